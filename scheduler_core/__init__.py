@@ -1,0 +1,1 @@
+"""A reusable scheduler that speaks HTCondor's languages."""

@@ -1,0 +1,187 @@
+"""An ad: an immutable map from names, in any letter case, to expressions."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Protocol, TypeAlias
+
+from scheduler_core.classad.expr import Expr
+from scheduler_core.classad.literals import write_literal
+from scheduler_core.classad.strings import quote_name
+from scheduler_core.classad.values import UNDEFINED, Scalar, fold
+
+#: The result of an evaluation. A list is a tuple.
+Value: TypeAlias = "Scalar | ClassAd | tuple[Value, ...]"
+#: What can be stored in an ad. A `str` is a string, never an expression.
+Storable: TypeAlias = "Expr | Scalar | ClassAd | Sequence[Storable]"
+
+
+class Attribute:
+    """A name as it was spelled, with its expression. Ads that repeat a line share one."""
+
+    __slots__ = ("expr", "name")
+
+    def __init__(self, name: str, expr: Expr) -> None:
+        self.name = name
+        self.expr = expr
+
+
+class Readable(Protocol):
+    """What evaluation needs of an ad. The match index stands in, to learn what a clause reads."""
+
+    def lookup(self, key: str, /) -> Expr | None: ...
+
+    def whole(self) -> "ClassAd": ...
+
+
+Table: TypeAlias = dict[str, Attribute]
+_NO_ATTRIBUTES: Table = {}
+
+
+def to_text(value: Storable) -> str:
+    """New syntax for a value, on one line. This is how text gets safely into an expression."""
+    if isinstance(value, Expr):
+        return value.text
+    if isinstance(value, ClassAd):
+        entries = (f"{quote_name(name)} = {expr.text}" for name, expr in value.items())
+        return "[ " + "; ".join(entries) + " ]"
+    if isinstance(value, Sequence) and not isinstance(value, str):
+        return "{ " + ", ".join([to_text(item) for item in value]) + " }"
+    return write_literal(value)
+
+
+def to_expr(value: Storable) -> Expr:
+    return value if isinstance(value, Expr) else Expr(to_text(value))
+
+
+def _table(values: Mapping[str, Storable]) -> Table:
+    return {fold(name): Attribute(name, to_expr(value)) for name, value in values.items()}
+
+
+class ClassAd(Mapping[str, Expr]):
+    """`ClassAd({"Owner": "alice", "Cpus": 4, "Rank": parse("Memory")})`.
+
+    An ad is a table that other ads may share, overlaid with its own differences, so the jobs of a
+    cluster and the versions of one job cost little memory.
+    """
+
+    __slots__ = ("_own", "_shared")
+
+    def __init__(self, values: Mapping[str, Storable] | None = None) -> None:
+        self._shared: Table = _table(values) if values else _NO_ATTRIBUTES
+        self._own: Mapping[str, Attribute | None] = _NO_ATTRIBUTES
+
+    @classmethod
+    def _layered(cls, shared: Table, own: Mapping[str, Attribute | None]) -> "ClassAd":
+        ad = cls.__new__(cls)
+        ad._shared, ad._own = shared, own
+        return ad
+
+    def lookup(self, key: str, /) -> Expr | None:
+        """As `get`, for a name that is already in lower case."""
+        own = self._own
+        attribute = own[key] if key in own else self._shared.get(key)
+        return attribute.expr if attribute is not None else None
+
+    def whole(self) -> "ClassAd":
+        return self
+
+    def value(self, name: str) -> Value:
+        """The attribute's value with no TARGET. One that is too costly counts as undefined."""
+        expr = self.lookup(fold(name))
+        if expr is None:
+            return UNDEFINED
+        if expr.literal is not None:
+            return expr.literal
+        from scheduler_core.classad.evaluation import value_in
+
+        return value_in(self, expr)
+
+    def string(self, name: str, default: str = "") -> str:
+        value = self.value(name)
+        return value if isinstance(value, str) else default
+
+    def number(self, name: str) -> float | None:
+        """The attribute's value, if that is a finite number."""
+        value = self.value(name)
+        is_number = isinstance(value, int | float) and not isinstance(value, bool)
+        return value if is_number and math.isfinite(value) else None  # type: ignore[arg-type, return-value]
+
+    def integer(self, name: str, default: int = 0) -> int:
+        value = self.number(name)
+        return default if value is None else int(value)
+
+    def flag(self, name: str) -> bool:
+        """Whether the attribute is true or a number other than zero."""
+        value = self.value(name)
+        return isinstance(value, int | float) and value != 0
+
+    def updated(self, values: Mapping[str, Storable]) -> "ClassAd":
+        """A copy with these attributes set. It shares the rest with this ad."""
+        return self._layered(self._shared, {**self._own, **_table(values)})
+
+    def without(self, *names: str) -> "ClassAd":
+        gone = {fold(name): None for name in names if name in self}
+        return self._layered(self._shared, {**self._own, **gone}) if gone else self
+
+    def spelling(self, name: str) -> str:
+        """`name` in the letter case that this ad uses."""
+        key = fold(name)
+        attribute = self._own.get(key) or self._shared.get(key)
+        return attribute.name if attribute else name
+
+    def _attributes(self) -> Iterable[Attribute]:
+        merged = {**self._shared, **self._own} if self._own else self._shared
+        return filter(None, merged.values())
+
+    def pairs(self) -> list[tuple[str, Expr]]:
+        """As `items`, but much faster."""
+        return [(attribute.name, attribute.expr) for attribute in self._attributes()]
+
+    def __getitem__(self, name: str) -> Expr:
+        expr = self.lookup(fold(name))
+        if expr is None:
+            raise KeyError(name)
+        return expr
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and self.lookup(fold(name)) is not None
+
+    def __iter__(self) -> Iterator[str]:
+        return (attribute.name for attribute in self._attributes())
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self._attributes())
+
+    def __bool__(self) -> bool:
+        return any(self._attributes()) if self._own else bool(self._shared)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, ClassAd):
+            return NotImplemented
+        return self is other or _folded(self) == _folded(other)
+
+    def __repr__(self) -> str:
+        return to_text(self)
+
+
+def _folded(ad: ClassAd) -> dict[str, str]:
+    return {fold(name): expr.text for name, expr in ad.pairs()}
+
+
+class AdSeries:
+    """Makes ads that share what they have in common with their predecessors."""
+
+    def __init__(self) -> None:
+        self._shared: Table = _NO_ATTRIBUTES
+
+    def make(self, table: Table) -> ClassAd:
+        shared = self._shared
+        find = shared.get
+        own: dict[str, Attribute | None]
+        own = {key: attribute for key, attribute in table.items() if find(key) is not attribute}
+        own.update(dict.fromkeys(shared.keys() - table.keys()))
+        # Starting afresh costs one table, and keeps the following ads' differences small.
+        if len(own) * 4 > len(table):
+            self._shared = table
+            return ClassAd._layered(table, _NO_ATTRIBUTES)
+        return ClassAd._layered(shared, own)

@@ -1,0 +1,253 @@
+"""Tree to closures, and the lookup of names that they do.
+
+Tracing uses the same closures with a recorder around each, so a trace cannot disagree with a plain
+evaluation.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from scheduler_core.classad import tree
+from scheduler_core.classad.ad import ClassAd
+from scheduler_core.classad.expr import Expr
+from scheduler_core.classad.limits import MAX_REFERENCE_DEPTH, BudgetExceeded
+from scheduler_core.classad.operators import BINARY, UNARY
+from scheduler_core.classad.runtime import Code, Datum, LazyList, Scope, Thunk, constant
+from scheduler_core.classad.syntax_error import ClassAdSyntaxError
+from scheduler_core.classad.tracing import Definition, recorded
+from scheduler_core.classad.tree import Node
+from scheduler_core.classad.values import ERROR, UNDEFINED, fold, truth
+
+_SELF_NAMES = ("my", "self")
+_ROOT_NAMES = ("root", "toplevel")
+_BUILT_IN_NAMES = frozenset((*_SELF_NAMES, *_ROOT_NAMES, "parent", "currenttime"))
+_NO_AD = ClassAd()
+
+
+def run_expr(expr: Expr, scope: Scope) -> Datum:
+    """Evaluate `expr` in `scope`, at the run's expense."""
+    run = scope.run
+    if run.tracing is not None:
+        code = _compile_text(expr.text, traced=True)
+    elif expr.literal is not None:
+        return expr.literal
+    else:
+        code = expr._code = expr._code or _compile_text(expr.text, traced=False)
+    run.spend(code.cost)
+    if run.depth >= MAX_REFERENCE_DEPTH:
+        raise BudgetExceeded(f"its references nest more than {MAX_REFERENCE_DEPTH:,} deep")
+    run.depth += 1
+    value = code.run(scope)
+    run.depth -= 1
+    return value
+
+
+def definition_of(key: str, scope: Scope) -> tuple[Scope, Expr] | None:
+    """The innermost ad, from `scope` outwards, that defines `key`, and what it says."""
+    current: Scope | None = scope
+    while current is not None:
+        expr = current.ad.lookup(key)
+        if expr is not None:
+            return current, expr
+        if key in _BUILT_IN_NAMES:
+            break
+        current = current.parent
+    return None
+
+
+def find(key: str, scope: Scope) -> "Datum | None":
+    """The value of a name, sought from `scope` outwards; None if nothing has that name."""
+    found = definition_of(key, scope)
+    if found is not None:
+        return _read_attribute(key, *found)
+    if key == "target" or key == "other":
+        return scope.peer
+    return _built_in(key, scope) if key in _BUILT_IN_NAMES else None
+
+
+def _built_in(key: str, scope: Scope) -> "Datum | None":
+    if key in _SELF_NAMES:
+        return scope
+    if key in _ROOT_NAMES:
+        return _root(scope)
+    if key == "parent":
+        return scope.parent or (scope.peer and _root(scope))
+    return int(scope.run.context.now)
+
+
+def _root(scope: Scope) -> Scope:
+    while scope.parent is not None:
+        scope = scope.parent
+    if scope.peer is None:
+        return scope
+    # In a match, HTCondor nests both ads in a third, which has no attributes of interest.
+    return Scope(_NO_AD, scope.run)
+
+
+def _read_attribute(key: str, scope: Scope, expr: Expr) -> Datum:
+    tracing = scope.run.tracing
+    if tracing is not None:
+        name = scope.ad.whole().spelling(key)
+        tracing.definition = Definition(name, expr, scope.is_target, scope.parent is not None)
+    if expr.literal is not None:
+        return expr.literal
+    mark = (id(scope.ad), key)
+    if mark in scope.active:
+        if tracing is not None:
+            tracing.closes_cycle = True
+        return UNDEFINED
+    scope.active.add(mark)
+    value = run_expr(expr, scope if scope.home is None else scope.copy())
+    scope.active.discard(mark)
+    return value
+
+
+def _select(base: Datum, key: str, scope: Scope) -> Datum:
+    if isinstance(base, Scope):
+        value = find(key, base)
+        return UNDEFINED if value is None else value
+    if isinstance(base, LazyList):
+        return LazyList.of([_select(item, key, scope) for item in base.values(scope)], scope)
+    return UNDEFINED if base is UNDEFINED else ERROR
+
+
+def _subscript(base: Datum, index: Datum) -> Datum:
+    if isinstance(base, Scope) and isinstance(index, str):
+        key = fold(index)
+        expr = base.ad.lookup(key)
+        return UNDEFINED if expr is None else _read_attribute(key, base, expr)
+    if isinstance(base, LazyList) and type(index) is int and 0 <= index < len(base.items):
+        base.home.run.spend(base.items[index].cost)
+        return base.items[index].run(base.home)
+    if base is ERROR or index is ERROR:
+        return ERROR
+    return UNDEFINED if base is UNDEFINED or index is UNDEFINED else ERROR
+
+
+@lru_cache(maxsize=16_384)
+def _compile_text(text: str, *, traced: bool) -> Code:
+    expr = Expr(text)
+    try:
+        root = expr.tree
+    except ClassAdSyntaxError:
+        root = tree.Constant(0, len(text), ERROR)
+    return Compiler(expr, traced=traced).code(root)
+
+
+class Compiler:
+    def __init__(self, source: Expr, *, traced: bool) -> None:
+        self.source = source
+        self._traced = traced
+        self._nodes = 0
+
+    def code(self, node: Node) -> Code:
+        before = self._nodes
+        return Code(self.thunk(node), self._nodes - before)
+
+    def thunk(self, node: Node) -> Thunk:
+        node = tree.bare(node)
+        self._nodes += 1
+        plain = self._plain(node)
+        return recorded(plain, node, self.source) if self._traced else plain
+
+    def _plain(self, node: Node) -> Thunk:
+        match node:
+            case tree.Constant():
+                return constant(node.value)
+            case tree.Name():
+                return _name(node)
+            case tree.Select():
+                # MY and TARGET are not steps of their own in a trace.
+                base = self._plain(node.base) if tree.reference(node) else self.thunk(node.base)
+                key = fold(node.name)
+                return lambda scope: _select(base(scope), key, scope)
+            case tree.Subscript():
+                base, index = self.thunk(node.base), self.thunk(node.index)
+                return lambda scope: _subscript(base(scope), index(scope))
+            case tree.Unary():
+                apply, operand = UNARY[node.operator], self.thunk(node.operand)
+                return lambda scope: apply(operand(scope))
+            case tree.Chain():
+                return _chain(node.operators, [self.thunk(child) for child in node.operands])
+            case tree.Conditional():
+                return choice(*[self.thunk(child) for child in node.children])
+            case tree.Call():
+                from scheduler_core.classad.functions import compile_call
+
+                return compile_call(node, self)
+            case tree.ListOf():
+                items = [self.code(item) for item in node.items]
+                return lambda scope: LazyList(items, scope.home or scope, node)
+        assert isinstance(node, tree.Record)
+        text = self.source.text
+        ad = ClassAd({name: Expr(text[value.start : value.end]) for name, value in node.entries})
+        return lambda scope: scope.enclosing(ad)
+
+
+def _name(node: tree.Name) -> Thunk:
+    key = fold(node.name)
+    if node.absolute:
+        return lambda scope: _select(_root(scope), key, scope)
+
+    def read(scope: Scope) -> Datum:
+        value = find(key, scope)
+        if value is None and scope.fallback is not None:
+            value = find(key, scope.fallback)
+        return UNDEFINED if value is None else value
+
+    return read
+
+
+def choice(condition: Thunk, if_true: Thunk, if_false: Thunk) -> Thunk:
+    def choose(scope: Scope) -> Datum:
+        verdict = truth(condition(scope))
+        if verdict is True:
+            return if_true(scope)
+        return if_false(scope) if verdict is False else verdict
+
+    return choose
+
+
+def _chain(operators: Sequence[str], operands: Sequence[Thunk]) -> Thunk:
+    if operators[0] in ("&&", "||"):
+        return _logical(operands, decisive=operators[0] == "||")
+    if operators[0] == "?:":
+        return _first_defined(operands)
+    first = operands[0]
+    steps = [(BINARY[name], operand) for name, operand in zip(operators, operands[1:], strict=True)]
+    if len(steps) == 1:
+        apply, second = steps[0]
+        return lambda scope: apply(first(scope), second(scope))
+
+    def fold_left(scope: Scope) -> Datum:
+        value = first(scope)
+        for apply, operand in steps:
+            value = apply(value, operand(scope))
+        return value
+
+    return fold_left
+
+
+def _logical(operands: Sequence[Thunk], *, decisive: bool) -> Thunk:
+    def combine(scope: Scope) -> Datum:
+        result: Datum = not decisive
+        for operand in operands:
+            verdict = truth(operand(scope))
+            if verdict is decisive or verdict is ERROR:
+                return verdict
+            if verdict is UNDEFINED:
+                result = UNDEFINED
+        return result
+
+    return combine
+
+
+def _first_defined(operands: Sequence[Thunk]) -> Thunk:
+    def first(scope: Scope) -> Datum:
+        for operand in operands:
+            value = operand(scope)
+            if value is not UNDEFINED:
+                return value
+        return UNDEFINED
+
+    return first

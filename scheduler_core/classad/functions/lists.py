@@ -1,0 +1,97 @@
+"""Builtins over lists."""
+
+from functools import partial, reduce
+
+from scheduler_core.classad.functions.registry import builtin
+from scheduler_core.classad.operators import BINARY, identical
+from scheduler_core.classad.runtime import Datum, LazyList, Scope
+from scheduler_core.classad.values import ERROR, UNDEFINED, Special, to_bytes
+
+_COMPARISONS = {name: BINARY[name] for name in ("<", "<=", "==", "!=", ">=", ">")} | {
+    "is": BINARY["=?="],
+    "isnt": BINARY["=!="],
+}
+
+
+def _not_a_list(value: Datum) -> Special:
+    return UNDEFINED if value is UNDEFINED else ERROR
+
+
+@builtin("size", 1)
+def _size(_scope: Scope, value: Datum) -> Datum:
+    match value:
+        case str():
+            return len(to_bytes(value))
+        case LazyList():
+            return len(value.items)
+        case Scope():
+            return len(value.ad.whole())
+    return _not_a_list(value)
+
+
+def _numbers(scope: Scope, items: Datum) -> "list[Datum] | Special":
+    if not isinstance(items, LazyList):
+        return _not_a_list(items)
+    defined: list[Datum] = [item for item in items.values(scope) if item is not UNDEFINED]
+    return defined if all(isinstance(item, int | float) for item in defined) else ERROR
+
+
+def _total(scope: Scope, items: Datum, *, average: bool) -> Datum:
+    numbers = _numbers(scope, items)
+    if isinstance(numbers, Special):
+        return numbers
+    if not numbers:
+        return 0
+    total = reduce(BINARY["+"], numbers)
+    return BINARY["/"](total, float(len(numbers))) if average else total
+
+
+def _extreme(scope: Scope, items: Datum, *, beats: str) -> Datum:
+    numbers = _numbers(scope, items)
+    if isinstance(numbers, Special):
+        return numbers
+    if not numbers:
+        return UNDEFINED
+    return reduce(lambda best, item: item if BINARY[beats](item, best) else best, numbers)
+
+
+builtin("sum", 1)(partial(_total, average=False))
+builtin("avg", 1)(partial(_total, average=True))
+builtin("min", 1)(partial(_extreme, beats="<"))
+builtin("max", 1)(partial(_extreme, beats=">"))
+
+
+@builtin("member", 2)
+def _member(scope: Scope, wanted: Datum, items: Datum) -> Datum:
+    if wanted is UNDEFINED or items is UNDEFINED:
+        return UNDEFINED
+    if wanted is ERROR or isinstance(wanted, LazyList | Scope) or not isinstance(items, LazyList):
+        return ERROR
+    return any(BINARY["=="](item, wanted) is True for item in items.values(scope))
+
+
+@builtin("identicalMember", 2)
+def _identical_member(scope: Scope, wanted: Datum, items: Datum) -> Datum:
+    if not isinstance(items, LazyList):
+        return _not_a_list(items)
+    if isinstance(wanted, LazyList | Scope):
+        return ERROR
+    return any(identical(item, wanted) is True for item in items.values(scope))
+
+
+def _compare(scope: Scope, name: Datum, items: Datum, other: Datum, *, stop_at: bool) -> Datum:
+    if not isinstance(name, str) or name not in _COMPARISONS:
+        return _not_a_list(name)
+    if not isinstance(items, LazyList):
+        return _not_a_list(items)
+    for item in items.values(scope):
+        result = _COMPARISONS[name](item, other)
+        if result is UNDEFINED:
+            return False
+        if result is ERROR or result is stop_at:
+            return result
+    return not stop_at
+
+
+builtin("anyCompare", 3)(partial(_compare, stop_at=True))
+builtin("allCompare", 3)(partial(_compare, stop_at=False))

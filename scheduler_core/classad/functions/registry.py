@@ -1,0 +1,64 @@
+"""How a builtin is declared."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from scheduler_core.classad import tree
+from scheduler_core.classad.compiler import Compiler
+from scheduler_core.classad.runtime import Datum, Scope, Thunk
+from scheduler_core.classad.values import ERROR, UNDEFINED, Special
+
+Function = TypeVar("Function", bound=Callable[..., Datum])
+Form = Callable[[tuple[tree.Node, ...], Compiler], Thunk]
+ANY_NUMBER = 1 << 30
+
+
+@dataclass(frozen=True)
+class Builtin:
+    name: str
+    fewest_arguments: int
+    most_arguments: int
+    compile: Form
+
+
+BUILTINS: dict[str, Builtin] = {}
+
+
+def form(name: str, fewest: int, most: int | None = None) -> Callable[[Form], Form]:
+    """Declare a builtin that sees its arguments unevaluated."""
+
+    def register(compile_form: Form) -> Form:
+        BUILTINS[name.lower()] = Builtin(name, fewest, most or fewest, compile_form)
+        return compile_form
+
+    return register
+
+
+def builtin(name: str, fewest: int, most: int | None = None) -> Callable[[Function], Function]:
+    """Declare a builtin that is called with the caller's scope, then its arguments' values."""
+
+    def register(function: Function) -> Function:
+        @form(name, fewest, most)
+        def compile_call(arguments: tuple[tree.Node, ...], compiler: Compiler) -> Thunk:
+            thunks = [compiler.thunk(argument) for argument in arguments]
+
+            def call(scope: Scope) -> Datum:
+                values = [thunk(scope) for thunk in thunks]
+                for value in values:
+                    if isinstance(value, str) and len(value) > 64:
+                        scope.run.spend_on_text(len(value))
+                return function(scope, *values)
+
+            return call
+
+        return function
+
+    return register
+
+
+def not_strings(*values: Datum) -> Special:
+    """The usual result when some argument is not a string: error, else undefined, else error."""
+    if any(value is ERROR for value in values):
+        return ERROR
+    return UNDEFINED if any(value is UNDEFINED for value in values) else ERROR

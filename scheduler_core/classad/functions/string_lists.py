@@ -1,0 +1,116 @@
+"""Builtins over lists that are written as one string, such as "a, b"."""
+
+import re
+from collections.abc import Callable
+from functools import lru_cache, partial
+
+from scheduler_core.classad.functions.conversions import leading_number
+from scheduler_core.classad.functions.patterns import search
+from scheduler_core.classad.functions.registry import builtin, not_strings
+from scheduler_core.classad.runtime import Datum, Scope
+from scheduler_core.classad.values import ERROR, UNDEFINED, fold, from_bytes, to_bytes, truncate
+
+_SPACE = " \t\r\n\f\v"
+# HTCondor starts from C's FLT_MIN and FLT_MAX, so the maximum of negative numbers is about zero.
+_FLT_MIN, _FLT_MAX = 1.1754943508222875e-38, 3.4028234663852886e38
+
+
+def _pieces(text: str, delimiters: str) -> list[str]:
+    if not delimiters:
+        return [text] if text else []
+    pattern = b"[^" + re.escape(to_bytes(delimiters)) + b"]+"
+    return [from_bytes(piece) for piece in re.findall(pattern, to_bytes(text))]
+
+
+@lru_cache(maxsize=512)
+def _items(text: str, delimiters: str) -> tuple[str, ...]:
+    return tuple(filter(None, (piece.strip(_SPACE) for piece in _pieces(text, delimiters))))
+
+
+@builtin("stringListSize", 1, 2)
+def _size(_scope: Scope, text: Datum, delimiters: Datum = ", ") -> Datum:
+    if not isinstance(text, str) or not isinstance(delimiters, str):
+        return ERROR
+    return len(_items(text, delimiters))
+
+
+def _summary(
+    combine: Callable[[list[float]], float],
+    if_empty: Datum,
+    scope: Scope,
+    text: Datum,
+    delimiters: Datum = ", ",
+) -> Datum:
+    if not isinstance(text, str) or not isinstance(delimiters, str):
+        return ERROR
+    items = _items(text, delimiters)
+    if not items:
+        return if_empty
+    scope.run.spend(len(items))
+    numbers = [number for number in map(leading_number, items) if number is not None]
+    if len(numbers) < len(items):
+        return ERROR
+    is_real = any(item.strip("+-0123456789") for item in items)
+    return combine(numbers) if is_real else truncate(combine(numbers))
+
+
+builtin("stringListSum", 1, 2)(partial(_summary, sum, 0.0))
+builtin("stringListAvg", 1, 2)(partial(_summary, lambda each: sum(each) / len(each), 0.0))
+builtin("stringListMin", 1, 2)(partial(_summary, lambda each: min(_FLT_MAX, *each), UNDEFINED))
+builtin("stringListMax", 1, 2)(partial(_summary, lambda each: max(_FLT_MIN, *each), UNDEFINED))
+
+
+def _is_member(item: str, text: str, delimiters: str, case: Callable[[str], str]) -> bool:
+    return case(item) in map(case, _items(text, delimiters))
+
+
+def _is_subset(subset: str, text: str, delimiters: str, case: Callable[[str], str]) -> bool:
+    wanted = set(map(case, _items(subset, delimiters)))
+    return not subset or (bool(wanted) and wanted <= set(map(case, _items(text, delimiters))))
+
+
+def _membership(
+    test: Callable[[str, str, str, Callable[[str], str]], bool],
+    case: Callable[[str], str],
+    _scope: Scope,
+    wanted: Datum,
+    text: Datum,
+    delimiters: Datum = UNDEFINED,
+) -> Datum:
+    is_unknown = wanted is UNDEFINED and text is UNDEFINED
+    wanted = "" if wanted is UNDEFINED else wanted
+    text = "" if text is UNDEFINED else text
+    delimiters = ", \t\r\n" if delimiters is UNDEFINED else delimiters
+    if isinstance(wanted, str) and isinstance(text, str) and isinstance(delimiters, str):
+        return UNDEFINED if is_unknown else test(wanted, text, delimiters, case)
+    return ERROR
+
+
+builtin("stringListMember", 2, 3)(partial(_membership, _is_member, str))
+builtin("stringListIMember", 2, 3)(partial(_membership, _is_member, fold))
+builtin("stringListSubsetMatch", 2, 3)(partial(_membership, _is_subset, str))
+builtin("stringListISubsetMatch", 2, 3)(partial(_membership, _is_subset, fold))
+
+
+@builtin("stringListsIntersect", 2, 3)
+def _intersect(_scope: Scope, left: Datum, right: Datum, delimiters: Datum = "") -> Datum:
+    if not (isinstance(left, str) and isinstance(right, str) and isinstance(delimiters, str)):
+        return not_strings(left, right, delimiters)
+    marks = delimiters or " ,"
+    return not set(_pieces(left, marks)).isdisjoint(_pieces(right, marks))
+
+
+@builtin("stringList_regexpMember", 2, 4)
+def _pattern_member(
+    scope: Scope, pattern: Datum, text: Datum, delimiters: Datum = ", ", options: Datum = ""
+) -> Datum:
+    if not (isinstance(pattern, str) and isinstance(text, str)):
+        return ERROR
+    if not (isinstance(delimiters, str) and isinstance(options, str)):
+        return ERROR
+    if search(scope, pattern, "", fold(options)) is ERROR:
+        return ERROR
+    items = _items(text, delimiters)
+    if not items:
+        return UNDEFINED
+    return any(search(scope, pattern, item, fold(options)) is True for item in items)

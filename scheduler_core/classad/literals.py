@@ -1,0 +1,66 @@
+"""Scalars to and from their text. Most attributes are one literal, and never meet the parser."""
+
+import math
+import re
+
+from scheduler_core.classad import times
+from scheduler_core.classad.strings import quote
+from scheduler_core.classad.values import (
+    ERROR,
+    INT_MAX,
+    INT_MIN,
+    UNDEFINED,
+    AbsTime,
+    RelTime,
+    Scalar,
+    Special,
+)
+
+KEYWORD_VALUES: dict[str, Scalar] = {
+    "true": True, "false": False, "undefined": UNDEFINED, "error": ERROR,
+}  # fmt: skip
+
+_LITERAL = re.compile(
+    r'"([^"\\\0]*)"|(-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)'
+    r"|((?i:true|false|undefined|error))",
+    re.ASCII,
+)
+
+
+def read_number(text: str) -> int | float:
+    if not text.lstrip("-").isdigit():
+        return float(text)
+    # HTCondor reads an integer that does not fit as 0.
+    return int(text) if len(text) <= 20 and INT_MIN <= int(text) <= INT_MAX else 0
+
+
+def read_literal(text: str) -> Scalar | None:
+    """The value of `text` if it is one simple literal."""
+    match = _LITERAL.fullmatch(text)
+    if match is None:
+        return None
+    if match.lastindex == 1:
+        return match[1]
+    return read_number(text) if match.lastindex == 2 else KEYWORD_VALUES[text.lower()]
+
+
+def write_literal(value: Scalar, *, as_condor: bool = False) -> str:
+    """New syntax for a value. `as_condor` gives HTCondor's own spelling, which rounds reals."""
+    match value:
+        case str():
+            return quote(value, ascii_only=as_condor)
+        case bool():
+            return "true" if value else "false"
+        case int():
+            return str(value)
+        case Special():
+            return value.value
+        case AbsTime():
+            return f'absTime("{times.format_absolute(value)}")'
+        case RelTime():
+            return f'relTime("{times.format_relative(value)}")'
+    if math.isnan(value):
+        return 'real("NaN")'
+    if math.isinf(value):
+        return 'real("INF")' if value > 0 else 'real("-INF")'
+    return f"{value:.15E}" if as_condor and value else repr(value)

@@ -1,0 +1,176 @@
+"""Text to tree, with lark. Importing this costs 0.15 s, so literals are read without it."""
+
+import re
+from collections.abc import Iterable
+from functools import cache
+from importlib import resources
+from typing import Any
+
+from lark import Lark, Token, Transformer, UnexpectedInput, v_args
+
+from scheduler_core.classad import times, tree
+from scheduler_core.classad.limits import MAX_EXPRESSION_LENGTH, MAX_NESTING
+from scheduler_core.classad.literals import KEYWORD_VALUES, read_number
+from scheduler_core.classad.strings import STRING_PATTERN, unescape
+from scheduler_core.classad.syntax_error import ClassAdSyntaxError
+from scheduler_core.classad.tree import Node
+
+_WORD_OPERATORS = {"is": "=?=", "isnt": "=!="}
+_TIME_READERS = {"abstime": times.parse_absolute, "reltime": times.parse_relative}
+_PUNCTUATION = {
+    "RPAR": ")", "RSQB": "]", "RBRACE": "}", "COLON": ":", "COMMA": ",", "EQUAL": "=",
+}  # fmt: skip
+_WORD = re.compile(rf"{STRING_PATTERN}|[\w.]+|[=!<>&|?]+|.", re.DOTALL)
+
+
+class _Refused(Exception):
+    """The grammar allows it, but HTCondor does not."""
+
+    def __init__(self, problem: str, position: int) -> None:
+        self.problem = problem
+        self.position = position
+
+
+def _start(token: Token) -> int:
+    return token.start_pos or 0
+
+
+def _end(token: Token) -> int:
+    return token.end_pos or 0
+
+
+def _unquote(token: Token) -> str:
+    if token.type == "NAME":
+        return str(token)
+    value = unescape(token[1:-1])
+    if "\0" in value:
+        raise _Refused("a string cannot hold a zero byte", _start(token))
+    return value
+
+
+@v_args(inline=True)
+class _TreeBuilder(Transformer[Token, Node]):
+    def _chain(self, *parts: Any) -> Node:
+        operators = tuple(_WORD_OPERATORS.get(word.lower(), str(word)) for word in parts[1::2])
+        return tree.Chain(parts[0].start, parts[-1].end, operators, parts[::2])
+
+    or_ = and_ = bit_or = bit_xor = bit_and = equality = comparison = shift = sum = product = _chain
+
+    def conditional(self, condition: Node, if_true: Node, if_false: Node) -> Node:
+        return tree.Conditional(condition.start, if_false.end, condition, if_true, if_false)
+
+    def prefixed(self, operator: Token, operand: Node) -> Node:
+        return tree.Unary(_start(operator), operand.end, str(operator), operand)
+
+    def defaulted(self, first: Node, _operator: Token, rest: Node) -> Node:
+        operands = (first, *rest.operands) if isinstance(rest, tree.Chain) else (first, rest)
+        return tree.Chain(first.start, rest.end, ("?:",) * (len(operands) - 1), operands)
+
+    def select(self, base: Node, _dot: Token, name: Token) -> Node:
+        return tree.Select(base.start, _end(name), base, _unquote(name))
+
+    def subscript(self, base: Node, _open: Token, index: Node, close: Token) -> Node:
+        return tree.Subscript(base.start, _end(close), base, index)
+
+    def number(self, token: Token) -> Node:
+        return tree.Constant(_start(token), _end(token), read_number(token))
+
+    def string(self, *tokens: Token) -> Node:
+        return tree.Constant(_start(tokens[0]), _end(tokens[-1]), "".join(map(_unquote, tokens)))
+
+    def keyword(self, token: Token) -> Node:
+        return tree.Constant(_start(token), _end(token), KEYWORD_VALUES[token.lower()])
+
+    def reference(self, name: Token) -> Node:
+        return tree.Name(_start(name), _end(name), _unquote(name))
+
+    def absolute_reference(self, dot: Token, name: Token) -> Node:
+        return tree.Name(_start(dot), _end(name), _unquote(name), absolute=True)
+
+    def call(self, name: Token, _open: Token, *rest: Any) -> Node:
+        *arguments, close = rest
+        # A time function over one string literal is itself a literal; no other form reads text.
+        read_time = _TIME_READERS.get(name.lower())
+        match arguments:
+            case [tree.Constant(value=str(text)) as argument] if read_time:
+                value = read_time(text)
+                if value is None:
+                    raise _Refused(f"{name} cannot read this as a time", argument.start)
+                return tree.Constant(_start(name), _end(close), value)
+        return tree.Call(_start(name), _end(close), _unquote(name), tuple(arguments))
+
+    def parens(self, open_: Token, inner: Node, close: Token) -> Node:
+        return tree.Parens(_start(open_), _end(close), inner)
+
+    def list_of(self, open_: Token, *rest: Any) -> Node:
+        return tree.ListOf(_start(open_), _end(rest[-1]), rest[:-1])
+
+    def record(self, open_: Token, *rest: Any) -> Node:
+        return tree.Record(_start(open_), _end(rest[-1]), rest[:-1])
+
+    def entry(self, name: Token, value: Node) -> tuple[str, Node]:
+        if len(name) == 2 and name.type == "QUOTED_NAME":
+            raise _Refused("an attribute needs a name", _start(name))
+        return _unquote(name), value
+
+
+@cache
+def _lark() -> Lark:
+    grammar = resources.files(__package__).joinpath("grammar.lark").read_text("utf-8")
+    return Lark(grammar, parser="lalr", start="expression", transformer=_TreeBuilder())
+
+
+def parse_tree(text: str) -> Node:
+    """Parse new syntax, including the operators after `?:` that only 23.x allows."""
+    if len(text) > MAX_EXPRESSION_LENGTH:
+        problem = f"an expression may have at most {MAX_EXPRESSION_LENGTH:,} characters"
+        raise ClassAdSyntaxError(problem, text, 0)
+    try:
+        root: Any = _lark().parse(text)
+    except UnexpectedInput as error:
+        raise _explain(error, text) from None
+    except _Refused as refusal:
+        raise ClassAdSyntaxError(refusal.problem, text, refusal.position) from None
+    if len(text) > MAX_NESTING:
+        _check_nesting(root, text)
+    assert isinstance(root, Node)
+    return root
+
+
+def _check_nesting(root: Node, text: str) -> None:
+    level = [root]
+    for _ in range(MAX_NESTING + 1):
+        level = [child for node in level for child in node.children]
+        if not level:
+            return
+    problem = f"an expression may nest at most {MAX_NESTING:,} deep"
+    raise ClassAdSyntaxError(problem, text, level[0].start)
+
+
+def _explain(error: UnexpectedInput, text: str) -> ClassAdSyntaxError:
+    token = getattr(error, "token", None)
+    expected = _describe(error.interactive_parser.accepts())  # type: ignore[no-untyped-call]
+    if token is not None and token.type == "$END":
+        problem = f"expected {expected}, but the expression ends"
+        return ClassAdSyntaxError(problem, text, len(text.rstrip()))
+    position = error.pos_in_stream or 0
+    word = _WORD.match(text, position)
+    found = word[0][:30] if word else ""
+    if found in ('"', "'"):
+        return ClassAdSyntaxError(f"expected a closing {found} for this quote", text, position)
+    hint = "; write == to compare" if found == "=" else ""
+    return ClassAdSyntaxError(f"expected {expected}, but found '{found}'{hint}", text, position)
+
+
+def _describe(terminals: Iterable[str]) -> str:
+    names = set(terminals)
+    if "NUMBER" in names:
+        choices = ["a value or an attribute name"]
+    elif "NAME" in names:
+        choices = ["an attribute name"]
+    else:
+        choices = ["an operator"] if "OR" in names else []
+    choices += [f"'{mark}'" for name, mark in _PUNCTUATION.items() if name in names]
+    if "$END" in names:
+        choices.append("the end")
+    return " or ".join(choices)

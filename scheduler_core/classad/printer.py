@@ -1,0 +1,91 @@
+"""Tree to text. Parentheses are nodes, so printing never has to decide on any."""
+
+from collections.abc import Iterable
+from enum import Enum, auto
+
+from scheduler_core.classad import tree
+from scheduler_core.classad.literals import write_literal
+from scheduler_core.classad.strings import quote_name, quote_old
+from scheduler_core.classad.tree import Node
+from scheduler_core.classad.values import fold
+
+_WORDS = {"=?=": "is", "=!=": "isnt"}
+
+
+class Style(Enum):
+    NEW = auto()  # one line of new syntax that loses nothing
+    OLD = auto()  # the same in old syntax
+    CONDOR = auto()  # what the builtin string() gives
+    CONDOR_INDENTED = auto()  # what the builtin unparse() gives
+
+
+def print_tree(root: Node, style: Style = Style.NEW) -> str:
+    if style is Style.OLD and isinstance(root, tree.Constant) and isinstance(root.value, str):
+        return quote_old(root.value, ends_line=True)
+    return _Printer(style).text(root)
+
+
+class _Printer:
+    def __init__(self, style: Style) -> None:
+        self._style = style
+        self._as_condor = style in (Style.CONDOR, Style.CONDOR_INDENTED)
+        self._comma = "," if self._as_condor else ", "
+        self._indent = 0
+
+    def text(self, node: Node) -> str:
+        match node:
+            case tree.Constant(value=str(value)) if self._style is Style.OLD:
+                return quote_old(value, ends_line=False)
+            case tree.Constant():
+                return write_literal(node.value, as_condor=self._as_condor)
+            case tree.Name():
+                return "." * node.absolute + quote_name(node.name)
+            case tree.Select():
+                base = self.text(node.base)
+                gap = " " if isinstance(node.base, tree.Constant) and not self._as_condor else ""
+                return f"{base}{gap}.{quote_name(node.name)}"
+            case tree.Subscript():
+                return f"{self.text(node.base)}[{self.text(node.index)}]"
+            case tree.Unary():
+                return self._unary(node)
+            case tree.Chain():
+                return self._chain(node)
+            case tree.Conditional():
+                return "{} ? {} : {}".format(*[self.text(child) for child in node.children])
+            case tree.Call():
+                arguments = self._comma.join([self.text(child) for child in node.arguments])
+                return f"{quote_name(node.name)}({arguments})"
+            case tree.Parens():
+                return f"({self.text(node.inner)})"
+            case tree.ListOf():
+                return self._block("{}", self._comma, 3, (("", item) for item in node.items))
+        assert isinstance(node, tree.Record)
+        entries = list({fold(name): (name, value) for name, value in node.entries}.values())
+        if self._as_condor:
+            entries.sort(key=lambda entry: (len(entry[0]), fold(entry[0])))
+        return self._block("[]", "; ", 4, ((f"{quote_name(n)} = ", v) for n, v in entries))
+
+    def _unary(self, node: tree.Unary) -> str:
+        operand = self.text(node.operand)
+        if self._as_condor:
+            return f" {node.operator}{operand}"
+        # Without a space, the minus would become part of the number.
+        gap = " " if node.operator == "-" and operand[0].isdigit() else ""
+        return f"{node.operator}{gap}{operand}"
+
+    def _chain(self, node: tree.Chain) -> str:
+        parts = [self.text(node.operands[0])]
+        for operator, operand in zip(node.operators, node.operands[1:], strict=True):
+            parts.append(_WORDS.get(operator, operator) if self._as_condor else operator)
+            parts.append(self.text(operand))
+        return " ".join(parts)
+
+    def _block(self, marks: str, gap: str, step: int, items: Iterable[tuple[str, Node]]) -> str:
+        if self._style is not Style.CONDOR_INDENTED:
+            inside = gap.join([label + self.text(node) for label, node in items])
+            return f"{marks[0]} {inside} {marks[1]}"
+        outer = "\n" + " " * (self._indent + step)
+        self._indent += 2 * step
+        inside = gap.join([outer + " " * step + label + self.text(node) for label, node in items])
+        self._indent -= 2 * step
+        return f"{outer}{marks[0]}{inside}{outer}{marks[1]}"
