@@ -1,0 +1,1 @@
+"""The terminal console: TUI, command line and daemon entry point."""

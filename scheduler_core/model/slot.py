@@ -1,0 +1,106 @@
+"""Slots, and the machines that they belong to."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from scheduler_core.classad import ClassAd
+
+_DYNAMIC_SUFFIX = re.compile(r"^([^@]*)_\d+(?=@|$)")
+_WORKING_STATES = ("Claimed", "Preempting", "Matched")
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    name: str
+    ad: ClassAd
+
+    @classmethod
+    def of(cls, ad: ClassAd) -> "Slot":
+        return cls(ad.string("Name"), ad)
+
+    @property
+    def machine(self) -> str:
+        return self.ad.string("Machine") or self.name.rpartition("@")[2]
+
+    @property
+    def startd(self) -> str:
+        """The name that a drain is sent to. It differs from `machine` where a host runs several."""
+        return self.name.partition("@")[2] or self.name
+
+    @property
+    def state(self) -> str:
+        return self.ad.string("State")
+
+    @property
+    def activity(self) -> str:
+        return self.ad.string("Activity")
+
+    @property
+    def is_partitionable(self) -> bool:
+        return self.ad.flag("PartitionableSlot") or self.ad.string("SlotType") == "Partitionable"
+
+    @property
+    def is_dynamic(self) -> bool:
+        return self.ad.flag("DynamicSlot") or self.ad.string("SlotType") == "Dynamic"
+
+    @property
+    def parent_name(self) -> str | None:
+        """The partitionable slot that a dynamic one was cut from."""
+        return _DYNAMIC_SUFFIX.sub(r"\1", self.name) if self.is_dynamic else None
+
+    @property
+    def is_claimed(self) -> bool:
+        return self.state in _WORKING_STATES
+
+    @property
+    def is_draining(self) -> bool:
+        return self.ad.flag("Draining") or self.state == "Drained"
+
+    def total(self, resource: str) -> float:
+        """How much of "Cpus", "Memory", "Disk", "GPUs" or a custom resource the slot was given."""
+        total = self.ad.number(f"TotalSlot{resource}") if self.is_partitionable else None
+        return (self.ad.number(resource) or 0) if total is None else total
+
+    def in_use(self, resource: str) -> float:
+        """For a partitionable slot, what its dynamic slots hold."""
+        if self.is_partitionable:
+            return self.total(resource) - (self.ad.number(resource) or 0)
+        return self.total(resource) if self.is_claimed else 0
+
+
+@dataclass(frozen=True, slots=True)
+class Machine:
+    """One startd, with its slots."""
+
+    name: str
+    slots: tuple[Slot, ...]
+
+    def total(self, resource: str) -> float:
+        return sum(slot.total(resource) for slot in self._outermost())
+
+    def in_use(self, resource: str) -> float:
+        return sum(slot.in_use(resource) for slot in self._outermost())
+
+    def _outermost(self) -> list[Slot]:
+        names = {slot.name for slot in self.slots if not slot.is_dynamic}
+        return [slot for slot in self.slots if slot.parent_name not in names]
+
+    @property
+    def is_draining(self) -> bool:
+        return any(slot.is_draining for slot in self.slots)
+
+    @property
+    def is_safe_to_reboot(self) -> bool:
+        """It takes no new job, and has none left."""
+        return all(
+            slot.state == "Drained" and slot.activity == "Idle" and not slot.in_use("Cpus")
+            for slot in self.slots
+        )
+
+
+def machines_of(slots: Iterable[Slot]) -> tuple[Machine, ...]:
+    groups: dict[str, list[Slot]] = {}
+    for slot in slots:
+        groups.setdefault(slot.startd, []).append(slot)
+    return tuple(Machine(name, tuple(members)) for name, members in groups.items())

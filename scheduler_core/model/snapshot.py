@@ -1,0 +1,67 @@
+"""A pool at one moment. Every pane and every diagnosis works on this, whatever the pool's kind."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from scheduler_core.classad import ClassAd, Context
+from scheduler_core.model.job import Factory, Job, JobId
+from scheduler_core.model.slot import Machine, Slot, machines_of
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Feed:
+    """One place that data comes from: a schedd, a collector, our daemon or a dump."""
+
+    name: str
+    #: When it last answered, by this machine's clock; None if it never has.
+    read_at: float | None
+    #: Why its data is stale or missing, in a sentence; empty if all is well.
+    problem: str = ""
+    #: The `JobId.schedd` of the jobs that it gives; None if it gives no jobs.
+    schedd: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Listing:
+    """Jobs, with how each source of them answered."""
+
+    jobs: tuple[Job, ...] = ()
+    factories: tuple[Factory, ...] = ()
+    feeds: tuple[Feed, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def failures(self) -> list[Feed]:
+        return [feed for feed in self.feeds if feed.problem]
+
+    @cached_property
+    def job_by_id(self) -> Mapping[JobId, Job]:
+        return {job.id: job for job in self.jobs}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Snapshot(Listing):
+    """Pools reuse the `jobs` and `slots` tuples while nothing changes, so `is` detects change."""
+
+    #: The pool's clock; in a dump, the dump's own time.
+    now: float
+    slots: tuple[Slot, ...] = ()
+    #: Users and groups, with the attributes of `condor_userprio -long -modular`.
+    users: tuple[ClassAd, ...] = ()
+    #: The schedds' own ads, as `condor_status -schedd` gives them.
+    schedds: tuple[ClassAd, ...] = ()
+    #: The configuration that is known, by upper-case knob. A missing knob is unknown, not unset.
+    settings: Mapping[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def context(self) -> Context:
+        return Context(now=self.now)
+
+    @cached_property
+    def slot_by_name(self) -> Mapping[str, Slot]:
+        return {slot.name: slot for slot in self.slots}
+
+    @cached_property
+    def machines(self) -> tuple[Machine, ...]:
+        return machines_of(self.slots)

@@ -1,0 +1,137 @@
+"""The one interface to every kind of pool."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from types import TracebackType
+from typing import NoReturn, Protocol, Self
+
+from scheduler_core.classad import Expr
+from scheduler_core.model import (
+    Ability,
+    Job,
+    JobAction,
+    JobId,
+    JobRef,
+    Listing,
+    MachineAction,
+    Result,
+    Snapshot,
+)
+
+
+class PoolError(Exception):
+    """Its text is a sentence for the user."""
+
+
+class BadRequest(PoolError):
+    """The request or the input is wrong, and nothing was done."""
+
+
+class Refused(PoolError):
+    """The pool cannot or will not do this, and nothing was done."""
+
+
+class Unreachable(PoolError):
+    """The pool did not answer."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PoolInfo:
+    name: str
+    #: For people: "dump", "live HTCondor" or "embedded".
+    kind: str
+    abilities: frozenset[Ability] = frozenset()
+    #: False for a dump, whose data never changes.
+    is_live: bool = True
+    is_read_only: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Submission:
+    jobs: tuple[Job, ...]
+    warnings: tuple[str, ...] = ()
+
+
+class Pool(Protocol):
+    """Calls block, may come from several threads at once, and raise only PoolError.
+
+    What a pool does not list in `info.abilities` raises Refused, as the defaults here do.
+    """
+
+    @property
+    def info(self) -> PoolInfo:
+        """Never blocks."""
+        ...
+
+    def snapshot(self, *, wait: float | None = None) -> Snapshot:
+        """The pool now. Cheap to call again and again: a pool paces its own reading.
+
+        A source that fails keeps its last data, and its Feed says why. With `wait`, the call takes
+        at most about that many seconds, and gives whatever has arrived. Jobs may not be whole.
+        """
+        ...
+
+    def jobs(
+        self,
+        refs: Collection[JobId | JobRef] | None = None,
+        constraint: Expr | None = None,
+        *,
+        whole: bool = True,
+    ) -> Listing:
+        """Read these jobs and factories afresh. The constraint always sees whole ads.
+
+        A source that fails gives no jobs, and its Feed says why.
+        """
+        ...
+
+    def history(
+        self,
+        refs: Collection[JobId | JobRef] | None = None,
+        constraint: Expr | None = None,
+        *,
+        limit: int = 1000,
+    ) -> Listing:
+        """Jobs that have left the queue, newest first."""
+        self._refuse(Ability.HISTORY)
+
+    def act(self, action: JobAction, ids: Sequence[JobId]) -> list[Result]:
+        """Act on exactly these jobs, and give each one's real outcome. See also `carry_out`."""
+        self._refuse(action.ability)
+
+    def act_on_machines(self, action: MachineAction, names: Sequence[str]) -> list[Result]:
+        self._refuse(action.ability)
+
+    def reschedule(self) -> list[Result]:
+        """Ask for matchmaking now."""
+        self._refuse(Ability.RESCHEDULE)
+
+    def submit(
+        self, file: Path, macros: Mapping[str, str] | None = None, *, dry_run: bool = False
+    ) -> Submission:
+        """Submit all of a submit file's jobs, or none."""
+        self._refuse(Ability.SUBMIT)
+
+    def close(self) -> None:
+        """Let go of everything, and make calls in other threads return soon."""
+        return
+
+    def _refuse(self, ability: Ability) -> NoReturn:
+        raise refusal(self.info, ability)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self.close()
+
+
+def refusal(info: PoolInfo, ability: Ability) -> Refused:
+    if info.is_read_only and ability.changes_pool:
+        return Refused(f"{info.name} ({info.kind}) is read-only: {ability} is refused")
+    return Refused(f"{info.name} ({info.kind}) does not offer {ability}")
