@@ -1,0 +1,122 @@
+"""What pool.toml says. `pool_config_file` reads and writes it. Times are in seconds."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import tzinfo
+
+from scheduler_core.classad import ClassAd, Expr
+
+TRUE, FALSE = Expr("true"), Expr("false")
+SHORTEST_LEASE = 3.0
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    """Open on `days` (Monday is 0) from `opens` until `closes`, in minutes after that midnight."""
+
+    days: frozenset[int]
+    opens: int
+    closes: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hours:
+    text: str
+    windows: tuple[Window, ...]
+    #: None is the pool's zone.
+    zone: tzinfo | None = None
+    vacate_at_close: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class MachineConfig:
+    """An amount that is None is the host's, divided among the machines that leave it out."""
+
+    name: str
+    cpus: int | None = None
+    memory_mb: int | None = None
+    disk_kb: int | None = None
+    #: The values for CUDA_VISIBLE_DEVICES.
+    gpus: tuple[str, ...] = ()
+    resources: Mapping[str, int] = field(default_factory=dict)
+    #: The number of equal static slots; 0 gives one partitionable slot.
+    static_slots: int = 0
+    attributes: ClassAd = field(default_factory=ClassAd)
+    start: Expr = TRUE
+    rank: Expr = field(default=Expr("0.0"))
+    is_owner: Expr = FALSE
+    suspend: Expr = FALSE
+    resume: Expr = TRUE
+    preempt: Expr = FALSE
+    kill: Expr = FALSE
+    vacate_time: float = 10
+    hours: Hours | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProbeConfig:
+    name: str
+    #: The program and its arguments. No shell is involved.
+    command: tuple[str, ...]
+    period: float = 60
+    timeout: float = 10
+    #: Whose slots get its attributes; empty means all.
+    machines: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupConfig:
+    name: str
+    priority: float = 1
+    users: tuple[str, ...] = ()
+    unix_groups: tuple[str, ...] = ()
+    #: In cores.
+    quota: int | None = None
+    surplus: bool = False
+    hours: Hours | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class UserConfig:
+    name: str
+    priority: float = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class ApplicationConfig:
+    name: str
+    #: Executables, or folders that hold them.
+    paths: tuple[str, ...]
+    priority: float = 1
+    hours: Hours | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class PoolConfig:
+    """With no machines, the pool is the host as one partitionable slot."""
+
+    name: str = ""
+    #: None is the host's zone.
+    zone: tzinfo | None = None
+    shared: bool = False
+    admins: tuple[str, ...] = ()
+    #: For jobs that name no `job_lease_duration`.
+    lease: float = 60
+    negotiation_interval: float = 5
+    policy_interval: float = 2
+    history_limit: int = 10_000
+    usage_half_life: float = 86_400
+    #: How long smaller jobs may overtake a large one before room is kept for it.
+    reserve_after: float = 10
+    preemption: bool = False
+    #: How long a job runs before it can be preempted.
+    preempt_after: float = 3600
+    #: By HTCondor's knob name, such as SYSTEM_PERIODIC_HOLD.
+    system_policy: Mapping[str, Expr] = field(default_factory=dict)
+    #: Concurrency limits, by lower-case name.
+    limits: Mapping[str, float] = field(default_factory=dict)
+    machines: Mapping[str, MachineConfig] = field(default_factory=dict)
+    probes: Mapping[str, ProbeConfig] = field(default_factory=dict)
+    groups: Mapping[str, GroupConfig] = field(default_factory=dict)
+    users: Mapping[str, UserConfig] = field(default_factory=dict)
+    applications: Mapping[str, ApplicationConfig] = field(default_factory=dict)

@@ -1,0 +1,1 @@
+"""The embedded scheduler, as a pure state machine."""

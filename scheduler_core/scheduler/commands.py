@@ -1,0 +1,100 @@
+"""What the scheduler asks its shell to do, once the step's changes are saved.
+
+A crash may lose a command, so a restart repeats what is outstanding. Each must be safe to repeat.
+"""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import TypeAlias
+
+from scheduler_core.classad import ClassAd
+from scheduler_core.files.pool_config import ProbeConfig
+from scheduler_core.model import JobId
+from scheduler_core.scheduler.events import RunId
+
+LOCAL_BACKEND = "local"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Run:
+    """One attempt at a job, as a backend needs to know it."""
+
+    id: RunId
+    job: JobId
+    #: "local", or the first word of a grid job's GridResource.
+    backend: str
+    #: The job's whole ad. If it has `ResolvedCmd`, execute that file, with `Cmd` as argv[0].
+    ad: ClassAd
+    #: The submitter's.
+    uid: int
+    #: Empty for a run that takes no slot.
+    machine: str = ""
+    slot: str = ""
+    #: For CUDA_VISIBLE_DEVICES.
+    gpus: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class StartRun:
+    """Start it, unless this id was ever started; in that case do as for AdoptRun."""
+
+    run: Run
+
+
+@dataclass(frozen=True, slots=True)
+class AdoptRun:
+    """After a restart: find it, and answer with RunStarted or RunEnded. Never start it."""
+
+    run: Run
+
+
+class Signal(StrEnum):
+    SUSPEND = "suspend"
+    CONTINUE = "continue"
+    #: Ask it to end, with the job's KillSig or SIGTERM.
+    VACATE = "vacate"
+
+
+@dataclass(frozen=True, slots=True)
+class SignalRun:
+    run: Run
+    signal: Signal
+
+
+@dataclass(frozen=True, slots=True)
+class KillRun:
+    """Revoke the id and kill the whole tree, without the worker's help.
+
+    Answer with RunEnded (Exited, if its record shows that it had finished), or with RunSilent if
+    that cannot be confirmed. The command is repeated until the run has ended.
+    """
+
+    run: Run
+
+
+@dataclass(frozen=True, slots=True)
+class ForgetRun:
+    """Its end is saved, so its record and scratch folder may go.
+
+    This one is not repeated: at a start, sweep away whatever `Scheduler.runs()` does not list.
+    """
+
+    run: Run
+
+
+@dataclass(frozen=True, slots=True)
+class RestartWorker:
+    """The worker is silent, and has no lease left. Kill it and start another."""
+
+    machine: str
+
+
+@dataclass(frozen=True, slots=True)
+class RunProbe:
+    """Answer with ProbeFinished. Kill the probe at its timeout."""
+
+    probe: ProbeConfig
+
+
+RunCommand: TypeAlias = StartRun | AdoptRun | SignalRun | KillRun | ForgetRun
+Command: TypeAlias = RunCommand | RestartWorker | RunProbe

@@ -1,0 +1,212 @@
+"""What the scheduler is told: requests from clients, and reports from backends and workers."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from scheduler_core.classad import ClassAd
+from scheduler_core.files.pool_config import PoolConfig
+from scheduler_core.model import JobAction, JobId, MachineAction
+
+#: At most 64 characters of `[A-Za-z0-9.-]`, and never used twice, even by another pool.
+RunId: TypeAlias = str
+#: How often a worker should send a Heartbeat.
+HEARTBEAT_SECONDS = 0.5
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    """Who is asking, as the operating system says. It never comes from the request."""
+
+    user: str
+    uid: int
+    unix_groups: tuple[str, ...] = ()
+    #: True for the account that runs the daemon. pool.toml may name more admins.
+    is_admin: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class ReserveCluster:
+    """A client needs the number before it can expand `$(Cluster)`. The reply is that number."""
+
+    caller: Caller
+
+
+@dataclass(frozen=True, slots=True)
+class NewCluster:
+    common: ClassAd
+    #: What each job adds to `common`, in order of ProcId.
+    jobs: Sequence[ClassAd]
+    #: From ReserveCluster; None takes the next number.
+    number: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Submit:
+    """All or nothing. The ads are untrusted. The reply is Submitted or Refusal."""
+
+    caller: Caller
+    clusters: Sequence[NewCluster]
+    #: Each `Cmd` with its links resolved. One that is left out belongs to no application.
+    resolved_commands: Mapping[str, str] = field(default_factory=dict)
+    #: A repeat of a request that has an id gets the same reply, and changes nothing.
+    request_id: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class ActOnJobs:
+    """The reply is a Result for each id."""
+
+    caller: Caller
+    action: JobAction
+    ids: Sequence[JobId]
+    request_id: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class ActOnMachines:
+    """The reply is a Result for each name."""
+
+    caller: Caller
+    action: MachineAction
+    names: Sequence[str]
+    request_id: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Reschedule:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Reconfigure:
+    """The reply is None, or a Refusal if the running policy has to stay."""
+
+    config: PoolConfig
+
+
+@dataclass(frozen=True, slots=True)
+class Tick:
+    """Do a bounded share of what is due. Matchmaking and every timer run on this event alone."""
+
+
+@dataclass(frozen=True, slots=True)
+class Heartbeat:
+    """A machine's worker is alive, and renews these runs' leases. Until then it gets no work."""
+
+    machine: str
+    worker_pid: int
+    runs: Collection[RunId] = ()
+    #: The host's load average.
+    load: float = 0.0
+    keyboard_idle: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class WorkerLost:
+    """Its slots take no work until the next Heartbeat. Its runs keep what is left of the lease."""
+
+    machine: str
+
+
+@dataclass(frozen=True, slots=True)
+class ProbeFinished:
+    name: str
+    #: None if it failed or hung; `problem` then says how.
+    attributes: ClassAd | None
+    problem: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """Of a run's whole process tree, so far."""
+
+    user_cpu: float = 0.0
+    system_cpu: float = 0.0
+    memory_kb: int = 0
+    disk_kb: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class RunStarted:
+    """The run is executing. Saying so again, as after an adoption, does no harm."""
+
+    run: RunId
+
+
+@dataclass(frozen=True, slots=True)
+class RunMeasured:
+    run: RunId
+    usage: Usage
+
+
+@dataclass(frozen=True, slots=True)
+class RunNoted:
+    """Save these in the job's ad: a pid, an instance id, a remote job's id."""
+
+    run: RunId
+    attributes: ClassAd
+
+
+@dataclass(frozen=True, slots=True)
+class RunSilent:
+    """A remote run cannot be reached, or a kill cannot be confirmed. It is not replaced."""
+
+    run: RunId
+    #: Empty when it is heard from again.
+    problem: str
+
+
+@dataclass(frozen=True, slots=True)
+class Exited:
+    """It ended by itself, before any signal of ours. It will not be run again for this."""
+
+    code: int = 0
+    signal: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Stopped:
+    """It is gone with no result: we signalled or killed it, it never began, or the host rebooted."""
+
+    reason: str = ""
+    #: Seconds before the job may be tried again.
+    retry_after: float = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Failed:
+    """It could not be started, or its output could not be delivered. The job is held."""
+
+    reason: str
+    code: int
+    subcode: int = 0
+
+
+Ending: TypeAlias = Exited | Stopped | Failed
+
+
+@dataclass(frozen=True, slots=True)
+class RunEnded:
+    """Nothing of the run is left alive, and it can never start. This has been confirmed."""
+
+    run: RunId
+    ending: Ending
+    usage: Usage | None = None
+    #: When it ended, by the wall clock, if that was not just now.
+    at: float | None = None
+
+
+Request: TypeAlias = Submit | ActOnJobs | ActOnMachines
+RunReport: TypeAlias = RunStarted | RunMeasured | RunNoted | RunSilent | RunEnded
+Event: TypeAlias = (
+    Request
+    | RunReport
+    | ReserveCluster
+    | Reschedule
+    | Reconfigure
+    | Tick
+    | Heartbeat
+    | WorkerLost
+    | ProbeFinished
+)
