@@ -1,0 +1,156 @@
+"""Reading typed values out of pool.toml's tables, with errors that name the key."""
+
+import difflib
+import math
+import re
+import shlex
+from collections.abc import Callable, Iterable, Mapping
+from datetime import tzinfo
+from typing import Any, TypeVar
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from scheduler_core.classad import ClassAdSyntaxError, Expr, parse, to_expr
+
+Read = TypeVar("Read")
+Reader = Callable[[Any], Any]
+
+_AMOUNT = re.compile(r"\s*([0-9]+(?:\.[0-9]*)?)\s*([a-z]*)\s*")
+_KB_PER_UNIT = {
+    letter + ending: 1024**power
+    for power, letter in enumerate("kmgt")
+    for ending in ("", "b", "ib")
+}
+_SECONDS_PER_UNIT = {
+    spelling: seconds
+    for spellings, seconds in (
+        ("s sec secs second seconds", 1),
+        ("m min mins minute minutes", 60),
+        ("h hr hrs hour hours", 3600),
+        ("d day days", 86400),
+    )
+    for spelling in spellings.split()
+}
+_LARGEST = 10**12
+
+
+class PoolConfigError(ValueError):
+    """Its text names the file and the key."""
+
+
+def read_table(table: object, where: str, readers: Mapping[str, Reader]) -> dict[str, Any]:
+    """The values by lower-case key. `where` is the table's own key; it is empty at the top."""
+    if not isinstance(table, dict):
+        raise PoolConfigError(f"{where}: expected a table of keys and values")
+    values = {}
+    for spelling, value in table.items():
+        key, path = spelling.lower(), f"{where}.{spelling}".lstrip(".")
+        if key not in readers:
+            raise PoolConfigError(f"{path}: unknown key; {_suggestion(key, readers)}")
+        if key in values:
+            raise PoolConfigError(f"{path}: it is given twice")
+        values[key] = read_value(value, path, readers[key])
+    return values
+
+
+def read_value(value: object, path: str, reader: Callable[[Any], Read]) -> Read:
+    try:
+        return reader(value)
+    except PoolConfigError:
+        raise
+    except (ValueError, ClassAdSyntaxError) as error:
+        raise PoolConfigError(f"{path}: {error}") from None
+
+
+def _suggestion(key: str, known: Iterable[str]) -> str:
+    close = difflib.get_close_matches(key, list(known), n=1)
+    return f"did you mean {close[0]}?" if close else f"the keys here are {', '.join(known)}"
+
+
+def flag(value: object) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError(f"expected true or false, without quotes, not {value!r}")
+    return value
+
+
+def text(value: object) -> str:
+    if not isinstance(value, str) or not value.strip() or "\0" in value:
+        raise ValueError(f"expected text in quotes, not {value!r}")
+    return value
+
+
+def texts(value: object) -> tuple[str, ...]:
+    return tuple(text(item) for item in (value if isinstance(value, list) else [value]))
+
+
+def number(value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= _LARGEST:
+        raise ValueError(f"expected a number from 0 to {_LARGEST:,}, not {value!r}")
+    return value
+
+
+def count(value: object) -> int:
+    amount = number(value)
+    if amount != int(amount):
+        raise ValueError(f"expected a whole number, not {value!r}")
+    return int(amount)
+
+
+def within(reader: Reader, least: float, most: float = math.inf) -> Reader:
+    def read(value: object) -> object:
+        amount = reader(value)
+        if not least <= amount <= most:
+            bound = f"at least {least:,g}" if amount < least else f"at most {most:,.0f}"
+            raise ValueError(f"it must be {bound}, not {value!r}")
+        return amount
+
+    return read
+
+
+def _amount(value: object, units: Mapping[str, int], bare: int, example: str) -> float:
+    if not isinstance(value, str):
+        return number(value) * bare
+    match = _AMOUNT.fullmatch(value.lower())
+    if match is None or (match[2] and match[2] not in units):
+        raise ValueError(f"expected such as {example}, not {value!r}")
+    return number(float(match[1])) * units.get(match[2], bare)
+
+
+def seconds(value: object) -> float:
+    return _amount(value, _SECONDS_PER_UNIT, 1, '30, "90 s", "5 min" or "2 h"')
+
+
+def megabytes(value: object) -> int:
+    return int(_amount(value, _KB_PER_UNIT, 1024, '"8 GB" or "512 MB"') // 1024)
+
+
+def kilobytes(value: object) -> int:
+    return int(_amount(value, _KB_PER_UNIT, 1, '"100 GB" or "512 MB"'))
+
+
+def expression(value: object) -> Expr:
+    if isinstance(value, bool | int | float):
+        return to_expr(value)
+    return parse(text(value).strip())
+
+
+def zone(value: object) -> tzinfo:
+    try:
+        return ZoneInfo(text(value))
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError(f'{value!r} is not a time zone; write such as "Europe/Berlin"') from None
+
+
+def command(value: object) -> tuple[str, ...]:
+    words = texts(value) if isinstance(value, list) else tuple(shlex.split(text(value)))
+    if not words:
+        raise ValueError("it names no program")
+    return words
+
+
+def choice(*options: str) -> Reader:
+    def read(value: object) -> str:
+        if text(value).lower() not in options:
+            raise ValueError(f"expected {' or '.join(map(repr, options))}, not {value!r}")
+        return text(value).lower()
+
+    return read

@@ -1,0 +1,216 @@
+"""Which policy expression fires for a job, in HTCondor's order. It works on any job ad."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from scheduler_core.classad import (
+    UNDEFINED,
+    BudgetExceeded,
+    ClassAd,
+    Context,
+    Expr,
+    Value,
+    evaluate,
+)
+from scheduler_core.model import JobStatus
+from scheduler_core.model.units import duration
+from scheduler_core.policy.hold_codes import HoldCode
+
+
+class Effect(StrEnum):
+    VACATE = "vacate"
+    HOLD = "hold"
+    RELEASE = "release"
+    REMOVE = "remove"
+    #: At exit only: the job is to run again.
+    REQUEUE = "requeue"
+
+
+@dataclass(frozen=True, slots=True)
+class Firing:
+    effect: Effect
+    #: The job's attribute, or the system's knob.
+    source: str
+    expr: Expr
+    is_system: bool
+    reason: str
+    code: int = 0
+    subcode: int = 0
+
+
+class Rule(NamedTuple):
+    source: str
+    expr: Expr
+    is_system: bool
+    reason: Expr | None = None
+    subcode: Expr | None = None
+
+
+_ATTRIBUTES = {
+    "PeriodicVacate": "SYSTEM_PERIODIC_VACATE",
+    "PeriodicHold": "SYSTEM_PERIODIC_HOLD",
+    "PeriodicRelease": "SYSTEM_PERIODIC_RELEASE",
+    "PeriodicRemove": "SYSTEM_PERIODIC_REMOVE",
+}
+_DURATIONS = (
+    ("AllowedJobDuration", "JobCurrentStartDate", HoldCode.JOB_DURATION, "job"),
+    (
+        "AllowedExecuteDuration",
+        "JobCurrentStartExecutingDate",
+        HoldCode.EXECUTE_DURATION,
+        "execute",
+    ),
+)
+#: In lower case. A job with none of these has no periodic policy of its own.
+PERIODIC_KEYS = tuple(
+    name.lower() for name in (*_ATTRIBUTES, *(limit for limit, *_ in _DURATIONS), "TimerRemove")
+)
+
+
+class JobPolicy:
+    """The system's expressions by upper-case knob, such as SYSTEM_PERIODIC_HOLD_REASON.
+
+    An expression that runs out of budget does not fire. It is added to `overruns`, if given.
+    """
+
+    def __init__(self, knobs: Mapping[str, Expr] | None = None) -> None:
+        self._system = {
+            attribute: list(_system_rules(knob, knobs or {}))
+            for attribute, knob in _ATTRIBUTES.items()
+        }
+        self.has_system_rules = any(self._system.values())
+
+    def periodic(
+        self, ad: ClassAd, context: Context, overruns: list[Rule] | None = None
+    ) -> Firing | None:
+        return self._periodic(_Judge(ad, context, overruns), may_vacate=True)
+
+    def at_exit(
+        self, ad: ClassAd, context: Context, overruns: list[Rule] | None = None
+    ) -> Firing | None:
+        """For a job whose ad has its exit, and still says Running. None means that it is done."""
+        judge = _Judge(ad, context, overruns)
+        return (
+            self._periodic(judge, may_vacate=False)
+            or judge.first(Effect.HOLD, _own_rules(ad, "OnExitHold"))
+            or judge.requeue()
+        )
+
+    def rules(self, ad: ClassAd, attribute: str) -> list[Rule]:
+        """The job's own, such as "PeriodicRelease", and then the system's of that kind."""
+        return _own_rules(ad, attribute) + self._system[attribute]
+
+    def _periodic(self, judge: "_Judge", *, may_vacate: bool) -> Firing | None:
+        ad = judge.ad
+        status = ad.integer("JobStatus")
+        if status == JobStatus.REMOVED:
+            return None
+        firing = None
+        if status in (JobStatus.RUNNING, JobStatus.SUSPENDED):
+            firing = judge.overtime()
+            if may_vacate:
+                firing = firing or judge.first(Effect.VACATE, self.rules(ad, "PeriodicVacate"))
+        firing = firing or judge.timer()
+        if status not in (JobStatus.HELD, JobStatus.COMPLETED):
+            firing = firing or judge.first(Effect.HOLD, self.rules(ad, "PeriodicHold"))
+        if status == JobStatus.HELD and ad.integer("HoldReasonCode") != HoldCode.USER_REQUEST:
+            firing = firing or judge.first(Effect.RELEASE, self.rules(ad, "PeriodicRelease"))
+        return firing or judge.first(Effect.REMOVE, self.rules(ad, "PeriodicRemove"))
+
+
+def _own_rules(ad: ClassAd, attribute: str) -> list[Rule]:
+    key = attribute.lower()
+    expr = ad.lookup(key)
+    if expr is None:
+        return []
+    return [Rule(attribute, expr, False, ad.lookup(f"{key}reason"), ad.lookup(f"{key}subcode"))]
+
+
+def _system_rules(knob: str, knobs: Mapping[str, Expr]) -> Iterator[Rule]:
+    listed = knobs.get(f"{knob}_NAMES")
+    names = listed.text.upper().replace(",", " ").split() if listed else []
+    for name in [*names, ""]:
+        suffix = f"_{name}" if name else ""
+        if (expr := knobs.get(knob + suffix)) is not None:
+            reason = knobs.get(f"{knob}{suffix}_REASON")
+            yield Rule(knob + suffix, expr, True, reason, knobs.get(f"{knob}{suffix}_SUBCODE"))
+
+
+def _whole_number(value: Value) -> int | None:
+    """HTCondor cuts a policy's value to an integer, so 0.5 does not fire."""
+    return int(value) if isinstance(value, int | float) and math.isfinite(value) else None
+
+
+@dataclass(slots=True)
+class _Judge:
+    ad: ClassAd
+    context: Context
+    overruns: list[Rule] | None
+
+    def value(self, rule: Rule, expr: Expr | None) -> Value:
+        if expr is None:
+            return UNDEFINED
+        if expr.literal is not None:
+            return expr.literal
+        try:
+            return evaluate(expr, self.ad, None, self.context)
+        except BudgetExceeded:
+            if self.overruns is not None:
+                self.overruns.append(rule._replace(expr=expr))
+            return UNDEFINED
+
+    def number(self, attribute: str) -> int | None:
+        expr = self.ad.get(attribute)
+        return (
+            None if expr is None else _whole_number(self.value(Rule(attribute, expr, False), expr))
+        )
+
+    def first(self, effect: Effect, rules: Iterable[Rule]) -> Firing | None:
+        for rule in rules:
+            if _whole_number(self.value(rule, rule.expr)):
+                reason = self.value(rule, rule.reason)
+                return Firing(
+                    effect,
+                    rule.source,
+                    rule.expr,
+                    rule.is_system,
+                    reason if isinstance(reason, str) and reason else _stock_reason(rule, "TRUE"),
+                    HoldCode.SYSTEM_POLICY if rule.is_system else HoldCode.JOB_POLICY,
+                    _whole_number(self.value(rule, rule.subcode)) or 0,
+                )
+        return None
+
+    def overtime(self) -> Firing | None:
+        for limit, since, code, word in _DURATIONS:
+            allowed = self.number(limit)
+            if allowed is None:
+                continue
+            began = self.ad.integer(since)
+            is_this_run = began > 0 and began >= self.ad.integer("JobCurrentStartDate")
+            if is_this_run and self.context.now - began >= allowed:
+                reason = f"The job exceeded allowed {word} duration of {duration(allowed)}"
+                return Firing(Effect.HOLD, limit, self.ad[limit], False, reason, code)
+        return None
+
+    def timer(self) -> Firing | None:
+        if self.ad.lookup("timerremove") is None:
+            return None
+        deadline = self.number("TimerRemove")
+        if deadline is None or not 0 <= deadline < int(self.context.now):
+            return None
+        rule = Rule("TimerRemove", self.ad["TimerRemove"], False)
+        return Firing(Effect.REMOVE, rule.source, rule.expr, False, _stock_reason(rule, "TRUE"))
+
+    def requeue(self) -> Firing | None:
+        if self.number("OnExitRemove") != 0:
+            return None
+        rule = Rule("OnExitRemove", self.ad["OnExitRemove"], False)
+        return Firing(Effect.REQUEUE, rule.source, rule.expr, False, _stock_reason(rule, "FALSE"))
+
+
+def _stock_reason(rule: Rule, outcome: str) -> str:
+    kind = "system macro" if rule.is_system else "job attribute"
+    return f"The {kind} {rule.source} expression '{rule.expr.old_text}' evaluated to {outcome}"
