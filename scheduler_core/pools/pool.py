@@ -72,6 +72,10 @@ class Pool(Protocol):
         """
         ...
 
+    def slots(self) -> Snapshot:
+        """The slots now. The snapshot may leave out all else, to spare the schedds."""
+        return self.snapshot()
+
     def jobs(
         self,
         refs: Collection[JobId | JobRef] | None = None,

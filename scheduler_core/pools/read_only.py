@@ -24,6 +24,9 @@ class ReadOnlyPool(Pool):
     def snapshot(self, *, wait: float | None = None) -> Snapshot:
         return self._pool.snapshot(wait=wait)
 
+    def slots(self) -> Snapshot:
+        return self._pool.slots()
+
     def jobs(
         self,
         refs: Collection[JobId | JobRef] | None = None,

@@ -1,0 +1,116 @@
+"""The columns of job and slot tables, for the command line and the panes alike."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from scheduler_core.model import Job, JobStatus, Slot, units
+
+Row = TypeVar("Row")
+
+
+@dataclass(frozen=True)
+class Column(Generic[Row]):
+    title: str
+    #: The cell's text, given the row and the pool's time. It is not yet safe for a terminal.
+    text: Callable[[Row, float], str]
+    is_number: bool = False
+
+
+def batch_name(job: Job) -> str:
+    return job.ad.string("JobBatchName") or job.ad.string("DAGNodeName")
+
+
+def run_seconds(job: Job, now: float) -> float:
+    """Time on slots so far. The queue adds a run to the total only when that run ends."""
+    started = job.ad.number("JobCurrentStartDate")
+    current = max(0, now - started) if started and job.status.is_on_a_slot else 0
+    return (job.ad.number("RemoteWallClockTime") or 0) + current
+
+
+def next_run(job: Job, now: float) -> str:
+    due = job.ad.number("DeferralTime")
+    is_ahead = due and due > now and job.status in (JobStatus.IDLE, JobStatus.RUNNING)
+    return f"in {units.duration(due - now)}" if due and is_ahead else ""
+
+
+def exit_text(job: Job) -> str:
+    if job.status is not JobStatus.COMPLETED:
+        return ""
+    if job.ad.flag("ExitBySignal"):
+        return f"signal {job.ad.integer('ExitSignal')}"
+    return str(job.ad.integer("ExitCode")) if "ExitCode" in job.ad else ""
+
+
+def requested(job: Job, resource: str) -> str:
+    """Empty for a request that is an expression over what we have not fetched."""
+    name = f"Request{resource}"
+    expr = job.ad.get(name)
+    if expr is None or (expr.literal is None and not job.is_whole):
+        return ""
+    return _amount(name, job.ad.number(name))
+
+
+def _amount(attribute: str, value: float | None) -> str:
+    return "" if value is None else units.readable(attribute, value, 0) or f"{value:g}"
+
+
+def _date(seconds: float | None) -> str:
+    is_date = seconds is not None and 0 < seconds < 2**35
+    return time.strftime("%m-%d %H:%M", time.localtime(seconds)) if is_date else ""
+
+
+def _since(seconds: float | None, now: float) -> str:
+    return units.duration(max(0, now - seconds)) if seconds else ""
+
+
+def _usage(slot: Slot, resource: str) -> str:
+    total = _amount(resource, slot.total(resource))
+    return (
+        f"{_amount(resource, slot.in_use(resource))} of {total}" if slot.is_partitionable else total
+    )
+
+
+ID = Column[Job]("ID", lambda job, _: str(job.id))
+OWNER = Column[Job]("OWNER", lambda job, _: job.owner)
+STATUS = Column[Job]("STATUS", lambda job, _: job.status.label)
+BATCH = Column[Job]("BATCH", lambda job, _: batch_name(job))
+SUBMITTED = Column[Job]("SUBMITTED", lambda job, _: _date(job.ad.number("QDate")))
+RUN_TIME = Column[Job](
+    "RUN TIME",
+    lambda job, now: units.duration(seconds) if (seconds := run_seconds(job, now)) else "",
+    is_number=True,
+)
+NEXT_RUN = Column[Job]("NEXT RUN", next_run)
+PRIORITY = Column[Job]("PRIO", lambda job, _: str(job.ad.integer("JobPrio")), is_number=True)
+CPUS = Column[Job]("CPUS", lambda job, _: requested(job, "Cpus"), is_number=True)
+MEMORY = Column[Job]("MEMORY", lambda job, _: requested(job, "Memory"), is_number=True)
+HOST = Column[Job](
+    "SLOT", lambda job, _: job.ad.string("RemoteHost") if job.status.is_on_a_slot else ""
+)
+COMMAND = Column[Job]("COMMAND", lambda job, _: job.command)
+IN_STATUS = Column[Job](
+    "FOR", lambda job, now: _since(job.ad.number("EnteredCurrentStatus"), now), is_number=True
+)
+HOLD_REASON = Column[Job]("REASON", lambda job, _: job.ad.string("HoldReason"))
+ENDED = Column[Job]("ENDED", lambda job, _: _date(job.ad.number("EnteredCurrentStatus")))
+EXIT = Column[Job]("EXIT", lambda job, _: exit_text(job))
+
+QUEUE_COLUMNS = (
+    ID, OWNER, STATUS, BATCH, SUBMITTED, RUN_TIME, NEXT_RUN, PRIORITY, CPUS, MEMORY, HOST, COMMAND,
+)  # fmt: skip
+HOLD_COLUMNS = (ID, OWNER, IN_STATUS, HOLD_REASON)
+HISTORY_COLUMNS = (ID, OWNER, STATUS, EXIT, SUBMITTED, ENDED, RUN_TIME, COMMAND)
+
+SLOT_COLUMNS = (
+    Column[Slot]("SLOT", lambda slot, _: slot.name),
+    Column[Slot]("STATE", lambda slot, _: slot.state),
+    Column[Slot]("ACTIVITY", lambda slot, _: slot.activity),
+    Column[Slot]("CPUS", lambda slot, _: _usage(slot, "Cpus"), is_number=True),
+    Column[Slot]("MEMORY", lambda slot, _: _usage(slot, "Memory"), is_number=True),
+    Column[Slot]("GPUS", lambda slot, _: _usage(slot, "GPUs") if slot.total("GPUs") else "", True),
+    Column[Slot]("JOB", lambda slot, _: slot.ad.string("JobId")),
+    Column[Slot]("USER", lambda slot, _: slot.ad.string("RemoteUser")),
+    Column[Slot]("HEARD", lambda slot, now: _since(slot.ad.number("LastHeardFrom"), now), True),
+)

@@ -1,0 +1,1 @@
+"""Why things are stuck, with the proof and the fix."""

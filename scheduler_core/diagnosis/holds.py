@@ -1,0 +1,140 @@
+"""Holds by cause. Messages differ by host, path and number, so the codes decide where they can."""
+
+import os
+import re
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import lru_cache
+
+from scheduler_core.model import Job
+
+
+class HoldCode(IntEnum):
+    UNSPECIFIED = 0
+    BY_USER = 1
+    JOB_POLICY = 3
+    JOB_POLICY_UNDEFINED = 5
+    CANNOT_EXECUTE = 6
+    OUTPUT_TRANSFER = 12
+    INPUT_TRANSFER = 13
+    SUBMITTED_ON_HOLD = 15
+    MISSED_DEFERRAL = 20
+    BY_STARTD = 21
+    INVALID_CRON = 25
+    SYSTEM_POLICY = 26
+    SYSTEM_POLICY_UNDEFINED = 27
+    OUT_OF_RESOURCES = 34
+
+
+_TITLES = {
+    1: "Held by a person",
+    3: "Held by the job's own policy",
+    4: "The job's credential is invalid",
+    5: "The job's policy was undefined",
+    6: "The executable cannot be started",
+    7: "The output file cannot be opened",
+    8: "The input file cannot be opened",
+    9: "The output stream cannot be opened",
+    10: "The input stream cannot be opened",
+    11: "A file transfer was not acknowledged",
+    12: "Output could not be transferred",
+    13: "Input could not be transferred",
+    14: "The working directory cannot be used",
+    15: "Submitted on hold",
+    16: "Waiting for its input to be spooled",
+    17: "The job's shadow does not fit its universe",
+    18: "A file transfer was refused",
+    19: "A job hook failed",
+    20: "Missed its start time",
+    21: "Held by the machine's policy",
+    22: "The job's event log cannot be written",
+    23: "The owner's account cannot be used",
+    24: "No shadow can run this job",
+    25: "Invalid cron fields",
+    26: "Held by the pool's policy",
+    27: "The pool's policy was undefined",
+    32: "Input is larger than the transfer limit",
+    33: "Output is larger than the transfer limit",
+    34: "Used more than it requested",
+    35: "The container image is invalid",
+    36: "A checkpoint failed",
+    46: "Ran past its allowed job duration",
+    47: "Ran past its allowed execute duration",
+}
+_SUBCODE_IS_ERRNO = frozenset({6, 7, 8, 9, 10, 12, 13, 14})
+_WORDING_TELLS_APART = frozenset({0, 3, 5, 21, 26, 27})
+_PREFIX = re.compile(r"^Error from \S+: ")
+_VARYING = (
+    (re.compile(r"\b[a-z][a-z0-9+]*://\S+|(?<![\w.])/[^\s:,'\")]+"), "…"),
+    (re.compile(r"[\w.-]+@[\w.@-]+|\b[\w-]+(?:\.[\w-]+){2,}\b"), "…"),
+    (re.compile(r"\b(?=[A-Za-z_-]+\d)[\w-]+"), "…"),
+    (re.compile(r"\d+(?:[.:]\d+)*"), "N"),
+)
+_MACRO = re.compile(r"The (?:job attribute|system macro) (\w+) expression")
+_OVER_LIMIT = r"(over|exceed|out of|too much|more than|limit)"
+
+
+@dataclass(frozen=True, slots=True)
+class HoldCause:
+    """Equal for jobs that are held for the same cause."""
+
+    code: int
+    #: None where the subcode does not tell causes apart.
+    subcode: int | None
+    title: str
+
+    @property
+    def codes(self) -> str:
+        return f"{self.code}/{self.subcode}" if self.subcode else str(self.code)
+
+
+def hold_cause(job: Job) -> HoldCause:
+    ad = job.ad
+    return _cause(
+        ad.integer("HoldReasonCode"), ad.integer("HoldReasonSubCode"), ad.string("HoldReason")
+    )
+
+
+def exceeded_resource(job: Job) -> str | None:
+    """ "Memory" or "Disk", if the job was held for using too much of it."""
+    ad = job.ad
+    code, subcode = ad.integer("HoldReasonCode"), ad.integer("HoldReasonSubCode")
+    return _exceeded(code, subcode, ad.string("HoldReason"))
+
+
+def _exceeded(code: int, subcode: int, reason: str) -> str | None:
+    if code == HoldCode.OUT_OF_RESOURCES:
+        is_disk = subcode in (103, 104) or (
+            "disk" in reason.lower() and "memory" not in reason.lower()
+        )
+        return "Disk" if is_disk else "Memory"
+    if code in (HoldCode.BY_STARTD, HoldCode.SYSTEM_POLICY, HoldCode.JOB_POLICY):
+        for resource in ("Memory", "Disk"):
+            said = f"{resource}.*{_OVER_LIMIT}|{_OVER_LIMIT}.*{resource}"
+            if re.search(f"{said}|{resource}Usage >", reason[:500], re.IGNORECASE):
+                return resource
+    return None
+
+
+@lru_cache(maxsize=8192)
+def _cause(code: int, subcode: int, reason: str) -> HoldCause:
+    title = _TITLES.get(code, f"Held with code {code}" if code else "Held")
+    if code == HoldCode.OUT_OF_RESOURCES:
+        resource = _exceeded(code, subcode, reason) or ""
+        return HoldCause(code, None, f"Used more {resource.lower()} than it requested")
+    if code in _SUBCODE_IS_ERRNO and 0 < subcode < 134:
+        return HoldCause(code, subcode, f"{title}: {os.strerror(subcode).lower()}")
+    if code in _WORDING_TELLS_APART or code not in _TITLES:
+        gist = _gist(reason)
+        return HoldCause(code, subcode, f"{title}: {gist}" if gist else title)
+    return HoldCause(code, subcode if code in _SUBCODE_IS_ERRNO else None, title)
+
+
+def _gist(reason: str) -> str:
+    """A message without what differs from job to job."""
+    if macro := _MACRO.match(reason):
+        return macro[1]
+    text = _PREFIX.sub("", reason[:500])
+    for pattern, mark in _VARYING:
+        text = pattern.sub(mark, text)
+    return " ".join(text.split()).rstrip(".")

@@ -1,0 +1,96 @@
+"""One attribute across all slots."""
+
+import operator
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import accumulate
+
+from scheduler_core.classad import ClassAd, Expr
+from scheduler_core.classad.values import fold
+from scheduler_core.matching.bits import Verdicts
+
+# Beyond this, comparing an integer with a real rounds in C but not in Python.
+_EXACT_LIMIT = 2**53
+MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="} | {
+    same: same for same in ("==", "!=", "=?=", "=!=")
+}
+
+
+def _is_exact_number(value: object) -> bool:
+    return isinstance(value, int | float) and abs(value) < _EXACT_LIMIT
+
+
+class Column:
+    def __init__(self, slots: Sequence[ClassAd], key: str) -> None:
+        self._exprs = [slot.lookup(key) for slot in slots]
+        #: The slots by their expression, with None for absent. Text keeps type and letter case.
+        self.groups: dict[Expr | None, int] = {}
+        for index, expr in enumerate(self._exprs):
+            self.groups[expr] = self.groups.get(expr, 0) | 1 << index
+
+    def like(self, index: int) -> int:
+        """The slots that say the same as slot `index`."""
+        return self.groups[self._exprs[index]]
+
+    def compare(self, sign: str, value: object) -> Verdicts:
+        """`attribute sign value`, for those slots that can be judged without evaluating."""
+        if not (isinstance(value, str) or _is_exact_number(value)):
+            return Verdicts()
+        numbers, strings = self._numbers[1][-1], self._all_strings
+        if sign in ("=?=", "=!="):
+            same = self._by_identity.get((type(value), value), 0)
+            verdicts = Verdicts(true=same, false=(numbers | strings) & ~same)
+        elif isinstance(value, int | float):
+            true = self._numbers_where("==" if sign == "!=" else sign, value)
+            verdicts = Verdicts(true=true, false=numbers & ~true, error=strings)
+        elif isinstance(value, str) and sign in ("==", "!="):
+            same = self._strings.get(fold(value), 0)
+            verdicts = Verdicts(true=same, false=strings & ~same, error=numbers)
+        else:
+            return Verdicts()
+        return verdicts.negated() if sign in ("!=", "=!=") else verdicts
+
+    def _numbers_where(self, sign: str, value: float) -> int:
+        values, running = self._numbers
+        below, up_to = running[bisect_left(values, value)], running[bisect_right(values, value)]
+        if sign[0] == ">":
+            return running[-1] & ~(below if sign == ">=" else up_to)
+        return {"<": below, "<=": up_to}.get(sign, up_to & ~below)
+
+    @cached_property
+    def _literals(self) -> list[tuple[str | float, int]]:
+        pairs = [(expr.literal, slots) for expr, slots in self.groups.items() if expr is not None]
+        return [
+            (value, slots)
+            for value, slots in pairs
+            if isinstance(value, str)
+            or (isinstance(value, int | float) and _is_exact_number(value))
+        ]
+
+    @cached_property
+    def _numbers(self) -> tuple[list[float], list[int]]:
+        """The values in order, and for each position the slots that come before it."""
+        pairs = [(value, slots) for value, slots in self._literals if not isinstance(value, str)]
+        pairs.sort(key=operator.itemgetter(0))
+        running = accumulate((slots for _, slots in pairs), operator.or_, initial=0)
+        return [value for value, _ in pairs], list(running)
+
+    @cached_property
+    def _strings(self) -> dict[str, int]:
+        folded: dict[str, int] = {}
+        for value, slots in self._literals:
+            if isinstance(value, str):
+                folded[fold(value)] = folded.get(fold(value), 0) | slots
+        return folded
+
+    @cached_property
+    def _all_strings(self) -> int:
+        return sum(self._strings.values())
+
+    @cached_property
+    def _by_identity(self) -> dict[tuple[type, object], int]:
+        exact: dict[tuple[type, object], int] = {}
+        for value, slots in self._literals:
+            exact[type(value), value] = exact.get((type(value), value), 0) | slots
+        return exact

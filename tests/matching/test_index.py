@@ -1,0 +1,97 @@
+import random
+
+import pytest
+
+from scheduler_core.classad import ClassAd, Context, Expr, evaluate, parse
+from scheduler_core.matching import (
+    REQUIREMENTS,
+    Side,
+    SlotIndex,
+    Verdicts,
+    emptied,
+    matches,
+    members,
+)
+
+CONTEXT = Context(now=1_700_000_000)
+NAMES = ["A", "B", "C", "D", "Start", "Requirements", "CurrentTime"]
+LITERALS = ["1", "1.0", "true", "0", "2", "-0.0", '"a"', '"A"', '"b"', "undefined", "error"]
+LITERALS += ["9007199254740993", "9007199254740992.0", "{1}"]
+SIGNS = ["==", "!=", "<", "<=", ">", ">=", "=?=", "=!=", "+", "?:"]
+
+
+def operand(rng):
+    if rng.random() < 0.4:
+        return rng.choice(LITERALS)
+    return rng.choice(["", "", "MY.", "TARGET.", "TARGET."]) + rng.choice(NAMES)
+
+
+def condition(rng, depth=2):
+    draw = rng.random()
+    if depth and draw < 0.5:
+        joiner = rng.choice([" && ", " || "])
+        return "(" + joiner.join(condition(rng, depth - 1) for _ in range(rng.randint(2, 3))) + ")"
+    if draw < 0.85:
+        return f"{operand(rng)} {rng.choice(SIGNS)} {operand(rng)}"
+    shapes = ["{}", "!{}", "isUndefined({})", 'eval("{}")', "size(TARGET) > 4 + isError({})"]
+    return rng.choice(shapes).format(rng.choice(NAMES)) if draw < 0.93 else operand(rng)
+
+
+def random_ads(rng, count):
+    choices = {name: [*rng.sample(LITERALS, 3), condition(rng, 1)] for name in NAMES[:4]}
+    choices |= {name: [condition(rng) for _ in range(3)] for name in NAMES[4:6]}
+    if rng.random() < 0.05:
+        choices["Target"] = ["[A = 2]"]
+    return [
+        ClassAd(
+            {name: Expr(rng.choice(texts)) for name, texts in choices.items() if rng.random() < 0.8}
+        )
+        for _ in range(count)
+    ]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_index_agrees_with_evaluating_each_pair(seed):
+    rng = random.Random(seed)
+    for _ in range(10):
+        slots = random_ads(rng, 15)
+        index = SlotIndex(slots, CONTEXT)
+        for job in random_ads(rng, 8):
+            for side in Side:
+                expected = Verdicts()
+                for number, slot in enumerate(slots):
+                    ads = (job, slot) if side is Side.JOB else (slot, job)
+                    value = evaluate(REQUIREMENTS, *ads, CONTEXT)
+                    expected = expected.merged(Verdicts.of(value, 1 << number))
+                assert index.verdicts(REQUIREMENTS, job, side) == expected, (job, slots)
+            matched = [n for n, slot in enumerate(slots) if matches(job, slot, CONTEXT)]
+            assert members(index.matching(job)) == matched
+
+
+def test_chance_is_drawn_for_each_slot():
+    draws = iter([0.1, 0.9, 0.1])
+    index = SlotIndex([ClassAd()] * 3, Context(random=lambda: next(draws)))
+    assert members(index.verdicts(parse("random() < 0.5"), ClassAd(), Side.JOB).true) == [0, 2]
+
+
+def test_running_out_of_budget_is_no_match_and_no_error():
+    doubling = {f"a{n + 1}": parse(f"a{n} + a{n}") for n in range(40)}
+    job = ClassAd({"a0": 1, "Requirements": parse("a40 > 0"), **doubling})
+    index = SlotIndex([ClassAd({"Requirements": True})] * 2, Context(max_steps=1000))
+    assert index.verdicts(REQUIREMENTS, job, Side.JOB) == Verdicts(stopped=0b11)
+
+
+def test_a_list_of_2000_hosts_is_judged_against_2000_slots():
+    slots = [ClassAd({"Machine": f"node{n}", "Requirements": True}) for n in range(2000)]
+    wanted = " || ".join(f'TARGET.Machine == "NODE{n}"' for n in range(1000, 3000))
+    found = SlotIndex(slots, CONTEXT).matching(ClassAd({"Requirements": parse(wanted)}))
+    assert members(found) == list(range(1000, 2000))
+
+
+def test_an_emptied_slot_has_its_resources_and_its_gpus_back():
+    slot = ClassAd(
+        {"PartitionableSlot": True, "Cpus": 1, "TotalSlotCpus": 8, "GPUs": 0, "TotalSlotGPUs": 1}
+        | {"AvailableGPUs": [], "GPUs_GPU_1": ClassAd({"Capability": 8.0})}
+    )
+    check = "Cpus == 8 && GPUs == 1 && countMatches(Capability > 7, AvailableGPUs) == 1"
+    assert evaluate(check, emptied(slot)) is True
