@@ -35,6 +35,12 @@ class Listing:
     def failures(self) -> list[Feed]:
         return [feed for feed in self.feeds if feed.problem]
 
+    @property
+    def time(self) -> float:
+        """The pool's clock when the jobs were read, as near as we know it."""
+        stamps = (job.ad.integer("ServerTime") for job in self.jobs[:1])
+        return max(stamps, default=0) or max((feed.read_at or 0 for feed in self.feeds), default=0)
+
     @cached_property
     def job_by_id(self) -> Mapping[JobId, Job]:
         return {job.id: job for job in self.jobs}

@@ -68,3 +68,9 @@ def readable(attribute: str, value: object, now: float) -> str:
 def counted(count: float, noun: str, plural: str = "") -> str:
     """Such as "1 slot" or "1,200 slots"."""
     return f"{count:,.10g} {noun if count == 1 else plural or noun + 's'}"
+
+
+def natural_order(name: str) -> list[str | int]:
+    """A sort key that puts node2 before node10."""
+    parts = re.split(r"([0-9]{1,18})", name.lower())
+    return [int(part) if position % 2 else part for position, part in enumerate(parts)]

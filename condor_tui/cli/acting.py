@@ -1,0 +1,189 @@
+"""The commands that change a pool."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from condor_tui.cli.invocation import Invocation
+from condor_tui.cli.looking import print_ads
+from condor_tui.cli.output import Exit, note, print_json, say
+from condor_tui.sources import EmbeddedSource
+from condor_tui.typed import parse_typed
+from scheduler_core.model import (
+    CancelDrain,
+    Drain,
+    Edit,
+    Hold,
+    JobAction,
+    Outcome,
+    Release,
+    Remove,
+    Result,
+    SetPriority,
+    Vacate,
+)
+from scheduler_core.model.units import counted
+from scheduler_core.pools import BadRequest, Plan, Pool, carry_out, make_plan
+from scheduler_core.pools.pool import refusal
+
+_IDS_SHOWN = 20
+
+
+def hold(run: Invocation) -> Exit:
+    return _act(run, Hold(run.args.reason), "hold")
+
+
+def release(run: Invocation) -> Exit:
+    return _act(run, Release(run.args.reason), "release")
+
+
+def remove(run: Invocation) -> Exit:
+    return _act(run, Remove(run.args.reason), "remove")
+
+
+def vacate(run: Invocation) -> Exit:
+    return _act(run, Vacate(fast=run.args.fast), "vacate")
+
+
+def edit(run: Invocation) -> Exit:
+    expr = parse_typed(run.args.expr)
+    try:
+        action = Edit(run.args.name, expr)
+    except ValueError as error:
+        raise BadRequest(str(error)) from None
+    return _act(run, action, f"set {action.attribute} = {expr} on")
+
+
+def prio(run: Invocation) -> Exit:
+    try:
+        action = SetPriority(run.args.set)
+    except ValueError as error:
+        raise BadRequest(str(error)) from None
+    return _act(run, action, f"give priority {action.priority} to")
+
+
+def _named_pool(run: Invocation) -> Pool:
+    note(f"Pool: {run.pool.info.name} ({run.pool.info.kind})")
+    return run.pool
+
+
+def _act(run: Invocation, action: JobAction, verb: str) -> Exit:
+    refs, constraint = run.refs, run.constraint
+    if (refs is None) == (constraint is None):
+        raise BadRequest("name the jobs, or give --constraint, but not both")
+    pool = _named_pool(run)
+    plan = make_plan(pool, action, refs, constraint)
+    if constraint is not None:
+        plan = _without_misfits(plan)
+    is_wider_than_named = constraint is not None or bool(plan.dag_nodes)
+    if is_wider_than_named or run.args.dry_run:
+        _preview(plan, verb)
+    for line in plan.notes:
+        note(line)
+
+    targets = [*(factory.id for factory in plan.factories), *(job.id for job in plan.jobs)]
+    if run.args.dry_run:
+        dry = [Result(each, Outcome.UNCHANGED, f"dry run: would {verb} it") for each in targets]
+        status = _report(run, [*plan.skipped, *dry])
+    elif action.ability not in pool.info.abilities:
+        reason = str(refusal(pool.info, action.ability))
+        note(f"condor-tui: {reason}")
+        _report(run, [*plan.skipped, *(Result(each, Outcome.DENIED, reason) for each in targets)])
+        status = Exit.FAILED
+    elif targets and is_wider_than_named and not _agreed(run, is_required=constraint is not None):
+        note("Nothing was done.")
+        status = Exit.FAILED
+    else:
+        status = _report(run, carry_out(pool, plan, _show_progress))
+    return Exit.UNREACHABLE if plan.is_partial else status
+
+
+def _without_misfits(plan: Plan) -> Plan:
+    """As in HTCondor, a constraint means those of its jobs that the action can apply to."""
+    kept = tuple(result for result in plan.skipped if result.outcome is not Outcome.WRONG_STATE)
+    if misfits := len(plan.skipped) - len(kept):
+        note(f"Leaving out {counted(misfits, 'matching job')} in no state for this.")
+    return replace(plan, skipped=kept)
+
+
+def _preview(plan: Plan, verb: str) -> None:
+    nodes = f", of which {len(plan.dag_nodes):,} go with their DAG" if plan.dag_nodes else ""
+    note(f"This would {verb} {counted(len(plan.jobs), 'job')}{nodes}.")
+    for owner, count in plan.jobs_by_owner:
+        ids = [str(job.id) for job in plan.jobs if job.owner == owner]
+        more = " ..." if len(ids) > _IDS_SHOWN else ""
+        note(f"  {owner}: {count:,} ({' '.join(ids[:_IDS_SHOWN])}{more})")
+    for factory in plan.factories:
+        note(f"  and factory {factory.id}, with {counted(factory.unmade, 'job')} not yet made")
+
+
+def _agreed(run: Invocation, *, is_required: bool) -> bool:
+    if run.args.yes:
+        return True
+    if not sys.stdin.isatty():
+        if is_required:
+            raise BadRequest("there is no terminal to ask on, so nothing was done; add --yes")
+        return True
+    print("Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def _show_progress(done: int, total: int) -> None:
+    if sys.stderr.isatty():
+        print(f"\r{done:,} of {total:,}" if done < total else "\r\x1b[K", end="", file=sys.stderr)
+
+
+def _report(run: Invocation, results: Sequence[Result], subject: str = "job") -> Exit:
+    if run.args.json:
+        print_json(
+            [
+                {"job": str(each.subject), subject: str(each.subject)}
+                | {"outcome": each.outcome.value, "message": each.message}
+                for each in results
+            ]
+        )
+    else:
+        for each in results:
+            say(f"{each.subject}  {each.outcome}" + (f": {each.message}" if each.message else ""))
+    return Exit.DONE if all(each.outcome.succeeded for each in results) else Exit.FAILED
+
+
+def drain(run: Invocation) -> Exit:
+    if run.args.cancel and run.args.evict:
+        raise BadRequest("--cancel and --evict do not go together")
+    action = CancelDrain() if run.args.cancel else Drain(evict=run.args.evict)
+    return _report(run, _named_pool(run).act_on_machines(action, run.args.machines), "machine")
+
+
+def reschedule(run: Invocation) -> Exit:
+    return _report(run, _named_pool(run).reschedule(), "schedd")
+
+
+def submit(run: Invocation) -> Exit:
+    macros = dict(_macros(run.args.macros))
+    is_dry = run.args.dry_run
+    if is_dry and run.source is None:
+        from condor_tui.embedded import default_state_dir
+
+        run.source = EmbeddedSource(default_state_dir())  # a dry run there needs no daemon
+    submission = _named_pool(run).submit(Path(run.args.file), macros, dry_run=is_dry)
+    for warning in submission.warnings:
+        note(f"warning: {warning}")
+    ids = [job.id for job in submission.jobs]
+    if is_dry:
+        print_ads((job.ad for job in submission.jobs), as_json=run.args.json)
+    elif run.args.json:
+        _report(run, [Result(each, Outcome.DONE, "submitted") for each in ids])
+    else:
+        span = " to ".join(map(str, dict.fromkeys(ids[:1] + ids[-1:])))
+        say(f"Submitted {counted(len(ids), 'job')}" + (f": {span}" if span else ""))
+    return Exit.DONE
+
+
+def _macros(settings: Iterable[str]) -> Iterable[tuple[str, str]]:
+    for setting in settings:
+        name, equals, value = setting.partition("=")
+        if not equals or not name.strip():
+            raise BadRequest(f"expected NAME=VALUE after the file, but found {setting!r}")
+        yield name.strip(), value.strip()

@@ -1,0 +1,32 @@
+"""The commands about a pool as a whole: snapshot and stop."""
+
+from condor_tui.cli.invocation import Invocation
+from condor_tui.cli.output import Exit, note, report, say
+from condor_tui.sources import EmbeddedSource
+from scheduler_core.model.units import counted
+from scheduler_core.pools import BadRequest, Refused
+from scheduler_core.pools.dump import save_dump
+from scheduler_core.pools.pool import whole_snapshot
+
+
+def snapshot(run: Invocation) -> Exit:
+    pool = whole_snapshot(run.pool)
+    if pool.failures and not pool.jobs and not pool.slots:
+        return report(pool)
+    save_dump(pool, run.args.folder)
+    jobs, slots = counted(len(pool.jobs), "job"), counted(len(pool.slots), "slot")
+    say(f"Saved {jobs} and {slots} in {run.args.folder}")
+    return report(pool)
+
+
+def stop(run: Invocation) -> Exit:
+    from scheduler_core.pools.embedded import EmbeddedPool
+
+    if not isinstance(run.source, EmbeddedSource):
+        raise BadRequest("only an embedded pool can be stopped; name it with --state DIR")
+    if run.args.read_only:
+        raise Refused("the pool is read-only: stop is refused")
+    with EmbeddedPool(run.source.state) as pool:
+        note(f"Pool: {pool.info.name} ({pool.info.kind})")
+        pool.stop(kill_jobs=run.args.kill_jobs)
+    return Exit.DONE
