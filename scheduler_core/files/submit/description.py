@@ -1,0 +1,147 @@
+"""One job's view of a submit file: its keys, expanded and checked."""
+
+import getpass
+import math
+import os
+import re
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cache
+from pathlib import Path
+from typing import TypeAlias
+
+from scheduler_core.classad import Expr, Storable
+from scheduler_core.classad.strings import old_to_new
+from scheduler_core.files.macro_functions import constant_number
+from scheduler_core.files.macros import Macros, Setting
+from scheduler_core.files.source import FileError, Place, excerpt
+
+Attributes: TypeAlias = Mapping[str, Storable]
+MaybeStorable: TypeAlias = "Storable | None"
+#: Makes some of a job's attributes. It depends on nothing but the keys that it reads, so one that
+#: read no per-job variable need not run again. The first key that it asks for is its origin.
+Step: TypeAlias = "Callable[[Description], Attributes]"
+
+_SIZE = re.compile(r"([0-9]{1,15}(?:\.[0-9]{0,15})?)\s*(?:([kmgt])b?)?", re.IGNORECASE | re.ASCII)
+
+
+def _login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return str(os.getuid())
+
+
+@dataclass(frozen=True)
+class Submitter:
+    directory: Path = field(default_factory=Path.cwd)
+    environment: Mapping[str, str] = field(default_factory=os.environ.copy)
+    now: int = field(default_factory=lambda: int(time.time()))
+    name: str = field(default_factory=_login_name)
+
+
+class Description:
+    """A key may have several spellings. A key that expands to nothing counts as not given."""
+
+    def __init__(self, macros: Macros, submitter: Submitter, *, checks_files: bool) -> None:
+        self.macros = macros
+        self.submitter = submitter
+        self.checks_files = checks_files
+        #: The queue statement, which is blamed for what no key is.
+        self.place = Place("")
+        self.warnings: dict[str, FileError] = {}
+        #: The spellings of each key that was asked for, in order.
+        self.asked: dict[tuple[str, ...], None] = {}
+        self.is_folder = cache(os.path.isdir)
+        self.kilobytes = cache(_kilobytes)
+
+    def setting(self, *keys: str) -> Setting | None:
+        return next(filter(None, map(self.macros.settings.get, keys)), None)
+
+    def text(self, *keys: str) -> str:
+        macros = self.macros
+        self.asked[keys] = None
+        for key in keys:
+            if key in macros.variables:
+                text = macros.expand(f"$({key})", self.place)
+            elif setting := macros.settings.get(key):
+                macros.used.add(key)
+                text = macros.expand(setting.raw, setting.place or self.place)
+            else:
+                continue
+            if text := text.strip(" \t\n"):
+                return text
+        return ""
+
+    def unquoted(self, *keys: str) -> str:
+        text = self.text(*keys)
+        return text[1:-1] if len(text) > 1 and text[0] == text[-1] == '"' else text
+
+    def flag(self, *keys: str) -> bool | None:
+        number = self._number(keys, "true or false")
+        return None if number is None else bool(number)
+
+    def integer(self, *keys: str) -> int | None:
+        number = self._number(keys, "a whole number")
+        return None if number is None else int(number)
+
+    def _number(self, keys: tuple[str, ...], wanted: str) -> float | None:
+        text = self.text(*keys)
+        number = constant_number(text) if text else None
+        if text and (number is None or abs(number) >= 2**63):
+            raise self.error(keys, f"{excerpt(text)} is not {wanted}")
+        return number
+
+    def choice(self, choices: tuple[str, ...], *keys: str) -> str:
+        """One of `choices`, which are in capitals, or ""."""
+        text = self.text(*keys)
+        if text and text.upper() not in choices:
+            raise self.error(keys, f"{excerpt(text)} is not one of {', '.join(choices)}")
+        return text.upper()
+
+    def expr(self, *keys: str) -> Expr | None:
+        text = self.text(*keys)
+        if not text:
+            return None
+        expr = Expr(old_to_new(text))
+        if expr.problem:
+            raise self.error(keys, f"{excerpt(text)} is not an expression: {expr.problem.problem}")
+        return expr
+
+    def size(self, unit: int, *keys: str) -> int | Expr | None:
+        """An amount such as "2 GB", rounded up to `unit` bytes, or else an expression."""
+        text = self.text(*keys)
+        if match := _SIZE.fullmatch(text):
+            scale = 1024 ** ("kmgt".index(match[2].lower()) + 1) if match[2] else unit
+            amount = math.ceil(Fraction(match[1]) * scale / unit)
+            if amount >= 2**63:
+                raise self.error(keys, f"{excerpt(text)} is too large")
+            return amount
+        if text[:1].isdigit() and Expr(text).problem:
+            raise self.error(keys, f"{excerpt(text)} is not a size; write one such as 1.5 GB")
+        return self.expr(*keys)
+
+    def error(self, keys: tuple[str, ...], problem: str) -> FileError:
+        setting = self.setting(*keys)
+        if setting is None:
+            return FileError(self.place, f"{keys[0]}: {problem}")
+        return FileError(setting.place or self.place, f"{setting.name}: {problem}")
+
+    def warn(self, keys: tuple[str, ...], problem: str) -> None:
+        """Each key gets one warning, however many jobs there are."""
+        self.warnings.setdefault(keys[0], self.error(keys, problem))
+
+
+def given(**attributes: MaybeStorable) -> dict[str, Storable]:
+    return {name: value for name, value in attributes.items() if value not in (None, "")}
+
+
+def _kilobytes(path: str) -> int | None:
+    """The size of a file or of all that is in a folder; None if there is no such thing."""
+    if not os.path.exists(path):
+        return None
+    inside = [os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names]
+    files = filter(os.path.isfile, inside or [path])
+    return math.ceil(sum(map(os.path.getsize, files)) / 1024)

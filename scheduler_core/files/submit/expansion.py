@@ -1,0 +1,165 @@
+"""A submit file becomes job ads, all of them or none."""
+
+import itertools
+import subprocess
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from scheduler_core.classad import ClassAd, Storable
+from scheduler_core.files.source import (
+    FileError,
+    Line,
+    Place,
+    excerpt,
+    read_stream,
+    statement_lines,
+)
+from scheduler_core.files.submit import command_line, program, scheduling
+from scheduler_core.files.submit.description import Step, Submitter
+from scheduler_core.files.submit.queue import MAX_JOBS, Queue
+from scheduler_core.files.submit.reader import SubmitReader
+from scheduler_core.files.submit.refusals import refusal_steps
+from scheduler_core.files.submit.steps import CUSTOM, custom_steps, standard_steps, unused_keys
+
+_COMMAND_LINE = Place("the command line")
+
+
+@dataclass(frozen=True)
+class Submission:
+    ads: list[ClassAd]
+    warnings: list[str]
+
+
+def expand_submit(
+    source: Path | str,
+    overrides: Sequence[str] = (),
+    *,
+    submitter: Submitter | None = None,
+    next_cluster: Callable[[], int] | None = None,
+) -> Submission:
+    """The jobs of a submit file, or of its text. Raises FileError.
+
+    As with condor_submit, each NAME=VALUE in `overrides` counts as a line before the file's first.
+    `next_cluster` is called for the first job, and again where `executable` is set anew.
+    """
+    name = str(source) if isinstance(source, Path) else "submit description"
+    expander = _Expander(
+        name, submitter or Submitter(), next_cluster or itertools.count(1).__next__
+    )
+    for override in overrides:
+        key, equals, value = override.partition("=")
+        if not equals or "\0" in override:
+            raise FileError(_COMMAND_LINE, f"{excerpt(override)} is not NAME=VALUE")
+        expander.assign(key.strip(), value.strip(), _COMMAND_LINE)
+    if isinstance(source, Path):
+        expander.read_file(source)
+    else:
+        expander.read(statement_lines(source, name), name, Place(name))
+    if not expander.has_queued:
+        raise FileError(Place(name), "it has no queue statement, so it makes no jobs")
+    return Submission(expander.ads, [str(warning) for warning in expander.warnings()])
+
+
+class _Expander(SubmitReader):
+    def __init__(self, file: str, submitter: Submitter, next_cluster: Callable[[], int]) -> None:
+        super().__init__(file, submitter, checks_files=True)
+        self.ads: list[ClassAd] = []
+        self.has_queued = False
+        self._next_cluster = next_cluster
+        self._cluster = self._cluster_start = 0
+        self._cluster_executable: str | None = None
+        self._set_since_queue: list[Line] = []
+
+    def assign(self, name: str, raw: str, place: Place) -> None:
+        earlier = self.macros.find(name)
+        is_replaced = earlier and earlier.place == _COMMAND_LINE != place
+        if is_replaced and f"$({name.lower()}" not in raw.lower():
+            self.notes.append(FileError(place, f"{name}: this replaces the command line's value"))
+        self._set_since_queue.append(Line(name, place))
+        super().assign(name, raw, place)
+
+    def use(self, category: str, templates: str, place: Place) -> None:
+        raise FileError(place, "the embedded scheduler has no submit templates; use include")
+
+    def missing_include(self, error: FileError) -> None:
+        raise error
+
+    def output_of(self, command: str, place: Place) -> str:
+        """Run it as condor_submit does: as the submitter, with no shell."""
+        try:
+            with subprocess.Popen(
+                command_line.split_words(command) or [""],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                cwd=self.macros.directory,
+                env=self.macros.environment,
+            ) as process:
+                assert process.stdout is not None
+                output = read_stream(process.stdout, command)
+        except (OSError, ValueError) as error:
+            raise FileError(place, f"cannot run {excerpt(command)}: {error}") from None
+        if process.returncode:
+            raise FileError(place, f"{excerpt(command)} failed with status {process.returncode}")
+        return output
+
+    def warnings(self) -> list[FileError]:
+        late = [
+            FileError(place, f"{name}: it comes after the last queue statement, so no job has it")
+            for name, place in self._set_since_queue
+        ]
+        unused = unused_keys(self.job) if self.ads else []
+        return [*self.notes, *self.job.warnings.values(), *unused, *late]
+
+    def queue(self, queue: Queue) -> None:
+        self.has_queued = True
+        self._set_since_queue.clear()
+        count = queue.count * len(queue.items)
+        if len(self.ads) + count > MAX_JOBS:
+            raise FileError(self.job.place, f"one submit may make at most {MAX_JOBS:,} jobs")
+        if count == 0:
+            self.notes.append(FileError(self.job.place, "this queue statement makes no jobs"))
+            return
+        self._choose_cluster()
+        base: ClassAd | None = None
+        varying: list[Step] = []
+        forced = {key[len(CUSTOM) :] for key in self.macros.settings if key.startswith(CUSTOM)}
+        for row in queue.rows():
+            process = len(self.ads) - self._cluster_start
+            self.macros.variables = row | {"process": str(process)}
+            if base is None:
+                base, varying = self._common_part(forced)
+            own: dict[str, Storable] = {}
+            for step in varying:
+                own.update(step(self.job))
+            own["ProcId"] = process
+            self.ads.append(base.updated(own))
+
+    def _choose_cluster(self) -> None:
+        setting = self.job.setting(*program.EXECUTABLE)
+        executable = setting.raw if setting else ""
+        if executable != self._cluster_executable:
+            self._cluster_executable, self._cluster_start = executable, len(self.ads)
+            self._cluster = self._next_cluster()
+            self.set_cluster(self._cluster)
+
+    def _common_part(self, forced: set[str]) -> tuple[ClassAd, list[Step]]:
+        """What all the statement's jobs share, and the steps that must run for each."""
+        job = self.job
+        standard = [_yielding_to(forced, step) for step in standard_steps(job)]
+        common: dict[str, Storable] = {"MyType": "Job", "TargetType": "Machine"}
+        varying = []
+        for step in (*refusal_steps(job), *standard, scheduling.cron_check, *custom_steps(job)):
+            self.macros.varied = False
+            attributes = step(job)
+            if self.macros.varied:
+                varying.append(step)
+            else:
+                common.update(attributes)
+        return ClassAd(common | {"ClusterId": self._cluster}), varying
+
+
+def _yielding_to(forced: set[str], step: Step) -> Step:
+    if not forced:
+        return step
+    return lambda job: {name: v for name, v in step(job).items() if name.lower() not in forced}

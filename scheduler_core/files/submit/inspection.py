@@ -1,0 +1,103 @@
+"""A submit file read for lint: no command runs, no named file need exist, nothing is refused."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from scheduler_core.classad import ClassAd, Storable
+from scheduler_core.files.macros import Expanded
+from scheduler_core.files.source import FileError, Place
+from scheduler_core.files.submit.description import Submitter
+from scheduler_core.files.submit.queue import Queue
+from scheduler_core.files.submit.reader import SubmitReader
+from scheduler_core.files.submit.steps import custom_steps, standard_steps, unused_keys
+
+MAX_INSPECTED_STATEMENTS = 1_000
+# Stands in for an item that is not at hand. It is a good number, name and expression.
+_ANY_VALUE = "1"
+
+
+@dataclass(frozen=True)
+class QueueStatement:
+    """The first job of one queue statement."""
+
+    place: Place
+    #: By lower-case name; `+Name` is "my.name".
+    settings: dict[str, Expanded]
+    ad: ClassAd
+    #: The setting behind each attribute that has one, by the attribute's lower-case name.
+    origins: dict[str, Expanded]
+    #: What condor_submit would refuse.
+    problems: list[FileError]
+    #: Those of the whole file are on its last statement.
+    warnings: list[FileError] = field(default_factory=list)
+
+
+def inspect_submit(path: Path) -> list[QueueStatement]:
+    """A file with no queue statement reads as if it ended in one. Bad syntax raises FileError."""
+    inspector = _Inspector(path)
+    inspector.read_file(path)
+    if not inspector.statements:
+        inspector.queue(Queue(1, [], []))
+    job = inspector.job
+    inspector.statements[-1].warnings.extend(
+        [*inspector.notes, *job.warnings.values(), *unused_keys(job)]
+    )
+    return inspector.statements
+
+
+class _Inspector(SubmitReader):
+    def __init__(self, path: Path) -> None:
+        super().__init__(str(path), Submitter(path.parent), checks_files=False)
+        self.statements: list[QueueStatement] = []
+        self.job.place = Place(str(path))
+        self.set_cluster(1)
+
+    def use(self, category: str, templates: str, place: Place) -> None:
+        self.notes.append(FileError(place, f"use {category} : {templates} was not read"))
+
+    def items_in(self, source: str, place: Place) -> list[str]:
+        is_at_hand = os.path.isfile(self.folder_for(place) / source)
+        return super().items_in(source, place) if is_at_hand else []
+
+    def queue(self, queue: Queue) -> None:
+        if len(self.statements) == MAX_INSPECTED_STATEMENTS:
+            problem = f"only the first {MAX_INSPECTED_STATEMENTS:,} queue statements were read"
+            self.job.warn(("queue",), problem)
+            return
+        items = queue.items[:1] or [(0, ",".join([_ANY_VALUE] * len(queue.variables)))]
+        self.macros.variables = next(Queue(1, queue.variables, items).rows()) | {"process": "0"}
+        problems: dict[str, FileError] = {}
+        settings = self._settings(problems)
+        attributes: dict[str, tuple[str, Storable]] = {}
+        origins: dict[str, Expanded] = {}
+        job = self.job
+        for step in (*standard_steps(job), *custom_steps(job)):
+            asked, job.asked = job.asked, {}
+            try:
+                made = step(job)
+            except FileError as problem:
+                made, problems[str(problem)] = {}, problem
+            origin = next(
+                (settings[key] for key in next(iter(job.asked), ()) if key in settings), None
+            )
+            asked.update(job.asked)
+            job.asked = asked
+            attributes |= {name.lower(): (name, value) for name, value in made.items()}
+            origins |= {name.lower(): origin for name in made if origin}
+        ad = ClassAd(dict(attributes.values()) | {"ClusterId": 1, "ProcId": 0})
+        self.statements.append(
+            QueueStatement(job.place, settings, ad, origins, [*problems.values()])
+        )
+
+    def _settings(self, problems: dict[str, FileError]) -> dict[str, Expanded]:
+        # A macro counts as used only if a key uses it, so this reading must leave no mark.
+        used = set(self.macros.used)
+        settings = {}
+        for key, setting in self.macros.settings.items():
+            try:
+                settings[key] = self.macros.expanded(setting)
+            except FileError as problem:
+                problems[str(problem)] = problem
+        self.macros.used = used
+        return settings

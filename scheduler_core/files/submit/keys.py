@@ -1,0 +1,156 @@
+"""The keys that condor_submit knows and that need no code of their own, by what becomes of them."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from scheduler_core.files.submit.description import Description, MaybeStorable
+
+
+class Copied(NamedTuple):
+    """A key that becomes one attribute. The attribute's name is another spelling of it."""
+
+    keys: tuple[str, ...]
+    attribute: str
+    read: Callable[..., MaybeStorable]
+    default: MaybeStorable = None
+
+
+def _copied(read: Callable[..., MaybeStorable], **attributes: str) -> list[Copied]:
+    return [Copied((key, name.lower()), name, read) for key, name in attributes.items()]
+
+
+COPIED = [
+    Copied(("priority", "prio", "jobprio"), "JobPrio", Description.integer, 0),
+    Copied(("rank", "preferences"), "Rank", Description.expr, 0.0),
+    Copied(("leave_in_queue", "leavejobinqueue"), "LeaveJobInQueue", Description.expr, False),
+    *_copied(
+        Description.expr,
+        periodic_hold="PeriodicHold",
+        periodic_hold_reason="PeriodicHoldReason",
+        periodic_hold_subcode="PeriodicHoldSubCode",
+        periodic_release="PeriodicRelease",
+        periodic_remove="PeriodicRemove",
+        periodic_vacate="PeriodicVacate",
+        on_exit_hold="OnExitHold",
+        on_exit_hold_reason="OnExitHoldReason",
+        on_exit_hold_subcode="OnExitHoldSubCode",
+        allowed_job_duration="AllowedJobDuration",
+        allowed_execute_duration="AllowedExecuteDuration",
+        job_lease_duration="JobLeaseDuration",
+        job_max_vacate_time="JobMaxVacateTime",
+    ),
+    *_copied(Description.unquoted, batch_name="JobBatchName", batch_id="JobBatchId"),
+    *_copied(
+        Description.text,
+        description="JobDescription",
+        project_name="ProjectName",
+        submit_event_notes="SubmitEventNotes",
+        submit_event_user_notes="SubmitEventUserNotes",
+    ),
+    # Lint reads these; the embedded scheduler refuses them.
+    *_copied(
+        Description.text,
+        grid_resource="GridResource",
+        docker_image="DockerImage",
+        container_image="ContainerImage",
+    ),
+]
+
+
+def _by_key(groups: dict[str, str]) -> dict[str, str]:
+    return {key: reason for reason, keys in groups.items() for key in keys.split()}
+
+
+#: These ask for what happens anyway, or tune machinery that one machine has no need of.
+HARMLESS = frozenset(
+    """
+    allow_arguments_v1 allow_environment_v1 copy_to_spool dont_encrypt_input_files
+    dont_encrypt_output_files encrypt_input_files encrypt_output_files interactive_args
+    interactive_executable keep_claim_idle load_profile materialize_max_idle max_idle run_as_owner
+    skip_filechecks stream_error stream_input stream_output transfer_error transfer_input
+    transfer_output want_graceful_removal want_job_networking want_remote_io
+    buffer_block_size buffer_files buffer_size
+    """.split()  # noqa: SIM905
+)
+
+#: The job runs and gives the same results without these, so they get a warning.
+WITHOUT_EFFECT = _by_key(
+    {
+        "sends no mail": "notification notify_user email_attributes",
+        "keeps no such record": """
+            job_ad_information_attrs job_machine_attrs job_machine_attrs_history_length jobset
+            manifest manifest_dir match_list_length starter_debug starter_log
+            submit_event_notes_attrs ulog_execute_attrs
+        """,
+        "measures it": "memory_usage",
+        "leaves that to the pool's policy": "max_job_retirement_time next_job_start_delay",
+        "uses job_max_vacate_time instead": "kill_sig_timeout",
+    }
+)
+
+#: A key that ends in * stands for all that begin so.
+REFUSED = _by_key(
+    {
+        "containers": """
+            container_image container_is_common container_service_names container_target_dir
+            docker_image docker_network_type docker_override_entrypoint docker_pull_policy
+            docker_send_credentials mount_under_scratch transfer_container
+        """,
+        "grid jobs": """
+            grid_resource arc_application arc_data_staging arc_resources arc_rte azure_admin_key
+            azure_admin_username azure_auth_file azure_image azure_location azure_size
+            batch_extra_submit_args batch_project batch_queue batch_runtime cloud_label_* ec2_*
+            gce_* remote_grid_resource remote_initialdir remote_universe wantnametag
+        """,
+        "virtual machines": """
+            vm_checkpoint vm_disk vm_macaddr vm_memory vm_networking vm_networking_type
+            vm_no_output_vm vm_type vm_vcpus vm_vnc xen_initrd xen_kernel xen_kernel_params xen_root
+        """,
+        "the java universe": "jar_files java_vm_args java_vm_arguments java_vm_arguments2",
+        "parallel jobs": """
+            machine_count node_count nodecount parallel_script_shadow parallel_script_starter
+            want_parallel_scheduling
+        """,
+        "credentials": """
+            aws_access_key_id_file aws_region aws_secret_access_key_file
+            delegate_job_gsi_credentials_lifetime gs_access_key_id_file gs_secret_access_key_file
+            s3_access_key_id_file s3_secret_access_key_file scitokens_file use_oauth_services
+            use_scitoken use_scitokens use_x509userproxy useoauthservices x509userproxy
+        """,
+        "choosing devices by their properties": """
+            cuda_version gpus_maximum_capability gpus_minimum_capability gpus_minimum_memory
+            gpus_minimum_runtime require_*
+        """,
+        "checkpoints": """
+            checkpoint_destination checkpoint_exit_code erase_output_and_error_on_restart
+            transfer_checkpoint_files
+        """,
+        "changing a job when it is evicted": """
+            on_evict_checks retry_request_disk retry_request_memory retry_request_memory_increase
+            retry_request_memory_max transform_body_*
+        """,
+        "this kind of file transfer": """
+            append_files compress_files fetch_files file_remaps local_files max_transfer_input_mb
+            max_transfer_output_mb output_destination output_directory preserve_relative_paths
+            public_input_files transfer_common_input transfer_plugins want_io_proxy
+        """,
+        "DAGMan": "dagman_job_id dagman_log dag_node_name",
+        "tool daemons": """
+            suspend_job_at_exec tool_daemon_args tool_daemon_arguments tool_daemon_arguments2
+            tool_daemon_cmd tool_daemon_error tool_daemon_input tool_daemon_output
+        """,
+        "making jobs a few at a time; concurrency_limits can cap them": "max_materialize",
+        "skipping jobs": "noop_job noop_job_exit_code noop_job_exit_signal skip_if_dataflow",
+        "this way of setting up a job": """
+            core_size coresize encrypt_execute_directory exit_requirements log_xml
+            primary_unix_group rendezvousdir stack_size want_ads
+        """,
+    }
+)
+_REFUSED_PREFIXES = {key[:-1]: reason for key, reason in REFUSED.items() if key.endswith("*")}
+
+
+def missing_feature(key: str) -> str | None:
+    """What the embedded scheduler would need in order to honour `key`."""
+    by_prefix = (reason for prefix, reason in _REFUSED_PREFIXES.items() if key.startswith(prefix))
+    return REFUSED.get(key) or next(by_prefix, None)

@@ -1,0 +1,78 @@
+"""The statements of a submit file, up to each queue statement."""
+
+import os
+import re
+import time
+from abc import abstractmethod
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from scheduler_core.files.macros import Macros, Setting
+from scheduler_core.files.platform import platform_attributes
+from scheduler_core.files.source import FileError, Line, Place, excerpt, read_text, statement_lines
+from scheduler_core.files.statements import StatementReader
+from scheduler_core.files.submit.description import Description, Submitter
+from scheduler_core.files.submit.queue import Queue, read_queue
+
+QUEUE = re.compile(r"queue(?:\s+(.*))?", re.IGNORECASE | re.ASCII)
+
+
+def _predefined(submitter: Submitter, file: str) -> dict[str, str]:
+    platform = platform_attributes()
+    today = time.localtime(submitter.now)
+    return {
+        "ARCH": str(platform["Arch"]),
+        "OPSYS": str(platform["OpSys"]),
+        "IsLinux": str(platform["OpSys"] == "LINUX").lower(),
+        "IsWindows": "false",
+        "SUBMIT_FILE": file,
+        "SUBMIT_TIME": str(submitter.now),
+        "YEAR": f"{today.tm_year}",
+        "MONTH": f"{today.tm_mon:02}",
+        "DAY": f"{today.tm_mday:02}",
+        "ClusterId": "$(Cluster)",
+        "ProcId": "$(Process)",
+        "JobId": "$(Cluster).$(Process)",
+    }
+
+
+class SubmitReader(StatementReader):
+    def __init__(self, file: str, submitter: Submitter, *, checks_files: bool) -> None:
+        directory = os.path.abspath(submitter.directory)
+        super().__init__(Macros(_predefined(submitter, file), submitter.environment, directory))
+        self.job = Description(self.macros, submitter, checks_files=checks_files)
+
+    @abstractmethod
+    def queue(self, queue: Queue) -> None:
+        """Act on a queue statement, with the settings as they stand."""
+
+    def set_cluster(self, cluster: int) -> None:
+        self.macros.defaults["cluster"] = Setting("Cluster", str(cluster), None)
+
+    def folder_for(self, place: Place) -> Path:
+        return Path(self.macros.directory)
+
+    def assign(self, name: str, raw: str, place: Place) -> None:
+        if name.lower() == "queue":
+            raise FileError(place, "write queue 5, with no =")
+        if name.startswith(("+", "-")):
+            name, raw = f"MY.{name[1:]}", raw if name[0] == "+" else ""
+        super().assign(name, raw, place)
+
+    def other(self, line: Line, following: Iterator[Line]) -> None:
+        match = QUEUE.fullmatch(line.text)
+        if match is None:
+            raise FileError(line.place, f"{excerpt(line.text)} is neither KEY = VALUE nor queue")
+        self.job.place = line.place
+        expanded = Line(self.macros.expand(match[1] or "", line.place), line.place)
+        listed_in = partial(self.items_in, place=line.place)
+        self.queue(read_queue(expanded, following, self.macros.directory, listed_in))
+        self.macros.variables = {}
+
+    def items_in(self, source: str, place: Place) -> list[str]:
+        if source.endswith("|"):
+            text = self.output_of(source[:-1].strip(), place) or ""
+        else:
+            text = read_text(self.folder_for(place) / source, place)
+        return [line.text for line in statement_lines(text, source, keep_comments=True)]

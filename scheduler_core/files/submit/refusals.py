@@ -1,0 +1,61 @@
+"""Steps that refuse, by name, what the embedded scheduler cannot honour."""
+
+from functools import partial
+
+from scheduler_core.files.submit import keys, program, transfer
+from scheduler_core.files.submit.description import Attributes, Description, Step
+
+_SUPPORTED_UNIVERSES = ("vanilla", "local", "scheduler")
+_LACKS = "the embedded scheduler does not support"
+_TURNED_OFF = ("", "false", "never", "0")
+_CONTAINER_ATTRIBUTES = ("my.containerimage", "my.dockerimage", "my.singularityimage")
+
+
+def refusal_steps(job: Description) -> list[Step]:
+    steps: list[Step] = [_universe, _transfers]
+    for key in (*job.macros.settings, *job.macros.variables):
+        feature = "containers" if key in _CONTAINER_ATTRIBUTES else keys.missing_feature(key)
+        # A name that only looks like one of HTCondor's families may be the user's own macro.
+        if feature and (key in keys.REFUSED or not _is_used_as_macro(job, key)):
+            steps.append(partial(_refuse, key, feature))
+        if key in keys.WITHOUT_EFFECT:
+            steps.append(partial(_warn, key))
+    for key, setting in job.macros.settings.items():
+        if "$$(" in setting.raw:
+            raise job.error((key,), f"{_LACKS} $$(), which takes values from the matched slot")
+    return steps
+
+
+def _is_used_as_macro(job: Description, key: str) -> bool:
+    return any(f"$({key}" in setting.raw.lower() for setting in job.macros.settings.values())
+
+
+def _universe(job: Description) -> Attributes:
+    name = program.universe_name(job)
+    if name not in _SUPPORTED_UNIVERSES:
+        supported = ", ".join(_SUPPORTED_UNIVERSES)
+        raise job.error(program.UNIVERSE, f"{_LACKS} the {name} universe, only {supported}")
+    if name != "vanilla":
+        job.warn(program.UNIVERSE, f"the embedded scheduler gives {name} jobs a slot, as any other")
+    return {}
+
+
+def _transfers(job: Description) -> Attributes:
+    if job.text(*transfer.WHEN).upper() == "ON_EXIT_OR_EVICT":
+        raise job.error(transfer.WHEN, f"{_LACKS} ON_EXIT_OR_EVICT")
+    for spellings in (transfer.INPUT_FILES, transfer.REMAPS):
+        if transfer.URL.search(job.text(*spellings)):
+            raise job.error(spellings, f"{_LACKS} URLs")
+    return {}
+
+
+def _refuse(key: str, feature: str, job: Description) -> Attributes:
+    if job.text(key).lower() not in _TURNED_OFF:
+        raise job.error((key,), f"{_LACKS} {feature}")
+    return {}
+
+
+def _warn(key: str, job: Description) -> Attributes:
+    if job.text(key).lower() not in _TURNED_OFF:
+        job.warn((key,), f"it has no effect; the embedded scheduler {keys.WITHOUT_EFFECT[key]}")
+    return {}
