@@ -1,7 +1,8 @@
 """An ad: an immutable map from names, in any letter case, to expressions."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache, lru_cache
 from typing import Protocol, TypeAlias
 
 from scheduler_core.classad.expr import Expr
@@ -18,11 +19,18 @@ Storable: TypeAlias = "Expr | Scalar | ClassAd | Sequence[Storable]"
 class Attribute:
     """A name as it was spelled, with its expression. Ads that repeat a line share one."""
 
-    __slots__ = ("expr", "name")
+    __slots__ = ("expr", "key", "name", "text")
 
-    def __init__(self, name: str, expr: Expr) -> None:
+    def __init__(self, key: str, name: str, text: str, expr: Expr | None = None) -> None:
+        self.key = key
         self.name = name
+        self.text = text
+        #: None until it is first read, which most attributes of a dump never are.
         self.expr = expr
+
+    def read(self) -> Expr:
+        self.expr = Expr(self.text)
+        return self.expr
 
 
 class Readable(Protocol):
@@ -35,6 +43,15 @@ class Readable(Protocol):
 
 Table: TypeAlias = dict[str, Attribute]
 _NO_ATTRIBUTES: Table = {}
+_STALE_DIFFERENCES = 8
+_key = lru_cache(maxsize=4096)(fold)
+
+
+@cache
+def _evaluator() -> "Callable[[ClassAd, Expr], Value]":
+    from scheduler_core.classad.evaluation import value_in  # which imports this module
+
+    return value_in
 
 
 def to_text(value: Storable) -> str:
@@ -42,7 +59,7 @@ def to_text(value: Storable) -> str:
     if isinstance(value, Expr):
         return value.text
     if isinstance(value, ClassAd):
-        entries = (f"{quote_name(name)} = {expr.text}" for name, expr in value.items())
+        entries = (f"{quote_name(name)} = {expr.text}" for name, expr in value.pairs())
         return "[ " + "; ".join(entries) + " ]"
     if isinstance(value, Sequence) and not isinstance(value, str):
         return "{ " + ", ".join([to_text(item) for item in value]) + " }"
@@ -54,7 +71,8 @@ def to_expr(value: Storable) -> Expr:
 
 
 def _table(values: Mapping[str, Storable]) -> Table:
-    return {fold(name): Attribute(name, to_expr(value)) for name, value in values.items()}
+    exprs = ((_key(name), name, to_expr(value)) for name, value in values.items())
+    return {key: Attribute(key, name, expr.text, expr) for key, name, expr in exprs}
 
 
 class ClassAd(Mapping[str, Expr]):
@@ -80,21 +98,18 @@ class ClassAd(Mapping[str, Expr]):
         """As `get`, for a name that is already in lower case."""
         own = self._own
         attribute = own[key] if key in own else self._shared.get(key)
-        return attribute.expr if attribute is not None else None
+        return None if attribute is None else attribute.expr or attribute.read()
 
     def whole(self) -> "ClassAd":
         return self
 
     def value(self, name: str) -> Value:
         """The attribute's value with no TARGET. One that is too costly counts as undefined."""
-        expr = self.lookup(fold(name))
+        expr = self.lookup(_key(name))
         if expr is None:
             return UNDEFINED
-        if expr.literal is not None:
-            return expr.literal
-        from scheduler_core.classad.evaluation import value_in
-
-        return value_in(self, expr)
+        literal = expr.literal
+        return _evaluator()(self, expr) if literal is None else literal
 
     def string(self, name: str, default: str = "") -> str:
         value = self.value(name)
@@ -103,29 +118,32 @@ class ClassAd(Mapping[str, Expr]):
     def number(self, name: str) -> float | None:
         """The attribute's value, if that is a finite number."""
         value = self.value(name)
-        is_number = isinstance(value, int | float) and not isinstance(value, bool)
-        return value if is_number and math.isfinite(value) else None  # type: ignore[arg-type, return-value]
+        if type(value) is int or (type(value) is float and math.isfinite(value)):
+            return value
+        return None
 
     def integer(self, name: str, default: int = 0) -> int:
-        value = self.number(name)
-        return default if value is None else int(value)
+        value = self.value(name)
+        if type(value) is int:
+            return value
+        return int(value) if type(value) is float and math.isfinite(value) else default
 
     def flag(self, name: str) -> bool:
         """Whether the attribute is true or a number other than zero."""
         value = self.value(name)
-        return isinstance(value, int | float) and value != 0
+        return isinstance(value, (int, float)) and value != 0
 
     def updated(self, values: Mapping[str, Storable]) -> "ClassAd":
         """A copy with these attributes set. It shares the rest with this ad."""
         return self._layered(self._shared, {**self._own, **_table(values)})
 
     def without(self, *names: str) -> "ClassAd":
-        gone = {fold(name): None for name in names if name in self}
+        gone = {_key(name): None for name in names if name in self}
         return self._layered(self._shared, {**self._own, **gone}) if gone else self
 
     def spelling(self, name: str) -> str:
         """`name` in the letter case that this ad uses."""
-        key = fold(name)
+        key = _key(name)
         attribute = self._own.get(key) or self._shared.get(key)
         return attribute.name if attribute else name
 
@@ -135,22 +153,26 @@ class ClassAd(Mapping[str, Expr]):
 
     def pairs(self) -> list[tuple[str, Expr]]:
         """As `items`, but much faster."""
-        return [(attribute.name, attribute.expr) for attribute in self._attributes()]
+        return [(each.name, each.expr or each.read()) for each in self._attributes()]
+
+    def sources(self) -> list[tuple[str, str, str]]:
+        """Each attribute's lower-case name, name and text, in order of name."""
+        return sorted([(each.key, each.name, each.text) for each in self._attributes()])
 
     def __getitem__(self, name: str) -> Expr:
-        expr = self.lookup(fold(name))
+        expr = self.lookup(_key(name))
         if expr is None:
             raise KeyError(name)
         return expr
 
     def __contains__(self, name: object) -> bool:
-        return isinstance(name, str) and self.lookup(fold(name)) is not None
+        return isinstance(name, str) and self.lookup(_key(name)) is not None
 
     def __iter__(self) -> Iterator[str]:
         return (attribute.name for attribute in self._attributes())
 
     def __len__(self) -> int:
-        return sum(1 for _ in self._attributes())
+        return len(list(self._attributes())) if self._own else len(self._shared)
 
     def __bool__(self) -> bool:
         return any(self._attributes()) if self._own else bool(self._shared)
@@ -165,7 +187,7 @@ class ClassAd(Mapping[str, Expr]):
 
 
 def _folded(ad: ClassAd) -> dict[str, str]:
-    return {fold(name): expr.text for name, expr in ad.pairs()}
+    return {attribute.key: attribute.text for attribute in ad._attributes()}
 
 
 class AdSeries:
@@ -185,3 +207,13 @@ class AdSeries:
             self._shared = table
             return ClassAd._layered(table, _NO_ATTRIBUTES)
         return ClassAd._layered(shared, own)
+
+    def vary(self, ad: ClassAd, changes: Table) -> ClassAd:
+        """`ad` with some attributes changed, for less work than `make`."""
+        own = {**ad._own, **changes}
+        # What this ad did not change, the next will not either: it belongs in the shared table.
+        if len(own) - len(changes) <= _STALE_DIFFERENCES:
+            return ClassAd._layered(ad._shared, own)
+        merged = {**ad._shared, **own}
+        self._shared = {key: found for key, found in merged.items() if found is not None}
+        return ClassAd._layered(self._shared, _NO_ATTRIBUTES)

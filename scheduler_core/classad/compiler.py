@@ -5,34 +5,35 @@ evaluation.
 """
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 from scheduler_core.classad import tree
 from scheduler_core.classad.ad import ClassAd
+from scheduler_core.classad.caching import cached_by_text
 from scheduler_core.classad.expr import Expr
 from scheduler_core.classad.limits import MAX_REFERENCE_DEPTH, BudgetExceeded
 from scheduler_core.classad.operators import BINARY, UNARY
-from scheduler_core.classad.runtime import Code, Datum, LazyList, Scope, Thunk, constant
+from scheduler_core.classad.runtime import NO_AD, Code, Datum, LazyList, Scope, Thunk, constant
 from scheduler_core.classad.syntax_error import ClassAdSyntaxError
 from scheduler_core.classad.tracing import Definition, recorded
 from scheduler_core.classad.tree import Node
-from scheduler_core.classad.values import ERROR, UNDEFINED, fold, truth
+from scheduler_core.classad.values import ERROR, UNDEFINED, RelTime, fold, truth
 
 _SELF_NAMES = ("my", "self")
 _ROOT_NAMES = ("root", "toplevel")
 _BUILT_IN_NAMES = frozenset((*_SELF_NAMES, *_ROOT_NAMES, "parent", "currenttime"))
-_NO_AD = ClassAd()
+_LONG_LITERAL = 256
 
 
 def run_expr(expr: Expr, scope: Scope) -> Datum:
     """Evaluate `expr` in `scope`, at the run's expense."""
     run = scope.run
+    code = expr._code
     if run.tracing is not None:
-        code = _compile_text(expr.text, traced=True)
-    elif expr.literal is not None:
-        return expr.literal
-    else:
-        code = expr._code = expr._code or _compile_text(expr.text, traced=False)
+        code = code if code and code.is_traced else _compile_text(expr.text, True)
+    elif code is None:
+        if expr.literal is not None:
+            return expr.literal
+        code = expr._code = _compile_text(expr.text, False)
     run.spend(code.cost)
     if run.depth >= MAX_REFERENCE_DEPTH:
         raise BudgetExceeded(f"its references nest more than {MAX_REFERENCE_DEPTH:,} deep")
@@ -57,9 +58,13 @@ def definition_of(key: str, scope: Scope) -> tuple[Scope, Expr] | None:
 
 def find(key: str, scope: Scope) -> "Datum | None":
     """The value of a name, sought from `scope` outwards; None if nothing has that name."""
-    found = definition_of(key, scope)
-    if found is not None:
-        return _read_attribute(key, *found)
+    expr = scope.ad.lookup(key)
+    if expr is not None:
+        return _read_attribute(key, scope, expr)
+    if scope.parent is not None and key not in _BUILT_IN_NAMES:
+        found = definition_of(key, scope.parent)
+        if found is not None:
+            return _read_attribute(key, *found)
     if key == "target" or key == "other":
         return scope.peer
     return _built_in(key, scope) if key in _BUILT_IN_NAMES else None
@@ -69,19 +74,10 @@ def _built_in(key: str, scope: Scope) -> "Datum | None":
     if key in _SELF_NAMES:
         return scope
     if key in _ROOT_NAMES:
-        return _root(scope)
+        return scope.root()
     if key == "parent":
-        return scope.parent or (scope.peer and _root(scope))
+        return scope.parent or (scope.peer and scope.root())
     return int(scope.run.context.now)
-
-
-def _root(scope: Scope) -> Scope:
-    while scope.parent is not None:
-        scope = scope.parent
-    if scope.peer is None:
-        return scope
-    # In a match, HTCondor nests both ads in a third, which has no attributes of interest.
-    return Scope(_NO_AD, scope.run)
 
 
 def _read_attribute(key: str, scope: Scope, expr: Expr) -> Datum:
@@ -90,6 +86,8 @@ def _read_attribute(key: str, scope: Scope, expr: Expr) -> Datum:
         name = scope.ad.whole().spelling(key)
         tracing.definition = Definition(name, expr, scope.is_target, scope.parent is not None)
     if expr.literal is not None:
+        if len(expr.text) > _LONG_LITERAL:
+            scope.run.spend(len(expr.text) >> 6)
         return expr.literal
     mark = (id(scope.ad), key)
     if mark in scope.active:
@@ -107,8 +105,16 @@ def _select(base: Datum, key: str, scope: Scope) -> Datum:
         value = find(key, base)
         return UNDEFINED if value is None else value
     if isinstance(base, LazyList):
-        return LazyList.of([_select(item, key, scope) for item in base.values(scope)], scope)
+        selected = [_select(item, key, scope) for item in base.values(scope)]
+        return LazyList.of([_copied_out(value, scope) for value in selected], scope)
     return UNDEFINED if base is UNDEFINED else ERROR
+
+
+def _copied_out(value: Datum, scope: Scope) -> Datum:
+    """A list or ad that was selected from each of a list's ads forgets what enclosed it."""
+    if isinstance(value, LazyList):
+        return LazyList(value.items, Scope(NO_AD, scope.run), value.source)
+    return Scope(value.ad, scope.run) if isinstance(value, Scope) else value
 
 
 def _subscript(base: Datum, index: Datum) -> Datum:
@@ -124,8 +130,8 @@ def _subscript(base: Datum, index: Datum) -> Datum:
     return UNDEFINED if base is UNDEFINED or index is UNDEFINED else ERROR
 
 
-@lru_cache(maxsize=16_384)
-def _compile_text(text: str, *, traced: bool) -> Code:
+@cached_by_text
+def _compile_text(text: str, traced: bool) -> Code:
     expr = Expr(text)
     try:
         root = expr.tree
@@ -139,28 +145,39 @@ class Compiler:
         self.source = source
         self._traced = traced
         self._nodes = 0
+        #: Set by a builtin that calls `Scope.move_to`, for the code that it is part of.
+        self.moves_scope = False
 
     def code(self, node: Node) -> Code:
-        before = self._nodes
-        return Code(self.thunk(node), self._nodes - before)
+        outer = self._nodes, self.moves_scope
+        self._nodes, self.moves_scope = 0, False
+        thunk = self.thunk(node)
+        run = (lambda scope: thunk(scope.movable())) if self.moves_scope else thunk
+        code = Code(run, self._nodes, self._traced)
+        self._nodes, self.moves_scope = outer
+        return code
 
     def thunk(self, node: Node) -> Thunk:
         node = tree.bare(node)
         self._nodes += 1
-        plain = self._plain(node)
+        plain = self.untraced(node)
         return recorded(plain, node, self.source) if self._traced else plain
 
-    def _plain(self, node: Node) -> Thunk:
+    def untraced(self, node: Node) -> Thunk:
+        """As `thunk`, but the node itself is no step in a trace."""
+        node = tree.bare(node)
         match node:
+            case tree.Constant(value=RelTime(seconds)):
+                return constant(seconds)  # HTCondor's literal prints as a time, but gives a real
             case tree.Constant():
+                self._nodes += (node.end - node.start) >> 6
                 return constant(node.value)
             case tree.Name():
                 return _name(node)
             case tree.Select():
                 # MY and TARGET are not steps of their own in a trace.
-                base = self._plain(node.base) if tree.reference(node) else self.thunk(node.base)
-                key = fold(node.name)
-                return lambda scope: _select(base(scope), key, scope)
+                base = self.untraced(node.base) if tree.reference(node) else self.thunk(node.base)
+                return _selection(base, fold(node.name))
             case tree.Subscript():
                 base, index = self.thunk(node.base), self.thunk(node.index)
                 return lambda scope: _subscript(base(scope), index(scope))
@@ -179,15 +196,30 @@ class Compiler:
                 items = [self.code(item) for item in node.items]
                 return lambda scope: LazyList(items, scope.home or scope, node)
         assert isinstance(node, tree.Record)
-        text = self.source.text
-        ad = ClassAd({name: Expr(text[value.start : value.end]) for name, value in node.entries})
+        ad = ClassAd({name: self._attribute(value) for name, value in node.entries})
         return lambda scope: scope.enclosing(ad)
+
+    def _attribute(self, node: Node) -> Expr:
+        """Part of the source as an expression of its own, compiled now to spare a second parse."""
+        expr = Expr(self.source.text[node.start : node.end])
+        expr._code = self.code(node)
+        return expr
+
+
+def _selection(base: Thunk, key: str) -> Thunk:
+    def select(scope: Scope) -> Datum:
+        ad = base(scope)
+        if type(ad) is Scope and (expr := ad.ad.lookup(key)) is not None:
+            return _read_attribute(key, ad, expr)
+        return _select(ad, key, scope)
+
+    return select
 
 
 def _name(node: tree.Name) -> Thunk:
     key = fold(node.name)
     if node.absolute:
-        return lambda scope: _select(_root(scope), key, scope)
+        return lambda scope: _select(scope.root(), key, scope)
 
     def read(scope: Scope) -> Datum:
         value = find(key, scope)
@@ -229,10 +261,15 @@ def _chain(operators: Sequence[str], operands: Sequence[Thunk]) -> Thunk:
 
 
 def _logical(operands: Sequence[Thunk], *, decisive: bool) -> Thunk:
+    neutral = not decisive
+
     def combine(scope: Scope) -> Datum:
-        result: Datum = not decisive
+        result: Datum = neutral
         for operand in operands:
-            verdict = truth(operand(scope))
+            value = operand(scope)
+            if value is neutral:
+                continue
+            verdict = truth(value)
             if verdict is decisive or verdict is ERROR:
                 return verdict
             if verdict is UNDEFINED:

@@ -5,11 +5,10 @@ from scheduler_core.classad.ad import ClassAd, Readable, Value
 from scheduler_core.classad.compiler import run_expr
 from scheduler_core.classad.expr import Expr, parse
 from scheduler_core.classad.limits import MAX_NESTING, BudgetExceeded
-from scheduler_core.classad.runtime import Context, Datum, LazyList, Run, Scope
+from scheduler_core.classad.runtime import NO_AD, Context, Datum, LazyList, Run, Scope
 from scheduler_core.classad.tracing import Trace
 from scheduler_core.classad.values import UNDEFINED, AbsTime, RelTime, Special, truth
 
-_NO_AD = ClassAd()
 _TOO_DEEP = "it nests too deeply"
 _TYPE_NAMES = {
     bool: "boolean", int: "integer", float: "real", str: "string", tuple: "list",
@@ -57,6 +56,7 @@ def trace(
         except (BudgetExceeded, RecursionError):
             # The evaluation never read this list's items, so their cost must not fail it.
             step.value = ()
+            scope.run.depth = 0
     return root
 
 
@@ -83,7 +83,7 @@ def value_in(ad: ClassAd, expr: Expr) -> Value:
 
 def _scope(my: Readable | None, target: Readable | None, context: Context | None) -> Scope:
     run = Run(context or Context())
-    scope = Scope(_NO_AD if my is None else my, run)
+    scope = Scope(NO_AD if my is None else my, run)
     if target is not None:
         other = scope.peer = scope.fallback = Scope(target, run, is_target=True)
         other.peer = other.fallback = scope

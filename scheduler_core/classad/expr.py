@@ -1,10 +1,10 @@
 """An expression: its text, parsed only when somebody needs more."""
 
 import re
-from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from scheduler_core.classad import tree
+from scheduler_core.classad.caching import cached_by_text
 from scheduler_core.classad.literals import read_literal
 from scheduler_core.classad.printer import Style, print_tree
 from scheduler_core.classad.strings import STRING_PATTERN, old_to_new
@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 
 _SAME_IN_BOTH_SYNTAXES = re.compile(r"[^\\\r\n]*")
 _CONTENT = re.compile(rf"(?:{STRING_PATTERN})|(?<![\w.])[1-9][0-9]*")
+# Comments, quoted names and time literals: with these, the content decides what parses.
+_CONTENT_MATTERS = re.compile(r"'|/[/*]|(?i:abstime|reltime)")
+_MAY_BE_ZERO_BYTE = re.compile(r"\0|\\0")
 
 
 class Expr:
@@ -25,12 +28,13 @@ class Expr:
     `error`. Use `parse` for text that a person typed.
     """
 
-    __slots__ = ("_code", "literal", "text")
+    __slots__ = ("_code", "_tree", "literal", "text")
 
     def __init__(self, text: str) -> None:
         self.text = text
         #: The value, if the text is one simple literal.
         self.literal: Scalar | None = read_literal(text)
+        self._tree: tree.Node | None = None
         self._code: Code | None = None
 
     @property
@@ -38,21 +42,18 @@ class Expr:
         """The syntax tree, with spans into `text`. Raises ClassAdSyntaxError."""
         if self.literal is not None:
             return tree.Constant(0, len(self.text), self.literal)
-        parsed = _parse_once(self.text)
-        if isinstance(parsed, ClassAdSyntaxError):
-            raise ClassAdSyntaxError(*parsed.args)
-        return parsed
+        if self._tree is None:
+            parsed = _parse_once(self.text)
+            if isinstance(parsed, ClassAdSyntaxError):
+                raise ClassAdSyntaxError(*parsed.args)
+            self._tree = parsed
+        return self._tree
 
     @property
     def problem(self) -> ClassAdSyntaxError | None:
         """Why the text does not parse, if it does not."""
-        if self.literal is not None:
+        if self.literal is not None or self._tree is not None or _has_sound_shape(self.text):
             return None
-        # Ads differ mostly in their numbers and strings, so one parse can vouch for many.
-        if "\\" not in self.text and 'ime("' not in self.text and "\0" not in self.text:
-            shape = _CONTENT.sub(lambda match: '""' if match[0][0] == '"' else "1", self.text)
-            if len(self.text) < 10_000 and not isinstance(_parse_once(shape), ClassAdSyntaxError):
-                return None
         parsed = _parse_once(self.text)
         return parsed if isinstance(parsed, ClassAdSyntaxError) else None
 
@@ -78,14 +79,22 @@ class Expr:
         return self.text
 
 
-@lru_cache(maxsize=16_384)
+def _has_sound_shape(text: str) -> bool:
+    """Ads differ mostly in their numbers and strings, so one parse can vouch for many."""
+    if len(text) > 10_000 or _MAY_BE_ZERO_BYTE.search(text):
+        return False
+    shape = _CONTENT.sub(lambda match: '""' if match[0][0] == '"' else "1", text)
+    return not _CONTENT_MATTERS.search(shape) and isinstance(_parse_once(shape), tree.Node)
+
+
+@cached_by_text
 def _parse_once(text: str) -> tree.Node | ClassAdSyntaxError:
     from scheduler_core.classad.parser import parse_tree
 
     try:
         return parse_tree(text)
     except ClassAdSyntaxError as error:
-        return error.with_traceback(None)
+        return ClassAdSyntaxError(*error.args)  # a copy, which keeps no frames alive
 
 
 def parse(text: str, *, old_syntax: bool = False) -> Expr:
@@ -94,7 +103,8 @@ def parse(text: str, *, old_syntax: bool = False) -> Expr:
     In old syntax, that of submit files and `-long`, a backslash in a string is itself.
     """
     expr = Expr(old_to_new(text) if old_syntax else text)
-    for node in tree.walk(expr.tree):
+    root = expr.tree
+    for node in tree.walk(root) if "?" in text else ():
         if isinstance(node, tree.Chain) and node.operators[0] == "?:":
             for operand in node.operands:
                 if isinstance(operand, tree.Unary):

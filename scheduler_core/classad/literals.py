@@ -4,7 +4,7 @@ import math
 import re
 
 from scheduler_core.classad import times
-from scheduler_core.classad.strings import quote
+from scheduler_core.classad.strings import STRING_PATTERN, quote, unescape
 from scheduler_core.classad.values import (
     ERROR,
     INT_MAX,
@@ -22,9 +22,14 @@ KEYWORD_VALUES: dict[str, Scalar] = {
 
 _LITERAL = re.compile(
     r'"([^"\\\0]*)"|(-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)'
-    r"|((?i:true|false|undefined|error))",
+    r"|((?i:true|false|undefined|error))"
+    rf"|({STRING_PATTERN})",
     re.ASCII,
 )
+
+
+#: Tells cheaply that the commonest texts parse.
+is_simple_literal = re.compile(r'-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?|"[^"\\\0]*"').fullmatch
 
 
 def read_number(text: str) -> int | float:
@@ -41,7 +46,12 @@ def read_literal(text: str) -> Scalar | None:
         return None
     if match.lastindex == 1:
         return match[1]
-    return read_number(text) if match.lastindex == 2 else KEYWORD_VALUES[text.lower()]
+    if match.lastindex == 2:
+        return read_number(text)
+    if match.lastindex == 3:
+        return KEYWORD_VALUES[text.lower()]
+    value = unescape(text[1:-1])
+    return None if "\0" in value else value
 
 
 def write_literal(value: Scalar, *, as_condor: bool = False) -> str:
@@ -55,10 +65,14 @@ def write_literal(value: Scalar, *, as_condor: bool = False) -> str:
             return str(value)
         case Special():
             return value.value
+        case AbsTime(seconds, offset) if not (as_condor or times.has_text(value)):
+            return f"absTime(relTime({float(seconds)!r}), {offset})"
         case AbsTime():
             return f'absTime("{times.format_absolute(value)}")'
-        case RelTime():
+        case RelTime() if as_condor:
             return f'relTime("{times.format_relative(value)}")'
+        case RelTime(seconds):
+            return f"relTime({write_literal(seconds)})"  # with a string, it would be a real
     if math.isnan(value):
         return 'real("NaN")'
     if math.isinf(value):

@@ -35,6 +35,8 @@ def _comparison(compare: Callable[[Any, Any], bool]) -> Binary:
         if isinstance(left, int) and isinstance(right, int):
             return compare(left, right)
         if isinstance(left, str) and isinstance(right, str):
+            if left.isascii() and right.isascii():
+                return compare(left.lower(), right.lower())
             return compare(to_bytes(left).lower(), to_bytes(right).lower())
         if isinstance(left, (int, float)) and isinstance(right, (int, float)):
             return compare(float(left), float(right))

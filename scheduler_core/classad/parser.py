@@ -9,7 +9,12 @@ from typing import Any
 from lark import Lark, Token, Transformer, UnexpectedInput, v_args
 
 from scheduler_core.classad import times, tree
-from scheduler_core.classad.limits import MAX_EXPRESSION_LENGTH, MAX_NESTING
+from scheduler_core.classad.limits import (
+    MAX_AD_NESTING,
+    MAX_EXPRESSION_LENGTH,
+    MAX_NESTING,
+    MAX_TOKENS,
+)
 from scheduler_core.classad.literals import KEYWORD_VALUES, read_number
 from scheduler_core.classad.strings import STRING_PATTERN, unescape
 from scheduler_core.classad.syntax_error import ClassAdSyntaxError
@@ -20,7 +25,10 @@ _TIME_READERS = {"abstime": times.parse_absolute, "reltime": times.parse_relativ
 _PUNCTUATION = {
     "RPAR": ")", "RSQB": "]", "RBRACE": "}", "COLON": ":", "COMMA": ",", "EQUAL": "=",
 }  # fmt: skip
-_WORD = re.compile(rf"{STRING_PATTERN}|[\w.]+|[=!<>&|?]+|.", re.DOTALL)
+_WORD = re.compile(rf"{STRING_PATTERN}|[\w.]+|[=!<>&|?]+|\S", re.DOTALL)
+_TOKEN = re.compile(rf"{STRING_PATTERN}?|\w+|([=&|])\1|\S", re.DOTALL)
+# Deeper than people write: a tool has wrapped each further clause of a list in parentheses.
+_GENERATED_DEPTH = 100
 
 
 class _Refused(Exception):
@@ -122,29 +130,57 @@ def _lark() -> Lark:
 
 def parse_tree(text: str) -> Node:
     """Parse new syntax, including the operators after `?:` that only 23.x allows."""
-    if len(text) > MAX_EXPRESSION_LENGTH:
-        problem = f"an expression may have at most {MAX_EXPRESSION_LENGTH:,} characters"
-        raise ClassAdSyntaxError(problem, text, 0)
+    _check_size(text)
     try:
         root: Any = _lark().parse(text)
     except UnexpectedInput as error:
         raise _explain(error, text) from None
     except _Refused as refusal:
         raise ClassAdSyntaxError(refusal.problem, text, refusal.position) from None
-    if len(text) > MAX_NESTING:
-        _check_nesting(root, text)
     assert isinstance(root, Node)
+    if len(text) > _GENERATED_DEPTH and _node_at_depth(root, _GENERATED_DEPTH):
+        _flatten_lists_of_clauses(root)
+        _check_nesting(root, text)
     return root
 
 
-def _check_nesting(root: Node, text: str) -> None:
+def _check_size(text: str) -> None:
+    if len(text) > MAX_EXPRESSION_LENGTH:
+        problem = f"an expression may have at most {MAX_EXPRESSION_LENGTH:,} characters"
+        raise ClassAdSyntaxError(problem, text, 0)
+    if len(text) > MAX_TOKENS and len(_TOKEN.findall(text)) > MAX_TOKENS:
+        problem = f"an expression may have at most {MAX_TOKENS:,} names, values and operators"
+        raise ClassAdSyntaxError(problem, text, 0)
+
+
+def _node_at_depth(root: Node, depth: int) -> Node | None:
     level = [root]
-    for _ in range(MAX_NESTING + 1):
+    for _ in range(depth):
         level = [child for node in level for child in node.children]
         if not level:
-            return
-    problem = f"an expression may nest at most {MAX_NESTING:,} deep"
-    raise ClassAdSyntaxError(problem, text, level[0].start)
+            return None
+    return level[0]
+
+
+def _flatten_lists_of_clauses(root: Node) -> None:
+    """`((a || b) || c)` becomes `(a || b || c)`, which has the same value and needs no depth."""
+    for node in tree.walk(root):
+        if isinstance(node, tree.Chain) and (operator := node.operators[0]) in ("&&", "||"):
+            node.operands = tuple(tree.written_operands(node, operator))
+            node.operators = (operator,) * (len(node.operands) - 1)
+
+
+def _check_nesting(root: Node, text: str) -> None:
+    if node := _node_at_depth(root, MAX_NESTING + 1):
+        problem = f"an expression may nest at most {MAX_NESTING:,} deep"
+        raise ClassAdSyntaxError(problem, text, node.start)
+    open_until: list[int] = []
+    for node in tree.walk(root):
+        if isinstance(node, tree.Record):
+            open_until = [end for end in open_until if end > node.start] + [node.end]
+            if len(open_until) > MAX_AD_NESTING:
+                problem = f"ads may nest at most {MAX_AD_NESTING} deep"
+                raise ClassAdSyntaxError(problem, text, node.start)
 
 
 def _explain(error: UnexpectedInput, text: str) -> ClassAdSyntaxError:

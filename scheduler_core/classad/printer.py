@@ -7,7 +7,7 @@ from scheduler_core.classad import tree
 from scheduler_core.classad.literals import write_literal
 from scheduler_core.classad.strings import quote_name, quote_old
 from scheduler_core.classad.tree import Node
-from scheduler_core.classad.values import fold
+from scheduler_core.classad.values import RelTime, fold
 
 _WORDS = {"=?=": "is", "=!=": "isnt"}
 
@@ -36,6 +36,8 @@ class _Printer:
         match node:
             case tree.Constant(value=str(value)) if self._style is Style.OLD:
                 return quote_old(value, ends_line=False)
+            case tree.Constant(value=RelTime(seconds)) if not self._as_condor:
+                return write_literal(seconds)
             case tree.Constant():
                 return write_literal(node.value, as_condor=self._as_condor)
             case tree.Name():

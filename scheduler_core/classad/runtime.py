@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeAlias
 
-from scheduler_core.classad.ad import Readable, to_text
+from scheduler_core.classad.ad import ClassAd, Readable, to_text
 from scheduler_core.classad.expr import Expr
 from scheduler_core.classad.limits import MAX_STEPS, MAX_VALUE_SIZE, BudgetExceeded
 from scheduler_core.classad.literals import write_literal
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 #: A value in mid-evaluation. An ad is a Scope, so that it remembers what encloses it.
 Datum: TypeAlias = "Scalar | LazyList | Scope"
 Thunk: TypeAlias = "Callable[[Scope], Datum]"
+
+NO_AD = ClassAd()
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +39,7 @@ class Context:
 class Code:
     run: Thunk
     cost: int
+    is_traced: bool = False
 
 
 class Run:
@@ -61,6 +64,10 @@ class Run:
         if length > MAX_VALUE_SIZE:
             raise BudgetExceeded(f"it makes a value of more than {MAX_VALUE_SIZE:,} bytes")
         self.spend(length >> 6)
+
+    def spend_on_pieces(self, length: int) -> None:
+        """Pay, before the work is done, for cutting text up: that is slower than copying it."""
+        self.spend(length >> 2)
 
 
 class Scope:
@@ -87,6 +94,23 @@ class Scope:
         twin.parent, twin.peer, twin.fallback = self.parent, self.peer, self.fallback
         twin.active = self.active
         return twin
+
+    def move_to(self, other: "Scope") -> None:
+        """From now on, seek names where `other` does. Only for a twin made by `movable`."""
+        self.ad, self.is_target, self.active = other.ad, other.is_target, other.active
+        self.parent, self.peer, self.fallback = other.parent, other.peer, other.fallback
+
+    def movable(self) -> "Scope":
+        twin = self.copy()
+        twin.home = self.home or self
+        return twin
+
+    def root(self) -> "Scope":
+        scope = self
+        while scope.parent is not None:
+            scope = scope.parent
+        # In a match, HTCondor nests both ads in a third, which has no attributes of interest.
+        return scope if scope.peer is None else Scope(NO_AD, self.run)
 
     def enclosing(self, ad: Readable) -> "Scope":
         """The scope of an ad that is written inside this one."""
@@ -134,9 +158,12 @@ def constant(value: Datum) -> Thunk:
 def condor_text(value: Datum) -> str:
     """A value as HTCondor prints it. A list's items and an ad's attributes stay unevaluated."""
     if isinstance(value, Scope):
-        return print_tree(Expr(to_text(value.ad.whole())).tree, Style.CONDOR)
+        text = to_text(value.ad.whole())
+        value.run.spend_on_pieces(len(text))
+        return print_tree(Expr(text).tree, Style.CONDOR)
     if not isinstance(value, LazyList):
         return write_literal(value, as_condor=True)
     if value.source is not None:
+        value.home.run.spend_on_pieces(value.source.end - value.source.start)
         return print_tree(value.source, Style.CONDOR)
     return "{ " + ",".join([condor_text(item) for item in value.values(value.home)]) + " }"

@@ -5,10 +5,12 @@ import math
 import re
 import time
 
-from scheduler_core.classad.values import AbsTime, RelTime, truncate
+from scheduler_core.classad.values import AbsTime, RelTime, truncate, wrap
 
-_ZONE = re.compile(r"(?:[zZ]\s*|([+-])(\d\d):?(\d\d))$")
-_ABSOLUTE = re.compile(r"\D*(\d{4})" + r"(?:\D*(\d\d))?" * 5 + r"\D*", re.ASCII)
+_ZONE = re.compile(r"(?:(?<=.)[zZ]\s*|(?<=.)([+-])(\d\d):?(\d\d))\Z", re.ASCII | re.DOTALL)
+# Each field is the next digit and the character after it, whatever that is.
+_ABSOLUTE = re.compile(r"\D*(\d.{3})" + r"(?:\D*(\d.))?+" * 5 + r"\D*", re.ASCII | re.DOTALL)
+_DIGITS = re.compile(r"[0-9]*")
 # HTCondor reads a duration from its end, so that in "1:30" the colon means minutes.
 _RELATIVE_REVERSED = re.compile(
     r"\s*(?:(?:s\s*|(?=\d))(\d*+(?:\.\d*+)?))?+\s*(?:[m:]\s*(\d*+))?+\s*(?:[h:]\s*(\d*+))?+"
@@ -21,12 +23,17 @@ def local_offset(seconds: float) -> int:
     return time.localtime(seconds).tm_gmtoff
 
 
+def _leading_integer(text: str) -> int:
+    digits = _DIGITS.match(text)
+    return int(digits[0] or 0) if digits else 0
+
+
 def parse_absolute(text: str) -> AbsTime | None:
     zone = _ZONE.search(text)
     match = _ABSOLUTE.fullmatch(text[: zone.start()] if zone else text)
     if not match:
         return None
-    year, month, day, hour, minute, second = (int(field or 0) for field in match.groups())
+    year, month, day, hour, minute, second = map(_leading_integer, match.groups(""))
     # Fields out of range carry over, as with mktime; a missing day is the day before the first.
     years, month_index = divmod(month - 1 if match[2] else 0, 12)
     if not 1 <= year + years <= 9999:
@@ -44,9 +51,16 @@ def parse_relative(text: str) -> RelTime | None:
     match = _RELATIVE_REVERSED.fullmatch(text[::-1])
     if not match:
         return None
-    seconds, minutes, hours, days = (float("0" + part[::-1]) for part in match.groups("")[:4])
-    total = days * 86400 + hours * 3600 + minutes * 60 + seconds
+    seconds, *larger = (float("0" + part[::-1]) for part in match.groups("")[:4])
+    minutes, hours, days = (truncate(part) for part in larger)
+    total = wrap(days * 86400 + hours * 3600 + minutes * 60, 32) + seconds
     return RelTime(-total if match[5] else total)
+
+
+def has_text(moment: AbsTime) -> bool:
+    """Whether it can be read back from text, with its four-digit year and zone in minutes."""
+    is_in_range = -30_000_000_000 < moment.seconds < 253_000_000_000
+    return is_in_range and moment.offset % 60 == 0 and abs(moment.offset) < 100 * 3600
 
 
 def format_absolute(moment: AbsTime) -> str:
@@ -65,7 +79,8 @@ def split_duration(seconds: float) -> tuple[int, int, int, float]:
 
 
 def format_relative(duration: RelTime) -> str:
-    days, hours, minutes, seconds = split_duration(duration.seconds)
+    whole = truncate(duration.seconds)
+    days, hours, minutes, seconds = split_duration(whole)
     text = f"{seconds:02g}"
     if days or hours or minutes:
         text = f"{minutes:02}:{text}"
@@ -73,4 +88,4 @@ def format_relative(duration: RelTime) -> str:
         text = f"{hours:02}:{text}"
     if days:
         text = f"{days}+{text}"
-    return "-" + text if duration.seconds < 0 else text
+    return "-" + text if whole < 0 else text

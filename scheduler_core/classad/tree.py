@@ -144,10 +144,19 @@ def bare(node: Node) -> Node:
 
 def operands_of(node: Node, operator: str) -> list[Node]:
     """Split at `&&` or `||`, through parentheses. Anything else is its own only operand."""
-    node = bare(node)
-    if isinstance(node, Chain) and node.operators[0] == operator:
-        return [part for operand in node.operands for part in operands_of(operand, operator)]
-    return [node]
+    return [bare(operand) for operand in written_operands(node, operator)]
+
+
+def written_operands(node: Node, operator: str) -> list[Node]:
+    """As `operands_of`, but each operand keeps its own parentheses."""
+    operands, pending = [], [node]
+    while pending:
+        inner = bare(outer := pending.pop())
+        if isinstance(inner, Chain) and inner.operators[0] == operator:
+            pending.extend(reversed(inner.operands))
+        else:
+            operands.append(outer)
+    return operands
 
 
 _SCOPES = {"my": "my", "self": "my", "target": "target", "other": "target"}

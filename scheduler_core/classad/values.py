@@ -67,6 +67,6 @@ def truth(value: object) -> bool | Special:
     """A value as a condition: numbers serve, and other types are an error."""
     if value is True or value is False or value is UNDEFINED:
         return value
-    if isinstance(value, int | float):
+    if isinstance(value, (int, float)):
         return value != 0
     return ERROR

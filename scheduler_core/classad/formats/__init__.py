@@ -1,43 +1,66 @@
 """Ads as text, in the three forms that HTCondor's tools print."""
 
+import gc
 import os
 import re
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from contextlib import contextmanager
 from typing import Literal
 
 from scheduler_core.classad.ad import ClassAd
 from scheduler_core.classad.formats import json_form, long_form, new_form
-from scheduler_core.classad.formats.reading import AdFile, AdFormatError, Reading
+from scheduler_core.classad.formats.reading import AdFile, Reading, skip
+from scheduler_core.classad.formats.source import AdFormatError, Source, chunks_of
 
 __all__ = ["AdFile", "AdFormatError", "Form", "load_ads", "read_ads", "write_ads"]
 
 Form = Literal["long", "new", "json"]
 
 # Comments, and the banners that the tools print above a listing.
-_PREAMBLE = re.compile(r"(?:[\s\ufeff]+|(?:#|--|//)[^\n]*)*+")
+_PREAMBLE = re.compile(r"(?:[\s\ufeff]+|(?:#|--|//)[^\n]*|/\*.*?\*/)*+", re.DOTALL)
 # A lone `[]` is an empty JSON array, and `{}` an empty new-syntax list: no ads either way.
 _JSON = re.compile(r'\[\s*(?:\{|\]\s*\Z|\Z)|\{\s*"')
+_LOOKAHEAD = 100
 
 
 def read_ads(text: str, origin: str = "<text>") -> AdFile:
     """Read ads in any form. `origin` names the text in warnings and in AdFormatError."""
-    if "\0" in text:
-        raise AdFormatError(f"{origin}:1: this is not UTF-8 text; if it is UTF-16, save it again")
-    preamble = _PREAMBLE.match(text)
-    start = preamble.end() if preamble else 0
-    if _JSON.match(text, start):
-        reading = Reading(json_form.mark_expressions(text), origin)
-        json_form.read(reading, start)
-    else:
-        reading = Reading(text, origin)
-        (new_form if text.startswith(("[", "{"), start) else long_form).read(reading, start)
-    return reading.result
+    return _read(Source([text], origin))
 
 
 def load_ads(path: str | os.PathLike[str]) -> AdFile:
     """Read a file of ads. Raises OSError and AdFormatError."""
-    return read_ads(Path(path).read_text("utf-8-sig", "surrogateescape"), str(path))
+    with (
+        open(path, encoding="utf-8-sig", errors="surrogateescape", newline="\n") as file,
+        _collector_paused(),
+    ):
+        return _read(Source(chunks_of(file), os.fspath(path)))
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Ads hold no cycles, and searching a million new objects for one takes a third longer."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+def _read(source: Source) -> AdFile:
+    start = 0
+    while len(source.text) - start < _LOOKAHEAD and source.slide(0):
+        start = skip(_PREAMBLE, source.text, 0)
+    reading = Reading(source)
+    if _JSON.match(source.text, start):
+        json_form.read(reading, start)
+    elif source.text.startswith(("[", "{"), start):
+        new_form.read(reading, start)
+    else:
+        long_form.read(reading, start)
+    return reading.result
 
 
 def write_ads(ads: Iterable[ClassAd], form: Form = "long") -> Iterator[str]:

@@ -7,24 +7,28 @@ from typing import Any
 
 from scheduler_core.classad import tree
 from scheduler_core.classad.ad import ClassAd
+from scheduler_core.classad.caching import cached_by_text
 from scheduler_core.classad.expr import Expr
-from scheduler_core.classad.formats.reading import Entry, Reading
-from scheduler_core.classad.literals import write_literal
+from scheduler_core.classad.formats.reading import Reading, Unfinished, locator, read_bracketed
+from scheduler_core.classad.literals import is_simple_literal, write_literal
 from scheduler_core.classad.strings import quote_name
-from scheduler_core.classad.values import UNDEFINED, Scalar
+from scheduler_core.classad.values import UNDEFINED, RelTime, Scalar
 
 # Only the escaped slashes mark an expression, and decoding would erase them. So the first is
 # swapped for a zero byte, which no ClassAd string can hold.
-_OPENING = re.compile(r'"(?<!\\")\\/Expr\(')
+_OPENING = re.compile(r'\\/Expr\((?<="\\/Expr\()(?<!\\"\\/Expr\()')
 _MARK = "\0Expr("
 _BETWEEN_ADS = re.compile(r"(?:[\s,]+|^--[^\n]*)*+", re.MULTILINE)
 _UNPRINTABLE = re.compile("[\x7f-\x9f\ud800-\udfff]")
 _NOT_TEXT = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
+# HTCondor prints each attribute of an ad on a line of its own, with this indent.
+_FIRST_LINE, _NEXT_LINE, _LAST_LINE = '{\n  "', ',\n  "', "\n}"
+_ENCODER = json.JSONEncoder(ensure_ascii=False)
 _DECODER = json.JSONDecoder(strict=False)
 
 
-def mark_expressions(text: str) -> str:
-    return _OPENING.sub('"\0Expr(', text)
+def _marked(text: str) -> str:
+    return _OPENING.sub(_MARK, text)
 
 
 def _source(value: Any) -> str:
@@ -40,44 +44,66 @@ def _source(value: Any) -> str:
     return write_literal(UNDEFINED if value is None else value)
 
 
-def _read_ad(reading: Reading, start: int, known: dict[tuple[str, type, Any], Entry]) -> int:
-    entries = []
+def _take_apart(line: str) -> tuple[str, str]:
+    """Raises ValueError unless the line is exactly one attribute."""
+    name, _, text = line.partition('": ')
+    if name.isidentifier() and is_simple_literal(text) and text.isprintable():
+        return name, text
+    ((name, value),) = _DECODER.decode(_marked(f'{{"{line}}}')).items()
+    return name, _source(value)
+
+
+def _read_by_lines(reading: Reading, start: int) -> int | None:
+    """Decode only the lines that are new. Gives None for an ad that is laid out otherwise."""
+    text, first = reading.source.text, start + len(_FIRST_LINE)
+    if not text.startswith(_FIRST_LINE, start) or (last := text.find(_LAST_LINE, start)) < 0:
+        return None
+    lines = text[first:last].split(_NEXT_LINE)
     try:
-        record, end = _DECODER.raw_decode(reading.text, start)
-        for name, value in record.items():
-            kind = type(value)
-            key = (name, kind, _source(value) if kind in (list, dict) else value)
-            if key not in known:
-                known[key] = reading.entry(name, _source(value), start, f'"{name}"')
-            entries.append(known[key])
-    except json.JSONDecodeError as error:
-        is_last = "\n" not in reading.text[error.pos :].strip()
-        hint = "; is it cut short?" if is_last else ""
-        raise reading.error(error.pos, f"this is not valid JSON ({error.msg}){hint}") from None
-    except (RecursionError, ValueError):
-        raise reading.error(start, "this ad nests too deeply or has too long a number") from None
-    reading.add(entries)
+        locate = locator(lines, first, gap=len(_NEXT_LINE))
+        reading.add(lines, _take_apart, locate)
+    except ValueError:
+        return None
+    return last + len(_LAST_LINE)
+
+
+def _read_whole(reading: Reading, start: int) -> int:
+    text = reading.source.text
+    record, end = _DECODER.raw_decode(text, start)
+    if (marked := _marked(written := text[start:end])) != written:
+        record = _DECODER.decode(marked)
+    names = list(record)
+
+    def locate(index: int) -> int:
+        key = re.search(re.escape(_string(names[index])) + r"\s*:", written)
+        return start + (key.start() if key else 0)
+
+    # Python takes 1, 1.0 and True for equal, but not their texts.
+    parts = list(zip(names, map(repr, record.values()), strict=True))
+    reading.add(parts, lambda part: (part[0], _source(record[part[0]])), locate)
     return end
+
+
+def _read_ad(reading: Reading, start: int) -> int:
+    try:
+        return _read_by_lines(reading, start) or _read_whole(reading, start)
+    except json.JSONDecodeError as error:
+        is_last = "\n" not in error.doc[error.pos :].strip()
+        hint = "; is it cut short?" if is_last else ""
+        position = min(error.pos, len(error.doc.rstrip()))
+        raise Unfinished(position, f"this is not valid JSON ({error.msg}){hint}") from None
+    except (RecursionError, ValueError):
+        problem = "this ad nests too deeply or has too long a number"
+        raise reading.source.error(start, problem) from None
 
 
 def read(reading: Reading, start: int) -> None:
     """An array of objects, several arrays, or one object after another as in `-jsonl`."""
-    text = reading.text
-    known: dict[tuple[str, type, Any], Entry] = {}
-    position, in_array = start, False
-    while (gap := _BETWEEN_ADS.match(text, position)) and (position := gap.end()) < len(text):
-        if text[position] == "{":
-            position = _read_ad(reading, position, known)
-        elif text[position] == "[]"[in_array]:
-            position, in_array = position + 1, not in_array
-        else:
-            raise reading.error(position, "expected { to begin an ad")
-    if in_array:
-        raise reading.error(position, "the text ends before the closing ]; is it cut short?")
+    read_bracketed(reading, start, "[]{", _BETWEEN_ADS, _read_ad)
 
 
 def _string(text: str) -> str:
-    encoded = json.dumps(text, ensure_ascii=False)
+    encoded = _ENCODER.encode(text)
     return _UNPRINTABLE.sub(lambda char: f"\\u{ord(char[0]):04x}", encoded)
 
 
@@ -95,7 +121,7 @@ def _scalar(value: Scalar) -> str:
 
 
 def _node(node: tree.Node, text: str) -> str:
-    if isinstance(node, tree.Constant):
+    if isinstance(node, tree.Constant) and not isinstance(node.value, RelTime):
         return _scalar(node.value)
     if isinstance(node, tree.ListOf):
         return "[" + ", ".join([_node(item, text) for item in node.items]) + "]"
@@ -116,8 +142,10 @@ def _value(expr: Expr) -> str:
     )
 
 
+@cached_by_text
+def _line(text: str, name: str) -> str:
+    return f"  {_string(name)}: {_value(Expr(text))}"
+
+
 def write(ad: ClassAd) -> str:
-    pairs = sorted(ad.pairs(), key=lambda pair: pair[0].lower())
-    return (
-        "{\n" + ",\n".join([f"  {_string(name)}: {_value(expr)}" for name, expr in pairs]) + "\n}"
-    )
+    return "{\n" + ",\n".join([_line(text, name) for _, name, text in ad.sources()]) + "\n}"

@@ -1,54 +1,59 @@
 """The old form, of `-long` and history files: a `Name = expr` on each line."""
 
 import re
-from collections.abc import Iterator
 
 from scheduler_core.classad.ad import ClassAd
-from scheduler_core.classad.formats.reading import Entry, Reading
+from scheduler_core.classad.caching import cached_by_text
+from scheduler_core.classad.expr import Expr
+from scheduler_core.classad.formats.reading import NotAnAttribute, Reading, locator
+from scheduler_core.classad.formats.source import AdFormatError
 from scheduler_core.classad.strings import old_to_new, quote_name, unescape
 
-_BETWEEN_ADS = re.compile(r"\n(?:[ \t\r]*|\*\*\*[^\n]*)\n")
-_ASSIGNMENT = re.compile(r"\s*(?:([A-Za-z_][\w.]*)|'((?:[^'\\]|\\.)+)')\s*=(?![=?]|!=)", re.ASCII)
+_BETWEEN_ADS = re.compile(r"\n(?![A-Za-z])(?:[ \t\r]*|\*\*\*[^\n]*|-- [^\n]*)\n")
+_ASSIGNMENT = re.compile(
+    r"[\s\ufeff]*(?:([A-Za-z_][\w.]*)|'((?:[^'\\]|\\.)+)')\s*=(?![=?]|!=)", re.ASCII
+)
+_PADDING = " \t\r;"
 _NOT_AN_ATTRIBUTE = ("#", "--", "***", "All queues are empty")
 
 
-class _Lines(dict[str, Entry | None]):
-    """Each distinct line is taken apart once."""
-
-    def __init__(self, reading: Reading) -> None:
-        self._reading = reading
-        self.block_start = 0
-
-    def __missing__(self, line: str) -> Entry | None:
-        entry = None
-        if assignment := _ASSIGNMENT.match(line):
-            source = old_to_new(line[assignment.end() :].strip(" \t\r"))
-            name = assignment[1] or unescape(assignment[2])
-            entry = self._reading.entry(name, source, self.block_start, line)
-        elif line.strip() and not line.lstrip().startswith(_NOT_AN_ATTRIBUTE):
-            position = self._reading.text.find(line, self.block_start)
-            self._reading.warn(position, "expected Name = value; this line is ignored")
-        self[line] = entry
-        return entry
+def _take_apart(line: str) -> tuple[str, str] | None:
+    name, _, text = line.partition(" = ")
+    if name.isidentifier() and name.isascii() and text and "\\" not in text:
+        return name, text.strip(_PADDING)
+    if assignment := _ASSIGNMENT.match(line):
+        name = assignment[1] or unescape(assignment[2])
+        return name, old_to_new(line[assignment.end() :].strip(_PADDING))
+    if line.strip() and not line.lstrip().startswith(_NOT_AN_ATTRIBUTE):
+        raise NotAnAttribute
+    return None
 
 
-def _blocks(text: str, start: int) -> Iterator[tuple[int, str]]:
-    for gap in _BETWEEN_ADS.finditer(text, start):
-        yield start, text[start : gap.start()]
-        start = gap.end()
-    yield start, text[start:]
+def _read_ad(reading: Reading, start: int, end: int) -> None:
+    lines = reading.source.text[start:end].split("\n")
+    reading.add(lines, _take_apart, locator(lines, start, gap=1))
 
 
-def read(reading: Reading, start: int) -> None:
-    lines = _Lines(reading)
-    for lines.block_start, block in _blocks(reading.text, start):
-        entries = list(filter(None, map(lines.__getitem__, block.split("\n"))))
-        if entries:
-            reading.add(entries)
+def read(reading: Reading, position: int) -> None:
+    source = reading.source
+    first_place = source.place(position)
+    while True:
+        for gap in _BETWEEN_ADS.finditer(source.text, position):
+            _read_ad(reading, position, gap.start())
+            position = gap.end()
+        if not source.slide(position):
+            break
+        position = 0
+    _read_ad(reading, position, len(source.text))
     if reading.result.warnings and not reading.result.ads:
-        raise reading.error(start, "expected ClassAds as -long, -long:new or -json prints them")
+        problem = "expected ClassAds as -long, -long:new or -json prints them"
+        raise AdFormatError(f"{first_place}: {problem}")
+
+
+@cached_by_text
+def _line(text: str, name: str) -> str:
+    return f"{quote_name(name)} = {Expr(text).old_text}\n"
 
 
 def write(ad: ClassAd) -> str:
-    pairs = sorted(ad.pairs(), key=lambda pair: pair[0].lower())
-    return "".join([f"{quote_name(name)} = {expr.old_text}\n" for name, expr in pairs])
+    return "".join([_line(text, name) for _, name, text in ad.sources()])

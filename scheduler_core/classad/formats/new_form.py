@@ -6,7 +6,15 @@ An ad is cut into attributes before any is parsed, so that a bad one spoils only
 import re
 
 from scheduler_core.classad.ad import ClassAd
-from scheduler_core.classad.formats.reading import Entry, Reading
+from scheduler_core.classad.caching import cached_by_text
+from scheduler_core.classad.expr import Expr
+from scheduler_core.classad.formats.reading import (
+    NotAnAttribute,
+    Reading,
+    Unfinished,
+    read_bracketed,
+    skip,
+)
 from scheduler_core.classad.printer import print_tree
 from scheduler_core.classad.strings import NAME_PATTERN, quote_name, unescape
 
@@ -16,6 +24,7 @@ _NAME = rf"(?:{NAME_PATTERN}|{_QUOTED_NAME})"
 _BEFORE_ATTRIBUTE = re.compile(rf"(?:{_BLANK}|;)*+", re.DOTALL)
 _BETWEEN_ADS = re.compile(rf"(?:{_BLANK}|,|(?:#|--)[^\n]*)*+", re.DOTALL)
 _ASSIGNMENT = re.compile(rf"({_NAME}){_BLANK}*+=(?![=?]|!=)", re.DOTALL)
+_LAID_OUT = re.compile(rf"\[[ \t]*\n([ \t]+)(?={_NAME} = )")
 # A semicolon may also part a function's arguments, so it ends an attribute only before the next.
 _LANDMARK = re.compile(
     rf'"(?:[^"\\\n]|\\.)*+"|{_QUOTED_NAME}|//[^\n]*|/\*.*?\*/|(?P<open>\[)|(?P<close>\])'
@@ -24,62 +33,84 @@ _LANDMARK = re.compile(
 )
 
 
-def _skip(pattern: re.Pattern[str], text: str, position: int) -> int:
-    match = pattern.match(text, position)
-    return match.end() if match else position
-
-
-def _end_of_attribute(reading: Reading, start: int) -> int:
+def _end_of_attribute(text: str, start: int, ad_start: int) -> int:
     depth = 0
-    for landmark in _LANDMARK.finditer(reading.text, start):
+    for landmark in _LANDMARK.finditer(text, start):
         if landmark.lastgroup == "open":
             depth += 1
         elif landmark.lastgroup and depth == 0:
             return landmark.start()
         elif landmark.lastgroup == "close":
             depth -= 1
-    raise reading.error(start, "the text ends before this ad's closing ]; is it cut short?")
+    raise Unfinished(ad_start, "the text ends before this ad's closing ]; is it cut short?")
 
 
-def _read_ad(reading: Reading, position: int, known: dict[str, Entry]) -> int:
-    text, entries = reading.text, []
-    while not text.startswith("]", position := _skip(_BEFORE_ATTRIBUTE, text, position)):
-        end = _end_of_attribute(reading, position)
-        written = text[position:end]
-        if written not in known and (assignment := _ASSIGNMENT.match(written)):
-            name = unescape(assignment[1][1:-1]) if written[0] == "'" else assignment[1]
-            source = written[assignment.end() :].strip()
-            known[written] = reading.entry(name, source, position, written)
-        if written in known:
-            entries.append(known[written])
-        else:
-            reading.warn(position, "expected Name = value; this part is ignored")
+def _balanced_parts(text: str, start: int) -> tuple[list[tuple[int, int]], int]:
+    """The span of each attribute of the ad at `start`, and the position after the ad."""
+    spans, position = [], start + 1
+    while not text.startswith("]", position := skip(_BEFORE_ATTRIBUTE, text, position)):
+        end = _end_of_attribute(text, position, start)
+        spans.append((position, end))
         position = end
-    reading.add(entries)
-    return position + 1
+    return spans, position + 1
+
+
+def _indented_parts(text: str, start: int) -> tuple[list[tuple[int, int]], int] | None:
+    """The same by layout alone, if the ad is laid out as the tools print it.
+
+    This finds the attributes even when one of them has a bracket or a quote too many.
+    """
+    opening = _LAID_OUT.match(text, start)
+    if opening is None:
+        return None
+    outer = text[text.rfind("\n", 0, start) + 1 : start]
+    closing = text.find(f"\n{outer}]", start) if not outer.strip() else -1
+    if closing < 0 or text.find(f"\n{outer}[", start, closing) >= 0:
+        return None
+    next_line = re.compile(rf"(?<=;)[ \t]*\n{opening[1]}(?={_NAME} = )")
+    gaps = list(next_line.finditer(text, start, closing))
+    starts = [opening.end(), *(gap.end() for gap in gaps)]
+    ends = [*(gap.start() - 1 for gap in gaps), closing]
+    return list(zip(starts, ends, strict=True)), closing + len(outer) + 2
+
+
+def _take_apart(part: str) -> tuple[str, str]:
+    assignment = _ASSIGNMENT.match(part)
+    if assignment is None:
+        raise NotAnAttribute
+    name = unescape(assignment[1][1:-1]) if part[0] == "'" else assignment[1]
+    return name, part[assignment.end() :].strip(" \t\r\n\f\v;")
+
+
+def _read_ad(reading: Reading, start: int) -> int:
+    text = reading.source.text
+    by_layout = _indented_parts(text, start)
+    try:
+        spans, end = _balanced_parts(text, start)
+    except Unfinished:
+        if by_layout is None:
+            raise
+        spans, end = by_layout
+    if by_layout and by_layout[1] != end and not text[end : by_layout[1]].lstrip().startswith("["):
+        spans, end = by_layout
+    parts = [text[first:last] for first, last in spans]
+    reading.add(parts, _take_apart, lambda index: spans[index][0])
+    return end
 
 
 def read(reading: Reading, start: int) -> None:
-    text = reading.text
-    known: dict[str, Entry] = {}
-    position, in_list = start, False
-    while (position := _skip(_BETWEEN_ADS, text, position)) < len(text):
-        if text[position] == "[":
-            position = _read_ad(reading, position + 1, known)
-        elif text[position] == "{}"[in_list]:
-            position, in_list = position + 1, not in_list
-        else:
-            raise reading.error(position, "expected [ to begin an ad")
-    if in_list:
-        raise reading.error(position, "the text ends before the closing }; is it cut short?")
+    read_bracketed(reading, start, "{}[", _BETWEEN_ADS, _read_ad)
+
+
+@cached_by_text
+def _line(text: str, name: str) -> str:
+    expr = Expr(text)
+    if expr.problem:
+        text = "error"  # its text could unbalance the ad, and this is its value
+    elif "//" in text or "\n" in text:
+        text = print_tree(expr.tree)
+    return f"  {quote_name(name)} = {text};\n"
 
 
 def write(ad: ClassAd) -> str:
-    lines = []
-    for name, expr in sorted(ad.pairs(), key=lambda pair: pair[0].lower()):
-        if expr.problem:
-            text = "error"  # its text could unbalance the ad, and this is its value
-        else:
-            text = print_tree(expr.tree) if "//" in expr.text or "\n" in expr.text else expr.text
-        lines.append(f"  {quote_name(name)} = {text};\n")
-    return "[\n" + "".join(lines) + "]"
+    return "[\n" + "".join([_line(text, name) for _, name, text in ad.sources()]) + "]"

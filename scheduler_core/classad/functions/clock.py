@@ -63,7 +63,7 @@ def _whole_seconds(value: Datum) -> int | None:
     if type(value) is int:
         return wrap(value, 32)
     if isinstance(value, RelTime):
-        return truncate(value.seconds)
+        return truncate(value.seconds, 32)
     return truncate(value, 32) if type(value) is float else None
 
 
@@ -116,8 +116,9 @@ def _field(name: str, _scope: Scope, value: Datum) -> Datum:
     if isinstance(value, AbsTime) and name in _CALENDAR_FIELDS and abs(value.seconds) < _LATEST:
         return _CALENDAR_FIELDS[name](time.localtime(value.seconds))
     if isinstance(value, RelTime) and name in _DURATION_FIELDS:
-        size = int(times.split_duration(truncate(value.seconds))[_DURATION_FIELDS.index(name)])
-        return -size if value.seconds < 0 else size
+        whole = truncate(value.seconds, 32)
+        size = int(times.split_duration(whole)[_DURATION_FIELDS.index(name)])
+        return -size if whole < 0 else size
     return ERROR
 
 

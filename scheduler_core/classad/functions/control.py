@@ -1,5 +1,7 @@
 """Builtins that choose what to evaluate, or look at expressions themselves."""
 
+from collections.abc import Callable
+
 from scheduler_core.classad import tree
 from scheduler_core.classad.compiler import Compiler, choice, definition_of, run_expr
 from scheduler_core.classad.expr import Expr, parse
@@ -30,7 +32,7 @@ def _eval(scope: Scope, value: Datum) -> Datum:
     text = as_string(scope, value)
     if not isinstance(text, str):
         return ERROR
-    scope.run.spend(2 * len(text))  # parsing is far slower than evaluating
+    scope.run.spend(100 + 2 * len(text))  # parsing is far slower than evaluating
     try:
         return run_expr(parse(text), scope)
     except ClassAdSyntaxError:
@@ -47,54 +49,77 @@ def _unparse(arguments: Arguments, _compiler: Compiler) -> Thunk:
         expr = scope.ad.lookup(key)
         if expr is None:
             return ""
-        scope.run.spend(len(expr.text) >> 3)
-        return ERROR if expr.problem else print_tree(expr.tree, Style.CONDOR_INDENTED)
+        scope.run.spend_on_pieces(len(expr.text))
+        if expr.problem:
+            return ERROR
+        text = print_tree(expr.tree, Style.CONDOR_INDENTED)
+        scope.run.spend_on_text(len(text))
+        return text
 
     return unparse
 
 
-def _named(node: tree.Node, source: Expr, scope: Scope) -> tuple[Scope, Expr] | None:
-    """The attribute that a reference names, unevaluated."""
-    if isinstance(node, tree.Name):
-        key = fold(node.name)
-        fallback = scope.fallback
-        return definition_of(key, scope) or (definition_of(key, fallback) if fallback else None)
-    if isinstance(node, tree.Select):
-        base = _value_of(node.base, source, scope)
-        return definition_of(fold(node.name), base) if isinstance(base, Scope) else None
-    return None
+def _dereference(node: tree.Node, compiler: Compiler) -> Callable[[Scope], Expr | None]:
+    """Code that finds the attribute that a reference names, and leaves it unevaluated.
 
+    HTCondor forgets to come back from this search. The rest of the caller's expression is then
+    evaluated in the ad where the search ended, and pools' results depend on that.
+    """
+    if not isinstance(node, tree.Name | tree.Select):
+        return lambda _scope: None
+    compiler.moves_scope = True
+    key = fold(node.name)
+    is_bare = isinstance(node, tree.Name)
+    read_base = compiler.untraced(node.base) if isinstance(node, tree.Select) else None
 
-def _value_of(node: tree.Node, source: Expr, scope: Scope) -> Datum:
-    return run_expr(Expr(source.text[node.start : node.end]), scope)
+    def dereference(scope: Scope) -> Expr | None:
+        base = read_base(scope) if read_base else scope
+        if not isinstance(base, Scope):
+            return None
+        found = definition_of(key, base)
+        if found is None and is_bare and base.fallback is not None:
+            found = definition_of(key, base.fallback)
+        scope.move_to(found[0] if found else base.root())
+        return found[1] if found else None
+
+    return dereference
 
 
 def _unresolved_names(start: Expr, start_scope: Scope) -> list[str]:
+    """The names that lead nowhere. A cycle, or a selection from what is no ad, gives none."""
     names: dict[str, str] = {}
-    followed: set[tuple[int, str]] = set()
+    following: set[tuple[int, str]] = set()
 
-    def visit(node: tree.Node, source: Expr, scope: Scope) -> None:
+    def visit(node: tree.Node, source: Expr, scope: Scope) -> bool:
         scope.run.spend(1)
         if not isinstance(node, tree.Name | tree.Select):
-            for child in node.children:
-                visit(child, source, scope)
-            return
-        base = _value_of(node.base, source, scope) if isinstance(node, tree.Select) else scope
+            return all(visit(child, source, scope) for child in node.children)
+        base: Datum = scope
+        if isinstance(node, tree.Select):
+            scope.run.spend(node.end - node.start)
+            base = run_expr(Expr(source.text[node.base.start : node.base.end]), scope)
         if base is UNDEFINED:
             names.setdefault(fold(print_tree(node)), print_tree(node))
-        if not isinstance(base, Scope):
-            return
-        key = fold(node.name)
-        found = definition_of(key, base)
+        return follow(node.name, base) if isinstance(base, Scope) else base is UNDEFINED
+
+    def follow(name: str, scope: Scope) -> bool:
+        key = fold(name)
+        found = definition_of(key, scope)
         if found is None:
             if key not in ("my", "self", "currenttime"):
-                names.setdefault(key, node.name)
-        elif (id(found[0].ad), key) not in followed and not found[1].problem:
-            followed.add((id(found[0].ad), key))
-            visit(found[1].tree, found[1], found[0])
+                names.setdefault(key, name)
+            return True
+        home, expr = found
+        mark = (id(home.ad), key)
+        if mark in following:
+            return False
+        following.add(mark)
+        is_complete = bool(expr.problem) or visit(expr.tree, expr, home)
+        following.discard(mark)
+        return is_complete
 
-    if not start.problem:
-        visit(start.tree, start, start_scope)
+    if start.problem or not visit(start.tree, start, start_scope):
+        return []
     return [names[key][len("target.") * key.startswith("target.") :] for key in sorted(names)]
 
 
@@ -102,13 +127,14 @@ def _unresolved_names(start: Expr, start_scope: Scope) -> list[str]:
 def _unresolved(arguments: Arguments, compiler: Compiler) -> Thunk:
     if not isinstance(arguments[0], tree.Name | tree.Select):
         return constant(ERROR)
+    dereference = _dereference(arguments[0], compiler)
     read_pattern = compiler.thunk(arguments[1]) if len(arguments) == 2 else None
 
     def unresolved(scope: Scope) -> Datum:
-        found = _named(arguments[0], compiler.source, scope)
-        if found is None:
+        expr = dereference(scope)
+        if expr is None:
             return UNDEFINED
-        names = _unresolved_names(found[1], found[0])
+        names = _unresolved_names(expr, scope.copy())
         if read_pattern is None:
             return ",".join(names)
         pattern = read_pattern(scope)
@@ -122,21 +148,21 @@ def _unresolved(arguments: Arguments, compiler: Compiler) -> Thunk:
 def _in_each_ad(arguments: Arguments, compiler: Compiler) -> Thunk:
     """The first argument's value inside each ad of the second, as a list."""
     subject, read_ads = compiler.code(arguments[0]), compiler.thunk(arguments[1])
+    # A reference stands for the expression that it names, which moves into each ad.
+    dereference = _dereference(arguments[0], compiler)
 
     def in_each(scope: Scope) -> Datum:
+        named = dereference(scope)
         ads = read_ads(scope)
         if not isinstance(ads, LazyList):
             return UNDEFINED if ads is UNDEFINED else ERROR
-        # A reference stands for the expression that it names, which moves into each ad.
-        named = _named(arguments[0], compiler.source, scope)
-        caller = named[0] if named else scope
         results: list[Datum] = []
-        for ad in ads.values(caller):
+        for ad in ads.values(scope):
             if isinstance(ad, Scope):
                 inside = ad.copy()
                 inside.fallback = ad.peer
                 scope.run.spend(subject.cost)
-                results.append(run_expr(named[1], inside) if named else subject.run(inside))
+                results.append(run_expr(named, inside) if named else subject.run(inside))
             else:
                 results.append(UNDEFINED if ad is UNDEFINED else ERROR)
         return LazyList.of(results, scope)

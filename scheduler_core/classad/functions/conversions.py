@@ -51,7 +51,7 @@ def as_real(value: Datum) -> float | Special:
         case AbsTime():
             return float(value.seconds)
         case RelTime(seconds):
-            return float(truncate(seconds))
+            return float(truncate(seconds, 32))
         case str():
             number = leading_number(value)
             return ERROR if number is None else number

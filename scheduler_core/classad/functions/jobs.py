@@ -10,7 +10,7 @@ def _is_version(value: Datum) -> bool:
     return type(value) is int and value in (1, 2)
 
 
-@builtin("argsToList", 1, 2)
+@builtin("argsToList", 1, 2, cuts_text=True)
 def _args_to_list(scope: Scope, text: Datum, version: Datum = 2) -> Datum:
     if not isinstance(text, str) or not _is_version(version):
         return ERROR
@@ -27,7 +27,7 @@ def _list_to_args(scope: Scope, items: Datum, version: Datum = 2) -> Datum:
     words = [item for item in items.values(scope) if isinstance(item, str)]
     if len(words) < len(items.items):
         return ERROR
-    scope.run.spend_on_text(sum(map(len, words)))
+    scope.run.spend_on_pieces(sum(map(len, words)))
     if version == 2:
         return join_arguments(words)
     return ERROR if any(set(word) & set(" \t\r\n") for word in words) else " ".join(words).lstrip()
@@ -43,7 +43,7 @@ def _environment(settings: list[str]) -> Datum:
     return join_arguments([variables[name] for name in sorted(variables)])
 
 
-@builtin("envV1ToV2", 1)
+@builtin("envV1ToV2", 1, cuts_text=True)
 def _env_v1_to_v2(_scope: Scope, text: Datum) -> Datum:
     if not isinstance(text, str):
         return UNDEFINED if text is UNDEFINED else ERROR
@@ -53,7 +53,7 @@ def _env_v1_to_v2(_scope: Scope, text: Datum) -> Datum:
     return _environment([setting.lstrip(" \t\r") for setting in settings if setting.strip(" \t\r")])
 
 
-@builtin("mergeEnvironment", 0, ANY_NUMBER)
+@builtin("mergeEnvironment", 0, ANY_NUMBER, cuts_text=True)
 def _merge_environment(_scope: Scope, *values: Datum) -> Datum:
     texts = [value for value in values if isinstance(value, str)]
     if len(texts) < sum(value is not UNDEFINED for value in values):

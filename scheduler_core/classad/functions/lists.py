@@ -18,14 +18,16 @@ def _not_a_list(value: Datum) -> Special:
 
 
 @builtin("size", 1)
-def _size(_scope: Scope, value: Datum) -> Datum:
+def _size(scope: Scope, value: Datum) -> Datum:
     match value:
         case str():
             return len(to_bytes(value))
         case LazyList():
             return len(value.items)
         case Scope():
-            return len(value.ad.whole())
+            size = len(value.ad.whole())
+            scope.run.spend(size >> 4)
+            return size
     return _not_a_list(value)
 
 
@@ -52,7 +54,13 @@ def _extreme(scope: Scope, items: Datum, *, beats: str) -> Datum:
         return numbers
     if not numbers:
         return UNDEFINED
-    return reduce(lambda best, item: item if BINARY[beats](item, best) else best, numbers)
+
+    def better(best: Datum, item: Datum) -> Datum:
+        winner = item if BINARY[beats](item, best) else best
+        assert isinstance(winner, int | float)
+        return float(winner) if float in (type(best), type(item)) else int(winner)
+
+    return reduce(better, numbers)
 
 
 builtin("sum", 1)(partial(_total, average=False))
@@ -61,12 +69,18 @@ builtin("min", 1)(partial(_extreme, beats="<"))
 builtin("max", 1)(partial(_extreme, beats=">"))
 
 
+def _spend_on_comparing(scope: Scope, value: Datum, items: LazyList) -> None:
+    if isinstance(value, str):
+        scope.run.spend((len(value) >> 10) * len(items.items))
+
+
 @builtin("member", 2)
 def _member(scope: Scope, wanted: Datum, items: Datum) -> Datum:
     if wanted is UNDEFINED or items is UNDEFINED:
         return UNDEFINED
     if wanted is ERROR or isinstance(wanted, LazyList | Scope) or not isinstance(items, LazyList):
         return ERROR
+    _spend_on_comparing(scope, wanted, items)
     return any(BINARY["=="](item, wanted) is True for item in items.values(scope))
 
 
@@ -84,6 +98,7 @@ def _compare(scope: Scope, name: Datum, items: Datum, other: Datum, *, stop_at: 
         return _not_a_list(name)
     if not isinstance(items, LazyList):
         return _not_a_list(items)
+    _spend_on_comparing(scope, other, items)
     for item in items.values(scope):
         result = _COMPARISONS[name](item, other)
         if result is UNDEFINED:

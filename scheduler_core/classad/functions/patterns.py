@@ -5,11 +5,12 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import pcre2
 
+from scheduler_core.classad.caching import cached_by_text
 from scheduler_core.classad.functions.registry import builtin, not_strings
 from scheduler_core.classad.limits import MAX_PATTERN_SECONDS, BudgetExceeded
 from scheduler_core.classad.runtime import Datum, LazyList, Scope
@@ -19,11 +20,19 @@ _FLAGS = {"i": pcre2.IGNORECASE, "m": pcre2.MULTILINE, "s": pcre2.DOTALL, "x": p
 _LEADING_OPTIONS = re.compile(
     rb"(?:\(\*(?:UTF|UCP|NO[A-Z_]+|CR|LF|CRLF|ANY|ANYCRLF|NUL|BSR_[A-Z]+|LIMIT_[A-Z]+=\d+)\))*"
 )
-_ESCAPE = re.compile(
-    rb"\\Q.*?(?:\\E|\Z)|\\x(?:\{0*([0-9A-Fa-f]{1,2})\}|([0-9A-Fa-f]{1,2}))|\\.", re.S
+_DIALECT = re.compile(
+    rb"\\Q.*?(?:\\E|\Z)|\\x(?:\{0*(?P<braced>[0-9A-Fa-f]+)\}|(?!\{)(?P<hex>[0-9A-Fa-f]{0,2}))"
+    rb"|\\[gkopPN]\{|\\.|(?P<braces>\{(?!\d+(?:,\d*)?\})(?=[\d\s,]+\}))",
+    re.DOTALL,
 )
+_RESPELLED = {b"\\C": b"(?s:.)", b"\\U": b"\\L", b"\\u": b"\\L", b"\\x": b"\\L"}
 _GROUP_REFERENCE = re.compile(rb"\\([0-9])")
+_TOO_SLOW = "a regular expression in it takes too long to match"
 _clock = threading.local()
+# A pool asks the same few patterns about the same few strings, over and over.
+_answers: dict[tuple[str, str, str], bool | Special] = {}
+_ANSWERS_KEPT = 20_000
+_SHORT_QUESTION = 500
 
 
 def _check_deadline(_block: object) -> int:
@@ -31,23 +40,30 @@ def _check_deadline(_block: object) -> int:
     return int(pcre2.CalloutReturn.ABORT if is_late else pcre2.CalloutReturn.PASS)
 
 
-def _two_digit_hex(escape: re.Match[bytes]) -> bytes:
-    """The binding turns on JavaScript's reading of `\\x`, which knows only two digits."""
-    digits = escape[1] or escape[2]
-    return b"\\x" + digits.zfill(2) if digits else escape[0]
+def _as_in_condor(piece: re.Match[bytes]) -> bytes:
+    """Respell what our PCRE2 reads otherwise than HTCondor's. `\\L` is an error in both.
+
+    The binding forbids `\\C` and reads `\\x` and `\\u` as JavaScript does; and PCRE2 took `{,2}`
+    for plain text until 10.43.
+    """
+    if piece["braces"]:
+        return b"\\{"
+    digits = piece["braced"] or piece["hex"]
+    if digits is None:
+        return _RESPELLED.get(piece[0], piece[0])
+    return b"\\x" + digits.zfill(2) if len(digits) <= 2 else b"\\o{%o}" % int(digits, 16)
 
 
-@lru_cache(maxsize=1024)
-def _compiled(pattern: str, options: str, backtracks: int) -> Any:
+@cached_by_text
+def _compiled(pattern: str, flags: int, backtracks: int) -> Any:
     """The compiled pattern, or None if it is not valid.
 
     PCRE2 counts backtracking afresh at each starting position, so a callout there reads the clock.
     """
-    source = _ESCAPE.sub(_two_digit_hex, to_bytes(pattern))
+    source = _DIALECT.sub(_as_in_condor, to_bytes(pattern))
     head = _LEADING_OPTIONS.match(source)
     split = head.end() if head else 0
     guarded = source[:split] + b"(*LIMIT_MATCH=%d)(*LIMIT_HEAP=65536)(?C)" % backtracks
-    flags = sum(flag for letter, flag in _FLAGS.items() if letter in options)
     try:
         return pcre2.compile(guarded + source[split:], flags, jit=False, callout=_check_deadline)
     except pcre2.PatternError:
@@ -56,26 +72,38 @@ def _compiled(pattern: str, options: str, backtracks: int) -> Any:
 
 def _pattern_for(subject: bytes, pattern: str, options: str) -> Any:
     # One backtrack may scan the whole subject, so a longer one is allowed fewer.
-    return _compiled(pattern, options, min(1 << 21, 1 << 30 >> len(subject).bit_length()))
+    backtracks = min(1 << 21, 1 << 30 >> len(subject).bit_length())
+    flags = sum(flag for letter, flag in _FLAGS.items() if letter in options)
+    return _compiled(pattern, flags, backtracks)
 
 
 @contextmanager
 def _timed(scope: Scope) -> Iterator[None]:
-    scope.run.spend(10)
     started = time.thread_time()
     _clock.deadline = started + MAX_PATTERN_SECONDS - scope.run.pattern_seconds
     try:
         yield
     except pcre2.LibraryError:
-        raise BudgetExceeded("a regular expression in it takes too long to match") from None
+        raise BudgetExceeded(_TOO_SLOW) from None
     scope.run.pattern_seconds += time.thread_time() - started
+    if scope.run.pattern_seconds > MAX_PATTERN_SECONDS:
+        raise BudgetExceeded(_TOO_SLOW)
 
 
 def search(scope: Scope, pattern: str, text: str, options: str) -> bool | Special:
-    subject = to_bytes(text)
-    with _timed(scope):
-        compiled = _pattern_for(subject, pattern, options)
-        return ERROR if compiled is None else compiled.search(subject) is not None
+    scope.run.spend(10)
+    question = (pattern, text, options)
+    answer = _answers.get(question)
+    if answer is None:
+        subject = to_bytes(text)
+        with _timed(scope):
+            compiled = _pattern_for(subject, pattern, options)
+            answer = ERROR if compiled is None else compiled.search(subject) is not None
+        if len(_answers) >= _ANSWERS_KEPT:
+            _answers.clear()
+        if sum(map(len, question)) <= _SHORT_QUESTION:
+            _answers[question] = answer
+    return answer
 
 
 @builtin("regexp", 2, 3)
@@ -120,6 +148,7 @@ def _substitute(
     if not (isinstance(new, str) and isinstance(options, str)):
         return not_strings(new, options)
     options += implied
+    scope.run.spend(10)
     subject, template = to_bytes(text), _GROUP_REFERENCE.split(to_bytes(new))
     result, position, past_empty_match = bytearray(), 0, False
     with _timed(scope):
@@ -135,12 +164,15 @@ def _substitute(
                 result += subject[position:start]
             elif past_empty_match and start > position:
                 result += subject[position : position + 1]
-            scope.run.spend_on_text(len(result) + sum(map(len, parts)))
+            scope.run.spend_on_text(sum(map(len, parts)))
+            scope.run.spend(len(parts))
             result += b"".join(parts)
             position, past_empty_match = end, start == end
             if "g" not in options:
                 break
-    return from_bytes(bytes(result + subject[position:] if "f" in options else result))
+    result += subject[position:] if "f" in options else b""
+    scope.run.spend_on_text(len(result))
+    return from_bytes(bytes(result))
 
 
 builtin("regexps", 3, 4)(partial(_substitute, ""))

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from scheduler_core.classad import tree
 from scheduler_core.classad.compiler import Compiler
-from scheduler_core.classad.runtime import Datum, Scope, Thunk
+from scheduler_core.classad.runtime import Datum, Run, Scope, Thunk
 from scheduler_core.classad.values import ERROR, UNDEFINED, Special
 
 Function = TypeVar("Function", bound=Callable[..., Datum])
@@ -35,8 +35,14 @@ def form(name: str, fewest: int, most: int | None = None) -> Callable[[Form], Fo
     return register
 
 
-def builtin(name: str, fewest: int, most: int | None = None) -> Callable[[Function], Function]:
-    """Declare a builtin that is called with the caller's scope, then its arguments' values."""
+def builtin(
+    name: str, fewest: int, most: int | None = None, *, cuts_text: bool = False
+) -> Callable[[Function], Function]:
+    """Declare a builtin that is called with the caller's scope, then its arguments' values.
+
+    One that cuts its strings into pieces pays more for long ones than one that only copies them.
+    """
+    spend = Run.spend_on_pieces if cuts_text else Run.spend_on_text
 
     def register(function: Function) -> Function:
         @form(name, fewest, most)
@@ -47,7 +53,7 @@ def builtin(name: str, fewest: int, most: int | None = None) -> Callable[[Functi
                 values = [thunk(scope) for thunk in thunks]
                 for value in values:
                     if isinstance(value, str) and len(value) > 64:
-                        scope.run.spend_on_text(len(value))
+                        spend(scope.run, len(value))
                 return function(scope, *values)
 
             return call

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import partial
 
+from scheduler_core.classad.caching import cached_by_text
 from scheduler_core.classad.functions.conversions import leading_number
 from scheduler_core.classad.functions.patterns import search
 from scheduler_core.classad.functions.registry import builtin, not_strings
@@ -22,12 +23,12 @@ def _pieces(text: str, delimiters: str) -> list[str]:
     return [from_bytes(piece) for piece in re.findall(pattern, to_bytes(text))]
 
 
-@lru_cache(maxsize=512)
+@cached_by_text
 def _items(text: str, delimiters: str) -> tuple[str, ...]:
     return tuple(filter(None, (piece.strip(_SPACE) for piece in _pieces(text, delimiters))))
 
 
-@builtin("stringListSize", 1, 2)
+@builtin("stringListSize", 1, 2, cuts_text=True)
 def _size(_scope: Scope, text: Datum, delimiters: Datum = ", ") -> Datum:
     if not isinstance(text, str) or not isinstance(delimiters, str):
         return ERROR
@@ -54,10 +55,16 @@ def _summary(
     return combine(numbers) if is_real else truncate(combine(numbers))
 
 
-builtin("stringListSum", 1, 2)(partial(_summary, sum, 0.0))
-builtin("stringListAvg", 1, 2)(partial(_summary, lambda each: sum(each) / len(each), 0.0))
-builtin("stringListMin", 1, 2)(partial(_summary, lambda each: min(_FLT_MAX, *each), UNDEFINED))
-builtin("stringListMax", 1, 2)(partial(_summary, lambda each: max(_FLT_MIN, *each), UNDEFINED))
+builtin("stringListSum", 1, 2, cuts_text=True)(partial(_summary, sum, 0.0))
+builtin("stringListAvg", 1, 2, cuts_text=True)(
+    partial(_summary, lambda each: sum(each) / len(each), 0.0)
+)
+builtin("stringListMin", 1, 2, cuts_text=True)(
+    partial(_summary, lambda each: min(_FLT_MAX, *each), UNDEFINED)
+)
+builtin("stringListMax", 1, 2, cuts_text=True)(
+    partial(_summary, lambda each: max(_FLT_MIN, *each), UNDEFINED)
+)
 
 
 def _is_member(item: str, text: str, delimiters: str, case: Callable[[str], str]) -> bool:
@@ -86,13 +93,13 @@ def _membership(
     return ERROR
 
 
-builtin("stringListMember", 2, 3)(partial(_membership, _is_member, str))
-builtin("stringListIMember", 2, 3)(partial(_membership, _is_member, fold))
-builtin("stringListSubsetMatch", 2, 3)(partial(_membership, _is_subset, str))
-builtin("stringListISubsetMatch", 2, 3)(partial(_membership, _is_subset, fold))
+builtin("stringListMember", 2, 3, cuts_text=True)(partial(_membership, _is_member, str))
+builtin("stringListIMember", 2, 3, cuts_text=True)(partial(_membership, _is_member, fold))
+builtin("stringListSubsetMatch", 2, 3, cuts_text=True)(partial(_membership, _is_subset, str))
+builtin("stringListISubsetMatch", 2, 3, cuts_text=True)(partial(_membership, _is_subset, fold))
 
 
-@builtin("stringListsIntersect", 2, 3)
+@builtin("stringListsIntersect", 2, 3, cuts_text=True)
 def _intersect(_scope: Scope, left: Datum, right: Datum, delimiters: Datum = "") -> Datum:
     if not (isinstance(left, str) and isinstance(right, str) and isinstance(delimiters, str)):
         return not_strings(left, right, delimiters)
@@ -100,7 +107,7 @@ def _intersect(_scope: Scope, left: Datum, right: Datum, delimiters: Datum = "")
     return not set(_pieces(left, marks)).isdisjoint(_pieces(right, marks))
 
 
-@builtin("stringList_regexpMember", 2, 4)
+@builtin("stringList_regexpMember", 2, 4, cuts_text=True)
 def _pattern_member(
     scope: Scope, pattern: Datum, text: Datum, delimiters: Datum = ", ", options: Datum = ""
 ) -> Datum:

@@ -107,10 +107,10 @@ _COMPARISONS: dict[str, Callable[[bytes, bytes], int]] = {
     "versionGT": lambda left, right: _version_order(left, right) > 0,
 }
 for _name, _compare in _COMPARISONS.items():
-    builtin(_name, 2)(partial(_compared, _compare))
+    builtin(_name, 2, cuts_text=True)(partial(_compared, _compare))
 
 
-@builtin("version_in_range", 3)
+@builtin("version_in_range", 3, cuts_text=True)
 def _version_in_range(scope: Scope, version: Datum, lowest: Datum, highest: Datum) -> Datum:
     if lowest is UNDEFINED or highest is UNDEFINED:
         return UNDEFINED
@@ -119,7 +119,7 @@ def _version_in_range(scope: Scope, version: Datum, lowest: Datum, highest: Datu
     return ERROR if isinstance(above, Special) or isinstance(below, Special) else above and below
 
 
-@builtin("split", 1, 2)
+@builtin("split", 1, 2, cuts_text=True)
 def _split(scope: Scope, text: Datum, separators: Datum = ", \t") -> Datum:
     if not isinstance(text, str) or not isinstance(separators, str):
         return ERROR

@@ -1,0 +1,53 @@
+"""Text that is read through a sliding window, so that a large dump is never held whole."""
+
+from collections.abc import Iterable, Iterator
+from typing import TextIO
+
+_CHUNK = 1 << 20
+
+
+class AdFormatError(ValueError):
+    """Text that cannot be read as ads. The message names the file and the line."""
+
+
+def chunks_of(file: TextIO) -> Iterator[str]:
+    """The file's text in large pieces that end where a line does."""
+    while chunk := file.read(_CHUNK):
+        yield chunk + file.readline()
+
+
+class Source:
+    def __init__(self, chunks: Iterable[str], origin: str) -> None:
+        #: The window. Positions count from its start.
+        self.text = ""
+        self._chunks = iter(chunks)
+        self._origin = origin
+        self._line, self._counted_to = 1, 0
+
+    def slide(self, position: int) -> bool:
+        """Read on, and drop what is before `position`. At the end, give False and drop nothing."""
+        kept, added = self.text[position:], ""
+        # Doubling keeps the work linear when one ad is larger than a chunk.
+        while len(added) <= len(kept) and (chunk := next(self._chunks, None)) is not None:
+            if "\0" in chunk:
+                raise self.error(0, "this is not UTF-8 text; if it is UTF-16, save it again")
+            # A lone carriage return among line feeds is part of a string.
+            added += (
+                chunk.replace("\r\n" if "\n" in chunk else "\r", "\n") if "\r" in chunk else chunk
+            )
+        if added:
+            self._line, self._counted_to = self._line_at(position), 0
+            self.text = kept + added
+        return bool(added)
+
+    def place(self, position: int) -> str:
+        return f"{self._origin}:{self._line_at(position)}"
+
+    def error(self, position: int, problem: str) -> AdFormatError:
+        return AdFormatError(f"{self.place(position)}: {problem}")
+
+    def _line_at(self, position: int) -> int:
+        self._line += self.text.count("\n", self._counted_to, position)
+        self._line -= self.text.count("\n", position, self._counted_to)
+        self._counted_to = position
+        return self._line
