@@ -1,6 +1,8 @@
 """What a job asks of a slot: its requests, and the Requirements that condor_submit builds."""
 
+import difflib
 import re
+from functools import lru_cache
 
 from scheduler_core.classad import UNDEFINED, ClassAd, Expr, to_expr, to_text
 from scheduler_core.classad.strings import NAME_PATTERN, STRING_PATTERN
@@ -21,6 +23,7 @@ _DEFAULTS = {
 }
 # HTCondor does not take these slips for custom resources either.
 _NOT_RESOURCES = frozenset({"cpu", "gpu", "gpu_memory", "gpus_memory"})
+_SYNONYMS = {"mem": "memory", "ram": "memory", "cores": "cpus"}
 _REQUEST = re.compile(r"(?:request_|my\.request)([a-z]\w+)", re.IGNORECASE)
 _SLOT_NAME = re.compile(rf"{STRING_PATTERN}|(?<![\w.])(?:target\.)?({NAME_PATTERN})")
 _SYSTEM_NAMES = frozenset(
@@ -46,6 +49,8 @@ def request(resource: str, job: Description) -> Attributes:
     keys = [f"request_{resource.lower()}"]
     if resource.lower() in _STANDARD:
         keys.append(f"request{resource.lower()}")
+    elif job.text(*keys) and (likely := _standard_name_like(resource.lower())):
+        job.warn(tuple(keys), f"it asks for a custom resource; did you mean request_{likely}?")
     if job.text(*keys).lower() == "undefined":
         return {}
     amount = job.size(_UNITS[resource], *keys) if resource in _UNITS else job.expr(*keys)
@@ -53,6 +58,13 @@ def request(resource: str, job: Description) -> Attributes:
         raise job.error(tuple(keys), "it cannot be below 0")
     amount = _DEFAULTS.get(resource) if amount is None else amount
     return {} if amount is None else {f"Request{resource}": amount}
+
+
+@lru_cache(maxsize=256)
+def _standard_name_like(name: str) -> str | None:
+    if name in _SYNONYMS:
+        return _SYNONYMS[name]
+    return next(iter(difflib.get_close_matches(name, _STANDARD, n=1, cutoff=0.75)), None)
 
 
 def requirements(resources: list[str], job: Description) -> Attributes:
