@@ -72,9 +72,8 @@ class _Field(NamedTuple):
             if self is _WEEKDAY and item.is_star:
                 continue
             numbers = map(self._plain, range(item.first, item.last + 1))
-            kept = {number for number in numbers if number % item.step == 0}
-            found |= kept
-        if not found and self is not _WEEKDAY:
+            found.update(number for number in numbers if number % item.step == 0)
+        if not found and not (self is _WEEKDAY and "*" in text):
             raise self.error(text, "a step keeps only the values that it divides, and here none")
         return tuple(sorted(found))
 
@@ -128,8 +127,8 @@ class CronSchedule:
     def next_after(self, moment: float, zone: tzinfo) -> int:
         """The first tick later than `moment`, in seconds since the epoch.
 
-        A time that the clocks skip runs once, as the gap ends. A time that they repeat runs the
-        first time only, unless the schedule names every hour.
+        A time that the clocks skip runs once, as the gap ends, and a time that they repeat runs
+        the first time only. A schedule that names every hour just keeps its rhythm through both.
         """
         return _next_tick(self, int(moment // 60) * 60, zone)
 
@@ -162,7 +161,7 @@ def _schedule(texts: tuple[str | None, ...]) -> CronSchedule:
 @lru_cache(maxsize=4096)
 def _next_tick(schedule: CronSchedule, moment: int, zone: tzinfo) -> int:
     now = datetime.fromtimestamp(moment, zone)
-    repeats = len(schedule.hours) == 24
+    is_hourly = len(schedule.hours) == 24
     # In a repeated hour, an earlier time on the wall may be yet to come.
     overlap = max(0, int(now.replace(fold=1).timestamp()) - moment)
     wall = now.replace(tzinfo=None, fold=0) - timedelta(seconds=overlap)
@@ -171,8 +170,10 @@ def _next_tick(schedule: CronSchedule, moment: int, zone: tzinfo) -> int:
         wall = _next_on_the_wall(schedule, wall)
         first, second = (int(wall.replace(tzinfo=zone, fold=fold).timestamp()) for fold in (0, 1))
         if first > second:
+            if is_hourly:
+                continue
             first = second = _end_of_gap(second, zone)
-        ticks += [tick for tick in (first, second if repeats else first) if tick > moment]
+        ticks += [tick for tick in (first, second if is_hourly else first) if tick > moment]
         if first > moment:
             return min(ticks)
 
@@ -226,21 +227,19 @@ def differences(ad: ClassAd) -> list[Difference]:
 
 
 def _difference(field: _Field, text: str, ad: ClassAd) -> tuple[str, str | None] | None:
+    if_empty = "runs it every day" if field is _WEEKDAY else "holds the job"
     if wrapped := re.fullmatch(r"([0-9]{1,2})-([0-9]{1,2})", text.strip()):
         first, last = int(wrapped[1]), int(wrapped[2])
         if field.least <= last < first <= field.most:
-            outcome = "runs it every day" if field is _WEEKDAY else "holds the job"
             fix = f"{first}-{field.most},{field.least}-{last}"
-            return f"HTCondor does not wrap a range round, and {outcome}", fix
+            return f"HTCondor does not wrap a range round, and {if_empty}", fix
     meant = field.values_in_cron(text)
     if re.search("[a-zA-Z]", text):
         return "HTCondor does not know names, and holds the job", _listed(meant)
     try:
         read = field.values(text) or tuple(range(7))
     except CronError:
-        return "HTCondor keeps only values that the step divides, so it holds the job", _listed(
-            meant
-        )
+        return f"HTCondor finds no value that the step divides, and {if_empty}", _listed(meant)
     if read != meant:
         return f"HTCondor reads it as {_listed(read)}, and cron as {_listed(meant)}", _listed(meant)
     is_every_day = field is _DAY_OF_MONTH and "*" not in text and len(read) == field.most

@@ -46,10 +46,14 @@ def _pieces(text: str) -> tuple[str | _Reference, ...]:
     """`text` as plain runs and outermost references. `$$(...)` is not a reference."""
     opened: list[re.Match[str]] = []
     spans: list[tuple[re.Match[str], int]] = []
+    depth = 0
     for bracket in _BRACKET.finditer(text):
         if bracket[0] != ")":
             opened.append(bracket)
+            depth += bracket[1] is not None
+            _check_depth(depth)
         elif opened and (opening := opened.pop())[1] is not None:
+            depth -= 1
             while spans and spans[-1][1] > opening.start():
                 spans.pop()
             spans.append((opening, bracket.start()))
@@ -78,7 +82,9 @@ class Macros:
         self.prefix = ""
         #: What differs from job to job, by lower-case name. These hide the settings.
         self.variables: dict[str, str] = {}
-        #: Set by any expansion that reads a variable or draws a random value.
+        #: The lower-case names of settings that differ from one queue statement to the next.
+        self.reassigned: set[str] = set()
+        #: Set by any expansion that reads one of those two kinds, or draws a random value.
         self.varied = False
         #: The lower-case names that have been read.
         self.used: set[str] = set()
@@ -94,7 +100,7 @@ class Macros:
         """Where `raw` refers to `name` itself, it means the value until now."""
         try:
             self._references = 0
-            raw = self._with_earlier_value(raw, name.lower(), 0)
+            raw = self._with_earlier_value(raw, name.lower())
             self._count(raw)
         except MacroError as error:
             raise FileError(place, f"{name}: {error}") from None
@@ -115,12 +121,16 @@ class Macros:
     def value_of(self, name: str) -> str | None:
         """For use during an expansion."""
         key = name.lower()
-        self.used.add(key)
+        self.note_use(key)
         if key in self.variables:
-            self.varied = True
             return self._expand(self.variables[key])
         setting = self.find(key)
         return self._expand(setting.raw) if setting else None
+
+    def note_use(self, key: str) -> None:
+        self.used.add(key)
+        if key in self.variables or key in self.reassigned:
+            self.varied = True
 
     def _expand(self, text: str) -> str:
         if "$" not in text:
@@ -169,10 +179,9 @@ class Macros:
             self._unknown[name] = None
         return value or ""
 
-    def _with_earlier_value(self, raw: str, key: str, depth: int) -> str:
+    def _with_earlier_value(self, raw: str, key: str) -> str:
         if "$" not in raw:
             return raw
-        _check_depth(depth)
         # STARTD.START = $(START) && ... builds on the START of that moment, too.
         own_names = (key, key if key.startswith("my.") else key.rpartition(".")[2])
         parts, length = [], 0
@@ -181,7 +190,7 @@ class Macros:
                 function, body = piece
                 name, _, default = body.partition(":")
                 if name.lower() not in own_names or function in (*FUNCTIONS, "ENV"):
-                    piece = f"${function}({self._with_earlier_value(body, key, depth + 1)})"
+                    piece = f"${function}({self._with_earlier_value(body, key)})"
                 elif function:
                     piece = self._resolve(function, body)
                 else:

@@ -69,7 +69,7 @@ def statement_lines(text: str, name: str, *, keep_comments: bool = False) -> Ite
     for number, line in enumerate([*lines, ""], start=1):
         line = line.strip(" \t\f\v")
         if line.startswith("#") and not keep_comments:
-            continue
+            line = "\\" if pieces and line.endswith("\\") else ""
         first = first if pieces else number
         pieces.append(line.removesuffix("\\"))
         if not line.endswith("\\"):

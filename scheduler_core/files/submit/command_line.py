@@ -57,10 +57,11 @@ def split_words(text: str) -> list[str]:
 
 
 def join_words(words: Iterable[str]) -> str:
-    def quoted(run: re.Match[str]) -> str:
-        return "'" + run[0].replace("'", "''") + "'"
+    return " ".join([_SPECIAL.sub(_quoted, word) or "''" for word in words])
 
-    return " ".join([_SPECIAL.sub(quoted, word) or "''" for word in words])
+
+def _quoted(run: re.Match[str]) -> str:
+    return "'" + run[0].replace("'", "''") + "'"
 
 
 def is_new_syntax(text: str) -> bool:

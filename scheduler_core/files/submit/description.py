@@ -54,6 +54,7 @@ class Description:
         self.warnings: dict[str, FileError] = {}
         #: The spellings of each key that was asked for, in order.
         self.asked: dict[tuple[str, ...], None] = {}
+        self.absolute = cache(lambda name: os.path.normpath(os.path.join(macros.directory, name)))
         self.is_folder = cache(os.path.isdir)
         self.kilobytes = cache(_kilobytes)
 
@@ -67,7 +68,7 @@ class Description:
             if key in macros.variables:
                 text = macros.expand(f"$({key})", self.place)
             elif setting := macros.settings.get(key):
-                macros.used.add(key)
+                macros.note_use(key)
                 text = macros.expand(setting.raw, setting.place or self.place)
             else:
                 continue

@@ -18,8 +18,8 @@ from scheduler_core.files.source import (
 from scheduler_core.files.submit import command_line, program, scheduling
 from scheduler_core.files.submit.description import Step, Submitter
 from scheduler_core.files.submit.queue import MAX_JOBS, Queue
-from scheduler_core.files.submit.reader import SubmitReader
-from scheduler_core.files.submit.refusals import refusal_steps
+from scheduler_core.files.submit.reader import SubmitReader, full_name
+from scheduler_core.files.submit.refusals import refusal_steps, refuse_slot_values
 from scheduler_core.files.submit.steps import CUSTOM, custom_steps, standard_steps, unused_keys
 
 _COMMAND_LINE = Place("the command line")
@@ -61,6 +61,15 @@ def expand_submit(
     return Submission(expander.ads, [str(warning) for warning in expander.warnings()])
 
 
+@dataclass(frozen=True)
+class _Plan:
+    """What jobs share, and the steps that must run for each of them."""
+
+    base: ClassAd
+    varying: list[Step]
+    variables: list[str]
+
+
 class _Expander(SubmitReader):
     def __init__(self, file: str, submitter: Submitter, next_cluster: Callable[[], int]) -> None:
         super().__init__(file, submitter, checks_files=True)
@@ -69,13 +78,21 @@ class _Expander(SubmitReader):
         self._next_cluster = next_cluster
         self._cluster = self._cluster_start = 0
         self._cluster_executable: str | None = None
+        self._plan: _Plan | None = None
         self._set_since_queue: list[Line] = []
 
     def assign(self, name: str, raw: str, place: Place) -> None:
-        earlier = self.macros.find(name)
+        refuse_slot_values(name, raw, place)
+        key = full_name(name).lower()
+        earlier = self.macros.settings.get(key)
         is_replaced = earlier and earlier.place == _COMMAND_LINE != place
-        if is_replaced and f"$({name.lower()}" not in raw.lower():
+        if is_replaced and f"$({key}" not in raw.lower():
             self.notes.append(FileError(place, f"{name}: this replaces the command line's value"))
+        # Generated files set the same few keys before each of thousands of queue statements.
+        # Once those keys count as varying, one plan serves all the statements.
+        if self.has_queued and key not in self.macros.reassigned:
+            self.macros.reassigned.add(key)
+            self._plan = None
         self._set_since_queue.append(Line(name, place))
         super().assign(name, raw, place)
 
@@ -121,19 +138,17 @@ class _Expander(SubmitReader):
             self.notes.append(FileError(self.job.place, "this queue statement makes no jobs"))
             return
         self._choose_cluster()
-        base: ClassAd | None = None
-        varying: list[Step] = []
-        forced = {key[len(CUSTOM) :] for key in self.macros.settings if key.startswith(CUSTOM)}
+        if self._plan and self._plan.variables != queue.variables:
+            self._plan = None
         for row in queue.rows():
             process = len(self.ads) - self._cluster_start
             self.macros.variables = row | {"process": str(process)}
-            if base is None:
-                base, varying = self._common_part(forced)
+            self._plan = self._plan or self._make_plan(queue.variables)
             own: dict[str, Storable] = {}
-            for step in varying:
+            for step in self._plan.varying:
                 own.update(step(self.job))
             own["ProcId"] = process
-            self.ads.append(base.updated(own))
+            self.ads.append(self._plan.base.updated(own))
 
     def _choose_cluster(self) -> None:
         setting = self.job.setting(*program.EXECUTABLE)
@@ -142,10 +157,11 @@ class _Expander(SubmitReader):
             self._cluster_executable, self._cluster_start = executable, len(self.ads)
             self._cluster = self._next_cluster()
             self.set_cluster(self._cluster)
+            self._plan = None
 
-    def _common_part(self, forced: set[str]) -> tuple[ClassAd, list[Step]]:
-        """What all the statement's jobs share, and the steps that must run for each."""
+    def _make_plan(self, variables: list[str]) -> _Plan:
         job = self.job
+        forced = {key[len(CUSTOM) :] for key in self.macros.settings if key.startswith(CUSTOM)}
         standard = [_yielding_to(forced, step) for step in standard_steps(job)]
         common: dict[str, Storable] = {"MyType": "Job", "TargetType": "Machine"}
         varying = []
@@ -156,7 +172,7 @@ class _Expander(SubmitReader):
                 varying.append(step)
             else:
                 common.update(attributes)
-        return ClassAd(common | {"ClusterId": self._cluster}), varying
+        return _Plan(ClassAd(common | {"ClusterId": self._cluster}), varying, variables)
 
 
 def _yielding_to(forced: set[str], step: Step) -> Step:

@@ -39,7 +39,7 @@ def universe(job: Description) -> Attributes:
 
 
 def folder_of(job: Description) -> str:
-    return os.path.normpath(os.path.join(job.macros.directory, job.text(*_FOLDER)))
+    return job.absolute(job.text(*_FOLDER))
 
 
 def folder(job: Description) -> Attributes:

@@ -31,12 +31,12 @@ class Queue:
     def rows(self) -> Iterator[dict[str, str]]:
         """Each job's variables. The last one takes the rest of the item."""
         width = len(self.variables)
-        for row, (index, item) in enumerate(self.items):
+        for index, item in self.items:
             values = _SEPARATOR.split(item, width - 1) if width > 1 else [item]
             values += [""] * (width - len(values))
             named = dict(zip(self.variables, values, strict=False))
             for step in range(self.count):
-                yield {"itemindex": str(index), "row": str(row), "step": str(step), **named}
+                yield {"itemindex": str(index), "step": str(step), **named}
 
 
 def read_queue(
@@ -114,5 +114,5 @@ def _matching(patterns: list[str], kind: str, directory: str) -> list[str]:
         for name in sorted(glob.glob(pattern, root_dir=directory)):
             is_folder = os.path.isdir(os.path.join(directory, name))
             if kind != ("files" if is_folder else "dirs"):
-                found[name.rstrip("/") or name] = None
+                found[os.path.join(name, "") if is_folder else name] = None
     return list(found)

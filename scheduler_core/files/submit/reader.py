@@ -15,7 +15,12 @@ from scheduler_core.files.statements import StatementReader
 from scheduler_core.files.submit.description import Description, Submitter
 from scheduler_core.files.submit.queue import Queue, read_queue
 
-QUEUE = re.compile(r"queue(?:\s+(.*))?", re.IGNORECASE | re.ASCII)
+_QUEUE = re.compile(r"queue(?:\s+(.*))?", re.IGNORECASE | re.ASCII)
+
+
+def full_name(name: str) -> str:
+    """`+Name` sets an attribute and `-Name` clears it. Both are short for `MY.Name`."""
+    return f"MY.{name[1:]}" if name.startswith(("+", "-")) else name
 
 
 def _predefined(submitter: Submitter, file: str) -> dict[str, str]:
@@ -24,14 +29,15 @@ def _predefined(submitter: Submitter, file: str) -> dict[str, str]:
     return {
         "ARCH": str(platform["Arch"]),
         "OPSYS": str(platform["OpSys"]),
-        "IsLinux": str(platform["OpSys"] == "LINUX").lower(),
-        "IsWindows": "false",
+        "IsLinux": str(int(platform["OpSys"] == "LINUX")),
+        "IsWindows": "0",
         "SUBMIT_FILE": file,
         "SUBMIT_TIME": str(submitter.now),
         "YEAR": f"{today.tm_year}",
         "MONTH": f"{today.tm_mon:02}",
         "DAY": f"{today.tm_mday:02}",
         "ClusterId": "$(Cluster)",
+        "Row": "$(ItemIndex)",
         "ProcId": "$(Process)",
         "JobId": "$(Cluster).$(Process)",
     }
@@ -56,12 +62,10 @@ class SubmitReader(StatementReader):
     def assign(self, name: str, raw: str, place: Place) -> None:
         if name.lower() == "queue":
             raise FileError(place, "write queue 5, with no =")
-        if name.startswith(("+", "-")):
-            name, raw = f"MY.{name[1:]}", raw if name[0] == "+" else ""
-        super().assign(name, raw, place)
+        super().assign(full_name(name), "" if name.startswith("-") else raw, place)
 
     def other(self, line: Line, following: Iterator[Line]) -> None:
-        match = QUEUE.fullmatch(line.text)
+        match = _QUEUE.fullmatch(line.text)
         if match is None:
             raise FileError(line.place, f"{excerpt(line.text)} is neither KEY = VALUE nor queue")
         self.job.place = line.place

@@ -1,33 +1,36 @@
 """Steps that refuse, by name, what the embedded scheduler cannot honour."""
 
+import re
 from functools import partial
 
+from scheduler_core.files.source import FileError, Place
 from scheduler_core.files.submit import keys, program, transfer
 from scheduler_core.files.submit.description import Attributes, Description, Step
 
 _SUPPORTED_UNIVERSES = ("vanilla", "local", "scheduler")
 _LACKS = "the embedded scheduler does not support"
+_MACRO = re.compile(r"\$\w*\((\w+)")
 _TURNED_OFF = ("", "false", "never", "0")
 _CONTAINER_ATTRIBUTES = ("my.containerimage", "my.dockerimage", "my.singularityimage")
 
 
 def refusal_steps(job: Description) -> list[Step]:
     steps: list[Step] = [_universe, _transfers]
+    settings = job.macros.settings.values()
+    macros = {name for setting in settings for name in _MACRO.findall(setting.raw.lower())}
     for key in (*job.macros.settings, *job.macros.variables):
         feature = "containers" if key in _CONTAINER_ATTRIBUTES else keys.missing_feature(key)
         # A name that only looks like one of HTCondor's families may be the user's own macro.
-        if feature and (key in keys.REFUSED or not _is_used_as_macro(job, key)):
+        if feature and (key in keys.REFUSED or key not in macros):
             steps.append(partial(_refuse, key, feature))
         if key in keys.WITHOUT_EFFECT:
             steps.append(partial(_warn, key))
-    for key, setting in job.macros.settings.items():
-        if "$$(" in setting.raw:
-            raise job.error((key,), f"{_LACKS} $$(), which takes values from the matched slot")
     return steps
 
 
-def _is_used_as_macro(job: Description, key: str) -> bool:
-    return any(f"$({key}" in setting.raw.lower() for setting in job.macros.settings.values())
+def refuse_slot_values(name: str, raw: str, place: Place) -> None:
+    if "$$(" in raw:
+        raise FileError(place, f"{name}: {_LACKS} $$(), which takes values from the matched slot")
 
 
 def _universe(job: Description) -> Attributes:
