@@ -1,0 +1,182 @@
+"""The screen: the header, one pane at a time, and the ways between panes."""
+
+import time
+import traceback
+from collections.abc import Callable, Hashable, Sequence
+from typing import ClassVar, TypeVar
+
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.screen import Screen
+
+from condor_tui.dialogs.confirm import Confirm, Way
+from condor_tui.dialogs.reader import Reader, help_lines
+from condor_tui.panes.debugger import DebuggerPane
+from condor_tui.panes.holds import HoldsPane
+from condor_tui.panes.page import PagePane
+from condor_tui.panes.pane import Pane
+from condor_tui.panes.queue import QueuePane
+from condor_tui.panes.slots import SlotsPane
+from condor_tui.views.previews import preview_reschedule
+from condor_tui.views.question import Question
+from condor_tui.views.reading import Reading, Subject, feed_trouble
+from condor_tui.views.styled import Line
+from condor_tui.widgets.header import PaneTabs, PoolHeader
+from condor_tui.widgets.keys import KeyBar, key
+from condor_tui.widgets.paint import Prose
+from scheduler_core.model import Ability
+
+#: In the order of their number keys.
+PANES: tuple[type[Pane], ...] = (QueuePane, SlotsPane, HoldsPane, DebuggerPane)
+SomePane = TypeVar("SomePane", bound=Pane)
+_MOST_BANNER_LINES = 3
+
+
+class Console(Screen[None]):
+    AUTO_FOCUS = ""
+    BINDING_GROUP_TITLE = "Everywhere"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *[
+            key(
+                str(i + 1), f"show_pane({i})", f"the {pane.TITLE} pane", f"app.{pane.TITLE.lower()}"
+            )
+            for i, pane in enumerate(PANES)
+        ],
+        key("escape", "back", "clear the filter, then the marks; or go back", "app.back"),
+        key("R", "reschedule", "reschedule: ask for matchmaking now", "app.reschedule"),
+        key("exclamation_mark", "warnings", "read the warnings in full", "app.warnings"),
+        key("T", "app.next_theme", "the next theme", "app.theme"),
+        key("question_mark", "help", "these keys", "app.help", bar="help"),
+        key("q", "app.quit", "quit", "app.quit", bar="quit"),
+        key("ctrl+c", "app.quit", "quit, even while typing", "app.interrupt"),
+    ]
+
+    def __init__(self, read_now: Callable[[], object], warnings: Sequence[str]) -> None:
+        super().__init__()
+        self.header = PoolHeader()
+        self.reading: Reading | None = None
+        self.panes = [*(kind(self) for kind in PANES), PagePane(self)]
+        self.pane = self.panes[0]
+        self._read_now = read_now
+        self._warnings = list(warnings)
+        self._read_problem = ""
+        #: Where Esc leads back to, the latest last.
+        self._trail: list[Pane] = []
+        self._tabs = PaneTabs([kind.TITLE for kind in PANES])
+        self._banner = Prose(id="banner")
+
+    def compose(self) -> ComposeResult:
+        yield from (self.header, self._tabs, self._banner, *self.panes, KeyBar())
+
+    def on_mount(self) -> None:
+        self._switch_to(self.pane)
+        self._show_banner()
+
+    def find(self, kind: type[SomePane]) -> SomePane:
+        return next(pane for pane in self.panes if isinstance(pane, kind))
+
+    def show_reading(self, reading: Reading) -> None:
+        is_first = self.reading is None
+        self.reading, self._read_problem = reading, ""
+        self.header.show_reading(reading)
+        self.pane.show_reading(reading)
+        self._show_banner()
+        if is_first:
+            self.refresh_bindings()
+
+    def show_read_problem(self, problem: str) -> None:
+        self._read_problem = problem
+        self._show_banner()
+
+    def show_fault(self, error: Exception) -> None:
+        report = "internal error: " + "".join(traceback.format_exception(error)[::-1])
+        if report not in self._warnings:
+            self._warnings.append(report)
+            self._show_banner()
+
+    def _troubles(self) -> list[tuple[str, str]]:
+        snapshot = self.reading and self.reading.snapshot
+        failures = (
+            [feed_trouble(feed, time.time()) for feed in snapshot.failures] if snapshot else []
+        )
+        warnings = [*self._warnings, *(snapshot.warnings if snapshot else ())]
+        errors = [(f"✗ {text}", "bad") for text in (self._read_problem, *failures) if text]
+        return errors + [(f"! {text}", "warning") for text in warnings]
+
+    def _show_banner(self) -> None:
+        troubles = self._troubles()
+        lines: list[Line] = [[(text.partition("\n")[0], role)] for text, role in troubles]
+        if len(lines) > _MOST_BANNER_LINES:
+            more = len(lines) - _MOST_BANNER_LINES + 1
+            lines[_MOST_BANNER_LINES - 1 :] = [[(f"and {more:,} more; ! lists them", "muted")]]
+        self._banner.show_or_hide(lines)
+
+    def _switch_to(self, pane: Pane) -> None:
+        self.pane = pane
+        for each in self.panes:
+            each.display = each is pane
+        self.set_focus(pane.first_focus, scroll_visible=False)
+        if self.reading:
+            pane.show_reading(self.reading)
+        self.on_pane_changed()
+
+    def _go_on_to(self, pane: Pane) -> None:
+        trail = [*self._trail, self.pane]
+        self._trail = trail[: trail.index(pane)] if pane in trail else trail
+        self._switch_to(pane)
+
+    def on_pane_changed(self) -> None:
+        tabbed = [pane for pane in (*self._trail, self.pane) if isinstance(pane, PANES)]
+        self._tabs.show(self.panes.index(tabbed[-1]) if tabbed else 0, self.pane.caption)
+
+    def open_page(self, subject: Subject) -> None:
+        self.find(PagePane).open(subject)
+        self._go_on_to(self.find(PagePane))
+
+    def debug(self, question: Question) -> None:
+        self._go_on_to(self.find(DebuggerPane))
+        self.find(DebuggerPane).open(question)
+
+    def show_slot(self, name: str) -> None:
+        self._go_on_to(self.find(SlotsPane))
+        self.find(SlotsPane).show_slot(name)
+
+    def show_jobs(self, filter_text: str, first: Hashable | None = None) -> None:
+        self._go_on_to(self.find(QueuePane))
+        self.find(QueuePane).show_jobs(filter_text, first)
+
+    async def propose(self, ways: Sequence[Way], then: Callable[[], object] | None = None) -> None:
+        def on_close(has_acted: bool | None) -> None:
+            if has_acted:
+                self._read_now()
+                if then:
+                    then()
+
+        if self.reading:
+            await self.app.push_screen(Confirm(self.reading.pool.info, ways), on_close)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "reschedule" or self.pane.can(Ability.RESCHEDULE)
+
+    def action_show_pane(self, index: int) -> None:
+        pane = self.panes[index]
+        subject = next(filter(None, (each.subject for each in (self.pane, *self.panes))), None)
+        self._trail = []
+        self._switch_to(pane)
+        if isinstance(pane, DebuggerPane) and pane.question == Question() and subject:
+            pane.open(Question.about(subject))
+
+    def action_back(self) -> None:
+        if not self.pane.go_back() and self._trail:
+            self._switch_to(self._trail.pop())
+
+    async def action_reschedule(self) -> None:
+        if reading := self.reading:
+            await self.propose([Way(lambda _: preview_reschedule(reading.pool))])
+
+    async def action_help(self) -> None:
+        await self.app.push_screen(Reader("Keys", help_lines(self.active_bindings.values())))
+
+    async def action_warnings(self) -> None:
+        lines = [[(line, role)] for text, role in self._troubles() for line in text.split("\n")]
+        await self.app.push_screen(Reader("Warnings", lines or ["There are none."]))

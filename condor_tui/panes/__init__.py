@@ -1,0 +1,1 @@
+"""The full-size views that the number keys switch between."""

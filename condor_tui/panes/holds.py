@@ -1,0 +1,28 @@
+"""The Holds pane."""
+
+from collections.abc import Callable
+
+from condor_tui.panes.job_list import JobListPane
+from condor_tui.panes.pane import Host
+from condor_tui.views.holds import BY_SIZE, HoldSheets
+from condor_tui.views.sheet import Folds, Sheet
+from condor_tui.widgets.browser import Request
+
+
+class HoldsPane(JobListPane):
+    TITLE = BINDING_GROUP_TITLE = "Holds"
+    FIRST_ORDER = BY_SIZE
+
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        self.folds = Folds(open_by_default=False)
+        self._sheets = HoldSheets()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action not in ("hold", "vacate") and super().check_action(action, parameters)
+
+    def prepare(self, request: Request) -> Callable[[], Sheet] | None:
+        if (reading := self.reading) is None:
+            return None
+        order, wanted, matching, folds = request.order, request.filter, self.matching, request.folds
+        return lambda: self._sheets.make(reading, order, wanted, matching, folds)

@@ -1,0 +1,107 @@
+"""A pane that is a list of jobs or slots: filtered by text or constraint, marked, and opened."""
+
+from typing import Any, ClassVar
+
+from textual.binding import BindingType
+from textual.widget import Widget
+
+from condor_tui.background import Lane
+from condor_tui.panes.pane import Host, Pane
+from condor_tui.views.filters import Filter, is_constraint, read_filter
+from condor_tui.views.question import Question
+from condor_tui.views.reading import Reading
+from condor_tui.views.sheet import Sheet
+from condor_tui.views.styled import Line, joined
+from condor_tui.widgets.browser import Browser
+from condor_tui.widgets.keys import key
+
+
+class ListPane(Pane, Browser):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("enter", "open", "open the row, or unfold a group", "list.open", bar="open"),
+        key("d", "debug", "its Requirements or START in the debugger", "list.debug", bar="debug"),
+        key("space", "mark", "mark or unmark the row", "list.mark", bar="mark"),
+        key("a", "mark_all", "mark or unmark all that is listed", "list.mark-all"),
+    ]
+    FILTER_HINT = "words, or a constraint such as RequestMemory > 4096"
+
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        self._filter_lane = Lane(self)
+        self._inputs: tuple[object, ...] = ()
+
+    @property
+    def first_focus(self) -> Widget:
+        return self.table
+
+    @property
+    def caption(self) -> Line:
+        marks = [(f"◆ {len(self.table.marks):,} marked", "warning")] if self.table.marks else ""
+        return joined([marks, self.table.sheet.caption])
+
+    @property
+    def chosen(self) -> list[Any]:
+        """The marked ids, or else those of the row under the cursor."""
+        return list(self.table.marks or (self.table.row.members if self.table.row else ()))
+
+    def rows_in(self, reading: Reading) -> object:
+        """The part of the snapshot that is listed. The sheet is made again when it is replaced."""
+        raise NotImplementedError
+
+    def show_reading(self, reading: Reading) -> None:
+        super().show_reading(reading)
+        self.table.set_time(reading.snapshot.now)
+        rows, health = self.rows_in(reading), [feed.name for feed in reading.snapshot.failures]
+        inputs = (rows, reading.snapshot.factories, health, reading.is_complete)
+        if not self._inputs or self._inputs[0] is not rows or self._inputs[1:] != inputs[1:]:
+            self._inputs = inputs
+            self.rebuild(supersede=False)
+
+    def show_sheet(self, sheet: Sheet) -> None:
+        super().show_sheet(sheet)
+        self.post_message(self.Changed())
+
+    def filter_typed(self, text: str) -> None:
+        self._filter_lane.cancel()
+        if is_constraint(text):
+            self._filter_lane.run(lambda: read_filter(text), self.use_filter, self.show_problem)
+        else:
+            self.use_filter(read_filter(text))
+
+    def use_filter(self, wanted: Filter) -> None:
+        self.filter = wanted
+        self.note_on_filter("constraint" if wanted.constraint else "text" * bool(wanted))
+        self.rebuild()
+
+    def go_back(self) -> bool:
+        if self.clear_filter():
+            return True
+        had_marks = bool(self.table.marks)
+        self.clear_marks()
+        return had_marks
+
+    def clear_marks(self) -> None:
+        self.table.marks.clear()
+        self.table.redraw()
+        self.post_message(self.Changed())
+
+    def action_mark(self) -> None:
+        if row := self.table.row:
+            self.table.toggle_marks(row.members)
+            self.table.action_move(1)
+            self.post_message(self.Changed())
+
+    def action_mark_all(self) -> None:
+        self.table.toggle_marks(self.table.sheet.members)
+        self.post_message(self.Changed())
+
+    def action_open(self) -> None:
+        if not self.handle_enter() and self.subject:
+            self.host.open_page(self.subject)
+
+    def on_table_double_clicked(self) -> None:
+        self.action_open()
+
+    def action_debug(self) -> None:
+        if self.subject:
+            self.host.debug(Question.about(self.subject))

@@ -1,0 +1,76 @@
+"""What every pane is. To add one, subclass Pane and list it in console.PANES."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import ClassVar, Protocol
+
+from textual.containers import Vertical
+from textual.message import Message
+from textual.widget import Widget
+
+from condor_tui.dialogs.confirm import Way
+from condor_tui.text import visible
+from condor_tui.views.question import Question
+from condor_tui.views.reading import Reading, Subject
+from condor_tui.views.styled import Line
+from scheduler_core.model import Ability
+
+
+class Host(Protocol):
+    """What a pane may ask of the screen around it."""
+
+    def open_page(self, subject: Subject) -> None: ...
+
+    def debug(self, question: Question) -> None: ...
+
+    def show_slot(self, name: str) -> None: ...
+
+    def show_jobs(self, filter_text: str, first: Hashable | None = None) -> None: ...
+
+    async def propose(
+        self, ways: Sequence[Way], then: Callable[[], object] | None = None
+    ) -> None: ...
+
+
+class Pane(Vertical):
+    TITLE: ClassVar[str]
+    #: The ability that each action needs. Its key is offered only where the pool has that.
+    NEEDS: ClassVar[dict[str, Ability]] = {}
+
+    class Changed(Message):
+        """Its caption is different."""
+
+    def __init__(self, host: Host) -> None:
+        super().__init__()
+        self.host = host
+        self.reading: Reading | None = None
+
+    @property
+    def caption(self) -> Line:
+        return ""
+
+    @property
+    def first_focus(self) -> Widget:
+        raise NotImplementedError
+
+    @property
+    def subject(self) -> Subject | None:
+        """The job or slot under the cursor."""
+        return None
+
+    def show_reading(self, reading: Reading) -> None:
+        """Called about once a second while the pane is shown, and when it comes into view."""
+        self.reading = reading
+
+    def go_back(self) -> bool:
+        """Whether there was something here for Esc to undo."""
+        return False
+
+    def can(self, ability: Ability) -> bool:
+        return self.reading is not None and ability in self.reading.pool.info.abilities
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        is_offered = action not in self.NEEDS or self.can(self.NEEDS[action])
+        return is_offered and super().check_action(action, parameters) is not False
+
+    def say(self, text: str) -> None:
+        self.notify(visible(text), markup=False, severity="warning")

@@ -1,0 +1,58 @@
+"""The Queue pane."""
+
+from collections.abc import Callable, Hashable
+from typing import ClassVar
+
+from textual.binding import BindingType
+
+from condor_tui.panes.job_list import JobListPane
+from condor_tui.panes.pane import Host
+from condor_tui.views.queue import BY_ID, QueueSheets, QueueView
+from condor_tui.views.reading import Reading
+from condor_tui.views.sheet import Folds, Sheet
+from condor_tui.widgets.browser import Request
+from condor_tui.widgets.keys import key
+
+_MOST_JOBS_UNFOLDED = 40
+
+
+class QueuePane(JobListPane):
+    TITLE = BINDING_GROUP_TITLE = "Queue"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("b", "group", "by batch, or flat", "queue.group", bar="batch/flat"),
+    ]
+    FIRST_ORDER = BY_ID
+
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        self._sheets = QueueSheets()
+        self._is_grouped = True
+
+    def show_reading(self, reading: Reading) -> None:
+        # Decided once, so that the rows do not fold and unfold as the queue grows and shrinks.
+        if reading.snapshot.jobs and not (self.reading and self.reading.snapshot.jobs):
+            self.folds = Folds(len(reading.snapshot.jobs) <= _MOST_JOBS_UNFOLDED)
+        super().show_reading(reading)
+
+    def prepare(self, request: Request) -> Callable[[], Sheet] | None:
+        if (reading := self.reading) is None:
+            return None
+        view = QueueView(
+            is_grouped=self._is_grouped,
+            order=request.order,
+            filter=request.filter,
+            matching=self.matching,
+            folds=request.folds,
+        )
+        return lambda: self._sheets.make(reading, view)
+
+    def show_jobs(self, filter_text: str, first: Hashable | None) -> None:
+        self.folds = Folds()
+        self.set_filter_text(filter_text)
+        self.go_to(first)
+
+    def action_group(self) -> None:
+        self._is_grouped = not self._is_grouped
+        if not self._is_grouped:
+            self.folds = Folds()
+        self.rebuild()

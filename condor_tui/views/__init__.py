@@ -1,0 +1,1 @@
+"""What the screens show, as plain data. Nothing here needs a terminal, or imports Textual."""

@@ -1,0 +1,98 @@
+"""Held jobs, grouped by cause."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from operator import attrgetter
+
+from condor_tui import columns
+from condor_tui.views.filters import Filter
+from condor_tui.views.jobs import JobRow, JobRows, by_kind, stale_column, time_in_status
+from condor_tui.views.reading import Reading
+from condor_tui.views.sheet import Column, Folds, Order, Row, Sheet, sorted_rows
+from condor_tui.views.styled import Line
+from condor_tui.views.superseding import checked
+from scheduler_core.diagnosis.holds import HoldCause, hold_cause
+from scheduler_core.model import Job, JobId, JobStatus
+from scheduler_core.model.units import counted
+
+BY_SIZE = Order("JOBS", is_descending=True)
+
+
+@dataclass(frozen=True, slots=True)
+class HoldGroup:
+    cause: HoldCause
+    #: The one that has been held longest.
+    first: Job
+    owners: Counter[str]
+    schedds: set[str]
+
+
+def _held_since(job: Job) -> int:
+    return job.ad.integer("EnteredCurrentStatus")
+
+
+def _owners(group: HoldGroup, _: float = 0) -> str:
+    others = len(group.owners) - 1
+    return group.owners.most_common(1)[0][0] + (f" +{others}" if others else "")
+
+
+def _job_and_reason(job: Job, _: float) -> Line:
+    return [(f"{job.id}  ", ""), (job.ad.string("HoldReason"), "muted")]
+
+
+def _columns(stale: Collection[str]) -> list[Column]:
+    causes = {HoldGroup: lambda group, _: [(group.cause.title, "strong")], Job: _job_and_reason}
+    sizes = by_kind({HoldGroup: lambda group, _: [(f"{group.owners.total():,}", "warning")]})
+    owners = by_kind({HoldGroup: _owners, Job: columns.OWNER.text})
+    ages = by_kind(
+        {HoldGroup: lambda group, now: time_in_status(group.first, now), Job: time_in_status}
+    )
+    codes = by_kind({HoldGroup: lambda group, _: [(group.cause.codes, "muted")]})
+    return [
+        Column("CAUSE", by_kind(causes), 200, 40, sort_key=attrgetter("cause.title")),
+        stale_column(stale),
+        Column("JOBS", sizes, is_numeric=True, sort_key=lambda group: group.owners.total()),
+        Column("OWNER", owners, 16, expendable=1, sort_key=_owners),
+        Column(
+            "FOR", ages, is_numeric=True, expendable=2, sort_key=lambda g: -_held_since(g.first)
+        ),
+        Column("CODE", codes, expendable=3, sort_key=attrgetter("cause.code")),
+    ]
+
+
+def _group_row(cause: HoldCause, rows: list[JobRow]) -> Row[HoldGroup]:
+    ids = [row.item.id for row in rows]
+    first = min((row.item for row in rows), key=_held_since)
+    owners = Counter(row.owner for row in rows)
+    return Row(cause, HoldGroup(cause, first, owners, {each.schedd for each in ids}), rows, ids)
+
+
+class HoldSheets:
+    def __init__(self) -> None:
+        self._job_rows = JobRows()
+
+    def make(
+        self,
+        reading: Reading,
+        order: Order,
+        wanted: Filter,
+        matching: Collection[JobId] | None,
+        folds: Folds,
+    ) -> Sheet:
+        held = [job for job in checked(reading.snapshot.jobs) if job.status is JobStatus.HELD]
+        causes = [(row, hold_cause(row.item)) for row in checked(self._job_rows.of(held))]
+        groups: dict[HoldCause, list[JobRow]] = {}
+        for row, cause in wanted.keep(
+            causes, lambda pair: f"{pair[0].text} {pair[1].title.lower()}"
+        ):
+            if matching is None or row.id in matching:
+                groups.setdefault(cause, []).append(row)
+        shown_columns = _columns(reading.stale_schedds)
+        roots = sorted_rows([_group_row(*group) for group in groups.items()], shown_columns, order)
+        shown = f"{sum(map(len, groups.values())):,} of " if wanted else ""
+        caption = f"{shown}{len(held):,} held, {counted(len(groups), 'cause')}"
+        empty = "No held job passes the filter. Esc clears it." if wanted else "No job is held."
+        if not (held or reading.is_complete):
+            empty = "The queue has not been read yet."
+        return Sheet(shown_columns, roots, folds, order, empty, caption)

@@ -1,0 +1,76 @@
+"""A snapshot with the pool that gave it, and the totals that the header shows."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from scheduler_core.model import Feed, Job, JobId, JobStatus, Slot, Snapshot, units
+from scheduler_core.pools import BadRequest, Pool, Unreachable
+
+#: A job's id or a slot's name.
+Subject: TypeAlias = JobId | str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    pool: Pool
+    snapshot: Snapshot
+    job_counts: Counter[JobStatus]
+    cores: float
+    cores_in_use: float
+
+    @classmethod
+    def of(cls, pool: Pool, snapshot: Snapshot, last: "Reading | None" = None) -> "Reading":
+        if last and last.snapshot.jobs is snapshot.jobs:
+            counts = last.job_counts
+        else:
+            counts = Counter(job.status for job in snapshot.jobs)
+        if last and last.snapshot.slots is snapshot.slots:
+            cores, in_use = last.cores, last.cores_in_use
+        else:
+            cores = sum(machine.total("Cpus") for machine in snapshot.machines)
+            in_use = sum(machine.in_use("Cpus") for machine in snapshot.machines)
+        return cls(
+            pool=pool, snapshot=snapshot, job_counts=counts, cores=cores, cores_in_use=in_use
+        )
+
+    @property
+    def stale_schedds(self) -> frozenset[str]:
+        return frozenset(feed.schedd for feed in self.snapshot.failures if feed.schedd is not None)
+
+    @property
+    def has_stale_slots(self) -> bool:
+        feeds = self.snapshot.feeds
+        return any(feed.problem for feed in [f for f in feeds if f.schedd is None] or feeds)
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every source has answered at least once."""
+        return all(feed.read_at is not None for feed in self.snapshot.feeds)
+
+    def whole(self, subject: Subject) -> Job | Slot:
+        """Blocks if a job has to be fetched. Raises PoolError."""
+        if isinstance(subject, JobId):
+            return self.whole_job(subject)
+        if subject not in self.snapshot.slot_by_name:
+            raise BadRequest(f"slot {subject} has left the pool")
+        return self.snapshot.slot_by_name[subject]
+
+    def whole_job(self, job_id: JobId) -> Job:
+        job = self.snapshot.job_by_id.get(job_id)
+        if job and job.is_whole:
+            return job
+        listing = self.pool.jobs([job_id])
+        if job_id in listing.job_by_id:
+            return listing.job_by_id[job_id]
+        for feed in listing.failures:
+            if feed.schedd == job_id.schedd:
+                raise Unreachable(f"job {job_id} cannot be read: {feed.problem}")
+        raise BadRequest(f"job {job_id} has left the queue")
+
+
+def feed_trouble(feed: Feed, clock: float) -> str:
+    if feed.read_at is None:
+        return f"{feed.name}: no data: {feed.problem}"
+    age = units.duration(max(0, clock - feed.read_at))
+    return f"{feed.name}: stale for {age}: {feed.problem}"

@@ -1,0 +1,142 @@
+"""What a table shows: rows with stable ids, and columns that format a row when it is seen."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from condor_tui.views.styled import Line
+
+Item = TypeVar("Item")
+
+
+@dataclass(slots=True, eq=False)
+class Row(Generic[Item]):
+    id: Hashable
+    item: Item
+    children: Sequence["Row[Any]"] = ()
+    #: The ids that marking this row marks, and that an action on it acts on.
+    members: Sequence[Any] = ()
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    #: Given a row's item and the pool's time.
+    cell: Callable[[Any, float], Line]
+    #: It is as wide as its cells, up to this.
+    widest: int = 24
+    #: If set, it takes the room that is left over, and can be squeezed down to this.
+    narrowest: int | None = None
+    is_numeric: bool = False
+    #: When room is short, the columns with the highest number go first; 0 never goes.
+    expendable: int = 0
+    sort_key: Callable[[Any], Any] | None = None
+    #: Whether the tree's lines are drawn in this column. If none has them, the first does.
+    has_tree: bool = False
+
+
+class Order(NamedTuple):
+    title: str
+    is_descending: bool = False
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Which rows show their children."""
+
+    open_by_default: bool = True
+    exceptions: frozenset[Hashable] = frozenset()
+
+    def is_open(self, row_id: Hashable) -> bool:
+        return self.open_by_default != (row_id in self.exceptions)
+
+    def setting(self, row_ids: Iterable[Hashable], *, is_open: bool) -> "Folds":
+        change = frozenset.difference if is_open == self.open_by_default else frozenset.union
+        return Folds(self.open_by_default, change(self.exceptions, row_ids))
+
+
+@dataclass
+class Sheet:
+    """A tree of rows, laid out as lines. Making one reads every row; using one reads only a few."""
+
+    columns: Sequence[Column] = ()
+    roots: Sequence[Row[Any]] = ()
+    folds: Folds = field(default_factory=Folds)
+    order: Order | None = None
+    #: What to say when there are no rows.
+    empty: str = ""
+    #: A few words on the whole, such as "12 of 300 jobs".
+    caption: Line = ""
+
+    def __post_init__(self) -> None:
+        self.rows: list[Row[Any]] = []
+        self._guides: list[str] = []
+        self._parents: list[int | None] = []
+        self._positions: dict[Hashable, int] = {}
+        self._has_tree = False
+        self._lay_out(self.roots, None, "")
+        self._positions.update({row.id: index for index, row in enumerate(self.rows)})
+
+    def _lay_out(self, rows: Sequence[Row[Any]], parent: int | None, indent: str) -> None:
+        middle, last = ("", "") if parent is None else (indent + "├ ", indent + "└ ")
+        for row in rows:
+            self.rows.append(row)
+            self._guides.append(last if row is rows[-1] else middle)
+            self._parents.append(parent)
+            if not row.children:
+                continue
+            self._has_tree, index = True, len(self.rows) - 1
+            if not self.folds.is_open(row.id):
+                self._positions.update(dict.fromkeys(row.members, index))
+            elif parent is None:
+                self._lay_out(row.children, index, "")
+            else:
+                self._lay_out(row.children, index, indent + ("  " if row is rows[-1] else "│ "))
+
+    @property
+    def members(self) -> list[Any]:
+        return [member for row in self.rows for member in row.members]
+
+    def position(self, row_id: Hashable) -> int | None:
+        """The line of this row, or of the folded one that holds it."""
+        return self._positions.get(row_id)
+
+    def parent(self, index: int) -> int | None:
+        return self._parents[index]
+
+    def guide(self, index: int) -> str:
+        """The tree's lines to the left of a row."""
+        row, guide = self.rows[index], self._guides[index]
+        if not row.children:
+            return guide or "  " * self._has_tree
+        if self.folds.is_open(row.id):
+            return guide or "▾ "
+        return guide + "▸ "
+
+
+def sorted_rows(
+    rows: Iterable[Row[Any]], columns: Sequence[Column], order: Order
+) -> list[Row[Any]]:
+    key = next(column.sort_key for column in columns if column.title == order.title)
+    assert key is not None
+    return sorted(rows, key=lambda row: key(row.item), reverse=order.is_descending)
+
+
+def fit_widths(sheet: Sheet, needed: Sequence[int], room: int) -> dict[int, int]:
+    """The width of each column that there is room for, by its index. One space follows each."""
+    columns, sorted_by = sheet.columns, sheet.order and sheet.order.title
+    wanted = {i: min(needed[i], column.widest) for i, column in enumerate(columns) if needed[i]}
+    widths = {i: min(width, columns[i].narrowest or width) for i, width in wanted.items()}
+
+    def spare() -> int:
+        return room - sum(widths.values()) - len(widths)
+
+    for i in sorted(widths, key=lambda i: -columns[i].expendable):
+        if spare() < 0 and columns[i].expendable and columns[i].title != sorted_by:
+            del widths[i]
+    while spare() < 0 and max(widths.values(), default=0) > 1:
+        widths[max(widths, key=widths.__getitem__)] -= 1
+    while spare() > 0 and (short := [i for i in widths if widths[i] < wanted[i]]):
+        for i in short[: spare()]:
+            widths[i] += 1
+    return widths

@@ -1,0 +1,98 @@
+"""The thread that opens a pool, keeps reading it, and closes it."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from textual.message import Message
+
+from condor_tui.background import Failed
+from condor_tui.views.reading import Reading
+from scheduler_core.pools import BadRequest, Pool, PoolError, PoolInfo
+
+_SECONDS_BETWEEN_READS = 1.0
+_SECONDS_WHILE_LOADING = 0.1
+_SECONDS_FOR_OPENING_TO_END = 15
+
+
+@dataclass
+class Opened(Message):
+    info: PoolInfo
+
+
+@dataclass
+class NotOpened(Message):
+    error: Exception
+
+
+@dataclass
+class Read(Message):
+    reading: Reading
+
+
+@dataclass
+class NotRead(Message):
+    problem: str
+
+
+class Watch:
+    def __init__(self, open_pool: Callable[[], Pool], post: Callable[[Message], object]) -> None:
+        self._open_pool = open_pool
+        self._post = post
+        self._pool: Pool | None = None
+        self._has_tried_opening = threading.Event()
+        self._is_closed = False
+        self._wake = threading.Event()
+        threading.Thread(target=self._run, daemon=True).start()
+
+    def read_now(self) -> None:
+        self._wake.set()
+
+    def close(self) -> None:
+        self._is_closed = True
+        self._wake.set()
+        # A throw-away pool that is still starting must be stopped too.
+        self._has_tried_opening.wait(_SECONDS_FOR_OPENING_TO_END)
+        pool, self._pool = self._pool, None
+        if pool:
+            pool.close()
+
+    def _tell(self, message: Message) -> None:
+        try:
+            self._post(message)
+        except RuntimeError:
+            self._is_closed = True  # The loop has closed.
+
+    def _run(self) -> None:
+        try:
+            pool = self._pool = self._open_pool()
+        except Exception as error:
+            self._tell(NotOpened(error))
+            return
+        finally:
+            self._has_tried_opening.set()
+        self._tell(Opened(pool.info))
+        self._keep_reading(pool)
+
+    def _keep_reading(self, pool: Pool) -> None:
+        reading = None
+        while not self._is_closed:
+            self._wake.clear()
+            try:
+                snapshot = pool.snapshot(wait=_SECONDS_WHILE_LOADING * 3)
+                snapshot.job_by_id, snapshot.slot_by_name  # noqa: B018  (built off the loop)
+                reading = Reading.of(pool, snapshot, reading)
+            except PoolError as error:
+                if reading is None and isinstance(error, BadRequest):
+                    self._tell(NotOpened(error))
+                    return
+                self._tell(NotRead(str(error)))
+            except Exception as error:
+                self._tell(NotRead(f"internal error: {error!r}"))
+                self._tell(Failed(error))
+            else:
+                self._tell(Read(reading))
+                if not pool.info.is_live:
+                    return
+            is_loading = reading is not None and not reading.is_complete
+            self._wake.wait(_SECONDS_WHILE_LOADING if is_loading else _SECONDS_BETWEEN_READS)

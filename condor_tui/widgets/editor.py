@@ -1,0 +1,57 @@
+"""Where text is typed."""
+
+from collections.abc import Callable
+
+from rich.text import Text
+from textual.keys import format_key
+from textual.widgets import TextArea
+
+from condor_tui.text import visible
+from condor_tui.views.styled import Span
+from condor_tui.views.syntax import coloured
+from condor_tui.widgets.paint import rich_style
+
+
+class LineEditor(TextArea):
+    """One line that wraps. Whoever shows it binds Enter."""
+
+    def __init__(self, text: str = "", *, placeholder: str = "", id: str | None = None) -> None:
+        super().__init__(
+            text, compact=True, highlight_cursor_line=False, placeholder=placeholder, id=id
+        )
+        # A blinking cursor would keep an idle screen sending.
+        self.cursor_blink = False
+
+    def on_mount(self) -> None:
+        self.move_cursor(self.document.end)
+
+    def check_consume_key(self, key: str, character: str | None = None) -> bool:
+        """No binding may take a key that edits. Textual's own test misses some, such as `/`."""
+        shown = format_key(key)
+        return key in ("space", "delete") or (len(shown) == 1 and shown.isascii())
+
+    def set_text(self, text: str) -> None:
+        """Without a Changed message, since nobody typed it."""
+        with self.prevent(TextArea.Changed):
+            self.load_text(text)
+
+    def after_typing(self, callback: Callable[[], object]) -> None:
+        """A binding runs at once, while letters typed before it may still be in our queue."""
+        self.call_later(callback)
+
+    def spans(self, line: str) -> tuple[Span, ...]:
+        return ((line, ""),)
+
+    def get_line(self, line_index: int) -> Text:
+        line = self.spans(self.document.get_line(line_index))
+        parts = [(visible(text), rich_style(self, role)) for text, role in line]
+        return Text.assemble(*parts, end="", no_wrap=True)
+
+
+class ExpressionEditor(LineEditor):
+    def spans(self, line: str) -> tuple[Span, ...]:
+        return coloured(line)
+
+    @property
+    def before_cursor(self) -> str:
+        return self.get_text_range((0, 0), self.cursor_location)

@@ -1,0 +1,288 @@
+"""The one table. It formats only the lines on screen, so its cost does not depend on its length."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from rich.segment import Segment
+from rich.style import Style
+from textual import events
+from textual.binding import BindingType
+from textual.geometry import Region
+from textual.message import Message
+from textual.strip import Strip
+from textual.widget import Widget
+
+from condor_tui.views.sheet import Row, Sheet, fit_widths
+from condor_tui.views.styled import Line, Span, plain, spans
+from condor_tui.widgets.keys import key
+from condor_tui.widgets.paint import clipped, rich_style, width_of
+
+_GUTTER = 2
+_WHEEL_LINES = 3
+_MOST_CACHED_LINES = 500
+
+
+class Table(Widget, can_focus=True):
+    """The cursor and the marks belong to ids, so they stay with their rows as sheets change."""
+
+    ALLOW_SELECT = False
+    BINDING_GROUP_TITLE = "Moving"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("up,k", "move(-1)", "up", "table.up"),
+        key("down,j", "move(1)", "down", "table.down"),
+        key("pageup", "page(-1)", "a page up", "table.page-up"),
+        key("pagedown", "page(1)", "a page down", "table.page-down"),
+        key("home,g", "first", "the first row", "table.first"),
+        key("end,G", "last", "the last row", "table.last"),
+        key("left", "fold", "fold, or go to the parent", "table.fold"),
+        key("right", "unfold", "unfold", "table.unfold"),
+    ]
+
+    @dataclass
+    class Moved(Message):
+        """The cursor is on another row."""
+
+        table: "Table"
+
+    @dataclass
+    class FoldWanted(Message):
+        row_id: Hashable
+        is_open: bool
+
+    @dataclass
+    class SortWanted(Message):
+        title: str
+
+    class DoubleClicked(Message):
+        pass
+
+    def __init__(self, *, has_titles: bool = True, fits_rows: bool = False) -> None:
+        super().__init__(classes="fitted" if fits_rows else None)
+        self._fits_rows = fits_rows
+        self.sheet = Sheet()
+        self.marks: set[Any] = set()
+        self.cursor = 0
+        self._now = 0.0
+        self._top = 0
+        self._title_lines = int(has_titles)
+        # Columns only grow while the table keeps its shape, so that scrolling is calm.
+        self._needed: list[int] = []
+        self._widths: dict[int, int] = {}
+        self._gap = 1
+        self._cells: dict[int, list[Line]] = {}
+        self._strips: dict[tuple[int, bool], Strip] = {}
+        self._role_styles: dict[str, Style] = {}
+
+    @property
+    def row(self) -> Row[Any] | None:
+        return self.sheet.rows[self.cursor] if self.sheet.rows else None
+
+    @property
+    def sortable_titles(self) -> list[str]:
+        """Those that have anything to show, whether or not there is room for them."""
+        columns = zip(self.sheet.columns, self._needed, strict=True)
+        return [column.title for column, width in columns if width and column.sort_key]
+
+    @property
+    def _page(self) -> int:
+        return max(1, self.size.height - self._title_lines)
+
+    def show(self, sheet: Sheet, *, go_to: Hashable | None = None, afresh: bool = False) -> None:
+        """`afresh` is for rows that have nothing to do with the last ones."""
+        before, line = self.row, self.cursor - self._top
+        if afresh or [c.title for c in sheet.columns] != [c.title for c in self.sheet.columns]:
+            self._needed = [0] * len(sheet.columns)
+        self.sheet = sheet
+        wanted = [go_to] if afresh or before is None else [go_to, before.id, *before.members[:1]]
+        found = (index for index in map(sheet.position, wanted) if index is not None)
+        self.cursor = next(found, 0 if afresh else max(0, min(self.cursor, len(sheet.rows) - 1)))
+        self._top = 0 if afresh else self.cursor - line
+        self._cells.clear()
+        if self._fits_rows:
+            self.styles.height = max(2, len(sheet.rows) + self._title_lines)
+        self.redraw()
+        if afresh or (before and before.id) != (self.row and self.row.id):
+            self.post_message(self.Moved(self))
+
+    def width_of_column(self, index: int) -> int:
+        return self._widths.get(index, 0)
+
+    def set_time(self, now: float) -> None:
+        if now != self._now:
+            self._now = now
+            self._cells.clear()
+            self.redraw()
+
+    def redraw(self) -> None:
+        self._strips.clear()
+        self._settle()
+        self.refresh()
+
+    def move_to(self, index: int) -> None:
+        before, top = self.cursor, self._top
+        self.cursor = max(0, min(index, len(self.sheet.rows) - 1))
+        if self.cursor == before:
+            return
+        self._scroll_to_cursor()
+        if self._top == top:
+            lines = (at - top + self._title_lines for at in (before, self.cursor))
+            self.refresh(*[Region(0, y, self.size.width, 1) for y in lines])
+        else:
+            self._settle()
+            self.refresh()
+        self.post_message(self.Moved(self))
+
+    def toggle_marks(self, members: Sequence[Any]) -> None:
+        if self.marks.issuperset(members):
+            self.marks.difference_update(members)
+        else:
+            self.marks.update(members)
+        self.redraw()
+
+    def action_move(self, lines: int) -> None:
+        self.move_to(self.cursor + lines)
+
+    def action_page(self, pages: int) -> None:
+        self.action_move(pages * self._page)
+
+    def action_first(self) -> None:
+        self.move_to(0)
+
+    def action_last(self) -> None:
+        self.move_to(len(self.sheet.rows))
+
+    def action_fold(self) -> None:
+        if (row := self.row) is None:
+            return
+        if row.children and self.sheet.folds.is_open(row.id):
+            self.post_message(self.FoldWanted(row.id, is_open=False))
+        elif (parent := self.sheet.parent(self.cursor)) is not None:
+            self.move_to(parent)
+
+    def action_unfold(self) -> None:
+        if self.row and self.row.children:
+            self.post_message(self.FoldWanted(self.row.id, is_open=True))
+
+    def on_mouse_scroll_down(self) -> None:
+        self.action_move(_WHEEL_LINES)
+
+    def on_mouse_scroll_up(self) -> None:
+        self.action_move(-_WHEEL_LINES)
+
+    def on_click(self, event: events.Click) -> None:
+        if (offset := event.get_content_offset(self)) is None:
+            return
+        if offset.y >= self._title_lines:
+            self.move_to(self._top + offset.y - self._title_lines)
+            if event.chain == 2:
+                self.post_message(self.DoubleClicked())
+            return
+        edge = _GUTTER
+        for index, width in self._widths.items():
+            column, edge = self.sheet.columns[index], edge + width + self._gap
+            if offset.x < edge:
+                if column.sort_key:
+                    self.post_message(self.SortWanted(column.title))
+                return
+
+    def on_resize(self) -> None:
+        self.redraw()
+
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self._role_styles.clear()
+        self._strips.clear()
+
+    def _scroll_to_cursor(self) -> None:
+        top = max(min(self._top, self.cursor), self.cursor - self._page + 1)
+        self._top = max(0, min(top, len(self.sheet.rows) - self._page))
+
+    def _settle(self) -> None:
+        """Bring the cursor into view, and fit the columns to the rows that are then seen."""
+        if not self.size.height:
+            return
+        self._scroll_to_cursor()
+        if len(self._cells) > _MOST_CACHED_LINES:
+            self._cells.clear()
+            self._strips.clear()
+        for index in range(self._top, min(self._top + self._page, len(self.sheet.rows))):
+            self._cells_of(index)
+        # A column that has had nothing to show takes no room.
+        needed = [
+            width and max(width, len(title) * self._title_lines)
+            for width, title in zip(self._needed, self._titles(), strict=True)
+        ]
+        room = self.size.width - _GUTTER
+        airy = fit_widths(self.sheet, needed, room - len(list(filter(None, needed))))
+        tight = fit_widths(self.sheet, needed, room)
+        fit = (airy, 2) if len(airy) == len(tight) else (tight, 1)
+        if fit != (self._widths, self._gap):
+            self._widths, self._gap = fit
+            self._strips.clear()
+
+    def _titles(self) -> list[str]:
+        order = self.sheet.order
+        arrow = {order.title: "▼" if order.is_descending else "▲"} if order else {}
+        return [column.title + arrow.get(column.title, "") for column in self.sheet.columns]
+
+    def _cells_of(self, index: int) -> list[Line]:
+        if index not in self._cells:
+            columns = self.sheet.columns
+            cells = [column.cell(self.sheet.rows[index].item, self._now) for column in columns]
+            tree = next((i for i, column in enumerate(columns) if column.has_tree), 0)
+            cells[tree] = [(self.sheet.guide(index), "muted"), *spans(cells[tree])]
+            self._needed = list(map(max, self._needed, map(width_of, cells)))
+            self._cells[index] = cells
+        return self._cells[index]
+
+    def render_line(self, y: int) -> Strip:
+        if not self.sheet.rows:
+            return self._strip([("  " + self.sheet.empty, "muted")] if y == 1 else [])
+        if y < self._title_lines:
+            titles = [
+                [(title, "key" if title[-1:] in "▲▼" else "muted")] for title in self._titles()
+            ]
+            return self._strip([(" " * _GUTTER, ""), *self._aligned(titles)], Style(bold=True))
+        index = self._top + y - self._title_lines
+        if index >= len(self.sheet.rows):
+            return self._strip([])
+        look = index, index == self.cursor
+        if look not in self._strips:
+            self._strips[look] = self._row_strip(*look)
+        return Strip.join([self._strips[look], self._scrollbar(y - self._title_lines)])
+
+    def _row_strip(self, index: int, has_cursor: bool) -> Strip:
+        members, mark = self.sheet.rows[index].members, " "
+        if self.marks and not self.marks.isdisjoint(members):
+            mark = "◆" if self.marks.issuperset(members) else "◇"
+        gutter = [("▌" if has_cursor else " ", "accent"), (mark, "warning")]
+        cursor = Style(bgcolor=self.app.theme_variables["cursor"]) if has_cursor else None
+        strip = self._strip([*gutter, *self._aligned(self._cells_of(index))], cursor)
+        return strip.crop(0, self.size.width - 1)
+
+    def _aligned(self, cells: Sequence[Line]) -> list[Span]:
+        line: list[Span] = []
+        for index, width in self._widths.items():
+            cell = clipped(cells[index], width)
+            padding = (" " * (width - width_of(plain(cell))), "")
+            line += [padding, *cell] if self.sheet.columns[index].is_numeric else [*cell, padding]
+            line.append((" " * self._gap, ""))
+        return line
+
+    def _scrollbar(self, line: int) -> Strip:
+        count, page = len(self.sheet.rows), self._page
+        length = max(1, page * page // count)
+        start = round((page - length) * self._top / (count - page)) if count > page else page
+        mark = "▐" if start <= line < start + length else " "
+        return Strip([Segment(mark, self._style_of("muted"))], 1)
+
+    def _style_of(self, role: str) -> Style:
+        if role not in self._role_styles:
+            self._role_styles[role] = self.rich_style + rich_style(self, role)
+        return self._role_styles[role]
+
+    def _strip(self, line: Sequence[Span], extra: Style | None = None) -> Strip:
+        line = clipped(line, self.size.width + self._gap)
+        segments = [Segment(text, self._style_of(role) + extra) for text, role in line]
+        return Strip(segments).adjust_cell_length(self.size.width, self._style_of("") + extra)

@@ -1,0 +1,104 @@
+"""Driving the real app with real keys, and reading its screen as text."""
+
+import asyncio
+import time
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import pytest
+from textual._xterm_parser import XTermParser
+from textual.events import Key
+
+from condor_tui.app import CondorApp
+from scheduler_core.pools import DumpPool
+
+DATA = Path(__file__).parents[1] / "data"
+
+
+def _named(key):
+    return Key(key, {"space": " ", "enter": "\r", "tab": "\t"}.get(key))
+
+
+class Terminal:
+    def __init__(self, pilot):
+        self.pilot, self.app = pilot, pilot.app
+
+    @property
+    def lines(self):
+        """Under a dialog, only the dialog's own."""
+        screen = self.app.screen
+        lines = [strip.text for strip in screen._compositor.render_strips()]
+        if frame := getattr(screen, "frame", None):
+            box = frame.region
+            return [line[box.x : box.right] for line in lines[box.y : box.bottom]]
+        return lines
+
+    @property
+    def text(self):
+        """With runs of spaces as one."""
+        return "\n".join(" ".join(line.split()) for line in self.lines)
+
+    @property
+    def cursor(self):
+        return next(
+            (line[line.index("▌") :] for line in self.text.split("\n") if "▌" in line[:3]), ""
+        )
+
+    async def press(self, *keys):
+        for key in keys:
+            await self._send(XTermParser().feed(key) if len(key) == 1 else [_named(key)])
+
+    async def type(self, text):
+        """All at once, as a slow link delivers it."""
+        await self._send(XTermParser().feed(text))
+
+    async def _send(self, keys):
+        # Pilot.press waits for an idle CPU after each key, which a loaded machine never has.
+        for key in keys:
+            self.app.post_message(key)
+        await self.pilot.pause(0)
+        await self.pilot.pause(0)
+
+    async def until(self, condition, what, seconds=90):
+        deadline = time.monotonic() + seconds
+        while not condition():
+            if time.monotonic() > deadline or "internal error" in self.text:
+                faults = "\n".join(self.app.main._warnings)
+                pytest.fail(f"gave up waiting for {what}:\n" + "\n".join([*self.lines, faults]))
+            await asyncio.sleep(0.02)
+
+    async def sees(self, *texts, without=()):
+        def is_shown():
+            screen = self.text
+            return all(text in screen for text in texts) and not any(t in screen for t in without)
+
+        await self.until(is_shown, f"{texts} without {without}")
+
+    async def is_on(self, text):
+        await self.until(lambda: text in self.cursor, f"the cursor on {text!r}")
+
+    async def go_to(self, text):
+        """Move down from the top to the row that has `text`."""
+        await self.sees(text)
+        await self.press("home")
+        for _ in range(100):
+            if text in self.cursor:
+                return
+            await self.press("down")
+        pytest.fail(f"no row has {text!r}:\n" + "\n".join(self.lines))
+
+
+@asynccontextmanager
+async def running(pool, size=(120, 36), **options):
+    """`pool` is a Pool, a folder under tests/data, or None for no source."""
+    source = DumpPool(DATA / pool) if isinstance(pool, str) else pool
+    app = CondorApp(source and (lambda: source), **options)
+    try:
+        async with app.run_test(size=size, notifications=True) as pilot:
+            terminal = Terminal(pilot)
+            if source:
+                await terminal.until(lambda: app.main.reading, "the first snapshot")
+            yield terminal
+            assert "internal error" not in "".join(app.main._warnings)
+    finally:
+        app.close_pool()

@@ -1,0 +1,167 @@
+import pytest
+
+from condor_tui.views.precedence import with_parentheses
+from condor_tui.views.question import read_time
+from condor_tui.views.styled import plain
+from condor_tui.views.syntax import coloured, completions, editable
+from scheduler_core.classad import ClassAd, Expr, evaluate, parse
+from scheduler_core.model import Edit, JobId
+from tests.support.memory_pool import MemoryPool
+from tests.support.tui import running
+
+
+async def debug(terminal, row):
+    await terminal.go_to(row)
+    await terminal.press("d")
+    await terminal.sees("[4 Debugger]", "EXPRESSION")
+
+
+async def test_one_key_shows_the_deciding_clause_of_a_job_that_was_only_listed():
+    async with running(MemoryPool.from_dump("snapshots/mixed"), (80, 24)) as terminal:
+        await debug(terminal, "4.0 bob")
+        await terminal.is_on('OpSysAndVerr == "Debian12" undefined ← decides 0 of 5')
+        await terminal.sees("MY job 4.0 TARGET slot1@localhost", "no ad defines it", "5 of 5")
+        await terminal.press("escape")
+        await terminal.is_on("4.0 bob")
+
+
+async def test_every_keystroke_gives_new_values_and_counts():
+    async with running("snapshots/mixed") as terminal:
+        await debug(terminal, "4.0 bob")
+        await terminal.type("nTARGET.Memory/1 > 20")
+        await terminal.sees("true", "5 of 5")
+        await terminal.type("0")
+        await terminal.sees("3 of 5")
+        await terminal.type(" &&")
+        await terminal.sees("✗ expected a value", "3 of 5")
+        await terminal.type(" true || false")
+        await terminal.sees("reads as (TARGET.Memory/1 > 200 && true) || false")
+
+
+async def test_completion_and_history():
+    async with running("snapshots/mixed") as terminal:
+        await debug(terminal, "4.0 bob")
+        await terminal.press("n", *"tar", "tab", *"opsysa", "tab")
+        await terminal.sees("┃ TARGET.OpSysAndVer ┃", '"Debian12"')
+        await terminal.press("enter", "n", "7", "ctrl+p")
+        await terminal.sees("┃ TARGET.OpSysAndVer ┃")
+        await terminal.press("ctrl+n")
+        await terminal.sees("┃ 7 ┃")
+
+
+async def test_an_override_changes_the_result_and_can_be_dropped():
+    async with running("snapshots/mixed") as terminal:
+        await debug(terminal, "3.0 alice")
+        await terminal.is_on("TARGET.Memory >= RequestMemory false")
+        await terminal.press("o", "ctrl+u", *"RequestMemory = 1024", "enter")
+        await terminal.sees("as if job: RequestMemory = 1024", "✓ && true 2 of 5")
+        await terminal.press("u")
+        await terminal.sees("✗ && false 0 of 5", without=["as if"])
+
+
+async def test_an_edit_inside_a_reference_shows_in_the_outer_expression():
+    async with running("snapshots/mixed") as terminal:
+        await debug(terminal, "3.0 alice")
+        await terminal.go_to("= RequestMemory 65536")
+        await terminal.press("enter")
+        await terminal.sees("Requirements › RequestMemory", "│ 65536 │")
+        await terminal.press("e", "backspace", "backspace", "backspace", "enter")
+        await terminal.sees("= 65 65")
+        await terminal.press("escape")
+        await terminal.sees("as if job: RequestMemory = 65", "✓ && true 5 of 5")
+
+
+async def test_moving_the_clock_opens_a_night_window_in_the_machines_zone():
+    async with running("snapshots/night-window") as terminal:
+        await terminal.press("2")
+        await debug(terminal, "slot1")
+        await terminal.press("t", *"+6h", "enter")
+        await terminal.sees("in 6 h", "✗ || false 0 of 1")
+        await terminal.press("]")
+        await terminal.sees("in 7 h", "✓ || true 1 of 1")
+
+
+async def test_start_is_evaluated_with_no_job_as_a_startd_does():
+    async with running("snapshots/stuck-owner") as terminal:
+        await debug(terminal, "3.0 alice")
+        await terminal.press("N")
+        await terminal.sees("TARGET no job", 'TARGET.Owner =?= "testuser" false')
+
+
+async def test_a_clauses_slots_are_listed_by_value_and_one_can_be_chosen():
+    async with running("snapshots/mixed") as terminal:
+        await debug(terminal, "4.0 bob")
+        await terminal.press("n", *"TARGET.Memory > 500", "enter")
+        await terminal.sees("2 of 5")
+        await terminal.press("l")
+        await terminal.sees("Accepted Memory from 1 GB to 14.4 GB 2", "Memory = 128 MB 2")
+        await terminal.go_to("Memory = 384 MB")
+        await terminal.press("enter")
+        await terminal.go_to("slot1_3@localhost")
+        await terminal.press("enter")
+        await terminal.sees("TARGET slot1_3@localhost", "false")
+
+
+async def test_the_edited_expression_is_written_back_after_a_preview():
+    pool = MemoryPool.from_dump("snapshots/mixed")
+    async with running(pool) as terminal:
+        await debug(terminal, "4.0 bob")
+        await terminal.press("e", "f7", *"TARGET.Cpus > 0", "enter", "w")
+        await terminal.sees("Set Requirements of 1 job?", "was (OpSysAndVerr")
+        await terminal.press("y")
+        await terminal.sees("─ Requirements ─", "│ TARGET.Cpus > 0 │")
+        assert pool.acts == [(Edit("Requirements", Expr("TARGET.Cpus > 0")), [JobId(4, 0)])]
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("a || b && c", "a || (b && c)"),
+        ("!a == b", "(!a) == b"),
+        ("a && b ? 1 : 2", "(a && b) ? 1 : 2"),
+        ("x ?: 0 > 1", "(x ?: 0) > 1"),
+        ("x & 4 == 4", "x & (4 == 4)"),
+        ("(a || b) && c + d * e > 1", ""),
+    ],
+)
+def test_parentheses_are_shown_only_where_precedence_surprises(text, shown):
+    line = with_parentheses(parse(text))
+    assert plain(line) == shown
+
+
+def test_colouring_keeps_the_text_and_tells_strings_from_operators():
+    text = 'regexp("a && b", MY.x2) && 1.5 < "open'
+    assert plain(coloured(text)) == text
+    assert [span for span in coloured(text) if span[1]] == [
+        ("regexp", "function"),
+        ('"a && b"', "string"),
+        ("MY.", "muted"),
+        ("&&", "accent"),
+        ("1.5", "number"),
+        ("<", "accent"),
+        ('"open', "string"),
+    ]
+
+
+def test_completion_knows_scopes_and_functions_and_leaves_strings_alone():
+    my, target = ClassAd({"IsMine": 1}), ClassAd({"IsTheirs": 1})
+    assert completions("1 + target.is", my, target) == ("is", ["IsTheirs"])
+    assert completions("isund", my, target) == ("isund", ["isUndefined("])
+    assert completions('x == "is', my, target) == ("", [])
+
+
+def test_text_for_the_editor_keeps_its_value():
+    expr = Expr('"a\x1b[2J\x85\u2028é"')
+    assert editable(expr).isprintable()
+    assert evaluate(editable(expr)) == evaluate(expr)
+
+
+def test_times_as_people_type_them():
+    now = 1_800_000_000
+    assert read_time("+1h 30 min", now) == now + 5400
+    assert read_time("-2d", now) == now - 2 * 86400
+    assert 0 <= read_time("18:00", now) - now < 86400
+    assert read_time("2027-01-01T00:00Z", now) == 1_798_761_600
+    for bad in ("soon", "25:00", "+99999999999999d"):
+        with pytest.raises(ValueError, match="write"):
+            read_time(bad, now)

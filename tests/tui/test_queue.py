@@ -1,0 +1,134 @@
+import time
+
+from scheduler_core.classad import ClassAd
+from scheduler_core.model import Factory, Feed, Hold, JobId
+from tests.support.memory_pool import MemoryPool, job
+from tests.support.tui import running
+
+DAGMAN = {"JobUniverse": 7, "Cmd": "/usr/bin/condor_dagman", "JobStatus": 2}
+
+
+def ids(terminal):
+    rows = [line[2:].strip("▾▸├└│ ") for line in terminal.lines[3:]]
+    return [row.split()[0] for row in rows if row[:1].isdigit()]
+
+
+async def lists(terminal, *wanted):
+    await terminal.until(lambda: ids(terminal) == list(wanted), f"the rows {wanted}")
+
+
+async def test_a_dump_shows_its_name_its_totals_and_its_jobs_at_80_by_24():
+    async with running("snapshots/mixed", (80, 24)) as terminal:
+        await terminal.sees("mixed · dump", " ago", "14 jobs", "3.0 alice ○ idle", "64 GB")
+        assert "6" in terminal.lines[0]
+
+
+async def test_batches_fold_and_the_flat_list_has_none():
+    jobs = [job(1, n, JobBatchName="fit", JobStatus=1 + n % 2) for n in range(3)] + [job(2)]
+    async with running(MemoryPool(jobs)) as terminal:
+        await lists(terminal, "1.*", "1.0", "1.1", "1.2", "2.0")
+        await terminal.sees("● 1 ○ 2 fit 3 jobs")
+        await terminal.press("enter")
+        await lists(terminal, "1.*", "2.0")
+        await terminal.press("b")
+        await lists(terminal, "1.0", "1.1", "1.2", "2.0")
+
+
+async def test_a_dags_nodes_stand_under_their_dagman_job():
+    jobs = [
+        job(1, **DAGMAN),
+        job(2),
+        job(3, DAGManJobId=1, DAGNodeName="inner", **DAGMAN),
+        job(4, DAGManJobId=3, DAGNodeName="leaf"),
+        job(5, DAGManJobId=99),
+    ]
+    async with running(MemoryPool(jobs)) as terminal:
+        await lists(terminal, "1.0", "3.0", "4.0", "2.0", "5.0")
+        await terminal.sees("▾ 1.0", "└ 4.0 alice ○ idle leaf")
+
+
+async def test_a_factorys_unmade_jobs_are_counted():
+    ad = ClassAd({"ClusterId": 7, "TotalSubmitProcs": 1000, "JobMaterializeNextProcId": 2})
+    async with running(MemoryPool([job(7, 0), job(7, 1)], factories=[Factory.of(ad)])) as terminal:
+        await terminal.sees("2 jobs + 998 unmade", "998 jobs unmade")
+
+
+async def test_sorting_is_by_value_and_can_be_inverted():
+    jobs = [job(n, Owner="x", RequestMemory=mb) for n, mb in ((1, 900), (2, 10240), (3, 2048))]
+    async with running(MemoryPool(jobs)) as terminal:
+        await lists(terminal, "1.0", "2.0", "3.0")
+        await terminal.press("s", "s", "s")
+        await terminal.sees("MEMORY▲")
+        await lists(terminal, "1.0", "3.0", "2.0")
+        await terminal.press("i")
+        await lists(terminal, "2.0", "3.0", "1.0")
+
+
+async def test_text_filters_as_it_is_typed_and_escape_clears_it():
+    async with running("snapshots/mixed") as terminal:
+        await terminal.type("/BOB")
+        await lists(terminal, "2.0", "4.0", "5.0", "8.0", "12.0")
+        await terminal.type(" held")
+        await lists(terminal, "8.0", "12.0")
+        await terminal.press("escape")
+        await terminal.sees("14 jobs", without=["of 14"])
+
+
+async def test_a_constraint_sees_attributes_that_the_listing_lacks():
+    async with running(MemoryPool([job(1, Project="x"), job(2)])) as terminal:
+        await terminal.type("/Project =?= undefined")
+        await lists(terminal, "2.0")
+        await terminal.type(" &&")
+        await terminal.sees("✗ column")
+        assert ids(terminal) == ["2.0"]
+
+
+async def test_keys_typed_into_the_filter_are_only_text():
+    pool = MemoryPool([job(1, Args="a/b?1 <q")])
+    async with running(pool) as terminal:
+        await terminal.type('/"a/b?1 <qx')
+        await terminal.press("left", "delete")
+        await terminal.sees("1 of 1 job", '"a/b?1 <q text')
+        assert terminal.app.screen is terminal.app.main
+
+
+async def test_the_cursor_and_the_marks_follow_ids_across_refreshes():
+    pool = MemoryPool(map(job, (3, 4, 5, 6)))
+    async with running(pool) as terminal:
+        await terminal.is_on("3.0")
+        await terminal.press("space", "space")
+        await terminal.sees("2 marked")
+        pool.set_jobs(map(job, (1, 2, 4, 5, 6)))
+        await lists(terminal, "1.0", "2.0", "4.0", "5.0", "6.0")
+        await terminal.sees("◆4.0", "1 marked")
+        assert "5.0" in terminal.cursor
+        await terminal.press("h")
+        await terminal.sees("Hold 1 job?")
+        await terminal.press("y")
+        await terminal.sees("4.0 alice ■ held", without=["marked"])
+        assert pool.acts == [(Hold(), [JobId(4, 0)])]
+
+
+async def test_a_stale_schedd_shows_in_the_header_and_on_its_rows_alone():
+    pool = MemoryPool([job(1, 0, "up"), job(1, 0, "down")])
+    pool.feeds = (
+        Feed(name="up", read_at=time.time(), schedd="up"),
+        Feed(name="down", read_at=time.time() - 7200, schedd="down", problem="it hangs"),
+    )
+    async with running(pool, (80, 24)) as terminal:
+        await terminal.sees("STALE 2 h", "down: stale for 2 h", "it hangs")
+        await terminal.sees("down#1.0 stale alice", "up#1.0 alice")
+
+
+async def test_enter_shows_the_whole_ad_searchable_with_units_and_times():
+    async with running(MemoryPool.from_dump("snapshots/mixed")) as terminal:
+        await terminal.go_to("3.0 alice")
+        await terminal.press("enter")
+        await terminal.sees("Job 3.0", "AutoClusterAttrs")
+        await terminal.type("/requestmem")
+        await terminal.sees("RequestMemory 65536 64 GB", without=["ClusterId 3"])
+        await terminal.press("escape")
+        await terminal.type("/qdate")
+        await terminal.sees("1 min 8 s ago", "1 of ")
+        await terminal.press("escape", "escape")
+        await terminal.is_on("3.0 alice")
