@@ -75,7 +75,7 @@ def slots(run: Invocation) -> Exit:
     print_table(columns.SLOT_COLUMNS, chosen, snapshot.now)
     shown = {slot.startd for slot in chosen}
     for machine in snapshot.machines:
-        if machine.is_draining and machine.name in shown:
+        if machine.is_draining and (constraint is None or machine.name in shown):
             state = "drained: safe" if machine.is_safe_to_reboot else "draining: not yet safe"
             say(f"{machine.name} is {state} to reboot")
     return report(snapshot)

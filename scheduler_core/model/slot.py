@@ -55,7 +55,8 @@ class Slot:
 
     @property
     def is_draining(self) -> bool:
-        return self.ad.flag("Draining") or self.state == "Drained"
+        is_shutting_down = self.activity == "Retiring" and self.ad.value("Requirements") is False
+        return self.ad.flag("Draining") or self.state == "Drained" or is_shutting_down
 
     def total(self, resource: str) -> float:
         """How much of "Cpus", "Memory", "Disk", "GPUs" or a custom resource the slot was given."""
@@ -71,7 +72,7 @@ class Slot:
 
 @dataclass(frozen=True, slots=True)
 class Machine:
-    """One startd, with its slots."""
+    """One startd, with its slots. One that is switched off has none."""
 
     name: str
     slots: tuple[Slot, ...]
@@ -88,7 +89,7 @@ class Machine:
 
     @property
     def is_draining(self) -> bool:
-        return any(slot.is_draining for slot in self.slots)
+        return not self.slots or any(slot.is_draining for slot in self.slots)
 
     @property
     def is_safe_to_reboot(self) -> bool:

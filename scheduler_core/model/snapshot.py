@@ -53,6 +53,8 @@ class Snapshot(Listing):
     #: The pool's clock; in a dump, the dump's own time.
     now: float
     slots: tuple[Slot, ...] = ()
+    #: Startds that were drained and then switched off, so that they have no slots.
+    stopped_machines: tuple[str, ...] = ()
     #: Users and groups, with the attributes of `condor_userprio -long -modular`.
     users: tuple[ClassAd, ...] = ()
     #: The schedds' own ads, as `condor_status -schedd` gives them.
@@ -70,4 +72,4 @@ class Snapshot(Listing):
 
     @cached_property
     def machines(self) -> tuple[Machine, ...]:
-        return machines_of(self.slots)
+        return (*machines_of(self.slots), *(Machine(name, ()) for name in self.stopped_machines))

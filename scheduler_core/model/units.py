@@ -41,9 +41,9 @@ def duration(seconds: float) -> str:
     return "-" * (seconds <= -0.5) + (" ".join(parts[:2]).strip() or "0 s")
 
 
-def moment(seconds: float, now: float) -> str:
+def moment(seconds: float, now: float, *, with_zone: bool = False) -> str:
     """A local time, and how far it is from `now`."""
-    clock = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))
+    clock = time.strftime("%Y-%m-%d %H:%M:%S" + " %Z" * with_zone, time.localtime(seconds))
     gap = duration(abs(now - seconds))
     return f"{clock}, in {gap}" if seconds > now else f"{clock}, {gap} ago"
 

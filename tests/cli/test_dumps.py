@@ -106,7 +106,8 @@ def test_a_saved_dump_has_everything_but_the_secrets(cli, tmp_path):
     source = dump(tmp_path / "in", "", 'Name = "s"\nChildClaimIds = {"s3cret"}\nCpus = 2\n')
     (tmp_path / "in/jobs.ads").unlink()
     (tmp_path / "in/jobs.json").write_text(
-        '[{"ClusterId": 1, "ProcId": 0, "ServerTime": 7, "Note": "two\\nlines\\\\", "env": "s3cret"}]'
+        '[{"ClusterId": 1, "ProcId": 0, "ServerTime": 7, "Note": "two\\nlines\\\\",'
+        ' "env": "s3cret"}]'
     )
     assert cli(*source, "snapshot", tmp_path / "out").status == 0
     assert (
