@@ -5,14 +5,17 @@ import os
 import random
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Protocol
 
-from scheduler_core.classad import BudgetExceeded, Expr, Value, evaluate, to_text
+from scheduler_core.classad import BudgetExceeded, ClassAd, Expr, Value, evaluate, to_text
 from scheduler_core.classad.strings import old_to_new
 from scheduler_core.files.source import excerpt
 
 _FORMAT = re.compile(r"(?:[^%]|%%)*%[-+ #0]*\d{0,3}(?:\.\d{0,3})?(l{0,2})([a-zA-Z])(?:[^%]|%%)*")
 _DIGITS = re.compile(r"[-+]?[0-9]{1,18}")
+_OPERAND = re.compile(r"([1-9][0-9]{0,8}|0)(?![0-9])")
+_ARITHMETIC = re.compile(rf"(?:{_OPERAND.pattern}|[-+*/% ]){{1,100}}")
 
 
 class MacroError(ValueError):
@@ -29,11 +32,23 @@ def constant_value(text: str) -> "Value | None":
     """What `text` comes to as a ClassAd expression; None if it is not one."""
     if _DIGITS.fullmatch(text):
         return int(text)
-    expr = Expr(old_to_new(text))
+    numbers = None
+    if _ARITHMETIC.fullmatch(text):
+        # Sums such as $(Process) + 1 differ in their numbers only, so one parse serves them all.
+        parts = _OPERAND.split(text)
+        numbers = ClassAd({f"n{at}": Expr(parts[at]) for at in range(1, len(parts), 2)})
+        text = "".join(f" n{at} " if at % 2 else part for at, part in enumerate(parts))
+    expr = _expression(text)
     try:
-        return None if expr.problem else evaluate(expr)
+        return None if expr is None else evaluate(expr, numbers)
     except BudgetExceeded:
         return None
+
+
+@lru_cache(maxsize=256)
+def _expression(text: str) -> Expr | None:
+    expr = Expr(old_to_new(text))
+    return None if expr.problem else expr
 
 
 def constant_number(text: str) -> float | None:

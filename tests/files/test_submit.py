@@ -133,6 +133,17 @@ def test_settings_that_come_too_late_are_reported(submit):
     assert "replaces the command line's value" in warning
 
 
+@pytest.mark.parametrize("item", ["a;1", "# name, size", ","])
+def test_a_doubtful_item_gets_a_warning(submit, tmp_path, item):
+    (tmp_path / "items").write_text(f"b,2\n{item}\n")
+    (warning,) = submit("", queue="queue name, size from items").warnings
+    assert repr(item) in warning
+
+
+def test_a_queue_variable_may_be_an_attribute(submit):
+    assert [ad.integer("Seed") for ad in submit("", queue="queue MY.Seed in (4 5)").ads] == [4, 5]
+
+
 def test_an_empty_list_makes_no_jobs_and_says_so(submit):
     result = submit("", queue="queue matching *.none")
     assert result.ads == []

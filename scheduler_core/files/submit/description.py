@@ -7,7 +7,7 @@ import re
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from fractions import Fraction
+from decimal import Decimal
 from functools import cache
 from pathlib import Path
 from typing import TypeAlias
@@ -57,6 +57,10 @@ class Description:
         self.absolute = cache(lambda name: os.path.normpath(os.path.join(macros.directory, name)))
         self.is_folder = cache(os.path.isdir)
         self.kilobytes = cache(_kilobytes)
+
+    def given_keys(self) -> list[str]:
+        """In lower case. A queue statement's variable can be a key too."""
+        return [*self.macros.settings, *self.macros.variables]
 
     def setting(self, *keys: str) -> Setting | None:
         return next(filter(None, map(self.macros.settings.get, keys)), None)
@@ -116,7 +120,7 @@ class Description:
         text = self.text(*keys)
         if match := _SIZE.fullmatch(text):
             scale = 1024 ** ("kmgt".index(match[2].lower()) + 1) if match[2] else unit
-            amount = math.ceil(Fraction(match[1]) * scale / unit)
+            amount = math.ceil(Decimal(match[1]) * scale / unit)
             if amount >= 2**63:
                 raise self.error(keys, f"{excerpt(text)} is too large")
             return amount

@@ -137,6 +137,8 @@ class _Expander(SubmitReader):
         if count == 0:
             self.notes.append(FileError(self.job.place, "this queue statement makes no jobs"))
             return
+        if doubt := queue.doubt():
+            self.notes.append(FileError(self.job.place, doubt))
         self._choose_cluster()
         if self._plan and self._plan.variables != queue.variables:
             self._plan = None
@@ -161,7 +163,7 @@ class _Expander(SubmitReader):
 
     def _make_plan(self, variables: list[str]) -> _Plan:
         job = self.job
-        forced = {key[len(CUSTOM) :] for key in self.macros.settings if key.startswith(CUSTOM)}
+        forced = {key[len(CUSTOM) :] for key in job.given_keys() if key.startswith(CUSTOM)}
         standard = [_yielding_to(forced, step) for step in standard_steps(job)]
         common: dict[str, Storable] = {"MyType": "Job", "TargetType": "Machine"}
         varying = []

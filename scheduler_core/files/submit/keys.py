@@ -95,12 +95,14 @@ REFUSED = _by_key(
             container_image container_is_common container_service_names container_target_dir
             docker_image docker_network_type docker_override_entrypoint docker_pull_policy
             docker_send_credentials mount_under_scratch transfer_container
+            containerimage dockerimage my.containerimage my.dockerimage my.singularityimage
         """,
         "grid jobs": """
             grid_resource arc_application arc_data_staging arc_resources arc_rte azure_admin_key
             azure_admin_username azure_auth_file azure_image azure_location azure_size
             batch_extra_submit_args batch_project batch_queue batch_runtime cloud_label_* ec2_*
             gce_* remote_grid_resource remote_initialdir remote_universe wantnametag
+            gridresource my.gridresource
         """,
         "virtual machines": """
             vm_checkpoint vm_disk vm_macaddr vm_memory vm_networking vm_networking_type
@@ -114,7 +116,8 @@ REFUSED = _by_key(
         "credentials": """
             aws_access_key_id_file aws_region aws_secret_access_key_file
             delegate_job_gsi_credentials_lifetime gs_access_key_id_file gs_secret_access_key_file
-            s3_access_key_id_file s3_secret_access_key_file scitokens_file use_oauth_services
+            s3_access_key_id_file s3_secret_access_key_file scitokens_file send_credential
+            use_oauth_services
             use_scitoken use_scitokens use_x509userproxy useoauthservices x509userproxy
         """,
         "choosing devices by their properties": """

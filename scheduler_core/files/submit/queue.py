@@ -30,13 +30,26 @@ class Queue:
 
     def rows(self) -> Iterator[dict[str, str]]:
         """Each job's variables. The last one takes the rest of the item."""
-        width = len(self.variables)
         for index, item in self.items:
-            values = _SEPARATOR.split(item, width - 1) if width > 1 else [item]
-            values += [""] * (width - len(values))
-            named = dict(zip(self.variables, values, strict=False))
+            named = dict.fromkeys(self.variables, "")
+            named.update(zip(self.variables, self._values(item), strict=False))
             for step in range(self.count):
                 yield {"itemindex": str(index), "step": str(step), **named}
+
+    def doubt(self) -> str | None:
+        """What is odd about the first item that looks like a title, a comment or a slip."""
+        for _, item in self.items:
+            values = self._values(item)
+            if item.startswith("#"):
+                return f"{excerpt(item)} makes a job; a file of items cannot have comments"
+            if len(values) < len(self.variables) or (item and not any(values)):
+                wanted = f"{len(self.variables)} values, parted by commas or spaces"
+                return f"the item {excerpt(item)} does not have {wanted}"
+        return None
+
+    def _values(self, item: str) -> list[str]:
+        splits = len(self.variables) - 1
+        return _SEPARATOR.split(item, splits) if splits > 0 else [item]
 
 
 def read_queue(

@@ -11,15 +11,14 @@ _SUPPORTED_UNIVERSES = ("vanilla", "local", "scheduler")
 _LACKS = "the embedded scheduler does not support"
 _MACRO = re.compile(r"\$\w*\((\w+)")
 _TURNED_OFF = ("", "false", "never", "0")
-_CONTAINER_ATTRIBUTES = ("my.containerimage", "my.dockerimage", "my.singularityimage")
 
 
 def refusal_steps(job: Description) -> list[Step]:
     steps: list[Step] = [_universe, _transfers]
     settings = job.macros.settings.values()
     macros = {name for setting in settings for name in _MACRO.findall(setting.raw.lower())}
-    for key in (*job.macros.settings, *job.macros.variables):
-        feature = "containers" if key in _CONTAINER_ATTRIBUTES else keys.missing_feature(key)
+    for key in job.given_keys():
+        feature = keys.missing_feature(key)
         # A name that only looks like one of HTCondor's families may be the user's own macro.
         if feature and (key in keys.REFUSED or key not in macros):
             steps.append(partial(_refuse, key, feature))

@@ -21,7 +21,8 @@ def _copy(copied: keys.Copied, job: Description) -> Attributes:
 
 
 def _custom(key: str, job: Description) -> Attributes:
-    name = job.macros.settings[key].name[len(CUSTOM) :]
+    setting = job.setting(key)
+    name = (setting.name if setting else key)[len(CUSTOM) :]
     if not is_plain_name(name):
         raise job.error((key,), "that is not a name for an attribute")
     return {name: job.expr(key) or UNDEFINED}
@@ -62,7 +63,7 @@ def standard_steps(job: Description) -> list[Step]:
 
 def custom_steps(job: Description) -> list[Step]:
     """`+Name` and `MY.Name`. They win over what the standard steps make."""
-    return [partial(_custom, key) for key in job.macros.settings if key.startswith(CUSTOM)]
+    return [partial(_custom, key) for key in job.given_keys() if key.startswith(CUSTOM)]
 
 
 def unused_keys(job: Description) -> list[FileError]:
