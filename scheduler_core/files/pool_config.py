@@ -104,6 +104,9 @@ class PoolConfig:
     lease: float = 60
     negotiation_interval: float = 5
     policy_interval: float = 2
+    usage_interval: float = 2
+    #: Where jobs get their scratch folders; empty leaves that to the daemon.
+    scratch: str = ""
     history_limit: int = 10_000
     usage_half_life: float = 86_400
     #: How long smaller jobs may overtake a large one before room is kept for it.

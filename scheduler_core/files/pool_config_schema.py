@@ -43,7 +43,7 @@ _FIELD_OF_KEY = {
 def config_of(document: Mapping[str, Any], folder: Path | None) -> PoolConfig:
     """Paths are relative to `folder`, and have their links resolved. Raises PoolConfigError."""
     _check_version(document)
-    application = {**_APPLICATION, "paths": partial(_paths, folder)}
+    application: dict[str, Reader] = {**_APPLICATION, "paths": partial(_paths, folder)}
     top = read_table(document, "", {
         "version": read.count,
         "pool": lambda table: _fields(read_table(table, "pool", _POOL)),
@@ -216,6 +216,8 @@ _POOL: dict[str, Reader] = {
     "lease": within(read.seconds, SHORTEST_LEASE),
     "negotiation_interval": _INTERVAL,
     "policy_interval": _INTERVAL,
+    "usage_interval": _INTERVAL,
+    "scratch": read.text,
     "history_limit": read.count,
     "usage_half_life": within(read.seconds, 1),
     "reserve_after": read.seconds,

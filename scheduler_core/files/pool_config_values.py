@@ -5,7 +5,7 @@ import math
 import re
 import shlex
 from collections.abc import Callable, Iterable, Mapping
-from datetime import tzinfo
+from datetime import UTC, tzinfo
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -134,6 +134,8 @@ def expression(value: object) -> Expr:
 
 
 def zone(value: object) -> tzinfo:
+    if text(value).upper() == "UTC":
+        return UTC
     try:
         return ZoneInfo(text(value))
     except (ZoneInfoNotFoundError, ValueError, OSError):

@@ -167,7 +167,7 @@ class Exited:
 
 @dataclass(frozen=True, slots=True)
 class Stopped:
-    """It is gone with no result: we signalled or killed it, it never began, or the host rebooted."""
+    """It is gone with no result: we stopped it, it never began, or the host rebooted."""
 
     reason: str = ""
     #: Seconds before the job may be tried again.

@@ -1,0 +1,140 @@
+"""Idle jobs, gathered into cohorts that no slot can tell apart, so that one stands for all."""
+
+import heapq
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from scheduler_core.matching.carving import Resources
+from scheduler_core.model import JobId
+from scheduler_core.policy.shares import Account
+from scheduler_core.scheduler.queue import Cluster, QueuedJob
+from scheduler_core.scheduler.references import ANYTHING, reachable
+
+_ALWAYS_READ = frozenset({
+    "requirements", "rank", "concurrencylimits", "jobuniverse", "gridresource", "niceuser",
+})  # fmt: skip
+
+
+class Fit(NamedTuple):
+    """A way to run, if nothing else were running."""
+
+    #: Empty for a job that takes no slot.
+    machine: str
+    resources: Resources
+    machine_rank: float = 0.0
+
+
+class Wait(NamedTuple):
+    code: str
+    reason: str
+    until: float | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Cohort:
+    key: Hashable
+    account: Account
+    is_nice: bool
+    size: int = 0
+    #: These three are as of its last review. With no fits, matchmaking passes it by.
+    fits: tuple[Fit, ...] = ()
+    limits: Mapping[str, float] = field(default_factory=dict)
+    #: What it asks of any slot, to rule out full ones without an evaluation.
+    request: Resources = field(default_factory=dict)
+    #: The epoch in which it last found no slot.
+    failed_in: int = -1
+    #: The monotonic time since which later jobs have been taking what it waits for.
+    overtaken_since: float | None = None
+    #: As last shown, with the revision at which that changed.
+    wait: Wait | None = None
+    wait_revision: int = 0
+    #: May hold jobs that have left, or changed their priority.
+    _heap: list[tuple[int, JobId, QueuedJob]] = field(default_factory=list)
+
+    def head(self) -> QueuedJob:
+        """Its owner's highest priority, and then the oldest."""
+        heap = self._heap
+        while not self._is_current(heap[0]):
+            heapq.heappop(heap)
+        return heap[0][2]
+
+    def members(self) -> list[QueuedJob]:
+        return list({entry[2]: None for entry in self._heap if self._is_current(entry)})
+
+    def push(self, job: QueuedJob) -> None:
+        job.cohort = self
+        self.size += 1
+        heapq.heappush(self._heap, (-job.priority, job.id, job))
+        if len(self._heap) > 2 * self.size + 16:
+            self._heap = sorted((-each.priority, each.id, each) for each in self.members())
+
+    def _is_current(self, entry: tuple[int, JobId, QueuedJob]) -> bool:
+        return entry[2].cohort is self and entry[2].priority == -entry[0]
+
+
+class Cohorts:
+    def __init__(self) -> None:
+        self._by_key: dict[Hashable, Cohort] = {}
+        self._roots = _ALWAYS_READ
+        self._last: tuple[Cluster, frozenset[str], Hashable] | None = None
+        #: Ordered sets: those never reviewed, those due for another look, and those with fits.
+        self.fresh: dict[Cohort, None] = {}
+        self.stale: list[Cohort] = []
+        self.on_slots: dict[Cohort, None] = {}
+        self.slotless: dict[Cohort, None] = {}
+
+    def __iter__(self) -> Iterator[Cohort]:
+        return iter(self._by_key.values())
+
+    def __len__(self) -> int:
+        return len(self._by_key)
+
+    def add(self, job: QueuedJob) -> None:
+        key = (job.account, job.avoids, self._likeness(job))
+        cohort = self._by_key.get(key)
+        if cohort is None:
+            cohort = self._by_key[key] = Cohort(key, job.account, job.ad.flag("NiceUser"))
+            self.fresh[cohort] = None
+        cohort.push(job)
+
+    def discard(self, job: QueuedJob) -> None:
+        cohort, job.cohort = job.cohort, None
+        if cohort is not None:
+            cohort.size -= 1
+            if not cohort.size:
+                del self._by_key[cohort.key]
+                self.set_fits(cohort, ())
+
+    def set_fits(self, cohort: Cohort, fits: tuple[Fit, ...]) -> None:
+        cohort.fits = fits
+        for members in (self.fresh, self.on_slots, self.slotless):
+            members.pop(cohort, None)
+        if fits:
+            (self.on_slots if fits[0].machine else self.slotless)[cohort] = None
+
+    def forget_fits(self) -> None:
+        for cohort in self:
+            self.set_fits(cohort, ())
+        self.fresh = dict.fromkeys(self)
+
+    def tell_apart_by(self, names: set[str]) -> None:
+        """Slots may read these attributes of a job. None is dropped, to spare regrouping."""
+        if not names <= self._roots:
+            self._roots, self._last = self._roots | names, None
+            for job in [job for cohort in self for job in cohort.members()]:
+                self.discard(job)
+                self.add(job)
+
+    def _likeness(self, job: QueuedJob) -> Hashable:
+        last = self._last
+        if last and last[0] is job.cluster and last[1].isdisjoint(job.own_keys):
+            return last[2]
+        ad = job.ad
+        read = frozenset(reachable(ad, self._roots))
+        if ANYTHING in read:
+            return job.id
+        likeness = frozenset((key, expr.text) for key in read if (expr := ad.lookup(key)))
+        if read.isdisjoint(job.own_keys):
+            self._last = job.cluster, read, likeness
+        return likeness

@@ -1,0 +1,229 @@
+"""Matchmaking: idle jobs take free slots, in the admin's order."""
+
+import math
+from collections.abc import Iterator
+
+from scheduler_core.matching import rank
+from scheduler_core.matching.carving import covers
+from scheduler_core.policy.shares import charge_for
+from scheduler_core.scheduler.budget import JobTooCostly
+from scheduler_core.scheduler.cohorts import Cohort, Fit
+from scheduler_core.scheduler.launch import start
+from scheduler_core.scheduler.offers import Offer, Offers, resources_from
+from scheduler_core.scheduler.preemption import preempt_for
+from scheduler_core.scheduler.queue import Grant, QueuedJob
+from scheduler_core.scheduler.review import hold_all, review, review_some
+from scheduler_core.scheduler.state import WORK_PER_TICK, Reservation, State
+from scheduler_core.scheduler.supply import Stock, Supply
+from scheduler_core.scheduler.turns import Turns
+
+#: With very many cohorts the backstop comes less often, to leave the scheduler mostly idle.
+_REST_PER_COHORT = 0.003
+
+
+def negotiate(state: State) -> None:
+    if is_settled(state) and not state.cohorts.stale:
+        return
+    offers = Offers(state)
+    review_some(state, offers)
+    if state.needs_negotiation:
+        state.needs_negotiation = False
+        state.work_left = WORK_PER_TICK
+        if state.cohorts.on_slots or state.cohorts.slotless or state.reservation:
+            _Cycle(state, offers).run()
+
+
+def is_settled(state: State) -> bool:
+    """Whether every idle job has had its chance."""
+    return not (state.needs_negotiation or state.cohorts.fresh)
+
+
+def arm_backstop(state: State) -> None:
+    """Time and load change what matches, and no event tells of that."""
+    cohorts = state.cohorts
+    if len(cohorts) and not cohorts.stale and not state.timers.has("negotiate", None):
+        interval = max(state.config.negotiation_interval, len(cohorts) * _REST_PER_COHORT)
+        state.timers.set("negotiate", None, state.now.monotonic + interval, _backstop)
+
+
+def _backstop(state: State, _: None) -> None:
+    revision = state.revision
+    state.slots_changed()
+    # Clients have nothing new to fetch yet.
+    state.revision = revision
+
+
+class _Cycle:
+    def __init__(self, state: State, offers: Offers) -> None:
+        self._state = state
+        self._offers = offers
+        self._supply = Supply(state)
+        #: For each stock, the first cohort in this cycle that found too little of it.
+        self._wanted: dict[Stock, tuple[Cohort, Fit]] = {}
+        self._borrowers: dict[Cohort, None] = {}
+
+    def run(self) -> None:
+        state = self._state
+        self._serve_reservation()
+        may_use_slots = self._offers.has_room() or state.config.preemption
+        on_slots = state.cohorts.on_slots if may_use_slots else ()
+        self._serve(Turns(state, [*on_slots, *state.cohorts.slotless]), may_borrow=False)
+        borrowers = [cohort for cohort in self._borrowers if cohort.size]
+        self._serve(Turns(state, borrowers), may_borrow=True)
+
+    def _serve(self, turns: Turns, *, may_borrow: bool) -> None:
+        state = self._state
+        for cohort, least_rank in turns:
+            if not (state.cohorts.slotless or state.config.preemption or self._offers.has_room()):
+                return
+            if state.work_left <= 0:
+                state.needs_negotiation = True
+                return
+            if not state.closed_to(cohort.account):
+                self._take_turn(cohort, cohort.head(), least_rank, may_borrow=may_borrow)
+
+    def _serve_reservation(self) -> None:
+        state = self._state
+        if state.reservation is None or (cohort := state.reservation.job.cohort) is None:
+            return
+        job, kept = state.reservation
+        review(state, self._offers, cohort)
+        fit = next((f for f in self._open_fits(cohort) if f.machine == kept.machine), None)
+        is_hopeful = fit and not state.closed_to(cohort.account) and self._can_ever(cohort, fit)
+        state.reservation = Reservation(job, fit) if fit and is_hopeful else None
+        self._supply = Supply(state)
+        if fit and state.reservation:
+            self._take_turn(cohort, job, -math.inf, may_borrow=True)
+        if (
+            fit
+            and state.reservation
+            and not self._supply.shortages(self._supply.demand(cohort, fit))
+        ):
+            # It has all that was kept for it, so something else is in its way.
+            state.reservation, cohort.overtaken_since = None, None
+            self._supply = Supply(state)
+        if state.reservation is None:
+            state.epoch += 1
+
+    def _take_turn(
+        self, cohort: Cohort, job: QueuedJob, least_rank: float, *, may_borrow: bool
+    ) -> None:
+        try:
+            choices = list(self._choices(cohort, job))
+        except JobTooCostly as costly:
+            hold_all(self._state, cohort, costly.attribute)
+            return
+        if not may_borrow and any(self._supply.needs_surplus(cohort, fit) for fit, _ in choices):
+            self._borrowers[cohort] = None
+            choices = [c for c in choices if not self._supply.needs_surplus(cohort, c[0])]
+        if any(fit.machine_rank >= least_rank for fit, _ in choices):
+            for fit, offer in self._best_first(job, choices):
+                if not self._must_give_way(cohort, fit):
+                    self._start(cohort, job, fit, offer)
+                    return
+        elif not choices:
+            self._note_blocked(cohort, may_borrow=may_borrow)
+
+    def _choices(self, cohort: Cohort, job: QueuedJob) -> Iterator[tuple[Fit, Offer | None]]:
+        """Where the job could start now. Raises JobTooCostly."""
+        state, supply = self._state, self._supply
+        if cohort.failed_in == state.epoch:
+            return
+        found = False
+        for fit, offer in self._matching(cohort, job):
+            demand = supply.demand(cohort, fit)
+            if not supply.barriers(demand) and not supply.is_kept_from(cohort, demand):
+                found = True
+                yield fit, offer
+        if not found:
+            cohort.failed_in = state.epoch
+
+    def _matching(self, cohort: Cohort, job: QueuedJob) -> Iterator[tuple[Fit, Offer | None]]:
+        state = self._state
+        if not cohort.fits[0].machine:
+            state.work_left -= 1
+            yield cohort.fits[0], None
+            return
+        for machine in dict.fromkeys(state.machines[f.machine] for f in self._open_fits(cohort)):
+            for offer in self._offers.free(machine):
+                if covers(offer.room.resources, cohort.request):
+                    state.work_left -= 1
+                    if resources := resources_from(state, job.ad, offer):
+                        liking = rank(offer.ad, job.ad, state.context)
+                        yield Fit(machine.name, resources, liking), offer
+
+    def _best_first(
+        self, job: QueuedJob, choices: list[tuple[Fit, Offer | None]]
+    ) -> list[tuple[Fit, Offer | None]]:
+        """Ties go to the fullest machine, which leaves others whole for large jobs."""
+
+        def order(choice: tuple[Fit, Offer | None]) -> tuple[bool, float, float, int]:
+            fit, offer = choice
+            assert offer is not None, "a job that takes no slot has only one choice"
+            liking = rank(job.ad, offer.ad, self._state.context)
+            cpus = offer.room.resources["Cpus"]
+            return fit.machine == job.avoids, -liking, -fit.machine_rank, cpus
+
+        return sorted(choices, key=order) if len(choices) > 1 else choices
+
+    def _start(self, cohort: Cohort, job: QueuedJob, fit: Fit, offer: Offer | None) -> None:
+        resources, limits = fit.resources, cohort.limits
+        if offer is None:
+            grant = Grant(resources=resources, charge=resources["Cpus"], limits=limits)
+        else:
+            machine = offer.machine
+            grant = Grant(
+                resources=resources,
+                charge=charge_for(resources, machine.total),
+                limits=limits,
+                machine=machine.name,
+                slot=machine.new_dynamic_name() if machine.is_partitionable else offer.room.slot,
+                gpus=offer.room.gpus[: resources["GPUs"]],
+            )
+            self._offers.forget(machine)
+        cohort.overtaken_since = None
+        start(self._state, job, grant)
+        self._supply = Supply(self._state)
+
+    def _open_fits(self, cohort: Cohort) -> list[Fit]:
+        return [fit for fit in cohort.fits if not fit.machine or self._offers.is_open(fit.machine)]
+
+    def _can_ever(self, cohort: Cohort, fit: Fit) -> bool:
+        demand = self._supply.demand(cohort, fit)
+        return all(amount <= self._supply.capacity(stock) for stock, amount in demand.items())
+
+    def _note_blocked(self, cohort: Cohort, *, may_borrow: bool) -> None:
+        state, supply = self._state, self._supply
+        for fit in self._open_fits(cohort):
+            is_surplus = supply.needs_surplus(cohort, fit)
+            if is_surplus and not may_borrow:
+                self._borrowers[cohort] = None
+            elif self._can_ever(cohort, fit):
+                demand = supply.demand(cohort, fit)
+                barriers = supply.barriers(demand)
+                for stock in barriers or supply.shortages(demand):
+                    self._wanted.setdefault(stock, (cohort, fit))
+                may_preempt = state.config.preemption and not (cohort.is_nice or is_surplus)
+                is_free_to = may_preempt and fit.machine and not (barriers or state.reservation)
+                if is_free_to and preempt_for(state, cohort, fit):
+                    self._supply = Supply(state)
+                    return
+
+    def _must_give_way(self, cohort: Cohort, fit: Fit) -> bool:
+        """If this start would overtake a job that has been overtaken for long enough, reserve."""
+        state, now = self._state, self._state.now.monotonic
+        demand = self._supply.demand(cohort, fit)
+        for stock in demand:
+            earlier, its_fit = self._wanted.get(stock, (cohort, fit))
+            if earlier is cohort or not earlier.size:
+                continue
+            if earlier.overtaken_since is None:
+                earlier.overtaken_since = now
+            if (
+                not state.reservation
+                and now - earlier.overtaken_since >= state.config.reserve_after
+            ):
+                state.reservation = Reservation(earlier.head(), its_fit)
+                state.revision += 1
+                self._supply = Supply(state)
+        return self._supply.is_kept_from(cohort, demand)

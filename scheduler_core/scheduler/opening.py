@@ -1,0 +1,34 @@
+"""Opening and closing machines, groups and applications at their hours."""
+
+from scheduler_core.files.pool_config import Hours, PoolConfig
+from scheduler_core.policy.hours import opening_at
+from scheduler_core.scheduler.queue import Phase
+from scheduler_core.scheduler.state import State, Subject
+from scheduler_core.scheduler.transitions import vacate
+from scheduler_core.scheduler.waiting import enqueue
+
+
+def keep_hours(state: State, _: None = None) -> None:
+    hours = hours_of(state.config)
+    openings = {who: opening_at(its, state.now.wall, state.zone) for who, its in hours.items()}
+    state.closed = {who: until for who, (is_open, until) in openings.items() if not is_open}
+    if changes := [until for _, until in openings.values() if until is not None]:
+        state.wall_timers.set("hours", None, min(changes), keep_hours)
+    for run in list(state.runs.values()):
+        for who in {("machine", run.grant.machine), *state.closed_to(run.job.account)}:
+            if who not in state.closed or run.id not in state.runs:
+                continue
+            if run.phase is Phase.PREPARING:
+                enqueue(state, run.job)
+            elif hours[who].vacate_at_close:
+                vacate(state, run, f"The opening hours of {who[0]} {who[1]} ended")
+    state.slots_changed()
+
+
+def hours_of(config: PoolConfig) -> dict[Subject, Hours]:
+    every = {
+        **{("machine", name): each.hours for name, each in config.machines.items()},
+        **{("group", name): each.hours for name, each in config.groups.items()},
+        **{("application", name): each.hours for name, each in config.applications.items()},
+    }
+    return {who: hours for who, hours in every.items() if hours}

@@ -1,0 +1,88 @@
+"""Finding where a cohort could run on an empty pool, so that matchmaking skips the hopeless."""
+
+from scheduler_core.classad import BudgetExceeded, ClassAd
+from scheduler_core.matching import rank
+from scheduler_core.matching.carving import Resources, requested
+from scheduler_core.policy.limits import limits_wanted
+from scheduler_core.scheduler import budget
+from scheduler_core.scheduler.cohorts import Cohort, Fit
+from scheduler_core.scheduler.commands import LOCAL_BACKEND
+from scheduler_core.scheduler.machine import Machine
+from scheduler_core.scheduler.offers import Offer, Offers, resources_from
+from scheduler_core.scheduler.queue import backend_of
+from scheduler_core.scheduler.state import WORK_PER_TICK, State
+
+#: Behind a backlog of this many, the newest cohorts get a look too.
+_LONG_BACKLOG = 10 * WORK_PER_TICK
+_NEWEST = 10
+
+
+def review_some(state: State, offers: Offers) -> None:
+    cohorts = state.cohorts
+    state.work_left = WORK_PER_TICK
+    if len(cohorts.fresh) > _LONG_BACKLOG:
+        for _ in range(_NEWEST):
+            review(state, offers, next(reversed(cohorts.fresh)))
+    while state.work_left > 0 and (cohorts.fresh or cohorts.stale):
+        cohort = next(iter(cohorts.fresh)) if cohorts.fresh else cohorts.stale.pop()
+        if cohort.size:
+            review(state, offers, cohort)
+
+
+def review(state: State, offers: Offers, cohort: Cohort) -> None:
+    job = cohort.head().ad
+    state.work_left -= 1
+    try:
+        limits = budget.job_value(state, job, "ConcurrencyLimits")
+        cohort.limits = limits_wanted(limits) if isinstance(limits, str) else {}
+        if backend_of(job) == LOCAL_BACKEND:
+            machines = state.machines.values()
+            cohort.request = _request(state, job, {name for m in machines for name in m.total})
+            fits = tuple(fit for m in machines for fit in _fits(state, offers, job, m))
+        else:
+            fits = (Fit("", _request(state, job, {"Cpus"})),)
+    except budget.JobTooCostly as costly:
+        hold_all(state, cohort, costly.attribute)
+        return
+    if fits and fits != cohort.fits:
+        cohort.failed_in = -1
+        state.needs_negotiation = True
+    if fits != cohort.fits:
+        state.revision += 1
+    state.cohorts.set_fits(cohort, fits)
+
+
+def hold_all(state: State, cohort: Cohort, costly_attribute: str) -> None:
+    for job in cohort.members():
+        budget.hold_for_cost(state, job, costly_attribute)
+
+
+def _request(state: State, job: ClassAd, names: set[str]) -> Resources:
+    try:
+        return requested(job, None, names, budget.quick_context(state))
+    except BudgetExceeded:
+        for name in sorted(names):
+            budget.job_value(state, job, f"Request{name}")
+        return dict.fromkeys(names & {"Cpus"}, 1)
+
+
+def _fits(state: State, offers: Offers, job: ClassAd, machine: Machine) -> list[Fit]:
+    fits = _fits_among(state, job, offers.whole(machine))
+    if not fits and machine.runs and machine.is_partitionable:
+        # A job or a START can insist on a slot that is partly used.
+        return _fits_among(state, job, offers.free(machine))
+    return fits
+
+
+def _fits_among(state: State, job: ClassAd, offers: list[Offer]) -> list[Fit]:
+    """One for each distinct rank that the machine gives the job."""
+    by_rank: dict[float, Fit] = {}
+    for offer in offers:
+        if resources := resources_from(state, job, offer):
+            budget.job_value(state, job, "Rank", offer.ad)
+            budget.slot_value(state, offer.ad, "Rank", job)
+            liking = rank(offer.ad, job, state.context)
+            by_rank.setdefault(liking, Fit(offer.machine.name, resources, liking))
+            if offer.machine.config.rank.literal is not None:
+                break
+    return list(by_rank.values())

@@ -1,0 +1,210 @@
+"""The state machine: an event and the time go in; changes to save and commands come out."""
+
+import math
+import random
+from collections.abc import Collection, Iterable, Iterator
+
+from scheduler_core.classad import ClassAd
+from scheduler_core.files.pool_config import PoolConfig
+from scheduler_core.model import JobId, JobRef
+from scheduler_core.policy.job_policy import JobPolicy
+from scheduler_core.policy.permissions import without_private
+from scheduler_core.scheduler import events, leases, negotiation, periodic, restore, views, waiting
+from scheduler_core.scheduler.actions import act_on_job, act_on_machine
+from scheduler_core.scheduler.admission import reserve_cluster, submit
+from scheduler_core.scheduler.commands import Run
+from scheduler_core.scheduler.events import Caller, Event, Request
+from scheduler_core.scheduler.machines import configure_machines
+from scheduler_core.scheduler.opening import keep_hours
+from scheduler_core.scheduler.probes import probe_finished, start_probes
+from scheduler_core.scheduler.queue import Phase
+from scheduler_core.scheduler.receipts import earlier_reply, keep_reply
+from scheduler_core.scheduler.records import write_unsaved
+from scheduler_core.scheduler.reports import take_report
+from scheduler_core.scheduler.state import WORK_PER_TICK, State
+from scheduler_core.scheduler.step import Host, Instant, RecordKey, Refusal, Reply, Step
+from scheduler_core.scheduler.views import JobView
+
+#: The two clocks part by this much between steps only if one was set, or the host slept.
+_CLOCK_JUMP = 2.0
+
+
+class Scheduler:
+    """It does no I/O and reads no clock. Use it from one thread.
+
+    `saved` is every record that earlier steps left, in any order; a damaged one raises ValueError.
+    What a restart has to repeat comes out of the first step.
+    """
+
+    def __init__(
+        self,
+        config: PoolConfig,
+        host: Host,
+        now: Instant,
+        saved: Iterable[tuple[RecordKey, str]] = (),
+        *,
+        seed: int | None = None,
+    ) -> None:
+        dice = random.Random(seed)
+        state = self._state = State(config, host, now, dice, token=f"{dice.getrandbits(48):012x}")
+        state.policy, state.load_as_of = JobPolicy(config.system_policy), now.monotonic
+        configure_machines(state)
+        restore.load(state, saved)
+        self._has_started = False
+
+    def step(self, event: Event, now: Instant) -> Step:
+        state = self._state
+        self._move_clock(now)
+        state.out.reply = self._handle(event)
+        periodic.arm(state)
+        negotiation.arm_backstop(state)
+        write_unsaved(state)
+        step, state.out = state.out, Step()
+        return step
+
+    def next_deadline(self) -> float | None:
+        """When a Tick is next due, by the monotonic clock. Give it all waiting input first."""
+        state = self._state
+        has_work = state.unswept or state.cohorts.stale or not negotiation.is_settled(state)
+        if has_work or not self._has_started:
+            return state.now.monotonic
+        by_wall = min(state.wall_timers.earliest(), state.last_calls.earliest())
+        deadline = min(state.timers.earliest(), state.now.monotonic + (by_wall - state.now.wall))
+        return None if deadline == math.inf else max(deadline, state.now.monotonic)
+
+    @property
+    def config(self) -> PoolConfig:
+        return self._state.config
+
+    @property
+    def revision(self) -> int:
+        """Rises with every change that a client could see, other than the passing of time."""
+        return self._state.revision
+
+    @property
+    def job_count(self) -> int:
+        return len(self._state.jobs)
+
+    def is_admin(self, caller: Caller) -> bool:
+        return self._state.is_admin(caller)
+
+    def machine_names(self) -> list[str]:
+        """Each needs a worker."""
+        return list(self._state.machines)
+
+    def runs(self) -> list[Run]:
+        """Those that a backend may know of."""
+        runs = self._state.runs.values()
+        return [run.described() for run in runs if run.phase is not Phase.PREPARING]
+
+    def jobs(
+        self, viewer: Caller, refs: Collection[JobId | JobRef] | None = None, *, since: int = 0
+    ) -> Iterator[JobView]:
+        """With `since`, only those that have a run, or have changed after that revision.
+
+        The call itself can raise the revision, so read that afterwards.
+        """
+        return views.job_views(self._state, viewer, refs, since)
+
+    def redacted(self, viewer: Caller, ad: ClassAd) -> ClassAd:
+        """A job's ad as this viewer may see it."""
+        is_allowed = views.may_see_all(self._state, viewer, ad.string("Owner"))
+        return ad if is_allowed else without_private(ad)
+
+    def slots(self) -> list[ClassAd]:
+        return views.slot_ads(self._state)
+
+    def users(self) -> list[ClassAd]:
+        return views.user_ads(self._state)
+
+    def settings(self) -> dict[str, str]:
+        return views.settings(self._state)
+
+    def _move_clock(self, now: Instant) -> None:
+        state = self._state
+        due, before, state.now = self.next_deadline(), state.now, now
+        if not self._has_started:
+            self._has_started = True
+            restore.take_up(state)
+            keep_hours(state)
+            start_probes(state)
+        elif abs(now.wall - before.wall - (now.monotonic - before.monotonic)) > _CLOCK_JUMP:
+            leases.renew_all(state)
+            waiting.clock_jumped(state)
+            keep_hours(state)
+        elif due is not None and now.monotonic - due > leases.STALL:
+            leases.renew_all(state)
+
+    def _handle(self, event: Event) -> Reply:
+        state = self._state
+        match event:
+            case events.Tick():
+                self._tick()
+            case events.Heartbeat():
+                leases.heartbeat(state, event)
+            case events.Submit() | events.ActOnJobs() | events.ActOnMachines():
+                return self._answer(event)
+            case events.ReserveCluster():
+                return reserve_cluster(state, event.caller)
+            case events.Reschedule():
+                state.slots_changed()
+            case events.Reconfigure():
+                return self._reconfigure(event.config)
+            case events.WorkerLost():
+                leases.worker_lost(state, event)
+            case events.ProbeFinished():
+                probe_finished(state, event)
+            case _:
+                take_report(state, event)
+        return None
+
+    def _tick(self) -> None:
+        state, now = self._state, self._state.now
+        state.timers.fire(state, now.monotonic, WORK_PER_TICK)
+        state.wall_timers.fire(state, now.wall, WORK_PER_TICK)
+        periodic.sweep(state)
+        negotiation.negotiate(state)
+        if negotiation.is_settled(state) and state.wall_timers.earliest() > now.wall:
+            state.last_calls.fire(state, now.wall, WORK_PER_TICK)
+
+    def _answer(self, request: Request) -> Reply:
+        state, caller = self._state, request.caller
+        reply = earlier_reply(state, request)
+        if reply is not None:
+            return reply
+        match request:
+            case events.Submit():
+                reply = submit(state, request)
+            case events.ActOnJobs():
+                reply = [act_on_job(state, caller, request.action, job) for job in request.ids]
+            case events.ActOnMachines():
+                reply = [act_on_machine(state, caller, request.action, n) for n in request.names]
+        keep_reply(state, request, reply)
+        return reply
+
+    def _reconfigure(self, config: PoolConfig) -> Refusal | None:
+        state = self._state
+        if config.shared != state.config.shared:
+            return Refusal("pool.shared: changing it takes a restart")
+        for account in state.ledger:
+            # Time so far fades at the old rate.
+            state.ledger.balance(account, state.now.monotonic, state.config)
+        old_zone = state.zone
+        state.config, state.policy = config, JobPolicy(config.system_policy)
+        state.probe_ads = {n: ad for n, ad in state.probe_ads.items() if n in config.probes}
+        state.reported.clear()
+        state.reservation = None
+        for purpose in ("negotiate", "sweep", "runs"):
+            state.timers.cancel(purpose, None)
+        for run in list(state.runs.values()):
+            if run.phase is Phase.PREPARING:
+                waiting.enqueue(state, run.job)
+        configure_machines(state)
+        state.cohorts.forget_fits()
+        for run in state.runs.values():
+            leases.watch_lease(state, run)
+        if state.zone != old_zone:
+            waiting.zone_changed(state)
+        keep_hours(state)
+        start_probes(state)
+        return None

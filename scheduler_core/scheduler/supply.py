@@ -1,0 +1,79 @@
+"""Machines' resources, groups' quotas and concurrency limits, as stocks that runs draw on."""
+
+from collections.abc import Mapping
+from typing import NamedTuple, TypeAlias
+
+from scheduler_core.policy.limits import limit_on
+from scheduler_core.scheduler.cohorts import Cohort, Fit
+from scheduler_core.scheduler.state import State
+
+QUOTA, LIMIT, MACHINE = "quota", "concurrency", "machine"
+_ROUNDING = 1e-9
+
+
+class Stock(NamedTuple):
+    kind: str
+    #: The group, the limit or the machine.
+    name: str
+    resource: str = ""
+
+
+Demand: TypeAlias = Mapping[Stock, float]
+
+
+class Supply:
+    """Good until a run starts or ends."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._free = {name: machine.free() for name, machine in state.machines.items()}
+        self._kept: Demand = {}
+        self._kept_for: Cohort | None = None
+        if state.reservation and (cohort := state.reservation.job.cohort):
+            self._kept, self._kept_for = self.demand(cohort, state.reservation.fit), cohort
+
+    def demand(self, cohort: Cohort, fit: Fit) -> Demand:
+        demand = {Stock(LIMIT, name): amount for name, amount in cohort.limits.items()}
+        group = self._state.config.groups.get(cohort.account.group)
+        if group and group.quota is not None and not group.surplus:
+            demand[Stock(QUOTA, group.name)] = fit.resources["Cpus"]
+        if fit.machine:
+            for resource, amount in fit.resources.items():
+                if amount:
+                    demand[Stock(MACHINE, fit.machine, resource)] = amount
+        return demand
+
+    def capacity(self, stock: Stock) -> float:
+        state = self._state
+        if stock.kind == LIMIT:
+            return limit_on(stock.name, state.config.limits)
+        if stock.kind == QUOTA:
+            return state.config.groups[stock.name].quota or 0
+        return state.machines[stock.name].total.get(stock.resource, 0)
+
+    def left(self, stock: Stock) -> float:
+        if stock.kind == LIMIT:
+            return self.capacity(stock) - self._state.limits_held.get(stock.name, 0) + _ROUNDING
+        if stock.kind == QUOTA:
+            return self.capacity(stock) - self._state.group_cores[stock.name]
+        return self._free.get(stock.name, {}).get(stock.resource, 0)
+
+    def shortages(self, demand: Demand) -> list[Stock]:
+        return [stock for stock, amount in demand.items() if amount > self.left(stock)]
+
+    def barriers(self, demand: Demand) -> list[Stock]:
+        """The shortages that no machine's room would mend."""
+        return [stock for stock in self.shortages(demand) if stock.kind != MACHINE]
+
+    def is_kept_from(self, cohort: Cohort, demand: Demand) -> bool:
+        """Whether this would take from what is reserved for another job."""
+        return cohort is not self._kept_for and any(
+            stock in demand and self.left(stock) - demand[stock] < kept
+            for stock, kept in self._kept.items()
+        )
+
+    def needs_surplus(self, cohort: Cohort, fit: Fit) -> bool:
+        group = self._state.config.groups.get(cohort.account.group)
+        if group is None or group.quota is None or not group.surplus:
+            return False
+        return self._state.group_cores[group.name] + fit.resources["Cpus"] > group.quota

@@ -1,0 +1,45 @@
+"""Checks that a job's ad must pass, at submit and again at each edit."""
+
+from scheduler_core.classad import UNDEFINED, BudgetExceeded, ClassAd, Context, Storable, evaluate
+from scheduler_core.policy.deferral import CRON_ATTRIBUTES
+
+_YEAR_9000 = 221_845_392_000
+_LONGEST = 2**31 - 1
+#: Each is worked out once, and kept as a whole number within these bounds.
+_NUMBERS = {
+    "JobPrio": (-_LONGEST, _LONGEST),
+    "DeferralTime": (0, _YEAR_9000),
+    "DeferralWindow": (0, _LONGEST),
+    "DeferralPrepTime": (0, _LONGEST),
+    "JobLeaseDuration": (0, _LONGEST),
+    "JobMaxVacateTime": (0, _LONGEST),
+}
+#: Were these expressions, an edit of another attribute could change them.
+_LITERALS = (
+    "Cmd", "JobUniverse", "GridResource", "NiceUser", "TransferExecutable", *CRON_ATTRIBUTES,
+)  # fmt: skip
+#: In lower case. An ad that passed need not be vetted again, unless one of these changes.
+VETTED_KEYS = frozenset(name.lower() for name in (*_NUMBERS, *_LITERALS))
+
+
+def vet(ad: ClassAd, context: Context) -> dict[str, Storable]:
+    """The values to put in place of expressions. Raises ValueError, naming the attribute."""
+    for name in _LITERALS:
+        if (expr := ad.get(name)) and expr.literal is None:
+            raise ValueError(f"{name} must be a plain value, not the expression {expr.text[:80]}")
+    fixed: dict[str, Storable] = {}
+    for name, (least, most) in _NUMBERS.items():
+        expr = ad.get(name)
+        if expr is None or expr.literal is UNDEFINED:
+            continue
+        try:
+            value = evaluate(expr, ad, None, context)
+        except BudgetExceeded as error:
+            raise ValueError(f"{name} is too costly to work out: {error}") from None
+        if isinstance(value, bool) or not isinstance(value, int | float):
+            raise ValueError(f"{name} must be a number, and {expr.text[:80]} is not")
+        if not least <= value <= most:
+            raise ValueError(f"{name} must lie between {least:,} and {most:,}")
+        if not isinstance(expr.literal, int):
+            fixed[name] = int(value)
+    return fixed
