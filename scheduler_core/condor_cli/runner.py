@@ -1,0 +1,86 @@
+"""Running a program on the machine that has HTCondor's tools."""
+
+import os
+import signal
+import subprocess
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Protocol
+
+_CLOSED = "the pool was closed"
+
+
+class ToolError(Exception):
+    """A tool gave no usable answer. The text says why, to follow the name of the daemon asked."""
+
+
+@dataclass(frozen=True, slots=True)
+class Completed:
+    status: int
+    out: str
+    err: str
+
+
+class Runner(Protocol):
+    """The only way to the tools' machine, whose files and clock may not be ours. Thread-safe."""
+
+    def run(self, argv: Sequence[str], *, seconds: float, stdin: str = "") -> Completed:
+        """Each word arrives as it is. Raises ToolError if the program does not end in time."""
+        ...
+
+    def close(self) -> None:
+        """End what is running, and run nothing more."""
+        ...
+
+
+class LocalRunner(Runner):
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._running: set[subprocess.Popen[bytes]] = set()
+        self._is_closed = False
+
+    def run(self, argv: Sequence[str], *, seconds: float, stdin: str = "") -> Completed:
+        with self._start(argv) as process:
+            try:
+                streams = process.communicate(stdin.encode("utf-8", "surrogateescape"), seconds)
+            except subprocess.TimeoutExpired:
+                raise ToolError(f"it did not answer {argv[0]} within {seconds:g} s") from None
+            finally:
+                with self._lock:
+                    self._running.discard(process)
+                _kill(process)
+        if self._is_closed and process.returncode < 0:
+            raise ToolError(_CLOSED)
+        out, err = (stream.decode("utf-8", "surrogateescape") for stream in streams)
+        return Completed(process.returncode, out, err)
+
+    def _start(self, argv: Sequence[str]) -> subprocess.Popen[bytes]:
+        pipe = subprocess.PIPE
+        with self._lock:
+            if self._is_closed:
+                raise ToolError(_CLOSED)
+            try:
+                # With no terminal of its own, a tool cannot prompt over the screen.
+                process = subprocess.Popen(
+                    argv, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+                )
+            except FileNotFoundError:
+                raise ToolError(f"{argv[0]} is not on PATH; is HTCondor installed?") from None
+            except (OSError, ValueError) as error:
+                raise ToolError(f"cannot run {argv[0]}: {error}") from None
+            self._running.add(process)
+        return process
+
+    def close(self) -> None:
+        with self._lock:
+            self._is_closed = True
+            for process in self._running:
+                _kill(process)
+
+
+def _kill(process: subprocess.Popen[bytes]) -> None:
+    if process.returncode is None:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)

@@ -1,0 +1,177 @@
+"""One schedd: reading its queue and history, and acting on its jobs."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+
+from scheduler_core.classad import ClassAd, Expr
+from scheduler_core.condor_cli.id_constraints import Number, id_constraints
+from scheduler_core.condor_cli.runner import ToolError
+from scheduler_core.condor_cli.tools import (
+    LONG,
+    MAX_ARGUMENT_BYTES,
+    BadConstraint,
+    Denied,
+    Tools,
+    complaint,
+    constraint_words,
+    failure,
+)
+from scheduler_core.model import Hold, Release, Remove, Vacate
+
+#: A cluster and a proc. A factory's proc is -1.
+Key = tuple[int, int]
+StatusChange = Hold | Release | Remove | Vacate
+
+# The tools look any other name up in DNS first, and give up if that yields no domain.
+_USABLE_NAME = re.compile(r"\w[\w-]*[.@][\w.@-]+")
+_REPLY = re.compile(r"^(?:job_(\d+)_(\d+)|cluster_(\d+)) = (\d+)$", re.MULTILINE)
+
+
+class Reply(IntEnum):
+    """A schedd's word on one job."""
+
+    ERROR = 0
+    DONE = 1
+    NOT_FOUND = 2
+    WRONG_STATE = 3
+    ALREADY_DONE = 4
+    DENIED = 5
+    LIMIT_EXCEEDED = 6
+
+
+@dataclass(frozen=True, slots=True)
+class Totals:
+    jobs: int
+    idle: int
+    held: int
+    #: The schedd's clock.
+    time: int
+
+
+@dataclass
+class Schedd:
+    """Its calls raise ToolError."""
+
+    tools: Tools
+    name: str
+    #: None for the tools' own schedd, which they find without the collector.
+    address: str | None
+
+    def target(self, by_address: str = "-name") -> tuple[str, ...]:
+        """The words that point a tool at this schedd. Each tool has its own flag for an address."""
+        if self.address is None:
+            return ()
+        is_named = _USABLE_NAME.fullmatch(self.name)
+        return ("-name", self.name) if is_named else (by_address, self.address)
+
+    def _query(self) -> tuple[str, ...]:
+        return ("condor_q", *self.target("-address"), "-allusers")
+
+    def jobs(
+        self,
+        numbers: Iterable[Number] | None = None,
+        constraint: Expr | None = None,
+        *,
+        attributes: Sequence[str] = (),
+        limit: int | None = None,
+    ) -> list[ClassAd]:
+        """In no order. With no `attributes`, whole ads."""
+        words = (*self._query(), "-stream-results", *(("-limit", str(limit)) if limit else ()))
+        return [
+            ad
+            for choice in _choices(numbers, constraint)
+            for ad in self.tools.ads(*words, *choice, attributes=attributes, seconds=LONG)
+        ]
+
+    def factories(self, constraint: Expr | None = None) -> list[ClassAd]:
+        return self.tools.ads(*self._query(), "-factory", *constraint_words(constraint))
+
+    def statuses(self, constraint: Expr) -> dict[Key, int]:
+        """The cheapest way to learn which jobs there are."""
+        columns = ("-af", "ClusterId", "ProcId", "JobStatus")
+        words = (*self._query(), "-stream-results", *constraint_words(constraint), *columns)
+        text = self.tools.text(*words, seconds=LONG)
+        rows = re.findall(r"^(\d+) (\d+) (\d+)$", text, re.MULTILINE)
+        return {(int(cluster), int(proc)): int(status) for cluster, proc, status in rows}
+
+    def totals(self) -> Totals:
+        ads = self.tools.ads(*self._query(), "-totals")
+        if not ads:
+            raise ToolError("it gave condor_q no totals")
+        jobs, idle, held = (
+            ads[0].integer(name) + ads[0].integer(f"Scheduler{name}")
+            for name in ("Jobs", "Idle", "Held")
+        )
+        return Totals(jobs, idle, held, ads[0].integer("ServerTime"))
+
+    def history(
+        self, numbers: Iterable[Number] | None, constraint: Expr | None, limit: int
+    ) -> list[ClassAd]:
+        """Newest first. Very many `numbers` take several passes, each with its own order."""
+        words = ("condor_history", *self.target(), "-limit", str(limit))
+        choices = _choices(numbers, constraint)
+        return [ad for choice in choices for ad in self.tools.ads(*words, *choice, seconds=LONG)]
+
+    def change_jobs(self, action: StatusChange, keys: Sequence[Key]) -> dict[Key, Reply]:
+        return self._change(action, _ids(keys))
+
+    def change_factory(self, action: StatusChange, cluster: int) -> dict[Key, Reply]:
+        """Pause, resume or end a factory. Naming the cluster would take its jobs too."""
+        choice = f"ClusterId == {cluster} && ProcId is undefined"
+        return self._change(action, ["-constraint", choice])
+
+    def _change(self, action: StatusChange, choice: Sequence[str]) -> dict[Key, Reply]:
+        tool, *options = _command(action)
+        done = self.tools.attempt(tool, *self.target("-addr"), "-long", *options, *choice)
+        # Only these lines tell the truth: the exit status is 0 if any one job was changed.
+        replies = {
+            (int(cluster or factory), int(proc or -1)): _reply(int(code))
+            for cluster, proc, factory, code in _REPLY.findall(done.out)
+        }
+        if not replies:
+            raise failure(tool, done)
+        return replies
+
+    def edit(self, keys: Sequence[Key], attribute: str, expr: Expr) -> None:
+        """Raises Denied at the first job that fails; whatever it says, earlier ones stay set."""
+        words = (*self.target(), "-jobids", ",".join(_ids(keys)), "-edits:long", "-")
+        done = self.tools.attempt("condor_qedit", *words, stdin=f"{attribute} = {expr.old_text}\n")
+        if re.search("Failed to set attribute|is not allowed|file of edits", done.err):
+            raise Denied(complaint(done))
+        if done.status:
+            raise failure("condor_qedit", done)
+
+    def reschedule(self) -> None:
+        self.tools.text("condor_reschedule", *self.target("-addr"))
+
+
+def _ids(keys: Sequence[Key]) -> list[str]:
+    return [f"{cluster}.{proc}" for cluster, proc in keys]
+
+
+def _reply(code: int) -> Reply:
+    return Reply(code) if code <= max(Reply) else Reply.ERROR
+
+
+def _choices(numbers: Iterable[Number] | None, constraint: Expr | None) -> list[tuple[str, ...]]:
+    words = constraint_words(constraint)
+    if numbers is None:
+        return [words]
+    choices = [" && ".join([ids, *words[1:]]) for ids in id_constraints(numbers)]
+    if any(len(choice) > MAX_ARGUMENT_BYTES for choice in choices):
+        raise BadConstraint("the constraint is too long to go with this many ids")
+    return [("-constraint", choice) for choice in choices]
+
+
+def _command(action: StatusChange) -> list[str]:
+    if isinstance(action, Vacate):
+        return ["condor_vacate_job", *["-fast"] * action.fast]
+    # A line break would lose the whole reason.
+    reason = re.sub(r"[\0\r\n]+", " ", action.reason).strip()
+    if isinstance(action, Hold):
+        # The schedd puts a hold reason, and no other, between quotes without escaping it.
+        reason = reason.replace('"', '\\"')
+    tool = {Hold: "condor_hold", Release: "condor_release", Remove: "condor_rm"}[type(action)]
+    return [tool, "-reason", reason] if reason else [tool]

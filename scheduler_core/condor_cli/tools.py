@@ -1,0 +1,89 @@
+"""What calls of all the tools share: the pool to ask, deadlines, and the reading of failures."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from scheduler_core.classad import AdFormatError, ClassAd, Expr, read_ads
+from scheduler_core.condor_cli.runner import Completed, Runner, ToolError
+
+#: Deadlines, in seconds: for what we can do without, for one request, and for a whole listing.
+#: The tools themselves give up on a silent schedd after 20 s.
+BRIEF, ORDINARY, LONG = 10, 60, 900
+#: Linux allows 128 KiB in one argument, and over SSH a whole command is one.
+MAX_ARGUMENT_BYTES = 120_000
+
+_DENIAL = re.compile(r'"DENIED"|PERMISSION.DENIED|AUTHENTICATE:', re.IGNORECASE)
+_BAD_CONSTRAINT = re.compile(r"(invalid|parse error in|could not parse) constraint", re.IGNORECASE)
+_MAX_QUOTED = 200
+
+
+class Denied(ToolError):
+    """The daemon is there, but does not let this user do that."""
+
+
+class BadConstraint(ToolError):
+    """The tool cannot take this constraint."""
+
+
+@dataclass(frozen=True)
+class Tools:
+    runner: Runner
+    #: The collector to ask, if not the configured one.
+    pool: str | None = None
+
+    def attempt(
+        self, tool: str, *words: str, seconds: float = ORDINARY, stdin: str = ""
+    ) -> Completed:
+        """Run a tool, whatever its exit status."""
+        pool = ("-pool", self.pool) if self.pool else ()
+        return self.runner.run([tool, *pool, *words], seconds=seconds, stdin=stdin)
+
+    def text(self, tool: str, *words: str, seconds: float = ORDINARY, stdin: str = "") -> str:
+        done = self.attempt(tool, *words, seconds=seconds, stdin=stdin)
+        # condor_q can lose its schedd and still exit 0.
+        if done.status or "Failed to fetch ads" in done.err:
+            raise failure(tool, done)
+        return done.out
+
+    def ads(
+        self, tool: str, *words: str, attributes: Iterable[str] = (), seconds: float = ORDINARY
+    ) -> list[ClassAd]:
+        """With no `attributes`, whole ads. JSON, since in -long a newline can forge attributes."""
+        names = ",".join(attributes)
+        projection = ("-attributes", names) if names else ()
+        return ads_in(self.text(tool, *words, "-json", *projection, seconds=seconds), tool)
+
+
+def ads_in(text: str, tool: str) -> list[ClassAd]:
+    try:
+        return read_ads(text, tool).ads
+    except AdFormatError as error:
+        raise ToolError(f"its answer cannot be read ({error})") from None
+
+
+def failure(tool: str, done: Completed) -> ToolError:
+    said = complaint(done)
+    if _DENIAL.search(done.err):
+        return Denied(f"it does not accept this user ({tool}: {said})")
+    if _BAD_CONSTRAINT.search(done.err):
+        return BadConstraint(f"{tool} does not accept the constraint: {said}")
+    return ToolError(f"it cannot be reached, and may be down or hung ({tool}: {said})")
+
+
+def complaint(done: Completed) -> str:
+    """What a tool said of its failure, on one line, without addresses and stock advice."""
+    text = (done.err.strip() or done.out).partition("Extra Info:")[0]
+    text = " ".join(re.sub(r"\?[^<>\s]*>", ">", text).split()).lstrip("- ")
+    text = text[:_MAX_QUOTED] + "..." * (len(text) > _MAX_QUOTED)
+    return text or f"exit status {done.status}"
+
+
+def constraint_words(constraint: Expr | None) -> tuple[str, ...]:
+    if constraint is None:
+        return ()
+    # The tools paste constraints together, so nothing in one may depend on being last.
+    text = Expr(f"({constraint.text}\n)").old_text
+    if len(text.encode("utf-8", "surrogateescape")) > MAX_ARGUMENT_BYTES:
+        raise BadConstraint(f"a constraint may be at most {MAX_ARGUMENT_BYTES:,} bytes long")
+    return ("-constraint", text)

@@ -1,0 +1,204 @@
+"""Draining machines without evicting their jobs.
+
+condor_drain gives a job only its MaxJobRetirementTime, which is 0 on a stock pool and cannot be
+raised from afar. So it is used only where it would harm no job. A busy startd is shut down
+peacefully instead, and its master is told to leave it off.
+"""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from scheduler_core.classad import Expr, to_text
+from scheduler_core.condor_cli import central_manager
+from scheduler_core.condor_cli.runner import ToolError
+from scheduler_core.condor_cli.startd import (
+    UNLIMITED_RETIREMENT,
+    Startd,
+    Switch,
+    switch_of,
+    switches_that_are_off,
+)
+from scheduler_core.condor_cli.tools import Denied, Tools
+from scheduler_core.model import Drain, JobRef, Listing, MachineAction, Outcome, Result, Slot
+from scheduler_core.model.units import counted
+from scheduler_core.pools.condor.job_actions import Verdict
+from scheduler_core.pools.condor.poller import at_once
+from scheduler_core.pools.condor.roster import names_meant
+
+FindJobs = Callable[[list[JobRef], Expr], Listing]
+
+_CONFIRM_SECONDS = 15
+_ENDS_RETIREMENT_EARLY = Expr(f"MaxJobRetirementTime < {UNLIMITED_RETIREMENT}")
+
+
+def act_on_machines(
+    tools: Tools, find_jobs: FindJobs, action: MachineAction, names: Sequence[str]
+) -> list[Result]:
+    """A name is only ever looked up, and never reaches a tool. Raises ToolError."""
+    slots = central_manager.slots(tools, attributes=("Name", "Machine", "MyAddress", "SlotType"))
+    machines: dict[str, Startd | Switch] = {
+        switch.startd_name: switch for switch in switches_that_are_off(tools)
+    }
+    machines.update({slot.startd: Startd(tools, slot) for slot in slots if not slot.is_dynamic})
+    meant = {name: names_meant(name, machines) for name in names}
+    chosen = list(dict.fromkeys(found[0] for found in meant.values() if len(found) == 1))
+
+    def act(name: str) -> Verdict:
+        try:
+            machine = machines[name]
+            if isinstance(machine, Switch):
+                return _on_stopped(machine, action)
+            return _on_running(machine, action, find_jobs)
+        except ToolError as error:
+            return Outcome.DENIED if isinstance(error, Denied) else Outcome.UNKNOWN, str(error)
+
+    verdicts = dict(zip(chosen, at_once(act, chosen), strict=True))
+    return [
+        Result(name, *verdicts[found[0]]) if len(found) == 1 else _not_found(name, found)
+        for name, found in meant.items()
+    ]
+
+
+def _not_found(name: str, candidates: list[str]) -> Result:
+    choices = f"write {' or '.join(candidates)}" if candidates else ""
+    return Result(name, Outcome.NOT_FOUND, choices or "the collector lists no such machine")
+
+
+def _on_stopped(switch: Switch, action: MachineAction) -> Verdict:
+    if isinstance(action, Drain):
+        return Outcome.UNCHANGED, "already drained: its startd is off"
+    switch.turn_on()
+    if _collector_shows(switch.tools, switch.master.string("Machine"), switch.startd_name, False):
+        return Outcome.DONE, "its startd is on again"
+    return Outcome.UNKNOWN, "its master was told to start the startd, which has not reported yet"
+
+
+def _on_running(startd: Startd, action: MachineAction, find_jobs: FindJobs) -> Verdict:
+    slots = startd.slots()
+    if not isinstance(action, Drain):
+        return _cancel(startd, slots)
+    verdict = _evict(startd, slots) if action.evict else _let_finish(startd, slots, find_jobs)
+    if verdict[0] is Outcome.DONE:
+        _collector_shows(startd.tools, startd.slot.machine, startd.slot.startd, True)
+    return verdict
+
+
+def _evict(startd: Startd, slots: list[Slot]) -> Verdict:
+    if _has_drain_request(slots):
+        if not _working(slots):
+            return Outcome.UNCHANGED, "already drained"
+        startd.cancel_drain()
+    startd.drain_and_evict()
+    return Outcome.DONE, f"evicting {_jobs_on(slots)}" if _working(slots) else "it runs no job"
+
+
+def _let_finish(startd: Startd, slots: list[Slot], find_jobs: FindJobs) -> Verdict:
+    if _has_drain_request(slots):
+        return Outcome.UNCHANGED, f"already draining: {slots[0].ad.string('DrainReason')}"
+    finishing = f"it takes no new job, and lets {_jobs_on(slots)} finish"
+    was_retiring = _is_retiring(slots)
+    if not was_retiring and startd.drain_if_harmless():
+        return Outcome.DONE, finishing if _working(slots) else "it runs no job"
+    switch = switch_of(startd)
+    if switch is None:
+        problem = "its master is not in the collector, so it can be drained only by evicting"
+        return Outcome.WRONG_STATE, problem
+    if not was_retiring:
+        if obstacle := _job_that_would_be_evicted(slots, find_jobs):
+            return obstacle
+        startd.retire()
+        # Otherwise the master's signal would begin a shutdown that does evict.
+        if not _soon(lambda: _has_obeyed(startd)):
+            return Outcome.UNKNOWN, "it was told to retire its jobs, but shows no sign of it"
+    # Also if it was retiring: a cancel since then has told the master to start it again.
+    switch.keep_off(startd)
+    return (Outcome.UNCHANGED if was_retiring else Outcome.DONE), finishing
+
+
+def _cancel(startd: Startd, slots: list[Slot]) -> Verdict:
+    if _is_retiring(slots):
+        switch = switch_of(startd)
+        if switch is None:
+            return Outcome.WRONG_STATE, "it is shutting down, and has no master to start it again"
+        switch.turn_on()
+        return Outcome.DONE, f"it will take jobs again after the end of {_jobs_on(slots)}"
+    if not _has_drain_request(slots):
+        return Outcome.UNCHANGED, "it is not draining"
+    startd.cancel_drain()
+    if _has_drain_request(startd.slots()):
+        return Outcome.UNKNOWN, "the startd took the request, yet is still draining"
+    _collector_shows(startd.tools, startd.slot.machine, startd.slot.startd, False)
+    return Outcome.DONE, "it takes jobs again"
+
+
+def _job_that_would_be_evicted(slots: list[Slot], find_jobs: FindJobs) -> Verdict | None:
+    """Even a peaceful shutdown honours a job's own limit on retirement, as nice_user sets."""
+    global_ids = (slot.ad.string("GlobalJobId").rpartition("#")[0] for slot in _working(slots))
+    refs = []
+    for text in global_ids:
+        with suppress(ValueError):
+            refs.append(JobRef.parse(text))
+    listing = find_jobs(refs, _ENDS_RETIREMENT_EARLY)
+    for job in listing.jobs:
+        return Outcome.WRONG_STATE, (
+            f"job {job.id} sets MaxJobRetirementTime, so any drain would evict it;"
+            " wait for it, vacate it, or drain with eviction"
+        )
+    for feed in listing.failures:
+        if feed.schedd is not None:
+            return Outcome.UNKNOWN, f"not tried, as its jobs' schedd failed: {feed.problem}"
+    return None
+
+
+def _working(slots: list[Slot]) -> list[Slot]:
+    return [slot for slot in slots if slot.is_claimed and slot.activity != "Idle"]
+
+
+def _jobs_on(slots: list[Slot]) -> str:
+    return counted(len(_working(slots)), "running job")
+
+
+def _has_drain_request(slots: list[Slot]) -> bool:
+    return any(slot.ad.flag("Draining") for slot in slots)
+
+
+def _is_closed(slot: Slot) -> bool:
+    requirements = slot.ad.get("Requirements")
+    return requirements is not None and requirements.literal is False
+
+
+def _is_retiring(slots: list[Slot]) -> bool:
+    """Whether the startd is shutting down peacefully."""
+    is_waiting = any(slot.activity == "Retiring" for slot in slots)
+    return is_waiting and all(map(_is_closed, slots)) and not _has_drain_request(slots)
+
+
+def _has_obeyed(startd: Startd) -> bool:
+    try:
+        return all(map(_is_closed, startd.slots()))
+    except ToolError:
+        return True  # Its last job ended just then, and it has exited.
+
+
+def _collector_shows(tools: Tools, host: str, name: str, is_draining: bool) -> bool:
+    """Wait for the startd's report, so that the next look at the pool agrees with our answer."""
+
+    def is_shown() -> bool:
+        on_host = central_manager.slots(tools, Expr(f"Machine == {to_text(host)}"))
+        slots = [slot for slot in on_host if slot.startd == name]
+        return is_draining == (not slots or any(slot.is_draining for slot in slots))
+
+    try:
+        return _soon(is_shown)
+    except ToolError:
+        return False
+
+
+def _soon(condition: Callable[[], bool]) -> bool:
+    end = time.monotonic() + _CONFIRM_SECONDS
+    while not condition():
+        if time.monotonic() > end:
+            return False
+        time.sleep(0.3)
+    return True

@@ -1,0 +1,154 @@
+"""Acting on one schedd's jobs, and finding out what really happened to each."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from scheduler_core.classad import ClassAd, Expr, to_expr
+from scheduler_core.classad.printer import print_tree
+from scheduler_core.condor_cli.cron_check import CRON_DATE_ATTRIBUTES, impossible_date
+from scheduler_core.condor_cli.runner import ToolError
+from scheduler_core.condor_cli.schedd import Key, Reply, Schedd, StatusChange
+from scheduler_core.condor_cli.tools import Denied
+from scheduler_core.model import Edit, Hold, Job, JobAction, Outcome, Release, Remove, SetPriority
+from scheduler_core.model.actions import ruled_out
+from scheduler_core.model.job import Universe
+
+Verdict = tuple[Outcome, str]
+
+_BATCH_SIZE = 500
+_NOT_FOUND = Outcome.NOT_FOUND, "not in the queue"
+_DONE = Outcome.DONE, ""
+_VERDICTS = {
+    Reply.ERROR: (Outcome.UNKNOWN, "the schedd did not say what became of it"),
+    Reply.DONE: _DONE,
+    Reply.NOT_FOUND: _NOT_FOUND,
+    Reply.WRONG_STATE: (Outcome.WRONG_STATE, "the schedd finds it in no state for this"),
+    Reply.ALREADY_DONE: (Outcome.UNCHANGED, "it already was as asked"),
+    Reply.DENIED: (Outcome.DENIED, "only its owner or a queue superuser may do this"),
+    Reply.LIMIT_EXCEEDED: (Outcome.DENIED, "it has been released as often as the schedd allows"),
+}
+_IDENTITY = ("ClusterId", "ProcId", "JobStatus", "JobUniverse", "Owner", "User")
+
+
+def act_on_schedd(schedd: Schedd, action: JobAction, keys: Sequence[Key]) -> dict[Key, Verdict]:
+    """A verdict for every key, whatever happens."""
+    if isinstance(action, SetPriority):
+        action = Edit("JobPrio", to_expr(action.priority))
+    acting = _Acting(schedd, action, keys)
+    try:
+        acting.run()
+    except ToolError as error:
+        outcome = Outcome.DENIED if isinstance(error, Denied) else Outcome.UNKNOWN
+        sent = (outcome, f"{schedd.name} did not confirm it: {error}")
+        unsent = (outcome, f"not tried, as {schedd.name} failed: {error}")
+        return {key: sent if key in acting.sent else unsent for key in keys} | acting.verdicts
+    return acting.verdicts
+
+
+class _Acting:
+    def __init__(self, schedd: Schedd, action: StatusChange | Edit, keys: Sequence[Key]) -> None:
+        self._schedd = schedd
+        self._action = action
+        self._keys = dict.fromkeys(keys)
+        self.verdicts: dict[Key, Verdict] = {}
+        self.sent: set[Key] = set()
+
+    def run(self) -> None:
+        for cluster in [cluster for cluster, proc in self._keys if proc == -1]:
+            self.verdicts[cluster, -1] = self._on_factory(cluster)
+        jobs = [key for key in self._keys if key not in self.verdicts]
+        for start in range(0, len(jobs), _BATCH_SIZE):
+            batch = jobs[start : start + _BATCH_SIZE]
+            before = self._read(batch)
+            self.verdicts.update({key: _NOT_FOUND for key in batch if key not in before})
+            if isinstance(self._action, Edit):
+                self._edit(self._action, before)
+            else:
+                self._change(self._action, before)
+
+    def _read(self, keys: Sequence[Key]) -> dict[Key, Job]:
+        edited = [self._action.attribute] if isinstance(self._action, Edit) else []
+        # A cron field may be an expression over any other attribute.
+        is_cron = any(name.lower() in map(str.lower, edited) for name in CRON_DATE_ATTRIBUTES)
+        ads = self._schedd.jobs(keys, attributes=() if is_cron else (*_IDENTITY, *edited))
+        return {job.id[:2]: job for job in map(Job.of, ads)}
+
+    def _on_factory(self, cluster: int) -> Verdict:
+        ads = self._schedd.factories(Expr(f"ClusterId == {cluster}"))
+        if not ads:
+            return _NOT_FOUND
+        if not isinstance(self._action, Hold | Release | Remove):
+            return Outcome.WRONG_STATE, "a factory can only be held, released or removed"
+        is_paused = ads[0].flag("JobMaterializePaused")
+        if isinstance(self._action, Hold if is_paused else Release):
+            return Outcome.UNCHANGED, "already paused" if is_paused else "the factory is not paused"
+        self.sent.add((cluster, -1))
+        replies = self._schedd.change_factory(self._action, cluster)
+        return _VERDICTS[replies.get((cluster, -1), Reply.ERROR)]
+
+    def _change(self, action: StatusChange, jobs: Mapping[Key, Job]) -> None:
+        torn = self._parallel_clusters_not_named_whole(jobs)
+        for key, job in jobs.items():
+            if verdict := ruled_out(action, job.status):
+                self.verdicts[key] = verdict
+            elif key[0] in torn:
+                problem = f"a parallel job's nodes all go together; name all of cluster {key[0]}"
+                self.verdicts[key] = Outcome.WRONG_STATE, problem
+        if keys := [key for key in jobs if key not in self.verdicts]:
+            self.sent.update(keys)
+            replies = self._schedd.change_jobs(action, keys)
+            self.verdicts.update({key: _VERDICTS[replies.get(key, Reply.ERROR)] for key in keys})
+
+    def _parallel_clusters_not_named_whole(self, jobs: Mapping[Key, Job]) -> set[int]:
+        """The schedd would widen the action to the rest of these."""
+        parallel = {
+            (job.id.cluster, None)
+            for job in jobs.values()
+            if job.ad.integer("JobUniverse") == Universe.PARALLEL
+        }
+        nodes = map(Job.of, self._schedd.jobs(parallel, attributes=_IDENTITY))
+        return {node.id.cluster for node in nodes if node.id[:2] not in self._keys}
+
+    def _edit(self, edit: Edit, jobs: Mapping[Key, Job]) -> None:
+        # The tool stops at the first job that it may not edit, and permission goes by owner.
+        by_owner: dict[str, list[Key]] = {}
+        for key, job in jobs.items():
+            if problem := impossible_date(job.ad.updated({edit.attribute: edit.expr})):
+                self.verdicts[key] = Outcome.DENIED, problem
+            elif _has(job.ad, edit):
+                self.verdicts[key] = Outcome.UNCHANGED, f"{edit.attribute} already has that value"
+            else:
+                by_owner.setdefault(job.ad.string("User") or job.owner, []).append(key)
+        for keys in by_owner.values():
+            while pending := [key for key in keys if key not in self.verdicts]:
+                self.verdicts.update(self._try_edit(edit, pending, jobs))
+
+    def _try_edit(
+        self, edit: Edit, keys: list[Key], before: Mapping[Key, Job]
+    ) -> Iterator[tuple[Key, Verdict]]:
+        """Verdicts for at least one of the jobs; the rest are worth another try."""
+        self.sent.update(keys)
+        try:
+            self._schedd.edit(keys, edit.attribute, edit.expr)
+            is_refused = False
+        except Denied:
+            is_refused = True
+        # The tool says the same of a job that is denied and of one that has left, so look.
+        after = self._read(keys)
+        for key in keys:
+            if key not in after:
+                yield key, _NOT_FOUND
+            elif after[key].ad.get(edit.attribute) != before[key].ad.get(edit.attribute):
+                yield key, _DONE
+            elif not is_refused:
+                kept = after[key].ad.get(edit.attribute, "undefined")
+                yield key, (Outcome.UNKNOWN, f"the schedd took the edit, yet still shows {kept}")
+            elif len(after) == len(keys):
+                problem = f"the schedd does not let this user set its {edit.attribute}"
+                yield key, (Outcome.DENIED, problem)
+
+
+def _has(ad: ClassAd, edit: Edit) -> bool:
+    present = ad.get(edit.attribute)
+    if present is None or present.problem:
+        return False
+    return print_tree(present.tree) == print_tree(edit.expr.tree)

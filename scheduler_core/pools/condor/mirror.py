@@ -1,0 +1,181 @@
+"""Our copy of one schedd's queue, kept current with as little work for the schedd as possible."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
+
+from scheduler_core.classad import ClassAd, Expr
+from scheduler_core.condor_cli.runner import ToolError
+from scheduler_core.condor_cli.schedd import Key, Schedd, Totals
+from scheduler_core.model import Factory, Feed, Job, JobId, JobStatus
+from scheduler_core.pools.condor.poller import Poller
+from scheduler_core.pools.condor.projection import Projection
+
+#: A queue no longer than this is simply listed each time. Of a longer one, so many show first.
+SMALL_QUEUE = 300
+
+_REST_SECONDS = 2
+_SECONDS_BETWEEN_LISTINGS = 60
+_REST_PER_LISTING_WORK = 30
+_SLOWEST_JOBS_PER_SECOND = 1000
+# A change is stamped a moment before it can be seen.
+_OVERLAP_SECONDS = 2
+# The schedd's clock comes in whole seconds, and late.
+_SMALLEST_CLOCK_SKEW = 3
+# A poll misses departures. These groups are counted and reconciled apart, since most leave from
+# the last, which is small.
+_GROUPS = {
+    JobStatus.IDLE: "JobStatus == 1",
+    JobStatus.HELD: "JobStatus == 5",
+    None: "JobStatus != 1 && JobStatus != 5",
+}
+
+
+class Mirror:
+    def __init__(
+        self, schedd: Schedd, label: str, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self.schedd = schedd
+        self.poller = Poller(self._refresh, _REST_SECONDS, clock)
+        #: How far the schedd's clock is ahead of ours.
+        self.skew = 0.0
+        self.factories: tuple[Factory, ...] = ()
+        self._label = label
+        self._clock = clock
+        self._projection = Projection()
+        self._lock = threading.Lock()
+        self._jobs: dict[JobId, Job] = {}
+        self._in_order: tuple[Job, ...] | None = ()
+        #: What our own actions changed during the present refresh, which may have read it before.
+        self._corrections: dict[JobId, Job | None] = {}
+        self._polled_at = 0
+        self._listing_due = clock()
+        self._expected = 0
+
+    @property
+    def jobs(self) -> tuple[Job, ...]:
+        with self._lock:
+            if self._in_order is None:
+                self._in_order = tuple(self._jobs[each] for each in sorted(self._jobs))
+            return self._in_order
+
+    @property
+    def feed(self) -> Feed:
+        name, poller = self.schedd.name, self.poller
+        return Feed(name=name, read_at=poller.read_at, problem=poller.problem, schedd=self._label)
+
+    @property
+    def warnings(self) -> list[str]:
+        if self.poller.read_at is not None or not 0 < len(self._jobs) < self._expected:
+            return []
+        return [
+            f"{self.schedd.name}: {len(self._jobs):,} of {self._expected:,} jobs are read so far"
+        ]
+
+    def reread(self, ids: Collection[JobId]) -> None:
+        """Show at once what an action did. An edit would otherwise wait for the next listing."""
+        self._listing_due, due = self._clock(), self._listing_due
+        with suppress(ToolError):
+            found = self._read([each for each in ids if not each.is_factory])
+            with self._lock:
+                self._corrections.update(found)
+                self._apply(found)
+            if any(each.is_factory for each in ids):
+                self._read_factories()
+            self._listing_due = due
+
+    def _refresh(self, fresh: bool) -> None:
+        with self._lock:
+            self._corrections = {}
+        totals = self.schedd.totals()
+        skew = totals.time - time.time()
+        self.skew = skew if totals.time and abs(skew) > _SMALLEST_CLOCK_SKEW else 0
+        self._expected = totals.jobs
+        self.poller.expect_delay(totals.jobs / _SLOWEST_JOBS_PER_SECOND)
+        if fresh or totals.jobs <= SMALL_QUEUE or self._clock() >= self._listing_due:
+            self._list_afresh(show_first_rows=not fresh and totals.jobs > SMALL_QUEUE)
+        else:
+            self._poll(totals)
+        self._read_factories()
+        self._polled_at = totals.time
+        self.poller.expect_delay(0)
+
+    def _list_afresh(self, *, show_first_rows: bool) -> None:
+        started = self._clock()
+        if show_first_rows and not self._jobs:
+            self._store(self._list(limit=SMALL_QUEUE))
+        found = self._list()
+        self._store(dict.fromkeys(self._copy()) | found)
+        work = self._clock() - started
+        rest = max(_SECONDS_BETWEEN_LISTINGS, work * _REST_PER_LISTING_WORK)
+        self._listing_due = self._clock() + rest
+
+    def _poll(self, totals: Totals) -> None:
+        since = self._polled_at - _OVERLAP_SECONDS
+        self._store(self._list(Expr(f"EnteredCurrentStatus >= {since}")))
+        statuses = {job.id[:2]: job.ad.integer("JobStatus") for job in self.jobs}
+        counted = Counter(map(_group, statuses.values()))
+        others = totals.jobs - totals.idle - totals.held
+        expected = zip(_GROUPS, (totals.idle, totals.held, others), strict=True)
+        if groups := [group for group, count in expected if counted[group] != count]:
+            self._reconcile(groups, statuses)
+
+    def _reconcile(self, groups: list[JobStatus | None], statuses: dict[Key, int]) -> None:
+        theirs = self.schedd.statuses(Expr(" || ".join(_GROUPS[group] for group in groups)))
+        ours = {key: status for key, status in statuses.items() if _group(status) in groups}
+        differing = {key for key, _ in ours.items() ^ theirs.items()}
+        self._store(self._read([JobId(*key, self._label) for key in differing]))
+
+    def _list(
+        self, constraint: Expr | None = None, limit: int | None = None
+    ) -> dict[JobId, Job | None]:
+        jobs = self._projection.jobs(self.schedd, self._label, None, constraint, limit=limit)
+        return {job.id: job for job in jobs}
+
+    def _read(self, ids: Collection[JobId]) -> dict[JobId, Job | None]:
+        """None for each job that has left."""
+        jobs = self._projection.jobs(self.schedd, self._label, [each[:2] for each in ids])
+        return dict.fromkeys(ids) | {job.id: job for job in jobs}
+
+    def _read_factories(self) -> None:
+        ads = (ad.without("ServerTime") for ad in self.schedd.factories())
+        factories = tuple(Factory.of(ad, self._label) for ad in ads)
+        if factories != self.factories:
+            self.factories = factories
+
+    def _copy(self) -> Iterable[JobId]:
+        with self._lock:
+            return list(self._jobs)
+
+    def _store(self, found: dict[JobId, Job | None]) -> None:
+        # Comparing a long queue takes a while, and `jobs` must not wait for it.
+        changes = {each: job for each, job in found.items() if _differ(self._jobs.get(each), job)}
+        with self._lock:
+            self._apply(
+                {each: job for each, job in changes.items() if each not in self._corrections}
+            )
+
+    def _apply(self, changes: dict[JobId, Job | None]) -> None:
+        for each, job in changes.items():
+            if job is None:
+                self._jobs.pop(each, None)
+            else:
+                self._jobs[each] = job
+        if changes:
+            self._in_order = None
+
+
+def _group(status: int) -> int | None:
+    return status if status in _GROUPS else None
+
+
+def _differ(old: Job | None, new: Job | None) -> bool:
+    if old is None or new is None:
+        return old is not new
+    return _lasting(old.ad) != _lasting(new.ad)
+
+
+def _lasting(ad: ClassAd) -> dict[str, str]:
+    return {name: expr.text for name, expr in ad.pairs() if name != "ServerTime"}

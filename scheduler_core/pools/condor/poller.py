@@ -1,0 +1,122 @@
+"""Reading one source again and again, in the background, at a pace that it can bear."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import TypeVar
+
+from scheduler_core.condor_cli.runner import ToolError
+from scheduler_core.model.units import duration
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
+
+# A source rests this many times as long as it took to answer.
+_REST_PER_WORK = 10
+_LONGEST_REST = 300
+_LONGEST_REST_AFTER_FAILURE = 10
+_OVERDUE_SECONDS = 5
+_MOST_AT_ONCE = 16
+
+
+class Poller:
+    """Nothing runs unless `poll` is called, so a pool that nobody looks at is left in peace."""
+
+    def __init__(
+        self,
+        read: Callable[[bool], None],
+        shortest_rest: float,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        """`read` is told whether fresh data was demanded, and raises ToolError."""
+        self._read = read
+        self._shortest_rest = shortest_rest
+        self._clock = clock
+        self._lock = threading.Lock()
+        self._current: Future[None] | None = None
+        self._next: Future[None] | None = None
+        self._due = self._started = clock()
+        self._patience: float = _OVERDUE_SECONDS
+        self._failure = ""
+        #: When the source last answered, by the wall clock.
+        self.read_at: float | None = None
+
+    @property
+    def problem(self) -> str:
+        silence = self._clock() - self._started
+        if self._current and not self._failure and silence > self._patience:
+            return f"it has not answered for {duration(silence)}"
+        return self._failure
+
+    def expect_delay(self, seconds: float) -> None:
+        """The source has just answered, and the rest of this reading may take so long."""
+        self._patience = self._clock() - self._started + _OVERDUE_SECONDS + seconds
+
+    def poll(self, *, fresh: bool = False) -> list[Future[None]]:
+        """Start a reading if one is due, and give what is worth waiting for.
+
+        With `fresh`, that is a reading that starts after this call, or the failure of one.
+        """
+        with self._lock:
+            if self._current is None and (fresh or self._clock() >= self._due):
+                self._start(Future(), fresh)
+            elif fresh:
+                self._next = self._next or Future()
+                return [self._next]
+            return [self._current] if self._current and (fresh or not self.problem) else []
+
+    def _start(self, reading: Future[None], fresh: bool) -> None:
+        self._started, self._current = self._clock(), reading
+        threading.Thread(target=self._run, args=(reading, fresh), daemon=True).start()
+
+    def _run(self, reading: Future[None], fresh: bool) -> None:
+        try:
+            self._read(fresh)
+            failure = ""
+        except ToolError as error:
+            failure = str(error)
+        except Exception as error:
+            # Otherwise the thread would die unseen, and old data would pass for fresh.
+            failure = f"reading it went wrong ({error!r})"
+        with self._lock:
+            self._record(failure)
+            waiting, self._current, self._next = self._next, None, None
+            if waiting and failure:
+                waiting.set_result(None)
+            elif waiting:
+                self._start(waiting, fresh=True)
+        reading.set_result(None)
+
+    def _record(self, failure: str) -> None:
+        work = self._clock() - self._started
+        self._failure = failure
+        if not failure:
+            self.read_at = time.time()
+            self._patience = _OVERDUE_SECONDS + 2 * work
+        longest = _LONGEST_REST_AFTER_FAILURE if failure else _LONGEST_REST
+        self._due = self._clock() + max(self._shortest_rest, min(work * _REST_PER_WORK, longest))
+
+
+class Deadline:
+    def __init__(self, seconds: float | None) -> None:
+        self._end = None if seconds is None else time.monotonic() + seconds
+
+    @property
+    def left(self) -> float | None:
+        return None if self._end is None else max(0, self._end - time.monotonic())
+
+    def wait_for(self, readings: Iterable[Future[None]]) -> None:
+        wait(readings, self.left)
+
+
+def at_once(work: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
+    """In parallel, so that silent daemons cost one time-out between them."""
+    if len(items) <= 1:
+        return [work(item) for item in items]
+    workers = ThreadPoolExecutor(_MOST_AT_ONCE)
+    try:
+        return list(workers.map(work, items))
+    finally:
+        # After Ctrl-C, waiting here would put off the `close` that ends the tools.
+        workers.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,222 @@
+"""The Pool interface over HTCondor's tools."""
+
+import socket
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+
+from scheduler_core.classad import ClassAd, Expr
+from scheduler_core.condor_cli.id_constraints import Number
+from scheduler_core.condor_cli.runner import LocalRunner, Runner, ToolError
+from scheduler_core.condor_cli.schedd import Schedd
+from scheduler_core.condor_cli.submit import BadSubmitFile, SubmitFile
+from scheduler_core.condor_cli.tools import BadConstraint, Denied, Tools
+from scheduler_core.model import (
+    Ability,
+    Factory,
+    Feed,
+    Job,
+    JobAction,
+    JobId,
+    JobRef,
+    Listing,
+    MachineAction,
+    Outcome,
+    Result,
+    Snapshot,
+)
+from scheduler_core.pools.condor import draining
+from scheduler_core.pools.condor.job_actions import act_on_schedd
+from scheduler_core.pools.condor.poller import Deadline, at_once
+from scheduler_core.pools.condor.projection import Projection
+from scheduler_core.pools.condor.roster import Roster
+from scheduler_core.pools.condor.watching import Watch
+from scheduler_core.pools.pool import BadRequest, Pool, PoolInfo, Refused, Submission, Unreachable
+
+Refs = Collection[JobId | JobRef] | None
+#: Reads one schedd, given its jobs' `JobId.schedd` and the numbers wanted of it, if not all.
+Reader = Callable[[Schedd, str, list[Number] | None], Listing]
+
+
+class CondorPool(Pool):
+    """`pool` names a collector, and `schedd` one schedd; without it, the source covers them all."""
+
+    def __init__(
+        self, *, pool: str | None = None, schedd: str | None = None, runner: Runner | None = None
+    ) -> None:
+        if pool and pool.startswith("-"):
+            raise BadRequest(f"{pool!r} is not a collector's name or address")
+        self._tools = Tools(runner or LocalRunner(), pool or None)
+        self._name = " in ".join(filter(None, (schedd, pool))) or socket.gethostname()
+        self._roster = Roster(self._tools, schedd or None)
+        self._watch = Watch(self._tools, self._roster)
+        self._projection = Projection()
+
+    @property
+    def info(self) -> PoolInfo:
+        return PoolInfo(name=self._name, kind="live HTCondor", abilities=frozenset(Ability))
+
+    def snapshot(self, *, wait: float | None = None) -> Snapshot:
+        return self._watch.snapshot(wait)
+
+    def slots(self) -> Snapshot:
+        return self._watch.slots()
+
+    def jobs(
+        self, refs: Refs = None, constraint: Expr | None = None, *, whole: bool = True
+    ) -> Listing:
+        def read(schedd: Schedd, label: str, numbers: list[Number] | None) -> Listing:
+            if whole:
+                jobs = [Job.of(ad, label) for ad in schedd.jobs(_of_jobs(numbers), constraint)]
+            else:
+                jobs = self._projection.jobs(schedd, label, _of_jobs(numbers), constraint)
+            factories = [Factory.of(ad, label) for ad in _factories(schedd, numbers, constraint)]
+            jobs.sort(key=lambda job: job.id)
+            return Listing(jobs=tuple(jobs), factories=tuple(factories))
+
+        return self._gather(refs, read)
+
+    def history(
+        self, refs: Refs = None, constraint: Expr | None = None, *, limit: int = 1000
+    ) -> Listing:
+        def read(schedd: Schedd, label: str, numbers: list[Number] | None) -> Listing:
+            ads = schedd.history(_of_jobs(numbers), constraint, limit) if limit > 0 else []
+            return Listing(jobs=tuple(Job.of(ad, label) for ad in ads))
+
+        listing = self._gather(refs, read)
+        jobs = sorted(listing.jobs, key=lambda job: -job.ad.integer("EnteredCurrentStatus"))
+        return replace(listing, jobs=tuple(jobs[:limit]))
+
+    def _schedds(self) -> dict[str, Schedd]:
+        self._roster.settle(Deadline(None))
+        return self._roster.schedds
+
+    def _gather(self, refs: Refs, read: Reader) -> Listing:
+        """Ask only the schedds that `refs` can mean, so that another's silence costs nothing."""
+        schedds = self._schedds()
+
+        def ask(label: str) -> Listing:
+            schedd = schedds[label]
+            numbers = None if refs is None else _numbers_at(schedd, refs)
+            if numbers == []:
+                return Listing()
+            try:
+                listing = read(schedd, label, numbers)
+                feed = Feed(name=schedd.name, read_at=time.time(), schedd=label)
+            except BadConstraint as error:
+                raise BadRequest(str(error)) from None
+            except ToolError as error:
+                listing = Listing()
+                feed = Feed(name=schedd.name, read_at=None, problem=str(error), schedd=label)
+            return replace(listing, feeds=(feed,))
+
+        parts = at_once(ask, list(schedds))
+        return Listing(
+            jobs=tuple(chain.from_iterable(part.jobs for part in parts)),
+            factories=tuple(chain.from_iterable(part.factories for part in parts)),
+            feeds=(*chain.from_iterable(part.feeds for part in parts), *self._roster.gaps),
+        )
+
+    def act(self, action: JobAction, ids: Sequence[JobId]) -> list[Result]:
+        schedds = self._reachable_schedds()
+        by_name = {schedd.name: schedd for schedd in schedds.values()} | schedds
+        if len(schedds) > 1 and not all(each.schedd for each in ids):
+            raise BadRequest("this pool has several schedds, so each job's id must name one")
+
+        def act_at(name: str) -> list[Result]:
+            here = [each for each in ids if each.schedd == name]
+            if name not in by_name:
+                return [Result(each, Outcome.NOT_FOUND, "no such schedd") for each in here]
+            verdicts = act_on_schedd(by_name[name], action, [each[:2] for each in here])
+            done = [key for key, (outcome, _) in verdicts.items() if outcome is Outcome.DONE]
+            self._watch.reread_jobs(by_name[name], done)
+            return [Result(each, *verdicts[each[:2]]) for each in here]
+
+        names = list(dict.fromkeys(each.schedd for each in ids))
+        results = {each.subject: each for each in chain.from_iterable(at_once(act_at, names))}
+        return [results[each] for each in ids]
+
+    def _reachable_schedds(self) -> dict[str, Schedd]:
+        if schedds := self._schedds():
+            return schedds
+        raise Unreachable("; ".join(f"{gap.name}: {gap.problem}" for gap in self._roster.gaps))
+
+    def act_on_machines(self, action: MachineAction, names: Sequence[str]) -> list[Result]:
+        try:
+            results = draining.act_on_machines(self._tools, self.jobs, action, names)
+        except ToolError as error:
+            raise Unreachable(f"collector: {error}") from None
+        self._watch.reread_slots()
+        return results
+
+    def reschedule(self) -> list[Result]:
+        def ask(schedd: Schedd) -> Result:
+            try:
+                schedd.reschedule()
+            except ToolError as error:
+                outcome = Outcome.DENIED if isinstance(error, Denied) else Outcome.UNKNOWN
+                return Result(schedd.name, outcome, str(error))
+            return Result(schedd.name, Outcome.DONE, "asked for a negotiation cycle")
+
+        return at_once(ask, list(self._reachable_schedds().values()))
+
+    def submit(
+        self, file: Path, macros: Mapping[str, str] | None = None, *, dry_run: bool = False
+    ) -> Submission:
+        description = SubmitFile(self._tools.runner, str(file), macros or {})
+        try:
+            if not dry_run:
+                return self._submit(description)
+            ads, warnings = description.dry_run()
+        except BadSubmitFile as error:
+            raise BadRequest(str(error)) from None
+        except Denied as error:
+            raise Refused(f"the schedd refused {file} (condor_submit: {error})") from None
+        except ToolError as error:
+            advice = "" if dry_run else "; look in the queue before you submit again"
+            raise Unreachable(f"schedd: {error}{advice}") from None
+        return Submission(jobs=tuple(map(Job.of, ads)), warnings=tuple(warnings))
+
+    def _submit(self, description: SubmitFile) -> Submission:
+        schedds = self._reachable_schedds()
+        usual = [label for label, each in schedds.items() if not label or each.address is None]
+        if not usual:
+            raise BadRequest(f"choose the schedd to submit to: {', '.join(schedds)}")
+        label = usual[0]
+        counts, warnings = description.submit(schedds[label])
+        ids = [JobId(cluster, proc, label) for cluster in counts for proc in range(counts[cluster])]
+        queued = self.jobs(ids, whole=False).job_by_id
+        self._watch.reread_jobs(
+            schedds[label], [*(each[:2] for each in queued), *((each, -1) for each in counts)]
+        )
+        jobs = tuple(queued.get(each) or _known_by_id_alone(each) for each in ids)
+        return Submission(jobs=jobs, warnings=tuple(warnings))
+
+    def close(self) -> None:
+        self._tools.runner.close()
+
+
+def _known_by_id_alone(job: JobId) -> Job:
+    """It has run already, or its factory has yet to make it."""
+    return Job(job, ClassAd({"ClusterId": job.cluster, "ProcId": job.proc}), is_whole=False)
+
+
+def _numbers_at(schedd: Schedd, refs: Collection[JobId | JobRef]) -> list[Number]:
+    spellings = ("", schedd.name)
+    return [(ref.cluster, ref.proc) for ref in refs if ref.schedd in spellings]
+
+
+def _of_jobs(numbers: list[Number] | None) -> list[Number] | None:
+    return None if numbers is None else [number for number in numbers if number[1] != -1]
+
+
+def _factories(
+    schedd: Schedd, numbers: list[Number] | None, constraint: Expr | None
+) -> list[ClassAd]:
+    if numbers is None:
+        return schedd.factories(constraint)
+    clusters = {cluster for cluster, proc in numbers if proc in (None, -1)}
+    ads = schedd.factories(constraint) if clusters else []
+    return [ad for ad in ads if ad.integer("ClusterId") in clusters]
