@@ -1,11 +1,13 @@
-"""The columns of job and slot tables, for the command line and the panes alike."""
+"""The columns of tables, for the command line and the panes alike."""
 
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from scheduler_core.diagnosis.liveness import Lease
 from scheduler_core.model import Job, JobStatus, Slot, units
+from scheduler_core.model.accounts import Account
 
 Row = TypeVar("Row")
 
@@ -113,4 +115,34 @@ SLOT_COLUMNS = (
     Column[Slot]("JOB", lambda slot, _: slot.ad.string("JobId")),
     Column[Slot]("USER", lambda slot, _: slot.ad.string("RemoteUser")),
     Column[Slot]("HEARD", lambda slot, now: _since(slot.ad.number("LastHeardFrom"), now), True),
+)
+
+
+def _seconds(seconds: float | None) -> str:
+    return "" if seconds is None else units.duration(seconds)
+
+
+def _figure(number: float | None) -> str:
+    return "" if number is None else f"{number:,.2f}".rstrip("0").rstrip(".")
+
+
+LEASE_COLUMNS = (
+    Column[Lease]("JOB", lambda lease, _: str(lease.job.id)),
+    Column[Lease]("OWNER", lambda lease, _: lease.job.owner),
+    Column[Lease]("SLOT", lambda lease, _: lease.slot),
+    Column[Lease]("STATE", lambda lease, _: lease.state.value),
+    Column[Lease]("LEASE", lambda lease, _: _seconds(lease.duration), True),
+    Column[Lease]("HEARD", lambda lease, now: _since(lease.last_heard, now), True),
+    Column[Lease]("LEFT", lambda lease, now: _seconds(lease.remaining(now)), True),
+)
+ACCOUNT_COLUMNS = (
+    Column[Account]("NAME", lambda account, _: account.name),
+    Column[Account]("KIND", lambda account, _: "group" if account.is_group else "user"),
+    Column[Account]("PRIORITY", lambda account, _: _figure(account.priority), True),
+    Column[Account]("FACTOR", lambda account, _: _figure(account.factor), True),
+    Column[Account]("CORES", lambda account, _: _figure(account.cores), True),
+    Column[Account]("QUOTA", lambda account, _: _figure(account.quota), True),
+    Column[Account]("RUNNING", lambda account, _: _figure(account.running), True),
+    Column[Account]("IDLE", lambda account, _: _figure(account.idle), True),
+    Column[Account]("HELD", lambda account, _: _figure(account.held), True),
 )

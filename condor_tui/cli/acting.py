@@ -63,7 +63,7 @@ def prio(run: Invocation) -> Exit:
     return _act(run, action, f"give priority {action.priority} to")
 
 
-def _named_pool(run: Invocation) -> Pool:
+def named_pool(run: Invocation) -> Pool:
     note(f"Pool: {run.pool.info.name} ({run.pool.info.kind})")
     return run.pool
 
@@ -72,7 +72,7 @@ def _act(run: Invocation, action: JobAction, verb: str) -> Exit:
     refs, constraint = run.refs, run.constraint
     if (refs is None) == (constraint is None):
         raise BadRequest("name the jobs, or give --constraint, but not both")
-    pool = _named_pool(run)
+    pool = named_pool(run)
     plan = make_plan(pool, action, refs, constraint)
     if constraint is not None:
         plan = _without_misfits(plan)
@@ -85,17 +85,19 @@ def _act(run: Invocation, action: JobAction, verb: str) -> Exit:
     targets = [*(factory.id for factory in plan.factories), *(job.id for job in plan.jobs)]
     if run.args.dry_run:
         dry = [Result(each, Outcome.UNCHANGED, f"dry run: would {verb} it") for each in targets]
-        status = _report(run, [*plan.skipped, *dry])
+        status = report_results(run, [*plan.skipped, *dry])
     elif action.ability not in pool.info.abilities:
         reason = str(refusal(pool.info, action.ability))
         note(f"condor-tui: {reason}")
-        _report(run, [*plan.skipped, *(Result(each, Outcome.DENIED, reason) for each in targets)])
+        report_results(
+            run, [*plan.skipped, *(Result(each, Outcome.DENIED, reason) for each in targets)]
+        )
         status = Exit.FAILED
-    elif targets and is_wider_than_named and not _agreed(run, is_required=constraint is not None):
+    elif targets and is_wider_than_named and not agreed(run, is_required=constraint is not None):
         note("Nothing was done.")
         status = Exit.FAILED
     else:
-        status = _report(run, carry_out(pool, plan, _show_progress))
+        status = report_results(run, carry_out(pool, plan, show_progress))
     return Exit.UNREACHABLE if plan.is_partial else status
 
 
@@ -118,7 +120,7 @@ def _preview(plan: Plan, verb: str) -> None:
         note(f"  and factory {factory.id}, with {counted(factory.unmade, 'job')} not yet made")
 
 
-def _agreed(run: Invocation, *, is_required: bool) -> bool:
+def agreed(run: Invocation, *, is_required: bool) -> bool:
     if run.args.yes:
         return True
     if not sys.stdin.isatty():
@@ -129,12 +131,12 @@ def _agreed(run: Invocation, *, is_required: bool) -> bool:
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
-def _show_progress(done: int, total: int) -> None:
+def show_progress(done: int, total: int) -> None:
     if sys.stderr.isatty():
         print(f"\r{done:,} of {total:,}" if done < total else "\r\x1b[K", end="", file=sys.stderr)
 
 
-def _report(run: Invocation, results: Sequence[Result], subject: str = "job") -> Exit:
+def report_results(run: Invocation, results: Sequence[Result], subject: str = "job") -> Exit:
     if run.args.json:
         print_json(
             [
@@ -153,37 +155,39 @@ def drain(run: Invocation) -> Exit:
     if run.args.cancel and run.args.evict:
         raise BadRequest("--cancel and --evict do not go together")
     action = CancelDrain() if run.args.cancel else Drain(evict=run.args.evict)
-    return _report(run, _named_pool(run).act_on_machines(action, run.args.machines), "machine")
+    return report_results(
+        run, named_pool(run).act_on_machines(action, run.args.machines), "machine"
+    )
 
 
 def reschedule(run: Invocation) -> Exit:
-    return _report(run, _named_pool(run).reschedule(), "schedd")
+    return report_results(run, named_pool(run).reschedule(), "schedd")
 
 
 def submit(run: Invocation) -> Exit:
-    macros = dict(_macros(run.args.macros))
+    macros = dict(assignments(run.args.macros))
     is_dry = run.args.dry_run
     if is_dry and run.source is None:
         from condor_tui.embedded import default_state_dir
 
         run.source = EmbeddedSource(default_state_dir())  # a dry run there needs no daemon
-    submission = _named_pool(run).submit(Path(run.args.file), macros, dry_run=is_dry)
+    submission = named_pool(run).submit(Path(run.args.file), macros, dry_run=is_dry)
     for warning in submission.warnings:
         note(f"warning: {warning}")
     ids = [job.id for job in submission.jobs]
     if is_dry:
         print_ads((job.ad for job in submission.jobs), as_json=run.args.json)
     elif run.args.json:
-        _report(run, [Result(each, Outcome.DONE, "submitted") for each in ids])
+        report_results(run, [Result(each, Outcome.DONE, "submitted") for each in ids])
     else:
         span = " to ".join(map(str, dict.fromkeys(ids[:1] + ids[-1:])))
         say(f"Submitted {counted(len(ids), 'job')}" + (f": {span}" if span else ""))
     return Exit.DONE
 
 
-def _macros(settings: Iterable[str]) -> Iterable[tuple[str, str]]:
+def assignments(settings: Iterable[str]) -> Iterable[tuple[str, str]]:
     for setting in settings:
         name, equals, value = setting.partition("=")
         if not equals or not name.strip():
-            raise BadRequest(f"expected NAME=VALUE after the file, but found {setting!r}")
+            raise BadRequest(f"expected NAME=VALUE, but found {setting!r}")
         yield name.strip(), value.strip()

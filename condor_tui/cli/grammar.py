@@ -85,15 +85,37 @@ def _add_looking(commands: _Commands) -> None:
     holds = commands.add("holds", "looking:held", "list the held jobs, by cause")
     history = commands.add("history", "looking:history", "list finished jobs, newest first")
     history.add_argument("--limit", type=_positive, default=1000, metavar="N", help="default 1000")
+    leases = commands.add(
+        "leases", "standing:leases", "show each run as healthy, silent or expired"
+    )
+    users = commands.add("users", "standing:users", "show priorities, usage and quotas")
     for command in (queue, holds, history):
         _add_jobs(command)
-    for command in (queue, slots, holds, history):
+    for command in (queue, slots, holds, history, leases, users):
         _add_constraint(command)
     for command in (queue, slots, history):
         command.add_argument("--long", "-long", action="store_true", help="print whole ads")
 
 
 def _add_explaining(commands: _Commands) -> None:
+    add = commands.add(
+        "why", "explaining:why", "say why a job, a slot or the queue is stuck"
+    ).add_argument
+    add("subject", nargs="?", metavar="JOB|SLOT", help="with none, every idle job")
+    add("--fix", action="store_true", help="apply the job's fix, after a preview")
+    add("--group", action="store_true", help="with --fix: also to the jobs that need the same")
+    add("--yes", "-y", action="store_true", help="with --fix: do not ask")
+    commands.add("doctor", "explaining:doctor_command", "rank the pool's problems")
+    what_if = commands.add(
+        "what-if", "explaining:what_if_command", "try a policy on the pool as it is"
+    )
+    what_if.add_argument(
+        "--set", action="append", required=True, metavar="NAME=EXPR",
+        help=("START, Requirements, SYSTEM_PERIODIC_*, job.NAME or slot.NAME"),
+    )  # fmt: skip
+    _add_constraint(what_if)
+    lint = commands.add("lint", "explaining:lint", "check submit files and condor_config files")
+    lint.add_argument("files", nargs="+", metavar="FILE")
     add = commands.add("eval", "evaluating:evaluate_command", "evaluate an expression").add_argument
     add("expr", nargs="?", metavar="EXPR")
     add("--my", type=Path, metavar="FILE", help="the ad that is MY")

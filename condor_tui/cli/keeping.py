@@ -6,11 +6,11 @@ from condor_tui.sources import EmbeddedSource
 from scheduler_core.model.units import counted
 from scheduler_core.pools import BadRequest, Refused
 from scheduler_core.pools.dump import save_dump
-from scheduler_core.pools.pool import whole_snapshot
+from scheduler_core.pools.sampling import with_whole_jobs
 
 
 def snapshot(run: Invocation) -> Exit:
-    pool = whole_snapshot(run.pool)
+    pool = with_whole_jobs(run.pool, run.pool.snapshot(), exactly=True)
     if pool.failures and not pool.jobs and not pool.slots:
         return report(pool)
     save_dump(pool, run.args.folder)

@@ -79,26 +79,33 @@ class Evidence:
 class Cause:
     #: The kind of cause, such as "misspelt-attribute".
     rule: str
-    #: At most three sentences.
-    explanation: str
+    #: The cause in a phrase, for a headline.
+    gist: str
+    #: At most two sentences more.
+    detail: str = ""
     attributes: tuple[str, ...] = ()
     clauses: tuple[str, ...] = ()
     fix: Fix | None = None
     evidence: Evidence | None = None
+
+    @property
+    def explanation(self) -> str:
+        return f"{self.gist[:1].upper()}{self.gist[1:].rstrip('.')}. {self.detail}".strip()
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Diagnosis:
     subject: str
     verdict: Verdict
-    headline: str
-    #: The most important first.
-    causes: tuple[Cause, ...] = ()
+    #: At least one, the most important first.
+    causes: tuple[Cause, ...]
     #: For a job, the names of the slots that match it; for a slot, the ids of the idle jobs.
     matching: tuple[str, ...] = ()
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "headline", shortened(self.headline, MAX_HEADLINE))
+    @property
+    def headline(self) -> str:
+        lead = f"{self.verdict.capitalize()}: {self.causes[0].gist.rstrip('.')}."
+        return shortened(lead, MAX_HEADLINE)
 
     @property
     def fix(self) -> Fix | None:

@@ -3,28 +3,10 @@
 import os
 import re
 from dataclasses import dataclass
-from enum import IntEnum
 from functools import lru_cache
 
 from scheduler_core.model import Job
-
-
-class HoldCode(IntEnum):
-    UNSPECIFIED = 0
-    BY_USER = 1
-    JOB_POLICY = 3
-    JOB_POLICY_UNDEFINED = 5
-    CANNOT_EXECUTE = 6
-    OUTPUT_TRANSFER = 12
-    INPUT_TRANSFER = 13
-    SUBMITTED_ON_HOLD = 15
-    MISSED_DEFERRAL = 20
-    BY_STARTD = 21
-    INVALID_CRON = 25
-    SYSTEM_POLICY = 26
-    SYSTEM_POLICY_UNDEFINED = 27
-    OUT_OF_RESOURCES = 34
-
+from scheduler_core.policy.hold_codes import HoldCode
 
 _TITLES = {
     1: "Held by a person",
@@ -61,6 +43,7 @@ _TITLES = {
     46: "Ran past its allowed job duration",
     47: "Ran past its allowed execute duration",
 }
+_BY_STARTD = 21
 _SUBCODE_IS_ERRNO = frozenset({6, 7, 8, 9, 10, 12, 13, 14})
 _WORDING_TELLS_APART = frozenset({0, 3, 5, 21, 26, 27})
 _PREFIX = re.compile(r"^Error from \S+: ")
@@ -71,7 +54,7 @@ _VARYING = (
     (re.compile(r"\d+(?:[.:]\d+)*"), "N"),
 )
 _MACRO = re.compile(r"The (?:job attribute|system macro) (\w+) expression")
-_OVER_LIMIT = r"(over|exceed|out of|too much|more than|limit)"
+_OVER_LIMIT = r"(usage|used|using|exceed|out of|gone over|too much)"
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,10 +91,10 @@ def _exceeded(code: int, subcode: int, reason: str) -> str | None:
             "disk" in reason.lower() and "memory" not in reason.lower()
         )
         return "Disk" if is_disk else "Memory"
-    if code in (HoldCode.BY_STARTD, HoldCode.SYSTEM_POLICY, HoldCode.JOB_POLICY):
+    if code in (_BY_STARTD, HoldCode.SYSTEM_POLICY, HoldCode.JOB_POLICY):
         for resource in ("Memory", "Disk"):
             said = f"{resource}.*{_OVER_LIMIT}|{_OVER_LIMIT}.*{resource}"
-            if re.search(f"{said}|{resource}Usage >", reason[:500], re.IGNORECASE):
+            if re.search(said, reason[:500], re.IGNORECASE):
                 return resource
     return None
 

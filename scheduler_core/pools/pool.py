@@ -1,7 +1,7 @@
 """The one interface to every kind of pool."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from types import TracebackType
 from typing import NoReturn, Protocol, Self
@@ -139,13 +139,3 @@ def refusal(info: PoolInfo, ability: Ability) -> Refused:
     if info.is_read_only and ability.changes_pool:
         return Refused(f"{info.name} ({info.kind}) is read-only: {ability} is refused")
     return Refused(f"{info.name} ({info.kind}) does not offer {ability}")
-
-
-def whole_snapshot(pool: Pool) -> Snapshot:
-    """A fresh snapshot in which every job has its whole ad."""
-    snapshot = pool.snapshot()
-    if all(job.is_whole for job in snapshot.jobs):
-        return snapshot
-    listing = pool.jobs()
-    feeds = {feed.name: feed for feed in snapshot.feeds} | {f.name: f for f in listing.feeds}
-    return replace(snapshot, jobs=listing.jobs, feeds=tuple(feeds.values()))

@@ -1,0 +1,102 @@
+"""Both sides' Requirements as flat lists of clauses, all of which must hold."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from scheduler_core.classad import ClassAd, Expr, tree
+from scheduler_core.diagnosis.findings import Evidence
+from scheduler_core.diagnosis.mentions import Mentions, mentions
+from scheduler_core.diagnosis.survey import Survey
+from scheduler_core.matching import REQUIREMENTS, Side, SlotIndex, first
+
+_MAX_DEPTH = 30
+
+
+@dataclass(frozen=True, slots=True)
+class Clause:
+    expr: Expr
+    side: Side
+    #: The attributes that lead to it, such as Requirements, START, FitsLifetime.
+    path: tuple[str, ...]
+    #: Where it starts in the text of the last of those.
+    start: int
+    #: The slots that it bears on: all, or those whose ad has it.
+    applies: int
+
+    @property
+    def policy(self) -> str:
+        """What to call its home in a sentence."""
+        if self.side is Side.JOB:
+            return "Requirements"
+        return "START" if "start" in map(str.lower, self.path) else "the slot"
+
+    @property
+    def steps(self) -> tuple[str, ...]:
+        """The attributes of `path` that somebody wrote, and may want to change."""
+        if self.side is Side.JOB:
+            return self.path
+        stock = ("requirements", "withinresourcelimits")
+        named = (name for name in self.path if name.lower() not in stock)
+        return tuple("START" if name.lower() == "start" else name for name in named)
+
+    def passes(self, index: SlotIndex, job: ClassAd) -> int:
+        """The slots where it is no obstacle."""
+        true = index.verdicts(self.expr, job, self.side, self.applies).true
+        return true | index.everything & ~self.applies
+
+    def mentions(self, job: ClassAd, slot: ClassAd) -> Mentions:
+        return mentions(self.expr, self.side, job, slot)
+
+    def evidence(self, survey: Survey, slots: int) -> Evidence:
+        name = survey.slots[first(slots)].name if slots else None
+        is_start = self.policy == "START"
+        return Evidence(expr=Expr("START") if is_start else REQUIREMENTS, side=self.side, slot=name)
+
+
+def job_clauses(survey: Survey, job: ClassAd) -> list[Clause]:
+    everything = survey.index.everything
+    return list(_split(Clause(REQUIREMENTS, Side.JOB, (), 0, everything), survey.when_empty, job))
+
+
+def slot_clauses(survey: Survey) -> list[Clause]:
+    """Each distinct clause once, with all the slots that have it."""
+
+    def gather() -> list[Clause]:
+        root = Clause(REQUIREMENTS, Side.SLOT, (), 0, survey.index.everything)
+        merged: dict[Expr, Clause] = {}
+        for clause in _split(root, survey.when_empty, ClassAd()):
+            twin = merged.get(clause.expr, clause)
+            merged[clause.expr] = replace(twin, applies=twin.applies | clause.applies)
+        return list(merged.values())
+
+    return survey.once("slot clauses", gather)
+
+
+def _split(clause: Clause, index: SlotIndex, job: ClassAd) -> Iterator[Clause]:
+    """Cut at `&&`, and go on inside any of the ad's own attributes that is an expression."""
+    if clause.expr.problem:
+        yield clause
+        return
+    for node in tree.operands_of(clause.expr.tree, "&&"):
+        part = replace(
+            clause,
+            expr=Expr(clause.expr.text[node.start : node.end]),
+            start=clause.start + node.start,
+        )
+        scope, name = tree.reference(node) or ("target", "")
+        is_loop = name.lower() in map(str.lower, part.path) or len(part.path) > _MAX_DEPTH
+        if scope == "target" or is_loop:
+            yield part
+            continue
+        is_job = clause.side is Side.JOB
+        bodies = {job.get(name): part.applies} if is_job else index.column(name).groups
+        plain = 0
+        for body, slots in bodies.items():
+            if body is None or body.literal is not None:
+                plain |= slots & part.applies
+            elif slots & part.applies:
+                inner = Clause(body, part.side, (*part.path, name), 0, slots & part.applies)
+                yield from _split(inner, index, job)
+        if plain:
+            is_start = name.lower() == "start"
+            yield replace(part, applies=plain, path=(*part.path, name) if is_start else part.path)

@@ -1,0 +1,209 @@
+"""Every diagnosis over the whole pool, ranked by the jobs and cores that each problem costs."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from scheduler_core.diagnosis.findings import Cause, Finding, Severity, Verdict
+from scheduler_core.diagnosis.held import why_held
+from scheduler_core.diagnosis.holds import HoldCause, hold_cause
+from scheduler_core.diagnosis.lint import lint_job, lint_slot
+from scheduler_core.diagnosis.owner_state import owner_cause, stuck_children
+from scheduler_core.diagnosis.running import why_running
+from scheduler_core.diagnosis.slots import silent_cause, stranded
+from scheduler_core.diagnosis.survey import Survey
+from scheduler_core.diagnosis.waste import waste_findings
+from scheduler_core.diagnosis.why import why_job, why_queue
+from scheduler_core.diagnosis.wording import listed, resources
+from scheduler_core.model import Job, JobStatus, Slot
+from scheduler_core.model.units import counted
+
+# Somebody meant these: condor_hold, hold = true, and input that is still being spooled.
+_DELIBERATE_HOLDS = (1, 15, 16)
+_FIXES_TRIED = 40
+_SEVERITIES = (Severity.ERROR, Severity.WARNING, Severity.INFO)
+
+
+def doctor(survey: Survey) -> list[Finding]:
+    """The snapshot's jobs must be whole. A fix with edits is for the finding's first subject."""
+    checks = (_hopeless, _held, _silent, _unwell, _parked, _stranded, waste_findings)
+    findings = [finding for check in checks for finding in check(survey)]
+    findings += _linted(survey, findings)
+    findings.sort(
+        key=lambda each: (
+            each.severity is Severity.INFO,
+            -each.jobs - each.cores,
+            _SEVERITIES.index(each.severity),
+        )
+    )
+    return [
+        _with_fix(survey, each) if rank < _FIXES_TRIED else each
+        for rank, each in enumerate(findings)
+    ]
+
+
+def _with_fix(survey: Survey, finding: Finding) -> Finding:
+    ids = survey.once("jobs by name", lambda: {str(job.id): job for job in survey.snapshot.jobs})
+    job = ids.get(finding.subjects[0]) if finding.subjects else None
+    if job is None or (finding.fix and not finding.fix.edits):
+        return finding
+    fixes = (cause.fix for cause in why_job(survey, job).causes if cause.rule == finding.rule)
+    return replace(finding, fix=next(fixes, None))
+
+
+def _about_jobs(jobs: Sequence[Job], cause: Cause, severity: Severity, what: str) -> Finding:
+    owners = listed(dict.fromkeys(job.owner for job in jobs), 2)
+    who = f"Job {jobs[0].id}" if len(jobs) == 1 else f"{len(jobs):,} jobs"
+    return Finding(
+        rule=cause.rule,
+        severity=severity,
+        headline=f"{who} of {owners} {what}: {cause.gist.rstrip('.')}.",
+        subjects=tuple(str(job.id) for job in jobs),
+        attributes=cause.attributes,
+        clauses=cause.clauses,
+        jobs=len(jobs),
+        cores=sum(job.ad.number("RequestCpus") or 1 for job in jobs),
+    )
+
+
+def _hopeless(survey: Survey) -> Iterator[Finding]:
+    by_cause: dict[str, tuple[Cause, list[Job]]] = {}
+    for group in why_queue(survey):
+        cause = group.diagnosis.causes[0]
+        if group.diagnosis.verdict is Verdict.NEVER:
+            by_cause.setdefault(cause.gist, (cause, []))[1].extend(group.jobs)
+    for cause, jobs in by_cause.values():
+        yield _about_jobs(jobs, cause, Severity.ERROR, "can never run")
+
+
+def _held(survey: Survey) -> Iterator[Finding]:
+    groups: dict[tuple[HoldCause, object], list[Job]] = defaultdict(list)
+    for job in survey.snapshot.jobs:
+        if (
+            job.status is JobStatus.HELD
+            and job.ad.integer("HoldReasonCode") not in _DELIBERATE_HOLDS
+        ):
+            groups[hold_cause(job), job.ad.get("PeriodicRelease")].append(job)
+    for jobs in groups.values():
+        causes = why_held(survey, jobs[0])
+        is_passing = any(cause.rule == "release-due" for cause in causes)
+        is_slip = causes[0].rule in ("release-undefined", "policy-undefined")
+        severity = Severity.INFO if is_passing else Severity.ERROR if is_slip else Severity.WARNING
+        held = "is held" if len(jobs) == 1 else f"are held, like {jobs[0].id}"
+        yield _about_jobs(jobs, causes[0], severity, held)
+
+
+def _silent(survey: Survey) -> Iterator[Finding]:
+    for machine in survey.snapshot.machines:
+        if machine.name in survey.liveness.silent:
+            cause = silent_cause(survey, machine.name)
+            jobs = [
+                survey.running[slot.name] for slot in machine.slots if slot.name in survey.running
+            ]
+            yield Finding(
+                rule=cause.rule,
+                severity=Severity.ERROR,
+                headline=f"{cause.gist}.",
+                subjects=(*(str(job.id) for job in jobs), machine.name),
+                attributes=cause.attributes,
+                jobs=len(jobs),
+                cores=machine.total("Cpus"),
+            )
+
+
+def _unwell(survey: Survey) -> Iterator[Finding]:
+    groups: dict[str, tuple[Cause, list[Job]]] = {}
+    for job in survey.snapshot.jobs:
+        if job.status.is_on_a_slot:
+            for cause in why_running(survey, job, with_fixes=False)[1]:
+                if cause.rule in ("hung", "overtime"):
+                    groups.setdefault(cause.rule, (cause, []))[1].append(job)
+    for cause, jobs in groups.values():
+        needs = "needs a look" if len(jobs) == 1 else f"need a look, like {jobs[0].id}"
+        yield _about_jobs(jobs, cause, Severity.WARNING, needs)
+
+
+def _about_slots(
+    slots: Sequence[Slot], cause: Cause, severity: Severity, headline: str, cores: float
+) -> Finding:
+    return Finding(
+        rule=cause.rule,
+        severity=severity,
+        headline=headline,
+        subjects=tuple(slot.name for slot in slots),
+        fix=cause.fix,
+        attributes=cause.attributes,
+        clauses=cause.clauses,
+        cores=cores,
+    )
+
+
+def _parked(survey: Survey) -> Iterator[Finding]:
+    """Slots in Owner through a slip. One whose owner is at the keyboard is no problem."""
+    groups: dict[tuple[str, ...], tuple[Cause, list[Slot]]] = {}
+    for slot in survey.slots_in(survey.offers):
+        if slot.state == "Owner" or stuck_children(survey, slot):
+            cause = owner_cause(survey, slot)
+            if cause.rule != "owner-state":
+                groups.setdefault((cause.rule, *cause.clauses), (cause, []))[1].append(slot)
+    for cause, slots in groups.values():
+        cores = sum(child.total("Cpus") for slot in slots for child in stuck_children(survey, slot))
+        who = listed((slot.name for slot in slots), 1)
+        headline = f"{cause.gist}." if cores and len(slots) == 1 else f"{who}: {cause.gist}."
+        yield _about_slots(
+            slots, cause, Severity.ERROR if cores else Severity.WARNING, headline, cores
+        )
+
+
+def _stranded(survey: Survey) -> Iterator[Finding]:
+    groups: dict[tuple[str, ...], tuple[Cause, list[Slot]]] = {}
+    for slot in survey.slots_in(survey.offers & ~survey.unavailable):
+        for cause in stranded(survey, slot):
+            groups.setdefault(cause.attributes, (cause, []))[1].append(slot)
+    for cause, slots in groups.values():
+        idle = {name: sum(slot.ad.number(name) or 0 for slot in slots) for name in cause.attributes}
+        spent = listed(
+            name for name in cause.attributes if name not in ("Cpus", "GPUs") or not idle[name]
+        )
+        left = resources(
+            {name: total for name, total in idle.items() if total and name in ("Cpus", "GPUs")}
+        )
+        headline = (
+            f"{left} are stranded on {counted(len(slots), 'slot')} whose jobs have taken all the "
+            f"{spent}."
+        )
+        severity = Severity.WARNING if survey.idle else Severity.INFO
+        yield _about_slots(slots, cause, severity, headline, idle.get("Cpus", 0))
+
+
+def _linted(survey: Survey, known: Iterable[Finding]) -> list[Finding]:
+    """What lint sees in the ads, once for each distinct finding, unless a diagnosis said it."""
+    told = {
+        (subject, name.lower())
+        for each in known
+        for subject in each.subjects
+        for name in each.attributes[:3]
+    }
+    settings = survey.snapshot.settings
+    jobs = (job for job in survey.snapshot.jobs if not job.status.is_finished)
+    found = [(str(job.id), True, each) for job in jobs for each in lint_job(job.ad, settings)]
+    found += [
+        (slot.name, False, each)
+        for slot in survey.slots_in(survey.offers)
+        for each in lint_slot(slot.ad, settings)
+    ]
+    groups: dict[tuple[str, str, bool], tuple[Finding, list[str]]] = {}
+    for subject, is_job, finding in found:
+        if not any((subject, name.lower()) in told for name in finding.attributes):
+            groups.setdefault((finding.rule, finding.headline, is_job), (finding, []))[1].append(
+                subject
+            )
+    return [
+        replace(
+            finding,
+            subjects=tuple(subjects),
+            headline=f"{counted(len(subjects), 'job' if is_job else 'slot')}: {finding.headline}",
+            jobs=len(subjects) if is_job else 0,
+        )
+        for (_, _, is_job), (finding, subjects) in groups.items()
+    ]

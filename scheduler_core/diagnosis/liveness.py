@@ -1,0 +1,120 @@
+"""Which machines have gone silent. LastJobLeaseRenewal is no sign of life; LastHeardFrom is."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+
+from scheduler_core.classad import ClassAd
+from scheduler_core.model import Job, Slot, Snapshot
+
+_STOCK_UPDATE_INTERVAL = 300
+_STOCK_LEASE = 2400
+_MISSED_UPDATES = 3
+_UPDATES_TO_LEARN_FROM = 6
+
+
+class LeaseState(StrEnum):
+    HEALTHY = "healthy"
+    SILENT = "silent"
+    EXPIRED = "expired"
+    #: The run's machine is not among the slots that we can see.
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True, slots=True)
+class Lease:
+    job: Job
+    slot: str
+    state: LeaseState
+    duration: float
+    #: By the pool's clock; None if unknown.
+    last_heard: float | None
+    expires: float | None
+
+    def remaining(self, now: float) -> float | None:
+        return None if self.expires is None else max(0, self.expires - now)
+
+
+class Liveness:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+
+    @cached_property
+    def update_interval(self) -> float:
+        """How often a startd reports: from the configuration, or else from the ads' counters."""
+        configured = self._snapshot.settings.get("UPDATE_INTERVAL", "")
+        if configured.isdecimal():
+            return max(1, int(configured))
+        # Changes of state add updates, so the slowest slot is the best witness; and we believe in
+        # a short interval only if it is far from the stock one.
+        slowest = max((pace for slot in self._snapshot.slots for pace in _pace(slot)), default=None)
+        if slowest is None or slowest > 60:
+            return max(_STOCK_UPDATE_INTERVAL, slowest or 0)
+        return max(slowest, 10)
+
+    @cached_property
+    def _slots_read_at(self) -> float:
+        """The pool's clock when the slots were read. A stale collector silences nobody."""
+        feeds = [feed for feed in self._snapshot.feeds if feed.read_at is not None]
+        if any(feed.schedd is None and feed.problem for feed in feeds):
+            return max(self.last_heard.values(), default=0)
+        newest = max((feed.read_at or 0 for feed in feeds), default=0)
+        slots = min((feed.read_at or 0 for feed in feeds if feed.schedd is None), default=newest)
+        return self._snapshot.now - (newest - slots)
+
+    @cached_property
+    def last_heard(self) -> dict[str, float]:
+        """By startd."""
+        heard: dict[str, float] = {}
+        for slot in self._snapshot.slots:
+            stamp = slot.ad.number("LastHeardFrom")
+            if stamp and not slot.ad.flag("Offline"):
+                heard[slot.startd] = max(stamp, heard.get(slot.startd, 0))
+        return heard
+
+    @cached_property
+    def silent(self) -> dict[str, float]:
+        """The startds that have missed three updates, each with the seconds since its last."""
+        latest = self._slots_read_at - _MISSED_UPDATES * self.update_interval
+        now = self._snapshot.now
+        return {name: now - heard for name, heard in self.last_heard.items() if heard < latest}
+
+    def lease(self, job: Job) -> Lease:
+        slot = job.ad.string("RemoteHost")
+        startd = Slot(slot, ClassAd()).startd
+        duration = job.ad.number("JobLeaseDuration") or _STOCK_LEASE
+        heard = self.last_heard.get(startd)
+        if job.ad.string("LeaseState") in tuple(LeaseState):
+            # The embedded scheduler keeps real leases, and says how they stand.
+            expires = job.ad.number("LeaseExpires")
+            heard = heard if expires is None else expires - duration
+            return Lease(
+                job, slot, LeaseState(job.ad.string("LeaseState")), duration, heard, expires
+            )
+        if heard is None:
+            return Lease(job, slot, LeaseState.UNKNOWN, duration, None, None)
+        if startd not in self.silent:
+            # A short lease may lapse between two updates with nothing amiss.
+            grace = max(duration, _MISSED_UPDATES * self.update_interval)
+            return Lease(job, slot, LeaseState.HEALTHY, duration, heard, heard + grace)
+        state = LeaseState.EXPIRED if self.silent[startd] > duration else LeaseState.SILENT
+        return Lease(job, slot, state, duration, heard, heard + duration)
+
+    def leases(self) -> list[Lease]:
+        """One for each run on a slot, the worst first."""
+        jobs = (job for job in self._snapshot.jobs if job.status.is_on_a_slot and job.needs_slot)
+        order = [LeaseState.EXPIRED, LeaseState.SILENT, LeaseState.UNKNOWN, LeaseState.HEALTHY]
+        return sorted(
+            map(self.lease, jobs), key=lambda each: (order.index(each.state), each.job.id)
+        )
+
+
+def _pace(slot: Slot) -> Iterator[float]:
+    """Seconds per update over the slot's life, if it has lived long enough to tell."""
+    updates = slot.ad.integer("UpdateSequenceNumber")
+    if updates >= _UPDATES_TO_LEARN_FROM:
+        born = slot.ad.number("EnteredCurrentState" if slot.is_dynamic else "DaemonStartTime")
+        latest = slot.ad.number("MyCurrentTime") or slot.ad.number("LastHeardFrom")
+        if born and latest:
+            yield (latest - born) / (updates - 1)

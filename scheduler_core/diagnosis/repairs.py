@@ -1,0 +1,182 @@
+"""Edits that would let a job match. None is offered before it was tried against the slots."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from scheduler_core.classad import ClassAd, Expr, Trace, to_text, tree
+from scheduler_core.diagnosis.blame import Case, Fault
+from scheduler_core.diagnosis.findings import Fix
+from scheduler_core.diagnosis.scene import Edits, Scene
+from scheduler_core.diagnosis.slips import find_slip, likely_names
+from scheduler_core.diagnosis.survey import Survey
+from scheduler_core.diagnosis.wording import agreeing, amount, brief, listed, slots_phrase
+from scheduler_core.matching import Side
+from scheduler_core.model import Edit, units
+
+_MOST_ROUNDS = 3
+# Changing these would not mend the job, but pass it off as somebody else's or falsify its record.
+_NOT_OURS_TO_CHANGE = (
+    "acctgroup",
+    "accountinggroup",
+    "x509",
+    "authtoken",
+    "num",
+    "qdate",
+    "jobuniverse",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class _Change:
+    words: str
+    edits: Edits
+
+
+def outcome(survey: Survey, job: ClassAd) -> str:
+    """How many slots match, in words; empty if none would, even emptied."""
+    if count := survey.index.matching(job).bit_count():
+        return f"{slots_phrase(count)} {agreeing(count, 'matches', 'match')}"
+    if count := survey.fitting(job).bit_count():
+        return (
+            f"{slots_phrase(count)} will match once {agreeing(count, 'it has', 'they have')} room"
+        )
+    return ""
+
+
+def repair(survey: Survey, job: ClassAd, fault: Fault, rounds: int = _MOST_ROUNDS) -> Fix | None:
+    """A fix that starts with `fault`, and mends any others that are then still in the way."""
+    found = _changes_that_work(survey, job, fault, rounds)
+    if not found:
+        return None
+    edits = dict(edit for change in found for edit in change.edits)
+    result = outcome(survey, job.updated(edits))
+    return Fix(f"With {listed(change.words for change in found)}, {result}.", tuple(edits.items()))
+
+
+def _changes_that_work(survey: Survey, job: ClassAd, fault: Fault, rounds: int) -> list[_Change]:
+    changes = [change for change in _changes(fault) if _is_allowed(change)]
+    # The user's likeliest meaning comes first, even if more must be mended after it.
+    for position, change in enumerate(changes):
+        edited = job.updated(dict(change.edits))
+        if outcome(survey, edited):
+            return [change]
+        if rounds > 1 and position < 2:
+            for further in Case(survey, edited).faults()[:1]:
+                is_new = further.cause.clauses != fault.cause.clauses
+                if is_new and (rest := _changes_that_work(survey, edited, further, rounds - 1)):
+                    return [change, *rest]
+    return []
+
+
+def _is_allowed(change: _Change) -> bool:
+    try:
+        edits = [Edit(name, expr) for name, expr in change.edits]
+    except ValueError:
+        return False
+    return bool(edits) and not any(
+        edit.attribute.lower().startswith(_NOT_OURS_TO_CHANGE) or edit.expr.problem
+        for edit in edits
+    )
+
+
+def _changes(fault: Fault) -> Iterator[_Change]:
+    if fault.slip:
+        yield _Change(fault.slip.change, fault.slip.edits)
+    for scene in fault.scenes:
+        if not fault.slip and (slip := find_slip(scene)):
+            yield _Change(slip.change, slip.edits)
+        if fault.cause.rule != "contradiction":
+            yield from _other_strings(scene)
+            yield from _nearest_numbers(scene)
+    for scene in fault.scenes:
+        yield from _without_clause(scene)
+
+
+def _operands(scene: Scene) -> Iterator[tuple[Trace, Trace]]:
+    """The job's own values in the clause, each with the step that uses it."""
+    for step, parent in scene.steps[:100]:
+        is_value = isinstance(step.node, tree.Constant) or step.definition is not None
+        if parent is not None and is_value and scene.replace_value(step, "0"):
+            yield step, parent
+
+
+def _other_strings(scene: Scene) -> Iterator[_Change]:
+    """Ask for what the slots do offer: what is spelled most alike, or else the commonest."""
+    if scene.clause.side is Side.SLOT:
+        return
+    for step, parent in _operands(scene):
+        if not isinstance(step.value, str) or parent.operator not in ("==", "=?="):
+            continue
+        for other in parent.children:
+            if other.definition and scene.supplier(other) is Side.SLOT:
+                counts = sorted(scene.offered(other.definition.name), key=lambda pair: -pair[1])
+                offered = [value for value, _ in counts if isinstance(value, str)]
+                for value in (likely_names(step.value, offered[:2000]) + offered)[:1]:
+                    name = (step.definition or other.definition).name
+                    yield _Change(
+                        f"{name} {to_text(value)}", scene.replace_value(step, to_text(value))
+                    )
+
+
+def _nearest_numbers(scene: Scene) -> Iterator[_Change]:
+    for step, parent in _operands(scene):
+        value = step.value
+        is_bound = step.definition is not None or parent.operator in ("<", "<=", ">", ">=")
+        if (
+            isinstance(value, int | float)
+            and not isinstance(value, bool)
+            and is_bound
+            and 1 < value < 2**62
+        ):
+            names = [each.definition.name for each in (step, *parent.children) if each.definition]
+            if (
+                best := _largest_that_works(scene, step, int(value), names[0] if names else "")
+            ) and names:
+                shown = amount(names[0], best, scene.survey.now)
+                words = (
+                    f"{names[0]} = {shown}"
+                    if step.definition
+                    else f"{shown} as the bound on {names[0]}"
+                )
+                yield _Change(words, scene.replace_value(step, str(best)))
+
+
+def _largest_that_works(scene: Scene, step: Trace, value: int, name: str) -> int | None:
+    def starts_now(number: int) -> bool:
+        edited = scene.job.updated(dict(scene.replace_value(step, str(number))))
+        return bool(scene.survey.index.matching(edited) & scene.survey.free)
+
+    best = _bisect(
+        lambda number: scene.is_mended_by(scene.replace_value(step, str(number))), 1, value
+    )
+    if best is None:
+        return None
+    if scene.mentions.reads_clock:
+        best -= best // 20  # the limit shrinks by the minute
+    # A little less that starts now is worth more than the last byte of an empty machine.
+    best = _bisect(starts_now, max(1, best * 3 // 4), best + 1) or best
+    per_gigabyte = units.MB * 1024 // (units.bytes_per_unit(name) or units.MB * 1024)
+    return best - best % per_gigabyte if best > 4 * per_gigabyte else best
+
+
+def _bisect(works: Callable[[int], bool], low: int, high: int) -> int | None:
+    """The largest number in [low, high) that works, if `low` does."""
+    if not works(low):
+        return None
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if works(middle) else (low, middle)
+    return low
+
+
+def _without_clause(scene: Scene) -> Iterator[_Change]:
+    clause = scene.clause
+    guards_a_request = any(key.startswith("request") for key in scene.mentions.names[Side.JOB])
+    if clause.side is Side.SLOT or not clause.path or guards_a_request or clause.expr.problem:
+        return
+    name = clause.path[-1]
+    home = scene.job[name]
+    parts = tree.operands_of(home.tree, "&&")
+    kept = [f"({home.text[part.start : part.end]})" for part in parts if part.start != clause.start]
+    edits = ((scene.job.spelling(name), Expr(" && ".join(kept) or "true")),)
+    yield _Change(f"the clause {brief(clause.expr, 50)} left out", edits)

@@ -1,0 +1,212 @@
+"""Why a slot is as it is: in Owner, taking no job, or with capacity stranded."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+from scheduler_core.diagnosis import deferral
+from scheduler_core.diagnosis.blame import Case
+from scheduler_core.diagnosis.findings import Cause, Evidence, Verdict
+from scheduler_core.diagnosis.groups import idle_groups
+from scheduler_core.diagnosis.idle import not_yet
+from scheduler_core.diagnosis.owner_state import owner_cause, stuck_children
+from scheduler_core.diagnosis.room import shortage
+from scheduler_core.diagnosis.scene import Scene
+from scheduler_core.diagnosis.slips import find_slip
+from scheduler_core.diagnosis.survey import Survey
+from scheduler_core.diagnosis.usage import hung
+from scheduler_core.diagnosis.wording import agreeing, brief, listed, resources, span
+from scheduler_core.matching import REQUIREMENTS, Side
+from scheduler_core.model import Job, Slot
+from scheduler_core.model.units import counted
+
+Answer = tuple[Verdict, list[Cause]]
+_MOST_GROUPS = 60
+_SMALLEST_USEFUL = {"Cpus": 1, "Memory": 128, "Disk": 1024}
+
+
+def matching_jobs(survey: Survey, slot: Slot) -> list[Job]:
+    bit = 1 << survey.number_of[slot.name]
+    groups = (group for group in idle_groups(survey) if group[0].needs_slot)
+    return [job for group in groups if survey.index.matching(group[0].ad) & bit for job in group]
+
+
+def why_slot_is_so(survey: Survey, slot: Slot, matching: list[Job]) -> Answer:
+    if slot.startd in survey.liveness.silent:
+        return Verdict.SUSPECT, [silent_cause(survey, slot.startd)]
+    if slot.is_draining:
+        return Verdict.WAITING, [_draining(survey, slot)]
+    if slot.is_claimed:
+        return _claimed(survey, slot)
+    parent = survey.snapshot.slot_by_name.get(slot.parent_name or "", slot)
+    if stuck_children(survey, parent) and (slot is parent or slot.state == "Owner"):
+        return Verdict.NEVER, [owner_cause(survey, parent)]
+    verdict, causes = _uptake(survey, slot, matching)
+    causes = [*stranded(survey, slot), *causes]
+    if slot.state == "Owner":
+        is_timed = verdict is Verdict.SCHEDULED
+        causes.insert(1 if is_timed else 0, owner_cause(survey, slot))
+        verdict = Verdict.WAITING if verdict is Verdict.READY and not matching else verdict
+    return verdict, causes
+
+
+def silent_cause(survey: Survey, startd: str) -> Cause:
+    jobs = [str(job.id) for name, job in survey.running.items() if name.partition("@")[2] == startd]
+    still = (
+        f"{counted(len(jobs), 'job')} still {agreeing(len(jobs), 'shows', 'show')} as running there"
+    )
+    return Cause(
+        rule="silent-node",
+        gist=(
+            f"{startd} is unresponsive: its LastHeardFrom is "
+            f"{span(survey.liveness.silent[startd])} old"
+        )
+        + (f", and {still}" if jobs else ""),
+        detail=f"A healthy machine reports every {span(survey.liveness.update_interval)} or so.",
+        attributes=("LastHeardFrom",),
+    )
+
+
+def _draining(survey: Survey, slot: Slot) -> Cause:
+    machine = next(each for each in survey.snapshot.machines if each.name == slot.startd)
+    busy = sum(each.is_claimed for each in machine.slots)
+    state = (
+        "is drained, and safe to reboot"
+        if machine.is_safe_to_reboot
+        else f"is draining, with {counted(busy, 'job')} still to finish"
+    )
+    return Cause(
+        rule="draining",
+        gist=f"it takes no new job: {machine.name} {state}",
+        attributes=("Draining", "State"),
+    )
+
+
+def _claimed(survey: Survey, slot: Slot) -> Answer:
+    job, number = survey.running.get(slot.name), slot.ad.string("JobId")
+    since = survey.now - (slot.ad.number("EnteredCurrentActivity") or survey.now)
+    evidence = Evidence(expr=REQUIREMENTS, side=Side.SLOT, slot=slot.name)
+    if job and (use := hung(survey, job)):
+        gist = (
+            f"its job {job.id} looks hung: it uses no CPU after {span(use.seconds)}, and holds "
+            f"{_size(slot)}"
+        )
+        return Verdict.SUSPECT, [
+            Cause(rule="hung", gist=gist, attributes=(use.attribute,), evidence=evidence)
+        ]
+    doing = {"Busy": "running", "Idle": "an unused claim"}.get(slot.activity, slot.activity.lower())
+    whose = (
+        f" job {job.id if job else number}" if (job or number) and slot.activity != "Idle" else ""
+    )
+    user = f" of {slot.ad.string('RemoteUser')}" if "RemoteUser" in slot.ad else ""
+    gist = f"it has been {doing}{whose}{user} for {span(max(since, 0))}, with {_size(slot)}"
+    return Verdict.RUNNING, [
+        Cause(rule="claimed", gist=gist, attributes=("State", "Activity"), evidence=evidence)
+    ]
+
+
+def _size(slot: Slot) -> str:
+    return resources(
+        {name: slot.total(name) for name in ("Cpus", "Memory", "GPUs") if slot.total(name)}
+    )
+
+
+def stranded(survey: Survey, slot: Slot) -> Iterator[Cause]:
+    """Cores or GPUs that no job can get, because another resource has run out."""
+    if not slot.is_partitionable:
+        return
+    free = {name: slot.ad.number(name) for name in (*_SMALLEST_USEFUL, "GPUs")}
+    spent = [
+        name
+        for name, least in _SMALLEST_USEFUL.items()
+        if (left := free[name]) is not None and left < least
+    ]
+    idle = {name: left for name in ("Cpus", "GPUs") if (left := free[name]) and name not in spent}
+    if spent and idle:
+        yield Cause(
+            rule="stranded",
+            gist=(
+                f"{resources(idle)} on {slot.name} are stranded: its jobs have taken all its "
+                f"{listed(spent)}"
+            ),
+            attributes=(*idle, *spent),
+            evidence=Evidence(expr=REQUIREMENTS, side=Side.SLOT, slot=slot.name),
+        )
+
+
+def _uptake(survey: Survey, slot: Slot, matching: list[Job]) -> Answer:
+    """Whether idle jobs can use the slot, and if not, what keeps most of them off."""
+    evidence = Evidence(expr=REQUIREMENTS, side=Side.SLOT, slot=slot.name)
+    if matching:
+        gist = (
+            f"it is free, and {counted(len(matching), 'idle job')} "
+            f"{agreeing(len(matching), 'matches', 'match')} it, such as {matching[0].id}"
+        )
+        return Verdict.READY, [Cause(rule="ready", gist=gist, evidence=evidence)]
+    if slot.is_partitionable and not slot.ad.number("Cpus") and slot.total("Cpus"):
+        gist = f"all its {slot.total('Cpus'):g} Cpus are in use by its dynamic slots"
+        return Verdict.RUNNING, [
+            Cause(rule="full", gist=gist, attributes=("Cpus",), evidence=evidence)
+        ]
+    due = (group for group in idle_groups(survey) if not deferral.upcoming(survey, group[0]))
+    groups = sorted((group for group in due if group[0].needs_slot), key=len, reverse=True)
+    if not groups:
+        return Verdict.READY, [
+            Cause(rule="no-demand", gist="it is free, and no job is idle", evidence=evidence)
+        ]
+    counts, examples = (
+        Counter[tuple[str, ...]](),
+        dict[tuple[str, ...], tuple[Verdict, Cause, Job]](),
+    )
+    for group in groups[:_MOST_GROUPS]:
+        verdict, cause = _keeps_off(survey, slot, group[0])
+        key = (cause.rule, *cause.clauses)
+        counts[key] += len(group)
+        examples.setdefault(key, (verdict, cause, group[0]))
+    total = sum(map(len, groups))
+    # What will pass by itself matters more than jobs that were never meant for this slot.
+    order = sorted(counts, key=lambda key: (examples[key][0] is Verdict.NEVER, -counts[key]))
+    causes = [_for_many(*examples[key][1:], counts[key], total) for key in order[:4]]
+    return examples[order[0]][0], causes
+
+
+def _for_many(cause: Cause, example: Job, count: int, total: int) -> Cause:
+    who = (
+        f"job {example.id}"
+        if count == 1
+        else f"{count:,} of {total:,} idle jobs, like {example.id},"
+    )
+    return replace(cause, gist=f"{who} cannot start here: {cause.gist}")
+
+
+def _keeps_off(survey: Survey, slot: Slot, job: Job) -> tuple[Verdict, Cause]:
+    bit = 1 << survey.number_of[slot.name]
+    if survey.when_empty.matching(job.ad) & bit:
+        gap = shortage(survey, job.ad, slot)
+        left = resources({name: free for name, (_, free) in gap.items()}) or "what it has"
+        gist = f"what is left ({left}) is too little until its jobs end"
+        return Verdict.WAITING, Cause(
+            rule="no-room",
+            gist=gist,
+            attributes=tuple(gap),
+            clauses=tuple(f"TARGET.Request{name} <= MY.{name}" for name in gap),
+        )
+    case = Case(survey, job.ad, bit)
+    if answer := not_yet(case):
+        return answer[0], answer[1][0]
+    failing = (
+        [clause for clause in case.clauses if bit & ~case.passes_ever[clause]]
+        or case.timed
+        or case.clauses
+    )
+    clause = min(failing, key=lambda each: each.policy != "START")
+    scene = Scene(survey, job.ad, clause, bit)
+    who = "it" if clause.side is Side.JOB else clause.policy
+    slip = find_slip(scene)
+    return Verdict.NEVER, Cause(
+        rule="refused" if clause.side is Side.SLOT else "unwanted",
+        gist=slip.gist if slip else f"{who} needs {brief(clause.expr)}, but {scene.facts()}",
+        attributes=(*clause.steps, *scene.mentions.everything),
+        clauses=(clause.expr.text,),
+        evidence=clause.evidence(survey, bit),
+    )

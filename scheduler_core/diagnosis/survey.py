@@ -1,0 +1,170 @@
+"""A snapshot made ready for questions. Keep one for as long as the snapshot is current."""
+
+import re
+from collections.abc import Callable, Hashable, Mapping
+from functools import cached_property
+from typing import Any, TypeVar
+
+from scheduler_core.classad import ClassAd, Expr, Storable
+from scheduler_core.diagnosis.clock import zone_of
+from scheduler_core.diagnosis.liveness import Liveness
+from scheduler_core.matching import SlotIndex, bits_of, emptied, first, members
+from scheduler_core.model import Job, JobStatus, Slot, Snapshot
+
+Answer = TypeVar("Answer")
+
+_AT_REST: Mapping[str, Storable] = {
+    "KeyboardIdle": 10**8, "ConsoleIdle": 10**8, "LoadAvg": 0.0, "CondorLoadAvg": 0.0,
+    "TotalLoadAvg": 0.0, "TotalCondorLoadAvg": 0.0, "CpuIsBusy": False, "CpuBusyTime": 0,
+    "State": "Unclaimed", "Activity": "Idle",
+}  # fmt: skip
+# An ad does not say which attributes come from a probe, but their names tell of a passing state.
+_PASSING_TROUBLE = re.compile(r".*(unhealthy|unavailable|maintenance|busy|down|broken|paused|full)")
+_PASSING_HEALTH = re.compile(
+    r".*(available|healthy|health|ready|online|reachable|alive|mounted|working|open|ok|(is|_|db)up)"
+)
+
+
+class Survey:
+    """All indexes number the slots as `snapshot.slots` does, so their bit sets combine."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.slots = snapshot.slots
+        self.now = snapshot.now
+        self.liveness = Liveness(snapshot)
+        self._answers: dict[Hashable, Any] = {}
+
+    def once(self, question: Hashable, work: Callable[[], Answer]) -> Answer:
+        """Remember what does not depend on who asks."""
+        if question not in self._answers:
+            self._answers[question] = work()
+        answer: Answer = self._answers[question]
+        return answer
+
+    @cached_property
+    def index(self) -> SlotIndex:
+        """The slots as they are."""
+        return SlotIndex([slot.ad for slot in self.slots], self.snapshot.context)
+
+    @cached_property
+    def when_empty(self) -> SlotIndex:
+        """The slots once their jobs have ended, and they are no longer draining."""
+        return SlotIndex([_reopened(slot) for slot in self.slots], self.snapshot.context)
+
+    @cached_property
+    def when_calm(self) -> SlotIndex:
+        """As `when_empty`, with no load, nobody at the keyboard, and every probe content."""
+        ads = self.when_empty.slots
+        calm = [ad.updated(self._calm_values(ad)) for ad in ads]
+        return SlotIndex(calm, self.snapshot.context)
+
+    def _calm_values(self, ad: ClassAd) -> dict[str, Storable]:
+        probed = {name: True for name in probe_attributes(ad) if ad.number(name) is None}
+        flags = {name: good for name, good in self._probe_flags.items() if name in ad}
+        resting = {name: value for name, value in _AT_REST.items() if name in ad}
+        return {**probed, **flags, **resting}
+
+    @cached_property
+    def _probe_flags(self) -> dict[str, bool]:
+        """Boolean attributes that look like a probe's, each with its healthy value."""
+        flags = {}
+        for key, name in self.slot_names.items():
+            is_trouble = _PASSING_TROUBLE.fullmatch(key)
+            if (is_trouble or _PASSING_HEALTH.fullmatch(key)) and not key.startswith("has"):
+                exprs = filter(None, self.index.column(key).groups)
+                if all(isinstance(expr.literal, bool) for expr in exprs):
+                    flags[name] = not is_trouble
+        return flags
+
+    def is_changing(self, name: str, slot: ClassAd) -> bool:
+        changing = (*_AT_REST, *self._probe_flags, *probe_attributes(slot))
+        return name.lower() in map(str.lower, changing)
+
+    @cached_property
+    def slot_names(self) -> dict[str, str]:
+        """Every attribute that some slot has, by its name in lower case."""
+        names: set[str] = set()
+        for slot in self.slots:
+            names.update(slot.ad)
+        return {name.lower(): name for name in sorted(names)}
+
+    def where(self, test: Callable[[Slot], object]) -> int:
+        return bits_of(number for number, slot in enumerate(self.slots) if test(slot))
+
+    @cached_property
+    def offers(self) -> int:
+        """What the pool really has: a dynamic slot is only a part of its parent."""
+        return self.where(lambda slot: slot.parent_name not in self.snapshot.slot_by_name)
+
+    @cached_property
+    def silent(self) -> int:
+        return self.where(lambda slot: slot.startd in self.liveness.silent)
+
+    @cached_property
+    def unavailable(self) -> int:
+        return self.silent | self.where(lambda slot: slot.is_draining or slot.ad.flag("Offline"))
+
+    @cached_property
+    def free(self) -> int:
+        return self.where(lambda slot: not slot.is_claimed) & ~self.unavailable
+
+    @cached_property
+    def zones(self) -> dict[int, int]:
+        """The slots by their minutes ahead of UTC."""
+        zones: dict[int, int] = {}
+        for number, slot in enumerate(self.slots):
+            zone = zone_of(slot.ad, self.now)
+            zones[zone] = zones.get(zone, 0) | 1 << number
+        return zones
+
+    @cached_property
+    def number_of(self) -> dict[str, int]:
+        return {slot.name: number for number, slot in enumerate(self.slots)}
+
+    @cached_property
+    def children(self) -> dict[str, list[Slot]]:
+        """Dynamic slots, by their parent's name."""
+        children: dict[str, list[Slot]] = {}
+        for slot in self.slots:
+            if slot.parent_name:
+                children.setdefault(slot.parent_name, []).append(slot)
+        return children
+
+    @cached_property
+    def running(self) -> dict[str, Job]:
+        """By the name of the slot that each is on."""
+        on_slots = (job for job in self.snapshot.jobs if job.status.is_on_a_slot)
+        return {job.ad.string("RemoteHost"): job for job in on_slots if "RemoteHost" in job.ad}
+
+    @cached_property
+    def idle(self) -> list[Job]:
+        return [job for job in self.snapshot.jobs if job.status is JobStatus.IDLE]
+
+    def slots_in(self, bits: int) -> list[Slot]:
+        return [self.slots[number] for number in members(bits)]
+
+    def first_in(self, bits: int) -> Slot:
+        return self.slots[first(bits)]
+
+    def fitting(self, job: ClassAd) -> int:
+        """The slots that would take the job if nothing else were running."""
+        return self.when_empty.matching(job) & self.offers
+
+
+def probe_attributes(slot: ClassAd) -> list[str]:
+    """What the embedded scheduler's probes have set on this slot."""
+    return slot.string("ProbeAttributes").replace(",", " ").split()
+
+
+def _reopened(slot: Slot) -> ClassAd:
+    ad = emptied(slot.ad)
+    requirements = ad.lookup("requirements")
+    is_shut_for_now = slot.is_draining or slot.state in ("Preempting", "Matched")
+    if not (is_shut_for_now and requirements is not None and requirements.literal is False):
+        return ad
+    parts = [name for name in ("START", "WithinResourceLimits") if name in ad]
+    reopened: dict[str, Storable] = {"Requirements": Expr(" && ".join(parts) or "true")}
+    if slot.is_draining and "Start" in ad and ad["Start"].literal is False:
+        reopened["Start"] = True  # a drain replaces START, and the real one is not in the ad
+    return ad.updated(reopened)

@@ -1,0 +1,102 @@
+"""Values, clauses and lists as they stand in a sentence."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from scheduler_core.classad import UNDEFINED, Expr, Value, to_text, tree
+from scheduler_core.diagnosis.findings import shortened
+from scheduler_core.model import units
+
+_SCOPE = re.compile(r'("(?:[^"\\]|\\.)*")|\b(?:my|target|other|self)\.', re.IGNORECASE)
+_SECONDS_PER = {"seconds": 1, "secs": 1, "minutes": 60, "mins": 60, "hours": 3600, "days": 86400}
+_RECENT = 20 * 365 * 86400
+
+
+def brief(expr: Expr | str, limit: int = 72, *, keep_scopes: bool = False) -> str:
+    """A clause without MY and TARGET, which the sentence around it makes plain."""
+    text = str(expr)[: limit * 4]
+    return shortened(text if keep_scopes else _SCOPE.sub(r"\1", text), limit)
+
+
+def inline(message: str, limit: int = 160) -> str:
+    """Somebody's message, made part of one sentence."""
+    return shortened(re.sub(r"[.!?]\s+", "; ", message.strip()).rstrip(".!?"), limit)
+
+
+def listed(items: Iterable[str], limit: int = 3, joiner: str = "and") -> str:
+    """Such as "a, b and 5 more"."""
+    words = list(items)
+    if len(words) > limit:
+        words[limit:] = [f"{len(words) - limit:,} more"]
+    return f"{', '.join(words[:-1])} {joiner} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def span(seconds: float) -> str:
+    """As `units.duration`, but in hours up to three days, as time limits are usually given."""
+    hours, rest = divmod(round(seconds), 3600)
+    if 24 <= hours < 72:
+        return f"{hours} h" + (f" {rest // 60} min" if rest >= 60 else "")
+    return units.duration(seconds)
+
+
+def amount(name: str, value: Value, now: float) -> str:
+    """An attribute's value, in its unit if that is known."""
+    if not isinstance(value, int | float) or isinstance(value, bool):
+        return shortened(to_text(value), 48)
+    if unit := units.bytes_per_unit(name):
+        return units.size(value * unit)
+    if abs(value - now) < _RECENT and value > 10**9:
+        return f"{span(abs(value - now))} {'from now' if value > now else 'ago'}"
+    number = f"{value:.6g}" if isinstance(value, float) else str(value)
+    scale = next((per for word, per in _SECONDS_PER.items() if name.lower().endswith(word)), None)
+    scale = scale or (1 if units.readable(name, value, now) else None)
+    is_long = scale is not None and 120 <= value * scale < 2**53
+    return f"{number} ({span(value * scale)})" if scale and is_long else number
+
+
+def setting(name: str, value: Value, now: float) -> str:
+    return f"no {name}" if value is UNDEFINED else f"{name} = {amount(name, value, now)}"
+
+
+def spread(name: str, counts: Sequence[tuple[Value, int]], now: float, prefer: str = "") -> str:
+    """What slots offer. `prefer` is "high" or "low" if only one end of a range matters."""
+    defined = [(value, count) for value, count in counts if value is not UNDEFINED]
+    numbers = [value for value, _ in defined if type(value) in (int, float)]
+    if not defined:
+        return f"no {name}"
+    if len(numbers) == len(defined):
+        ordered = sorted(number for number in numbers if isinstance(number, int | float))
+        low, high = amount(name, ordered[0], now), amount(name, ordered[-1], now)
+        if prefer:
+            return f"{name} of at most {high}" if prefer == "high" else f"{name} of at least {low}"
+        return f"{name} = {low}" if low == high else f"{name} from {low} to {high}"
+    commonest = sorted(counts, key=lambda pair: -pair[1])
+    texts = dict.fromkeys(amount(name, value, now) for value, _ in commonest)
+    return f"{name} = {listed(texts, 4, 'or')}"
+
+
+def slots_phrase(count: int) -> str:
+    return units.counted(count, "slot")
+
+
+def agreeing(count: float, singular: str, plural: str) -> str:
+    """A verb that agrees with its count."""
+    return singular if count == 1 else plural
+
+
+def resources(amounts: Mapping[str, float]) -> str:
+    """Such as "4 Cpus and 2 GB of Memory"."""
+    parts = [
+        f"{units.size(size * unit)} of {name}"
+        if (unit := units.bytes_per_unit(name))
+        else f"{size:g} {name.removesuffix('s') if size == 1 else name}"
+        for name, size in amounts.items()
+    ]
+    return listed(parts, 4)
+
+
+def grouped(expr: Expr) -> str:
+    """The text of `expr`, safe to stand beside any operator."""
+    is_loose = expr.problem or isinstance(expr.tree, tree.Chain | tree.Conditional | tree.Unary)
+    end = "\n)" if "//" in expr.text and not expr.text.rstrip().endswith(")") else ")"
+    return f"({expr.text}{end}" if is_loose else expr.text

@@ -1,0 +1,170 @@
+import pytest
+
+from scheduler_core.diagnosis.why import jobs_with_same_fix, why_job, why_queue
+from scheduler_core.matching import matches
+from tests.support.ads import NOW, ad, job, slot, survey
+
+EL9 = 'Distro = "el9"'
+GPU = "GPUs = 1; TotalSlotGPUs = 1; AvailableGPUs = {GPUs_0}; GPUs_0 = [Capability = 7.0]"
+WANTS_GPU = "countMatches(MY.RequireGPUs, TARGET.AvailableGPUs) >= RequestGPUs"
+NIGHT = "Start = ClockMin >= 18 * 60 || ClockMin < 7 * 60"
+
+# The job's clause, its other attributes, the slots; then the rule, words of the headline, and a
+# piece of the fix.
+NEVER = [
+    ("TARGET.HasSingularty", "", ["HasSingularity = true"], "misspelt-attribute", "HasSingularty HasSingularity", "TARGET.HasSingularity"),
+    ("TARGET.HasDokcer =?= true", "", ["HasDocker = true"], "misspelt-attribute", "HasDokcer HasDocker", "HasDocker"),
+    ("TARGET.has_avx512", "", ["has_avx2 = false"], "missing-attribute", "has_avx512", "TARGET.Arch"),
+    ("", "Projet = 1", ["Start = TARGET.Project == 1"], "misspelt-attribute", "START Project Projet", "1"),
+    ("", "", ["Start = NodeIsHelthy; NodeIsHealthy = true"], "misspelt-attribute", "START NodeIsHelthy NodeIsHealthy", None),
+    ('MY.Distro == "el9"', "", [EL9], "wrong-scope", "MY.Distro TARGET.Distro", "TARGET.Distro"),
+    ("TARGET.Cpus >= TARGET.Wanted", "Wanted = 2", [""], "wrong-scope", "TARGET.Wanted MY.Wanted", "MY.Wanted"),
+    ("", "Project = 1", ["Start = MY.Project == 1"], "wrong-scope", "START TARGET.Project", None),
+    ("TARGET.Distro == el9", "", [EL9], "unquoted-string", "el9 quotes", '"el9"'),
+    ("", "Project = physics", ['Start = TARGET.Project == "physics"'], "unquoted-string", "Project physics quotes", '"physics"'),
+    ('TARGET.Major == "9"', "", ["Major = 9"], "quoted-number", "Major string", "== 9"),
+    ("TARGET.Major >= 9", "", ['Major = "9"'], "quoted-number", "slot's Major string", "real(TARGET.Major)"),
+    ('TARGET.Fast =?= "true"', "", ["Fast = true"], "quoted-number", "Fast boolean", "=?= true"),
+    ("", 'Long = "True"', ["Start = TARGET.Long"], "quoted-condition", "Long string", "True"),
+    ("", 'RequestMemory = "4GB"', [""], "wrong-type", "RequestMemory string", None),
+    ("TARGET.Version =?= 8", "", ["Version = 8.0"], "wrong-type", "=?= real integer", "== 8"),
+    ('TARGET.Distro =?= "EL9"', "", [EL9], "letter-case", "Distro EL9 el9 case", '"el9"'),
+    ("stringListMember(TARGET.Site, MY.Sites)", 'Sites = "ral,cern"', ['Site = "CERN"'], "letter-case", "Sites Site CERN case", "ral,CERN"),
+    ("", 'Project = "Physics"', ['Start = TARGET.Project =?= "physics"'], "letter-case", "Project case", '"physics"'),
+    ('TARGET.Distro == "el8" || "el9"', "", [EL9], "precedence", "el9 condition", '|| TARGET.Distro == "el9"'),
+    ('!TARGET.Distro == "el8"', "", [EL9], "precedence", "! Distro", '!(TARGET.Distro == "el8")'),
+    ("TARGET.Cpus > 1 & TARGET.Cpus < 99", "", [""], "precedence", "& &&", "> 1 &&"),
+    ("", "RequestMemory = 4294967296", [""], "units", "RequestMemory MB bytes", "4096"),
+    ("", "RequestMemory = 8388608", [""], "units", "RequestMemory MB KB", "8192"),
+    ('stringListMembr("a", TARGET.Tags)', "", ['Tags = "a"'], "error", "stringListMembr stringListMember", "stringListMember("),
+    ("", "RequestMemory = 65536", ["", ""], "unmet-requirement", "RequestMemory 64 GB 32 GB", "32768"),
+    ("", "RequestCpus = 12", [""], "unmet-requirement", "RequestCpus 12 8", "8"),
+    ("", "RequestGPUs = 2", [GPU, ""], "refused", "RequestGPUs 2 GPUs", "1"),
+    (WANTS_GPU, "RequestGPUs = 1; RequireGPUs = Capability >= 8.0", [GPU], "unmet-requirement", "Capability 7", "7"),
+    ('TARGET.Distro == "el7"', "", [EL9], "unmet-requirement", "Distro el7 el9", '"el9"'),
+    ("TARGET.Cpus > 6 && TARGET.Cpus < 4", "", [""], "contradiction", "contradict Cpus", "Cpus > 6"),
+    ('Distro == "el9" && Distro == "el8"', "", [EL9, 'Distro = "el8"'], "contradiction", "contradict Distro", "el9"),
+    ("A && B && C", "", ["A = true; B = true; C = false", "A = true; B = false; C = true", "A = false; B = true; C = true"], "conflict", "A B C", "A"),
+    ("Big", "RequestCpus = 8", ["Big = true; Cpus = 4; TotalSlotCpus = 4", "Big = false"], "conflict", "Big Cpus", "4"),
+    ("Fast", "", ['Fast = true; Start = TARGET.Owner == "bob"', "Fast = false"], "refused", "Fast START Owner amy", None),
+    ("", "Hours = 100", ["Start = TARGET.Hours <= 48"] * 2, "refused", "START Hours 100 48", "48"),
+    ("", "", ["Start = false"], "refused", "START false", None),
+    ("Loop", "Loop = Again; Again = Loop", [""], "cycle", "itself", "true"),
+    ('TARGET.Distr == "el9"', "RequestMemory = 65536", [EL9], "misspelt-attribute", "Distr Distro", "32768"),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(("wants", "extra", "slots", "rule", "words", "mended"), NEVER)
+def test_a_job_that_can_never_run_is_told_why(wants, extra, slots, rule, words, mended):
+    stuck = job(wants, extra)
+    pool = survey([stuck], slots)
+    found = why_job(pool, stuck)
+    assert (found.verdict, found.causes[0].rule, found.matching) == ("never", rule, ()), (
+        found.headline
+    )
+    assert [word for word in words.split() if word not in found.headline] == [], found.headline
+    assert why_queue(pool)[0].diagnosis.headline == found.headline
+    fix = found.causes[0].fix
+    if mended is None:
+        assert fix is None
+    else:
+        assert any(mended in expr.text for _, expr in fix.edits), fix
+        edited = stuck.ad.updated(dict(fix.edits))
+        count = sum(matches(edited, each.ad, pool.snapshot.context) for each in pool.slots)
+        assert f", {count} slot" in fix.summary
+
+
+NOT_YET = [
+    ("", "", [""], "ready", "slot1@n0"),
+    ("", "RequestCpus = 4", ["Cpus = 2"], "waiting", "4 Cpus 2"),
+    ("", "RequestMemory = 9000", ["Memory = 1024"], "waiting", "Memory 1 GB"),
+    (WANTS_GPU, "RequestGPUs = 1; RequireGPUs = Capability > 6", [f"{GPU}; GPUs = 0; AvailableGPUs = {{}}"], "waiting", "GPU"),
+    ("", "", ['PartitionableSlot = false; State = "Claimed"'], "waiting", "busy"),
+    ("", "", ['State = "Drained"; Requirements = false'], "waiting", "draining"),
+    ("", "", [f"LastHeardFrom = {NOW - 1000}"], "waiting", "silent"),
+    ("", "", ["Start = KeyboardIdle > 900; KeyboardIdle = 5"], "waiting", "KeyboardIdle 5"),
+    ("", "", ["Start = LoadAvg - CondorLoadAvg < 0.3; LoadAvg = 2.0; CondorLoadAvg = 0.0"], "waiting", "LoadAvg"),
+    ("TARGET.ScratchMounted", "", ["ScratchMounted = false"], "waiting", "ScratchMounted"),
+    ("TARGET.Licences > 0", "", ['Licences = 0; ProbeAttributes = "Licences"'], "waiting", "Licences"),
+    ("TARGET.HasDocker", "", ["HasDocker = false"], "never", "HasDocker"),
+    ("", "", ['Start = KeyboardIdle > 9 && TARGET.Owner == "bob"; KeyboardIdle = 5'], "never", "Owner"),
+    ("", "", [f"{NIGHT}; ClockMin = 1033"], "scheduled", "Tuesday 18:00 47 min"),
+    ("", "", ["Start = ClockDay == 0 || ClockDay == 6"], "scheduled", "Saturday 00:00"),
+    ("", "", ["Start = ClockDay == 6 && ClockMin >= 600 && ClockMin < 660"], "scheduled", "Saturday 10:00"),
+    ("", "", ["Start = ClockMin >= 1080 && ClockMin < 420"], "never", "ClockMin"),
+    ("", "", ["Start = ClockMin > 1500"], "never", "ClockMin"),
+    ("time() > QDate + 10800", "", [""], "scheduled", "in 1 h"),
+    (f"time() < {NOW - 60}", "", [""], "never", "time()"),
+    ("", f"DeferralTime = {NOW + 3600}", [""], "scheduled", "in 1 h"),
+    ("", "", ["Start = TARGET.SubmitterUserPrio < 100"], "unknown", "SubmitterUserPrio negotiator"),
+    ("", "", [], "unknown", "no slots"),
+    ("false", "JobUniverse = 7", [""], "waiting", "takes no slot"),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(("wants", "extra", "slots", "verdict", "words"), NOT_YET)
+def test_never_is_told_from_not_yet(wants, extra, slots, verdict, words):
+    idle = job(wants, extra)
+    found = why_job(survey([idle], slots), idle)
+    assert found.verdict == verdict, found.headline
+    assert [word for word in words.split() if word not in found.headline] == [], found.headline
+
+
+def test_a_job_that_matches_is_told_when_its_window_closes():
+    idle = job()
+    assert "Wednesday 07:00" in why_job(survey([idle], [NIGHT]), idle).causes[1].gist
+
+
+RUNNER = job(extra='JobStatus = 2; RemoteHost = "elsewhere"; ConcurrencyLimits = "db:2"', cluster=2)
+GROUP = ad('Name = "chem"; IsAccountingGroup = true; EffectiveQuota = 2; WeightedResourcesUsed = 2')
+CHEMIST = 'AccountingGroup = "chem.amy"'
+
+
+@pytest.mark.parametrize(
+    ("extra", "known", "verdict", "words"),
+    [
+        ('ConcurrencyLimits = "db"', {"settings": {"DB_LIMIT": "2"}}, "waiting", "db 2 of 2"),
+        ('ConcurrencyLimits = "db"', {"settings": {"DB_LIMIT": "3"}}, "ready", ""),
+        ('ConcurrencyLimits = "db:9"', {"settings": {"DB_LIMIT": "3"}}, "never", "db"),
+        ('ConcurrencyLimits = "db"', {}, "unknown", "db"),
+        ('LastRejMatchReason = "concurrency limit db reached"', {}, "waiting", "db"),
+        (CHEMIST, {"users": (GROUP,)}, "waiting", "chem quota"),
+        (CHEMIST, {"users": (GROUP,), "settings": {"GROUP_ACCEPT_SURPLUS": "True"}}, "ready", ""),
+        (f'{CHEMIST}; LastRejMatchReason = "no match found"', {}, "unknown", "quota"),
+        ("", {"users": (ad('Name = "amy@x"; Ceiling = 4; WeightedResourcesUsed = 4'),)}, "waiting", "ceiling"),
+        ("", {"settings": {"MAX_JOBS_RUNNING": "1"}}, "waiting", "MAX_JOBS_RUNNING"),
+        ('WaitReason = "Its group is at its quota."; WaitCode = "quota"', {}, "waiting", "quota"),
+    ],
+)  # fmt: skip
+def test_what_holds_back_a_job_that_matches(extra, known, verdict, words):
+    idle = job(extra=extra)
+    found = why_job(survey([idle, RUNNER], [""], **known), idle)
+    assert (found.verdict, found.matching) == (verdict, ("slot1@n0",)), found.headline
+    assert all(word in found.headline for word in words.split()), found.headline
+
+
+def test_a_waiting_job_is_told_who_is_ahead():
+    mine, theirs = job(), job(extra='Owner = "bob"', cluster=2)
+    users = (ad('Name = "amy@x"; Priority = 9000'), ad('Name = "bob@x"; Priority = 500'))
+    found = why_job(survey([mine, theirs], ["Cpus = 0"], users=users), mine)
+    assert [cause.rule for cause in found.causes] == ["no-room", "user-priority"]
+
+
+def test_jobs_are_grouped_by_what_matching_reads_and_by_nothing_else():
+    extras = ['Want = 1; Args = "a"', 'Want = 1; Args = "b"', "Want = 2", "Want = 1.0"]
+    jobs = [job('TARGET.Has =?= eval("Want")', extra, proc=n) for n, extra in enumerate(extras)]
+    groups = why_queue(survey(jobs, ["Has = 1"]))
+    assert [([j.id.proc for j in group.jobs], group.matching) for group in groups] == [
+        ([0, 1], 1), ([2], 0), ([3], 0),
+    ]  # fmt: skip
+
+
+def test_a_fix_extends_only_to_jobs_with_the_same_fault():
+    jobs = [
+        job("Distr == 1", cluster=1),
+        job("Distr == 1", cluster=2),
+        job("Distr == 1", "Distr = 1", 3),
+    ]
+    pool = survey(jobs, [slot("n", "Distro = 1")])
+    same = jobs_with_same_fix(pool, jobs[0], why_job(pool, jobs[0]).fix)
+    assert [each.id.cluster for each in same] == [1, 2]
