@@ -1,0 +1,1 @@
+"""Throw-away pools, made from the folders in sample_pools/."""

@@ -1,0 +1,106 @@
+"""A sample's daemon, with what its sample.toml asks for: owners, a time of day, a frozen node.
+
+This runs inside the daemon. No request on the socket can do any of it.
+"""
+
+import asyncio
+import json
+import os
+import shutil
+import signal
+import tomllib
+from contextlib import suppress
+from datetime import datetime, time, tzinfo
+from pathlib import Path
+
+from scheduler_core.backends.local.job_steps import remove_scratch
+from scheduler_core.backends.local.processes import signal_on_parents_death
+from scheduler_core.daemon.host import local_zone
+from scheduler_core.daemon.service import Service, running
+from scheduler_core.files.pool_config_file import load_pool_config
+from scheduler_core.files.submit import Submitter, expand_submit
+from scheduler_core.model import JobRef
+from scheduler_core.scheduler.events import Caller, ReserveCluster
+from scheduler_core.wire.messages import write_clusters
+
+_REPEAT_POLL_SECONDS = 2
+
+
+def stage(sample: Path, folder: Path) -> None:
+    """Tells the pool's owner, in one line of JSON on stdout, how the start went."""
+    try:
+        asyncio.run(_serve(sample, folder))
+    except Exception as error:
+        print(json.dumps({"problem": str(error) or repr(error)}), flush=True)
+    else:
+        remove_scratch(str(folder))
+
+
+async def _serve(sample: Path, folder: Path) -> None:
+    files, state = _copy(sample, folder / "files"), folder / "state"
+    script = tomllib.loads((files / "sample.toml").read_text(encoding="utf-8"))
+    zone = load_pool_config(files / "pool.toml").zone or local_zone()
+    shift = _shift_to(script["time_of_day"], zone) if "time_of_day" in script else 0
+    async with running(state, files / "pool.toml", clock_shift=shift) as service:
+        _stop_with_keeper(service)
+        for entry in script.get("submit", []):
+            cluster = await _submit(service, files / entry["file"], entry["owner"])
+            if entry.get("repeat"):
+                service.in_background(
+                    _repeat(service, files / entry["file"], entry["owner"], cluster)
+                )
+        for entry in script.get("freeze", []):
+            service.in_background(_freeze(service, **entry))
+        print(json.dumps({"state": str(state)}), flush=True)
+        await service.until_stopped()
+
+
+def _copy(sample: Path, files: Path) -> Path:
+    # Installed files may be read-only, and may have lost their execute bits.
+    files.mkdir()
+    for source in sample.iterdir():
+        shutil.copyfile(source, files / source.name)
+        if source.read_bytes().startswith(b"#!"):
+            (files / source.name).chmod(0o755)
+    return files
+
+
+def _shift_to(time_of_day: time, zone: tzinfo) -> float:
+    now = datetime.now(zone)
+    return datetime.combine(now.date(), time_of_day, zone).timestamp() - now.timestamp()
+
+
+def _stop_with_keeper(service: Service) -> None:
+    def stop() -> None:
+        service.in_background(service.stop(kill_jobs=True))
+
+    asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, stop)
+    signal_on_parents_death(signal.SIGUSR1)
+
+
+async def _submit(service: Service, file: Path, owner: str) -> int:
+    caller = Caller(owner, os.getuid())
+    cluster = await service.engine.ask(ReserveCluster(caller))
+    assert isinstance(cluster, int)
+    now = int(service.engine.now().wall)
+    submitter = Submitter(directory=file.parent, environment={}, now=now, name=owner)
+    ads = expand_submit(file, submitter=submitter, next_cluster=lambda: cluster).ads
+    await service.requests.submit(caller, {"clusters": write_clusters(ads)})
+    return cluster
+
+
+async def _repeat(service: Service, file: Path, owner: str, cluster: int) -> None:
+    """Submit the file again whenever its jobs have all left the queue."""
+    caller = Caller(owner, os.getuid())
+    while True:
+        await asyncio.sleep(_REPEAT_POLL_SECONDS)
+        if not any(service.engine.scheduler.jobs(caller, [JobRef(cluster)])):
+            cluster = await _submit(service, file, owner)
+
+
+async def _freeze(service: Service, machine: str, after: float, every: float) -> None:
+    await asyncio.sleep(after)
+    while True:
+        with suppress(KeyError, ProcessLookupError):
+            os.kill(service.local.worker_pid(machine), signal.SIGSTOP)
+        await asyncio.sleep(every)

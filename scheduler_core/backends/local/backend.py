@@ -1,0 +1,210 @@
+"""The daemon's side of the local backend."""
+
+import asyncio
+import os
+import secrets
+from collections.abc import Coroutine
+from pathlib import Path
+
+from scheduler_core.backends.backend import Backend, Report
+from scheduler_core.backends.local import processes
+from scheduler_core.backends.local.activity import Activity
+from scheduler_core.backends.local.job_steps import CANNOT_EXECUTE
+from scheduler_core.backends.local.launch import Launch
+from scheduler_core.backends.local.launch_from_ad import launch_of, soft_kill_signal
+from scheduler_core.backends.local.records import Ending, Exit, Order, RunRecord
+from scheduler_core.backends.local.revocation import clear_away, revoke
+from scheduler_core.backends.local.workers import Workers
+from scheduler_core.files.pool_config import PoolConfig
+from scheduler_core.scheduler import events
+from scheduler_core.scheduler.commands import Run, Signal
+from scheduler_core.scheduler.events import RunId
+from scheduler_core.wire.frames import Message
+
+# Other users cannot enter the state folder.
+_SHARED_SCRATCH = "/var/tmp"
+_RETRY_SECONDS = 5
+
+
+class LocalBackend(Backend):
+    def __init__(self, state_dir: Path, report: Report, *, has_rebooted: bool) -> None:
+        self._records, self._scratch = state_dir / "runs", state_dir / "scratch"
+        for folder in (self._records, self._scratch):
+            folder.mkdir(0o700, exist_ok=True)
+        self._report, self._has_rebooted = report, has_rebooted
+        self._config = PoolConfig()
+        self._workers, self._activity = Workers(self), Activity()
+        self._runs: dict[RunId, Run] = {}
+        #: The runs whose start is not reported yet, with the launch if we may still make it.
+        self._unstarted: dict[RunId, Launch | None] = {}
+        self._revoking: set[RunId] = set()
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def configure(self, config: PoolConfig, machines: list[str]) -> None:
+        self._config = config
+        self._workers.keep(machines)
+
+    def restart_worker(self, machine: str) -> None:
+        self._workers.kill(machine)
+
+    def worker_pid(self, machine: str) -> int:
+        return self._workers.pid(machine)
+
+    def recover(self, runs: list[Run]) -> None:
+        for stray in set(os.listdir(self._records)) - {run.id for run in runs}:
+            self._in_background(asyncio.to_thread(clear_away, self._record(stray)))
+        if self._has_rebooted:
+            # A claim may not have reached the disk, so its absence proves nothing.
+            for run in runs:
+                self._record(run.id).revoke()
+
+    def start(self, run: Run) -> None:
+        record = self._record(run.id)
+        default = self._scratch if run.uid == os.getuid() else _SHARED_SCRATCH
+        parent = self._config.scratch or default
+        has_gpus = any(machine.gpus for machine in self._config.machines.values())
+        try:
+            if record.is_claimed:
+                return self.adopt(run)
+            record.prepare(f"{parent}/condor-{run.job}-{secrets.token_hex(6)}")
+            self._unstarted[run.id] = launch_of(run, record.scratch, pool_has_gpus=has_gpus)
+        except OSError as error:
+            return self._give_up(run.id, f"its record cannot be made: {error.strerror}")
+        except ValueError as error:
+            failed = events.Failed(f"The job's ad cannot be run: {error}", CANNOT_EXECUTE)
+            return self._report(events.RunEnded(run.id, failed))
+        return self._watch(run)
+
+    def adopt(self, run: Run) -> None:
+        self._unstarted[run.id] = None
+        supervisor = self._record(run.id).supervisor
+        if supervisor and processes.is_alive(supervisor):
+            self._watch(run)
+        else:
+            self._settle(run.id)
+
+    def signal(self, run: Run, signal: Signal) -> None:
+        record = self._record(run.id)
+        if signal is Signal.VACATE and not record.is_claimed:
+            self.kill(run)
+        else:
+            record.send(Order(signal), soft_kill_signal(run.ad))
+
+    def kill(self, run: Run) -> None:
+        self._settle(run.id)
+
+    def forget(self, run: Run) -> None:
+        record = self._record(run.id)
+        if os.path.lexists(record.scratch):
+            self._in_background(asyncio.to_thread(clear_away, record))
+        else:
+            record.remove()
+
+    async def close(self) -> None:
+        await self._workers.close()
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=5)
+
+    def busy_machines(self) -> set[str]:
+        return {run.machine for run in self._runs.values()}
+
+    def worker_started(self, machine: str) -> None:
+        for run in list(self._runs.values()):
+            if run.machine == machine:
+                self._watch(run)
+
+    def worker_lost(self, machine: str) -> None:
+        self._report(events.WorkerLost(machine))
+
+    def worker_said(self, machine: str, message: Message) -> None:
+        match message["kind"]:
+            case "heartbeat":
+                pid, activity = self._workers.pid(machine), self._activity
+                runs = message["runs"]
+                self._report(
+                    events.Heartbeat(machine, pid, runs, activity.load, activity.keyboard_idle)
+                )
+                # A supervisor that an earlier worker forked cannot tell this one of its start.
+                self._note_starts([run for run in runs if self._has_just_executed(run)])
+            case "started":
+                self._note_starts(message["runs"])
+            case "usage":
+                for run, usage in message["runs"].items():
+                    self._report(events.RunMeasured(run, events.Usage(*usage)))
+            case "cannot-start":
+                self._give_up(message["run"], f"no process can be made: {message['problem']}")
+            case "gone" if message["run"] in self._runs:
+                self._settle(message["run"])
+
+    def _has_just_executed(self, run: RunId) -> bool:
+        return run in self._unstarted and self._record(run).has_executed
+
+    def _note_starts(self, runs: list[RunId]) -> None:
+        for run in runs:
+            if run in self._unstarted:
+                del self._unstarted[run]
+                self._report(events.RunStarted(run))
+
+    def _record(self, run: RunId) -> RunRecord:
+        return RunRecord(f"{self._records}/{run}")
+
+    def _watch(self, run: Run) -> None:
+        self._runs[run.id] = run
+        folder, launch = self._record(run.id).folder, self._unstarted.get(run.id)
+        message = {"run": run.id, "record": folder, "launch": launch}
+        self._workers.send(run.machine, message | {"usage_interval": self._config.usage_interval})
+
+    def _give_up(self, run: RunId, reason: str) -> None:
+        self._runs.pop(run, None)
+        self._unstarted.pop(run, None)
+        self._report(events.RunEnded(run, events.Stopped(reason, _RETRY_SECONDS)))
+
+    def _settle(self, run: RunId) -> None:
+        """Report the run's end: the one on record, or else the one that we now give it."""
+        if self._record(run).read_exit():
+            self._report_end(run)
+        elif run not in self._revoking:
+            self._revoking.add(run)
+            self._in_background(self._revoke(run))
+
+    async def _revoke(self, run: RunId) -> None:
+        while problem := await asyncio.to_thread(self._try_to_revoke, run):
+            self._report(events.RunSilent(run, problem))
+            await asyncio.sleep(1)
+        self._revoking.discard(run)
+        self._report_end(run)
+
+    def _try_to_revoke(self, run: RunId) -> str:
+        try:
+            is_confirmed = revoke(run, self._record(run))
+        except OSError as error:
+            return f"its run cannot be revoked: {error.strerror}"
+        return "" if is_confirmed else "its processes were killed, but some have not ended yet"
+
+    def _report_end(self, run: RunId) -> None:
+        record = self._record(run)
+        if record.has_executed:
+            self._note_starts([run])
+        self._runs.pop(run, None)
+        self._unstarted.pop(run, None)
+        if end := record.read_exit():
+            self._report(events.RunEnded(run, _ending(end), events.Usage(*end.usage), end.at))
+        else:
+            is_from_earlier_boot = record.has_executed and record.job is None
+            reason = "the host restarted" if is_from_earlier_boot else ""
+            self._report(events.RunEnded(run, events.Stopped(reason)))
+
+    def _in_background(self, work: Coroutine[None, None, None]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+
+def _ending(end: Exit) -> events.Ending:
+    if end.failure:
+        return events.Failed(end.failure.reason, end.failure.hold_code, end.failure.errno)
+    if end.ending is Ending.STOPPED:
+        return events.Stopped()
+    return (
+        events.Exited(end.number) if end.ending is Ending.EXITED else events.Exited(0, end.number)
+    )

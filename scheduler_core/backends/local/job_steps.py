@@ -1,0 +1,148 @@
+"""The steps of a run that touch its owner's files. Each runs in a child, as that user."""
+
+import os
+import shutil
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import NoReturn
+
+from scheduler_core.backends.local.launch import Launch, Transfer
+from scheduler_core.backends.local.records import Failure
+
+# HTCondor's hold codes.
+CANNOT_EXECUTE, _BAD_OUTPUT, _BAD_INPUT = 6, 7, 8
+_TRANSFER_OUTPUT, _TRANSFER_INPUT, _BAD_DIRECTORY = 12, 13, 14
+
+#: The size and time of each file that the scratch folder held at the start.
+Manifest = dict[str, list[int]]
+
+
+class StepFailed(Exception):
+    def __init__(self, failure: Failure) -> None:
+        self.failure = failure
+
+
+@contextmanager
+def failing_as(hold_code: int, what: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        errno = getattr(error, "errno", None) or 0
+        cause = getattr(error, "strerror", None) or error
+        raise StepFailed(Failure(hold_code, errno, f"{what}: {cause} (errno {errno})")) from None
+
+
+def transfer_input(launch: Launch, transfer: Transfer) -> Manifest:
+    _enter_directory(launch)
+    _make_scratch(launch)
+    scratch = launch["scratch"]
+    for source in transfer["inputs"]:
+        with failing_as(_TRANSFER_INPUT, f"Transfer input files failure: reading {source}"):
+            _copy(source, os.path.join(scratch, os.path.basename(source)))
+    source, program = launch["executable"], _program(launch)
+    if transfer["executable"]:
+        with failing_as(_TRANSFER_INPUT, f"Transfer input files failure: reading {source}"):
+            if os.access(source, os.X_OK) and not os.path.lexists(program):
+                # A copy of an interpreter would not find the libraries that lie beside it.
+                os.symlink(source, program)
+            else:
+                shutil.copyfile(source, program)
+                os.chmod(program, 0o755)
+    return _list_files(scratch)
+
+
+def execute(launch: Launch) -> NoReturn:
+    os.setpgid(0, 0)
+    _enter_directory(launch)
+    _open_streams(launch)
+    if launch["transfer"]:
+        os.chdir(launch["scratch"])
+    else:
+        _make_scratch(launch)
+    # Python ignores some signals, as may whoever started the daemon, and exec would keep that.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGQUIT, signal.SIGTSTP):
+        signal.signal(number, signal.SIG_DFL)
+    with failing_as(CANNOT_EXECUTE, f"Failed to execute '{launch['arguments'][0]}'"):
+        os.execve(_program(launch), launch["arguments"], launch["environment"])
+
+
+def transfer_output(launch: Launch, transfer: Transfer, before: Manifest) -> None:
+    """Copy back all that can be copied, before reporting the first file that cannot."""
+    _enter_directory(launch)
+    scratch, names = launch["scratch"], transfer["outputs"]
+    if names is None:
+        with failing_as(_TRANSFER_OUTPUT, f"Transfer output files failure: reading {scratch}"):
+            names = [
+                name for name, stamp in _list_files(scratch).items() if before.get(name) != stamp
+            ]
+    failures = []
+    for name in names:
+        last = os.path.basename(name)
+        destination = transfer["remaps"].get(name) or transfer["remaps"].get(last) or last or "."
+        try:
+            with failing_as(_TRANSFER_OUTPUT, f"Transfer output files failure: sending {name}"):
+                _copy(os.path.join(scratch, name), destination)
+        except StepFailed as failed:
+            failures.append(failed)
+    if failures:
+        raise failures[0]
+
+
+def remove_scratch(scratch: str) -> None:
+    # Jobs leave read-only folders behind, as Go's module cache does.
+    with suppress(OSError):
+        os.chmod(scratch, 0o700)
+    for parent, folders, _ in os.walk(scratch):
+        for path in (os.path.join(parent, name) for name in folders):
+            if not os.path.islink(path):
+                with suppress(OSError):
+                    os.chmod(path, 0o700)
+    shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _program(launch: Launch) -> str:
+    transfer = launch["transfer"]
+    if transfer and transfer["executable"]:
+        return os.path.join(launch["scratch"], os.path.basename(launch["arguments"][0]))
+    return launch["executable"]
+
+
+def _enter_directory(launch: Launch) -> None:
+    with failing_as(_BAD_DIRECTORY, f"Cannot access initial directory {launch['directory']}"):
+        os.chdir(launch["directory"])
+
+
+def _make_scratch(launch: Launch) -> None:
+    with failing_as(CANNOT_EXECUTE, f"Cannot create the scratch folder {launch['scratch']}"):
+        os.mkdir(launch["scratch"], 0o700)
+
+
+def _open_streams(launch: Launch) -> None:
+    writing = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
+    streams = (
+        (launch["input"], os.O_RDONLY, _BAD_INPUT, "input"),
+        (launch["output"], writing, _BAD_OUTPUT, "output"),
+        (launch["error"], writing, _BAD_OUTPUT, "error"),
+    )
+    for number, (path, flags, hold_code, name) in enumerate(streams):
+        with failing_as(hold_code, f"Failed to open '{path}' as standard {name}"):
+            os.dup2(os.open(path, flags | os.O_NOCTTY, 0o666), number)
+    # Two descriptors on one file would write over each other.
+    if os.path.sameopenfile(1, 2):
+        os.dup2(1, 2)
+
+
+def _copy(source: str, destination: str) -> None:
+    if os.path.isdir(source):
+        os.makedirs(destination, exist_ok=True)
+        for name in os.listdir(source):
+            _copy(os.path.join(source, name), os.path.join(destination, name))
+    else:
+        with suppress(shutil.SameFileError):
+            shutil.copy(source, destination)
+
+
+def _list_files(folder: str) -> Manifest:
+    stats = {entry.name: entry.stat() for entry in os.scandir(folder) if entry.is_file()}
+    return {name: [stat.st_size, stat.st_mtime_ns] for name, stat in stats.items()}

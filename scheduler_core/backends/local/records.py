@@ -1,0 +1,150 @@
+"""A run's folder: the proof on disk that it started at most once, and of how it ended.
+
+The daemon makes the folder before it asks for the run, and removes it once the end is in the
+database. Whoever creates the claim in it first, the supervisor or a revocation, decides whether
+the run starts; with the folder gone, nobody can claim it any more.
+"""
+
+import json
+import os
+import shutil
+from contextlib import suppress
+from enum import StrEnum
+from typing import NamedTuple
+
+from scheduler_core.backends.local.processes import ProcessId, boot_id, identify
+
+_REVOKED = "revoked"
+
+
+class Ending(StrEnum):
+    EXITED = "exited"
+    SIGNALLED = "signalled"
+    #: We stopped it, or the machine did as it shut down.
+    STOPPED = "stopped"
+    #: It could not be started, or its files could not be moved.
+    FAILED = "failed"
+
+
+class Usage(NamedTuple):
+    user_cpu: float = 0
+    system_cpu: float = 0
+    memory_kb: int = 0
+
+
+class Failure(NamedTuple):
+    hold_code: int
+    errno: int
+    reason: str
+
+
+class Exit(NamedTuple):
+    ending: Ending
+    at: float
+    usage: Usage
+    #: The exit code, or the signal's number.
+    number: int = 0
+    failure: Failure | None = None
+
+
+class Order(StrEnum):
+    """What a supervisor can be told."""
+
+    SUSPEND = "suspend"
+    CONTINUE = "continue"
+    VACATE = "vacate"
+
+
+class RunRecord:
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+
+    def prepare(self, scratch: str) -> None:
+        """Safe to repeat: the first name for the scratch folder stands."""
+        os.makedirs(self.folder, 0o700, exist_ok=True)
+        with suppress(FileExistsError):
+            os.mkfifo(f"{self.folder}/orders", 0o600)
+        with suppress(FileExistsError):
+            self._note("scratch", scratch)
+
+    def remove(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def claim(self) -> bool:
+        """Name this process as the run's supervisor, unless the run has had one or is revoked."""
+        try:
+            self._note("claim", _describe(identify(os.getpid())))
+        except (FileExistsError, FileNotFoundError):
+            return False
+        return True
+
+    def revoke(self) -> None:
+        """Make sure that the run never starts, if it has not yet."""
+        os.makedirs(self.folder, 0o700, exist_ok=True)
+        with suppress(FileExistsError):
+            self._note("claim", _REVOKED)
+
+    def note_job(self, job: ProcessId) -> None:
+        self._note("job", _describe(job))
+
+    @property
+    def scratch(self) -> str:
+        return self._read_note("scratch")
+
+    @property
+    def is_claimed(self) -> bool:
+        return bool(self._read_note("claim"))
+
+    @property
+    def supervisor(self) -> ProcessId | None:
+        """None if there never was one, or the machine has restarted since."""
+        return self._process("claim")
+
+    @property
+    def job(self) -> ProcessId | None:
+        return self._process("job")
+
+    @property
+    def has_executed(self) -> bool:
+        return bool(self._read_note("job"))
+
+    def write_exit(self, end: Exit) -> None:
+        with open(f"{self.folder}/exit", "w") as file:
+            json.dump(end, file)
+            file.flush()
+            os.fdatasync(file)
+
+    def read_exit(self) -> Exit | None:
+        try:
+            with open(f"{self.folder}/exit") as file:
+                ending, at, usage, number, failure = json.load(file)
+        except (FileNotFoundError, ValueError):
+            # Half a JSON array never parses, so one that is still being written reads as absent.
+            return None
+        return Exit(Ending(ending), at, Usage(*usage), number, failure and Failure(*failure))
+
+    def open_orders(self) -> int:
+        # With both ends open, a read never finds the pipe closed and a write never fails for that.
+        return os.open(f"{self.folder}/orders", os.O_RDWR | os.O_NONBLOCK)
+
+    def send(self, order: Order, signal_number: int = 0) -> None:
+        with suppress(FileNotFoundError), open(self.open_orders(), "wb", buffering=0) as pipe:
+            pipe.write(f"{order} {signal_number}\n".encode())
+
+    def _note(self, name: str, text: str) -> None:
+        # A symbolic link is created exclusively, and together with its text, in one step.
+        os.symlink(text, f"{self.folder}/{name}")
+
+    def _read_note(self, name: str) -> str:
+        try:
+            return os.readlink(f"{self.folder}/{name}")
+        except FileNotFoundError:
+            return ""
+
+    def _process(self, name: str) -> ProcessId | None:
+        *process, boot = self._read_note(name).split(" ")
+        return ProcessId(*map(int, process)) if boot == boot_id() else None
+
+
+def _describe(process: ProcessId) -> str:
+    return f"{process.pid} {process.start_tick} {boot_id()}"

@@ -1,0 +1,224 @@
+"""The small process that owns one run. It outlives the worker and the daemon.
+
+It keeps the daemon's privileges, so that a job of another user can neither kill it nor forge its
+record, and it leaves all work on the user's files to children.
+"""
+
+import json
+import os
+import resource
+import select
+import signal
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from scheduler_core.backends.local import job_steps, processes
+from scheduler_core.backends.local.accounts import become
+from scheduler_core.backends.local.job_steps import StepFailed
+from scheduler_core.backends.local.launch import Launch
+from scheduler_core.backends.local.processes import ProcessId
+from scheduler_core.backends.local.records import Ending, Exit, Failure, Order, RunRecord, Usage
+
+_SHUTDOWN_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+_SHUTDOWN_GRACE = 0.2
+_FULL_DISK_RETRY = 1
+
+
+class _Stopped(Exception):
+    """The run was told to stop before its program had ended."""
+
+
+class Supervisor:
+    def __init__(self, record: RunRecord, launch: Launch, on_start: Callable[[], None]) -> None:
+        self._record, self._launch, self._on_start = record, launch, on_start
+        self._orders = record.open_orders()
+        self._identity = processes.identify(os.getpid())
+        #: The step under way, and its wait status once it has ended.
+        self._child = 0
+        self._status: int | None = None
+        self._is_executing = self._is_stopping = False
+        self._signals, self._signal_writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+
+    def run(self) -> None:
+        processes.adopt_orphans()
+        signal.set_wakeup_fd(self._signal_writer, warn_on_full_buffer=False)
+        for number in (signal.SIGCHLD, *_SHUTDOWN_SIGNALS):
+            signal.signal(number, lambda *_: None)
+        if not self._record.claim():
+            return
+        try:
+            code = self._run_job()
+            end = self._exit(Ending.EXITED if code >= 0 else Ending.SIGNALLED, abs(code))
+        except _Stopped:
+            end = self._exit(Ending.STOPPED)
+        except StepFailed as failed:
+            end = self._exit(Ending.FAILED, failure=failed.failure)
+        self._save(end)
+        self._remove_scratch()
+
+    def _run_job(self) -> int:
+        launch, transfer = self._launch, self._launch["transfer"]
+        inputs = transfer and self._step(partial(job_steps.transfer_input, launch, transfer))
+        self._begin(partial(job_steps.execute, launch))
+        if not self._is_stopping:
+            self._is_executing = True
+            self._announce_start()
+        code = self._finish()
+        self._is_executing = False
+        if -code in (signal.SIGTERM, signal.SIGHUP):
+            # At a shutdown, the job may get its signal a moment before we get ours.
+            time.sleep(_SHUTDOWN_GRACE)
+            if self._was_told_to_shut_down():
+                raise _Stopped
+        if transfer and (code == 0 or not transfer["only_on_success"]):
+            self._step(partial(job_steps.transfer_output, launch, transfer, inputs or {}))
+        return code
+
+    def _announce_start(self) -> None:
+        with suppress(OSError):  # On a full disk the job still runs.
+            self._record.note_job(processes.identify(self._child))
+        self._on_start()
+
+    def _step(self, work: Callable[[], object]) -> Any:
+        result = self._begin(work)
+        if code := self._finish():
+            reason = f"The transfer of the job's files ended with status {code}"
+            raise StepFailed(Failure(job_steps.CANNOT_EXECUTE, 0, reason))
+        return result
+
+    def _begin(self, work: Callable[[], object]) -> Any:
+        """Do `work` in a child, as the owner. Returns its result, or None once it has exec'd."""
+        with job_steps.failing_as(job_steps.CANNOT_EXECUTE, "Cannot create a process"):
+            reader, writer = os.pipe()
+            self._child, self._status = os.fork(), None
+        if not self._child:
+            _work_as(self._launch["uid"], work, writer)
+        os.close(writer)
+        answer = b"".join(iter(partial(self._read, reader), b""))
+        os.close(reader)
+        failure, result = json.loads(answer) if answer.endswith(b"\n") else (None, None)
+        if failure:
+            self._finish()
+            raise StepFailed(Failure(*failure))
+        return result
+
+    def _read(self, reader: int) -> bytes:
+        while not self._wait_for(reader):
+            pass
+        return os.read(reader, 2**16)
+
+    def _finish(self) -> int:
+        """Wait for the step, then end all that it left behind. Negative codes are signals."""
+        while True:
+            has_children = self._reap()
+            if self._status is not None:
+                break
+            self._wait_for()
+        was_stopped = self._is_stopping
+        while has_children:
+            processes.kill_all(self._descendants, seconds=1)
+            has_children = self._reap()
+        if was_stopped:
+            raise _Stopped
+        return os.waitstatus_to_exitcode(self._status)
+
+    def _wait_for(self, *readers: int) -> bool:
+        """Serve orders and signals once. Returns whether one of `readers` is ready."""
+        ready = select.select([self._signals, self._orders, *readers], [], [])[0]
+        if self._was_told_to_shut_down():
+            self._obey(Order.VACATE, signal.SIGTERM)
+        elif self._orders in ready and not (self._is_executing and self._child_has_ended()):
+            for line in os.read(self._orders, 2**16).decode().splitlines():
+                order, number = line.split()
+                self._obey(Order(order), int(number))
+        return any(reader in ready for reader in readers)
+
+    def _was_told_to_shut_down(self) -> bool:
+        try:
+            return not set(os.read(self._signals, 2**16)).isdisjoint(_SHUTDOWN_SIGNALS)
+        except BlockingIOError:
+            return False
+
+    def _child_has_ended(self) -> bool:
+        return os.waitid(os.P_PID, self._child, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
+
+    def _obey(self, order: Order, number: int) -> None:
+        if order is Order.SUSPEND:
+            processes.freeze(self._descendants)
+        elif order is Order.CONTINUE:
+            self._continue()
+        elif order is Order.VACATE and self._is_executing:
+            if not self._is_stopping:
+                # As in HTCondor, only the job's own process hears it, and may stop the rest.
+                with suppress(PermissionError):
+                    os.kill(self._child, number)
+            self._is_stopping = True
+            self._continue()
+        else:
+            self._is_stopping = True
+            processes.kill_all(self._descendants, seconds=1)
+
+    def _continue(self) -> None:
+        for process in self._descendants():
+            processes.send_signal(process, signal.SIGCONT)
+
+    def _descendants(self) -> list[ProcessId]:
+        return processes.living_descendants(self._identity)
+
+    def _reap(self) -> bool:
+        """Collect every child that has ended. Returns whether any child is left."""
+        try:
+            while (reaped := os.waitpid(-1, os.WNOHANG))[0]:
+                if reaped[0] == self._child:
+                    self._status = reaped[1]
+        except ChildProcessError:
+            return False
+        return True
+
+    def _exit(self, ending: Ending, number: int = 0, failure: Failure | None = None) -> Exit:
+        used = resource.getrusage(resource.RUSAGE_CHILDREN)
+        # A child's peak includes the copy of this process that it was before exec.
+        own_kb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        memory_kb = used.ru_maxrss if used.ru_maxrss > 2 * own_kb else 0
+        usage = Usage(used.ru_utime, used.ru_stime, memory_kb)
+        return Exit(ending, time.time(), usage, number, failure)
+
+    def _save(self, end: Exit) -> None:
+        while True:
+            try:
+                return self._record.write_exit(end)
+            except FileNotFoundError:
+                return None
+            except OSError:
+                # Ending with no record would have the finished job run again.
+                time.sleep(_FULL_DISK_RETRY)
+
+    def _remove_scratch(self) -> None:
+        try:
+            os.rmdir(self._launch["scratch"])
+        except OSError:
+            self._is_executing = self._is_stopping = False
+            with suppress(StepFailed, _Stopped):
+                self._step(partial(job_steps.remove_scratch, self._launch["scratch"]))
+
+
+def _work_as(uid: int, work: Callable[[], object], writer: int) -> None:
+    status = 1
+    try:
+        signal.set_wakeup_fd(-1)
+        for number in _SHUTDOWN_SIGNALS:
+            signal.signal(number, signal.SIG_DFL)
+        try:
+            with job_steps.failing_as(job_steps.CANNOT_EXECUTE, "Cannot start the job's process"):
+                become(uid)
+                answer = [None, work()]
+        except StepFailed as failed:
+            answer = [failed.failure, None]
+        with open(writer, "w") as pipe:
+            print(json.dumps(answer), file=pipe)
+        status = 0
+    finally:
+        os._exit(status)

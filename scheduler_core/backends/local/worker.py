@@ -1,0 +1,133 @@
+"""The process that serves one machine: it forks supervisors, measures runs and renews their leases.
+
+It holds nothing that the records do not, so it ends with the daemon and the next one takes over.
+"""
+
+import os
+import selectors
+import signal
+import sys
+import time
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple, NoReturn
+
+from scheduler_core.backends.local import processes
+from scheduler_core.backends.local.launch import Launch
+from scheduler_core.backends.local.processes import ProcessId, ProcessTable
+from scheduler_core.backends.local.records import RunRecord, Usage
+from scheduler_core.backends.local.supervisor import Supervisor
+from scheduler_core.wire.frames import Message, pack, read_message
+
+_HEARTBEAT_SECONDS = 0.5
+
+
+class _Watched(NamedTuple):
+    supervisor: ProcessId
+    handle: int
+
+
+class Worker:
+    def __init__(self) -> None:
+        self._from_daemon = open(0, "rb", buffering=0)  # noqa: SIM115
+        self._runs: dict[str, _Watched] = {}
+        self._usage_interval = 0.0
+        #: Supervisors write their run's id here when its program has begun.
+        self._starts, self._starts_writer = os.pipe()
+        self._selector = selectors.PollSelector()
+        self._selector.register(0, selectors.EVENT_READ, self._obey)
+        self._selector.register(self._starts, selectors.EVENT_READ, self._pass_on_starts)
+
+    def serve(self) -> NoReturn:
+        next_heartbeat = next_measurement = 0.0
+        while True:
+            for key, _ in self._selector.select(next_heartbeat - time.monotonic()):
+                key.data()
+            now = time.monotonic()
+            if now >= next_heartbeat:
+                self._tell({"kind": "heartbeat", "runs": list(self._runs)})
+                # On a common beat, the workers wake the daemon once and not once each.
+                next_heartbeat = now + _HEARTBEAT_SECONDS - now % _HEARTBEAT_SECONDS
+                if self._runs and now >= next_measurement:
+                    self._measure()
+                    next_measurement = next_heartbeat + self._usage_interval - _HEARTBEAT_SECONDS
+
+    def _tell(self, message: Message) -> None:
+        sys.stdout.buffer.write(pack(message))
+        sys.stdout.buffer.flush()
+
+    def _obey(self) -> None:
+        message = read_message(self._from_daemon)
+        run, record = message["run"], RunRecord(message["record"])
+        self._usage_interval = message["usage_interval"]
+        if run in self._runs:
+            return
+        supervisor = record.supervisor
+        if message["launch"] and not record.is_claimed:
+            try:
+                supervisor = self._fork(run, record, message["launch"])
+            except OSError as error:
+                self._tell({"kind": "cannot-start", "run": run, "problem": error.strerror})
+                return
+        handle = processes.open_handle(supervisor) if supervisor else None
+        if supervisor is None or handle is None:
+            self._report_gone(run)
+        else:
+            self._runs[run] = _Watched(supervisor, handle)
+            self._selector.register(handle, selectors.EVENT_READ, partial(self._let_go, run))
+
+    def _fork(self, run: str, record: RunRecord, launch: Launch) -> ProcessId:
+        if pid := os.fork():
+            return processes.identify(pid)
+        try:
+            os.setsid()
+            # It must not keep the daemon's socket, or a pipe that somebody reads the log from.
+            nowhere = os.open(os.devnull, os.O_RDWR)
+            for stream in (0, 1, 2):
+                os.dup2(nowhere, stream)
+            for unused in (nowhere, self._starts, *(w.handle for w in self._runs.values())):
+                os.close(unused)
+            Supervisor(record, launch, partial(self._note_start, run)).run()
+        finally:
+            os._exit(0)
+
+    def _note_start(self, run: str) -> None:
+        with suppress(BrokenPipeError):
+            os.write(self._starts_writer, f"{run}\n".encode())
+
+    def _pass_on_starts(self) -> None:
+        self._tell({"kind": "started", "runs": os.read(self._starts, 2**20).decode().split()})
+
+    def _let_go(self, run: str) -> None:
+        handle = self._runs.pop(run).handle
+        self._selector.unregister(handle)
+        os.close(handle)
+        self._report_gone(run)
+
+    def _report_gone(self, run: str) -> None:
+        self._tell({"kind": "gone", "run": run})
+        with suppress(ChildProcessError):
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass
+
+    def _measure(self) -> None:
+        table = ProcessTable()
+        trees = {run: table.trees([each.supervisor]) for run, each in self._runs.items()}
+        usage = {
+            run: Usage(
+                sum(process.user_cpu for process in tree),
+                sum(process.system_cpu for process in tree),
+                # The first is the supervisor, whose memory is not the job's.
+                processes.memory_kb(tree[1:]),
+            )
+            for run, tree in trees.items()
+            if tree
+        }
+        self._tell({"kind": "usage", "runs": usage})
+
+
+if __name__ == "__main__":
+    processes.signal_on_parents_death(signal.SIGKILL)
+    with suppress(EOFError, ConnectionError):
+        Worker().serve()
+    os._exit(0)

@@ -1,0 +1,35 @@
+"""What the daemon finds out about the computer that it runs on."""
+
+import os
+import shutil
+import socket
+from datetime import UTC, datetime, tzinfo
+from pathlib import Path
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from scheduler_core.classad import ClassAd
+from scheduler_core.files.platform import platform_attributes
+from scheduler_core.scheduler.step import Host
+
+
+def this_host(state_dir: Path) -> Host:
+    return Host(
+        name=socket.gethostname(),
+        cpus=len(os.sched_getaffinity(0)),
+        memory_mb=os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 1024**2,
+        disk_kb=shutil.disk_usage(state_dir).free // 1024,
+        zone=local_zone(),
+        attributes=ClassAd(platform_attributes()),
+    )
+
+
+def local_zone() -> tzinfo:
+    """The zone with its rules for daylight saving; if those cannot be had, its present offset."""
+    name = os.environ.get("TZ", "/etc/localtime").removeprefix(":")
+    try:
+        if not name.startswith("/"):
+            return ZoneInfo(name)
+        with open(name, "rb") as file:
+            return ZoneInfo.from_file(file, os.path.realpath(name).rpartition("zoneinfo/")[2])
+    except (OSError, ValueError, ZoneInfoNotFoundError):
+        return datetime.now().astimezone().tzinfo or UTC

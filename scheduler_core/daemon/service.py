@@ -1,0 +1,199 @@
+"""A daemon's life: taking the state folder, joining the parts, reloading and stopping."""
+
+import asyncio
+import logging
+import os
+import resource
+import signal
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from pathlib import Path
+
+from scheduler_core.backends.backend import Backend
+from scheduler_core.backends.local.backend import LocalBackend
+from scheduler_core.backends.local.processes import boot_id
+from scheduler_core.daemon.agents import Agents
+from scheduler_core.daemon.connection import Denied
+from scheduler_core.daemon.engine import Engine
+from scheduler_core.daemon.event_log import EventLogs
+from scheduler_core.daemon.host import this_host
+from scheduler_core.daemon.policy_file import DEFAULT_NAME, PolicyFile
+from scheduler_core.daemon.probes import run_probe
+from scheduler_core.daemon.requests import Requests
+from scheduler_core.daemon.server import Server
+from scheduler_core.daemon.state_folder import StartError, StateFolder
+from scheduler_core.daemon.store import Store, StoreError
+from scheduler_core.files.pool_config import PoolConfig, ProbeConfig
+from scheduler_core.files.pool_config_file import PoolConfigError
+from scheduler_core.scheduler import commands
+from scheduler_core.scheduler.events import Reconfigure
+from scheduler_core.scheduler.step import Refusal
+
+_log = logging.getLogger(__name__)
+_KILL_JOBS_SECONDS = 20
+
+
+@asynccontextmanager
+async def running(
+    state_dir: Path, config: Path | None = None, *, clock_shift: float = 0
+) -> AsyncIterator["Service"]:
+    """A daemon that is listening. Raises StartError."""
+    async with AsyncExitStack() as parts:
+        try:
+            folder = StateFolder(state_dir.absolute())
+            parts.callback(folder.release)
+            store = Store(folder.path)
+            parts.callback(store.close)
+            service = Service(folder, store, _policy_file(folder, store, config), clock_shift)
+            parts.push_async_callback(service.close)
+            await service.open()
+        except (StoreError, PoolConfigError) as error:
+            raise StartError(str(error)) from None
+        except OSError as error:
+            raise StartError(
+                f"cannot use {error.filename or state_dir}: {error.strerror}"
+            ) from None
+        yield service
+    service.has_stopped.set()
+    # Whoever asked for the stop hears of it only now, when another daemon could start.
+    await asyncio.sleep(0.02)
+
+
+def _policy_file(folder: StateFolder, store: Store, named: Path | None) -> PolicyFile:
+    """Without `--config`, a pool keeps the policy that it last had: a default could widen it."""
+    default = folder.path / DEFAULT_NAME
+    path = named.absolute() if named else Path(store.fact("config") or default)
+    return PolicyFile(path, is_optional=named is None and path == default)
+
+
+class Service:
+    def __init__(
+        self, folder: StateFolder, store: Store, policy: PolicyFile, clock_shift: float
+    ) -> None:
+        self._folder, self.store, self.policy = folder, store, policy
+        self.engine = Engine(store, policy.load(), this_host(folder.path), clock_shift)
+        self.agents = Agents()
+        self.logs = EventLogs(self.agents, store.unwritten_logs())
+        has_rebooted = store.fact("boot") != boot_id()
+        self.local = LocalBackend(folder.path, self.engine.report, has_rebooted=has_rebooted)
+        self._backends: dict[str, Backend] = {commands.LOCAL_BACKEND: self.local}
+        self.requests = Requests(self)
+        self.policy_lock = asyncio.Lock()
+        self._stop_wanted, self.has_stopped = asyncio.Event(), asyncio.Event()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._failure: BaseException | None = None
+        self._listener: asyncio.Server | None = None
+
+    async def open(self) -> None:
+        _allow_many_descriptors()
+        self.store.begin_writing()
+        runs = self.engine.scheduler.runs()
+        for name, backend in self._backends.items():
+            backend.recover([run for run in runs if run.backend == name])
+        is_default = self.policy.path == self._folder.path / DEFAULT_NAME
+        self.store.set_fact("config", "" if is_default else str(self.policy.path))
+        self.store.set_fact("boot", boot_id())
+        loop = asyncio.get_running_loop()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            loop.add_signal_handler(number, self._stop_wanted.set)
+        loop.add_signal_handler(signal.SIGHUP, lambda: self.in_background(self._reload()))
+        listener = self._folder.bind()
+        self._follow_config()
+        self.in_background(self.engine.run(self.logs, self._carry_out))
+        server = Server(self.requests.handle, lambda: self.engine.scheduler.config.shared)
+        self._listener = await server.listen(listener)
+        jobs = self.engine.scheduler.job_count
+        _log.info(
+            "serving %s as pid %d; jobs in the queue: %d", self._folder.path, os.getpid(), jobs
+        )
+
+    async def until_stopped(self) -> None:
+        await self._stop_wanted.wait()
+        if self._failure:
+            raise self._failure
+
+    async def close(self) -> None:
+        if self._listener:
+            self._listener.close()
+        for task in self._tasks:
+            task.cancel()
+        await self.logs.catch_up()
+        await asyncio.gather(self.agents.close(), *(b.close() for b in self._backends.values()))
+
+    async def stop(self, *, kill_jobs: bool) -> None:
+        """Killed jobs stay in the queue, and run again after the next start."""
+        if kill_jobs:
+            await self._kill_runs()
+        self._stop_wanted.set()
+        await self.has_stopped.wait()
+
+    async def _kill_runs(self) -> None:
+        self.engine.is_ticking = False
+        for run in self.engine.scheduler.runs():
+            self._backends[run.backend].kill(run)
+        try:
+            async with asyncio.timeout(_KILL_JOBS_SECONDS):
+                while self.engine.scheduler.runs():
+                    await asyncio.sleep(0.02)
+        except TimeoutError:
+            self.engine.is_ticking = True
+            raise Denied("some jobs are not confirmed dead, so the daemon runs on") from None
+
+    async def apply(self, config: PoolConfig) -> None:
+        """Raises PoolConfigError, and the running policy then stays."""
+        reply = await self.engine.ask(Reconfigure(config))
+        if isinstance(reply, Refusal):
+            raise PoolConfigError(reply.message)
+        self._follow_config()
+
+    def _follow_config(self) -> None:
+        scheduler = self.engine.scheduler
+        self._folder.set_access(shared=scheduler.config.shared)
+        self.local.configure(scheduler.config, scheduler.machine_names())
+
+    async def _reload(self) -> None:
+        try:
+            async with self.policy_lock:
+                await self.apply(self.policy.load())
+            _log.info("reloaded %s", self.policy.path)
+        except PoolConfigError as error:
+            _log.error("the running policy stays: %s", error)
+
+    def _carry_out(self, command: commands.Command) -> None:
+        match command:
+            case commands.StartRun(run):
+                self._backends[run.backend].start(run)
+            case commands.AdoptRun(run):
+                self._backends[run.backend].adopt(run)
+            case commands.SignalRun(run, signal):
+                self._backends[run.backend].signal(run, signal)
+            case commands.KillRun(run):
+                self._backends[run.backend].kill(run)
+            case commands.ForgetRun(run):
+                self._backends[run.backend].forget(run)
+            case commands.RestartWorker(machine):
+                self.local.restart_worker(machine)
+            case commands.RunProbe(probe):
+                self.in_background(self._probe(probe))
+
+    async def _probe(self, probe: ProbeConfig) -> None:
+        self.engine.report(await run_probe(probe, self.policy.path.parent))
+
+    def in_background(self, work: Coroutine[None, None, None]) -> None:
+        """If it fails, the daemon stops: the next one begins from what is saved."""
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._on_done)
+
+    def _on_done(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and task.exception():
+            self._failure = task.exception()
+            self._stop_wanted.set()
+
+
+def _allow_many_descriptors() -> None:
+    """Each client and each run takes one. With the usual 1,024, a few users could take them all."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 16_384)), hard))

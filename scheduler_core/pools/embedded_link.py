@@ -1,0 +1,113 @@
+"""Connections to an embedded pool's daemon."""
+
+import os
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from scheduler_core.pools.pool import BadRequest, Refused, Unreachable
+from scheduler_core.wire.address import socket_address
+from scheduler_core.wire.frames import VERSION, Message, pack, read_message
+from scheduler_core.wire.messages import MAX_REQUEST_BYTES, Problem
+
+_READ_SECONDS, _CHANGE_SECONDS = 20, 120
+#: How long a change whose reply was lost is offered again, for a daemon that is restarting.
+_RETRY_SECONDS, _RETRY_PAUSE = 10, 0.1
+
+
+class Interrupted(Unreachable):
+    """The request was sent, and may or may not have been carried out."""
+
+
+class Conversation:
+    def __init__(self, connection: socket.socket) -> None:
+        self._connection = connection
+        self._stream = connection.makefile("rb")
+
+    def send(self, message: Message) -> None:
+        data = pack({"version": VERSION, **message})
+        if len(data) > MAX_REQUEST_BYTES:
+            raise BadRequest(f"a request may have at most {MAX_REQUEST_BYTES // 1024**2} MB")
+        # A daemon that hangs up early has left its reason for `receive`.
+        with suppress(OSError):
+            self._connection.sendall(data, socket.MSG_NOSIGNAL)
+
+    def receive(self) -> Message:
+        try:
+            message = read_message(self._stream)
+        except TimeoutError:
+            raise Interrupted("the daemon does not answer") from None
+        except (EOFError, OSError, ValueError):
+            raise Interrupted("the daemon closed the connection") from None
+        if "error" in message:
+            is_bad = message["error"] == Problem.BAD_REQUEST
+            raise (BadRequest if is_bad else Refused)(message["message"])
+        return message
+
+    def hang_up(self) -> None:
+        with suppress(OSError):
+            self._connection.shutdown(socket.SHUT_RDWR)
+
+    def close(self) -> None:
+        self._stream.close()
+
+
+class Link:
+    """Each request has a connection of its own, so threads never wait for each other."""
+
+    def __init__(self, state_dir: Path) -> None:
+        self._state_dir = state_dir
+        self._open: set[Conversation] = set()
+        self.closed = threading.Event()
+
+    @contextmanager
+    def converse(self, request: Message, seconds: float = _READ_SECONDS) -> Iterator[Conversation]:
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(seconds)
+            self._connect(connection)
+            conversation = Conversation(connection)
+            self._open.add(conversation)
+            try:
+                if self.closed.is_set():
+                    raise Unreachable("the pool is closed")
+                conversation.send(request)
+                yield conversation
+            finally:
+                self._open.discard(conversation)
+                conversation.close()
+
+    def ask(self, request: Message, seconds: float = _READ_SECONDS) -> Message:
+        with self.converse(request, seconds) as conversation:
+            return conversation.receive()
+
+    def change(self, request: Message) -> Message:
+        """As `ask`, but it is repeated under one id, which the daemon carries out only once."""
+        request = {**request, "id": os.urandom(16).hex()}
+        try:
+            return self.ask(request, _CHANGE_SECONDS)
+        except Interrupted as lost:
+            deadline = time.monotonic() + _RETRY_SECONDS
+            while time.monotonic() < deadline and not self.closed.wait(_RETRY_PAUSE):
+                with suppress(Unreachable):
+                    return self.ask(request)
+            raise Interrupted(f"{lost}, so the request may or may not have taken effect") from None
+
+    def close(self) -> None:
+        self.closed.set()
+        for conversation in list(self._open):
+            conversation.hang_up()
+
+    def _connect(self, connection: socket.socket) -> None:
+        try:
+            with socket_address(self._state_dir) as address:
+                connection.connect(address)
+        except (FileNotFoundError, ConnectionRefusedError):
+            raise Unreachable(
+                f"no daemon is running in {self._state_dir}; start one with --daemon"
+            ) from None
+        except OSError as error:
+            cause = error.strerror or "it does not answer"
+            raise Unreachable(f"cannot reach the daemon in {self._state_dir}: {cause}") from None

@@ -1,0 +1,1 @@
+"""Versioned messages between the daemon, its clients and its workers."""

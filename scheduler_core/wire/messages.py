@@ -1,0 +1,147 @@
+"""The model's values as JSON. Readers raise ValueError for anything of the wrong shape."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import fields
+from enum import StrEnum
+from functools import lru_cache
+from itertools import groupby
+from typing import Any, TypeAlias, TypeVar
+
+from scheduler_core.classad import ClassAd, Expr
+from scheduler_core.model import (
+    CancelDrain,
+    Drain,
+    Edit,
+    Hold,
+    JobAction,
+    JobId,
+    JobRef,
+    MachineAction,
+    Outcome,
+    Release,
+    Remove,
+    Result,
+    SetPriority,
+    Vacate,
+)
+from scheduler_core.wire.frames import Message
+
+MAX_REQUEST_BYTES = 64 * 1024**2
+MAX_IDS_PER_REQUEST = 100_000
+
+#: Each attribute's name, with its expression in new syntax.
+AdText: TypeAlias = dict[str, str]
+Kind = TypeVar("Kind")
+
+_ACTIONS: dict[str, type[JobAction | MachineAction]] = {
+    "hold": Hold, "release": Release, "remove": Remove, "vacate": Vacate, "edit": Edit,
+    "priority": SetPriority, "drain": Drain, "cancel-drain": CancelDrain,
+}  # fmt: skip
+_ACTION_NAMES = {kind: name for name, kind in _ACTIONS.items()}
+_LONGEST_SHARED_TEXT = 2_000
+_shared_expr = lru_cache(maxsize=8192)(Expr)
+
+
+class Problem(StrEnum):
+    """Why a request was not carried out."""
+
+    BAD_REQUEST = "bad-request"
+    REFUSED = "refused"
+
+
+def expect(value: object, kind: type[Kind]) -> Kind:
+    if type(value) is not kind:
+        raise ValueError(f"expected {kind.__name__}, not {type(value).__name__}")
+    return value
+
+
+def write_ad(ad: ClassAd) -> AdText:
+    return {name: expr.text for name, expr in ad.pairs()}
+
+
+def read_attributes(text: object) -> dict[str, Expr]:
+    return {name: _read_expr(expect(value, str)) for name, value in expect(text, dict).items()}
+
+
+def read_ad(text: object) -> ClassAd:
+    return ClassAd(read_attributes(text))
+
+
+def _read_expr(text: str) -> Expr:
+    return _shared_expr(text) if len(text) <= _LONGEST_SHARED_TEXT else Expr(text)
+
+
+def write_clusters(ads: Iterable[ClassAd]) -> list[Message]:
+    """For each cluster, what its jobs have in common, and what each adds."""
+    clusters = groupby(ads, lambda ad: ad.integer("ClusterId"))
+    return [{"number": number, **_write_cluster(list(members))} for number, members in clusters]
+
+
+def _write_cluster(ads: Sequence[ClassAd]) -> Message:
+    common = write_ad(ads[0])
+    for ad in ads:
+        if not common.items() <= (text := write_ad(ad)).items():
+            common = {name: value for name, value in common.items() if text.get(name) == value}
+    jobs = [{name: expr.text for name, expr in ad.pairs() if name not in common} for ad in ads]
+    return {"common": common, "jobs": jobs}
+
+
+def write_refs(refs: Iterable[JobId | JobRef]) -> list[tuple[int, int | None]]:
+    return [(ref.cluster, ref.proc) for ref in refs]
+
+
+def read_refs(pairs: object) -> list[JobRef]:
+    return [
+        JobRef(_read_number(cluster), None if proc is None else _read_number(proc))
+        for cluster, proc in _read_pairs(pairs)
+    ]
+
+
+def read_ids(pairs: object) -> list[JobId]:
+    return [
+        JobId(_read_number(cluster), _read_number(proc)) for cluster, proc in _read_pairs(pairs)
+    ]
+
+
+def _read_pairs(pairs: object) -> list[tuple[object, object]]:
+    listed = expect(pairs, list)
+    if len(listed) > MAX_IDS_PER_REQUEST:
+        raise ValueError(f"a request may name at most {MAX_IDS_PER_REQUEST:,} jobs")
+    return [(first, second) for first, second in (expect(pair, list) for pair in listed)]
+
+
+def _read_number(value: object) -> int:
+    if abs(number := expect(value, int)) >= 2**63:
+        raise ValueError("a job's number is out of range")
+    return number
+
+
+def write_action(action: JobAction | MachineAction) -> Message:
+    values = {field.name: getattr(action, field.name) for field in fields(action)}
+    texts = {name: value.text for name, value in values.items() if isinstance(value, Expr)}
+    return {"kind": _ACTION_NAMES[type(action)], **values, **texts}
+
+
+def read_action(value: object) -> JobAction | MachineAction:
+    message = expect(value, dict)
+    kind = _ACTIONS.get(expect(message.get("kind"), str))
+    if kind is None:
+        raise ValueError("the action is not known")
+    return kind(
+        **{each.name: _read_field(message.get(each.name), each.type) for each in fields(kind)}
+    )
+
+
+def _read_field(value: object, kind: Any) -> Any:
+    return Expr(expect(value, str)) if kind is Expr else expect(value, kind)
+
+
+def write_results(results: Iterable[Result]) -> list[tuple[JobId | str, str, str]]:
+    return [(result.subject, result.outcome, result.message) for result in results]
+
+
+def read_results(rows: Iterable[Sequence[Any]]) -> list[Result]:
+    return [
+        Result(subject if isinstance(subject, str) else JobId(*subject), Outcome(outcome), message)
+        for subject, outcome, message in rows
+    ]

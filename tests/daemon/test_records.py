@@ -1,0 +1,55 @@
+"""A run id starts at most once, and its tree can be killed with no help."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from scheduler_core.backends.local import processes, records
+from scheduler_core.backends.local.processes import ProcessId
+from scheduler_core.backends.local.records import Ending, Exit, RunRecord, Usage
+from scheduler_core.backends.local.revocation import revoke
+
+
+@pytest.fixture
+def record(tmp_path):
+    record = RunRecord(str(tmp_path / "run"))
+    record.prepare(str(tmp_path / "scratch"))
+    return record
+
+
+def test_only_the_first_claim_wins(record):
+    assert record.claim()
+    assert not record.claim()
+    assert record.supervisor == processes.identify(os.getpid())
+
+
+def test_a_revoked_run_cannot_start_even_after_its_record_is_gone(record):
+    assert revoke("run", record)
+    assert not record.claim()
+    record.remove()
+    assert not record.claim()
+
+
+def test_a_claim_from_an_earlier_boot_names_no_process(record, monkeypatch):
+    record.claim()
+    monkeypatch.setattr(records, "boot_id", lambda: "another-boot")
+    assert record.is_claimed
+    assert record.supervisor is None
+
+
+def test_a_half_written_exit_reads_as_none(record):
+    end = Exit(Ending.EXITED, 1.5, Usage(1, 2, 3), 7)
+    record.write_exit(end)
+    assert record.read_exit() == end
+    os.truncate(f"{record.folder}/exit", 20)
+    assert record.read_exit() is None
+
+
+def test_a_reused_pid_is_not_signalled():
+    with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as child:
+        real = processes.identify(child.pid)
+        processes.send_signal(ProcessId(real.pid, real.start_tick - 1), 9)
+        child.communicate(b"\n")
+    assert child.returncode == 0
