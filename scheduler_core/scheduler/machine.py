@@ -81,7 +81,12 @@ class Machine:
         if self.is_partitionable:
             gpus = tuple(gpu for gpu in self.config.gpus if gpu not in taken)
             return [Room(room.slot, {**free, "GPUs": len(gpus)}, gpus) for room in rooms]
-        return [r for r in rooms if covers(free, r.resources) and taken.isdisjoint(r.gpus)]
+        usable = []
+        for room in rooms:
+            if covers(free, room.resources) and taken.isdisjoint(room.gpus):
+                usable.append(room)
+                free = remainder(free, [room.resources])
+        return usable
 
     def new_dynamic_name(self) -> str:
         names = (f"slot1_{number}@{self.name}" for number in itertools.count(1))

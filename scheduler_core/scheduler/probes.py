@@ -29,6 +29,7 @@ def probe_finished(state: State, result: ProbeFinished) -> None:
     attributes = result.attributes or ClassAd()
     if state.probe_ads.get(probe.name, ClassAd()) != attributes:
         state.probe_ads[probe.name] = attributes
+        state.probed_names.setdefault(probe.name, set()).update(attributes)
         advertise(state)
 
 

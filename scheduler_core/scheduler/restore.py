@@ -157,6 +157,8 @@ class _Loader:
     def machine(self, name: str, record: Any) -> None:
         if machine := self._state.machines.get(name):
             machine.is_draining = record["draining"]
+        else:
+            self._state.out.changes[RecordKey(records.MACHINE, name)] = None
 
     def _exprs(self, record: Any) -> dict[str, Expr]:
         return {sys.intern(name): self._shared_expr(text) for name, text in record["ad"].items()}

@@ -26,10 +26,16 @@ def base_ad(state: State, machine: Machine) -> ClassAd:
         "HasJobDeferral": True,
         **dict(state.host.attributes.pairs()),
     }
-    for name, ad in state.probe_ads.items():
-        machines = state.config.probes[name].machines
-        if not machines or machine.name in machines:
-            values.update(ad.pairs())
+    probes = [
+        probe.name
+        for probe in state.config.probes.values()
+        if not probe.machines or machine.name in probe.machines
+    ]
+    for probe in probes:
+        values.update(state.probe_ads.get(probe, ClassAd()).pairs())
+    if probes:
+        names = {name for probe in probes for name in state.probed_names.get(probe, ())}
+        values["ProbeAttributes"] = ",".join(sorted(names))
     values.update(config.attributes.pairs())
     if config.hours:
         values["OpeningHours"] = config.hours.text

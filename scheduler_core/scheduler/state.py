@@ -74,6 +74,8 @@ class State:
     #: What is outside its opening hours, with when it opens.
     closed: dict[Subject, float | None] = field(default_factory=dict)
     probe_ads: dict[str, ClassAd] = field(default_factory=dict)
+    #: By probe: every attribute that it has set, whether or not it does now.
+    probed_names: dict[str, set[str]] = field(default_factory=dict)
     #: The host's load average, our jobs' part of it, and the monotonic time of those.
     load: float = 0.0
     own_load: float = 0.0

@@ -225,18 +225,18 @@ _MEASURED = (
 
 
 def _durable(state):
-    jobs = {
-        job.id: (
-            job.ad.without(*_MEASURED) if job.run else job.ad,
-            *(job.account, job.priority, job.runs_launched),
-            *(job.was_on_time, job.has_unsettled_exit, job.avoids),
-        )
-        for job in state.jobs.values()
-    }
     runs = {
         run.id: (run.grant, run.phase, run.activity, run.is_expired)
         for run in state.runs.values()
         if run.phase is not Phase.PREPARING
+    }
+    jobs = {
+        job.id: (
+            job.ad.without(*_MEASURED) if job.run and job.run.id in runs else job.ad,
+            *(job.account, job.priority, job.runs_launched),
+            *(job.was_on_time, job.has_unsettled_exit, job.avoids),
+        )
+        for job in state.jobs.values()
     }
     draining = {name for name, m in state.machines.items() if m.is_draining and not m.is_retired}
     return jobs, runs, draining, state.next_cluster, state.receipts.keys()
