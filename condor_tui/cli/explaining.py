@@ -4,10 +4,8 @@ import re
 import shutil
 import textwrap
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-
-from scheduler_core.diagnosis.lint import lint_file
 
 from condor_tui.cli.acting import agreed, assignments, named_pool, report_results, show_progress
 from condor_tui.cli.invocation import Invocation, job_ref, one_job, one_slot
@@ -15,11 +13,12 @@ from condor_tui.cli.output import Exit, note, print_json, report, say
 from condor_tui.typed import as_new_syntax
 from scheduler_core.diagnosis.doctor import doctor
 from scheduler_core.diagnosis.findings import Diagnosis, Finding, Fix, Severity
+from scheduler_core.diagnosis.lint import lint_file
 from scheduler_core.diagnosis.survey import Survey
 from scheduler_core.diagnosis.what_if import Change, what_if
 from scheduler_core.diagnosis.why import jobs_with_same_fix, why_job, why_queue, why_slot
 from scheduler_core.diagnosis.wording import listed
-from scheduler_core.model import Ability, Job, JobRef
+from scheduler_core.model import Ability, Job, JobId, JobRef
 from scheduler_core.model.selection import select
 from scheduler_core.model.units import counted
 from scheduler_core.pools import BadRequest, Refused
@@ -204,6 +203,10 @@ def _encoded_finding(finding: Finding) -> dict[str, object]:
     }
 
 
+def _encoded_changes(ids: Mapping[Change, Sequence[JobId]]) -> dict[str, object]:
+    return {change.value: [str(job) for job in ids.get(change, ())] for change in Change}
+
+
 def what_if_command(run: Invocation) -> Exit:
     settings = {name: as_new_syntax(text) for name, text in assignments(run.args.set)}
     survey = _survey(run, exactly=True)
@@ -216,7 +219,7 @@ def what_if_command(run: Invocation) -> Exit:
     if run.args.json:
         print_json({
             "users": [
-                {("user"): user} | {change.value: list(map(str, changes.get(change, []))) for change in Change}
+                {("user"): user} | _encoded_changes(ids)
                 for user, ids in users.items()
             ],
             "jobs": [
