@@ -1,13 +1,14 @@
 """Acting safely: list exactly what an action will touch, then touch that and nothing else."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from scheduler_core.classad import Expr, parse
 from scheduler_core.model import (
     Edit,
     Factory,
+    Feed,
     Hold,
     Job,
     JobAction,
@@ -22,7 +23,7 @@ from scheduler_core.model import (
 from scheduler_core.model.actions import ruled_out
 from scheduler_core.model.selection import spellings
 from scheduler_core.model.units import counted
-from scheduler_core.pools.pool import BadRequest, Pool, PoolError, Unreachable, refusal
+from scheduler_core.pools.pool import BadRequest, Pool, PoolError, Refused, Unreachable, refusal
 
 BATCH_SIZE = 500
 
@@ -59,34 +60,40 @@ def make_plan(
         raise BadRequest("name the jobs, or give a constraint")
     listing = pool.jobs(refs, constraint, whole=isinstance(action, Edit))
     skipped = list(_check_refs(refs or (), listing, is_filtered=constraint is not None))
-    jobs = []
+    named = {}
     for job in listing.jobs:
         if verdict := ruled_out(action, job.status):
             skipped.append(Result(job.id, *verdict))
         else:
-            jobs.append(job)
+            named[job.id] = job
 
-    named = {job.id for job in jobs}
-    nodes = [job for job in _dag_nodes(pool, jobs) if job.id not in named]
+    family = _dag_nodes(pool, named.values()) if isinstance(action, Hold | Remove) else []
+    nodes = [job for job in family if job.id not in named and not ruled_out(action, job.status)]
     notes = [f"{feed.name} is left out: {feed.problem}" for feed in listing.failures]
-    if isinstance(action, Remove):
-        jobs += [job for job in nodes if not ruled_out(action, job.status)]
-    elif nodes and isinstance(action, Hold):
+    if nodes and isinstance(action, Hold):
         notes.append(f"Holding DAGMan leaves its {counted(len(nodes), 'node job')} as they are.")
+        nodes = []
+    with_their_dag = {job.id for job in family}
     if isinstance(action, Remove) and any(
-        job.dagman and job.dagman not in named for job in jobs[: len(named)]
+        job.dagman and job.id not in with_their_dag for job in named.values()
     ):
         notes.append("Removing a node job makes that node of its DAG fail.")
 
-    takes_factories = refs is not None and isinstance(action, Hold | Release | Remove)
+    takes_factories = constraint is None and isinstance(action, Hold | Release | Remove)
+    for factory in () if takes_factories else listing.factories:
+        unmade = f"{counted(factory.unmade, 'job')} that factory {factory.id} has yet to make"
+        if factory.id in (refs or ()):
+            skipped.append(Result(factory.id, Outcome.WRONG_STATE, f"cannot reach the {unmade}"))
+        elif factory.unmade:
+            notes.append(f"This does not reach the {unmade}.")
     return Plan(
         action=action,
-        jobs=tuple(jobs),
-        dag_nodes=frozenset(job.id for job in jobs) - named,
-        factories=listing.factories if takes_factories and constraint is None else (),
+        jobs=(*named.values(), *nodes),
+        dag_nodes=frozenset(job.id for job in nodes),
+        factories=listing.factories if takes_factories else (),
         skipped=tuple(skipped),
         notes=tuple(notes),
-        is_partial=bool(listing.failures),
+        is_partial=any(refs is None or feed.schedd is not None for feed in listing.failures),
     )
 
 
@@ -95,22 +102,33 @@ def _check_refs(
 ) -> Iterable[Result]:
     """Report the references that found nothing, and refuse those that could mean several jobs."""
     found: dict[JobRef, set[str]] = {}
-    for job_id in [job.id for job in listing.jobs] + [each.id for each in listing.factories]:
-        for spelling in spellings(job_id):
-            found.setdefault(spelling, set()).add(job_id.schedd)
-    for ref in (JobRef(*ref) for ref in refs):
+    for each in (*listing.jobs, *listing.factories):
+        # With one schedd, ids leave out its name, but a person may still write it.
+        name = each.id.schedd or each.ad.string("GlobalJobId").partition("#")[0]
+        names = [name] if name else [feed.name for feed in listing.feeds if feed.schedd == ""]
+        for spelling in spellings(each.id).union(
+            *(spellings(each.id._replace(schedd=name)) for name in names)
+        ):
+            found.setdefault(spelling, set()).add(each.id.schedd)
+    for ref in dict.fromkeys(JobRef(*ref) for ref in refs):
         schedds = found.get(ref, set())
         if len(schedds) > 1:
             choices = " or ".join(str(ref._replace(schedd=name)) for name in sorted(schedds))
             raise BadRequest(f"job {ref} is on several schedds; write {choices}")
-        silent = [feed for feed in listing.failures if ref.schedd in ("", feed.schedd)]
-        if silent and not ref.schedd:
-            # The job that was meant may be the one that we cannot see.
-            raise Unreachable(f"job {ref} may be on {silent[0].name}: {silent[0].problem}")
-        if silent:
-            yield Result(str(ref), Outcome.UNKNOWN, f"not tried: {silent[0].problem}")
-        elif not schedds and not is_filtered:
+        for feed in listing.failures:
+            if feed.schedd is not None and not ref.schedd:
+                # The job that was meant may be the one that we cannot see.
+                raise Unreachable(f"job {ref} may be on {feed.name}: {feed.problem}")
+        if schedds:
+            continue
+        if silent := [feed for feed in listing.failures if feed.schedd in (ref.schedd, "", None)]:
+            yield Result(str(ref), Outcome.UNKNOWN, _not_tried(silent[0]))
+        elif not is_filtered:
             yield Result(str(ref), Outcome.NOT_FOUND, "not in the queue")
+
+
+def _not_tried(feed: Feed) -> str:
+    return f"not tried, as {feed.name} failed: {feed.problem}"
 
 
 def _dag_nodes(pool: Pool, jobs: Iterable[Job]) -> list[Job]:
@@ -135,48 +153,78 @@ def carry_out(
     """Act in batches. Each is read again first, and a job that has changed is skipped."""
     if plan.action.ability not in pool.info.abilities:
         raise refusal(pool.info, plan.action.ability)
-    results = list(plan.skipped)
-    if plan.factories:
-        # First, or a factory would replace the jobs as they go.
-        results += _act(pool, plan.action, [factory.id for factory in plan.factories])
-    for start in range(0, len(plan.jobs), BATCH_SIZE):
-        results += _carry_out_batch(pool, plan, plan.jobs[start : start + BATCH_SIZE], results)
+    # Factories first, or they would replace the jobs as they go.
+    factories = _act(pool, plan.action, [factory.id for factory in plan.factories])
+    results = {result.subject: result for result in factories}
+    for batch in _batches(plan):
+        results.update(
+            (each.subject, each) for each in _carry_out_batch(pool, plan, batch, results)
+        )
         if on_progress:
-            on_progress(min(start + BATCH_SIZE, len(plan.jobs)), len(plan.jobs))
-    return results
+            on_progress(len(results) - len(factories), len(plan.jobs))
+    return [*plan.skipped, *results.values()]
+
+
+def _batches(plan: Plan) -> Iterable[Sequence[Job]]:
+    """A DAGMan job comes in an earlier batch than its nodes, whose fate depends on its own."""
+    waiting = list(plan.jobs)
+    while waiting:
+        ids = {job.id for job in waiting}
+        ready = [job for job in waiting if job.dagman not in ids] or waiting
+        for start in range(0, len(ready), BATCH_SIZE):
+            yield ready[start : start + BATCH_SIZE]
+        ids.difference_update(job.id for job in ready)
+        waiting = [job for job in waiting if job.id in ids]
 
 
 def _carry_out_batch(
-    pool: Pool, plan: Plan, batch: Sequence[Job], earlier: Sequence[Result]
+    pool: Pool, plan: Plan, batch: Sequence[Job], earlier: Mapping[JobId | str, Result]
 ) -> list[Result]:
     try:
         current = pool.jobs([job.id for job in batch], whole=isinstance(plan.action, Edit))
     except PoolError as error:
         return [Result(job.id, Outcome.UNKNOWN, f"not tried: {error}") for job in batch]
-    results = {job.id: _change_since(job, current, plan.action) for job in batch}
-    unchanged = [job_id for job_id, change in results.items() if change is None]
-    results.update(zip(unchanged, _act(pool, plan.action, unchanged), strict=True))
-    settled = [result for result in results.values() if result is not None]
-    if not isinstance(plan.action, Remove):
-        return settled
-    removed = {result.subject for result in (*earlier, *settled) if result.outcome is Outcome.DONE}
-    return [_credit(job, result, removed) for job, result in zip(batch, settled, strict=True)]
+
+    def is_doomed(job: Job) -> bool:
+        """A schedd removes a removed DAG's nodes itself, often before we get to them."""
+        manager = earlier.get(job.dagman or "")
+        return isinstance(plan.action, Remove) and manager is not None and manager.outcome.succeeded
+
+    results: dict[JobId | str, Result] = {}
+    for job in batch:
+        if is_doomed(job):
+            continue
+        if job.id in plan.dag_nodes:
+            results[job.id] = Result(
+                job.id, Outcome.WRONG_STATE, "skipped: its DAG was not removed"
+            )
+        elif change := _change_since(job, current, plan.action):
+            results[job.id] = change
+    targets = [job for job in batch if job.id not in results]
+    answers = _act(pool, plan.action, [job.id for job in targets])
+    for job, result in zip(targets, answers, strict=True):
+        if is_doomed(job) and result.outcome in (Outcome.NOT_FOUND, Outcome.UNCHANGED):
+            result = Result(job.id, Outcome.DONE, "removed with its DAG")
+        results[job.id] = result
+    return [results[job.id] for job in batch]
 
 
 def _act(pool: Pool, action: JobAction, ids: Sequence[JobId]) -> list[Result]:
-    """One result for each id, in order, whatever happens."""
-    problem = "the pool gave no result for it"
+    """One result for each id, in order, whatever happens: earlier batches must still be told of."""
+    outcome, problem = Outcome.UNKNOWN, "the pool gave no result for it"
     try:
         answers = {result.subject: result for result in pool.act(action, ids)} if ids else {}
-    except Unreachable as error:
+    except PoolError as error:
         answers, problem = {}, str(error)
-    return [answers.get(job_id) or Result(job_id, Outcome.UNKNOWN, problem) for job_id in ids]
+        if isinstance(error, BadRequest | Refused):
+            outcome = Outcome.DENIED
+    return [answers.get(job_id) or Result(job_id, outcome, problem) for job_id in ids]
 
 
 def _change_since(seen: Job, current: Listing, action: JobAction) -> Result | None:
     for feed in current.failures:
         if feed.schedd == seen.id.schedd:
-            return Result(seen.id, Outcome.UNKNOWN, f"not tried: {feed.problem}")
+            return Result(seen.id, Outcome.UNKNOWN, _not_tried(feed))
     job = current.job_by_id.get(seen.id)
     if job is None or job.ad.get("GlobalJobId") != seen.ad.get("GlobalJobId"):
         return Result(seen.id, Outcome.NOT_FOUND, "it left the queue after the preview")
@@ -191,14 +239,3 @@ def _change_since(seen: Job, current: Listing, action: JobAction) -> Result | No
             change = f"skipped: its {attribute} changed after the preview"
             return Result(seen.id, Outcome.WRONG_STATE, change)
     return None
-
-
-def _credit(job: Job, result: Result, removed: set[JobId | str]) -> Result:
-    """A schedd removes a DAG's nodes and a factory's jobs itself, often before we get to them."""
-    is_gone = result.outcome in (Outcome.NOT_FOUND, Outcome.UNCHANGED) or (
-        result.outcome is Outcome.WRONG_STATE and result.message.endswith("removed")
-    )
-    if is_gone and (job.dagman in removed or job.id._replace(proc=-1) in removed):
-        removed.add(job.id)
-        return Result(job.id, Outcome.DONE, "removed with its DAG or factory")
-    return result

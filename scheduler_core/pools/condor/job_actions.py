@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from scheduler_core.classad import ClassAd, Expr, to_expr
 from scheduler_core.classad.printer import print_tree
+from scheduler_core.classad.strings import old_to_new
 from scheduler_core.condor_cli.cron_check import CRON_DATE_ATTRIBUTES, impossible_date
 from scheduler_core.condor_cli.runner import ToolError
 from scheduler_core.condor_cli.schedd import Key, Reply, Schedd, StatusChange
@@ -151,4 +152,5 @@ def _has(ad: ClassAd, edit: Edit) -> bool:
     present = ad.get(edit.attribute)
     if present is None or present.problem:
         return False
-    return print_tree(present.tree) == print_tree(edit.expr.tree)
+    as_sent = Expr(old_to_new(edit.expr.old_text))
+    return not as_sent.problem and print_tree(present.tree) == print_tree(as_sent.tree)

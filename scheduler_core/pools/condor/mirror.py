@@ -20,6 +20,7 @@ _REST_SECONDS = 2
 _SECONDS_BETWEEN_LISTINGS = 60
 _REST_PER_LISTING_WORK = 30
 _SLOWEST_JOBS_PER_SECOND = 1000
+_FACTORIES_POLLED = 20
 # A change is stamped a moment before it can be seen.
 _OVERLAP_SECONDS = 2
 # The schedd's clock comes in whole seconds, and late.
@@ -113,14 +114,22 @@ class Mirror:
         self._listing_due = self._clock() + rest
 
     def _poll(self, totals: Totals) -> None:
-        since = self._polled_at - _OVERLAP_SECONDS
-        self._store(self._list(Expr(f"EnteredCurrentStatus >= {since}")))
+        self._store(self._list(self._new_or_changed()))
         statuses = {job.id[:2]: job.ad.integer("JobStatus") for job in self.jobs}
         counted = Counter(map(_group, statuses.values()))
         others = totals.jobs - totals.idle - totals.held
         expected = zip(_GROUPS, (totals.idle, totals.held, others), strict=True)
         if groups := [group for group, count in expected if counted[group] != count]:
             self._reconcile(groups, statuses)
+
+    def _new_or_changed(self) -> Expr:
+        """A new job may bear an old time: its submitter's, or its factory's."""
+        tests = [f"EnteredCurrentStatus >= {self._polled_at - _OVERLAP_SECONDS}"]
+        tests += [f"ClusterId > {job.id.cluster}" for job in self.jobs[-1:]]
+        for factory in [each for each in self.factories if each.unmade][:_FACTORIES_POLLED]:
+            made = factory.ad.integer("JobMaterializeNextProcId")
+            tests.append(f"ClusterId == {factory.id.cluster} && ProcId >= {made}")
+        return Expr(" || ".join(tests))
 
     def _reconcile(self, groups: list[JobStatus | None], statuses: dict[Key, int]) -> None:
         theirs = self.schedd.statuses(Expr(" || ".join(_GROUPS[group] for group in groups)))
