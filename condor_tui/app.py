@@ -1,6 +1,7 @@
 """The Textual app: the pool's life, the themes and the way out. What it shows is in console.py."""
 
 import asyncio
+import gc
 import signal
 import sys
 from collections.abc import Callable
@@ -17,6 +18,8 @@ from scheduler_core.pools import Pool, PoolError, ReadOnlyPool
 
 # Drawing waits this long for the interpreter each time that background work holds it.
 _SECONDS_BETWEEN_THREAD_SWITCHES = 0.0005
+# A full collection stops the screen for as long as it takes to visit every job.
+_GC_THRESHOLDS = (20_000, 20, 100)
 
 
 class CondorApp(App[None]):
@@ -100,6 +103,7 @@ def run_app(open_pool: Callable[[], Pool] | None, *, read_only: bool, theme: str
     """Raises PoolError, with the terminal given back, for a bad theme or a pool that won't open."""
     app = CondorApp(open_pool, read_only=read_only, theme=theme)
     sys.setswitchinterval(_SECONDS_BETWEEN_THREAD_SWITCHES)
+    gc.set_threshold(*_GC_THRESHOLDS)
 
     async def run() -> None:
         for number in (signal.SIGTERM, signal.SIGHUP):
@@ -111,6 +115,7 @@ def run_app(open_pool: Callable[[], Pool] | None, *, read_only: bool, theme: str
         asyncio.run(run())
     finally:
         app.close_pool()
+        gc.freeze()  # Or leaving would wait for a big pool to be taken apart.
     if app.failure:
         raise app.failure
     return app.return_code or 0

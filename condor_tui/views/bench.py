@@ -12,11 +12,11 @@ from condor_tui.views.styled import Line
 from condor_tui.views.superseding import checkpoint
 from condor_tui.views.syntax import editable
 from scheduler_core.classad import BudgetExceeded, ClassAd, ClassAdSyntaxError, Context, Expr, tree
+from scheduler_core.diagnosis.clock import slot_at
 from scheduler_core.diagnosis.proof import Step, prove
 from scheduler_core.matching import REQUIREMENTS, Side, SlotIndex, first
 from scheduler_core.model import Job, JobStatus, Slot, Snapshot
 
-_MINUTES_PER_DAY = 24 * 60
 _EXCERPT = 24
 
 
@@ -33,14 +33,6 @@ class Answer:
     root: Step | None = None
     #: What is wrong with the text, or how it groups.
     remark: Line = ""
-
-
-def later(slot: ClassAd, seconds: float) -> ClassAd:
-    """The slot with its clock moved. It stays in the machine's own zone."""
-    if "ClockMin" not in slot:
-        return slot
-    days, minute = divmod(slot.integer("ClockMin") + round(seconds / 60), _MINUTES_PER_DAY)
-    return slot.updated({"ClockMin": minute, "ClockDay": (slot.integer("ClockDay") + days) % 7})
 
 
 def partner_job(question: Question, reading: Reading) -> Question:
@@ -87,7 +79,7 @@ class Bench:
         if snapshot.slots is not self._slots or changes != self._changes:
             ads = [slot.ad for slot in snapshot.slots]
             if question.at is not None:
-                ads = [later(ad, now - snapshot.now) for ad in ads]
+                ads = [slot_at(ad, now, snapshot.now) for ad in ads]
             ads = [question.overridden(ad, Side.SLOT) for ad in ads] if overrides else ads
             self._index = SlotIndex(ads, Context(now=now))
             self._slots, self._changes = snapshot.slots, changes

@@ -47,8 +47,8 @@ def machine_state(machine: Machine, _: float = 0) -> Line:
         return [("✓ safe to reboot", "accent")]
     if machine.is_draining:
         return [(f"▽ draining, {busy} left", "warning")]
-    if busy:
-        return [(f"● {busy} busy", "good")]
+    if busy or machine.in_use("Cpus"):
+        return [(f"● {busy} busy" if busy else "● in use", "good")]
     is_owner = all(slot.state == "Owner" for slot in machine.slots)
     return [("■ owner", "warning")] if is_owner else "○ free"
 

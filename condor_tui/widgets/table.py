@@ -60,7 +60,7 @@ class Table(Widget, can_focus=True):
     def __init__(self, *, has_titles: bool = True, fits_rows: bool = False) -> None:
         super().__init__(classes="fitted" if fits_rows else None)
         self._fits_rows = fits_rows
-        self.sheet = Sheet()
+        self.sheet = Sheet(empty="Reading the pool…")
         self.marks: set[Any] = set()
         self.cursor = 0
         self._now = 0.0
