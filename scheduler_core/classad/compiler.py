@@ -111,7 +111,7 @@ def _select(base: Datum, key: str, scope: Scope) -> Datum:
 
 
 def _copied_out(value: Datum, scope: Scope) -> Datum:
-    """A list or ad that was selected from each of a list's ads forgets what enclosed it."""
+    """HTCondor copies some lists and ads that it selects, and a copy forgets what enclosed it."""
     if isinstance(value, LazyList):
         return LazyList(value.items, Scope(NO_AD, scope.run), value.source)
     return Scope(value.ad, scope.run) if isinstance(value, Scope) else value
@@ -121,7 +121,8 @@ def _subscript(base: Datum, index: Datum) -> Datum:
     if isinstance(base, Scope) and isinstance(index, str):
         key = fold(index)
         expr = base.ad.lookup(key)
-        return UNDEFINED if expr is None else _read_attribute(key, base, expr)
+        value = UNDEFINED if expr is None else _read_attribute(key, base, expr)
+        return _copied_out(value, base) if isinstance(value, LazyList) else value
     if isinstance(base, LazyList) and type(index) is int and 0 <= index < len(base.items):
         base.home.run.spend(base.items[index].cost)
         return base.items[index].run(base.home)

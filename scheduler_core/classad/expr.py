@@ -9,7 +9,7 @@ from scheduler_core.classad.literals import read_literal
 from scheduler_core.classad.printer import Style, print_tree
 from scheduler_core.classad.strings import STRING_PATTERN, old_to_new
 from scheduler_core.classad.syntax_error import ClassAdSyntaxError
-from scheduler_core.classad.values import Scalar
+from scheduler_core.classad.values import NOT_TEXT, Scalar
 
 if TYPE_CHECKING:
     from scheduler_core.classad.runtime import Code
@@ -18,7 +18,7 @@ _SAME_IN_BOTH_SYNTAXES = re.compile(r"[^\\\r\n]*")
 _CONTENT = re.compile(rf"(?:{STRING_PATTERN})|(?<![\w.])[1-9][0-9]*")
 # Comments, quoted names and time literals: with these, the content decides what parses.
 _CONTENT_MATTERS = re.compile(r"'|/[/*]|(?i:abstime|reltime)")
-_MAY_BE_ZERO_BYTE = re.compile(r"\0|\\0")
+_MAY_BE_NO_TEXT = re.compile(rf"[\0{NOT_TEXT}]|\\0")
 
 
 class Expr:
@@ -81,7 +81,7 @@ class Expr:
 
 def _has_sound_shape(text: str) -> bool:
     """Ads differ mostly in their numbers and strings, so one parse can vouch for many."""
-    if len(text) > 10_000 or _MAY_BE_ZERO_BYTE.search(text):
+    if len(text) > 10_000 or _MAY_BE_NO_TEXT.search(text):
         return False
     shape = _CONTENT.sub(lambda match: '""' if match[0][0] == '"' else "1", text)
     return not _CONTENT_MATTERS.search(shape) and isinstance(_parse_once(shape), tree.Node)

@@ -9,6 +9,7 @@ from scheduler_core.classad.values import (
     ERROR,
     INT_MAX,
     INT_MIN,
+    NOT_TEXT,
     UNDEFINED,
     AbsTime,
     RelTime,
@@ -21,7 +22,7 @@ KEYWORD_VALUES: dict[str, Scalar] = {
 }  # fmt: skip
 
 _LITERAL = re.compile(
-    r'"([^"\\\0]*)"|(-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)'
+    rf'"([^"\\\0{NOT_TEXT}]*)"|(-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)'
     r"|((?i:true|false|undefined|error))"
     rf"|({STRING_PATTERN})",
     re.ASCII,
@@ -29,7 +30,8 @@ _LITERAL = re.compile(
 
 
 #: Tells cheaply that the commonest texts parse.
-is_simple_literal = re.compile(r'-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?|"[^"\\\0]*"').fullmatch
+is_simple_literal = re.compile(rf'-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?|"[^"\\\0{NOT_TEXT}]*"').fullmatch
+find_non_text = re.compile(f"[{NOT_TEXT}]").search
 
 
 def read_number(text: str) -> int | float:
@@ -50,6 +52,8 @@ def read_literal(text: str) -> Scalar | None:
         return read_number(text)
     if match.lastindex == 3:
         return KEYWORD_VALUES[text.lower()]
+    if find_non_text(text):
+        return None
     value = unescape(text[1:-1])
     return None if "\0" in value else value
 

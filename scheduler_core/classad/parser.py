@@ -15,10 +15,11 @@ from scheduler_core.classad.limits import (
     MAX_NESTING,
     MAX_TOKENS,
 )
-from scheduler_core.classad.literals import KEYWORD_VALUES, read_number
+from scheduler_core.classad.literals import KEYWORD_VALUES, find_non_text, read_number
 from scheduler_core.classad.strings import STRING_PATTERN, unescape
 from scheduler_core.classad.syntax_error import ClassAdSyntaxError
 from scheduler_core.classad.tree import Node
+from scheduler_core.classad.values import from_bytes, to_bytes
 
 _WORD_OPERATORS = {"is": "=?=", "isnt": "=!="}
 _TIME_READERS = {"abstime": times.parse_absolute, "reltime": times.parse_relative}
@@ -26,6 +27,7 @@ _PUNCTUATION = {
     "RPAR": ")", "RSQB": "]", "RBRACE": "}", "COLON": ":", "COMMA": ",", "EQUAL": "=",
 }  # fmt: skip
 _WORD = re.compile(rf"{STRING_PATTERN}|[\w.]+|[=!<>&|?]+|\S", re.DOTALL)
+_QUOTED = re.compile(rf"{STRING_PATTERN}|'[^'\\]*(?:\\.[^'\\]*)*'", re.DOTALL)
 _TOKEN = re.compile(rf"{STRING_PATTERN}?|\w+|([=&|])\1|\S", re.DOTALL)
 # Deeper than people write: a tool has wrapped each further clause of a list in parentheses.
 _GENERATED_DEPTH = 100
@@ -50,7 +52,8 @@ def _end(token: Token) -> int:
 def _unquote(token: Token) -> str:
     if token.type == "NAME":
         return str(token)
-    value = unescape(token[1:-1])
+    value = "".join([unescape(piece[0][1:-1]) for piece in _QUOTED.finditer(token)])
+    value = from_bytes(to_bytes(value))  # a character's bytes may be in two pieces
     if "\0" in value:
         raise _Refused("a string cannot hold a zero byte", _start(token))
     return value
@@ -83,8 +86,8 @@ class _TreeBuilder(Transformer[Token, Node]):
     def number(self, token: Token) -> Node:
         return tree.Constant(_start(token), _end(token), read_number(token))
 
-    def string(self, *tokens: Token) -> Node:
-        return tree.Constant(_start(tokens[0]), _end(tokens[-1]), "".join(map(_unquote, tokens)))
+    def string(self, token: Token) -> Node:
+        return tree.Constant(_start(token), _end(token), _unquote(token))
 
     def keyword(self, token: Token) -> Node:
         return tree.Constant(_start(token), _end(token), KEYWORD_VALUES[token.lower()])
@@ -117,7 +120,7 @@ class _TreeBuilder(Transformer[Token, Node]):
         return tree.Record(_start(open_), _end(rest[-1]), rest[:-1])
 
     def entry(self, name: Token, value: Node) -> tuple[str, Node]:
-        if len(name) == 2 and name.type == "QUOTED_NAME":
+        if not _unquote(name):
             raise _Refused("an attribute needs a name", _start(name))
         return _unquote(name), value
 
@@ -131,6 +134,8 @@ def _lark() -> Lark:
 def parse_tree(text: str) -> Node:
     """Parse new syntax, including the operators after `?:` that only 23.x allows."""
     _check_size(text)
+    if stray := find_non_text(text):
+        raise ClassAdSyntaxError("this is half a character", text, stray.start())
     try:
         root: Any = _lark().parse(text)
     except UnexpectedInput as error:

@@ -1,5 +1,6 @@
 """Tree to text. Parentheses are nodes, so printing never has to decide on any."""
 
+import math
 from collections.abc import Iterable
 from enum import Enum, auto
 
@@ -38,6 +39,8 @@ class _Printer:
                 return quote_old(value, ends_line=False)
             case tree.Constant(value=RelTime(seconds)) if not self._as_condor:
                 return write_literal(seconds)
+            case tree.Constant(value=float(value)) if math.isinf(value) and not self._as_condor:
+                return "1e999" if value > 0 else "-1e999"
             case tree.Constant():
                 return write_literal(node.value, as_condor=self._as_condor)
             case tree.Name():

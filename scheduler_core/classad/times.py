@@ -40,7 +40,7 @@ def parse_absolute(text: str) -> AbsTime | None:
         return None
     wall = calendar.timegm((year + years, month_index + 1, day, hour, minute, second))
     if zone is None:
-        offset = local_offset(wall - local_offset(wall))
+        offset = local_offset(wall + time.timezone)  # as HTCondor does, by standard time
     else:
         offset = int(zone[2] or 0) * 3600 + int(zone[3] or 0) * 60
         offset = -offset if zone[1] == "-" else offset

@@ -33,6 +33,9 @@ class RelTime:
 
 Scalar: TypeAlias = bool | int | float | str | Special | AbsTime | RelTime
 
+#: For a character class: the surrogates that stand for no byte, and so cannot be in a string.
+NOT_TEXT: Final = "\ud800-\udc7f\udd00-\udfff"
+
 INT_MIN: Final = -(2**63)
 INT_MAX: Final = 2**63 - 1
 

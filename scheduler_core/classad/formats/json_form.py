@@ -12,7 +12,7 @@ from scheduler_core.classad.expr import Expr
 from scheduler_core.classad.formats.reading import Reading, Unfinished, locator, read_bracketed
 from scheduler_core.classad.literals import is_simple_literal, write_literal
 from scheduler_core.classad.strings import quote_name
-from scheduler_core.classad.values import UNDEFINED, RelTime, Scalar
+from scheduler_core.classad.values import NOT_TEXT, UNDEFINED, RelTime, Scalar
 
 # Only the escaped slashes mark an expression, and decoding would erase them. So the first is
 # swapped for a zero byte, which no ClassAd string can hold.
@@ -20,7 +20,7 @@ _OPENING = re.compile(r'\\/Expr\((?<="\\/Expr\()(?<!\\"\\/Expr\()')
 _MARK = "\0Expr("
 _BETWEEN_ADS = re.compile(r"(?:[\s,]+|^--[^\n]*)*+", re.MULTILINE)
 _UNPRINTABLE = re.compile("[\x7f-\x9f\ud800-\udfff]")
-_NOT_TEXT = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
+_NOT_TEXT = re.compile(f"[\0{NOT_TEXT}]")
 # HTCondor prints each attribute of an ad on a line of its own, with this indent.
 _FIRST_LINE, _NEXT_LINE, _LAST_LINE = '{\n  "', ',\n  "', "\n}"
 _ENCODER = json.JSONEncoder(ensure_ascii=False)

@@ -99,7 +99,8 @@ def _unresolved_names(start: Expr, start_scope: Scope) -> list[str]:
             scope.run.spend(node.end - node.start)
             base = run_expr(Expr(source.text[node.base.start : node.base.end]), scope)
         if base is UNDEFINED:
-            names.setdefault(fold(print_tree(node)), print_tree(node))
+            full_name = print_tree(node, Style.CONDOR)
+            names.setdefault(fold(full_name), full_name)
         return follow(node.name, base) if isinstance(base, Scope) else base is UNDEFINED
 
     def follow(name: str, scope: Scope) -> bool:

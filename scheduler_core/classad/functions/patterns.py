@@ -139,6 +139,19 @@ def _expanded(template: list[bytes], match: Any) -> list[bytes] | None:
     return [groups[int(part)] or b"" if odd % 2 else part for odd, part in enumerate(template)]
 
 
+def _matches(subject: bytes, pattern: str, options: str) -> Iterator[Any]:
+    """Each match in turn. None is a step of one byte, taken when only an empty match is there."""
+    compiled, position = _pattern_for(subject, pattern, options), 0
+    while match := compiled.search(subject, position):
+        yield match
+        position = match.end()
+        while match and match.start() == position:
+            longer = _pattern_for(subject, "(*NOTEMPTY_ATSTART)" + pattern, options)
+            match = longer.match(subject, position)
+            yield match
+            position = match.end() if match else position + 1
+
+
 def _substitute(
     implied: str, scope: Scope, pattern: Datum, text: Datum, new: Datum, options: Datum = ""
 ) -> Datum:
@@ -150,24 +163,20 @@ def _substitute(
     options += implied
     scope.run.spend(10)
     subject, template = to_bytes(text), _GROUP_REFERENCE.split(to_bytes(new))
-    result, position, past_empty_match = bytearray(), 0, False
+    result, position = bytearray(), 0
     with _timed(scope):
-        compiled = _pattern_for(subject, pattern, options)
-        if compiled is None:
+        if _pattern_for(subject, pattern, options) is None:
             return ERROR
-        for match in compiled.finditer(subject):
-            start, end = match.span()
-            parts = _expanded(template, match)
-            if parts is None or ("g" in options and start == end == len(subject)):
+        for match in _matches(subject, pattern, options):
+            # Where the search stepped over a byte, HTCondor keeps it even without option f.
+            parts = _expanded(template, match) if match else [subject[position : position + 1]]
+            if parts is None or (match is None and position == len(subject)):
                 return ERROR
-            if "f" in options:
-                result += subject[position:start]
-            elif past_empty_match and start > position:
-                result += subject[position : position + 1]
-            scope.run.spend_on_text(sum(map(len, parts)))
             scope.run.spend(len(parts))
+            scope.run.spend_on_text(sum(map(len, parts)))
+            result += subject[position : match.start()] if match and "f" in options else b""
             result += b"".join(parts)
-            position, past_empty_match = end, start == end
+            position = match.end() if match else position + 1
             if "g" not in options:
                 break
     result += subject[position:] if "f" in options else b""

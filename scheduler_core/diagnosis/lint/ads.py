@@ -1,0 +1,159 @@
+"""Lint for the ads of a pool. Ads that are alike in all that the rules read are checked once."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache, lru_cache
+
+from scheduler_core.classad import ClassAd, Expr
+from scheduler_core.classad.caching import cached_by_text
+from scheduler_core.diagnosis.findings import Finding, Severity
+from scheduler_core.diagnosis.lint import job_policy, machine_policy, timers
+from scheduler_core.diagnosis.lint.expressions import check_expressions, subjects_of
+from scheduler_core.diagnosis.lint.schedules import schedule_faults
+from scheduler_core.diagnosis.lint.subject import Role, Subject, references
+from scheduler_core.diagnosis.lint.vocabulary import attributes_of
+from scheduler_core.files.cron import CRON_KEYS
+from scheduler_core.matching import Side
+
+JOB_POLICY = Role(Side.JOB, has_target=False, is_condition=True)
+JOB_ROLES = {
+    "Requirements": Role(Side.JOB, is_condition=True),
+    **dict.fromkeys(("PeriodicHold", "PeriodicRelease", "PeriodicRemove"), JOB_POLICY),
+    **dict.fromkeys(
+        ("PeriodicVacate", "OnExitHold", "OnExitRemove", "LeaveJobInQueue"), JOB_POLICY
+    ),
+    **dict.fromkeys(
+        ("PeriodicHoldReason", "PeriodicHoldSubCode", "OnExitHoldReason", "OnExitHoldSubCode"),
+        Role(Side.JOB, has_target=False),
+    ),
+    **dict.fromkeys(
+        ("Rank", "RequestMemory", "RequestDisk", "RequestCpus", "RequestGPUs"), Role(Side.JOB)
+    ),
+}
+_SLOT_ROLES = {
+    "START": Role(Side.SLOT, is_condition=True),
+    "Requirements": Role(Side.SLOT, is_condition=True),
+    "Rank": Role(Side.SLOT),
+}
+_JOB_FACTS = (*JOB_ROLES, *CRON_KEYS.values(), "JobUniverse", "JobLeaseDuration")
+_TIMERS = ("STARTER_UPDATE_INTERVAL", "TCP_KEEPALIVE_INTERVAL", "NEGOTIATOR_INTERVAL")
+_JOB_POLICY_HOLD, _POLICY_UNDEFINED_HOLD = 3, 5
+
+#: Names with the text of their values.
+_Facts = tuple[tuple[str, str], ...]
+
+
+def lint_job(ad: ClassAd, settings: Mapping[str, str]) -> list[Finding]:
+    """The slips in a job's own expressions, worst first. The findings have no `subjects`."""
+    known_timers = tuple([(knob, settings[knob]) for knob in _TIMERS if knob in settings])
+    holds_undefined = ad.integer("HoldReasonCode") == _POLICY_UNDEFINED_HOLD and (
+        "UNDEFINED" in ad.string("HoldReason")
+    )
+    # Our own scheduler reads every schedule as meant; only HTCondor stamps its version on a job.
+    is_htcondors = ad.lookup("condorversion") is not None
+    facts = _facts(ad, Side.JOB, _JOB_FACTS)
+    return list(_lint_job(facts, known_timers, holds_undefined, is_htcondors))
+
+
+def lint_slot(ad: ClassAd, settings: Mapping[str, str]) -> list[Finding]:
+    """The slips in a slot's own expressions, worst first. The findings have no `subjects`."""
+    is_owner = ad.lookup("isowner")
+    rule = is_owner.text if is_owner else settings.get("IS_OWNER")
+    # Where IS_OWNER is unknown, the state itself shows that it follows START.
+    rule = "START =?= false" if rule is None and ad.string("State") == "Owner" else rule
+    return list(_lint_slot(_facts(ad, Side.SLOT, tuple(_SLOT_ROLES)), rule or "false"))
+
+
+@lru_cache(maxsize=4096)
+def _lint_job(
+    facts: _Facts, known_timers: _Facts, holds_undefined: bool, is_htcondors: bool
+) -> list[Finding]:
+    ad, settings = _ad_of(facts), dict(known_timers)
+    subjects, findings = subjects_of(ad, JOB_ROLES)
+    findings += check_expressions(subjects.values())
+    # A pool whose timers we cannot see may well have shortened them.
+    severity = Severity.WARNING if "STARTER_UPDATE_INTERVAL" in settings else Severity.INFO
+    findings += check_job_policy(subjects, settings, severity)
+    findings += long_lease(ad, settings)
+    findings += schedule_faults(ad) if is_htcondors else ()
+    for key in ("periodichold", "periodicremove") if holds_undefined else ():
+        findings += job_policy.undefined_until_run(subjects[key]) if key in subjects else ()
+    return worst_first(findings)
+
+
+@lru_cache(maxsize=1024)
+def _lint_slot(facts: _Facts, is_owner: str) -> list[Finding]:
+    subjects, findings = subjects_of(_ad_of(facts), _SLOT_ROLES)
+    findings += check_expressions(subjects.values())
+    if "start" in subjects and machine_policy.follows_start(Expr(is_owner)):
+        findings += machine_policy.parked_in_owner(subjects["start"])
+    return worst_first(findings)
+
+
+def check_job_policy(
+    subjects: Mapping[str, Subject], settings: Mapping[str, str], cpu_severity: Severity
+) -> Iterator[Finding]:
+    holds = [
+        job_policy.Hold(
+            hold, _JOB_POLICY_HOLD, *map(hold.ad.get, (f"{key}subcode", f"{key}reason"))
+        )
+        for key in ("periodichold", "onexithold")
+        if (hold := subjects.get(key))
+    ]
+    releases, removes = (
+        [subjects[key]] if key in subjects else [] for key in ("periodicrelease", "periodicremove")
+    )
+    interval = timers.seconds(settings, "STARTER_UPDATE_INTERVAL")
+    return job_policy.check_policy(holds, releases, removes, interval, cpu_severity)
+
+
+def long_lease(ad: ClassAd, settings: Mapping[str, str]) -> Iterator[Finding]:
+    lease = ad.integer("JobLeaseDuration")
+    if lease > timers.STOCK.lease:
+        recovery = timers.Recovery.of(settings, lease)
+        yield recovery.finding(Severity.WARNING, "job_lease_duration", "JobLeaseDuration")
+
+
+def worst_first(findings: Iterable[Finding]) -> list[Finding]:
+    order = list(Severity)
+    return sorted(dict.fromkeys(findings), key=lambda finding: order.index(finding.severity))
+
+
+def _facts(ad: ClassAd, side: Side, names: tuple[str, ...]) -> _Facts:
+    """These attributes and those that they read. The rules see nothing else of the ad."""
+    facts = []
+    keyed, changing = _keyed(names), _changing(side, names)
+    pending, seen = list(keyed.items()), set(keyed)
+    for key, name in pending:
+        expr = ad.lookup(key)
+        if expr is None:
+            continue
+        if expr.literal is None:
+            for reference in _names_read(expr.text):
+                if reference[0] not in seen:
+                    seen.add(reference[0])
+                    pending.append(reference)
+        # Of a counter or a time stamp, the rules need only know that it is there.
+        is_figure = key in changing and type(expr.literal) in (int, float)
+        facts.append((name, "0" if is_figure else expr.text))
+    return tuple(facts)
+
+
+@cache
+def _keyed(names: tuple[str, ...]) -> dict[str, str]:
+    return {name.lower(): name for name in names}
+
+
+@cache
+def _changing(side: Side, names: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(attributes_of(side).keys() - _keyed(names).keys())
+
+
+@cached_by_text
+def _names_read(text: str) -> tuple[tuple[str, str], ...]:
+    expr = Expr(text)
+    found = [] if expr.problem else references(expr.tree)
+    return tuple({each.key: each.name for each in found if each.scope != "target"}.items())
+
+
+def _ad_of(facts: _Facts) -> ClassAd:
+    return ClassAd({name: Expr(text) for name, text in facts})

@@ -1,0 +1,210 @@
+"""Lint for a condor_config file."""
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from scheduler_core.classad import ClassAd, Expr
+from scheduler_core.classad.strings import old_to_new
+from scheduler_core.diagnosis.findings import Finding, Fix, Severity
+from scheduler_core.diagnosis.lint import job_policy, machine_policy, timers
+from scheduler_core.diagnosis.lint.ads import JOB_POLICY
+from scheduler_core.diagnosis.lint.expressions import check_expressions, subjects_of
+from scheduler_core.diagnosis.lint.places import Assignments, placed, reported, spliced_macro
+from scheduler_core.diagnosis.lint.quoting import unquoted_value
+from scheduler_core.diagnosis.lint.subject import Role, Subject
+from scheduler_core.diagnosis.lint.vocabulary import is_known, near_miss
+from scheduler_core.files.config import Config, read_config
+from scheduler_core.files.config.defaults import DEFAULTS
+from scheduler_core.files.macros import Expanded
+from scheduler_core.files.source import Place
+from scheduler_core.matching import Side
+
+_SLOT = r"(?:SLOT(?:_TYPE_)?\d+_)?"
+#: The settings that hold ClassAd expressions. The first pattern that fits decides.
+_ROLES = {
+    rf"{_SLOT}(?:START|SUSPEND|CONTINUE|PREEMPT|KILL|WANT_(?:SUSPEND|VACATE|HOLD)|IS_OWNER)"
+    "|PREEMPTION_REQUIREMENTS|DEFRAG_(?:REQUIREMENTS|WHOLE_MACHINE_EXPR)": Role(
+        Side.SLOT, is_condition=True
+    ),
+    rf"{_SLOT}(?:RANK|MAXJOBRETIREMENTTIME|MACHINEMAXVACATETIME|WANT_HOLD_(?:REASON|SUBCODE))"
+    "|SLOT_WEIGHT|PREEMPTION_RANK|NEGOTIATOR_(?:PRE|POST)_JOB_RANK": Role(Side.SLOT),
+    r"SYSTEM_PERIODIC_(?:HOLD|RELEASE|REMOVE|VACATE)\w*_(?:REASON|SUBCODE)": Role(
+        Side.JOB, has_target=False
+    ),
+    r"SYSTEM_PERIODIC_(?:HOLD|RELEASE|REMOVE|VACATE)(?!_NAMES$)(?:_\w+)?": JOB_POLICY,
+    r"APPEND_REQ(?:UIREMENTS|_VANILLA)": Role(Side.JOB, is_condition=True),
+    r"(?:APPEND|DEFAULT)_RANK|JOB_DEFAULT_REQUEST(?:MEMORY|DISK|CPUS)": Role(Side.JOB),
+    r"SUBMIT_REQUIREMENT_\w+_REASON": Role(None),
+    r"SUBMIT_REQUIREMENT_(?!NAMES$|\w+_IS_WARNING$)\w+": Role(None, is_condition=True),
+}
+_LISTS_OF_ATTRIBUTES = {
+    Side.SLOT: re.compile(rf"{_SLOT}(?:SYSTEM_)?STARTD_(?:ATTRS|EXPRS|LATCH_EXPRS|JOB_ATTRS)"),
+    Side.JOB: re.compile(r"(?:SYSTEM_)?SUBMIT_(?:ATTRS|EXPRS)"),
+}
+_SIZE_WITH_UNIT = re.compile(r"[\d.]+\s*[KMGT]B?", re.IGNORECASE)
+_RECOVERY_KNOBS = ("JOB_DEFAULT_LEASE_DURATION", "TCP_KEEPALIVE_INTERVAL")
+# These sound as if they decided when a dead node is given up.
+_LIVENESS_KNOBS = ("ALIVE_INTERVAL", "MAX_CLAIM_ALIVES_MISSED")
+_STILL_SLOW = 1800
+_SYSTEM_POLICY_HOLD = 26
+
+
+def _knob(setting: Expanded) -> str:
+    """The name without a daemon's prefix."""
+    return setting.name.rpartition(".")[2].upper()
+
+
+def lint_config_file(path: Path) -> Iterator[Finding]:
+    config = read_config(path)
+    for note in config.notes:
+        yield reported(note, "not-read", Severity.INFO, "Check that part by other means")
+    yield from _Review(config, path).findings()
+
+
+class _Review:
+    def __init__(self, config: Config, path: Path) -> None:
+        self._config = config
+        self._whole_file = Place(str(path))
+        self._settings = {each.name.upper(): each for each in config.settings()}
+        self._values = {_knob(each): each.text for each in self._settings.values()}
+        self._typed: dict[str, Assignments] = {}
+        self._ads = {side: self._advertised(side) for side in Side}
+
+    def findings(self) -> Iterator[Finding]:
+        subjects: dict[str, Subject] = {}
+        findings: list[Finding] = []
+        for name, role in self._roles().items():
+            setting = self._settings[name]
+            ad = self._ads[role.side] if role.side else ClassAd()
+            ad = ad.updated({setting.name: Expr(old_to_new(setting.text))})
+            found, broken = subjects_of(ad, {setting.name: role}, is_complete=False)
+            if subject := found.get(name.lower()):
+                subjects[name] = subject
+                findings += self._check(subject, setting)
+            else:
+                findings += self._unknown_macro(setting) or broken
+        findings += [*self._owner_state(subjects), *self._job_policy(subjects), *self._recovery()]
+        return map(self._located, findings)
+
+    def _advertised(self, side: Side) -> ClassAd:
+        """The attributes that the file puts into each slot's ad, or each job's."""
+        lists = (
+            text
+            for knob, text in self._values.items()
+            if _LISTS_OF_ATTRIBUTES[side].fullmatch(knob)
+        )
+        names = re.findall(r"\w+", " ".join(lists))
+        values = {name: self._values.get(name.upper()) or "undefined" for name in names}
+        return ClassAd({name: Expr(old_to_new(text)) for name, text in values.items()})
+
+    def _roles(self) -> dict[str, Role]:
+        roles = {}
+        for name, setting in self._settings.items():
+            knob = _knob(setting)
+            fitting = [role for pattern, role in _ROLES.items() if re.fullmatch(pattern, knob)]
+            fitting += [Role(side) for side in Side if knob in self._ads[side]]
+            is_size = knob.startswith("JOB_DEFAULT") and _SIZE_WITH_UNIT.fullmatch(setting.text)
+            if fitting and setting.text.strip() and not is_size:
+                roles[name] = fitting[0]
+        return roles
+
+    def _check(self, subject: Subject, setting: Expanded) -> list[Finding]:
+        macros = list(self._bare_macros(subject, setting))
+        findings = list(check_expressions([subject]))
+        if any(subject.attribute in ad for ad in self._ads.values()):
+            findings += unquoted_value(subject)
+        place = setting.place or self._whole_file
+        if spliced := list(spliced_macro(subject, self._lines(place).typed(place))):
+            findings = [each for each in findings if each.rule != "precedence"] + spliced
+        # One slip gets one finding: a macro's name may also look misspelt or unquoted.
+        names = {finding.attributes[0] for finding in macros}
+        return macros + [each for each in findings if names.isdisjoint(each.attributes)]
+
+    def _bare_macros(self, subject: Subject, setting: Expanded) -> Iterator[Finding]:
+        for node, scope, name in subject.references:
+            if scope == "target" or name in subject.ad or is_known(name.lower()):
+                continue
+            is_also_expanded = f"$({name.lower()})" in setting.raw.lower()
+            if not is_also_expanded and self._config.get(name):
+                problem = f"{name} is a configuration macro, not an attribute, so it is undefined"
+                advice = f"Write $({name})"
+                advice += f", or add {name} to STARTD_ATTRS" * (subject.role.side is Side.SLOT)
+                yield subject.finding("bare-macro", Severity.WARNING, node, problem, advice)
+
+    def _unknown_macro(self, setting: Expanded) -> list[Finding]:
+        defined = [*DEFAULTS, *(each.name for each in self._settings.values())]
+        return [
+            Finding(
+                rule="undefined-macro",
+                severity=Severity.ERROR
+                if (meant := near_miss(name, defined))
+                else Severity.WARNING,
+                headline=f"In {setting.name}, $({name}) is not defined in this file, "
+                "and the expression does not parse without it.",
+                fix=Fix(
+                    f"Write $({meant})" if meant else f"Define {name}, unless another file does"
+                ),
+                attributes=(setting.name,),
+                clauses=(f"$({name})",),
+            )
+            for name in setting.unknown
+        ]
+
+    def _owner_state(self, subjects: Mapping[str, Subject]) -> Iterator[Finding]:
+        is_owner = Expr(old_to_new(self._values.get("IS_OWNER", DEFAULTS["IS_OWNER"])))
+        for name, start in subjects.items():
+            if re.fullmatch(rf"{_SLOT}START", _knob(self._settings[name])):
+                # IS_OWNER may have START pasted in as a macro, where ours has it by name.
+                by_name = Expr(is_owner.text.replace(start.expr.text, "START", 1))
+                if machine_policy.follows_start(is_owner) or machine_policy.follows_start(by_name):
+                    yield from machine_policy.parked_in_owner(start)
+                else:
+                    yield from machine_policy.would_park_in_owner(start)
+
+    def _job_policy(self, subjects: Mapping[str, Subject]) -> Iterator[Finding]:
+        def named(action: str) -> dict[str, Subject]:
+            stem = f"SYSTEM_PERIODIC_{action}"
+            tags = re.findall(r"\w+", self._values.get(f"{stem}_NAMES", "").upper())
+            wanted = {stem, *(f"{stem}_{tag}" for tag in tags)}
+            knobs = {_knob(self._settings[name]): subject for name, subject in subjects.items()}
+            return {knob: subject for knob, subject in knobs.items() if knob in wanted}
+
+        def expr(knob: str) -> Expr | None:
+            return Expr(old_to_new(self._values[knob])) if self._values.get(knob) else None
+
+        holds = [
+            job_policy.Hold(
+                hold, _SYSTEM_POLICY_HOLD, expr(f"{knob}_SUBCODE"), expr(f"{knob}_REASON")
+            )
+            for knob, hold in named("HOLD").items()
+        ]
+        releases, removes = (list(named(action).values()) for action in ("RELEASE", "REMOVE"))
+        interval = timers.seconds(self._values, "STARTER_UPDATE_INTERVAL")
+        return job_policy.check_policy(holds, releases, removes, interval, Severity.WARNING)
+
+    def _recovery(self) -> Iterator[Finding]:
+        """Timers that are slower than stock, or were shortened to little effect."""
+        recovery = timers.Recovery.of(self._values)
+        excess = {
+            knob: timers.seconds(self._values, knob) - int(DEFAULTS[knob])
+            for knob in (*_RECOVERY_KNOBS, *_LIVENESS_KNOBS)
+        }
+        excess["TCP_KEEPALIVE_INTERVAL"] = recovery.keepalive - timers.STOCK.keepalive
+        shortened = [knob for knob, change in excess.items() if change < 0]
+        if sum(excess[knob] for knob in _RECOVERY_KNOBS) > 0:
+            worst = max(_RECOVERY_KNOBS, key=excess.__getitem__)
+            yield recovery.finding(Severity.WARNING, _RECOVERY_KNOBS[0], worst)
+        elif shortened and recovery.total > _STILL_SLOW:
+            yield recovery.finding(Severity.INFO, _RECOVERY_KNOBS[0], shortened[0])
+
+    def _lines(self, place: Place) -> Assignments:
+        return self._typed.setdefault(place.file, Assignments(place.file))
+
+    def _located(self, finding: Finding) -> Finding:
+        name = finding.attributes[-1].upper()
+        with_prefix = (each for each in self._settings.values() if _knob(each) == name)
+        setting = self._settings.get(name) or next(with_prefix, None)
+        if setting is None or setting.place is None:
+            return placed(finding, self._whole_file)
+        return self._lines(setting.place).locate(finding, setting, setting.place)

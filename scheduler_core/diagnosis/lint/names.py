@@ -1,0 +1,104 @@
+"""References that lead nowhere: misspelt, sought in the wrong ad, or circular."""
+
+from collections.abc import Iterator
+
+from scheduler_core.classad import tree
+from scheduler_core.diagnosis.findings import Finding, Severity
+from scheduler_core.diagnosis.lint.quoting import unquoted_words
+from scheduler_core.diagnosis.lint.subject import (
+    Edit,
+    Reference,
+    Subject,
+    as_reference,
+    replacing,
+)
+from scheduler_core.diagnosis.lint.vocabulary import (
+    MYTHS,
+    attributes_of,
+    is_known,
+    near_miss,
+    only_side_with,
+)
+from scheduler_core.matching import Side
+
+_JOBS_OWN = {"memory": "RequestMemory", "disk": "RequestDisk", "cpus": "RequestCpus"}
+
+
+def _undefined_here(subject: Subject) -> list[list[Reference]]:
+    """The references that this ad does not answer, grouped by what they say."""
+    groups: dict[tuple[str, str], list[Reference]] = {}
+    for reference in subject.references:
+        if subject.definition(reference) is None:
+            groups.setdefault((reference.scope, reference.key), []).append(reference)
+    return list(groups.values())
+
+
+def misspelt_names(subject: Subject) -> Iterator[Finding]:
+    words = {node for _, word in unquoted_words(subject) for node in tree.walk(word)}
+    candidates = [known.name for side in Side for known in attributes_of(side).values()]
+    for group in _undefined_here(subject):
+        node, scope, name = first = group[0]
+        if is_known(first.key) or node in words or name in subject.ad:
+            continue
+        if meant := MYTHS.get(first.key):
+            severity = Severity.ERROR
+            problem = f"{name} does not exist, so it is always undefined; the attribute is {meant}"
+        elif meant := near_miss(name, [*candidates, *(subject.ad if scope != "target" else ())]):
+            severity = Severity.WARNING
+            problem = f"{name} is not a known attribute; {meant} is probably meant"
+        else:
+            continue
+        edits = [Edit(each.node.end - len(name), each.node.end, meant) for each in group]
+        if subject.text(node).endswith(name):
+            fix = subject.rewrite(subject.expr.tree, *edits, summary=f"Write {meant} for {name}")
+            yield subject.finding("misspelt-attribute", severity, node, problem, fix, [meant])
+
+
+def wrong_scopes(subject: Subject) -> Iterator[Finding]:
+    mine = subject.role.side
+    for group in _undefined_here(subject) if mine else ():
+        node, scope, name = first = group[0]
+        side = only_side_with(first.key)
+        sought = subject.quote(node)
+        if subject.role.has_target:
+            if side is None or not scope or (scope == "my") == (side is mine):
+                continue
+            meant = f"{'MY' if side is mine else 'TARGET'}.{name}"
+            problem = f"{sought} is undefined, as {name} belongs to the {side.name.lower()}"
+        elif scope == "target" or side not in (None, mine):
+            meant = _JOBS_OWN.get(first.key, "") if side is Side.SLOT else name
+            problem = f"{sought} is undefined, as this is evaluated in the job's ad with no slot"
+        else:
+            continue
+        edits = [replacing(each.node, meant) for each in group]
+        yield subject.finding(
+            "wrong-scope",
+            Severity.WARNING,
+            node,
+            problem,
+            subject.rewrite(subject.expr.tree, *edits, summary=f"Write {meant} for {sought}")
+            if meant
+            else f"Add {name} to job_machine_attrs, and write MachineAttr{name}0",
+        )
+
+
+def compared_with_itself(subject: Subject) -> Iterator[Finding]:
+    """A bare name finds this ad's own attribute first."""
+    for node, left, _, right in subject.comparisons:
+        one, other = as_reference(left), as_reference(right)
+        if one and other and one.key == other.key and subject.role.has_target:
+            bare = next((each for each in (one, other) if not each.scope), None)
+            if bare and subject.definition(one) and subject.definition(other):
+                problem = f"{subject.quote(node)} compares this ad's {bare.name} with itself"
+                fix = subject.rewrite(node, replacing(bare.node, f"TARGET.{bare.name}"))
+                yield subject.finding("wrong-scope", Severity.WARNING, node, problem, fix)
+
+
+def circular_references(subject: Subject) -> Iterator[Finding]:
+    key = subject.attribute.lower()
+    for reference in subject.references:
+        if reference.key == key and reference.scope != "target":
+            problem = f"{reference.name} refers to itself, which is undefined or an error"
+            advice = f"To add to an earlier line of a file, write $({subject.label})"
+            yield subject.finding("circular", Severity.ERROR, reference.node, problem, advice)
+            return

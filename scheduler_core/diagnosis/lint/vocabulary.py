@@ -1,0 +1,118 @@
+"""The attributes that HTCondor defines: who has them, what they hold, and their near misses."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from enum import StrEnum
+from functools import cache
+from importlib import resources
+from typing import NamedTuple
+
+from scheduler_core.matching import Side
+
+
+class Kind(StrEnum):
+    NUMBER = "number"
+    MEGABYTES = "megabytes"
+    KILOBYTES = "kilobytes"
+    MOMENT = "moment"
+    BOOLEAN = "boolean"
+    STRING = "string"
+    OTHER = "other"
+
+
+class Known(NamedTuple):
+    name: str
+    kind: Kind
+
+
+#: All the values that an attribute can have.
+VALUES: Mapping[str, Sequence[int | str]] = {
+    "clockmin": range(1440),
+    "clockday": range(7),
+    "jobstatus": range(1, 8),
+    "state": ("Owner", "Unclaimed", "Matched", "Claimed", "Preempting", "Backfill", "Drained"),
+    "activity": ("Idle", "Busy", "Suspended", "Retiring", "Vacating", "Killing", "Benchmarking",
+                 "Cleaning"),
+}  # fmt: skip
+#: Names that sound right and do not exist, with what is meant.
+MYTHS = {
+    "periodicholdreasonsubcode": "HoldReasonSubCode",
+    "periodicholdreasoncode": "HoldReasonCode",
+    "onexitholdreasonsubcode": "HoldReasonSubCode",
+    "holdsubcode": "HoldReasonSubCode",
+    "holdcode": "HoldReasonCode",
+}
+# Families whose members depend on the site or the machine.
+_FAMILY = re.compile(
+    r"machineattr|match_|lastmatchname|has_|slot\d|recent|totaltime|monitorself|gpus_|cuda|ec2|dag"
+    r"|chirp|glidein"
+)
+_LANGUAGE_NAMES = frozenset({"currenttime", "parent", "root", "toplevel"})
+
+
+@cache
+def attributes_of(side: Side) -> Mapping[str, Known]:
+    """By lower-case name."""
+    text = resources.files(__package__).joinpath("attributes.txt").read_text("utf-8")
+    sections = re.findall(rf"\[{side.name.lower()} (\w+)\]([^[]*)", text)
+    return {
+        name.lower(): Known(name, Kind(kind)) for kind, names in sections for name in names.split()
+    }
+
+
+def is_known(key: str) -> bool:
+    return (
+        any(key in attributes_of(side) for side in Side)
+        or key in _LANGUAGE_NAMES
+        or _FAMILY.match(key) is not None
+    )
+
+
+def kind_of(key: str) -> Kind:
+    kinds = (known.kind for side in Side if (known := attributes_of(side).get(key)))
+    return next((kind for kind in kinds if kind is not Kind.OTHER), Kind.OTHER)
+
+
+def only_side_with(key: str) -> Side | None:
+    """For a central attribute, the one kind of ad that has it. Sites reuse the rarer names."""
+    sides = [side for side in Side if key in attributes_of(side)]
+    return sides[0] if len(sides) == 1 and kind_of(key) is not Kind.OTHER else None
+
+
+def near_miss(name: str, candidates: Iterable[str]) -> str | None:
+    """The candidate that `name` is a slip of the fingers away from."""
+    typed = name.lower()
+    scored = [
+        (slips, candidate)
+        for candidate in candidates
+        if abs(len(candidate) - len(typed)) <= 2 and (slips := _slips(typed, candidate.lower()))
+    ]
+    return min(scored)[1] if scored else None
+
+
+def _slips(typed: str, meant: str) -> int | None:
+    """Short names lie close together by chance, so they are allowed fewer and plainer slips."""
+    if len(meant) < 4 or typed == meant + "s" or _without_digits(typed) == _without_digits(meant):
+        return None
+    if len(meant) < 6 and len(typed) == len(meant) and sorted(typed) != sorted(meant):
+        return None
+    if len(meant) < 8 and typed.startswith(("has", "is")):
+        return None
+    allowed = 2 if len(meant) >= 11 else 1
+    return next((count for count in range(1, allowed + 1) if _within(typed, meant, count)), None)
+
+
+def _without_digits(name: str) -> str:
+    return name.rstrip("0123456789")
+
+
+def _within(left: str, right: str, slips: int) -> bool:
+    """Whether so many insertions, deletions, changes and swaps turn one into the other."""
+    while left and right and left[0] == right[0]:
+        left, right = left[1:], right[1:]
+    if left == right or not slips:
+        return left == right
+    rests = [(left[1:], right), (left, right[1:]), (left[1:], right[1:])]
+    if left[:2] == right[1::-1]:
+        rests.append((left[2:], right[2:]))
+    return any(_within(one, other, slips - 1) for one, other in rests)

@@ -1,0 +1,124 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from scheduler_core.classad import (
+    UNDEFINED,
+    BudgetExceeded,
+    ClassAd,
+    ClassAdSyntaxError,
+    Context,
+    Expr,
+    evaluate,
+    parse,
+    trace,
+    tree,
+)
+
+CLAUSES = [f'TARGET.Machine == "n{number:04}"' for number in range(2000)]
+LONG_LISTS = {
+    "flat": " || ".join(CLAUSES),
+    "left-nested": "(" * 2000 + "false" + "".join(f" || ({clause}))" for clause in CLAUSES),
+    "right-nested": "".join(f"({clause} || " for clause in CLAUSES) + "false" + ")" * 2000,
+    "pattern": f'regexp("^({"|".join(clause[-6:-1] for clause in CLAUSES)})$", TARGET.Machine)',
+}
+
+
+def grown(first, step, count=60):
+    """An ad whose `a` is `step` applied `count` times to `first`. `@` is the previous level."""
+    levels = {f"a{n}": Expr(step.replace("@", f"a{n - 1}")) for n in range(1, count + 1)}
+    return ClassAd({"a0": Expr(first), **levels, "a": Expr(f"a{count}")})
+
+
+def of(text, **others):
+    return ClassAd({"a": Expr(text), **others})
+
+
+RUNAWAYS = {
+    "sums": grown("1", "@ + @"),
+    "strings": grown('"x"', "strcat(@, @)"),
+    "strings by replacing": grown('"x"', 'replace(".+", @, "\\\\0\\\\0")'),
+    "lists": grown("{1}", "{@, @}"),
+    "selections": grown("[k = 1]", "{@, @}.k"),
+    "ads": grown("1", "[x = @; y = x + x].y"),
+    "printed lists": grown('"x"', "string({[k = @], [k = @]}.k)"),
+    "counts": grown("1", "countMatches(@ + 0, {[], []})"),
+    "unresolved": grown("x", "@ + @").updated({"a": Expr("unresolved(a60)")}),
+    "long comparisons": grown("s < t", "@ + @").updated({"s": "é" * 400_000, "t": "é" * 400_000}),
+    "splitting": grown("size(split(s))", "@ + @").updated({"s": "a," * 400_000}),
+    "nested quantifiers": of(f'regexp("(a+)+$", "{"a" * 60}b")'),
+    "slow at each start": of('regexp("(.*)(.*)(.*)[bc]\\\\1x", s)', s="a" * 30_000 + "bx"),
+    "recursive pattern": of('regexp("^(a|a(?1)|a(?1)(?1))+$", s)', s="a" * 5_000 + "b"),
+    "self-eval": of("eval(s)", s="eval(s)"),
+    "growing eval": of("eval(s)", s='eval(strcat(s, "+", s))'),
+    "own item": of("{a}"),
+    "own selection": of("{a.b}"),
+    "own sum": of("sum(l)", l=Expr("{sum(l)}")),
+    "own member": of("member(1, l)", l=Expr("{member(1, l)}")),
+    "own count": of("countMatches(a, {[]})"),
+    "long chain": grown("1", "@", 5000),
+    "deep chain": grown("1", "int(" * 100 + "@" + ")" * 100, 150),
+}
+
+
+def traced(*given):
+    return trace(*given).value
+
+
+@pytest.fixture(params=[evaluate, traced])
+def run(request):
+    """In a worker thread, as the console evaluates."""
+    with ThreadPoolExecutor(1) as worker:
+        yield lambda *given: worker.submit(request.param, *given).result()
+
+
+@pytest.mark.parametrize("name", LONG_LISTS)
+def test_a_list_of_2000_machines(run, name):
+    expr = parse(LONG_LISTS[name])
+    answers = [run(expr, None, ClassAd({"Machine": host})) for host in ("n1999", "n2000")]
+    assert answers == [True, False]
+    assert run(expr) is UNDEFINED
+
+
+def test_flattening_keeps_each_clause_and_its_span():
+    expr = parse(LONG_LISTS["left-nested"])
+    clauses = tree.operands_of(expr.tree, "||")
+    assert [expr.text[node.start : node.end] for node in clauses] == ["false", *CLAUSES]
+
+
+@pytest.mark.parametrize("name", RUNAWAYS)
+def test_a_runaway_is_stopped(run, name):
+    with pytest.raises(BudgetExceeded):
+        run("a", RUNAWAYS[name])
+
+
+NESTINGS = [
+    ("(", ")"),
+    ("{", "}"),
+    ("-", ""),
+    ("int(", ")"),
+    ("1?1:", ""),
+    ("[a=", "].a"),
+    ("", ".a"),
+]
+
+
+@pytest.mark.parametrize(("before", "after"), NESTINGS)
+@pytest.mark.parametrize("depth", [1_500, 200_000])
+def test_deep_nesting_is_refused(before, after, depth):
+    with pytest.raises(ClassAdSyntaxError, match="at most"):
+        parse(before * depth + "x" + after * depth)
+
+
+def test_nesting_within_the_limit_works(run):
+    assert run("ifThenElse(false, 0, " * 900 + "7" + ")" * 900) == 7
+    assert run("[a=" * 90 + "7" + "].a" * 90) == 7
+
+
+def test_the_context_sets_the_budget():
+    with pytest.raises(BudgetExceeded, match="10 steps"):
+        evaluate("+".join("1" * 20), context=Context(max_steps=10))
+
+
+def test_an_ads_readers_take_a_runaway_for_undefined():
+    assert RUNAWAYS["sums"].value("a") is UNDEFINED
