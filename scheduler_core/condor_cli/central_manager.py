@@ -15,7 +15,7 @@ def schedd_ads(tools: Tools) -> list[ClassAd]:
     return tools.ads("condor_status", "-schedd", seconds=_COLLECTOR_SECONDS)
 
 
-def master_ads(tools: Tools, constraint: Expr, attributes: Sequence[str]) -> list[ClassAd]:
+def master_ads(tools: Tools, constraint: Expr | None, attributes: Sequence[str]) -> list[ClassAd]:
     words = ("-master", *constraint_words(constraint))
     return tools.ads("condor_status", *words, attributes=attributes, seconds=_COLLECTOR_SECONDS)
 

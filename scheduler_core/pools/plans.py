@@ -102,7 +102,8 @@ def _check_refs(
 ) -> Iterable[Result]:
     """Report the references that found nothing, and refuse those that could mean several jobs."""
     found: dict[JobRef, set[str]] = {}
-    for each in (*listing.jobs, *listing.factories):
+    listed: list[Job | Factory] = [*listing.jobs, *listing.factories]
+    for each in listed:
         # With one schedd, ids leave out its name, but a person may still write it.
         name = each.id.schedd or each.ad.string("GlobalJobId").partition("#")[0]
         names = [name] if name else [feed.name for feed in listing.feeds if feed.schedd == ""]

@@ -11,18 +11,14 @@ from contextlib import suppress
 
 from scheduler_core.classad import Expr, to_text
 from scheduler_core.condor_cli import central_manager
+from scheduler_core.condor_cli.master import Switch, switches
 from scheduler_core.condor_cli.runner import ToolError
-from scheduler_core.condor_cli.startd import (
-    UNLIMITED_RETIREMENT,
-    Startd,
-    Switch,
-    switch_of,
-    switches_that_are_off,
-)
+from scheduler_core.condor_cli.startd import UNLIMITED_RETIREMENT, Startd
 from scheduler_core.condor_cli.tools import Denied, Tools
 from scheduler_core.model import Drain, JobRef, Listing, MachineAction, Outcome, Result, Slot
 from scheduler_core.model.units import counted
 from scheduler_core.pools.condor.job_actions import Verdict
+from scheduler_core.pools.condor.machines import stopped_startds
 from scheduler_core.pools.condor.poller import at_once
 from scheduler_core.pools.condor.roster import names_meant
 
@@ -37,9 +33,7 @@ def act_on_machines(
 ) -> list[Result]:
     """A name is only ever looked up, and never reaches a tool. Raises ToolError."""
     slots = central_manager.slots(tools, attributes=("Name", "Machine", "MyAddress", "SlotType"))
-    machines: dict[str, Startd | Switch] = {
-        switch.startd_name: switch for switch in switches_that_are_off(tools)
-    }
+    machines: dict[str, Startd | Switch] = {**stopped_startds(switches(tools), slots)}
     machines.update({slot.startd: Startd(tools, slot) for slot in slots if not slot.is_dynamic})
     meant = {name: names_meant(name, machines) for name in names}
     chosen = list(dict.fromkeys(found[0] for found in meant.values() if len(found) == 1))
@@ -48,7 +42,7 @@ def act_on_machines(
         try:
             machine = machines[name]
             if isinstance(machine, Switch):
-                return _on_stopped(machine, action)
+                return _on_stopped(name, machine, action)
             return _on_running(machine, action, find_jobs)
         except ToolError as error:
             return Outcome.DENIED if isinstance(error, Denied) else Outcome.UNKNOWN, str(error)
@@ -65,11 +59,11 @@ def _not_found(name: str, candidates: list[str]) -> Result:
     return Result(name, Outcome.NOT_FOUND, choices or "the collector lists no such machine")
 
 
-def _on_stopped(switch: Switch, action: MachineAction) -> Verdict:
+def _on_stopped(name: str, switch: Switch, action: MachineAction) -> Verdict:
     if isinstance(action, Drain):
         return Outcome.UNCHANGED, "already drained: its startd is off"
     switch.turn_on()
-    if _collector_shows(switch.tools, switch.master.string("Machine"), switch.startd_name, False):
+    if _collector_shows(switch.tools, switch.host, name, False):
         return Outcome.DONE, "its startd is on again"
     return Outcome.UNKNOWN, "its master was told to start the startd, which has not reported yet"
 
@@ -100,7 +94,7 @@ def _let_finish(startd: Startd, slots: list[Slot], find_jobs: FindJobs) -> Verdi
     was_retiring = _is_retiring(slots)
     if not was_retiring and startd.drain_if_harmless():
         return Outcome.DONE, finishing if _working(slots) else "it runs no job"
-    switch = switch_of(startd)
+    switch = _switch_of(startd)
     if switch is None:
         problem = "its master is not in the collector, so it can be drained only by evicting"
         return Outcome.WRONG_STATE, problem
@@ -112,13 +106,13 @@ def _let_finish(startd: Startd, slots: list[Slot], find_jobs: FindJobs) -> Verdi
         if not _soon(lambda: _has_obeyed(startd)):
             return Outcome.UNKNOWN, "it was told to retire its jobs, but shows no sign of it"
     # Also if it was retiring: a cancel since then has told the master to start it again.
-    switch.keep_off(startd)
+    switch.keep_off(startd.address)
     return (Outcome.UNCHANGED if was_retiring else Outcome.DONE), finishing
 
 
 def _cancel(startd: Startd, slots: list[Slot]) -> Verdict:
     if _is_retiring(slots):
-        switch = switch_of(startd)
+        switch = _switch_of(startd)
         if switch is None:
             return Outcome.WRONG_STATE, "it is shutting down, and has no master to start it again"
         switch.turn_on()
@@ -149,6 +143,11 @@ def _job_that_would_be_evicted(slots: list[Slot], find_jobs: FindJobs) -> Verdic
         if feed.schedd is not None:
             return Outcome.UNKNOWN, f"not tried, as its jobs' schedd failed: {feed.problem}"
     return None
+
+
+def _switch_of(startd: Startd) -> Switch | None:
+    on_its_host = switches(startd.tools, startd.slot.machine)
+    return next((each for each in on_its_host if each.startd_name() == startd.slot.startd), None)
 
 
 def _working(slots: list[Slot]) -> list[Slot]:

@@ -1,14 +1,41 @@
 """Our copy of the collector's slots."""
 
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+
 from scheduler_core.condor_cli import central_manager
-from scheduler_core.condor_cli.startd import switches_that_are_off
+from scheduler_core.condor_cli.master import Switch, switches
+from scheduler_core.condor_cli.runner import ToolError
 from scheduler_core.condor_cli.tools import Tools
 from scheduler_core.model import Feed, Slot
-from scheduler_core.pools.condor.poller import Poller
+from scheduler_core.pools.condor.poller import Poller, at_once
 from scheduler_core.pools.condor.roster import COLLECTOR
 
 _REST_SECONDS = 2
 _SECONDS_FOR_A_LARGE_POOL = 60
+# After a collector's restart, a whole pool may be without slots for a while.
+_MOST_MASTERS_ASKED = 16
+
+
+def stopped_startds(known: Sequence[Switch], slots: Sequence[Slot]) -> dict[str, Switch]:
+    """Those that have no slots because their masters have switched them off, by name."""
+    hosts = {slot.startd: slot.machine for slot in slots}
+    missing = Counter(switch.host for switch in known) - Counter(hosts.values())
+    suspects = [switch for switch in known if switch.host in missing]
+    reported = [switch for switch in suspects if switch.is_reported_off]
+    unreported = [switch for switch in suspects if not switch.is_reported_off]
+
+    def name_if_off(switch: Switch) -> str:
+        with suppress(ToolError):
+            name = switch.startd_name()
+            if name not in hosts and switch.is_off():
+                return name
+        return ""
+
+    asked = reported + unreported[:_MOST_MASTERS_ASKED]
+    names = at_once(name_if_off, asked)
+    return {name: switch for name, switch in zip(names, asked, strict=True) if name}
 
 
 class Machines:
@@ -24,9 +51,9 @@ class Machines:
         return Feed(name=COLLECTOR, read_at=self.poller.read_at, problem=self.poller.problem)
 
     def _read(self, _fresh: bool) -> None:
-        off = {switch.startd_name for switch in switches_that_are_off(self._tools)}
+        known = switches(self._tools)
         self.poller.expect_delay(_SECONDS_FOR_A_LARGE_POOL)
         slots = tuple(central_manager.slots(self._tools))
-        stopped = tuple(sorted(off - {slot.startd for slot in slots}))
+        stopped = tuple(sorted(stopped_startds(known, slots)))
         if (slots, stopped) != (self.slots, self.stopped):
             self.slots, self.stopped = slots, stopped

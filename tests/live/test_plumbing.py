@@ -1,0 +1,81 @@
+import random
+import sys
+import threading
+
+import pytest
+
+from scheduler_core.classad import ClassAd, holds, parse
+from scheduler_core.condor_cli.cron_check import impossible_date
+from scheduler_core.condor_cli.id_constraints import id_constraints
+from scheduler_core.condor_cli.runner import LocalRunner, ToolError
+from scheduler_core.pools.condor import CondorPool
+from scheduler_core.pools.condor.poller import Deadline, Poller
+
+
+def test_the_runner_passes_text_untouched():
+    done = LocalRunner().run(
+        ["sh", "-c", 'cat; printf %s "$0" >&2; exit 3', "$é"], seconds=60, stdin="a\r\n\udcff"
+    )
+    assert (done.status, done.out, done.err) == (3, "a\r\n\udcff", "$é")
+
+
+def test_a_deadline_or_closing_ends_a_tool():
+    runner, forever = LocalRunner(), [sys.executable, "-c", "import signal; signal.pause()"]
+    with pytest.raises(ToolError, match="within"):
+        runner.run(forever, seconds=0.1)
+    threading.Timer(0.1, runner.close).start()
+    with pytest.raises(ToolError, match="closed"):
+        runner.run(forever, seconds=200)
+
+
+def test_missing_tools_are_a_failure_and_not_an_empty_pool(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with CondorPool() as pool:
+        for listing in (pool.snapshot(), pool.jobs(), pool.history(), pool.slots()):
+            assert "not on PATH" in listing.failures[0].problem
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_id_constraints_choose_exactly_their_jobs(seed):
+    rng = random.Random(seed)
+    numbers = {(rng.randint(1, 8), rng.choice([None, *range(12)])) for _ in range(4 * seed)}
+    constraints = [parse(text) for text in id_constraints(numbers)]
+    for cluster in range(10):
+        for proc in range(14):
+            ad = ClassAd({"ClusterId": cluster, "ProcId": proc})
+            is_wanted = not numbers.isdisjoint({(cluster, proc), (cluster, None)})
+            assert sum(holds(each, ad) for each in constraints) == is_wanted
+
+
+@pytest.mark.parametrize(
+    ("days", "months", "is_possible"),
+    [("30", "2", False), (31, "4,6", False), ("*/31", "2", False), ("29", "2", True),
+     ("31", "2-3", True), ("30", "*/2", True), ("75", "2", True)],
+)  # fmt: skip
+def test_dates_that_never_come(days, months, is_possible):
+    ad = ClassAd({"CronDayOfMonth": days, "CronMonth": months})
+    assert (impossible_date(ad) is None) == is_possible
+
+
+def test_a_slow_source_is_asked_less_often():
+    now, starts = [0], []
+
+    def read(fresh):
+        starts.append(now[0])
+        now[0] += 3
+
+    poller = Poller(read, 2, lambda: now[0])
+    while now[0] < 50:
+        Deadline(None).wait_for(poller.poll())
+        now[0] += 1
+    assert starts == [0, 33]
+
+
+def test_fresh_data_is_read_after_it_was_asked_for():
+    may_end, demands = threading.Event(), []
+    poller = Poller(lambda fresh: (demands.append(fresh), may_end.wait()), 2)
+    poller.poll()
+    readings = poller.poll(fresh=True)
+    may_end.set()
+    Deadline(None).wait_for(readings)
+    assert demands == [False, True]

@@ -1,0 +1,150 @@
+import pytest
+
+from scheduler_core.classad import parse
+from scheduler_core.condor_cli.schedd import Schedd
+from scheduler_core.condor_cli.tools import Tools
+from scheduler_core.model import Edit, Hold, JobId, JobRef, JobStatus
+from scheduler_core.pools import BadRequest
+from scheduler_core.pools.condor import is_configured
+from scheduler_core.pools.condor.mirror import SMALL_QUEUE, Mirror
+from scheduler_core.pools.condor.poller import Deadline
+from tests.support.real_condor import NEVER_RUNS, SECOND_STARTD
+from tests.support.waiting import wait_until
+
+
+def statuses(jobs):
+    return {str(job.id): str(job.status.value) for job in jobs}
+
+
+def test_a_snapshot_lists_what_the_tools_list(condor, pool):
+    assert pool.snapshot().jobs == ()
+    condor.submit(count=2)
+    condor.submit(NEVER_RUNS + "hold = true", user="bob")
+    snapshot = pool.snapshot()
+    assert statuses(snapshot.jobs) == condor.queue()
+    assert not any(job.is_whole or "Requirements" in job.ad for job in snapshot.jobs)
+    assert "Start" in snapshot.slot_by_name["slot1@localhost"].ad
+    assert [ad.string("Name") for ad in snapshot.schedds] == ["localhost"]
+    assert snapshot.failures == []
+    assert pool.snapshot().jobs is snapshot.jobs
+
+
+def test_a_constraint_sees_whole_ads_and_keeps_its_text(condor, pool):
+    cluster = condor.submit(NEVER_RUNS + 'My.Path = "C:\\dir\\é"\nMy.N = $(Process)', 3)
+    chosen = parse('-N < 0 && Path == "C:\\\\dir\\\\é" && Path != "end\\\\" // not 0')
+    assert [job.id.proc for job in pool.jobs(constraint=chosen, whole=False).jobs] == [1, 2]
+    refs = [JobRef(cluster, 0), JobRef(cluster, 2, "localhost"), JobRef(cluster, 1, "other")]
+    assert [job.id.proc for job in pool.jobs(refs, chosen).jobs] == [2]
+    assert pool.jobs([]).jobs == ()
+    with pytest.raises(BadRequest, match="at most"):
+        pool.jobs(constraint=parse(f'Owner == "{"x" * 200_000}"'))
+
+
+@pytest.mark.parametrize(
+    "definition",
+    [
+        "request_memory = MY.A * 2\nMy.A = 50",
+        "request_memory = A\nMy.A = B\nMy.B = C\nMy.C = D\nMy.D = 100",
+        'request_memory = eval(strcat("Hid", "den"))\nMy.Hidden = 100',
+    ],
+)
+def test_a_listed_attribute_can_be_evaluated(condor, pool, definition):
+    condor.submit(NEVER_RUNS + definition)
+    for listing in (pool.snapshot(), pool.snapshot(), pool.jobs(whole=False)):
+        assert [job.ad.value("RequestMemory") for job in listing.jobs] == [100]
+
+
+def test_history_is_newest_first(condor, pool):
+    cluster = condor.submit(count=3)
+    for proc in (1, 0, 2):
+        condor.run("condor_rm", f"{cluster}.{proc}")
+        wait_until(lambda proc=proc: pool.history([JobRef(cluster, proc)]).jobs, "history")
+    assert [job.id.proc for job in pool.history(limit=2).jobs] == [2, 0]
+    assert [job.id.proc for job in pool.history([JobRef(cluster)], parse("ProcId < 2")).jobs] == [
+        0,
+        1,
+    ]
+
+
+def test_our_own_changes_show_at_the_next_call(condor, pool):
+    job = JobId(condor.submit(), 0)
+    pool.snapshot()
+    pool.act(Hold(), [job])
+    pool.act(Edit("RequestCpus", parse("3")), [job])
+    (seen,) = pool.snapshot(wait=0).jobs
+    assert (seen.status, seen.ad.value("RequestCpus")) == (JobStatus.HELD, 3)
+
+
+def test_a_long_queue_is_polled_and_reconciled_and_seldom_listed(condor, pool):
+    cluster = condor.submit(count=SMALL_QUEUE + 50)
+    now, first_rows = [0], []
+    mirror = Mirror(Schedd(Tools(pool.runner), "localhost", None), "", lambda: now[0])
+
+    def refresh(seconds):
+        now[0] += seconds
+        pool.runner.calls.clear()
+        Deadline(None).wait_for(mirror.poller.poll())
+        assert statuses(mirror.jobs) == condor.queue()
+        return [call for call in pool.runner.calls if "-stream-results" in call]
+
+    pool.runner.before = lambda argv: first_rows.append((len(mirror.jobs), mirror.feed.read_at))
+    refresh(0)
+    assert (SMALL_QUEUE, None) in first_rows
+    assert refresh(1) == []
+    before = mirror.jobs
+    (poll,) = refresh(2)
+    assert "EnteredCurrentStatus >=" in " ".join(poll)
+    assert mirror.jobs is before
+
+    condor.run("condor_hold", f"{cluster}.1")
+    condor.run("condor_rm", f"{cluster}.2")
+    wait_until(lambda: f"{cluster}.2" not in condor.queue(), "the job to leave")
+    condor.submit(NEVER_RUNS + "My.EnteredCurrentStatus = 5")
+    assert all("-constraint" in call for call in refresh(3))
+
+    condor.run("condor_qedit", f"{cluster}.0", "JobPrio", "7")
+    refresh(100)
+    assert mirror.jobs[0].ad.value("JobPrio") == 7
+
+
+def test_settings_come_from_the_daemons_they_belong_to(start_condor, connect):
+    condor = start_condor(
+        SECOND_STARTD
+        + """
+        second.UPDATE_INTERVAL = 7
+        STARTD.IS_OWNER = (START =?= False)
+        HOURS = 3
+        SYSTEM_PERIODIC_HOLD_NAMES = long
+        SCHEDD.SYSTEM_PERIODIC_HOLD_long = RemoteWallClockTime > $(HOURS) * 3600
+        SYSTEM_PERIODIC_REMOVE @=end
+          JobStatus == 5 &&
+          NumHolds > 9
+        @end
+        NEGOTIATOR.NEGOTIATOR_INTERVAL = 9
+        big.license_LIMIT = 4
+        """
+    )
+    condor.run("condor_userprio", "-setfactor", "alice@localhost", "5")
+    snapshot = connect(condor, "bob").snapshot()
+    known = {knob: " ".join(value.split()) for knob, value in snapshot.settings.items()}
+    assert known["IS_OWNER"] == "(START =?= False)"
+    assert known["SYSTEM_PERIODIC_HOLD_LONG"] == "RemoteWallClockTime > 3 * 3600"
+    assert known["SYSTEM_PERIODIC_REMOVE"] == "JobStatus == 5 && NumHolds > 9"
+    assert (known["NEGOTIATOR_INTERVAL"], known["BIG.LICENSE_LIMIT"]) == ("9", "4")
+    assert {"UPDATE_INTERVAL", "SYSTEM_PERIODIC_RELEASE"}.isdisjoint(known)
+    assert "alice@localhost" in [ad.string("Name") for ad in snapshot.users]
+
+
+def test_listing_does_not_wait_for_details(condor, pool):
+    pool.jobs()
+    pool.slots()
+    assert not any("condor_userprio" in call or "-dump" in call for call in pool.runner.calls)
+
+
+def test_being_configured_needs_tools_and_a_configuration(condor, monkeypatch, tmp_path):
+    assert is_configured()
+    monkeypatch.delenv("CONDOR_CONFIG")
+    assert not is_configured()
+    monkeypatch.setenv("CONDOR_CONFIG", condor.env["CONDOR_CONFIG"])
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert not is_configured()
