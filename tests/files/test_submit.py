@@ -154,11 +154,11 @@ def test_an_empty_list_makes_no_jobs_and_says_so(submit):
     ("line", "words"),
     [
         ("universe = docker", "does not support the docker universe"),
-        ("universe = Grid", "does not support the grid universe"),
+        ("universe = Grid", "grid_resource: a grid job needs one"),
         ("universe = standard", "'standard' is not one of"),
         ("container_image = x.sif", "container_image: the embedded scheduler does not support"),
         ('+SingularityImage = "x"', "containers"),
-        ("ec2_ami_id = ami-1", "grid jobs"),
+        ("gce_image = x", "this kind of grid job"),
         ("require_gpus = Capability > 7", "choosing devices"),
         ("when_to_transfer_output = ON_EXIT_OR_EVICT", "ON_EXIT_OR_EVICT"),
         ("transfer_input_files = https://example.org/a", "URLs"),

@@ -43,17 +43,13 @@ COPIED = [
     *_copied(
         Description.text,
         description="JobDescription",
+        grid_resource="GridResource",
         project_name="ProjectName",
         submit_event_notes="SubmitEventNotes",
         submit_event_user_notes="SubmitEventUserNotes",
     ),
     # Lint reads these; the embedded scheduler refuses them.
-    *_copied(
-        Description.text,
-        grid_resource="GridResource",
-        docker_image="DockerImage",
-        container_image="ContainerImage",
-    ),
+    *_copied(Description.text, docker_image="DockerImage", container_image="ContainerImage"),
 ]
 
 
@@ -97,12 +93,11 @@ REFUSED = _by_key(
             docker_send_credentials mount_under_scratch transfer_container
             containerimage dockerimage my.containerimage my.dockerimage my.singularityimage
         """,
-        "grid jobs": """
-            grid_resource arc_application arc_data_staging arc_resources arc_rte azure_admin_key
+        "this kind of grid job": """
+            arc_application arc_data_staging arc_resources arc_rte azure_admin_key
             azure_admin_username azure_auth_file azure_image azure_location azure_size
-            batch_extra_submit_args batch_project batch_queue batch_runtime cloud_label_* ec2_*
-            gce_* remote_grid_resource remote_initialdir remote_universe wantnametag
-            gridresource my.gridresource
+            batch_extra_submit_args batch_project batch_queue batch_runtime cloud_label_*
+            deltacloud_* gce_* remote_grid_resource remote_initialdir remote_universe
         """,
         "virtual machines": """
             vm_checkpoint vm_disk vm_macaddr vm_memory vm_networking vm_networking_type
@@ -114,10 +109,9 @@ REFUSED = _by_key(
             want_parallel_scheduling
         """,
         "credentials": """
-            aws_access_key_id_file aws_region aws_secret_access_key_file
+            aws_region use_oauth_services
             delegate_job_gsi_credentials_lifetime gs_access_key_id_file gs_secret_access_key_file
             s3_access_key_id_file s3_secret_access_key_file scitokens_file send_credential
-            use_oauth_services
             use_scitoken use_scitokens use_x509userproxy useoauthservices x509userproxy
         """,
         "choosing devices by their properties": """

@@ -12,6 +12,7 @@ from scheduler_core.model.job import Universe
 
 UNIVERSE = ("universe", "jobuniverse")
 EXECUTABLE = ("executable", "cmd")
+GRID_RESOURCE = ("grid_resource", "gridresource")
 TRANSFER_EXECUTABLE = ("transfer_executable", "transferexecutable")
 _FOLDER = ("initialdir", "iwd", "initial_dir", "job_iwd")
 _ARGUMENTS = ("arguments", "args", "arguments2")
@@ -34,6 +35,18 @@ def universe_of(job: Description) -> Universe:
     return _UNIVERSES[universe_name(job)]
 
 
+def grid_resource(job: Description) -> list[str]:
+    """Its words, with the type first and in lower case. Empty outside the grid universe."""
+    if universe_of(job) is not Universe.GRID:
+        return []
+    words = (job.unquoted("my.gridresource") or job.text(*GRID_RESOURCE)).split()
+    return [word.lower() for word in words[:1]] + words[1:]
+
+
+def grid_type(job: Description) -> str:
+    return "".join(grid_resource(job)[:1])
+
+
 def universe(job: Description) -> Attributes:
     return {"JobUniverse": universe_of(job).value}
 
@@ -54,7 +67,7 @@ def executable_of(job: Description) -> str:
     name = job.text(*EXECUTABLE)
     if job.text("shell"):
         return "/bin/sh"
-    if not name or job.flag(*TRANSFER_EXECUTABLE) is False:
+    if not name or job.flag(*TRANSFER_EXECUTABLE) is False or grid_type(job) == "ec2":
         return name
     return os.path.join(job.macros.directory, name)
 
@@ -66,6 +79,9 @@ def executable_kilobytes(job: Description) -> int:
 
 def executable(job: Description) -> Attributes:
     path = executable_of(job)
+    if grid_type(job) == "ec2":
+        # It is only a label.
+        return {"Cmd": path or job.text("ec2_ami_id"), "ExecutableSize": 0}
     is_transferred = False if job.text("shell") else job.flag(*TRANSFER_EXECUTABLE)
     if not path and universe_name(job) != "vm" and not job.text("docker_image", "container_image"):
         raise job.error(EXECUTABLE, "the file must name one")

@@ -3,18 +3,20 @@
 import re
 from functools import partial
 
-from scheduler_core.files.source import FileError, Place
-from scheduler_core.files.submit import keys, program, transfer
+from scheduler_core.files.ec2_endpoint import endpoint_of
+from scheduler_core.files.source import FileError, Place, excerpt
+from scheduler_core.files.submit import ec2, keys, program, transfer
 from scheduler_core.files.submit.description import Attributes, Description, Step
 
-_SUPPORTED_UNIVERSES = ("vanilla", "local", "scheduler")
+_SUPPORTED_UNIVERSES = ("vanilla", "local", "scheduler", "grid")
+_GRID_FORMS = {"condor": "condor SCHEDD POOL", "ec2": "ec2 URL"}
 _LACKS = "the embedded scheduler does not support"
 _MACRO = re.compile(r"\$\w*\((\w+)")
 _TURNED_OFF = ("", "false", "never", "0")
 
 
 def refusal_steps(job: Description) -> list[Step]:
-    steps: list[Step] = [_universe, _transfers]
+    steps: list[Step] = [_universe, _grid_resource, _transfers]
     settings = job.macros.settings.values()
     macros = {name for setting in settings for name in _MACRO.findall(setting.raw.lower())}
     for key in job.given_keys():
@@ -22,6 +24,8 @@ def refusal_steps(job: Description) -> list[Step]:
         # A name that only looks like one of HTCondor's families may be the user's own macro.
         if feature and (key in keys.REFUSED or key not in macros):
             steps.append(partial(_refuse, key, feature))
+        if ec2.is_ec2_key(key) and key not in macros:
+            steps.append(partial(_only_for_ec2, key))
         if key in keys.WITHOUT_EFFECT:
             steps.append(partial(_warn, key))
     return steps
@@ -37,8 +41,37 @@ def _universe(job: Description) -> Attributes:
     if name not in _SUPPORTED_UNIVERSES:
         supported = ", ".join(_SUPPORTED_UNIVERSES)
         raise job.error(program.UNIVERSE, f"{_LACKS} the {name} universe, only {supported}")
-    if name != "vanilla":
+    if name in ("local", "scheduler"):
         job.warn(program.UNIVERSE, f"the embedded scheduler gives {name} jobs a slot, as any other")
+    return {}
+
+
+def _grid_resource(job: Description) -> Attributes:
+    key = ("my.gridresource", *program.GRID_RESOURCE)
+    if program.universe_name(job) != "grid":
+        if job.text(*key):
+            raise job.error(key, "it needs universe = grid")
+        return {}
+    words, forms = program.grid_resource(job), " and ".join(map(repr, _GRID_FORMS.values()))
+    if not words:
+        raise job.error(program.GRID_RESOURCE, f"a grid job needs one; the kinds are {forms}")
+    if words[0] not in _GRID_FORMS:
+        aside = " (Deltacloud was retired in 2015)" if words[0] == "deltacloud" else ""
+        raise job.error(key, f"{_LACKS} the type {excerpt(words[0])}{aside}, only {forms}")
+    if len(words) != len(_GRID_FORMS[words[0]].split()):
+        raise job.error(key, f"write it as {_GRID_FORMS[words[0]]}")
+    if words[0] == "ec2":
+        try:
+            endpoint_of(words[1])
+        except ValueError as error:
+            raise job.error(key, str(error)) from None
+        ec2.check_whole(job)
+    return {}
+
+
+def _only_for_ec2(key: str, job: Description) -> Attributes:
+    if job.text(key) and program.grid_type(job) != "ec2":
+        raise job.error((key,), "it needs universe = grid and grid_resource = ec2 URL")
     return {}
 
 

@@ -10,7 +10,7 @@ from scheduler_core.files.macro_functions import constant_number
 from scheduler_core.files.platform import platform_attributes
 from scheduler_core.files.submit import transfer
 from scheduler_core.files.submit.description import Attributes, Description, MaybeStorable
-from scheduler_core.files.submit.program import universe_of
+from scheduler_core.files.submit.program import grid_type, universe_of
 from scheduler_core.model.job import Universe
 from scheduler_core.model.units import KB, MB
 
@@ -71,7 +71,7 @@ def requirements(resources: list[str], job: Description) -> Attributes:
     own = job.expr("requirements")
     if own and job.text("my.requirements"):
         job.warn(("requirements",), "+Requirements takes its place")
-    if universe_of(job) is Universe.GRID:
+    if universe_of(job) is Universe.GRID and grid_type(job) != "condor":
         return {"Requirements": Expr(f"({own})") if own else True}
     mentioned = set(_SLOT_NAME.findall(own.text.lower())) if own else set()
     if "requirements" in mentioned:

@@ -7,7 +7,7 @@ from scheduler_core.classad import UNDEFINED
 from scheduler_core.classad.strings import is_plain_name
 from scheduler_core.files.cron import CRON_KEYS
 from scheduler_core.files.source import FileError
-from scheduler_core.files.submit import keys, program, resources, scheduling, transfer
+from scheduler_core.files.submit import ec2, keys, program, resources, scheduling, transfer
 from scheduler_core.files.submit.description import Attributes, Description, Step, given
 
 CUSTOM = "my."
@@ -58,7 +58,7 @@ _FIXED_STEPS: list[Step] = [
 def standard_steps(job: Description) -> list[Step]:
     names = resources.resource_names(job)
     requests = [partial(resources.request, name) for name in names]
-    return [*_FIXED_STEPS, *requests, partial(resources.requirements, names)]
+    return [*_FIXED_STEPS, *requests, partial(resources.requirements, names), *ec2.ec2_steps(job)]
 
 
 def custom_steps(job: Description) -> list[Step]:
