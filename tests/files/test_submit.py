@@ -154,7 +154,7 @@ def test_an_empty_list_makes_no_jobs_and_says_so(submit):
     ("line", "words"),
     [
         ("universe = docker", "does not support the docker universe"),
-        ("universe = Grid", "grid_resource: a grid job needs one"),
+        ("universe = Grid", "a grid job needs a grid_resource"),
         ("universe = standard", "'standard' is not one of"),
         ("container_image = x.sif", "container_image: the embedded scheduler does not support"),
         ('+SingularityImage = "x"', "containers"),

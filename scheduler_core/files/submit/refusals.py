@@ -54,7 +54,7 @@ def _grid_resource(job: Description) -> Attributes:
         return {}
     words, forms = program.grid_resource(job), " and ".join(map(repr, _GRID_FORMS.values()))
     if not words:
-        raise job.error(program.GRID_RESOURCE, f"a grid job needs one; the kinds are {forms}")
+        raise job.error(program.UNIVERSE, f"a grid job needs a grid_resource, one of {forms}")
     if words[0] not in _GRID_FORMS:
         aside = " (Deltacloud was retired in 2015)" if words[0] == "deltacloud" else ""
         raise job.error(key, f"{_LACKS} the type {excerpt(words[0])}{aside}, only {forms}")
