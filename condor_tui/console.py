@@ -3,7 +3,7 @@
 import time
 import traceback
 from collections.abc import Callable, Hashable, Sequence
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from textual.app import ComposeResult
 from textual.binding import BindingType
@@ -11,23 +11,35 @@ from textual.screen import Screen
 
 from condor_tui.dialogs.confirm import Confirm, Way
 from condor_tui.dialogs.reader import Reader, help_lines
+from condor_tui.dialogs.what_if import ask_what_if
 from condor_tui.panes.debugger import DebuggerPane
+from condor_tui.panes.doctor import DoctorPane
 from condor_tui.panes.holds import HoldsPane
+from condor_tui.panes.leases import LeasesPane
 from condor_tui.panes.page import PagePane
 from condor_tui.panes.pane import Pane
 from condor_tui.panes.queue import QueuePane
 from condor_tui.panes.slots import SlotsPane
+from condor_tui.views.analyst import Analyst
 from condor_tui.views.previews import preview_reschedule
 from condor_tui.views.question import Question
 from condor_tui.views.reading import Reading, Subject, feed_trouble
+from condor_tui.views.sheet import Row
 from condor_tui.views.styled import Line
 from condor_tui.widgets.header import PaneTabs, PoolHeader
 from condor_tui.widgets.keys import KeyBar, key
 from condor_tui.widgets.paint import Prose
-from scheduler_core.model import Ability
+from scheduler_core.model import Ability, JobId
 
 #: In the order of their number keys.
-PANES: tuple[type[Pane], ...] = (QueuePane, SlotsPane, HoldsPane, DebuggerPane)
+PANES: tuple[type[Pane], ...] = (
+    QueuePane,
+    SlotsPane,
+    HoldsPane,
+    DebuggerPane,
+    LeasesPane,
+    DoctorPane,
+)
 SomePane = TypeVar("SomePane", bound=Pane)
 _MOST_BANNER_LINES = 3
 
@@ -43,6 +55,7 @@ class Console(Screen[None]):
             for i, pane in enumerate(PANES)
         ],
         key("escape", "back", "clear the filter, then the marks; or go back", "app.back"),
+        key("W", "what_if", "what if: try a policy on the pool as it is", "app.what-if"),
         key("R", "reschedule", "reschedule: ask for matchmaking now", "app.reschedule"),
         key("exclamation_mark", "warnings", "read the warnings in full", "app.warnings"),
         key("T", "app.next_theme", "the next theme", "app.theme"),
@@ -53,6 +66,7 @@ class Console(Screen[None]):
 
     def __init__(self, read_now: Callable[[], object], warnings: Sequence[str]) -> None:
         super().__init__()
+        self.analyst = Analyst()
         self.header = PoolHeader()
         self.reading: Reading | None = None
         self.panes = [*(kind(self) for kind in PANES), PagePane(self)]
@@ -60,6 +74,7 @@ class Console(Screen[None]):
         self._read_now = read_now
         self._warnings = list(warnings)
         self._read_problem = ""
+        self._last_policy = ""
         #: Where Esc leads back to, the latest last.
         self._trail: list[Pane] = []
         self._tabs = PaneTabs([kind.TITLE for kind in PANES])
@@ -80,9 +95,14 @@ class Console(Screen[None]):
         self.reading, self._read_problem = reading, ""
         self.header.show_reading(reading)
         self.pane.show_reading(reading)
+        for pane in self.panes:
+            pane.notice_reading(reading)
         self._show_banner()
         if is_first:
             self.refresh_bindings()
+
+    def show_problem_count(self, count: int | None) -> None:
+        self.header.show_problem_count(count)
 
     def show_read_problem(self, problem: str) -> None:
         self._read_problem = problem
@@ -149,6 +169,9 @@ class Console(Screen[None]):
         def on_close(has_acted: bool | None) -> None:
             if has_acted:
                 self._read_now()
+                self.analyst.forget()
+                for pane in self.panes:
+                    pane.notice_change()
                 if then:
                     then()
 
@@ -173,6 +196,16 @@ class Console(Screen[None]):
     async def action_reschedule(self) -> None:
         if reading := self.reading:
             await self.propose([Way(lambda _: preview_reschedule(reading.pool))])
+
+    async def action_what_if(self) -> None:
+        def then(typed: str, row: Row[Any] | None) -> None:
+            self._last_policy = typed
+            if row and isinstance(row.id, JobId):
+                self.open_page(row.id)
+
+        if self.reading:
+            text = self.pane.policy_to_try() or self._last_policy
+            await ask_what_if(self.app, self.reading, text, then)
 
     async def action_help(self) -> None:
         await self.app.push_screen(Reader("Keys", help_lines(self.active_bindings.values())))

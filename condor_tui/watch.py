@@ -94,5 +94,5 @@ class Watch:
                 self._tell(Read(reading))
                 if not pool.info.is_live:
                     return
-            is_loading = reading is not None and not reading.is_complete
+            is_loading = reading is not None and reading.is_loading
             self._wake.wait(_SECONDS_WHILE_LOADING if is_loading else _SECONDS_BETWEEN_READS)

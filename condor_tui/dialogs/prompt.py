@@ -51,7 +51,8 @@ class Prompt(Dialog[Answer]):
 
     def _submit(self) -> None:
         text = self._editor.text
+        self._problem.show([[("Working…", "muted")]])
         self._lane.run(lambda: self._read(text), self.finish, self._complain)
 
     def _complain(self, problem: str) -> None:
-        self._problem.show([[(f"✗ {problem}", "bad")]])
+        self._problem.show([[(line, "bad")] for line in f"✗ {problem}".split("\n")])

@@ -52,7 +52,7 @@ class DebuggerPane(Evaluator):
         key("x", "swap", "the other side's Requirements", "debugger.swap", bar="other side"),
         key("o", "override", "override an attribute", "debugger.override", bar="override"),
         key("t", "time", "move the clock", "debugger.time", bar="time"),
-        key("w", "write", "write the expression to the job", "debugger.write", bar="write"),
+        key("s", "write", "save the expression to the job", "debugger.write", bar="save"),
         key("right_square_bracket", "hours(1)", "an hour later", "debugger.later"),
         key("left_square_bracket", "hours(-1)", "an hour earlier", "debugger.earlier"),
         key("u", "undo", "drop the edit, the overrides and the time", "debugger.undo"),
@@ -82,6 +82,14 @@ class DebuggerPane(Evaluator):
         is_edited = self.question.attribute and self.question.text is not None
         return " › ".join(path) + (" (edited)" if is_edited else "")
 
+    def policy_to_try(self) -> str:
+        name, is_slots = self.question.attribute, self.question.side is Side.SLOT
+        if name is None or not self.editor.text or self.question.text is None:
+            return ""
+        usual = "start" if is_slots else "requirements"
+        scope = "" if name.lower() == usual else f"{self.question.side.value}."
+        return f"{scope}{name} = {self.editor.text}"
+
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in ("step_in", "edit"):
             return not self.editor.has_focus
@@ -90,7 +98,7 @@ class DebuggerPane(Evaluator):
 
     def action_edit(self) -> None:
         self.screen.set_focus(self.editor)
-        self.editor.move_cursor(self.editor.document.end)
+        self.editor.move_cursor(self.editor.selection.end)
 
     def action_new(self) -> None:
         self.open(replace(self.question, attribute=None, text=""))
@@ -222,11 +230,11 @@ class DebuggerPane(Evaluator):
 
         async def propose(assignment: str) -> None:
             way = Way(lambda _: preview_jobs(pool, Edit(*read_assignment(assignment)), [job]))
-            await self.host.propose([way], self.fetch_again)
+            await self.host.propose([way], self.after_acting)
 
         if name:
             await propose(f"{name} = {text}")
         else:
-            hint = "The attribute to write this expression to. A preview follows."
-            prompt = Prompt("Write to the job", hint, str.strip, "Requirements")
+            hint = "The attribute to save this expression to. A preview follows."
+            prompt = Prompt("Save to the job", hint, str.strip, "Requirements")
             await self._dialog(prompt, lambda typed: propose(f"{typed} = {text}"))

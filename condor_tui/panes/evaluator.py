@@ -8,7 +8,8 @@ from textual.app import ComposeResult
 from textual.widget import Widget
 
 from condor_tui.background import Lane
-from condor_tui.panes.pane import Host, Pane
+from condor_tui.panes.explained import Explained
+from condor_tui.panes.pane import Host
 from condor_tui.views.bench import Answer, Bench, partner_job
 from condor_tui.views.question import Question
 from condor_tui.views.reading import Reading, Subject
@@ -24,7 +25,7 @@ from scheduler_core.model import Job
 _SECONDS_BETWEEN_FETCHES = 3
 
 
-class Evaluator(Pane):
+class Evaluator(Explained):
     """Shows the answer to `question`, and keeps it true as the text and the pool change."""
 
     def __init__(self, host: Host) -> None:
@@ -46,7 +47,7 @@ class Evaluator(Pane):
         self._detail = Prose(classes="detail")
 
     def compose(self) -> ComposeResult:
-        yield from (self._setting, self.editor, self._remark, self.table, self._detail)
+        yield from (self._setting, self.editor, self._remark, self.table, self._detail, self.why)
 
     @property
     def first_focus(self) -> Widget:
@@ -54,7 +55,8 @@ class Evaluator(Pane):
 
     @property
     def subject(self) -> Subject | None:
-        return self.question.job or self.question.slot
+        job, slot = self.question.job, self.question.slot
+        return (slot or job) if self.question.is_about_slot else (job or slot)
 
     @property
     def step(self) -> Step | None:
@@ -65,6 +67,7 @@ class Evaluator(Pane):
         has_job = self._job is not None or not (question.job or question.wants_partner)
         is_same_job = question.job == self.question.job and has_job
         self.question = question
+        self.follow_subject()
         if is_new:
             self._is_new, self._folds = True, {}
             self.editor.remember()
@@ -145,9 +148,9 @@ class Evaluator(Pane):
         return self.question.attribute or "Expression"
 
     def _show_remark(self) -> None:
-        self._remark.show_or_hide(
-            [self.editor.hint or (self.answer.remark if self.answer else "") or " "]
-        )
+        remark = self.editor.hint or (self.answer.remark if self.answer else "")
+        # While typing it keeps its line, or the tree would jump as hints come and go.
+        self._remark.show_or_hide([remark or " " * self.editor.has_focus])
 
     def on_text_area_changed(self) -> None:
         self._folds = {}
@@ -159,13 +162,17 @@ class Evaluator(Pane):
 
     def on_table_moved(self) -> None:
         self._detail.show([step_detail(self.table.row.item)] if self.table.row else [])
+        root = self.answer and self.answer.root
+        if self.screen.focused is not self.editor and root and root.expr.text == self.editor.text:
+            self.editor.point_at(self.step.span if self.step and self.table.cursor else None)
 
     def on_table_fold_wanted(self, event: Table.FoldWanted) -> None:
         self._folds[event.row_id] = event.is_open
         self._evaluate()
 
-    def fetch_again(self) -> None:
-        """After the job was changed. An edit of one of its attributes gives way to what it has."""
+    def after_acting(self) -> None:
+        """An edit of one of the job's attributes gives way to what the job now has."""
+        super().after_acting()
         if self.question.attribute:
             self.question = replace(self.question, text=None)
         self._fetch(supersede=True)

@@ -52,14 +52,8 @@ class JobKeys(Pane):
         "prioritise": Ability.PRIORITY,
     }
 
-    def chosen_jobs(self) -> Sequence[JobId]:
-        raise NotImplementedError
-
     def edit_to_offer(self) -> str:
         return ""
-
-    def after_acting(self) -> None:
-        return
 
     def _way(self, ids: Sequence[JobId], make: Callable[[str], JobAction], label: str = "") -> Way:
         assert self.reading

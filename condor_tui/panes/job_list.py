@@ -36,7 +36,7 @@ class JobListPane(ListPane, JobKeys):
         return self.chosen
 
     def after_acting(self) -> None:
-        self.clear_marks()
+        super().after_acting()
         self._next_query_at = 0
 
     def rows_in(self, reading: Reading) -> object:

@@ -2,11 +2,13 @@
 
 from typing import Any, ClassVar
 
+from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.widget import Widget
 
 from condor_tui.background import Lane
-from condor_tui.panes.pane import Host, Pane
+from condor_tui.panes.explained import Explained
+from condor_tui.panes.pane import Host
 from condor_tui.views.filters import Filter, is_constraint, read_filter
 from condor_tui.views.question import Question
 from condor_tui.views.reading import Reading
@@ -16,7 +18,7 @@ from condor_tui.widgets.browser import Browser
 from condor_tui.widgets.keys import key
 
 
-class ListPane(Pane, Browser):
+class ListPane(Explained, Browser):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter", "open", "open the row, or unfold a group", "list.open", bar="open"),
         key("d", "debug", "its Requirements or START in the debugger", "list.debug", bar="debug"),
@@ -29,6 +31,10 @@ class ListPane(Pane, Browser):
         super().__init__(host)
         self._filter_lane = Lane(self)
         self._inputs: tuple[object, ...] = ()
+
+    def compose(self) -> ComposeResult:
+        yield from super().compose()
+        yield self.why
 
     @property
     def first_focus(self) -> Widget:
@@ -59,6 +65,7 @@ class ListPane(Pane, Browser):
 
     def show_sheet(self, sheet: Sheet) -> None:
         super().show_sheet(sheet)
+        self.follow_subject()
         self.post_message(self.Changed())
 
     def filter_typed(self, text: str) -> None:
@@ -79,6 +86,10 @@ class ListPane(Pane, Browser):
         had_marks = bool(self.table.marks)
         self.clear_marks()
         return had_marks
+
+    def after_acting(self) -> None:
+        super().after_acting()
+        self.clear_marks()
 
     def clear_marks(self) -> None:
         self.table.marks.clear()

@@ -1,7 +1,7 @@
-"""The page of one job or slot: its whole ad."""
+"""The page of one job or slot: its diagnosis, and its whole ad."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -9,9 +9,12 @@ from textual.binding import BindingType
 from textual.widget import Widget
 
 from condor_tui.background import Lane
+from condor_tui.panes.explained import Explained
 from condor_tui.panes.job_keys import JobKeys
 from condor_tui.panes.pane import Host
+from condor_tui.views.analyst import Explanation
 from condor_tui.views.attributes import Attribute, attribute_sheet, heading
+from condor_tui.views.explanations import cause_lines
 from condor_tui.views.question import Question
 from condor_tui.views.reading import Reading, Subject
 from condor_tui.views.sheet import Sheet
@@ -20,12 +23,12 @@ from condor_tui.views.syntax import editable
 from condor_tui.widgets.browser import Browser, Request
 from condor_tui.widgets.keys import key
 from condor_tui.widgets.paint import Prose, width_of
-from scheduler_core.model import Job, JobId, Slot
+from scheduler_core.model import Job, Slot
 
 _SECONDS_BETWEEN_FETCHES = 3
 
 
-class PagePane(JobKeys, Browser):
+class PagePane(Explained, JobKeys, Browser):
     TITLE = BINDING_GROUP_TITLE = "Job or slot"
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter", "prove", "go to the proof in the debugger", "page.prove", bar="proof"),
@@ -44,6 +47,7 @@ class PagePane(JobKeys, Browser):
 
     def compose(self) -> ComposeResult:
         yield self._heading
+        yield self.why
         yield from super().compose()
         yield self._detail
 
@@ -66,6 +70,8 @@ class PagePane(JobKeys, Browser):
     def open(self, subject: Subject) -> None:
         self._subject, self._whole, self._next_fetch_at = subject, None, 0
         self._fetch_lane.cancel()
+        self.why.show([])
+        self.why.follow(None, None)
         self._heading.show([[(str(subject), "key")]])
         self.table.show(Sheet(empty="Reading the ad…"), afresh=True)
         self.set_filter_text("")
@@ -104,10 +110,11 @@ class PagePane(JobKeys, Browser):
         is_cut = each and width_of(each.line) > self.table.width_of_column(1)
         self._detail.show_or_hide([each.whole_line] if each and is_cut else [])
 
-    def chosen_jobs(self) -> Sequence[JobId]:
-        return [self._subject] if isinstance(self._subject, JobId) else []
+    def why_lines(self, explanation: Explanation) -> list[Line]:
+        return cause_lines(explanation, self.fix_key, in_full=False)
 
     def after_acting(self) -> None:
+        super().after_acting()
         self._next_fetch_at = 0
 
     def edit_to_offer(self) -> str:
@@ -124,8 +131,8 @@ class PagePane(JobKeys, Browser):
         return self.clear_filter()
 
     def action_prove(self) -> None:
-        if not self.handle_enter() and self._subject:
-            self.host.debug(Question.about(self._subject))
+        if not self.handle_enter():
+            self.show_proof()
 
     def action_debug(self) -> None:
         if self._subject and self._attribute:

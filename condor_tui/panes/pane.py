@@ -9,14 +9,19 @@ from textual.widget import Widget
 
 from condor_tui.dialogs.confirm import Way
 from condor_tui.text import visible
+from condor_tui.views.analyst import Analyst
 from condor_tui.views.question import Question
 from condor_tui.views.reading import Reading, Subject
 from condor_tui.views.styled import Line
-from scheduler_core.model import Ability
+from scheduler_core.model import Ability, JobId
 
 
 class Host(Protocol):
     """What a pane may ask of the screen around it."""
+
+    analyst: Analyst
+
+    def show_problem_count(self, count: int | None) -> None: ...
 
     def open_page(self, subject: Subject) -> None: ...
 
@@ -57,9 +62,26 @@ class Pane(Vertical):
         """The job or slot under the cursor."""
         return None
 
+    def chosen_jobs(self) -> Sequence[JobId]:
+        """Those that an action would be for."""
+        return [self.subject] if isinstance(self.subject, JobId) else []
+
+    def after_acting(self) -> None:
+        """An action that this pane proposed was carried out."""
+
+    def notice_change(self) -> None:
+        """Some action was carried out. Called whether or not the pane is shown."""
+
+    def notice_reading(self, reading: Reading) -> None:
+        """Called whether or not the pane is shown."""
+
     def show_reading(self, reading: Reading) -> None:
         """Called about once a second while the pane is shown, and when it comes into view."""
         self.reading = reading
+
+    def policy_to_try(self) -> str:
+        """What what-if should start from."""
+        return ""
 
     def go_back(self) -> bool:
         """Whether there was something here for Esc to undo."""

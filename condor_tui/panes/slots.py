@@ -89,8 +89,8 @@ class SlotsPane(ListPane):
                 self._way(Drain(), "let jobs finish"),
                 self._way(Drain(evict=True), "evict them"),
             ]
-            await self.host.propose(ways, self.clear_marks)
+            await self.host.propose(ways, self.after_acting)
 
     async def action_cancel_drain(self) -> None:
         if self.table.row:
-            await self.host.propose([self._way(CancelDrain())], self.clear_marks)
+            await self.host.propose([self._way(CancelDrain())], self.after_acting)

@@ -65,7 +65,12 @@ def read_expression(text: str) -> Expr:
 
 
 def read_assignment(text: str) -> tuple[str, Expr]:
+    name, value = split_assignment(text)
+    return name, read_expression(value)
+
+
+def split_assignment(text: str) -> tuple[str, str]:
     match = re.fullmatch(r"\s*\+?([\w.]+)\s*=(?![=?]|!=)(.*)", text, re.DOTALL)
     if match is None:
         raise ValueError("write NAME = EXPRESSION")
-    return match[1], read_expression(match[2])
+    return match[1], match[2].strip()

@@ -10,7 +10,7 @@ from condor_tui.views.filters import Filter
 from condor_tui.views.jobs import JobRow, JobRows, by_kind, stale_column, time_in_status
 from condor_tui.views.reading import Reading
 from condor_tui.views.sheet import Column, Folds, Order, Row, Sheet, sorted_rows
-from condor_tui.views.styled import Line
+from condor_tui.views.styled import Line, joined
 from condor_tui.views.superseding import checked
 from scheduler_core.diagnosis.holds import HoldCause, hold_cause
 from scheduler_core.model import Job, JobId, JobStatus
@@ -91,7 +91,7 @@ class HoldSheets:
         shown_columns = _columns(reading.stale_schedds)
         roots = sorted_rows([_group_row(*group) for group in groups.items()], shown_columns, order)
         shown = f"{sum(map(len, groups.values())):,} of " if wanted else ""
-        caption = f"{shown}{len(held):,} held, {counted(len(groups), 'cause')}"
+        caption = joined([f"{shown}{len(held):,} held", counted(len(groups), "cause")])
         empty = "No held job passes the filter. Esc clears it." if wanted else "No job is held."
         if not (held or reading.is_complete):
             empty = "The queue has not been read yet."

@@ -10,7 +10,7 @@ from condor_tui.views.filters import machine_word
 from condor_tui.views.sheet import Column, Row
 from condor_tui.views.styled import Line, Span, joined
 from condor_tui.views.superseding import checked
-from scheduler_core.model import Job, JobId, JobStatus, units
+from scheduler_core.model import Factory, Job, JobId, JobStatus, units
 
 Cells: TypeAlias = Mapping[type, Callable[[Any, float], Line]]
 
@@ -91,8 +91,11 @@ def by_kind(cells: Cells) -> Callable[[Any, float], Line]:
 
 
 def stale_column(schedds: Collection[str]) -> Column:
+    """For jobs, factories, what has a `job`, and groups, which have `schedds`."""
+
     def cell(item: Any, _: float) -> Line:
-        mine = [item.id.schedd] if hasattr(item, "id") else item.schedds
+        own = getattr(item, "job", item)
+        mine = [own.id.schedd] if isinstance(own, Job | Factory) else own.schedds
         return [("stale", "bad")] if any(name in schedds for name in mine) else ""
 
     return Column("DATA", cell)

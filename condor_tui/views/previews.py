@@ -76,14 +76,18 @@ def _consequences(plan: Plan) -> list[Line]:
     return lines
 
 
-def plan_lines(plan: Plan) -> list[Line]:
-    by_owner = plan.jobs_by_owner
+def owner_counts(jobs: Sequence[Job]) -> Line:
+    by_owner = Counter(job.owner for job in jobs).most_common()
     owners: list[Line] = [
         [(f"{owner} ", ""), (f"{count:,}", "strong")]
         for owner, count in by_owner[:_MOST_OWNERS_NAMED]
     ]
     if more := len(by_owner[_MOST_OWNERS_NAMED:]):
         owners.append(counted(more, "more owner"))
+    return joined(owners)
+
+
+def plan_lines(plan: Plan) -> list[Line]:
     notes = list(plan.notes)
     if plan.dag_nodes:
         notes.append(f"This reaches a whole DAG: {counted(len(plan.dag_nodes), 'node job')} too.")
@@ -94,7 +98,7 @@ def plan_lines(plan: Plan) -> list[Line]:
         [(f"{len(plan.skipped):,} skipped, and listed last.", "muted")] if plan.skipped else ""
     )
     warnings = [[(f"! {note}", "warning")] for note in notes]
-    return [joined(owners), *_consequences(plan), *warnings, skipped if plan.jobs else ""]
+    return [owner_counts(plan.jobs), *_consequences(plan), *warnings, skipped if plan.jobs else ""]
 
 
 def plan_sheet(plan: Plan) -> Sheet:

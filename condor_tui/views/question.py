@@ -37,12 +37,17 @@ class Question:
     at: float | None = None
     #: Whether a missing job or slot is still to be chosen, not left out on purpose.
     wants_partner: bool = False
+    #: Whether it began from the slot, so that the slot's diagnosis goes with it.
+    is_about_slot: bool = False
 
     @classmethod
     def about(cls, subject: Subject, attribute: str | None = None) -> "Question":
         if isinstance(subject, JobId):
             return cls(job=subject, attribute=attribute or "Requirements", wants_partner=True)
-        return cls(side=Side.SLOT, slot=subject, attribute=attribute or "START", wants_partner=True)
+        name = attribute or "START"
+        return cls(
+            side=Side.SLOT, slot=subject, attribute=name, wants_partner=True, is_about_slot=True
+        )
 
     def overriding(self, override: Override) -> "Question":
         same = (override.side, override.name.lower())

@@ -20,7 +20,7 @@ from condor_tui.views.jobs import (
 )
 from condor_tui.views.reading import Reading
 from condor_tui.views.sheet import Column, Folds, Order, Row, Sheet, sorted_rows
-from condor_tui.views.styled import Line
+from condor_tui.views.styled import Line, joined
 from condor_tui.views.superseding import checkpoint
 from scheduler_core.model import Factory, Job, JobId, JobStatus
 from scheduler_core.model.units import counted
@@ -30,7 +30,7 @@ BY_ID = Order("ID")
 
 @dataclass(frozen=True, slots=True)
 class Batch:
-    #: The first in the order shown.
+    #: The one that speaks for the batch: the first that is held, or else idle, or else any.
     first: Job
     ids: str
     counts: Counter[JobStatus]
@@ -144,11 +144,9 @@ class QueueSheets:
         roots = _with_dags(rows) if view.is_grouped or view.order.title == "ID" else rows
         roots = _batched(roots, factories) if view.is_grouped else [*roots, *map(_row, factories)]
         checkpoint()
-        caption = counted(len(every), "job")
-        if view.filter:
-            caption = f"{len(rows):,} of {caption}"
-        elif unmade := sum(factory.unmade for factory in factories):
-            caption += f" + {unmade:,} unmade"
+        shown = f"{len(rows):,} of " if view.filter else ""
+        unmade = sum(factory.unmade for factory in factories)
+        caption = joined([shown + counted(len(every), "job"), f"{unmade:,} unmade" * bool(unmade)])
         return Sheet(shown_columns, roots, view.folds, view.order, _empty(reading, view), caption)
 
 
@@ -209,10 +207,11 @@ def _batched(rows: Sequence[Row[Job]], factories: Sequence[Factory]) -> list[Row
 def _batch_row(
     key: Hashable, jobs: list[JobRow], clusters: set[int], factories: list[Factory]
 ) -> Row[Batch]:
-    first = jobs[0].item
+    counts = Counter(map(attrgetter("status"), jobs))
+    telling = next((s for s in (JobStatus.HELD, JobStatus.IDLE) if counts[s]), jobs[0].status)
+    first = next(row.item for row in jobs if row.status is telling)
     ids = str(JobId(min(clusters), -1, first.id.schedd))
     ids += ".*" if len(clusters) == 1 else f"…{max(clusters)}"
-    counts = Counter(map(attrgetter("status"), jobs))
     batch = Batch(first, ids, counts, sum(factory.unmade for factory in factories))
     children: list[Row[Any]] = [*jobs, *map(_row, factories)]
     return Row(key, batch, children, list(map(attrgetter("id"), children)))

@@ -48,6 +48,17 @@ class Reading:
         """Whether every source has answered at least once."""
         return all(feed.read_at is not None for feed in self.snapshot.feeds)
 
+    @property
+    def is_loading(self) -> bool:
+        return any(feed.read_at is None and not feed.problem for feed in self.snapshot.feeds)
+
+    def status_of(self, subject: Subject) -> object:
+        if isinstance(subject, JobId):
+            job = self.snapshot.job_by_id.get(subject)
+            return job and job.status
+        slot = self.snapshot.slot_by_name.get(subject)
+        return slot and (slot.state, slot.activity)
+
     def whole(self, subject: Subject) -> Job | Slot:
         """Blocks if a job has to be fetched. Raises PoolError."""
         if isinstance(subject, JobId):

@@ -9,7 +9,7 @@ from condor_tui.views.filters import Filter
 from condor_tui.views.jobs import by_kind
 from condor_tui.views.reading import Reading
 from condor_tui.views.sheet import Column, Folds, Order, Row, Sheet, sorted_rows
-from condor_tui.views.styled import Line, bar, plain
+from condor_tui.views.styled import Line, bar, joined, plain
 from condor_tui.views.superseding import checked
 from scheduler_core.classad import BudgetExceeded, ClassAd, Context, holds
 from scheduler_core.model import Job, JobId, Machine, Slot, Snapshot, units
@@ -182,14 +182,13 @@ class SlotSheets:
             self._slots = snapshot.slots
         shown_columns = _columns(is_stale=reading.has_stale_slots)
         roots = sorted_rows(self._rows, shown_columns, order)
-        caption = (
-            f"{units.counted(len(roots), 'machine')}, {units.counted(len(self._slots), 'slot')}"
-        )
+        slots = units.counted(len(self._slots), "slot")
+        caption: Line = joined([slots, units.counted(len(roots), "machine")])
         empty = "The pool has no slots. Is a startd running, and can it reach the collector?"
         if wanted:
             kept = self._passing(wanted, snapshot.context)
             roots = _pruned(roots, kept)
-            caption = f"{len(kept):,} of {units.counted(len(self._slots), 'slot')}"
+            caption = f"{len(kept):,} of {slots}"
             empty = "No slot passes the filter. Esc clears it."
         elif not reading.is_complete:
             empty = "The slots have not been read yet."

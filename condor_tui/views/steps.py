@@ -22,6 +22,7 @@ class Counted:
     #: None if it is no condition, or is folded away.
     accepted: int | None
     slot_count: int
+    is_open: bool
 
 
 def _look(value: Value) -> Span:
@@ -32,7 +33,7 @@ def _look(value: Value) -> Span:
 
 def _label(each: Counted, _: float = 0) -> list[Span]:
     sign, role = _look(each.step.value)
-    label = each.step.label[:_LONGEST_LABEL]
+    label = (each.step.label if each.is_open else each.step.expr.text)[:_LONGEST_LABEL]
     if not each.step.is_reached:
         return [(f"{sign} {label}", "muted")]
     return [(f"{sign} ", role or "muted"), *coloured(label)]
@@ -62,7 +63,7 @@ def _share(each: Counted, _: float) -> Line:
 
 
 _COLUMNS = (
-    Column("EXPRESSION", _label, 100, 30),
+    Column("EXPRESSION", _label, 80, 34),
     Column("VALUE", _value, 40, 9),
     Column("NOTE", _note, 70, 16),
     Column("SLOTS", _count, is_numeric=True),
@@ -90,7 +91,7 @@ def step_sheet(answer: Answer, chosen_folds: Mapping[Hashable, bool]) -> Sheet:
 
     def row(step: Step, path: tuple[int, ...], *, is_seen: bool) -> Row[Counted]:
         accepted = None
-        if is_seen and step.is_clause and answer.slots:
+        if is_seen and step.is_clause and answer.ads[Side.SLOT] is not None:
             checkpoint()
             accepted = step.accepted(answer.index, answer.ads[Side.JOB]).bit_count()
         is_open = chosen_folds.get(path, len(path) == 1 or _starts_open(step))
@@ -98,7 +99,7 @@ def step_sheet(answer: Answer, chosen_folds: Mapping[Hashable, bool]) -> Sheet:
             closed.add(path)
         inner = enumerate(step.children if is_seen else ())
         children = [row(child, (*path, i), is_seen=is_open) for i, child in inner]
-        return Row(path, Counted(step, accepted, len(answer.slots)), children)
+        return Row(path, Counted(step, accepted, len(answer.slots), is_open), children)
 
     roots = [row(answer.root, (0,), is_seen=True)] if answer.root else []
     empty = "Press e and type an expression, such as TARGET.Memory >= 4096."

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from rich.text import Text
 from textual.keys import format_key
 from textual.widgets import TextArea
+from textual.widgets.text_area import Selection
 
 from condor_tui.text import visible
 from condor_tui.views.styled import Span
@@ -34,6 +35,7 @@ class LineEditor(TextArea):
         """Without a Changed message, since nobody typed it."""
         with self.prevent(TextArea.Changed):
             self.load_text(text)
+        self.selection = Selection.cursor(self.document.end)
 
     def after_typing(self, callback: Callable[[], object]) -> None:
         """A binding runs at once, while letters typed before it may still be in our queue."""

@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 from textual.binding import BindingType
+from textual.widgets.text_area import Selection
 
 from condor_tui.views.styled import Line, joined
 from condor_tui.views.syntax import completions
@@ -24,6 +25,7 @@ class ExpressionBox(ExpressionEditor):
 
     def __init__(self) -> None:
         super().__init__()
+        self.match_cursor_bracket = False
         self.my: ClassAd | None = None
         self.target: ClassAd | None = None
         self._past: list[str] = []
@@ -80,5 +82,18 @@ class ExpressionBox(ExpressionEditor):
     def action_finish(self) -> None:
         self.screen.focus_next("Table")
 
+    def point_at(self, span: tuple[int, int] | None) -> None:
+        """Show where a step stands in the text. Editing then begins at its end."""
+        end = self.document.end
+        if span and self.document.line_count == 1:
+            self.selection = Selection((0, span[0]), (0, span[1]))
+        else:
+            self.selection = Selection.cursor(end)
+            self.scroll_home(animate=False)
+
+    def on_focus(self) -> None:
+        self.match_cursor_bracket = True
+
     def on_blur(self) -> None:
+        self.match_cursor_bracket = False
         self.remember()

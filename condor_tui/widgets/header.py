@@ -3,7 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Sequence
-from itertools import product
+from itertools import product, takewhile
 
 from textual import events
 from textual.content import Content
@@ -11,12 +11,13 @@ from textual.widget import Widget
 
 from condor_tui.views import summary
 from condor_tui.views.reading import Reading
-from condor_tui.views.styled import Line, Span, joined
+from condor_tui.views.styled import Line, Span, joined, spans
 from condor_tui.widgets.paint import content, spread, width_of
 from scheduler_core.model import JobStatus, units
 from scheduler_core.pools import PoolInfo
 
 _TREND_POINTS = 8
+_LEAST_WIDTH_FOR_WIDE_TABS = 100
 _SECONDS_PER_POINT = 15
 
 
@@ -101,13 +102,20 @@ class PaneTabs(Widget):
             self.refresh()
 
     def _tabs(self) -> list[Span]:
+        gap = " " * (1 + (self.size.width >= _LEAST_WIDTH_FOR_WIDE_TABS))
         return [
-            (f"[{i + 1} {title}]", "key") if i == self._current else (f" {i + 1} {title} ", "muted")
+            (f"[{i + 1} {title}]{gap}", "key")
+            if i == self._current
+            else (f"{i + 1} {title}{gap}", "muted")
             for i, title in enumerate(self._titles)
         ]
 
     def render(self) -> Content:
-        return content(spread(self._tabs(), self._caption, self.size.width))
+        tabs, caption = self._tabs(), spans(self._caption)
+        # A caption's first part matters most, so the others go before that is cut.
+        if width_of([*tabs, *caption]) > self.size.width:
+            caption = list(takewhile(lambda span: span[0] != " · ", caption))
+        return content(spread(tabs, caption, self.size.width, least_gap=0))
 
     async def on_click(self, event: events.Click) -> None:
         edge = self.gutter.left

@@ -17,6 +17,7 @@ _KEY_NAMES = {
 _ALWAYS_SHOWN = "app.help"
 # These come last in the bar, in this order, and so are the first to be left out.
 _LESSER = (
+    "why.causes",
     "list.debug",
     "list.mark",
     "queue.group",
@@ -41,6 +42,14 @@ def key_name(name: str) -> str:
         return _KEY_NAMES[name]
     shown = format_key(name)
     return shown if len(shown) == 1 else name.title().replace("+", "-")
+
+
+def key_of(widget: Widget, binding_id: str) -> str:
+    """The key that does this now; "" if none does."""
+    active = widget.screen.active_bindings.values()
+    return next(
+        (key_name(each.binding.key) for each in active if each.binding.id == binding_id), ""
+    )
 
 
 def by_action(active: Iterable[ActiveBinding]) -> list[list[ActiveBinding]]:

@@ -44,9 +44,9 @@ def clipped(line: Line, width: int) -> list[Span]:
     return kept
 
 
-def spread(left: Line, right: Line, width: int) -> list[Span]:
+def spread(left: Line, right: Line, width: int, least_gap: int = 2) -> list[Span]:
     """One line with `left` and `right` at its ends. If they do not fit, `right` is cut."""
-    right = clipped(right, width - width_of(left) - 2)
+    right = clipped(right, width - width_of(left) - least_gap)
     return [*spans(left), (" " * (width - width_of(left) - width_of(right)), ""), *right]
 
 

@@ -10,6 +10,7 @@ from textual._xterm_parser import XTermParser
 from textual.events import Key
 
 from condor_tui.app import CondorApp
+from condor_tui.console import PANES
 from scheduler_core.pools import DumpPool
 
 DATA = Path(__file__).parents[1] / "data"
@@ -73,6 +74,9 @@ class Terminal:
             return all(text in screen for text in texts) and not any(t in screen for t in without)
 
         await self.until(is_shown, f"{texts} without {without}")
+
+    async def show_pane(self, title):
+        await self.press(str([pane.TITLE for pane in PANES].index(title) + 1))
 
     async def is_on(self, text):
         await self.until(lambda: text in self.cursor, f"the cursor on {text!r}")

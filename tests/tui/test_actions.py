@@ -128,7 +128,7 @@ async def test_holds_group_by_cause_and_a_whole_group_is_released_or_removed():
     )
     async with running(pool) as terminal:
         await terminal.press("3")
-        await terminal.sees("3 held, 2 causes")
+        await terminal.sees("3 held · 2 causes")
         await terminal.is_on("Input could not be transferred: no such file or directory 2 alice +1")
         await terminal.press("r")
         await confirm(terminal, "Release 2 jobs?")

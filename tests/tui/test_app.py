@@ -22,7 +22,7 @@ async def test_every_pane_draws_every_dump(dump):
         for number, pane in enumerate(PANES, start=1):
             await terminal.press(str(number))
             await terminal.sees(f"[{number} {pane.TITLE}]", "? help", "· dump ·")
-            await terminal.until(lambda: terminal.cursor or "No " in terminal.text, "its rows")
+            await terminal.until(lambda: terminal.cursor or "\nNo " in terminal.text, "its rows")
 
 
 async def test_outside_text_is_shown_as_text_everywhere():

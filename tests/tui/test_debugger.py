@@ -106,7 +106,7 @@ async def test_the_edited_expression_is_written_back_after_a_preview():
     pool = MemoryPool.from_dump("snapshots/mixed")
     async with running(pool) as terminal:
         await debug(terminal, "4.0 bob")
-        await terminal.press("e", "f7", *"TARGET.Cpus > 0", "enter", "w")
+        await terminal.press("e", "f7", *"TARGET.Cpus > 0", "enter", "s")
         await terminal.sees("Set Requirements of 1 job?", "was (OpSysAndVerr")
         await terminal.press("y")
         await terminal.sees("─ Requirements ─", "│ TARGET.Cpus > 0 │")

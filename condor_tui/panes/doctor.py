@@ -1,0 +1,113 @@
+"""The Doctor pane. It examines the pool even while hidden, for the count in the header."""
+
+import time
+from collections.abc import Callable, Sequence
+
+from textual.app import ComposeResult
+
+from condor_tui.background import Lane
+from condor_tui.dialogs.confirm import Way
+from condor_tui.panes.job_keys import JobKeys
+from condor_tui.panes.listing import ListPane
+from condor_tui.panes.pane import Host
+from condor_tui.views.doctor import doctor_sheet, finding_line, finding_rows, problem_count
+from condor_tui.views.explanations import fix_line
+from condor_tui.views.filters import words_of
+from condor_tui.views.reading import Reading, Subject
+from condor_tui.views.sheet import Folds, Row, Sheet
+from condor_tui.widgets.browser import Request
+from condor_tui.widgets.paint import Prose
+from scheduler_core.diagnosis.findings import Finding
+from scheduler_core.model import Job, JobId
+
+_LEAST_SECONDS_BETWEEN_ROUNDS = 5
+_REST_PER_SECOND_OF_WORK = 20
+
+
+class DoctorPane(ListPane, JobKeys):
+    TITLE = BINDING_GROUP_TITLE = "Doctor"
+    FILTER_HINT = "words in a finding, a job or a slot"
+
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        self.folds = Folds(open_by_default=False)
+        self._rows: list[Row[Finding]] = []
+        self._empty = "Examining the pool…"
+        self._next_round_at = 0.0
+        self._round_lane = Lane(self)
+        self._detail = Prose(classes="detail")
+
+    def compose(self) -> ComposeResult:
+        yield from super().compose()
+        yield self._detail
+
+    @property
+    def _finding(self) -> Finding | None:
+        return (
+            self.table.row.item
+            if self.table.row and self.table.sheet.parent(self.table.cursor) is None
+            else None
+        )
+
+    @property
+    def subject(self) -> Subject | None:
+        rows = [self.table.row, *self.table.row.children[:1]] if self.table.row else []
+        items = (row.item for row in rows if not isinstance(row.item, Finding))
+        return next((item.id if isinstance(item, Job) else item.name for item in items), None)
+
+    def rows_in(self, reading: Reading) -> object:
+        return self._rows
+
+    def chosen_jobs(self) -> Sequence[JobId]:
+        return self.chosen
+
+    def notice_change(self) -> None:
+        self._next_round_at = min(self._next_round_at, time.monotonic() + 1)
+
+    def notice_reading(self, reading: Reading) -> None:
+        began = time.monotonic()
+        if began < self._next_round_at or reading.is_loading:
+            return
+        self._next_round_at = float("inf")
+
+        def use(rows: list[Row[Finding]], empty: str, *, is_certain: bool) -> None:
+            rest = (time.monotonic() - began) * _REST_PER_SECOND_OF_WORK
+            self._next_round_at = time.monotonic() + max(_LEAST_SECONDS_BETWEEN_ROUNDS, rest)
+            self._rows, self._empty = rows, empty
+            count = problem_count([row.item for row in rows])
+            self.host.show_problem_count(count if count or is_certain else None)
+            self.rebuild(supersede=False)
+
+        is_whole = not reading.snapshot.failures
+        healthy = "No problems found." if is_whole else "No problems found in what can be read."
+        self._round_lane.run(
+            lambda: finding_rows(self.host.analyst.findings(reading), reading.snapshot),
+            lambda rows: use(rows, healthy, is_certain=is_whole),
+            lambda problem: use([], f"The pool cannot be examined: {problem}", is_certain=False),
+            supersede=False,
+        )
+
+    def filter_typed(self, text: str) -> None:
+        self.use_filter(words_of(text))
+
+    def prepare(self, request: Request) -> Callable[[], Sheet]:
+        rows, empty = self._rows, self._empty
+        return lambda: doctor_sheet(rows, request.filter, request.folds, empty)
+
+    def follow_subject(self) -> None:
+        """A finding is given whole; a job or slot under it gets its own diagnosis."""
+        finding = self._finding
+        self.why.display, self._detail.display = finding is None, finding is not None
+        self.why.follow(self.reading, None if finding or not self.display else self.subject)
+        if finding:
+            fix = [fix_line(finding.fix, self.fix_key)] if finding.fix else []
+            self._detail.show([finding_line(finding), *fix])
+
+    def fix_ways(self, reading: Reading, job: JobId, rule: str | None = None) -> Sequence[Way]:
+        return super().fix_ways(reading, job, self._finding.rule if self._finding else None)
+
+    def action_open(self) -> None:
+        if self.is_typing:
+            self.handle_enter()
+        elif self.subject:
+            self.host.open_page(self.subject)

@@ -1,0 +1,31 @@
+"""The Leases pane."""
+
+from collections.abc import Callable
+
+from condor_tui.panes.job_list import JobListPane
+from condor_tui.views.leases import WORST_FIRST, lease_sheet
+from condor_tui.views.reading import Reading, Subject
+from condor_tui.views.sheet import Sheet
+from condor_tui.widgets.browser import Request
+
+
+class LeasesPane(JobListPane):
+    TITLE = BINDING_GROUP_TITLE = "Leases"
+    FIRST_ORDER = WORST_FIRST
+
+    @property
+    def subject(self) -> Subject | None:
+        return self.table.row.item.job.id if self.table.row else None
+
+    def rows_in(self, reading: Reading) -> object:
+        """Time alone changes a lease, so every snapshot counts."""
+        return reading.snapshot
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action not in ("release", "fold_all") and super().check_action(action, parameters)
+
+    def prepare(self, request: Request) -> Callable[[], Sheet] | None:
+        if (reading := self.reading) is None:
+            return None
+        matching = self.matching
+        return lambda: lease_sheet(reading, request.order, request.filter, matching)
