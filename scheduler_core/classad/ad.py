@@ -58,10 +58,12 @@ def to_text(value: Storable) -> str:
     """New syntax for a value, on one line. This is how text gets safely into an expression."""
     if isinstance(value, Expr):
         return value.text
+    if isinstance(value, (str, int, float)):  # before the tests for abstract types, which are slow
+        return write_literal(value)
     if isinstance(value, ClassAd):
         entries = (f"{quote_name(name)} = {expr.text}" for name, expr in value.pairs())
         return "[ " + "; ".join(entries) + " ]"
-    if isinstance(value, Sequence) and not isinstance(value, str):
+    if isinstance(value, Sequence):
         return "{ " + ", ".join([to_text(item) for item in value]) + " }"
     return write_literal(value)
 
@@ -99,6 +101,12 @@ class ClassAd(Mapping[str, Expr]):
         own = self._own
         attribute = own[key] if key in own else self._shared.get(key)
         return None if attribute is None else attribute.expr or attribute.read()
+
+    def texts(self, keys: Iterable[str]) -> tuple[str | None, ...]:
+        """The text under each lower-case name: a quick key for what depends on only these."""
+        own, find = self._own, self._shared.get
+        found = [own[key] if key in own else find(key) for key in keys]
+        return tuple([None if each is None else each.text for each in found])
 
     def whole(self) -> "ClassAd":
         return self

@@ -121,8 +121,7 @@ def _subscript(base: Datum, index: Datum) -> Datum:
     if isinstance(base, Scope) and isinstance(index, str):
         key = fold(index)
         expr = base.ad.lookup(key)
-        value = UNDEFINED if expr is None else _read_attribute(key, base, expr)
-        return _copied_out(value, base) if isinstance(value, LazyList) else value
+        return UNDEFINED if expr is None else _copied_out(_read_attribute(key, base, expr), base)
     if isinstance(base, LazyList) and type(index) is int and 0 <= index < len(base.items):
         base.home.run.spend(base.items[index].cost)
         return base.items[index].run(base.home)

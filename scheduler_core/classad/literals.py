@@ -38,6 +38,7 @@ def read_number(text: str) -> int | float:
     if not text.lstrip("-").isdigit():
         return float(text)
     # HTCondor reads an integer that does not fit as 0.
+    text = "-" + (text[1:].lstrip("0") or "0") if text[0] == "-" else text
     return int(text) if len(text) <= 20 and INT_MIN <= int(text) <= INT_MAX else 0
 
 

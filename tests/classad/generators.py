@@ -1,5 +1,7 @@
 """Random expressions. A generator takes a `random.Random` and gives (expr, my, target)."""
 
+# ruff: noqa: SIM905  (pieces of source read best without quotes around each)
+
 from scheduler_core.classad.functions.registry import BUILTINS
 from scheduler_core.classad.operators import BINARY
 
@@ -135,9 +137,11 @@ def scopes(rng):
     return _scoped(rng, rng.randrange(3)), _ad(rng), _ad(rng) if rng.random() < 0.8 else None
 
 
-PATTERN_PARTS = r"""a b A . .* a+ b? x* ^ $ | (a) (b)? (.) (a|b) () [a-c] [^a] [[:alpha:]] \d+ \w \s \b
-    \h \Z \z \A \Qa.\E (?i) (?<n>a) \1 (?=b) (?<!a) a{2} a{,2} a*? a++ \x41 \x{61} \xc3 \101 é [é] \K
-    ( ) [ * \ \u0041 \U \n \R \G # (?:a|) \p{L} (*UTF) \C \e \xg""".split()
+PATTERN_PARTS = r"""
+    a b A . .* a+ b? x* ^ $ | (a) (b)? (.) (a|b) () [a-c] [^a] [[:alpha:]] \d+ \w \s \b \h \Z \z
+    \A \Qa.\E (?i) (?<n>a) \1 (?=b) (?<!a) a{2} a{,2} a*? a++ \x41 \x{61} \xc3 \101 é [é] \K ( )
+    [ * \ \u0041 \U \n \R \G # (?:a|) \p{L} (*UTF) \C \e \xg
+""".split()
 SUBJECTS = ["", "a", "ab", "abc", "aab", "AB", "a.b", "a b", "a\nb\n", "b12", "é", "baab", "a,b"]
 
 
@@ -159,10 +163,12 @@ def patterns(rng):
     ]), None, None  # fmt: skip
 
 
-TOKENS = r"""0 1 7 01 00 1. .5 1.5 e E e3 e+ 0x1F 10K 99999999999999999999 1e999 - - + ! ~ * / % a b _ x1
-    true TRUE error undefined is isnt IS " "a" "\101" "\8" "\400" "\d" "\0" "\"" ' 'a' '' \ . , ; : ? ?: =
-    == =?= =!= =? != < <= << >>> & && | || ( ) ( ) { } [ ] [a=1] {1} /* */ /**/ // # $ @ é size( strcat(
-    """.split()
+TOKENS = r"""
+    0 1 7 01 00 1. .5 1.5 e E e3 e+ 0x1F 10K 99999999999999999999 1e999 - - + ! ~ * / % a b _ x1
+    true TRUE error undefined is isnt IS " "a" "\101" "\8" "\400" "\d" "\0" "\"" ' 'a' '' \ . ,
+    ; : ? ?: = == =?= =!= =? != < <= << >>> & && | || ( ) ( ) { } [ ] [a=1] {1} /* */ /**/ // #
+    $ @ é size( strcat(
+""".split()
 
 
 def lexing(rng):

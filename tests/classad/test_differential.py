@@ -1,4 +1,4 @@
-"""Random expressions, against HTCondor's library. CLASSAD_CASES and CLASSAD_SEED give longer runs."""
+"""Random expressions, against HTCondor's library. docs/classads.md tells how to run longer."""
 
 import json
 import os

@@ -1,13 +1,15 @@
 """Lint for the ads of a pool. Ads that are alike in all that the rules read are checked once."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from functools import cache, lru_cache
+import re
+from collections.abc import Container, Iterable, Iterator, Mapping
+from functools import lru_cache
 
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.classad.caching import cached_by_text
+from scheduler_core.classad.literals import is_simple_literal
 from scheduler_core.diagnosis.findings import Finding, Severity
 from scheduler_core.diagnosis.lint import job_policy, machine_policy, timers
-from scheduler_core.diagnosis.lint.expressions import check_expressions, subjects_of
+from scheduler_core.diagnosis.lint.expressions import check_expressions, distinct, subjects_of
 from scheduler_core.diagnosis.lint.schedules import schedule_faults
 from scheduler_core.diagnosis.lint.subject import Role, Subject, references
 from scheduler_core.diagnosis.lint.vocabulary import attributes_of
@@ -34,7 +36,7 @@ _SLOT_ROLES = {
     "Requirements": Role(Side.SLOT, is_condition=True),
     "Rank": Role(Side.SLOT),
 }
-_JOB_FACTS = (*JOB_ROLES, *CRON_KEYS.values(), "JobUniverse", "JobLeaseDuration")
+_is_figure = re.compile(r"[0-9.]+").fullmatch
 _TIMERS = ("STARTER_UPDATE_INTERVAL", "TCP_KEEPALIVE_INTERVAL", "NEGOTIATOR_INTERVAL")
 _JOB_POLICY_HOLD, _POLICY_UNDEFINED_HOLD = 3, 5
 
@@ -50,8 +52,9 @@ def lint_job(ad: ClassAd, settings: Mapping[str, str]) -> list[Finding]:
     )
     # Our own scheduler reads every schedule as meant; only HTCondor stamps its version on a job.
     is_htcondors = ad.lookup("condorversion") is not None
-    facts = _facts(ad, Side.JOB, _JOB_FACTS)
-    return list(_lint_job(facts, known_timers, holds_undefined, is_htcondors))
+    has_shown_cpu = ad.flag("RemoteUserCpu")
+    facts = _JOBS.facts(ad)
+    return list(_lint_job(facts, known_timers, holds_undefined, is_htcondors, has_shown_cpu))
 
 
 def lint_slot(ad: ClassAd, settings: Mapping[str, str]) -> list[Finding]:
@@ -60,24 +63,30 @@ def lint_slot(ad: ClassAd, settings: Mapping[str, str]) -> list[Finding]:
     rule = is_owner.text if is_owner else settings.get("IS_OWNER")
     # Where IS_OWNER is unknown, the state itself shows that it follows START.
     rule = "START =?= false" if rule is None and ad.string("State") == "Owner" else rule
-    return list(_lint_slot(_facts(ad, Side.SLOT, tuple(_SLOT_ROLES)), rule or "false"))
+    return list(_lint_slot(_SLOTS.facts(ad), rule or "false"))
 
 
 @lru_cache(maxsize=4096)
 def _lint_job(
-    facts: _Facts, known_timers: _Facts, holds_undefined: bool, is_htcondors: bool
+    facts: _Facts,
+    known_timers: _Facts,
+    holds_undefined: bool,
+    is_htcondors: bool,
+    has_shown_cpu: bool,
 ) -> list[Finding]:
     ad, settings = _ad_of(facts), dict(known_timers)
     subjects, findings = subjects_of(ad, JOB_ROLES)
     findings += check_expressions(subjects.values())
-    # A pool whose timers we cannot see may well have shortened them.
-    severity = Severity.WARNING if "STARTER_UPDATE_INTERVAL" in settings else Severity.INFO
-    findings += check_job_policy(subjects, settings, severity)
+    cpu_severity: Severity | None = Severity.WARNING
+    if "STARTER_UPDATE_INTERVAL" not in settings:
+        # The pool may have shortened its timers, and a job that got past the test suggests it.
+        cpu_severity = None if has_shown_cpu else Severity.INFO
+    findings += check_job_policy(subjects, settings, cpu_severity)
     findings += long_lease(ad, settings)
     findings += schedule_faults(ad) if is_htcondors else ()
     for key in ("periodichold", "periodicremove") if holds_undefined else ():
         findings += job_policy.undefined_until_run(subjects[key]) if key in subjects else ()
-    return worst_first(findings)
+    return _worst_first(findings)
 
 
 @lru_cache(maxsize=1024)
@@ -86,11 +95,11 @@ def _lint_slot(facts: _Facts, is_owner: str) -> list[Finding]:
     findings += check_expressions(subjects.values())
     if "start" in subjects and machine_policy.follows_start(Expr(is_owner)):
         findings += machine_policy.parked_in_owner(subjects["start"])
-    return worst_first(findings)
+    return _worst_first(findings)
 
 
 def check_job_policy(
-    subjects: Mapping[str, Subject], settings: Mapping[str, str], cpu_severity: Severity
+    subjects: Mapping[str, Subject], settings: Mapping[str, str], cpu_severity: Severity | None
 ) -> Iterator[Finding]:
     holds = [
         job_policy.Hold(
@@ -113,39 +122,46 @@ def long_lease(ad: ClassAd, settings: Mapping[str, str]) -> Iterator[Finding]:
         yield recovery.finding(Severity.WARNING, "job_lease_duration", "JobLeaseDuration")
 
 
-def worst_first(findings: Iterable[Finding]) -> list[Finding]:
+def _worst_first(findings: Iterable[Finding]) -> list[Finding]:
     order = list(Severity)
-    return sorted(dict.fromkeys(findings), key=lambda finding: order.index(finding.severity))
+    return sorted(distinct(findings), key=lambda finding: order.index(finding.severity))
 
 
-def _facts(ad: ClassAd, side: Side, names: tuple[str, ...]) -> _Facts:
-    """These attributes and those that they read. The rules see nothing else of the ad."""
-    facts = []
-    keyed, changing = _keyed(names), _changing(side, names)
-    pending, seen = list(keyed.items()), set(keyed)
-    for key, name in pending:
-        expr = ad.lookup(key)
-        if expr is None:
-            continue
-        if expr.literal is None:
-            for reference in _names_read(expr.text):
-                if reference[0] not in seen:
-                    seen.add(reference[0])
-                    pending.append(reference)
-        # Of a counter or a time stamp, the rules need only know that it is there.
-        is_figure = key in changing and type(expr.literal) in (int, float)
-        facts.append((name, "0" if is_figure else expr.text))
-    return tuple(facts)
+class _Reader:
+    """Picks out some attributes and those that they read. The rules see nothing else of an ad."""
+
+    def __init__(self, side: Side, names: Iterable[str]) -> None:
+        self._side = side
+        self._names = {name.lower(): name for name in names}
+        self._start = lru_cache(maxsize=4096)(self._start_from)
+
+    def facts(self, ad: ClassAd) -> _Facts:
+        facts, names = self._start(ad.texts(self._names))
+        known, seen = attributes_of(self._side), {*self._names}
+        while names:
+            seen.update(names)
+            found = [
+                # Of a counter or a time stamp, the rules need only know that it is there.
+                (name, "0" if key in known and _is_figure(text) else text)
+                for (key, name), text in zip(names.items(), ad.texts(names), strict=True)
+                if text is not None
+            ]
+            facts, names = (*facts, *found), _unseen(found, seen)
+        return facts
+
+    def _start_from(self, texts: tuple[str | None, ...]) -> tuple[_Facts, dict[str, str]]:
+        pairs = zip(self._names.values(), texts, strict=True)
+        facts = tuple((name, text) for name, text in pairs if text is not None)
+        return facts, _unseen(facts, self._names)
 
 
-@cache
-def _keyed(names: tuple[str, ...]) -> dict[str, str]:
-    return {name.lower(): name for name in names}
+_JOBS = _Reader(Side.JOB, (*JOB_ROLES, *CRON_KEYS.values(), "JobUniverse", "JobLeaseDuration"))
+_SLOTS = _Reader(Side.SLOT, _SLOT_ROLES)
 
 
-@cache
-def _changing(side: Side, names: tuple[str, ...]) -> frozenset[str]:
-    return frozenset(attributes_of(side).keys() - _keyed(names).keys())
+def _unseen(facts: Iterable[tuple[str, str]], seen: Container[str]) -> dict[str, str]:
+    read = (_names_read(text) for _, text in facts if not is_simple_literal(text))
+    return {key: name for names in read for key, name in names if key not in seen}
 
 
 @cached_by_text

@@ -23,6 +23,9 @@ def call_faults(subject: Subject) -> Iterator[Finding]:
 
 def _unknown(subject: Subject, call: tree.Call) -> Finding:
     meant = near_miss(call.name, (known.name for known in BUILTINS.values()))
+    meant = (
+        "!isUndefined" if call.name.lower() == "isdefined" else meant
+    )  # the near miss inverts it
     problem = f"there is no function {call.name}, so the call is always an error"
     if meant is None:
         advice = "Use one of the ClassAd language's functions"

@@ -10,7 +10,13 @@ from scheduler_core.diagnosis.findings import Finding, Fix, Severity
 from scheduler_core.diagnosis.lint import job_policy, machine_policy, timers
 from scheduler_core.diagnosis.lint.ads import JOB_POLICY
 from scheduler_core.diagnosis.lint.expressions import check_expressions, subjects_of
-from scheduler_core.diagnosis.lint.places import Assignments, placed, reported, spliced_macro
+from scheduler_core.diagnosis.lint.places import (
+    Assignments,
+    placed,
+    reported,
+    spliced_macro,
+    trailing_comments,
+)
 from scheduler_core.diagnosis.lint.quoting import unquoted_value
 from scheduler_core.diagnosis.lint.subject import Role, Subject
 from scheduler_core.diagnosis.lint.vocabulary import is_known, near_miss
@@ -59,7 +65,10 @@ def lint_config_file(path: Path) -> Iterator[Finding]:
     config = read_config(path)
     for note in config.notes:
         yield reported(note, "not-read", Severity.INFO, "Check that part by other means")
-    yield from _Review(config, path).findings()
+    findings = list(_Review(config, path).findings())
+    yield from findings
+    unparsed = {(finding.file, finding.line) for finding in findings if finding.rule == "syntax"}
+    yield from trailing_comments(each for each in config.settings() if each.place not in unparsed)
 
 
 class _Review:

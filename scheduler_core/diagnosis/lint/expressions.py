@@ -31,6 +31,7 @@ _RULES: tuple[Callable[[Subject], Iterable[Finding]], ...] = (
     units.mixed_units,
     units.request_units,
 )
+_RULES_FOR_LITERALS = (quoting.strings_as_operands, units.request_units)
 # A generated list may repeat one slip thousands of times.
 _MOST_FROM_ONE_RULE = 5
 _LIKELY_CAUSES = {
@@ -71,8 +72,16 @@ def subjects_of(
 
 def check_expressions(subjects: Iterable[Subject]) -> Iterator[Finding]:
     for subject in subjects:
-        for rule in _RULES:
+        for rule in _RULES if subject.expr.literal is None else _RULES_FOR_LITERALS:
             yield from islice(rule(subject), _MOST_FROM_ONE_RULE)
+
+
+def distinct(findings: Iterable[Finding]) -> list[Finding]:
+    """Findings with the same cure are one slip, seen from two places."""
+    first: dict[object, Finding] = {}
+    for finding in findings:
+        first.setdefault((finding.fix and finding.fix.edits) or finding, finding)
+    return list(first.values())
 
 
 def _unparsed(name: str, label: str, expr: Expr, error: ClassAdSyntaxError) -> Finding:

@@ -21,7 +21,7 @@ from scheduler_core.diagnosis.lint.subject import (
 )
 from scheduler_core.diagnosis.lint.vocabulary import VALUES, Kind, kind_of
 
-_UPPER_CASE = ("arch", "opsys")
+_PLATFORMS = ("LINUX", "WINDOWS", "X86_64", "INTEL")
 # No clock has read less than this since 1973.
 _EARLIEST_MOMENT = 100_000_000
 
@@ -86,15 +86,15 @@ def _settled(subject: Subject, chain: tree.Chain, tests: list[_Test]) -> Finding
     both = f"{subject.quote(tree.bare(first))} {chain.operators[0]} "
     both += subject.quote(tree.bare(last)) if len(tests) == 2 else "..."
     problem = f"{both} is {'true' if is_or else 'false'} for every value of {name}"
-    fix: Fix | str = f"Correct the bounds on {name}, or join its tests with {other}"
+    fix: Fix | str = f"Change one of the tests of {name}, or join them with {other}"
+    span = tree.Chain(first.start, last.end, (), tuple(test.node for test in tests))
     run = [node for node in chain.operands if first.start <= node.start < last.end]
     # For a range, only the hours of a night are sure to be meant the other way.
     is_plain = name.lower() == "clockmin" or all(test.operator[0] in "=!" for test in tests)
     if is_plain and run == [test.node for test in tests]:
         edits = [subject.operator_swap(*pair, other) for pair in pairwise(run)]
         edits += enclosing(first, last) if len(run) < len(chain.operands) else []
-        fix = subject.rewrite(chain, *edits)
-    span = tree.Chain(first.start, last.end, (), tuple(test.node for test in tests))
+        fix = subject.rewrite(span, *edits)
     rule = "always-true" if is_or else "never-true"
     return subject.finding(rule, Severity.ERROR, span, problem, fix)
 
@@ -110,7 +110,7 @@ def impossible_values(subject: Subject) -> Iterator[Finding]:
             problem = f"{subject.quote(node)} is never true, as {name} has no such value"
             advice = f"Compare {name} with one of its values: {allowed}"
             yield subject.finding("never-true", Severity.WARNING, node, problem, advice)
-        elif key in _UPPER_CASE and operator == "=?=" and _is_miscased(value):
+        elif key in ("arch", "opsys") and operator == "=?=" and _is_miscased(value):
             problem = f"=?= minds letter case, and {name} is written in capitals"
             fix = subject.rewrite(
                 node, subject.operator_swap(node.children[0], node.children[1], "==")
@@ -124,9 +124,7 @@ def impossible_values(subject: Subject) -> Iterator[Finding]:
 
 
 def _is_miscased(value: object) -> bool:
-    return isinstance(value, str) and value != value.upper() and value.upper() in (
-        "LINUX", "WINDOWS", "X86_64", "INTEL",
-    )  # fmt: skip
+    return isinstance(value, str) and value not in _PLATFORMS and value.upper() in _PLATFORMS
 
 
 def comparisons_with_undefined(subject: Subject) -> Iterator[Finding]:

@@ -54,7 +54,7 @@ def check_policy(
     releases: Sequence[Subject],
     removes: Sequence[Subject],
     update_interval: int,
-    cpu_severity: Severity,
+    cpu_severity: Severity | None,
 ) -> Iterator[Finding]:
     for release in releases:
         yield from _constant_in_release(release)
@@ -62,7 +62,8 @@ def check_policy(
     for policy in (*(hold.subject for hold in holds), *removes):
         if "periodic" in policy.attribute.lower():
             yield from _unguarded_timer(policy, is_hold=policy not in removes)
-            yield from _early_cpu_test(policy, update_interval, cpu_severity)
+            if cpu_severity:
+                yield from _early_cpu_test(policy, update_interval, cpu_severity)
 
 
 def _fires(subject: Subject, job: Mapping[str, Storable], node: tree.Node | None = None) -> bool:
@@ -122,11 +123,12 @@ def _held_by(hold: Hold) -> dict[str, Storable]:
 
 def _can_recur(hold: Subject, worn: Mapping[str, Storable]) -> bool:
     root = hold.expr.tree
+    if hold.constant(root) is not None:
+        return _fires(hold, worn)
     for clause in tree.operands_of(root, "&&"):
-        if keys_in(clause) <= _keys(_COUNTERS) and not _fires(hold, worn, clause):
-            is_about_the_clock = hold.constant(clause) is None and not keys_in(clause)
-            if not is_about_the_clock:
-                return False
+        keys = keys_in(clause)
+        if keys and keys <= _keys(_COUNTERS) and not _fires(hold, worn, clause):
+            return False
     # A request that grows with use or with each try outgrows the hold.
     requests = (hold.ad.get(key) for key in hold.keys_behind(root) if key.startswith("request"))
     return all(expr is None or expr.literal is not None for expr in requests)
@@ -169,8 +171,9 @@ def _early_cpu_test(policy: Subject, interval: int, severity: Severity) -> Itera
         if reads_cpu and fires(clause, latest, 0) and not fires(clause, latest, 10**9):
             first = bisect_left(range(latest), True, key=lambda age: fires(clause, age, 0))
             grace = f"a grace time of {max(0, first - 1)} s"
+            hedge = "by default " if severity is Severity.INFO else ""
             problem = (
-                f"the CPU test has {grace}, but CPU use is updated only every {interval} s "
+                f"the CPU test has {grace}, but {hedge}CPU use is updated only every {interval} s "
                 "(STARTER_UPDATE_INTERVAL), so it can catch a busy job"
             )
             advice = f"Allow {duration(2 * interval)} or more, or lower STARTER_UPDATE_INTERVAL"
@@ -189,7 +192,11 @@ def undefined_until_run(policy: Subject) -> Iterator[Finding]:
         is_inside_an_edit = any(edit.start <= test.node.start < edit.end for edit in edits)
         if names and test.operator not in ("=?=", "=!=") and not is_inside_an_edit:
             guards = [f"{name} =!= undefined && " for name in dict.fromkeys(names)]
-            edits.append(replacing(test.node, f"({''.join(guards)}{policy.text(test.node)})"))
+            guarded = "".join(guards) + policy.text(test.node)
+            is_enclosed = any(
+                isinstance(node, tree.Parens) and node.inner is test.node for node in policy.nodes
+            )
+            edits.append(replacing(test.node, guarded if is_enclosed else f"({guarded})"))
             late.append((names[0], test.node))
     if late:
         name, clause = late[0]

@@ -14,8 +14,8 @@ from scheduler_core.diagnosis.lint.subject import (
 )
 from scheduler_core.diagnosis.lint.vocabulary import (
     MYTHS,
-    attributes_of,
     is_known,
+    known_name_like,
     near_miss,
     only_side_with,
 )
@@ -35,7 +35,6 @@ def _undefined_here(subject: Subject) -> list[list[Reference]]:
 
 def misspelt_names(subject: Subject) -> Iterator[Finding]:
     words = {node for _, word in unquoted_words(subject) for node in tree.walk(word)}
-    candidates = [known.name for side in Side for known in attributes_of(side).values()]
     for group in _undefined_here(subject):
         node, scope, name = first = group[0]
         if is_known(first.key) or node in words or name in subject.ad:
@@ -43,7 +42,9 @@ def misspelt_names(subject: Subject) -> Iterator[Finding]:
         if meant := MYTHS.get(first.key):
             severity = Severity.ERROR
             problem = f"{name} does not exist, so it is always undefined; the attribute is {meant}"
-        elif meant := near_miss(name, [*candidates, *(subject.ad if scope != "target" else ())]):
+        elif meant := known_name_like(name) or near_miss(
+            name, subject.ad if scope != "target" else ()
+        ):
             severity = Severity.WARNING
             problem = f"{name} is not a known attribute; {meant} is probably meant"
         else:

@@ -1,7 +1,7 @@
 """Findings tied to the lines of a file."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -10,9 +10,10 @@ from scheduler_core.classad import Expr, tree
 from scheduler_core.diagnosis.findings import Finding, Fix, Severity
 from scheduler_core.diagnosis.lint.subject import Subject, is_chain
 from scheduler_core.files.macros import Expanded
-from scheduler_core.files.source import FileError, Place, read_text, statement_lines
+from scheduler_core.files.source import FileError, Place, excerpt, read_text, statement_lines
 
 _ASSIGNMENT = re.compile(r"(\+?[\w.]+)\s*=\s*(.*)", re.DOTALL)
+_COMMENT = re.compile(r"""(?:[^"'#]|"[^"]*"|'[^']*')*+(?<=\s)(#\s.*)""")
 _MACRO = re.compile(r"\$\(([\w.]+)(?::[^()]*)?\)")
 
 
@@ -23,7 +24,7 @@ def placed(finding: Finding, place: Place, name: str = "") -> Finding:
 
 def reported(error: FileError, rule: str, severity: Severity, advice: str) -> Finding:
     """What one of the file readers has to say."""
-    headline = error.problem if error.problem.endswith((".", "?")) else error.problem + "."
+    headline = error.problem if error.problem.endswith((".", "?", "!")) else error.problem + "."
     finding = Finding(rule=rule, severity=severity, headline=headline, fix=Fix(advice))
     return placed(finding, error.place)
 
@@ -60,6 +61,14 @@ class Assignments:
                         return placed(finding, Place(self._file, number), setting.name)
                     pending += _MACRO.findall(typed)
         return placed(finding, place, setting.name)
+
+
+def trailing_comments(settings: Iterable[Expanded]) -> Iterator[Finding]:
+    for name, raw, _, place, _ in settings:
+        if place and "\n" not in raw and (comment := _COMMENT.fullmatch(raw)):
+            problem = f"In {name}, {excerpt(comment[1])} is part of the value, not a comment"
+            advice = "Move the comment to a line of its own"
+            yield reported(FileError(place, problem), "trailing-comment", Severity.WARNING, advice)
 
 
 def spliced_macro(subject: Subject, typed: str) -> Iterator[Finding]:

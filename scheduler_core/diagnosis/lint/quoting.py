@@ -60,7 +60,7 @@ def _unquoting(subject: Subject, within: Node, node: Node, wanted: str) -> Fix |
         return Fix(
             f"Write {reference.name} = {inside}, with no quotes", ((reference.name, inside),)
         )
-    is_alone = inside.literal is not None or node is subject.expr.tree
+    is_alone = inside.literal is not None or node is within
     return subject.rewrite(within, replacing(node, inside.text if is_alone else f"({inside})"))
 
 
@@ -151,6 +151,8 @@ def unquoted_words(subject: Subject) -> list[tuple[Node, Node]]:
             if reference is None or operator in RELATIONS or not _is_stray_word(subject, word):
                 continue
             text, kind = subject.text(word), kind_of(reference.key)
+            if text.lower().endswith(reference.key):
+                continue  # such as NodeOwner for Owner: an attribute that some ads have
             # Had the word been an attribute, it would be this ad's, and we know all of those.
             is_missed = subject.is_complete and subject.reads_other_ad(reference)
             is_plain = text.islower() or (

@@ -8,8 +8,14 @@ from scheduler_core.classad import Expr, to_expr
 from scheduler_core.classad.strings import old_to_new
 from scheduler_core.diagnosis.findings import Finding, Fix, Severity
 from scheduler_core.diagnosis.lint.ads import JOB_ROLES, check_job_policy, long_lease
-from scheduler_core.diagnosis.lint.expressions import check_expressions, subjects_of
-from scheduler_core.diagnosis.lint.places import Assignments, placed, reported, spliced_macro
+from scheduler_core.diagnosis.lint.expressions import check_expressions, distinct, subjects_of
+from scheduler_core.diagnosis.lint.places import (
+    Assignments,
+    placed,
+    reported,
+    spliced_macro,
+    trailing_comments,
+)
 from scheduler_core.diagnosis.lint.quoting import unquoted_value
 from scheduler_core.diagnosis.lint.schedules import schedule_faults
 from scheduler_core.diagnosis.lint.subject import Role
@@ -26,7 +32,7 @@ _BARE_SIZES = (
     ("RequestMemory", range(2_000_000, IMPOSSIBLE_MEMORY), MB, "KB", Severity.WARNING),
     ("RequestDisk", range(1, 100), KB, "GB", Severity.WARNING),
     ("RequestDisk", range(100, 10_240), KB, "MB", Severity.WARNING),
-    ("RequestDisk", range(10_240, 100_000), KB, "MB", Severity.INFO),
+    ("RequestDisk", range(10_241, 100_000), KB, "MB", Severity.INFO),
 )
 _WAS_SKIPPED = re.compile(r"(?:not|were) (?:read|run)")
 
@@ -38,6 +44,10 @@ def lint_submit_file(path: Path) -> Iterator[Finding]:
             advice = "Correct this line: condor_submit refuses it"
             yield reported(problem, "refused", Severity.ERROR, advice)
         yield from map(_warning, statement.warnings)
+        refused = {problem.place for problem in statement.problems}
+        yield from trailing_comments(
+            s for s in statement.settings.values() if s.place not in refused
+        )
         yield from _job_findings(statement, typed)
 
 
@@ -68,7 +78,7 @@ def _job_findings(statement: QueueStatement, typed: dict[str, Assignments]) -> I
             lines = typed.setdefault(origin.place.file, Assignments(origin.place.file))
             findings += spliced_macro(subject, lines.typed(origin.place))
             findings += unquoted_value(subject) if key in custom else ()
-    for finding in findings:
+    for finding in distinct(findings):
         origin = origins.get(finding.attributes[-1].lower())
         if origin and origin.place:
             lines = typed.setdefault(origin.place.file, Assignments(origin.place.file))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
-from functools import cache
+from functools import cache, lru_cache
 from importlib import resources
 from typing import NamedTuple
 
@@ -79,6 +79,11 @@ def only_side_with(key: str) -> Side | None:
     return sides[0] if len(sides) == 1 and kind_of(key) is not Kind.OTHER else None
 
 
+@lru_cache(maxsize=4096)
+def known_name_like(name: str) -> str | None:
+    return near_miss(name, (known.name for side in Side for known in attributes_of(side).values()))
+
+
 def near_miss(name: str, candidates: Iterable[str]) -> str | None:
     """The candidate that `name` is a slip of the fingers away from."""
     typed = name.lower()
@@ -99,6 +104,8 @@ def _slips(typed: str, meant: str) -> int | None:
     if len(meant) < 8 and typed.startswith(("has", "is")):
         return None
     allowed = 2 if len(meant) >= 11 else 1
+    if len(set(typed) ^ set(meant)) > 2 * allowed:
+        return None
     return next((count for count in range(1, allowed + 1) if _within(typed, meant, count)), None)
 
 
