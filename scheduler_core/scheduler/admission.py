@@ -122,6 +122,11 @@ def _allowed(ad: ClassAd) -> dict[str, Storable]:
     return {name: expr for name, expr in pairs if _may_be_given(name)}
 
 
+@lru_cache(maxsize=32_768)
+def _proc_id(proc: int) -> Expr:
+    return Expr(str(proc))
+
+
 @lru_cache(maxsize=4096)
 def _may_be_given(name: str) -> bool:
     if not is_plain_name(name):
@@ -153,12 +158,11 @@ class _Draft:
 
     def jobs(self) -> list[QueuedJob]:
         cluster = Cluster(self.number, self._common(), self.request.caller.uid)
-        prefix, suffix = f"{self.state.host.name}#{self.number}", self.state.second
         jobs: list[QueuedJob] = []
         usual: _Class | None = None
         for proc, extra in enumerate(self.given.jobs):
             own = _allowed(extra)
-            own |= {"ProcId": proc, "GlobalJobId": f"{prefix}.{proc}#{suffix}"}
+            own["ProcId"] = _proc_id(proc)
             is_usual = _CLASSING_KEYS.isdisjoint(map(str.lower, extra))
             kind = usual if is_usual and usual else self._class(cluster.common.updated(own), extra)
             if is_usual and not kind.is_per_job:

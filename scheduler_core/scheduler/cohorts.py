@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 from scheduler_core.matching.carving import Resources
@@ -73,6 +74,12 @@ class Cohort:
         return entry[2].cohort is self and entry[2].priority == -entry[0]
 
 
+@lru_cache(maxsize=1024)
+def _shared(names: frozenset[str]) -> tuple[frozenset[str], tuple[str, ...]]:
+    """One copy of the names for all cohorts that read them, and their order."""
+    return names, tuple(sorted(names))
+
+
 class Cohorts:
     def __init__(self) -> None:
         self._by_key: dict[Hashable, Cohort] = {}
@@ -131,10 +138,10 @@ class Cohorts:
         if last and last[0] is job.cluster and last[1].isdisjoint(job.own_keys):
             return last[2]
         ad = job.ad
-        read = frozenset(reachable(ad, self._roots))
+        read, in_order = _shared(frozenset(reachable(ad, self._roots)))
         if ANYTHING in read:
             return job.id
-        likeness = frozenset((key, expr.text) for key in read if (expr := ad.lookup(key)))
+        likeness = read, tuple([expr and expr.text for expr in map(ad.lookup, in_order)])
         if read.isdisjoint(job.own_keys):
             self._last = job.cluster, read, likeness
         return likeness

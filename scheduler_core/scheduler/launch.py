@@ -43,6 +43,7 @@ def _launch(state: State, run: LiveRun) -> None:
     job, grant = run.job, run.grant
     run.phase, run.activity = Phase.LAUNCHED, Activity.BUSY
     run.entered_activity, run.heard = state.now.wall, state.now.monotonic
+    job.set(state.global_id(job))
     job.runs_launched += 1
     job.was_on_time = True
     values: dict[str, Storable] = {

@@ -116,6 +116,12 @@ class State:
         local = datetime.fromtimestamp(moment, self.zone)
         return local.strftime(f"%a %Y-%m-%d %H:%M{':%S' if local.second else ''} %Z")
 
+    def global_id(self, job: QueuedJob) -> dict[str, Storable]:
+        """A waiting job gets this only when it is shown, which spares a long queue's memory."""
+        if job.runs_launched:
+            return {}
+        return {"GlobalJobId": f"{self.host.name}#{job.id}#{job.ad.integer('QDate')}"}
+
     def is_admin(self, caller: Caller) -> bool:
         return caller.is_admin or caller.user in self.config.admins
 
@@ -159,5 +165,5 @@ class State:
 
     def slots_changed(self) -> None:
         """Jobs that fitted nowhere might now, and the other way round."""
-        self.cohorts.stale = list(self.cohorts)[::-1]
+        self.cohorts.stale = [each for each in self.cohorts if each not in self.cohorts.fresh][::-1]
         self.room_opened()

@@ -68,7 +68,7 @@ def retire(state: State, job: QueuedJob) -> None:
         state.log(JobEventKind.ABORTED, job, job.ad.string("RemoveReason"))
     del state.jobs[job.id]
     state.watched.pop(job, None)
-    state.save(job)
+    state.save(job, state.global_id(job))
     job.cluster.size -= 1
     if not job.cluster.size:
         state.unsaved.clusters[job.cluster] = None

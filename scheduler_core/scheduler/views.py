@@ -73,9 +73,9 @@ def _views(state: State, viewer: Caller, jobs: list[QueuedJob]) -> Iterator[JobV
 
 def _passing(state: State, job: QueuedJob) -> dict[str, Storable]:
     """What is true of the job just now, and is not saved."""
-    values: dict[str, Storable] = {}
+    values = state.global_id(job)
     if wait := wait_of(state, job):
-        values = {"WaitCode": wait.code, "WaitReason": wait.reason}
+        values |= {"WaitCode": wait.code, "WaitReason": wait.reason}
         if wait.until is not None:
             values["WaitUntil"] = int(wait.until)
     if job.run and job.run.phase is not Phase.PREPARING:

@@ -44,7 +44,7 @@ def refresh_waits(state: State) -> None:
         place = (cohort.is_nice, scores[cohort.account.user], cohort.account.user)
         for fit in cohort.fits:
             first[fit.machine] = min(first.get(fit.machine, place), place)
-    for cohort in contenders:
+    for cohort in contenders if len(scores) > 1 else ():
         own = (cohort.is_nice, scores[cohort.account.user])
         *ahead, user = max(first[fit.machine] for fit in cohort.fits)
         if tuple(ahead) < own and user != cohort.account.user:
@@ -63,7 +63,8 @@ def _behind(cohort: Cohort, user: str) -> Wait:
 
 
 def _obstacle(state: State, supply: Supply, cohort: Cohort) -> Wait | None:
-    if not cohort.fits:
+    is_unhindered = not (state.closed or state.reservation or cohort.limits or cohort.account.group)
+    if is_unhindered or not cohort.fits:
         return None
     if closed := state.closed_to(cohort.account):
         return _closed(state, max(closed, key=lambda who: state.closed[who] or 0))
