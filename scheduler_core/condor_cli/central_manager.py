@@ -12,7 +12,7 @@ _SLOTS_SECONDS = 120
 
 
 def schedd_ads(tools: Tools) -> list[ClassAd]:
-    return tools.ads("condor_status", "-schedd", seconds=_COLLECTOR_SECONDS)
+    return tools.ads("condor_status", "-schedd", seconds=BRIEF)
 
 
 def master_ads(tools: Tools, constraint: Expr | None, attributes: Sequence[str]) -> list[ClassAd]:

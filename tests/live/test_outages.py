@@ -104,3 +104,18 @@ def test_the_local_schedd_works_without_the_collector(two, connect):
     assert failed(connect(two, schedd="localhost").jobs()) == []
     results = carry_out(pool, make_plan(pool, Hold(), [JobRef(1, 0)]))
     assert [result.outcome for result in results] == ["done"]
+
+
+def test_a_hung_collector_keeps_its_slots_while_the_local_schedd_goes_on(start_condor, connect):
+    # A schedd with work to report would itself hang on the collector.
+    condor = start_condor("SCHEDD_INTERVAL = 3000")
+    pool = connect(condor)
+    slots = pool.snapshot().slots
+    with condor.frozen("collector"):
+        wait_until(lambda: failed(pool.snapshot(wait=0.1)) == ["collector"], "the stale mark")
+        read_at = pool.snapshot(wait=0).feeds[0].read_at
+        wait_until(
+            lambda: pool.snapshot(wait=0.1).feeds[0].read_at > read_at, "the schedd's answer"
+        )
+        assert pool.snapshot(wait=0).slots is slots
+    wait_until(lambda: not pool.snapshot().failures, "recovery")
