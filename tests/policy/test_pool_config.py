@@ -1,0 +1,130 @@
+import pytest
+
+from scheduler_core.files.pool_config_file import (
+    PoolConfigError,
+    edited_pool_config,
+    load_pool_config,
+    parse_pool_config,
+    save_pool_config,
+)
+from scheduler_core.policy.shares import Account, application_of, weight_of
+
+PLAIN = """\
+[pool]
+lease = "2 min"  # a comment
+[[machine]]
+name = "nœud"
+cpus = 4
+memory = "8 GB"
+start = 'TARGET.Owner != "guest"'
+"""
+MACHINE = '[[machine]]\nname = "n"\n'
+
+
+def test_the_smallest_file():
+    config = parse_pool_config(PLAIN)
+    machine = config.machines["nœud"]
+    assert (config.lease, machine.cpus, machine.memory_mb) == (120, 4, 8192)
+    assert machine.start.text == 'TARGET.Owner != "guest"'
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + PLAIN.replace("\n", "\r\n"),
+        PLAIN.replace(" = ", "\t=\t").replace("\n", "\n\n").rstrip(),
+        PLAIN.replace("[machine]", "[Machine]").replace("cpus", "CPUs").replace("8 GB", "8gib"),
+        PLAIN.replace('"8 GB"', "8192").replace('"2 min"', "120"),
+    ],
+)
+def test_a_file_as_people_save_it(tmp_path, text):
+    (tmp_path / "pool.toml").write_bytes(text.encode())
+    assert load_pool_config(tmp_path / "pool.toml") == parse_pool_config(PLAIN)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("version = 2\nnovelty = 1", "version: the file has format 2"),
+        ("[pool\n", "line 1"),
+        ("[pool]\nleese = 5", "pool.leese: unknown key; did you mean lease?"),
+        ("[pool]\nlease = 1", "pool.lease: it must be at least 3"),
+        ("[pool]\nlease = nan", "pool.lease: expected a number"),
+        ("[pool]\nlease = 5\nLease = 6", "pool.Lease: it is given twice"),
+        ('[pool]\nshared = "yes"', "pool.shared: expected true or false"),
+        ('[pool]\ntime_zone = "Mars/Base"', "pool.time_zone: 'Mars/Base' is not a time zone"),
+        ("[policy]\nperiodic_hold = 'a +'", "policy.periodic_hold: "),
+        ("[limits]\ndb = -1", "limits.db: expected a number"),
+        ('[machine]\nname = "n"', "machine: begin each one with [[machine]]"),
+        ("[[machine]]\ncpus = 1", "machine.1.name: it is missing"),
+        ('[[machine]]\nname = "a/b"', "machine.a/b.name: use up to 63"),
+        (MACHINE * 2, "machine.n.name: it is given twice"),
+        (MACHINE + "cpus = 1.5", "machine.n.cpus: expected a whole number"),
+        (MACHINE + 'memory = "lots"', "machine.n.memory: expected such as"),
+        (MACHINE + 'hours = "6pm-7am"', "machine.n.hours: '6pm-7am' is not a span"),
+        (MACHINE + 'at_close = "vacate"', "machine.n.at_close: it means nothing without hours"),
+        (MACHINE + "cpus = 2\nstatic_slots = 3", "machine.n.static_slots"),
+        (MACHINE + "resources = { cpus = 2 }", "machine.n.resources: cpus has a key of its own"),
+        (MACHINE + "gpus = [0, 0]", "machine.n.gpus: a device is listed twice"),
+        ('[[user]]\nname = "a"\npriority = 0', "user.a.priority: it must be at least"),
+        ('[[probe]]\nname = "p"\ncommand = "x"\nmachines = ["m"]', "probe.p.machines: there is no"),
+        ('[[application]]\nname = "a"', "application.a.paths: it is missing"),
+        ("a = " + "[" * 50_000, "nests too deeply"),
+    ],
+    ids=lambda text: text[:30],
+)
+def test_an_error_names_the_file_and_the_key(text, words):
+    with pytest.raises(PoolConfigError, match=r"^pool\.toml: ") as error:
+        parse_pool_config(text)
+    assert words in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("content", "words"), [(None, "No such file"), (PLAIN.encode("utf-16"), "UTF-8")]
+)
+def test_a_file_that_cannot_be_read(tmp_path, content, words):
+    if content:
+        (tmp_path / "pool.toml").write_bytes(content)
+    with pytest.raises(PoolConfigError, match=words):
+        load_pool_config(tmp_path / "pool.toml")
+
+
+def test_applications_go_by_resolved_paths_and_others_rank_lowest(tmp_path):
+    (tmp_path / "v2").mkdir()
+    (tmp_path / "current").symlink_to("v2")
+    (tmp_path / "pool.toml").write_text(
+        'application = [{name = "suite", paths = ["current"], priority = 4},'
+        ' {name = "slow", paths = ["v2/slow"], priority = 0.5}]'
+    )
+    config, folder = load_pool_config(tmp_path / "pool.toml"), tmp_path.resolve()
+    paths = ("v2/run", "v2/slow", "v22/run", "v2/../mine")
+    assert [application_of(f"{folder}/{path}", config) for path in paths] == [
+        "suite",
+        "slow",
+        "",
+        "",
+    ]
+    assert weight_of(Account("alice"), config) == 0.5
+
+
+def test_an_edit_is_saved_and_the_old_file_is_kept(tmp_path):
+    path = tmp_path / "pool.toml"
+    path.write_text(PLAIN)
+    path.chmod(0o600)
+    changes = {"user.j.doe.priority": 2, "machine.nœud.cpus": 8, "pool.lease": None}
+    save_pool_config(path, edited_pool_config(PLAIN, changes))
+    config = load_pool_config(path)
+    assert (config.users["j.doe"].priority, config.machines["nœud"].cpus, config.lease) == (
+        2,
+        8,
+        60,
+    )
+    assert path.read_text().startswith("version = 1")
+    assert path.stat().st_mode & 0o777 == 0o600
+    assert (tmp_path / "pool.toml.previous").read_text() == PLAIN
+
+
+@pytest.mark.parametrize("change", [{"user.a.priority": -1}, {"group.none.quota": 1}, {"lease": 5}])
+def test_a_bad_edit_is_refused(change):
+    with pytest.raises(PoolConfigError, match=next(iter(change))):
+        edited_pool_config(PLAIN, change)
