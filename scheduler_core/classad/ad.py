@@ -44,6 +44,7 @@ class Readable(Protocol):
 Table: TypeAlias = dict[str, Attribute]
 _NO_ATTRIBUTES: Table = {}
 _STALE_DIFFERENCES = 8
+_TABLES_REMEMBERED = 16
 _key = lru_cache(maxsize=4096)(fold)
 
 
@@ -77,6 +78,18 @@ def _table(values: Mapping[str, Storable]) -> Table:
     return {key: Attribute(key, name, expr.text, expr) for key, name, expr in exprs}
 
 
+def _texts(attributes: Iterable[Attribute | None]) -> tuple[str | None, ...]:
+    return tuple([None if each is None else each.text for each in attributes])
+
+
+@lru_cache(maxsize=64)
+def _answers_for(
+    keys: tuple[str, ...],
+) -> tuple[frozenset[str], dict[int, tuple[tuple[str | None, ...], Table]]]:
+    """For `lookup_all`: the keys as a set, and the answers for recent shared tables."""
+    return frozenset(keys), {}
+
+
 class ClassAd(Mapping[str, Expr]):
     """`ClassAd({"Owner": "alice", "Cpus": 4, "Rank": parse("Memory")})`.
 
@@ -102,11 +115,22 @@ class ClassAd(Mapping[str, Expr]):
         attribute = own[key] if key in own else self._shared.get(key)
         return None if attribute is None else attribute.expr or attribute.read()
 
-    def texts(self, keys: Iterable[str]) -> tuple[str | None, ...]:
+    def lookup_all(self, keys: tuple[str, ...]) -> tuple[str | None, ...]:
         """The text under each lower-case name: a quick key for what depends on only these."""
-        own, find = self._own, self._shared.get
-        found = [own[key] if key in own else find(key) for key in keys]
-        return tuple([None if each is None else each.text for each in found])
+        own, shared = self._own, self._shared
+        wanted, answers = _answers_for(keys)
+        if not wanted.isdisjoint(own):
+            return _texts([own[key] if key in own else shared.get(key) for key in keys])
+        known = answers.get(id(shared))
+        if known is None:
+            if len(answers) > _TABLES_REMEMBERED:
+                answers.clear()
+            # Holding the table keeps its id from being used again.
+            known = answers[id(shared)] = _texts(map(shared.get, keys)), shared
+        return known[0]
+
+    def lower_names(self) -> list[str]:
+        return [each.key for each in self._attributes()] if self._own else list(self._shared)
 
     def whole(self) -> "ClassAd":
         return self

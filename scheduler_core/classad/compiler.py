@@ -80,7 +80,7 @@ def _built_in(key: str, scope: Scope) -> "Datum | None":
     return int(scope.run.context.now)
 
 
-def _read_attribute(key: str, scope: Scope, expr: Expr) -> Datum:
+def _read_attribute(key: str, scope: Scope, expr: Expr, is_by_name: bool = True) -> Datum:
     tracing = scope.run.tracing
     if tracing is not None:
         name = scope.ad.whole().spelling(key)
@@ -89,6 +89,8 @@ def _read_attribute(key: str, scope: Scope, expr: Expr) -> Datum:
         if len(expr.text) > _LONG_LITERAL:
             scope.run.spend(len(expr.text) >> 6)
         return expr.literal
+    if not is_by_name:  # HTCondor does not watch for a cycle at ad["name"]
+        return run_expr(expr, scope if scope.home is None else scope.copy())
     mark = (id(scope.ad), key)
     if mark in scope.active:
         if tracing is not None:
@@ -121,7 +123,9 @@ def _subscript(base: Datum, index: Datum) -> Datum:
     if isinstance(base, Scope) and isinstance(index, str):
         key = fold(index)
         expr = base.ad.lookup(key)
-        return UNDEFINED if expr is None else _copied_out(_read_attribute(key, base, expr), base)
+        if expr is None:
+            return UNDEFINED
+        return _copied_out(_read_attribute(key, base, expr, is_by_name=False), base)
     if isinstance(base, LazyList) and type(index) is int and 0 <= index < len(base.items):
         base.home.run.spend(base.items[index].cost)
         return base.items[index].run(base.home)

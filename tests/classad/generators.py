@@ -174,8 +174,17 @@ TOKENS = r"""
 def lexing(rng):
     tokens = rng.choices(TOKENS, k=rng.randint(1, 4))
     if rng.random() < 0.5:
-        sound = rng.choice(["strcat ( 1 , 2 )", "[ a = 1 ; b = a ] . b", "{ 1 , 2 } [ 0 ]",
-                            "a ?: 1 - 2", "true ? 1 : 2", "1 + 2.5", '"a" == "b"']).split()  # fmt: skip
+        sound = rng.choice(
+            [
+                "strcat ( 1 , 2 )",
+                "[ a = 1 ; b = a ] . b",
+                "{ 1 , 2 } [ 0 ]",
+                "a ?: 1 - 2",
+                "true ? 1 : 2",
+                "1 + 2.5",
+                '"a" == "b"',
+            ]
+        ).split()
         cut = rng.randrange(len(sound) + 1)
         tokens = sound[:cut] + tokens[: rng.randrange(2)] + sound[cut + rng.randrange(2) :]
     return "".join(token + rng.choice(["", "", " ", "\n"]) for token in tokens), "[a = 3]", None

@@ -51,6 +51,7 @@ RUNAWAYS = {
     "recursive pattern": of('regexp("^(a|a(?1)|a(?1)(?1))+$", s)', s="a" * 5_000 + "b"),
     "self-eval": of("eval(s)", s="eval(s)"),
     "growing eval": of("eval(s)", s='eval(strcat(s, "+", s))'),
+    "own subscript": of('MY["a"]'),
     "own item": of("{a}"),
     "own selection": of("{a.b}"),
     "own sum": of("sum(l)", l=Expr("{sum(l)}")),

@@ -173,3 +173,8 @@ def test_what_is_not_ads_is_refused(tmp_path):
         read_ads("\nOWNER BATCH_NAME\nann   sim\n", "f")
     with pytest.raises(AdFormatError, match="too deeply"):
         read_ads('[{"A": ' + "[" * 50_000 + "]" * 50_000 + "}]")
+
+
+def test_unchecked_reading_gives_the_same_values_with_no_warning():
+    read = read_ads("A = 1 +\nB = 1 + 1\n", check=False)
+    assert (read.warnings, read.ads[0].value("A"), read.ads[0].value("B")) == ([], ERROR, 2)

@@ -78,3 +78,10 @@ def test_typed_readers():
     assert ad.without("n").value("E") is UNDEFINED
     assert ad.updated({"n": 9}).value("E") == 10
     assert (len(ad), len(ad.without("n", "none"))) == (6, 5)
+
+
+def test_lookup_all_follows_an_ads_own_changes():
+    ad, keys = ClassAd({"A": 1, "B": "x"}), ("a", "b", "c")
+    assert ad.lookup_all(keys) == ad.updated({"D": 1}).lookup_all(keys) == ("1", '"x"', None)
+    changed = ad.updated({"c": 1.0}).without("A")
+    assert (changed.lookup_all(keys), changed.lower_names()) == ((None, '"x"', "1.0"), ["b", "c"])

@@ -23,9 +23,12 @@ _JSON = re.compile(r'\[\s*(?:\{|\]\s*\Z|\Z)|\{\s*"')
 _LOOKAHEAD = 100
 
 
-def read_ads(text: str, origin: str = "<text>") -> AdFile:
-    """Read ads in any form. `origin` names the text in warnings and in AdFormatError."""
-    return _read(Source([text], origin))
+def read_ads(text: str, origin: str = "<text>", *, check: bool = True) -> AdFile:
+    """Read ads in any form. `origin` names the text in warnings and in AdFormatError.
+
+    Without `check`, nothing is parsed yet, so a bad attribute is `error` with no warning.
+    """
+    return _read(Source([text], origin), check=check)
 
 
 def load_ads(path: str | os.PathLike[str]) -> AdFile:
@@ -34,7 +37,7 @@ def load_ads(path: str | os.PathLike[str]) -> AdFile:
         open(path, encoding="utf-8-sig", errors="surrogateescape", newline="\n") as file,
         _collector_paused(),
     ):
-        return _read(Source(chunks_of(file), os.fspath(path)))
+        return _read(Source(chunks_of(file), os.fspath(path)), check=True)
 
 
 @contextmanager
@@ -49,11 +52,11 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _read(source: Source) -> AdFile:
+def _read(source: Source, *, check: bool) -> AdFile:
     start = 0
     while len(source.text) - start < _LOOKAHEAD and source.slide(0):
         start = skip(_PREAMBLE, source.text, 0)
-    reading = Reading(source)
+    reading = Reading(source, check=check)
     if _JSON.match(source.text, start):
         json_form.read(reading, start)
     elif source.text.startswith(("[", "{"), start):

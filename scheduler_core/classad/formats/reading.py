@@ -39,7 +39,8 @@ class Unfinished(Exception):
 
 
 class Reading:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, *, check: bool) -> None:
+        self._check = check
         self.source = source
         self.result = AdFile()
         self._series = AdSeries()
@@ -95,7 +96,7 @@ class Reading:
         if assignment is None:
             return None
         name, text = assignment
-        if not is_simple_literal(text) and (error := Expr(text).problem):
+        if self._check and not is_simple_literal(text) and (error := Expr(text).problem):
             problem = f"{name} does not parse, so its value is error: {error.problem}"
             self._warn(parts[index], locate(index), problem)
         key, name = self._names.get(name) or self._names.setdefault(name, (fold(name), name))

@@ -11,7 +11,7 @@ from scheduler_core.diagnosis.findings import Finding, Severity
 from scheduler_core.diagnosis.lint import job_policy, machine_policy, timers
 from scheduler_core.diagnosis.lint.expressions import check_expressions, distinct, subjects_of
 from scheduler_core.diagnosis.lint.schedules import schedule_faults
-from scheduler_core.diagnosis.lint.subject import Role, Subject, references
+from scheduler_core.diagnosis.lint.subject import Role, Subject, names_read
 from scheduler_core.diagnosis.lint.vocabulary import attributes_of
 from scheduler_core.files.cron import CRON_KEYS
 from scheduler_core.matching import Side
@@ -76,12 +76,12 @@ def _lint_job(
 ) -> list[Finding]:
     ad, settings = _ad_of(facts), dict(known_timers)
     subjects, findings = subjects_of(ad, JOB_ROLES)
-    findings += check_expressions(subjects.values())
+    findings += _check_remembering(subjects.values())
     cpu_severity: Severity | None = Severity.WARNING
     if "STARTER_UPDATE_INTERVAL" not in settings:
         # The pool may have shortened its timers, and a job that got past the test suggests it.
         cpu_severity = None if has_shown_cpu else Severity.INFO
-    findings += check_job_policy(subjects, settings, cpu_severity)
+    findings += _lint_policy(_POLICY.facts(ad), known_timers, cpu_severity)
     findings += long_lease(ad, settings)
     findings += schedule_faults(ad) if is_htcondors else ()
     for key in ("periodichold", "periodicremove") if holds_undefined else ():
@@ -92,10 +92,37 @@ def _lint_job(
 @lru_cache(maxsize=1024)
 def _lint_slot(facts: _Facts, is_owner: str) -> list[Finding]:
     subjects, findings = subjects_of(_ad_of(facts), _SLOT_ROLES)
-    findings += check_expressions(subjects.values())
+    findings += _check_remembering(subjects.values())
     if "start" in subjects and machine_policy.follows_start(Expr(is_owner)):
         findings += machine_policy.parked_in_owner(subjects["start"])
     return _worst_first(findings)
+
+
+@lru_cache(maxsize=1024)
+def _lint_policy(facts: _Facts, known_timers: _Facts, severity: Severity | None) -> list[Finding]:
+    subjects, _ = subjects_of(_ad_of(facts), JOB_ROLES)
+    return list(check_job_policy(subjects, dict(known_timers), severity))
+
+
+def _check_remembering(subjects: Iterable[Subject]) -> Iterator[Finding]:
+    """Clusters share their expressions, and differ only in the values that those read."""
+    for subject in subjects:
+        read = [(name, subject.ad.lookup(key)) for key, name in names_read(subject.expr.text)]
+        outline = tuple([(name, _stand_in(expr)) for name, expr in read if expr])
+        if not _is_sound(subject.expr.text, subject.attribute, subject.role, outline):
+            yield from check_expressions([subject])
+
+
+def _stand_in(expr: Expr) -> str:
+    """A value that the rules for expressions cannot tell from this one."""
+    if isinstance(expr.literal, str):
+        return '"1"' if expr.literal.isdecimal() else '"text"'
+    return "0" if isinstance(expr.literal, int | float) else "undefined"
+
+
+@cached_by_text
+def _is_sound(text: str, attribute: str, role: Role, outline: _Facts) -> bool:
+    return not any(check_expressions([Subject(attribute, Expr(text), role, _ad_of(outline))]))
 
 
 def check_job_policy(
@@ -133,17 +160,20 @@ class _Reader:
     def __init__(self, side: Side, names: Iterable[str]) -> None:
         self._side = side
         self._names = {name.lower(): name for name in names}
+        self._keys = tuple(self._names)
         self._start = lru_cache(maxsize=4096)(self._start_from)
 
     def facts(self, ad: ClassAd) -> _Facts:
-        facts, names = self._start(ad.texts(self._names))
+        facts, names = self._start(ad.lookup_all(self._keys))
         known, seen = attributes_of(self._side), {*self._names}
         while names:
             seen.update(names)
             found = [
                 # Of a counter or a time stamp, the rules need only know that it is there.
                 (name, "0" if key in known and _is_figure(text) else text)
-                for (key, name), text in zip(names.items(), ad.texts(names), strict=True)
+                for (key, name), text in zip(
+                    names.items(), ad.lookup_all(tuple(names)), strict=True
+                )
                 if text is not None
             ]
             facts, names = (*facts, *found), _unseen(found, seen)
@@ -156,19 +186,13 @@ class _Reader:
 
 
 _JOBS = _Reader(Side.JOB, (*JOB_ROLES, *CRON_KEYS.values(), "JobUniverse", "JobLeaseDuration"))
+_POLICY = _Reader(Side.JOB, [name for name, role in JOB_ROLES.items() if not role.has_target])
 _SLOTS = _Reader(Side.SLOT, _SLOT_ROLES)
 
 
 def _unseen(facts: Iterable[tuple[str, str]], seen: Container[str]) -> dict[str, str]:
-    read = (_names_read(text) for _, text in facts if not is_simple_literal(text))
+    read = (names_read(text) for _, text in facts if not is_simple_literal(text))
     return {key: name for names in read for key, name in names if key not in seen}
-
-
-@cached_by_text
-def _names_read(text: str) -> tuple[tuple[str, str], ...]:
-    expr = Expr(text)
-    found = [] if expr.problem else references(expr.tree)
-    return tuple({each.key: each.name for each in found if each.scope != "target"}.items())
 
 
 def _ad_of(facts: _Facts) -> ClassAd:

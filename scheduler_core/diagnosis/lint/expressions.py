@@ -6,7 +6,7 @@ from itertools import islice
 from scheduler_core.classad import ClassAd, ClassAdSyntaxError, Expr
 from scheduler_core.diagnosis.findings import Finding, Fix, Severity, shortened
 from scheduler_core.diagnosis.lint import calls, foregone, names, precedence, quoting, units
-from scheduler_core.diagnosis.lint.subject import Role, Subject
+from scheduler_core.diagnosis.lint.subject import Role, Subject, names_read
 
 _RULES: tuple[Callable[[Subject], Iterable[Finding]], ...] = (
     calls.call_faults,
@@ -63,10 +63,10 @@ def subjects_of(
         if error := expr.problem:
             broken[key] = _unparsed(name, label, expr, error)
             continue
-        subject = subjects[key] = Subject(name, expr, role, ad, is_complete, label)
-        for reference in subject.references:
-            if subject.definition(reference):
-                pending.append((ad.spelling(reference.name), role._replace(is_condition=False)))
+        subjects[key] = Subject(name, expr, role, ad, is_complete, label)
+        for read, _ in names_read(expr.text):
+            if ad.lookup(read) is not None:
+                pending.append((ad.spelling(read), role._replace(is_condition=False)))
     return subjects, list(broken.values())
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from scheduler_core.classad import UNDEFINED, BudgetExceeded, ClassAd, Context, Expr, Value, tree
 from scheduler_core.classad import evaluate as evaluate_or_raise
+from scheduler_core.classad.caching import cached_by_text
 from scheduler_core.classad.tree import Node
 from scheduler_core.diagnosis.findings import Finding, Fix, Severity, shortened
 from scheduler_core.diagnosis.lint.vocabulary import only_side_with
@@ -105,6 +106,14 @@ def references(root: Node) -> list[Reference]:
         elif not isinstance(node, tree.Record):
             pending.extend(reversed(node.children))
     return found
+
+
+@cached_by_text
+def names_read(text: str) -> tuple[tuple[str, str], ...]:
+    """What an expression may read of its own ad: each name in lower case, and as written."""
+    expr = Expr(text)
+    found = [] if expr.problem else references(expr.tree)
+    return tuple({each.key: each.name for each in found if each.scope != "target"}.items())
 
 
 def keys_in(*nodes: Node) -> set[str]:
