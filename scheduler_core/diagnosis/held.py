@@ -45,7 +45,9 @@ _FILE_ATTRIBUTES = {
 }
 _CALENDAR_WORDS = {
     "CronDayOfWeek": ("sun", "mon", "tue", "wed", "thu", "fri", "sat"),
-    ("CronMonth"): ("", "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"),
+    "CronMonth": (
+        "", "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec",
+    ),
 }  # fmt: skip
 
 

@@ -339,7 +339,7 @@ def _wrong_values(scene: Scene) -> Iterator[Slip]:
             other.definition.name if other.definition and scene.supplier(other) is Side.SLOT else ""
         )
         unit, value = units.bytes_per_unit(name), operand.value
-        if not unit or not isinstance(value, int | float) or step.operator in _EQUALITIES:
+        if not (unit and isinstance(value, int) and step.operator not in _EQUALITIES):
             continue
         for meant, factor in _SMALLER_UNITS.get(unit, ()):
             edits = scene.replace_value(operand, str(int(value // factor)))

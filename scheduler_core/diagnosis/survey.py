@@ -1,7 +1,7 @@
 """A snapshot made ready for questions. Keep one for as long as the snapshot is current."""
 
 import re
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -13,11 +13,11 @@ from scheduler_core.model import Job, JobStatus, Slot, Snapshot
 
 Answer = TypeVar("Answer")
 
-_AT_REST: Mapping[str, Storable] = {
+_AT_REST = ClassAd({
     "KeyboardIdle": 10**8, "ConsoleIdle": 10**8, "LoadAvg": 0.0, "CondorLoadAvg": 0.0,
     "TotalLoadAvg": 0.0, "TotalCondorLoadAvg": 0.0, "CpuIsBusy": False, "CpuBusyTime": 0,
     "State": "Unclaimed", "Activity": "Idle",
-}  # fmt: skip
+})  # fmt: skip
 # An ad does not say which attributes come from a probe, but their names tell of a passing state.
 _PASSING_TROUBLE = re.compile(r".*(unhealthy|unavailable|maintenance|busy|down|broken|paused|full)")
 _PASSING_HEALTH = re.compile(
@@ -62,7 +62,7 @@ class Survey:
     def _calm_values(self, ad: ClassAd) -> dict[str, Storable]:
         probed = {name: True for name in probe_attributes(ad) if ad.number(name) is None}
         flags = {name: good for name, good in self._probe_flags.items() if name in ad}
-        resting = {name: value for name, value in _AT_REST.items() if name in ad}
+        resting = {name: value for name, value in _AT_REST.pairs() if name in ad}
         return {**probed, **flags, **resting}
 
     @cached_property

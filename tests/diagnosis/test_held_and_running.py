@@ -1,0 +1,145 @@
+import pytest
+
+from scheduler_core.diagnosis.doctor import doctor
+from scheduler_core.diagnosis.why import why_job, why_slot
+from tests.support.ads import NOW, job, slot, survey
+
+HELD = f"JobStatus = 5; LastJobStatus = 2; JobCurrentStartDate = {NOW - 4000}"
+POLICY = f'{HELD}; HoldReasonCode = 3; HoldReasonSubCode = 7; HoldReason = "too slow"'
+
+
+def why(extra, slots=("",), **known):
+    subject = job(extra=extra)
+    return why_job(survey([subject], slots, **known), subject)
+
+
+def running(seconds, extra=""):
+    return (
+        f'JobStatus = 2; RemoteHost = "slot1_1@n"; JobCurrentStartDate = {NOW - seconds}; {extra}'
+    )
+
+
+def on_slot(extra=""):
+    dynamic = 'Name = "slot1_1@n"; PartitionableSlot = false; DynamicSlot = true; State = "Claimed"'
+    return [slot("n", "Cpus = 7"), slot("n", f'{dynamic}; JobId = "1.0"; Cpus = 1; {extra}')]
+
+
+@pytest.mark.parametrize(
+    ("usage", "raised_to"),
+    [(2040, "4096"), (5000, "8192"), (26000, "32768"), (30000, "31500"), (40000, None)],
+)
+def test_a_memory_hold_is_raised_to_what_fits_and_released(usage, raised_to):
+    found = why(f"{HELD}; HoldReasonCode = 34; HoldReasonSubCode = 102; MemoryUsage = {usage}")
+    assert "RequestMemory of 2 GB" in found.headline
+    fix = found.fix and (found.fix.edits[0][1].text, found.fix.actions)
+    assert fix == (raised_to and (raised_to, ("release",)))
+
+
+@pytest.mark.parametrize(("limit", "is_offered"), [("RequestMemory", True), ("2048", False)])
+def test_more_memory_is_no_fix_where_the_policy_would_fire_again(limit, is_offered):
+    reason = 'HoldReason = "memory usage is over the limit"; MemoryUsage = 3000'
+    found = why(f"{POLICY}; {reason}; PeriodicHold = JobStatus == 2 && MemoryUsage > {limit}")
+    assert (found.fix is not None) == is_offered
+
+
+def test_the_clause_that_fired_is_shown_with_its_values():
+    found = why(f"{POLICY}; Tries = 9; PeriodicHold = NumJobStarts > 50 || Tries > 5")
+    assert found.causes[0].clauses == ("Tries > 5",)
+    assert "Tries = 9" in found.headline
+
+
+def test_a_system_hold_is_found_among_the_named_rules():
+    settings = {"SYSTEM_PERIODIC_HOLD_NAMES": "A Big", "SYSTEM_PERIODIC_HOLD_A": "false"}
+    settings["SYSTEM_PERIODIC_HOLD_BIG"] = "RequestMemory > 100"
+    found = why(f'{HELD}; HoldReasonCode = 26; HoldReason = "no"', settings=settings)
+    assert "SYSTEM_PERIODIC_HOLD_BIG fired" in found.headline
+
+
+def test_a_hold_of_an_idle_job_by_its_old_start_date_looks_unintended():
+    found = why(f"{POLICY}; LastJobStatus = 1; PeriodicHold = time() - JobCurrentStartDate > 60")
+    assert "unintended" in found.causes[0].explanation
+
+
+@pytest.mark.parametrize(
+    ("release", "code", "words"),
+    [
+        ("HoldReasonSubCode == 7", 3, "at the next check"),
+        ("time() - EnteredCurrentStatus > 4199", 3, "in 1 h"),
+        (
+            "HoldReasonSubCode == 8 && time() - EnteredCurrentStatus > 60",
+            3,
+            "never fire, as HoldReasonSubCode == 8",
+        ),
+        ("time() - EnteredCurrentStatus > 9000 && NumJobStarts > 3", 3, "NumJobStarts = 0"),
+        ("HoldReasonCod == 3", 3, "use HoldReasonCode"),
+        ("true", 1, "no policy frees"),
+    ],
+)
+def test_whether_the_release_can_ever_fire(release, code, words):
+    found = why(f"{POLICY}; HoldReasonCode = {code}; PeriodicRelease = {release}")
+    assert any(words in cause.gist for cause in found.causes), found.causes
+
+
+@pytest.mark.parametrize(
+    ("job_says", "slots", "verdict"),
+    [
+        (running(600, "RemoteUserCpu = 0.0"), on_slot("CpusUsage = 0.0"), "suspect"),
+        (running(600, "RemoteUserCpu = 0.0"), on_slot("CpusUsage = 0.9"), "running"),
+        (running(200, "RemoteUserCpu = 0.0"), on_slot("CpusUsage = 0.0"), "running"),
+        (running(400), on_slot(f"CpusUsage = 0.0; MyCurrentTime = {NOW - 290}"), "running"),
+        (running(600, "RemoteUserCpu = 0.0"), on_slot(), "running"),
+        (running(600, "RemoteUserCpu = 0.0"), on_slot('CpusUsage = 0.0; JobId = "9.9"'), "running"),
+        (running(3000, "RemoteUserCpu = 0.0"), on_slot(), "suspect"),
+        (running(3000, "RemoteUserCpu = 0.0; RemoteSysCpu = 900.0"), on_slot(), "running"),
+        (running(3000, "RemoteUserCpu = 0.0; TransferringInput = true"), on_slot(), "running"),
+        (running(3000, f"RemoteUserCpu = 0.0; DeferralTime = {NOW - 30}"), on_slot(), "running"),
+        (running(3000, f"RemoteUserCpu = 0.0; DeferralTime = {NOW + 30}"), on_slot(), "scheduled"),
+        (running(3000), on_slot("CpusUsage = 0.0; GPUsUsage = 0.9"), "running"),
+        (running(9000, "RemoteUserCpu = 0.0; JobUniverse = 7"), on_slot(), "running"),
+    ],
+)
+def test_a_job_is_called_hung_only_on_figures_that_can_be_trusted(job_says, slots, verdict):
+    assert why(job_says, slots).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("age", "settings", "verdict"),
+    [(850, {}, "running"), (950, {}, "suspect"), (100, {"UPDATE_INTERVAL": "30"}, "suspect")],
+)
+def test_a_machine_is_silent_after_three_missed_updates(age, settings, verdict):
+    stale = [slot(each.machine, f"LastHeardFrom = {NOW - age}") for each in on_slot()[:1]]
+    assert why(running(60), [*stale, slot("other")], settings=settings).verdict == verdict
+
+
+def test_cores_are_stranded_where_memory_has_run_out():
+    pool = survey([job()], ["Cpus = 6; Memory = 0"])
+    assert "6 Cpus" in why_slot(pool, pool.slots[0]).headline
+    assert [(each.rule, each.cores) for each in doctor(pool)] == [("stranded", 6)]
+
+
+def test_a_slot_in_owner_for_its_keyboard_is_explained_and_is_no_problem():
+    pool = survey([job()], ['State = "Owner"; Start = KeyboardIdle > 900; KeyboardIdle = 4'])
+    found = why_slot(pool, pool.slots[0])
+    assert (found.verdict, "KeyboardIdle = 4" in found.headline) == ("waiting", True)
+    assert doctor(pool) == []
+
+
+def test_the_doctor_ranks_by_cost_and_counts_what_is_claimed_but_unused():
+    wide = job(extra=running(4000, "RequestCpus = 32; RequestMemory = 30000; MemoryUsage = 100"))
+    hopeless = [job("false", cluster=2, proc=proc) for proc in range(3)]
+    findings = doctor(survey([wide, *hopeless], on_slot("CpusUsage = 1.0")))
+    assert [each.rule for each in findings] == [
+        "unused-cores",
+        "unmet-requirement",
+        "unused-memory",
+    ]
+    assert (findings[0].cores, findings[1].subjects) == (31, ("2.0", "2.1", "2.2"))
+
+
+def test_a_healthy_pool_gives_no_finding():
+    jobs = [job(extra=running(4000, "MemoryUsage = 1500")), job(cluster=2)]
+    jobs += [
+        job(extra="RequestCpus = 8", cluster=3),
+        job(extra=f"{HELD}; HoldReasonCode = 1", cluster=4),
+    ]
+    assert doctor(survey(jobs, on_slot("CpusUsage = 0.98"))) == []

@@ -1,0 +1,48 @@
+from scheduler_core.diagnosis.survey import Survey
+from scheduler_core.diagnosis.why import why_queue
+from scheduler_core.pools import sampling
+from scheduler_core.pools.condor import CondorPool
+from tests.support.real_condor import NEVER_RUNS, SLEEPER
+from tests.support.waiting import wait_until
+
+
+def test_an_applied_fix_makes_the_stuck_jobs_run(cli, condor):
+    cluster = condor.submit(SLEEPER + 'requirements = TARGET.OpSysAndVerr != "Plan9"', 2)
+    other = condor.submit(NEVER_RUNS, user="bob")
+    answer = cli("--condor", "why", f"{cluster}.0", "--json").json
+    assert (answer["verdict"], answer["causes"][0]["rule"]) == ("never", "misspelt-attribute")
+    assert cli("--condor", "why", f"{cluster}.0", "--fix").status == 2
+    assert cli("--condor", "--read-only", "why", f"{cluster}.0", "--fix", "--yes").status == 1
+
+    ran = cli("--condor", "why", f"{cluster}.0", "--fix", "--group", "--yes", "--json")
+    assert ran.outcomes == {f"{cluster}.0": "done", f"{cluster}.1": "done"}
+    running = {f"{cluster}.0": "2", f"{cluster}.1": "2", f"{other}.0": "1"}
+    wait_until(lambda: condor.queue() == running, "both jobs to run")
+
+
+def test_a_memory_hold_is_raised_and_released_in_one_step(cli, condor):
+    policy = 'periodic_hold = RequestMemory < 100\nperiodic_hold_reason = "used too much memory"'
+    job = f"{condor.submit(SLEEPER + policy)}.0"
+    wait_until(lambda: condor.queue() == {job: "5"}, "the hold")
+    assert cli("--condor", "why", job, "--fix", "--yes", "--json").outcomes == {job: "done"}
+    wait_until(lambda: condor.queue() == {job: "2"}, "the job to run")
+    assert int(condor.queue("RequestMemory")[job]) >= 128
+
+
+def test_a_long_queue_is_diagnosed_from_one_ad_of_each_kind(condor, monkeypatch):
+    monkeypatch.setattr(sampling, "_FEW", 0)
+    condor.submit(NEVER_RUNS, 20)
+    condor.submit(SLEEPER + "request_cpus = 99", 20)
+    wait_until(lambda: "undefined" not in condor.queue("AutoClusterId").values(), "autoclusters")
+    with CondorPool() as pool:
+        snapshot, asked, read = pool.snapshot(), [], pool.jobs
+
+        def counting(*args, **options):
+            listing = read(*args, **options)
+            asked.extend(listing.jobs)
+            return listing
+
+        monkeypatch.setattr(pool, "jobs", counting)
+        groups = why_queue(Survey(sampling.with_whole_jobs(pool, snapshot)))
+    assert len(asked) == 2
+    assert [(len(group.jobs), group.diagnosis.verdict) for group in groups] == [(20, "never")] * 2
