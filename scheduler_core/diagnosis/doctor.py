@@ -7,7 +7,7 @@ from dataclasses import replace
 from scheduler_core.diagnosis.findings import Cause, Finding, Severity, Verdict
 from scheduler_core.diagnosis.held import why_held
 from scheduler_core.diagnosis.holds import HoldCause, hold_cause
-from scheduler_core.diagnosis.lint import lint_job, lint_slot
+from scheduler_core.diagnosis.linting import job_findings, slot_findings
 from scheduler_core.diagnosis.owner_state import owner_cause, stuck_children
 from scheduler_core.diagnosis.running import why_running
 from scheduler_core.diagnosis.slots import silent_cause, stranded
@@ -184,13 +184,12 @@ def _linted(survey: Survey, known: Iterable[Finding]) -> list[Finding]:
         for subject in each.subjects
         for name in each.attributes[:3]
     }
-    settings = survey.snapshot.settings
     jobs = (job for job in survey.snapshot.jobs if not job.status.is_finished)
-    found = [(str(job.id), True, each) for job in jobs for each in lint_job(job.ad, settings)]
+    found = [(str(job.id), True, each) for job in jobs for each in job_findings(survey, job)]
     found += [
         (slot.name, False, each)
         for slot in survey.slots_in(survey.offers)
-        for each in lint_slot(slot.ad, settings)
+        for each in slot_findings(survey, slot)
     ]
     groups: dict[tuple[str, str, bool], tuple[Finding, list[str]]] = {}
     for subject, is_job, finding in found:

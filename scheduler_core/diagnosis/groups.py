@@ -26,8 +26,8 @@ def like_jobs(survey: Survey, jobs: Iterable[Job]) -> list[list[Job]]:
     kinds: dict[object, list[tuple[tuple[str, ...], dict[object, list[Job]]]]] = {}
     groups: list[list[Job]] = []
     for job in jobs:
-        options = kinds.setdefault((job.id.schedd, _texts(job, shared)), [])
-        known = (alike.get(_texts(job, keys)) for keys, alike in options)
+        options = kinds.setdefault((job.id.schedd, job.ad.lookup_all(shared)), [])
+        known = (alike.get(job.ad.lookup_all(keys)) for keys, alike in options)
         if (group := next(filter(None, known), None)) is not None:
             group.append(job)
             continue
@@ -37,12 +37,8 @@ def like_jobs(survey: Survey, jobs: Iterable[Job]) -> list[list[Job]]:
             keys = tuple(key for key in keys if key not in shared)
             if all(keys != other for other, _ in options):
                 options.append((keys, {}))
-            dict(options)[keys][_texts(job, keys)] = groups[-1]
+            dict(options)[keys][job.ad.lookup_all(keys)] = groups[-1]
     return groups
-
-
-def _texts(job: Job, keys: tuple[str, ...]) -> tuple[str | None, ...]:
-    return tuple([expr.text if expr else None for expr in map(job.ad.lookup, keys)])
 
 
 def spokesman(group: list[Job]) -> Job:

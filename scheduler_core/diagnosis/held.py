@@ -94,7 +94,7 @@ def _cause(survey: Survey, job: Job) -> Cause:
         path = brief(file[file.lastindex or 0], 90, keep_scopes=True)
         gist, detail = (
             f"{title[0].lower()}{title[1:]} ({path})",
-            f"HTCondor says: {inline(reason, 400)}.",
+            f"The hold reason is: {inline(reason, 400)}.",
         )
     else:
         kind = title.partition(":")[0]
@@ -118,14 +118,14 @@ def _cause(survey: Survey, job: Job) -> Cause:
 
 def _would_fire(fired: Cause, job: Job, fix: Fix) -> bool:
     """Whether the clause that held the job would have held it with the fix too."""
-    ad, context = _as_it_was(job)
+    ad, context = as_it_was(job)
     try:
         return holds(Expr(fired.clauses[0]), ad.updated(dict(fix.edits)), None, context)
     except BudgetExceeded:
         return True
 
 
-def _as_it_was(job: Job) -> tuple[ClassAd, Context]:
+def as_it_was(job: Job) -> tuple[ClassAd, Context]:
     """The job, and the clock, at the moment of the hold."""
     was = job.ad.integer("LastJobStatus") or (
         JobStatus.RUNNING if "JobCurrentStartDate" in job.ad else JobStatus.IDLE
@@ -137,7 +137,7 @@ def _as_it_was(job: Job) -> tuple[ClassAd, Context]:
 
 def _fired_rule(survey: Survey, job: Job) -> tuple[Rule, Trace] | None:
     """The rule that the reason quotes, or else the one that is true of the job as it was."""
-    ad, context = _as_it_was(job)
+    ad, context = as_it_was(job)
     if quoted := _QUOTED_RULE.match(job.ad.string("HoldReason")):
         rules = [Rule(quoted[2], Expr(old_to_new(quoted[3])), quoted[1] == "system macro")]
     else:
@@ -163,7 +163,8 @@ def _policy_cause(survey: Survey, job: Job) -> Cause | None:
         return None
     rule, traced = found
     if job.ad.integer("HoldReasonCode") in _UNDEFINED_POLICY_CODES:
-        return _undefined_policy(survey, job, rule, traced)
+        is_undefined = traced.value is UNDEFINED or "UNDEFINED" in job.ad.string("HoldReason")
+        return _undefined_policy(survey, job, rule, traced) if is_undefined else None
     clause = Expr(traced.deciding_clause().text if traced.value is True else rule.expr.text)
     values = job_facts(survey, clause, job.ad)
     reason = job.ad.string("HoldReason")
@@ -256,7 +257,7 @@ def _over_request(survey: Survey, job: Job, resource: str) -> Cause:
     return Cause(
         rule=f"over-{resource.lower()}",
         gist=gist,
-        detail=f"HTCondor says: {inline(job.ad.string('HoldReason'), 300)}."
+        detail=f"The hold reason is: {inline(job.ad.string('HoldReason'), 300)}."
         if "HoldReason" in job.ad
         else "",
         attributes=(name, usage),

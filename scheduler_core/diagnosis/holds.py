@@ -8,11 +8,11 @@ from functools import lru_cache
 from scheduler_core.model import Job
 from scheduler_core.policy.hold_codes import HoldCode
 
-_TITLES = {
+_TITLES: dict[int, str] = {
     1: "Held by a person",
     3: "Held by the job's own policy",
     4: "The job's credential is invalid",
-    5: "The job's policy was undefined",
+    5: "The job's policy could not be evaluated",
     6: "The executable cannot be started",
     7: "The output file cannot be opened",
     8: "The input file cannot be opened",
@@ -34,7 +34,7 @@ _TITLES = {
     24: "No shadow can run this job",
     25: "Invalid cron fields",
     26: "Held by the pool's policy",
-    27: "The pool's policy was undefined",
+    27: "The pool's policy could not be evaluated",
     32: "Input is larger than the transfer limit",
     33: "Output is larger than the transfer limit",
     34: "Used more than it requested",
@@ -42,6 +42,8 @@ _TITLES = {
     36: "A checkpoint failed",
     46: "Ran past its allowed job duration",
     47: "Ran past its allowed execute duration",
+    HoldCode.NOT_HANDED_OFF: "A schedd would not take the job",
+    HoldCode.OUTCOME_UNKNOWN: "Its remote job has gone, and its outcome is unknown",
 }
 _BY_STARTD = 21
 _SUBCODE_IS_ERRNO = frozenset({6, 7, 8, 9, 10, 12, 13, 14})

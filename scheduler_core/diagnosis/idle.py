@@ -50,9 +50,9 @@ def why_idle(survey: Survey, job: Job, *, with_fixes: bool) -> Answer:
     if verdict is Verdict.NEVER:
         return verdict, causes
     found = obstacles(survey, job)
-    held_back = [cause for _, cause in found]
-    if found and (verdict is Verdict.READY or found[0][0] in (Verdict.NEVER, Verdict.SCHEDULED)):
-        return found[0][0], held_back + causes
+    if found and (verdict is Verdict.READY or found[0][0] is not Verdict.UNKNOWN):
+        others = causes if verdict is not Verdict.READY else []
+        return found[0][0], [*(cause for _, cause in found), *others]
     if verdict is Verdict.READY and job.ad.integer("JobUniverse") == Universe.PARALLEL:
         hosts = counted(job.ad.integer("MinHosts", 1), "slot")
         gist = (
@@ -63,8 +63,7 @@ def why_idle(survey: Survey, job: Job, *, with_fixes: bool) -> Answer:
             Cause(rule="parallel", gist=gist, attributes=("MinHosts",)),
             *causes,
         ]
-    certain = [cause for verdict, cause in found if verdict is not Verdict.UNKNOWN]
-    return verdict, [*causes, *certain, *users_ahead(survey, job)]
+    return verdict, [*causes, *users_ahead(survey, job)]
 
 
 def prospects(survey: Survey, job: ClassAd, *, with_fixes: bool) -> Answer:
@@ -119,6 +118,7 @@ def not_yet(case: Case) -> Answer | None:
     survey, job = case.survey, case.job
     untimed = [clause for clause in case.clauses if clause not in case.timed]
     calm = common(case.passes_calm, case.clauses, case.among)
+    calm &= ~common(case.passes_now, case.clauses, case.among)
     # Where only the clock is in the way, the start is known; so that is said first.
     for passes in (case.passes_now, case.passes_calm):
         candidates = common(passes, untimed, case.among) & ~calm

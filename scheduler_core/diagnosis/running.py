@@ -8,7 +8,7 @@ from scheduler_core.diagnosis.liveness import Lease, LeaseState
 from scheduler_core.diagnosis.repairs import outcome
 from scheduler_core.diagnosis.survey import Survey
 from scheduler_core.diagnosis.usage import CpuUse, cpu_use, hung
-from scheduler_core.diagnosis.wording import grouped, span
+from scheduler_core.diagnosis.wording import grouped, inline, span
 from scheduler_core.matching import REQUIREMENTS, Side
 from scheduler_core.model import Job, JobStatus, units
 from scheduler_core.policy.job_policy import JobPolicy
@@ -41,6 +41,13 @@ def why_running(survey: Survey, job: Job, *, with_fixes: bool) -> tuple[Verdict,
 
 
 def _silent(survey: Survey, lease: Lease, *, with_fixes: bool) -> Cause:
+    if problem := lease.job.ad.string("LeaseProblem"):
+        return Cause(
+            rule="silent-run",
+            gist=f"it shows as running, but cannot be reached: {inline(problem)}",
+            detail="A remote run is never replaced for silence alone, as it may well be alive.",
+            attributes=("LeaseProblem", "GridResource"),
+        )
     slot = survey.snapshot.slot_by_name.get(lease.slot)
     machine = slot.machine if slot else lease.slot.rpartition("@")[2]
     age = span(survey.now - lease.last_heard) if lease.last_heard else "some time"

@@ -1,24 +1,19 @@
 """Why a job, a slot or the whole queue is as it is. Jobs must be whole."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from scheduler_core.classad import Expr
 from scheduler_core.diagnosis.findings import (
     Cause,
     Diagnosis,
-    Evidence,
-    Finding,
     Fix,
-    Severity,
     Verdict,
 )
 from scheduler_core.diagnosis.groups import idle_groups, like_jobs, spokesman
 from scheduler_core.diagnosis.held import why_held
 from scheduler_core.diagnosis.holds import hold_cause
 from scheduler_core.diagnosis.idle import prospects, why_idle
-from scheduler_core.diagnosis.lint import lint_job, lint_slot
-from scheduler_core.diagnosis.repairs import outcome
+from scheduler_core.diagnosis.linting import job_findings, slot_findings, tried, with_lint
 from scheduler_core.diagnosis.running import why_running
 from scheduler_core.diagnosis.slots import matching_jobs, why_slot_is_so
 from scheduler_core.diagnosis.survey import Survey
@@ -37,28 +32,22 @@ class GroupDiagnosis:
 def why_job(survey: Survey, job: Job) -> Diagnosis:
     if not job.is_whole:
         raise ValueError(f"job {job.id} was only listed; fetch its whole ad first")
-    verdict, causes = judge(survey, job, with_fixes=True)
-    findings = lint_job(job.ad, survey.snapshot.settings)
-    causes = _with_lint(
-        verdict, causes, [_checked(survey, job, each) for each in findings], Side.JOB
-    )
+    verdict, causes = _judge(survey, job)
+    findings = [tried(survey, job, each) for each in job_findings(survey, job)]
+    causes = with_lint(verdict, causes, findings, Side.JOB)
     matching = survey.index.matching(job.ad) if job.needs_slot else 0
     names = tuple(sorted(slot.name for slot in survey.slots_in(matching)))
     return Diagnosis(subject=str(job.id), verdict=verdict, causes=tuple(causes), matching=names)
 
 
-def judge(survey: Survey, job: Job, *, with_fixes: bool) -> tuple[Verdict, list[Cause]]:
-    """The verdict and its causes, without what lint adds."""
+def _judge(survey: Survey, job: Job) -> tuple[Verdict, list[Cause]]:
     status = job.status
     if status is JobStatus.IDLE:
-        return why_idle(survey, job, with_fixes=with_fixes)
+        return why_idle(survey, job, with_fixes=True)
     if status is JobStatus.HELD:
-        return Verdict.HELD, [
-            *why_held(survey, job),
-            *(_once_released(survey, job) if with_fixes else ()),
-        ]
+        return Verdict.HELD, [*why_held(survey, job), *_once_released(survey, job)]
     if status.is_on_a_slot:
-        return why_running(survey, job, with_fixes=with_fixes)
+        return why_running(survey, job, with_fixes=True)
     if status.is_finished:
         return Verdict.DONE, [_ending(job)]
     return Verdict.UNKNOWN, [
@@ -94,52 +83,11 @@ def _ending(job: Job) -> Cause:
     return Cause(rule="completed", gist=f"it completed{code}", attributes=("ExitCode",))
 
 
-def _checked(survey: Survey, job: Job, finding: Finding) -> Finding:
-    """Lint sees no pool, so its edit to Requirements is offered only if slots then match."""
-    fix = finding.fix
-    if fix is None or all(name.lower() != "requirements" for name, _ in fix.edits):
-        return finding
-    result = outcome(survey, job.ad.updated(dict(fix.edits)))
-    summary = f"{fix.summary.rstrip('.')}: {result}."
-    return replace(finding, fix=replace(fix, summary=summary) if result else None)
-
-
-def _with_lint(
-    verdict: Verdict, causes: list[Cause], findings: Iterable[Finding], side: Side
-) -> list[Cause]:
-    told = {clause for cause in causes for clause in cause.clauses if cause.rule != "policy"}
-    serious, minor = list[Cause](), list[Cause]()
-    for finding in findings:
-        if finding.clauses and told.issuperset(finding.clauses):
-            continue
-        evidence = Evidence(expr=Expr(finding.clauses[0]), side=side) if finding.clauses else None
-        cause = Cause(
-            rule=finding.rule, gist=finding.headline, attributes=finding.attributes,
-            clauses=finding.clauses, fix=finding.fix, evidence=evidence,
-        )  # fmt: skip
-        (minor if finding.severity is Severity.INFO else serious).append(cause)
-    # Where nothing else is wrong, a slip in the job's own text is the news.
-    if serious and side is Side.JOB and causes[0].rule in ("ready", "running"):
-        doing = "it matches" if verdict is Verdict.READY else "it runs"
-        lead = replace(serious[0], gist=f"{doing}, but {_lowered(serious[0].gist)}")
-        return [lead, *causes, *serious[1:], *minor]
-    return [*causes, *serious, *minor]
-
-
-def _lowered(sentence: str) -> str:
-    first = sentence.partition(" ")[0]
-    return (
-        sentence[0].lower() + sentence[1:]
-        if first in ("The", "A", "An", "In", "This", "With", "No")
-        else sentence
-    )
-
-
 def why_slot(survey: Survey, slot: Slot) -> Diagnosis:
     """The snapshot's idle jobs must be whole."""
     matching = matching_jobs(survey, slot)
     verdict, causes = why_slot_is_so(survey, slot, matching)
-    causes = _with_lint(verdict, causes, lint_slot(slot.ad, survey.snapshot.settings), Side.SLOT)
+    causes = with_lint(verdict, causes, slot_findings(survey, slot), Side.SLOT)
     ids = tuple(str(job_id) for job_id in sorted(job.id for job in matching))
     return Diagnosis(subject=slot.name, verdict=verdict, causes=tuple(causes), matching=ids)
 
@@ -150,7 +98,7 @@ def why_queue(survey: Survey) -> list[GroupDiagnosis]:
     def answer(group: list[Job]) -> GroupDiagnosis:
         job = spokesman(group)
         verdict, causes = why_idle(survey, job, with_fixes=False)
-        causes = _with_lint(verdict, causes, lint_job(job.ad, survey.snapshot.settings), Side.JOB)
+        causes = with_lint(verdict, causes, job_findings(survey, job), Side.JOB)
         matching = survey.index.matching(job.ad).bit_count() if job.needs_slot else 0
         return GroupDiagnosis(
             group, matching, Diagnosis(subject=str(job.id), verdict=verdict, causes=tuple(causes))

@@ -22,6 +22,7 @@ _EVERYTHING = "*"
 _SCOPE_NAMES = ("my", "self", "target", "other")
 # Names that mean something where the job lacks them, and so never fall through to the slot.
 _BUILT_IN = ("currenttime", "parent", "root", "toplevel")
+_SCOPE_MOVERS = ("countmatches", "evalineachcontext", "unresolved")
 _MAX_REMEMBERED = 100_000
 _MAX_FOLLOWED = 50
 
@@ -54,6 +55,10 @@ class _Question:
     def fresh(self, following: tuple[str, ...] = ()) -> "_Question":
         return _Question(_Watched(self.job.ad), self.side, set(), self.following + following)
 
+    def stays_at_home(self, scope: str, name: str) -> bool:
+        """Whether a reference is sure to be found in MY, whichever the slot."""
+        return self.side is Side.JOB and scope != "target" and bool(self.job.lookup(fold(name)))
+
     @property
     def own_keys(self) -> set[str]:
         return self.job.keys if self.side is Side.JOB else self.slot_keys
@@ -67,6 +72,9 @@ class _Shape:
     operands: tuple[Expr, ...] = ()
     #: If the expression is a reference: its scope and its name in lower case.
     reference: tuple[str, str] | None = None
+    #: The references that calls before the last operand look up. HTCondor evaluates the rest of an
+    #: expression in the ad where such a search ended, so the operands may not be independent.
+    scope_movers: tuple[tuple[str, str], ...] = ()
 
 
 @lru_cache(maxsize=65_536)
@@ -80,7 +88,15 @@ def _shape(expr: Expr) -> _Shape:
         return _Shape()
     is_logical = node.operators[0] in ("&&", "||")
     parts = tree.operands_of(node, node.operators[0]) if is_logical else node.operands
-    return _Shape(node.operators, tuple(Expr(expr.text[part.start : part.end]) for part in parts))
+    operands = tuple(Expr(expr.text[part.start : part.end]) for part in parts)
+    movers = (
+        tree.reference(call.arguments[0]) or ("target", "")
+        for part in parts[:-1]
+        for call in tree.walk(part)
+        if isinstance(call, tree.Call) and call.name.lower() in _SCOPE_MOVERS and call.arguments
+        if isinstance(call.arguments[0], tree.Name | tree.Select)
+    )
+    return _Shape(node.operators, operands, scope_movers=tuple(movers))
 
 
 _Answers = dict[tuple[str, ...], dict[tuple[Expr | None, ...], tuple[Verdicts, frozenset[str]]]]
@@ -170,6 +186,8 @@ class SlotIndex:
     def _work_out(self, expr: Expr, question: _Question, among: int) -> Verdicts:
         shape = _shape(expr)
         verdicts = Verdicts()
+        if not all(question.stays_at_home(*mover) for mover in shape.scope_movers):
+            return self._evaluate(expr, question, among)
         if shape.reference:
             verdicts = self._follow(*shape.reference, question, among)
         elif shape.operators and shape.operators[0] in ("&&", "||"):

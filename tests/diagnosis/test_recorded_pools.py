@@ -82,7 +82,7 @@ def test_each_snapshot_gets_its_stated_diagnosis(cli, pool, subject, verdict, wo
 def test_the_doctor_finds_what_is_wrong_and_nothing_else(cli, pool, rules):
     ran = cli("--snapshot", SNAPSHOTS / pool, "doctor", "--json")
     found = {finding["rule"] for finding in ran.json if finding["severity"] != "info"}
-    assert rules <= found <= rules | {"cpu-grace"}
+    assert found == rules
     assert ran.status == (1 if rules else 0)
 
 

@@ -31,9 +31,10 @@ def condition(rng, depth=2):
     if depth and draw < 0.5:
         joiner = rng.choice([" && ", " || "])
         return "(" + joiner.join(condition(rng, depth - 1) for _ in range(rng.randint(2, 3))) + ")"
-    if draw < 0.85:
+    if draw < 0.8:
         return f"{operand(rng)} {rng.choice(SIGNS)} {operand(rng)}"
     shapes = ["{}", "!{}", "isUndefined({})", 'eval("{}")', "size(TARGET) > 4 + isError({})"]
+    shapes += ["countMatches({}, {{[A = 1]}}) < B", "countMatches(TARGET.{}, {{[]}}) == 0"]
     return rng.choice(shapes).format(rng.choice(NAMES)) if draw < 0.93 else operand(rng)
 
 
