@@ -83,6 +83,8 @@ def texts(value: object) -> tuple[str, ...]:
 
 
 def number(value: object) -> float:
+    if isinstance(value, str):
+        raise ValueError(f"expected a number, without quotes, not {value!r}")
     if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= _LARGEST:
         raise ValueError(f"expected a number from 0 to {_LARGEST:,}, not {value!r}")
     return value

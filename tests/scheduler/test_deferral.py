@@ -72,7 +72,7 @@ def test_our_own_stall_is_never_a_miss(pool, prep):
 
 
 def test_more_jobs_than_one_tick_can_start_are_all_on_time(pool):
-    lab = pool()
+    lab = pool("[limits]\nec2 = 450")
     lab.submit(count=450, DeferralTime=NOON + 10, DeferralPrepTime=0, **EC2)
     lab.elapsed += 15
     lab.settle()
