@@ -183,7 +183,13 @@ class Case:
         self, passes: dict[Clause, int], clauses: Sequence[Clause], wanted: int
     ) -> Iterator[Fault]:
         """The slots' clauses that between them turn the job away, the one with most slots first."""
-        willing = common(passes, clauses, self.among)
+        own_view = [
+            each
+            for each in clauses
+            if not any(self._says_the_same(each, mine) for mine in self.own)
+        ]
+        willing = common(passes, own_view, self.among)
+        willing &= ~wanted
         limits = [clause for clause in self.own if willing & ~passes[clause]]
         left, is_first = wanted, True
         while left:
@@ -244,11 +250,10 @@ def _fault(
         *limiting,
     )
     gist = slip.gist if slip else f"{need}, but {scene.facts(whose)}"
-    if limits and not slip:
-        gist = (
-            f"{brief(limits[0].expr, 44)} leaves only slots where {need}, but "
-            f"{scene.facts('they have')}"
-        )
+    if limits:
+        left = scene.survey.first_in(scene.slots).name if count == 1 else slots_phrase(count)
+        there = slip.gist if slip else f"{need}, but {scene.facts()}"
+        gist = f"{brief(limits[0].expr, 44)} leaves only {left}, where {there}"
     cause = Cause(
         rule=slip.rule if slip else "unmet-requirement" if is_own else "refused",
         gist=gist,

@@ -28,11 +28,8 @@ def _is_defined_here(survey: Survey, finding: Finding) -> bool:
     """A name that only looks misspelt may be one of this site's own."""
     if finding.rule != _MISSPELT:
         return False
-    key = finding.attributes[0].lower()
-    jobs = survey.snapshot.jobs
-    return key in survey.slot_names or survey.once(
-        ("on a job", key), lambda: any(job.ad.lookup(key) for job in jobs)
-    )
+    name = finding.attributes[0]
+    return name.lower() in survey.slot_names or survey.is_on_some_job(name)
 
 
 def tried(survey: Survey, job: Job, finding: Finding) -> Finding:
@@ -54,7 +51,7 @@ def with_lint(
     for finding in findings:
         is_told = finding.rule in (cause.rule for cause in causes) or finding.rule == _MISSPELT
         is_told = is_told and bool(finding.attributes) and finding.attributes[0].lower() in named
-        if is_told or (finding.clauses and told.issuperset(finding.clauses)):
+        if is_told or any(clause in found for clause in told for found in finding.clauses):
             continue
         evidence = Evidence(expr=Expr(finding.clauses[0]), side=side) if finding.clauses else None
         cause = Cause(

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from scheduler_core.classad import ERROR, UNDEFINED, Expr, Trace, Value, to_text, tree, type_name
 from scheduler_core.classad.literals import read_literal
+from scheduler_core.diagnosis.lint.vocabulary import is_known
 from scheduler_core.diagnosis.proof import error_origin
 from scheduler_core.diagnosis.scene import Edits, Scene
 from scheduler_core.diagnosis.wording import brief, listed, spread
@@ -118,12 +119,15 @@ def _unquoted(
 def _misspelt(
     scene: Scene, step: Trace, parent: Trace | None, scope: str, name: str, sought: Side
 ) -> Iterator[Slip]:
+    if is_known(name.lower()) or scene.survey.is_on_some_job(name):
+        return  # such as GPUs, which is no slip for Cpus even in a pool that has none
     known = {
         Side.JOB: list(scene.job),
         Side.SLOT: [*scene.survey.slot_names.values(), *scene.nested_values],
     }
     sides = [sought] if scope else [sought, sought.other]
     candidates = likely_names(name, [each for side in sides for each in known[side]])
+    candidates = [each for each in candidates if _letters(each) != _letters(name)]
     is_jobs_text = bool(scene.rewrite(step, name))
     for right in candidates:
         if is_jobs_text:
@@ -133,7 +137,7 @@ def _misspelt(
                 f"no {_owner(scope, sought)} defines {name}, which looks like a misspelling of "
                 f"{right}"
             )
-        elif right in scene.job and sought is Side.JOB:
+        elif right in scene.job and sought is Side.JOB and not is_known(right.lower()):
             edits, change = ((name, scene.job[right]),), f"{name} = {brief(scene.job[right], 30)}"
             gist = f"{_home(scene)} needs the job attribute {name}, but the job spells it {right}"
         else:
@@ -149,12 +153,12 @@ def _misspelt(
 
 
 def _is_one_slip_apart(name: str, other: str) -> bool:
-    """Names that differ in a number, such as has_avx2 and has_avx, are different things."""
-    letters = [each.lower().translate(dict.fromkeys(range(48, 58))) for each in (name, other)]
-    return (
-        letters[0] != letters[1]
-        and difflib.SequenceMatcher(a=letters[0], b=letters[1]).ratio() >= 0.88
-    )
+    return difflib.SequenceMatcher(a=name.lower(), b=other.lower()).ratio() >= 0.88
+
+
+def _letters(name: str) -> str:
+    """Names that differ only in a number, such as has_avx2 and has_avx, are different things."""
+    return "".join(char for char in name.lower() if not char.isdigit())
 
 
 def _owner(scope: str, sought: Side) -> str:

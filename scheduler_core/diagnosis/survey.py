@@ -89,6 +89,10 @@ class Survey:
             names.update(slot.ad)
         return {name.lower(): name for name in sorted(names)}
 
+    def is_on_some_job(self, name: str) -> bool:
+        key, jobs = name.lower(), self.snapshot.jobs
+        return self.once(("on some job", key), lambda: any(job.ad.lookup(key) for job in jobs))
+
     def where(self, test: Callable[[Slot], object]) -> int:
         return bits_of(number for number, slot in enumerate(self.slots) if test(slot))
 

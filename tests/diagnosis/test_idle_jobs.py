@@ -15,6 +15,8 @@ NEVER = [
     ("TARGET.HasSingularty", "", ["HasSingularity = true"], "misspelt-attribute", "HasSingularty HasSingularity", "TARGET.HasSingularity"),
     ("TARGET.HasDokcer =?= true", "", ["HasDocker = true"], "misspelt-attribute", "HasDokcer HasDocker", "HasDocker"),
     ("TARGET.has_avx512", "", ["has_avx2 = false"], "missing-attribute", "has_avx512", "TARGET.Arch"),
+    ("TARGET.has_avx512", "", ["has_avx2 = true"], "missing-attribute", "has_avx512", "TARGET.Arch"),
+    ("", "RequestMemory = 40000", ["Memory = 50000; TotalSlotMemory = 50000; Start = TARGET.RequestGPUs > 0", ""], "missing-attribute", "RequestMemory slot1@n0 RequestGPUs", None),
     ("", "Projet = 1", ["Start = TARGET.Project == 1"], "misspelt-attribute", "START Project Projet", "1"),
     ("", "", ["Start = NodeIsHelthy; NodeIsHealthy = true"], "misspelt-attribute", "START NodeIsHelthy NodeIsHealthy", None),
     ('MY.Distro == "el9"', "", [EL9], "wrong-scope", "MY.Distro TARGET.Distro", "TARGET.Distro"),

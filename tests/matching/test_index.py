@@ -34,13 +34,14 @@ def condition(rng, depth=2):
     if draw < 0.8:
         return f"{operand(rng)} {rng.choice(SIGNS)} {operand(rng)}"
     shapes = ["{}", "!{}", "isUndefined({})", 'eval("{}")', "size(TARGET) > 4 + isError({})"]
-    shapes += ["countMatches({}, {{[A = 1]}}) < B", "countMatches(TARGET.{}, {{[]}}) == 0"]
+    shapes += ["countMatches(Plain, {{[]}}) < {}", "countMatches(TARGET.Plain, {{[]}}) == {}"]
     return rng.choice(shapes).format(rng.choice(NAMES)) if draw < 0.93 else operand(rng)
 
 
 def random_ads(rng, count):
     choices = {name: [*rng.sample(LITERALS, 3), condition(rng, 1)] for name in NAMES[:4]}
     choices |= {name: [condition(rng) for _ in range(3)] for name in NAMES[4:6]}
+    choices["Plain"] = ["1", "0"]
     if rng.random() < 0.05:
         choices["Target"] = ["[A = 2]"]
     return [
