@@ -11,7 +11,7 @@ from scheduler_core.daemon.event_log import EventLogs
 from scheduler_core.daemon.store import Store, StoreError
 from scheduler_core.files.pool_config import PoolConfig
 from scheduler_core.scheduler.commands import Command
-from scheduler_core.scheduler.events import Event, Heartbeat, RunEnded, Tick
+from scheduler_core.scheduler.events import Event, RunEnded, Tick
 from scheduler_core.scheduler.scheduler import Scheduler
 from scheduler_core.scheduler.step import Host, Instant, Refusal, Reply, Step
 
@@ -87,8 +87,8 @@ class Engine:
         config = self.scheduler.config
         if self.problem and not self._has_recovered(batch):
             self._refuse(batch)
-            # Reports of runs are safe to drop: the new scheduler's first tick asks for them again.
-            batch = [each for each in batch if isinstance(each.event, Heartbeat)]
+            # Reports of runs are safe to drop: the new scheduler's first step asks for them again.
+            return Step()
         try:
             steps = [self.scheduler.step(each.event, self.now()) for each in batch]
             whole = _merged([*steps, *self._tick_if_due()])
@@ -114,7 +114,7 @@ class Engine:
 
     def _commit(self, step: Step, logs: EventLogs) -> None:
         entries = logs.entries_for(step.events)
-        if step.changes or step.finished or entries or (logs.written and not self.problem):
+        if step.changes or step.finished or entries or logs.written:
             limit = self.scheduler.config.history_limit
             self._store.commit(step.changes, step.finished, limit, entries, logs.written)
             logs.written.clear()

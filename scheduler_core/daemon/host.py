@@ -9,6 +9,9 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from scheduler_core.classad import ClassAd
 from scheduler_core.files.platform import platform_attributes
+from scheduler_core.policy.ec2_access import EC2
+from scheduler_core.policy.hand_off import HAND_OFF
+from scheduler_core.scheduler.commands import LOCAL_BACKEND
 from scheduler_core.scheduler.step import Host
 
 
@@ -20,6 +23,7 @@ def this_host(state_dir: Path) -> Host:
         disk_kb=shutil.disk_usage(state_dir).free // 1024,
         zone=local_zone(),
         attributes=ClassAd(platform_attributes()),
+        backends=frozenset({LOCAL_BACKEND, HAND_OFF, EC2}),
     )
 
 

@@ -34,6 +34,8 @@ class PolicyFile:
 
     def save(self, text: str) -> None:
         try:
+            if not self.path.exists():
+                self.path.touch(0o600)
             save_pool_config(self.path, text)
         except OSError as error:
             raise PoolConfigError(f"cannot save {self.path}: {error.strerror}") from None

@@ -3,9 +3,10 @@
 import asyncio
 import os
 import signal
-from asyncio.subprocess import DEVNULL, PIPE
 from contextlib import suppress
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen
+from typing import IO
 
 from scheduler_core.classad import ClassAd, ClassAdSyntaxError, Expr, parse
 from scheduler_core.classad.strings import is_plain_name
@@ -28,23 +29,34 @@ async def run_probe(probe: ProbeConfig, folder: Path) -> ProbeFinished:
 
 
 async def _output(probe: ProbeConfig, folder: Path) -> str:
-    process = await asyncio.create_subprocess_exec(
-        *probe.command, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL, cwd=folder, process_group=0
+    process = Popen(
+        probe.command, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL, cwd=folder, process_group=0
     )
-    assert process.stdout
     try:
         async with asyncio.timeout(probe.timeout):
-            try:
-                await process.stdout.readexactly(MAX_OUTPUT_BYTES + 1)
-                raise ValueError(f"it printed more than {MAX_OUTPUT_BYTES:,} bytes")
-            except asyncio.IncompleteReadError as end:
-                output = end.partial
-            if status := await process.wait():
-                raise ValueError(f"it ended with status {status}")
-            return output.decode("utf-8-sig", "replace")
+            output = await _read_all(process.stdout)
+            while process.poll() is None:
+                await asyncio.sleep(0.01)
     finally:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
+        if process.returncode is None:
+            with suppress(PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+    if process.returncode:
+        raise ValueError(f"it ended with status {process.returncode}")
+    return output.decode("utf-8-sig", "replace")
+
+
+async def _read_all(pipe: IO[bytes] | None) -> bytes:
+    reader = asyncio.StreamReader()
+    loop = asyncio.get_running_loop()
+    transport, _ = await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), pipe)
+    try:
+        await reader.readexactly(MAX_OUTPUT_BYTES + 1)
+    except asyncio.IncompleteReadError as end:
+        return end.partial
+    finally:
+        transport.close()
+    raise ValueError(f"it printed more than {MAX_OUTPUT_BYTES:,} bytes")
 
 
 def _attributes(output: str) -> ClassAd:

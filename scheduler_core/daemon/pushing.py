@@ -2,9 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from itertools import groupby
+from itertools import groupby, islice
 
 from scheduler_core.daemon.connection import Connection
 from scheduler_core.daemon.engine import Engine
@@ -24,13 +24,13 @@ async def send_queue(
     connection: Connection, engine: Engine, refs: Collection[JobRef] | None
 ) -> None:
     now = engine.now().wall
-    await _send_jobs(connection, list(engine.scheduler.jobs(connection.caller, refs)), now)
+    await _send_jobs(connection, engine.scheduler.jobs(connection.caller, refs), now)
     await connection.send({"now": now})
 
 
-async def _send_jobs(connection: Connection, jobs: list[JobView], now: float) -> None:
-    for start in range(0, len(jobs), _JOBS_PER_MESSAGE):
-        clusters = _by_cluster(jobs[start : start + _JOBS_PER_MESSAGE])
+async def _send_jobs(connection: Connection, jobs: Iterator[JobView], now: float) -> None:
+    """The scheduler runs on between messages, so a large queue holds up nothing."""
+    while clusters := _by_cluster(islice(jobs, _JOBS_PER_MESSAGE)):
         await connection.send({"clusters": clusters, "at": now})
 
 
@@ -98,7 +98,7 @@ class Subscription:
     async def _push(self) -> None:
         scheduler, now = self._engine.scheduler, self._engine.now().wall
         since, departed = self._revision, self._departed
-        jobs = list(scheduler.jobs(self._connection.caller, since=since or 0))
+        jobs = scheduler.jobs(self._connection.caller, since=since or 0)
         self._revision, self._departed = scheduler.revision, []
         pool: Message = {
             "slots": [write_ad(ad) for ad in scheduler.slots()],

@@ -145,7 +145,7 @@ class Requests:
             if request.get("replacing") not in (None, saved) and saved != text:
                 raise Denied("pool.toml has changed since it was read; look at it again")
             if not caller.is_admin and _powers(new) != _powers(old):
-                raise Denied("only root may change probes, pool.shared or pool.admins")
+                raise Denied("only root may change probes, schedds, pool.shared or pool.admins")
             await self._service.apply(new)
             try:
                 if saved != text:
@@ -163,7 +163,9 @@ class Requests:
 
 def _powers(config: PoolConfig) -> object:
     """What would let an admin become root: probes run as the daemon's user."""
-    return config.probes, config.shared, config.admins
+    routes = {(route.schedd, route.pool, route.unix_group) for route in config.routes.values()}
+    ec2 = config.ec2.endpoints, config.ec2.credential_users
+    return routes, ec2, config.probes, config.shared, config.admins
 
 
 def _refs(request: Message) -> list[JobRef] | None:

@@ -10,8 +10,11 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 from scheduler_core.backends.backend import Backend
+from scheduler_core.backends.ec2.backend import EC2Backend
+from scheduler_core.backends.htcondor.backend import HTCondorBackend
 from scheduler_core.backends.local.backend import LocalBackend
 from scheduler_core.backends.local.processes import boot_id
+from scheduler_core.backends.polling import from_threads
 from scheduler_core.daemon.agents import Agents
 from scheduler_core.daemon.connection import Denied
 from scheduler_core.daemon.engine import Engine
@@ -25,6 +28,8 @@ from scheduler_core.daemon.state_folder import StartError, StateFolder
 from scheduler_core.daemon.store import Store, StoreError
 from scheduler_core.files.pool_config import PoolConfig, ProbeConfig
 from scheduler_core.files.pool_config_file import PoolConfigError
+from scheduler_core.policy.ec2_access import EC2
+from scheduler_core.policy.hand_off import HAND_OFF
 from scheduler_core.scheduler import commands
 from scheduler_core.scheduler.events import Reconfigure
 from scheduler_core.scheduler.step import Refusal
@@ -77,6 +82,8 @@ class Service:
         has_rebooted = store.fact("boot") != boot_id()
         self.local = LocalBackend(folder.path, self.engine.report, has_rebooted=has_rebooted)
         self._backends: dict[str, Backend] = {commands.LOCAL_BACKEND: self.local}
+        self._backends[HAND_OFF] = self._hand_off = HTCondorBackend(folder.path, self.engine.report)
+        self._backends[EC2] = self._ec2 = EC2Backend(folder.path, from_threads(self.engine.report))
         self.requests = Requests(self)
         self.policy_lock = asyncio.Lock()
         self._stop_wanted, self.has_stopped = asyncio.Event(), asyncio.Event()
@@ -118,6 +125,9 @@ class Service:
         for task in self._tasks:
             task.cancel()
         await self.logs.catch_up()
+        if self.logs.written:
+            with suppress(StoreError):
+                self.store.commit({}, [], 0, written_logs=self.logs.written)
         await asyncio.gather(self.agents.close(), *(b.close() for b in self._backends.values()))
 
     async def stop(self, *, kill_jobs: bool) -> None:
@@ -149,7 +159,9 @@ class Service:
     def _follow_config(self) -> None:
         scheduler = self.engine.scheduler
         self._folder.set_access(shared=scheduler.config.shared)
+        self._ec2.configure(scheduler.config)
         self.local.configure(scheduler.config, scheduler.machine_names())
+        self._hand_off.configure(scheduler.config)
 
     async def _reload(self) -> None:
         try:

@@ -47,9 +47,9 @@ class StateFolder:
     def set_access(self, *, shared: bool) -> None:
         """In shared mode everybody can reach the socket, and nothing else in the folder."""
         if shared:
-            for entry in os.scandir(self.path):
-                if not entry.is_symlink():
-                    os.chmod(entry, stat.S_IMODE(entry.stat().st_mode) & 0o700)
+            # All else that the daemon keeps here is private from its creation.
+            for policy in self.path.glob("pool.toml*"):
+                policy.chmod(0o600)
             self.path.chmod(0o711)
         (self.path / SOCKET_NAME).chmod(0o666 if shared else 0o600)
 

@@ -86,6 +86,7 @@ class Store:
             )
         if (verdict := self._pragma("quick_check(1)")) != "ok":
             raise self.damaged(" ".join(str(verdict).split()))
+        self._db.execute("SELECT 1 FROM records, history, unwritten_logs, facts LIMIT 0")
 
     def _pragma(self, name: str) -> object:
         return self._db.execute(f"PRAGMA {name}").fetchone()[0]

@@ -47,11 +47,11 @@ class Mirror:
             if self._follower.ident is None:
                 self._follower.start()
             # With no daemon attached, only the next attempt tells whether there is one now.
-            attempts, asked = self._attempts, self._syncs_asked
+            attempts, asked = self._attempts, max(1, self._syncs_asked)
             self._progress.wait_for(
                 lambda: (
                     self._attempts > attempts
-                    or (self._conversation is not None and self._syncs_seen >= asked)
+                    or self._syncs_seen >= asked
                     or self._link.closed.is_set()
                 ),
                 wait,
@@ -69,6 +69,7 @@ class Mirror:
         while not self._link.closed.is_set():
             try:
                 with self._link.converse({"kind": "follow"}, _SILENCE_SECONDS) as conversation:
+                    self._attach(conversation)
                     while True:
                         self._take_push(conversation)
             except PoolError as error:
@@ -76,12 +77,17 @@ class Mirror:
             self._link.closed.wait(_REATTACH_SECONDS)
         self._note_failure("the pool is closed")
 
+    def _attach(self, conversation: Conversation) -> None:
+        with self._progress:
+            self._conversation = conversation
+            # A change may have been acknowledged since the daemon began its first push.
+            self.catch_up()
+
     def _take_push(self, conversation: Conversation) -> None:
         jobs, news = receive_jobs(conversation)
         snapshot = self._updated(jobs, news)
         with self._progress:
-            self._snapshot, self._conversation = snapshot, conversation
-            self._syncs_seen = news["syncs"]
+            self._snapshot, self._syncs_seen = snapshot, news["syncs"]
             self._progress.notify_all()
 
     def _note_failure(self, problem: str) -> None:

@@ -26,7 +26,7 @@ def test_only_the_first_claim_wins(record):
 
 
 def test_a_revoked_run_cannot_start_even_after_its_record_is_gone(record):
-    assert revoke("run", record)
+    assert revoke({"run": record}) == {}
     assert not record.claim()
     record.remove()
     assert not record.claim()
@@ -53,3 +53,14 @@ def test_a_reused_pid_is_not_signalled():
         processes.send_signal(ProcessId(real.pid, real.start_tick - 1), 9)
         child.communicate(b"\n")
     assert child.returncode == 0
+
+
+def test_a_kill_that_does_not_take_is_not_confirmed(record, monkeypatch):
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as stuck:
+        monkeypatch.setattr(records, "identify", lambda _: processes.identify(stuck.pid))
+        record.claim()
+        with monkeypatch.context() as unkillable:
+            unkillable.setattr(processes, "send_signal", lambda *_: None)
+            assert "not ended yet" in revoke({"run": record})["run"]
+        assert revoke({"run": record}) == {}
+        assert stuck.poll() == -9

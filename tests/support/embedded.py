@@ -72,9 +72,10 @@ class Daemon:
         self.pool.close()
         if self.process:
             self.end()
-        for folder in (self.state / "runs").glob("*"):
-            revoke(folder.name, RunRecord(str(folder)))
-            clear_away(RunRecord(str(folder)))
+        records = {folder.name: RunRecord(str(folder)) for folder in self.state.glob("runs/*")}
+        revoke(records)
+        for record in records.values():
+            clear_away(record)
 
     def submit_file(self, script, settings="", jobs=1):
         name = f"job{next(self._names)}"

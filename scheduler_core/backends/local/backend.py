@@ -7,7 +7,6 @@ from collections.abc import Coroutine
 from pathlib import Path
 
 from scheduler_core.backends.backend import Backend, Report
-from scheduler_core.backends.local import processes
 from scheduler_core.backends.local.activity import Activity
 from scheduler_core.backends.local.job_steps import CANNOT_EXECUTE
 from scheduler_core.backends.local.launch import Launch
@@ -51,8 +50,10 @@ class LocalBackend(Backend):
         return self._workers.pid(machine)
 
     def recover(self, runs: list[Run]) -> None:
-        for stray in set(os.listdir(self._records)) - {run.id for run in runs}:
-            self._in_background(asyncio.to_thread(clear_away, self._record(stray)))
+        for stray in map(self._record, set(os.listdir(self._records)) - {run.id for run in runs}):
+            # Spare what is not a record, and the runs of a database that was moved away.
+            if (stray.scratch or stray.is_claimed) and not stray.is_supervised:
+                self._in_background(asyncio.to_thread(clear_away, stray))
         if self._has_rebooted:
             # A claim may not have reached the disk, so its absence proves nothing.
             for run in runs:
@@ -77,8 +78,7 @@ class LocalBackend(Backend):
 
     def adopt(self, run: Run) -> None:
         self._unstarted[run.id] = None
-        supervisor = self._record(run.id).supervisor
-        if supervisor and processes.is_alive(supervisor):
+        if self._record(run.id).is_supervised:
             self._watch(run)
         else:
             self._settle(run.id)
@@ -163,23 +163,22 @@ class LocalBackend(Backend):
         """Report the run's end: the one on record, or else the one that we now give it."""
         if self._record(run).read_exit():
             self._report_end(run)
-        elif run not in self._revoking:
+        else:
+            if not self._revoking:
+                self._in_background(self._revoke_all())
             self._revoking.add(run)
-            self._in_background(self._revoke(run))
 
-    async def _revoke(self, run: RunId) -> None:
-        while problem := await asyncio.to_thread(self._try_to_revoke, run):
-            self._report(events.RunSilent(run, problem))
-            await asyncio.sleep(1)
-        self._revoking.discard(run)
-        self._report_end(run)
-
-    def _try_to_revoke(self, run: RunId) -> str:
-        try:
-            is_confirmed = revoke(run, self._record(run))
-        except OSError as error:
-            return f"its run cannot be revoked: {error.strerror}"
-        return "" if is_confirmed else "its processes were killed, but some have not ended yet"
+    async def _revoke_all(self) -> None:
+        while self._revoking:
+            records = {run: self._record(run) for run in self._revoking}
+            problems = await asyncio.to_thread(revoke, records)
+            for run, problem in problems.items():
+                self._report(events.RunSilent(run, problem))
+            for run in records.keys() - problems.keys():
+                self._revoking.remove(run)
+                self._report_end(run)
+            if problems:
+                await asyncio.sleep(0.5)
 
     def _report_end(self, run: RunId) -> None:
         record = self._record(run)

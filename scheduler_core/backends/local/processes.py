@@ -124,9 +124,10 @@ class ProcessTable:
                 pending += self._children.get(each.pid, ())
         return list(found.values())
 
-    def with_variable(self, name: str, value: str) -> list[ProcessId]:
-        entry = f"{name}={value}".encode()
-        return [each for each in self._by_id if entry in _read(each.pid, "environ").split(b"\0")]
+    def with_variable(self, name: str, values: Iterable[str]) -> list[ProcessId]:
+        entries = {f"{name}={value}".encode() for value in values}
+        candidates = self._by_id if entries else ()
+        return [each for each in candidates if entries & {*_read(each.pid, "environ").split(b"\0")}]
 
 
 def living_descendants(root: ProcessId) -> list[ProcessId]:
@@ -134,14 +135,8 @@ def living_descendants(root: ProcessId) -> list[ProcessId]:
     return [each.id for each in tree if each.id != root and not each.is_dead]
 
 
-def memory_kb(processes: list[Process]) -> int:
-    """Resident memory, with the pages that forked processes share counted once."""
-    if len(processes) <= 1:
-        return sum(each.resident_kb for each in processes)
-    return sum(map(_proportional_kb, processes))
-
-
-def _proportional_kb(process: Process) -> int:
+def proportional_kb(process: Process) -> int:
+    """Resident memory, with each shared page divided among its users. Slow for a large process."""
     figure = _read(process.id.pid, "smaps_rollup").partition(b"\nPss:")[2]
     return int(figure.split(maxsplit=1)[0]) if figure else process.resident_kb
 

@@ -12,7 +12,7 @@ from contextlib import suppress
 from enum import StrEnum
 from typing import NamedTuple
 
-from scheduler_core.backends.local.processes import ProcessId, boot_id, identify
+from scheduler_core.backends.local.processes import ProcessId, boot_id, identify, is_alive
 
 _REVOKED = "revoked"
 
@@ -101,6 +101,11 @@ class RunRecord:
         return self._process("claim")
 
     @property
+    def is_supervised(self) -> bool:
+        supervisor = self.supervisor
+        return supervisor is not None and is_alive(supervisor)
+
+    @property
     def job(self) -> ProcessId | None:
         return self._process("job")
 
@@ -138,7 +143,7 @@ class RunRecord:
     def _read_note(self, name: str) -> str:
         try:
             return os.readlink(f"{self.folder}/{name}")
-        except FileNotFoundError:
+        except OSError:
             return ""
 
     def _process(self, name: str) -> ProcessId | None:

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from scheduler_core.backends.local.launch import MARKER
@@ -11,19 +12,35 @@ from scheduler_core.backends.local.records import RunRecord
 _CONFIRM_SECONDS = 1
 
 
-def revoke(run_id: str, record: RunRecord) -> bool:
-    """True once nothing of the run is alive, and it can never start. Raises OSError."""
-    record.revoke()
-    if record.supervisor is None:
-        return True
+def revoke(runs: Mapping[str, RunRecord]) -> dict[str, str]:
+    """Kill these runs, and bar their start. Gives the reason for each that is not confirmed.
+
+    They share each pass over /proc, since a dead worker may have hundreds.
+    """
+    problems = {}
+    for run, record in runs.items():
+        try:
+            record.revoke()
+        except OSError as error:
+            problems[run] = f"its run cannot be revoked: {error.strerror}"
+    began = {run: record for run, record in runs.items() if record.supervisor}
+    if began and not kill_all(_finder(began), _CONFIRM_SECONDS):
+        left = [run for run, record in began.items() if _finder({run: record})()]
+        problems |= dict.fromkeys(left, "its processes were killed, but some have not ended yet")
+    return problems
+
+
+def _finder(runs: Mapping[str, RunRecord]) -> Callable[[], list[ProcessId]]:
+    roots = [root for record in runs.values() for root in (record.supervisor, record.job) if root]
+    # If a supervisor was killed, its orphans are found by the variable that they inherited.
+    orphaned = [run for run, record in runs.items() if not record.is_supervised]
 
     def members() -> list[ProcessId]:
         table = ProcessTable()
-        # If the supervisor was killed, its orphans are found by the variable that they inherited.
-        roots = [record.supervisor, record.job, *table.with_variable(MARKER, run_id)]
-        return [each.id for each in table.trees(filter(None, roots)) if not each.is_dead]
+        trees = table.trees([*roots, *table.with_variable(MARKER, orphaned)])
+        return [each.id for each in trees if not each.is_dead]
 
-    return kill_all(members, _CONFIRM_SECONDS)
+    return members
 
 
 def clear_away(record: RunRecord) -> None:

@@ -23,6 +23,8 @@ from scheduler_core.backends.local.processes import ProcessId
 from scheduler_core.backends.local.records import Ending, Exit, Failure, Order, RunRecord, Usage
 
 _SHUTDOWN_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+#: A death by one of them, or a shell's report of one.
+_ENDS_BY_SHUTDOWN = {code for number in _SHUTDOWN_SIGNALS for code in (-number, 128 + number)}
 _SHUTDOWN_GRACE = 0.2
 _FULL_DISK_RETRY = 1
 
@@ -39,7 +41,7 @@ class Supervisor:
         #: The step under way, and its wait status once it has ended.
         self._child = 0
         self._status: int | None = None
-        self._is_executing = self._is_stopping = False
+        self._is_executing = self._is_stopping = self._has_exited = False
         self._signals, self._signal_writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
 
     def run(self) -> None:
@@ -67,8 +69,8 @@ class Supervisor:
             self._is_executing = True
             self._announce_start()
         code = self._finish()
-        self._is_executing = False
-        if -code in (signal.SIGTERM, signal.SIGHUP):
+        self._is_executing, self._has_exited = False, True
+        if code in _ENDS_BY_SHUTDOWN:
             # At a shutdown, the job may get its signal a moment before we get ours.
             time.sleep(_SHUTDOWN_GRACE)
             if self._was_told_to_shut_down():
@@ -148,9 +150,10 @@ class Supervisor:
     def _obey(self, order: Order, number: int) -> None:
         if order is Order.SUSPEND:
             processes.freeze(self._descendants)
-        elif order is Order.CONTINUE:
+        elif order is Order.CONTINUE or self._has_exited:
+            # A job that has finished gets the vacate time to deliver its output.
             self._continue()
-        elif order is Order.VACATE and self._is_executing:
+        elif self._is_executing:
             if not self._is_stopping:
                 # As in HTCondor, only the job's own process hears it, and may stop the rest.
                 with suppress(PermissionError):
@@ -200,7 +203,7 @@ class Supervisor:
         try:
             os.rmdir(self._launch["scratch"])
         except OSError:
-            self._is_executing = self._is_stopping = False
+            self._is_executing, self._is_stopping, self._has_exited = False, False, True
             with suppress(StepFailed, _Stopped):
                 self._step(partial(job_steps.remove_scratch, self._launch["scratch"]))
 

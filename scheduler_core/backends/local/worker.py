@@ -14,7 +14,7 @@ from typing import NamedTuple, NoReturn
 
 from scheduler_core.backends.local import processes
 from scheduler_core.backends.local.launch import Launch
-from scheduler_core.backends.local.processes import ProcessId, ProcessTable
+from scheduler_core.backends.local.processes import Process, ProcessId, ProcessTable
 from scheduler_core.backends.local.records import RunRecord, Usage
 from scheduler_core.backends.local.supervisor import Supervisor
 from scheduler_core.wire.frames import Message, pack, read_message
@@ -31,7 +31,7 @@ class Worker:
     def __init__(self) -> None:
         self._from_daemon = open(0, "rb", buffering=0)  # noqa: SIM115
         self._runs: dict[str, _Watched] = {}
-        self._usage_interval = 0.0
+        self._usage_interval = self._next_heartbeat = 0.0
         #: Supervisors write their run's id here when its program has begun.
         self._starts, self._starts_writer = os.pipe()
         self._selector = selectors.PollSelector()
@@ -39,18 +39,21 @@ class Worker:
         self._selector.register(self._starts, selectors.EVENT_READ, self._pass_on_starts)
 
     def serve(self) -> NoReturn:
-        next_heartbeat = next_measurement = 0.0
+        next_measurement = 0.0
         while True:
-            for key, _ in self._selector.select(next_heartbeat - time.monotonic()):
+            for key, _ in self._selector.select(self._next_heartbeat - time.monotonic()):
                 key.data()
-            now = time.monotonic()
-            if now >= next_heartbeat:
-                self._tell({"kind": "heartbeat", "runs": list(self._runs)})
-                # On a common beat, the workers wake the daemon once and not once each.
-                next_heartbeat = now + _HEARTBEAT_SECONDS - now % _HEARTBEAT_SECONDS
-                if self._runs and now >= next_measurement:
-                    self._measure()
-                    next_measurement = next_heartbeat + self._usage_interval - _HEARTBEAT_SECONDS
+            if self._beat_if_due() and self._runs and time.monotonic() >= next_measurement:
+                next_measurement = self._next_heartbeat + self._usage_interval - _HEARTBEAT_SECONDS
+                self._measure()
+
+    def _beat_if_due(self) -> bool:
+        if (now := time.monotonic()) < self._next_heartbeat:
+            return False
+        self._tell({"kind": "heartbeat", "runs": list(self._runs)})
+        # On a common beat, the workers wake the daemon once and not once each.
+        self._next_heartbeat = now + _HEARTBEAT_SECONDS - now % _HEARTBEAT_SECONDS
+        return True
 
     def _tell(self, message: Message) -> None:
         sys.stdout.buffer.write(pack(message))
@@ -118,12 +121,21 @@ class Worker:
                 sum(process.user_cpu for process in tree),
                 sum(process.system_cpu for process in tree),
                 # The first is the supervisor, whose memory is not the job's.
-                processes.memory_kb(tree[1:]),
+                self._memory_kb(tree[1:]),
             )
             for run, tree in trees.items()
             if tree
         }
         self._tell({"kind": "usage", "runs": usage})
+
+    def _memory_kb(self, tree: list[Process]) -> int:
+        if len(tree) == 1:
+            return tree[0].resident_kb
+        total = 0
+        for process in tree:
+            total += processes.proportional_kb(process)
+            self._beat_if_due()
+        return total
 
 
 if __name__ == "__main__":

@@ -1,0 +1,88 @@
+"""The job event log, as HTCondor's own readers see it."""
+
+import os
+import signal
+import subprocess
+
+import psutil
+import pytest
+
+from scheduler_core.model import Hold, JobStatus, Release, Remove, Vacate
+from tests.support.embedded import UNTIL_LET_GO
+from tests.support.real_condor import HOME
+from tests.support.waiting import wait_until
+
+
+def events(path):
+    htcondor = pytest.importorskip("htcondor2", reason="needs the htcondor wheel")
+    with htcondor.JobEventLog(str(path)) as log:
+        return list(log.events(stop_after=0))
+
+
+def kinds(path):
+    return [int(line[:3]) for line in path.read_text().splitlines() if line[:3].isdigit()]
+
+
+def test_htcondors_library_reads_a_jobs_whole_story(daemon):
+    log = daemon.work / "job.log"
+    job = daemon.submit(f"{UNTIL_LET_GO}; exit 3", "log = job.log")
+    assert kinds(log)[0] == 0
+    wait_until(lambda: kinds(log).count(1) == 1)
+    daemon.pool.act(Vacate(), [job])
+    wait_until(lambda: kinds(log).count(1) == 2)
+    daemon.pool.act(Hold("two\n...\n005 lines"), [job])
+    daemon.pool.act(Release(), [job])
+    daemon.let_go()
+    wait_until(lambda: 5 in kinds(log))
+    daemon.pool.act(
+        Remove("enough"), [daemon.submit("true", "log = job.log\nrequirements = false")]
+    )
+    daemon.submit("kill -9 $$", "log = job.log")
+    wait_until(lambda: kinds(log).count(5) == 2)
+
+    story = events(log)
+    assert [int(event.type) for event in story] == kinds(log)
+    assert [kind for kind in kinds(log) if kind != 4] == [0, 1, 1, 12, 13, 1, 5, 0, 9, 0, 1, 5]
+    [held], ended = ([event for event in story if event.type == kind] for kind in (12, 5))
+    assert (held["HoldReasonCode"], "005 lines" in held["HoldReason"]) == (1, True)
+    assert (ended[0]["ReturnValue"], ended[1]["TerminatedBySignal"]) == (3, 9)
+
+
+def test_condor_wait_follows_the_log(daemon):
+    if not (HOME / "ready").exists():
+        pytest.skip("HTCondor is not installed; run `tools/real-condor install` as root")
+    daemon.submit(UNTIL_LET_GO, "log = job.log", jobs=3)
+
+    def condor_wait(seconds):
+        command = [HOME / "bin/condor_wait", "-wait", str(seconds), daemon.work / "job.log"]
+        environment = {**os.environ, "CONDOR_CONFIG": "/dev/null"}
+        return subprocess.run(command, env=environment, capture_output=True, text=True).stdout
+
+    assert "Time expired" in condor_wait(1)
+    daemon.let_go()
+    assert "All jobs done" in condor_wait(90)
+
+
+def test_an_event_that_a_crash_kept_from_the_log_is_written_once_later(daemon):
+    log = daemon.work / "job.log"
+    job = daemon.submit("true", "log = job.log\nrequirements = false")
+    children = psutil.Process(daemon.process.pid).children()
+    [agent] = [child for child in children if "scheduler_core.daemon.agent" in child.cmdline()]
+    agent.send_signal(signal.SIGSTOP)
+    daemon.pool.act(Hold(), [job])
+    daemon.end()
+    assert kinds(log) == [0]
+    daemon.start().pool.act(Release(), [job])
+    daemon.end()
+    daemon.start().pool.act(Remove(), [job])
+    wait_until(lambda: 9 in kinds(log))
+    assert kinds(log) == [0, 12, 13, 9]
+
+
+def test_a_fifo_as_the_log_holds_up_nothing(daemon):
+    job = daemon.submit("true", "log = job.log\nhold = true")
+    (daemon.work / "job.log").unlink()
+    os.mkfifo(daemon.work / "job.log")
+    daemon.pool.act(Release(), [job])
+    daemon.until(job, JobStatus.COMPLETED)
+    wait_until(lambda: "not a regular file" in daemon.log.read_text())

@@ -1,0 +1,239 @@
+"""The daemon as a service: one per folder, signals, policy changes, and its clients."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from condor_tui.embedded import has_pool, start_detached
+from scheduler_core.classad import UNDEFINED
+from scheduler_core.daemon.connection import MAX_CONNECTIONS_PER_USER
+from scheduler_core.model import Hold, JobStatus, Outcome, Release
+from scheduler_core.pools import BadRequest, Refused, Unreachable, embedded_link
+from scheduler_core.pools.embedded import EmbeddedPool
+from scheduler_core.pools.embedded_link import Interrupted
+from scheduler_core.wire.address import socket_address
+from scheduler_core.wire.frames import VERSION, pack, read_message
+from tests.support.embedded import ONE_MACHINE, TWO_MACHINES, is_alive
+from tests.support.waiting import wait_until
+
+
+def connect(daemon):
+    client = socket.socket(socket.AF_UNIX)
+    with socket_address(daemon.state) as address:
+        client.connect(address)
+    return client
+
+
+def request(**fields):
+    return pack({"version": VERSION, **fields})
+
+
+def machines(daemon):
+    return sorted(machine.name for machine in daemon.pool.snapshot().machines)
+
+
+def test_a_folder_has_one_daemon(daemon):
+    second = subprocess.run(daemon.command, capture_output=True, text=True)
+    assert second.returncode == 1
+    assert f"already running in {daemon.state} (pid {daemon.process.pid})" in second.stderr
+    daemon.run("true")
+
+
+def test_a_long_and_odd_state_path_works(start_daemon, tmp_path):
+    daemon = start_daemon(state=tmp_path / ("é ?#%20'" * 20) / ("x" * 150))
+    assert daemon.run("exit 2", "should_transfer_files = yes").value("ExitCode") == 2
+    daemon.end()
+    assert daemon.start().pool.history().jobs
+
+
+def test_the_daemon_loads_no_user_interface():
+    code = "import sys, condor_tui.cli.daemon; sys.exit('textual' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_nothing_in_the_state_folder_is_open_to_others(daemon):
+    daemon.run("true")
+    paths = [daemon.state, *daemon.state.iterdir()]
+    assert [path.name for path in paths if path.stat().st_mode & 0o077] == []
+
+
+def test_a_detached_daemon_keeps_its_policy_and_stop_ends_it(tmp_path):
+    state, config = tmp_path / "state", tmp_path / "other.toml"
+    config.write_text(TWO_MACHINES)
+    assert not has_pool(state)
+    for named in (config, None):
+        start_detached(state, named)
+        with EmbeddedPool(state) as pool:
+            pid = pool.daemon_pid()
+            try:
+                assert os.getsid(pid) == pid
+                os.kill(pid, signal.SIGHUP)
+                assert len(pool.snapshot().machines) == 2
+            finally:
+                pool.stop(kill_jobs=False)
+    wait_until(lambda: not is_alive(pid))
+    assert has_pool(state)
+    config.write_text("[[machine]]\nname = 'a'\ncpu = 4")
+    with pytest.raises(Unreachable, match=r"machine\.a\.cpu"):
+        start_detached(state)
+
+
+@pytest.mark.parametrize("kill_jobs", [False, True])
+def test_stop_spares_the_jobs_unless_told(daemon, kill_jobs):
+    job = daemon.submit("echo $$ >> pids; exec sleep 1000")
+    [pid] = daemon.pids("pids")
+    daemon.pool.stop(kill_jobs=kill_jobs)
+    assert is_alive(pid) is not kill_jobs
+    assert daemon.process.wait() == 0
+    daemon.start().until(job, JobStatus.RUNNING)
+    assert len(daemon.pids("pids", 1 + kill_jobs)) == 1 + kill_jobs
+
+
+def test_a_hang_up_reloads_and_a_bad_file_changes_nothing(daemon):
+    daemon.config.write_text(TWO_MACHINES)
+    daemon.process.send_signal(signal.SIGHUP)
+    daemon.run("true", 'requirements = TARGET.Machine == "node2"')
+    daemon.config.write_text(ONE_MACHINE + "start = '('")
+    daemon.process.send_signal(signal.SIGHUP)
+    wait_until(lambda: "machine.node1.start" in daemon.log.read_text())
+    assert machines(daemon) == ["node1", "node2"]
+
+
+def test_the_policy_can_be_replaced_while_it_runs(daemon):
+    old = daemon.pool.read_policy()
+    assert old == (ONE_MACHINE, daemon.config)
+    with pytest.raises(BadRequest, match=r"machine\.node1\.colour"):
+        daemon.pool.replace_policy(ONE_MACHINE + "colour = 1")
+    with pytest.raises(Refused, match="has changed"):
+        daemon.pool.replace_policy(TWO_MACHINES, replacing="# something else")
+    assert daemon.config.read_text() == ONE_MACHINE
+    daemon.pool.replace_policy(TWO_MACHINES, replacing=old.text)
+    assert machines(daemon) == ["node1", "node2"]
+    assert daemon.config.read_text() == TWO_MACHINES
+    assert Path(f"{daemon.config}.previous").read_text() == ONE_MACHINE
+    worker = daemon.worker_pid("node2")
+    daemon.pool.replace_policy(ONE_MACHINE)
+    wait_until(lambda: not is_alive(worker), "the spare worker to end")
+
+
+@pytest.mark.parametrize("fault", ["echo $$ >> hung; sleep 1000", "exit 1", "echo what", "yes"])
+def test_a_probe_that_fails_or_hangs_makes_its_attributes_undefined(start_daemon, tmp_path, fault):
+    (tmp_path / "probe").write_text("echo 'Answer = 6 * 7'\n")
+    probe = '[[probe]]\nname = "p"\ncommand = ["sh", "probe"]\nperiod = 0.2\ntimeout = 2\n'
+    daemon = start_daemon(ONE_MACHINE + probe)
+    daemon.run("true", "requirements = TARGET.Answer == 42")
+    with (tmp_path / "probe").open("a") as script:
+        script.write(fault)
+    wait_until(lambda: daemon.pool.snapshot().slots[0].ad.value("Answer") is UNDEFINED)
+    daemon.end(signal.SIGTERM)
+    for pid in [pid for file in tmp_path.glob("hung") for pid in file.read_text().split()]:
+        wait_until(lambda pid=pid: not is_alive(int(pid)), "the hung probe to end")
+
+
+def test_changes_are_pushed_and_unchanged_jobs_are_reused(daemon):
+    with EmbeddedPool(daemon.state) as watcher:
+        assert watcher.snapshot().jobs == ()
+        job = daemon.submit("true", "hold = true")
+        jobs = wait_until(lambda: watcher.snapshot().jobs)
+        assert jobs[0].id == job
+        assert jobs[0].ad.integer("ServerTime") >= jobs[0].ad.integer("QDate") > 0
+        seen_at = watcher.snapshot().now
+        wait_until(lambda: watcher.snapshot().now > seen_at)
+        assert watcher.snapshot().jobs is jobs
+
+
+def test_stalled_clients_hold_up_nobody(daemon):
+    daemon.submit("true", "hold = true\n+Padding = $(Process)" + "+1" * 300, jobs=3000)
+    with connect(daemon) as follower, connect(daemon) as dawdler:
+        follower.sendall(request(kind="follow"))
+        dawdler.sendall(request(kind="hello")[:10])
+        assert daemon.run("exit 1").value("ExitCode") == 1
+        daemon.pool.stop(kill_jobs=False)
+        assert daemon.process.wait() == 0
+
+
+def test_a_request_whose_reply_was_lost_is_carried_out_once(daemon, monkeypatch):
+    receive, lost = embedded_link.Conversation.receive, set()
+
+    def lose_first_reply(conversation):
+        reply = receive(conversation)
+        if (kind := next(iter(reply))) in {"clusters", "results"} - lost:
+            lost.add(kind)
+            daemon.end()
+            with monkeypatch.context() as plain:
+                plain.setattr(embedded_link.Conversation, "receive", receive)
+                daemon.start()
+            raise Interrupted("lost")
+        return reply
+
+    monkeypatch.setattr(embedded_link.Conversation, "receive", lose_first_reply)
+    job = daemon.submit("true", "hold = true\nrequirements = false")
+    assert daemon.pool.act(Release(), [job])[0].outcome is Outcome.DONE
+    assert lost == {"clusters", "results"}
+    assert [each.id for each in daemon.pool.jobs().jobs] == [job]
+
+
+def test_an_action_with_no_reply_is_unknown(daemon, monkeypatch):
+    job = daemon.submit("true", "requirements = false")
+
+    def die(conversation):
+        daemon.end()
+        raise Interrupted("lost")
+
+    monkeypatch.setattr(embedded_link, "_RETRY_SECONDS", 0.3)
+    monkeypatch.setattr(embedded_link.Conversation, "receive", die)
+    assert daemon.pool.act(Hold(), [job])[0].outcome is Outcome.UNKNOWN
+
+
+def test_bad_requests_get_an_error_and_harm_nothing(daemon):
+    def framed(body):
+        return len(body).to_bytes(4) + body
+
+    job = {"Cmd": '"/bin/true"'}
+    bad = [
+        b"GET / HTTP/1.0\r\n\r\n",
+        framed(b"[" * 100_000),
+        framed(b"\xff\xfe"),
+        framed(b"[]"),
+        pack({"version": VERSION + 1, "kind": "hello"}),
+        request(kind="become-root"),
+        request(kind="jobs", refs=[[1]]),
+        request(kind="history", before=0, limit=1, refs=[[2**70, None]]),
+        request(kind="act", action={"kind": "hold", "reason": 3}, subjects=[]),
+        request(kind="act", action={"kind": "hold", "reason": ""}, subjects=[[1, 0]] * 100_001),
+        request(
+            kind="act", action={"kind": "edit", "attribute": "Owner", "expr": "1"}, subjects=[]
+        ),
+        request(kind="submit", clusters=[{"common": {"A": 1}, "jobs": [{}]}]),
+        request(kind="submit", clusters=[{"common": {**job, "A": "("}, "jobs": [{}]}]),
+        request(kind="submit", clusters=[{"common": job, "jobs": [{}], "number": 77}]),
+        request(kind="stop"),
+    ]
+    for data in bad:
+        with connect(daemon) as client, client.makefile("rb") as replies:
+            client.sendall(data)
+            assert read_message(replies).keys() == {"error", "message"}, data[:200]
+    assert daemon.pool.jobs().jobs == ()
+    daemon.run("true")
+
+
+def test_a_user_has_a_limited_number_of_connections(daemon):
+    with ExitStack() as clients:
+        for _ in range(MAX_CONNECTIONS_PER_USER):
+            clients.enter_context(connect(daemon))
+        with pytest.raises(Refused, match="connections"):
+            daemon.pool.daemon_pid()
+
+
+def test_files_that_were_in_the_state_folder_are_left_alone(start_daemon, tmp_path):
+    results = tmp_path / "state/runs/experiment-1/results"
+    results.parent.mkdir(parents=True)
+    results.write_text("precious")
+    start_daemon().run("true")
+    assert results.read_text() == "precious"

@@ -1,0 +1,117 @@
+"""Several users, with real accounts."""
+
+import json
+import os
+import pwd
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from scheduler_core.model import JobId, JobStatus
+from scheduler_core.pools import Refused
+from tests.support.embedded import ONE_MACHINE, UNTIL_LET_GO
+from tests.support.waiting import wait_until
+
+SHARED = "[pool]\nshared = true\n" + ONE_MACHINE
+FIRST = JobId(1, 0)
+
+
+@pytest.fixture
+def folder():
+    if os.getuid() != 0 or not {"alice", "bob"} <= {each.pw_name for each in pwd.getpwall()}:
+        pytest.skip("needs root, and the accounts alice and bob")
+    with tempfile.TemporaryDirectory(dir="/tmp") as name:
+        os.chmod(name, 0o755)
+        Path(name, "work").mkdir()
+        shutil.chown(Path(name, "work"), "alice")
+        yield Path(name)
+
+
+@pytest.fixture
+def daemon(folder, start_daemon):
+    return start_daemon(SHARED, folder=folder)
+
+
+def as_user(user, daemon, *words):
+    command = [Path(__file__).with_name("as_user.py"), user, "--state", daemon.state, *words]
+    environment = {"PATH": os.defpath, "HOME": "/nonexistent"}
+    return subprocess.run(
+        [sys.executable, *command], cwd=daemon.work, env=environment, capture_output=True, text=True
+    )
+
+
+def submit_as_alice(daemon, script, settings=""):
+    submitted = as_user("alice", daemon, "submit", daemon.submit_file(script, settings))
+    assert submitted.returncode == 0, submitted.stderr
+
+
+def test_a_job_and_all_its_files_are_the_submitters(daemon):
+    submit_as_alice(
+        daemon,
+        "id -un; id -Gn; pwd > made",
+        "output = out\nlog = log\nshould_transfer_files = yes",
+    )
+    assert daemon.until(FIRST, JobStatus.COMPLETED).string("Owner") == "alice"
+    assert daemon.lines("out") == subprocess.getoutput("id -un alice; id -Gn alice").splitlines()
+    assert {(daemon.work / name).owner() for name in ("out", "log", "made")} == {"alice"}
+    wait_until(lambda: not os.path.exists(daemon.lines("made")[0]), "the scratch folder to go")
+
+
+def test_links_to_roots_files_give_a_user_nothing(daemon, folder):
+    secret = folder / "secret"
+    secret.write_text("root's\n")
+    secret.chmod(0o600)
+    (daemon.work / "in").touch()
+    for settings in ("log = log\noutput = out", "transfer_input_files = in"):
+        submit_as_alice(daemon, "cat in", f"hold = true\n{settings}")
+    for name in ("log", "out", "in"):
+        (daemon.work / name).unlink(missing_ok=True)
+        (daemon.work / name).symlink_to(secret)
+    assert as_user("alice", daemon, "release", "1.0", "2.0").returncode == 0
+    for job in (FIRST, JobId(2, 0)):
+        assert "Permission denied" in daemon.until(job, JobStatus.HELD).string("HoldReason")
+    assert secret.read_text() == "root's\n"
+
+
+def test_users_act_on_their_own_jobs_and_never_see_others_environments(daemon):
+    submit_as_alice(daemon, UNTIL_LET_GO, "environment = TOKEN=hunter2")
+    assert "hunter2" in as_user("alice", daemon, "queue", "--json").stdout
+    seen = as_user("bob", daemon, "queue", "--json").stdout
+    assert len(json.loads(seen)) == 1
+    assert "hunter2" not in seen
+    probing = as_user("bob", daemon, "queue", "--json", "--constraint", "isString(Environment)")
+    assert json.loads(probing.stdout) == []
+    assert (
+        json.loads(as_user("bob", daemon, "rm", "1.0", "--json").stdout)[0]["outcome"] == "denied"
+    )
+    assert "only an admin" in as_user("bob", daemon, "stop").stderr
+
+    daemon.pool.replace_policy(SHARED.replace("true", 'true\nadmins = ["bob"]'))
+    assert as_user("bob", daemon, "rm", "1.0").returncode == 0
+    daemon.until(FIRST, JobStatus.REMOVED)
+    assert "hunter2" in as_user("alice", daemon, "history", "--json").stdout
+    daemon.pool.replace_policy(SHARED)
+    seen = as_user("bob", daemon, "history", "--json").stdout
+    assert len(json.loads(seen)) == 1
+    assert "hunter2" not in seen
+
+
+def test_roots_own_jobs_are_refused_and_only_the_socket_is_open(daemon):
+    with pytest.raises(Refused, match="root"):
+        daemon.submit("true")
+    assert daemon.state.stat().st_mode & 0o777 == 0o711
+    assert [path.name for path in daemon.state.iterdir() if path.stat().st_mode & 0o077] == [
+        "socket"
+    ]
+
+
+def test_without_shared_mode_other_users_are_turned_away(folder, start_daemon):
+    daemon = start_daemon(folder=folder)
+    assert as_user("alice", daemon, "queue").returncode == 3
+    daemon.state.chmod(0o755)
+    (daemon.state / "socket").chmod(0o666)
+    assert "serves only the user" in as_user("alice", daemon, "queue").stderr
