@@ -5,11 +5,13 @@ from collections.abc import Iterable
 from enum import Enum, auto
 
 from scheduler_core.classad import tree
+from scheduler_core.classad.limits import BudgetExceeded
 from scheduler_core.classad.literals import write_literal
 from scheduler_core.classad.strings import quote_name, quote_old
 from scheduler_core.classad.tree import Node
 from scheduler_core.classad.values import RelTime, fold
 
+_DEEPEST_INDENT = 1_000
 _WORDS = {"=?=": "is", "=!=": "isnt"}
 
 
@@ -89,6 +91,8 @@ class _Printer:
         if self._style is not Style.CONDOR_INDENTED:
             inside = gap.join([label + self.text(node) for label, node in items])
             return f"{marks[0]} {inside} {marks[1]}"
+        if self._indent > _DEEPEST_INDENT:
+            raise BudgetExceeded("it nests too deeply to be printed with indents")
         outer = "\n" + " " * (self._indent + step)
         self._indent += 2 * step
         inside = gap.join([outer + " " * step + label + self.text(node) for label, node in items])

@@ -100,7 +100,7 @@ def evaluate(expr, my=None, target=None):
     except RecursionError:
         return None
     except (classad2.ClassAdException, RuntimeError):
-        return {"type": "failed"}
+        return {"type": "error"}  # the bindings raise where the library gives up with error
 
 
 def read(text, form):

@@ -57,6 +57,7 @@ RUNAWAYS = {
     "own sum": of("sum(l)", l=Expr("{sum(l)}")),
     "own member": of("member(1, l)", l=Expr("{member(1, l)}")),
     "own count": of("countMatches(a, {[]})"),
+    "deep indents": of("unparse(b)", b=Expr("{" * 990 + "}" * 990)),
     "long chain": grown("1", "@", 5000),
     "deep chain": grown("1", "int(" * 100 + "@" + ")" * 100, 150),
 }

@@ -20,7 +20,6 @@ KNOWN_DIFFERENCES = re.compile(
     | 0x\w*\. | \.\s*\.                              # hexadecimal reals, and a doubled dot
     | (?:format|split)Time\((?:\[|-?9\d{15})         # dates that do not exist
     | absTime\("(?:0x10|1e400) | absTime\([^()]*,\ (?:-1|9223372036854775807)\)
-    | string\(relTime\(-?(?:\d{10}|1e\d\d|real)      # durations of more than 68 years
     """,
     re.VERBOSE,
 )
@@ -30,6 +29,8 @@ def is_known_difference(case, answer):
     """These are listed in docs/classads.md."""
     # The library frees the lists inside these results before the oracle has read them.
     if re.search(r'evalInEachContext|\["', str(case)) and str(answer).count("'list'") > 1:
+        return True
+    if "24855+" in str(answer):  # a duration of more than 68 years
         return True
     return KNOWN_DIFFERENCES.search(" ".join(filter(None, case))) is not None
 

@@ -10,7 +10,7 @@ from scheduler_core.classad.ad import ClassAd
 from scheduler_core.classad.caching import cached_by_text
 from scheduler_core.classad.expr import Expr
 from scheduler_core.classad.formats.reading import Reading, Unfinished, locator, read_bracketed
-from scheduler_core.classad.literals import is_simple_literal, write_literal
+from scheduler_core.classad.literals import write_literal
 from scheduler_core.classad.strings import quote_name
 from scheduler_core.classad.values import NOT_TEXT, UNDEFINED, RelTime, Scalar
 
@@ -46,9 +46,6 @@ def _source(value: Any) -> str:
 
 def _take_apart(line: str) -> tuple[str, str]:
     """Raises ValueError unless the line is exactly one attribute."""
-    name, _, text = line.partition('": ')
-    if name.isidentifier() and is_simple_literal(text) and text.isprintable():
-        return name, text
     ((name, value),) = _DECODER.decode(_marked(f'{{"{line}}}')).items()
     return name, _source(value)
 
@@ -99,6 +96,7 @@ def _read_ad(reading: Reading, start: int) -> int:
 
 def read(reading: Reading, start: int) -> None:
     """An array of objects, several arrays, or one object after another as in `-jsonl`."""
+    reading.separator = '": '
     read_bracketed(reading, start, "[]{", _BETWEEN_ADS, _read_ad)
 
 

@@ -18,9 +18,6 @@ _NOT_AN_ATTRIBUTE = ("#", "--", "***", "All queues are empty")
 
 
 def _take_apart(line: str) -> tuple[str, str] | None:
-    name, _, text = line.partition(" = ")
-    if name.isidentifier() and name.isascii() and text and "\\" not in text:
-        return name, text.strip(_PADDING)
     if assignment := _ASSIGNMENT.match(line):
         name = assignment[1] or unescape(assignment[2])
         return name, old_to_new(line[assignment.end() :].strip(_PADDING))

@@ -11,6 +11,7 @@ from scheduler_core.classad.ad import AdSeries, Attribute, ClassAd
 from scheduler_core.classad.expr import Expr
 from scheduler_core.classad.formats.source import Source
 from scheduler_core.classad.literals import is_simple_literal
+from scheduler_core.classad.strings import is_plain_name
 from scheduler_core.classad.values import fold
 
 #: Gives the name in a part, and its value in new syntax; None if it holds nothing.
@@ -45,6 +46,8 @@ class Reading:
         self.result = AdFile()
         self._series = AdSeries()
         self._names: dict[str, tuple[str, str]] = {}
+        #: What stands between a name and its value.
+        self.separator = " = "
         self._known: dict[Hashable, Attribute] = {}
         self._reported: set[Hashable] = set()
         #: The last ad that had so many parts: its parts, the key of each, and the ad.
@@ -88,19 +91,28 @@ class Reading:
         take_apart: TakeApart,
         locate: Callable[[int], int],
     ) -> Attribute | None:
+        part = parts[index]
+        if type(part) is str:
+            # Nearly all new parts are a familiar name with another number or string.
+            head, _, text = part.partition(self.separator)
+            if (names := self._names.get(head)) and is_simple_literal(text):
+                attribute = self._known[part] = Attribute(names[0], names[1], text)
+                return attribute
         try:
-            assignment = take_apart(parts[index])
+            assignment = take_apart(part)
         except NotAnAttribute:
-            self._warn(parts[index], locate(index), "expected Name = value; this is ignored")
+            self._warn(part, locate(index), "expected Name = value; this is ignored")
             return None
         if assignment is None:
             return None
         name, text = assignment
         if self._check and not is_simple_literal(text) and (error := Expr(text).problem):
             problem = f"{name} does not parse, so its value is error: {error.problem}"
-            self._warn(parts[index], locate(index), problem)
-        key, name = self._names.get(name) or self._names.setdefault(name, (fold(name), name))
-        attribute = self._known[parts[index]] = Attribute(key, name, text)
+            self._warn(part, locate(index), problem)
+        key, name = self._names.get(name) or (fold(name), name)
+        if is_plain_name(name):
+            self._names[name] = key, name
+        attribute = self._known[part] = Attribute(key, name, text)
         return attribute
 
     def _warn(self, part: Hashable, position: int, problem: str) -> None:
