@@ -16,13 +16,14 @@ from scheduler_core.diagnosis.findings import Diagnosis, Finding, Fix, Severity
 from scheduler_core.diagnosis.lint import lint_file
 from scheduler_core.diagnosis.survey import Survey
 from scheduler_core.diagnosis.what_if import Change, what_if
-from scheduler_core.diagnosis.why import jobs_with_same_fix, why_job, why_queue, why_slot
+from scheduler_core.diagnosis.why import jobs_with_same_fix, why_slot
 from scheduler_core.diagnosis.wording import listed
 from scheduler_core.model import Ability, Job, JobId, JobRef
 from scheduler_core.model.selection import select
 from scheduler_core.model.units import counted
 from scheduler_core.pools import BadRequest, Refused
 from scheduler_core.pools.fixes import apply_fix, plan_fix
+from scheduler_core.pools.handed_off import diagnose, diagnose_queue
 from scheduler_core.pools.sampling import with_whole_jobs
 
 _JOB = re.compile(r"(.+#)?\d+(\.\d+)?")
@@ -61,7 +62,7 @@ def _why_job(run: Invocation, ref: JobRef) -> Exit:
         listing = run.pool.history([ref], limit=1)
     job = one_job(ref, listing)
     survey = _survey(run, exactly=True) if run.args.group else Survey(run.pool.snapshot())
-    diagnosis = why_job(survey, job)
+    diagnosis = diagnose(run.pool, survey, job)
     if run.args.fix:
         return _fix(run, survey, job, diagnosis)
     _print_diagnosis(run, diagnosis, "matching_slots", "slot")
@@ -137,7 +138,7 @@ def _print_diagnosis(run: Invocation, diagnosis: Diagnosis, key: str, noun: str)
 
 
 def _print_queue(run: Invocation, survey: Survey) -> None:
-    groups = why_queue(survey)
+    groups = diagnose_queue(run.pool, survey)
     if run.args.json:
         print_json([
             {"jobs": [str(job.id) for job in group.jobs], "matching": group.matching}

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 _CLOSED = "the pool was closed"
 
@@ -36,7 +36,10 @@ class Runner(Protocol):
 
 
 class LocalRunner(Runner):
-    def __init__(self) -> None:
+    """`options` are Popen's, such as the user to run as."""
+
+    def __init__(self, **options: Any) -> None:
+        self._options = options
         self._lock = threading.Lock()
         self._running: set[subprocess.Popen[bytes]] = set()
         self._is_closed = False
@@ -64,7 +67,12 @@ class LocalRunner(Runner):
             try:
                 # With no terminal of its own, a tool cannot prompt over the screen.
                 process = subprocess.Popen(
-                    argv, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+                    argv,
+                    stdin=pipe,
+                    stdout=pipe,
+                    stderr=pipe,
+                    start_new_session=True,
+                    **self._options,
                 )
             except FileNotFoundError:
                 raise ToolError(f"{argv[0]} is not on PATH; is HTCondor installed?") from None

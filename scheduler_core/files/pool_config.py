@@ -8,6 +8,7 @@ from scheduler_core.classad import ClassAd, Expr
 
 TRUE, FALSE = Expr("true"), Expr("false")
 SHORTEST_LEASE = 3.0
+DEFAULT_IN_FLIGHT = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +93,32 @@ class ApplicationConfig:
 
 
 @dataclass(frozen=True, kw_only=True)
+class RouteConfig:
+    """A way to a real schedd, which `pool`'s collector lists."""
+
+    name: str
+    schedd: str
+    pool: str
+    #: Chooses vanilla jobs as they are submitted. With None, a job must name the schedd itself.
+    when: Expr | None = None
+    max_in_flight: int = DEFAULT_IN_FLIGHT
+    hours: Hours | None = None
+    #: HTCondor's tools run with this group, by which the schedd can tell them from the user's own.
+    unix_group: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class EC2Config:
+    #: With none, a shared pool reaches no endpoint, and a private one any.
+    endpoints: tuple[str, ...] = ()
+    #: In a shared pool, who may use the daemon's own credentials.
+    credential_users: tuple[str, ...] = ()
+    poll_interval: float = 30
+    #: An instance that has been missing from the listing for this long does not exist.
+    visible_within: float = 300
+
+
+@dataclass(frozen=True, kw_only=True)
 class PoolConfig:
     """With no machines, the pool is the host as one partitionable slot."""
 
@@ -123,3 +150,5 @@ class PoolConfig:
     groups: Mapping[str, GroupConfig] = field(default_factory=dict)
     users: Mapping[str, UserConfig] = field(default_factory=dict)
     applications: Mapping[str, ApplicationConfig] = field(default_factory=dict)
+    routes: Mapping[str, RouteConfig] = field(default_factory=dict)
+    ec2: EC2Config = field(default_factory=EC2Config)

@@ -21,7 +21,7 @@ __all__ = [
 ]
 
 MAX_FILE_SIZE = 4 * 1024**2
-_NAMED_KINDS = ("machine", "probe", "group", "user", "application")
+_NAMED_KINDS = ("machine", "probe", "group", "user", "application", "route")
 
 
 def load_pool_config(path: Path) -> PoolConfig:
@@ -103,7 +103,7 @@ def _spelling(table: Mapping[str, Any], key: str) -> str:
 
 def _place(document: dict[str, Any], path: str) -> tuple[dict[str, Any], str]:
     kind, _, rest = path.partition(".")
-    if kind in ("pool", "policy", "limits") and rest:
+    if kind in ("pool", "policy", "limits", "ec2") and rest:
         return document.setdefault(_spelling(document, kind), {}), rest
     name, _, key = rest.rpartition(".")
     if kind not in _NAMED_KINDS or not name:

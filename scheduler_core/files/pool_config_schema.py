@@ -10,14 +10,17 @@ from typing import Any, TypeVar
 from scheduler_core.classad import ClassAd, Storable, parse
 from scheduler_core.classad.strings import is_plain_name
 from scheduler_core.files import pool_config_values as read
+from scheduler_core.files.ec2_endpoint import endpoint_of
 from scheduler_core.files.pool_config import (
     SHORTEST_LEASE,
     ApplicationConfig,
+    EC2Config,
     GroupConfig,
     Hours,
     MachineConfig,
     PoolConfig,
     ProbeConfig,
+    RouteConfig,
     UserConfig,
 )
 from scheduler_core.files.pool_config_hours import parse_windows
@@ -29,6 +32,7 @@ MAX_GPUS = 1024
 Entry = TypeVar("Entry")
 
 _MACHINE_NAME = re.compile(r"\w[\w.-]{0,62}")
+_DAEMON_NAME = re.compile(r"[\w\[][\w.@:?=\[\]-]{0,99}", re.ASCII)
 _BUILT_IN_RESOURCES = ("cpus", "memory", "disk", "gpus")
 _PRIORITY = within(read.number, 0.001, 1_000_000)
 _INTERVAL = within(read.seconds, 0.1)
@@ -48,11 +52,13 @@ def config_of(document: Mapping[str, Any], folder: Path | None) -> PoolConfig:
         "version": read.count,
         "pool": lambda table: _fields(read_table(table, "pool", _POOL)),
         "policy": lambda table: read_table(table, "policy", _POLICY),
+        "ec2": lambda table: read_table(table, "ec2", _EC2),
         "limits": partial(_named_values, "limits", read.number),
         "machine": partial(_entries, "machine", _MACHINE, MachineConfig, ()),
         "probe": partial(_entries, "probe", _PROBE, ProbeConfig, ("command",)),
         "group": partial(_entries, "group", _GROUP, GroupConfig, ()),
         "user": partial(_entries, "user", _USER, UserConfig, ()),
+        "route": partial(_entries, "route", _ROUTE, RouteConfig, ("schedd", "pool")),
         "application": partial(_entries, "application", application, ApplicationConfig, ("paths",)),
     })  # fmt: skip
     config = PoolConfig(
@@ -64,6 +70,8 @@ def config_of(document: Mapping[str, Any], folder: Path | None) -> PoolConfig:
         groups=top.get("group", {}),
         users=top.get("user", {}),
         applications=top.get("application", {}),
+        routes=top.get("route", {}),
+        ec2=EC2Config(**top.get("ec2", {})),
     )
     _check_whole(config)
     return config
@@ -193,6 +201,12 @@ def _machine_name(value: object) -> str:
     return name
 
 
+def _daemon_name(value: object) -> str:
+    if not _DAEMON_NAME.fullmatch(name := read.text(value)):
+        raise ValueError(f"expected one name such as cm.example.org, not {name!r}")
+    return name
+
+
 def _paths(folder: Path | None, value: object) -> tuple[str, ...]:
     paths = read.texts(value)
     if folder is not None:
@@ -266,6 +280,21 @@ _GROUP: dict[str, Reader] = {
     "quota": read.count,
     "surplus": read.flag,
     **_HOURS,
+}
+_ROUTE: dict[str, Reader] = {
+    "name": read.text,
+    "schedd": _daemon_name,
+    "pool": _daemon_name,
+    "when": read.expression,
+    "max_in_flight": read.count,
+    "unix_group": read.text,
+    **_HOURS,
+}
+_EC2: dict[str, Reader] = {
+    "endpoints": lambda value: tuple(map(endpoint_of, read.texts(value))),
+    "credential_users": read.texts,
+    "poll_interval": _INTERVAL,
+    "visible_within": within(read.seconds, 1),
 }
 _USER: dict[str, Reader] = {"name": read.text, "priority": _PRIORITY}
 _APPLICATION: dict[str, Reader] = {"name": read.text, "priority": _PRIORITY, **_HOURS}

@@ -34,7 +34,8 @@ class Destination(NamedTuple):
     def of(cls, resource: str) -> "Destination | None":
         """From a GridResource."""
         kind, *names = resource.split() or [""]
-        return cls(*names) if kind.lower() == HAND_OFF and len(names) == len(cls._fields) else None
+        are_names = len(names) == len(cls._fields) and not any(n.startswith("-") for n in names)
+        return cls(*names) if kind.lower() == HAND_OFF and are_names else None
 
     def __str__(self) -> str:
         return f"{HAND_OFF} {self.schedd} {self.pool}"

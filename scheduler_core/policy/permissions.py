@@ -5,20 +5,20 @@ from scheduler_core.classad import ClassAd
 _IDENTITY = """
     clusterid procid globaljobid owner user osuser qdate mytype targettype totalsubmitprocs
     accountinggroup acctgroup acctgroupuser acctapplication resolvedcmd currenttime servertime
-    autoclusterid my self target other parent toplevel root
+    handoffroute autoclusterid my self target other parent toplevel root
 """
 _STATUS = """
     jobstatus lastjobstatus enteredcurrentstatus completiondate holdreason holdreasoncode
     holdreasonsubcode lastholdreason lastholdreasoncode lastholdreasonsubcode releasereason
-    removereason vacatereason lastvacatetime exitcode exitsignal exitbysignal exitstatus
-    waitreason waitcode waituntil leasestate leaseexpires nummissedruns lastmissedruntime
+    removereason vacatereason lastvacatetime exitcode exitsignal exitbysignal exitstatus waitreason
+    waitcode waituntil leasestate leaseexpires leaseproblem nummissedruns lastmissedruntime
 """
 _RUNS = """
     runid jobpid remotehost lastremotehost assignedgpus jobstartdate jobcurrentstartdate
     jobcurrentstartexecutingdate joblaststartdate shadowbday numjobstarts numshadowstarts
     jobruncount numjobcompletions numholds numvacates totalsuspensions lastsuspensiontime
     cumulativesuspensiontime gridjobid gridjobstatus ec2instancename ec2remotevirtualmachinename
-    ec2statusreasoncode ec2spotrequestid
+    ec2statusreasoncode ec2spotrequestid ec2instanceaddress ec2launchfailures
 """
 _USAGE = """
     remoteusercpu remotesyscpu cumulativeremoteusercpu cumulativeremotesyscpu remotewallclocktime

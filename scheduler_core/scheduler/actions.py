@@ -18,6 +18,7 @@ from scheduler_core.model import (
 )
 from scheduler_core.model.actions import ruled_out
 from scheduler_core.policy.deferral import CRON_ATTRIBUTES, Cron
+from scheduler_core.policy.hand_off import is_forwarded
 from scheduler_core.policy.hold_codes import HoldCode
 from scheduler_core.policy.permissions import why_not_editable
 from scheduler_core.scheduler.admission import MAX_ATTRIBUTES
@@ -26,6 +27,7 @@ from scheduler_core.scheduler.events import Caller
 from scheduler_core.scheduler.job_rules import release, watch
 from scheduler_core.scheduler.leases import watch_lease
 from scheduler_core.scheduler.queue import Phase, QueuedJob
+from scheduler_core.scheduler.routes import recall
 from scheduler_core.scheduler.state import State
 from scheduler_core.scheduler.transitions import hold, kill, remove, vacate
 from scheduler_core.scheduler.vetting import VETTED_KEYS, vet
@@ -103,6 +105,8 @@ def _edit(state: State, job: QueuedJob, attribute: str, expr: Expr) -> tuple[Out
     watch(state, job)
     if job.run and job.run.phase is not Phase.PREPARING:
         watch_lease(state, job.run)
+        if is_forwarded(attribute):
+            recall(state, job.run)
     else:
         enqueue(state, job)
     return Outcome.DONE, ""

@@ -8,6 +8,8 @@ from scheduler_core.classad.strings import is_plain_name
 from scheduler_core.model import JobId, JobStatus
 from scheduler_core.model.job import Universe
 from scheduler_core.policy.deferral import Cron
+from scheduler_core.policy.ec2_access import EC2, why_denied
+from scheduler_core.policy.hand_off import HAND_OFF
 from scheduler_core.policy.hold_codes import HoldCode
 from scheduler_core.policy.permissions import RESERVED
 from scheduler_core.policy.shares import Account, application_of, groups_of
@@ -17,6 +19,7 @@ from scheduler_core.scheduler.events import Caller, NewCluster, Submit
 from scheduler_core.scheduler.job_rules import watch
 from scheduler_core.scheduler.queue import Cluster, QueuedJob, backend_of, keys_with
 from scheduler_core.scheduler.records import note_reserved
+from scheduler_core.scheduler.routes import check_destination, choose_route
 from scheduler_core.scheduler.state import State
 from scheduler_core.scheduler.step import JobEventKind, Refusal, Submitted
 from scheduler_core.scheduler.vetting import VETTED_KEYS, vet
@@ -173,6 +176,8 @@ class _Draft:
             if kind.identity != first.identity:
                 own |= kind.identity
             own |= kind.own
+            if self.state.config.routes:
+                own |= choose_route(self.state, cluster.common.updated(own))
             ad = cluster.common.updated(own)
             status = JobStatus.HELD if "HoldReason" in kind.own else JobStatus.IDLE
             keys, job_id = keys_with((), tuple(own)), JobId(self.number, proc)
@@ -208,8 +213,8 @@ class _Draft:
         if self._wish(extra, "JobStatus") == JobStatus.HELD:
             own |= _ON_HOLD
         resolved = self.request.resolved_commands.get(ad.string("Cmd"), "")
-        is_local = backend_of(ad) == LOCAL_BACKEND
-        application = application_of(resolved, state.config) if is_local else ""
+        runs_a_file = backend_of(ad) in (LOCAL_BACKEND, HAND_OFF)
+        application = application_of(resolved, state.config) if runs_a_file else ""
         account = Account(user, self._group(self._wish(extra, "AcctGroup")), application)
         account = self._accounts.setdefault(account, account)
         return _Class(account, _identity(ad, account, resolved), own, is_per_job)
@@ -237,7 +242,10 @@ class _Draft:
         if backend not in backends or (is_grid and backend == LOCAL_BACKEND):
             known = ", ".join(sorted(backends - {LOCAL_BACKEND})) or "none"
             raise ValueError(f"grid type {backend[:80]!r} is not supported; this pool has {known}")
-        if not is_grid and not ad.string("Cmd"):
+        check_destination(ad, self.state.config)
+        if backend == EC2 and (denial := why_denied(ad, self.state.config)):
+            raise _Denied(denial)
+        if backend in (LOCAL_BACKEND, HAND_OFF) and not ad.string("Cmd"):
             raise ValueError("the job has no executable (Cmd)")
 
 

@@ -10,10 +10,11 @@ from scheduler_core.matching.carving import Resources
 from scheduler_core.model import JobId
 from scheduler_core.policy.shares import Account
 from scheduler_core.scheduler.queue import Cluster, QueuedJob
-from scheduler_core.scheduler.references import ANYTHING, reachable
+from scheduler_core.scheduler.references import ANYTHING, UNSTEADY, reachable
 
 _ALWAYS_READ = frozenset({
     "requirements", "rank", "concurrencylimits", "jobuniverse", "gridresource", "niceuser",
+    "handoffroute",
 })  # fmt: skip
 
 
@@ -41,6 +42,8 @@ class Cohort:
     #: These three are as of its last review. With no fits, matchmaking passes it by.
     fits: tuple[Fit, ...] = ()
     limits: Mapping[str, float] = field(default_factory=dict)
+    #: Empty unless its jobs are handed off.
+    route: str = ""
     #: What it asks of any slot, to rule out full ones without an evaluation.
     request: Resources = field(default_factory=dict)
     #: The epoch in which it last found no slot.
@@ -74,6 +77,12 @@ class Cohort:
         return entry[2].cohort is self and entry[2].priority == -entry[0]
 
 
+class _Likeness(NamedTuple):
+    #: The names that a match may read, and the job's expression for each.
+    read: frozenset[str]
+    texts: tuple[str, ...]
+
+
 @lru_cache(maxsize=1024)
 def _shared(names: frozenset[str]) -> tuple[frozenset[str], tuple[str, ...]]:
     """One copy of the names for all cohorts that read them, and their order."""
@@ -84,12 +93,14 @@ class Cohorts:
     def __init__(self) -> None:
         self._by_key: dict[Hashable, Cohort] = {}
         self._roots = _ALWAYS_READ
-        self._last: tuple[Cluster, frozenset[str], Hashable] | None = None
+        self._last: tuple[Cluster, _Likeness] | None = None
         #: Ordered sets: those never reviewed, those due for another look, and those with fits.
         self.fresh: dict[Cohort, None] = {}
         self.stale: list[Cohort] = []
         self.on_slots: dict[Cohort, None] = {}
         self.slotless: dict[Cohort, None] = {}
+        #: Those whose matches may change with the time or the load.
+        self.unsteady: set[Cohort] = set()
 
     def __iter__(self) -> Iterator[Cohort]:
         return iter(self._by_key.values())
@@ -98,11 +109,14 @@ class Cohorts:
         return len(self._by_key)
 
     def add(self, job: QueuedJob) -> None:
-        key = (job.account, job.avoids, self._likeness(job))
+        likeness = self._likeness(job)
+        key = (job.account, job.avoids, likeness)
         cohort = self._by_key.get(key)
         if cohort is None:
             cohort = self._by_key[key] = Cohort(key, job.account, job.ad.flag("NiceUser"))
             self.fresh[cohort] = None
+            if not UNSTEADY.isdisjoint(likeness.read):
+                self.unsteady.add(cohort)
         cohort.push(job)
 
     def discard(self, job: QueuedJob) -> None:
@@ -111,6 +125,7 @@ class Cohorts:
             cohort.size -= 1
             if not cohort.size:
                 del self._by_key[cohort.key]
+                self.unsteady.discard(cohort)
                 self.set_fits(cohort, ())
 
     def set_fits(self, cohort: Cohort, fits: tuple[Fit, ...]) -> None:
@@ -133,15 +148,15 @@ class Cohorts:
                 self.discard(job)
                 self.add(job)
 
-    def _likeness(self, job: QueuedJob) -> Hashable:
+    def _likeness(self, job: QueuedJob) -> _Likeness:
         last = self._last
-        if last and last[0] is job.cluster and last[1].isdisjoint(job.own_keys):
-            return last[2]
-        ad = job.ad
-        read, in_order = _shared(frozenset(reachable(ad, self._roots)))
+        if last and last[0] is job.cluster and last[1].read.isdisjoint(job.own_keys):
+            return last[1]
+        read, in_order = _shared(frozenset(reachable(job.ad, self._roots)))
         if ANYTHING in read:
-            return job.id
-        likeness = read, tuple([expr and expr.text for expr in map(ad.lookup, in_order)])
+            return _Likeness(read, (str(job.id),))
+        texts = [expr.text if expr else "" for expr in map(job.ad.lookup, in_order)]
+        likeness = _Likeness(read, tuple(texts))
         if read.isdisjoint(job.own_keys):
-            self._last = job.cluster, read, likeness
+            self._last = job.cluster, likeness
         return likeness

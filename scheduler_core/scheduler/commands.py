@@ -53,6 +53,8 @@ class Signal(StrEnum):
     CONTINUE = "continue"
     #: Ask it to end, with the job's KillSig or SIGTERM.
     VACATE = "vacate"
+    #: For a handed-off run: end it as Stopped, but only if it is not executing.
+    RECALL = "recall"
 
 
 @dataclass(frozen=True, slots=True)

@@ -132,6 +132,16 @@ class RunStarted:
     """The run is executing. Saying so again, as after an adoption, does no harm."""
 
     run: RunId
+    #: When it began, by the wall clock, if that was not just now.
+    at: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class RunWaiting:
+    """A remote run is alive, but not executing: it is queued, or was evicted. Its job is idle."""
+
+    run: RunId
+    reason: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -142,7 +152,10 @@ class RunMeasured:
 
 @dataclass(frozen=True, slots=True)
 class RunNoted:
-    """Save these in the job's ad: a pid, an instance id, a remote job's id."""
+    """Save these in the job's ad: a pid, an instance id, a remote job's id.
+
+    Once a handed-off run's GridJobId is saved, AdoptRun follows with the ad that has it.
+    """
 
     run: RunId
     attributes: ClassAd
@@ -198,7 +211,7 @@ class RunEnded:
 
 
 Request: TypeAlias = Submit | ActOnJobs | ActOnMachines
-RunReport: TypeAlias = RunStarted | RunMeasured | RunNoted | RunSilent | RunEnded
+RunReport: TypeAlias = RunStarted | RunWaiting | RunMeasured | RunNoted | RunSilent | RunEnded
 Event: TypeAlias = (
     Request
     | RunReport

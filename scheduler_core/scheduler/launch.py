@@ -7,6 +7,7 @@ from scheduler_core.scheduler.claims import DUE, claim
 from scheduler_core.scheduler.commands import StartRun
 from scheduler_core.scheduler.leases import watch_lease
 from scheduler_core.scheduler.queue import Grant, LiveRun, Phase, QueuedJob
+from scheduler_core.scheduler.routes import closed_to_job, follow_route
 from scheduler_core.scheduler.state import State
 from scheduler_core.scheduler.transitions import set_status, withdraw
 from scheduler_core.scheduler.waiting import enqueue, pending_appointment
@@ -27,7 +28,7 @@ def start(state: State, job: QueuedJob, grant: Grant) -> None:
 
 def _due(state: State, run: LiveRun) -> None:
     job, machine = run.job, state.machines.get(run.grant.machine)
-    if state.closed_to(job.account) or ("machine", run.grant.machine) in state.closed:
+    if closed_to_job(state, job) or ("machine", run.grant.machine) in state.closed:
         enqueue(state, job)
     elif machine and not machine.has_worker:
         # It was matched in time, so the loss of its slot does not make it late.
@@ -49,7 +50,6 @@ def _launch(state: State, run: LiveRun) -> None:
     values: dict[str, Storable] = {
         "RunId": run.id,
         "JobStartDate": job.ad.integer("JobStartDate", state.second),
-        "JobCurrentStartDate": state.second,
         "NumShadowStarts": job.runs_launched,
         "JobRunCount": job.runs_launched,
         "RemoteUserCpu": 0.0,
@@ -61,8 +61,14 @@ def _launch(state: State, run: LiveRun) -> None:
             values[f"{name}Provisioned"] = grant.resources[name]
     if grant.gpus:
         values["AssignedGPUs"] = ",".join(grant.gpus)
-    job.unset("JobCurrentStartExecutingDate", "CpusUsage")
-    set_status(state, job, JobStatus.RUNNING, values)
+    job.unset("JobCurrentStartDate", "JobCurrentStartExecutingDate", "CpusUsage")
+    if grant.machine:
+        set_status(state, job, JobStatus.RUNNING, {**values, "JobCurrentStartDate": state.second})
+    else:
+        # A remote run may be queued for days, and its job is idle until it begins.
+        job.unset("GridJobId", "GridJobStatus")
+        follow_route(state, job)
+        state.save(job, values)
     state.unsaved.runs[run] = None
     state.out.commands.append(StartRun(run.described()))
     watch_lease(state, run)

@@ -97,6 +97,6 @@ def _check_worker(state: State, machine: Machine) -> None:
 def _note_load(state: State, load: float) -> None:
     """Our jobs' load is smoothed as the kernel's is, so that the difference is other people's."""
     elapsed = max(0.0, state.now.monotonic - state.load_as_of)
-    busy = sum(run.cpu_rate for run in state.runs.values())
+    busy = sum(run.cpu_rate for run in state.runs.values() if run.grant.machine)
     state.own_load += (busy - state.own_load) * (1 - math.exp(-elapsed / _LOAD_SECONDS))
     state.load, state.load_as_of = load, state.now.monotonic

@@ -19,6 +19,8 @@ from scheduler_core.scheduler.turns import Turns
 
 #: With very many cohorts the backstop comes less often, to leave the scheduler mostly idle.
 _REST_PER_COHORT = 0.003
+#: So too when no match depends on the time or the load: once in this many intervals.
+_STEADY_INTERVALS = 60
 
 
 def negotiate(state: State) -> None:
@@ -42,8 +44,16 @@ def arm_backstop(state: State) -> None:
     """Time and load change what matches, and no event tells of that."""
     cohorts = state.cohorts
     if len(cohorts) and not cohorts.stale and not state.timers.has("negotiate", None):
-        interval = max(state.config.negotiation_interval, len(cohorts) * _REST_PER_COHORT)
-        state.timers.set("negotiate", None, state.now.monotonic + interval, _backstop)
+        _set_backstop(state, "negotiate", _STEADY_INTERVALS)
+    is_urgent = cohorts.unsteady or (len(cohorts) and state.config.preemption)
+    if is_urgent and not cohorts.stale and not state.timers.has("negotiate soon", None):
+        _set_backstop(state, "negotiate soon", 1)
+
+
+def _set_backstop(state: State, purpose: str, intervals: int) -> None:
+    rest = len(state.cohorts) * _REST_PER_COHORT
+    wait = max(intervals * state.config.negotiation_interval, rest)
+    state.timers.set(purpose, None, state.now.monotonic + wait, _backstop)
 
 
 def _backstop(state: State, _: None) -> None:
@@ -79,7 +89,7 @@ class _Cycle:
             if state.work_left <= 0:
                 state.needs_negotiation = True
                 return
-            if not state.closed_to(cohort.account):
+            if not state.closed_to(cohort.account, cohort.route):
                 self._take_turn(cohort, cohort.head(), least_rank, may_borrow=may_borrow)
 
     def _serve_reservation(self) -> None:
@@ -89,7 +99,8 @@ class _Cycle:
         job, kept = state.reservation
         review(state, self._offers, cohort)
         fit = next((f for f in self._open_fits(cohort) if f.machine == kept.machine), None)
-        is_hopeful = fit and not state.closed_to(cohort.account) and self._can_ever(cohort, fit)
+        is_open = not state.closed_to(cohort.account, cohort.route)
+        is_hopeful = fit and is_open and self._can_ever(cohort, fit)
         state.reservation = Reservation(job, fit) if fit and is_hopeful else None
         self._supply = Supply(state)
         if fit and state.reservation:

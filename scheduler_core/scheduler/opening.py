@@ -1,8 +1,9 @@
-"""Opening and closing machines, groups and applications at their hours."""
+"""Opening and closing machines, groups, applications and routes at their hours."""
 
 from scheduler_core.files.pool_config import Hours, PoolConfig
 from scheduler_core.policy.hours import opening_at
 from scheduler_core.scheduler.queue import Phase
+from scheduler_core.scheduler.routes import closed_to_job, recall
 from scheduler_core.scheduler.state import State, Subject
 from scheduler_core.scheduler.transitions import vacate
 from scheduler_core.scheduler.waiting import enqueue
@@ -15,13 +16,15 @@ def keep_hours(state: State, _: None = None) -> None:
     if changes := [until for _, until in openings.values() if until is not None]:
         state.wall_timers.set("hours", None, min(changes), keep_hours)
     for run in list(state.runs.values()):
-        for who in {("machine", run.grant.machine), *state.closed_to(run.job.account)}:
+        for who in {("machine", run.grant.machine), *closed_to_job(state, run.job)}:
             if who not in state.closed or run.id not in state.runs:
                 continue
             if run.phase is Phase.PREPARING:
                 enqueue(state, run.job)
             elif hours[who].vacate_at_close:
                 vacate(state, run, f"The opening hours of {who[0]} {who[1]} ended")
+            else:
+                recall(state, run)
     state.slots_changed()
 
 
@@ -30,5 +33,6 @@ def hours_of(config: PoolConfig) -> dict[Subject, Hours]:
         **{("machine", name): each.hours for name, each in config.machines.items()},
         **{("group", name): each.hours for name, each in config.groups.items()},
         **{("application", name): each.hours for name, each in config.applications.items()},
+        **{("route", name): each.hours for name, each in config.routes.items()},
     }
     return {who: hours for who, hours in every.items() if hours}

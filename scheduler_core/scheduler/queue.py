@@ -115,6 +115,8 @@ class LiveRun:
     is_expired: bool = False
     #: Why its backend cannot reach it, or cannot confirm its end.
     problem: str = ""
+    #: Why a remote run is not executing.
+    waits_for: str = ""
     #: Its CPU seconds at the last measurement, and the monotonic time of that.
     measured: tuple[float, float] | None = None
     cpu_rate: float = 0.0

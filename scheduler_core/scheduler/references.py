@@ -1,5 +1,6 @@
 """Which of an ad's attributes an expression may read."""
 
+import re
 from collections.abc import Iterable
 from functools import lru_cache
 
@@ -7,6 +8,12 @@ from scheduler_core.classad import ClassAd, ClassAdSyntaxError, Expr, tree
 
 #: Stands for names that cannot be known before the expression runs.
 ANYTHING = "*"
+#: What can change with no event to tell of it. A call for the time counts as CurrentTime.
+UNSTEADY = frozenset({
+    ANYTHING, "currenttime", "mycurrenttime", "clockmin", "clockday", "lastheardfrom", "loadavg",
+    "totalloadavg", "condorloadavg", "totalcondorloadavg", "keyboardidle", "consoleidle",
+})  # fmt: skip
+_UNSTEADY_FUNCTION = re.compile("time|random", re.IGNORECASE)
 _SCOPES = frozenset({"my", "self", "target", "other", "parent", "toplevel", "root"})
 
 
@@ -27,6 +34,8 @@ def names_in(expr: Expr) -> frozenset[str]:
                 names.add(ANYTHING)
         elif isinstance(node, tree.Call) and node.name.lower() == "eval":
             names.add(ANYTHING)
+        elif isinstance(node, tree.Call) and _UNSTEADY_FUNCTION.search(node.name):
+            names.add("currenttime")
     return frozenset(names)
 
 

@@ -3,10 +3,11 @@
 from scheduler_core.classad import Storable
 from scheduler_core.model import JobStatus
 from scheduler_core.model.units import MB, size
+from scheduler_core.policy.hand_off import HAND_OFF
 from scheduler_core.policy.hold_codes import HoldCode
 from scheduler_core.policy.machine_policy import Activity
 from scheduler_core.scheduler.claims import unclaim
-from scheduler_core.scheduler.commands import ForgetRun
+from scheduler_core.scheduler.commands import AdoptRun, ForgetRun
 from scheduler_core.scheduler.events import (
     Exited,
     Failed,
@@ -16,12 +17,13 @@ from scheduler_core.scheduler.events import (
     RunReport,
     RunSilent,
     RunStarted,
+    RunWaiting,
     Stopped,
     Usage,
 )
 from scheduler_core.scheduler.job_rules import settle_exit
 from scheduler_core.scheduler.leases import restart_if_frozen
-from scheduler_core.scheduler.queue import LiveRun, Phase, QueuedJob
+from scheduler_core.scheduler.queue import LiveRun, Phase, QueuedJob, backend_of
 from scheduler_core.scheduler.state import State
 from scheduler_core.scheduler.step import JobEventKind
 from scheduler_core.scheduler.transitions import hold, kill, one_more, retire, set_status
@@ -37,24 +39,45 @@ def take_report(state: State, report: RunReport) -> None:
         return
     match report:
         case RunStarted():
-            _started(state, run)
+            _started(state, run, min(report.at or state.now.wall, state.now.wall))
+        case RunWaiting() if not run.grant.machine:
+            _waiting(state, run, report.reason)
         case RunMeasured() if not run.is_expired:
             _measured(state, run, report.usage)
         case RunNoted():
             state.save(run.job, dict(report.attributes.pairs()))
+            if "GridJobId" in report.attributes and backend_of(run.job.ad) == HAND_OFF:
+                state.out.commands.append(AdoptRun(run.described()))
         case RunSilent():
             _silent(state, run, report.problem)
         case RunEnded():
             _ended(state, run, report)
 
 
-def _started(state: State, run: LiveRun, at: float = 0) -> None:
+def _started(state: State, run: LiveRun, at: float) -> None:
     if run.phase is Phase.LAUNCHED:
         run.phase = Phase.EXECUTING
         state.unsaved.runs[run] = None
-        began = {"JobCurrentStartExecutingDate": int(at or state.now.wall)}
+        began = {"JobCurrentStartExecutingDate": int(at)}
+        if not run.grant.machine:
+            began["JobCurrentStartDate"] = int(at)
+            if run.job.status is JobStatus.IDLE and not run.is_stopping:
+                set_status(state, run.job, JobStatus.RUNNING)
         state.save(run.job, {**began, **one_more(run.job, "NumJobStarts")})
         state.log(JobEventKind.EXECUTING, run.job, at=at)
+
+
+def _waiting(state: State, run: LiveRun, reason: str) -> None:
+    job, run.waits_for = run.job, reason
+    state.show(job)
+    if run.phase is Phase.EXECUTING and not run.is_stopping:
+        run.phase = Phase.LAUNCHED
+        state.unsaved.runs[run] = None
+        _add_time(state, run, state.now.wall)
+        job.unset("JobCurrentStartDate", "RemoteHost")
+        set_status(state, job, JobStatus.IDLE, one_more(job, "NumVacates"))
+        state.log(JobEventKind.EVICTED, job, reason)
+        job.set({"RemoteUserCpu": 0.0, "RemoteSysCpu": 0.0})
 
 
 def _measured(state: State, run: LiveRun, usage: Usage) -> None:
@@ -70,7 +93,7 @@ def _measured(state: State, run: LiveRun, usage: Usage) -> None:
     if run.grant.machine and usage.memory_kb > allowed * 1024:
         reason = (
             f"The job has gone over its memory limit of {size(allowed * MB)}: "
-            f"it used {size(usage.memory_kb * 1024)}. Raise request_memory, and release it"
+            f"it used {size(usage.memory_kb * 1024)}"
         )
         kill(state, run, reason)
         if job.status.is_on_a_slot:
@@ -132,9 +155,9 @@ def _note_exit(job: QueuedJob, ending: Exited) -> None:
     job.avoids = ""
 
 
-def _close(state: State, run: LiveRun, at: float) -> None:
+def _add_time(state: State, run: LiveRun, at: float) -> None:
     job, ad = run.job, run.job.ad
-    seconds = float(max(0, int(at) - ad.integer("JobCurrentStartDate")))
+    seconds = float(max(0, int(at) - ad.integer("JobCurrentStartDate", int(at))))
     added = {
         "RemoteWallClockTime": seconds,
         "CumulativeSlotTime": seconds * run.grant.charge,
@@ -142,8 +165,13 @@ def _close(state: State, run: LiveRun, at: float) -> None:
         "CumulativeRemoteSysCpu": ad.number("RemoteSysCpu") or 0,
     }
     totals = {name: round((ad.number(name) or 0.0) + more, 2) for name, more in added.items()}
-    job.unset("RemoteHost", "AssignedGPUs", "RunId", "JobPid")
     state.save(job, {**totals, "LastRemoteWallClockTime": seconds})
+
+
+def _close(state: State, run: LiveRun, at: float) -> None:
+    job = run.job
+    _add_time(state, run, at)
+    job.unset("RemoteHost", "AssignedGPUs", "RunId", "JobPid")
     unclaim(state, run)
     state.unsaved.runs[run] = None
     if run.grant.machine:

@@ -3,6 +3,7 @@
 from scheduler_core.classad import BudgetExceeded, ClassAd
 from scheduler_core.matching import rank
 from scheduler_core.matching.carving import Resources, requested
+from scheduler_core.policy.ec2_access import EC2
 from scheduler_core.policy.limits import limits_wanted
 from scheduler_core.scheduler import budget
 from scheduler_core.scheduler.cohorts import Cohort, Fit
@@ -10,6 +11,7 @@ from scheduler_core.scheduler.commands import LOCAL_BACKEND
 from scheduler_core.scheduler.machine import Machine
 from scheduler_core.scheduler.offers import Offer, Offers, resources_from
 from scheduler_core.scheduler.queue import backend_of
+from scheduler_core.scheduler.routes import route_limit, route_name
 from scheduler_core.scheduler.state import WORK_PER_TICK, State
 
 #: Behind a backlog of this many, the newest cohorts get a look too.
@@ -40,6 +42,10 @@ def review(state: State, offers: Offers, cohort: Cohort) -> None:
             cohort.request = _request(state, job, {name for m in machines for name in m.total})
             fits = tuple(fit for m in machines for fit in _fits(state, offers, job, m))
         else:
+            cohort.route = route_name(job, state.config)
+            cohort.limits = {**cohort.limits, **route_limit(cohort.route)}
+            if backend_of(job) == EC2:
+                cohort.limits = {**cohort.limits, EC2: max(1, cohort.limits.get(EC2, 0))}
             fits = (Fit("", _request(state, job, {"Cpus"})),)
     except budget.JobTooCostly as costly:
         hold_all(state, cohort, costly.attribute)

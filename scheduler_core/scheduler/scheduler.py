@@ -194,7 +194,7 @@ class Scheduler:
         state.probe_ads = {n: ad for n, ad in state.probe_ads.items() if n in config.probes}
         state.reported.clear()
         state.reservation = None
-        for purpose in ("negotiate", "sweep", "runs"):
+        for purpose in ("negotiate", "negotiate soon", "sweep", "runs"):
             state.timers.cancel(purpose, None)
         for run in list(state.runs.values()):
             if run.phase is Phase.PREPARING:

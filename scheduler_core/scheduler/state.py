@@ -21,7 +21,7 @@ from scheduler_core.scheduler.timers import Timers
 
 #: How many timers, reviews, matches or policy checks one Tick does of each.
 WORK_PER_TICK = 200
-#: ("machine", name), ("group", name) or ("application", name).
+#: ("machine", name), ("group", name), ("application", name) or ("route", name).
 Subject: TypeAlias = tuple[str, str]
 
 
@@ -135,8 +135,8 @@ class State:
             and machine.is_responsive(self.now.monotonic)
         )
 
-    def closed_to(self, account: Account) -> list[Subject]:
-        subjects = (("group", account.group), ("application", account.application))
+    def closed_to(self, account: Account, route: str = "") -> list[Subject]:
+        subjects = ("group", account.group), ("application", account.application), ("route", route)
         return [subject for subject in subjects if subject in self.closed]
 
     def show(self, job: QueuedJob) -> None:

@@ -5,6 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 from scheduler_core.policy.limits import limit_on
 from scheduler_core.scheduler.cohorts import Cohort, Fit
+from scheduler_core.scheduler.routes import most_in_flight, route_counted_by
 from scheduler_core.scheduler.state import State
 
 QUOTA, LIMIT, MACHINE = "quota", "concurrency", "machine"
@@ -45,6 +46,8 @@ class Supply:
 
     def capacity(self, stock: Stock) -> float:
         state = self._state
+        if stock.kind == LIMIT and (route := route_counted_by(stock.name)):
+            return most_in_flight(route, state.config)
         if stock.kind == LIMIT:
             return limit_on(stock.name, state.config.limits)
         if stock.kind == QUOTA:

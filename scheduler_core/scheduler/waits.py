@@ -4,9 +4,10 @@ from scheduler_core.model import JobStatus
 from scheduler_core.model.units import counted
 from scheduler_core.scheduler.cohorts import Cohort, Fit, Wait
 from scheduler_core.scheduler.opening import hours_of
-from scheduler_core.scheduler.queue import Phase, QueuedJob
+from scheduler_core.scheduler.queue import LiveRun, Phase, QueuedJob
+from scheduler_core.scheduler.routes import route_counted_by, why_route_is_full
 from scheduler_core.scheduler.state import State, Subject
-from scheduler_core.scheduler.supply import QUOTA, Stock, Supply
+from scheduler_core.scheduler.supply import LIMIT, QUOTA, Stock, Supply
 from scheduler_core.scheduler.waiting import pending_appointment
 
 
@@ -15,6 +16,8 @@ def wait_of(state: State, job: QueuedJob) -> Wait | None:
     if job.status is not JobStatus.IDLE:
         return None
     if job.run and job.run.phase is not Phase.PREPARING:
+        if not job.run.is_stopping:
+            return _remote(job.run)
         if problem := job.run.problem:
             return Wait("unconfirmed", f"Its last run may still be alive: {problem.rstrip('.')}.")
         return Wait("stopping", "Its last run is being stopped, and must be gone first.")
@@ -31,6 +34,13 @@ def wait_of(state: State, job: QueuedJob) -> Wait | None:
         reason = f"It is due at {state.clock_time(appointment.due)}{where}."
         return Wait("deferral", reason, appointment.due)
     return None
+
+
+def _remote(run: LiveRun) -> Wait:
+    if run.problem:
+        return Wait("unreachable", f"It is held up: {run.problem.rstrip('.')}.")
+    reason = run.waits_for or f"It is being handed to {run.job.ad.string('GridResource')}"
+    return Wait("remote", f"{reason.rstrip('.')}.")
 
 
 def refresh_waits(state: State) -> None:
@@ -66,7 +76,7 @@ def _obstacle(state: State, supply: Supply, cohort: Cohort) -> Wait | None:
     is_unhindered = not (state.closed or state.reservation or cohort.limits or cohort.account.group)
     if is_unhindered or not cohort.fits:
         return None
-    if closed := state.closed_to(cohort.account):
+    if closed := state.closed_to(cohort.account, cohort.route):
         return _closed(state, max(closed, key=lambda who: state.closed[who] or 0))
     machines = [("machine", fit.machine) for fit in cohort.fits if _may_serve(state, fit)]
     if machines and all(who in state.closed for who in machines):
@@ -79,6 +89,8 @@ def _obstacle(state: State, supply: Supply, cohort: Cohort) -> Wait | None:
     demands = [supply.demand(cohort, fit) for fit in fits]
     if demands and all(map(supply.barriers, demands)):
         stock = supply.barriers(demands[0])[0]
+        if stock.kind == LIMIT and (route := route_counted_by(stock.name)):
+            return Wait("route", why_route_is_full(route, state.config))
         return _used_up(supply, stock, demands[0][stock])
     with_room = [demand for demand in demands if not supply.shortages(demand)]
     if state.reservation and with_room and all(supply.is_kept_from(cohort, d) for d in with_room):

@@ -173,10 +173,19 @@ def test_a_reservation_ends_with_its_jobs_wait(pool):
     assert lab.status(small) is JobStatus.RUNNING
 
 
-def test_the_backstop_notices_what_time_alone_changes(pool):
-    lab = pool(machine(more="start = 'ClockMin >= 12 * 60 + 30'"))
-    job = lab.one()
-    lab.advance(1799)
+@pytest.mark.parametrize(
+    ("start", "requirements"),
+    [
+        ("ClockMin >= 12 * 60 + 7", "true"),
+        ("time() - QDate >= 420", "true"),
+        ("true", "CurrentTime - QDate >= 420"),
+        ("true", 'formatTime() != "" && TARGET.MyCurrentTime - QDate >= 420'),
+    ],
+)
+def test_the_backstop_notices_what_time_alone_changes(pool, start, requirements):
+    lab = pool(machine(more=f"start = '{start}'"))
+    job = lab.one(Requirements=parse(requirements))
+    lab.advance(419)
     assert lab.status(job) is JobStatus.IDLE
     lab.advance(6)
     assert lab.status(job) is JobStatus.RUNNING

@@ -1,0 +1,95 @@
+"""Runs as a submit description: one cluster, on hold, with each job tagged."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from scheduler_core.classad import BudgetExceeded, ClassAd, Expr, Storable, evaluate, to_expr
+from scheduler_core.policy.hand_off import POOL_TAG, RUN_TAG, UID_TAG, is_forwarded
+from scheduler_core.scheduler.commands import Run
+
+#: Submit commands and their values, ready to be written.
+Settings = Mapping[str, str]
+
+_ALWAYS = {
+    "universe": "vanilla",
+    "hold": "true",
+    "leave_in_queue": "JobStatus == 4",
+    # Otherwise a copy that never runs would empty the output files.
+    "skip_filechecks": "true",
+}
+# As commands, these let condor_submit add what the site's configuration asks for.
+_TEXT_COMMANDS = {
+    "initialdir": "Iwd",
+    "should_transfer_files": "ShouldTransferFiles",
+    "accounting_group": "AcctGroup",
+    "accounting_group_user": "AcctGroupUser",
+}
+_EXPR_COMMANDS = {
+    "requirements": "Requirements",
+    "transfer_executable": "TransferExecutable",
+    "nice_user": "NiceUser",
+}
+_NOT_COPIED = {"cmd", *map(str.lower, (*_TEXT_COMMANDS.values(), *_EXPR_COMMANDS.values()))}
+_MACRO_START = re.compile(r"(?<!\$)\$(?=\w*\()")
+_UNWRITABLE = re.compile(r"[\0\r\n]|\\\s*$|(?i:\$\(DOLLAR\))")
+
+
+def pool_token(run: Run) -> str:
+    return run.id.partition("-")[0]
+
+
+def settings_of(run: Run) -> Settings:
+    """Raises ValueError for a value that no submit file can hold."""
+    ad = run.ad
+    settings = {"executable": ad.string("ResolvedCmd") or ad.string("Cmd")}
+    settings |= {key: ad.string(name) for key, name in _TEXT_COMMANDS.items() if ad.string(name)}
+    settings |= {key: ad[name].old_text for key, name in _EXPR_COMMANDS.items() if name in ad}
+    settings |= {f"My.{name}": expr.old_text for name, expr in _attributes(run).pairs()}
+    for key, value in settings.items():
+        if found := _UNWRITABLE.search(value):
+            name = key.removeprefix("My.")
+            raise ValueError(f"its {name} has {found[0]!r}, which condor_submit cannot be given")
+    return {key: _MACRO_START.sub("$(DOLLAR)", value) for key, value in settings.items()}
+
+
+def _attributes(run: Run) -> ClassAd:
+    ad = run.ad
+    copied = {
+        name: _request(ad, expr) if name.lower().startswith("request") else expr
+        for name, expr in ad.pairs()
+        if is_forwarded(name) and name.lower() not in _NOT_COPIED
+    }
+    streams = {
+        f"Transfer{name}": ad.string(name, "/dev/null") != "/dev/null"
+        for name in ("In", "Out", "Err")
+    }
+    tags: dict[str, Storable] = {RUN_TAG: run.id, POOL_TAG: pool_token(run), UID_TAG: run.uid}
+    return ClassAd(streams).updated(copied).updated(tags)
+
+
+def _request(ad: ClassAd, expr: Expr) -> Expr:
+    """A request may grow with each try, and only our ad knows of the earlier ones."""
+    if expr.literal is not None or "target" in expr.text.lower():
+        return expr
+    try:
+        value = evaluate(expr, ad)
+    except BudgetExceeded:
+        return expr
+    return to_expr(value) if isinstance(value, int | float) else expr
+
+
+def shape_of(settings: Settings) -> object:
+    """Jobs of one shape can share a cluster."""
+    return settings["executable"], settings.get("accounting_group"), settings.keys()
+
+
+def description(jobs: Sequence[Settings]) -> str:
+    """HTCondor 24 allows one queue statement, so each job looks its own values up by $(Step)."""
+    lines = [f"{key} = {value}" for key, value in _ALWAYS.items()]
+    for number, (key, first) in enumerate(jobs[0].items()):
+        if all(job[key] == first for job in jobs):
+            lines.append(f"{key} = {first}")
+        else:
+            lines += [f"value{number}_{step} = {job[key]}" for step, job in enumerate(jobs)]
+            lines.append(f"{key} = $(value{number}_$(Step))")
+    return "\n".join([*lines, f"queue {len(jobs)}\n"])

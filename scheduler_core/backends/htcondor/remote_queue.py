@@ -1,0 +1,143 @@
+"""Our jobs in one schedd's queue. They are read as the daemon, and changed as their owners."""
+
+import grp
+import os
+import pwd
+import re
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+
+from scheduler_core.backends.as_user import credentials_of
+from scheduler_core.backends.htcondor.description import Settings, description
+from scheduler_core.backends.htcondor.remote_job import RECALLED, WATCHED, RemoteJob
+from scheduler_core.classad import Expr, to_text
+from scheduler_core.condor_cli.central_manager import schedd_ads
+from scheduler_core.condor_cli.id_constraints import id_constraints
+from scheduler_core.condor_cli.runner import Completed, LocalRunner, ToolError
+from scheduler_core.condor_cli.schedd import Key, Schedd
+from scheduler_core.condor_cli.tools import LONG, Denied, Tools, complaint, failure
+from scheduler_core.model import JobStatus
+from scheduler_core.policy.hand_off import POOL_TAG, Destination
+from scheduler_core.policy.hold_codes import HoldCode
+
+_SUBMITTED = re.compile(r"^(\d+)\.0 - \1\.(\d+)$", re.MULTILINE)
+_WARNING = re.compile(r"^warning:.*\n(?:\s.*\n)*", re.IGNORECASE | re.MULTILINE)
+_NO_ANSWER = re.compile(
+    r"Failed to connect|Can't find address|unknown host|CEDAR:|errno=(104|110)|\((104|110)\)"
+    r"|Failed to commit job submission into the queue\.\s*\Z|Failed to create (cluster|proc)\s*\Z",
+    re.IGNORECASE,
+)
+_FULL = re.compile(r"MAX_JOBS_\w+")
+_SHARED_VARIABLES = ("PATH", "CONDOR_CONFIG")
+
+
+class Full(Denied):
+    """The schedd takes no more jobs for now."""
+
+
+class RemoteQueue:
+    """Its calls raise ToolError."""
+
+    def __init__(self, destination: Destination, token: str) -> None:
+        self._destination = destination
+        self._is_ours = f"{POOL_TAG} =?= {to_text(token)}"
+        self._tools = Tools(LocalRunner(), destination.pool)
+        self._schedd: Schedd | None = None
+        #: The group that the owners' tools run with, if not their own.
+        self.unix_group = ""
+
+    def jobs(self) -> list[RemoteJob]:
+        try:
+            ads = self._found().jobs(None, Expr(self._is_ours), attributes=WATCHED)
+        except ToolError:
+            # A schedd that restarts may come back at another address.
+            self._schedd = None
+            raise
+        return [RemoteJob.of(ad) for ad in ads]
+
+    def departed(self, keys: Collection[Key]) -> list[RemoteJob]:
+        """From the history, which a schedd need not keep."""
+        with suppress(ToolError):
+            ads = self._found().history(keys, Expr(self._is_ours), len(keys)) if keys else []
+            return [RemoteJob.of(ad) for ad in ads]
+        return []
+
+    def submit(self, uid: int, jobs: Sequence[Settings]) -> list[Key]:
+        """All or none. Raises Denied if they are refused; after other errors they may be there."""
+        done = self._as(uid, "condor_submit", "-terse", "-", stdin=description(jobs))
+        match = _SUBMITTED.search(done.out)
+        if not done.status and match and int(match[2]) + 1 == len(jobs):
+            return [(int(match[1]), proc) for proc in range(len(jobs))]
+        done = Completed(done.status, done.out, _WARNING.sub("", done.err))
+        if limit := _FULL.search(done.err):
+            raise Full(f"it is at its {limit[0]}")
+        error = failure("condor_submit", done)
+        if isinstance(error, Denied) or done.status <= 0 or _NO_ANSWER.search(done.err):
+            raise error
+        raise Denied(complaint(done).replace("ERROR: ", ""))
+
+    def release(self, uid: int, keys: Collection[Key]) -> None:
+        """Only from the hold that they were submitted on."""
+        self._change(
+            uid, keys, f"HoldReasonCode =?= {HoldCode.SUBMITTED_ON_HOLD}", "condor_release"
+        )
+
+    def recall(self, uid: int, keys: Collection[Key]) -> None:
+        """Put those that are still idle on a hold that says so, even after a crash of ours."""
+        words = ("-reason", "taken back by condor-tui", "-subcode", str(RECALLED))
+        self._change(uid, keys, f"JobStatus == {JobStatus.IDLE}", "condor_hold", *words)
+
+    def stop(self, uid: int, keys: Collection[Key]) -> None:
+        """One that has just completed stays, for its result to be read."""
+        words = ("-reason", "stopped by condor-tui")
+        self._change(uid, keys, f"JobStatus != {JobStatus.COMPLETED}", "condor_rm", *words)
+
+    def remove(self, uid: int, keys: Collection[Key]) -> None:
+        self._change(uid, keys, "true", "condor_rm", "-reason", "cleared away by condor-tui")
+
+    def close(self) -> None:
+        self._tools.runner.close()
+
+    def _change(self, uid: int, keys: Collection[Key], only: str, tool: str, *words: str) -> None:
+        """The schedd tests and acts in one step. The next listing shows what came of it."""
+        for ids in id_constraints(keys):
+            choice = f"{ids} && {self._is_ours} && {only}"
+            done = self._as(uid, tool, "-long", *words, "-constraint", choice)
+            if "ActionResult" not in done.out:
+                raise failure(tool, done)
+
+    def _as(self, uid: int, tool: str, *words: str, stdin: str = "") -> Completed:
+        tools = Tools(self._runner_as(uid), self._destination.pool)
+        target = self._found().target("-addr")
+        return tools.attempt(tool, *target, *words, seconds=LONG, stdin=stdin)
+
+    def _runner_as(self, uid: int) -> LocalRunner:
+        try:
+            options = credentials_of(uid)
+            if options:
+                account = pwd.getpwuid(uid)
+                shared = {
+                    name: os.environ[name] for name in _SHARED_VARIABLES if name in os.environ
+                }
+                options["env"] = {**shared, "HOME": account.pw_dir, "USER": account.pw_name}
+            if options and self.unix_group:
+                # As the primary group, since the owner cannot then trace the process.
+                options["group"] = grp.getgrnam(self.unix_group).gr_gid
+        except PermissionError as error:
+            raise Denied(error.strerror) from None
+        except KeyError:
+            raise ToolError(f"its route's unix_group, {self.unix_group}, does not exist") from None
+        return LocalRunner(cwd="/", **options)
+
+    def _found(self) -> Schedd:
+        if self._schedd is None:
+            try:
+                ads = {ad.string("Name").lower(): ad for ad in schedd_ads(self._tools)}
+            except ToolError as error:
+                raise ToolError(f"the collector must say where it is, but {error}") from None
+            ad = ads.get(self._destination.schedd.lower())
+            if ad is None:
+                others = f", only {', '.join(sorted(ads)[:5])}" if ads else ""
+                raise ToolError(f"the collector lists no schedd of that name{others}")
+            self._schedd = Schedd(self._tools, ad.string("Name"), ad.string("MyAddress"))
+        return self._schedd

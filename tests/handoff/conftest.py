@@ -1,0 +1,85 @@
+"""Our daemon, in shared mode, in front of real HTCondor daemons."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from scheduler_core.model import JobId
+from tests.support.embedded import start_daemon
+from tests.support.waiting import wait_until
+
+__all__ = ["start_daemon"]
+
+# The dry run does the imports, since the account may be unable to read this Python.
+SUBMIT_AS = """
+import pathlib, pwd, sys
+from scheduler_core.backends.local.accounts import become
+from scheduler_core.pools.embedded import EmbeddedPool
+pool, file = EmbeddedPool(sys.argv[2]), pathlib.Path(sys.argv[3])
+pool.submit(file, dry_run=True)
+become(pwd.getpwnam(sys.argv[1]).pw_uid)
+print(pool.submit(file).jobs[0].id.cluster)
+"""
+
+
+class FrontDoor:
+    def __init__(self, condor, start, folder, route="", more=""):
+        self.condor = condor
+        self.collector = condor.run("condor_config_val", "COLLECTOR_HOST").strip()
+        self.grid = f"universe = grid\ngrid_resource = condor localhost {self.collector}\n"
+        self.daemon = start(self.config(route, more), folder=folder)
+        self.daemon.work.chmod(0o777)
+        self.pool, self.work = self.daemon.pool, self.daemon.work
+
+    def config(self, route="", more=""):
+        return (
+            f'[pool]\nshared = true\n[[route]]\nname = "main"\nschedd = "localhost"\n'
+            f'pool = "{self.collector}"\nwhen = "true"\n{route}\n{more}\n'
+        )
+
+    def submit(self, script, settings="", jobs=1, user="alice"):
+        """Gives the first job's id."""
+        file = self.daemon.submit_file(script, settings, jobs)
+        command = [sys.executable, "-c", SUBMIT_AS, user, self.daemon.state, file]
+        done = subprocess.run(command, cwd=self.work, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return JobId(int(done.stdout), 0)
+
+    def everything(self):
+        return [*self.pool.jobs().jobs, *self.pool.history().jobs]
+
+    def until_there(self, job, status="IDLE"):
+        """The remote job's id, once our ad says that it has this status."""
+
+        def reached():
+            ad = self.daemon.job(job).ad
+            return ad.string("GridJobStatus") == status and ad.string("GridJobId").split()[-1]
+
+        return wait_until(reached, f"job {job} to be {status} in HTCondor")
+
+    def until_cleared(self):
+        wait_until(lambda: not self.condor.queue(), "HTCondor's queue to empty")
+
+
+@pytest.fixture
+def open_folder():
+    """Other users cannot enter pytest's own."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as name:
+        os.chmod(name, 0o755)
+        yield Path(name)
+
+
+@pytest.fixture
+def open_door(open_folder, start_daemon):
+    return lambda condor, route="", more="": FrontDoor(
+        condor, start_daemon, open_folder, route, more
+    )
+
+
+@pytest.fixture
+def door(condor, open_door):
+    return open_door(condor)
