@@ -46,7 +46,7 @@ def obstacles(survey: Survey, job: Job) -> list[Obstacle]:
             gist=said[:1].lower() + said[1:] if said[1:2].islower() else said,
         )
         return [(Verdict.SCHEDULED if is_timed else Verdict.WAITING, cause)]
-    if "WorkerPid" in survey.slot_names.values():
+    if survey.slots and "WorkerPid" in survey.slots[0].ad:
         return []
     checks = (_concurrency, _quota, _ceiling, _schedd_cap, _negotiators_word)
     found = [obstacle for check in checks for obstacle in check(survey, job)]

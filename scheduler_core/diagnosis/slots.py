@@ -9,6 +9,7 @@ from scheduler_core.diagnosis.blame import Case
 from scheduler_core.diagnosis.findings import Cause, Evidence, Verdict
 from scheduler_core.diagnosis.groups import idle_groups
 from scheduler_core.diagnosis.idle import not_yet
+from scheduler_core.diagnosis.limits import obstacles
 from scheduler_core.diagnosis.owner_state import owner_cause, stuck_children
 from scheduler_core.diagnosis.room import shortage
 from scheduler_core.diagnosis.scene import Scene
@@ -38,6 +39,8 @@ def why_slot_is_so(survey: Survey, slot: Slot, matching: list[Job]) -> Answer:
         return Verdict.WAITING, [_draining(survey, slot)]
     if slot.is_claimed:
         return _claimed(survey, slot)
+    if slot.ad.value("IsOpen") is False:
+        return Verdict.SCHEDULED, [_closed(survey, slot)]
     parent = survey.snapshot.slot_by_name.get(slot.parent_name or "", slot)
     if stuck_children(survey, parent) and (slot is parent or slot.state == "Owner"):
         return Verdict.NEVER, [owner_cause(survey, parent)]
@@ -80,6 +83,14 @@ def _draining(survey: Survey, slot: Slot) -> Cause:
         gist=f"it takes no new job: {machine.name} {state}",
         attributes=("Draining", "State"),
     )
+
+
+def _closed(survey: Survey, slot: Slot) -> Cause:
+    """The embedded scheduler keeps opening hours outside START."""
+    opens = slot.ad.number("OpensAt")
+    when = f"; it opens in {span(opens - survey.now)}" if opens and opens > survey.now else ""
+    gist = f"it takes jobs only in its opening hours, {slot.ad.string('OpeningHours')}{when}"
+    return Cause(rule="hours", gist=gist, attributes=("OpeningHours", "IsOpen"))
 
 
 def _claimed(survey: Survey, slot: Slot) -> Answer:
@@ -137,6 +148,12 @@ def stranded(survey: Survey, slot: Slot) -> Iterator[Cause]:
 def _uptake(survey: Survey, slot: Slot, matching: list[Job]) -> Answer:
     """Whether idle jobs can use the slot, and if not, what keeps most of them off."""
     evidence = Evidence(expr=REQUIREMENTS, side=Side.SLOT, slot=slot.name)
+    if matching and all(_is_held_back(survey, job) for job in matching):
+        gist = (
+            f"it is free, but what matches it, such as job {matching[0].id}, is not yet due or is "
+            "held back by a limit"
+        )
+        return Verdict.WAITING, [Cause(rule="held-back", gist=gist, evidence=evidence)]
     if matching:
         gist = (
             f"it is free, and {counted(len(matching), 'idle job')} "
@@ -168,6 +185,10 @@ def _uptake(survey: Survey, slot: Slot, matching: list[Job]) -> Answer:
     order = sorted(counts, key=lambda key: (examples[key][0] is Verdict.NEVER, -counts[key]))
     causes = [_for_many(*examples[key][1:], counts[key], total) for key in order[:4]]
     return examples[order[0]][0], causes
+
+
+def _is_held_back(survey: Survey, job: Job) -> bool:
+    return bool(deferral.upcoming(survey, job) or obstacles(survey, job))
 
 
 def _for_many(cause: Cause, example: Job, count: int, total: int) -> Cause:
