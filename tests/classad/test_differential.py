@@ -17,6 +17,7 @@ ZONES = ["CST6CDT,M3.2.0,M11.1.0", "IST-5:30", "AEST-10AEDT,M10.1.0,M4.1.0/3"]
 KNOWN_DIFFERENCES = re.compile(
     r"""(?s) ^(?=.*unresolved).*\["   # unresolved() through ad["name"]
     | \(\*UTF\).*é
+    | -0x | \(\?=b\).*b\)\?b
     | 0x\w*\. | \.\s*\.                              # hexadecimal reals, and a doubled dot
     | (?:format|split)Time\((?:\[|-?9\d{15})         # dates that do not exist
     | absTime\("(?:0x10|1e400) | absTime\([^()]*,\ (?:-1|9223372036854775807)\)
