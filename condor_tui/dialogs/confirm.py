@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import BindingType
+from textual.containers import VerticalScroll
 
 from condor_tui.background import Lane, on_loop
 from condor_tui.dialogs.dialog import Dialog
@@ -20,6 +21,8 @@ from condor_tui.widgets.paint import Prose, content
 from condor_tui.widgets.table import Table
 from scheduler_core.model import Outcome, Result
 from scheduler_core.pools import PoolInfo
+
+_LINES_OF_FRAME = 7
 
 
 @dataclass(frozen=True)
@@ -60,10 +63,11 @@ class Confirm(Dialog[bool]):
         self._has_acted = False
         self._lane = Lane(self)
         self._lines = Prose()
+        self._scroller = VerticalScroll(self._lines, can_focus=False)
         self._table = Table(fits_rows=True)
 
     def compose_body(self) -> ComposeResult:
-        yield self._lines
+        yield self._scroller
         yield self._table
 
     def on_mount(self) -> None:
@@ -89,6 +93,12 @@ class Confirm(Dialog[bool]):
         self._table.display = bool(sheet and sheet.rows)
         self.set_focus(self._table if self._table.display else None)
         self.refresh_bindings()
+        self.call_after_refresh(self.on_resize)
+
+    def on_resize(self) -> None:
+        """The list gets what the text leaves, so that the keys always stay on screen."""
+        spare = self.size.height - self._scroller.size.height - _LINES_OF_FRAME
+        self._table.styles.max_height = max(2, spare)
 
     def _choices(self) -> Line:
         if len(self._ways) == 1:

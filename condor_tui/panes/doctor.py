@@ -22,6 +22,7 @@ from scheduler_core.model import Job, JobId
 
 _LEAST_SECONDS_BETWEEN_ROUNDS = 5
 _REST_PER_SECOND_OF_WORK = 20
+_REST_WHILE_SHOWN = 4
 
 
 class DoctorPane(ListPane, JobKeys):
@@ -33,7 +34,8 @@ class DoctorPane(ListPane, JobKeys):
         self.folds = Folds(open_by_default=False)
         self._rows: list[Row[Finding]] = []
         self._empty = "Examining the pool…"
-        self._next_round_at = 0.0
+        #: When the last round ended, and how long it took; None during a round.
+        self._last_round: tuple[float, float] | None = (float("-inf"), 0)
         self._round_lane = Lane(self)
         self._detail = Prose(classes="detail")
 
@@ -62,17 +64,24 @@ class DoctorPane(ListPane, JobKeys):
         return self.chosen
 
     def notice_change(self) -> None:
-        self._next_round_at = min(self._next_round_at, time.monotonic() + 1)
+        if self._last_round:
+            self._last_round = self._last_round[0], 0
+
+    def _is_due(self) -> bool:
+        if self._last_round is None:
+            return False
+        ended, took = self._last_round
+        rest = took * (_REST_WHILE_SHOWN if self.display else _REST_PER_SECOND_OF_WORK)
+        return time.monotonic() - ended >= max(_LEAST_SECONDS_BETWEEN_ROUNDS, rest)
 
     def notice_reading(self, reading: Reading) -> None:
         began = time.monotonic()
-        if began < self._next_round_at or reading.is_loading:
+        if reading.is_loading or not self._is_due():
             return
-        self._next_round_at = float("inf")
+        self._last_round = None
 
         def use(rows: list[Row[Finding]], empty: str, *, is_certain: bool) -> None:
-            rest = (time.monotonic() - began) * _REST_PER_SECOND_OF_WORK
-            self._next_round_at = time.monotonic() + max(_LEAST_SECONDS_BETWEEN_ROUNDS, rest)
+            self._last_round = time.monotonic(), time.monotonic() - began
             self._rows, self._empty = rows, empty
             count = problem_count([row.item for row in rows])
             self.host.show_problem_count(count if count or is_certain else None)

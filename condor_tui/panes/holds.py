@@ -7,6 +7,7 @@ from condor_tui.panes.pane import Host
 from condor_tui.views.holds import BY_SIZE, HoldSheets
 from condor_tui.views.sheet import Folds, Sheet
 from condor_tui.widgets.browser import Request
+from scheduler_core.model import Job, JobStatus
 
 
 class HoldsPane(JobListPane):
@@ -17,6 +18,9 @@ class HoldsPane(JobListPane):
         super().__init__(host)
         self.folds = Folds(open_by_default=False)
         self._sheets = HoldSheets()
+
+    def lists(self, job: Job) -> bool:
+        return job.status is JobStatus.HELD
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action not in ("hold", "vacate") and super().check_action(action, parameters)

@@ -39,6 +39,10 @@ class JobListPane(ListPane, JobKeys):
         super().after_acting()
         self._next_query_at = 0
 
+    def lists(self, job: Job) -> bool:
+        """Whether it belongs in this pane. One that stops doing so loses its mark."""
+        return True
+
     def rows_in(self, reading: Reading) -> object:
         return reading.snapshot.jobs
 
@@ -50,7 +54,10 @@ class JobListPane(ListPane, JobKeys):
     def show_sheet(self, sheet: Sheet) -> None:
         if self.table.marks and self.reading:
             snapshot = self.reading.snapshot
-            gone = self.table.marks.difference(snapshot.job_by_id)
+            jobs = snapshot.job_by_id
+            gone = {
+                each for each in self.table.marks if each not in jobs or not self.lists(jobs[each])
+            }
             self.table.marks -= gone.difference(factory.id for factory in snapshot.factories)
         super().show_sheet(sheet)
 

@@ -7,6 +7,7 @@ from condor_tui.views.leases import WORST_FIRST, lease_sheet
 from condor_tui.views.reading import Reading, Subject
 from condor_tui.views.sheet import Sheet
 from condor_tui.widgets.browser import Request
+from scheduler_core.model import Job
 
 
 class LeasesPane(JobListPane):
@@ -20,6 +21,9 @@ class LeasesPane(JobListPane):
     def rows_in(self, reading: Reading) -> object:
         """Time alone changes a lease, so every snapshot counts."""
         return reading.snapshot
+
+    def lists(self, job: Job) -> bool:
+        return job.status.is_on_a_slot
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action not in ("release", "fold_all") and super().check_action(action, parameters)

@@ -26,7 +26,7 @@ class SlotsPane(ListPane):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("m", "jobs", "go to the machine's jobs", "machine.jobs", bar="its jobs"),
         key("D", "drain", "drain the machine", "machine.drain", bar="drain"),
-        key("C", "cancel_drain", "cancel its drain", "machine.cancel-drain", bar="cancel drain"),
+        key("U", "cancel_drain", "cancel its drain", "machine.cancel-drain", bar="undrain"),
     ]
     NEEDS: ClassVar[dict[str, Ability]] = {"drain": Ability.DRAIN, "cancel_drain": Ability.DRAIN}
     FILTER_HINT = "words, or a constraint such as Cpus > 0"

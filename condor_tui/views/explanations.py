@@ -1,14 +1,17 @@
 """A diagnosis as lines of text, and as a question for the debugger."""
 
+from dataclasses import replace
+
 from condor_tui.views.analyst import Explanation
 from condor_tui.views.question import Override, Question
 from condor_tui.views.styled import Line, Span
 from condor_tui.views.syntax import coloured, editable
 from scheduler_core.classad import tree
-from scheduler_core.diagnosis.findings import Cause, Fix, Verdict
+from scheduler_core.diagnosis.findings import Fix, Verdict
+from scheduler_core.diagnosis.held import as_it_was
 from scheduler_core.diagnosis.wording import listed
 from scheduler_core.matching import Side
-from scheduler_core.model import Job, JobStatus, Slot
+from scheduler_core.model import Job, JobStatus
 from scheduler_core.model.units import counted
 
 _VERDICT_ROLES = {
@@ -73,15 +76,12 @@ def cause_lines(explanation: Explanation, fix_key: str = "", *, in_full: bool) -
     return lines
 
 
-def _as_when_held(whole: Job | Slot, cause: Cause) -> tuple[Override, ...]:
-    """A policy that fired on a running job is often false for a held one."""
-    before = whole.ad.get("LastJobStatus")
-    reads_status = "jobstatus" in map(str.lower, cause.attributes) or (
-        cause.evidence is not None and "jobstatus" in cause.evidence.expr.text.lower()
-    )
-    if cause.rule.startswith("policy") and reads_status and before is not None:
-        return (Override(Side.JOB, "JobStatus", before),)
-    return ()
+def _as_when_held(question: Question, job: Job) -> Question:
+    """A policy that fired on a running job is often false for a held one, or at a later time."""
+    ad, context = as_it_was(job)
+    changed = [name for name, expr in ad.pairs() if job.ad.get(name) != expr]
+    overrides = tuple(Override(Side.JOB, name, ad[name]) for name in changed)
+    return replace(question, overrides=overrides, at=context.now)
 
 
 def proof_question(explanation: Explanation) -> Question:
@@ -100,13 +100,16 @@ def proof_question(explanation: Explanation) -> Question:
         stands_alone = whole.status is JobStatus.HELD and evidence.side is Side.JOB
     else:
         stands_alone = whole.state == "Owner"
-    return Question(
+    question = Question(
         side=evidence.side,
         job=usual.job,
         slot=evidence.slot or usual.slot,
         attribute=attribute,
         text=None if attribute else editable(evidence.expr),
-        overrides=_as_when_held(whole, cause),
         wants_partner=not stands_alone,
         is_about_slot=usual.is_about_slot,
+    )
+    is_fired_policy = cause.rule.startswith("policy")
+    return (
+        _as_when_held(question, whole) if is_fired_policy and isinstance(whole, Job) else question
     )

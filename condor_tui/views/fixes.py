@@ -88,15 +88,15 @@ def _preview(pool: Pool, plans: Sequence[FixPlan], left: Sequence[Result]) -> Pr
     else:
         lines = ["Each job gets the fix that was worked out for it."]
 
+    warnings = [[(f"! {note}", "warning")] for note in sorted(notes)]
+
     def act(progress: Progress) -> list[Result]:
         results = (result for plan in plans for result in apply_fix(pool, plan, progress))
         return [result for result in results if result.subject in fixes]
 
     return Preview(
         question=f"Fix {counted(len(jobs), 'job')}?" if jobs else "Nothing to fix",
-        lines=[*lines, owner_counts(jobs), *([(f"! {note}", "warning")] for note in sorted(notes))]
-        if jobs
-        else [],
+        lines=[owner_counts(jobs), *warnings, *lines] if jobs else [],
         sheet=_sheet(jobs, fixes, skipped),
         act=act if jobs else None,
     )

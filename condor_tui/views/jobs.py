@@ -1,5 +1,6 @@
 """Jobs as rows, with what sorting, grouping and searching need read once."""
 
+import sys
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -30,7 +31,10 @@ _LOOKS = {
 class JobRow(Row[Job]):
     status: JobStatus = JobStatus.UNKNOWN
     owner: str = ""
+    #: Equal for the jobs of one batch. A string, since those remember their hashes.
     batch: str = ""
+    #: Equal for jobs that ask for the same CPUs and memory.
+    request: str = ""
     dagman: JobId | None = None
     #: What a text filter searches, in lower case.
     text: str = ""
@@ -43,7 +47,9 @@ class JobRow(Row[Job]):
             detail = f"{slot} {machine_word(slot.partition('@')[2] or slot)}"
         node = ad.string("DAGNodeName") if (dagman := job.dagman) else ""
         text = f"{job.id} {owner} {status.label} {batch} {node} {job.command} {detail}".lower()
-        return cls(job.id, job, (), (job.id,), status, owner, batch, dagman, text)
+        key = sys.intern(f"{job.id.schedd}\0{owner}\0{batch}\0{'' if batch else job.id.cluster}")
+        request = sys.intern(f"{ad.lookup('requestcpus')}\0{ad.lookup('requestmemory')}")
+        return cls(job.id, job, (), (job.id,), status, owner, key, request, dagman, text)
 
 
 class JobRows:

@@ -1,6 +1,6 @@
 """The queue: by batch or flat, with a DAG's nodes under their DAGMan job."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
@@ -35,6 +35,7 @@ class Batch:
     ids: str
     counts: Counter[JobStatus]
     unmade: int
+    has_one_request: bool
 
     @property
     def schedds(self) -> list[str]:
@@ -63,7 +64,11 @@ def queue_columns(now: float, stale: Collection[str]) -> list[Column]:
     def plain(
         shared: columns.Column[Job], expendable: int, key: Callable[[Job], Any], widest: int = 24
     ) -> Column:
-        cell = by_kind({Job: shared.text})
+        def of_batch(batch: Batch, now: float) -> str:
+            is_common = batch.has_one_request and shared in (columns.CPUS, columns.MEMORY)
+            return shared.text(batch.first, now) if is_common else ""
+
+        cell = by_kind({Job: shared.text, Batch: of_batch})
         return Column(shared.title, cell, widest, None, shared.is_number, expendable, key)
 
     ids: Cells = {
@@ -97,7 +102,7 @@ def queue_columns(now: float, stale: Collection[str]) -> list[Column]:
             2,
             lambda job: -job.ad.integer("EnteredCurrentStatus"),
         ),
-        Column("BATCH", by_kind(names), 32, 10, expendable=1, sort_key=columns.batch_name),
+        Column("BATCH", by_kind(names), 32, 16, expendable=1, sort_key=columns.batch_name),
         plain(columns.CPUS, 4, _request("Cpus")),
         plain(columns.MEMORY, 3, _request("Memory")),
         plain(columns.PRIORITY, 8, lambda job: job.ad.integer("JobPrio")),
@@ -124,18 +129,24 @@ class QueueSheets:
 
     def __init__(self) -> None:
         self._job_rows = JobRows()
-        self._sorted: tuple[Sequence[JobRow], Order, Sequence[Any]] = ((), BY_ID, ())
+        self._sorted: dict[str, Sequence[Any]] = {BY_ID.title: ()}
+
+    def _in_order(
+        self, rows: Sequence[JobRow], shown: Sequence[Column], order: Order
+    ) -> Sequence[JobRow]:
+        if self._sorted[BY_ID.title] is not rows:
+            self._sorted = {BY_ID.title: rows}
+        if order.title not in self._sorted:
+            self._sorted[order.title] = sorted_rows(rows, shown, Order(order.title))
+        ascending = self._sorted[order.title]
+        return ascending[::-1] if order.is_descending else ascending
 
     def make(self, reading: Reading, view: QueueView) -> Sheet:
         snapshot = reading.snapshot
         shown_columns = queue_columns(snapshot.now, reading.stale_schedds)
         every = self._job_rows.of(snapshot.jobs)
-        if self._sorted[0] is not every or self._sorted[1] != view.order:
-            in_order = (
-                every if view.order == BY_ID else sorted_rows(every, shown_columns, view.order)
-            )
-            self._sorted = every, view.order, in_order
-        rows = view.filter.keep(self._sorted[2], attrgetter("text"))
+        in_order = self._in_order(every, shown_columns, view.order)
+        rows = view.filter.keep(in_order, attrgetter("text"))
         if view.matching is not None:
             rows = [row for row in rows if row.id in view.matching]
         checkpoint()
@@ -164,7 +175,7 @@ def _row(factory: Factory) -> Row[Factory]:
 
 def _with_dags(rows: Sequence[JobRow]) -> Sequence[Row[Job]]:
     nodes: dict[JobId, list[JobRow]] = {}
-    for row in rows:
+    for row in filter(attrgetter("dagman"), rows):
         # A DAGMan job is always older than its nodes, so no cycle can hide jobs.
         if row.dagman and row.dagman < row.item.id:
             nodes.setdefault(row.dagman, []).append(row)
@@ -182,18 +193,13 @@ def _with_dags(rows: Sequence[JobRow]) -> Sequence[Row[Job]]:
 
 
 def _batched(rows: Sequence[Row[Job]], factories: Sequence[Factory]) -> list[Row[Any]]:
-    groups: dict[Hashable, list[Any]] = {}
+    groups: dict[Hashable, list[Any]] = defaultdict(list)
     for row in rows:
-        job_id = row.item.id
-        if isinstance(row, JobRow):
-            key: Hashable = ("batch", job_id.schedd, row.owner, row.batch or job_id.cluster)
-        else:
-            key = job_id
-        groups.setdefault(key, []).append(row)
+        groups[row.batch if isinstance(row, JobRow) else row.id].append(row)
     waiting = {factory.id: factory for factory in factories}
     roots = []
     for key, jobs in groups.items():
-        clusters = {row.id[0] for row in jobs}
+        clusters = {row.id.cluster for row in jobs}
         ids = (JobId(cluster, -1, jobs[0].id.schedd) for cluster in clusters if waiting)
         own = [waiting.pop(each) for each in ids if each in waiting]
         is_alone = len(jobs) == 1 and not own
@@ -212,6 +218,7 @@ def _batch_row(
     first = next(row.item for row in jobs if row.status is telling)
     ids = str(JobId(min(clusters), -1, first.id.schedd))
     ids += ".*" if len(clusters) == 1 else f"…{max(clusters)}"
-    batch = Batch(first, ids, counts, sum(factory.unmade for factory in factories))
+    has_one_request = len(set(map(attrgetter("request"), jobs))) == 1
+    batch = Batch(first, ids, counts, sum(factory.unmade for factory in factories), has_one_request)
     children: list[Row[Any]] = [*jobs, *map(_row, factories)]
     return Row(key, batch, children, list(map(attrgetter("id"), children)))

@@ -1,12 +1,15 @@
 """What a table shows: rows with stable ids, and columns that format a row when it is seen."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from condor_tui.views.styled import Line
 
 Item = TypeVar("Item")
+_NEARBY = 1000
 
 
 @dataclass(slots=True, eq=False)
@@ -72,13 +75,18 @@ class Sheet:
         self.rows: list[Row[Any]] = []
         self._guides: list[str] = []
         self._parents: list[int | None] = []
-        self._positions: dict[Hashable, int] = {}
+        self._folded: list[int] = []
         self._has_tree = False
         self._lay_out(self.roots, None, "")
-        self._positions.update({row.id: index for index, row in enumerate(self.rows)})
+        self._ids = [row.id for row in self.rows]
 
     def _lay_out(self, rows: Sequence[Row[Any]], parent: int | None, indent: str) -> None:
         middle, last = ("", "") if parent is None else (indent + "├ ", indent + "└ ")
+        if rows and not any(map(attrgetter("children"), rows)):
+            self.rows += rows
+            self._guides += [middle] * (len(rows) - 1) + [last]
+            self._parents += [parent] * len(rows)
+            return
         for row in rows:
             self.rows.append(row)
             self._guides.append(last if row is rows[-1] else middle)
@@ -87,19 +95,30 @@ class Sheet:
                 continue
             self._has_tree, index = True, len(self.rows) - 1
             if not self.folds.is_open(row.id):
-                self._positions.update(dict.fromkeys(row.members, index))
+                self._folded.append(index)
             elif parent is None:
                 self._lay_out(row.children, index, "")
             else:
                 self._lay_out(row.children, index, indent + ("  " if row is rows[-1] else "│ "))
 
     @property
+    def shape(self) -> object:
+        """Equal for sheets whose columns should keep their widths."""
+        return [column.title for column in self.columns], self.folds.open_by_default
+
+    @property
     def members(self) -> list[Any]:
         return [member for row in self.rows for member in row.members]
 
-    def position(self, row_id: Hashable) -> int | None:
-        """The line of this row, or of the folded one that holds it."""
-        return self._positions.get(row_id)
+    def position(self, row_id: Hashable, near: int = 0) -> int | None:
+        """The line of this row, or of the folded one that holds it.
+
+        A refresh seldom moves a row far, so a search from `near` costs less than an index would.
+        """
+        for start in (max(0, near - _NEARBY), 0):
+            with suppress(ValueError):
+                return self._ids.index(row_id, start)
+        return next((index for index in self._folded if row_id in self.rows[index].members), None)
 
     def parent(self, index: int) -> int | None:
         return self._parents[index]
@@ -122,14 +141,14 @@ def sorted_rows(
     return sorted(rows, key=lambda row: key(row.item), reverse=order.is_descending)
 
 
-def fit_widths(sheet: Sheet, needed: Sequence[int], room: int) -> dict[int, int]:
-    """The width of each column that there is room for, by its index. One space follows each."""
+def fit_widths(sheet: Sheet, needed: Sequence[int], room: int, gap: int = 1) -> dict[int, int]:
+    """The width of each column that there is room for, by its index."""
     columns, sorted_by = sheet.columns, sheet.order and sheet.order.title
     wanted = {i: min(needed[i], column.widest) for i, column in enumerate(columns) if needed[i]}
     widths = {i: min(width, columns[i].narrowest or width) for i, width in wanted.items()}
 
     def spare() -> int:
-        return room - sum(widths.values()) - len(widths)
+        return room - 1 - sum(widths.values()) - gap * (len(widths) - 1)
 
     for i in sorted(widths, key=lambda i: -columns[i].expendable):
         if spare() < 0 and columns[i].expendable and columns[i].title != sorted_by:

@@ -7,7 +7,7 @@ from typing import TypeAlias
 Span: TypeAlias = tuple[str, str]
 Line: TypeAlias = str | Sequence[Span]
 
-_LEVELS = "▁▂▃▄▅▆▇█"
+_LEVELS = "▁▂▃▄▅▆"
 
 
 def spans(line: Line, role: str = "") -> list[Span]:
@@ -39,6 +39,7 @@ def bar(part: float, whole: float, width: int, role: str = "accent") -> list[Spa
 
 def sparkline(values: Sequence[int]) -> str:
     """Empty while there is no trend to show."""
-    if len(set(values)) < 2:
+    if len(values) < 3 or min(values) == max(values):
         return ""
-    return "".join(_LEVELS[value * (len(_LEVELS) - 1) // max(values)] for value in values)
+    low, step = min(values), (max(values) - min(values)) / (len(_LEVELS) - 1)
+    return "".join(_LEVELS[round((value - low) / step)] for value in values)

@@ -17,6 +17,7 @@ from condor_tui.widgets.editor import LineEditor
 from condor_tui.widgets.keys import key
 from condor_tui.widgets.paint import Prose
 from condor_tui.widgets.table import Table
+from scheduler_core.model import Job, Slot
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,7 @@ class Browser(Vertical):
         if self.is_typing:
             self.screen.set_focus(self.table)
             self._filter_bar.display = bool(self._editor.text)
-        elif row and row.children and row.id not in row.members[:1]:
+        elif row and row.children and not isinstance(row.item, Job | Slot):
             self._fold(row.id, is_open=not self.folds.is_open(row.id))
         else:
             return False
@@ -150,7 +151,8 @@ class Browser(Vertical):
         self.rebuild()
 
     def action_fold_all(self) -> None:
-        self.folds = Folds(not self.folds.open_by_default)
+        is_any_open = len(self.table.sheet.rows) > len(self.table.sheet.roots)
+        self.folds = Folds(open_by_default=not is_any_open)
         self.rebuild()
 
     def on_table_fold_wanted(self, event: Table.FoldWanted) -> None:

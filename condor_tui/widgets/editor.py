@@ -12,6 +12,9 @@ from condor_tui.views.styled import Span
 from condor_tui.views.syntax import coloured
 from condor_tui.widgets.paint import rich_style
 
+# The editor handles every span of a wrapped line again for each row that it draws.
+_LONGEST_COLOURED = 3000
+
 
 class LineEditor(TextArea):
     """One line that wraps. Whoever shows it binds Enter."""
@@ -52,7 +55,7 @@ class LineEditor(TextArea):
 
 class ExpressionEditor(LineEditor):
     def spans(self, line: str) -> tuple[Span, ...]:
-        return coloured(line)
+        return coloured(line) if len(line) <= _LONGEST_COLOURED else super().spans(line)
 
     @property
     def before_cursor(self) -> str:

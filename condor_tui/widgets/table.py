@@ -19,6 +19,7 @@ from condor_tui.widgets.keys import key
 from condor_tui.widgets.paint import clipped, rich_style, width_of
 
 _GUTTER = 2
+_LEAST_ROOMY_WIDTH = 100
 _WHEEL_LINES = 3
 _MOST_CACHED_LINES = 500
 
@@ -91,11 +92,12 @@ class Table(Widget, can_focus=True):
     def show(self, sheet: Sheet, *, go_to: Hashable | None = None, afresh: bool = False) -> None:
         """`afresh` is for rows that have nothing to do with the last ones."""
         before, line = self.row, self.cursor - self._top
-        if afresh or [c.title for c in sheet.columns] != [c.title for c in self.sheet.columns]:
+        if afresh or sheet.shape != self.sheet.shape:
             self._needed = [0] * len(sheet.columns)
         self.sheet = sheet
         wanted = [go_to] if afresh or before is None else [go_to, before.id, *before.members[:1]]
-        found = (index for index in map(sheet.position, wanted) if index is not None)
+        places = (sheet.position(each, self.cursor) for each in wanted if each is not None)
+        found = (index for index in places if index is not None)
         self.cursor = next(found, 0 if afresh else max(0, min(self.cursor, len(sheet.rows) - 1)))
         self._top = 0 if afresh else self.cursor - line
         self._cells.clear()
@@ -214,9 +216,9 @@ class Table(Widget, can_focus=True):
             for width, title in zip(self._needed, self._titles(), strict=True)
         ]
         room = self.size.width - _GUTTER
-        airy = fit_widths(self.sheet, needed, room - len(list(filter(None, needed))))
-        tight = fit_widths(self.sheet, needed, room)
-        fit = (airy, 2) if len(airy) == len(tight) else (tight, 1)
+        airy, tight = (fit_widths(self.sheet, needed, room, gap) for gap in (2, 1))
+        is_roomy = len(airy) == len(tight) or self.size.width >= _LEAST_ROOMY_WIDTH
+        fit = (airy, 2) if is_roomy else (tight, 1)
         if fit != (self._widths, self._gap):
             self._widths, self._gap = fit
             self._strips.clear()

@@ -147,7 +147,7 @@ async def test_a_drain_evicts_only_when_told_to_and_ends_safe_to_reboot():
         await terminal.press("D")
         await confirm(terminal, "may finish")
         await terminal.sees("draining, 1 left")
-        await terminal.press("C")
+        await terminal.press("U")
         await confirm(terminal, "Cancel the drain of 1 machine?")
         await terminal.press("D", "tab")
         await confirm(terminal, "will be evicted")
@@ -163,9 +163,32 @@ async def test_a_read_only_pool_offers_no_key_that_changes_it():
     pool = MemoryPool.from_dump("snapshots/mixed")
     async with running(pool, (120, 60), read_only=True) as terminal:
         await terminal.sees("read-only", "14 jobs", without=["h hold", "x remove"])
-        for key in "hrxvepfR2DC":
+        for key in "hrxvepfR2DU":
             await terminal.press(key)
             assert terminal.app.screen is terminal.app.main
         await terminal.press("1", "?")
         await terminal.sees("filter as you type", without=["release", "reschedule"])
         assert pool.acts == []
+
+
+async def test_a_marked_job_that_is_no_longer_held_is_not_removed_from_the_holds_pane():
+    pool = MemoryPool([held(1, 1, "paused"), held(2, 1, "paused")])
+    async with running(pool) as terminal:
+        await terminal.press("3")
+        await terminal.is_on("Held by a person 2")
+        await terminal.press("space")
+        pool.set_jobs([job(1, JobStatus=2), held(2, 1, "paused")])
+        await terminal.sees("1 marked")
+        await terminal.press("x")
+        await terminal.sees("Remove 1 job?", without=["1.0"])
+
+
+async def test_a_long_preview_keeps_its_list_and_its_keys_on_a_small_screen():
+    async with running(MemoryPool(job(1, n) for n in range(300)), (80, 24)) as terminal:
+        await terminal.is_on("1.*")
+        await terminal.press("e")
+        await terminal.type("Hosts = " + " || ".join(["a == 1"] * 100))
+        await terminal.press("enter")
+        await terminal.sees("Set Hosts of 300 jobs?", "1.0 alice", "y yes", "on test-pool")
+        await terminal.press("end")
+        await terminal.sees("1.299 alice")

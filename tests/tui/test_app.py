@@ -126,3 +126,14 @@ async def test_one_key_goes_from_a_job_to_its_machine_and_on_to_that_machines_jo
         await terminal.press("m")
         await terminal.sees("[1 Queue]", "4 of 5 jobs", without=["5.0"])
         await terminal.is_on("2.0")
+
+
+async def test_the_mouse_chooses_a_pane_a_row_and_a_sort_order():
+    async with running("snapshots/mixed") as terminal:
+        await terminal.is_on("1.0")
+        await terminal.pilot.click(offset=(10, 5))
+        await terminal.is_on("3.0")
+        await terminal.pilot.click(offset=(terminal.lines[2].index("OWNER"), 2))
+        await terminal.sees("OWNER▲")
+        await terminal.pilot.click(offset=(terminal.lines[1].index("Holds"), 1))
+        await terminal.sees("[3 Holds]")

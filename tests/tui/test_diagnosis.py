@@ -144,3 +144,22 @@ async def test_leases_come_worst_first_and_count_down():
         await terminal.is_on("32 s")
         pool.now += 5
         await terminal.is_on("27 s")
+
+
+async def test_the_proof_of_a_policy_hold_has_the_job_as_it_was_when_that_fired():
+    now, policy = 1_800_000_000, "JobStatus == 2 && time() - JobCurrentStartDate > 600"
+    reason = f"The job attribute PeriodicHold expression '{policy}' evaluated to TRUE"
+    held = job(
+        1,
+        JobStatus=5,
+        LastJobStatus=2,
+        HoldReasonCode=3,
+        HoldReason=reason,
+        PeriodicHold=parse(policy),
+        JobCurrentStartDate=now - 5000,
+        EnteredCurrentStatus=now - 4300,
+    )
+    async with running(MemoryPool([held], [BIG_SLOT], now=now)) as terminal:
+        await terminal.is_on("1.0")
+        await terminal.press("enter", "enter")
+        await terminal.sees("─ PeriodicHold ─", "as if job: JobStatus = 2", "✓ && true", "no slot")

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from condor_tui.sources import CondorSource, SampleSource
-from tests.support.real_condor import NEVER_RUNS
+from tests.support.real_condor import NEVER_RUNS, SLEEPER
 from tests.support.tui import running
 from tests.support.waiting import wait_until
 
@@ -120,3 +120,29 @@ async def test_with_no_source_the_demo_is_offered():
         await terminal.sees("Try the demo", "Start a pool on this machine")
         await terminal.press("d")
         await terminal.sees("read-only", "● ", without=["Try the demo"])
+
+
+async def test_on_htcondor_an_applied_fix_makes_the_stuck_jobs_run(condor):
+    cluster = condor.submit(SLEEPER + 'requirements = TARGET.OpSyss == "LINUX"\n', 2)
+    async with running(CondorSource().open()) as terminal:
+        await terminal.is_on(f"{cluster}.*")
+        await terminal.sees("Never:", "f Fix:")
+        await terminal.press("f")
+        await terminal.sees("Fix 2 jobs?")
+        await terminal.press("y")
+        await terminal.sees("✓ Fix 2 jobs")
+        await terminal.press("R")
+        await terminal.sees("Reschedule?")
+        await terminal.press("y")
+        await terminal.until(lambda: set(condor.queue().values()) == {"2"}, "both jobs to run")
+
+
+async def test_on_htcondor_a_factory_is_counted_and_goes_with_its_batch(condor):
+    cluster = condor.submit(NEVER_RUNS + "max_materialize = 2\n", 50)
+    async with running(CondorSource().open()) as terminal:
+        await terminal.sees("2 jobs + 48 unmade")
+        await terminal.go_to(f"{cluster}.*")
+        await terminal.press("x")
+        await terminal.sees("Remove 2 jobs?", "1 factory: 48 unmade jobs")
+        await terminal.press("y")
+        await terminal.until(lambda: not condor.queue(), "an empty queue")

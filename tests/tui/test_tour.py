@@ -1,0 +1,30 @@
+import re
+from pathlib import Path
+
+from textual.binding import Binding
+
+from condor_tui.console import PANES, Console
+from condor_tui.dialogs.confirm import Confirm
+from condor_tui.panes.page import PagePane
+from condor_tui.widgets.expression_box import ExpressionBox
+from condor_tui.widgets.keys import key_name
+from condor_tui.widgets.table import Table
+
+DOCS = Path(__file__).parents[2] / "docs"
+TOUR = (DOCS / "tour.md").read_text()
+
+
+def test_the_tour_names_every_key():
+    kinds = (Console, *PANES, PagePane, Table, ExpressionBox, Confirm)
+    ours = {base for kind in kinds for base in kind.__mro__ if "condor_tui" in base.__module__}
+    bindings = list(
+        Binding.make_bindings(b for base in ours for b in vars(base).get("BINDINGS", ()))
+    )
+    assert all(binding.id for binding in bindings)
+    names = {key_name(binding.key) for binding in bindings if not binding.key.isdigit()}
+    assert {name for name in names if f"`{name}`" not in TOUR} == set()
+
+
+def test_the_tour_shows_exactly_the_pictures_that_there_are():
+    shown = set(re.findall(r"\(images/(.+?)\)", TOUR))
+    assert shown == {path.name for path in (DOCS / "images").iterdir()}
