@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 
 _PLAIN_WORD = re.compile(r"[^ \t\r\n]+")
-_WORD = re.compile(r"(?:[^ \t\r\n']|'(?:[^']|'')*+')++|(')")
-_QUOTED = re.compile(r"'((?:[^']|'')*+)'")
+_WORD = re.compile(r"(?>(?:[^ \t\r\n']|'(?>(?:[^']|'')*)')+)|(')")
+_QUOTED = re.compile(r"'((?>(?:[^']|'')*))'")
 _NEEDS_QUOTES = re.compile(r"[ \t\r\n']+")
 
 

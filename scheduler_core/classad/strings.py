@@ -15,7 +15,7 @@ _ESCAPE = re.compile(r"\\(?:([0-3][0-7]{2}|[0-7]{1,2})|(.))", re.DOTALL)
 _NEEDS_ESCAPE = re.compile(r"[\x00-\x1f\x7f-\x9f\\\"'\udc80-\udcff]")
 _NEEDS_ESCAPE_IN_ASCII = re.compile(r"[^ -~]|[\\\"']")
 # A quote that follows a backslash is part of the string, unless it ends the line.
-_OLD_STRING = re.compile(r'"((?:\\"(?!\s*$)|[^"])*+)"')
+_OLD_STRING = re.compile(r'"((?>(?:\\"(?!\s*$)|[^"])*))"')
 
 
 def unescape(body: str) -> str:

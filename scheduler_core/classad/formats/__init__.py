@@ -17,7 +17,7 @@ __all__ = ["AdFile", "AdFormatError", "Form", "load_ads", "read_ads", "write_ads
 Form = Literal["long", "new", "json"]
 
 # Comments, and the banners that the tools print above a listing.
-_PREAMBLE = re.compile(r"(?:[\s\ufeff]+|(?:#|--|//)[^\n]*|/\*.*?\*/)*+", re.DOTALL)
+_PREAMBLE = re.compile(r"(?>(?:[\s\ufeff]+|(?:#|--|//)[^\n]*|/\*.*?\*/)*)", re.DOTALL)
 # A lone `[]` is an empty JSON array, and `{}` an empty new-syntax list: no ads either way.
 _JSON = re.compile(r'\[\s*(?:\{|\]\s*\Z|\Z)|\{\s*"')
 _LOOKAHEAD = 100

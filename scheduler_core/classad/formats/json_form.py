@@ -18,7 +18,7 @@ from scheduler_core.classad.values import NOT_TEXT, UNDEFINED, RelTime, Scalar
 # swapped for a zero byte, which no ClassAd string can hold.
 _OPENING = re.compile(r'\\/Expr\((?<="\\/Expr\()(?<!\\"\\/Expr\()')
 _MARK = "\0Expr("
-_BETWEEN_ADS = re.compile(r"(?:[\s,]+|^--[^\n]*)*+", re.MULTILINE)
+_BETWEEN_ADS = re.compile(r"(?>(?:[\s,]+|^--[^\n]*)*)", re.MULTILINE)
 _UNPRINTABLE = re.compile("[\x7f-\x9f\ud800-\udfff]")
 _NOT_TEXT = re.compile(f"[\0{NOT_TEXT}]")
 # HTCondor prints each attribute of an ad on a line of its own, with this indent.

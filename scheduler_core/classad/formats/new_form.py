@@ -21,14 +21,14 @@ from scheduler_core.classad.strings import NAME_PATTERN, quote_name, unescape
 _QUOTED_NAME = r"'(?:[^'\\\n]|\\.)+'"
 _BLANK = r"(?:\s+|//[^\n]*|/\*.*?\*/)"
 _NAME = rf"(?:{NAME_PATTERN}|{_QUOTED_NAME})"
-_BEFORE_ATTRIBUTE = re.compile(rf"(?:{_BLANK}|;)*+", re.DOTALL)
-_BETWEEN_ADS = re.compile(rf"(?:{_BLANK}|,|(?:#|--)[^\n]*)*+", re.DOTALL)
-_ASSIGNMENT = re.compile(rf"({_NAME}){_BLANK}*+=(?![=?]|!=)", re.DOTALL)
+_BEFORE_ATTRIBUTE = re.compile(rf"(?>(?:{_BLANK}|;)*)", re.DOTALL)
+_BETWEEN_ADS = re.compile(rf"(?>(?:{_BLANK}|,|(?:#|--)[^\n]*)*)", re.DOTALL)
+_ASSIGNMENT = re.compile(rf"({_NAME})(?>{_BLANK}*)=(?![=?]|!=)", re.DOTALL)
 _LAID_OUT = re.compile(rf"\[[ \t]*\n([ \t]+)(?={_NAME} = )")
 # A semicolon may also part a function's arguments, so it ends an attribute only before the next.
 _LANDMARK = re.compile(
-    rf'"(?:[^"\\\n]|\\.)*+"|{_QUOTED_NAME}|//[^\n]*|/\*.*?\*/|(?P<open>\[)|(?P<close>\])'
-    rf"|(?P<next>;(?=(?:{_BLANK}|;)*+(?:\]|{_NAME}{_BLANK}*+=(?![=?]|!=))))",
+    rf'"(?>(?:[^"\\\n]|\\.)*)"|{_QUOTED_NAME}|//[^\n]*|/\*.*?\*/|(?P<open>\[)|(?P<close>\])'
+    rf"|(?P<next>;(?=(?>(?:{_BLANK}|;)*)(?:\]|{_NAME}(?>{_BLANK}*)=(?![=?]|!=))))",
     re.DOTALL,
 )
 

@@ -13,7 +13,7 @@ from scheduler_core.files.macros import Expanded
 from scheduler_core.files.source import FileError, Place, excerpt, read_text, statement_lines
 
 _ASSIGNMENT = re.compile(r"(\+?[\w.]+)\s*=\s*(.*)", re.DOTALL)
-_COMMENT = re.compile(r"""(?:[^"'#]|"[^"]*"|'[^']*')*+(?<=\s)(#\s.*)""")
+_COMMENT = re.compile(r"""(?>(?:[^"'#]|"[^"]*"|'[^']*')*)(?<=\s)(#\s.*)""")
 _MACRO = re.compile(r"\$\(([\w.]+)(?::[^()]*)?\)")
 
 
