@@ -70,7 +70,9 @@ def _since(seconds: float | None, now: float) -> str:
 def _usage(slot: Slot, resource: str) -> str:
     total = _amount(resource, slot.total(resource))
     return (
-        f"{_amount(resource, slot.in_use(resource))} of {total}" if slot.is_partitionable else total
+        f"{_amount(resource, slot.in_use(resource))}/{total} used"
+        if slot.is_partitionable
+        else total
     )
 
 

@@ -1,11 +1,14 @@
 """Jobs and their ids."""
 
 import re
+import shlex
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
 from scheduler_core.classad import ClassAd
+from scheduler_core.classad.arguments import split_arguments
 
 _REF = re.compile(r"(?:(.+)#)?([0-9]{1,9})(?:\.([0-9]{1,9}))?")
 _FACTORY_PROC = -1
@@ -113,7 +116,11 @@ class Job:
     @property
     def command(self) -> str:
         """The executable's name, with its arguments."""
-        arguments = self.ad.string("Arguments") or self.ad.string("Args")
+        arguments = self.ad.string("Arguments")
+        if "'" in arguments:
+            with suppress(ValueError):  # HTCondor quotes each space by itself, which reads badly
+                arguments = shlex.join(split_arguments(arguments))
+        arguments = arguments or self.ad.string("Args")
         return f"{self.ad.string('Cmd').rpartition('/')[2]} {arguments}".strip()
 
     @property
@@ -158,8 +165,8 @@ LISTING_ATTRIBUTES = (
     "DAGManJobId", "DAGNodeName", "DAG_NodesDone", "DAG_NodesTotal", "DeferralTime", "DiskUsage",
     "EnteredCurrentStatus", "GlobalJobId", "HoldReason", "HoldReasonCode", "HoldReasonSubCode",
     "ImageSize", "JobBatchName", "JobCurrentStartDate", "JobLeaseDuration", "JobPrio", "JobStatus",
-    "JobUniverse", "LastRemoteHost", "MemoryUsage", "NumJobStarts", "Owner", "ProcId", "QDate",
-    "RemoteHost", "RemoteSysCpu", "RemoteUserCpu", "RemoteWallClockTime", "RequestCpus",
+    "JobUniverse", "LastRemoteHost", "MemoryUsage", "NumHolds", "NumJobStarts", "Owner", "ProcId",
+    "QDate", "RemoteHost", "RemoteSysCpu", "RemoteUserCpu", "RemoteWallClockTime", "RequestCpus",
     "RequestDisk", "RequestGPUs", "RequestMemory", "ResidentSetSize", "ServerTime",
     "TotalSubmitProcs", "User",
 )  # fmt: skip
