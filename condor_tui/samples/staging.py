@@ -8,9 +8,13 @@ import json
 import os
 import shutil
 import signal
+import subprocess
+import sys
 import tomllib
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import datetime, time, tzinfo
+from functools import partial
 from pathlib import Path
 
 from scheduler_core.backends.local.job_steps import remove_scratch
@@ -39,16 +43,16 @@ def stage(sample: Path, folder: Path) -> None:
 async def _serve(sample: Path, folder: Path) -> None:
     files, state = _copy(sample, folder / "files"), folder / "state"
     script = tomllib.loads((files / "sample.toml").read_text(encoding="utf-8"))
+    macros = _start_pretend_ec2(**script["pretend_ec2"]) if "pretend_ec2" in script else []
     zone = load_pool_config(files / "pool.toml").zone or local_zone()
     shift = _shift_to(script["time_of_day"], zone) if "time_of_day" in script else 0
     async with running(state, files / "pool.toml", clock_shift=shift) as service:
         _stop_with_keeper(service)
         for entry in script.get("submit", []):
-            cluster = await _submit(service, files / entry["file"], entry["owner"])
+            submit = partial(_submit, service, files / entry["file"], entry["owner"], macros)
+            cluster = await submit()
             if entry.get("repeat"):
-                service.in_background(
-                    _repeat(service, files / entry["file"], entry["owner"], cluster)
-                )
+                service.in_background(_repeat(service, submit, cluster))
         for entry in script.get("freeze", []):
             service.in_background(_freeze(service, **entry))
         print(json.dumps({"state": str(state)}), flush=True)
@@ -65,6 +69,17 @@ def _copy(sample: Path, files: Path) -> Path:
     return files
 
 
+def _start_pretend_ec2(lifetime: float) -> list[str]:
+    """Gives the macro by which submit files find it."""
+    os.environ.update(AWS_EC2_METADATA_DISABLED="true", no_proxy="127.0.0.1")
+    command = [sys.executable, "-P", "-m", "condor_tui.samples.pretend_ec2", str(lifetime)]
+    server = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True)
+    assert server.stdout
+    if not (url := server.stdout.readline().strip()):
+        raise RuntimeError("it needs moto; install that with: pip install 'moto[ec2,server]'")
+    return [f"endpoint={url}"]
+
+
 def _shift_to(time_of_day: time, zone: tzinfo) -> float:
     now = datetime.now(zone)
     return datetime.combine(now.date(), time_of_day, zone).timestamp() - now.timestamp()
@@ -78,24 +93,24 @@ def _stop_with_keeper(service: Service) -> None:
     signal_on_parents_death(signal.SIGUSR1)
 
 
-async def _submit(service: Service, file: Path, owner: str) -> int:
+async def _submit(service: Service, file: Path, owner: str, macros: list[str]) -> int:
     caller = Caller(owner, os.getuid())
     cluster = await service.engine.ask(ReserveCluster(caller))
     assert isinstance(cluster, int)
     now = int(service.engine.now().wall)
     submitter = Submitter(directory=file.parent, environment={}, now=now, name=owner)
-    ads = expand_submit(file, submitter=submitter, next_cluster=lambda: cluster).ads
+    ads = expand_submit(file, macros, submitter=submitter, next_cluster=lambda: cluster).ads
     await service.requests.submit(caller, {"clusters": write_clusters(ads)})
     return cluster
 
 
-async def _repeat(service: Service, file: Path, owner: str, cluster: int) -> None:
-    """Submit the file again whenever its jobs have all left the queue."""
-    caller = Caller(owner, os.getuid())
+async def _repeat(service: Service, submit: Callable[[], Awaitable[int]], cluster: int) -> None:
+    """Submit again whenever the jobs have all left the queue."""
+    caller = Caller("", os.getuid())
     while True:
         await asyncio.sleep(_REPEAT_POLL_SECONDS)
         if not any(service.engine.scheduler.jobs(caller, [JobRef(cluster)])):
-            cluster = await _submit(service, file, owner)
+            cluster = await submit()
 
 
 async def _freeze(service: Service, machine: str, after: float, every: float) -> None:

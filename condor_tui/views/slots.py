@@ -37,12 +37,34 @@ def natural(name: str) -> str:
 
 def slot_state(slot: Slot, _: float = 0) -> Line:
     sign, role = _STATE_LOOKS.get(slot.state, ("?", "muted"))
+    if slot.is_instance:
+        return _instance_state(slot)
     is_usual = slot.activity == ("Busy" if slot.state == "Claimed" else "Idle")
     return [(f"{sign} {slot.state}" + ("" if is_usual else f"/{slot.activity}"), role)]
 
 
+def _instance_state(slot: Slot) -> Line:
+    state = slot.ad.string("GridJobStatus")
+    if "LeaseProblem" in slot.ad:
+        return [(f"? silent, was {state}", "bad")]
+    if slot.state == "Preempting":
+        return [("‖ terminating", "warning")]
+    return [("● running", "good")] if state == "running" else [(f"» {state}", "warning")]
+
+
+def _address(slot: Slot, _: float) -> Line:
+    return slot.ad.string("EC2InstanceAddress")
+
+
+def _running_time(slot: Slot, now: float) -> Line:
+    started = slot.ad.integer("JobStart") if slot.is_instance else 0
+    return units.duration(max(0, now - started)) if started else ""
+
+
 def machine_state(machine: Machine, _: float = 0) -> Line:
     busy = sum(slot.is_claimed for slot in machine.slots)
+    if machine.slots and machine.slots[0].is_instance:
+        return [(f"● {units.counted(busy, 'instance')}", "good")]
     if machine.is_safe_to_reboot:
         return [("✓ safe to reboot", "accent")]
     if machine.is_draining:
@@ -69,7 +91,8 @@ def _amounts(resource: str) -> Callable[[Machine | Slot, float], Line]:
 
 def _bar(resource: str) -> Callable[[Any, float], Line]:
     def cell(machine: Machine, _: float) -> Line:
-        return bar(machine.in_use(resource), machine.total(resource), 6) if machine.slots else ""
+        total = machine.total(resource)
+        return bar(machine.in_use(resource), total, 6) if total else ""
 
     return by_kind({Machine: cell})
 
@@ -122,6 +145,8 @@ def _columns(*, is_stale: bool) -> list[Column]:
         Column("NAME", by_kind(names), 48, 16, sort_key=lambda machine: natural(machine.name)),
         Column("DATA", lambda *_: [("stale", "bad")] if is_stale else ""),
         Column("STATE", states, sort_key=lambda machine: plain(machine_state(machine))),
+        Column("ADDRESS", by_kind({Slot: _address})),
+        Column("UP", by_kind({Slot: _running_time}), is_numeric=True),
         Column("CPUS", _amounts("Cpus"), is_numeric=True, sort_key=_share("Cpus")),
         Column("", _bar("Cpus"), expendable=1),
         Column("MEMORY", _amounts("Memory"), is_numeric=True, sort_key=_share("Memory")),
@@ -164,7 +189,7 @@ def _pruned(rows: Sequence[Row[Any]], kept: Collection[Hashable]) -> list[Row[An
 
 
 def slot_text(slot: Slot) -> str:
-    words = ("State", "Activity", "RemoteUser", "JobId", "OpSysAndVer")
+    words = ("State", "Activity", "RemoteUser", "JobId", "OpSysAndVer", "EC2InstanceAddress")
     return " ".join([slot.name, *map(slot.ad.string, words)]).lower()
 
 

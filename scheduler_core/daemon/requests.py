@@ -145,7 +145,9 @@ class Requests:
             if request.get("replacing") not in (None, saved) and saved != text:
                 raise Denied("pool.toml has changed since it was read; look at it again")
             if not caller.is_admin and _powers(new) != _powers(old):
-                raise Denied("only root may change probes, schedds, pool.shared or pool.admins")
+                raise Denied(
+                    "only root may change probes, schedds, EC2 access, pool.shared or pool.admins"
+                )
             await self._service.apply(new)
             try:
                 if saved != text:

@@ -2,6 +2,8 @@
 
 import re
 
+#: In place of a key file's path: use the daemon's own credentials.
+FROM_INSTANCE = "FROM INSTANCE"
 _URL = re.compile(
     r"(https?)://([a-z0-9_][a-z0-9_.-]*|\[[0-9a-f:]+\])(?::([0-9]{1,5}))?(/[\w./~%-]*)?",
     re.ASCII | re.IGNORECASE,

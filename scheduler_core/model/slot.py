@@ -45,6 +45,11 @@ class Slot:
         return self.ad.flag("DynamicSlot") or self.ad.string("SlotType") == "Dynamic"
 
     @property
+    def is_instance(self) -> bool:
+        """An EC2 instance that the embedded scheduler runs for one job, and no other can use."""
+        return "EC2InstanceName" in self.ad and "GridResource" in self.ad
+
+    @property
     def parent_name(self) -> str | None:
         """The partitionable slot that a dynamic one was cut from."""
         return _DYNAMIC_SUFFIX.sub(r"\1", self.name) if self.is_dynamic else None

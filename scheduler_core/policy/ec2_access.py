@@ -4,6 +4,10 @@ from scheduler_core.classad import ClassAd
 from scheduler_core.files.ec2_endpoint import FROM_INSTANCE, endpoint_in
 from scheduler_core.files.pool_config import PoolConfig
 
+#: The grid type, and also the concurrency limit of which each instance holds one unit.
+EC2 = "ec2"
+DEFAULT_MOST_INSTANCES = 20
+
 
 def key_files(job: ClassAd) -> tuple[str, str] | None:
     """None if the job would use the daemon's own credentials."""

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Mapping
 
+from scheduler_core.policy.ec2_access import DEFAULT_MOST_INSTANCES, EC2
+
 
 def limits_wanted(text: str) -> dict[str, float]:
     """From a job's ConcurrencyLimits, such as "matlab, db:2". A bad amount counts as 1."""
@@ -19,4 +21,5 @@ def limits_wanted(text: str) -> dict[str, float]:
 
 def limit_on(name: str, limits: Mapping[str, float]) -> float:
     """As in HTCondor, `license.a` falls back on the limit for `license`, and others have none."""
-    return limits.get(name, limits.get(name.partition(".")[0], math.inf))
+    default = DEFAULT_MOST_INSTANCES if name == EC2 else math.inf
+    return limits.get(name, limits.get(name.partition(".")[0], default))

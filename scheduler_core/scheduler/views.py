@@ -11,6 +11,7 @@ from scheduler_core.policy.permissions import without_private
 from scheduler_core.policy.shares import Account, weight_of
 from scheduler_core.scheduler.budget import slot_value
 from scheduler_core.scheduler.events import HEARTBEAT_SECONDS, Caller
+from scheduler_core.scheduler.instance_ads import instance_ads
 from scheduler_core.scheduler.leases import lease_of
 from scheduler_core.scheduler.machine import Machine
 from scheduler_core.scheduler.queue import Cluster, LiveRun, Phase, QueuedJob
@@ -85,7 +86,9 @@ def _passing(state: State, job: QueuedJob) -> dict[str, Storable]:
 
 def _lease(state: State, run: LiveRun) -> dict[str, Storable]:
     if not run.grant.machine:
-        return {"LeaseState": "silent" if run.problem else "healthy"}
+        if run.problem:
+            return {"LeaseState": "silent", "LeaseProblem": run.problem}
+        return {"LeaseState": "healthy"}
     now, lease = state.now, lease_of(state, run)
     is_silent = run.is_silent(now.monotonic) or not _has_had_word(state.machines[run.grant.machine])
     return {
@@ -109,7 +112,7 @@ def slot_ads(state: State) -> list[ClassAd]:
         ]
         slots += [claimed_ad(state, shared, run) for run in machine.runs.values()]
         ads += sorted(slots, key=lambda ad: (ad.integer("SlotID"), ad.integer("DSlotId")))
-    return ads
+    return ads + instance_ads(state)
 
 
 def _with_owner_state(state: State, ad: ClassAd) -> ClassAd:

@@ -5,12 +5,11 @@ import re
 from functools import partial
 
 from scheduler_core.classad.strings import is_plain_name
+from scheduler_core.files.ec2_endpoint import FROM_INSTANCE
 from scheduler_core.files.source import excerpt
 from scheduler_core.files.submit import program
 from scheduler_core.files.submit.description import Attributes, Description, Step, given
 
-#: In place of a key file's path: use the daemon's own credentials.
-FROM_INSTANCE = "FROM INSTANCE"
 MAX_USER_DATA_BYTES = 16 * 1024
 
 _TEXTS = {

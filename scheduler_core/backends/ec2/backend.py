@@ -1,0 +1,127 @@
+"""The daemon's side of the EC2 backend. Each account's calls are made on a thread of its own."""
+
+import asyncio
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from scheduler_core.backends.backend import Backend, Report
+from scheduler_core.backends.ec2.account import Account
+from scheduler_core.backends.ec2.journal import Journal, Record
+from scheduler_core.backends.ec2.lifecycle import Lifecycle, Surroundings, not_launched
+from scheduler_core.backends.ec2.troubles import Refused
+from scheduler_core.backends.ec2.watch import Watch
+from scheduler_core.backends.polling import Poller
+from scheduler_core.files.pool_config import PoolConfig
+from scheduler_core.scheduler.commands import Run, Signal
+from scheduler_core.scheduler.events import RunEnded, RunId
+from scheduler_core.scheduler.step import Instant
+
+
+def _now() -> Instant:
+    return Instant(time.time(), time.monotonic())
+
+
+class EC2Backend(Backend):
+    """Any thread must be able to call `report`."""
+
+    def __init__(
+        self,
+        state_dir: Path,
+        report: Report,
+        clock: Callable[[], Instant] = _now,
+        new_poller: Callable[[str, Callable[[], float | None]], Poller] = Poller,
+    ) -> None:
+        self._around = Surroundings(Journal(state_dir / "ec2"), report, clock, PoolConfig())
+        self._new_poller = new_poller
+        self._watches: dict[Account, tuple[Watch, Poller]] = {}
+        self._watches_lock = threading.Lock()
+        #: Every run that the scheduler has, which the sweep must leave alone.
+        self._live: set[RunId] = set()
+        self._recovered: dict[RunId, Record] = {}
+        self._lives: dict[RunId, Lifecycle] = {}
+
+    def configure(self, config: PoolConfig) -> None:
+        self._around.config = config
+        with self._watches_lock:
+            for _, poller in self._watches.values():
+                poller.wake()
+
+    def recover(self, runs: list[Run]) -> None:
+        """The sweep begins at `configure`."""
+        self._live.update(run.id for run in runs)
+        for record in self._around.journal.records():
+            if record.run in self._live:
+                self._recovered[record.run] = record
+            else:
+                self._watch(record.account).sweep.take(record)
+
+    def start(self, run: Run) -> None:
+        self._take_up(run, may_launch=True)
+
+    def adopt(self, run: Run) -> None:
+        self._take_up(run)
+
+    def signal(self, run: Run, signal: Signal) -> None:
+        if signal is Signal.VACATE:
+            self.kill(run)
+
+    def kill(self, run: Run) -> None:
+        life = self._lives.get(run.id)
+        # The command is repeated often, and that must not undo a back-off.
+        if life is None or not life.must_end or life.ending:
+            self._take_up(run, must_end=True)
+
+    def forget(self, run: Run) -> None:
+        self._live.discard(run.id)
+        if life := self._lives.pop(run.id, None):
+            with self._watches_lock:
+                life.is_forgotten = True
+                self._watches[life.record.account][1].wake()
+
+    async def close(self) -> None:
+        with self._watches_lock:
+            pollers = [poller for _, poller in self._watches.values()]
+        await asyncio.gather(*(poller.close() for poller in pollers))
+
+    def _take_up(self, run: Run, *, may_launch: bool = False, must_end: bool = False) -> None:
+        self._live.add(run.id)
+        if (life := self._lives.get(run.id)) is None:
+            try:
+                record = self._recovered.pop(run.id, None) or self._new_record(run)
+            except Refused as refused:
+                self._around.report(RunEnded(run.id, not_launched(refused)))
+                return
+            life = self._lives[run.id] = Lifecycle(run, record, self._around)
+        life.must_end |= must_end or life.record.is_killed
+        life.may_launch |= may_launch
+        life.said = {}
+        with self._watches_lock:
+            self._watch(life.record.account).runs[run.id] = life
+            self._watches[life.record.account][1].wake()
+
+    def _new_record(self, run: Run) -> Record:
+        """If its record was damaged or lost, the job's ad may still tell of an instance."""
+        *words, instance = f"- {run.ad.string('GridJobId')}".split()
+        instance = instance if run.id in words else ""
+        may_exist = bool(instance) or self._around.journal.has(run.id)
+        return Record(
+            run.id, Account.of(run), has_key_pair=may_exist, may_exist=may_exist, instance=instance
+        )
+
+    def _watch(self, account: Account) -> Watch:
+        if account not in self._watches:
+            poller = self._new_poller(account.host, partial(self._round, account))
+            self._watches[account] = Watch(account, self._around, self._live), poller
+        return self._watches[account][0]
+
+    def _round(self, account: Account) -> float | None:
+        watch, poller = self._watches[account]
+        pause = watch.round()
+        with self._watches_lock:
+            if watch.is_idle:
+                del self._watches[account]
+                poller.stop()
+        return pause

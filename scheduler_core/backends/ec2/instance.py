@@ -1,0 +1,58 @@
+"""What the description of an instance means for its job."""
+
+from scheduler_core.backends.ec2.account import Account, Reply
+from scheduler_core.backends.ec2.troubles import ABNORMAL_END, quoted
+from scheduler_core.classad import UNDEFINED, ClassAd
+from scheduler_core.scheduler.events import Ending, Exited, Failed, RunId, Stopped
+
+PENDING, RUNNING, SHUTTING_DOWN, TERMINATED = "pending", "running", "shutting-down", "terminated"
+#: It will do no more work, but it stays, and is billed, until it is terminated.
+HALTED = ("stopped", "shutoff")
+#: HTCondor's reason for an instance that the service no longer lists.
+PURGED = "purged"
+_USUAL_REASONS = (
+    "", PURGED, "Client.InstanceInitiatedShutdown", "Client.UserInitiatedShutdown",
+    "Server.SpotInstanceTermination", "Server.SpotInstanceShutdown",
+)  # fmt: skip
+_RETRY_CAPACITY_SECONDS = 60
+
+
+def state_of(instance: Reply) -> str:
+    return quoted(instance.get("State", {}).get("Name", "")).lower()
+
+
+def _reason(instance: Reply) -> str:
+    return quoted(instance.get("StateReason", {}).get("Code", ""))
+
+
+def purged(instance_id: str) -> Reply:
+    return {
+        "InstanceId": instance_id,
+        "State": {"Name": TERMINATED},
+        "StateReason": {"Code": PURGED},
+    }
+
+
+def attributes_of(instance: Reply, run: RunId, account: Account) -> ClassAd:
+    name = instance["InstanceId"]
+    values = {
+        "GridJobId": f"ec2 {account.endpoint} {run} {name}",
+        "GridJobStatus": state_of(instance),
+        "RemoteHost": f"{name}@{account.host}",
+        "EC2InstanceName": name,
+        "EC2RemoteVirtualMachineName": instance.get("PublicDnsName"),
+        "EC2InstanceAddress": instance.get("PublicIpAddress") or instance.get("PrivateIpAddress"),
+        "EC2StatusReasonCode": _reason(instance),
+        "EC2SpotRequestID": instance.get("SpotInstanceRequestId"),
+    }
+    return ClassAd({attribute: value or UNDEFINED for attribute, value in values.items()})
+
+
+def ending_of(instance: Reply) -> Ending:
+    """For one that ended with no help from us. An instance has no exit code, so 0 stands in."""
+    reason = _reason(instance)
+    if reason in _USUAL_REASONS:
+        return Exited()
+    if reason == "Server.InsufficientInstanceCapacity":
+        return Stopped(f"EC2 had no capacity to start it ({reason})", _RETRY_CAPACITY_SECONDS)
+    return Failed(f"EC2 ended the instance {instance['InstanceId']}: {reason}", *ABNORMAL_END)

@@ -1,0 +1,73 @@
+"""What we may have made at an endpoint, written down before we make it.
+
+A record outlives its job, and no edit of the job changes it, so it always says where to look.
+"""
+
+import json
+import logging
+import os
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from scheduler_core.backends.ec2.account import Account
+from scheduler_core.scheduler.events import RunId
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(slots=True)
+class Record:
+    run: RunId
+    account: Account
+    #: Of the access key that it was launched with.
+    identity: str = ""
+    has_key_pair: bool = False
+    #: RunInstances may have been carried out.
+    may_exist: bool = False
+    instance: str = ""
+    #: Its address and volumes have been seen to.
+    is_equipped: bool = False
+    #: We terminated it before it ended by itself.
+    is_killed: bool = False
+    #: When the scheduler was done with it, by the wall clock.
+    forgotten_at: float | None = None
+
+
+class Journal:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def records(self) -> list[Record]:
+        records = []
+        for path in sorted(self._folder.glob("*.json")):
+            try:
+                saved = json.loads(path.read_bytes())
+                records.append(Record(**saved | {"account": Account(*saved["account"])}))
+            except (ValueError, TypeError, KeyError):
+                _log.warning("%s is damaged; its instance will be looked for by its tag", path)
+        return records
+
+    def has(self, run: RunId) -> bool:
+        return self._path(run).exists()
+
+    def save(self, record: Record) -> None:
+        """Raises OSError."""
+        self._folder.mkdir(0o700, exist_ok=True)
+        draft = self._path(record.run).with_suffix(".new")
+        with draft.open("w", encoding="ascii") as file:
+            json.dump(asdict(record), file)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(self._path(record.run))
+        for folder in (self._folder, self._folder.parent):
+            handle = os.open(folder, os.O_RDONLY)
+            try:
+                os.fsync(handle)
+            finally:
+                os.close(handle)
+
+    def remove(self, run: RunId) -> None:
+        self._path(run).unlink(missing_ok=True)
+
+    def _path(self, run: RunId) -> Path:
+        return self._folder / f"{run}.json"

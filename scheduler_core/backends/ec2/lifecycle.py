@@ -1,0 +1,218 @@
+"""One run's way from launch to a confirmed end. Each step follows a fresh listing."""
+
+import hashlib
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from scheduler_core.backends.backend import Report
+from scheduler_core.backends.ec2 import instance as described
+from scheduler_core.backends.ec2 import request
+from scheduler_core.backends.ec2.account import Connection, Reply
+from scheduler_core.backends.ec2.journal import Journal, Record
+from scheduler_core.backends.ec2.troubles import MAY_BE_LOST, NotNow, Refused, Trouble, Uncertain
+from scheduler_core.backends.ec2.user_files import public_key_of
+from scheduler_core.backends.polling import back_off
+from scheduler_core.classad import ClassAd
+from scheduler_core.files.pool_config import PoolConfig
+from scheduler_core.scheduler.commands import Run
+from scheduler_core.scheduler.events import (
+    Ending,
+    Exited,
+    Failed,
+    RunEnded,
+    RunNoted,
+    RunReport,
+    RunSilent,
+    RunStarted,
+    RunWaiting,
+    Stopped,
+)
+from scheduler_core.scheduler.step import Instant
+
+_log = logging.getLogger(__name__)
+#: The job's launches that have failed in a row. The back-off grows with it.
+_FAILURES = "EC2LaunchFailures"
+
+
+@dataclass(slots=True)
+class Surroundings:
+    journal: Journal
+    #: Any thread may call it.
+    report: Report
+    clock: Callable[[], Instant]
+    config: PoolConfig
+
+
+def not_launched(trouble: Trouble, failures: int = 1) -> Ending:
+    if isinstance(trouble, Refused):
+        return Failed(f"No instance was launched: {trouble}", *trouble.hold)
+    return Stopped(str(trouble), back_off(failures))
+
+
+class Lifecycle:
+    """The event loop only sets the first four attributes. Its account's thread does the rest."""
+
+    def __init__(self, run: Run, record: Record, around: Surroundings) -> None:
+        self.may_launch = self.must_end = self.is_forgotten = False
+        #: The last report of each kind. Emptying it has them made again.
+        self.said: dict[type, RunReport] = {}
+        self.run, self.record, self._around = run, record, around
+        self.ending: Ending | None = None
+        self.is_steady = False
+        self._missing_since: float | None = None
+        self._first_try: float | None = None
+
+    @property
+    def has_nothing(self) -> bool:
+        """Whether it is certain to have no instance."""
+        return not self.record.may_exist
+
+    def end(self, ending: Ending) -> None:
+        self.ending = ending
+        self._say(RunEnded(self.run.id, ending))
+
+    def cannot_go_on(self, trouble: Trouble) -> None:
+        """A run that may have an instance never ends on that ground."""
+        if not self.has_nothing:
+            self._say(RunSilent(self.run.id, str(trouble)))
+            return
+        failures = 0 if isinstance(trouble, Refused) else self.run.ad.integer(_FAILURES) + 1
+        self._around.report(RunNoted(self.run.id, ClassAd({_FAILURES: failures})))
+        self.end(not_launched(trouble, failures))
+
+    def launch(self, service: Connection) -> None:
+        """Raises Trouble."""
+        run, record = self.run, self.record
+        wanted, raw = request.launch_request(run), request.raw_parameters(run.ad)
+        if "KeyName" not in wanted and (path := run.ad.string("EC2KeyPairFile")):
+            wanted["KeyName"] = self._import_key(service, public_key_of(run.uid, path))
+        record.may_exist, record.identity = True, service.identity
+        try:
+            self._save()
+            launched = service.call("RunInstances", raw, **wanted).get("Instances")
+        except (NotNow, Refused) as trouble:
+            record.may_exist = False
+            self._save()
+            if trouble.code == "IdempotentInstanceTerminated":
+                self.end(Exited())
+            elif not self._is_key_on_its_way(trouble):
+                raise
+            return
+        if not launched or "InstanceId" not in launched[0]:
+            raise Uncertain(f"{record.account.host} gave no usable reply to RunInstances")
+        self.follow(service, launched[0])
+
+    def follow(self, service: Connection, instance: Reply) -> None:
+        """Raises Trouble."""
+        record, state = self.record, described.state_of(instance)
+        self._missing_since, self.is_steady = None, False
+        if record.instance != instance["InstanceId"]:
+            record.may_exist, record.instance = True, instance["InstanceId"]
+            self._save()
+        attributes = described.attributes_of(instance, record.run, record.account)
+        self._say(RunNoted(record.run, attributes.updated({_FAILURES: 0})))
+        if state == described.TERMINATED:
+            self.end(Stopped() if record.is_killed else described.ending_of(instance))
+            return
+        if state in described.HALTED:
+            service.call("TerminateInstances", InstanceIds=[record.instance])
+        elif self.must_end and state != described.SHUTTING_DOWN:
+            self._kill(service)
+        elif state == described.PENDING and RunStarted not in self.said:
+            self._say(RunWaiting(record.run, f"Its instance {record.instance} is starting"))
+        elif state == described.RUNNING:
+            self._say(RunStarted(record.run))
+            self.is_steady = self._equip(service)
+        self._say(RunSilent(record.run, ""))
+
+    def miss(self, service: Connection) -> None:
+        """It may have an instance, and none is listed. Raises Trouble."""
+        record, now = self.record, self._around.clock().monotonic
+        self.is_steady = False
+        if self._missing_since is None:
+            self._missing_since = now
+        if now - self._missing_since < self._around.config.ec2.visible_within:
+            self._keep_looking(service)
+        elif record.identity not in ("", service.identity):
+            reason = (
+                f"Its access key was changed, and the new one shows no instance tagged "
+                f"{record.run}; if the old key's account still has it, terminate it there"
+            )
+            self.end(Failed(reason, *MAY_BE_LOST))
+        elif record.instance:
+            self.follow(service, described.purged(record.instance))
+        else:
+            record.may_exist, self._missing_since = False, None
+            self._save()
+
+    def _keep_looking(self, service: Connection) -> None:
+        record = self.record
+        if not record.instance:
+            doubt = "its launch got no answer, and no instance is listed so far"
+        else:
+            doubt = f"its instance {record.instance} is not listed at present"
+        self._say(RunSilent(record.run, doubt))
+        if self.must_end and record.instance:
+            self._kill(service)
+
+    def _kill(self, service: Connection) -> None:
+        if not self.record.is_killed:
+            self.record.is_killed = True
+            self._save()
+        try:
+            service.call("TerminateInstances", InstanceIds=[self.record.instance])
+        except Refused as refused:
+            if refused.code != "InvalidInstanceID.NotFound":
+                raise
+
+    def _import_key(self, service: Connection, public_key: bytes) -> str:
+        """The name tells the run and the key, so one that exists already is the right one."""
+        run = self.run.id
+        name = f"condor-tui-{run}-{hashlib.sha256(public_key).hexdigest()[:8]}"
+        self.record.has_key_pair = True
+        self._save()
+        try:
+            tags = request.tagging("key-pair", run, {})
+            service.call(
+                "ImportKeyPair", KeyName=name, PublicKeyMaterial=public_key, TagSpecifications=tags
+            )
+        except Refused as refused:
+            if refused.code != "InvalidKeyPair.Duplicate":
+                raise
+        return name
+
+    def _is_key_on_its_way(self, trouble: Trouble) -> bool:
+        """A new key pair, like a new instance, takes a while to be seen."""
+        now = self._around.clock().monotonic
+        if self._first_try is None:
+            self._first_try = now
+        is_new = now - self._first_try < self._around.config.ec2.visible_within
+        return self.record.has_key_pair and trouble.code == "InvalidKeyPair.NotFound" and is_new
+
+    def _equip(self, service: Connection) -> bool:
+        """Whether that is done with. As in HTCondor, a refusal is only logged."""
+        if not self.record.is_equipped:
+            for action, wanted in request.equipment(self.run.ad):
+                try:
+                    service.call(action, InstanceId=self.record.instance, **wanted)
+                except Refused as refused:
+                    _log.warning("Job %s: %s", self.run.job, refused)
+                except Trouble:
+                    return False
+            self.record.is_equipped = True
+            self._save()
+        return True
+
+    def _save(self) -> None:
+        """A full disk stops a launch, but not the watching or the ending of an instance."""
+        try:
+            self._around.journal.save(self.record)
+        except OSError as error:
+            if not self.record.instance:
+                raise NotNow(f"its record cannot be saved: {error.strerror}") from None
+
+    def _say(self, report: RunReport) -> None:
+        if self.said.get(type(report)) != report:
+            self.said[type(report)] = report
+            self._around.report(report)
