@@ -1,20 +1,30 @@
-"""The Textual app: the pool's life, the themes and the way out. What it shows is in console.py."""
+"""The Textual app: which pool is open, the themes and the way out. The screen is console.py."""
 
 import asyncio
 import gc
 import signal
 import sys
-from collections.abc import Callable
+import threading
+from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 from textual.app import App
+from textual.filter import LineFilter
+from textual.message import Message
 
-from condor_tui import watch
-from condor_tui.background import Failed
+from condor_tui import terminal, watch
+from condor_tui.background import Failed, on_loop
 from condor_tui.console import Console
-from condor_tui.dialogs.welcome import Welcome
+from condor_tui.dialogs.login import Asker
+from condor_tui.dialogs.pools import Pools
+from condor_tui.dialogs.welcome import Opening, Welcome
+from condor_tui.settings import Profile
+from condor_tui.settings_in_use import SettingsInUse
+from condor_tui.sources import SshSource, open_pool
 from condor_tui.theming import load_themes
-from scheduler_core.pools import Pool, PoolError, ReadOnlyPool
+from condor_tui.views.sheet import Row
+from scheduler_core.pools import BadRequest, Pool, PoolError, ReadOnlyPool
 
 # Drawing waits this long for the interpreter each time that background work holds it.
 _SECONDS_BETWEEN_THREAD_SWITCHES = 0.0005
@@ -30,68 +40,131 @@ class CondorApp(App[None]):
     VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]  # noqa: RUF012
 
     def __init__(
-        self,
-        open_pool: Callable[[], Pool] | None,
-        *,
-        read_only: bool = False,
-        theme: str | None = None,
+        self, opening: Opening | None, *, read_only: bool = False, theme: str | None = None
     ) -> None:
+        """`read_only` and `theme` hold for every pool that is opened, whatever its profile says."""
         self._themes = load_themes()
-        chosen = self._themes.choose(theme)
+        self._fixed_theme = theme and self._themes.choose(theme)
+        self._ascii_filters = [terminal.AsciiOnly()] if terminal.takes_only_ascii() else []
         super().__init__()
         for each in self._themes.by_name.values():
             self.register_theme(each)
-        self.theme = chosen
+        self.theme = self._themes.choose(theme)
         #: Why the pool that was asked for did not open.
         self.failure: Exception | None = None
-        self._open_pool = open_pool
-        self._read_only = read_only
+        self._first, self._read_only = opening, read_only
+        self._in_use = SettingsInUse()
         self._watch: watch.Watch | None = None
-        self.main = Console(self._read_now, list(self._themes.problems.values()))
+        self._asker = Asker(self)
+        self._closers: list[threading.Thread] = []
+        self._is_first_pool, self._has_opened_one = True, False
+        self.main = self._console_for(opening)
 
-    def get_default_screen(self) -> Console:
-        return self.main
+    def _console_for(self, opening: Opening | None) -> Console:
+        self._in_use.use(opening if isinstance(opening, Profile) else None)
+        warnings = [*self._themes.problems.values(), self._in_use.problem]
+        try:
+            self.theme = self._themes.choose(self._fixed_theme or self._in_use.preferences.theme)
+        except BadRequest as error:
+            warnings.append(f"in the settings: {error}")
+        console = Console(self._read_now, list(filter(None, warnings)), self._in_use)
+        console.header.is_production = self._in_use.is_production
+        return console
 
-    def on_mount(self) -> None:
-        if self._open_pool:
-            self._start(self._open_pool)
+    async def on_mount(self) -> None:
+        await self.push_screen(self.main)
+        if self._first:
+            self._start(self._first)
         else:
-            self.push_screen(Welcome(), self._start)
+            self._welcome()
 
-    def _start(self, open_pool: Callable[[], Pool] | None) -> None:
-        if open_pool is None:
-            self.exit()
-            return
-        self.main.header.show_opening(None)
-        self._watch = watch.Watch(partial(self._opened_with, open_pool), self.post_message)
+    def _welcome(self, problem: str = "") -> None:
+        async def then(opening: Opening | None) -> None:
+            if opening:
+                await self.switch_pool(opening)
+            else:
+                self.exit()
 
-    def _opened_with(self, open_pool: Callable[[], Pool]) -> Pool:
-        pool = open_pool()
-        return ReadOnlyPool(pool) if self._read_only else pool
+        self.push_screen(Welcome(self._in_use, problem, read_only=self._read_only), then)
+
+    def action_pools(self, problem: str = "") -> None:
+        async def then(row: Row[Any] | None) -> None:
+            self.main.header.is_production = self._in_use.is_production
+            if row:
+                await self.switch_pool(row.item)
+
+        self.push_screen(Pools(self._in_use, read_only=self._read_only, problem=problem), then)
+
+    async def switch_pool(self, opening: Opening) -> None:
+        """With a new screen, so that no mark, filter or answer of the last pool carries over."""
+        self._leave_pool()
+        self._is_first_pool = False
+        old, self.main = self.main, self._console_for(opening)
+        while self.screen is not old:
+            await self.pop_screen()
+        await self.switch_screen(self.main)
+        self._start(opening)
+
+    def _start(self, opening: Opening) -> None:
+        console, self._asker = self.main, Asker(self)
+        console.header.show_opening(None)
+        self._watch = watch.Watch(
+            partial(self._open, opening, self._asker),
+            lambda news: on_loop(self, partial(self._hear, console, news)),
+            # A login may take long, and leaves nothing behind.
+            finish_opening=not isinstance(getattr(opening, "source", None), SshSource),
+        )
+
+    def _open(self, opening: Opening, ask: Asker) -> Pool:
+        if isinstance(opening, Profile):
+            return open_pool(
+                opening.source, read_only=self._read_only or opening.read_only, ask=ask
+            )
+        return ReadOnlyPool(opening()) if self._read_only else opening()
 
     def _read_now(self) -> None:
         if self._watch:
             self._watch.read_now()
 
-    def close_pool(self) -> None:
+    def _leave_pool(self) -> None:
+        self._asker.close()
         if self._watch:
-            self._watch.close()
+            self._closers.append(threading.Thread(target=self._watch.close))
+            self._closers[-1].start()
+        self._watch = None
 
-    def on_opened(self, event: watch.Opened) -> None:
-        self.main.header.show_opening(event.info)
+    def close_pool(self) -> None:
+        self._leave_pool()
+        for closer in self._closers:
+            closer.join()
 
-    def on_not_opened(self, event: watch.NotOpened) -> None:
-        if self._open_pool is None and isinstance(event.error, PoolError):
-            self.push_screen(Welcome(str(event.error)), self._start)
-        else:
-            self.failure = event.error
+    def _hear(self, console: Console, news: Message) -> None:
+        if console is not self.main:
+            return
+        match news:
+            case watch.Opened(info):
+                self._has_opened_one = True
+                self.main.header.show_opening(info)
+            case watch.NotOpened(error):
+                self._not_opened(error)
+            case watch.Read(reading):
+                self.main.show_reading(reading)
+            case watch.NotRead(problem):
+                self.main.show_read_problem(problem)
+            case Failed():
+                self.on_failed(news)
+
+    def _not_opened(self, error: Exception) -> None:
+        if self._is_first_pool or not isinstance(error, PoolError):
+            self.failure = error
             self.exit()
-
-    def on_read(self, event: watch.Read) -> None:
-        self.main.show_reading(event.reading)
-
-    def on_not_read(self, event: watch.NotRead) -> None:
-        self.main.show_read_problem(event.problem)
+            return
+        self.main.header.show_closed()
+        self.main.show_read_problem(f"{error}; P opens another pool")
+        if self._has_opened_one:
+            self.action_pools(str(error))
+        else:
+            self._welcome(str(error))
 
     def on_failed(self, event: Failed) -> None:
         self.main.show_fault(event.error)
@@ -100,10 +173,18 @@ class CondorApp(App[None]):
         names = list(self._themes.by_name)
         self.theme = names[(names.index(self.theme) + 1) % len(names)]
 
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        return [*super().get_line_filters(), *self._ascii_filters]
 
-def run_app(open_pool: Callable[[], Pool] | None, *, read_only: bool, theme: str | None) -> int:
+    def copy_to_clipboard(self, text: str) -> None:
+        self._clipboard = text
+        if self._driver:
+            self._driver.write(terminal.clipboard_request(text))
+
+
+def run_app(opening: Opening | None, *, read_only: bool, theme: str | None) -> int:
     """Raises PoolError, with the terminal given back, for a bad theme or a pool that won't open."""
-    app = CondorApp(open_pool, read_only=read_only, theme=theme)
+    app = CondorApp(opening, read_only=read_only, theme=theme)
     sys.setswitchinterval(_SECONDS_BETWEEN_THREAD_SWITCHES)
     gc.set_threshold(*_GC_THRESHOLDS)
 

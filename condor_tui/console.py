@@ -20,6 +20,8 @@ from condor_tui.panes.page import PagePane
 from condor_tui.panes.pane import Pane
 from condor_tui.panes.queue import QueuePane
 from condor_tui.panes.slots import SlotsPane
+from condor_tui.settings_in_use import SettingsInUse
+from condor_tui.text import visible
 from condor_tui.views.analyst import Analyst
 from condor_tui.views.previews import preview_reschedule
 from condor_tui.views.question import Question
@@ -29,6 +31,7 @@ from condor_tui.views.styled import Line
 from condor_tui.widgets.header import PaneTabs, PoolHeader
 from condor_tui.widgets.keys import KeyBar, key
 from condor_tui.widgets.paint import Prose
+from scheduler_core.files.source import excerpt
 from scheduler_core.model import Ability, JobId
 
 #: In the order of their number keys.
@@ -58,14 +61,19 @@ class Console(Screen[None]):
         key("W", "what_if", "what if: try a policy on the pool as it is", "app.what-if"),
         key("R", "reschedule", "reschedule: ask for matchmaking now", "app.reschedule"),
         key("exclamation_mark", "warnings", "read the warnings in full", "app.warnings"),
+        key("y", "copy", "copy the ids, the value or the selected text", "app.copy"),
+        key("P", "app.pools", "switch to another pool, or save this one", "app.pools"),
         key("T", "app.next_theme", "the next theme", "app.theme"),
         key("question_mark", "help", "these keys", "app.help", bar="help"),
         key("q", "app.quit", "quit", "app.quit", bar="quit"),
         key("ctrl+c", "app.quit", "quit, even while typing", "app.interrupt"),
     ]
 
-    def __init__(self, read_now: Callable[[], object], warnings: Sequence[str]) -> None:
+    def __init__(
+        self, read_now: Callable[[], object], warnings: Sequence[str], in_use: SettingsInUse
+    ) -> None:
         super().__init__()
+        self.in_use = in_use
         self.analyst = Analyst()
         self.header = PoolHeader()
         self.reading: Reading | None = None
@@ -206,6 +214,11 @@ class Console(Screen[None]):
         if self.reading:
             text = self.pane.policy_to_try() or self._last_policy
             await ask_what_if(self.app, self.reading, text, then)
+
+    def action_copy(self) -> None:
+        if text := self.get_selected_text() or self.pane.text_to_copy():
+            self.app.copy_to_clipboard(text)
+            self.notify(f"Copied {visible(excerpt(text))}", markup=False)
 
     async def action_help(self) -> None:
         await self.app.push_screen(Reader("Keys", help_lines(self.active_bindings.values())))

@@ -1,17 +1,16 @@
 """Themes: TOML files that give a colour to each role."""
 
-import os
 import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from importlib.resources import files
 from importlib.resources.abc import Traversable
-from pathlib import Path
 from typing import Any
 
 from textual.color import Color, ColorParseError
 from textual.theme import Theme
 
+from condor_tui.settings import config_folder
 from scheduler_core.pools import BadRequest
 
 DEFAULT_THEME = "dark"
@@ -36,8 +35,7 @@ class Themes:
 
 
 def theme_folders() -> list[Traversable]:
-    config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-    return [files("condor_tui") / "themes", config / "condor-tui" / "themes"]
+    return [files("condor_tui") / "themes", config_folder() / "themes"]
 
 
 def load_themes(folders: Iterable[Traversable] | None = None) -> Themes:

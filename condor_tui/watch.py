@@ -36,9 +36,17 @@ class NotRead(Message):
 
 
 class Watch:
-    def __init__(self, open_pool: Callable[[], Pool], post: Callable[[Message], object]) -> None:
+    def __init__(
+        self,
+        open_pool: Callable[[], Pool],
+        tell: Callable[[Message], object],
+        *,
+        finish_opening: bool,
+    ) -> None:
+        """With `finish_opening`, closing waits for a pool that is still starting, to stop it."""
+        self._patience = _SECONDS_FOR_OPENING_TO_END * finish_opening
         self._open_pool = open_pool
-        self._post = post
+        self._tell = tell
         self._pool: Pool | None = None
         self._has_tried_opening = threading.Event()
         self._is_closed = False
@@ -51,17 +59,10 @@ class Watch:
     def close(self) -> None:
         self._is_closed = True
         self._wake.set()
-        # A throw-away pool that is still starting must be stopped too.
-        self._has_tried_opening.wait(_SECONDS_FOR_OPENING_TO_END)
+        self._has_tried_opening.wait(self._patience)
         pool, self._pool = self._pool, None
         if pool:
             pool.close()
-
-    def _tell(self, message: Message) -> None:
-        try:
-            self._post(message)
-        except RuntimeError:
-            self._is_closed = True  # The loop has closed.
 
     def _run(self) -> None:
         try:
@@ -71,6 +72,9 @@ class Watch:
             return
         finally:
             self._has_tried_opening.set()
+        if self._is_closed and not self._patience:
+            self.close()
+            return
         self._tell(Opened(pool.info))
         self._keep_reading(pool)
 

@@ -5,13 +5,12 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from functools import partial
 from importlib import import_module
 
 from condor_tui.cli.grammar import parse_arguments
 from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output import Exit, note
-from condor_tui.sources import EmbeddedSource, open_pool
+from condor_tui.sources import EmbeddedSource
 from scheduler_core.classad import AdFormatError, BudgetExceeded, ClassAdSyntaxError
 from scheduler_core.pools import BadRequest, PoolError, Unreachable
 
@@ -73,7 +72,7 @@ def _daemon(run: Invocation) -> int:
 
 
 def _tui(run: Invocation) -> int:
-    source, read_only = run.source, run.args.read_only
+    profile = run.profile
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise BadRequest(
             "the TUI needs a terminal (over SSH, use ssh -t). "
@@ -81,5 +80,4 @@ def _tui(run: Invocation) -> int:
         )
     from condor_tui.app import run_app
 
-    opener = partial(open_pool, source, read_only=read_only) if source else None
-    return run_app(opener, read_only=read_only, theme=run.args.theme)
+    return run_app(profile, read_only=run.args.read_only, theme=run.args.theme)

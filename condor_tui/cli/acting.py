@@ -64,7 +64,8 @@ def prio(run: Invocation) -> Exit:
 
 
 def named_pool(run: Invocation) -> Pool:
-    note(f"Pool: {run.pool.info.name} ({run.pool.info.kind})")
+    mark = ", PRODUCTION" if run.profile and run.profile.production else ""
+    note(f"Pool: {run.pool.info.name} ({run.pool.info.kind}){mark}")
     return run.pool
 
 

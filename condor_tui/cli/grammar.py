@@ -6,17 +6,20 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from condor_tui.sources import SOURCE_FLAGS, SOURCE_TEXTS
+
 _DESCRIPTION = "A terminal console for HTCondor pools. With no command, it opens the TUI."
 _EXAMPLES = """examples:
   condor-tui --demo                          try it on a throw-away pool
   condor-tui --condor --read-only            watch this machine's HTCondor pool
+  condor-tui --ssh admin@head                manage the pool of a head node from here
   condor-tui why 1234.0                      say why a job is stuck
   condor-tui hold --constraint 'Owner == "bob"' --reason 'disk is full'
   condor-tui eval 'TARGET.Memory >= RequestMemory' --job 1234.0 --slot slot1@node7 --trace
 
 exit status: 0 done, 1 failed or refused, 2 bad usage or input, 3 the pool cannot be reached"""
-_SOURCE_DEFAULTS = dict.fromkeys(("snapshot", "pool", "schedd", "state", "sample")) | dict.fromkeys(
-    ("condor", "demo", "read_only"), False
+_SOURCE_DEFAULTS = dict.fromkeys((*SOURCE_TEXTS, "profile")) | dict.fromkeys(
+    (*SOURCE_FLAGS, "read_only"), False
 )
 _SINGLE_DASH_OPTIONS = ("-h", "-y", "-constraint", "-long", "-json")
 _NOT_AN_OPTION = "\0"
@@ -36,11 +39,15 @@ def _add_source_options(parser: ArgumentParser) -> None:
     add = group.add_argument
     add("--snapshot", metavar="DIR", type=Path, help="a dump, with jobs.ads and slots.ads")
     add("--condor", action="store_true", help="live HTCondor, through the tools on PATH")
-    add("--pool", metavar="HOST", help="with --condor: this collector")
-    add("--schedd", metavar="NAME", help="with --condor: this schedd only")
+    add("--pool", metavar="HOST", help="with --condor or --ssh: this collector")
+    add("--schedd", metavar="NAME", help="with --condor or --ssh: this schedd only")
+    add("--ssh", metavar="[USER@]HOST[:PORT]", help="the HTCondor, or the --state DIR, on HOST")
+    add("--ssh-config", metavar="FILE", type=Path, help="with --ssh: in place of ~/.ssh/config")
+    add("--system-ssh", action="store_true", help="with --ssh: use OpenSSH, as for Kerberos")
     add("--state", metavar="DIR", type=Path, help="the embedded scheduler with its state in DIR")
     add("--demo", action="store_true", help="a throw-away pool with example jobs")
     add("--sample", metavar="NAME", help="another throw-away pool from sample_pools/")
+    add("--profile", metavar="NAME", help="a saved source; see the profile command")
     add("--read-only", action="store_true", help="refuse every change")
 
 
@@ -169,6 +176,13 @@ def _add_others(commands: _Commands) -> None:
     snapshot.add_argument("folder", type=Path, metavar="DIR")
     stop = commands.add("stop", "keeping:stop", "stop the embedded scheduler", json=False)
     stop.add_argument("--kill-jobs", action="store_true", help="stop its running jobs too")
+    add = commands.add("profile", "profiles:profile", "list, save or remove profiles").add_argument
+    add("verb", nargs="?", default="list", choices=("list", "save", "remove", "default"))
+    add("name", nargs="?", metavar="NAME", help="after `default`, none means no default")
+    add("--production", action="store_true", help="with save: mark it as production")
+    add("--default", action="store_true", help="with save: use it when no pool is named")
+    add("--theme", metavar="NAME", default=SUPPRESS, help="with save: its colours")
+    commands.add("relay", "relaying:relay", "serve --ssh with --state, on stdio", json=False)
 
 
 def build_parser() -> ArgumentParser:

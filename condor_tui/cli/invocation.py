@@ -1,22 +1,20 @@
 """One run of a command: its arguments, and its pool, opened when it is first needed."""
 
+import os
 from argparse import Namespace
 from contextlib import ExitStack
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from condor_tui.sources import (
-    CondorSource,
-    DumpSource,
-    EmbeddedSource,
-    SampleSource,
-    Source,
-    default_source,
-    open_pool,
-)
+from condor_tui.settings import Profile, settings_path
+from condor_tui.sources import Source, SshSource, default_source, open_pool, source_from
 from condor_tui.typed import parse_typed
 from scheduler_core.classad import Expr
 from scheduler_core.model import Job, JobRef, Listing, Slot, Snapshot
 from scheduler_core.pools import BadRequest, Pool, Unreachable
+
+if TYPE_CHECKING:
+    from scheduler_core.condor_cli.ssh.connection import Ask
 
 
 class Invocation:
@@ -25,35 +23,59 @@ class Invocation:
         self._cleanup = cleanup
 
     @cached_property
+    def named_profile(self) -> Profile | None:
+        """The pool that the command line names. The settings are read only for --profile."""
+        source = source_from(vars(self.args))
+        if self.args.profile is None:
+            return Profile.unsaved(source) if source else None
+        if source:
+            raise BadRequest("name one pool only: --profile has a source of its own")
+        from condor_tui.settings_file import load_settings
+
+        return load_settings().profile(self.args.profile)
+
+    @cached_property
+    def profile(self) -> Profile | None:
+        if self.named_profile:
+            return self.named_profile
+        if os.path.lexists(settings_path()):
+            from condor_tui.settings_file import load_settings
+
+            if (settings := load_settings()).default:
+                return settings.profile(settings.default)
+        source = default_source()
+        return Profile.unsaved(source) if source else None
+
+    @property
     def named_source(self) -> Source | None:
-        args = self.args
-        named: dict[str, Source] = {}
-        if args.snapshot is not None:
-            named["--snapshot"] = DumpSource(args.snapshot)
-        if args.condor or args.pool is not None or args.schedd is not None:
-            named["--condor"] = CondorSource(args.pool, args.schedd)
-        if args.state is not None:
-            named["--state"] = EmbeddedSource(args.state)
-        if args.demo:
-            named["--demo"] = SampleSource("demo")
-        if args.sample is not None:
-            named["--sample"] = SampleSource(args.sample)
-        if len(named) > 1:
-            raise BadRequest(f"name one pool only, not {' and '.join(named)}")
-        return next(iter(named.values()), None)
+        return self.named_profile.source if self.named_profile else None
 
     @cached_property
     def source(self) -> Source | None:
-        return self.named_source or default_source()
+        return self.profile.source if self.profile else None
+
+    @property
+    def is_read_only(self) -> bool:
+        return bool(self.args.read_only or (self.profile and self.profile.read_only))
 
     @cached_property
     def pool(self) -> Pool:
         if self.source is None:
             raise BadRequest(
                 "there is no pool here: HTCondor is not set up, and you have no embedded pool; "
-                "name one with --snapshot, --condor, --state or --demo"
+                "name one with --snapshot, --condor, --ssh, --state or --demo"
             )
-        return self._cleanup.enter_context(open_pool(self.source, read_only=self.args.read_only))
+        return self._cleanup.enter_context(
+            open_pool(self.source, read_only=self.is_read_only, ask=self.ask)
+        )
+
+    @property
+    def ask(self) -> "Ask | None":
+        if not isinstance(self.source, SshSource):
+            return None
+        from condor_tui.cli.asking import terminal_asker
+
+        return terminal_asker()
 
     @property
     def constraint(self) -> Expr | None:

@@ -2,7 +2,7 @@
 
 from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output import Exit, note, report, say
-from condor_tui.sources import EmbeddedSource
+from condor_tui.sources import EmbeddedSource, SshSource
 from scheduler_core.model.units import counted
 from scheduler_core.pools import BadRequest, Refused
 from scheduler_core.pools.dump import save_dump
@@ -22,11 +22,14 @@ def snapshot(run: Invocation) -> Exit:
 def stop(run: Invocation) -> Exit:
     from scheduler_core.pools.embedded import EmbeddedPool
 
-    if not isinstance(run.source, EmbeddedSource):
+    source = run.source
+    is_remote = isinstance(source, SshSource) and source.state is not None
+    if source is None or not (is_remote or isinstance(source, EmbeddedSource)):
         raise BadRequest("only an embedded pool can be stopped; name it with --state DIR")
-    if run.args.read_only:
+    if run.is_read_only:
         raise Refused("the pool is read-only: stop is refused")
-    with EmbeddedPool(run.source.state) as pool:
+    with source.open(run.ask) if isinstance(source, SshSource) else source.open() as pool:
+        assert isinstance(pool, EmbeddedPool)
         note(f"Pool: {pool.info.name} ({pool.info.kind})")
         pool.stop(kill_jobs=run.args.kill_jobs)
     return Exit.DONE

@@ -7,29 +7,36 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 
 from condor_tui.dialogs.dialog import Dialog
-from condor_tui.sources import EmbeddedSource, SampleSource
+from condor_tui.dialogs.pools import Pools, ssh_prompt
+from condor_tui.settings import Profile
+from condor_tui.settings_in_use import SettingsInUse
+from condor_tui.sources import EmbeddedSource, SampleSource, open_pool
 from condor_tui.widgets.keys import key
 from condor_tui.widgets.paint import Prose
 from scheduler_core.pools import Pool
+
+Opening = Profile | Callable[[], Pool]
 
 
 def _new_pool() -> Pool:
     from condor_tui.embedded import default_state_dir, start_detached
 
     start_detached(default_state_dir())
-    return EmbeddedSource(default_state_dir()).open()
+    return open_pool(EmbeddedSource(default_state_dir()), read_only=False)
 
 
-class Welcome(Dialog[Callable[[], Pool]]):
+class Welcome(Dialog[Opening]):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("d,enter", "demo", "open the demo", "welcome.demo", bar="demo"),
         key("n", "new_pool", "start a pool here", "welcome.new-pool", bar="new pool"),
+        key("s", "ssh", "connect to a head node", "welcome.ssh", bar="SSH"),
+        key("p,P", "profiles", "open a profile", "welcome.profiles", bar="profiles"),
         key("q,escape", "close", "quit", "welcome.quit", bar="quit"),
     ]
 
-    def __init__(self, problem: str = "") -> None:
+    def __init__(self, in_use: SettingsInUse, problem: str, *, read_only: bool) -> None:
         super().__init__("No pool is set up here")
-        self._problem = problem
+        self._in_use, self._problem, self._read_only = in_use, problem, read_only
 
     def compose_body(self) -> ComposeResult:
         if self._problem:
@@ -41,11 +48,26 @@ class Welcome(Dialog[Callable[[], Pool]]):
             [("n  ", "key"), ("Start a pool on this machine", "strong")],
             [("   It keeps running after you quit, until `condor-tui stop`.", "muted")],
             "",
+            [("s  ", "key"), ("Connect to a head node by SSH", "strong")],
+            [("   It needs HTCondor, and nothing of ours.", "muted")],
+            "",
             [("For HTCondor or a dump, see --condor and --snapshot in --help.", "muted")],
         )
 
     def action_demo(self) -> None:
-        self.finish(SampleSource("demo").open)
+        self.finish(Profile.unsaved(SampleSource("demo")))
+
+    def action_ssh(self) -> None:
+        self.app.push_screen(
+            ssh_prompt(), lambda profile: self.finish(profile) if profile else None
+        )
+
+    def action_profiles(self) -> None:
+        pools = Pools(self._in_use, read_only=self._read_only)
+        self.app.push_screen(pools, lambda row: self.finish(row.item) if row else None)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "profiles" or bool(self._in_use.settings.profiles)
 
     def action_new_pool(self) -> None:
         self.finish(_new_pool)

@@ -1,5 +1,6 @@
 """A pane that is a list of jobs or slots: filtered by text or constraint, marked, and opened."""
 
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from textual.app import ComposeResult
@@ -7,15 +8,18 @@ from textual.binding import BindingType
 from textual.widget import Widget
 
 from condor_tui.background import Lane
+from condor_tui.dialogs.preferences import SavedFilters, columns_prompt
 from condor_tui.panes.explained import Explained
 from condor_tui.panes.pane import Host
+from condor_tui.views.chosen_columns import chosen_columns, unknown_titles
 from condor_tui.views.filters import Filter, is_constraint, read_filter
 from condor_tui.views.question import Question
 from condor_tui.views.reading import Reading
-from condor_tui.views.sheet import Sheet
+from condor_tui.views.sheet import Column, Sheet
 from condor_tui.views.styled import Line, joined
 from condor_tui.widgets.browser import Browser
 from condor_tui.widgets.keys import key
+from scheduler_core.model import JobId
 
 
 class ListPane(Explained, Browser):
@@ -24,6 +28,8 @@ class ListPane(Explained, Browser):
         key("d", "debug", "its Requirements or START in the debugger", "list.debug", bar="debug"),
         key("space", "mark", "mark or unmark the row", "list.mark", bar="mark"),
         key("a", "mark_all", "mark or unmark all that is listed", "list.mark-all"),
+        key("F", "saved_filters", "saved filters", "list.saved-filters"),
+        key("C", "columns", "choose the columns", "list.columns"),
     ]
     FILTER_HINT = "words, or a constraint such as RequestMemory > 4096"
 
@@ -31,6 +37,7 @@ class ListPane(Explained, Browser):
         super().__init__(host)
         self._filter_lane = Lane(self)
         self._inputs: tuple[object, ...] = ()
+        self._all_columns: Sequence[Column] = ()
 
     def compose(self) -> ComposeResult:
         yield from super().compose()
@@ -64,6 +71,11 @@ class ListPane(Explained, Browser):
             self.rebuild(supersede=False)
 
     def show_sheet(self, sheet: Sheet) -> None:
+        titles = self.host.in_use.preferences.columns.get(self.TITLE.lower(), ())
+        is_first = sheet.columns and not self._all_columns
+        if is_first and (unknown := unknown_titles(sheet.columns, titles)):
+            self.say(f"The settings name a column that {self.TITLE} lacks: {', '.join(unknown)}")
+        self._all_columns, sheet.columns = sheet.columns, chosen_columns(sheet.columns, titles)
         super().show_sheet(sheet)
         self.follow_subject()
         self.post_message(self.Changed())
@@ -95,6 +107,20 @@ class ListPane(Explained, Browser):
         self.table.marks.clear()
         self.table.redraw()
         self.post_message(self.Changed())
+
+    def text_to_copy(self) -> str:
+        if self.chosen and all(isinstance(each, JobId) for each in self.chosen):
+            return " ".join(map(str, sorted(self.chosen)))
+        return " ".join(sorted(map(str, self.table.marks))) or super().text_to_copy()
+
+    async def action_saved_filters(self) -> None:
+        saved = SavedFilters(self.host.in_use, self.TITLE.lower(), self._editor.text)
+        await self.app.push_screen(saved, lambda row: row and self.set_filter_text(row.item[1]))
+
+    async def action_columns(self) -> None:
+        if self._all_columns:
+            prompt = columns_prompt(self.host.in_use, self.TITLE.lower(), self._all_columns)
+            await self.app.push_screen(prompt, lambda _: self.rebuild())
 
     def action_mark(self) -> None:
         if row := self.table.row:

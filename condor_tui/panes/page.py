@@ -117,6 +117,9 @@ class PagePane(Explained, JobKeys, Browser):
         super().after_acting()
         self._next_fetch_at = 0
 
+    def text_to_copy(self) -> str:
+        return self.edit_to_offer()
+
     def edit_to_offer(self) -> str:
         each = self._attribute
         return f"{each.name} = {editable(each.expr)}" if each else ""

@@ -8,6 +8,7 @@ from textual.message import Message
 from textual.widget import Widget
 
 from condor_tui.dialogs.confirm import Way
+from condor_tui.settings_in_use import SettingsInUse
 from condor_tui.text import visible
 from condor_tui.views.analyst import Analyst
 from condor_tui.views.question import Question
@@ -18,6 +19,8 @@ from scheduler_core.model import Ability, JobId
 
 class Host(Protocol):
     """What a pane may ask of the screen around it."""
+
+    in_use: SettingsInUse
 
     analyst: Analyst
 
@@ -82,6 +85,9 @@ class Pane(Vertical):
     def policy_to_try(self) -> str:
         """What what-if should start from."""
         return ""
+
+    def text_to_copy(self) -> str:
+        return str(self.subject or "")
 
     def go_back(self) -> bool:
         """Whether there was something here for Esc to undo."""

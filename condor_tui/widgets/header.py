@@ -24,6 +24,7 @@ _SECONDS_PER_POINT = 15
 class PoolHeader(Widget):
     def __init__(self) -> None:
         super().__init__()
+        self.is_production = False
         self._info: PoolInfo | None = None
         self._reading: Reading | None = None
         self._problem_count: int | None = None
@@ -42,6 +43,10 @@ class PoolHeader(Widget):
         self._info, self._waiting_since = info, time.time()
         self._update()
 
+    def show_closed(self) -> None:
+        self._waiting_since = None
+        self._update()
+
     def show_reading(self, reading: Reading) -> None:
         self._info, self._reading = reading.pool.info, reading
         if (
@@ -57,11 +62,13 @@ class PoolHeader(Widget):
         self._update()
 
     def _update(self) -> None:
-        if (line := self._fitted()) != self._line:
+        mark: Line = [(" PRODUCTION ", "alarm"), (" ", "")] if self.is_production else ""
+        line = [*spans(mark), *spans(self._fitted(self.size.width - width_of(mark)))]
+        if line != self._line:
             self._line = line
             self.refresh()
 
-    def _fitted(self) -> Line:
+    def _fitted(self, width: int) -> Line:
         if self._waiting_since is None:
             return [("condor-tui", "key")]
         waited = units.duration(time.time() - self._waiting_since)
@@ -77,9 +84,9 @@ class PoolHeader(Widget):
         for totals, is_brief in product(forms, (False, True)):
             left = summary.identity(self._info, age, is_brief=is_brief)
             right = joined([totals, problems], "  ")
-            if width_of(left) + 2 + width_of(right) <= self.size.width:
+            if width_of(left) + 2 + width_of(right) <= width:
                 break
-        return spread(left, right, self.size.width)
+        return spread(left, right, width)
 
     def render(self) -> Content:
         return content(self._line)

@@ -13,7 +13,7 @@ from condor_tui.views.styled import Line, Span, plain, spans
 
 
 def content(line: Line) -> Content:
-    styles = {"": "", "strong": "bold", "key": "bold $accent"}
+    styles = {"": "", "strong": "bold", "key": "bold $accent", "alarm": "bold reverse $bad"}
     return Content.assemble(
         *[(visible(text), styles.get(role, f"${role}")) for text, role in spans(line)]
     )

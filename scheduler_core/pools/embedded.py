@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import count, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -22,7 +23,7 @@ from scheduler_core.model import (
     Snapshot,
 )
 from scheduler_core.model.selection import select
-from scheduler_core.pools.embedded_link import Interrupted, Link
+from scheduler_core.pools.embedded_link import Interrupted, Link, dial_daemon
 from scheduler_core.pools.embedded_mirror import Mirror, receive_jobs
 from scheduler_core.pools.pool import BadRequest, Pool, PoolError, PoolInfo, Submission, Unreachable
 from scheduler_core.wire import messages
@@ -44,8 +45,11 @@ class EmbeddedPool(Pool):
     def __init__(self, state_dir: str | os.PathLike[str], *, name: str = "") -> None:
         self.state_dir = Path(state_dir).absolute()
         self._name = name or str(self.state_dir)
-        self._link = Link(self.state_dir)
+        self._link = self._make_link()
         self._mirror = Mirror(self._link, self._name)
+
+    def _make_link(self) -> Link:
+        return Link(partial(dial_daemon, self.state_dir))
 
     @property
     def info(self) -> PoolInfo:

@@ -4,7 +4,7 @@ import os
 import socket
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -58,16 +58,16 @@ class Conversation:
 class Link:
     """Each request has a connection of its own, so threads never wait for each other."""
 
-    def __init__(self, state_dir: Path) -> None:
-        self._state_dir = state_dir
+    def __init__(self, dial: Callable[[float], socket.socket]) -> None:
+        """`dial` connects within so many seconds, or raises Unreachable."""
+        self._dial = dial
         self._open: set[Conversation] = set()
         self.closed = threading.Event()
 
     @contextmanager
     def converse(self, request: Message, seconds: float = _READ_SECONDS) -> Iterator[Conversation]:
-        with socket.socket(socket.AF_UNIX) as connection:
+        with self._dial(seconds) as connection:
             connection.settimeout(seconds)
-            self._connect(connection)
             conversation = Conversation(connection)
             self._open.add(conversation)
             try:
@@ -100,14 +100,19 @@ class Link:
         for conversation in list(self._open):
             conversation.hang_up()
 
-    def _connect(self, connection: socket.socket) -> None:
-        try:
-            with socket_address(self._state_dir) as address:
-                connection.connect(address)
-        except (FileNotFoundError, ConnectionRefusedError):
+
+def dial_daemon(state_dir: Path, seconds: float) -> socket.socket:
+    connection = socket.socket(socket.AF_UNIX)
+    connection.settimeout(seconds)
+    try:
+        with socket_address(state_dir) as address:
+            connection.connect(address)
+    except OSError as error:
+        connection.close()
+        if isinstance(error, FileNotFoundError | ConnectionRefusedError):
             raise Unreachable(
-                f"no daemon is running in {self._state_dir}; start one with --daemon"
+                f"no daemon is running in {state_dir}; start one with --daemon"
             ) from None
-        except OSError as error:
-            cause = error.strerror or "it does not answer"
-            raise Unreachable(f"cannot reach the daemon in {self._state_dir}: {cause}") from None
+        cause = error.strerror or "it does not answer"
+        raise Unreachable(f"cannot reach the daemon in {state_dir}: {cause}") from None
+    return connection

@@ -11,6 +11,7 @@ from textual.events import Key
 
 from condor_tui.app import CondorApp
 from condor_tui.console import PANES
+from condor_tui.settings import Profile
 from scheduler_core.pools import DumpPool
 
 DATA = Path(__file__).parents[1] / "data"
@@ -94,9 +95,10 @@ class Terminal:
 
 @asynccontextmanager
 async def running(pool, size=(120, 36), **options):
-    """`pool` is a Pool, a folder under tests/data, or None for no source."""
+    """`pool` is a Pool, a Profile, a folder under tests/data, or None for no source."""
     source = DumpPool(DATA / pool) if isinstance(pool, str) else pool
-    app = CondorApp(source and (lambda: source), **options)
+    opening = source if isinstance(source, Profile | None) else lambda: source
+    app = CondorApp(opening, **options)
     try:
         async with app.run_test(size=size, notifications=True) as pilot:
             terminal = Terminal(pilot)

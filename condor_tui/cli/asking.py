@@ -1,0 +1,30 @@
+"""A login's questions, put on the terminal."""
+
+import getpass
+
+from condor_tui.text import visible
+from scheduler_core.condor_cli.ssh.connection import Ask, Challenge, Reply
+
+_TERMINAL = "/dev/tty"
+
+
+def terminal_asker() -> Ask | None:
+    """None if there is no terminal. Standard input and output may be pipes."""
+    try:
+        with open(_TERMINAL):
+            return _ask
+    except OSError:
+        return None
+
+
+def _ask(challenge: Challenge) -> str | None:
+    question = visible(f"({challenge.host}) {challenge.text} ", keep_lines=True)
+    if challenge.reply is Reply.SECRET:
+        try:
+            return getpass.getpass(question)
+        except EOFError:
+            return None
+    with open(_TERMINAL, "w") as screen, open(_TERMINAL, errors="replace") as keyboard:
+        print(question, end="", file=screen, flush=True)
+        line = keyboard.readline()
+    return line.removesuffix("\n") if line else None

@@ -1,0 +1,85 @@
+"""A pane's saved filters, and the choice of its columns."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import ClassVar
+
+from textual.binding import BindingType
+
+from condor_tui.dialogs.prompt import Prompt
+from condor_tui.dialogs.saved_list import SavedList
+from condor_tui.settings import Preferences, Settings
+from condor_tui.settings_in_use import SettingsInUse
+from condor_tui.views.chosen_columns import optional_titles, unknown_titles
+from condor_tui.views.filters import Filter
+from condor_tui.views.sheet import Column, Folds, Row, Sheet
+from condor_tui.widgets.keys import key
+
+
+def _owner(in_use: SettingsInUse) -> str:
+    return f"the profile {in_use.name}" if in_use.name else "all pools"
+
+
+def columns_prompt(in_use: SettingsInUse, pane: str, columns: Sequence[Column]) -> Prompt[bool]:
+    def save(text: str) -> bool:
+        titles = tuple(filter(None, (" ".join(each.split()).upper() for each in text.split(","))))
+        if unknown := unknown_titles(columns, titles):
+            raise ValueError(f"there is no column {unknown[0]}; put commas between the titles")
+        in_use.prefer(lambda old: replace(old, columns={**old.columns, pane: titles}))
+        return True
+
+    every = ", ".join(optional_titles(columns))
+    hint = f"In the order wanted, from {every}. Leave it empty for the usual ones."
+    chosen = ", ".join(in_use.preferences.columns.get(pane, ()))
+    return Prompt(f"Columns, for {_owner(in_use)}", hint, save, chosen, is_expression=False)
+
+
+class SavedFilters(SavedList):
+    """Its answer is a row whose item is a name and a filter's text."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("enter", "choose", "use this filter", "browse.choose", bar="use"),
+        key("w", "save", "save the filter in use", "filters.save", bar="save the one in use"),
+        key("x,delete", "forget", "forget this filter", "filters.forget", bar="forget"),
+    ]
+
+    def __init__(self, in_use: SettingsInUse, pane: str, typed: str) -> None:
+        super().__init__(f"Saved filters, for {_owner(in_use)}", self._sheet)
+        self._in_use, self._pane, self._typed = in_use, pane, typed
+
+    def _sheet(self, wanted: Filter, _: Folds) -> Sheet:
+        saved = sorted(self._in_use.preferences.filters.get(self._pane, {}).items())
+        rows = [Row(each[0], each) for each in wanted.keep(saved, lambda f: " ".join(f).lower())]
+        columns = [
+            Column("NAME", lambda each, _: each[0]),
+            Column("FILTER", lambda each, _: each[1], 200, 16),
+        ]
+        return Sheet(columns, rows, empty="None yet. Type a filter with /, then press F and w.")
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "save" or bool(self._typed.strip())
+
+    def _setting(self, old: Preferences, name: str, text: str) -> Preferences:
+        """With no text, the filter is forgotten."""
+        filters = {**old.filters.get(self._pane, {}), name: text}
+        kept = {name: text for name, text in filters.items() if text}
+        return replace(old, filters={**old.filters, self._pane: kept})
+
+    def action_save(self) -> None:
+        def save(name: str) -> None:
+            self._in_use.prefer(lambda old: self._setting(old, name, self._typed))
+
+        self.ask("Save the filter", f"A name for: {self._typed}", save)
+
+    def action_forget(self) -> None:
+        if (row := self.row) is None:
+            return
+        name = row.item[0]
+
+        def forget(settings: Settings) -> Settings:
+            own = settings.profiles.get(self._in_use.name.lower())
+            is_own = own and name in own.preferences.filters.get(self._pane, {})
+            holder = self._in_use.name if is_own else ""
+            return settings.preferring(holder, lambda old: self._setting(old, name, ""))
+
+        self.write(lambda: self._in_use.change(forget))

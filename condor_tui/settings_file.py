@@ -1,0 +1,139 @@
+"""Reading and writing settings.toml. Every fault is a BadRequest that names file and key."""
+
+import os
+import tomllib
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import tomli_w
+
+from condor_tui.settings import Preferences, Profile, Settings, config_folder, settings_path
+from condor_tui.sources import SOURCE_FLAGS, SOURCE_TEXTS, source_from
+from scheduler_core.files import pool_config_values as read
+from scheduler_core.files.pool_config_file import read_pool_config_text, save_pool_config
+from scheduler_core.files.pool_config_values import PoolConfigError, Reader
+from scheduler_core.pools import BadRequest
+
+FORMAT_VERSION = 1
+
+
+def load_settings() -> Settings:
+    path = settings_path()
+    if not os.path.lexists(path):
+        return Settings()
+    try:
+        text = read_pool_config_text(path)
+    except PoolConfigError as error:
+        raise BadRequest(str(error)) from None
+    try:
+        return _settings(tomllib.loads(text))
+    except (ValueError, RecursionError) as error:
+        raise BadRequest(f"{path}: {error}") from None
+
+
+def change_settings(change: Callable[[Settings], Settings]) -> Settings:
+    """The file is read afresh, so that what another session has saved is kept."""
+    path, settings = settings_path(), change(load_settings())
+    try:
+        text = tomli_w.dumps(_document(settings))
+        # What would not load again must not be saved.
+        _settings(tomllib.loads(text.encode().decode()))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        save_pool_config(path, text)
+    except (OSError, ValueError) as error:
+        raise BadRequest(f"cannot save {path}: {error}") from None
+    return settings
+
+
+def _settings(document: dict[str, Any]) -> Settings:
+    # First, since a newer file has keys that would be reported as unknown.
+    given = next((value for key, value in document.items() if key.lower() == "version"), 1)
+    if (version := read.read_value(given, "version", read.count)) > FORMAT_VERSION:
+        raise ValueError(
+            f"version: the file has format {version}, and this release reads up to {FORMAT_VERSION}"
+        )
+    readers = {"version": read.count, "default": read.text, "profiles": _table}
+    values, preferences = _with_preferences(document, "", readers)
+    settings = Settings(default=values.get("default"), preferences=preferences)
+    for name, table in values.get("profiles", {}).items():
+        where = f"profiles.{name}"
+        if name.lower() in settings.profiles:
+            raise ValueError(f"{where}: another profile's name differs only in letter case")
+        try:
+            settings = settings.with_profile(_profile(name, table, where))
+        except BadRequest as error:
+            raise ValueError(f"{where}: {error}") from None
+    if settings.default and settings.default.lower() not in settings.profiles:
+        raise ValueError(f"default: there is no profile {settings.default!r}")
+    return settings
+
+
+def _profile(name: str, table: object, where: str) -> Profile:
+    marks = ("read_only", "production")
+    readers: dict[str, Reader] = dict.fromkeys(SOURCE_TEXTS, read.text)
+    readers |= dict.fromkeys((*SOURCE_FLAGS, *marks), read.flag)
+    values, preferences = _with_preferences(table, where, readers)
+    read_only, production = (values.pop(mark, False) for mark in marks)
+    if (source := source_from(values, config_folder())) is None:
+        raise BadRequest("it names no pool; give ssh, condor, state, snapshot or sample")
+    return Profile(
+        name=name,
+        source=source,
+        options=values,
+        read_only=read_only,
+        production=production,
+        preferences=preferences,
+    )
+
+
+def _with_preferences(
+    table: object, where: str, readers: Mapping[str, Reader]
+) -> tuple[dict[str, Any], Preferences]:
+    """A key may be spelled as its option is, with hyphens."""
+    given = read.read_value(table, where, _table)
+    spelled = {key.replace("-", "_"): value for key, value in given.items()}
+    if len(spelled) < len(given):
+        raise ValueError(f"{where}: a key is given twice, with - and with _")
+    filters, columns = (f"{where}.{key}".lstrip(".") for key in ("filters", "columns"))
+    own: dict[str, Reader] = {
+        "theme": read.text,
+        "columns": partial(_by_pane, columns, lambda _, value: read.texts(value)),
+        "filters": partial(_by_pane, filters, lambda at, value: _named(at, read.text, value)),
+    }
+    values = read.read_table(spelled, where, {**readers, **own})
+    return values, Preferences(**{key: values.pop(key) for key in own if key in values})
+
+
+def _table(value: object) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise ValueError("expected a table of names and values")
+    return value
+
+
+def _named(where: str, reader: Reader, table: object) -> dict[str, Any]:
+    items = _table(table).items()
+    return {name: read.read_value(value, f"{where}.{name}", reader) for name, value in items}
+
+
+def _by_pane(where: str, reader: Callable[[str, Any], Any], table: object) -> dict[str, Any]:
+    readers = {pane.lower(): partial(reader, f"{where}.{pane}") for pane in _table(table)}
+    return read.read_table(table, where, readers)
+
+
+def _document(settings: Settings) -> dict[str, Any]:
+    profiles = {
+        each.name: _set(
+            {**each.options, "read_only": each.read_only, "production": each.production}
+            | vars(each.preferences)
+        )
+        for each in settings.profiles.values()
+    }
+    top = {"version": FORMAT_VERSION, "default": settings.default}
+    return _set({**top, **vars(settings.preferences), "profiles": profiles})
+
+
+def _set(table: Mapping[str, Any]) -> dict[str, Any]:
+    """Without what is unset or empty."""
+    pruned = {key: _set(v) if isinstance(v, Mapping) else v for key, v in table.items()}
+    return {key: value for key, value in pruned.items() if value}

@@ -1,0 +1,50 @@
+"""The settings as one run of the TUI has them, and which pool it shows."""
+
+from collections.abc import Callable
+
+from condor_tui.settings import Preferences, Profile, Settings
+from condor_tui.settings_file import change_settings, load_settings
+from scheduler_core.pools import BadRequest
+
+
+class SettingsInUse:
+    """Its changes write the file, so they block, and raise BadRequest."""
+
+    def __init__(self) -> None:
+        self.settings = Settings()
+        #: Why the file did not load. A pool that was named outright does not need it.
+        self.problem = ""
+        self.profile: Profile | None = None
+        #: The pools of this run that have no profile, so that there is a way back to them.
+        self.unsaved: list[Profile] = []
+        self.reload()
+
+    def reload(self) -> None:
+        try:
+            self.settings, self.problem = load_settings(), ""
+        except BadRequest as error:
+            self.problem = str(error)
+
+    def use(self, profile: Profile | None) -> None:
+        self.profile = profile
+        if profile and not profile.name and profile not in self.unsaved:
+            self.unsaved.append(profile)
+
+    @property
+    def name(self) -> str:
+        return self.profile.name if self.profile else ""
+
+    @property
+    def preferences(self) -> Preferences:
+        return self.settings.preferences_of(self.name)
+
+    @property
+    def is_production(self) -> bool:
+        profile = self.settings.profiles.get(self.name.lower(), self.profile)
+        return profile is not None and self.settings.is_production(profile)
+
+    def change(self, change: Callable[[Settings], Settings]) -> None:
+        self.settings, self.problem = change_settings(change), ""
+
+    def prefer(self, change: Callable[[Preferences], Preferences]) -> None:
+        self.change(lambda settings: settings.preferring(self.name, change))

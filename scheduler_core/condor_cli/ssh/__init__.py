@@ -1,0 +1,1 @@
+"""Running programs on another machine, over one SSH connection."""
