@@ -38,10 +38,12 @@ class Browse(Dialog[Row[Any]]):
         *lines: Line,
         folds: Folds | None = None,
         start_at: Hashable | None = None,
+        now: float = 0,
     ) -> None:
         super().__init__(title)
         self._lines = lines
         self._rows = _Rows(make, folds or Folds())
+        self._rows.table.set_time(now)
         self._start_at = start_at
 
     def compose_body(self) -> ComposeResult:

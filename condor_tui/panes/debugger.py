@@ -165,7 +165,8 @@ class DebuggerPane(Evaluator):
             if isinstance(row.item, Job):
                 self._change(job=row.item.id, wants_partner=True)
 
-        await self._dialog(Browse("Choose a job", make, start_at=self.question.job), choose)
+        dialog = Browse("Choose a job", make, start_at=self.question.job, now=reading.snapshot.now)
+        await self._dialog(dialog, choose)
 
     def action_no_job(self) -> None:
         job, self._job_set_aside = self._job_set_aside, self.question.job

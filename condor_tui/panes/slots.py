@@ -48,7 +48,8 @@ class SlotsPane(ListPane):
         return self._slot.name if self._slot else None
 
     def rows_in(self, reading: Reading) -> object:
-        return reading.snapshot.slots
+        """Time alone makes a machine silent, so every snapshot counts."""
+        return reading.snapshot
 
     def show_reading(self, reading: Reading) -> None:
         if reading.snapshot.slots and not (self.reading and self.reading.snapshot.slots):

@@ -50,7 +50,7 @@ def _columns(stale: Collection[str]) -> list[Column]:
             shared.title,
             _state if shared.title == "STATE" else shared.text,
             widest=48,
-            narrowest=16 if shared.title == "SLOT" else None,
+            narrowest=26 if shared.title == "SLOT" else None,
             is_numeric=shared.is_number,
             expendable={"LEASE": 2, "OWNER": 1}.get(shared.title, 0),
             sort_key=_SORT_KEYS[shared.title],

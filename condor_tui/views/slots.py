@@ -12,6 +12,7 @@ from condor_tui.views.sheet import Column, Folds, Order, Row, Sheet, sorted_rows
 from condor_tui.views.styled import Line, bar, joined, plain
 from condor_tui.views.superseding import checked
 from scheduler_core.classad import BudgetExceeded, ClassAd, Context, holds
+from scheduler_core.diagnosis.liveness import Liveness
 from scheduler_core.model import Job, JobId, Machine, Slot, Snapshot, units
 
 BY_NAME = Order("NAME")
@@ -135,16 +136,19 @@ def _system(machine: Machine, _: float) -> Line:
     ]
 
 
-def _columns(*, is_stale: bool) -> list[Column]:
+def _columns(silent: Collection[str], *, is_stale: bool) -> list[Column]:
+    def state(machine: Machine, _: float = 0) -> Line:
+        return [("! silent", "bad")] if machine.name in silent else machine_state(machine)
+
     names = {
         Machine: lambda machine, _: [(machine.name, "strong")],
         Slot: lambda slot, _: slot.name.partition("@")[0],
     }
-    states = by_kind({Machine: machine_state, Slot: slot_state})
+    states = by_kind({Machine: state, Slot: slot_state})
     return [
         Column("NAME", by_kind(names), 48, 16, sort_key=lambda machine: natural(machine.name)),
         Column("DATA", lambda *_: [("stale", "bad")] if is_stale else ""),
-        Column("STATE", states, sort_key=lambda machine: plain(machine_state(machine))),
+        Column("STATE", states, sort_key=lambda machine: plain(state(machine))),
         Column("ADDRESS", by_kind({Slot: _address})),
         Column("UP", by_kind({Slot: _running_time}), is_numeric=True),
         Column("CPUS", _amounts("Cpus"), is_numeric=True, sort_key=_share("Cpus")),
@@ -205,7 +209,7 @@ class SlotSheets:
             self._rows = [_machine_row(machine) for machine in checked(snapshot.machines, 200)]
             self._texts = {slot.name: slot_text(slot) for slot in snapshot.slots}
             self._slots = snapshot.slots
-        shown_columns = _columns(is_stale=reading.has_stale_slots)
+        shown_columns = _columns(Liveness(snapshot).silent, is_stale=reading.has_stale_slots)
         roots = sorted_rows(self._rows, shown_columns, order)
         slots = units.counted(len(self._slots), "slot")
         caption: Line = joined([slots, units.counted(len(roots), "machine")])

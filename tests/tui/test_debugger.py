@@ -165,3 +165,12 @@ def test_times_as_people_type_them():
     for bad in ("soon", "25:00", "+99999999999999d"):
         with pytest.raises(ValueError, match="write"):
             read_time(bad, now)
+
+
+async def test_another_job_can_be_chosen():
+    async with running("snapshots/mixed") as terminal:
+        await debug(terminal, "4.0 bob")
+        await terminal.press("J")
+        await terminal.is_on("4.0 bob ○ idle 1 min")
+        await terminal.press("up", "enter")
+        await terminal.sees("MY job 3.0", "14.4 GB ≥ 64 GB", without=["OpSysAndVerr"])

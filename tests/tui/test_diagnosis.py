@@ -163,3 +163,9 @@ async def test_the_proof_of_a_policy_hold_has_the_job_as_it_was_when_that_fired(
         await terminal.is_on("1.0")
         await terminal.press("enter", "enter")
         await terminal.sees("─ PeriodicHold ─", "as if job: JobStatus = 2", "✓ && true", "no slot")
+
+
+async def test_a_machine_that_stopped_reporting_shows_as_silent():
+    async with running("snapshots/dead-node") as terminal:
+        await terminal.show_pane("Slots")
+        await terminal.sees("node2.localhost ! silent", "node1.localhost ● 1 busy")
