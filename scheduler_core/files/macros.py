@@ -16,7 +16,7 @@ MAX_REFERENCES = 50_000
 _BRACKET = re.compile(rf"(?<!\$)\$({'|'.join(FUNCTIONS)}|ENV|F(?i:[pdnxqabfwu]*)|)\(|[()]")
 # A default with any other character in it makes HTCondor leave the whole reference as it is.
 _NAME_AND_DEFAULT = re.compile(
-    r"([\w./]+)(?::((?:[\w./$ ,\\:]|\((?:[^()]|\([^()]*\))*+\))*+))?", re.ASCII
+    r"([\w./]+)(?::((?>(?:[\w./$ ,\\:]|\((?>(?:[^()]|\([^()]*\))*)\))*)))?", re.ASCII
 )
 
 

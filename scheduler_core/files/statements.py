@@ -14,7 +14,7 @@ MAX_INCLUDE_DEPTH = 20
 MAX_INCLUDES = 1_000
 
 _ASSIGNMENT = re.compile(
-    r"(?P<name>(?:\$\([^()]*\)|[^\s=:@])++)\s*+"
+    r"(?P<name>(?>(?:\$\([^()]*\)|[^\s=:@])+))\s*+"
     r"(?:(?P<block>@)|(?<=\s)\+(?P<joiner>&&|\|\||[,;|&*]?))?=\s*(?P<value>.*)"
 )
 _KEYWORD = re.compile(r"@?(include|use|error|warning)(\s[^:=]*|):\s*(.*)", re.IGNORECASE | re.ASCII)

@@ -12,7 +12,7 @@ from scheduler_core.files.source import FileError, Line, Place, excerpt
 from scheduler_core.files.statements import StatementReader
 
 _OLD_ASSIGNMENT = re.compile(r"([\w.]+)\s*:\s*(.*)", re.ASCII)
-_TEMPLATE = re.compile(r"(\w+)\s*(?:\(((?:[^()]|\([^()]*\))*+)\))?")
+_TEMPLATE = re.compile(r"(\w+)\s*(?:\(((?>(?:[^()]|\([^()]*\))*))\))?")
 _CATEGORIES = ("feature", "policy", "role", "security")
 
 

@@ -10,12 +10,12 @@ from collections.abc import Iterable
 from scheduler_core.classad import ClassAd
 from scheduler_core.files.source import excerpt
 
-_QUOTED = re.compile(r"'((?:[^']|'')*+)'")
-_WORD = re.compile(rf"(?:{_QUOTED.pattern}|[^\s'])++|(?P<stray>')", re.ASCII)
-_DOUBLE_QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
+_QUOTED = re.compile(r"'((?>(?:[^']|'')*))'")
+_WORD = re.compile(rf"(?>(?:{_QUOTED.pattern}|[^\s'])+)|(?P<stray>')", re.ASCII)
+_DOUBLE_QUOTED = re.compile(r'"((?>(?:[^"]|"")*))"')
 _SPECIAL = re.compile(r"[\s']+", re.ASCII)
 _OLD_WORD = re.compile(r"\S+", re.ASCII)
-_REMAP = re.compile(r"((?:\\.|[^=;])++)=((?:\\.|[^;])*+)")
+_REMAP = re.compile(r"((?>(?:\\.|[^=;])+))=((?>(?:\\.|[^;])*))")
 
 
 def job_arguments(ad: ClassAd) -> list[str]:
