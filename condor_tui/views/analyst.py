@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from condor_tui.views.reading import Reading, Subject
+from condor_tui.views.reading import Reading, Subject, condition_of
 from scheduler_core.diagnosis.doctor import doctor
 from scheduler_core.diagnosis.findings import Diagnosis, Finding
 from scheduler_core.diagnosis.survey import Survey
@@ -73,7 +73,7 @@ class Analyst:
         else:
             with self._whole.of(reading) as survey:
                 known = survey.snapshot.slot_by_name.get(whole.name)
-                if known is None or (known.state, known.activity) != (whole.state, whole.activity):
+                if known is None or condition_of(known) != condition_of(whole):
                     survey = Survey(replace(reading.snapshot, jobs=survey.snapshot.jobs))
                 diagnosis = why_slot(survey, survey.snapshot.slot_by_name[whole.name])
         return Explanation(whole, diagnosis, is_stale=bool(reading.snapshot.failures))

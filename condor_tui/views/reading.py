@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from scheduler_core.model import Feed, Job, JobId, JobStatus, Slot, Snapshot, units
+from scheduler_core.model import Feed, Job, JobId, JobStatus, Listing, Slot, Snapshot, units
 from scheduler_core.pools import BadRequest, Pool, Unreachable
 
 #: A job's id or a slot's name.
@@ -57,7 +57,7 @@ class Reading:
             job = self.snapshot.job_by_id.get(subject)
             return job and job.status
         slot = self.snapshot.slot_by_name.get(subject)
-        return slot and (slot.state, slot.activity)
+        return slot and condition_of(slot)
 
     def whole(self, subject: Subject) -> Job | Slot:
         """Blocks if a job has to be fetched. Raises PoolError."""
@@ -71,13 +71,20 @@ class Reading:
         job = self.snapshot.job_by_id.get(job_id)
         if job and job.is_whole:
             return job
-        listing = self.pool.jobs([job_id])
+        # Asking a schedd that hangs would hold up the questions about every other job.
+        is_silent = job_id.schedd in self.stale_schedds
+        listing = Listing(feeds=self.snapshot.feeds) if is_silent else self.pool.jobs([job_id])
         if job_id in listing.job_by_id:
             return listing.job_by_id[job_id]
         for feed in listing.failures:
             if feed.schedd == job_id.schedd:
                 raise Unreachable(f"job {job_id} cannot be read: {feed.problem}")
         raise BadRequest(f"job {job_id} has left the queue")
+
+
+def condition_of(slot: Slot) -> object:
+    """When this changes, the slot's diagnosis is out of date."""
+    return slot.state, slot.activity, slot.is_draining
 
 
 def feed_trouble(feed: Feed, clock: float) -> str:

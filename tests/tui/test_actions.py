@@ -6,8 +6,10 @@ from scheduler_core.model import (
     Factory,
     Hold,
     JobId,
+    Outcome,
     Release,
     Remove,
+    Result,
     SetPriority,
     Slot,
     Vacate,
@@ -192,3 +194,15 @@ async def test_a_long_preview_keeps_its_list_and_its_keys_on_a_small_screen():
         await terminal.sees("Set Hosts of 300 jobs?", "1.0 alice", "y yes", "on test-pool")
         await terminal.press("end")
         await terminal.sees("1.299 alice")
+
+
+async def test_a_success_that_has_more_to_say_stays_on_screen():
+    pool = MemoryPool.from_dump("snapshots/mixed")
+    pool.act_on_machines = lambda _, names: [Result(names[0], Outcome.DONE, "it starts again soon")]
+    async with running(pool, (80, 24)) as terminal:
+        await terminal.press("2")
+        await terminal.is_on("localhost")
+        await terminal.press("U")
+        await terminal.sees("y yes")
+        await terminal.press("y")
+        await terminal.sees("localhost ✓ done it starts again soon", "Esc close")

@@ -118,6 +118,8 @@ async def test_a_stale_schedd_shows_in_the_header_and_on_its_rows_alone():
     async with running(pool, (80, 24)) as terminal:
         await terminal.sees("STALE 2 h", "down: stale for 2 h", "it hangs")
         await terminal.sees("down#1.0 stale alice", "up#1.0 alice")
+        await terminal.go_to("down#1.0")
+        await terminal.sees("job down#1.0 cannot be read: it hangs")
 
 
 async def test_enter_shows_the_whole_ad_searchable_with_units_and_times():
