@@ -10,8 +10,9 @@ from condor_tui.views.reading import Reading, Subject, condition_of
 from scheduler_core.diagnosis.doctor import doctor
 from scheduler_core.diagnosis.findings import Diagnosis, Finding
 from scheduler_core.diagnosis.survey import Survey
-from scheduler_core.diagnosis.why import why_job, why_slot
+from scheduler_core.diagnosis.why import why_slot
 from scheduler_core.model import Job, Slot, Snapshot
+from scheduler_core.pools.handed_off import diagnose
 from scheduler_core.pools.sampling import with_whole_jobs
 
 _LEAST_SECONDS_KEPT = 2
@@ -69,7 +70,7 @@ class Analyst:
             with self._listed.of(reading) as survey:
                 if whole.status.is_on_a_slot and not _runs_in(survey, whole):
                     survey = Survey(reading.snapshot)
-                diagnosis = why_job(survey, whole)
+                diagnosis = diagnose(reading.pool, survey, whole)
         else:
             with self._whole.of(reading) as survey:
                 known = survey.snapshot.slot_by_name.get(whole.name)

@@ -13,24 +13,27 @@ from condor_tui.views.superseding import checkpoint
 from scheduler_core.diagnosis.findings import Fix
 from scheduler_core.diagnosis.groups import like_jobs
 from scheduler_core.diagnosis.survey import Survey
-from scheduler_core.diagnosis.why import jobs_with_same_fix, why_job
+from scheduler_core.diagnosis.why import jobs_with_same_fix
 from scheduler_core.model import Job, JobId, JobStatus, Outcome, Result
 from scheduler_core.model.units import counted
 from scheduler_core.pools import BadRequest, Pool
 from scheduler_core.pools.fixes import FixPlan, apply_fix, plan_fix
+from scheduler_core.pools.handed_off import diagnose
 from scheduler_core.pools.sampling import with_whole_jobs
 
 
-def _fix_of(survey: Survey, job: Job, rule: str | None = None) -> tuple[str, Fix] | None:
+def _fix_of(
+    pool: Pool, survey: Survey, job: Job, rule: str | None = None
+) -> tuple[str, Fix] | None:
     """The first fix that can be applied, with the rule of its cause."""
-    for cause in why_job(survey, job).causes:
+    for cause in diagnose(pool, survey, job).causes:
         if cause.fix and (cause.fix.edits or cause.fix.actions) and rule in (None, cause.rule):
             return cause.rule, cause.fix
     return None
 
 
-def _leading_fix(survey: Survey, job: Job, rule: str | None = None) -> tuple[str, Fix]:
-    if found := _fix_of(survey, job, rule):
+def _leading_fix(pool: Pool, survey: Survey, job: Job, rule: str | None = None) -> tuple[str, Fix]:
+    if found := _fix_of(pool, survey, job, rule):
         return found
     raise BadRequest(f"no fix that can be applied from here is known to work for job {job.id}")
 
@@ -40,14 +43,14 @@ def preview_fix(
 ) -> Preview:
     """Of these jobs, those that have the trouble of `first`. A memory hold's fix differs by job."""
     survey = Survey(reading.snapshot)
-    rule, _ = _leading_fix(survey, reading.whole_job(first), rule)
+    rule, _ = _leading_fix(reading.pool, survey, reading.whole_job(first), rule)
     listing = reading.pool.jobs([each for each in ids if not each.is_factory])
     idle = [job for job in listing.jobs if job.status is JobStatus.IDLE]
     others = [[job] for job in listing.jobs if job.status is not JobStatus.IDLE]
     by_fix: dict[object, tuple[Fix, list[Job]]] = {}
     for group in [*like_jobs(survey, idle), *others]:
         checkpoint()
-        if found := _fix_of(survey, group[0], rule):
+        if found := _fix_of(reading.pool, survey, group[0], rule):
             fix = found[1]
             suited = [job for job in group if _agree(job, group[0], fix)]
             by_fix.setdefault((fix.edits, fix.actions), (fix, []))[1].extend(suited)
@@ -67,7 +70,7 @@ def preview_fix_everywhere(reading: Reading, first: JobId) -> Preview:
     """Every job in the queue whose own diagnosis offers the very fix of `first`."""
     survey = Survey(with_whole_jobs(reading.pool, reading.snapshot, exactly=True))
     job = reading.whole_job(first)
-    _, fix = _leading_fix(survey, job)
+    _, fix = _leading_fix(reading.pool, survey, job)
     plan = plan_fix(reading.pool, fix, jobs_with_same_fix(survey, job, fix))
     return _preview(reading.pool, [plan], [])
 

@@ -17,6 +17,7 @@ def start(state: State, job: QueuedJob, grant: Grant) -> None:
     withdraw(state, job)
     run_id = f"{state.token}-{job.id}-{job.runs_launched + 1}"
     run = LiveRun(run_id, job, grant, state.now.wall, state.now.wall, state.now.monotonic)
+    run.place = next(reversed(state.runs.values())).place + 1 if state.runs else 0
     claim(state, run)
     appointment = pending_appointment(job)
     if appointment and state.now.wall < appointment.due:

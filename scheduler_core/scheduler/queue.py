@@ -120,6 +120,8 @@ class LiveRun:
     #: Its CPU seconds at the last measurement, and the monotonic time of that.
     measured: tuple[float, float] | None = None
     cpu_rate: float = 0.0
+    #: Rises in the order in which the live runs were matched, which a restart keeps.
+    place: int = 0
 
     @property
     def is_stopping(self) -> bool:

@@ -75,6 +75,7 @@ def _run(run: LiveRun) -> str:
         "entered_activity": run.entered_activity,
         "stop_reason": run.stop_reason,
         "expired": run.is_expired,
+        "place": run.place,
     })  # fmt: skip
 
 

@@ -51,6 +51,7 @@ def load(state: State, saved: Iterable[tuple[RecordKey, str]]) -> None:
             except (ValueError, LookupError, TypeError, AttributeError) as error:
                 raise ValueError(f"the record of {kind} {name} is damaged: {error!r}") from None
     state.jobs = dict(sorted(state.jobs.items()))
+    state.runs = dict(sorted(state.runs.items(), key=lambda pair: pair[1].place))
     state.reserved_clusters = dict(sorted(state.reserved_clusters.items()))
     state.receipts = {key: text for _, key, text in sorted(loader.receipts)}
 
@@ -151,6 +152,7 @@ class _Loader:
             Activity(record["activity"]),
             record["stop_reason"],
             record["expired"],
+            place=int(record.get("place", 0)),
         )
         claim(state, run)
 

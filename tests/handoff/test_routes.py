@@ -136,3 +136,13 @@ def test_an_edit_that_the_schedd_should_see_takes_a_waiting_job_back(name, recal
 def test_a_bad_route_is_refused_by_name(text, complaint):
     with pytest.raises(PoolConfigError, match=complaint):
         parse_pool_config(text)
+
+
+def test_a_restart_repeats_the_starts_in_their_order():
+    lab = Queued(route("when = 'true'\nmax_in_flight = 0"))
+    for priority in (3, 9, 1, 5):
+        lab.one(JobPrio=priority)
+    lab.reload(route())
+    lab.store = dict(sorted(lab.store.items()))
+    lab.restart()
+    assert [run.ad.integer("JobPrio") for run in lab.asked(commands.StartRun)] == [9, 5, 3, 1] * 2

@@ -4,8 +4,9 @@ import asyncio
 from pathlib import Path
 
 from scheduler_core.backends.backend import Backend, Report
-from scheduler_core.backends.htcondor.courier import Courier, Errand
+from scheduler_core.backends.htcondor.courier import Courier
 from scheduler_core.backends.htcondor.description import pool_token
+from scheduler_core.backends.htcondor.errand import Errand
 from scheduler_core.backends.htcondor.trail import Trail
 from scheduler_core.backends.polling import Poller, from_threads
 from scheduler_core.files.pool_config import PoolConfig
@@ -21,8 +22,8 @@ class HTCondorBackend(Backend):
 
     def configure(self, config: PoolConfig) -> None:
         self._config = config
-        for (destination, _), (courier, poller) in self._couriers.items():
-            self._brief(courier, destination)
+        for courier, poller in self._couriers.values():
+            self._brief(courier)
             poller.wake()
 
     def recover(self, runs: list[Run]) -> None:
@@ -69,7 +70,7 @@ class HTCondorBackend(Backend):
     def _errand(self, run: Run) -> Errand:
         courier, _ = self._courier_of(run)
         courier.uids.add(run.uid)
-        return courier.errands.setdefault(run.id, Errand(run))
+        return courier.errands.setdefault(run.id, Errand(courier.destination, self._report, run))
 
     def _courier_of(self, run: Run) -> tuple[Courier, Poller]:
         destination = Destination.of(run.ad.string("GridResource"))
@@ -78,13 +79,13 @@ class HTCondorBackend(Backend):
 
     def _courier(self, destination: Destination, token: str) -> tuple[Courier, Poller]:
         if (destination, token) not in self._couriers:
-            courier = Courier(destination, token, self._trail, self._report)
-            self._brief(courier, destination)
+            courier = Courier(destination, token, self._trail)
+            self._brief(courier)
             poller = Poller(f"schedd {destination.schedd}", courier.make_round)
             self._couriers[destination, token] = courier, poller
         return self._couriers[destination, token]
 
-    def _brief(self, courier: Courier, destination: Destination) -> None:
+    def _brief(self, courier: Courier) -> None:
         """A route that has gone leaves its group to the jobs that are still there."""
-        if routes := routes_to(str(destination), self._config):
+        if routes := routes_to(str(courier.destination), self._config):
             courier.queue.unix_group = next((r.unix_group for r in routes if r.unix_group), "")

@@ -17,9 +17,15 @@ _ALWAYS = {
     # Otherwise a copy that never runs would empty the output files.
     "skip_filechecks": "true",
 }
-# As commands, these let condor_submit add what the site's configuration asks for.
+# These must be commands, since condor_submit works out more from them, with the site's settings.
 _TEXT_COMMANDS = {
     "initialdir": "Iwd",
+    "input": "In",
+    "output": "Out",
+    "error": "Err",
+    "transfer_input_files": "TransferInput",
+    "transfer_output_files": "TransferOutput",
+    "when_to_transfer_output": "WhenToTransferOutput",
     "should_transfer_files": "ShouldTransferFiles",
     "accounting_group": "AcctGroup",
     "accounting_group_user": "AcctGroupUser",
@@ -27,6 +33,9 @@ _TEXT_COMMANDS = {
 _EXPR_COMMANDS = {
     "requirements": "Requirements",
     "transfer_executable": "TransferExecutable",
+    "transfer_output_remaps": "TransferOutputRemaps",
+    "stream_output": "StreamOut",
+    "stream_error": "StreamErr",
     "nice_user": "NiceUser",
 }
 _NOT_COPIED = {"cmd", *map(str.lower, (*_TEXT_COMMANDS.values(), *_EXPR_COMMANDS.values()))}
@@ -43,6 +52,8 @@ def settings_of(run: Run) -> Settings:
     ad = run.ad
     settings = {"executable": ad.string("ResolvedCmd") or ad.string("Cmd")}
     settings |= {key: ad.string(name) for key, name in _TEXT_COMMANDS.items() if ad.string(name)}
+    if ad.value("TransferOutput") == "":
+        settings["transfer_output_files"] = '""'
     settings |= {key: ad[name].old_text for key, name in _EXPR_COMMANDS.items() if name in ad}
     settings |= {f"My.{name}": expr.old_text for name, expr in _attributes(run).pairs()}
     for key, value in settings.items():
@@ -59,12 +70,8 @@ def _attributes(run: Run) -> ClassAd:
         for name, expr in ad.pairs()
         if is_forwarded(name) and name.lower() not in _NOT_COPIED
     }
-    streams = {
-        f"Transfer{name}": ad.string(name, "/dev/null") != "/dev/null"
-        for name in ("In", "Out", "Err")
-    }
     tags: dict[str, Storable] = {RUN_TAG: run.id, POOL_TAG: pool_token(run), UID_TAG: run.uid}
-    return ClassAd(streams).updated(copied).updated(tags)
+    return ClassAd(copied).updated(tags)
 
 
 def _request(ad: ClassAd, expr: Expr) -> Expr:

@@ -24,11 +24,12 @@ from scheduler_core.scheduler.events import (
 
 #: The HoldReasonSubCode of a job that we took back before it began.
 RECALLED = 7001
+TAKEN_BACK = Stopped("It was taken back before it began")
 WATCHED = (
     RUN_TAG, UID_TAG, "ClusterId", "ProcId", "Owner", "JobStatus", "HoldReason", "HoldReasonCode",
     "HoldReasonSubCode", "JobCurrentStartDate", "CompletionDate", "RemoteHost", "LastRemoteHost",
     "ExitBySignal", "ExitCode", "ExitSignal", "RemoteUserCpu", "RemoteSysCpu", "ResidentSetSize",
-    "DiskUsage", "NumJobStarts",
+    "DiskUsage", "NumJobStarts", "LastJobStatus",
 )  # fmt: skip
 
 
@@ -42,7 +43,15 @@ class RemoteJob:
     @classmethod
     def of(cls, ad: ClassAd) -> "RemoteJob":
         job = Job.of(ad)
-        return cls(job.id[:2], ad.string(RUN_TAG), job.status, ad)
+        # A result stands, even if somebody has since removed the job.
+        had_completed = ad.integer("LastJobStatus") == JobStatus.COMPLETED
+        status = JobStatus.COMPLETED if had_completed else job.status
+        return cls(job.id[:2], ad.string(RUN_TAG), status, ad)
+
+    @property
+    def lineage(self) -> tuple[str, str]:
+        """The same for all runs of one job, which must never overlap."""
+        return self.ad.string("Owner"), self.run.rpartition("-")[0]
 
     @property
     def awaits_release(self) -> bool:
@@ -79,7 +88,7 @@ class RemoteJob:
                 return Exited(signal=ad.integer("ExitSignal"))
             if "ExitCode" in ad:
                 return Exited(ad.integer("ExitCode"))
-            return outcome_unknown(f"{name(self.key, schedd)} completed with no exit code")
+            return outcome_unknown(self.key, schedd, "completed with no exit code")
         if self.status is not JobStatus.HELD or self.awaits_release:
             return None
         code, subcode = ad.integer("HoldReasonCode"), ad.integer("HoldReasonSubCode")
@@ -93,13 +102,6 @@ class RemoteJob:
         return Usage(user, system, ad.integer("ResidentSetSize"), ad.integer("DiskUsage"))
 
 
-TAKEN_BACK = Stopped("It was taken back before it began")
-
-
-def name(key: Key, schedd: str) -> str:
-    return f"job {key[0]}.{key[1]} on {schedd}"
-
-
-def outcome_unknown(why: str) -> Failed:
-    reason = f"Job outcome unknown: {why}. Release it to run it again"
-    return Failed(reason, HoldCode.OUTCOME_UNKNOWN)
+def outcome_unknown(key: Key, schedd: str, fate: str) -> Failed:
+    reason = f"Job outcome unknown: job {key[0]}.{key[1]} on {schedd} {fate}"
+    return Failed(f"{reason}. Release it to run it again", HoldCode.OUTCOME_UNKNOWN)

@@ -18,17 +18,16 @@ from scheduler_core.condor_cli.schedd import Key, Schedd
 from scheduler_core.condor_cli.tools import LONG, Denied, Tools, complaint, failure
 from scheduler_core.model import JobStatus
 from scheduler_core.policy.hand_off import POOL_TAG, Destination
-from scheduler_core.policy.hold_codes import HoldCode
 
 _SUBMITTED = re.compile(r"^(\d+)\.0 - \1\.(\d+)$", re.MULTILINE)
 _WARNING = re.compile(r"^warning:.*\n(?:\s.*\n)*", re.IGNORECASE | re.MULTILINE)
-_NO_ANSWER = re.compile(
-    r"Failed to connect|Can't find address|unknown host|CEDAR:|errno=(104|110)|\((104|110)\)"
-    r"|Failed to commit job submission into the queue\.\s*\Z|Failed to create (cluster|proc)\s*\Z",
-    re.IGNORECASE,
-)
 _FULL = re.compile(r"MAX_JOBS_\w+")
+_IDS_PER_CALL = 1000
 _SHARED_VARIABLES = ("PATH", "CONDOR_CONFIG")
+
+
+class Refused(Denied):
+    """There is something wrong with one of the jobs."""
 
 
 class Full(Denied):
@@ -72,15 +71,17 @@ class RemoteQueue:
         if limit := _FULL.search(done.err):
             raise Full(f"it is at its {limit[0]}")
         error = failure("condor_submit", done)
-        if isinstance(error, Denied) or done.status <= 0 or _NO_ANSWER.search(done.err):
+        if isinstance(error, Denied) or done.status <= 0 or "Failed to connect" in done.err:
             raise error
-        raise Denied(complaint(done).replace("ERROR: ", ""))
+        # A schedd that dies halfway is reported much as one that refuses.
+        self._found().totals()
+        raise Refused(complaint(done).replace("ERROR: ", ""))
 
     def release(self, uid: int, keys: Collection[Key]) -> None:
-        """Only from the hold that they were submitted on."""
-        self._change(
-            uid, keys, f"HoldReasonCode =?= {HoldCode.SUBMITTED_ON_HOLD}", "condor_release"
-        )
+        """In this order, which a constraint would not keep."""
+        ids = [f"{cluster}.{proc}" for cluster, proc in keys]
+        for start in range(0, len(ids), _IDS_PER_CALL):
+            self._act(uid, "condor_release", *ids[start : start + _IDS_PER_CALL])
 
     def recall(self, uid: int, keys: Collection[Key]) -> None:
         """Put those that are still idle on a hold that says so, even after a crash of ours."""
@@ -99,12 +100,16 @@ class RemoteQueue:
         self._tools.runner.close()
 
     def _change(self, uid: int, keys: Collection[Key], only: str, tool: str, *words: str) -> None:
-        """The schedd tests and acts in one step. The next listing shows what came of it."""
+        """The schedd tests and acts in one step."""
         for ids in id_constraints(keys):
             choice = f"{ids} && {self._is_ours} && {only}"
-            done = self._as(uid, tool, "-long", *words, "-constraint", choice)
-            if "ActionResult" not in done.out:
-                raise failure(tool, done)
+            self._act(uid, tool, *words, "-constraint", choice)
+
+    def _act(self, uid: int, tool: str, *words: str) -> None:
+        """The next listing shows what came of it."""
+        done = self._as(uid, tool, "-long", *words)
+        if "ActionResult" not in done.out:
+            raise failure(tool, done)
 
     def _as(self, uid: int, tool: str, *words: str, stdin: str = "") -> Completed:
         tools = Tools(self._runner_as(uid), self._destination.pool)
