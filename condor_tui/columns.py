@@ -68,6 +68,8 @@ def _since(seconds: float | None, now: float) -> str:
 
 
 def _usage(slot: Slot, resource: str) -> str:
+    if slot.is_instance:
+        return ""
     total = _amount(resource, slot.total(resource))
     return (
         f"{_amount(resource, slot.in_use(resource))}/{total} used"
@@ -107,10 +109,19 @@ QUEUE_COLUMNS = (
 HOLD_COLUMNS = (ID, OWNER, IN_STATUS, HOLD_REASON)
 HISTORY_COLUMNS = (ID, OWNER, STATUS, EXIT, SUBMITTED, ENDED, RUN_TIME, COMMAND)
 
+
+def _instance(slot: Slot, now: float) -> str:
+    if not slot.is_instance:
+        return ""
+    state, address = map(slot.ad.string, ("GridJobStatus", "EC2InstanceAddress"))
+    return ", ".join(filter(None, (state, address, _since(slot.ad.number("JobStart"), now))))
+
+
 SLOT_COLUMNS = (
     Column[Slot]("SLOT", lambda slot, _: slot.name),
     Column[Slot]("STATE", lambda slot, _: slot.state),
     Column[Slot]("ACTIVITY", lambda slot, _: slot.activity),
+    Column[Slot]("INSTANCE", _instance),
     Column[Slot]("CPUS", lambda slot, _: _usage(slot, "Cpus"), is_number=True),
     Column[Slot]("MEMORY", lambda slot, _: _usage(slot, "Memory"), is_number=True),
     Column[Slot]("GPUS", lambda slot, _: _usage(slot, "GPUs") if slot.total("GPUs") else "", True),
@@ -124,7 +135,7 @@ def _seconds(seconds: float | None) -> str:
     return "" if seconds is None else units.duration(seconds)
 
 
-def _figure(number: float | None) -> str:
+def figure(number: float | None) -> str:
     return "" if number is None else f"{number:,.2f}".rstrip("0").rstrip(".")
 
 
@@ -140,11 +151,13 @@ LEASE_COLUMNS = (
 ACCOUNT_COLUMNS = (
     Column[Account]("NAME", lambda account, _: account.name),
     Column[Account]("KIND", lambda account, _: "group" if account.is_group else "user"),
-    Column[Account]("PRIORITY", lambda account, _: _figure(account.priority), True),
-    Column[Account]("FACTOR", lambda account, _: _figure(account.factor), True),
-    Column[Account]("CORES", lambda account, _: _figure(account.cores), True),
-    Column[Account]("QUOTA", lambda account, _: _figure(account.quota), True),
-    Column[Account]("RUNNING", lambda account, _: _figure(account.running), True),
-    Column[Account]("IDLE", lambda account, _: _figure(account.idle), True),
-    Column[Account]("HELD", lambda account, _: _figure(account.held), True),
+    Column[Account]("PRIORITY", lambda account, _: figure(account.priority), True),
+    Column[Account]("FACTOR", lambda account, _: figure(account.factor), True),
+    Column[Account]("USAGE", lambda account, _: figure(account.usage), True),
+    Column[Account]("CORES", lambda account, _: figure(account.cores), True),
+    Column[Account]("QUOTA", lambda account, _: figure(account.quota), True),
+    Column[Account]("RUNNING", lambda account, _: figure(account.running), True),
+    Column[Account]("IDLE", lambda account, _: figure(account.idle), True),
+    Column[Account]("HELD", lambda account, _: figure(account.held), True),
+    Column[Account]("CORE HOURS", lambda account, _: figure(account.core_hours), True),
 )

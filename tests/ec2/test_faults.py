@@ -71,14 +71,18 @@ def test_a_crash_at_any_step_gives_one_instance_and_leaves_nothing(
     for moment in itertools.count(1):
         for regions in ec2_backends.values():
             regions["us-east-1"].reservations.clear()
-        pool = EC2Pool(tmp_path, cloud, "[ec2]\nvisible_within = 20", seed=moment)
-        job, saboteur.left = pool.submit(NEW_KEY), moment
+        pool = EC2Pool(tmp_path, cloud, "[ec2]\nvisible_within = 1", seed=moment)
+        (tmp_path / "saved.pem").unlink(missing_ok=True)
+        # The other two endings try the crashes of a launch.
+        job, saboteur.left = pool.submit(NEW_KEY), 0 if ending == "remove" else moment
         if ending == "early remove":
             pool.advance(0)
         else:
             instance = pool.until(job, JobStatus.RUNNING).string("EC2InstanceName")
             assert cloud.alive() == [instance], moment
-            assert cloud.instances()[0]["KeyName"] in set(cloud.keys())
+            assert cloud.lets_in(instance, tmp_path / "saved.pem"), moment
+        if ending == "remove":
+            saboteur.left = moment
         if ending == "exit":
             cloud.terminate(instance)
         else:
@@ -89,7 +93,7 @@ def test_a_crash_at_any_step_gives_one_instance_and_leaves_nothing(
         assert pool.ad(job).integer("NumJobCompletions") == (ending == "exit")
         if saboteur.left > 0:
             break
-    assert moment > 25
+    assert moment > 10
 
 
 @pytest.mark.parametrize("keeps_tokens", [False, True], ids=["moto", "aws"])

@@ -4,12 +4,12 @@ import base64
 import stat
 
 import pytest
-from cryptography.hazmat.primitives import serialization as forms
 
 from scheduler_core.backends.ec2.account import Account
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.model import Hold, JobId, JobStatus, Release, Remove, Vacate
 from scheduler_core.scheduler.commands import Run
+from tests.support.moto_ec2 import error
 from tests.support.moto_pool import EVERY_MINUTE, NOON
 
 
@@ -21,11 +21,7 @@ def test_the_reported_cron_scenario_holds_for_ten_ticks(pool, cloud):
         assert (pool.status(job), cloud.alive(), cloud.keys()) == (JobStatus.IDLE, [], {})
         pool.advance(1)
         assert cloud.alive() == [pool.ad(job).string("EC2InstanceName")]
-        saved = forms.load_pem_private_key((pool.folder / "saved.pem").read_bytes(), None)
-        public = saved.public_key().public_bytes(forms.Encoding.OpenSSH, forms.PublicFormat.OpenSSH)
-        assert (
-            cloud.keys()[cloud.instances()[-1]["KeyName"]].split()[1] == public.decode().split()[1]
-        )
+        assert cloud.lets_in(cloud.alive()[0], pool.folder / "saved.pem")
         pool.advance(10)
         assert pool.status(job) is JobStatus.RUNNING
         cloud.terminate(cloud.alive()[0])
@@ -220,7 +216,7 @@ def test_a_profile_name_alone_is_sent_and_an_unknown_one_holds(pool, cloud):
         "ec2_iam_profile_name = nobody\nec2_block_device_mapping = ephemeral0:/dev/sdb\n"
         "ec2_security_groups = default"
     )
-    cloud.fail("RunInstances", (404, b"<ErrorResponse><Errors><Error><Code>NoSuchEntity</Code></Error></Errors></ErrorResponse>"))  # fmt: skip # noqa: E501
+    cloud.fail("RunInstances", error("NoSuchEntity", 404))
     assert "NoSuchEntity" in pool.until(job, JobStatus.HELD).string("HoldReason")
     assert cloud.calls("RunInstances")[0].items() >= {
         ("IamInstanceProfile.Name", "nobody"),

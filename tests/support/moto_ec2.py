@@ -96,6 +96,14 @@ class Cloud:
         pairs = self.client.describe_key_pairs(IncludePublicKey=True)["KeyPairs"]
         return {pair["KeyName"]: pair["PublicKey"] for pair in pairs}
 
+    def lets_in(self, name, key_file):
+        """Whether this private key fits the instance's key pair."""
+        from cryptography.hazmat.primitives import serialization as forms
+
+        instance = next(each for each in self.instances() if each["InstanceId"] == name)
+        public = forms.load_ssh_public_key(self.keys()[instance["KeyName"]].encode())
+        return forms.load_pem_private_key(key_file.read_bytes(), None).public_key() == public
+
     def terminate(self, instance):
         self.client.terminate_instances(InstanceIds=[instance])
 

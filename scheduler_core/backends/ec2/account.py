@@ -167,7 +167,6 @@ def _new_client(account: Account, keys: tuple[str, ...]) -> Any:
         connect_timeout=10,
         read_timeout=60,
         retries={"mode": "standard", "total_max_attempts": 1},
-        defaults_mode="standard",
     )
     given = dict(zip(("aws_access_key_id", "aws_secret_access_key"), keys, strict=False))
     try:

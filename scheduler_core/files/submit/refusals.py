@@ -70,7 +70,7 @@ def _grid_resource(job: Description) -> Attributes:
 
 
 def _only_for_ec2(key: str, job: Description) -> Attributes:
-    if job.text(key) and program.grid_type(job) != "ec2":
+    if program.grid_type(job) != "ec2" and job.text(key):
         raise job.error((key,), "it needs universe = grid and grid_resource = ec2 URL")
     return {}
 

@@ -1,0 +1,64 @@
+"""The whole product: a real daemon with its threads, the command line, and the sample."""
+
+import json
+import signal
+
+from condor_tui.embedded import open_sample
+from scheduler_core.model import JobStatus, Remove
+from tests.support.embedded import ONE_MACHINE
+from tests.support.moto_ec2 import KEY_ID, LOST, OWN_KEY_ID, OWN_SECRET, SECRET, error
+from tests.support.moto_pool import KEY_FILES, description
+from tests.support.waiting import wait_until
+
+CONFIG = f"[ec2]\npoll_interval = 0.3\n{ONE_MACHINE}"
+
+
+def submit(daemon, cloud, settings="", keys=KEY_FILES):
+    file = daemon.work / "ec2.sub"
+    file.write_text(description(daemon.work, cloud.url, f"log = log\n{settings}", keys))
+    return daemon.pool.submit(file).jobs[0].id
+
+
+def test_a_killed_daemon_finds_its_instance_and_keeps_no_credential(cloud, start_daemon, cli):
+    daemon = start_daemon(CONFIG)
+    cloud.hides_new = True
+    cloud.fail("RunInstances", LOST)
+    job = submit(daemon, cloud, "ec2_keypair_file = saved.pem")
+    wait_until(lambda: cloud.hidden, "the launch")
+    daemon.end(signal.SIGKILL)
+    daemon.start()
+    wait_until(lambda: "no answer" in daemon.job(job).ad.string("WaitReason"), "the search")
+    cloud.hidden.clear()
+    instance = daemon.until(job, JobStatus.RUNNING).string("EC2InstanceName")
+    assert cloud.alive() == [instance]
+    why = json.loads(cli("--state", daemon.state, "why", job, "--json").out)
+    assert (why["verdict"], instance in why["headline"]) == ("running", True)
+
+    for keys, echo in ((KEY_FILES, f"{KEY_ID} {SECRET}"), ("", f"{OWN_KEY_ID} {OWN_SECRET}")):
+        cloud.fail("RunInstances", error("InvalidParameterValue", 400, echo))
+        daemon.until(submit(daemon, cloud, keys=keys), JobStatus.HELD)
+    cli("--state", daemon.state, "snapshot", daemon.work / "dump")
+    kept = [*daemon.state.rglob("*"), *daemon.work.glob("dump/*"), daemon.log, daemon.work / "log"]
+    everything = b"".join(path.read_bytes() for path in kept if path.is_file())
+    assert instance.encode() in (daemon.work / "dump/slots.ads").read_bytes()
+    private = (daemon.work / "saved.pem").read_text().splitlines()[5]
+    for secret in (KEY_ID, SECRET, OWN_KEY_ID, OWN_SECRET, private):
+        assert secret.encode() not in everything
+
+    daemon.pool.act(Remove(), [job])
+    daemon.until(job, JobStatus.REMOVED)
+    assert (cloud.alive(), len(cloud.instances())) == ([], 1)
+    wait_until(lambda: not cloud.keys(), "the key pair to go")
+
+
+def test_the_sample_starts_an_instance_at_its_tick(cloud):
+    with open_sample("ec2-cron") as pool:
+
+        def instances():
+            slots = pool.snapshot().slots
+            return [slot for slot in slots if slot.ad.string("GridJobStatus") == "running"]
+
+        (slot,) = wait_until(instances, "an instance")
+        assert slot.is_instance
+        assert slot.machine.startswith("127.0.0.1:")
+        assert pool.snapshot().jobs[0].ad.string("CronMinute") == "*"
