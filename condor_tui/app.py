@@ -12,6 +12,7 @@ from typing import Any
 from textual.app import App
 from textual.filter import LineFilter
 from textual.message import Message
+from textual.screen import Screen
 
 from condor_tui import terminal, watch
 from condor_tui.background import Failed, on_loop
@@ -22,6 +23,7 @@ from condor_tui.dialogs.welcome import Opening, Welcome
 from condor_tui.settings import Profile
 from condor_tui.settings_in_use import SettingsInUse
 from condor_tui.sources import SshSource, open_pool
+from condor_tui.sparing import ShownCells, SparingUpdate, Update
 from condor_tui.theming import load_themes
 from condor_tui.views.sheet import Row
 from scheduler_core.pools import BadRequest, Pool, PoolError, ReadOnlyPool
@@ -40,19 +42,25 @@ class CondorApp(App[None]):
     VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]  # noqa: RUF012
 
     def __init__(
-        self, opening: Opening | None, *, read_only: bool = False, theme: str | None = None
+        self,
+        opening: Opening | None,
+        *,
+        read_only: bool = False,
+        theme: str | None = None,
+        syslog: bool = False,
     ) -> None:
-        """`read_only` and `theme` hold for every pool that is opened, whatever its profile says."""
+        """The options hold for every pool that is opened, whatever its profile says."""
         self._themes = load_themes()
         self._fixed_theme = theme and self._themes.choose(theme)
         self._ascii_filters = [terminal.AsciiOnly()] if terminal.takes_only_ascii() else []
+        self._shown = ShownCells()
         super().__init__()
         for each in self._themes.by_name.values():
             self.register_theme(each)
         self.theme = self._themes.choose(theme)
         #: Why the pool that was asked for did not open.
         self.failure: Exception | None = None
-        self._first, self._read_only = opening, read_only
+        self._first, self._read_only, self._syslog = opening, read_only, syslog
         self._in_use = SettingsInUse()
         self._watch: watch.Watch | None = None
         self._asker = Asker(self)
@@ -118,7 +126,10 @@ class CondorApp(App[None]):
     def _open(self, opening: Opening, ask: Asker) -> Pool:
         if isinstance(opening, Profile):
             return open_pool(
-                opening.source, read_only=self._read_only or opening.read_only, ask=ask
+                opening.source,
+                read_only=self._read_only or opening.read_only,
+                ask=ask,
+                syslog=self._syslog or opening.syslog,
             )
         return ReadOnlyPool(opening()) if self._read_only else opening()
 
@@ -176,15 +187,31 @@ class CondorApp(App[None]):
     def get_line_filters(self) -> Sequence[LineFilter]:
         return [*super().get_line_filters(), *self._ascii_filters]
 
+    def _display(self, screen: Screen[Any], renderable: Any) -> None:
+        if isinstance(renderable, Update):
+            renderable = SparingUpdate(
+                renderable, self._shown, no_color=self.no_color, is_dark=self.current_theme.dark
+            )
+        super()._display(screen, renderable)
+
+    def on_resize(self) -> None:
+        self.action_redraw()
+
+    def action_redraw(self) -> None:
+        self._shown.forget()
+        self.refresh()
+
     def copy_to_clipboard(self, text: str) -> None:
         self._clipboard = text
         if self._driver:
             self._driver.write(terminal.clipboard_request(text))
 
 
-def run_app(opening: Opening | None, *, read_only: bool, theme: str | None) -> int:
+def run_app(
+    opening: Opening | None, *, read_only: bool, theme: str | None, syslog: bool = False
+) -> int:
     """Raises PoolError, with the terminal given back, for a bad theme or a pool that won't open."""
-    app = CondorApp(opening, read_only=read_only, theme=theme)
+    app = CondorApp(opening, read_only=read_only, theme=theme, syslog=syslog)
     sys.setswitchinterval(_SECONDS_BETWEEN_THREAD_SWITCHES)
     gc.set_threshold(*_GC_THRESHOLDS)
 

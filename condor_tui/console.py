@@ -9,9 +9,13 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.screen import Screen
 
+from condor_tui.background import Lane
 from condor_tui.dialogs.confirm import Confirm, Way
+from condor_tui.dialogs.policy import browse_policy
 from condor_tui.dialogs.reader import Reader, help_lines
 from condor_tui.dialogs.what_if import ask_what_if
+from condor_tui.identity import Identity
+from condor_tui.panes.audit import AuditPane
 from condor_tui.panes.debugger import DebuggerPane
 from condor_tui.panes.doctor import DoctorPane
 from condor_tui.panes.holds import HoldsPane
@@ -20,6 +24,7 @@ from condor_tui.panes.page import PagePane
 from condor_tui.panes.pane import Pane
 from condor_tui.panes.queue import QueuePane
 from condor_tui.panes.slots import SlotsPane
+from condor_tui.panes.users import UsersPane
 from condor_tui.settings_in_use import SettingsInUse
 from condor_tui.text import visible
 from condor_tui.views.analyst import Analyst
@@ -41,10 +46,12 @@ PANES: tuple[type[Pane], ...] = (
     HoldsPane,
     DebuggerPane,
     LeasesPane,
+    UsersPane,
     DoctorPane,
 )
 SomePane = TypeVar("SomePane", bound=Pane)
 _MOST_BANNER_LINES = 3
+_NEEDS = {"reschedule": Ability.RESCHEDULE, "edit_policy": Ability.POLICY}
 
 
 class Console(Screen[None]):
@@ -59,10 +66,13 @@ class Console(Screen[None]):
         ],
         key("escape", "back", "clear the filter, then the marks; or go back", "app.back"),
         key("W", "what_if", "what if: try a policy on the pool as it is", "app.what-if"),
+        key("E", "edit_policy", "edit pool.toml, after a what-if", "app.policy"),
+        key("A", "audit", "audit: the changes that were made, and undo", "app.audit"),
         key("R", "reschedule", "reschedule: ask for matchmaking now", "app.reschedule"),
         key("exclamation_mark", "warnings", "read the warnings in full", "app.warnings"),
         key("y", "copy", "copy the ids, the value or the selected text", "app.copy"),
         key("P", "app.pools", "switch to another pool, or save this one", "app.pools"),
+        key("ctrl+l", "app.redraw", "draw the screen again", "app.redraw"),
         key("T", "app.next_theme", "the next theme", "app.theme"),
         key("question_mark", "help", "these keys", "app.help", bar="help"),
         key("q", "app.quit", "quit", "app.quit", bar="quit"),
@@ -77,12 +87,14 @@ class Console(Screen[None]):
         self.analyst = Analyst()
         self.header = PoolHeader()
         self.reading: Reading | None = None
-        self.panes = [*(kind(self) for kind in PANES), PagePane(self)]
+        self.panes = [*(kind(self) for kind in PANES), PagePane(self), AuditPane(self)]
         self.pane = self.panes[0]
         self._read_now = read_now
         self._warnings = list(warnings)
         self._read_problem = ""
         self._last_policy = ""
+        self._identity = Identity(self, self._show_identity)
+        self._policy_lane = Lane(self)
         #: Where Esc leads back to, the latest last.
         self._trail: list[Pane] = []
         self._tabs = PaneTabs([kind.TITLE for kind in PANES])
@@ -102,12 +114,17 @@ class Console(Screen[None]):
         is_first = self.reading is None
         self.reading, self._read_problem = reading, ""
         self.header.show_reading(reading)
+        self._identity.check_if_due(reading.pool)
         self.pane.show_reading(reading)
         for pane in self.panes:
             pane.notice_reading(reading)
         self._show_banner()
         if is_first:
             self.refresh_bindings()
+
+    def _show_identity(self) -> None:
+        self.header.show_user(self._identity.user)
+        self._show_banner()
 
     def show_problem_count(self, count: int | None) -> None:
         self.header.show_problem_count(count)
@@ -127,6 +144,8 @@ class Console(Screen[None]):
         failures = (
             [feed_trouble(feed, time.time()) for feed in snapshot.failures] if snapshot else []
         )
+        if not any(self._identity.problem.partition(": ")[2] in each for each in failures):
+            failures.append(self._identity.problem)
         warnings = [*self._warnings, *(snapshot.warnings if snapshot else ())]
         errors = [(f"✗ {text}", "bad") for text in (self._read_problem, *failures) if text]
         return errors + [(f"! {text}", "warning") for text in warnings]
@@ -187,7 +206,9 @@ class Console(Screen[None]):
             await self.app.push_screen(Confirm(self.reading.pool.info, ways), on_close)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "reschedule" or self.pane.can(Ability.RESCHEDULE)
+        if action == "audit":
+            return self.reading is not None and self.reading.pool.info.is_live
+        return action not in _NEEDS or self.pane.can(_NEEDS[action])
 
     def action_show_pane(self, index: int) -> None:
         pane = self.panes[index]
@@ -204,6 +225,20 @@ class Console(Screen[None]):
     async def action_reschedule(self) -> None:
         if reading := self.reading:
             await self.propose([Way(lambda _: preview_reschedule(reading.pool))])
+
+    def action_audit(self) -> None:
+        self._go_on_to(self.find(AuditPane))
+
+    def action_edit_policy(self) -> None:
+        if self.reading:
+            pool = self.reading.pool
+            self._policy_lane.run(
+                pool.read_policy,
+                lambda policy: (
+                    self.is_active and browse_policy(self.app, pool, policy, self.propose)
+                ),
+                self.pane.say,
+            )
 
     async def action_what_if(self) -> None:
         def then(typed: str, row: Row[Any] | None) -> None:

@@ -9,9 +9,17 @@ from condor_tui.sources import Options, Source, options_of
 from scheduler_core.pools import BadRequest
 
 
+def _folder(variable: str, default: str) -> Path:
+    base = os.environ.get(variable, "")
+    return (Path(base) if os.path.isabs(base) else Path.home() / default) / "condor-tui"
+
+
 def config_folder() -> Path:
-    base = os.environ.get("XDG_CONFIG_HOME", "")
-    return (Path(base) if os.path.isabs(base) else Path.home() / ".config") / "condor-tui"
+    return _folder("XDG_CONFIG_HOME", ".config")
+
+
+def state_folder() -> Path:
+    return _folder("XDG_STATE_HOME", ".local/state")
 
 
 def settings_path() -> Path:
@@ -43,6 +51,7 @@ class Profile:
     options: Options
     read_only: bool = False
     production: bool = False
+    syslog: bool = False
     preferences: Preferences = field(default_factory=Preferences)
 
     @classmethod

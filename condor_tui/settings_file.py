@@ -70,11 +70,11 @@ def _settings(document: dict[str, Any]) -> Settings:
 
 
 def _profile(name: str, table: object, where: str) -> Profile:
-    marks = ("read_only", "production")
+    marks = ("read_only", "production", "syslog")
     readers: dict[str, Reader] = dict.fromkeys(SOURCE_TEXTS, read.text)
     readers |= dict.fromkeys((*SOURCE_FLAGS, *marks), read.flag)
     values, preferences = _with_preferences(table, where, readers)
-    read_only, production = (values.pop(mark, False) for mark in marks)
+    read_only, production, syslog = (values.pop(mark, False) for mark in marks)
     if (source := source_from(values, config_folder())) is None:
         raise BadRequest("it names no pool; give ssh, condor, state, snapshot or sample")
     return Profile(
@@ -83,6 +83,7 @@ def _profile(name: str, table: object, where: str) -> Profile:
         options=values,
         read_only=read_only,
         production=production,
+        syslog=syslog,
         preferences=preferences,
     )
 
@@ -125,6 +126,7 @@ def _document(settings: Settings) -> dict[str, Any]:
     profiles = {
         each.name: _set(
             {**each.options, "read_only": each.read_only, "production": each.production}
+            | {"syslog": each.syslog}
             | vars(each.preferences)
         )
         for each in settings.profiles.values()

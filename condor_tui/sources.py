@@ -11,6 +11,7 @@ from scheduler_core.pools import BadRequest, DumpPool, Pool, ReadOnlyPool
 
 if TYPE_CHECKING:
     from scheduler_core.condor_cli.ssh.connection import Ask
+    from scheduler_core.condor_cli.ssh.runner import SshRunner
 
 #: A source as the command line and a profile both spell it, by the names below.
 Options = Mapping[str, Any]
@@ -68,11 +69,16 @@ class SshSource:
     schedd: str | None = None
     state: str | None = None
 
-    def open(self, ask: "Ask | None" = None) -> Pool:
-        from scheduler_core.pools.condor import CondorPool
-        from scheduler_core.pools.remote import RemoteEmbeddedPool, log_in
+    def log_in(self, ask: "Ask | None") -> "SshRunner":
+        from scheduler_core.pools.remote import log_in
 
-        runner = log_in(self.ssh, self.ssh_config, use_system_ssh=self.system_ssh, ask=ask)
+        return log_in(self.ssh, self.ssh_config, use_system_ssh=self.system_ssh, ask=ask)
+
+    def open(self, runner: "SshRunner | None" = None) -> Pool:
+        from scheduler_core.pools.condor import CondorPool
+        from scheduler_core.pools.remote import RemoteEmbeddedPool
+
+        runner = runner or self.log_in(None)
         if self.state is not None:
             return RemoteEmbeddedPool(runner, self.state)
         return CondorPool(pool=self.pool, schedd=self.schedd, runner=runner, host=runner.host)
@@ -150,7 +156,35 @@ def default_source() -> Source | None:
     return EmbeddedSource(default_state_dir()) if has_pool(default_state_dir()) else None
 
 
-def open_pool(source: Source, *, read_only: bool, ask: "Ask | None" = None) -> Pool:
+def open_pool(
+    source: Source, *, read_only: bool, ask: "Ask | None" = None, syslog: bool = False
+) -> Pool:
     """`ask` puts a login's questions to the user."""
-    pool = source.open(ask) if isinstance(source, SshSource) else source.open()
+    runner = None
+    if isinstance(source, SshSource):
+        runner = source.log_in(ask)
+        pool = source.open(runner)
+    else:
+        pool = source.open()
+    if pool.info.is_live:
+        pool = _audited(pool, source, runner, syslog=syslog)
     return ReadOnlyPool(pool) if read_only else pool
+
+
+def _audited(pool: Pool, source: Source, runner: "SshRunner | None", *, syslog: bool) -> Pool:
+    from condor_tui.auditing import TRAIL_NAME, personal_trail
+    from scheduler_core.condor_cli.runner import LocalRunner
+    from scheduler_core.pools.audit.commands import Commands
+    from scheduler_core.pools.audit.pool import AuditedPool
+    from scheduler_core.pools.audit.trail import Trail
+
+    trail, commands = personal_trail(), Commands()
+    if isinstance(source, CondorSource | SshSource):
+        commands = Commands(source.pool or "", source.schedd or "")
+    elif isinstance(source, SampleSource):
+        from scheduler_core.pools.embedded import EmbeddedPool
+
+        # Nothing of a throw-away pool outlives it.
+        assert isinstance(pool, EmbeddedPool)
+        trail = Trail(pool.state_dir / TRAIL_NAME)
+    return AuditedPool(pool, trail, commands, (runner or LocalRunner()) if syslog else None)

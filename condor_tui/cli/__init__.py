@@ -80,4 +80,6 @@ def _tui(run: Invocation) -> int:
         )
     from condor_tui.app import run_app
 
-    return run_app(profile, read_only=run.args.read_only, theme=run.args.theme)
+    return run_app(
+        profile, read_only=run.args.read_only, theme=run.args.theme, syslog=run.args.syslog
+    )

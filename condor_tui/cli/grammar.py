@@ -19,7 +19,7 @@ _EXAMPLES = """examples:
 
 exit status: 0 done, 1 failed or refused, 2 bad usage or input, 3 the pool cannot be reached"""
 _SOURCE_DEFAULTS = dict.fromkeys((*SOURCE_TEXTS, "profile")) | dict.fromkeys(
-    (*SOURCE_FLAGS, "read_only"), False
+    (*SOURCE_FLAGS, "read_only", "syslog"), False
 )
 _SINGLE_DASH_OPTIONS = ("-h", "-y", "-constraint", "-long", "-json")
 _NOT_AN_OPTION = "\0"
@@ -49,6 +49,7 @@ def _add_source_options(parser: ArgumentParser) -> None:
     add("--sample", metavar="NAME", help="another throw-away pool from sample_pools/")
     add("--profile", metavar="NAME", help="a saved source; see the profile command")
     add("--read-only", action="store_true", help="refuse every change")
+    add("--syslog", action="store_true", help="also record each change in the pool's syslog")
 
 
 def _at_least_zero(text: str) -> float:
@@ -176,6 +177,11 @@ def _add_others(commands: _Commands) -> None:
     snapshot.add_argument("folder", type=Path, metavar="DIR")
     stop = commands.add("stop", "keeping:stop", "stop the embedded scheduler", json=False)
     stop.add_argument("--kill-jobs", action="store_true", help="stop its running jobs too")
+    add = commands.add("audit", "auditing:audit", "list recorded changes, or undo one").add_argument
+    add("id", nargs="?", metavar="ID", help="show this change in full")
+    add("--limit", type=_positive, default=100, metavar="N", help="default 100")
+    add("--undo", action="store_true", help="take it back, after a preview")
+    add("--yes", "-y", action="store_true", help="with --undo: do not ask")
     add = commands.add("profile", "profiles:profile", "list, save or remove profiles").add_argument
     add("verb", nargs="?", default="list", choices=("list", "save", "remove", "default"))
     add("name", nargs="?", metavar="NAME", help="after `default`, none means no default")

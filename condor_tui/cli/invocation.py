@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from condor_tui.cli.output import note
 from condor_tui.settings import Profile, settings_path
 from condor_tui.sources import Source, SshSource, default_source, open_pool, source_from
 from condor_tui.typed import parse_typed
@@ -58,6 +59,10 @@ class Invocation:
     def is_read_only(self) -> bool:
         return bool(self.args.read_only or (self.profile and self.profile.read_only))
 
+    @property
+    def wants_syslog(self) -> bool:
+        return bool(self.args.syslog or (self.profile and self.profile.syslog))
+
     @cached_property
     def pool(self) -> Pool:
         if self.source is None:
@@ -65,9 +70,12 @@ class Invocation:
                 "there is no pool here: HTCondor is not set up, and you have no embedded pool; "
                 "name one with --snapshot, --condor, --ssh, --state or --demo"
             )
-        return self._cleanup.enter_context(
-            open_pool(self.source, read_only=self.is_read_only, ask=self.ask)
+        pool = open_pool(
+            self.source, read_only=self.is_read_only, ask=self.ask, syslog=self.wants_syslog
         )
+        if pool.info.is_live:
+            self._cleanup.callback(_warn_of_unrecorded, pool)
+        return self._cleanup.enter_context(pool)
 
     @property
     def ask(self) -> "Ask | None":
@@ -84,6 +92,13 @@ class Invocation:
     @property
     def refs(self) -> list[JobRef] | None:
         return [job_ref(text) for text in self.args.jobs] or None
+
+
+def _warn_of_unrecorded(pool: Pool) -> None:
+    from scheduler_core.pools.audit.pool import auditor_of
+
+    for trouble in auditor.troubles if (auditor := auditor_of(pool)) else ():
+        note(f"warning: {trouble}")
 
 
 def job_ref(text: str) -> JobRef:

@@ -1,10 +1,11 @@
 """The commands about a pool as a whole: snapshot and stop."""
 
+from condor_tui.cli.acting import named_pool
 from condor_tui.cli.invocation import Invocation
-from condor_tui.cli.output import Exit, note, report, say
+from condor_tui.cli.output import Exit, report, say
 from condor_tui.sources import EmbeddedSource, SshSource
 from scheduler_core.model.units import counted
-from scheduler_core.pools import BadRequest, Refused
+from scheduler_core.pools import BadRequest
 from scheduler_core.pools.dump import save_dump
 from scheduler_core.pools.sampling import with_whole_jobs
 
@@ -20,16 +21,9 @@ def snapshot(run: Invocation) -> Exit:
 
 
 def stop(run: Invocation) -> Exit:
-    from scheduler_core.pools.embedded import EmbeddedPool
-
     source = run.source
     is_remote = isinstance(source, SshSource) and source.state is not None
     if source is None or not (is_remote or isinstance(source, EmbeddedSource)):
         raise BadRequest("only an embedded pool can be stopped; name it with --state DIR")
-    if run.is_read_only:
-        raise Refused("the pool is read-only: stop is refused")
-    with source.open(run.ask) if isinstance(source, SshSource) else source.open() as pool:
-        assert isinstance(pool, EmbeddedPool)
-        note(f"Pool: {pool.info.name} ({pool.info.kind})")
-        pool.stop(kill_jobs=run.args.kill_jobs)
+    named_pool(run).stop(kill_jobs=run.args.kill_jobs)
     return Exit.DONE

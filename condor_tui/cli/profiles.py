@@ -45,6 +45,7 @@ def _saved(run: Invocation, settings: Settings) -> Settings:
         name=args.name,
         read_only=run.is_read_only,
         production=args.production or chosen.production,
+        syslog=run.wants_syslog,
         preferences=preferences,
     )
     settings = settings.with_profile(saved)
@@ -70,5 +71,6 @@ def _as_json(each: Profile, settings: Settings) -> dict[str, object]:
         "source": each.options,
         "read_only": each.read_only,
         "production": each.production,
+        "syslog": each.syslog,
         "default": settings.is_default(each.name),
     }

@@ -40,6 +40,7 @@ def users(run: Invocation) -> Exit:
             {"name": each.name, "is_group": each.is_group, "priority": each.priority}
             | {"factor": each.factor, "cores": each.cores, "quota": each.quota}
             | {"running": each.running, "idle": each.idle, "held": each.held}
+            | {"usage": each.usage, "core_hours": each.core_hours}
             for each in accounts
         ])  # fmt: skip
     else:

@@ -31,7 +31,7 @@ def _changes(impact: Impact) -> list[Change]:
     return [each for each in impact.changes if not (is_stranded and each is Change.LOSES)]
 
 
-def _tally(impacts: Sequence[Impact]) -> Line:
+def tally(impacts: Sequence[Impact]) -> Line:
     counts = {change: sum(change in _changes(each) for each in impacts) for change in Change}
     parts = [
         [(f"{sign} {counts[change]:,} {words}", role)]
@@ -75,7 +75,7 @@ class WhatIf:
             *(f"{f.name} is left out: {f.problem}" for f in snapshot.failures),
         ]
         self.lines: list[Line] = [
-            joined([f"{affected} would be affected.", _tally(self._forecast.impacts)], "  "),
+            joined([f"{affected} would be affected.", tally(self._forecast.impacts)], "  "),
             *([(f"! {note}", "warning")] for note in notes),
         ]
 
@@ -93,6 +93,6 @@ class WhatIf:
                 every, lambda each: f"{each.job.id} {each.job.owner}".lower()
             ):
                 roots.append(
-                    Row(user, (user, _tally(impacts)), [Row(each.job.id, each) for each in impacts])
+                    Row(user, (user, tally(impacts)), [Row(each.job.id, each) for each in impacts])
                 )
         return Sheet(_COLUMNS, roots, folds, empty="No job.", caption="nothing is changed")

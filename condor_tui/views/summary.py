@@ -24,14 +24,16 @@ def age(reading: Reading, clock: float) -> Span:
     return ("just now" if seconds < _FRESH_SECONDS else f"{rough} ago", "muted")
 
 
-def identity(info: PoolInfo, freshness: Span, *, is_brief: bool) -> list[Span]:
+def identity(info: PoolInfo, freshness: Span, user: str = "", *, is_brief: bool) -> list[Span]:
     name, kind = info.name, info.kind
     if is_brief:
         name, kind = name.rstrip("/").rpartition("/")[2], kind.removesuffix(" HTCondor")
+        user = user.partition("@")[0]
         if len(name) > _LONGEST_BRIEF_NAME:
             name = name[: _LONGEST_BRIEF_NAME - 1] + "…"
     locked = [("read-only", "warning")] if info.is_read_only and info.is_live else []
-    return joined([[(name, "key")], [(kind, "muted")], locked, [freshness]])
+    who = [("as ", "muted"), (user, "")] if user else []
+    return joined([[(name, "key")], [(kind, "muted")], who, locked, [freshness]])
 
 
 def totals(reading: Reading, idle_trend: Sequence[int]) -> Iterator[Line]:

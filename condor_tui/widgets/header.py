@@ -28,6 +28,7 @@ class PoolHeader(Widget):
         self._info: PoolInfo | None = None
         self._reading: Reading | None = None
         self._problem_count: int | None = None
+        self._user = ""
         self._waiting_since: float | None = None
         self._idle_trend: deque[int] = deque(maxlen=_TREND_POINTS)
         self._last_point = 0
@@ -57,6 +58,10 @@ class PoolHeader(Widget):
             self._idle_trend.append(reading.job_counts[JobStatus.IDLE])
         self._update()
 
+    def show_user(self, user: str) -> None:
+        self._user = user
+        self._update()
+
     def show_problem_count(self, count: int | None) -> None:
         self._problem_count = count
         self._update()
@@ -82,7 +87,7 @@ class PoolHeader(Widget):
         )
         forms = [*summary.totals(self._reading, self._idle_trend), ""]
         for totals, is_brief in product(forms, (False, True)):
-            left = summary.identity(self._info, age, is_brief=is_brief)
+            left = summary.identity(self._info, age, self._user, is_brief=is_brief)
             right = joined([totals, problems], "  ")
             if width_of(left) + 2 + width_of(right) <= width:
                 break

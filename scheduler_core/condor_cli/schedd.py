@@ -119,11 +119,10 @@ class Schedd:
 
     def change_factory(self, action: StatusChange, cluster: int) -> dict[Key, Reply]:
         """Pause, resume or end a factory. Naming the cluster would take its jobs too."""
-        choice = f"ClusterId == {cluster} && ProcId is undefined"
-        return self._change(action, ["-constraint", choice])
+        return self._change(action, factory_choice(cluster))
 
     def _change(self, action: StatusChange, choice: Sequence[str]) -> dict[Key, Reply]:
-        tool, *options = _command(action)
+        tool, *options = status_command(action)
         done = self.tools.attempt(tool, *self.target("-addr"), "-long", *options, *choice)
         # Only these lines tell the truth: the exit status is 0 if any one job was changed.
         replies = {
@@ -165,7 +164,11 @@ def _choices(numbers: Iterable[Number] | None, constraint: Expr | None) -> list[
     return [("-constraint", choice) for choice in choices]
 
 
-def _command(action: StatusChange) -> list[str]:
+def factory_choice(cluster: int) -> list[str]:
+    return ["-constraint", f"ClusterId == {cluster} && ProcId is undefined"]
+
+
+def status_command(action: StatusChange) -> list[str]:
     if isinstance(action, Vacate):
         return ["condor_vacate_job", *["-fast"] * action.fast]
     # A line break would lose the whole reason.

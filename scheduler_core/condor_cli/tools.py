@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from scheduler_core.classad import AdFormatError, ClassAd, Expr, read_ads
+from scheduler_core.condor_cli.authentication import why_turned_away
 from scheduler_core.condor_cli.runner import Completed, Runner, ToolError
 
 #: Deadlines, in seconds: for what we can do without, for one request, and for a whole listing.
@@ -13,7 +14,7 @@ BRIEF, ORDINARY, LONG = 10, 60, 900
 #: Linux allows 128 KiB in one argument, and over SSH a whole command is one.
 MAX_ARGUMENT_BYTES = 120_000
 
-_DENIAL = re.compile(r'"DENIED"|PERMISSION.DENIED|AUTHENTICATE:', re.IGNORECASE)
+_DENIAL = re.compile(r'"DENIED"|PERMISSION.DENIED', re.IGNORECASE)
 _BAD_CONSTRAINT = re.compile(r"(invalid|parse error in|could not parse) constraint", re.IGNORECASE)
 _MAX_QUOTED = 200
 
@@ -64,6 +65,8 @@ def ads_in(text: str, tool: str) -> list[ClassAd]:
 
 def failure(tool: str, done: Completed) -> ToolError:
     said = complaint(done)
+    if reason := why_turned_away(done.err or done.out):
+        return Denied(reason)
     if _DENIAL.search(done.err):
         return Denied(f"it does not accept this user ({tool}: {said})")
     if _BAD_CONSTRAINT.search(done.err):

@@ -56,13 +56,16 @@ def parse_pool_config(
 def edited_pool_config(text: str, changes: Mapping[str, Any], folder: Path | None = None) -> str:
     """The text with keys such as `pool.lease` or `user.alice.priority` set, and checked.
 
-    None removes a key. A user who is not listed is added. Comments do not survive.
+    None removes a key. A user who is not listed is added. A path such as `group.physics` is a whole
+    entry, which a table adds or replaces. Comments do not survive.
     """
     import tomli_w
 
     parse_pool_config(text, folder=folder)
     document = _document(text, "pool.toml")
     for path, value in changes.items():
+        if _change_entry(document, path, value):
+            continue
         table, key = _place(document, path)
         table.pop(_spelling(table, key), None)
         if value is not None:
@@ -99,6 +102,20 @@ def _document(text: str, source: str) -> dict[str, Any]:
 
 def _spelling(table: Mapping[str, Any], key: str) -> str:
     return next((each for each in table if each.lower() == key.lower()), key)
+
+
+def _change_entry(document: dict[str, Any], path: str, value: object) -> bool:
+    """False if the path is not that of a whole entry."""
+    kind, _, name = path.partition(".")
+    if kind not in _NAMED_KINDS or not (value is None or isinstance(value, dict)):
+        return False
+    entries = document.setdefault(_spelling(document, kind), [])
+    names = [name_of(entry) for entry in entries]
+    if name not in names and (value is None or name.rpartition(".")[0] in names):
+        return False
+    at = names.index(name) if name in names else len(entries)
+    entries[at : at + 1] = [] if value is None else [{"name": name, **value}]
+    return True
 
 
 def _place(document: dict[str, Any], path: str) -> tuple[dict[str, Any], str]:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -298,3 +298,15 @@ _EC2: dict[str, Reader] = {
 }
 _USER: dict[str, Reader] = {"name": read.text, "priority": _PRIORITY}
 _APPLICATION: dict[str, Reader] = {"name": read.text, "priority": _PRIORITY, **_HOURS}
+#: What each kind of table can hold.
+KEYS: Mapping[str, Collection[str]] = {
+    "pool": _POOL,
+    "policy": _POLICY,
+    "ec2": _EC2,
+    "machine": _MACHINE,
+    "probe": _PROBE,
+    "group": _GROUP,
+    "user": _USER,
+    "application": (*_APPLICATION, "paths"),
+    "route": _ROUTE,
+}

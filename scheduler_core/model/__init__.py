@@ -2,6 +2,7 @@
 
 from scheduler_core.model.actions import (
     Ability,
+    AccountSetting,
     CancelDrain,
     Drain,
     Edit,
@@ -12,6 +13,7 @@ from scheduler_core.model.actions import (
     Release,
     Remove,
     Result,
+    SetAccount,
     SetPriority,
     Vacate,
 )
@@ -21,6 +23,7 @@ from scheduler_core.model.snapshot import Feed, Listing, Snapshot
 
 __all__ = [
     "Ability",
+    "AccountSetting",
     "CancelDrain",
     "Drain",
     "Edit",
@@ -39,6 +42,7 @@ __all__ = [
     "Release",
     "Remove",
     "Result",
+    "SetAccount",
     "SetPriority",
     "Slot",
     "Snapshot",

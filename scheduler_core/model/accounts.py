@@ -1,11 +1,18 @@
 """Users and groups, with what the negotiator and the queue say of each."""
 
+import math
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 from scheduler_core.classad import ClassAd
+from scheduler_core.model.actions import AccountSetting, Outcome, SetAccount
 from scheduler_core.model.job import Job, JobStatus
 from scheduler_core.model.snapshot import Snapshot
+
+#: The negotiator's group of those who are in no other.
+NO_GROUP = "<none>"
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,18 +34,28 @@ class Account:
 
     @property
     def priority(self) -> float | None:
-        """Lower is better."""
-        return self.ad.number("Priority")
+        """Lower is better. The negotiator gives a group one too, but does not go by it."""
+        return None if self.is_group else self.ad.number("Priority")
 
     @property
     def factor(self) -> float | None:
-        return self.ad.number("PriorityFactor")
+        return self.ad.number("PriorityFactor") or None
+
+    @property
+    def usage(self) -> float | None:
+        """In cores, as a running average in which the past fades."""
+        return setting_of(self.ad, AccountSetting.USAGE)
+
+    @property
+    def core_hours(self) -> float | None:
+        seconds = self.ad.number("WeightedAccumulatedUsage")
+        return None if seconds is None else seconds / 3600
 
     @property
     def quota(self) -> float | None:
         """In cores: a group's quota, or a user's ceiling."""
         limit = self.ad.number("EffectiveQuota" if self.is_group else "Ceiling")
-        return limit if limit is not None and limit > 0 else None
+        return limit if limit is not None and limit >= 0 else None
 
 
 def account_key(name: str) -> str:
@@ -52,21 +69,27 @@ def submitter(job: Job) -> str:
 
 def accounts_of(snapshot: Snapshot) -> list[Account]:
     """Groups first, then by name."""
-    ads = {account_key(ad.string("Name")): ad for ad in snapshot.users}
+    ads = {ad.string("Name"): ad for ad in snapshot.users}
+    users = [name for name, ad in ads.items() if not ad.flag("IsAccountingGroup")]
+    # One name may have a record in each of several domains.
+    names = {account_key(name): name for name in users} | {name.lower(): name for name in users}
     statuses: dict[str, Counter[JobStatus]] = defaultdict(Counter)
     cores: dict[str, float] = defaultdict(float)
     for job in snapshot.jobs:
-        key, status = submitter(job), job.status
-        status = JobStatus.RUNNING if status.is_on_a_slot else status
-        statuses[key][status] += 1
+        key, domain = submitter(job), job.ad.string("User").partition("@")[2].lower()
+        name = names.get(f"{key}@{domain}") or names.get(key, key)
+        status = JobStatus.RUNNING if job.status.is_on_a_slot else job.status
+        statuses[name][status] += 1
         if status is JobStatus.RUNNING and job.needs_slot:
-            cores[key] += job.ad.number("RequestCpus") or 1
-    ads |= {key: ClassAd({"Name": key}) for key in statuses.keys() - ads.keys()}
+            cores[name] += job.ad.number("RequestCpus") or 1
+    ads |= {name: ClassAd({"Name": name}) for name in statuses.keys() - ads.keys()}
+    groups = [name for name, ad in ads.items() if ad.flag("IsAccountingGroup")]
 
     accounts = []
-    for key, ad in ads.items():
-        is_group = ad.flag("IsAccountingGroup")
-        members = [each for each in statuses if each.startswith(f"{key}.")] if is_group else [key]
+    for name, ad in ads.items():
+        members = [name]
+        if name in groups:
+            members = [each for each in statuses if name in _groups_of(each, groups)]
         counts = sum((statuses.get(member, Counter()) for member in members), Counter[JobStatus]())
         used = ad.number("WeightedResourcesUsed")
         used = sum(cores[member] for member in members) if used is None else used
@@ -76,3 +99,47 @@ def accounts_of(snapshot: Snapshot) -> list[Account]:
             )
         )
     return sorted(accounts, key=lambda account: (not account.is_group, account.name.lower()))
+
+
+def _groups_of(user: str, groups: list[str]) -> list[str]:
+    key = account_key(user)
+    return [group for group in groups if key.startswith(f"{group.lower()}.")] or [NO_GROUP]
+
+
+def setting_of(ad: ClassAd, setting: AccountSetting) -> float | None:
+    """Rounded, since the negotiator gives 5000 back as 4999.999999."""
+    priority, factor, ceiling = map(ad.number, ("Priority", "PriorityFactor", "Ceiling"))
+    match setting:
+        case AccountSetting.CEILING:
+            return None if ceiling is None or ceiling < 0 else ceiling
+        case AccountSetting.FACTOR:
+            value = factor
+        case AccountSetting.USAGE if "RecentUsage" in ad:
+            value = ad.number("RecentUsage")
+        case AccountSetting.USAGE:
+            value = priority / factor if priority and factor else None
+    return None if value is None else float(f"{value:.8g}")
+
+
+def is_same_value(setting: AccountSetting, one: float | None, other: float | None) -> bool:
+    if one is None or other is None:
+        return one is other
+    # Usage moves on at each negotiation cycle.
+    return math.isclose(one, other, rel_tol=0.01 if setting is AccountSetting.USAGE else 1e-7)
+
+
+def ruled_out_for(
+    action: SetAccount, name: str, records: Mapping[str, ClassAd]
+) -> tuple[Outcome, str] | None:
+    """The outcome and its reason, if the negotiator's records leave `action` nothing to do."""
+    if name not in records:
+        like = [each for each in records if account_key(each) == account_key(name)]
+        hint = "".join(
+            f"; did you mean {each}?" for each in like[:1] or get_close_matches(name, records, 1)
+        )
+        return Outcome.NOT_FOUND, f"the negotiator has no record of that name{hint}"
+    if records[name].flag("IsAccountingGroup"):
+        return Outcome.DENIED, "a group is set in the negotiator's configuration"
+    if setting_of(records[name], action.setting) == action.value:
+        return Outcome.UNCHANGED, f"its {action.setting} already has that value"
+    return None

@@ -1,4 +1,4 @@
-"""What can be done to jobs and machines, and how it turned out."""
+"""What can be done to jobs, machines and users, and how it turned out."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -28,6 +28,11 @@ class Ability(StrEnum):
     DRAIN = "drain"
     RESCHEDULE = "reschedule"
     SUBMIT = "submit"
+    #: Change users' records in HTCondor's negotiator.
+    ACCOUNTS = "accounts"
+    #: Read and replace pool.toml.
+    POLICY = "policy"
+    STOP = "stop"
 
     @property
     def changes_pool(self) -> bool:
@@ -96,6 +101,37 @@ class CancelDrain:
     ability: ClassVar = Ability.DRAIN
 
 
+class AccountSetting(StrEnum):
+    #: A user's priority is usage times factor, and lower is better.
+    FACTOR = "factor"
+    #: In cores. HTCondor calls it the real priority.
+    USAGE = "usage"
+    #: The most cores at once.
+    CEILING = "ceiling"
+
+
+_LEAST = {AccountSetting.FACTOR: 1, AccountSetting.USAGE: 0.5, AccountSetting.CEILING: 0}
+
+
+@dataclass(frozen=True)
+class SetAccount:
+    """A ceiling of None is no ceiling. Raises ValueError for what the negotiator cannot hold."""
+
+    setting: AccountSetting
+    value: float | None
+    ability: ClassVar = Ability.ACCOUNTS
+
+    def __post_init__(self) -> None:
+        is_ceiling = self.setting is AccountSetting.CEILING
+        if is_ceiling and self.value is None:
+            return
+        least, most = _LEAST[self.setting], 2**31 - 1 if is_ceiling else 10**15
+        if self.value is None or not least <= self.value <= most:
+            raise ValueError(f"the {self.setting} must lie between {least} and {most:,}")
+        if is_ceiling and self.value % 1:
+            raise ValueError("a ceiling is a whole number of cores")
+
+
 JobAction: TypeAlias = Hold | Release | Remove | Vacate | Edit | SetPriority
 MachineAction: TypeAlias = Drain | CancelDrain
 
@@ -117,7 +153,7 @@ class Outcome(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    #: A job's id, or the name of a machine or a schedd.
+    #: A job's id, or the name of a machine, a schedd or a user.
     subject: JobId | str
     outcome: Outcome
     message: str = ""

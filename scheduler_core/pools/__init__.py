@@ -1,9 +1,13 @@
 """The Pool interface, its three kinds, and the safe way to act on one."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from scheduler_core.pools.dump import DumpPool
 from scheduler_core.pools.plans import Plan, carry_out, make_plan
 from scheduler_core.pools.pool import (
     BadRequest,
+    PolicyText,
     Pool,
     PoolError,
     PoolInfo,
@@ -13,10 +17,17 @@ from scheduler_core.pools.pool import (
 )
 from scheduler_core.pools.read_only import ReadOnlyPool
 
+if TYPE_CHECKING:
+    from scheduler_core.pools.condor import CondorPool
+    from scheduler_core.pools.embedded import EmbeddedPool
+
 __all__ = [
     "BadRequest",
+    "CondorPool",
     "DumpPool",
+    "EmbeddedPool",
     "Plan",
+    "PolicyText",
     "Pool",
     "PoolError",
     "PoolInfo",
@@ -27,3 +38,11 @@ __all__ = [
     "carry_out",
     "make_plan",
 ]
+# Imported on first use, so that a command on another kind of pool starts fast.
+_LAZY = {"CondorPool": "condor", "EmbeddedPool": "embedded"}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)

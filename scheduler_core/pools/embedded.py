@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import count, islice
 from pathlib import Path
-from typing import NamedTuple
 
 from scheduler_core.classad import BudgetExceeded, Context, Expr
 from scheduler_core.model import (
@@ -25,18 +24,21 @@ from scheduler_core.model import (
 from scheduler_core.model.selection import select
 from scheduler_core.pools.embedded_link import Interrupted, Link, dial_daemon
 from scheduler_core.pools.embedded_mirror import Mirror, receive_jobs
-from scheduler_core.pools.pool import BadRequest, Pool, PoolError, PoolInfo, Submission, Unreachable
+from scheduler_core.pools.pool import (
+    BadRequest,
+    PolicyText,
+    Pool,
+    PoolError,
+    PoolInfo,
+    Submission,
+    Unreachable,
+)
 from scheduler_core.wire import messages
 from scheduler_core.wire.frames import Message
 
 _IDS_PER_ACTION = 2_000
 _STOP_SECONDS = 60
-
-
-class PolicyText(NamedTuple):
-    #: Empty if the pool has no pool.toml yet.
-    text: str
-    path: Path
+_ABILITIES = frozenset(Ability) - {Ability.ACCOUNTS}
 
 
 class EmbeddedPool(Pool):
@@ -53,7 +55,7 @@ class EmbeddedPool(Pool):
 
     @property
     def info(self) -> PoolInfo:
-        return PoolInfo(name=self._name, kind="embedded", abilities=frozenset(Ability))
+        return PoolInfo(name=self._name, kind="embedded", abilities=_ABILITIES)
 
     def snapshot(self, *, wait: float | None = None) -> Snapshot:
         return self._mirror.snapshot(wait)
@@ -156,6 +158,9 @@ class EmbeddedPool(Pool):
     def replace_policy(self, text: str, *, replacing: str | None = None) -> None:
         """Apply and save a new pool.toml. It is refused if the saved one is not `replacing`."""
         self._change({"kind": "replace-policy", "text": text, "replacing": replacing})
+
+    def identity(self) -> str:
+        return str(self._link.ask({"kind": "hello"})["user"])
 
     def daemon_pid(self) -> int:
         """Raises Unreachable if no daemon answers."""

@@ -23,6 +23,7 @@ from scheduler_core.model import (
 from scheduler_core.model.actions import ruled_out
 from scheduler_core.model.selection import spellings
 from scheduler_core.model.units import counted
+from scheduler_core.pools.audit.scope import one_change
 from scheduler_core.pools.pool import BadRequest, Pool, PoolError, Refused, Unreachable, refusal
 
 BATCH_SIZE = 500
@@ -148,6 +149,7 @@ def _dag_nodes(pool: Pool, jobs: Iterable[Job]) -> list[Job]:
     return list(nodes.values())
 
 
+@one_change()
 def carry_out(
     pool: Pool, plan: Plan, on_progress: Callable[[int, int], None] | None = None
 ) -> list[Result]:

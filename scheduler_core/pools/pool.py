@@ -4,9 +4,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import TracebackType
-from typing import NoReturn, Protocol, Self
+from typing import NamedTuple, NoReturn, Protocol, Self
 
-from scheduler_core.classad import Expr
+from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.model import (
     Ability,
     Job,
@@ -16,6 +16,7 @@ from scheduler_core.model import (
     Listing,
     MachineAction,
     Result,
+    SetAccount,
     Snapshot,
 )
 
@@ -53,6 +54,12 @@ class Submission:
     warnings: tuple[str, ...] = ()
 
 
+class PolicyText(NamedTuple):
+    #: Empty if the pool has no pool.toml yet.
+    text: str
+    path: Path
+
+
 class Pool(Protocol):
     """Calls block, may come from several threads at once, and raise only PoolError.
 
@@ -75,6 +82,14 @@ class Pool(Protocol):
     def slots(self) -> Snapshot:
         """The slots now. The snapshot may leave out all else, to spare the schedds."""
         return self.snapshot()
+
+    def users(self) -> tuple[ClassAd, ...]:
+        """`Snapshot.users`, read afresh."""
+        return self.snapshot().users
+
+    def identity(self) -> str:
+        """Whom the pool takes us for; empty if it does not ask. Raises Refused, to say why not."""
+        return ""
 
     def jobs(
         self,
@@ -105,6 +120,21 @@ class Pool(Protocol):
 
     def act_on_machines(self, action: MachineAction, names: Sequence[str]) -> list[Result]:
         self._refuse(action.ability)
+
+    def act_on_accounts(self, action: SetAccount, names: Sequence[str]) -> list[Result]:
+        """Names are as in `users`. Any other is not found, and gets no record."""
+        self._refuse(action.ability)
+
+    def read_policy(self) -> PolicyText:
+        self._refuse(Ability.POLICY)
+
+    def replace_policy(self, text: str, *, replacing: str | None = None) -> None:
+        """Apply and save a new pool.toml. It is refused if the saved one is not `replacing`."""
+        self._refuse(Ability.POLICY)
+
+    def stop(self, *, kill_jobs: bool) -> None:
+        """End the pool's daemon."""
+        self._refuse(Ability.STOP)
 
     def reschedule(self) -> list[Result]:
         """Ask for matchmaking now."""

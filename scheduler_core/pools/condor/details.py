@@ -63,8 +63,12 @@ class Details:
             fresh=is_incomplete
         )
 
-    def _read_users(self, _fresh: bool) -> None:
+    def read_users(self) -> tuple[ClassAd, ...]:
         self.users = tuple(user_ads(self._tools))
+        return self.users
+
+    def _read_users(self, _fresh: bool) -> None:
+        self.read_users()
 
     def _read_settings(self, _fresh: bool) -> None:
         daemons = self._daemons()

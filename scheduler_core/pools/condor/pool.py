@@ -3,12 +3,14 @@
 import socket
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.condor_cli.id_constraints import Number
+from scheduler_core.condor_cli.ping import identity_at
 from scheduler_core.condor_cli.runner import LocalRunner, Runner, ToolError
 from scheduler_core.condor_cli.schedd import Schedd
 from scheduler_core.condor_cli.submit import BadSubmitFile, SubmitFile
@@ -25,9 +27,10 @@ from scheduler_core.model import (
     MachineAction,
     Outcome,
     Result,
+    SetAccount,
     Snapshot,
 )
-from scheduler_core.pools.condor import draining
+from scheduler_core.pools.condor import accounts, draining
 from scheduler_core.pools.condor.job_actions import act_on_schedd
 from scheduler_core.pools.condor.poller import Deadline, at_once
 from scheduler_core.pools.condor.projection import Projection
@@ -38,31 +41,53 @@ from scheduler_core.pools.pool import BadRequest, Pool, PoolInfo, Refused, Submi
 Refs = Collection[JobId | JobRef] | None
 #: Reads one schedd, given its jobs' `JobId.schedd` and the numbers wanted of it, if not all.
 Reader = Callable[[Schedd, str, list[Number] | None], Listing]
+_ABILITIES = frozenset(Ability) - {Ability.POLICY, Ability.STOP}
 
 
 class CondorPool(Pool):
     """`pool` names a collector, and `schedd` one schedd; without it, the source covers them all."""
 
     def __init__(
-        self, *, pool: str | None = None, schedd: str | None = None, runner: Runner | None = None
+        self,
+        *,
+        pool: str | None = None,
+        schedd: str | None = None,
+        runner: Runner | None = None,
+        host: str = "",
     ) -> None:
+        """`host` names the machine on which `runner` runs the tools, if that is another one."""
         if pool and pool.startswith("-"):
             raise BadRequest(f"{pool!r} is not a collector's name or address")
         self._tools = Tools(runner or LocalRunner(), pool or None)
-        self._name = " in ".join(filter(None, (schedd, pool))) or socket.gethostname()
+        place = " in ".join(filter(None, (schedd, pool)))
+        self._name = " via ".join(filter(None, (place, host))) or socket.gethostname()
         self._roster = Roster(self._tools, schedd or None)
         self._watch = Watch(self._tools, self._roster)
         self._projection = Projection()
 
     @property
     def info(self) -> PoolInfo:
-        return PoolInfo(name=self._name, kind="live HTCondor", abilities=frozenset(Ability))
+        return PoolInfo(name=self._name, kind="live HTCondor", abilities=_ABILITIES)
 
     def snapshot(self, *, wait: float | None = None) -> Snapshot:
         return self._watch.snapshot(wait)
 
     def slots(self) -> Snapshot:
         return self._watch.slots()
+
+    def users(self) -> tuple[ClassAd, ...]:
+        try:
+            return self._watch.users()
+        except ToolError as error:
+            raise Unreachable(f"negotiator: {error}") from None
+
+    def identity(self) -> str:
+        schedd = min(self._reachable_schedds().values(), key=lambda each: each.address is not None)
+        try:
+            return identity_at(schedd)
+        except ToolError as error:
+            kind = Refused if isinstance(error, Denied) else Unreachable
+            raise kind(f"{schedd.name}: {error}") from None
 
     def jobs(
         self, refs: Refs = None, constraint: Expr | None = None, *, whole: bool = True
@@ -149,6 +174,15 @@ class CondorPool(Pool):
         except ToolError as error:
             raise Unreachable(f"collector: {error}") from None
         self._watch.reread_slots()
+        return results
+
+    def act_on_accounts(self, action: SetAccount, names: Sequence[str]) -> list[Result]:
+        try:
+            results = accounts.act_on_accounts(self._tools, action, names)
+        except ToolError as error:
+            raise Unreachable(f"negotiator: {error}") from None
+        with suppress(Unreachable):
+            self.users()
         return results
 
     def reschedule(self) -> list[Result]:

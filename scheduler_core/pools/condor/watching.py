@@ -5,6 +5,7 @@ import time
 from collections.abc import Collection
 from itertools import chain
 
+from scheduler_core.classad import ClassAd
 from scheduler_core.condor_cli.schedd import Key, Schedd
 from scheduler_core.condor_cli.tools import Tools
 from scheduler_core.model import Job, JobId, Snapshot
@@ -64,6 +65,9 @@ class Watch:
             stopped_machines=machines.stopped,
             feeds=(machines.feed,),
         )
+
+    def users(self) -> tuple[ClassAd, ...]:
+        return self._details.read_users()
 
     def reread_jobs(self, schedd: Schedd, keys: Collection[Key]) -> None:
         for label, mirror in self._mirrors.items():

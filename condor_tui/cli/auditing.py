@@ -1,0 +1,61 @@
+"""The audit command: the record of changes, and undoing one."""
+
+from dataclasses import asdict
+
+from condor_tui import audit_columns
+from condor_tui.auditing import personal_trail
+from condor_tui.cli.acting import agreed, named_pool, report_results, show_progress
+from condor_tui.cli.invocation import Invocation
+from condor_tui.cli.output import Exit, note, print_json, print_table, say
+from condor_tui.views.styled import plain
+from scheduler_core.pools import BadRequest
+from scheduler_core.pools.audit.record import Record
+
+_ROWS_IN_A_PREVIEW = 20
+
+
+def audit(run: Invocation) -> Exit:
+    wanted = run.args.id and run.args.id.strip().lower()
+    if run.args.undo and not wanted:
+        raise BadRequest("name the change to undo: audit ID --undo")
+    if wanted:
+        page = personal_trail().read(1, lambda record: record.id == wanted)
+    elif run.named_source:
+        info = run.pool.info
+        page = personal_trail().read(
+            run.args.limit, lambda r: (r.pool, r.kind) == (info.name, info.kind)
+        )
+    else:
+        page = personal_trail().read(run.args.limit)
+    for warning in page.warnings:
+        note(f"warning: {warning}")
+    if wanted and not page.records:
+        raise BadRequest(f"there is no change {wanted} in {personal_trail().path}")
+    if run.args.undo:
+        return _undo(run, page.records[0])
+    if run.args.json:
+        print_json([asdict(record) for record in page.records])
+        return Exit.DONE
+    print_table(audit_columns.RECORD_COLUMNS, page.records, 0)
+    if wanted:
+        say()
+        print_table(audit_columns.ITEM_COLUMNS, page.records[0].items, 0)
+        for line in ("", *page.records[0].commands):
+            say(line)
+    return Exit.DONE
+
+
+def _undo(run: Invocation, record: Record) -> Exit:
+    from condor_tui.views.audit import preview_undo
+
+    preview = preview_undo(named_pool(run), record)
+    for line in [preview.question, *preview.lines]:
+        note(plain(line))
+    for row in preview.sheet.rows[:_ROWS_IN_A_PREVIEW]:
+        note("  " + "  ".join(plain(each.cell(row.item, 0)) for each in preview.sheet.columns))
+    if more := len(preview.sheet.rows[_ROWS_IN_A_PREVIEW:]):
+        note(f"  and {more:,} more")
+    if preview.act is None or not agreed(run, is_required=True):
+        note("Nothing was done.")
+        return Exit.FAILED
+    return report_results(run, preview.act(show_progress))

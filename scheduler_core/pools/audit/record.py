@@ -1,0 +1,81 @@
+"""One change to a pool, as it is kept. This is a stored format: see docs/audit.md."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, TypeVar
+
+from scheduler_core.model import Outcome
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Item:
+    """What became of one job, machine, user or key of pool.toml."""
+
+    subject: str
+    owner: str = ""
+    #: Empty if it was not set; None if it could not be read.
+    old: str | None = ""
+    new: str = ""
+    outcome: str = Outcome.UNKNOWN
+    message: str = ""
+    #: Tells this job from a later one with its number, and this hold from a later one.
+    stamp: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    id: str
+    #: By this machine's clock.
+    time: float
+    #: The login that ran the program, and whom the pool took that for.
+    user: str
+    identity: str = ""
+    pool: str
+    kind: str
+    #: An Ability, or "undrain".
+    action: str
+    #: The attribute or the setting that was changed.
+    attribute: str = ""
+    reason: str = ""
+    note: str = ""
+    commands: tuple[str, ...] = ()
+    items: tuple[Item, ...] = ()
+
+    @property
+    def outcomes(self) -> str:
+        counts = Counter(item.outcome for item in self.items)
+        return ", ".join(f"{count:,} {outcome}" for outcome, count in counts.most_common())
+
+    @property
+    def has_succeeded(self) -> bool:
+        return all(item.outcome in (Outcome.DONE, Outcome.UNCHANGED) for item in self.items)
+
+
+def written(record: Record) -> dict[str, Any]:
+    items = [{k: v for k, v in vars(item).items() if v != ""} for item in record.items]
+    return {key: value for key, value in vars(record).items() if value != ""} | {"items": items}
+
+
+def read_record(document: Mapping[str, Any]) -> Record:
+    """Keys of a later release are passed over. Raises ValueError, TypeError or LookupError."""
+    others = {
+        "time": float(document["time"]),
+        "commands": tuple(map(str, document["commands"])),
+        "items": tuple(_read(Item, item, {}) for item in document["items"]),
+    }
+    return _read(Record, document, others)
+
+
+_Kept = TypeVar("_Kept", Item, Record)
+_KEYS = {kind: {field.name for field in fields(kind)} for kind in (Item, Record)}
+
+
+def _read(kind: type[_Kept], document: Mapping[str, Any], others: Mapping[str, Any]) -> _Kept:
+    texts = {key: document[key] for key in _KEYS[kind].intersection(document) - others.keys()}
+    for key, text in texts.items():
+        if not isinstance(text, str) and (key, text) != ("old", None):
+            raise ValueError(f"{key} is not text")
+    return kind(**texts, **others)
