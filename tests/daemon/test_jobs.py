@@ -1,5 +1,6 @@
 """Jobs as real processes, from the submit file to the history."""
 
+import os
 import sys
 
 import psutil
@@ -220,3 +221,14 @@ def test_history_is_bounded_and_newest_first(start_daemon):
     assert [job.id.proc for job in daemon.pool.history().jobs] == list(range(699, 99, -1))
     old = daemon.pool.history(constraint=parse("ProcId < 150"), limit=2)
     assert [job.id.proc for job in old.jobs] == [149, 148]
+
+
+def test_a_job_that_waits_on_a_fifo_can_be_removed(daemon):
+    job = daemon.submit("true", "output = out\nhold = true")
+    (daemon.work / "out").unlink(missing_ok=True)
+    os.mkfifo(daemon.work / "out")
+    daemon.pool.act(Release(), [job])
+    wait_until(lambda: daemon.job(job).ad.string("RemoteHost"))
+    daemon.run("true")
+    daemon.pool.act(Remove(), [job])
+    assert daemon.until(job, JobStatus.REMOVED).integer("NumJobStarts") == 0

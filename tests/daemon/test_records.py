@@ -15,7 +15,7 @@ from scheduler_core.backends.local.revocation import revoke
 @pytest.fixture
 def record(tmp_path):
     record = RunRecord(str(tmp_path / "run"))
-    record.prepare(str(tmp_path / "scratch"))
+    record.prepare(str(tmp_path / "scratch"), os.getuid())
     return record
 
 

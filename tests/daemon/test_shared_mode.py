@@ -115,3 +115,29 @@ def test_without_shared_mode_other_users_are_turned_away(folder, start_daemon):
     daemon.state.chmod(0o755)
     (daemon.state / "socket").chmod(0o666)
     assert "serves only the user" in as_user("alice", daemon, "queue").stderr
+
+
+def test_an_admin_changes_the_policy_but_cannot_add_a_probe_that_root_would_run(daemon):
+    with_admin = SHARED.replace("true", 'true\nadmins = ["bob"]')
+    daemon.pool.replace_policy(with_admin)
+
+    def replace_as(user, text):
+        os.seteuid(pwd.getpwnam(user).pw_uid)
+        try:
+            daemon.pool.replace_policy(text)
+        finally:
+            os.seteuid(0)
+
+    with pytest.raises(Refused, match="only an admin"):
+        replace_as("alice", with_admin + "gpus = 1")
+    replace_as("bob", with_admin + "gpus = 2")
+    with pytest.raises(Refused, match="only root"):
+        replace_as("bob", with_admin + '[[probe]]\nname = "p"\ncommand = ["true"]')
+    assert daemon.config.read_text() == with_admin + "gpus = 2"
+
+
+def test_the_scratch_folder_of_a_killed_run_is_removed(daemon):
+    submit_as_alice(daemon, "mkdir -m 0 $TMPDIR/locked; echo $TMPDIR >> scratch; sleep 1000")
+    [scratch] = daemon.lines("scratch")
+    daemon.pool.stop(kill_jobs=True)
+    assert not os.path.exists(scratch)

@@ -1,6 +1,5 @@
 """A real daemon for a test, with real workers and jobs."""
 
-import os
 import signal
 import subprocess
 import sys
@@ -145,8 +144,3 @@ def start_daemon(tmp_path):
 @pytest.fixture
 def daemon(start_daemon):
     return start_daemon()
-
-
-def require_root(why):
-    if os.getuid() != 0:
-        pytest.skip(f"{why} needs root")

@@ -67,7 +67,7 @@ class LocalBackend(Backend):
         try:
             if record.is_claimed:
                 return self.adopt(run)
-            record.prepare(f"{parent}/condor-{run.job}-{secrets.token_hex(6)}")
+            record.prepare(f"{parent}/condor-{run.job}-{secrets.token_hex(6)}", run.uid)
             self._unstarted[run.id] = launch_of(run, record.scratch, pool_has_gpus=has_gpus)
         except OSError as error:
             return self._give_up(run.id, f"its record cannot be made: {error.strerror}")

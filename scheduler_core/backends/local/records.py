@@ -59,13 +59,13 @@ class RunRecord:
     def __init__(self, folder: str) -> None:
         self.folder = folder
 
-    def prepare(self, scratch: str) -> None:
+    def prepare(self, scratch: str, uid: int) -> None:
         """Safe to repeat: the first name for the scratch folder stands."""
         os.makedirs(self.folder, 0o700, exist_ok=True)
         with suppress(FileExistsError):
             os.mkfifo(f"{self.folder}/orders", 0o600)
         with suppress(FileExistsError):
-            self._note("scratch", scratch)
+            self._note("scratch", f"{uid} {scratch}")
 
     def remove(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
@@ -89,7 +89,11 @@ class RunRecord:
 
     @property
     def scratch(self) -> str:
-        return self._read_note("scratch")
+        return self._read_note("scratch").partition(" ")[2]
+
+    @property
+    def scratch_owner(self) -> int:
+        return int(self._read_note("scratch").partition(" ")[0])
 
     @property
     def is_claimed(self) -> bool:

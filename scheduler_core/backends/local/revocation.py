@@ -1,6 +1,7 @@
 """Ending a run without the help of its worker or its supervisor. These calls block."""
 
 import os
+import pwd
 import subprocess
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -45,17 +46,21 @@ def _finder(runs: Mapping[str, RunRecord]) -> Callable[[], list[ProcessId]]:
 
 def clear_away(record: RunRecord) -> None:
     """Remove the record, and the scratch folder if the supervisor did not live to do so."""
-    with suppress(OSError):
-        owner = os.lstat(record.scratch)
-        is_ours = owner.st_uid == os.getuid()
-        subprocess.run(
-            ["/bin/sh", "-c", 'chmod -R u+rwx "$0"; rm -rf "$0"', record.scratch],
-            user=None if is_ours else owner.st_uid,
-            group=None if is_ours else owner.st_gid,
-            extra_groups=None if is_ours else [],
-            env={"PATH": os.defpath},
-            cwd="/",
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-        )
+    if os.path.lexists(record.scratch):
+        with suppress(OSError, KeyError):
+            _remove_as(record.scratch_owner, record.scratch)
     record.remove()
+
+
+def _remove_as(uid: int, folder: str) -> None:
+    is_ours = uid == os.getuid()
+    subprocess.run(
+        ["/bin/sh", "-c", '[ -L "$0" ] || chmod -R u+rwx "$0"; rm -rf "$0"', folder],
+        user=None if is_ours else uid,
+        group=None if is_ours else pwd.getpwuid(uid).pw_gid,
+        extra_groups=None if is_ours else [],
+        env={"PATH": os.defpath},
+        cwd="/",
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+    )
