@@ -74,7 +74,8 @@ def diagnose(pool: Pool, survey: Survey, job: Job) -> Diagnosis:
     there = _without_evidence(why_job(Survey(real.snapshot), real.job))
     handed = Cause(
         rule="handed-off",
-        gist=f"it is job {real.job.id} on schedd {where.schedd}, whose pool's slots are meant here",
+        gist=f"HTCondor has it as job {real.job.id} on schedd {where.schedd}",
+        detail=f"The slots named here are those of the pool at {where.pool}.",
         attributes=("GridJobId",),
     )
     return replace(there, subject=str(job.id), causes=(*map(_fixable_here, there.causes), handed))
@@ -101,8 +102,8 @@ def _as_vanilla(job: Job) -> Job:
 def _out_of_sight(ours: Diagnosis, job: Job, where: Destination, error: PoolError) -> Diagnosis:
     cause = Cause(
         rule="pool-unreachable",
-        gist=f"the real pool at {where.pool} cannot be reached from here, so its slots are unknown",
-        detail=f"{str(error).rstrip('.')}.",
+        gist=f"schedd {where.schedd} or its pool, {where.pool}, cannot be reached from here",
+        detail=f"So it was not matched against that pool's slots ({error}).",
         attributes=("GridResource",),
     )
     if "RunId" not in job.ad or job.status is JobStatus.HELD:

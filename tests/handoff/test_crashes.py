@@ -68,6 +68,11 @@ def events(door):
     ]
 
 
+def copies_never_run(door):
+    choice = f'Iwd == "{door.work}" && NumJobStarts == 0'
+    return door.condor.run("condor_history", "-constraint", choice, "-af", "ProcId").split()
+
+
 def test_200_jobs_of_two_users_across_a_kill(condor, open_door):
     door = open_door(condor, "max_in_flight = 0", PRIORITIES)
     queue_up(door, 100, "max_in_flight = 20")
@@ -127,6 +132,8 @@ def test_a_kill_at_each_step(condor, trap, open_door, tool, when, nth):
     # The dead daemon's tool lives on, and may do its work after the new daemon's.
     door.daemon.lines("ran")
     (folder / "open").touch()
+    if tool == "condor_submit":
+        wait_until(lambda: len(copies_never_run(door)) >= 4, "the spare copies to be removed")
     check_each_ran_once(door, 4)
     users = [user[0] for code, user, _ in events(door) if code == RELEASED]
     assert "".join(users) == "abaaabbb"

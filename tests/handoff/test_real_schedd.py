@@ -54,12 +54,20 @@ def test_hold_release_and_remove_go_through(door):
     assert not door.condor.queue()
 
 
-def test_htcondors_hold_comes_back_with_its_reason(door):
+def test_htcondors_hold_comes_back_with_its_reason(door, cli):
     job = door.submit("true", "should_transfer_files = yes\ntransfer_output_files = missing")
     ad = door.daemon.until(job, JobStatus.HELD)
     assert (ad.integer("HoldReasonCode"), ad.integer("HoldReasonSubCode")) == (12, 2)
     assert "missing" in ad.string("HoldReason")
+    assert cli("--state", door.daemon.state, "why", job, "--json").json["verdict"] == "held"
     door.until_cleared()
+
+
+def test_usage_comes_back(door):
+    job = door.submit("sh -c 'ulimit -t 2; while :; do :; done'; exit 0")
+    ad = door.daemon.until(job, JobStatus.COMPLETED)
+    assert ad.number("RemoteUserCpu") + ad.number("RemoteSysCpu") >= 1
+    assert ad.number("RemoteWallClockTime") >= 1
 
 
 def test_policy_stays_here_and_each_retry_is_a_new_remote_job(door):

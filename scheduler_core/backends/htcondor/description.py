@@ -3,7 +3,8 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from scheduler_core.classad import BudgetExceeded, ClassAd, Expr, Storable, evaluate, to_expr
+from scheduler_core.classad import BudgetExceeded, ClassAd, Expr, Storable, evaluate, to_expr, tree
+from scheduler_core.files.submit.command_line import job_environment, join_words
 from scheduler_core.policy.hand_off import POOL_TAG, RUN_TAG, UID_TAG, is_forwarded
 from scheduler_core.scheduler.commands import Run
 
@@ -40,6 +41,7 @@ _EXPR_COMMANDS = {
 }
 _NOT_COPIED = {"cmd", *map(str.lower, (*_TEXT_COMMANDS.values(), *_EXPR_COMMANDS.values()))}
 _MACRO_START = re.compile(r"(?<!\$)\$(?=\w*\()")
+_LINE_BREAK = re.compile(r"[\r\n]")
 _UNWRITABLE = re.compile(r"[\0\r\n]|\\\s*$|(?i:\$\(DOLLAR\))")
 
 
@@ -48,19 +50,36 @@ def pool_token(run: Run) -> str:
 
 
 def settings_of(run: Run) -> Settings:
-    """Raises ValueError for a value that no submit file can hold."""
+    """Raises ValueError for a job that condor_submit cannot be given."""
+    if run.uid == 0:
+        raise ValueError("HTCondor runs no jobs as root; submit it as an ordinary user")
     ad = run.ad
     settings = {"executable": ad.string("ResolvedCmd") or ad.string("Cmd")}
     settings |= {key: ad.string(name) for key, name in _TEXT_COMMANDS.items() if ad.string(name)}
     if ad.value("TransferOutput") == "":
         settings["transfer_output_files"] = '""'
-    settings |= {key: ad[name].old_text for key, name in _EXPR_COMMANDS.items() if name in ad}
-    settings |= {f"My.{name}": expr.old_text for name, expr in _attributes(run).pairs()}
+    settings |= {key: _text(ad[name]) for key, name in _EXPR_COMMANDS.items() if name in ad}
+    settings |= {f"My.{name}": _text(expr) for name, expr in _attributes(run).pairs()}
     for key, value in settings.items():
         if found := _UNWRITABLE.search(value):
             name = key.removeprefix("My.")
             raise ValueError(f"its {name} has {found[0]!r}, which condor_submit cannot be given")
     return {key: _MACRO_START.sub("$(DOLLAR)", value) for key, value in settings.items()}
+
+
+def _text(expr: Expr) -> str:
+    """Old syntax would write a line break as two other characters, so it is left to be found."""
+    if "\\" in expr.text:
+        for node in tree.walk(expr.tree):
+            if isinstance(node, tree.Constant) and (found := _LINE_BREAK.search(str(node.value))):
+                return found[0]
+    return expr.old_text
+
+
+def _environment(ad: ClassAd) -> str:
+    """`getenv` brings along shell functions of many lines, which condor_submit leaves out too."""
+    entries = (f"{name}={value}" for name, value in job_environment(ad).items())
+    return join_words(entry for entry in entries if not _LINE_BREAK.search(entry))
 
 
 def _attributes(run: Run) -> ClassAd:
@@ -71,7 +90,7 @@ def _attributes(run: Run) -> ClassAd:
         if is_forwarded(name) and name.lower() not in _NOT_COPIED
     }
     tags: dict[str, Storable] = {RUN_TAG: run.id, POOL_TAG: pool_token(run), UID_TAG: run.uid}
-    return ClassAd(copied).updated(tags)
+    return ClassAd(copied).updated({"Environment": _environment(ad), **tags})
 
 
 def _request(ad: ClassAd, expr: Expr) -> Expr:
