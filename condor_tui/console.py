@@ -126,8 +126,8 @@ class Console(Screen[None]):
         self.header.show_user(self._identity.user)
         self._show_banner()
 
-    def show_problem_count(self, count: int | None) -> None:
-        self.header.show_problem_count(count)
+    def show_problem_count(self, count: int | None, alarm: str) -> None:
+        self.header.show_problem_count(count, alarm)
 
     def show_read_problem(self, problem: str) -> None:
         self._read_problem = problem
@@ -144,6 +144,7 @@ class Console(Screen[None]):
         failures = (
             [feed_trouble(feed, time.time()) for feed in snapshot.failures] if snapshot else []
         )
+        # A schedd that refuses to be read has said the same in its feed.
         if not any(self._identity.problem.partition(": ")[2] in each for each in failures):
             failures.append(self._identity.problem)
         warnings = [*self._warnings, *(snapshot.warnings if snapshot else ())]

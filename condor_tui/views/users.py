@@ -6,11 +6,12 @@ from typing import Any
 
 from condor_tui.columns import ACCOUNT_COLUMNS, figure
 from condor_tui.views.filters import Filter
+from condor_tui.views.policy import Setting
 from condor_tui.views.previews import Preview
 from condor_tui.views.reading import Reading
 from condor_tui.views.sheet import Column, Order, Row, Sheet, sorted_rows
 from condor_tui.views.styled import Line, bar, joined
-from scheduler_core.classad import holds
+from scheduler_core.classad import holds, to_text
 from scheduler_core.model import AccountSetting, Result, SetAccount, Snapshot
 from scheduler_core.model.accounts import (
     NO_GROUP,
@@ -132,7 +133,7 @@ def preview_accounts(pool: Pool, action: SetAccount, names: Sequence[str]) -> Pr
         if action.setting is AccountSetting.CEILING:
             if action.value is not None and running > action.value:
                 effect = f"the jobs on its {figure(running)} cores run on"
-        elif priority and old and action.value:
+        elif priority and old and action.value and "RecentUsage" not in ad:
             effect = f"priority {figure(priority)} → {figure(priority * action.value / old)}"
         rows.append((name, joined([change, effect], "   ")))
     rows += [(str(each.subject), [(f"– {each.message}", "muted")]) for each in skipped]
@@ -174,3 +175,30 @@ def group_advice(group: Account, setting: AccountSetting, snapshot: Snapshot) ->
         "",
         f"Then run condor_reconfig there. {remark}",
     ]
+
+
+def policy_key(
+    account: Account, setting: AccountSetting, snapshot: Snapshot
+) -> tuple[Setting, str]:
+    """What in an embedded pool's pool.toml sets this priority or quota, and a hint."""
+    ad = account.ad
+    user, group = ad.string("Owner", account.name), ad.string("AccountingGroup", NO_GROUP)
+    if setting is AccountSetting.FACTOR:
+        entry = f"group.{group}" if account.is_group else f"user.{user}"
+        offered = Setting(f"{entry}.priority", f"{ad.number('ConfigPriority') or 1:g}")
+        return offered, "Twice the priority gets twice the cores. A what-if follows."
+    if group == NO_GROUP:
+        offered = Setting(f"group.{user}", f"{{ users = [{to_text(user)}], quota = 1 }}")
+        return offered, "Only groups have quotas, so this makes one, for jobs submitted later."
+    quota = next((g for g in snapshot.users if g.string("Name") == group), ad).get("ConfigQuota")
+    offered = Setting(f"group.{group}.quota", quota.text if quota else "")
+    return offered, "In cores, for the whole group; empty for no quota. A what-if follows."
+
+
+def jobs_constraint(account: Account) -> str:
+    name = account.name.partition("@")[0]
+    if account.name == NO_GROUP:
+        return "AccountingGroup =?= undefined"
+    if account.is_group:
+        return f"substr(AccountingGroup, 0, {len(name) + 1}) == {to_text(name + '.')}"
+    return f"(AccountingGroup ?: Owner) == {to_text(name)}"

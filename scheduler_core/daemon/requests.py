@@ -10,7 +10,7 @@ from scheduler_core.daemon.connection import Connection, Denied
 from scheduler_core.daemon.pushing import Subscription, send_queue
 from scheduler_core.daemon.store import StoreError
 from scheduler_core.files.pool_config import PoolConfig
-from scheduler_core.model import CancelDrain, Drain, JobRef
+from scheduler_core.model import AccountSetting, CancelDrain, Drain, JobRef, SetAccount
 from scheduler_core.scheduler import events
 from scheduler_core.scheduler.events import Caller, NewCluster
 from scheduler_core.scheduler.step import Refusal, Reply, Submitted
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 _HISTORY_PAGE = 500
 _MAX_POLICY_CHARACTERS = 1024**2
 _MAX_ID_CHARACTERS = 64
+_MAX_USERS_PER_REQUEST = 1000
 _RESOLVE_SECONDS = 20
 
 
@@ -38,6 +39,7 @@ class Requests:
             "reserve-cluster": self._reserve_cluster,
             "submit": self.submit,
             "act": self._act,
+            "set-usage": self._set_usage,
             "reschedule": self._reschedule,
             "read-policy": self._read_policy,
             "replace-policy": self._replace_policy,
@@ -124,6 +126,16 @@ class Requests:
         results = await self._ask(event)
         assert isinstance(results, list)
         await self._service.logs.catch_up(caller.uid)
+        return {"results": messages.write_results(results)}
+
+    async def _set_usage(self, caller: Caller, request: Message) -> Message:
+        names = [expect(name, str) for name in expect(request.get("names"), list)]
+        cores = expect(request.get("cores"), float)
+        if len(names) > _MAX_USERS_PER_REQUEST:
+            raise ValueError("the request names too many users")
+        SetAccount(AccountSetting.USAGE, cores)  # It checks the range.
+        results = await self._ask(events.SetUsage(caller, names, cores))
+        assert isinstance(results, list)
         return {"results": messages.write_results(results)}
 
     async def _reschedule(self, caller: Caller, request: Message) -> Message:

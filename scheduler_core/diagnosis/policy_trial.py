@@ -112,7 +112,8 @@ def _hours(snapshot: Snapshot, old: PoolConfig, new: PoolConfig, zone: tzinfo) -
     for (kind, (is_open, until), hours), names in alike.items():
         line = f"{kind} {listed(names)} would be {'open' if is_open else 'closed'}"
         if hours and until:
-            line += f" until {datetime.fromtimestamp(until, hours.zone or new.zone or zone):%a %H:%M %Z}"
+            local = datetime.fromtimestamp(until, hours.zone or new.zone or zone)
+            line += f" until {local:%a %H:%M %Z}"
         if hours and not is_open:
             is_all = kind == "machine" and len(names) == len(new.machines)
             jobs = [job for job in snapshot.jobs if _is_under(job, kind, names, is_all=is_all)]

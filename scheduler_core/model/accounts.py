@@ -13,6 +13,7 @@ from scheduler_core.model.snapshot import Snapshot
 
 #: The negotiator's group of those who are in no other.
 NO_GROUP = "<none>"
+_LEAST_USAGE = 0.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,8 +125,9 @@ def setting_of(ad: ClassAd, setting: AccountSetting) -> float | None:
 def is_same_value(setting: AccountSetting, one: float | None, other: float | None) -> bool:
     if one is None or other is None:
         return one is other
-    # Usage moves on at each negotiation cycle.
-    return math.isclose(one, other, rel_tol=0.01 if setting is AccountSetting.USAGE else 1e-7)
+    # Usage moves on all the time.
+    slack = 0.02 if setting is AccountSetting.USAGE else 1e-7
+    return math.isclose(one, other, rel_tol=slack, abs_tol=slack)
 
 
 def ruled_out_for(
@@ -139,7 +141,10 @@ def ruled_out_for(
         )
         return Outcome.NOT_FOUND, f"the negotiator has no record of that name{hint}"
     if records[name].flag("IsAccountingGroup"):
-        return Outcome.DENIED, "a group is set in the negotiator's configuration"
+        return Outcome.DENIED, "it is a group, and only users have a record to set"
+    is_floored = action.setting is AccountSetting.USAGE and "RecentUsage" not in records[name]
+    if is_floored and (action.value or 0) < _LEAST_USAGE:
+        return Outcome.DENIED, f"HTCondor keeps usage at {_LEAST_USAGE} or more"
     if setting_of(records[name], action.setting) == action.value:
         return Outcome.UNCHANGED, f"its {action.setting} already has that value"
     return None

@@ -28,7 +28,7 @@ class Ability(StrEnum):
     DRAIN = "drain"
     RESCHEDULE = "reschedule"
     SUBMIT = "submit"
-    #: Change users' records in HTCondor's negotiator.
+    #: Change users' records. An embedded pool takes only their usage, as its policy has the rest.
     ACCOUNTS = "accounts"
     #: Read and replace pool.toml.
     POLICY = "policy"
@@ -42,6 +42,8 @@ class Ability(StrEnum):
 @dataclass(frozen=True)
 class Hold:
     reason: str = ""
+    #: Becomes HoldReasonSubCode.
+    subcode: int = 0
     ability: ClassVar = Ability.HOLD
 
 
@@ -110,12 +112,12 @@ class AccountSetting(StrEnum):
     CEILING = "ceiling"
 
 
-_LEAST = {AccountSetting.FACTOR: 1, AccountSetting.USAGE: 0.5, AccountSetting.CEILING: 0}
+_LEAST = {AccountSetting.FACTOR: 1, AccountSetting.USAGE: 0, AccountSetting.CEILING: 0}
 
 
 @dataclass(frozen=True)
 class SetAccount:
-    """A ceiling of None is no ceiling. Raises ValueError for what the negotiator cannot hold."""
+    """A ceiling of None is no ceiling. Raises ValueError for a value out of range."""
 
     setting: AccountSetting
     value: float | None

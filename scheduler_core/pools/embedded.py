@@ -10,6 +10,7 @@ from pathlib import Path
 from scheduler_core.classad import BudgetExceeded, Context, Expr
 from scheduler_core.model import (
     Ability,
+    AccountSetting,
     Feed,
     Job,
     JobAction,
@@ -19,6 +20,7 @@ from scheduler_core.model import (
     MachineAction,
     Outcome,
     Result,
+    SetAccount,
     Snapshot,
 )
 from scheduler_core.model.selection import select
@@ -30,6 +32,7 @@ from scheduler_core.pools.pool import (
     Pool,
     PoolError,
     PoolInfo,
+    Refused,
     Submission,
     Unreachable,
 )
@@ -38,7 +41,6 @@ from scheduler_core.wire.frames import Message
 
 _IDS_PER_ACTION = 2_000
 _STOP_SECONDS = 60
-_ABILITIES = frozenset(Ability) - {Ability.ACCOUNTS}
 
 
 class EmbeddedPool(Pool):
@@ -55,7 +57,7 @@ class EmbeddedPool(Pool):
 
     @property
     def info(self) -> PoolInfo:
-        return PoolInfo(name=self._name, kind="embedded", abilities=_ABILITIES)
+        return PoolInfo(name=self._name, kind="embedded", abilities=frozenset(Ability))
 
     def snapshot(self, *, wait: float | None = None) -> Snapshot:
         return self._mirror.snapshot(wait)
@@ -126,6 +128,12 @@ class EmbeddedPool(Pool):
             return messages.read_results(self._change(request)["results"])
         except Interrupted as error:
             return [Result(subject, Outcome.UNKNOWN, str(error)) for subject in subjects]
+
+    def act_on_accounts(self, action: SetAccount, names: Sequence[str]) -> list[Result]:
+        if action.setting is not AccountSetting.USAGE:
+            raise Refused("an embedded pool keeps priorities and quotas in its pool.toml")
+        request = {"kind": "set-usage", "names": list(names), "cores": float(action.value or 0)}
+        return messages.read_results(self._change(request)["results"])
 
     def reschedule(self) -> list[Result]:
         self._change({"kind": "reschedule"})

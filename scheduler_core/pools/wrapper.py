@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from scheduler_core.classad import ClassAd, Expr
-from scheduler_core.model import Ability, JobId, JobRef, Listing, Snapshot
+from scheduler_core.model import Ability, JobId, JobRef, KnobValue, Listing, Snapshot
 from scheduler_core.pools.pool import PolicyText, Pool, PoolInfo, Submission
 
 
@@ -29,6 +29,9 @@ class PoolWrapper(Pool):
 
     def identity(self) -> str:
         return self._pool.identity()
+
+    def config(self, knob: str, *, startds: Collection[str] | None = None) -> list[KnobValue]:
+        return self._pool.config(knob, startds=startds)
 
     def jobs(
         self,

@@ -1,4 +1,4 @@
-"""What users and admins do to jobs and machines."""
+"""What users and admins do to jobs, machines and usage."""
 
 from scheduler_core.classad import Expr, Storable, to_expr
 from scheduler_core.model import (
@@ -31,6 +31,7 @@ from scheduler_core.scheduler.routes import recall
 from scheduler_core.scheduler.state import State
 from scheduler_core.scheduler.transitions import hold, kill, remove, vacate
 from scheduler_core.scheduler.vetting import VETTED_KEYS, vet
+from scheduler_core.scheduler.views import user_name
 from scheduler_core.scheduler.waiting import enqueue
 
 _CRON_KEYS = frozenset(name.lower() for name in CRON_ATTRIBUTES)
@@ -47,7 +48,8 @@ def act_on_job(state: State, caller: Caller, action: JobAction, job_id: JobId) -
         return Result(job_id, *obstacle)
     match action:
         case Hold():
-            hold(state, job, _reason(action.reason, "held", caller), HoldCode.USER_REQUEST)
+            reason = _reason(action.reason, "held", caller)
+            hold(state, job, reason, HoldCode.USER_REQUEST, action.subcode)
         case Release():
             release(state, job, _reason(action.reason, "released", caller))
         case Remove():
@@ -79,6 +81,22 @@ def act_on_machine(state: State, caller: Caller, action: MachineAction, name: st
             enqueue(state, run.job)
         elif evicts:
             vacate(state, run, f"{name} was drained by {caller.user}")
+    state.slots_changed()
+    return Result(name, Outcome.DONE)
+
+
+def set_usage(state: State, caller: Caller, name: str, cores: float) -> Result:
+    """The user's applications keep their proportions."""
+    if not state.is_admin(caller):
+        return Result(name, Outcome.DENIED, "only an admin can set usage")
+    accounts = [each for each in state.ledger if user_name(state, each.group, each.user) == name]
+    if not accounts:
+        return Result(name, Outcome.NOT_FOUND, "no user of that name has run anything")
+    balances = [state.ledger.balance(each, state.now.monotonic, state.config) for each in accounts]
+    total = sum(balance.recent for balance in balances)
+    for account, balance in zip(accounts, balances, strict=True):
+        balance.recent = cores * (balance.recent / total if total else 1 / len(balances))
+        state.unsaved.accounts[account] = None
     state.slots_changed()
     return Result(name, Outcome.DONE)
 

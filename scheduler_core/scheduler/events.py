@@ -74,6 +74,16 @@ class ActOnMachines:
 
 
 @dataclass(frozen=True, slots=True)
+class SetUsage:
+    """Replace users' recent usage. The reply is a Result for each name."""
+
+    caller: Caller
+    #: As in the users' ads.
+    names: Sequence[str]
+    cores: float
+
+
+@dataclass(frozen=True, slots=True)
 class Reschedule:
     pass
 
@@ -216,6 +226,7 @@ Event: TypeAlias = (
     Request
     | RunReport
     | ReserveCluster
+    | SetUsage
     | Reschedule
     | Reconfigure
     | Tick

@@ -9,13 +9,15 @@ from datetime import UTC, timedelta, timezone, tzinfo
 from scheduler_core.classad import ClassAd
 from scheduler_core.files.platform import platform_attributes
 from scheduler_core.files.pool_config import PoolConfig
-from scheduler_core.model import Job, JobStatus, Slot, Snapshot
+from scheduler_core.model import Job, JobStatus, Slot, Snapshot, Vacate
 from scheduler_core.policy.deferral import CRON_ATTRIBUTES
 from scheduler_core.scheduler import records
+from scheduler_core.scheduler.events import ActOnJobs, Caller
 from scheduler_core.scheduler.scheduler import Scheduler
 from scheduler_core.scheduler.simulator import Behaviour, Simulator
 from scheduler_core.scheduler.step import Host, RecordKey
 
+_ADMIN = Caller("admin", 0, is_admin=True)
 _OF_A_RUN = ("RunId", "DeferralTime", *CRON_ATTRIBUTES)
 _MINUTES_PER_DAY, _MINUTES_PER_WEEK = 1440, 7 * 1440
 #: Unix time began on a Thursday, and ClockDay counts from Sunday.
@@ -33,7 +35,7 @@ class Rehearsal:
         return tuple(map(Slot.of, self._settled(config, ()).slots()))
 
     def cores_by_user(self, config: PoolConfig, kinds: Sequence[Sequence[Job]]) -> Counter[str]:
-        """What each gets if these groups of like jobs all ask at once, with no past usage."""
+        """What each gets in the long run, if these groups of like jobs keep asking."""
         most = int(sum(slot.total("Cpus") for slot in self.empty_slots(config)))
         cores = Counter[str]()
         for slot in map(Slot.of, self._settled(config, [kind[:most] for kind in kinds]).slots()):
@@ -55,6 +57,10 @@ class Rehearsal:
                 if name in slot.ad
             })  # fmt: skip
         world.settle()
+        # The first round can give a machine that all may use to one who has others. As jobs end,
+        # each freed slot goes to whoever is furthest behind.
+        for run in world.scheduler.runs():
+            world.request(ActOnJobs(_ADMIN, Vacate(fast=True), [run.job]))
         return world.scheduler
 
     def _records(self, kinds: Sequence[Sequence[Job]]) -> Iterator[tuple[RecordKey, str]]:

@@ -10,7 +10,7 @@ from scheduler_core.model import JobId, JobRef
 from scheduler_core.policy.job_policy import JobPolicy
 from scheduler_core.policy.permissions import without_private
 from scheduler_core.scheduler import events, leases, negotiation, periodic, restore, views, waiting
-from scheduler_core.scheduler.actions import act_on_job, act_on_machine
+from scheduler_core.scheduler.actions import act_on_job, act_on_machine, set_usage
 from scheduler_core.scheduler.admission import reserve_cluster, submit
 from scheduler_core.scheduler.commands import Run
 from scheduler_core.scheduler.events import Caller, Event, Request
@@ -146,6 +146,8 @@ class Scheduler:
                 return self._answer(event)
             case events.ReserveCluster():
                 return reserve_cluster(state, event.caller)
+            case events.SetUsage():
+                return [set_usage(state, event.caller, name, event.cores) for name in event.names]
             case events.Reschedule():
                 state.slots_changed()
             case events.Reconfigure():

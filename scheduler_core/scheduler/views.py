@@ -121,6 +121,10 @@ def _with_owner_state(state: State, ad: ClassAd) -> ClassAd:
     return ad
 
 
+def user_name(state: State, group: str, user: str) -> str:
+    return f"{group}.{user}@{state.host.name}".removeprefix(".")
+
+
 def user_ads(state: State) -> list[ClassAd]:
     """As `condor_userprio -long -modular`. A lower Priority is better; ConfigPriority is ours."""
     config = state.config
@@ -143,7 +147,7 @@ def user_ads(state: State) -> list[ClassAd]:
     for group_name, user in sorted({(account.group, account.user) for account in accounts}):
         values = _usage(state, [a for a in accounts if (a.group, a.user) == (group_name, user)])
         values |= {
-            "Name": f"{group_name}.{user}@{state.host.name}".removeprefix("."),
+            "Name": user_name(state, group_name, user),
             "Owner": user,
             "IsAccountingGroup": False,
             "AccountingGroup": group_name or "<none>",

@@ -56,7 +56,7 @@ class AuditedPool(PoolWrapper):
         self.troubles: tuple[str, ...] = ()
         self._commands = commands or Commands()
         self._syslog = syslog
-        self._identity = ""
+        self._identity: str | None = None
 
     def is_own(self, record: Record) -> bool:
         return (record.pool, record.kind) == (self.info.name, self.info.kind)
@@ -161,8 +161,11 @@ class AuditedPool(PoolWrapper):
         return made[0]
 
     def _record(self, action: str, commands: Iterable[str], items: Iterable[Item]) -> Record:
-        with suppress(PoolError):
-            self._identity = self._identity or self._pool.identity()
+        if self._identity is None:
+            # Only once, so that a silent schedd does not hold up each batch.
+            self._identity = ""
+            with suppress(PoolError):
+                self.identity()
         return Record(
             id="",
             time=round(time.time(), 3),

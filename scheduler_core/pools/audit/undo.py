@@ -117,7 +117,7 @@ def _on_accounts(pool: Pool, setting: AccountSetting, items: Sequence[Item]) -> 
     present = {ad.string("Name"): setting_of(ad, setting) for ad in pool.users()}
     for item in items:
         if item.subject not in present or item.old is None:
-            yield item, "the negotiator has no record of it, or had none"
+            yield item, "the pool has no record of it, or had none"
         elif not is_same_value(setting, present[item.subject], _number(item.new)):
             yield item, f"its {setting} has changed since"
         else:

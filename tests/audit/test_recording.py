@@ -1,0 +1,105 @@
+"""What is recorded, whoever makes the change and however it ends."""
+
+import inspect
+from pathlib import Path
+
+import pytest
+
+from condor_tui.auditing import personal_trail
+from scheduler_core.model import AccountSetting, Drain, Hold, JobId, JobStatus, SetAccount
+from scheduler_core.pools import Pool, ReadOnlyPool, Refused, Unreachable, carry_out, make_plan
+from scheduler_core.pools.audit.pool import AuditedPool
+from scheduler_core.pools.audit.scope import noting
+from scheduler_core.pools.wrapper import PoolWrapper
+from tests.support.embedded import UNTIL_LET_GO
+from tests.support.memory_pool import MemoryPool, job
+
+CHANGES = {
+    "act": lambda pool: pool.act(Hold(), [JobId(1, 0)]),
+    "act_on_machines": lambda pool: pool.act_on_machines(Drain(), ["node1"]),
+    "act_on_accounts": lambda pool: pool.act_on_accounts(
+        SetAccount(AccountSetting.USAGE, 1), ["a"]
+    ),
+    "replace_policy": lambda pool: pool.replace_policy("", replacing=""),
+    "reschedule": lambda pool: pool.reschedule(),
+    "stop": lambda pool: pool.stop(kill_jobs=True),
+    "submit": lambda pool: pool.submit(Path("job.sub")),
+}
+
+
+def audited(*jobs):
+    return AuditedPool(MemoryPool(jobs), personal_trail())
+
+
+def recorded():
+    return personal_trail().read(100).records
+
+
+def test_every_method_of_a_pool_either_reads_or_is_recorded():
+    methods = {name for name, _ in inspect.getmembers(Pool, inspect.isfunction) if name[0] != "_"}
+    assert methods - (vars(PoolWrapper).keys() - {"submit"}) == CHANGES.keys()
+    assert CHANGES.keys() <= vars(AuditedPool).keys()
+
+
+@pytest.mark.parametrize("name", CHANGES)
+def test_read_only_refuses_every_change(name):
+    with pytest.raises(Refused, match="read-only"):
+        CHANGES[name](ReadOnlyPool(audited(job(1))))
+    assert recorded() == ()
+
+
+def test_the_batches_of_one_action_are_one_record_with_its_note():
+    pool = audited(*(job(1, proc) for proc in range(1200)))
+    pool._pool.denied = {JobId(1, 700)}
+    with noting("watchdog: hung"):
+        carry_out(pool, make_plan(pool, Hold("no CPU"), [JobId(1, n) for n in range(1200)]))
+    (record,) = recorded()
+    assert (record.outcomes, record.note) == ("1,199 done, 1 denied", "watchdog: hung")
+    assert sum(len(command.split()) - 4 for command in record.commands) == 1200
+
+
+@pytest.mark.parametrize("error", [KeyboardInterrupt(), Unreachable("the link dropped")])
+def test_a_change_that_is_cut_short_stays_on_record_as_unknown(error):
+    def fail(*_):
+        raise error
+
+    pool = audited(job(1))
+    pool._pool.act = fail
+    with pytest.raises(type(error)):
+        CHANGES["act"](pool)
+    (item,) = recorded()[0].items
+    assert (item.old, item.new, item.outcome) == ("idle", "held", "unknown")
+
+
+def test_commands_on_an_embedded_pool_are_all_recorded(daemon, cli):
+    def run(*words):
+        return cli("--state", daemon.state, *words)
+
+    run("submit", daemon.submit_file(UNTIL_LET_GO))
+    run("submit", daemon.submit_file(UNTIL_LET_GO), "--dry-run")
+    daemon.until(JobId(1, 0), JobStatus.RUNNING)
+    for words in ("hold 1 --dry-run", "hold 1", "release 1", "drain node1", "reschedule", "rm 1"):
+        assert run(*words.split()).status == 0
+    run("stop", "--kill-jobs")
+    records = run("audit", "--json").json[::-1]
+    actions = ["submit", "hold", "release", "drain", "reschedule", "remove", "stop"]
+    assert [each["action"] for each in records] == actions
+    assert {item["outcome"] for each in records for item in each["items"]} == {"done"}
+    assert [(item["old"], item["new"]) for item in records[3]["items"]] == [
+        ("taking jobs", "draining")
+    ]
+    assert records[2]["items"][0]["old"].startswith("held: held by user")
+    assert cli("--state", daemon.work, "audit", "--json").json == []
+    assert len(cli("audit", "--limit", "2", "--json").json) == 2
+    assert "condor_rm 1.0" in cli("audit", records[5]["id"]).out
+    assert run("audit", records[5]["id"], "--undo").status == cli("audit", "nope").status == 2
+
+
+def test_a_trail_that_cannot_be_written_is_told_of_and_stops_nothing(daemon, cli):
+    personal_trail().path.mkdir(parents=True)
+    ran = cli("--state", daemon.state, "hold", daemon.submit(UNTIL_LET_GO), "--json")
+    assert ran.outcomes == {"1.0": "done"}
+    assert "warning: a change was not recorded in" in ran.err
+    pool = audited(job(1))
+    CHANGES["act"](pool)
+    assert "not recorded" in pool.snapshot().warnings[0]
