@@ -1,6 +1,6 @@
 """The whole product: a real daemon with its threads, the command line, and the sample."""
 
-import json
+import re
 import signal
 
 from condor_tui.embedded import open_sample
@@ -8,6 +8,7 @@ from scheduler_core.model import JobStatus, Remove
 from tests.support.embedded import ONE_MACHINE
 from tests.support.moto_ec2 import KEY_ID, LOST, OWN_KEY_ID, OWN_SECRET, SECRET, error
 from tests.support.moto_pool import KEY_FILES, description
+from tests.support.tui import running
 from tests.support.waiting import wait_until
 
 CONFIG = f"[ec2]\npoll_interval = 0.3\n{ONE_MACHINE}"
@@ -31,7 +32,7 @@ def test_a_killed_daemon_finds_its_instance_and_keeps_no_credential(cloud, start
     cloud.hidden.clear()
     instance = daemon.until(job, JobStatus.RUNNING).string("EC2InstanceName")
     assert cloud.alive() == [instance]
-    why = json.loads(cli("--state", daemon.state, "why", job, "--json").out)
+    why = cli("--state", daemon.state, "why", job, "--json").json
     assert (why["verdict"], instance in why["headline"]) == ("running", True)
 
     for keys, echo in ((KEY_FILES, f"{KEY_ID} {SECRET}"), ("", f"{OWN_KEY_ID} {OWN_SECRET}")):
@@ -51,14 +52,10 @@ def test_a_killed_daemon_finds_its_instance_and_keeps_no_credential(cloud, start
     wait_until(lambda: not cloud.keys(), "the key pair to go")
 
 
-def test_the_sample_starts_an_instance_at_its_tick(cloud):
+async def test_the_sample_shows_its_instance_in_the_slots_pane(cloud):
+    row = re.compile(r"i-[0-9a-f]+…? ● running [0-9.]+ [0-9]+ s 1.0 alice")
     with open_sample("ec2-cron") as pool:
-
-        def instances():
-            slots = pool.snapshot().slots
-            return [slot for slot in slots if slot.ad.string("GridJobStatus") == "running"]
-
-        (slot,) = wait_until(instances, "an instance")
-        assert slot.is_instance
-        assert slot.machine.startswith("127.0.0.1:")
-        assert pool.snapshot().jobs[0].ad.string("CronMinute") == "*"
+        async with running(pool) as terminal:
+            await terminal.sees("every-minute")
+            await terminal.show_pane("Slots")
+            await terminal.until(lambda: row.search(terminal.text), "a running instance")
