@@ -10,7 +10,7 @@ from importlib import import_module
 from condor_tui.cli.grammar import parse_arguments
 from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output import Exit, note
-from condor_tui.sources import EmbeddedSource
+from condor_tui.sources import CondorSource, EmbeddedSource, SshSource
 from scheduler_core.classad import AdFormatError, BudgetExceeded, ClassAdSyntaxError
 from scheduler_core.pools import BadRequest, PoolError, Unreachable
 
@@ -62,12 +62,23 @@ def _dispatch(run: Invocation) -> int:
 
 
 def _daemon(run: Invocation) -> int:
+    if run.args.handler:
+        raise BadRequest("--daemon takes no command")
+    named = run.named_source
+    if isinstance(named, CondorSource) or (isinstance(named, SshSource) and named.state is None):
+        from condor_tui.cli.watchdog import run_watchdog
+
+        return run_watchdog(run)
+
     from condor_tui.cli.daemon import run_daemon
     from condor_tui.embedded import default_state_dir
 
-    source = run.named_source or EmbeddedSource(default_state_dir())
-    if run.args.handler or run.args.read_only or not isinstance(source, EmbeddedSource):
-        raise BadRequest("--daemon runs the embedded scheduler; it takes only --state and --config")
+    source = named or EmbeddedSource(default_state_dir())
+    if run.args.read_only or not isinstance(source, EmbeddedSource):
+        raise BadRequest(
+            "--daemon runs the embedded scheduler, with only --state and --config; "
+            "or, with --condor or --ssh, a live pool's watchdog"
+        )
     return run_daemon(source.state, run.args.config)
 
 

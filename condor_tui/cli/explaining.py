@@ -1,6 +1,7 @@
 """The commands that explain: why, doctor, what-if and lint."""
 
 import re
+import shlex
 import shutil
 import textwrap
 from collections import Counter
@@ -24,6 +25,7 @@ from scheduler_core.model.units import counted
 from scheduler_core.pools import BadRequest, Refused
 from scheduler_core.pools.fixes import apply_fix, plan_fix
 from scheduler_core.pools.handed_off import diagnose, diagnose_queue
+from scheduler_core.pools.recent_history import RecentHistory
 from scheduler_core.pools.sampling import with_whole_jobs
 
 _JOB = re.compile(r"(.+#)?\d+(\.\d+)?")
@@ -156,9 +158,9 @@ def _print_queue(run: Invocation, survey: Survey) -> None:
 
 
 def doctor_command(run: Invocation) -> Exit:
-    survey = _survey(run)
-    status = _print_findings(run, doctor(survey))
-    return report(survey.snapshot) or status
+    snapshot = RecentHistory().added_to(run.pool, with_whole_jobs(run.pool, run.pool.snapshot()))
+    status = _print_findings(run, doctor(Survey(snapshot)))
+    return report(snapshot) or status
 
 
 def lint(run: Invocation) -> Exit:
@@ -185,6 +187,8 @@ def _print_findings(
             say(f"    {listed(finding.subjects, 8)}")
         if finding.fix:
             _paragraph(finding.fix.summary, "    Fix: ")
+            if Ability.DRAIN in finding.fix.actions:
+                say(f"         condor-tui drain {shlex.quote(finding.subjects[0])}")
     if not (findings or run.args.json or is_quiet):
         say("No problems found.")
     return (

@@ -114,6 +114,8 @@ def _add_explaining(commands: _Commands) -> None:
     add("--group", action="store_true", help="with --fix: also to the jobs that need the same")
     add("--yes", "-y", action="store_true", help="with --fix: do not ask")
     commands.add("doctor", "explaining:doctor_command", "rank the pool's problems")
+    config = commands.add("config", "configuration:config", "show a knob as each daemon has it")
+    config.add_argument("knob", metavar="KNOB", help="such as UPDATE_INTERVAL")
     what_if = commands.add(
         "what-if", "explaining:what_if_command", "try a policy on the pool as it is"
     )
@@ -202,8 +204,14 @@ def build_parser() -> ArgumentParser:
     add = parser.add_argument
     add("--version", action=_Version, nargs=0, help="print the version")
     add("--theme", metavar="NAME", help="the TUI's colours")
-    add("--daemon", action="store_true", help="run the embedded scheduler in the foreground")
-    add("--config", type=Path, metavar="FILE", help="with --daemon: its pool.toml")
+    add(
+        "--daemon",
+        action="store_true",
+        help="run the embedded scheduler, or a live pool's watchdog",
+    )
+    add(
+        "--config", type=Path, metavar="FILE", help="with --daemon: its pool.toml, or watchdog.toml"
+    )
     _add_source_options(parser)
     commands = _Commands(parser)
     for add_group in (_add_looking, _add_explaining, _add_acting, _add_others):

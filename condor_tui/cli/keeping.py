@@ -7,6 +7,7 @@ from condor_tui.sources import EmbeddedSource, SshSource
 from scheduler_core.model.units import counted
 from scheduler_core.pools import BadRequest
 from scheduler_core.pools.dump import save_dump
+from scheduler_core.pools.recent_history import RecentHistory
 from scheduler_core.pools.sampling import with_whole_jobs
 
 
@@ -14,7 +15,7 @@ def snapshot(run: Invocation) -> Exit:
     pool = with_whole_jobs(run.pool, run.pool.snapshot(), exactly=True)
     if pool.failures and not pool.jobs and not pool.slots:
         return report(pool)
-    save_dump(pool, run.args.folder)
+    save_dump(RecentHistory().added_to(run.pool, pool), run.args.folder)
     jobs, slots = counted(len(pool.jobs), "job"), counted(len(pool.slots), "slot")
     say(f"Saved {jobs} and {slots} in {run.args.folder}")
     return report(pool)

@@ -10,15 +10,22 @@ from condor_tui.dialogs.confirm import Way
 from condor_tui.panes.job_keys import JobKeys
 from condor_tui.panes.listing import ListPane
 from condor_tui.panes.pane import Host
-from condor_tui.views.doctor import doctor_sheet, finding_line, finding_rows, problem_count
+from condor_tui.views.doctor import (
+    alarm_of,
+    doctor_sheet,
+    finding_line,
+    finding_rows,
+    problem_count,
+)
 from condor_tui.views.explanations import fix_line
 from condor_tui.views.filters import words_of
+from condor_tui.views.previews import preview_machines
 from condor_tui.views.reading import Reading, Subject
 from condor_tui.views.sheet import Folds, Row, Sheet
 from condor_tui.widgets.browser import Request
 from condor_tui.widgets.paint import Prose
 from scheduler_core.diagnosis.findings import Finding
-from scheduler_core.model import Job, JobId
+from scheduler_core.model import Ability, Drain, Job, JobId
 
 _LEAST_SECONDS_BETWEEN_ROUNDS = 5
 _REST_PER_SECOND_OF_WORK = 20
@@ -83,8 +90,9 @@ class DoctorPane(ListPane, JobKeys):
         def use(rows: list[Row[Finding]], empty: str, *, is_certain: bool) -> None:
             self._last_round = time.monotonic(), time.monotonic() - began
             self._rows, self._empty = rows, empty
-            count = problem_count([row.item for row in rows])
-            self.host.show_problem_count(count if count or is_certain else None)
+            findings = [row.item for row in rows]
+            count = problem_count(findings)
+            self.host.show_problem_count(count if count or is_certain else None, alarm_of(findings))
             self.rebuild(supersede=False)
 
         is_whole = not reading.snapshot.failures
@@ -114,6 +122,24 @@ class DoctorPane(ListPane, JobKeys):
 
     def fix_ways(self, reading: Reading, job: JobId, rule: str | None = None) -> Sequence[Way]:
         return super().fix_ways(reading, job, self._finding.rule if self._finding else None)
+
+    @property
+    def _machine_to_drain(self) -> str | None:
+        finding = self._finding
+        is_offered = finding and finding.fix and Ability.DRAIN in finding.fix.actions
+        return finding.subjects[0] if finding and is_offered else None
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "fix" and self._machine_to_drain:
+            return self.can(Ability.DRAIN)
+        return super().check_action(action, parameters)
+
+    async def action_fix(self) -> None:
+        if (reading := self.reading) and (machine := self._machine_to_drain):
+            way = Way(lambda _: preview_machines(reading, Drain(), [machine]))
+            await self.host.propose([way], self.after_acting)
+        else:
+            await super().action_fix()
 
     def action_open(self) -> None:
         if self.is_typing:

@@ -1,23 +1,31 @@
 """The Holds pane."""
 
 from collections.abc import Callable
+from typing import ClassVar
+
+from textual.binding import BindingType
 
 from condor_tui.panes.job_list import JobListPane
 from condor_tui.panes.pane import Host
 from condor_tui.views.holds import BY_SIZE, HoldSheets
 from condor_tui.views.sheet import Folds, Sheet
 from condor_tui.widgets.browser import Request
+from condor_tui.widgets.keys import key
 from scheduler_core.model import Job, JobStatus
 
 
 class HoldsPane(JobListPane):
     TITLE = BINDING_GROUP_TITLE = "Holds"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("b", "group", "by cause, or by machine", "holds.group", bar="cause/machine"),
+    ]
     FIRST_ORDER = BY_SIZE
 
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         self.folds = Folds(open_by_default=False)
         self._sheets = HoldSheets()
+        self._is_by_machine = False
 
     def lists(self, job: Job) -> bool:
         return job.status is JobStatus.HELD
@@ -29,4 +37,13 @@ class HoldsPane(JobListPane):
         if (reading := self.reading) is None:
             return None
         order, wanted, matching, folds = request.order, request.filter, self.matching, request.folds
-        return lambda: self._sheets.make(reading, order, wanted, matching, folds)
+        by_machine = self._is_by_machine
+        return lambda: self._sheets.make(
+            reading, order, wanted, matching, folds, is_by_machine=by_machine
+        )
+
+    def action_group(self) -> None:
+        self._is_by_machine = not self._is_by_machine
+        if self.order.title in ("CAUSE", "MACHINE", "CODE"):
+            self.order = BY_SIZE
+        self.rebuild()

@@ -13,6 +13,7 @@ from scheduler_core.diagnosis.survey import Survey
 from scheduler_core.diagnosis.why import why_slot
 from scheduler_core.model import Job, Slot, Snapshot
 from scheduler_core.pools.handed_off import diagnose
+from scheduler_core.pools.recent_history import RecentHistory
 from scheduler_core.pools.sampling import with_whole_jobs
 
 _LEAST_SECONDS_KEPT = 2
@@ -57,7 +58,11 @@ class _KeptSurvey:
 class Analyst:
     def __init__(self) -> None:
         self._listed = _KeptSurvey(lambda reading: reading.snapshot)
-        self._whole = _KeptSurvey(lambda reading: with_whole_jobs(reading.pool, reading.snapshot))
+        self._whole = _KeptSurvey(self._in_full)
+        self._history = RecentHistory()
+
+    def _in_full(self, reading: Reading) -> Snapshot:
+        return self._history.added_to(reading.pool, with_whole_jobs(reading.pool, reading.snapshot))
 
     def forget(self) -> None:
         """The pool has just been changed."""

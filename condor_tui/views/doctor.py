@@ -18,6 +18,19 @@ _LOOKS = {
     Severity.WARNING: ("!", "warning"),
     Severity.INFO: ("i", "muted"),
 }
+#: What ails the pool itself, as the header names it, the gravest first.
+_ALARMS = {
+    "no-negotiator": "no negotiator",
+    "late-negotiation": "negotiator late",
+    "black-hole": "black hole",
+    "saturated-schedd": "schedd saturated",
+    "vanished-machine": "machine gone",
+}
+
+
+def alarm_of(findings: Sequence[Finding]) -> str:
+    rules = {finding.rule for finding in findings if finding.severity is not Severity.INFO}
+    return next((words for rule, words in _ALARMS.items() if rule in rules), "")
 
 
 def problem_count(findings: Sequence[Finding]) -> int:

@@ -1,4 +1,4 @@
-"""Held jobs, grouped by cause."""
+"""Held jobs, grouped by cause or by the machine that they last ran on."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -12,6 +12,7 @@ from condor_tui.views.reading import Reading
 from condor_tui.views.sheet import Column, Folds, Order, Row, Sheet, sorted_rows
 from condor_tui.views.styled import Line, joined
 from condor_tui.views.superseding import checked
+from scheduler_core.diagnosis.health.black_holes import last_machine
 from scheduler_core.diagnosis.holds import HoldCause, hold_cause
 from scheduler_core.model import Job, JobId, JobStatus
 from scheduler_core.model.units import counted
@@ -20,8 +21,21 @@ BY_SIZE = Order("JOBS", is_descending=True)
 
 
 @dataclass(frozen=True, slots=True)
+class HoldPlace:
+    """Stands where a cause does. It has no code, since its jobs' codes differ."""
+
+    title: str
+    code: int = 0
+    codes: str = ""
+
+
+def _hold_place(job: Job) -> HoldPlace:
+    return HoldPlace(last_machine(job) or "(held before it ever ran)")
+
+
+@dataclass(frozen=True, slots=True)
 class HoldGroup:
-    cause: HoldCause
+    cause: HoldCause | HoldPlace
     #: The one that has been held longest.
     first: Job
     owners: Counter[str]
@@ -41,7 +55,7 @@ def _job_and_reason(job: Job, _: float) -> Line:
     return [(f"{job.id}  ", ""), (job.ad.string("HoldReason"), "muted")]
 
 
-def _columns(stale: Collection[str]) -> list[Column]:
+def _columns(stale: Collection[str], noun: str) -> list[Column]:
     causes = {HoldGroup: lambda group, _: [(group.cause.title, "strong")], Job: _job_and_reason}
     sizes = by_kind({HoldGroup: lambda group, _: [(f"{group.owners.total():,}", "warning")]})
     owners = by_kind({HoldGroup: _owners, Job: columns.OWNER.text})
@@ -50,7 +64,7 @@ def _columns(stale: Collection[str]) -> list[Column]:
     )
     codes = by_kind({HoldGroup: lambda group, _: [(group.cause.codes, "muted")]})
     return [
-        Column("CAUSE", by_kind(causes), 200, 40, sort_key=attrgetter("cause.title")),
+        Column(noun.upper(), by_kind(causes), 200, 40, sort_key=attrgetter("cause.title")),
         stale_column(stale),
         Column("JOBS", sizes, is_numeric=True, sort_key=lambda group: group.owners.total()),
         Column("OWNER", owners, 16, expendable=1, sort_key=_owners),
@@ -61,7 +75,7 @@ def _columns(stale: Collection[str]) -> list[Column]:
     ]
 
 
-def _group_row(cause: HoldCause, rows: list[JobRow]) -> Row[HoldGroup]:
+def _group_row(cause: HoldCause | HoldPlace, rows: list[JobRow]) -> Row[HoldGroup]:
     ids = [row.item.id for row in rows]
     first = min((row.item for row in rows), key=_held_since)
     owners = Counter(row.owner for row in rows)
@@ -79,19 +93,22 @@ class HoldSheets:
         wanted: Filter,
         matching: Collection[JobId] | None,
         folds: Folds,
+        *,
+        is_by_machine: bool = False,
     ) -> Sheet:
         held = [job for job in checked(reading.snapshot.jobs) if job.status is JobStatus.HELD]
         causes = [(row, hold_cause(row.item)) for row in checked(self._job_rows.of(held))]
-        groups: dict[HoldCause, list[JobRow]] = {}
+        groups: dict[HoldCause | HoldPlace, list[JobRow]] = {}
         for row, cause in wanted.keep(
             causes, lambda pair: f"{pair[0].text} {pair[1].title.lower()}"
         ):
             if matching is None or row.id in matching:
-                groups.setdefault(cause, []).append(row)
-        shown_columns = _columns(reading.stale_schedds)
+                groups.setdefault(_hold_place(row.item) if is_by_machine else cause, []).append(row)
+        noun = "machine" if is_by_machine else "cause"
+        shown_columns = _columns(reading.stale_schedds, noun)
         roots = sorted_rows([_group_row(*group) for group in groups.items()], shown_columns, order)
         shown = f"{sum(map(len, groups.values())):,} of " if wanted else ""
-        caption = joined([f"{shown}{len(held):,} held", counted(len(groups), "cause")])
+        caption = joined([f"{shown}{len(held):,} held", counted(len(groups), noun)])
         empty = "No held job passes the filter. Esc clears it." if wanted else "No job is held."
         if not (held or reading.is_complete):
             empty = "The queue has not been read yet."

@@ -64,7 +64,9 @@ def totals(reading: Reading, idle_trend: Sequence[int]) -> Iterator[Line]:
     )
 
 
-def problems(count: int | None) -> Line:
+def problems(count: int | None, alarm: str = "") -> Line:
     if count is None:
         return ""
+    if alarm:
+        return [(f"✗ {alarm}" + (f" +{count - 1:,}" if count > 1 else ""), "bad")]
     return [(units.counted(count, "problem"), "bad")] if count else [("✓ healthy", "good")]

@@ -29,6 +29,7 @@ class PoolHeader(Widget):
         self._reading: Reading | None = None
         self._problem_count: int | None = None
         self._user = ""
+        self._alarm = ""
         self._waiting_since: float | None = None
         self._idle_trend: deque[int] = deque(maxlen=_TREND_POINTS)
         self._last_point = 0
@@ -62,8 +63,8 @@ class PoolHeader(Widget):
         self._user = user
         self._update()
 
-    def show_problem_count(self, count: int | None) -> None:
-        self._problem_count = count
+    def show_problem_count(self, count: int | None, alarm: str) -> None:
+        self._problem_count, self._alarm = count, alarm
         self._update()
 
     def _update(self) -> None:
@@ -83,7 +84,7 @@ class PoolHeader(Widget):
             return summary.identity(self._info, (f"reading… {waited}", "warning"), is_brief=True)
         age, problems = (
             summary.age(self._reading, time.time()),
-            summary.problems(self._problem_count),
+            summary.problems(self._problem_count, self._alarm),
         )
         forms = [*summary.totals(self._reading, self._idle_trend), ""]
         for totals, is_brief in product(forms, (False, True)):

@@ -33,3 +33,28 @@ def user_ads(tools: Tools) -> list[ClassAd]:
     words = ("-negotiator", "-allusers", "-long", "-modular")
     ads = ads_in(tools.text("condor_userprio", *words, seconds=BRIEF), "condor_userprio")
     return [ad for ad in ads if "Name" in ad]
+
+
+def negotiator_ads(tools: Tools, address: str = "") -> list[ClassAd]:
+    """With an address, from that negotiator itself."""
+    direct = ("-direct", address) if address else ()
+    return tools.ads("condor_status", "-negotiator", *direct, seconds=BRIEF)
+
+
+def absent_slots(tools: Tools) -> list[Slot]:
+    """Expired ads, which a collector keeps only if its ABSENT_REQUIREMENTS says so."""
+    names = ("Name", "Machine", "LastHeardFrom", "SlotType", "Cpus", "TotalSlotCpus")
+    ads = tools.ads("condor_status", "-absent", attributes=names, seconds=_COLLECTOR_SECONDS)
+    return [Slot.of(ad) for ad in ads]
+
+
+def addresses(tools: Tools, kind: str) -> dict[str, str]:
+    """Of each "collector", "negotiator", "schedd", "master" or "startd", by its name."""
+    names = ("Name", "MyAddress", "LastHeardFrom", "Offline")
+    choice = () if kind == "startd" else (f"-{kind}",)
+    ads = tools.ads("condor_status", *choice, attributes=names, seconds=_COLLECTOR_SECONDS)
+    return {
+        Slot.of(ad).startd if kind == "startd" else ad.string("Name"): ad.string("MyAddress")
+        for ad in sorted(ads, key=lambda ad: ad.integer("LastHeardFrom"))
+        if "MyAddress" in ad and not ad.flag("Offline")
+    }

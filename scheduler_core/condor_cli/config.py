@@ -1,10 +1,11 @@
 """HTCondor's configuration: the tools' own, and that of a running daemon."""
 
 import re
+import textwrap
 from collections.abc import Sequence
 
 from scheduler_core.condor_cli.runner import Runner, ToolError
-from scheduler_core.condor_cli.tools import BRIEF, Tools, complaint
+from scheduler_core.condor_cli.tools import BRIEF, Tools, complaint, failure
 
 _LISTED = re.compile(r"^([\w.]+) @?=", re.MULTILINE)
 _ANSWER = re.compile(r"^[\w.]+ (?:= ?|@=\w+\n)(.*?)(?:\n@\w+)?\n # at: ", re.MULTILINE | re.DOTALL)
@@ -54,3 +55,13 @@ def knob_values(tools: Tools, daemon: Sequence[str], names: Sequence[str]) -> di
     if len(values) != len(defined):
         raise ToolError(f"it did not give its configuration ({complaint(done)})")
     return {name: value.strip() for name, value in zip(defined, values, strict=True)}
+
+
+def knob_definition(tools: Tools, daemon: Sequence[str], name: str) -> tuple[str | None, str]:
+    """The value in force, or None if it is not defined; and the place that set it."""
+    done = tools.attempt("condor_config_val", *daemon, "-verbose", name, seconds=BRIEF)
+    if answer := _ANSWER.search(done.out):
+        return textwrap.dedent(answer[1]).strip(), done.out[answer.end() :].partition("\n")[0]
+    if _UNDEFINED.search(f"{done.out}\n{done.err}"):
+        return None, ""
+    raise failure("condor_config_val", done)

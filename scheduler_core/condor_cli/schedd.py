@@ -177,4 +177,7 @@ def status_command(action: StatusChange) -> list[str]:
         # The schedd puts a hold reason, and no other, between quotes without escaping it.
         reason = reason.replace('"', '\\"')
     tool = {Hold: "condor_hold", Release: "condor_release", Remove: "condor_rm"}[type(action)]
-    return [tool, "-reason", reason] if reason else [tool]
+    words = [tool, "-reason", reason] if reason else [tool]
+    if isinstance(action, Hold) and action.subcode:
+        words += ["-subcode", str(action.subcode)]
+    return words

@@ -5,6 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from scheduler_core.diagnosis.findings import Cause, Finding, Severity, Verdict
+from scheduler_core.diagnosis.health.black_holes import black_holes
+from scheduler_core.diagnosis.health.negotiation import negotiation_findings
+from scheduler_core.diagnosis.health.schedds import saturated_schedds
+from scheduler_core.diagnosis.health.timers import timer_findings
+from scheduler_core.diagnosis.health.vanished import vanished_machines
 from scheduler_core.diagnosis.held import why_held
 from scheduler_core.diagnosis.holds import HoldCause, hold_cause
 from scheduler_core.diagnosis.linting import job_findings, slot_findings
@@ -22,11 +27,12 @@ from scheduler_core.model.units import counted
 _DELIBERATE_HOLDS = (1, 15, 16)
 _FIXES_TRIED = 40
 _SEVERITIES = (Severity.ERROR, Severity.WARNING, Severity.INFO)
+_HEALTH = (negotiation_findings, saturated_schedds, vanished_machines, black_holes, timer_findings)
 
 
 def doctor(survey: Survey) -> list[Finding]:
     """The snapshot's jobs must be whole. A fix with edits is for the finding's first subject."""
-    checks = (_hopeless, _held, _silent, _unwell, _parked, _stranded, waste_findings)
+    checks = (_hopeless, _held, _silent, _unwell, _parked, _stranded, waste_findings, *_HEALTH)
     findings = [finding for check in checks for finding in check(survey)]
     findings += _linted(survey, findings)
     findings.sort(

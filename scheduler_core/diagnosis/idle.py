@@ -9,6 +9,7 @@ from scheduler_core.diagnosis.blame import Case
 from scheduler_core.diagnosis.clock import wall_clock
 from scheduler_core.diagnosis.conflicts import common
 from scheduler_core.diagnosis.findings import Cause, Evidence, Verdict
+from scheduler_core.diagnosis.health.negotiation import late_negotiation
 from scheduler_core.diagnosis.limits import obstacles, users_ahead
 from scheduler_core.diagnosis.repairs import repair
 from scheduler_core.diagnosis.room import waiting_for_room
@@ -22,6 +23,7 @@ from scheduler_core.model.units import counted
 
 Answer = tuple[Verdict, list[Cause]]
 
+_SHOULD_START = ", and should start at the next negotiation"
 # The negotiator adds these to the ads as it matches, so no ad that we can read has them.
 _NEGOTIATOR_PREFIXES = (
     "submitteruser",
@@ -63,6 +65,10 @@ def why_idle(survey: Survey, job: Job, *, with_fixes: bool) -> Answer:
             Cause(rule="parallel", gist=gist, attributes=("MinHosts",)),
             *causes,
         ]
+    if verdict is Verdict.READY and (late := late_negotiation(survey)):
+        matches = causes[0].gist.removesuffix(_SHOULD_START)
+        causes[0] = replace(causes[0], gist=f"{matches}, but negotiation is late")
+        causes[1:1] = late
     return verdict, [*causes, *users_ahead(survey, job)]
 
 
@@ -92,7 +98,7 @@ def _ready(survey: Survey, free: int) -> Cause:
     )
     return Cause(
         rule="ready",
-        gist=f"it matches {which}, and should start at the next negotiation",
+        gist=f"it matches {which}{_SHOULD_START}",
         evidence=Evidence(expr=REQUIREMENTS, side=Side.JOB, slot=slot.name),
     )
 

@@ -18,6 +18,7 @@ __all__ = [
     "parse_pool_config",
     "read_pool_config_text",
     "save_pool_config",
+    "toml_document",
 ]
 
 MAX_FILE_SIZE = 4 * 1024**2
@@ -46,7 +47,7 @@ def parse_pool_config(
     text: str, source: str = "pool.toml", folder: Path | None = None
 ) -> PoolConfig:
     """With a `folder`, paths are relative to it and are resolved. Raises PoolConfigError."""
-    document = _document(text, source)
+    document = toml_document(text, source)
     try:
         return config_of(document, folder)
     except PoolConfigError as error:
@@ -62,7 +63,7 @@ def edited_pool_config(text: str, changes: Mapping[str, Any], folder: Path | Non
     import tomli_w
 
     parse_pool_config(text, folder=folder)
-    document = _document(text, "pool.toml")
+    document = toml_document(text, "pool.toml")
     for path, value in changes.items():
         if _change_entry(document, path, value):
             continue
@@ -91,7 +92,7 @@ def save_pool_config(path: Path, text: str) -> None:
     draft.replace(path)
 
 
-def _document(text: str, source: str) -> dict[str, Any]:
+def toml_document(text: str, source: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text.removeprefix("\ufeff"))
     except tomllib.TOMLDecodeError as error:

@@ -18,6 +18,7 @@ from scheduler_core.model.actions import (
     Vacate,
 )
 from scheduler_core.model.job import Factory, Job, JobId, JobRef, JobStatus
+from scheduler_core.model.knobs import KnobValue
 from scheduler_core.model.slot import Machine, Slot
 from scheduler_core.model.snapshot import Feed, Listing, Snapshot
 
@@ -35,6 +36,7 @@ __all__ = [
     "JobId",
     "JobRef",
     "JobStatus",
+    "KnobValue",
     "Listing",
     "Machine",
     "MachineAction",

@@ -59,6 +59,13 @@ class Snapshot(Listing):
     users: tuple[ClassAd, ...] = ()
     #: The schedds' own ads, as `condor_status -schedd` gives them.
     schedds: tuple[ClassAd, ...] = ()
+    #: None if unknown. One that was asked directly also has QueryTime, and QueryAnswered or
+    #: QueryFailed.
+    negotiators: tuple[ClassAd, ...] | None = None
+    #: The last ads of machines that fell silent and then dropped out of the collector.
+    absent_slots: tuple[Slot, ...] = ()
+    #: Jobs that have lately left the queue, if they were asked for. They are not whole.
+    history: tuple[Job, ...] = ()
     #: The configuration that is known, by upper-case knob. A missing knob is unknown, not unset.
     settings: Mapping[str, str] = field(default_factory=dict)
 

@@ -20,7 +20,10 @@ from scheduler_core.model.selection import select
 from scheduler_core.pools.pool import BadRequest, Pool, PoolInfo
 
 _SUFFIXES = (".ads", ".json")
-_PARTS = ("jobs", "slots", "factories", "users", "schedds", "settings")
+_PARTS = (
+    "jobs", "slots", "factories", "users", "schedds", "negotiators", "absent", "history",
+    "settings",
+)  # fmt: skip
 # Whoever holds a claim id or a transfer key can use the slot, and environments often hold tokens.
 _SECRET = re.compile(
     r".*claimid(s|list)?|capability|transferkey|(orig_?)?env(ironment)?(v?[12])?", re.IGNORECASE
@@ -118,6 +121,11 @@ def _read(folder: Path) -> Snapshot:
         slots=tuple({slot.name: slot for slot in map(Slot.of, ads["slots"])}.values()),
         users=tuple(ads["users"]),
         schedds=tuple(ads["schedds"]),
+        negotiators=tuple(ads["negotiators"]) if _file_of(folder, "negotiators") else None,
+        absent_slots=tuple(map(Slot.of, ads["absent"])),
+        history=tuple(
+            Job.of(ad, _schedd_of(ad) if is_shared else "", is_whole=False) for ad in ads["history"]
+        ),
         settings={name.upper(): ad.string(name) for ad in ads["settings"] for name in ad},
         feeds=(Feed(name=str(folder), read_at=now, schedd=""),),
         warnings=tuple(warnings),
@@ -156,6 +164,10 @@ def save_dump(snapshot: Snapshot, folder: Path) -> None:
         ],
         "users": snapshot.users,
         "schedds": snapshot.schedds,
+        # Even with none there is a file, since having no file means not knowing.
+        "negotiators": () if snapshot.negotiators is None else iter(snapshot.negotiators),
+        "absent": [slot.ad for slot in snapshot.absent_slots],
+        "history": [job.ad for job in snapshot.history],
         "settings": [ClassAd(snapshot.settings)] if snapshot.settings else [],
     }
     folder.mkdir(parents=True, exist_ok=True)

@@ -13,6 +13,7 @@ from scheduler_core.model import (
     JobAction,
     JobId,
     JobRef,
+    KnobValue,
     Listing,
     MachineAction,
     Result,
@@ -90,6 +91,13 @@ class Pool(Protocol):
     def identity(self) -> str:
         """Whom the pool takes us for; empty if it does not ask. Raises Refused, to say why not."""
         return ""
+
+    def config(self, knob: str, *, startds: Collection[str] | None = None) -> list[KnobValue]:
+        """A knob as each daemon has it now, or as only these startds have it."""
+        value = self.snapshot().settings.get(knob.upper())
+        if value is None:
+            raise Refused(f"{self.info.name} ({self.info.kind}) does not know the value of {knob}")
+        return [KnobValue(daemon="pool", name=self.info.name, value=value)]
 
     def jobs(
         self,

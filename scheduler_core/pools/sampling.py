@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from scheduler_core.classad import parse
 from scheduler_core.model import Job, JobId, JobStatus, Snapshot
+from scheduler_core.model.job import LISTING_ATTRIBUTES
 from scheduler_core.pools.pool import Pool
 
 # Below this, reading every ad costs the schedd less than the extra queries would.
@@ -45,6 +46,8 @@ def _lent(
     jobs: dict[JobId, Job] = {}
     for group in kinds.values():
         if lender := lenders.get(group[0].id):
-            jobs |= {job.id: Job(job.id, lender.ad.updated(dict(job.ad.pairs()))) for job in group}
+            # What a job's listing lacks, such as a LastRemoteHost, the job lacks too.
+            shared = lender.ad.without(*LISTING_ATTRIBUTES)
+            jobs |= {job.id: Job(job.id, shared.updated(dict(job.ad.pairs()))) for job in group}
     jobs |= {job.id: job for job in others}
     return sorted(jobs.values(), key=lambda job: (job.id.schedd, job.id))

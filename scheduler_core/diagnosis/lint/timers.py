@@ -44,8 +44,13 @@ class Recovery(NamedTuple):
     def total(self) -> int:
         return sum(self) + _PROBES
 
+    @property
+    def quickened(self) -> "Recovery":
+        """With the timers that we advise."""
+        return self._replace(keepalive=min(self.keepalive, 60), lease=min(self.lease, 300))
+
     def finding(self, severity: Severity, lease_name: str, attribute: str) -> Finding:
-        quick = self._replace(keepalive=60, lease=min(self.lease, 300))
+        quick = self.quickened
         return Finding(
             rule="slow-recovery",
             severity=severity,
@@ -53,8 +58,8 @@ class Recovery(NamedTuple):
             f"{self.keepalive} s of TCP_KEEPALIVE_INTERVAL, then a lease of {self.lease} s "
             f"({lease_name}), then a new match.",
             fix=Fix(
-                f"With {lease_name} = {quick.lease} and TCP_KEEPALIVE_INTERVAL = 60 it is "
-                f"{duration(quick.total)}; a schedd that is down for longer than the lease "
+                f"With {lease_name} = {quick.lease} and TCP_KEEPALIVE_INTERVAL = {quick.keepalive} "
+                f"it is {duration(quick.total)}; a schedd that is down for longer than the lease "
                 "loses its running jobs"
             ),
             attributes=(attribute,),

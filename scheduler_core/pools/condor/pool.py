@@ -1,5 +1,6 @@
 """The Pool interface over HTCondor's tools."""
 
+import re
 import socket
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -23,6 +24,7 @@ from scheduler_core.model import (
     JobAction,
     JobId,
     JobRef,
+    KnobValue,
     Listing,
     MachineAction,
     Outcome,
@@ -32,6 +34,7 @@ from scheduler_core.model import (
 )
 from scheduler_core.pools.condor import accounts, draining
 from scheduler_core.pools.condor.job_actions import act_on_schedd
+from scheduler_core.pools.condor.knobs import ask_daemons
 from scheduler_core.pools.condor.poller import Deadline, at_once
 from scheduler_core.pools.condor.projection import Projection
 from scheduler_core.pools.condor.roster import Roster
@@ -88,6 +91,14 @@ class CondorPool(Pool):
         except ToolError as error:
             kind = Refused if isinstance(error, Denied) else Unreachable
             raise kind(f"{schedd.name}: {error}") from None
+
+    def config(self, knob: str, *, startds: Collection[str] | None = None) -> list[KnobValue]:
+        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_.]*", knob):
+            raise BadRequest(f"{knob!r} is not a knob's name; write such as UPDATE_INTERVAL")
+        try:
+            return ask_daemons(self._tools, knob, startds)
+        except ToolError as error:
+            raise Unreachable(f"collector: {error}") from None
 
     def jobs(
         self, refs: Refs = None, constraint: Expr | None = None, *, whole: bool = True

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Collection
+from dataclasses import replace
 from itertools import chain
 
 from scheduler_core.classad import ClassAd
@@ -14,6 +15,7 @@ from scheduler_core.pools.condor.machines import Machines
 from scheduler_core.pools.condor.mirror import Mirror
 from scheduler_core.pools.condor.poller import Deadline
 from scheduler_core.pools.condor.roster import Roster
+from scheduler_core.pools.condor.vitals import Vitals
 
 
 class Watch:
@@ -21,6 +23,7 @@ class Watch:
         self._roster = roster
         self._machines = Machines(tools)
         self._details = Details(tools, self._answering_schedds, lambda: self._machines.slots)
+        self._vitals = Vitals(tools, self._now)
         self._lock = threading.Lock()
         self._mirrors: dict[str, Mirror] = {}
         self._parts: list[tuple[Job, ...]] = []
@@ -40,21 +43,27 @@ class Watch:
 
         feeds = [mirror.feed for mirror in mirrors] or self._roster.gaps
         feeds.append(self._machines.feed)
+        # Taken here, or the wait for a hung daemon's details would make every slot look stale.
+        now = self._now()
         if all(feed.read_at or feed.problem for feed in feeds):
             readings = self._details.poll(fresh=fresh)
+            if not self._machines.feed.problem:
+                readings += self._vitals.poller.poll(fresh=fresh)
             deadline.wait_for(readings if fresh else [])
-        return Snapshot(
-            now=self._now(),
+        snapshot = Snapshot(
+            now=now,
             jobs=self._all_jobs(mirrors),
             factories=tuple(chain.from_iterable(mirror.factories for mirror in mirrors)),
             slots=self._machines.slots,
             stopped_machines=self._machines.stopped,
             users=self._details.users,
             schedds=self._roster.ads,
+            negotiators=self._vitals.negotiators,
             settings=self._details.settings,
             feeds=tuple(feeds),
             warnings=tuple(chain.from_iterable(mirror.warnings for mirror in mirrors)),
         )
+        return replace(snapshot, absent_slots=self._vitals.absent_slots(snapshot))
 
     def slots(self) -> Snapshot:
         machines = self._machines

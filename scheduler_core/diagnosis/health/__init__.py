@@ -1,0 +1,1 @@
+"""The pool's own health: its daemons, its machines and its timers."""

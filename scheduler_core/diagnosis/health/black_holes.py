@@ -1,0 +1,153 @@
+"""Machines on which several users' jobs go wrong far more often than the same users' elsewhere."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from scheduler_core.classad import ClassAd
+from scheduler_core.diagnosis.findings import Finding, Fix, Severity
+from scheduler_core.diagnosis.survey import Survey
+from scheduler_core.diagnosis.wording import listed
+from scheduler_core.model import Ability, Job, JobStatus, Machine, Slot
+
+#: All that is read of a job that has left the queue.
+HISTORY_ATTRIBUTES = (
+    "ClusterId", "EnteredCurrentStatus", "ExitBySignal", "ExitCode", "GlobalJobId", "JobStatus",
+    "LastRemoteHost", "Owner", "ProcId", "SuccessExitCode", "User",
+)  # fmt: skip
+
+_WINDOW_SECONDS = 6 * 3600
+_LEAST_RUNS = 4
+_LEAST_SHARE = 0.3
+_TIMES_WORSE = 3
+_CHANCE_OF_A_FALSE_ALARM = 0.001
+# A black hole eats jobs at once. An eviction later than this is a machine's policy at work.
+_QUICK_SECONDS = 600
+# No machine is to blame for these: a person's hold, input being spooled, a schedule, or a job
+# that is over its own limits.
+_NOT_THE_MACHINES = (1, 15, 16, 20, 25, 32, 33, 34, 46, 47)
+
+
+class _Run(NamedTuple):
+    job: Job
+    startd: str
+    #: "failed", "held" or "restarted"; empty if nothing went wrong.
+    trouble: str
+
+
+class _Tally(NamedTuple):
+    bad: int
+    runs: int
+
+    @classmethod
+    def of(cls, runs: Sequence[_Run]) -> "_Tally":
+        return cls(sum(bool(run.trouble) for run in runs), len(runs))
+
+    def without(self, part: "_Tally") -> "_Tally":
+        return _Tally(self.bad - part.bad, self.runs - part.runs)
+
+
+def last_machine(job: Job) -> str:
+    """The startd of the job's latest run that has ended; empty if there is none."""
+    return Slot(job.ad.string("LastRemoteHost"), ClassAd()).startd
+
+
+def black_holes(survey: Survey) -> Iterator[Finding]:
+    jobs = {job.id: job for job in (*survey.snapshot.history, *survey.snapshot.jobs)}
+    runs = [run for job in jobs.values() for run in _runs(job, survey.now)]
+    by_machine: dict[str, list[_Run]] = defaultdict(list)
+    by_owner: dict[str, list[_Run]] = defaultdict(list)
+    for run in runs:
+        by_machine[run.startd].append(run)
+        by_owner[run.job.owner].append(run)
+    pool = _Tally.of(runs)
+    owners = {owner: _Tally.of(theirs) for owner, theirs in by_owner.items()}
+    for machine in survey.snapshot.machines:
+        here = by_machine.get(machine.name, [])
+        if machine.is_draining or machine.name in survey.liveness.silent:
+            continue
+        elsewhere = pool.without(_Tally.of(here))
+        if victims := _victims(here, elsewhere, owners, len(by_machine)):
+            yield _finding(machine, here, elsewhere, victims)
+
+
+def _runs(job: Job, now: float) -> Iterator[_Run]:
+    ad = job.ad
+    if job.status.is_on_a_slot and "RemoteHost" in ad:
+        yield _Run(job, Slot(ad.string("RemoteHost"), ClassAd()).startd, "")
+    if "LastRemoteHost" in ad and now - ad.integer("EnteredCurrentStatus") <= _WINDOW_SECONDS:
+        trouble = _trouble(job)
+        if trouble is not None:
+            yield _Run(job, last_machine(job), trouble)
+
+
+def _trouble(job: Job) -> str | None:
+    """How the run on its last machine ended; None if that says nothing of the machine."""
+    ad = job.ad
+    failed = ad.flag("ExitBySignal") or ad.integer("ExitCode") != ad.integer("SuccessExitCode")
+    if job.status is JobStatus.COMPLETED:
+        return "failed" if failed else ""
+    if job.status is JobStatus.HELD:
+        return None if ad.integer("HoldReasonCode") in _NOT_THE_MACHINES else "held"
+    if job.status is JobStatus.REMOVED or ad.integer("LastHoldReasonCode") in _NOT_THE_MACHINES:
+        return None
+    if "ExitCode" in ad and not failed:
+        return ""  # It runs again because it asked to, as a cron job does.
+    began = ad.integer("JobLastStartDate" if job.status.is_on_a_slot else "JobCurrentStartDate")
+    return None if ad.integer("LastVacateTime") - began > _QUICK_SECONDS else "restarted"
+
+
+def _victims(
+    here: Sequence[_Run], elsewhere: _Tally, owners: dict[str, _Tally], machine_count: int
+) -> list[str]:
+    """The users who fare far worse here; none unless they are several, and it is beyond chance."""
+    total = _Tally.of(here)
+    if total.bad < max(_LEAST_RUNS, _LEAST_SHARE * total.runs) or elsewhere.runs < _LEAST_RUNS:
+        return []
+    usual = (elsewhere.bad + 0.5) / (elsewhere.runs + 1)
+    expected, victims = 0.0, {}
+    for owner in {run.job.owner for run in here}:
+        own = _Tally.of([run for run in here if run.job.owner == owner])
+        away = owners[owner].without(own)
+        # The pool's rate counts as one run, for a user who has had few elsewhere.
+        rate = (away.bad + usual) / (away.runs + 1)
+        expected += rate * own.runs
+        if own.bad / own.runs >= max(_LEAST_SHARE, _TIMES_WORSE * rate):
+            victims[owner] = own.bad
+    # One user's broken batch and another's stray failure do not make several.
+    is_shared = sum(victims.values()) - max(victims.values(), default=0) >= 2
+    is_rare = _chance(total, expected) * machine_count < _CHANCE_OF_A_FALSE_ALARM
+    return sorted(victims) if is_shared and is_rare else []
+
+
+def _chance(seen: _Tally, expected: float) -> float:
+    """Chernoff's bound on the chance of so many bad runs, or more."""
+    if seen.bad <= expected:
+        return 1
+    good = seen.runs - seen.bad
+    surprise = seen.bad * math.log(seen.bad / expected)
+    surprise += good * math.log(good / (seen.runs - expected)) if good else 0
+    return math.exp(-surprise)
+
+
+def _finding(
+    machine: Machine, here: Sequence[_Run], elsewhere: _Tally, victims: list[str]
+) -> Finding:
+    bad = [run for run in here if run.trouble]
+    kinds = Counter(run.trouble for run in bad).most_common()
+    queued = [run.job for run in bad if not run.job.status.is_finished]
+    return Finding(
+        rule="black-hole",
+        severity=Severity.ERROR,
+        headline=(
+            f"{machine.name} looks like a black hole: {len(bad):,} of {len(here):,} runs there "
+            f"went wrong ({', '.join(f'{count:,} {kind}' for kind, count in kinds)}), for "
+            f"{listed(victims)}; elsewhere {elsewhere.bad:,} of {elsewhere.runs:,} did."
+        ),
+        subjects=(machine.name, *(str(job.id) for job in queued)),
+        attributes=("LastRemoteHost",),
+        fix=Fix(f"Drain {machine.name}, so that it takes no more jobs.", actions=(Ability.DRAIN,)),
+        jobs=len(bad),
+        cores=machine.total("Cpus"),
+    )

@@ -1,0 +1,85 @@
+"""Whether matchmaking is on time."""
+
+from collections.abc import Iterator
+
+from scheduler_core.classad import ClassAd
+from scheduler_core.diagnosis.findings import Cause, Finding, Fix, Severity
+from scheduler_core.diagnosis.lint.timers import seconds
+from scheduler_core.diagnosis.survey import Survey
+from scheduler_core.diagnosis.wording import span
+
+_MISSED_CYCLES = 3
+_LEAST_LATENESS = 30
+# A negotiator answers nobody during a cycle, so only after brief cycles does its silence tell.
+_BRIEF_CYCLE = 2
+_LOOK = Fix("On the central manager, see that condor_negotiator runs, and read its NegotiatorLog.")
+
+
+def cycle_interval(survey: Survey) -> int:
+    settings = survey.snapshot.settings
+    return max(
+        seconds(settings, "NEGOTIATOR_INTERVAL"), seconds(settings, "NEGOTIATOR_CYCLE_DELAY")
+    )
+
+
+def cycle_duration(negotiator: ClassAd) -> int:
+    """The longest of the cycles that its ad remembers."""
+    return max(negotiator.integer(f"LastNegotiationCycleDuration{back}") for back in range(3))
+
+
+def late_negotiation(survey: Survey) -> list[Cause]:
+    return survey.once("late negotiation", lambda: list(_causes(survey)))
+
+
+def _causes(survey: Survey) -> Iterator[Cause]:
+    negotiators = survey.snapshot.negotiators
+    if negotiators == ():
+        yield Cause(
+            rule="no-negotiator",
+            gist="the collector lists no negotiator, so no new match can be made",
+            detail="A collector that has just restarted may take 5 minutes to hear from it.",
+            fix=_LOOK,
+        )
+    for ad in negotiators or ():
+        if age := _overdue(survey, ad):
+            mute = " does not answer, and" if ad.flag("QueryFailed") else ""
+            yield Cause(
+                rule="late-negotiation",
+                gist=(
+                    f"negotiation is late: the negotiator {ad.string('Name')}{mute} last finished "
+                    f"a cycle that we know of {span(age)} ago"
+                ),
+                detail=f"One is due every {span(cycle_interval(survey))}.",
+                attributes=("LastNegotiationCycleEnd0",),
+                fix=_LOOK,
+            )
+
+
+def _overdue(survey: Survey, ad: ClassAd) -> float | None:
+    """The age of its last cycle, if that is too great."""
+    ended = ad.number("LastNegotiationCycleEnd0") or ad.number("LastNegotiationCycleTime0")
+    if not ended:
+        return None
+    took = cycle_duration(ad)
+    allowed = max(_LEAST_LATENESS, _MISSED_CYCLES * cycle_interval(survey) + 2 * took)
+    is_hung = ad.flag("QueryFailed") and took <= _BRIEF_CYCLE
+    if not (ad.flag("QueryAnswered") or is_hung):
+        # This is the collector's copy, which may be a whole update old.
+        allowed += seconds(survey.snapshot.settings, "NEGOTIATOR_UPDATE_INTERVAL")
+    age = (ad.number("QueryTime") or survey.now) - ended
+    return age if age > allowed else None
+
+
+def negotiation_findings(survey: Survey) -> Iterator[Finding]:
+    for cause in late_negotiation(survey):
+        waiting = sum(job.needs_slot for job in survey.idle)
+        # A pool that only flocks, or has nothing to run, can do without a negotiator.
+        is_missed = cause.rule == "late-negotiation" or (waiting and survey.slots)
+        yield Finding(
+            rule=cause.rule,
+            severity=Severity.ERROR if is_missed else Severity.INFO,
+            headline=cause.explanation,
+            attributes=cause.attributes,
+            fix=cause.fix,
+            jobs=waiting,
+        )

@@ -1,0 +1,51 @@
+"""Schedds that have more to do than they can."""
+
+from collections.abc import Iterator
+
+from scheduler_core.classad import ClassAd
+from scheduler_core.diagnosis.findings import Finding, Fix, Severity
+from scheduler_core.diagnosis.survey import Survey
+from scheduler_core.model.units import counted
+
+_SATURATED = 0.95
+# Reading its queue keeps any schedd busy at first.
+_WARM_UP_SECONDS = 120
+
+
+def saturated_schedds(survey: Survey) -> Iterator[Finding]:
+    for ad in survey.snapshot.schedds:
+        for attribute, how, advice in _strains(ad, survey.now):
+            yield Finding(
+                rule="saturated-schedd",
+                severity=Severity.WARNING,
+                headline=f"The schedd {ad.string('Name')} is saturated: {how}.",
+                subjects=(ad.string("Name"),),
+                attributes=(attribute,),
+                fix=Fix(advice),
+                jobs=ad.integer("TotalIdleJobs"),
+            )
+
+
+def _strains(ad: ClassAd, now: float) -> Iterator[tuple[str, str, str]]:
+    busy = ad.number("RecentDaemonCoreDutyCycle") or 0
+    uptime = (ad.number("MyCurrentTime") or now) - ad.integer("DaemonStartTime")
+    if busy >= _SATURATED and uptime >= _WARM_UP_SECONDS:
+        yield (
+            "RecentDaemonCoreDutyCycle",
+            f"it has lately been busy {busy:.0%} of the time, so queries and job starts wait",
+            "Look for very short jobs, condor_q run in a loop, or a slow disk under SPOOL.",
+        )
+    running, most = ad.integer("TotalRunningJobs"), ad.integer("MaxJobsRunning")
+    if 0 < most <= running and ad.integer("TotalIdleJobs"):
+        yield (
+            "MaxJobsRunning",
+            f"it runs {counted(running, 'job')}, all that MAX_JOBS_RUNNING allows, while more wait",
+            "Raise MAX_JOBS_RUNNING if its machine has the memory for more shadows.",
+        )
+    waiting = ad.integer("TransferQueueNumWaitingToUpload")
+    if 0 < ad.integer("TransferQueueMaxUploading") < waiting and ad.flag("CurbMatchmaking"):
+        yield (
+            "TransferQueueNumWaitingToUpload",
+            f"{waiting:,} jobs wait to be sent their input, so it asks for no new matches",
+            "Send large inputs by URL, or raise MAX_CONCURRENT_UPLOADS if its disk can bear it.",
+        )

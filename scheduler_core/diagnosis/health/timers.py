@@ -1,0 +1,71 @@
+"""How quickly this pool recovers and matches, with the lines that would quicken it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from scheduler_core.diagnosis.findings import Finding, Fix, Severity
+from scheduler_core.diagnosis.health.negotiation import cycle_duration, cycle_interval
+from scheduler_core.diagnosis.lint.timers import Recovery, seconds
+from scheduler_core.diagnosis.survey import Survey
+from scheduler_core.diagnosis.wording import listed, span
+
+_QUICK_INTERVAL = 20
+_QUICK_DELAY = 5
+
+
+def timer_findings(survey: Survey) -> Iterator[Finding]:
+    """Only from settings that the pool's own daemons gave."""
+    settings = survey.snapshot.settings
+    if {"TCP_KEEPALIVE_INTERVAL", "JOB_DEFAULT_LEASE_DURATION"} <= settings.keys():
+        yield _recovery(settings)
+    if {"NEGOTIATOR_INTERVAL", "NEGOTIATOR_CYCLE_DELAY"} <= settings.keys():
+        yield _negotiation(survey)
+
+
+def _lines(now: Mapping[str, int], advised: Mapping[str, int]) -> str:
+    return listed(f"{knob} = {value}" for knob, value in advised.items() if value < now[knob])
+
+
+def _recovery(settings: Mapping[str, str]) -> Finding:
+    def knobs(recovery: Recovery) -> dict[str, int]:
+        return {
+            "TCP_KEEPALIVE_INTERVAL": recovery.keepalive,
+            "JOB_DEFAULT_LEASE_DURATION": recovery.lease,
+        }
+
+    recovery = Recovery.of(settings)
+    lines = _lines(knobs(recovery), knobs(recovery.quickened))
+    advice = (
+        f"With {lines} on the access point, and condor_reconfig, it is about "
+        f"{span(recovery.quickened.total)} for jobs submitted from then on. A schedd that is down "
+        "for longer than the lease loses its running jobs."
+    )
+    finding = recovery.finding(Severity.INFO, "JOB_DEFAULT_LEASE_DURATION", "JobLeaseDuration")
+    return replace(finding, rule="recovery-time", fix=Fix(advice) if lines else None)
+
+
+def _negotiation(survey: Survey) -> Finding:
+    took = max(map(cycle_duration, survey.snapshot.negotiators or ()), default=0)
+    # The negotiator should rest at least as long as it works.
+    advised = {
+        "NEGOTIATOR_INTERVAL": max(_QUICK_INTERVAL, 2 * took),
+        "NEGOTIATOR_CYCLE_DELAY": max(_QUICK_DELAY, took),
+    }
+    now = {knob: seconds(survey.snapshot.settings, knob) for knob in advised}
+    lines = _lines(now, advised)
+    quick = max(min(now[knob], advised[knob]) for knob in advised)
+    advice = (
+        f"With {lines} on the central manager, and condor_reconfig, a cycle starts every "
+        f"{span(quick)}, for more load on the collector and the schedds."
+    )
+    return Finding(
+        rule="negotiation-interval",
+        severity=Severity.INFO,
+        headline=(
+            f"The pool negotiates every {span(cycle_interval(survey))} (NEGOTIATOR_INTERVAL), or "
+            f"after a submit once {span(now['NEGOTIATOR_CYCLE_DELAY'])} have passed since the last "
+            "cycle (NEGOTIATOR_CYCLE_DELAY)" + (f"; a cycle takes {span(took)}." if took else ".")
+        ),
+        attributes=tuple(advised),
+        fix=Fix(advice) if lines else None,
+    )

@@ -1,0 +1,41 @@
+"""The jobs that have lately left the queue, for the diagnoses that compare machines."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+from scheduler_core.classad import ClassAd
+from scheduler_core.diagnosis.health.black_holes import HISTORY_ATTRIBUTES
+from scheduler_core.model import Ability, Job, Snapshot
+from scheduler_core.pools.pool import Pool, PoolError
+
+_JOBS_READ = 1000
+_LEAST_REST_SECONDS = 60
+_REST_PER_WORK = 100
+
+
+class RecentHistory:
+    """Keep one for a pool that is examined again and again: it spares the schedds."""
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._due = clock()
+        self._jobs: tuple[Job, ...] = ()
+
+    def added_to(self, pool: Pool, snapshot: Snapshot) -> Snapshot:
+        """A history that cannot be read is left out."""
+        if Ability.HISTORY not in pool.info.abilities:
+            return snapshot
+        began = self._clock()
+        if began >= self._due and not snapshot.failures:
+            with suppress(PoolError):
+                self._jobs = tuple(map(_cut_down, pool.history(limit=_JOBS_READ).jobs))
+            ended = self._clock()
+            self._due = ended + max(_LEAST_REST_SECONDS, _REST_PER_WORK * (ended - began))
+        return replace(snapshot, history=self._jobs)
+
+
+def _cut_down(job: Job) -> Job:
+    kept = {name: job.ad[name] for name in HISTORY_ATTRIBUTES if name in job.ad}
+    return Job(job.id, ClassAd(kept), is_whole=False)
