@@ -1,6 +1,6 @@
 """A pane's saved filters, and the choice of its columns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import ClassVar
 
@@ -43,7 +43,8 @@ class SavedFilters(SavedList):
         key("x,delete", "forget", "forget this filter", "filters.forget", bar="forget"),
     ]
 
-    def __init__(self, in_use: SettingsInUse, pane: str, typed: str) -> None:
+    def __init__(self, in_use: SettingsInUse, pane: str, typed: Callable[[], str]) -> None:
+        """`typed` is asked late, since over a slow link the last letters are still arriving."""
         super().__init__(f"Saved filters, for {_owner(in_use)}", self._sheet)
         self._in_use, self._pane, self._typed = in_use, pane, typed
 
@@ -57,7 +58,7 @@ class SavedFilters(SavedList):
         return Sheet(columns, rows, empty="None yet. Type a filter with /, then press F and w.")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "save" or bool(self._typed.strip())
+        return action != "save" or bool(self._typed().strip())
 
     def _setting(self, old: Preferences, name: str, text: str) -> Preferences:
         """With no text, the filter is forgotten."""
@@ -66,10 +67,12 @@ class SavedFilters(SavedList):
         return replace(old, filters={**old.filters, self._pane: kept})
 
     def action_save(self) -> None:
-        def save(name: str) -> None:
-            self._in_use.prefer(lambda old: self._setting(old, name, self._typed))
+        typed = self._typed()
 
-        self.ask("Save the filter", f"A name for: {self._typed}", save)
+        def save(name: str) -> None:
+            self._in_use.prefer(lambda old: self._setting(old, name, typed))
+
+        self.ask("Save the filter", f"A name for: {typed}", save)
 
     def action_forget(self) -> None:
         if (row := self.row) is None:

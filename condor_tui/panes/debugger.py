@@ -112,6 +112,9 @@ class DebuggerPane(Evaluator):
         else:
             await self.action_slots()
 
+    def text_to_copy(self) -> str:
+        return self.editor.text
+
     def go_back(self) -> bool:
         if self.editor.has_focus:
             self.screen.set_focus(self.table)

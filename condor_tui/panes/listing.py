@@ -114,7 +114,7 @@ class ListPane(Explained, Browser):
         return " ".join(sorted(map(str, self.table.marks))) or super().text_to_copy()
 
     async def action_saved_filters(self) -> None:
-        saved = SavedFilters(self.host.in_use, self.TITLE.lower(), self._editor.text)
+        saved = SavedFilters(self.host.in_use, self.TITLE.lower(), lambda: self._editor.text)
         await self.app.push_screen(saved, lambda row: row and self.set_filter_text(row.item[1]))
 
     async def action_columns(self) -> None:

@@ -5,6 +5,9 @@ from dataclasses import replace
 
 from condor_tui.views.sheet import Column
 
+#: It is empty, and takes no room, until it marks a row as stale.
+_STALE = "DATA"
+
 
 def _by_title(columns: Sequence[Column]) -> dict[str, list[Column]]:
     """A column with no title, such as a bar, goes with the one before it."""
@@ -17,7 +20,7 @@ def _by_title(columns: Sequence[Column]) -> dict[str, list[Column]]:
 
 
 def optional_titles(columns: Sequence[Column]) -> list[str]:
-    return list(_by_title(columns))[1:]
+    return [title for title in list(_by_title(columns))[1:] if title != _STALE]
 
 
 def unknown_titles(columns: Sequence[Column], titles: Sequence[str]) -> list[str]:
@@ -30,6 +33,9 @@ def chosen_columns(columns: Sequence[Column], titles: Sequence[str]) -> Sequence
     wanted = [title for title in map(str.upper, titles) if title in groups]
     if not wanted:
         return columns
-    order = dict.fromkeys([next(iter(groups)), *wanted])
-    kept = [(place, column) for place, title in enumerate(order) for column in groups[title]]
-    return [replace(column, expendable=place) for place, column in kept]
+    fixed = [title for title in groups if title not in optional_titles(columns)]
+    return [
+        replace(column, expendable=0 if title in fixed else place)
+        for place, title in enumerate(dict.fromkeys([*fixed, *wanted]))
+        for column in groups[title]
+    ]

@@ -43,6 +43,9 @@ def test_a_proxy_command(start_sshd, connect):
     head.configure(f"Host head\n ProxyCommand ssh -F {gate.config} -W %h:%p head")
     assert whoami(connect(head)) == "root"
     assert gate.link.connections == 1
+    head.configure("ProxyCommand sh -c 'echo no way to %h >&2'")
+    with pytest.raises(SshError, match=r"no way to 127\.0\.0\.1"):
+        connect(head).connect()
 
 
 def test_the_user_and_port_that_are_typed_win(sshd, connect):
@@ -122,6 +125,9 @@ def test_a_user_certificate(sshd, connect, kind):
     sign(authority, make_key(sshd.key, kind), "-n", "root")
     sshd.configure_server(f"TrustedUserCAKeys {authority}.pub")
     assert whoami(connect(sshd)) == "root"
+    with running_agent(sshd.folder, sshd.key) as agent:
+        sshd.configure(f"IdentityAgent {agent}", key=sshd.folder / "no-such-key")
+        assert whoami(connect(sshd)) == "root"
 
 
 @pytest.mark.parametrize("kind", ["ed25519", "rsa"])

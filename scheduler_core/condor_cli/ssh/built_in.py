@@ -9,7 +9,7 @@ from typing import Any
 
 from paramiko import Channel, ChannelException, SSHException, Transport
 
-from scheduler_core.condor_cli.ssh.child import Child
+from scheduler_core.condor_cli.ssh.child import Child, Complaints
 from scheduler_core.condor_cli.ssh.config import BadSshConfig, Destination, HostConfig, resolve
 from scheduler_core.condor_cli.ssh.connection import Ask, Connection, NoSession, SshError, Stream
 from scheduler_core.condor_cli.ssh.host_keys import KnownHosts
@@ -75,6 +75,7 @@ class BuiltInConnection(Connection):
         self._closed = threading.Event()
         self._opening, self._closing = threading.Lock(), threading.Lock()
         self._parts = ExitStack()
+        self._proxy: Complaints | None = None
         with self._parts:
             transport = None
             for hop in _route(config):
@@ -106,7 +107,9 @@ class BuiltInConnection(Connection):
         except _BROKEN as error:
             role = "" if is_last else "the jump host "
             place = f"{role}{hop.host} port {hop.port}"
-            raise SshError(f"cannot connect to {place}: {_cause(error)}") from None
+            said = self._proxy and self._proxy.text()
+            cause = _cause(error) + (f" (ProxyCommand: {said})" if said else "")
+            raise SshError(f"cannot connect to {place}: {cause}") from None
         return transport, wire
 
     def _dial(self, hop: HostConfig, via: Transport | None) -> socket.socket | Channel:
@@ -114,7 +117,8 @@ class BuiltInConnection(Connection):
         if via:
             return via.open_channel("direct-tcpip", address, ("127.0.0.1", 0), timeout=seconds)
         if command := hop.text("proxycommand"):
-            proxy = Child(["/bin/sh", "-c", hop.expanded(command)], keep_errors=False)
+            proxy = Child(["/bin/sh", "-c", hop.expanded(command)])
+            self._proxy = Complaints(proxy)
             self._parts.callback(proxy.close)
             return proxy.socket
         connection = self._parts.enter_context(socket.create_connection(address, seconds))

@@ -5,16 +5,17 @@ import signal
 import socket
 import subprocess
 import threading
+from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from scheduler_core.condor_cli.ssh.connection import Stream
 
+_SECONDS_FOR_LAST_WORDS = 1
+
 
 class Child(Stream):
-    def __init__(
-        self, argv: Sequence[str], *, keep_errors: bool = True, env: Mapping[str, str] | None = None
-    ) -> None:
+    def __init__(self, argv: Sequence[str], env: Mapping[str, str] | None = None) -> None:
         """Raises OSError."""
         self.socket, theirs = socket.socketpair()
         self._errors, their_errors = socket.socketpair()
@@ -25,7 +26,7 @@ class Child(Stream):
                 argv,
                 stdin=theirs.fileno(),
                 stdout=theirs.fileno(),
-                stderr=their_errors.fileno() if keep_errors else subprocess.DEVNULL,
+                stderr=their_errors.fileno(),
                 env=env,
                 start_new_session=True,
             )
@@ -49,6 +50,25 @@ class Child(Stream):
                 with suppress(OSError):
                     end.shutdown(socket.SHUT_RDWR)
                 end.close()
+
+
+class Complaints(threading.Thread):
+    """Keeps the end of what a child says on stderr. It is alive for as long as the child is."""
+
+    def __init__(self, child: Child) -> None:
+        super().__init__(daemon=True)
+        self._child = child
+        self._said: deque[bytes] = deque(maxlen=64)
+        self.start()
+
+    def run(self) -> None:
+        while data := self._child.recv_stderr(4096):
+            self._said.append(data)
+
+    def text(self) -> str:
+        self.join(_SECONDS_FOR_LAST_WORDS)
+        lines = os.fsdecode(b"".join(self._said.copy())).splitlines()
+        return " ".join(filter(None, (line.strip("@ ") for line in lines)))
 
 
 def _received(end: socket.socket, size: int) -> bytes:

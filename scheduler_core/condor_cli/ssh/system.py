@@ -6,13 +6,10 @@ import shutil
 import socket
 import sys
 import tempfile
-import threading
 import time
-from collections import deque
-from functools import partial
 from pathlib import Path
 
-from scheduler_core.condor_cli.ssh.child import Child
+from scheduler_core.condor_cli.ssh.child import Child, Complaints
 from scheduler_core.condor_cli.ssh.config import HostConfig
 from scheduler_core.condor_cli.ssh.connection import (
     Ask,
@@ -45,15 +42,13 @@ class SystemConnection(Connection):
         self._config = config
         # Not under TMPDIR, which may be too long for a socket's address.
         self._folder = Path(tempfile.mkdtemp(prefix="condor-tui-", dir="/tmp"))
-        self._said: deque[bytes] = deque(maxlen=64)
         helper = self._folder / "askpass"
         words = [sys.executable, "-I", Path(__file__).with_name("askpass.py"), self._folder / "ask"]
         helper.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, words))} "$@"\n')
         helper.chmod(0o700)
         with socket.create_server(str(self._folder / "ask"), family=socket.AF_UNIX) as questions:
             self._master = self._start_master(helper, can_ask=ask is not None)
-            self._listener = threading.Thread(target=self._listen, daemon=True)
-            self._listener.start()
+            self._listener = Complaints(self._master)
             try:
                 self._log_in(questions, ask)
             except BaseException:
@@ -80,16 +75,12 @@ class SystemConnection(Connection):
         env = {"DISPLAY": ":", **os.environ, **asking}
         return Child(["/bin/sh", "-c", _KEEPER, str(self._folder), "-N", *words], env=env)
 
-    def _listen(self) -> None:
-        self._said.extend(iter(partial(self._master.recv_stderr, 4096), b""))
-
     def _log_in(self, questions: socket.socket, ask: Ask | None) -> None:
         questions.settimeout(_POLL_SECONDS)
         deadline = time.monotonic() + _LOGIN_SECONDS
         while not (self._folder / "control").exists():
             if not self._listener.is_alive() or time.monotonic() > deadline:
-                lines = os.fsdecode(b"".join(self._said)).splitlines()
-                said = " ".join(filter(None, (line.strip("@ ") for line in lines)))
+                said = self._listener.text()
                 problem = LoginRefused if any(each in said for each in _REFUSALS) else SshError
                 raise problem(said or "ssh did not connect")
             try:
@@ -97,13 +88,15 @@ class SystemConnection(Connection):
             except TimeoutError:
                 continue
             with helper, helper.makefile("rb") as question:
-                if ask:
-                    helper.sendall(self._answer(os.fsdecode(question.read()), ask))
+                helper.sendall(self._answer(os.fsdecode(question.read()), ask))
 
-    def _answer(self, question: str, ask: Ask) -> bytes:
+    def _answer(self, question: str, ask: Ask | None) -> bytes:
         kind, _, text = question.partition("\n")
         if kind == "none":
             return b"\n"  # Only a notice, such as that a security key waits for a touch.
+        if ask is None:
+            # BatchMode does not reach a jump host's ssh, which would try empty passwords.
+            raise LoginRefused(f"there is no terminal to answer this: {' '.join(text.split())}")
         reply = Reply.YES_OR_NO if kind == "confirm" or "(yes/no" in text else Reply.SECRET
         answer = ask(Challenge(self._config.destination.host, text.strip(), reply))
         if answer is None:

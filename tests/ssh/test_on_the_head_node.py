@@ -1,0 +1,176 @@
+"""`ssh -t head condor-tui`, with tmux as the user's terminal."""
+
+import base64
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from condor_tui.terminal import clipboard_request, takes_only_ascii
+from tests.support.cli import SNAPSHOTS
+from tests.support.waiting import wait_until
+
+PROGRAM = shlex.join([sys.executable, "-m", "condor_tui"])
+DUMP = f"--snapshot {SNAPSHOTS / 'dead-node'}"
+
+
+class Desk:
+    """An 80x24 terminal, and `ssh -t head` in it."""
+
+    def __init__(self, server):
+        self.server = server
+        self._tmux = ["tmux", "-u", "-f", "/dev/null", "-S", str(server.folder / "tmux")]
+
+    def tmux(self, *words):
+        return subprocess.run([*self._tmux, *words], capture_output=True, text=True).stdout
+
+    def log_in(self, command):
+        there = f"export LANG=C.UTF-8; {command}"
+        self.start("ssh", "-t", "-F", self.server.config, "head", there)
+
+    def start(self, *command):
+        self.tmux("new", "-d", "-x", "80", "-y", "24", *map(str, command))
+        self.tmux("set", "-g", "set-clipboard", "on")
+
+    def sees(self, text, *options):
+        def shown():
+            screen = self.tmux("capture-pane", "-p", *options)
+            return screen if text in screen else None
+
+        return wait_until(shown, f"{text!r} on the screen")
+
+    def hang_up(self):
+        self.tmux("kill-server")
+
+
+@pytest.fixture
+def desk(sshd):
+    if not shutil.which("tmux"):
+        pytest.skip("tmux is not installed")
+    desk = Desk(sshd)
+    yield desk
+    desk.hang_up()
+
+
+def processes_with(variable, value):
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.environ().get(variable) == value:
+                found.append(process)
+    return found
+
+
+@pytest.mark.parametrize("around", ["", "screen", "tmux"])
+def test_it_draws_and_copies_to_the_users_own_clipboard(desk, around):
+    if around and not shutil.which(around):
+        pytest.skip(f"{around} is not installed")
+    command = f"{PROGRAM} {DUMP}"
+    if around == "screen":
+        command = f"SCREENDIR=$HOME/screens screen -c /dev/null {command}"
+    if around == "tmux":
+        inner = "tmux -S $HOME/tmux -f /dev/null start \\; set -g set-clipboard on"
+        command = f"TERM=xterm {inner} \\; new {command}"
+    desk.log_in(command)
+    try:
+        desk.sees("5 jobs")
+        desk.tmux("send-keys", "/", "5.0", "Enter")
+        desk.sees("1 of 5 jobs")
+        desk.tmux("send-keys", "y")
+        assert wait_until(lambda: desk.tmux("show-buffer"), "the clipboard") == "5.0"
+    finally:
+        desk.tmux("send-keys", "C-c")
+        wait_until(lambda: not processes_with("HOME", str(desk.server.home)), "it to end")
+
+
+@pytest.mark.parametrize(
+    ("setting", "allowed"),
+    [("TERM=xterm", r"[0-7]|[349][0-79]|10[0-7]"), ("NO_COLOR=1", r"[0-7]|[34]9")],
+)
+def test_it_keeps_to_the_terminals_colours(desk, setting, allowed):
+    desk.log_in(f"{setting} {PROGRAM} {DUMP}")
+    codes = re.findall(r"\x1b\[([\d;]*)m", desk.sees("5 jobs", "-e"))
+    assert codes
+    assert all(re.fullmatch(allowed, code) for code in ";".join(codes).split(";"))
+
+
+@pytest.mark.parametrize("setting", ["LANG=C", "LC_ALL=POSIX"])
+def test_in_the_c_locale_it_draws_in_ascii(desk, setting):
+    desk.log_in(f"{setting} {PROGRAM} {DUMP}")
+    assert desk.sees("5 jobs").isascii()
+    desk.tmux("send-keys", "?")
+    assert desk.sees("Keys").isascii()
+
+
+def test_a_clock_that_ticks_costs_a_few_bytes_and_a_hang_up_leaves_no_process(desk, daemon):
+    """The header's age is the measure of time here: with the daemon gone, it counts seconds."""
+    daemon.submit("sleep 600", "hold = true", 30)
+    desk.log_in(f"{PROGRAM} --state {daemon.state}")
+    desk.sees("Held:")
+    daemon.end()
+    desk.sees("STALE")
+
+    def age():
+        return int(re.search(r"STALE (\d+) s", desk.sees("STALE"))[1])
+
+    wait_until(lambda: age() >= 5, "the screen to settle")
+    start, before = age(), desk.server.link.bytes_down
+    wait_until(lambda: age() >= start + 4, "four more seconds")
+    assert (desk.server.link.bytes_down - before) / (age() - start) < 1000
+    assert processes_with("HOME", str(desk.server.home))
+    desk.hang_up()
+    wait_until(lambda: not processes_with("HOME", str(desk.server.home)), "every process to end")
+
+
+def test_a_command_asks_on_the_terminal_and_killing_it_leaves_no_process(desk, daemon, client):
+    server, mark = desk.server, str(desk.server.folder)
+    server.on_login({"PATH": sys.executable.rpartition("/")[0]})
+    server.known_hosts.unlink()
+    daemon.submit("sleep 600")
+    options = [*server.options, *["--system-ssh"] * (client == "system"), "--state", daemon.state]
+    desk.start("env", f"MARK={mark}", sys.executable, "-m", "condor_tui", *options, "wait")
+    desk.sees("(yes/no")
+    desk.tmux("send-keys", "yes", "Enter")
+
+    def far_side():
+        return processes_with("HOME", str(server.home))
+
+    wait_until(lambda: any("relay" in each.cmdline() for each in far_side()), "the relay")
+    psutil.Process(int(desk.tmux("display", "-p", "#{pane_pid}"))).kill()
+    wait_until(lambda: not processes_with("MARK", mark) + far_side(), "every process to end")
+
+
+def test_with_no_terminal_it_says_what_to_use(sshd):
+    command = ["ssh", "-F", sshd.config, "head", f"{PROGRAM} {DUMP}"]
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    assert done.returncode == 2
+    assert "ssh -t" in done.stderr
+    assert "queue, slots" in done.stderr
+
+
+def test_screen_gets_a_long_request_in_pieces(monkeypatch):
+    monkeypatch.delenv("TMUX", raising=False)
+    monkeypatch.setenv("STY", "1.pts")
+    pieces = re.findall(r"\x1bP(.*?)\x1b\\", clipboard_request("é" * 1000))
+    assert max(map(len, pieces)) <= 256
+    assert "".join(pieces) == f"\x1b]52;c;{base64.b64encode('é'.encode() * 1000).decode()}\a"
+
+
+@pytest.mark.parametrize(
+    ("env", "is_ascii"),
+    [
+        ({"LANG": "de_DE.utf8"}, False),
+        ({"LANG": "C", "LC_CTYPE": "UTF-8"}, False),
+        ({"LANG": "en_US.ISO-8859-1"}, True),
+        ({}, False),
+        ({"STY": "1.pts"}, True),
+    ],
+)
+def test_which_locales_get_ascii(monkeypatch, env, is_ascii):
+    monkeypatch.setattr("os.environ", env)
+    assert takes_only_ascii() is is_ascii
