@@ -15,7 +15,7 @@ lint: .venv/lint.ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-screenshots: .venv/run.ready
+screenshots: .venv/test.ready
 	$(BIN)/python tools/screenshots
 
 $(BIN)/pip:
