@@ -85,5 +85,17 @@ def test_a_job_runs_without_the_group_and_cannot_raise_its_own_priority(door):
     assert ended.split() == ["5", "0", "physics.alice"]
 
 
+def test_root_can_still_hold_a_job(door):
+    job = door.submit("true", NEVER)
+    door.condor.run("condor_hold", "-reason", "by the admin", door.until_there(job))
+    assert "by the admin" in door.daemon.until(job, JobStatus.HELD).string("HoldReason")
+
+
+def test_a_route_without_the_group_is_turned_away(locked_condor, monkeypatch, open_door):
+    door = open_door(point_at(locked_condor, monkeypatch))
+    ad = door.daemon.until(door.submit("true"), JobStatus.HELD)
+    assert "authenticat" in ad.string("HoldReason").lower()
+
+
 def test_the_tools_read_no_configuration_of_the_users(door):
     assert not as_alice(door, "condor_config_val", "USER_CONFIG_FILE").stdout.strip()

@@ -70,11 +70,11 @@ class RemoteQueue:
         done = Completed(done.status, done.out, _WARNING.sub("", done.err))
         if limit := _FULL.search(done.err):
             raise Full(f"it is at its {limit[0]}")
+        # A schedd that dies or hangs halfway is reported much as one that refuses.
+        self._found().totals()
         error = failure("condor_submit", done)
         if isinstance(error, Denied) or done.status <= 0 or "Failed to connect" in done.err:
             raise error
-        # A schedd that dies halfway is reported much as one that refuses.
-        self._found().totals()
         raise Refused(complaint(done).replace("ERROR: ", ""))
 
     def release(self, uid: int, keys: Collection[Key]) -> None:
