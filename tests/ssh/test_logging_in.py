@@ -128,6 +128,9 @@ def test_a_user_certificate(sshd, connect, kind):
     with running_agent(sshd.folder, sshd.key) as agent:
         sshd.configure(f"IdentityAgent {agent}", key=sshd.folder / "no-such-key")
         assert whoami(connect(sshd)) == "root"
+        sshd.key.write_text("Only the agent can sign now.")
+        sshd.configure(f"IdentityAgent {agent}\nIdentitiesOnly yes")
+        assert whoami(connect(sshd)) == "root"
 
 
 @pytest.mark.parametrize("kind", ["ed25519", "rsa"])

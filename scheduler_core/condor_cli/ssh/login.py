@@ -47,6 +47,9 @@ class _Agent(AgentSSH):
     def __init__(self, connection: socket.socket) -> None:
         super().__init__()
         self._connect(connection)  # type: ignore[attr-defined]
+        for key in self.get_keys():
+            # Otherwise an RSA certificate would be offered as its bare key.
+            key.inner_key = None  # type: ignore[attr-defined]
 
 
 class Login:
@@ -142,7 +145,9 @@ class Login:
         """In ssh's order: configured keys in the agent, its others, then files."""
         files = {path: _public_part(path) for path in self._config.paths("identityfile")}
         held = {key.get_base64(): key for key in self._agent_keys()}
-        yield from (key for text, key in held.items() if text in files.values())
+        for path, public in files.items():
+            if public in held:
+                yield from self._certified(held[public], path)
         if not self._config.flag("identitiesonly", False):
             yield from (key for text, key in held.items() if text not in files.values())
         for path, public in files.items():
