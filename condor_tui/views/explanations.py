@@ -8,7 +8,7 @@ from condor_tui.views.styled import Line, Span
 from condor_tui.views.syntax import coloured, editable
 from scheduler_core.classad import tree
 from scheduler_core.diagnosis.findings import Fix, Verdict
-from scheduler_core.diagnosis.held import as_it_was
+from scheduler_core.diagnosis.policy_holds import as_it_was
 from scheduler_core.diagnosis.wording import listed
 from scheduler_core.matching import Side
 from scheduler_core.model import Job, JobStatus

@@ -90,7 +90,10 @@ class Cause:
 
     @property
     def explanation(self) -> str:
-        return f"{self.gist[:1].upper()}{self.gist[1:].rstrip('.')}. {self.detail}".strip()
+        gist = self.gist.rstrip(".")
+        # A name or a call keeps its spelling.
+        is_word = gist.partition(" ")[0].rstrip(",:").isalpha()
+        return f"{gist[0].upper() + gist[1:] if is_word else gist}. {self.detail}".strip()
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

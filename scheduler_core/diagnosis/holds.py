@@ -40,6 +40,12 @@ _TITLES: dict[int, str] = {
     34: "Used more than it requested",
     35: "The container image is invalid",
     36: "A checkpoint failed",
+    37: "The EC2 job has a bad value or bad credentials",
+    38: "An internal EC2 error",
+    39: "The EC2 job is not allowed here",
+    40: "EC2 refused the launch",
+    41: "EC2 ended the instance",
+    42: "Its EC2 instance may be lost",
     46: "Ran past its allowed job duration",
     47: "Ran past its allowed execute duration",
     HoldCode.NOT_HANDED_OFF: "A schedd would not take the job",
@@ -47,7 +53,7 @@ _TITLES: dict[int, str] = {
 }
 _BY_STARTD = 21
 _SUBCODE_IS_ERRNO = frozenset({6, 7, 8, 9, 10, 12, 13, 14})
-_WORDING_TELLS_APART = frozenset({0, 3, 5, 21, 26, 27})
+_WORDING_TELLS_APART = frozenset({0, 3, 5, 21, 26, 27, 37, 40})
 _PREFIX = re.compile(r"^Error from \S+: ")
 _VARYING = (
     (re.compile(r"\b[a-z][a-z0-9+]*://\S+|(?<![\w.])/[^\s:,'\")]+"), "…"),

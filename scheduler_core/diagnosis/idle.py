@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from math import ceil
 
 from scheduler_core.classad import ClassAd
 from scheduler_core.diagnosis import deferral, windows
 from scheduler_core.diagnosis.blame import Case
 from scheduler_core.diagnosis.clock import wall_clock
+from scheduler_core.diagnosis.complaint import ROOM, facts
 from scheduler_core.diagnosis.conflicts import common
 from scheduler_core.diagnosis.findings import Cause, Evidence, Verdict
 from scheduler_core.diagnosis.health.negotiation import late_negotiation
@@ -15,7 +17,7 @@ from scheduler_core.diagnosis.repairs import repair
 from scheduler_core.diagnosis.room import waiting_for_room
 from scheduler_core.diagnosis.scene import Scene
 from scheduler_core.diagnosis.survey import Survey
-from scheduler_core.diagnosis.wording import brief, listed, slots_phrase
+from scheduler_core.diagnosis.wording import brief, first_fitting, listed, slots_phrase
 from scheduler_core.matching import REQUIREMENTS, Side
 from scheduler_core.model import Job
 from scheduler_core.model.job import Universe
@@ -24,6 +26,7 @@ from scheduler_core.model.units import counted
 Answer = tuple[Verdict, list[Cause]]
 
 _SHOULD_START = ", and should start at the next negotiation"
+_NO_SLOTS = Cause(rule="no-slots", gist="this data has no slots to match it against")
 # The negotiator adds these to the ads as it matches, so no ad that we can read has them.
 _NEGOTIATOR_PREFIXES = (
     "submitteruser",
@@ -41,10 +44,8 @@ def why_idle(survey: Survey, job: Job, *, with_fixes: bool) -> Answer:
     due = deferral.upcoming(survey, job)
     if not job.needs_slot:
         return (Verdict.SCHEDULED, [due]) if due else _without_slot(survey, job)
-    if not survey.slots:
-        return Verdict.UNKNOWN, [
-            Cause(rule="no-slots", gist="this data has no slots to match it against")
-        ]
+    if not survey.offers:
+        return Verdict.UNKNOWN, [_NO_SLOTS]
     if due:
         return _deferred(survey, job, due, with_fixes=with_fixes)
 
@@ -74,6 +75,8 @@ def why_idle(survey: Survey, job: Job, *, with_fixes: bool) -> Answer:
 
 def prospects(survey: Survey, job: ClassAd, *, with_fixes: bool) -> Answer:
     """By matching alone."""
+    if not survey.offers:
+        return Verdict.UNKNOWN, [_NO_SLOTS]
     matching = survey.index.matching(job)
     if free := matching & survey.free:
         return Verdict.READY, [
@@ -144,13 +147,14 @@ def _opens(case: Case, turn: windows.Turn) -> Cause:
     names = clause.mentions(case.job, slot.ad).everything
     clocks = listed(name for name in names if name.lower().startswith("clock")) or "the time"
     there = f"It is {wall_clock(survey.now, turn.zone)} there. " if turn.is_cyclic else ""
-    wait = counted(-(-(turn.when - int(survey.now)) // 60), "minute")
+    wait = counted(ceil((turn.when - survey.now) / 60), "minute")
+    where, when = slots_phrase(turn.slots.bit_count()), turn.phrase(survey.now)
+    gist = f"{clause.policy} goes by {clocks}, and its window on {where} opens {when}"
+    if not turn.is_cyclic:
+        gist = f"{brief(clause.expr, 110)} in {clause.policy} turns true on {where} {when}"
     return Cause(
         rule="window",
-        gist=(
-            f"{clause.policy} goes by {clocks}, and its window on "
-            f"{slots_phrase(turn.slots.bit_count())} opens {turn.phrase(survey.now)}"
-        ),
+        gist=gist,
         detail=f"{there}Nothing is broken: {brief(clause.expr, 200)} turns true in {wait}.",
         attributes=(*clause.steps, *names),
         clauses=(clause.expr.text,),
@@ -170,7 +174,11 @@ def _changing(case: Case, slots: int) -> Cause:
     who = "the job" if clause.side is Side.JOB else clause.policy
     return Cause(
         rule="changing-attribute",
-        gist=f"{who} needs {brief(clause.expr)}, and for now {scene.facts()}",
+        gist=first_fitting(
+            ROOM,
+            f"{who} needs {brief(clause.expr, 200)}, and for now {facts(scene)}",
+            f"{clause.policy} is not met for now: {facts(scene)}",
+        ),
         detail=(
             f"It can start on {slots_phrase(scene.slots.bit_count())} once "
             f"{listed(changing) or 'that'} changes."
@@ -225,15 +233,18 @@ def _faults(case: Case, *, with_fixes: bool) -> list[Cause]:
 
 
 def _deferred(survey: Survey, job: Job, due: Cause, *, with_fixes: bool) -> Answer:
-    verdict, causes = prospects(survey, deferral.as_if_due(survey, job), with_fixes=with_fixes)
-    if verdict not in (Verdict.NEVER, Verdict.UNKNOWN):
-        return Verdict.SCHEDULED, [due, *(causes if verdict is not Verdict.READY else ())]
-    skips = (
-        "it will skip every cron tick" if deferral.is_cron(job) else "it will miss its start time"
-    )
+    ad = deferral.as_if_due(survey, job)
+    verdict, causes = prospects(survey, ad, with_fixes=with_fixes)
     if verdict is Verdict.NEVER:
-        causes[0] = replace(causes[0], gist=f"{causes[0].gist}, so {skips}")
-    return verdict, [*causes, due]
+        loss = "skip every cron tick" if deferral.is_cron(job) else "miss its start time"
+        gist = causes[0].gist
+        causes[0] = replace(causes[0], gist=first_fitting(ROOM, f"{gist}, so it will {loss}", gist))
+    if verdict in (Verdict.NEVER, Verdict.UNKNOWN):
+        return verdict, [*causes, due]
+    if closed := deferral.closed_when_due(Case(survey, ad), job):
+        return closed[0], [closed[1]]
+    is_about_now = verdict in (Verdict.READY, Verdict.SCHEDULED)
+    return Verdict.SCHEDULED, [due, *(() if is_about_now else causes)]
 
 
 def _without_slot(survey: Survey, job: Job) -> Answer:

@@ -95,9 +95,10 @@ def _why_owner(survey: Survey, slot: Slot) -> Cause:
         for name in names.of(Side.SLOT)
         if name.lower() != "start"
     )
+    failing = "" if deciding.text.lower() == "start" else f": {brief(deciding.text)} fails"
     return Cause(
         rule="owner-state",
-        gist=f"it is in Owner because START is false: {brief(deciding.text)} fails"
+        gist=f"it is in Owner because START is false{failing}"
         + (f" with {values}" if values else ""),
         attributes=("START", *names.everything),
         clauses=(deciding.text,),

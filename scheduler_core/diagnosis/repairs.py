@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from scheduler_core.classad import ClassAd, Expr, Trace, to_text, tree
-from scheduler_core.diagnosis.blame import Case, Fault
+from scheduler_core.diagnosis.blame import Case
+from scheduler_core.diagnosis.faults import Fault
 from scheduler_core.diagnosis.findings import Fix
 from scheduler_core.diagnosis.scene import Edits, Scene
 from scheduler_core.diagnosis.slips import find_slip, likely_names
@@ -23,7 +24,21 @@ _NOT_OURS_TO_CHANGE = (
     "num",
     "qdate",
     "jobuniverse",
+    "filesystemdomain",
+    "machineattr",
+    "lastremotehost",
+    "deferraltime",
+    "scheddinterval",
+    "diskusage",
+    "memoryusage",
+    "residentsetsize",
+    "imagesize",
 )
+# Without a clause that reads one of these, the job would match and then fail to start.
+_NEEDED_TO_START = (
+    "filesystemdomain", "hasfiletransfer", "hasjobdeferral", "hasdocker", "hassingularity",
+    "hascontainer", "hasapptainer", "hasjava", "hasvm",
+)  # fmt: skip
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +69,7 @@ def repair(survey: Survey, job: ClassAd, fault: Fault, rounds: int = _MOST_ROUND
 
 
 def _changes_that_work(survey: Survey, job: ClassAd, fault: Fault, rounds: int) -> list[_Change]:
-    changes = [change for change in _changes(fault) if _is_allowed(change)]
+    changes = [change for change in _changes(fault) if _is_allowed(job, change)]
     # The user's likeliest meaning comes first, even if more must be mended after it.
     for position, change in enumerate(changes):
         edited = job.updated(dict(change.edits))
@@ -68,15 +83,25 @@ def _changes_that_work(survey: Survey, job: ClassAd, fault: Fault, rounds: int) 
     return []
 
 
-def _is_allowed(change: _Change) -> bool:
+def _is_allowed(job: ClassAd, change: _Change) -> bool:
     try:
         edits = [Edit(name, expr) for name, expr in change.edits]
     except ValueError:
         return False
     return bool(edits) and not any(
-        edit.attribute.lower().startswith(_NOT_OURS_TO_CHANGE) or edit.expr.problem
+        edit.attribute.lower().startswith(_NOT_OURS_TO_CHANGE)
+        or edit.expr.problem
+        or _is_below_usage(job, edit)
         for edit in edits
     )
+
+
+def _is_below_usage(job: ClassAd, edit: Edit) -> bool:
+    """A request for less than the job is known to use would only get it held."""
+    key, asked = edit.attribute.lower(), edit.expr.literal
+    used = job.number(f"{key.removeprefix('request')}Usage")
+    is_size = key in ("requestmemory", "requestdisk")
+    return is_size and isinstance(asked, int | float) and asked < (used or 0)
 
 
 def _changes(fault: Fault) -> Iterator[_Change]:
@@ -86,10 +111,17 @@ def _changes(fault: Fault) -> Iterator[_Change]:
         if not fault.slip and (slip := find_slip(scene)):
             yield _Change(slip.change, slip.edits)
         if fault.cause.rule != "contradiction":
-            yield from _other_strings(scene)
+            yield from _other_strings(scene, only_alike=_is_bound_to_platform(fault, scene))
             yield from _nearest_numbers(scene)
     for scene in fault.scenes:
-        yield from _without_clause(scene)
+        if not _is_bound_to_platform(fault, scene):
+            yield from _without_clause(scene)
+
+
+def _is_bound_to_platform(fault: Fault, scene: Scene) -> bool:
+    """A program will not run on another platform, unless its own clauses ask for one."""
+    keys = scene.mentions.names[Side.SLOT].keys()
+    return fault.cause.rule == "unmet-requirement" and bool(keys) and keys <= {"arch", "opsys"}
 
 
 def _operands(scene: Scene) -> Iterator[tuple[Trace, Trace]]:
@@ -100,22 +132,21 @@ def _operands(scene: Scene) -> Iterator[tuple[Trace, Trace]]:
             yield step, parent
 
 
-def _other_strings(scene: Scene) -> Iterator[_Change]:
+def _other_strings(scene: Scene, *, only_alike: bool) -> Iterator[_Change]:
     """Ask for what the slots do offer: what is spelled most alike, or else the commonest."""
-    if scene.clause.side is Side.SLOT:
+    if scene.clause.side is Side.SLOT or [len(each.tests) for each in scene.failures] != [1]:
         return
     for step, parent in _operands(scene):
-        if not isinstance(step.value, str) or parent.operator not in ("==", "=?="):
+        theirs = [each for each in parent.children if scene.supplier(each) is Side.SLOT]
+        definition = theirs[0].definition if theirs else None
+        if not (definition and isinstance(step.value, str) and parent.operator in ("==", "=?=")):
             continue
-        for other in parent.children:
-            if other.definition and scene.supplier(other) is Side.SLOT:
-                counts = sorted(scene.offered(other.definition.name), key=lambda pair: -pair[1])
-                offered = [value for value, _ in counts if isinstance(value, str)]
-                for value in (likely_names(step.value, offered[:2000]) + offered)[:1]:
-                    name = (step.definition or other.definition).name
-                    yield _Change(
-                        f"{name} {to_text(value)}", scene.replace_value(step, to_text(value))
-                    )
+        counts = sorted(scene.offered(definition.name), key=lambda pair: -pair[1])
+        offered = [value for value, _ in counts if isinstance(value, str)]
+        choices = likely_names(step.value, offered[:2000]) + ([] if only_alike else offered)
+        for text in map(to_text, choices[:1]):
+            name = (step.definition or definition).name
+            yield _Change(f"{name} {text}", scene.replace_value(step, text))
 
 
 def _nearest_numbers(scene: Scene) -> Iterator[_Change]:
@@ -171,12 +202,13 @@ def _bisect(works: Callable[[int], bool], low: int, high: int) -> int | None:
 
 def _without_clause(scene: Scene) -> Iterator[_Change]:
     clause = scene.clause
-    guards_a_request = any(key.startswith("request") for key in scene.mentions.names[Side.JOB])
-    if clause.side is Side.SLOT or not clause.path or guards_a_request or clause.expr.problem:
+    keys = map(str.lower, scene.mentions.everything)
+    is_needed = any(key.startswith(("request", "deferral", *_NEEDED_TO_START)) for key in keys)
+    if clause.side is Side.SLOT or not clause.path or is_needed or clause.expr.problem:
         return
     name = clause.path[-1]
     home = scene.job[name]
     parts = tree.operands_of(home.tree, "&&")
     kept = [f"({home.text[part.start : part.end]})" for part in parts if part.start != clause.start]
     edits = ((scene.job.spelling(name), Expr(" && ".join(kept) or "true")),)
-    yield _Change(f"the clause {brief(clause.expr, 50)} left out", edits)
+    yield _Change(f"the clause {brief(clause.expr, 90)} left out", edits)

@@ -67,7 +67,9 @@ def _out_of_service(survey: Survey, fitting: int) -> Cause:
             "every machine that fits it is out of service: "
             f"{listed(f'{name} is {state}' for name, state in states.items())}"
         ),
-        attributes=("LastHeardFrom",) if fitting & survey.silent else ("Draining", "State"),
+        attributes=("LastHeardFrom",)
+        if fitting & survey.silent
+        else ("Draining", "Offline", "State"),
         evidence=Evidence(expr=REQUIREMENTS, side=Side.SLOT, slot=slots[0].name),
     )
 

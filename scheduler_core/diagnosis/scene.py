@@ -1,10 +1,7 @@
 """One clause failing on some slots, with what both sides' ads say about it."""
 
-from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 
 from scheduler_core.classad import (
     UNDEFINED,
@@ -18,14 +15,15 @@ from scheduler_core.classad import (
     tree,
 )
 from scheduler_core.diagnosis.clauses import Clause
-from scheduler_core.diagnosis.mentions import Mentions, direct, mentions
+from scheduler_core.diagnosis.failing import Failure, failure
+from scheduler_core.diagnosis.mentions import Mentions, mentions
 from scheduler_core.diagnosis.survey import Survey
-from scheduler_core.diagnosis.wording import listed, setting, spread
+from scheduler_core.diagnosis.wording import slots_phrase
 from scheduler_core.matching import Side, first
 
 Edits = tuple[tuple[str, Expr], ...]
-_NOT_WORTH_TELLING = ("mycurrenttime", "currenttime")
-_MAX_TRACED_KINDS = 24
+_MAX_TRACED_KINDS = 12
+_MAX_SAMPLED_STEPS = 300
 
 
 @dataclass(frozen=True)
@@ -66,6 +64,74 @@ class Scene:
         except BudgetExceeded:
             return []
         return [(root, None), *((child, step) for step in root.walk() for child in step.children)]
+
+    @cached_property
+    def _samples(self) -> list[ClassAd]:
+        """One slot of each kind that the clause tells apart, the witness first."""
+        index, samples = self.survey.when_empty, list[ClassAd]()
+        left, number = self.slots, first(self.witness)
+        while left and len(samples) < _MAX_TRACED_KINDS:
+            samples.append(index.slots[number])
+            alike = left
+            for key in self.clause.mentions(self.job, samples[-1]).names[Side.SLOT]:
+                alike &= index.column(key).like(number)
+            left &= ~alike
+            number = first(left) if left else 0
+        return samples
+
+    @cached_property
+    def _all_failures(self) -> list[Failure]:
+        others = self._samples[1:] if len(self.steps) <= _MAX_SAMPLED_STEPS else []
+        traces = (self.steps, *map(self._steps_on, others))
+        found = [failure(steps[0][0]) for steps in traces if steps]
+        # Slots with GPUs say more about a job that wants one than those without.
+        counting = [each for each in found if any(count.value for count in each.counts)]
+        return counting or [each for each in found if each.is_nested] or found
+
+    @cached_property
+    def failures(self) -> list[Failure]:
+        """The different ways in which the clause fails."""
+        ways: dict[tuple[str, ...], Failure] = {}
+        for each in self._all_failures:
+            ways.setdefault(each.texts, each)
+        return list(ways.values())
+
+    @cached_property
+    def tests(self) -> list[Trace]:
+        return [test for each in self._all_failures for test in each.tests]
+
+    @cached_property
+    def focus(self) -> Mentions:
+        """As `mentions`, but only for the parts that failed."""
+        found = Mentions()
+        for each in self.failures:
+            for step in (*each.tests, *each.forks):
+                # A nested ad's names are the slot's, though the slot's own ad lacks them.
+                owner = Side.JOB if each.is_nested else self.side_of(step)
+                read = mentions(Expr(step.text), owner, self.job, self.slot)
+                for side in Side:
+                    found.names[side] |= read.names[side]
+        return found if self.failures else self.mentions
+
+    @property
+    def attributes(self) -> tuple[str, ...]:
+        """All that had a part in it, the likeliest to be at fault first."""
+        names = (*self.clause.steps, *self.focus.everything, *self.mentions.everything)
+        return tuple(dict.fromkeys(names))
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether the clause is the whole of a START or a Requirements that is a plain value."""
+        return self.clause.expr.text.lower() in ("start", "my.requirements")
+
+    @property
+    def reads_only_clock(self) -> bool:
+        return all(name.lower() in ("clockmin", "clockday") for name in self.mentions.everything)
+
+    @property
+    def where(self) -> str:
+        count = self.slots.bit_count()
+        return self.survey.first_in(self.slots).name if count == 1 else slots_phrase(count)
 
     def side_of(self, step: Trace) -> Side:
         return self.clause.side.other if step.in_target else self.clause.side
@@ -114,9 +180,22 @@ class Scene:
         verdicts = self.survey.when_calm.verdicts(expr, edited, clause.side, clause.applies)
         return bool(verdicts.true & self.slots)
 
+    def would_hold_with(self, step: Trace, text: str) -> bool:
+        """Whether `text` in place of a step would mend the clause, whoever wrote it."""
+        clause = self.clause
+        if edits := self.rewrite(step, text):
+            return self.is_mended_by(edits)
+        if step.source != clause.expr:
+            return False
+        expr = Expr(clause.expr.text[: step.node.start] + text + clause.expr.text[step.node.end :])
+        verdicts = self.survey.when_calm.verdicts(expr, self.job, clause.side, clause.applies)
+        return bool(verdicts.true & self.slots)
+
     def offered(self, name: str) -> list[tuple[Value, int]]:
         """The values that the slots in question give an attribute, with how many give each."""
-        counts: list[tuple[Value, int]] = []
+        counts = [(ad.value(name), 1) for ad in self.nested_ads if name in ad]
+        if counts:
+            return counts
         for expr, slots in self.survey.when_empty.column(name).groups.items():
             if slots & self.slots and (expr is None or expr.literal is not None):
                 value = UNDEFINED if expr is None or expr.literal is None else expr.literal
@@ -124,80 +203,15 @@ class Scene:
         return counts
 
     @cached_property
-    def nested_values(self) -> dict[str, list[tuple[Value, int]]]:
-        """What the clause read inside the slots' nested ads, such as each GPU's Capability."""
-        is_nested = any(step.definition and step.definition.in_nested_ad for step, _ in self.steps)
-        if not is_nested and not self.mentions.operations & {"countmatches", "evalineachcontext"}:
-            return {}
-        found: dict[str, Counter[str]] = {}
-        kinds = self.survey.when_empty.values(
-            self.clause.expr, self.job, self.clause.side, self.slots
-        )
-        for _, slots in islice(kinds, _MAX_TRACED_KINDS):
-            for step, _ in self._steps_on(self.survey.when_empty.slots[first(slots)]):
-                if step.definition and step.definition.in_nested_ad and not step.children:
-                    found.setdefault(step.definition.name, Counter())[
-                        step.definition.expr.text
-                    ] += 1
-        return {
-            name: [(evaluate(Expr(text)), count) for text, count in texts.items()]
-            for name, texts in found.items()
-        }
+    def nested_ads(self) -> list[ClassAd]:
+        """The ads inside the slots that the clause reads, such as one for each GPU."""
+        names = self.mentions.of(Side.SLOT)
+        values = (slot.value(name) for slot in self._samples for name in names)
+        items = (item for each in values for item in (each if isinstance(each, tuple) else [each]))
+        return [item for item in items if isinstance(item, ClassAd)]
 
     def job_value(self, name: str) -> Value:
         try:
             return evaluate(Expr(f"MY.'{name}'"), self.job, self.slot, self.survey.snapshot.context)
         except BudgetExceeded:
             return UNDEFINED
-
-    def facts(self, slots_phrase: str = "") -> str:
-        """Both sides' values, such as "the job has X = 1 and slots have Y of at most 2"."""
-        job_facts, slot_facts = listed(self._job_facts()), listed(self._slot_facts())
-        slots_phrase = slots_phrase or (
-            "slots have" if self.slots.bit_count() > 1 else "the slot has"
-        )
-        parts = [
-            job_facts and f"the job has {job_facts}",
-            slot_facts and f"{slots_phrase} {slot_facts}",
-        ]
-        return " and ".join(filter(None, parts)) or "that is not true"
-
-    def plain_facts(self) -> str:
-        """What the slots offer, whichever end of it the clause wants."""
-        names = self.mentions.of(Side.SLOT)
-        return "slots have " + listed(
-            spread(name, self.offered(name), self.survey.now) for name in names
-        )
-
-    def _job_facts(self) -> Iterator[str]:
-        named = {name.lower() for _, name in direct(self.clause.expr)[0]}
-        for key, name in self.mentions.names[Side.JOB].items():
-            expr, value = self.job.lookup(key), self.job_value(name)
-            is_plain = expr is None or expr.literal is not None
-            is_amount = key in named and type(value) in (int, float, str, tuple)
-            is_slots = (
-                expr is None and self.clause.side is Side.SLOT and key in self.survey.slot_names
-            )
-            if (is_plain or is_amount) and key not in _NOT_WORTH_TELLING and not is_slots:
-                yield setting(name, value, self.survey.now)
-
-    def _slot_facts(self) -> Iterator[str]:
-        nested = {name.lower(): counts for name, counts in self.nested_values.items()}
-        for key, name in self.mentions.names[Side.SLOT].items():
-            counts = nested.get(key) or self.offered(name)
-            expr = self.slot.lookup(key)
-            is_told = expr is None or expr.literal is not None
-            if counts and is_told and key not in _NOT_WORTH_TELLING:
-                end = self._end_that_matters(key) if self.slots.bit_count() > 1 else ""
-                yield spread(name, counts, self.survey.now, end)
-
-    def _end_that_matters(self, key: str) -> str:
-        """Whether a "high" or a "low" value of a slot's attribute is what the clause wants."""
-        for step, _ in self.steps:
-            if step.operator in ("<", "<=", ">", ">=") and len(step.children) == 2:
-                for position, operand in enumerate(step.children):
-                    read = mentions(Expr(operand.text), self.side_of(operand), self.job, self.slot)
-                    is_simple = not read.operations & {"-", "/", "countmatches"}
-                    if key in read.names[Side.SLOT] and is_simple:
-                        return "high" if (step.operator[0] == ">") == (position == 0) else "low"
-        return ""

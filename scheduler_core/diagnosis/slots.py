@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from scheduler_core.diagnosis import deferral
 from scheduler_core.diagnosis.blame import Case
+from scheduler_core.diagnosis.complaint import complaint
 from scheduler_core.diagnosis.findings import Cause, Evidence, Verdict
 from scheduler_core.diagnosis.groups import idle_groups
 from scheduler_core.diagnosis.idle import not_yet
@@ -16,13 +17,14 @@ from scheduler_core.diagnosis.scene import Scene
 from scheduler_core.diagnosis.slips import find_slip
 from scheduler_core.diagnosis.survey import Survey
 from scheduler_core.diagnosis.usage import hung
-from scheduler_core.diagnosis.wording import agreeing, brief, listed, resources, span
+from scheduler_core.diagnosis.wording import agreeing, inline, listed, resources, span
 from scheduler_core.matching import REQUIREMENTS, Side
 from scheduler_core.model import Job, Slot
 from scheduler_core.model.units import counted
 
 Answer = tuple[Verdict, list[Cause]]
 _MOST_GROUPS = 60
+_ROOM_AFTER_JOBS = 140
 _SMALLEST_USEFUL = {"Cpus": 1, "Memory": 128, "Disk": 1024}
 
 
@@ -33,10 +35,15 @@ def matching_jobs(survey: Survey, slot: Slot) -> list[Job]:
 
 
 def why_slot_is_so(survey: Survey, slot: Slot, matching: list[Job]) -> Answer:
+    if slot.is_instance:
+        return _instance(slot)
     if slot.startd in survey.liveness.silent:
         return Verdict.SUSPECT, [silent_cause(survey, slot.startd)]
     if slot.is_draining:
         return Verdict.WAITING, [_draining(survey, slot)]
+    if slot.ad.flag("Offline"):
+        gist = f"{slot.startd} is powered down (Offline), and takes no job until it is woken"
+        return Verdict.WAITING, [Cause(rule="offline", gist=gist, attributes=("Offline",))]
     if slot.is_claimed:
         return _claimed(survey, slot)
     if slot.ad.value("IsOpen") is False:
@@ -68,6 +75,18 @@ def silent_cause(survey: Survey, startd: str) -> Cause:
         detail=f"A healthy machine reports every {span(survey.liveness.update_interval)} or so.",
         attributes=("LastHeardFrom",),
     )
+
+
+def _instance(slot: Slot) -> Answer:
+    job, state = slot.ad.string("JobId"), slot.ad.string("GridJobStatus") or "starting"
+    gist = f"it is the EC2 instance of job {job}"
+    if problem := slot.ad.string("LeaseProblem"):
+        gist = f"{gist}, and was last seen {state}: {inline(problem)}"
+        return Verdict.SUSPECT, [Cause(rule="instance", gist=gist, attributes=("LeaseProblem",))]
+    address = slot.ad.string("EC2InstanceAddress")
+    gist = f"{gist}, and is {state}" + (f" at {address}" if address else "")
+    verdict = Verdict.RUNNING if state == "running" else Verdict.WAITING
+    return verdict, [Cause(rule="instance", gist=gist, attributes=("GridJobStatus",))]
 
 
 def _draining(survey: Survey, slot: Slot) -> Cause:
@@ -168,9 +187,8 @@ def _uptake(survey: Survey, slot: Slot, matching: list[Job]) -> Answer:
     due = (group for group in idle_groups(survey) if not deferral.upcoming(survey, group[0]))
     groups = sorted((group for group in due if group[0].needs_slot), key=len, reverse=True)
     if not groups:
-        return Verdict.READY, [
-            Cause(rule="no-demand", gist="it is free, and no job is idle", evidence=evidence)
-        ]
+        gist = f"it is free, and no {'idle job wants a slot yet' if survey.idle else 'job is idle'}"
+        return Verdict.READY, [Cause(rule="no-demand", gist=gist, evidence=evidence)]
     counts, examples = (
         Counter[tuple[str, ...]](),
         dict[tuple[str, ...], tuple[Verdict, Cause, Job]](),
@@ -204,8 +222,8 @@ def _keeps_off(survey: Survey, slot: Slot, job: Job) -> tuple[Verdict, Cause]:
     bit = 1 << survey.number_of[slot.name]
     if survey.when_empty.matching(job.ad) & bit:
         gap = shortage(survey, job.ad, slot)
-        left = resources({name: free for name, (_, free) in gap.items()}) or "what it has"
-        gist = f"what is left ({left}) is too little until its jobs end"
+        left = resources({name: free for name, (_, free) in gap.items()})
+        gist = f"what is left{f' ({left})' if left else ''} is too little until its jobs end"
         return Verdict.WAITING, Cause(
             rule="no-room",
             gist=gist,
@@ -215,19 +233,16 @@ def _keeps_off(survey: Survey, slot: Slot, job: Job) -> tuple[Verdict, Cause]:
     case = Case(survey, job.ad, bit)
     if answer := not_yet(case):
         return answer[0], answer[1][0]
-    failing = (
-        [clause for clause in case.clauses if bit & ~case.passes_ever[clause]]
-        or case.timed
-        or case.clauses
-    )
+    failing = [clause for clause in case.clauses if bit & ~case.passes_ever[clause]]
+    if not failing:
+        return Verdict.NEVER, case.faults()[0].cause
     clause = min(failing, key=lambda each: each.policy != "START")
     scene = Scene(survey, job.ad, clause, bit)
-    who = "it" if clause.side is Side.JOB else clause.policy
     slip = find_slip(scene)
     return Verdict.NEVER, Cause(
         rule="refused" if clause.side is Side.SLOT else "unwanted",
-        gist=slip.gist if slip else f"{who} needs {brief(clause.expr)}, but {scene.facts()}",
-        attributes=(*clause.steps, *scene.mentions.everything),
+        gist=slip.gist if slip else complaint(scene, room=_ROOM_AFTER_JOBS, job="the job"),
+        attributes=(*(slip.attributes if slip else ()), *scene.attributes),
         clauses=(clause.expr.text,),
         evidence=clause.evidence(survey, bit),
     )

@@ -98,8 +98,9 @@ class Survey:
 
     @cached_property
     def offers(self) -> int:
-        """What the pool really has: a dynamic slot is only a part of its parent."""
-        return self.where(lambda slot: slot.parent_name not in self.snapshot.slot_by_name)
+        """What the pool really has: not the parts of a slot, nor an instance made for one job."""
+        parents = self.snapshot.slot_by_name
+        return self.where(lambda slot: slot.parent_name not in parents and not slot.is_instance)
 
     @cached_property
     def silent(self) -> int:

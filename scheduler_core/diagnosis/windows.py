@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from math import inf
 
 from scheduler_core.classad import BudgetExceeded, ClassAd, Context, holds
 from scheduler_core.diagnosis.clauses import Clause
@@ -37,8 +38,27 @@ def is_timed(survey: Survey, clause: Clause, job: ClassAd) -> bool:
 
 def openings(survey: Survey, timed: Sequence[Clause], job: ClassAd, among: int) -> list[Turn]:
     """For each kind of slot, the first moment at which all these clauses hold; soonest first."""
-    turns = (_opening(survey, job, *kind) for kind in _kinds(survey, timed, job, among))
+    turns = (
+        _opening(survey, job, *kind, int(survey.now)) for kind in _kinds(survey, timed, job, among)
+    )
     return sorted(filter(None, turns), key=lambda turn: turn.when)
+
+
+def is_open_between(
+    survey: Survey,
+    timed: Sequence[Clause],
+    job: ClassAd,
+    among: int,
+    start: float = 0,
+    end: float = inf,
+) -> bool:
+    """False only if on none of these slots the clauses ever hold together in that time."""
+    for clauses, slots, zone in _kinds(survey, timed, job, among):
+        turn = _opening(survey, job, clauses, slots, zone, int(max(start, survey.now)))
+        if not clauses or (turn and turn.when <= end):
+            return True
+        among &= ~slots
+    return bool(among)
 
 
 def closing(survey: Survey, timed: Sequence[Clause], job: ClassAd, among: int) -> Turn | None:
@@ -78,10 +98,9 @@ def _kinds(
 
 
 def _opening(
-    survey: Survey, job: ClassAd, clauses: list[Clause], slots: int, zone: int
+    survey: Survey, job: ClassAd, clauses: list[Clause], slots: int, zone: int, when: int
 ) -> Turn | None:
     latest: Turn | None = None
-    when = int(survey.now)
     for _ in range(_MAX_ROUNDS):
         began = when
         for clause in clauses:

@@ -8,14 +8,22 @@ from scheduler_core.diagnosis.findings import shortened
 from scheduler_core.model import units
 
 _SCOPE = re.compile(r'("(?:[^"\\]|\\.)*")|\b(?:my|target|other|self)\.', re.IGNORECASE)
+_SELF_COMPARED = re.compile(r"\b(\w+) *[=?!<>]+ *\1\b", re.IGNORECASE)
 _SECONDS_PER = {"seconds": 1, "secs": 1, "minutes": 60, "mins": 60, "hours": 3600, "days": 86400}
+_BYTES_IN = {"GB": 1024**3, "TB": 1024**4}
 _RECENT = 20 * 365 * 86400
 
 
 def brief(expr: Expr | str, limit: int = 72, *, keep_scopes: bool = False) -> str:
     """A clause without MY and TARGET, which the sentence around it makes plain."""
     text = str(expr)[: limit * 4]
-    return shortened(text if keep_scopes else _SCOPE.sub(r"\1", text), limit)
+    bare = _SCOPE.sub(r"\1", text)
+    return shortened(text if keep_scopes or _SELF_COMPARED.search(bare) else bare, limit)
+
+
+def first_fitting(room: int, *phrases: str) -> str:
+    """The first that is short enough, or else the last."""
+    return next((phrase for phrase in phrases if len(phrase) <= room), phrases[-1])
 
 
 def inline(message: str, limit: int = 160) -> str:
@@ -44,21 +52,37 @@ def amount(name: str, value: Value, now: float) -> str:
     if not isinstance(value, int | float) or isinstance(value, bool):
         return shortened(to_text(value), 48)
     if unit := units.bytes_per_unit(name):
-        return units.size(value * unit)
-    if abs(value - now) < _RECENT and value > 10**9:
+        return _size(value, unit)
+    if _is_moment(value, now):
         return f"{span(abs(value - now))} {'from now' if value > now else 'ago'}"
     number = f"{value:.6g}" if isinstance(value, float) else str(value)
     scale = next((per for word, per in _SECONDS_PER.items() if name.lower().endswith(word)), None)
     scale = scale or (1 if units.readable(name, value, now) else None)
     is_long = scale is not None and 120 <= value * scale < 2**53
-    return f"{number} ({span(value * scale)})" if scale and is_long else number
+    if not (scale and is_long) or span(value * scale).split()[::2] == [number]:
+        return number
+    return f"{number} ({span(value * scale)})"
+
+
+def _size(value: float, unit: int) -> str:
+    """Rounded, unless that would pass 32750 MB off as the 32 GB that it falls short of."""
+    rounded = units.size(value * unit)
+    number, _, label = rounded.partition(" ")
+    is_short = number.isdecimal() and value * unit < int(number) * _BYTES_IN.get(label, 0)
+    return f"{value:.12g} {units.size(unit)[2:]}" if is_short else rounded
+
+
+def _is_moment(value: float, now: float) -> bool:
+    return abs(value - now) < _RECENT and value > 10**9
 
 
 def setting(name: str, value: Value, now: float) -> str:
     return f"no {name}" if value is UNDEFINED else f"{name} = {amount(name, value, now)}"
 
 
-def spread(name: str, counts: Sequence[tuple[Value, int]], now: float, prefer: str = "") -> str:
+def spread(
+    name: str, counts: Sequence[tuple[Value, int]], now: float, prefer: str = "", most: int = 4
+) -> str:
     """What slots offer. `prefer` is "high" or "low" if only one end of a range matters."""
     defined = [(value, count) for value, count in counts if value is not UNDEFINED]
     numbers = [value for value, _ in defined if type(value) in (int, float)]
@@ -67,12 +91,14 @@ def spread(name: str, counts: Sequence[tuple[Value, int]], now: float, prefer: s
     if len(numbers) == len(defined):
         ordered = sorted(number for number in numbers if isinstance(number, int | float))
         low, high = amount(name, ordered[0], now), amount(name, ordered[-1], now)
+        if prefer == "high" and _is_moment(ordered[-1], now):
+            return f"{name} {high} at the latest"
         if prefer:
             return f"{name} of at most {high}" if prefer == "high" else f"{name} of at least {low}"
         return f"{name} = {low}" if low == high else f"{name} from {low} to {high}"
     commonest = sorted(counts, key=lambda pair: -pair[1])
     texts = dict.fromkeys(amount(name, value, now) for value, _ in commonest)
-    return f"{name} = {listed(texts, 4, 'or')}"
+    return f"{name} = {listed(texts, most, 'or')}"
 
 
 def slots_phrase(count: int) -> str:

@@ -143,3 +143,43 @@ def test_a_healthy_pool_gives_no_finding():
         job(extra=f"{HELD}; HoldReasonCode = 1", cluster=4),
     ]
     assert doctor(survey(jobs, on_slot("CpusUsage = 0.98"))) == []
+
+
+def test_a_hold_by_a_slip_in_its_policy_is_mended_there_and_not_by_a_larger_request():
+    reason = "The job attribute PeriodicHold expression 'ResidentSetSize > RequestMemory' evaluated to TRUE"
+    stuck = job(
+        extra=f'JobStatus = 5; HoldReasonCode = 3; HoldReason = "{reason}"; '
+        "ResidentSetSize = 500000; PeriodicHold = ResidentSetSize > RequestMemory"
+    )
+    found = why_job(survey([stuck], [""]), stuck)
+    assert "unintended: RequestMemory is in MB and ResidentSetSize in KB" in found.headline
+    assert [(name, expr.text) for name, expr in found.fix.edits] == [
+        ("PeriodicHold", "ResidentSetSize > RequestMemory * 1024")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("extra", "words"),
+    [
+        ("HoldReasonCode = 46; AllowedJobDuration = 3600", "it ran past its allowed job duration, AllowedJobDuration = 3600"),
+        ("HoldReasonCode = 34; PeriodicRelease = HoldReasonCode == 26", "PeriodicRelease can never fire, as HoldReasonCode == 26"),
+        ('HoldReasonCode = 40; HoldReason = "no such image"', "EC2 refused the launch"),
+    ],
+)  # fmt: skip
+def test_the_headline_of_a_hold_names_what_is_behind_it(extra, words):
+    stuck = job(extra=f"JobStatus = 5; {extra}")
+    assert words in why_job(survey([stuck], [""]), stuck).headline
+
+
+@pytest.mark.parametrize(
+    ("extra", "verdict", "words"),
+    [
+        ("Offline = true", "waiting", "powered down"),
+        ('State = "Owner"; Start = false', "never", "because START is false."),
+    ],
+)
+def test_a_slot_that_is_out_of_use_is_not_called_ready(extra, verdict, words):
+    pool = survey([job()], [extra])
+    found = why_slot(pool, pool.slots[0])
+    assert found.verdict == verdict
+    assert words in found.headline

@@ -53,6 +53,40 @@ NEVER = [
     ("", "", ["Start = false"], "refused", "START false", None),
     ("Loop", "Loop = Again; Again = Loop", [""], "cycle", "itself", "true"),
     ('TARGET.Distr == "el9"', "RequestMemory = 65536", [EL9], "misspelt-attribute", "Distr Distro", "32768"),
+    ("", 'Flavour = "week"', ['Start = Local || Guest; Local = TARGET.Owner == "root"; Guest = TARGET.RequestCpus < 4 && TARGET.Flavour == "day"'], "refused", "START Owner Flavour week day", None),
+    ("", "Runtime = 900", ['Start = TARGET.Team =?= "cms" ? true : TARGET.Runtime <= 600'], "refused", "Runtime 900 600 Team", "600"),
+    ("", "", [f"Retire = {NOW + 7200}; Start = ifThenElse(TARGET.MaxWallTimeMins =!= undefined, TARGET.MaxWallTimeMins * 60, 16 * 3600) < (Retire - time()) - SafetyMarginForTheLastTransfer; SafetyMarginForTheLastTransfer = 1"] * 2, "refused", "START MaxWallTimeMins Retire", None),
+    ('(Site == "A" && Fast) || (Site == "B" && Big)', "", ['Site = "A"; Fast = false; Big = true', 'Site = "B"; Fast = true; Big = false'], "unmet-requirement", "Site Fast Big", "TARGET.Arch"),
+    ("", 'Project = "bio"; RequestMemory = 16000', ["Memory = 8000; TotalSlotMemory = 8000", 'Start = TARGET.Project == "cms"', 'Arch = "arm"', "Start = false"], "refused", "slot1@n1 Project Arch RequestMemory", None),
+    ("stringListMember(Sites, TARGET.Site)", 'Sites = "A,B"', ['Site = "A"'], "swapped-arguments", "Sites swapped", "(TARGET.Site, Sites)"),
+    ("", 'Sites = "A,B"', ['Site = "A"; Start = stringListMember(TARGET.Sites, Site)'], "swapped-arguments", "Sites swapped", None),
+    ('regexp(TARGET.Machine, "^n")', "", [""], "swapped-arguments", "Machine pattern", '("^n", TARGET.Machine)'),
+    ('regexp("*0", TARGET.Machine)', "", ["", ""], "wildcard", "Machine wildcard", "^.*0$"),
+    ('TARGET.Machine == "n*"', "", ["", ""], "wildcard", "Machine regexp", "^n.*$"),
+    ("TARGET.Site == Sites", 'Sites = "A,B"', ['Site = "A"', 'Site = "B"'], "wrong-type", "Sites whole", "stringListIMember"),
+    ("member(TARGET.Site, Sites)", 'Sites = "A,B"', ['Site = "A"'], "wrong-type", "Sites string", "stringListIMember"),
+    ("stringListMember(TARGET.Site, Sites)", 'Sites = {"A"}', ['Site = "A"'], "wrong-type", "Sites list", "member(TARGET"),
+    ("stringListMember(TARGET.Site, Sites)", 'Sites = "A;B"', ['Site = "A"'], "wrong-value", "Sites commas", "A,B"),
+    ('TARGET.Host == "b"', "", ['Host = "a.org"', 'Host = "b.org"'], "wrong-value", "Host b.org", "b.org"),
+    ("", 'Project = "cms "', ['Start = TARGET.Project == "cms"'], "wrong-value", "Project space", '"cms"'),
+    ('TARGET.Glibc >= "2.9"', "", ['Glibc = "2.34"'], "wrong-type", "Glibc 2.34 versionGE", "versionGE("),
+    ("Memory >= 4096", "Memory = 2000", [""], "wrong-scope", "own TARGET.Memory", "(TARGET.Memory >= 4096)"),
+    ("TARGET.Name != LastRemoteHost", "", [""], "missing-attribute", "LastRemoteHost =!=", "=!= LastRemoteHost"),
+    ("", "RequestMemory = 2 * MemoryUsage; MemoryUsage = ResidentSetSize / 1024", [""], "missing-attribute", "RequestMemory MemoryUsage job ResidentSetSize", None),
+    ("", "", ["Start = NodeFit"], "missing-attribute", "NodeFit neither", None),
+    ("", "", ["Start = !TARGET.IsLong"], "missing-attribute", "IsLong", "false"),
+    (WANTS_GPU, "RequestGPUs = 1; RequireGPUs = Capabilty >= 7", [GPU], "misspelt-attribute", "Capabilty Capability", "Capability"),
+    (WANTS_GPU, "RequestGPUs = 1; RequireGPUs = Capability > 6 && Mb > 900", [f"{GPU}; GPUs_0 = [Capability = 7; Mb = 500]", ""], "unmet-requirement", "GPU Mb 900 500", "499"),
+    (WANTS_GPU, "RequestGPUs = 3; RequireGPUs = Capability > 6", [GPU], "unmet-requirement", "RequestGPUs 3 1", "1"),
+    ("", "RequestMemory = 32768", ["Memory = 32750; TotalSlotMemory = 32750"], "unmet-requirement", "32 GB 32750 MB", "31744"),
+    ("", "", ["Start = ClockMin >= 1320 && ClockMin < 360"], "windows-apart", "1320 360 START", None),
+    ("TARGET.ClockMin > 540 && TARGET.ClockMin < 1020", "", [NIGHT], "windows-apart", "540 Requirements START", None),
+    ("", "", ["Start = ClockDay == 7"], "refused", "ClockDay never 6", None),
+    # An edit that would match, and then fail, is no fix.
+    ("TARGET.FileSystemDomain == MY.FileSystemDomain", 'FileSystemDomain = "ap"', ['FileSystemDomain = "ep"'], "unmet-requirement", "TARGET.FileSystemDomain ap ep", None),
+    ("TARGET.HasDocker", "", ["HasDocker = false"], "unmet-requirement", "HasDocker", None),
+    ("", "", ['OpSys = "WINDOWS"'], "unmet-requirement", "OpSys WINDOWS", None),
+    ("", "RequestDisk = DiskUsage; DiskUsage = 500000000", [""], "unmet-requirement", "RequestDisk DiskUsage", None),
 ]  # fmt: skip
 
 
@@ -65,6 +99,7 @@ def test_a_job_that_can_never_run_is_told_why(wants, extra, slots, rule, words, 
         found.headline
     )
     assert [word for word in words.split() if word not in found.headline] == [], found.headline
+    assert "…" not in found.headline
     assert why_queue(pool)[0].diagnosis.headline == found.headline
     fix = found.causes[0].fix
     if mended is None:
@@ -76,7 +111,21 @@ def test_a_job_that_can_never_run_is_told_why(wants, extra, slots, rule, words, 
         assert f", {count} slot" in fix.summary
 
 
+GATE = "time() + 300 >= DeferralTime - DeferralPrepTime && time() < DeferralTime + DeferralWindow"
+DUE = "DeferralPrepTime = 300; DeferralWindow = 60; DeferralTime = "
+NOON, TWO_AT_NIGHT = f"{DUE}{NOW + 49600}", f"{DUE}{NOW + 13600}"
+DAILY = f"{NOON}; CronMinute = 0; CronHour = 12"
+
 NOT_YET = [
+    (GATE, NOON, [NIGHT], "never", "DeferralTime Wednesday 12:00 ClockMin START"),
+    (GATE, NOON, [NIGHT, ""], "scheduled", "12:00"),
+    (GATE, f"{NOON}; DeferralWindow = 30000", [NIGHT], "scheduled", "12:00"),
+    (GATE, TWO_AT_NIGHT, [f"{NIGHT}; ClockMin = 1033"], "scheduled", "02:00"),
+    (GATE, NOON, [f"Retire = {NOW + 60}; Start = time() < Retire"], "never", "DeferralTime Retire"),
+    (GATE, DAILY, [NIGHT], "never", "every cron tick"),
+    (GATE, DAILY, [f"{NIGHT} || ClockDay == 6"], "scheduled", "first runs in 3 d"),
+    (GATE, f"{DUE}3600", [""], "never", "DeferralTime 1970 delay"),
+    (GATE, f"{DUE}{NOW * 1000}", [""], "never", "DeferralTime milliseconds"),
     ("", "", [""], "ready", "slot1@n0"),
     ("", "RequestCpus = 4", ["Cpus = 2"], "waiting", "4 Cpus 2"),
     ("", "RequestMemory = 9000", ["Memory = 1024"], "waiting", "Memory 1 GB"),
