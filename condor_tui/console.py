@@ -38,6 +38,7 @@ from condor_tui.widgets.keys import KeyBar, key
 from condor_tui.widgets.paint import Prose
 from scheduler_core.files.source import excerpt
 from scheduler_core.model import Ability, JobId
+from scheduler_core.pools import PolicyText
 
 #: In the order of their number keys.
 PANES: tuple[type[Pane], ...] = (
@@ -231,15 +232,12 @@ class Console(Screen[None]):
         self._go_on_to(self.find(AuditPane))
 
     def action_edit_policy(self) -> None:
+        def browse(policy: PolicyText) -> None:
+            if self.reading and self.is_active:
+                browse_policy(self.app, self.reading.pool, policy, self.propose)
+
         if self.reading:
-            pool = self.reading.pool
-            self._policy_lane.run(
-                pool.read_policy,
-                lambda policy: (
-                    self.is_active and browse_policy(self.app, pool, policy, self.propose)
-                ),
-                self.pane.say,
-            )
+            self._policy_lane.run(self.reading.pool.read_policy, browse, self.pane.say)
 
     async def action_what_if(self) -> None:
         def then(typed: str, row: Row[Any] | None) -> None:

@@ -1,6 +1,6 @@
 """The embedded pool's pool.toml: its keys, and the what-if of an edit."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from condor_tui.audit_columns import old_and_new
@@ -11,7 +11,8 @@ from condor_tui.views.sheet import Column, Folds, Row, Sheet
 from condor_tui.views.styled import Line, joined
 from scheduler_core.diagnosis.policy_trial import Trial, try_policy
 from scheduler_core.diagnosis.what_if import Impact
-from scheduler_core.files.pool_config_keys import every_key
+from scheduler_core.diagnosis.wording import listed
+from scheduler_core.files.pool_config_keys import Difference, every_key
 from scheduler_core.model.units import counted
 from scheduler_core.pools import PolicyText, Pool, Unreachable
 from scheduler_core.pools.policy_edit import draft_policy
@@ -84,7 +85,7 @@ def preview_policy(pool: Pool, typed: Mapping[str, str]) -> Preview:
     return Preview(
         question=f"Change {name}?",
         lines=[
-            *_first([change_line(*each) for each in draft.differences], _MOST_KEYS_SHOWN, "key"),
+            *_first(_change_lines(draft.differences), _MOST_KEYS_SHOWN, "change"),
             _verdict(trial),
             *_first(notes, _MOST_NOTES_SHOWN, "warning"),
             [(saving if draft.saved.text else "It applies at once.", "muted")],
@@ -92,6 +93,14 @@ def preview_policy(pool: Pool, typed: Mapping[str, str]) -> Preview:
         sheet=_share_sheet(trial),
         act=lambda _: draft.apply(pool),
     )
+
+
+def _change_lines(differences: Sequence[Difference]) -> list[Line]:
+    """Keys that change alike share a line. Values that would be lost come first."""
+    alike: dict[tuple[str, str], list[str]] = {}
+    for key, old, new in sorted(differences, key=lambda each: not each.old):
+        alike.setdefault((old, new), []).append(key)
+    return [change_line(listed(keys, 2), *values) for values, keys in alike.items()]
 
 
 def _first(lines: list[Line], most: int, noun: str) -> list[Line]:
@@ -105,8 +114,8 @@ def _first(lines: list[Line], most: int, noun: str) -> list[Line]:
 
 def _verdict(trial: Trial) -> Line:
     moved = sum(before != after for before, after in trial.cores.values())
-    shares = f"the share of {counted(moved, 'user')} changes" if moved else "no share changes"
-    return joined([f"What if: for today's jobs, {shares}.", tally(trial.impacts)], "  ")
+    shares = f"new shares for {counted(moved, 'user')}" if moved else "no share changes"
+    return joined([f"What if: {shares}.", tally(trial.impacts)], "  ")
 
 
 def _cores_cell(share: _Share, _: float) -> Line:

@@ -42,7 +42,7 @@ def _name_cell(account: Account, _: float) -> Line:
 
 def _columns(pool_cores: float) -> list[Column]:
     def meter(account: Account, _: float) -> Line:
-        is_full = account.quota is not None and 0 < account.cores >= account.quota
+        is_full = account.quota is not None and account.cores >= account.quota
         whole = pool_cores if account.quota is None else account.quota
         drawn = bar(account.cores, whole, 10, "warning" if is_full else "accent")
         return [*drawn, (" at quota" * is_full, "warning")]

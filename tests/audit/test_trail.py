@@ -35,11 +35,12 @@ def test_several_processes_lose_and_mix_nothing(tmp_path):
 
 def test_a_torn_line_is_reported_and_costs_no_other(tmp_path):
     trail = Trail(tmp_path / "audit.jsonl")
-    trail.path.write_text(f'{FORMAT_1}\r\n[1]\n{{"version": 1, "part"')
+    undated = FORMAT_1.replace("1.5", "Infinity")
+    trail.path.write_text(f'{FORMAT_1}\r\n{undated}[1]\n{{"version": 1, "part"')
     trail.append(record("b", "2.0"), 0)
     page = trail.read(10)
     assert [each.id for each in page.records] == ["b", "a1"]
-    assert len(page.warnings) == 2
+    assert len(page.warnings) == 3
 
 
 def test_format_1_is_read_and_written(tmp_path):

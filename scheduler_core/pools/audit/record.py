@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from scheduler_core.model import Outcome
 
 FORMAT_VERSION = 1
+_LAST_DATE = 2**35
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +62,8 @@ def written(record: Record) -> dict[str, Any]:
 
 def read_record(document: Mapping[str, Any]) -> Record:
     """Keys of a later release are passed over. Raises ValueError, TypeError or LookupError."""
+    if not 0 <= float(document["time"]) < _LAST_DATE:
+        raise ValueError("the time is no date")
     others = {
         "time": float(document["time"]),
         "commands": tuple(map(str, document["commands"])),
