@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from condor_tui.sources import Options, Source, options_of
+from condor_tui.sources import Options, Source, SshSource, options_of
 from scheduler_core.pools import BadRequest
 
 
@@ -78,8 +78,8 @@ class Settings:
 
     def is_production(self, profile: Profile) -> bool:
         """A pool is no less in production for being named without its profile."""
-        marked = [options_of(each.source) for each in self.profiles.values() if each.production]
-        return profile.production or options_of(profile.source) in marked
+        marked = [_place(each.source) for each in self.profiles.values() if each.production]
+        return profile.production or _place(profile.source) in marked
 
     def marks(self, profile: Profile) -> list[str]:
         marks = {
@@ -108,3 +108,11 @@ class Settings:
         if own := self.profiles.get(name.lower()):
             return self.with_profile(replace(own, preferences=change(own.preferences)))
         return replace(self, preferences=change(self.preferences))
+
+
+def _place(source: Source) -> Options:
+    """Which pool it is, apart from how one logs in there."""
+    if isinstance(source, SshSource):
+        host = source.ssh.rpartition("@")[2].lower()
+        source = replace(source, ssh=host, ssh_config=None, system_ssh=False)
+    return options_of(source)

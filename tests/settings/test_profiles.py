@@ -4,7 +4,7 @@ import tomllib
 
 import pytest
 
-from condor_tui.settings import settings_path
+from condor_tui.settings import Profile, settings_path
 from condor_tui.settings_file import change_settings, load_settings
 from condor_tui.sources import DumpSource, SshSource
 from tests.support.cli import SNAPSHOTS
@@ -106,6 +106,13 @@ def test_a_bad_file_is_named_with_its_key_and_left_alone(cli, text, said):
     assert cli("--snapshot", DUMP, "queue").status == 0
 
 
+def test_production_goes_by_the_pool_and_not_by_the_login():
+    write(FORMAT_1)
+    settings = load_settings()
+    assert settings.is_production(Profile.unsaved(SshSource("root@head", schedd="ap1")))
+    assert not settings.is_production(Profile.unsaved(SshSource("admin@head2", schedd="ap1")))
+
+
 def test_saving_using_and_removing(cli, monkeypatch, tmp_path):
     monkeypatch.chdir(DUMP.parent)
     assert cli("--snapshot", DUMP.name, "profile", "save", "Old", "--theme", "light").status == 0
@@ -120,6 +127,7 @@ def test_saving_using_and_removing(cli, monkeypatch, tmp_path):
             "source": {"snapshot": str(DUMP)},
             "read_only": False,
             "production": False,
+            "syslog": False,
             "default": True,
         }
     ]

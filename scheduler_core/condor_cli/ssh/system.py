@@ -116,5 +116,6 @@ class SystemConnection(Connection):
             raise SshError(f"cannot run ssh: {error}") from None
 
     def close(self) -> None:
-        self._master.close()
+        # In this order, the keeper is still there to finish if our process ends in between.
         shutil.rmtree(self._folder, ignore_errors=True)
+        self._master.close()
