@@ -65,7 +65,13 @@ def _keep_watch(watchdog: Watchdog, interval: float) -> None:
             signal.signal(number, stop)
     while True:
         began = time.monotonic()
-        watchdog.round(lambda: is_stopping)
+        try:
+            watchdog.round(lambda: is_stopping)
+        except BrokenPipeError:
+            raise
+        except Exception:
+            # One odd ad must not leave the pool unwatched for good.
+            logging.exception("this round went wrong")
         if is_stopping:
             return
         # However slow the pool is to answer, it rests for half of the interval.

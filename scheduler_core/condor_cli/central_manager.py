@@ -43,7 +43,7 @@ def negotiator_ads(tools: Tools, address: str = "") -> list[ClassAd]:
 
 def absent_slots(tools: Tools) -> list[Slot]:
     """Expired ads, which a collector keeps only if its ABSENT_REQUIREMENTS says so."""
-    names = ("Name", "Machine", "LastHeardFrom", "SlotType", "Cpus", "TotalSlotCpus")
+    names = ("Name", "Machine", "MyAddress", "LastHeardFrom", "SlotType", "Cpus", "TotalSlotCpus")
     ads = tools.ads("condor_status", "-absent", attributes=names, seconds=_COLLECTOR_SECONDS)
     return [Slot.of(ad) for ad in ads]
 

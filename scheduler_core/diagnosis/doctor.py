@@ -93,7 +93,7 @@ def _held(survey: Survey) -> Iterator[Finding]:
     for jobs in groups.values():
         causes = why_held(survey, jobs[0])
         is_passing = any(cause.rule == "release-due" for cause in causes)
-        is_slip = causes[0].rule in ("release-undefined", "policy-undefined")
+        is_slip = causes[0].rule in ("release-undefined", "policy-undefined", "policy-slip")
         severity = Severity.INFO if is_passing else Severity.ERROR if is_slip else Severity.WARNING
         held = "is held" if len(jobs) == 1 else f"are held, like {jobs[0].id}"
         yield _about_jobs(jobs, causes[0], severity, held)

@@ -1,6 +1,6 @@
 """One knob, as each of a pool's daemons has it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from scheduler_core.condor_cli import central_manager
 from scheduler_core.condor_cli.config import knob_definition
@@ -13,10 +13,17 @@ from scheduler_core.pools.condor.poller import at_once
 _KINDS = ("collector", "negotiator", "schedd", "master", "startd")
 
 
-def ask_daemons(tools: Tools, knob: str, startds: Collection[str] | None) -> list[KnobValue]:
-    """Raises ToolError if the collector does not say which daemons there are."""
+def ask_daemons(
+    tools: Tools, knob: str, startds: Collection[str] | None, absent: Mapping[str, str]
+) -> list[KnobValue]:
+    """`absent` gives the addresses of unlisted startds, which are asked only if they are named.
+
+    Raises ToolError if the collector does not say which daemons there are.
+    """
     kinds = _KINDS if startds is None else ("startd",)
     listed = at_once(lambda kind: central_manager.addresses(tools, kind), kinds)
+    if startds is not None:
+        listed = [{**absent, **listed[0]}]
     daemons = [
         (kind, name, addresses[name])
         for kind, addresses in zip(kinds, listed, strict=True)

@@ -96,7 +96,7 @@ class CondorPool(Pool):
         if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_.]*", knob):
             raise BadRequest(f"{knob!r} is not a knob's name; write such as UPDATE_INTERVAL")
         try:
-            return ask_daemons(self._tools, knob, startds)
+            return ask_daemons(self._tools, knob, startds, self._watch.vitals.absent_addresses)
         except ToolError as error:
             raise Unreachable(f"collector: {error}") from None
 

@@ -13,6 +13,8 @@ from scheduler_core.model import Slot, Snapshot
 from scheduler_core.pools.condor.poller import Poller, at_once
 
 _REST_SECONDS = 15
+# With stock timers an ad may expire as its third update is missed, so we may never see that.
+_MISSED_UPDATES = 2
 
 
 class Vitals:
@@ -33,7 +35,7 @@ class Vitals:
             if current.slots is not last.slots:
                 present = {slot.startd for slot in current.slots}
                 gone = [slot for slot in last.slots if slot.startd not in present]
-                silent = Liveness(last).silent if gone else {}
+                silent = Liveness(last).behind_by(_MISSED_UPDATES) if gone else {}
                 self._expired = tuple(
                     slot
                     for slot in (*self._expired, *(each for each in gone if each.startd in silent))
@@ -42,10 +44,16 @@ class Vitals:
                 )
             return tuple({slot.name: slot for slot in (*self._absent, *self._expired)}.values())
 
+    @property
+    def absent_addresses(self) -> dict[str, str]:
+        return {slot.startd: slot.ad.string("MyAddress") for slot in self._absent + self._expired}
+
     def _read(self, _fresh: bool) -> None:
         listed = central_manager.negotiator_ads(self._tools)
         self._absent = tuple(central_manager.absent_slots(self._tools))
-        self.negotiators = tuple(at_once(self._ask, listed))
+        # A collector that has restarted lists none for a while, though the last one known may work.
+        asked = at_once(self._ask, listed or self.negotiators or ())
+        self.negotiators = tuple(ad for ad in asked if listed or ad.flag("QueryAnswered"))
 
     def _ask(self, listed: ClassAd) -> ClassAd:
         """The collector's copy is up to five minutes old, so the negotiator itself is asked."""

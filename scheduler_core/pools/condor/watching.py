@@ -23,7 +23,7 @@ class Watch:
         self._roster = roster
         self._machines = Machines(tools)
         self._details = Details(tools, self._answering_schedds, lambda: self._machines.slots)
-        self._vitals = Vitals(tools, self._now)
+        self.vitals = Vitals(tools, self._now)
         self._lock = threading.Lock()
         self._mirrors: dict[str, Mirror] = {}
         self._parts: list[tuple[Job, ...]] = []
@@ -48,7 +48,7 @@ class Watch:
         if all(feed.read_at or feed.problem for feed in feeds):
             readings = self._details.poll(fresh=fresh)
             if not self._machines.feed.problem:
-                readings += self._vitals.poller.poll(fresh=fresh)
+                readings += self.vitals.poller.poll(fresh=fresh)
             deadline.wait_for(readings if fresh else [])
         snapshot = Snapshot(
             now=now,
@@ -58,12 +58,12 @@ class Watch:
             stopped_machines=self._machines.stopped,
             users=self._details.users,
             schedds=self._roster.ads,
-            negotiators=self._vitals.negotiators,
+            negotiators=self.vitals.negotiators,
             settings=self._details.settings,
             feeds=tuple(feeds),
             warnings=tuple(chain.from_iterable(mirror.warnings for mirror in mirrors)),
         )
-        return replace(snapshot, absent_slots=self._vitals.absent_slots(snapshot))
+        return replace(snapshot, absent_slots=self.vitals.absent_slots(snapshot))
 
     def slots(self) -> Snapshot:
         machines = self._machines

@@ -37,7 +37,6 @@ class Hands:
             job = self._read_again(step)
         except PoolError as error:
             raise Withheld(str(error)) from None
-        self._save()
         with noting(f"watchdog: {step.deed}: {step.why}"):
             if step.deed is Deed.RESTORE:
                 return self._restore(step, job)
@@ -54,6 +53,8 @@ class Hands:
     def _answers(self, startd: str) -> bool:
         if startd not in self._is_answering:
             values = self._pool.config("UPDATE_INTERVAL", startds=[startd])
+            if not values:
+                raise Withheld(f"{startd} cannot be asked whether it lives")
             self._is_answering[startd] = any(not each.problem for each in values)
         return self._is_answering[startd]
 

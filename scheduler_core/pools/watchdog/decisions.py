@@ -1,7 +1,7 @@
 """What the watchdog should do now. It reads no clock but the snapshot's, and changes no pool."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from scheduler_core.classad import BudgetExceeded, Expr, holds
@@ -89,6 +89,7 @@ class Judge:
 
     def decide(self, survey: Survey, memory: Memory) -> Verdict:
         """The snapshot's running and held jobs must be whole."""
+        survey = _with_vanished_nodes(survey)
         late = set(survey.liveness.behind_by(_LATE_INTERVALS))
         fresh = survey.liveness.last_heard.keys() - late
         was_late, self._late = self._late, late
@@ -157,6 +158,14 @@ class Judge:
             elif waited >= rule.backoff * 2**past.releases:
                 why = f"{cause} for {span(waited)}; try {past.releases + 1} of {rule.tries}"
                 yield Step(deed=Deed.RELEASE, job=job, why=why)
+
+
+def _with_vanished_nodes(survey: Survey) -> Survey:
+    """Ads may expire the moment that three updates are missed, with the jobs still on the node."""
+    snapshot = survey.snapshot
+    wanted = set(map(_startd_of, snapshot.jobs)) - {each.name for each in snapshot.machines}
+    gone = tuple(slot for slot in snapshot.absent_slots if slot.startd in wanted)
+    return Survey(replace(snapshot, slots=snapshot.slots + gone)) if gone else survey
 
 
 def _recall(memory: Memory, job: Job) -> JobMemory:

@@ -27,7 +27,6 @@ def replace_file(path: Path, text: str) -> None:
 class StateFile:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._saved = ""
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
         self._lock = os.open(f"{path}.lock", os.O_RDWR | os.O_CREAT, 0o600)
         try:
@@ -57,9 +56,7 @@ class StateFile:
     def save(self, memory: Memory) -> None:
         """Raises OSError."""
         text = json.dumps({"version": FORMAT_VERSION, **asdict(memory)}, indent=1) + "\n"
-        if text != self._saved:
-            replace_file(self.path, text)
-            self._saved = text
+        replace_file(self.path, text)
 
     def close(self) -> None:
         os.close(self._lock)
