@@ -76,7 +76,10 @@ class Liveness:
     @cached_property
     def silent(self) -> dict[str, float]:
         """The startds that have missed three updates, each with the seconds since its last."""
-        latest = self._slots_read_at - _MISSED_UPDATES * self.update_interval
+        return self.behind_by(_MISSED_UPDATES)
+
+    def behind_by(self, updates: float) -> dict[str, float]:
+        latest = self._slots_read_at - updates * self.update_interval
         now = self._snapshot.now
         return {name: now - heard for name, heard in self.last_heard.items() if heard < latest}
 

@@ -40,7 +40,7 @@ def watchdog(folder, config):
 
 @pytest.mark.timeout(600)
 def test_a_frozen_startds_job_gets_to_run_on_the_second(start_condor, tmp_path, cli):
-    """Most of this test's time is the 70 s for which a shadow keeps trying its startd."""
+    """Most of this test's time is the 140 s for which a shadow keeps trying its startd."""
     condor = start_condor(SECOND_STARTD + "NEGOTIATOR_PRE_JOB_RANK = 0\n")
     on_first = SLEEPER + 'job_lease_duration = 20\nrank = TARGET.Name == "slot1@localhost"\n'
     condor.submit(on_first + "My.SafeToRerun = true\n")
