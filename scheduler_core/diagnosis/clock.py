@@ -1,6 +1,7 @@
 """Moving the clock, and finding the moment at which a condition turns."""
 
 from collections.abc import Callable
+from math import inf
 
 from scheduler_core.classad import ClassAd, Storable
 
@@ -41,16 +42,20 @@ def wall_clock(when: float, zone: int) -> str:
     return f"{_DAY_NAMES[day]} {minute // 60:02}:{minute % 60:02}"
 
 
-def first_moment(test: Callable[[int], bool], start: int, *, is_cyclic: bool) -> int | None:
+def first_moment(
+    test: Callable[[int], bool], start: int, *, is_cyclic: bool, end: float = inf
+) -> int | None:
     """The first second from `start` at which `test` holds.
 
-    A cyclic test is tried at each minute of the coming week. Any other is taken to turn only once.
+    A cyclic test is tried at each minute of the coming week, but not past `end`. Any other is
+    taken to turn only once.
     """
     if test(start):
         return start
     if is_cyclic:
         first_minute = start - start % 60 + 60
-        return next(filter(test, range(first_minute, first_minute + _WEEK * 60, 60)), None)
+        stop = int(min(first_minute + _WEEK * 60, end + 1))
+        return next(filter(test, range(first_minute, stop, 60)), None)
     before, step = start, 1
     while not test(start + step):
         before, step = start + step, step * 2

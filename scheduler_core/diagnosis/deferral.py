@@ -2,23 +2,25 @@
 
 from datetime import timedelta, timezone
 
-from scheduler_core.classad import ClassAd, Expr
+from scheduler_core.classad import BudgetExceeded, ClassAd, Context, Expr, evaluate
 from scheduler_core.diagnosis import windows
 from scheduler_core.diagnosis.blame import Case
 from scheduler_core.diagnosis.clauses import Clause
 from scheduler_core.diagnosis.clock import wall_clock, zone_of
 from scheduler_core.diagnosis.conflicts import common
 from scheduler_core.diagnosis.findings import Cause, Fix, Verdict
+from scheduler_core.diagnosis.lint.schedules import EARLIEST_DATE
+from scheduler_core.diagnosis.mentions import mentions
 from scheduler_core.diagnosis.repairs import outcome
 from scheduler_core.diagnosis.survey import Survey
 from scheduler_core.diagnosis.wording import brief, slots_phrase, span
 from scheduler_core.files.cron import CronSchedule
-from scheduler_core.matching import first
+from scheduler_core.matching import Side, first
 from scheduler_core.model import Job, units
 
 CRON_FIELDS = ("CronMinute", "CronHour", "CronDayOfMonth", "CronMonth", "CronDayOfWeek")
 DEFERRAL_ATTRIBUTES = ("DeferralTime", "DeferralWindow", "DeferralPrepTime", *CRON_FIELDS)
-_EARLIEST, _LATEST = 10**8, 2**35
+_LATEST = 2**35
 _WEEK = 7 * 86400
 _MOST_TICKS = 60
 _RESTART_WINDOW = 3600
@@ -132,7 +134,7 @@ def missed(survey: Survey, job: Job) -> Cause | None:
     is_gated = "deferraltime" in job.ad.get("Requirements", Expr("true")).text.lower()
     if is_cron(job) or not is_gated:
         return None
-    if odd := _not_a_date(job):
+    if odd := _receding(survey, job) or _not_a_date(job):
         return odd
     if due is None or not _is_past_window(survey, job, due):
         return None
@@ -153,9 +155,35 @@ def missed(survey: Survey, job: Job) -> Cause | None:
     )
 
 
+def _receding(survey: Survey, job: Job) -> Cause | None:
+    """The schedd evaluates `time() + 3600` afresh each time, so that hour never passes."""
+    expr = job.ad.get("DeferralTime")
+    if expr is None or not mentions(expr, Side.JOB, job.ad, ClassAd()).reads_clock:
+        return None
+    lead = job.ad.integer("DeferralPrepTime") + job.ad.integer("ScheddInterval")
+    waits = {_wait(expr, job.ad, survey.now + later) for later in (0, 1, 4000, _WEEK)}
+    if len(waits) > 1 or (wait := waits.pop()) <= lead:
+        return None
+    return Cause(
+        rule="receding-deferral",
+        gist=f"DeferralTime = {brief(expr)} moves with the clock: it is always {span(wait)} away",
+        detail="Count from QDate instead.",
+        attributes=("DeferralTime", "DeferralPrepTime"),
+        clauses=(expr.text,),
+    )
+
+
+def _wait(due: Expr, job: ClassAd, now: float) -> float:
+    try:
+        when = evaluate(due, job, None, Context(now=int(now)))
+    except BudgetExceeded:
+        return 0
+    return when - int(now) if isinstance(when, int | float) else 0
+
+
 def _not_a_date(job: Job) -> Cause | None:
     due = job.ad.number("DeferralTime")
-    if due is None or _EARLIEST <= due < _LATEST:
+    if due is None or EARLIEST_DATE <= due < _LATEST:
         return None
     slip = (
         "lies ages ahead, and may count milliseconds"

@@ -89,7 +89,8 @@ def _fired(survey: Survey, job: Job, rule: Rule, traced: Trace) -> Cause:
 def _doubt(job: Job, rule: Rule, clause: Expr, read: list[str]) -> tuple[str, Fix | None]:
     """Why the hold looks unintended, if it does."""
     ad, context = as_it_was(job)
-    for finding in check_expressions([Subject(rule.source, rule.expr, JOB_POLICY, ad)]):
+    subject = Subject(rule.source, rule.expr, JOB_POLICY, ad)
+    for finding in check_expressions([subject]) if _holds(rule.expr, ad, context) else ():
         edits = finding.fix.edits if finding.fix else ()
         if len(edits) == 1 and not _holds(edits[0][1], ad, context):
             summary = f"As {brief(edits[0][1], 120)}, it would not have fired: mend it and release."

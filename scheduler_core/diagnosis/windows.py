@@ -54,7 +54,7 @@ def is_open_between(
 ) -> bool:
     """False only if on none of these slots the clauses ever hold together in that time."""
     for clauses, slots, zone in _kinds(survey, timed, job, among):
-        turn = _opening(survey, job, clauses, slots, zone, int(max(start, survey.now)))
+        turn = _opening(survey, job, clauses, slots, zone, int(max(start, survey.now)), end)
         if not clauses or (turn and turn.when <= end):
             return True
         among &= ~slots
@@ -98,13 +98,19 @@ def _kinds(
 
 
 def _opening(
-    survey: Survey, job: ClassAd, clauses: list[Clause], slots: int, zone: int, when: int
+    survey: Survey,
+    job: ClassAd,
+    clauses: list[Clause],
+    slots: int,
+    zone: int,
+    when: int,
+    end: float = inf,
 ) -> Turn | None:
     latest: Turn | None = None
     for _ in range(_MAX_ROUNDS):
         began = when
         for clause in clauses:
-            turn = _turn(survey, job, clause, slots, zone, when, True)
+            turn = _turn(survey, job, clause, slots, zone, when, True, end)
             if turn is None:
                 return None
             if latest is None or turn.when > when:
@@ -115,7 +121,14 @@ def _opening(
 
 
 def _turn(
-    survey: Survey, job: ClassAd, clause: Clause, slots: int, zone: int, start: int, to: bool
+    survey: Survey,
+    job: ClassAd,
+    clause: Clause,
+    slots: int,
+    zone: int,
+    start: int,
+    to: bool,
+    end: float = inf,
 ) -> Turn | None:
     slot = survey.when_calm.slots[first(slots)]
     read = clause.mentions(job, slot)
@@ -130,6 +143,8 @@ def _turn(
 
     facts = [job.lookup(key) for key in read.names[Side.JOB]]
     facts += [slot.lookup(key) for key in read.names[Side.SLOT] if key not in _MOVED_BY_CLOCK]
-    question = ("turn", clause.expr, clause.side, zone, start, to, *facts)
-    when = survey.once(question, lambda: first_moment(test, start, is_cyclic=read.is_cyclic))
+    question = ("turn", clause.expr, clause.side, zone, start, to, end, *facts)
+    when = survey.once(
+        question, lambda: first_moment(test, start, is_cyclic=read.is_cyclic, end=end)
+    )
     return None if when is None else Turn(when, slots, zone, clause, read.is_cyclic)

@@ -124,6 +124,8 @@ NOT_YET = [
     (GATE, NOON, [f"Retire = {NOW + 60}; Start = time() < Retire"], "never", "DeferralTime Retire"),
     (GATE, DAILY, [NIGHT], "never", "every cron tick"),
     (GATE, DAILY, [f"{NIGHT} || ClockDay == 6"], "scheduled", "first runs in 3 d"),
+    (GATE, f"{DUE}time() + 3600", [""], "never", "DeferralTime always 1 h"),
+    (GATE, f"{DUE}QDate + 9000", [""], "scheduled", "in 30 min"),
     (GATE, f"{DUE}3600", [""], "never", "DeferralTime 1970 delay"),
     (GATE, f"{DUE}{NOW * 1000}", [""], "never", "DeferralTime milliseconds"),
     ("", "", [""], "ready", "slot1@n0"),

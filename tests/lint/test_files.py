@@ -40,6 +40,7 @@ SLIPS = [
     ("submit", "job_lease_duration = 7200", "slow-recovery warning 2", "127 minutes"),
     ("submit", "cron_minute = 5-59/15", "cron-difference warning 2", "5,20,35,50"),
     ("submit", "cron_minute = 0\ncron_day_of_week = MON", "cron-difference warning 3", "= 1"),
+    ("submit", "deferral_time = 3600", "units warning 2", "QDate + 3600"),
     ("submit", "cron_minute = 75", "cron-invalid error 2", "between 0 and 59"),
     ("submit", "cron_month = 2\ncron_day_of_month = 30", "cron-impossible error 3", "hangs"),
     ("submit", "universe = grid\ngrid_resource = batch slurm\ncron_hour = 2", "cron-on-grid warning 4", "ignores"),

@@ -7,6 +7,8 @@ from scheduler_core.diagnosis.findings import Finding, Fix, Severity
 from scheduler_core.files.cron import CRON_KEYS, CronError, CronSchedule, differences
 from scheduler_core.model.job import Universe
 
+#: A smaller DeferralTime was not meant as a date.
+EARLIEST_DATE = 10**8
 _KEY_OF = {attribute: key for key, attribute in CRON_KEYS.items()}
 
 
@@ -35,6 +37,15 @@ def schedule_faults(ad: ClassAd) -> Iterator[Finding]:
         yield _finding("cron-on-grid", Severity.WARNING, timing[0], headline, fix)
     elif timing:
         yield from _field_faults(ad)
+        yield from _delay_for_date(ad)
+
+
+def _delay_for_date(ad: ClassAd) -> Iterator[Finding]:
+    due = ad["DeferralTime"].literal if "DeferralTime" in ad else None
+    if isinstance(due, int) and 0 < due < EARLIEST_DATE:
+        headline = f"deferral_time counts seconds since 1970, so {due} is long past, not a delay."
+        fix = Fix(f"Write deferral_time = QDate + {due}")
+        yield _finding("units", Severity.WARNING, "DeferralTime", headline, fix)
 
 
 def _field_faults(ad: ClassAd) -> Iterator[Finding]:
