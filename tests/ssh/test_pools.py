@@ -43,6 +43,7 @@ def test_commands_through_a_jump_host(head, start_sshd, shared_condor, there):
     assert (gate.link.connections, head.link.connections) == (1, 1)
     assert there("why", job, "--json").json["verdict"] == "never"
     assert "slot1@" in there("slots").out
+    assert "on head: missing.sub" in there("submit", "missing.sub").err
 
     held = there("hold", job, "--reason", SHELL_SYNTAX, "--json")
     assert held.outcomes == {job: "done"}

@@ -62,6 +62,7 @@ class CondorPool(Pool):
         if pool and pool.startswith("-"):
             raise BadRequest(f"{pool!r} is not a collector's name or address")
         self._tools = Tools(runner or LocalRunner(), pool or None)
+        self._host = host
         place = " in ".join(filter(None, (schedd, pool)))
         self._name = " via ".join(filter(None, (place, host))) or socket.gethostname()
         self._roster = Roster(self._tools, schedd or None)
@@ -216,7 +217,7 @@ class CondorPool(Pool):
                 return self._submit(description)
             ads, warnings = description.dry_run()
         except BadSubmitFile as error:
-            raise BadRequest(str(error)) from None
+            raise BadRequest(f"on {self._host}: {error}" if self._host else str(error)) from None
         except Denied as error:
             raise Refused(f"the schedd refused {file} (condor_submit: {error})") from None
         except ToolError as error:
