@@ -112,7 +112,7 @@ def test_the_timer_advice_takes_effect(start_condor, cli):
         config.writelines(f"{line}\n" for line in re.findall(r"[A-Z_]+ = \d+", advice))
     condor.run("condor_reconfig")
     wait_until(lambda: not any(each["fix"] for each in findings(cli).values()), "the reconfig")
-    assert "7 minutes" in findings(cli)["recovery-time"]["headline"]
+    assert "about 7 minutes" in findings(cli)["recovery-time"]["headline"]
 
     with CondorPool() as pool:
 

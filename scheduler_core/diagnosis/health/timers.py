@@ -36,9 +36,8 @@ def _recovery(settings: Mapping[str, str]) -> Finding:
     recovery = Recovery.of(settings)
     lines = _lines(knobs(recovery), knobs(recovery.quickened))
     advice = (
-        f"With {lines} on the access point, and condor_reconfig, it is about "
-        f"{span(recovery.quickened.total)} for jobs submitted from then on. A schedd that is down "
-        "for longer than the lease loses its running jobs."
+        f"With {lines} on the schedd, new jobs take {round(recovery.quickened.total / 60)} min; "
+        "a schedd outage past the lease loses runs."
     )
     finding = recovery.finding(Severity.INFO, "JOB_DEFAULT_LEASE_DURATION", "JobLeaseDuration")
     return replace(finding, rule="recovery-time", fix=Fix(advice) if lines else None)
@@ -55,15 +54,15 @@ def _negotiation(survey: Survey) -> Finding:
     lines = _lines(now, advised)
     quick = max(min(now[knob], advised[knob]) for knob in advised)
     advice = (
-        f"With {lines} on the central manager, and condor_reconfig, a cycle starts every "
-        f"{span(quick)}, for more load on the collector and the schedds."
+        f"With {lines} on the central manager, it is every {span(quick)}, "
+        "for more load on collector and schedds."
     )
     return Finding(
         rule="negotiation-interval",
         severity=Severity.INFO,
         headline=(
             f"The pool negotiates every {span(cycle_interval(survey))} (NEGOTIATOR_INTERVAL), or "
-            f"after a submit once {span(now['NEGOTIATOR_CYCLE_DELAY'])} have passed since the last "
+            f"on a submit, but at least {span(now['NEGOTIATOR_CYCLE_DELAY'])} after the last "
             "cycle (NEGOTIATOR_CYCLE_DELAY)" + (f"; a cycle takes {span(took)}." if took else ".")
         ),
         attributes=tuple(advised),
