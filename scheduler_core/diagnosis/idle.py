@@ -146,16 +146,20 @@ def _opens(case: Case, turn: windows.Turn) -> Cause:
     slot = survey.first_in(turn.slots)
     names = clause.mentions(case.job, slot.ad).everything
     clocks = listed(name for name in names if name.lower().startswith("clock")) or "the time"
-    there = f"It is {wall_clock(survey.now, turn.zone)} there. " if turn.is_cyclic else ""
     wait = counted(ceil((turn.when - survey.now) / 60), "minute")
     where, when = slots_phrase(turn.slots.bit_count()), turn.phrase(survey.now)
     gist = f"{clause.policy} goes by {clocks}, and its window on {where} opens {when}"
+    detail = (
+        f"It is {wall_clock(survey.now, turn.zone)} there. "
+        f"Nothing is broken: {brief(clause.expr, 200)} turns true in {wait}."
+    )
     if not turn.is_cyclic:
+        detail = "Nothing is broken."
         gist = f"{brief(clause.expr, 110)} in {clause.policy} turns true on {where} {when}"
     return Cause(
         rule="window",
         gist=gist,
-        detail=f"{there}Nothing is broken: {brief(clause.expr, 200)} turns true in {wait}.",
+        detail=detail,
         attributes=(*clause.steps, *names),
         clauses=(clause.expr.text,),
         evidence=clause.evidence(survey, turn.slots),

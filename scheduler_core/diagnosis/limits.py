@@ -193,7 +193,7 @@ def _negotiators_word(survey: Survey, job: Job) -> Iterator[Obstacle]:
         if words in said.lower():
             age = survey.now - (job.ad.number("LastRejMatchTime") or survey.now)
             gist = f'it matches, but the negotiator answered "{inline(said, 80)}"'
-            detail = f"That was {span(max(age, 0))} ago."
+            detail = f"That was {span(age)} ago." if age > 0 else ""
             yield (
                 Verdict.WAITING,
                 Cause(rule=rule, gist=gist, detail=detail, attributes=(attribute,)),

@@ -113,8 +113,7 @@ def _closed(survey: Survey, slot: Slot) -> Cause:
 
 
 def _claimed(survey: Survey, slot: Slot) -> Answer:
-    job, number = survey.running.get(slot.name), slot.ad.string("JobId")
-    since = survey.now - (slot.ad.number("EnteredCurrentActivity") or survey.now)
+    job = survey.running.get(slot.name)
     evidence = Evidence(expr=REQUIREMENTS, side=Side.SLOT, slot=slot.name)
     if job and (use := hung(survey, job)):
         gist = (
@@ -124,12 +123,16 @@ def _claimed(survey: Survey, slot: Slot) -> Answer:
         return Verdict.SUSPECT, [
             Cause(rule="hung", gist=gist, attributes=(use.attribute,), evidence=evidence)
         ]
-    doing = {"Busy": "running", "Idle": "an unused claim"}.get(slot.activity, slot.activity.lower())
-    whose = (
-        f" job {job.id if job else number}" if (job or number) and slot.activity != "Idle" else ""
+    number = str(job.id) if job else slot.ad.string("JobId")
+    what = f"job {number}" if number else "a job"
+    doing = {"Busy": f"running {what}", "Idle": "an unused claim"}.get(
+        slot.activity, f"{slot.activity.lower()} with {what}"
     )
     user = f" of {slot.ad.string('RemoteUser')}" if "RemoteUser" in slot.ad else ""
-    gist = f"it has been {doing}{whose}{user} for {span(max(since, 0))}, with {_size(slot)}"
+    gist = f"it is {doing}{user}, and holds {_size(slot)}"
+    if began := slot.ad.number("EnteredCurrentActivity"):
+        since = span(max(survey.now - began, 0))
+        gist = f"it has been {doing}{user} for {since}, with {_size(slot)}"
     return Verdict.RUNNING, [
         Cause(rule="claimed", gist=gist, attributes=("State", "Activity"), evidence=evidence)
     ]

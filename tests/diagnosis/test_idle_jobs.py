@@ -82,6 +82,10 @@ NEVER = [
     ("", "", ["Start = ClockMin >= 1320 && ClockMin < 360"], "windows-apart", "1320 360 START", None),
     ("TARGET.ClockMin > 540 && TARGET.ClockMin < 1020", "", [NIGHT], "windows-apart", "540 Requirements START", None),
     ("", "", ["Start = ClockDay == 7"], "refused", "ClockDay never 6", None),
+    ("TARGET.Host == n1.example.org", "", ['Host = "n1.example.org"'], "unquoted-string", "Host quotes", '"n1.example.org"'),
+    ("", "Site = uni-bonn", ['Start = TARGET.Site == "uni-bonn"'], "unquoted-string", "Site quotes", '"uni-bonn"'),
+    ("TARGET.Distro == 'el9'", "", [EL9], "unquoted-string", "Distro single", '"el9"'),
+    ('regexp("^EL", TARGET.Distro)', "", [EL9], "letter-case", "Distro case", '"i"'),
     # An edit that would match, and then fail, is no fix.
     ("TARGET.FileSystemDomain == MY.FileSystemDomain", 'FileSystemDomain = "ap"', ['FileSystemDomain = "ep"'], "unmet-requirement", "TARGET.FileSystemDomain ap ep", None),
     ("TARGET.HasDocker", "", ["HasDocker = false"], "unmet-requirement", "HasDocker", None),

@@ -66,8 +66,9 @@ def _unquoted(
     is_compared = parent.operator in EQUALITIES or isinstance(parent.node, tree.Call)
     if (is_whole_value or is_compared) and scene.is_mended_by(edits):
         place = f"the job's {edits[0][0]}" if is_whole_value else brief(parent.text, 60)
+        quotes = "single quotes" if step.text.startswith("'") else "no quotes"
         gist = (
-            f"the word {name} in {place} has no quotes, so it names an attribute that no ad "
+            f"the word {name} in {place} has {quotes}, so it names an attribute that no ad "
             f'defines: write "{name}"'
         )
         yield Slip("unquoted-string", gist, (name, edits[0][0]), edits, f'"{name}" in quotes')

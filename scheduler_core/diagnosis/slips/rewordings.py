@@ -18,6 +18,7 @@ from scheduler_core.matching.column import MIRRORED
 _MOST_STEPS = 2000
 _VERSION = re.compile(r"\d+(\.\d+)*")
 _VERSION_TESTS = {">=": "versionGE", ">": "versionGT", "<=": "versionLE", "<": "versionLT"}
+_BARE_WORDS = re.compile(r"(?!my\.|target\.)\w+([-./]\w+)+", re.IGNORECASE)
 _STRING_LISTS = ("stringlistmember", "stringlistimember")
 
 #: The rule, the text that was probably meant, and why that is not what was written.
@@ -30,7 +31,8 @@ def miswritten(scene: Scene) -> Iterator[Slip]:
             edits = scene.rewrite(step, text)
             is_plain = rule == "precedence" and not edits and step.value is ERROR
             if is_plain or scene.would_hold_with(step, text):
-                place = step.text if step.children else scene.clause.expr
+                is_word = not step.children or rule == "unquoted-string"
+                place = scene.clause.expr if is_word else step.text
                 gist = f"in {brief(place, 80)}, {slip}"
                 yield Slip(rule, gist, (), edits, brief(text, keep_scopes=True))
 
@@ -40,6 +42,9 @@ def _rewordings(scene: Scene, step: Trace) -> Iterator[Rewording]:
         yield "precedence", text, slip
     if step.value is True:
         return
+    if step.value is UNDEFINED and _BARE_WORDS.fullmatch(step.text):
+        slip = f"{brief(step.text, 60)} has no quotes, so it is read as attributes and is undefined"
+        yield "unquoted-string", to_text(step.text), slip
     if step.definition and not step.children:
         yield from _shadowed(scene, step)
     elif len(step.children) == 2 and called(step):
@@ -100,6 +105,8 @@ def _calls(step: Trace, one: Trace, other: Trace) -> Iterator[Rewording]:
         lead = "pattern" if name == "regexp" else "item"
         swapped = f"{step.text[: len(name)]}({other.text}, {one.text})"
         yield "swapped-arguments", swapped, f"the arguments are swapped: the {lead} comes first"
+    if name == "regexp" and step.value is False:
+        yield "letter-case", f'regexp({arguments}, "i")', 'the pattern minds letter case: add "i"'
     if name == "regexp" and isinstance(one.value, str) and one.value.startswith("*"):
         slip = "the pattern is a shell wildcard, not a regular expression"
         yield "wildcard", _glob_match(one.value, other), slip
