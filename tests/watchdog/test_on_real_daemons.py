@@ -9,6 +9,7 @@ from contextlib import contextmanager
 import pytest
 
 from tests.support.real_condor import NEVER_RUNS, SECOND_STARTD, SLEEPER
+from tests.support.sshd import running_sshd
 from tests.support.waiting import wait_until
 
 
@@ -25,9 +26,9 @@ class Running:
 
 
 @contextmanager
-def watchdog(folder, config):
+def watchdog(folder, config, source=("--condor",)):
     (folder / "watchdog.toml").write_text("interval = 2\n" + config)
-    words = ["--condor", "--daemon", "--config", folder / "watchdog.toml"]
+    words = [*source, "--daemon", "--config", folder / "watchdog.toml"]
     with (folder / "events").open("w") as log:
         process = subprocess.Popen([sys.executable, "-m", "condor_tui", *words], stdout=log)
         try:
@@ -121,3 +122,14 @@ def test_a_hung_job_is_held_with_its_subcode(condor, tmp_path):
         wait_until(looks_old, "the hold")
     assert list(condor.queue().values()) == ["2", "5"]
     assert list(condor.queue("HoldReasonSubCode").values())[1] == "42"
+
+
+def test_it_watches_over_ssh_and_outlives_a_dropped_link(condor, tmp_path):
+    with running_sshd() as head:
+        head.on_login(condor.env)
+        with watchdog(tmp_path, "", head.options) as dog:
+            condor.submit(NEVER_RUNS)
+            assert dog.wait_for(event="appeared")["pool"] == "head"
+            head.link.cut()
+            condor.clear_queue()
+            dog.wait_for(event="cleared", rule=dog.events()[0]["rule"])

@@ -212,7 +212,7 @@ def _move(survey: Survey, job: Job, startd: str) -> Step:
         job=job,
         why=(
             f"{startd} has been silent for {span(silence)}; under the job's lease of {span(lease)} "
-            f"the move takes up to about {span(takes)}"
+            f"the move takes about {span(takes)}"
         ),
         startd=startd,
         clause=clause,
