@@ -27,6 +27,7 @@ class Lease:
     job: Job
     slot: str
     state: LeaseState
+    #: 0 for a remote run, which has no lease.
     duration: float
     #: By the pool's clock; None if unknown.
     last_heard: float | None
@@ -90,11 +91,10 @@ class Liveness:
         heard = self.last_heard.get(startd)
         if job.ad.string("LeaseState") in tuple(LeaseState):
             # The embedded scheduler keeps real leases, and says how they stand.
-            expires = job.ad.number("LeaseExpires")
-            heard = heard if expires is None else expires - duration
-            return Lease(
-                job, slot, LeaseState(job.ad.string("LeaseState")), duration, heard, expires
-            )
+            state, expires = LeaseState(job.ad.string("LeaseState")), job.ad.number("LeaseExpires")
+            if expires is None:
+                return Lease(job, slot or job.ad.string("GridResource"), state, 0, None, None)
+            return Lease(job, slot, state, duration, expires - duration, expires)
         if heard is None:
             return Lease(job, slot, LeaseState.UNKNOWN, duration, None, None)
         if startd not in self.silent:
@@ -105,12 +105,20 @@ class Liveness:
         return Lease(job, slot, state, duration, heard, heard + duration)
 
     def leases(self) -> list[Lease]:
-        """One for each run on a slot, the worst first."""
-        jobs = (job for job in self._snapshot.jobs if job.status.is_on_a_slot and job.needs_slot)
+        """One for each run on a slot or under the embedded scheduler, the worst first."""
+        jobs = filter(_has_a_run, self._snapshot.jobs)
         order = [LeaseState.EXPIRED, LeaseState.SILENT, LeaseState.UNKNOWN, LeaseState.HEALTHY]
         return sorted(
             map(self.lease, jobs), key=lambda each: (order.index(each.state), each.job.id)
         )
+
+
+def _has_a_run(job: Job) -> bool:
+    state = job.ad.string("LeaseState")
+    if job.status.is_on_a_slot:
+        return job.needs_slot or bool(state)
+    # Such as a run whose kill is not confirmed, or one at a schedd that cannot be reached.
+    return state in (LeaseState.SILENT, LeaseState.EXPIRED)
 
 
 def _pace(slot: Slot) -> Iterator[float]:
