@@ -4,7 +4,7 @@ from datetime import tzinfo
 from functools import lru_cache
 from typing import NamedTuple
 
-from scheduler_core.classad import ClassAd, Expr
+from scheduler_core.classad import UNDEFINED, ClassAd, Expr
 from scheduler_core.files.cron import CronSchedule
 
 CRON_ATTRIBUTES = ("CronMinute", "CronHour", "CronDayOfMonth", "CronMonth", "CronDayOfWeek")
@@ -39,7 +39,8 @@ class Cron(NamedTuple):
     @classmethod
     def of(cls, ad: ClassAd, zone: tzinfo) -> "Cron | None":
         fields = tuple(map(ad.lookup, _CRON_KEYS))
-        return cls(fields, zone) if any(fields) else None
+        is_set = any(expr and expr.literal is not UNDEFINED for expr in fields)
+        return cls(fields, zone) if is_set else None
 
     def next_after(self, moment: float) -> int:
         """Raises ValueError for bad fields."""

@@ -37,13 +37,17 @@ def groups_of(user: str, unix_groups: tuple[str, ...], config: PoolConfig) -> li
 
 
 def application_of(resolved_path: str, config: PoolConfig) -> str:
-    """The one that lists the file itself or, failing that, the nearest folder above it."""
+    """The one that lists the file itself or, failing that, the nearest folder above it.
+
+    One that lists "/" takes all the rest, even a program whose path could not be resolved.
+    """
     path = PurePosixPath(resolved_path)
-    if path.is_absolute() and ".." not in path.parts:
-        for place in (path, *path.parents):
-            for application in config.applications.values():
-                if str(place) in application.paths:
-                    return application.name
+    if path.root != "/" or ".." in path.parts:
+        path = PurePosixPath("/")
+    for place in (path, *path.parents):
+        for application in config.applications.values():
+            if str(place) in application.paths:
+                return application.name
     return ""
 
 

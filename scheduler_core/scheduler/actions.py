@@ -139,7 +139,7 @@ def _edited_values(state: State, job: QueuedJob, attribute: str, expr: Expr) -> 
     values: dict[str, Storable] = {attribute: expr}
     if key in VETTED_KEYS:
         edited = job.ad.updated(values)
-        values |= vet(edited, quick_context(state))
+        values |= vet(edited, quick_context(state), is_shared=state.config.shared)
         if cron := Cron.of(edited, state.zone):
             if key == "deferraltime":
                 raise ValueError("a cron job's DeferralTime follows from its cron fields")

@@ -26,6 +26,7 @@ from scheduler_core.scheduler.vetting import VETTED_KEYS, vet
 from scheduler_core.scheduler.waiting import enqueue
 
 MAX_JOBS_PER_SUBMIT = 1_000_000
+MAX_JOBS_PER_SHARING_USER = 200_000
 MAX_ATTRIBUTES = 5_000
 _MAX_RESERVED_CLUSTERS = 10_000
 _UNIVERSES = (Universe.VANILLA, Universe.SCHEDULER, Universe.LOCAL, Universe.GRID)
@@ -98,8 +99,13 @@ def _check_request(state: State, request: Submit) -> None:
         raise _Denied("a shared pool runs no jobs as root; submit as an ordinary user")
     if not request.clusters or not all(cluster.jobs for cluster in request.clusters):
         raise ValueError("there are no jobs to submit")
-    if sum(len(cluster.jobs) for cluster in request.clusters) > MAX_JOBS_PER_SUBMIT:
+    count = sum(len(cluster.jobs) for cluster in request.clusters)
+    if count > MAX_JOBS_PER_SUBMIT:
         raise ValueError(f"one submit can have at most {MAX_JOBS_PER_SUBMIT:,} jobs")
+    if state.config.shared and len(state.jobs) + count > MAX_JOBS_PER_SHARING_USER:
+        count += sum(job.cluster.uid == request.caller.uid for job in state.jobs.values())
+        if count > MAX_JOBS_PER_SHARING_USER:
+            raise _Denied(f"a user can have at most {MAX_JOBS_PER_SHARING_USER:,} jobs queued")
 
 
 def _numbers(state: State, request: Submit) -> list[int]:
@@ -205,7 +211,7 @@ class _Draft:
 
     def _class(self, ad: ClassAd, extra: ClassAd) -> _Class:
         state, user = self.state, self.request.caller.user
-        own = vet(ad, quick_context(state))
+        own = vet(ad, quick_context(state), is_shared=state.config.shared)
         is_per_job = bool(own)
         self._check_runnable(ad)
         if cron := Cron.of(ad, state.zone):

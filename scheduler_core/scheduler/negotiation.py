@@ -70,16 +70,22 @@ class _Cycle:
         self._supply = Supply(state)
         #: For each stock, the first cohort in this cycle that found too little of it.
         self._wanted: dict[Stock, tuple[Cohort, Fit]] = {}
+        #: The same by user, for cohorts that wait for their owner's own runs. Only that user's jobs
+        #: give way to them, or anyone could idle the pool with one long job and one large one.
+        self._wanted_by_owner: dict[tuple[str, Stock], Cohort] = {}
         self._borrowers: dict[Cohort, None] = {}
 
     def run(self) -> None:
         state = self._state
+        held_back, state.held_back = state.held_back, {}
         self._serve_reservation()
         may_use_slots = self._offers.has_room() or state.config.preemption
         on_slots = state.cohorts.on_slots if may_use_slots else ()
         self._serve(Turns(state, [*on_slots, *state.cohorts.slotless]), may_borrow=False)
         borrowers = [cohort for cohort in self._borrowers if cohort.size]
         self._serve(Turns(state, borrowers), may_borrow=True)
+        if held_back != state.held_back:
+            state.revision += 1
 
     def _serve(self, turns: Turns, *, may_borrow: bool) -> None:
         state = self._state
@@ -205,6 +211,7 @@ class _Cycle:
 
     def _note_blocked(self, cohort: Cohort, *, may_borrow: bool) -> None:
         state, supply = self._state, self._supply
+        in_own_way: list[Stock] = []
         for fit in self._open_fits(cohort):
             is_surplus = supply.needs_surplus(cohort, fit)
             if is_surplus and not may_borrow:
@@ -212,8 +219,15 @@ class _Cycle:
             elif self._can_ever(cohort, fit):
                 demand = supply.demand(cohort, fit)
                 barriers = supply.barriers(demand)
-                for stock in barriers or supply.shortages(demand):
-                    self._wanted.setdefault(stock, (cohort, fit))
+                lacking = barriers or supply.shortages(demand)
+                if not supply.waits_for_its_owner(cohort, demand):
+                    for stock in lacking:
+                        self._wanted.setdefault(stock, (cohort, fit))
+                elif not in_own_way:
+                    # One machine is enough to clear.
+                    in_own_way = lacking
+                    for stock in lacking:
+                        self._wanted_by_owner.setdefault((cohort.account.user, stock), cohort)
                 may_preempt = state.config.preemption and not (cohort.is_nice or is_surplus)
                 is_free_to = may_preempt and fit.machine and not (barriers or state.reservation)
                 if is_free_to and preempt_for(state, cohort, fit):
@@ -222,19 +236,24 @@ class _Cycle:
 
     def _must_give_way(self, cohort: Cohort, fit: Fit) -> bool:
         """If this start would overtake a job that has been overtaken for long enough, reserve."""
-        state, now = self._state, self._state.now.monotonic
+        state = self._state
         demand = self._supply.demand(cohort, fit)
         for stock in demand:
+            own = self._wanted_by_owner.get((cohort.account.user, stock), cohort)
+            if self._overtakes_too_long(cohort, own):
+                state.held_back.setdefault(own.head(), set()).add(cohort)
+                return True
             earlier, its_fit = self._wanted.get(stock, (cohort, fit))
-            if earlier is cohort or not earlier.size:
-                continue
-            if earlier.overtaken_since is None:
-                earlier.overtaken_since = now
-            if (
-                not state.reservation
-                and now - earlier.overtaken_since >= state.config.reserve_after
-            ):
+            if self._overtakes_too_long(cohort, earlier) and not state.reservation:
                 state.reservation = Reservation(earlier.head(), its_fit)
                 state.revision += 1
                 self._supply = Supply(state)
         return self._supply.is_kept_from(cohort, demand)
+
+    def _overtakes_too_long(self, cohort: Cohort, earlier: Cohort) -> bool:
+        if earlier is cohort or not earlier.size:
+            return False
+        now = self._state.now.monotonic
+        if earlier.overtaken_since is None:
+            earlier.overtaken_since = now
+        return now - earlier.overtaken_since >= self._state.config.reserve_after

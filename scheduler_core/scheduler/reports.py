@@ -21,6 +21,7 @@ from scheduler_core.scheduler.events import (
     Stopped,
     Usage,
 )
+from scheduler_core.scheduler.growth import grow_slot
 from scheduler_core.scheduler.job_rules import settle_exit
 from scheduler_core.scheduler.leases import restart_if_frozen
 from scheduler_core.scheduler.queue import LiveRun, Phase, QueuedJob, backend_of
@@ -90,7 +91,7 @@ def _measured(state: State, run: LiveRun, usage: Usage) -> None:
     run.measured = cpu, now
     state.show(job)
     allowed = run.grant.resources.get("Memory", 0)
-    if run.grant.machine and usage.memory_kb > allowed * 1024:
+    if run.grant.machine and usage.memory_kb > allowed * 1024 and not grow_slot(state, run):
         reason = (
             f"The job has gone over its memory limit of {size(allowed * MB)}: "
             f"it used {size(usage.memory_kb * 1024)}"

@@ -12,7 +12,7 @@ from scheduler_core.files.pool_config import PoolConfig
 from scheduler_core.model import JobId
 from scheduler_core.policy.job_policy import JobPolicy
 from scheduler_core.policy.shares import Account, Ledger
-from scheduler_core.scheduler.cohorts import Cohorts, Fit
+from scheduler_core.scheduler.cohorts import Cohort, Cohorts, Fit
 from scheduler_core.scheduler.events import Caller, RunId
 from scheduler_core.scheduler.machine import Machine
 from scheduler_core.scheduler.queue import Cluster, LiveRun, QueuedJob
@@ -88,6 +88,8 @@ class State:
     #: Rises whenever a job that found no slot might now find one.
     epoch: int = 0
     reservation: Reservation | None = None
+    #: Jobs that wait for their owner's own runs to end, with that owner's cohorts that gave way.
+    held_back: dict[QueuedJob, set[Cohort]] = field(default_factory=dict)
 
     timers: "Timers[State]" = field(default_factory=Timers)
     wall_timers: "Timers[State]" = field(default_factory=Timers)

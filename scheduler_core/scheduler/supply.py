@@ -1,9 +1,12 @@
 """Machines' resources, groups' quotas and concurrency limits, as stocks that runs draw on."""
 
+from collections import defaultdict
 from collections.abc import Mapping
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 from scheduler_core.policy.limits import limit_on
+from scheduler_core.policy.shares import Account
 from scheduler_core.scheduler.cohorts import Cohort, Fit
 from scheduler_core.scheduler.routes import most_in_flight, route_counted_by
 from scheduler_core.scheduler.state import State
@@ -34,8 +37,11 @@ class Supply:
             self._kept, self._kept_for = self.demand(cohort, state.reservation.fit), cohort
 
     def demand(self, cohort: Cohort, fit: Fit) -> Demand:
-        demand = {Stock(LIMIT, name): amount for name, amount in cohort.limits.items()}
-        group = self._state.config.groups.get(cohort.account.group)
+        return self._demand(cohort.account, cohort.limits, fit)
+
+    def _demand(self, account: Account, limits: Mapping[str, float], fit: Fit) -> Demand:
+        demand = {Stock(LIMIT, name): amount for name, amount in limits.items()}
+        group = self._state.config.groups.get(account.group)
         if group and group.quota is not None and not group.surplus:
             demand[Stock(QUOTA, group.name)] = fit.resources["Cpus"]
         if fit.machine:
@@ -74,6 +80,24 @@ class Supply:
             stock in demand and self.left(stock) - demand[stock] < kept
             for stock, kept in self._kept.items()
         )
+
+    def waits_for_its_owner(self, cohort: Cohort, demand: Demand) -> bool:
+        """Whether it would not fit even if every other user's runs were to end."""
+        return any(
+            amount + self._held[cohort.account.user, stock] > self.capacity(stock) + _ROUNDING
+            for stock, amount in demand.items()
+        )
+
+    @cached_property
+    def _held(self) -> Mapping[tuple[str, Stock], float]:
+        """By user."""
+        held: dict[tuple[str, Stock], float] = defaultdict(float)
+        for run in self._state.runs.values():
+            account, grant = run.job.account, run.grant
+            fit = Fit(grant.machine, grant.resources)
+            for stock, amount in self._demand(account, grant.limits, fit).items():
+                held[account.user, stock] += amount
+        return held
 
     def needs_surplus(self, cohort: Cohort, fit: Fit) -> bool:
         group = self._state.config.groups.get(cohort.account.group)

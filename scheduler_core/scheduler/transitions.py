@@ -38,6 +38,8 @@ def withdraw(state: State, job: QueuedJob) -> None:
     if state.reservation and state.reservation.job is job:
         state.reservation = None
         state.room_opened()
+    if state.held_back.pop(job, None):
+        state.room_opened()
     if job.run and job.run.phase is Phase.PREPARING:
         unclaim(state, job.run)
 

@@ -14,6 +14,8 @@ _NUMBERS = {
     "JobLeaseDuration": (0, _LONGEST),
     "JobMaxVacateTime": (0, _LONGEST),
 }
+#: No policy can evict a job that holds a slot and has not started, so others must not wait long.
+_SHARED_NUMBERS = {**_NUMBERS, "DeferralPrepTime": (0, 3600)}
 #: Were these expressions, an edit of another attribute could change them.
 _LITERALS = (
     "Cmd", "JobUniverse", "GridResource", "NiceUser", "TransferExecutable", *CRON_ATTRIBUTES,
@@ -22,13 +24,13 @@ _LITERALS = (
 VETTED_KEYS = frozenset(name.lower() for name in (*_NUMBERS, *_LITERALS))
 
 
-def vet(ad: ClassAd, context: Context) -> dict[str, Storable]:
+def vet(ad: ClassAd, context: Context, *, is_shared: bool) -> dict[str, Storable]:
     """The values to put in place of expressions. Raises ValueError, naming the attribute."""
     for name in _LITERALS:
         if (expr := ad.get(name)) and expr.literal is None:
             raise ValueError(f"{name} must be a plain value, not the expression {expr.text[:80]}")
     fixed: dict[str, Storable] = {}
-    for name, (least, most) in _NUMBERS.items():
+    for name, (least, most) in (_SHARED_NUMBERS if is_shared else _NUMBERS).items():
         expr = ad.get(name)
         if expr is None or expr.literal is UNDEFINED:
             continue

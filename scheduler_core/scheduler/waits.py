@@ -73,6 +73,9 @@ def _behind(cohort: Cohort, user: str) -> Wait:
 
 
 def _obstacle(state: State, supply: Supply, cohort: Cohort) -> Wait | None:
+    for job, giving_way in state.held_back.items():
+        if cohort in giving_way:
+            return _kept_for(job)
     is_unhindered = not (state.closed or state.reservation or cohort.limits or cohort.account.group)
     if is_unhindered or not cohort.fits:
         return None
@@ -94,13 +97,16 @@ def _obstacle(state: State, supply: Supply, cohort: Cohort) -> Wait | None:
         return _used_up(supply, stock, demands[0][stock])
     with_room = [demand for demand in demands if not supply.shortages(demand)]
     if state.reservation and with_room and all(supply.is_kept_from(cohort, d) for d in with_room):
-        job = state.reservation.job
-        return Wait("reserved", f"The room that is free is kept for job {job.id}, which is ahead.")
+        return _kept_for(state.reservation.job)
     if not with_room and fits and all(supply.needs_surplus(cohort, fit) for fit in fits):
         group = state.config.groups[cohort.account.group]
         quota = counted(group.quota or 0, "core")
         return Wait(QUOTA, f"Group {group.name} is at its quota of {quota}, and none are spare.")
     return None
+
+
+def _kept_for(job: QueuedJob) -> Wait:
+    return Wait("reserved", f"The room that is free is kept for job {job.id}, which is ahead.")
 
 
 def _may_serve(state: State, fit: Fit) -> bool:

@@ -232,3 +232,25 @@ def test_a_job_that_waits_on_a_fifo_can_be_removed(daemon):
     daemon.run("true")
     daemon.pool.act(Remove(), [job])
     assert daemon.until(job, JobStatus.REMOVED).integer("NumJobStarts") == 0
+
+
+def test_a_job_that_names_no_memory_gets_what_it_uses(daemon):
+    hog = f"{sys.executable} -c \"import time; held = b'x' * 200_000_000; time.sleep(999)\""
+    job = daemon.submit(hog, "request_memory =")
+    wait_until(lambda: daemon.job(job).ad.integer("MemoryProvisioned") == 256, "a larger slot")
+    assert daemon.job(job).status is JobStatus.RUNNING
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        (b"#!/bin/sh\r\ntrue\r\n", "Windows (CRLF) line endings"),
+        (b"#!/no/such/python\n", "the interpreter that its #! line names is missing"),
+        (b"true\n", "must begin with a #! line"),
+    ],
+)
+def test_a_script_with_a_bad_first_line_is_held_with_the_cause(daemon, script, cause):
+    file = daemon.submit_file("")
+    file.with_suffix("").write_bytes(script)
+    job = daemon.pool.submit(file).jobs[0].id
+    assert cause in daemon.until(job, JobStatus.HELD).string("HoldReason")

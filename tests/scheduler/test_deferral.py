@@ -178,3 +178,11 @@ def test_a_new_time_zone_moves_the_next_tick(pool):
     job = cron(lab, "0", CronHour="15")
     lab.reload('[pool]\ntime_zone = "Europe/Berlin"')
     assert lab.ad(job).value("DeferralTime") == NOON + 2 * HOUR
+
+
+def test_a_cron_field_that_was_added_can_be_taken_away_again(pool):
+    lab = pool()
+    job = lab.one(CronHour=3)
+    for attribute in ("CronHour", "DeferralTime"):
+        assert lab.act(Edit(attribute, parse("undefined")), job) == [Outcome.DONE]
+    assert lab.status(job) is JobStatus.RUNNING

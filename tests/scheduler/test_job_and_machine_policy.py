@@ -1,6 +1,7 @@
 import pytest
 
 from scheduler_core.classad import ClassAd, Expr, parse
+from scheduler_core.files.submit.resources import UNSTATED_MEMORY
 from scheduler_core.model import Edit, Hold, JobStatus, Release, Remove
 from scheduler_core.scheduler.commands import RunProbe, SignalRun
 from tests.support.scheduler_lab import machine
@@ -75,6 +76,26 @@ def test_a_job_over_its_memory_is_killed_and_held(pool):
     lab.act(Release(), over)
     lab.advance(10)
     assert lab.status(over) is JobStatus.RUNNING
+
+
+def test_the_slot_of_a_job_that_names_no_memory_grows_and_is_charged(pool):
+    lab = pool(machine())
+    job = lab.one(RequestMemory=UNSTATED_MEMORY, ImageSize=1, Uses=4000)
+    lab.advance(5)
+    assert (lab.status(job), len(lab.starts)) == (JobStatus.RUNNING, 1)
+    assert [ad.value("Memory") for ad in lab.slots().values()] == [4096, 4096]
+    assert lab.scheduler.users()[0].value("WeightedResourcesUsed") == 2
+
+
+@pytest.mark.parametrize(
+    ("more", "taken"), [("", 5000), ("start = 'RequestMemory < 1000'", 1), ("static_slots = 4", 1)]
+)
+def test_a_slot_that_cannot_grow_holds_its_job(pool, more, taken):
+    lab = pool(machine(more=more))
+    lab.one("bob", RequestMemory=taken)
+    job = lab.one(RequestMemory=UNSTATED_MEMORY, ImageSize=1, Uses=4000)
+    lab.advance(5)
+    assert codes(lab, job)[0] == 34
 
 
 def test_retries_end_at_their_limit(pool):

@@ -164,9 +164,33 @@ def test_room_is_not_kept_for_a_job_that_cannot_use_it(pool):
     assert len(lab.alive()) == 4
 
 
-def test_a_reservation_ends_with_its_jobs_wait(pool):
+def test_one_long_and_one_large_job_do_not_idle_the_pool_for_others(pool):
+    lab = pool(machine(cpus=8) + "[pool]\nreserve_after = 0")
+    lab.one("mallory")
+    lab.submit("bob", 3, Seconds=10)
+    lab.one("mallory", RequestCpus=8)
+    lab.submit("bob", 200, Seconds=10)
+    lab.advance(65)
+    assert lab.running() == {"mallory": 1, "bob": 7}
+    large = lab.one("alice", RequestCpus=6)
+    lab.advance(25)
+    assert lab.status(large) is JobStatus.RUNNING
+
+
+def test_a_large_job_outlasts_its_owners_small_ones_and_then_other_users(pool):
+    lab = pool(machine())
+    stream_of_small_jobs(lab, "alice")
+    large = lab.one("alice", RequestCpus=4, Seconds=5)
+    for owner in ("alice", "bob"):
+        lab.submit(owner, 200, Seconds=19)
+    lab.advance(90)
+    assert lab.status(large) is JobStatus.COMPLETED
+
+
+@pytest.mark.parametrize("in_the_way", ["alice", "bob"])
+def test_a_reservation_ends_with_its_jobs_wait(pool, in_the_way):
     lab = pool(machine() + "[pool]\nreserve_after = 0")
-    lab.one()
+    lab.one(in_the_way)
     large, small = lab.one(RequestCpus=4), lab.one()
     assert lab.wait(small) == "reserved"
     lab.act(Hold(), large)

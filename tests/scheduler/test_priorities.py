@@ -208,3 +208,28 @@ def test_deferral_is_no_way_round_the_hours(pool):
     lab.advance(200)
     assert not lab.starts
     assert lab.ad(job).value("HoldReasonCode") == 20
+
+
+@pytest.mark.parametrize("command", ["/opt/x/run", "/home/alice/copy", "run"])
+def test_an_application_that_lists_the_root_binds_every_other_program(pool, command):
+    night = '[[application]]\nname = "{}"\npaths = ["{}"]\nhours = "18:00-07:00"\n'
+    day = '[[application]]\nname = "day"\npaths = ["/opt/day"]\n'
+    lab = pool(night.format("x", "/opt/x") + night.format("others", "/") + day)
+    assert lab.wait(lab.one(Cmd=command)) == "hours"
+    assert lab.status(lab.one(Cmd="/opt/day/run")) is JobStatus.RUNNING
+
+
+def test_prep_time_is_no_way_to_sit_on_a_shared_pools_slots(pool):
+    lab, due = pool("[pool]\nshared = true"), int(MONDAY_NOON) + 100 * HOUR
+    refusal = lab.try_submit(DeferralTime=due, DeferralPrepTime=100 * HOUR)
+    assert refusal.message == "DeferralPrepTime must lie between 0 and 3,600"
+    job = lab.one(DeferralTime=due)
+    assert lab.act(Edit("DeferralPrepTime", parse("360000")), job) == [Outcome.DENIED]
+
+
+def test_one_user_cannot_fill_a_shared_pools_queue(pool, monkeypatch):
+    monkeypatch.setattr("scheduler_core.scheduler.admission.MAX_JOBS_PER_SHARING_USER", 10)
+    lab = pool("[pool]\nshared = true")
+    lab.submit("alice", 6)
+    assert lab.try_submit("alice", 5).message == "a user can have at most 10 jobs queued"
+    assert len(lab.submit("bob", 10) + lab.submit("alice", 4)) == 14

@@ -1,5 +1,6 @@
 """The steps of a run that touch its owner's files. Each runs in a child, as that user."""
 
+import errno
 import os
 import shutil
 import signal
@@ -28,9 +29,9 @@ def failing_as(hold_code: int, what: str) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError) as error:
-        errno = getattr(error, "errno", None) or 0
+        number = getattr(error, "errno", None) or 0
         cause = getattr(error, "strerror", None) or error
-        raise StepFailed(Failure(hold_code, errno, f"{what}: {cause} (errno {errno})")) from None
+        raise StepFailed(Failure(hold_code, number, f"{what}: {cause} (errno {number})")) from None
 
 
 def transfer_input(launch: Launch, transfer: Transfer) -> Manifest:
@@ -64,7 +65,27 @@ def execute(launch: Launch) -> NoReturn:
     for number in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGQUIT, signal.SIGTSTP):
         signal.signal(number, signal.SIG_DFL)
     with failing_as(CANNOT_EXECUTE, f"Failed to execute '{launch['arguments'][0]}'"):
-        os.execve(_program(launch), launch["arguments"], launch["environment"])
+        try:
+            os.execve(_program(launch), launch["arguments"], launch["environment"])
+        except OSError as error:
+            raise OSError(
+                error.errno, f"{error.strerror}{_hint(_program(launch), error)}"
+            ) from None
+
+
+def _hint(program: str, error: OSError) -> str:
+    """The kernel blames the script for what is wrong with its first line."""
+    if error.errno not in (errno.ENOENT, errno.ENOEXEC):
+        return ""
+    with suppress(OSError), open(program, "rb") as file:
+        line = file.readline(256)
+        if error.errno == errno.ENOENT and line.startswith(b"#!"):
+            if line.endswith(b"\r\n"):
+                return "; the script has Windows (CRLF) line endings"
+            return "; the interpreter that its #! line names is missing"
+        if error.errno == errno.ENOEXEC and not line.startswith((b"#!", b"\x7fELF")):
+            return "; a script must begin with a #! line, such as #!/bin/sh"
+    return ""
 
 
 def transfer_output(launch: Launch, transfer: Transfer, before: Manifest) -> None:

@@ -16,10 +16,14 @@ from scheduler_core.model.units import KB, MB
 
 _STANDARD = {"cpus": "Cpus", "memory": "Memory", "disk": "Disk", "gpus": "GPUs"}
 _UNITS = {"Memory": MB, "Disk": KB}
+#: The RequestMemory of a job whose file gives none.
+UNSTATED_MEMORY = Expr(
+    "ifthenelse(MemoryUsage =!= undefined,MemoryUsage,(ImageSize + 1023) / 1024)"
+)
 _DEFAULTS = {
     "Cpus": Expr("1"),
     "Disk": Expr("DiskUsage"),
-    "Memory": Expr("ifthenelse(MemoryUsage =!= undefined,MemoryUsage,(ImageSize + 1023) / 1024)"),
+    "Memory": UNSTATED_MEMORY,
 }
 # HTCondor does not take these slips for custom resources either.
 _NOT_RESOURCES = frozenset({"cpu", "gpu", "gpu_memory", "gpus_memory"})
