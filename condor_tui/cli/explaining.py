@@ -30,8 +30,8 @@ from scheduler_core.pools.sampling import with_whole_jobs
 
 _JOB = re.compile(r"(.+#)?\d+(\.\d+)?")
 _CHANGE_WORDS = {
-    Change.STRANDED: "would have no slot left",
-    Change.LOSES: "would lose slots",
+    Change.STRANDED: "would lose every slot",
+    Change.LOSES: "would lose some slots",
     Change.GAINS: "would gain slots",
     Change.HELD: "would be held",
     Change.RELEASED: "would be released",
@@ -132,11 +132,11 @@ def _print_diagnosis(run: Invocation, diagnosis: Diagnosis, key: str, noun: str)
             _paragraph(cause.fix.summary, "    Fix: ")
             for line in _fix_steps(cause.fix):
                 say(f"         {line}")
-    count = len(diagnosis.matching)
-    say(
-        f"  Matches now: {counted(count, noun)}"
-        + (f" ({listed(diagnosis.matching)})" if count else "")
-    )
+    if diagnosis.matching:
+        say(
+            f"  Matches now: {counted(len(diagnosis.matching), noun)} "
+            f"({listed(diagnosis.matching)})"
+        )
 
 
 def _print_queue(run: Invocation, survey: Survey) -> None:
@@ -237,7 +237,11 @@ def what_if_command(run: Invocation) -> Exit:
         return report(survey.snapshot)
     for user, changes in users.items():
         say(user)
-        for change in filter(changes.__contains__, Change):
+        stranded = set(changes.get(Change.STRANDED, ()))
+        changes[Change.LOSES] = [
+            job for job in changes.get(Change.LOSES, ()) if job not in stranded
+        ]
+        for change in filter(changes.get, Change):
             ids = changes[change]
             say(f"  {counted(len(ids), 'job')} {_CHANGE_WORDS[change]}: {listed(map(str, ids), 8)}")
     say(f"{len(forecast.impacts):,} of {counted(len(jobs), 'job')} would be affected.")
