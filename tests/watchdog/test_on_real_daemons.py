@@ -80,9 +80,9 @@ def test_a_frozen_startds_job_gets_to_run_on_the_second(start_condor, tmp_path, 
 
 
 def test_it_reports_releases_what_it_may_and_pauses_for_a_silent_collector(condor, tmp_path):
-    condor.submit(SLEEPER + "periodic_hold = true\nperiodic_hold_subcode = 7\n")
-    condor.submit(NEVER_RUNS)
-    condor.run("condor_hold", "-subcode", "7", "2.0")
+    cluster = condor.submit(SLEEPER + "periodic_hold = true\nperiodic_hold_subcode = 7\n")
+    by_policy, by_hand = f"{cluster}.0", f"{condor.submit(NEVER_RUNS)}.0"
+    condor.run("condor_hold", "-subcode", "7", by_hand)
     config = """
         hook = ["sh", "-c", "cat >> '%s'"]
         prometheus = "watchdog.prom"
@@ -93,15 +93,15 @@ def test_it_reports_releases_what_it_may_and_pauses_for_a_silent_collector(condo
         tries = 2
     """
     with watchdog(tmp_path, config % (tmp_path / "hooked")) as dog:
-        assert dog.wait_for(event="withheld")["jobs"] == ["1.0"]
+        assert dog.wait_for(event="withheld")["jobs"] == [by_policy]
         assert [(each["job"], each["outcome"]) for each in dog.events(event="action")] == [
-            ("1.0", "done")
+            (by_policy, "done")
         ] * 2
         with condor.frozen("collector"):
             dog.wait_for(event="appeared", rule="paused")
             assert dog.events(event="appeared", rule="unreachable")
         dog.wait_for(event="cleared", rule="paused")
-    assert condor.queue("HoldReasonCode") == {"1.0": "3", "2.0": "1"}
+    assert condor.queue("HoldReasonCode") == {by_policy: "3", by_hand: "1"}
     assert (tmp_path / "hooked").read_text() == dog.log.read_text()
     assert 'action="release",outcome="done"} 2\n' in (tmp_path / "watchdog.prom").read_text()
 
