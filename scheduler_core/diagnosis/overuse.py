@@ -21,10 +21,9 @@ def over_request(survey: Survey, job: Job, resource: str) -> Cause:
     asked = job.ad.number(f"{resource}Provisioned") or job.ad.number(name) or 0
     peak = _PEAK.search(reason) if resource == "Memory" else None
     used = max(job.ad.number(usage) or 0, int(peak[1]) if peak else 0)
-    gist = (
-        f"it used more {resource.lower()} than its {name} of "
-        f"{amount(name, job.ad.number(name) or asked, survey.now)}"
-    )
+    # A request that follows usage, as the default one does, has risen since the run got its slot.
+    limit = min(job.ad.number(name) or asked, asked)
+    gist = f"it used more {resource.lower()} than its {name} of {amount(name, limit, survey.now)}"
     # A job killed at its limit was last measured below it, so a lower figure tells nothing.
     if used and used >= asked:
         gist += f" ({usage} reached {amount(usage, used, survey.now)})"

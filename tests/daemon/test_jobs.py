@@ -254,3 +254,11 @@ def test_a_script_with_a_bad_first_line_is_held_with_the_cause(daemon, script, c
     file.with_suffix("").write_bytes(script)
     job = daemon.pool.submit(file).jobs[0].id
     assert cause in daemon.until(job, JobStatus.HELD).string("HoldReason")
+
+
+def test_why_gives_the_limit_that_a_job_with_no_request_went_over(start_daemon, cli):
+    daemon = start_daemon('[[machine]]\nname = "small"\ncpus = 1\nmemory = 150')
+    hog = f"{sys.executable} -c \"import time; held = b'x' * 200_000_000; time.sleep(999)\""
+    job = daemon.submit(hog, "request_memory =")
+    limit = daemon.until(job, JobStatus.HELD).integer("MemoryProvisioned")
+    assert f"RequestMemory of {limit} MB" in cli("--state", daemon.state, "why", job).out

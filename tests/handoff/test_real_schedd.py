@@ -149,3 +149,12 @@ def test_refusals_hold_only_the_job_at_fault_and_a_full_schedd_makes_jobs_wait(
         lambda: "MAX_JOBS_PER_OWNER" in door.daemon.job(ids[5]).ad.string("WaitReason"), "a wait"
     )
     assert sorted(condor.queue("Number").values()) == ["0", "2", "3"]
+
+
+def test_a_running_job_is_among_the_leases(door, cli):
+    job = door.submit("exec sleep 600")
+    door.daemon.until(job, JobStatus.RUNNING)
+    (lease,) = json.loads(cli("--state", door.daemon.state, "leases", "--json").out)
+    assert (lease["job"], lease["state"], lease["remaining"]) == (str(job), "healthy", None)
+    door.pool.act(Remove(), [job])
+    door.daemon.until(job, JobStatus.REMOVED)
