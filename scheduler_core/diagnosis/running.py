@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 
-from scheduler_core.classad import Expr, to_text
+from scheduler_core.classad import Expr
+from scheduler_core.diagnosis.exclusion import clause_against, requirements_of, with_clause
 from scheduler_core.diagnosis.findings import Cause, Evidence, Fix, Verdict
+from scheduler_core.diagnosis.health.vanished import jobs_on_unlisted_machines
 from scheduler_core.diagnosis.liveness import Lease, LeaseState
 from scheduler_core.diagnosis.repairs import outcome
 from scheduler_core.diagnosis.survey import Survey
 from scheduler_core.diagnosis.usage import CpuUse, cpu_use, hung
-from scheduler_core.diagnosis.wording import grouped, inline, span
+from scheduler_core.diagnosis.wording import inline, span
 from scheduler_core.matching import REQUIREMENTS, Side
 from scheduler_core.model import Job, JobStatus, units
 from scheduler_core.policy.job_policy import JobPolicy
@@ -20,6 +22,8 @@ def why_running(survey: Survey, job: Job, *, with_fixes: bool) -> tuple[Verdict,
     lease = survey.liveness.lease(job)
     if lease.state in (LeaseState.SILENT, LeaseState.EXPIRED):
         return Verdict.SUSPECT, [_silent(survey, lease, with_fixes=with_fixes)]
+    if lease.state is LeaseState.UNKNOWN and (vanished := _vanished(survey, lease)):
+        return Verdict.SUSPECT, [vanished]
     due = job.ad.number("DeferralTime")
     if due is not None and survey.now < due < 2**35:
         cause = Cause(
@@ -49,7 +53,7 @@ def _silent(survey: Survey, lease: Lease, *, with_fixes: bool) -> Cause:
             attributes=("LeaseProblem", "GridResource"),
         )
     slot = survey.snapshot.slot_by_name.get(lease.slot)
-    machine = slot.machine if slot else lease.slot.rpartition("@")[2]
+    machine = lease.slot.partition("@")[2] or lease.slot
     age = span(survey.now - lease.last_heard) if lease.last_heard else "some time"
     if "LeaseState" in lease.job.ad:
         left = max(0, (lease.expires or survey.now) - survey.now)
@@ -79,13 +83,24 @@ def _silent(survey: Survey, lease: Lease, *, with_fixes: bool) -> Cause:
     )
 
 
-def _move_away(survey: Survey, job: Job, machine: str) -> Fix | None:
+def _vanished(survey: Survey, lease: Lease) -> Cause | None:
+    unlisted = survey.once("unlisted machines", lambda: jobs_on_unlisted_machines(survey))
+    startd = lease.slot.partition("@")[2]
+    if all(job.id != lease.job.id for job in unlisted.get(startd, ())):
+        return None
+    gist = f"it shows as running, but the collector no longer lists its machine {startd}"
+    return Cause(rule="vanished-machine", gist=gist, attributes=("RemoteHost",))
+
+
+def _move_away(survey: Survey, job: Job, startd: str) -> Fix | None:
     """Excluding the machine comes first, or the job may go straight back to its stale slot."""
-    old = grouped(job.ad.get("Requirements", Expr("true")))
-    edits = (("Requirements", Expr(f"{old} && TARGET.Machine =!= {to_text(machine)}")),)
+    if requirements_of(job).problem:
+        return None
+    clause = clause_against(survey.snapshot, startd)
+    edits = (("Requirements", with_clause(requirements_of(job), clause)),)
     result = outcome(survey, job.ad.updated(dict(edits)))
     summary = (
-        f"Exclude {machine} and vacate the job fast: {result}, but the old process may live on."
+        f"Exclude {startd} and vacate the job fast: {result}, but the old process may live on."
     )
     return Fix(summary, edits, ("vacate",)) if result else None
 

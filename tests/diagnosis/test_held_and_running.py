@@ -2,7 +2,7 @@ import pytest
 
 from scheduler_core.diagnosis.doctor import doctor
 from scheduler_core.diagnosis.why import why_job, why_slot
-from tests.support.ads import NOW, job, slot, survey
+from tests.support.ads import NOW, ad, job, slot, survey
 
 HELD = f"JobStatus = 5; LastJobStatus = 2; JobCurrentStartDate = {NOW - 4000}"
 POLICY = f'{HELD}; HoldReasonCode = 3; HoldReasonSubCode = 7; HoldReason = "too slow"'
@@ -146,7 +146,10 @@ def test_a_healthy_pool_gives_no_finding():
 
 
 def test_a_hold_by_a_slip_in_its_policy_is_mended_there_and_not_by_a_larger_request():
-    reason = "The job attribute PeriodicHold expression 'ResidentSetSize > RequestMemory' evaluated to TRUE"
+    reason = (
+        "The job attribute PeriodicHold expression 'ResidentSetSize > RequestMemory' evaluated to "
+        "TRUE"
+    )
     stuck = job(
         extra=f'JobStatus = 5; HoldReasonCode = 3; HoldReason = "{reason}"; '
         "ResidentSetSize = 500000; PeriodicHold = ResidentSetSize > RequestMemory"
@@ -161,8 +164,8 @@ def test_a_hold_by_a_slip_in_its_policy_is_mended_there_and_not_by_a_larger_requ
 @pytest.mark.parametrize(
     ("extra", "words"),
     [
-        ("HoldReasonCode = 46; AllowedJobDuration = 3600", "it ran past its allowed job duration, AllowedJobDuration = 3600"),
-        ("HoldReasonCode = 34; PeriodicRelease = HoldReasonCode == 26", "PeriodicRelease can never fire, as HoldReasonCode == 26"),
+        ("HoldReasonCode = 46; AllowedJobDuration = 3600", ("it ran past its allowed job duration, AllowedJobDuration = 3600")),
+        (("HoldReasonCode = 34; PeriodicRelease = HoldReasonCode == 26"), "PeriodicRelease can never fire, as HoldReasonCode == 26"),
         ('HoldReasonCode = 40; HoldReason = "no such image"', "EC2 refused the launch"),
     ],
 )  # fmt: skip
@@ -183,3 +186,17 @@ def test_a_slot_that_is_out_of_use_is_not_called_ready(extra, verdict, words):
     found = why_slot(pool, pool.slots[0])
     assert found.verdict == verdict
     assert words in found.headline
+
+
+def test_a_job_whose_machine_has_left_the_collector_is_suspect():
+    schedds = (ad('Name = "ap"'),)
+    assert why(running(2000), [slot("other")], schedds=schedds).verdict == "suspect"
+    assert (
+        why(running(2000, 'RemotePool = "far"'), [slot("other")], schedds=schedds).verdict
+        == "running"
+    )
+
+
+def test_moving_off_a_silent_startd_spares_another_on_its_host():
+    slots = [slot("n", f"LastHeardFrom = {NOW - 2000}"), slot("n", 'Name = "slot1@second@n"')]
+    assert "1 slot matches" in why(running(60), slots).fix.summary

@@ -21,7 +21,7 @@ def vanished_machines(survey: Survey) -> Iterator[Finding]:
     if any(feed.schedd is None for feed in survey.snapshot.failures):
         return
     present = {machine.name for machine in survey.snapshot.machines}
-    stranded = _jobs_on_unlisted_machines(survey)
+    stranded = jobs_on_unlisted_machines(survey)
     gone = {name: Machine(name, ()) for name in stranded}
     gone |= {machine.name: machine for machine in machines_of(survey.snapshot.absent_slots)}
     long_gone = []
@@ -41,7 +41,10 @@ def vanished_machines(survey: Survey) -> Iterator[Finding]:
         )
 
 
-def _jobs_on_unlisted_machines(survey: Survey) -> dict[str, list[Job]]:
+def jobs_on_unlisted_machines(survey: Survey) -> dict[str, list[Job]]:
+    """By startd."""
+    if any(feed.schedd is None for feed in survey.snapshot.failures):
+        return {}
     if not survey.snapshot.schedds and not survey.snapshot.absent_slots:
         return {}  # A dump made by hand may hold only some of the slots.
     settled = survey.now - _UPDATES_TO_APPEAR * survey.liveness.update_interval

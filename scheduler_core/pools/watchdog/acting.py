@@ -3,12 +3,12 @@
 from collections.abc import Callable
 
 from scheduler_core.classad import Expr
+from scheduler_core.diagnosis.exclusion import requirements_of, with_clause, without_clause
 from scheduler_core.model import Edit, Hold, Job, JobAction, Outcome, Release, Result, Vacate
 from scheduler_core.pools.audit.scope import noting
 from scheduler_core.pools.plans import Plan, carry_out
 from scheduler_core.pools.pool import Pool, PoolError
 from scheduler_core.pools.watchdog.decisions import Deed, Step
-from scheduler_core.pools.watchdog.exclusion import requirements_of, with_clause, without_clause
 from scheduler_core.pools.watchdog.memory import Memory, job_key, spell_of
 
 _SIGNATURE = "condor-tui watchdog"

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from scheduler_core.classad import BudgetExceeded, Expr, holds
+from scheduler_core.diagnosis.exclusion import clause_against, requirements_of, with_clause
 from scheduler_core.diagnosis.lint.timers import seconds
 from scheduler_core.diagnosis.survey import Survey
 from scheduler_core.diagnosis.usage import hung
@@ -13,7 +14,6 @@ from scheduler_core.model import Job, JobStatus, Slot
 from scheduler_core.model.job import Universe
 from scheduler_core.model.units import counted
 from scheduler_core.pools.watchdog.config import PERSONS_HOLDS, ReleaseRule, WatchdogConfig
-from scheduler_core.pools.watchdog.exclusion import clause_against, requirements_of, with_clause
 from scheduler_core.pools.watchdog.memory import JobMemory, Memory, job_key, spell_of
 
 HOUR = 3600
