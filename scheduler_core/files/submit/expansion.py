@@ -20,7 +20,7 @@ from scheduler_core.files.submit.description import Step, Submitter
 from scheduler_core.files.submit.queue import MAX_JOBS, Queue
 from scheduler_core.files.submit.reader import SubmitReader, full_name
 from scheduler_core.files.submit.refusals import refusal_steps, refuse_slot_values
-from scheduler_core.files.submit.steps import CUSTOM, custom_steps, standard_steps, unused_keys
+from scheduler_core.files.submit.steps import custom_keys, custom_steps, standard_steps, unused_keys
 
 _COMMAND_LINE = Place("the command line")
 
@@ -163,7 +163,7 @@ class _Expander(SubmitReader):
 
     def _make_plan(self, variables: list[str]) -> _Plan:
         job = self.job
-        forced = {key[len(CUSTOM) :] for key in job.given_keys() if key.startswith(CUSTOM)}
+        forced = set(custom_keys(job))
         standard = [_yielding_to(forced, step) for step in standard_steps(job)]
         common: dict[str, Storable] = {"MyType": "Job", "TargetType": "Machine"}
         varying = []

@@ -84,6 +84,8 @@ WITHOUT_EFFECT = _by_key(
     }
 )
 
+REMOTE_UNIVERSE = ("my.remote_jobuniverse", "remote_universe")
+
 #: A key that ends in * stands for all that begin so.
 REFUSED = _by_key(
     {
@@ -97,7 +99,7 @@ REFUSED = _by_key(
             arc_application arc_data_staging arc_resources arc_rte azure_admin_key
             azure_admin_username azure_auth_file azure_image azure_location azure_size
             batch_extra_submit_args batch_project batch_queue batch_runtime cloud_label_*
-            deltacloud_* gce_* remote_grid_resource remote_initialdir remote_universe
+            deltacloud_* gce_* remote_grid_resource my.remote_gridresource remote_initialdir
         """,
         "virtual machines": """
             vm_checkpoint vm_disk vm_macaddr vm_memory vm_networking vm_networking_type

@@ -7,6 +7,7 @@ from scheduler_core.files.ec2_endpoint import endpoint_of
 from scheduler_core.files.source import FileError, Place, excerpt
 from scheduler_core.files.submit import ec2, keys, program, transfer
 from scheduler_core.files.submit.description import Attributes, Description, Step
+from scheduler_core.model.job import Universe
 
 _SUPPORTED_UNIVERSES = ("vanilla", "local", "scheduler", "grid")
 _GRID_FORMS = {"condor": "condor SCHEDD POOL", "ec2": "ec2 URL"}
@@ -16,7 +17,7 @@ _TURNED_OFF = ("", "false", "never", "0")
 
 
 def refusal_steps(job: Description) -> list[Step]:
-    steps: list[Step] = [_universe, _grid_resource, _transfers]
+    steps: list[Step] = [_universe, _grid_resource, _remote_universe, _transfers]
     settings = job.macros.settings.values()
     macros = {name for setting in settings for name in _MACRO.findall(setting.raw.lower())}
     for key in job.given_keys():
@@ -66,6 +67,13 @@ def _grid_resource(job: Description) -> Attributes:
         except ValueError as error:
             raise job.error(key, str(error)) from None
         ec2.check_whole(job)
+    return {}
+
+
+def _remote_universe(job: Description) -> Attributes:
+    for key in keys.REMOTE_UNIVERSE:
+        if job.text(key).lower() not in ("", "vanilla", str(Universe.VANILLA.value)):
+            raise job.error((key,), "a job that is handed to a schedd runs there as vanilla")
     return {}
 
 

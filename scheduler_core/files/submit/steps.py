@@ -10,7 +10,7 @@ from scheduler_core.files.source import FileError
 from scheduler_core.files.submit import ec2, keys, program, resources, scheduling, transfer
 from scheduler_core.files.submit.description import Attributes, Description, Step, given
 
-CUSTOM = "my."
+_CUSTOM, _REMOTE = "my.", "my.remote_"
 _LIKENESS = 0.75
 _MOST_SUGGESTIONS = 50
 
@@ -20,9 +20,9 @@ def _copy(copied: keys.Copied, job: Description) -> Attributes:
     return given(**{copied.attribute: copied.default if value is None else value})
 
 
-def _custom(key: str, job: Description) -> Attributes:
+def _custom(key: str, attribute: str, job: Description) -> Attributes:
     setting = job.setting(key)
-    name = (setting.name if setting else key)[len(CUSTOM) :]
+    name = (setting.name if setting else key)[len(key) - len(attribute) :]
     if not is_plain_name(name):
         raise job.error((key,), "that is not a name for an attribute")
     return {name: job.expr(key) or UNDEFINED}
@@ -61,19 +61,34 @@ def standard_steps(job: Description) -> list[Step]:
     return [*_FIXED_STEPS, *requests, partial(resources.requirements, names), *ec2.ec2_steps(job)]
 
 
+def custom_keys(job: Description) -> dict[str, str]:
+    """`+Name` and `MY.Name`, by the attribute that each sets, all in lower case.
+
+    For a job that goes to another schedd, `+remote_Name` sets Name there. Setting it here too
+    keeps it under this pool's checks and quotas, and lets `why` and `edit` see what will run.
+    """
+    custom = [key for key in job.given_keys() if key.startswith(_CUSTOM)]
+    remote = [key for key in custom if key.startswith(_REMOTE)]
+    if remote and program.grid_type(job) != "condor":
+        remote = []
+    return {key.removeprefix(_CUSTOM): key for key in custom if key not in remote} | {
+        key.removeprefix(_REMOTE): key for key in remote if key not in keys.REMOTE_UNIVERSE
+    }
+
+
 def custom_steps(job: Description) -> list[Step]:
-    """`+Name` and `MY.Name`. They win over what the standard steps make."""
-    return [partial(_custom, key) for key in job.given_keys() if key.startswith(CUSTOM)]
+    """They win over what the standard steps make."""
+    return [partial(_custom, key, attribute) for attribute, key in custom_keys(job).items()]
 
 
 def unused_keys(job: Description) -> list[FileError]:
     """A warning for each setting that is no key and that no macro used. Call it last."""
-    known = {*keys.HARMLESS, *keys.WITHOUT_EFFECT, *keys.REFUSED}
+    known = {*keys.HARMLESS, *keys.WITHOUT_EFFECT, *keys.REFUSED, *keys.REMOTE_UNIVERSE}
     suggestions = sorted(known | {spellings[0] for spellings in job.asked})
     known.update(job.macros.used, *job.asked)
     warnings: list[FileError] = []
     for key in job.macros.settings:
-        if key in known or key.startswith(CUSTOM) or keys.missing_feature(key):
+        if key in known or key.startswith(_CUSTOM) or keys.missing_feature(key):
             continue
         candidates = suggestions if len(warnings) < _MOST_SUGGESTIONS else []
         likely = difflib.get_close_matches(key[:100], candidates, n=1, cutoff=_LIKENESS)
