@@ -28,6 +28,11 @@ class Explanation:
     is_stale: bool
 
 
+def stale_feeds(snapshot: Snapshot) -> list[str]:
+    """When these change, every diagnosis is out of date."""
+    return [feed.name for feed in snapshot.failures]
+
+
 class _KeptSurvey:
     """A survey gets quicker with use, so a costly one is kept for longer."""
 
@@ -47,6 +52,8 @@ class _KeptSurvey:
             began = time.monotonic()
             life = max(_LEAST_SECONDS_KEPT, self._cost * _SECONDS_KEPT_PER_SECOND_OF_WORK)
             is_old = reading.snapshot is not self._source and began - self._made_at > life
+            if self._source and stale_feeds(self._source) != stale_feeds(reading.snapshot):
+                is_old = True
             if self._survey is None or is_old:
                 self._survey, self._source = Survey(self._snapshot_for(reading)), reading.snapshot
                 self._made_at, self._cost = began if reading.is_complete else float("-inf"), 0

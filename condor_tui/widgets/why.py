@@ -6,7 +6,7 @@ from collections.abc import Callable
 from textual.timer import Timer
 
 from condor_tui.background import Lane
-from condor_tui.views.analyst import Analyst, Explanation
+from condor_tui.views.analyst import Analyst, Explanation, stale_feeds
 from condor_tui.views.reading import Reading, Subject
 from condor_tui.views.styled import Line
 from condor_tui.widgets.paint import Prose, content
@@ -35,6 +35,8 @@ class Why(Prose):
     def follow(self, reading: Reading | None, subject: Subject | None) -> None:
         last, self._reading = self._reading, reading
         status = reading and subject and reading.status_of(subject)
+        if last and reading and stale_feeds(last.snapshot) != stale_feeds(reading.snapshot):
+            self.refresh_soon()
         if (subject, status) != (self._subject, self._status):
             self._subject, self._status, self._is_current = subject, status, False
             self._next_refresh_at = float("inf")

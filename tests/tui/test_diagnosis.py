@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from scheduler_core.classad import ClassAd, parse
-from scheduler_core.model import JobId, JobStatus, Slot
+from scheduler_core.model import Feed, JobId, JobStatus, Slot
 from tests.support.memory_pool import MemoryPool, job
 from tests.support.tui import running
 
@@ -169,3 +169,15 @@ async def test_a_machine_that_stopped_reporting_shows_as_silent():
     async with running("snapshots/dead-node") as terminal:
         await terminal.show_pane("Slots")
         await terminal.sees("node2.localhost ! silent", "node1.localhost ● 1 busy")
+
+
+async def test_why_follows_the_header_into_stale_data_and_out_of_it(monkeypatch):
+    # As after an answer that had to wait for a dead link.
+    monkeypatch.setattr("condor_tui.widgets.why._LEAST_SECONDS_BETWEEN_REFRESHES", 3600)
+    pool = MemoryPool([job(1, JobStatus=5, HoldReason="by hand", HoldReasonCode=1)])
+    async with running(pool) as terminal:
+        await terminal.sees("Held:", without=["stale"])
+        pool.feeds = (Feed(name="collector", read_at=0, problem="the link dropped"),)
+        await terminal.sees("(on stale data) Held:")
+        pool.feeds = None
+        await terminal.sees("Held:", without=["stale"])
