@@ -10,6 +10,7 @@ from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 
+from condor_tui.settings import state_folder
 from scheduler_core.pools import BadRequest, Pool, Unreachable
 from scheduler_core.pools.embedded import EmbeddedPool
 
@@ -18,8 +19,7 @@ _START_SECONDS = 120
 
 
 def default_state_dir() -> Path:
-    base = os.environ.get("XDG_STATE_HOME", "")
-    return (Path(base) if os.path.isabs(base) else Path.home() / ".local/state") / "condor-tui/pool"
+    return state_folder() / "pool"
 
 
 def has_pool(state_dir: Path) -> bool:
