@@ -54,8 +54,12 @@ class Clause:
 
 
 def job_clauses(survey: Survey, job: ClassAd) -> list[Clause]:
-    everything = survey.index.everything
-    return list(_split(Clause(REQUIREMENTS, Side.JOB, (), 0, everything), survey.when_empty, job))
+    """Each distinct clause once. condor_submit may add one that the job has already."""
+    root = Clause(REQUIREMENTS, Side.JOB, (), 0, survey.index.everything)
+    distinct: dict[Expr, Clause] = {}
+    for clause in _split(root, survey.when_empty, job):
+        distinct.setdefault(clause.expr, clause)
+    return list(distinct.values())
 
 
 def slot_clauses(survey: Survey) -> list[Clause]:

@@ -41,7 +41,9 @@ def upcoming(survey: Survey, job: Job) -> Cause | None:
         kind = "its next cron run is" if fields else "it is deferred, and starts"
         gist = f"{kind} at {units.moment(due, survey.now, with_zone=True)} (DeferralTime)"
         return Cause(rule="deferred", gist=gist, attributes=("DeferralTime", *fields))
-    if fields and (due is None or _is_past_window(survey, job, due)):
+    # With a reason from the embedded scheduler, the run of the last tick is still to come.
+    is_held_up = "WaitReason" in job.ad
+    if fields and not is_held_up and (due is None or _is_past_window(survey, job, due)):
         gist = "it is a cron job between two ticks, and its next DeferralTime is about to be set"
         return Cause(rule="deferred", gist=gist, attributes=("DeferralTime", *fields))
     return None

@@ -17,6 +17,7 @@ from scheduler_core.diagnosis.owner_state import owner_cause, stuck_children
 from scheduler_core.diagnosis.running import why_running
 from scheduler_core.diagnosis.slots import silent_cause, stranded
 from scheduler_core.diagnosis.survey import Survey
+from scheduler_core.diagnosis.unreachable import troubled_resources
 from scheduler_core.diagnosis.waste import waste_findings
 from scheduler_core.diagnosis.why import why_job, why_queue
 from scheduler_core.diagnosis.wording import listed, resources
@@ -27,7 +28,14 @@ from scheduler_core.model.units import counted
 _DELIBERATE_HOLDS = (1, 15, 16)
 _FIXES_TRIED = 40
 _SEVERITIES = (Severity.ERROR, Severity.WARNING, Severity.INFO)
-_HEALTH = (negotiation_findings, saturated_schedds, vanished_machines, black_holes, timer_findings)
+_HEALTH = (
+    negotiation_findings,
+    saturated_schedds,
+    vanished_machines,
+    black_holes,
+    timer_findings,
+    troubled_resources,
+)
 
 
 def doctor(survey: Survey) -> list[Finding]:

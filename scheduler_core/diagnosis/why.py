@@ -45,16 +45,30 @@ def _judge(survey: Survey, job: Job) -> tuple[Verdict, list[Cause]]:
     if status is JobStatus.IDLE:
         return why_idle(survey, job, with_fixes=True)
     if status is JobStatus.HELD:
-        return Verdict.HELD, [*why_held(survey, job), *_once_released(survey, job)]
+        return Verdict.HELD, [
+            *why_held(survey, job),
+            *_unstopped(job),
+            *_once_released(survey, job),
+        ]
     if status.is_on_a_slot:
         return why_running(survey, job, with_fixes=True)
     if status.is_finished:
-        return Verdict.DONE, [_ending(job)]
+        return Verdict.DONE, [*_unstopped(job), _ending(job)]
     return Verdict.UNKNOWN, [
         Cause(
             rule="no-status", gist="its ad has no JobStatus that we know", attributes=("JobStatus",)
         )
     ]
+
+
+def _unstopped(job: Job) -> Iterator[Cause]:
+    if problem := job.ad.string("LeaseProblem"):
+        yield Cause(
+            rule="unconfirmed",
+            gist=f"its last run is to be stopped, but may still be alive: {inline(problem)}",
+            detail="The job neither leaves the queue nor runs again until that is confirmed.",
+            attributes=("LeaseProblem",),
+        )
 
 
 def _once_released(survey: Survey, job: Job) -> Iterator[Cause]:

@@ -33,7 +33,10 @@ def schedule_faults(ad: ClassAd) -> Iterator[Finding]:
             f"HTCondor ignores {_KEY_OF.get(timing[0], 'deferral_time')} on a grid universe job, "
             "and starts the job at once."
         )
-        fix = Fix("Put the schedule on a local universe job that submits this one")
+        fix = Fix(
+            "Put the schedule on a local universe job that submits this one, or use condor-tui's "
+            "embedded scheduler, which keeps it"
+        )
         yield _finding("cron-on-grid", Severity.WARNING, timing[0], headline, fix)
     elif timing:
         yield from _field_faults(ad)
