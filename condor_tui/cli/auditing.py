@@ -46,16 +46,20 @@ def audit(run: Invocation) -> Exit:
 
 
 def _undo(run: Invocation, record: Record) -> Exit:
-    from condor_tui.views.audit import preview_undo
+    from condor_tui.views.audit import preview_planned_undo
+    from scheduler_core.pools.audit.undo import plan_undo
 
-    preview = preview_undo(named_pool(run), record)
+    pool = named_pool(run)
+    undo = plan_undo(pool, record)
+    preview = preview_planned_undo(pool, undo)
     for line in [preview.question, *preview.lines]:
         note(plain(line))
     for row in preview.sheet.rows[:_ROWS_IN_A_PREVIEW]:
         note("  " + "  ".join(plain(each.cell(row.item, 0)) for each in preview.sheet.columns))
     if more := len(preview.sheet.rows[_ROWS_IN_A_PREVIEW:]):
         note(f"  and {more:,} more")
-    if preview.act is None or not agreed(run, is_required=True):
+    if preview.act and not agreed(run, is_required=True):
         note("Nothing was done.")
         return Exit.FAILED
-    return report_results(run, preview.act(show_progress))
+    results = preview.act(show_progress) if preview.act else []
+    return report_results(run, [*results, *undo.skipped])

@@ -110,7 +110,11 @@ def _restored(undo: Undo, item: Item) -> str:
 
 
 def preview_undo(pool: Pool, record: Record) -> Preview:
-    undo = plan_undo(pool, record)
+    return preview_planned_undo(pool, plan_undo(pool, record))
+
+
+def preview_planned_undo(pool: Pool, undo: Undo) -> Preview:
+    record = undo.record
     what = audit_columns.CHANGE.text(record, 0)
     if record.action == Ability.POLICY and undo.items:
         preview = preview_policy(pool, old_policy_values(undo.items))

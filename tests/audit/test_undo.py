@@ -105,6 +105,17 @@ def test_the_command_undoes_a_hold_of_a_running_job_after_asking(condor, cli):
     assert cli(*undo, "--yes").status == 1
 
 
+def test_the_command_reports_what_it_leaves_alone(daemon, cli):
+    jobs = [str(daemon.submit(UNTIL_LET_GO, "requirements = false")) for _ in range(2)]
+    pool = ("--state", daemon.state)
+    cli(*pool, "hold", *jobs)
+    undo = (*pool, "audit", last().id, "--undo", "--yes", "--json")
+    cli(*pool, "release", jobs[1])
+    ran = cli(*undo)
+    assert (ran.status, ran.outcomes) == (1, {jobs[0]: "done", jobs[1]: "wrong-state"})
+    assert cli(*undo).outcomes == dict.fromkeys(jobs, "wrong-state")
+
+
 def test_a_factory_is_resumed_with_its_jobs(condor, cli):
     cluster = condor.submit(NEVER_RUNS + "max_materialize = 2", 9)
     wait_until(lambda: len(condor.queue()) == 2, "the first jobs")
