@@ -46,11 +46,7 @@ def exit_text(job: Job) -> str:
 
 
 def requested(job: Job, resource: str) -> str:
-    """Empty for a request that is an expression over what we have not fetched."""
     name = f"Request{resource}"
-    expr = job.ad.get(name)
-    if expr is None or (expr.literal is None and not job.is_whole):
-        return ""
     return _amount(name, job.ad.number(name))
 
 
@@ -144,7 +140,7 @@ LEASE_COLUMNS = (
     Column[Lease]("OWNER", lambda lease, _: lease.job.owner),
     Column[Lease]("SLOT", lambda lease, _: lease.slot),
     Column[Lease]("STATE", lambda lease, _: lease.state.value),
-    Column[Lease]("LEASE", lambda lease, _: _seconds(lease.duration), True),
+    Column[Lease]("LEASE", lambda lease, _: _seconds(lease.duration or None), True),
     Column[Lease]("HEARD", lambda lease, now: _since(lease.last_heard, now), True),
     Column[Lease]("LEFT", lambda lease, now: _seconds(lease.remaining(now)), True),
 )

@@ -1,5 +1,6 @@
 """The commands that change a pool."""
 
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -11,11 +12,13 @@ from condor_tui.cli.output import Exit, note, print_json, say
 from condor_tui.sources import EmbeddedSource
 from condor_tui.typed import parse_typed
 from scheduler_core.model import (
+    Ability,
     CancelDrain,
     Drain,
     Edit,
     Hold,
     JobAction,
+    JobId,
     Outcome,
     Release,
     Remove,
@@ -28,6 +31,7 @@ from scheduler_core.pools import BadRequest, Plan, Pool, carry_out, make_plan
 from scheduler_core.pools.pool import refusal
 
 _IDS_SHOWN = 20
+_JOB_NUMBER = re.compile(r"[1-9]\d*(\.\d*)?")
 
 
 def hold(run: Invocation) -> Exit:
@@ -73,6 +77,11 @@ def _act(run: Invocation, action: JobAction, verb: str) -> Exit:
     refs, constraint = run.refs, run.constraint
     if (refs is None) == (constraint is None):
         raise BadRequest("name the jobs, or give --constraint, but not both")
+    if constraint is not None and _JOB_NUMBER.fullmatch(constraint.text.strip()):
+        raise BadRequest(
+            f"as a constraint, a number such as {constraint} is true of every job; "
+            "to name a job, leave out --constraint, and for all jobs write true"
+        )
     pool = named_pool(run)
     plan = make_plan(pool, action, refs, constraint)
     if constraint is not None:
@@ -88,18 +97,21 @@ def _act(run: Invocation, action: JobAction, verb: str) -> Exit:
         dry = [Result(each, Outcome.UNCHANGED, f"dry run: would {verb} it") for each in targets]
         status = report_results(run, [*plan.skipped, *dry])
     elif action.ability not in pool.info.abilities:
-        reason = str(refusal(pool.info, action.ability))
-        note(f"condor-tui: {reason}")
-        report_results(
-            run, [*plan.skipped, *(Result(each, Outcome.DENIED, reason) for each in targets)]
-        )
+        report_results(run, [*plan.skipped, *_refused(pool, action.ability, targets)])
         status = Exit.FAILED
     elif targets and is_wider_than_named and not agreed(run, is_required=constraint is not None):
         note("Nothing was done.")
+        report_results(run, [])
         status = Exit.FAILED
     else:
         status = report_results(run, carry_out(pool, plan, show_progress))
     return Exit.UNREACHABLE if plan.is_partial else status
+
+
+def _refused(pool: Pool, ability: Ability, subjects: Iterable[JobId | str]) -> list[Result]:
+    reason = str(refusal(pool.info, ability))
+    note(f"condor-tui: {reason}")
+    return [Result(each, Outcome.DENIED, reason) for each in subjects]
 
 
 def _without_misfits(plan: Plan) -> Plan:
@@ -156,13 +168,17 @@ def drain(run: Invocation) -> Exit:
     if run.args.cancel and run.args.evict:
         raise BadRequest("--cancel and --evict do not go together")
     action = CancelDrain() if run.args.cancel else Drain(evict=run.args.evict)
-    return report_results(
-        run, named_pool(run).act_on_machines(action, run.args.machines), "machine"
-    )
+    pool, machines = named_pool(run), run.args.machines
+    if action.ability not in pool.info.abilities:
+        return report_results(run, _refused(pool, action.ability, machines), "machine")
+    return report_results(run, pool.act_on_machines(action, machines), "machine")
 
 
 def reschedule(run: Invocation) -> Exit:
-    return report_results(run, named_pool(run).reschedule(), "schedd")
+    pool = named_pool(run)
+    if Ability.RESCHEDULE not in pool.info.abilities:
+        return report_results(run, _refused(pool, Ability.RESCHEDULE, [pool.info.name]), "schedd")
+    return report_results(run, pool.reschedule(), "schedd")
 
 
 def submit(run: Invocation) -> Exit:

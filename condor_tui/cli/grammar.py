@@ -1,8 +1,10 @@
 """The commands and their options. Handlers are named, not imported, to keep start-up short."""
 
 import argparse
-from argparse import SUPPRESS, ArgumentParser, Namespace
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Sequence
+from contextlib import suppress
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +25,8 @@ _SOURCE_DEFAULTS = dict.fromkeys((*SOURCE_TEXTS, "profile")) | dict.fromkeys(
 )
 _SINGLE_DASH_OPTIONS = ("-h", "-y", "-constraint", "-long", "-json")
 _NOT_AN_OPTION = "\0"
+#: The options that decide which pool and which jobs a command reaches.
+_SELECTORS = {f"--{name.replace('_', '-')}" for name in (*SOURCE_TEXTS, "profile", "constraint")}
 
 
 class _Version(argparse.Action):
@@ -53,15 +57,17 @@ def _add_source_options(parser: ArgumentParser) -> None:
 
 
 def _at_least_zero(text: str) -> float:
-    if not float(text) >= 0:
-        raise ValueError(text)
-    return float(text)
+    with suppress(ValueError):
+        if float(text) >= 0:
+            return float(text)
+    raise ArgumentTypeError(f"expected a number from 0 up, but found {_unshielded(text)!r}")
 
 
 def _positive(text: str) -> int:
-    if int(text) < 1:
-        raise ValueError(text)
-    return int(text)
+    with suppress(ValueError):
+        if int(text) >= 1:
+            return int(text)
+    raise ArgumentTypeError(f"expected a whole number from 1 up, but found {_unshielded(text)!r}")
 
 
 class _Commands:
@@ -232,9 +238,28 @@ def parse_arguments(words: Sequence[str]) -> Namespace:
         parser.error(f"unrecognized arguments: {' '.join(map(_unshielded, extra))}")
     if extra:
         setattr(args, open_list, [*getattr(args, open_list), *extra])
+    _check_selectors(parser, words)
     for name, value in vars(args).items():
         setattr(args, name, _unshielded(value))
     return args
+
+
+def _check_selectors(parser: ArgumentParser, words: Sequence[str]) -> None:
+    """A value that is dropped, or left empty by an unset variable, would widen an action."""
+    given: dict[str, str] = {}
+    for word, following in zip_longest(words, words[1:]):
+        if word == "--":
+            return
+        name, equals, attached = word.partition("=")
+        option = "--constraint" if name == "-constraint" else name
+        if option not in _SELECTORS:
+            continue
+        value = attached if equals else following
+        if not value:
+            parser.error(f"{option} is empty")
+        if given.setdefault(option, value) != value:
+            hint = "; join the two with && or ||" if option == "--constraint" else ""
+            parser.error(f"{option} is given twice{hint}")
 
 
 def _shielded(word: str) -> str:

@@ -37,7 +37,7 @@ def queue(run: Invocation) -> Exit:
     else:
         print_table(columns.QUEUE_COLUMNS, jobs, listing.time)
         say()
-        say(_totals(listing))
+        say(_totals(listing) + _caveat(listing))
     return report(listing)
 
 
@@ -45,8 +45,17 @@ def _totals(listing: Listing) -> str:
     statuses = Counter(job.status for job in listing.jobs)
     parts = [f"{count:,} {status.label}" for status, count in sorted(statuses.items())]
     total = counted(len(listing.jobs), "job") + (": " + ", ".join(parts) if parts else "")
-    unmade = sum(factory.unmade for factory in listing.factories)
-    return f"{total}; {unmade:,} more not yet made" if unmade else total
+    if unmade := sum(factory.unmade for factory in listing.factories):
+        total += f"; {unmade:,} more not yet made"
+    if paused := [str(each.id) for each in listing.factories if each.is_paused and each.unmade]:
+        total += f" (paused: {' '.join(paused)})"
+    return total
+
+
+def _caveat(listing: Listing) -> str:
+    """Without it, a schedd that is down would pass for one with no jobs."""
+    silent = ", ".join(dict.fromkeys(feed.name for feed in listing.failures))
+    return f"; no answer from {silent}" if silent else ""
 
 
 def history(run: Invocation) -> Exit:
@@ -96,7 +105,7 @@ def held(run: Invocation) -> Exit:
         say(f"{cause.title} (code {cause.codes}): {counted(len(jobs), 'job')}")
         print_table(columns.HOLD_COLUMNS, jobs, listing.time)
         say()
-    say(f"{counted(len(listing.jobs), 'job')} held")
+    say(f"{counted(len(listing.jobs), 'job')} held{_caveat(listing)}")
     return report(listing)
 
 

@@ -84,7 +84,7 @@ def queue_columns(now: float, stale: Collection[str]) -> list[Column]:
     statuses: Cells = {
         Job: lambda job, _: status_cell(job.status),
         Batch: lambda batch, _: status_counts(batch.counts),
-        Factory: lambda *_: [("+ factory", "muted")],
+        Factory: lambda factory, _: [("+ paused" if factory.is_paused else "+ factory", "muted")],
     }
     names: Cells = {Job: _name, Batch: lambda batch, _: columns.batch_name(batch.first)}
     commands: Cells = {
@@ -152,6 +152,7 @@ class QueueSheets:
         checkpoint()
         # A filter shows jobs, and what a factory has yet to make cannot be tested.
         factories = [] if view.filter else [each for each in snapshot.factories if each.unmade]
+        roots: Sequence[Row[Any]]
         roots = _with_dags(rows) if view.is_grouped or view.order.title == "ID" else rows
         roots = _batched(roots, factories) if view.is_grouped else [*roots, *map(_row, factories)]
         checkpoint()

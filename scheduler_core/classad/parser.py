@@ -190,17 +190,24 @@ def _check_nesting(root: Node, text: str) -> None:
 
 def _explain(error: UnexpectedInput, text: str) -> ClassAdSyntaxError:
     token = getattr(error, "token", None)
-    expected = _describe(error.interactive_parser.accepts())  # type: ignore[no-untyped-call]
     if token is not None and token.type == "$END":
-        problem = f"expected {expected}, but the expression ends"
+        problem = f"expected {_expected_after(text)}, but the expression ends"
         return ClassAdSyntaxError(problem, text, len(text.rstrip()))
     position = error.pos_in_stream or 0
+    expected = _expected_after(text[:position])
     word = _WORD.match(text, position)
     found = word[0][:30] if word else ""
     if found in ('"', "'"):
         return ClassAdSyntaxError(f"expected a closing {found} for this quote", text, position)
     hint = "; write == to compare" if found == "=" else ""
     return ClassAdSyntaxError(f"expected {expected}, but found '{found}'{hint}", text, position)
+
+
+def _expected_after(beginning: str) -> str:
+    """Parsed afresh: by the time that it fails, the parser has already given up some choices."""
+    parser = _lark().parse_interactive(beginning)
+    parser.exhaust_lexer()
+    return _describe(parser.accepts())  # type: ignore[no-untyped-call]
 
 
 def _describe(terminals: Iterable[str]) -> str:

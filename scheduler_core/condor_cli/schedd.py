@@ -110,6 +110,9 @@ class Schedd:
         self, numbers: Iterable[Number] | None, constraint: Expr | None, limit: int
     ) -> list[ClassAd]:
         """Newest first. Very many `numbers` take several passes, each with its own order."""
+        if self.target():
+            # condor_q gives up on a hung schedd, where condor_history would wait without end.
+            self.totals()
         words = ("condor_history", *self.target(), "-limit", str(limit))
         choices = _choices(numbers, constraint)
         return [ad for choice in choices for ad in self.tools.ads(*words, *choice, seconds=LONG)]

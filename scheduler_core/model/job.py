@@ -52,6 +52,11 @@ class JobRef(NamedTuple):
             and self.schedd in ("", job.schedd)
         )
 
+    @property
+    def factory(self) -> JobId:
+        """The id that its cluster's factory has, if there is one."""
+        return JobId(self.cluster, _FACTORY_PROC, self.schedd)
+
     def __str__(self) -> str:
         proc = _FACTORY_PROC if self.proc is None else self.proc
         return str(JobId(self.cluster, proc, self.schedd))
@@ -97,8 +102,8 @@ class Universe(IntEnum):
 class Job:
     id: JobId
     ad: ClassAd
-    #: False if `ad` holds only LISTING_ATTRIBUTES. Such an ad must not be matched or debugged,
-    #: because what was not fetched would read as undefined: ask the pool for the whole one.
+    #: False if `ad` holds only LISTING_ATTRIBUTES, and what they refer to. Such an ad must not be
+    #: matched or debugged, as what was not fetched would read as undefined: ask for the whole one.
     is_whole: bool = True
 
     @classmethod
@@ -157,6 +162,17 @@ class Factory:
     def unmade(self) -> int:
         made = self.ad.integer("JobMaterializeNextProcId")
         return max(0, self.ad.integer("TotalSubmitProcs") - made)
+
+    @property
+    def is_paused(self) -> bool:
+        """Holding a whole cluster pauses its factory, and releasing its jobs does not undo that."""
+        return self.ad.flag("JobMaterializePaused")
+
+    def has_yet_to_make(self, ref: JobRef) -> bool:
+        made = self.ad.integer("JobMaterializeNextProcId")
+        is_here = not self.id.schedd or ref.schedd in ("", self.id.schedd)
+        procs = range(made, made + self.unmade)
+        return is_here and ref.cluster == self.id.cluster and (ref.proc or 0) in procs
 
 
 #: What every job in a snapshot has, if it has it at all: enough for tables, plans and previews.

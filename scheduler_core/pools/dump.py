@@ -24,6 +24,7 @@ _PARTS = (
     "jobs", "slots", "factories", "users", "schedds", "negotiators", "absent", "history",
     "settings",
 )  # fmt: skip
+_SLOT_TYPES = ("", "machine", "slot")
 # Whoever holds a claim id or a transfer key can use the slot, and environments often hold tokens.
 _SECRET = re.compile(
     r".*claimid(s|list)?|capability|transferkey|(orig_?)?env(ironment)?(v?[12])?", re.IGNORECASE
@@ -143,7 +144,20 @@ def _identified(ads: list[ClassAd], part: str, path: Path, warnings: list[str]) 
         if not kept:
             raise BadRequest(f"{problem}, so these are not {part}")
         warnings.append(f"{problem}, and are left out; is the file cut short?")
-    return kept
+    return _slots_among(kept, path, warnings) if part == "slots" else kept
+
+
+def _slots_among(ads: list[ClassAd], path: Path, warnings: list[str]) -> list[ClassAd]:
+    """`condor_status -any` also lists daemons and submitters, and they have names too."""
+    slots = [ad for ad in ads if ad.string("MyType").lower() in _SLOT_TYPES]
+    if len(slots) < len(ads):
+        problem = (
+            f"{path}: by their MyType, {len(ads) - len(slots)} of {len(ads)} ads are not slots"
+        )
+        if not slots:
+            raise BadRequest(problem)
+        warnings.append(f"{problem}, and are left out")
+    return slots
 
 
 def _time_of(jobs: list[ClassAd], slots: list[ClassAd]) -> int:

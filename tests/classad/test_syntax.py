@@ -65,7 +65,9 @@ def test_an_error_shows_the_line_a_caret_and_what_was_expected():
     ("text", "column", "words"),
     [
         ("", 1, "expected a value or an attribute name, but the expression ends"),
-        ("(a + 1", 7, "expected ')', but the expression ends"),
+        ("(a + 1", 7, "expected an operator or ')', but the expression ends"),
+        ("a) || (b", 2, "expected an operator or the end, but found ')'"),
+        ("{a)", 3, "expected an operator or '}' or ',', but found ')'"),
         ('Owner = "x"', 7, "write == to compare"),
         ('Owner == "x', 10, 'expected a closing "'),
         ("Memory > 10K", 12, "expected an operator"),

@@ -149,3 +149,11 @@ def test_commands_load_no_heavy_library():
     )
     command = [sys.executable, "-c", check, *MIXED, "queue", "--json"]
     assert len(read_ads(subprocess.check_output(command, text=True)).ads) == 14
+
+
+def test_daemons_among_the_slots_are_left_out(cli, tmp_path):
+    schedd = 'MyType = "Scheduler"\nName = "ap"\n\n'
+    ran = cli(*dump(tmp_path, "", f'{schedd}MyType = "Machine"\nName = "s@n"\n'), "slots", "--json")
+    assert [ad["Name"] for ad in ran.json] == ["s@n"]
+    assert "1 of 2 ads are not slots" in ran.err
+    assert cli(*dump(tmp_path, "", schedd), "slots").status == 2

@@ -62,6 +62,12 @@ def test_a_hung_schedd_keeps_its_last_data_while_the_other_goes_on(two, connect)
     wait_until(lambda: not pool.snapshot().failures, "recovery")
 
 
+def test_history_does_not_wait_for_a_hung_schedd(two, connect):
+    pool = connect(two)
+    with two.frozen("schedd", "second"):
+        assert failed(pool.history()) == [SECOND]
+
+
 def test_an_action_that_times_out_is_unknown(two, connect):
     pool, schedd = connect(two, schedd=SECOND), two.daemon("schedd", "second")
     pool.runner.before = lambda argv: argv[0] == "condor_hold" and (schedd.suspend() or 1)

@@ -1,6 +1,6 @@
 import time
 
-from scheduler_core.classad import ClassAd
+from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.model import Factory, Feed, Hold, JobId
 from tests.support.memory_pool import MemoryPool, job
 from tests.support.tui import running
@@ -51,6 +51,18 @@ async def test_a_factorys_unmade_jobs_are_counted():
     ad = ClassAd({"ClusterId": 7, "TotalSubmitProcs": 1000, "JobMaterializeNextProcId": 2})
     async with running(MemoryPool([job(7, 0), job(7, 1)], factories=[Factory.of(ad)])) as terminal:
         await terminal.sees("2 jobs + 998 unmade", "998 jobs unmade")
+
+
+async def test_a_paused_factory_says_so():
+    ad = ClassAd({"ClusterId": 7, "TotalSubmitProcs": 5, "JobMaterializePaused": 1})
+    async with running(MemoryPool([job(1)], factories=[Factory.of(ad)])) as terminal:
+        await terminal.sees("+ paused", "5 jobs unmade")
+
+
+async def test_a_request_that_is_an_expression_shows_its_value():
+    jobs = [job(1, ImageSize=3072 * 1024, RequestMemory=Expr("ImageSize / 1024"))]
+    async with running(MemoryPool(jobs)) as terminal:
+        await terminal.sees("3 GB")
 
 
 async def test_sorting_is_by_value_and_can_be_inverted():
