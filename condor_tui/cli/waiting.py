@@ -21,21 +21,25 @@ def wait(run: Invocation) -> Exit:
         raise BadRequest("a dump never changes, so there is nothing to wait for")
     started = time.monotonic()
     last_seen: dict[JobId, JobStatus] = {}
+    promised: set[JobId] = set()
     while True:
         asked = time.monotonic()
         # Factories are read first, so that a job which is made meanwhile is not missed.
-        left = _count_unmade(pool, _unfound(refs, last_seen))
+        unmade = _unmade(pool, _unfound(refs, last_seen))
         listing = pool.jobs(refs or None, whole=False)
         if listing.failures:
             return report(listing)
         last_seen.update((job.id, job.status) for job in listing.jobs)
-        schedds = _schedds_of(refs, last_seen)
-        left += sum(not job.status.is_finished for job in listing.jobs)
+        promised.update(unmade)
+        schedds = _schedds_of(refs, [*last_seen, *promised])
+        left = len(unmade) + sum(not job.status.is_finished for job in listing.jobs)
         left += sum(factory.unmade for factory in listing.factories)
         if not left:
             # Another schedd's history may hold an old job of the same number.
             placed = [ref._replace(schedd=schedds.get(ref) or ref.schedd) for ref in refs]
-            return _how_they_ended(pool, placed, last_seen)
+            # A job that was never made went with its factory.
+            unseen = dict.fromkeys(promised, JobStatus.REMOVED)
+            return _how_they_ended(pool, placed, unseen | last_seen)
         now = time.monotonic()
         if timeout is not None and now - started >= timeout:
             note(f"Timed out with {counted(left, 'job')} unfinished.")
@@ -67,11 +71,16 @@ def _unfound(refs: list[JobRef], jobs: Iterable[JobId]) -> list[JobRef]:
     return [ref for ref in refs if ref not in found]
 
 
-def _count_unmade(pool: Pool, refs: list[JobRef]) -> int:
-    """How many of these jobs a factory has yet to make."""
+def _unmade(pool: Pool, refs: list[JobRef]) -> list[JobId]:
+    """Those of these jobs that a factory has yet to make."""
     makers = {ref.factory for ref in refs if ref.proc is not None}
     factories = pool.jobs(makers, whole=False).factories if makers else ()
-    return sum(factory.has_yet_to_make(ref) for factory in factories for ref in refs)
+    return [
+        factory.id._replace(proc=ref.proc)
+        for factory in factories
+        for ref in refs
+        if ref.proc is not None and factory.has_yet_to_make(ref)
+    ]
 
 
 def _how_they_ended(pool: Pool, refs: list[JobRef], last_seen: dict[JobId, JobStatus]) -> Exit:

@@ -58,6 +58,12 @@ def test_it_waits_for_a_job_that_its_factory_has_yet_to_make(cli, unfolding, end
     assert not pool.stages
 
 
+def test_an_unmade_job_is_removed_with_its_factory(cli, unfolding):
+    unfolding(([job(1, 0)], [factory(1)]), ([], []))
+    ran = cli("--condor", "wait", "1.5")
+    assert (ran.status, ran.err) == (1, "1 job removed: 1.5\n")
+
+
 def test_a_job_past_the_factorys_last_is_not_waited_for(cli, unfolding):
     unfolding(([job(1, 0)], [factory(1)]))
     ran = cli("--condor", "wait", "1.9")
