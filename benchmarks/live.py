@@ -1,0 +1,156 @@
+"""A live schedd with a long queue: the first rows on screen, and a refresh."""
+
+import os
+import pty
+import re
+import select
+import subprocess
+import tempfile
+import termios
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import partial
+from statistics import median
+from typing import NamedTuple
+from unittest.mock import patch
+
+from benchmarks.harness import CONDOR_TUI, Row, agree, measure
+from scheduler_core.condor_cli.runner import LocalRunner
+from scheduler_core.condor_cli.schedd import Schedd
+from scheduler_core.condor_cli.tools import Tools
+from scheduler_core.pools.condor.mirror import Mirror
+from scheduler_core.pools.condor.poller import Deadline
+from tests.support.real_condor import NEVER_RUNS, RealCondor, running_pool
+from tests.support.waiting import wait_until
+
+JOBS = 100_000
+CLUSTERS = 50
+ROUNDS = 3
+#: Between refreshes, so many jobs are submitted, so many held and so many removed.
+CHANGED = 5
+PEER = ["condor_q", "-allusers", "-nobatch"]
+# The schedd does nothing but answer, so its CPU time is that of the queries.
+QUIET_POOL = """
+DAEMON_LIST = MASTER COLLECTOR SCHEDD
+SCHEDD_INTERVAL = 3600
+PERIODIC_EXPR_INTERVAL = 3600
+MAX_JOBS_PER_OWNER = 1000000
+"""
+
+_OWNERS = ("alice", "bob")
+_PEER_ROW = re.compile(r"^ *(\d+\.\d+) +(\w+) +\S+ +\S+ +\S+ +(\S) ", re.MULTILINE)
+_LETTERS = "?IRXCH>S"
+_FIRST_ROW = re.compile(rb"alice|bob")
+_PATIENCE_SECONDS = 120
+# A refresh reads again what changed just before the last one.
+_SETTLING_SECONDS = 4
+
+
+class Cost(NamedTuple):
+    seconds: float
+    schedd_seconds: float
+
+
+def rows(scale: float) -> Iterator[Row]:
+    per_cluster = max(ROUNDS * CHANGED, round(JOBS * scale / CLUSTERS))
+    with running_pool(QUIET_POOL) as pool, patch.dict(os.environ, pool.env):
+        for index in range(CLUSTERS):
+            pool.submit(NEVER_RUNS, per_cluster, user=_OWNERS[index % 2])
+        size = f"{per_cluster * CLUSTERS:,} jobs"
+        yield _first_rows(size)
+        yield from _refreshes(pool, size)
+
+
+def _first_rows(size: str) -> Row:
+    with tempfile.TemporaryDirectory() as home:
+        env = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith(("XDG_", "PYTHONDONTWRITEBYTECODE"))
+        }
+        env |= {"HOME": home, "TERM": "xterm-256color", "PYTHONPYCACHEPREFIX": home}
+        _seconds_to_first_rows(env)  # This compiles the modules, as installing does.
+        pairs = [(_seconds_to_first_rows(env), measure(PEER).seconds) for _ in range(ROUNDS)]
+    ours, peer = map(median, zip(*pairs, strict=True))
+    return Row(f"First rows on screen, live schedd with {size}", "s", ours, peer, 2)
+
+
+def _seconds_to_first_rows(env: dict[str, str]) -> float:
+    screen, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (40, 140))
+    started, drawn = time.monotonic(), b""
+    app = subprocess.Popen(
+        [*CONDOR_TUI, "--condor"], stdin=terminal, stdout=terminal, stderr=terminal, env=env
+    )
+    try:
+        while not _FIRST_ROW.search(drawn):
+            if app.poll() is not None or time.monotonic() - started > _PATIENCE_SECONDS:
+                raise SystemExit(f"the TUI showed no job; it ended with {drawn[-500:]!r}")
+            drawn += _output(screen)
+        return time.monotonic() - started
+    finally:
+        app.terminate()
+        while app.poll() is None:
+            _output(screen)
+        os.close(screen)
+        os.close(terminal)
+
+
+def _output(screen: int) -> bytes:
+    return os.read(screen, 1 << 16) if select.select([screen], [], [], 0.1)[0] else b""
+
+
+def _refreshes(pool: RealCondor, size: str) -> Iterator[Row]:
+    ours, peers = list[Cost](), list[Cost]()
+    now, listings = 0, list[str]()
+    with closing(LocalRunner()) as runner:
+        # On this clock a refresh is always due, and the slower full listing never.
+        mirror = Mirror(Schedd(Tools(runner), "localhost", None), "", lambda: now)
+        time.sleep(_SETTLING_SECONDS)
+        _refresh(mirror)
+        for index in range(ROUNDS):
+            _change_a_little(pool, index)
+            now += _SETTLING_SECONDS
+            ours.append(_cost(pool, partial(_refresh, mirror)))
+            peers.append(_cost(pool, lambda: listings.append(measure(PEER).output)))
+            listed = {(str(job.id), job.owner, _LETTERS[job.status]) for job in mirror.jobs}
+            theirs = set(_PEER_ROW.findall(listings.pop()))
+            agree("the jobs that only one side lists", listed - theirs, theirs - listed)
+    work = f"A refresh of {size} after {3 * CHANGED} changes"
+    for what, own, peer in zip(
+        ("time", "the schedd's CPU"), zip(*ours, strict=True), zip(*peers, strict=True), strict=True
+    ):
+        yield Row(f"{work}: {what}", "s", median(own), median(peer), 5)
+
+
+def _refresh(mirror: Mirror) -> None:
+    Deadline(None).wait_for(mirror.poller.poll())
+    if mirror.poller.problem or not mirror.jobs:
+        raise SystemExit(f"the schedd was not read: {mirror.poller.problem}")
+
+
+def _change_a_little(pool: RealCondor, index: int) -> None:
+    procs = range(index * CHANGED, (index + 1) * CHANGED)
+    leaving = [f"{CLUSTERS // 2}.{proc}" for proc in procs]
+    pool.submit(NEVER_RUNS, CHANGED)
+    pool.run("condor_hold", *(f"1.{proc}" for proc in procs))
+    pool.run("condor_rm", *leaving)
+    wait_until(lambda: not pool.run("condor_q", *leaving, "-af", "ProcId"), "the jobs to leave")
+    time.sleep(_SETTLING_SECONDS)
+
+
+def _cost(pool: RealCondor, work: Callable[[], None]) -> Cost:
+    before, started = _schedd_seconds(pool), time.monotonic()
+    work()
+    return Cost(time.monotonic() - started, _schedd_seconds(pool) - before)
+
+
+def _schedd_seconds(pool: RealCondor) -> float:
+    """With that of the children that it forks to answer queries, which counts once they end."""
+    schedd = pool.daemon("schedd")
+    wait_until(
+        lambda: not schedd.children(),
+        "the schedd's queries to end",
+    )
+    return float(sum(schedd.cpu_times()[:4]))
