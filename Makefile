@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint screenshots
+.PHONY: run test lint bench screenshots
 
 run: .venv/run.ready
 	@$(BIN)/condor-tui --demo
@@ -14,6 +14,9 @@ lint: .venv/lint.ready
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: .venv/test.ready
+	$(BIN)/python -m benchmarks $(BENCH_ARGS)
 
 screenshots: .venv/test.ready
 	$(BIN)/python tools/screenshots

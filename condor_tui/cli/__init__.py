@@ -1,5 +1,6 @@
 """The `condor-tui` program: a command, the daemon, or the TUI."""
 
+import gc
 import io
 import os
 import sys
@@ -14,11 +15,15 @@ from condor_tui.sources import CondorSource, EmbeddedSource, SshSource
 from scheduler_core.classad import AdFormatError, BudgetExceeded, ClassAdSyntaxError
 from scheduler_core.pools import BadRequest, PoolError, Unreachable
 
+# A big pool is a million lasting objects, which the default of 700 would scan again and again.
+_OBJECTS_PER_COLLECTION = 50_000
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Ads are bytes, and pass through unchanged whatever the locale.
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     args = parse_arguments(sys.argv[1:] if argv is None else argv)
     try:
         with ExitStack() as cleanup:

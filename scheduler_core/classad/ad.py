@@ -218,6 +218,12 @@ class ClassAd(Mapping[str, Expr]):
         return to_text(self)
 
 
+def texts_across(ads: Iterable[ClassAd], key: str) -> list[str | None]:
+    """The text under one lower-case name in each ad, without making an Expr of any."""
+    found = [ad._own[key] if key in ad._own else ad._shared.get(key) for ad in ads]
+    return [None if each is None else each.text for each in found]
+
+
 def _folded(ad: ClassAd) -> dict[str, str]:
     return {attribute.key: attribute.text for attribute in ad._attributes()}
 

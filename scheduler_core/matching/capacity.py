@@ -1,16 +1,24 @@
 """What a partitionable slot would offer with nothing running on it."""
 
 import re
+from functools import lru_cache
 
 from scheduler_core.classad import ClassAd, Expr, Storable
 
 _STANDARD_RESOURCES = "Cpus Memory Disk GPUs"
 
 
-def resources_of(slot: ClassAd) -> list[str]:
+def resources_of(slot: ClassAd) -> tuple[str, ...]:
     """The names of the resources that a slot hands out."""
-    names = re.split(r"[\s,]+", f"{_STANDARD_RESOURCES} {slot.string('MachineResources')}")
-    return list({name.lower(): name for name in names if name.lower() not in ("", "swap")}.values())
+    return _resource_names(slot.string("MachineResources"))
+
+
+@lru_cache(maxsize=256)
+def _resource_names(listed: str) -> tuple[str, ...]:
+    names = re.split(r"[\s,]+", f"{_STANDARD_RESOURCES} {listed}")
+    return tuple(
+        {name.lower(): name for name in names if name.lower() not in ("", "swap")}.values()
+    )
 
 
 def emptied(slot: ClassAd) -> ClassAd:

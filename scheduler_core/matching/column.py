@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from itertools import accumulate
 
-from scheduler_core.classad import ClassAd, Expr
+from scheduler_core.classad import Expr
 from scheduler_core.classad.values import fold
 from scheduler_core.matching.bits import Verdicts
 
@@ -22,16 +22,26 @@ def _is_exact_number(value: object) -> bool:
 
 
 class Column:
-    def __init__(self, slots: Sequence[ClassAd], key: str) -> None:
-        self._exprs = [slot.lookup(key) for slot in slots]
-        #: The slots by their expression, with None for absent. Text keeps type and letter case.
-        self.groups: dict[Expr | None, int] = {}
-        for index, expr in enumerate(self._exprs):
-            self.groups[expr] = self.groups.get(expr, 0) | 1 << index
+    def __init__(self, texts: Sequence[str | None]) -> None:
+        """From each slot's text for the attribute, with None for absent."""
+        self._texts = texts
+        self._by_text = dict.fromkeys(texts, 0)
+        if len(self._by_text) == 1:
+            self._by_text[texts[0]] = (1 << len(texts)) - 1
+        else:
+            for index, text in enumerate(texts):
+                self._by_text[text] |= 1 << index
+
+    @cached_property
+    def groups(self) -> dict[Expr | None, int]:
+        """The slots by their expression. Its text keeps type and letter case."""
+        return {
+            None if text is None else Expr(text): slots for text, slots in self._by_text.items()
+        }
 
     def like(self, index: int) -> int:
         """The slots that say the same as slot `index`."""
-        return self.groups[self._exprs[index]]
+        return self._by_text[self._texts[index]]
 
     def compare(self, sign: str, value: object) -> Verdicts:
         """`attribute sign value`, for those slots that can be judged without evaluating."""

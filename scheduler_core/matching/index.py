@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from scheduler_core.classad import BudgetExceeded, ClassAd, Context, Expr, Value, evaluate, tree
+from scheduler_core.classad.ad import texts_across
 from scheduler_core.classad.values import fold
 from scheduler_core.matching.bits import Verdicts, conjunction, disjunction, first
 from scheduler_core.matching.column import MIRRORED, Column
@@ -123,7 +124,7 @@ class SlotIndex:
     def column(self, name: str) -> Column:
         key = fold(name)
         if key not in self._columns:
-            self._columns[key] = Column(self.slots, key)
+            self._columns[key] = Column(texts_across(self.slots, key))
         return self._columns[key]
 
     def defining(self, name: str) -> int:

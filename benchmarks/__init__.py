@@ -1,0 +1,1 @@
+"""Speed, as ratios to real HTCondor in the same run."""
