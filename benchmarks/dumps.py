@@ -15,7 +15,6 @@ _MAKE_POOL = Path(__file__).parents[1] / "tools" / "make-pool"
 _NO_POOL = {"CONDOR_CONFIG": "/dev/null"}
 # A job's id, the members of its autocluster, the slots that it accepts, and those that refuse it.
 _SUMMARY_LINE = re.compile(r"^(\d+)\.\d+ +\d+/\d+ +(\d+) +(\d+) ", re.MULTILINE)
-_MATCHING_LINE = re.compile(r"^ *(\d+) (?:match and|match but|are able to run)", re.MULTILINE)
 
 
 def rows(scale: float) -> Iterator[Row]:
@@ -44,6 +43,8 @@ def rows(scale: float) -> Iterator[Row]:
             measure([*why, "1.0"]),
             measure([*condor_q, "-better-analyze", "1.0"], _NO_POOL),
         )
-        matching = sum(map(int, _MATCHING_LINE.findall(peer.output)))
-        agree("the slots that match 1.0", len(json.loads(ours.output)["matching_slots"]), matching)
+        # Its report on one job counts slots otherwise, so ours is held against its summary.
+        agree(
+            "the slots that match 1.0", len(json.loads(ours.output)["matching_slots"]), counts["1"]
+        )
         yield Row("`why` for one job", "s", ours.seconds, peer.seconds, 2)

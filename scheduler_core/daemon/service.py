@@ -28,6 +28,7 @@ from scheduler_core.daemon.state_folder import StartError, StateFolder
 from scheduler_core.daemon.store import Store, StoreError
 from scheduler_core.files.pool_config import PoolConfig, ProbeConfig
 from scheduler_core.files.pool_config_file import PoolConfigError
+from scheduler_core.model.units import counted
 from scheduler_core.policy.ec2_access import EC2
 from scheduler_core.policy.hand_off import HAND_OFF
 from scheduler_core.scheduler import commands
@@ -134,20 +135,22 @@ class Service:
         """Killed jobs stay in the queue, and run again after the next start."""
         if kill_jobs:
             await self._kill_runs()
+        # Even with a kill unconfirmed: running on would start the killed jobs again.
+        unconfirmed = len(self.engine.scheduler.runs()) if kill_jobs else 0
         self._stop_wanted.set()
         await self.has_stopped.wait()
+        if unconfirmed:
+            runs = counted(unconfirmed, "run")
+            raise Denied(f"the daemon has stopped, but could not confirm the end of {runs}")
 
     async def _kill_runs(self) -> None:
         self.engine.is_ticking = False
         for run in self.engine.scheduler.runs():
             self._backends[run.backend].kill(run)
-        try:
+        with suppress(TimeoutError):
             async with asyncio.timeout(_KILL_JOBS_SECONDS):
                 while self.engine.scheduler.runs():
                     await asyncio.sleep(0.02)
-        except TimeoutError:
-            self.engine.is_ticking = True
-            raise Denied("some jobs are not confirmed dead, so the daemon runs on") from None
 
     async def apply(self, config: PoolConfig) -> None:
         """Raises PoolConfigError, and the running policy then stays."""

@@ -59,3 +59,13 @@ async def test_the_sample_shows_its_instance_in_the_slots_pane(cloud):
             await terminal.sees("every-minute")
             await terminal.show_pane("Slots")
             await terminal.until(lambda: row.search(terminal.text), "a running instance")
+
+
+def test_stop_with_a_kill_unconfirmed_stops_and_says_so(cloud, start_daemon, cli):
+    daemon = start_daemon(CONFIG)
+    job = submit(daemon, cloud)
+    daemon.until(job, JobStatus.RUNNING)
+    cloud.go_down()
+    ran = cli("--state", daemon.state, "stop", "--kill-jobs")
+    assert (ran.status, "could not confirm the end of 1 run" in ran.err) == (1, True)
+    assert cli("--state", daemon.state, "queue").status == 3
