@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from enum import StrEnum
 from functools import lru_cache
-from itertools import groupby
+from itertools import filterfalse, groupby
 from typing import Any, TypeAlias, TypeVar
 
 from scheduler_core.classad import ClassAd, Expr
@@ -78,12 +78,21 @@ def write_clusters(ads: Iterable[ClassAd]) -> list[Message]:
 
 
 def _write_cluster(ads: Sequence[ClassAd]) -> Message:
-    common = write_ad(ads[0])
+    """ProcId is left out, since the daemon numbers the jobs in their order."""
+    first = ads[0]
+    keys = tuple(key for key in first.lower_names() if key != "procid")
+    texts = first.lookup_all(keys)
     for ad in ads:
-        if not common.items() <= (text := write_ad(ad)).items():
-            common = {name: value for name, value in common.items() if text.get(name) == value}
-    jobs = [{name: expr.text for name, expr in ad.pairs() if name not in common} for ad in ads]
-    return {"common": common, "jobs": jobs}
+        if (theirs := ad.lookup_all(keys)) != texts:
+            keys = tuple(key for key, a, b in zip(keys, texts, theirs, strict=True) if a == b)
+            texts = first.lookup_all(keys)
+    is_written = {*keys, "procid"}.__contains__
+    jobs = [_write_some(ad, filterfalse(is_written, ad.lower_names())) for ad in ads]
+    return {"common": _write_some(first, keys), "jobs": jobs}
+
+
+def _write_some(ad: ClassAd, keys: Iterable[str]) -> AdText:
+    return {ad.spelling(key): ad[key].text for key in keys}
 
 
 def write_refs(refs: Iterable[JobId | JobRef]) -> list[tuple[int, int | None]]:

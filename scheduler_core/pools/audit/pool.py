@@ -203,14 +203,7 @@ class AuditedPool(PoolWrapper):
             self._conclude(_all(record, outcome, str(error)), part)
             raise
         asked = {item.subject: item for item in record.items}
-        items = [
-            replace(
-                asked.get(str(each.subject)) or Item(subject=str(each.subject)),
-                outcome=each.outcome,
-                message=each.message,
-            )
-            for each in results
-        ]
+        items = [_concluded(asked, each) for each in results]
         self._conclude(replace(record, items=tuple(complete(items))), part)
         return results
 
@@ -243,6 +236,13 @@ def _job_item(action: JobAction, job_id: JobId, before: Job | Factory | None) ->
     stamp = values.stamp_of(before.ad, with_hold=False) if values.attribute_of(action) else ""
     owner = before.ad.string("Owner")
     return replace(item, owner=owner, old=values.old_value(action, before), stamp=stamp)
+
+
+def _concluded(asked: Mapping[str, Item], result: Result) -> Item:
+    subject = str(result.subject)
+    if subject in asked:
+        return replace(asked[subject], outcome=result.outcome, message=result.message)
+    return Item(subject=subject, outcome=result.outcome, message=result.message)
 
 
 def _all(record: Record, outcome: Outcome, message: str) -> Record:
