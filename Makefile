@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# pip does not compile an editable install, and Python may be told not to either.
+COMPILE := $(BIN)/python -m compileall -q condor_tui scheduler_core
 
 .PHONY: run test lint bench screenshots
 
@@ -27,8 +29,10 @@ $(BIN)/pip:
 
 .venv/run.ready: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	@$(COMPILE)
 	@touch $@
 
 .venv/%.ready: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	@$(COMPILE)
 	@touch $@
