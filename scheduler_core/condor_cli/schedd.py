@@ -9,6 +9,7 @@ from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.condor_cli.id_constraints import Number, id_constraints
 from scheduler_core.condor_cli.runner import ToolError
 from scheduler_core.condor_cli.tools import (
+    BRIEF,
     LONG,
     MAX_ARGUMENT_BYTES,
     BadConstraint,
@@ -116,6 +117,13 @@ class Schedd:
         words = ("condor_history", *self.target(), "-limit", str(limit))
         choices = _choices(numbers, constraint)
         return [ad for choice in choices for ad in self.tools.ads(*words, *choice, seconds=LONG)]
+
+    def last_to_leave(self, limit: int) -> list[Key]:
+        """From the end of the history, if one is kept. It costs no pass over the queue."""
+        words = (*self.target(), "-limit", str(limit), "-af", "ClusterId", "ProcId")
+        text = self.tools.text("condor_history", *words, seconds=BRIEF)
+        rows = re.findall(r"^(\d+) (\d+)$", text, re.MULTILINE)
+        return [(int(cluster), int(proc)) for cluster, proc in rows]
 
     def change_jobs(self, action: StatusChange, keys: Sequence[Key]) -> dict[Key, Reply]:
         return self._change(action, _ids(keys))

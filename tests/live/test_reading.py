@@ -107,6 +107,25 @@ def test_a_long_queue_is_polled_and_reconciled_and_seldom_listed(condor, pool):
     assert mirror.jobs[0].ad.value("JobPrio") == 7
 
 
+@pytest.mark.parametrize("keeps_history", [True, False])
+def test_the_history_spares_a_list_of_ids_when_idle_jobs_leave(
+    start_condor, connect, keeps_history
+):
+    condor = start_condor("" if keeps_history else "HISTORY =")
+    cluster = condor.submit(count=SMALL_QUEUE + 50)
+    runner, now = connect(condor).runner, [0]
+    mirror = Mirror(Schedd(Tools(runner), "localhost", None), "", lambda: now[0])
+    Deadline(None).wait_for(mirror.poller.poll())
+
+    condor.run("condor_rm", f"{cluster}.2", f"{cluster}.7")
+    wait_until(lambda: len(condor.queue()) == SMALL_QUEUE + 48, "the jobs to leave")
+    now[0] += 3
+    Deadline(None).wait_for(mirror.poller.poll())
+    assert statuses(mirror.jobs) == condor.queue()
+    assert mirror.poller.problem == ""
+    assert any("JobStatus" in call for call in runner.calls) is not keeps_history
+
+
 def test_settings_come_from_the_daemons_they_belong_to(start_condor, connect):
     condor = start_condor(
         SECOND_STARTD

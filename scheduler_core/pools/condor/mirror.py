@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.condor_cli.runner import ToolError
-from scheduler_core.condor_cli.schedd import Key, Schedd, Totals
+from scheduler_core.condor_cli.schedd import Schedd, Totals
 from scheduler_core.model import Factory, Feed, Job, JobId, JobStatus
 from scheduler_core.pools.condor.poller import Poller
 from scheduler_core.pools.condor.projection import Projection
@@ -21,6 +21,7 @@ _SECONDS_BETWEEN_LISTINGS = 60
 _REST_PER_LISTING_WORK = 30
 _SLOWEST_JOBS_PER_SECOND = 1000
 _FACTORIES_POLLED = 20
+_HISTORY_READ = 200
 # A change is stamped a moment before it can be seen.
 _OVERLAP_SECONDS = 2
 # The schedd's clock comes in whole seconds, and late.
@@ -48,6 +49,7 @@ class Mirror:
         self._projection = Projection()
         self._lock = threading.Lock()
         self._jobs: dict[JobId, Job] = {}
+        self._counts = Counter[int | None]()
         self._in_order: tuple[Job, ...] | None = ()
         #: What our own actions changed during the present refresh, which may have read it before.
         self._corrections: dict[JobId, Job | None] = {}
@@ -115,12 +117,16 @@ class Mirror:
 
     def _poll(self, totals: Totals) -> None:
         self._store(self._list(self._new_or_changed()))
-        statuses = {job.id[:2]: job.ad.integer("JobStatus") for job in self.jobs}
-        counted = Counter(map(_group, statuses.values()))
-        others = totals.jobs - totals.idle - totals.held
-        expected = zip(_GROUPS, (totals.idle, totals.held, others), strict=True)
-        if groups := [group for group, count in expected if counted[group] != count]:
-            self._reconcile(groups, statuses)
+        if any(self._counts[group] > count > SMALL_QUEUE for group, count in _sizes(totals)):
+            self._drop_departed()
+        if groups := [group for group, count in _sizes(totals) if self._counts[group] != count]:
+            self._reconcile(groups)
+
+    def _drop_departed(self) -> None:
+        """This mostly spares a list of every id. The history is a hint; the queue decides."""
+        with suppress(ToolError):
+            ids = [JobId(*key, self._label) for key in self.schedd.last_to_leave(_HISTORY_READ)]
+            self._store(self._read([each for each in ids if each in self._jobs]))
 
     def _new_or_changed(self) -> Expr:
         """A new job may bear an old time: its submitter's, or its factory's."""
@@ -131,7 +137,8 @@ class Mirror:
             tests.append(f"ClusterId == {factory.id.cluster} && ProcId >= {made}")
         return Expr(" || ".join(tests))
 
-    def _reconcile(self, groups: list[JobStatus | None], statuses: dict[Key, int]) -> None:
+    def _reconcile(self, groups: list[JobStatus | None]) -> None:
+        statuses = {job.id[:2]: job.ad.integer("JobStatus") for job in self.jobs}
         theirs = self.schedd.statuses(Expr(" || ".join(_GROUPS[group] for group in groups)))
         ours = {key: status for key, status in statuses.items() if _group(status) in groups}
         differing = {key for key, _ in ours.items() ^ theirs.items()}
@@ -168,12 +175,20 @@ class Mirror:
 
     def _apply(self, changes: dict[JobId, Job | None]) -> None:
         for each, job in changes.items():
+            if old := self._jobs.get(each):
+                self._counts[_group(old.status)] -= 1
             if job is None:
                 self._jobs.pop(each, None)
             else:
                 self._jobs[each] = job
+                self._counts[_group(job.status)] += 1
         if changes:
             self._in_order = None
+
+
+def _sizes(totals: Totals) -> Iterable[tuple[JobStatus | None, int]]:
+    others = totals.jobs - totals.idle - totals.held
+    return zip(_GROUPS, (totals.idle, totals.held, others), strict=True)
 
 
 def _group(status: int) -> int | None:
