@@ -80,10 +80,12 @@ class CondorApp(App[None]):
         return console
 
     async def on_mount(self) -> None:
-        await self.push_screen(self.main)
+        mounting = self.push_screen(self.main)
+        # The pool is read while the screen is built. Its news waits until this handler ends.
         if self._first:
             self._start(self._first)
-        else:
+        await mounting
+        if not self._first:
             self._welcome()
 
     def _welcome(self, problem: str = "") -> None:

@@ -79,11 +79,11 @@ class Watch:
         self._keep_reading(pool)
 
     def _keep_reading(self, pool: Pool) -> None:
-        reading = None
+        reading, is_loading = None, False
         while not self._is_closed:
             self._wake.clear()
             try:
-                snapshot = pool.snapshot(wait=_SECONDS_WHILE_LOADING * 3)
+                snapshot = pool.snapshot(wait=_SECONDS_WHILE_LOADING * (1 if is_loading else 3))
                 snapshot.job_by_id, snapshot.slot_by_name  # noqa: B018  (built off the loop)
                 reading = Reading.of(pool, snapshot, reading)
             except PoolError as error:

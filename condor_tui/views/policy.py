@@ -1,7 +1,7 @@
 """The embedded pool's pool.toml: its keys, and the what-if of an edit."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from condor_tui.audit_columns import old_and_new
 from condor_tui.views.filters import Filter
@@ -9,13 +9,15 @@ from condor_tui.views.forecast import tally
 from condor_tui.views.previews import Preview
 from condor_tui.views.sheet import Column, Folds, Row, Sheet
 from condor_tui.views.styled import Line, joined
-from scheduler_core.diagnosis.policy_trial import Trial, try_policy
 from scheduler_core.diagnosis.what_if import Impact
 from scheduler_core.diagnosis.wording import listed
 from scheduler_core.files.pool_config_keys import Difference, every_key
 from scheduler_core.model.units import counted
 from scheduler_core.pools import PolicyText, Pool, Unreachable
 from scheduler_core.pools.policy_edit import draft_policy
+
+if TYPE_CHECKING:
+    from scheduler_core.diagnosis.policy_trial import Trial
 
 _MOST_KEYS_SHOWN, _MOST_NOTES_SHOWN = 3, 4
 
@@ -72,6 +74,9 @@ def change_line(subject: str, old: str | None, new: str) -> Line:
 
 
 def preview_policy(pool: Pool, typed: Mapping[str, str]) -> Preview:
+    # It brings the whole scheduler, which the first screen should not wait for.
+    from scheduler_core.diagnosis.policy_trial import try_policy
+
     draft = draft_policy(pool, typed)
     if not draft.differences:
         return Preview(question="Nothing to change", lines=["pool.toml says that already."])
@@ -112,7 +117,7 @@ def _first(lines: list[Line], most: int, noun: str) -> list[Line]:
     ]
 
 
-def _verdict(trial: Trial) -> Line:
+def _verdict(trial: "Trial") -> Line:
     moved = sum(before != after for before, after in trial.cores.values())
     shares = f"new shares for {counted(moved, 'user')}" if moved else "no share changes"
     return joined([f"What if: {shares}.", tally(trial.impacts)], "  ")
@@ -125,7 +130,7 @@ def _cores_cell(share: _Share, _: float) -> Line:
     return [(f"{before:,} → ", "muted"), (f"{after:,}", "good" if after > before else "warning")]
 
 
-def _share_sheet(trial: Trial) -> Sheet:
+def _share_sheet(trial: "Trial") -> Sheet:
     by_user: dict[str, list[Impact]] = {user: [] for user in trial.cores}
     for impact in trial.impacts:
         by_user.setdefault(impact.job.owner, []).append(impact)

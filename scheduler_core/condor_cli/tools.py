@@ -58,7 +58,7 @@ class Tools:
 
 def ads_in(text: str, tool: str) -> list[ClassAd]:
     try:
-        return read_ads(text, tool).ads
+        return read_ads(text, tool, check=False).ads
     except AdFormatError as error:
         raise ToolError(f"its answer cannot be read ({error})") from None
 

@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from scheduler_core.classad import parse
+from scheduler_core.classad import Expr
 from scheduler_core.model import Job, JobId, JobStatus, Snapshot
 from scheduler_core.model.job import LISTING_ATTRIBUTES
 from scheduler_core.pools.pool import Pool
 
 # Below this, reading every ad costs the schedd less than the extra queries would.
 _FEW = 2000
-_NOT_IDLE = parse(f"JobStatus != {JobStatus.IDLE.value}")
+_NOT_IDLE = Expr(f"JobStatus != {JobStatus.IDLE.value}")
 
 
 def with_whole_jobs(pool: Pool, snapshot: Snapshot, *, exactly: bool = False) -> Snapshot:

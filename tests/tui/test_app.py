@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import threading
 from pathlib import Path
 
@@ -137,3 +139,10 @@ async def test_the_mouse_chooses_a_pane_a_row_and_a_sort_order():
         await terminal.sees("OWNER▲")
         await terminal.pilot.click(offset=(terminal.lines[1].index("Holds"), 1))
         await terminal.sees("[3 Holds]")
+
+
+def test_starting_loads_neither_the_parser_nor_the_scheduler():
+    probe = "import sys, condor_tui.cli, condor_tui.app; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", probe], text=True).split()
+    assert "condor_tui.console" in loaded
+    assert not {"lark", "scheduler_core.scheduler"} & set(loaded)

@@ -17,7 +17,7 @@ _LONGEST_TIMER = 2**31
 
 def seconds(settings: Mapping[str, str], knob: str) -> int:
     """A timer's value; HTCondor's default if it is unknown or no number."""
-    value = evaluate(Expr(settings.get(knob, "")))
+    value = evaluate(Expr(settings[knob])) if knob in settings else None
     if isinstance(value, int | float) and abs(value) < _LONGEST_TIMER:
         return int(value)
     return int(DEFAULTS[knob])
