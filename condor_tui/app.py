@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import os
 import signal
 import sys
 import threading
@@ -32,6 +33,7 @@ from scheduler_core.pools import BadRequest, Pool, PoolError, ReadOnlyPool
 _SECONDS_BETWEEN_THREAD_SWITCHES = 0.0005
 # A full collection stops the screen for as long as it takes to visit every job.
 _GC_THRESHOLDS = (20_000, 20, 100)
+_SECONDS_TO_LEAVE = 5
 
 
 class CondorApp(App[None]):
@@ -209,6 +211,22 @@ class CondorApp(App[None]):
             self._driver.write(terminal.clipboard_request(text))
 
 
+def _leave(app: CondorApp, loop: asyncio.AbstractEventLoop, number: int, _frame: object) -> None:
+    """With its terminal gone, Textual can block for ever on a write, so this has a deadline."""
+
+    def give_up() -> None:
+        try:
+            app.close_pool()
+        finally:
+            os._exit(128 + number)
+
+    deadline = threading.Timer(_SECONDS_TO_LEAVE, give_up)
+    deadline.daemon = True
+    deadline.start()
+    if not loop.is_closed():
+        loop.call_soon_threadsafe(partial(app.exit, return_code=128 + number))
+
+
 def run_app(
     opening: Opening | None, *, read_only: bool, theme: str | None, syslog: bool = False
 ) -> int:
@@ -219,8 +237,7 @@ def run_app(
 
     async def run() -> None:
         for number in (signal.SIGTERM, signal.SIGHUP):
-            leave = partial(app.exit, return_code=128 + number)
-            asyncio.get_running_loop().add_signal_handler(number, leave)
+            signal.signal(number, partial(_leave, app, asyncio.get_running_loop()))
         await app.run_async()
 
     try:

@@ -6,6 +6,7 @@ import select
 import signal
 import subprocess
 import sys
+import termios
 
 import psutil
 import pytest
@@ -83,6 +84,12 @@ class Shell:
             pass  # It has closed its end.
         return self.output.decode(errors="replace")
 
+    def stall(self):
+        """From now on, its writes block."""
+        slave = os.open(f"/proc/{self.process.pid}/fd/1", os.O_WRONLY | os.O_NOCTTY)
+        termios.tcflow(slave, termios.TCOOFF)
+        os.close(slave)
+
     def hang_up(self):
         if self.master:
             os.close(self.master)
@@ -90,7 +97,7 @@ class Shell:
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it needs util-linux's setsid")
-@pytest.mark.parametrize("way_out", ["q", "SIGTERM", "hang-up"])
+@pytest.mark.parametrize("way_out", ["q", "SIGTERM", "hang-up", "stalled hang-up"])
 def test_the_demo_opens_in_a_terminal_and_every_way_out_leaves_no_process(way_out):
     shell = Shell("--demo")
     try:
@@ -101,11 +108,14 @@ def test_the_demo_opens_in_a_terminal_and_every_way_out_leaves_no_process(way_ou
             os.write(shell.master, b"q")
         elif way_out == "SIGTERM":
             shell.process.send_signal(signal.SIGTERM)
-        else:
+        elif way_out == "hang-up":
             shell.hang_up()
+        else:
+            shell.stall()
+            shell.process.send_signal(signal.SIGHUP)
         wait_until(lambda: shell.read() and shell.process.poll() is not None, "the console to end")
         assert psutil.wait_procs(family, timeout=60)[1] == []
-        if way_out != "hang-up":
+        if "hang-up" not in way_out:
             assert shell.process.returncode == {"q": 0, "SIGTERM": 143}[way_out]
             assert "\x1b[?1049l" in shell.read(), "the terminal was not given back"
             assert "Traceback" not in shell.read()
