@@ -115,7 +115,9 @@ class ListPane(Explained, Browser):
 
     async def action_saved_filters(self) -> None:
         saved = SavedFilters(self.host.in_use, self.TITLE.lower(), lambda: self._editor.text)
-        await self.app.push_screen(saved, lambda row: row and self.set_filter_text(row.item[1]))
+        await self.app.push_screen(
+            saved, lambda row: self.set_filter_text(row.item[1]) if row else None
+        )
 
     async def action_columns(self) -> None:
         if self._all_columns:

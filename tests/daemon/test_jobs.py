@@ -59,7 +59,10 @@ def test_output_and_error_can_share_a_file(daemon):
 
 def test_a_job_inherits_no_descriptor_and_no_ignored_signal(daemon):
     daemon.run("grep SigIgn /proc/self/status; exec ls /proc/self/fd", "output = out")
-    assert daemon.lines("out") == ["SigIgn:\t0000000000000000", "0", "1", "2", "3"]
+    ignored, *descriptors = daemon.lines("out")
+    # Signals 32 and 33 are the C library's own. Under make they arrive ignored, for good.
+    assert int(ignored.split()[1], 16) & ~(0b11 << 31) == 0
+    assert descriptors == ["0", "1", "2", "3"]
 
 
 def test_death_by_a_signal_is_recorded(daemon):

@@ -62,8 +62,9 @@ def execute(launch: Launch) -> NoReturn:
     else:
         _make_scratch(launch)
     # Python ignores some signals, as may whoever started the daemon, and exec would keep that.
-    for number in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGQUIT, signal.SIGTSTP):
-        signal.signal(number, signal.SIG_DFL)
+    for number in signal.Signals:
+        if signal.getsignal(number) is signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
     with failing_as(CANNOT_EXECUTE, f"Failed to execute '{launch['arguments'][0]}'"):
         try:
             os.execve(_program(launch), launch["arguments"], launch["environment"])
