@@ -1,6 +1,6 @@
 """`python as_user.py USER ARGUMENTS...` runs condor-tui as that user.
 
-It imports first, because the account may be unable to read this Python.
+It imports first, because the account may be unable to read this Python or this checkout.
 """
 
 import encodings.utf_8_sig  # noqa: F401
@@ -11,13 +11,15 @@ import sys
 
 import condor_tui.cli
 import scheduler_core.files
+import scheduler_core.pools
 from scheduler_core.backends.local.accounts import become
 from scheduler_core.classad import evaluate
 
-for package in (condor_tui.cli, scheduler_core.files):
+for package in (condor_tui.cli, scheduler_core.files, scheduler_core.pools):
     for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
         importlib.import_module(module.name)
-importlib.import_module("condor_tui.embedded")
+for name in ("auditing", "embedded", "settings_file"):
+    importlib.import_module(f"condor_tui.{name}")
 evaluate("a + 1")
 become(pwd.getpwnam(sys.argv[1]).pw_uid)
 sys.exit(condor_tui.cli.main(sys.argv[2:]))
