@@ -37,6 +37,7 @@ from scheduler_core.scheduler.step import Refusal
 
 _log = logging.getLogger(__name__)
 _KILL_JOBS_SECONDS = 20
+_WORKERS_START_SECONDS = 10
 
 
 @asynccontextmanager
@@ -108,12 +109,20 @@ class Service:
         listener = self._folder.bind()
         self._follow_config()
         self.in_background(self.engine.run(self.logs, self._carry_out))
+        await self._workers_reported()
         server = Server(self.requests.handle, lambda: self.engine.scheduler.config.shared)
         self._listener = await server.listen(listener)
         jobs = self.engine.scheduler.job_count
         _log.info(
             "serving %s as pid %d; jobs in the queue: %d", self._folder.path, os.getpid(), jobs
         )
+
+    async def _workers_reported(self) -> None:
+        """Or the first jobs would go to the machine that starts soonest, whatever their Rank."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_WORKERS_START_SECONDS):
+                while not (self._stop_wanted.is_set() or self.engine.scheduler.has_all_workers()):
+                    await asyncio.sleep(0.01)
 
     async def until_stopped(self) -> None:
         await self._stop_wanted.wait()

@@ -42,6 +42,7 @@ class StateFolder:
         listener = socket.socket(socket.AF_UNIX)
         with socket_address(self.path) as address:
             listener.bind(address)
+        listener.listen()  # so that a client that sees the socket waits its turn
         return listener
 
     def set_access(self, *, shared: bool) -> None:

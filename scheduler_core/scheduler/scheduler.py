@@ -92,6 +92,9 @@ class Scheduler:
         """Each needs a worker."""
         return list(self._state.machines)
 
+    def has_all_workers(self) -> bool:
+        return all(self._state.machines[name].has_worker for name in self.machine_names())
+
     def runs(self) -> list[Run]:
         """Those that a backend may know of."""
         runs = self._state.runs.values()

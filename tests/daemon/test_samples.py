@@ -106,6 +106,7 @@ def test_the_night_is_shared_by_the_admins_rule_despite_every_trick():
 
 def test_the_dead_nodes_jobs_move():
     with open_sample("dead-node") as pool:
+        assert all("WorkerPid" in slot.ad for slot in pool.snapshot().slots)
         wait_until(lambda: len(having(pool, "JobStatus == 2 && NumJobStarts == 2")) == 2, "a move")
         assert {job.ad.string("RemoteHost").partition("@")[2] for job in pool.jobs().jobs} == {
             "node2"
