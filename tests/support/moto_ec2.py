@@ -53,7 +53,7 @@ class Cloud:
         self.states, self.reasons = {}, {}
         self.page_size = None
         self.ignores_filters = False
-        self._own = self._serve(app)
+        self._own = self._serve(self._answer_the_test)
         self._server = self._serve(self._answer)
         self._port = self._server.server_port
         self.url = f"http://127.0.0.1:{self._port}"
@@ -113,6 +113,10 @@ class Cloud:
         server = make_server("127.0.0.1", port, app, threaded=True)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         return server
+
+    def _answer_the_test(self, environ, start_response):
+        with self._lock:  # moto cannot serve two threads at once
+            return list(self._app(environ, start_response))
 
     def _answer(self, environ, start_response):
         body = environ["wsgi.input"].read(int(environ["CONTENT_LENGTH"]))
