@@ -15,6 +15,7 @@ from scheduler_core.classad import (
     load_ads,
     write_ads,
 )
+from scheduler_core.classad.formats.source import Progress
 from scheduler_core.model import Factory, Feed, Job, JobId, JobRef, Listing, Slot, Snapshot
 from scheduler_core.model.selection import select
 from scheduler_core.pools.pool import BadRequest, Pool, PoolInfo
@@ -34,7 +35,9 @@ _SECRET = re.compile(
 class DumpPool(Pool):
     """A folder with jobs.ads and slots.ads, or jobs.json and slots.json. Read on first use."""
 
-    def __init__(self, folder: str | os.PathLike[str]) -> None:
+    def __init__(self, folder: str | os.PathLike[str], *, progress: Progress | None = None) -> None:
+        #: Called on the reading thread with the fraction read, and with 1 only at the end.
+        self.progress = progress
         self._folder = Path(folder)
         if not self._folder.is_dir():
             raise BadRequest(f"{folder} is not a folder; a dump is a folder with jobs.ads in it")
@@ -74,7 +77,13 @@ class DumpPool(Pool):
 
     @cached_property
     def _snapshot(self) -> Snapshot:
-        return _read(self._folder)
+        snapshot = _read(self._folder, lambda done: self._tell(0.99 * done))
+        self._tell(1)
+        return snapshot
+
+    def _tell(self, done: float) -> None:
+        if self.progress:
+            self.progress(done)
 
 
 def _file_of(folder: Path, part: str) -> Path | None:
@@ -86,14 +95,14 @@ def _schedd_of(ad: ClassAd) -> str:
     return ad.string("GlobalJobId").partition("#")[0] or ad.string("ScheddName")
 
 
-def _read(folder: Path) -> Snapshot:
+def _read(folder: Path, progress: Progress) -> Snapshot:
     ads: dict[str, list[ClassAd]] = {part: [] for part in _PARTS}
     warnings: list[str] = []
     saved_at = 0.0
     for part in _PARTS:
         if path := _file_of(folder, part):
             try:
-                file = load_ads(path)
+                file = load_ads(path, progress=progress if part == "jobs" else None)
             except AdFormatError as error:
                 raise BadRequest(str(error)) from None
             except OSError as error:

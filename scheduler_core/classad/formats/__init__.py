@@ -10,7 +10,7 @@ from typing import Literal
 from scheduler_core.classad.ad import ClassAd
 from scheduler_core.classad.formats import json_form, long_form, new_form
 from scheduler_core.classad.formats.reading import AdFile, Reading, skip
-from scheduler_core.classad.formats.source import AdFormatError, Source, chunks_of
+from scheduler_core.classad.formats.source import AdFormatError, Progress, Source, chunks_of
 
 __all__ = ["AdFile", "AdFormatError", "Form", "load_ads", "read_ads", "write_ads"]
 
@@ -31,13 +31,13 @@ def read_ads(text: str, origin: str = "<text>", *, check: bool = True) -> AdFile
     return _read(Source([text], origin), check=check)
 
 
-def load_ads(path: str | os.PathLike[str]) -> AdFile:
+def load_ads(path: str | os.PathLike[str], *, progress: Progress | None = None) -> AdFile:
     """Read a file of ads. Raises OSError and AdFormatError."""
     with (
         open(path, encoding="utf-8-sig", errors="surrogateescape", newline="\n") as file,
         _collector_paused(),
     ):
-        return _read(Source(chunks_of(file), os.fspath(path)), check=True)
+        return _read(Source(chunks_of(file, progress), os.fspath(path)), check=True)
 
 
 @contextmanager

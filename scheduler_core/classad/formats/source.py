@@ -1,8 +1,11 @@
 """Text that is read through a sliding window, so that a large dump is never held whole."""
 
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Callable, Iterable, Iterator
 from typing import TextIO
 
+#: Is told the fraction that is done, from 0 to 1.
+Progress = Callable[[float], None]
 _CHUNK = 1 << 20
 
 
@@ -10,10 +13,14 @@ class AdFormatError(ValueError):
     """Text that cannot be read as ads. The message names the file and the line."""
 
 
-def chunks_of(file: TextIO) -> Iterator[str]:
+def chunks_of(file: TextIO, progress: Progress | None = None) -> Iterator[str]:
     """The file's text in large pieces that end where a line does."""
+    size, done = os.fstat(file.fileno()).st_size, 0
     while chunk := file.read(_CHUNK):
         yield chunk + file.readline()
+        done += len(chunk)
+        if progress and size:
+            progress(min(1, done / size))
 
 
 class Source:
