@@ -5,11 +5,11 @@ A record outlives its job, and no edit of the job changes it, so it always says 
 
 import json
 import logging
-import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from scheduler_core.backends.ec2.account import Account
+from scheduler_core.files.durable import replace_file, sync_folder
 from scheduler_core.scheduler.events import RunId
 
 _log = logging.getLogger(__name__)
@@ -53,18 +53,8 @@ class Journal:
     def save(self, record: Record) -> None:
         """Raises OSError."""
         self._folder.mkdir(0o700, exist_ok=True)
-        draft = self._path(record.run).with_suffix(".new")
-        with draft.open("w", encoding="ascii") as file:
-            json.dump(asdict(record), file)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(self._path(record.run))
-        for folder in (self._folder, self._folder.parent):
-            handle = os.open(folder, os.O_RDONLY)
-            try:
-                os.fsync(handle)
-            finally:
-                os.close(handle)
+        replace_file(self._path(record.run), json.dumps(asdict(record)))
+        sync_folder(self._folder.parent)
 
     def remove(self, run: RunId) -> None:
         self._path(run).unlink(missing_ok=True)

@@ -3,11 +3,11 @@
 Each fact is the name of an empty file, which cannot be half written.
 """
 
-import os
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
+from scheduler_core.files.durable import sync_folder
 from scheduler_core.policy.hand_off import Destination
 
 
@@ -34,11 +34,7 @@ class Trail:
         if not self._path(visit).exists():
             self._folder.mkdir(mode=0o700, exist_ok=True)
             self._path(visit).touch()
-            descriptor = os.open(self._folder, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+            sync_folder(self._folder)
 
     def discard(self, visit: Visit) -> None:
         self._path(visit).unlink(missing_ok=True)

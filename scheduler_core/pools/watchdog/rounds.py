@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from scheduler_core.diagnosis.doctor import doctor
 from scheduler_core.diagnosis.findings import Finding, Severity
 from scheduler_core.diagnosis.survey import Survey
+from scheduler_core.files.durable import replace_file
 from scheduler_core.model import Feed, Result, Snapshot
 from scheduler_core.pools.pool import Pool, PoolError
 from scheduler_core.pools.recent_history import RecentHistory
@@ -19,7 +20,7 @@ from scheduler_core.pools.watchdog.decisions import Deed, Judge, Step, cap_obsta
 from scheduler_core.pools.watchdog.memory import Memory, Problem, job_key
 from scheduler_core.pools.watchdog.outputs import prometheus_text
 from scheduler_core.pools.watchdog.problems import compare, unreachable
-from scheduler_core.pools.watchdog.state_file import StateFile, replace_file
+from scheduler_core.pools.watchdog.state_file import StateFile
 
 Event = dict[str, object]
 

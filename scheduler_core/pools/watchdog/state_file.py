@@ -7,21 +7,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from scheduler_core.files.durable import replace_file
 from scheduler_core.pools.pool import BadRequest, Refused
 from scheduler_core.pools.watchdog.memory import JobMemory, Memory, Problem
 from scheduler_core.wire.messages import expect
 
 FORMAT_VERSION = 1
-
-
-def replace_file(path: Path, text: str) -> None:
-    """A reader sees the old text or the new, also after a power cut. Raises OSError."""
-    draft = path.with_name(f"{path.name}.new")
-    with draft.open("w", encoding="utf-8") as file:
-        file.write(text)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
 
 
 class StateFile:

@@ -1,0 +1,27 @@
+"""Writes that survive a crash or a power cut."""
+
+import os
+import shutil
+from pathlib import Path
+
+
+def replace_file(path: Path, text: str) -> None:
+    """A reader sees the old text or the new. The file keeps its mode. Raises OSError."""
+    draft = path.with_name(f"{path.name}.new")
+    with draft.open("w", encoding="utf-8") as file:
+        if path.exists():
+            shutil.copymode(path, draft)
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+    sync_folder(path.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    """Until then, a new or renamed file's name may be lost. Raises OSError."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
