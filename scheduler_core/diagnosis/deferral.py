@@ -17,26 +17,25 @@ from scheduler_core.diagnosis.wording import brief, slots_phrase, span
 from scheduler_core.files.cron import CronSchedule
 from scheduler_core.matching import Side, first
 from scheduler_core.model import Job, units
+from scheduler_core.policy.deferral import CRON_ATTRIBUTES
 
-CRON_FIELDS = ("CronMinute", "CronHour", "CronDayOfMonth", "CronMonth", "CronDayOfWeek")
-DEFERRAL_ATTRIBUTES = ("DeferralTime", "DeferralWindow", "DeferralPrepTime", *CRON_FIELDS)
-_LATEST = 2**35
+DEFERRAL_ATTRIBUTES = ("DeferralTime", "DeferralWindow", "DeferralPrepTime", *CRON_ATTRIBUTES)
 _WEEK = 7 * 86400
 _MOST_TICKS = 60
 _RESTART_WINDOW = 3600
 
 
 def is_cron(job: Job) -> bool:
-    return any(name in job.ad for name in CRON_FIELDS)
+    return any(name in job.ad for name in CRON_ATTRIBUTES)
 
 
 def _due(job: Job) -> float | None:
     due = job.ad.number("DeferralTime")
-    return due if due is not None and 0 < due < _LATEST else None
+    return due if due is not None and 0 < due < units.LAST_DATE else None
 
 
 def upcoming(survey: Survey, job: Job) -> Cause | None:
-    due, fields = _due(job), tuple(name for name in CRON_FIELDS if name in job.ad)
+    due, fields = _due(job), tuple(name for name in CRON_ATTRIBUTES if name in job.ad)
     if due is not None and due > survey.now:
         kind = "its next cron run is" if fields else "it is deferred, and starts"
         gist = f"{kind} at {units.moment(due, survey.now, with_zone=True)} (DeferralTime)"
@@ -55,7 +54,7 @@ def _is_past_window(survey: Survey, job: Job, due: float) -> bool:
 
 def as_if_due(survey: Survey, job: Job) -> ClassAd:
     """The ad with its start time out of the way, so that only its other clauses can fail."""
-    return job.ad.updated({"DeferralTime": int(survey.now), "DeferralWindow": _LATEST})
+    return job.ad.updated({"DeferralTime": int(survey.now), "DeferralWindow": units.LAST_DATE})
 
 
 def closed_when_due(case: Case, job: Job) -> tuple[Verdict, Cause] | None:
@@ -185,11 +184,11 @@ def _wait(due: Expr, job: ClassAd, now: float) -> float:
 
 def _not_a_date(job: Job) -> Cause | None:
     due = job.ad.number("DeferralTime")
-    if due is None or EARLIEST_DATE <= due < _LATEST:
+    if due is None or EARLIEST_DATE <= due < units.LAST_DATE:
         return None
     slip = (
         "lies ages ahead, and may count milliseconds"
-        if due >= _LATEST
+        if due >= units.LAST_DATE
         else "is long past, and may be meant as a delay"
     )
     return Cause(

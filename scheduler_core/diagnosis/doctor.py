@@ -23,9 +23,8 @@ from scheduler_core.diagnosis.why import why_job, why_queue
 from scheduler_core.diagnosis.wording import listed, resources
 from scheduler_core.model import Job, JobStatus, Slot
 from scheduler_core.model.units import counted
+from scheduler_core.policy.hold_codes import DELIBERATE_HOLDS
 
-# Somebody meant these: condor_hold, hold = true, and input that is still being spooled.
-_DELIBERATE_HOLDS = (1, 15, 16)
 _FIXES_TRIED = 40
 _SEVERITIES = (Severity.ERROR, Severity.WARNING, Severity.INFO)
 _HEALTH = (
@@ -95,7 +94,7 @@ def _held(survey: Survey) -> Iterator[Finding]:
     for job in survey.snapshot.jobs:
         if (
             job.status is JobStatus.HELD
-            and job.ad.integer("HoldReasonCode") not in _DELIBERATE_HOLDS
+            and job.ad.integer("HoldReasonCode") not in DELIBERATE_HOLDS
         ):
             groups[hold_cause(job), job.ad.get("PeriodicRelease")].append(job)
     for jobs in groups.values():

@@ -3,9 +3,7 @@
 import re
 from dataclasses import replace
 
-from scheduler_core.classad import (
-    Expr,
-)
+from scheduler_core.classad import to_expr
 from scheduler_core.diagnosis import deferral
 from scheduler_core.diagnosis.complaint import ROOM
 from scheduler_core.diagnosis.findings import Cause, Fix
@@ -14,39 +12,28 @@ from scheduler_core.diagnosis.overuse import over_request
 from scheduler_core.diagnosis.policy_holds import policy_cause, would_fire
 from scheduler_core.diagnosis.releases import release_outlook
 from scheduler_core.diagnosis.survey import Survey
-from scheduler_core.diagnosis.wording import (
-    brief,
-    first_fitting,
-    inline,
-    setting,
-    span,
-)
+from scheduler_core.diagnosis.wording import brief, first_fitting, inline, listed, setting, span
+from scheduler_core.files.cron import differences
 from scheduler_core.model import Job
 from scheduler_core.policy.hold_codes import HoldCode
 
 _FILE = re.compile(r"(?:from|to) file (\S+?):|execute '([^']+)'|open '([^']+)'|directory (/\S+?):")
-_FILE_ATTRIBUTES = {
-    6: "Cmd",
-    7: "Out",
-    8: "In",
-    12: "TransferOutput",
-    13: "TransferInput",
-    14: "Iwd",
+_FILE_ATTRIBUTES: dict[int, str] = {
+    HoldCode.CANNOT_EXECUTE: "Cmd",
+    HoldCode.CANNOT_OPEN_OUTPUT: "Out",
+    HoldCode.CANNOT_OPEN_INPUT: "In",
+    HoldCode.OUTPUT_TRANSFER: "TransferOutput",
+    HoldCode.INPUT_TRANSFER: "TransferInput",
+    HoldCode.BAD_WORKING_DIRECTORY: "Iwd",
 }
-_LIMIT_ATTRIBUTES = {
-    32: "MaxTransferInputMB",
-    33: "MaxTransferOutputMB",
-    46: "AllowedJobDuration",
-    47: "AllowedExecuteDuration",
+_LIMIT_ATTRIBUTES: dict[int, str] = {
+    HoldCode.INPUT_TOO_LARGE: "MaxTransferInputMB",
+    HoldCode.OUTPUT_TOO_LARGE: "MaxTransferOutputMB",
+    HoldCode.JOB_DURATION: "AllowedJobDuration",
+    HoldCode.EXECUTE_DURATION: "AllowedExecuteDuration",
 }
 #: What a title lacks to be a sentence, by its first word.
 _SUBJECTS = {"Ran": "it ", "Submitted": "it was ", "Waiting": "it is "}
-_CALENDAR_WORDS = {
-    "CronDayOfWeek": ("sun", "mon", "tue", "wed", "thu", "fri", "sat"),
-    "CronMonth": (
-        "", "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec",
-    ),
-}  # fmt: skip
 
 
 def why_held(survey: Survey, job: Job) -> list[Cause]:
@@ -113,29 +100,19 @@ def _as_recorded(survey: Survey, job: Job) -> Cause:
     return Cause(rule="held", gist=gist, detail=detail, attributes=names)
 
 
-def _as_numbers(text: str, words: tuple[str, ...]) -> str:
-    def number(word: re.Match[str]) -> str:
-        short = word[0][:3].lower()
-        return str(words.index(short)) if short in words else word[0]
-
-    return re.sub(r"[A-Za-z]{3,}", number, text)
-
-
 def _cron_names(job: Job) -> Cause | None:
-    for field, words in _CALENDAR_WORDS.items():
-        text = job.ad.string(field)
-        numbers = _as_numbers(text, words)
-        if numbers != text and not re.search(r"[A-Za-z]", numbers):
-            summary = (
-                f'With {field} = "{numbers}" the schedule is valid, and the job can be released.'
-            )
-            return Cause(
-                rule="invalid-cron",
-                gist=(
-                    f'its cron schedule is invalid: {field} is "{text}", but HTCondor takes only '
-                    f'numbers ("{numbers}")'
-                ),
-                attributes=(field,),
-                fix=Fix(summary, ((field, Expr(f'"{numbers}"')),), ("release",)),
-            )
-    return None
+    named = [each for each in differences(job.ad) if each.fix and re.search("[A-Za-z]", each.text)]
+    if not named:
+        return None
+    edits = tuple((each.attribute, to_expr(each.fix or "")) for each in named)
+    settings = listed(f"{attribute} = {numbers}" for attribute, numbers in edits)
+    summary = f"With {settings} the schedule is valid, and the job can be released."
+    return Cause(
+        rule="invalid-cron",
+        gist=(
+            f'its cron schedule is invalid: {named[0].attribute} is "{named[0].text}", but '
+            f'HTCondor takes only numbers ("{named[0].fix}")'
+        ),
+        attributes=tuple(each.attribute for each in named),
+        fix=Fix(summary, edits, ("release",)),
+    )

@@ -25,7 +25,7 @@ def why_running(survey: Survey, job: Job, *, with_fixes: bool) -> tuple[Verdict,
     if lease.state is LeaseState.UNKNOWN and (vanished := _vanished(survey, lease)):
         return Verdict.SUSPECT, [vanished]
     due = job.ad.number("DeferralTime")
-    if due is not None and survey.now < due < 2**35:
+    if due is not None and survey.now < due < units.LAST_DATE:
         cause = Cause(
             rule="prep-time",
             gist=(

@@ -5,6 +5,8 @@ import time
 
 _SIZE_UNITS = ("B", "KB", "MB", "GB", "TB", "PB")
 KB, MB = 1024, 1024**2
+#: In the year 3058. A later time in an ad is a slip, such as milliseconds, and no date.
+LAST_DATE = 2**35
 # HTCondor's sizes are binary, and each attribute has a unit of its own.
 _BYTES_PER_UNIT = (
     (re.compile(r"totalvirtualmemory|virtualmemory"), KB),

@@ -1,4 +1,4 @@
-"""The values of HoldReasonCode that the scheduler itself gives, numbered as in HTCondor."""
+"""The values of HoldReasonCode that we give or act on, numbered as in HTCondor."""
 
 from enum import IntEnum
 
@@ -8,13 +8,26 @@ class HoldCode(IntEnum):
     JOB_POLICY = 3
     #: HTCondor's JobPolicyUndefined. Here: one of the job's expressions ran out of budget.
     TOO_COSTLY = 5
+    CANNOT_EXECUTE = 6
+    CANNOT_OPEN_OUTPUT = 7
+    CANNOT_OPEN_INPUT = 8
+    OUTPUT_TRANSFER = 12
+    INPUT_TRANSFER = 13
+    BAD_WORKING_DIRECTORY = 14
     SUBMITTED_ON_HOLD = 15
+    SPOOLING_INPUT = 16
     MISSED_DEFERRAL = 20
     INVALID_CRON = 25
     SYSTEM_POLICY = 26
+    INPUT_TOO_LARGE = 32
+    OUTPUT_TOO_LARGE = 33
     OUT_OF_RESOURCES = 34
     JOB_DURATION = 46
     EXECUTE_DURATION = 47
     #: These two have no like in HTCondor. A schedd refused the job, or has lost track of it.
     NOT_HANDED_OFF = 9001
     OUTCOME_UNKNOWN = 9002
+
+
+#: Somebody meant these.
+DELIBERATE_HOLDS = (HoldCode.USER_REQUEST, HoldCode.SUBMITTED_ON_HOLD, HoldCode.SPOOLING_INPUT)

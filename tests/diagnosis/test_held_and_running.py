@@ -200,3 +200,9 @@ def test_a_job_whose_machine_has_left_the_collector_is_suspect():
 def test_moving_off_a_silent_startd_spares_another_on_its_host():
     slots = [slot("n", f"LastHeardFrom = {NOW - 2000}"), slot("n", 'Name = "slot1@second@n"')]
     assert "1 slot matches" in why(running(60), slots).fix.summary
+
+
+def test_names_in_cron_fields_are_all_turned_into_numbers_that_do_not_wrap():
+    found = why(f'{HELD}; HoldReasonCode = 25; CronDayOfWeek = "fri-sun"; CronMonth = "Jan,mar"')
+    edits = {name: expr.literal for name, expr in found.causes[0].fix.edits}
+    assert edits == {"CronMonth": "1,3", "CronDayOfWeek": "0,5,6"}

@@ -10,6 +10,7 @@ from scheduler_core.diagnosis.findings import Finding, Fix, Severity
 from scheduler_core.diagnosis.survey import Survey
 from scheduler_core.diagnosis.wording import listed
 from scheduler_core.model import Ability, Job, JobStatus, Machine, Slot
+from scheduler_core.policy.hold_codes import DELIBERATE_HOLDS, HoldCode
 
 #: All that is read of a job that has left the queue.
 HISTORY_ATTRIBUTES = (
@@ -24,9 +25,12 @@ _TIMES_WORSE = 3
 _CHANCE_OF_A_FALSE_ALARM = 0.001
 # A black hole eats jobs at once. An eviction later than this is a machine's policy at work.
 _QUICK_SECONDS = 600
-# No machine is to blame for these: a person's hold, input being spooled, a schedule, or a job
-# that is over its own limits.
-_NOT_THE_MACHINES = (1, 15, 16, 20, 25, 32, 33, 34, 46, 47)
+# No machine is to blame for these.
+_NOT_THE_MACHINES = (
+    *DELIBERATE_HOLDS, HoldCode.MISSED_DEFERRAL, HoldCode.INVALID_CRON, HoldCode.INPUT_TOO_LARGE,
+    HoldCode.OUTPUT_TOO_LARGE, HoldCode.OUT_OF_RESOURCES, HoldCode.JOB_DURATION,
+    HoldCode.EXECUTE_DURATION,
+)  # fmt: skip
 
 
 class _Run(NamedTuple):

@@ -9,14 +9,12 @@ from scheduler_core.classad import Expr
 from scheduler_core.files import pool_config_values as values
 from scheduler_core.files.pool_config_file import read_pool_config_text, toml_document
 from scheduler_core.files.pool_config_values import PoolConfigError, Reader, read_table, within
-from scheduler_core.policy.hold_codes import HoldCode
+from scheduler_core.policy.hold_codes import DELIBERATE_HOLDS, HoldCode
 from scheduler_core.pools.pool import BadRequest
 
 Table = TypeVar("Table")
 
 FORMAT_VERSION = 1
-#: condor_hold, hold = true, and input that is still being spooled.
-PERSONS_HOLDS = (1, 15, 16)
 _LARGEST_CODE = 2**31 - 1
 
 
@@ -103,7 +101,7 @@ def _config(document: Mapping[str, Any], folder: Path) -> WatchdogConfig:
             HoldCode.USER_REQUEST,
             config.hold_hung.subcode,
         )
-        if rule.code in PERSONS_HOLDS and not is_ours:
+        if rule.code in DELIBERATE_HOLDS and not is_ours:
             raise PoolConfigError(
                 f"release[{number}].code: a person made a hold with code {rule.code}, so it is "
                 "never released; for the watchdog's own, give code 1 with hold_hung's subcode"

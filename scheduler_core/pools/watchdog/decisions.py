@@ -13,7 +13,8 @@ from scheduler_core.diagnosis.wording import span
 from scheduler_core.model import Job, JobStatus, Slot
 from scheduler_core.model.job import Universe
 from scheduler_core.model.units import counted
-from scheduler_core.pools.watchdog.config import PERSONS_HOLDS, ReleaseRule, WatchdogConfig
+from scheduler_core.policy.hold_codes import DELIBERATE_HOLDS
+from scheduler_core.pools.watchdog.config import ReleaseRule, WatchdogConfig
 from scheduler_core.pools.watchdog.memory import JobMemory, Memory, job_key, spell_of
 
 HOUR = 3600
@@ -189,7 +190,7 @@ def _covers(rule: ReleaseRule, job: Job, past: JobMemory, survey: Survey) -> boo
     # Our holds have a person's code, and anybody can give our subcode; the reason tells.
     is_ours = past.hold_reason and job.ad.string("HoldReason").startswith(past.hold_reason)
     is_chosen = code == rule.code and rule.subcode in (None, subcode)
-    is_allowed = code not in PERSONS_HOLDS or bool(is_ours)
+    is_allowed = code not in DELIBERATE_HOLDS or bool(is_ours)
     return is_chosen and is_allowed and _passes(rule.constraint, job, survey)
 
 
