@@ -3,7 +3,6 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from scheduler_core.pools.dump import DumpPool
 from scheduler_core.pools.plans import Plan, carry_out, make_plan
 from scheduler_core.pools.pool import (
     BadRequest,
@@ -19,6 +18,7 @@ from scheduler_core.pools.read_only import ReadOnlyPool
 
 if TYPE_CHECKING:
     from scheduler_core.pools.condor import CondorPool
+    from scheduler_core.pools.dump import DumpPool
     from scheduler_core.pools.embedded import EmbeddedPool
 
 __all__ = [
@@ -39,7 +39,7 @@ __all__ = [
     "make_plan",
 ]
 # Imported on first use, so that a command on another kind of pool starts fast.
-_LAZY = {"CondorPool": "condor", "EmbeddedPool": "embedded"}
+_LAZY = {"CondorPool": "condor", "DumpPool": "dump", "EmbeddedPool": "embedded"}
 
 
 def __getattr__(name: str) -> object:
