@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from textual.message import Message
 from textual.message_pump import MessagePump
 
-from condor_tui.views.superseding import Superseded, superseded_when
+from scheduler_core.pacing import Superseded, give_way, paced
 from scheduler_core.pools import PoolError
 
 Answer = TypeVar("Answer")
@@ -30,13 +30,15 @@ class _Task:
     on_done: Callable[[Any], object]
     on_error: Callable[[str], object] | None
     generation: int
+    is_awaited: bool
 
 
 class Lane:
     """Runs one task at a time, keeps only the newest waiting, and answers on the owner's loop."""
 
-    def __init__(self, owner: MessagePump) -> None:
-        self._owner = owner
+    def __init__(self, owner: MessagePump, *, is_unasked: bool = False) -> None:
+        """Work that `is_unasked` gives way to keys, and to work that they asked for."""
+        self._owner, self._is_unasked = owner, is_unasked
         self._lock = threading.Lock()
         self._waiting: _Task | None = None
         self._generation = 0
@@ -53,10 +55,12 @@ class Lane:
         """`on_error` gets the text of a PoolError or a ValueError.
 
         A refresh passes `supersede=False`, or steady refreshes would keep slow work from ending.
+        It counts as unasked.
         """
         with self._lock:
             self._generation += supersede
-            self._waiting = _Task(work, on_done, on_error, self._generation)
+            is_awaited = supersede and not self._is_unasked
+            self._waiting = _Task(work, on_done, on_error, self._generation, is_awaited)
             if not self._has_thread:
                 self._has_thread = True
                 threading.Thread(target=self._serve, daemon=True).start()
@@ -83,8 +87,10 @@ class Lane:
             on_loop(self._owner, lambda: is_old() or callback(value))
 
         try:
-            with superseded_when(is_old):
-                answer(task.on_done, task.work())
+            with paced(is_old, is_awaited=task.is_awaited):
+                result = task.work()
+                give_way()
+                answer(task.on_done, result)
         except Superseded:
             pass
         except Exception as error:

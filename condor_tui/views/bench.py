@@ -9,13 +9,13 @@ from condor_tui.views.question import Question
 from condor_tui.views.reading import Reading
 from condor_tui.views.slots import job_on, slot_of
 from condor_tui.views.styled import Line
-from condor_tui.views.superseding import checkpoint
 from condor_tui.views.syntax import editable
 from scheduler_core.classad import BudgetExceeded, ClassAd, ClassAdSyntaxError, Context, Expr, tree
 from scheduler_core.diagnosis.clock import slot_at
 from scheduler_core.diagnosis.proof import Step, prove
 from scheduler_core.matching import REQUIREMENTS, Side, SlotIndex, first
 from scheduler_core.model import Job, JobStatus, Slot, Snapshot
+from scheduler_core.pacing import checkpoint
 
 _EXCERPT = 24
 

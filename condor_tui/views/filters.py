@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from condor_tui.typed import parse_typed
-from condor_tui.views.superseding import checkpoint
 from scheduler_core.classad import ClassAdSyntaxError, Expr
+from scheduler_core.pacing import checkpoint
 
 Item = TypeVar("Item")
 _OPERATOR = re.compile(r"^=|[=!?]=|[<>]|&&|\|\||^!|\w\(")

@@ -11,11 +11,11 @@ from condor_tui.views.jobs import JobRow, JobRows, by_kind, stale_column, time_i
 from condor_tui.views.reading import Reading
 from condor_tui.views.sheet import Column, Folds, Order, Row, Sheet, sorted_rows
 from condor_tui.views.styled import Line, joined
-from condor_tui.views.superseding import checked
 from scheduler_core.diagnosis.health.black_holes import last_machine
 from scheduler_core.diagnosis.holds import HoldCause, hold_cause
 from scheduler_core.model import Job, JobId, JobStatus
 from scheduler_core.model.units import counted
+from scheduler_core.pacing import checked
 
 BY_SIZE = Order("JOBS", is_descending=True)
 

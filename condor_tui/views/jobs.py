@@ -10,8 +10,8 @@ from condor_tui import columns
 from condor_tui.views.filters import machine_word
 from condor_tui.views.sheet import Column, Row
 from condor_tui.views.styled import Line, Span, joined
-from condor_tui.views.superseding import checked
 from scheduler_core.model import Factory, Job, JobId, JobStatus, units
+from scheduler_core.pacing import checked
 
 Cells: TypeAlias = Mapping[type, Callable[[Any, float], Line]]
 

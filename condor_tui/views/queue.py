@@ -21,9 +21,9 @@ from condor_tui.views.jobs import (
 from condor_tui.views.reading import Reading
 from condor_tui.views.sheet import Column, Folds, Order, Row, Sheet, sorted_rows
 from condor_tui.views.styled import Line, joined
-from condor_tui.views.superseding import checkpoint
 from scheduler_core.model import Factory, Job, JobId, JobStatus
 from scheduler_core.model.units import counted
+from scheduler_core.pacing import checkpoint
 
 BY_ID = Order("ID")
 

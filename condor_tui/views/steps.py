@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from condor_tui.views.bench import Answer
 from condor_tui.views.sheet import Column, Folds, Row, Sheet
 from condor_tui.views.styled import Line, Span, bar, joined
-from condor_tui.views.superseding import checkpoint
 from condor_tui.views.syntax import coloured
 from scheduler_core.classad import ERROR, UNDEFINED, Value
 from scheduler_core.diagnosis.proof import Step, value_text
 from scheduler_core.matching import Side
 from scheduler_core.model import units
+from scheduler_core.pacing import checkpoint
 
 _LONGEST_LABEL = 600
 

@@ -24,7 +24,7 @@ class Why(Prose):
     def __init__(self, analyst: Analyst, lines_of: Callable[[Explanation], list[Line]]) -> None:
         super().__init__()
         self._analyst, self._lines_of = analyst, lines_of
-        self._lane = Lane(self)
+        self._lane = Lane(self, is_unasked=True)
         self._reading: Reading | None = None
         self._subject: Subject | None = None
         self._is_current = False

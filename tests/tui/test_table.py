@@ -5,8 +5,8 @@ from textual.app import App
 from condor_tui.background import Lane
 from condor_tui.views.sheet import Column, Folds, Row, Sheet, fit_widths
 from condor_tui.views.styled import bar, plain
-from condor_tui.views.superseding import checkpoint
 from condor_tui.widgets.table import Table
+from scheduler_core.pacing import checkpoint
 from tests.support.memory_pool import MemoryPool, job
 from tests.support.tui import Terminal, running
 
