@@ -1,10 +1,13 @@
-"""The manual's console examples give what the manual says."""
+"""The manual's examples do what the manual says."""
 
 import re
 import shlex
 from pathlib import Path
 
 import pytest
+
+from condor_tui.settings_file import load_settings
+from scheduler_core.files.pool_config_file import parse_pool_config
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -21,6 +24,41 @@ def test_an_example_prints_what_is_shown(cli, monkeypatch, command, shown):
     monkeypatch.setenv("COLUMNS", "100")
     ran = cli(*shlex.split(command))
     assert shown.strip() in (ran.out.strip(), (ran.err + ran.out).strip())
+
+
+def blocks(language, pages):
+    return [
+        pytest.param(text, id=f"{page.name}-{number}")
+        for page in pages
+        for number, text in enumerate(
+            re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.S)
+        )
+    ]
+
+
+@pytest.mark.parametrize("code", blocks("python", PAGES))
+def test_a_program_prints_what_its_comments_say(capsys, monkeypatch, tmp_path, code):
+    (tmp_path / "tests").symlink_to(ROOT / "tests")
+    (tmp_path / "slots.ads").symlink_to(ROOT / "tests/data/snapshots/mixed/slots.ads")
+    monkeypatch.chdir(tmp_path)
+    exec(code, {})
+    assert capsys.readouterr().out.splitlines() == re.findall(r"^ *print.*# (.*)", code, re.M)
+
+
+@pytest.mark.parametrize(
+    "text", blocks("toml", [ROOT / "docs" / f"{name}.md" for name in ("daemon", "ec2", "hand-off")])
+)
+def test_a_pool_toml_is_valid_and_has_an_effect(text):
+    assert parse_pool_config(text) != parse_pool_config("")
+
+
+@pytest.mark.parametrize("text", blocks("toml", [ROOT / "docs/profiles.md"]))
+def test_a_settings_file_is_valid_and_has_an_effect(monkeypatch, tmp_path, text):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    empty = load_settings()
+    (tmp_path / "condor-tui").mkdir()
+    (tmp_path / "condor-tui/settings.toml").write_text(text)
+    assert load_settings() != empty
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -15,13 +15,6 @@ def block(page, language):
     return re.search(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)[1]
 
 
-def test_the_example_in_the_docs_prints_what_it_says(capsys):
-    code = block("library.md", "python")
-    exec(code, {})
-    assert len(code.splitlines()) <= 20
-    assert capsys.readouterr().out.splitlines() == re.findall(r"^print.*# (.*)", code, re.MULTILINE)
-
-
 def test_the_pool_in_the_docs_opens_at_six_in_berlin():
     pool = VirtualPool(block("scheduler.md", "toml"))
     pool.submit(SLEEP + "request_gpus = 1\nqueue 3")
