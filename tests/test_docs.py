@@ -27,12 +27,11 @@ def test_an_example_prints_what_is_shown(cli, monkeypatch, command, shown):
 
 
 def blocks(language, pages):
+    block = re.compile(rf"```{language}\n(.*?)```", re.S)
     return [
         pytest.param(text, id=f"{page.name}-{number}")
         for page in pages
-        for number, text in enumerate(
-            re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.S)
-        )
+        for number, text in enumerate(block.findall(page.read_text()))
     ]
 
 
