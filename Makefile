@@ -3,7 +3,7 @@ BIN := .venv/bin
 # pip does not compile an editable install, and Python may be told not to either.
 COMPILE := $(BIN)/python -m compileall -q condor_tui scheduler_core
 
-.PHONY: run test lint bench screenshots
+.PHONY: run test lint bench fuzz screenshots
 
 run: .venv/run.ready
 	@$(BIN)/condor-tui --demo
@@ -19,6 +19,9 @@ lint: .venv/lint.ready
 
 bench: .venv/test.ready
 	$(BIN)/python -m benchmarks $(BENCH_ARGS)
+
+fuzz: .venv/test.ready
+	$(BIN)/python tools/fuzz $(FUZZ_ARGS)
 
 screenshots: .venv/test.ready
 	$(BIN)/python tools/screenshots
