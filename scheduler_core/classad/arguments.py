@@ -11,12 +11,12 @@ _NEEDS_QUOTES = re.compile(r"[ \t\r\n']+")
 
 def split_arguments(text: str, *, quoting: bool = True) -> list[str]:
     """The words of `text`. The older `Args` has no quoting. Raises ValueError."""
-    if not quoting:
+    if not quoting or "'" not in text:
         return _PLAIN_WORD.findall(text)
     words = []
     for word in _WORD.finditer(text):
         if word[1]:
-            raise ValueError("a single quote is not closed")
+            raise ValueError("a single quote is not closed; inside quotes, write '' for one")
         words.append(_QUOTED.sub(lambda quoted: quoted[1].replace("''", "'"), word[0]))
     return words
 

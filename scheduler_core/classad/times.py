@@ -1,6 +1,5 @@
 """Absolute and relative times as text, in the process's time zone."""
 
-import calendar
 import math
 import re
 import time
@@ -38,7 +37,9 @@ def parse_absolute(text: str) -> AbsTime | None:
     years, month_index = divmod(month - 1 if match[2] else 0, 12)
     if not 1 <= year + years <= 9999:
         return None
-    wall = calendar.timegm((year + years, month_index + 1, day, hour, minute, second))
+    from calendar import timegm  # slow to import
+
+    wall = timegm((year + years, month_index + 1, day, hour, minute, second))
     if zone is None:
         offset = local_offset(wall + time.timezone)  # as HTCondor does, by standard time
     else:

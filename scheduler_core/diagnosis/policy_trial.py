@@ -11,6 +11,7 @@ from scheduler_core.diagnosis.what_if import Change, Impact, what_if
 from scheduler_core.diagnosis.wording import listed
 from scheduler_core.files.pool_config import Hours, PoolConfig
 from scheduler_core.model import Job, JobStatus, Snapshot
+from scheduler_core.model.slot import startd_of
 from scheduler_core.model.units import counted
 from scheduler_core.policy.hours import Opening, opening_at
 from scheduler_core.scheduler.opening import hours_of
@@ -95,7 +96,7 @@ def _matching(kinds: Sequence[Sequence[Job]], before: Survey, after: Survey) -> 
 
 
 def _machine_of(job: Job) -> str:
-    return job.ad.string("RemoteHost").partition("@")[2] if job.status.is_on_a_slot else ""
+    return startd_of(job.ad.string("RemoteHost")) if job.status.is_on_a_slot else ""
 
 
 def _hours(snapshot: Snapshot, old: PoolConfig, new: PoolConfig, zone: tzinfo) -> Iterator[str]:

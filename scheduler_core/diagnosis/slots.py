@@ -20,6 +20,7 @@ from scheduler_core.diagnosis.usage import hung
 from scheduler_core.diagnosis.wording import agreeing, inline, listed, resources, span
 from scheduler_core.matching import REQUIREMENTS, Side
 from scheduler_core.model import Job, Slot
+from scheduler_core.model.slot import startd_of
 from scheduler_core.model.units import counted
 
 Answer = tuple[Verdict, list[Cause]]
@@ -61,7 +62,7 @@ def why_slot_is_so(survey: Survey, slot: Slot, matching: list[Job]) -> Answer:
 
 
 def silent_cause(survey: Survey, startd: str) -> Cause:
-    jobs = [str(job.id) for name, job in survey.running.items() if name.partition("@")[2] == startd]
+    jobs = [str(job.id) for name, job in survey.running.items() if startd_of(name) == startd]
     still = (
         f"{counted(len(jobs), 'job')} still {agreeing(len(jobs), 'shows', 'show')} as running there"
     )

@@ -10,6 +10,10 @@ _DYNAMIC_SUFFIX = re.compile(r"^([^@]*)_\d+(?=@|$)")
 _WORKING_STATES = ("Claimed", "Preempting", "Matched")
 
 
+def startd_of(slot_name: str) -> str:
+    return slot_name.partition("@")[2] or slot_name
+
+
 @dataclass(frozen=True, slots=True)
 class Slot:
     name: str
@@ -26,7 +30,7 @@ class Slot:
     @property
     def startd(self) -> str:
         """The name that a drain is sent to. It differs from `machine` where a host runs several."""
-        return self.name.partition("@")[2] or self.name
+        return startd_of(self.name)
 
     @property
     def state(self) -> str:
