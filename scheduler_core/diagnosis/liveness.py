@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 
-from scheduler_core.classad import ClassAd
 from scheduler_core.model import Job, Slot, Snapshot
+from scheduler_core.model.slot import startd_of
 
 _STOCK_UPDATE_INTERVAL = 300
 _STOCK_LEASE = 2400
@@ -86,7 +86,7 @@ class Liveness:
 
     def lease(self, job: Job) -> Lease:
         slot = job.ad.string("RemoteHost")
-        startd = Slot(slot, ClassAd()).startd
+        startd = startd_of(slot)
         duration = job.ad.number("JobLeaseDuration") or _STOCK_LEASE
         heard = self.last_heard.get(startd)
         if job.ad.string("LeaseState") in tuple(LeaseState):

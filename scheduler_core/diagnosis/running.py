@@ -13,6 +13,7 @@ from scheduler_core.diagnosis.usage import CpuUse, cpu_use, hung
 from scheduler_core.diagnosis.wording import inline, span
 from scheduler_core.matching import REQUIREMENTS, Side
 from scheduler_core.model import Job, JobStatus, units
+from scheduler_core.model.slot import startd_of
 from scheduler_core.policy.job_policy import JobPolicy
 
 _ALLOWED_DURATIONS = ("AllowedJobDuration", "AllowedExecuteDuration")
@@ -53,7 +54,7 @@ def _silent(survey: Survey, lease: Lease, *, with_fixes: bool) -> Cause:
             attributes=("LeaseProblem", "GridResource"),
         )
     slot = survey.snapshot.slot_by_name.get(lease.slot)
-    machine = lease.slot.partition("@")[2] or lease.slot
+    machine = startd_of(lease.slot)
     age = span(survey.now - lease.last_heard) if lease.last_heard else "some time"
     if "LeaseState" in lease.job.ad:
         left = max(0, (lease.expires or survey.now) - survey.now)
@@ -85,7 +86,7 @@ def _silent(survey: Survey, lease: Lease, *, with_fixes: bool) -> Cause:
 
 def _vanished(survey: Survey, lease: Lease) -> Cause | None:
     unlisted = survey.once("unlisted machines", lambda: jobs_on_unlisted_machines(survey))
-    startd = lease.slot.partition("@")[2]
+    startd = startd_of(lease.slot)
     if all(job.id != lease.job.id for job in unlisted.get(startd, ())):
         return None
     gist = f"it shows as running, but the collector no longer lists its machine {startd}"

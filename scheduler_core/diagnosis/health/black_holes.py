@@ -5,11 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from scheduler_core.classad import ClassAd
 from scheduler_core.diagnosis.findings import Finding, Fix, Severity
 from scheduler_core.diagnosis.survey import Survey
 from scheduler_core.diagnosis.wording import listed
-from scheduler_core.model import Ability, Job, JobStatus, Machine, Slot
+from scheduler_core.model import Ability, Job, JobStatus, Machine
+from scheduler_core.model.slot import startd_of
 from scheduler_core.policy.hold_codes import DELIBERATE_HOLDS, HoldCode
 
 #: All that is read of a job that has left the queue.
@@ -54,7 +54,7 @@ class _Tally(NamedTuple):
 
 def last_machine(job: Job) -> str:
     """The startd of the job's latest run that has ended; empty if there is none."""
-    return Slot(job.ad.string("LastRemoteHost"), ClassAd()).startd
+    return startd_of(job.ad.string("LastRemoteHost"))
 
 
 def black_holes(survey: Survey) -> Iterator[Finding]:
@@ -79,7 +79,7 @@ def black_holes(survey: Survey) -> Iterator[Finding]:
 def _runs(job: Job, now: float) -> Iterator[_Run]:
     ad = job.ad
     if job.status.is_on_a_slot and "RemoteHost" in ad:
-        yield _Run(job, Slot(ad.string("RemoteHost"), ClassAd()).startd, "")
+        yield _Run(job, startd_of(ad.string("RemoteHost")), "")
     if "LastRemoteHost" in ad and now - ad.integer("EnteredCurrentStatus") <= _WINDOW_SECONDS:
         trouble = _trouble(job)
         if trouble is not None:

@@ -3,13 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from scheduler_core.classad import ClassAd
 from scheduler_core.diagnosis.findings import Finding, Fix, Severity
 from scheduler_core.diagnosis.liveness import LeaseState
 from scheduler_core.diagnosis.survey import Survey
 from scheduler_core.diagnosis.wording import agreeing, span
-from scheduler_core.model import Job, Machine, Slot
-from scheduler_core.model.slot import machines_of
+from scheduler_core.model import Job, Machine
+from scheduler_core.model.slot import machines_of, startd_of
 from scheduler_core.model.units import counted
 
 #: A collector keeps absent ads for a month, but after this long they are no news.
@@ -53,7 +52,7 @@ def jobs_on_unlisted_machines(survey: Survey) -> dict[str, list[Job]]:
         is_here = job.needs_slot and "RemotePool" not in job.ad
         is_unlisted = survey.liveness.lease(job).state is LeaseState.UNKNOWN
         if is_here and is_unlisted and job.ad.integer("JobCurrentStartDate") < settled:
-            jobs[Slot(name, ClassAd()).startd].append(job)
+            jobs[startd_of(name)].append(job)
     return jobs
 
 

@@ -10,8 +10,9 @@ from scheduler_core.diagnosis.lint.timers import seconds
 from scheduler_core.diagnosis.survey import Survey
 from scheduler_core.diagnosis.usage import hung
 from scheduler_core.diagnosis.wording import span
-from scheduler_core.model import Job, JobStatus, Slot
+from scheduler_core.model import Job, JobStatus
 from scheduler_core.model.job import Universe
+from scheduler_core.model.slot import startd_of
 from scheduler_core.model.units import counted
 from scheduler_core.policy.hold_codes import DELIBERATE_HOLDS
 from scheduler_core.pools.watchdog.config import ReleaseRule, WatchdogConfig
@@ -126,7 +127,7 @@ class Judge:
     def _moves(self, survey: Survey, jobs: list[Job], silent: set[str]) -> Iterator[Step]:
         rule = self._config.move_off_silent
         for job in jobs if rule and silent else ():
-            startd = _startd_of(job)
+            startd = _node_under(job)
             if rule and startd in silent and _passes(rule.constraint, job, survey):
                 yield _move(survey, job, startd)
 
@@ -136,7 +137,7 @@ class Judge:
         if rule is None:
             return
         for job in jobs:
-            use = hung(survey, job) if _startd_of(job) in fresh else None
+            use = hung(survey, job) if _node_under(job) in fresh else None
             if use and _passes(rule.constraint, job, survey):
                 run = job_key(job), spell_of(job)
                 since = self._hung_since[run] = earlier.get(run, survey.now)
@@ -164,7 +165,7 @@ class Judge:
 def _with_vanished_nodes(survey: Survey) -> Survey:
     """Ads may expire the moment that three updates are missed, with the jobs still on the node."""
     snapshot = survey.snapshot
-    wanted = set(map(_startd_of, snapshot.jobs)) - {each.name for each in snapshot.machines}
+    wanted = set(map(_node_under, snapshot.jobs)) - {each.name for each in snapshot.machines}
     gone = tuple(slot for slot in snapshot.absent_slots if slot.startd in wanted)
     return Survey(replace(snapshot, slots=snapshot.slots + gone)) if gone else survey
 
@@ -173,9 +174,9 @@ def _recall(memory: Memory, job: Job) -> JobMemory:
     return memory.jobs.get(job_key(job)) or JobMemory()
 
 
-def _startd_of(job: Job) -> str:
+def _node_under(job: Job) -> str:
     is_there = job.status.is_on_a_slot and job.needs_slot
-    return Slot(job.ad.string("RemoteHost"), job.ad).startd if is_there else ""
+    return startd_of(job.ad.string("RemoteHost")) if is_there else ""
 
 
 def _passes(constraint: Expr | None, job: Job, survey: Survey) -> bool:
