@@ -4,7 +4,8 @@ import asyncio
 import logging
 import os
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import count
 
 from scheduler_core.daemon.agents import AgentLost, Agents
@@ -24,6 +25,7 @@ class EventLogs:
         self._numbers = count(self._inherited + 1)
         self._queues: dict[int, deque[LogEntry]] = {}
         self._writers: dict[int, asyncio.Task[None]] = {}
+        self._listeners: dict[object, tuple[int, list[str]]] = {}
         #: Entries that the store can forget.
         self.written: list[int] = []
         self.write(unwritten)
@@ -46,14 +48,30 @@ class EventLogs:
         if writers := [task for owner, task in self._writers.items() if uid in (owner, None)]:
             await asyncio.wait(writers, timeout=_PATIENCE_SECONDS)
 
+    @contextmanager
+    def failures(self, uid: int) -> Iterator[list[str]]:
+        """A list that gains a sentence for each of this user's writes that fails meanwhile."""
+        key = object()
+        self._listeners[key] = uid, []
+        try:
+            yield self._listeners[key][1]
+        finally:
+            del self._listeners[key]
+
     async def _write_all(self, uid: int) -> None:
         queue = self._queues[uid]
         while queue:
             entry = queue.popleft()
             if problem := await self._write(entry):
-                _log.warning("cannot write the job event log %r: %s", entry.path, problem)
+                self._report(uid, f"cannot write the job event log {entry.path!r}: {problem}")
             self.written.append(entry.number)
         del self._writers[uid]
+
+    def _report(self, uid: int, failure: str) -> None:
+        _log.warning("%s", failure)
+        for owner, heard in self._listeners.values():
+            if owner == uid and failure not in heard:
+                heard.append(failure)
 
     async def _write(self, entry: LogEntry) -> str:
         request = {"log": entry.path, "text": entry.text}

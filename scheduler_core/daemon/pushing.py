@@ -39,7 +39,7 @@ def _by_cluster(jobs: Iterable[JobView]) -> list[Message]:
     return [
         {
             "common": write_ad(group[0].common),
-            "jobs": [(job.id.cluster, job.id.proc, write_ad(job.own)) for job in group],
+            "jobs": [(job.id.cluster, job.id.proc, job.own) for job in group],
         }
         for group in groups
     ]

@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from scheduler_core.classad import ClassAd
 from scheduler_core.daemon.agents import AgentLost
 from scheduler_core.daemon.connection import Connection, Denied
 from scheduler_core.daemon.pushing import Subscription, send_queue
@@ -26,6 +27,8 @@ _MAX_POLICY_CHARACTERS = 1024**2
 _MAX_ID_CHARACTERS = 64
 _MAX_USERS_PER_REQUEST = 1000
 _RESOLVE_SECONDS = 20
+_MOST_WARNINGS = 5
+_NOTHING_ADDED = ClassAd()
 
 
 class Requests:
@@ -91,10 +94,12 @@ class Requests:
     async def submit(self, caller: Caller, request: Message) -> Message:
         clusters = [await _read_cluster(each) for each in expect(request.get("clusters"), list)]
         commands = await self._resolve_commands(caller, clusters)
-        reply = await self._ask(events.Submit(caller, clusters, commands, _request_id(request)))
+        event = events.Submit(caller, clusters, commands, _request_id(request))
+        with self._service.logs.failures(caller.uid) as failures:
+            reply = await self._ask(event)
+            await self._service.logs.catch_up(caller.uid)
         assert isinstance(reply, Submitted)
-        await self._service.logs.catch_up(caller.uid)
-        return {"clusters": reply.clusters}
+        return {"clusters": reply.clusters, "warnings": failures[:_MOST_WARNINGS]}
 
     async def _resolve_commands(
         self, caller: Caller, clusters: Sequence[NewCluster]
@@ -197,8 +202,8 @@ def _request_id(request: Message) -> str:
 async def _read_cluster(value: object) -> NewCluster:
     cluster, jobs = expect(value, dict), []
     for count, ad in enumerate(expect(cluster.get("jobs"), list), 1):
-        jobs.append(read_ad(ad))
-        if count % 5000 == 0:
+        jobs.append(_NOTHING_ADDED if ad == {} else read_ad(ad))
+        if count % 2000 == 0:
             await asyncio.sleep(0)
     number = None if cluster.get("number") is None else expect(cluster["number"], int)
     return NewCluster(read_ad(cluster.get("common")), jobs, number)

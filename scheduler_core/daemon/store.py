@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from scheduler_core.files.durable import sync_folder
 from scheduler_core.model import Job, JobRef
 from scheduler_core.scheduler.step import RecordKey
 from scheduler_core.wire.messages import AdText, write_ad
@@ -71,9 +72,7 @@ class Store:
             with closing(sqlite3.connect(aside)) as db:
                 db.executescript(_SCHEMA)
             aside.replace(self.path)
-            folder = os.open(self.path.parent, os.O_RDONLY)
-            os.fsync(folder)
-            os.close(folder)
+            sync_folder(self.path.parent)
 
     def _check(self) -> None:
         application, version = map(self._pragma, ("application_id", "user_version"))

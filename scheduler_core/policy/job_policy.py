@@ -65,7 +65,7 @@ _DURATIONS = (
     ),
 )
 #: In lower case. A job with none of these has no periodic policy of its own.
-PERIODIC_KEYS = tuple(
+PERIODIC_KEYS = frozenset(
     name.lower() for name in (*_ATTRIBUTES, *(limit for limit, *_ in _DURATIONS), "TimerRemove")
 )
 

@@ -32,7 +32,7 @@ _FIXED_AT_SUBMIT = frozenset({
     "cmd", "transferexecutable", "jobuniverse", "gridresource", "niceuser", "imagesize",
     "diskusage", "executablesize",
 })  # fmt: skip
-_PRIVATE = ("Environment", "Env", "EC2UserData")
+_PRIVATE = ("environment", "env", "ec2userdata")
 
 
 def why_not_editable(attribute: str, *, is_running: bool) -> str:
@@ -45,6 +45,10 @@ def why_not_editable(attribute: str, *, is_running: bool) -> str:
     if is_running and (key.startswith("request") or key == "concurrencylimits"):
         return f"{attribute} cannot be edited while the job runs; hold it first"
     return ""
+
+
+def is_private(attribute: str) -> bool:
+    return attribute.lower() in _PRIVATE
 
 
 def without_private(ad: ClassAd) -> ClassAd:

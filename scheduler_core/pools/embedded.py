@@ -151,9 +151,12 @@ class EmbeddedPool(Pool):
             expanded = expand_submit(file, overrides, next_cluster=next_cluster)
         except FileError as error:
             raise BadRequest(str(error)) from None
-        if expanded.ads and not dry_run:
-            self._change({"kind": "submit", "clusters": messages.write_clusters(expanded.ads)})
-        return Submission(jobs=tuple(map(Job.of, expanded.ads)), warnings=tuple(expanded.warnings))
+        warnings = expanded.warnings
+        if expanded.jobs and not dry_run:
+            request = {"kind": "submit", **messages.write_submit(expanded.clusters())}
+            warnings = warnings + self._change(request)["warnings"]
+        ids = (JobId(n, proc) for n, jobs in expanded.jobs.items() for proc in range(len(jobs)))
+        return Submission(jobs=tuple(map(Job, ids, expanded.ads)), warnings=tuple(warnings))
 
     def _reserve_cluster(self) -> int:
         return int(self._link.change({"kind": "reserve-cluster"})["cluster"])

@@ -23,7 +23,7 @@ from scheduler_core.model import (
 from scheduler_core.model.actions import ruled_out
 from scheduler_core.model.selection import spellings
 from scheduler_core.model.units import counted
-from scheduler_core.pools.audit.scope import one_change
+from scheduler_core.pools.audit.scope import having_read, one_change
 from scheduler_core.pools.pool import BadRequest, Pool, PoolError, Refused, Unreachable, refusal
 
 BATCH_SIZE = 500
@@ -204,7 +204,8 @@ def _carry_out_batch(
         elif change := _change_since(job, current, plan.action):
             results[job.id] = change
     targets = [job for job in batch if job.id not in results]
-    answers = _act(pool, plan.action, [job.id for job in targets])
+    with having_read(current):
+        answers = _act(pool, plan.action, [job.id for job in targets])
     for job, result in zip(targets, answers, strict=True):
         if is_doomed(job) and result.outcome in (Outcome.NOT_FOUND, Outcome.UNCHANGED):
             result = Result(job.id, Outcome.DONE, "removed with its DAG")

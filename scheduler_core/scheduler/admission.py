@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from scheduler_core.classad import UNDEFINED, ClassAd, Expr, Storable
+from scheduler_core.classad import UNDEFINED, ClassAd, Expr, Storable, to_expr
 from scheduler_core.classad.strings import is_plain_name
 from scheduler_core.model import JobId, JobStatus
 from scheduler_core.model.job import Universe
@@ -17,7 +17,7 @@ from scheduler_core.scheduler.budget import quick_context
 from scheduler_core.scheduler.commands import LOCAL_BACKEND
 from scheduler_core.scheduler.events import Caller, NewCluster, Submit
 from scheduler_core.scheduler.job_rules import watch
-from scheduler_core.scheduler.queue import Cluster, QueuedJob, backend_of, keys_with
+from scheduler_core.scheduler.queue import Cluster, QueuedJob, backend_of
 from scheduler_core.scheduler.records import note_reserved
 from scheduler_core.scheduler.routes import check_destination, choose_route
 from scheduler_core.scheduler.state import State
@@ -131,9 +131,9 @@ def _allowed(ad: ClassAd) -> dict[str, Storable]:
     return {name: expr for name, expr in pairs if _may_be_given(name)}
 
 
-@lru_cache(maxsize=32_768)
-def _proc_id(proc: int) -> Expr:
-    return Expr(str(proc))
+def _kept(value: Storable) -> str | Expr:
+    expr = to_expr(value)
+    return expr if expr.literal is None else expr.text
 
 
 @lru_cache(maxsize=4096)
@@ -148,6 +148,8 @@ class _Class:
     """What the scheduler makes of a job's command, group, status and times."""
 
     account: Account
+    status: JobStatus
+    priority: int
     #: For the ad: who is charged.
     identity: dict[str, Storable]
     #: For the job's own part of its ad: a hold, a first cron tick, and numbers worked out.
@@ -170,10 +172,9 @@ class _Draft:
         jobs: list[QueuedJob] = []
         usual: _Class | None = None
         for proc, extra in enumerate(self.given.jobs):
-            own = _allowed(extra)
-            own["ProcId"] = _proc_id(proc)
-            is_usual = _CLASSING_KEYS.isdisjoint(map(str.lower, extra))
-            kind = usual if is_usual and usual else self._class(cluster.common.updated(own), extra)
+            own = _allowed(extra) if extra else {}
+            is_usual = not extra or _CLASSING_KEYS.isdisjoint(extra.lower_names())
+            kind = usual if is_usual and usual else self._class(_ad(cluster, proc, own), extra)
             if is_usual and not kind.is_per_job:
                 usual = kind
             if proc == 0:
@@ -183,13 +184,11 @@ class _Draft:
                 own |= kind.identity
             own |= kind.own
             if self.state.config.routes:
-                own |= choose_route(self.state, cluster.common.updated(own))
-            ad = cluster.common.updated(own)
-            status = JobStatus.HELD if "HoldReason" in kind.own else JobStatus.IDLE
-            keys, job_id = keys_with((), tuple(own)), JobId(self.number, proc)
-            jobs.append(
-                QueuedJob(job_id, cluster, ad, keys, kind.account, status, ad.integer("JobPrio"))
-            )
+                own |= choose_route(self.state, _ad(cluster, proc, own))
+            job_id = JobId(self.number, proc)
+            jobs.append(QueuedJob(job_id, cluster, kind.account, kind.status, kind.priority))
+            if own:
+                jobs[-1].begin_with({name: _kept(value) for name, value in own.items()})
         return jobs
 
     def _common(self) -> ClassAd:
@@ -215,7 +214,7 @@ class _Draft:
         is_per_job = bool(own)
         self._check_runnable(ad)
         if cron := Cron.of(ad, state.zone):
-            own["DeferralTime"] = cron.next_after(state.now.wall)
+            own["DeferralTime"] = to_expr(cron.next_after(state.now.wall))
         if self._wish(extra, "JobStatus") == JobStatus.HELD:
             own |= _ON_HOLD
         resolved = self.request.resolved_commands.get(ad.string("Cmd"), "")
@@ -223,7 +222,9 @@ class _Draft:
         application = application_of(resolved, state.config) if runs_a_file else ""
         account = Account(user, self._group(self._wish(extra, "AcctGroup")), application)
         account = self._accounts.setdefault(account, account)
-        return _Class(account, _identity(ad, account, resolved), own, is_per_job)
+        status = JobStatus.HELD if "HoldReason" in own else JobStatus.IDLE
+        priority = ad.updated(own).integer("JobPrio")
+        return _Class(account, status, priority, _identity(ad, account, resolved), own, is_per_job)
 
     def _wish(self, extra: ClassAd, name: str) -> object:
         expr = extra.get(name) or self.given.common.get(name)
@@ -253,6 +254,10 @@ class _Draft:
             raise _Denied(denial)
         if backend in (LOCAL_BACKEND, HAND_OFF) and not ad.string("Cmd"):
             raise ValueError("the job has no executable (Cmd)")
+
+
+def _ad(cluster: Cluster, proc: int, own: dict[str, Storable]) -> ClassAd:
+    return cluster.common.updated({**own, "ProcId": proc})
 
 
 def _identity(ad: ClassAd, account: Account, resolved: str) -> dict[str, Storable]:

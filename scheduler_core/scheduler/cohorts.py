@@ -3,14 +3,14 @@
 import heapq
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from scheduler_core.matching.carving import Resources
 from scheduler_core.model import JobId
 from scheduler_core.policy.shares import Account
-from scheduler_core.scheduler.queue import Cluster, QueuedJob
-from scheduler_core.scheduler.references import ANYTHING, UNSTEADY, reachable
+from scheduler_core.scheduler.likeness import likeness_of
+from scheduler_core.scheduler.queue import QueuedJob
+from scheduler_core.scheduler.references import UNSTEADY
 
 _ALWAYS_READ = frozenset({
     "requirements", "rank", "concurrencylimits", "jobuniverse", "gridresource", "niceuser",
@@ -53,6 +53,9 @@ class Cohort:
     #: As last shown, with the revision at which that changed.
     wait: Wait | None = None
     wait_revision: int = 0
+    #: Where `turns` last put it, and by which fits.
+    place: "Place | None" = None
+    placed_by: tuple[Fit, ...] = ()
     #: May hold jobs that have left, or changed their priority.
     _heap: list[tuple[int, JobId, QueuedJob]] = field(default_factory=list)
 
@@ -77,30 +80,31 @@ class Cohort:
         return entry[2].cohort is self and entry[2].priority == -entry[0]
 
 
-class _Likeness(NamedTuple):
-    #: The names that a match may read, and the job's expression for each.
-    read: frozenset[str]
-    texts: tuple[str, ...]
+class Lane(NamedTuple):
+    is_nice: bool
+    #: Negated, so that the jobs which machines like best come first.
+    machine_rank: float
+    user: str
 
 
-@lru_cache(maxsize=1024)
-def _shared(names: frozenset[str]) -> tuple[frozenset[str], tuple[str, ...]]:
-    """One copy of the names for all cohorts that read them, and their order."""
-    return names, tuple(sorted(names))
+#: Within a lane: the job's own priority, then the admin's, then age. The first two are negated.
+Place: TypeAlias = tuple[int, float, JobId, Cohort]
 
 
 class Cohorts:
     def __init__(self) -> None:
         self._by_key: dict[Hashable, Cohort] = {}
         self._roots = _ALWAYS_READ
-        self._last: tuple[Cluster, _Likeness] | None = None
-        #: Ordered sets: those never reviewed, those due for another look, and those with fits.
+        #: Ordered sets: those never reviewed, those due for another look, and those that fit with
+        #: no slot.
         self.fresh: dict[Cohort, None] = {}
         self.stale: list[Cohort] = []
-        self.on_slots: dict[Cohort, None] = {}
         self.slotless: dict[Cohort, None] = {}
         #: Those whose matches may change with the time or the load.
         self.unsteady: set[Cohort] = set()
+        #: Those with fits, in order. `turns` keeps it, and finds a new place for those that moved.
+        self.lanes: dict[Lane, list[Place]] = {}
+        self.moved: set[Cohort] = set()
 
     def __iter__(self) -> Iterator[Cohort]:
         return iter(self._by_key.values())
@@ -109,8 +113,8 @@ class Cohorts:
         return len(self._by_key)
 
     def add(self, job: QueuedJob) -> None:
-        likeness = self._likeness(job)
-        key = (job.account, job.avoids, likeness)
+        likeness = likeness_of(job, self._roots)
+        key = (job.account, job.avoids, *likeness)
         cohort = self._by_key.get(key)
         if cohort is None:
             cohort = self._by_key[key] = Cohort(key, job.account, job.ad.flag("NiceUser"))
@@ -118,45 +122,40 @@ class Cohorts:
             if not UNSTEADY.isdisjoint(likeness.read):
                 self.unsteady.add(cohort)
         cohort.push(job)
+        self._note_move(cohort)
 
     def discard(self, job: QueuedJob) -> None:
         cohort, job.cohort = job.cohort, None
         if cohort is not None:
             cohort.size -= 1
+            self._note_move(cohort)
             if not cohort.size:
                 del self._by_key[cohort.key]
                 self.unsteady.discard(cohort)
                 self.set_fits(cohort, ())
 
     def set_fits(self, cohort: Cohort, fits: tuple[Fit, ...]) -> None:
-        cohort.fits = fits
-        for members in (self.fresh, self.on_slots, self.slotless):
-            members.pop(cohort, None)
-        if fits:
-            (self.on_slots if fits[0].machine else self.slotless)[cohort] = None
+        if fits != cohort.fits:
+            cohort.fits = fits
+            self._note_move(cohort)
+        self.fresh.pop(cohort, None)
+        self.slotless.pop(cohort, None)
+        if fits and not fits[0].machine:
+            self.slotless[cohort] = None
+
+    def _note_move(self, cohort: Cohort) -> None:
+        if cohort.fits or cohort.place:
+            self.moved.add(cohort)
 
     def forget_fits(self) -> None:
         for cohort in self:
-            self.set_fits(cohort, ())
-        self.fresh = dict.fromkeys(self)
+            cohort.fits, cohort.place, cohort.placed_by = (), None, ()
+        self.fresh, self.slotless, self.lanes, self.moved = dict.fromkeys(self), {}, {}, set()
 
     def tell_apart_by(self, names: set[str]) -> None:
         """Slots may read these attributes of a job. None is dropped, to spare regrouping."""
         if not names <= self._roots:
-            self._roots, self._last = self._roots | names, None
+            self._roots |= names
             for job in [job for cohort in self for job in cohort.members()]:
                 self.discard(job)
                 self.add(job)
-
-    def _likeness(self, job: QueuedJob) -> _Likeness:
-        last = self._last
-        if last and last[0] is job.cluster and last[1].read.isdisjoint(job.own_keys):
-            return last[1]
-        read, in_order = _shared(frozenset(reachable(job.ad, self._roots)))
-        if ANYTHING in read:
-            return _Likeness(read, (str(job.id),))
-        texts = [expr.text if expr else "" for expr in map(job.ad.lookup, in_order)]
-        likeness = _Likeness(read, tuple(texts))
-        if read.isdisjoint(job.own_keys):
-            self._last = job.cluster, likeness
-        return likeness

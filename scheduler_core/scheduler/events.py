@@ -10,8 +10,6 @@ from scheduler_core.model import JobAction, JobId, MachineAction
 
 #: At most 64 characters of `[A-Za-z0-9.-]`, and never used twice, even by another pool.
 RunId: TypeAlias = str
-#: How often a worker should send a Heartbeat.
-HEARTBEAT_SECONDS = 0.5
 
 
 @dataclass(frozen=True, slots=True)

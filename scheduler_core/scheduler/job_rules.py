@@ -21,7 +21,7 @@ _HOLD_ATTRIBUTES = ("HoldReason", "HoldReasonCode", "HoldReasonSubCode")
 
 def watch(state: State, job: QueuedJob) -> None:
     """Note whether the job has a periodic policy of its own."""
-    exprs = filter(None, map(job.ad.lookup, PERIODIC_KEYS))
+    exprs = filter(None, map(job.ad_for(PERIODIC_KEYS).lookup, PERIODIC_KEYS))
     if job.status is JobStatus.COMPLETED or any(expr.literal is not False for expr in exprs):
         state.watched[job] = None
     else:

@@ -1,37 +1,44 @@
 """Matchmaking: idle jobs take free slots, in the admin's order."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 
 from scheduler_core.matching import rank
 from scheduler_core.matching.carving import covers
 from scheduler_core.policy.shares import charge_for
 from scheduler_core.scheduler.budget import JobTooCostly
-from scheduler_core.scheduler.cohorts import Cohort, Fit
+from scheduler_core.scheduler.cohorts import Cohort, Fit, Lane
 from scheduler_core.scheduler.launch import start
 from scheduler_core.scheduler.offers import Offer, Offers, resources_from
 from scheduler_core.scheduler.preemption import preempt_for
 from scheduler_core.scheduler.queue import Grant, QueuedJob
 from scheduler_core.scheduler.review import hold_all, review, review_some
+from scheduler_core.scheduler.sifting import hopeful
 from scheduler_core.scheduler.state import WORK_PER_TICK, Reservation, State
 from scheduler_core.scheduler.supply import Stock, Supply
-from scheduler_core.scheduler.turns import Turns
+from scheduler_core.scheduler.turns import Turns, line_up
 
 #: With very many cohorts the backstop comes less often, to leave the scheduler mostly idle.
 _REST_PER_COHORT = 0.003
 #: So too when no match depends on the time or the load: once in this many intervals.
 _STEADY_INTERVALS = 60
+#: In one cycle, this many cohorts of a lane may fail to start before the rest are judged in bulk.
+_TRIED_SINGLY = 50
 
 
 def negotiate(state: State) -> None:
+    line_up(state)
     if is_settled(state) and not state.cohorts.stale:
         return
     offers = Offers(state)
     review_some(state, offers)
+    line_up(state)
     if state.needs_negotiation:
         state.needs_negotiation = False
         state.work_left = WORK_PER_TICK
-        if state.cohorts.on_slots or state.cohorts.slotless or state.reservation:
+        if state.cohorts.lanes or state.reservation:
             _Cycle(state, offers).run()
 
 
@@ -73,30 +80,54 @@ class _Cycle:
         #: The same by user, for cohorts that wait for their owner's own runs. Only that user's jobs
         #: give way to them, or anyone could idle the pool with one long job and one large one.
         self._wanted_by_owner: dict[tuple[str, Stock], Cohort] = {}
-        self._borrowers: dict[Cohort, None] = {}
+        self._borrowers: set[Cohort] = set()
+        self._has_started = self._has_passed_over = False
 
     def run(self) -> None:
         state = self._state
         held_back, state.held_back = state.held_back, {}
         self._serve_reservation()
-        may_use_slots = self._offers.has_room() or state.config.preemption
-        on_slots = state.cohorts.on_slots if may_use_slots else ()
-        self._serve(Turns(state, [*on_slots, *state.cohorts.slotless]), may_borrow=False)
-        borrowers = [cohort for cohort in self._borrowers if cohort.size]
-        self._serve(Turns(state, borrowers), may_borrow=True)
+        if self._offers.has_room() or state.config.preemption:
+            self._serve(Turns(state), may_borrow=False)
+        elif state.cohorts.slotless:
+            self._serve(Turns(state, state.cohorts.slotless), may_borrow=False)
+        if self._borrowers:
+            self._serve(Turns(state, self._borrowers), may_borrow=True)
+        if self._has_started and self._has_passed_over:
+            state.needs_negotiation = True
         if held_back != state.held_back:
             state.revision += 1
 
     def _serve(self, turns: Turns, *, may_borrow: bool) -> None:
-        state = self._state
-        for cohort, least_rank in turns:
+        state, blocked, put_off = self._state, Counter[Lane](), Counter[Lane]()
+        for cohort, lane in turns:
             if not (state.cohorts.slotless or state.config.preemption or self._offers.has_room()):
                 return
             if state.work_left <= 0:
                 state.needs_negotiation = True
                 return
-            if not state.closed_to(cohort.account, cohort.route):
-                self._take_turn(cohort, cohort.head(), least_rank, may_borrow=may_borrow)
+            size, work_left = cohort.size, state.work_left
+            if is_open := not state.closed_to(cohort.account, cohort.route):
+                self._take_turn(cohort, cohort.head(), -lane.machine_rank, may_borrow=may_borrow)
+            if cohort.size != size or state.work_left <= 0:
+                continue
+            if is_open and cohort.failed_in != state.epoch:
+                # The next Tick would repeat this turn. If it counted, none might get past it.
+                state.work_left = work_left
+                put_off[lane] += 1
+                if put_off[lane] == _TRIED_SINGLY:
+                    self._put_off_like(cohort, turns.end(lane))
+            else:
+                blocked[lane] += 1
+                if blocked[lane] == _TRIED_SINGLY:
+                    turns.narrow(lane, partial(hopeful, state, self._offers, self._supply))
+
+    def _put_off_like(self, example: Cohort, rest: list[Cohort]) -> None:
+        """It had room, but gave way, or waits for the borrowers' turn or a later lane."""
+        self._has_passed_over = True
+        for waiting in (self._borrowers, *self._state.held_back.values()):
+            if example in waiting:
+                waiting.update(rest)
 
     def _serve_reservation(self) -> None:
         state = self._state
@@ -131,7 +162,7 @@ class _Cycle:
             hold_all(self._state, cohort, costly.attribute)
             return
         if not may_borrow and any(self._supply.needs_surplus(cohort, fit) for fit, _ in choices):
-            self._borrowers[cohort] = None
+            self._borrowers.add(cohort)
             choices = [c for c in choices if not self._supply.needs_surplus(cohort, c[0])]
         if any(fit.machine_rank >= least_rank for fit, _ in choices):
             for fit, offer in self._best_first(job, choices):
@@ -154,6 +185,7 @@ class _Cycle:
                 yield fit, offer
         if not found:
             cohort.failed_in = state.epoch
+            state.work_left -= 1
 
     def _matching(self, cohort: Cohort, job: QueuedJob) -> Iterator[tuple[Fit, Offer | None]]:
         state = self._state
@@ -198,7 +230,7 @@ class _Cycle:
                 gpus=offer.room.gpus[: resources["GPUs"]],
             )
             self._offers.forget(machine)
-        cohort.overtaken_since = None
+        cohort.overtaken_since, self._has_started = None, True
         start(self._state, job, grant)
         self._supply = Supply(self._state)
 
@@ -215,7 +247,7 @@ class _Cycle:
         for fit in self._open_fits(cohort):
             is_surplus = supply.needs_surplus(cohort, fit)
             if is_surplus and not may_borrow:
-                self._borrowers[cohort] = None
+                self._borrowers.add(cohort)
             elif self._can_ever(cohort, fit):
                 demand = supply.demand(cohort, fit)
                 barriers = supply.barriers(demand)

@@ -33,11 +33,13 @@ class Cluster:
 
 @dataclass(slots=True, eq=False)
 class QueuedJob:
+    """Until its ad changes, it keeps only the text of what it adds to its cluster's.
+
+    Most jobs of a long queue never change before they start, and an ad would double their size.
+    """
+
     id: JobId
     cluster: Cluster
-    ad: ClassAd
-    #: The attributes, in lower case, that it does not take from its cluster.
-    own_keys: tuple[str, ...]
     account: Account
     status: JobStatus
     priority: int
@@ -54,17 +56,55 @@ class QueuedJob:
     #: Why its backend asked for a pause, and until when by the wall clock.
     backoff: tuple[str, float] | None = None
     revision: int = 0
+    #: The attributes, in lower case, that it does not take from its cluster.
+    own_keys: tuple[str, ...] = ("procid",)
+    _names: tuple[str, ...] = ()
+    _values: tuple[str | Expr, ...] = ()
+    _changed_ad: ClassAd | None = None
+
+    def begin_with(self, own: Mapping[str, str | Expr]) -> None:
+        """Text must be a literal. Any other value comes as an Expr, so it is compiled only once."""
+        self._names, self._values = _shared_names(tuple(own)), tuple(own.values())
+        self.own_keys = keys_with(self.own_keys, self._names)
+
+    @property
+    def ad(self) -> ClassAd:
+        if self._changed_ad is None:
+            return _first_ad(self.cluster, self.id.proc, self._names, self._values)
+        return self._changed_ad
+
+    def ad_for(self, keys: frozenset[str]) -> ClassAd:
+        """An ad that has the job's expressions under these lower-case names, for less work."""
+        if self._changed_ad is None and keys.isdisjoint(self.own_keys):
+            return self.cluster.common
+        return self.ad
 
     def set(self, values: Mapping[str, Storable]) -> None:
-        self.ad = self.ad.updated(values)
+        self._changed_ad = self.ad.updated(values)
         self.own_keys = keys_with(self.own_keys, tuple(values))
 
     def unset(self, *names: str) -> None:
-        self.ad = self.ad.without(*names)
+        self._changed_ad = self.ad.without(*names)
 
-    def own(self) -> dict[str, Expr]:
-        ad = self.ad
-        return {ad.spelling(key): expr for key in self.own_keys if (expr := ad.lookup(key))}
+    def own_texts(self) -> dict[str, str]:
+        """What it adds to its cluster's ad, but for its ProcId."""
+        if (ad := self._changed_ad) is None:
+            return dict(zip(self._names, map(str, self._values), strict=True))
+        found = ((key, ad.lookup(key)) for key in self.own_keys if key != "procid")
+        return {ad.spelling(key): expr.text for key, expr in found if expr}
+
+
+@lru_cache(maxsize=256)
+def _first_ad(
+    cluster: Cluster, proc: int, names: tuple[str, ...], values: tuple[str | Expr, ...]
+) -> ClassAd:
+    exprs = [Expr(value) if isinstance(value, str) else value for value in values]
+    return cluster.common.updated(dict(zip(names, exprs, strict=True), ProcId=Expr(str(proc))))
+
+
+@lru_cache(maxsize=4096)
+def _shared_names(names: tuple[str, ...]) -> tuple[str, ...]:
+    return names
 
 
 @lru_cache(maxsize=4096)

@@ -5,11 +5,9 @@ so that keys can be added, and ads are kept as `{name: expression text}`.
 """
 
 import json
-from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from typing import Any
 
-from scheduler_core.classad import Expr
 from scheduler_core.policy.shares import Account
 from scheduler_core.scheduler.queue import Grant, LiveRun, QueuedJob
 from scheduler_core.scheduler.state import State, Unsaved
@@ -30,7 +28,7 @@ def write_unsaved(state: State) -> None:
         counters = {"token": state.token, "next_cluster": state.next_cluster}
         changes[RecordKey(POOL, "counters")] = encode(counters)
     for cluster in unsaved.clusters:
-        record = {"uid": cluster.uid, "ad": _texts(cluster.common.pairs())}
+        record = {"uid": cluster.uid, "ad": {name: e.text for name, e in cluster.common.pairs()}}
         changes[RecordKey(CLUSTER, str(cluster.number))] = encode(record) if cluster.size else None
     for job in unsaved.jobs:
         changes[RecordKey(JOB, str(job.id))] = _job(job) if job.id in state.jobs else None
@@ -53,18 +51,15 @@ def note_reserved(state: State, cluster: int, uid: int | None) -> None:
     state.out.changes[RecordKey(RESERVED, str(cluster))] = record
 
 
-def _texts(pairs: Iterable[tuple[str, Expr]]) -> Mapping[str, str]:
-    return {name: expr.text for name, expr in pairs}
-
-
 def _job(job: QueuedJob) -> str:
-    extras: dict[str, Any] = {
+    record: dict[str, Any] = {
+        "ad": job.own_texts(),
         "runs": job.runs_launched,
         "on_time": job.was_on_time,
         "unsettled_exit": job.has_unsettled_exit,
         "avoids": job.avoids,
     }
-    return encode({"ad": _texts(job.own().items()), **{k: v for k, v in extras.items() if v}})
+    return encode({k: v for k, v in record.items() if v}) if any(record.values()) else "{}"
 
 
 def _run(run: LiveRun) -> str:

@@ -75,7 +75,7 @@ class Rehearsal:
             common = {"uid": 0, "ad": {name: expr.text for name, expr in ad.pairs()}}
             yield RecordKey(records.CLUSTER, str(number)), records.encode(common)
             for proc in range(len(jobs)):
-                yield RecordKey(records.JOB, f"{number}.{proc}"), records.encode({"ad": {}})
+                yield RecordKey(records.JOB, f"{number}.{proc}"), records.encode({})
 
 
 def _endless(_: ClassAd) -> Behaviour:

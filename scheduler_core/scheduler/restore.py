@@ -1,13 +1,13 @@
 """Picking up from saved records, after a stop, a crash or a reboot."""
 
 import json
-import sys
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
 from scheduler_core.classad import ClassAd, Expr
+from scheduler_core.classad.literals import is_simple_literal
 from scheduler_core.model import JobId, JobStatus
 from scheduler_core.policy.machine_policy import Activity
 from scheduler_core.policy.shares import Account
@@ -17,11 +17,13 @@ from scheduler_core.scheduler.commands import AdoptRun, Signal, SignalRun, Start
 from scheduler_core.scheduler.job_rules import watch
 from scheduler_core.scheduler.leases import renew_all
 from scheduler_core.scheduler.machines import keep_for_its_runs
-from scheduler_core.scheduler.queue import Cluster, Grant, LiveRun, Phase, QueuedJob, keys_with
+from scheduler_core.scheduler.queue import Cluster, Grant, LiveRun, Phase, QueuedJob
 from scheduler_core.scheduler.state import State
 from scheduler_core.scheduler.step import RecordKey
 from scheduler_core.scheduler.transitions import send_kill, send_vacate
 from scheduler_core.scheduler.waiting import clock_jumped, enqueue
+
+_STANDING_KEYS = frozenset({"owner", "acctgroup", "acctapplication", "jobstatus", "jobprio"})
 
 
 def load(state: State, saved: Iterable[tuple[RecordKey, str]]) -> None:
@@ -93,6 +95,8 @@ class _Loader:
         self._clusters: dict[int, Cluster] = {}
         self._shared_expr = cache(Expr)
         self._shared_account = cache(Account)
+        self._shared_name = cache(str)
+        self._usual: dict[Cluster, tuple[Account, JobStatus, int]] = {}
         self.receipts: list[tuple[float, str, str]] = []
 
     def counters(self, _: str, record: Any) -> None:
@@ -113,28 +117,36 @@ class _Loader:
         balance.as_of -= max(0.0, state.now.wall - record["at"])
 
     def cluster(self, name: str, record: Any) -> None:
-        common = ClassAd(self._exprs(record))
-        self._clusters[int(name)] = Cluster(int(name), common, int(record["uid"]))
+        exprs = {self._shared_name(n): self._shared_expr(text) for n, text in record["ad"].items()}
+        cluster = Cluster(int(name), ClassAd(exprs), int(record["uid"]))
+        self._clusters[cluster.number] = cluster
+        self._usual[cluster] = self._standing(cluster.common)
 
     def job(self, name: str, record: Any) -> None:
-        job_id, own = _job_id(name), self._exprs(record)
+        job_id = _job_id(name)
         cluster = self._clusters[job_id.cluster]
         cluster.size += 1
-        ad = cluster.common.updated(own)
-        self._state.jobs[job_id] = QueuedJob(
+        job = self._state.jobs[job_id] = QueuedJob(
             job_id,
             cluster,
-            ad,
-            keys_with((), tuple(own)),
-            self._shared_account(*map(ad.string, ("Owner", "AcctGroup", "AcctApplication"))),
-            JobStatus(ad.integer("JobStatus")),
-            ad.integer("JobPrio"),
+            *self._usual[cluster],
             runs_launched=record.get("runs", 0),
             was_on_time=record.get("on_time", False),
             has_unsettled_exit=record.get("unsettled_exit", False),
             avoids=record.get("avoids", ""),
             revision=self._state.revision,
         )
+        if own := record.get("ad"):
+            job.begin_with({
+                name: text if is_simple_literal(text) else self._shared_expr(text)
+                for name, text in own.items()
+            })  # fmt: skip
+            if not _STANDING_KEYS.isdisjoint(job.own_keys):
+                job.account, job.status, job.priority = self._standing(job.ad)
+
+    def _standing(self, ad: ClassAd) -> tuple[Account, JobStatus, int]:
+        account = self._shared_account(*map(ad.string, ("Owner", "AcctGroup", "AcctApplication")))
+        return account, JobStatus(ad.integer("JobStatus")), ad.integer("JobPrio")
 
     def run(self, name: str, record: Any) -> None:
         state = self._state
@@ -161,6 +173,3 @@ class _Loader:
             machine.is_draining = record["draining"]
         else:
             self._state.out.changes[RecordKey(records.MACHINE, name)] = None
-
-    def _exprs(self, record: Any) -> dict[str, Expr]:
-        return {sys.intern(name): self._shared_expr(text) for name, text in record["ad"].items()}

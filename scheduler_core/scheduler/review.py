@@ -1,5 +1,8 @@
 """Finding where a cohort could run on an empty pool, so that matchmaking skips the hopeless."""
 
+from functools import lru_cache
+from itertools import islice
+
 from scheduler_core.classad import BudgetExceeded, ClassAd
 from scheduler_core.matching import rank
 from scheduler_core.matching.carving import Resources, requested
@@ -25,9 +28,11 @@ def review_some(state: State, offers: Offers) -> None:
     if len(cohorts.fresh) > _LONG_BACKLOG:
         for _ in range(_NEWEST):
             review(state, offers, next(reversed(cohorts.fresh)))
-    while state.work_left > 0 and (cohorts.fresh or cohorts.stale):
-        cohort = next(iter(cohorts.fresh)) if cohorts.fresh else cohorts.stale.pop()
-        if cohort.size:
+    for cohort in list(islice(cohorts.fresh, WORK_PER_TICK)):
+        if state.work_left > 0 and cohort.size:
+            review(state, offers, cohort)
+    while state.work_left > 0 and cohorts.stale:
+        if (cohort := cohorts.stale.pop()).size:
             review(state, offers, cohort)
 
 
@@ -55,7 +60,16 @@ def review(state: State, offers: Offers, cohort: Cohort) -> None:
         state.needs_negotiation = True
     if fits != cohort.fits:
         state.revision += 1
-    state.cohorts.set_fits(cohort, fits)
+    plain = tuple((fit.machine, tuple(fit.resources.items()), fit.machine_rank) for fit in fits)
+    state.cohorts.set_fits(cohort, _shared_fits(plain))
+
+
+@lru_cache(maxsize=4096)
+def _shared_fits(
+    plain: tuple[tuple[str, tuple[tuple[str, int], ...], float], ...],
+) -> tuple[Fit, ...]:
+    """Requests are rounded up, so that many cohorts which differ get the same slots."""
+    return tuple(Fit(machine, dict(resources), liking) for machine, resources, liking in plain)
 
 
 def hold_all(state: State, cohort: Cohort, costly_attribute: str) -> None:

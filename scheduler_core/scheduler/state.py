@@ -23,6 +23,7 @@ from scheduler_core.scheduler.timers import Timers
 WORK_PER_TICK = 200
 #: ("machine", name), ("group", name), ("application", name) or ("route", name).
 Subject: TypeAlias = tuple[str, str]
+_LOG_KEYS = frozenset({"userlog"})
 
 
 class Reservation(NamedTuple):
@@ -122,7 +123,7 @@ class State:
         """A waiting job gets this only when it is shown, which spares a long queue's memory."""
         if job.runs_launched:
             return {}
-        return {"GlobalJobId": f"{self.host.name}#{job.id}#{job.ad.integer('QDate')}"}
+        return {"GlobalJobId": f"{self.host.name}#{job.id}#{job.cluster.common.integer('QDate')}"}
 
     def is_admin(self, caller: Caller) -> bool:
         return caller.is_admin or caller.user in self.config.admins
@@ -152,8 +153,9 @@ class State:
         self.show(job)
 
     def log(self, kind: JobEventKind, job: QueuedJob, reason: str = "", at: float = 0) -> None:
-        event = JobEvent(kind, job.id, at or self.now.wall, job.ad, job.cluster.uid, reason)
-        self.out.events.append(event)
+        if job.ad_for(_LOG_KEYS).lookup("userlog") is not None:
+            event = JobEvent(kind, job.id, at or self.now.wall, job.ad, job.cluster.uid, reason)
+            self.out.events.append(event)
 
     def report_once(self, problem: str) -> None:
         if problem not in self.reported:

@@ -102,6 +102,7 @@ class Step:
     finished: list[Job] = field(default_factory=list)
     reply: Reply = None
     commands: list[Command] = field(default_factory=list)
+    #: Only of jobs that name an event log.
     events: list[JobEvent] = field(default_factory=list)
     #: Sentences for the admin's log.
     notices: list[str] = field(default_factory=list)

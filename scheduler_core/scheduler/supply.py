@@ -67,6 +67,10 @@ class Supply:
             return self.capacity(stock) - self._state.group_cores[stock.name]
         return self._free.get(stock.name, {}).get(stock.resource, 0)
 
+    def spare(self, stock: Stock) -> float:
+        """What is left for any job but the one that room is kept for."""
+        return self.left(stock) - self._kept.get(stock, 0)
+
     def shortages(self, demand: Demand) -> list[Stock]:
         return [stock for stock, amount in demand.items() if amount > self.left(stock)]
 

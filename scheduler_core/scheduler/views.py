@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from scheduler_core.classad import ClassAd, Storable
+from scheduler_core.classad import ClassAd, Expr, Storable, to_text
 from scheduler_core.classad.values import truth
 from scheduler_core.model import JobId, JobRef
-from scheduler_core.policy.permissions import without_private
+from scheduler_core.policy.heartbeat import HEARTBEAT_SECONDS
+from scheduler_core.policy.permissions import is_private, without_private
 from scheduler_core.policy.shares import Account, weight_of
 from scheduler_core.scheduler.budget import slot_value
-from scheduler_core.scheduler.events import HEARTBEAT_SECONDS, Caller
+from scheduler_core.scheduler.events import Caller
 from scheduler_core.scheduler.instance_ads import instance_ads
 from scheduler_core.scheduler.leases import lease_of
 from scheduler_core.scheduler.machine import Machine
@@ -23,16 +24,16 @@ from scheduler_core.scheduler.waits import refresh_waits, wait_of
 _USUAL_FACTOR = 1000.0
 
 
-@dataclass(frozen=True, slots=True)
-class JobView:
+class JobView(NamedTuple):
     id: JobId
     #: One object for all of a cluster's jobs.
     common: ClassAd
-    own: ClassAd
+    #: The text of each attribute that it adds.
+    own: dict[str, str]
 
     @property
     def ad(self) -> ClassAd:
-        return self.common.updated(dict(self.own.pairs()))
+        return self.common.updated({name: Expr(text) for name, text in self.own.items()})
 
 
 def job_views(
@@ -64,17 +65,19 @@ def _named(state: State, refs: Collection[JobId | JobRef] | None) -> Collection[
 def _views(state: State, viewer: Caller, jobs: list[QueuedJob]) -> Iterator[JobView]:
     public: dict[Cluster, ClassAd] = {}
     for job in jobs:
-        common, own = job.cluster.common, ClassAd({**job.own(), **_passing(state, job)})
+        common, own = job.cluster.common, job.own_texts()
+        own.update((name, to_text(value)) for name, value in _passing(state, job).items())
         if not may_see_all(state, viewer, job.account.user):
             if job.cluster not in public:
                 public[job.cluster] = without_private(common)
-            common, own = public[job.cluster], without_private(own)
+            common = public[job.cluster]
+            own = {name: text for name, text in own.items() if not is_private(name)}
         yield JobView(job.id, common, own)
 
 
 def _passing(state: State, job: QueuedJob) -> dict[str, Storable]:
-    """What is true of the job just now, and is not saved."""
-    values = state.global_id(job)
+    """What is not saved: what follows from its id, and what is true of it just now."""
+    values = {"ProcId": job.id.proc, **state.global_id(job)}
     if wait := wait_of(state, job):
         values |= {"WaitCode": wait.code, "WaitReason": wait.reason}
         if wait.until is not None:

@@ -1,12 +1,11 @@
 """A whole pool in memory, on a clock that moves only when told to."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
-from itertools import groupby
 from pathlib import Path
 
-from scheduler_core.classad import ClassAd, Storable
+from scheduler_core.classad import ClassAd, Expr, Storable
 from scheduler_core.files.platform import platform_attributes
 from scheduler_core.files.pool_config_file import parse_pool_config
 from scheduler_core.files.submit import Submitter, expand_submit
@@ -70,10 +69,14 @@ class VirtualPool:
             return number
 
         submitter = Submitter(now=int(self.now), name=user)
-        ads = expand_submit(text, submitter=submitter, next_cluster=reserve).ads
-        commands = {ad.string("Cmd") for ad in ads}
+        expanded = expand_submit(text, submitter=submitter, next_cluster=reserve)
+        clusters = [
+            NewCluster(_ad(each.common), list(map(_ad, each.jobs)), each.number)
+            for each in expanded.clusters()
+        ]
+        commands = {ad.string("Cmd") for each in clusters for ad in (each.common, *each.jobs)}
         resolved = {command: str(Path(command).resolve()) for command in commands}
-        reply = self._request(events.Submit(caller, list(_clusters(ads)), resolved))
+        reply = self._request(events.Submit(caller, clusters, resolved))
         assert isinstance(reply, Submitted)
         return reply.ids
 
@@ -127,9 +130,5 @@ def _caller(user: str | None) -> Caller:
     return _ADMIN if user is None else Caller(user, _ADMIN.uid)
 
 
-def _clusters(ads: Iterable[ClassAd]) -> Iterable[NewCluster]:
-    for number, members in groupby(ads, lambda ad: ad.integer("ClusterId")):
-        tables = [dict(ad.pairs()) for ad in members]
-        common = {name: expr for name, expr in tables[0].items() if all(name in t for t in tables)}
-        jobs = [ClassAd({n: e for n, e in table.items() if common.get(n) != e}) for table in tables]
-        yield NewCluster(ClassAd(common), jobs, number)
+def _ad(texts: Mapping[str, str]) -> ClassAd:
+    return ClassAd({name: Expr(text) for name, text in texts.items()})

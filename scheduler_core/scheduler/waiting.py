@@ -9,6 +9,7 @@ from scheduler_core.scheduler.transitions import WAIT, hold, withdraw
 
 #: A clock that goes back by more than this was wrong, and cron starts afresh from the new time.
 _LONGEST_SETBACK = 3 * 3600
+_DEFERRAL_KEYS = frozenset({"deferraltime", "deferralpreptime", "deferralwindow"})
 
 
 def enqueue(state: State, job: QueuedJob) -> None:
@@ -36,7 +37,7 @@ def back_off(state: State, job: QueuedJob, seconds: float, reason: str) -> None:
 
 
 def pending_appointment(job: QueuedJob) -> Appointment | None:
-    return None if job.was_on_time else appointment_of(job.ad)
+    return None if job.was_on_time else appointment_of(job.ad_for(_DEFERRAL_KEYS))
 
 
 def skip_to_next_tick(state: State, job: QueuedJob) -> None:
@@ -65,11 +66,11 @@ def zone_changed(state: State) -> None:
 def _offer(state: State, job: QueuedJob) -> None:
     state.cohorts.add(job)
     state.needs_negotiation = True
-    state.show(job)
 
 
 def _prepare(state: State, job: QueuedJob) -> None:
     _offer(state, job)
+    state.show(job)
     if appointment := appointment_of(job.ad):
         state.last_calls.set(WAIT, job, appointment.missed, _miss)
 

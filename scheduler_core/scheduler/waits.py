@@ -1,5 +1,8 @@
 """The scheduler's own reasons for making a job wait. The diagnosis says why one fits no slot."""
 
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+
 from scheduler_core.model import JobStatus
 from scheduler_core.model.units import counted
 from scheduler_core.scheduler.cohorts import Cohort, Fit, Wait
@@ -45,7 +48,8 @@ def _remote(run: LiveRun) -> Wait:
 
 def refresh_waits(state: State) -> None:
     supply = Supply(state)
-    waits = {cohort: _obstacle(state, supply, cohort) for cohort in state.cohorts}
+    alike = {cohorts[0]: cohorts for cohorts in _waiting_alike(state)}
+    waits = {cohort: _obstacle(state, supply, cohort) for cohort in alike}
     # Of those who wait only for room, the user that each machine would serve first.
     contenders = [c for c, wait in waits.items() if wait is None and c.fits and c.fits[0].machine]
     scores = {user: state.score(user) for user in {c.account.user for c in contenders}}
@@ -59,10 +63,22 @@ def refresh_waits(state: State) -> None:
         *ahead, user = max(first[fit.machine] for fit in cohort.fits)
         if tuple(ahead) < own and user != cohort.account.user:
             waits[cohort] = _behind(cohort, user)
-    for cohort, wait in waits.items():
-        if wait != cohort.wait:
-            state.revision += 1
-            cohort.wait, cohort.wait_revision = wait, state.revision
+    for first_of_kind, wait in waits.items():
+        for cohort in alike[first_of_kind]:
+            if wait != cohort.wait:
+                state.revision += 1
+                cohort.wait, cohort.wait_revision = wait, state.revision
+
+
+def _waiting_alike(state: State) -> Iterable[list[Cohort]]:
+    """The cohorts, in groups that agree on all that a reason depends on."""
+    ahead = {c: job for job, giving_way in reversed(state.held_back.items()) for c in giving_way}
+    kept_for = state.reservation.job.cohort if state.reservation else None
+    groups: defaultdict[Hashable, list[Cohort]] = defaultdict(list)
+    for each in state.cohorts:
+        needs = (each.account, each.is_nice, id(each.fits), each.route, *each.limits.items())
+        groups[needs, ahead.get(each), each is kept_for].append(each)
+    return groups.values()
 
 
 def _behind(cohort: Cohort, user: str) -> Wait:

@@ -71,6 +71,10 @@ def _read_expr(text: str) -> Expr:
     return _shared_expr(text) if len(text) <= _LONGEST_SHARED_TEXT else Expr(text)
 
 
+def write_submit(clusters: Iterable[tuple[int, AdText, list[AdText]]]) -> Message:
+    return {"clusters": [{"number": n, "common": all_, "jobs": jobs} for n, all_, jobs in clusters]}
+
+
 def write_clusters(ads: Iterable[ClassAd]) -> list[Message]:
     """For each cluster, what its jobs have in common, and what each adds."""
     clusters = groupby(ads, lambda ad: ad.integer("ClusterId"))

@@ -86,3 +86,10 @@ def test_a_fifo_as_the_log_holds_up_nothing(daemon):
     daemon.pool.act(Release(), [job])
     daemon.until(job, JobStatus.COMPLETED)
     wait_until(lambda: "not a regular file" in daemon.log.read_text())
+
+
+def test_the_submitter_hears_of_a_log_that_cannot_be_written(daemon):
+    os.mkfifo(daemon.work / "fifo.log")
+    (warning,) = daemon.pool.submit(daemon.submit_file("true", "log = fifo.log")).warnings
+    assert "fifo.log': it is not a regular file" in warning
+    assert daemon.pool.submit(daemon.submit_file("true", "log = job.log")).warnings == ()

@@ -5,6 +5,7 @@ import os
 import pytest
 
 from scheduler_core.classad import ClassAd, holds
+from scheduler_core.classad.arguments import join_arguments, split_arguments
 from scheduler_core.files import macros
 from scheduler_core.files.platform import platform_attributes
 from scheduler_core.files.source import FileError
@@ -12,9 +13,7 @@ from scheduler_core.files.submit import Submitter, expand_submit, keys
 from scheduler_core.files.submit.command_line import (
     job_arguments,
     job_environment,
-    join_words,
     output_remaps,
-    split_words,
 )
 
 
@@ -80,7 +79,7 @@ def test_getenv_keeps_awkward_values(submit):
 
 def test_words_survive_joining():
     words = ["", "a b", "it's", "''", '"', " ", "x\ny", "é\u00a0", "' '"]
-    assert split_words(join_words(words)) == words
+    assert split_arguments(join_arguments(words)) == words
 
 
 def test_remaps_may_escape_their_separators(submit):

@@ -174,7 +174,7 @@ class Lab(Simulator):
 
 def submission(owner="alice", count=1, **attributes):
     caller = user(owner) if isinstance(owner, str) else owner
-    ad = ClassAd({"Cmd": "/bin/job", **attributes})
+    ad = ClassAd({"Cmd": "/bin/job", "UserLog": "events", **attributes})
     request = events.Submit(caller, [NewCluster(ad, [ClassAd()] * count)])
     return replace(request, resolved_commands={ad.string("Cmd"): ad.string("Cmd")})
 

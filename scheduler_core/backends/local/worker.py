@@ -17,9 +17,8 @@ from scheduler_core.backends.local.launch import Launch
 from scheduler_core.backends.local.processes import Process, ProcessId, ProcessTable
 from scheduler_core.backends.local.records import RunRecord, Usage
 from scheduler_core.backends.local.supervisor import Supervisor
+from scheduler_core.policy.heartbeat import HEARTBEAT_SECONDS
 from scheduler_core.wire.frames import Message, pack, read_message
-
-_HEARTBEAT_SECONDS = 0.5
 
 
 class _Watched(NamedTuple):
@@ -44,7 +43,7 @@ class Worker:
             for key, _ in self._selector.select(self._next_heartbeat - time.monotonic()):
                 key.data()
             if self._beat_if_due() and self._runs and time.monotonic() >= next_measurement:
-                next_measurement = self._next_heartbeat + self._usage_interval - _HEARTBEAT_SECONDS
+                next_measurement = self._next_heartbeat + self._usage_interval - HEARTBEAT_SECONDS
                 self._measure()
 
     def _beat_if_due(self) -> bool:
@@ -52,7 +51,7 @@ class Worker:
             return False
         self._tell({"kind": "heartbeat", "runs": list(self._runs)})
         # On a common beat, the workers wake the daemon once and not once each.
-        self._next_heartbeat = now + _HEARTBEAT_SECONDS - now % _HEARTBEAT_SECONDS
+        self._next_heartbeat = now + HEARTBEAT_SECONDS - now % HEARTBEAT_SECONDS
         return True
 
     def _tell(self, message: Message) -> None:

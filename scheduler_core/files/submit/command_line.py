@@ -8,25 +8,22 @@ import re
 from collections.abc import Iterable
 
 from scheduler_core.classad import ClassAd
+from scheduler_core.classad.arguments import join_arguments, split_arguments
 from scheduler_core.files.source import excerpt
 
-_QUOTED = re.compile(r"'((?>(?:[^']|'')*))'")
-_WORD = re.compile(rf"(?>(?:{_QUOTED.pattern}|[^\s'])+)|(?P<stray>')", re.ASCII)
 _DOUBLE_QUOTED = re.compile(r'"((?>(?:[^"]|"")*))"')
-_SPECIAL = re.compile(r"[\s']+", re.ASCII)
-_OLD_WORD = re.compile(r"\S+", re.ASCII)
 _REMAP = re.compile(r"((?>(?:\\.|[^=;])+))=((?>(?:\\.|[^;])*))")
 
 
 def job_arguments(ad: ClassAd) -> list[str]:
     if "Arguments" in ad:
-        return split_words(ad.string("Arguments"))
-    return _OLD_WORD.findall(ad.string("Args"))
+        return split_arguments(ad.string("Arguments"))
+    return split_arguments(ad.string("Args"), quoting=False)
 
 
 def job_environment(ad: ClassAd) -> dict[str, str]:
     if "Environment" in ad:
-        return _variables(split_words(ad.string("Environment")))
+        return _variables(split_arguments(ad.string("Environment")))
     return _old_variables(ad.string("Env"))
 
 
@@ -44,24 +41,8 @@ def file_list(text: str) -> list[str]:
     return [name for part in text.split(",") if (name := part.strip())]
 
 
-def split_words(text: str) -> list[str]:
-    """The words of new-syntax text, as an ad holds it."""
-    if "'" not in text:
-        return _OLD_WORD.findall(text)
-    words = []
-    for word in _WORD.finditer(text):
-        if word["stray"]:
-            raise ValueError("a single quote is not closed; inside quotes, write '' for one")
-        words.append(_QUOTED.sub(lambda quoted: quoted[1].replace("''", "'"), word[0]))
-    return words
-
-
 def join_words(words: Iterable[str]) -> str:
-    return " ".join([_SPECIAL.sub(_quoted, word) or "''" for word in words])
-
-
-def _quoted(run: re.Match[str]) -> str:
-    return "'" + run[0].replace("'", "''") + "'"
+    return join_arguments(words)
 
 
 def is_new_syntax(text: str) -> bool:
@@ -71,18 +52,18 @@ def is_new_syntax(text: str) -> bool:
 def read_arguments(text: str) -> list[str]:
     """The words of `arguments`, as a submit file has it."""
     if is_new_syntax(text):
-        return split_words(_inside_double_quotes(text))
+        return split_arguments(_inside_double_quotes(text))
     if '"' in text.replace('\\"', ""):
         raise ValueError(
             "to keep words together, put double quotes round the whole line and single quotes "
             'round the words; for a double quote itself, write \\"'
         )
-    return _OLD_WORD.findall(text.replace('\\"', '"'))
+    return split_arguments(text.replace('\\"', '"'), quoting=False)
 
 
 def read_environment(text: str) -> dict[str, str]:
     if is_new_syntax(text):
-        return _variables(split_words(_inside_double_quotes(text)))
+        return _variables(split_arguments(_inside_double_quotes(text)))
     return _old_variables(text)
 
 

@@ -7,7 +7,6 @@ import re
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from decimal import Decimal
 from functools import cache
 from pathlib import Path
 from typing import TypeAlias
@@ -120,7 +119,8 @@ class Description:
         text = self.text(*keys)
         if match := _SIZE.fullmatch(text):
             scale = 1024 ** ("kmgt".index(match[2].lower()) + 1) if match[2] else unit
-            amount = math.ceil(Decimal(match[1]) * scale / unit)
+            whole, _, decimals = match[1].partition(".")
+            amount = -(-int(whole + decimals) * scale // (unit * 10 ** len(decimals)))
             if amount >= 2**63:
                 raise self.error(keys, f"{excerpt(text)} is too large")
             return amount

@@ -1,12 +1,13 @@
 """A submit file becomes job ads, all of them or none."""
 
 import itertools
-import subprocess
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from scheduler_core.classad import ClassAd, Storable
+from scheduler_core.classad import ClassAd, Expr, Storable, to_expr
+from scheduler_core.classad.arguments import split_arguments
 from scheduler_core.files.source import (
     FileError,
     Line,
@@ -15,7 +16,8 @@ from scheduler_core.files.source import (
     read_stream,
     statement_lines,
 )
-from scheduler_core.files.submit import command_line, program, scheduling
+from scheduler_core.files.submit import program, scheduling
+from scheduler_core.files.submit.clusters import ClusterText, MadeJob, cluster_text
 from scheduler_core.files.submit.description import Step, Submitter
 from scheduler_core.files.submit.queue import MAX_JOBS, Queue
 from scheduler_core.files.submit.reader import SubmitReader, full_name
@@ -27,8 +29,20 @@ _COMMAND_LINE = Place("the command line")
 
 @dataclass(frozen=True)
 class Submission:
-    ads: list[ClassAd]
+    #: By cluster.
+    jobs: dict[int, list[MadeJob]]
     warnings: list[str]
+
+    @cached_property
+    def ads(self) -> list[ClassAd]:
+        return [
+            base.updated({**own, "ProcId": Expr(str(proc))})
+            for cluster in self.jobs.values()
+            for proc, (base, own) in enumerate(cluster)
+        ]
+
+    def clusters(self) -> list[ClusterText]:
+        return [cluster_text(number, jobs) for number, jobs in self.jobs.items()]
 
 
 def expand_submit(
@@ -58,7 +72,7 @@ def expand_submit(
         expander.read(statement_lines(source, name), name, Place(name))
     if not expander.has_queued:
         raise FileError(Place(name), "it has no queue statement, so it makes no jobs")
-    return Submission(expander.ads, [str(warning) for warning in expander.warnings()])
+    return Submission(expander.jobs, [str(warning) for warning in expander.warnings()])
 
 
 @dataclass(frozen=True)
@@ -73,10 +87,10 @@ class _Plan:
 class _Expander(SubmitReader):
     def __init__(self, file: str, submitter: Submitter, next_cluster: Callable[[], int]) -> None:
         super().__init__(file, submitter, checks_files=True)
-        self.ads: list[ClassAd] = []
+        self.jobs: dict[int, list[MadeJob]] = {}
         self.has_queued = False
         self._next_cluster = next_cluster
-        self._cluster = self._cluster_start = 0
+        self._cluster = self._job_count = 0
         self._cluster_executable: str | None = None
         self._plan: _Plan | None = None
         self._set_since_queue: list[Line] = []
@@ -104,9 +118,11 @@ class _Expander(SubmitReader):
 
     def output_of(self, command: str, place: Place) -> str:
         """Run it as condor_submit does: as the submitter, with no shell."""
+        import subprocess
+
         try:
             with subprocess.Popen(
-                command_line.split_words(command) or [""],
+                split_arguments(command) or [""],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 cwd=self.macros.directory,
@@ -125,14 +141,15 @@ class _Expander(SubmitReader):
             FileError(place, f"{name}: it comes after the last queue statement, so no job has it")
             for name, place in self._set_since_queue
         ]
-        unused = unused_keys(self.job) if self.ads else []
+        unused = unused_keys(self.job) if self.jobs else []
         return [*self.notes, *self.job.warnings.values(), *unused, *late]
 
     def queue(self, queue: Queue) -> None:
         self.has_queued = True
         self._set_since_queue.clear()
         count = queue.count * len(queue.items)
-        if len(self.ads) + count > MAX_JOBS:
+        self._job_count += count
+        if self._job_count > MAX_JOBS:
             raise FileError(self.job.place, f"one submit may make at most {MAX_JOBS:,} jobs")
         if count == 0:
             self.notes.append(FileError(self.job.place, "this queue statement makes no jobs"))
@@ -142,21 +159,20 @@ class _Expander(SubmitReader):
         self._choose_cluster()
         if self._plan and self._plan.variables != queue.variables:
             self._plan = None
+        made = self.jobs.setdefault(self._cluster, [])
         for row in queue.rows():
-            process = len(self.ads) - self._cluster_start
-            self.macros.variables = row | {"process": str(process)}
+            self.macros.variables = row | {"process": str(len(made))}
             self._plan = self._plan or self._make_plan(queue.variables)
             own: dict[str, Storable] = {}
             for step in self._plan.varying:
                 own.update(step(self.job))
-            own["ProcId"] = process
-            self.ads.append(self._plan.base.updated(own))
+            made.append(MadeJob(self._plan.base, {n: to_expr(value) for n, value in own.items()}))
 
     def _choose_cluster(self) -> None:
         setting = self.job.setting(*program.EXECUTABLE)
         executable = setting.raw if setting else ""
         if executable != self._cluster_executable:
-            self._cluster_executable, self._cluster_start = executable, len(self.ads)
+            self._cluster_executable = executable
             self._cluster = self._next_cluster()
             self.set_cluster(self._cluster)
             self._plan = None

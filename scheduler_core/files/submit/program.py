@@ -4,6 +4,7 @@ import os
 import re
 from fnmatch import fnmatchcase
 
+from scheduler_core.classad.arguments import join_arguments
 from scheduler_core.files.macro_functions import constant_value
 from scheduler_core.files.source import excerpt
 from scheduler_core.files.submit import command_line
@@ -100,14 +101,14 @@ def arguments(job: Description) -> Attributes:
     if script := job.text("shell"):
         if text or job.text(*EXECUTABLE):
             job.warn(("shell",), "it takes the place of executable and arguments")
-        return {"Arguments": command_line.join_words(["-c", script])}
+        return {"Arguments": join_arguments(["-c", script])}
     try:
         words = command_line.read_arguments(text)
     except ValueError as error:
         raise job.error(_ARGUMENTS, str(error)) from None
     if text and not command_line.is_new_syntax(text):
         return {"Args": " ".join(words)}
-    return {"Arguments": command_line.join_words(words)}
+    return {"Arguments": join_arguments(words)}
 
 
 def environment(job: Description) -> Attributes:
@@ -117,7 +118,7 @@ def environment(job: Description) -> Attributes:
     except ValueError as error:
         raise job.error(_ENVIRONMENT, str(error)) from None
     entries = (f"{name}={value}" for name, value in sorted((_inherited(job) | variables).items()))
-    return {"Environment": command_line.join_words(entries)}
+    return {"Environment": join_arguments(entries)}
 
 
 def _inherited(job: Description) -> dict[str, str]:

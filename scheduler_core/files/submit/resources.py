@@ -1,6 +1,5 @@
 """What a job asks of a slot: its requests, and the Requirements that condor_submit builds."""
 
-import difflib
 import re
 from functools import lru_cache
 
@@ -68,6 +67,8 @@ def request(resource: str, job: Description) -> Attributes:
 def _standard_name_like(name: str) -> str | None:
     if name in _SYNONYMS:
         return _SYNONYMS[name]
+    import difflib
+
     return next(iter(difflib.get_close_matches(name, _STANDARD, n=1, cutoff=0.75)), None)
 
 

@@ -1,6 +1,5 @@
 """Every step that makes a job's attributes, and the keys that none of them reads."""
 
-import difflib
 from functools import partial
 
 from scheduler_core.classad import UNDEFINED
@@ -90,6 +89,8 @@ def unused_keys(job: Description) -> list[FileError]:
     for key in job.macros.settings:
         if key in known or key.startswith(_CUSTOM) or keys.missing_feature(key):
             continue
+        import difflib
+
         candidates = suggestions if len(warnings) < _MOST_SUGGESTIONS else []
         likely = difflib.get_close_matches(key[:100], candidates, n=1, cutoff=_LIKENESS)
         hint = f"; did you mean {likely[0]}?" if likely else ""

@@ -3,9 +3,10 @@
 import os
 import pwd
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 
 from scheduler_core.condor_cli.runner import Runner, ToolError
@@ -28,8 +29,7 @@ from scheduler_core.model.accounts import setting_of
 from scheduler_core.pools.audit import values
 from scheduler_core.pools.audit.commands import Commands
 from scheduler_core.pools.audit.record import Item, Record
-from scheduler_core.pools.audit.scope import next_part
-from scheduler_core.pools.audit.syslog import send_to_syslog
+from scheduler_core.pools.audit.scope import just_read, next_part
 from scheduler_core.pools.audit.trail import Trail
 from scheduler_core.pools.pool import BadRequest, Pool, PoolError, Refused, Submission
 from scheduler_core.pools.wrapper import PoolWrapper, layers
@@ -72,7 +72,9 @@ class AuditedPool(PoolWrapper):
         return self._identity
 
     def act(self, action: JobAction, ids: Sequence[JobId]) -> list[Result]:
-        before = self._jobs(ids, whole=isinstance(action, Edit))
+        listing = just_read()
+        is_edit = isinstance(action, Edit)
+        before = self._jobs(ids, whole=is_edit) if listing is None else values.by_id(listing)
         items = [_job_item(action, each, before.get(each)) for each in ids]
 
         def stamped(items: list[Item]) -> list[Item]:
@@ -153,7 +155,7 @@ class AuditedPool(PoolWrapper):
 
         def submit() -> list[Result]:
             made.append(self._pool.submit(file, macros))
-            return [Result(job.id, Outcome.DONE) for job in made[0].jobs]
+            return [Result(span, Outcome.DONE) for span in _spans(made[0].jobs)]
 
         words = [*(f"{name}={value}" for name, value in (macros or {}).items()), str(file)]
         command = self._commands.line("condor_submit", *words, schedd=self._commands.schedd)
@@ -215,11 +217,13 @@ class AuditedPool(PoolWrapper):
 
     def _conclude(self, record: Record, part: int) -> None:
         self._write(record, part)
-        try:
-            if self._syslog:
+        if self._syslog:
+            from scheduler_core.pools.audit.syslog import send_to_syslog
+
+            try:
                 send_to_syslog(self._syslog, record)
-        except ToolError as error:
-            self._complain(f"a change did not reach syslog: {error}")
+            except ToolError as error:
+                self._complain(f"a change did not reach syslog: {error}")
 
     def _complain(self, trouble: str) -> None:
         self.troubles = tuple(dict.fromkeys((*self.troubles, trouble)))
@@ -236,6 +240,13 @@ def _job_item(action: JobAction, job_id: JobId, before: Job | Factory | None) ->
     stamp = values.stamp_of(before.ad, with_hold=False) if values.attribute_of(action) else ""
     owner = before.ad.string("Owner")
     return replace(item, owner=owner, old=values.old_value(action, before), stamp=stamp)
+
+
+def _spans(jobs: Iterable[Job]) -> Iterator[str]:
+    """Each cluster's first and last job. A line with each of a million would clog the trail."""
+    for _, cluster in groupby((job.id for job in jobs), lambda each: (each.schedd, each.cluster)):
+        first, *others = cluster
+        yield f"{first} to {others[-1]}" if others else str(first)
 
 
 def _concluded(asked: Mapping[str, Item], result: Result) -> Item:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, fields
 from typing import Any, TypeVar
 
 from scheduler_core.model import Outcome
+from scheduler_core.model.units import LAST_DATE
 
 FORMAT_VERSION = 1
-_LAST_DATE = 2**35
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +62,7 @@ def written(record: Record) -> dict[str, Any]:
 
 def read_record(document: Mapping[str, Any]) -> Record:
     """Keys of a later release are passed over. Raises ValueError, TypeError or LookupError."""
-    if not 0 <= float(document["time"]) < _LAST_DATE:
+    if not 0 <= float(document["time"]) < LAST_DATE:
         raise ValueError("the time is no date")
     others = {
         "time": float(document["time"]),

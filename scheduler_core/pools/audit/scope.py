@@ -6,8 +6,11 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import count
 
+from scheduler_core.model import Listing
+
 _change: ContextVar[tuple[str, Iterator[int]] | None] = ContextVar("change", default=None)
 _note = ContextVar("note", default="")
+_just_read: ContextVar[Listing | None] = ContextVar("just read", default=None)
 
 
 @contextmanager
@@ -28,6 +31,20 @@ def noting(note: str) -> Iterator[None]:
         yield
     finally:
         _note.reset(token)
+
+
+@contextmanager
+def having_read(listing: Listing) -> Iterator[None]:
+    """This thread has only just read the jobs that it acts on, so the record need not."""
+    token = _just_read.set(listing)
+    try:
+        yield
+    finally:
+        _just_read.reset(token)
+
+
+def just_read() -> Listing | None:
+    return _just_read.get()
 
 
 def next_part() -> tuple[str, int, str]:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from scheduler_core.files.durable import sync_folder
 from scheduler_core.pools.audit.record import FORMAT_VERSION, Record, read_record, written
 from scheduler_core.pools.pool import BadRequest
 
@@ -37,11 +38,7 @@ class Trail:
             file.flush()
             os.fsync(file.fileno())
         if not size:
-            folder = os.open(self.path.parent, os.O_RDONLY)
-            try:
-                os.fsync(folder)
-            finally:
-                os.close(folder)
+            sync_folder(self.path.parent)
 
     def read(self, limit: int, is_wanted: Callable[[Record], bool] = lambda _: True) -> Page:
         """Reads from the end, and only as far back as it must. Raises BadRequest."""

@@ -1,7 +1,5 @@
 """The values that a record keeps of a job, and that an undo compares."""
 
-import hashlib
-
 from scheduler_core.classad import ClassAd
 from scheduler_core.model import (
     Edit,
@@ -56,5 +54,7 @@ def new_value(action: JobAction) -> str:
 
 
 def stamp_of(ad: ClassAd, *, with_hold: bool) -> str:
+    import hashlib
+
     names = (*_OF_THE_JOB, *(_OF_ITS_HOLD if with_hold else ()))
     return hashlib.sha256(ascii([ad.value(name) or "" for name in names]).encode()).hexdigest()[:12]
