@@ -1,6 +1,7 @@
 """The thread that opens a pool, keeps reading it, and closes it."""
 
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -8,10 +9,12 @@ from textual.message import Message
 
 from condor_tui.background import Failed
 from condor_tui.views.reading import Reading
-from scheduler_core.pools import BadRequest, Pool, PoolError, PoolInfo
+from scheduler_core.pools import BadRequest, DumpPool, Pool, PoolError, PoolInfo
+from scheduler_core.pools.wrapper import layers
 
 _SECONDS_BETWEEN_READS = 1.0
 _SECONDS_WHILE_LOADING = 0.1
+_SECONDS_BETWEEN_PROGRESS = 0.2
 _SECONDS_FOR_OPENING_TO_END = 15
 
 
@@ -23,6 +26,13 @@ class Opened(Message):
 @dataclass
 class NotOpened(Message):
     error: Exception
+
+
+@dataclass
+class Progress(Message):
+    """How much of a dump has been read."""
+
+    fraction: float
 
 
 @dataclass
@@ -50,6 +60,7 @@ class Watch:
         self._pool: Pool | None = None
         self._has_tried_opening = threading.Event()
         self._is_closed = False
+        self._next_progress_at = 0.0
         self._wake = threading.Event()
         threading.Thread(target=self._run, daemon=True).start()
 
@@ -76,7 +87,14 @@ class Watch:
             self.close()
             return
         self._tell(Opened(pool.info))
+        if isinstance(source := layers(pool)[-1], DumpPool):
+            source.progress = self._tell_progress
         self._keep_reading(pool)
+
+    def _tell_progress(self, fraction: float) -> None:
+        if time.monotonic() >= self._next_progress_at:
+            self._next_progress_at = time.monotonic() + _SECONDS_BETWEEN_PROGRESS
+            self._tell(Progress(fraction))
 
     def _keep_reading(self, pool: Pool) -> None:
         reading, is_loading = None, False
@@ -84,7 +102,6 @@ class Watch:
             self._wake.clear()
             try:
                 snapshot = pool.snapshot(wait=_SECONDS_WHILE_LOADING * (1 if is_loading else 3))
-                snapshot.job_by_id, snapshot.slot_by_name  # noqa: B018  (built off the loop)
                 reading = Reading.of(pool, snapshot, reading)
             except PoolError as error:
                 if reading is None and isinstance(error, BadRequest):

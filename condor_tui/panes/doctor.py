@@ -97,6 +97,7 @@ class DoctorPane(ListPane, JobKeys):
 
         is_whole = not reading.snapshot.failures
         healthy = "No problems found." if is_whole else "No problems found in what can be read."
+        healthy += " The pool is examined again every few seconds." * reading.pool.info.is_live
         self._round_lane.run(
             lambda: finding_rows(self.host.analyst.findings(reading), reading.snapshot),
             lambda rows: use(rows, healthy, is_certain=is_whole),

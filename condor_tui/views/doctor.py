@@ -12,6 +12,7 @@ from condor_tui.views.styled import Line, joined
 from scheduler_core.diagnosis.findings import Finding, Severity
 from scheduler_core.model import Job, Slot, Snapshot
 from scheduler_core.model.units import counted
+from scheduler_core.pacing import checked
 
 _LOOKS = {
     Severity.ERROR: ("✗", "bad"),
@@ -80,16 +81,16 @@ def finding_rows(findings: Sequence[Finding], snapshot: Snapshot) -> list[Row[Fi
         each.name: each.slots[0] for each in snapshot.machines if each.slots
     }
     known |= snapshot.slot_by_name
-    known |= {str(job.id): job for job in snapshot.jobs}
+    known |= {str(job.id): job for job in checked(snapshot.jobs)}
     rows = []
     for finding in findings:
         own_id = (finding.rule, finding.attributes, finding.subjects[:1])
-        subjects = [known[name] for name in finding.subjects if name in known]
+        subjects = [known[name] for name in checked(finding.subjects) if name in known]
         children: list[Row[Any]] = [
             Row((own_id, each.id), each, members=(each.id,))
             if isinstance(each, Job)
             else Row((own_id, each.name), each)
-            for each in subjects
+            for each in checked(subjects)
         ]
         jobs = [each.id for each in subjects if isinstance(each, Job)]
         rows.append(Row(own_id, finding, children, jobs))

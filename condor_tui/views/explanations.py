@@ -69,8 +69,9 @@ def cause_lines(explanation: Explanation, fix_key: str = "", *, in_full: bool) -
         if cause.fix:
             lines.append(fix_line(cause.fix, fix_key if cause.fix is diagnosis.fix else ""))
             lines += fix_steps(cause.fix) if in_full else []
-    if in_full:
-        noun = "slot" if isinstance(explanation.whole, Job) else "idle job"
+    whole = explanation.whole
+    if in_full and (not isinstance(whole, Job) or whole.needs_slot):
+        noun = "slot" if isinstance(whole, Job) else "idle job"
         names = f": {listed(diagnosis.matching)}" if diagnosis.matching else ""
         lines += ["", [(f"Matches now: {counted(len(diagnosis.matching), noun)}{names}", "muted")]]
     return lines

@@ -1,11 +1,13 @@
 """Held jobs, grouped by cause or by the machine that they last ran on."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
+from typing import NamedTuple
 
 from condor_tui import columns
+from condor_tui.keymap import key_for
 from condor_tui.views.filters import Filter
 from condor_tui.views.jobs import JobRow, JobRows, by_kind, stale_column, time_in_status
 from condor_tui.views.reading import Reading
@@ -78,13 +80,34 @@ def _columns(stale: Collection[str], noun: str) -> list[Column]:
 def _group_row(cause: HoldCause | HoldPlace, rows: list[JobRow]) -> Row[HoldGroup]:
     ids = [row.item.id for row in rows]
     first = min((row.item for row in rows), key=_held_since)
-    owners = Counter(row.owner for row in rows)
+    owners = Counter(row.kind.owner for row in rows)
     return Row(cause, HoldGroup(cause, first, owners, {each.schedd for each in ids}), rows, ids)
+
+
+class _Held(NamedTuple):
+    row: JobRow
+    cause: HoldCause
+    text: str
+
+    @classmethod
+    def of(cls, row: JobRow) -> "_Held":
+        cause = hold_cause(row.item)
+        return cls(row, cause, f"{row.read_text()} {cause.title.lower()}")
 
 
 class HoldSheets:
     def __init__(self) -> None:
         self._job_rows = JobRows()
+        self._jobs: Sequence[Job] = ()
+        self._held: list[_Held] = []
+
+    def _held_among(self, jobs: Sequence[Job]) -> list[_Held]:
+        if jobs is not self._jobs:
+            rows = self._job_rows.of([job for job in checked(jobs) if job.status is JobStatus.HELD])
+            known = {each.row: each for each in checked(self._held)}
+            self._held = [known.get(row) or _Held.of(row) for row in checked(rows, 20)]
+            self._jobs = jobs
+        return self._held
 
     def make(
         self,
@@ -96,12 +119,9 @@ class HoldSheets:
         *,
         is_by_machine: bool = False,
     ) -> Sheet:
-        held = [job for job in checked(reading.snapshot.jobs) if job.status is JobStatus.HELD]
-        causes = [(row, hold_cause(row.item)) for row in checked(self._job_rows.of(held))]
+        held = self._held_among(reading.snapshot.jobs)
         groups: dict[HoldCause | HoldPlace, list[JobRow]] = {}
-        for row, cause in wanted.keep(
-            causes, lambda pair: f"{pair[0].text} {pair[1].title.lower()}"
-        ):
+        for row, cause, _ in checked(wanted.keep(held, attrgetter("text"))):
             if matching is None or row.id in matching:
                 groups.setdefault(_hold_place(row.item) if is_by_machine else cause, []).append(row)
         noun = "machine" if is_by_machine else "cause"
@@ -109,7 +129,9 @@ class HoldSheets:
         roots = sorted_rows([_group_row(*group) for group in groups.items()], shown_columns, order)
         shown = f"{sum(map(len, groups.values())):,} of " if wanted else ""
         caption = joined([f"{shown}{len(held):,} held", counted(len(groups), noun)])
-        empty = "No held job passes the filter. Esc clears it." if wanted else "No job is held."
+        empty = f"No job is held. {key_for('pane.doctor')} lists what else is wrong."
+        if wanted:
+            empty = "No held job passes the filter. Esc clears it."
         if not (held or reading.is_complete):
             empty = "The queue has not been read yet."
         return Sheet(shown_columns, roots, folds, order, empty, caption)

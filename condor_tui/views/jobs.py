@@ -1,9 +1,10 @@
 """Jobs as rows, with what sorting, grouping and searching need read once."""
 
-import sys
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise, starmap
+from operator import attrgetter, le
 from typing import Any, TypeAlias
 
 from condor_tui import columns
@@ -27,29 +28,56 @@ _LOOKS = {
 }
 
 
-@dataclass(slots=True, eq=False)
-class JobRow(Row[Job]):
-    status: JobStatus = JobStatus.UNKNOWN
-    owner: str = ""
+_NAMING = ("owner", "user", "jobstatus", "jobbatchname", "dagnodename", "dagmanjobid")
+_REQUESTS = ("requestcpus", "requestmemory")
+_OF_A_KIND = (*_NAMING, *_REQUESTS)
+_ID = attrgetter("id")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Kind:
+    """What many jobs of a cluster share, so that it is read, and summed up, once for them all."""
+
+    cluster: int
+    status: JobStatus
+    owner: str
     #: Equal for the jobs of one batch. A string, since those remember their hashes.
-    batch: str = ""
+    batch: str
     #: Equal for jobs that ask for the same CPUs and memory.
-    request: str = ""
-    dagman: JobId | None = None
-    #: What a text filter searches, in lower case.
-    text: str = ""
+    request: object
+    dagman: JobId | None
+    #: What a text filter finds in each of the jobs.
+    words: str
 
     @classmethod
-    def of(cls, job: Job) -> "JobRow":
-        status, owner, batch, ad = job.status, job.owner, columns.batch_name(job), job.ad
-        detail = ad.string("HoldReason") if status is JobStatus.HELD else ""
-        if status.is_on_a_slot and (slot := ad.string("RemoteHost")):
+    def of(cls, job: Job) -> "Kind":
+        status, owner, name, dagman = job.status, job.owner, columns.batch_name(job), job.dagman
+        batch = f"{job.id.schedd}\0{owner}\0{name}\0{'' if name else job.id.cluster}"
+        words = f"{owner} {status.label} {name} {job.ad.string('DAGNodeName') if dagman else ''}"
+        request = job.ad.lookup_all(_REQUESTS)
+        return cls(job.id.cluster, status, owner, batch, request, dagman, words)
+
+
+class JobRow(Row[Job]):
+    __slots__ = ("batch", "keyed_at", "keys", "kind", "text")
+
+    def __init__(self, job: Job, kind: Kind) -> None:
+        self.id, self.item, self.children, self.members = job.id, job, (), (job.id,)
+        self.kind, self.batch = kind, kind.batch
+        #: Empty until `read_text`.
+        self.text = ""
+        #: Its sort key in each column, once those have been read, and the pool's time then.
+        self.keys: tuple[Any, ...] = ()
+        self.keyed_at = 0.0
+
+    def read_text(self) -> str:
+        """What a text filter searches, in lower case."""
+        job, status = self.item, self.kind.status
+        detail = job.ad.string("HoldReason") if status is JobStatus.HELD else ""
+        if status.is_on_a_slot and (slot := job.ad.string("RemoteHost")):
             detail = f"{slot} {machine_word(slot.partition('@')[2] or slot)}"
-        node = ad.string("DAGNodeName") if (dagman := job.dagman) else ""
-        text = f"{job.id} {owner} {status.label} {batch} {node} {job.command} {detail}".lower()
-        key = sys.intern(f"{job.id.schedd}\0{owner}\0{batch}\0{'' if batch else job.id.cluster}")
-        request = sys.intern(f"{ad.lookup('requestcpus')}\0{ad.lookup('requestmemory')}")
-        return cls(job.id, job, (), (job.id,), status, owner, key, request, dagman, text)
+        self.text = f"{job.id} {self.kind.words} {job.command} {detail}".lower()
+        return self.text
 
 
 class JobRows:
@@ -58,19 +86,29 @@ class JobRows:
     def __init__(self) -> None:
         self._jobs: Sequence[Job] = ()
         self._rows: Sequence[JobRow] = ()
-        self._by_id: dict[JobId, JobRow] = {}
+        #: By the identity of the job, which its row keeps alive.
+        self._known: dict[int, JobRow] = {}
 
     def of(self, jobs: Sequence[Job]) -> Sequence[JobRow]:
         """In the order of their ids."""
         if jobs is not self._jobs:
-            rows = sorted(map(self._row, checked(jobs)), key=lambda row: row.item.id)
-            self._jobs, self._rows, self._by_id = jobs, rows, {row.item.id: row for row in rows}
+            find, kinds = self._known.get, dict[object, Kind]()
+            current = {id(job): find(id(job)) or self._new(job, kinds) for job in checked(jobs)}
+            rows = list(current.values())
+            if not all(starmap(le, pairwise(map(_ID, checked(rows))))):
+                rows.sort(key=_ID)
+            self._jobs, self._rows, self._known = jobs, rows, current
         return self._rows
 
-    def _row(self, job: Job) -> JobRow:
-        row = self._by_id.get(job.id)
-        if row is None or row.item is not job:
-            row = self._by_id[job.id] = JobRow.of(job)
+    def _new(self, job: Job, kinds: dict[object, Kind]) -> JobRow:
+        sameness = job.id.cluster, job.id.schedd, job.ad.lookup_all(_OF_A_KIND)
+        if (kind := kinds.get(sameness)) is None:
+            kind = Kind.of(job)
+            # An expression may come to something else in each job.
+            if all(expr.literal is not None for expr in filter(None, map(job.ad.lookup, _NAMING))):
+                kinds[sameness] = kind
+        # Kept at once, so that work which is superseded is not lost.
+        row = self._known[id(job)] = JobRow(job, kind)
         return row
 
 
@@ -104,4 +142,4 @@ def stale_column(schedds: Collection[str]) -> Column:
         mine = [own.id.schedd] if isinstance(own, Job | Factory) else own.schedds
         return [("stale", "bad")] if any(name in schedds for name in mine) else ""
 
-    return Column("DATA", cell)
+    return Column("DATA", cell, is_passing=True)

@@ -1,12 +1,13 @@
 """The queue: by batch or flat, with a DAG's nodes under their DAGMan job."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import Any
 
 from condor_tui import columns
+from condor_tui.keymap import key_for
+from condor_tui.views.batches import Batch, Batches, SortKey, factory_row, with_dags
 from condor_tui.views.filters import Filter
 from condor_tui.views.jobs import (
     Cells,
@@ -19,27 +20,14 @@ from condor_tui.views.jobs import (
     time_in_status,
 )
 from condor_tui.views.reading import Reading
-from condor_tui.views.sheet import Column, Folds, Order, Row, Sheet, sorted_rows
+from condor_tui.views.sheet import Column, Folds, Leaves, Order, Row, Sheet
 from condor_tui.views.styled import Line, joined
 from scheduler_core.model import Factory, Job, JobId, JobStatus
 from scheduler_core.model.units import counted
-from scheduler_core.pacing import checkpoint
+from scheduler_core.pacing import checked, checkpoint, giving_way
 
 BY_ID = Order("ID")
-
-
-@dataclass(frozen=True, slots=True)
-class Batch:
-    #: The one that speaks for the batch: the first that is held, or else idle, or else any.
-    first: Job
-    ids: str
-    counts: Counter[JobStatus]
-    unmade: int
-    has_one_request: bool
-
-    @property
-    def schedds(self) -> list[str]:
-        return [self.first.id.schedd]
+_ON_A_SLOT = frozenset(status for status in JobStatus if status.is_on_a_slot)
 
 
 def _name(job: Job, _: float) -> Line:
@@ -123,43 +111,76 @@ class QueueView:
     matching: Collection[JobId] | None = None
     folds: Folds = Folds()  # noqa: RUF009
 
+    def kept(self, rows: Sequence[JobRow]) -> Sequence[JobRow]:
+        for word in self.filter.words:
+            rows = [row for row in checked(rows, 1000) if word in (row.text or row.read_text())]
+        if self.matching is not None:
+            rows = [row for row in checked(rows, 1000) if row.id in self.matching]
+        return rows
+
 
 class QueueSheets:
-    """Makes the queue's sheets, and remembers the sorted rows from one keystroke to the next."""
+    """Makes the queue's sheets, and remembers what it can from one keystroke to the next."""
 
     def __init__(self) -> None:
         self._job_rows = JobRows()
-        self._sorted: dict[str, Sequence[Any]] = {BY_ID.title: ()}
+        self._batches = Batches(())
+        self._sorted: dict[str, Sequence[JobRow]] = {}
 
-    def _in_order(
-        self, rows: Sequence[JobRow], shown: Sequence[Column], order: Order
-    ) -> Sequence[JobRow]:
-        if self._sorted[BY_ID.title] is not rows:
-            self._sorted = {BY_ID.title: rows}
-        if order.title not in self._sorted:
-            self._sorted[order.title] = sorted_rows(rows, shown, Order(order.title))
-        ascending = self._sorted[order.title]
-        return ascending[::-1] if order.is_descending else ascending
+    def get_ready(self, now: float) -> None:
+        """Read ahead what filtering and sorting need. It may run beside `make`."""
+        keys = [column.sort_key or _no_key for column in queue_columns(now, ())]
+        unread = [row for row in giving_way(self._batches.every, 1000) if not row.keys]
+        for row in giving_way(unread, 50):
+            row.read_text()
+        for row in giving_way(unread, 20):
+            row.keyed_at, row.keys = now, tuple([key(row.item) for key in keys])
 
     def make(self, reading: Reading, view: QueueView) -> Sheet:
         snapshot = reading.snapshot
+        if (every := self._job_rows.of(snapshot.jobs)) is not self._batches.every:
+            self._batches, self._sorted = Batches(every), {BY_ID.title: every}
         shown_columns = queue_columns(snapshot.now, reading.stale_schedds)
-        every = self._job_rows.of(snapshot.jobs)
-        in_order = self._in_order(every, shown_columns, view.order)
-        rows = view.filter.keep(in_order, attrgetter("text"))
-        if view.matching is not None:
-            rows = [row for row in rows if row.id in view.matching]
-        checkpoint()
+        key = _sort_key(shown_columns, view.order.title, snapshot.now)
         # A filter shows jobs, and what a factory has yet to make cannot be tested.
         factories = [] if view.filter else [each for each in snapshot.factories if each.unmade]
-        roots: Sequence[Row[Any]]
-        roots = _with_dags(rows) if view.is_grouped or view.order.title == "ID" else rows
-        roots = _batched(roots, factories) if view.is_grouped else [*roots, *map(_row, factories)]
+        if view.is_grouped:
+            roots, count = self._batches.rows(view.kept, key, view.order, factories)
+        else:
+            roots, count = self._flat(view, key)
+            roots += map(factory_row, factories)
         checkpoint()
-        shown = f"{len(rows):,} of " if view.filter else ""
+        shown = f"{count:,} of " if view.filter else ""
         unmade = sum(factory.unmade for factory in factories)
         caption = joined([shown + counted(len(every), "job"), f"{unmade:,} unmade" * bool(unmade)])
         return Sheet(shown_columns, roots, view.folds, view.order, _empty(reading, view), caption)
+
+    def _flat(self, view: QueueView, key: SortKey) -> tuple[list[Row[Any]], int]:
+        title = view.order.title
+        if title not in self._sorted:
+            self._sorted[title] = sorted(self._batches.every, key=key)
+        rows = view.kept(self._sorted[title])
+        rows = rows[::-1] if view.order.is_descending else rows
+        is_nested = title == BY_ID.title and self._batches.has_dags
+        return [*with_dags(rows)] if is_nested else Leaves(rows), len(rows)
+
+
+def _no_key(_: Job) -> None:
+    return None
+
+
+def _sort_key(shown: Sequence[Column], title: str, now: float) -> SortKey:
+    at = [column.title for column in shown].index(title)
+    read = shown[at].sort_key or _no_key
+
+    def run_time(row: JobRow) -> float:
+        seconds: float = row.keys[at] if row.keys else read(row.item)
+        is_ticking = row.keys and row.kind.status in _ON_A_SLOT
+        return seconds + now - row.keyed_at if is_ticking else seconds
+
+    if title == columns.RUN_TIME.title:
+        return run_time
+    return lambda row: row.keys[at] if row.keys else read(row.item)
 
 
 def _empty(reading: Reading, view: QueueView) -> str:
@@ -167,59 +188,7 @@ def _empty(reading: Reading, view: QueueView) -> str:
         return "No job passes the filter. Esc clears it."
     if not reading.is_complete:
         return "The queue has not been read yet."
-    return "The queue is empty. Jobs appear here as they are submitted."
-
-
-def _row(factory: Factory) -> Row[Factory]:
-    return Row(factory.id, factory, members=(factory.id,))
-
-
-def _with_dags(rows: Sequence[JobRow]) -> Sequence[Row[Job]]:
-    nodes: dict[JobId, list[JobRow]] = {}
-    for row in filter(attrgetter("dagman"), rows):
-        # A DAGMan job is always older than its nodes, so no cycle can hide jobs.
-        if row.dagman and row.dagman < row.item.id:
-            nodes.setdefault(row.dagman, []).append(row)
-    if not nodes:
-        return rows
-    managers = {row.item.id for row in rows if row.id in nodes}
-
-    def nested(row: JobRow) -> Row[Job]:
-        if row.id not in managers:
-            return row
-        return Row(row.id, row.item, [nested(node) for node in nodes[row.item.id]], row.members)
-
-    nested_ids = {node.id for manager in managers for node in nodes[manager]}
-    return [nested(row) for row in rows if row.id not in nested_ids]
-
-
-def _batched(rows: Sequence[Row[Job]], factories: Sequence[Factory]) -> list[Row[Any]]:
-    groups: dict[Hashable, list[Any]] = defaultdict(list)
-    for row in rows:
-        groups[row.batch if isinstance(row, JobRow) else row.id].append(row)
-    waiting = {factory.id: factory for factory in factories}
-    roots = []
-    for key, jobs in groups.items():
-        clusters = {row.id.cluster for row in jobs}
-        ids = (JobId(cluster, -1, jobs[0].id.schedd) for cluster in clusters if waiting)
-        own = [waiting.pop(each) for each in ids if each in waiting]
-        is_alone = len(jobs) == 1 and not own
-        if is_alone or not isinstance(jobs[0], JobRow):
-            roots += [*jobs, *map(_row, own)]
-        else:
-            roots.append(_batch_row(key, jobs, clusters, own))
-    return roots + [_row(factory) for factory in waiting.values()]
-
-
-def _batch_row(
-    key: Hashable, jobs: list[JobRow], clusters: set[int], factories: list[Factory]
-) -> Row[Batch]:
-    counts = Counter(map(attrgetter("status"), jobs))
-    telling = next((s for s in (JobStatus.HELD, JobStatus.IDLE) if counts[s]), jobs[0].status)
-    first = next(row.item for row in jobs if row.status is telling)
-    ids = str(JobId(min(clusters), -1, first.id.schedd))
-    ids += ".*" if len(clusters) == 1 else f"…{max(clusters)}"
-    has_one_request = len(set(map(attrgetter("request"), jobs))) == 1
-    batch = Batch(first, ids, counts, sum(factory.unmade for factory in factories), has_one_request)
-    children: list[Row[Any]] = [*jobs, *map(_row, factories)]
-    return Row(key, batch, children, list(map(attrgetter("id"), children)))
+    return (
+        "The queue is empty. Submit with `condor-tui submit FILE`; "
+        f"{key_for('pane.history')} lists the jobs that have finished."
+    )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from scheduler_core.model import Feed, Job, JobId, JobStatus, Listing, Slot, Snapshot, units
+from scheduler_core.pacing import giving_way
 from scheduler_core.pools import BadRequest, Pool, Unreachable
 
 #: A job's id or a slot's name.
@@ -18,20 +19,31 @@ class Reading:
     job_counts: Counter[JobStatus]
     cores: float
     cores_in_use: float
+    #: Whole ads of jobs that have left the queue, kept by the panes that read the history.
+    finished: dict[JobId, Job]
 
     @classmethod
     def of(cls, pool: Pool, snapshot: Snapshot, last: "Reading | None" = None) -> "Reading":
+        """Also builds the snapshot's indexes, so that the event loop never has to."""
+        if last:
+            snapshot.take_indexes(last.snapshot)
+        snapshot.job_by_id, snapshot.slot_by_name  # noqa: B018
         if last and last.snapshot.jobs is snapshot.jobs:
             counts = last.job_counts
         else:
-            counts = Counter(job.status for job in snapshot.jobs)
+            counts = Counter(job.status for job in giving_way(snapshot.jobs))
         if last and last.snapshot.slots is snapshot.slots:
             cores, in_use = last.cores, last.cores_in_use
         else:
-            cores = sum(machine.total("Cpus") for machine in snapshot.machines)
-            in_use = sum(machine.in_use("Cpus") for machine in snapshot.machines)
+            cores = sum(machine.total("Cpus") for machine in giving_way(snapshot.machines, 20))
+            in_use = sum(machine.in_use("Cpus") for machine in giving_way(snapshot.machines, 20))
         return cls(
-            pool=pool, snapshot=snapshot, job_counts=counts, cores=cores, cores_in_use=in_use
+            pool=pool,
+            snapshot=snapshot,
+            job_counts=counts,
+            cores=cores,
+            cores_in_use=in_use,
+            finished=last.finished if last else {},
         )
 
     @property
@@ -68,7 +80,7 @@ class Reading:
         return self.snapshot.slot_by_name[subject]
 
     def whole_job(self, job_id: JobId) -> Job:
-        job = self.snapshot.job_by_id.get(job_id)
+        job = self.snapshot.job_by_id.get(job_id) or self.finished.get(job_id)
         if job and job.is_whole:
             return job
         # Asking a schedd that hangs would hold up the questions about every other job.

@@ -1,15 +1,18 @@
 """What a table shows: rows with stable ids, and columns that format a row when it is seen."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from operator import attrgetter
+from operator import attrgetter, indexOf
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from condor_tui.views.styled import Line
+from scheduler_core.pacing import checked
 
 Item = TypeVar("Item")
-_NEARBY = 1000
+_NEARBY = 500
+_ID = attrgetter("id")
 
 
 @dataclass(slots=True, eq=False)
@@ -19,6 +22,10 @@ class Row(Generic[Item]):
     children: Sequence["Row[Any]"] = ()
     #: The ids that marking this row marks, and that an action on it acts on.
     members: Sequence[Any] = ()
+
+
+class Leaves(list[Row[Any]]):
+    """Rows that are known to have no children, which spares a sheet from looking at each."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,8 @@ class Column:
     sort_key: Callable[[Any], Any] | None = None
     #: Whether the tree's lines are drawn in this column. If none has them, the first does.
     has_tree: bool = False
+    #: Whether it tells of a passing state, and so gives its room back once that is over.
+    is_passing: bool = False
 
 
 class Order(NamedTuple):
@@ -58,6 +67,15 @@ class Folds:
         return Folds(self.open_by_default, change(self.exceptions, row_ids))
 
 
+class _Run(NamedTuple):
+    """Lines of sibling rows that follow one another."""
+
+    start: int
+    parent: int | None
+    indent: str
+    last_sibling: Row[Any]
+
+
 @dataclass
 class Sheet:
     """A tree of rows, laid out as lines. Making one reads every row; using one reads only a few."""
@@ -73,33 +91,29 @@ class Sheet:
 
     def __post_init__(self) -> None:
         self.rows: list[Row[Any]] = []
-        self._guides: list[str] = []
-        self._parents: list[int | None] = []
+        self._runs: list[_Run] = []
         self._folded: list[int] = []
         self._has_tree = False
         self._lay_out(self.roots, None, "")
-        self._ids = [row.id for row in self.rows]
 
     def _lay_out(self, rows: Sequence[Row[Any]], parent: int | None, indent: str) -> None:
-        middle, last = ("", "") if parent is None else (indent + "├ ", indent + "└ ")
-        if rows and not any(map(attrgetter("children"), rows)):
-            self.rows += rows
-            self._guides += [middle] * (len(rows) - 1) + [last]
-            self._parents += [parent] * len(rows)
+        if not rows:
             return
-        for row in rows:
+        self._runs.append(_Run(len(self.rows), parent, indent, rows[-1]))
+        if isinstance(rows, Leaves) or not any(map(attrgetter("children"), rows)):
+            self.rows += rows
+            return
+        for row in checked(rows):
             self.rows.append(row)
-            self._guides.append(last if row is rows[-1] else middle)
-            self._parents.append(parent)
             if not row.children:
                 continue
             self._has_tree, index = True, len(self.rows) - 1
             if not self.folds.is_open(row.id):
                 self._folded.append(index)
-            elif parent is None:
-                self._lay_out(row.children, index, "")
-            else:
-                self._lay_out(row.children, index, indent + ("  " if row is rows[-1] else "│ "))
+                continue
+            trunk = "" if parent is None else "  " if row is rows[-1] else "│ "
+            self._lay_out(row.children, index, indent + trunk)
+            self._runs.append(_Run(len(self.rows), parent, indent, rows[-1]))
 
     @property
     def shape(self) -> object:
@@ -115,17 +129,23 @@ class Sheet:
 
         A refresh seldom moves a row far, so a search from `near` costs less than an index would.
         """
-        for start in (max(0, near - _NEARBY), 0):
+        start = max(0, near - _NEARBY)
+        for first, rows in ((start, self.rows[start : near + _NEARBY]), (0, self.rows)):
             with suppress(ValueError):
-                return self._ids.index(row_id, start)
+                return first + indexOf(map(_ID, rows), row_id)
         return next((index for index in self._folded if row_id in self.rows[index].members), None)
 
+    def _run_at(self, index: int) -> _Run:
+        return self._runs[bisect_right(self._runs, index, key=attrgetter("start")) - 1]
+
     def parent(self, index: int) -> int | None:
-        return self._parents[index]
+        return self._run_at(index).parent
 
     def guide(self, index: int) -> str:
         """The tree's lines to the left of a row."""
-        row, guide = self.rows[index], self._guides[index]
+        row, run = self.rows[index], self._run_at(index)
+        branch = "└ " if row is run.last_sibling else "├ "
+        guide = "" if run.parent is None else run.indent + branch
         if not row.children:
             return guide or "  " * self._has_tree
         if self.folds.is_open(row.id):

@@ -99,4 +99,4 @@ def spread_sheet(answer: Answer, step: Step, wanted: Filter, folds: Folds) -> Sh
         Column("", by_kind({_Group: lambda g, _: bar(g.count, total, 12), Slot: slot_state})),
     ]
     caption = f"{verdicts.true.bit_count():,} of {units.counted(total, 'slot')} accepted"
-    return Sheet(columns, roots, folds, empty="No slot.", caption=caption)
+    return Sheet(columns, roots, folds, empty="No slot. Esc goes back.", caption=caption)

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
+from condor_tui.keymap import key_for
 from condor_tui.views.bench import Answer
 from condor_tui.views.sheet import Column, Folds, Row, Sheet
 from condor_tui.views.styled import Line, Span, bar, joined
@@ -102,7 +103,9 @@ def step_sheet(answer: Answer, chosen_folds: Mapping[Hashable, bool]) -> Sheet:
         return Row(path, Counted(step, accepted, len(answer.slots), is_open), children)
 
     roots = [row(answer.root, (0,), is_seen=True)] if answer.root else []
-    empty = "Press e and type an expression, such as TARGET.Memory >= 4096."
+    empty = (
+        f"Press {key_for('debugger.edit')} and type an expression, such as TARGET.Memory >= 4096."
+    )
     return Sheet(_COLUMNS, roots, Folds(True, frozenset(closed)), empty=empty)
 
 

@@ -1,5 +1,6 @@
 """The one table. It formats only the lines on screen, so its cost does not depend on its length."""
 
+import textwrap
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -89,14 +90,22 @@ class Table(Widget, can_focus=True):
     def _page(self) -> int:
         return max(1, self.size.height - self._title_lines)
 
+    @property
+    def _tree(self) -> int:
+        """The column in which the tree's lines are drawn."""
+        return next((i for i, column in enumerate(self.sheet.columns) if column.has_tree), 0)
+
     def show(self, sheet: Sheet, *, go_to: Hashable | None = None, afresh: bool = False) -> None:
         """`afresh` is for rows that have nothing to do with the last ones."""
         before, line = self.row, self.cursor - self._top
         if afresh or sheet.shape != self.sheet.shape:
             self._needed = [0] * len(sheet.columns)
+        widths = zip(sheet.columns, self._needed, strict=True)
+        self._needed = [0 if column.is_passing else width for column, width in widths]
         self.sheet = sheet
         wanted = [go_to] if afresh or before is None else [go_to, before.id, *before.members[:1]]
-        places = (sheet.position(each, self.cursor) for each in wanted if each is not None)
+        ids = dict.fromkeys(each for each in wanted if each is not None)
+        places = (sheet.position(each, self.cursor) for each in ids)
         found = (index for index in places if index is not None)
         self.cursor = next(found, 0 if afresh else max(0, min(self.cursor, len(sheet.rows) - 1)))
         self._top = 0 if afresh else self.cursor - line
@@ -175,18 +184,27 @@ class Table(Widget, can_focus=True):
     def on_click(self, event: events.Click) -> None:
         if (offset := event.get_content_offset(self)) is None:
             return
-        if offset.y >= self._title_lines:
-            self.move_to(self._top + offset.y - self._title_lines)
-            if event.chain == 2:
-                self.post_message(self.DoubleClicked())
+        column, x = self._column_at(offset.x)
+        if offset.y < self._title_lines:
+            if column is not None and self.sheet.columns[column].sort_key:
+                self.post_message(self.SortWanted(self.sheet.columns[column].title))
             return
-        edge = _GUTTER
+        index = self._top + offset.y - self._title_lines
+        self.move_to(index)
+        row = self.row if index == self.cursor else None
+        if row and row.children and column == self._tree and 0 <= x < len(self.sheet.guide(index)):
+            self.post_message(self.FoldWanted(row.id, not self.sheet.folds.is_open(row.id)))
+        elif event.chain == 2:
+            self.post_message(self.DoubleClicked())
+
+    def _column_at(self, x: int) -> tuple[int | None, int]:
+        """The column's index, and how far into it `x` is."""
+        x -= _GUTTER
         for index, width in self._widths.items():
-            column, edge = self.sheet.columns[index], edge + width + self._gap
-            if offset.x < edge:
-                if column.sort_key:
-                    self.post_message(self.SortWanted(column.title))
-                return
+            if x < width + self._gap:
+                return index, x
+            x -= width + self._gap
+        return None, x
 
     def on_resize(self) -> None:
         self.redraw()
@@ -230,9 +248,8 @@ class Table(Widget, can_focus=True):
 
     def _cells_of(self, index: int) -> list[Line]:
         if index not in self._cells:
-            columns = self.sheet.columns
-            cells = [column.cell(self.sheet.rows[index].item, self._now) for column in columns]
-            tree = next((i for i, column in enumerate(columns) if column.has_tree), 0)
+            item, tree = self.sheet.rows[index].item, self._tree
+            cells = [column.cell(item, self._now) for column in self.sheet.columns]
             cells[tree] = [(self.sheet.guide(index), "muted"), *spans(cells[tree])]
             self._needed = list(map(max, self._needed, map(width_of, cells)))
             self._cells[index] = cells
@@ -240,7 +257,7 @@ class Table(Widget, can_focus=True):
 
     def render_line(self, y: int) -> Strip:
         if not self.sheet.rows:
-            return self._strip([("  " + self.sheet.empty, "muted")] if y == 1 else [])
+            return self._strip([("  " + line, "muted") for line in self._empty_lines()[y : y + 1]])
         if y < self._title_lines:
             titles = [
                 [(title, "key" if title[-1:] in "▲▼" else "muted")] for title in self._titles()
@@ -253,6 +270,11 @@ class Table(Widget, can_focus=True):
         if look not in self._strips:
             self._strips[look] = self._row_strip(*look)
         return Strip.join([self._strips[look], self._scrollbar(y - self._title_lines)])
+
+    def _empty_lines(self) -> list[str]:
+        width = max(1, self.size.width - 2 * _GUTTER)
+        wrapped = (textwrap.wrap(each, width) or [""] for each in self.sheet.empty.split("\n"))
+        return ["", *(line for lines in wrapped for line in lines)]
 
     def _row_strip(self, index: int, has_cursor: bool) -> Strip:
         members, mark = self.sheet.rows[index].members, " "

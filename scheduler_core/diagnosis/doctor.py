@@ -23,6 +23,7 @@ from scheduler_core.diagnosis.why import why_job, why_queue
 from scheduler_core.diagnosis.wording import listed, resources
 from scheduler_core.model import Job, JobStatus, Slot
 from scheduler_core.model.units import counted
+from scheduler_core.pacing import checked
 from scheduler_core.policy.hold_codes import DELIBERATE_HOLDS
 
 _FIXES_TRIED = 40
@@ -56,7 +57,8 @@ def doctor(survey: Survey) -> list[Finding]:
 
 
 def _with_fix(survey: Survey, finding: Finding) -> Finding:
-    ids = survey.once("jobs by name", lambda: {str(job.id): job for job in survey.snapshot.jobs})
+    jobs = checked(survey.snapshot.jobs)
+    ids = survey.once("jobs by name", lambda: {str(job.id): job for job in jobs})
     job = ids.get(finding.subjects[0]) if finding.subjects else None
     if job is None or (finding.fix and not finding.fix.edits):
         return finding
@@ -65,17 +67,17 @@ def _with_fix(survey: Survey, finding: Finding) -> Finding:
 
 
 def _about_jobs(jobs: Sequence[Job], cause: Cause, severity: Severity, what: str) -> Finding:
-    owners = listed(dict.fromkeys(job.owner for job in jobs), 2)
+    owners = listed(dict.fromkeys(job.owner for job in checked(jobs)), 2)
     who = f"Job {jobs[0].id}" if len(jobs) == 1 else f"{len(jobs):,} jobs"
     return Finding(
         rule=cause.rule,
         severity=severity,
         headline=f"{who} of {owners} {what}: {cause.gist.rstrip('.')}.",
-        subjects=tuple(str(job.id) for job in jobs),
+        subjects=tuple(str(job.id) for job in checked(jobs)),
         attributes=cause.attributes,
         clauses=cause.clauses,
         jobs=len(jobs),
-        cores=sum(job.ad.number("RequestCpus") or 1 for job in jobs),
+        cores=sum(job.ad.number("RequestCpus") or 1 for job in checked(jobs)),
     )
 
 
@@ -91,13 +93,13 @@ def _hopeless(survey: Survey) -> Iterator[Finding]:
 
 def _held(survey: Survey) -> Iterator[Finding]:
     groups: dict[tuple[HoldCause, object], list[Job]] = defaultdict(list)
-    for job in survey.snapshot.jobs:
+    for job in checked(survey.snapshot.jobs):
         if (
             job.status is JobStatus.HELD
             and job.ad.integer("HoldReasonCode") not in DELIBERATE_HOLDS
         ):
             groups[hold_cause(job), job.ad.get("PeriodicRelease")].append(job)
-    for jobs in groups.values():
+    for jobs in checked(groups.values(), 1):
         causes = why_held(survey, jobs[0])
         is_passing = any(cause.rule == "release-due" for cause in causes)
         is_slip = causes[0].rule in ("release-undefined", "policy-undefined", "policy-slip")
@@ -126,7 +128,7 @@ def _silent(survey: Survey) -> Iterator[Finding]:
 
 def _unwell(survey: Survey) -> Iterator[Finding]:
     groups: dict[str, tuple[Cause, list[Job]]] = {}
-    for job in survey.snapshot.jobs:
+    for job in checked(survey.snapshot.jobs, 5):
         if job.status.is_on_a_slot:
             for cause in why_running(survey, job, with_fixes=False)[1]:
                 if cause.rule in ("hung", "overtime"):
@@ -154,7 +156,7 @@ def _about_slots(
 def _parked(survey: Survey) -> Iterator[Finding]:
     """Slots in Owner through a slip. One whose owner is at the keyboard is no problem."""
     groups: dict[tuple[str, ...], tuple[Cause, list[Slot]]] = {}
-    for slot in survey.slots_in(survey.offers):
+    for slot in checked(survey.slots_in(survey.offers), 10):
         if slot.state == "Owner" or stuck_children(survey, slot):
             cause = owner_cause(survey, slot)
             if cause.rule != "owner-state":
@@ -170,7 +172,7 @@ def _parked(survey: Survey) -> Iterator[Finding]:
 
 def _stranded(survey: Survey) -> Iterator[Finding]:
     groups: dict[tuple[str, ...], tuple[Cause, list[Slot]]] = {}
-    for slot in survey.slots_in(survey.offers & ~survey.unavailable):
+    for slot in checked(survey.slots_in(survey.offers & ~survey.unavailable), 5):
         for cause in stranded(survey, slot):
             groups.setdefault(cause.attributes, (cause, []))[1].append(slot)
     for cause, slots in groups.values():
@@ -194,18 +196,18 @@ def _linted(survey: Survey, known: Iterable[Finding]) -> list[Finding]:
     told = {
         (subject, name.lower())
         for each in known
-        for subject in each.subjects
+        for subject in checked(each.subjects)
         for name in each.attributes[:3]
     }
-    jobs = (job for job in survey.snapshot.jobs if not job.status.is_finished)
+    jobs = (job for job in checked(survey.snapshot.jobs, 20) if not job.status.is_finished)
     found = [(str(job.id), True, each) for job in jobs for each in job_findings(survey, job)]
     found += [
         (slot.name, False, each)
-        for slot in survey.slots_in(survey.offers)
+        for slot in checked(survey.slots_in(survey.offers), 5)
         for each in slot_findings(survey, slot)
     ]
     groups: dict[tuple[str, str, bool], tuple[Finding, list[str]]] = {}
-    for subject, is_job, finding in found:
+    for subject, is_job, finding in checked(found):
         if not any((subject, name.lower()) in told for name in finding.attributes):
             groups.setdefault((finding.rule, finding.headline, is_job), (finding, []))[1].append(
                 subject

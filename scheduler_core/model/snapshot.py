@@ -7,6 +7,7 @@ from functools import cached_property
 from scheduler_core.classad import ClassAd, Context
 from scheduler_core.model.job import Factory, Job, JobId
 from scheduler_core.model.slot import Machine, Slot, machines_of
+from scheduler_core.pacing import giving_way
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -43,7 +44,7 @@ class Listing:
 
     @cached_property
     def job_by_id(self) -> Mapping[JobId, Job]:
-        return {job.id: job for job in self.jobs}
+        return {job.id: job for job in giving_way(self.jobs, 1000)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +69,17 @@ class Snapshot(Listing):
     history: tuple[Job, ...] = ()
     #: The configuration that is known, by upper-case knob. A missing knob is unknown, not unset.
     settings: Mapping[str, str] = field(default_factory=dict)
+
+    def take_indexes(self, earlier: "Snapshot") -> None:
+        """Use those that `earlier` has built of the very same jobs or slots."""
+        has_same_slots = self.slots is earlier.slots
+        still_hold = {
+            "job_by_id": self.jobs is earlier.jobs,
+            "slot_by_name": has_same_slots,
+            "machines": has_same_slots and self.stopped_machines == earlier.stopped_machines,
+        }
+        built = vars(earlier).copy()
+        vars(self).update({name: built[name] for name in built if still_hold.get(name)})
 
     @cached_property
     def context(self) -> Context:

@@ -10,6 +10,7 @@ from scheduler_core.diagnosis.survey import Survey
 from scheduler_core.diagnosis.wording import listed
 from scheduler_core.model import Ability, Job, JobStatus, Machine
 from scheduler_core.model.slot import startd_of
+from scheduler_core.pacing import checked
 from scheduler_core.policy.hold_codes import DELIBERATE_HOLDS, HoldCode
 
 #: All that is read of a job that has left the queue.
@@ -58,16 +59,16 @@ def last_machine(job: Job) -> str:
 
 
 def black_holes(survey: Survey) -> Iterator[Finding]:
-    jobs = {job.id: job for job in (*survey.snapshot.history, *survey.snapshot.jobs)}
-    runs = [run for job in jobs.values() for run in _runs(job, survey.now)]
+    jobs = {job.id: job for job in checked(survey.snapshot.history + survey.snapshot.jobs)}
+    runs = [run for job in checked(jobs.values()) for run in _runs(job, survey.now)]
     by_machine: dict[str, list[_Run]] = defaultdict(list)
     by_owner: dict[str, list[_Run]] = defaultdict(list)
-    for run in runs:
+    for run in checked(runs):
         by_machine[run.startd].append(run)
         by_owner[run.job.owner].append(run)
     pool = _Tally.of(runs)
     owners = {owner: _Tally.of(theirs) for owner, theirs in by_owner.items()}
-    for machine in survey.snapshot.machines:
+    for machine in checked(survey.snapshot.machines, 20):
         here = by_machine.get(machine.name, [])
         if machine.is_draining or machine.name in survey.liveness.silent:
             continue

@@ -7,6 +7,7 @@ from scheduler_core.diagnosis.findings import Cause, Finding, Fix, Severity
 from scheduler_core.diagnosis.lint.timers import seconds
 from scheduler_core.diagnosis.survey import Survey
 from scheduler_core.diagnosis.wording import span
+from scheduler_core.pacing import checked
 
 _MISSED_CYCLES = 3
 _LEAST_LATENESS = 30
@@ -72,7 +73,7 @@ def _overdue(survey: Survey, ad: ClassAd) -> float | None:
 
 def negotiation_findings(survey: Survey) -> Iterator[Finding]:
     for cause in late_negotiation(survey):
-        waiting = sum(job.needs_slot for job in survey.idle)
+        waiting = sum(job.needs_slot for job in checked(survey.idle))
         # A pool that only flocks, or has nothing to run, can do without a negotiator.
         is_missed = cause.rule == "late-negotiation" or (waiting and survey.slots)
         yield Finding(

@@ -10,9 +10,10 @@ from scheduler_core.condor_cli.id_constraints import Number
 from scheduler_core.condor_cli.schedd import Schedd
 from scheduler_core.model import Job
 from scheduler_core.model.job import LISTING_ATTRIBUTES
+from scheduler_core.pacing import giving_way
 
 _STRING = re.compile(STRING_PATTERN)
-_NAME = re.compile(r"\b[a-z_]\w*+(?!\s*\()")
+_NAME = re.compile(r"\b[a-z_]\w*\b(?!\s*\()")
 # These can reach an attribute without spelling its name plainly.
 _OPAQUE = re.compile(r"eval|unparse|unresolved|['\[]|\b(my|self|parent|root|toplevel)\b(?!\s*\.)")
 _NOT_ATTRIBUTES = frozenset({*KEYWORDS, "my", "target", "currenttime"})
@@ -40,6 +41,14 @@ class Projection:
     def __init__(self) -> None:
         self._names = frozenset(name.lower() for name in LISTING_ATTRIBUTES)
 
+    @classmethod
+    def reading(cls, expressions: Iterable[Expr]) -> "Projection":
+        """One whose jobs have their ids, and all that these expressions read."""
+        narrow = cls()
+        read = (_names_in(each.text) for each in expressions)
+        narrow._names = frozenset({"clusterid", "procid"}).union(*read)
+        return narrow
+
     def jobs(
         self,
         schedd: Schedd,
@@ -50,9 +59,10 @@ class Projection:
         limit: int | None = None,
     ) -> list[Job]:
         jobs: list[Job] = []
-        for _ in range(1 + _MOST_WIDENINGS):
+        for _ in range(0 if _ANYTHING in self._names else 1 + _MOST_WIDENINGS):
             names, short, lacking = self._names, list[Number](), set[str]()
-            for ad in schedd.jobs(numbers, constraint, attributes=_spelled(names), limit=limit):
+            ads = schedd.jobs(numbers, constraint, attributes=_spelled(names), limit=limit)
+            for ad in giving_way(ads, 20):
                 job = Job.of(ad, label, is_whole=False)
                 if unfetched := _names_read(ad) - names:
                     short.append(job.id[:2])
