@@ -4,10 +4,11 @@ import asyncio
 import gc
 import os
 import signal
-import sys
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
+from inspect import isawaitable
 from typing import Any
 
 from textual.app import App
@@ -16,23 +17,27 @@ from textual.message import Message
 from textual.screen import Screen
 
 from condor_tui import terminal, watch
-from condor_tui.background import Failed, on_loop
+from condor_tui.background import Failed, Lane, on_loop
 from condor_tui.console import Console
 from condor_tui.dialogs.login import Asker
+from condor_tui.dialogs.palette import Command, Palette, bound_commands
 from condor_tui.dialogs.pools import Pools
 from condor_tui.dialogs.welcome import Opening, Welcome
+from condor_tui.keymap import use_keys
+from condor_tui.rebinding import checked_keys, rebindable
+from condor_tui.responsiveness import AttentiveDriver, tune_interpreter
 from condor_tui.settings import Profile
+from condor_tui.settings_check import preference_problems, theme_key
+from condor_tui.settings_file import in_the_file
 from condor_tui.settings_in_use import SettingsInUse
-from condor_tui.sources import SshSource, open_pool
+from condor_tui.sources import SshSource, command_line, open_pool
 from condor_tui.sparing import ShownCells, SparingUpdate, Update
+from condor_tui.text import visible
 from condor_tui.theming import load_themes
 from condor_tui.views.sheet import Row
+from condor_tui.widgets.keys import key_name
 from scheduler_core.pools import BadRequest, Pool, PoolError, ReadOnlyPool
 
-# Drawing waits this long for the interpreter each time that background work holds it.
-_SECONDS_BETWEEN_THREAD_SWITCHES = 0.0005
-# A full collection stops the screen for as long as it takes to visit every job.
-_GC_THRESHOLDS = (20_000, 20, 100)
 _SECONDS_TO_LEAVE = 5
 
 
@@ -56,7 +61,7 @@ class CondorApp(App[None]):
         self._fixed_theme = theme and self._themes.choose(theme)
         self._ascii_filters = [terminal.AsciiOnly()] if terminal.takes_only_ascii() else []
         self._shown = ShownCells()
-        super().__init__()
+        super().__init__(driver_class=AttentiveDriver)
         for each in self._themes.by_name.values():
             self.register_theme(each)
         self.theme = self._themes.choose(theme)
@@ -64,25 +69,39 @@ class CondorApp(App[None]):
         self.failure: Exception | None = None
         self._first, self._read_only, self._syslog = opening, read_only, syslog
         self._in_use = SettingsInUse()
+        self._key_problems = self._use_keys()
         self._watch: watch.Watch | None = None
         self._asker = Asker(self)
         self._closers: list[threading.Thread] = []
         self._is_first_pool, self._has_opened_one = True, False
         self.main = self._console_for(opening)
 
+    def _use_keys(self) -> list[str]:
+        """Gives what is wrong with those that the settings name. Those keep their usual keys."""
+        keys, problems = checked_keys(self._in_use.settings.keys)
+        use_keys({name: key_name(each[0]) for name, each in keys.items()})
+        self._rebound = {name: ",".join(each) for name, each in keys.items()}
+        return [f"keys.{name}: {problem}" for name, problem in problems.items()]
+
     def _console_for(self, opening: Opening | None) -> Console:
         self._in_use.use(opening if isinstance(opening, Profile) else None)
-        warnings = [*self._themes.problems.values(), self._in_use.problem]
+        problems = [*self._key_problems, *preference_problems(self._in_use)]
         try:
             self.theme = self._themes.choose(self._fixed_theme or self._in_use.preferences.theme)
         except BadRequest as error:
-            warnings.append(f"in the settings: {error}")
+            problems.append(f"{theme_key(self._in_use)}: {error}")
+        warnings = [
+            *self._themes.problems.values(),
+            self._in_use.problem,
+            *map(in_the_file, problems),
+        ]
         console = Console(self._read_now, list(filter(None, warnings)), self._in_use)
         console.header.is_production = self._in_use.is_production
         return console
 
     async def on_mount(self) -> None:
         mounting = self.push_screen(self.main)
+        self.set_keymap(self._rebound)
         # The pool is read while the screen is built. Its news waits until this handler ends.
         if self._first:
             self._start(self._first)
@@ -162,6 +181,8 @@ class CondorApp(App[None]):
                 self.main.header.show_opening(info)
             case watch.NotOpened(error):
                 self._not_opened(error)
+            case watch.Progress(fraction):
+                self.main.header.show_progress(fraction)
             case watch.Read(reading):
                 self.main.show_reading(reading)
             case watch.NotRead(problem):
@@ -175,7 +196,7 @@ class CondorApp(App[None]):
             self.exit()
             return
         self.main.header.show_closed()
-        self.main.show_read_problem(f"{error}; P opens another pool")
+        self.main.show_read_problem(str(error))
         if self._has_opened_one:
             self.action_pools(str(error))
         else:
@@ -187,6 +208,30 @@ class CondorApp(App[None]):
     def action_next_theme(self) -> None:
         names = list(self._themes.by_name)
         self.theme = names[(names.index(self.theme) + 1) % len(names)]
+
+    def _keep_theme(self, name: str) -> None:
+        self.theme = name
+        Lane(self).run(
+            lambda: self._in_use.prefer(lambda old: replace(old, theme=name)),
+            lambda _: self.notify(visible(f"Theme {name}, for {self._in_use.owner}"), markup=False),
+            self.main.pane.say,
+        )
+
+    async def action_palette(self) -> None:
+        async def then(command: Command | None) -> None:
+            if command and isawaitable(running := command.run()):
+                await running
+
+        commands = bound_commands(self.main.active_bindings.values(), rebindable())
+        for name in self._themes.by_name:
+            commands.append(Command(f"theme: {name}", partial(self._keep_theme, name)))
+        for pool in self._in_use.known_pools:
+            words = [pool.name or command_line(pool.options), *self._in_use.settings.marks(pool)]
+            if not self._in_use.is_open(pool):
+                commands.append(
+                    Command(f"pool: {', '.join(words)}", partial(self.switch_pool, pool))
+                )
+        await self.push_screen(Palette(commands), then)
 
     def get_line_filters(self) -> Sequence[LineFilter]:
         return [*super().get_line_filters(), *self._ascii_filters]
@@ -232,8 +277,7 @@ def run_app(
 ) -> int:
     """Raises PoolError, with the terminal given back, for a bad theme or a pool that won't open."""
     app = CondorApp(opening, read_only=read_only, theme=theme, syslog=syslog)
-    sys.setswitchinterval(_SECONDS_BETWEEN_THREAD_SWITCHES)
-    gc.set_threshold(*_GC_THRESHOLDS)
+    tune_interpreter()
 
     async def run() -> None:
         for number in (signal.SIGTERM, signal.SIGHUP):

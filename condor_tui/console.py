@@ -1,6 +1,5 @@
 """The screen: the header, one pane at a time, and the ways between panes."""
 
-import time
 import traceback
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, ClassVar, TypeVar
@@ -14,7 +13,9 @@ from condor_tui.dialogs.confirm import Confirm, Way
 from condor_tui.dialogs.policy import browse_policy
 from condor_tui.dialogs.reader import Reader, help_lines
 from condor_tui.dialogs.what_if import ask_what_if
+from condor_tui.extracts import Extracts
 from condor_tui.identity import Identity
+from condor_tui.keymap import key_for
 from condor_tui.panes.audit import AuditPane
 from condor_tui.panes.debugger import DebuggerPane
 from condor_tui.panes.doctor import DoctorPane
@@ -26,17 +27,17 @@ from condor_tui.panes.queue import QueuePane
 from condor_tui.panes.slots import SlotsPane
 from condor_tui.panes.users import UsersPane
 from condor_tui.settings_in_use import SettingsInUse
-from condor_tui.text import visible
 from condor_tui.views.analyst import Analyst
 from condor_tui.views.previews import preview_reschedule
 from condor_tui.views.question import Question
-from condor_tui.views.reading import Reading, Subject, feed_trouble
+from condor_tui.views.reading import Reading, Subject
 from condor_tui.views.sheet import Row
-from condor_tui.views.styled import Line
+from condor_tui.views.styled import Span
+from condor_tui.views.troubles import banner_lines, troubles
+from condor_tui.widgets.browser import Browser
 from condor_tui.widgets.header import PaneTabs, PoolHeader
 from condor_tui.widgets.keys import KeyBar, key
 from condor_tui.widgets.paint import Prose
-from scheduler_core.files.source import excerpt
 from scheduler_core.model import Ability, JobId
 from scheduler_core.pools import PolicyText
 
@@ -50,8 +51,9 @@ PANES: tuple[type[Pane], ...] = (
     UsersPane,
     DoctorPane,
 )
+#: These have no tab. Esc leads back from them.
+PAGES: tuple[type[Pane], ...] = (PagePane, AuditPane)
 SomePane = TypeVar("SomePane", bound=Pane)
-_MOST_BANNER_LINES = 3
 _NEEDS = {"reschedule": Ability.RESCHEDULE, "edit_policy": Ability.POLICY}
 
 
@@ -60,9 +62,7 @@ class Console(Screen[None]):
     BINDING_GROUP_TITLE = "Everywhere"
     BINDINGS: ClassVar[list[BindingType]] = [
         *[
-            key(
-                str(i + 1), f"show_pane({i})", f"the {pane.TITLE} pane", f"app.{pane.TITLE.lower()}"
-            )
+            key(str(i + 1), f"show_pane({i})", f"{pane.TITLE} pane", f"pane.{pane.TITLE.lower()}")
             for i, pane in enumerate(PANES)
         ],
         key("escape", "back", "clear the filter, then the marks; or go back", "app.back"),
@@ -70,12 +70,17 @@ class Console(Screen[None]):
         key("E", "edit_policy", "edit pool.toml, after a what-if", "app.policy"),
         key("A", "audit", "audit: the changes that were made, and undo", "app.audit"),
         key("R", "reschedule", "reschedule: ask for matchmaking now", "app.reschedule"),
-        key("exclamation_mark", "warnings", "read the warnings in full", "app.warnings"),
+        key("exclamation_mark", "warnings", "warnings: read them in full", "app.warnings"),
         key("y", "copy", "copy the ids, the value or the selected text", "app.copy"),
-        key("P", "app.pools", "switch to another pool, or save this one", "app.pools"),
+        key("Y", "copy_part", "copy a cell, the row or the whole ad", "app.copy-part"),
+        key("equals_sign", "compare", "compare two jobs or slots", "app.compare"),
+        key("X", "export", "export the list as CSV or JSON", "app.export"),
+        key("Z", "pause", "pause the refresh, or resume it", "app.pause"),
+        key("P", "app.pools", "pools: switch to another, or save this one", "app.pools"),
         key("ctrl+l", "app.redraw", "draw the screen again", "app.redraw"),
         key("T", "app.next_theme", "the next theme", "app.theme"),
-        key("question_mark", "help", "these keys", "app.help", bar="help"),
+        key("colon", "app.palette", "commands: find one by typing", "app.palette", bar="commands"),
+        key("question_mark", "help", "help: the keys that work here", "app.help", bar="help"),
         key("q", "app.quit", "quit", "app.quit", bar="quit"),
         key("ctrl+c", "app.quit", "quit, even while typing", "app.interrupt"),
     ]
@@ -88,13 +93,17 @@ class Console(Screen[None]):
         self.analyst = Analyst()
         self.header = PoolHeader()
         self.reading: Reading | None = None
-        self.panes = [*(kind(self) for kind in PANES), PagePane(self), AuditPane(self)]
+        self.panes = [kind(self) for kind in (*PANES, *PAGES)]
         self.pane = self.panes[0]
         self._read_now = read_now
         self._warnings = list(warnings)
         self._read_problem = ""
         self._last_policy = ""
         self._identity = Identity(self, self._show_identity)
+        self._extracts = Extracts(self)
+        self._is_paused = False
+        #: The newest reading, while the screen is paused on an older one.
+        self._held_back: Reading | None = None
         self._policy_lane = Lane(self)
         #: Where Esc leads back to, the latest last.
         self._trail: list[Pane] = []
@@ -112,6 +121,9 @@ class Console(Screen[None]):
         return next(pane for pane in self.panes if isinstance(pane, kind))
 
     def show_reading(self, reading: Reading) -> None:
+        if self._is_paused:
+            self._held_back = reading
+            return
         is_first = self.reading is None
         self.reading, self._read_problem = reading, ""
         self.header.show_reading(reading)
@@ -132,6 +144,9 @@ class Console(Screen[None]):
 
     def show_read_problem(self, problem: str) -> None:
         self._read_problem = problem
+        if self.reading is None:
+            for pane in self.panes:
+                pane.show_no_reading()
         self._show_banner()
 
     def show_fault(self, error: Exception) -> None:
@@ -140,25 +155,19 @@ class Console(Screen[None]):
             self._warnings.append(report)
             self._show_banner()
 
-    def _troubles(self) -> list[tuple[str, str]]:
-        snapshot = self.reading and self.reading.snapshot
-        failures = (
-            [feed_trouble(feed, time.time()) for feed in snapshot.failures] if snapshot else []
-        )
-        # A schedd that refuses to be read has said the same in its feed.
-        if not any(self._identity.problem.partition(": ")[2] in each for each in failures):
-            failures.append(self._identity.problem)
-        warnings = [*self._warnings, *(snapshot.warnings if snapshot else ())]
-        errors = [(f"✗ {text}", "bad") for text in (self._read_problem, *failures) if text]
-        return errors + [(f"! {text}", "warning") for text in warnings]
+    def _troubles(self) -> list[Span]:
+        return troubles(self.reading, self._read_problem, self._identity.problem, self._warnings)
 
     def _show_banner(self) -> None:
-        troubles = self._troubles()
-        lines: list[Line] = [[(text.partition("\n")[0], role)] for text, role in troubles]
-        if len(lines) > _MOST_BANNER_LINES:
-            more = len(lines) - _MOST_BANNER_LINES + 1
-            lines[_MOST_BANNER_LINES - 1 :] = [[(f"and {more:,} more; ! lists them", "muted")]]
-        self._banner.show_or_hide(lines)
+        is_retried = self.reading is not None and self.reading.pool.info.is_live
+        width = self.app.size.width - self._banner.gutter.width
+        self._banner.show_or_hide(banner_lines(self._troubles(), width, is_retried=is_retried))
+
+    def _pause(self, *, is_paused: bool) -> None:
+        self._is_paused, newest, self._held_back = is_paused, self._held_back, None
+        self.header.show_paused(is_paused=is_paused)
+        if newest:
+            self.show_reading(newest)
 
     def _switch_to(self, pane: Pane) -> None:
         self.pane = pane
@@ -197,6 +206,7 @@ class Console(Screen[None]):
     async def propose(self, ways: Sequence[Way], then: Callable[[], object] | None = None) -> None:
         def on_close(has_acted: bool | None) -> None:
             if has_acted:
+                self._pause(is_paused=False)
                 self._read_now()
                 self.analyst.forget()
                 for pane in self.panes:
@@ -208,7 +218,11 @@ class Console(Screen[None]):
             await self.app.push_screen(Confirm(self.reading.pool.info, ways), on_close)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action == "audit":
+        if action == "export":
+            return isinstance(self.pane, Browser) and bool(self.pane.table.sheet.rows)
+        if action == "compare":
+            return self.pane.subject is not None
+        if action in ("audit", "pause"):
             return self.reading is not None and self.reading.pool.info.is_live
         return action not in _NEEDS or self.pane.can(_NEEDS[action])
 
@@ -251,8 +265,24 @@ class Console(Screen[None]):
 
     def action_copy(self) -> None:
         if text := self.get_selected_text() or self.pane.text_to_copy():
-            self.app.copy_to_clipboard(text)
-            self.notify(f"Copied {visible(excerpt(text))}", markup=False)
+            self._extracts.copy(text)
+        else:
+            self.pane.say(f"There is no id here. {key_for('app.copy-part')} copies a cell.")
+
+    async def action_copy_part(self) -> None:
+        await self._extracts.copy_part(self.pane)
+
+    def action_compare(self) -> None:
+        self._extracts.compare(self.pane)
+
+    async def action_export(self) -> None:
+        await self._extracts.export(self.pane)
+
+    def action_pause(self) -> None:
+        self._pause(is_paused=not self._is_paused)
+
+    def action_show_problems(self) -> None:
+        self.action_show_pane(PANES.index(DoctorPane))
 
     async def action_help(self) -> None:
         await self.app.push_screen(Reader("Keys", help_lines(self.active_bindings.values())))

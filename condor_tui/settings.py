@@ -8,6 +8,8 @@ from pathlib import Path
 from condor_tui.sources import Options, Source, SshSource, options_of
 from scheduler_core.pools import BadRequest
 
+_NamedTexts = Mapping[str, Mapping[str, str]]
+
 
 def _folder(variable: str, default: str) -> Path:
     base = os.environ.get(variable, "")
@@ -29,17 +31,27 @@ def settings_path() -> Path:
 @dataclass(frozen=True, kw_only=True)
 class Preferences:
     theme: str | None = None
-    #: Both are by pane, in lower case: the titles of its columns, and its filters by name.
+    #: These are by pane, in lower case: the titles of its columns, the expressions of those that
+    #: the user has defined, by title, and its filters, by name.
     columns: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    filters: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    expressions: _NamedTexts = field(default_factory=dict)
+    filters: _NamedTexts = field(default_factory=dict)
 
     def over(self, shared: "Preferences") -> "Preferences":
-        filters = {
-            pane: {**shared.filters.get(pane, {}), **self.filters.get(pane, {})}
-            for pane in {*shared.filters, *self.filters}
-        }
-        columns = {**shared.columns, **self.columns}
-        return Preferences(theme=self.theme or shared.theme, columns=columns, filters=filters)
+        return Preferences(
+            theme=self.theme or shared.theme,
+            columns={**shared.columns, **self.columns},
+            expressions=_merged(shared.expressions, self.expressions),
+            filters=_merged(shared.filters, self.filters),
+        )
+
+
+def _merged(shared: _NamedTexts, own: _NamedTexts) -> _NamedTexts:
+    return {pane: {**shared.get(pane, {}), **own.get(pane, {})} for pane in {*shared, *own}}
+
+
+def column_title(text: str) -> str:
+    return " ".join(text.split()).upper()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +77,8 @@ class Settings:
     #: By name, in lower case.
     profiles: Mapping[str, Profile] = field(default_factory=dict)
     preferences: Preferences = field(default_factory=Preferences)
+    #: By the action's name, as the user spells them. The TUI checks both.
+    keys: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     def profile(self, name: str) -> Profile:
         if name.lower() not in self.profiles:

@@ -1,4 +1,4 @@
-"""Reading and writing settings.toml. Every fault is a BadRequest that names file and key."""
+"""Reading and writing settings.toml. Every fault is a BadRequest that names file, line and key."""
 
 import os
 import tomllib
@@ -8,8 +8,16 @@ from typing import Any
 
 import tomli_w
 
-from condor_tui.settings import Preferences, Profile, Settings, config_folder, settings_path
+from condor_tui.settings import (
+    Preferences,
+    Profile,
+    Settings,
+    column_title,
+    config_folder,
+    settings_path,
+)
 from condor_tui.sources import SOURCE_FLAGS, SOURCE_TEXTS, source_from
+from condor_tui.toml_lines import dotted, located
 from scheduler_core.files import pool_config_values as read
 from scheduler_core.files.pool_config_file import read_pool_config_text, save_pool_config
 from scheduler_core.files.pool_config_values import PoolConfigError, Reader
@@ -29,7 +37,16 @@ def load_settings() -> Settings:
     try:
         return _settings(tomllib.loads(text))
     except (ValueError, RecursionError) as error:
-        raise BadRequest(f"{path}: {error}") from None
+        raise BadRequest(located(path, text, str(error))) from None
+
+
+def in_the_file(problem: str) -> str:
+    """Adds the file and the line to a problem that starts with its key."""
+    try:
+        text = read_pool_config_text(settings_path())
+    except PoolConfigError:
+        text = ""
+    return located(settings_path(), text, problem)
 
 
 def change_settings(change: Callable[[Settings], Settings]) -> Settings:
@@ -53,9 +70,11 @@ def _settings(document: dict[str, Any]) -> Settings:
         raise ValueError(
             f"version: the file has format {version}, and this release reads up to {FORMAT_VERSION}"
         )
-    readers = {"version": read.count, "default": read.text, "profiles": _table}
+    readers = {"version": read.count, "default": read.text, "profiles": _table, "keys": _keys}
     values, preferences = _with_preferences(document, "", readers)
-    settings = Settings(default=values.get("default"), preferences=preferences)
+    settings = Settings(
+        default=values.get("default"), preferences=preferences, keys=values.get("keys", {})
+    )
     for name, table in values.get("profiles", {}).items():
         where = f"profiles.{name}"
         if name.lower() in settings.profiles:
@@ -96,11 +115,12 @@ def _with_preferences(
     spelled = {key.replace("-", "_"): value for key, value in given.items()}
     if len(spelled) < len(given):
         raise ValueError(f"{where}: a key is given twice, with - and with _")
-    filters, columns = (f"{where}.{key}".lstrip(".") for key in ("filters", "columns"))
+    prefix = f"{where}." if where else ""
     own: dict[str, Reader] = {
         "theme": read.text,
-        "columns": partial(_by_pane, columns, lambda _, value: read.texts(value)),
-        "filters": partial(_by_pane, filters, lambda at, value: _named(at, read.text, value)),
+        "columns": partial(_by_pane, f"{prefix}columns", lambda _, value: read.texts(value)),
+        "expressions": partial(_by_pane, f"{prefix}expressions", _by_title),
+        "filters": partial(_by_pane, f"{prefix}filters", _named),
     }
     values = read.read_table(spelled, where, {**readers, **own})
     return values, Preferences(**{key: values.pop(key) for key in own if key in values})
@@ -112,9 +132,32 @@ def _table(value: object) -> dict[str, Any]:
     return value
 
 
-def _named(where: str, reader: Reader, table: object) -> dict[str, Any]:
+def _named(where: str, table: object) -> dict[str, str]:
     items = _table(table).items()
-    return {name: read.read_value(value, f"{where}.{name}", reader) for name, value in items}
+    return {name: read.read_value(value, f"{where}.{name}", read.text) for name, value in items}
+
+
+def _by_title(where: str, table: object) -> dict[str, str]:
+    texts = {}
+    for name, text in _named(where, table).items():
+        if not column_title(name) or column_title(name) in texts:
+            raise PoolConfigError(f"{where}.{name}: each column needs a title of its own")
+        texts[column_title(name)] = text
+    return texts
+
+
+def _keys(table: object) -> dict[str, tuple[str, ...]]:
+    """A name may be in quotes or not, which makes a table of its first part."""
+    keys = {}
+    for spelling, value in dotted(_table(table)):
+        name, where = spelling.lower().replace("_", "-"), f"keys.{spelling}"
+        if name in keys:
+            raise PoolConfigError(f"{where}: it is given twice")
+        if value == []:
+            raise PoolConfigError(f"{where}: give at least one key")
+        if not isinstance(value, dict):
+            keys[name] = read.read_value("Space" if value == " " else value, where, read.texts)
+    return keys
 
 
 def _by_pane(where: str, reader: Callable[[str, Any], Any], table: object) -> dict[str, Any]:
@@ -132,7 +175,7 @@ def _document(settings: Settings) -> dict[str, Any]:
         for each in settings.profiles.values()
     }
     top = {"version": FORMAT_VERSION, "default": settings.default}
-    return _set({**top, **vars(settings.preferences), "profiles": profiles})
+    return _set({**top, **vars(settings.preferences), "keys": settings.keys, "profiles": profiles})
 
 
 def _set(table: Mapping[str, Any]) -> dict[str, Any]:

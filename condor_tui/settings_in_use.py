@@ -35,6 +35,15 @@ class SettingsInUse:
         return self.profile.name if self.profile else ""
 
     @property
+    def owner(self) -> str:
+        """Whose preferences are changed."""
+        return f"the profile {self.name}" if self.name else "all pools"
+
+    @property
+    def known_pools(self) -> list[Profile]:
+        return [*self.settings.profiles.values(), *self.unsaved]
+
+    @property
     def preferences(self) -> Preferences:
         return self.settings.preferences_of(self.name)
 
@@ -42,6 +51,9 @@ class SettingsInUse:
     def is_production(self) -> bool:
         profile = self.settings.profiles.get(self.name.lower(), self.profile)
         return profile is not None and self.settings.is_production(profile)
+
+    def is_open(self, pool: Profile) -> bool:
+        return pool.name.lower() == self.name.lower() if pool.name else pool == self.profile
 
     def change(self, change: Callable[[Settings], Settings]) -> None:
         self.settings, self.problem = change_settings(change), ""

@@ -1,16 +1,20 @@
 """Themes: TOML files that give a colour to each role."""
 
-import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
-from importlib.resources import files
-from importlib.resources.abc import Traversable
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from textual.color import Color, ColorParseError
 from textual.theme import Theme
 
 from condor_tui.settings import config_folder
+from condor_tui.toml_lines import located
+from scheduler_core.files import pool_config_values as read
+from scheduler_core.files.pool_config_file import read_pool_config_text, toml_document
+from scheduler_core.files.pool_config_values import PoolConfigError
 from scheduler_core.pools import BadRequest
 
 DEFAULT_THEME = "dark"
@@ -34,53 +38,58 @@ class Themes:
         raise BadRequest(self.problems.get(wanted, f"there is no theme {name!r}; use {known}"))
 
 
-def theme_folders() -> list[Traversable]:
-    return [files("condor_tui") / "themes", config_folder() / "themes"]
+def theme_folders() -> list[Path]:
+    return [Path(__file__).parent / "themes", config_folder() / "themes"]
 
 
-def load_themes(folders: Iterable[Traversable] | None = None) -> Themes:
+def load_themes(folders: Iterable[Path] | None = None) -> Themes:
     """A theme is named after its file, and replaces one of that name from an earlier folder."""
     themes = Themes()
     for folder in theme_folders() if folders is None else folders:
         try:
-            paths = sorted(folder.iterdir(), key=lambda path: path.name) if folder.is_dir() else []
+            paths = sorted(folder.iterdir()) if folder.is_dir() else []
         except OSError as error:
             themes.problems[str(folder)] = f"{folder}: {error.strerror}"
             continue
         for path in paths:
-            name, _, suffix = path.name.lower().rpartition(".")
-            if suffix == "toml":
+            # Editors and file managers leave hidden files beside those that they touch.
+            if path.suffix.lower() == ".toml" and not path.name.startswith("."):
+                name = path.stem.lower()
                 try:
-                    themes.by_name[name] = _theme(name, tomllib.loads(path.read_text("utf-8-sig")))
-                except (OSError, ValueError) as error:
-                    themes.problems[name] = f"{path}: {error}"
+                    themes.by_name[name] = _load(name, path)
+                except PoolConfigError as error:
+                    themes.problems[name] = str(error)
     return themes
 
 
-def _section(name: str, table: object, keys: tuple[str, ...]) -> dict[str, Any]:
-    if not isinstance(table, dict):
-        raise ValueError(f"{name} must be a table")
-    section = {key.lower(): value for key, value in table.items()}
-    if unknown := sorted(section.keys() - set(keys)):
-        raise ValueError(f"{name} has an unknown key, {unknown[0]}; use {', '.join(keys)}")
-    if missing := [key for key in keys if key not in section]:
-        raise ValueError(f"{name} lacks {', '.join(missing)}")
-    return section
-
-
-def _color(role: str, value: object) -> str:
+def _load(name: str, path: Path) -> Theme:
+    text = read_pool_config_text(path)
+    document = toml_document(text, str(path))
     try:
-        return Color.parse(str(value).strip().lower()).hex6
-    except ColorParseError:
-        raise ValueError(f'{role} = {value!r} is not a colour, such as "#6cb6ff"') from None
+        return _theme(name, document)
+    except PoolConfigError as error:
+        raise PoolConfigError(located(path, text, str(error))) from None
+
+
+def _whole_table(table: object, where: str, readers: Mapping[str, read.Reader]) -> dict[str, Any]:
+    values = read.read_table(table, where, readers)
+    if missing := ", ".join(key for key in readers if key not in values):
+        raise PoolConfigError(f"{where}: it lacks {missing}" if where else f"it lacks {missing}")
+    return values
+
+
+def _color(value: object) -> str:
+    with suppress(ColorParseError, ValueError):
+        color = Color.parse(read.text(value).strip().lower())
+        if color.ansi is None and color.a == 1:
+            return color.clamped.hex6
+    raise ValueError(f'{value!r} is not a solid colour, such as "#6cb6ff"')
 
 
 def _theme(name: str, document: dict[str, Any]) -> Theme:
-    top = _section("the theme", document, ("dark", "colors"))
-    if not isinstance(top["dark"], bool):
-        raise ValueError("dark must be true or false")
-    given = _section("[colors]", top["colors"], COLORS)
-    colors = {role: _color(role, value) for role, value in given.items()}
+    read_colors = partial(_whole_table, where="colors", readers=dict.fromkeys(COLORS, _color))
+    top = _whole_table(document, "", {"dark": read.flag, "colors": read_colors})
+    colors = top["colors"]
     return Theme(
         name=name,
         dark=top["dark"],

@@ -30,6 +30,7 @@ class Browse(Dialog[Row[Any]]):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter", "choose", "choose this row", "browse.choose", bar="choose"),
     ]
+    ON_DOUBLE_CLICK = "choose"
 
     def __init__(
         self,
@@ -55,11 +56,18 @@ class Browse(Dialog[Row[Any]]):
         self.set_focus(self._rows.table)
         self._rows.go_to(self._start_at)
 
+    @property
+    def row(self) -> Row[Any] | None:
+        return self._rows.table.row
+
+    async def on_table_double_clicked(self) -> None:
+        await self.run_action(self.ON_DOUBLE_CLICK)
+
     def on_browser_shown(self) -> None:
         self.frame.border_subtitle = content(self._rows.table.sheet.caption)
 
     def action_choose(self) -> None:
-        if not self._rows.handle_enter() and (row := self._rows.table.row):
+        if not self._rows.handle_enter() and (row := self.row):
             self.finish(row)
 
     def action_close(self) -> None:

@@ -2,6 +2,7 @@
 
 from typing import ClassVar, TypeVar
 
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Vertical
@@ -38,6 +39,11 @@ class Dialog(ModalScreen[Answer]):
         """Safe to call twice, as a key and a background answer may both do."""
         if self.is_active:
             self.dismiss(answer)
+
+    async def on_click(self, event: events.Click) -> None:
+        # The second half of a double click that opened the dialog must not close it.
+        if event.chain == 1 and event.screen_offset not in self.frame.region:
+            await self.run_action("close")
 
     def action_close(self) -> None:
         self.finish()

@@ -56,7 +56,7 @@ class Pools(SavedList):
             in_use.reload()
             sources = filter(None, (default_source(), SampleSource("demo")))
             self._at_hand = list(map(Profile.unsaved, sources))
-        every = [*in_use.settings.profiles.values(), *in_use.unsaved, *self._at_hand]
+        every = [*in_use.known_pools, *self._at_hand]
         rows = list({_id(each): Row(_id(each), each) for each in every}.values())
         columns = [
             Column("PROFILE", lambda each, _: each.name or [("not saved", "muted")]),
@@ -64,7 +64,8 @@ class Pools(SavedList):
             Column("SOURCE", lambda each, _: command_line(each.options), 100, 16),
         ]
         kept = wanted.keep(rows, lambda row: f"{row.id} {command_line(row.item.options)}".lower())
-        return Sheet(columns, kept, caption=[(in_use.problem, "bad")])
+        empty = "No pool has that text. Esc clears the search."
+        return Sheet(columns, kept, empty=empty, caption=[(in_use.problem, "bad")])
 
     def _marks(self, profile: Profile) -> Line:
         is_current = self._in_use.profile and _id(self._in_use.profile) == _id(profile)

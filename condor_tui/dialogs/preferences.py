@@ -1,37 +1,18 @@
-"""A pane's saved filters, and the choice of its columns."""
+"""A pane's saved filters."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import ClassVar
 
 from textual.binding import BindingType
 
-from condor_tui.dialogs.prompt import Prompt
 from condor_tui.dialogs.saved_list import SavedList
+from condor_tui.keymap import key_for
 from condor_tui.settings import Preferences, Settings
 from condor_tui.settings_in_use import SettingsInUse
-from condor_tui.views.chosen_columns import optional_titles, unknown_titles
 from condor_tui.views.filters import Filter
 from condor_tui.views.sheet import Column, Folds, Row, Sheet
 from condor_tui.widgets.keys import key
-
-
-def _owner(in_use: SettingsInUse) -> str:
-    return f"the profile {in_use.name}" if in_use.name else "all pools"
-
-
-def columns_prompt(in_use: SettingsInUse, pane: str, columns: Sequence[Column]) -> Prompt[bool]:
-    def save(text: str) -> bool:
-        titles = tuple(filter(None, (" ".join(each.split()).upper() for each in text.split(","))))
-        if unknown := unknown_titles(columns, titles):
-            raise ValueError(f"there is no column {unknown[0]}; put commas between the titles")
-        in_use.prefer(lambda old: replace(old, columns={**old.columns, pane: titles}))
-        return True
-
-    every = ", ".join(optional_titles(columns))
-    hint = f"In the order wanted, from {every}. Leave it empty for the usual ones."
-    chosen = ", ".join(in_use.preferences.columns.get(pane, ()))
-    return Prompt(f"Columns, for {_owner(in_use)}", hint, save, chosen, is_expression=False)
 
 
 class SavedFilters(SavedList):
@@ -45,7 +26,7 @@ class SavedFilters(SavedList):
 
     def __init__(self, in_use: SettingsInUse, pane: str, typed: Callable[[], str]) -> None:
         """`typed` is asked late, since over a slow link the last letters are still arriving."""
-        super().__init__(f"Saved filters, for {_owner(in_use)}", self._sheet)
+        super().__init__(f"Saved filters, for {in_use.owner}", self._sheet)
         self._in_use, self._pane, self._typed = in_use, pane, typed
 
     def _sheet(self, wanted: Filter, _: Folds) -> Sheet:
@@ -55,7 +36,11 @@ class SavedFilters(SavedList):
             Column("NAME", lambda each, _: each[0]),
             Column("FILTER", lambda each, _: each[1], 200, 16),
         ]
-        return Sheet(columns, rows, empty="None yet. Type a filter with /, then press F and w.")
+        typing, listing = key_for("list.filter"), key_for("list.saved-filters")
+        empty = f"None yet. Type a filter with {typing}, then press {listing} and w."
+        return Sheet(
+            columns, rows, empty="No filter has that text. Esc clears it." if saved else empty
+        )
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "save" or bool(self._typed().strip())

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
 
 from textual.app import ComposeResult
 
 from condor_tui.background import Lane
 from condor_tui.dialogs.browse import Browse
 from condor_tui.dialogs.prompt import Prompt
-from condor_tui.views.sheet import Row
 from condor_tui.widgets.paint import Prose
 
 
@@ -25,10 +23,6 @@ class SavedList(Browse):
     def compose_body(self) -> ComposeResult:
         yield from super().compose_body()
         yield self._problem
-
-    @property
-    def row(self) -> Row[Any] | None:
-        return self._rows.table.row
 
     def complain(self, problem: str) -> None:
         self._problem.show([[(f"✗ {problem}", "bad")]])

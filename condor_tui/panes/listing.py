@@ -1,6 +1,6 @@
 """A pane that is a list of jobs or slots: filtered by text or constraint, marked, and opened."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 from textual.app import ComposeResult
@@ -8,14 +8,17 @@ from textual.binding import BindingType
 from textual.widget import Widget
 
 from condor_tui.background import Lane
-from condor_tui.dialogs.preferences import SavedFilters, columns_prompt
+from condor_tui.dialogs.columns import ColumnChoice
+from condor_tui.dialogs.preferences import SavedFilters
+from condor_tui.keymap import key_for
 from condor_tui.panes.explained import Explained
+from condor_tui.panes.own_columns import AdSource, OwnColumns
 from condor_tui.panes.pane import Host
-from condor_tui.views.chosen_columns import chosen_columns, unknown_titles
 from condor_tui.views.filters import Filter, is_constraint, read_filter
 from condor_tui.views.question import Question
-from condor_tui.views.reading import Reading
-from condor_tui.views.sheet import Column, Sheet
+from condor_tui.views.reading import Reading, Subject
+from condor_tui.views.sheet import Order, Sheet
+from condor_tui.views.slots import MachineId
 from condor_tui.views.styled import Line, joined
 from condor_tui.widgets.browser import Browser
 from condor_tui.widgets.keys import key
@@ -32,12 +35,14 @@ class ListPane(Explained, Browser):
         key("C", "columns", "choose the columns", "list.columns"),
     ]
     FILTER_HINT = "words, or a constraint such as RequestMemory > 4096"
+    #: With it, the user can define columns by expressions.
+    ADS: ClassVar[AdSource | None] = None
 
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         self._filter_lane = Lane(self)
         self._inputs: tuple[object, ...] = ()
-        self._all_columns: Sequence[Column] = ()
+        self._columns = OwnColumns(host.in_use, self.TITLE.lower(), Lane(self, is_unasked=True))
 
     def compose(self) -> ComposeResult:
         yield from super().compose()
@@ -57,6 +62,15 @@ class ListPane(Explained, Browser):
         """The marked ids, or else those of the row under the cursor."""
         return list(self.table.marks or (self.table.row.members if self.table.row else ()))
 
+    def marked_subjects(self) -> Sequence[Subject]:
+        """A machine's first slot stands for it."""
+        marks = self.table.marks
+        machines = self.reading.snapshot.machines if self.reading else ()
+        slots = (
+            each.slots[0].name for each in machines if each.slots and MachineId(each.name) in marks
+        )
+        return [*sorted(each for each in marks if isinstance(each, JobId)), *slots]
+
     def rows_in(self, reading: Reading) -> object:
         """The part of the snapshot that is listed. The sheet is made again when it is replaced."""
         raise NotImplementedError
@@ -69,13 +83,35 @@ class ListPane(Explained, Browser):
         if not self._inputs or self._inputs[0] is not rows or self._inputs[1:] != inputs[1:]:
             self._inputs = inputs
             self.rebuild(supersede=False)
+        self._evaluate_columns()
+
+    def show_no_reading(self) -> None:
+        pools = key_for("app.pools")
+        self.table.show(Sheet(empty=f"The pool cannot be read; see above. {pools} opens another."))
+
+    def _evaluate_columns(self) -> None:
+        if (source := type(self).ADS) and self.reading:
+            self._columns.evaluate_if_due(
+                source, self.reading, lambda: self.rebuild(supersede=False)
+            )
+
+    def sheet_work(self, order: Order) -> Callable[[], Sheet] | None:
+        if type(self).ADS is None:
+            return super().sheet_work(order)
+        is_own = self._columns.is_own(order.title)
+        work = super().sheet_work(self.FIRST_ORDER if is_own else order)
+        return work and self._columns.adding_to(work, order)
+
+    def sheet_to_export(self) -> Callable[[], Sheet]:
+        if (source := type(self).ADS) and self.reading:
+            return self._columns.afresh(self.table.sheet, source, self.reading)
+        return super().sheet_to_export()
 
     def show_sheet(self, sheet: Sheet) -> None:
-        titles = self.host.in_use.preferences.columns.get(self.TITLE.lower(), ())
-        is_first = sheet.columns and not self._all_columns
-        if is_first and (unknown := unknown_titles(sheet.columns, titles)):
+        is_first = sheet.columns and not self._columns.built_in
+        self._columns.choose_from(sheet)
+        if is_first and (unknown := self._columns.unknown()):
             self.say(f"The settings name a column that {self.TITLE} lacks: {', '.join(unknown)}")
-        self._all_columns, sheet.columns = sheet.columns, chosen_columns(sheet.columns, titles)
         super().show_sheet(sheet)
         self.follow_subject()
         self.post_message(self.Changed())
@@ -101,6 +137,7 @@ class ListPane(Explained, Browser):
 
     def after_acting(self) -> None:
         super().after_acting()
+        self._columns.evaluate_soon()
         self.clear_marks()
 
     def clear_marks(self) -> None:
@@ -120,9 +157,19 @@ class ListPane(Explained, Browser):
         )
 
     async def action_columns(self) -> None:
-        if self._all_columns:
-            prompt = columns_prompt(self.host.in_use, self.TITLE.lower(), self._all_columns)
-            await self.app.push_screen(prompt, lambda _: self.rebuild())
+        def use(has_saved: object) -> None:
+            if has_saved:
+                if was_own and not self._columns.is_own(self.order.title):
+                    self.order = self.FIRST_ORDER
+                self._columns.evaluate_soon()
+                self._evaluate_columns()
+                self.rebuild()
+
+        was_own = self._columns.is_own(self.order.title)
+        if built_in := self._columns.built_in:
+            pane, has_ads = self.TITLE.lower(), type(self).ADS is not None
+            choice = ColumnChoice(self.host.in_use, pane, built_in, has_ads=has_ads)
+            await self.app.push_screen(choice, use)
 
     def action_mark(self) -> None:
         if row := self.table.row:

@@ -1,6 +1,7 @@
 """What every pane is. To add one, subclass Pane and list it in console.PANES."""
 
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import ClassVar, Protocol
 
 from textual.containers import Vertical
@@ -14,7 +15,7 @@ from condor_tui.views.analyst import Analyst
 from condor_tui.views.question import Question
 from condor_tui.views.reading import Reading, Subject
 from condor_tui.views.styled import Line
-from scheduler_core.model import Ability, JobId
+from scheduler_core.model import Ability, Job, JobId, Slot
 
 
 class Host(Protocol):
@@ -69,6 +70,14 @@ class Pane(Vertical):
         """Those that an action would be for."""
         return [self.subject] if isinstance(self.subject, JobId) else []
 
+    def marked_subjects(self) -> Sequence[Subject]:
+        return ()
+
+    def reader_of(self, subject: Subject) -> Callable[[], Job | Slot]:
+        """The work that gives its whole ad, off the loop."""
+        assert self.reading
+        return partial(self.reading.whole, subject)
+
     def after_acting(self) -> None:
         """An action that this pane proposed was carried out."""
 
@@ -81,6 +90,9 @@ class Pane(Vertical):
     def show_reading(self, reading: Reading) -> None:
         """Called about once a second while the pane is shown, and when it comes into view."""
         self.reading = reading
+
+    def show_no_reading(self) -> None:
+        """The pool has never been read, and the last try failed."""
 
     def policy_to_try(self) -> str:
         """What what-if should start from."""

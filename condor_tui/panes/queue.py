@@ -1,12 +1,15 @@
 """The Queue pane."""
 
 from collections.abc import Callable, Hashable
+from functools import partial
 from typing import ClassVar
 
 from textual.binding import BindingType
 
+from condor_tui.background import Lane
 from condor_tui.panes.job_list import JobListPane
 from condor_tui.panes.pane import Host
+from condor_tui.views.computed import job_ads
 from condor_tui.views.queue import BY_ID, QueueSheets, QueueView
 from condor_tui.views.reading import Reading
 from condor_tui.views.sheet import Folds, Sheet
@@ -22,11 +25,13 @@ class QueuePane(JobListPane):
         key("b", "group", "by batch, or flat", "queue.group", bar="batch/flat"),
     ]
     FIRST_ORDER = BY_ID
+    ADS = job_ads
 
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         self._sheets = QueueSheets()
         self._is_grouped = True
+        self._read_ahead_lane = Lane(self, is_unasked=True)
 
     def show_reading(self, reading: Reading) -> None:
         # Decided once, so that the rows do not fold and unfold as the queue grows and shrinks.
@@ -45,6 +50,12 @@ class QueuePane(JobListPane):
             folds=request.folds,
         )
         return lambda: self._sheets.make(reading, view)
+
+    def show_sheet(self, sheet: Sheet) -> None:
+        super().show_sheet(sheet)
+        if self.reading:
+            read_ahead = partial(self._sheets.get_ready, self.reading.snapshot.now)
+            self._read_ahead_lane.run(read_ahead, lambda _: None)
 
     def show_jobs(self, filter_text: str, first: Hashable | None) -> None:
         self.folds = Folds()

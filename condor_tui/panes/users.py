@@ -11,6 +11,7 @@ from condor_tui.dialogs.policy import ask_setting
 from condor_tui.dialogs.prompt import Prompt
 from condor_tui.dialogs.reader import Reader
 from condor_tui.panes.detailed import DetailedPane
+from condor_tui.views.computed import account_ads
 from condor_tui.views.reading import Reading
 from condor_tui.views.sheet import Row, Sheet
 from condor_tui.views.styled import Line
@@ -48,6 +49,7 @@ class UsersPane(DetailedPane):
     NEEDS: ClassVar[dict[str, Ability]] = {"change": Ability.ACCOUNTS}
     FILTER_HINT = "words in a name, or a constraint such as PriorityFactor > 1000"
     FIRST_ORDER = GROUPS_FIRST
+    ADS = account_ads
 
     @property
     def _account(self) -> Account | None:

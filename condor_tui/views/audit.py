@@ -66,7 +66,7 @@ def audit_sheet(records: Sequence[Record], wanted: Filter, folds: Folds) -> Shee
         folds,
         empty="No change passes the filter. Esc clears it."
         if wanted
-        else "No change to this pool has been made from this account.",
+        else "No change to this pool has been made from this account. Esc goes back.",
         caption=joined([[("Audit", "key")], counted(len(rows), "change")]),
     )
 

@@ -1,12 +1,12 @@
 """The columns that the user has chosen, out of those that a table has."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from condor_tui.views.sheet import Column
 
 #: It is empty, and takes no room, until it marks a row as stale.
-_STALE = "DATA"
+STALE = "DATA"
 
 
 def _by_title(columns: Sequence[Column]) -> dict[str, list[Column]]:
@@ -20,10 +20,10 @@ def _by_title(columns: Sequence[Column]) -> dict[str, list[Column]]:
 
 
 def optional_titles(columns: Sequence[Column]) -> list[str]:
-    return [title for title in list(_by_title(columns))[1:] if title != _STALE]
+    return [title for title in list(_by_title(columns))[1:] if title != STALE]
 
 
-def unknown_titles(columns: Sequence[Column], titles: Sequence[str]) -> list[str]:
+def unknown_titles(columns: Sequence[Column], titles: Iterable[str]) -> list[str]:
     return [title for title in titles if title.upper() not in _by_title(columns)]
 
 

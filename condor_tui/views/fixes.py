@@ -5,17 +5,17 @@ from collections.abc import Collection, Sequence
 from condor_tui import columns
 from condor_tui.views.explanations import fix_line, fix_steps
 from condor_tui.views.jobs import by_kind, status_cell
-from condor_tui.views.previews import Preview, Progress, owner_counts
+from condor_tui.views.previews import Preview, Progress, latest, owner_counts
 from condor_tui.views.reading import Reading
 from condor_tui.views.sheet import Column, Row, Sheet
 from condor_tui.views.styled import Line, joined
-from condor_tui.views.superseding import checkpoint
 from scheduler_core.diagnosis.findings import Fix
 from scheduler_core.diagnosis.groups import like_jobs
 from scheduler_core.diagnosis.survey import Survey
 from scheduler_core.diagnosis.why import jobs_with_same_fix
 from scheduler_core.model import Job, JobId, JobStatus, Outcome, Result
 from scheduler_core.model.units import counted
+from scheduler_core.pacing import checkpoint
 from scheduler_core.pools import BadRequest, Pool
 from scheduler_core.pools.fixes import FixPlan, apply_fix, plan_fix
 from scheduler_core.pools.handed_off import diagnose
@@ -42,7 +42,7 @@ def preview_fix(
     reading: Reading, first: JobId, ids: Collection[JobId], rule: str | None = None
 ) -> Preview:
     """Of these jobs, those that have the trouble of `first`. A memory hold's fix differs by job."""
-    survey = Survey(reading.snapshot)
+    survey = Survey(latest(reading))
     rule, _ = _leading_fix(reading.pool, survey, reading.whole_job(first), rule)
     listing = reading.pool.jobs([each for each in ids if not each.is_factory])
     idle = [job for job in listing.jobs if job.status is JobStatus.IDLE]
@@ -68,7 +68,7 @@ def _agree(job: Job, other: Job, fix: Fix) -> bool:
 
 def preview_fix_everywhere(reading: Reading, first: JobId) -> Preview:
     """Every job in the queue whose own diagnosis offers the very fix of `first`."""
-    survey = Survey(with_whole_jobs(reading.pool, reading.snapshot, exactly=True))
+    survey = Survey(with_whole_jobs(reading.pool, latest(reading), exactly=True))
     job = reading.whole_job(first)
     _, fix = _leading_fix(reading.pool, survey, job)
     plan = plan_fix(reading.pool, fix, jobs_with_same_fix(survey, job, fix))

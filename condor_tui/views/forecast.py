@@ -95,4 +95,10 @@ class WhatIf:
                 roots.append(
                     Row(user, (user, tally(impacts)), [Row(each.job.id, each) for each in impacts])
                 )
-        return Sheet(_COLUMNS, roots, folds, empty="No job.", caption="nothing is changed")
+        return Sheet(
+            _COLUMNS,
+            roots,
+            folds,
+            empty="No job is affected. Esc goes back.",
+            caption="nothing is changed",
+        )

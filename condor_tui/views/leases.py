@@ -6,6 +6,7 @@ from operator import attrgetter
 from typing import Any
 
 from condor_tui.columns import LEASE_COLUMNS
+from condor_tui.keymap import key_for
 from condor_tui.views.filters import Filter
 from condor_tui.views.jobs import stale_column
 from condor_tui.views.reading import Reading
@@ -81,6 +82,6 @@ def lease_sheet(
         order=order,
         empty="No run passes the filter. Esc clears it."
         if wanted
-        else "No job is running on a slot.",
+        else f"No job is running on a slot. {key_for('pane.queue')} lists the queue, and says why.",
         caption=joined(caption),
     )

@@ -29,6 +29,7 @@ from scheduler_core.model import (
     Remove,
     Result,
     SetPriority,
+    Snapshot,
     Vacate,
 )
 from scheduler_core.model.units import counted
@@ -156,8 +157,13 @@ def _without_skipped(plan: Plan, results: list[Result]) -> list[Result]:
     return [result for result in results if result not in skipped]
 
 
+def latest(reading: Reading) -> Snapshot:
+    """The screen may have been paused on this reading for hours."""
+    return reading.pool.snapshot(wait=0)
+
+
 def preview_machines(reading: Reading, action: MachineAction, names: Collection[str]) -> Preview:
-    machines = [machine for machine in reading.snapshot.machines if machine.name in names]
+    machines = [machine for machine in latest(reading).machines if machine.name in names]
     targets = counted(len(machines), "machine")
     jobs = counted(sum(slot.is_claimed for each in machines for slot in each.slots), "running job")
     match action:

@@ -7,8 +7,6 @@ from typing import TypeAlias
 Span: TypeAlias = tuple[str, str]
 Line: TypeAlias = str | Sequence[Span]
 
-_LEVELS = "▁▂▃▄▅▆"
-
 
 def spans(line: Line, role: str = "") -> list[Span]:
     return [(line, role)] if isinstance(line, str) else list(line)
@@ -35,11 +33,3 @@ def bar(part: float, whole: float, width: int, role: str = "accent") -> list[Spa
         halves = full if part >= whole else min(full - 1, max(1, round(full * part / whole)))
     filled = "━" * (halves // 2) + "╸" * (halves % 2)
     return [(filled, role), ("·" * (width - len(filled)), "muted")]
-
-
-def sparkline(values: Sequence[int]) -> str:
-    """Empty while there is no trend to show."""
-    if len(values) < 3 or min(values) == max(values):
-        return ""
-    low, step = min(values), (max(values) - min(values)) / (len(_LEVELS) - 1)
-    return "".join(_LEVELS[round((value - low) / step)] for value in values)

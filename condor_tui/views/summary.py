@@ -1,17 +1,19 @@
 """The header's line: which pool this is, how old the data is, and the totals."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from condor_tui.views.reading import Reading
-from condor_tui.views.styled import Line, Span, bar, joined, sparkline
-from scheduler_core.model import JobStatus, units
+from condor_tui.views.styled import Line, Span, bar, joined
+from condor_tui.views.trends import Figures, Trends
+from scheduler_core.model import units
 from scheduler_core.pools import PoolInfo
 
 _LONGEST_BRIEF_NAME = 18
 _FRESH_SECONDS = 3
+_LOOKS = (("idle", "○", "strong"), ("running", "●", "good"), ("held", "■", "warning"))
 
 
-def age(reading: Reading, clock: float) -> Span:
+def age(reading: Reading, clock: float, *, is_paused: bool = False) -> Span:
     """That of the oldest data shown."""
     snapshot = reading.snapshot
     times = [feed.read_at for feed in snapshot.feeds if feed.read_at is not None]
@@ -19,6 +21,8 @@ def age(reading: Reading, clock: float) -> Span:
         return ("no data yet", "warning")
     seconds = max(0, clock - min(times))
     rough = " ".join(units.duration(seconds).split()[:2])
+    if is_paused:
+        return (f"‖ PAUSED {rough}", "warning")
     if snapshot.failures:
         return (f"STALE {rough}", "bad")
     return ("just now" if seconds < _FRESH_SECONDS else f"{rough} ago", "muted")
@@ -36,32 +40,28 @@ def identity(info: PoolInfo, freshness: Span, user: str = "", *, is_brief: bool)
     return joined([[(name, "key")], [(kind, "muted")], who, locked, [freshness]])
 
 
-def totals(reading: Reading, idle_trend: Sequence[int]) -> Iterator[Line]:
+def totals(reading: Reading, trends: Trends) -> Iterator[Line]:
     """From the fullest form to the shortest."""
-    counts = reading.job_counts
-    idle, held = counts[JobStatus.IDLE], counts[JobStatus.HELD]
-    running = sum(count for status, count in counts.items() if status.is_on_a_slot)
+    figures = Figures.of(reading)
 
-    def figure(label: str, count: int, role: str = "strong") -> list[Span]:
-        return [(f"{label} ", "muted"), (f"{count:,}", role if count else "muted")]
+    def jobs(trend_width: int, *, by_sign: bool = False) -> list[Span]:
+        parts = []
+        for (name, sign, role), count in zip(_LOOKS, figures, strict=True):
+            trend = trends.line(name, trend_width)
+            label = (f"{sign if by_sign else name} ", "muted")
+            number = (f"{count:,}", role if count else "muted")
+            parts.append([label, number, (f" {trend}" if trend else "", "accent")])
+        return joined(parts, " " if by_sign else "  ")
 
-    jobs = [
-        figure("idle", idle),
-        figure("running", running, "good"),
-        figure("held", held, "warning"),
-    ]
     cores: list[Span] = []
     meter: list[Span] = []
     if reading.cores:
         cores = [("cores ", "muted"), (f"{reading.cores_in_use / reading.cores:.0%}", "strong")]
         meter = [(" ", ""), *bar(reading.cores_in_use, reading.cores, 8)]
-    trend = [(f" {line}", "accent")] if (line := sparkline(idle_trend)) else []
-    yield joined([jobs[0] + trend, *jobs[1:], cores + meter], "  ")
-    yield joined([*jobs, cores], "  ")
-    yield joined(jobs, "  ")
-    yield joined(
-        [figure("○", idle), figure("●", running, "good"), figure("■", held, "warning")], " "
-    )
+    for trend_width, more in ((12, cores + meter), (6, cores + meter), (4, cores), (4, [])):
+        yield joined([jobs(trend_width), more], "  ")
+    yield jobs(4, by_sign=True)
+    yield jobs(0, by_sign=True)
 
 
 def problems(count: int | None, alarm: str = "") -> Line:

@@ -75,7 +75,9 @@ def account_sheet(reading: Reading, order: Order, wanted: Filter) -> Sheet:
         columns,
         sorted_rows(rows, columns, order),
         order=order,
-        empty="Nobody passes the filter. Esc clears it." if wanted else "Nobody has used the pool.",
+        empty="Nobody passes the filter. Esc clears it."
+        if wanted
+        else "Nobody has used the pool. A first `condor-tui submit FILE` lists its user here.",
         caption=joined(
             [counted(len(rows) - groups, "user"), counted(groups, "group") * bool(groups)]
         ),

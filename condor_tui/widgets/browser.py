@@ -65,8 +65,16 @@ class Browser(Vertical):
         """The work that makes the sheet. It runs off the loop, so must not read the widget."""
         raise NotImplementedError
 
+    def sheet_work(self, order: Order) -> Callable[[], Sheet] | None:
+        return self.prepare(Request(self.filter, self.folds, order))
+
+    def sheet_to_export(self) -> Callable[[], Sheet]:
+        """The work that gives it, off the loop."""
+        sheet = self.table.sheet
+        return lambda: sheet
+
     def rebuild(self, *, supersede: bool = True) -> None:
-        if work := self.prepare(Request(self.filter, self.folds, self.order)):
+        if work := self.sheet_work(self.order):
             self._sheet_lane.run(work, self.show_sheet, self.show_problem, supersede=supersede)
 
     def show_sheet(self, sheet: Sheet) -> None:
@@ -79,7 +87,7 @@ class Browser(Vertical):
         if self._filter_bar.display:
             self.note_on_filter(f"✗ {problem}", "bad")
         else:
-            self.table.show(Sheet(empty=problem))
+            self.table.show(Sheet(empty=f"✗ {problem}"))
 
     def note_on_filter(self, note: str, role: str = "muted") -> None:
         self._filter_note.show([[(note, role)]])

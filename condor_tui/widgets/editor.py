@@ -3,13 +3,13 @@
 from collections.abc import Callable
 
 from rich.text import Text
-from textual.keys import format_key
 from textual.widgets import TextArea
 from textual.widgets.text_area import Selection
 
 from condor_tui.text import visible
 from condor_tui.views.styled import Span
 from condor_tui.views.syntax import coloured
+from condor_tui.widgets.keys import types_text
 from condor_tui.widgets.paint import rich_style
 
 # The editor handles every span of a wrapped line again for each row that it draws.
@@ -30,9 +30,7 @@ class LineEditor(TextArea):
         self.move_cursor(self.document.end)
 
     def check_consume_key(self, key: str, character: str | None = None) -> bool:
-        """No binding may take a key that edits. Textual's own test misses some, such as `/`."""
-        shown = format_key(key)
-        return key in ("space", "delete") or (len(shown) == 1 and shown.isascii())
+        return types_text(key)
 
     def set_text(self, text: str) -> None:
         """Without a Changed message, since nobody typed it."""

@@ -1,7 +1,6 @@
 """The two lines at the top: the pool, then the panes."""
 
 import time
-from collections import deque
 from collections.abc import Sequence
 from itertools import product, takewhile
 
@@ -9,16 +8,16 @@ from textual import events
 from textual.content import Content
 from textual.widget import Widget
 
+from condor_tui.keymap import key_for
 from condor_tui.views import summary
 from condor_tui.views.reading import Reading
-from condor_tui.views.styled import Line, Span, joined, spans
+from condor_tui.views.styled import Line, Span, bar, joined, spans
+from condor_tui.views.trends import Figures, Trends
 from condor_tui.widgets.paint import content, spread, width_of
-from scheduler_core.model import JobStatus, units
+from scheduler_core.model import units
 from scheduler_core.pools import PoolInfo
 
-_TREND_POINTS = 8
-_LEAST_WIDTH_FOR_WIDE_TABS = 100
-_SECONDS_PER_POINT = 15
+_ROOM_FOR_CAPTION = 11
 
 
 class PoolHeader(Widget):
@@ -31,8 +30,9 @@ class PoolHeader(Widget):
         self._user = ""
         self._alarm = ""
         self._waiting_since: float | None = None
-        self._idle_trend: deque[int] = deque(maxlen=_TREND_POINTS)
-        self._last_point = 0
+        self._trends = Trends()
+        self._is_paused = False
+        self._progress: Line = ""
         self._line: Line = ""
 
     def on_mount(self) -> None:
@@ -45,18 +45,22 @@ class PoolHeader(Widget):
         self._info, self._waiting_since = info, time.time()
         self._update()
 
+    def show_progress(self, fraction: float) -> None:
+        self._progress = [*bar(fraction, 1, 10), (f" {fraction:.0%}", "strong")]
+        self._update()
+
     def show_closed(self) -> None:
         self._waiting_since = None
         self._update()
 
     def show_reading(self, reading: Reading) -> None:
         self._info, self._reading = reading.pool.info, reading
-        if (
-            reading.is_complete
-            and (point := int(time.time() / _SECONDS_PER_POINT)) != self._last_point
-        ):
-            self._last_point = point
-            self._idle_trend.append(reading.job_counts[JobStatus.IDLE])
+        if reading.is_complete and not reading.snapshot.failures:
+            self._trends.add(Figures.of(reading), time.monotonic())
+        self._update()
+
+    def show_paused(self, *, is_paused: bool) -> None:
+        self._is_paused = is_paused
         self._update()
 
     def show_user(self, user: str) -> None:
@@ -81,12 +85,13 @@ class PoolHeader(Widget):
         if self._info is None:
             return joined([[("condor-tui", "key")], [(f"opening the pool… {waited}", "warning")]])
         if self._reading is None:
-            return summary.identity(self._info, (f"reading… {waited}", "warning"), is_brief=True)
+            reading = summary.identity(self._info, (f"reading… {waited}", "warning"), is_brief=True)
+            return joined([reading, self._progress], "  ")
         age, problems = (
-            summary.age(self._reading, time.time()),
+            summary.age(self._reading, time.time(), is_paused=self._is_paused),
             summary.problems(self._problem_count, self._alarm),
         )
-        forms = [*summary.totals(self._reading, self._idle_trend), ""]
+        forms = [*summary.totals(self._reading, self._trends), ""]
         for totals, is_brief in product(forms, (False, True)):
             left = summary.identity(self._info, age, self._user, is_brief=is_brief)
             right = joined([totals, problems], "  ")
@@ -96,6 +101,11 @@ class PoolHeader(Widget):
 
     def render(self) -> Content:
         return content(self._line)
+
+    async def on_click(self, event: events.Click) -> None:
+        problems = summary.problems(self._problem_count, self._alarm)
+        if event.x - self.gutter.left >= self.size.width - width_of(problems):
+            await self.run_action("screen.show_problems")
 
 
 class PaneTabs(Widget):
@@ -114,26 +124,43 @@ class PaneTabs(Widget):
             self._current, self._caption = current, caption
             self.refresh()
 
-    def _tabs(self) -> list[Span]:
-        gap = " " * (1 + (self.size.width >= _LEAST_WIDTH_FOR_WIDE_TABS))
-        return [
-            (f"[{i + 1} {title}]{gap}", "key")
-            if i == self._current
-            else (f"{i + 1} {title}{gap}", "muted")
-            for i, title in enumerate(self._titles)
+    def _tabs(self) -> list[list[Span]]:
+        """They close up, and then the last ones lose their names, to leave the caption room."""
+        room = self.size.width - max(_ROOM_FOR_CAPTION, width_of(self._first_of_caption))
+        count = len(self._titles)
+        forms = [
+            ("  ", " ", count),
+            (" ", " ", count),
+            *((" ", "", n) for n in range(count, -1, -1)),
         ]
+        for gap, joint, named in forms:
+            tabs = [self._tab(i, joint, gap, has_name=i < named) for i in range(count)]
+            if sum(map(width_of, tabs)) <= room:
+                break
+        return tabs
+
+    def _tab(self, index: int, joint: str, gap: str, *, has_name: bool) -> list[Span]:
+        title = self._titles[index]
+        key = key_for(f"pane.{title.lower()}")
+        if index == self._current:
+            return [(f"[{key} {title}]{gap}", "key")]
+        return [(key, ""), ((joint + title) * has_name + gap, "muted")]
+
+    @property
+    def _first_of_caption(self) -> list[Span]:
+        """It matters most, so the other parts go before it is cut."""
+        return list(takewhile(lambda span: span[0] != " · ", spans(self._caption)))
 
     def render(self) -> Content:
-        tabs, caption = self._tabs(), spans(self._caption)
-        # A caption's first part matters most, so the others go before that is cut.
+        tabs, caption = [span for tab in self._tabs() for span in tab], spans(self._caption)
         if width_of([*tabs, *caption]) > self.size.width:
-            caption = list(takewhile(lambda span: span[0] != " · ", caption))
+            caption = self._first_of_caption
         return content(spread(tabs, caption, self.size.width, least_gap=0))
 
     async def on_click(self, event: events.Click) -> None:
         edge = self.gutter.left
-        for index, (text, _) in enumerate(self._tabs()):
-            edge += len(text)
+        for index, tab in enumerate(self._tabs()):
+            edge += width_of(tab)
             if event.x < edge:
                 await self.run_action(f"screen.show_pane({index})")
                 return

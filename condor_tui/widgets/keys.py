@@ -2,19 +2,22 @@
 
 from collections.abc import Iterable
 
+from textual import events
 from textual.binding import ActiveBinding, Binding
 from textual.content import Content
 from textual.keys import format_key
 from textual.widget import Widget
 
+from condor_tui.keymap import USUAL_KEYS
 from condor_tui.views.styled import Span
-from condor_tui.widgets.paint import content, spread, width_of
+from condor_tui.widgets.paint import content, width_of
 
-_KEY_NAMES = {
+KEY_NAMES = {
     "up": "↑", "down": "↓", "left": "←", "right": "→", "escape": "Esc", "space": "Space",
     "enter": "Enter", "tab": "Tab", "pageup": "PgUp", "pagedown": "PgDn", "delete": "Del",
 }  # fmt: skip
-_ALWAYS_SHOWN = "app.help"
+_ALWAYS_SHOWN = ("app.palette", "app.help")
+_GAP = 2
 # These come last in the bar, in this order, and so are the first to be left out.
 _LESSER = (
     "why.causes",
@@ -34,14 +37,25 @@ def key(keys: str, action: str, help: str, id: str, *, bar: str = "") -> Binding
     Priority bindings run in the order typed. Others wait in a widget's queue, and over a slow link
     the letters after `/` would overtake it and miss the filter.
     """
+    USUAL_KEYS[id] = key_name(keys.partition(",")[0])
     return Binding(keys, action, bar, show=bool(bar), tooltip=help, id=id, priority=True)
 
 
 def key_name(name: str) -> str:
-    if name in _KEY_NAMES:
-        return _KEY_NAMES[name]
+    if name in KEY_NAMES:
+        return KEY_NAMES[name]
     shown = format_key(name)
     return shown if len(shown) == 1 else name.title().replace("+", "-")
+
+
+def names_of(keys: Iterable[ActiveBinding]) -> str:
+    return " ".join(key_name(each.binding.key) for each in keys)
+
+
+def types_text(name: str) -> bool:
+    """Whether a text box needs this key. Textual's own test misses some, such as `/`."""
+    shown = format_key(name)
+    return name in ("space", "delete") or (len(shown) == 1 and shown.isascii())
 
 
 def key_of(widget: Widget, binding_id: str) -> str:
@@ -61,25 +75,45 @@ def by_action(active: Iterable[ActiveBinding]) -> list[list[ActiveBinding]]:
     return list(groups.values())
 
 
+def _hint(active: ActiveBinding) -> list[Span]:
+    return [(key_name(active.binding.key), "key"), (f" {active.binding.description}", "muted")]
+
+
 class KeyBar(Widget):
-    """As many of the keys that work now as fit."""
+    """As many of the keys that work now as fit. A click on one presses it."""
+
+    ALLOW_SELECT = False
 
     def on_mount(self) -> None:
         self.screen.bindings_updated_signal.subscribe(self, lambda _: self.refresh())
 
-    def render(self) -> Content:
-        hints: dict[str | None, list[Span]] = {
-            binding.id: [(key_name(binding.key), "key"), (f" {binding.description}", "muted")]
-            for binding in (
-                keys[0].binding for keys in by_action(self.screen.active_bindings.values())
-            )
-            if binding.show
-        }
-        last = hints.pop(_ALWAYS_SHOWN, [])
-        line: list[Span] = []
-        lesser = [hints.pop(each) for each in _LESSER if each in hints]
-        for hint in [*hints.values(), *lesser]:
-            if width_of([*line, *hint, *last]) + 2 * bool(last) > self.size.width:
+    def _placed(self) -> list[tuple[int, ActiveBinding]]:
+        """Each key that is shown, with the column at which it starts."""
+        firsts = (keys[0] for keys in by_action(self.screen.active_bindings.values()))
+        shown = {each.binding.id: each for each in firsts if each.binding.show}
+        last = [shown.pop(each) for each in _ALWAYS_SHOWN if each in shown]
+        lesser = [shown.pop(each) for each in _LESSER if each in shown]
+        room = self.size.width - sum(width_of(_hint(each)) + _GAP for each in last)
+        placed, column = [], 0
+        for each in [*shown.values(), *lesser]:
+            if column + width_of(_hint(each)) > room:
                 break
-            line += [*hint, ("  ", "")]
-        return content(spread(line[:-1], last, self.size.width))
+            placed.append((column, each))
+            column += width_of(_hint(each)) + _GAP
+        for each in last:
+            placed.append((room + _GAP, each))
+            room += width_of(_hint(each)) + _GAP
+        return placed
+
+    def render(self) -> Content:
+        line: list[Span] = []
+        for column, each in self._placed():
+            line += [(" " * (column - width_of(line)), ""), *_hint(each)]
+        return content(line)
+
+    async def on_click(self, event: events.Click) -> None:
+        at = event.x - self.gutter.left
+        for column, each in self._placed():
+            # A double click must not also answer whatever its first half brought up.
+            if event.chain == 1 and column <= at < column + width_of(_hint(each)):
+                await self.app.run_action(each.binding.action, each.node)

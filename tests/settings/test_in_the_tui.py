@@ -60,11 +60,10 @@ async def test_what_is_saved_is_there_the_next_time():
         await terminal.type("[b]two\r")
         await terminal.sees("[b]two ClusterId == 2")
         await terminal.press("escape", "C")
-        await terminal.type("colour\r")
-        await terminal.sees("there is no column COLOUR")
-        await terminal.press("ctrl+u")
-        await terminal.sees(without=["colour"])
-        await terminal.type("status, owner\r")
+        await terminal.go_to("[x] COMMAND")
+        await terminal.press("space")
+        await terminal.go_to("[x] OWNER")
+        await terminal.type("]\r")
         await terminal.sees("STATUS OWNER", without=["COMMAND"])
         theme = terminal.app.theme
     settings = load_settings()
@@ -94,6 +93,7 @@ async def test_a_production_pool_is_marked_however_it_is_named():
         ("them = 1", "them: unknown key"),
         ("theme = 'pink'", "pink"),
         ("columns.queue = 'HUE'", "HUE"),
+        ("\n[filters.qeue]\na = 'b'", "settings.toml:2: filters.qeue: no such pane"),
     ],
 )
 async def test_bad_settings_only_warn_when_the_pool_is_named(text, said):

@@ -88,7 +88,9 @@ def test_as_people_save_it(saved):
         ("[profiles.a]\nssh = 'h'\nsnapshot = 'd'", "profiles.a: name one pool only"),
         ("[profiles.a]\ncondor = true\n[profiles.A]\ncondor = true", "only in letter case"),
         ("[profiles.a]\ncondor = true\nfilters.queue.b = 1", "profiles.a.filters.queue.b: exp"),
-        ("[columns]\nqueue = [1]", "columns.queue: expected text"),
+        ("[columns]\nqueue = [1]", ":2: columns.queue: expected text"),
+        ("[keys]\njob.hold = 'H'\njob.edit = []", ":3: keys.job.edit: give at least one key"),
+        ("[expressions.queue]\na = '1'\nA = '2'", ":3: expressions.queue.A: each column needs"),
         ("profiles = ['a']", "profiles: expected a table"),
         ("default = 'a'", "default: there is no profile 'a'"),
         ("theme = 'dark'".encode("utf-16"), "save it as UTF-8"),
@@ -100,7 +102,7 @@ def test_a_bad_file_is_named_with_its_key_and_left_alone(cli, text, said):
     for words in (["queue"], ["--profile", "a", "queue"], ["--condor", "profile", "save", "b"]):
         ran = cli(*words)
         assert ran.status == 2
-        assert f"{settings_path()}: " in ran.err
+        assert f"{settings_path()}:" in ran.err
         assert said in ran.err
     assert settings_path().read_bytes() == before
     assert cli("--snapshot", DUMP, "queue").status == 0

@@ -54,6 +54,12 @@ class Terminal:
         """All at once, as a slow link delivers it."""
         await self._send(XTermParser().feed(text))
 
+    async def click(self, text, times=1):
+        await self.sees(text)
+        lines = [strip.text for strip in self.app.screen._compositor.render_strips()]
+        y = next(y for y, line in enumerate(lines) if text in line)
+        await self.pilot.click(offset=(lines[y].index(text), y), times=times)
+
     async def _send(self, keys):
         # Pilot.press waits for an idle CPU after each key, which a loaded machine never has.
         for key in keys:

@@ -1,0 +1,38 @@
+"""Two jobs or slots, attribute by attribute."""
+
+from functools import partial
+
+from textual.app import ComposeResult
+
+from condor_tui.dialogs.browse import Browse
+from condor_tui.views.comparison import Pair, comparison_sheet
+from condor_tui.views.filters import Filter
+from condor_tui.views.sheet import Folds, Sheet
+from condor_tui.views.styled import spans
+from condor_tui.widgets.paint import Prose
+
+_LONGEST_SHARED_START = 80
+
+
+def _sheet(names: tuple[str, str], pairs: list[Pair], wanted: Filter, _: Folds) -> Sheet:
+    return comparison_sheet(names, pairs, wanted)
+
+
+class Compare(Browse):
+    def __init__(self, names: tuple[str, str], pairs: list[Pair], now: float) -> None:
+        super().__init__(" and ".join(names), partial(_sheet, names, pairs), now=now)
+        self._names, self._now = names, now
+        self._sides = Prose(classes="side"), Prose(classes="side")
+
+    def compose_body(self) -> ComposeResult:
+        yield from super().compose_body()
+        yield from self._sides
+
+    def on_table_moved(self) -> None:
+        width = max(map(len, self._names)) + 2
+        for index, side in enumerate(self._sides):
+            value = self.row.item.side(index, self._now, _LONGEST_SHARED_START) if self.row else ""
+            side.show([[(self._names[index].ljust(width), "key"), *spans(value)]] if value else [])
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "choose" or self._rows.is_typing

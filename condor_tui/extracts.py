@@ -1,0 +1,113 @@
+"""Taking what a pane shows elsewhere: to the clipboard, to a file, or beside another ad."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from textual.screen import Screen
+
+from condor_tui.background import Lane
+from condor_tui.dialogs.browse import Browse
+from condor_tui.dialogs.compare import Compare
+from condor_tui.dialogs.prompt import Prompt
+from condor_tui.keymap import key_for
+from condor_tui.panes.pane import Pane
+from condor_tui.text import visible
+from condor_tui.views.comparison import Pair, pairs_of
+from condor_tui.views.export import cell_texts, export, read_path
+from condor_tui.views.filters import Filter
+from condor_tui.views.reading import Subject
+from condor_tui.views.sheet import Column, Folds, Row, Sheet
+from condor_tui.widgets.browser import Browser
+from scheduler_core.classad import write_ads
+from scheduler_core.files.source import excerpt
+from scheduler_core.model.units import counted
+
+_CHOICE_COLUMNS = (
+    Column("WHAT", lambda choice, _: choice[0], 32),
+    Column("TEXT", lambda choice, _: [(choice[1][:300], "muted")], 300, 16),
+)
+
+
+class Extracts:
+    def __init__(self, screen: Screen[None]) -> None:
+        self._screen = screen
+        self._lane = Lane(screen)
+        #: The first of two that are to be compared, and how to read it.
+        self._first: tuple[Subject, Callable[[], Any]] | None = None
+
+    def _tell(self, text: str) -> None:
+        self._screen.notify(visible(text), markup=False)
+
+    def copy(self, text: str, called: str = "") -> None:
+        self._screen.app.copy_to_clipboard(text)
+        self._tell(f"Copied {called or excerpt(text)}")
+
+    async def copy_part(self, pane: Pane) -> None:
+        subject, choices = pane.subject, list[tuple[str, str]]()
+        if subject:
+            choices.append(("the whole ad", f"every attribute of {subject}"))
+        if isinstance(pane, Browser) and (row := pane.table.row):
+            now = pane.reading.snapshot.now if pane.reading else 0
+            cells = cell_texts(pane.table.sheet, row.item, now)
+            choices += [("the row", "  ".join(text for _, text in cells)), *cells]
+
+        def sheet(wanted: Filter, _: Folds) -> Sheet:
+            kept = wanted.keep(choices, lambda choice: " ".join(choice).lower())
+            empty = "No cell has that text. Esc clears the search."
+            return Sheet(_CHOICE_COLUMNS, [Row(each, each) for each in kept], empty=empty)
+
+        def use(row: Row[tuple[str, str]] | None) -> None:
+            if row and subject and row.item is choices[0]:
+                self._copy_ad(pane, subject)
+            elif row:
+                self.copy(row.item[1])
+
+        if choices:
+            await self._screen.app.push_screen(Browse("Copy", sheet), use)
+
+    def _copy_ad(self, pane: Pane, subject: Subject) -> None:
+        read = pane.reader_of(subject)
+        self._lane.run(
+            lambda: "".join(write_ads([read().ad])),
+            lambda text: self.copy(text, f"the ad of {subject}"),
+            pane.say,
+        )
+
+    async def export(self, pane: Pane) -> None:
+        if not (isinstance(pane, Browser) and pane.reading):
+            return
+        make, now = pane.sheet_to_export(), pane.reading.snapshot.now
+
+        def write(text: str) -> str:
+            path = read_path(text)
+            return f"Wrote {counted(export(make(), now, path), 'row')} to {path}"
+
+        name = f"{pane.TITLE.split()[0].lower()}-{time.strftime('%Y%m%d-%H%M%S')}.csv"
+        hint = "A new file, ending in .csv or .json. It gets every row that passes the filter."
+        prompt = Prompt("Export", hint, write, name, is_expression=False)
+        await self._screen.app.push_screen(prompt, lambda said: self._tell(said) if said else None)
+
+    def compare(self, pane: Pane) -> None:
+        """The two that are marked; or else this one, and the one that is chosen next."""
+        marked, subject, first = pane.marked_subjects(), pane.subject, self._first
+        self._first = None
+        if len(marked) == 2:
+            self._show_pair(pane, *[(each, pane.reader_of(each)) for each in marked])
+        elif subject and first and first[0] != subject:
+            self._show_pair(pane, first, (subject, pane.reader_of(subject)))
+        elif subject and first:
+            self._tell(f"{subject} is no longer chosen for comparing.")
+        elif subject:
+            self._first = subject, pane.reader_of(subject)
+            self._tell(f"To compare {subject}, go to another and press {key_for('app.compare')}.")
+
+    def _show_pair(self, pane: Pane, *sides: tuple[Subject, Callable[[], Any]]) -> None:
+        (one, read_one), (other, read_other) = sides
+        now = pane.reading.snapshot.now if pane.reading else 0
+
+        def show(pairs: list[Pair]) -> None:
+            if self._screen.is_active:
+                self._screen.app.push_screen(Compare((str(one), str(other)), pairs, now))
+
+        self._lane.run(lambda: pairs_of(read_one().ad, read_other().ad), show, pane.say)

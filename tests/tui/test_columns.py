@@ -1,0 +1,170 @@
+"""Columns of the user's own, comparing, copying and exporting."""
+
+import csv
+import json
+import threading
+from dataclasses import replace
+
+import pytest
+
+from condor_tui.settings_file import load_settings
+from condor_tui.views.computed import values_of, with_computed
+from condor_tui.views.export import export, read_path
+from condor_tui.views.sheet import Column, Order, Row, Sheet
+from condor_tui.views.styled import plain
+from scheduler_core.classad import ClassAd, Context, parse, read_ads
+from scheduler_core.model import Job
+from scheduler_core.model.job import LISTING_ATTRIBUTES
+from scheduler_core.pools import DumpPool
+from scheduler_core.pools.wrapper import PoolWrapper
+from tests.settings.test_profiles import write
+from tests.support.tui import running
+
+AWKWARD = ["=cmd|' /C calc'!A0", "+1", " @SUM(A1)", 'a "b", c\r\nd', "● zoë [b]", "007"]
+
+
+def jobs_with(values):
+    ads = (ClassAd({"ClusterId": 1, "ProcId": n} | each) for n, each in enumerate(values))
+    return [Job.of(ad) for ad in ads]
+
+
+def sheet_of(jobs, text, *, is_descending=False, unread=0):
+    expr = parse(text)
+    values = values_of([expr], {job.id: job.ad for job in jobs[unread:]}, Context(now=0))
+    rows = [Row(job.id, job) for job in jobs]
+    sheet = Sheet(
+        [Column("ID", lambda item, _: str(getattr(item, "id", item)))], [Row(0, "all", rows)]
+    )
+    return with_computed(sheet, {"X": expr}, values, Order("X", is_descending))
+
+
+def cells(sheet):
+    return [plain(sheet.columns[-1].cell(row.item, 0)) for row in sheet.rows]
+
+
+def test_values_sort_as_what_they_are_with_the_unknown_last():
+    jobs = jobs_with([{"N": 1}, {"N": 10}, {}, {"N": 9.5}, {"N": "b"}, {"N": "A"}])
+    assert cells(sheet_of(jobs, "N", unread=1)) == ["…", "9.5", "10", "A", "b", "…", "undefined"]
+    assert cells(sheet_of(jobs, "N", is_descending=True))[1:] == [
+        "b",
+        "A",
+        "10",
+        "9.5",
+        "1",
+        "undefined",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("values", "summary"), [([2, 2], "2"), ([7, 2, 3], "2 to 7"), ([1, True, "1"], "3 values")]
+)
+def test_a_group_sums_up_the_values_under_it(values, summary):
+    assert cells(sheet_of(jobs_with([{"N": each} for each in values]), "N"))[0] == summary
+
+
+def test_exported_text_stays_text(tmp_path):
+    sheet = sheet_of(jobs_with([{"N": each} for each in [*AWKWARD, -5]] + [{}]), "N")
+    assert export(sheet, 0, tmp_path / "a.json") == export(sheet, 0, tmp_path / "a.CSV") == 8
+    rows = json.loads((tmp_path / "a.json").read_text())
+    assert {row["ID"]: row["X"] for row in rows} == {
+        f"1.{n}": each for n, each in enumerate([*AWKWARD, -5, None])
+    }
+    with (tmp_path / "a.CSV").open(newline="") as file:
+        found = {row["X"] for row in csv.DictReader(file)}
+    assert found == {*(f"'{each}" for each in AWKWARD[:3]), *AWKWARD[3:], "-5", ""}
+
+
+def test_an_export_replaces_nothing(tmp_path):
+    sheet, kept = sheet_of(jobs_with([{}]), "1"), tmp_path / "kept.csv"
+    kept.write_text("mine")
+    (tmp_path / "link.csv").symlink_to(tmp_path / "elsewhere")
+    for path in (kept, tmp_path / "link.csv"):
+        with pytest.raises(ValueError, match="exists already"):
+            export(sheet, 0, path)
+    with pytest.raises(ValueError, match="No such file"):
+        export(sheet, 0, tmp_path / "no" / "a.csv")
+    with pytest.raises(ValueError, match=r"\.csv or \.json"):
+        read_path("a.xlsx")
+    assert kept.read_text() == "mine"
+
+
+@pytest.fixture
+def pool(tmp_path):
+    ads = (
+        f'ClusterId = {n}\nProcId = 0\nOwner = "{owner}"\nJobStatus = 1\n'
+        f'Cmd = "run"\nSize = {size}\n'
+        for n, owner, size in [(1, "ann", 30), (2, "bob", 200), (3, "ann", 4)]
+    )
+    (tmp_path / "jobs.ads").write_text("\n".join(ads) + "\n")
+    (tmp_path / "slots.ads").write_text("")
+    return DumpPool(tmp_path)
+
+
+async def test_a_column_is_defined_sorted_by_exported_and_kept(pool, tmp_path):
+    async with running(pool, (100, 30)) as terminal:
+        await terminal.sees("3 jobs")
+        await terminal.type("Cnowner = 1\r")
+        await terminal.sees("there is a column OWNER already")
+        await terminal.press("escape", "n")
+        await terminal.type("twice = Size * 2\r")
+        await terminal.sees("[x] TWICE Size * 2")
+        await terminal.press("enter")
+        await terminal.sees("OWNER TWICE STATUS", "bob 400")
+        for title in ("OWNER▲", "TWICE▲"):
+            await terminal.press("s")
+            await terminal.sees(title)
+        await terminal.type("/ann\r")
+        await terminal.sees("2 of 3 jobs")
+        await terminal.press("X", "ctrl+u")
+        await terminal.type(f"{tmp_path}/out.json\r")
+        await terminal.sees("Wrote 2 rows")
+    rows = json.loads((tmp_path / "out.json").read_text())
+    assert [(row["ID"], row["TWICE"], row["STATUS"]) for row in rows] == [
+        ("3.0", 8, "idle"),
+        ("1.0", 60, "idle"),
+    ]
+    assert load_settings().preferences.expressions == {"queue": {"TWICE": "Size * 2"}}
+
+
+class Listed(PoolWrapper):
+    """Its snapshot has only the attributes that a live queue is listed with."""
+
+    may_answer = None
+
+    def snapshot(self, *, wait=None):
+        whole = super().snapshot()
+        ads = (ClassAd({n: j.ad[n] for n in LISTING_ATTRIBUTES if n in j.ad}) for j in whole.jobs)
+        return replace(whole, jobs=tuple(Job.of(ad, is_whole=False) for ad in ads))
+
+    def jobs(self, *arguments, **options):
+        self.may_answer.wait(90)
+        return super().jobs(*arguments, **options)
+
+
+async def test_what_was_not_fetched_is_not_undefined(pool):
+    write("[expressions.queue]\nbig = 'Size > 10'")
+    listed = Listed(pool)
+    listed.may_answer = threading.Event()
+    async with running(listed) as terminal:
+        await terminal.sees("BIG", "run …", without=["undefined"])
+        listed.may_answer.set()
+        await terminal.sees("run true", "run false", without=["run …"])
+
+
+async def test_comparing_and_copying(pool):
+    async with running(pool, (80, 24)) as terminal:
+        await terminal.is_on("1.0")
+        await terminal.press("=", "down", "=")
+        await terminal.sees("1.0 and 2.0", '≠ Owner "ann" "bob"', "3 differ, 3 are the same")
+        assert terminal.text.rindex("≠ Size 30 200") < terminal.text.index("= Cmd")
+        await terminal.press("escape", "space", "space", "=")
+        await terminal.sees("2.0 and 3.0")
+        await terminal.press("escape", "Y")
+        await terminal.is_on("the whole ad")
+        await terminal.press("enter")
+        await terminal.until(lambda: terminal.app.clipboard, "the ad")
+        assert [ad.integer("Size") for ad in read_ads(terminal.app.clipboard).ads] == [4]
+        await terminal.press("Y")
+        await terminal.go_to("STATUS")
+        await terminal.press("enter")
+        await terminal.until(lambda: terminal.app.clipboard == "idle", "the cell")

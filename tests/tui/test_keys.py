@@ -1,0 +1,162 @@
+"""Keys that are rebound, the command palette, the mouse and pausing."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from condor_tui.keymap import USUAL_KEYS
+from condor_tui.rebinding import checked_keys, rebindable
+from condor_tui.settings_file import change_settings, load_settings
+from condor_tui.views.trends import Figures, Trends
+from scheduler_core.pools import DumpPool
+from scheduler_core.pools.wrapper import PoolWrapper
+from tests.settings.test_profiles import DUMP, write
+from tests.support.tui import DATA, running
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_the_manual_lists_exactly_the_names_that_can_be_rebound():
+    section = (ROOT / "docs" / "profiles.md").read_text().partition("## Keys")[2]
+    rows = re.findall(r"^\| `(\w+)\.` \| (.*) \|$", section, re.MULTILINE)
+    listed = {f"{area}.{name}" for area, names in rows for name in re.findall(r"`(.+?)`", names)}
+    assert listed == set(rebindable())
+
+
+def test_every_hint_names_a_real_binding():
+    source = "".join(path.read_text() for path in (ROOT / "condor_tui").rglob("*.py"))
+    assert set() < set(re.findall(r"key_for\(['\"](.+?)['\"]\)", source)) <= set(USUAL_KEYS)
+
+
+def test_keys_are_spelled_as_the_help_or_as_textual_does():
+    given = {"job.hold": ["Ctrl-R", "F5", ",", "%"], "table.page-up": ["pgup", "ctrl+B"]}
+    assert checked_keys(given) == (
+        {
+            "job.hold": ["ctrl+r", "f5", "comma", "percent_sign"],
+            "table.page-up": ["pageup", "ctrl+b"],
+        },
+        {},
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "problem"),
+    [
+        ("job.hld", "H", "did you mean job.hold?"),
+        ("confirm.accept", "H", "no action of this name can be rebound"),
+        ("job.hold", "hh", "'hh' is not a key"),
+        ("job.hold", "Esc", "Esc keeps its meaning"),
+        ("job.hold", "ctrl+h", "as Backspace"),
+        ("job.hold", "q", "q is also the key of app.quit"),
+        ("table.down", "n", "n is also the key of"),
+        ("app.redraw", "L", "it works while you type"),
+    ],
+)
+def test_a_key_that_will_not_do_is_refused_and_the_rest_are_kept(name, key, problem):
+    chosen, problems = checked_keys({name: [key], "app.theme": ["F9"]})
+    assert chosen == {"app.theme": ["f9"]}
+    assert problem in problems[name]
+
+
+def test_keys_may_be_swapped_unless_one_side_is_refused():
+    assert checked_keys({"job.hold": ["r"], "job.release": ["h"]})[1] == {}
+    assert checked_keys({"job.hold": ["r"], "job.release": ["q"]})[0] == {}
+
+
+async def test_rebound_keys_work_and_are_shown_and_a_bad_one_is_located():
+    write(
+        '[Keys]\r\nlist.filter = "F4"\r\n"Pane.Slots" = ["F2", "0"]\r\n\r\napp.quit = "w"\r\n'
+        'app.help = "F1"\r\nlist.saved_filters = "F6"\r\n[expressions.queue]\r\nodd = "1 +"'
+    )
+    async with running("snapshots/dead-node", (250, 40)) as terminal:
+        await terminal.sees(
+            "settings.toml:5: keys.app.quit: w is also the key of",
+            "settings.toml:9: expressions.queue.ODD: column",
+            *("F4 filter", "F2 Slots", "F1 help", "q quit"),
+        )
+        await terminal.press("/", "2", "f6")
+        await terminal.sees("Type a filter with F4, then press F6")
+        await terminal.press("escape", "f1")
+        await terminal.sees("F4 filter as you type")
+        await terminal.press("escape", "0")
+        await terminal.sees("[F2 Slots]")
+    before = load_settings()
+    change_settings(lambda old: old)
+    assert load_settings() == before
+
+
+async def test_the_palette_has_actions_panes_themes_and_pools():
+    write(f"[profiles.other]\nsnapshot = '{DUMP}'")
+    async with running("snapshots/mixed", (80, 24)) as terminal:
+        await terminal.type(":remove")
+        await terminal.sees("Nothing like that can be done here")
+        await terminal.press("escape")
+        await terminal.type(":slots\r")
+        await terminal.sees("[2 Slots]")
+        await terminal.type(":columns")
+        await terminal.is_on("C choose the columns")
+        await terminal.press("enter")
+        await terminal.sees("[x] STATE")
+        await terminal.press("escape")
+        await terminal.type(":light\r")
+        await terminal.sees("Theme light")
+        assert terminal.app.theme == load_settings().preferences.theme == "light"
+        await terminal.type(":pool other\r")
+        await terminal.sees(DUMP.name, "5 jobs")
+
+
+async def test_the_mouse_reaches_tabs_titles_rows_keys_and_dialogs():
+    async with running("snapshots/mixed") as terminal:
+        await terminal.sees("14 jobs", "problem")
+        await terminal.click("OWNER")
+        await terminal.sees("OWNER▲")
+        await terminal.click("problem")
+        await terminal.sees("[7 Doctor]")
+        await terminal.click("commands")
+        await terminal.type("pane")
+        await terminal.sees("Slots pane", without=["filter as you type"])
+        await terminal.click("Slots pane", times=2)
+        await terminal.sees("[2 Slots]")
+        await terminal.click("? help")
+        await terminal.sees("Keys")
+        await terminal.pilot.click(offset=(0, 0))
+        await terminal.sees("[2 Slots]")
+        await terminal.click("Holds")
+        await terminal.sees("[3 Holds]")
+
+
+class Shrinking(PoolWrapper):
+    gone = 0
+
+    @property
+    def info(self):
+        return replace(super().info, is_live=True)
+
+    def snapshot(self, *, wait=None):
+        whole = super().snapshot()
+        return replace(whole, jobs=whole.jobs[self.gone :])
+
+
+async def test_a_paused_screen_stands_still_and_says_so():
+    pool = Shrinking(DumpPool(DATA / "snapshots/mixed"))
+    async with running(pool, (80, 24)) as terminal:
+        await terminal.sees("14 jobs")
+        await terminal.press("Z")
+        pool.gone, console = 2, terminal.app.main
+        await terminal.until(
+            lambda: console._held_back and len(console._held_back.snapshot.jobs) == 12, "a reading"
+        )
+        await terminal.sees("PAUSED", "14 jobs")
+        await terminal.press("Z")
+        await terminal.sees("12 jobs", without=["PAUSED"])
+
+
+def test_trends_cover_ten_minutes_and_do_not_magnify_small_changes():
+    trends = Trends()
+    for second in range(3600):
+        trends.add(
+            Figures(max(0, second - 3000), 10_000 + second // 3500, 99 * (second < 2990)), second
+        )
+    assert [trends.line(name, 6) for name in Figures._fields] == ["▁▂▃▄▅▆", "▁▁▁▁▁▁", ""]
