@@ -2,12 +2,12 @@
 
 import os
 import shlex
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from scheduler_core.pools import BadRequest, DumpPool, Pool, ReadOnlyPool
+from scheduler_core.pools import BadRequest, Pool, ReadOnlyPool
 
 if TYPE_CHECKING:
     from scheduler_core.condor_cli.ssh.connection import Ask
@@ -23,8 +23,10 @@ SOURCE_FLAGS = ("condor", "demo", "system_ssh")
 class DumpSource:
     folder: Path
 
-    def open(self) -> Pool:
-        return DumpPool(self.folder)
+    def open(self, progress: Callable[[float], None] | None = None) -> Pool:
+        from scheduler_core.pools.dump import DumpPool
+
+        return DumpPool(self.folder, progress=progress)
 
 
 @dataclass(frozen=True)
@@ -157,13 +159,20 @@ def default_source() -> Source | None:
 
 
 def open_pool(
-    source: Source, *, read_only: bool, ask: "Ask | None" = None, syslog: bool = False
+    source: Source,
+    *,
+    read_only: bool,
+    ask: "Ask | None" = None,
+    syslog: bool = False,
+    progress: Callable[[float], None] | None = None,
 ) -> Pool:
-    """`ask` puts a login's questions to the user."""
+    """`ask` puts a login's questions to the user. `progress` hears how much of a dump is read."""
     runner = None
     if isinstance(source, SshSource):
         runner = source.log_in(ask)
         pool = source.open(runner)
+    elif isinstance(source, DumpSource):
+        pool = source.open(progress)
     else:
         pool = source.open()
     if pool.info.is_live:

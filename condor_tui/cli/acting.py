@@ -6,9 +6,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from condor_tui.cli.ad_output import print_ads
 from condor_tui.cli.invocation import Invocation
-from condor_tui.cli.looking import print_ads
-from condor_tui.cli.output import Exit, note, print_json, say
+from condor_tui.cli.output import Exit, confirm, note, print_json, say
+from condor_tui.cli.progress import show_progress
 from condor_tui.sources import EmbeddedSource
 from condor_tui.typed import parse_typed
 from scheduler_core.model import (
@@ -140,13 +141,7 @@ def agreed(run: Invocation, *, is_required: bool) -> bool:
         if is_required:
             raise BadRequest("there is no terminal to ask on, so nothing was done; add --yes")
         return True
-    print("Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
-
-
-def show_progress(done: int, total: int) -> None:
-    if sys.stderr.isatty():
-        print(f"\r{done:,} of {total:,}" if done < total else "\r\x1b[K", end="", file=sys.stderr)
+    return confirm()
 
 
 def report_results(run: Invocation, results: Sequence[Result], subject: str = "job") -> Exit:

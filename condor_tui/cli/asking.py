@@ -2,6 +2,7 @@
 
 import getpass
 
+from condor_tui.cli.progress import stepping_aside
 from condor_tui.text import visible
 from scheduler_core.condor_cli.ssh.connection import Ask, Challenge, Reply
 
@@ -17,6 +18,7 @@ def terminal_asker() -> Ask | None:
         return None
 
 
+@stepping_aside()
 def _ask(challenge: Challenge) -> str | None:
     question = visible(f"({challenge.host}) {challenge.text} ", keep_lines=True)
     if challenge.reply is Reply.SECRET:

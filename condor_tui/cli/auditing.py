@@ -4,9 +4,10 @@ from dataclasses import asdict
 
 from condor_tui import audit_columns
 from condor_tui.auditing import personal_trail
-from condor_tui.cli.acting import agreed, named_pool, report_results, show_progress
+from condor_tui.cli.acting import agreed, named_pool, report_results
 from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output import Exit, note, print_json, print_table, say
+from condor_tui.cli.progress import show_progress
 from condor_tui.views.styled import plain
 from scheduler_core.pools import BadRequest
 from scheduler_core.pools.audit.record import Record

@@ -7,6 +7,7 @@ import time
 from datetime import UTC, datetime
 from pathlib import Path
 
+from condor_tui.cli import progress
 from condor_tui.cli.invocation import Invocation, job_ref, one_job, one_slot
 from condor_tui.cli.output import Exit, note, print_json, say
 from scheduler_core.classad import (
@@ -138,6 +139,7 @@ def _print_proof(root: Step) -> None:
 
 
 def _batch(context: Context) -> Exit:
+    progress.hide()  # it may be waiting for somebody to type
     status = Exit.DONE
     for number, line in enumerate(sys.stdin.buffer, start=1):
         if not line.strip():
@@ -147,7 +149,8 @@ def _batch(context: Context) -> Exit:
         except (ValueError, RecursionError) as error:
             note(f"condor-tui: stdin:{number}: {error}")
             answer, status = {"type": "bad-input"}, Exit.BAD_INPUT
-        print(json.dumps(answer), flush=True)
+        say(json.dumps(answer))
+        sys.stdout.flush()
     return status
 
 

@@ -8,9 +8,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from condor_tui.cli.acting import agreed, assignments, named_pool, report_results, show_progress
+from condor_tui.cli.acting import agreed, assignments, named_pool, report_results
 from condor_tui.cli.invocation import Invocation, job_ref, one_job, one_slot
 from condor_tui.cli.output import Exit, note, print_json, report, say
+from condor_tui.cli.progress import show_progress
 from condor_tui.typed import as_new_syntax
 from scheduler_core.diagnosis.doctor import doctor
 from scheduler_core.diagnosis.findings import Diagnosis, Finding, Fix, Severity

@@ -1,35 +1,63 @@
-"""The commands and their options. Handlers are named, not imported, to keep start-up short."""
+"""From the words of the command line to its arguments."""
 
 import argparse
-from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Sequence
-from contextlib import suppress
-from itertools import zip_longest
+import re
+from argparse import SUPPRESS, Action, ArgumentParser, Namespace
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
-from condor_tui.sources import SOURCE_FLAGS, SOURCE_TEXTS
+from condor_tui.cli.commands import COMMANDS
+from condor_tui.text import visible
 
 _DESCRIPTION = "A terminal console for HTCondor pools. With no command, it opens the TUI."
 _EXAMPLES = """examples:
-  condor-tui --demo                          try it on a throw-away pool
-  condor-tui --condor --read-only            watch this machine's HTCondor pool
-  condor-tui --ssh admin@head                manage the pool of a head node from here
-  condor-tui why 1234.0                      say why a job is stuck
-  condor-tui hold --constraint 'Owner == "bob"' --reason 'disk is full'
-  condor-tui eval 'TARGET.Memory >= RequestMemory' --job 1234.0 --slot slot1@node7 --trace
+  condor-tui --demo                   try it on a throw-away pool
+  condor-tui --condor --read-only     watch this machine's HTCondor pool
+  condor-tui --ssh admin@head         manage the pool of a head node from here
+  condor-tui why 1234.0               say why a job is stuck
+  condor-tui queue --help             a command's own options and examples
 
-exit status: 0 done, 1 failed or refused, 2 bad usage or input, 3 the pool cannot be reached"""
-_SOURCE_DEFAULTS = dict.fromkeys((*SOURCE_TEXTS, "profile")) | dict.fromkeys(
-    (*SOURCE_FLAGS, "read_only", "syslog"), False
-)
-_SINGLE_DASH_OPTIONS = ("-h", "-y", "-constraint", "-long", "-json")
-_NOT_AN_OPTION = "\0"
+exit status: 0 done, 1 failed or refused, 2 bad usage or input,
+             3 the pool cannot be reached"""
+#: How few characters of each flag HTCondor's tools accept, where we have the same thing.
+_SHORTEST = {
+    "-allusers": 3, "-attributes": 3, "-autoformat": 6, "-constraint": 2, "-hold": 3, "-idle": 4,
+    "-json": 3, "-limit": 4, "-long": 2, "-name": 2, "-nobatch": 4, "-pool": 2, "-run": 2,
+}  # fmt: skip
+#: Their arguments are expressions, in which `-n` is minus n.
+_TAKE_EXPRESSIONS = ("eval", "edit")
 #: The options that decide which pool and which jobs a command reaches.
-_SELECTORS = {f"--{name.replace('_', '-')}" for name in (*SOURCE_TEXTS, "profile", "constraint")}
+_SELECTORS = (
+    "snapshot", "pool", "schedd", "ssh", "ssh_config", "state", "sample", "profile", "constraint",
+)  # fmt: skip
+_NOT_AN_OPTION = "\0"
 
 
-class _Version(argparse.Action):
+class _Parser(ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(
+            formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False, **settings
+        )
+
+    @property
+    def options(self) -> Mapping[str, Action]:
+        return self._option_string_actions
+
+    @property
+    def positionals(self) -> Iterator[str]:
+        shapes = {"?": "[{}]", "*": "[{}...]", "+": "{}..."}
+        for action in self._get_positional_actions():
+            name = action.metavar or "|".join(action.choices or ())
+            yield shapes.get(str(action.nargs), "{}").format(name)
+
+    def error(self, message: str) -> NoReturn:
+        """Without the usage, which would bury the message."""
+        problem = visible(message.replace(repr(_NOT_AN_OPTION)[:-1], "'"))
+        self.exit(2, f"{self.prog}: {problem}\nSee `{self.prog} --help`.\n")
+
+
+class _Version(Action):
     def __call__(self, parser: ArgumentParser, *_: Any, **__: Any) -> None:
         from importlib.metadata import version
 
@@ -37,14 +65,14 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-def _add_source_options(parser: ArgumentParser) -> None:
-    """With no defaults, so that the command's parser does not undo what came before it."""
-    group = parser.add_argument_group("which pool", argument_default=SUPPRESS)
-    add = group.add_argument
+def _add_source_options(parser: ArgumentParser, *, has_defaults: bool) -> None:
+    """A command's parser has no defaults, so that it does not undo what came before it."""
+    default = None if has_defaults else SUPPRESS
+    add = parser.add_argument_group("which pool", argument_default=default).add_argument
     add("--snapshot", metavar="DIR", type=Path, help="a dump, with jobs.ads and slots.ads")
     add("--condor", action="store_true", help="live HTCondor, through the tools on PATH")
-    add("--pool", metavar="HOST", help="with --condor or --ssh: this collector")
-    add("--schedd", metavar="NAME", help="with --condor or --ssh: this schedd only")
+    add("--pool", "-pool", metavar="HOST", help="with --condor or --ssh: this collector")
+    add("--schedd", "-name", metavar="NAME", help="with --condor or --ssh: this schedd only")
     add("--ssh", metavar="[USER@]HOST[:PORT]", help="the HTCondor, or the --state DIR, on HOST")
     add("--ssh-config", metavar="FILE", type=Path, help="with --ssh: in place of ~/.ssh/config")
     add("--system-ssh", action="store_true", help="with --ssh: use OpenSSH, as for Kerberos")
@@ -56,216 +84,145 @@ def _add_source_options(parser: ArgumentParser) -> None:
     add("--syslog", action="store_true", help="also record each change in the pool's syslog")
 
 
-def _at_least_zero(text: str) -> float:
-    with suppress(ValueError):
-        if float(text) >= 0:
-            return float(text)
-    raise ArgumentTypeError(f"expected a number from 0 up, but found {_unshielded(text)!r}")
-
-
-def _positive(text: str) -> int:
-    with suppress(ValueError):
-        if int(text) >= 1:
-            return int(text)
-    raise ArgumentTypeError(f"expected a whole number from 1 up, but found {_unshielded(text)!r}")
-
-
-class _Commands:
-    def __init__(self, parser: ArgumentParser) -> None:
-        self._parsers = parser.add_subparsers(title="commands", metavar="COMMAND")
-
-    def add(self, name: str, handler: str, summary: str, *, json: bool = True) -> ArgumentParser:
-        command = self._parsers.add_parser(
-            name, help=summary, description=summary, allow_abbrev=False
-        )
-        command.set_defaults(handler=handler)
-        if json:
-            command.add_argument("--json", "-json", action="store_true", help="print JSON")
-        _add_source_options(command)
-        return command
-
-
-def _add_jobs(command: ArgumentParser) -> None:
-    command.add_argument("jobs", nargs="*", metavar="JOB", help="[SCHEDD#]CLUSTER[.PROC]")
-
-
-def _add_constraint(command: ArgumentParser) -> None:
-    command.add_argument("--constraint", "-constraint", metavar="EXPR", help="only where true")
-
-
-def _add_looking(commands: _Commands) -> None:
-    queue = commands.add("queue", "looking:queue", "list the jobs in the queue")
-    slots = commands.add("slots", "looking:slots", "list the slots")
-    holds = commands.add("holds", "looking:held", "list the held jobs, by cause")
-    history = commands.add("history", "looking:history", "list finished jobs, newest first")
-    history.add_argument("--limit", type=_positive, default=1000, metavar="N", help="default 1000")
-    leases = commands.add(
-        "leases", "standing:leases", "show each run as healthy, silent or expired"
-    )
-    users = commands.add("users", "standing:users", "show priorities, usage and quotas")
-    for command in (queue, holds, history):
-        _add_jobs(command)
-    for command in (queue, slots, holds, history, leases, users):
-        _add_constraint(command)
-    for command in (queue, slots, history):
-        command.add_argument("--long", "-long", action="store_true", help="print whole ads")
-
-
-def _add_explaining(commands: _Commands) -> None:
-    add = commands.add(
-        "why", "explaining:why", "say why a job, a slot or the queue is stuck"
-    ).add_argument
-    add("subject", nargs="?", metavar="JOB|SLOT", help="with none, every idle job")
-    add("--fix", action="store_true", help="apply the job's fix, after a preview")
-    add("--group", action="store_true", help="with --fix: also to the jobs that need the same")
-    add("--yes", "-y", action="store_true", help="with --fix: do not ask")
-    commands.add("doctor", "explaining:doctor_command", "rank the pool's problems")
-    config = commands.add("config", "configuration:config", "show a knob as each daemon has it")
-    config.add_argument("knob", metavar="KNOB", help="such as UPDATE_INTERVAL")
-    what_if = commands.add(
-        "what-if", "explaining:what_if_command", "try a policy on the pool as it is"
-    )
-    what_if.add_argument(
-        "--set", action="append", required=True, metavar="NAME=EXPR",
-        help=("START, Requirements, SYSTEM_PERIODIC_*, job.NAME or slot.NAME"),
-    )  # fmt: skip
-    _add_constraint(what_if)
-    lint = commands.add("lint", "explaining:lint", "check submit files and condor_config files")
-    lint.add_argument("files", nargs="+", metavar="FILE")
-    add = commands.add("eval", "evaluating:evaluate_command", "evaluate an expression").add_argument
-    add("expr", nargs="?", metavar="EXPR")
-    add("--my", type=Path, metavar="FILE", help="the ad that is MY")
-    add("--target", type=Path, metavar="FILE", help="the ad that is TARGET")
-    add("--job", metavar="JOB", help="a job of the pool, as MY")
-    add("--slot", metavar="NAME", help="a slot of the pool: TARGET with a job, or else MY")
-    add("--at", metavar="TIME", help="the clock, as Unix seconds or 2026-01-31T18:00")
-    add("--trace", action="store_true", help="show the value of each part")
-    add("--batch", action="store_true", help='answer JSON lines {"expr", "my", "target"} on stdin')
-
-
-def _add_acting(commands: _Commands) -> None:
-    hold = commands.add("hold", "acting:hold", "put jobs on hold")
-    release = commands.add("release", "acting:release", "release held jobs")
-    remove = commands.add("rm", "acting:remove", "remove jobs")
-    vacate = commands.add("vacate", "acting:vacate", "take running jobs off their slots")
-    vacate.add_argument("--fast", action="store_true", help="kill at once")
-    prio = commands.add("prio", "acting:prio", "set the order of jobs among their owner's")
-    prio.add_argument("--set", type=int, required=True, metavar="N", help="higher runs first")
-    for command in (hold, release, remove, vacate):
-        command.add_argument("--reason", default="", metavar="TEXT")
-    for command in (hold, release, remove, vacate, prio):
-        _add_jobs(command)
-        _add_constraint(command)
-    edit = commands.add("edit", "acting:edit", "set an attribute of a job")
-    edit.add_argument("jobs", nargs=1, metavar="JOB")
-    edit.add_argument("name", metavar="NAME")
-    edit.add_argument("expr", metavar="EXPR", help="a string needs its quotes: '\"text\"'")
-    edit.set_defaults(constraint=None)
-    for command in (hold, release, remove, vacate, prio, edit):
-        command.add_argument("--dry-run", action="store_true", help="only show what it would touch")
-        command.add_argument("--yes", "-y", action="store_true", help="do not ask")
-
-    add = commands.add("drain", "acting:drain", "stop machines from taking new jobs").add_argument
-    add("machines", nargs="+", metavar="MACHINE")
-    add("--cancel", action="store_true", help="take jobs again")
-    add("--evict", action="store_true", help="do not let running jobs finish")
-    add("--yes", "-y", action="store_true", help=SUPPRESS)
-    add = commands.add("submit", "acting:submit", "submit the jobs of a submit file").add_argument
-    add("file", metavar="FILE")
-    add("macros", nargs="*", metavar="NAME=VALUE")
-    add("--dry-run", action="store_true", help="print the jobs' ads, and submit nothing")
-    commands.add("reschedule", "acting:reschedule", "ask for matchmaking now")
-
-
-def _add_others(commands: _Commands) -> None:
-    wait = commands.add("wait", "waiting:wait", "wait until jobs have finished", json=False)
-    _add_jobs(wait)
-    wait.add_argument("--timeout", type=_at_least_zero, metavar="SECONDS")
-    snapshot = commands.add("snapshot", "keeping:snapshot", "save the pool as a dump", json=False)
-    snapshot.add_argument("folder", type=Path, metavar="DIR")
-    stop = commands.add("stop", "keeping:stop", "stop the embedded scheduler", json=False)
-    stop.add_argument("--kill-jobs", action="store_true", help="stop its running jobs too")
-    add = commands.add("audit", "auditing:audit", "list recorded changes, or undo one").add_argument
-    add("id", nargs="?", metavar="ID", help="show this change in full")
-    add("--limit", type=_positive, default=100, metavar="N", help="default 100")
-    add("--undo", action="store_true", help="take it back, after a preview")
-    add("--yes", "-y", action="store_true", help="with --undo: do not ask")
-    add = commands.add("profile", "profiles:profile", "list, save or remove profiles").add_argument
-    add("verb", nargs="?", default="list", choices=("list", "save", "remove", "default"))
-    add("name", nargs="?", metavar="NAME", help="after `default`, none means no default")
-    add("--production", action="store_true", help="with save: mark it as production")
-    add("--default", action="store_true", help="with save: use it when no pool is named")
-    add("--theme", metavar="NAME", default=SUPPRESS, help="with save: its colours")
-    commands.add("relay", "relaying:relay", "serve --ssh with --state, on stdio", json=False)
-
-
-def build_parser() -> ArgumentParser:
-    parser = ArgumentParser(
-        prog="condor-tui",
-        description=_DESCRIPTION,
-        epilog=_EXAMPLES,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
+def _program() -> _Parser:
+    usage = "%(prog)s [POOL] [--theme NAME | --daemon | COMMAND ...]"
+    parser = _Parser(prog="condor-tui", usage=usage, description=_DESCRIPTION, epilog=_EXAMPLES)
     add = parser.add_argument
-    add("--version", action=_Version, nargs=0, help="print the version")
+    add("--version", "-version", action=_Version, nargs=0, help="print the version")
     add("--theme", metavar="NAME", help="the TUI's colours")
-    add(
-        "--daemon",
-        action="store_true",
-        help="run the embedded scheduler, or a live pool's watchdog",
-    )
-    add(
-        "--config", type=Path, metavar="FILE", help="with --daemon: its pool.toml, or watchdog.toml"
-    )
-    _add_source_options(parser)
-    commands = _Commands(parser)
-    for add_group in (_add_looking, _add_explaining, _add_acting, _add_others):
-        add_group(commands)
+    add("--daemon", action="store_true", help="run the embedded scheduler, or a pool's watchdog")
+    add("--config", type=Path, metavar="FILE", help="with --daemon: pool.toml, or watchdog.toml")
+    _add_source_options(parser, has_defaults=True)
     return parser
 
 
+def _add_commands(program: _Parser, names: Collection[str]) -> Mapping[str, _Parser]:
+    parsers = program.add_subparsers(
+        title="commands", metavar="COMMAND", dest="command", prog=program.prog
+    )
+    for name in names:
+        command = COMMANDS[name]
+        examples = "".join(f"\n  condor-tui {example}" for example in command.examples)
+        parser = parsers.add_parser(
+            name, help=command.summary, description=command.summary, epilog=f"examples:{examples}"
+        )
+        for add_options in command.options:
+            add_options(parser)
+        parser.usage = " ".join(["%(prog)s [POOL] [OPTIONS]", *parser.positionals])
+        _add_source_options(parser, has_defaults=False)
+    return parsers.choices
+
+
+def build_parser() -> ArgumentParser:
+    """The whole grammar."""
+    program = _program()
+    _add_commands(program, COMMANDS)
+    return program
+
+
 def parse_arguments(words: Sequence[str]) -> Namespace:
-    parser = build_parser()
-    args = Namespace(handler=None, **_SOURCE_DEFAULTS)
-    _, extra = parser.parse_known_args([_shielded(word) for word in words], args)
-    # argparse fills a list of positionals only once, so those after an option are left over.
-    open_list = next((name for name in ("jobs", "macros", "machines", "files") if name in args), "")
-    is_open = open_list and args.handler != "acting:edit"
-    if extra and not (
-        is_open and not any(word.startswith(("-", _NOT_AN_OPTION)) for word in extra)
-    ):
-        parser.error(f"unrecognized arguments: {' '.join(map(_unshielded, extra))}")
-    if extra:
-        setattr(args, open_list, [*getattr(args, open_list), *extra])
-    _check_selectors(parser, words)
-    for name, value in vars(args).items():
-        setattr(args, name, _unshielded(value))
-    return args
+    """`command` is the command's name, or None."""
+    program = _program()
+    at = _command_position(words, program)
+    name = words[at] if at < len(words) else ""
+    if name and name not in COMMANDS:
+        program.error(_no_such_command(name))
+    # Building every command's parser would be a tenth of the start-up time.
+    parsers = _add_commands(program, [name] if name else COMMANDS)
+    parser = parsers.get(name, program)
+    spelled = [
+        *_respelled(words[: at + 1], program.options, may_shorten=True),
+        *_respelled(words[at + 1 :], parser.options, may_shorten=name not in _TAKE_EXPRESSIONS),
+    ]
+    _check_selectors(parser, spelled)
+    args, extra = program.parse_known_args(spelled)
+    _take_leftovers(parser, args, extra)
+    return Namespace(**{key: _unshielded(value) for key, value in vars(args).items()})
 
 
-def _check_selectors(parser: ArgumentParser, words: Sequence[str]) -> None:
+def _command_position(words: Sequence[str], program: _Parser) -> int:
+    """Past the end if there is no command, or if what comes first asks for the general help."""
+    at = 0
+    while at < len(words) and words[at].startswith("-"):
+        flag, equals, _ = words[at].partition("=")
+        option = program.options.get(_in_full(flag, program.options))
+        if option is None:
+            program.error(f"unrecognized arguments: {flag}; a command's own options go after it")
+        if option.dest == "help":
+            return len(words)
+        at += 2 if option.nargs is None and not equals else 1
+    return at
+
+
+def _no_such_command(name: str) -> str:
+    from difflib import get_close_matches
+
+    stock = {"q": "queue", "status": "slots", "qedit": "edit", "userprio": "users", "remove": "rm"}
+    plain = name.lower().removeprefix("condor_")
+    guesses = get_close_matches(stock.get(plain, plain), COMMANDS, n=1)
+    return f"there is no command {name!r}" + "".join(f"; did you mean {it}?" for it in guesses)
+
+
+def _in_full(word: str, options: Collection[str]) -> str:
+    if word == "-help":
+        return "--help"
+    flags = (flag for flag, shortest in _SHORTEST.items() if len(word) >= shortest)
+    return next((flag for flag in flags if flag in options and flag.startswith(word)), word)
+
+
+def _respelled(
+    words: Sequence[str], options: Mapping[str, Action], *, may_shorten: bool
+) -> Iterator[str]:
+    """The words as argparse needs them. It would take a value such as `-x+1` for an option."""
+    expects_value = False
+    for at, word in enumerate(words):
+        if word == "--":
+            yield from words[at:]
+            return
+        flag, colon, modifiers = word.partition(":")
+        flag = _in_full(flag, options) if may_shorten else flag
+        option = options.get(flag)
+        if expects_value or option is None or (colon and option.dest != "autoformat"):
+            is_dashed = re.match(r"-(?!-|[0-9]*$)", word)
+            yield _NOT_AN_OPTION + word if is_dashed else word
+            expects_value = False
+        elif option.dest == "autoformat":
+            yield from (flag, f":{modifiers}")
+        else:
+            yield flag
+            expects_value = option.nargs is None
+
+
+def _check_selectors(parser: _Parser, words: Sequence[str]) -> None:
     """A value that is dropped, or left empty by an unset variable, would widen an action."""
     given: dict[str, str] = {}
-    for word, following in zip_longest(words, words[1:]):
+    for word, following in zip(words, [*words[1:], ""], strict=False):
         if word == "--":
             return
-        name, equals, attached = word.partition("=")
-        option = "--constraint" if name == "-constraint" else name
-        if option not in _SELECTORS:
+        flag, equals, attached = word.partition("=")
+        option = parser.options.get(flag)
+        if option is None or option.dest not in _SELECTORS:
             continue
-        value = attached if equals else following
+        name, value = option.option_strings[0], attached if equals else _unshielded(following)
         if not value:
-            parser.error(f"{option} is empty")
-        if given.setdefault(option, value) != value:
-            hint = "; join the two with && or ||" if option == "--constraint" else ""
-            parser.error(f"{option} is given twice{hint}")
+            parser.error(f"{name} is empty")
+        if given.setdefault(name, value) != value:
+            hint = "; join the two with && or ||" if name == "--constraint" else ""
+            parser.error(f"{name} is given twice{hint}")
 
 
-def _shielded(word: str) -> str:
-    """An expression such as `-x+1` would be taken for an option."""
-    is_value = word[:1] == "-" and word[:2] != "--" and word not in _SINGLE_DASH_OPTIONS
-    return _NOT_AN_OPTION + word if is_value and not word[1:].isdigit() else word
+def _take_leftovers(parser: _Parser, args: Namespace, extra: list[str]) -> None:
+    """argparse fills a list of positionals only once, so those after an option are left over."""
+    names = (name for name in ("jobs", "macros", "machines", "files") if name in args)
+    open_list = next(names, None) if args.command != "edit" else None
+    unknown = [word for word in extra if word.startswith("-") or not open_list]
+    listed = [*getattr(args, open_list), *extra] if open_list else []
+    fields = [word for group in vars(args).get("autoformat") or () for word in group]
+    unknown += [word for word in [*listed, *fields] if word.startswith(_NOT_AN_OPTION)]
+    if unknown:
+        parser.error(f"unrecognized arguments: {' '.join(map(_unshielded, unknown))}")
+    if open_list:
+        setattr(args, open_list, listed)
 
 
 def _unshielded(value: Any) -> Any:

@@ -2,11 +2,13 @@
 
 import os
 from argparse import Namespace
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from condor_tui.cli.output import note
+from condor_tui.cli.progress import show_reading
 from condor_tui.settings import Profile, settings_path
 from condor_tui.sources import Source, SshSource, default_source, open_pool, source_from
 from condor_tui.typed import parse_typed
@@ -71,7 +73,11 @@ class Invocation:
                 "name one with --snapshot, --condor, --ssh, --state or --demo"
             )
         pool = open_pool(
-            self.source, read_only=self.is_read_only, ask=self.ask, syslog=self.wants_syslog
+            self.source,
+            read_only=self.is_read_only,
+            ask=self.ask,
+            syslog=self.wants_syslog,
+            progress=show_reading,
         )
         if pool.info.is_live:
             self._cleanup.callback(_warn_of_unrecorded, pool)
@@ -120,16 +126,20 @@ def one_job(ref: JobRef, listing: Listing) -> Job:
     raise BadRequest(f"there is no job {ref} in the queue")
 
 
-def one_slot(name: str, snapshot: Snapshot) -> Slot:
-    """The slot of that name in any letter case, or else the first slot of that machine."""
+def slot_tests(name: str) -> tuple[Callable[[Slot], bool], ...]:
+    """The ways in which a typed name can mean a slot, the closest first."""
     wanted = name.lower()
-    tests = (
+    return (
         lambda slot: slot.name.lower() == wanted,
         lambda slot: slot.name.lower().startswith((f"{wanted}.", f"{wanted}@")),
         lambda slot: f"{slot.startd.lower()}.".startswith((f"{wanted}.", f"{wanted}@")),
         lambda slot: slot.machine.lower() == wanted,
     )
-    for test in tests:
+
+
+def one_slot(name: str, snapshot: Snapshot) -> Slot:
+    """The slot of that name in any letter case, or else the first slot of that machine."""
+    for test in slot_tests(name):
         found = list(filter(test, snapshot.slots))
         if len({slot.startd for slot in found}) > 1:
             names = ", ".join(slot.name for slot in found[:3])

@@ -1,28 +1,48 @@
 """The commands that list: queue, slots, holds and history."""
 
-import sys
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from condor_tui import columns
-from condor_tui.cli.invocation import Invocation
+from condor_tui.cli.ad_output import AdOutput
+from condor_tui.cli.invocation import Invocation, job_ref, slot_tests
 from condor_tui.cli.output import Exit, print_json, print_table, report, say
-from condor_tui.text import visible
-from scheduler_core.classad import ClassAd, holds, parse, write_ads
+from scheduler_core.classad import Expr, holds, parse, to_text
 from scheduler_core.diagnosis.holds import HoldCause, hold_cause
-from scheduler_core.model import Job, JobStatus, Listing
+from scheduler_core.model import Job, JobRef, Listing
 from scheduler_core.model.units import counted, natural_order
 
+_OWNER = re.compile(r"[^\W\d][\w.@$-]*")
+#: condor_q's own tests: its -run takes in jobs that are sending their output, or suspended.
+_STATES = {
+    "idle": "JobStatus == 1",
+    "running": "JobStatus == 2 || JobStatus == 6 || JobStatus == 7",
+    "held": "JobStatus == 5",
+}
 
-def _wants_ads(run: Invocation) -> bool:
-    return bool(run.args.json or run.args.long)
+
+def _selection(run: Invocation, *conditions: str) -> tuple[list[JobRef] | None, Expr | None]:
+    """As in condor_q: any of the named jobs and owners, and all of the conditions."""
+    owners = [word for word in run.args.jobs if _OWNER.fullmatch(word)]
+    refs = [job_ref(word) for word in run.args.jobs if word not in owners]
+    if owners:
+        named = [f"{'User' if '@' in each else 'Owner'} == {to_text(each)}" for each in owners]
+        conditions, refs = (*conditions, " || ".join([*named, *map(_covered_by, refs)])), []
+    typed = run.constraint
+    if not conditions:
+        return refs or None, typed
+    parts = [*conditions, f"{typed}\n"] if typed else conditions
+    return refs or None, parse(" && ".join(f"({part})" for part in parts))
 
 
-def print_ads(ads: Iterable[ClassAd], *, as_json: bool) -> None:
-    pieces = write_ads(ads, "json" if as_json else "long")
-    if not as_json and sys.stdout.isatty():
-        pieces = (visible(piece, keep_lines=True) for piece in pieces)
-    sys.stdout.writelines(pieces)
+def _covered_by(ref: JobRef) -> str:
+    tests = [f"ClusterId == {ref.cluster}"]
+    if ref.proc is not None:
+        tests.append(f"ProcId == {ref.proc}")
+    if ref.schedd:
+        tests.append(f'split(GlobalJobId, "#")[0] == {to_text(ref.schedd)}')
+    return " && ".join(tests)
 
 
 def _in_order(jobs: Iterable[Job]) -> list[Job]:
@@ -30,14 +50,18 @@ def _in_order(jobs: Iterable[Job]) -> list[Job]:
 
 
 def queue(run: Invocation) -> Exit:
-    listing = run.pool.jobs(run.refs, run.constraint, whole=_wants_ads(run))
-    jobs = _in_order(listing.jobs)
-    if _wants_ads(run):
-        print_ads((job.ad for job in jobs), as_json=run.args.json)
+    output = AdOutput(run.args)
+    states = [test for flag, test in _STATES.items() if getattr(run.args, flag)]
+    listing = run.pool.jobs(*_selection(run, *states), whole=output.needs_whole_jobs)
+    jobs = _in_order(listing.jobs)[: run.args.limit]
+    if output.is_asked_for:
+        output.print(jobs, listing.time)
     else:
-        print_table(columns.QUEUE_COLUMNS, jobs, listing.time)
+        shown = columns.HOLD_COLUMNS if run.args.held else columns.QUEUE_COLUMNS
+        print_table(shown, jobs, listing.time)
+        cut = f"; {len(jobs):,} shown" if len(jobs) < len(listing.jobs) else ""
         say()
-        say(_totals(listing) + _caveat(listing))
+        say(_totals(listing) + cut + _caveat(listing))
     return report(listing)
 
 
@@ -59,41 +83,43 @@ def _caveat(listing: Listing) -> str:
 
 
 def history(run: Invocation) -> Exit:
-    listing = run.pool.history(run.refs, run.constraint, limit=run.args.limit)
-    if _wants_ads(run):
-        print_ads((job.ad for job in listing.jobs), as_json=run.args.json)
+    output = AdOutput(run.args)
+    listing = run.pool.history(*_selection(run), limit=run.args.limit)
+    if output.is_asked_for:
+        output.print(listing.jobs, listing.time)
     else:
         print_table(columns.HISTORY_COLUMNS, listing.jobs, listing.time)
     return report(listing)
 
 
 def slots(run: Invocation) -> Exit:
-    constraint = run.constraint
+    output, constraint = AdOutput(run.args), run.constraint
+    names = [test for name in run.args.machines for test in slot_tests(name)]
     snapshot = run.pool.slots()
     chosen = [
         slot
         for slot in snapshot.slots
+        if not names or any(test(slot) for test in names)
         if constraint is None or holds(constraint, slot.ad, None, snapshot.context)
     ]
     chosen.sort(
         key=lambda slot: (natural_order(slot.startd), natural_order(slot.name.partition("@")[0]))
     )
-    if _wants_ads(run):
-        print_ads((slot.ad for slot in chosen), as_json=run.args.json)
+    chosen = chosen[: run.args.limit]
+    if output.is_asked_for:
+        output.print(chosen, snapshot.now)
         return report(snapshot)
     print_table(columns.SLOT_COLUMNS, chosen, snapshot.now)
     shown = {slot.startd for slot in chosen}
     for machine in snapshot.machines:
-        if machine.is_draining and (constraint is None or machine.name in shown):
+        if machine.is_draining and (machine.name in shown or not (constraint or names)):
             state = "drained: safe" if machine.is_safe_to_reboot else "draining: not yet safe"
             say(f"{machine.name} is {state} to reboot")
     return report(snapshot)
 
 
 def held(run: Invocation) -> Exit:
-    wanted = f"JobStatus == {JobStatus.HELD.value}"
-    constraint = parse(f"{wanted} && ({run.constraint}\n)" if run.constraint else wanted)
-    listing = run.pool.jobs(run.refs, constraint, whole=False)
+    listing = run.pool.jobs(*_selection(run, _STATES["held"]), whole=False)
     groups: dict[HoldCause, list[Job]] = defaultdict(list)
     for job in _in_order(listing.jobs):
         groups[hold_cause(job)].append(job)

@@ -1,14 +1,18 @@
 """Printing. Results go to stdout, all else to stderr, and no control character gets through."""
 
 import json
+import os
 import sys
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
-from typing import TypeVar
+from typing import TYPE_CHECKING, TextIO, TypeVar
 
-from condor_tui.columns import Column
+from condor_tui.cli import progress
 from condor_tui.text import visible
-from scheduler_core.model import Listing
+
+if TYPE_CHECKING:
+    from condor_tui.columns import Column
+    from scheduler_core.model import Listing
 
 Row = TypeVar("Row")
 _WIDEST_PADDING = 48
@@ -19,22 +23,43 @@ class Exit(IntEnum):
     FAILED = 1
     BAD_INPUT = 2
     UNREACHABLE = 3
-    INTERRUPTED = 130
+
+
+def write(pieces: Iterable[str]) -> None:
+    """Text as it is, so the caller has made it safe."""
+    progress.hide()
+    sys.stdout.writelines(pieces)
 
 
 def say(line: str = "") -> None:
-    print(visible(line))
+    write([visible(line) + "\n"])
 
 
 def note(text: str, *, keep_lines: bool = False) -> None:
-    print(visible(text, keep_lines=keep_lines), file=sys.stderr)
+    """That nobody reads it must not stop an action half way."""
+    with progress.stepping_aside():
+        try:
+            print(visible(text, keep_lines=keep_lines), file=sys.stderr)
+        except OSError:
+            discard(sys.stderr)
+
+
+def discard(stream: TextIO) -> None:
+    """Python would otherwise complain of a broken stream again, when it flushes at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def confirm() -> bool:
+    with progress.stepping_aside():
+        print("Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
+        return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 def print_json(document: object) -> None:
-    print(json.dumps(document, indent=2))
+    write([json.dumps(document, indent=2), "\n"])
 
 
-def print_table(columns: Sequence[Column[Row]], rows: Iterable[Row], now: float) -> None:
+def print_table(columns: Sequence["Column[Row]"], rows: Iterable[Row], now: float) -> None:
     """Columns that are empty in every row are left out."""
     listed = list(rows)
     padded = []
@@ -44,10 +69,10 @@ def print_table(columns: Sequence[Column[Row]], rows: Iterable[Row], now: float)
             width = min(_WIDEST_PADDING, max(map(len, [column.title, *cells])))
             pad = str.rjust if column.is_number else str.ljust
             padded.append([pad(cell, width) for cell in [column.title, *cells]])
-    sys.stdout.writelines("  ".join(line).rstrip() + "\n" for line in zip(*padded, strict=True))
+    write("  ".join(line).rstrip() + "\n" for line in zip(*padded, strict=True))
 
 
-def report(*listings: Listing) -> Exit:
+def report(*listings: "Listing") -> Exit:
     """Tell of what could not be read."""
     for warning in dict.fromkeys(warning for each in listings for warning in each.warnings):
         note(f"warning: {warning}")

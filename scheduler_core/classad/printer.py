@@ -20,6 +20,7 @@ class Style(Enum):
     OLD = auto()  # the same in old syntax
     CONDOR = auto()  # what the builtin string() gives
     CONDOR_INDENTED = auto()  # what the builtin unparse() gives
+    CONDOR_OLD = auto()  # what condor_q -autoformat prints
 
 
 def print_tree(root: Node, style: Style = Style.NEW) -> str:
@@ -31,14 +32,22 @@ def print_tree(root: Node, style: Style = Style.NEW) -> str:
 class _Printer:
     def __init__(self, style: Style) -> None:
         self._style = style
-        self._as_condor = style in (Style.CONDOR, Style.CONDOR_INDENTED)
+        self._as_condor = style not in (Style.NEW, Style.OLD)
         self._comma = "," if self._as_condor else ", "
+        self._words = _WORDS if self._as_condor and style is not Style.CONDOR_OLD else {}
         self._indent = 0
 
     def text(self, node: Node) -> str:
         match node:
             case tree.Constant(value=str(value)) if self._style is Style.OLD:
                 return quote_old(value, ends_line=False)
+            case tree.Constant(value=str(value)) if self._style is Style.CONDOR_OLD:
+                return '"' + value.replace('"', '\\"') + '"'
+            case tree.Constant(value=float(value)) if (
+                self._style is Style.CONDOR_OLD and math.isfinite(value)
+            ):
+                digits = f"{value:.16G}"
+                return digits + ".0" * digits.lstrip("-").isdigit()
             case tree.Constant(value=RelTime(seconds)) if not self._as_condor:
                 return write_literal(seconds)
             case tree.Constant(value=float(value)) if math.isinf(value) and not self._as_condor:
@@ -83,7 +92,7 @@ class _Printer:
     def _chain(self, node: tree.Chain) -> str:
         parts = [self.text(node.operands[0])]
         for operator, operand in zip(node.operators, node.operands[1:], strict=True):
-            parts.append(_WORDS.get(operator, operator) if self._as_condor else operator)
+            parts.append(self._words.get(operator, operator))
             parts.append(self.text(operand))
         return " ".join(parts)
 

@@ -1,12 +1,12 @@
 """Reading, editing and saving pool.toml."""
 
-import os
 import shutil
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from scheduler_core.files.durable import replace_file
 from scheduler_core.files.pool_config import PoolConfig
 from scheduler_core.files.pool_config_schema import FORMAT_VERSION, config_of, name_of
 from scheduler_core.files.pool_config_values import PoolConfigError
@@ -80,16 +80,9 @@ def edited_pool_config(text: str, changes: Mapping[str, Any], folder: Path | Non
 def save_pool_config(path: Path, text: str) -> None:
     """Replace the file in one step, keeping the old one as NAME.previous. Raises OSError."""
     path = path.resolve()
-    draft = path.with_name(f"{path.name}.new")
-    with draft.open("w", encoding="utf-8") as file:
-        if path.exists():
-            shutil.copymode(path, draft)
-        file.write(text)
-        file.flush()
-        os.fsync(file.fileno())
     if path.exists():
         shutil.copy2(path, path.with_name(f"{path.name}.previous"))
-    draft.replace(path)
+    replace_file(path, text)
 
 
 def toml_document(text: str, source: str) -> dict[str, Any]:

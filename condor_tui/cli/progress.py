@@ -1,0 +1,75 @@
+"""One line on a terminal's stderr, which says that a long command is still at work."""
+
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+_SECONDS_UNANNOUNCED = 0.8
+_SECONDS_PER_FRAME = 0.2
+
+
+class _StatusLine:
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.detail = ""
+        self.is_wanted = False
+        self._width = 0
+
+    def draw(self, text: str) -> None:
+        with self.lock, suppress(OSError):
+            if text or self._width:
+                sys.stderr.write(f"\r{text:<{self._width}}" + ("" if text else "\r"))
+                sys.stderr.flush()
+            self._width = len(text)
+
+    def keep_drawing(self, label: str, ended: threading.Event) -> None:
+        started = time.monotonic()
+        ended.wait(_SECONDS_UNANNOUNCED)
+        while not ended.is_set():
+            with self.lock:
+                if self.is_wanted:
+                    seconds = f"{time.monotonic() - started:.0f} s"
+                    self.draw(f"{label}: {', '.join(filter(None, (self.detail, seconds)))}")
+            ended.wait(_SECONDS_PER_FRAME)
+
+
+_LINE = _StatusLine()
+
+
+@contextmanager
+def working(label: str) -> Iterator[None]:
+    """With no label, or no terminal, nothing is ever shown."""
+    ended = threading.Event()
+    _LINE.detail, _LINE.is_wanted = "", True
+    if label and sys.stderr.isatty():
+        threading.Thread(target=_LINE.keep_drawing, args=(label, ended), daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
+        hide()
+
+
+def show_progress(done: int, total: int) -> None:
+    _LINE.detail, _LINE.is_wanted = f"{done:,} of {total:,}", True
+
+
+def show_reading(fraction: float) -> None:
+    _LINE.detail = f"{fraction:.0%} of the dump" if fraction < 1 else ""
+
+
+def hide() -> None:
+    """Until there is more progress to show. The results may now be in a pager on this terminal."""
+    with _LINE.lock:
+        _LINE.is_wanted = False
+        _LINE.draw("")
+
+
+@contextmanager
+def stepping_aside() -> Iterator[None]:
+    """Leave the terminal to a message or a question."""
+    with _LINE.lock:
+        _LINE.draw("")
+        yield
