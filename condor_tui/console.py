@@ -10,8 +10,9 @@ from textual.screen import Screen
 
 from condor_tui.background import Lane
 from condor_tui.dialogs.confirm import Confirm, Way
+from condor_tui.dialogs.help import Help
 from condor_tui.dialogs.policy import browse_policy
-from condor_tui.dialogs.reader import Reader, help_lines
+from condor_tui.dialogs.reader import Reader
 from condor_tui.dialogs.what_if import ask_what_if
 from condor_tui.extracts import Extracts
 from condor_tui.identity import Identity
@@ -285,7 +286,9 @@ class Console(Screen[None]):
         self.action_show_pane(PANES.index(DoctorPane))
 
     async def action_help(self) -> None:
-        await self.app.push_screen(Reader("Keys", help_lines(self.active_bindings.values())))
+        await self.app.push_screen(
+            Help(self.active_bindings.values(), self.pane.TITLE, self.size.width)
+        )
 
     async def action_warnings(self) -> None:
         lines = [[(line, role)] for text, role in self._troubles() for line in text.split("\n")]

@@ -84,7 +84,7 @@ class Extracts:
             return f"Wrote {counted(export(make(), now, path), 'row')} to {path}"
 
         name = f"{pane.TITLE.split()[0].lower()}-{time.strftime('%Y%m%d-%H%M%S')}.csv"
-        hint = "A new file, ending in .csv or .json. It gets every row that passes the filter."
+        hint = "A new .csv or .json file, for every row that passes the filter."
         prompt = Prompt("Export", hint, write, name, is_expression=False)
         await self._screen.app.push_screen(prompt, lambda said: self._tell(said) if said else None)
 
@@ -108,6 +108,7 @@ class Extracts:
 
         def show(pairs: list[Pair]) -> None:
             if self._screen.is_active:
+                self._screen.app.clear_notifications()
                 self._screen.app.push_screen(Compare((str(one), str(other)), pairs, now))
 
         self._lane.run(lambda: pairs_of(read_one().ad, read_other().ad), show, pane.say)

@@ -78,9 +78,7 @@ class ColumnChoice(SavedList):
         ]
         rows = [Row(title, title) for title in wanted.keep(list(self._titles), str.lower)]
         empty = "No column has that title. Esc clears the search."
-        return Sheet(
-            columns, rows, empty=empty, caption="on a narrow screen, the last ones go first"
-        )
+        return Sheet(columns, rows, empty=empty)
 
     def _show(self, title: str | None) -> None:
         """At once, so that keys which come in a burst find the rows as the last one left them."""

@@ -28,11 +28,18 @@ class Compare(Browse):
         yield from super().compose_body()
         yield from self._sides
 
+    def on_browser_shown(self) -> None:
+        self.on_table_moved()
+
     def on_table_moved(self) -> None:
-        width = max(map(len, self._names)) + 2
+        """What is too long for its row is given below the table."""
+        pair, indent = self.row and self.row.item, max(map(len, self._names)) + 2
+        room = min(map(self._rows.table.width_of_column, (1, 2)))
+        is_cut = pair and max(len(text or "") for text in pair.texts) > room
         for index, side in enumerate(self._sides):
-            value = self.row.item.side(index, self._now, _LONGEST_SHARED_START) if self.row else ""
-            side.show([[(self._names[index].ljust(width), "key"), *spans(value)]] if value else [])
+            value = pair.side(index, self._now, _LONGEST_SHARED_START) if pair and is_cut else ""
+            name = (self._names[index].ljust(indent), "key")
+            side.show_or_hide([[name, *spans(value)]] if value else [])
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "choose" or self._rows.is_typing

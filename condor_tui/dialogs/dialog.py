@@ -18,6 +18,8 @@ class Dialog(ModalScreen[Answer]):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("escape", "close", "close the dialog", "dialog.close", bar="close"),
     ]
+    #: Only where nothing is lost by it, since people also click to bring a window forward.
+    CLOSES_ON_A_CLICK_OUTSIDE = False
 
     def __init__(self, title: str) -> None:
         super().__init__()
@@ -40,10 +42,11 @@ class Dialog(ModalScreen[Answer]):
         if self.is_active:
             self.dismiss(answer)
 
-    async def on_click(self, event: events.Click) -> None:
+    def on_click(self, event: events.Click) -> None:
         # The second half of a double click that opened the dialog must not close it.
-        if event.chain == 1 and event.screen_offset not in self.frame.region:
-            await self.run_action("close")
+        is_outside = event.chain == 1 and event.screen_offset not in self.frame.region
+        if is_outside and self.CLOSES_ON_A_CLICK_OUTSIDE:
+            self.action_close()
 
     def action_close(self) -> None:
         self.finish()

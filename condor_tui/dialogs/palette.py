@@ -73,6 +73,7 @@ class Palette(Dialog[Command]):
         key("pageup", "move(-10)", "a page up", "palette.page-up"),
         key("pagedown", "move(10)", "a page down", "palette.page-down"),
     ]
+    CLOSES_ON_A_CLICK_OUTSIDE = True
 
     def __init__(self, commands: Sequence[Command]) -> None:
         super().__init__("Commands")

@@ -1,15 +1,15 @@
-"""Dialogs that are only read: the keys, and what went wrong."""
+"""A dialog that is only read."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import ActiveBinding, BindingType
+from textual.binding import BindingType
 from textual.containers import VerticalScroll
 
 from condor_tui.dialogs.dialog import Dialog
 from condor_tui.views.styled import Line
-from condor_tui.widgets.keys import by_action, key, names_of
+from condor_tui.widgets.keys import key
 from condor_tui.widgets.paint import Prose
 
 
@@ -20,6 +20,7 @@ class Reader(Dialog[None]):
         key("up,k", "scroll(-1)", "up", "reader.up"),
         key("space", "scroll(10)", "further down", "reader.further"),
     ]
+    CLOSES_ON_A_CLICK_OUTSIDE = True
 
     def __init__(self, title: str, lines: Sequence[Line]) -> None:
         super().__init__(title)
@@ -36,17 +37,3 @@ class Reader(Dialog[None]):
 
     def action_scroll(self, lines: int) -> None:
         self._scroller.scroll_relative(y=lines, animate=False)
-
-
-def help_lines(active: Iterable[ActiveBinding]) -> list[Line]:
-    """The keys that work now, from the bindings themselves. Moving comes last."""
-    sections: dict[str, list[Line]] = {}
-    actions = by_action(active)
-    width = max(len(names_of(keys)) for keys in actions) + 2
-    for keys in actions:
-        line = [(f"  {names_of(keys):<{width}}", "key"), (keys[0].binding.tooltip, "")]
-        sections.setdefault(keys[0].node.BINDING_GROUP_TITLE or "", []).append(line)
-    lines: list[Line] = []
-    for title in sorted(sections, key=lambda title: title == "Moving"):
-        lines += [[(title, "strong")], *sections[title], ""]
-    return lines[:-1]

@@ -110,8 +110,8 @@ class ListPane(Explained, Browser):
     def show_sheet(self, sheet: Sheet) -> None:
         is_first = sheet.columns and not self._columns.built_in
         self._columns.choose_from(sheet)
-        if is_first and (unknown := self._columns.unknown()):
-            self.say(f"The settings name a column that {self.TITLE} lacks: {', '.join(unknown)}")
+        for problem in self._columns.problems() if is_first else ():
+            self.say(f"In the settings, {problem}")
         super().show_sheet(sheet)
         self.follow_subject()
         self.post_message(self.Changed())

@@ -1,7 +1,7 @@
 """A pane's columns as the user has chosen and defined them."""
 
 import time
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import TypeAlias
@@ -50,12 +50,12 @@ class OwnColumns:
     def is_own(self, title: str) -> bool:
         return title in self.expressions()
 
-    def unknown(self) -> list[str]:
-        return [
-            each
-            for each in unknown_titles(self.built_in, self._titles)
-            if each not in self._defined
-        ]
+    def problems(self) -> Iterator[str]:
+        for title in unknown_titles(self.built_in, self._titles):
+            if title not in self._defined:
+                yield f"columns.{self._pane}: there is no column {title}"
+        for title in self._defined.keys() - set(unknown_titles(self.built_in, self._defined)):
+            yield f"expressions.{self._pane}: there is a column {title} already"
 
     def choose_from(self, sheet: Sheet) -> None:
         built_in = [each for each in sheet.columns if not isinstance(each, ComputedColumn)]

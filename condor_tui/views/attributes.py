@@ -1,8 +1,10 @@
 """A whole ad, with units and readable times."""
 
 from dataclasses import dataclass
+from operator import attrgetter
 
 from condor_tui.columns import batch_name
+from condor_tui.views.chosen_columns import ExactColumn
 from condor_tui.views.filters import Filter
 from condor_tui.views.jobs import status_cell
 from condor_tui.views.sheet import Column, Row, Sheet
@@ -63,7 +65,9 @@ def attribute_sheet(ad: ClassAd, context: Context, wanted: Filter) -> Sheet:
     return Sheet(
         [
             Column("ATTRIBUTE", lambda each, _: each.name, 40, 28),
-            Column("VALUE", lambda each, _: each.line, _LONGEST_CELL, 45),
+            ExactColumn(
+                "VALUE", lambda each, _: each.line, _LONGEST_CELL, 45, exact=attrgetter("expr.text")
+            ),
         ],
         [Row(each.name, each) for each in shown],
         empty="No attribute has that text. Esc clears the search.",

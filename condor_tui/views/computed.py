@@ -7,10 +7,10 @@ from functools import partial
 from itertools import chain, repeat
 from typing import Any, TypeAlias
 
-from condor_tui.views.chosen_columns import unknown_titles
+from condor_tui.views.chosen_columns import Datum, ExactColumn, unknown_titles
 from condor_tui.views.reading import Reading
-from condor_tui.views.sheet import Column, Order, Row, Sheet
-from condor_tui.views.styled import Line
+from condor_tui.views.sheet import Order, Row, Sheet
+from condor_tui.views.styled import Line, plain
 from scheduler_core.classad import (
     ERROR,
     UNDEFINED,
@@ -123,6 +123,16 @@ class _Cells:
     def value(self, item: object) -> object:
         return self._values.get(subject_of(item), NOT_READ)
 
+    def exact(self, item: object) -> Datum:
+        if subject_of(item) is None:
+            return plain(self.cell(item, 0)) or None
+        value: Any = self.value(item)
+        if isinstance(value, NoValue):
+            return value.words
+        if isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
+            return value
+        return None if value is UNDEFINED else to_text(value)
+
     def cell(self, item: object, _: float) -> Line:
         if subject_of(item) is None:
             return self._group_cells.get(id(item), "")
@@ -150,8 +160,11 @@ class _Cells:
             return self._line(unknown[0])
         if len(distinct) < 2:
             return self._line(distinct[0]) if distinct else ""
-        if all(map(_is_number, distinct)):
-            return [(f"{self._text(min(distinct))} to {self._text(max(distinct))}", "muted")]
+        defined = [value for value in distinct if value is not UNDEFINED]
+        if len(defined) == 1:
+            return [(f"some {self._text(defined[0])}", "muted")]
+        if all(map(_is_number, defined)):
+            return [(f"{self._text(min(defined))} to {self._text(max(defined))}", "muted")]
         return [(f"{len(distinct):,} values", "muted")]
 
     def in_order(self, rows: Sequence[Row[Any]], *, is_descending: bool) -> list[Row[Any]]:
@@ -173,7 +186,7 @@ class _Cells:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ComputedColumn(Column):
+class ComputedColumn(ExactColumn):
     cells: _Cells
 
 
@@ -184,7 +197,7 @@ def with_computed(
     added = {}
     for title in unknown_titles(sheet.columns, expressions):
         cells = _Cells(expressions[title], values, sheet.roots)
-        make = partial(ComputedColumn, title, cells.cell, 40, 12, cells=cells)
+        make = partial(ComputedColumn, title, cells.cell, 40, 12, cells=cells, exact=cells.exact)
         added[title] = make(is_numeric=cells.is_numeric, sort_key=cells.value)
     columns = [*sheet.columns, *added.values()]
     if order.title not in added:

@@ -3,42 +3,32 @@
 import csv
 import io
 import json
-import math
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
-from condor_tui.views.chosen_columns import STALE
-from condor_tui.views.computed import ComputedColumn, NoValue, subject_of
+from condor_tui.views.chosen_columns import STALE, Datum, ExactColumn
+from condor_tui.views.computed import subject_of
 from condor_tui.views.sheet import Column, Row, Sheet
 from condor_tui.views.styled import plain
-from scheduler_core.classad import UNDEFINED, to_text
+from scheduler_core.classad import to_text
 
-Datum: TypeAlias = str | int | float | bool | None
 _WITH_SIGNS = ("STATUS", "STATE")
 _NUMBER = re.compile(r"-?\d[\d,]{0,24}(\.\d+)?", re.ASCII)
 _FORMULA = re.compile(r"[\t\r]|\s*[-=+@]")
 
 
 def datum(column: Column, item: object, now: float) -> Datum:
-    """A cell without its decoration. An expression gives its exact value."""
-    if isinstance(column, ComputedColumn) and subject_of(item) is not None:
-        return _exact(column.cells.value(item))
+    """A cell without its decoration."""
+    if isinstance(column, ExactColumn):
+        return column.exact(item)
     text = plain(column.cell(item, now))
     if column.title in _WITH_SIGNS and subject_of(item) is not None:
         return re.sub(r"^\W ", "", text)
     if column.is_numeric and (number := _NUMBER.fullmatch(text)):
         return (float if number[1] else int)(text.replace(",", ""))
     return text or None
-
-
-def _exact(value: Any) -> Datum:
-    if isinstance(value, NoValue):
-        return value.words
-    if isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
-        return value
-    return None if value is UNDEFINED else to_text(value)
 
 
 def cell_texts(sheet: Sheet, item: object, now: float) -> list[tuple[str, str]]:
@@ -72,7 +62,7 @@ def _table(sheet: Sheet, now: float) -> dict[str, list[Datum]]:
     for column in sheet.columns:
         if column.title:
             own = [datum(column, item, now) for item, _ in things]
-            is_groups_own = not isinstance(column, ComputedColumn) and set(own) == {None}
+            is_groups_own = not isinstance(column, ExactColumn) and set(own) == {None}
             table[column.title] = of_groups(column) if is_groups_own else own
     if not any(table.get(STALE, ())):
         table.pop(STALE, None)

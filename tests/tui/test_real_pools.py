@@ -12,6 +12,7 @@ import psutil
 import pytest
 
 from condor_tui.sources import CondorSource, SampleSource
+from tests.settings.test_profiles import write
 from tests.support.real_condor import NEVER_RUNS, SLEEPER
 from tests.support.tui import running
 from tests.support.waiting import wait_until
@@ -45,6 +46,18 @@ async def test_on_htcondor_it_lists_holds_releases_and_debugs(condor):
         await terminal.press("d")
         await terminal.sees(f"MY job {first}.1", "─ Requirements ─")
         await terminal.is_on("TARGET.NoSuchAttribute is true false ← decides")
+
+
+async def test_on_htcondor_a_column_reads_what_the_listing_leaves_out(condor):
+    condor.submit(NEVER_RUNS + "\n+Near = Far + 1\n+Far = 41\n")
+    write("""[expressions.queue]\na = 'Near'\nb = 'Nowhere'\n[columns]\nqueue = ['A', 'B']""")
+    async with running(CondorSource().open()) as terminal:
+        await terminal.is_on("42 undefined")
+        await terminal.press("C", "n")
+        await terminal.type('opaque = eval(strcat("F", "ar"))\r')
+        await terminal.sees("[x] OPAQUE")
+        await terminal.press("enter")
+        await terminal.is_on("42 41 undefined")
 
 
 async def test_on_the_demo_jobs_run_and_one_can_be_held_and_released():
