@@ -4,10 +4,15 @@ from collections.abc import Callable
 from typing import Protocol, TypeAlias
 
 from scheduler_core.scheduler.commands import Run, Signal
-from scheduler_core.scheduler.events import Event
+from scheduler_core.scheduler.events import Event, RunId
 
 #: How a backend tells the scheduler what happened. Call it on the daemon's event loop only.
 Report: TypeAlias = Callable[[Event], None]
+
+
+def pool_of(run: RunId) -> str:
+    """A run's id begins with its pool's."""
+    return run.partition("-")[0]
 
 
 class Backend(Protocol):

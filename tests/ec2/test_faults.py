@@ -5,10 +5,11 @@ from collections import Counter
 
 import pytest
 
+from scheduler_core.backends.backend import pool_of
 from scheduler_core.backends.ec2 import user_files
 from scheduler_core.backends.ec2.account import Connection
 from scheduler_core.backends.ec2.journal import Journal
-from scheduler_core.backends.ec2.request import POOL_TAG, RUN_TAG, pool_of, tagging, tags_of
+from scheduler_core.backends.ec2.request import POOL_TAG, RUN_TAG, tagging, tags_of
 from scheduler_core.classad import to_expr
 from scheduler_core.model import Edit, Hold, JobStatus, Release, Remove
 from scheduler_core.scheduler.events import RunEnded

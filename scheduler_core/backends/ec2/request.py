@@ -3,6 +3,7 @@
 import os
 import re
 
+from scheduler_core.backends.backend import pool_of
 from scheduler_core.backends.ec2.account import Reply
 from scheduler_core.backends.ec2.troubles import BAD_JOB, Refused, quoted
 from scheduler_core.backends.ec2.user_files import read_file
@@ -20,11 +21,6 @@ _OURS = re.compile(
     r"|instancemarketoptions\.spotoptions\.(spotinstancetype|instanceinterruptionbehavior)",
     re.IGNORECASE,
 )
-
-
-def pool_of(run: RunId) -> str:
-    """A run's id begins with its pool's."""
-    return run.partition("-")[0]
 
 
 def tags_of(resource: Reply) -> dict[str, str]:

@@ -4,11 +4,12 @@ import logging
 from collections.abc import Container, Mapping
 from contextlib import suppress
 
+from scheduler_core.backends.backend import pool_of
 from scheduler_core.backends.ec2.account import Connection, Reply
 from scheduler_core.backends.ec2.instance import SHUTTING_DOWN, TERMINATED, state_of
 from scheduler_core.backends.ec2.journal import Record
 from scheduler_core.backends.ec2.lifecycle import Surroundings
-from scheduler_core.backends.ec2.request import POOL_TAG, RUN_TAG, pool_of, tags_of
+from scheduler_core.backends.ec2.request import POOL_TAG, RUN_TAG, tags_of
 from scheduler_core.backends.ec2.troubles import Trouble
 from scheduler_core.scheduler.events import RunId
 

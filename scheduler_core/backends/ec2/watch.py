@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Container
 from functools import partial
 
+from scheduler_core.backends.backend import pool_of
 from scheduler_core.backends.ec2.account import Account, Connection, Reply
 from scheduler_core.backends.ec2.lifecycle import Lifecycle, Surroundings
-from scheduler_core.backends.ec2.request import POOL_TAG, RUN_TAG, pool_of, tags_of
+from scheduler_core.backends.ec2.request import POOL_TAG, RUN_TAG, tags_of
 from scheduler_core.backends.ec2.sweep import Sweep
 from scheduler_core.backends.ec2.troubles import NOT_ALLOWED, Refused, Trouble
 from scheduler_core.backends.polling import back_off

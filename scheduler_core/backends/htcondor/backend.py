@@ -3,9 +3,8 @@
 import asyncio
 from pathlib import Path
 
-from scheduler_core.backends.backend import Backend, Report
+from scheduler_core.backends.backend import Backend, Report, pool_of
 from scheduler_core.backends.htcondor.courier import Courier
-from scheduler_core.backends.htcondor.description import pool_token
 from scheduler_core.backends.htcondor.errand import Errand
 from scheduler_core.backends.htcondor.trail import Trail
 from scheduler_core.backends.polling import Poller, from_threads
@@ -75,7 +74,7 @@ class HTCondorBackend(Backend):
     def _courier_of(self, run: Run) -> tuple[Courier, Poller]:
         destination = Destination.of(run.ad.string("GridResource"))
         assert destination, "the scheduler admits no job without one"
-        return self._courier(destination, pool_token(run))
+        return self._courier(destination, pool_of(run.id))
 
     def _courier(self, destination: Destination, token: str) -> tuple[Courier, Poller]:
         if (destination, token) not in self._couriers:

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from scheduler_core.backends.backend import pool_of
 from scheduler_core.classad import BudgetExceeded, ClassAd, Expr, Storable, evaluate, to_expr, tree
-from scheduler_core.files.submit.command_line import job_environment, join_words
+from scheduler_core.classad.arguments import join_arguments
+from scheduler_core.files.submit.command_line import job_environment
 from scheduler_core.policy.hand_off import POOL_TAG, RUN_TAG, UID_TAG, is_forwarded
 from scheduler_core.scheduler.commands import Run
 
@@ -45,10 +47,6 @@ _LINE_BREAK = re.compile(r"[\r\n]")
 _UNWRITABLE = re.compile(r"[\0\r\n]|\\\s*$|(?i:\$\(DOLLAR\))")
 
 
-def pool_token(run: Run) -> str:
-    return run.id.partition("-")[0]
-
-
 def settings_of(run: Run) -> Settings:
     """Raises ValueError for a job that condor_submit cannot be given."""
     if run.uid == 0:
@@ -79,7 +77,7 @@ def _text(expr: Expr) -> str:
 def _environment(ad: ClassAd) -> str:
     """`getenv` brings along shell functions of many lines, which condor_submit leaves out too."""
     entries = (f"{name}={value}" for name, value in job_environment(ad).items())
-    return join_words(entry for entry in entries if not _LINE_BREAK.search(entry))
+    return join_arguments(entry for entry in entries if not _LINE_BREAK.search(entry))
 
 
 def _attributes(run: Run) -> ClassAd:
@@ -89,7 +87,7 @@ def _attributes(run: Run) -> ClassAd:
         for name, expr in ad.pairs()
         if is_forwarded(name) and name.lower() not in _NOT_COPIED
     }
-    tags: dict[str, Storable] = {RUN_TAG: run.id, POOL_TAG: pool_token(run), UID_TAG: run.uid}
+    tags: dict[str, Storable] = {RUN_TAG: run.id, POOL_TAG: pool_of(run.id), UID_TAG: run.uid}
     return ClassAd(copied).updated({"Environment": _environment(ad), **tags})
 
 
