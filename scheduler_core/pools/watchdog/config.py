@@ -1,5 +1,6 @@
 """watchdog.toml: how often to look, whom to tell, and which rules may act."""
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import MISSING, dataclass, fields
 from pathlib import Path
@@ -75,7 +76,7 @@ def load_config(path: Path) -> WatchdogConfig:
 
 def _config(document: Mapping[str, Any], folder: Path) -> WatchdogConfig:
     def path(value: object) -> Path:
-        return folder / Path(values.text(value)).expanduser()
+        return folder / os.path.expanduser(values.text(value))
 
     def hook(value: object) -> tuple[str, ...]:
         program, *words = values.command(value)
