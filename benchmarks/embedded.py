@@ -16,8 +16,8 @@ from tests.support.embedded import Daemon
 from tests.support.real_condor import NEVER_RUNS, RealCondor, running_pool
 from tests.support.waiting import wait_until
 
-_MACHINE = '[[machine]]\nname = "node1"\ncpus = 8\nmemory = "16 GB"\n'
-_IN_PLACE = "should_transfer_files = NO\nrequest_memory = 64\n"
+MACHINE = '[[machine]]\nname = "node1"\ncpus = 8\nmemory = "16 GB"\n'
+IN_PLACE = "should_transfer_files = NO\nrequest_memory = 64\n"
 _STARTS, _SHORT_JOBS, _JOBS_PER_SUBMIT, _SUBMITS = 5, 500, 20_000, 5
 _PATIENCE_SECONDS = 600
 
@@ -33,7 +33,7 @@ class _Side(ABC):
     def tally(self, attributes: list[str], *, finished: bool) -> Counter[str]:
         """How many jobs of the history, or of the queue, have each row of values."""
 
-    def submit(self, description: str, count: int) -> float:
+    def submit(self, description: str, count: int | str) -> float:
         """The seconds that the whole command took."""
         file = self._folder / "jobs.sub"
         file.write_text(f"initialdir = {self._folder}\n{description}queue {count}\n")
@@ -41,11 +41,10 @@ class _Side(ABC):
 
     def seconds_to_start(self) -> float:
         """The job itself reads the clock."""
-        wait_until(self.is_idle, "an idle pool")
         stamp = self._folder / "stamp"
         stamp.unlink(missing_ok=True)
         began = time.time()
-        self.submit(f"executable = /bin/date\narguments = +%s.%N\noutput = stamp\n{_IN_PLACE}", 1)
+        self.submit(f"executable = /bin/date\narguments = +%s.%N\noutput = stamp\n{IN_PLACE}", 1)
         return float(wait_until(lambda: stamp.exists() and stamp.read_text(), "the job")) - began
 
     def seconds_to_finish(self, count: int) -> float:
@@ -53,7 +52,7 @@ class _Side(ABC):
         wait_until(self.is_idle, "an idle pool")
         log = self._folder / "events.log"
         began = time.monotonic()
-        self.submit(f"executable = /bin/true\nlog = {log}\n{_IN_PLACE}", count)
+        self.submit(f"executable = /bin/true\nlog = {log}\n{IN_PLACE}", count)
         wait_until(lambda: log.read_text().count("\n005 (") == count, "the jobs", _PATIENCE_SECONDS)
         seconds = time.monotonic() - began
         wait_until(self.is_idle, "an idle pool")
@@ -63,7 +62,7 @@ class _Side(ABC):
         return float(psutil.Process(self._pid).memory_info().rss / 1024**2)
 
 
-class _Ours(_Side):
+class Ours(_Side):
     def __init__(self, daemon: Daemon) -> None:
         submitter = [*CONDOR_TUI, "--state", str(daemon.state), "submit"]
         super().__init__(daemon.work, submitter, {}, daemon.pool.daemon_pid())
@@ -71,6 +70,10 @@ class _Ours(_Side):
 
     def is_idle(self) -> bool:
         return not self._pool.jobs().jobs
+
+    def wait_for_rest(self) -> None:
+        daemon = psutil.Process(self._pid)
+        wait_until(lambda: daemon.cpu_percent(1) < 5, "the daemon to rest", _PATIENCE_SECONDS)
 
     def tally(self, attributes: list[str], *, finished: bool) -> Counter[str]:
         listing = self._pool.history(limit=10**6) if finished else self._pool.jobs()
@@ -97,17 +100,22 @@ class _Peer(_Side):
 def rows(scale: float) -> Iterator[Row]:
     with (
         tempfile.TemporaryDirectory(prefix="bench-") as folder,
-        closing(Daemon(Path(folder), _MACHINE)) as daemon,
+        closing(Daemon(Path(folder), MACHINE)) as daemon,
         running_pool() as pool,
     ):
-        sides = _Ours(daemon.start()), _Peer(pool)
+        sides = Ours(daemon.start()), _Peer(pool)
         yield from _running(sides, scale)
         yield from _queueing(sides, scale)
 
 
+def _start_when_idle(side: _Side) -> float:
+    wait_until(side.is_idle, "an idle pool")
+    return side.seconds_to_start()
+
+
 def _running(sides: tuple[_Side, _Side], scale: float) -> Iterator[Row]:
     starts, count = (max(1, round(full * scale)) for full in (_STARTS, _SHORT_JOBS))
-    ours, peer = (statistics.median(s.seconds_to_start() for _ in range(starts)) for s in sides)
+    ours, peer = (statistics.median(map(_start_when_idle, [side] * starts)) for side in sides)
     yield Row("From `submit` to the process running", "s", ours, peer, 15)
     ours, peer = (side.seconds_to_finish(count) for side in sides)
     facts = ["Cmd", "ProcId", "JobStatus", "ExitCode", "NumJobStarts"]

@@ -18,6 +18,9 @@ from scheduler_core.scheduler.step import Host, Instant, Refusal, Reply, Step
 _log = logging.getLogger(__name__)
 _TICK_SECONDS = 1
 _RETRY_SECONDS = 2
+#: A request takes many rounds of the event loop. With no rest between the Ticks of a long task, such
+#: as a sweep of the queue, each round would wait for one.
+_REST_PER_SECOND, _LONGEST_REST = 0.2, 0.01
 
 
 class _Pending(NamedTuple):
@@ -61,11 +64,14 @@ class Engine:
         loop = asyncio.get_running_loop()
         while True:
             self._wake.clear()
+            began = time.monotonic()
             step = self._turn(logs)
             for command in step.commands:
                 carry_out(command)
+            now = time.monotonic()
+            rest = min(_LONGEST_REST, (now - began) * _REST_PER_SECOND)
             # The loop reads its sockets before this fires, even if the time has passed.
-            alarm = loop.call_at(self._next_deadline(), self._wake.set)
+            alarm = loop.call_at(max(self._next_deadline(), now + rest), self._wake.set)
             await asyncio.sleep(0)
             await self._wake.wait()
             alarm.cancel()

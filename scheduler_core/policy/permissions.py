@@ -5,7 +5,7 @@ from scheduler_core.classad import ClassAd
 _IDENTITY = """
     clusterid procid globaljobid owner user osuser qdate mytype targettype totalsubmitprocs
     accountinggroup acctgroup acctgroupuser acctapplication resolvedcmd currenttime servertime
-    handoffroute autoclusterid my self target other parent toplevel root
+    handoffroute owneruid autoclusterid my self target other parent toplevel root
 """
 _STATUS = """
     jobstatus lastjobstatus enteredcurrentstatus completiondate holdreason holdreasoncode

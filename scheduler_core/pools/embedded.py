@@ -28,11 +28,13 @@ from scheduler_core.pools.embedded_link import Interrupted, Link, dial_daemon
 from scheduler_core.pools.embedded_mirror import Mirror, receive_jobs
 from scheduler_core.pools.pool import (
     BadRequest,
+    FilePart,
     PolicyText,
     Pool,
     PoolError,
     PoolInfo,
     Refused,
+    Stream,
     Submission,
     Unreachable,
 )
@@ -103,6 +105,13 @@ class EmbeddedPool(Pool):
         read_at = None if problem else time.time()
         feed = Feed(name=self._name, read_at=read_at, problem=problem, schedd="")
         return Listing(jobs=jobs, feeds=(feed,))
+
+    def read_file(self, job: Job, stream: Stream, *, start: int, limit: int) -> FilePart:
+        """With the caller's own rights, so that the daemon has nothing to be tricked into."""
+        from scheduler_core.condor_cli.runner import LocalRunner
+        from scheduler_core.pools.job_files import read_job_file
+
+        return read_job_file(LocalRunner(), job, stream, start, limit, by_uid=True)
 
     def act(self, action: JobAction, ids: Sequence[JobId]) -> list[Result]:
         results: list[Result] = []

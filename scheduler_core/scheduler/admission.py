@@ -17,7 +17,7 @@ from scheduler_core.scheduler.budget import quick_context
 from scheduler_core.scheduler.commands import LOCAL_BACKEND
 from scheduler_core.scheduler.events import Caller, NewCluster, Submit
 from scheduler_core.scheduler.job_rules import watch
-from scheduler_core.scheduler.queue import Cluster, QueuedJob, backend_of
+from scheduler_core.scheduler.queue import Cluster, QueuedJob, backend_of, compact
 from scheduler_core.scheduler.records import note_reserved
 from scheduler_core.scheduler.routes import check_destination, choose_route
 from scheduler_core.scheduler.state import State
@@ -131,11 +131,6 @@ def _allowed(ad: ClassAd) -> dict[str, Storable]:
     return {name: expr for name, expr in pairs if _may_be_given(name)}
 
 
-def _kept(value: Storable) -> str | Expr:
-    expr = to_expr(value)
-    return expr if expr.literal is None else expr.text
-
-
 @lru_cache(maxsize=4096)
 def _may_be_given(name: str) -> bool:
     if not is_plain_name(name):
@@ -188,7 +183,7 @@ class _Draft:
             job_id = JobId(self.number, proc)
             jobs.append(QueuedJob(job_id, cluster, kind.account, kind.status, kind.priority))
             if own:
-                jobs[-1].begin_with({name: _kept(value) for name, value in own.items()})
+                jobs[-1].begin_with({name: compact(to_expr(v)) for name, v in own.items()})
         return jobs
 
     def _common(self) -> ClassAd:
@@ -201,6 +196,7 @@ class _Draft:
             "TargetType": "Machine",
             "ClusterId": self.number,
             "Owner": user,
+            "OwnerUid": self.request.caller.uid,
             "User": f"{user}@{self.state.host.name}",
             "QDate": second,
             "EnteredCurrentStatus": second,

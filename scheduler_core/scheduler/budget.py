@@ -1,7 +1,5 @@
 """Expressions that cost too much: slowing down for them, and finding whose fault they are."""
 
-from dataclasses import replace
-
 from scheduler_core.classad import (
     UNDEFINED,
     BudgetExceeded,
@@ -27,7 +25,7 @@ class JobTooCostly(Exception):
 
 
 def quick_context(state: State) -> Context:
-    return replace(state.context, max_steps=_QUICK_STEPS)
+    return Context(state.now.wall, state.random.random, max_steps=_QUICK_STEPS)
 
 
 def metered(state: State, expr: Expr, my: ClassAd, target: ClassAd | None = None) -> Value:

@@ -16,6 +16,7 @@ _ALWAYS_READ = frozenset({
     "requirements", "rank", "concurrencylimits", "jobuniverse", "gridresource", "niceuser",
     "handoffroute",
 })  # fmt: skip
+_NICE_KEYS = frozenset({"niceuser"})
 
 
 class Fit(NamedTuple):
@@ -117,7 +118,8 @@ class Cohorts:
         key = (job.account, job.avoids, *likeness)
         cohort = self._by_key.get(key)
         if cohort is None:
-            cohort = self._by_key[key] = Cohort(key, job.account, job.ad.flag("NiceUser"))
+            is_nice = job.ad_for(_NICE_KEYS).flag("NiceUser")
+            cohort = self._by_key[key] = Cohort(key, job.account, is_nice)
             self.fresh[cohort] = None
             if not UNSTEADY.isdisjoint(likeness.read):
                 self.unsteady.add(cohort)

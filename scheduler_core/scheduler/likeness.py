@@ -15,7 +15,7 @@ class Likeness(NamedTuple):
     read: frozenset[str]
     #: The expression under each, in one text that like jobs share.
     shared: str
-    #: The plain values that the job has in place of those.
+    #: The literals that the job has in place of those.
     own: Hashable = ()
 
 
@@ -24,14 +24,14 @@ def likeness_of(job: QueuedJob, roots: frozenset[str]) -> Likeness:
     usual = _of_cluster(job.cluster, roots, ())
     if ANYTHING not in usual.read and usual.read.isdisjoint(job.own_keys):
         return usual
-    own = list(zip(job.own_keys, map(job.ad.lookup, job.own_keys), strict=True))
-    formulas = tuple((key, expr) for key, expr in own if expr and expr.literal is None)
-    read, shared, _ = _of_cluster(job.cluster, roots, formulas)
+    own = {name.lower(): value for name, value in job.own().items()} | {"procid": str(job.id.proc)}
+    formulas = tuple((key, value) for key, value in own.items() if isinstance(value, Expr))
+    read, shared, _ = _of_cluster(job.cluster, roots, formulas) if formulas else usual
     if ANYTHING in read:
         return Likeness(read, shared, job.id)
-    # A plain value leads to no other name, so `read` holds for it too.
-    values = [(key, e.text) for key, e in own if key in read and e and e.literal is not None]
-    return Likeness(read, shared, repr(values) if values else ())
+    # A literal leads to no other name, so `read` holds for it too.
+    literals = [(key, text) for key, text in own.items() if key in read and isinstance(text, str)]
+    return Likeness(read, shared, repr(literals) if literals else ())
 
 
 @lru_cache(maxsize=64)

@@ -63,7 +63,7 @@ class QueuedJob:
     _changed_ad: ClassAd | None = None
 
     def begin_with(self, own: Mapping[str, str | Expr]) -> None:
-        """Text must be a literal. Any other value comes as an Expr, so it is compiled only once."""
+        """Only a literal may be given as text."""
         self._names, self._values = _shared_names(tuple(own)), tuple(own.values())
         self.own_keys = keys_with(self.own_keys, self._names)
 
@@ -86,12 +86,20 @@ class QueuedJob:
     def unset(self, *names: str) -> None:
         self._changed_ad = self.ad.without(*names)
 
-    def own_texts(self) -> dict[str, str]:
-        """What it adds to its cluster's ad, but for its ProcId."""
+    def own(self) -> dict[str, str | Expr]:
+        """What it adds to its cluster's ad, but for its ProcId, as `compact` gives it."""
         if (ad := self._changed_ad) is None:
-            return dict(zip(self._names, map(str, self._values), strict=True))
+            return dict(zip(self._names, self._values, strict=True))
         found = ((key, ad.lookup(key)) for key in self.own_keys if key != "procid")
-        return {ad.spelling(key): expr.text for key, expr in found if expr}
+        return {ad.spelling(key): compact(expr) for key, expr in found if expr}
+
+    def own_texts(self) -> dict[str, str]:
+        return {name: str(value) for name, value in self.own().items()}
+
+
+def compact(expr: Expr) -> str | Expr:
+    """A literal as its text. Any other expression stays, so that it is compiled only once."""
+    return expr if expr.literal is None else expr.text
 
 
 @lru_cache(maxsize=256)

@@ -52,19 +52,22 @@ def request(resource: str, job: Description) -> Attributes:
     keys = [f"request_{resource.lower()}"]
     if resource.lower() in _STANDARD:
         keys.append(f"request{resource.lower()}")
-    elif job.text(*keys) and (likely := _standard_name_like(resource.lower())):
+    text = job.text(*keys)
+    if text and resource.lower() not in _STANDARD and (likely := _standard_like(resource.lower())):
         job.warn(tuple(keys), f"it asks for a custom resource; did you mean request_{likely}?")
-    if job.text(*keys).lower() == "undefined":
+    if text.lower() == "undefined":
         return {}
-    amount = job.size(_UNITS[resource], *keys) if resource in _UNITS else job.expr(*keys)
-    if job.text(*keys).startswith("-") and (constant_number(job.text(*keys)) or 0) < 0:
+    amount = None
+    if text:
+        amount = job.size(_UNITS[resource], *keys) if resource in _UNITS else job.expr(*keys)
+    if text.startswith("-") and (constant_number(text) or 0) < 0:
         raise job.error(tuple(keys), "it cannot be below 0")
     amount = _DEFAULTS.get(resource) if amount is None else amount
     return {} if amount is None else {f"Request{resource}": amount}
 
 
 @lru_cache(maxsize=256)
-def _standard_name_like(name: str) -> str | None:
+def _standard_like(name: str) -> str | None:
     if name in _SYNONYMS:
         return _SYNONYMS[name]
     import difflib
