@@ -7,7 +7,7 @@ from textual.binding import BindingType
 
 from condor_tui.dialogs.confirm import Way
 from condor_tui.dialogs.prompt import Prompt
-from condor_tui.panes.pane import Pane
+from condor_tui.panes.story_keys import StoryKeys
 from condor_tui.views.filters import read_assignment
 from condor_tui.views.previews import preview_jobs
 from condor_tui.views.slots import slot_of
@@ -33,7 +33,7 @@ def _read_priority(text: str) -> SetPriority:
     return SetPriority(number)
 
 
-class JobKeys(Pane):
+class JobKeys(StoryKeys):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("h", "hold", "hold", "job.hold", bar="hold"),
         key("r", "release", "release", "job.release", bar="release"),

@@ -7,6 +7,7 @@ from condor_tui.background import Lane
 from condor_tui.panes.job_keys import JobKeys
 from condor_tui.panes.listing import ListPane
 from condor_tui.panes.pane import Host
+from condor_tui.views.computed import job_ads
 from condor_tui.views.filters import Filter
 from condor_tui.views.reading import Reading, Subject
 from condor_tui.views.sheet import Sheet
@@ -19,6 +20,8 @@ _REST_PER_SECOND_OF_QUERY = 10
 
 
 class JobListPane(ListPane, JobKeys):
+    ADS = job_ads
+
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         self.matching: Collection[JobId] | None = None

@@ -9,6 +9,7 @@ from condor_tui.background import Lane
 from condor_tui.dialogs.confirm import Way
 from condor_tui.panes.listing import ListPane
 from condor_tui.panes.pane import Host
+from condor_tui.views.computed import slot_ads
 from condor_tui.views.filters import machine_word
 from condor_tui.views.previews import preview_machines
 from condor_tui.views.reading import Reading, Subject
@@ -31,6 +32,7 @@ class SlotsPane(ListPane):
     NEEDS: ClassVar[dict[str, Ability]] = {"drain": Ability.DRAIN, "cancel_drain": Ability.DRAIN}
     FILTER_HINT = "words, or a constraint such as Cpus > 0"
     FIRST_ORDER = BY_NAME
+    ADS = slot_ads
 
     def __init__(self, host: Host) -> None:
         super().__init__(host)

@@ -25,7 +25,7 @@ from scheduler_core.files.pool_config_file import load_pool_config
 from scheduler_core.files.submit import Submitter, expand_submit
 from scheduler_core.model import JobRef
 from scheduler_core.scheduler.events import Caller, ReserveCluster
-from scheduler_core.wire.messages import write_clusters
+from scheduler_core.wire.messages import write_submit
 
 _REPEAT_POLL_SECONDS = 2
 
@@ -99,8 +99,8 @@ async def _submit(service: Service, file: Path, owner: str, macros: list[str]) -
     assert isinstance(cluster, int)
     now = int(service.engine.now().wall)
     submitter = Submitter(directory=file.parent, environment={}, now=now, name=owner)
-    ads = expand_submit(file, macros, submitter=submitter, next_cluster=lambda: cluster).ads
-    await service.requests.submit(caller, {"clusters": write_clusters(ads)})
+    expanded = expand_submit(file, macros, submitter=submitter, next_cluster=lambda: cluster)
+    await service.requests.submit(caller, write_submit(expanded.clusters()))
     return cluster
 
 

@@ -2,18 +2,19 @@
 
 import re
 from collections.abc import Callable, Collection, Hashable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
+from condor_tui.columns import has_several_schedds, job_text
 from condor_tui.views.filters import Filter
 from condor_tui.views.jobs import by_kind
 from condor_tui.views.reading import Reading
 from condor_tui.views.sheet import Column, Folds, Order, Row, Sheet, sorted_rows
 from condor_tui.views.styled import Line, bar, joined, plain
-from condor_tui.views.superseding import checked
 from scheduler_core.classad import BudgetExceeded, ClassAd, Context, holds
 from scheduler_core.diagnosis.liveness import Liveness
 from scheduler_core.model import Job, JobId, Machine, Slot, Snapshot, units
+from scheduler_core.pacing import checked
 
 BY_NAME = Order("NAME")
 _STATE_LOOKS = {
@@ -76,7 +77,7 @@ def machine_state(machine: Machine, _: float = 0) -> Line:
     return [("■ owner", "warning")] if is_owner else "○ free"
 
 
-def _amounts(resource: str) -> Callable[[Machine | Slot, float], Line]:
+def share_cell(resource: str) -> Callable[[Machine | Slot, float], Line]:
     def cell(item: Machine | Slot, _: float) -> Line:
         total, used = item.total(resource), item.in_use(resource)
         if not total:
@@ -111,9 +112,13 @@ def _heard(machine: Machine, now: float) -> Line:
     return [(units.duration(max(0, now - heard)), "muted")] if heard else ""
 
 
-def _work(slot: Slot, _: float) -> Line:
+def _work(slot: Slot, _: float, *, with_schedd: bool) -> Line:
     user = slot.ad.string("RemoteUser").partition("@")[0]
-    return [(slot.ad.string("JobId"), ""), (f" {user}", "muted")] if slot.is_claimed else ""
+    return (
+        [(job_text(slot, with_schedd=with_schedd), ""), (f" {user}", "muted")]
+        if slot.is_claimed
+        else ""
+    )
 
 
 def _first_ad(machine: Machine) -> ClassAd:
@@ -136,7 +141,7 @@ def _system(machine: Machine, _: float) -> Line:
     ]
 
 
-def _columns(silent: Collection[str], *, is_stale: bool) -> list[Column]:
+def _columns(silent: Collection[str], *, is_stale: bool, with_schedd: bool) -> list[Column]:
     def state(machine: Machine, _: float = 0) -> Line:
         return [("! silent", "bad")] if machine.name in silent else machine_state(machine)
 
@@ -147,18 +152,20 @@ def _columns(silent: Collection[str], *, is_stale: bool) -> list[Column]:
     states = by_kind({Machine: state, Slot: slot_state})
     return [
         Column("NAME", by_kind(names), 48, 16, sort_key=lambda machine: natural(machine.name)),
-        Column("DATA", lambda *_: [("stale", "bad")] if is_stale else ""),
+        Column("DATA", lambda *_: [("stale", "bad")] if is_stale else "", is_passing=True),
         Column("STATE", states, sort_key=lambda machine: plain(state(machine))),
         Column("ADDRESS", by_kind({Slot: _address})),
         Column("UP", by_kind({Slot: _running_time}), is_numeric=True),
-        Column("CPUS", _amounts("Cpus"), is_numeric=True, sort_key=_share("Cpus")),
+        Column("CPUS", share_cell("Cpus"), is_numeric=True, sort_key=_share("Cpus")),
         Column("", _bar("Cpus"), expendable=1),
-        Column("MEMORY", _amounts("Memory"), is_numeric=True, sort_key=_share("Memory")),
+        Column("MEMORY", share_cell("Memory"), is_numeric=True, sort_key=_share("Memory")),
         Column("", _bar("Memory"), expendable=3),
-        Column("GPUS", _amounts("GPUs"), is_numeric=True, expendable=4, sort_key=_share("GPUs")),
-        Column("DISK", _amounts("Disk"), is_numeric=True, expendable=8, sort_key=_share("Disk")),
+        Column("GPUS", share_cell("GPUs"), is_numeric=True, expendable=4, sort_key=_share("GPUs")),
+        Column("DISK", share_cell("Disk"), is_numeric=True, expendable=8, sort_key=_share("Disk")),
         Column("LOAD", _load, is_numeric=True, expendable=6),
-        Column("JOB", by_kind({Slot: _work}), 32, 10, expendable=2),
+        Column(
+            "JOB", by_kind({Slot: partial(_work, with_schedd=with_schedd)}), 48, 10, expendable=2
+        ),
         Column(
             "HEARD",
             by_kind({Machine: _heard}),
@@ -192,9 +199,17 @@ def _pruned(rows: Sequence[Row[Any]], kept: Collection[Hashable]) -> list[Row[An
     return result
 
 
+def why_no_slots(reading: Reading) -> str:
+    if not reading.is_complete:
+        return "The slots have not been read yet."
+    return "The pool has no slots. Is a startd running, and can it reach the collector?"
+
+
 def slot_text(slot: Slot) -> str:
-    words = ("State", "Activity", "RemoteUser", "JobId", "OpSysAndVer", "EC2InstanceAddress")
-    return " ".join([slot.name, *map(slot.ad.string, words)]).lower()
+    words = ("State", "Activity", "RemoteUser", "OpSysAndVer", "EC2InstanceAddress")
+    return " ".join(
+        [slot.name, job_text(slot, with_schedd=True), *map(slot.ad.string, words)]
+    ).lower()
 
 
 class SlotSheets:
@@ -202,25 +217,29 @@ class SlotSheets:
         self._slots: Sequence[Slot] = ()
         self._rows: list[Row[Machine]] = []
         self._texts: dict[str, str] = {}
+        self._with_schedd = False
 
     def make(self, reading: Reading, order: Order, wanted: Filter, folds: Folds) -> Sheet:
         snapshot = reading.snapshot
         if snapshot.slots is not self._slots or len(snapshot.machines) != len(self._rows):
             self._rows = [_machine_row(machine) for machine in checked(snapshot.machines, 200)]
-            self._texts = {slot.name: slot_text(slot) for slot in snapshot.slots}
+            self._texts = {slot.name: slot_text(slot) for slot in checked(snapshot.slots)}
+            self._with_schedd = has_several_schedds(snapshot)
             self._slots = snapshot.slots
-        shown_columns = _columns(Liveness(snapshot).silent, is_stale=reading.has_stale_slots)
+        shown_columns = _columns(
+            Liveness(snapshot).silent,
+            is_stale=reading.has_stale_slots,
+            with_schedd=self._with_schedd,
+        )
         roots = sorted_rows(self._rows, shown_columns, order)
         slots = units.counted(len(self._slots), "slot")
         caption: Line = joined([slots, units.counted(len(roots), "machine")])
-        empty = "The pool has no slots. Is a startd running, and can it reach the collector?"
+        empty = why_no_slots(reading)
         if wanted:
             kept = self._passing(wanted, snapshot.context)
             roots = _pruned(roots, kept)
             caption = f"{len(kept):,} of {slots}"
             empty = "No slot passes the filter. Esc clears it."
-        elif not reading.is_complete:
-            empty = "The slots have not been read yet."
         return Sheet(shown_columns, roots, folds, order, empty, caption)
 
     def _passing(self, wanted: Filter, context: Context) -> set[str]:

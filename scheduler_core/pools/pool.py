@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import Path
 from types import TracebackType
 from typing import NamedTuple, NoReturn, Protocol, Self
@@ -34,6 +35,10 @@ class Refused(PoolError):
     """The pool cannot or will not do this, and nothing was done."""
 
 
+class NotWritten(Refused):
+    """The job names a file that is not there."""
+
+
 class Unreachable(PoolError):
     """The pool did not answer."""
 
@@ -59,6 +64,25 @@ class PolicyText(NamedTuple):
     #: Empty if the pool has no pool.toml yet.
     text: str
     path: Path
+
+
+class Stream(StrEnum):
+    """A job's files, by their keys in a submit file."""
+
+    OUTPUT = "output"
+    ERROR = "error"
+    LOG = "log"
+
+
+@dataclass(frozen=True, kw_only=True)
+class FilePart:
+    #: For people: a path, or a sandbox.
+    place: str
+    data: bytes
+    #: Where `data` begins in the file, and the file's size. A sandbox gives only a file's end,
+    #: and may not say either.
+    start: int | None
+    size: int | None
 
 
 class Pool(Protocol):
@@ -121,6 +145,10 @@ class Pool(Protocol):
     ) -> Listing:
         """Jobs that have left the queue, newest first."""
         self._refuse(Ability.HISTORY)
+
+    def read_file(self, job: Job, stream: Stream, *, start: int, limit: int) -> FilePart:
+        """Up to `limit` bytes of a whole job's file. A negative `start` counts from its end."""
+        raise Refused(f"a {self.info.kind} has none of its jobs' files")
 
     def act(self, action: JobAction, ids: Sequence[JobId]) -> list[Result]:
         """Act on exactly these jobs, and give each one's real outcome. See also `carry_out`."""

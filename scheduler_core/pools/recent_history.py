@@ -5,8 +5,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from scheduler_core.classad import ClassAd
-from scheduler_core.diagnosis.health.black_holes import HISTORY_ATTRIBUTES
 from scheduler_core.model import Ability, Job, Snapshot
 from scheduler_core.pools.pool import Pool, PoolError
 
@@ -30,12 +28,7 @@ class RecentHistory:
         began = self._clock()
         if began >= self._due and not snapshot.failures:
             with suppress(PoolError):
-                self._jobs = tuple(map(_cut_down, pool.history(limit=_JOBS_READ).jobs))
+                self._jobs = pool.history(limit=_JOBS_READ).jobs
             ended = self._clock()
             self._due = ended + max(_LEAST_REST_SECONDS, _REST_PER_WORK * (ended - began))
         return replace(snapshot, history=self._jobs)
-
-
-def _cut_down(job: Job) -> Job:
-    kept = {name: job.ad[name] for name in HISTORY_ATTRIBUTES if name in job.ad}
-    return Job(job.id, ClassAd(kept), is_whole=False)

@@ -18,7 +18,8 @@ from scheduler_core.condor_cli.tools import LONG, ORDINARY
 from scheduler_core.model import Job, JobId, JobRef
 from scheduler_core.pools.embedded import EmbeddedPool
 from scheduler_core.pools.embedded_link import Link
-from scheduler_core.pools.pool import BadRequest, Refused, Submission, Unreachable
+from scheduler_core.pools.job_files import read_job_file
+from scheduler_core.pools.pool import BadRequest, FilePart, Refused, Stream, Submission, Unreachable
 from scheduler_core.wire.relay import NearEnd, RelayError
 
 _PROGRAM = "condor-tui"
@@ -93,6 +94,9 @@ class RemoteEmbeddedPool(EmbeddedPool):
 
     def _make_link(self) -> Link:
         return Link(_Relay(self._runner, self._state).dial)
+
+    def read_file(self, job: Job, stream: Stream, *, start: int, limit: int) -> FilePart:
+        return read_job_file(self._runner, job, stream, start, limit, by_uid=True)
 
     def submit(
         self, file: Path, macros: Mapping[str, str] | None = None, *, dry_run: bool = False

@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from scheduler_core.classad import ClassAd, Expr
-from scheduler_core.model import Ability, JobId, JobRef, KnobValue, Listing, Snapshot
-from scheduler_core.pools.pool import PolicyText, Pool, PoolInfo, Submission
+from scheduler_core.model import Ability, Job, JobId, JobRef, KnobValue, Listing, Snapshot
+from scheduler_core.pools.pool import FilePart, PolicyText, Pool, PoolInfo, Stream, Submission
 
 
 class PoolWrapper(Pool):
@@ -50,6 +50,9 @@ class PoolWrapper(Pool):
         limit: int = 1000,
     ) -> Listing:
         return self._pool.history(refs, constraint, limit=limit)
+
+    def read_file(self, job: Job, stream: Stream, *, start: int, limit: int) -> FilePart:
+        return self._pool.read_file(job, stream, start=start, limit=limit)
 
     def read_policy(self) -> PolicyText:
         return self._pool.read_policy()

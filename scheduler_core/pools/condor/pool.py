@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from difflib import get_close_matches
 from itertools import chain
 from pathlib import Path
 
@@ -34,12 +35,22 @@ from scheduler_core.model import (
 )
 from scheduler_core.pools.condor import accounts, draining
 from scheduler_core.pools.condor.job_actions import act_on_schedd
+from scheduler_core.pools.condor.job_files import JobFiles
 from scheduler_core.pools.condor.knobs import ask_daemons
 from scheduler_core.pools.condor.poller import Deadline, at_once
 from scheduler_core.pools.condor.projection import Projection
-from scheduler_core.pools.condor.roster import Roster
+from scheduler_core.pools.condor.roster import Roster, names_meant
 from scheduler_core.pools.condor.watching import Watch
-from scheduler_core.pools.pool import BadRequest, Pool, PoolInfo, Refused, Submission, Unreachable
+from scheduler_core.pools.pool import (
+    BadRequest,
+    FilePart,
+    Pool,
+    PoolInfo,
+    Refused,
+    Stream,
+    Submission,
+    Unreachable,
+)
 
 Refs = Collection[JobId | JobRef] | None
 #: Reads one schedd, given its jobs' `JobId.schedd` and the numbers wanted of it, if not all.
@@ -68,6 +79,7 @@ class CondorPool(Pool):
         self._roster = Roster(self._tools, schedd or None)
         self._watch = Watch(self._tools, self._roster)
         self._projection = Projection()
+        self._files = JobFiles(self._tools)
 
     @property
     def info(self) -> PoolInfo:
@@ -126,6 +138,23 @@ class CondorPool(Pool):
         jobs = sorted(listing.jobs, key=lambda job: -job.ad.integer("EnteredCurrentStatus"))
         return replace(listing, jobs=tuple(jobs[:limit]))
 
+    def jobs_for(self, expressions: Collection[Expr]) -> Listing:
+        """Every job, with little more than these expressions read."""
+
+        def read(schedd: Schedd, label: str, _: list[Number] | None) -> Listing:
+            return Listing(jobs=tuple(Projection.reading(expressions).jobs(schedd, label)))
+
+        return self._gather(None, read)
+
+    def read_file(self, job: Job, stream: Stream, *, start: int, limit: int) -> FilePart:
+        schedds = self._reachable_schedds()
+        if job.id.schedd not in schedds:
+            raise BadRequest(f"job {job.id} is of none of this pool's schedds")
+        schedd = schedds[job.id.schedd]
+        hosts = {ad.string("Name"): ad.string("Machine") for ad in self._roster.ads}
+        host = hosts.get(schedd.name) or schedd.name.rpartition("@")[2]
+        return self._files.read(schedd, host, job, stream, start, limit)
+
     def _schedds(self) -> dict[str, Schedd]:
         self._roster.settle(Deadline(None))
         return self._roster.schedds
@@ -133,6 +162,8 @@ class CondorPool(Pool):
     def _gather(self, refs: Refs, read: Reader) -> Listing:
         """Ask only the schedds that `refs` can mean, so that another's silence costs nothing."""
         schedds = self._schedds()
+        if refs and not self._roster.gaps:
+            _check_schedds(refs, [schedd.name for schedd in schedds.values()])
 
         def ask(label: str) -> Listing:
             schedd = schedds[label]
@@ -247,6 +278,14 @@ class CondorPool(Pool):
 def _known_by_id_alone(job: JobId) -> Job:
     """It has run already, or its factory has yet to make it."""
     return Job(job, ClassAd({"ClusterId": job.cluster, "ProcId": job.proc}), is_whole=False)
+
+
+def _check_schedds(refs: Collection[JobId | JobRef], known: list[str]) -> None:
+    """A schedd that is mistyped must not pass for one that lacks the job."""
+    for typed in {ref.schedd for ref in refs if isinstance(ref, JobRef)}.difference(known, [""]):
+        close = names_meant(typed, known) or get_close_matches(typed, known, n=1)
+        hint = f"did you mean {' or '.join(close)}?" if close else f"it has {', '.join(known[:9])}"
+        raise BadRequest(f"this pool has no schedd {typed}; {hint}")
 
 
 def _numbers_at(schedd: Schedd, refs: Collection[JobId | JobRef]) -> list[Number]:

@@ -1,0 +1,125 @@
+"""Finished jobs, with how they ended and what they used."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from operator import attrgetter
+from typing import Any
+
+from condor_tui import columns
+from condor_tui.history_columns import HISTORY_COLUMNS, RESOURCES, Use, exit_text
+from condor_tui.views.filters import Filter
+from condor_tui.views.sheet import Column, Order, Row, Sheet, sorted_rows
+from condor_tui.views.styled import Line, bar, joined
+from scheduler_core.model import Job, JobStatus, units
+from scheduler_core.pacing import checked
+from scheduler_core.pools.story.steps import last_change
+
+NEWEST_FIRST = Order("ENDED", is_descending=True)
+MOST_JOBS = 1000
+_EXPENDABLE = {"STATUS": 7, "SUBMITTED": 6, "COMMAND": 5, "BATCH": 4, "DISK": 3, "RUN TIME": 2}
+# Usage is rounded up, and sampled, so a little over is no excess.
+_EXCESS = 1.05
+
+
+def _outcome(job: Job) -> tuple[str, str, str]:
+    """A word, a sign and a role."""
+    if job.status is not JobStatus.COMPLETED:
+        return job.status.label, "–", "muted"
+    return ("succeeded", "✓", "good") if exit_text(job) in ("0", "") else ("failed", "✗", "bad")
+
+
+def _exit(job: Job, _: float) -> Line:
+    word, sign, role = _outcome(job)
+    return [(f"{sign} {exit_text(job) or word}", role)]
+
+
+def _use(resource: str, job: Job, _: float) -> Line:
+    use = Use.of(job, resource)
+    if (use.share or 0) > _EXCESS:
+        return [(f"! {use}", "warning")]
+    used, slash, requested = str(use).partition("/")
+    return [(used, ""), (slash + requested, "muted")]
+
+
+def _share(resource: str, job: Job) -> float:
+    return -1 if (share := Use.of(job, resource).share) is None else share
+
+
+_CELLS: dict[str, Callable[[Job, float], Line]] = {
+    "EXIT": _exit,
+    **{title: partial(_use, resource) for title, resource in RESOURCES.items()},
+}
+_SORT_KEYS: dict[str, Callable[[Job], Any]] = {
+    "ID": attrgetter("id"),
+    "OWNER": attrgetter("owner"),
+    "STATUS": attrgetter("status"),
+    "EXIT": lambda job: (_outcome(job)[0], exit_text(job).zfill(12)),
+    "SUBMITTED": lambda job: job.ad.integer("QDate"),
+    "ENDED": lambda job: job.ad.integer("EnteredCurrentStatus"),
+    "RUN TIME": lambda job: columns.run_seconds(job, 0),
+    **{title: partial(_share, resource) for title, resource in RESOURCES.items()},
+    "BATCH": columns.batch_name,
+    "COMMAND": attrgetter("command"),
+}
+_COLUMNS = [
+    Column(
+        shared.title,
+        _CELLS.get(shared.title, shared.text),
+        widest=80 if shared.title == "COMMAND" else 32,
+        narrowest=12 if shared.title in ("COMMAND", "BATCH") else None,
+        is_numeric=shared.is_number,
+        expendable=_EXPENDABLE.get(shared.title, 0),
+        sort_key=_SORT_KEYS[shared.title],
+    )
+    for shared in HISTORY_COLUMNS
+]
+
+
+def _text(job: Job) -> str:
+    words = (job.id, job.owner, job.status.label, _outcome(job)[0], exit_text(job), job.command)
+    return f"{' '.join(map(str, words))} {columns.batch_name(job)} {_machine(job)}".lower()
+
+
+def _machine(job: Job) -> str:
+    return job.ad.string("LastRemoteHost").rpartition("@")[2]
+
+
+def history_sheet(jobs: Sequence[Job], order: Order, wanted: Filter, empty: str) -> Sheet:
+    shown = wanted.keep(jobs, _text)
+    rows = [Row(job.id, job, members=(job.id,)) for job in checked(shown)]
+    failed = sum(_outcome(job)[0] == "failed" for job in checked(shown))
+    total = "the last " * (len(jobs) >= MOST_JOBS) + units.counted(len(jobs), "job")
+    caption: list[Line] = [
+        f"{len(shown):,} of {total}" if wanted.words else total,
+        [(f"✗ {failed:,} failed", "bad")] if failed else "",
+    ]
+    return Sheet(
+        _COLUMNS,
+        sorted_rows(rows, _COLUMNS, order),
+        order=order,
+        empty=empty or ("No job passes the filter. Esc clears it." if wanted else _NONE_YET),
+        caption=joined(caption),
+    )
+
+
+_NONE_YET = "No job has finished yet. Jobs come here when they leave the queue."
+
+
+def ending_lines(job: Job) -> list[Line]:
+    _, sign, role = _outcome(job)
+    kind, how = last_change(job) or (job.status.label, "")
+    ending = [(f"{sign} {kind}", role), (f": {how}" if how else "", "")]
+    runs = job.ad.integer("NumJobStarts")
+    place = f"on {_machine(job)}" if _machine(job) else ""
+    facts = [place, units.counted(runs, "run") if runs != 1 else ""]
+    uses = [Use.of(job, resource) for resource in RESOURCES.values()]
+    shares = [
+        [(f"{title.lower()} ", "muted"), *bar(use.share, 1, 8), (f" {use.share:.0%}", "")]
+        for title, use in zip(RESOURCES, uses, strict=True)
+        if use.share is not None
+    ]
+    return [
+        joined([[(str(job.id), "key")], ending, *facts]),
+        joined([[("Used:", "muted")], *shares], "  ") if shares else "",
+        joined([columns.batch_name(job), [(job.command, "muted")]]),
+    ]

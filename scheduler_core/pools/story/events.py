@@ -1,0 +1,75 @@
+"""One job's events, out of an event log that many jobs may share."""
+
+import re
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+
+from scheduler_core.model import JobId
+
+_END = re.compile(rb"^\.\.\.\r?\n", re.MULTILINE)
+_HEADER = re.compile(
+    r"(?P<code>\d{3}) \([\d.]+\) (?:(?P<year>\d{4})-)?(?P<month>\d\d)[-/](?P<day>\d\d)[ T]"
+    r"(?P<clock>\d\d:\d\d:\d\d)(?:\.\d+)?(?P<zone>Z|[-+]\d\d:?\d\d)? (?P<title>.*)"
+)
+_LONGEST_EVENT = 1024**2
+_DAY = 86_400
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    code: int
+    #: Unless the log names its zone, this takes it to be ours.
+    time: float
+    title: str
+    lines: tuple[str, ...]
+
+
+class Sieve:
+    """Takes a log in pieces that may end anywhere, and gives the job's whole events."""
+
+    def __init__(self, job: JobId) -> None:
+        self._mark = re.compile(rb" \(%03d\.%03d\.\d+\) " % (job.cluster, job.proc))
+        self._rest = b""
+
+    def __call__(self, piece: bytes) -> bytes:
+        data, found, done = self._rest + piece, [], 0
+        for mark in self._mark.finditer(data):
+            start = mark.start() - 3
+            if start == done or (start > done and data[start - 1 : start] == b"\n"):
+                if (end := _END.search(data, start)) is None:
+                    break
+                found.append(data[start : end.end()])
+                done = end.end()
+        unfinished = max(done, data.rfind(b"\n...", 0, len(data) - 3) + 1)
+        self._rest = data[unfinished:][-_LONGEST_EVENT:]
+        return b"".join(found)
+
+
+def read_events(log: bytes, submitted: float) -> list[Event]:
+    """The old date format has no year, so it is taken from the time that the job was submitted."""
+    events = []
+    for block in _END.split(log):
+        first, *lines = block.decode(errors="replace").split("\n")
+        if header := _HEADER.match(first.rstrip()):
+            with suppress(ValueError, OverflowError):
+                body = tuple(filter(None, map(str.strip, lines)))
+                at = _time_of(header, submitted)
+                events.append(Event(int(header["code"]), at, header["title"], body))
+    return events
+
+
+def _time_of(header: re.Match[str], submitted: float) -> float:
+    def in_year(year: object) -> float:
+        text = f"{year}-{header['month']}-{header['day']}T{header['clock']}{header['zone'] or ''}"
+        return datetime.fromisoformat(text).timestamp()
+
+    if header["year"]:
+        return in_year(header["year"])
+    earliest = submitted - 2 * _DAY
+    year = time.localtime(earliest).tm_year
+    with suppress(ValueError):  # 29 February
+        if in_year(year) >= earliest:
+            return in_year(year)
+    return in_year(year + 1)

@@ -1,0 +1,142 @@
+"""The steps of a job's life, as its event log or its ad tells them."""
+
+import re
+import signal
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import StrEnum
+
+from scheduler_core.model import Job, JobStatus
+from scheduler_core.pools.story.events import Event
+
+
+class Kind(StrEnum):
+    SUBMITTED = "submitted"
+    MATCHED = "matched"
+    INPUT = "sending input"
+    STARTED = "started"
+    OUTPUT = "sending output"
+    SUSPENDED = "suspended"
+    RESUMED = "resumed"
+    EVICTED = "evicted"
+    HELD = "held"
+    RELEASED = "released"
+    EDITED = "edited"
+    TROUBLE = "trouble"
+    DISCONNECTED = "disconnected"
+    RECONNECTED = "reconnected"
+    FINISHED = "finished"
+    FAILED = "failed"
+    REMOVED = "removed"
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    time: float
+    kind: Kind
+    detail: str = ""
+    #: Who acted, if the audit trail knows.
+    by: str = ""
+    #: "log", "ad" or "audit".
+    source: str = "ad"
+
+
+# Those whose first lines say why.
+_PLAIN_EVENTS = {
+    2: Kind.TROUBLE, 7: Kind.TROUBLE, 9: Kind.REMOVED, 12: Kind.HELD, 13: Kind.RELEASED,
+    18: Kind.TROUBLE, 21: Kind.TROUBLE, 22: Kind.DISCONNECTED, 23: Kind.RECONNECTED,
+    24: Kind.EVICTED, 26: Kind.DISCONNECTED, 25: Kind.RECONNECTED, 4: Kind.EVICTED,
+}  # fmt: skip
+_BARE_EVENTS = {0: Kind.SUBMITTED, 10: Kind.SUSPENDED, 11: Kind.RESUMED}
+_EXECUTE, _TERMINATED, _GRID_SUBMIT, _TRANSFER = 1, 5, 27, 40
+_BOOKKEEPING = re.compile(
+    r"\(\d\) (CPU times|Job was not checkpointed)|Usr \d|[\d.]+ +- |Partitionable Resources"
+    r"|\S+( \(\w+\))? {2,}:|Code 0 Subcode 0|\w+ (address|addr): "
+)
+
+
+def step_of(event: Event) -> Step | None:
+    """None for an event that is no step, such as a new figure for memory."""
+    told = _told(event)
+    return Step(event.time, *told, source="log") if told else None
+
+
+def _told(event: Event) -> tuple[Kind, str] | None:
+    text = "\n".join((event.title, *event.lines))
+    if event.code in _BARE_EVENTS:
+        return _BARE_EVENTS[event.code], ""
+    if event.code == _EXECUTE:
+        patterns = (r"SlotName: (\S+)", r"alias=([^&>]+)", r"host: <?([^?>\n]+)")
+        places = (found[1] for each in patterns if (found := re.search(each, text)))
+        return Kind.STARTED, _on(next(places, ""))
+    if event.code == _TERMINATED:
+        how = re.search(r"\((return value|signal) (-?\d+)\)", text)
+        return _ending(int(how[2]), how[1] == "signal") if how else (Kind.FINISHED, "")
+    if event.code == _GRID_SUBMIT:
+        return Kind.MATCHED, "; ".join(event.lines[:1])
+    if event.code == _TRANSFER and event.title.startswith("Started"):
+        return Kind.INPUT if "input" in event.title else Kind.OUTPUT, ""
+    if event.code in _PLAIN_EVENTS:
+        said = [line for line in event.lines if not _BOOKKEEPING.match(line)]
+        kind, reason = _PLAIN_EVENTS[event.code], "; ".join(said).removeprefix("Reason: ")
+        reason = re.sub(r"; Code (\d+) Subcode (-?\d+)", r" (code \1/\2)", reason)
+        return kind, reason or event.title * (kind is Kind.TROUBLE)
+    return None
+
+
+def _on(place: str) -> str:
+    return f"on {place}" if place else ""
+
+
+def signal_name(number: int) -> str:
+    """Such as "signal 9 (SIGKILL)"."""
+    with suppress(ValueError):
+        return f"signal {number} ({signal.Signals(number).name})"
+    return f"signal {number}"
+
+
+def _ending(number: int, is_signal: bool) -> tuple[Kind, str]:
+    if is_signal:
+        return Kind.FAILED, f"killed by {signal_name(number)}"
+    return Kind.FAILED if number else Kind.FINISHED, f"exit code {number}"
+
+
+def steps_in_ad(job: Job) -> list[Step]:
+    """An ad keeps only the latest date of each kind."""
+    ad = job.ad
+    place = _on(ad.string("RemoteHost") or ad.string("LastRemoteHost"))
+    matched = ad.integer("LastMatchTime") or ad.integer("JobCurrentStartDate")
+    began = ad.integer("JobCurrentStartExecutingDate")
+    earlier = {ad.integer("JobStartDate"), ad.integer("JobLastStartDate")}
+    # These mark a claim, so for the latest run they would say the same as `matched`.
+    earlier = {at for at in earlier if at < min(matched, ad.integer("JobCurrentStartDate"))}
+    steps = [
+        Step(ad.integer("QDate"), Kind.SUBMITTED),
+        *(Step(at, Kind.MATCHED, "for an earlier run") for at in earlier),
+        Step(matched, Kind.MATCHED, place.replace("on ", "to ", 1)),
+        Step(began, Kind.STARTED, place if began >= matched else "an earlier run"),
+        Step(ad.integer("LastVacateTime"), Kind.EVICTED, ad.string("VacateReason")),
+    ]
+    if change := last_change(job):
+        steps.append(Step(ad.integer("EnteredCurrentStatus"), *change))
+    return sorted((step for step in steps if step.time > 0), key=lambda step: step.time)
+
+
+def last_change(job: Job) -> tuple[Kind, str] | None:
+    ad = job.ad
+    match job.status:
+        case JobStatus.HELD:
+            return Kind.HELD, ad.string("HoldReason")
+        case JobStatus.REMOVED:
+            return Kind.REMOVED, ad.string("RemoveReason")
+        case JobStatus.SUSPENDED:
+            return Kind.SUSPENDED, ""
+        case JobStatus.IDLE if ad.integer("LastJobStatus") == JobStatus.HELD:
+            return Kind.RELEASED, ad.string("ReleaseReason")
+        case JobStatus.COMPLETED if ad.flag("ExitBySignal"):
+            return _ending(ad.integer("ExitSignal"), True)
+        case JobStatus.COMPLETED if "ExitCode" in ad:
+            return _ending(ad.integer("ExitCode"), False)
+        case JobStatus.COMPLETED:
+            return Kind.FINISHED, ""
+    return None

@@ -1,0 +1,28 @@
+"""Keeping hold of one job, from the queue into the history."""
+
+from dataclasses import replace
+
+from scheduler_core.model import Ability, Job, JobId, JobRef, JobStatus, Listing
+from scheduler_core.pools.pool import Pool, Unreachable
+
+
+def find(pool: Pool, ref: JobId | JobRef) -> Listing:
+    """In the queue, or else in the history."""
+    listing = pool.jobs([ref])
+    if listing.jobs or listing.failures or Ability.HISTORY not in pool.info.abilities:
+        return listing
+    return pool.history([ref], limit=1)
+
+
+def latest(pool: Pool, job: Job) -> Job:
+    """One that has left no record gets the status UNKNOWN. Raises PoolError."""
+    listing = find(pool, job.id)
+    if listing.jobs:
+        return listing.jobs[0]
+    for feed in listing.failures:
+        raise Unreachable(f"{feed.name}: {feed.problem}")
+    return replace(job, ad=job.ad.updated({"JobStatus": JobStatus.UNKNOWN.value}))
+
+
+def is_over(job: Job) -> bool:
+    return job.status.is_finished or job.status is JobStatus.UNKNOWN
