@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 from typing import Protocol, TypeAlias
 
+from scheduler_core.classad.attributes import Attribute, Cell, Row, Table
 from scheduler_core.classad.expr import Expr
 from scheduler_core.classad.literals import write_literal
 from scheduler_core.classad.strings import quote_name
@@ -16,23 +17,6 @@ Value: TypeAlias = "Scalar | ClassAd | tuple[Value, ...]"
 Storable: TypeAlias = "Expr | Scalar | ClassAd | Sequence[Storable]"
 
 
-class Attribute:
-    """A name as it was spelled, with its expression. Ads that repeat a line share one."""
-
-    __slots__ = ("expr", "key", "name", "text")
-
-    def __init__(self, key: str, name: str, text: str, expr: Expr | None = None) -> None:
-        self.key = key
-        self.name = name
-        self.text = text
-        #: None until it is first read, which most attributes of a dump never are.
-        self.expr = expr
-
-    def read(self) -> Expr:
-        self.expr = Expr(self.text)
-        return self.expr
-
-
 class Readable(Protocol):
     """What evaluation needs of an ad. The match index stands in, to learn what a clause reads."""
 
@@ -41,9 +25,9 @@ class Readable(Protocol):
     def whole(self) -> "ClassAd": ...
 
 
-Table: TypeAlias = dict[str, Attribute]
+_Texts: TypeAlias = tuple[str | None, ...]
+_Differences: TypeAlias = Mapping[str, Attribute | Cell | None]
 _NO_ATTRIBUTES: Table = {}
-_STALE_DIFFERENCES = 8
 _TABLES_REMEMBERED = 16
 _key = lru_cache(maxsize=4096)(fold)
 
@@ -70,6 +54,8 @@ def to_text(value: Storable) -> str:
 
 
 def to_expr(value: Storable) -> Expr:
+    if type(value) is int:
+        return Expr(str(value))
     return value if isinstance(value, Expr) else Expr(to_text(value))
 
 
@@ -78,56 +64,66 @@ def _table(values: Mapping[str, Storable]) -> Table:
     return {key: Attribute(key, name, expr.text, expr) for key, name, expr in exprs}
 
 
-def _texts(attributes: Iterable[Attribute | None]) -> tuple[str | None, ...]:
-    return tuple([None if each is None else each.text for each in attributes])
+def _texts(attributes: Iterable[Attribute | Cell | None], row: Row) -> _Texts:
+    return tuple(
+        [each and (row[each.index] if each.text is None else each.text) for each in attributes]
+    )
 
 
 @lru_cache(maxsize=64)
 def _answers_for(
     keys: tuple[str, ...],
-) -> tuple[frozenset[str], dict[int, tuple[tuple[str | None, ...], Table]]]:
-    """For `lookup_all`: the keys as a set, and the answers for recent shared tables."""
+) -> tuple[frozenset[str], dict[int, tuple[_Texts, list[tuple[int, int]], Table]]]:
+    """For `lookup_all`: the keys as a set, and for recent shared tables the texts and the cells."""
     return frozenset(keys), {}
 
 
 class ClassAd(Mapping[str, Expr]):
     """`ClassAd({"Owner": "alice", "Cpus": 4, "Rank": parse("Memory")})`.
 
-    An ad is a table that other ads may share, overlaid with its own differences, so the jobs of a
-    cluster and the versions of one job cost little memory.
+    An ad is a table that other ads may share, filled in from its own row and overlaid with its own
+    differences, so the jobs of a cluster and the versions of one job cost little memory.
     """
 
-    __slots__ = ("_own", "_shared")
+    __slots__ = ("_own", "_row", "_shared")
 
     def __init__(self, values: Mapping[str, Storable] | None = None) -> None:
         self._shared: Table = _table(values) if values else _NO_ATTRIBUTES
-        self._own: Mapping[str, Attribute | None] = _NO_ATTRIBUTES
-
-    @classmethod
-    def _layered(cls, shared: Table, own: Mapping[str, Attribute | None]) -> "ClassAd":
-        ad = cls.__new__(cls)
-        ad._shared, ad._own = shared, own
-        return ad
+        self._row: Row = ()
+        self._own: _Differences = _NO_ATTRIBUTES
 
     def lookup(self, key: str, /) -> Expr | None:
         """As `get`, for a name that is already in lower case."""
         own = self._own
         attribute = own[key] if key in own else self._shared.get(key)
-        return None if attribute is None else attribute.expr or attribute.read()
+        return None if attribute is None else attribute.expr or attribute.read(self._row)
 
-    def lookup_all(self, keys: tuple[str, ...]) -> tuple[str | None, ...]:
+    def lookup_all(self, keys: tuple[str, ...]) -> _Texts:
         """The text under each lower-case name: a quick key for what depends on only these."""
         own, shared = self._own, self._shared
         wanted, answers = _answers_for(keys)
-        if not wanted.isdisjoint(own):
-            return _texts([own[key] if key in own else shared.get(key) for key in keys])
+        if own and not wanted.isdisjoint(own):
+            return self.texts(keys)
         known = answers.get(id(shared))
         if known is None:
             if len(answers) > _TABLES_REMEMBERED:
                 answers.clear()
+            found = list(map(shared.get, keys))
+            cells = [(at, each.index) for at, each in enumerate(found) if type(each) is Cell]
             # Holding the table keeps its id from being used again.
-            known = answers[id(shared)] = _texts(map(shared.get, keys)), shared
-        return known[0]
+            known = answers[id(shared)] = _texts(found, self._row), cells, shared
+        if not known[1]:
+            return known[0]
+        texts = list(known[0])
+        for at, index in known[1]:
+            texts[at] = self._row[index]
+        return tuple(texts)
+
+    def texts(self, keys: Iterable[str]) -> _Texts:
+        """As `lookup_all`, but quicker for a few keys, or keys that are seldom the same."""
+        own, find = self._own, self._shared.get
+        found = [own[key] if key in own else find(key) for key in keys] if own else map(find, keys)
+        return _texts(found, self._row)
 
     def lower_names(self) -> list[str]:
         return [each.key for each in self._attributes()] if self._own else list(self._shared)
@@ -167,11 +163,17 @@ class ClassAd(Mapping[str, Expr]):
 
     def updated(self, values: Mapping[str, Storable]) -> "ClassAd":
         """A copy with these attributes set. It shares the rest with this ad."""
-        return self._layered(self._shared, {**self._own, **_table(values)})
+        return layered(self._shared, self._row, {**self._own, **_table(values)})
+
+    def overlaid(self, other: "ClassAd") -> "ClassAd":
+        """As `updated`, at less cost where many ads get the same values."""
+        if other._row or other._own:
+            return self.updated(dict(other.pairs()))
+        return layered(self._shared, self._row, {**self._own, **other._shared})
 
     def without(self, *names: str) -> "ClassAd":
         gone = {_key(name): None for name in names if name in self}
-        return self._layered(self._shared, {**self._own, **gone}) if gone else self
+        return layered(self._shared, self._row, {**self._own, **gone}) if gone else self
 
     def spelling(self, name: str) -> str:
         """`name` in the letter case that this ad uses."""
@@ -179,17 +181,21 @@ class ClassAd(Mapping[str, Expr]):
         attribute = self._own.get(key) or self._shared.get(key)
         return attribute.name if attribute else name
 
-    def _attributes(self) -> Iterable[Attribute]:
+    def _attributes(self) -> Iterable[Attribute | Cell]:
         merged = {**self._shared, **self._own} if self._own else self._shared
         return filter(None, merged.values())
 
     def pairs(self) -> list[tuple[str, Expr]]:
         """As `items`, but much faster."""
-        return [(each.name, each.expr or each.read()) for each in self._attributes()]
+        return [(each.name, each.expr or each.read(self._row)) for each in self._attributes()]
 
     def sources(self) -> list[tuple[str, str, str]]:
         """Each attribute's lower-case name, name and text, in order of name."""
-        return sorted([(each.key, each.name, each.text) for each in self._attributes()])
+        row = self._row
+        return sorted([
+            (each.key, each.name, row[each.index] if each.text is None else each.text)
+            for each in self._attributes()
+        ])  # fmt: skip
 
     def __getitem__(self, name: str) -> Expr:
         expr = self.lookup(_key(name))
@@ -198,7 +204,10 @@ class ClassAd(Mapping[str, Expr]):
         return expr
 
     def __contains__(self, name: object) -> bool:
-        return isinstance(name, str) and self.lookup(_key(name)) is not None
+        if not isinstance(name, str):
+            return False
+        key = _key(name)
+        return self._own[key] is not None if key in self._own else key in self._shared
 
     def __iter__(self) -> Iterator[str]:
         return (attribute.name for attribute in self._attributes())
@@ -218,40 +227,14 @@ class ClassAd(Mapping[str, Expr]):
         return to_text(self)
 
 
-def texts_across(ads: Iterable[ClassAd], key: str) -> list[str | None]:
-    """The text under one lower-case name in each ad, without making an Expr of any."""
-    found = [ad._own[key] if key in ad._own else ad._shared.get(key) for ad in ads]
-    return [None if each is None else each.text for each in found]
+def layered(shared: Table, row: Row = (), own: _Differences = _NO_ATTRIBUTES) -> ClassAd:
+    ad = ClassAd.__new__(ClassAd)
+    ad._shared, ad._row, ad._own = shared, row, own
+    return ad
 
 
 def _folded(ad: ClassAd) -> dict[str, str]:
-    return {attribute.key: attribute.text for attribute in ad._attributes()}
-
-
-class AdSeries:
-    """Makes ads that share what they have in common with their predecessors."""
-
-    def __init__(self) -> None:
-        self._shared: Table = _NO_ATTRIBUTES
-
-    def make(self, table: Table) -> ClassAd:
-        shared = self._shared
-        find = shared.get
-        own: dict[str, Attribute | None]
-        own = {key: attribute for key, attribute in table.items() if find(key) is not attribute}
-        own.update(dict.fromkeys(shared.keys() - table.keys()))
-        # Starting afresh costs one table, and keeps the following ads' differences small.
-        if len(own) * 4 > len(table):
-            self._shared = table
-            return ClassAd._layered(table, _NO_ATTRIBUTES)
-        return ClassAd._layered(shared, own)
-
-    def vary(self, ad: ClassAd, changes: Table) -> ClassAd:
-        """`ad` with some attributes changed, for less work than `make`."""
-        own = {**ad._own, **changes}
-        # What this ad did not change, the next will not either: it belongs in the shared table.
-        if len(own) - len(changes) <= _STALE_DIFFERENCES:
-            return ClassAd._layered(ad._shared, own)
-        merged = {**ad._shared, **own}
-        self._shared = {key: found for key, found in merged.items() if found is not None}
-        return ClassAd._layered(self._shared, _NO_ATTRIBUTES)
+    row = ad._row
+    return {
+        each.key: row[each.index] if each.text is None else each.text for each in ad._attributes()
+    }

@@ -4,21 +4,17 @@ import re
 from typing import TYPE_CHECKING
 
 from scheduler_core.classad import tree
-from scheduler_core.classad.caching import cached_by_text
 from scheduler_core.classad.literals import read_literal
+from scheduler_core.classad.parsing import has_sound_pattern, parse_once
 from scheduler_core.classad.printer import Style, print_tree
-from scheduler_core.classad.strings import STRING_PATTERN, old_to_new
+from scheduler_core.classad.strings import old_to_new
 from scheduler_core.classad.syntax_error import ClassAdSyntaxError
-from scheduler_core.classad.values import NOT_TEXT, Scalar
+from scheduler_core.classad.values import Scalar
 
 if TYPE_CHECKING:
     from scheduler_core.classad.runtime import Code
 
 _SAME_IN_BOTH_SYNTAXES = re.compile(r"[^\\\r\n]*")
-_CONTENT = re.compile(rf"(?:{STRING_PATTERN})|(?<![\w.])[1-9][0-9]*")
-# Comments, quoted names and time literals: with these, the content decides what parses.
-_CONTENT_MATTERS = re.compile(r"'|/[/*]|(?i:abstime|reltime)")
-_MAY_BE_NO_TEXT = re.compile(rf"[\0{NOT_TEXT}]|\\0")
 
 
 class Expr:
@@ -43,7 +39,7 @@ class Expr:
         if self.literal is not None:
             return tree.Constant(0, len(self.text), self.literal)
         if self._tree is None:
-            parsed = _parse_once(self.text)
+            parsed = parse_once(self.text)
             if isinstance(parsed, ClassAdSyntaxError):
                 raise ClassAdSyntaxError(*parsed.args)
             self._tree = parsed
@@ -52,9 +48,9 @@ class Expr:
     @property
     def problem(self) -> ClassAdSyntaxError | None:
         """Why the text does not parse, if it does not."""
-        if self.literal is not None or self._tree is not None or _has_sound_shape(self.text):
+        if self.literal is not None or self._tree is not None or has_sound_pattern(self.text):
             return None
-        parsed = _parse_once(self.text)
+        parsed = parse_once(self.text)
         return parsed if isinstance(parsed, ClassAdSyntaxError) else None
 
     @property
@@ -77,24 +73,6 @@ class Expr:
 
     def __str__(self) -> str:
         return self.text
-
-
-def _has_sound_shape(text: str) -> bool:
-    """Ads differ mostly in their numbers and strings, so one parse can vouch for many."""
-    if len(text) > 10_000 or _MAY_BE_NO_TEXT.search(text):
-        return False
-    shape = _CONTENT.sub(lambda match: '""' if match[0][0] == '"' else "1", text)
-    return not _CONTENT_MATTERS.search(shape) and isinstance(_parse_once(shape), tree.Node)
-
-
-@cached_by_text
-def _parse_once(text: str) -> tree.Node | ClassAdSyntaxError:
-    from scheduler_core.classad.parser import parse_tree
-
-    try:
-        return parse_tree(text)
-    except ClassAdSyntaxError as error:
-        return ClassAdSyntaxError(*error.args)  # a copy, which keeps no frames alive
 
 
 def parse(text: str, *, old_syntax: bool = False) -> Expr:

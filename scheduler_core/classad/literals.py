@@ -22,15 +22,17 @@ KEYWORD_VALUES: dict[str, Scalar] = {
 }  # fmt: skip
 
 _LITERAL = re.compile(
-    rf'"([^"\\\0{NOT_TEXT}]*)"|(-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)'
-    r"|((?i:true|false|undefined|error))"
-    rf"|({STRING_PATTERN})",
+    rf'(?P<plain>"[^"\\\0{NOT_TEXT}]*")|(?P<count>0|[1-9][0-9]{{0,17}})'
+    r"|(?P<number>-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)"
+    rf"|(?P<keyword>(?i:true|false|undefined|error))|{STRING_PATTERN}",
     re.ASCII,
 )
 
 
 #: Tells cheaply that the commonest texts parse.
-is_simple_literal = re.compile(rf'-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?|"[^"\\\0{NOT_TEXT}]*"').fullmatch
+is_simple_literal = re.compile(
+    rf'-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?|"[^"\\\n\0{NOT_TEXT}]*"|true|false'
+).fullmatch
 find_non_text = re.compile(f"[{NOT_TEXT}]").search
 
 
@@ -47,11 +49,14 @@ def read_literal(text: str) -> Scalar | None:
     match = _LITERAL.fullmatch(text)
     if match is None:
         return None
-    if match.lastindex == 1:
-        return match[1]
-    if match.lastindex == 2:
+    kind = match.lastgroup
+    if kind == "plain":
+        return text[1:-1]
+    if kind == "count":
+        return int(text)
+    if kind == "number":
         return read_number(text)
-    if match.lastindex == 3:
+    if kind == "keyword":
         return KEYWORD_VALUES[text.lower()]
     if find_non_text(text):
         return None

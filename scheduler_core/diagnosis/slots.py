@@ -22,6 +22,7 @@ from scheduler_core.matching import REQUIREMENTS, Side
 from scheduler_core.model import Job, Slot
 from scheduler_core.model.slot import startd_of
 from scheduler_core.model.units import counted
+from scheduler_core.pacing import checked
 
 Answer = tuple[Verdict, list[Cause]]
 _MOST_GROUPS = 60
@@ -31,7 +32,7 @@ _SMALLEST_USEFUL = {"Cpus": 1, "Memory": 128, "Disk": 1024}
 
 def matching_jobs(survey: Survey, slot: Slot) -> list[Job]:
     bit = 1 << survey.number_of[slot.name]
-    groups = (group for group in idle_groups(survey) if group[0].needs_slot)
+    groups = (group for group in checked(idle_groups(survey), 8) if group[0].needs_slot)
     return [job for group in groups if survey.index.matching(group[0].ad) & bit for job in group]
 
 

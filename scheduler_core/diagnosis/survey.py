@@ -1,15 +1,23 @@
 """A snapshot made ready for questions. Keep one for as long as the snapshot is current."""
 
 import re
-from collections.abc import Callable, Hashable
-from functools import cached_property
+from collections.abc import Callable, Hashable, Iterable
+from functools import cache, cached_property
+from itertools import compress
 from typing import Any, TypeVar
 
 from scheduler_core.classad import ClassAd, Expr, Storable
+from scheduler_core.classad.across import (
+    changed_across,
+    integers_across,
+    names_across,
+    texts_across,
+)
 from scheduler_core.diagnosis.clock import zone_of
 from scheduler_core.diagnosis.liveness import Liveness
 from scheduler_core.matching import SlotIndex, bits_of, emptied, first, members
 from scheduler_core.model import Job, JobStatus, Slot, Snapshot
+from scheduler_core.pacing import checked
 
 Answer = TypeVar("Answer")
 
@@ -50,20 +58,25 @@ class Survey:
     @cached_property
     def when_empty(self) -> SlotIndex:
         """The slots once their jobs have ended, and they are no longer draining."""
-        return SlotIndex([_reopened(slot) for slot in self.slots], self.snapshot.context)
+        ads = [_reopened(slot) for slot in checked(self.slots)]
+        return self.index.varied(ads, changed_across(ads, self.index.slots))
 
     @cached_property
     def when_calm(self) -> SlotIndex:
         """As `when_empty`, with no load, nobody at the keyboard, and every probe content."""
-        ads = self.when_empty.slots
-        calm = [ad.updated(self._calm_values(ad)) for ad in ads]
-        return SlotIndex(calm, self.snapshot.context)
+        usual: dict[str, Storable] = {**self._probe_flags, **_AT_REST}
+        names, keys = set(usual), [name.lower() for name in usual]
 
-    def _calm_values(self, ad: ClassAd) -> dict[str, Storable]:
-        probed = {name: True for name in probe_attributes(ad) if ad.number(name) is None}
-        flags = {name: good for name, good in self._probe_flags.items() if name in ad}
-        resting = {name: value for name, value in _AT_REST.pairs() if name in ad}
-        return {**probed, **flags, **resting}
+        @cache
+        def overlay(present: tuple[bool, ...], probed: tuple[str, ...]) -> ClassAd:
+            names.update(probed)
+            return ClassAd(dict.fromkeys(probed, True) | dict(compress(usual.items(), present)))
+
+        def calmed(ad: ClassAd) -> ClassAd:
+            probed = tuple([name for name in probe_attributes(ad) if ad.number(name) is None])
+            return ad.overlaid(overlay(tuple(map(bool, ad.texts(keys))), probed))
+
+        return self.when_empty.varied([calmed(ad) for ad in checked(self.when_empty.slots)], names)
 
     @cached_property
     def _probe_flags(self) -> dict[str, bool]:
@@ -84,17 +97,26 @@ class Survey:
     @cached_property
     def slot_names(self) -> dict[str, str]:
         """Every attribute that some slot has, by its name in lower case."""
-        names: set[str] = set()
-        for slot in self.slots:
-            names.update(slot.ad)
-        return {name.lower(): name for name in sorted(names)}
+        return {name.lower(): name for name in sorted(names_across(self.index.slots))}
 
     def is_on_some_job(self, name: str) -> bool:
-        key, jobs = name.lower(), self.snapshot.jobs
-        return self.once(("on some job", key), lambda: any(job.ad.lookup(key) for job in jobs))
+        key = name.lower()
+        return self.once(("on some job", key), lambda: any(texts_across(self._job_ads, key)))
+
+    @cached_property
+    def _job_ads(self) -> list[ClassAd]:
+        return [job.ad for job in self.snapshot.jobs]
+
+    @cached_property
+    def _statuses(self) -> list[int]:
+        return integers_across(self._job_ads, "JobStatus")
+
+    def _jobs_in(self, statuses: Iterable[JobStatus]) -> list[Job]:
+        wanted = set(map(int, statuses))
+        return list(compress(self.snapshot.jobs, map(wanted.__contains__, self._statuses)))
 
     def where(self, test: Callable[[Slot], object]) -> int:
-        return bits_of(number for number, slot in enumerate(self.slots) if test(slot))
+        return bits_of(number for number, slot in enumerate(checked(self.slots)) if test(slot))
 
     @cached_property
     def offers(self) -> int:
@@ -118,7 +140,7 @@ class Survey:
     def zones(self) -> dict[int, int]:
         """The slots by their minutes ahead of UTC."""
         zones: dict[int, int] = {}
-        for number, slot in enumerate(self.slots):
+        for number, slot in enumerate(checked(self.slots)):
             zone = zone_of(slot.ad, self.now)
             zones[zone] = zones.get(zone, 0) | 1 << number
         return zones
@@ -139,12 +161,12 @@ class Survey:
     @cached_property
     def running(self) -> dict[str, Job]:
         """By the name of the slot that each is on."""
-        on_slots = (job for job in self.snapshot.jobs if job.status.is_on_a_slot)
+        on_slots = checked(self._jobs_in(status for status in JobStatus if status.is_on_a_slot))
         return {job.ad.string("RemoteHost"): job for job in on_slots if "RemoteHost" in job.ad}
 
     @cached_property
     def idle(self) -> list[Job]:
-        return [job for job in self.snapshot.jobs if job.status is JobStatus.IDLE]
+        return self._jobs_in([JobStatus.IDLE])
 
     def slots_in(self, bits: int) -> list[Slot]:
         return [self.slots[number] for number in members(bits)]

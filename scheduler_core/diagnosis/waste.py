@@ -9,6 +9,7 @@ from scheduler_core.diagnosis.usage import cpu_use, executing_since, gpu_use, hu
 from scheduler_core.diagnosis.wording import agreeing, resources
 from scheduler_core.model import Job
 from scheduler_core.model.units import counted
+from scheduler_core.pacing import checked
 
 # Jobs often start slowly, and the queue's figures lag by up to 20 minutes.
 _SETTLED = 1800
@@ -41,7 +42,7 @@ def unused(survey: Survey, job: Job) -> dict[str, float]:
 
 def waste_findings(survey: Survey) -> Iterator[Finding]:
     totals: dict[tuple[str, str], list[tuple[Job, float]]] = defaultdict(list)
-    for job in survey.running.values():
+    for job in checked(survey.running.values()):
         for name, spare in unused(survey, job).items():
             totals[job.owner, name].append((job, spare))
     for (owner, name), spares in totals.items():

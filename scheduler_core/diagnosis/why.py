@@ -20,6 +20,7 @@ from scheduler_core.diagnosis.survey import Survey
 from scheduler_core.diagnosis.wording import inline
 from scheduler_core.matching import Side
 from scheduler_core.model import Job, JobStatus, Slot
+from scheduler_core.pacing import checked
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,7 +119,7 @@ def why_queue(survey: Survey) -> list[GroupDiagnosis]:
             group, matching, Diagnosis(subject=str(job.id), verdict=verdict, causes=tuple(causes))
         )
 
-    return survey.once("why queue", lambda: [answer(group) for group in idle_groups(survey)])
+    return survey.once("why queue", lambda: list(map(answer, checked(idle_groups(survey), 1))))
 
 
 def jobs_with_same_fix(survey: Survey, job: Job, fix: Fix) -> list[Job]:

@@ -1,14 +1,15 @@
 """Sets of slots, as the bits of an int: bit i stands for the index's slot i."""
 
 from collections.abc import Iterable
+from itertools import compress, count
 from typing import NamedTuple
 
-from scheduler_core.classad import UNDEFINED
+from scheduler_core.classad import ERROR, UNDEFINED
 from scheduler_core.classad.values import truth
 
 
 def members(bits: int) -> list[int]:
-    return [index for index, digit in enumerate(reversed(f"{bits:b}")) if digit == "1"]
+    return list(compress(count(), f"{bits:b}"[::-1].encode().replace(b"0", b"\0")))
 
 
 def first(bits: int) -> int:
@@ -34,12 +35,7 @@ class Verdicts(NamedTuple):
 
     @classmethod
     def of(cls, value: object, slots: int) -> "Verdicts":
-        verdict = truth(value)
-        if verdict is True:
-            return cls(true=slots)
-        if verdict is False:
-            return cls(false=slots)
-        return cls(undefined=slots) if verdict is UNDEFINED else cls(error=slots)
+        return cls._make([slots if at == kind_of(value) else 0 for at in range(len(cls._fields))])
 
     def merged(self, other: "Verdicts") -> "Verdicts":
         return Verdicts(*map(int.__or__, self, other))
@@ -48,7 +44,23 @@ class Verdicts(NamedTuple):
         return Verdicts(*map(slots.__and__, self))
 
     def negated(self) -> "Verdicts":
-        return self._replace(true=self.false, false=self.true)
+        return Verdicts(self.false, self.true, *self[2:])
+
+
+def kind_of(value: object) -> int:
+    """Which field of `Verdicts` a value belongs in. None stands for out of budget."""
+    if value is True or value is False:
+        return not value
+    verdict = truth(value)
+    return (
+        4
+        if value is None
+        else 2
+        if verdict is UNDEFINED
+        else 3
+        if verdict is ERROR
+        else not verdict
+    )
 
 
 def conjunction(operands: Iterable[Verdicts], slots: int) -> Verdicts:

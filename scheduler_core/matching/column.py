@@ -2,11 +2,12 @@
 
 import operator
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate
 
 from scheduler_core.classad import Expr
+from scheduler_core.classad.literals import read_literal
 from scheduler_core.classad.values import fold
 from scheduler_core.matching.bits import Verdicts
 
@@ -39,6 +40,14 @@ class Column:
             None if text is None else Expr(text): slots for text, slots in self._by_text.items()
         }
 
+    @property
+    def absent(self) -> int:
+        return self._by_text.get(None, 0)
+
+    def mapped(self, texts: Mapping[str, str]) -> "Column":
+        """With another text in place of each. Those that `texts` lacks become absent."""
+        return Column([None if text is None else texts.get(text) for text in self._texts])
+
     def like(self, index: int) -> int:
         """The slots that say the same as slot `index`."""
         return self._by_text[self._texts[index]]
@@ -70,7 +79,7 @@ class Column:
 
     @cached_property
     def _literals(self) -> list[tuple[str | float, int]]:
-        pairs = [(expr.literal, slots) for expr, slots in self.groups.items() if expr is not None]
+        pairs = [(read_literal(text), slots) for text, slots in self._by_text.items() if text]
         return [
             (value, slots)
             for value, slots in pairs

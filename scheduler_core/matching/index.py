@@ -6,26 +6,38 @@ give the same answer, and so must every job that agrees on what was read of the 
 however the clause finds its attributes (`eval`, fall-through, cycles), so grouping is exact.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from copy import copy
-from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import count
 
-from scheduler_core.classad import BudgetExceeded, ClassAd, Context, Expr, Value, evaluate, tree
-from scheduler_core.classad.ad import texts_across
+from scheduler_core.classad import BudgetExceeded, ClassAd, Context, Expr, Value, evaluate
+from scheduler_core.classad.across import texts_across
+from scheduler_core.classad.runtime import NO_AD
 from scheduler_core.classad.values import fold
-from scheduler_core.matching.bits import Verdicts, conjunction, disjunction, first
+from scheduler_core.matching.bits import Verdicts, conjunction, disjunction, first, kind_of
 from scheduler_core.matching.column import MIRRORED, Column
 from scheduler_core.matching.pairs import REQUIREMENTS, Side
+from scheduler_core.matching.shapes import (
+    Compared,
+    Family,
+    Joined,
+    Shape,
+    Unlike,
+    family_of,
+    shape_of,
+)
+from scheduler_core.pacing import checked, checkpoint
 
 #: Read by a clause that looked at a whole ad, or at chance: no other ad can share its answer.
 _EVERYTHING = "*"
 _SCOPE_NAMES = ("my", "self", "target", "other")
 # Names that mean something where the job lacks them, and so never fall through to the slot.
 _BUILT_IN = ("currenttime", "parent", "root", "toplevel")
-_SCOPE_MOVERS = ("countmatches", "evalineachcontext", "unresolved")
 _MAX_REMEMBERED = 100_000
 _MAX_FOLLOWED = 50
+_EVALUATIONS_BETWEEN_PAUSES = 32
 
 
 @dataclass(slots=True)
@@ -65,42 +77,9 @@ class _Question:
         return self.job.keys if self.side is Side.JOB else self.slot_keys
 
 
-@dataclass(frozen=True, slots=True)
-class _Shape:
-    """The outermost operator of an expression, with its operands."""
-
-    operators: tuple[str, ...] = ()
-    operands: tuple[Expr, ...] = ()
-    #: If the expression is a reference: its scope and its name in lower case.
-    reference: tuple[str, str] | None = None
-    #: The references that calls before the last operand look up. HTCondor evaluates the rest of an
-    #: expression in the ad where such a search ended, so the operands may not be independent.
-    scope_movers: tuple[tuple[str, str], ...] = ()
-
-
-@lru_cache(maxsize=65_536)
-def _shape(expr: Expr) -> _Shape:
-    if expr.problem:
-        return _Shape()
-    node = tree.bare(expr.tree)
-    if reference := tree.reference(node):
-        return _Shape(reference=(reference[0], fold(reference[1])))
-    if not isinstance(node, tree.Chain):
-        return _Shape()
-    is_logical = node.operators[0] in ("&&", "||")
-    parts = tree.operands_of(node, node.operators[0]) if is_logical else node.operands
-    operands = tuple(Expr(expr.text[part.start : part.end]) for part in parts)
-    movers = (
-        tree.reference(call.arguments[0]) or ("target", "")
-        for part in parts[:-1]
-        for call in tree.walk(part)
-        if isinstance(call, tree.Call) and call.name.lower() in _SCOPE_MOVERS and call.arguments
-        if isinstance(call.arguments[0], tree.Name | tree.Select)
-    )
-    return _Shape(node.operators, operands, scope_movers=tuple(movers))
-
-
-_Answers = dict[tuple[str, ...], dict[tuple[Expr | None, ...], tuple[Verdicts, frozenset[str]]]]
+#: For each set of the job's keys that was read: by their texts, the answer and the slots' keys.
+_Answers = dict[tuple[str, ...], dict[tuple[str | None, ...], tuple[Verdicts, frozenset[str]]]]
+_Part = Expr | Joined | Compared | Unlike
 
 
 class SlotIndex:
@@ -111,9 +90,21 @@ class SlotIndex:
         self.context = context
         self.everything = (1 << len(slots)) - 1
         self._columns: dict[str, Column] = {}
-        self._answers: dict[tuple[Expr, Side, int], _Answers] = {}
+        self._families: dict[Column, Family] = {}
+        #: Another index, and the only keys in which its slots differ from these.
+        self._origin: tuple[SlotIndex, Collection[str]] | None = None
+        self._answers: dict[tuple[object, Side, int], _Answers] = {}
         self._remembered = 0
-        self._scopes_are_plain = not any(self.defining(name) for name in _SCOPE_NAMES)
+
+    @cached_property
+    def _scopes_are_plain(self) -> bool:
+        return not any(self.defining(name) for name in _SCOPE_NAMES)
+
+    def varied(self, slots: Sequence[ClassAd], names: Collection[str]) -> "SlotIndex":
+        """An index of the same slots, changed in these attributes at most."""
+        index = SlotIndex(slots, self.context)
+        index._origin, index._families = (self, set(map(fold, names))), self._families
+        return index
 
     def at(self, context: Context) -> "SlotIndex":
         """The same slots at another moment."""
@@ -123,12 +114,14 @@ class SlotIndex:
 
     def column(self, name: str) -> Column:
         key = fold(name)
+        if self._origin and key not in self._origin[1]:
+            return self._origin[0].column(key)
         if key not in self._columns:
             self._columns[key] = Column(texts_across(self.slots, key))
         return self._columns[key]
 
     def defining(self, name: str) -> int:
-        return self.everything & ~self.column(name).groups.get(None, 0)
+        return self.everything & ~self.column(name).absent
 
     def matching(self, job: ClassAd) -> int:
         """The slots where both sides' Requirements hold."""
@@ -161,18 +154,19 @@ class SlotIndex:
             return self._judge(expr, question, among)
         return self._evaluate(expr, question, among)
 
-    def _judge(self, expr: Expr, question: _Question, among: int) -> Verdicts:
+    def _judge(self, part: _Part, question: _Question, among: int) -> Verdicts:
         """As `_work_out`, but remembering the answer for like jobs."""
-        lookup = question.job.ad.lookup
-        answers = self._answers.setdefault((expr, question.side, among), {})
+        texts = question.job.ad.texts
+        subject = part.text if type(part) is Expr else part
+        answers = self._answers.setdefault((subject, question.side, among), {})
         for keys, known in tuple(answers.items()):
-            if (answer := known.get(tuple(map(lookup, keys)))) is not None:
+            if (answer := known.get(texts(keys))) is not None:
                 question.job.keys.update(keys)
                 question.slot_keys.update(answer[1])
                 return answer[0]
 
         inner = question.fresh()
-        verdicts = self._work_out(expr, inner, among)
+        verdicts = self._work_out(part, inner, among)
         question.job.keys.update(inner.job.keys)
         question.slot_keys.update(inner.slot_keys)
         if self._remembered > _MAX_REMEMBERED:
@@ -180,24 +174,54 @@ class SlotIndex:
         elif _EVERYTHING not in inner.job.keys:
             keys = tuple(sorted(inner.job.keys))
             answer = (verdicts, frozenset(inner.slot_keys))
-            answers.setdefault(keys, {})[tuple(map(lookup, keys))] = answer
+            answers.setdefault(keys, {})[texts(keys)] = answer
             self._remembered += 1
         return verdicts
 
-    def _work_out(self, expr: Expr, question: _Question, among: int) -> Verdicts:
-        shape = _shape(expr)
+    def _work_out(self, part: _Part, question: _Question, among: int) -> Verdicts:
+        checkpoint()
+        if not isinstance(part, Expr):
+            return self._work_out_many(part, question, among)
+        shape = shape_of(part)
         verdicts = Verdicts()
         if not all(question.stays_at_home(*mover) for mover in shape.scope_movers):
-            return self._evaluate(expr, question, among)
+            return self._evaluate(part, question, among)
         if shape.reference:
             verdicts = self._follow(*shape.reference, question, among)
-        elif shape.operators and shape.operators[0] in ("&&", "||"):
+        elif shape.is_logical:
             combine = conjunction if shape.operators[0] == "&&" else disjunction
-            return combine([self._judge(part, question, among) for part in shape.operands], among)
-        elif len(shape.operators) == 1 and shape.operators[0] in MIRRORED:
+            return combine([self._judge(each, question, among) for each in shape.operands], among)
+        elif shape.is_comparison:
             verdicts = self._compare(shape, question, among)
         left = among & ~sum(verdicts)
-        return verdicts.merged(self._evaluate(expr, question, left)) if left else verdicts
+        return verdicts.merged(self._evaluate(part, question, left)) if left else verdicts
+
+    def _work_out_many(
+        self, part: Joined | Compared | Unlike, question: _Question, among: int
+    ) -> Verdicts:
+        """For slots that each have an expression of their own."""
+        if isinstance(part, Joined):
+            combine = conjunction if part.operator == "&&" else disjunction
+            return combine(
+                [self._judge_all(each, question, among) for each in part.operands], among
+            )
+        verdicts = Verdicts()
+        if isinstance(part, Compared):
+            for value, alike in self._values(part.other, question, among):
+                verdicts = verdicts.merged(part.constants.compare(part.sign, value).among(alike))
+            part = part.members
+        kinds, left = list(verdicts), among & ~sum(verdicts)
+        for expr, slots in checked(part.members, _EVALUATIONS_BETWEEN_PAUSES) if left else ():
+            for value, alike in self._values(expr, question, slots & left):
+                kinds[kind_of(value)] |= alike
+        return Verdicts(*kinds)
+
+    def _judge_all(self, family: Family, question: _Question, among: int) -> Verdicts:
+        verdicts = Verdicts()
+        for part, slots in family:
+            if slots := slots & among:
+                verdicts = verdicts.merged(self._judge(part, question, slots))
+        return verdicts
 
     def _follow(self, scope: str, key: str, question: _Question, among: int) -> Verdicts:
         """A reference to an attribute of MY, for the slots where it can be split further."""
@@ -205,14 +229,16 @@ class SlotIndex:
             return Verdicts()
         if len(question.following) > _MAX_FOLLOWED:
             return Verdicts()
+        family: Family
         if question.side is Side.JOB:
-            groups = {question.job.ad.lookup(key): among}
+            body = question.job.ad.lookup(key)
+            family = [] if body is None else [(body, among)]
+        elif (column := self.column(key)) in self._families:
+            family = self._families[column]
         else:
-            groups = self.column(key).groups
-        inner, verdicts = question.fresh((key,)), Verdicts()
-        for body, slots in groups.items():
-            if body is not None and slots & among:
-                verdicts = verdicts.merged(self._judge(body, inner, slots & among))
+            family = self._families[column] = family_of(column)
+        inner = question.fresh((key,))
+        verdicts = self._judge_all(family, inner, among)
         # In a cycle, the value depends on where the evaluation began.
         is_cycle = key in inner.own_keys
         question.job.keys.update(inner.job.keys)
@@ -220,7 +246,7 @@ class SlotIndex:
         question.own_keys.add(key)
         return Verdicts() if is_cycle else verdicts
 
-    def _compare(self, shape: _Shape, question: _Question, among: int) -> Verdicts:
+    def _compare(self, shape: Shape, question: _Question, among: int) -> Verdicts:
         """A slot's attribute against a value that is the same for all slots."""
         sign, (left, right) = shape.operators[0], shape.operands
         for attribute, other, oriented in ((left, right, sign), (right, left, MIRRORED[sign])):
@@ -232,7 +258,7 @@ class SlotIndex:
         return Verdicts()
 
     def _slot_key(self, expr: Expr, question: _Question) -> str | None:
-        reference = _shape(expr).reference
+        reference = shape_of(expr).reference
         if reference is None:
             return None
         scope, key = reference
@@ -242,35 +268,41 @@ class SlotIndex:
         return key if scope == "target" or falls_through else None
 
     def _evaluate(self, expr: Expr, question: _Question, among: int) -> Verdicts:
-        by_kind = [0] * len(Verdicts._fields)
+        kinds = [0] * len(Verdicts._fields)
         for value, slots in self._values(expr, question, among):
-            kinds = Verdicts(stopped=1) if value is None else Verdicts.of(value, 1)
-            by_kind[kinds.index(1)] |= slots
-        return Verdicts(*by_kind)
+            kinds[kind_of(value)] |= slots
+        return Verdicts(*kinds)
 
     def _values(
         self, expr: Expr, question: _Question, among: int
     ) -> Iterator[tuple["Value | None", int]]:
-        job = question.job
+        job, slot = question.job, _Watched(NO_AD)
+        my, target = (job, slot) if question.side is Side.JOB else (slot, job)
 
         def chance() -> float:
             job.keys.add(_EVERYTHING)
             slot.keys.add(_EVERYTHING)
             return self.context.random()
 
-        context = replace(self.context, random=chance)
-        while among:
+        context = Context(self.context.now, chance, self.context.max_steps)
+        columns: dict[str, Column] = {}
+        for turn in count(1):
+            if not among:
+                return
+            if not turn % _EVALUATIONS_BETWEEN_PAUSES:
+                checkpoint()
             index = first(among)
-            slot = _Watched(self.slots[index])
-            my, target = (job, slot) if question.side is Side.JOB else (slot, job)
+            slot.ad, slot.keys = self.slots[index], set()
             try:
                 value: Value | None = evaluate(expr, my, target, context)
             except BudgetExceeded:
                 value = None
             alike = 1 << index if _EVERYTHING in slot.keys else among
             for key in slot.keys:
-                if alike & alike - 1:
-                    alike &= self.column(key).like(index)
-            question.slot_keys.update(slot.keys)
+                if alike.bit_length() > index + 1:
+                    if key not in columns:
+                        columns[key] = self.column(key)
+                    alike &= columns[key].like(index)
+            question.slot_keys |= slot.keys
             yield value, alike
-            among &= ~alike
+            among ^= alike

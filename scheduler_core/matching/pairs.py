@@ -15,6 +15,8 @@ class Side(Enum):
     JOB = "job"
     SLOT = "slot"
 
+    __hash__ = object.__hash__  # Enum's own is slow
+
     @property
     def other(self) -> "Side":
         return Side.SLOT if self is Side.JOB else Side.JOB

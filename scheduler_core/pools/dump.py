@@ -3,29 +3,19 @@
 import os
 import re
 import tempfile
+import threading
 from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path
 
-from scheduler_core.classad import (
-    AdFormatError,
-    BudgetExceeded,
-    ClassAd,
-    Expr,
-    load_ads,
-    write_ads,
-)
+from scheduler_core.classad import BudgetExceeded, ClassAd, Expr, write_ads
 from scheduler_core.classad.formats.source import Progress
-from scheduler_core.model import Factory, Feed, Job, JobId, JobRef, Listing, Slot, Snapshot
-from scheduler_core.model.selection import select
+from scheduler_core.model import Ability, Feed, JobId, JobRef, Listing, Snapshot
+from scheduler_core.model.selection import Chosen, select
+from scheduler_core.pools.dump_reading import GAP_WORDS, file_of, read_dump, schedds_of
 from scheduler_core.pools.pool import BadRequest, Pool, PoolInfo
 
-_SUFFIXES = (".ads", ".json")
-_PARTS = (
-    "jobs", "slots", "factories", "users", "schedds", "negotiators", "absent", "history",
-    "settings",
-)  # fmt: skip
-_SLOT_TYPES = ("", "machine", "slot")
+_Refs = Collection[JobId | JobRef] | None
 # Whoever holds a claim id or a transfer key can use the slot, and environments often hold tokens.
 _SECRET = re.compile(
     r".*claimid(s|list)?|capability|transferkey|(orig_?)?env(ironment)?(v?[12])?", re.IGNORECASE
@@ -42,137 +32,70 @@ class DumpPool(Pool):
         if not self._folder.is_dir():
             raise BadRequest(f"{folder} is not a folder; a dump is a folder with jobs.ads in it")
         for part in ("jobs", "slots"):
-            if _file_of(self._folder, part) is None:
+            if file_of(self._folder, part) is None:
                 raise BadRequest(f"{folder} has neither {part}.ads nor {part}.json")
+        self._abilities = frozenset([Ability.HISTORY] if file_of(self._folder, "history") else [])
+        self._snapshot: Snapshot | None = None
+        self._reading = threading.Lock()
 
     @property
     def info(self) -> PoolInfo:
-        return PoolInfo(name=str(self._folder), kind="dump", is_live=False, is_read_only=True)
+        return PoolInfo(
+            name=str(self._folder),
+            kind="dump",
+            abilities=self._abilities,
+            is_live=False,
+            is_read_only=True,
+        )
 
     def snapshot(self, *, wait: float | None = None) -> Snapshot:
-        return self._snapshot
+        with self._reading:
+            if self._snapshot is None:
+                self._snapshot = read_dump(self._folder, lambda done: self._tell(0.99 * done))
+                self._tell(1)
+            return self._snapshot
 
     def jobs(
-        self,
-        refs: Collection[JobId | JobRef] | None = None,
-        constraint: Expr | None = None,
-        *,
-        whole: bool = True,
+        self, refs: _Refs = None, constraint: Expr | None = None, *, whole: bool = True
     ) -> Listing:
-        dump = self._snapshot
-        if refs is not None and len(self._schedd_names) == 1:
-            refs = [
-                ref._replace(schedd="") if ref.schedd in self._schedd_names else ref for ref in refs
-            ]
-        try:
-            jobs = select(dump.jobs, refs, constraint, dump.context)
-            factories = select(dump.factories, refs, constraint, dump.context)
-        except BudgetExceeded as error:
-            raise BadRequest(f"the constraint was stopped: {error}") from None
+        dump = self.snapshot()
+        jobs = self._select(dump.jobs, refs, constraint)
+        factories = self._select(dump.factories, refs, constraint)
         return Listing(jobs=jobs, factories=factories, feeds=dump.feeds, warnings=dump.warnings)
 
-    @cached_property
-    def _schedd_names(self) -> set[str]:
-        return {_schedd_of(job.ad) for job in self._snapshot.jobs}
+    def history(
+        self, refs: _Refs = None, constraint: Expr | None = None, *, limit: int = 1000
+    ) -> Listing:
+        if Ability.HISTORY not in self._abilities:
+            self._refuse(Ability.HISTORY)
+        dump = self.snapshot()
+        jobs = self._select(dump.history, refs, constraint)[: max(0, limit)]
+        return Listing(jobs=jobs, feeds=dump.feeds, warnings=dump.warnings)
+
+    def _select(
+        self, candidates: Iterable[Chosen], refs: _Refs, constraint: Expr | None
+    ) -> tuple[Chosen, ...]:
+        if refs is not None:
+            refs = [
+                ref._replace(schedd="") if ref.schedd and {ref.schedd} == self._schedds else ref
+                for ref in refs
+            ]
+            clusters = {ref.cluster for ref in refs}
+            candidates = [each for each in candidates if each.id.cluster in clusters]
+        try:
+            return select(candidates, refs, constraint, self.snapshot().context)
+        except BudgetExceeded as error:
+            raise BadRequest(f"the constraint was stopped: {error}") from None
 
     @cached_property
-    def _snapshot(self) -> Snapshot:
-        snapshot = _read(self._folder, lambda done: self._tell(0.99 * done))
-        self._tell(1)
-        return snapshot
+    def _schedds(self) -> set[str]:
+        """The name that the jobs' ids leave out, if they all come from one schedd."""
+        jobs = self.snapshot().jobs or self.snapshot().history
+        return set(schedds_of([job.ad for job in jobs if not job.id.schedd]))
 
     def _tell(self, done: float) -> None:
         if self.progress:
             self.progress(done)
-
-
-def _file_of(folder: Path, part: str) -> Path | None:
-    present = {path.name.lower(): path for path in folder.iterdir()}
-    return next((present[part + end] for end in _SUFFIXES if part + end in present), None)
-
-
-def _schedd_of(ad: ClassAd) -> str:
-    return ad.string("GlobalJobId").partition("#")[0] or ad.string("ScheddName")
-
-
-def _read(folder: Path, progress: Progress) -> Snapshot:
-    ads: dict[str, list[ClassAd]] = {part: [] for part in _PARTS}
-    warnings: list[str] = []
-    saved_at = 0.0
-    for part in _PARTS:
-        if path := _file_of(folder, part):
-            try:
-                file = load_ads(path, progress=progress if part == "jobs" else None)
-            except AdFormatError as error:
-                raise BadRequest(str(error)) from None
-            except OSError as error:
-                raise BadRequest(f"cannot read {path}: {error.strerror}") from None
-            ads[part] = list(_identified(file.ads, part, path, file.warnings))
-            warnings += file.warnings
-            saved_at = max(saved_at, path.stat().st_mtime)
-
-    schedds = [_schedd_of(ad) for ad in ads["jobs"]]
-    is_shared = len(set(schedds) - {""}) > 1
-    listed = [
-        Job.of(ad, at if is_shared else "") for ad, at in zip(ads["jobs"], schedds, strict=True)
-    ]
-    jobs = {job.id: job for job in listed}
-    if len(jobs) < len(listed):
-        warnings.append(f"{folder}: some jobs are listed twice; the last ad of each is used")
-    makers = [job.ad for job in listed if job.ad.lookup("jobmaterializenextprocid")] + ads[
-        "factories"
-    ]
-    factories = [Factory.of(ad, _schedd_of(ad) if is_shared else "") for ad in makers]
-    now = _time_of(ads["jobs"], ads["slots"]) or saved_at
-    return Snapshot(
-        now=now,
-        jobs=tuple(jobs.values()),
-        factories=tuple({factory.id: factory for factory in factories}.values()),
-        slots=tuple({slot.name: slot for slot in map(Slot.of, ads["slots"])}.values()),
-        users=tuple(ads["users"]),
-        schedds=tuple(ads["schedds"]),
-        negotiators=tuple(ads["negotiators"]) if _file_of(folder, "negotiators") else None,
-        absent_slots=tuple(map(Slot.of, ads["absent"])),
-        history=tuple(
-            Job.of(ad, _schedd_of(ad) if is_shared else "", is_whole=False) for ad in ads["history"]
-        ),
-        settings={name.upper(): ad.string(name) for ad in ads["settings"] for name in ad},
-        feeds=(Feed(name=str(folder), read_at=now, schedd=""),),
-        warnings=tuple(warnings),
-    )
-
-
-def _identified(ads: list[ClassAd], part: str, path: Path, warnings: list[str]) -> list[ClassAd]:
-    """The ads that say which job or slot they are."""
-    needed = {"jobs": ("ClusterId", "ProcId"), "slots": ("Name",)}.get(part, ())
-    kept = ads
-    for name in needed:
-        kept = [ad for ad in kept if ad.lookup(name.lower()) is not None]
-    if len(kept) < len(ads):
-        problem = f"{path}: {len(ads) - len(kept)} of {len(ads)} ads have no {' or '.join(needed)}"
-        if not kept:
-            raise BadRequest(f"{problem}, so these are not {part}")
-        warnings.append(f"{problem}, and are left out; is the file cut short?")
-    return _slots_among(kept, path, warnings) if part == "slots" else kept
-
-
-def _slots_among(ads: list[ClassAd], path: Path, warnings: list[str]) -> list[ClassAd]:
-    """`condor_status -any` also lists daemons and submitters, and they have names too."""
-    slots = [ad for ad in ads if ad.string("MyType").lower() in _SLOT_TYPES]
-    if len(slots) < len(ads):
-        problem = (
-            f"{path}: by their MyType, {len(ads) - len(slots)} of {len(ads)} ads are not slots"
-        )
-        if not slots:
-            raise BadRequest(problem)
-        warnings.append(f"{problem}, and are left out")
-    return slots
-
-
-def _time_of(jobs: list[ClassAd], slots: list[ClassAd]) -> int:
-    server_time = max((ad.integer("ServerTime") for ad in jobs), default=0)
-    stamps = (ad.integer(name) for ad in slots for name in ("LastHeardFrom", "MyCurrentTime"))
-    return server_time or max(stamps, default=0)
 
 
 def save_dump(snapshot: Snapshot, folder: Path) -> None:
@@ -192,6 +115,7 @@ def save_dump(snapshot: Snapshot, folder: Path) -> None:
         "absent": [slot.ad for slot in snapshot.absent_slots],
         "history": [job.ad for job in snapshot.history],
         "settings": [ClassAd(snapshot.settings)] if snapshot.settings else [],
+        "gaps": [_gap(feed) for feed in snapshot.failures],
     }
     folder.mkdir(parents=True, exist_ok=True)
     # Written aside first, so that a failure leaves an earlier dump as it was.
@@ -207,6 +131,12 @@ def save_dump(snapshot: Snapshot, folder: Path) -> None:
                 written.replace(final)
             else:
                 final.unlink(missing_ok=True)
+
+
+def _gap(feed: Feed) -> ClassAd:
+    """A source that did not answer, so that its absence is not read as having nothing."""
+    gap = ClassAd({"Name": feed.name, "Problem": feed.problem.removeprefix(GAP_WORDS)})
+    return gap if feed.schedd is None else gap.updated({"ScheddName": feed.schedd})
 
 
 def _without_secrets(ad: ClassAd) -> ClassAd:

@@ -1,4 +1,5 @@
 import random
+import re
 
 import pytest
 
@@ -11,6 +12,7 @@ from scheduler_core.matching import (
     emptied,
     matches,
     members,
+    shapes,
 )
 
 CONTEXT = Context(now=1_700_000_000)
@@ -38,6 +40,21 @@ def condition(rng, depth=2):
     return rng.choice(shapes).format(rng.choice(NAMES)) if draw < 0.93 else operand(rng)
 
 
+def own_policies(rng, slots):
+    """Each slot's Start differs from the others' in its constants."""
+    values = [*LITERALS, *map(str, range(3, 40))]
+    patterns = [
+        f"{operand(rng)} {rng.choice(SIGNS)} #",
+        f"# {rng.choice(SIGNS)} {operand(rng)} {rng.choice(['&&', '||'])} {condition(rng, 1)}",
+        f"(# < {operand(rng)} || {operand(rng)} == #) && member({operand(rng)}, {{#}})",
+    ]
+    texts = (re.sub("#", lambda _: rng.choice(values), rng.choice(patterns)) for _ in slots)
+    return [
+        slot.updated({"Start": Expr(text), "Requirements": Expr("Start")})
+        for slot, text in zip(slots, texts, strict=True)
+    ]
+
+
 def random_ads(rng, count):
     choices = {name: [*rng.sample(LITERALS, 3), condition(rng, 1)] for name in NAMES[:4]}
     choices |= {name: [condition(rng) for _ in range(3)] for name in NAMES[4:6]}
@@ -53,10 +70,14 @@ def random_ads(rng, count):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_the_index_agrees_with_evaluating_each_pair(seed):
+@pytest.mark.parametrize("policies", ["shared", "own"])
+def test_the_index_agrees_with_evaluating_each_pair(monkeypatch, seed, policies):
     rng = random.Random(seed)
+    if policies == "own":
+        monkeypatch.setattr(shapes, "_SMALLEST_FAMILY", 2)
     for _ in range(10):
         slots = random_ads(rng, 15)
+        slots = own_policies(rng, slots) if policies == "own" else slots
         index = SlotIndex(slots, CONTEXT)
         for job in random_ads(rng, 8):
             for side in Side:

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from typing import Literal
 
 from scheduler_core.classad.ad import ClassAd
-from scheduler_core.classad.formats import json_form, long_form, new_form
-from scheduler_core.classad.formats.reading import AdFile, Reading, skip
+from scheduler_core.classad.formats import long_form
+from scheduler_core.classad.formats.reading import AdFile, skip
 from scheduler_core.classad.formats.source import AdFormatError, Progress, Source, chunks_of
 
 __all__ = ["AdFile", "AdFormatError", "Form", "load_ads", "read_ads", "write_ads"]
@@ -35,13 +35,13 @@ def load_ads(path: str | os.PathLike[str], *, progress: Progress | None = None) 
     """Read a file of ads. Raises OSError and AdFormatError."""
     with (
         open(path, encoding="utf-8-sig", errors="surrogateescape", newline="\n") as file,
-        _collector_paused(),
+        collector_paused(),
     ):
         return _read(Source(chunks_of(file, progress), os.fspath(path)), check=True)
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """Ads hold no cycles, and searching a million new objects for one takes a third longer."""
     was_on = gc.isenabled()
     gc.disable()
@@ -49,6 +49,10 @@ def _collector_paused() -> Iterator[None]:
         yield
     finally:
         if was_on:
+            if not gc.get_freeze_count():
+                # This files the new objects as old, without the search that would else come now.
+                gc.freeze()
+                gc.unfreeze()
             gc.enable()
 
 
@@ -56,14 +60,15 @@ def _read(source: Source, *, check: bool) -> AdFile:
     start = 0
     while len(source.text) - start < _LOOKAHEAD and source.slide(0):
         start = skip(_PREAMBLE, source.text, 0)
-    reading = Reading(source, check=check)
+    if not source.text.startswith(("[", "{"), start):
+        return long_form.read(source, start, check=check)
     if _JSON.match(source.text, start):
-        json_form.read(reading, start)
-    elif source.text.startswith(("[", "{"), start):
-        new_form.read(reading, start)
-    else:
-        long_form.read(reading, start)
-    return reading.result
+        from scheduler_core.classad.formats import json_form
+
+        return json_form.read(source, start, check=check)
+    from scheduler_core.classad.formats import new_form
+
+    return new_form.read(source, start, check=check)
 
 
 def write_ads(ads: Iterable[ClassAd], form: Form = "long") -> Iterator[str]:
@@ -71,6 +76,8 @@ def write_ads(ads: Iterable[ClassAd], form: Form = "long") -> Iterator[str]:
     if form == "long":
         yield from (long_form.write(ad) + "\n" for ad in ads)
         return
+    from scheduler_core.classad.formats import json_form, new_form  # slow to import
+
     write, brackets = (json_form.write, "[]") if form == "json" else (new_form.write, "{}")
     lead = ""
     yield brackets[0]

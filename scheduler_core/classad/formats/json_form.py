@@ -3,13 +3,16 @@
 import json
 import math
 import re
+from contextlib import suppress
 from typing import Any
 
 from scheduler_core.classad import tree
 from scheduler_core.classad.ad import ClassAd
 from scheduler_core.classad.caching import cached_by_text
 from scheduler_core.classad.expr import Expr
-from scheduler_core.classad.formats.reading import Reading, Unfinished, locator, read_bracketed
+from scheduler_core.classad.formats.bracketed import Unfinished, read_bracketed
+from scheduler_core.classad.formats.reading import AdFile, Reading, Syntax, positions_of
+from scheduler_core.classad.formats.source import Source
 from scheduler_core.classad.literals import write_literal
 from scheduler_core.classad.strings import quote_name
 from scheduler_core.classad.values import NOT_TEXT, UNDEFINED, RelTime, Scalar
@@ -21,8 +24,8 @@ _MARK = "\0Expr("
 _BETWEEN_ADS = re.compile(r"(?>(?:[\s,]+|^--[^\n]*)*)", re.MULTILINE)
 _UNPRINTABLE = re.compile("[\x7f-\x9f\ud800-\udfff]")
 _NOT_TEXT = re.compile(f"[\0{NOT_TEXT}]")
-# HTCondor prints each attribute of an ad on a line of its own, with this indent.
-_FIRST_LINE, _NEXT_LINE, _LAST_LINE = '{\n  "', ',\n  "', "\n}"
+# HTCondor prints each attribute of an ad on a line of its own.
+_LAID_OUT = re.compile(r'\{\n([ \t]*)"')
 _ENCODER = json.JSONEncoder(ensure_ascii=False)
 _DECODER = json.JSONDecoder(strict=False)
 
@@ -45,23 +48,32 @@ def _source(value: Any) -> str:
 
 
 def _take_apart(line: str) -> tuple[str, str]:
-    """Raises ValueError unless the line is exactly one attribute."""
+    """The line lacks its first quote and its comma. Raises ValueError unless it is an attribute."""
     ((name, value),) = _DECODER.decode(_marked(f'{{"{line}}}')).items()
     return name, _source(value)
 
 
+def _is_one_attribute(line: str) -> bool:
+    with suppress(ValueError, RecursionError):
+        return bool(_take_apart(line))
+    return False
+
+
 def _read_by_lines(reading: Reading, start: int) -> int | None:
     """Decode only the lines that are new. Gives None for an ad that is laid out otherwise."""
-    text, first = reading.source.text, start + len(_FIRST_LINE)
-    if not text.startswith(_FIRST_LINE, start) or (last := text.find(_LAST_LINE, start)) < 0:
+    text = reading.source.text
+    if (opening := _LAID_OUT.match(text, start)) is None:
         return None
-    lines = text[first:last].split(_NEXT_LINE)
+    before = text[text.rfind("\n", 0, start) + 1 : start]
+    closing, gap = f"\n{before if before.isspace() else ''}}}", f',\n{opening[1]}"'
+    if (last := text.find(closing, start)) < 0:
+        return None
+    lines, end = text[opening.end() : last].split(gap), last + len(closing)
     try:
-        locate = locator(lines, first, gap=len(_NEXT_LINE))
-        reading.add(lines, _take_apart, locate)
+        reading.add(lines, positions_of(lines, opening.end(), len(gap)), (start, end))
     except ValueError:
         return None
-    return last + len(_LAST_LINE)
+    return end
 
 
 def _read_whole(reading: Reading, start: int) -> int:
@@ -69,15 +81,17 @@ def _read_whole(reading: Reading, start: int) -> int:
     record, end = _DECODER.raw_decode(text, start)
     if (marked := _marked(written := text[start:end])) != written:
         record = _DECODER.decode(marked)
-    names = list(record)
 
-    def locate(index: int) -> int:
-        key = re.search(re.escape(_string(names[index])) + r"\s*:", written)
-        return start + (key.start() if key else 0)
+    def positions() -> list[int]:
+        keys = (re.search(re.escape(_string(name)) + r"\s*:", written) for name in record)
+        return [start + (key.start() if key else 0) for key in keys]
 
-    # Python takes 1, 1.0 and True for equal, but not their texts.
-    parts = list(zip(names, map(repr, record.values()), strict=True))
-    reading.add(parts, lambda part: (part[0], _source(record[part[0]])), locate)
+    encode = _ENCODER.encode
+    lines = [
+        f"{encode(name)[1:]}: {value if type(value) is int else encode(value)}"
+        for name, value in record.items()
+    ]
+    reading.add(lines, positions)
     return end
 
 
@@ -94,10 +108,11 @@ def _read_ad(reading: Reading, start: int) -> int:
         raise reading.source.error(start, problem) from None
 
 
-def read(reading: Reading, start: int) -> None:
+def read(source: Source, start: int, *, check: bool) -> AdFile:
     """An array of objects, several arrays, or one object after another as in `-jsonl`."""
-    reading.separator = '": '
+    reading = Reading(source, Syntax('": ', _take_apart, _is_one_attribute), check=check)
     read_bracketed(reading, start, "[]{", _BETWEEN_ADS, _read_ad)
+    return reading.result
 
 
 def _string(text: str) -> str:

@@ -5,14 +5,23 @@ import re
 from scheduler_core.classad.ad import ClassAd
 from scheduler_core.classad.caching import cached_by_text
 from scheduler_core.classad.expr import Expr
-from scheduler_core.classad.formats.reading import NotAnAttribute, Reading, locator
-from scheduler_core.classad.formats.source import AdFormatError
+from scheduler_core.classad.formats.cut_short import is_in_order, lost_names
+from scheduler_core.classad.formats.reading import (
+    AdFile,
+    NotAnAttribute,
+    Reading,
+    Syntax,
+    positions_of,
+)
+from scheduler_core.classad.formats.source import AdFormatError, Source
 from scheduler_core.classad.strings import old_to_new, quote_name, unescape
 
 _BETWEEN_ADS = re.compile(r"\n(?![A-Za-z])(?:[ \t\r]*|\*\*\*[^\n]*|-- [^\n]*)\n")
 _ASSIGNMENT = re.compile(
     r"[\s\ufeff]*(?:([A-Za-z_][\w.]*)|'((?:[^'\\]|\\.)+)')\s*=(?![=?]|!=)", re.ASCII
 )
+# A whole ad may well lack a few of the names that end the others.
+_LOST_BY_A_STUMP = 8
 _PADDING = " \t\r;"
 _NOT_AN_ATTRIBUTE = ("#", "--", "***", "All queues are empty")
 
@@ -26,25 +35,51 @@ def _take_apart(line: str) -> tuple[str, str] | None:
     return None
 
 
-def _read_ad(reading: Reading, start: int, end: int) -> None:
+def _read_ad(reading: Reading, start: int, end: int) -> list[str]:
     lines = reading.source.text[start:end].split("\n")
-    reading.add(lines, _take_apart, locator(lines, start, gap=1))
+    reading.add(lines, positions_of(lines, start, gap=1), (start, end))
+    return lines
 
 
-def read(reading: Reading, position: int) -> None:
-    source = reading.source
-    first_place = source.place(position)
+def read(source: Source, position: int, *, check: bool) -> AdFile:
+    reading = Reading(source, Syntax(" = ", _take_apart, bool), check=check)
+    first_place, result = source.place(position), reading.result
     while True:
-        for gap in _BETWEEN_ADS.finditer(source.text, position):
-            _read_ad(reading, position, gap.start())
+        end = reading.add_familiar(position, _BETWEEN_ADS.match)
+        if gap := _BETWEEN_ADS.search(source.text, end or position):
+            if not end:
+                _read_ad(reading, position, gap.start())
             position = gap.end()
-        if not source.slide(position):
+        elif source.slide(position):
+            position = 0
+        else:
             break
-        position = 0
-    _read_ad(reading, position, len(source.text))
-    if reading.result.warnings and not reading.result.ads:
+    ended = len(result.ads)
+    last_lines = _read_ad(reading, position, len(source.text))
+    if result.warnings and not result.ads:
         problem = "expected ClassAds as -long, -long:new or -json prints them"
         raise AdFormatError(f"{first_place}: {problem}")
+    if check and (doubt := _doubt_the_end(result.ads, last_lines, len(result.ads) > ended)):
+        place = source.place(len(source.text.rstrip()))
+        result.warnings.append(f"{place}: {doubt}; is the file cut short?")
+    return result
+
+
+def _doubt_the_end(ads: list[ClassAd], lines: list[str], is_an_ad: bool) -> str:
+    """`lines` follow the last gap. An ad of which only a stump is left is taken out of `ads`."""
+    written = [found[1] for line in lines if (found := _ASSIGNMENT.match(line)) and found[1]]
+    is_closed = any(line.startswith(("***", "-- ")) for line in lines[-2:])
+    if is_an_ad and written and not is_closed and (lost := lost_names(ads, written)):
+        names = ", ".join(lost[:3]) + (f" and {len(lost) - 3} more" if len(lost) > 3 else "")
+        if len(lost) < _LOST_BY_A_STUMP or not is_in_order(written):
+            return f"the last ad ends without {names}"
+        ads.pop()
+        return f"the last ad ends without {names}, and is left out"
+    try:
+        assignment = _take_apart(lines[-1])
+    except NotAnAttribute:
+        return "the last line is unfinished"
+    return "the last line is unfinished" if assignment and Expr(assignment[1]).problem else ""
 
 
 @cached_by_text

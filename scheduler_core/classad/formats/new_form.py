@@ -8,13 +8,9 @@ import re
 from scheduler_core.classad.ad import ClassAd
 from scheduler_core.classad.caching import cached_by_text
 from scheduler_core.classad.expr import Expr
-from scheduler_core.classad.formats.reading import (
-    NotAnAttribute,
-    Reading,
-    Unfinished,
-    read_bracketed,
-    skip,
-)
+from scheduler_core.classad.formats.bracketed import Unfinished, read_bracketed
+from scheduler_core.classad.formats.reading import AdFile, NotAnAttribute, Reading, Syntax, skip
+from scheduler_core.classad.formats.source import Source
 from scheduler_core.classad.printer import print_tree
 from scheduler_core.classad.strings import NAME_PATTERN, quote_name, unescape
 
@@ -25,6 +21,13 @@ _BEFORE_ATTRIBUTE = re.compile(rf"(?>(?:{_BLANK}|;)*)", re.DOTALL)
 _BETWEEN_ADS = re.compile(rf"(?>(?:{_BLANK}|,|(?:#|--)[^\n]*)*)", re.DOTALL)
 _ASSIGNMENT = re.compile(rf"({_NAME})(?>{_BLANK}*)=(?![=?]|!=)", re.DOTALL)
 _LAID_OUT = re.compile(rf"\[[ \t]*\n([ \t]+)(?={_NAME} = )")
+# An attribute on one line, with no comment, no quoted name, and brackets one deep at most.
+_STRING = r'"(?>(?:[^"\\\n]+|\\.)*)"'
+_PLAIN = rf"""[^;"'\[\]/\n ]+|{_STRING}|/(?![/*])"""
+_PLAIN_PART = re.compile(rf"{NAME_PATTERN} = (?>(?: *(?:{_PLAIN}|\[(?>(?:{_PLAIN}|[; ])*)\]))+)")
+_PLAIN_AD = re.compile(
+    rf"\[\s*(?>(?:{_PLAIN_PART.pattern}(?:;\s*|\s*(?=\])))*)\](?=\s*(?:[,\[}}]|\Z))"
+)
 # A semicolon may also part a function's arguments, so it ends an attribute only before the next.
 _LANDMARK = re.compile(
     rf'"(?>(?:[^"\\\n]|\\.)*)"|{_QUOTED_NAME}|//[^\n]*|/\*.*?\*/|(?P<open>\[)|(?P<close>\])'
@@ -82,6 +85,19 @@ def _take_apart(part: str) -> tuple[str, str]:
     return name, part[assignment.end() :].strip(" \t\r\n\f\v;")
 
 
+def _read_plainly(reading: Reading, start: int) -> int:
+    text = reading.source.text
+    if (ad := _PLAIN_AD.match(text, start)) is None:
+        return _read_ad(reading, start)
+    inside = text, start + 1, ad.end() - 1
+    reading.add(
+        _PLAIN_PART.findall(*inside),
+        lambda: [part.start() for part in _PLAIN_PART.finditer(*inside)],
+        ad.span(),
+    )
+    return ad.end()
+
+
 def _read_ad(reading: Reading, start: int) -> int:
     text = reading.source.text
     by_layout = _indented_parts(text, start)
@@ -94,12 +110,14 @@ def _read_ad(reading: Reading, start: int) -> int:
     if by_layout and by_layout[1] != end and not text[end : by_layout[1]].lstrip().startswith("["):
         spans, end = by_layout
     parts = [text[first:last] for first, last in spans]
-    reading.add(parts, _take_apart, lambda index: spans[index][0])
+    reading.add(parts, lambda: [first for first, _ in spans])
     return end
 
 
-def read(reading: Reading, start: int) -> None:
-    read_bracketed(reading, start, "{}[", _BETWEEN_ADS, _read_ad)
+def read(source: Source, start: int, *, check: bool) -> AdFile:
+    reading = Reading(source, Syntax(" = ", _take_apart, _PLAIN_PART.fullmatch), check=check)
+    read_bracketed(reading, start, "{}[", _BETWEEN_ADS, _read_plainly)
+    return reading.result
 
 
 @cached_by_text
