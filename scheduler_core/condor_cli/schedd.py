@@ -97,12 +97,14 @@ class Schedd:
         rows = re.findall(r"^(\d+) (\d+) (\d+)$", text, re.MULTILINE)
         return {(int(cluster), int(proc)): int(status) for cluster, proc, status in rows}
 
-    def totals(self) -> Totals:
-        ads = self.tools.ads(*self._query(), "-totals")
+    def totals(self, *, quickly: bool = False) -> Totals:
+        """`quickly` reads the schedd's running counters, which can drift, in place of its queue."""
+        limit, prefix = (("-limit", "1"), "Allusers") if quickly else ((), "")
+        ads = self.tools.ads(*self._query(), "-totals", *limit)
         if not ads:
             raise ToolError("it gave condor_q no totals")
         jobs, idle, held = (
-            ads[0].integer(name) + ads[0].integer(f"Scheduler{name}")
+            ads[0].integer(prefix + name) + ads[0].integer(f"{prefix}Scheduler{name}")
             for name in ("Jobs", "Idle", "Held")
         )
         return Totals(jobs, idle, held, ads[0].integer("ServerTime"))
@@ -113,7 +115,7 @@ class Schedd:
         """Newest first. Very many `numbers` take several passes, each with its own order."""
         if self.target():
             # condor_q gives up on a hung schedd, where condor_history would wait without end.
-            self.totals()
+            self.totals(quickly=True)
         words = ("condor_history", *self.target(), "-limit", str(limit))
         choices = _choices(numbers, constraint)
         return [ad for choice in choices for ad in self.tools.ads(*words, *choice, seconds=LONG)]
