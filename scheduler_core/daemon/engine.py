@@ -18,8 +18,8 @@ from scheduler_core.scheduler.step import Host, Instant, Refusal, Reply, Step
 _log = logging.getLogger(__name__)
 _TICK_SECONDS = 1
 _RETRY_SECONDS = 2
-#: A request takes many rounds of the event loop. With no rest between the Ticks of a long task, such
-#: as a sweep of the queue, each round would wait for one.
+#: A request takes many rounds of the event loop. With no rest between the Ticks of a long task,
+#: such as a sweep of the queue, each round would wait for one.
 _REST_PER_SECOND, _LONGEST_REST = 0.2, 0.01
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from enum import StrEnum
 from functools import lru_cache
-from itertools import filterfalse, groupby
 from typing import Any, TypeAlias, TypeVar
 
 from scheduler_core.classad import ClassAd, Expr
@@ -73,30 +72,6 @@ def _read_expr(text: str) -> Expr:
 
 def write_submit(clusters: Iterable[tuple[int, AdText, list[AdText]]]) -> Message:
     return {"clusters": [{"number": n, "common": all_, "jobs": jobs} for n, all_, jobs in clusters]}
-
-
-def write_clusters(ads: Iterable[ClassAd]) -> list[Message]:
-    """For each cluster, what its jobs have in common, and what each adds."""
-    clusters = groupby(ads, lambda ad: ad.integer("ClusterId"))
-    return [{"number": number, **_write_cluster(list(members))} for number, members in clusters]
-
-
-def _write_cluster(ads: Sequence[ClassAd]) -> Message:
-    """ProcId is left out, since the daemon numbers the jobs in their order."""
-    first = ads[0]
-    keys = tuple(key for key in first.lower_names() if key != "procid")
-    texts = first.lookup_all(keys)
-    for ad in ads:
-        if (theirs := ad.lookup_all(keys)) != texts:
-            keys = tuple(key for key, a, b in zip(keys, texts, theirs, strict=True) if a == b)
-            texts = first.lookup_all(keys)
-    is_written = {*keys, "procid"}.__contains__
-    jobs = [_write_some(ad, filterfalse(is_written, ad.lower_names())) for ad in ads]
-    return {"common": _write_some(first, keys), "jobs": jobs}
-
-
-def _write_some(ad: ClassAd, keys: Iterable[str]) -> AdText:
-    return {ad.spelling(key): ad[key].text for key in keys}
 
 
 def write_refs(refs: Iterable[JobId | JobRef]) -> list[tuple[int, int | None]]:

@@ -6,7 +6,15 @@ from pathlib import Path
 import pytest
 
 from condor_tui.auditing import personal_trail
-from scheduler_core.model import AccountSetting, Drain, Hold, JobId, JobStatus, SetAccount
+from scheduler_core.model import (
+    AccountSetting,
+    Drain,
+    Hold,
+    JobId,
+    JobStatus,
+    SetAccount,
+    SetPriority,
+)
 from scheduler_core.pools import Pool, ReadOnlyPool, Refused, Unreachable, carry_out, make_plan
 from scheduler_core.pools.audit.pool import AuditedPool
 from scheduler_core.pools.audit.scope import noting
@@ -103,3 +111,20 @@ def test_a_trail_that_cannot_be_written_is_told_of_and_stops_nothing(daemon, cli
     pool = audited(job(1))
     CHANGES["act"](pool)
     assert "not recorded" in pool.snapshot().warnings[0]
+
+
+def test_a_submit_is_recorded_by_cluster(daemon, cli):
+    file = daemon.submit_file("true", "hold = true", jobs=3)
+    file.write_text(file.read_text() + "executable = /bin/true\nqueue\n")
+    cli("--state", daemon.state, "submit", file)
+    assert [item.subject for item in recorded()[0].items] == ["1.0 to 1.2", "2.0"]
+
+
+def test_a_planned_change_reads_its_jobs_once_for_the_check_and_the_record(monkeypatch):
+    inner = MemoryPool([job(1, JobPrio=5)])
+    pool, reads = AuditedPool(inner, personal_trail()), []
+    plan = make_plan(pool, SetPriority(7), [JobId(1, 0)])
+    read = inner.jobs
+    monkeypatch.setattr(inner, "jobs", lambda *a, **k: reads.append(a) or read(*a, **k))
+    carry_out(pool, plan)
+    assert (len(reads), recorded()[0].items[0].old) == (1, "5")

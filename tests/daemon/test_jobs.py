@@ -265,3 +265,15 @@ def test_why_gives_the_limit_that_a_job_with_no_request_went_over(start_daemon, 
     job = daemon.submit(hog, "request_memory =")
     limit = daemon.until(job, JobStatus.HELD).integer("MemoryProvisioned")
     assert f"RequestMemory of {limit} MB" in cli("--state", daemon.state, "why", job).out
+
+
+def test_a_job_that_waits_to_open_a_fifo_still_hears_a_hold(start_daemon):
+    daemon = start_daemon(ONE_MACHINE + 'vacate_time = "1 h"')
+    os.mkfifo(daemon.work / "feed")
+    job = daemon.submit("cat", "input = feed\noutput = out")
+    daemon.until(job, JobStatus.RUNNING)
+    daemon.pool.act(Hold(), [job])
+    wait_until(lambda: "RunId" not in daemon.job(job).ad, "the run to end")
+    daemon.pool.act(Release(), [job])
+    (daemon.work / "feed").write_text("fed\n")
+    assert daemon.lines("out") == ["fed"]

@@ -24,6 +24,7 @@ RECORDS = {
         r'{"ad":{"ProcId":"1","JobStatus":"5","HoldReason":"\"x\"","HoldReasonCode":"1",'
         '"HoldReasonSubCode":"0","ExitCode":"7"},"runs":1,"unsettled_exit":true}'
     ),
+    ("job", "1.2"): "{}",
     ("run", "cafe-1.0-2"): (
         '{"job":"1.0","grant":{"resources":{"Cpus":2,"Memory":128,"Disk":1024,"GPUs":1},'
         '"charge":2.0,"limits":{"db":1},"machine":"node1","slot":"slot1_1@node1","gpus":["0"]},'
@@ -41,6 +42,7 @@ def test_format_1_opens_whole(pool):
     (adoption,) = lab.sent
     assert isinstance(adoption, AdoptRun)
     assert (adoption.run.id, adoption.run.uid, adoption.run.gpus) == ("cafe-1.0-2", 1510, ("0",))
+    assert (lab.status(JobId(1, 2)), lab.ad(JobId(1, 2)).value("ProcId")) == (JobStatus.IDLE, 2)
     slot = lab.slots()["slot1@node1"]
     assert (slot.value("Cpus"), slot.value("State")) == (2, "Drained")
     assert lab.scheduler.users()[0].value("WeightedAccumulatedUsage") == 90

@@ -11,9 +11,11 @@ from scheduler_core.model import Drain, JobStatus
 from scheduler_core.scheduler import commands, events
 from scheduler_core.scheduler.events import Caller, NewCluster, Stopped
 from scheduler_core.scheduler.queue import Phase
+from scheduler_core.scheduler.references import reachable
 from scheduler_core.scheduler.scheduler import Scheduler
 from scheduler_core.scheduler.simulator import Behaviour, Simulator
 from scheduler_core.scheduler.step import Host, Submitted
+from scheduler_core.scheduler.turns import line_up
 
 MONDAY_NOON = datetime(2026, 1, 5, 12, tzinfo=UTC).timestamp()
 ADMIN = Caller("admin", 0, is_admin=True)
@@ -162,6 +164,7 @@ class Lab(Simulator):
         state = self.scheduler._state
         _check_slots(self.scheduler.slots(), state)
         _check_stocks(state)
+        _check_cohorts(state)
         for job in state.jobs.values():
             _check_job(job, state)
         assert sum(cohort.size for cohort in state.cohorts) == sum(
@@ -204,6 +207,18 @@ def _check_stocks(state):
         assert state.jobs[run.job.id].run is run
     assert +state.group_cores == cores
     assert state.limits_held == dict(limits)
+
+
+def _check_cohorts(state):
+    line_up(state)
+    listed = [place for places in state.cohorts.lanes.values() for place in places]
+    assert {place[-1] for place in listed} == {each for each in state.cohorts if each.fits}
+    assert all(job == cohort.head().id for _, _, job, cohort in listed)
+    assert all(places == sorted(places) for places in state.cohorts.lanes.values())
+    for cohort in state.cohorts:
+        first = cohort.head().ad
+        read = tuple(reachable(first, state.cohorts._roots))
+        assert {job.ad.lookup_all(read) for job in cohort.members()} == {first.lookup_all(read)}
 
 
 def _check_job(job, state):

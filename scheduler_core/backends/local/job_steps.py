@@ -1,4 +1,4 @@
-"""The steps of a run that touch its owner's files. Each runs in a child, as that user."""
+"""The steps of a run that touch its owner's files. Each runs as that user."""
 
 import errno
 import os
@@ -14,6 +14,8 @@ from scheduler_core.backends.local.records import Failure
 # HTCondor's hold codes.
 CANNOT_EXECUTE, _BAD_OUTPUT, _BAD_INPUT = 6, 7, 8
 _TRANSFER_OUTPUT, _TRANSFER_INPUT, _BAD_DIRECTORY = 12, 13, 14
+
+_SIGNALS = {*signal.Signals} - {signal.SIGKILL, signal.SIGSTOP}
 
 #: The size and time of each file that the scratch folder held at the start.
 Manifest = dict[str, list[int]]
@@ -55,23 +57,60 @@ def transfer_input(launch: Launch, transfer: Transfer) -> Manifest:
 
 def execute(launch: Launch) -> NoReturn:
     os.setpgid(0, 0)
+    _prepare(launch)
+    # Python ignores some signals, as may whoever started the daemon, and exec would keep that.
+    for number in _SIGNALS:
+        signal.signal(number, signal.SIG_DFL)
+    with _executing(launch) as program:
+        os.execve(program, launch["arguments"], launch["environment"])
+
+
+def can_spawn(launch: Launch) -> bool:
+    """Not for another user, nor with a stream such as a FIFO, whose opening may wait for ever."""
+    paths = {
+        os.path.join(launch["directory"], launch[name]) for name in ("input", "output", "error")
+    }
+    return launch["uid"] == os.getuid() and all(
+        os.path.isfile(path) or not os.path.exists(path) for path in paths - {os.devnull}
+    )
+
+
+def spawn(launch: Launch) -> int:
+    """As `execute` in a child, whose pid it gives, without the cost of a fork."""
+    try:
+        _prepare(launch)
+        with _executing(launch) as program:
+            arguments, environment = launch["arguments"], launch["environment"]
+            return os.posix_spawn(program, arguments, environment, setpgroup=0, setsigdef=_SIGNALS)
+    finally:
+        detach()
+
+
+def detach() -> None:
+    """Let go of the present folder and the standard streams."""
+    os.chdir("/")
+    for number in (0, 1, 2):
+        _open_as(number, os.devnull, os.O_RDWR)
+
+
+def _prepare(launch: Launch) -> None:
     _enter_directory(launch)
     _open_streams(launch)
     if launch["transfer"]:
-        os.chdir(launch["scratch"])
+        with failing_as(CANNOT_EXECUTE, f"Cannot enter the scratch folder {launch['scratch']}"):
+            os.chdir(launch["scratch"])
     else:
         _make_scratch(launch)
-    # Python ignores some signals, as may whoever started the daemon, and exec would keep that.
-    for number in signal.Signals:
-        if signal.getsignal(number) is signal.SIG_IGN:
-            signal.signal(number, signal.SIG_DFL)
+
+
+@contextmanager
+def _executing(launch: Launch) -> Iterator[str]:
+    program = _program(launch)
     with failing_as(CANNOT_EXECUTE, f"Failed to execute '{launch['arguments'][0]}'"):
         try:
-            os.execve(_program(launch), launch["arguments"], launch["environment"])
+            yield program
         except OSError as error:
-            raise OSError(
-                error.errno, f"{error.strerror}{_hint(_program(launch), error)}"
-            ) from None
+            raise OSError(error.errno, f"{error.strerror}{_hint(program, error)}") from None
 
 
 def _hint(program: str, error: OSError) -> str:
@@ -149,10 +188,16 @@ def _open_streams(launch: Launch) -> None:
     )
     for number, (path, flags, hold_code, name) in enumerate(streams):
         with failing_as(hold_code, f"Failed to open '{path}' as standard {name}"):
-            os.dup2(os.open(path, flags | os.O_NOCTTY, 0o666), number)
+            _open_as(number, path, flags)
     # Two descriptors on one file would write over each other.
     if os.path.sameopenfile(1, 2):
         os.dup2(1, 2)
+
+
+def _open_as(number: int, path: str, flags: int) -> None:
+    opened = os.open(path, flags | os.O_NOCTTY, 0o666)
+    os.dup2(opened, number)
+    os.close(opened)
 
 
 def _copy(source: str, destination: str) -> None:

@@ -118,8 +118,8 @@ class RunRecord:
         return bool(self._read_note("job"))
 
     def write_exit(self, end: Exit) -> None:
-        with open(f"{self.folder}/exit", "w") as file:
-            json.dump(end, file)
+        with open(f"{self.folder}/exit", "wb") as file:
+            file.write(json.dumps(end).encode())
             file.flush()
             os.fdatasync(file)
 

@@ -1,7 +1,7 @@
 """The small process that owns one run. It outlives the worker and the daemon.
 
 It keeps the daemon's privileges, so that a job of another user can neither kill it nor forge its
-record, and it leaves all work on the user's files to children.
+record, and it leaves all work on another user's files to children.
 """
 
 import json
@@ -64,7 +64,10 @@ class Supervisor:
     def _run_job(self) -> int:
         launch, transfer = self._launch, self._launch["transfer"]
         inputs = transfer and self._step(partial(job_steps.transfer_input, launch, transfer))
-        self._begin(partial(job_steps.execute, launch))
+        if job_steps.can_spawn(launch):
+            self._child, self._status = job_steps.spawn(launch), None
+        else:
+            self._begin(partial(job_steps.execute, launch))
         if not self._is_stopping:
             self._is_executing = True
             self._announce_start()

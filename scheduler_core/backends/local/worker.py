@@ -12,7 +12,7 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple, NoReturn
 
-from scheduler_core.backends.local import processes
+from scheduler_core.backends.local import job_steps, processes
 from scheduler_core.backends.local.launch import Launch
 from scheduler_core.backends.local.processes import Process, ProcessId, ProcessTable
 from scheduler_core.backends.local.records import RunRecord, Usage
@@ -84,10 +84,8 @@ class Worker:
         try:
             os.setsid()
             # It must not keep the daemon's socket, or a pipe that somebody reads the log from.
-            nowhere = os.open(os.devnull, os.O_RDWR)
-            for stream in (0, 1, 2):
-                os.dup2(nowhere, stream)
-            for unused in (nowhere, self._starts, *(w.handle for w in self._runs.values())):
+            job_steps.detach()
+            for unused in (self._starts, *(w.handle for w in self._runs.values())):
                 os.close(unused)
             Supervisor(record, launch, partial(self._note_start, run)).run()
         finally:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable
 
 from scheduler_core.classad import ClassAd
-from scheduler_core.classad.arguments import join_arguments, split_arguments
+from scheduler_core.classad.arguments import split_arguments
 from scheduler_core.files.source import excerpt
 
 _DOUBLE_QUOTED = re.compile(r'"((?>(?:[^"]|"")*))"')
@@ -39,10 +39,6 @@ def _unescaped(text: str) -> str:
 
 def file_list(text: str) -> list[str]:
     return [name for part in text.split(",") if (name := part.strip())]
-
-
-def join_words(words: Iterable[str]) -> str:
-    return join_arguments(words)
 
 
 def is_new_syntax(text: str) -> bool:

@@ -5,9 +5,10 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from scheduler_core.files.macro_functions import constant_number
-from scheduler_core.files.source import FileError, Line, Place, excerpt
+from scheduler_core.files.source import MAX_LINES, FileError, Line, Place, excerpt
 
 MAX_JOBS = 1_000_000
 
@@ -70,10 +71,18 @@ def read_queue(
     else:
         items = listed_in(rest) if form == "from" else [rest]
     if form != "from":
-        items = [word for item in items for word in _WORD.findall(item)]
+        items = _words(items, place)
     if form == "matching":
         items = _matching(items, kind, directory)
     return Queue(count, variables or ["item"], list(enumerate(items))[chosen])
+
+
+def _words(lines: list[str], place: Place) -> list[str]:
+    found = (word[0] for line in lines for word in _WORD.finditer(line))
+    words = list(islice(found, MAX_LINES + 1))
+    if len(words) > MAX_LINES:
+        raise FileError(place, f"a list may have at most {MAX_LINES:,} items")
+    return words
 
 
 def _count(text: str, place: Place) -> int:
