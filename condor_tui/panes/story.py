@@ -17,8 +17,9 @@ from condor_tui.views.sheet import Sheet
 from condor_tui.views.styled import Line
 from condor_tui.widgets.browser import Browser
 from condor_tui.widgets.paint import Prose
+from scheduler_core.classad import ClassAd
 from scheduler_core.model import Job, JobId
-from scheduler_core.pools.story.tracking import is_over, latest
+from scheduler_core.pools.story.tracking import latest
 
 Seen = TypeVar("Seen")
 _LEAST_SECONDS_BETWEEN_LOOKS = 0.5
@@ -29,13 +30,17 @@ _STAGE = ("JobStatus", "EnteredCurrentStatus", "JobCurrentStartDate")
 
 def _current(reading: Reading, job_id: JobId, last: Job | None) -> Job:
     """The schedd is asked only when the job has moved on."""
-    listed = reading.snapshot.job_by_id.get(job_id)
-    if last is None or (listed and listed.is_whole):
-        return reading.whole_job(job_id)
+    listed, known = reading.snapshot.job_by_id.get(job_id), last or reading.finished.get(job_id)
+    if listed and listed.is_whole:
+        return listed
+    if known is None:
+        return latest(reading.pool, listed or Job(job_id, ClassAd(), is_whole=False))
     if listed is None:
-        return last if last.status.is_finished else latest(reading.pool, last)
-    is_same = all(listed.ad.value(name) == last.ad.value(name) for name in _STAGE)
-    return last if is_same or job_id.schedd in reading.stale_schedds else latest(reading.pool, last)
+        is_same = known.status.is_finished
+    else:
+        is_same = all(listed.ad.value(name) == known.ad.value(name) for name in _STAGE)
+    is_silent = job_id.schedd in reading.stale_schedds
+    return known if is_same or is_silent else latest(reading.pool, known)
 
 
 class StoryPane(StoryKeys, Browser, Generic[Seen]):
@@ -105,7 +110,7 @@ class StoryPane(StoryKeys, Browser, Generic[Seen]):
 
     def _use(self, began: float, answer: tuple[Job, Seen]) -> None:
         self.job, seen = answer
-        if self.reading and is_over(self.job):
+        if self.reading and self.job.status.is_finished:
             self.reading.finished[self.job.id] = self.job
         if self.wants_news:
             self.seen = seen

@@ -46,6 +46,15 @@ def real_side(where: Destination, job: Job) -> RealSide:
     return RealSide(snapshot, next((j for j in ours if j.status is not JobStatus.HELD), None))
 
 
+def where_it_runs(pool: Pool, job: Job) -> tuple[Pool, Job]:
+    """The real pool and its copy of the job, while that runs; or else these. Raises PoolError."""
+    if job.status is JobStatus.RUNNING and (where := destination(pool, job)):
+        there = real_side(where, job).job
+        if there and there.status is JobStatus.RUNNING:
+            return _real_pool(where), there
+    return pool, job
+
+
 @cache
 def _real_pool(where: Destination) -> Pool:
     """Kept, so that a console which asks again and again reads only what has changed."""

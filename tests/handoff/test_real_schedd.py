@@ -40,6 +40,11 @@ def test_results_and_output_come_back_and_the_remote_jobs_go(door):
     door.until_cleared()
 
 
+def test_a_running_jobs_output_is_read_in_the_real_pools_sandbox(door, cli):
+    job = door.submit("echo so far; exec sleep 600", "output = out\nshould_transfer_files = yes")
+    wait_until(lambda: cli("--state", door.daemon.state, "tail", job).out == "so far\n", "output")
+
+
 def test_hold_release_and_remove_go_through(door):
     job = door.submit(f"echo $$ >> {door.work}/pids; exec sleep 600")
     door.daemon.until(job, JobStatus.RUNNING)

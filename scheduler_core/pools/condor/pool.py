@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from difflib import get_close_matches
 from itertools import chain
 from pathlib import Path
 
@@ -39,7 +38,7 @@ from scheduler_core.pools.condor.job_files import JobFiles
 from scheduler_core.pools.condor.knobs import ask_daemons
 from scheduler_core.pools.condor.poller import Deadline, at_once
 from scheduler_core.pools.condor.projection import Projection
-from scheduler_core.pools.condor.roster import Roster, names_meant
+from scheduler_core.pools.condor.roster import Roster
 from scheduler_core.pools.condor.watching import Watch
 from scheduler_core.pools.pool import (
     BadRequest,
@@ -51,6 +50,7 @@ from scheduler_core.pools.pool import (
     Submission,
     Unreachable,
 )
+from scheduler_core.pools.schedd_names import check_schedds
 
 Refs = Collection[JobId | JobRef] | None
 #: Reads one schedd, given its jobs' `JobId.schedd` and the numbers wanted of it, if not all.
@@ -163,7 +163,7 @@ class CondorPool(Pool):
         """Ask only the schedds that `refs` can mean, so that another's silence costs nothing."""
         schedds = self._schedds()
         if refs and not self._roster.gaps:
-            _check_schedds(refs, [schedd.name for schedd in schedds.values()])
+            check_schedds(refs, [schedd.name for schedd in schedds.values()])
 
         def ask(label: str) -> Listing:
             schedd = schedds[label]
@@ -278,14 +278,6 @@ class CondorPool(Pool):
 def _known_by_id_alone(job: JobId) -> Job:
     """It has run already, or its factory has yet to make it."""
     return Job(job, ClassAd({"ClusterId": job.cluster, "ProcId": job.proc}), is_whole=False)
-
-
-def _check_schedds(refs: Collection[JobId | JobRef], known: list[str]) -> None:
-    """A schedd that is mistyped must not pass for one that lacks the job."""
-    for typed in {ref.schedd for ref in refs if isinstance(ref, JobRef)}.difference(known, [""]):
-        close = names_meant(typed, known) or get_close_matches(typed, known, n=1)
-        hint = f"did you mean {' or '.join(close)}?" if close else f"it has {', '.join(known[:9])}"
-        raise BadRequest(f"this pool has no schedd {typed}; {hint}")
 
 
 def _numbers_at(schedd: Schedd, refs: Collection[JobId | JobRef]) -> list[Number]:

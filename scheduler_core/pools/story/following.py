@@ -52,7 +52,8 @@ class Follower:
     def read(self, job: Job) -> bytes:
         """The next piece. Raises PoolError."""
         start = -self._backlog if self._end is None else self._end - len(self._last)
-        part = self._pool.read_file(job, self.stream, start=start, limit=_PIECE_BYTES)
+        pool, copy = self._holder(job)
+        part = pool.read_file(copy, self.stream, start=start, limit=_PIECE_BYTES)
         news = self._unseen(part) if self._last else part.data
         if news is None:
             self.breaks += 1
@@ -65,6 +66,13 @@ class Follower:
         self._last = (self._last + news)[-_OVERLAP_BYTES:]
         self._end = None if part.start is None else part.start + len(part.data)
         return self._keep(self._sieve(news) if self._sieve else news)
+
+    def _holder(self, job: Job) -> tuple[Pool, Job]:
+        if self.stream is Stream.LOG or job.needs_slot:
+            return self._pool, job
+        from scheduler_core.pools.handed_off import where_it_runs
+
+        return where_it_runs(self._pool, job)
 
     def _unseen(self, part: FilePart) -> bytes | None:
         if part.start is None or self._end is None:

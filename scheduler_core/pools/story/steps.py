@@ -112,9 +112,9 @@ def steps_in_ad(job: Job) -> list[Step]:
     earlier = {at for at in earlier if at < min(matched, ad.integer("JobCurrentStartDate"))}
     steps = [
         Step(ad.integer("QDate"), Kind.SUBMITTED),
-        *(Step(at, Kind.MATCHED, "for an earlier run") for at in earlier),
+        *(Step(at, Kind.MATCHED) for at in earlier),
         Step(matched, Kind.MATCHED, place.replace("on ", "to ", 1)),
-        Step(began, Kind.STARTED, place if began >= matched else "an earlier run"),
+        Step(began, Kind.STARTED, place if began >= matched else ""),
         Step(ad.integer("LastVacateTime"), Kind.EVICTED, ad.string("VacateReason")),
     ]
     if change := last_change(job):

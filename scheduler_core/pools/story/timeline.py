@@ -70,6 +70,8 @@ class Chronicler:
             return [], _only_the_ad(job, f"{self._log.place} has no event of this job")
         if steps[0].kind is not Kind.SUBMITTED:
             return steps, f"The job's first events were not found in {self._log.place}."
+        if [step.kind for step in steps[1:2]] == [Kind.RELEASED]:
+            steps[0] = replace(steps[0], detail="on hold")  # That hold has no event.
         return steps, ""
 
     def _acts(self, job: Job, clock_lead: float) -> list[Step]:
@@ -118,10 +120,9 @@ def _own_steps(steps: list[Step], job: Job, in_ad: Sequence[Step]) -> list[Step]
     # A factory's job is logged when it is made, which may be long after its QDate.
     anchors = in_ad[1:] if "JobMaterializeDigestFile" in job.ad else in_ad
     for anchor in anchors:
-        fits = [(shift, life) for life in lives if (shift := _shift(life, anchor)) is not None]
-        if fits:
-            shift, life = min(fits, key=lambda fit: abs(fit[0]))
-            return [replace(step, time=step.time + shift) for step in life]
+        for life in lives:
+            if (shift := _shift(life, anchor)) is not None:
+                return [replace(step, time=step.time + shift) for step in life]
     is_recent = lives and lives[0][-1].time >= job.ad.integer("QDate") - _SLACK_SECONDS
     return lives[0] if is_recent else []
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from scheduler_core.model import Ability, Job, JobId, JobRef, JobStatus, Listing
-from scheduler_core.pools.pool import Pool, Unreachable
+from scheduler_core.pools.pool import BadRequest, Pool, Unreachable
 
 
 def find(pool: Pool, ref: JobId | JobRef) -> Listing:
@@ -21,6 +21,8 @@ def latest(pool: Pool, job: Job) -> Job:
         return listing.jobs[0]
     for feed in listing.failures:
         raise Unreachable(f"{feed.name}: {feed.problem}")
+    if not job.is_whole:
+        raise BadRequest(f"job {job.id} has left the queue, and is not in the history")
     return replace(job, ad=job.ad.updated({"JobStatus": JobStatus.UNKNOWN.value}))
 
 

@@ -1,0 +1,112 @@
+"""The Output, Timeline, History and Map screens, with real keys."""
+
+from dataclasses import replace
+
+from condor_tui.columns import slot_columns
+from condor_tui.history_columns import Use
+from condor_tui.panes.heat import HeatPane
+from scheduler_core.classad import parse
+from scheduler_core.model import Snapshot
+from tests.support import ads
+from tests.support.file_pool import FilePool, own_job
+from tests.support.memory_pool import MemoryPool, job
+from tests.support.tui import running
+
+SMALL = (80, 24)
+
+
+async def test_output_is_followed_paused_searched_and_stays_text(tmp_path):
+    out = tmp_path / "out"
+    pool = FilePool([own_job(Iwd=str(tmp_path), Out="out", Err="/dev/null")])
+    async with running(pool, SMALL) as terminal:
+        await terminal.is_on("1.0")
+        await terminal.press("l")
+        await terminal.sees("0 lines", "made")
+        first = "".join(f"row {n}\r\n" for n in range(99)) + "\x1b[2J[bold]é\n10%\r100%\n"
+        out.write_text(first + "w" * 80 + " tail\n")
+        await terminal.sees("␛[2J[bold]é", "100%", "www tail", "following", without=["10%"])
+        await terminal.press("w")
+        await terminal.sees("w…", without=["tail"])
+        await terminal.press("right")
+        await terminal.sees("tail")
+        await terminal.press("left", "up")
+        await terminal.sees("paused")
+        with out.open("a") as file:
+            file.write("later\n")
+        await terminal.press("G")
+        await terminal.is_on("later")
+        await terminal.type('/"row 17"')
+        await terminal.sees("1 of 103 lines", without=["row 18"])
+        await terminal.press("enter", "enter")
+        await terminal.sees("row 18", "paused")
+        assert "row 17" in terminal.cursor
+        await terminal.press("tab")
+        await terminal.sees("[error]", "needs `error = FILE`")
+        await terminal.press("escape")
+        await terminal.is_on("1.0")
+
+
+async def test_from_the_history_to_a_jobs_ad_timeline_and_output(daemon):
+    daemon.run("exit 0")
+    daemon.run("echo last words; kill -9 $$", "output = out\nlog = log")
+    async with running(daemon.pool, SMALL) as terminal:
+        await terminal.show_pane("History")
+        await terminal.sees("✓ 0", "✗ signal 9")
+        await terminal.type("/ExitBySignal == true")
+        await terminal.sees("signal 9 (SIGKILL)", without=["✓ 0"])
+        await terminal.press("enter", "t")
+        await terminal.sees("submitted", "started", "✗ failed")
+        await terminal.press("l")
+        await terminal.sees("last words")
+        await terminal.press("escape", "enter")
+        await terminal.sees("Job 2.0", "ATTRIBUTE", "attributes")
+
+
+async def test_a_dump_has_a_partial_timeline():
+    async with running("snapshots/mixed", SMALL) as terminal:
+        await terminal.sees("Why ")
+        await terminal.press("t")
+        await terminal.sees("submitted", "Partial.")
+
+
+def test_use_is_told_against_the_request():
+    done = job(
+        1, RemoteWallClockTime=900, LastRemoteWallClockTime=100, RemoteUserCpu=140.0,
+        RemoteSysCpu=10.0, RequestCpus=2, MemoryUsage=1536, RequestMemory=2048, DiskUsage=15,
+        RequestDisk=parse("DiskUsage"), DiskProvisioned=2048,
+    )  # fmt: skip
+    uses = [str(Use.of(done, each)) for each in ("Cpus", "Memory", "Disk")]
+    assert uses == ["1.5/2", "1.5/2 GB", "15 KB/2 MB"]
+    assert str(Use.of(job(1, DiskUsage=15, RequestDisk=99), "Disk")) == ""
+
+
+async def test_the_map_marks_machines_without_colour_and_leads_to_their_slots():
+    looks = {0: "Cpus = 0; Memory = 16384", 1: "Cpus = 6", 2: "Draining = true"}
+    slots = [ads.slot(f"node{n}", looks.get(n, "")) for n in range(1500)]
+    pool = MemoryPool(slots=slots[:4], now=ads.NOW)
+    async with running(pool, SMALL) as terminal:
+        await terminal.press("M")
+        await terminal.sees("# node0 2 node1 ▽ node2 · node3", "full: 1", "draining: 1")
+        await terminal.press("tab")
+        await terminal.sees("[memory]", "5 node0", "16/32 GB")
+        await terminal.press("tab", "right")
+        await terminal.sees("● node0 ▌● node1 ▽ node2 ○ node3")
+        pool.slots = tuple(slots)
+        await terminal.sees("free: 1,497", "●●▽○○○", "↓", "node1 ·")
+        await terminal.press("G", "left")
+        await terminal.sees("node1498 ·", "↑")
+        await terminal.press("enter")
+        await terminal.sees("Why slot1@node1498")
+        await terminal.press("escape")
+        assert isinstance(terminal.app.main.pane, HeatPane)
+
+
+def test_a_slots_job_has_its_schedd_where_there_are_several():
+    slots = [ads.slot(at, f'JobId = "1.0"; GlobalJobId = "{at}#1.0#5"') for at in ("a", "b")]
+
+    def jobs(snapshot):
+        [column] = [each for each in slot_columns(snapshot) if each.title == "JOB"]
+        return [column.text(slot, 0) for slot in snapshot.slots]
+
+    both = Snapshot(now=0, slots=tuple(slots))
+    assert (jobs(both), jobs(replace(both, slots=both.slots[:1]))) == (["a#1.0", "b#1.0"], ["1.0"])
