@@ -20,12 +20,16 @@ from condor_tui.keymap import key_for
 from condor_tui.panes.audit import AuditPane
 from condor_tui.panes.debugger import DebuggerPane
 from condor_tui.panes.doctor import DoctorPane
+from condor_tui.panes.heat import HeatPane
+from condor_tui.panes.history import HistoryPane
 from condor_tui.panes.holds import HoldsPane
 from condor_tui.panes.leases import LeasesPane
+from condor_tui.panes.output import OutputPane
 from condor_tui.panes.page import PagePane
 from condor_tui.panes.pane import Pane
 from condor_tui.panes.queue import QueuePane
 from condor_tui.panes.slots import SlotsPane
+from condor_tui.panes.timeline import TimelinePane
 from condor_tui.panes.users import UsersPane
 from condor_tui.settings_in_use import SettingsInUse
 from condor_tui.views.analyst import Analyst
@@ -51,9 +55,10 @@ PANES: tuple[type[Pane], ...] = (
     LeasesPane,
     UsersPane,
     DoctorPane,
+    HistoryPane,
 )
 #: These have no tab. Esc leads back from them.
-PAGES: tuple[type[Pane], ...] = (PagePane, AuditPane)
+PAGES: tuple[type[Pane], ...] = (PagePane, AuditPane, OutputPane, TimelinePane, HeatPane)
 SomePane = TypeVar("SomePane", bound=Pane)
 _NEEDS = {"reschedule": Ability.RESCHEDULE, "edit_policy": Ability.POLICY}
 
@@ -69,6 +74,7 @@ class Console(Screen[None]):
         key("escape", "back", "clear the filter, then the marks; or go back", "app.back"),
         key("W", "what_if", "what if: try a policy on the pool as it is", "app.what-if"),
         key("E", "edit_policy", "edit pool.toml, after a what-if", "app.policy"),
+        key("M", "map", "map: a heat map of the machines", "app.map"),
         key("A", "audit", "audit: the changes that were made, and undo", "app.audit"),
         key("R", "reschedule", "reschedule: ask for matchmaking now", "app.reschedule"),
         key("exclamation_mark", "warnings", "warnings: read them in full", "app.warnings"),
@@ -80,7 +86,7 @@ class Console(Screen[None]):
         key("P", "app.pools", "pools: switch to another, or save this one", "app.pools"),
         key("ctrl+l", "app.redraw", "draw the screen again", "app.redraw"),
         key("T", "app.next_theme", "the next theme", "app.theme"),
-        key("colon", "app.palette", "commands: find one by typing", "app.palette", bar="commands"),
+        key("colon", "app.palette", "commands: find one by typing", "app.palette", bar="menu"),
         key("question_mark", "help", "help: the keys that work here", "app.help", bar="help"),
         key("q", "app.quit", "quit", "app.quit", bar="quit"),
         key("ctrl+c", "app.quit", "quit, even while typing", "app.interrupt"),
@@ -204,6 +210,14 @@ class Console(Screen[None]):
         self._go_on_to(self.find(QueuePane))
         self.find(QueuePane).show_jobs(filter_text, first)
 
+    def show_output(self, job: JobId) -> None:
+        self.find(OutputPane).open(job)
+        self._go_on_to(self.find(OutputPane))
+
+    def show_timeline(self, job: JobId) -> None:
+        self.find(TimelinePane).open(job)
+        self._go_on_to(self.find(TimelinePane))
+
     async def propose(self, ways: Sequence[Way], then: Callable[[], object] | None = None) -> None:
         def on_close(has_acted: bool | None) -> None:
             if has_acted:
@@ -242,6 +256,9 @@ class Console(Screen[None]):
     async def action_reschedule(self) -> None:
         if reading := self.reading:
             await self.propose([Way(lambda _: preview_reschedule(reading.pool))])
+
+    def action_map(self) -> None:
+        self._go_on_to(self.find(HeatPane))
 
     def action_audit(self) -> None:
         self._go_on_to(self.find(AuditPane))

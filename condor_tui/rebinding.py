@@ -14,9 +14,11 @@ from condor_tui.dialogs.confirm import Confirm
 from condor_tui.dialogs.pools import Pools
 from condor_tui.dialogs.preferences import SavedFilters
 from condor_tui.panes.debugger import DebuggerPane
+from condor_tui.panes.heat import HeatPane
 from condor_tui.widgets.browser import Browser
 from condor_tui.widgets.expression_box import ExpressionBox
-from condor_tui.widgets.keys import KEY_NAMES, key_name, types_text
+from condor_tui.widgets.heat_map import HeatMap
+from condor_tui.widgets.keys import KEY_NAMES, declared_keys, key_name, types_text
 from condor_tui.widgets.table import Table
 
 #: These get one out of a text box or a dialog, so they keep their meanings.
@@ -29,7 +31,8 @@ _NAMED_KEYS = frozenset(each.value for each in Keys if re.fullmatch(r"[a-z0-9+]+
 
 #: The widgets whose keys work at the same time.
 _ON_THE_CONSOLE: list[tuple[type, ...]] = [
-    *((Console, pane, Table) for pane in (*PANES, *PAGES)),
+    *((Console, pane, Table) for pane in (*PANES, *PAGES) if pane is not HeatPane),
+    (Console, HeatPane, HeatMap),
     (Console, DebuggerPane, ExpressionBox),
 ]
 _IN_DIALOGS: list[tuple[type, ...]] = [
@@ -39,13 +42,7 @@ _IN_DIALOGS: list[tuple[type, ...]] = [
 
 
 def _keys_by_id(kinds: Iterable[type]) -> dict[str, list[str]]:
-    bases = dict.fromkeys(base for kind in kinds for base in kind.__mro__)
-    declared = (each for base in bases for each in vars(base).get("BINDINGS", ()))
-    keys: dict[str, list[str]] = {}
-    for binding in Binding.make_bindings(declared):
-        if binding.id:
-            keys.setdefault(binding.id, []).append(binding.key)
-    return keys
+    return {name: keys for kind in kinds for name, keys in declared_keys(kind).items()}
 
 
 def rebindable() -> dict[str, list[str]]:
@@ -80,14 +77,16 @@ def _read_keys(name: str, spellings: Sequence[str]) -> list[str]:
         raise ValueError(f"no action of this name can be rebound; {advice}")
     keys = list(dict.fromkeys(map(_read_key, spellings)))
     # Textual lets a text box have a key by the binding's usual key, not by its new one.
-    works_while_typing = name not in _keys_by_id([Table]) and not all(map(types_text, usual[name]))
+    works_while_typing = name not in _keys_by_id([HeatPane, HeatMap, Table]) and not all(
+        map(types_text, usual[name])
+    )
     if works_while_typing and not all(re.match(r"ctrl\+|f\d", each) for each in keys):
         raise ValueError("it works while you type, so it needs a key such as Ctrl-R or F5")
     return keys
 
 
 def _clashes(chosen: Mapping[str, list[str]]) -> dict[str, str]:
-    clashes = {}
+    clashes: dict[str, str] = {}
     for usual in map(_keys_by_id, (*_ON_THE_CONSOLE, *_IN_DIALOGS)):
         for name, other in permutations(usual, 2):
             new = [each for each in chosen.get(name, ()) if each not in usual[name]]

@@ -19,7 +19,11 @@ from condor_tui.settings import (
 from condor_tui.sources import SOURCE_FLAGS, SOURCE_TEXTS, source_from
 from condor_tui.toml_lines import dotted, located
 from scheduler_core.files import pool_config_values as read
-from scheduler_core.files.pool_config_file import read_pool_config_text, save_pool_config
+from scheduler_core.files.pool_config_file import (
+    read_pool_config_text,
+    save_pool_config,
+    toml_document,
+)
 from scheduler_core.files.pool_config_values import PoolConfigError, Reader
 from scheduler_core.pools import BadRequest
 
@@ -32,10 +36,11 @@ def load_settings() -> Settings:
         return Settings()
     try:
         text = read_pool_config_text(path)
+        document = toml_document(text, str(path))
     except PoolConfigError as error:
         raise BadRequest(str(error)) from None
     try:
-        return _settings(tomllib.loads(text))
+        return _settings(document)
     except (ValueError, RecursionError) as error:
         raise BadRequest(located(path, text, str(error))) from None
 

@@ -44,7 +44,7 @@ class Dialog(ModalScreen[Answer]):
 
     def on_click(self, event: events.Click) -> None:
         # The second half of a double click that opened the dialog must not close it.
-        is_outside = event.chain == 1 and event.screen_offset not in self.frame.region
+        is_outside = event.chain == 1 and not self.frame.region.contains(*event.screen_offset)
         if is_outside and self.CLOSES_ON_A_CLICK_OUTSIDE:
             self.action_close()
 

@@ -30,7 +30,7 @@ def bound_commands(active: Iterable[ActiveBinding], rebindable: Iterable[str]) -
     names, commands = set(rebindable), []
     for keys in by_action(active):
         node, binding = keys[0].node, keys[0].binding
-        if not isinstance(node, Table):
+        if node.BINDING_GROUP_TITLE != Table.BINDING_GROUP_TITLE:
             run = partial(node.app.run_action, binding.action, node)
             name = binding.id if binding.id in names else ""
             commands.append(Command(binding.tooltip, run, names_of(keys), name or ""))

@@ -54,5 +54,9 @@ class Prompt(Dialog[Answer]):
         self._problem.show([[("Working…", "muted")]])
         self._lane.run(lambda: self._read(text), self.finish, self._complain)
 
+    def action_close(self) -> None:
+        self._lane.cancel()
+        super().action_close()
+
     def _complain(self, problem: str) -> None:
         self._problem.show([[(line, "bad")] for line in f"✗ {problem}".split("\n")])

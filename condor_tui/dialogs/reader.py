@@ -12,6 +12,8 @@ from condor_tui.views.styled import Line
 from condor_tui.widgets.keys import key
 from condor_tui.widgets.paint import Prose
 
+_LINES_OF_FRAME = 6
+
 
 class Reader(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -30,6 +32,7 @@ class Reader(Dialog[None]):
         yield self._scroller
 
     def on_resize(self) -> None:
+        self._scroller.styles.max_height = self.size.height - _LINES_OF_FRAME
         self.call_after_refresh(self.refresh_bindings)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:

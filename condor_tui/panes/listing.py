@@ -1,5 +1,6 @@
 """A pane that is a list of jobs or slots: filtered by text or constraint, marked, and opened."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
@@ -25,6 +26,14 @@ from condor_tui.widgets.keys import key
 from scheduler_core.model import JobId
 
 
+def _unread(reading: Reading) -> str:
+    """An empty list proves nothing while a source has never answered."""
+    if reading.is_loading:
+        return "Reading the pool…"
+    warnings = key_for("app.warnings")
+    return f"Nothing to list in what could be read. {warnings} says what could not, and why."
+
+
 class ListPane(Explained, Browser):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter", "open", "open the row, or unfold a group", "list.open", bar="open"),
@@ -42,6 +51,7 @@ class ListPane(Explained, Browser):
         super().__init__(host)
         self._filter_lane = Lane(self)
         self._inputs: tuple[object, ...] = ()
+        self._evaluated_rows: object = None
         self._columns = OwnColumns(host.in_use, self.TITLE.lower(), Lane(self, is_unasked=True))
 
     def compose(self) -> ComposeResult:
@@ -90,10 +100,20 @@ class ListPane(Explained, Browser):
         self.table.show(Sheet(empty=f"The pool cannot be read; see above. {pools} opens another."))
 
     def _evaluate_columns(self) -> None:
-        if (source := type(self).ADS) and self.reading:
-            self._columns.evaluate_if_due(
-                source, self.reading, lambda: self.rebuild(supersede=False)
-            )
+        source, is_due = type(self).ADS, self._columns.seconds_to_next_pass == 0
+        if source and is_due and self.display and self.reading:
+            self._evaluated_rows = self.rows_in(self.reading)
+            self._columns.evaluate(source, self.reading, lambda: self.rebuild(supersede=False))
+
+    def _evaluate_new_rows(self) -> None:
+        """No further reading may come to do it: a dump has only one."""
+        wait = self._columns.seconds_to_next_pass
+        if (
+            wait < math.inf
+            and self.reading
+            and self.rows_in(self.reading) is not self._evaluated_rows
+        ):
+            self.set_timer(wait + 0.05, self._evaluate_columns)
 
     def sheet_work(self, order: Order) -> Callable[[], Sheet] | None:
         if type(self).ADS is None:
@@ -110,9 +130,12 @@ class ListPane(Explained, Browser):
     def show_sheet(self, sheet: Sheet) -> None:
         is_first = sheet.columns and not self._columns.built_in
         self._columns.choose_from(sheet)
+        if not (sheet.rows or self.filter) and self.reading and not self.reading.is_complete:
+            sheet.empty, sheet.caption = _unread(self.reading), ""
         for problem in self._columns.problems() if is_first else ():
             self.say(f"In the settings, {problem}")
         super().show_sheet(sheet)
+        self._evaluate_new_rows()
         self.follow_subject()
         self.post_message(self.Changed())
 

@@ -1,5 +1,6 @@
 """A pane's columns as the user has chosen and defined them."""
 
+import math
 import time
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -83,11 +84,14 @@ class OwnColumns:
         self._lane.cancel()
         self._next_pass_at = 0
 
-    def evaluate_if_due(self, source: AdSource, reading: Reading, then: Callable[[], None]) -> None:
-        began = time.monotonic()
-        if began < self._next_pass_at or not (expressions := self.expressions()):
-            return
-        self._next_pass_at = float("inf")
+    @property
+    def seconds_to_next_pass(self) -> float:
+        """Infinite during a pass, and with nothing to evaluate."""
+        return max(0, self._next_pass_at - time.monotonic()) if self.expressions() else math.inf
+
+    def evaluate(self, source: AdSource, reading: Reading, then: Callable[[], None]) -> None:
+        began, expressions = time.monotonic(), self.expressions()
+        self._next_pass_at = math.inf
 
         def use(values: Values) -> None:
             rest = (time.monotonic() - began) * _REST_PER_SECOND_OF_WORK

@@ -91,7 +91,7 @@ class PagePane(Explained, JobKeys, Browser):
         self._next_fetch_at = time.monotonic() + _SECONDS_BETWEEN_FETCHES
         self._heading.show([[(f"✗ {problem}", "bad")]])
         if self._whole is None:
-            self.table.show(Sheet(empty="Esc goes back."))
+            self.table.show(Sheet(empty="It is tried again every few seconds. Esc goes back."))
 
     def prepare(self, request: Request) -> Callable[[], Sheet] | None:
         if self._whole is None or self.reading is None:

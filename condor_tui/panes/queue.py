@@ -9,8 +9,8 @@ from textual.binding import BindingType
 from condor_tui.background import Lane
 from condor_tui.panes.job_list import JobListPane
 from condor_tui.panes.pane import Host
-from condor_tui.views.computed import job_ads
-from condor_tui.views.queue import BY_ID, QueueSheets, QueueView
+from condor_tui.views.batches import BY_ID
+from condor_tui.views.queue import QueueSheets, QueueView
 from condor_tui.views.reading import Reading
 from condor_tui.views.sheet import Folds, Sheet
 from condor_tui.widgets.browser import Request
@@ -25,7 +25,6 @@ class QueuePane(JobListPane):
         key("b", "group", "by batch, or flat", "queue.group", bar="batch/flat"),
     ]
     FIRST_ORDER = BY_ID
-    ADS = job_ads
 
     def __init__(self, host: Host) -> None:
         super().__init__(host)

@@ -50,7 +50,7 @@ def pairs_of(one: ClassAd, other: ClassAd) -> list[Pair]:
         return ad[name].text if name in ad else None
 
     pairs = [Pair(name, (text(one, name), text(other, name))) for name in names.values()]
-    return sorted(pairs, key=lambda pair: (pair.is_same, pair.name.lower()))
+    return sorted(pairs, key=lambda pair: (pair.is_same, None in pair.texts, pair.name.lower()))
 
 
 def _name(pair: Pair, _: float) -> Line:

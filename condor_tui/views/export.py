@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -13,6 +14,7 @@ from condor_tui.views.computed import subject_of
 from condor_tui.views.sheet import Column, Row, Sheet
 from condor_tui.views.styled import plain
 from scheduler_core.classad import to_text
+from scheduler_core.pacing import checked
 
 _WITH_SIGNS = ("STATUS", "STATE")
 _NUMBER = re.compile(r"-?\d[\d,]{0,24}(\.\d+)?", re.ASCII)
@@ -61,7 +63,7 @@ def _table(sheet: Sheet, now: float) -> dict[str, list[Datum]]:
     table: dict[str, list[Datum]] = {}
     for column in sheet.columns:
         if column.title:
-            own = [datum(column, item, now) for item, _ in things]
+            own = [datum(column, item, now) for item, _ in checked(things, 500)]
             is_groups_own = not isinstance(column, ExactColumn) and set(own) == {None}
             table[column.title] = of_groups(column) if is_groups_own else own
     if not any(table.get(STALE, ())):
@@ -96,10 +98,7 @@ _FORMATS = {".csv": _as_csv, ".json": _as_json}
 
 
 def read_path(text: str) -> Path:
-    try:
-        path = Path(text.strip()).expanduser().absolute()
-    except RuntimeError:
-        raise ValueError(f"{text.strip()}: there is no such user") from None
+    path = Path(os.path.expanduser(text.strip())).absolute()
     if path.suffix.lower() not in _FORMATS:
         raise ValueError("end the name with .csv or .json")
     return path

@@ -43,6 +43,8 @@ def identity(info: PoolInfo, freshness: Span, user: str = "", *, is_brief: bool)
 def totals(reading: Reading, trends: Trends) -> Iterator[Line]:
     """From the fullest form to the shortest."""
     figures = Figures.of(reading)
+    if not (reading.is_complete or reading.snapshot.jobs):
+        return  # Zeros would say that the queue is empty.
 
     def jobs(trend_width: int, *, by_sign: bool = False) -> list[Span]:
         parts = []

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from condor_tui.keymap import key_for
 from condor_tui.views.reading import Reading, feed_trouble
-from condor_tui.views.styled import Line, Span
+from condor_tui.views.styled import Line, Span, joined
 
 _MOST_LINES = 3
 
@@ -26,11 +26,21 @@ def troubles(
 def banner_lines(every: Sequence[Span], width: int, *, is_retried: bool) -> list[Line]:
     shown = every if len(every) <= _MOST_LINES else every[: _MOST_LINES - 1]
     lines: list[Line] = [[(text.partition("\n")[0], role)] for text, role in shown]
-    advice, in_full = [], key_for("app.warnings")
+    advice: list[Line] = []
     if len(shown) < len(every):
-        advice.append(f"and {len(every) - len(shown):,} more; {in_full} lists them")
+        advice += [
+            [(f"and {len(every) - len(shown):,} more", "muted")],
+            _hint("app.warnings", "lists them"),
+        ]
     elif any(len(text) > width or "\n" in text for text, _ in shown):
-        advice.append(f"{in_full} shows all of it")
+        advice.append(_hint("app.warnings", "shows all of it"))
     if any(role == "bad" for _, role in every):
-        advice += ["trying again"] * is_retried + [f"{key_for('app.pools')} opens another pool"]
-    return [*lines, [("  " + " · ".join(advice), "muted")]] if advice else lines
+        advice += [
+            [("trying again" * is_retried, "muted")],
+            _hint("app.pools", "opens another pool"),
+        ]
+    return [*lines, [("  ", ""), *joined(advice)]] if advice else lines
+
+
+def _hint(binding_id: str, words: str) -> Line:
+    return [(key_for(binding_id), "key"), (f" {words}", "muted")]

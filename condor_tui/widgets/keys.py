@@ -1,6 +1,7 @@
 """Declaring keys, and the bar that lists them."""
 
 from collections.abc import Iterable
+from functools import cache
 
 from textual import events
 from textual.binding import ActiveBinding, Binding
@@ -22,6 +23,9 @@ _GAP = 2
 _LESSER = (
     "why.causes",
     "list.debug",
+    "job.logs",
+    "list.open",
+    "job.timeline",
     "list.mark",
     "queue.group",
     "list.sort",
@@ -66,13 +70,29 @@ def key_of(widget: Widget, binding_id: str) -> str:
     )
 
 
+@cache
+def declared_keys(kind: type) -> dict[str, list[str]]:
+    """The usual keys of a widget's own bindings, by id, those of its bases first."""
+    declared = (each for base in reversed(kind.__mro__) for each in vars(base).get("BINDINGS", ()))
+    keys: dict[str, list[str]] = {}
+    for binding in Binding.make_bindings(declared):
+        if binding.id and binding.key not in keys.setdefault(binding.id, []):
+            keys[binding.id].append(binding.key)
+    return keys
+
+
 def by_action(active: Iterable[ActiveBinding]) -> list[list[ActiveBinding]]:
-    """Our own bindings, with the keys that do one thing together."""
-    groups: dict[str, list[ActiveBinding]] = {}
+    """Our own bindings, with the keys that do one thing together. Rebinding keeps their order."""
+    by_kind: dict[type, dict[str, list[ActiveBinding]]] = {}
     for each in active:
         if each.binding.id:
-            groups.setdefault(each.binding.id, []).append(each)
-    return list(groups.values())
+            by_kind.setdefault(type(each.node), {}).setdefault(each.binding.id, []).append(each)
+    return [
+        groups[name]
+        for kind, groups in by_kind.items()
+        for name in declared_keys(kind)
+        if name in groups
+    ]
 
 
 def _hint(active: ActiveBinding) -> list[Span]:

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 import threading
@@ -15,6 +16,7 @@ from tests.support.tui import DATA, Terminal, running
 
 HOSTILE = "[a=1; b=[c=2]] Args[i] [/x] \x1b[2J\x9b"
 SHOWN = "[a=1; b=[c=2]] Args[i] [/x] ␛[2J�"
+EMPTY = re.compile(r"^(No |This dump has no history)", re.MULTILINE)
 DUMPS = sorted(str(path.parent.relative_to(DATA)) for path in DATA.glob("*/*/jobs.ads"))
 
 
@@ -24,7 +26,7 @@ async def test_every_pane_draws_every_dump(dump):
         for number, pane in enumerate(PANES, start=1):
             await terminal.press(str(number))
             await terminal.sees(f"[{number} {pane.TITLE}]", "? help", "· dump ·")
-            await terminal.until(lambda: terminal.cursor or "\nNo " in terminal.text, "its rows")
+            await terminal.until(lambda: terminal.cursor or EMPTY.search(terminal.text), "its rows")
 
 
 async def test_outside_text_is_shown_as_text_everywhere():

@@ -151,6 +151,15 @@ async def test_what_was_not_fetched_is_not_undefined(pool):
         await terminal.sees("run true", "run false", without=["run …"])
 
 
+async def test_finished_jobs_get_their_values_too(pool, tmp_path):
+    ad = 'ClusterId = 9\nProcId = 0\nOwner = "ann"\nJobStatus = 4\nSize = 7\n\n'
+    (tmp_path / "history.ads").write_text(ad)
+    write("expressions.history.twice = 'Size * 2'\ncolumns.history = ['twice']")
+    async with running(DumpPool(tmp_path)) as terminal:
+        await terminal.show_pane("History")
+        await terminal.is_on("9.0 14")
+
+
 async def test_comparing_and_copying(pool):
     async with running(pool, (80, 24)) as terminal:
         await terminal.is_on("1.0")

@@ -30,6 +30,12 @@ def test_every_hint_names_a_real_binding():
     assert set() < set(re.findall(r"key_for\(['\"](.+?)['\"]\)", source)) <= set(USUAL_KEYS)
 
 
+def test_no_key_of_a_pane_is_left_out_of_rebinding():
+    in_dialogs = "".join(path.read_text() for path in (ROOT / "condor_tui/dialogs").glob("*.py"))
+    others = {name for name in USUAL_KEYS.keys() - rebindable() if f'"{name}"' not in in_dialogs}
+    assert {USUAL_KEYS[name] for name in others} == {"Esc", "Enter", "Tab", "Ctrl-C"}
+
+
 def test_keys_are_spelled_as_the_help_or_as_textual_does():
     given = {"job.hold": ["Ctrl-R", "F5", ",", "%"], "table.page-up": ["pgup", "ctrl+B"]}
     assert checked_keys(given) == (
@@ -114,7 +120,7 @@ async def test_the_mouse_reaches_tabs_titles_rows_keys_and_dialogs():
         await terminal.sees("OWNER▲")
         await terminal.click("problem")
         await terminal.sees("[7 Doctor]")
-        await terminal.click("commands")
+        await terminal.click(": menu")
         await terminal.type("pane")
         await terminal.sees("Slots pane", without=["filter as you type"])
         await terminal.click("Slots pane", times=2)
