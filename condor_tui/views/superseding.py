@@ -1,4 +1,0 @@
-"""Moved to scheduler_core.pacing."""
-
-from scheduler_core.pacing import checked as checked
-from scheduler_core.pacing import checkpoint as checkpoint
