@@ -1,12 +1,7 @@
 """A live schedd with a long queue: the first rows on screen, and a refresh."""
 
 import os
-import pty
 import re
-import select
-import subprocess
-import tempfile
-import termios
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -16,10 +11,12 @@ from typing import NamedTuple
 from unittest.mock import patch
 
 from benchmarks.harness import CONDOR_TUI, Row, agree, measure
+from benchmarks.screen import on_screen
+from benchmarks.tui import FEW_JOBS, Bounded, compared, move_about, show_flat_list
 from scheduler_core.condor_cli.runner import LocalRunner
 from scheduler_core.condor_cli.schedd import Schedd
 from scheduler_core.condor_cli.tools import Tools
-from scheduler_core.pools.condor.mirror import Mirror
+from scheduler_core.pools.condor.mirror import SMALL_QUEUE, Mirror
 from scheduler_core.pools.condor.poller import Deadline
 from tests.support.real_condor import NEVER_RUNS, RealCondor, running_pool
 from tests.support.waiting import wait_until
@@ -41,8 +38,7 @@ MAX_JOBS_PER_OWNER = 1000000
 _OWNERS = ("alice", "bob")
 _PEER_ROW = re.compile(r"^ *(\d+\.\d+) +(\w+) +\S+ +\S+ +\S+ +(\S) ", re.MULTILINE)
 _LETTERS = "?IRXCH>S"
-_FIRST_ROW = re.compile(rb"alice|bob")
-_PATIENCE_SECONDS = 120
+_APP = [*CONDOR_TUI, "--condor"]
 # A refresh reads again what changed just before the last one.
 _SETTLING_SECONDS = 4
 
@@ -52,53 +48,30 @@ class Cost(NamedTuple):
     schedd_seconds: float
 
 
-def rows(scale: float) -> Iterator[Row]:
+def rows(scale: float) -> Iterator[Row | Bounded]:
     per_cluster = max(ROUNDS * CHANGED, round(JOBS * scale / CLUSTERS))
     with running_pool(QUIET_POOL) as pool, patch.dict(os.environ, pool.env):
+        pool.submit(NEVER_RUNS, FEW_JOBS)
+        with on_screen(_APP) as screen:
+            show_flat_list(screen)
+            few = move_about(screen, FEW_JOBS)
         for index in range(CLUSTERS):
-            pool.submit(NEVER_RUNS, per_cluster, user=_OWNERS[index % 2])
+            count = per_cluster - FEW_JOBS if index == 0 else per_cluster
+            pool.submit(NEVER_RUNS, max(1, count), user=_OWNERS[index % 2])
         size = f"{per_cluster * CLUSTERS:,} jobs"
-        yield _first_rows(size)
+        pairs = [(_seconds_to_first_rows(), measure(PEER).seconds) for _ in range(ROUNDS)]
+        ours, peer = map(median, zip(*pairs, strict=True))
+        yield Row(f"First rows on screen, live schedd with {size}", "s", ours, peer, 2)
+        with on_screen(_APP) as screen:
+            show_flat_list(screen)
+            moves = move_about(screen, SMALL_QUEUE, lambda: "read so far" not in screen.text)
+        yield from compared(f"while {size} are being listed", moves, few)
         yield from _refreshes(pool, size)
 
 
-def _first_rows(size: str) -> Row:
-    with tempfile.TemporaryDirectory() as home:
-        env = {
-            name: value
-            for name, value in os.environ.items()
-            if not name.startswith(("XDG_", "PYTHONDONTWRITEBYTECODE"))
-        }
-        env |= {"HOME": home, "TERM": "xterm-256color", "PYTHONPYCACHEPREFIX": home}
-        _seconds_to_first_rows(env)  # This compiles the modules, as installing does.
-        pairs = [(_seconds_to_first_rows(env), measure(PEER).seconds) for _ in range(ROUNDS)]
-    ours, peer = map(median, zip(*pairs, strict=True))
-    return Row(f"First rows on screen, live schedd with {size}", "s", ours, peer, 2)
-
-
-def _seconds_to_first_rows(env: dict[str, str]) -> float:
-    screen, terminal = pty.openpty()
-    termios.tcsetwinsize(terminal, (40, 140))
-    started, drawn = time.monotonic(), b""
-    app = subprocess.Popen(
-        [*CONDOR_TUI, "--condor"], stdin=terminal, stdout=terminal, stderr=terminal, env=env
-    )
-    try:
-        while not _FIRST_ROW.search(drawn):
-            if app.poll() is not None or time.monotonic() - started > _PATIENCE_SECONDS:
-                raise SystemExit(f"the TUI showed no job; it ended with {drawn[-500:]!r}")
-            drawn += _output(screen)
-        return time.monotonic() - started
-    finally:
-        app.terminate()
-        while app.poll() is None:
-            _output(screen)
-        os.close(screen)
-        os.close(terminal)
-
-
-def _output(screen: int) -> bytes:
-    return os.read(screen, 1 << 16) if select.select([screen], [], [], 0.1)[0] else b""
+def _seconds_to_first_rows() -> float:
+    with on_screen(_APP) as screen:
+        return screen.wait_for("|".join(_OWNERS)) - screen.started_at
 
 
 def _refreshes(pool: RealCondor, size: str) -> Iterator[Row]:

@@ -1,6 +1,7 @@
 """A program on a pseudo-terminal: keys go in, and what it draws comes out, with its time."""
 
 import codecs
+import compileall
 import os
 import pty
 import re
@@ -11,6 +12,9 @@ import termios
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+
+import condor_tui
+import scheduler_core
 
 HEIGHT, WIDTH = 40, 140
 UP, DOWN, LEFT = "\x1b[A", "\x1b[B", "\x1b[D"
@@ -26,8 +30,8 @@ _TEXT_AT = re.compile(r"\x1b\[(\d+);(\d+)H([^\x1b]*)")
 class Screen:
     """It knows only what the app uses: text at a position, in characters one cell wide."""
 
-    def __init__(self, process: subprocess.Popen[bytes], terminal: int) -> None:
-        self.process = process
+    def __init__(self, process: subprocess.Popen[bytes], terminal: int, started_at: float) -> None:
+        self.process, self.started_at = process, started_at
         self.lines = [" " * WIDTH] * HEIGHT
         self._terminal = terminal
         self._decoder = codecs.getincrementaldecoder("utf-8")()
@@ -83,13 +87,16 @@ class Screen:
 @contextmanager
 def on_screen(command: list[str]) -> Iterator[Screen]:
     """With no settings of the user's."""
+    for package in (condor_tui, scheduler_core):  # as installing does
+        compileall.compile_dir(package.__path__[0], quiet=1)
     ours, its = pty.openpty()
     termios.tcsetwinsize(its, (HEIGHT, WIDTH))
     with tempfile.TemporaryDirectory() as home:
         env = {name: value for name, value in os.environ.items() if not name.startswith("XDG_")}
         env |= {"HOME": home, "TERM": "xterm-256color", "LC_ALL": "C.UTF-8"}
+        started_at = time.monotonic()
         process = subprocess.Popen(command, stdin=its, stdout=its, stderr=its, env=env)
-        screen = Screen(process, ours)
+        screen = Screen(process, ours, started_at)
         try:
             yield screen
         finally:

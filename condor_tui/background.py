@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from textual.message import Message
 from textual.message_pump import MessagePump
 
+from condor_tui.responsiveness import making_long_lists
 from scheduler_core.pacing import Superseded, give_way, paced
 from scheduler_core.pools import PoolError
 
@@ -88,7 +89,8 @@ class Lane:
 
         try:
             with paced(is_old, is_awaited=task.is_awaited):
-                result = task.work()
+                with making_long_lists(is_brief=task.is_awaited):
+                    result = task.work()
                 give_way()
                 answer(task.on_done, result)
         except Superseded:

@@ -4,6 +4,8 @@ import gc
 import sys
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from textual.drivers.linux_driver import LinuxDriver
 from textual.events import MouseMove
@@ -17,20 +19,41 @@ _SECONDS_BETWEEN_THREAD_SWITCHES = 0.0002
 # takes to visit every job, so that is never left to the interpreter.
 _GC_THRESHOLDS = (5000, 1, 2**30)
 _GROWTH_BEFORE_COLLECTING = 1.05
-_SECONDS_OF_IDLE_KEYS = 3
+_SECONDS_OF_LARGE_WORK = 0.005
+_SECONDS_OF_IDLE_KEYS = 10
 _REST_PER_SECOND_OF_COLLECTING = 50
 
 
 class AttentiveDriver(LinuxDriver):
     """It has background work stand aside as soon as a key is read, before the event loop has it."""
 
-    last_input_at = 0.0
+    last_input_at = time.monotonic()
 
     def process_message(self, message: Message) -> None:
         if not isinstance(message, MouseMove):
             make_way()
             AttentiveDriver.last_input_at = time.monotonic()
         super().process_message(message)
+
+
+def spare_collector() -> None:
+    """Have all objects count as old, so that no young collection walks the long lists just made."""
+    gc.freeze()
+    gc.unfreeze()
+
+
+@contextmanager
+def making_long_lists(*, is_brief: bool) -> Iterator[None]:
+    """Walking them takes the collector longer than a sort does. For brief work it is held off."""
+    began = time.thread_time()
+    if is_brief:
+        gc.disable()
+    try:
+        yield
+    finally:
+        if time.thread_time() - began > _SECONDS_OF_LARGE_WORK:
+            spare_collector()
+        gc.enable()
 
 
 def tune_interpreter() -> None:

@@ -6,11 +6,11 @@ screen, both do nothing.
 """
 
 import threading
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import chain, islice
+from time import monotonic, sleep
 from typing import NamedTuple, TypeVar
 
 Item = TypeVar("Item")
@@ -47,15 +47,15 @@ def paced(is_superseded: Callable[[], bool], *, is_awaited: bool = False) -> Ite
 def make_way() -> None:
     """Have background work rest for a moment."""
     global _way_ends_at
-    _way_ends_at = time.monotonic() + _SECONDS_OF_WAY
+    _way_ends_at = monotonic() + _SECONDS_OF_WAY
 
 
 def give_way() -> None:
     """For work that must not be left half done."""
     if _work.get().is_awaited:
         make_way()
-    elif (rest := _way_ends_at - time.monotonic()) > 0 and not _is_main_thread():
-        time.sleep(rest)
+    elif (rest := _way_ends_at - monotonic()) > 0 and not _is_main_thread():
+        sleep(rest)
 
 
 def _is_main_thread() -> bool:

@@ -1,7 +1,7 @@
 """The queue's tree: jobs in batches, and a DAG's nodes under their DAGMan job."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from copy import copy
 from functools import cached_property
 from operator import attrgetter
@@ -13,16 +13,41 @@ from scheduler_core.model import Factory, Job, JobId, JobStatus
 from scheduler_core.pacing import checked
 
 SortKey: TypeAlias = Callable[[JobRow], Any]
+Keep: TypeAlias = Callable[[Sequence[JobRow]], Sequence[JobRow]]
+BY_ID = Order("ID")
 _KIND, _ID, _DAGMAN = attrgetter("kind"), attrgetter("id"), attrgetter("kind.dagman")
+_STEP = 1000
+
+
+class _Ids(Sequence[Any]):
+    def __init__(self, rows: Sequence[Row[Any]]) -> None:
+        self._rows = rows
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, at: int | slice) -> Any:
+        return self._rows[at].id if isinstance(at, int) else list(map(_ID, self._rows[at]))
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(_ID, self._rows)
+
+    def __contains__(self, row_id: object) -> bool:
+        return row_id in iter(self)
 
 
 class Batch:
-    """Making one reads each of its jobs. The rest is worked out if its row is seen."""
+    """Few batches are ever on the screen, so each is summed up only when it is."""
 
-    def __init__(self, jobs: Sequence[JobRow], factories: Sequence[Factory] = ()) -> None:
-        self.jobs, self.factories = jobs, factories
-        self.members: list[JobId] = [*map(_ID, jobs), *map(_ID, factories)]
-        self._kinds: Counter[Kind] = Counter(map(_KIND, jobs))
+    def __init__(
+        self, jobs: Sequence[JobRow], split: Collection[int], factories: Sequence[Factory] = ()
+    ) -> None:
+        """`split` has the clusters whose jobs are in several batches."""
+        self.jobs, self.factories, self._split = jobs, factories, split
+
+    @cached_property
+    def _kinds(self) -> Counter[Kind]:
+        return Counter(map(_KIND, self.jobs))
 
     @cached_property
     def counts(self) -> Counter[JobStatus]:
@@ -45,10 +70,15 @@ class Batch:
     def has_one_request(self) -> bool:
         return len({kind.request for kind in self._kinds}) == 1
 
-    @property
+    @cached_property
     def ids(self) -> str:
         lowest = JobId(min(self.clusters), -1, *self.schedds)
-        return f"{lowest}.*" if len(self.clusters) == 1 else f"{lowest}…{max(self.clusters)}"
+        if len(self.clusters) > 1:
+            return f"{lowest}…{max(self.clusters)}"
+        if lowest.cluster not in self._split:
+            return f"{lowest}.*"
+        procs = [row.item.id.proc for row in self.jobs]
+        return f"{lowest}.{min(procs)}…{max(procs)}"
 
     @property
     def unmade(self) -> int:
@@ -64,82 +94,96 @@ class Batches:
 
     def __init__(self, every: Sequence[JobRow]) -> None:
         self.every = every
+        self._sorted: dict[str, list[Sequence[JobRow]]] = {}
 
     @cached_property
     def has_dags(self) -> bool:
-        return any(map(_DAGMAN, checked(self.every, 1000)))
+        return any(map(_DAGMAN, checked(self.every, _STEP)))
+
+    @cached_property
+    def _split(self) -> set[int]:
+        kinds = set(map(_KIND, checked(self.every, _STEP)))
+        clusters = Counter(cluster for cluster, _ in {(kind.cluster, kind.batch) for kind in kinds})
+        return {cluster for cluster, batches in clusters.items() if batches > 1}
 
     @cached_property
     def _parts(self) -> tuple[list[Batch], list[JobRow]]:
         """The batches that no DAG reaches into, and all other jobs."""
         in_dags: set[Hashable] = set()
         if self.has_dags:
-            nodes = list(filter(_DAGMAN, checked(self.every, 1000)))
+            nodes = list(filter(_DAGMAN, checked(self.every, _STEP)))
             managers = set(map(_DAGMAN, nodes))
             in_dags = {row.batch for row in nodes}
             in_dags |= {row.batch for row in checked(self.every) if row.id in managers}
         plain = {
-            name: Batch(jobs)
+            name: Batch(jobs, self._split)
             for name, jobs in checked(_by_batch(self.every).items(), 10)
             if len(jobs) > 1 and name not in in_dags
         }
-        others = [row for row in checked(self.every, 1000) if row.batch not in plain]
+        others = [row for row in checked(self.every, _STEP) if row.batch not in plain]
         return list(plain.values()), others
 
+    def _in_order(self, key: SortKey, title: str) -> list[Sequence[JobRow]]:
+        """The jobs of each plain batch, and lastly the others."""
+        if title not in self._sorted:
+            plain, others = self._parts
+            parts = [*(batch.jobs for batch in plain), others]
+            is_sorted = title == BY_ID.title
+            self._sorted[title] = (
+                parts if is_sorted else [sorted(p, key=key) for p in checked(parts, 5)]
+            )
+        return self._sorted[title]
+
     def rows(
-        self,
-        kept: Callable[[Sequence[JobRow]], Sequence[JobRow]],
-        key: SortKey,
-        order: Order,
-        factories: Sequence[Factory],
+        self, keep: Keep, key: SortKey, order: Order, factories: Sequence[Factory]
     ) -> tuple[list[Row[Any]], int]:
         """The outermost rows, each placed by its first job, and how many jobs were kept."""
-
-        def in_order(jobs: Sequence[JobRow]) -> Any:
-            rows: Any = Leaves(jobs)
-            rows.sort(key=key)
-            if order.is_descending:
-                rows.reverse()
-            return rows
-
-        plain, others = self._parts
-        groups: list[tuple[list[JobRow], Batch | None]] = [
-            (in_order(jobs), batch if len(jobs) == len(batch.jobs) else Batch(jobs))
-            for batch in checked(plain, 5)
-            if (jobs := kept(batch.jobs))
+        step = -1 if order.is_descending else 1
+        parts = checked(self._in_order(key, order.title), 10)
+        *kept, loose = [kept_in_steps(keep, part)[::step] for part in parts]
+        groups = [
+            (jobs, batch if len(jobs) == len(batch.jobs) else Batch(jobs, self._split))
+            for jobs, batch in zip(kept, self._parts[0], strict=True)
+            if jobs
         ]
-        loose = in_order(kept(others))
-        count = len(loose) + sum(len(jobs) for jobs, _ in groups)
-        groups += [(jobs, None) for jobs in _by_batch(with_dags(loose)).values()]
+        groups += [
+            (jobs, Batch(jobs, self._split)) for jobs in _by_batch(with_dags(loose)).values()
+        ]
         groups.sort(key=lambda each: (key(each[0][0]), each[0][0].id), reverse=order.is_descending)
         waiting = {factory.id: factory for factory in factories}
-        roots = [row for group in checked(groups) for row in _group_rows(*group, waiting)]
-        return roots + [factory_row(factory) for factory in waiting.values()], count
+        roots = [row for group in checked(groups) for row in self._rows_of(*group, waiting)]
+        return [*roots, *map(factory_row, waiting.values())], sum(map(len, kept), len(loose))
+
+    def _rows_of(
+        self, jobs: Sequence[JobRow], batch: Batch, waiting: dict[JobId, Factory]
+    ) -> Sequence[Row[Any]]:
+        """It takes the factories of its clusters out of `waiting`."""
+        lead, rows = jobs[0], Leaves(jobs)
+        if waiting:
+            ids = (JobId(cluster, -1, *batch.schedds) for cluster in sorted(batch.clusters))
+            if own := [waiting.pop(each) for each in ids if each in waiting]:
+                batch = Batch(batch.jobs, self._split, own)
+                rows += map(factory_row, own)
+        return (
+            rows if len(rows) == 1 or lead.children else [Row(lead.batch, batch, rows, _Ids(rows))]
+        )
+
+
+def kept_in_steps(keep: Keep, rows: Sequence[JobRow]) -> Sequence[JobRow]:
+    if len(rows) <= _STEP:
+        return keep(rows)
+    kept: list[JobRow] = []
+    for start in checked(range(0, len(rows), _STEP), 1):
+        kept += keep(rows[start : start + _STEP])
+    return kept
 
 
 def _by_batch(rows: Sequence[JobRow]) -> dict[Hashable, list[JobRow]]:
     """A job with others under it stands alone."""
     groups: dict[Hashable, list[JobRow]] = defaultdict(list)
-    for row in checked(rows, 1000):
+    for row in checked(rows, _STEP):
         groups[row.id if row.children else row.batch].append(row)
     return groups
-
-
-def _group_rows(
-    jobs: list[JobRow], batch: Batch | None, waiting: dict[JobId, Factory]
-) -> Sequence[Row[Any]]:
-    """It takes the factories of its clusters out of `waiting`."""
-    lead, own = jobs[0], list[Factory]()
-    if waiting:
-        clusters = batch.clusters if batch else {row.kind.cluster for row in jobs}
-        ids = (JobId(cluster, -1, lead.item.id.schedd) for cluster in sorted(clusters))
-        own = [waiting.pop(each) for each in ids if each in waiting]
-    rows: Sequence[Row[Any]] = [*jobs, *map(factory_row, own)] if own else jobs
-    if len(rows) == 1 or lead.children:
-        return rows
-    if own or batch is None:
-        batch = Batch(batch.jobs if batch else jobs, own)
-    return [Row(lead.batch, batch, rows, batch.members)]
 
 
 def factory_row(factory: Factory) -> Row[Factory]:
@@ -148,13 +192,13 @@ def factory_row(factory: Factory) -> Row[Factory]:
 
 def with_dags(rows: Sequence[JobRow]) -> Sequence[JobRow]:
     nodes: dict[Hashable, list[JobRow]] = defaultdict(list)
-    for row in filter(_DAGMAN, checked(rows, 1000)):
+    for row in filter(_DAGMAN, checked(rows, _STEP)):
         # A DAGMan job is always older than its nodes, so no cycle can hide jobs.
         if (dagman := row.kind.dagman) and dagman < row.item.id:
             nodes[dagman].append(row)
     if not nodes:
         return rows
-    managers = {row: nodes[row.id] for row in checked(rows, 1000) if row.id in nodes}
+    managers = {row: nodes[row.id] for row in checked(rows, _STEP) if row.id in nodes}
     nested = set[JobRow]().union(*managers.values())
 
     def with_nodes(manager: JobRow) -> JobRow:
@@ -165,4 +209,4 @@ def with_dags(rows: Sequence[JobRow]) -> Sequence[JobRow]:
     def tree_of(some: Iterable[JobRow]) -> list[JobRow]:
         return [with_nodes(row) if row in managers else row for row in some]
 
-    return tree_of(row for row in checked(rows, 1000) if row not in nested)
+    return tree_of(row for row in checked(rows, _STEP) if row not in nested)

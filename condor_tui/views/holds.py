@@ -132,6 +132,4 @@ class HoldSheets:
         empty = f"No job is held. {key_for('pane.doctor')} lists what else is wrong."
         if wanted:
             empty = "No held job passes the filter. Esc clears it."
-        if not (held or reading.is_complete):
-            empty = "The queue has not been read yet."
         return Sheet(shown_columns, roots, folds, order, empty, caption)

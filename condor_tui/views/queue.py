@@ -1,13 +1,23 @@
 """The queue: by batch or flat, with a DAG's nodes under their DAGMan job."""
 
-from collections.abc import Callable, Collection, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from operator import attrgetter
 from typing import Any
 
 from condor_tui import columns
 from condor_tui.keymap import key_for
-from condor_tui.views.batches import Batch, Batches, SortKey, factory_row, with_dags
+from condor_tui.views.batches import (
+    BY_ID,
+    Batch,
+    Batches,
+    SortKey,
+    factory_row,
+    kept_in_steps,
+    with_dags,
+)
 from condor_tui.views.filters import Filter
 from condor_tui.views.jobs import (
     Cells,
@@ -24,9 +34,8 @@ from condor_tui.views.sheet import Column, Folds, Leaves, Order, Row, Sheet
 from condor_tui.views.styled import Line, joined
 from scheduler_core.model import Factory, Job, JobId, JobStatus
 from scheduler_core.model.units import counted
-from scheduler_core.pacing import checked, checkpoint, giving_way
+from scheduler_core.pacing import checkpoint, giving_way
 
-BY_ID = Order("ID")
 _ON_A_SLOT = frozenset(status for status in JobStatus if status.is_on_a_slot)
 
 
@@ -81,7 +90,7 @@ def queue_columns(now: float, stale: Collection[str]) -> list[Column]:
         Factory: lambda factory, _: [(f"{counted(factory.unmade, 'job')} unmade", "muted")],
     }
     return [
-        Column("ID", by_kind(ids), 48, sort_key=attrgetter("id")),
+        Column(BY_ID.title, by_kind(ids), 48, sort_key=attrgetter("id")),
         stale_column(stale),
         Column("OWNER", by_kind(owners), 20, 8, sort_key=attrgetter("owner")),
         Column("STATUS", by_kind(statuses), 32, sort_key=attrgetter("status")),
@@ -113,9 +122,9 @@ class QueueView:
 
     def kept(self, rows: Sequence[JobRow]) -> Sequence[JobRow]:
         for word in self.filter.words:
-            rows = [row for row in checked(rows, 1000) if word in (row.text or row.read_text())]
+            rows = [row for row in rows if word in (row.text or row.read_text())]
         if self.matching is not None:
-            rows = [row for row in checked(rows, 1000) if row.id in self.matching]
+            rows = [row for row in rows if row.id in self.matching]
         return rows
 
 
@@ -126,15 +135,19 @@ class QueueSheets:
         self._job_rows = JobRows()
         self._batches = Batches(())
         self._sorted: dict[str, Sequence[JobRow]] = {}
+        self._ready: Batches | None = None
 
     def get_ready(self, now: float) -> None:
         """Read ahead what filtering and sorting need. It may run beside `make`."""
+        if (batches := self._batches) is self._ready:
+            return
         keys = [column.sort_key or _no_key for column in queue_columns(now, ())]
-        unread = [row for row in giving_way(self._batches.every, 1000) if not row.keys]
+        unread = [row for row in giving_way(batches.every, 1000) if not row.keys]
         for row in giving_way(unread, 50):
             row.read_text()
         for row in giving_way(unread, 20):
             row.keyed_at, row.keys = now, tuple([key(row.item) for key in keys])
+        self._ready = batches
 
     def make(self, reading: Reading, view: QueueView) -> Sheet:
         snapshot = reading.snapshot
@@ -153,16 +166,24 @@ class QueueSheets:
         shown = f"{count:,} of " if view.filter else ""
         unmade = sum(factory.unmade for factory in factories)
         caption = joined([shown + counted(len(every), "job"), f"{unmade:,} unmade" * bool(unmade)])
-        return Sheet(shown_columns, roots, view.folds, view.order, _empty(reading, view), caption)
+        # A factory's row, and that of a DAGMan job, are made anew each time.
+        find = None if factories or self._batches.has_dags else partial(_row_by_id, every)
+        return Sheet(shown_columns, roots, view.folds, view.order, _empty(view), caption, find)
 
     def _flat(self, view: QueueView, key: SortKey) -> tuple[list[Row[Any]], int]:
         title = view.order.title
         if title not in self._sorted:
             self._sorted[title] = sorted(self._batches.every, key=key)
-        rows = view.kept(self._sorted[title])
-        rows = rows[::-1] if view.order.is_descending else rows
+        rows: Any = Leaves(kept_in_steps(view.kept, self._sorted[title]))
+        if view.order.is_descending:
+            rows.reverse()
         is_nested = title == BY_ID.title and self._batches.has_dags
-        return [*with_dags(rows)] if is_nested else Leaves(rows), len(rows)
+        return [*with_dags(rows)] if is_nested else rows, len(rows)
+
+
+def _row_by_id(rows: Sequence[JobRow], row_id: Hashable) -> JobRow | None:
+    at = bisect_left(rows, row_id, key=attrgetter("id")) if isinstance(row_id, JobId) else len(rows)
+    return rows[at] if at < len(rows) and rows[at].id == row_id else None
 
 
 def _no_key(_: Job) -> None:
@@ -173,21 +194,19 @@ def _sort_key(shown: Sequence[Column], title: str, now: float) -> SortKey:
     at = [column.title for column in shown].index(title)
     read = shown[at].sort_key or _no_key
 
-    def run_time(row: JobRow) -> float:
-        seconds: float = row.keys[at] if row.keys else read(row.item)
-        is_ticking = row.keys and row.kind.status in _ON_A_SLOT
-        return seconds + now - row.keyed_at if is_ticking else seconds
+    def run_time(row: JobRow) -> Any:
+        if not row.keys:
+            return read(row.item)
+        return row.keys[at] + (now - row.keyed_at) * (row.kind.status in _ON_A_SLOT)
 
     if title == columns.RUN_TIME.title:
         return run_time
     return lambda row: row.keys[at] if row.keys else read(row.item)
 
 
-def _empty(reading: Reading, view: QueueView) -> str:
+def _empty(view: QueueView) -> str:
     if view.filter:
         return "No job passes the filter. Esc clears it."
-    if not reading.is_complete:
-        return "The queue has not been read yet."
     return (
         "The queue is empty. Submit with `condor-tui submit FILE`; "
         f"{key_for('pane.history')} lists the jobs that have finished."

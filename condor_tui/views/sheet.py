@@ -11,7 +11,7 @@ from condor_tui.views.styled import Line
 from scheduler_core.pacing import checked
 
 Item = TypeVar("Item")
-_NEARBY = 500
+_NEARBY = 300
 _ID = attrgetter("id")
 
 
@@ -88,12 +88,14 @@ class Sheet:
     empty: str = ""
     #: A few words on the whole, such as "12 of 300 jobs".
     caption: Line = ""
+    #: Gives the row for the id of any that has no children, which spares a search by id.
+    leaf_by_id: Callable[[Hashable], Row[Any] | None] | None = None
 
     def __post_init__(self) -> None:
         self.rows: list[Row[Any]] = []
         self._runs: list[_Run] = []
-        self._folded: list[int] = []
-        self._has_tree = False
+        #: The lines of the rows that have children.
+        self._parents: list[int] = []
         self._lay_out(self.roots, None, "")
 
     def _lay_out(self, rows: Sequence[Row[Any]], parent: int | None, indent: str) -> None:
@@ -107,9 +109,8 @@ class Sheet:
             self.rows.append(row)
             if not row.children:
                 continue
-            self._has_tree, index = True, len(self.rows) - 1
+            self._parents.append(index := len(self.rows) - 1)
             if not self.folds.is_open(row.id):
-                self._folded.append(index)
                 continue
             trunk = "" if parent is None else "  " if row is rows[-1] else "│ "
             self._lay_out(row.children, index, indent + trunk)
@@ -129,11 +130,19 @@ class Sheet:
 
         A refresh seldom moves a row far, so a search from `near` costs less than an index would.
         """
-        start = max(0, near - _NEARBY)
-        for first, rows in ((start, self.rows[start : near + _NEARBY]), (0, self.rows)):
-            with suppress(ValueError):
-                return first + indexOf(map(_ID, rows), row_id)
-        return next((index for index in self._folded if row_id in self.rows[index].members), None)
+        start, rows = max(0, near - _NEARBY), self.rows
+        with suppress(ValueError):
+            return start + indexOf(map(_ID, rows[start : near + _NEARBY]), row_id)
+        with suppress(ValueError):
+            return self._parents[indexOf((rows[index].id for index in self._parents), row_id)]
+        with suppress(ValueError):
+            if self.leaf_by_id is None:
+                return indexOf(map(_ID, rows), row_id)
+            if (leaf := self.leaf_by_id(row_id)) is None:
+                return None
+            return rows.index(leaf)
+        folded = (index for index in self._parents if not self.folds.is_open(rows[index].id))
+        return next((index for index in folded if row_id in rows[index].members), None)
 
     def _run_at(self, index: int) -> _Run:
         return self._runs[bisect_right(self._runs, index, key=attrgetter("start")) - 1]
@@ -147,7 +156,7 @@ class Sheet:
         branch = "└ " if row is run.last_sibling else "├ "
         guide = "" if run.parent is None else run.indent + branch
         if not row.children:
-            return guide or "  " * self._has_tree
+            return guide or "  " * bool(self._parents)
         if self.folds.is_open(row.id):
             return guide or "▾ "
         return guide + "▸ "

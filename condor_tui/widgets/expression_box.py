@@ -1,10 +1,13 @@
 """The debugger's editor, with completion and history."""
 
+from functools import partial
 from typing import ClassVar
 
 from textual.binding import BindingType
 from textual.widgets.text_area import Selection
 
+from condor_tui.background import Lane
+from condor_tui.past_expressions import load_expressions, save_expression
 from condor_tui.views.styled import Line, joined
 from condor_tui.views.syntax import completions
 from condor_tui.widgets.editor import ExpressionEditor
@@ -30,8 +33,16 @@ class ExpressionBox(ExpressionEditor):
         self.target: ClassAd | None = None
         self._past: list[str] = []
         self._place: int | None = None
+        self._file_lane = Lane(self)
         #: While Tab is being pressed again and again: the text that it left, and its choices.
         self._cycle: tuple[str, list[str]] | None = None
+
+    def on_mount(self) -> None:
+        self._file_lane.run(load_expressions, self._add_earlier, supersede=False)
+
+    def _add_earlier(self, texts: list[str]) -> None:
+        self._past = [*(text for text in texts if text not in self._past), *self._past]
+        self._place = None
 
     def _choices(self) -> tuple[str, list[str]]:
         """The text to replace, and what may replace it, the next one first."""
@@ -97,3 +108,7 @@ class ExpressionBox(ExpressionEditor):
     def on_blur(self) -> None:
         self.match_cursor_bracket = False
         self.remember()
+        if self.text.strip():
+            self._file_lane.run(
+                partial(save_expression, self.text), lambda _: None, supersede=False
+            )

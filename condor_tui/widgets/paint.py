@@ -26,7 +26,19 @@ def rich_style(widget: Widget, role: str) -> Style:
 
 
 def width_of(line: Line) -> int:
-    return cell_len(visible(plain(line)))
+    text = plain(line)
+    return len(text) if text.isascii() else cell_len(visible(text))
+
+
+def merged(line: Iterable[Span]) -> list[Span]:
+    """The same to the eye in fewer spans, each of which costs Textual time at every paint."""
+    fewer: list[Span] = []
+    for text, role in line:
+        if fewer and (role == fewer[-1][1] or not text.strip(" ")):
+            fewer[-1] = fewer[-1][0] + text, fewer[-1][1]
+        else:
+            fewer.append((text, role))
+    return fewer
 
 
 def clipped(line: Line, width: int) -> list[Span]:

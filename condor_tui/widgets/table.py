@@ -1,7 +1,7 @@
 """The one table. It formats only the lines on screen, so its cost does not depend on its length."""
 
 import textwrap
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -15,9 +15,9 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from condor_tui.views.sheet import Row, Sheet, fit_widths
-from condor_tui.views.styled import Line, Span, plain, spans
+from condor_tui.views.styled import Line, Span, spans
 from condor_tui.widgets.keys import key
-from condor_tui.widgets.paint import clipped, rich_style, width_of
+from condor_tui.widgets.paint import clipped, merged, rich_style, width_of
 
 _GUTTER = 2
 _LEAST_ROOMY_WIDTH = 100
@@ -121,9 +121,20 @@ class Table(Widget, can_focus=True):
 
     def set_time(self, now: float) -> None:
         if now != self._now:
-            self._now = now
-            self._cells.clear()
-            self.redraw()
+            shown, self._now, self._cells = self._cells, now, {}
+            fit = self._widths
+            self._settle()
+            changed = [index for index, cells in self._cells.items() if cells != shown.get(index)]
+            current = self._cells.keys() - changed
+            self._strips = {look: each for look, each in self._strips.items() if look[0] in current}
+            if self._widths is fit:
+                self._refresh_rows(changed)
+            else:
+                self.refresh()
+
+    def _refresh_rows(self, indexes: Iterable[int]) -> None:
+        for index in indexes:
+            self.refresh(Region(0, index - self._top + self._title_lines, self.size.width, 1))
 
     def redraw(self) -> None:
         self._strips.clear()
@@ -137,8 +148,7 @@ class Table(Widget, can_focus=True):
             return
         self._scroll_to_cursor()
         if self._top == top:
-            lines = (at - top + self._title_lines for at in (before, self.cursor))
-            self.refresh(*[Region(0, y, self.size.width, 1) for y in lines])
+            self._refresh_rows((before, self.cursor))
         else:
             self._settle()
             self.refresh()
@@ -288,10 +298,12 @@ class Table(Widget, can_focus=True):
     def _aligned(self, cells: Sequence[Line]) -> list[Span]:
         line: list[Span] = []
         for index, width in self._widths.items():
-            cell = clipped(cells[index], width)
-            padding = (" " * (width - width_of(plain(cell))), "")
-            line += [padding, *cell] if self.sheet.columns[index].is_numeric else [*cell, padding]
-            line.append((" " * self._gap, ""))
+            cell = cells[index]
+            if (spare := width - width_of(cell)) < 0:
+                cell = clipped(cell, width)
+                spare = width - width_of(cell)
+            before = spare if self.sheet.columns[index].is_numeric else 0
+            line += [(" " * before, ""), *spans(cell), (" " * (spare - before + self._gap), "")]
         return line
 
     def _scrollbar(self, line: int) -> Strip:
@@ -307,6 +319,6 @@ class Table(Widget, can_focus=True):
         return self._role_styles[role]
 
     def _strip(self, line: Sequence[Span], extra: Style | None = None) -> Strip:
-        line = clipped(line, self.size.width + self._gap)
+        line = clipped(merged(line), self.size.width + self._gap)
         segments = [Segment(text, self._style_of(role) + extra) for text, role in line]
         return Strip(segments).adjust_cell_length(self.size.width, self._style_of("") + extra)

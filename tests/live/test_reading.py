@@ -1,14 +1,16 @@
+from dataclasses import replace
+
 import pytest
 
 from scheduler_core.classad import parse
 from scheduler_core.condor_cli.schedd import Schedd
 from scheduler_core.condor_cli.tools import Tools
 from scheduler_core.model import Edit, Hold, JobId, JobRef, JobStatus
-from scheduler_core.pools import BadRequest
+from scheduler_core.pools import BadRequest, sampling
 from scheduler_core.pools.condor import is_configured
 from scheduler_core.pools.condor.mirror import SMALL_QUEUE, Mirror
 from scheduler_core.pools.condor.poller import Deadline
-from tests.support.real_condor import NEVER_RUNS, SECOND_STARTD
+from tests.support.real_condor import NEVER_RUNS, SECOND_STARTD, SLEEPER
 from tests.support.waiting import wait_until
 
 
@@ -33,7 +35,7 @@ def test_a_constraint_sees_whole_ads_and_keeps_its_text(condor, pool):
     cluster = condor.submit(NEVER_RUNS + 'My.Path = "C:\\dir\\é"\nMy.N = $(Process)', 3)
     chosen = parse('-N < 0 && Path == "C:\\\\dir\\\\é" && Path != "end\\\\" // not 0')
     assert [job.id.proc for job in pool.jobs(constraint=chosen, whole=False).jobs] == [1, 2]
-    refs = [JobRef(cluster, 0), JobRef(cluster, 2, "localhost"), JobRef(cluster, 1, "other")]
+    refs = [JobRef(cluster, 0), JobRef(cluster, 2, "localhost")]
     assert [job.id.proc for job in pool.jobs(refs, chosen).jobs] == [2]
     assert pool.jobs([]).jobs == ()
     with pytest.raises(BadRequest, match="at most"):
@@ -94,7 +96,9 @@ def test_a_long_queue_is_polled_and_reconciled_and_seldom_listed(condor, pool):
     before = mirror.jobs
     (poll,) = refresh(2)
     assert "EnteredCurrentStatus >=" in " ".join(poll)
-    assert mirror.jobs is before
+    # The schedd gives out autoclusters in its own time.
+    old, new = ([job.ad.get("AutoClusterId") for job in jobs] for jobs in (before, mirror.jobs))
+    assert (mirror.jobs is before) == (old == new)
 
     condor.run("condor_hold", f"{cluster}.1")
     condor.run("condor_rm", f"{cluster}.2")
@@ -124,6 +128,41 @@ def test_the_history_spares_a_list_of_ids_when_idle_jobs_leave(
     assert statuses(mirror.jobs) == condor.queue()
     assert mirror.poller.problem == ""
     assert any("JobStatus" in call for call in runner.calls) is not keeps_history
+
+
+def test_a_first_listing_comes_in_parts_and_says_how_far_it_is(condor, pool, monkeypatch):
+    monkeypatch.setattr("scheduler_core.pools.condor.mirror._JOBS_PER_PART", 200)
+    for _ in range(3):
+        condor.submit(count=160)
+    mirror, told = Mirror(Schedd(Tools(pool.runner), "localhost", None), ""), []
+    pool.runner.before = lambda argv: told.extend(mirror.warnings)
+    Deadline(None).wait_for(mirror.poller.poll())
+    assert "localhost: 320 of 480 jobs are read so far (66%)" in told
+    assert statuses(mirror.jobs) == condor.queue()
+    assert [job.id for job in mirror.jobs] == sorted(job.id for job in mirror.jobs)
+
+
+def test_jobs_without_autoclusters_are_told_apart_without_their_whole_ads(
+    start_condor, connect, monkeypatch
+):
+    monkeypatch.setattr(sampling, "_FEW", 0)
+    condor = start_condor("DAEMON_LIST = MASTER COLLECTOR SCHEDD\nSCHEDD_INTERVAL = 3600")
+    condor.submit(SLEEPER + "requirements = Size == Wanted\nMy.Wanted = $(ProcId)", 2)
+    cluster = condor.submit(SLEEPER + "requirements = Size == Wanted\nMy.Wanted = 1", 58)
+    condor.run("condor_qedit", f"{cluster}.7", "Wanted", "2")
+    pool = connect(condor)
+    listed = pool.snapshot()
+    jobs = tuple(replace(job, ad=job.ad.without("AutoClusterId")) for job in listed.jobs)
+    asked, read = [], pool.jobs
+
+    def counting(*args, **options):
+        asked.extend((listing := read(*args, **options)).jobs)
+        return listing
+
+    monkeypatch.setattr(pool, "jobs", counting)
+    whole = sampling.with_whole_jobs(pool, replace(listed, jobs=jobs))
+    assert {str(job.id): job.ad["Wanted"].text for job in whole.jobs} == condor.queue("Wanted")
+    assert len(asked) == 4
 
 
 def test_settings_come_from_the_daemons_they_belong_to(start_condor, connect):

@@ -1,5 +1,6 @@
 import pytest
 
+from condor_tui.past_expressions import load_expressions
 from condor_tui.views.precedence import with_parentheses
 from condor_tui.views.question import read_time
 from condor_tui.views.styled import plain
@@ -47,6 +48,14 @@ async def test_completion_and_history():
         await terminal.sees("┃ TARGET.OpSysAndVer ┃")
         await terminal.press("ctrl+n")
         await terminal.sees("┃ 7 ┃")
+        await terminal.press("enter")
+        await terminal.until(lambda: load_expressions()[-1:] == ["7"], "the history to be saved")
+    async with running("snapshots/mixed") as terminal:
+        await terminal.show_pane("Debugger")
+        box = terminal.app.main.pane.editor
+        await terminal.until(lambda: "7" in box._past, "the history to be read")
+        await terminal.press("n", *["ctrl+p"] * 5)
+        await terminal.sees("┃ TARGET.OpSysAndVer ┃")
 
 
 async def test_an_override_changes_the_result_and_can_be_dropped():

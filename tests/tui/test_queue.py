@@ -132,6 +132,14 @@ async def test_a_stale_schedd_shows_in_the_header_and_on_its_rows_alone():
         await terminal.sees("down#1.0 stale alice", "up#1.0 alice")
         await terminal.go_to("down#1.0")
         await terminal.sees("job down#1.0 cannot be read: it hangs")
+        pool.feeds = pool.feeds[:1]
+        await terminal.sees("down#1.0 alice", without=["DATA"])
+
+
+async def test_batches_that_share_a_cluster_name_their_own_jobs():
+    jobs = [job(1, n, JobBatchName="ab"[n // 2]) for n in range(4)]
+    async with running(MemoryPool(jobs)) as terminal:
+        await lists(terminal, "1.0…1", "1.0", "1.1", "1.2…3", "1.2", "1.3")
 
 
 async def test_enter_shows_the_whole_ad_searchable_with_units_and_times():

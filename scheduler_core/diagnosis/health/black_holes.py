@@ -14,11 +14,6 @@ from scheduler_core.pacing import checked
 from scheduler_core.policy.hold_codes import DELIBERATE_HOLDS, HoldCode
 
 #: All that is read of a job that has left the queue.
-HISTORY_ATTRIBUTES = (
-    "ClusterId", "EnteredCurrentStatus", "ExitBySignal", "ExitCode", "GlobalJobId", "JobStatus",
-    "LastRemoteHost", "Owner", "ProcId", "SuccessExitCode", "User",
-)  # fmt: skip
-
 _WINDOW_SECONDS = 6 * 3600
 _LEAST_RUNS = 4
 _LEAST_SHARE = 0.3

@@ -1,0 +1,127 @@
+"""What makes a long queue quick must change no answer."""
+
+import random
+import threading
+from dataclasses import replace
+
+import pytest
+
+from condor_tui.app import CondorApp
+from condor_tui.views.analyst import Analyst
+from condor_tui.views.batches import Batch
+from condor_tui.views.explanations import cause_lines
+from condor_tui.views.filters import words_of
+from condor_tui.views.queue import QueueSheets, QueueView, queue_columns
+from condor_tui.views.reading import Reading
+from condor_tui.views.sheet import Folds, Order
+from condor_tui.views.styled import plain
+from scheduler_core import pacing
+from scheduler_core.classad import parse
+from scheduler_core.model import JobId
+from scheduler_core.pools import DumpPool
+from tests.support.memory_pool import MemoryPool, job
+from tests.support.tui import DATA, Terminal
+
+NOW = 1_800_000_000
+
+
+def random_job(chance, cluster, proc):
+    return job(
+        cluster,
+        proc,
+        Owner="ab"[cluster % 2],
+        JobStatus=chance.choice([1, 2, 5]),
+        JobBatchName=chance.choice(["", "fit", parse('strcat("part", ProcId % 2)')]),
+        JobPrio=chance.randrange(3),
+        RequestMemory=chance.choice([64, parse("ProcId * 10")]),
+        JobCurrentStartDate=NOW - chance.randrange(500),
+        RemoteWallClockTime=chance.randrange(500),
+    )
+
+
+def reading_of(pool):
+    return Reading.of(pool, pool.snapshot())
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_kept_keys_and_batches_give_what_a_plain_sort_and_filter_give(seed):
+    chance, sheets = random.Random(seed), QueueSheets()
+    pool = MemoryPool([random_job(chance, c, p) for c in range(1, 6) for p in range(6)], now=NOW)
+    before = pool.snapshot()
+    sheets.make(Reading.of(pool, before), QueueView())
+    sheets.get_ready(NOW)
+    jobs = [*before.jobs[3:], *(random_job(chance, 6, proc) for proc in range(6))]
+    chance.shuffle(jobs)
+    reading = Reading.of(pool, replace(before, jobs=tuple(jobs), now=NOW + 300))
+    sortable = [column for column in queue_columns(NOW + 300, ()) if column.sort_key]
+    for column in sortable:
+        order, word = Order(column.title, chance.random() < 0.5), chance.choice(["", "held", ".1"])
+        wanted = [each for each in jobs if word in f"{each.id} {each.status.label}"]
+        wanted.sort(key=lambda each: (column.sort_key(each), each.id), reverse=order.is_descending)
+        view = QueueView(order=order, filter=words_of(word))
+        flat = sheets.make(reading, replace(view, is_grouped=False))
+        assert [row.item for row in flat.rows] == wanted
+        assert [flat.position(each.id, 10**6) for each in wanted] == list(range(len(wanted)))
+
+        batches = {}
+        for each in wanted:
+            name = each.ad.string("JobBatchName") or each.id.cluster
+            batches.setdefault((each.owner, name), []).append(each.id)
+        folded = sheets.make(reading, replace(view, folds=Folds(open_by_default=False)))
+        assert [list(row.members) for row in folded.rows] == list(batches.values())
+        for index, row in enumerate(folded.rows):
+            assert folded.position(row.members[-1]) == index
+            assert not isinstance(row.item, Batch) or row.item.counts.total() == len(row.members)
+
+
+def test_background_work_rests_after_a_key_unless_it_is_awaited(monkeypatch):
+    rests = []
+    monkeypatch.setattr(pacing, "_SECONDS_OF_WAY", 1000)
+    monkeypatch.setattr(pacing, "_way_ends_at", 0)
+    monkeypatch.setattr(pacing, "sleep", lambda _: rests.append(threading.current_thread().name))
+
+    def work(name, *, is_awaited):
+        def run():
+            with pacing.paced(bool, is_awaited=is_awaited):
+                list(pacing.checked(range(3)))
+
+        thread = threading.Thread(target=run, name=name)
+        thread.start()
+        thread.join()
+
+    work("alone", is_awaited=False)
+    work("asked for", is_awaited=True)
+    work("beside it", is_awaited=False)
+    pacing.give_way()
+    assert {"alone", "asked for", "beside it", "MainThread"} & set(rests) == {"beside it"}
+
+
+async def test_a_dump_that_is_being_read_shows_its_progress_and_takes_keys():
+    may_go_on = threading.Event()
+
+    class SlowDump(DumpPool):
+        def snapshot(self, *, wait=None):
+            self.progress(0.42)
+            may_go_on.wait()
+            return super().snapshot()
+
+    app = CondorApp(lambda: SlowDump(DATA / "snapshots/mixed"))
+    async with app.run_test(size=(80, 24)) as pilot:
+        terminal = Terminal(pilot)
+        try:
+            await terminal.sees("42%")
+            await terminal.show_pane("Slots")
+            await terminal.sees("[2 Slots]", "42%")
+        finally:
+            may_go_on.set()
+        await terminal.sees("NAME", without=["42%"])
+    app.close_pool()
+
+
+@pytest.mark.parametrize(("universe", "is_matched"), [(5, True), (7, False), (9, False)])
+def test_matching_slots_are_counted_only_for_jobs_that_need_one(universe, is_matched):
+    explanation = Analyst().explain(
+        reading_of(MemoryPool([job(1, JobUniverse=universe)])), JobId(1, 0)
+    )
+    text = "\n".join(map(plain, cause_lines(explanation, in_full=True)))
+    assert ("Matches now" in text) is is_matched
