@@ -141,3 +141,13 @@ def test_the_scratch_folder_of_a_killed_run_is_removed(daemon):
     [scratch] = daemon.lines("scratch")
     daemon.pool.stop(kill_jobs=True)
     assert not os.path.exists(scratch)
+
+
+def test_root_is_shown_a_jobs_output_only_as_its_owner_would_be(daemon, cli):
+    submit_as_alice(
+        daemon, f"echo mine; ln -sf {daemon.state}/queue.db err", "output = out\nerror = err"
+    )
+    daemon.until(FIRST, JobStatus.COMPLETED)
+    assert cli("--state", daemon.state, "tail", FIRST).out == "mine\n"
+    refused = cli("--state", daemon.state, "tail", FIRST, "--stream", "error")
+    assert (refused.status, refused.out, "permission denied" in refused.err) == (1, "", True)

@@ -1,11 +1,12 @@
-"""The HTCondor command that would make the same change."""
+"""The HTCondor command that would make the same change.
+
+`condor_cli` is imported where it is used, so that a submit need not wait for it.
+"""
 
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from scheduler_core.condor_cli.schedd import factory_choice, status_command
-from scheduler_core.condor_cli.userprio import userprio_words
 from scheduler_core.model import (
     Drain,
     Edit,
@@ -32,6 +33,8 @@ class Commands:
         return shlex.join([tool, *pool, *(["-name", schedd] if schedd else []), *words])
 
     def for_jobs(self, action: JobAction, ids: Sequence[JobId]) -> Iterator[str]:
+        from scheduler_core.condor_cli.schedd import factory_choice
+
         for schedd in dict.fromkeys(each.schedd for each in ids):
             here = [each for each in ids if each.schedd == schedd]
             jobs = [f"{each.cluster}.{each.proc}" for each in here if not each.is_factory]
@@ -55,10 +58,14 @@ class Commands:
                 yield self.line("condor_off", "-peaceful", "-startd", "-name", name)
 
     def for_accounts(self, action: SetAccount, names: Sequence[str]) -> Iterator[str]:
+        from scheduler_core.condor_cli.userprio import userprio_words
+
         return (self.line("condor_userprio", *userprio_words(action, name)) for name in names)
 
 
 def _job_words(action: JobAction, choice: Sequence[str]) -> list[str]:
+    from scheduler_core.condor_cli.schedd import status_command
+
     match action:
         case Edit():
             return ["condor_qedit", *choice, f"{action.attribute}={action.expr.old_text}"]

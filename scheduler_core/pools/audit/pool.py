@@ -8,8 +8,8 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from scheduler_core.condor_cli.runner import Runner, ToolError
 from scheduler_core.model import (
     Ability,
     Drain,
@@ -25,7 +25,6 @@ from scheduler_core.model import (
     SetAccount,
     Snapshot,
 )
-from scheduler_core.model.accounts import setting_of
 from scheduler_core.pools.audit import values
 from scheduler_core.pools.audit.commands import Commands
 from scheduler_core.pools.audit.record import Item, Record
@@ -33,6 +32,9 @@ from scheduler_core.pools.audit.scope import just_read, next_part
 from scheduler_core.pools.audit.trail import Trail
 from scheduler_core.pools.pool import BadRequest, Pool, PoolError, Refused, Submission
 from scheduler_core.pools.wrapper import PoolWrapper, layers
+
+if TYPE_CHECKING:
+    from scheduler_core.condor_cli.runner import Runner
 
 _NO_ANSWER = "no answer was recorded: it is under way, or the program was stopped"
 
@@ -49,7 +51,7 @@ class AuditedPool(PoolWrapper):
         pool: Pool,
         trail: Trail,
         commands: Commands | None = None,
-        syslog: Runner | None = None,
+        syslog: "Runner | None" = None,
     ) -> None:
         super().__init__(pool)
         self.trail = trail
@@ -112,6 +114,8 @@ class AuditedPool(PoolWrapper):
         )
 
     def act_on_accounts(self, action: SetAccount, names: Sequence[str]) -> list[Result]:
+        from scheduler_core.model.accounts import setting_of
+
         old = {
             ad.string("Name"): _figure(setting_of(ad, action.setting)) for ad in self._pool.users()
         }
@@ -218,6 +222,7 @@ class AuditedPool(PoolWrapper):
     def _conclude(self, record: Record, part: int) -> None:
         self._write(record, part)
         if self._syslog:
+            from scheduler_core.condor_cli.runner import ToolError
             from scheduler_core.pools.audit.syslog import send_to_syslog
 
             try:
