@@ -52,6 +52,11 @@ class JobKeys(StoryKeys):
         "prioritise": Ability.PRIORITY,
     }
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action in self.NEEDS and self.reading and self.subject in self.reading.finished:
+            return self.subject in self.reading.snapshot.job_by_id and self.can(self.NEEDS[action])
+        return super().check_action(action, parameters)
+
     def edit_to_offer(self) -> str:
         return ""
 

@@ -129,6 +129,8 @@ class HeatMap(Widget, can_focus=True):
         self._mark_styles.clear()
 
     def _style_of(self, mark: Mark) -> Style:
+        if self.app.no_color:
+            return self.rich_style  # Bright marks would be drawn in reverse, and hide the cursor.
         if mark not in self._mark_styles:
             colours = self.app.theme_variables
             ground = Color.parse(colours["background"])
@@ -146,6 +148,9 @@ class HeatMap(Widget, can_focus=True):
             segments = [self._plain(f"  {self.empty}" if y == 1 else "")]
         elif y == 0:
             segments = self._legend()
+        elif y == 1 and self._grid.tile_width == 1:
+            column = self._grid.margin + self._cursor % self._grid.columns
+            segments = [self._plain(" " * column + "▼", "key")]
         else:
             segments = self._row(self._top + row, line) if row >= 0 and line < 2 else []
         return Strip(segments).adjust_cell_length(self.size.width, self.rich_style)
@@ -167,7 +172,7 @@ class HeatMap(Widget, can_focus=True):
             return []
         has_names = grid.margin == 1
         margin = "" if has_names else self._label(first, grid.margin - 2) + " "
-        segments = [self._plain(f" {margin}")]
+        segments = [self._plain(f" {margin}", "key" if self._cursor in indexes else "muted")]
         for index in indexes:
             mark, is_here = self.heat.tiles[index].mark, index == self._cursor
             style = self._style_of(mark)

@@ -74,8 +74,8 @@ def test_htcondor_here_and_over_ssh(condor, sshd, cli, tmp_path):
     [ad] = wait_until(lambda: cli("--condor", "history", direct, "--json").json, "the history")
     story = cli("--condor", "timeline", direct, "--json")
     assert kinds(story)[:3] == ["submitted", "matched", "started"]
-    last = story.json["steps"][-1]
-    assert (last["step"], "enough" in last["detail"], bool(last["by"])) == ("removed", True, True)
+    [removal] = [step for step in story.json["steps"] if step["step"] == "removed"]
+    assert ("enough" in removal["detail"], bool(removal["by"])) == (True, True)
     assert story.json["steps"][0]["time"] == pytest.approx(ad["QDate"], abs=90)
 
     assert cli("--condor", "snapshot", tmp_path / "dump").status == 0

@@ -70,7 +70,7 @@ def _told(event: Event) -> tuple[Kind, str] | None:
         places = (found[1] for each in patterns if (found := re.search(each, text)))
         return Kind.STARTED, _on(next(places, ""))
     if event.code == _TERMINATED:
-        how = re.search(r"\((return value|signal) (-?\d+)\)", text)
+        how = re.search(r"\((return value|signal) (-?\d{1,10})\)", text)
         return _ending(int(how[2]), how[1] == "signal") if how else (Kind.FINISHED, "")
     if event.code == _GRID_SUBMIT:
         return Kind.MATCHED, "; ".join(event.lines[:1])
