@@ -32,7 +32,7 @@ class Use(NamedTuple):
 
     def __str__(self) -> str:
         """Such as "1.5/2 GB"."""
-        if self.used is None:
+        if self.used is None and not self.requested:
             return ""
         used, requested = self.amount(self.used), self.amount(self.requested)
         return f"{used.removesuffix(' ' + requested.rpartition(' ')[2])}/{requested}"

@@ -105,6 +105,12 @@ def history_sheet(jobs: Sequence[Job], order: Order, wanted: Filter, empty: str)
 _NONE_YET = "No job has finished yet. Jobs come here when they leave the queue."
 
 
+def _share_line(name: str, use: Use) -> Line:
+    if use.share is None:
+        return [(f"{name} not measured", "muted")]
+    return [(f"{name} ", "muted"), *bar(use.share, 1, 8), (f" {use.share:.0%}", "")]
+
+
 def ending_lines(job: Job) -> list[Line]:
     _, sign, role = _outcome(job)
     kind, how = last_change(job) or (job.status.label, "")
@@ -112,14 +118,9 @@ def ending_lines(job: Job) -> list[Line]:
     runs = job.ad.integer("NumJobStarts")
     place = f"on {_machine(job)}" if _machine(job) else ""
     facts = [place, units.counted(runs, "run") if runs != 1 else ""]
-    uses = [Use.of(job, resource) for resource in RESOURCES.values()]
-    shares = [
-        [(f"{title.lower()} ", "muted"), *bar(use.share, 1, 8), (f" {use.share:.0%}", "")]
-        for title, use in zip(RESOURCES, uses, strict=True)
-        if use.share is not None
-    ]
+    shares = [_share_line(title.lower(), Use.of(job, each)) for title, each in RESOURCES.items()]
     return [
         joined([[(str(job.id), "key")], ending, *facts]),
-        joined([[("Used:", "muted")], *shares], "  ") if shares else "",
+        joined([[("Used:", "muted")], *shares], "  "),
         joined([columns.batch_name(job), [(job.command, "muted")]]),
     ]

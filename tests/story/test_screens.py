@@ -77,7 +77,7 @@ def test_use_is_told_against_the_request():
     )  # fmt: skip
     uses = [str(Use.of(done, each)) for each in ("Cpus", "Memory", "Disk")]
     assert uses == ["1.5/2", "1.5/2 GB", "15 KB/2 MB"]
-    assert str(Use.of(job(1, DiskUsage=15, RequestDisk=99), "Disk")) == ""
+    assert str(Use.of(job(1, DiskUsage=15, RequestDisk=99), "Disk")) == "?/99 KB"
 
 
 async def test_the_map_marks_machines_without_colour_and_leads_to_their_slots():

@@ -72,7 +72,7 @@ def test_crlf_and_an_earlier_job_of_that_number_change_nothing(tmp_path):
 
 def test_the_ad_fills_in_what_the_log_lacks(tmp_path):
     steps, gap = told(tmp_path, log_of(LIFE[5:7]), LastMatchTime=SUBMITTED + 1600, ExitSignal=9)
-    assert steps == [TOLD[0], TOLD[4], (1600, "matched", ""), *TOLD[5:]]
+    assert steps == [TOLD[0], TOLD[4], (1600, "matched", "to n2"), *TOLD[5:]]
     assert "first events were not found" in gap
 
 

@@ -147,6 +147,9 @@ def _filled_in(logged: list[Step], in_ad: Sequence[Step]) -> list[Step]:
             is_known = step.kind is Kind.SUBMITTED and logged[0].kind is Kind.SUBMITTED
             if not is_known:
                 _insert(steps, step)
+    for place, (step, following) in enumerate(pairwise(steps)):
+        if (step.kind, step.detail, following.kind) == (Kind.MATCHED, "", Kind.STARTED):
+            steps[place] = replace(step, detail=following.detail.replace("on ", "to ", 1))
     return steps
 
 
