@@ -3,7 +3,7 @@
 import argparse
 from importlib import import_module
 
-PARTS = ("dumps", "live", "embedded", "load", "tui", "hour")
+PARTS = ("dumps", "growth", "odd", "live", "embedded", "load", "tui", "hour")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; default all")

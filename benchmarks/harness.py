@@ -34,11 +34,42 @@ class Row:
 
     def __str__(self) -> str:
         verdict = "met" if self.ratio >= self.target else "MISSED"
-        cells = [
-            f"{each:,.{2 if each < 100 else 0}f} {self.unit}" for each in (self.ours, self.peer)
-        ]
+        cells = [_figure(self.ours, self.unit), _figure(self.peer, self.unit)]
         cells += [f"{self.ratio:.1f}×", f"{self.target:g}×, {verdict}"]
         return f"| {self.work} | {' | '.join(cells)} |"
+
+
+@dataclass(frozen=True)
+class Growth:
+    """Our figure for a larger job, over our figure for a smaller."""
+
+    work: str
+    unit: str
+    before: float
+    after: float
+    most: float
+
+    def __str__(self) -> str:
+        ratio = self.after / self.before
+        ours = f"{_figure(self.after, self.unit)} against {_figure(self.before, self.unit)}"
+        verdict = "met" if ratio <= self.most else "MISSED"
+        return f"| {self.work} | {ours} | | {ratio:.1f}× | at most {self.most:g}×, {verdict} |"
+
+
+@dataclass(frozen=True)
+class Alone:
+    """A run with neither a peer nor a target."""
+
+    work: str
+    run: Measured
+
+    def __str__(self) -> str:
+        ours = f"{_figure(self.run.seconds, 's')}, {_figure(self.run.peak_mb, 'MB')}"
+        return f"| {self.work} | {ours} | | | |"
+
+
+def _figure(value: float, unit: str) -> str:
+    return f"{value:,.{2 if value < 100 else 0}f} {unit}"
 
 
 def measure(command: list[str], env: dict[str, str] | None = None) -> Measured:

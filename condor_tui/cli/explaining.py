@@ -13,6 +13,7 @@ from condor_tui.cli.invocation import Invocation, job_ref, one_job, one_slot
 from condor_tui.cli.output import Exit, note, print_json, report, say
 from condor_tui.cli.progress import show_progress
 from condor_tui.typed import as_new_syntax
+from scheduler_core.classad.formats import collector_paused
 from scheduler_core.diagnosis.doctor import doctor
 from scheduler_core.diagnosis.findings import Diagnosis, Finding, Fix, Severity
 from scheduler_core.diagnosis.lint import lint_file
@@ -20,6 +21,7 @@ from scheduler_core.diagnosis.survey import Survey
 from scheduler_core.diagnosis.what_if import Change, what_if
 from scheduler_core.diagnosis.why import jobs_with_same_fix, why_slot
 from scheduler_core.diagnosis.wording import listed
+from scheduler_core.files.source import FileError
 from scheduler_core.model import Ability, Job, JobId, JobRef
 from scheduler_core.model.selection import select
 from scheduler_core.model.units import counted
@@ -44,6 +46,7 @@ def _survey(run: Invocation, *, exactly: bool = False) -> Survey:
     return Survey(with_whole_jobs(run.pool, run.pool.snapshot(), exactly=exactly))
 
 
+@collector_paused()
 def why(run: Invocation) -> Exit:
     subject = run.args.subject
     if subject is not None and _JOB.fullmatch(subject):
@@ -169,8 +172,8 @@ def lint(run: Invocation) -> Exit:
     for name in run.args.files:
         try:
             findings += lint_file(Path(name))
-        except OSError as error:
-            note(f"condor-tui: {name}: {error.strerror}")
+        except FileError as error:
+            note(f"condor-tui: {error}")
             unread = True
     status = _print_findings(run, findings, is_quiet=unread)
     return Exit.BAD_INPUT if unread else status

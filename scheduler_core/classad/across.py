@@ -47,11 +47,3 @@ def names_across(ads: Iterable[ClassAd]) -> set[str]:
     for ad in giving_way(kinds.values()):
         names.update(ad)
     return names
-
-
-def changed_across(ads: Iterable[ClassAd], originals: Iterable[ClassAd]) -> set[str]:
-    """The lower-case names in which some ad differs from the original that it was made from."""
-    pairs = zip(ads, originals, strict=True)
-    return {
-        key for ad, old in pairs for key, new in ad._own.items() if old._own.get(key, 0) is not new
-    }

@@ -64,12 +64,6 @@ def _table(values: Mapping[str, Storable]) -> Table:
     return {key: Attribute(key, name, expr.text, expr) for key, name, expr in exprs}
 
 
-def _texts(attributes: Iterable[Attribute | Cell | None], row: Row) -> _Texts:
-    return tuple(
-        [each and (row[each.index] if each.text is None else each.text) for each in attributes]
-    )
-
-
 @lru_cache(maxsize=64)
 def _answers_for(
     keys: tuple[str, ...],
@@ -108,10 +102,10 @@ class ClassAd(Mapping[str, Expr]):
         if known is None:
             if len(answers) > _TABLES_REMEMBERED:
                 answers.clear()
-            found = list(map(shared.get, keys))
-            cells = [(at, each.index) for at, each in enumerate(found) if type(each) is Cell]
+            found = enumerate(map(shared.get, keys))
+            cells = [(at, each.index) for at, each in found if type(each) is Cell]
             # Holding the table keeps its id from being used again.
-            known = answers[id(shared)] = _texts(found, self._row), cells, shared
+            known = answers[id(shared)] = self.texts(keys), cells, shared
         if not known[1]:
             return known[0]
         texts = list(known[0])
@@ -121,9 +115,12 @@ class ClassAd(Mapping[str, Expr]):
 
     def texts(self, keys: Iterable[str]) -> _Texts:
         """As `lookup_all`, but quicker for a few keys, or keys that are seldom the same."""
-        own, find = self._own, self._shared.get
-        found = [own[key] if key in own else find(key) for key in keys] if own else map(find, keys)
-        return _texts(found, self._row)
+        own, find, row = self._own, self._shared.get, self._row
+        return tuple([
+            (each := own[key] if key in own else find(key))
+            and (row[each.index] if each.text is None else each.text)
+            for key in keys
+        ])  # fmt: skip
 
     def lower_names(self) -> list[str]:
         return [each.key for each in self._attributes()] if self._own else list(self._shared)

@@ -2,6 +2,8 @@
 
 import math
 import re
+from collections.abc import Sequence
+from functools import lru_cache
 
 from scheduler_core.classad import times
 from scheduler_core.classad.strings import STRING_PATTERN, quote, unescape
@@ -29,11 +31,23 @@ _LITERAL = re.compile(
 )
 
 
+_SIMPLE_BUT_STRING = r"-?(?:[1-9][0-9]*|0)(?:\.[0-9]+|)|true|false"
 #: Tells cheaply that the commonest texts parse.
-is_simple_literal = re.compile(
-    rf'-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?|"[^"\\\n\0{NOT_TEXT}]*"|true|false'
-).fullmatch
+is_simple_literal = re.compile(rf'"[^"\\\n\0{NOT_TEXT}]*"|{_SIMPLE_BUT_STRING}').fullmatch
 find_non_text = re.compile(f"[{NOT_TEXT}]").search
+
+
+def are_simple_literals(texts: Sequence[str]) -> bool:
+    """As `is_simple_literal` for each, at less cost. They must hold no zero byte."""
+    joined = "\0".join(texts)
+    if joined.isascii() and "\\" not in joined and "\n" not in joined:
+        return _series_of(len(texts)).fullmatch(joined) is not None
+    return all(map(is_simple_literal, texts))
+
+
+@lru_cache(maxsize=256)
+def _series_of(length: int) -> re.Pattern[str]:
+    return re.compile("\0".join([f'(?:"[^"]*"|{_SIMPLE_BUT_STRING})'] * length))
 
 
 def read_number(text: str) -> int | float:

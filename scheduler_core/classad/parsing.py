@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Callable
+from typing import NamedTuple
 
 from scheduler_core.classad import tree
 from scheduler_core.classad.caching import cached_by_text
@@ -12,7 +13,9 @@ from scheduler_core.classad.syntax_error import ClassAdSyntaxError
 from scheduler_core.classad.tree import Node
 from scheduler_core.classad.values import NOT_TEXT
 
-_CONTENT = re.compile(rf"(?:{STRING_PATTERN})|(?<![\w.])[1-9][0-9]*")
+_STRING = re.compile(STRING_PATTERN)
+_NUMBER = re.compile(r"[1-9](?<![\w.][1-9])[0-9]*")
+_CONTENT = re.compile(f"{_STRING.pattern}|{_NUMBER.pattern}")
 # Comments, quoted names and time literals: with these, the content decides what parses.
 _CONTENT_MATTERS = re.compile(r"'|/[/*]|(?i:abstime|reltime)")
 _MAY_BE_NO_TEXT = re.compile(rf"[\0{NOT_TEXT}]|\\0")
@@ -22,10 +25,18 @@ _LONGEST_TO_JOIN = 990
 _AND = " && "
 
 
+class Outline(NamedTuple):
+    #: The tree of a text that differs only in its constants.
+    root: Node
+    #: From a position in that text to the one in ours.
+    place: Callable[[int], int]
+
+
 class _Unreadable(Exception):
     """A constant that only the parser can read."""
 
 
+@cached_by_text
 def has_sound_pattern(text: str) -> bool:
     """True only if `text` parses. One parse vouches for all texts of a pattern."""
     pattern = _pattern_of(text)
@@ -36,12 +47,29 @@ def _pattern_of(text: str) -> str | None:
     """The text with `1` for each number and `""` for each string."""
     if len(text) > _LONGEST_PATTERN or _MAY_BE_NO_TEXT.search(text):
         return None
-    pattern = _CONTENT.sub(_stand_in, text)
+    pattern = _NUMBER.sub("1", _STRING.sub('""', text))
     return None if _CONTENT_MATTERS.search(pattern) else pattern
 
 
-def _stand_in(content: re.Match[str]) -> str:
-    return '""' if content[0][0] == '"' else "1"
+def outline(text: str) -> Outline | None:
+    """The structure of `text`, for less than its tree. None if it does not parse."""
+    if found := _outline_of_pattern(text):
+        return found
+    root = parse_once(text)
+    return Outline(root, int) if isinstance(root, Node) else None
+
+
+def _outline_of_pattern(text: str) -> Outline | None:
+    pattern = _pattern_of(text)
+    if pattern is None or pattern == text or not isinstance(root := parse_once(pattern), Node):
+        return None
+    # For each stand-in: where it ends, and how much later all that follows stands in the text.
+    ends, delays = [], [0]
+    for content in _CONTENT.finditer(text):
+        start, end = content.span()
+        delays.append(delays[-1] + end - start - (2 if text[start] == '"' else 1))
+        ends.append(end - delays[-1])
+    return Outline(root, lambda at: at + delays[bisect_right(ends, at)])
 
 
 @cached_by_text
@@ -57,16 +85,9 @@ def parse_once(text: str) -> Node | ClassAdSyntaxError:
 
 
 def _from_pattern(text: str) -> Node | None:
-    pattern = _pattern_of(text)
-    if pattern is None or pattern == text or not isinstance(root := parse_once(pattern), Node):
-        return None
-    # For each stand-in: where it ends, and how much later all that follows stands in the text.
-    ends, delays = [], [0]
-    for content in _CONTENT.finditer(text):
-        delays.append(delays[-1] + len(content[0]) - len(_stand_in(content)))
-        ends.append(content.end() - delays[-1])
+    found = _outline_of_pattern(text)
     try:
-        return _copied(root, lambda at: at + delays[bisect_right(ends, at)], text)
+        return found and _copied(*found, text)
     except _Unreadable:
         return None
 
@@ -97,29 +118,28 @@ def _from_clauses(text: str) -> Node | None:
 
 def _copied(node: Node, place: Callable[[int], int], text: str | None) -> Node:
     """The tree with its spans moved. Given their `text`, its constants are read anew."""
-
-    def copy(node: Node) -> Node:
-        span = place(node.start), place(node.end)
-        match node:
-            case tree.Name():
-                return tree.Name(*span, node.name, node.absolute)
-            case tree.Select():
-                return tree.Select(*span, copy(node.base), node.name)
-            case tree.Chain():
-                return tree.Chain(*span, node.operators, tuple([copy(x) for x in node.operands]))
-            case tree.Constant():
-                value = node.value if text is None else read_literal(text[span[0] : span[1]])
-                if value is None:
-                    raise _Unreadable
-                return tree.Constant(*span, value)
-            case tree.Call():
-                return tree.Call(*span, node.name, tuple([copy(x) for x in node.arguments]))
-            case tree.ListOf():
-                return tree.ListOf(*span, tuple([copy(x) for x in node.items]))
-            case tree.Unary():
-                return tree.Unary(*span, node.operator, copy(node.operand))
-            case tree.Record():
-                return tree.Record(*span, tuple([(name, copy(x)) for name, x in node.entries]))
-        return type(node)(*span, *[copy(child) for child in node.children])
-
-    return copy(node)
+    span = place(node.start), place(node.end)
+    if isinstance(node, tree.Name):
+        return tree.Name(*span, node.name, node.absolute)
+    if isinstance(node, tree.Constant):
+        value = node.value if text is None else read_literal(text[span[0] : span[1]])
+        if value is None:
+            raise _Unreadable
+        return tree.Constant(*span, value)
+    children = tuple([_copied(child, place, text) for child in node.children])
+    match node:
+        case tree.Select():
+            return tree.Select(*span, children[0], node.name)
+        case tree.Chain():
+            return tree.Chain(*span, node.operators, children)
+        case tree.Call():
+            return tree.Call(*span, node.name, children)
+        case tree.ListOf():
+            return tree.ListOf(*span, children)
+        case tree.Unary():
+            return tree.Unary(*span, node.operator, children[0])
+        case tree.Record():
+            return tree.Record(
+                *span, tuple(zip([name for name, _ in node.entries], children, strict=True))
+            )
+    return type(node)(*span, *children)

@@ -1,6 +1,6 @@
 """Why no slot will take a job, however long it waits."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, KeysView, Sequence
 from functools import cached_property
 from itertools import combinations
 
@@ -37,6 +37,7 @@ class Case:
         if len(self.theirs) > _MOST_SLOT_CLAUSES:
             self._narrow()
         self.clauses = [*self.own, *self.theirs]
+        self._read: dict[tuple[Clause, int], list[KeysView[str]]] = {}
 
     def _narrow(self) -> None:
         """Where each slot has a policy of its own, a sample of them must tell the story."""
@@ -92,9 +93,14 @@ class Case:
 
     def _says_the_same(self, clause: Clause, other: Clause) -> bool:
         """As a job's `Memory >= RequestMemory` and a slot's `RequestMemory <= Memory` do."""
-        slot = self.survey.first_in(clause.applies).ad
-        mine, theirs = (each.mentions(self.job, slot).names for each in (clause, other))
-        return all(mine[side].keys() == theirs[side].keys() for side in Side)
+        number = first(clause.applies)
+        return self._keys_read(clause, number) == self._keys_read(other, number)
+
+    def _keys_read(self, clause: Clause, number: int) -> list[KeysView[str]]:
+        if (clause, number) not in self._read:
+            names = clause.mentions(self.job, self.survey.slots[number].ad).names
+            self._read[clause, number] = [each.keys() for each in names.values()]
+        return self._read[clause, number]
 
     def faults(self) -> list[Fault]:
         passes = self.passes_ever

@@ -1,13 +1,17 @@
 """Both sides' Requirements as flat lists of clauses, all of which must hold."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from scheduler_core.classad import ClassAd, Expr, tree
+from scheduler_core.classad.caching import cached_by_text
+from scheduler_core.classad.parsing import outline
 from scheduler_core.diagnosis.findings import Evidence
 from scheduler_core.diagnosis.mentions import Mentions, mentions
 from scheduler_core.diagnosis.survey import Survey
 from scheduler_core.matching import REQUIREMENTS, Side, SlotIndex, first
+from scheduler_core.pacing import checked
 
 _MAX_DEPTH = 30
 
@@ -22,6 +26,9 @@ class Clause:
     start: int
     #: The slots that it bears on: all, or those whose ad has it.
     applies: int
+
+    def __hash__(self) -> int:
+        return hash(self.expr.text)  # hashing `applies` would take far longer
 
     @property
     def policy(self) -> str:
@@ -67,29 +74,44 @@ def slot_clauses(survey: Survey) -> list[Clause]:
 
     def gather() -> list[Clause]:
         root = Clause(REQUIREMENTS, Side.SLOT, (), 0, survey.index.everything)
-        merged: dict[Expr, Clause] = {}
-        for clause in _split(root, survey.when_empty, ClassAd()):
-            twin = merged.get(clause.expr, clause)
-            merged[clause.expr] = replace(twin, applies=twin.applies | clause.applies)
-        return list(merged.values())
+        distinct: dict[str, Clause] = {}
+        applies = defaultdict[str, int](int)
+        for clause in checked(_split(root, survey.when_empty, ClassAd())):
+            distinct.setdefault(clause.expr.text, clause)
+            applies[clause.expr.text] |= clause.applies
+        return [
+            each if each.applies == applies[text] else replace(each, applies=applies[text])
+            for text, each in distinct.items()
+        ]
 
     return survey.once("slot clauses", gather)
 
 
+@cached_by_text
+def _conjuncts(text: str) -> list[tuple[Expr, int, tuple[str, str]]]:
+    """Each operand of `&&` with its start, and what it refers to; none if `text` does not parse."""
+    found = outline(text)
+    if found is None:
+        return []
+    nodes = [(found.place(node.start), node) for node in tree.operands_of(found.root, "&&")]
+    return [
+        (Expr(text[start : found.place(node.end)]), start, tree.reference(node) or ("target", ""))
+        for start, node in nodes
+    ]
+
+
 def _split(clause: Clause, index: SlotIndex, job: ClassAd) -> Iterator[Clause]:
     """Cut at `&&`, and go on inside any of the ad's own attributes that is an expression."""
-    if clause.expr.problem:
+    conjuncts = _conjuncts(clause.expr.text)
+    if not conjuncts:
         yield clause
-        return
-    for node in tree.operands_of(clause.expr.tree, "&&"):
-        part = replace(
-            clause,
-            expr=Expr(clause.expr.text[node.start : node.end]),
-            start=clause.start + node.start,
-        )
-        scope, name = tree.reference(node) or ("target", "")
-        is_loop = name.lower() in map(str.lower, part.path) or len(part.path) > _MAX_DEPTH
-        if scope == "target" or is_loop:
+    for expr, start, (scope, name) in conjuncts:
+        part = Clause(expr, clause.side, clause.path, clause.start + start, clause.applies)
+        if (
+            scope == "target"
+            or name.lower() in map(str.lower, part.path)
+            or len(part.path) > _MAX_DEPTH
+        ):
             yield part
             continue
         is_job = clause.side is Side.JOB

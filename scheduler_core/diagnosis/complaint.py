@@ -20,12 +20,14 @@ def complaint(scene: Scene, whose: str = "", room: int = ROOM, job: str = "it") 
     """As full as `room` allows. The attributes at fault are the last to go."""
     clause = scene.clause
     who = job if clause.side is Side.JOB else clause.policy
+    if scene.is_constant and clause.side is Side.SLOT:
+        return "START is false for every job"
+    whose_own = "its" if job == "it" else f"{job}'s"
     if scene.is_constant:
-        return (
-            "START is false for every job"
-            if clause.side is Side.SLOT
-            else "its Requirements are simply false"
-        )
+        value = brief(scene.job.get("Requirements", "undefined"))
+        return f"{whose_own} Requirements are set to {value}, which no slot can meet"
+    if clause.expr.literal is not None and clause.side is Side.JOB:
+        return f"{whose_own} Requirements include {brief(clause.expr)}, which no slot can meet"
     if scene.mentions.is_cyclic and scene.reads_only_clock:
         return f"{who} needs {brief(clause.expr)}, which is never true{_clock_ranges(scene)}"
     need, values, few = _need(scene), facts(scene, whose), facts(scene, whose, most=1)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from scheduler_core.classad import ClassAd, Expr, tree
+from scheduler_core.classad.parsing import outline
 from scheduler_core.matching import Side
 
 _CLOCK_NAMES = frozenset({"currenttime", "mycurrenttime", "clockmin", "clockday"})
@@ -19,7 +20,7 @@ _CYCLIC = frozenset({
 class Mentions:
     #: By side, the attributes named, as spelled. One that no ad defines is listed where it is
     #: sought; a bare one under the other side, since that is what people leave the scope out for.
-    names: dict[Side, dict[str, str]] = field(default_factory=lambda: {side: {} for side in Side})
+    names: dict[Side, dict[str, str]] = field(default_factory=lambda: {Side.JOB: {}, Side.SLOT: {}})
     #: Functions and operators, in lower case.
     operations: set[str] = field(default_factory=set)
 
@@ -43,13 +44,24 @@ class Mentions:
         return bool((self._keys | self.operations) & _CYCLIC)
 
 
-@lru_cache(maxsize=16_384)
-def direct(expr: Expr) -> tuple[tuple[tuple[str, str], ...], frozenset[str]]:
+_Direct = tuple[tuple[tuple[str, str], ...], frozenset[str]]
+
+
+def direct(expr: Expr) -> _Direct:
     """The references (scope and name) and the operations in the expression's own text."""
-    if expr.literal is not None or expr.problem:
-        return (), frozenset()
+    return _in_text(expr.text) if expr.literal is None else ((), frozenset())
+
+
+@lru_cache(maxsize=16_384)
+def _in_text(text: str) -> _Direct:
+    found = outline(text)
+    return _in_tree(found.root) if found else ((), frozenset())
+
+
+@lru_cache(maxsize=1024)
+def _in_tree(root: tree.Node) -> _Direct:
     references, operations = [], set[str]()
-    for node in tree.walk(expr.tree):
+    for node in tree.walk(root):
         if reference := tree.reference(node):
             references.append(reference)
         elif isinstance(node, tree.Call):

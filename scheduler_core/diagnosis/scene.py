@@ -20,6 +20,7 @@ from scheduler_core.diagnosis.mentions import Mentions, mentions
 from scheduler_core.diagnosis.survey import Survey
 from scheduler_core.diagnosis.wording import slots_phrase
 from scheduler_core.matching import Side, first
+from scheduler_core.pacing import checkpoint
 
 Edits = tuple[tuple[str, Expr], ...]
 _MAX_TRACED_KINDS = 12
@@ -58,6 +59,7 @@ class Scene:
         return self._steps_on(self.slot)
 
     def _steps_on(self, slot: ClassAd) -> list[tuple[Trace, Trace | None]]:
+        checkpoint()
         ads = (self.job, slot) if self.clause.side is Side.JOB else (slot, self.job)
         try:
             root = trace(self.clause.expr, *ads, self.survey.snapshot.context)
@@ -105,9 +107,10 @@ class Scene:
         """As `mentions`, but only for the parts that failed."""
         found = Mentions()
         for each in self.failures:
+            is_nested = each.is_nested
             for step in (*each.tests, *each.forks):
                 # A nested ad's names are the slot's, though the slot's own ad lacks them.
-                owner = Side.JOB if each.is_nested else self.side_of(step)
+                owner = Side.JOB if is_nested else self.side_of(step)
                 read = mentions(Expr(step.text), owner, self.job, self.slot)
                 for side in Side:
                     found.names[side] |= read.names[side]

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from scheduler_core.diagnosis import deferral
 from scheduler_core.diagnosis.blame import Case
-from scheduler_core.diagnosis.complaint import complaint
+from scheduler_core.diagnosis.complaint import ROOM, complaint
 from scheduler_core.diagnosis.findings import Cause, Evidence, Verdict
 from scheduler_core.diagnosis.groups import idle_groups
 from scheduler_core.diagnosis.idle import not_yet
@@ -17,7 +17,14 @@ from scheduler_core.diagnosis.scene import Scene
 from scheduler_core.diagnosis.slips import find_slip
 from scheduler_core.diagnosis.survey import Survey
 from scheduler_core.diagnosis.usage import hung
-from scheduler_core.diagnosis.wording import agreeing, inline, listed, resources, span
+from scheduler_core.diagnosis.wording import (
+    agreeing,
+    first_fitting,
+    inline,
+    listed,
+    resources,
+    span,
+)
 from scheduler_core.matching import REQUIREMENTS, Side
 from scheduler_core.model import Job, Slot
 from scheduler_core.model.slot import startd_of
@@ -220,7 +227,16 @@ def _for_many(cause: Cause, example: Job, count: int, total: int) -> Cause:
         if count == 1
         else f"{count:,} of {total:,} idle jobs, like {example.id},"
     )
-    return replace(cause, gist=f"{who} cannot start here: {cause.gist}")
+    gist = first_fitting(
+        ROOM, f"{who} cannot start here: {cause.gist}", f"for job {example.id}, {cause.gist}"
+    )
+    if len(gist) <= ROOM:
+        return replace(cause, gist=gist)
+    names = dict.fromkeys(cause.attributes or ["Requirements"])
+    gist = first_fitting(
+        ROOM, *(f"{who} cannot start here, because of {listed(names, most)}" for most in (4, 2, 1))
+    )
+    return replace(cause, gist=gist, detail=replace(cause, detail="").explanation)
 
 
 def _keeps_off(survey: Survey, slot: Slot, job: Job) -> tuple[Verdict, Cause]:

@@ -8,14 +8,15 @@ from typing import Any, TypeVar
 
 from scheduler_core.classad import ClassAd, Expr, Storable
 from scheduler_core.classad.across import (
-    changed_across,
     integers_across,
     names_across,
+    strings_across,
     texts_across,
 )
 from scheduler_core.diagnosis.clock import zone_of
 from scheduler_core.diagnosis.liveness import Liveness
 from scheduler_core.matching import SlotIndex, bits_of, emptied, first, members
+from scheduler_core.matching.capacity import restored_names
 from scheduler_core.model import Job, JobStatus, Slot, Snapshot
 from scheduler_core.pacing import checked
 
@@ -58,25 +59,25 @@ class Survey:
     @cached_property
     def when_empty(self) -> SlotIndex:
         """The slots once their jobs have ended, and they are no longer draining."""
-        ads = [_reopened(slot) for slot in checked(self.slots)]
-        return self.index.varied(ads, changed_across(ads, self.index.slots))
+        reopened = self.index.varied(_reopened, ("Requirements", "Start"))
+        return reopened.varied(emptied, restored_names(self.index.slots))
 
     @cached_property
     def when_calm(self) -> SlotIndex:
         """As `when_empty`, with no load, nobody at the keyboard, and every probe content."""
         usual: dict[str, Storable] = {**self._probe_flags, **_AT_REST}
-        names, keys = set(usual), [name.lower() for name in usual]
+        keys = [name.lower() for name in usual]
 
         @cache
         def overlay(present: tuple[bool, ...], probed: tuple[str, ...]) -> ClassAd:
-            names.update(probed)
             return ClassAd(dict.fromkeys(probed, True) | dict(compress(usual.items(), present)))
 
         def calmed(ad: ClassAd) -> ClassAd:
             probed = tuple([name for name in probe_attributes(ad) if ad.number(name) is None])
             return ad.overlaid(overlay(tuple(map(bool, ad.texts(keys))), probed))
 
-        return self.when_empty.varied([calmed(ad) for ad in checked(self.when_empty.slots)], names)
+        lists = " ".join(set(strings_across(self.index.slots, "ProbeAttributes")))
+        return self.when_empty.varied(calmed, [*usual, *lists.replace(",", " ").split()])
 
     @cached_property
     def _probe_flags(self) -> dict[str, bool]:
@@ -169,7 +170,7 @@ class Survey:
         return self._jobs_in([JobStatus.IDLE])
 
     def slots_in(self, bits: int) -> list[Slot]:
-        return [self.slots[number] for number in members(bits)]
+        return [self.slots[number] for number in checked(members(bits), 1000)]
 
     def first_in(self, bits: int) -> Slot:
         return self.slots[first(bits)]
@@ -184,11 +185,12 @@ def probe_attributes(slot: ClassAd) -> list[str]:
     return slot.string("ProbeAttributes").replace(",", " ").split()
 
 
-def _reopened(slot: Slot) -> ClassAd:
-    ad = emptied(slot.ad)
+def _reopened(ad: ClassAd) -> ClassAd:
     requirements = ad.lookup("requirements")
-    is_shut_for_now = slot.is_draining or slot.state in ("Preempting", "Matched")
-    if not (is_shut_for_now and requirements is not None and requirements.literal is False):
+    if requirements is None or requirements.literal is not False:
+        return ad
+    slot = Slot.of(ad)
+    if not (slot.is_draining or slot.state in ("Preempting", "Matched")):
         return ad
     parts = [name for name in ("START", "WithinResourceLimits") if name in ad]
     reopened: dict[str, Storable] = {"Requirements": Expr(" && ".join(parts) or "true")}

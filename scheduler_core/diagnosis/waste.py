@@ -42,7 +42,7 @@ def unused(survey: Survey, job: Job) -> dict[str, float]:
 
 def waste_findings(survey: Survey) -> Iterator[Finding]:
     totals: dict[tuple[str, str], list[tuple[Job, float]]] = defaultdict(list)
-    for job in checked(survey.running.values()):
+    for job in checked(survey.running.values(), 10):
         for name, spare in unused(survey, job).items():
             totals[job.owner, name].append((job, spare))
     for (owner, name), spares in totals.items():

@@ -37,8 +37,12 @@ class Verdicts(NamedTuple):
     def of(cls, value: object, slots: int) -> "Verdicts":
         return cls._make([slots if at == kind_of(value) else 0 for at in range(len(cls._fields))])
 
+    @property
+    def judged(self) -> int:
+        return self.true | self.false | self.undefined | self.error | self.stopped
+
     def merged(self, other: "Verdicts") -> "Verdicts":
-        return Verdicts(*map(int.__or__, self, other))
+        return Verdicts(*map(int.__or__, self, other)) if any(other) else self
 
     def among(self, slots: int) -> "Verdicts":
         return Verdicts(*map(slots.__and__, self))
@@ -68,10 +72,13 @@ def conjunction(operands: Iterable[Verdicts], slots: int) -> Verdicts:
     undecided, false, undefined, error, stopped = slots, 0, 0, 0, 0
     for operand in operands:
         false |= undecided & operand.false
-        error |= undecided & operand.error
-        stopped |= undecided & operand.stopped
-        undefined |= operand.undefined
-        undecided &= operand.true | operand.undefined
+        if operand.error or operand.stopped or operand.undefined:
+            error |= undecided & operand.error
+            stopped |= undecided & operand.stopped
+            undefined |= operand.undefined
+            undecided &= operand.true | operand.undefined
+        else:
+            undecided &= operand.true
     return Verdicts(undecided & ~undefined, false, undecided & undefined, error, stopped)
 
 

@@ -1,9 +1,11 @@
 """What a partitionable slot would offer with nothing running on it."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 
 from scheduler_core.classad import ClassAd, Expr, Storable
+from scheduler_core.classad.across import strings_across
 
 _STANDARD_RESOURCES = "Cpus Memory Disk GPUs"
 
@@ -33,6 +35,13 @@ def emptied(slot: ClassAd) -> ClassAd:
             if f"Available{name}" in slot:
                 restored[f"Available{name}"] = _devices(slot, name)
     return slot.updated(restored) if restored else slot
+
+
+def restored_names(slots: Sequence[ClassAd]) -> list[str]:
+    """The attributes that emptying any of these slots may change."""
+    lists = set(strings_across(slots, "MachineResources"))
+    names = {name for listed in lists for name in _resource_names(listed)}
+    return [*names, *(f"Available{name}" for name in names)]
 
 
 def _devices(slot: ClassAd, resource: str) -> list[Expr]:

@@ -10,6 +10,7 @@ from scheduler_core.classad import Expr
 from scheduler_core.classad.literals import read_literal
 from scheduler_core.classad.values import fold
 from scheduler_core.matching.bits import Verdicts
+from scheduler_core.pacing import giving_way
 
 # Beyond this, comparing an integer with a real rounds in C but not in Python.
 _EXACT_LIMIT = 2**53
@@ -30,7 +31,7 @@ class Column:
         if len(self._by_text) == 1:
             self._by_text[texts[0]] = (1 << len(texts)) - 1
         else:
-            for index, text in enumerate(texts):
+            for index, text in enumerate(giving_way(texts, 1000)):
                 self._by_text[text] |= 1 << index
 
     @cached_property
@@ -79,7 +80,11 @@ class Column:
 
     @cached_property
     def _literals(self) -> list[tuple[str | float, int]]:
-        pairs = [(read_literal(text), slots) for text, slots in self._by_text.items() if text]
+        pairs = [
+            (read_literal(text), slots)
+            for text, slots in giving_way(self._by_text.items(), 1000)
+            if text
+        ]
         return [
             (value, slots)
             for value, slots in pairs

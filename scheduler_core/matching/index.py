@@ -6,11 +6,12 @@ give the same answer, and so must every job that agrees on what was read of the 
 however the clause finds its attributes (`eval`, fall-through, cycles), so grouping is exact.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import count
+from typing import Any
 
 from scheduler_core.classad import BudgetExceeded, ClassAd, Context, Expr, Value, evaluate
 from scheduler_core.classad.across import texts_across
@@ -35,7 +36,7 @@ _EVERYTHING = "*"
 _SCOPE_NAMES = ("my", "self", "target", "other")
 # Names that mean something where the job lacks them, and so never fall through to the slot.
 _BUILT_IN = ("currenttime", "parent", "root", "toplevel")
-_MAX_REMEMBERED = 100_000
+_MAX_REMEMBERED = 40_000
 _MAX_FOLLOWED = 50
 _EVALUATIONS_BETWEEN_PAUSES = 32
 
@@ -56,6 +57,23 @@ class _Watched:
         return self.ad
 
 
+class _Changed(Sequence[ClassAd]):
+    """Each ad is changed when it is first read."""
+
+    def __init__(self, ads: Sequence[ClassAd], change: Callable[[ClassAd], ClassAd]) -> None:
+        self._length = len(ads)
+        self._at = cache(lambda index: change(ads[index]))
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._at(index)
+
+    def __iter__(self) -> Iterator[ClassAd]:
+        return map(self._at, checked(range(self._length)))
+
+    def __len__(self) -> int:
+        return self._length
+
+
 @dataclass(slots=True)
 class _Question:
     """One job against the slots, with all that has been read so far in answering."""
@@ -66,7 +84,7 @@ class _Question:
     following: tuple[str, ...] = ()
 
     def fresh(self, following: tuple[str, ...] = ()) -> "_Question":
-        return _Question(_Watched(self.job.ad), self.side, set(), self.following + following)
+        return _Question(_Watched(self.job.ad, set()), self.side, set(), self.following + following)
 
     def stays_at_home(self, scope: str, name: str) -> bool:
         """Whether a reference is sure to be found in MY, whichever the slot."""
@@ -100,9 +118,9 @@ class SlotIndex:
     def _scopes_are_plain(self) -> bool:
         return not any(self.defining(name) for name in _SCOPE_NAMES)
 
-    def varied(self, slots: Sequence[ClassAd], names: Collection[str]) -> "SlotIndex":
-        """An index of the same slots, changed in these attributes at most."""
-        index = SlotIndex(slots, self.context)
+    def varied(self, change: Callable[[ClassAd], ClassAd], names: Iterable[str]) -> "SlotIndex":
+        """An index of the same slots after a change, which touches only these attributes."""
+        index = SlotIndex(_Changed(self.slots, change), self.context)
         index._origin, index._families = (self, set(map(fold, names))), self._families
         return index
 
@@ -148,6 +166,7 @@ class SlotIndex:
         return self._values(expr, _Question(_Watched(job), side), slots)
 
     def _ask(self, expr: Expr, question: _Question, among: int) -> Verdicts:
+        checkpoint()
         if not among:
             return Verdicts()
         if self._scopes_are_plain and not any(map(question.job.lookup, _SCOPE_NAMES)):
@@ -156,9 +175,13 @@ class SlotIndex:
 
     def _judge(self, part: _Part, question: _Question, among: int) -> Verdicts:
         """As `_work_out`, but remembering the answer for like jobs."""
+        if part is REQUIREMENTS and question.side is Side.JOB:
+            # Its body is remembered, and searching the answers for all bodies would take longer.
+            return self._work_out(part, question, among)
         texts = question.job.ad.texts
         subject = part.text if type(part) is Expr else part
-        answers = self._answers.setdefault((subject, question.side, among), {})
+        slots = 0 if among == self.everything else among  # a long int is slow to hash
+        answers = self._answers.setdefault((subject, question.side, slots), {})
         for keys, known in tuple(answers.items()):
             if (answer := known.get(texts(keys))) is not None:
                 question.job.keys.update(keys)
@@ -193,7 +216,7 @@ class SlotIndex:
             return combine([self._judge(each, question, among) for each in shape.operands], among)
         elif shape.is_comparison:
             verdicts = self._compare(shape, question, among)
-        left = among & ~sum(verdicts)
+        left = among ^ verdicts.judged
         return verdicts.merged(self._evaluate(part, question, left)) if left else verdicts
 
     def _work_out_many(
@@ -210,7 +233,7 @@ class SlotIndex:
             for value, alike in self._values(part.other, question, among):
                 verdicts = verdicts.merged(part.constants.compare(part.sign, value).among(alike))
             part = part.members
-        kinds, left = list(verdicts), among & ~sum(verdicts)
+        kinds, left = list(verdicts), among ^ verdicts.judged
         for expr, slots in checked(part.members, _EVALUATIONS_BETWEEN_PAUSES) if left else ():
             for value, alike in self._values(expr, question, slots & left):
                 kinds[kind_of(value)] |= alike
@@ -220,7 +243,7 @@ class SlotIndex:
         verdicts = Verdicts()
         for part, slots in family:
             if slots := slots & among:
-                verdicts = verdicts.merged(self._judge(part, question, slots))
+                verdicts = self._judge(part, question, slots).merged(verdicts)
         return verdicts
 
     def _follow(self, scope: str, key: str, question: _Question, among: int) -> Verdicts:
@@ -251,11 +274,21 @@ class SlotIndex:
         sign, (left, right) = shape.operators[0], shape.operands
         for attribute, other, oriented in ((left, right, sign), (right, left, MIRRORED[sign])):
             if (key := self._slot_key(attribute, question)) is not None:
-                value, alike = next(self._values(other, question, among))
+                value, alike = self._first_value(other, question, among)
                 if alike == among:
                     question.slot_keys.add(key)
                     return self.column(key).compare(oriented, value).among(among)
         return Verdicts()
+
+    def _first_value(self, expr: Expr, question: _Question, among: int) -> tuple[object, int]:
+        """The first of `_values`. Mostly that is a literal, here or in the job's ad."""
+        found: Expr | None = expr
+        scope, key = shape_of(expr).reference or (None, "")
+        if scope in (("", "my") if question.side is Side.JOB else ("target",)):
+            found = question.job.lookup(key)
+        if found is not None and found.literal is not None:
+            return found.literal, among
+        return next(self._values(expr, question, among))
 
     def _slot_key(self, expr: Expr, question: _Question) -> str | None:
         reference = shape_of(expr).reference

@@ -1,15 +1,19 @@
 """How a condition splits: one expression, or the many like ones that slots have of their own."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 from scheduler_core.classad import Expr, tree
+from scheduler_core.classad.parsing import outline
 from scheduler_core.classad.values import fold
 from scheduler_core.matching.column import MIRRORED, Column
+from scheduler_core.pacing import checked
 
 _SCOPE_MOVERS = ("countmatches", "evalineachcontext", "unresolved")
 # Fewer expressions than this are judged faster one by one.
 _SMALLEST_FAMILY = 32
+_shared = lru_cache(maxsize=4096)(Expr)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,26 +39,31 @@ class Shape:
 
 @lru_cache(maxsize=65_536)
 def shape_of(expr: Expr) -> Shape:
-    if expr.literal is not None or expr.problem:
+    found = outline(expr.text) if expr.literal is None else None
+    if found is None:
         return Shape()
-    node = tree.bare(expr.tree)
+    shape, parts = _shape_of_tree(found.root)
+    texts = [expr.text[found.place(part.start) : found.place(part.end)] for part in parts]
+    return Shape(shape.operators, tuple(map(_shared, texts)), shape.reference, shape.scope_movers)
+
+
+@lru_cache(maxsize=4096)
+def _shape_of_tree(root: tree.Node) -> tuple[Shape, Sequence[tree.Node]]:
+    node = tree.bare(root)
     if reference := tree.reference(node):
-        return Shape(reference=(reference[0], fold(reference[1])))
+        return Shape(reference=(reference[0], fold(reference[1]))), ()
     if not isinstance(node, tree.Chain):
-        return Shape()
+        return Shape(), ()
     is_logical = node.operators[0] in ("&&", "||")
     parts = tree.operands_of(node, node.operators[0]) if is_logical else node.operands
-    operands = tuple(Expr(expr.text[part.start : part.end]) for part in parts)
-    lower = expr.text.lower()
-    may_move = "'" in lower or any(name in lower for name in _SCOPE_MOVERS)
     movers = (
         tree.reference(call.arguments[0]) or ("target", "")
-        for part in (parts[:-1] if may_move else ())
+        for part in parts[:-1]
         for call in tree.walk(part)
         if isinstance(call, tree.Call) and call.name.lower() in _SCOPE_MOVERS and call.arguments
         if isinstance(call.arguments[0], tree.Name | tree.Select)
     )
-    return Shape(node.operators, operands, scope_movers=tuple(movers))
+    return Shape(node.operators, scope_movers=tuple(movers)), parts
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +101,7 @@ def family_of(column: Column) -> Family:
     if len(bodies) < _SMALLEST_FAMILY:
         return [*bodies]
     kinds: dict[object, list[tuple[Expr, int]]] = {}
-    for expr, slots in bodies:
+    for expr, slots in checked(bodies, 20):
         kinds.setdefault(_kind_of(shape_of(expr)), []).append((expr, slots))
     family: Family = []
     for kind, members in kinds.items():

@@ -14,6 +14,7 @@ from scheduler_core.model import Ability, Feed, JobId, JobRef, Listing, Snapshot
 from scheduler_core.model.selection import Chosen, select
 from scheduler_core.pools.dump_reading import GAP_WORDS, file_of, read_dump, schedds_of
 from scheduler_core.pools.pool import BadRequest, Pool, PoolInfo
+from scheduler_core.pools.schedd_names import check_schedds
 
 _Refs = Collection[JobId | JobRef] | None
 # Whoever holds a claim id or a transfer key can use the slot, and environments often hold tokens.
@@ -76,6 +77,8 @@ class DumpPool(Pool):
         self, candidates: Iterable[Chosen], refs: _Refs, constraint: Expr | None
     ) -> tuple[Chosen, ...]:
         if refs is not None:
+            if any(ref.schedd for ref in refs):
+                check_schedds(refs, self._schedds)
             refs = [
                 ref._replace(schedd="") if ref.schedd and {ref.schedd} == self._schedds else ref
                 for ref in refs
@@ -89,9 +92,9 @@ class DumpPool(Pool):
 
     @cached_property
     def _schedds(self) -> set[str]:
-        """The name that the jobs' ids leave out, if they all come from one schedd."""
-        jobs = self.snapshot().jobs or self.snapshot().history
-        return set(schedds_of([job.ad for job in jobs if not job.id.schedd]))
+        dump = self.snapshot()
+        gaps = {feed.schedd for feed in dump.failures if feed.schedd}
+        return gaps | set(schedds_of([job.ad for job in dump.jobs or dump.history]))
 
     def _tell(self, done: float) -> None:
         if self.progress:

@@ -1,11 +1,12 @@
 """The files of a dump, made into a snapshot."""
 
+import re
 from collections.abc import Sequence
 from itertools import compress
 from pathlib import Path
 
 from scheduler_core.classad import AdFormatError, ClassAd, load_ads
-from scheduler_core.classad.across import integers_across, strings_across, texts_across
+from scheduler_core.classad.across import integers_across, texts_across
 from scheduler_core.classad.formats import collector_paused
 from scheduler_core.classad.formats.source import Progress
 from scheduler_core.model import Factory, Feed, Job, JobId, Slot, Snapshot
@@ -18,6 +19,11 @@ _PARTS = (
     "jobs", "slots", "factories", "users", "schedds", "negotiators", "absent", "history",
     "settings", "gaps",
 )  # fmt: skip
+_OPEN_STRING = re.compile(r'"[^"\\]+')
+_REWRITTEN = (
+    "its expressions have become strings, as jq and the like turn \\/Expr into /Expr; "
+    "use the file as HTCondor wrote it"
+)
 _SLOT_TYPES = ("", "machine", "slot")
 
 
@@ -27,8 +33,15 @@ def file_of(folder: Path, part: str) -> Path | None:
 
 
 def schedds_of(ads: Sequence[ClassAd]) -> list[str]:
-    names = [whole.partition("#")[0] for whole in strings_across(ads, "GlobalJobId")]
-    return [name or ad.string("ScheddName") for name, ad in zip(names, ads, strict=True)]
+    """A GlobalJobId begins with its schedd's name, which is quicker to find in the text."""
+    starts = [text and text.partition("#")[0] for text in texts_across(ads, "globaljobid")]
+    names: dict[str | None, str] = {
+        start: start[1:] for start in set(starts) if start and _OPEN_STRING.fullmatch(start)
+    }
+    return [
+        name or ad.string("GlobalJobId").partition("#")[0] or ad.string("ScheddName")
+        for name, ad in zip(map(names.get, starts), giving_way(ads, 5000), strict=True)
+    ]
 
 
 def read_dump(folder: Path, progress: Progress) -> Snapshot:
@@ -55,6 +68,8 @@ def _load(
 
     for part, path in files.items():
         file = load_ads(path, progress=tell)
+        if file.ads and file.ads[0].string("Requirements").startswith("/Expr("):
+            raise BadRequest(f"{path}: {_REWRITTEN}")
         ads[part] = _identified(file.ads, part, path, file.warnings)
         warnings += file.warnings
         done += sizes[part]
@@ -73,7 +88,7 @@ def _snapshot(
         return schedds_of(some) if is_shared else [""] * len(some)
 
     listed = _jobs(ads["jobs"], schedds if is_shared else labels(ads["jobs"]))
-    jobs = {job.id: job for job in listed}
+    jobs = {job.id: job for job in giving_way(listed, 2000)}
     if len(jobs) < len(listed):
         warnings.append(f"{folder}: some jobs are listed twice; the last ad of each is used")
     are_made_late = texts_across(ads["jobs"], "jobmaterializenextprocid")

@@ -80,20 +80,22 @@ def outcome(text):
 @pytest.mark.parametrize("form", ["long", "new", "one line", "json"])
 def test_templates_read_what_taking_apart_reads(monkeypatch, form):
     rng = random.Random(2)
+    monkeypatch.setattr(templates, "_TABLES_TO_JUDGE_BY", 3)
+    monkeypatch.setattr(templates, "_ADS_TO_KEEP_ROWS", 25)
     for _ in range(25):
         text = "".join(write_ads(queue(rng), form.replace("one line", "new")))
         if form == "one line":
             text = text.replace(";\n]", " ]").replace("\n  ", " ")
         for at in sorted(rng.sample(range(len(text)), rng.randrange(4))):
             text = text[:at] + rng.choice(DAMAGE) + text[at:]
-        monkeypatch.setattr(templates, "_MISSES_TO_JUDGE_BY", 3)
+        monkeypatch.setattr(templates, "_ADS_FOR_A_TEMPLATE", 3)
         quickly = outcome(text)
-        monkeypatch.setattr(templates, "_MISSES_TO_JUDGE_BY", 10**9)
+        monkeypatch.setattr(templates, "_ADS_FOR_A_TEMPLATE", 10**9)
         assert quickly == outcome(text)
 
 
 def test_ads_from_a_template_act_as_any_other():
-    plain = [ClassAd({"Id": n, "Twice": Expr("Id * 2"), "Half": n / 2}) for n in range(60)]
+    plain = [ClassAd({"Id": n, "Twice": Expr("Id * 2"), "Half": n / 2}) for n in range(99)]
     read = read_ads("".join(write_ads(plain))).ads
     assert read[-1]._row
     for change in (lambda ad: ad, lambda ad: ad.updated({"Id": 7}), lambda ad: ad.without("Half")):

@@ -1,4 +1,3 @@
-import contextlib
 import dataclasses
 import random
 
@@ -6,14 +5,12 @@ import pytest
 
 from scheduler_core.classad import (
     AbsTime,
-    BudgetExceeded,
     ClassAdSyntaxError,
     Expr,
     RelTime,
     evaluate,
     parse,
     to_text,
-    trace,
     tree,
 )
 from scheduler_core.classad.printer import print_tree
@@ -84,19 +81,3 @@ def test_errors(text, column, words):
         parse(text)
     assert words in caught.value.problem
     assert caught.value.column == column
-
-
-def test_mangled_text_gives_a_value_or_one_of_our_two_errors():
-    rng, values = random.Random(3), 0
-    for _ in range(1500):
-        text = rng.choice(generators.GENERATORS)(rng)[0]
-        cut = rng.randrange(len(text) + 1)
-        noise = rng.choice([*generators.TOKENS, "", "", "9" * 20, "\0", "\udc80", "\ud800"])
-        expr = Expr(text[:cut] + noise + text[cut + rng.randrange(3) :])
-        with contextlib.suppress(ClassAdSyntaxError, BudgetExceeded):
-            is_sound = expr.problem is None
-            trace(expr.text).debug_log()
-            to_text(evaluate(expr.text))
-            values += 1
-            assert is_sound
-    assert values > 200

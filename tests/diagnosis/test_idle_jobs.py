@@ -1,6 +1,6 @@
 import pytest
 
-from scheduler_core.diagnosis.why import jobs_with_same_fix, why_job, why_queue
+from scheduler_core.diagnosis.why import jobs_with_same_fix, why_job, why_queue, why_slot
 from scheduler_core.matching import matches
 from tests.support.ads import NOW, ad, job, slot, survey
 
@@ -225,3 +225,20 @@ def test_a_fix_extends_only_to_jobs_with_the_same_fault():
     pool = survey(jobs, [slot("n", "Distro = 1")])
     same = jobs_with_same_fix(pool, jobs[0], why_job(pool, jobs[0]).fix)
     assert [each.id.cluster for each in same] == [1, 2]
+
+
+def test_requirements_that_are_plainly_false_are_called_so():
+    alone, added_to = job(extra="Requirements = false"), job("false")
+    pool = survey([alone], [""])
+    assert "its Requirements are set to false" in why_job(pool, alone).headline
+    assert "its Requirements include false" in why_job(pool, added_to).headline
+    assert "the job's Requirements are set to false" in why_slot(pool, pool.slots[0]).headline
+
+
+@pytest.mark.parametrize("length", range(10, 70, 10))
+def test_a_slots_headline_is_never_cut(length):
+    name = "Has" + "x" * length
+    jobs = [job(f"TARGET.{name}y", cluster=123456, proc=n) for n in range(2)]
+    pool = survey(jobs, [f"{name}z = true"])
+    headline = why_slot(pool, pool.slots[0]).headline
+    assert (headline[-1], f"{name}y" in headline) == (".", True)

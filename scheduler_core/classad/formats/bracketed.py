@@ -28,7 +28,9 @@ def read_bracketed(
             start = skip(gap, source.text, position)
             mark = source.text[start : start + 1]
             if mark == marks[2]:
-                position = reading.add_familiar(start) or read_ad(reading, start)
+                position = reading.add_familiar(start)
+                if position == start:
+                    position = read_ad(reading, start)
             elif mark == marks[in_list]:
                 position, in_list = start + 1, not in_list
             elif mark:

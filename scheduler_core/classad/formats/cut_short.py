@@ -6,32 +6,47 @@ is missing, the last ad is held against the others: a cut takes away the end of 
 
 from collections.abc import Sequence
 from itertools import takewhile
+from typing import NamedTuple
 
 from scheduler_core.classad.ad import ClassAd
 
 _ADS_COMPARED = 200
 # What a whole ad ends with, by its MyType, for a text that holds no other ad.
 _LATE_NAMES = {"Job": ("Requirements", "User"), "Machine": ("Requirements", "State", "UidDomain")}
+_KIND = ("slottype", "jobuniverse")
 _SIZE_OF_A_PRINTED_AD = 20
+# A whole ad may well lack a few of the names that end those of another kind.
+_FEW = 3
+_LOST_BY_A_STUMP = 8
 
 
-def is_in_order(names: Sequence[str]) -> bool:
-    """The tools sort by name, in any letter case. People do not."""
-    return list(names) == sorted(names, key=str.lower)
+class Loss(NamedTuple):
+    names: list[str]
+    #: Whether so much is gone that any answer about the ad would mislead.
+    is_stump: bool = False
 
 
-def lost_names(ads: Sequence[ClassAd], written: Sequence[str]) -> list[str]:
+def loss_of_last(ads: Sequence[ClassAd], written: list[str]) -> Loss:
     """What the last of `ads`, whose names were written in this order, seems to have lost."""
     *others, last = ads[-_ADS_COMPARED:]
-    if not is_in_order(written):
-        common = _common_names(others) if len(others) > 1 else []
-        return list(takewhile(lambda name: name not in last, reversed(common)))[::-1]
-    expected = _common_names(others)
-    if len(written) >= _SIZE_OF_A_PRINTED_AD:
-        expected += _LATE_NAMES.get(last.string("MyType"), ())
-    lost = {name.lower(): name for name in expected if name.lower() > written[-1].lower()}
-    return [lost[key] for key in sorted(lost)]
+    alike = [ad for ad in others if ad.texts(_KIND) == last.texts(_KIND)]
+    common = _common_names(alike or others)
+    # The tools sort by name, and people do not.
+    if written != sorted(written, key=str.lower):
+        tail = takewhile(lambda name: name not in last, reversed(common if len(alike) > 1 else []))
+        return Loss(list(tail)[::-1])
+    lost = _after(written[-1], common)
+    lost = lost if alike or len(lost) > _FEW else []
+    if len(written) < _SIZE_OF_A_PRINTED_AD:
+        return Loss(lost, len(lost) >= _LOST_BY_A_STUMP)
+    lost = _after(written[-1], [*lost, *_LATE_NAMES.get(last.string("MyType"), ())])
+    return Loss(lost, len(lost) >= _LOST_BY_A_STUMP or "Requirements" in lost)
 
 
 def _common_names(ads: Sequence[ClassAd]) -> list[str]:
     return [name for first in ads[:1] for name in first if all(name in ad for ad in ads)]
+
+
+def _after(last: str, names: list[str]) -> list[str]:
+    later = {name.lower(): name for name in names if name.lower() > last.lower()}
+    return [later[key] for key in sorted(later)]

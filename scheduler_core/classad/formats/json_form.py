@@ -3,7 +3,6 @@
 import json
 import math
 import re
-from contextlib import suppress
 from typing import Any
 
 from scheduler_core.classad import tree
@@ -13,6 +12,7 @@ from scheduler_core.classad.expr import Expr
 from scheduler_core.classad.formats.bracketed import Unfinished, read_bracketed
 from scheduler_core.classad.formats.reading import AdFile, Reading, Syntax, positions_of
 from scheduler_core.classad.formats.source import Source
+from scheduler_core.classad.formats.templates import Frame
 from scheduler_core.classad.literals import write_literal
 from scheduler_core.classad.strings import quote_name
 from scheduler_core.classad.values import NOT_TEXT, UNDEFINED, RelTime, Scalar
@@ -53,12 +53,6 @@ def _take_apart(line: str) -> tuple[str, str]:
     return name, _source(value)
 
 
-def _is_one_attribute(line: str) -> bool:
-    with suppress(ValueError, RecursionError):
-        return bool(_take_apart(line))
-    return False
-
-
 def _read_by_lines(reading: Reading, start: int) -> int | None:
     """Decode only the lines that are new. Gives None for an ad that is laid out otherwise."""
     text = reading.source.text
@@ -69,8 +63,11 @@ def _read_by_lines(reading: Reading, start: int) -> int | None:
     if (last := text.find(closing, start)) < 0:
         return None
     lines, end = text[opening.end() : last].split(gap), last + len(closing)
+    value = rf"[{{\[](?:\n{opening[1]}[ \t}}\]].*)+|.*"
     try:
-        reading.add(lines, positions_of(lines, opening.end(), len(gap)), (start, end))
+        reading.add(
+            lines, positions_of(lines, opening.end(), len(gap)), Frame(start, end, value, r"[\s,]*")
+        )
     except ValueError:
         return None
     return end
@@ -110,7 +107,7 @@ def _read_ad(reading: Reading, start: int) -> int:
 
 def read(source: Source, start: int, *, check: bool) -> AdFile:
     """An array of objects, several arrays, or one object after another as in `-jsonl`."""
-    reading = Reading(source, Syntax('": ', _take_apart, _is_one_attribute), check=check)
+    reading = Reading(source, Syntax('": ', _take_apart), check=check)
     read_bracketed(reading, start, "[]{", _BETWEEN_ADS, _read_ad)
     return reading.result
 

@@ -5,7 +5,7 @@ import re
 from scheduler_core.classad.ad import ClassAd
 from scheduler_core.classad.caching import cached_by_text
 from scheduler_core.classad.expr import Expr
-from scheduler_core.classad.formats.cut_short import is_in_order, lost_names
+from scheduler_core.classad.formats.cut_short import loss_of_last
 from scheduler_core.classad.formats.reading import (
     AdFile,
     NotAnAttribute,
@@ -14,14 +14,13 @@ from scheduler_core.classad.formats.reading import (
     positions_of,
 )
 from scheduler_core.classad.formats.source import AdFormatError, Source
+from scheduler_core.classad.formats.templates import Frame
 from scheduler_core.classad.strings import old_to_new, quote_name, unescape
 
 _BETWEEN_ADS = re.compile(r"\n(?![A-Za-z])(?:[ \t\r]*|\*\*\*[^\n]*|-- [^\n]*)\n")
 _ASSIGNMENT = re.compile(
     r"[\s\ufeff]*(?:([A-Za-z_][\w.]*)|'((?:[^'\\]|\\.)+)')\s*=(?![=?]|!=)", re.ASCII
 )
-# A whole ad may well lack a few of the names that end the others.
-_LOST_BY_A_STUMP = 8
 _PADDING = " \t\r;"
 _NOT_AN_ATTRIBUTE = ("#", "--", "***", "All queues are empty")
 
@@ -37,44 +36,44 @@ def _take_apart(line: str) -> tuple[str, str] | None:
 
 def _read_ad(reading: Reading, start: int, end: int) -> list[str]:
     lines = reading.source.text[start:end].split("\n")
-    reading.add(lines, positions_of(lines, start, gap=1), (start, end))
+    reading.add(
+        lines, positions_of(lines, start, gap=1), Frame(start, end, ".*", _BETWEEN_ADS.pattern)
+    )
     return lines
 
 
 def read(source: Source, position: int, *, check: bool) -> AdFile:
-    reading = Reading(source, Syntax(" = ", _take_apart, bool), check=check)
+    reading = Reading(source, Syntax(" = ", _take_apart), check=check)
     first_place, result = source.place(position), reading.result
     while True:
-        end = reading.add_familiar(position, _BETWEEN_ADS.match)
-        if gap := _BETWEEN_ADS.search(source.text, end or position):
-            if not end:
-                _read_ad(reading, position, gap.start())
+        position = reading.add_familiar(position)
+        if gap := _BETWEEN_ADS.search(source.text, position):
+            _read_ad(reading, position, gap.start())
             position = gap.end()
         elif source.slide(position):
             position = 0
         else:
             break
-    ended = len(result.ads)
     last_lines = _read_ad(reading, position, len(source.text))
     if result.warnings and not result.ads:
         problem = "expected ClassAds as -long, -long:new or -json prints them"
         raise AdFormatError(f"{first_place}: {problem}")
-    if check and (doubt := _doubt_the_end(result.ads, last_lines, len(result.ads) > ended)):
+    if check and (doubt := _doubt_the_end(result.ads, last_lines)):
         place = source.place(len(source.text.rstrip()))
         result.warnings.append(f"{place}: {doubt}; is the file cut short?")
     return result
 
 
-def _doubt_the_end(ads: list[ClassAd], lines: list[str], is_an_ad: bool) -> str:
+def _doubt_the_end(ads: list[ClassAd], lines: list[str]) -> str:
     """`lines` follow the last gap. An ad of which only a stump is left is taken out of `ads`."""
     written = [found[1] for line in lines if (found := _ASSIGNMENT.match(line)) and found[1]]
     is_closed = any(line.startswith(("***", "-- ")) for line in lines[-2:])
-    if is_an_ad and written and not is_closed and (lost := lost_names(ads, written)):
+    lost, is_stump = loss_of_last(ads, written) if written and not is_closed else ([], False)
+    if lost:
         names = ", ".join(lost[:3]) + (f" and {len(lost) - 3} more" if len(lost) > 3 else "")
-        if len(lost) < _LOST_BY_A_STUMP or not is_in_order(written):
-            return f"the last ad ends without {names}"
-        ads.pop()
-        return f"the last ad ends without {names}, and is left out"
+        if is_stump:
+            ads.pop()
+        return f"the last ad ends without {names}{', and is left out' if is_stump else ''}"
     try:
         assignment = _take_apart(lines[-1])
     except NotAnAttribute:

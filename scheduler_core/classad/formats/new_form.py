@@ -11,6 +11,7 @@ from scheduler_core.classad.expr import Expr
 from scheduler_core.classad.formats.bracketed import Unfinished, read_bracketed
 from scheduler_core.classad.formats.reading import AdFile, NotAnAttribute, Reading, Syntax, skip
 from scheduler_core.classad.formats.source import Source
+from scheduler_core.classad.formats.templates import Frame
 from scheduler_core.classad.printer import print_tree
 from scheduler_core.classad.strings import NAME_PATTERN, quote_name, unescape
 
@@ -24,7 +25,8 @@ _LAID_OUT = re.compile(rf"\[[ \t]*\n([ \t]+)(?={_NAME} = )")
 # An attribute on one line, with no comment, no quoted name, and brackets one deep at most.
 _STRING = r'"(?>(?:[^"\\\n]+|\\.)*)"'
 _PLAIN = rf"""[^;"'\[\]/\n ]+|{_STRING}|/(?![/*])"""
-_PLAIN_PART = re.compile(rf"{NAME_PATTERN} = (?>(?: *(?:{_PLAIN}|\[(?>(?:{_PLAIN}|[; ])*)\]))+)")
+_PLAIN_VALUE = rf"(?>(?: *(?:{_PLAIN}|\[(?>(?:{_PLAIN}|[; ])*)\]))+)"
+_PLAIN_PART = re.compile(f"{NAME_PATTERN} = {_PLAIN_VALUE}")
 _PLAIN_AD = re.compile(
     rf"\[\s*(?>(?:{_PLAIN_PART.pattern}(?:;\s*|\s*(?=\])))*)\](?=\s*(?:[,\[}}]|\Z))"
 )
@@ -93,7 +95,7 @@ def _read_plainly(reading: Reading, start: int) -> int:
     reading.add(
         _PLAIN_PART.findall(*inside),
         lambda: [part.start() for part in _PLAIN_PART.finditer(*inside)],
-        ad.span(),
+        Frame(*ad.span(), _PLAIN_VALUE, r"[\s,]*"),
     )
     return ad.end()
 
@@ -115,7 +117,7 @@ def _read_ad(reading: Reading, start: int) -> int:
 
 
 def read(source: Source, start: int, *, check: bool) -> AdFile:
-    reading = Reading(source, Syntax(" = ", _take_apart, _PLAIN_PART.fullmatch), check=check)
+    reading = Reading(source, Syntax(" = ", _take_apart), check=check)
     read_bracketed(reading, start, "{}[", _BETWEEN_ADS, _read_plainly)
     return reading.result
 

@@ -10,15 +10,13 @@ from scheduler_core.classad.ad import ClassAd, layered
 from scheduler_core.classad.attributes import Attribute, Table
 from scheduler_core.classad.expr import Expr
 from scheduler_core.classad.formats.source import Source
-from scheduler_core.classad.formats.templates import Templates, Written
+from scheduler_core.classad.formats.templates import Frame, Templates
 from scheduler_core.classad.literals import is_simple_literal
 from scheduler_core.classad.strings import is_plain_name
 from scheduler_core.classad.values import fold
-from scheduler_core.pacing import give_way
 
 # Most distinct parts, such as a job's id, never come again.
 _PARTS_KEPT = 50_000
-_ADS_BETWEEN_PAUSES = 32
 
 
 @dataclass
@@ -36,10 +34,9 @@ class NotAnAttribute(Exception):
 class Syntax:
     #: What usually stands between a name and its value.
     separator: str
-    #: Gives the name in a part, and its value in new syntax; None if it holds nothing.
+    #: Gives the name in a part, and its value in new syntax; None if it holds nothing. Raises
+    #: NotAnAttribute, or ValueError if the ad was not cut into parts rightly.
     take_apart: Callable[[str], tuple[str, str] | None]
-    #: Whether a text is one part, wherever it stands.
-    is_one_part: Callable[[str], object]
 
 
 class Reading:
@@ -50,41 +47,28 @@ class Reading:
         self._check = check
         self._names: dict[str, tuple[str, str]] = {}
         self._attribute_in = lru_cache(_PARTS_KEPT)(self._learn)
-        self._templates = Templates(syntax.separator, lru_cache(_PARTS_KEPT)(self._value_in))
+        self._templates = Templates(syntax.separator, self._sound_attribute_in)
         self._last_table: Table = {}
         self._problems: dict[str, str] = {}
         self._reported: set[str] = set()
 
-    def add_familiar(self, start: int, ending: Callable[[str, int], object] | None = None) -> int:
-        """Add the ad at `start` if it is much like a recent one, and give its end; or else 0."""
-        ads = self.result.ads
-        if not len(ads) % _ADS_BETWEEN_PAUSES:
-            give_way()
-        found = self._templates.read(self.source.text, start, ending)
-        if found is None:
-            return 0
-        ads.append(found[0])
-        return found[1]
+    def add_familiar(self, position: int) -> int:
+        """Add the ads from `position` on that are much like recent ones, and give their end."""
+        return self._templates.read(self.source.text, position, self.result.ads)
 
     def add(
-        self,
-        parts: list[str],
-        positions: Callable[[], list[int]],
-        span: tuple[int, int] | None = None,
+        self, parts: list[str], positions: Callable[[], list[int]], frame: Frame | None = None
     ) -> None:
-        """Add an ad, given the text of each attribute. With its `span`, it can be a template."""
+        """Add an ad, given the text of each attribute. With a `frame`, it can become a template."""
         attributes = list(filter(None, map(self._attribute_in, parts)))
         if self._problems:
             self._report(parts, positions())
         table: Table = {each.key: each for each in attributes}
         if parts and not table:
             return
-        ad = None
-        if span and len(table) == len(parts):
-            ad = self._templates.learn(
-                attributes, Written(self.source.text, *span, parts, positions)
-            )
-        self.result.ads.append(self._sharing(table) if ad is None else ad)
+        if frame and len(table) == len(parts):
+            self._templates.learn(self.source.text, frame, parts, positions, table)
+        self.result.ads.append(self._sharing(table))
 
     def _sharing(self, table: Table) -> ClassAd:
         """An ad as its differences from an earlier one."""
@@ -97,9 +81,12 @@ class Reading:
             return layered(table)
         return layered(shared, (), own | gone)
 
-    def _value_in(self, part: str) -> str:
-        attribute = self._attribute_in(part) if self._syntax.is_one_part(part) else None
-        return "" if attribute is None or part in self._problems else attribute.text
+    def _sound_attribute_in(self, part: str) -> Attribute | None:
+        try:
+            attribute = self._attribute_in(part)
+        except (ValueError, RecursionError):
+            return None
+        return None if part in self._problems else attribute
 
     def _learn(self, part: str) -> Attribute | None:
         # Nearly all new parts are a familiar name with another number or string.

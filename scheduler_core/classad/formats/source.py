@@ -6,7 +6,7 @@ from typing import TextIO
 
 #: Is told the fraction that is done, from 0 to 1.
 Progress = Callable[[float], None]
-_CHUNK = 1 << 20
+_CHUNK = 1 << 18
 
 
 class AdFormatError(ValueError):
@@ -17,7 +17,8 @@ def chunks_of(file: TextIO, progress: Progress | None = None) -> Iterator[str]:
     """The file's text in large pieces that end where a line does."""
     size, done = os.fstat(file.fileno()).st_size, 0
     while chunk := file.read(_CHUNK):
-        yield chunk + file.readline()
+        # A binary file, which is about to be refused, may have no end of line.
+        yield chunk if "\0" in chunk else chunk + file.readline()
         done += len(chunk)
         if progress and size:
             progress(min(1, done / size))

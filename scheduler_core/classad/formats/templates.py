@@ -1,160 +1,202 @@
-"""Reading an ad by holding its text against an earlier one's.
+"""Reading an ad by holding its text against those before it.
 
-Neighbours in a listing differ in a few values. A template is an ad's text with holes where those
-stand. What lies between the holes is compared in one piece, and is never taken apart again.
+Ads with the same names in the same order have one layout. Once a layout is common, its text becomes
+a template: a regular expression with a hole for each value that has been seen to vary. The values
+that seldom change go into a table, which a run of ads shares. The others stay as text in each ad's
+row, until they are asked for.
 """
 
+import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import compress, count
+from operator import itemgetter, ne
 from typing import NamedTuple
 
 from scheduler_core.classad.ad import ClassAd, layered
-from scheduler_core.classad.attributes import Attribute, Cell, Table
-from scheduler_core.classad.literals import is_simple_literal
+from scheduler_core.classad.attributes import Attribute, Cell, Row, Table
+from scheduler_core.classad.literals import are_simple_literals, is_simple_literal
+from scheduler_core.pacing import give_way
 
-# Making a template costs about as much as this many ads' extra holes.
-_ADS_FOR_A_TEMPLATE = 4
-_MISSES_TO_JUDGE_BY = 20
-# Holes are then chosen afresh, as a stretch of small clusters leaves too many.
-_ADS_TO_KEEP_HOLES = 4096
+#: Gives the attribute in a part, or None if the part needs more care than a template takes.
+AttributeIn = Callable[[str], Attribute | None]
+
+# Compiling a template takes about as long as taking this many ads apart.
+_ADS_FOR_A_TEMPLATE = 50
+_LONGEST_TEMPLATE = 50_000
 _TEMPLATES_TRIED = 6
-_LAYOUTS_KEPT = 2_000
-_LITERALS_KEPT = 50_000
+_LAYOUTS_KEPT = 5_000
+# A table is worth its memory if this many ads share it.
+_ADS_FOR_A_TABLE = 4
+_TABLES_TO_JUDGE_BY = 20
+# The rows are then chosen afresh, since a stretch of small clusters leaves them too long.
+_ADS_TO_KEEP_ROWS = 4096
+_ADS_BETWEEN_PAUSES = 32
 
 
-class Written(NamedTuple):
-    """Where an ad and each of its parts stand in a text."""
+class Frame(NamedTuple):
+    """Where an ad stands, and what its form allows."""
 
-    text: str
     start: int
     end: int
-    parts: list[str]
-    positions: Callable[[], list[int]]
+    #: A pattern for any one value.
+    value: str
+    #: A pattern for what follows an ad.
+    gap: str
+
+
+class _Hole(NamedTuple):
+    key: str
+    name: str
+    #: The text of its part, up to the value.
+    head: str
+
+
+class _Template:
+    def __init__(
+        self, pattern: str, holes: list[_Hole], table: Table, attribute_in: AttributeIn
+    ) -> None:
+        self.match = re.compile(pattern).match
+        self._holes = holes
+        self._table = table
+        self._attribute_in = attribute_in
+        self._put_in_rows([])
+
+    def _put_in_rows(self, loose: list[int]) -> None:
+        self._loose, self._pick_loose = loose, _picker(loose)
+        self._steady = sorted(set(range(len(self._holes))) - set(loose))
+        self._pick_steady = _picker(self._steady)
+        holes = enumerate(self._holes[at] for at in loose)
+        self._table = self._table | {key: Cell(key, name, at) for at, (key, name, _) in holes}
+        #: The places in a row that have held more than a simple literal.
+        self._odd: list[int] = []
+        self._last: Sequence[str | None] | None = None
+        self._changes = Counter[int]()
+        self._ads = self._tables = self._judged_at = 0
+
+    def ad_of(self, values: Row) -> ClassAd | None:
+        self._ads += 1
+        if self._ads > _ADS_TO_KEEP_ROWS:
+            self._put_in_rows([])
+        if self._pick_steady(values) != self._last and not self._begin_run(values):
+            return None
+        row: Row | None = self._pick_loose(values)
+        if row and (self._odd or not are_simple_literals(row)):
+            row = self._taken_apart(row)
+        return None if row is None else layered(self._table, row)
+
+    def _begin_run(self, values: Row) -> bool:
+        if self._tables == _TABLES_TO_JUDGE_BY:
+            self._judge()
+        steady = self._pick_steady(values)
+        last = self._last or [None] * len(steady)
+        changed = list(compress(self._steady, map(ne, steady, last)))
+        found = [self._attribute_in(self._holes[at].head + values[at]) for at in changed]
+        if not all(found):
+            return False
+        self._table = self._table | {each.key: each for each in found if each}
+        self._changes.update(changed)
+        self._last, self._tables = steady, self._tables + 1
+        return True
+
+    def _judge(self) -> None:
+        """Where runs are too short, the values that end most of them move into the rows."""
+        if self._ads - self._judged_at < self._tables * _ADS_FOR_A_TABLE:
+            most = max(self._changes.values())
+            self._put_in_rows(
+                [*self._loose, *(at for at, n in self._changes.items() if n * 2 > most)]
+            )
+        self._changes, self._tables, self._judged_at = Counter(), 0, self._ads
+
+    def _taken_apart(self, values: Row) -> Row | None:
+        row = list(values)
+        for at in self._odd:
+            row[at] = "0"
+        if not are_simple_literals(row):
+            self._odd += [at for at in range(len(row)) if not is_simple_literal(row[at])]
+        for at in self._odd:
+            attribute = self._attribute_in(self._holes[self._loose[at]].head + values[at])
+            if attribute is None:
+                return None
+            row[at] = attribute.text
+        return tuple(row)
+
+
+def _picker(places: list[int]) -> Callable[[Row], Row]:
+    if len(places) > 1:
+        return itemgetter(*places)
+    return itemgetter(slice(places[0], places[0] + 1) if places else slice(0))
 
 
 class _Layout:
-    """The ads that have the same names in the same order."""
-
-    def __init__(self) -> None:
+    def __init__(self, parts: list[str]) -> None:
+        self.last_parts = parts
         self.template: _Template | None = None
-        self.cells: dict[str, Cell] = {}
-        self.ads = 0
-        self._last: list[Attribute] = []
-        self._changes = Counter[str]()
-        self._misses = self._judged_at = 0
-
-    def note_miss(self, attributes: list[Attribute]) -> None:
-        """Where misses come too often, the attributes that cause most of them get holes."""
-        pairs = zip(attributes, self._last, strict=False)
-        changed = [new.key for new, old in pairs if new.text != old.text]
-        self._changes.update(key for key in changed if key not in self.cells)
-        self._last, self._misses, self.ads = attributes, self._misses + 1, self.ads + 1
-        if self._misses < _MISSES_TO_JUDGE_BY:
-            return
-        if self._changes and self.ads - self._judged_at < self._misses * _ADS_FOR_A_TEMPLATE:
-            most = max(self._changes.values())
-            holes = [
-                e for e in attributes if e.key in self.cells or self._changes[e.key] * 2 > most
-            ]
-            self.cells = {each.key: Cell(each.key, each.name, at) for at, each in enumerate(holes)}
-        self._changes, self._misses, self._judged_at = Counter(), 0, self.ads
-
-
-class _Template(NamedTuple):
-    #: For each hole: the text before it, that text's length, and what ends the hole.
-    steps: list[tuple[str, int, str]]
-    tail: str
-    #: For each hole: the name and the separator before it.
-    heads: list[str]
-    table: Table
-    layout: _Layout
+        self.misfits = 0
 
 
 class Templates:
-    def __init__(self, separator: str, value_in: Callable[[str], str]) -> None:
-        """`value_in` gives a part's value in new syntax, or "" if the part needs more care."""
+    def __init__(self, separator: str, attribute_in: AttributeIn) -> None:
         self._separator = separator
-        self._value_in = value_in
+        self._attribute_in = attribute_in
         self._layouts: dict[tuple[str, ...], _Layout] = {}
+        self._varying: set[str] = set()
         self._recent: list[_Template] = []
-        #: So that ads share equal values, which then need no check.
-        self._literals: dict[str, str] = {}
 
-    def read(
-        self, text: str, start: int, ending: Callable[[str, int], object] | None
-    ) -> tuple[ClassAd, int] | None:
-        """The ad at `start` and its end, if it fits a recent template and `ending` holds there."""
-        for template in self._recent:
-            found = self._fill(template, text, start)
-            if found and (ending is None or ending(text, found[1])):
-                if template is not self._recent[0]:
-                    self._put_first(template)
-                return found
-        return None
+    def read(self, text: str, position: int, ads: list[ClassAd]) -> int:
+        """Add ads for as long as they fit a recent template, and give the position after them."""
+        recent = self._recent
+        for number in count():
+            if not number % _ADS_BETWEEN_PAUSES:
+                give_way()
+            for template in recent:
+                if match := template.match(text, position):
+                    break
+            else:
+                break
+            if (ad := template.ad_of(match.groups())) is None:
+                break
+            ads.append(ad)
+            position = match.end()
+            if template is not recent[0]:
+                recent.remove(template)
+                recent.insert(0, template)
+        return position
 
-    def learn(self, attributes: list[Attribute], written: Written) -> ClassAd | None:
-        """Take note of an ad that had to be taken apart. Gives it, if it now has a template."""
+    def learn(
+        self,
+        text: str,
+        frame: Frame,
+        parts: list[str],
+        positions: Callable[[], list[int]],
+        table: Table,
+    ) -> None:
+        """Take note of an ad that had to be taken apart. `table` has an entry for each part."""
         if len(self._layouts) > _LAYOUTS_KEPT:
             self._layouts.clear()
-        names = tuple([each.name for each in attributes])
-        layout = self._layouts.get(names)
-        if layout is None or layout.ads > _ADS_TO_KEEP_HOLES:
-            layout = self._layouts[names] = _Layout()
-        found = layout.template and self._fill(layout.template, written.text, written.start)
-        if not found or found[1] != written.end:
-            layout.note_miss(attributes)
-            layout.template = self._cut(layout, attributes, written) if layout.cells else None
-            found = layout.template and self._fill(layout.template, written.text, written.start)
-        if not (layout.template and found and found[1] == written.end):
-            return None
-        self._put_first(layout.template)
-        return found[0]
-
-    def _put_first(self, template: _Template) -> None:
-        others = [each for each in self._recent if each.layout is not template.layout]
-        self._recent = [template, *others[: _TEMPLATES_TRIED - 1]]
+        layout = self._layouts.setdefault(tuple(table), _Layout(parts))
+        old = layout.template
+        if not (old and old.match(text, frame.start)):
+            self._varying.update(compress(table, map(ne, parts, layout.last_parts)))
+            layout.last_parts, layout.misfits = parts, layout.misfits + 1
+            if not layout.misfits % _ADS_FOR_A_TEMPLATE:
+                layout.template = self._cut(text, frame, parts, positions(), table)
+        if layout.template:
+            others = [each for each in self._recent if each is not old]
+            self._recent = [layout.template, *others[: _TEMPLATES_TRIED - 1]]
 
     def _cut(
-        self, layout: _Layout, attributes: list[Attribute], written: Written
+        self, text: str, frame: Frame, parts: list[str], positions: list[int], table: Table
     ) -> _Template | None:
-        text, position, steps, heads = written.text, written.start, [], []
-        for attribute, part, at in zip(
-            attributes, written.parts, written.positions(), strict=False
-        ):
-            if attribute.key in layout.cells:
-                heads.append(attribute.name + self._separator)
-                before, position = text[position : at + len(heads[-1])], at + len(part)
-                stop = "\n" if text.startswith("\n", position) else text[position : position + 2]
-                if not (stop and part.startswith(heads[-1])):
-                    return None
-                steps.append((before, len(before), stop))
-        table: Table = {each.key: each for each in attributes}
-        table.update(layout.cells)
-        return _Template(steps, text[position : written.end], heads, table, layout)
-
-    def _fill(self, template: _Template, text: str, position: int) -> tuple[ClassAd, int] | None:
-        steps, tail, heads, table, layout = template
-        values = []
-        for before, length, stop in steps:
-            if not text.startswith(before, position):
-                return None
-            start = position + length
-            if (position := text.find(stop, start)) < 0:
-                return None
-            values.append(text[start:position])
-        if not text.startswith(tail, position) or layout.ads > _ADS_TO_KEEP_HOLES:
+        fixed, holes, position = [], [], frame.start
+        for each, part, start in zip(table.values(), parts, positions, strict=False):
+            head = each.name + self._separator
+            if each.key in self._varying and part.startswith(head):
+                fixed.append(text[position : start + len(head)])
+                holes.append(_Hole(each.key, each.name, head))
+                position = start + len(part)
+        fixed.append(text[position : frame.end])
+        if sum(map(len, fixed)) > _LONGEST_TEMPLATE:
             return None
-        known = self._literals.get
-        row = [known(value) or self._text(value, heads[at]) for at, value in enumerate(values)]
-        if not all(row):
-            return None
-        layout.ads += 1
-        return layered(table, tuple(row)), position + len(tail)
-
-    def _text(self, value: str, head: str) -> str:
-        if not is_simple_literal(value):
-            return self._value_in(head + value)
-        if len(self._literals) > _LITERALS_KEPT:
-            self._literals.clear()
-        self._literals[value] = value
-        return value
+        pattern = f"({frame.value})".join(map(re.escape, fixed)) + frame.gap
+        return _Template(pattern, holes, table, self._attribute_in)

@@ -36,6 +36,7 @@ _SLOT_ROLES = {
     "Requirements": Role(Side.SLOT, is_condition=True),
     "Rank": Role(Side.SLOT),
 }
+_shared = cached_by_text(Expr)
 _is_figure = re.compile(r"[0-9.]+").fullmatch
 _TIMERS = ("STARTER_UPDATE_INTERVAL", "TCP_KEEPALIVE_INTERVAL", "NEGOTIATOR_INTERVAL")
 _JOB_POLICY_HOLD, _POLICY_UNDEFINED_HOLD = 3, 5
@@ -171,9 +172,7 @@ class _Reader:
             found = [
                 # Of a counter or a time stamp, the rules need only know that it is there.
                 (name, "0" if key in known and _is_figure(text) else text)
-                for (key, name), text in zip(
-                    names.items(), ad.lookup_all(tuple(names)), strict=True
-                )
+                for (key, name), text in zip(names.items(), ad.texts(names), strict=True)
                 if text is not None
             ]
             facts, names = (*facts, *found), _unseen(found, seen)
@@ -196,4 +195,4 @@ def _unseen(facts: Iterable[tuple[str, str]], seen: Container[str]) -> dict[str,
 
 
 def _ad_of(facts: _Facts) -> ClassAd:
-    return ClassAd({name: Expr(text) for name, text in facts})
+    return ClassAd({name: _shared(text) for name, text in facts})

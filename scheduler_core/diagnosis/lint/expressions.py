@@ -7,6 +7,7 @@ from scheduler_core.classad import ClassAd, ClassAdSyntaxError, Expr
 from scheduler_core.diagnosis.findings import Finding, Fix, Severity, shortened
 from scheduler_core.diagnosis.lint import calls, foregone, names, precedence, quoting, units
 from scheduler_core.diagnosis.lint.subject import Role, Subject, names_read
+from scheduler_core.pacing import checkpoint
 
 _RULES: tuple[Callable[[Subject], Iterable[Finding]], ...] = (
     calls.call_faults,
@@ -73,6 +74,7 @@ def subjects_of(
 def check_expressions(subjects: Iterable[Subject]) -> Iterator[Finding]:
     for subject in subjects:
         for rule in _RULES if subject.expr.literal is None else _RULES_FOR_LITERALS:
+            checkpoint()
             yield from islice(rule(subject), _MOST_FROM_ONE_RULE)
 
 
