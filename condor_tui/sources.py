@@ -182,7 +182,6 @@ def open_pool(
 
 def _audited(pool: Pool, source: Source, runner: "SshRunner | None", *, syslog: bool) -> Pool:
     from condor_tui.auditing import TRAIL_NAME, personal_trail
-    from scheduler_core.condor_cli.runner import LocalRunner
     from scheduler_core.pools.audit.commands import Commands
     from scheduler_core.pools.audit.pool import AuditedPool
     from scheduler_core.pools.audit.trail import Trail
@@ -196,4 +195,8 @@ def _audited(pool: Pool, source: Source, runner: "SshRunner | None", *, syslog: 
         # Nothing of a throw-away pool outlives it.
         assert isinstance(pool, EmbeddedPool)
         trail = Trail(pool.state_dir / TRAIL_NAME)
-    return AuditedPool(pool, trail, commands, (runner or LocalRunner()) if syslog else None)
+    if not syslog:
+        return AuditedPool(pool, trail, commands, None)
+    from scheduler_core.condor_cli.runner import LocalRunner
+
+    return AuditedPool(pool, trail, commands, runner or LocalRunner())

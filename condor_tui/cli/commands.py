@@ -13,7 +13,7 @@ class Command(NamedTuple):
     #: `module:function`, in this package.
     handler: str
     summary: str
-    #: What a terminal shows while the command takes long.
+    #: Shown while it takes long, which may be in a preview or a dry run. Empty for nothing.
     busy: str
     options: tuple[Options, ...]
     examples: tuple[str, ...]
@@ -91,6 +91,17 @@ def _queue(command: ArgumentParser) -> None:
 
 def _slots(command: ArgumentParser) -> None:
     command.add_argument("machines", nargs="*", metavar="MACHINE|SLOT", help="only these")
+
+
+def _job(command: ArgumentParser) -> None:
+    command.add_argument("job", metavar="JOB", help="[SCHEDD#]CLUSTER[.PROC]")
+
+
+def _tail(command: ArgumentParser) -> None:
+    add = command.add_argument
+    add("--stream", choices=("output", "error", "log"), default="output", help="by default output")
+    add("--follow", "-follow", "-f", action="store_true", help="go on until the job ends")
+    add("--lines", "-n", type=_positive, default=10, metavar="N", help="by default 10")
 
 
 def _why(command: ArgumentParser) -> None:
@@ -218,6 +229,16 @@ COMMANDS = {
         (_constraint, _json),
         ("users", "--ssh admin@head users --json"),
     ),
+    "tail": Command(
+        "stories:tail", "print the end of a job's output, error or event log", "",
+        (_job, _tail),
+        ("tail 1234.0", "tail 1234.0 --stream error --follow"),
+    ),
+    "timeline": Command(
+        "stories:timeline", "tell a job's story, step by step", "Reading",
+        (_job, _json),
+        ("timeline 1234.0",),
+    ),
     "why": Command(
         "explaining:why", "say why a job, a slot or the queue is stuck", "Diagnosing",
         (_why, _yes, _json),
@@ -256,32 +277,32 @@ COMMANDS = {
         ),
     ),
     "hold": Command(
-        "acting:hold", "put jobs on hold", "Holding",
+        "acting:hold", "put jobs on hold", "Working",
         (*_ACTION, _reason),
         ("hold 1234", "hold --constraint 'Owner == \"bob\"' --reason 'disk is full'"),
     ),
     "release": Command(
-        "acting:release", "release held jobs", "Releasing",
+        "acting:release", "release held jobs", "Working",
         (*_ACTION, _reason),
         ("release 1234.0 1234.1", "release --constraint 'HoldReasonCode == 13' --yes"),
     ),
     "rm": Command(
-        "acting:remove", "remove jobs", "Removing",
+        "acting:remove", "remove jobs", "Working",
         (*_ACTION, _reason),
         ("rm 1234.0", "rm --constraint 'NumJobStarts > 10' --dry-run"),
     ),
     "vacate": Command(
-        "acting:vacate", "take running jobs off their slots", "Vacating",
+        "acting:vacate", "take running jobs off their slots", "Working",
         (*_ACTION, _reason, _flag("--fast", does="kill at once")),
         ("vacate 1234.0", "vacate --constraint 'RemoteHost == \"slot1@node7\"' --fast"),
     ),
     "prio": Command(
-        "acting:prio", "set the order of jobs among their owner's", "Setting priorities",
+        "acting:prio", "set the order of jobs among their owner's", "Working",
         (_prio, *_ACTION),
         ("prio 1234 --set 10",),
     ),
     "edit": Command(
-        "acting:edit", "set an attribute of a job", "Editing",
+        "acting:edit", "set an attribute of a job", "Working",
         (_edit, _dry_run, _yes, _json),
         ("edit 1234 RequestMemory 4096", "edit 1234.0 JobBatchName '\"nightly\"'"),
     ),
@@ -291,7 +312,7 @@ COMMANDS = {
         ("drain node7 node8", "drain node7 --cancel"),
     ),
     "submit": Command(
-        "acting:submit", "submit the jobs of a submit file", "Submitting",
+        "acting:submit", "submit the jobs of a submit file", "Working",
         (_submit, _json),
         ("submit job.sub", "submit job.sub request_memory=4GB --dry-run"),
     ),

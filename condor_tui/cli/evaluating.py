@@ -5,6 +5,7 @@ import math
 import sys
 import time
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from condor_tui.cli import progress
@@ -31,6 +32,7 @@ from scheduler_core.matching import Side
 from scheduler_core.pools import BadRequest
 
 _LABEL_WIDTH = 56
+_LONGEST_REQUEST = 20_000_000
 
 
 def evaluate_command(run: Invocation) -> Exit:
@@ -87,6 +89,8 @@ def _file_ad(path: Path) -> ClassAd:
     file = load_ads(path)
     if len(file.ads) > 1:
         note(f"warning: {path} holds {len(file.ads):,} ads; the first is used")
+    if not file.ads:
+        note(f"warning: {path} holds no ad")
     return _first_ad(file)
 
 
@@ -141,11 +145,18 @@ def _print_proof(root: Step) -> None:
 def _batch(context: Context) -> Exit:
     progress.hide()  # it may be waiting for somebody to type
     status = Exit.DONE
-    for number, line in enumerate(sys.stdin.buffer, start=1):
+    lines = iter(partial(sys.stdin.buffer.readline, _LONGEST_REQUEST + 1), b"")
+    for number, line in enumerate(lines, start=1):
+        if len(line) > _LONGEST_REQUEST:
+            raise BadRequest(f"stdin:{number}: it is over the limit of {_LONGEST_REQUEST:,} bytes")
+        if b"\0" in line:
+            raise BadRequest(f"stdin:{number}: it is binary or UTF-16; send UTF-8 text")
         if not line.strip():
             continue
         try:
-            answer = _answer(json.loads(line), f"stdin:{number}", context)
+            answer = _answer(
+                json.loads(line.decode("utf-8-sig", "surrogateescape")), f"stdin:{number}", context
+            )
         except (ValueError, RecursionError) as error:
             note(f"condor-tui: stdin:{number}: {error}")
             answer, status = {"type": "bad-input"}, Exit.BAD_INPUT

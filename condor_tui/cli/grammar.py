@@ -166,6 +166,8 @@ def _no_such_command(name: str) -> str:
 def _in_full(word: str, options: Collection[str]) -> str:
     if word == "-help":
         return "--help"
+    if word in options:
+        return word
     flags = (flag for flag, shortest in _SHORTEST.items() if len(word) >= shortest)
     return next((flag for flag in flags if flag in options and flag.startswith(word)), word)
 

@@ -12,7 +12,9 @@ from scheduler_core.classad import BudgetExceeded, ClassAd, Expr, Value, evaluat
 from scheduler_core.classad.strings import old_to_new
 from scheduler_core.files.source import excerpt
 
-_FORMAT = re.compile(r"(?:[^%]|%%)*%[-+ #0]*\d{0,3}(?:\.\d{0,3})?(l{0,2})([a-zA-Z])(?:[^%]|%%)*")
+_FORMAT = re.compile(
+    r"(?:[^%]|%%)*%[-+ #0]*\d{0,3}(?:\.\d{0,3})?(l{0,2})([a-zA-Z])(?:[^%]|%%)*", re.ASCII
+)
 _DIGITS = re.compile(r"[-+]?[0-9]{1,18}")
 _OPERAND = re.compile(r"([1-9][0-9]{0,8}|0)(?![0-9])")
 _ARITHMETIC = re.compile(rf"(?:{_OPERAND.pattern}|[-+*/% ]){{1,100}}")

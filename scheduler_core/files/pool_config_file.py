@@ -1,5 +1,6 @@
 """Reading, editing and saving pool.toml."""
 
+import re
 import shutil
 import tomllib
 from collections.abc import Mapping
@@ -22,6 +23,10 @@ __all__ = [
 ]
 
 MAX_FILE_SIZE = 4 * 1024**2
+# tomllib's time and memory grow with the square of a key's parts.
+_KEY_OF_100_PARTS = re.compile(
+    r"""(?:\.[ \t]*(?:[\w-]+|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')[ \t]*){100}"""
+)
 _NAMED_KINDS = ("machine", "probe", "group", "user", "application", "route")
 
 
@@ -37,7 +42,8 @@ def read_pool_config_text(path: Path) -> str:
     except OSError as error:
         raise PoolConfigError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
-        raise PoolConfigError(f"{path}: it is not UTF-8 text; save it as UTF-8") from None
+        problem = "it is not UTF-8 text, but perhaps UTF-16 or Latin-1; save it as UTF-8"
+        raise PoolConfigError(f"{path}: {problem}") from None
     if len(text) > MAX_FILE_SIZE:
         raise PoolConfigError(f"{path}: it is longer than {MAX_FILE_SIZE:,} characters")
     return text
@@ -86,6 +92,9 @@ def save_pool_config(path: Path, text: str) -> None:
 
 
 def toml_document(text: str, source: str) -> dict[str, Any]:
+    if found := _KEY_OF_100_PARTS.search(text):
+        line = text.count("\n", 0, found.start()) + 1
+        raise PoolConfigError(f"{source}: a key has over 100 dotted parts (at line {line})")
     try:
         return tomllib.loads(text.removeprefix("\ufeff"))
     except tomllib.TOMLDecodeError as error:

@@ -8,7 +8,7 @@ from scheduler_core.files.pool_config import Window
 _DAY = 24 * 60
 _DAY_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _DAY_SETS = {"weekdays": range(5), "weekends": range(5, 7), "daily": range(7)}
-_DASH = re.compile(r"\s*[-–]\s*")
+_DASH = re.compile(" ?[-–] ?")
 _TIMES = re.compile(r"([0-9]{1,2}):([0-9]{2})-([0-9]{1,2}):([0-9]{2})")
 
 
@@ -21,7 +21,7 @@ def parse_windows(text: str) -> tuple[Window, ...]:
 
 
 def _windows(part: str) -> Iterator[Window]:
-    words = _DASH.sub("-", part).lower().replace(",", " ").split()
+    words = _DASH.sub("-", " ".join(part.split())).lower().replace(",", " ").split()
     is_time = [word[0].isdigit() for word in words]
     if is_time not in (sorted(is_time), sorted(is_time, reverse=True)):
         raise ValueError(f"{part.strip()!r} is ambiguous; put ; between hours for different days")

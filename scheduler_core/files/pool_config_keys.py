@@ -1,12 +1,12 @@
 """pool.toml as single keys, such as `group.physics.quota`, with values as one types them."""
 
 import re
-import tomllib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import tomli_w
 
+from scheduler_core.files.pool_config_file import toml_document
 from scheduler_core.files.pool_config_schema import KEYS
 from scheduler_core.files.pool_config_values import PoolConfigError
 
@@ -26,8 +26,8 @@ def typed_value(key: str, text: str) -> Any:
     if not (text := text.strip()):
         return None
     try:
-        (value,) = tomllib.loads(f"value = {text}").values()
-    except (ValueError, RecursionError):
+        (value,) = toml_document(f"value = {text}", key).values()
+    except ValueError:
         if text.startswith(("[", "{")):
             raise PoolConfigError(
                 f'{key}: write a list as ["a", "b"], and a table as {{ a = 1, b = "text" }}'
@@ -63,8 +63,8 @@ def _inline(value: Any) -> str:
 def tables_of(text: str) -> dict[str, dict[str, Any]]:
     """Such as `pool` and `group.physics`, with their keys in lower case. Empty for a bad file."""
     try:
-        document = tomllib.loads(text.removeprefix("\ufeff"))
-    except (ValueError, RecursionError):
+        document = toml_document(text, "pool.toml")
+    except PoolConfigError:
         return {}
     tables = {}
     for kind, content in document.items():

@@ -14,7 +14,7 @@ from scheduler_core.classad import ClassAdSyntaxError, Expr, parse, to_expr
 Read = TypeVar("Read")
 Reader = Callable[[Any], Any]
 
-_AMOUNT = re.compile(r"\s*([0-9]+(?:\.[0-9]*)?)\s*([a-z]*)\s*")
+_AMOUNT = re.compile(r"([0-9]+(?:\.[0-9]*)?)\s*([a-z]*)")
 _KB_PER_UNIT = {
     letter + ending: 1024**power
     for power, letter in enumerate("kmgt")
@@ -111,7 +111,7 @@ def within(reader: Reader, least: float, most: float = math.inf) -> Reader:
 def _amount(value: object, units: Mapping[str, int], bare: int, example: str) -> float:
     if not isinstance(value, str):
         return number(value) * bare
-    match = _AMOUNT.fullmatch(value.lower())
+    match = _AMOUNT.fullmatch(value.strip().lower())
     if match is None or (match[2] and match[2] not in units):
         raise ValueError(f"expected such as {example}, not {value!r}")
     return number(float(match[1])) * units.get(match[2], bare)

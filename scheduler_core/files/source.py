@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 MAX_FILE_BYTES = 100_000_000
+MAX_LINES = 2_000_000
 _EXCERPT_LENGTH = 80
 
 
@@ -62,11 +63,13 @@ def statement_lines(text: str, name: str, *, keep_comments: bool = False) -> Ite
     """Trimmed lines, with those that end in a backslash joined to the next."""
     if "\0" in text:
         raise FileError(Place(name), "it is binary or UTF-16; save it as UTF-8 text")
-    lines = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    if text.count("\n") > MAX_LINES:
+        raise FileError(Place(name), f"it is over the limit of {MAX_LINES:,} lines")
     pieces: list[str] = []
     first = 0
     # The blank line at the end closes a continuation that the file leaves open.
-    for number, line in enumerate([*lines, ""], start=1):
+    for number, line in enumerate([*text.split("\n"), ""], start=1):
         line = line.strip(" \t\f\v")
         if line.startswith("#") and not keep_comments:
             line = "\\" if pieces and line.endswith("\\") else ""

@@ -49,8 +49,8 @@ def test_the_queue_is_printed_byte_for_byte_as_condor_q_prints_it(condor, cli):
 
 
 def test_slots_and_history_are_printed_as_their_tools_print_them(condor, cli):
-    words = ["localhost", "-af:jh", "Name", "TotalCpus", "Nope"]
-    assert cli("--condor", "slots", *words).out == condor.run("condor_status", *words[1:])
+    words = ["slot1@localhost", "-af:jh", "Name", "TotalCpus", "Nope"]
+    assert cli("--condor", "slots", *words).out == condor.run("condor_status", *words)
     cluster = condor.submit(user="bob")
     condor.run("condor_rm", cluster)
     words = ["bob", "-const", f"ClusterId == {cluster}", "-limit", "1", "-af:j", "Owner", "Cmd"]

@@ -32,7 +32,8 @@ class Ran:
 def cli(capsys, monkeypatch):
     def run(*words, stdin=""):
         capsys.readouterr()
-        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
+        data = stdin if isinstance(stdin, bytes) else stdin.encode()
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(data)))
         try:
             status = main([str(word) for word in words])
         except SystemExit as stop:

@@ -73,7 +73,7 @@ class HostConfig:
 
     def number(self, keyword: str, default: int) -> int:
         value = self.text(keyword)
-        return (value.isdecimal() and int(value)) or default
+        return (value.isdecimal() and len(value) < 10 and int(value)) or default
 
     def paths(self, keyword: str) -> list[Path]:
         # `ssh -G` joins paths with spaces, and does not quote the spaces in them.
@@ -139,12 +139,18 @@ def _as_ssh_reads_it(destination: Destination, file: Path | None) -> dict[str, l
         raise SshError(f"ssh -G did not read the SSH configuration: {error}") from None
     if done.returncode:
         said = "; ".join(os.fsdecode(done.stderr).strip().splitlines())
-        raise BadSshConfig(f"the SSH configuration cannot be read: {said}")
+        raise BadSshConfig(f"the SSH configuration cannot be read: {said}{_advice(said)}")
     values: dict[str, list[str]] = {}
     for line in os.fsdecode(done.stdout).splitlines():
         keyword, _, value = line.partition(" ")
         values.setdefault(keyword.lower(), []).append(value)
     return values
+
+
+def _advice(said: str) -> str:
+    """ssh quotes a byte-order mark in octal, which tells nobody what to do."""
+    has_mark = r"\357\273\277" in said or r"\377\376" in said
+    return "; it is UTF-16 or has a BOM, so save it as plain UTF-8" if has_mark else ""
 
 
 def _as_paramiko_reads_it(destination: Destination, file: Path | None) -> dict[str, list[str]]:
@@ -169,7 +175,9 @@ def _with_includes(path: Path, folder: Path, host: str, block: str, depth: int) 
 
     if depth > _DEEPEST_INCLUDE:
         raise ValueError(f"{path} includes itself")
-    for number, line in enumerate(path.read_text("utf-8-sig").splitlines(), 1):
+    if "\0" in (text := path.read_text("utf-8-sig", "surrogateescape")):
+        raise ValueError(f"{path} is binary or UTF-16; save it as UTF-8 text")
+    for number, line in enumerate(text.splitlines(), 1):
         keyword, rest = [*re.split(r"\s*=\s*|\s+", line.strip(), maxsplit=1), ""][:2]
         keyword = keyword.lower()
         if keyword == "match" and (unknown := _unknown_criterion(rest)):
