@@ -23,7 +23,9 @@ if TYPE_CHECKING:
 
 HOUR = 3600
 CLUSTERS, JOBS_PER_CLUSTER = 8, 10
-SECONDS_PER_REFRESH = 5
+#: As many as the app keeps of the jobs that have left, so that this store is full from the start.
+HISTORY = 1000
+SECONDS_PER_REFRESH = 10
 REFRESHES_PER_CHANGE = 2
 PANES = ("queue", "slots", "holds", "debugger", "leases", "users", "doctor", "history")
 #: Caches fill, and modules are imported, in the first part of the hour.
@@ -68,19 +70,19 @@ class _Queue:
 
     def __init__(self) -> None:
         self._made, self._clusters = 0, deque[str]()
+        _run("condor_rm", self._submit(HISTORY))
         for _ in range(CLUSTERS):
-            self._submit()
+            self._clusters.append(self._submit())
 
     def change(self) -> None:
-        self._submit()
+        self._clusters.append(self._submit())
         _run("condor_hold", "-reason", f"reason {self._made}", self._clusters[CLUSTERS // 4])
         _run("condor_rm", self._clusters.popleft())
 
-    def _submit(self) -> None:
+    def _submit(self, count: int = JOBS_PER_CLUSTER) -> str:
         self._made += 1
-        text = _DESCRIPTION.format(n=self._made, count=JOBS_PER_CLUSTER)
-        answer = _run("condor_submit", "-terse", "-", stdin=text)
-        self._clusters.append(answer.partition(".")[0])
+        text = _DESCRIPTION.format(n=self._made, count=count)
+        return _run("condor_submit", "-terse", "-", stdin=text).partition(".")[0]
 
 
 def _run(*command: str, stdin: str = "") -> str:

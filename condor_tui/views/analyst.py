@@ -18,6 +18,8 @@ from scheduler_core.pools.sampling import with_whole_jobs
 
 _LEAST_SECONDS_KEPT = 2
 _SECONDS_KEPT_PER_SECOND_OF_WORK = 10
+# With so few jobs and slots, a slow answer came of a first import or a busy machine.
+_FEW_ADS = 500
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,10 @@ class _KeptSurvey:
     def of(self, reading: Reading) -> Iterator[Survey]:
         with self._lock:
             began = time.monotonic()
-            life = max(_LEAST_SECONDS_KEPT, self._cost * _SECONDS_KEPT_PER_SECOND_OF_WORK)
+            is_large = len(reading.snapshot.jobs) + len(reading.snapshot.slots) > _FEW_ADS
+            life = max(
+                _LEAST_SECONDS_KEPT, self._cost * is_large * _SECONDS_KEPT_PER_SECOND_OF_WORK
+            )
             is_old = reading.snapshot is not self._source and began - self._made_at > life
             if self._source and stale_feeds(self._source) != stale_feeds(reading.snapshot):
                 is_old = True

@@ -14,7 +14,7 @@ from condor_tui.widgets.paint import Prose, content
 # A cursor that only passes over a job must not cost the schedd a query.
 _SECONDS_OF_REST = 0.08
 _SECONDS_BEFORE_BLANKING = 0.3
-_LEAST_SECONDS_BETWEEN_REFRESHES = 3
+_LEAST_SECONDS_BETWEEN_REFRESHES, _MOST_SECONDS_BETWEEN_REFRESHES = 3, 8
 _REST_PER_SECOND_OF_WORK = 10
 
 
@@ -69,6 +69,7 @@ class Why(Prose):
 
         def use(lines: list[Line]) -> None:
             rest = (time.monotonic() - began) * _REST_PER_SECOND_OF_WORK
+            rest = min(rest, _MOST_SECONDS_BETWEEN_REFRESHES)
             self._next_refresh_at = time.monotonic() + max(_LEAST_SECONDS_BETWEEN_REFRESHES, rest)
             self._is_current = True
             self._display(lines)
