@@ -8,11 +8,12 @@ from scheduler_core.diagnosis.survey import Survey
 from scheduler_core.diagnosis.wording import inline
 from scheduler_core.model import Job
 from scheduler_core.model.units import counted
+from scheduler_core.pacing import checked
 
 
 def troubled_resources(survey: Survey) -> Iterator[Finding]:
     groups: defaultdict[str, list[Job]] = defaultdict(list)
-    for job in survey.snapshot.jobs:
+    for job in checked(survey.snapshot.jobs):
         if (resource := job.ad.string("GridResource")) and _trouble(job):
             groups[resource].append(job)
     for resource, jobs in groups.items():
