@@ -11,6 +11,7 @@ from functools import partial
 from inspect import isawaitable
 from typing import Any
 
+from textual import events
 from textual.app import App
 from textual.filter import LineFilter
 from textual.message import Message
@@ -108,6 +109,11 @@ class CondorApp(App[None]):
         await mounting
         if not self._first:
             self._welcome()
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key | events.MouseDown) and not event.is_forwarded:
+            await self.main.mount_other_panes()
+        await super().on_event(event)
 
     def _welcome(self, problem: str = "") -> None:
         async def then(opening: Opening | None) -> None:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, TypeVar
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.screen import Screen
+from textual.widget import AwaitMount
 
 from condor_tui.background import Lane
 from condor_tui.dialogs.confirm import Confirm, Way
@@ -60,6 +61,7 @@ PANES: tuple[type[Pane], ...] = (
 #: These have no tab. Esc leads back from them.
 PAGES: tuple[type[Pane], ...] = (PagePane, AuditPane, OutputPane, TimelinePane, HeatPane)
 SomePane = TypeVar("SomePane", bound=Pane)
+_SECONDS_FOR_FIRST_ROWS = 0.3
 _NEEDS = {"reschedule": Ability.RESCHEDULE, "edit_policy": Ability.POLICY}
 
 
@@ -71,7 +73,9 @@ class Console(Screen[None]):
             key(str(i + 1), f"show_pane({i})", f"{pane.TITLE} pane", f"pane.{pane.TITLE.lower()}")
             for i, pane in enumerate(PANES)
         ],
-        key("escape", "back", "clear the filter, then the marks; or go back", "app.back"),
+        key(
+            "escape", "back", "clear the filter, then the marks; or go back", "app.back", bar="back"
+        ),
         key("W", "what_if", "what if: try a policy on the pool as it is", "app.what-if"),
         key("E", "edit_policy", "edit pool.toml, after a what-if", "app.policy"),
         key("M", "map", "map: a heat map of the machines", "app.map"),
@@ -116,9 +120,27 @@ class Console(Screen[None]):
         self._trail: list[Pane] = []
         self._tabs = PaneTabs([kind.TITLE for kind in PANES])
         self._banner = Prose(id="banner")
+        self._key_bar = KeyBar()
+        self._mounting: AwaitMount | None = None
 
     def compose(self) -> ComposeResult:
-        yield from (self.header, self._tabs, self._banner, *self.panes, KeyBar())
+        yield from (self.header, self._tabs, self._banner, self.pane, self._key_bar)
+
+    async def mount_other_panes(self) -> None:
+        """They would hold up the first rows, so they come just after those, or before any key."""
+        if self.is_mounted and self._mounting is None:
+            self._mounting = self.mount_all(self.panes[1:], before=self._key_bar)
+            await self._mounting
+            self._tell_panes()
+        elif self._mounting and not all(pane.is_mounted for pane in self.panes):
+            await self._mounting
+
+    def _tell_panes(self) -> None:
+        for pane in self.panes:
+            if self.reading and pane.is_mounted:
+                pane.notice_reading(self.reading)
+            elif self._read_problem and pane.is_mounted:
+                pane.show_no_reading()
 
     def on_mount(self) -> None:
         self._switch_to(self.pane)
@@ -136,11 +158,12 @@ class Console(Screen[None]):
         self.header.show_reading(reading)
         self._identity.check_if_due(reading.pool)
         self.pane.show_reading(reading)
-        for pane in self.panes:
-            pane.notice_reading(reading)
+        self._tell_panes()
         self._show_banner()
         if is_first:
             self.refresh_bindings()
+        if self._mounting is None and (reading.snapshot.jobs or not reading.is_loading):
+            self.set_timer(_SECONDS_FOR_FIRST_ROWS, self.mount_other_panes)
 
     def _show_identity(self) -> None:
         self.header.show_user(self._identity.user)
@@ -152,8 +175,7 @@ class Console(Screen[None]):
     def show_read_problem(self, problem: str) -> None:
         self._read_problem = problem
         if self.reading is None:
-            for pane in self.panes:
-                pane.show_no_reading()
+            self._tell_panes()
         self._show_banner()
 
     def show_fault(self, error: Exception) -> None:
@@ -191,6 +213,7 @@ class Console(Screen[None]):
         self._switch_to(pane)
 
     def on_pane_changed(self) -> None:
+        self._key_bar.left_out = () if self._trail else ("app.back",)
         tabbed = [pane for pane in (*self._trail, self.pane) if isinstance(pane, PANES)]
         self._tabs.show(self.panes.index(tabbed[-1]) if tabbed else 0, self.pane.caption)
 

@@ -16,7 +16,7 @@ from condor_tui.views.styled import plain
 from scheduler_core.classad import to_text
 from scheduler_core.pacing import checked
 
-_WITH_SIGNS = ("STATUS", "STATE")
+_WITH_SIGNS = ("STATUS", "STATE", "EXIT")
 _NUMBER = re.compile(r"-?\d[\d,]{0,24}(\.\d+)?", re.ASCII)
 _FORMULA = re.compile(r"[\t\r]|\s*[-=+@]")
 
@@ -30,7 +30,8 @@ def datum(column: Column, item: object, now: float) -> Datum:
         return re.sub(r"^\W ", "", text)
     if column.is_numeric and (number := _NUMBER.fullmatch(text)):
         return (float if number[1] else int)(text.replace(",", ""))
-    return text or None
+    # A spreadsheet would take 4/8 for a date.
+    return (text.replace("/", " of ") if column.is_numeric else text) or None
 
 
 def cell_texts(sheet: Sheet, item: object, now: float) -> list[tuple[str, str]]:

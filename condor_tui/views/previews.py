@@ -33,7 +33,7 @@ from scheduler_core.model import (
     Vacate,
 )
 from scheduler_core.model.units import counted
-from scheduler_core.pools import Plan, Pool, carry_out, make_plan
+from scheduler_core.pools import BadRequest, Plan, Pool, carry_out, make_plan
 
 Progress: TypeAlias = Callable[[int, int], None]
 _MOST_OWNERS_NAMED = 8
@@ -164,6 +164,8 @@ def latest(reading: Reading) -> Snapshot:
 
 def preview_machines(reading: Reading, action: MachineAction, names: Collection[str]) -> Preview:
     machines = [machine for machine in latest(reading).machines if machine.name in names]
+    if not machines:
+        raise BadRequest(f"{', '.join(sorted(names))}: no longer in the pool")
     targets = counted(len(machines), "machine")
     jobs = counted(sum(slot.is_claimed for each in machines for slot in each.slots), "running job")
     match action:

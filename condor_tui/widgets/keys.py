@@ -7,6 +7,7 @@ from textual import events
 from textual.binding import ActiveBinding, Binding
 from textual.content import Content
 from textual.keys import format_key
+from textual.reactive import reactive
 from textual.widget import Widget
 
 from condor_tui.keymap import USUAL_KEYS
@@ -21,6 +22,7 @@ _ALWAYS_SHOWN = ("app.palette", "app.help")
 _GAP = 2
 # These come last in the bar, in this order, and so are the first to be left out.
 _LESSER = (
+    "app.back",
     "why.causes",
     "list.debug",
     "job.logs",
@@ -30,7 +32,6 @@ _LESSER = (
     "queue.group",
     "list.sort",
     "dialog.close",
-    "app.back",
     "app.quit",
 )
 
@@ -103,6 +104,8 @@ class KeyBar(Widget):
     """As many of the keys that work now as fit. A click on one presses it."""
 
     ALLOW_SELECT = False
+    #: The ids of keys that work, but are not worth a hint just now.
+    left_out: reactive[tuple[str, ...]] = reactive(())
 
     def on_mount(self) -> None:
         self.screen.bindings_updated_signal.subscribe(self, lambda _: self.refresh())
@@ -111,6 +114,7 @@ class KeyBar(Widget):
         """Each key that is shown, with the column at which it starts."""
         firsts = (keys[0] for keys in by_action(self.screen.active_bindings.values()))
         shown = {each.binding.id: each for each in firsts if each.binding.show}
+        shown = {name: each for name, each in shown.items() if name not in self.left_out}
         last = [shown.pop(each) for each in _ALWAYS_SHOWN if each in shown]
         lesser = [shown.pop(each) for each in _LESSER if each in shown]
         room = self.size.width - sum(width_of(_hint(each)) + _GAP for each in last)

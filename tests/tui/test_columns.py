@@ -116,6 +116,7 @@ async def test_a_column_is_defined_sorted_by_exported_and_kept(pool, tmp_path):
         await terminal.type("/ann\r")
         await terminal.sees("2 of 3 jobs")
         await terminal.press("X", "ctrl+u")
+        await terminal.sees("Export", without=["queue-"])
         await terminal.type(f"{tmp_path}/out.json\r")
         await terminal.sees("Wrote 2 rows")
     rows = json.loads((tmp_path / "out.json").read_text())

@@ -9,8 +9,10 @@ import pytest
 from condor_tui.keymap import USUAL_KEYS
 from condor_tui.rebinding import checked_keys, rebindable
 from condor_tui.settings_file import change_settings, load_settings
+from condor_tui.views.previews import preview_machines
 from condor_tui.views.trends import Figures, Trends
-from scheduler_core.pools import DumpPool
+from scheduler_core.model import Drain
+from scheduler_core.pools import BadRequest, DumpPool
 from scheduler_core.pools.wrapper import PoolWrapper
 from tests.settings.test_profiles import DUMP, write
 from tests.support.tui import DATA, running
@@ -121,6 +123,7 @@ async def test_the_mouse_reaches_tabs_titles_rows_keys_and_dialogs():
         await terminal.click("problem")
         await terminal.sees("[7 Doctor]")
         await terminal.click(": menu")
+        await terminal.sees("Commands")
         await terminal.type("pane")
         await terminal.sees("Slots pane", without=["filter as you type"])
         await terminal.click("Slots pane", times=2)
@@ -142,7 +145,7 @@ class Shrinking(PoolWrapper):
 
     def snapshot(self, *, wait=None):
         whole = super().snapshot()
-        return replace(whole, jobs=whole.jobs[self.gone :])
+        return replace(whole, jobs=whole.jobs[self.gone :], slots=() if self.gone else whole.slots)
 
 
 async def test_a_paused_screen_stands_still_and_says_so():
@@ -155,6 +158,10 @@ async def test_a_paused_screen_stands_still_and_says_so():
             lambda: console._held_back and len(console._held_back.snapshot.jobs) == 12, "a reading"
         )
         await terminal.sees("PAUSED", "14 jobs")
+        assert console.reading.snapshot.machines
+        names = [machine.name for machine in console.reading.snapshot.machines]
+        with pytest.raises(BadRequest, match="no longer in the pool"):
+            preview_machines(console.reading, Drain(), names)
         await terminal.press("Z")
         await terminal.sees("12 jobs", without=["PAUSED"])
 
