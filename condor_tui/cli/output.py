@@ -28,7 +28,8 @@ class Exit(IntEnum):
 def write(pieces: Iterable[str]) -> None:
     """Text as it is, so the caller has made it safe."""
     progress.hide()
-    sys.stdout.writelines(pieces)
+    for piece in pieces:
+        sys.stdout.write(piece)
 
 
 def say(line: str = "") -> None:
