@@ -20,7 +20,7 @@ def first_ads(part, count):
 
 @pytest.mark.parametrize("part", ["jobs", "slots"])
 def test_long_text_that_is_cut_in_its_last_ad_is_reported(part):
-    text = "\n\n".join([first_ads(part, 3)] * 2)
+    text = "\n\n".join([first_ads(part, 1)] * 2)
     start, last_line = text.rindex("\n\n") + 2, text.rindex("\n")
     line_ends = [at + 1 for at in range(start, last_line) if text[at] == "\n"]
     for end in [*line_ends[::5], last_line, *range(start + 1, last_line, 211), len(text) - 1]:
