@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from textual.color import Color, ColorParseError
+from textual.color import BLACK, WHITE, Color, ColorParseError
 from textual.theme import Theme
 
 from condor_tui.settings import config_folder
@@ -23,6 +23,8 @@ COLORS = (
     "string", "number", "function",
 )  # fmt: skip
 
+_MOST_CONTRAST_NEEDED = 7
+
 
 @dataclass
 class Themes:
@@ -36,6 +38,25 @@ class Themes:
             return wanted
         known = ", ".join(self.by_name)
         raise BadRequest(self.problems.get(wanted, f"there is no theme {name!r}; use {known}"))
+
+
+def _contrast(*pair: Color) -> float:
+    """As WCAG has it."""
+    linear = (
+        [c / 12.92 if c <= 0.04045 else ((c + 0.055) / 1.055) ** 2.4 for c in color.normalized]
+        for color in pair
+    )
+    low, high = sorted(0.2126 * r + 0.7152 * g + 0.0722 * b for r, g, b in linear)
+    return (high + 0.05) / (low + 0.05)
+
+
+def legible_on(tint: Color, colors: Mapping[str, str]) -> tuple[Color, Color]:
+    """An ink for a blended colour, and that colour moved until it reads as well as the theme."""
+    faintest = _contrast(Color.parse(colors["muted"]), Color.parse(colors["cursor"]))
+    opposite, ink = sorted((BLACK, WHITE), key=partial(_contrast, tint))
+    while _contrast(tint, ink) < min(faintest, _MOST_CONTRAST_NEEDED):
+        tint = tint.blend(opposite, 0.05)
+    return ink, tint
 
 
 def theme_folders() -> list[Path]:

@@ -11,6 +11,7 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
+from condor_tui.theming import legible_on
 from condor_tui.views.heat import Heat, Mark, Tile
 from condor_tui.views.styled import plain
 from condor_tui.widgets.keys import key
@@ -135,7 +136,7 @@ class HeatMap(Widget, can_focus=True):
             colours = self.app.theme_variables
             ground = Color.parse(colours["background"])
             tint = ground.blend(Color.parse(colours[mark.role]), mark.heat)
-            ink = tint.get_contrast_text(1)
+            ink, tint = legible_on(tint, colours)
             self._mark_styles[mark] = Style(color=ink.rich_color, bgcolor=tint.rich_color)
         return self._mark_styles[mark]
 

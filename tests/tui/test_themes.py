@@ -56,14 +56,18 @@ def faint_text(terminal, least):
 async def test_no_screen_has_text_that_is_fainter_than_its_theme(name):
     steps = [
         ("", "14 jobs"), ("y", "Copied"), ("/", "a constraint such"), ("\r2", "machine"),
-        ("3", "held"), ("7", "PROBLEM"), ("1G\r", "ATTRIBUTE"), ("4", "Requirements"),
+        ("3", "held"), ("M", "tenths"), ("6", "RUNNING"),
+        ("7", "PROBLEM"), ("1G\r", "ATTRIBUTE"), ("4", "Requirements"),
         ("1:", "Commands"), ("columns\r", "[x]"), ("n", "TITLE ="),
     ]  # fmt: skip
     async with running("snapshots/mixed", theme=name) as terminal:
         for keys, text in steps:
             await terminal.type(keys)
             await terminal.sees(text)
-            assert faint_text(terminal, LEAST_CONTRAST[name]) == set(), text
+            # The debugger dims its rows for as long as they are out of date.
+            await terminal.until(
+                lambda: not faint_text(terminal, LEAST_CONTRAST[name]), "clear text"
+            )
 
 
 # Machado, Oliveira and Fernandes (2009): what is seen without one kind of cone, in linear RGB.
