@@ -4,14 +4,14 @@ A condition is split at `&&` and `||`, through references. Each clause is then e
 one slot while we watch which attributes it reads. Every slot that agrees on those attributes must
 give the same answer, and so must every job that agrees on what was read of the job. That holds
 however the clause finds its attributes (`eval`, fall-through, cycles), so grouping is exact.
+Where slots each have an expression of their own, those of one shape are split together.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import count
-from typing import Any
 
 from scheduler_core.classad import BudgetExceeded, ClassAd, Context, Expr, Value, evaluate
 from scheduler_core.classad.across import texts_across
@@ -29,10 +29,9 @@ from scheduler_core.matching.shapes import (
     family_of,
     shape_of,
 )
+from scheduler_core.matching.stand_ins import EVERYTHING, Changed, Watched
 from scheduler_core.pacing import checked, checkpoint
 
-#: Read by a clause that looked at a whole ad, or at chance: no other ad can share its answer.
-_EVERYTHING = "*"
 _SCOPE_NAMES = ("my", "self", "target", "other")
 # Names that mean something where the job lacks them, and so never fall through to the slot.
 _BUILT_IN = ("currenttime", "parent", "root", "toplevel")
@@ -42,49 +41,16 @@ _EVALUATIONS_BETWEEN_PAUSES = 32
 
 
 @dataclass(slots=True)
-class _Watched:
-    """Stands in for an ad, and notes what is read of it."""
-
-    ad: ClassAd
-    keys: set[str] = field(default_factory=set)
-
-    def lookup(self, key: str, /) -> Expr | None:
-        self.keys.add(key)
-        return self.ad.lookup(key)
-
-    def whole(self) -> ClassAd:
-        self.keys.add(_EVERYTHING)
-        return self.ad
-
-
-class _Changed(Sequence[ClassAd]):
-    """Each ad is changed when it is first read."""
-
-    def __init__(self, ads: Sequence[ClassAd], change: Callable[[ClassAd], ClassAd]) -> None:
-        self._length = len(ads)
-        self._at = cache(lambda index: change(ads[index]))
-
-    def __getitem__(self, index: Any) -> Any:
-        return self._at(index)
-
-    def __iter__(self) -> Iterator[ClassAd]:
-        return map(self._at, checked(range(self._length)))
-
-    def __len__(self) -> int:
-        return self._length
-
-
-@dataclass(slots=True)
 class _Question:
     """One job against the slots, with all that has been read so far in answering."""
 
-    job: _Watched
+    job: Watched
     side: Side
     slot_keys: set[str] = field(default_factory=set)
     following: tuple[str, ...] = ()
 
     def fresh(self, following: tuple[str, ...] = ()) -> "_Question":
-        return _Question(_Watched(self.job.ad, set()), self.side, set(), self.following + following)
+        return _Question(Watched(self.job.ad), self.side, set(), self.following + following)
 
     def stays_at_home(self, scope: str, name: str) -> bool:
         """Whether a reference is sure to be found in MY, whichever the slot."""
@@ -120,7 +86,7 @@ class SlotIndex:
 
     def varied(self, change: Callable[[ClassAd], ClassAd], names: Iterable[str]) -> "SlotIndex":
         """An index of the same slots after a change, which touches only these attributes."""
-        index = SlotIndex(_Changed(self.slots, change), self.context)
+        index = SlotIndex(Changed(self.slots, change), self.context)
         index._origin, index._families = (self, set(map(fold, names))), self._families
         return index
 
@@ -132,11 +98,19 @@ class SlotIndex:
 
     def column(self, name: str) -> Column:
         key = fold(name)
-        if self._origin and key not in self._origin[1]:
-            return self._origin[0].column(key)
         if key not in self._columns:
-            self._columns[key] = Column(texts_across(self.slots, key))
+            self._columns[key] = self._column(key)
         return self._columns[key]
+
+    def _column(self, key: str) -> Column:
+        if self._origin is None:
+            return Column(texts_across(self.slots, key))
+        origin, changed = self._origin
+        if key in changed and (texts := texts_across(self.slots, key)) != texts_across(
+            origin.slots, key
+        ):
+            return Column(texts)
+        return origin.column(key)
 
     def defining(self, name: str) -> int:
         return self.everything & ~self.column(name).absent
@@ -149,21 +123,21 @@ class SlotIndex:
     def verdicts(self, expr: Expr, job: ClassAd, side: Side, among: int | None = None) -> Verdicts:
         """`expr` for each slot, with the ad of `side` as MY and the other as TARGET."""
         slots = self.everything if among is None else among
-        return self._ask(expr, _Question(_Watched(job), side), slots)
+        return self._ask(expr, _Question(Watched(job), side), slots)
 
     def significant_keys(self, job: ClassAd) -> tuple[str, ...] | None:
         """What both sides' clauses read of `job`; None if no other job can share its answers."""
-        watched = _Watched(job)
+        watched = Watched(job)
         for side in Side:
             self._ask(REQUIREMENTS, _Question(watched, side), self.everything)
-        return None if _EVERYTHING in watched.keys else tuple(sorted(watched.keys))
+        return None if EVERYTHING in watched.keys else tuple(sorted(watched.keys))
 
     def values(
         self, expr: Expr, job: ClassAd, side: Side, among: int | None = None
     ) -> Iterator[tuple["Value | None", int]]:
         """The values of `expr`, each with some slots that give it; None if out of budget."""
         slots = self.everything if among is None else among
-        return self._values(expr, _Question(_Watched(job), side), slots)
+        return self._values(expr, _Question(Watched(job), side), slots)
 
     def _ask(self, expr: Expr, question: _Question, among: int) -> Verdicts:
         checkpoint()
@@ -194,7 +168,7 @@ class SlotIndex:
         question.slot_keys.update(inner.slot_keys)
         if self._remembered > _MAX_REMEMBERED:
             self._answers, self._remembered = {}, 0
-        elif _EVERYTHING not in inner.job.keys:
+        elif EVERYTHING not in inner.job.keys:
             keys = tuple(sorted(inner.job.keys))
             answer = (verdicts, frozenset(inner.slot_keys))
             answers.setdefault(keys, {})[texts(keys)] = answer
@@ -309,16 +283,15 @@ class SlotIndex:
     def _values(
         self, expr: Expr, question: _Question, among: int
     ) -> Iterator[tuple["Value | None", int]]:
-        job, slot = question.job, _Watched(NO_AD)
+        job, slot = question.job, Watched(NO_AD)
         my, target = (job, slot) if question.side is Side.JOB else (slot, job)
 
         def chance() -> float:
-            job.keys.add(_EVERYTHING)
-            slot.keys.add(_EVERYTHING)
+            job.keys.add(EVERYTHING)
+            slot.keys.add(EVERYTHING)
             return self.context.random()
 
         context = Context(self.context.now, chance, self.context.max_steps)
-        columns: dict[str, Column] = {}
         for turn in count(1):
             if not among:
                 return
@@ -330,12 +303,10 @@ class SlotIndex:
                 value: Value | None = evaluate(expr, my, target, context)
             except BudgetExceeded:
                 value = None
-            alike = 1 << index if _EVERYTHING in slot.keys else among
+            alike = 1 << index if EVERYTHING in slot.keys else among
             for key in slot.keys:
                 if alike.bit_length() > index + 1:
-                    if key not in columns:
-                        columns[key] = self.column(key)
-                    alike &= columns[key].like(index)
+                    alike &= (self._columns.get(key) or self.column(key)).like(index)
             question.slot_keys |= slot.keys
             yield value, alike
             among ^= alike

@@ -91,6 +91,15 @@ def test_the_index_agrees_with_evaluating_each_pair(monkeypatch, seed, policies)
             assert members(index.matching(job)) == matched
 
 
+def test_a_varied_index_sees_the_change_and_shares_the_rest():
+    index = SlotIndex([ClassAd({"Cpus": n, "Arch": "x"}) for n in range(3)], CONTEXT)
+    more = index.varied(lambda ad: ad.updated({"Cpus": ad.integer("Cpus") + 1}), ["CPUs", "Arch"])
+    enough = parse("TARGET.Cpus > 1")
+    found = [members(each.verdicts(enough, ClassAd(), Side.JOB).true) for each in (index, more)]
+    assert found == [[2], [1, 2]]
+    assert more.column("Arch") is index.column("Arch")
+
+
 def test_chance_is_drawn_for_each_slot():
     draws = iter([0.1, 0.9, 0.1])
     index = SlotIndex([ClassAd()] * 3, Context(random=lambda: next(draws)))
