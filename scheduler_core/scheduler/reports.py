@@ -113,7 +113,9 @@ def _note_usage(run: LiveRun, usage: Usage) -> None:
         peak = max(usage.memory_kb, ad.integer("ResidentSetSize") if is_this_runs else 0)
         values |= {"ResidentSetSize": peak, "ImageSize": peak, "MemoryUsage": -(-peak // 1024)}
     if usage.disk_kb:
-        values["DiskUsage"] = usage.disk_kb
+        # A local run is measured only as it ends, and the next one needs room for the inputs.
+        least = ad.integer("DiskUsage") if run.grant.machine else 0
+        values["DiskUsage"] = max(usage.disk_kb, least)
     run.job.set(values)
 
 

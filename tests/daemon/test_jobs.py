@@ -277,3 +277,8 @@ def test_a_job_that_waits_to_open_a_fifo_still_hears_a_hold(start_daemon):
     daemon.pool.act(Release(), [job])
     (daemon.work / "feed").write_text("fed\n")
     assert daemon.lines("out") == ["fed"]
+
+
+def test_disk_use_is_what_the_scratch_folder_holds_at_the_end(daemon):
+    script = "cd $TMPDIR; mkdir d; head -c 3072000 /dev/urandom > d/f; sync d/f; ln -s /usr usr"
+    assert 3000 <= daemon.run(script).integer("DiskUsage") < 4000

@@ -187,7 +187,8 @@ class LocalBackend(Backend):
         self._runs.pop(run, None)
         self._unstarted.pop(run, None)
         if end := record.read_exit():
-            self._report(events.RunEnded(run, _ending(end), events.Usage(*end.usage), end.at))
+            usage = events.Usage(*end.usage, disk_kb=record.disk_kb)
+            self._report(events.RunEnded(run, _ending(end), usage, end.at))
         else:
             is_from_earlier_boot = record.has_executed and record.job is None
             reason = "the host restarted" if is_from_earlier_boot else ""

@@ -4,6 +4,7 @@ import errno
 import os
 import shutil
 import signal
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NoReturn
@@ -15,6 +16,7 @@ from scheduler_core.backends.local.records import Failure
 CANNOT_EXECUTE, _BAD_OUTPUT, _BAD_INPUT = 6, 7, 8
 _TRANSFER_OUTPUT, _TRANSFER_INPUT, _BAD_DIRECTORY = 12, 13, 14
 
+_BLOCK_BYTES = 512
 _SIGNALS = {*signal.Signals} - {signal.SIGKILL, signal.SIGSTOP}
 
 #: The size and time of each file that the scratch folder held at the start.
@@ -150,16 +152,21 @@ def transfer_output(launch: Launch, transfer: Transfer, before: Manifest) -> Non
         raise failures[0]
 
 
-def remove_scratch(scratch: str) -> None:
+def remove_scratch(scratch: str) -> int:
+    """Gives the KB that it took up."""
     # Jobs leave read-only folders behind, as Go's module cache does.
     with suppress(OSError):
         os.chmod(scratch, 0o700)
-    for parent, folders, _ in os.walk(scratch):
-        for path in (os.path.join(parent, name) for name in folders):
-            if not os.path.islink(path):
-                with suppress(OSError):
+    blocks = 0
+    for parent, folders, files in os.walk(scratch):
+        for name in (*folders, *files):
+            with suppress(OSError):
+                status = os.lstat(path := os.path.join(parent, name))
+                blocks += status.st_blocks
+                if stat.S_ISDIR(status.st_mode):
                     os.chmod(path, 0o700)
     shutil.rmtree(scratch, ignore_errors=True)
+    return blocks * _BLOCK_BYTES // 1024
 
 
 def _program(launch: Launch) -> str:
@@ -212,4 +219,4 @@ def _copy(source: str, destination: str) -> None:
 
 def _list_files(folder: str) -> Manifest:
     stats = {entry.name: entry.stat() for entry in os.scandir(folder) if entry.is_file()}
-    return {name: [stat.st_size, stat.st_mtime_ns] for name, stat in stats.items()}
+    return {name: [each.st_size, each.st_mtime_ns] for name, each in stats.items()}

@@ -87,6 +87,13 @@ class RunRecord:
     def note_job(self, job: ProcessId) -> None:
         self._note("job", _describe(job))
 
+    def note_disk(self, kilobytes: int) -> None:
+        self._note("disk", str(kilobytes))
+
+    @property
+    def disk_kb(self) -> int:
+        return int(self._read_note("disk") or 0)
+
     @property
     def scratch(self) -> str:
         return self._read_note("scratch").partition(" ")[2]

@@ -207,8 +207,10 @@ class Supervisor:
             os.rmdir(self._launch["scratch"])
         except OSError:
             self._is_executing, self._is_stopping, self._has_exited = False, False, True
-            with suppress(StepFailed, _Stopped):
-                self._step(partial(job_steps.remove_scratch, self._launch["scratch"]))
+            with suppress(StepFailed, _Stopped, OSError):
+                size = self._step(partial(job_steps.remove_scratch, self._launch["scratch"]))
+                # Not in the exit, which must not wait for a walk through many files.
+                self._record.note_disk(size)
 
 
 def _work_as(uid: int, work: Callable[[], object], writer: int) -> None:
