@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from condor_tui import columns
 from condor_tui.columns import Column
+from scheduler_core.classad import ClassAd
 from scheduler_core.model import Job, JobStatus, units
 
 
@@ -16,10 +17,7 @@ class Use(NamedTuple):
 
     @classmethod
     def of(cls, job: Job, resource: str) -> "Use":
-        ad, request = job.ad, job.ad.get(f"Request{resource}")
-        # A request that is an expression may follow the usage, and so have changed since the match.
-        given = None if request and request.literal else ad.number(f"{resource}Provisioned")
-        return cls(resource, _used(job, resource), given or ad.number(f"Request{resource}"))
+        return cls(resource, _used(job, resource), _requested(job, resource))
 
     @property
     def share(self) -> float | None:
@@ -38,16 +36,42 @@ class Use(NamedTuple):
         return f"{used.removesuffix(' ' + requested.rpartition(' ')[2])}/{requested}"
 
 
+def _has_run(job: Job) -> bool:
+    return job.ad.flag("RemoteWallClockTime") or job.ad.flag("NumJobStarts")
+
+
+def _requested(job: Job, resource: str) -> float | None:
+    ad, name = job.ad, f"Request{resource}"
+    request = ad.get(name)
+    if request is None or request.literal or not _has_run(job):
+        return ad.number(name)
+    # An expression may follow the usage, and so have changed since the match.
+    follows_usage = f"{resource}Usage".lower() in request.text.lower()
+    return ad.number(f"{resource}Provisioned") or (None if follows_usage else ad.number(name))
+
+
 def _used(job: Job, resource: str) -> float | None:
-    ad = job.ad
-    seconds = ad.number("LastRemoteWallClockTime") or ad.number("RemoteWallClockTime")
-    if not (seconds or ad.integer("NumJobStarts")):
+    if not _has_run(job):
         return None
     if resource == "Cpus":
-        parts = [ad.number(name) for name in ("RemoteUserCpu", "RemoteSysCpu")]
-        return sum(filter(None, parts)) / seconds if seconds and parts[0] is not None else None
+        return _cores_used(job.ad)
     # Only the embedded scheduler sets OwnerUid, and its DiskUsage is the estimate made at submit.
-    return None if resource == "Disk" and "OwnerUid" in ad else ad.number(f"{resource}Usage")
+    if resource == "Disk" and "OwnerUid" in job.ad:
+        return None
+    # A job that ends before it is first measured is left with 0.
+    return job.ad.number(f"{resource}Usage") or None
+
+
+def _cores_used(ad: ClassAd) -> float | None:
+    """RemoteUserCpu is of the last run alone, but RemoteWallClockTime of them all."""
+    spans = [("Remote", "LastRemote"), ("CumulativeRemote", "Remote")]
+    if ad.integer("NumJobStarts") <= 1:
+        spans.append(("Remote", "Remote"))
+    for cpu, wall in spans:
+        user, seconds = ad.number(f"{cpu}UserCpu"), ad.number(f"{wall}WallClockTime")
+        if seconds and user is not None:
+            return (user + (ad.number(f"{cpu}SysCpu") or 0)) / seconds
+    return None
 
 
 def exit_text(job: Job) -> str:

@@ -3,7 +3,7 @@
 import sys
 import time
 from codecs import getincrementaldecoder
-from collections.abc import Callable
+from io import IncrementalNewlineDecoder
 
 from condor_tui.cli.invocation import Invocation, job_ref, one_job
 from condor_tui.cli.output import Exit, note, print_json, print_table
@@ -66,7 +66,7 @@ def _in_json(stage: Stage) -> dict[str, object]:
 
 def tail(run: Invocation) -> Exit:
     job, _ = _job(run)
-    follower, write = Follower(run.pool, Stream(run.args.stream)), _writer()
+    follower, write = Follower(run.pool, Stream(run.args.stream)), _Writer()
     try:
         follower.catch_up(job)
     except NotWritten as error:
@@ -81,10 +81,11 @@ def tail(run: Invocation) -> Exit:
         note(f"only the end of {follower.place} was read")
     if run.args.follow:
         _follow(run.pool, job, follower, write)
+    write(b"", is_last=True)
     return Exit.DONE
 
 
-def _follow(pool: Pool, job: Job, follower: Follower, write: Callable[[bytes], None]) -> None:
+def _follow(pool: Pool, job: Job, follower: Follower, write: "_Writer") -> None:
     rest = 0.0
     while not is_over(job) or follower.unread:
         time.sleep(0 if follower.unread else max(_LEAST_SECONDS_BETWEEN_LOOKS, rest))
@@ -106,16 +107,18 @@ def _follow(pool: Pool, job: Job, follower: Follower, write: Callable[[bytes], N
         rest = (time.monotonic() - began) * _REST_PER_SECOND_OF_LOOKING
 
 
-def _writer() -> Callable[[bytes], None]:
+class _Writer:
     """A pipe gets the bytes as they are. A terminal gets no control character."""
-    decode = getincrementaldecoder("utf-8")("surrogateescape").decode
 
-    def write(data: bytes) -> None:
+    def __init__(self) -> None:
+        # A read may end inside a character, or between CR and LF.
+        characters = getincrementaldecoder("utf-8")("surrogateescape")
+        self._decoder = IncrementalNewlineDecoder(characters, translate=False)
+
+    def __call__(self, data: bytes, *, is_last: bool = False) -> None:
         if sys.stdout.isatty():
-            text = decode(data).replace("\r\n", "\n").expandtabs()
+            text = self._decoder.decode(data, is_last).replace("\r\n", "\n").expandtabs()
             sys.stdout.write(visible(text, keep_lines=True))
         else:
             sys.stdout.buffer.write(data)
         sys.stdout.flush()
-
-    return write

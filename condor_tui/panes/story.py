@@ -19,7 +19,7 @@ from condor_tui.widgets.browser import Browser
 from condor_tui.widgets.paint import Prose
 from scheduler_core.classad import ClassAd
 from scheduler_core.model import Job, JobId
-from scheduler_core.pools.story.tracking import latest
+from scheduler_core.pools.story.tracking import is_over, latest
 
 Seen = TypeVar("Seen")
 _LEAST_SECONDS_BETWEEN_LOOKS = 0.5
@@ -36,7 +36,7 @@ def _current(reading: Reading, job_id: JobId, last: Job | None) -> Job:
     if known is None:
         return latest(reading.pool, listed or Job(job_id, ClassAd(), is_whole=False))
     if listed is None:
-        is_same = known.status.is_finished
+        is_same = is_over(known)
     else:
         is_same = all(listed.ad.value(name) == known.ad.value(name) for name in _STAGE)
     is_silent = job_id.schedd in reading.stale_schedds

@@ -12,7 +12,7 @@ from condor_tui.views.sheet import Column, Order, Row, Sheet, sorted_rows
 from condor_tui.views.styled import Line, bar, joined
 from scheduler_core.model import Job, JobStatus, units
 from scheduler_core.pacing import checked
-from scheduler_core.pools.story.steps import last_change
+from scheduler_core.pools.story.steps import Kind, last_change
 
 NEWEST_FIRST = Order("ENDED", is_descending=True)
 MOST_JOBS = 1000
@@ -25,7 +25,8 @@ def _outcome(job: Job) -> tuple[str, str, str]:
     """A word, a sign and a role."""
     if job.status is not JobStatus.COMPLETED:
         return job.status.label, "–", "muted"
-    return ("succeeded", "✓", "good") if exit_text(job) in ("0", "") else ("failed", "✗", "bad")
+    kind, _ = last_change(job) or (None, "")
+    return ("failed", "✗", "bad") if kind is Kind.FAILED else ("succeeded", "✓", "good")
 
 
 def _exit(job: Job, _: float) -> Line:
@@ -106,8 +107,10 @@ _NONE_YET = "No job has finished yet. Jobs come here when they leave the queue."
 
 
 def _share_line(name: str, use: Use) -> Line:
-    if use.share is None:
+    if use.used is None:
         return [(f"{name} not measured", "muted")]
+    if use.share is None:
+        return [(f"{name} ", "muted"), (use.amount(use.used), "")]
     return [(f"{name} ", "muted"), *bar(use.share, 1, 8), (f" {use.share:.0%}", "")]
 
 

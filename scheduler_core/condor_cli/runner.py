@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-_CLOSED = "the pool was closed"
+CLOSED = "the pool was closed"
 
 
 class ToolError(Exception):
@@ -55,7 +55,7 @@ class LocalRunner(Runner):
                     self._running.discard(process)
                 _kill(process)
         if self._is_closed and process.returncode < 0:
-            raise ToolError(_CLOSED)
+            raise ToolError(CLOSED)
         out, err = (stream.decode("utf-8", "surrogateescape") for stream in streams)
         return Completed(process.returncode, out, err)
 
@@ -63,7 +63,7 @@ class LocalRunner(Runner):
         pipe = subprocess.PIPE
         with self._lock:
             if self._is_closed:
-                raise ToolError(_CLOSED)
+                raise ToolError(CLOSED)
             try:
                 # With no terminal of its own, a tool cannot prompt over the screen.
                 process = subprocess.Popen(

@@ -6,6 +6,7 @@ is shown only a file that belongs to that owner. Nothing but a regular file is o
 
 import errno
 import os
+import re
 from typing import NamedTuple
 
 from scheduler_core.condor_cli.runner import Runner
@@ -53,6 +54,9 @@ def read_part(runner: Runner, owner: str | int, path: str, start: int, limit: in
 
     Raises OSError, whose text says why the file is not shown, and ToolError.
     """
+    # `id` would take such a name for a uid, and an empty one for ours.
+    if isinstance(owner, str) and re.fullmatch(r"\s*\+?\d*", owner):
+        raise OSError(f"its owner, {owner!r}, has no account on this machine")
     account = f"+{owner}" if isinstance(owner, int) else owner
     words = ("/bin/sh", "-c", _SCRIPT, _SCRIPT, account, path, str(start), str(limit))
     done = runner.run([*_BARE, *words], seconds=BRIEF)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from condor_tui.cli.stories import _Writer
 from scheduler_core.condor_cli.runner import LocalRunner
 from scheduler_core.pools import Refused
 from scheduler_core.pools.job_files import read_job_file
@@ -48,6 +49,21 @@ def test_what_is_no_regular_file_is_named_and_not_opened(tmp_path):
         read("/dev/null")
     with pytest.raises(NotWritten, match="has not been made yet"):
         read(tmp_path / "later")
+
+
+@pytest.mark.parametrize("owner", ["", "0", "+0"])
+def test_an_owners_name_is_never_taken_for_a_uid(owner):
+    with pytest.raises(Refused, match="has no account"):
+        read_job_file(LocalRunner(), job(1, Owner=owner, Out=__file__), Stream.OUTPUT, 0, 9)
+
+
+def test_a_terminal_gets_whole_characters_and_no_controls(capsys, monkeypatch):
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    write = _Writer()
+    for byte in "é\r\n\x1b[2J".encode() + b"\xff\xc3":
+        write(bytes([byte]))
+    write(b"", is_last=True)
+    assert capsys.readouterr().out == "é\n␛[2J\ufffd\ufffd"
 
 
 class TestRights:

@@ -1,12 +1,17 @@
 """`tail`, `timeline` and `history` on our daemon and on HTCondor's, here and over a real sshd."""
 
+import pwd
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from scheduler_core.condor_cli.runner import Completed, LocalRunner
 from scheduler_core.model import JobStatus
+from scheduler_core.pools import Refused
+from scheduler_core.pools.condor import CondorPool
+from scheduler_core.pools.pool import Stream
 from tests.support.embedded import UNTIL_LET_GO
 from tests.support.waiting import wait_until
 
@@ -16,6 +21,13 @@ FILES = "output = out\nerror = err\nlog = log"
 @pytest.fixture(autouse=True)
 def _nobody_at_the_terminal(monkeypatch):
     monkeypatch.setattr("condor_tui.cli.asking.terminal_asker", lambda: None)
+
+
+class OnAnotherHost(LocalRunner):
+    def run(self, argv, **options):
+        if "FILESYSTEM_DOMAIN" in argv:
+            return Completed(0, "desk.example\ndesk.example\n", "")
+        return super().run(argv, **options)
 
 
 def kinds(ran):
@@ -47,8 +59,9 @@ def test_following_ends_with_the_job(daemon):
     job = daemon.submit(f"echo one; {UNTIL_LET_GO}; echo two", FILES)
     command = [sys.executable, "-m", "condor_tui", "--state", daemon.state, "tail", "-f", str(job)]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as tail:
-        assert tail.stdout.readline() == b"one\n"
+        first = tail.stdout.readline()
         daemon.let_go()
+        assert first == b"one\n"
         assert (tail.stdout.read(), tail.wait()) == (b"two\n", 0)
 
 
@@ -67,11 +80,22 @@ def test_htcondor_here_and_over_ssh(condor, sshd, cli, tmp_path):
         wait_until(lambda job=job: cli("--condor", "tail", job, "--stream=error").out == "oops\n")
     sshd.on_login(condor.env)
     for job in (sandboxed, direct):
-        assert cli(*sshd.options, "tail", job).out == "said\n"
+        wait_until(lambda job=job: cli(*sshd.options, "tail", job).out == "said\n")
     assert not (home / "talk.0.out").exists() or not (home / "talk.0.out").read_text()
+
+    bob = LocalRunner(user="bob", group=pwd.getpwnam("bob").pw_gid, extra_groups=[], cwd="/")
+    with CondorPool(runner=bob) as pool, pytest.raises(Refused, match="only its owner and the"):
+        pool.read_file(pool.jobs().jobs[0], Stream.OUTPUT, start=0, limit=99)
+    collector = condor.run("condor_config_val", "COLLECTOR_HOST").strip()
+    with CondorPool(pool=collector, runner=OnAnotherHost()) as pool:
+        jobs = pool.jobs().jobs
+        assert pool.read_file(jobs[0], Stream.OUTPUT, start=0, limit=99).data == b"said\n"
+        with pytest.raises(Refused, match="is on localhost; open that machine with --ssh"):
+            pool.read_file(jobs[1], Stream.OUTPUT, start=0, limit=99)
 
     assert cli("--condor", "rm", direct, "--reason", "enough").status == 0
     [ad] = wait_until(lambda: cli("--condor", "history", direct, "--json").json, "the history")
+    wait_until(lambda: "Job was aborted" in (home / "talk.log").read_text(), "the last event")
     story = cli("--condor", "timeline", direct, "--json")
     assert kinds(story)[:3] == ["submitted", "matched", "started"]
     [removal] = [step for step in story.json["steps"] if step["step"] == "removed"]

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import pytest
+
 from condor_tui.columns import slot_columns
 from condor_tui.history_columns import Use
 from condor_tui.panes.heat import HeatPane
@@ -39,7 +41,7 @@ async def test_output_is_followed_paused_searched_and_stays_text(tmp_path):
         await terminal.sees("1 of 103 lines", without=["row 18"])
         await terminal.press("enter", "enter")
         await terminal.sees("row 18", "paused")
-        assert "row 17" in terminal.cursor
+        await terminal.is_on("row 17")
         await terminal.press("tab")
         await terminal.sees("[error]", "needs `error = FILE`")
         await terminal.press("escape")
@@ -77,7 +79,22 @@ def test_use_is_told_against_the_request():
     )  # fmt: skip
     uses = [str(Use.of(done, each)) for each in ("Cpus", "Memory", "Disk")]
     assert uses == ["1.5/2", "1.5/2 GB", "15 KB/2 MB"]
-    assert str(Use.of(job(1, DiskUsage=15, RequestDisk=99), "Disk")) == "?/99 KB"
+
+
+@pytest.mark.parametrize(
+    ("resource", "ad", "text"),
+    [
+        ("Disk", "DiskUsage = 15; RequestDisk = 99", "?/99 KB"),
+        ("Memory", "NumJobStarts = 1; MemoryUsage = 0; RequestMemory = 64", "?/64 MB"),
+        ("Memory", "NumJobStarts = 1; MemoryUsage = 5; RequestMemory = MemoryUsage", "5 MB/?"),
+        ("Cpus", "NumJobStarts = 2; RemoteWallClockTime = 100; RemoteUserCpu = 10", "?/1"),
+        ("Cpus", "RemoteWallClockTime = 100; RemoteUserCpu = 10", "0.1/1"),
+        ("Cpus", "NumJobStarts = 2; RemoteWallClockTime = 9; CumulativeRemoteUserCpu = 9", "1/1"),
+    ],
+)
+def test_what_is_not_known_is_not_guessed(resource, ad, text):
+    pairs = (each.split(" = ") for each in f"RequestCpus = 1; {ad}".split("; "))
+    assert str(Use.of(job(1, **{name: parse(value) for name, value in pairs}), resource)) == text
 
 
 async def test_the_map_marks_machines_without_colour_and_leads_to_their_slots():

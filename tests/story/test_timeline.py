@@ -2,11 +2,14 @@
 
 import random
 import time
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import pytest
 
 from scheduler_core.model import JobId
 from scheduler_core.pools.story.events import Sieve
+from scheduler_core.pools.story.steps import Kind, Step
 from scheduler_core.pools.story.timeline import Chronicler
 from tests.support.file_pool import FilePool, own_job
 
@@ -89,6 +92,102 @@ def test_with_no_usable_log_it_is_partial_and_says_why(tmp_path, log, cause):
     steps, gap = told(tmp_path, log, ExitSignal=9, NumJobStarts=2, LastHoldReason="too big")
     assert steps == [TOLD[0], TOLD[-1]]
     assert all(words in gap for words in (cause, "started 2 times", "too big"))
+
+
+def test_of_two_jobs_with_one_number_the_one_that_agrees_best_with_the_ad_is_told(tmp_path):
+    assert told(tmp_path, log_of() + log_of(LIFE[:2], offset=3660)) == (TOLD, "")
+
+
+@pytest.fixture
+def set_zone(monkeypatch):
+    def set_to(name):
+        monkeypatch.setenv("TZ", "UTC0" if name == "UTC" else "CET-1CEST,M3.5.0,M10.5.0/3")
+        time.tzset()
+
+    yield set_to
+    monkeypatch.undo()
+    time.tzset()
+
+
+@pytest.mark.parametrize("change", [1_792_890_000, 1_774_746_000], ids=["back", "forward"])
+@pytest.mark.parametrize(
+    ("pools", "ours"),
+    [("Europe/Berlin", "Europe/Berlin"), ("Europe/Berlin", "UTC"), ("UTC", "Europe/Berlin")],
+)
+def test_a_job_may_live_through_a_change_of_summer_time(tmp_path, set_zone, change, pools, ours):
+    set_zone(ours)
+    life = [(-9000, *LIFE[0][1:]), (-600, *LIFE[1][1:]), (600, *LIFE[4][1:]), (9000, *LIFE[5][1:])]
+    (tmp_path / "log").write_text("".join(
+        f"{code:03d} (001.000.000) {datetime.fromtimestamp(change + at, ZoneInfo(pools)):{ISO}} "
+        f"{text}\n...\n"
+        for at, code, text in life
+    ))  # fmt: skip
+    job = own_job(
+        QDate=change - 9000, JobCurrentStartExecutingDate=change - 600, JobStatus=1,
+        LastJobStatus=5, EnteredCurrentStatus=change + 9000, UserLog=str(tmp_path / "log"),
+    )  # fmt: skip
+    timeline = Chronicler(FilePool()).timeline(job)
+    times = [step.time - change for step in timeline.steps]
+    # The ad has no date for the hold, so only a log in our zone is sure to place it.
+    is_sure = not timeline.gap or pools == ours
+    assert times[:2] + times[3:] == [-9000, -600, 9000]
+    assert times[2] == 600 if is_sure else "an hour off" in timeline.gap
+
+
+def test_retries_within_one_second_keep_their_exit_codes_and_slots(tmp_path):
+    def run(at, slot):
+        return [(at, 40, "Started transferring input files"),
+                (at, 1, f"Job executing on host: <h>\n\tSlotName: {slot}")]  # fmt: skip
+
+    again = (
+        "Job was evicted.\n\t(0) Job terminated and was requeued\n\t0  -  Run Bytes Sent By Job\n"
+        "\t(1) Normal termination (return value 1)\n\tOnExitRemove is FALSE"
+    )
+    end = "Job terminated.\n\t(1) Normal termination (return value 3)"
+    life = [LIFE[0], *run(5, "a"), (6, 4, again), *run(6, "b"), (6, 4, again), *run(6, "c")]
+    steps, _ = told(
+        tmp_path, log_of([*life, (1700, 5, end)]), JobStartDate=SUBMITTED + 5, LastRemoteHost="c",
+        JobCurrentStartDate=SUBMITTED + 6, ExitBySignal=False, ExitCode=3, JobSuccessExitCode=3,
+    )  # fmt: skip
+    failed = ("failed", "exit code 1, and queued again: OnExitRemove is FALSE")
+    assert [step[1:] for step in steps[1:] if step[1] != "sending input"] == [
+        ("matched", "to a"), ("started", "on a"), failed, ("started", "on b"), failed,
+        ("matched", "to c"), ("started", "on c"), ("finished", "exit code 3"),
+    ]  # fmt: skip
+
+
+def test_a_reason_is_kept_whatever_it_looks_like_and_a_wild_date_is_no_step(tmp_path):
+    held = "Job was held.\n\tBad address: see me\n\tCode 1 Subcode 0"
+    gone = "Job was aborted.\n\t5 - too many\n\tJob terminated by itself at 2026-12-25T16:45:07Z."
+    log = log_of([LIFE[0], (9, 12, held), (1700, 9, gone)])
+    assert told(tmp_path, log, JobStatus=3, LastVacateTime=2**62)[0][1:] == [
+        (9, "held", "Bad address: see me (code 1/0)"),
+        (1700, "removed", "5 - too many"),
+    ]
+
+
+@pytest.fixture
+def with_acts(monkeypatch):
+    def use(*acts):
+        steps = [Step(SUBMITTED + at, kind, "mine", "me", "audit") for at, kind in acts]
+        monkeypatch.setattr(Chronicler, "_acts", lambda *_: steps)
+
+    return use
+
+
+def test_an_act_is_not_taken_for_a_later_step_of_its_kind(tmp_path, with_acts):
+    with_acts((1640, Kind.HELD), (1660, Kind.RELEASED))
+    steps, _ = told(tmp_path, "", JobStatus=5, HoldReason="policy")
+    assert steps[1:] == [
+        (1640, "held", "mine"), (1660, "released", "mine"), (1700, "held", "policy"),
+    ]  # fmt: skip
+
+
+def test_a_job_that_is_slow_to_stop_is_removed_once(tmp_path, with_acts):
+    with_acts((1100, Kind.REMOVED))
+    log = log_of([*LIFE[:2], (1700, 9, "Job was aborted.")])
+    steps, _ = told(tmp_path, log, JobStatus=3, EnteredCurrentStatus=SUBMITTED + 1100)
+    assert steps[2:] == [(1700, "removed", "mine")]
 
 
 def test_a_log_may_arrive_in_any_pieces():

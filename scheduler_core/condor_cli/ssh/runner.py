@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from math import inf
 from pathlib import Path
 
-from scheduler_core.condor_cli.runner import Completed, Runner, ToolError
+from scheduler_core.condor_cli.runner import CLOSED, Completed, Runner, ToolError
 from scheduler_core.condor_cli.ssh.built_in import BuiltInConnection
 from scheduler_core.condor_cli.ssh.config import Destination, resolve
 from scheduler_core.condor_cli.ssh.connection import (
@@ -31,7 +31,6 @@ _SECONDS_FOR_ANOTHERS_LOGIN = 5
 _PAUSE_AFTER_NO_SESSION, _MOST_REFUSALS = 0.1, 30
 _FIRST_PAUSE, _LONGEST_PAUSE, _PAUSE_AFTER_REFUSAL = 0.5, 10, 60
 _NOT_FOUND = 127
-_CLOSED = "the pool was closed"
 
 
 class SshRunner(Runner):
@@ -67,7 +66,7 @@ class SshRunner(Runner):
                 self._reconnect()
             if self._is_closed or not self._connection:
                 self.close()
-                raise SshError(_CLOSED)
+                raise SshError(CLOSED)
             return self._connection
         finally:
             self._connecting.release()
@@ -142,9 +141,7 @@ class SshRunner(Runner):
         raise self._dropped(f" during {argv[0]}")
 
     def _dropped(self, when: str = "") -> SshError:
-        return SshError(
-            _CLOSED if self._is_closed else f"the SSH link to {self.host} dropped{when}"
-        )
+        return SshError(CLOSED if self._is_closed else f"the SSH link to {self.host} dropped{when}")
 
     @contextmanager
     def attached(self, argv: Sequence[str], *, seconds: float) -> Iterator[Shell]:

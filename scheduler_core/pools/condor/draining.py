@@ -14,10 +14,10 @@ from scheduler_core.condor_cli import central_manager
 from scheduler_core.condor_cli.master import Switch, switches
 from scheduler_core.condor_cli.runner import ToolError
 from scheduler_core.condor_cli.startd import UNLIMITED_RETIREMENT, Startd
-from scheduler_core.condor_cli.tools import Denied, Tools
+from scheduler_core.condor_cli.tools import Tools
 from scheduler_core.model import Drain, JobRef, Listing, MachineAction, Outcome, Result, Slot
 from scheduler_core.model.units import counted
-from scheduler_core.pools.condor.job_actions import Verdict
+from scheduler_core.pools.condor.job_actions import Verdict, outcome_of
 from scheduler_core.pools.condor.machines import stopped_startds
 from scheduler_core.pools.condor.poller import at_once
 from scheduler_core.pools.condor.roster import names_meant
@@ -45,7 +45,7 @@ def act_on_machines(
                 return _on_stopped(name, machine, action)
             return _on_running(machine, action, find_jobs)
         except ToolError as error:
-            return Outcome.DENIED if isinstance(error, Denied) else Outcome.UNKNOWN, str(error)
+            return outcome_of(error), str(error)
 
     verdicts = dict(zip(chosen, at_once(act, chosen), strict=True))
     return [

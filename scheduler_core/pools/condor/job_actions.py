@@ -30,6 +30,10 @@ _VERDICTS = {
 _IDENTITY = ("ClusterId", "ProcId", "JobStatus", "JobUniverse", "Owner", "User")
 
 
+def outcome_of(error: ToolError) -> Outcome:
+    return Outcome.DENIED if isinstance(error, Denied) else Outcome.UNKNOWN
+
+
 def act_on_schedd(schedd: Schedd, action: JobAction, keys: Sequence[Key]) -> dict[Key, Verdict]:
     """A verdict for every key, whatever happens."""
     if isinstance(action, SetPriority):
@@ -38,7 +42,7 @@ def act_on_schedd(schedd: Schedd, action: JobAction, keys: Sequence[Key]) -> dic
     try:
         acting.run()
     except ToolError as error:
-        outcome = Outcome.DENIED if isinstance(error, Denied) else Outcome.UNKNOWN
+        outcome = outcome_of(error)
         sent = (outcome, f"{schedd.name} did not confirm it: {error}")
         unsent = (outcome, f"not tried, as {schedd.name} failed: {error}")
         return {key: sent if key in acting.sent else unsent for key in keys} | acting.verdicts

@@ -1,9 +1,8 @@
 """Where HTCondor has a job's files: in its sandbox while it runs, or else on its submit machine."""
 
-import re
 from functools import cache, cached_property
 
-from scheduler_core.classad import ClassAd, Expr
+from scheduler_core.classad import Expr, to_text
 from scheduler_core.condor_cli.runner import ToolError
 from scheduler_core.condor_cli.schedd import Schedd
 from scheduler_core.condor_cli.tools import BRIEF, Tools, complaint, constraint_words
@@ -58,7 +57,7 @@ class JobFiles:
         return transfer == "YES"
 
     def _ask_for_domain(self, machine: str) -> str | None:
-        wanted = Expr(f"Machine == {ClassAd({'name': machine})['name'].text}")
+        wanted = Expr(f"Machine == {to_text(machine)}")
         words = (*constraint_words(wanted), "-limit", "1")
         ads = self._tools.ads("condor_status", *words, attributes=["FileSystemDomain"])
         return ads[0].string("FileSystemDomain").lower() if ads else None
@@ -69,7 +68,7 @@ def _from_sandbox(schedd: Schedd, job: Job, stream: Stream, limit: int) -> FileP
     number = f"{job.id.cluster}.{job.id.proc}"
     words = (*schedd.target(), "-maxbytes", str(limit), *which, number)
     done = schedd.tools.attempt("condor_tail", *words, seconds=BRIEF)
-    if re.search("not authorized", done.err):
+    if "not authorized" in done.err:
         who = "only its owner and the queue's super users may look there"
         raise Refused(f"the {stream} of job {job.id} is in its sandbox, and {who}")
     if done.status:

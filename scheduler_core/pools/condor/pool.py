@@ -3,8 +3,8 @@
 import re
 import socket
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -33,7 +33,7 @@ from scheduler_core.model import (
     Snapshot,
 )
 from scheduler_core.pools.condor import accounts, draining
-from scheduler_core.pools.condor.job_actions import act_on_schedd
+from scheduler_core.pools.condor.job_actions import act_on_schedd, outcome_of
 from scheduler_core.pools.condor.job_files import JobFiles
 from scheduler_core.pools.condor.knobs import ask_daemons
 from scheduler_core.pools.condor.poller import Deadline, at_once
@@ -92,10 +92,8 @@ class CondorPool(Pool):
         return self._watch.slots()
 
     def users(self) -> tuple[ClassAd, ...]:
-        try:
+        with _asking("negotiator"):
             return self._watch.users()
-        except ToolError as error:
-            raise Unreachable(f"negotiator: {error}") from None
 
     def identity(self) -> str:
         schedd = min(self._reachable_schedds().values(), key=lambda each: each.address is not None)
@@ -108,10 +106,8 @@ class CondorPool(Pool):
     def config(self, knob: str, *, startds: Collection[str] | None = None) -> list[KnobValue]:
         if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_.]*", knob):
             raise BadRequest(f"{knob!r} is not a knob's name; write such as UPDATE_INTERVAL")
-        try:
+        with _asking("collector"):
             return ask_daemons(self._tools, knob, startds, self._watch.vitals.absent_addresses)
-        except ToolError as error:
-            raise Unreachable(f"collector: {error}") from None
 
     def jobs(
         self, refs: Refs = None, constraint: Expr | None = None, *, whole: bool = True
@@ -212,18 +208,14 @@ class CondorPool(Pool):
         raise Unreachable("; ".join(f"{gap.name}: {gap.problem}" for gap in self._roster.gaps))
 
     def act_on_machines(self, action: MachineAction, names: Sequence[str]) -> list[Result]:
-        try:
+        with _asking("collector"):
             results = draining.act_on_machines(self._tools, self.jobs, action, names)
-        except ToolError as error:
-            raise Unreachable(f"collector: {error}") from None
         self._watch.reread_slots()
         return results
 
     def act_on_accounts(self, action: SetAccount, names: Sequence[str]) -> list[Result]:
-        try:
+        with _asking("negotiator"):
             results = accounts.act_on_accounts(self._tools, action, names)
-        except ToolError as error:
-            raise Unreachable(f"negotiator: {error}") from None
         with suppress(Unreachable):
             self.users()
         return results
@@ -233,8 +225,7 @@ class CondorPool(Pool):
             try:
                 schedd.reschedule()
             except ToolError as error:
-                outcome = Outcome.DENIED if isinstance(error, Denied) else Outcome.UNKNOWN
-                return Result(schedd.name, outcome, str(error))
+                return Result(schedd.name, outcome_of(error), str(error))
             return Result(schedd.name, Outcome.DONE, "asked for a negotiation cycle")
 
         return at_once(ask, list(self._reachable_schedds().values()))
@@ -273,6 +264,14 @@ class CondorPool(Pool):
 
     def close(self) -> None:
         self._tools.runner.close()
+
+
+@contextmanager
+def _asking(daemon: str) -> Iterator[None]:
+    try:
+        yield
+    except ToolError as error:
+        raise Unreachable(f"{daemon}: {error}") from None
 
 
 def _known_by_id_alone(job: JobId) -> Job:

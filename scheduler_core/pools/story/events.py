@@ -15,6 +15,8 @@ _HEADER = re.compile(
 )
 _LONGEST_EVENT = 1024**2
 _DAY = 86_400
+#: Several programs write to a log, so its times may be this far out of order.
+_LAG = 90
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,27 +51,30 @@ class Sieve:
 
 def read_events(log: bytes, submitted: float) -> list[Event]:
     """The old date format has no year, so it is taken from the time that the job was submitted."""
-    events = []
+    events: list[Event] = []
     for block in _END.split(log):
         first, *lines = block.decode(errors="replace").split("\n")
         if header := _HEADER.match(first.rstrip()):
             with suppress(ValueError, OverflowError):
                 body = tuple(filter(None, map(str.strip, lines)))
-                at = _time_of(header, submitted)
+                moment = _moment_of(header, submitted)
+                # When summer time ends, an hour comes twice.
+                is_again = moment.timestamp() < (events[-1].time if events else submitted) - _LAG
+                at = moment.replace(fold=int(is_again)).timestamp()
                 events.append(Event(int(header["code"]), at, header["title"], body))
     return events
 
 
-def _time_of(header: re.Match[str], submitted: float) -> float:
-    def in_year(year: object) -> float:
+def _moment_of(header: re.Match[str], submitted: float) -> datetime:
+    def in_year(year: object) -> datetime:
         text = f"{year}-{header['month']}-{header['day']}T{header['clock']}{header['zone'] or ''}"
-        return datetime.fromisoformat(text).timestamp()
+        return datetime.fromisoformat(text)
 
     if header["year"]:
         return in_year(header["year"])
     earliest = submitted - 2 * _DAY
     year = time.localtime(earliest).tm_year
     with suppress(ValueError):  # 29 February
-        if in_year(year) >= earliest:
+        if in_year(year).timestamp() >= earliest:
             return in_year(year)
     return in_year(year + 1)

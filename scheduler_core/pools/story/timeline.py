@@ -2,21 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 from scheduler_core.model import Ability, Job, Outcome, units
 from scheduler_core.pools.audit.pool import auditor_of
 from scheduler_core.pools.audit.record import Record
 from scheduler_core.pools.pool import Pool, PoolError, Stream
+from scheduler_core.pools.story.aligning import SLACK_SECONDS, own_steps
 from scheduler_core.pools.story.events import read_events
 from scheduler_core.pools.story.following import Follower
-from scheduler_core.pools.story.steps import Kind, Step, step_of, steps_in_ad
+from scheduler_core.pools.story.steps import Kind, Step, step_of, steps_in_ad, success_code
 from scheduler_core.pools.story.tracking import is_over
 
-# Every time zone is a whole number of these from every other, and within 26 hours of it.
-_ZONE_STEP, _WIDEST_ZONE_GAP = 900, 26 * 3600
-#: How far two records of one happening may be apart.
-_SLACK_SECONDS = 90
+#: A running job's hold, removal or eviction is logged when it has stopped, which may take long.
+_STOPS, _SECONDS_TO_STOP = (Kind.HELD, Kind.REMOVED, Kind.EVICTED), 900
 _MOST_RECORDS = 200
 _ACTS = {
     Ability.HOLD: Kind.HELD, Ability.RELEASE: Kind.RELEASED, Ability.REMOVE: Kind.REMOVED,
@@ -29,7 +27,7 @@ _OF_A_RUN = (Kind.INPUT, Kind.STARTED)
 @dataclass(frozen=True)
 class Timeline:
     steps: tuple[Step, ...]
-    #: Why steps may be missing; empty if the event log has them all.
+    #: Why steps may be missing or inexact; empty if the event log has them all.
     gap: str
     is_over: bool
 
@@ -54,9 +52,10 @@ class Chronicler:
         in_ad = steps_in_ad(job)
         logged, gap = self._logged(job, in_ad)
         steps = _filled_in(logged, in_ad) if logged else in_ad
-        for act in self._acts(job, clock_lead):
-            if act.time >= job.ad.integer("QDate") - _SLACK_SECONDS:
-                _add_act(steps, act)
+        since = job.ad.integer("QDate") - SLACK_SECONDS
+        acts = [act for act in self._acts(job, clock_lead) if act.time >= since]
+        for place, act in enumerate(acts, 1):
+            _add_act(steps, act, acts[place:])
         return Timeline(tuple(steps), gap, is_over(job))
 
     def _logged(self, job: Job, in_ad: Sequence[Step]) -> tuple[list[Step], str]:
@@ -65,14 +64,16 @@ class Chronicler:
         except PoolError as error:
             return [], _only_the_ad(job, str(error))
         events = read_events(self._log.kept, job.ad.integer("QDate"))
-        steps = _own_steps([step for step in map(step_of, events) if step], job, in_ad)
+        told = (step_of(event, success_code(job)) for event in events)
+        steps, may_be_an_hour_off = own_steps([step for step in told if step], job, in_ad)
         if not steps:
             return [], _only_the_ad(job, f"{self._log.place} has no event of this job")
         if steps[0].kind is not Kind.SUBMITTED:
             return steps, f"The job's first events were not found in {self._log.place}."
         if [step.kind for step in steps[1:2]] == [Kind.RELEASED]:
             steps[0] = replace(steps[0], detail="on hold")  # That hold has no event.
-        return steps, ""
+        doubt = "Summer time began or ended during the job, so a step's time may be an hour off."
+        return steps, doubt * may_be_an_hour_off
 
     def _acts(self, job: Job, clock_lead: float) -> list[Step]:
         if (auditor := self._auditor) is None:
@@ -113,30 +114,6 @@ def _only_the_ad(job: Job, cause: str) -> str:
     return told
 
 
-def _own_steps(steps: list[Step], job: Job, in_ad: Sequence[Step]) -> list[Step]:
-    """A log outlives its pool, so it may have earlier jobs of this number. Its zone is unknown."""
-    starts = [i for i, step in enumerate(steps) if step.kind is Kind.SUBMITTED or not i]
-    lives = [steps[start:end] for start, end in pairwise([*starts, len(steps)])][::-1]
-    # A factory's job is logged when it is made, which may be long after its QDate.
-    anchors = in_ad[1:] if "JobMaterializeDigestFile" in job.ad else in_ad
-    for anchor in anchors:
-        for life in lives:
-            if (shift := _shift(life, anchor)) is not None:
-                return [replace(step, time=step.time + shift) for step in life]
-    is_recent = lives and lives[0][-1].time >= job.ad.integer("QDate") - _SLACK_SECONDS
-    return lives[0] if is_recent else []
-
-
-def _shift(life: Sequence[Step], anchor: Step) -> int | None:
-    """The difference of time zone that makes the log agree with this date of the ad's."""
-    gaps = [anchor.time - step.time for step in life if step.kind is anchor.kind]
-    if not gaps:
-        return None
-    shift = round(gaps[-1] / _ZONE_STEP) * _ZONE_STEP
-    agrees = abs(gaps[-1] - shift) <= _SLACK_SECONDS and abs(shift) <= _WIDEST_ZONE_GAP
-    return shift if agrees else None
-
-
 def _filled_in(logged: list[Step], in_ad: Sequence[Step]) -> list[Step]:
     """With what only the ad knows: matches, the reason for an eviction, and a step not logged."""
     steps = list(logged)
@@ -147,25 +124,39 @@ def _filled_in(logged: list[Step], in_ad: Sequence[Step]) -> list[Step]:
             is_known = step.kind is Kind.SUBMITTED and logged[0].kind is Kind.SUBMITTED
             if not is_known:
                 _insert(steps, step)
-    for place, (step, following) in enumerate(pairwise(steps)):
-        if (step.kind, step.detail, following.kind) == (Kind.MATCHED, "", Kind.STARTED):
-            steps[place] = replace(step, detail=following.detail.replace("on ", "to ", 1))
+    for place, step in enumerate(steps):
+        if step.kind is Kind.MATCHED and not step.detail:
+            start = next((each for each in steps[place + 1 :] if each.kind is not Kind.INPUT), step)
+            if start.kind is Kind.STARTED:
+                steps[place] = replace(step, detail=start.detail.replace("on ", "to ", 1))
     return steps
 
 
 def _twin(steps: Sequence[Step], step: Step) -> int | None:
     """The place of the same happening, as another source tells it."""
+
+    def is_near(other: Step) -> bool:
+        may_lag = other.source == "log" and step.source == "audit" and step.kind in _STOPS
+        latest = _SECONDS_TO_STOP if may_lag else SLACK_SECONDS
+        return -SLACK_SECONDS <= other.time - step.time <= latest
+
     gaps = {
         place: abs(other.time - step.time)
         for place, other in enumerate(steps)
         if other.kind is step.kind and other.source != step.source and not other.by
+        if is_near(other)
     }
-    nearest = min(gaps, key=gaps.__getitem__, default=None)
-    return nearest if nearest is not None and gaps[nearest] <= _SLACK_SECONDS else None
+    return min(gaps, key=gaps.__getitem__, default=None)
 
 
-def _add_act(steps: list[Step], act: Step) -> None:
-    if (twin := _twin(steps, act)) is None:
+def _add_act(steps: list[Step], act: Step, later: Sequence[Step]) -> None:
+    twin = _twin(steps, act)
+    # The ad has only the latest hold, release and so on, which may be a later one than this.
+    if twin is not None and steps[twin].source == "ad" and act.kind is not Kind.SUBMITTED:
+        between = (each for each in later if each.kind is not Kind.EDITED)
+        if any(int(act.time) < int(each.time) <= steps[twin].time for each in between):
+            twin = None
+    if twin is None:
         _insert(steps, act)
     else:
         steps[twin] = replace(steps[twin], by=act.by, detail=steps[twin].detail or act.detail)
@@ -179,5 +170,10 @@ def _insert(steps: list[Step], new: Step) -> None:
         is_next = step.kind in followers.get(new.kind, ()) and step.time >= int(new.time)
         return is_next or step.time > new.time
 
-    place = next((i for i, step in enumerate(steps) if comes_after(step)), len(steps))
+    first = 0
+    if new.kind is Kind.MATCHED and new.detail:
+        # Only the latest match names a slot, so it belongs to none of the earlier runs.
+        earlier = [i for i, step in enumerate(steps) if step.kind is Kind.STARTED][:-1]
+        first = max((i + 1 for i in earlier if steps[i].time <= new.time), default=0)
+    place = next((i for i in range(first, len(steps)) if comes_after(steps[i])), len(steps))
     steps.insert(place, new)
