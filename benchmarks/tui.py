@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -40,7 +41,7 @@ USUAL_CLAUSES = (
     'TARGET.Site == "|site03|"',
     'regexp("|Alma|", TARGET.OpSysAndVer)',
 )
-CLAUSES_THAT_DIFFER_BY_SLOT = ('regexp("|slot1_1|", TARGET.Name)', "TARGET.Disk / 9 > |1234567|")
+CLAUSES_THAT_DIFFER_BY_SLOT = ('regexp("|slot1@n|", TARGET.Name)', "TARGET.Disk / 9 > |1234567|")
 
 _MAKE_POOL = Path(__file__).parents[1] / "tools" / "make-pool"
 _DOCTOR_IS_DONE = re.compile(r"problem|✓ healthy|✗ ")
@@ -186,26 +187,31 @@ def _filterings(screen: Screen) -> list[float]:
 def _debugging(screen: Screen) -> Iterator[Bounded]:
     screen.press("gd")
     screen.wait_for(r"SLOTS[^$]* of [\d,]+")
-    for kind, clauses in (
-        ("a usual clause", USUAL_CLAUSES),
-        ("a clause that differs slot by slot", CLAUSES_THAT_DIFFER_BY_SLOT),
-    ):
-        seconds = [each for clause in clauses for each in _keystrokes(screen, clause)]
-        yield _within_budget(f"A debugger keystroke in {kind}", seconds)
+    usual, costly = (
+        [each for clause in clauses for each in _keystrokes(screen, clause)]
+        for clauses in (USUAL_CLAUSES, CLAUSES_THAT_DIFFER_BY_SLOT)
+    )
+    work = "A debugger keystroke"
+    yield _within_budget(f"{work} with counts over all slots", [end for _, end in usual])
+    trees, counts = zip(*costly, strict=True)
+    yield _within_budget(f"{work} in a clause that differs slot by slot: the tree", trees)
+    yield _within_budget("The same: its counts", counts)
     screen.press("1")
     screen.wait_for("ID▲")
 
 
-def _keystrokes(screen: Screen, clause: str) -> Iterator[float]:
-    """Each until the tree has the clause as it then reads, with its count of slots."""
+def _keystrokes(screen: Screen, clause: str) -> Iterator[tuple[float, float]]:
+    """The seconds until the tree has the clause as it then reads, and until it has its count."""
     head, typed, tail = clause.split("|")
     screen.press("n")
     screen.rest(0.3)
     screen.press(f"MY.Requirements && {head}{tail}" + LEFT * len(tail))
     screen.rest(1)
     for length, key in enumerate(typed, 1):
-        row = rf"└.{{1,6}}{re.escape(head + typed[:length] + tail)} .* of [\d,]+"
+        row = rf"└.{{1,6}}{re.escape(head + typed[:length] + tail)} "
+        counted = row + r".* of [\d,]+"
         screen.rest(_chance.uniform(*PAUSES))
-        yield screen.seconds_to(key, partial(_found, row, screen))
+        pressed_at, tree = time.monotonic(), screen.seconds_to(key, partial(_found, row, screen))
+        yield tree, tree if _found(counted, screen) else screen.wait_for(counted) - pressed_at
     screen.press(ENTER)
     screen.rest(0.3)

@@ -1,6 +1,8 @@
 """Keeping key presses quick while other threads work, and while the heap holds a big pool."""
 
+import ctypes
 import gc
+import platform
 import sys
 import threading
 import time
@@ -20,6 +22,7 @@ _SECONDS_BETWEEN_THREAD_SWITCHES = 0.0002
 _GC_THRESHOLDS = (5000, 1, 2**30)
 _GROWTH_BEFORE_COLLECTING = 1.05
 _SECONDS_OF_LARGE_WORK = 0.005
+_M_ARENA_MAX = -8
 _SECONDS_OF_IDLE_KEYS = 10
 _REST_PER_SECOND_OF_COLLECTING = 50
 
@@ -59,6 +62,9 @@ def making_long_lists(*, is_brief: bool) -> Iterator[None]:
 def tune_interpreter() -> None:
     sys.setswitchinterval(_SECONDS_BETWEEN_THREAD_SWITCHES)
     gc.set_threshold(*_GC_THRESHOLDS)
+    if platform.libc_ver()[0] == "glibc":
+        # Or each of many heaps would in time grow to hold the longest answer that a thread reads.
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     threading.Thread(target=_collect_between_keys, daemon=True).start()
 
 

@@ -7,16 +7,19 @@ screen, both do nothing.
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from itertools import chain, islice
-from time import monotonic, sleep
+from time import monotonic, sleep, thread_time
 from typing import NamedTuple, TypeVar
 
 Item = TypeVar("Item")
 
-# Enough to draw a screen, and less than the time between the repeats of a held key.
-_SECONDS_OF_WAY = 0.025
+# Enough for the next step towards a paint, and less than the time between a held key's repeats.
+_SECONDS_OF_WAY = 0.02
+# Awaited work has longer steps, such as a sort.
+_SECONDS_OF_WAY_FOR_WORK = 0.08
+_LONGEST_REST = 0.1
 _STRIDE = 100
 
 
@@ -44,18 +47,20 @@ def paced(is_superseded: Callable[[], bool], *, is_awaited: bool = False) -> Ite
         _work.reset(token)
 
 
-def make_way() -> None:
+def make_way(seconds: float = _SECONDS_OF_WAY) -> None:
     """Have background work rest for a moment."""
     global _way_ends_at
-    _way_ends_at = monotonic() + _SECONDS_OF_WAY
+    _way_ends_at = max(_way_ends_at, monotonic() + seconds)
 
 
 def give_way() -> None:
     """For work that must not be left half done."""
     if _work.get().is_awaited:
-        make_way()
-    elif (rest := _way_ends_at - monotonic()) > 0 and not _is_main_thread():
-        sleep(rest)
+        make_way(_SECONDS_OF_WAY_FOR_WORK)
+    elif (now := monotonic()) < _way_ends_at and not _is_main_thread():
+        latest = now + _LONGEST_REST
+        while (rest := min(_way_ends_at, latest) - monotonic()) > 0:
+            sleep(rest)
 
 
 def _is_main_thread() -> bool:
@@ -67,6 +72,19 @@ def checkpoint() -> None:
     give_way()
     if _work.get().is_superseded():
         raise Superseded
+
+
+def within(seconds: float, work: Callable[[], Item]) -> Item | None:
+    """None if it takes more of the processor's time than that."""
+    outer, deadline = _work.get(), thread_time() + seconds
+
+    def is_over() -> bool:
+        return outer.is_superseded() or thread_time() > deadline
+
+    with suppress(Superseded), paced(is_over, is_awaited=outer.is_awaited):
+        return work()
+    checkpoint()
+    return None
 
 
 def checked(items: Iterable[Item], every: int = _STRIDE) -> Iterator[Item]:

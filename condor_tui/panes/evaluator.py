@@ -3,6 +3,7 @@
 import time
 from collections.abc import Hashable
 from dataclasses import replace
+from functools import partial
 
 from textual.app import ComposeResult
 from textual.widget import Widget
@@ -21,8 +22,11 @@ from condor_tui.widgets.paint import Prose, content
 from condor_tui.widgets.table import Table
 from scheduler_core.diagnosis.proof import Step
 from scheduler_core.model import Job
+from scheduler_core.pacing import within
 
 _SECONDS_BETWEEN_FETCHES = 3
+# After this, the tree is shown at once, and its counts of slots follow.
+_SECONDS_FOR_COUNTS = 0.035
 
 
 class Evaluator(Explained):
@@ -112,11 +116,20 @@ class Evaluator(Explained):
             return
         snapshot = self.reading.snapshot
 
-        def work() -> tuple[Answer, Sheet]:
+        def work() -> tuple[Answer, Sheet, bool]:
             answer = self._bench.answer(question, job, snapshot)
-            return answer, step_sheet(answer, folds)
+            count = partial(step_sheet, answer, folds)
+            if sheet := within(_SECONDS_FOR_COUNTS, count) if supersede else count():
+                return answer, sheet, True
+            return answer, count(with_counts=False), False
 
-        self._answer_lane.run(work, lambda done: self._show(*done), self.say, supersede=supersede)
+        def use(answer: Answer, sheet: Sheet, has_counts: bool) -> None:
+            self._show(answer, sheet)
+            if not has_counts:
+                count = partial(step_sheet, answer, folds)
+                self._answer_lane.run(count, partial(self._show, answer), self.say)
+
+        self._answer_lane.run(work, lambda done: use(*done), self.say, supersede=supersede)
 
     def _show(self, answer: Answer, sheet: Sheet) -> None:
         assert self.reading

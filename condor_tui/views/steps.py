@@ -24,6 +24,7 @@ class Counted:
     accepted: int | None
     slot_count: int
     is_open: bool
+    is_being_counted: bool
 
 
 def _look(value: Value) -> Span:
@@ -52,7 +53,7 @@ def _note(each: Counted, _: float = 0) -> Line:
 
 def _count(each: Counted, _: float = 0) -> Line:
     if each.accepted is None:
-        return ""
+        return [("counting…", "muted")] if each.is_being_counted else ""
     return [
         (f"{each.accepted:,}", "" if each.accepted else "bad"),
         (f" of {each.slot_count:,}", "muted"),
@@ -86,13 +87,16 @@ def _starts_open(step: Step) -> bool:
     return step.is_reached and (step.decides or not isinstance(step.value, bool))
 
 
-def step_sheet(answer: Answer, chosen_folds: Mapping[Hashable, bool]) -> Sheet:
+def step_sheet(
+    answer: Answer, chosen_folds: Mapping[Hashable, bool], *, with_counts: bool = True
+) -> Sheet:
     """A row's id is its path from the root."""
     closed: set[Hashable] = set()
 
     def row(step: Step, path: tuple[int, ...], *, is_seen: bool) -> Row[Counted]:
         accepted = None
-        if is_seen and step.is_clause and answer.ads[Side.SLOT] is not None:
+        has_count = is_seen and step.is_clause and answer.ads[Side.SLOT] is not None
+        if has_count and with_counts:
             checkpoint()
             accepted = step.accepted(answer.index, answer.ads[Side.JOB]).bit_count()
         is_open = chosen_folds.get(path, len(path) == 1 or _starts_open(step))
@@ -100,7 +104,11 @@ def step_sheet(answer: Answer, chosen_folds: Mapping[Hashable, bool]) -> Sheet:
             closed.add(path)
         inner = enumerate(step.children if is_seen else ())
         children = [row(child, (*path, i), is_seen=is_open) for i, child in inner]
-        return Row(path, Counted(step, accepted, len(answer.slots), is_open), children)
+        return Row(
+            path,
+            Counted(step, accepted, len(answer.slots), is_open, has_count and not with_counts),
+            children,
+        )
 
     roots = [row(answer.root, (0,), is_seen=True)] if answer.root else []
     empty = (

@@ -1,3 +1,5 @@
+import threading
+
 import pytest
 
 from condor_tui.past_expressions import load_expressions
@@ -6,6 +8,7 @@ from condor_tui.views.question import read_time
 from condor_tui.views.styled import plain
 from condor_tui.views.syntax import coloured, completions, editable
 from scheduler_core.classad import ClassAd, Expr, evaluate, parse
+from scheduler_core.diagnosis.proof import Step
 from scheduler_core.model import Edit, JobId
 from tests.support.memory_pool import MemoryPool
 from tests.support.tui import running
@@ -37,6 +40,21 @@ async def test_every_keystroke_gives_new_values_and_counts():
         await terminal.sees("✗ expected a value", "3 of 5")
         await terminal.type(" true || false")
         await terminal.sees("reads as (TARGET.Memory/1 > 200 && true) || false")
+
+
+async def test_slow_counts_follow_the_tree(monkeypatch):
+    may_count = threading.Event()
+    accepted = Step.accepted
+    monkeypatch.setattr("condor_tui.panes.evaluator._SECONDS_FOR_COUNTS", -1)
+    monkeypatch.setattr(Step, "accepted", lambda *args: may_count.wait() and accepted(*args))
+    async with running("snapshots/mixed") as terminal:
+        try:
+            await terminal.go_to("4.0 bob")
+            await terminal.press("d")
+            await terminal.sees("TARGET.Memory", "counting…")
+        finally:
+            may_count.set()
+        await terminal.sees("SLOTS", " of ", without=["counting…"])
 
 
 async def test_completion_and_history():

@@ -76,7 +76,7 @@ def test_kept_keys_and_batches_give_what_a_plain_sort_and_filter_give(seed):
 
 def test_background_work_rests_after_a_key_unless_it_is_awaited(monkeypatch):
     rests = []
-    monkeypatch.setattr(pacing, "_SECONDS_OF_WAY", 1000)
+    monkeypatch.setattr(pacing, "_SECONDS_OF_WAY_FOR_WORK", 1000)
     monkeypatch.setattr(pacing, "_way_ends_at", 0)
     monkeypatch.setattr(pacing, "sleep", lambda _: rests.append(threading.current_thread().name))
 
