@@ -56,7 +56,8 @@ def making_long_lists(*, is_brief: bool) -> Iterator[None]:
     finally:
         if time.thread_time() - began > _SECONDS_OF_LARGE_WORK:
             spare_collector()
-        gc.enable()
+        if is_brief:
+            gc.enable()
 
 
 def tune_interpreter() -> None:

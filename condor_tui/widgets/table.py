@@ -202,9 +202,11 @@ class Table(Widget, can_focus=True):
                 self.post_message(self.SortWanted(self.sheet.columns[column].title))
             return
         index = self._top + offset.y - self._title_lines
+        if index >= len(self.sheet.rows):
+            return
         self.move_to(index)
-        row = self.row if index == self.cursor else None
-        if row and row.children and column == self._tree and 0 <= x < len(self.sheet.guide(index)):
+        row = self.sheet.rows[index]
+        if row.children and column == self._tree and 0 <= x < len(self.sheet.guide(index)):
             self.post_message(self.FoldWanted(row.id, not self.sheet.folds.is_open(row.id)))
         elif event.chain == 2:
             self.post_message(self.DoubleClicked())
