@@ -8,7 +8,6 @@ import threading
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from inspect import isawaitable
 from typing import Any
 
 from textual import events
@@ -21,7 +20,7 @@ from condor_tui import terminal, watch
 from condor_tui.background import Failed, Lane, on_loop
 from condor_tui.console import Console
 from condor_tui.dialogs.login import Asker
-from condor_tui.dialogs.palette import Command, Palette, bound_commands
+from condor_tui.dialogs.palette import Command, bound_commands
 from condor_tui.dialogs.pools import Pools
 from condor_tui.dialogs.welcome import Opening, Welcome
 from condor_tui.keymap import use_keys
@@ -224,10 +223,6 @@ class CondorApp(App[None]):
         )
 
     async def action_palette(self) -> None:
-        async def then(command: Command | None) -> None:
-            if command and isawaitable(running := command.run()):
-                await running
-
         commands = bound_commands(self.main.active_bindings.values(), rebindable())
         for name in self._themes.by_name:
             commands.append(Command(f"theme: {name}", partial(self._keep_theme, name)))
@@ -237,7 +232,7 @@ class CondorApp(App[None]):
                 commands.append(
                     Command(f"pool: {', '.join(words)}", partial(self.switch_pool, pool))
                 )
-        await self.push_screen(Palette(commands), then)
+        await self.main.offer_commands(commands)
 
     def get_line_filters(self) -> Sequence[LineFilter]:
         return [*super().get_line_filters(), *self._ascii_filters]

@@ -2,6 +2,7 @@
 
 import traceback
 from collections.abc import Callable, Hashable, Sequence
+from inspect import isawaitable
 from typing import Any, ClassVar, TypeVar
 
 from textual.app import ComposeResult
@@ -12,10 +13,11 @@ from textual.widget import AwaitMount
 from condor_tui.background import Lane
 from condor_tui.dialogs.confirm import Confirm, Way
 from condor_tui.dialogs.help import Help
+from condor_tui.dialogs.palette import Command, Palette
 from condor_tui.dialogs.policy import browse_policy
 from condor_tui.dialogs.reader import Reader
 from condor_tui.dialogs.what_if import ask_what_if
-from condor_tui.extracts import Extracts
+from condor_tui.extracts import Extracts, can_export
 from condor_tui.identity import Identity
 from condor_tui.keymap import key_for
 from condor_tui.panes.audit import AuditPane
@@ -40,7 +42,6 @@ from condor_tui.views.reading import Reading, Subject
 from condor_tui.views.sheet import Row
 from condor_tui.views.styled import Span
 from condor_tui.views.troubles import banner_lines, troubles
-from condor_tui.widgets.browser import Browser
 from condor_tui.widgets.header import PaneTabs, PoolHeader
 from condor_tui.widgets.keys import KeyBar, key
 from condor_tui.widgets.paint import Prose
@@ -112,8 +113,8 @@ class Console(Screen[None]):
         self._last_policy = ""
         self._identity = Identity(self, self._show_identity)
         self._extracts = Extracts(self)
-        self._is_paused = False
-        #: The newest reading, while the screen is paused on an older one.
+        self._is_paused = self._is_choosing = False
+        #: The newest reading, while the screen stands still on an older one.
         self._held_back: Reading | None = None
         self._policy_lane = Lane(self)
         #: Where Esc leads back to, the latest last.
@@ -150,7 +151,7 @@ class Console(Screen[None]):
         return next(pane for pane in self.panes if isinstance(pane, kind))
 
     def show_reading(self, reading: Reading) -> None:
-        if self._is_paused:
+        if self._is_paused or (self._is_choosing and self.reading):
             self._held_back = reading
             return
         is_first = self.reading is None
@@ -193,10 +194,27 @@ class Console(Screen[None]):
         self._banner.show_or_hide(banner_lines(self._troubles(), width, is_retried=is_retried))
 
     def _pause(self, *, is_paused: bool) -> None:
-        self._is_paused, newest, self._held_back = is_paused, self._held_back, None
+        self._is_paused = is_paused
         self.header.show_paused(is_paused=is_paused)
+        self._catch_up()
+
+    def _catch_up(self) -> None:
+        newest, self._held_back = self._held_back, None
         if newest:
             self.show_reading(newest)
+
+    async def offer_commands(self, commands: Sequence[Command]) -> None:
+        """The rows stand still meanwhile, or a job that left would pass the command to the next."""
+
+        async def then(command: Command | None) -> None:
+            if command and isawaitable(running := command.run()):
+                await running
+            self._is_choosing = False
+            if self.is_attached:
+                self._catch_up()
+
+        self._is_choosing = True
+        await self.app.push_screen(Palette(commands), then)
 
     def _switch_to(self, pane: Pane) -> None:
         self.pane = pane
@@ -257,7 +275,7 @@ class Console(Screen[None]):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "export":
-            return isinstance(self.pane, Browser) and bool(self.pane.table.sheet.rows)
+            return can_export(self.pane)
         if action == "compare":
             return self.pane.subject is not None
         if action in ("audit", "pause"):

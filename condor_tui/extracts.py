@@ -1,5 +1,6 @@
 """Taking what a pane shows elsewhere: to the clipboard, to a file, or beside another ad."""
 
+import re
 import time
 from collections.abc import Callable
 from typing import Any
@@ -13,13 +14,17 @@ from condor_tui.dialogs.prompt import Prompt
 from condor_tui.keymap import key_for
 from condor_tui.panes.pane import Pane
 from condor_tui.text import visible
+from condor_tui.views.chosen_columns import ExactColumn
 from condor_tui.views.comparison import Pair, pairs_of
-from condor_tui.views.export import cell_texts, export, read_path
+from condor_tui.views.computed import subject_of
+from condor_tui.views.export import export, read_path
+from condor_tui.views.export_fields import LAYOUTS
 from condor_tui.views.filters import Filter
 from condor_tui.views.reading import Subject
 from condor_tui.views.sheet import Column, Folds, Row, Sheet
+from condor_tui.views.styled import plain
 from condor_tui.widgets.browser import Browser
-from scheduler_core.classad import write_ads
+from scheduler_core.classad import to_text, write_ads
 from scheduler_core.files.source import excerpt
 from scheduler_core.model.units import counted
 
@@ -27,6 +32,20 @@ _CHOICE_COLUMNS = (
     Column("WHAT", lambda choice, _: choice[0], 32),
     Column("TEXT", lambda choice, _: [(choice[1][:300], "muted")], 300, 16),
 )
+_WITH_SIGNS = ("STATUS", "STATE", "EXIT")
+
+
+def _cell_text(column: Column, item: object, now: float) -> str:
+    if isinstance(column, ExactColumn):
+        value = column.exact(item)
+        return "" if value is None else value if isinstance(value, str) else to_text(value)
+    text = plain(column.cell(item, now))
+    has_sign = column.title in _WITH_SIGNS and subject_of(item) is not None
+    return re.sub(r"^\W ", "", text) if has_sign else text
+
+
+def can_export(pane: Pane) -> bool:
+    return isinstance(pane, Browser) and pane.TITLE in LAYOUTS and bool(pane.table.sheet.rows)
 
 
 class Extracts:
@@ -40,16 +59,20 @@ class Extracts:
         self._screen.notify(visible(text), markup=False)
 
     def copy(self, text: str, called: str = "") -> None:
-        self._screen.app.copy_to_clipboard(text)
+        # A job's text must not be able to send keys to the terminal that it is pasted into.
+        pieces = (visible(piece, keep_lines=True) for piece in text.split("\t"))
+        self._screen.app.copy_to_clipboard("\t".join(pieces))
         self._tell(f"Copied {called or excerpt(text)}")
 
     async def copy_part(self, pane: Pane) -> None:
         subject, choices = pane.subject, list[tuple[str, str]]()
         if subject:
             choices.append(("the whole ad", f"every attribute of {subject}"))
-        if isinstance(pane, Browser) and (row := pane.table.row):
+        if isinstance(pane, Browser) and pane.TITLE in LAYOUTS and (row := pane.table.row):
             now = pane.reading.snapshot.now if pane.reading else 0
-            cells = cell_texts(pane.table.sheet, row.item, now)
+            titled = (column for column in pane.table.sheet.columns if column.title)
+            texts = ((column.title, _cell_text(column, row.item, now)) for column in titled)
+            cells = [(title, text) for title, text in texts if text]
             choices += [("the row", "  ".join(text for _, text in cells)), *cells]
 
         def sheet(wanted: Filter, _: Folds) -> Sheet:
@@ -81,7 +104,8 @@ class Extracts:
 
         def write(text: str) -> str:
             path = read_path(text)
-            return f"Wrote {counted(export(make(), now, path), 'row')} to {path}"
+            count = export(make(), LAYOUTS[pane.TITLE], now, path)
+            return f"Wrote {counted(count, 'row')} to {path}"
 
         name = f"{pane.TITLE.split()[0].lower()}-{time.strftime('%Y%m%d-%H%M%S')}.csv"
         hint = "A new .csv or .json file, for every row that passes the filter."

@@ -76,6 +76,10 @@ def _read_keys(name: str, spellings: Sequence[str]) -> list[str]:
         advice = f"did you mean {close[0]}?" if close else "the command palette lists the names"
         raise ValueError(f"no action of this name can be rebound; {advice}")
     keys = list(dict.fromkeys(map(_read_key, spellings)))
+    if "y" in keys and not name.startswith("app.copy"):
+        raise ValueError(
+            "y says yes to a preview, so holding it down could act; choose another key"
+        )
     # Textual lets a text box have a key by the binding's usual key, not by its new one.
     works_while_typing = name not in _keys_by_id([HeatPane, HeatMap, Table]) and not all(
         map(types_text, usual[name])

@@ -1,6 +1,5 @@
-"""Columns of the user's own, comparing, copying and exporting."""
+"""Columns of the user's own, comparing and copying."""
 
-import csv
 import json
 import threading
 from dataclasses import replace
@@ -9,7 +8,6 @@ import pytest
 
 from condor_tui.settings_file import load_settings
 from condor_tui.views.computed import values_of, with_computed
-from condor_tui.views.export import export, read_path
 from condor_tui.views.sheet import Column, Order, Row, Sheet
 from condor_tui.views.styled import plain
 from scheduler_core.classad import ClassAd, Context, parse, read_ads
@@ -19,8 +17,6 @@ from scheduler_core.pools import DumpPool
 from scheduler_core.pools.wrapper import PoolWrapper
 from tests.settings.test_profiles import write
 from tests.support.tui import running
-
-AWKWARD = ["=cmd|' /C calc'!A0", "+1", " @SUM(A1)", 'a "b", c\r\nd', "● zoë [b]", "007"]
 
 
 def jobs_with(values):
@@ -62,32 +58,6 @@ def test_a_group_sums_up_the_values_under_it(values, summary):
     assert cells(sheet_of(jobs_with([{"N": each} for each in values]), "N"))[0] == summary
 
 
-def test_exported_text_stays_text(tmp_path):
-    sheet = sheet_of(jobs_with([{"N": each} for each in [*AWKWARD, -5]] + [{}]), "N")
-    assert export(sheet, 0, tmp_path / "a.json") == export(sheet, 0, tmp_path / "a.CSV") == 8
-    rows = json.loads((tmp_path / "a.json").read_text())
-    assert {row["ID"]: row["X"] for row in rows} == {
-        f"1.{n}": each for n, each in enumerate([*AWKWARD, -5, None])
-    }
-    with (tmp_path / "a.CSV").open(newline="") as file:
-        found = {row["X"] for row in csv.DictReader(file)}
-    assert found == {*(f"'{each}" for each in AWKWARD[:3]), *AWKWARD[3:], "-5", ""}
-
-
-def test_an_export_replaces_nothing(tmp_path):
-    sheet, kept = sheet_of(jobs_with([{}]), "1"), tmp_path / "kept.csv"
-    kept.write_text("mine")
-    (tmp_path / "link.csv").symlink_to(tmp_path / "elsewhere")
-    for path in (kept, tmp_path / "link.csv"):
-        with pytest.raises(ValueError, match="exists already"):
-            export(sheet, 0, path)
-    with pytest.raises(ValueError, match="No such file"):
-        export(sheet, 0, tmp_path / "no" / "a.csv")
-    with pytest.raises(ValueError, match=r"\.csv or \.json"):
-        read_path("a.xlsx")
-    assert kept.read_text() == "mine"
-
-
 @pytest.fixture
 def pool(tmp_path):
     ads = (
@@ -120,7 +90,7 @@ async def test_a_column_is_defined_sorted_by_exported_and_kept(pool, tmp_path):
         await terminal.type(f"{tmp_path}/out.json\r")
         await terminal.sees("Wrote 2 rows")
     rows = json.loads((tmp_path / "out.json").read_text())
-    assert [(row["ID"], row["TWICE"], row["STATUS"]) for row in rows] == [
+    assert [(row["job"], row["TWICE"], row["status"]) for row in rows] == [
         ("3.0", 8, "idle"),
         ("1.0", 60, "idle"),
     ]

@@ -58,6 +58,7 @@ def test_keys_are_spelled_as_the_help_or_as_textual_does():
         ("job.hold", "Esc", "Esc keeps its meaning"),
         ("job.hold", "ctrl+h", "as Backspace"),
         ("job.hold", "q", "q is also the key of app.quit"),
+        ("job.remove", "y", "y says yes to a preview"),
         ("table.down", "n", "n is also the key of"),
         ("app.redraw", "L", "it works while you type"),
     ],
@@ -164,6 +165,22 @@ async def test_a_paused_screen_stands_still_and_says_so():
             preview_machines(console.reading, Drain(), names)
         await terminal.press("Z")
         await terminal.sees("12 jobs", without=["PAUSED"])
+
+
+async def test_a_command_is_for_the_job_that_the_palette_was_opened_on():
+    pool = Shrinking(DumpPool(DATA / "snapshots/mixed"))
+    first = str(pool.snapshot().jobs[0].id)
+    async with running(pool, (80, 24)) as terminal:
+        await terminal.go_to(first)
+        await terminal.press(":")
+        await terminal.sees("Commands")
+        pool.gone, console = 2, terminal.app.main
+        await terminal.until(
+            lambda: console._held_back and len(console._held_back.snapshot.jobs) == 12, "a reading"
+        )
+        await terminal.type("copy the ids\r")
+        await terminal.sees("12 jobs")
+        assert terminal.app.clipboard == first
 
 
 def test_trends_cover_ten_minutes_and_do_not_magnify_small_changes():

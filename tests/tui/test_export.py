@@ -1,0 +1,113 @@
+"""The files that X writes."""
+
+import csv
+import json
+import re
+import time
+from pathlib import Path
+
+import pytest
+
+from condor_tui.console import PAGES, PANES
+from condor_tui.views.export import export, read_path
+from condor_tui.views.export_fields import LAYOUTS
+from scheduler_core.pools import DumpPool
+from tests.support.tui import running
+from tests.tui.test_columns import jobs_with, sheet_of
+
+AWKWARD = ["=cmd|' /C calc'!A0", "+1", " @SUM(A1)", 'a "b", c\r\nd', "● zoë [b]", "007"]
+QUEUE = LAYOUTS["Queue"]
+NOON = 1_700_000_000
+
+
+def test_the_manual_lists_exactly_the_fields():
+    manual = (Path(__file__).parents[2] / "docs" / "export.md").read_text()
+    rows = re.findall(r"^\| ([A-Z][a-z ]+) \| (`.*) \|$", manual, re.MULTILINE)
+    listed = {pane: set(re.findall(r"`(\w+)`", names)) for pane, names in rows}
+    assert listed.keys() == LAYOUTS.keys() <= {pane.TITLE for pane in (*PANES, *PAGES)}
+    for pane, layout in LAYOUTS.items():
+        assert listed[pane] == set(layout.naming).union(*layout.by_title.values()), pane
+
+
+def test_exported_text_stays_text(tmp_path):
+    sheet = sheet_of(jobs_with([{"N": each} for each in [*AWKWARD, -5]] + [{}]), "N")
+    assert (
+        export(sheet, QUEUE, 0, tmp_path / "a.json")
+        == export(sheet, QUEUE, 0, tmp_path / "a.CSV")
+        == 8
+    )
+    rows = json.loads((tmp_path / "a.json").read_text())
+    assert {row["job"]: row["X"] for row in rows} == {
+        f"1.{n}": each for n, each in enumerate([*AWKWARD, -5, None])
+    }
+    with (tmp_path / "a.CSV").open(newline="") as file:
+        found = {row["X"] for row in csv.DictReader(file)}
+    assert found == {*(f"'{each}" for each in AWKWARD[:3]), *AWKWARD[3:], "-5", ""}
+
+
+def test_an_export_replaces_nothing(tmp_path):
+    sheet, kept = sheet_of(jobs_with([{}]), "1"), tmp_path / "kept.csv"
+    kept.write_text("mine")
+    (tmp_path / "link.csv").symlink_to(tmp_path / "elsewhere")
+    for path in (kept, tmp_path / "link.csv"):
+        with pytest.raises(ValueError, match="exists already"):
+            export(sheet, QUEUE, 0, path)
+    with pytest.raises(ValueError, match="No such file"):
+        export(sheet, QUEUE, 0, tmp_path / "no" / "a.csv")
+    with pytest.raises(ValueError, match=r"\.csv or \.json"):
+        read_path("a.xlsx")
+    assert kept.read_text() == "mine"
+
+
+async def exported(terminal, path):
+    await terminal.until(lambda: terminal.app.main.check_action("export", ()), "some rows")
+    await terminal.press("X", "ctrl+u")
+    await terminal.sees("Export", without=[time.strftime("-%Y")])
+    await terminal.type(f"{path}\r")
+    await terminal.until(lambda: terminal.app.screen is terminal.app.main, f"{path.name}")
+    with path.open(newline="") as file:
+        return json.load(file) if path.suffix == ".json" else list(csv.DictReader(file))
+
+
+async def test_values_are_exact_and_every_column_has_its_fields(tmp_path):
+    job = (
+        f'ClusterId = 1\nOwner = "ann"\nCmd = "{"x" * 300}"\nQDate = {NOON}\nRequestMemory = 2049\n'
+    )
+    (tmp_path / "jobs.ads").write_text(
+        f'{job}ProcId = 10\nJobStatus = 2\nRemoteHost = "slot1_1@n1"\nJobLeaseDuration = 60\n\n'
+        f'{job}ProcId = 11\nJobStatus = 5\nHoldReason = "no"\nHoldReasonCode = 13\n\n'
+    )
+    (tmp_path / "history.ads").write_text(
+        f"{job}ProcId = 1\nJobStatus = 4\nNumJobStarts = 1\nMemoryUsage = 77\n"
+        "ExitBySignal = true\nExitSignal = 9\nExitCode = 0\n\n"
+    )
+    slot = 'Machine = "n1"\nState = "Claimed"\nMemory = 1500\n'
+    (tmp_path / "slots.ads").write_text(
+        f'{slot}Name = "slot1@n1"\nPartitionableSlot = true\nCpus = 5\nTotalSlotCpus = 8\n\n'
+        f'{slot}Name = "slot1_1@n1"\nDynamicSlot = true\nCpus = 3\n\n'
+    )
+    wanted = {
+        "Queue": {"job": "1.10", "proc": 10, "request_memory_mb": 2049, "submitted": NOON}
+        | {"status": "running", "command": "x" * 300, "next_run": None, "is_stale": False},
+        "Slots": {"slot": "slot1@n1", "type": "partitionable", "cpus": 5, "memory_mb": 1500},
+        "Holds": {"job": "1.11", "reason": "no", "code": 13},
+        "Leases": {"job": "1.10", "slot": "slot1_1@n1"},
+        "Users": {"name": "ann", "held": 1, "is_group": False},
+        "Doctor": {"jobs": 1},
+        "History": {"exit_code": None, "exit_signal": 9, "used_memory_mb": 77},
+    }
+    async with running(DumpPool(tmp_path)) as terminal:
+        for pane, fields in wanted.items():
+            await terminal.show_pane(pane)
+            first = (await exported(terminal, tmp_path / f"{pane}.json"))[0]
+            assert {name: first[name] for name in fields} == fields
+        await terminal.press("t")
+        assert (await exported(terminal, tmp_path / "t.json"))[0]["step"] == "submitted"
+        await terminal.press("escape", "enter")
+        assert {"attribute": "Owner", "expr": '"ann"'} in await exported(
+            terminal, tmp_path / "a.csv"
+        )
+        await terminal.show_pane("Queue")
+        rows = await exported(terminal, tmp_path / "q.csv")
+    local = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(NOON))
+    assert [(row["proc"], row["submitted"]) for row in rows] == [("10", local), ("11", local)]
