@@ -55,9 +55,6 @@ def _used(job: Job, resource: str) -> float | None:
         return None
     if resource == "Cpus":
         return _cores_used(job.ad)
-    # Only the embedded scheduler sets OwnerUid, and its DiskUsage is the estimate made at submit.
-    if resource == "Disk" and "OwnerUid" in job.ad:
-        return None
     # A job that ends before it is first measured is left with 0.
     return job.ad.number(f"{resource}Usage") or None
 

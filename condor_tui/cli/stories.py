@@ -15,10 +15,9 @@ from scheduler_core.pools import BadRequest, Pool, Unreachable
 from scheduler_core.pools.pool import NotWritten, Stream
 from scheduler_core.pools.story.following import Follower
 from scheduler_core.pools.story.timeline import Chronicler
-from scheduler_core.pools.story.tracking import find, is_over, latest
+from scheduler_core.pools.story.tracking import Rests, find, is_over, latest
 
 _LEAST_SECONDS_BETWEEN_LOOKS = 1
-_REST_PER_SECOND_OF_LOOKING = 5
 _COLUMNS = (
     Column[Stage]("TIME", lambda stage, _: clock(stage.step)),
     Column[Stage]("STEP", lambda stage, _: stage.step.kind),
@@ -69,7 +68,7 @@ def tail(run: Invocation) -> Exit:
     follower, write = Follower(run.pool, Stream(run.args.stream)), _Writer()
     try:
         follower.catch_up(job)
-    except NotWritten as error:
+    except (NotWritten, Unreachable) as error:
         if is_over(job) or not run.args.follow:
             raise
         note(f"{error}; waiting for it")
@@ -86,25 +85,32 @@ def tail(run: Invocation) -> Exit:
 
 
 def _follow(pool: Pool, job: Job, follower: Follower, write: "_Writer") -> None:
-    rest = 0.0
+    rests, look_seconds, last_problem = Rests(_LEAST_SECONDS_BETWEEN_LOOKS), 0.0, ""
     while not is_over(job) or follower.unread:
-        time.sleep(0 if follower.unread else max(_LEAST_SECONDS_BETWEEN_LOOKS, rest))
-        began, breaks = time.monotonic(), follower.breaks
+        if not follower.unread:
+            time.sleep(rests.after(look_seconds))
+        began, breaks, is_first = time.monotonic(), follower.breaks, not follower.place
         job = job if follower.unread else latest(pool, job)
         try:
-            news = follower.read(job)
+            news, last_problem = follower.read(job), ""
         except NotWritten:
             follower.begin_again()
             continue
-        except Unreachable:
-            # The sandbox goes with the run, which may have ended since the job was read.
-            if latest(pool, job).status is job.status:
+        except Unreachable as error:
+            if is_over(job) or follower.unread:
                 raise
+            # The sandbox goes with the run, which may have ended since the job was read.
+            if str(error) != last_problem and latest(pool, job).status is job.status:
+                note(f"{error}; trying again")
+            last_problem = str(error)
             continue
+        finally:
+            look_seconds = time.monotonic() - began
         if follower.breaks != breaks:
             note(f"{follower.place} does not go on from what was printed; here is its end")
+        elif is_first and follower.is_cut:
+            note(f"only the end of {follower.place} was read")
         write(news)
-        rest = (time.monotonic() - began) * _REST_PER_SECOND_OF_LOOKING
 
 
 class _Writer:

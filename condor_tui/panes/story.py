@@ -19,12 +19,10 @@ from condor_tui.widgets.browser import Browser
 from condor_tui.widgets.paint import Prose
 from scheduler_core.classad import ClassAd
 from scheduler_core.model import Job, JobId
-from scheduler_core.pools.story.tracking import is_over, latest
+from scheduler_core.pools.story.tracking import Rests, is_over, latest
 
 Seen = TypeVar("Seen")
 _LEAST_SECONDS_BETWEEN_LOOKS = 0.5
-_REST_PER_SECOND_OF_LOOKING = 5
-_LONGEST_REST = 30
 _STAGE = ("JobStatus", "EnteredCurrentStatus", "JobCurrentStartDate")
 
 
@@ -39,6 +37,7 @@ def _current(reading: Reading, job_id: JobId, last: Job | None) -> Job:
         is_same = is_over(known)
     else:
         is_same = all(listed.ad.value(name) == known.ad.value(name) for name in _STAGE)
+        is_same = is_same and not known.ad.flag("TransferringInput")
     is_silent = job_id.schedd in reading.stale_schedds
     return known if is_same or is_silent else latest(reading.pool, known)
 
@@ -53,6 +52,7 @@ class StoryPane(StoryKeys, Browser, Generic[Seen]):
         self._job_id: JobId | None = None
         self._look: Callable[[Reading, Job], Seen] | None = None
         self._next_look_at = 0.0
+        self._rests = Rests(_LEAST_SECONDS_BETWEEN_LOOKS)
         self._look_lane = Lane(self)
         self._heading = Prose(classes="heading")
 
@@ -117,8 +117,8 @@ class StoryPane(StoryKeys, Browser, Generic[Seen]):
         self._show(began, "")
 
     def _show(self, began: float, problem: str) -> None:
-        rest = min(_LONGEST_REST, (time.monotonic() - began) * _REST_PER_SECOND_OF_LOOKING)
-        self._next_look_at = time.monotonic() + max(_LEAST_SECONDS_BETWEEN_LOOKS, rest)
+        now = time.monotonic()
+        self._next_look_at = now + self._rests.after(now - began)
         self.problem = problem
         self.rebuild(supersede=False)
 

@@ -8,12 +8,14 @@ from pathlib import Path
 
 import pytest
 
-from condor_tui.cli.stories import _Writer
+from condor_tui.cli.stories import _follow, _Writer
 from scheduler_core.condor_cli.runner import LocalRunner
-from scheduler_core.pools import Refused
+from scheduler_core.model import Listing
+from scheduler_core.pools import Refused, Unreachable
 from scheduler_core.pools.job_files import read_job_file
 from scheduler_core.pools.pool import FilePart, NotWritten, Stream
 from scheduler_core.pools.story.following import KEPT_BYTES, Follower
+from scheduler_core.pools.story.tracking import Rests
 from tests.support.file_pool import FilePool, own_job
 from tests.support.memory_pool import job
 
@@ -121,6 +123,29 @@ def test_a_follower_gives_what_is_new_and_notices_a_file_that_is_written_anew(tm
         b"last\n",
         True,
     )
+
+
+def test_following_outlasts_a_sandbox_that_does_not_answer(capsys, monkeypatch):
+    running, silence = own_job(JobStatus=2), Unreachable("no answer")
+    answers = [b"one\n", silence, silence, b"one\ntwo\n"]
+
+    def read_file(*_, **__):
+        if (answer := answers.pop(0)) is silence:
+            raise answer
+        return FilePart(place="sandbox", data=answer, start=0, size=len(answer))
+
+    pool = FilePool()
+    pool.read_file = read_file
+    pool.jobs = lambda _: Listing(jobs=(running if answers[1:] else own_job(JobStatus=4),))
+    monkeypatch.setattr(Rests, "after", lambda *_: 0)
+    _follow(pool, running, Follower(pool, Stream.OUTPUT), _Writer())
+    out, err = capsys.readouterr()
+    assert (out, err.count("no answer; trying again")) == ("one\ntwo\n", 1)
+
+
+def test_only_a_pool_that_stays_slow_is_given_a_long_rest():
+    rests = Rests(least=1)
+    assert [rests.after(seconds) for seconds in (10, 0.1, 2, 2, 20, 20)] == [1, 1, 1, 10, 10, 30]
 
 
 def test_output_goes_on_from_a_sandbox_into_its_file():

@@ -9,10 +9,12 @@ from scheduler_core.condor_cli.tools import BRIEF, Tools, complaint, constraint_
 from scheduler_core.condor_cli.user_files import as_bytes
 from scheduler_core.model import Job, JobStatus
 from scheduler_core.pools.job_files import path_of, read_job_file
-from scheduler_core.pools.pool import FilePart, Refused, Stream, Unreachable
+from scheduler_core.pools.pool import FilePart, NotWritten, Refused, Stream, Unreachable
 
 # condor_tail has no offsets, so each look sends this much again.
 _SANDBOX_BYTES = 128 * 1024
+# A starter may be deaf for ten seconds as its job starts.
+_SANDBOX_SECONDS = 30
 _SUFFIXES = {Stream.OUTPUT: "Out", Stream.ERROR: "Err"}
 
 
@@ -64,10 +66,12 @@ class JobFiles:
 
 
 def _from_sandbox(schedd: Schedd, job: Job, stream: Stream, limit: int) -> FilePart:
+    if job.ad.flag("TransferringInput"):
+        raise NotWritten(f"job {job.id} has no {stream} yet, as its input is still being sent")
     which = ["-stderr"] if stream is Stream.ERROR else []
     number = f"{job.id.cluster}.{job.id.proc}"
     words = (*schedd.target(), "-maxbytes", str(limit), *which, number)
-    done = schedd.tools.attempt("condor_tail", *words, seconds=BRIEF)
+    done = schedd.tools.attempt("condor_tail", *words, seconds=_SANDBOX_SECONDS)
     if "not authorized" in done.err:
         who = "only its owner and the queue's super users may look there"
         raise Refused(f"the {stream} of job {job.id} is in its sandbox, and {who}")

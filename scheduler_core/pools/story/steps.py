@@ -89,7 +89,8 @@ def _told(event: Event, success: int) -> tuple[Kind, str] | None:
         return Kind.MATCHED, "; ".join(event.lines[:1])
     if event.code == _TRANSFER and event.title.startswith("Started"):
         return Kind.INPUT if "input" in event.title else Kind.OUTPUT, ""
-    if kind := _PLAIN_EVENTS.get(event.code):
+    if event.code in _PLAIN_EVENTS:
+        kind = _PLAIN_EVENTS[event.code]
         return kind, _reason(event) or event.title * (kind is Kind.TROUBLE)
     return None
 
