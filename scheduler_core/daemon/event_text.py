@@ -26,7 +26,12 @@ def _lines(event: JobEvent) -> list[str]:
             slot = _one_line(ad.string("RemoteHost"))
             return [f"Job executing on host: {_ADDRESS}", *[f"\tSlotName: {slot}"] * bool(slot)]
         case JobEventKind.EVICTED:
-            return ["Job was evicted.", "\t(0) CPU times", *_usage(ad, "Run"), *_bytes("Run")]
+            usage = [*_usage(ad, "Run"), *_bytes("Run")]
+            if event.has_exited:
+                again = "\t(0) Job terminated and was requeued"
+                return ["Job was evicted.", again, *usage, *_termination(ad), *reason]
+            said = [f"\tReason: {line.lstrip()}" for line in reason]
+            return ["Job was evicted.", "\t(0) CPU times", *usage, *said]
         case JobEventKind.TERMINATED:
             usage = [*_usage(ad, "Run"), *_usage(ad, "Total"), *_bytes("Run"), *_bytes("Total")]
             return ["Job terminated.", *_termination(ad), *usage]

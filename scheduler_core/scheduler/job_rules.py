@@ -76,7 +76,7 @@ def settle_exit(state: State, job: QueuedJob, at: float) -> None:
         _complete(state, job, at)
         return
     if firing.effect is Effect.REQUEUE:
-        state.log(JobEventKind.EVICTED, job, firing.reason, at)
+        state.log(JobEventKind.EVICTED, job, firing.reason, at, has_exited=True)
     if firing.effect is not Effect.REMOVE:
         skip_to_next_tick(state, job)
     _carry_out(state, job, firing)

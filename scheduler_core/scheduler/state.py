@@ -152,9 +152,19 @@ class State:
         self.unsaved.jobs[job] = None
         self.show(job)
 
-    def log(self, kind: JobEventKind, job: QueuedJob, reason: str = "", at: float = 0) -> None:
+    def log(
+        self,
+        kind: JobEventKind,
+        job: QueuedJob,
+        reason: str = "",
+        at: float = 0,
+        *,
+        has_exited: bool = False,
+    ) -> None:
         if job.ad_for(_LOG_KEYS).lookup("userlog") is not None:
-            event = JobEvent(kind, job.id, at or self.now.wall, job.ad, job.cluster.uid, reason)
+            event = JobEvent(
+                kind, job.id, at or self.now.wall, job.ad, job.cluster.uid, reason, has_exited
+            )
             self.out.events.append(event)
 
     def report_once(self, problem: str) -> None:

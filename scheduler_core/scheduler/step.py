@@ -65,6 +65,8 @@ class JobEvent:
     #: The submitter's.
     uid: int
     reason: str = ""
+    #: Of an eviction: the job ended by itself, and is to run again.
+    has_exited: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -48,6 +48,13 @@ def test_htcondors_library_reads_a_jobs_whole_story(daemon):
     assert (ended[0]["ReturnValue"], ended[1]["TerminatedBySignal"]) == (3, 9)
 
 
+def test_a_retry_is_logged_with_its_exit(daemon):
+    daemon.run("exit 3", "log = job.log\nmax_retries = 1")
+    wait_until(lambda: 5 in kinds(daemon.work / "job.log"))
+    [retry] = [event for event in events(daemon.work / "job.log") if event.type == 4]
+    assert (retry["TerminatedAndRequeued"], retry["ReturnValue"]) == (True, 3)
+
+
 def test_condor_wait_follows_the_log(daemon):
     if not (HOME / "ready").exists():
         pytest.skip("HTCondor is not installed; run `tools/real-condor install` as root")

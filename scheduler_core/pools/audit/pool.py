@@ -56,6 +56,8 @@ class AuditedPool(PoolWrapper):
         super().__init__(pool)
         self.trail = trail
         self.troubles: tuple[str, ...] = ()
+        #: The id of the newest record, from the moment that its change may have begun.
+        self.last_change = ""
         self._commands = commands or Commands()
         self._syslog = syslog
         self._identity: str | None = None
@@ -202,6 +204,7 @@ class AuditedPool(PoolWrapper):
         record_id, part, note = next_part()
         record = replace(record, id=record_id, note=note)
         self._write(_all(record, Outcome.UNKNOWN, _NO_ANSWER), part)
+        self.last_change = record_id
         try:
             results = change()
         except PoolError as error:
