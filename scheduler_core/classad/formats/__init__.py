@@ -9,6 +9,7 @@ from typing import Literal
 
 from scheduler_core.classad.ad import ClassAd
 from scheduler_core.classad.formats import long_form
+from scheduler_core.classad.formats.asides import ASIDE
 from scheduler_core.classad.formats.reading import AdFile, skip
 from scheduler_core.classad.formats.source import AdFormatError, Progress, Source, chunks_of
 
@@ -16,10 +17,9 @@ __all__ = ["AdFile", "AdFormatError", "Form", "load_ads", "read_ads", "write_ads
 
 Form = Literal["long", "new", "json"]
 
-# Comments, and the banners that the tools print above a listing.
-_PREAMBLE = re.compile(r"(?>(?:[\s\ufeff]+|(?:#|--|//)[^\n]*|/\*.*?\*/)*)", re.DOTALL)
+_PREAMBLE = re.compile(rf"(?>(?:{ASIDE}|//[^\n]*|/\*.*?\*/)*)", re.DOTALL)
 # A lone `[]` is an empty JSON array, and `{}` an empty new-syntax list: no ads either way.
-_JSON = re.compile(r'\[\s*(?:\{|\]\s*\Z|\Z)|\{\s*"')
+_JSON = re.compile(rf'\[\s*(?:\{{|\](?>(?:{ASIDE})*)\Z|\Z)|\{{\s*"')
 _LOOKAHEAD = 100
 
 

@@ -34,7 +34,8 @@ def read_bracketed(
             elif mark == marks[in_list]:
                 position, in_list = start + 1, not in_list
             elif mark:
-                raise source.error(start, f"expected {marks[2]} to begin an ad")
+                found = source.excerpt(start)
+                raise source.error(start, f"expected {marks[2]} to begin an ad, but found {found}")
             elif source.slide(position):
                 position = 0
             elif in_list:

@@ -9,6 +9,7 @@ from scheduler_core.classad import tree
 from scheduler_core.classad.ad import ClassAd
 from scheduler_core.classad.caching import cached_by_text
 from scheduler_core.classad.expr import Expr
+from scheduler_core.classad.formats.asides import ASIDE
 from scheduler_core.classad.formats.bracketed import Unfinished, read_bracketed
 from scheduler_core.classad.formats.reading import AdFile, Reading, Syntax, positions_of
 from scheduler_core.classad.formats.source import Source
@@ -21,7 +22,7 @@ from scheduler_core.classad.values import NOT_TEXT, UNDEFINED, RelTime, Scalar
 # swapped for a zero byte, which no ClassAd string can hold.
 _OPENING = re.compile(r'\\/Expr\((?<="\\/Expr\()(?<!\\"\\/Expr\()')
 _MARK = "\0Expr("
-_BETWEEN_ADS = re.compile(r"(?>(?:[\s,]+|^--[^\n]*)*)", re.MULTILINE)
+_BETWEEN_ADS = re.compile(rf"(?>(?:{ASIDE}|,)*)")
 _UNPRINTABLE = re.compile("[\x7f-\x9f\ud800-\udfff]")
 _NOT_TEXT = re.compile(f"[\0{NOT_TEXT}]")
 # HTCondor prints each attribute of an ad on a line of its own.

@@ -5,6 +5,7 @@ import re
 from scheduler_core.classad.ad import ClassAd
 from scheduler_core.classad.caching import cached_by_text
 from scheduler_core.classad.expr import Expr
+from scheduler_core.classad.formats.asides import ASIDE
 from scheduler_core.classad.formats.cut_short import loss_of_last
 from scheduler_core.classad.formats.reading import (
     AdFile,
@@ -17,19 +18,20 @@ from scheduler_core.classad.formats.source import AdFormatError, Source
 from scheduler_core.classad.formats.templates import Frame
 from scheduler_core.classad.strings import old_to_new, quote_name, unescape
 
-_BETWEEN_ADS = re.compile(r"\n(?![A-Za-z])(?:[ \t\r]*|\*\*\*[^\n]*|-- [^\n]*)\n")
+_BETWEEN_ADS = re.compile(r"\n(?![A-Za-z])(?:[ \t\r\ufeff]*|\*\*\*[^\n]*|-- [^\n]*)\n")
 _ASSIGNMENT = re.compile(
     r"[\s\ufeff]*(?:([A-Za-z_][\w.]*)|'((?:[^'\\]|\\.)+)')\s*=(?![=?]|!=)", re.ASCII
 )
+_SOME_JOBS = re.compile(r"[1-9]0{0,9} jobs; ")
 _PADDING = " \t\r;"
-_NOT_AN_ATTRIBUTE = ("#", "--", "***", "All queues are empty")
+_NOT_AN_ATTRIBUTE = re.compile(rf"(?>(?:{ASIDE}|\*\*\*.*)*)")
 
 
 def _take_apart(line: str) -> tuple[str, str] | None:
     if assignment := _ASSIGNMENT.match(line):
         name = assignment[1] or unescape(assignment[2])
         return name, old_to_new(line[assignment.end() :].strip(_PADDING))
-    if line.strip() and not line.lstrip().startswith(_NOT_AN_ATTRIBUTE):
+    if not _NOT_AN_ATTRIBUTE.fullmatch(line):
         raise NotAnAttribute
     return None
 
@@ -44,7 +46,8 @@ def _read_ad(reading: Reading, start: int, end: int) -> list[str]:
 
 def read(source: Source, position: int, *, check: bool) -> AdFile:
     reading = Reading(source, Syntax(" = ", _take_apart), check=check)
-    first_place, result = source.place(position), reading.result
+    first_place, first_line = source.place(position), source.excerpt(position)
+    result = reading.result
     while True:
         position = reading.add_familiar(position)
         if gap := _BETWEEN_ADS.search(source.text, position):
@@ -55,9 +58,9 @@ def read(source: Source, position: int, *, check: bool) -> AdFile:
         else:
             break
     last_lines = _read_ad(reading, position, len(source.text))
-    if result.warnings and not result.ads:
+    if not result.ads and (reading.has_faults or _SOME_JOBS.search(source.text)):
         problem = "expected ClassAds as -long, -long:new or -json prints them"
-        raise AdFormatError(f"{first_place}: {problem}")
+        raise AdFormatError(f"{first_place}: {problem}, but found {first_line}")
     if check and (doubt := _doubt_the_end(result.ads, last_lines)):
         place = source.place(len(source.text.rstrip()))
         result.warnings.append(f"{place}: {doubt}; is the file cut short?")

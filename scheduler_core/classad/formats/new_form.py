@@ -8,6 +8,7 @@ import re
 from scheduler_core.classad.ad import ClassAd
 from scheduler_core.classad.caching import cached_by_text
 from scheduler_core.classad.expr import Expr
+from scheduler_core.classad.formats.asides import ASIDE
 from scheduler_core.classad.formats.bracketed import Unfinished, read_bracketed
 from scheduler_core.classad.formats.reading import AdFile, NotAnAttribute, Reading, Syntax, skip
 from scheduler_core.classad.formats.source import Source
@@ -19,7 +20,7 @@ _QUOTED_NAME = r"'(?:[^'\\\n]|\\.)+'"
 _BLANK = r"(?:\s+|//[^\n]*|/\*.*?\*/)"
 _NAME = rf"(?:{NAME_PATTERN}|{_QUOTED_NAME})"
 _BEFORE_ATTRIBUTE = re.compile(rf"(?>(?:{_BLANK}|;)*)", re.DOTALL)
-_BETWEEN_ADS = re.compile(rf"(?>(?:{_BLANK}|,|(?:#|--)[^\n]*)*)", re.DOTALL)
+_BETWEEN_ADS = re.compile(rf"(?>(?:{_BLANK}|,|{ASIDE})*)", re.DOTALL)
 _ASSIGNMENT = re.compile(rf"({_NAME})(?>{_BLANK}*)=(?![=?]|!=)", re.DOTALL)
 _LAID_OUT = re.compile(rf"\[[ \t]*\n([ \t]+)(?={_NAME} = )")
 # An attribute on one line, with no comment, no quoted name, and brackets one deep at most.

@@ -17,12 +17,16 @@ from scheduler_core.classad.values import fold
 
 # Most distinct parts, such as a job's id, never come again.
 _PARTS_KEPT = 50_000
+_RUN_TOGETHER = (
+    "this ad sets many names twice, and the last value of each is used; "
+    "is a blank line missing between two ads?"
+)
 
 
 @dataclass
 class AdFile:
     ads: list[ClassAd] = field(default_factory=list)
-    #: With file and line: each distinct attribute that does not parse, and an end that looks cut.
+    #: With file and line: each distinct attribute that does not parse, and signs of lost ads.
     warnings: list[str] = field(default_factory=list)
 
 
@@ -42,7 +46,7 @@ class Syntax:
 class Reading:
     def __init__(self, source: Source, syntax: Syntax, *, check: bool) -> None:
         self.source = source
-        self.result = AdFile()
+        self.result = AdFile(warnings=source.warnings)
         self._syntax = syntax
         self._check = check
         self._names: dict[str, tuple[str, str]] = {}
@@ -51,6 +55,10 @@ class Reading:
         self._last_table: Table = {}
         self._problems: dict[str, str] = {}
         self._reported: set[str] = set()
+
+    @property
+    def has_faults(self) -> bool:
+        return bool(self._reported)
 
     def add_familiar(self, position: int) -> int:
         """Add the ads from `position` on that are much like recent ones, and give their end."""
@@ -66,6 +74,8 @@ class Reading:
         table: Table = {each.key: each for each in attributes}
         if parts and not table:
             return
+        if len(attributes) - len(table) > len(table) // 3 + 1:
+            self.source.warn(positions()[0], _RUN_TOGETHER)
         if frame and len(table) == len(parts):
             self._templates.learn(self.source.text, frame, parts, positions, table)
         self.result.ads.append(self._sharing(table))
@@ -116,7 +126,7 @@ class Reading:
         for part, position in zip(parts, positions, strict=False):
             if problem := self._problems.pop(part, None):
                 self._reported.add(part)
-                self.result.warnings.append(f"{self.source.place(position)}: {problem}")
+                self.source.warn(position, problem)
 
 
 def skip(pattern: re.Pattern[str], text: str, position: int) -> int:

@@ -1,12 +1,15 @@
 """Text that is read through a sliding window, so that a large dump is never held whole."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import TextIO
 
 #: Is told the fraction that is done, from 0 to 1.
 Progress = Callable[[float], None]
 _CHUNK = 1 << 18
+_EXCERPT_LENGTH = 60
+_NO_ANSWER = "-- Failed to fetch ads from"
 
 
 class AdFormatError(ValueError):
@@ -28,6 +31,7 @@ class Source:
     def __init__(self, chunks: Iterable[str], origin: str) -> None:
         #: The window. Positions count from its start.
         self.text = ""
+        self.warnings: list[str] = []
         self._chunks = iter(chunks)
         self._origin = origin
         self._line, self._counted_to = 1, 0
@@ -46,10 +50,19 @@ class Source:
         if added:
             self._line, self._counted_to = self._line_at(position), 0
             self.text = kept + added
+            if _NO_ANSWER in added:  # which is far quicker than the search
+                for found in re.compile(f"(?m)^{_NO_ANSWER}.*").finditer(self.text, len(kept)):
+                    self.warn(found.start(), f"a schedd's jobs are missing: {found[0][3:]}")
         return bool(added)
 
     def place(self, position: int) -> str:
         return f"{self._origin}:{self._line_at(position)}"
+
+    def excerpt(self, position: int) -> str:
+        return repr(self.text[position : position + _EXCERPT_LENGTH].partition("\n")[0])
+
+    def warn(self, position: int, problem: str) -> None:
+        self.warnings.append(f"{self.place(position)}: {problem}")
 
     def error(self, position: int, problem: str) -> AdFormatError:
         return AdFormatError(f"{self.place(position)}: {problem}")
