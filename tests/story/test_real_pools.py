@@ -55,6 +55,14 @@ def test_our_daemon_here_and_through_the_relay(daemon, sshd, cli):
     assert cli(*here, "tail", "99").status == 2
 
 
+def test_each_run_of_a_retried_job_has_its_own_end(daemon, cli):
+    daemon.run("test -e again && exit 0; touch again; exit 3", f"{FILES}\nmax_retries = 1")
+    wait_until(lambda: "Job terminated." in (daemon.work / "log").read_text(), "the last event")
+    steps = cli("--state", daemon.state, "timeline", "1.0", "--json").json["steps"]
+    ends = [(step["step"], step["detail"][:29]) for step in steps if "exit" in step["detail"]]
+    assert ends == [("failed", "exit code 3, and queued again"), ("finished", "exit code 0")]
+
+
 def test_following_ends_with_the_job(daemon):
     job = daemon.submit(f"echo one; {UNTIL_LET_GO}; echo two", FILES)
     command = [sys.executable, "-m", "condor_tui", "--state", daemon.state, "tail", "-f", str(job)]
