@@ -25,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(words: Sequence[str]) -> int:
     from condor_tui.cli.grammar import parse_arguments
-    from condor_tui.cli.output import Exit, discard, note
+    from condor_tui.cli.output import Exit, discard, note, reader_may_leave
 
     _prepare_streams()
     try:
@@ -35,9 +35,10 @@ def _run(words: Sequence[str]) -> int:
 
             return run_program(args)
         finally:
-            sys.stdout.flush()
+            with reader_may_leave():
+                sys.stdout.flush()
     except BrokenPipeError:
-        discard(sys.stdout)  # the reader has seen enough
+        discard(sys.stdout)  # how a command that would go on for ever learns to end
         return Exit.DONE
     except OSError as error:
         problem = (f"{error.filename}: " if error.filename else "") + str(error.strerror or error)

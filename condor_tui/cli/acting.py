@@ -32,7 +32,8 @@ from scheduler_core.pools import BadRequest, Plan, Pool, carry_out, make_plan
 from scheduler_core.pools.pool import refusal
 
 _IDS_SHOWN = 20
-_JOB_NUMBER = re.compile(r"[1-9]\d*(\.\d*)?")
+# Such as 12.0, 12-15 or 12 || 13.
+_JOB_NUMBERS = re.compile(r"(?=.*[1-9])[-+.\d\s()|&]+")
 
 
 def hold(run: Invocation) -> Exit:
@@ -78,9 +79,9 @@ def _act(run: Invocation, action: JobAction, verb: str) -> Exit:
     refs, constraint = run.refs, run.constraint
     if (refs is None) == (constraint is None):
         raise BadRequest("name the jobs, or give --constraint, but not both")
-    if constraint is not None and _JOB_NUMBER.fullmatch(constraint.text.strip()):
+    if constraint is not None and _JOB_NUMBERS.fullmatch(constraint.text.strip()):
         raise BadRequest(
-            f"as a constraint, a number such as {constraint} is true of every job; "
+            f"as a constraint, {constraint} is only a number, which is true of every job; "
             "to name a job, leave out --constraint, and for all jobs write true"
         )
     pool = named_pool(run)

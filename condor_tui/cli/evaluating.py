@@ -160,8 +160,7 @@ def _batch(context: Context) -> Exit:
         except (ValueError, RecursionError) as error:
             note(f"condor-tui: stdin:{number}: {error}")
             answer, status = {"type": "bad-input"}, Exit.BAD_INPUT
-        say(json.dumps(answer))
-        sys.stdout.flush()
+        print(json.dumps(answer), flush=True)
     return status
 
 

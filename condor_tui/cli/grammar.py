@@ -37,17 +37,24 @@ _NOT_AN_OPTION = "\0"
 class _Parser(ArgumentParser):
     def __init__(self, **settings: Any) -> None:
         super().__init__(
-            formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False, **settings
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+            add_help=False,
+            **settings,
         )
+        self.add_argument("--help", "-help", "-h", action="help", help="show this help")
 
     @property
     def options(self) -> Mapping[str, Action]:
         return self._option_string_actions
 
     @property
-    def positionals(self) -> Iterator[str]:
+    def positionals(self) -> list[Action]:
+        return self._get_positional_actions()
+
+    def shapes_of_positionals(self) -> Iterator[str]:
         shapes = {"?": "[{}]", "*": "[{}...]", "+": "{}..."}
-        for action in self._get_positional_actions():
+        for action in self.positionals:
             name = action.metavar or "|".join(action.choices or ())
             yield shapes.get(str(action.nargs), "{}").format(name)
 
@@ -108,7 +115,7 @@ def _add_commands(program: _Parser, names: Collection[str]) -> Mapping[str, _Par
         )
         for add_options in command.options:
             add_options(parser)
-        parser.usage = " ".join(["%(prog)s [POOL] [OPTIONS]", *parser.positionals])
+        parser.usage = " ".join(["%(prog)s [POOL] [OPTIONS]", *parser.shapes_of_positionals()])
         _add_source_options(parser, has_defaults=False)
     return parsers.choices
 
@@ -164,8 +171,6 @@ def _no_such_command(name: str) -> str:
 
 
 def _in_full(word: str, options: Collection[str]) -> str:
-    if word == "-help":
-        return "--help"
     if word in options:
         return word
     flags = (flag for flag, shortest in _SHORTEST.items() if len(word) >= shortest)
@@ -176,7 +181,6 @@ def _respelled(
     words: Sequence[str], options: Mapping[str, Action], *, may_shorten: bool
 ) -> Iterator[str]:
     """The words as argparse needs them. It would take a value such as `-x+1` for an option."""
-    expects_value = False
     for at, word in enumerate(words):
         if word == "--":
             yield from words[at:]
@@ -184,15 +188,14 @@ def _respelled(
         flag, colon, modifiers = word.partition(":")
         flag = _in_full(flag, options) if may_shorten else flag
         option = options.get(flag)
-        if expects_value or option is None or (colon and option.dest != "autoformat"):
+        if option and option.dest == "autoformat":
+            yield from (flag, f":{modifiers}")
+        elif option and not colon:
+            # Even where a value is due: that was an unset variable, and the flag must not be lost.
+            yield flag
+        else:
             is_dashed = re.match(r"-(?!-|[0-9]*$)", word)
             yield _NOT_AN_OPTION + word if is_dashed else word
-            expects_value = False
-        elif option.dest == "autoformat":
-            yield from (flag, f":{modifiers}")
-        else:
-            yield flag
-            expects_value = option.nargs is None
 
 
 def _check_selectors(parser: _Parser, words: Sequence[str]) -> None:
@@ -206,7 +209,7 @@ def _check_selectors(parser: _Parser, words: Sequence[str]) -> None:
         if option is None or option.dest not in _SELECTORS:
             continue
         name, value = option.option_strings[0], attached if equals else _unshielded(following)
-        if not value:
+        if not value.strip() or (not equals and following in parser.options):
             parser.error(f"{name} is empty")
         if given.setdefault(name, value) != value:
             hint = "; join the two with && or ||" if name == "--constraint" else ""
@@ -214,17 +217,19 @@ def _check_selectors(parser: _Parser, words: Sequence[str]) -> None:
 
 
 def _take_leftovers(parser: _Parser, args: Namespace, extra: list[str]) -> None:
-    """argparse fills a list of positionals only once, so those after an option are left over."""
-    names = (name for name in ("jobs", "macros", "machines", "files") if name in args)
-    open_list = next(names, None) if args.command != "edit" else None
-    unknown = [word for word in extra if word.startswith("-") or not open_list]
-    listed = [*getattr(args, open_list), *extra] if open_list else []
-    fields = [word for group in vars(args).get("autoformat") or () for word in group]
-    unknown += [word for word in [*listed, *fields] if word.startswith(_NOT_AN_OPTION)]
+    """argparse fills its positionals only once, so those after an option are left over."""
+    unknown = [word for word in extra if word.startswith("-") and word != "--"]
+    left = [word for word in extra if not word.startswith("-")]
+    listed = [word for group in vars(args).get("autoformat") or () for word in group]
+    for last in parser.positionals[-1:]:
+        if last.nargs in ("*", "+"):
+            setattr(args, last.dest, [*getattr(args, last.dest), *left])
+            listed, left = listed + getattr(args, last.dest), []
+        elif left and getattr(args, last.dest) is None:
+            setattr(args, last.dest, left.pop(0))
+    unknown += [*left, *(word for word in listed if word.startswith(_NOT_AN_OPTION))]
     if unknown:
         parser.error(f"unrecognized arguments: {' '.join(map(_unshielded, unknown))}")
-    if open_list:
-        setattr(args, open_list, listed)
 
 
 def _unshielded(value: Any) -> Any:

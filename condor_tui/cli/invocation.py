@@ -2,8 +2,8 @@
 
 import os
 from argparse import Namespace
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -80,7 +80,7 @@ class Invocation:
             progress=show_reading,
         )
         if pool.info.is_live:
-            self._cleanup.callback(_warn_of_unrecorded, pool)
+            self._cleanup.enter_context(_accounting_for_changes(pool))
         return self._cleanup.enter_context(pool)
 
     @property
@@ -100,11 +100,24 @@ class Invocation:
         return [job_ref(text) for text in self.args.jobs] or None
 
 
-def _warn_of_unrecorded(pool: Pool) -> None:
+@contextmanager
+def _accounting_for_changes(pool: Pool) -> Iterator[None]:
+    """Tell of a change that was interrupted, or that could not be recorded."""
     from scheduler_core.pools.audit.pool import auditor_of
 
-    for trouble in auditor.troubles if (auditor := auditor_of(pool)) else ():
-        note(f"warning: {trouble}")
+    auditor = auditor_of(pool)
+    try:
+        yield
+    except KeyboardInterrupt:
+        if auditor and auditor.last_change:
+            note(
+                "Interrupted: some or all of the change may have been made. "
+                f"See `condor-tui audit {auditor.last_change}`."
+            )
+        raise
+    finally:
+        for trouble in auditor.troubles if auditor else ():
+            note(f"warning: {trouble}")
 
 
 def job_ref(text: str) -> JobRef:

@@ -3,7 +3,8 @@
 import json
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from enum import IntEnum
 from typing import TYPE_CHECKING, TextIO, TypeVar
 
@@ -28,8 +29,18 @@ class Exit(IntEnum):
 def write(pieces: Iterable[str]) -> None:
     """Text as it is, so the caller has made it safe."""
     progress.hide()
-    for piece in pieces:
-        sys.stdout.write(piece)
+    with reader_may_leave():
+        for piece in pieces:
+            sys.stdout.write(piece)
+
+
+@contextmanager
+def reader_may_leave() -> Iterator[None]:
+    """As `head` does. The command goes on, so that its warnings and its status are not lost."""
+    try:
+        yield
+    except BrokenPipeError:
+        discard(sys.stdout)
 
 
 def say(line: str = "") -> None:

@@ -63,7 +63,8 @@ def statement_lines(text: str, name: str, *, keep_comments: bool = False) -> Ite
     """Trimmed lines, with those that end in a backslash joined to the next."""
     if "\0" in text:
         raise FileError(Place(name), "it is binary or UTF-16; save it as UTF-8 text")
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    # Files that were joined with cat each bring their BOM along.
+    text = text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
     if text.count("\n") > MAX_LINES:
         raise FileError(Place(name), f"it is over the limit of {MAX_LINES:,} lines")
     pieces: list[str] = []

@@ -13,6 +13,7 @@ import pytest
 from condor_tui.cli.commands import COMMANDS
 from condor_tui.cli.grammar import parse_arguments
 from tests.support.cli import SNAPSHOTS
+from tests.support.memory_pool import MemoryPool, job
 
 PROGRAM = [sys.executable, "-m", "condor_tui"]
 MIXED = ["--snapshot", str(SNAPSHOTS / "mixed")]
@@ -65,6 +66,50 @@ def test_a_closed_pipe_ends_it_quietly(words):
     assert (done.returncode, done.stderr) == (0, b"")
 
 
+@pytest.mark.parametrize("jobs", [1, 2000], ids=["at the last flush", "while it prints"])
+def test_a_closed_pipe_does_not_hide_a_failure(jobs):
+    words = [*PROGRAM, *MIXED, "rm", *(f"3.{proc}" for proc in range(jobs))]
+    with closed_pipe() as pipe:
+        done = subprocess.run(words, stdout=pipe, stderr=subprocess.PIPE)
+    assert done.returncode == 1
+    assert b"Traceback" not in done.stderr
+
+
+def test_a_closed_pipe_ends_a_batch_whose_input_stays_open():
+    words = [*PROGRAM, "eval", "--batch"]
+    with closed_pipe() as pipe, subprocess.Popen(words, stdin=subprocess.PIPE, stdout=pipe) as run:
+        os.write(run.stdin.fileno(), b'{"expr": "1"}\n')
+        assert run.wait(timeout=120) == 0
+
+
+def test_ctrl_c_in_an_action_says_where_to_look(cli, monkeypatch):
+    class Interrupted(MemoryPool):
+        def act(self, action, ids):
+            if self.acts:
+                raise KeyboardInterrupt
+            return super().act(action, ids)
+
+    pool = Interrupted([job(1, proc) for proc in range(3)])
+    monkeypatch.setattr("condor_tui.sources.CondorSource.open", lambda _: pool)
+    monkeypatch.setattr("scheduler_core.pools.plans.BATCH_SIZE", 1)
+    ran = cli("--condor", "hold", "1")
+    assert ran.status == 130
+    assert "may have been made" in ran.err
+    (record,) = cli(*ran.err.split("`")[1].split()[1:], "--json").json
+    outcomes = {item["subject"]: item["outcome"] for item in record["items"]}
+    assert outcomes == {"1.0": "done", "1.1": "unknown"}
+
+
+def test_ctrl_c_before_any_change_is_quiet(cli, monkeypatch):
+    class Interrupted(MemoryPool):
+        def jobs(self, *_, **__):
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr("condor_tui.sources.CondorSource.open", lambda _: Interrupted())
+    ran = cli("--condor", "hold", "1")
+    assert (ran.status, ran.err.splitlines()[1:]) == (130, [])
+
+
 def test_an_action_goes_on_when_nobody_reads_its_notes():
     with closed_pipe() as pipe:
         words = [*PROGRAM, *MIXED, "rm", "3.0", "--dry-run"]
@@ -80,11 +125,13 @@ def test_a_full_disk_is_named():
 def test_long_work_shows_on_a_terminal_and_ctrl_c_wipes_it(tmp_path):
     os.mkfifo(tmp_path / "never.sub")
     screen, terminal = pty.openpty()
-    with subprocess.Popen(
+    program = subprocess.Popen(
         [*PROGRAM, "lint", tmp_path / "never.sub"],
         stderr=terminal,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as program:
+    )
+    # This opens only once the program reads it, so the signal cannot land in an import.
+    with program, open(tmp_path / "never.sub", "w"):
         shown = os.read(screen, 100)
         program.send_signal(signal.SIGINT)
     os.write(terminal, b"$")

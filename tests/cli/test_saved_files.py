@@ -119,6 +119,13 @@ def test_the_result_is_that_of_a_clean_file(result_of, name):
     assert results == dict.fromkeys(WAYS, clean)
 
 
+@pytest.mark.parametrize("name", ["batch", "item list", "linted submit file", "condor_config"])
+def test_files_joined_with_cat_may_each_have_a_bom(result_of, name):
+    reader = READERS[name]
+    joined = b"".join(line.encode("utf-8-sig") for line in reader.text.splitlines(keepends=True))
+    assert result_of(reader, joined) == result_of(reader, reader.text.encode())
+
+
 @pytest.mark.parametrize("name", ["dump", "json dump", "ad"])
 def test_banners_are_skipped(result_of, name):
     reader = READERS[name]

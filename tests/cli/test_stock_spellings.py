@@ -69,9 +69,20 @@ def test_owners_states_and_a_limit_narrow_a_dump(cli):
     assert cli(*MIXED, "slots", "nowhere", "-json").json == []
 
 
+def test_options_may_stand_among_the_other_words(cli):
+    ran = cli(*MIXED, "rm", "3.0", "--dry-run", "--json", "--", "4.0")
+    assert list(ran.outcomes) == ["3.0", "4.0"]
+    assert cli(*MIXED, "profile", "save", "--default", "night").status == 0
+    assert [each["name"] for each in cli("profile", "--json").json] == ["night"]
+    assert "arguments: day" in cli(*MIXED, "profile", "save", "--default", "night", "day").err
+
+
 def test_an_expression_may_look_like_a_flag(cli):
     assert cli("eval", "-l").out == "undefined\n"
-    assert cli(*MIXED, "queue", "-const", "-idle", "-json").json == []
+    assert cli(*MIXED, "queue", "-const", "-JobPrio > 9", "-json").json == []
+    assert cli(*MIXED, "queue", "--constraint=-idle", "-json").json == []
+    assert cli(*MIXED, "queue", "3.0", "-af", "-1", "ProcId", "-limit", "1").out == "-1 0\n"
+    assert cli("eval", "-help").out.startswith("usage:")
 
 
 @pytest.mark.parametrize(
@@ -80,6 +91,9 @@ def test_an_expression_may_look_like_a_flag(cli):
         ("rm -all", "unrecognized arguments: -all"),
         ("rm -const A -c B", "--constraint is given twice"),
         ("rm 1 -name ''", "--schedd is empty"),
+        ("rm -const -y", "--constraint is empty"),
+        ("queue -const -json", "--constraint is empty"),
+        ("hold 3.0 -reason -json", "-reason: expected one argument"),
         ("queue -wide", "unrecognized arguments: -wide"),
         ("queue -af Owner -bogus", "unrecognized arguments: -bogus"),
         ("queue -af", "-af needs attributes"),
