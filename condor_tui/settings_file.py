@@ -19,12 +19,8 @@ from condor_tui.settings import (
 from condor_tui.sources import SOURCE_FLAGS, SOURCE_TEXTS, source_from
 from condor_tui.toml_lines import dotted, located
 from scheduler_core.files import pool_config_values as read
-from scheduler_core.files.pool_config_file import (
-    read_pool_config_text,
-    save_pool_config,
-    toml_document,
-)
 from scheduler_core.files.pool_config_values import PoolConfigError, Reader
+from scheduler_core.files.toml_file import read_toml_text, save_toml_text, toml_document
 from scheduler_core.pools import BadRequest
 
 FORMAT_VERSION = 1
@@ -35,7 +31,7 @@ def load_settings() -> Settings:
     if not os.path.lexists(path):
         return Settings()
     try:
-        text = read_pool_config_text(path)
+        text = read_toml_text(path)
         document = toml_document(text, str(path))
     except PoolConfigError as error:
         raise BadRequest(str(error)) from None
@@ -48,7 +44,7 @@ def load_settings() -> Settings:
 def in_the_file(problem: str) -> str:
     """Adds the file and the line to a problem that starts with its key."""
     try:
-        text = read_pool_config_text(settings_path())
+        text = read_toml_text(settings_path())
     except PoolConfigError:
         text = ""
     return located(settings_path(), text, problem)
@@ -62,7 +58,7 @@ def change_settings(change: Callable[[Settings], Settings]) -> Settings:
         # What would not load again must not be saved.
         _settings(tomllib.loads(text.encode().decode()))
         path.parent.mkdir(parents=True, exist_ok=True)
-        save_pool_config(path, text)
+        save_toml_text(path, text)
     except (OSError, ValueError) as error:
         raise BadRequest(f"cannot save {path}: {error}") from None
     return settings

@@ -13,8 +13,8 @@ from textual.theme import Theme
 from condor_tui.settings import config_folder
 from condor_tui.toml_lines import located
 from scheduler_core.files import pool_config_values as read
-from scheduler_core.files.pool_config_file import read_pool_config_text, toml_document
 from scheduler_core.files.pool_config_values import PoolConfigError
+from scheduler_core.files.toml_file import read_toml_text, toml_document
 from scheduler_core.pools import BadRequest
 
 DEFAULT_THEME = "dark"
@@ -84,7 +84,7 @@ def load_themes(folders: Iterable[Path] | None = None) -> Themes:
 
 
 def _load(name: str, path: Path) -> Theme:
-    text = read_pool_config_text(path)
+    text = read_toml_text(path)
     document = toml_document(text, str(path))
     try:
         return _theme(name, document)

@@ -8,9 +8,8 @@ from scheduler_core.files.pool_config_file import (
     PoolConfigError,
     load_pool_config,
     parse_pool_config,
-    read_pool_config_text,
-    save_pool_config,
 )
+from scheduler_core.files.toml_file import read_toml_text, save_toml_text
 
 DEFAULT_NAME = "pool.toml"
 
@@ -27,7 +26,7 @@ class PolicyFile:
         return self._checked(load_pool_config(self.path))
 
     def text(self) -> str:
-        return read_pool_config_text(self.path) if self.path.exists() else ""
+        return read_toml_text(self.path) if self.path.exists() else ""
 
     def parse(self, text: str) -> PoolConfig:
         return self._checked(parse_pool_config(text, str(self.path), self.path.parent))
@@ -36,7 +35,7 @@ class PolicyFile:
         try:
             if not self.path.exists():
                 self.path.touch(0o600)
-            save_pool_config(self.path, text)
+            save_toml_text(self.path, text)
         except OSError as error:
             raise PoolConfigError(f"cannot save {self.path}: {error.strerror}") from None
 

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import tomli_w
 
-from scheduler_core.files.pool_config_file import toml_document
 from scheduler_core.files.pool_config_schema import KEYS
 from scheduler_core.files.pool_config_values import PoolConfigError
+from scheduler_core.files.toml_file import toml_document
 
 _LISTS_OF_NAMES = (".users", ".admins", ".unix_groups", ".machines")
 

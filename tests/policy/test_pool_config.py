@@ -5,8 +5,8 @@ from scheduler_core.files.pool_config_file import (
     edited_pool_config,
     load_pool_config,
     parse_pool_config,
-    save_pool_config,
 )
+from scheduler_core.files.toml_file import save_toml_text
 from scheduler_core.policy.shares import Account, application_of, weight_of
 
 PLAIN = """\
@@ -112,7 +112,7 @@ def test_an_edit_is_saved_and_the_old_file_is_kept(tmp_path):
     path.write_text(PLAIN)
     path.chmod(0o600)
     changes = {"user.j.doe.priority": 2, "machine.nœud.cpus": 8, "pool.lease": None}
-    save_pool_config(path, edited_pool_config(PLAIN, changes))
+    save_toml_text(path, edited_pool_config(PLAIN, changes))
     config = load_pool_config(path)
     assert (config.users["j.doe"].priority, config.machines["nœud"].cpus, config.lease) == (
         2,

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 from scheduler_core.classad import Expr
 from scheduler_core.files import pool_config_values as values
-from scheduler_core.files.pool_config_file import read_pool_config_text, toml_document
 from scheduler_core.files.pool_config_values import PoolConfigError, Reader, read_table, within
+from scheduler_core.files.toml_file import read_toml_text, toml_document
 from scheduler_core.policy.hold_codes import DELIBERATE_HOLDS, HoldCode
 from scheduler_core.pools.pool import BadRequest
 
@@ -65,7 +65,7 @@ class WatchdogConfig:
 def load_config(path: Path) -> WatchdogConfig:
     """Paths are relative to the file. Raises BadRequest, which names the file and the key."""
     try:
-        document = toml_document(read_pool_config_text(path), str(path))
+        document = toml_document(read_toml_text(path), str(path))
     except PoolConfigError as error:
         raise BadRequest(str(error)) from None
     try:

@@ -1,0 +1,50 @@
+"""Reading and saving any of our TOML files: pool.toml, watchdog.toml, settings and themes."""
+
+import re
+import shutil
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from scheduler_core.files.durable import replace_file
+from scheduler_core.files.pool_config_values import PoolConfigError
+
+MAX_FILE_SIZE = 4 * 1024**2
+# tomllib's time and memory grow with the square of a key's parts.
+_KEY_OF_100_PARTS = re.compile(
+    r"""(?:\.[ \t]*(?:[\w-]+|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')[ \t]*){100}"""
+)
+
+
+def read_toml_text(path: Path) -> str:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_FILE_SIZE + 1)
+    except OSError as error:
+        raise PoolConfigError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        problem = "it is not UTF-8 text, but perhaps UTF-16 or Latin-1; save it as UTF-8"
+        raise PoolConfigError(f"{path}: {problem}") from None
+    if len(text) > MAX_FILE_SIZE:
+        raise PoolConfigError(f"{path}: it is longer than {MAX_FILE_SIZE:,} characters")
+    return text
+
+
+def toml_document(text: str, source: str) -> dict[str, Any]:
+    if found := _KEY_OF_100_PARTS.search(text):
+        line = text.count("\n", 0, found.start()) + 1
+        raise PoolConfigError(f"{source}: a key has over 100 dotted parts (at line {line})")
+    try:
+        return tomllib.loads(text.removeprefix("\ufeff"))
+    except tomllib.TOMLDecodeError as error:
+        raise PoolConfigError(f"{source}: {error}") from None
+    except (RecursionError, ValueError):
+        raise PoolConfigError(f"{source}: a value is too long, or nests too deeply") from None
+
+
+def save_toml_text(path: Path, text: str) -> None:
+    """Replace the file in one step, keeping the old one as NAME.previous. Raises OSError."""
+    path = path.resolve()
+    if path.exists():
+        shutil.copy2(path, path.with_name(f"{path.name}.previous"))
+    replace_file(path, text)
