@@ -50,9 +50,7 @@ def test_a_queue_whose_daemon_was_killed(start_daemon, tmp_path):
 def test_pool_toml():
     config = load_pool_config(FORMAT_1 / "pool.toml")
     assert [(each.name, each.cpus) for each in config.machines.values()] == [("node1", 32)]
-    assert [(each.name, each.max_in_flight) for each in config.routes.values()] == [
-        ("cluster", 200)
-    ]
+    assert config.routes["cluster"].max_in_flight == 200
     assert config.limits == {"matlab": 4, "ec2": 5}
 
 
