@@ -23,8 +23,9 @@ _GC_THRESHOLDS = (5000, 1, 2**30)
 _GROWTH_BEFORE_COLLECTING = 1.05
 _SECONDS_OF_LARGE_WORK = 0.005
 _M_ARENA_MAX = -8
+_SECONDS_BETWEEN_LOOKS = 2
 _SECONDS_OF_IDLE_KEYS = 10
-_REST_PER_SECOND_OF_COLLECTING = 50
+_REST_PER_SECOND_OF_COLLECTING = 30
 
 
 class AttentiveDriver(LinuxDriver):
@@ -70,11 +71,11 @@ def tune_interpreter() -> None:
 
 
 def _collect_between_keys() -> None:
-    blocks, took = 0, 0.0
+    blocks, took = sys.getallocatedblocks(), 0.0
     while True:
-        time.sleep(max(_SECONDS_OF_IDLE_KEYS, took * _REST_PER_SECOND_OF_COLLECTING))
-        began, took = time.monotonic(), 0
-        is_idle = began - AttentiveDriver.last_input_at > _SECONDS_OF_IDLE_KEYS
+        time.sleep(_SECONDS_BETWEEN_LOOKS + took * _REST_PER_SECOND_OF_COLLECTING)
+        began, took = time.thread_time(), 0
+        is_idle = time.monotonic() - AttentiveDriver.last_input_at > _SECONDS_OF_IDLE_KEYS
         if is_idle and sys.getallocatedblocks() > blocks * _GROWTH_BEFORE_COLLECTING:
             gc.collect()
-            blocks, took = sys.getallocatedblocks(), time.monotonic() - began
+            blocks, took = sys.getallocatedblocks(), time.thread_time() - began

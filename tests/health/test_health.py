@@ -142,7 +142,7 @@ def both(ending):
             False,
         ),
         ([*both(FAILED), (99, "amy", "n0", FINE), *ELSEWHERE], False),
-        (both(f"{FAILED}; SuccessExitCode = 1") + ELSEWHERE, False),
+        (both(f"{FAILED}; JobSuccessExitCode = 1") + ELSEWHERE, False),
         (both(f"{FAILED}; EnteredCurrentStatus = {NOW - 86400}") + ELSEWHERE, False),
         (both("JobStatus = 5; HoldReasonCode = 1") + ELSEWHERE, False),
         (both("JobStatus = 5; HoldReasonCode = 34") + ELSEWHERE, False),

@@ -1,5 +1,6 @@
 """What makes a long queue quick must change no answer."""
 
+import gc
 import random
 import threading
 from dataclasses import replace
@@ -16,7 +17,8 @@ from condor_tui.views.reading import Reading
 from condor_tui.views.sheet import Folds, Order
 from condor_tui.views.styled import plain
 from scheduler_core import pacing
-from scheduler_core.classad import parse
+from scheduler_core.classad import parse, read_ads, write_ads
+from scheduler_core.classad.formats.source import Source
 from scheduler_core.model import JobId
 from scheduler_core.pools import DumpPool
 from tests.support.memory_pool import MemoryPool, job
@@ -94,6 +96,14 @@ def test_background_work_rests_after_a_key_unless_it_is_awaited(monkeypatch):
     work("beside it", is_awaited=False)
     pacing.give_way()
     assert {"alone", "asked for", "beside it", "MainThread"} & set(rests) == {"beside it"}
+
+
+@pytest.mark.parametrize("form", ["long", "json", "new"])
+def test_reading_ads_leaves_nothing_for_the_collector(form):
+    text = "".join(write_ads([job(1, proc).ad for proc in range(50)], form))
+    kept = sum(isinstance(each, Source) for each in gc.get_objects())
+    assert len(read_ads(text, "text", check=False).ads) == 50
+    assert sum(isinstance(each, Source) for each in gc.get_objects()) <= kept
 
 
 async def test_a_dump_that_is_being_read_shows_its_progress_and_takes_keys():

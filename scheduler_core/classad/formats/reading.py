@@ -1,9 +1,10 @@
 """What the three readers share: equal attributes are made once, and bad ones are reported."""
 
 import re
+import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import accumulate
 
 from scheduler_core.classad.ad import ClassAd, layered
@@ -50,8 +51,10 @@ class Reading:
         self._syntax = syntax
         self._check = check
         self._names: dict[str, tuple[str, str]] = {}
-        self._attribute_in = lru_cache(_PARTS_KEPT)(self._learn)
-        self._templates = Templates(syntax.separator, self._sound_attribute_in)
+        # A cycle would keep the whole text alive until the next full collection.
+        weakly = weakref.proxy(self)
+        self._attribute_in = lru_cache(_PARTS_KEPT)(partial(Reading._learn, weakly))
+        self._templates = Templates(syntax.separator, partial(Reading._sound_attribute_in, weakly))
         self._last_table: Table = {}
         self._problems: dict[str, str] = {}
         self._reported: set[str] = set()

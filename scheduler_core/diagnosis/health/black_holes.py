@@ -85,7 +85,7 @@ def _runs(job: Job, now: float) -> Iterator[_Run]:
 def _trouble(job: Job) -> str | None:
     """How the run on its last machine ended; None if that says nothing of the machine."""
     ad = job.ad
-    failed = ad.flag("ExitBySignal") or ad.integer("ExitCode") != ad.integer("SuccessExitCode")
+    failed = ad.flag("ExitBySignal") or ad.integer("ExitCode") != ad.integer("JobSuccessExitCode")
     if job.status is JobStatus.COMPLETED:
         return "failed" if failed else ""
     if job.status is JobStatus.HELD:
