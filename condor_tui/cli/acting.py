@@ -1,14 +1,14 @@
-"""The commands that change a pool."""
+"""The commands that act on jobs and machines, and submit."""
 
 import re
-import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from condor_tui.cli.ad_output import print_ads
-from condor_tui.cli.invocation import Invocation
-from condor_tui.cli.output import Exit, confirm, note, print_json, say
+from condor_tui.cli.changing import agreed, named_pool, report_results
+from condor_tui.cli.invocation import Invocation, assignments
+from condor_tui.cli.output import Exit, note, say
 from condor_tui.cli.progress import show_progress
 from condor_tui.sources import EmbeddedSource
 from condor_tui.typed import parse_typed
@@ -69,12 +69,6 @@ def prio(run: Invocation) -> Exit:
     return _act(run, action, f"give priority {action.priority} to")
 
 
-def named_pool(run: Invocation) -> Pool:
-    mark = ", PRODUCTION" if run.profile and run.profile.production else ""
-    note(f"Pool: {run.pool.info.name} ({run.pool.info.kind}){mark}")
-    return run.pool
-
-
 def _act(run: Invocation, action: JobAction, verb: str) -> Exit:
     refs, constraint = run.refs, run.constraint
     if (refs is None) == (constraint is None):
@@ -102,7 +96,6 @@ def _act(run: Invocation, action: JobAction, verb: str) -> Exit:
         report_results(run, [*plan.skipped, *_refused(pool, action.ability, targets)])
         status = Exit.FAILED
     elif targets and is_wider_than_named and not agreed(run, is_required=constraint is not None):
-        note("Nothing was done.")
         report_results(run, [])
         status = Exit.FAILED
     else:
@@ -133,31 +126,6 @@ def _preview(plan: Plan, verb: str) -> None:
         note(f"  {owner}: {count:,} ({' '.join(ids[:_IDS_SHOWN])}{more})")
     for factory in plan.factories:
         note(f"  and factory {factory.id}, with {counted(factory.unmade, 'job')} not yet made")
-
-
-def agreed(run: Invocation, *, is_required: bool) -> bool:
-    if run.args.yes:
-        return True
-    if not sys.stdin.isatty():
-        if is_required:
-            raise BadRequest("there is no terminal to ask on, so nothing was done; add --yes")
-        return True
-    return confirm()
-
-
-def report_results(run: Invocation, results: Sequence[Result], subject: str = "job") -> Exit:
-    if run.args.json:
-        print_json(
-            [
-                {"job": str(each.subject), subject: str(each.subject)}
-                | {"outcome": each.outcome.value, "message": each.message}
-                for each in results
-            ]
-        )
-    else:
-        for each in results:
-            say(f"{each.subject}  {each.outcome}" + (f": {each.message}" if each.message else ""))
-    return Exit.DONE if all(each.outcome.succeeded for each in results) else Exit.FAILED
 
 
 def drain(run: Invocation) -> Exit:
@@ -196,11 +164,3 @@ def submit(run: Invocation) -> Exit:
         span = " to ".join(map(str, dict.fromkeys(ids[:1] + ids[-1:])))
         say(f"Submitted {counted(len(ids), 'job')}" + (f": {span}" if span else ""))
     return Exit.DONE
-
-
-def assignments(settings: Iterable[str]) -> Iterable[tuple[str, str]]:
-    for setting in settings:
-        name, equals, value = setting.partition("=")
-        if not equals or not name.strip():
-            raise BadRequest(f"expected NAME=VALUE, but found {setting!r}")
-        yield name.strip(), value.strip()

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 from condor_tui import audit_columns
 from condor_tui.auditing import personal_trail
-from condor_tui.cli.acting import agreed, named_pool, report_results
+from condor_tui.cli.changing import agreed, named_pool, report_results
 from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output import Exit, note, print_json, print_table, say
 from condor_tui.cli.progress import show_progress
@@ -60,7 +60,6 @@ def _undo(run: Invocation, record: Record) -> Exit:
     if more := len(preview.sheet.rows[_ROWS_IN_A_PREVIEW:]):
         note(f"  and {more:,} more")
     if preview.act and not agreed(run, is_required=True):
-        note("Nothing was done.")
         return Exit.FAILED
     results = preview.act(show_progress) if preview.act else []
     return report_results(run, [*results, *undo.skipped])

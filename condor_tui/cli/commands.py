@@ -245,7 +245,7 @@ COMMANDS = {
         ("why", "why 1234.0", "why 1234.0 --fix --group", "why slot1@node7"),
     ),
     "doctor": Command(
-        "explaining:doctor_command", "rank the pool's problems", "Diagnosing",
+        "checking:doctor_command", "rank the pool's problems", "Diagnosing",
         (_json,),
         ("doctor", "--snapshot last-night doctor --json"),
     ),
@@ -255,7 +255,7 @@ COMMANDS = {
         ("config UPDATE_INTERVAL",),
     ),
     "what-if": Command(
-        "explaining:what_if_command", "try a policy on the pool as it is", "Trying it",
+        "forecasting:what_if_command", "try a policy on the pool as it is", "Trying it",
         (_what_if, _constraint, _json),
         (
             "what-if --set 'START=TARGET.RequestMemory <= 8192'",
@@ -263,7 +263,7 @@ COMMANDS = {
         ),
     ),
     "lint": Command(
-        "explaining:lint", "check submit files and condor_config files", "Checking",
+        "checking:lint", "check submit files and condor_config files", "Checking",
         (_lint, _json),
         ("lint job.sub", "lint /etc/condor/condor_config /etc/condor/config.d/*"),
     ),

@@ -2,7 +2,7 @@
 
 import os
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -125,6 +125,14 @@ def job_ref(text: str) -> JobRef:
         return JobRef.parse(text)
     except ValueError as error:
         raise BadRequest(str(error)) from None
+
+
+def assignments(settings: Iterable[str]) -> Iterable[tuple[str, str]]:
+    for setting in settings:
+        name, equals, value = setting.partition("=")
+        if not equals or not name.strip():
+            raise BadRequest(f"expected NAME=VALUE, but found {setting!r}")
+        yield name.strip(), value.strip()
 
 
 def one_job(ref: JobRef, listing: Listing) -> Job:

@@ -1,6 +1,6 @@
 """The commands about a pool as a whole: snapshot and stop."""
 
-from condor_tui.cli.acting import named_pool
+from condor_tui.cli.changing import named_pool
 from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output import Exit, report, say
 from condor_tui.sources import EmbeddedSource, SshSource
