@@ -12,7 +12,7 @@ from condor_tui.console import PAGES, PANES, Console
 from condor_tui.dialogs.columns import ColumnChoice
 from condor_tui.dialogs.confirm import Confirm
 from condor_tui.dialogs.pools import Pools
-from condor_tui.dialogs.preferences import SavedFilters
+from condor_tui.dialogs.saved_filters import SavedFilters
 from condor_tui.panes.debugger import DebuggerPane
 from condor_tui.panes.heat import HeatPane
 from condor_tui.widgets.browser import Browser

@@ -1,7 +1,6 @@
 """The Audit page: the changes that were made to this pool, newest first."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any, ClassVar
 
 from textual.binding import BindingType
@@ -82,11 +81,6 @@ class AuditPane(DetailedPane):
     def prepare(self, request: Request) -> Callable[[], Sheet]:
         records = self._page.records
         return lambda: audit_sheet(records, request.filter, request.folds)
-
-    def sheet_to_export(self) -> Callable[[], Sheet]:
-        """The changes alone, since the rows under them use the columns for other things."""
-        sheet = self.table.sheet
-        return lambda: replace(sheet, roots=[Row(row.id, row.item) for row in sheet.roots])
 
     def detail_of(self, row: Row[Any]) -> Sequence[Line]:
         return record_lines(row.item) if isinstance(row.item, Record) else item_lines(row.item)

@@ -10,7 +10,7 @@ from textual.widget import Widget
 
 from condor_tui.background import Lane
 from condor_tui.dialogs.columns import ColumnChoice
-from condor_tui.dialogs.preferences import SavedFilters
+from condor_tui.dialogs.saved_filters import SavedFilters
 from condor_tui.keymap import key_for
 from condor_tui.panes.explained import Explained
 from condor_tui.panes.own_columns import AdSource, OwnColumns
@@ -101,6 +101,9 @@ class ListPane(Explained, Browser):
 
     def _evaluate_columns(self) -> None:
         source, is_due = type(self).ADS, self._columns.seconds_to_next_pass == 0
+        # A pass before the first rows would find nothing, and put off the one that counts.
+        if self.reading and self.reading.is_loading and not self.table.sheet.rows:
+            return
         if source and is_due and self.display and self.reading:
             self._evaluated_rows = self.rows_in(self.reading)
             self._columns.evaluate(source, self.reading, lambda: self.rebuild(supersede=False))

@@ -11,6 +11,7 @@ from textual.reactive import reactive
 from textual.widget import Widget
 
 from condor_tui.keymap import USUAL_KEYS
+from condor_tui.terminal import takes_only_ascii
 from condor_tui.views.styled import Span
 from condor_tui.widgets.paint import content, width_of
 
@@ -48,7 +49,9 @@ def key(keys: str, action: str, help: str, id: str, *, bar: str = "") -> Binding
 
 def key_name(name: str) -> str:
     if name in KEY_NAMES:
-        return KEY_NAMES[name]
+        # In ASCII an arrow would become v, < or >, which are other keys.
+        is_shown = KEY_NAMES[name].isascii() or not takes_only_ascii()
+        return KEY_NAMES[name] if is_shown else name.title()
     shown = format_key(name)
     return shown if len(shown) == 1 else name.title().replace("+", "-")
 

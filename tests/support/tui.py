@@ -58,7 +58,12 @@ class Terminal:
         await self.sees(text)
         lines = [strip.text for strip in self.app.screen._compositor.render_strips()]
         y = next(y for y, line in enumerate(lines) if text in line)
-        await self.pilot.click(offset=(lines[y].index(text), y), times=times)
+        await self.click_at(lines[y].index(text), y, times)
+
+    async def click_at(self, x, y, times=1):
+        self.app.CLICK_CHAIN_TIME_THRESHOLD = 90 if times > 1 else -1
+        # Pilot.click goes round the app, which is what mounts the other panes before any input.
+        await self.type(f"\x1b[<0;{x + 1};{y + 1}M\x1b[<0;{x + 1};{y + 1}m" * times)
 
     async def _send(self, keys):
         # Pilot.press waits for an idle CPU after each key, which a loaded machine never has.

@@ -17,7 +17,7 @@ from tests.support.tui import DATA, Terminal, running
 HOSTILE = "[a=1; b=[c=2]] Args[i] [/x] \x1b[2J\x9b"
 SHOWN = "[a=1; b=[c=2]] Args[i] [/x] ␛[2J�"
 EMPTY = re.compile(r"^(No |This dump has no history)", re.MULTILINE)
-DUMPS = sorted(str(path.parent.relative_to(DATA)) for path in DATA.glob("*/*/jobs.ads"))
+DUMPS = sorted(str(path.parent.relative_to(DATA)) for path in DATA.glob("*/*/slots.ads"))
 
 
 @pytest.mark.parametrize("dump", DUMPS)
@@ -112,15 +112,6 @@ async def test_help_lists_the_keys_of_the_pane_that_is_shown():
         await terminal.sees("D drain the machine", without=["by batch"])
 
 
-async def test_a_key_is_rebound_by_its_id():
-    async with running(MemoryPool([job(1)])) as terminal:
-        await terminal.is_on("1.0")
-        terminal.app.set_keymap({"job.hold": "H"})
-        await terminal.sees("H hold")
-        await terminal.press("H")
-        await terminal.sees("Hold 1 job?")
-
-
 async def test_one_key_goes_from_a_job_to_its_machine_and_on_to_that_machines_jobs():
     async with running("snapshots/dead-node") as terminal:
         await terminal.go_to("2.0")
@@ -130,17 +121,6 @@ async def test_one_key_goes_from_a_job_to_its_machine_and_on_to_that_machines_jo
         await terminal.press("m")
         await terminal.sees("[1 Queue]", "4 of 5 jobs", without=["5.0"])
         await terminal.is_on("2.0")
-
-
-async def test_the_mouse_chooses_a_pane_a_row_and_a_sort_order():
-    async with running("snapshots/mixed") as terminal:
-        await terminal.is_on("1.0")
-        await terminal.pilot.click(offset=(10, 5))
-        await terminal.is_on("3.0")
-        await terminal.pilot.click(offset=(terminal.lines[2].index("OWNER"), 2))
-        await terminal.sees("OWNER▲")
-        await terminal.pilot.click(offset=(terminal.lines[1].index("Holds"), 1))
-        await terminal.sees("[3 Holds]")
 
 
 def test_starting_loads_neither_the_parser_nor_the_scheduler():

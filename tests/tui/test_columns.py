@@ -16,6 +16,7 @@ from scheduler_core.model.job import LISTING_ATTRIBUTES
 from scheduler_core.pools import DumpPool
 from scheduler_core.pools.wrapper import PoolWrapper
 from tests.settings.test_profiles import write
+from tests.support.memory_pool import MemoryPool, job
 from tests.support.tui import running
 
 
@@ -148,3 +149,13 @@ async def test_comparing_and_copying(pool):
         await terminal.go_to("STATUS")
         await terminal.press("enter")
         await terminal.until(lambda: terminal.app.clipboard == "idle", "the cell")
+
+
+async def test_a_copy_holds_no_control_character():
+    async with running(MemoryPool([job(1, Args="a\x1b[201~\rb\tc")])) as terminal:
+        await terminal.is_on("1.0")
+        await terminal.press("Y")
+        await terminal.go_to("COMMAND")
+        await terminal.press("enter")
+        await terminal.until(lambda: terminal.app.clipboard, "the cell")
+        assert terminal.app.clipboard == "sleep a␛[201~␍b\tc"

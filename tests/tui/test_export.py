@@ -9,9 +9,13 @@ from pathlib import Path
 import pytest
 
 from condor_tui.console import PAGES, PANES
+from condor_tui.views.audit import audit_sheet
 from condor_tui.views.export import export, read_path
 from condor_tui.views.export_fields import LAYOUTS
+from condor_tui.views.filters import Filter
+from condor_tui.views.sheet import Folds
 from scheduler_core.pools import DumpPool
+from scheduler_core.pools.audit.record import Item, Record
 from tests.support.tui import running
 from tests.tui.test_columns import jobs_with, sheet_of
 
@@ -57,6 +61,20 @@ def test_an_export_replaces_nothing(tmp_path):
     with pytest.raises(ValueError, match=r"\.csv or \.json"):
         read_path("a.xlsx")
     assert kept.read_text() == "mine"
+
+
+def test_a_change_has_a_row_for_each_job(tmp_path):
+    items = (
+        Item(subject="1.0", old="1", new="2", outcome="done"),
+        Item(subject="1.1", old=None, new="2"),
+    )
+    record = Record(id="a", time=NOON, user="ann", pool="p", kind="k", action="edit", items=items)
+    export(audit_sheet([record], Filter(), Folds()), LAYOUTS["Audit"], 0, tmp_path / "a.json")
+    rows = json.loads((tmp_path / "a.json").read_text())
+    assert [(row["time"], row["subject"], row["old"], row["outcome"]) for row in rows] == [
+        (NOON, "1.0", "1", "done"),
+        (NOON, "1.1", None, "unknown"),
+    ]
 
 
 async def exported(terminal, path):

@@ -11,6 +11,7 @@ from condor_tui.rebinding import checked_keys, rebindable
 from condor_tui.settings_file import change_settings, load_settings
 from condor_tui.views.previews import preview_machines
 from condor_tui.views.trends import Figures, Trends
+from condor_tui.widgets.keys import key_name
 from scheduler_core.model import Drain
 from scheduler_core.pools import BadRequest, DumpPool
 from scheduler_core.pools.wrapper import PoolWrapper
@@ -110,7 +111,7 @@ async def test_the_palette_has_actions_panes_themes_and_pools():
         await terminal.sees("[x] STATE")
         await terminal.press("escape")
         await terminal.type(":light\r")
-        await terminal.sees("Theme light")
+        await terminal.until(lambda: load_settings().preferences.theme, "the saved theme")
         assert terminal.app.theme == load_settings().preferences.theme == "light"
         await terminal.type(":pool other\r")
         await terminal.sees(DUMP.name, "5 jobs")
@@ -119,6 +120,9 @@ async def test_the_palette_has_actions_panes_themes_and_pools():
 async def test_the_mouse_reaches_tabs_titles_rows_keys_and_dialogs():
     async with running("snapshots/mixed") as terminal:
         await terminal.sees("14 jobs", "problem")
+        await terminal.is_on("1.0")
+        await terminal.click("3.0")
+        await terminal.is_on("3.0")
         await terminal.click("OWNER")
         await terminal.sees("OWNER▲")
         await terminal.click("problem")
@@ -131,10 +135,25 @@ async def test_the_mouse_reaches_tabs_titles_rows_keys_and_dialogs():
         await terminal.sees("[2 Slots]")
         await terminal.click("? help")
         await terminal.sees("Keys")
-        await terminal.pilot.click(offset=(0, 0))
+        await terminal.click_at(0, 0)
         await terminal.sees("[2 Slots]")
         await terminal.click("Holds")
         await terminal.sees("[3 Holds]")
+
+
+async def test_a_click_below_the_rows_chooses_none():
+    async with running("snapshots/mixed") as terminal:
+        await terminal.type(":slots pane")
+        await terminal.sees("Slots pane", without=["Queue pane"])
+        await terminal.click_at(60, terminal.app.screen._table.region.y + 3, times=2)
+        await terminal.press("ctrl+u")
+        await terminal.sees("Commands", "filter as you type")
+
+
+def test_arrows_are_named_where_they_would_look_like_other_keys(monkeypatch):
+    monkeypatch.setenv("LC_ALL", "C")
+    assert [key_name(each) for each in ("down", "left", "pageup")] == ["Down", "Left", "PgUp"]
+    assert checked_keys({"table.up": ["↓"], "table.down": ["Up"]})[1] == {}
 
 
 class Shrinking(PoolWrapper):
