@@ -5,8 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from scheduler_core.classad import ClassAd
 from scheduler_core.diagnosis.liveness import Lease
-from scheduler_core.model import Job, JobStatus, Slot, units
+from scheduler_core.model import Job, JobStatus, Slot, Snapshot, units
 from scheduler_core.model.accounts import Account
 
 Row = TypeVar("Row")
@@ -37,14 +38,6 @@ def next_run(job: Job, now: float) -> str:
     return f"in {units.duration(due - now)}" if due and is_ahead else ""
 
 
-def exit_text(job: Job) -> str:
-    if job.status is not JobStatus.COMPLETED:
-        return ""
-    if job.ad.flag("ExitBySignal"):
-        return f"signal {job.ad.integer('ExitSignal')}"
-    return str(job.ad.integer("ExitCode")) if "ExitCode" in job.ad else ""
-
-
 def requested(job: Job, resource: str) -> str:
     name = f"Request{resource}"
     return _amount(name, job.ad.number(name))
@@ -54,7 +47,7 @@ def _amount(attribute: str, value: float | None) -> str:
     return "" if value is None else units.readable(attribute, value, 0) or f"{value:g}"
 
 
-def _date(seconds: float | None) -> str:
+def date(seconds: float | None) -> str:
     is_date = seconds is not None and 0 < seconds < 2**35
     return time.strftime("%m-%d %H:%M", time.localtime(seconds)) if is_date else ""
 
@@ -78,7 +71,7 @@ ID = Column[Job]("ID", lambda job, _: str(job.id))
 OWNER = Column[Job]("OWNER", lambda job, _: job.owner)
 STATUS = Column[Job]("STATUS", lambda job, _: job.status.label)
 BATCH = Column[Job]("BATCH", lambda job, _: batch_name(job))
-SUBMITTED = Column[Job]("SUBMITTED", lambda job, _: _date(job.ad.number("QDate")))
+SUBMITTED = Column[Job]("SUBMITTED", lambda job, _: date(job.ad.number("QDate")))
 RUN_TIME = Column[Job](
     "RUN TIME",
     lambda job, now: units.duration(seconds) if (seconds := run_seconds(job, now)) else "",
@@ -96,14 +89,11 @@ IN_STATUS = Column[Job](
     "FOR", lambda job, now: _since(job.ad.number("EnteredCurrentStatus"), now), is_number=True
 )
 HOLD_REASON = Column[Job]("REASON", lambda job, _: job.ad.string("HoldReason"))
-ENDED = Column[Job]("ENDED", lambda job, _: _date(job.ad.number("EnteredCurrentStatus")))
-EXIT = Column[Job]("EXIT", lambda job, _: exit_text(job))
 
 QUEUE_COLUMNS = (
     ID, OWNER, STATUS, BATCH, SUBMITTED, RUN_TIME, NEXT_RUN, PRIORITY, CPUS, MEMORY, HOST, COMMAND,
 )  # fmt: skip
 HOLD_COLUMNS = (ID, OWNER, IN_STATUS, HOLD_REASON)
-HISTORY_COLUMNS = (ID, OWNER, STATUS, EXIT, SUBMITTED, ENDED, RUN_TIME, COMMAND)
 
 
 def _instance(slot: Slot, now: float) -> str:
@@ -111,6 +101,29 @@ def _instance(slot: Slot, now: float) -> str:
         return ""
     state, address = map(slot.ad.string, ("GridJobStatus", "EC2InstanceAddress"))
     return ", ".join(filter(None, (state, address, _since(slot.ad.number("JobStart"), now))))
+
+
+def _schedd_of(ad: ClassAd) -> str:
+    return ad.string("GlobalJobId").partition("#")[0]
+
+
+def has_several_schedds(snapshot: Snapshot) -> bool:
+    """Slots may also run the jobs of schedds that the source does not cover."""
+    ads = [slot.ad for slot in snapshot.slots] + [job.ad for job in snapshot.jobs[:1]]
+    names = set(map(_schedd_of, ads)) - {""}
+    is_labelled = any(job.id.schedd for job in snapshot.jobs[:1])
+    return len(names) > 1 or len(snapshot.schedds) > 1 or is_labelled
+
+
+def job_text(slot: Slot, *, with_schedd: bool) -> str:
+    number, schedd = slot.ad.string("JobId"), _schedd_of(slot.ad)
+    return f"{schedd}#{number}" if with_schedd and schedd and number else number
+
+
+def slot_columns(snapshot: Snapshot) -> list[Column[Slot]]:
+    several = has_several_schedds(snapshot)
+    job = Column[Slot]("JOB", lambda slot, _: job_text(slot, with_schedd=several))
+    return [job if column.title == job.title else column for column in SLOT_COLUMNS]
 
 
 SLOT_COLUMNS = (

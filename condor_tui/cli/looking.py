@@ -8,6 +8,7 @@ from condor_tui import columns
 from condor_tui.cli.ad_output import AdOutput
 from condor_tui.cli.invocation import Invocation, job_ref, slot_tests
 from condor_tui.cli.output import Exit, print_json, print_table, report, say
+from condor_tui.history_columns import HISTORY_COLUMNS
 from scheduler_core.classad import Expr, holds, parse, to_text
 from scheduler_core.diagnosis.holds import HoldCause, hold_cause
 from scheduler_core.model import Job, JobRef, Listing
@@ -88,7 +89,7 @@ def history(run: Invocation) -> Exit:
     if output.is_asked_for:
         output.print(listing.jobs, listing.time)
     else:
-        print_table(columns.HISTORY_COLUMNS, listing.jobs, listing.time)
+        print_table(HISTORY_COLUMNS, listing.jobs, listing.time)
     return report(listing)
 
 
@@ -109,7 +110,7 @@ def slots(run: Invocation) -> Exit:
     if output.is_asked_for:
         output.print(chosen, snapshot.now)
         return report(snapshot)
-    print_table(columns.SLOT_COLUMNS, chosen, snapshot.now)
+    print_table(columns.slot_columns(snapshot), chosen, snapshot.now)
     shown = {slot.startd for slot in chosen}
     for machine in snapshot.machines:
         if machine.is_draining and (machine.name in shown or not (constraint or names)):
