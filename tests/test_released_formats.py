@@ -5,6 +5,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+from condor_tui.past_expressions import load_expressions
 from condor_tui.settings import settings_path, state_folder
 from condor_tui.settings_file import load_settings
 from scheduler_core.classad import load_ads
@@ -85,3 +86,9 @@ def test_the_watchdogs_rules_and_memory(tmp_path):
     [job] = memory.jobs.values()
     assert (job.releases, list(job.exclusions), len(memory.actions)) == (2, ["node3"], 1)
     assert [problem.rule for problem in memory.problems] == ["silent-node"]
+
+
+def test_the_debuggers_history():
+    state_folder().mkdir(parents=True)
+    shutil.copy(FORMAT_1 / "expressions.json", state_folder())
+    assert load_expressions() == ["TARGET.Memory >= 2048"]
