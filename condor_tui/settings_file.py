@@ -17,10 +17,10 @@ from condor_tui.settings import (
     settings_path,
 )
 from condor_tui.sources import SOURCE_FLAGS, SOURCE_TEXTS, source_from
-from condor_tui.toml_lines import dotted, located
 from scheduler_core.files import pool_config_values as read
 from scheduler_core.files.pool_config_values import PoolConfigError, Reader
 from scheduler_core.files.toml_file import read_toml_text, save_toml_text, toml_document
+from scheduler_core.files.toml_lines import dotted, located
 from scheduler_core.pools import BadRequest
 
 FORMAT_VERSION = 1

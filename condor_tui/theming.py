@@ -11,10 +11,10 @@ from textual.color import BLACK, WHITE, Color, ColorParseError
 from textual.theme import Theme
 
 from condor_tui.settings import config_folder
-from condor_tui.toml_lines import located
 from scheduler_core.files import pool_config_values as read
 from scheduler_core.files.pool_config_values import PoolConfigError
 from scheduler_core.files.toml_file import read_toml_text, toml_document
+from scheduler_core.files.toml_lines import located
 from scheduler_core.pools import BadRequest
 
 DEFAULT_THEME = "dark"

@@ -8,6 +8,7 @@ from scheduler_core.files.pool_config import PoolConfig
 from scheduler_core.files.pool_config_schema import FORMAT_VERSION, config_of, name_of
 from scheduler_core.files.pool_config_values import PoolConfigError
 from scheduler_core.files.toml_file import read_toml_text, toml_document
+from scheduler_core.files.toml_lines import located
 
 __all__ = ["PoolConfigError", "edited_pool_config", "load_pool_config", "parse_pool_config"]
 
@@ -27,7 +28,7 @@ def parse_pool_config(
     try:
         return config_of(document, folder)
     except PoolConfigError as error:
-        raise PoolConfigError(f"{source}: {error}") from None
+        raise PoolConfigError(located(source, text, str(error))) from None
 
 
 def edited_pool_config(text: str, changes: Mapping[str, Any], folder: Path | None = None) -> str:
@@ -49,7 +50,8 @@ def edited_pool_config(text: str, changes: Mapping[str, Any], folder: Path | Non
             table[key] = value
     document.pop(_spelling(document, "version"), None)
     edited = tomli_w.dumps({"version": FORMAT_VERSION, **document})
-    parse_pool_config(edited, folder=folder)
+    # A fault is told with no file and line, as nobody has seen this text.
+    config_of(toml_document(edited, "pool.toml"), folder)
     return edited
 
 

@@ -34,7 +34,7 @@ _LARGEST = 10**12
 
 
 class PoolConfigError(ValueError):
-    """Its text names the file and the key."""
+    """Its text names the key, and for a file its name and line."""
 
 
 def read_table(table: object, where: str, readers: Mapping[str, Reader]) -> dict[str, Any]:

@@ -74,7 +74,7 @@ def test_a_file_as_people_save_it(tmp_path, text):
     ids=lambda text: text[:30],
 )
 def test_an_error_names_the_file_and_the_key(text, words):
-    with pytest.raises(PoolConfigError, match=r"^pool\.toml: ") as error:
+    with pytest.raises(PoolConfigError, match=r"^pool\.toml(:\d+)?: ") as error:
         parse_pool_config(text)
     assert words in str(error.value)
 
@@ -128,3 +128,18 @@ def test_an_edit_is_saved_and_the_old_file_is_kept(tmp_path):
 def test_a_bad_edit_is_refused(change):
     with pytest.raises(PoolConfigError, match=next(iter(change))):
         edited_pool_config(PLAIN, change)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "line"),
+    [
+        ('[[machine]]\nname = "b"\ncpus = "many"', 6),
+        ('[[machine]]\nname = "b.example.org"\n# cpuz = 1\nCPUz = 2', 7),
+        ("[[machine]]\nname = 7.5", 5),
+        ('[[route]]\nname = "far"', 5),
+        ('[pool]\nlease = "soon"', 5),
+    ],
+)
+def test_a_mistake_is_told_with_its_line(mistake, line):
+    with pytest.raises(PoolConfigError, match=rf"^pool\.toml:{line}: "):
+        parse_pool_config(f'[[machine]]\nname = "a"\ncpus = 1\n{mistake}\n'.replace("\n", "\r\n"))

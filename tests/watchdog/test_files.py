@@ -46,7 +46,7 @@ def test_a_bad_configuration_is_refused_by_file_and_key(cli, tmp_path, text, sai
     path.write_text(text)
     ran = cli("--condor", "--daemon", "--config", path)
     assert ran.status == 2
-    assert re.search(f"{re.escape(str(path))}: .*({said})", ran.err)
+    assert re.search(rf"{re.escape(str(path))}(:\d+)?: .*({said})", ran.err)
 
 
 def test_the_manuals_example_loads_however_it_is_saved(tmp_path):

@@ -10,6 +10,7 @@ from scheduler_core.classad import Expr
 from scheduler_core.files import pool_config_values as values
 from scheduler_core.files.pool_config_values import PoolConfigError, Reader, read_table, within
 from scheduler_core.files.toml_file import read_toml_text, toml_document
+from scheduler_core.files.toml_lines import located
 from scheduler_core.policy.hold_codes import DELIBERATE_HOLDS, HoldCode
 from scheduler_core.pools.pool import BadRequest
 
@@ -63,15 +64,16 @@ class WatchdogConfig:
 
 
 def load_config(path: Path) -> WatchdogConfig:
-    """Paths are relative to the file. Raises BadRequest, which names the file and the key."""
+    """Paths are relative to the file. Raises BadRequest, which names the file, line and key."""
     try:
-        document = toml_document(read_toml_text(path), str(path))
+        text = read_toml_text(path)
+        document = toml_document(text, str(path))
     except PoolConfigError as error:
         raise BadRequest(str(error)) from None
     try:
         return _config(document, path.absolute().parent)
     except PoolConfigError as error:
-        raise BadRequest(f"{path}: {error}") from None
+        raise BadRequest(located(path, text, str(error))) from None
 
 
 def _config(document: Mapping[str, Any], folder: Path) -> WatchdogConfig:
