@@ -1,9 +1,5 @@
-"""The Textual app: which pool is open, the themes and the way out. The screen is console.py."""
+"""The Textual app: which pool is open, and the themes. The screen is console.py."""
 
-import asyncio
-import gc
-import os
-import signal
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
@@ -25,7 +21,7 @@ from condor_tui.dialogs.pools import Pools
 from condor_tui.dialogs.welcome import Opening, Welcome
 from condor_tui.keymap import use_keys
 from condor_tui.rebinding import checked_keys, rebindable
-from condor_tui.responsiveness import AttentiveDriver, tune_interpreter
+from condor_tui.responsiveness import AttentiveDriver
 from condor_tui.settings import Profile
 from condor_tui.settings_check import preference_problems, theme_key
 from condor_tui.settings_file import in_the_file
@@ -37,8 +33,6 @@ from condor_tui.theming import load_themes
 from condor_tui.views.sheet import Row
 from condor_tui.widgets.keys import key_name
 from scheduler_core.pools import BadRequest, Pool, PoolError, ReadOnlyPool
-
-_SECONDS_TO_LEAVE = 5
 
 
 class CondorApp(App[None]):
@@ -255,41 +249,3 @@ class CondorApp(App[None]):
         self._clipboard = text
         if self._driver:
             self._driver.write(terminal.clipboard_request(text))
-
-
-def _leave(app: CondorApp, loop: asyncio.AbstractEventLoop, number: int, _frame: object) -> None:
-    """With its terminal gone, Textual can block for ever on a write, so this has a deadline."""
-
-    def give_up() -> None:
-        try:
-            app.close_pool()
-        finally:
-            os._exit(128 + number)
-
-    deadline = threading.Timer(_SECONDS_TO_LEAVE, give_up)
-    deadline.daemon = True
-    deadline.start()
-    if not loop.is_closed():
-        loop.call_soon_threadsafe(partial(app.exit, return_code=128 + number))
-
-
-def run_app(
-    opening: Opening | None, *, read_only: bool, theme: str | None, syslog: bool = False
-) -> int:
-    """Raises PoolError, with the terminal given back, for a bad theme or a pool that won't open."""
-    app = CondorApp(opening, read_only=read_only, theme=theme, syslog=syslog)
-    tune_interpreter()
-
-    async def run() -> None:
-        for number in (signal.SIGTERM, signal.SIGHUP):
-            signal.signal(number, partial(_leave, app, asyncio.get_running_loop()))
-        await app.run_async()
-
-    try:
-        asyncio.run(run())
-    finally:
-        app.close_pool()
-        gc.freeze()  # Or leaving would wait for a big pool to be taken apart.
-    if app.failure:
-        raise app.failure
-    return app.return_code or 0

@@ -76,7 +76,7 @@ def _tui(run: Invocation) -> int:
             "the TUI needs a terminal (over SSH, use ssh -t). "
             "Without one, use a command: queue, slots, holds, why or doctor; see --help"
         )
-    from condor_tui.app import run_app
+    from condor_tui.running import run_app
 
     return run_app(
         profile, read_only=run.args.read_only, theme=run.args.theme, syslog=run.args.syslog

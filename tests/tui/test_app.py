@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from condor_tui.app import CondorApp, run_app
+from condor_tui.app import CondorApp
 from condor_tui.console import PANES
+from condor_tui.running import run_app
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.model import JobId, Slot
 from scheduler_core.pools import BadRequest, DumpPool, Unreachable
