@@ -9,6 +9,7 @@ from textual.content import Content
 from textual.keys import format_key
 from textual.reactive import reactive
 from textual.widget import Widget
+from textual.widgets import TextArea
 
 from condor_tui.keymap import USUAL_KEYS
 from condor_tui.terminal import takes_only_ascii
@@ -20,6 +21,7 @@ KEY_NAMES = {
     "enter": "Enter", "tab": "Tab", "pageup": "PgUp", "pagedown": "PgDn", "delete": "Del",
 }  # fmt: skip
 _ALWAYS_SHOWN = ("app.palette", "app.help")
+_WORDS_WHILE_TYPING: dict[str | None, str] = {"list.open": "keep the filter"}
 _GAP = 2
 # These come last in the bar, in this order, and so are the first to be left out.
 _LESSER = (
@@ -100,7 +102,9 @@ def by_action(active: Iterable[ActiveBinding]) -> list[list[ActiveBinding]]:
 
 
 def _hint(active: ActiveBinding) -> list[Span]:
-    return [(key_name(active.binding.key), "key"), (f" {active.binding.description}", "muted")]
+    binding, is_typing = active.binding, isinstance(active.node.screen.focused, TextArea)
+    word = _WORDS_WHILE_TYPING.get(binding.id, "") if is_typing else ""
+    return [(key_name(binding.key), "key"), (f" {word or binding.description}", "muted")]
 
 
 class KeyBar(Widget):

@@ -209,3 +209,12 @@ def test_trends_cover_ten_minutes_and_do_not_magnify_small_changes():
             Figures(max(0, second - 3000), 10_000 + second // 3500, 99 * (second < 2990)), second
         )
     assert [trends.line(name, 6) for name in Figures._fields] == ["▁▂▃▄▅▆", "▁▁▁▁▁▁", ""]
+
+
+async def test_the_bar_says_what_enter_does_while_a_filter_is_typed():
+    async with running("snapshots/mixed", (160, 24)) as terminal:
+        await terminal.sees("14 jobs", "Enter open")
+        await terminal.type("/bob")
+        await terminal.sees("Enter keep the filter")
+        await terminal.press("enter")
+        await terminal.sees("Enter open")
