@@ -7,7 +7,7 @@ import time
 from collections.abc import Collection
 from dataclasses import replace
 
-from condor_tui.app import run_app
+from condor_tui.running import run_app
 from scheduler_core.classad import Expr
 from scheduler_core.model import Feed, Job, JobId, JobRef, Listing, Snapshot
 from scheduler_core.model.selection import select
