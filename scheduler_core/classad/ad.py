@@ -117,8 +117,8 @@ class ClassAd(Mapping[str, Expr]):
         """As `lookup_all`, but quicker for a few keys, or keys that are seldom the same."""
         own, find, row = self._own, self._shared.get, self._row
         return tuple([
-            (each := own[key] if key in own else find(key))
-            and (row[each.index] if each.text is None else each.text)
+            None if (each := own[key] if key in own else find(key)) is None
+            else row[each.index] if each.text is None else each.text
             for key in keys
         ])  # fmt: skip
 

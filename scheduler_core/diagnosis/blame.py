@@ -1,6 +1,6 @@
 """Why no slot will take a job, however long it waits."""
 
-from collections.abc import Iterator, KeysView, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import combinations
 
@@ -16,6 +16,7 @@ from scheduler_core.diagnosis.faults import (
     refusal,
     unmet,
 )
+from scheduler_core.diagnosis.mentions import Mentions
 from scheduler_core.diagnosis.scene import Scene
 from scheduler_core.diagnosis.survey import Survey, probe_attributes
 from scheduler_core.matching import Side, first
@@ -37,7 +38,7 @@ class Case:
         if len(self.theirs) > _MOST_SLOT_CLAUSES:
             self._narrow()
         self.clauses = [*self.own, *self.theirs]
-        self._read: dict[tuple[Clause, int], list[KeysView[str]]] = {}
+        self._mentions: dict[tuple[Clause, int], Mentions] = {}
 
     def _narrow(self) -> None:
         """Where each slot has a policy of its own, a sample of them must tell the story."""
@@ -50,9 +51,16 @@ class Case:
         self.among = sample if wanted else self.among
         self.theirs = [clause for clause in self.theirs if clause.applies & sample]
 
+    def mentions(self, clause: Clause, slots: int = 0) -> Mentions:
+        """On the first of these slots, or else of those that the clause bears on."""
+        key = clause, first(slots or clause.applies)
+        if (found := self._mentions.get(key)) is None:
+            found = self._mentions[key] = clause.mentions(self.job, self.survey.slots[key[1]].ad)
+        return found
+
     @cached_property
     def timed(self) -> list[Clause]:
-        return [each for each in self.clauses if windows.is_timed(self.survey, each, self.job)]
+        return [each for each in self.clauses if self.mentions(each).reads_clock]
 
     @cached_property
     def passes_now(self) -> dict[Clause, int]:
@@ -67,7 +75,7 @@ class Case:
                 passes[clause] |= clause.passes(self.survey.when_calm, self.job)
                 slot = self.survey.first_in(failing).ad
                 probed = {name.lower() for name in probe_attributes(slot)}
-                if probed & set(clause.mentions(self.job, slot).names[Side.SLOT]):
+                if probed and probed & set(self.mentions(clause, failing).names[Side.SLOT]):
                     passes[clause] |= self.survey.index.column("ProbeAttributes").like(
                         first(failing)
                     )
@@ -93,14 +101,8 @@ class Case:
 
     def _says_the_same(self, clause: Clause, other: Clause) -> bool:
         """As a job's `Memory >= RequestMemory` and a slot's `RequestMemory <= Memory` do."""
-        number = first(clause.applies)
-        return self._keys_read(clause, number) == self._keys_read(other, number)
-
-    def _keys_read(self, clause: Clause, number: int) -> list[KeysView[str]]:
-        if (clause, number) not in self._read:
-            names = clause.mentions(self.job, self.survey.slots[number].ad).names
-            self._read[clause, number] = [each.keys() for each in names.values()]
-        return self._read[clause, number]
+        one, two = self.mentions(clause).names, self.mentions(other, clause.applies).names
+        return all(names.keys() == two[side].keys() for side, names in one.items())
 
     def faults(self) -> list[Fault]:
         passes = self.passes_ever

@@ -197,7 +197,7 @@ def _beyond_us(case: Case) -> Answer | None:
     """If the answer turns on what we cannot see or cannot afford."""
     survey, job, doubts = case.survey, case.job, {}
     for clause in case.clauses:
-        read = clause.mentions(job, survey.first_in(clause.applies).ad)
+        read = case.mentions(clause)
         hidden = [
             name
             for name in read.everything

@@ -32,10 +32,6 @@ class Turn:
         return f"at {wall_clock(self.when, self.zone)} on the machine, in {wait}"
 
 
-def is_timed(survey: Survey, clause: Clause, job: ClassAd) -> bool:
-    return clause.mentions(job, survey.first_in(clause.applies).ad).reads_clock
-
-
 def openings(survey: Survey, timed: Sequence[Clause], job: ClassAd, among: int) -> list[Turn]:
     """For each kind of slot, the first moment at which all these clauses hold; soonest first."""
     turns = (

@@ -38,6 +38,8 @@ _SLOT_ROLES = {
 }
 _shared = cached_by_text(Expr)
 _is_figure = re.compile(r"[0-9.]+").fullmatch
+# Each job may ask for its own amount, and only more memory than this can be taken for bytes.
+_ORDINARY_REQUESTS = {"requestmemory": "[1-9][0-9]{0,6}", "requestdisk": "[1-9][0-9]*"}
 _TIMERS = ("STARTER_UPDATE_INTERVAL", "TCP_KEEPALIVE_INTERVAL", "NEGOTIATOR_INTERVAL")
 _JOB_POLICY_HOLD, _POLICY_UNDEFINED_HOLD = 3, 5
 
@@ -54,7 +56,7 @@ def lint_job(ad: ClassAd, settings: Mapping[str, str]) -> list[Finding]:
     # Our own scheduler reads every schedule as meant; only HTCondor stamps its version on a job.
     is_htcondors = ad.lookup("condorversion") is not None
     has_shown_cpu = ad.flag("RemoteUserCpu")
-    facts = _JOBS.facts(ad)
+    facts = _JOBS.facts(ad, exactly=holds_undefined)  # that rule evaluates the job's policy
     return list(_lint_job(facts, known_timers, holds_undefined, is_htcondors, has_shown_cpu))
 
 
@@ -162,10 +164,19 @@ class _Reader:
         self._side = side
         self._names = {name.lower(): name for name in names}
         self._keys = tuple(self._names)
+        self._requests = [
+            (at, re.compile(_ORDINARY_REQUESTS[key]).fullmatch)
+            for at, key in enumerate(self._keys)
+            if key in _ORDINARY_REQUESTS
+        ]
         self._start = lru_cache(maxsize=4096)(self._start_from)
 
-    def facts(self, ad: ClassAd) -> _Facts:
-        facts, names = self._start(ad.lookup_all(self._keys))
+    def facts(self, ad: ClassAd, *, exactly: bool = False) -> _Facts:
+        texts = list(ad.lookup_all(self._keys))
+        for at, is_ordinary in () if exactly else self._requests:
+            if is_ordinary(texts[at] or ""):
+                texts[at] = "1"
+        facts, names = self._start(tuple(texts))
         known, seen = attributes_of(self._side), {*self._names}
         while names:
             seen.update(names)

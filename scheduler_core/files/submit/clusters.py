@@ -27,7 +27,7 @@ def cluster_text(number: int, jobs: Sequence[MadeJob]) -> ClusterText:
     bases = {id(job.base): job.base for job in jobs}
     texts = {key: _texts(dict(base.pairs())) for key, base in bases.items()}
     common = texts[id(jobs[0].base)] | _texts(jobs[0].own)
-    for key, *names in {(id(base), *own) for base, own in jobs}:
+    for key, names in {(id(base), frozenset(own)) for base, own in jobs}:
         common = {n: text for n, text in common.items() if n in texts[key] or n in names}
 
     def added(given: Texts) -> Texts:

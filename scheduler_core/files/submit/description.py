@@ -120,7 +120,7 @@ class Description:
         if match := _SIZE.fullmatch(text):
             scale = 1024 ** ("kmgt".index(match[2].lower()) + 1) if match[2] else unit
             whole, _, decimals = match[1].partition(".")
-            amount = -(-int(whole + decimals) * scale // (unit * 10 ** len(decimals)))
+            amount: int = -(-int(whole + decimals) * scale // (unit * 10 ** len(decimals)))
             if amount >= 2**63:
                 raise self.error(keys, f"{excerpt(text)} is too large")
             return amount
