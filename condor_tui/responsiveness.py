@@ -1,31 +1,35 @@
 """Keeping key presses quick while other threads work, and while the heap holds a big pool."""
 
+import asyncio
 import ctypes
 import gc
 import platform
+import selectors
 import sys
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 
 from textual.drivers.linux_driver import LinuxDriver
 from textual.events import MouseMove
 from textual.message import Message
 
-from scheduler_core.pacing import make_way
+from scheduler_core.pacing import make_way, screen_sleeps, screen_wakes
 
 # A key waits this long for the interpreter each time that background work holds it.
 _SECONDS_BETWEEN_THREAD_SWITCHES = 0.0002
 # Young objects are collected in short steps. A full collection stops the screen for as long as it
 # takes to visit every job, so that is never left to the interpreter.
-_GC_THRESHOLDS = (5000, 1, 2**30)
+_GC_THRESHOLDS = (1500, 1, 2**30)
 _GROWTH_BEFORE_COLLECTING = 1.05
 _SECONDS_OF_LARGE_WORK = 0.005
 _M_ARENA_MAX = -8
 _SECONDS_BETWEEN_LOOKS = 2
 _SECONDS_OF_IDLE_KEYS = 10
 _REST_PER_SECOND_OF_COLLECTING = 30
+_SECONDS_BETWEEN_CLEARINGS = 240
 
 
 class AttentiveDriver(LinuxDriver):
@@ -38,6 +42,26 @@ class AttentiveDriver(LinuxDriver):
             make_way()
             AttentiveDriver.last_input_at = time.monotonic()
         super().process_message(message)
+
+
+class _AttentiveSelector(selectors.DefaultSelector):
+    def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
+        if timeout == 0:  # The loop has more to do.
+            return super().select(0)
+        screen_sleeps()
+        try:
+            return super().select(timeout)
+        finally:
+            screen_wakes()
+
+    def close(self) -> None:
+        screen_sleeps()
+        super().close()
+
+
+def attentive_loop() -> asyncio.AbstractEventLoop:
+    """Background work stands aside whenever this has something to do, for as long as it takes."""
+    return asyncio.SelectorEventLoop(_AttentiveSelector())
 
 
 def spare_collector() -> None:
@@ -64,18 +88,36 @@ def making_long_lists(*, is_brief: bool) -> Iterator[None]:
 def tune_interpreter() -> None:
     sys.setswitchinterval(_SECONDS_BETWEEN_THREAD_SWITCHES)
     gc.set_threshold(*_GC_THRESHOLDS)
-    if platform.libc_ver()[0] == "glibc":
+    glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+    if glibc:
         # Or each of many heaps would in time grow to hold the longest answer that a thread reads.
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
-    threading.Thread(target=_collect_between_keys, daemon=True).start()
+        glibc.mallopt(_M_ARENA_MAX, 1)
+    threading.Thread(target=_collect_between_keys, args=[glibc], daemon=True).start()
 
 
-def _collect_between_keys() -> None:
-    blocks, took = sys.getallocatedblocks(), 0.0
+def clear_bounded_caches() -> None:
+    """They would take days to fill with the expressions, names and cells of jobs that have left.
+
+    A cache with a bound may drop any entry at any time, so this is safe for the libraries' too.
+    """
+    kind = type(lru_cache(int))
+    for each in gc.get_referrers(kind):
+        if isinstance(each, kind) and each.cache_info().maxsize:
+            each.cache_clear()
+
+
+def _collect_between_keys(glibc: ctypes.CDLL | None) -> None:
+    blocks, took, cleared_at = sys.getallocatedblocks(), 0.0, time.monotonic()
     while True:
         time.sleep(_SECONDS_BETWEEN_LOOKS + took * _REST_PER_SECOND_OF_COLLECTING)
         began, took = time.thread_time(), 0
-        is_idle = time.monotonic() - AttentiveDriver.last_input_at > _SECONDS_OF_IDLE_KEYS
-        if is_idle and sys.getallocatedblocks() > blocks * _GROWTH_BEFORE_COLLECTING:
+        if time.monotonic() - AttentiveDriver.last_input_at < _SECONDS_OF_IDLE_KEYS:
+            continue
+        if must_clear := time.monotonic() - cleared_at > _SECONDS_BETWEEN_CLEARINGS:
+            clear_bounded_caches()
+            cleared_at = time.monotonic()
+        if must_clear or sys.getallocatedblocks() > blocks * _GROWTH_BEFORE_COLLECTING:
             gc.collect()
+            if glibc:
+                glibc.malloc_trim(0)
             blocks, took = sys.getallocatedblocks(), time.thread_time() - began

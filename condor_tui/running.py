@@ -9,7 +9,7 @@ from functools import partial
 
 from condor_tui.app import CondorApp
 from condor_tui.dialogs.welcome import Opening
-from condor_tui.responsiveness import tune_interpreter
+from condor_tui.responsiveness import attentive_loop, tune_interpreter
 
 _SECONDS_TO_LEAVE = 5
 
@@ -43,7 +43,8 @@ def run_app(
         await app.run_async()
 
     try:
-        asyncio.run(run())
+        with asyncio.Runner(loop_factory=attentive_loop) as runner:
+            runner.run(run())
     finally:
         app.close_pool()
         gc.freeze()  # Or leaving would wait for a big pool to be taken apart.

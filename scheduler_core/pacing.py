@@ -19,6 +19,8 @@ Item = TypeVar("Item")
 _SECONDS_OF_WAY = 0.02
 # Awaited work has longer steps, such as a sort.
 _SECONDS_OF_WAY_FOR_WORK = 0.08
+# The thread that writes a paint to the terminal needs the interpreter too.
+_SECONDS_OF_WAY_FOR_OUTPUT = 0.003
 _LONGEST_REST = 0.1
 _STRIDE = 100
 
@@ -34,6 +36,8 @@ class _Work(NamedTuple):
 
 _work: ContextVar[_Work] = ContextVar("work", default=_Work())  # noqa: B039  (it is immutable)
 _way_ends_at = 0.0
+_screen_is_idle = threading.Event()
+_screen_woke_at = float("-inf")
 
 
 @contextmanager
@@ -53,14 +57,36 @@ def make_way(seconds: float = _SECONDS_OF_WAY) -> None:
     _way_ends_at = max(_way_ends_at, monotonic() + seconds)
 
 
+def screen_wakes() -> None:
+    """Have background work rest until `screen_sleeps`, unless the screen seems to be blocked."""
+    global _screen_woke_at
+    _screen_is_idle.clear()
+    _screen_woke_at = monotonic()
+
+
+def screen_sleeps() -> None:
+    global _screen_woke_at
+    make_way(_SECONDS_OF_WAY_FOR_OUTPUT)
+    _screen_woke_at = float("-inf")
+    _screen_is_idle.set()
+
+
 def give_way() -> None:
     """For work that must not be left half done."""
     if _work.get().is_awaited:
         make_way(_SECONDS_OF_WAY_FOR_WORK)
-    elif (now := monotonic()) < _way_ends_at and not _is_main_thread():
-        latest = now + _LONGEST_REST
-        while (rest := min(_way_ends_at, latest) - monotonic()) > 0:
+    elif (now := monotonic()) < _way_ends_at or now < _screen_woke_at + _LONGEST_REST:
+        _rest(now + _LONGEST_REST)
+
+
+def _rest(latest: float) -> None:
+    while not _is_main_thread():
+        if (rest := min(_screen_woke_at + _LONGEST_REST, latest) - monotonic()) > 0:
+            _screen_is_idle.wait(rest)
+        elif (rest := min(_way_ends_at, latest) - monotonic()) > 0:
             sleep(rest)
+        else:
+            return
 
 
 def _is_main_thread() -> bool:

@@ -8,12 +8,13 @@ from operator import attrgetter
 from typing import Any, TypeAlias
 
 from condor_tui.views.jobs import JobRow, Kind
+from condor_tui.views.narrowing import Parts
 from condor_tui.views.sheet import Leaves, Order, Row
 from scheduler_core.model import Factory, Job, JobId, JobStatus
 from scheduler_core.pacing import checked
 
 SortKey: TypeAlias = Callable[[JobRow], Any]
-Keep: TypeAlias = Callable[[Sequence[JobRow]], Sequence[JobRow]]
+Keep: TypeAlias = Callable[[Parts], Parts]
 BY_ID = Order("ID")
 _KIND, _ID, _DAGMAN = attrgetter("kind"), attrgetter("id"), attrgetter("kind.dagman")
 _STEP = 1000
@@ -138,9 +139,8 @@ class Batches:
         self, keep: Keep, key: SortKey, order: Order, factories: Sequence[Factory]
     ) -> tuple[list[Row[Any]], int]:
         """The outermost rows, each placed by its first job, and how many jobs were kept."""
-        step = -1 if order.is_descending else 1
-        parts = checked(self._in_order(key, order.title), 10)
-        *kept, loose = [kept_in_steps(keep, part)[::step] for part in parts]
+        parts = keep(self._in_order(key, order.title))
+        *kept, loose = [part[::-1] for part in checked(parts, 10)] if order.is_descending else parts
         groups = [
             (jobs, batch if len(jobs) == len(batch.jobs) else Batch(jobs, self._split))
             for jobs, batch in zip(kept, self._parts[0], strict=True)
@@ -167,15 +167,6 @@ class Batches:
         return (
             rows if len(rows) == 1 or lead.children else [Row(lead.batch, batch, rows, _Ids(rows))]
         )
-
-
-def kept_in_steps(keep: Keep, rows: Sequence[JobRow]) -> Sequence[JobRow]:
-    if len(rows) <= _STEP:
-        return keep(rows)
-    kept: list[JobRow] = []
-    for start in checked(range(0, len(rows), _STEP), 1):
-        kept += keep(rows[start : start + _STEP])
-    return kept
 
 
 def _by_batch(rows: Sequence[JobRow]) -> dict[Hashable, list[JobRow]]:

@@ -81,7 +81,7 @@ def finding_rows(findings: Sequence[Finding], snapshot: Snapshot) -> list[Row[Fi
         each.name: each.slots[0] for each in snapshot.machines if each.slots
     }
     known |= snapshot.slot_by_name
-    known |= {str(job.id): job for job in checked(snapshot.jobs)}
+    known.update((str(job.id), job) for job in checked(snapshot.jobs))
     rows = []
     for finding in findings:
         own_id = (finding.rule, finding.attributes, finding.subjects[:1])

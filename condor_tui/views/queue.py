@@ -9,15 +9,7 @@ from typing import Any
 
 from condor_tui import columns
 from condor_tui.keymap import key_for
-from condor_tui.views.batches import (
-    BY_ID,
-    Batch,
-    Batches,
-    SortKey,
-    factory_row,
-    kept_in_steps,
-    with_dags,
-)
+from condor_tui.views.batches import BY_ID, Batch, Batches, Keep, SortKey, factory_row, with_dags
 from condor_tui.views.filters import Filter
 from condor_tui.views.jobs import (
     Cells,
@@ -29,6 +21,7 @@ from condor_tui.views.jobs import (
     status_counts,
     time_in_status,
 )
+from condor_tui.views.narrowing import Narrowing, Parts
 from condor_tui.views.reading import Reading
 from condor_tui.views.sheet import Column, Folds, Leaves, Order, Row, Sheet
 from condor_tui.views.styled import Line, joined
@@ -120,13 +113,6 @@ class QueueView:
     matching: Collection[JobId] | None = None
     folds: Folds = Folds()  # noqa: RUF009
 
-    def kept(self, rows: Sequence[JobRow]) -> Sequence[JobRow]:
-        for word in self.filter.words:
-            rows = [row for row in rows if word in (row.text or row.read_text())]
-        if self.matching is not None:
-            rows = [row for row in rows if row.id in self.matching]
-        return rows
-
 
 class QueueSheets:
     """Makes the queue's sheets, and remembers what it can from one keystroke to the next."""
@@ -134,7 +120,8 @@ class QueueSheets:
     def __init__(self) -> None:
         self._job_rows = JobRows()
         self._batches = Batches(())
-        self._sorted: dict[str, Sequence[JobRow]] = {}
+        self._sorted: dict[str, Parts] = {}
+        self._narrowing = Narrowing()
         self._ready: Batches | None = None
 
     def get_ready(self, now: float) -> None:
@@ -152,15 +139,16 @@ class QueueSheets:
     def make(self, reading: Reading, view: QueueView) -> Sheet:
         snapshot = reading.snapshot
         if (every := self._job_rows.of(snapshot.jobs)) is not self._batches.every:
-            self._batches, self._sorted = Batches(every), {BY_ID.title: every}
+            self._batches, self._sorted = Batches(every), {BY_ID.title: [every]}
         shown_columns = queue_columns(snapshot.now, reading.stale_schedds)
         key = _sort_key(shown_columns, view.order.title, snapshot.now)
         # A filter shows jobs, and what a factory has yet to make cannot be tested.
         factories = [] if view.filter else [each for each in snapshot.factories if each.unmade]
+        keep = partial(self._narrowing.kept, words=view.filter.words, ids=view.matching)
         if view.is_grouped:
-            roots, count = self._batches.rows(view.kept, key, view.order, factories)
+            roots, count = self._batches.rows(keep, key, view.order, factories)
         else:
-            roots, count = self._flat(view, key)
+            roots, count = self._flat(keep, key, view.order)
             roots += map(factory_row, factories)
         checkpoint()
         shown = f"{count:,} of " if view.filter else ""
@@ -170,12 +158,12 @@ class QueueSheets:
         find = None if factories or self._batches.has_dags else partial(_row_by_id, every)
         return Sheet(shown_columns, roots, view.folds, view.order, _empty(view), caption, find)
 
-    def _flat(self, view: QueueView, key: SortKey) -> tuple[list[Row[Any]], int]:
-        title = view.order.title
+    def _flat(self, keep: Keep, key: SortKey, order: Order) -> tuple[list[Row[Any]], int]:
+        title = order.title
         if title not in self._sorted:
-            self._sorted[title] = sorted(self._batches.every, key=key)
-        rows: Any = Leaves(kept_in_steps(view.kept, self._sorted[title]))
-        if view.order.is_descending:
+            self._sorted[title] = [sorted(self._batches.every, key=key)]
+        rows: Any = Leaves(*keep(self._sorted[title]))
+        if order.is_descending:
             rows.reverse()
         is_nested = title == BY_ID.title and self._batches.has_dags
         return [*with_dags(rows)] if is_nested else rows, len(rows)

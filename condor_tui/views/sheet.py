@@ -96,7 +96,11 @@ class Sheet:
         self._runs: list[_Run] = []
         #: The lines of the rows that have children.
         self._parents: list[int] = []
-        self._lay_out(self.roots, None, "")
+        if isinstance(self.roots, Leaves) and self.roots:
+            # Copying a long list, and freeing the copy, each visit every row without a pause.
+            self.rows, self._runs = self.roots, [_Run(0, None, "", self.roots[-1])]
+        else:
+            self._lay_out(self.roots, None, "")
 
     def _lay_out(self, rows: Sequence[Row[Any]], parent: int | None, indent: str) -> None:
         if not rows:

@@ -18,13 +18,11 @@ from condor_tui.views.sheet import Row, Sheet, fit_widths
 from condor_tui.views.styled import Line, Span, spans
 from condor_tui.widgets.keys import key
 from condor_tui.widgets.paint import clipped, merged, rich_style, width_of
-from scheduler_core.pacing import make_way
 
 _GUTTER = 2
 _LEAST_ROOMY_WIDTH = 100
 _WHEEL_LINES = 3
 _MOST_CACHED_LINES = 500
-_SECONDS_TO_END_A_PAINT = 0.01
 
 
 class Table(Widget, can_focus=True):
@@ -270,7 +268,6 @@ class Table(Widget, can_focus=True):
         return self._cells[index]
 
     def render_line(self, y: int) -> Strip:
-        make_way(_SECONDS_TO_END_A_PAINT)
         if not self.sheet.rows:
             return self._strip([("  " + line, "muted") for line in self._empty_lines()[y : y + 1]])
         if y < self._title_lines:

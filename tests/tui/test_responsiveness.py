@@ -1,13 +1,16 @@
 """What makes a long queue quick must change no answer."""
 
+import asyncio
 import gc
 import random
 import threading
 from dataclasses import replace
+from functools import cache, lru_cache
 
 import pytest
 
 from condor_tui.app import CondorApp
+from condor_tui.responsiveness import attentive_loop, clear_bounded_caches
 from condor_tui.views.analyst import Analyst
 from condor_tui.views.batches import Batch
 from condor_tui.views.explanations import cause_lines
@@ -74,6 +77,47 @@ def test_kept_keys_and_batches_give_what_a_plain_sort_and_filter_give(seed):
         for index, row in enumerate(folded.rows):
             assert folded.position(row.members[-1]) == index
             assert not isinstance(row.item, Batch) or row.item.counts.total() == len(row.members)
+
+
+@pytest.mark.parametrize("is_grouped", [True, False])
+def test_a_filter_gives_the_same_whatever_was_typed_before(is_grouped):
+    chance, kept = random.Random(1), QueueSheets()
+    jobs = [random_job(chance, c, p) for c in range(1, 13) for p in range(12)]
+    reading, text = reading_of(MemoryPool(jobs, now=NOW)), ""
+    for _ in range(150):
+        at = chance.randint(0, len(text))
+        text = (text[:at] + chance.choice(["", "", *"12.  el"]) + text[at + 1 :])[:5]
+        order = Order("ID" if chance.random() < 0.9 else "STATUS", chance.random() < 0.5)
+        view = QueueView(is_grouped=is_grouped, order=order, filter=words_of(text))
+        ours, fresh = (sheets.make(reading, view) for sheets in (kept, QueueSheets()))
+        assert ours.members == fresh.members
+
+
+def test_background_work_waits_for_a_busy_event_loop_to_sleep(monkeypatch):
+    monkeypatch.setattr(pacing, "_LONGEST_REST", 1000)
+    monkeypatch.setattr(pacing, "_way_ends_at", 0)
+    worker = threading.Thread(target=pacing.give_way, daemon=True)
+
+    async def paint():
+        await asyncio.sleep(0.001)
+        while pacing._screen_woke_at < 0:  # That was over before the loop could sleep.
+            await asyncio.sleep(0.01)
+        worker.start()
+        worker.join(0.05)
+        assert worker.is_alive()
+        await asyncio.to_thread(worker.join, 60)
+        assert not worker.is_alive()
+
+    with asyncio.Runner(loop_factory=attentive_loop) as runner:
+        runner.run(paint())
+
+
+def test_only_caches_that_may_drop_entries_are_cleared():
+    bounded, lasting = lru_cache(8)(lambda: object()), cache(lambda: object())
+    first, only = bounded(), lasting()
+    clear_bounded_caches()
+    assert bounded() is not first
+    assert lasting() is only
 
 
 def test_background_work_rests_after_a_key_unless_it_is_awaited(monkeypatch):
