@@ -25,7 +25,8 @@ _SECONDS_BETWEEN_THREAD_SWITCHES = 0.0002
 _GC_THRESHOLDS = (1500, 1, 2**30)
 _GROWTH_BEFORE_COLLECTING = 1.05
 _SECONDS_OF_LARGE_WORK = 0.005
-_M_ARENA_MAX = -8
+_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
+_BYTES_RETURNED_AT_ONCE = 2**20
 _SECONDS_BETWEEN_LOOKS = 2
 _SECONDS_OF_IDLE_KEYS = 10
 _REST_PER_SECOND_OF_COLLECTING = 30
@@ -92,6 +93,8 @@ def tune_interpreter() -> None:
     if glibc:
         # Or each of many heaps would in time grow to hold the longest answer that a thread reads.
         glibc.mallopt(_M_ARENA_MAX, 1)
+        # Or the one heap would keep twice that answer's length, once it is freed.
+        glibc.mallopt(_M_MMAP_THRESHOLD, _BYTES_RETURNED_AT_ONCE)
     threading.Thread(target=_collect_between_keys, args=[glibc], daemon=True).start()
 
 

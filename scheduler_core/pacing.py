@@ -21,7 +21,8 @@ _SECONDS_OF_WAY = 0.02
 _SECONDS_OF_WAY_FOR_WORK = 0.08
 # The thread that writes a paint to the terminal needs the interpreter too.
 _SECONDS_OF_WAY_FOR_OUTPUT = 0.003
-_LONGEST_REST = 0.1
+# Longer than a paint takes, even on a busy machine.
+_LONGEST_REST = 0.25
 _STRIDE = 100
 
 

@@ -90,7 +90,8 @@ def queue_columns(now: float, stale: Collection[str]) -> list[Column]:
         plain(
             replace(columns.IN_STATUS, text=time_in_status),
             2,
-            lambda job: -job.ad.integer("EnteredCurrentStatus"),
+            # Python compares floats far sooner than ints of this size.
+            lambda job: -float(job.ad.integer("EnteredCurrentStatus")),
         ),
         Column("BATCH", by_kind(names), 32, 16, expendable=1, sort_key=columns.batch_name),
         plain(columns.CPUS, 4, _request("Cpus")),
