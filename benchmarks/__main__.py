@@ -14,7 +14,7 @@ args = parser.parse_args()
 if unknown := set(args.parts) - set(PARTS):
     parser.error(f"there is no part {min(unknown)}")
 
-print("| Work | Ours | HTCondor | Ratio | Target |\n|---|---|---|---|---|", flush=True)
+print("| Work | Ours | HTCondor, or the base | Ratio | Target |\n|---|---|---|---|---|", flush=True)
 for part in args.parts or PARTS:
     for row in import_module(f"benchmarks.{part}").rows(args.scale):
         print(row, flush=True)

@@ -20,7 +20,7 @@ class Measured:
 
 @dataclass(frozen=True)
 class Row:
-    """Less is better. The ratio is the peer's figure over ours."""
+    """Ours beside HTCondor's. Less is better, and the ratio is the peer's figure over ours."""
 
     work: str
     unit: str
@@ -28,48 +28,58 @@ class Row:
     peer: float
     target: float
 
-    @property
-    def ratio(self) -> float:
-        return self.peer / self.ours
-
     def __str__(self) -> str:
-        verdict = "met" if self.ratio >= self.target else "MISSED"
-        cells = [_figure(self.ours, self.unit), _figure(self.peer, self.unit)]
-        cells += [f"{self.ratio:.1f}×", f"{self.target:g}×, {verdict}"]
-        return f"| {self.work} | {' | '.join(cells)} |"
+        ratio = self.peer / self.ours
+        figures = _figure(self.ours, self.unit), _figure(self.peer, self.unit)
+        target = _verdict(f"{self.target:g}×", is_met=ratio >= self.target)
+        return _line(self.work, *figures, f"{ratio:.1f}×", target)
 
 
 @dataclass(frozen=True)
-class Growth:
-    """Our figure for a larger job, over our figure for a smaller."""
+class Bounded:
+    """A figure of ours that may be at most so many times another."""
 
     work: str
     unit: str
-    before: float
-    after: float
-    most: float
+    ours: float
+    base: float
+    base_name: str
+    most: float = 1
 
     def __str__(self) -> str:
-        ratio = self.after / self.before
-        ours = f"{_figure(self.after, self.unit)} against {_figure(self.before, self.unit)}"
-        verdict = "met" if ratio <= self.most else "MISSED"
-        return f"| {self.work} | {ours} | | {ratio:.1f}× | at most {self.most:g}×, {verdict} |"
+        ratio = self.ours / self.base
+        figures = _figure(self.ours, self.unit), f"{_figure(self.base, self.unit)} {self.base_name}"
+        target = _verdict(f"at most {self.most:g}×", is_met=ratio <= self.most)
+        return _line(self.work, *figures, f"{ratio:.2f}×", target)
 
 
 @dataclass(frozen=True)
-class Alone:
-    """A run with neither a peer nor a target."""
+class Figure:
+    """One with nothing beside it, but perhaps a limit."""
 
     work: str
-    run: Measured
+    unit: str
+    ours: float
+    most: float | None = None
 
     def __str__(self) -> str:
-        ours = f"{_figure(self.run.seconds, 's')}, {_figure(self.run.peak_mb, 'MB')}"
-        return f"| {self.work} | {ours} | | | |"
+        target = "none"
+        if self.most is not None:
+            target = _verdict(f"at most {self.most:g} {self.unit}", is_met=self.ours <= self.most)
+        return _line(self.work, _figure(self.ours, self.unit), "", "", target)
 
 
 def _figure(value: float, unit: str) -> str:
-    return f"{value:,.{2 if value < 100 else 0}f} {unit}"
+    places = 2 if unit == "s" and value < 100 else 1 if 0 < value < 100 else 0
+    return f"{value:,.{places}f} {unit}"
+
+
+def _verdict(target: str, *, is_met: bool) -> str:
+    return f"{target}, {'met' if is_met else 'MISSED'}"
+
+
+def _line(*cells: str) -> str:
+    return f"| {' | '.join(cells)} |"
 
 
 def measure(command: list[str], env: dict[str, str] | None = None) -> Measured:

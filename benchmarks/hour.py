@@ -18,8 +18,7 @@ from typing import TYPE_CHECKING
 
 import psutil
 
-if TYPE_CHECKING:
-    from benchmarks.tui import Bounded
+from benchmarks.harness import Bounded, measure
 
 HOUR = 3600
 CLUSTERS, JOBS_PER_CLUSTER = 8, 10
@@ -42,9 +41,7 @@ queue {count}
 """
 
 
-def rows(scale: float) -> Iterator["Bounded"]:
-    from benchmarks.harness import measure
-    from benchmarks.tui import Bounded
+def rows(scale: float) -> Iterator[Bounded]:
     from tests.support.real_condor import running_pool
 
     seconds = HOUR * scale

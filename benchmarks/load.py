@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.embedded import IN_PLACE, MACHINE, Ours
-from benchmarks.harness import agree
+from benchmarks.harness import Figure, agree
 from scheduler_core.classad import parse
 from scheduler_core.model import Edit, JobId, JobStatus
 from tests.support.embedded import Daemon
@@ -29,21 +29,6 @@ _SYSTEM_POLICY = "[policy]\nperiodic_remove = 'JobStatus == 5 && time() - QDate 
 # Or the waiting jobs would soon have the last of the room kept for them.
 _ROOMY_POOL = '[pool]\nreserve_after = "1 h"\n' + MACHINE.replace("16 GB", "200 GB")
 _CRON_WINDOW = 5
-
-
-class Figure(NamedTuple):
-    work: str
-    unit: str
-    ours: float
-    most: float | None = None
-
-    def __str__(self) -> str:
-        figure = f"{self.ours:,.{2 if self.unit == 's' else 0}f} {self.unit}"
-        verdict = "none"
-        if self.most is not None:
-            outcome = "met" if self.ours <= self.most else "MISSED"
-            verdict = f"at most {self.most:g} {self.unit}, {outcome}"
-        return f"| {self.work} | {figure} | | | {verdict} |"
 
 
 def rows(scale: float) -> Iterator[Figure]:

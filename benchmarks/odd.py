@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from benchmarks.harness import Alone, Row
+from benchmarks.harness import Figure, Row
 from benchmarks.synthetic import made_pool, whole_queue, whole_queue_alone
 
 # With the slots beside the peer. It would need seven minutes for 5,000 clusters on 10,000 slots.
@@ -12,7 +12,7 @@ _POOLS = (
 )
 
 
-def rows(scale: float) -> Iterator[Row | Alone]:
+def rows(scale: float) -> Iterator[Row | Figure]:
     for work, option, slots in _POOLS:
         with made_pool(5_000 * scale, slots * scale, option) as pool:
             ours, peer = whole_queue(pool)
@@ -20,4 +20,6 @@ def rows(scale: float) -> Iterator[Row | Alone]:
         yield Row(f"{work}: {size}", "s", ours.seconds, peer.seconds, 1)
         with made_pool(100_000 * scale, 10_000 * scale, option) as pool:
             ours = whole_queue_alone(pool)
-        yield Alone(f"The same, {100_000 * scale:,.0f} jobs on {10_000 * scale:,.0f} slots", ours)
+        size = f"{100_000 * scale:,.0f} jobs on {10_000 * scale:,.0f} slots"
+        yield Figure(f"The same, {size}", "s", ours.seconds)
+        yield Figure("Its peak memory", "MB", ours.peak_mb)

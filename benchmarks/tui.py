@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 from statistics import quantiles
 
+from benchmarks.harness import Bounded
 from benchmarks.screen import (
     BACKSPACE,
     DOWN,
@@ -46,29 +47,6 @@ CLAUSES_THAT_DIFFER_BY_SLOT = ('regexp("|slot1@n|", TARGET.Name)', "TARGET.Disk 
 _MAKE_POOL = Path(__file__).parents[1] / "tools" / "make-pool"
 _DOCTOR_IS_DONE = re.compile(r"problem|✓ healthy|✗ ")
 _chance = random.Random(1)
-
-
-@dataclass(frozen=True)
-class Bounded:
-    """A row of the report for a figure that may be at most so many times another."""
-
-    work: str
-    unit: str
-    ours: float
-    base: float
-    base_name: str
-    most: float = 1
-
-    def __str__(self) -> str:
-        ratio = self.ours / self.base
-        cells = [
-            self.work,
-            f"{self.ours:,.1f} {self.unit}",
-            f"{self.base:,.1f} {self.unit} {self.base_name}",
-            f"{ratio:.2f}×",
-            f"at most {self.most:g}×, {'met' if ratio <= self.most else 'MISSED'}",
-        ]
-        return f"| {' | '.join(cells)} |"
 
 
 @dataclass
