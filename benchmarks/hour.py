@@ -14,7 +14,6 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
 
 import psutil
 

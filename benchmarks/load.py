@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
 from benchmarks.embedded import IN_PLACE, MACHINE, Ours
 from benchmarks.harness import Figure, agree
