@@ -84,14 +84,16 @@ def _line(*cells: str) -> str:
 
 def measure(command: list[str], env: dict[str, str] | None = None) -> Measured:
     """Run a whole process. It must succeed."""
-    with tempfile.TemporaryFile("w+") as output:
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         started = time.monotonic()
-        process = subprocess.Popen(command, stdout=output, env=os.environ | (env or {}))
+        environment = os.environ | (env or {})
+        process = subprocess.Popen(command, stdout=output, stderr=errors, env=environment)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.monotonic() - started
         process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode:
-            raise subprocess.CalledProcessError(process.returncode, command)
+            errors.seek(0)
+            raise SystemExit(f"{command} ended with {process.returncode}:\n{errors.read()}")
         output.seek(0)
         return Measured(
             seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output.read()
