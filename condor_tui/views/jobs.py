@@ -12,6 +12,7 @@ from condor_tui.views.filters import machine_word
 from condor_tui.views.sheet import Column, Row
 from condor_tui.views.styled import Line, Span, joined
 from scheduler_core.model import Factory, Job, JobId, JobStatus, units
+from scheduler_core.model.slot import startd_of
 from scheduler_core.pacing import checked
 
 Cells: TypeAlias = Mapping[type, Callable[[Any, float], Line]]
@@ -75,7 +76,7 @@ class JobRow(Row[Job]):
         job, status = self.item, self.kind.status
         detail = job.ad.string("HoldReason") if status is JobStatus.HELD else ""
         if status.is_on_a_slot and (slot := job.ad.string("RemoteHost")):
-            detail = f"{slot} {machine_word(slot.partition('@')[2] or slot)}"
+            detail = f"{slot} {machine_word(startd_of(slot))}"
         self.text = f"{job.id} {self.kind.words} {job.command} {detail}".lower()
         return self.text
 
