@@ -106,6 +106,8 @@ class CondorApp(App[None]):
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.MouseDown) and not event.is_forwarded:
             await self.main.mount_other_panes()
+            # Textual would let this overtake the answer of a dialog that has just closed.
+            await self._flush_next_callbacks()
         await super().on_event(event)
 
     def _welcome(self, problem: str = "") -> None:

@@ -103,7 +103,18 @@ async def test_moving_the_clock_opens_a_night_window_in_the_machines_zone():
         await terminal.press("2")
         await debug(terminal, "slot1")
         await terminal.press("t", *"+6h", "enter")
-        await terminal.sees("in 6 h", "✗ || false 0 of 1")
+        await terminal.sees("in 6 h", "✗ || false 0 of 1", without=["at now"])
+        await terminal.press("]")
+        await terminal.sees("in 7 h", "✓ || true 1 of 1")
+
+
+async def test_a_key_does_not_overtake_the_answer_of_a_dialog_that_has_just_closed():
+    async with running("snapshots/night-window") as terminal:
+        await terminal.press("2")
+        await debug(terminal, "slot1")
+        await terminal.press("t")
+        await terminal.sees("Move the clock")
+        terminal.app.screen.finish(terminal.app.main.reading.snapshot.now + 6 * 3600)
         await terminal.press("]")
         await terminal.sees("in 7 h", "✓ || true 1 of 1")
 
