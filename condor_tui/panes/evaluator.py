@@ -26,7 +26,7 @@ from scheduler_core.pacing import within
 
 _SECONDS_BETWEEN_FETCHES = 3
 # After this, the tree is shown at once, and its counts of slots follow.
-_SECONDS_FOR_COUNTS = 0.025
+_SECONDS_FOR_COUNTS = 0.06
 
 
 class Evaluator(Explained):

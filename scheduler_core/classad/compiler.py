@@ -10,7 +10,7 @@ from scheduler_core.classad import tree
 from scheduler_core.classad.ad import ClassAd
 from scheduler_core.classad.caching import cached_by_text
 from scheduler_core.classad.expr import Expr
-from scheduler_core.classad.limits import MAX_REFERENCE_DEPTH, BudgetExceeded
+from scheduler_core.classad.limits import LONG_LITERAL, MAX_REFERENCE_DEPTH, BudgetExceeded
 from scheduler_core.classad.operators import BINARY, UNARY
 from scheduler_core.classad.runtime import NO_AD, Code, Datum, LazyList, Scope, Thunk, constant
 from scheduler_core.classad.syntax_error import ClassAdSyntaxError
@@ -21,7 +21,6 @@ from scheduler_core.classad.values import ERROR, UNDEFINED, RelTime, fold, truth
 _SELF_NAMES = ("my", "self")
 _ROOT_NAMES = ("root", "toplevel")
 _BUILT_IN_NAMES = frozenset((*_SELF_NAMES, *_ROOT_NAMES, "parent", "currenttime"))
-_LONG_LITERAL = 256
 
 
 def run_expr(expr: Expr, scope: Scope) -> Datum:
@@ -86,7 +85,7 @@ def _read_attribute(key: str, scope: Scope, expr: Expr, is_by_name: bool = True)
         name = scope.ad.whole().spelling(key)
         tracing.definition = Definition(name, expr, scope.is_target, scope.parent is not None)
     if expr.literal is not None:
-        if len(expr.text) > _LONG_LITERAL:
+        if len(expr.text) > LONG_LITERAL:
             scope.run.spend(len(expr.text) >> 6)
         return expr.literal
     if not is_by_name:  # HTCondor does not watch for a cycle at ad["name"]

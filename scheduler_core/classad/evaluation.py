@@ -23,9 +23,9 @@ def evaluate(
     context: Context | None = None,
 ) -> Value:
     """The value of `expr`. Raises BudgetExceeded, and ClassAdSyntaxError for bad text."""
-    scope = _scope(my, target, context)
+    scope = outermost_scope(my, target, context)
     try:
-        return _finished(run_expr(parse(expr) if isinstance(expr, str) else expr, scope))
+        return finished(run_expr(parse(expr) if isinstance(expr, str) else expr, scope))
     except RecursionError:
         raise BudgetExceeded(_TOO_DEEP) from None
     finally:
@@ -41,18 +41,18 @@ def trace(
 ) -> Trace:
     """As `evaluate`, with the value of every sub-expression that was reached."""
     source = parse(expr) if isinstance(expr, str) else expr
-    scope = _scope(my, target, context)
+    scope = outermost_scope(my, target, context)
     holder = scope.run.tracing = Trace(tree.Node(0, 0), source, in_target=False)
     try:
         run_expr(source, scope)
         scope.run.tracing = None
         root, *inner_steps = holder.children[0].walk()
-        root.value = _finished(root._datum)
+        root.value = finished(root._datum)
     except RecursionError:
         raise BudgetExceeded(_TOO_DEEP) from None
     for step in inner_steps:
         try:
-            step.value = _finished(step._datum)
+            step.value = finished(step._datum)
         except (BudgetExceeded, RecursionError):
             # The evaluation never read this list's items, so their cost must not fail it.
             step.value = ()
@@ -81,7 +81,7 @@ def value_in(ad: ClassAd, expr: Expr) -> Value:
         return UNDEFINED
 
 
-def _scope(my: Readable | None, target: Readable | None, context: Context | None) -> Scope:
+def outermost_scope(my: Readable | None, target: Readable | None, context: Context | None) -> Scope:
     run = Run(context or Context())
     scope = Scope(NO_AD if my is None else my, run)
     if target is not None:
@@ -90,11 +90,11 @@ def _scope(my: Readable | None, target: Readable | None, context: Context | None
     return scope
 
 
-def _finished(datum: Datum, depth: int = 0) -> Value:
+def finished(datum: Datum, depth: int = 0) -> Value:
     if isinstance(datum, Scope):
         return datum.ad.whole()
     if not isinstance(datum, LazyList):
         return datum
     if depth > MAX_NESTING:
         raise BudgetExceeded(_TOO_DEEP)
-    return tuple([_finished(item, depth + 1) for item in datum.values(datum.home)])
+    return tuple([finished(item, depth + 1) for item in datum.values(datum.home)])

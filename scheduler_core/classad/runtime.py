@@ -45,15 +45,23 @@ class Code:
 class Run:
     """One evaluation."""
 
-    __slots__ = ("context", "depth", "pattern_seconds", "steps_left", "tracing")
+    __slots__ = ("context", "depth", "pattern_seconds", "searches", "steps_left", "tracing")
 
     def __init__(self, context: Context) -> None:
         self.context = context
         self.steps_left = context.max_steps
         self.depth = 0
         self.pattern_seconds = 0.0
+        self.searches = 0
         #: When tracing, the node being evaluated.
         self.tracing: Trace | None = None
+
+    def start_again(self, cost: int) -> None:
+        """As if another evaluation had just entered code of that cost."""
+        self.steps_left, self.depth = self.context.max_steps - cost, 1
+        self.pattern_seconds = self.searches = 0
+        if self.steps_left < 0:
+            self.spend(0)
 
     def spend(self, steps: int) -> None:
         self.steps_left -= steps

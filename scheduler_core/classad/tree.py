@@ -166,7 +166,7 @@ def reference(node: Node) -> tuple[str, str] | None:
     """The scope ("my", "target" or "" for a bare name) and name of a plain attribute reference."""
     if isinstance(node, Name) and not node.absolute and node.name.lower() not in _SCOPES:
         return "", node.name
-    if isinstance(node, Select) and isinstance(node.base, Name):
+    if isinstance(node, Select) and isinstance(node.base, Name) and not node.base.absolute:
         scope = _SCOPES.get(node.base.name.lower())
         if scope:
             return scope, node.name

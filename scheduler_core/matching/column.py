@@ -7,8 +7,9 @@ from functools import cached_property
 from itertools import accumulate
 
 from scheduler_core.classad import Expr
+from scheduler_core.classad.limits import LONG_LITERAL
 from scheduler_core.classad.literals import read_literal
-from scheduler_core.classad.values import fold
+from scheduler_core.classad.values import Scalar, fold
 from scheduler_core.matching.bits import Verdicts
 from scheduler_core.pacing import giving_way
 
@@ -40,6 +41,14 @@ class Column:
         return {
             None if text is None else Expr(text): slots for text, slots in self._by_text.items()
         }
+
+    @cached_property
+    def short_literals(self) -> list[Scalar | None]:
+        """Each slot's value, where reading it takes no evaluation and none of the budget."""
+        texts = giving_way(filter(None, self._by_text), 1000)
+        values: dict[str | None, Scalar | None]
+        values = {text: read_literal(text) for text in texts if len(text) <= LONG_LITERAL}
+        return list(map(values.get, self._texts))
 
     @property
     def absent(self) -> int:

@@ -9,17 +9,17 @@ Where slots each have an expression of their own, those of one shape are split t
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from copy import copy
-from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import count
+from itertools import count, islice
 
 from scheduler_core.classad import BudgetExceeded, ClassAd, Context, Expr, Value, evaluate
 from scheduler_core.classad.across import texts_across
 from scheduler_core.classad.runtime import NO_AD
 from scheduler_core.classad.values import fold
-from scheduler_core.matching.bits import Verdicts, conjunction, disjunction, first, kind_of
+from scheduler_core.matching.bits import Verdicts, conjunction, disjunction, first, kind_of, members
 from scheduler_core.matching.column import MIRRORED, Column
 from scheduler_core.matching.pairs import REQUIREMENTS, Side
+from scheduler_core.matching.question import Question
 from scheduler_core.matching.shapes import (
     Compared,
     Family,
@@ -30,36 +30,15 @@ from scheduler_core.matching.shapes import (
     shape_of,
 )
 from scheduler_core.matching.stand_ins import EVERYTHING, Changed, Watched
+from scheduler_core.matching.sweep import Sweep
 from scheduler_core.pacing import checked, checkpoint
 
 _SCOPE_NAMES = ("my", "self", "target", "other")
-# Names that mean something where the job lacks them, and so never fall through to the slot.
-_BUILT_IN = ("currenttime", "parent", "root", "toplevel")
 _MAX_REMEMBERED = 40_000
 _MAX_FOLLOWED = 50
 _EVALUATIONS_BETWEEN_PAUSES = 32
-
-
-@dataclass(slots=True)
-class _Question:
-    """One job against the slots, with all that has been read so far in answering."""
-
-    job: Watched
-    side: Side
-    slot_keys: set[str] = field(default_factory=set)
-    following: tuple[str, ...] = ()
-
-    def fresh(self, following: tuple[str, ...] = ()) -> "_Question":
-        return _Question(Watched(self.job.ad), self.side, set(), self.following + following)
-
-    def stays_at_home(self, scope: str, name: str) -> bool:
-        """Whether a reference is sure to be found in MY, whichever the slot."""
-        return self.side is Side.JOB and scope != "target" and bool(self.job.lookup(fold(name)))
-
-    @property
-    def own_keys(self) -> set[str]:
-        return self.job.keys if self.side is Side.JOB else self.slot_keys
-
+# Where so many evaluations answer for few slots each, the next slots are swept.
+_GROUPS_TRIED, _SMALLEST_USEFUL_GROUP, _SWEPT_AT_ONCE = 24, 5, 2_500
 
 #: For each set of the job's keys that was read: by their texts, the answer and the slots' keys.
 _Answers = dict[tuple[str, ...], dict[tuple[str | None, ...], tuple[Verdicts, frozenset[str]]]]
@@ -123,13 +102,13 @@ class SlotIndex:
     def verdicts(self, expr: Expr, job: ClassAd, side: Side, among: int | None = None) -> Verdicts:
         """`expr` for each slot, with the ad of `side` as MY and the other as TARGET."""
         slots = self.everything if among is None else among
-        return self._ask(expr, _Question(Watched(job), side), slots)
+        return self._ask(expr, Question(Watched(job), side), slots)
 
     def significant_keys(self, job: ClassAd) -> tuple[str, ...] | None:
         """What both sides' clauses read of `job`; None if no other job can share its answers."""
         watched = Watched(job)
         for side in Side:
-            self._ask(REQUIREMENTS, _Question(watched, side), self.everything)
+            self._ask(REQUIREMENTS, Question(watched, side), self.everything)
         return None if EVERYTHING in watched.keys else tuple(sorted(watched.keys))
 
     def values(
@@ -137,17 +116,20 @@ class SlotIndex:
     ) -> Iterator[tuple["Value | None", int]]:
         """The values of `expr`, each with some slots that give it; None if out of budget."""
         slots = self.everything if among is None else among
-        return self._values(expr, _Question(Watched(job), side), slots)
+        return self._values(expr, Question(Watched(job), side), slots)
 
-    def _ask(self, expr: Expr, question: _Question, among: int) -> Verdicts:
+    def _ask(self, expr: Expr, question: Question, among: int) -> Verdicts:
         checkpoint()
         if not among:
             return Verdicts()
-        if self._scopes_are_plain and not any(map(question.job.lookup, _SCOPE_NAMES)):
+        if self._has_plain_scopes(question):
             return self._judge(expr, question, among)
         return self._evaluate(expr, question, among)
 
-    def _judge(self, part: _Part, question: _Question, among: int) -> Verdicts:
+    def _has_plain_scopes(self, question: Question) -> bool:
+        return self._scopes_are_plain and not any(map(question.job.lookup, _SCOPE_NAMES))
+
+    def _judge(self, part: _Part, question: Question, among: int) -> Verdicts:
         """As `_work_out`, but remembering the answer for like jobs."""
         if part is REQUIREMENTS and question.side is Side.JOB:
             # Its body is remembered, and searching the answers for all bodies would take longer.
@@ -175,7 +157,7 @@ class SlotIndex:
             self._remembered += 1
         return verdicts
 
-    def _work_out(self, part: _Part, question: _Question, among: int) -> Verdicts:
+    def _work_out(self, part: _Part, question: Question, among: int) -> Verdicts:
         checkpoint()
         if not isinstance(part, Expr):
             return self._work_out_many(part, question, among)
@@ -194,7 +176,7 @@ class SlotIndex:
         return verdicts.merged(self._evaluate(part, question, left)) if left else verdicts
 
     def _work_out_many(
-        self, part: Joined | Compared | Unlike, question: _Question, among: int
+        self, part: Joined | Compared | Unlike, question: Question, among: int
     ) -> Verdicts:
         """For slots that each have an expression of their own."""
         if isinstance(part, Joined):
@@ -213,14 +195,14 @@ class SlotIndex:
                 kinds[kind_of(value)] |= alike
         return Verdicts(*kinds)
 
-    def _judge_all(self, family: Family, question: _Question, among: int) -> Verdicts:
+    def _judge_all(self, family: Family, question: Question, among: int) -> Verdicts:
         verdicts = Verdicts()
         for part, slots in family:
             if slots := slots & among:
                 verdicts = self._judge(part, question, slots).merged(verdicts)
         return verdicts
 
-    def _follow(self, scope: str, key: str, question: _Question, among: int) -> Verdicts:
+    def _follow(self, scope: str, key: str, question: Question, among: int) -> Verdicts:
         """A reference to an attribute of MY, for the slots where it can be split further."""
         if scope == "target" or key in question.following:
             return Verdicts()
@@ -243,18 +225,19 @@ class SlotIndex:
         question.own_keys.add(key)
         return Verdicts() if is_cycle else verdicts
 
-    def _compare(self, shape: Shape, question: _Question, among: int) -> Verdicts:
+    def _compare(self, shape: Shape, question: Question, among: int) -> Verdicts:
         """A slot's attribute against a value that is the same for all slots."""
         sign, (left, right) = shape.operators[0], shape.operands
         for attribute, other, oriented in ((left, right, sign), (right, left, MIRRORED[sign])):
-            if (key := self._slot_key(attribute, question)) is not None:
+            reference = shape_of(attribute).reference
+            if reference and (key := question.slot_key(*reference)) is not None:
                 value, alike = self._first_value(other, question, among)
                 if alike == among:
                     question.slot_keys.add(key)
                     return self.column(key).compare(oriented, value).among(among)
         return Verdicts()
 
-    def _first_value(self, expr: Expr, question: _Question, among: int) -> tuple[object, int]:
+    def _first_value(self, expr: Expr, question: Question, among: int) -> tuple[object, int]:
         """The first of `_values`. Mostly that is a literal, here or in the job's ad."""
         found: Expr | None = expr
         scope, key = shape_of(expr).reference or (None, "")
@@ -264,34 +247,24 @@ class SlotIndex:
             return found.literal, among
         return next(self._values(expr, question, among))
 
-    def _slot_key(self, expr: Expr, question: _Question) -> str | None:
-        reference = shape_of(expr).reference
-        if reference is None:
-            return None
-        scope, key = reference
-        if question.side is Side.SLOT:
-            return key if scope != "target" else None
-        falls_through = not scope and question.job.lookup(key) is None and key not in _BUILT_IN
-        return key if scope == "target" or falls_through else None
-
-    def _evaluate(self, expr: Expr, question: _Question, among: int) -> Verdicts:
-        kinds = [0] * len(Verdicts._fields)
-        for value, slots in self._values(expr, question, among):
-            kinds[kind_of(value)] |= slots
-        return Verdicts(*kinds)
+    def _evaluate(self, expr: Expr, question: Question, among: int) -> Verdicts:
+        kinds, swept, sweep = [0] * len(Verdicts._fields), Verdicts(), None
+        while before := among:
+            for value, slots in islice(self._values(expr, question, among), _GROUPS_TRIED):
+                kinds[kind_of(value)] |= slots
+                among ^= slots
+            differ = among and (before ^ among).bit_count() < _GROUPS_TRIED * _SMALLEST_USEFUL_GROUP
+            if differ and self._has_plain_scopes(question):
+                sweep = sweep or Sweep(expr, question, self.column, self.context)
+                swept = swept.merged(sweep.verdicts(self.slots, members(among)[:_SWEPT_AT_ONCE]))
+                among &= ~swept.judged
+        return Verdicts(*kinds).merged(swept)
 
     def _values(
-        self, expr: Expr, question: _Question, among: int
+        self, expr: Expr, question: Question, among: int
     ) -> Iterator[tuple["Value | None", int]]:
-        job, slot = question.job, Watched(NO_AD)
-        my, target = (job, slot) if question.side is Side.JOB else (slot, job)
-
-        def chance() -> float:
-            job.keys.add(EVERYTHING)
-            slot.keys.add(EVERYTHING)
-            return self.context.random()
-
-        context = Context(self.context.now, chance, self.context.max_steps)
+        slot = Watched(NO_AD)
+        my, target, context = question.setting(slot, self.context)
         for turn in count(1):
             if not among:
                 return

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from scheduler_core.classad import ClassAd, Context, Expr, evaluate, parse
+from scheduler_core.classad import BudgetExceeded, ClassAd, Context, Expr, evaluate, parse
 from scheduler_core.matching import (
     REQUIREMENTS,
     Side,
@@ -37,6 +37,8 @@ def condition(rng, depth=2):
         return f"{operand(rng)} {rng.choice(SIGNS)} {operand(rng)}"
     shapes = ["{}", "!{}", "isUndefined({})", 'eval("{}")', "size(TARGET) > 4 + isError({})"]
     shapes += ["countMatches(Plain, {{[]}}) < {}", "countMatches(TARGET.Plain, {{[]}}) == {}"]
+    shapes += ["[A = 2; E = {}].E > 1", "member(1, {{{}, TARGET.B}})", ".TARGET.{} == 1"]
+    shapes += ["evalInEachContext(A + {}, {{[A = 1]}})[0] == 2", "ifThenElse(TARGET.{}, B, C)"]
     return rng.choice(shapes).format(rng.choice(NAMES)) if draw < 0.93 else operand(rng)
 
 
@@ -71,8 +73,10 @@ def random_ads(rng, count):
 
 @pytest.mark.parametrize("seed", range(12))
 @pytest.mark.parametrize("policies", ["shared", "own"])
-def test_the_index_agrees_with_evaluating_each_pair(monkeypatch, seed, policies):
+@pytest.mark.parametrize("groups_tried", [1, 100], ids=["swept", "grouped"])
+def test_the_index_agrees_with_evaluating_each_pair(monkeypatch, seed, policies, groups_tried):
     rng = random.Random(seed)
+    monkeypatch.setattr("scheduler_core.matching.index._GROUPS_TRIED", groups_tried)
     if policies == "own":
         monkeypatch.setattr(shapes, "_SMALLEST_FAMILY", 2)
     for _ in range(10):
@@ -111,6 +115,23 @@ def test_running_out_of_budget_is_no_match_and_no_error():
     job = ClassAd({"a0": 1, "Requirements": parse("a40 > 0"), **doubling})
     index = SlotIndex([ClassAd({"Requirements": True})] * 2, Context(max_steps=1000))
     assert index.verdicts(REQUIREMENTS, job, Side.JOB) == Verdicts(stopped=0b11)
+
+
+@pytest.mark.parametrize("max_steps", range(4, 40, 3))
+def test_each_of_many_unlike_slots_has_a_budget_of_its_own(max_steps):
+    bodies = ["1", f'size("{"x" * 300}")', "Id + Id + Id + Id + Id + Id + Id + Id", "Cost"]
+    slots = [
+        ClassAd({"Id": n, "Name": "x" * 4 * n, "Cost": Expr(bodies[n % 4])}) for n in range(200)
+    ]
+    clause, context = parse("(Id + Cost + size(Name)) % 2 == 0"), Context(max_steps=max_steps)
+    expected = Verdicts()
+    for number, slot in enumerate(slots):
+        try:
+            value = evaluate(clause, ClassAd(), slot, context)
+        except BudgetExceeded:
+            value = None
+        expected = expected.merged(Verdicts.of(value, 1 << number))
+    assert SlotIndex(slots, context).verdicts(clause, ClassAd(), Side.JOB) == expected
 
 
 def test_a_list_of_2000_hosts_is_judged_against_2000_slots():

@@ -12,6 +12,7 @@ import pcre2
 
 from scheduler_core.classad.caching import cached_by_text
 from scheduler_core.classad.functions.registry import builtin, not_strings
+from scheduler_core.classad.functions.simple_patterns import simple_pattern
 from scheduler_core.classad.limits import MAX_PATTERN_SECONDS, BudgetExceeded
 from scheduler_core.classad.runtime import Datum, LazyList, Scope
 from scheduler_core.classad.values import ERROR, UNDEFINED, Special, from_bytes, to_bytes
@@ -33,6 +34,7 @@ _clock = threading.local()
 _answers: dict[tuple[str, str, str], bool | Special] = {}
 _ANSWERS_KEPT = 20_000
 _SHORT_QUESTION = 500
+_MOST_UNTIMED_SEARCHES = 10
 
 
 def _check_deadline(_block: object) -> int:
@@ -91,7 +93,12 @@ def _timed(scope: Scope) -> Iterator[None]:
 
 
 def search(scope: Scope, pattern: str, text: str, options: str) -> bool | Special:
-    scope.run.spend(10)
+    run = scope.run
+    run.spend(10)
+    run.searches += 1
+    simple = run.searches <= _MOST_UNTIMED_SEARCHES and simple_pattern(pattern, options)
+    if simple and len(text) <= simple.longest_text and text.isascii():
+        return simple.compiled.search(text) is not None
     question = (pattern, text, options)
     answer = _answers.get(question)
     if answer is None:

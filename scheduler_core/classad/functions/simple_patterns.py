@@ -1,0 +1,37 @@
+"""Patterns that mean the same to Python as to PCRE2, and are sure to be quick.
+
+A guarded PCRE2 search takes 40 µs, which is too long to ask of every slot at each keystroke.
+"""
+
+import re
+from typing import NamedTuple
+
+from scheduler_core.classad.caching import cached_by_text
+
+_CLASS = r"\[\^?(?:[a-z]-[a-z]|[A-Z]-[A-Z]|[0-9]-[0-9]|[\w.@])+-?\]"
+_ONE_CHARACTER = rf"[\w .,:;=/@-]|\\[dw.+*?()|$^/-]|{_CLASS}"
+# Nothing but a single character is repeated, so the work has a bound.
+_PIECE = re.compile(rf"(?:{_ONE_CHARACTER})[*+?]?|[()|^$]", re.ASCII)
+_LONGEST_PATTERN = 200
+_MOST_COMPARISONS = 4_000_000
+
+
+class SimplePattern(NamedTuple):
+    compiled: re.Pattern[str]
+    #: It serves for ASCII text up to this length.
+    longest_text: int
+
+
+@cached_by_text
+def simple_pattern(pattern: str, options: str) -> SimplePattern | None:
+    if len(pattern) > _LONGEST_PATTERN or options not in ("", "i") or _PIECE.sub("", pattern):
+        return None
+    try:
+        compiled = re.compile(pattern, re.ASCII | re.IGNORECASE if options else re.ASCII)
+    except re.error:
+        return None
+    paths = (pattern.count("|") + 1) ** (pattern.count("(") + 1)
+    # The start, and the end of each repeat, may be tried at every place in the text.
+    places = 1 + sum(map(pattern.count, "*+?"))
+    longest = (_MOST_COMPARISONS // (paths * (len(pattern) + 1))) ** (1 / places) - 1
+    return SimplePattern(compiled, int(longest // 1))
