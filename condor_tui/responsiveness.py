@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 
+from textual import screen
 from textual.drivers.linux_driver import LinuxDriver
 from textual.events import MouseMove
 from textual.message import Message
@@ -20,11 +21,13 @@ from scheduler_core.pacing import make_way, screen_sleeps, screen_wakes
 
 # A key waits this long for the interpreter each time that background work holds it.
 _SECONDS_BETWEEN_THREAD_SWITCHES = 0.0002
+# After it paints a typed letter, Textual waits up to two of these before it paints the result.
+_SECONDS_BETWEEN_PAINTS = 1 / 180
 # Young objects are collected in short steps. A full collection stops the screen for as long as it
 # takes to visit every job, so that is never left to the interpreter.
 _GC_THRESHOLDS = (1500, 1, 2**30)
 _GROWTH_BEFORE_COLLECTING = 1.05
-_SECONDS_OF_LARGE_WORK = 0.005
+_SECONDS_OF_LARGE_WORK = 0.001
 _M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
 _BYTES_RETURNED_AT_ONCE = 2**20
 _SECONDS_BETWEEN_LOOKS = 2
@@ -88,6 +91,7 @@ def making_long_lists(*, is_brief: bool) -> Iterator[None]:
 
 def tune_interpreter() -> None:
     sys.setswitchinterval(_SECONDS_BETWEEN_THREAD_SWITCHES)
+    vars(screen)["UPDATE_PERIOD"] = _SECONDS_BETWEEN_PAINTS
     gc.set_threshold(*_GC_THRESHOLDS)
     glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
     if glibc:

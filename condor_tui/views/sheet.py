@@ -172,23 +172,3 @@ def sorted_rows(
     key = next(column.sort_key for column in columns if column.title == order.title)
     assert key is not None
     return sorted(rows, key=lambda row: key(row.item), reverse=order.is_descending)
-
-
-def fit_widths(sheet: Sheet, needed: Sequence[int], room: int, gap: int = 1) -> dict[int, int]:
-    """The width of each column that there is room for, by its index."""
-    columns, sorted_by = sheet.columns, sheet.order and sheet.order.title
-    wanted = {i: min(needed[i], column.widest) for i, column in enumerate(columns) if needed[i]}
-    widths = {i: min(width, columns[i].narrowest or width) for i, width in wanted.items()}
-
-    def spare() -> int:
-        return room - 1 - sum(widths.values()) - gap * (len(widths) - 1)
-
-    for i in sorted(widths, key=lambda i: -columns[i].expendable):
-        if spare() < 0 and columns[i].expendable and columns[i].title != sorted_by:
-            del widths[i]
-    while spare() < 0 and max(widths.values(), default=0) > 1:
-        widths[max(widths, key=widths.__getitem__)] -= 1
-    while spare() > 0 and (short := [i for i in widths if widths[i] < wanted[i]]):
-        for i in short[: spare()]:
-            widths[i] += 1
-    return widths

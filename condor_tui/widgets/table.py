@@ -9,18 +9,17 @@ from rich.segment import Segment
 from rich.style import Style
 from textual import events
 from textual.binding import BindingType
-from textual.geometry import Region
+from textual.geometry import Region, Size
 from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
-from condor_tui.views.sheet import Row, Sheet, fit_widths
-from condor_tui.views.styled import Line, Span, spans
+from condor_tui.views.sheet import Row, Sheet
+from condor_tui.views.styled import Span, spans
 from condor_tui.widgets.keys import key
-from condor_tui.widgets.paint import clipped, merged, rich_style, width_of
+from condor_tui.widgets.paint import clipped, merged, rich_style
+from condor_tui.widgets.ruling import GUTTER, Cell, Ruling
 
-_GUTTER = 2
-_LEAST_ROOMY_WIDTH = 100
 _WHEEL_LINES = 3
 _MOST_CACHED_LINES = 500
 
@@ -70,11 +69,13 @@ class Table(Widget, can_focus=True):
         self._title_lines = int(has_titles)
         # Columns only grow while the table keeps its shape, so that scrolling is calm.
         self._needed: list[int] = []
-        self._widths: dict[int, int] = {}
-        self._gap = 1
-        self._cells: dict[int, list[Line]] = {}
-        self._strips: dict[tuple[int, bool], Strip] = {}
-        self._role_styles: dict[str, Style] = {}
+        self._ruling = Ruling()
+        #: What the columns were fitted to. Textual works out `size` afresh at each use.
+        self._fitted_size = Size()
+        self._cells: dict[int, list[Cell]] = {}
+        #: By a row's index, and whether it has the cursor.
+        self._lines: dict[tuple[int, bool], list[Segment]] = {}
+        self._role_styles: dict[tuple[str, bool], Style] = {}
 
     @property
     def row(self) -> Row[Any] | None:
@@ -117,17 +118,17 @@ class Table(Widget, can_focus=True):
             self.post_message(self.Moved(self))
 
     def width_of_column(self, index: int) -> int:
-        return self._widths.get(index, 0)
+        return self._ruling.widths.get(index, 0)
 
     def set_time(self, now: float) -> None:
         if now != self._now:
             shown, self._now, self._cells = self._cells, now, {}
-            fit = self._widths
+            ruling = self._ruling
             self._settle()
             changed = [index for index, cells in self._cells.items() if cells != shown.get(index)]
             current = self._cells.keys() - changed
-            self._strips = {look: each for look, each in self._strips.items() if look[0] in current}
-            if self._widths is fit:
+            self._lines = {look: each for look, each in self._lines.items() if look[0] in current}
+            if self._ruling is ruling:
                 self._refresh_rows(changed)
             else:
                 self.refresh()
@@ -137,7 +138,7 @@ class Table(Widget, can_focus=True):
             self.refresh(Region(0, index - self._top + self._title_lines, self.size.width, 1))
 
     def redraw(self) -> None:
-        self._strips.clear()
+        self._lines.clear()
         self._settle()
         self.refresh()
 
@@ -194,7 +195,7 @@ class Table(Widget, can_focus=True):
     def on_click(self, event: events.Click) -> None:
         if (offset := event.get_content_offset(self)) is None:
             return
-        column, x = self._column_at(offset.x)
+        column, x = self._ruling.column_at(offset.x)
         if offset.y < self._title_lines:
             if column is not None and self.sheet.columns[column].sort_key:
                 self.post_message(self.SortWanted(self.sheet.columns[column].title))
@@ -209,22 +210,14 @@ class Table(Widget, can_focus=True):
         elif event.chain == 2:
             self.post_message(self.DoubleClicked())
 
-    def _column_at(self, x: int) -> tuple[int | None, int]:
-        """The column's index, and how far into it `x` is."""
-        x -= _GUTTER
-        for index, width in self._widths.items():
-            if x < width + self._gap:
-                return index, x
-            x -= width + self._gap
-        return None, x
-
     def on_resize(self) -> None:
-        self.redraw()
+        if self.size != self._fitted_size:
+            self.redraw()
 
     def notify_style_update(self) -> None:
         super().notify_style_update()
         self._role_styles.clear()
-        self._strips.clear()
+        self._lines.clear()
 
     def _scroll_to_cursor(self) -> None:
         top = max(min(self._top, self.cursor), self.cursor - self._page + 1)
@@ -232,12 +225,13 @@ class Table(Widget, can_focus=True):
 
     def _settle(self) -> None:
         """Bring the cursor into view, and fit the columns to the rows that are then seen."""
-        if not self.size.height:
+        self._fitted_size = self.size
+        if not self._fitted_size.height:
             return
         self._scroll_to_cursor()
         if len(self._cells) > _MOST_CACHED_LINES:
             self._cells.clear()
-            self._strips.clear()
+            self._lines.clear()
         for index in range(self._top, min(self._top + self._page, len(self.sheet.rows))):
             self._cells_of(index)
         # A column that has had nothing to show takes no room.
@@ -245,82 +239,75 @@ class Table(Widget, can_focus=True):
             width and max(width, len(title) * self._title_lines)
             for width, title in zip(self._needed, self._titles(), strict=True)
         ]
-        room = self.size.width - _GUTTER
-        airy, tight = (fit_widths(self.sheet, needed, room, gap) for gap in (2, 1))
-        is_roomy = len(airy) == len(tight) or self.size.width >= _LEAST_ROOMY_WIDTH
-        fit = (airy, 2) if is_roomy else (tight, 1)
-        if fit != (self._widths, self._gap):
-            self._widths, self._gap = fit
-            self._strips.clear()
+        if (ruling := Ruling.fitted(self.sheet, needed, self.size.width)) != self._ruling:
+            self._ruling = ruling
+            self._lines.clear()
 
     def _titles(self) -> list[str]:
         order = self.sheet.order
         arrow = {order.title: "▼" if order.is_descending else "▲"} if order else {}
         return [column.title + arrow.get(column.title, "") for column in self.sheet.columns]
 
-    def _cells_of(self, index: int) -> list[Line]:
+    def _cells_of(self, index: int) -> list[Cell]:
         if index not in self._cells:
             item, tree = self.sheet.rows[index].item, self._tree
-            cells = [column.cell(item, self._now) for column in self.sheet.columns]
-            cells[tree] = [(self.sheet.guide(index), "muted"), *spans(cells[tree])]
-            self._needed = list(map(max, self._needed, map(width_of, cells)))
-            self._cells[index] = cells
+            lines = [column.cell(item, self._now) for column in self.sheet.columns]
+            lines[tree] = [(self.sheet.guide(index), "muted"), *spans(lines[tree])]
+            self._cells[index] = cells = list(map(Cell.of, lines))
+            self._needed = list(map(max, self._needed, [cell.width for cell in cells]))
         return self._cells[index]
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        # Textual paints a resized widget before it tells it.
+        if self.size != self._fitted_size:
+            self._settle()
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
+        width, index = self._fitted_size.width, self._top + y - self._title_lines
         if not self.sheet.rows:
-            return self._strip([("  " + line, "muted") for line in self._empty_lines()[y : y + 1]])
+            line = [(" " * GUTTER + text, "muted") for text in self._empty_lines()[y : y + 1]]
+            return self._padded(self._segments(clipped(line, width)))
         if y < self._title_lines:
-            titles = [
-                [(title, "key" if title[-1:] in "▲▼" else "muted")] for title in self._titles()
-            ]
-            return self._strip([(" " * _GUTTER, ""), *self._aligned(titles)], Style(bold=True))
-        index = self._top + y - self._title_lines
+            return self._padded(self._title_segments())
         if index >= len(self.sheet.rows):
-            return self._strip([])
+            return self._padded([])
         look = index, index == self.cursor
-        if look not in self._strips:
-            self._strips[look] = self._row_strip(*look)
-        return Strip.join([self._strips[look], self._scrollbar(y - self._title_lines)])
+        if look not in self._lines:
+            self._lines[look] = self._row_segments(*look)
+        return Strip([*self._lines[look], self._scrollbar(y - self._title_lines)], width)
 
     def _empty_lines(self) -> list[str]:
-        width = max(1, self.size.width - 2 * _GUTTER)
+        width = max(1, self._fitted_size.width - 2 * GUTTER)
         wrapped = (textwrap.wrap(each, width) or [""] for each in self.sheet.empty.split("\n"))
         return ["", *(line for lines in wrapped for line in lines)]
 
-    def _row_strip(self, index: int, has_cursor: bool) -> Strip:
+    def _title_segments(self) -> list[Segment]:
+        titles = [[(title, "key" if title[-1:] in "▲▼" else "muted")] for title in self._titles()]
+        line = self._ruling.line([(" " * GUTTER, "")], list(map(Cell.of, titles)))
+        return list(Segment.apply_style(self._segments(line), post_style=Style(bold=True)))
+
+    def _row_segments(self, index: int, has_cursor: bool) -> list[Segment]:
         members, mark = self.sheet.rows[index].members, " "
         if self.marks and not self.marks.isdisjoint(members):
             mark = "◆" if self.marks.issuperset(members) else "◇"
         gutter = [("▌" if has_cursor else " ", "accent"), (mark, "warning")]
-        cursor = Style(bgcolor=self.app.theme_variables["cursor"]) if has_cursor else None
-        strip = self._strip([*gutter, *self._aligned(self._cells_of(index))], cursor)
-        return strip.crop(0, self.size.width - 1)
+        return self._segments(self._ruling.line(gutter, self._cells_of(index)), has_cursor)
 
-    def _aligned(self, cells: Sequence[Line]) -> list[Span]:
-        line: list[Span] = []
-        for index, width in self._widths.items():
-            cell = cells[index]
-            if (spare := width - width_of(cell)) < 0:
-                cell = clipped(cell, width)
-                spare = width - width_of(cell)
-            before = spare if self.sheet.columns[index].is_numeric else 0
-            line += [(" " * before, ""), *spans(cell), (" " * (spare - before + self._gap), "")]
-        return line
-
-    def _scrollbar(self, line: int) -> Strip:
-        count, page = len(self.sheet.rows), self._page
+    def _scrollbar(self, line: int) -> Segment:
+        count, page = len(self.sheet.rows), max(1, self._fitted_size.height - self._title_lines)
         length = max(1, page * page // count)
         start = round((page - length) * self._top / (count - page)) if count > page else page
-        mark = "▐" if start <= line < start + length else " "
-        return Strip([Segment(mark, self._style_of("muted"))], 1)
+        return Segment("▐" if start <= line < start + length else " ", self._style_of("muted"))
 
-    def _style_of(self, role: str) -> Style:
-        if role not in self._role_styles:
-            self._role_styles[role] = self.rich_style + rich_style(self, role)
-        return self._role_styles[role]
+    def _style_of(self, role: str, has_cursor: bool = False) -> Style:
+        if (role, has_cursor) not in self._role_styles:
+            cursor = Style(bgcolor=self.app.theme_variables["cursor"]) if has_cursor else None
+            self._role_styles[role, has_cursor] = self.rich_style + rich_style(self, role) + cursor
+        return self._role_styles[role, has_cursor]
 
-    def _strip(self, line: Sequence[Span], extra: Style | None = None) -> Strip:
-        line = clipped(merged(line), self.size.width + self._gap)
-        segments = [Segment(text, self._style_of(role) + extra) for text, role in line]
-        return Strip(segments).adjust_cell_length(self.size.width, self._style_of("") + extra)
+    def _segments(self, line: Iterable[Span], has_cursor: bool = False) -> list[Segment]:
+        return [Segment(text, self._style_of(role, has_cursor)) for text, role in merged(line)]
+
+    def _padded(self, segments: list[Segment]) -> Strip:
+        return Strip(segments).adjust_cell_length(self._fitted_size.width, self._style_of(""))

@@ -1,10 +1,14 @@
 import threading
+from itertools import product
 
+import pytest
+from rich.cells import cell_len
 from textual.app import App
 
 from condor_tui.background import Lane
-from condor_tui.views.sheet import Column, Folds, Row, Sheet, fit_widths
+from condor_tui.views.sheet import Column, Folds, Row, Sheet
 from condor_tui.views.styled import bar, plain
+from condor_tui.widgets.ruling import Cell, Ruling
 from condor_tui.widgets.table import Table
 from scheduler_core.pacing import checkpoint
 from tests.support.memory_pool import MemoryPool, job
@@ -33,9 +37,26 @@ def test_a_folded_row_stands_for_its_members():
 
 def test_columns_give_way_in_order_and_the_flexible_one_takes_the_rest():
     sheet = Sheet([Column("A", str), Column("B", str, expendable=1), Column("C", str, 99, 5)])
-    assert fit_widths(sheet, [10, 10, 50], 100) == {0: 10, 1: 10, 2: 50}
-    assert fit_widths(sheet, [10, 10, 50], 30) == {0: 10, 1: 10, 2: 7}
-    assert fit_widths(sheet, [10, 10, 50], 20) == {0: 10, 2: 8}
+    assert Ruling.fitted(sheet, [10, 10, 50], 102).widths == {0: 10, 1: 10, 2: 50}
+    assert Ruling.fitted(sheet, [10, 10, 50], 32).widths == {0: 10, 1: 10, 2: 5}
+    assert Ruling.fitted(sheet, [10, 10, 50], 22).widths == {0: 10, 2: 7}
+
+
+@pytest.mark.parametrize("width", range(1, 45))
+def test_a_line_fills_the_table_exactly_whatever_its_cells_hold(width):
+    columns = [Column("A", str), Column("B", str, is_numeric=True), Column("C", str, 99, 5)]
+    ruling = Ruling.fitted(Sheet(columns), [6, 4, 20], width)
+    for texts in product(["", "7", "日本語の長い名前です", "a\x1bb\u0301"], repeat=3):
+        line = plain(ruling.line([("  ", "")], list(map(Cell.of, texts))))
+        assert cell_len(line) == width - 1
+        assert "\x1b" not in line
+
+
+def test_numbers_stand_to_the_right_and_an_empty_cell_keeps_its_place():
+    columns = [Column("A", str), Column("B", str, is_numeric=True), Column("C", str)]
+    ruling = Ruling.fitted(Sheet(columns), [3, 3, 3], 17)
+    lines = [ruling.line([("> ", "")], list(map(Cell.of, row))) for row in ("a1c", ["", "", "c"])]
+    assert list(map(plain, lines)) == ["> a      1  c   ", ">           c   "]
 
 
 def test_a_bar_is_empty_only_for_nothing_and_full_only_for_everything():
