@@ -12,7 +12,7 @@ from textual.message import Message
 from textual.message_pump import MessagePump
 
 from condor_tui.responsiveness import making_long_lists
-from scheduler_core.pacing import Superseded, give_way, paced
+from scheduler_core.pacing import Superseded, checkpoint, paced
 from scheduler_core.pools import PoolError
 
 Answer = TypeVar("Answer")
@@ -56,11 +56,12 @@ class Lane:
         """`on_error` gets the text of a PoolError or a ValueError.
 
         A refresh passes `supersede=False`, or steady refreshes would keep slow work from ending.
-        It counts as unasked.
+        It counts as unasked, unless it takes the place of work that was asked for.
         """
         with self._lock:
             self._generation += supersede
             is_awaited = supersede and not self._is_unasked
+            is_awaited |= self._waiting is not None and self._waiting.is_awaited
             self._waiting = _Task(work, on_done, on_error, self._generation, is_awaited)
             if not self._has_thread:
                 self._has_thread = True
@@ -91,7 +92,7 @@ class Lane:
             with paced(is_old, is_awaited=task.is_awaited):
                 with making_long_lists(is_brief=task.is_awaited):
                     result = task.work()
-                give_way()
+                checkpoint()
                 answer(task.on_done, result)
         except Superseded:
             pass

@@ -7,10 +7,10 @@ screen, both do nothing.
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import chain, islice
-from time import monotonic, sleep, thread_time
+from time import monotonic, sleep
 from typing import NamedTuple, TypeVar
 
 Item = TypeVar("Item")
@@ -23,6 +23,7 @@ _SECONDS_OF_WAY_FOR_WORK = 0.08
 _SECONDS_OF_WAY_FOR_OUTPUT = 0.003
 # Longer than a paint takes, even on a busy machine.
 _LONGEST_REST = 0.25
+_LONGEST_NAP = 0.005
 _STRIDE = 100
 
 
@@ -46,10 +47,15 @@ def paced(is_superseded: Callable[[], bool], *, is_awaited: bool = False) -> Ite
     """Other work stands aside for work that `is_awaited`, as long as that keeps moving."""
     token = _work.set(_Work(is_superseded, is_awaited))
     try:
-        give_way()
+        _stand_aside(until=is_superseded)
         yield
     finally:
         _work.reset(token)
+
+
+def is_awaited() -> bool:
+    """Whether somebody is waiting for the work that this thread does."""
+    return _work.get().is_awaited
 
 
 def make_way(seconds: float = _SECONDS_OF_WAY) -> None:
@@ -74,44 +80,37 @@ def screen_sleeps() -> None:
 
 def give_way() -> None:
     """For work that must not be left half done."""
+    _stand_aside(until=bool)
+
+
+def checkpoint() -> None:
+    """As `give_way`, but raises Superseded if the answer is no longer wanted."""
+    is_superseded = _work.get().is_superseded
+    # Or it would hold up the work that has taken its place.
+    _stand_aside(until=is_superseded)
+    if is_superseded():
+        raise Superseded
+
+
+def _stand_aside(until: Callable[[], bool]) -> None:
     if _work.get().is_awaited:
         make_way(_SECONDS_OF_WAY_FOR_WORK)
     elif (now := monotonic()) < _way_ends_at or now < _screen_woke_at + _LONGEST_REST:
-        _rest(now + _LONGEST_REST)
+        _rest(now + _LONGEST_REST, until)
 
 
-def _rest(latest: float) -> None:
-    while not _is_main_thread():
+def _rest(latest: float, until: Callable[[], bool]) -> None:
+    while not (_is_main_thread() or until()):
         if (rest := min(_screen_woke_at + _LONGEST_REST, latest) - monotonic()) > 0:
             _screen_is_idle.wait(rest)
         elif (rest := min(_way_ends_at, latest) - monotonic()) > 0:
-            sleep(rest)
+            sleep(min(rest, _LONGEST_NAP))
         else:
             return
 
 
 def _is_main_thread() -> bool:
     return threading.current_thread() is threading.main_thread()
-
-
-def checkpoint() -> None:
-    """As `give_way`, but raises Superseded if the answer is no longer wanted."""
-    give_way()
-    if _work.get().is_superseded():
-        raise Superseded
-
-
-def within(seconds: float, work: Callable[[], Item]) -> Item | None:
-    """None if it takes more of the processor's time than that."""
-    outer, deadline = _work.get(), thread_time() + seconds
-
-    def is_over() -> bool:
-        return outer.is_superseded() or thread_time() > deadline
-
-    with suppress(Superseded), paced(is_over, is_awaited=outer.is_awaited):
-        return work()
-    checkpoint()
-    return None
 
 
 def checked(items: Iterable[Item], every: int = _STRIDE) -> Iterator[Item]:

@@ -22,11 +22,10 @@ from condor_tui.widgets.paint import Prose, content
 from condor_tui.widgets.table import Table
 from scheduler_core.diagnosis.proof import Step
 from scheduler_core.model import Job
-from scheduler_core.pacing import within
 
 _SECONDS_BETWEEN_FETCHES = 3
 # After this, the tree is shown at once, and its counts of slots follow.
-_SECONDS_FOR_COUNTS = 0.06
+_SECONDS_FOR_COUNTS = 0.07
 
 
 class Evaluator(Explained):
@@ -43,6 +42,8 @@ class Evaluator(Explained):
         self._job_problem = ""
         self._next_fetch_at = 0.0
         self._is_new = False
+        #: The newest tree, while it waits for its counts.
+        self._uncounted: Sheet | None = None
         self._folds: dict[Hashable, bool] = {}
         self._bench = Bench()
         self._fetch_lane, self._answer_lane = Lane(self), Lane(self)
@@ -116,23 +117,28 @@ class Evaluator(Explained):
             return
         snapshot = self.reading.snapshot
 
-        def work() -> tuple[Answer, Sheet, bool]:
+        def work() -> tuple[Answer, Sheet]:
             answer = self._bench.answer(question, job, snapshot)
-            count = partial(step_sheet, answer, folds)
-            if sheet := within(_SECONDS_FOR_COUNTS, count) if supersede else count():
-                return answer, sheet, True
-            return answer, count(with_counts=False), False
+            return answer, step_sheet(answer, folds, with_counts=not supersede)
 
-        def use(answer: Answer, sheet: Sheet, has_counts: bool) -> None:
-            self._show(answer, sheet)
-            if not has_counts:
-                count = partial(step_sheet, answer, folds)
-                self._answer_lane.run(count, partial(self._show, answer), self.say)
+        def use(answer: Answer, sheet: Sheet) -> None:
+            if not supersede:
+                self._show(answer, sheet)
+                return
+            count = partial(step_sheet, answer, folds)
+            self._answer_lane.run(count, partial(self._show, answer), self.say)
+            self._uncounted = sheet
+            self.set_timer(_SECONDS_FOR_COUNTS, partial(show_if_waiting, answer, sheet))
+
+        def show_if_waiting(answer: Answer, sheet: Sheet) -> None:
+            if sheet is self._uncounted and question == self.question:
+                self._show(answer, sheet)
 
         self._answer_lane.run(work, lambda done: use(*done), self.say, supersede=supersede)
 
     def _show(self, answer: Answer, sheet: Sheet) -> None:
         assert self.reading
+        self._uncounted = None
         self.answer, side = answer, answer.question.side
         if self.question.wants_partner:
             self.question = replace(self.question, slot=answer.question.slot, wants_partner=False)

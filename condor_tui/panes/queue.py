@@ -15,6 +15,7 @@ from condor_tui.views.reading import Reading
 from condor_tui.views.sheet import Folds, Sheet
 from condor_tui.widgets.browser import Request
 from condor_tui.widgets.keys import key
+from scheduler_core.pacing import is_awaited
 
 _MOST_JOBS_UNFOLDED = 40
 
@@ -48,10 +49,14 @@ class QueuePane(JobListPane):
             matching=self.matching,
             folds=request.folds,
         )
-        return lambda: self._sheets.make(reading, view)
+        # A key need not wait for a refresh, unless it leads to a job that may be new.
+        may_lag = self._wanted_row is None
+        return lambda: self._sheets.make(reading, view, may_lag=may_lag and is_awaited())
 
     def show_sheet(self, sheet: Sheet) -> None:
         super().show_sheet(sheet)
+        if self.reading and self._sheets.lags_behind(self.reading):
+            self.rebuild(supersede=False)
         if self.reading:
             read_ahead = partial(self._sheets.get_ready, self.reading.snapshot.now)
             self._read_ahead_lane.run(read_ahead, lambda _: None)

@@ -85,21 +85,18 @@ class JobRows:
     """Keeps each job's row for as long as the pool keeps that job unchanged."""
 
     def __init__(self) -> None:
-        self._jobs: Sequence[Job] = ()
-        self._rows: Sequence[JobRow] = ()
         #: By the identity of the job, which its row keeps alive.
         self._known: dict[int, JobRow] = {}
 
     def of(self, jobs: Sequence[Job]) -> Sequence[JobRow]:
         """In the order of their ids."""
-        if jobs is not self._jobs:
-            find, kinds = self._known.get, dict[object, Kind]()
-            current = {id(job): find(id(job)) or self._new(job, kinds) for job in checked(jobs)}
-            rows = list(current.values())
-            if not all(starmap(le, pairwise(map(_ID, checked(rows))))):
-                rows.sort(key=_ID)
-            self._jobs, self._rows, self._known = jobs, rows, current
-        return self._rows
+        find, kinds = self._known.get, dict[object, Kind]()
+        current = {id(job): find(id(job)) or self._new(job, kinds) for job in checked(jobs)}
+        rows = list(current.values())
+        if not all(starmap(le, pairwise(map(_ID, checked(rows))))):
+            rows.sort(key=_ID)
+        self._known = current
+        return rows
 
     def _new(self, job: Job, kinds: dict[object, Kind]) -> JobRow:
         sameness = job.id.cluster, job.id.schedd, job.ad.lookup_all(_OF_A_KIND)

@@ -30,6 +30,8 @@ from scheduler_core.model.units import counted
 from scheduler_core.pacing import checkpoint, giving_way
 
 _ON_A_SLOT = frozenset(status for status in JobStatus if status.is_on_a_slot)
+# Taking in a refresh costs about 2 ms for each thousand jobs.
+_LONG_QUEUE = 5_000
 
 
 def _name(job: Job, _: float) -> Line:
@@ -115,59 +117,77 @@ class QueueView:
     folds: Folds = Folds()  # noqa: RUF009
 
 
+class _Queue:
+    """One list of jobs, with what sorting and filtering it have found so far."""
+
+    def __init__(self, jobs: Sequence[Job], rows: Sequence[JobRow]) -> None:
+        self.jobs, self.rows = jobs, rows
+        self.batches, self.narrowing = Batches(rows), Narrowing()
+        self.is_read_ahead = False
+        self._sorted: dict[str, Parts] = {BY_ID.title: [rows]}
+
+    def flat(self, keep: Keep, key: SortKey, order: Order) -> tuple[list[Row[Any]], int]:
+        title = order.title
+        if title not in self._sorted:
+            self._sorted[title] = [sorted(self.rows, key=key)]
+        rows: Any = Leaves(*keep(self._sorted[title]))
+        if order.is_descending:
+            rows.reverse()
+        is_nested = title == BY_ID.title and self.batches.has_dags
+        return [*with_dags(rows)] if is_nested else rows, len(rows)
+
+
 class QueueSheets:
     """Makes the queue's sheets, and remembers what it can from one keystroke to the next."""
 
     def __init__(self) -> None:
         self._job_rows = JobRows()
-        self._batches = Batches(())
-        self._sorted: dict[str, Parts] = {}
-        self._narrowing = Narrowing()
-        self._ready: Batches | None = None
+        #: That of the last sheet, and the newest, whose sheet may have been given up half made.
+        self._last = self._newest = _Queue((), ())
 
     def get_ready(self, now: float) -> None:
         """Read ahead what filtering and sorting need. It may run beside `make`."""
-        if (batches := self._batches) is self._ready:
+        if (queue := self._last).is_read_ahead:
             return
         keys = [column.sort_key or _no_key for column in queue_columns(now, ())]
-        unread = [row for row in giving_way(batches.every, 1000) if not row.keys]
+        unread = [row for row in giving_way(queue.rows, 1000) if not row.keys]
         for row in giving_way(unread, 50):
             row.read_text()
         for row in giving_way(unread, 20):
             row.keyed_at, row.keys = now, tuple([key(row.item) for key in keys])
-        self._ready = batches
+        queue.is_read_ahead = True
 
-    def make(self, reading: Reading, view: QueueView) -> Sheet:
+    def lags_behind(self, reading: Reading) -> bool:
+        return self._last.jobs is not reading.snapshot.jobs
+
+    def make(self, reading: Reading, view: QueueView, *, may_lag: bool = False) -> Sheet:
+        """With `may_lag`, a long queue is listed as in the last sheet, which is far quicker."""
         snapshot = reading.snapshot
-        if (every := self._job_rows.of(snapshot.jobs)) is not self._batches.every:
-            self._batches, self._sorted = Batches(every), {BY_ID.title: [every]}
+        lags = may_lag and len(self._last.rows) >= _LONG_QUEUE
+        queue = self._last if lags else self._queue_of(snapshot.jobs)
         shown_columns = queue_columns(snapshot.now, reading.stale_schedds)
         key = _sort_key(shown_columns, view.order.title, snapshot.now)
         # A filter shows jobs, and what a factory has yet to make cannot be tested.
         factories = [] if view.filter else [each for each in snapshot.factories if each.unmade]
-        keep = partial(self._narrowing.kept, words=view.filter.words, ids=view.matching)
+        keep = partial(queue.narrowing.kept, words=view.filter.words, ids=view.matching)
         if view.is_grouped:
-            roots, count = self._batches.rows(keep, key, view.order, factories)
+            roots, count = queue.batches.rows(keep, key, view.order, factories)
         else:
-            roots, count = self._flat(keep, key, view.order)
+            roots, count = queue.flat(keep, key, view.order)
             roots += map(factory_row, factories)
         checkpoint()
-        shown = f"{count:,} of " if view.filter else ""
+        self._last = queue
+        shown = (f"{count:,} of " if view.filter else "") + counted(len(queue.rows), "job")
         unmade = sum(factory.unmade for factory in factories)
-        caption = joined([shown + counted(len(every), "job"), f"{unmade:,} unmade" * bool(unmade)])
+        caption = joined([shown, f"{unmade:,} unmade" * bool(unmade)])
         # A factory's row, and that of a DAGMan job, are made anew each time.
-        find = None if factories or self._batches.has_dags else partial(_row_by_id, every)
+        find = None if factories or queue.batches.has_dags else partial(_row_by_id, queue.rows)
         return Sheet(shown_columns, roots, view.folds, view.order, _empty(view), caption, find)
 
-    def _flat(self, keep: Keep, key: SortKey, order: Order) -> tuple[list[Row[Any]], int]:
-        title = order.title
-        if title not in self._sorted:
-            self._sorted[title] = [sorted(self._batches.every, key=key)]
-        rows: Any = Leaves(*keep(self._sorted[title]))
-        if order.is_descending:
-            rows.reverse()
-        is_nested = title == BY_ID.title and self._batches.has_dags
-        return [*with_dags(rows)] if is_nested else rows, len(rows)
+    def _queue_of(self, jobs: Sequence[Job]) -> _Queue:
+        if jobs is not self._newest.jobs:
+            self._newest = _Queue(jobs, self._job_rows.of(jobs))
+        return self._newest
 
 
 def _row_by_id(rows: Sequence[JobRow], row_id: Hashable) -> JobRow | None:
@@ -186,7 +206,9 @@ def _sort_key(shown: Sequence[Column], title: str, now: float) -> SortKey:
     def run_time(row: JobRow) -> Any:
         if not row.keys:
             return read(row.item)
-        return row.keys[at] + (now - row.keyed_at) * (row.kind.status in _ON_A_SLOT)
+        if row.kind.status in _ON_A_SLOT:
+            return row.keys[at] + now - row.keyed_at
+        return row.keys[at]
 
     if title == columns.RUN_TIME.title:
         return run_time

@@ -18,7 +18,7 @@ def test_a_simple_pattern_finds_what_pcre2_finds(seed):
     while len(answers) < 3000:
         pattern = "".join(rng.choices(PIECES, k=rng.randint(0, 6)))
         options = rng.choice(["", "i"])
-        for _ in range(5) if simple_pattern(pattern, options) else ():
+        for _ in range(5) if simple_pattern(pattern, options == "i") else ():
             text = "".join(rng.choices("aaAbB1_-. @$\n\r\té", k=rng.randint(0, 6)))
             ad = ClassAd({"Pattern": pattern, "Text": text, "Options": options})
             answers.append(evaluate(SEARCH, ad))
@@ -28,7 +28,7 @@ def test_a_simple_pattern_finds_what_pcre2_finds(seed):
 
 @pytest.mark.parametrize("pattern", ["(a+)+$", "(a|a)*b", "a{2}", "(?i)a", "[[:alpha:]]", "a*+"])
 def test_anything_subtle_is_left_to_pcre2(pattern):
-    assert simple_pattern(pattern, "") is None
+    assert simple_pattern(pattern, False) is None
 
 
 @pytest.mark.parametrize("pattern", ["a*" * 30 + "$b", "(a|a)" * 38 + "$b"])

@@ -45,7 +45,6 @@ async def test_every_keystroke_gives_new_values_and_counts():
 async def test_slow_counts_follow_the_tree(monkeypatch):
     may_count = threading.Event()
     accepted = Step.accepted
-    monkeypatch.setattr("condor_tui.panes.evaluator._SECONDS_FOR_COUNTS", -1)
     monkeypatch.setattr(Step, "accepted", lambda *args: may_count.wait() and accepted(*args))
     async with running("snapshots/mixed") as terminal:
         try:

@@ -15,6 +15,7 @@ from condor_tui.views.analyst import Analyst
 from condor_tui.views.batches import Batch
 from condor_tui.views.explanations import cause_lines
 from condor_tui.views.filters import words_of
+from condor_tui.views.jobs import JobRows
 from condor_tui.views.queue import QueueSheets, QueueView, queue_columns
 from condor_tui.views.reading import Reading
 from condor_tui.views.sheet import Folds, Order
@@ -25,7 +26,7 @@ from scheduler_core.classad.formats.source import Source
 from scheduler_core.model import JobId
 from scheduler_core.pools import DumpPool
 from tests.support.memory_pool import MemoryPool, job
-from tests.support.tui import DATA, Terminal
+from tests.support.tui import DATA, Terminal, running
 
 NOW = 1_800_000_000
 
@@ -91,6 +92,34 @@ def test_a_filter_gives_the_same_whatever_was_typed_before(is_grouped):
         view = QueueView(is_grouped=is_grouped, order=order, filter=words_of(text))
         ours, fresh = (sheets.make(reading, view) for sheets in (kept, QueueSheets()))
         assert ours.members == fresh.members
+
+
+async def test_a_key_does_not_wait_for_a_long_queues_refresh_which_then_follows(monkeypatch):
+    monkeypatch.setattr("condor_tui.views.queue._LONG_QUEUE", 2)
+    pool, may_refresh, is_refreshing = (
+        MemoryPool([job(1), job(2)]),
+        threading.Event(),
+        threading.Event(),
+    )
+    rows_of = JobRows.of
+
+    def slowly(*arguments):
+        is_refreshing.set()
+        while not may_refresh.wait(0.01):
+            pacing.checkpoint()
+        return rows_of(*arguments)
+
+    async with running(pool) as terminal:
+        await terminal.sees("2 jobs")
+        monkeypatch.setattr(JobRows, "of", slowly)
+        try:
+            pool.set_jobs([job(1), job(2), job(3)])
+            await terminal.until(is_refreshing.is_set, "the refresh")
+            await terminal.press("i")
+            await terminal.sees("ID▼", "2 jobs")
+        finally:
+            may_refresh.set()
+        await terminal.sees("ID▼", "3 jobs", "3.0 alice")
 
 
 def test_background_work_waits_for_a_busy_event_loop_to_sleep(monkeypatch):

@@ -12,7 +12,7 @@ import pcre2
 
 from scheduler_core.classad.caching import cached_by_text
 from scheduler_core.classad.functions.registry import builtin, not_strings
-from scheduler_core.classad.functions.simple_patterns import simple_pattern
+from scheduler_core.classad.functions.simple_patterns import LONGEST_SIMPLE_PATTERN, simple_pattern
 from scheduler_core.classad.limits import MAX_PATTERN_SECONDS, BudgetExceeded
 from scheduler_core.classad.runtime import Datum, LazyList, Scope
 from scheduler_core.classad.values import ERROR, UNDEFINED, Special, from_bytes, to_bytes
@@ -96,7 +96,9 @@ def search(scope: Scope, pattern: str, text: str, options: str) -> bool | Specia
     run = scope.run
     run.spend(10)
     run.searches += 1
-    simple = run.searches <= _MOST_UNTIMED_SEARCHES and simple_pattern(pattern, options)
+    may_be_simple = options in ("", "i") and len(pattern) <= LONGEST_SIMPLE_PATTERN
+    is_untimed = may_be_simple and run.searches <= _MOST_UNTIMED_SEARCHES
+    simple = is_untimed and simple_pattern(pattern, options == "i")
     if simple and len(text) <= simple.longest_text and text.isascii():
         return simple.compiled.search(text) is not None
     question = (pattern, text, options)

@@ -4,15 +4,14 @@ A guarded PCRE2 search takes 40 µs, which is too long to ask of every slot at e
 """
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
-
-from scheduler_core.classad.caching import cached_by_text
 
 _CLASS = r"\[\^?(?:[a-z]-[a-z]|[A-Z]-[A-Z]|[0-9]-[0-9]|[\w.@])+-?\]"
 _ONE_CHARACTER = rf"[\w .,:;=/@-]|\\[dw.+*?()|$^/-]|{_CLASS}"
 # Nothing but a single character is repeated, so the work has a bound.
 _PIECE = re.compile(rf"(?:{_ONE_CHARACTER})[*+?]?|[()|^$]", re.ASCII)
-_LONGEST_PATTERN = 200
+LONGEST_SIMPLE_PATTERN = 200
 _MOST_COMPARISONS = 4_000_000
 
 
@@ -22,12 +21,13 @@ class SimplePattern(NamedTuple):
     longest_text: int
 
 
-@cached_by_text
-def simple_pattern(pattern: str, options: str) -> SimplePattern | None:
-    if len(pattern) > _LONGEST_PATTERN or options not in ("", "i") or _PIECE.sub("", pattern):
+@lru_cache(maxsize=1024)
+def simple_pattern(pattern: str, ignores_case: bool) -> SimplePattern | None:
+    """Only ask about one that is short enough, since it is remembered."""
+    if _PIECE.sub("", pattern):
         return None
     try:
-        compiled = re.compile(pattern, re.ASCII | re.IGNORECASE if options else re.ASCII)
+        compiled = re.compile(pattern, re.ASCII | re.IGNORECASE if ignores_case else re.ASCII)
     except re.error:
         return None
     paths = (pattern.count("|") + 1) ** (pattern.count("(") + 1)
