@@ -21,7 +21,7 @@ UP, DOWN, LEFT = "\x1b[A", "\x1b[B", "\x1b[D"
 PAGE_UP, PAGE_DOWN, BACKSPACE, ENTER = "\x1b[5~", "\x1b[6~", "\x7f", "\r"
 
 _PATIENCE_SECONDS = 180
-# A terminal hands one paint over in pieces. Paints are a sixtieth of a second apart.
+# A terminal hands one paint over in pieces. Paints are further apart than this.
 _SECONDS_BETWEEN_PIECES = 0.004
 _STYLE = re.compile(r"\x1b\[[^@-~]*[@-GI-~]")
 _TEXT_AT = re.compile(r"\x1b\[(\d+);(\d+)H([^\x1b]*)")

@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -36,13 +35,15 @@ MOST_TIMES_SLOWER = 1.5
 MOST_MILLISECONDS = 100
 FILTERS = ("123", "472", "905")
 #: Clauses, of which what stands between the bars is typed key by key.
-USUAL_CLAUSES = (
-    "TARGET.Memory >= |16384|",
-    "TARGET.|HasSingularity|",
-    'TARGET.Site == "|site03|"',
-    'regexp("|Alma|", TARGET.OpSysAndVer)',
-)
-CLAUSES_THAT_DIFFER_BY_SLOT = ('regexp("|slot1@n|", TARGET.Name)', "TARGET.Disk / 9 > |1234567|")
+CLAUSES = {
+    "many slots answer alike": (
+        "TARGET.Memory >= |16384|",
+        "TARGET.|HasSingularity|",
+        'TARGET.Site == "|site03|"',
+        'regexp("|Alma|", TARGET.OpSysAndVer)',
+    ),
+    "differs slot by slot": ('regexp("|slot1@n|", TARGET.Name)', "TARGET.Disk / 9 > |1234567|"),
+}
 
 _MAKE_POOL = Path(__file__).parents[1] / "tools" / "make-pool"
 _DOCTOR_IS_DONE = re.compile(r"problem|✓ healthy|✗ ")
@@ -72,9 +73,13 @@ def rows(scale: float) -> Iterator[Bounded]:
             yield _within_budget(f"A text filter's keystroke, {layout}", _filterings(screen))
             screen.press(key)
             screen.rest(1)
-        yield from _debugging(screen)
+        yield from _debugging(screen, "with nothing changing")
         screen.process.send_signal(signal.SIGUSR1)
-        yield from compared("during refreshes", move_about(screen, jobs), few_changing)
+        when = "during refreshes"
+        yield from compared(when, move_about(screen, jobs), few_changing)
+        yield _within_budget(f"A sort, {when}", _sorts(screen))
+        yield _within_budget(f"A text filter's keystroke, {when}", _filterings(screen))
+        yield from _debugging(screen, when)
 
 
 @contextmanager
@@ -162,34 +167,26 @@ def _filterings(screen: Screen) -> list[float]:
     return seconds
 
 
-def _debugging(screen: Screen) -> Iterator[Bounded]:
+def _debugging(screen: Screen, when: str) -> Iterator[Bounded]:
     screen.press("gd")
     screen.wait_for(r"SLOTS[^$]* of [\d,]+")
-    usual, costly = (
-        [each for clause in clauses for each in _keystrokes(screen, clause)]
-        for clauses in (USUAL_CLAUSES, CLAUSES_THAT_DIFFER_BY_SLOT)
-    )
-    work = "A debugger keystroke"
-    yield _within_budget(f"{work} with counts over all slots", [end for _, end in usual])
-    trees, counts = zip(*costly, strict=True)
-    yield _within_budget(f"{work} in a clause that differs slot by slot: the tree", trees)
-    yield _within_budget("The same: its counts", counts)
+    for kind, clauses in CLAUSES.items():
+        seconds = [each for clause in clauses for each in _keystrokes(screen, clause)]
+        yield _within_budget(f"A debugger keystroke in a clause that {kind}, {when}", seconds)
     screen.press("1")
     screen.wait_for("ID▲")
 
 
-def _keystrokes(screen: Screen, clause: str) -> Iterator[tuple[float, float]]:
-    """The seconds until the tree has the clause as it then reads, and until it has its count."""
+def _keystrokes(screen: Screen, clause: str) -> Iterator[float]:
+    """The seconds until the tree has the clause as it then reads, with its count of slots."""
     head, typed, tail = clause.split("|")
     screen.press("n")
     screen.rest(0.3)
     screen.press(f"MY.Requirements && {head}{tail}" + LEFT * len(tail))
     screen.rest(1)
     for length, key in enumerate(typed, 1):
-        row = rf"└.{{1,6}}{re.escape(head + typed[:length] + tail)} "
-        counted = row + r".* of [\d,]+"
+        row = rf"└.{{1,6}}{re.escape(head + typed[:length] + tail)} .* of [\d,]+"
         screen.rest(_chance.uniform(*PAUSES))
-        pressed_at, tree = time.monotonic(), screen.seconds_to(key, partial(_found, row, screen))
-        yield tree, tree if _found(counted, screen) else screen.wait_for(counted) - pressed_at
+        yield screen.seconds_to(key, partial(_found, row, screen))
     screen.press(ENTER)
     screen.rest(0.3)
