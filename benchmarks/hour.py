@@ -30,6 +30,7 @@ PANES = ("queue", "slots", "holds", "debugger", "leases", "users", "doctor", "hi
 WARM_UP = 1 / 4
 MOST_GROWTH = 1.05
 
+_SECONDS_BETWEEN_LOOKS = 0.05
 _DESCRIPTION = """
 executable = /bin/sleep
 arguments = {n} $(ProcId)
@@ -55,10 +56,16 @@ def rows(scale: float) -> Iterator[Bounded]:
 
 class _FastClock:
     def __init__(self) -> None:
-        self.skipped, self._real = 0.0, time.monotonic
+        self.skipped, self._real, self._really_sleep = 0.0, time.monotonic, time.sleep
 
     def __call__(self) -> float:
         return self._real() + self.skipped
+
+    def sleep(self, seconds: float) -> None:
+        end = self() + seconds
+        self._really_sleep(min(seconds, _SECONDS_BETWEEN_LOOKS))
+        while (left := end - self()) > 0:
+            self._really_sleep(min(left, _SECONDS_BETWEEN_LOOKS))
 
 
 class _Queue:
@@ -108,7 +115,7 @@ async def _watch(seconds: float, clock: _FastClock) -> list[object]:
         clock.skipped += SECONDS_PER_REFRESH
         while read_at() == last:
             app._read_now()
-            await asyncio.sleep(0.05)
+            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
 
     async with app.run_test(size=(140, 40)) as pilot:
         terminal, refreshes = Terminal(pilot), 0
@@ -131,7 +138,8 @@ async def _watch(seconds: float, clock: _FastClock) -> list[object]:
 
 
 if __name__ == "__main__":
-    time.monotonic = fast_clock = _FastClock()
+    fast_clock = _FastClock()
+    time.monotonic, time.sleep = fast_clock, fast_clock.sleep  # type: ignore[assignment]
     with TemporaryDirectory() as home:
         os.environ |= {"XDG_CONFIG_HOME": home, "XDG_STATE_HOME": home}
         print(json.dumps(asyncio.run(_watch(float(sys.argv[1]), fast_clock))))

@@ -4,6 +4,7 @@ import asyncio
 import ctypes
 import gc
 import platform
+import re
 import selectors
 import sys
 import threading
@@ -107,6 +108,7 @@ def clear_bounded_caches() -> None:
 
     A cache with a bound may drop any entry at any time, so this is safe for the libraries' too.
     """
+    re.purge()  # It keeps the readers' templates, each of which is as long as an ad.
     kind = type(lru_cache(int))
     for each in gc.get_referrers(kind):
         if isinstance(each, kind) and each.cache_info().maxsize:

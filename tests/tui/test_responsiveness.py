@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import random
+import re
 import threading
 from dataclasses import replace
 from functools import cache, lru_cache
@@ -143,8 +144,9 @@ def test_background_work_waits_for_a_busy_event_loop_to_sleep(monkeypatch):
 
 def test_only_caches_that_may_drop_entries_are_cleared():
     bounded, lasting = lru_cache(8)(lambda: object()), cache(lambda: object())
-    first, only = bounded(), lasting()
+    first, only, template = bounded(), lasting(), re.compile("Owner = (.*)")
     clear_bounded_caches()
+    assert re.compile(template.pattern) is not template
     assert bounded() is not first
     assert lasting() is only
 
