@@ -5,18 +5,17 @@ from collections.abc import Iterator
 from benchmarks.harness import Figure, Row
 from benchmarks.synthetic import made_pool, whole_queue, whole_queue_alone
 
-# With the slots beside the peer. It would need seven minutes for 5,000 clusters on 10,000 slots.
 _POOLS = (
-    ("Each job with its own request", "--own-requests", 1_000),
-    ("Each slot with its own START", "--own-starts", 10_000),
+    ("Each job with its own request", "--own-requests"),
+    ("Each slot with its own START", "--own-starts"),
 )
 
 
 def rows(scale: float) -> Iterator[Row | Figure]:
-    for work, option, slots in _POOLS:
-        with made_pool(5_000 * scale, slots * scale, option) as pool:
+    for work, option in _POOLS:
+        with made_pool(5_000 * scale, 10_000 * scale, option) as pool:
             ours, peer = whole_queue(pool)
-        size = f"{5_000 * scale:,.0f} jobs on {slots * scale:,.0f} slots"
+        size = f"{5_000 * scale:,.0f} jobs on {10_000 * scale:,.0f} slots"
         yield Row(f"{work}: {size}", "s", ours.seconds, peer.seconds, 1)
         with made_pool(100_000 * scale, 10_000 * scale, option) as pool:
             ours = whole_queue_alone(pool)
