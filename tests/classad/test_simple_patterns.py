@@ -1,4 +1,5 @@
 import random
+from itertools import product
 
 import pytest
 
@@ -24,6 +25,13 @@ def test_a_simple_pattern_finds_what_pcre2_finds(seed):
             answers.append(evaluate(SEARCH, ad))
             assert answers[-1] is evaluate(GUARDED_SEARCH, ad), ad
     assert min(answers.count(True), answers.count(False)) > 500
+
+
+def test_every_short_class_means_what_it_does_to_pcre2():
+    for length in range(5):
+        for inside, text in product(product("a.^-:=", repeat=length), "a.-"):
+            ad = ClassAd({"Pattern": f"[{''.join(inside)}]", "Text": text, "Options": ""})
+            assert evaluate(SEARCH, ad) is evaluate(GUARDED_SEARCH, ad), ad
 
 
 @pytest.mark.parametrize("pattern", ["(a+)+$", "(a|a)*b", "a{2}", "(?i)a", "[[:alpha:]]", "a*+"])

@@ -7,7 +7,8 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-_CLASS = r"\[\^?(?:[a-z]-[a-z]|[A-Z]-[A-Z]|[0-9]-[0-9]|[\w.@])+-?\]"
+# To PCRE2, `[.a.]` is a collating element, which it refuses.
+_CLASS = r"\[(?!\.[^]]*\.\])\^?(?:[a-z]-[a-z]|[A-Z]-[A-Z]|[0-9]-[0-9]|[\w.@])+-?\]"
 _ONE_CHARACTER = rf"[\w .,:;=/@-]|\\[dw.+*?()|$^/-]|{_CLASS}"
 # Nothing but a single character is repeated, so the work has a bound.
 _PIECE = re.compile(rf"(?:{_ONE_CHARACTER})[*+?]?|[()|^$]", re.ASCII)
