@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 from textual.message import Message
 from textual.message_pump import MessagePump
 
-from condor_tui.responsiveness import making_long_lists
 from scheduler_core.pacing import Superseded, checkpoint, paced
 from scheduler_core.pools import PoolError
 
@@ -90,8 +89,7 @@ class Lane:
 
         try:
             with paced(is_old, is_awaited=task.is_awaited):
-                with making_long_lists(is_brief=task.is_awaited):
-                    result = task.work()
+                result = task.work()
                 checkpoint()
                 answer(task.on_done, result)
         except Superseded:

@@ -9,8 +9,6 @@ import selectors
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import lru_cache
 
 from textual import screen
@@ -24,17 +22,14 @@ from scheduler_core.pacing import make_way, screen_sleeps, screen_wakes
 _SECONDS_BETWEEN_THREAD_SWITCHES = 0.0002
 # After it paints a typed letter, Textual waits up to two of these before it paints the result.
 _SECONDS_BETWEEN_PAINTS = 1 / 180
-# Young objects are collected in short steps. A full collection stops the screen for as long as it
-# takes to visit every job, so that is never left to the interpreter.
-_GC_THRESHOLDS = (1500, 1, 2**30)
 _GROWTH_BEFORE_COLLECTING = 1.05
-_SECONDS_OF_LARGE_WORK = 0.001
 _M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
 _BYTES_RETURNED_AT_ONCE = 2**20
 _SECONDS_BETWEEN_LOOKS = 2
 _SECONDS_OF_IDLE_KEYS = 10
 _REST_PER_SECOND_OF_COLLECTING = 30
 _SECONDS_BETWEEN_CLEARINGS = 240
+_LONGEST_WAIT_FOR_IDLE_KEYS = 600
 
 
 class AttentiveDriver(LinuxDriver):
@@ -69,31 +64,12 @@ def attentive_loop() -> asyncio.AbstractEventLoop:
     return asyncio.SelectorEventLoop(_AttentiveSelector())
 
 
-def spare_collector() -> None:
-    """Have all objects count as old, so that no young collection walks the long lists just made."""
-    gc.freeze()
-    gc.unfreeze()
-
-
-@contextmanager
-def making_long_lists(*, is_brief: bool) -> Iterator[None]:
-    """Walking them takes the collector longer than a sort does. For brief work it is held off."""
-    began = time.thread_time()
-    if is_brief:
-        gc.disable()
-    try:
-        yield
-    finally:
-        if time.thread_time() - began > _SECONDS_OF_LARGE_WORK:
-            spare_collector()
-        if is_brief:
-            gc.enable()
-
-
 def tune_interpreter() -> None:
     sys.setswitchinterval(_SECONDS_BETWEEN_THREAD_SWITCHES)
     vars(screen)["UPDATE_PERIOD"] = _SECONDS_BETWEEN_PAINTS
-    gc.set_threshold(*_GC_THRESHOLDS)
+    # A full collection stops the screen for as long as it takes to visit every job. So does a young
+    # one that meets a new list of them, and it finds only a tenth of the garbage.
+    gc.set_threshold(0)
     glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
     if glibc:
         # Or each of many heaps would in time grow to hold the longest answer that a thread reads.
@@ -117,14 +93,17 @@ def clear_bounded_caches() -> None:
 
 def _collect_between_keys(glibc: ctypes.CDLL | None) -> None:
     blocks, took, cleared_at = sys.getallocatedblocks(), 0.0, time.monotonic()
+    had_turn_at = cleared_at
     while True:
         time.sleep(_SECONDS_BETWEEN_LOOKS + took * _REST_PER_SECOND_OF_COLLECTING)
-        began, took = time.thread_time(), 0
-        if time.monotonic() - AttentiveDriver.last_input_at < _SECONDS_OF_IDLE_KEYS:
+        now, began, took = time.monotonic(), time.thread_time(), 0
+        is_in_use = now - AttentiveDriver.last_input_at < _SECONDS_OF_IDLE_KEYS
+        if is_in_use and now - had_turn_at < _LONGEST_WAIT_FOR_IDLE_KEYS:
             continue
-        if must_clear := time.monotonic() - cleared_at > _SECONDS_BETWEEN_CLEARINGS:
+        had_turn_at = now
+        if must_clear := now - cleared_at > _SECONDS_BETWEEN_CLEARINGS:
             clear_bounded_caches()
-            cleared_at = time.monotonic()
+            cleared_at = now
         if must_clear or sys.getallocatedblocks() > blocks * _GROWTH_BEFORE_COLLECTING:
             gc.collect()
             if glibc:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from textual.message import Message
 
 from condor_tui.background import Failed
-from condor_tui.responsiveness import spare_collector
 from condor_tui.views.reading import Reading
 from scheduler_core.pools import BadRequest, DumpPool, Pool, PoolError, PoolInfo
 from scheduler_core.pools.wrapper import layers
@@ -103,8 +102,6 @@ class Watch:
             self._wake.clear()
             try:
                 snapshot = pool.snapshot(wait=_SECONDS_WHILE_LOADING * (1 if is_loading else 3))
-                if reading is None or snapshot.jobs is not reading.snapshot.jobs:
-                    spare_collector()
                 reading = Reading.of(pool, snapshot, reading)
             except PoolError as error:
                 if reading is None and isinstance(error, BadRequest):

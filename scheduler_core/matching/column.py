@@ -3,7 +3,7 @@
 import operator
 from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate
 
 from scheduler_core.classad import Expr
@@ -15,6 +15,7 @@ from scheduler_core.pacing import giving_way
 
 # Beyond this, comparing an integer with a real rounds in C but not in Python.
 _EXACT_LIMIT = 2**53
+_paced = partial(giving_way, every=500)
 MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="} | {
     same: same for same in ("==", "!=", "=?=", "=!=")
 }
@@ -32,20 +33,19 @@ class Column:
         if len(self._by_text) == 1:
             self._by_text[texts[0]] = (1 << len(texts)) - 1
         else:
-            for index, text in enumerate(giving_way(texts, 1000)):
+            for index, text in enumerate(_paced(texts)):
                 self._by_text[text] |= 1 << index
 
     @cached_property
     def groups(self) -> dict[Expr | None, int]:
         """The slots by their expression. Its text keeps type and letter case."""
-        return {
-            None if text is None else Expr(text): slots for text, slots in self._by_text.items()
-        }
+        texts = _paced(self._by_text.items())
+        return {None if text is None else Expr(text): slots for text, slots in texts}
 
     @cached_property
     def short_literals(self) -> list[Scalar | None]:
         """Each slot's value, where reading it takes no evaluation and none of the budget."""
-        texts = giving_way(filter(None, self._by_text), 1000)
+        texts = _paced(filter(None, self._by_text))
         values: dict[str | None, Scalar | None]
         values = {text: read_literal(text) for text in texts if len(text) <= LONG_LITERAL}
         return list(map(values.get, self._texts))
@@ -89,11 +89,8 @@ class Column:
 
     @cached_property
     def _literals(self) -> list[tuple[str | float, int]]:
-        pairs = [
-            (read_literal(text), slots)
-            for text, slots in giving_way(self._by_text.items(), 1000)
-            if text
-        ]
+        texts = _paced(self._by_text.items())
+        pairs = ((read_literal(text), slots) for text, slots in texts if text)
         return [
             (value, slots)
             for value, slots in pairs
@@ -104,26 +101,27 @@ class Column:
     @cached_property
     def _numbers(self) -> tuple[list[float], list[int]]:
         """The values in order, and for each position the slots that come before it."""
-        pairs = [(value, slots) for value, slots in self._literals if not isinstance(value, str)]
+        literals = _paced(self._literals)
+        pairs = [(value, slots) for value, slots in literals if not isinstance(value, str)]
         pairs.sort(key=operator.itemgetter(0))
-        running = accumulate((slots for _, slots in pairs), operator.or_, initial=0)
-        return [value for value, _ in pairs], list(running)
+        running = accumulate((slots for _, slots in _paced(pairs)), operator.or_, initial=0)
+        return [value for value, _ in _paced(pairs)], list(running)
 
     @cached_property
     def _strings(self) -> dict[str, int]:
         folded: dict[str, int] = {}
-        for value, slots in self._literals:
+        for value, slots in _paced(self._literals):
             if isinstance(value, str):
                 folded[fold(value)] = folded.get(fold(value), 0) | slots
         return folded
 
     @cached_property
     def _all_strings(self) -> int:
-        return sum(self._strings.values())
+        return sum(_paced(self._strings.values()))
 
     @cached_property
     def _by_identity(self) -> dict[tuple[type, object], int]:
         exact: dict[tuple[type, object], int] = {}
-        for value, slots in self._literals:
+        for value, slots in _paced(self._literals):
             exact[type(value), value] = exact.get((type(value), value), 0) | slots
         return exact

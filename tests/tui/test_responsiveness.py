@@ -7,9 +7,11 @@ import re
 import threading
 from dataclasses import replace
 from functools import cache, lru_cache
+from types import SimpleNamespace
 
 import pytest
 
+from condor_tui import responsiveness
 from condor_tui.app import CondorApp
 from condor_tui.responsiveness import attentive_loop, clear_bounded_caches
 from condor_tui.views.analyst import Analyst
@@ -149,6 +151,32 @@ def test_only_caches_that_may_drop_entries_are_cleared():
     assert re.compile(template.pattern) is not template
     assert bounded() is not first
     assert lasting() is only
+
+
+@pytest.mark.parametrize(("last_key_at", "first_collection_at"), [(100, 110), (10_000, 600)])
+def test_garbage_waits_for_a_pause_in_the_keys_but_not_for_ever(
+    monkeypatch, last_key_at, first_collection_at
+):
+    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now, thread_time=lambda: 0)
+
+    def sleep(seconds):
+        clock.now += seconds
+        assert clock.now < 1000
+        responsiveness.AttentiveDriver.last_input_at = min(clock.now, last_key_at)
+
+    def collect():
+        raise InterruptedError
+
+    clock.sleep = sleep
+    growing = SimpleNamespace(getallocatedblocks=lambda: 1000 + clock.now)
+    monkeypatch.setattr(responsiveness.AttentiveDriver, "last_input_at", 0)
+    monkeypatch.setattr(responsiveness, "time", clock)
+    monkeypatch.setattr(responsiveness, "sys", growing)
+    monkeypatch.setattr(responsiveness, "gc", SimpleNamespace(collect=collect))
+    monkeypatch.setattr(responsiveness, "clear_bounded_caches", lambda: None)
+    with pytest.raises(InterruptedError):
+        responsiveness._collect_between_keys(None)
+    assert clock.now == first_collection_at
 
 
 def test_background_work_rests_after_a_key_unless_it_is_awaited(monkeypatch):
