@@ -2,9 +2,12 @@
 
 import json
 from collections.abc import Iterator
+from statistics import median
 
 from benchmarks.harness import Row, agree
 from benchmarks.synthetic import counts_in, made_pool, whole_queue
+
+ROUNDS = 5
 
 
 def rows(scale: float) -> Iterator[Row]:
@@ -15,6 +18,11 @@ def rows(scale: float) -> Iterator[Row]:
 
         # Its report on one job counts slots otherwise, so ours is held against its summary.
         expected = counts_in(peer)["1"]
-        ours, peer = pool.why("1.0"), pool.condor_q("-better-analyze", "1.0")
-        agree("the slots that match 1.0", len(json.loads(ours.output)["matching_slots"]), expected)
-        yield Row("`why` for one job", "s", ours.seconds, peer.seconds, 2)
+        pairs = []
+        for _ in range(ROUNDS):
+            ours, peer = pool.why("1.0"), pool.condor_q("-better-analyze", "1.0")
+            matching = json.loads(ours.output)["matching_slots"]
+            agree("the slots that match 1.0", len(matching), expected)
+            pairs.append((ours.seconds, peer.seconds))
+        seconds, peer_seconds = map(median, zip(*pairs, strict=True))
+        yield Row("`why` for one job", "s", seconds, peer_seconds, 2)

@@ -31,7 +31,7 @@ _LITERAL = re.compile(
 )
 
 
-_SIMPLE_BUT_STRING = r"-?(?:[1-9][0-9]*|0)(?:\.[0-9]+|)|true|false"
+_SIMPLE_BUT_STRING = r"-?+(?:[1-9][0-9]*+|0)(?:\.[0-9]++|)|true|false"
 #: Tells cheaply that the commonest texts parse.
 is_simple_literal = re.compile(rf'"[^"\\\n\0{NOT_TEXT}]*"|{_SIMPLE_BUT_STRING}').fullmatch
 find_non_text = re.compile(f"[{NOT_TEXT}]").search
@@ -47,7 +47,7 @@ def are_simple_literals(texts: Sequence[str]) -> bool:
 
 @lru_cache(maxsize=256)
 def _series_of(length: int) -> re.Pattern[str]:
-    return re.compile("\0".join([f'(?:"[^"]*"|{_SIMPLE_BUT_STRING})'] * length))
+    return re.compile("\0".join([f'(?:"[^"]*+"|{_SIMPLE_BUT_STRING})'] * length))
 
 
 def read_number(text: str) -> int | float:

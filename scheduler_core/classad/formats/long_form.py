@@ -39,7 +39,7 @@ def _take_apart(line: str) -> tuple[str, str] | None:
 def _read_ad(reading: Reading, start: int, end: int) -> list[str]:
     lines = reading.source.text[start:end].split("\n")
     reading.add(
-        lines, positions_of(lines, start, gap=1), Frame(start, end, ".*", _BETWEEN_ADS.pattern)
+        lines, positions_of(lines, start, gap=1), Frame(start, end, ".*+", _BETWEEN_ADS.pattern)
     )
     return lines
 
