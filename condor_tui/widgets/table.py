@@ -75,6 +75,8 @@ class Table(Widget, can_focus=True):
         self._cells: dict[int, list[Cell]] = {}
         #: By a row's index, and whether it has the cursor.
         self._lines: dict[tuple[int, bool], list[Segment]] = {}
+        #: What Textual was last given for each line of the widget.
+        self._painted: dict[int, list[Segment]] = {}
         self._role_styles: dict[tuple[str, bool], Style] = {}
 
     @property
@@ -122,16 +124,9 @@ class Table(Widget, can_focus=True):
 
     def set_time(self, now: float) -> None:
         if now != self._now:
-            shown, self._now, self._cells = self._cells, now, {}
-            ruling = self._ruling
-            self._settle()
-            changed = [index for index, cells in self._cells.items() if cells != shown.get(index)]
-            current = self._cells.keys() - changed
-            self._lines = {look: each for look, each in self._lines.items() if look[0] in current}
-            if self._ruling is ruling:
-                self._refresh_rows(changed)
-            else:
-                self.refresh()
+            self._now = now
+            self._cells.clear()
+            self.redraw()
 
     def _refresh_rows(self, indexes: Iterable[int]) -> None:
         for index in indexes:
@@ -140,7 +135,13 @@ class Table(Widget, can_focus=True):
     def redraw(self) -> None:
         self._lines.clear()
         self._settle()
-        self.refresh()
+        # A refresh of the pool changes few lines, and painting one costs more than comparing it.
+        width, height = self._fitted_size
+        changed = [y for y in range(height) if self._segments_at(y) != self._painted.get(y)]
+        if len(changed) * 2 >= height:
+            self.refresh()
+        elif changed:
+            self.refresh(*[Region(0, y, width, 1) for y in changed])
 
     def move_to(self, index: int) -> None:
         before, top = self.cursor, self._top
@@ -264,6 +265,10 @@ class Table(Widget, can_focus=True):
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
+        self._painted[y] = segments = self._segments_at(y)
+        return Strip(segments, self._fitted_size.width)
+
+    def _segments_at(self, y: int) -> list[Segment]:
         width, index = self._fitted_size.width, self._top + y - self._title_lines
         if not self.sheet.rows:
             line = [(" " * GUTTER + text, "muted") for text in self._empty_lines()[y : y + 1]]
@@ -275,7 +280,7 @@ class Table(Widget, can_focus=True):
         look = index, index == self.cursor
         if look not in self._lines:
             self._lines[look] = self._row_segments(*look)
-        return Strip([*self._lines[look], self._scrollbar(y - self._title_lines)], width)
+        return [*self._lines[look], self._scrollbar(y - self._title_lines)]
 
     def _empty_lines(self) -> list[str]:
         width = max(1, self._fitted_size.width - 2 * GUTTER)
@@ -309,5 +314,5 @@ class Table(Widget, can_focus=True):
     def _segments(self, line: Iterable[Span], has_cursor: bool = False) -> list[Segment]:
         return [Segment(text, self._style_of(role, has_cursor)) for text, role in merged(line)]
 
-    def _padded(self, segments: list[Segment]) -> Strip:
-        return Strip(segments).adjust_cell_length(self._fitted_size.width, self._style_of(""))
+    def _padded(self, segments: list[Segment]) -> list[Segment]:
+        return Segment.adjust_line_length(segments, self._fitted_size.width, self._style_of(""))

@@ -2,6 +2,7 @@
 
 import re
 import time
+from functools import lru_cache
 
 _SIZE_UNITS = ("B", "KB", "MB", "GB", "TB", "PB")
 KB, MB = 1024, 1024**2
@@ -50,6 +51,7 @@ def moment(seconds: float, now: float, *, with_zone: bool = False) -> str:
     return f"{clock}, in {gap}" if seconds > now else f"{clock}, {gap} ago"
 
 
+@lru_cache(maxsize=1024)
 def bytes_per_unit(attribute: str) -> int | None:
     name = attribute.lower().removesuffix("_raw")
     return next((unit for pattern, unit in _BYTES_PER_UNIT if pattern.fullmatch(name)), None)

@@ -1,3 +1,4 @@
+import random
 import threading
 from itertools import product
 
@@ -26,6 +27,34 @@ async def test_only_the_rows_on_screen_are_ever_formatted():
         await terminal.press("down", "pagedown", "end", "up")
         await terminal.is_on("row 99998")
         assert len(formatted) < 100
+
+
+async def test_a_new_sheet_repaints_every_line_that_changed_and_no_other(monkeypatch):
+    rng, texts = random.Random(1), {n: f"row {n}" for n in range(15)}
+    columns = [Column("N", lambda text, _: text)]
+    async with running(MemoryPool([job(1)]), (80, 24)) as terminal:
+        await terminal.is_on("1.0")
+        table, painted = terminal.app.main.pane.query_one(Table), []
+        render_line = table.render_line
+        monkeypatch.setattr(table, "render_line", lambda y: painted.append(y) or render_line(y))
+
+        def paint():
+            painted.clear()
+            table.show(Sheet(columns, [Row(n, text) for n, text in sorted(texts.items())]))
+            return [strip.text for strip in table.render_lines(table.size.region)]
+
+        paint()
+        texts[3] = "new 3"
+        assert "new 3" in paint()[4]
+        assert painted == [4]
+        for _ in range(200):
+            number = rng.randrange(30)
+            if rng.random() < 0.5:
+                texts[number] = "x" * rng.randint(1, 9)
+            else:
+                texts.pop(number, None)
+            table.action_move(rng.randint(-3, 3))
+            assert paint() == [render_line(y).text for y in range(table.size.height)]
 
 
 def test_a_folded_row_stands_for_its_members():
