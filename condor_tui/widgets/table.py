@@ -128,20 +128,20 @@ class Table(Widget, can_focus=True):
             self._cells.clear()
             self.redraw()
 
-    def _refresh_rows(self, indexes: Iterable[int]) -> None:
-        for index in indexes:
-            self.refresh(Region(0, index - self._top + self._title_lines, self.size.width, 1))
+    def _refresh_lines(self, lines: Iterable[int]) -> None:
+        for y in lines:
+            self.refresh(Region(0, y, self.size.width, 1))
 
     def redraw(self) -> None:
         self._lines.clear()
         self._settle()
         # A refresh of the pool changes few lines, and painting one costs more than comparing it.
-        width, height = self._fitted_size
+        height = self._fitted_size.height
         changed = [y for y in range(height) if self._segments_at(y) != self._painted.get(y)]
         if len(changed) * 2 >= height:
             self.refresh()
-        elif changed:
-            self.refresh(*[Region(0, y, width, 1) for y in changed])
+        else:
+            self._refresh_lines(changed)
 
     def move_to(self, index: int) -> None:
         before, top = self.cursor, self._top
@@ -150,7 +150,7 @@ class Table(Widget, can_focus=True):
             return
         self._scroll_to_cursor()
         if self._top == top:
-            self._refresh_rows((before, self.cursor))
+            self._refresh_lines(row - top + self._title_lines for row in (before, self.cursor))
         else:
             self._settle()
             self.refresh()
