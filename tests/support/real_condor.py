@@ -19,7 +19,9 @@ import pytest
 from tests.support.waiting import wait_until
 
 TOOL = Path(__file__).parents[2] / "tools" / "real-condor"
-HOME = Path(os.environ.get("REAL_CONDOR_HOME", "/opt/real-condor"))
+#: The HTCondor release under test: 25 or 23.
+SERIES = int(os.environ.get("REAL_CONDOR_SERIES", "25"))
+HOME = Path(os.environ.get("REAL_CONDOR_HOME", f"/opt/real-condor-{SERIES}"))
 
 #: Configuration for a schedd named second@localhost, beside the one named localhost.
 SECOND_SCHEDD = """
