@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from scheduler_core.backends.backend import pool_of
 from scheduler_core.classad import BudgetExceeded, ClassAd, Expr, Storable, evaluate, to_expr, tree
 from scheduler_core.classad.arguments import join_arguments
-from scheduler_core.files.submit.command_line import job_environment
+from scheduler_core.files.submit.command_line import job_arguments, job_environment
 from scheduler_core.policy.hand_off import POOL_TAG, RUN_TAG, UID_TAG, is_forwarded
 from scheduler_core.scheduler.commands import Run
 
@@ -37,11 +37,16 @@ _EXPR_COMMANDS = {
     "requirements": "Requirements",
     "transfer_executable": "TransferExecutable",
     "transfer_output_remaps": "TransferOutputRemaps",
+    "transfer_input": "TransferIn",
+    "transfer_output": "TransferOut",
+    "transfer_error": "TransferErr",
+    "stream_input": "StreamIn",
     "stream_output": "StreamOut",
     "stream_error": "StreamErr",
     "nice_user": "NiceUser",
 }
 _NOT_COPIED = {"cmd", *map(str.lower, (*_TEXT_COMMANDS.values(), *_EXPR_COMMANDS.values()))}
+_JOB_ID = ("clusterid", "procid")
 _MACRO_START = re.compile(r"(?<!\$)\$(?=\w*\()")
 _LINE_BREAK = re.compile(r"[\r\n]")
 _UNWRITABLE = re.compile(r"[\0\r\n]|\\\s*$|(?i:\$\(DOLLAR\))")
@@ -51,18 +56,30 @@ def settings_of(run: Run) -> Settings:
     """Raises ValueError for a job that condor_submit cannot be given."""
     if run.uid == 0:
         raise ValueError("HTCondor runs no jobs as root; submit it as an ordinary user")
-    ad = run.ad
+    ad = run.ad.updated({name: _with_our_id(run.ad, expr) for name, expr in run.ad.pairs()})
     settings = {"executable": ad.string("ResolvedCmd") or ad.string("Cmd")}
     settings |= {key: ad.string(name) for key, name in _TEXT_COMMANDS.items() if ad.string(name)}
     if ad.value("TransferOutput") == "":
         settings["transfer_output_files"] = '""'
     settings |= {key: _text(ad[name]) for key, name in _EXPR_COMMANDS.items() if name in ad}
-    settings |= {f"My.{name}": _text(expr) for name, expr in _attributes(run).pairs()}
+    settings |= {f"My.{name}": _text(expr) for name, expr in _attributes(run, ad).pairs()}
     for key, value in settings.items():
         if found := _UNWRITABLE.search(value):
             name = key.removeprefix("My.")
             raise ValueError(f"its {name} has {found[0]!r}, which condor_submit cannot be given")
     return {key: _MACRO_START.sub("$(DOLLAR)", value) for key, value in settings.items()}
+
+
+def _with_our_id(ad: ClassAd, expr: Expr) -> Expr:
+    """Over there, ClusterId and ProcId are those of the remote job."""
+    text = expr.text
+    if not any(name in text.lower() for name in _JOB_ID):
+        return expr
+    for node in sorted(tree.walk(expr.tree), key=lambda node: -node.start):
+        scope, name = tree.reference(node) or ("", "")
+        if scope != "target" and name.lower() in _JOB_ID:
+            text = f"{text[: node.start]}{ad.integer(name)}{text[node.end :]}"
+    return Expr(text)
 
 
 def _text(expr: Expr) -> str:
@@ -80,15 +97,16 @@ def _environment(ad: ClassAd) -> str:
     return join_arguments(entry for entry in entries if not _LINE_BREAK.search(entry))
 
 
-def _attributes(run: Run) -> ClassAd:
-    ad = run.ad
+def _attributes(run: Run, ad: ClassAd) -> ClassAd:
     copied = {
         name: _request(ad, expr) if name.lower().startswith("request") else expr
         for name, expr in ad.pairs()
         if is_forwarded(name) and name.lower() not in _NOT_COPIED
     }
     tags: dict[str, Storable] = {RUN_TAG: run.id, POOL_TAG: pool_of(run.id), UID_TAG: run.uid}
-    return ClassAd(copied).updated({"Environment": _environment(ad), **tags})
+    # HTCondor 25 adds an empty Arguments, which would hide a job's Args.
+    command_line = {"Arguments": join_arguments(job_arguments(ad)), "Environment": _environment(ad)}
+    return ClassAd(copied).updated({**command_line, **tags})
 
 
 def _request(ad: ClassAd, expr: Expr) -> Expr:

@@ -48,6 +48,24 @@ COPIED = [
         submit_event_notes="SubmitEventNotes",
         submit_event_user_notes="SubmitEventUserNotes",
     ),
+    # These matter only to a job that is handed to HTCondor.
+    *_copied(
+        Description.flag,
+        stream_input="StreamIn",
+        stream_output="StreamOut",
+        stream_error="StreamErr",
+        transfer_input="TransferIn",
+        transfer_output="TransferOut",
+        transfer_error="TransferErr",
+    ),
+    *_copied(
+        Description.unquoted,
+        encrypt_input_files="EncryptInputFiles",
+        encrypt_output_files="EncryptOutputFiles",
+        dont_encrypt_input_files="DontEncryptInputFiles",
+        dont_encrypt_output_files="DontEncryptOutputFiles",
+    ),
+    *_copied(Description.expr, want_graceful_removal="WantGracefulRemoval"),
     # Lint reads these; the embedded scheduler refuses them.
     *_copied(Description.text, docker_image="DockerImage", container_image="ContainerImage"),
 ]
@@ -60,12 +78,9 @@ def _by_key(groups: dict[str, str]) -> dict[str, str]:
 #: These ask for what happens anyway, or tune machinery that one machine has no need of.
 HARMLESS = frozenset(
     """
-    allow_arguments_v1 allow_environment_v1 copy_to_spool dont_encrypt_input_files
-    dont_encrypt_output_files encrypt_input_files encrypt_output_files interactive_args
-    interactive_executable keep_claim_idle load_profile materialize_max_idle max_idle run_as_owner
-    skip_filechecks stream_error stream_input stream_output transfer_error transfer_input
-    transfer_output want_graceful_removal want_job_networking want_remote_io
-    buffer_block_size buffer_files buffer_size
+    allow_arguments_v1 allow_environment_v1 copy_to_spool interactive_args interactive_executable
+    keep_claim_idle load_profile materialize_max_idle max_idle run_as_owner skip_filechecks
+    want_job_networking want_remote_io buffer_block_size buffer_files buffer_size
     """.split()  # noqa: SIM905
 )
 
