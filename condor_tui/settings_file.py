@@ -1,12 +1,9 @@
 """Reading and writing settings.toml. Every fault is a BadRequest that names file, line and key."""
 
 import os
-import tomllib
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
-
-import tomli_w
 
 from condor_tui.settings import (
     Preferences,
@@ -27,16 +24,20 @@ FORMAT_VERSION = 1
 
 
 def load_settings() -> Settings:
+    return _load()[1]
+
+
+def _load() -> tuple[str, Settings]:
     path = settings_path()
     if not os.path.lexists(path):
-        return Settings()
+        return "", Settings()
     try:
         text = read_toml_text(path)
         document = toml_document(text, str(path))
     except PoolConfigError as error:
         raise BadRequest(str(error)) from None
     try:
-        return _settings(document)
+        return text, _settings(document)
     except (ValueError, RecursionError) as error:
         raise BadRequest(located(path, text, str(error))) from None
 
@@ -52,16 +53,42 @@ def in_the_file(problem: str) -> str:
 
 def change_settings(change: Callable[[Settings], Settings]) -> Settings:
     """The file is read afresh, so that what another session has saved is kept."""
-    path, settings = settings_path(), change(load_settings())
+    from scheduler_core.files.toml_edit import edited_toml
+
+    path, (text, old) = settings_path(), _load()
+    settings, text = change(old), text or f"version = {FORMAT_VERSION}\n"
     try:
-        text = tomli_w.dumps(_document(settings))
+        written = toml_document(text, path.name)
+        text = edited_toml(text, _changed(written, _document(old), _document(settings)))
         # What would not load again must not be saved.
-        _settings(tomllib.loads(text.encode().decode()))
+        _settings(toml_document(text.encode().decode(), path.name))
         path.parent.mkdir(parents=True, exist_ok=True)
         save_toml_text(path, text)
     except (OSError, ValueError) as error:
         raise BadRequest(f"cannot save {path}: {error}") from None
     return settings
+
+
+def _changed(written: Any, old: Any, new: Any) -> Any:
+    """What was `written` and read as `old`, changed only where `new` differs."""
+    if old == new:
+        return written
+    if not (isinstance(written, dict) and isinstance(new, dict)):
+        return new
+    old = old or {}
+    spellings = {_key_meant(spelling, old, new): spelling for spelling in written}
+    table = dict(written)
+    for key in {**old, **new}:
+        spelling = spellings.get(key, key)
+        table[spelling] = _changed(written.get(spelling), old.get(key), new.get(key))
+    return {key: value for key, value in table.items() if value is not None}
+
+
+def _key_meant(spelling: str, *tables: Mapping[str, Any]) -> str:
+    """The closest, since names of filters may differ only in case, and titles only in - and _."""
+    folds = (str, column_title, lambda key: column_title(key).replace("-", "_"))
+    keys = (k for table in tables for fold in folds for k in table if fold(k) == fold(spelling))
+    return next(keys, spelling)
 
 
 def _settings(document: dict[str, Any]) -> Settings:
@@ -175,8 +202,8 @@ def _document(settings: Settings) -> dict[str, Any]:
         )
         for each in settings.profiles.values()
     }
-    top = {"version": FORMAT_VERSION, "default": settings.default}
-    return _set({**top, **vars(settings.preferences), "keys": settings.keys, "profiles": profiles})
+    top = {"default": settings.default, **vars(settings.preferences)}
+    return _set({**top, "keys": settings.keys, "profiles": profiles})
 
 
 def _set(table: Mapping[str, Any]) -> dict[str, Any]:

@@ -85,15 +85,13 @@ def preview_policy(pool: Pool, typed: Mapping[str, str]) -> Preview:
         raise Unreachable(f"{feed.name}: {feed.problem}")
     trial = try_policy(snapshot, draft.old, draft.new)
     notes: list[Line] = [[(f"! {note}", "warning")] for note in trial.notes]
-    name = draft.saved.path.name
-    saving = f"It applies at once, and drops comments. {name}.previous keeps them."
     return Preview(
-        question=f"Change {name}?",
+        question=f"Change {draft.saved.path.name}?",
         lines=[
             *_first(_change_lines(draft.differences), _MOST_KEYS_SHOWN, "change"),
             _verdict(trial),
             *_first(notes, _MOST_NOTES_SHOWN, "warning"),
-            [(saving if draft.saved.text else "It applies at once.", "muted")],
+            [("It applies at once.", "muted")],
         ],
         sheet=_share_sheet(trial),
         act=lambda _: draft.apply(pool),

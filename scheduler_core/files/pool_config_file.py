@@ -35,21 +35,23 @@ def edited_pool_config(text: str, changes: Mapping[str, Any], folder: Path | Non
     """The text with keys such as `pool.lease` or `user.alice.priority` set, and checked.
 
     None removes a key. A user who is not listed is added. A path such as `group.physics` is a whole
-    entry, which a table adds or replaces. Comments do not survive.
+    entry, which a table adds or replaces. Comments and layout are kept.
     """
-    import tomli_w
+    from scheduler_core.files.toml_edit import edited_toml
 
     parse_pool_config(text, folder=folder)
+    text = text or f"version = {FORMAT_VERSION}\n"
     document = toml_document(text, "pool.toml")
+    written = set(document)
     for path, value in changes.items():
         if _change_entry(document, path, value):
             continue
         table, key = _place(document, path)
-        table.pop(_spelling(table, key), None)
-        if value is not None:
-            table[key] = value
-    document.pop(_spelling(document, "version"), None)
-    edited = tomli_w.dumps({"version": FORMAT_VERSION, **document})
+        if value is None:
+            table.pop(_spelling(table, key), None)
+        else:
+            table[_spelling(table, key)] = value
+    edited = edited_toml(text, {k: v for k, v in document.items() if v or k in written})
     # A fault is told with no file and line, as nobody has seen this text.
     config_of(toml_document(edited, "pool.toml"), folder)
     return edited
@@ -69,7 +71,9 @@ def _change_entry(document: dict[str, Any], path: str, value: object) -> bool:
     if name not in names and (value is None or name.rpartition(".")[0] in names):
         return False
     at = names.index(name) if name in names else len(entries)
-    entries[at : at + 1] = [] if value is None else [{"name": name, **value}]
+    old = entries[at] if name in names else {}
+    new = {_spelling(old, key): each for key, each in {"name": name, **(value or {})}.items()}
+    entries[at : at + 1] = [] if value is None else [new]
     return True
 
 

@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import tomli_w
-
 from scheduler_core.files.pool_config_schema import KEYS
 from scheduler_core.files.pool_config_values import PoolConfigError
+from scheduler_core.files.toml_edit import inline_toml
 from scheduler_core.files.toml_file import toml_document
 
 _LISTS_OF_NAMES = (".users", ".admins", ".unix_groups", ".machines")
@@ -45,19 +44,7 @@ def spelled(key: str, value: Any) -> str:
     is_bare = (
         isinstance(value, str) and value.isprintable() and not value.strip().startswith(("[", "{"))
     )
-    return value if is_bare and typed_value(key, value) == value else _inline(value)
-
-
-def _inline(value: Any) -> str:
-    if isinstance(value, list):
-        return f"[{', '.join(map(_inline, value))}]"
-    if isinstance(value, dict):
-        pairs = (
-            tomli_w.dumps({key: 0}).removesuffix("0\n") + _inline(item)
-            for key, item in value.items()
-        )
-        return f"{{ {', '.join(pairs)} }}"
-    return tomli_w.dumps({"value": value}).removeprefix("value = ").rstrip("\n")
+    return value if is_bare and typed_value(key, value) == value else inline_toml(value)
 
 
 def tables_of(text: str) -> dict[str, dict[str, Any]]:

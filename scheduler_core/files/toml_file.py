@@ -47,4 +47,12 @@ def save_toml_text(path: Path, text: str) -> None:
     path = path.resolve()
     if path.exists():
         shutil.copy2(path, path.with_name(f"{path.name}.previous"))
+        text = saved_like(path.read_bytes().decode(errors="replace"), text)
     replace_file(path, text)
+
+
+def saved_like(old: str, text: str) -> str:
+    """`text` with the BOM and the CRLF line ends of `old`, which reading drops."""
+    if old.partition("\n")[0].endswith("\r"):
+        text = re.sub(r"\r?\n", "\r\n", text)
+    return "\ufeff" + text.removeprefix("\ufeff") if old.startswith("\ufeff") else text

@@ -119,7 +119,7 @@ def test_an_edit_is_saved_and_the_old_file_is_kept(tmp_path):
         8,
         60,
     )
-    assert path.read_text().startswith("version = 1")
+    assert path.read_text().startswith('[pool]\n[[machine]]\nname = "nœud"\ncpus = 8\n')
     assert path.stat().st_mode & 0o777 == 0o600
     assert (tmp_path / "pool.toml.previous").read_text() == PLAIN
 

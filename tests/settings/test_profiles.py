@@ -1,6 +1,7 @@
 """Profiles on the command line, and the file that keeps them."""
 
 import tomllib
+from dataclasses import replace
 
 import pytest
 
@@ -74,6 +75,64 @@ def test_as_people_save_it(saved):
     clean = load_settings()
     write(saved)
     assert load_settings() == clean
+
+
+BY_HAND = """\
+# My settings.
+
+[keys]
+job.hold = 'H'  # as in vi
+
+# The real one
+[Profiles.Prod]
+SSH = "admin@head"  # by the VPN
+Read-Only = false  # for now
+columns.Queue = "OWNER"  # short
+expressions.queue = { a-b = "1", a_b = "2" }
+
+[Profiles.Prod.filters.Queue]
+held = "JobStatus == 5"  # daily
+Held = "HoldReasonCode == 1"
+
+# For teaching
+[Profiles.demo]
+demo = true
+"""
+
+
+def on_prod(**fields):
+    return lambda old: old.with_profile(replace(old.profile("prod"), **fields))
+
+
+def prefers(field, value):
+    return lambda old: old.preferring("prod", lambda own: replace(own, **{field: {"queue": value}}))
+
+
+@pytest.mark.parametrize(
+    ("change", "old", "new"),
+    [
+        (lambda same: same, "", ""),
+        (lambda old: replace(old, default="Prod"), "settings.\n", 'settings.\ndefault = "Prod"\n'),
+        (lambda old: old.without("demo"), "[Profiles.demo]\ndemo = true\n", ""),
+        (on_prod(read_only=True), "= false", "= true"),
+        (on_prod(options={"ssh": "other"}), "admin@head", "other"),
+        (prefers("columns", ("A", "B")), '"OWNER"', '["A", "B"]'),
+        (prefers("expressions", {"A-B": "1", "A_B": "3"}), '"2"', '"3"'),
+        (prefers("filters", {"held": "JobStatus == 5"}), 'Held = "HoldReasonCode == 1"\n', ""),
+        (
+            lambda old: old.with_profile(replace(old.profile("demo"), name="b")),
+            "demo = true\n",
+            "demo = true\n\n[Profiles.b]\ndemo = true\n",
+        ),
+    ],
+)
+def test_saving_changes_only_what_is_new(change, old, new):
+    def as_on_windows(text):
+        return text.replace("\n", "\r\n").encode("utf-8-sig")
+
+    write(as_on_windows(BY_HAND))
+    assert change_settings(change).preferences_of("prod") == load_settings().preferences_of("prod")
+    assert settings_path().read_bytes() == as_on_windows(BY_HAND.replace(old, new))
 
 
 @pytest.mark.parametrize(
