@@ -125,7 +125,8 @@ def _preview(plan: Plan, verb: str) -> None:
         more = " ..." if len(ids) > _IDS_SHOWN else ""
         note(f"  {owner}: {count:,} ({' '.join(ids[:_IDS_SHOWN])}{more})")
     for factory in plan.factories:
-        note(f"  and factory {factory.id}, with {counted(factory.unmade, 'job')} not yet made")
+        unmade = f"{counted(factory.unmade, 'job')} not yet made"
+        note(f"  and factory {factory.id} of {factory.ad.string('Owner')}, with {unmade}")
 
 
 def drain(run: Invocation) -> Exit:

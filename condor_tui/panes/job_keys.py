@@ -18,6 +18,7 @@ from scheduler_core.model import (
     Hold,
     JobAction,
     JobId,
+    JobRef,
     Release,
     Remove,
     SetPriority,
@@ -60,10 +61,15 @@ class JobKeys(StoryKeys):
     def edit_to_offer(self) -> str:
         return ""
 
+    def refs_of(self, ids: Sequence[JobId]) -> Sequence[JobId | JobRef]:
+        """A factory stands for its whole cluster."""
+        return [JobRef(each.cluster, None, each.schedd) if each.is_factory else each for each in ids]
+
     def _way(self, ids: Sequence[JobId], make: Callable[[str], JobAction], label: str = "") -> Way:
         assert self.reading
         pool, takes_reason = self.reading.pool, make in (Hold, Release, Remove)
-        return Way(lambda reason: preview_jobs(pool, make(reason), ids), label, takes_reason)
+        refs = self.refs_of(ids)
+        return Way(lambda reason: preview_jobs(pool, make(reason), refs), label, takes_reason)
 
     async def _propose(self, make: Callable[[str], JobAction]) -> None:
         if ids := self.chosen_jobs():

@@ -11,7 +11,7 @@ from condor_tui.views.computed import job_ads
 from condor_tui.views.filters import Filter
 from condor_tui.views.reading import Reading, Subject
 from condor_tui.views.sheet import Sheet
-from scheduler_core.model import Job, JobId
+from scheduler_core.model import Job, JobId, JobRef
 
 _SECONDS_OF_QUIET_TYPING = 0.15
 _LEAST_SECONDS_BETWEEN_QUERIES = 3
@@ -37,6 +37,10 @@ class JobListPane(ListPane, JobKeys):
 
     def chosen_jobs(self) -> Sequence[JobId]:
         return self.chosen
+
+    def refs_of(self, ids: Sequence[JobId]) -> Sequence[JobId | JobRef]:
+        # The rest of a factory's cluster may be hidden by the filter.
+        return ids if self.filter else super().refs_of(ids)
 
     def after_acting(self) -> None:
         super().after_acting()
@@ -88,7 +92,8 @@ class JobListPane(ListPane, JobKeys):
 
         def ask() -> tuple[set[JobId], list[str]]:
             listing = pool.jobs(constraint=wanted.constraint, whole=False)
-            return {job.id for job in listing.jobs}, [feed.name for feed in listing.failures]
+            ids = {job.id for job in listing.jobs} | {each.id for each in listing.factories}
+            return ids, [feed.name for feed in listing.failures]
 
         def rest() -> None:
             pause = (time.monotonic() - began) * _REST_PER_SECOND_OF_QUERY

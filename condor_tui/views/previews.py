@@ -88,13 +88,17 @@ def owner_counts(jobs: Sequence[Job]) -> Line:
     return joined(owners)
 
 
+def _factories(plan: Plan) -> str:
+    return counted(len(plan.factories), "factory", "factories")
+
+
 def plan_lines(plan: Plan) -> list[Line]:
     notes = list(plan.notes)
     if plan.dag_nodes:
         notes.append(f"This reaches a whole DAG: {counted(len(plan.dag_nodes), 'node job')} too.")
     if plan.factories:
         unmade = counted(sum(factory.unmade for factory in plan.factories), "unmade job")
-        notes.append(f"With {counted(len(plan.factories), 'factory', 'factories')}: {unmade}.")
+        notes.append(f"With {_factories(plan)}: {unmade}.")
     skipped = (
         [(f"{len(plan.skipped):,} skipped, and listed last.", "muted")] if plan.skipped else ""
     )
@@ -119,6 +123,7 @@ def plan_sheet(plan: Plan) -> Sheet:
         Factory: lambda *_: "+ factory",
         Result: lambda *_: [("– skipped", "muted")],
     }
+    owners = {Job: columns.OWNER.text, Factory: lambda factory, _: factory.ad.string("Owner")}
     details = {
         Job: detail,
         Factory: lambda factory, _: f"{counted(factory.unmade, 'job')} unmade",
@@ -127,7 +132,7 @@ def plan_sheet(plan: Plan) -> Sheet:
     return Sheet(
         [
             Column("ID", by_kind(ids), 48),
-            Column("OWNER", by_kind({Job: columns.OWNER.text}), 16),
+            Column("OWNER", by_kind(owners), 16),
             Column("STATUS", by_kind(statuses)),
             Column("", by_kind(details), 200, 10),
         ],
@@ -135,11 +140,9 @@ def plan_sheet(plan: Plan) -> Sheet:
     )
 
 
-def preview_jobs(pool: Pool, action: JobAction, ids: Collection[JobId]) -> Preview:
-    # Acting on a factory acts on its cluster, so the cluster's jobs must be listed too.
-    refs = [JobRef(each.cluster, None, each.schedd) if each.is_factory else each for each in ids]
+def preview_jobs(pool: Pool, action: JobAction, refs: Collection[JobId | JobRef]) -> Preview:
     plan = make_plan(pool, action, refs)
-    targets = counted(len(plan.jobs), "job")
+    targets = counted(len(plan.jobs), "job") if plan.jobs else _factories(plan)
     has_work = bool(plan.jobs or plan.factories)
     return Preview(
         question=f"{verb(action)} {targets}?" if has_work else f"Nothing to {action.ability}",

@@ -167,8 +167,11 @@ class QueueSheets:
         queue = self._last if lags else self._queue_of(snapshot.jobs)
         shown_columns = queue_columns(snapshot.now, reading.stale_schedds)
         key = _sort_key(shown_columns, view.order.title, snapshot.now)
-        # A filter shows jobs, and what a factory has yet to make cannot be tested.
-        factories = [] if view.filter else [each for each in snapshot.factories if each.unmade]
+        factories = [
+            factory
+            for factory in view.filter.keep(snapshot.factories, _factory_text)
+            if factory.unmade and (view.matching is None or factory.id in view.matching)
+        ]
         keep = partial(queue.narrowing.kept, words=view.filter.words, ids=view.matching)
         if view.is_grouped:
             roots, count = queue.batches.rows(keep, key, view.order, factories)
@@ -188,6 +191,13 @@ class QueueSheets:
         if jobs is not self._newest.jobs:
             self._newest = _Queue(jobs, self._job_rows.of(jobs))
         return self._newest
+
+
+def _factory_text(factory: Factory) -> str:
+    """What a text filter searches: the words that its jobs will have, apart from their status."""
+    job = Job(factory.id, factory.ad)
+    state = "paused factory" if factory.is_paused else "factory"
+    return f"{factory.id} {job.owner} {state} {columns.batch_name(job)} {job.command}".lower()
 
 
 def _row_by_id(rows: Sequence[JobRow], row_id: Hashable) -> JobRow | None:

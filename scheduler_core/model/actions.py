@@ -6,7 +6,7 @@ from typing import ClassVar, TypeAlias
 
 from scheduler_core.classad import Expr
 from scheduler_core.classad.strings import is_plain_name
-from scheduler_core.model.job import JobId, JobStatus
+from scheduler_core.model.job import Factory, JobId, JobStatus
 
 # condor_qedit lets an owner set some of these, and the queue is then inconsistent.
 _NOT_EDITABLE = frozenset({
@@ -176,3 +176,14 @@ def ruled_out(action: JobAction, status: JobStatus) -> tuple[Outcome, str] | Non
         case Vacate() if not status.is_on_a_slot:
             return Outcome.WRONG_STATE, f"{status.label}, not running"
     return None
+
+
+def factory_ruled_out(action: JobAction, factory: Factory) -> tuple[Outcome, str] | None:
+    match action:
+        case Hold() if factory.is_paused:
+            return Outcome.UNCHANGED, "already paused"
+        case Release() if not factory.is_paused:
+            return Outcome.UNCHANGED, "the factory is not paused"
+        case Hold() | Release() | Remove():
+            return None
+    return Outcome.WRONG_STATE, "a factory can only be held, released or removed"

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from scheduler_core.classad import Expr, parse
 from scheduler_core.model import (
@@ -16,11 +16,10 @@ from scheduler_core.model import (
     JobRef,
     Listing,
     Outcome,
-    Release,
     Remove,
     Result,
 )
-from scheduler_core.model.actions import ruled_out
+from scheduler_core.model.actions import factory_ruled_out, ruled_out
 from scheduler_core.model.selection import spellings
 from scheduler_core.model.units import counted
 from scheduler_core.pools.audit.scope import having_read, one_change
@@ -36,8 +35,10 @@ class Plan:
     jobs: tuple[Job, ...]
     #: Those of `jobs` that nobody named: they go because their DAGMan job is removed.
     dag_nodes: frozenset[JobId] = frozenset()
-    #: The factories that will be touched. Naming a whole cluster includes its factory.
+    #: Those of the clusters that were named whole, or of whose own ads the constraint is true.
     factories: tuple[Factory, ...] = ()
+    #: What the jobs must meet that those factories make before the plan is carried out.
+    constraint: Expr | None = None
     #: What was asked for, but is missing or in no state for the action.
     skipped: tuple[Result, ...] = ()
     #: Consequences that the person should know of before saying yes.
@@ -80,10 +81,14 @@ def make_plan(
     ):
         notes.append("Removing a node job makes that node of its DAG fail.")
 
-    takes_factories = constraint is None and isinstance(action, Hold | Release | Remove)
-    for factory in () if takes_factories else listing.factories:
+    factories = []
+    for factory in listing.factories:
         unmade = f"{counted(factory.unmade, 'job')} that factory {factory.id} has yet to make"
-        if factory.id in (refs or ()):
+        if not (verdict := factory_ruled_out(action, factory)):
+            factories.append(factory)
+        elif verdict[0] is Outcome.UNCHANGED:
+            skipped += [Result(factory.id, *verdict)] if refs else []
+        elif factory.id in (refs or ()):
             skipped.append(Result(factory.id, Outcome.WRONG_STATE, f"cannot reach the {unmade}"))
         elif factory.unmade:
             notes.append(f"This does not reach the {unmade}.")
@@ -91,7 +96,8 @@ def make_plan(
         action=action,
         jobs=(*named.values(), *nodes),
         dag_nodes=frozenset(job.id for job in nodes),
-        factories=listing.factories if takes_factories else (),
+        factories=tuple(factories),
+        constraint=constraint,
         skipped=tuple(skipped),
         notes=tuple(notes),
         is_partial=any(refs is None or feed.schedd is not None for feed in listing.failures),
@@ -159,6 +165,13 @@ def carry_out(
     # Factories first, or they would replace the jobs as they go.
     factories = _act(pool, plan.action, [factory.id for factory in plan.factories])
     results = {result.subject: result for result in factories}
+    stopped = [each for each in plan.factories if results[each.id].outcome is Outcome.DONE]
+    if stopped and isinstance(plan.action, Hold | Remove):
+        try:
+            plan = replace(plan, jobs=(*plan.jobs, *_made_since(pool, plan, stopped)))
+        except PoolError as error:
+            unread = f"it is stopped, but may have made jobs since the preview: {error}"
+            results |= {each.id: Result(each.id, Outcome.UNKNOWN, unread) for each in stopped}
     for batch in _batches(plan):
         results.update(
             (each.subject, each) for each in _carry_out_batch(pool, plan, batch, results)
@@ -166,6 +179,25 @@ def carry_out(
         if on_progress:
             on_progress(len(results) - len(factories), len(plan.jobs))
     return [*plan.skipped, *results.values()]
+
+
+def _made_since(pool: Pool, plan: Plan, factories: Sequence[Factory]) -> list[Job]:
+    """The plan counted these among the jobs that were yet to be made."""
+    seen = {(each.id.schedd, each.id.cluster): each for each in factories}
+    clusters = [JobRef(cluster, None, schedd) for schedd, cluster in seen]
+    listing = pool.jobs(clusters, plan.constraint, whole=False)
+    for feed in listing.failures:
+        if any(feed.schedd == schedd for schedd, _ in seen):
+            raise Unreachable(f"{feed.name}: {feed.problem}")
+    known = {job.id for job in plan.jobs} | {result.subject for result in plan.skipped}
+    return [
+        job
+        for job in listing.jobs
+        if job.id not in known
+        and not ruled_out(plan.action, job.status)
+        and (factory := seen.get((job.id.schedd, job.id.cluster)))
+        and factory.has_yet_to_make(JobRef(*job.id))
+    ]
 
 
 def _batches(plan: Plan) -> Iterable[Sequence[Job]]:

@@ -119,6 +119,25 @@ def test_a_factory_is_apart_from_its_jobs(condor, pool, connect):
     wait_until(lambda: not (condor.queue() or pool.jobs().factories), "the cluster to go")
 
 
+@pytest.mark.each_release
+def test_a_constraint_takes_factories_with_all_that_they_have_made(condor, pool):
+    many = NEVER_RUNS + "max_materialize = 2"
+    bobs, alices = condor.submit(many, 10, user="bob"), condor.submit(many, 10)
+    wait_until(lambda: len(condor.queue()) == 4, "the first jobs")
+    is_bobs = parse('Owner == "bob"')
+    for action, paused in [(Hold(), [bobs]), (Release(), [])]:
+        plan = make_plan(pool, action, constraint=is_bobs)
+        assert outcomes(carry_out(pool, plan)) == ["done"] * 3
+        assert [each.id.cluster for each in pool.jobs().factories if each.is_paused] == paused
+
+    plan = make_plan(pool, Remove(), constraint=is_bobs)
+    condor.run("condor_rm", f"{bobs}.0")
+    wait_until(lambda: f"{bobs}.2" in condor.queue(), "a job in its place")
+    carry_out(pool, plan)
+    wait_until(lambda: len(pool.jobs().factories) == 1, "bob's factory to go")
+    assert set(condor.queue()) == {f"{alices}.0", f"{alices}.1"}
+
+
 def test_removing_a_dag_shows_and_takes_its_nodes(condor, pool):
     (condor.home() / "node.sub").write_text(NEVER_RUNS + "queue\n")
     (condor.home() / "two.dag").write_text("JOB a node.sub\nJOB b node.sub\n")

@@ -202,9 +202,59 @@ def test_a_factory_goes_first_and_only_with_its_whole_cluster(queue):
     carry_out(queue, plan_for(queue, Remove(), "1"))
     assert queue.calls == [["1"], ["1.0"]]
     assert plan_for(queue, Remove(), "1.0").factories == ()
-    plan = make_plan(queue, Remove(), constraint=parse("ClusterId == 1"))
+
+
+def factory_of(cluster, **values):
+    usual = {"ClusterId": cluster, "TotalSubmitProcs": 9, "JobMaterializeNextProcId": 1}
+    return Factory.of(ClassAd(usual | values))
+
+
+@pytest.mark.parametrize(
+    ("action", "constraint", "taken"),
+    [
+        (Remove(), 'Owner == "bob"', [1, 2]),
+        (Hold(), 'Owner == "bob"', [1]),
+        (Release(), 'Owner == "bob"', [2]),
+        (Remove(), 'Owner == "bob" && ProcId < 5', []),
+    ],
+)
+def test_a_constraint_takes_the_factories_that_it_is_true_of(queue, action, constraint, taken):
+    queue.factories += [
+        factory_of(1, Owner="bob"),
+        factory_of(2, Owner="bob", JobMaterializePaused=1),
+        factory_of(3, Owner="alice"),
+    ]
+    plan = make_plan(queue, action, constraint=parse(constraint))
+    assert ([each.id.cluster for each in plan.factories], plan.skipped) == (taken, ())
+
+
+def test_an_edit_says_that_it_leaves_a_factory_out(queue):
+    queue.factories.append(factory_of(1))
+    plan = make_plan(queue, Edit("A", parse("1")), constraint=parse("true"))
     assert plan.factories == ()
     assert "8 jobs" in plan.notes[0]
+
+
+@pytest.mark.parametrize("action", [Hold(), Remove()])
+def test_jobs_made_after_the_preview_go_with_their_factory(queue, action):
+    queue.answer = lambda _: Outcome.DONE
+    queue.put("1.0", Spared=True)
+    queue.factories.append(factory_of(1))
+    plan = make_plan(queue, action, constraint=parse("Spared is undefined"))
+    queue.put("1.0")
+    queue.put("1.1")
+    queue.put("1.2", Spared=True)
+    queue.put("2.0")
+    carry_out(queue, plan)
+    assert queue.calls == [["1"], ["1.1"]]
+
+
+def test_a_factory_is_not_done_if_its_newest_jobs_cannot_be_read(queue):
+    queue.answer = lambda _: Outcome.DONE
+    queue.factories.append(factory_of(1))
+    plan = plan_for(queue, Remove(), "1")
+    queue.fail("schedd", "")
+    assert [each.outcome for each in carry_out(queue, plan)] == [Outcome.UNKNOWN]
 
 
 def test_a_read_only_pool_previews_but_does_not_act(queue):

@@ -1,3 +1,5 @@
+import pytest
+
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.model import (
     CancelDrain,
@@ -82,6 +84,26 @@ async def test_acting_on_a_factory_lists_its_clusters_jobs():
         await terminal.go_to("+ factory")
         await terminal.press("x")
         await terminal.sees("Remove 1 job?", "1 factory: 49 unmade jobs", "7.0 alice")
+
+
+@pytest.mark.parametrize("typed", ['Owner == "bob" && JobStatus == 1', "bob sweep"])
+async def test_a_filter_takes_the_factories_that_pass_it_and_no_hidden_job(typed):
+    made = {"TotalSubmitProcs": 50, "JobMaterializeNextProcId": 2, "JobStatus": 1}
+    factories = [
+        Factory.of(ClassAd({"ClusterId": cluster, "Owner": owner, "JobBatchName": "sweep", **made}))
+        for cluster, owner in [(7, "bob"), (8, "alice")]
+    ]
+    jobs = [job(7, 0, Owner="bob", JobStatus=2), job(7, 1, Owner="bob", JobBatchName="sweep")]
+    pool = MemoryPool(jobs, factories=factories)
+    async with running(pool) as terminal:
+        await terminal.sees("96 unmade")
+        await terminal.type(f"/{typed}")
+        await terminal.sees("1 of 2 jobs", "48 unmade")
+        await terminal.press("enter", "a", "x")
+        await terminal.sees("Remove 1 job?", "1 factory: 48 unmade jobs", "7 bob + factory")
+        await terminal.press("y")
+        await terminal.until(lambda: len(pool.acts) == 2, "the removal")
+    assert [ids for _, ids in pool.acts] == [[JobId(7, -1)], [JobId(7, 1)]]
 
 
 async def test_each_jobs_real_outcome_is_shown():

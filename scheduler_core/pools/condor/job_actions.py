@@ -9,8 +9,8 @@ from scheduler_core.condor_cli.cron_check import CRON_DATE_ATTRIBUTES, impossibl
 from scheduler_core.condor_cli.runner import ToolError
 from scheduler_core.condor_cli.schedd import Key, Reply, Schedd, StatusChange
 from scheduler_core.condor_cli.tools import Denied
-from scheduler_core.model import Edit, Hold, Job, JobAction, Outcome, Release, Remove, SetPriority
-from scheduler_core.model.actions import ruled_out
+from scheduler_core.model import Edit, Factory, Job, JobAction, Outcome, SetPriority
+from scheduler_core.model.actions import factory_ruled_out, ruled_out
 from scheduler_core.model.job import Universe
 
 Verdict = tuple[Outcome, str]
@@ -81,11 +81,9 @@ class _Acting:
         ads = self._schedd.factories(Expr(f"ClusterId == {cluster}"))
         if not ads:
             return _NOT_FOUND
-        if not isinstance(self._action, Hold | Release | Remove):
-            return Outcome.WRONG_STATE, "a factory can only be held, released or removed"
-        is_paused = ads[0].flag("JobMaterializePaused")
-        if isinstance(self._action, Hold if is_paused else Release):
-            return Outcome.UNCHANGED, "already paused" if is_paused else "the factory is not paused"
+        if verdict := factory_ruled_out(self._action, Factory.of(ads[0])):
+            return verdict
+        assert not isinstance(self._action, Edit)
         self.sent.add((cluster, -1))
         replies = self._schedd.change_factory(self._action, cluster)
         return _VERDICTS[replies.get((cluster, -1), Reply.ERROR)]

@@ -113,11 +113,12 @@ class CondorPool(Pool):
         self, refs: Refs = None, constraint: Expr | None = None, *, whole: bool = True
     ) -> Listing:
         def read(schedd: Schedd, label: str, numbers: list[Number] | None) -> Listing:
+            # First, so that a job that is made meanwhile is listed, or else still counts as unmade.
+            factories = [Factory.of(ad, label) for ad in _factories(schedd, numbers, constraint)]
             if whole:
                 jobs = [Job.of(ad, label) for ad in schedd.jobs(_of_jobs(numbers), constraint)]
             else:
                 jobs = self._projection.jobs(schedd, label, _of_jobs(numbers), constraint)
-            factories = [Factory.of(ad, label) for ad in _factories(schedd, numbers, constraint)]
             jobs.sort(key=lambda job: job.id)
             return Listing(jobs=tuple(jobs), factories=tuple(factories))
 
