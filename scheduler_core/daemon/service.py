@@ -5,6 +5,7 @@ import logging
 import os
 import resource
 import signal
+import socket
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
@@ -24,7 +25,7 @@ from scheduler_core.daemon.policy_file import DEFAULT_NAME, PolicyFile
 from scheduler_core.daemon.probes import run_probe
 from scheduler_core.daemon.requests import Requests
 from scheduler_core.daemon.server import Server
-from scheduler_core.daemon.state_folder import StartError, StateFolder
+from scheduler_core.daemon.state_folder import PID_NAME, StartError, StateFolder
 from scheduler_core.daemon.store import Store, StoreError
 from scheduler_core.files.pool_config import PoolConfig, ProbeConfig
 from scheduler_core.files.pool_config_file import PoolConfigError
@@ -34,10 +35,12 @@ from scheduler_core.policy.hand_off import HAND_OFF
 from scheduler_core.scheduler import commands
 from scheduler_core.scheduler.events import Reconfigure
 from scheduler_core.scheduler.step import Refusal
+from scheduler_core.wire.address import SOCKET_NAME
 
 _log = logging.getLogger(__name__)
 _KILL_JOBS_SECONDS = 20
 _WORKERS_START_SECONDS = 10
+_FOLDER_CHECK_SECONDS = 1
 
 
 @asynccontextmanager
@@ -91,6 +94,7 @@ class Service:
         self._stop_wanted, self.has_stopped = asyncio.Event(), asyncio.Event()
         self._tasks: set[asyncio.Task[None]] = set()
         self._failure: BaseException | None = None
+        self._server = Server(self.requests.handle, lambda: self.engine.scheduler.config.shared)
         self._listener: asyncio.Server | None = None
 
     async def open(self) -> None:
@@ -110,12 +114,31 @@ class Service:
         self._follow_config()
         self.in_background(self.engine.run(self.logs, self._carry_out))
         await self._workers_reported()
-        server = Server(self.requests.handle, lambda: self.engine.scheduler.config.shared)
-        self._listener = await server.listen(listener)
+        await self._listen(listener)
+        self.in_background(self._replace_removed_files())
         jobs = self.engine.scheduler.job_count
         _log.info(
             "serving %s as pid %d; jobs in the queue: %d", self._folder.path, os.getpid(), jobs
         )
+
+    async def _listen(self, listener: socket.socket) -> None:
+        if self._listener:
+            self._listener.close()
+        self._listener = await self._server.listen(listener)
+
+    async def _replace_removed_files(self) -> None:
+        """Without its socket, the daemon could be neither seen nor stopped by a client."""
+        folder = self._folder
+        while True:
+            await asyncio.sleep(_FOLDER_CHECK_SECONDS)
+            with suppress(OSError):  # It is tried again.
+                if folder.lacks(SOCKET_NAME) and folder.is_in_place():
+                    listener = folder.bind()
+                    folder.set_access(shared=self.engine.scheduler.config.shared)
+                    await self._listen(listener)
+                    _log.warning("the socket had been removed, and was made again")
+                if folder.lacks(PID_NAME) and folder.is_in_place():
+                    folder.write_pid()
 
     async def _workers_reported(self) -> None:
         """Or the first jobs would go to the machine that starts soonest, whatever their Rank."""

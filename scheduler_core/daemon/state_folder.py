@@ -1,14 +1,16 @@
 """The folder that one daemon owns."""
 
 import fcntl
+import glob
 import os
 import socket
 import stat
+from contextlib import suppress
 from pathlib import Path
 
 from scheduler_core.wire.address import SOCKET_NAME, socket_address
 
-LOCK_NAME = "daemon.pid"
+PID_NAME = "daemon.pid"
 
 
 class StartError(Exception):
@@ -20,7 +22,10 @@ class AlreadyRunning(StartError):
 
 
 class StateFolder:
-    """Holds the folder's lock until `release`, or until the process ends."""
+    """Holds the folder's lock until `release`, or until the process ends.
+
+    The lock is on the folder itself, since any file in it may be tidied away.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -28,14 +33,32 @@ class StateFolder:
         status = path.stat()
         if status.st_uid != os.getuid() or status.st_mode & stat.S_IWOTH:
             raise StartError(f"{path} must belong to you, and others must not be able to write it")
-        self._lock = os.open(path / LOCK_NAME, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+        self._lock = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+        self._pid_file: int | None = None
         try:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            pid = os.read(self._lock, 32).decode().strip()
+            # A daemon of the first release locks only its pid file, which may have been removed.
+            if _lock_holder(path.resolve() / PID_NAME):
+                raise BlockingIOError
+            self.write_pid()
+        except OSError as error:
             os.close(self._lock)
-            raise AlreadyRunning(f"a daemon is already running in {path} (pid {pid})") from None
-        os.ftruncate(self._lock, os.write(self._lock, b"%d\n" % os.getpid()))
+            if not isinstance(error, BlockingIOError):
+                raise
+            pid = _lock_holder(path.resolve(), path.resolve() / PID_NAME)
+            which = f" (pid {pid})" if pid else ""
+            raise AlreadyRunning(f"a daemon is already running in {path}{which}") from None
+
+    def lacks(self, name: str) -> bool:
+        return not os.path.lexists(self.path / name)
+
+    def write_pid(self) -> None:
+        """The file is locked too, as that is all that a daemon of the first release heeds."""
+        file = os.open(self.path / PID_NAME, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+        self._close_pid_file()
+        self._pid_file = file
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        os.ftruncate(file, os.pwrite(file, b"%d\n" % os.getpid(), 0))
 
     def bind(self) -> socket.socket:
         (self.path / SOCKET_NAME).unlink(missing_ok=True)
@@ -50,10 +73,35 @@ class StateFolder:
         if shared:
             # All else that the daemon keeps here is private from its creation.
             for policy in self.path.glob("pool.toml*"):
-                policy.chmod(0o600)
+                with suppress(FileNotFoundError):
+                    policy.chmod(0o600)
             self.path.chmod(0o711)
-        (self.path / SOCKET_NAME).chmod(0o666 if shared else 0o600)
+        with suppress(FileNotFoundError):
+            (self.path / SOCKET_NAME).chmod(0o666 if shared else 0o600)
+
+    def is_in_place(self) -> bool:
+        """False once the folder has been moved or removed: its path may be another daemon's."""
+        with suppress(OSError):
+            return os.path.samestat(os.fstat(self._lock), self.path.stat())
+        return False
 
     def release(self) -> None:
-        (self.path / SOCKET_NAME).unlink(missing_ok=True)
+        if self.is_in_place():
+            (self.path / SOCKET_NAME).unlink(missing_ok=True)
+        self._close_pid_file()
         os.close(self._lock)
+
+    def _close_pid_file(self) -> None:
+        if self._pid_file is not None:
+            os.close(self._pid_file)
+
+
+def _lock_holder(*paths: Path) -> int | None:
+    """The pid of a process that has locked one of these, even if that has since been removed."""
+    names = {f"{path}{mark}" for path in paths for mark in ("", " (deleted)")}
+    for link in glob.iglob("/proc/[0-9]*/fd/*"):
+        with suppress(OSError):
+            details = Path(link.replace("/fd/", "/fdinfo/")) if os.readlink(link) in names else None
+            if details and " FLOCK " in details.read_text():
+                return int(link.split("/")[2])
+    return None

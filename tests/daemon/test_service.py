@@ -1,5 +1,6 @@
 """The daemon as a service: one per folder, signals, policy changes, and its clients."""
 
+import fcntl
 import os
 import signal
 import socket
@@ -43,6 +44,38 @@ def test_a_folder_has_one_daemon(daemon):
     assert second.returncode == 1
     assert f"already running in {daemon.state} (pid {daemon.process.pid})" in second.stderr
     daemon.run("true")
+
+
+def test_the_lock_outlasts_the_files_that_people_tidy_away(daemon):
+    # Stopped, it cannot make them again.
+    daemon.process.send_signal(signal.SIGSTOP)
+    for name in ("daemon.pid", "socket"):
+        (daemon.state / name).unlink()
+    second = subprocess.run(daemon.command, capture_output=True, text=True, timeout=100)
+    assert second.returncode == 1
+    assert f"already running in {daemon.state} (pid {daemon.process.pid})" in second.stderr
+    daemon.process.send_signal(signal.SIGCONT)
+    pid_file = daemon.state / "daemon.pid"
+    wait_until(lambda: pid_file.exists() and pid_file.read_text() == f"{daemon.process.pid}\n")
+    assert (daemon.state / "socket").stat().st_mode & 0o777 == 0o600
+    daemon.run("true")
+    daemon.pool.stop(kill_jobs=False)
+    assert daemon.process.wait() == 0
+
+
+@pytest.mark.parametrize("is_removed", [False, True])
+def test_a_daemon_that_locks_only_its_pid_file_is_kept_apart_from_ours(daemon, is_removed):
+    with (daemon.state / "daemon.pid").open() as pid_file:
+        with pytest.raises(BlockingIOError):
+            fcntl.flock(pid_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        daemon.end()
+        fcntl.flock(pid_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        if is_removed:
+            os.unlink(pid_file.name)
+        second = subprocess.run(daemon.command, capture_output=True, text=True, timeout=100)
+        assert (second.returncode, f"(pid {os.getpid()})" in second.stderr) == (1, True)
+        fcntl.flock(pid_file, fcntl.LOCK_UN)
+        daemon.start()
 
 
 def test_a_long_and_odd_state_path_works(start_daemon, tmp_path):
