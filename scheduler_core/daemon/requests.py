@@ -149,7 +149,8 @@ class Requests:
 
     async def _read_policy(self, caller: Caller, request: Message) -> Message:
         self._require_admin(caller, "read pool.toml")
-        return {"text": self._service.policy.text(), "path": str(self._service.policy.path)}
+        policy, running = self._service.policy, self._engine.scheduler.config
+        return {"text": policy.text_to_follow(running), "path": str(policy.path)}
 
     async def _replace_policy(self, caller: Caller, request: Message) -> Message:
         self._require_admin(caller, "change its policy")

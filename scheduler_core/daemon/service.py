@@ -201,7 +201,8 @@ class Service:
     async def _reload(self) -> None:
         try:
             async with self.policy_lock:
-                await self.apply(self.policy.load())
+                text = self.policy.text_to_follow(self.engine.scheduler.config)
+                await self.apply(self.policy.parse(text))
             _log.info("reloaded %s", self.policy.path)
         except PoolConfigError as error:
             _log.error("the running policy stays: %s", error)

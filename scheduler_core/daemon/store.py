@@ -57,6 +57,14 @@ class Store:
         has_journal = Path(f"{self.path}-wal").exists()
         if not self.path.exists() and not has_journal:
             self._create()
+        for path in (self.path, *state_dir.glob(f"{DATABASE_NAME}-*")):
+            if not path.exists():
+                raise StoreError(
+                    f"{path} is missing, but its journal is still there: put the database back, or"
+                    f" move {DATABASE_NAME}-wal away too"
+                )
+            if not path.is_file():
+                raise StoreError(f"{path} is not a regular file")
         mode = "mode=ro" if has_journal else "immutable=1"
         with self._reading():
             self._db = sqlite3.connect(f"{self.path.as_uri()}?{mode}", uri=True)

@@ -4,11 +4,13 @@ import os
 import shutil
 from pathlib import Path
 
+from scheduler_core.files.regular import regular_only
+
 
 def replace_file(path: Path, text: str) -> None:
     """A reader sees the old text or the new. The file keeps its mode. Raises OSError."""
     draft = path.with_name(f"{path.name}.new")
-    with draft.open("w", encoding="utf-8") as file:
+    with open(draft, "w", encoding="utf-8", opener=regular_only) as file:
         if path.exists():
             shutil.copymode(path, draft)
         file.write(text)

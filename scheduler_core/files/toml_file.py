@@ -8,6 +8,7 @@ from typing import Any
 
 from scheduler_core.files.durable import replace_file
 from scheduler_core.files.pool_config_values import PoolConfigError
+from scheduler_core.files.regular import regular_only
 
 MAX_FILE_SIZE = 4 * 1024**2
 # tomllib's time and memory grow with the square of a key's parts.
@@ -18,7 +19,7 @@ _KEY_OF_100_PARTS = re.compile(
 
 def read_toml_text(path: Path) -> str:
     try:
-        with path.open(encoding="utf-8-sig") as file:
+        with open(path, encoding="utf-8-sig", opener=regular_only) as file:
             text = file.read(MAX_FILE_SIZE + 1)
     except OSError as error:
         raise PoolConfigError(f"{path}: {error.strerror}") from None

@@ -138,6 +138,62 @@ def test_a_hang_up_reloads_and_a_bad_file_changes_nothing(daemon):
     assert machines(daemon) == ["node1", "node2"]
 
 
+def write(text):
+    return lambda path: path.write_bytes(text.encode())
+
+
+@pytest.mark.parametrize("name", ["pool.toml", "state/pool.toml"])
+def test_a_file_that_holds_no_policy_is_refused_and_the_running_one_stays(tmp_path, name):
+    state, config = tmp_path / "state", tmp_path / name
+    state.mkdir(0o700)
+    config.write_text(TWO_MACHINES)
+    start_detached(state, None if config.parent == state else config)
+    log = state / "daemon.log"
+    with EmbeddedPool(state) as pool, ExitStack() as cleanup:
+        cleanup.callback(os.kill, pid := pool.daemon_pid(), signal.SIGKILL)
+        for count, (make, words) in enumerate([
+            (write(""), "is empty"),
+            (write("\ufeff \r\n\t\n"), "is empty"),
+            (write("# The lab's pool\n"), "is empty"),
+            (lambda path: None, "No such file"),
+            (os.mkfifo, "not a regular file"),
+            (lambda path: path.symlink_to("/dev/zero"), "not a regular file"),
+            (Path.mkdir, "not a regular file"),
+        ], 1):  # fmt: skip
+            config.unlink(missing_ok=True)
+            make(config)
+            os.kill(pid, signal.SIGHUP)
+            wait_until(lambda n=count: log.read_text().count("the running policy stays") == n)
+            assert words in log.read_text().splitlines()[-1]
+            # An edit from the console begins with this text.
+            with pytest.raises(BadRequest, match=words):
+                pool.read_policy()
+            assert len(pool.snapshot().machines) == 2
+        config.rmdir()
+        config.write_text("version = 1\n")
+        os.kill(pid, signal.SIGHUP)
+        wait_until(lambda: len(pool.snapshot().machines) == 1)
+
+
+def test_a_pool_with_no_policy_can_be_given_its_first(start_daemon):
+    daemon = start_daemon("")
+    daemon.pool.replace_policy(TWO_MACHINES, replacing=daemon.pool.read_policy().text)
+    assert machines(daemon) == ["node1", "node2"]
+
+
+@pytest.mark.parametrize("name", ["pool.toml", "queue.db", "queue.db-wal", "ec2/run.json"])
+def test_a_fifo_in_place_of_a_file_is_refused_at_the_start(tmp_path, name):
+    (tmp_path / "ec2").mkdir()
+    if name == "queue.db-wal":
+        (tmp_path / "queue.db").touch()
+    os.mkfifo(tmp_path / name)
+    command = [sys.executable, "-m", "condor_tui", "--state", tmp_path, "--daemon"]
+    refused = subprocess.run(command, capture_output=True, text=True, timeout=100)
+    assert refused.returncode == 2
+    assert name in refused.stderr
+    assert "not a regular file" in refused.stderr
+
+
 def test_the_policy_can_be_replaced_while_it_runs(daemon):
     old = daemon.pool.read_policy()
     assert old == (ONE_MACHINE, daemon.config)

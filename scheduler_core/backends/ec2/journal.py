@@ -10,6 +10,7 @@ from pathlib import Path
 
 from scheduler_core.backends.ec2.account import Account
 from scheduler_core.files.durable import replace_file, sync_folder
+from scheduler_core.files.regular import regular_only
 from scheduler_core.scheduler.events import RunId
 
 _log = logging.getLogger(__name__)
@@ -27,6 +28,8 @@ class Record:
     instance: str = ""
     #: Its address and volumes have been seen to.
     is_equipped: bool = False
+    #: Why it cannot have them. The job is held for this once the instance has ended.
+    refusal: str = ""
     #: We terminated it before it ended by itself.
     is_killed: bool = False
     #: When the scheduler was done with it, by the wall clock.
@@ -41,7 +44,8 @@ class Journal:
         records = []
         for path in sorted(self._folder.glob("*.json")):
             try:
-                saved = json.loads(path.read_bytes())
+                with open(path, "rb", opener=regular_only) as file:
+                    saved = json.load(file)
                 records.append(Record(**saved | {"account": Account(*saved["account"])}))
             except (ValueError, TypeError, KeyError):
                 _log.warning("%s is damaged; its instance will be looked for by its tag", path)
