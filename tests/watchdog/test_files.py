@@ -75,6 +75,22 @@ def test_format_1_opens_whole_for_one_watchdog_at_a_time(tmp_path):
     state.close()
 
 
+def test_with_the_lock_file_removed_only_one_watchdog_can_save_and_so_act(tmp_path):
+    first = StateFile(tmp_path / "state")
+    (tmp_path / "state.lock").unlink()
+    first.save(Memory())
+    with pytest.raises(Refused, match="another watchdog"):
+        StateFile(tmp_path / "state")
+    (tmp_path / "state.lock").unlink()
+    second = StateFile(tmp_path / "state")
+    second.save(Memory(actions=[1.0]))
+    with pytest.raises(OSError, match="another watchdog has taken over"):
+        first.save(Memory())
+    assert second.load().actions == [1.0]
+    first.close()
+    second.close()
+
+
 @pytest.mark.parametrize(
     "text", ["", "[]", VERSION_1[:80], VERSION_1.replace(": 2,", ': "2",'), '{"version": 2}']
 )

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from scheduler_core.files.durable import replace_file
+from scheduler_core.files.regular import regular_only
 from scheduler_core.pools.pool import BadRequest, Refused
 from scheduler_core.pools.watchdog.memory import JobMemory, Memory, Problem
 from scheduler_core.wire.messages import expect
@@ -19,7 +20,8 @@ class StateFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
-        self._lock = os.open(f"{path}.lock", os.O_RDWR | os.O_CREAT, 0o600)
+        self._lock_path = f"{path}.lock"
+        self._lock = os.open(self._lock_path, os.O_RDWR | os.O_CREAT, 0o600)
         try:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -29,7 +31,8 @@ class StateFile:
     def load(self) -> Memory:
         """A damaged file is refused: starting afresh would reset the cap and lose our clauses."""
         try:
-            document = json.loads(self.path.read_bytes())
+            with open(self.path, "rb", opener=regular_only) as file:
+                document = json.load(file)
             if (version := document["version"]) != FORMAT_VERSION:
                 raise BadRequest(
                     f"{self.path} has format version {version}, and this release reads "
@@ -46,8 +49,19 @@ class StateFile:
 
     def save(self, memory: Memory) -> None:
         """Raises OSError."""
+        self._keep_lock()
         text = json.dumps({"version": FORMAT_VERSION, **asdict(memory)}, indent=1) + "\n"
         replace_file(self.path, text)
+
+    def _keep_lock(self) -> None:
+        """Its file may be tidied away. If another watchdog then starts, this one gives way."""
+        if not os.path.lexists(self._lock_path):
+            lock = os.open(self._lock_path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
+            self.close()
+            self._lock = lock
+        if not os.path.samestat(os.fstat(self._lock), os.stat(self._lock_path)):
+            raise OSError(f"another watchdog has taken over {self.path}")
+        fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
     def close(self) -> None:
         os.close(self._lock)
