@@ -180,7 +180,7 @@ def test_every_command_reaches_the_service(pool, cloud):
         ec2_user_data = héllo
         ec2_user_data_file = data
         ec2_elastic_ip = {elastic}
-        ec2_ebs_volumes = vol-missing:/dev/sdg, {volume}:/dev/sdf
+        ec2_ebs_volumes = {volume}:/dev/sdf
         ec2_spot_price = 0.05
         ec2_tag_names = CostCentre
         ec2_tag_costcentre = physics

@@ -1,7 +1,6 @@
 """One run's way from launch to a confirmed end. Each step follows a fresh listing."""
 
 import hashlib
-import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -9,8 +8,16 @@ from scheduler_core.backends.backend import Report
 from scheduler_core.backends.ec2 import instance as described
 from scheduler_core.backends.ec2 import request
 from scheduler_core.backends.ec2.account import Connection, Reply
+from scheduler_core.backends.ec2.equipment import equip, needs_equipment, usable_address
 from scheduler_core.backends.ec2.journal import Journal, Record
-from scheduler_core.backends.ec2.troubles import MAY_BE_LOST, NotNow, Refused, Trouble, Uncertain
+from scheduler_core.backends.ec2.troubles import (
+    MAY_BE_LOST,
+    NOT_EQUIPPED,
+    NotNow,
+    Refused,
+    Trouble,
+    Uncertain,
+)
 from scheduler_core.backends.ec2.user_files import public_key_of
 from scheduler_core.backends.polling import back_off
 from scheduler_core.classad import ClassAd
@@ -30,9 +37,10 @@ from scheduler_core.scheduler.events import (
 )
 from scheduler_core.scheduler.step import Instant
 
-_log = logging.getLogger(__name__)
 #: The job's launches that have failed in a row. The back-off grows with it.
 _FAILURES = "EC2LaunchFailures"
+#: What AWS may say of an instance that it has only just listed as running.
+_TOO_EARLY = ("InvalidInstanceID.NotFound", "IncorrectInstanceState")
 
 
 @dataclass(slots=True)
@@ -61,7 +69,7 @@ class Lifecycle:
         self.ending: Ending | None = None
         self.is_steady = False
         self._missing_since: float | None = None
-        self._first_try: float | None = None
+        self._first_tries: dict[str, float] = {}
 
     @property
     def has_nothing(self) -> bool:
@@ -85,6 +93,7 @@ class Lifecycle:
         """Raises Trouble."""
         run, record = self.run, self.record
         wanted, raw = request.launch_request(run), request.raw_parameters(run.ad)
+        usable_address(service, run.ad)
         if "KeyName" not in wanted and (path := run.ad.string("EC2KeyPairFile")):
             wanted["KeyName"] = self._import_key(service, public_key_of(run.uid, path))
         record.may_exist, record.identity = True, service.identity
@@ -95,7 +104,7 @@ class Lifecycle:
             record.may_exist = False
             self._save()
             if trouble.code == "IdempotentInstanceTerminated":
-                self.end(Exited())
+                self.end(self._outcome(Exited()))
             elif not self._is_key_on_its_way(trouble):
                 raise
             return
@@ -113,17 +122,20 @@ class Lifecycle:
         attributes = described.attributes_of(instance, record.run, record.account)
         self._say(RunNoted(record.run, attributes.updated({_FAILURES: 0})))
         if state == described.TERMINATED:
-            self.end(Stopped() if record.is_killed else described.ending_of(instance))
+            self.end(
+                self._outcome(Stopped() if record.is_killed else described.ending_of(instance))
+            )
             return
         if state in described.HALTED:
             service.call("TerminateInstances", InstanceIds=[record.instance])
-        elif self.must_end and state != described.SHUTTING_DOWN:
+        elif (self.must_end or record.refusal) and state != described.SHUTTING_DOWN:
             self._kill(service)
         elif state == described.PENDING and RunStarted not in self.said:
             self._say(RunWaiting(record.run, f"Its instance {record.instance} is starting"))
         elif state == described.RUNNING:
             self._say(RunStarted(record.run))
-            self.is_steady = self._equip(service)
+            self._equip(service, instance)
+            self.is_steady = record.is_equipped
         self._say(RunSilent(record.run, ""))
 
     def miss(self, service: Connection) -> None:
@@ -153,7 +165,7 @@ class Lifecycle:
         else:
             doubt = f"its instance {record.instance} is not listed at present"
         self._say(RunSilent(record.run, doubt))
-        if self.must_end and record.instance:
+        if (self.must_end or record.refusal) and record.instance:
             self._kill(service)
 
     def _kill(self, service: Connection) -> None:
@@ -183,26 +195,41 @@ class Lifecycle:
         return name
 
     def _is_key_on_its_way(self, trouble: Trouble) -> bool:
-        """A new key pair, like a new instance, takes a while to be seen."""
-        now = self._around.clock().monotonic
-        if self._first_try is None:
-            self._first_try = now
-        is_new = now - self._first_try < self._around.config.ec2.visible_within
-        return self.record.has_key_pair and trouble.code == "InvalidKeyPair.NotFound" and is_new
+        is_missing = self.record.has_key_pair and trouble.code == "InvalidKeyPair.NotFound"
+        return is_missing and self._may_yet_be_seen("key pair")
 
-    def _equip(self, service: Connection) -> bool:
-        """Whether that is done with. As in HTCondor, a refusal is only logged."""
-        if not self.record.is_equipped:
-            for action, wanted in request.equipment(self.run.ad):
-                try:
-                    service.call(action, InstanceId=self.record.instance, **wanted)
-                except Refused as refused:
-                    _log.warning("Job %s: %s", self.run.job, refused)
-                except Trouble:
-                    return False
-            self.record.is_equipped = True
+    def _may_yet_be_seen(self, what: str) -> bool:
+        """Whatever is new takes a while to be known to every call."""
+        now = self._around.clock().monotonic
+        return (
+            now - self._first_tries.setdefault(what, now) < self._around.config.ec2.visible_within
+        )
+
+    def _equip(self, service: Connection, instance: Reply) -> None:
+        record = self.record
+        if record.is_equipped:
+            return
+        try:
+            equip(service, self.run.ad, instance)
+        except Refused as refused:
+            if refused.code in _TOO_EARLY and self._may_yet_be_seen("instance"):
+                raise
+            record.refusal = str(refused)
+            self._kill(service)
+        else:
+            record.is_equipped = True
             self._save()
-        return True
+
+    def _outcome(self, ending: Ending) -> Ending:
+        """A run that went without its volumes or its address is no success."""
+        record = self.record
+        if record.refusal:
+            reason = f"Its instance {record.instance} was terminated: {record.refusal}"
+        elif isinstance(ending, Exited) and needs_equipment(self.run.ad) and not record.is_equipped:
+            reason = "Its instance ended before it could be given its volumes and its address"
+        else:
+            return ending
+        return Failed(reason, *NOT_EQUIPPED)
 
     def _save(self) -> None:
         """A full disk stops a launch, but not the watching or the ending of an instance."""

@@ -38,7 +38,7 @@ def launch_request(run: Run) -> Reply:
         raise Refused("it has no ec2_ami_id", BAD_JOB)
     if len(ad.string("EC2KeyPair")) > _LONGEST_KEY_NAME:
         raise Refused(f"ec2_keypair is longer than {_LONGEST_KEY_NAME} characters", BAD_JOB)
-    equipment(ad)
+    volumes_of(ad)
     zone = ad.string("EC2AvailabilityZone")
     arn, profile = ad.string("EC2IamProfileArn"), ad.string("EC2IamProfileName")
     request = {
@@ -74,14 +74,9 @@ def raw_parameters(ad: ClassAd) -> dict[str, str]:
     return {name: ad.string(f"EC2Param_{name.replace('.', '_')}") for name in names}
 
 
-def equipment(ad: ClassAd) -> list[tuple[str, Reply]]:
-    """The calls that give a running instance its volumes and its address."""
-    volumes = _pairs(ad, "EC2ElasticBlockStorageVolumes", "ec2_ebs_volumes")
-    calls = [("AttachVolume", {"VolumeId": name, "Device": device}) for name, device in volumes]
-    if address := ad.string("EC2ElasticIp"):
-        kind = "AllocationId" if address.startswith("eipalloc-") else "PublicIp"
-        calls.append(("AssociateAddress", {kind: address}))
-    return calls
+def volumes_of(ad: ClassAd) -> list[tuple[str, str]]:
+    """Each with its device."""
+    return _pairs(ad, "EC2ElasticBlockStorageVolumes", "ec2_ebs_volumes")
 
 
 def _pairs(ad: ClassAd, attribute: str, key: str) -> list[tuple[str, str]]:
