@@ -33,7 +33,7 @@ class Backend(Protocol):
     def forget(self, run: Run) -> None: ...
 
     def recover(self, runs: list[Run]) -> None:
-        """At a start: clear away what belongs to none of these runs."""
+        """At a start: end and clear away what belongs to none of these runs."""
 
     async def close(self) -> None:
         """Stop watching. The runs go on."""

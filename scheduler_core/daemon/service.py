@@ -100,7 +100,7 @@ class Service:
     async def open(self) -> None:
         _allow_many_descriptors()
         self.store.begin_writing()
-        runs = self.engine.scheduler.runs()
+        runs = [*self.engine.scheduler.runs(), *self.engine.scheduler.kept_runs()]
         for name, backend in self._backends.items():
             backend.recover([run for run in runs if run.backend == name])
         is_default = self.policy.path == self._folder.path / DEFAULT_NAME

@@ -101,7 +101,7 @@ class Store:
     def damaged(self, cause: object) -> StoreError:
         return StoreError(
             f"{self.path} is damaged ({cause}). It was left untouched: restore a copy, or move it"
-            " away to begin with an empty queue"
+            " away to begin with an empty queue. Runs that the new queue does not list are ended"
         )
 
     def begin_writing(self) -> None:

@@ -78,7 +78,7 @@ class KillRun:
 class ForgetRun:
     """Its end is saved, so its record and scratch folder may go.
 
-    This one is not repeated: at a start, sweep away whatever `Scheduler.runs()` does not list.
+    This one is not repeated: at a start, sweep away whatever the Scheduler does not list.
     """
 
     run: Run

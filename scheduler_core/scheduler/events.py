@@ -202,6 +202,8 @@ class Failed:
     reason: str
     code: int
     subcode: int = 0
+    #: Where its undelivered output stays until ForgetRun.
+    kept_folder: str = ""
 
 
 Ending: TypeAlias = Exited | Stopped | Failed

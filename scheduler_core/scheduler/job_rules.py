@@ -13,7 +13,14 @@ from scheduler_core.scheduler.queue import QueuedJob
 from scheduler_core.scheduler.references import names_in
 from scheduler_core.scheduler.state import State
 from scheduler_core.scheduler.step import JobEventKind
-from scheduler_core.scheduler.transitions import hold, remove, retire, set_status, vacate
+from scheduler_core.scheduler.transitions import (
+    forget_kept_run,
+    hold,
+    remove,
+    retire,
+    set_status,
+    vacate,
+)
 from scheduler_core.scheduler.waiting import enqueue, skip_to_next_tick
 
 _HOLD_ATTRIBUTES = ("HoldReason", "HoldReasonCode", "HoldReasonSubCode")
@@ -53,6 +60,7 @@ def release(state: State, job: QueuedJob, reason: str) -> None:
         job.was_on_time = appointment is not None and state.now.wall >= appointment.missed
     last: dict[str, Storable] = {f"Last{name}": job.ad[name] for name in _HOLD_ATTRIBUTES}
     job.unset(*_HOLD_ATTRIBUTES)
+    forget_kept_run(state, job)
     set_status(state, job, JobStatus.IDLE, {**last, "ReleaseReason": reason})
     state.log(JobEventKind.RELEASED, job, reason)
     if job.has_unsettled_exit:

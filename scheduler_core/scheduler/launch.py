@@ -15,7 +15,8 @@ from scheduler_core.scheduler.waiting import enqueue, pending_appointment
 
 def start(state: State, job: QueuedJob, grant: Grant) -> None:
     withdraw(state, job)
-    run_id = f"{state.token}-{job.id}-{job.runs_launched + 1}"
+    # The counters go back when the queue is restored from a backup, so the id ends in chance.
+    run_id = f"{state.token}-{job.id}-{job.runs_launched + 1}.{state.random.getrandbits(48):012x}"
     run = LiveRun(run_id, job, grant, state.now.wall, state.now.wall, state.now.monotonic)
     run.place = next(reversed(state.runs.values())).place + 1 if state.runs else 0
     claim(state, run)

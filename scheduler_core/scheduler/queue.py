@@ -51,6 +51,8 @@ class QueuedJob:
     was_on_time: bool = False
     #: It finished before a hold could stop it. A release completes it.
     has_unsettled_exit: bool = False
+    #: The run whose undelivered output is kept while the job is held.
+    kept_run: RunId = ""
     #: The machine where its lease last expired.
     avoids: str = ""
     #: Why its backend asked for a pause, and until when by the wall clock.
@@ -92,6 +94,10 @@ class QueuedJob:
             return dict(zip(self._names, self._values, strict=True))
         found = ((key, ad.lookup(key)) for key in self.own_keys if key != "procid")
         return {ad.spelling(key): compact(expr) for key, expr in found if expr}
+
+    def described_kept_run(self) -> Run:
+        ad, uid = self.ad, self.cluster.uid
+        return Run(id=self.kept_run, job=self.id, backend=backend_of(ad), ad=ad, uid=uid)
 
     def own_texts(self) -> dict[str, str]:
         return {name: str(value) for name, value in self.own().items()}

@@ -57,6 +57,7 @@ def _job(job: QueuedJob) -> str:
         "runs": job.runs_launched,
         "on_time": job.was_on_time,
         "unsettled_exit": job.has_unsettled_exit,
+        "kept_run": job.kept_run,
         "avoids": job.avoids,
     }
     return encode({k: v for k, v in record.items() if v}) if any(record.values()) else "{}"

@@ -136,18 +136,32 @@ def _ended(state: State, run: LiveRun, report: RunEnded) -> None:
         _note_exit(job, ending)
     if report.usage:
         _note_usage(run, report.usage)
-    state.out.commands.append(ForgetRun(run.described()))
+    if isinstance(ending, Failed) and ending.kept_folder:
+        job.kept_run = run.id
+    else:
+        state.out.commands.append(ForgetRun(run.described()))
     _close(state, run, at)
     if job.status is JobStatus.REMOVED:
         retire(state, job)
     elif job.status is JobStatus.HELD:
         job.has_unsettled_exit = isinstance(ending, Exited)
+        if isinstance(ending, Failed) and ending.kept_folder:
+            job.set({"HoldReason": f"{job.ad.string('HoldReason')}. {_hold_reason(ending)}"})
     elif isinstance(ending, Exited):
         settle_exit(state, job, at)
     elif isinstance(ending, Failed):
-        hold(state, job, ending.reason, ending.code, ending.subcode)
+        hold(state, job, _hold_reason(ending), ending.code, ending.subcode)
     else:
         _requeue(state, run, ending)
+
+
+def _hold_reason(ending: Failed) -> str:
+    if not ending.kept_folder:
+        return ending.reason
+    return (
+        f"{ending.reason}. The results are kept in {ending.kept_folder} until the job is released"
+        " or removed"
+    )
 
 
 def _note_exit(job: QueuedJob, ending: Exited) -> None:

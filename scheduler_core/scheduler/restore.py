@@ -133,6 +133,7 @@ class _Loader:
             runs_launched=record.get("runs", 0),
             was_on_time=record.get("on_time", False),
             has_unsettled_exit=record.get("unsettled_exit", False),
+            kept_run=record.get("kept_run", ""),
             avoids=record.get("avoids", ""),
             revision=self._state.revision,
         )

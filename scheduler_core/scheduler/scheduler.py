@@ -100,6 +100,10 @@ class Scheduler:
         runs = self._state.runs.values()
         return [run.described() for run in runs if run.phase is not Phase.PREPARING]
 
+    def kept_runs(self) -> list[Run]:
+        """Those that have ended, and whose undelivered output a backend must keep."""
+        return [job.described_kept_run() for job in self._state.jobs.values() if job.kept_run]
+
     def jobs(
         self, viewer: Caller, refs: Collection[JobId | JobRef] | None = None, *, since: int = 0
     ) -> Iterator[JobView]:

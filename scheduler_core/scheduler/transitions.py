@@ -6,7 +6,7 @@ from scheduler_core.classad import Storable
 from scheduler_core.model import Job, JobStatus
 from scheduler_core.policy.machine_policy import Activity
 from scheduler_core.scheduler.claims import STOP, unclaim
-from scheduler_core.scheduler.commands import KillRun, Signal, SignalRun
+from scheduler_core.scheduler.commands import ForgetRun, KillRun, Signal, SignalRun
 from scheduler_core.scheduler.queue import LiveRun, Phase, QueuedJob
 from scheduler_core.scheduler.state import State
 from scheduler_core.scheduler.step import JobEventKind
@@ -68,6 +68,7 @@ def retire(state: State, job: QueuedJob) -> None:
     """Move a completed or removed job to the history."""
     if job.status is JobStatus.REMOVED:
         state.log(JobEventKind.ABORTED, job, job.ad.string("RemoveReason"))
+    forget_kept_run(state, job)
     del state.jobs[job.id]
     state.watched.pop(job, None)
     state.save(job, state.global_id(job))
@@ -75,6 +76,12 @@ def retire(state: State, job: QueuedJob) -> None:
     if not job.cluster.size:
         state.unsaved.clusters[job.cluster] = None
     state.out.finished.append(Job(job.id, job.ad))
+
+
+def forget_kept_run(state: State, job: QueuedJob) -> None:
+    if job.kept_run:
+        state.out.commands.append(ForgetRun(job.described_kept_run()))
+        job.kept_run = ""
 
 
 def suspend(state: State, run: LiveRun) -> None:

@@ -3,6 +3,8 @@
 import re
 import signal
 
+import pytest
+
 from condor_tui.embedded import open_sample
 from scheduler_core.model import JobStatus, Remove
 from tests.support.embedded import ONE_MACHINE
@@ -69,3 +71,20 @@ def test_stop_with_a_kill_unconfirmed_stops_and_says_so(cloud, start_daemon, cli
     ran = cli("--state", daemon.state, "stop", "--kill-jobs")
     assert (ran.status, "could not confirm the end of 1 run" in ran.err) == (1, True)
     assert cli("--state", daemon.state, "queue").status == 3
+
+
+@pytest.mark.parametrize("has_backup", [True, False])
+def test_an_instance_that_the_queue_does_not_list_is_ended_and_named(
+    cloud, start_daemon, has_backup
+):
+    daemon = start_daemon(CONFIG)
+    daemon.run("true")
+    if has_backup:
+        daemon.back_up()
+    old = daemon.until(submit(daemon, cloud), JobStatus.RUNNING)
+    daemon.replace_queue()
+    new = daemon.start().until(submit(daemon, cloud), JobStatus.RUNNING)
+    said = f"terminated the leftover instance {old.string('EC2InstanceName')} of run "
+    wait_until(lambda: said + old.string("RunId") in daemon.log.read_text())
+    assert cloud.alive() == [new.string("EC2InstanceName")]
+    assert new.string("RunId") != old.string("RunId")

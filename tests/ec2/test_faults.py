@@ -12,7 +12,7 @@ from scheduler_core.backends.ec2.journal import Journal
 from scheduler_core.backends.ec2.request import POOL_TAG, RUN_TAG, tagging, tags_of
 from scheduler_core.classad import to_expr
 from scheduler_core.model import Edit, Hold, JobStatus, Release, Remove
-from scheduler_core.scheduler.events import RunEnded
+from scheduler_core.scheduler.events import RunEnded, Tick
 from tests.support.moto_ec2 import LOST, error
 from tests.support.moto_pool import Crash, EC2Pool
 
@@ -342,6 +342,21 @@ def test_nothing_is_launched_that_cannot_be_written_down(pool, cloud):
     pool.advance(10)
     assert "record cannot be saved" in pool.ad(job).string("WaitReason")
     assert cloud.instances() == []
+
+
+def test_a_run_that_a_backup_caught_before_its_launch_is_not_launched_again(pool, cloud):
+    job = pool.submit()
+    pool._step(Tick())
+    backup = pool.store
+    pool.until(job, JobStatus.RUNNING)
+    pool.act(Remove(), job)
+    pool.advance(4000)
+    assert (cloud.alive(), list(pool.state.glob("ec2/*"))) == ([], [])
+    [first] = pool.starts
+    pool.store = backup
+    pool.restart()
+    assert pool.until(job, JobStatus.RUNNING).string("RunId") != first
+    assert len(cloud.alive()) == 1
 
 
 def test_a_dropped_report_is_made_again_when_asked(pool, cloud):

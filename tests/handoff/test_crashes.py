@@ -163,6 +163,23 @@ def test_a_result_waits_in_the_history_if_the_job_is_removed_while_we_are_away(c
     assert door.daemon.until(job, JobStatus.COMPLETED).integer("ExitCode") == 7
 
 
+@pytest.mark.parametrize("has_backup", [True, False])
+def test_a_job_that_the_queue_does_not_list_is_removed_and_named(condor, open_door, has_backup):
+    door, never = open_door(condor), "requirements = TARGET.NoSuchAttribute =?= true"
+    door.submit("true", "hold = true")
+    if has_backup:
+        door.daemon.back_up()
+    old = door.submit("true", never)
+    remote, run = door.until_there(old), door.daemon.job(old).ad.string("RunId")
+    door.daemon.replace_queue()
+    door.daemon.start()
+    new = door.submit("true", never)
+    new_remote = door.until_there(new)
+    wait_until(lambda: list(condor.queue()) == [new_remote], "only the new job to be left")
+    assert f"removing job {remote} of run {run}" in door.daemon.log.read_text()
+    assert door.daemon.job(new).ad.string("RunId") != run
+
+
 def test_the_schedd_dies(start_condor, open_door, cli):
     condor = start_condor("MASTER_BACKOFF_CONSTANT = 3600")
     door = open_door(condor)

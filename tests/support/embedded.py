@@ -1,9 +1,11 @@
 """A real daemon for a test, with real workers and jobs."""
 
+import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import count
 from pathlib import Path
 
@@ -66,6 +68,21 @@ class Daemon:
     def end(self, number=signal.SIGKILL):
         self.process.send_signal(number)
         return self.process.wait()
+
+    def back_up(self):
+        with (
+            closing(sqlite3.connect(self.state / "queue.db")) as queue,
+            closing(sqlite3.connect(self.work / "backup.db")) as backup,
+        ):
+            queue.backup(backup)
+
+    def replace_queue(self):
+        """Ends the daemon, and restores the backup. With none, the next queue is an empty one."""
+        self.end()
+        for file in self.state.glob("queue.db*"):
+            file.unlink()
+        if (self.work / "backup.db").exists():
+            shutil.copy(self.work / "backup.db", self.state / "queue.db")
 
     def close(self):
         self.pool.close()

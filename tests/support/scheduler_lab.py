@@ -249,7 +249,7 @@ def _durable(state):
         job.id: (
             job.ad.without(*_MEASURED) if job.run and job.run.id in runs else job.ad,
             *(job.account, job.priority, job.runs_launched),
-            *(job.was_on_time, job.has_unsettled_exit, job.avoids),
+            *(job.was_on_time, job.has_unsettled_exit, job.kept_run, job.avoids),
         )
         for job in state.jobs.values()
     }

@@ -41,6 +41,9 @@ class EC2Backend(Backend):
         #: Every run that the scheduler has, which the sweep must leave alone.
         self._live: set[RunId] = set()
         self._recovered: dict[RunId, Record] = {}
+        #: Runs of an earlier daemon that have no record. If the queue was restored from a backup,
+        #: they may have been and gone, so their ids are not launched.
+        self._unrecorded: set[RunId] = set()
         self._lives: dict[RunId, Lifecycle] = {}
 
     def configure(self, config: PoolConfig) -> None:
@@ -52,6 +55,7 @@ class EC2Backend(Backend):
     def recover(self, runs: list[Run]) -> None:
         """The sweep begins at `configure`."""
         self._live.update(run.id for run in runs)
+        self._unrecorded = {run for run in self._live if not self._around.journal.has(run)}
         for record in self._around.journal.records():
             if record.run in self._live:
                 self._recovered[record.run] = record
@@ -59,7 +63,7 @@ class EC2Backend(Backend):
                 self._watch(record.account).sweep.take(record)
 
     def start(self, run: Run) -> None:
-        self._take_up(run, may_launch=True)
+        self._take_up(run, may_launch=run.id not in self._unrecorded)
 
     def adopt(self, run: Run) -> None:
         self._take_up(run)

@@ -39,14 +39,14 @@ class Sweep:
     def clear(self, listed: Mapping[RunId, list[Reply]], own: Mapping[RunId, str]) -> None:
         """`own` gives the one instance that a run should have, where that is known."""
         leftovers = [
-            instance["InstanceId"]
+            (instance["InstanceId"], run)
             for run, instances in listed.items()
             for instance in instances
             if state_of(instance) not in (SHUTTING_DOWN, TERMINATED)
             and (run not in self._live or own.get(run, "") not in ("", instance["InstanceId"]))
         ]
-        for name in leftovers:
-            self._terminate(name)
+        for name, run in leftovers:
+            self._terminate(name, run)
         expired = self._older_than(_LINGER_SECONDS)
         try:
             if (self._may_have_keys and self.records) or any(r.has_key_pair for r in expired):
@@ -66,11 +66,11 @@ class Sweep:
             _log.warning("no longer sweeping %s for what is tagged %s", host, record.run)
         self._drop(hopeless)
 
-    def _terminate(self, name: str) -> None:
+    def _terminate(self, name: str, run: RunId) -> None:
         try:
             # One at a time, since one bad id would fail the call for all.
             self._service.call("TerminateInstances", InstanceIds=[name])
-            _log.info("terminated the leftover instance %s", name)
+            _log.warning("terminated the leftover instance %s of run %s", name, run)
         except Trouble as trouble:
             _log.warning("the leftover instance %s is still there: %s", name, trouble)
 

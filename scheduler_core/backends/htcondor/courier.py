@@ -43,6 +43,7 @@ class Courier:
         self.uids: set[int] = set()
         self._failures, self._problem = 0, ""
         self._not_before = 0.0
+        self._logged_strays: set[tuple[RunId, Key]] = set()
         self._last_busy = time.monotonic()
         #: By user: why the schedd did not let them act in this round.
         self._denials: dict[int, str] = {}
@@ -94,7 +95,7 @@ class Courier:
         for errand, job in present:
             errand.tell_of(job)
         self._take_back([(errand, job) for errand, job in present if not errand.ending])
-        self._for_each_user(self.queue.remove, (j for j in strays if j.status != JobStatus.REMOVED))
+        self._remove([job for job in strays if job.status is not JobStatus.REMOVED])
         going = [errand for errand in errands if not errand.ending and not errand.is_called_off]
         self._release(going, found, strays)
         self._submit([errand for errand in going if not errand.saved])
@@ -137,6 +138,16 @@ class Courier:
                 recalls.append(job)
         self._for_each_user(self.queue.stop, stops)
         self._for_each_user(self.queue.recall, recalls)
+
+    def _remove(self, strays: list[RemoteJob]) -> None:
+        for job in strays:
+            if job.status not in _AT_REST and (job.run, job.key) not in self._logged_strays:
+                self._logged_strays.add((job.run, job.key))
+                _log.warning(
+                    "schedd %s: removing job %d.%d of run %s, which the queue does not list",
+                    *(self.destination.schedd, *job.key, job.run),
+                )
+        self._for_each_user(self.queue.remove, strays)
 
     def _release(
         self, errands: list[Errand], found: dict[RunId, RemoteJob], strays: list[RemoteJob]

@@ -1,6 +1,8 @@
 """The daemon's side of the local backend."""
 
 import asyncio
+import errno
+import logging
 import os
 import secrets
 from collections.abc import Coroutine
@@ -8,7 +10,7 @@ from pathlib import Path
 
 from scheduler_core.backends.backend import Backend, Report
 from scheduler_core.backends.local.activity import Activity
-from scheduler_core.backends.local.job_steps import CANNOT_EXECUTE
+from scheduler_core.backends.local.job_steps import CANNOT_EXECUTE, has_undelivered_output
 from scheduler_core.backends.local.launch import Launch
 from scheduler_core.backends.local.launch_from_ad import launch_of, soft_kill_signal
 from scheduler_core.backends.local.records import Ending, Exit, Order, RunRecord
@@ -20,9 +22,11 @@ from scheduler_core.scheduler.commands import Run, Signal
 from scheduler_core.scheduler.events import RunId
 from scheduler_core.wire.frames import Message
 
+_log = logging.getLogger(__name__)
 # Other users cannot enter the state folder.
 _SHARED_SCRATCH = "/var/tmp"
 _RETRY_SECONDS = 5
+_STRAY_KILL_SECONDS = 20
 
 
 class LocalBackend(Backend):
@@ -50,13 +54,22 @@ class LocalBackend(Backend):
         return self._workers.pid(machine)
 
     def recover(self, runs: list[Run]) -> None:
-        for stray in map(self._record, set(os.listdir(self._records)) - {run.id for run in runs}):
-            # Spare what is not a record, and the runs of a database that was moved away.
-            if (stray.scratch or stray.is_claimed) and not stray.is_supervised:
+        """Raises OSError if a run that is not one of these cannot be ended."""
+        names = set(os.listdir(self._records))
+        others = {name: self._record(name) for name in sorted(names - {run.id for run in runs})}
+        # Spare what is not a record.
+        strays = {run: each for run, each in others.items() if each.scratch or each.is_claimed}
+        # Before any start, since a restored queue may be about to run the same jobs.
+        _end_strays(strays)
+        for run_id, stray in strays.items():
+            if folder := _kept_folder(stray):
+                _log.warning("%s has the results of run %s; remove it when done", folder, run_id)
+            else:
                 self._in_background(asyncio.to_thread(clear_away, stray))
-        if self._has_rebooted:
-            # A claim may not have reached the disk, so its absence proves nothing.
-            for run in runs:
+        for run in runs:
+            # A claim may not have reached the disk before a reboot, and a restored queue may list
+            # a run whose record has been and gone. So its absence proves nothing.
+            if self._has_rebooted or run.id not in names:
                 self._record(run.id).revoke()
 
     def start(self, run: Run) -> None:
@@ -188,7 +201,7 @@ class LocalBackend(Backend):
         self._unstarted.pop(run, None)
         if end := record.read_exit():
             usage = events.Usage(*end.usage, disk_kb=record.disk_kb)
-            self._report(events.RunEnded(run, _ending(end), usage, end.at))
+            self._report(events.RunEnded(run, _ending(end, _kept_folder(record)), usage, end.at))
         else:
             is_from_earlier_boot = record.has_executed and record.job is None
             reason = "the host restarted" if is_from_earlier_boot else ""
@@ -200,9 +213,22 @@ class LocalBackend(Backend):
         task.add_done_callback(self._tasks.discard)
 
 
-def _ending(end: Exit) -> events.Ending:
-    if end.failure:
-        return events.Failed(end.failure.reason, end.failure.hold_code, end.failure.errno)
+def _end_strays(strays: dict[RunId, RunRecord]) -> None:
+    going = {run: each for run, each in strays.items() if each.supervisor and not each.read_exit()}
+    for run, problem in revoke(going, _STRAY_KILL_SECONDS).items():
+        raise OSError(errno.EBUSY, f"the queue does not list run {run}, and {problem}")
+    for run in going:
+        _log.warning("ended run %s, which the queue does not list", run)
+
+
+def _kept_folder(record: RunRecord) -> str:
+    is_kept = has_undelivered_output(record.read_exit()) and os.path.lexists(record.scratch)
+    return record.scratch if is_kept else ""
+
+
+def _ending(end: Exit, kept_folder: str) -> events.Ending:
+    if failure := end.failure:
+        return events.Failed(failure.reason, failure.hold_code, failure.errno, kept_folder)
     if end.ending is Ending.STOPPED:
         return events.Stopped()
     return (

@@ -9,14 +9,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NoReturn
 
+from scheduler_core.backends.local.copying import copy_in, copy_out
 from scheduler_core.backends.local.launch import Launch, Transfer
-from scheduler_core.backends.local.records import Failure
+from scheduler_core.backends.local.records import Exit, Failure
 
 # HTCondor's hold codes.
 CANNOT_EXECUTE, _BAD_OUTPUT, _BAD_INPUT = 6, 7, 8
-_TRANSFER_OUTPUT, _TRANSFER_INPUT, _BAD_DIRECTORY = 12, 13, 14
+TRANSFER_OUTPUT, _TRANSFER_INPUT, _BAD_DIRECTORY = 12, 13, 14
 
 _BLOCK_BYTES = 512
+_ELF = b"\x7fELF"
 _SIGNALS = {*signal.Signals} - {signal.SIGKILL, signal.SIGSTOP}
 
 #: The size and time of each file that the scratch folder held at the start.
@@ -44,16 +46,15 @@ def transfer_input(launch: Launch, transfer: Transfer) -> Manifest:
     scratch = launch["scratch"]
     for source in transfer["inputs"]:
         with failing_as(_TRANSFER_INPUT, f"Transfer input files failure: reading {source}"):
-            _copy(source, os.path.join(scratch, os.path.basename(source)))
-    source, program = launch["executable"], _program(launch)
+            copy_in(source, os.path.join(scratch, os.path.basename(source)))
+    source, program = launch["executable"], _copy_of_executable(launch)
     if transfer["executable"]:
         with failing_as(_TRANSFER_INPUT, f"Transfer input files failure: reading {source}"):
-            if os.access(source, os.X_OK) and not os.path.lexists(program):
-                # A copy of an interpreter would not find the libraries that lie beside it.
-                os.symlink(source, program)
-            else:
-                shutil.copyfile(source, program)
-                os.chmod(program, 0o755)
+            # It may be among the inputs too, and read-only.
+            with suppress(FileNotFoundError):
+                os.unlink(program)
+            shutil.copyfile(source, program)
+            os.chmod(program, 0o755)
     return _list_files(scratch)
 
 
@@ -107,8 +108,8 @@ def _prepare(launch: Launch) -> None:
 
 @contextmanager
 def _executing(launch: Launch) -> Iterator[str]:
-    program = _program(launch)
     with failing_as(CANNOT_EXECUTE, f"Failed to execute '{launch['arguments'][0]}'"):
+        program = _program(launch)
         try:
             yield program
         except OSError as error:
@@ -125,7 +126,7 @@ def _hint(program: str, error: OSError) -> str:
             if line.endswith(b"\r\n"):
                 return "; the script has Windows (CRLF) line endings"
             return "; the interpreter that its #! line names is missing"
-        if error.errno == errno.ENOEXEC and not line.startswith((b"#!", b"\x7fELF")):
+        if error.errno == errno.ENOEXEC and not line.startswith((b"#!", _ELF)):
             return "; a script must begin with a #! line, such as #!/bin/sh"
     return ""
 
@@ -135,21 +136,28 @@ def transfer_output(launch: Launch, transfer: Transfer, before: Manifest) -> Non
     _enter_directory(launch)
     scratch, names = launch["scratch"], transfer["outputs"]
     if names is None:
-        with failing_as(_TRANSFER_OUTPUT, f"Transfer output files failure: reading {scratch}"):
-            names = [
-                name for name, stamp in _list_files(scratch).items() if before.get(name) != stamp
-            ]
+        with failing_as(TRANSFER_OUTPUT, f"Transfer output files failure: reading {scratch}"):
+            files = _list_files(scratch)
+        if transfer["executable"]:
+            # If the job has changed its copy, that must not replace the original.
+            files.pop(os.path.basename(_copy_of_executable(launch)), None)
+        names = [name for name, stamp in files.items() if before.get(name) != stamp]
     failures = []
     for name in names:
         last = os.path.basename(name)
         destination = transfer["remaps"].get(name) or transfer["remaps"].get(last) or last or "."
         try:
-            with failing_as(_TRANSFER_OUTPUT, f"Transfer output files failure: sending {name}"):
-                _copy(os.path.join(scratch, name), destination)
+            with failing_as(TRANSFER_OUTPUT, f"Transfer output files failure: sending {name}"):
+                copy_out(os.path.join(scratch, name), destination)
         except StepFailed as failed:
             failures.append(failed)
     if failures:
         raise failures[0]
+
+
+def has_undelivered_output(end: Exit | None) -> bool:
+    """If so, the scratch folder holds the only copy, and stays until the run is forgotten."""
+    return bool(end and end.failure and end.failure.hold_code == TRANSFER_OUTPUT)
 
 
 def remove_scratch(scratch: str) -> int:
@@ -169,11 +177,19 @@ def remove_scratch(scratch: str) -> int:
     return blocks * _BLOCK_BYTES // 1024
 
 
+def _copy_of_executable(launch: Launch) -> str:
+    return os.path.join(launch["scratch"], os.path.basename(launch["arguments"][0]))
+
+
 def _program(launch: Launch) -> str:
-    transfer = launch["transfer"]
-    if transfer and transfer["executable"]:
-        return os.path.join(launch["scratch"], os.path.basename(launch["arguments"][0]))
-    return launch["executable"]
+    original, copy, transfer = launch["executable"], _copy_of_executable(launch), launch["transfer"]
+    if not (transfer and transfer["executable"]):
+        return original
+    # A binary's copy would not find the libraries that lie beside it. The original is safe, since
+    # the kernel lets nobody write to a binary that is running.
+    with open(copy, "rb") as file:
+        is_binary = file.read(len(_ELF)) == _ELF
+    return original if is_binary and os.access(original, os.X_OK) else copy
 
 
 def _enter_directory(launch: Launch) -> None:
@@ -187,7 +203,7 @@ def _make_scratch(launch: Launch) -> None:
 
 
 def _open_streams(launch: Launch) -> None:
-    writing = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
+    writing = os.O_WRONLY | os.O_CREAT
     streams = (
         (launch["input"], os.O_RDONLY, _BAD_INPUT, "input"),
         (launch["output"], writing, _BAD_OUTPUT, "output"),
@@ -196,6 +212,11 @@ def _open_streams(launch: Launch) -> None:
     for number, (path, flags, hold_code, name) in enumerate(streams):
         with failing_as(hold_code, f"Failed to open '{path}' as standard {name}"):
             _open_as(number, path, flags)
+    # Only now, so that a job which cannot open one stream leaves the last run's other one alone.
+    for number in (1, 2):
+        if stat.S_ISREG(os.fstat(number).st_mode):
+            with failing_as(_BAD_OUTPUT, f"Failed to empty '{streams[number][0]}'"):
+                os.ftruncate(number, 0)
     # Two descriptors on one file would write over each other.
     if os.path.sameopenfile(1, 2):
         os.dup2(1, 2)
@@ -205,16 +226,6 @@ def _open_as(number: int, path: str, flags: int) -> None:
     opened = os.open(path, flags | os.O_NOCTTY, 0o666)
     os.dup2(opened, number)
     os.close(opened)
-
-
-def _copy(source: str, destination: str) -> None:
-    if os.path.isdir(source):
-        os.makedirs(destination, exist_ok=True)
-        for name in os.listdir(source):
-            _copy(os.path.join(source, name), os.path.join(destination, name))
-    else:
-        with suppress(shutil.SameFileError):
-            shutil.copy(source, destination)
 
 
 def _list_files(folder: str) -> Manifest:

@@ -13,7 +13,7 @@ from scheduler_core.backends.local.records import RunRecord
 _CONFIRM_SECONDS = 1
 
 
-def revoke(runs: Mapping[str, RunRecord]) -> dict[str, str]:
+def revoke(runs: Mapping[str, RunRecord], seconds: float = _CONFIRM_SECONDS) -> dict[str, str]:
     """Kill these runs, and bar their start. Gives the reason for each that is not confirmed.
 
     They share each pass over /proc, since a dead worker may have hundreds.
@@ -25,7 +25,7 @@ def revoke(runs: Mapping[str, RunRecord]) -> dict[str, str]:
         except OSError as error:
             problems[run] = f"its run cannot be revoked: {error.strerror}"
     began = {run: record for run, record in runs.items() if record.supervisor}
-    if began and not kill_all(_finder(began), _CONFIRM_SECONDS):
+    if began and not kill_all(_finder(began), seconds):
         left = [run for run, record in began.items() if _finder({run: record})()]
         problems |= dict.fromkeys(left, "its processes were killed, but some have not ended yet")
     return problems

@@ -59,7 +59,8 @@ class Supervisor:
         except StepFailed as failed:
             end = self._exit(Ending.FAILED, failure=failed.failure)
         self._save(end)
-        self._remove_scratch()
+        if not job_steps.has_undelivered_output(end):
+            self._remove_scratch()
 
     def _run_job(self) -> int:
         launch, transfer = self._launch, self._launch["transfer"]
@@ -79,7 +80,12 @@ class Supervisor:
             if self._was_told_to_shut_down():
                 raise _Stopped
         if transfer and (code == 0 or not transfer["only_on_success"]):
-            self._step(partial(job_steps.transfer_output, launch, transfer, inputs or {}))
+            try:
+                self._step(partial(job_steps.transfer_output, launch, transfer, inputs or {}))
+            except StepFailed as failed:
+                # Whatever the cause, this code is what keeps the results.
+                failure = failed.failure._replace(hold_code=job_steps.TRANSFER_OUTPUT)
+                raise StepFailed(failure) from None
         return code
 
     def _announce_start(self) -> None:
