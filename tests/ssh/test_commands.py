@@ -146,3 +146,19 @@ def test_closing_ends_what_runs_and_leaves_no_process(sshd, connect):
     wait_until(lambda: has_ended(pid), "the command to be killed")
     ours = psutil.Process().children(recursive=True)
     assert not [each for each in ours if not has_ended(each.pid) and each.name() == "ssh"]
+
+
+@pytest.mark.parametrize("language", ["en", "de"])
+@pytest.mark.parametrize("shell", ["dash", "bash", "zsh"])
+def test_a_missing_tool_is_known_in_any_shell_and_language(start_sshd, connect, shell, language):
+    if not shutil.which(shell):
+        pytest.skip(f"{shell} is not installed")
+    as_sh = f"""exec bash -c 'eval "exec -a sh {shell} ${{SSH_ORIGINAL_COMMAND#exec /bin/sh}}"'"""
+    runner = connect(start_sshd(f"ForceCommand export LANG=C.UTF-8 LANGUAGE={language}; {as_sh}"))
+    with pytest.raises(ToolError, match="no_such_tool is not on the login PATH of head"):
+        runner.run(["no_such_tool"], seconds=60)
+
+
+def test_a_tool_that_misses_something_is_not_called_missing(sshd, connect):
+    done = connect(sshd).run(["sh", "-c", "echo libcondor.so: not found >&2; exit 127"], seconds=60)
+    assert done == Completed(127, "", "libcondor.so: not found\n")

@@ -1,6 +1,7 @@
 """A connection made with paramiko."""
 
 import logging
+import os
 import socket
 import threading
 import time
@@ -17,6 +18,10 @@ from scheduler_core.condor_cli.ssh.login import Keyring, Login
 
 _BROKEN = (SSHException, OSError, EOFError)
 _MOST_HOPS = 10
+#: They change where we arrive or whom we trust, and this client cannot follow them.
+_UNSUPPORTED = ("BindInterface", "KnownHostsCommand", "ProxyUseFdpass")
+#: A socket that is bound to one of these can reach only that family.
+_ANY_ADDRESS = {"inet": "0.0.0.0", "inet6": "::"}
 
 # With no handler, logging would print paramiko's tracebacks over the screen.
 logging.getLogger("paramiko").addHandler(logging.NullHandler())
@@ -76,9 +81,12 @@ class BuiltInConnection(Connection):
         self._opening, self._closing = threading.Lock(), threading.Lock()
         self._parts = ExitStack()
         self._proxy: Complaints | None = None
+        self._environment = config.environment
+        route = _route(config)
+        _refuse_unsupported(route)
         with self._parts:
             transport = None
-            for hop in _route(config):
+            for hop in route:
                 transport, self._wire = self._connect(hop, transport, is_last=hop is config)
             assert transport
             self._transport, self._parts = transport, self._parts.pop_all()
@@ -91,18 +99,22 @@ class BuiltInConnection(Connection):
         ask = None if hop.flag("batchmode", False) else self._ask
         try:
             known = KnownHosts(hop)
-            wire = _Wire(self._dial(hop, via))
+            link = self._dial(hop, via)
+            wire = _Wire(link)
             transport = Transport(wire)  # type: ignore[arg-type]
             self._parts.callback(_close_quietly, transport)
             transport.use_compression(is_last)
             # The wait for a login includes the time that the user takes to type.
             transport.banner_timeout, transport.auth_timeout = hop.connect_seconds, 600
             options = transport.get_security_options()
-            options.key_types = sorted(options.key_types, key=known.knows, reverse=True)
+            options.key_types = known.key_types(options.key_types)
             transport.start_client(timeout=hop.connect_seconds)
             if not transport.initial_kex_done:
                 raise TimeoutError("timed out")
-            known.check(transport.get_remote_server_key(), ask)
+            is_direct = not (via or self._proxy)
+            known.check(
+                transport.get_remote_server_key(), ask, link.getpeername()[0] if is_direct else ""
+            )
             Login(transport, hop, ask, self._keyring).run()
         except _BROKEN as error:
             role = "" if is_last else "the jump host "
@@ -121,7 +133,9 @@ class BuiltInConnection(Connection):
             self._proxy = Complaints(proxy)
             self._parts.callback(proxy.close)
             return proxy.socket
-        connection = self._parts.enter_context(socket.create_connection(address, seconds))
+        local = hop.text("bindaddress") or _ANY_ADDRESS.get(hop.text("addressfamily").lower())
+        connection = socket.create_connection(address, seconds, (local, 0) if local else None)
+        self._parts.enter_context(connection)
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return connection
 
@@ -147,6 +161,8 @@ class BuiltInConnection(Connection):
             with self._opening:
                 channel = self._transport.open_session(timeout=seconds)
             session = _Session(channel)
+            for name, value in self._environment.items():
+                channel.set_environment_variable(os.fsencode(name), os.fsencode(value))
             channel.exec_command(command)
         except _BROKEN as error:
             problem = NoSession if isinstance(error, ChannelException) else SshError
@@ -172,6 +188,21 @@ def _cause(error: Exception) -> str:
     if "protocol banner" in str(error):
         return "no SSH server answered"
     return str(error) or "the connection was closed"
+
+
+def _refuse_unsupported(route: list[HostConfig]) -> None:
+    for hop in route:
+        for keyword in _UNSUPPORTED:
+            if hop.text(keyword.lower()).lower() not in ("", "no"):
+                raise BadSshConfig(
+                    f"{hop.destination.host} has {keyword} in the SSH configuration, which the "
+                    "built-in client cannot follow; use --system-ssh"
+                )
+    if route[-1].text("remotecommand"):
+        raise BadSshConfig(
+            f"{route[-1].destination.host} has a RemoteCommand, and the tools would not run inside "
+            "it; if they need not, use --system-ssh, which leaves it out"
+        )
 
 
 def _route(config: HostConfig, depth: int = 0) -> list[HostConfig]:

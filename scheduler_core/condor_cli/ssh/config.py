@@ -10,6 +10,8 @@ import socket
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from itertools import takewhile
 from pathlib import Path
 
 from scheduler_core.condor_cli.ssh.connection import SshError
@@ -23,6 +25,8 @@ _DESTINATION = re.compile(
 _RESOLVE_SECONDS = 30
 _DEEPEST_INCLUDE = 16
 _CRITERIA_OF_PARAMIKO = {"all", "exec", "final", "host", "localuser", "originalhost", "user"}
+_ONLY_FOR_SSH = {key.lower(): key for key in ("CanonicalizePermittedCNAMEs", "RefuseConnection")}
+_SEND_ENV = re.compile(r"^\s*sendenv\b", re.IGNORECASE)
 _DEFAULTS = {
     "port": ["22"],
     "identityfile": [f"~/.ssh/id_{kind}" for kind in ("ed25519", "ecdsa", "rsa")],
@@ -75,6 +79,13 @@ class HostConfig:
         value = self.text(keyword)
         return (value.isdecimal() and len(value) < 10 and int(value)) or default
 
+    def allows(self, keyword: str, algorithm: str) -> bool:
+        listed = self.text(keyword)
+        if not listed or listed.startswith(("+", "^")):
+            return True
+        is_named = any(fnmatchcase(algorithm, each) for each in listed.lstrip("-").split(","))
+        return is_named != listed.startswith("-")
+
     def paths(self, keyword: str) -> list[Path]:
         # `ssh -G` joins paths with spaces, and does not quote the spaces in them.
         lines = self.values.get(keyword, ())
@@ -103,6 +114,13 @@ class HostConfig:
     @property
     def user(self) -> str:
         return self.destination.user or self.text("user") or getpass.getuser()
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """What SendEnv and SetEnv offer to the server."""
+        patterns = self.values.get("sendenv", ())
+        sent = {k: v for k, v in os.environ.items() if any(fnmatchcase(k, p) for p in patterns)}
+        return sent | dict(each.partition("=")[::2] for each in self.values.get("setenv", ())[::-1])
 
     @property
     def connect_seconds(self) -> int:
@@ -163,10 +181,34 @@ def _as_paramiko_reads_it(destination: Destination, file: Path | None) -> dict[s
         for path in [file] if file else filter(Path.exists, usual):
             folder = usual[0].parent if file else path.parent
             lines += ["Host *", *_with_includes(path, folder, destination.host, "Host *", 0)]
-        found = SSHConfig.from_text("\n".join(lines)).lookup(destination.host)
+        # paramiko keeps only a keyword's first line, and every SendEnv counts.
+        lines = [_SEND_ENV.sub(f"SendEnv{at}", line) for at, line in enumerate(lines)]
+        return _as_ssh_prints_it(SSHConfig.from_text("\n".join(lines)).lookup(destination.host))
     except (OSError, ValueError, SSHException) as error:
         raise BadSshConfig(f"the SSH configuration cannot be read: {error}") from None
-    return {key: each if isinstance(each, list) else [each] for key, each in found.items() if each}
+
+
+def _as_ssh_prints_it(found: Mapping[str, str | list[str] | None]) -> dict[str, list[str]]:
+    overruled = [key for key in found if key in ("proxyjump", "proxycommand")][1:]
+    values: dict[str, list[str]] = {"sendenv": []}
+    for key, value in found.items():
+        if not value or key in overruled:
+            continue
+        if key in _ONLY_FOR_SSH:
+            raise ValueError(f"{_ONLY_FOR_SSH[key]} needs OpenSSH's ssh on PATH")
+        if isinstance(value, list):
+            values[key] = value
+        elif key.startswith("sendenv"):
+            for word in _words(value):
+                kept = [each for each in values["sendenv"] if not fnmatchcase(f"-{each}", word)]
+                values["sendenv"] = kept if word.startswith("-") else [*values["sendenv"], word]
+        else:
+            values[key] = _words(value) if key == "setenv" else [value]
+    return values
+
+
+def _words(text: str) -> list[str]:
+    return list(takewhile(lambda word: not word.startswith("#"), shlex.split(text)))
 
 
 def _with_includes(path: Path, folder: Path, host: str, block: str, depth: int) -> Iterator[str]:
@@ -184,7 +226,9 @@ def _with_includes(path: Path, folder: Path, host: str, block: str, depth: int) 
             raise ValueError(f"{path}:{number}: Match {unknown} needs OpenSSH's ssh on PATH")
         if keyword in ("host", "match"):
             block = line
-        if keyword != "include":
+        if keyword == "setenv":
+            yield f'SetEnv "{rest}"'  # paramiko takes off one pair of quotes.
+        elif keyword != "include":
             yield line
         elif "applies" in SSHConfig.from_text(f"{block}\nApplies yes").lookup(host):
             for pattern in shlex.split(rest, comments=True):

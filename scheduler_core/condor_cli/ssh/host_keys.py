@@ -6,7 +6,7 @@ paramiko's own reader knows no wildcards, and fails on any @revoked or @cert-aut
 import base64
 import hmac
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -32,27 +32,54 @@ class KnownHosts:
 
     def __init__(self, config: HostConfig) -> None:
         self._config = config
-        host = config.host.lower()
-        usual = host if config.port == 22 else f"[{host}]:{config.port}"
-        self._name = config.text("hostkeyalias").lower() or usual
+        host, alias = config.host.lower(), config.text("hostkeyalias").lower()
+        self._name = alias or self._with_port(host)
         self._own_files = config.paths("userknownhostsfile")
-        files = [*self._own_files, *config.paths("globalknownhostsfile")]
-        self._entries = [entry for file in files for entry in _entries(file, self._name)]
+        self._files = [*self._own_files, *config.paths("globalknownhostsfile")]
+        self._entries = self._entries_of(self._name)
         # As in ssh, these vouch for a key on any port, yet another key there is not a change.
-        self._portless = [entry for file in files for entry in _entries(file, host)]
+        self._portless = self._entries_of(alias or host)
 
-    def knows(self, algorithm: str) -> bool:
+    def _with_port(self, host: str) -> str:
+        return host if self._config.port == 22 else f"[{host}]:{self._config.port}"
+
+    def _entries_of(self, name: str) -> list[_Entry]:
+        return [entry for file in self._files for entry in _entries(file, name)]
+
+    def key_types(self, offered: Sequence[str]) -> list[str]:
+        """Those that the configuration allows, the known ones first. Raises LoginRefused."""
+        allowed = [each for each in offered if self._config.allows("hostkeyalgorithms", each)]
+        if not allowed:
+            raise LoginRefused(
+                f"the built-in client has none of the HostKeyAlgorithms of {self._name}; "
+                "use --system-ssh"
+            )
+        return sorted(allowed, key=self._knows, reverse=True)
+
+    def _knows(self, algorithm: str) -> bool:
         kind = "ssh-rsa" if algorithm.startswith("rsa-") else algorithm
         return any(e.kind == kind and not e.marker for e in self._entries or self._portless)
 
-    def check(self, key: PKey, ask: Ask | None) -> None:
-        """Raises LoginRefused."""
+    def check(self, key: PKey, ask: Ask | None, address: str) -> None:
+        """`address` is empty behind a proxy. Raises LoginRefused."""
         shown = f"{key.get_name()} {key.fingerprint}"
         if place := self._revocation(key):
             raise LoginRefused(f"the host key of {self._name} is revoked in {place} ({shown})")
+        least = self._config.number("requiredrsasize", 1024)
+        if key.get_name() == "ssh-rsa" and key.get_bits() < least:
+            raise LoginRefused(
+                f"the host key of {self._name} has fewer bits than RequiredRSASize, {least}"
+            )
+        if self._config.flag("checkhostip", False) and address not in ("", self._config.host):
+            self._check_address(key, address)
         known = [entry for entry in self._entries if not entry.marker]
         if any(e.key == key.get_base64() and not e.marker for e in known or self._portless):
             return
+        if not known and (keyword := self._other_source_of_trust()):
+            raise LoginRefused(
+                f"the host key of {self._name} is not in known_hosts ({shown}), and the built-in "
+                f"client cannot follow {keyword}; use --system-ssh"
+            )
         if known:
             raise LoginRefused(
                 f"the host key of {self._name} has changed, so it is refused: somebody may be "
@@ -61,6 +88,21 @@ class KnownHosts:
             )
         self._approve(shown, ask)
         self._remember(key)
+
+    def _check_address(self, key: PKey, address: str) -> None:
+        entries = self._entries_of(self._with_port(address))
+        known = [entry for entry in entries if entry.kind == key.get_name() and not entry.marker]
+        if known and all(entry.key != key.get_base64() for entry in known):
+            raise LoginRefused(
+                f"{known[0].place} has another key for the address of {self._name}, and "
+                "CheckHostIP is on; remove it if it is out of date, or use --system-ssh"
+            )
+
+    def _other_source_of_trust(self) -> str | None:
+        keywords = ["VerifyHostKeyDNS", "GSSAPIKeyExchange"]
+        if re.fullmatch(r"localhost|::1|127\.[0-9.]+", self._config.host):
+            keywords.append("NoHostAuthenticationForLocalhost")
+        return next((each for each in keywords if self._config.flag(each.lower(), False)), None)
 
     def _revocation(self, key: PKey) -> str | None:
         for entry in [*self._entries, *self._portless]:

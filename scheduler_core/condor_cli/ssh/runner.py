@@ -9,7 +9,7 @@ from pathlib import Path
 
 from scheduler_core.condor_cli.runner import CLOSED, Completed, Runner, ToolError
 from scheduler_core.condor_cli.ssh.built_in import BuiltInConnection
-from scheduler_core.condor_cli.ssh.config import Destination, resolve
+from scheduler_core.condor_cli.ssh.config import Destination, HostConfig, resolve
 from scheduler_core.condor_cli.ssh.connection import (
     Ask,
     Challenge,
@@ -30,7 +30,8 @@ _SECONDS_FOR_ANOTHERS_LOGIN = 5
 # A session that has just ended may still count against the server's limit.
 _PAUSE_AFTER_NO_SESSION, _MOST_REFUSALS = 0.1, 30
 _FIRST_PAUSE, _LONGEST_PAUSE, _PAUSE_AFTER_REFUSAL = 0.5, 10, 60
-_NOT_FOUND = 127
+#: A shell gives these if it cannot start a program, but so may the program itself.
+_NOT_STARTED = (126, 127)
 
 
 class SshRunner(Runner):
@@ -78,13 +79,14 @@ class SshRunner(Runner):
             self._connection.close()
         self._has_asked = False
         try:
-            connection = self._log_in()
+            config = resolve(self._destination, self._config_file)
+            connection = self._log_in(config)
         except SshError as error:
             self._note_failure(error)
             raise type(error)(self._failure) from None
         self._connection, self._pause = connection, _FIRST_PAUSE
         if self._env is None:
-            self._env = self._login_environment(connection)
+            self._env = self._login_environment(connection, config.environment)
 
     def _note_failure(self, error: SshError) -> None:
         self._failure = f"the SSH link is down: {error}" if self._connection else str(error)
@@ -96,29 +98,38 @@ class SshRunner(Runner):
                 self._failure += "; open the pool again to retry"
         self._retry_at = time.monotonic() + pause
 
-    def _log_in(self) -> Connection:
+    def _log_in(self, config: HostConfig) -> Connection:
         def ask(challenge: Challenge) -> str | None:
             self._has_asked = True
             return self._ask(challenge) if self._ask else None
 
-        config = resolve(self._destination, self._config_file)
         if self._use_system_ssh:
             return SystemConnection(config, ask if self._ask else None)
         return BuiltInConnection(config, ask if self._ask else None, self._keyring)
 
-    def _login_environment(self, connection: Connection) -> Mapping[str, str] | None:
+    def _login_environment(
+        self, connection: Connection, sent: Mapping[str, str]
+    ) -> Mapping[str, str]:
         try:
             done = self._run(connection, LOGIN_ENVIRONMENT, _SECONDS_FOR_LOGIN_SHELL, "")
+            login = login_variables(done.out)
+            # As in `ssh HOST COMMAND`, no profile overrides what the server took from SetEnv.
+            for name in login.keys() & sent.keys():
+                there = self._run(connection, ["printenv", name], _SECONDS_FOR_LOGIN_SHELL, "")
+                if there.out == f"{sent[name]}\n":
+                    del login[name]
         except ToolError:
             if not connection.is_alive:
                 # Without its CONDOR_CONFIG, the tools might talk to another pool.
                 raise self._dropped() from None
             return {}
-        return login_variables(done.out)
+        return login
 
     def run(self, argv: Sequence[str], *, seconds: float, stdin: str = "") -> Completed:
-        done = self._run(self.connect_within(seconds), argv, seconds, stdin)
-        if done.status == _NOT_FOUND and "not found" in done.err:
+        connection = self.connect_within(seconds)
+        done = self._run(connection, argv, seconds, stdin)
+        look_up = ["/bin/sh", "-c", 'command -v "$0"', argv[0]]
+        if done.status in _NOT_STARTED and self._run(connection, look_up, seconds, "").status:
             raise ToolError(f"{argv[0]} is not on the login PATH of {self.host}; is it installed?")
         return done
 
