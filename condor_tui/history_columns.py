@@ -5,6 +5,7 @@ from typing import NamedTuple
 from condor_tui import columns
 from condor_tui.columns import Column
 from scheduler_core.classad import ClassAd
+from scheduler_core.diagnosis.usage import peak_use
 from scheduler_core.model import Job, JobStatus, units
 
 
@@ -56,7 +57,7 @@ def _used(job: Job, resource: str) -> float | None:
     if resource == "Cpus":
         return _cores_used(job.ad)
     # A job that ends before it is first measured is left with 0.
-    return job.ad.number(f"{resource}Usage") or None
+    return peak_use(job.ad, resource) or None
 
 
 def _cores_used(ad: ClassAd) -> float | None:

@@ -47,7 +47,7 @@ def _print_findings(
         if not finding.file and len(finding.subjects) > 1:
             say(f"    {listed(finding.subjects, 8)}")
         if finding.fix:
-            paragraph(finding.fix.summary, "    Fix: ")
+            paragraph(finding.fix.summary, f"    {finding.fix.label}: ")
             if Ability.DRAIN in finding.fix.actions:
                 say(f"         condor-tui drain {shlex.quote(finding.subjects[0])}")
     if not (findings or run.args.json or is_quiet):

@@ -60,7 +60,9 @@ def _fix(run: Invocation, survey: Survey, job: Job, diagnosis: Diagnosis) -> Exi
     pool, fix = named_pool(run), diagnosis.fix
     note(f"{job.id}  {diagnosis.headline}")
     if fix is None:
-        raise Refused(f"there is no fix that is known to work for job {job.id}")
+        for advice in filter(None, (cause.fix for cause in diagnosis.causes)):
+            note(f"{advice.label}: {advice.summary}")
+        raise Refused(f"no fix is known that works for job {job.id} and keeps its meaning")
     plan = plan_fix(pool, fix, jobs_with_same_fix(survey, job, fix) if run.args.group else [job])
     note(fix.summary)
     note(
@@ -98,7 +100,7 @@ def _print_diagnosis(run: Invocation, diagnosis: Diagnosis, key: str, noun: str)
         if text := cause.detail if is_told else cause.explanation:
             paragraph(text, "  " if number == 0 else "  - ")
         if cause.fix:
-            paragraph(cause.fix.summary, "    Fix: ")
+            paragraph(cause.fix.summary, f"    {cause.fix.label}: ")
             for line in _fix_steps(cause.fix):
                 say(f"         {line}")
     if diagnosis.matching:

@@ -49,7 +49,7 @@ def _job(job: Job, _: float) -> Line:
 
 def _can_fix(finding: Finding, _: float) -> Line:
     fix = finding.fix
-    return "" if fix is None else [("ready", "good")] if fix.edits or fix.actions else "advice"
+    return "" if fix is None else "advice" if fix.is_advice else [("ready", "good")]
 
 
 def _figure(number: float) -> str:

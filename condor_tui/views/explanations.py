@@ -36,8 +36,8 @@ def headline(explanation: Explanation) -> list[Span]:
 
 def fix_line(fix: Fix, key: str = "") -> Line:
     """`key` applies it, if the fix is more than advice."""
-    offer = [(f"{key} ", "key")] if key and (fix.edits or fix.actions) else []
-    return [*offer, ("Fix: ", "good"), (fix.summary, "")]
+    offer = [(f"{key} ", "key")] if key and not fix.is_advice else []
+    return [*offer, (f"{fix.label}: ", "muted" if fix.is_advice else "good"), (fix.summary, "")]
 
 
 def fix_steps(fix: Fix) -> list[Line]:

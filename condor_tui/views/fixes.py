@@ -27,7 +27,7 @@ def _fix_of(
 ) -> tuple[str, Fix] | None:
     """The first fix that can be applied, with the rule of its cause."""
     for cause in diagnose(pool, survey, job).causes:
-        if cause.fix and (cause.fix.edits or cause.fix.actions) and rule in (None, cause.rule):
+        if cause.fix and not cause.fix.is_advice and rule in (None, cause.rule):
             return cause.rule, cause.fix
     return None
 
@@ -35,7 +35,7 @@ def _fix_of(
 def _leading_fix(pool: Pool, survey: Survey, job: Job, rule: str | None = None) -> tuple[str, Fix]:
     if found := _fix_of(pool, survey, job, rule):
         return found
-    raise BadRequest(f"no fix that can be applied from here is known to work for job {job.id}")
+    raise BadRequest(f"no fix is known that works for job {job.id} and keeps its meaning")
 
 
 def preview_fix(

@@ -6,7 +6,7 @@ from itertools import combinations
 
 from scheduler_core.classad import ClassAd
 from scheduler_core.diagnosis import windows
-from scheduler_core.diagnosis.clauses import Clause, job_clauses, slot_clauses
+from scheduler_core.diagnosis.clauses import Clause, job_clauses, slot_clauses, with_plain_limits
 from scheduler_core.diagnosis.conflicts import common, contradiction, smallest_conflict
 from scheduler_core.diagnosis.faults import (
     Fault,
@@ -37,6 +37,7 @@ class Case:
         self.theirs = [clause for clause in slot_clauses(survey) if clause.applies & self.among]
         if len(self.theirs) > _MOST_SLOT_CLAUSES:
             self._narrow()
+        self.theirs = with_plain_limits(survey, job, self.theirs)
         self.clauses = [*self.own, *self.theirs]
         self._mentions: dict[tuple[Clause, int], Mentions] = {}
 

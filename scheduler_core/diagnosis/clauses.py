@@ -1,7 +1,8 @@
 """Both sides' Requirements as flat lists of clauses, all of which must hold."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from scheduler_core.classad import ClassAd, Expr, tree
@@ -14,6 +15,7 @@ from scheduler_core.matching import REQUIREMENTS, Side, SlotIndex, first
 from scheduler_core.pacing import checked
 
 _MAX_DEPTH = 30
+_REQUEST = re.compile(r"\bTARGET\.Request(\w+)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,21 +72,42 @@ def job_clauses(survey: Survey, job: ClassAd) -> list[Clause]:
 
 
 def slot_clauses(survey: Survey) -> list[Clause]:
+    root = Clause(REQUIREMENTS, Side.SLOT, (), 0, survey.index.everything)
+    return survey.once(
+        "slot clauses", lambda: _merged(checked(_split(root, survey.when_empty, ClassAd())))
+    )
+
+
+def with_plain_limits(survey: Survey, job: ClassAd, clauses: list[Clause]) -> list[Clause]:
+    """The startd's tests of a request as `RequestDisk <= Disk`, where for this job they are that.
+
+    The real ones allow for shared files and the like, which only obscures why a job does not fit.
+    """
+
+    def plain(clause: Clause) -> Clause:
+        is_stock = "withinresourcelimits" in map(str.lower, clause.path)
+        resources = set(_REQUEST.findall(clause.expr.text)) if is_stock else set()
+        if len(resources) != 1:
+            return clause
+        expr = Expr("TARGET.Request{0} <= MY.{0}".format(*resources))
+        simple, index = replace(clause, expr=expr), survey.when_empty
+        is_same = expr == clause.expr or simple.passes(index, job) == clause.passes(index, job)
+        return simple if is_same else clause
+
+    return _merged(map(plain, clauses))
+
+
+def _merged(clauses: Iterable[Clause]) -> list[Clause]:
     """Each distinct clause once, with all the slots that have it."""
-
-    def gather() -> list[Clause]:
-        root = Clause(REQUIREMENTS, Side.SLOT, (), 0, survey.index.everything)
-        distinct: dict[str, Clause] = {}
-        applies = defaultdict[str, int](int)
-        for clause in checked(_split(root, survey.when_empty, ClassAd())):
-            distinct.setdefault(clause.expr.text, clause)
-            applies[clause.expr.text] |= clause.applies
-        return [
-            each if each.applies == applies[text] else replace(each, applies=applies[text])
-            for text, each in distinct.items()
-        ]
-
-    return survey.once("slot clauses", gather)
+    distinct: dict[str, Clause] = {}
+    applies = defaultdict[str, int](int)
+    for clause in clauses:
+        distinct.setdefault(clause.expr.text, clause)
+        applies[clause.expr.text] |= clause.applies
+    return [
+        each if each.applies == applies[text] else replace(each, applies=applies[text])
+        for text, each in distinct.items()
+    ]
 
 
 @cached_by_text
@@ -109,6 +132,8 @@ def _split(clause: Clause, index: SlotIndex, job: ClassAd) -> Iterator[Clause]:
         part = Clause(expr, clause.side, clause.path, clause.start + start, clause.applies)
         if (
             scope == "target"
+            # The verdict of the startd's health checks comes and goes, whatever they read.
+            or (clause.side is Side.SLOT and name.lower() == "healthy")
             or name.lower() in map(str.lower, part.path)
             or len(part.path) > _MAX_DEPTH
         ):

@@ -198,15 +198,12 @@ def _not_a_date(job: Job) -> Cause | None:
     )
 
 
-def run_late(survey: Survey, job: Job, *actions: str) -> Fix | None:
-    """Widen the window, so that the job starts as soon as it finds a slot."""
+def run_late(survey: Survey, job: Job) -> Fix | None:
+    """Advice only: the window says how late is too late."""
     due = _due(job)
     if due is None:
         return None
-    edits = (("DeferralWindow", Expr(str(int(survey.now - due) + _RESTART_WINDOW))),)
-    result = outcome(survey, job.ad.updated(dict(edits)))
-    return (
-        Fix(f"With its DeferralWindow open for another hour, {result}.", edits, actions)
-        if result
-        else None
-    )
+    window = int(survey.now - due) + _RESTART_WINDOW
+    result = outcome(survey, job.ad.updated({"DeferralWindow": window}))
+    summary = f"If a late run is wanted, set DeferralWindow = {window} for another hour: {result}."
+    return Fix(summary) if result else None

@@ -24,6 +24,14 @@ class Fix:
     #: Names of `Ability`, such as "release".
     actions: tuple[str, ...] = ()
 
+    @property
+    def is_advice(self) -> bool:
+        return not (self.edits or self.actions)
+
+    @property
+    def label(self) -> str:
+        return "Advice" if self.is_advice else "Fix"
+
 
 class Severity(StrEnum):
     ERROR = "error"
@@ -114,4 +122,4 @@ class Diagnosis:
     def fix(self) -> Fix | None:
         """The first fix that we can apply ourselves."""
         fixes = (cause.fix for cause in self.causes)
-        return next((fix for fix in fixes if fix and (fix.edits or fix.actions)), None)
+        return next((fix for fix in fixes if fix and not fix.is_advice), None)

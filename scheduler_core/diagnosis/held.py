@@ -8,7 +8,7 @@ from scheduler_core.diagnosis import deferral
 from scheduler_core.diagnosis.complaint import ROOM
 from scheduler_core.diagnosis.findings import Cause, Fix
 from scheduler_core.diagnosis.holds import exceeded_resource, hold_cause
-from scheduler_core.diagnosis.overuse import over_request
+from scheduler_core.diagnosis.overuse import over_request, use_of_request
 from scheduler_core.diagnosis.policy_holds import policy_cause, would_fire
 from scheduler_core.diagnosis.releases import release_outlook
 from scheduler_core.diagnosis.survey import Survey
@@ -55,7 +55,7 @@ def why_held(survey: Survey, job: Job) -> list[Cause]:
 
 def _cause(survey: Survey, job: Job) -> Cause:
     code, fired = job.ad.integer("HoldReasonCode"), policy_cause(survey, job)
-    resource = exceeded_resource(job)
+    resource = exceeded_resource(job.ad)
     if resource and not (fired and fired.rule == "policy-slip"):
         over = over_request(survey, job, resource)
         if fired is None:
@@ -77,7 +77,7 @@ def _missed_start(survey: Survey, job: Job) -> Cause:
             f"DeferralTime, and its DeferralWindow is {span(job.ad.integer('DeferralWindow'))}"
         ),
         attributes=("DeferralTime", "DeferralWindow"),
-        fix=deferral.run_late(survey, job, "release"),
+        fix=deferral.run_late(survey, job),
     )
 
 
@@ -96,6 +96,9 @@ def _as_recorded(survey: Survey, job: Job) -> Cause:
     else:
         said = inline(reason, 300) or "no reason was recorded"
         gist, detail = f"{title.partition(':')[0]} (code {hold.codes}): {said}", ""
+        if use := use_of_request(survey, job):
+            gist = first_fitting(ROOM, f"{gist}; {use}", gist)
+            detail = "" if use in gist else f"By its last sample, {use}."
     names = ("HoldReason", "HoldReasonCode", *([about] if about else []))
     return Cause(rule="held", gist=gist, detail=detail, attributes=names)
 

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
+from scheduler_core.classad import ClassAd
 from scheduler_core.model import Job
 from scheduler_core.policy.hold_codes import HoldCode
 
@@ -52,6 +53,8 @@ _TITLES: dict[int, str] = {
     HoldCode.OUTCOME_UNKNOWN: "Its remote job has gone, and its outcome is unknown",
 }
 _BY_STARTD = 21
+#: The machine made these, on figures that the job's ad may never have got.
+ENFORCED_HOLDS = (HoldCode.OUT_OF_RESOURCES, _BY_STARTD)
 _SUBCODE_IS_ERRNO = frozenset({6, 7, 8, 9, 10, 12, 13, 14})
 _WORDING_TELLS_APART = frozenset({0, 3, 5, 21, 26, 27, 37, 40})
 _PREFIX = re.compile(r"^Error from \S+: ")
@@ -62,7 +65,16 @@ _VARYING = (
     (re.compile(r"\d+(?:[.:]\d+)*"), "N"),
 )
 _MACRO = re.compile(r"The (?:job attribute|system macro) (\w+) expression")
-_OVER_LIMIT = r"(usage|used|using|exceed|out of|gone over|too much)"
+# Not "memory request exceeds...", "used under a tenth of its memory" or "exceeded GPU memory".
+_SAYS_OVERUSED = (
+    r"(?<!request )(?<!requested )(?<!gpu )\b{0}( usage| use| limit)?( \S+){{0,3}}? exceeded"
+    r"|(?<!gpu )\b{0} (usage|use) (\S+ ){{0,3}}?(exceeds|over|above|(greater|higher|more) than)"
+    r"|(exceeded|over) (its |the )?(request(ed)?[ _]?|allocated |cgroup )?{0}"
+    r"|\bus(ed|es|ing) (too much|more) {0}|out of {0}"
+)
+_ABOUT_REQUEST = re.compile(r"(memory|disk) request(ed)? (\S+ ){0,2}?(exceed|too)", re.IGNORECASE)
+# A policy may act a little before the request is reached.
+_NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,32 +98,44 @@ def hold_cause(job: Job) -> HoldCause:
     )
 
 
-def exceeded_resource(job: Job) -> str | None:
-    """ "Memory" or "Disk", if the job was held for using too much of it."""
-    ad = job.ad
-    code, subcode = ad.integer("HoldReasonCode"), ad.integer("HoldReasonSubCode")
-    return _exceeded(code, subcode, ad.string("HoldReason"))
+def exceeded_resource(job: ClassAd, prefix: str = "") -> str | None:
+    """ "Memory" or "Disk", if the job was held for using too much of it.
 
-
-def _exceeded(code: int, subcode: int, reason: str) -> str | None:
+    With the prefix "Last", this is about the hold that it was last released from.
+    """
+    code, reason = job.integer(f"{prefix}HoldReasonCode"), job.string(f"{prefix}HoldReason")[:500]
     if code == HoldCode.OUT_OF_RESOURCES:
-        is_disk = subcode in (103, 104) or (
-            "disk" in reason.lower() and "memory" not in reason.lower()
-        )
-        return "Disk" if is_disk else "Memory"
-    if code in (_BY_STARTD, HoldCode.SYSTEM_POLICY, HoldCode.JOB_POLICY):
-        for resource in ("Memory", "Disk"):
-            said = f"{resource}.*{_OVER_LIMIT}|{_OVER_LIMIT}.*{resource}"
-            if re.search(said, reason[:500], re.IGNORECASE):
-                return resource
+        return _ran_out_of(job.integer(f"{prefix}HoldReasonSubCode"), reason)
+    if code not in (_BY_STARTD, HoldCode.SYSTEM_POLICY, HoldCode.JOB_POLICY):
+        return None
+    for resource in ("Memory", "Disk"):
+        if resource.lower() not in reason.lower():
+            continue
+        used, limit = job.number(f"{resource}Usage"), request_of_run(job, resource)
+        is_said = re.search(_SAYS_OVERUSED.format(resource), reason, re.IGNORECASE)
+        # A policy of the queue went by the very figure that the ad has, whatever its message says.
+        is_word_enough = (code == _BY_STARTD or not used) and not _ABOUT_REQUEST.search(reason)
+        if (used and used >= limit * _NEARLY_ALL) or (is_said and is_word_enough):
+            return resource
     return None
+
+
+def request_of_run(job: ClassAd, resource: str) -> float:
+    """A request that follows usage, as the default one does, has risen since the last run began."""
+    figures = (job.number(f"Request{resource}"), job.number(f"{resource}Provisioned"))
+    return min(filter(None, figures), default=0)
+
+
+def _ran_out_of(subcode: int, reason: str) -> str:
+    is_disk = subcode in (103, 104) or ("disk" in reason.lower() and "memory" not in reason.lower())
+    return "Disk" if is_disk else "Memory"
 
 
 @lru_cache(maxsize=8192)
 def _cause(code: int, subcode: int, reason: str) -> HoldCause:
     title = _TITLES.get(code, f"Held with code {code}" if code else "Held")
     if code == HoldCode.OUT_OF_RESOURCES:
-        resource = _exceeded(code, subcode, reason) or ""
+        resource = _ran_out_of(subcode, reason)
         return HoldCause(code, None, f"Used more {resource.lower()} than it requested")
     if code in _SUBCODE_IS_ERRNO and 0 < subcode < 134:
         return HoldCause(code, subcode, f"{title}: {os.strerror(subcode).lower()}")

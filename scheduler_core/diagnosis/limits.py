@@ -15,7 +15,7 @@ from scheduler_core.model.units import counted
 #: The job's attributes that the answers here depend on.
 LIMIT_ATTRIBUTES = (
     "AccountingGroup", "AcctGroup", "ConcurrencyLimits", "LastRejMatchReason", "Owner", "User",
-    "WaitCode", "WaitReason", "WaitUntil", "RequestCpus", "JobUniverse",
+    "WaitCode", "WaitReason", "WaitUntil", "RequestCpus", "JobUniverse", "JobCoolDownExpiration",
 )  # fmt: skip
 _LIMIT = re.compile(r"([\w.]+)\s*(?::\s*(\d+(?:\.\d+)?))?")
 _NEGOTIATOR_LIMITS = {
@@ -48,14 +48,23 @@ def obstacles(survey: Survey, job: Job) -> list[Obstacle]:
         return [(Verdict.SCHEDULED if is_timed else Verdict.WAITING, cause)]
     if survey.slots and "WorkerPid" in survey.slots[0].ad:
         return []
-    checks = (_concurrency, _quota, _ceiling, _schedd_cap, _negotiators_word)
+    checks = (_cool_down, _concurrency, _quota, _ceiling, _schedd_cap, _negotiators_word)
     found = [obstacle for check in checks for obstacle in check(survey, job)]
+    found.sort(key=lambda obstacle: obstacle[0] is not Verdict.NEVER)
     certain = {
         cause.rule: (verdict, cause)
         for verdict, cause in reversed(found)
         if verdict is not Verdict.UNKNOWN
     }
     return list(reversed(certain.values())) or found
+
+
+def _cool_down(survey: Survey, job: Job) -> Iterator[Obstacle]:
+    left = (job.ad.number("JobCoolDownExpiration") or 0) - survey.now
+    if left > 0:
+        gist = f"it is cooling down after a run that did not finish, for {span(left)} more"
+        cause = Cause(rule="cool-down", gist=gist, attributes=("JobCoolDownExpiration",))
+        yield Verdict.WAITING, cause
 
 
 def _limits_of(ad: ClassAd) -> dict[str, float]:
@@ -139,20 +148,17 @@ def _quota(survey: Survey, job: Job) -> Iterator[Obstacle]:
     if surplus.lower() == "true" or group.string("SurplusPolicy", "no") != "no":
         return
     quota, used = group.number("EffectiveQuota"), group.number("WeightedResourcesUsed") or 0
-    wanted = job.ad.number("RequestCpus") or 1
-    if quota is not None and used + wanted > quota + 0.01:
-        is_hopeless = wanted > quota + 0.01 and (group.number("ConfigQuota") or 0) >= 1
+    attributes = ("AccountingGroup",)
+    if quota == 0 and group.number("ConfigQuota") == 0:
+        gist = f"its group {name} has a quota of 0, and takes no surplus"
+        yield Verdict.NEVER, Cause(rule="quota", gist=gist, attributes=attributes)
+    # While any of the quota is left, the negotiator makes one match, however large the job.
+    elif quota is not None and used > quota - 0.01:
         gist = (
             f"its group {name} is at its quota: it uses {used:g} of "
             f"{counted(round(quota, 1), 'core')}, and takes no surplus"
         )
-        if is_hopeless:
-            gist = (
-                f"it needs {counted(wanted, 'core')}, but its group {name} has a quota of "
-                f"{quota:g} and takes no surplus"
-            )
-        cause = Cause(rule="quota", gist=gist, attributes=("AccountingGroup", "RequestCpus"))
-        yield Verdict.NEVER if is_hopeless else Verdict.WAITING, cause
+        yield Verdict.WAITING, Cause(rule="quota", gist=gist, attributes=attributes)
 
 
 def _ceiling(survey: Survey, job: Job) -> Iterator[Obstacle]:

@@ -4,6 +4,7 @@ from scheduler_core.classad import UNDEFINED, BudgetExceeded, ClassAd, Context, 
 from scheduler_core.diagnosis.clock import first_moment
 from scheduler_core.diagnosis.findings import Cause, Evidence, Fix
 from scheduler_core.diagnosis.job_facts import job_facts, system_policy, undefined_names
+from scheduler_core.diagnosis.lint.vocabulary import is_misspelt_name
 from scheduler_core.diagnosis.mentions import direct, mentions
 from scheduler_core.diagnosis.slips import likely_names
 from scheduler_core.diagnosis.survey import Survey
@@ -114,6 +115,7 @@ def _never(survey: Survey, job: Job, rule: Rule) -> Cause:
             if (
                 not rule.is_system
                 and wrong.source == rule.expr
+                and is_misspelt_name(wrong.text.rpartition(".")[2], right)
                 and fires_at(survey, mended, job.ad) is not None
             ):
                 fix = Fix(

@@ -1,4 +1,8 @@
-"""Edits that would let a job match. None is offered before it was tried against the slots."""
+"""Changes that would let a job match, each tried against the slots.
+
+Only the mending of a plain slip is offered as edits. Any other change asks for something else than
+the job did, and its ad does not show who wanted a clause or why, so that is advice.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -10,6 +14,7 @@ from scheduler_core.diagnosis.findings import Fix
 from scheduler_core.diagnosis.scene import Edits, Scene
 from scheduler_core.diagnosis.slips import find_slip, likely_names
 from scheduler_core.diagnosis.survey import Survey
+from scheduler_core.diagnosis.usage import peak_use
 from scheduler_core.diagnosis.wording import agreeing, amount, brief, listed, slots_phrase
 from scheduler_core.matching import Side
 from scheduler_core.model import Edit, units
@@ -45,6 +50,7 @@ _NEEDED_TO_START = (
 class _Change:
     words: str
     edits: Edits
+    keeps_meaning: bool = False
 
 
 def outcome(survey: Survey, job: ClassAd) -> str:
@@ -65,7 +71,10 @@ def repair(survey: Survey, job: ClassAd, fault: Fault, rounds: int = _MOST_ROUND
         return None
     edits = dict(edit for change in found for edit in change.edits)
     result = outcome(survey, job.updated(edits))
-    return Fix(f"With {listed(change.words for change in found)}, {result}.", tuple(edits.items()))
+    summary = f"With {listed(change.words for change in found)}, {result}."
+    if all(change.keeps_meaning for change in found):
+        return Fix(summary, tuple(edits.items()))
+    return Fix(f"{summary} That changes what the job asks for, so ask its owner first.")
 
 
 def _changes_that_work(survey: Survey, job: ClassAd, fault: Fault, rounds: int) -> list[_Change]:
@@ -99,20 +108,17 @@ def _is_allowed(job: ClassAd, change: _Change) -> bool:
 def _is_below_usage(job: ClassAd, edit: Edit) -> bool:
     """A request for less than the job is known to use would only get it held."""
     key, asked = edit.attribute.lower(), edit.expr.literal
-    used = job.number(f"{key.removeprefix('request')}Usage")
-    is_size = key in ("requestmemory", "requestdisk")
-    return is_size and isinstance(asked, int | float) and asked < (used or 0)
+    resource = {"requestmemory": "Memory", "requestdisk": "Disk"}.get(key)
+    return bool(resource and isinstance(asked, int | float) and asked < peak_use(job, resource))
 
 
 def _changes(fault: Fault) -> Iterator[_Change]:
-    if fault.slip:
-        yield _Change(fault.slip.change, fault.slip.edits)
-    for scene in fault.scenes:
-        if not fault.slip and (slip := find_slip(scene)):
-            yield _Change(slip.change, slip.edits)
-        if fault.cause.rule != "contradiction":
-            yield from _other_strings(scene, only_alike=_is_bound_to_platform(fault, scene))
-            yield from _nearest_numbers(scene)
+    for slip in filter(None, [fault.slip] if fault.slip else map(find_slip, fault.scenes)):
+        yield _Change(slip.change, slip.edits, keeps_meaning=not slip.is_guess)
+    for scene in fault.scenes if fault.cause.rule != "contradiction" else ():
+        yield from _over_defaults(scene)
+        yield from _other_strings(scene, only_alike=_is_bound_to_platform(fault, scene))
+        yield from _nearest_numbers(scene)
     for scene in fault.scenes:
         if not _is_bound_to_platform(fault, scene):
             yield from _without_clause(scene)
@@ -130,6 +136,18 @@ def _operands(scene: Scene) -> Iterator[tuple[Trace, Trace]]:
         is_value = isinstance(step.node, tree.Constant) or step.definition is not None
         if parent is not None and is_value and scene.replace_value(step, "0"):
             yield step, parent
+
+
+def _over_defaults(scene: Scene) -> Iterator[_Change]:
+    """For `OpSys == (MY.WantOS ?: "old")`, which leaves the choice to the job."""
+    for step, _ in scene.steps[:100]:
+        if step.operator != "?:" or step.children[0].definition:
+            continue
+        scope, name = tree.reference(step.children[0].node) or ("", "")
+        is_jobs = scope == "my" and scene.side_of(step) is Side.JOB
+        for theirs in scene.focus.of(Side.SLOT)[:1] if is_jobs else ():
+            for value, _ in sorted(scene.offered(theirs), key=lambda pair: -pair[1])[:1]:
+                yield _Change(f"{name} = {to_text(value)}", ((name, Expr(to_text(value))),))
 
 
 def _other_strings(scene: Scene, *, only_alike: bool) -> Iterator[_Change]:

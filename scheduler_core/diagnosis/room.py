@@ -56,9 +56,9 @@ def _out_of_service(survey: Survey, fitting: int) -> Cause:
     states = {
         slot.startd: f"silent for {span(survey.liveness.silent[slot.startd])}"
         if slot.startd in survey.liveness.silent
-        else "draining"
-        if slot.is_draining
         else "powered down"
+        if slot.ad.flag("Offline")
+        else "draining"
         for slot in slots
     }
     return Cause(

@@ -48,7 +48,7 @@ def why_slot_is_so(survey: Survey, slot: Slot, matching: list[Job]) -> Answer:
         return _instance(slot)
     if slot.startd in survey.liveness.silent:
         return Verdict.SUSPECT, [silent_cause(survey, slot.startd)]
-    if slot.is_draining:
+    if survey.draining >> survey.number_of[slot.name] & 1:
         return Verdict.WAITING, [_draining(survey, slot)]
     if slot.ad.flag("Offline"):
         gist = f"{slot.startd} is powered down (Offline), and takes no job until it is woken"

@@ -1,8 +1,8 @@
 """A snapshot made ready for questions. Keep one for as long as the snapshot is current."""
 
 import re
-from collections.abc import Callable, Hashable, Iterable
-from functools import cache, cached_property
+from collections.abc import Callable, Collection, Hashable, Iterable
+from functools import cache, cached_property, partial
 from itertools import compress
 from typing import Any, TypeVar
 
@@ -16,16 +16,17 @@ from scheduler_core.classad.across import (
 from scheduler_core.diagnosis.clock import zone_of
 from scheduler_core.diagnosis.liveness import Liveness
 from scheduler_core.matching import SlotIndex, bits_of, emptied, first, members
-from scheduler_core.matching.capacity import restored_names
+from scheduler_core.matching.capacity import resources_of, restored_names
 from scheduler_core.model import Job, JobStatus, Slot, Snapshot
 from scheduler_core.pacing import checked
 
 Answer = TypeVar("Answer")
 
+_REOPENED = ("Requirements", "Start", "WithinResourceLimits", "Draining")
 _AT_REST = ClassAd({
     "KeyboardIdle": 10**8, "ConsoleIdle": 10**8, "LoadAvg": 0.0, "CondorLoadAvg": 0.0,
     "TotalLoadAvg": 0.0, "TotalCondorLoadAvg": 0.0, "CpuIsBusy": False, "CpuBusyTime": 0,
-    "State": "Unclaimed", "Activity": "Idle",
+    "State": "Unclaimed", "Activity": "Idle", "NumDynamicSlots": 0, "Healthy": True,
 })  # fmt: skip
 # An ad does not say which attributes come from a probe, but their names tell of a passing state.
 _PASSING_TROUBLE = re.compile(r".*(unhealthy|unavailable|maintenance|busy|down|broken|paused|full)")
@@ -59,7 +60,7 @@ class Survey:
     @cached_property
     def when_empty(self) -> SlotIndex:
         """The slots once their jobs have ended, and they are no longer draining."""
-        reopened = self.index.varied(_reopened, ("Requirements", "Start"))
+        reopened = self.index.varied(partial(_reopened, draining=self._draining_startds), _REOPENED)
         return reopened.varied(emptied, restored_names(self.index.slots))
 
     @cached_property
@@ -130,8 +131,18 @@ class Survey:
         return self.where(lambda slot: slot.startd in self.liveness.silent)
 
     @cached_property
+    def _draining_startds(self) -> set[str]:
+        return {slot.startd for slot in checked(self.slots) if slot.is_draining}
+
+    @cached_property
+    def draining(self) -> int:
+        """In a peaceful shutdown only the claimed slots may show it, but no slot takes a job."""
+        startds = self._draining_startds
+        return self.where(lambda slot: slot.startd in startds) if startds else 0
+
+    @cached_property
     def unavailable(self) -> int:
-        return self.silent | self.where(lambda slot: slot.is_draining or slot.ad.flag("Offline"))
+        return self.silent | self.draining | self.where(lambda slot: slot.ad.flag("Offline"))
 
     @cached_property
     def free(self) -> int:
@@ -185,15 +196,31 @@ def probe_attributes(slot: ClassAd) -> list[str]:
     return slot.string("ProbeAttributes").replace(",", " ").split()
 
 
-def _reopened(ad: ClassAd) -> ClassAd:
+def _reopened(ad: ClassAd, draining: Collection[str]) -> ClassAd:
+    """The slot once its drain, shutdown or change of claim is over."""
     requirements = ad.lookup("requirements")
-    if requirements is None or requirements.literal is not False:
+    is_false = requirements is not None and requirements.literal is False
+    if not (is_false or draining or "RunningCODJob" in ad):
         return ad
     slot = Slot.of(ad)
-    if not (slot.is_draining or slot.state in ("Preempting", "Matched")):
+    # The startd itself sets Requirements to false, and then may leave out what they read.
+    is_shut = ad.flag("RunningCODJob") or (
+        is_false and (slot.startd in draining or slot.is_claimed)
+    )
+    if not (is_shut or slot.is_draining):
         return ad
-    parts = [name for name in ("START", "WithinResourceLimits") if name in ad]
-    reopened: dict[str, Storable] = {"Requirements": Expr(" && ".join(parts) or "true")}
-    if slot.is_draining and "Start" in ad and ad["Start"].literal is False:
-        reopened["Start"] = True  # a drain replaces START, and the real one is not in the ad
-    return ad.updated(reopened)
+    reopened: dict[str, Storable] = {}
+    # HTCondor's drain takes START out of the ad, or puts one of its own there. Ours does neither.
+    is_replaced = slot.is_draining and not (is_shut or "WorkerPid" in ad)
+    if is_replaced or "Start" not in ad or (is_shut and ad["Start"].literal is False):
+        reopened["Start"] = True
+    if is_shut:
+        reopened["Requirements"] = Expr("START && WithinResourceLimits")
+    if is_shut and "WithinResourceLimits" not in ad:
+        limits = (
+            f"(TARGET.Request{name} =?= undefined || TARGET.Request{name} <= MY.{name})"
+            for name in resources_of(ad)
+            if name in ad
+        )
+        reopened["WithinResourceLimits"] = Expr(" && ".join(limits) or "true")
+    return ad.without("Draining").updated(reopened)

@@ -1,7 +1,10 @@
-"""What a running job really uses, minding how stale each figure may be."""
+"""What a job really uses, minding how stale each figure may be."""
 
+import re
 from dataclasses import dataclass
 
+from scheduler_core.classad import ClassAd
+from scheduler_core.diagnosis.holds import ENFORCED_HOLDS, exceeded_resource
 from scheduler_core.diagnosis.survey import Survey
 from scheduler_core.model import Job, JobStatus, Slot
 
@@ -9,6 +12,9 @@ from scheduler_core.model import Job, JobStatus, Slot
 _SLOT_FIGURE_LAG = 300
 _QUEUE_FIGURE_LAG = 1200
 _NO_CPU = 0.005
+_MEGABYTES_REACHED = re.compile(
+    r"(?:usage:?|memory limit of) (\d+) (?:megabytes|mb)", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +69,25 @@ def cpu_use(survey: Survey, job: Job) -> CpuUse | None:
 
 def _cpu_seconds(job: Job) -> float:
     return (job.ad.number("RemoteUserCpu") or 0) + (job.ad.number("RemoteSysCpu") or 0)
+
+
+def peak_use(job: ClassAd, resource: str) -> float:
+    """The most "Memory" or "Disk" that the job is known to have used; 0 if none is known.
+
+    A job that was killed at its limit did use that much, though its last sample may be far less.
+    """
+    figures = [job.number(f"{resource}Usage")]
+    for prefix in ("", "Last"):
+        if exceeded_resource(job, prefix) != resource:
+            continue
+        if resource == "Memory":
+            figures += map(float, _MEGABYTES_REACHED.findall(job.string(f"{prefix}HoldReason")))
+        is_last_run = not prefix or job.integer("LastJobStatus") == JobStatus.HELD
+        if is_last_run and job.integer(f"{prefix}HoldReasonCode") in ENFORCED_HOLDS:
+            # After a release, the request may no longer be the one that the run had.
+            request = None if prefix else job.number(f"Request{resource}")
+            figures.append(job.number(f"{resource}Provisioned") or request)
+    return max(filter(None, figures), default=0)
 
 
 def gpu_use(survey: Survey, job: Job) -> float | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from scheduler_core.diagnosis.findings import Finding, Fix, Severity
 from scheduler_core.diagnosis.survey import Survey
-from scheduler_core.diagnosis.usage import cpu_use, executing_since, gpu_use, hung
+from scheduler_core.diagnosis.usage import cpu_use, executing_since, gpu_use, hung, peak_use
 from scheduler_core.diagnosis.wording import agreeing, resources
 from scheduler_core.model import Job
 from scheduler_core.model.units import counted
@@ -25,7 +25,7 @@ def unused(survey: Survey, job: Job) -> dict[str, float]:
     cpu = cpu_use(survey, job)
     used = {
         "Cpus": cpu.cores if cpu else None,
-        "Memory": job.ad.number("MemoryUsage") or None,
+        "Memory": peak_use(job.ad, "Memory") or None,
         "GPUs": gpu_use(survey, job),
     }
     spare = {}

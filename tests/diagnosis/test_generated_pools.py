@@ -106,8 +106,9 @@ def test_any_pool_gets_an_answer_and_every_fix_works(seed):
         assert len(found.headline) <= 200
         assert found.verdict != "ready" or found.matching
         assert found.verdict != "never" or not found.matching or "DeferralTime" in subject.ad
-        if found.verdict == "never" and found.causes[0].fix and "DeferralTime" not in subject.ad:
-            edited = subject.ad.updated(dict(found.causes[0].fix.edits))
+        fix = found.causes[0].fix
+        if found.verdict == "never" and fix and fix.edits and "DeferralTime" not in subject.ad:
+            edited = subject.ad.updated(dict(fix.edits))
             assert any(matches(edited, emptied(each.ad), pool.snapshot.context) for each in slots)
         assert why_slot(pool, slots[0]).causes
         assert all(finding.subjects for finding in doctor(pool))

@@ -32,7 +32,7 @@ def test_a_stopped_job_is_told_that_its_instance_may_run_on(status, verdict):
 def test_a_clause_that_the_schedd_has_repeated_is_one_cause():
     big = job("TARGET.Memory >= RequestMemory", "RequestMemory = 40000")
     (cause,) = why_job(survey([big], [""]), big).causes
-    assert [name for name, _ in cause.fix.edits] == ["RequestMemory"]
+    assert cause.fix.summary.startswith("With RequestMemory = 32 GB, 1 slot")
 
 
 def test_each_resource_in_trouble_is_one_finding():

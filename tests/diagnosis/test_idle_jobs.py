@@ -1,3 +1,5 @@
+from typing import NamedTuple
+
 import pytest
 
 from scheduler_core.diagnosis.why import jobs_with_same_fix, why_job, why_queue, why_slot
@@ -9,13 +11,18 @@ GPU = "GPUs = 1; TotalSlotGPUs = 1; AvailableGPUs = {GPUs_0}; GPUs_0 = [Capabili
 WANTS_GPU = "countMatches(MY.RequireGPUs, TARGET.AvailableGPUs) >= RequestGPUs"
 NIGHT = "Start = ClockMin >= 18 * 60 || ClockMin < 7 * 60"
 
+
+class Advice(NamedTuple):
+    words: str
+
+
 # The job's clause, its other attributes, the slots; then the rule, words of the headline, and a
-# piece of the fix.
+# piece of the fix's edits, or of the advice.
 NEVER = [
     ("TARGET.HasSingularty", "", ["HasSingularity = true"], "misspelt-attribute", "HasSingularty HasSingularity", "TARGET.HasSingularity"),
     ("TARGET.HasDokcer =?= true", "", ["HasDocker = true"], "misspelt-attribute", "HasDokcer HasDocker", "HasDocker"),
-    ("TARGET.has_avx512", "", ["has_avx2 = false"], "missing-attribute", "has_avx512", "TARGET.Arch"),
-    ("TARGET.has_avx512", "", ["has_avx2 = true"], "missing-attribute", "has_avx512", "TARGET.Arch"),
+    ("TARGET.has_avx512", "", ["has_avx2 = false"], "missing-attribute", "has_avx512", Advice("left out")),
+    ("TARGET.has_avx512", "", ["has_avx2 = true"], "missing-attribute", "has_avx512", Advice("left out")),
     ("", "RequestMemory = 40000", ["Memory = 50000; TotalSlotMemory = 50000; Start = TARGET.RequestGPUs > 0", ""], "missing-attribute", "RequestMemory slot1@n0 RequestGPUs", None),
     ("", "Projet = 1", ["Start = TARGET.Project == 1"], "misspelt-attribute", "START Project Projet", "1"),
     ("", "", ["Start = NodeIsHelthy; NodeIsHealthy = true"], "misspelt-attribute", "START NodeIsHelthy NodeIsHealthy", None),
@@ -39,24 +46,24 @@ NEVER = [
     ("", "RequestMemory = 4294967296", [""], "units", "RequestMemory MB bytes", "4096"),
     ("", "RequestMemory = 8388608", [""], "units", "RequestMemory MB KB", "8192"),
     ('stringListMembr("a", TARGET.Tags)', "", ['Tags = "a"'], "error", "stringListMembr stringListMember", "stringListMember("),
-    ("", "RequestMemory = 65536", ["", ""], "unmet-requirement", "RequestMemory 64 GB 32 GB", "32768"),
-    ("", "RequestCpus = 12", [""], "unmet-requirement", "RequestCpus 12 8", "8"),
-    ("", "RequestGPUs = 2", [GPU, ""], "refused", "RequestGPUs 2 GPUs", "1"),
-    (WANTS_GPU, "RequestGPUs = 1; RequireGPUs = Capability >= 8.0", [GPU], "unmet-requirement", "Capability 7", "7"),
-    ('TARGET.Distro == "el7"', "", [EL9], "unmet-requirement", "Distro el7 el9", '"el9"'),
-    ("TARGET.Cpus > 6 && TARGET.Cpus < 4", "", [""], "contradiction", "contradict Cpus", "Cpus > 6"),
-    ('Distro == "el9" && Distro == "el8"', "", [EL9, 'Distro = "el8"'], "contradiction", "contradict Distro", "el9"),
-    ("A && B && C", "", ["A = true; B = true; C = false", "A = true; B = false; C = true", "A = false; B = true; C = true"], "conflict", "A B C", "A"),
-    ("Big", "RequestCpus = 8", ["Big = true; Cpus = 4; TotalSlotCpus = 4", "Big = false"], "conflict", "Big Cpus", "4"),
+    ("", "RequestMemory = 65536", ["", ""], "unmet-requirement", "RequestMemory 64 GB 32 GB", Advice("32 GB")),
+    ("", "RequestCpus = 12", [""], "unmet-requirement", "RequestCpus 12 8", Advice("= 8")),
+    ("", "RequestGPUs = 2", [GPU, ""], "refused", "RequestGPUs 2 GPUs", Advice("= 1")),
+    (WANTS_GPU, "RequestGPUs = 1; RequireGPUs = Capability >= 8.0", [GPU], "unmet-requirement", "Capability 7", Advice("7 as")),
+    ('TARGET.Distro == "el7"', "", [EL9], "unmet-requirement", "Distro el7 el9", Advice("el9")),
+    ("TARGET.Cpus > 6 && TARGET.Cpus < 4", "", [""], "contradiction", "contradict Cpus", Advice("Cpus < 4")),
+    ('Distro == "el9" && Distro == "el8"', "", [EL9, 'Distro = "el8"'], "contradiction", "contradict Distro", Advice("el8")),
+    ("A && B && C", "", ["A = true; B = true; C = false", "A = true; B = false; C = true", "A = false; B = true; C = true"], "conflict", "A B C", Advice("C left out")),
+    ("Big", "RequestCpus = 8", ["Big = true; Cpus = 4; TotalSlotCpus = 4", "Big = false"], "conflict", "Big Cpus", Advice("= 4")),
     ("Fast", "", ['Fast = true; Start = TARGET.Owner == "bob"', "Fast = false"], "refused", "Fast START Owner amy", None),
-    ("", "Hours = 100", ["Start = TARGET.Hours <= 48"] * 2, "refused", "START Hours 100 48", "48"),
+    ("", "Hours = 100", ["Start = TARGET.Hours <= 48"] * 2, "refused", "START Hours 100 48", Advice("48")),
     ("", "", ["Start = false"], "refused", "START false", None),
-    ("Loop", "Loop = Again; Again = Loop", [""], "cycle", "itself", "true"),
-    ('TARGET.Distr == "el9"', "RequestMemory = 65536", [EL9], "misspelt-attribute", "Distr Distro", "32768"),
+    ("Loop", "Loop = Again; Again = Loop", [""], "cycle", "itself", Advice("Loop left out")),
+    ('TARGET.Distr == "el9"', "RequestMemory = 65536", [EL9], "misspelt-attribute", "Distr Distro", Advice("Distr and RequestMemory = 32 GB")),
     ("", 'Flavour = "week"', ['Start = Local || Guest; Local = TARGET.Owner == "root"; Guest = TARGET.RequestCpus < 4 && TARGET.Flavour == "day"'], "refused", "START Owner Flavour week day", None),
-    ("", "Runtime = 900", ['Start = TARGET.Team =?= "cms" ? true : TARGET.Runtime <= 600'], "refused", "Runtime 900 600 Team", "600"),
+    ("", "Runtime = 900", ['Start = TARGET.Team =?= "cms" ? true : TARGET.Runtime <= 600'], "refused", "Runtime 900 600 Team", Advice("600")),
     ("", "", [f"Retire = {NOW + 7200}; Start = ifThenElse(TARGET.MaxWallTimeMins =!= undefined, TARGET.MaxWallTimeMins * 60, 16 * 3600) < (Retire - time()) - SafetyMarginForTheLastTransfer; SafetyMarginForTheLastTransfer = 1"] * 2, "refused", "START MaxWallTimeMins Retire", None),
-    ('(Site == "A" && Fast) || (Site == "B" && Big)', "", ['Site = "A"; Fast = false; Big = true', 'Site = "B"; Fast = true; Big = false'], "unmet-requirement", "Site Fast Big", "TARGET.Arch"),
+    ('(Site == "A" && Fast) || (Site == "B" && Big)', "", ['Site = "A"; Fast = false; Big = true', 'Site = "B"; Fast = true; Big = false'], "unmet-requirement", "Site Fast Big", Advice("left out")),
     ("", 'Project = "bio"; RequestMemory = 16000', ["Memory = 8000; TotalSlotMemory = 8000", 'Start = TARGET.Project == "cms"', 'Arch = "arm"', "Start = false"], "refused", "slot1@n1 Project Arch RequestMemory", None),
     ("stringListMember(Sites, TARGET.Site)", 'Sites = "A,B"', ['Site = "A"'], "swapped-arguments", "Sites swapped", "(TARGET.Site, Sites)"),
     ("", 'Sites = "A,B"', ['Site = "A"; Start = stringListMember(TARGET.Sites, Site)'], "swapped-arguments", "Sites swapped", None),
@@ -76,9 +83,9 @@ NEVER = [
     ("", "", ["Start = NodeFit"], "missing-attribute", "NodeFit neither", None),
     ("", "", ["Start = !TARGET.IsLong"], "missing-attribute", "IsLong", "false"),
     (WANTS_GPU, "RequestGPUs = 1; RequireGPUs = Capabilty >= 7", [GPU], "misspelt-attribute", "Capabilty Capability", "Capability"),
-    (WANTS_GPU, "RequestGPUs = 1; RequireGPUs = Capability > 6 && Mb > 900", [f"{GPU}; GPUs_0 = [Capability = 7; Mb = 500]", ""], "unmet-requirement", "GPU Mb 900 500", "499"),
-    (WANTS_GPU, "RequestGPUs = 3; RequireGPUs = Capability > 6", [GPU], "unmet-requirement", "RequestGPUs 3 1", "1"),
-    ("", "RequestMemory = 32768", ["Memory = 32750; TotalSlotMemory = 32750"], "unmet-requirement", "32 GB 32750 MB", "31744"),
+    (WANTS_GPU, "RequestGPUs = 1; RequireGPUs = Capability > 6 && Mb > 900", [f"{GPU}; GPUs_0 = [Capability = 7; Mb = 500]", ""], "unmet-requirement", "GPU Mb 900 500", Advice("499")),
+    (WANTS_GPU, "RequestGPUs = 3; RequireGPUs = Capability > 6", [GPU], "unmet-requirement", "RequestGPUs 3 1", Advice("= 1")),
+    ("", "RequestMemory = 32768", ["Memory = 32750; TotalSlotMemory = 32750"], "unmet-requirement", "32 GB 32750 MB", Advice("31 GB")),
     ("", "", ["Start = ClockMin >= 1320 && ClockMin < 360"], "windows-apart", "1320 360 START", None),
     ("TARGET.ClockMin > 540 && TARGET.ClockMin < 1020", "", [NIGHT], "windows-apart", "540 Requirements START", None),
     ("", "", ["Start = ClockDay == 7"], "refused", "ClockDay never 6", None),
@@ -108,6 +115,9 @@ def test_a_job_that_can_never_run_is_told_why(wants, extra, slots, rule, words, 
     fix = found.causes[0].fix
     if mended is None:
         assert fix is None
+    elif isinstance(mended, Advice):
+        assert mended.words in fix.summary
+        assert found.fix is None
     else:
         assert any(mended in expr.text for _, expr in fix.edits), fix
         edited = stuck.ad.updated(dict(fix.edits))
@@ -119,6 +129,12 @@ GATE = "time() + 300 >= DeferralTime - DeferralPrepTime && time() < DeferralTime
 DUE = "DeferralPrepTime = 300; DeferralWindow = 60; DeferralTime = "
 NOON, TWO_AT_NIGHT = f"{DUE}{NOW + 49600}", f"{DUE}{NOW + 13600}"
 DAILY = f"{NOON}; CronMinute = 0; CronHour = 12"
+DRAINED = 'State = "Drained"; Draining = true'
+RETIRING = slot(
+    "n",
+    'Name = "slot1_1@n"; PartitionableSlot = false; DynamicSlot = true; State = "Claimed"; '
+    'Activity = "Retiring"; Requirements = false',
+)
 
 NOT_YET = [
     (GATE, NOON, [NIGHT], "never", "DeferralTime Wednesday 12:00 ClockMin START"),
@@ -138,6 +154,20 @@ NOT_YET = [
     (WANTS_GPU, "RequestGPUs = 1; RequireGPUs = Capability > 6", [f"{GPU}; GPUs = 0; AvailableGPUs = {{}}"], "waiting", "GPU"),
     ("", "", ['PartitionableSlot = false; State = "Claimed"'], "waiting", "busy"),
     ("", "", ['State = "Drained"; Requirements = false'], "waiting", "draining"),
+    ("", "", [f"{DRAINED}; Start = TARGET.IsShort =?= true"], "waiting", "draining"),
+    ("", "", [f"{DRAINED}; Start = false"], "waiting", "draining"),
+    ("", "", [f"{DRAINED}; Start = false", 'Arch = "arm"'], "waiting", "n0 draining"),
+    ("", "", [f"{DRAINED}; Start = Draining =!= true; WorkerPid = 9"], "waiting", "draining"),
+    ("", "", [f'{DRAINED}; Start = TARGET.Owner == "bob"; WorkerPid = 9'], "never", "Owner"),
+    ("TARGET.Draining =!= true", "", [DRAINED], "waiting", "draining"),
+    ("", "RequestCpus = 99", [f"{DRAINED}; Start = false"], "never", "RequestCpus"),
+    ("", "", [slot("n"), RETIRING], "waiting", "draining"),
+    ("", "", [slot("n", "Requirements = false"), RETIRING], "waiting", "draining"),
+    ("", "", ["Requirements = false && RunningCODJob; RunningCODJob = true"], "waiting", "busy"),
+    ("", "", ["Start = NumDynamicSlots < 2; NumDynamicSlots = 2"], "waiting", "NumDynamicSlots"),
+    ("", "", ["Requirements = Healthy && START; Healthy = min({DiskFine}); DiskFine = 0"], "waiting", "for now"),
+    ("", f"JobCoolDownExpiration = {NOW + 120}", [""], "waiting", "cooling 2 min"),
+    ("", f"JobCoolDownExpiration = {NOW - 120}", [""], "ready", "slot1@n0"),
     ("", "", [f"LastHeardFrom = {NOW - 1000}"], "waiting", "silent"),
     ("", "", ["Start = KeyboardIdle > 900; KeyboardIdle = 5"], "waiting", "KeyboardIdle 5"),
     ("", "", ["Start = LoadAvg - CondorLoadAvg < 0.3; LoadAvg = 2.0; CondorLoadAvg = 0.0"], "waiting", "LoadAvg"),
@@ -186,6 +216,9 @@ CHEMIST = 'AccountingGroup = "chem.amy"'
         ('ConcurrencyLimits = "db"', {}, "unknown", "db"),
         ('LastRejMatchReason = "concurrency limit db reached"', {}, "waiting", "db"),
         (CHEMIST, {"users": (GROUP,)}, "waiting", "chem quota"),
+        (f"{CHEMIST}; RequestCpus = 4", {"users": (GROUP.updated({"ConfigQuota": 2}),)}, "waiting", "chem quota"),
+        (f"{CHEMIST}; RequestCpus = 4", {"users": (GROUP.updated({"ConfigQuota": 2, "WeightedResourcesUsed": 0}),)}, "ready", ""),
+        (CHEMIST, {"users": (GROUP.updated({"ConfigQuota": 0, "EffectiveQuota": 0}),)}, "never", "chem quota 0"),
         (CHEMIST, {"users": (GROUP,), "settings": {"GROUP_ACCEPT_SURPLUS": "True"}}, "ready", ""),
         (f'{CHEMIST}; LastRejMatchReason = "no match found"', {}, "unknown", "quota"),
         ("", {"users": (ad('Name = "amy@x"; Ceiling = 4; WeightedResourcesUsed = 4'),)}, "waiting", "ceiling"),
@@ -220,7 +253,7 @@ def test_a_fix_extends_only_to_jobs_with_the_same_fault():
     jobs = [
         job("Distr == 1", cluster=1),
         job("Distr == 1", cluster=2),
-        job("Distr == 1", "Distr = 1", 3),
+        job("Distr == 1", "RequestCpus = 99", 3),
     ]
     pool = survey(jobs, [slot("n", "Distro = 1")])
     same = jobs_with_same_fix(pool, jobs[0], why_job(pool, jobs[0]).fix)

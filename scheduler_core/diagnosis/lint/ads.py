@@ -94,7 +94,9 @@ def _lint_job(
 
 @lru_cache(maxsize=1024)
 def _lint_slot(facts: _Facts, is_owner: str) -> list[Finding]:
-    subjects, findings = subjects_of(_ad_of(facts), _SLOT_ROLES)
+    # The startd writes WithinResourceLimits itself, for its own release.
+    ad = _ad_of(facts).updated({"WithinResourceLimits": True})
+    subjects, findings = subjects_of(ad, _SLOT_ROLES)
     findings += _check_remembering(subjects.values())
     if "start" in subjects and machine_policy.follows_start(Expr(is_owner)):
         findings += machine_policy.parked_in_owner(subjects["start"])

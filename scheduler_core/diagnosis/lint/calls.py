@@ -21,11 +21,15 @@ def call_faults(subject: Subject) -> Iterator[Finding]:
                 yield finding
 
 
+def function_meant(name: str) -> str | None:
+    """What to write for a function that does not exist."""
+    if name.lower() == "isdefined":
+        return "!isUndefined"  # the near miss alone would invert it
+    return near_miss(name, (known.name for known in BUILTINS.values()))
+
+
 def _unknown(subject: Subject, call: tree.Call) -> Finding:
-    meant = near_miss(call.name, (known.name for known in BUILTINS.values()))
-    meant = (
-        "!isUndefined" if call.name.lower() == "isdefined" else meant
-    )  # the near miss inverts it
+    meant = function_meant(call.name)
     problem = f"there is no function {call.name}, so the call is always an error"
     if meant is None:
         advice = "Use one of the ClassAd language's functions"

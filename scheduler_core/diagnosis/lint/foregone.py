@@ -89,8 +89,11 @@ def _settled(subject: Subject, chain: tree.Chain, tests: list[_Test]) -> Finding
     fix: Fix | str = f"Change one of the tests of {name}, or join them with {other}"
     span = tree.Chain(first.start, last.end, (), tuple(test.node for test in tests))
     run = [node for node in chain.operands if first.start <= node.start < last.end]
-    # For a range, only the hours of a night are sure to be meant the other way.
-    is_plain = name.lower() == "clockmin" or all(test.operator[0] in "=!" for test in tests)
+    # Two tests joined by && may have two authors, such as a user and a site's transform, and ||
+    # would let either overrule the other. Only the hours of a night are sure to be meant so.
+    is_plain = name.lower() == "clockmin" or (
+        is_or and all(test.operator[0] in "=!" for test in tests)
+    )
     if is_plain and run == [test.node for test in tests]:
         edits = [subject.operator_swap(*pair, other) for pair in pairwise(run)]
         edits += enclosing(first, last) if len(run) < len(chain.operands) else []

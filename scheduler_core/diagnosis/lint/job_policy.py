@@ -106,7 +106,7 @@ def _endless_loop(
                 Severity.WARNING,
                 root,
                 f"{problem}, so a job can loop between held and released for ever",
-                release.rewrite(root, replacing(root, capped)),
+                release.rewrite(root, replacing(root, capped)).summary,
                 [hold.subject.attribute],
             )
             return
@@ -147,9 +147,9 @@ def _unguarded_timer(policy: Subject, *, is_hold: bool) -> Iterator[Finding]:
             verb = "holds" if is_hold else "removes"
             problem = f"{policy.quote(clause)} has no JobStatus test, so it also {verb} idle jobs"
             guarded = replacing(clause, f"JobStatus == 2 && ({policy.text(clause)})")
-            fix = policy.rewrite(clause, guarded)
+            advice = f"{policy.rewrite(clause, guarded).summary}, unless idle jobs are meant too"
             yield policy.finding(
-                "unguarded-timer", Severity.WARNING, clause, problem, fix, ["JobStatus"]
+                "unguarded-timer", Severity.WARNING, clause, problem, advice, ["JobStatus"]
             )
 
 

@@ -3,18 +3,20 @@
 from collections.abc import Iterator
 
 from scheduler_core.classad import tree
-from scheduler_core.diagnosis.findings import Finding, Severity
+from scheduler_core.diagnosis.findings import Finding, Fix, Severity
 from scheduler_core.diagnosis.lint.quoting import unquoted_words
 from scheduler_core.diagnosis.lint.subject import (
     Edit,
     Reference,
     Subject,
     as_reference,
+    keys_in,
     replacing,
 )
 from scheduler_core.diagnosis.lint.vocabulary import (
     MYTHS,
     is_known,
+    is_misspelt_name,
     known_name_like,
     near_miss,
     only_side_with,
@@ -52,7 +54,8 @@ def misspelt_names(subject: Subject) -> Iterator[Finding]:
         edits = [Edit(each.node.end - len(name), each.node.end, meant) for each in group]
         if subject.text(node).endswith(name):
             fix = subject.rewrite(subject.expr.tree, *edits, summary=f"Write {meant} for {name}")
-            yield subject.finding("misspelt-attribute", severity, node, problem, fix, [meant])
+            offered = fix if is_misspelt_name(name, meant) else f"{fix.summary}, if that is meant"
+            yield subject.finding("misspelt-attribute", severity, node, problem, offered, [meant])
 
 
 def wrong_scopes(subject: Subject) -> Iterator[Finding]:
@@ -72,15 +75,17 @@ def wrong_scopes(subject: Subject) -> Iterator[Finding]:
         else:
             continue
         edits = [replacing(each.node, meant) for each in group]
-        yield subject.finding(
-            "wrong-scope",
-            Severity.WARNING,
-            node,
-            problem,
-            subject.rewrite(subject.expr.tree, *edits, summary=f"Write {meant} for {sought}")
-            if meant
-            else f"Add {name} to job_machine_attrs, and write MachineAttr{name}0",
-        )
+        fix: Fix | str = f"Add {name} to job_machine_attrs, and write MachineAttr{name}0"
+        if meant:
+            fix = subject.rewrite(subject.expr.tree, *edits, summary=f"Write {meant} for {sought}")
+        if subject.role.has_target and _is_compared_with_own(subject, first.key):
+            fix = f"Compare {name} with an attribute that the other ad has"
+        yield subject.finding("wrong-scope", Severity.WARNING, node, problem, fix)
+
+
+def _is_compared_with_own(subject: Subject, key: str) -> bool:
+    """As in `TARGET.Owner == MY.Owner`, which another scope would make true everywhere."""
+    return any(keys_in(test.left) == keys_in(test.right) == {key} for test in subject.comparisons)
 
 
 def compared_with_itself(subject: Subject) -> Iterator[Finding]:

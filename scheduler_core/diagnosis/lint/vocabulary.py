@@ -1,5 +1,6 @@
 """The attributes that HTCondor defines: who has them, what they hold, and their near misses."""
 
+import os.path
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
@@ -47,6 +48,10 @@ _FAMILY = re.compile(
     r"machineattr|match_|lastmatchname|has_|slot\d|recent|totaltime|monitorself|gpus_|cuda|ec2|dag"
     r"|chirp|glidein"
 )
+_DIGITS = re.compile(r"\d+")
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_LONG_WORD = 5
+_LONG_WORD_AT_END = re.compile(r"[A-Za-z][a-z]{5}$")
 _LANGUAGE_NAMES = frozenset({"currenttime", "parent", "root", "toplevel"})
 
 
@@ -93,6 +98,38 @@ def near_miss(name: str, candidates: Iterable[str]) -> str | None:
         if abs(len(candidate) - len(typed)) <= 2 and (slips := _slips(typed, candidate.lower()))
     ]
     return min(scored)[1] if scored else None
+
+
+def is_misspelt_name(typed: str, meant: str) -> bool:
+    """Whether the attribute `typed` can only be a misspelling of `meant`, and no other."""
+    key, right = typed.lower(), meant.lower()
+    if MYTHS.get(key) == meant or key.replace("_", "") == right.replace("_", ""):
+        return True
+    # Sites add to the families, where has_sse3 is not has_ssse3.
+    is_stock = is_known(right) and not _FAMILY.match(right)
+    is_cut_short = key == right[:-1] and _LONG_WORD_AT_END.search(meant) is not None
+    return is_cut_short or is_typo(typed, meant) or (is_stock and _slips(key, right) == 1)
+
+
+def is_typo(typed: str, meant: str) -> bool:
+    """One slip of the fingers in a long word.
+
+    Digits, short words and a word's first or last letter tell real things apart: CentOS7 from
+    CentOS8, HasNFS from HasAFS, racka from rackb.
+    """
+    key, right = typed.lower(), meant.lower()
+    if key == right or _DIGITS.findall(key) != _DIGITS.findall(right):
+        return False
+    if not _within(key, right, 1):
+        return False
+    at = len(os.path.commonprefix([key, right]))  # noqa: RUF071
+    shorter, longer = sorted((key, right), key=len)
+    is_doubled = len(shorter) < len(longer) and longer[at] == longer[at - 1 : at]
+    return any(
+        word.start() < at < word.end() - 1 or (is_doubled and word.start() < at <= word.end())
+        for word in _WORD.finditer(meant)
+        if len(word[0]) >= _LONG_WORD
+    )
 
 
 def _slips(typed: str, meant: str) -> int | None:

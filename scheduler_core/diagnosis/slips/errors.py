@@ -4,13 +4,10 @@ from collections.abc import Iterator
 
 from scheduler_core.classad import ERROR, Trace, to_text
 from scheduler_core.diagnosis.failing import called
+from scheduler_core.diagnosis.lint.calls import function_meant
 from scheduler_core.diagnosis.proof import error_origin
 from scheduler_core.diagnosis.scene import Edits, Scene
-from scheduler_core.diagnosis.slips.slip import (
-    Slip,
-    likely_names,
-    within,
-)
+from scheduler_core.diagnosis.slips.slip import Slip, within
 from scheduler_core.diagnosis.wording import brief, listed
 
 
@@ -35,7 +32,7 @@ def other_errors(scene: Scene) -> Iterator[Slip]:
 
 def _error(scene: Scene, step: Trace, origin: str) -> Slip:
     edits: Edits = ()
-    if origin.startswith("there is no") and (right := _function_like(called(step))):
+    if origin.startswith("there is no") and (right := function_meant(called(step))):
         origin += f", though there is {right}"
         edits = scene.rewrite(step, right + step.text[len(called(step)) :])
     values = listed(
@@ -46,9 +43,3 @@ def _error(scene: Scene, step: Trace, origin: str) -> Slip:
     gist = f"{brief(step.text, 60)} in {within(scene, step)} is an error: {origin}"
     gist += f" ({values})" if values else ""
     return Slip("error", gist, (), edits, "the function's right name")
-
-
-def _function_like(name: str) -> str:
-    from scheduler_core.classad.functions.registry import BUILTINS
-
-    return next(iter(likely_names(name, [each.name for each in BUILTINS.values()])), "")

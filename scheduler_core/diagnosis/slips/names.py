@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from scheduler_core.classad import UNDEFINED, Expr, Trace, to_text, tree
 from scheduler_core.diagnosis.failing import asks_if_defined
-from scheduler_core.diagnosis.lint.vocabulary import attributes_of, is_known
+from scheduler_core.diagnosis.lint.vocabulary import attributes_of, is_known, is_misspelt_name
 from scheduler_core.diagnosis.scene import Edits, Scene
 from scheduler_core.diagnosis.slips.slip import (
     EQUALITIES,
@@ -34,16 +34,22 @@ def _unfound(scene: Scene) -> Iterator[tuple[Trace, Trace | None, str, str, Side
 
 def undefined_names(scene: Scene) -> Iterator[Slip]:
     for step, parent, scope, name, sought in _unfound(scene):
-        yield from _wrong_scope(scene, step, scope, name, sought)
+        yield from _wrong_scope(scene, step, parent, scope, name, sought)
         yield from _unquoted(scene, step, parent, scope, name)
         yield from _misspelt(scene, step, parent, scope, name, sought)
 
 
-def _wrong_scope(scene: Scene, step: Trace, scope: str, name: str, sought: Side) -> Iterator[Slip]:
+def _wrong_scope(
+    scene: Scene, step: Trace, parent: Trace | None, scope: str, name: str, sought: Side
+) -> Iterator[Slip]:
     is_elsewhere = (
         name.lower() in scene.survey.slot_names if sought is Side.JOB else name in scene.job
     )
     if not scope or not is_elsewhere:
+        return
+    # With MY for TARGET, `TARGET.Site == MY.Site` would ask nothing of the slot.
+    is_on_job = sought is Side.SLOT and scene.side_of(step) is Side.JOB
+    if is_on_job and not _reads_slot(scene, parent or step):
         return
     right = f"{'TARGET' if scope == 'my' else 'MY'}.{name}"
     edits = scene.rewrite(step, right)
@@ -54,6 +60,10 @@ def _wrong_scope(scene: Scene, step: Trace, scope: str, name: str, sought: Side)
             f"but {name} is the {sought.other.value}'s: write {right}"
         )
         yield Slip("wrong-scope", gist, (name,), edits, f"{right} in place of {step.text}")
+
+
+def _reads_slot(scene: Scene, step: Trace) -> bool:
+    return any(scene.supplier(each) is Side.SLOT for each in step.walk())
 
 
 def _unquoted(
@@ -90,7 +100,13 @@ def _misspelt(
     candidates = likely_names(name, [each for side in sides for each in known[side]])
     candidates = [each for each in candidates if _letters(each) != _letters(name)]
     is_jobs_text = bool(scene.rewrite(step, name))
-    for right in candidates:
+    # Where the slot wrote the name, it is the job's own attribute that would be misspelt.
+    plain = [
+        each
+        for each in candidates
+        if (is_misspelt_name(name, each) if is_jobs_text else is_misspelt_name(each, name))
+    ]
+    for right in plain or candidates:
         if is_jobs_text:
             edits = scene.rewrite(step, step.text[: -len(name)] + right)
             change = f"{right} in place of {name}"
@@ -107,7 +123,7 @@ def _misspelt(
         else:
             continue
         if scene.is_mended_by(edits):
-            yield Slip("misspelt-attribute", gist, (name, right), edits, change)
+            yield Slip("misspelt-attribute", gist, (name, right), edits, change, plain != [right])
     if (
         candidates
         and not (parent and asks_if_defined(parent))
@@ -182,10 +198,17 @@ def _missing_from_job(scene: Scene, step: Trace, parent: Trace | None, name: str
         f"{scene.clause.policy}{through} needs the job attribute {name}, "
         "which the job does not define"
     )
+    slot_names = scene.mentions.names[Side.SLOT].keys() - {name.lower()}
+    # A value that switches off a test of the slot, or is copied from one, is not the job's wish.
+    is_guess = (
+        (scene.clause.side is Side.JOB and bool(slot_names))
+        or len(scene.failures[0].texts if scene.failures else ()) > 1
+        or name.lower().startswith("request")
+    )
     for text in _values_asked_for(step, parent):
         edits: Edits = ((name, Expr(text)),)
         if scene.is_mended_by(edits):
-            return Slip("missing-attribute", gist, (name,), edits, f"{name} = {text}")
+            return Slip("missing-attribute", gist, (name,), edits, f"{name} = {text}", is_guess)
     return Slip("missing-attribute", gist, (name,))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from scheduler_core.classad import ERROR, UNDEFINED, Trace, to_text, tree
 from scheduler_core.diagnosis.failing import called
-from scheduler_core.diagnosis.lint.vocabulary import is_known
+from scheduler_core.diagnosis.lint.vocabulary import attributes_of, is_known
 from scheduler_core.diagnosis.scene import Scene
 from scheduler_core.diagnosis.slips.slip import (
     EQUALITIES,
@@ -34,7 +34,16 @@ def miswritten(scene: Scene) -> Iterator[Slip]:
                 is_word = not step.children or rule == "unquoted-string"
                 place = scene.clause.expr if is_word else step.text
                 gist = f"in {brief(place, 80)}, {slip}"
-                yield Slip(rule, gist, (), edits, brief(text, keep_scopes=True))
+                change = brief(text, keep_scopes=True)
+                yield Slip(rule, gist, (), edits, change, _admits_unknown_slots(rule, step))
+
+
+def _admits_unknown_slots(rule: str, step: Trace) -> bool:
+    """As `=!=` for `!=` does, where it is the slot that lacks the attribute."""
+    lacking = (each.text.lower() for each in step.children if each.value is UNDEFINED)
+    return rule == "missing-attribute" and any(
+        text.removeprefix("my.") not in attributes_of(Side.JOB) for text in lacking
+    )
 
 
 def _rewordings(scene: Scene, step: Trace) -> Iterator[Rewording]:
@@ -101,7 +110,9 @@ def _calls(step: Trace, one: Trace, other: Trace) -> Iterator[Rewording]:
     if name in _STRING_LISTS and isinstance(other.value, tuple):
         slip = f"{brief(other.text, 40)} is a list, not a string: use member"
         yield "wrong-type", f"member({arguments})", slip
-    if name in (*_STRING_LISTS, "member", "regexp"):
+    # regexp("gpu-a100", Kind) is as meant, though it would hold the other way round for "gpu".
+    is_from_other_ad = one.definition is not None and one.definition.in_target != step.in_target
+    if name in (*_STRING_LISTS, "member") or (name == "regexp" and is_from_other_ad):
         lead = "pattern" if name == "regexp" else "item"
         swapped = f"{step.text[: len(name)]}({other.text}, {one.text})"
         yield "swapped-arguments", swapped, f"the arguments are swapped: the {lead} comes first"

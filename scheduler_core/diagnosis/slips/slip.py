@@ -20,6 +20,8 @@ class Slip:
     edits: Edits = ()
     #: The edit in words, such as "OpSysAndVer in place of OpSysAndVr".
     change: str = ""
+    #: Whether the job could mean what it says. The edits are then only advice.
+    is_guess: bool = False
 
 
 def likely_names(name: str, known: Iterable[str]) -> list[str]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from scheduler_core.classad import Trace, to_text
+from scheduler_core.diagnosis.lint.vocabulary import is_typo
 from scheduler_core.diagnosis.scene import Scene
 from scheduler_core.diagnosis.slips.slip import EQUALITIES, Slip, comparisons
 from scheduler_core.diagnosis.wording import brief, spread
@@ -11,6 +12,9 @@ from scheduler_core.matching import Side
 from scheduler_core.model import units
 
 _SMALLER_UNITS = {units.MB: (("KB", 1024), ("bytes", 1024**2)), units.KB: (("bytes", 1024),)}
+# By unit, the least amount that nobody asks for on purpose: 4 TB of memory, 100 TB of disk.
+_UNHEARD_OF = {units.MB: 4 * 10**6, units.KB: 10**11}
+_NAMES_A_HOST = re.compile(r"machine|host|node|^name$", re.IGNORECASE)
 _MOST_ALTERNATIVES = 50
 _MOST_STEPS = 300
 
@@ -36,7 +40,9 @@ def _in_smaller_units(scene: Scene, operand: Trace, value: int, name: str) -> It
                 f"it may have been meant in {meant}"
             )
             change = f"{label} at {units.size(value // factor * unit)}"
-            yield Slip("units", gist, (label, name), edits, change)
+            is_computed = bool(operand.definition and operand.definition.expr.literal is None)
+            is_guess = is_computed or value < _UNHEARD_OF[unit]
+            yield Slip("units", gist, (label, name), edits, change, is_guess)
 
 
 def wrong_strings(scene: Scene) -> Iterator[Slip]:
@@ -71,6 +77,13 @@ def _wanted_words(scene: Scene, theirs: list[Trace]) -> dict[str, str]:
     }
 
 
+def _is_offered(scene: Scene, text: str) -> bool:
+    """Whether any slot in the pool has this value, which is then a real one."""
+    columns = map(scene.survey.when_empty.column, scene.mentions.of(Side.SLOT))
+    values = (expr.literal for column in columns for expr in column.groups if expr)
+    return any(str(value).lower() == text.lower() for value in values)
+
+
 def _respellings(scene: Scene, text: str, wanted: dict[str, str]) -> Iterator[tuple[str, str, str]]:
     """Each with its rule, and what is wrong with `text`."""
     clause = brief(scene.clause.expr, 60)
@@ -79,8 +92,12 @@ def _respellings(scene: Scene, text: str, wanted: dict[str, str]) -> Iterator[tu
         if at >= 0 and right not in text:
             fixed = text[:at] + right + text[at + len(right) :]
             yield "letter-case", fixed, f"differs in letter case: {whose}, and {clause} minds case"
-        if right.lower().startswith(f"{text.lower()}.") and text[:1].isalpha():
-            yield "wrong-value", right, f"is only the start of a name: {whose}"
+    hosts = [right for right in wanted if re.match(rf"{re.escape(text)}\.[a-z]", right, re.I)]
+    if len(hosts) == 1 and any(map(_NAMES_A_HOST.search, scene.mentions.of(Side.SLOT))):
+        yield "wrong-value", hosts[0], f"is only the start of a name: {wanted[hosts[0]]}"
+    alike = [right for right in wanted if is_typo(text, right)]
+    if len(alike) == 1 and not _is_offered(scene, text):
+        yield "wrong-value", alike[0], f"looks misspelt: {wanted[alike[0]]}"
     yield "wrong-value", text.strip(), f"has a stray space, so {clause} is false"
     yield "wrong-value", re.sub("[\"']", "", text), f"has quotes inside it, so {clause} is false"
     if any(operation.startswith("stringlist") for operation in scene.mentions.operations):
