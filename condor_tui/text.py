@@ -11,6 +11,7 @@ _UNPICTURED = (
 )
 _MARKS |= {code: 0xFFFD for codes in _UNPICTURED for code in codes}
 _MARKS_BUT_NEWLINE = {code: mark for code, mark in _MARKS.items() if code != ord("\n")}
+_JSON_ESCAPES = {code: f"\\u{code:04x}" for code in _MARKS if code >= 0x7F}
 
 
 def visible(text: str, *, keep_lines: bool = False) -> str:
@@ -18,3 +19,8 @@ def visible(text: str, *, keep_lines: bool = False) -> str:
     if text.isprintable():
         return text
     return text.translate(_MARKS_BUT_NEWLINE if keep_lines else _MARKS)
+
+
+def escaped_json(text: str) -> str:
+    """The same JSON, with escapes for the control characters that JSON itself lets through."""
+    return text.translate(_JSON_ESCAPES)

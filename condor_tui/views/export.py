@@ -10,6 +10,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import TypeAlias
 
+from condor_tui.text import escaped_json, visible
 from condor_tui.views.chosen_columns import STALE
 from condor_tui.views.computed import ComputedColumn
 from condor_tui.views.export_fields import Exact, Field, Fields, Layout
@@ -20,6 +21,7 @@ from scheduler_core.pacing import checked
 #: Each field's values, by its name.
 _Table: TypeAlias = dict[str, list[Exact]]
 _FORMULA = re.compile(r"[\t\r]|\s*[-=+@]")
+_TAB_OR_LINE_END = re.compile(r"(\t|\r?\n)")
 
 
 def _fields_of(column: Column, layout: Layout) -> Fields:
@@ -51,7 +53,11 @@ def _for_spreadsheets(value: Exact) -> Exact:
         return to_text(value)
     if isinstance(value, datetime):
         return f"{value:%Y-%m-%d %H:%M:%S}"
-    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+    if not isinstance(value, str):
+        return value
+    parts = _TAB_OR_LINE_END.split(value)
+    parts[::2] = map(visible, parts[::2])
+    return "'" * bool(_FORMULA.match(value)) + "".join(parts)
 
 
 def _as_csv(table: _Table) -> str:
@@ -63,7 +69,7 @@ def _as_csv(table: _Table) -> str:
 def _as_json(table: _Table) -> str:
     encoder = json.JSONEncoder(ensure_ascii=False, default=lambda moment: int(moment.timestamp()))
     rows = (encoder.encode(dict(zip(table, row, strict=True))) for row in _lines(table))
-    return "[\n" + ",\n".join(rows) + "\n]\n"
+    return "[\n" + ",\n".join(map(escaped_json, rows)) + "\n]\n"
 
 
 _FORMATS = {".csv": _as_csv, ".json": _as_json}
@@ -79,7 +85,7 @@ def read_path(text: str) -> Path:
 def export(sheet: Sheet, layout: Layout, now: float, path: Path) -> int:
     """How many rows were written. It never replaces a file. Raises ValueError."""
     table = _table(sheet, layout, now)
-    data = _FORMATS[path.suffix.lower()](table).encode(errors="backslashreplace")
+    data = _FORMATS[path.suffix.lower()](table).encode()
     try:
         file = path.open("xb")
     except FileExistsError:

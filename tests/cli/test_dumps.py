@@ -74,6 +74,25 @@ def test_escape_codes_and_brackets_reach_the_terminal_as_text(cli, tmp_path):
         assert not {"\x1b", "\x9b"} & set(out)
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        *(f"{name} {form}" for name in ("queue", "slots") for form in ("", "--json", "--long")),
+        *(f"{name} {form}" for name in ("holds", "why 1.0", "doctor") for form in ("", "--json")),
+        "queue -af Owner",
+        "eval Owner --job 1",
+    ],
+)
+def test_no_command_gives_a_terminal_control_characters(cli, tmp_path, monkeypatch, command):
+    text = '"a\x1b[2J\x7f\x9b\u202ez"'
+    job = f"ClusterId = 1\nProcId = 0\nJobStatus = 5\nHoldReason = {text}\nOwner = {text}\n"
+    source = dump(tmp_path, job, f'MyType = "Machine"\nName = {text}\nState = "Unclaimed"\n')
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    ran = cli(*source, *command.split())
+    assert "[2J" in ran.out
+    assert (ran.out + ran.err).replace("\n", "").isprintable()
+
+
 def test_one_bad_attribute_gives_a_warning_and_spoils_nothing_else(cli, tmp_path):
     ran = cli(*dump(tmp_path, 'ClusterId = 1\nRank = 1 +\nProcId = 0\nOwner = "amy"\n'), "queue")
     assert (ran.status, "amy" in ran.out) == (0, True)

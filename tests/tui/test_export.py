@@ -49,6 +49,18 @@ def test_exported_text_stays_text(tmp_path):
     assert found == {*(f"'{each}" for each in AWKWARD[:3]), *AWKWARD[3:], "-5", ""}
 
 
+def test_no_export_can_steer_the_terminal_that_shows_it(tmp_path):
+    text = "a\x1b[2J\a\x7f\x9b\u202e\rb\udcff\tc"
+    sheet = sheet_of(jobs_with([{"N": text}]), "N")
+    for name in ("a.csv", "a.json"):
+        export(sheet, QUEUE, 0, tmp_path / name)
+    with (tmp_path / "a.csv").open(newline="") as file:
+        assert next(csv.DictReader(file))["X"] == "a␛[2J␇␡\ufffd\ufffd␍b\ufffd\tc"
+    written = (tmp_path / "a.json").read_text()
+    assert written.replace("\n", "").isprintable()
+    assert json.loads(written)[0]["X"] == text
+
+
 def test_an_export_replaces_nothing(tmp_path):
     sheet, kept = sheet_of(jobs_with([{}]), "1"), tmp_path / "kept.csv"
     kept.write_text("mine")

@@ -23,7 +23,7 @@ from scheduler_core.classad.values import NOT_TEXT, UNDEFINED, RelTime, Scalar
 _OPENING = re.compile(r'\\/Expr\((?<="\\/Expr\()(?<!\\"\\/Expr\()')
 _MARK = "\0Expr("
 _BETWEEN_ADS = re.compile(rf"(?>(?:{ASIDE}|,)*)")
-_UNPRINTABLE = re.compile("[\x7f-\x9f\ud800-\udfff]")
+_UNPRINTABLE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _NOT_TEXT = re.compile(f"[\0{NOT_TEXT}]")
 # HTCondor prints each attribute of an ad on a line of its own.
 _LAID_OUT = re.compile(r'\{\n([ \t]*)"')
