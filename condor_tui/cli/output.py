@@ -4,7 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from enum import IntEnum
 from typing import TYPE_CHECKING, TextIO, TypeVar
 
@@ -64,6 +64,10 @@ def discard(stream: TextIO) -> None:
 def confirm() -> bool:
     with progress.stepping_aside():
         print("Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
+        if not sys.stderr.isatty():
+            # Or the command would seem to hang.
+            with suppress(OSError), open(os.ttyname(sys.stdin.fileno()), "w") as terminal:
+                terminal.write("The preview went to stderr, which is redirected. Go ahead? [y/N] ")
         return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 

@@ -73,7 +73,7 @@ def _tui(run: Invocation) -> int:
     profile = run.profile
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise BadRequest(
-            "the TUI needs a terminal (over SSH, use ssh -t). "
+            "the TUI needs a terminal as its input and its output (over SSH, use ssh -t). "
             "Without one, use a command: queue, slots, holds, why or doctor; see --help"
         )
     from condor_tui.running import run_app

@@ -145,6 +145,31 @@ def test_a_command_asks_on_the_terminal_and_killing_it_leaves_no_process(desk, d
     wait_until(lambda: not processes_with("MARK", mark) + far_side(), "every process to end")
 
 
+@pytest.mark.parametrize("redirection", ["2>$HOME/errors", "2>&-"])
+def test_it_draws_wherever_stderr_goes(desk, redirection):
+    errors = desk.server.home / "errors"
+    errors.touch()
+    desk.log_in(f"{PROGRAM} {DUMP} {redirection}; echo status $?; read _")
+    desk.sees("5 jobs")
+    desk.tmux("send-keys", "q")
+    assert "5 jobs" not in desk.sees("status 0")
+    assert errors.read_text() == ""
+
+
+@pytest.mark.parametrize("redirection", [">/dev/null", "</dev/null", ">&-", "<&-", "| cat"])
+def test_with_its_input_or_output_elsewhere_it_says_so(desk, redirection):
+    desk.log_in(f"{PROGRAM} {DUMP} {redirection}; read _")
+    desk.sees("needs a terminal as its input and its output")
+
+
+def test_a_question_is_seen_wherever_stderr_goes(desk, daemon):
+    daemon.submit("sleep 600", "hold = true")
+    desk.log_in(f"{PROGRAM} --state {daemon.state} rm --constraint true 2>/dev/null; read _")
+    desk.sees("Go ahead?")
+    desk.tmux("send-keys", "y", "Enter")
+    desk.sees("1.0  done")
+
+
 def test_with_no_terminal_it_says_what_to_use(sshd):
     command = ["ssh", "-F", sshd.config, "head", f"{PROGRAM} {DUMP}"]
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
