@@ -120,3 +120,8 @@ def test_an_expression_over_the_jobs_id_means_our_id(door):
     assert theirs.integer("ClusterId") != job.cluster
     assert theirs.value("Label") == f"{job} ProcId"
     assert theirs["Theirs"] == Expr("TARGET.ProcId")
+
+
+def test_a_long_list_of_hosts_still_matches_there(door):
+    hosts = " || ".join(f'TARGET.Machine == "{name}"' for name in [*range(500), "localhost"])
+    door.daemon.until(door.submit("true", f"requirements = {hosts}"), JobStatus.COMPLETED)

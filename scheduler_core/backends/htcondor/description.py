@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from scheduler_core.backends.backend import pool_of
 from scheduler_core.classad import BudgetExceeded, ClassAd, Expr, Storable, evaluate, to_expr, tree
 from scheduler_core.classad.arguments import join_arguments
+from scheduler_core.classad.regrouping import regrouped
 from scheduler_core.files.submit.command_line import job_arguments, job_environment
 from scheduler_core.policy.hand_off import POOL_TAG, RUN_TAG, UID_TAG, is_forwarded
 from scheduler_core.scheduler.commands import Run
@@ -88,7 +89,7 @@ def _text(expr: Expr) -> str:
         for node in tree.walk(expr.tree):
             if isinstance(node, tree.Constant) and (found := _LINE_BREAK.search(str(node.value))):
                 return found[0]
-    return expr.old_text
+    return regrouped(expr).old_text
 
 
 def _environment(ad: ClassAd) -> str:

@@ -6,6 +6,7 @@ from functools import cache
 
 from scheduler_core.classad import Expr
 from scheduler_core.classad.printer import print_tree
+from scheduler_core.classad.regrouping import regrouped
 from scheduler_core.classad.strings import old_to_new
 from scheduler_core.model import (
     Ability,
@@ -104,7 +105,7 @@ def _on_job(record: Record, item: Item, now: Job | Factory | None) -> str:
 @cache
 def _is_as_set(present: str, given: str) -> bool:
     """A schedd prints an expression in its own way."""
-    spellings = [Expr(present), Expr(given), Expr(old_to_new(Expr(given).old_text))]
+    spellings = [Expr(present), Expr(given), Expr(old_to_new(regrouped(Expr(given)).old_text))]
     shown, *meant = (each.text if each.problem else print_tree(each.tree) for each in spellings)
     return shown in meant
 

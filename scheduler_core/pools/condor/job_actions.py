@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from scheduler_core.classad import ClassAd, Expr, to_expr
 from scheduler_core.classad.printer import print_tree
+from scheduler_core.classad.regrouping import regrouped
 from scheduler_core.classad.strings import old_to_new
 from scheduler_core.condor_cli.cron_check import CRON_DATE_ATTRIBUTES, impossible_date
 from scheduler_core.condor_cli.runner import ToolError
@@ -38,6 +39,8 @@ def act_on_schedd(schedd: Schedd, action: JobAction, keys: Sequence[Key]) -> dic
     """A verdict for every key, whatever happens."""
     if isinstance(action, SetPriority):
         action = Edit("JobPrio", to_expr(action.priority))
+    if isinstance(action, Edit):
+        action = Edit(action.attribute, regrouped(action.expr))
     acting = _Acting(schedd, action, keys)
     try:
         acting.run()

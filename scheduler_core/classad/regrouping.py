@@ -1,0 +1,28 @@
+"""Bracketing long lists of clauses, so that HTCondor 25 can evaluate them.
+
+It counts each operator as a level, and past 400 levels an expression is silently true of nothing.
+"""
+
+from math import isqrt
+
+from scheduler_core.classad import tree
+from scheduler_core.classad.expr import Expr
+
+_MOST_CLAUSES = 100
+
+
+def regrouped(expr: Expr) -> Expr:
+    """It means the same, since && and || are associative."""
+    text = expr.text
+    if text.count("&&") + text.count("||") < _MOST_CLAUSES or expr.problem:
+        return expr
+    brackets = []
+    for node in tree.walk(expr.tree):
+        is_list = isinstance(node, tree.Chain) and node.operators[0] in ("&&", "||")
+        if is_list and len(clauses := node.children) > _MOST_CLAUSES:
+            size = isqrt(len(clauses)) + 1
+            for group in (clauses[at : at + size] for at in range(0, len(clauses), size)):
+                brackets += [(group[0].start, "("), (group[-1].end, ")")]
+    for at, bracket in sorted(brackets, reverse=True):
+        text = f"{text[:at]}{bracket}{text[at:]}"
+    return Expr(text)
