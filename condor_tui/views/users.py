@@ -5,6 +5,7 @@ from operator import attrgetter
 from typing import Any
 
 from condor_tui.columns import ACCOUNT_COLUMNS, figure
+from condor_tui.views.account_warnings import account_warnings
 from condor_tui.views.filters import Filter
 from condor_tui.views.policy import Setting
 from condor_tui.views.previews import Preview
@@ -12,7 +13,7 @@ from condor_tui.views.reading import Reading
 from condor_tui.views.sheet import Column, Order, Row, Sheet, sorted_rows
 from condor_tui.views.styled import Line, bar, joined
 from scheduler_core.classad import holds, to_text
-from scheduler_core.model import AccountSetting, Result, SetAccount, Snapshot
+from scheduler_core.model import AccountSetting, Outcome, Result, SetAccount, Snapshot
 from scheduler_core.model.accounts import (
     NO_GROUP,
     Account,
@@ -144,9 +145,16 @@ def preview_accounts(pool: Pool, action: SetAccount, names: Sequence[str]) -> Pr
         Column(action.setting.upper(), lambda row, _: row[1], 200, 10),
     ]
     question = f"Set the {action.setting} of {counted(len(targets), 'user')}?"
+    # A value that is there already may be there only for a while.
+    unchanged = [str(each.subject) for each in skipped if each.outcome is Outcome.UNCHANGED]
+    values = dict.fromkeys([*targets, *unchanged], action.value)
+    warnings = account_warnings(pool, action.setting, values, records.values())
     return Preview(
         question=question if targets else "Nothing to change",
-        lines=["It counts from the next negotiation cycle."] if targets else [],
+        lines=[
+            *([(f"! {warning}", "warning")] for warning in warnings),
+            "It counts from the next negotiation cycle." if targets else "",
+        ],
         sheet=Sheet(columns, [Row(*each) for each in enumerate(rows)]),
         act=(lambda _: pool.act_on_accounts(action, targets)) if targets else None,
     )
