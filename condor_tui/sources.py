@@ -182,21 +182,18 @@ def open_pool(
 
 def _audited(pool: Pool, source: Source, runner: "SshRunner | None", *, syslog: bool) -> Pool:
     from condor_tui.auditing import TRAIL_NAME, personal_trail
-    from scheduler_core.pools.audit.commands import Commands
     from scheduler_core.pools.audit.pool import AuditedPool
     from scheduler_core.pools.audit.trail import Trail
 
-    trail, commands = personal_trail(), Commands()
-    if isinstance(source, CondorSource | SshSource):
-        commands = Commands(source.pool or "", source.schedd or "")
-    elif isinstance(source, SampleSource):
+    trail, runs_tools = personal_trail(), isinstance(source, CondorSource | SshSource)
+    if isinstance(source, SampleSource):
         from scheduler_core.pools.embedded import EmbeddedPool
 
         # Nothing of a throw-away pool outlives it.
         assert isinstance(pool, EmbeddedPool)
         trail = Trail(pool.state_dir / TRAIL_NAME)
     if not syslog:
-        return AuditedPool(pool, trail, commands, None)
+        return AuditedPool(pool, trail, runs_tools=runs_tools)
     from scheduler_core.condor_cli.runner import LocalRunner
 
-    return AuditedPool(pool, trail, commands, runner or LocalRunner())
+    return AuditedPool(pool, trail, runner or LocalRunner(), runs_tools=runs_tools)

@@ -7,13 +7,14 @@ from dataclasses import replace
 from typing import Any
 
 from condor_tui import audit_columns
+from condor_tui.views.account_warnings import account_warnings
 from condor_tui.views.filters import Filter
 from condor_tui.views.jobs import by_kind
 from condor_tui.views.policy import change_line, preview_policy
 from condor_tui.views.previews import Preview
 from condor_tui.views.sheet import Column, Folds, Row, Sheet
 from condor_tui.views.styled import Line, joined
-from scheduler_core.model import Ability, Outcome
+from scheduler_core.model import Ability, AccountSetting, Outcome
 from scheduler_core.model.units import counted
 from scheduler_core.pools import Pool
 from scheduler_core.pools.audit.record import Item, Record
@@ -76,6 +77,7 @@ def record_lines(record: Record, *, in_full: bool = False) -> list[Line]:
     who = record.user + (f" as {record.identity}" if record.identity else "")
     commands = record.commands if in_full else [each[:400] for each in record.commands[:1]]
     more = len(record.commands) - len(commands)
+    prompt = "like $ " if record.kind == "embedded" else "$ "
     return [
         joined(
             [
@@ -86,7 +88,7 @@ def record_lines(record: Record, *, in_full: bool = False) -> list[Line]:
                 counted(more, "more command") * bool(more),
             ]
         ),
-        *([("$ ", "muted"), (command, "accent")] for command in commands),
+        *([(prompt, "muted"), (command, "accent")] for command in commands),
     ]
 
 
@@ -94,7 +96,10 @@ def item_lines(item: Item) -> list[Line]:
     return [change_line(item.subject, item.old, item.new), [(item.message, "muted")]]
 
 
-def _undo_notes(undo: Undo) -> list[str]:
+def _undo_notes(pool: Pool, undo: Undo) -> list[str]:
+    if undo.record.action == Ability.ACCOUNTS:
+        values = {item.subject: float(item.old) if item.old else None for item in undo.items}
+        return account_warnings(pool, AccountSetting(undo.record.attribute), values, pool.users())
     olds = Counter(item.old for item in undo.items)
     if undo.record.action == Ability.HOLD and (running := olds["running"]):
         return [f"The hold stopped {counted(running, 'run')}, which will start anew."]
@@ -130,7 +135,7 @@ def preview_planned_undo(pool: Pool, undo: Undo) -> Preview:
     share = f"{len(undo.items):,} of {len(rows):,}"
     return Preview(
         question=f"Undo {share}?" if undo.items else "Nothing can be undone",
-        lines=[what, *([(f"! {note}", "warning")] for note in _undo_notes(undo))],
+        lines=[what, *([(f"! {note}", "warning")] for note in _undo_notes(pool, undo))],
         sheet=Sheet(
             [Column("ID", lambda row, _: row[0], 48), Column("", lambda row, _: row[1], 300, 10)],
             [Row(*each) for each in enumerate(rows)],

@@ -57,13 +57,13 @@ class Switch:
         """Without this, the master would start a retired startd again."""
         # The tool looks for the startd and then the master, with one constraint for both.
         choice = Expr(f"{self._by_name()} || MyAddress == {to_text(startd_address)}")
-        self.tools.text(
+        self.tools.tell(
             "condor_off", "-peaceful", "-daemon", self.daemon, *constraint_words(choice)
         )
 
     def turn_on(self) -> None:
         choice = constraint_words(Expr(self._by_name()))
-        self.tools.text("condor_on", "-daemon", self.daemon, *choice)
+        self.tools.tell("condor_on", "-daemon", self.daemon, *choice)
 
     def _by_name(self) -> str:
         return f"Name == {to_text(self.master.string('Name'))}"

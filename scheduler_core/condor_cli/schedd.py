@@ -27,6 +27,10 @@ StatusChange = Hold | Release | Remove | Vacate
 
 # The tools look any other name up in DNS first, and give up if that yields no domain.
 _USABLE_NAME = re.compile(r"\w[\w-]*[.@][\w.@-]+")
+# With the ids, and quoted for SSH, this still fits in one argument.
+_LONGEST_EDIT_ARGUMENT = 10_000
+# Without it, a remote schedd stops at its HISTORY_HELPER_MAX_HISTORY, and does not say so.
+_WHOLE_HISTORY = ("-scanlimit", str(2**31 - 1))
 _REPLY = re.compile(r"^(?:job_(\d+)_(\d+)|cluster_(\d+)) = (\d+)$", re.MULTILINE)
 
 
@@ -116,7 +120,7 @@ class Schedd:
         if self.target():
             # condor_q gives up on a hung schedd, where condor_history would wait without end.
             self.totals(quickly=True)
-        words = ("condor_history", *self.target(), "-limit", str(limit))
+        words = ("condor_history", *self.target(), "-limit", str(limit), *_WHOLE_HISTORY)
         choices = _choices(numbers, constraint)
         return [ad for choice in choices for ad in self.tools.ads(*words, *choice, seconds=LONG)]
 
@@ -132,11 +136,12 @@ class Schedd:
 
     def change_factory(self, action: StatusChange, cluster: int) -> dict[Key, Reply]:
         """Pause, resume or end a factory. Naming the cluster would take its jobs too."""
-        return self._change(action, factory_choice(cluster))
+        choice = ["-constraint", f"ClusterId == {cluster} && ProcId is undefined"]
+        return self._change(action, choice)
 
     def _change(self, action: StatusChange, choice: Sequence[str]) -> dict[Key, Reply]:
         tool, *options = status_command(action)
-        done = self.tools.attempt(tool, *self.target("-addr"), "-long", *options, *choice)
+        done = self.tools.change(tool, *self.target("-addr"), "-long", *options, *choice)
         # Only these lines tell the truth: the exit status is 0 if any one job was changed.
         replies = {
             (int(cluster or factory), int(proc or -1)): _reply(int(code))
@@ -148,15 +153,19 @@ class Schedd:
 
     def edit(self, keys: Sequence[Key], attribute: str, expr: Expr) -> None:
         """Raises Denied at the first job that fails; whatever it says, earlier ones stay set."""
-        words = (*self.target(), "-jobids", ",".join(_ids(keys)), "-edits:long", "-")
-        done = self.tools.attempt("condor_qedit", *words, stdin=f"{attribute} = {expr.old_text}\n")
+        command = ("condor_qedit", *self.target(), "-jobids", ",".join(_ids(keys)))
+        edit = f"{attribute}={expr.old_text}"
+        if len(edit) <= _LONGEST_EDIT_ARGUMENT:
+            done = self.tools.change(*command, edit)
+        else:
+            done = self.tools.change(*command, "-edits:long", "-", stdin=f"{edit}\n")
         if re.search("Failed to set attribute|is not allowed|file of edits", done.err):
             raise Denied(complaint(done))
         if done.status:
             raise failure("condor_qedit", done)
 
     def reschedule(self) -> None:
-        self.tools.text("condor_reschedule", *self.target("-addr"))
+        self.tools.tell("condor_reschedule", *self.target("-addr"))
 
 
 def _ids(keys: Sequence[Key]) -> list[str]:
@@ -175,10 +184,6 @@ def _choices(numbers: Iterable[Number] | None, constraint: Expr | None) -> list[
     if any(len(choice) > MAX_ARGUMENT_BYTES for choice in choices):
         raise BadConstraint("the constraint is too long to go with this many ids")
     return [("-constraint", choice) for choice in choices]
-
-
-def factory_choice(cluster: int) -> list[str]:
-    return ["-constraint", f"ClusterId == {cluster} && ProcId is undefined"]
 
 
 def status_command(action: StatusChange) -> list[str]:

@@ -46,7 +46,7 @@ class Startd:
     def _drain(self, *options: str) -> bool:
         # By name where possible: the collector then vouches for the pool's administrators.
         target = self.slot.name if re.fullmatch(r"\w\S*@\S+", self.slot.name) else self.address
-        done = self.tools.attempt("condor_drain", *options, target)
+        done = self.tools.change("condor_drain", *options, target)
         if "check expression" in done.err:
             return False
         if "Failed to start" in done.err:
@@ -60,4 +60,4 @@ class Startd:
     def retire(self) -> None:
         """Take no new job, and exit when the last one ends. Nothing takes this back."""
         # "-master" only chooses the command that makes the daemon at the address exit.
-        self.tools.text("condor_off", "-peaceful", "-master", "-addr", self.address)
+        self.tools.tell("condor_off", "-peaceful", "-master", "-addr", self.address)

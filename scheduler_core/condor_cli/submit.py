@@ -13,6 +13,7 @@ from scheduler_core.condor_cli.tools import LONG, Denied, ads_in, complaint, fai
 _MACRO_NAME = re.compile(r"\+?[A-Za-z_][\w.]*")
 _PROGRESS = re.compile(r"^(Dry-Run job\(s\)\.*|\d+ job\(s\) dry-run .*)$", re.MULTILINE)
 _SUBMITTED = re.compile(r"^(\d+) job\(s\) submitted to cluster (\d+)", re.MULTILINE)
+_HINT = re.compile(r"^To monitor your job.*", re.MULTILINE)
 _NO_SCHEDD = re.compile(r"Failed to connect|Can't find address|unknown host", re.IGNORECASE)
 # Of a factory, a dry run would show only the cluster.
 _EVERY_JOB = ("-append", "max_materialize=", "-append", "max_idle=")
@@ -42,7 +43,7 @@ class SubmitFile:
         if "crondayofmonth" in self._try("-dry-run", "-").out.lower():
             self.dry_run()
         # Not -terse, which hides the warning about a mistyped command.
-        done = schedd.tools.attempt("condor_submit", *schedd.target(), *self._words(), seconds=LONG)
+        done = schedd.tools.change("condor_submit", *schedd.target(), *self._words(), seconds=LONG)
         if done.status and _NO_SCHEDD.search(done.err):
             raise failure("condor_submit", done)
         if done.status:
@@ -65,5 +66,5 @@ class SubmitFile:
 
 
 def _warnings(done: Completed) -> list[str]:
-    pieces = re.split(r"^\s*warning:", done.err, flags=re.IGNORECASE | re.MULTILINE)
+    pieces = re.split(r"^\s*warning:", _HINT.sub("", done.err), flags=re.IGNORECASE | re.MULTILINE)
     return [" ".join(piece.split()) for piece in pieces if piece.strip()]

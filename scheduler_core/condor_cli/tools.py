@@ -5,7 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from scheduler_core.classad import AdFormatError, ClassAd, Expr, read_ads
+from scheduler_core.classad.regrouping import regrouped
 from scheduler_core.condor_cli.authentication import why_turned_away
+from scheduler_core.condor_cli.command_log import log_command
 from scheduler_core.condor_cli.runner import Completed, Runner, ToolError
 
 #: Deadlines, in seconds: for what we can do without, for one request, and for a whole listing.
@@ -37,8 +39,22 @@ class Tools:
         self, tool: str, *words: str, seconds: float = ORDINARY, stdin: str = ""
     ) -> Completed:
         """Run a tool, whatever its exit status."""
-        pool = ("-pool", self.pool) if self.pool else ()
-        return self.runner.run([tool, *pool, *words], seconds=seconds, stdin=stdin)
+        return self.runner.run(self._argv(tool, words), seconds=seconds, stdin=stdin)
+
+    def change(
+        self, tool: str, *words: str, seconds: float = ORDINARY, stdin: str = ""
+    ) -> Completed:
+        """As `attempt`, for a command that changes the pool, and so belongs in the audit."""
+        log_command(self._argv(tool, words), stdin)
+        return self.attempt(tool, *words, seconds=seconds, stdin=stdin)
+
+    def tell(self, tool: str, *words: str) -> None:
+        """As `change`, for a tool whose exit status can be trusted."""
+        if (done := self.change(tool, *words)).status:
+            raise failure(tool, done)
+
+    def _argv(self, tool: str, words: Iterable[str]) -> list[str]:
+        return [tool, *(("-pool", self.pool) if self.pool else ()), *words]
 
     def text(self, tool: str, *words: str, seconds: float = ORDINARY, stdin: str = "") -> str:
         done = self.attempt(tool, *words, seconds=seconds, stdin=stdin)
@@ -86,7 +102,7 @@ def constraint_words(constraint: Expr | None) -> tuple[str, ...]:
     if constraint is None:
         return ()
     # The tools paste constraints together, so nothing in one may depend on being last.
-    text = Expr(f"({constraint.text}\n)").old_text
+    text = Expr(f"({regrouped(constraint).text}\n)").old_text
     if len(text.encode("utf-8", "surrogateescape")) > MAX_ARGUMENT_BYTES:
         raise BadConstraint(f"a constraint may be at most {MAX_ARGUMENT_BYTES:,} bytes long")
     return ("-constraint", text)

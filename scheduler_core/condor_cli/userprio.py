@@ -20,7 +20,7 @@ def userprio_words(action: SetAccount, name: str) -> list[str]:
 
 def set_account(tools: Tools, action: SetAccount, name: str) -> None:
     """A name that the negotiator does not know becomes a new record. Raises ToolError."""
-    done = tools.attempt("condor_userprio", *userprio_words(action, name))
+    done = tools.change("condor_userprio", *userprio_words(action, name))
     # All that it says of a denial is "failed to send". Callers know that the daemon is up.
     if re.search(r"failed to send|Not an admin|not authorized", done.out + done.err, re.IGNORECASE):
         raise Denied(

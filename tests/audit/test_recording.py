@@ -1,11 +1,13 @@
 """What is recorded, whoever makes the change and however it ends."""
 
 import inspect
+import shlex
 from pathlib import Path
 
 import pytest
 
 from condor_tui.auditing import personal_trail
+from scheduler_core.condor_cli.runner import LocalRunner
 from scheduler_core.model import (
     AccountSetting,
     Drain,
@@ -21,6 +23,8 @@ from scheduler_core.pools.audit.scope import noting
 from scheduler_core.pools.wrapper import PoolWrapper
 from tests.support.embedded import UNTIL_LET_GO
 from tests.support.memory_pool import MemoryPool, job
+from tests.support.real_condor import SECOND_STARTD, SLEEPER
+from tests.support.waiting import wait_until
 
 CHANGES = {
     "act": lambda pool: pool.act(Hold(), [JobId(1, 0)]),
@@ -128,3 +132,31 @@ def test_a_planned_change_reads_its_jobs_once_for_the_check_and_the_record(monke
     monkeypatch.setattr(inner, "jobs", lambda *a, **k: reads.append(a) or read(*a, **k))
     carry_out(pool, plan)
     assert (len(reads), recorded()[0].items[0].old) == (1, "5")
+
+
+@pytest.mark.each_release
+def test_a_live_pools_record_has_the_commands_that_were_run(start_condor, cli, monkeypatch):
+    condor, ran, run = start_condor(SECOND_STARTD), [], LocalRunner.run
+    looking = ("condor_q", "condor_status", "condor_ping", "condor_config_val", "sh", "cat")
+
+    def spy(runner, argv, **options):
+        ran.extend([] if argv[0] in looking else [shlex.join(argv)])
+        return run(runner, argv, **options)
+
+    def tools_of(*words):
+        ran.clear()
+        assert cli("--condor", *words).status == ("typo" in words)
+        commands = recorded()[0].commands
+        assert sorted(commands) == sorted(each for each in ran if "-negotiator" not in each)
+        return [command.split()[0] for command in commands]
+
+    monkeypatch.setattr(LocalRunner, "run", spy)
+    both = ("localhost", "second@localhost")
+    assert tools_of("drain", *both) == ["condor_drain"] * 2
+    assert tools_of("drain", "localhost", "typo") == []
+    assert tools_of("drain", "--cancel", "localhost") == ["condor_drain"]
+    condor.submit(SLEEPER)
+    wait_until(lambda: "Busy" in condor.slots("Activity").values(), "the job to run")
+    assert tools_of("drain", "localhost") == ["condor_drain", "condor_off", "condor_off"]
+    assert tools_of("drain", "--cancel", "localhost") == ["condor_on"]
+    assert tools_of("hold", "1") == ["condor_hold"]

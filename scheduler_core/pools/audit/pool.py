@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import shlex
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -10,6 +11,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from scheduler_core.condor_cli.command_log import logging_commands
 from scheduler_core.model import (
     Ability,
     Drain,
@@ -25,8 +27,7 @@ from scheduler_core.model import (
     SetAccount,
     Snapshot,
 )
-from scheduler_core.pools.audit import values
-from scheduler_core.pools.audit.commands import Commands
+from scheduler_core.pools.audit import commands, values
 from scheduler_core.pools.audit.record import Item, Record
 from scheduler_core.pools.audit.scope import just_read, next_part
 from scheduler_core.pools.audit.trail import Trail
@@ -47,18 +48,15 @@ class AuditedPool(PoolWrapper):
     """
 
     def __init__(
-        self,
-        pool: Pool,
-        trail: Trail,
-        commands: Commands | None = None,
-        syslog: "Runner | None" = None,
+        self, pool: Pool, trail: Trail, syslog: "Runner | None" = None, *, runs_tools: bool = False
     ) -> None:
+        """If the pool `runs_tools`, records have those commands, and not HTCondor's nearest."""
         super().__init__(pool)
         self.trail = trail
         self.troubles: tuple[str, ...] = ()
         #: The id of the newest record, from the moment that its change may have begun.
         self.last_change = ""
-        self._commands = commands or Commands()
+        self._runs_tools = runs_tools
         self._syslog = syslog
         self._identity: str | None = None
 
@@ -89,7 +87,7 @@ class AuditedPool(PoolWrapper):
             }
             return [replace(item, stamp=stamps.get(item.subject, "")) for item in items]
 
-        record = self._record(action.ability, self._commands.for_jobs(action, ids), items)
+        record = self._record(action.ability, commands.for_jobs(action, ids), items)
         reason = getattr(action, "reason", "")
         return self._make(
             replace(record, attribute=values.attribute_of(action), reason=reason),
@@ -108,9 +106,9 @@ class AuditedPool(PoolWrapper):
             old = {each.name: states[each.is_draining] for each in self._pool.slots().machines}
         drains = isinstance(action, Drain)
         items = [Item(subject=name, old=old.get(name), new=states[drains]) for name in names]
-        commands = self._commands.for_machines(action, names)
+        nearest = commands.for_machines(action, names)
         return self._make(
-            self._record("drain" if drains else "undrain", commands, items),
+            self._record("drain" if drains else "undrain", nearest, items),
             lambda: self._pool.act_on_machines(action, names),
             lambda told: [replace(i, old=old.get(i.subject), new=states[drains]) for i in told],
         )
@@ -122,7 +120,7 @@ class AuditedPool(PoolWrapper):
             ad.string("Name"): _figure(setting_of(ad, action.setting)) for ad in self._pool.users()
         }
         items = [Item(subject=name, old=old.get(name), new=_figure(action.value)) for name in names]
-        record = self._record(action.ability, self._commands.for_accounts(action, names), items)
+        record = self._record(action.ability, commands.for_accounts(action, names), items)
         return self._make(
             replace(record, attribute=action.setting),
             lambda: self._pool.act_on_accounts(action, names),
@@ -140,7 +138,7 @@ class AuditedPool(PoolWrapper):
         )
 
     def stop(self, *, kill_jobs: bool) -> None:
-        command = self._commands.line("condor_off", "-fast" if kill_jobs else "-peaceful")
+        command = "condor_off -fast" if kill_jobs else "condor_off -peaceful"
         item = Item(subject=self.info.name, old="running", new="stopped")
         self._make_whole(
             self._record(Ability.STOP, [command], [item]),
@@ -148,8 +146,8 @@ class AuditedPool(PoolWrapper):
         )
 
     def reschedule(self) -> list[Result]:
-        command = self._commands.line("condor_reschedule", schedd=self._commands.schedd)
-        record = self._record(Ability.RESCHEDULE, [command], [Item(subject=self.info.name)])
+        items = [Item(subject=self.info.name)]
+        record = self._record(Ability.RESCHEDULE, ["condor_reschedule"], items)
         return self._make(record, self._pool.reschedule)
 
     def submit(
@@ -164,11 +162,11 @@ class AuditedPool(PoolWrapper):
             return [Result(span, Outcome.DONE) for span in _spans(made[0].jobs)]
 
         words = [*(f"{name}={value}" for name, value in (macros or {}).items()), str(file)]
-        command = self._commands.line("condor_submit", *words, schedd=self._commands.schedd)
+        command = shlex.join(["condor_submit", *words])
         self._make(self._record(Ability.SUBMIT, [command], [Item(subject=str(file))]), submit)
         return made[0]
 
-    def _record(self, action: str, commands: Iterable[str], items: Iterable[Item]) -> Record:
+    def _record(self, action: str, nearest: Iterable[str], items: Iterable[Item]) -> Record:
         if self._identity is None:
             # Only once, so that a silent schedd does not hold up each batch.
             self._identity = ""
@@ -182,7 +180,7 @@ class AuditedPool(PoolWrapper):
             pool=self.info.name,
             kind=self.info.kind,
             action=action,
-            commands=tuple(commands),
+            commands=() if self._runs_tools else tuple(nearest),
             items=tuple(items),
         )
 
@@ -205,15 +203,18 @@ class AuditedPool(PoolWrapper):
         record = replace(record, id=record_id, note=note)
         self._write(_all(record, Outcome.UNKNOWN, _NO_ANSWER), part)
         self.last_change = record_id
+        lines = list(record.commands)
         try:
-            results = change()
-        except PoolError as error:
+            with logging_commands(lines):
+                results = change()
+        except (PoolError, KeyboardInterrupt) as error:
             outcome = Outcome.DENIED if isinstance(error, BadRequest | Refused) else Outcome.UNKNOWN
-            self._conclude(_all(record, outcome, str(error)), part)
+            record = replace(record, commands=tuple(lines))
+            self._conclude(_all(record, outcome, str(error) or _NO_ANSWER), part)
             raise
         asked = {item.subject: item for item in record.items}
-        items = [_concluded(asked, each) for each in results]
-        self._conclude(replace(record, items=tuple(complete(items))), part)
+        items = complete([_concluded(asked, each) for each in results])
+        self._conclude(replace(record, commands=tuple(lines), items=tuple(items)), part)
         return results
 
     def _write(self, record: Record, part: int) -> None:
