@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 Options = Callable[[ArgumentParser], None]
+HISTORY_LIMIT = 1000
 
 
 class Command(NamedTuple):
@@ -216,7 +217,7 @@ COMMANDS = {
     ),
     "history": Command(
         "looking:history", "list finished jobs, newest first", "Reading the history",
-        (_jobs_or_owners, _constraint, _limit(1000, "-match"), _ad_output, _json),
+        (_jobs_or_owners, _constraint, _limit(HISTORY_LIMIT, "-match"), _ad_output, _json),
         ("history alice -limit 20", "history -constraint 'ExitCode != 0' -af:j ExitCode Cmd"),
     ),
     "leases": Command(

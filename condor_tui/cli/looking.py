@@ -6,8 +6,9 @@ from collections.abc import Iterable
 
 from condor_tui import columns
 from condor_tui.cli.ad_output import AdOutput
+from condor_tui.cli.commands import HISTORY_LIMIT
 from condor_tui.cli.invocation import Invocation, job_ref, slot_tests
-from condor_tui.cli.output import Exit, print_json, print_table, report, say
+from condor_tui.cli.output import Exit, note, print_json, print_table, report, say
 from condor_tui.history_columns import HISTORY_COLUMNS
 from scheduler_core.classad import Expr, holds, parse, to_text
 from scheduler_core.diagnosis.holds import HoldCause, hold_cause
@@ -90,6 +91,8 @@ def history(run: Invocation) -> Exit:
         output.print(listing.jobs, listing.time)
     else:
         print_table(HISTORY_COLUMNS, listing.jobs, listing.time)
+    if len(listing.jobs) == run.args.limit == HISTORY_LIMIT:
+        note(f"These are only the newest {HISTORY_LIMIT:,}; --limit N gives more.")
     return report(listing)
 
 

@@ -38,8 +38,7 @@ def _current(reading: Reading, job_id: JobId, last: Job | None) -> Job:
     else:
         is_same = all(listed.ad.value(name) == known.ad.value(name) for name in _STAGE)
         is_same = is_same and not known.ad.flag("TransferringInput")
-    is_silent = job_id.schedd in reading.stale_schedds
-    return known if is_same or is_silent else latest(reading.pool, known)
+    return known if is_same or reading.is_silent(job_id.schedd) else latest(reading.pool, known)
 
 
 class StoryPane(StoryKeys, Browser, Generic[Seen]):

@@ -50,6 +50,9 @@ class Reading:
     def stale_schedds(self) -> frozenset[str]:
         return frozenset(feed.schedd for feed in self.snapshot.failures if feed.schedd is not None)
 
+    def is_silent(self, schedd: str) -> bool:
+        return any(f.schedd == schedd and not f.is_only_old for f in self.snapshot.failures)
+
     @property
     def has_stale_slots(self) -> bool:
         feeds = self.snapshot.feeds
@@ -84,7 +87,7 @@ class Reading:
         if job and job.is_whole:
             return job
         # Asking a schedd that hangs would hold up the questions about every other job.
-        is_silent = job_id.schedd in self.stale_schedds
+        is_silent = self.is_silent(job_id.schedd)
         listing = Listing(feeds=self.snapshot.feeds) if is_silent else self.pool.jobs([job_id])
         if job_id in listing.job_by_id:
             return listing.job_by_id[job_id]

@@ -6,6 +6,7 @@ from condor_tui.views.reading import Reading
 from condor_tui.views.styled import Line, Span, bar, joined
 from condor_tui.views.trends import Figures, Trends
 from scheduler_core.model import units
+from scheduler_core.model.snapshot import STALE_SECONDS
 from scheduler_core.pools import PoolInfo
 
 _LONGEST_BRIEF_NAME = 18
@@ -23,7 +24,8 @@ def age(reading: Reading, clock: float, *, is_paused: bool = False) -> Span:
     rough = " ".join(units.duration(seconds).split()[:2])
     if is_paused:
         return (f"‖ PAUSED {rough}", "warning")
-    if snapshot.failures:
+    # The reading may be old itself, if the console could get no newer one.
+    if snapshot.failures or (seconds > STALE_SECONDS and reading.pool.info.is_live):
         return (f"STALE {rough}", "bad")
     return ("just now" if seconds < _FRESH_SECONDS else f"{rough} ago", "muted")
 

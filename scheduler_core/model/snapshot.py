@@ -9,6 +9,9 @@ from scheduler_core.model.job import Factory, Job, JobId
 from scheduler_core.model.slot import Machine, Slot, machines_of
 from scheduler_core.pacing import giving_way
 
+#: A live source's data that is older than this is stale, whatever the reason.
+STALE_SECONDS = 60
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Feed:
@@ -21,6 +24,8 @@ class Feed:
     problem: str = ""
     #: The `JobId.schedd` of the jobs that it gives; None if it gives no jobs.
     schedd: str | None = None
+    #: Whether its problem is only the age of its data, so that it is still worth asking.
+    is_only_old: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

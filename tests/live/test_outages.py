@@ -62,6 +62,16 @@ def test_a_hung_schedd_keeps_its_last_data_while_the_other_goes_on(two, connect)
     wait_until(lambda: not pool.snapshot().failures, "recovery")
 
 
+def test_priorities_that_cannot_be_read_again_are_said_to_be_stale(start_condor, connect):
+    condor = start_condor()
+    pool = connect(condor)
+    before = pool.snapshot()
+    assert (bool(before.users), before.warnings) == (True, ())
+    with condor.frozen("negotiator"):
+        assert "priorities are stale" in pool.snapshot().warnings[0]
+    assert pool.snapshot().warnings == ()
+
+
 def test_history_does_not_wait_for_a_hung_schedd(two, connect):
     pool = connect(two)
     with two.frozen("schedd", "second"):

@@ -10,7 +10,7 @@ from scheduler_core.pools import BadRequest, sampling
 from scheduler_core.pools.condor import is_configured
 from scheduler_core.pools.condor.mirror import SMALL_QUEUE, Mirror
 from scheduler_core.pools.condor.poller import Deadline
-from tests.support.real_condor import NEVER_RUNS, SECOND_STARTD, SLEEPER
+from tests.support.real_condor import NEVER_RUNS, SECOND_SCHEDD, SECOND_STARTD, SLEEPER
 from tests.support.waiting import wait_until
 
 
@@ -66,6 +66,21 @@ def test_history_is_newest_first(condor, pool):
         0,
         1,
     ]
+
+
+@pytest.mark.each_release
+def test_a_remote_schedd_searches_all_of_its_history(start_condor, connect):
+    condor, second = (
+        start_condor(f"{SECOND_SCHEDD}HISTORY_HELPER_MAX_HISTORY = 3"),
+        "second@localhost",
+    )
+    pool = connect(condor, schedd=second)
+    for count in (1, 9):
+        condor.submit(count=count, schedd=second)
+        condor.clear_queue()
+    assert len(condor.run("condor_history", "-name", second, "-af", "ProcId").split()) == 3
+    assert len(pool.history().jobs) == 10
+    assert [job.id for job in pool.history([JobRef(1)]).jobs] == [JobId(1, 0)]
 
 
 def test_our_own_changes_show_at_the_next_call(condor, pool):
@@ -142,6 +157,7 @@ def test_a_first_listing_comes_in_parts_and_says_how_far_it_is(condor, pool, mon
     assert [job.id for job in mirror.jobs] == sorted(job.id for job in mirror.jobs)
 
 
+@pytest.mark.each_release
 def test_jobs_without_autoclusters_are_told_apart_without_their_whole_ads(
     start_condor, connect, monkeypatch
 ):

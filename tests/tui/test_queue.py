@@ -1,4 +1,5 @@
 import time
+from dataclasses import replace
 
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.model import Factory, Feed, Hold, JobId
@@ -134,6 +135,16 @@ async def test_a_stale_schedd_shows_in_the_header_and_on_its_rows_alone():
         await terminal.sees("job down#1.0 cannot be read: it hangs")
         pool.feeds = pool.feeds[:1]
         await terminal.sees("down#1.0 alice", without=["DATA"])
+
+
+async def test_old_data_is_stale_and_its_schedd_is_still_asked():
+    pool = MemoryPool([job(1, JobStatus=5, HoldReason="by hand", HoldReasonCode=1)])
+    old = Feed(name="ap", read_at=time.time() - 134, schedd="")
+    pool.feeds = (old,)
+    async with running(pool, (80, 24)) as terminal:
+        await terminal.sees("STALE 2 min")
+        pool.feeds = (replace(old, problem="it is slow", is_only_old=True),)
+        await terminal.sees("ap: stale for 2 min", "1.0 stale", "(on stale data) Held:")
 
 
 async def test_batches_that_share_a_cluster_name_their_own_jobs():

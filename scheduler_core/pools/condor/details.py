@@ -58,6 +58,11 @@ class Details:
         self._users_poller = Poller(self._read_users, _USERS_REST_SECONDS)
         self._settings_poller = Poller(self._read_settings, _SETTINGS_REST_SECONDS)
 
+    @property
+    def warnings(self) -> list[str]:
+        problem = self._users_poller.feed("negotiator").problem if self.users else ""
+        return [f"negotiator: users' priorities are stale: {problem}"] if problem else []
+
     def poll(self, *, fresh: bool) -> list[Future[None]]:
         is_incomplete = fresh and len(self._settings_by_kind) < len(_KNOBS)
         return self._users_poller.poll(fresh=fresh) + self._settings_poller.poll(

@@ -48,7 +48,7 @@ class Machines:
 
     @property
     def feed(self) -> Feed:
-        return Feed(name=COLLECTOR, read_at=self.poller.read_at, problem=self.poller.problem)
+        return self.poller.feed(COLLECTOR)
 
     def _read(self, _fresh: bool) -> None:
         known = switches(self._tools)

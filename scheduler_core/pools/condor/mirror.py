@@ -69,8 +69,7 @@ class Mirror:
 
     @property
     def feed(self) -> Feed:
-        name, poller = self.schedd.name, self.poller
-        return Feed(name=name, read_at=poller.read_at, problem=poller.problem, schedd=self._label)
+        return self.poller.feed(self.schedd.name, self._label)
 
     @property
     def warnings(self) -> list[str]:

@@ -4,16 +4,20 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextvars import copy_context
+from dataclasses import replace
 from typing import TypeVar
 
 from scheduler_core.condor_cli.runner import ToolError
+from scheduler_core.model.snapshot import STALE_SECONDS, Feed
 from scheduler_core.model.units import duration
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
-# A source rests this many times as long as it took to answer.
+# A source rests this many times as long as the quicker of its last two answers took.
 _REST_PER_WORK = 10
+_LONGEST_FIRST_REST = 30
 _LONGEST_REST = 300
 _LONGEST_REST_AFTER_FAILURE = 10
 _OVERDUE_SECONDS = 5
@@ -36,7 +40,8 @@ class Poller:
         self._lock = threading.Lock()
         self._current: Future[None] | None = None
         self._next: Future[None] | None = None
-        self._due = self._started = clock()
+        self._due = self._started = self._answered = clock()
+        self._last_work: float = _LONGEST_FIRST_REST / _REST_PER_WORK
         self._patience: float = _OVERDUE_SECONDS
         self._failure = ""
         #: When the source last answered, by the wall clock.
@@ -48,6 +53,15 @@ class Poller:
         if self._current and not self._failure and silence > self._patience:
             return f"it has not answered for {duration(silence)}"
         return self._failure
+
+    def feed(self, name: str, schedd: str | None = None) -> Feed:
+        feed = Feed(name=name, read_at=self.read_at, problem=self.problem, schedd=schedd)
+        if feed.problem or not feed.read_at or self._clock() - self._answered <= STALE_SECONDS:
+            return feed
+        wait = max(0, self._due - self._clock())
+        slow = f"it is slow to answer, so it is asked again in {duration(wait)}"
+        problem = "it is being read again" if self._current else slow
+        return replace(feed, problem=problem, is_only_old=True)
 
     def expect_delay(self, seconds: float) -> None:
         """The source has just answered, and the rest of this reading may take so long."""
@@ -92,10 +106,12 @@ class Poller:
         work = self._clock() - self._started
         self._failure = failure
         if not failure:
-            self.read_at = time.time()
+            self.read_at, self._answered = time.time(), self._clock()
             self._patience = _OVERDUE_SECONDS + 2 * work
         longest = _LONGEST_REST_AFTER_FAILURE if failure else _LONGEST_REST
-        self._due = self._clock() + max(self._shortest_rest, min(work * _REST_PER_WORK, longest))
+        rest = min(work, self._last_work) * _REST_PER_WORK
+        self._due = self._clock() + max(self._shortest_rest, min(rest, longest))
+        self._last_work = work
 
 
 class Deadline:
@@ -116,7 +132,9 @@ def at_once(work: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answe
         return [work(item) for item in items]
     workers = ThreadPoolExecutor(_MOST_AT_ONCE)
     try:
-        return list(workers.map(work, items))
+        # With the caller's context, so that the audit learns of the commands that are run.
+        answers = [workers.submit(copy_context().run, work, item) for item in items]
+        return [answer.result() for answer in answers]
     finally:
         # After Ctrl-C, waiting here would put off the `close` that ends the tools.
         workers.shutdown(wait=False, cancel_futures=True)

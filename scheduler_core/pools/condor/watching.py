@@ -47,7 +47,7 @@ class Watch:
         now = self._now()
         if all(feed.read_at or feed.problem for feed in feeds):
             readings = self._details.poll(fresh=fresh)
-            if not self._machines.feed.problem:
+            if not self._machines.poller.problem:
                 readings += self.vitals.poller.poll(fresh=fresh)
             deadline.wait_for(readings if fresh else [])
         snapshot = Snapshot(
@@ -61,7 +61,7 @@ class Watch:
             negotiators=self.vitals.negotiators,
             settings=self._details.settings,
             feeds=tuple(feeds),
-            warnings=tuple(chain.from_iterable(mirror.warnings for mirror in mirrors)),
+            warnings=tuple(chain(*(each.warnings for each in mirrors), self._details.warnings)),
         )
         return replace(snapshot, absent_slots=self.vitals.absent_slots(snapshot))
 
