@@ -63,8 +63,15 @@ class Slot:
         return self.state in _WORKING_STATES
 
     @property
+    def is_closed(self) -> bool:
+        """Whether it refuses every job, as the slots of a startd that is shutting down do."""
+        # A startd that was ever drained closes its slots with that drain's START.
+        names = ["Requirements", *["Start"] * ("LastDrainStartTime" in self.ad)]
+        return any(expr.literal is False for expr in filter(None, map(self.ad.get, names)))
+
+    @property
     def is_draining(self) -> bool:
-        is_shutting_down = self.activity == "Retiring" and self.ad.value("Requirements") is False
+        is_shutting_down = self.activity == "Retiring" and self.is_closed
         return self.ad.flag("Draining") or self.state == "Drained" or is_shutting_down
 
     def total(self, resource: str) -> float:

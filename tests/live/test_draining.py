@@ -96,3 +96,18 @@ def test_cancel_before_the_last_job_ends_brings_the_machine_back(start_condor, c
     assert condor.queue() == {job: "2"}
     condor.run("condor_rm", job)
     wait_until(lambda: state(pool) == (False, False), "the machine to return")
+
+
+@pytest.mark.each_release
+@pytest.mark.parametrize(
+    "slots", ["", "NUM_SLOTS_TYPE_1 = 2\nSLOT_TYPE_1 = 50%\nSLOT_TYPE_1_PARTITIONABLE = false"]
+)
+def test_a_busy_machine_drains_after_an_earlier_drain_was_cancelled(start_condor, connect, slots):
+    condor = start_condor(slots)
+    pool = connect(condor)
+    for action in (Drain(), CancelDrain()):
+        assert outcomes(pool, action, "localhost") == ["done"]
+    job = run_job(condor)
+    assert outcomes(pool, Drain(), "localhost") == ["done"]
+    assert (state(pool), condor.queue()) == ((True, False), {job: "2"})
+    assert outcomes(pool, Drain(), "localhost") == ["unchanged"]

@@ -162,20 +162,15 @@ def _has_drain_request(slots: list[Slot]) -> bool:
     return any(slot.ad.flag("Draining") for slot in slots)
 
 
-def _is_closed(slot: Slot) -> bool:
-    requirements = slot.ad.get("Requirements")
-    return requirements is not None and requirements.literal is False
-
-
 def _is_retiring(slots: list[Slot]) -> bool:
     """Whether the startd is shutting down peacefully."""
     is_waiting = any(slot.activity == "Retiring" for slot in slots)
-    return is_waiting and all(map(_is_closed, slots)) and not _has_drain_request(slots)
+    return is_waiting and all(slot.is_closed for slot in slots) and not _has_drain_request(slots)
 
 
 def _has_obeyed(startd: Startd) -> bool:
     try:
-        return all(map(_is_closed, startd.slots()))
+        return all(slot.is_closed for slot in startd.slots())
     except ToolError:
         return True  # Its last job ended just then, and it has exited.
 
