@@ -1,4 +1,4 @@
-"""condor_q's -autoformat. Scripts read this, so it keeps to condor_q's spacing, quirks and all."""
+"""condor_q's -autoformat. Scripts read this, so it has HTCondor 25's spacing, quirks and all."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from scheduler_core.model import Job, Slot
 from scheduler_core.pools import BadRequest
 
 _MODIFIERS = "jlhVr,tng"
-_ID_HEADING = " ID     "
+_ID_HEADING = " ID"
 
 
 @dataclass(frozen=True)
@@ -60,45 +60,45 @@ class AutoFormat:
     def lines(
         self, rows: Sequence[Job | Slot], context: Context, *, is_for_terminal: bool
     ) -> Iterator[str]:
-        has_ids = self._has_ids and all(isinstance(row, Job) for row in rows)
         table = self._aligned if self._has_headings else self._plain
-        for cells in table(rows, context, has_ids):
+        for cells in table(rows, context):
             shown = map(visible, cells) if is_for_terminal else cells
             yield f"{self._start}{self._gap.join(shown)}\n"
 
-    def _plain(
-        self, rows: Sequence[Job | Slot], context: Context, has_ids: bool
-    ) -> Iterator[list[str]]:
+    def _id(self, row: Job | Slot) -> str:
+        return f"{self._id_label}{row.id}" if isinstance(row, Job) else ""
+
+    def _plain(self, rows: Sequence[Job | Slot], context: Context) -> Iterator[list[str]]:
         labels = [
             f"{text} = " if "l" in field.modifiers else ""
             for field, text in zip(self._fields, self.texts, strict=True)
         ]
         for row in rows:
-            ids = [f"{self._id_label}{row.id}"] if has_ids and isinstance(row, Job) else []
-            yield ids + [
+            yield [self._id(row)] * self._has_ids + [
                 label + field.text(field.value(row.ad, context))
                 for label, field in zip(labels, self._fields, strict=True)
             ]
 
-    def _aligned(
-        self, rows: Sequence[Job | Slot], context: Context, has_ids: bool
-    ) -> Iterator[list[str]]:
+    def _aligned(self, rows: Sequence[Job | Slot], context: Context) -> Iterator[list[str]]:
         headings, columns, widths = list(self.texts), [], []
         for field in self._fields:
             values = [field.value(row.ad, context) for row in rows]
             columns.append([field.text(value) for value in values])
             widths.append(max(map(_room_for, values), default=0))
-        if has_ids:
-            ids = [str(row.id).rpartition(".") for row in rows if isinstance(row, Job)]
+        if self._has_ids:
             headings.insert(0, _ID_HEADING)
-            columns.insert(0, [f"{self._id_label}{left:>4}.{proc:<3}" for left, _, proc in ids])
-            widths.insert(0, max(map(_size, columns[0]), default=0))
+            columns.insert(0, list(map(self._id, rows)))
+            widths.insert(
+                0, max((_size(str(job.id)) for job in rows if isinstance(job, Job)), default=0)
+            )
         for cells in (headings, *zip(*columns, strict=True)):
             widths = list(map(max, widths, map(_size, cells)))
-            yield [
+            padded = [
                 cell + " " * (width - _size(cell))
                 for cell, width in zip(cells, widths, strict=True)
             ]
+            # A slot has no id, and no room is kept for one.
+            yield ["", *padded[1:]] if self._has_ids and not cells[0] else padded
 
 
 def _size(text: str) -> int:

@@ -4,7 +4,7 @@ import re
 
 _REFUSED = re.compile(r'"DENIED" from server for user (\S+) using (?:method (\w+))?')
 _TRIED = re.compile(r"Failed to authenticate using (\w+)")
-_NO_METHOD = re.compile(r"AUTHENTICATE:|Failed to received? post-auth")
+_NO_METHOD = re.compile(r"AUTHENTICATE:|Failed to received? post-auth|No auth methods")
 _REMEDIES = {
     "IDTOKENS": "get a token with condor_token_request",
     "TOKEN": "get a token with condor_token_request",

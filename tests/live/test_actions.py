@@ -90,9 +90,7 @@ def test_vacate_stops_a_running_job(condor, pool):
 
 
 def test_one_node_of_a_parallel_job_is_not_widened_to_all(condor, pool):
-    cluster = condor.submit(
-        NEVER_RUNS + "universe = parallel\nmachine_count = 1\nqueue\nqueue", None
-    )
+    cluster = condor.submit(NEVER_RUNS + "universe = parallel\nmachine_count = 1", 2)
     ids = [JobId(cluster, 0), JobId(cluster, 1)]
     assert outcomes(pool.act(Hold(), ids[:1])) == ["wrong-state"]
     assert set(condor.queue().values()) == {"1"}
@@ -163,6 +161,7 @@ def write(condor, monkeypatch):
     return write_file
 
 
+@pytest.mark.each_release
 def test_submit_and_its_dry_run(condor, connect, pool, write):
     alice = connect(condor, "alice")
     file = write(NEVER_RUNS + "arguments = $(what) $(Process)\nrequst_cpus = 2\nqueue 2\n")
@@ -171,7 +170,7 @@ def test_submit_and_its_dry_run(condor, connect, pool, write):
     real = alice.submit(file, {"what": "-x"})
     for submission in (dry, real):
         assert [job.command for job in submission.jobs] == ["sleep -x 0", "sleep -x 1"]
-        assert "requst_cpus" in submission.warnings[0]
+        assert ["requst_cpus" in warning for warning in submission.warnings] == [True]
     assert [str(job.id) for job in real.jobs] == sorted(condor.queue())
     with pytest.raises(Refused):
         pool.submit(file)

@@ -132,6 +132,7 @@ def test_a_user_whom_the_schedd_refuses_is_told_as_whom(condor):
         pool.identity()
 
 
+@pytest.mark.each_release
 async def test_a_failed_authentication_is_one_sentence(condor, monkeypatch, cli):
     monkeypatch.setenv("_CONDOR_SEC_CLIENT_AUTHENTICATION_METHODS", "KERBEROS")
     ran = cli("--condor", "queue")

@@ -15,7 +15,9 @@ from scheduler_core.pacing import giving_way
 _STRING = re.compile(STRING_PATTERN)
 _NAME = re.compile(r"\b[a-z_]\w*\b(?!\s*\()")
 # These can reach an attribute without spelling its name plainly.
-_OPAQUE = re.compile(r"eval|unparse|unresolved|['\[]|\b(my|self|parent|root|toplevel)\b(?!\s*\.)")
+_OPAQUE = re.compile(
+    r"eval|unparse|unresolved|'|\[(?!\d+\])|\b(my|self|parent|root|toplevel)\b(?!\s*\.)"
+)
 _NOT_ATTRIBUTES = frozenset({*KEYWORDS, "my", "target", "currenttime"})
 _ANYTHING = "*"
 _MOST_NAMES = len(LISTING_ATTRIBUTES) + 60
@@ -25,7 +27,7 @@ _MOST_WIDENINGS = 2
 @lru_cache(maxsize=4096)
 def _names_in(text: str) -> frozenset[str]:
     """At least every name that an expression reads; quicker than parsing it."""
-    code = _STRING.sub("0", text).lower()
+    code = _STRING.sub('""', text).lower()
     if _OPAQUE.search(code):
         return frozenset({_ANYTHING})
     return frozenset(_NAME.findall(code)) - _NOT_ATTRIBUTES
