@@ -63,7 +63,9 @@ class JobKeys(StoryKeys):
 
     def refs_of(self, ids: Sequence[JobId]) -> Sequence[JobId | JobRef]:
         """A factory stands for its whole cluster."""
-        return [JobRef(each.cluster, None, each.schedd) if each.is_factory else each for each in ids]
+        return [
+            JobRef(each.cluster, None, each.schedd) if each.is_factory else each for each in ids
+        ]
 
     def _way(self, ids: Sequence[JobId], make: Callable[[str], JobAction], label: str = "") -> Way:
         assert self.reading
