@@ -86,7 +86,7 @@ class HistoryPane(DetailedPane, StoryKeys):
             # A schedd that was set up afresh uses its numbers again. The newest job has the id.
             newest = {job.id: job for job in reversed(listing.jobs)}
             self._jobs = list(newest.values())[::-1]
-            self._silent = [feed.name for feed in listing.failures]
+            self._silent, self.answered_at = [feed.name for feed in listing.failures], time.time()
             reading.finished.clear()
             reading.finished.update(newest)
             show(" ".join(f"✗ {feed.name}: {feed.problem}" for feed in listing.failures))

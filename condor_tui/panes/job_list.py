@@ -72,7 +72,7 @@ class JobListPane(ListPane, JobKeys):
         self._typed = wanted
         self._query_lane.cancel()
         if wanted.constraint is None:
-            self.matching = None
+            self.matching, self.answered_at = None, float("inf")
             super().use_filter(wanted)
         else:
             self.note_on_filter("asking the pool…")
@@ -102,6 +102,7 @@ class JobListPane(ListPane, JobKeys):
         def use(answer: tuple[set[JobId], list[str]]) -> None:
             rest()
             self.filter, (self.matching, silent) = wanted, answer
+            self.answered_at = time.time()
             self.note_on_filter("constraint")
             if silent:
                 self.show_problem(f"no answer from {', '.join(silent)}")

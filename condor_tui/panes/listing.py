@@ -1,6 +1,7 @@
 """A pane that is a list of jobs or slots: filtered by text or constraint, marked, and opened."""
 
 import math
+import time
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
@@ -24,6 +25,7 @@ from condor_tui.views.styled import Line, joined
 from condor_tui.widgets.browser import Browser
 from condor_tui.widgets.keys import key
 from scheduler_core.model import JobId
+from scheduler_core.model.snapshot import STALE_SECONDS
 
 
 def _unread(reading: Reading) -> str:
@@ -52,6 +54,8 @@ class ListPane(Explained, Browser):
         self._filter_lane = Lane(self)
         self._inputs: tuple[object, ...] = ()
         self._evaluated_rows: object = None
+        #: When the pool answered the pane's own query, if the rows rest on one.
+        self.answered_at = math.inf
         self._columns = OwnColumns(host.in_use, self.TITLE.lower(), Lane(self, is_unasked=True))
 
     def compose(self) -> ComposeResult:
@@ -65,7 +69,13 @@ class ListPane(Explained, Browser):
     @property
     def caption(self) -> Line:
         marks = [(f"◆ {len(self.table.marks):,} marked", "warning")] if self.table.marks else ""
-        return joined([marks, self.table.sheet.caption])
+        stale = [("stale", "bad")] if self._has_old_answer else ""
+        return joined([marks, stale, self.table.sheet.caption])
+
+    @property
+    def _has_old_answer(self) -> bool:
+        is_live = self.reading is not None and self.reading.pool.info.is_live
+        return is_live and time.time() - self.answered_at > STALE_SECONDS
 
     @property
     def chosen(self) -> list[Any]:
@@ -89,7 +99,13 @@ class ListPane(Explained, Browser):
         super().show_reading(reading)
         self.table.set_time(reading.snapshot.now)
         rows, health = self.rows_in(reading), [feed.name for feed in reading.snapshot.failures]
-        inputs = (rows, reading.snapshot.factories, health, reading.is_complete)
+        inputs = (
+            rows,
+            reading.snapshot.factories,
+            health,
+            reading.is_complete,
+            self._has_old_answer,
+        )
         if not self._inputs or self._inputs[0] is not rows or self._inputs[1:] != inputs[1:]:
             self._inputs = inputs
             self.rebuild(supersede=False)

@@ -147,6 +147,17 @@ async def test_old_data_is_stale_and_its_schedd_is_still_asked():
         await terminal.sees("ap: stale for 2 min", "1.0 stale", "(on stale data) Held:")
 
 
+async def test_a_constraints_old_answer_is_stale(monkeypatch):
+    monkeypatch.setattr("condor_tui.panes.job_list._LEAST_SECONDS_BETWEEN_QUERIES", 3600)
+    async with running(MemoryPool([job(1), job(2)])) as terminal:
+        await terminal.type("/ClusterId == 2")
+        await terminal.sees("1 of 2 jobs", without=["stale"])
+        monkeypatch.setattr("condor_tui.panes.listing.STALE_SECONDS", 0)
+        await terminal.sees("stale · 1 of 2 jobs")
+        await terminal.press("escape")
+        await terminal.sees("1.0", without=["stale"])
+
+
 async def test_batches_that_share_a_cluster_name_their_own_jobs():
     jobs = [job(1, n, JobBatchName="ab"[n // 2]) for n in range(4)]
     async with running(MemoryPool(jobs)) as terminal:
