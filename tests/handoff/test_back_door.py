@@ -12,6 +12,8 @@ import pytest
 from scheduler_core.model import JobStatus, Remove
 from tests.support.real_condor import NEVER_RUNS, point_at, running_pool
 
+pytestmark = pytest.mark.each_release
+
 PAGE = Path(__file__).parents[2] / "docs" / "hand-off.md"
 #: Stands in for the page's own group: it has no members, and is on every Debian and Ubuntu.
 GROUP = "proxy"
