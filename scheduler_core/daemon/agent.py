@@ -1,29 +1,42 @@
 """The process that touches one user's paths for the daemon, with that user's rights only."""
 
+import errno
 import os
 import signal
-import stat
 import sys
 from contextlib import suppress
 
 from scheduler_core.backends.local.accounts import become
 from scheduler_core.backends.local.processes import signal_on_parents_death
+from scheduler_core.files.regular import regular_only
 from scheduler_core.wire.frames import Message, pack, read_message
 
 _REPEAT_SEARCH_BYTES = 4 * 1024**2
+#: A full disk or quota, and other troubles that are no fault of the log's path.
+_PASSING_ERRORS = frozenset({
+    errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EROFS, errno.ESTALE, errno.ENFILE,
+    errno.ENOMEM,
+})  # fmt: skip
 
 
-def append_to_log(path: str, text: bytes, *, may_be_written: bool) -> None:
-    flags = os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK | os.O_NOCTTY
-    with open(os.open(path, flags, 0o666), "ab") as log:
-        status = os.fstat(log.fileno())
-        if not stat.S_ISREG(status.st_mode):
-            raise OSError(0, "it is not a regular file")
+def append_to_log(path: str, text: bytes, *, may_be_written: bool) -> bool:
+    """All of the text, or none. False if it was there already."""
+    with open(path, "a+b", buffering=0, opener=regular_only) as log:
+        size = os.fstat(log.fileno()).st_size
         if may_be_written:
-            start = max(0, status.st_size - len(text) - _REPEAT_SEARCH_BYTES)
-            if text in os.pread(log.fileno(), status.st_size - start, start):
-                return
-        log.write(text)
+            start = max(0, size - len(text) - _REPEAT_SEARCH_BYTES)
+            if text in os.pread(log.fileno(), size - start, start):
+                return False
+        written = 0
+        try:
+            while written < len(text):
+                written += log.write(text[written:])
+        except OSError:
+            # Half an event would spoil the next. But what another writer has added must stay.
+            if written and os.fstat(log.fileno()).st_size == size + written:
+                log.truncate(size)
+            raise
+    return True
 
 
 def answer(request: Message) -> Message:
@@ -31,10 +44,11 @@ def answer(request: Message) -> Message:
         if "resolve" in request:
             return {"paths": [os.path.realpath(path) for path in request["resolve"]]}
         text = os.fsencode(request["text"])
-        append_to_log(request["log"], text, may_be_written=request["may_be_written"])
+        is_new = append_to_log(request["log"], text, may_be_written=request["may_be_written"])
     except (OSError, ValueError) as error:
-        return {"problem": getattr(error, "strerror", None) or str(error)}
-    return {}
+        problem = getattr(error, "strerror", None) or str(error)
+        return {"problem": problem, "may_pass": getattr(error, "errno", 0) in _PASSING_ERRORS}
+    return {"is_new": is_new}
 
 
 def serve(uid: int) -> None:

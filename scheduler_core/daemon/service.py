@@ -157,7 +157,7 @@ class Service:
             self._listener.close()
         for task in self._tasks:
             task.cancel()
-        await self.logs.catch_up()
+        await self.logs.close()
         if self.logs.written:
             with suppress(StoreError):
                 self.store.commit({}, [], 0, written_logs=self.logs.written)

@@ -1,6 +1,7 @@
 """The job event log, as HTCondor's own readers see it."""
 
 import os
+import resource
 import signal
 import subprocess
 
@@ -21,6 +22,12 @@ def events(path):
 
 def kinds(path):
     return [int(line[:3]) for line in path.read_text().splitlines() if line[:3].isdigit()]
+
+
+def agent_of(daemon):
+    children = psutil.Process(daemon.process.pid).children()
+    [agent] = [child for child in children if "scheduler_core.daemon.agent" in child.cmdline()]
+    return agent
 
 
 def test_htcondors_library_reads_a_jobs_whole_story(daemon):
@@ -73,9 +80,7 @@ def test_condor_wait_follows_the_log(daemon):
 def test_an_event_that_a_crash_kept_from_the_log_is_written_once_later(daemon):
     log = daemon.work / "job.log"
     job = daemon.submit("true", "log = job.log\nrequirements = false")
-    children = psutil.Process(daemon.process.pid).children()
-    [agent] = [child for child in children if "scheduler_core.daemon.agent" in child.cmdline()]
-    agent.send_signal(signal.SIGSTOP)
+    agent_of(daemon).send_signal(signal.SIGSTOP)
     daemon.pool.act(Hold(), [job])
     daemon.end()
     assert kinds(log) == [0]
@@ -84,6 +89,42 @@ def test_an_event_that_a_crash_kept_from_the_log_is_written_once_later(daemon):
     daemon.start().pool.act(Remove(), [job])
     wait_until(lambda: 9 in kinds(log))
     assert kinds(log) == [0, 12, 13, 9]
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+@pytest.mark.parametrize("room", [0, 20])
+def test_events_wait_for_room_and_arrive_whole_and_in_order(daemon, room, restarts):
+    log = daemon.work / "job.log"
+    job = daemon.submit("true", "log = job.log\nrequirements = false", jobs=20)
+    before = log.read_text()
+    agent_of(daemon).rlimit(resource.RLIMIT_FSIZE, (len(before) + room, resource.RLIM_INFINITY))
+    # Within one second, these make events that are the same to the letter.
+    for action in (Hold(), Release(), Hold(), Release(), Remove()):
+        daemon.pool.act(action, [job])
+    [warning] = daemon.pool.submit(
+        daemon.submit_file("true", "log = job.log\nrequirements = false")
+    ).warnings
+    assert "its events are kept" in warning
+    daemon.run("true", "log = other.log")
+    wait_until(lambda: kinds(daemon.work / "other.log") == [0, 1, 5])
+    wait_until(lambda: log.read_text() == before, "no half of an event")
+    assert daemon.log.read_text().count("cannot write the job event log") == 1
+
+    if restarts:
+        daemon.end(signal.SIGTERM)
+        daemon.start()
+    else:
+        agent_of(daemon).rlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    wait_until(lambda: len(kinds(log)) == 26)
+    assert [int(event.type) for event in events(log)][20:] == [12, 13, 12, 13, 9, 0]
+
+
+def test_an_event_outlasts_the_process_that_was_to_write_it(daemon):
+    job = daemon.submit("true", "log = job.log\nrequirements = false")
+    (agent := agent_of(daemon)).suspend()
+    daemon.pool.act(Remove(), [job])
+    agent.kill()
+    wait_until(lambda: kinds(daemon.work / "job.log") == [0, 9])
 
 
 def test_a_fifo_as_the_log_holds_up_nothing(daemon):
