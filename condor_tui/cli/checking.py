@@ -9,6 +9,7 @@ from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output import Exit, note, print_json, report, say
 from scheduler_core.diagnosis.doctor import doctor
 from scheduler_core.diagnosis.findings import Finding, Severity
+from scheduler_core.diagnosis.health.unread import is_anything_unreachable
 from scheduler_core.diagnosis.lint import lint_file
 from scheduler_core.diagnosis.survey import Survey
 from scheduler_core.diagnosis.wording import listed
@@ -20,8 +21,9 @@ from scheduler_core.pools.sampling import with_whole_jobs
 
 def doctor_command(run: Invocation) -> Exit:
     snapshot = RecentHistory().added_to(run.pool, with_whole_jobs(run.pool, run.pool.snapshot()))
-    status = _print_findings(run, doctor(Survey(snapshot)))
-    return report(snapshot) or status
+    findings = doctor(Survey(snapshot))
+    status = _print_findings(run, findings)
+    return report(snapshot) or (Exit.UNREACHABLE if is_anything_unreachable(findings) else status)
 
 
 def lint(run: Invocation) -> Exit:

@@ -10,6 +10,7 @@ from condor_tui.dialogs.confirm import Way
 from condor_tui.panes.job_keys import JobKeys
 from condor_tui.panes.listing import ListPane
 from condor_tui.panes.pane import Host
+from condor_tui.views.analyst import stale_feeds
 from condor_tui.views.doctor import (
     alarm_of,
     doctor_sheet,
@@ -25,6 +26,7 @@ from condor_tui.views.sheet import Folds, Row, Sheet
 from condor_tui.widgets.browser import Request
 from condor_tui.widgets.paint import Prose
 from scheduler_core.diagnosis.findings import Finding
+from scheduler_core.diagnosis.health.unread import is_anything_unreachable
 from scheduler_core.model import Ability, Drain, Job, JobId
 
 _LEAST_SECONDS_BETWEEN_ROUNDS = 5
@@ -43,6 +45,8 @@ class DoctorPane(ListPane, JobKeys):
         self._empty = "Examining the pool…"
         #: When the last round ended, and how long it took; None during a round.
         self._last_round: tuple[float, float] | None = (float("-inf"), 0)
+        #: The sources that had failed when the last round began.
+        self._unread: list[str] = []
         self._round_lane = Lane(self)
         self._detail = Prose(classes="detail")
 
@@ -74,34 +78,37 @@ class DoctorPane(ListPane, JobKeys):
         if self._last_round:
             self._last_round = self._last_round[0], 0
 
-    def _is_due(self) -> bool:
+    def _is_due(self, reading: Reading) -> bool:
         if self._last_round is None:
             return False
+        if stale_feeds(reading.snapshot) != self._unread:
+            return True
         ended, took = self._last_round
         rest = took * (_REST_WHILE_SHOWN if self.display else _REST_PER_SECOND_OF_WORK)
         return time.monotonic() - ended >= max(_LEAST_SECONDS_BETWEEN_ROUNDS, rest)
 
     def notice_reading(self, reading: Reading) -> None:
         began = time.monotonic()
-        if reading.is_loading or not self._is_due():
+        if reading.is_loading or not self._is_due(reading):
             return
         self._last_round = None
 
-        def use(rows: list[Row[Finding]], empty: str, *, is_certain: bool) -> None:
+        def use(rows: list[Row[Finding]], empty: str, *, was_examined: bool) -> None:
             self._last_round = time.monotonic(), time.monotonic() - began
             self._rows, self._empty = rows, empty
             findings = [row.item for row in rows]
             count = problem_count(findings)
+            is_certain = was_examined and not is_anything_unreachable(findings)
             self.host.show_problem_count(count if count or is_certain else None, alarm_of(findings))
             self.rebuild(supersede=False)
 
-        is_whole = not reading.snapshot.failures
-        healthy = "No problems found." if is_whole else "No problems found in what can be read."
+        healthy = "No problems found."
         healthy += " The pool is examined again every few seconds." * reading.pool.info.is_live
+        self._unread = stale_feeds(reading.snapshot)
         self._round_lane.run(
             lambda: finding_rows(self.host.analyst.findings(reading), reading.snapshot),
-            lambda rows: use(rows, healthy, is_certain=is_whole),
-            lambda problem: use([], f"The pool cannot be examined: {problem}", is_certain=False),
+            lambda rows: use(rows, healthy, was_examined=True),
+            lambda problem: use([], f"The pool cannot be examined: {problem}", was_examined=False),
             supersede=False,
         )
 

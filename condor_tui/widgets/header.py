@@ -87,10 +87,10 @@ class PoolHeader(Widget):
         if self._reading is None:
             reading = summary.identity(self._info, (f"reading… {waited}", "warning"), is_brief=True)
             return joined([reading, self._progress], "  ")
-        age, problems = (
-            summary.age(self._reading, time.time(), is_paused=self._is_paused),
-            summary.problems(self._problem_count, self._alarm),
-        )
+        age = summary.age(self._reading, time.time(), is_paused=self._is_paused)
+        # The doctor's last round may be from before the data went stale.
+        is_calm_unearned = self._problem_count == 0 and age[0].startswith("STALE")
+        problems = "" if is_calm_unearned else summary.problems(self._problem_count, self._alarm)
         forms = [*summary.totals(self._reading, self._trends), ""]
         for totals, is_brief in product(forms, (False, True)):
             left = summary.identity(self._info, age, self._user, is_brief=is_brief)

@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from scheduler_core.diagnosis.findings import Cause, Finding, Severity, Verdict
 from scheduler_core.diagnosis.health.black_holes import black_holes
-from scheduler_core.diagnosis.health.negotiation import negotiation_findings
+from scheduler_core.diagnosis.health.negotiation import negotiation_findings, silent_negotiators
 from scheduler_core.diagnosis.health.schedds import saturated_schedds
 from scheduler_core.diagnosis.health.timers import timer_findings
+from scheduler_core.diagnosis.health.unread import unread
 from scheduler_core.diagnosis.health.vanished import vanished_machines
 from scheduler_core.diagnosis.held import why_held
 from scheduler_core.diagnosis.holds import HoldCause, hold_cause
@@ -30,6 +31,7 @@ _FIXES_TRIED = 40
 _SEVERITIES = (Severity.ERROR, Severity.WARNING, Severity.INFO)
 _HEALTH = (
     negotiation_findings,
+    silent_negotiators,
     saturated_schedds,
     vanished_machines,
     black_holes,
@@ -40,7 +42,17 @@ _HEALTH = (
 
 def doctor(survey: Survey) -> list[Finding]:
     """The snapshot's jobs must be whole. A fix with edits is for the finding's first subject."""
-    checks = (_hopeless, _held, _silent, _unwell, _parked, _stranded, waste_findings, *_HEALTH)
+    checks = (
+        _hopeless,
+        _without_slots,
+        _held,
+        _silent,
+        _unwell,
+        _parked,
+        _stranded,
+        waste_findings,
+        *_HEALTH,
+    )
     findings = [finding for check in checks for finding in check(survey)]
     findings += _linted(survey, findings)
     findings.sort(
@@ -50,7 +62,7 @@ def doctor(survey: Survey) -> list[Finding]:
             _SEVERITIES.index(each.severity),
         )
     )
-    return [
+    return [*unread(survey.snapshot)] + [
         _with_fix(survey, each) if rank < _FIXES_TRIED else each
         for rank, each in enumerate(findings)
     ]
@@ -89,6 +101,15 @@ def _hopeless(survey: Survey) -> Iterator[Finding]:
             by_cause.setdefault(cause.gist, (cause, []))[1].extend(group.jobs)
     for cause, jobs in by_cause.values():
         yield _about_jobs(jobs, cause, Severity.ERROR, "can never run")
+
+
+def _without_slots(survey: Survey) -> Iterator[Finding]:
+    if survey.offers or survey.snapshot.failures:
+        return
+    groups = [each for each in why_queue(survey) if each.diagnosis.causes[0].rule == "no-slots"]
+    if jobs := [job for group in groups for job in group.jobs]:
+        cause = replace(groups[0].diagnosis.causes[0], gist="the pool shows no slots at all")
+        yield _about_jobs(jobs, cause, Severity.WARNING, "cannot be judged")
 
 
 def _held(survey: Survey) -> Iterator[Finding]:

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 
 from scheduler_core.model import Ability, Job, Snapshot
@@ -20,15 +19,25 @@ class RecentHistory:
         self._clock = clock
         self._due = clock()
         self._jobs: tuple[Job, ...] = ()
+        self._problems: list[str] = []
 
     def added_to(self, pool: Pool, snapshot: Snapshot) -> Snapshot:
-        """A history that cannot be read is left out."""
+        """A history that cannot be read is left out, with a warning."""
         if Ability.HISTORY not in pool.info.abilities:
             return snapshot
         began = self._clock()
         if began >= self._due and not snapshot.failures:
-            with suppress(PoolError):
-                self._jobs = pool.history(limit=_JOBS_READ).jobs
+            self._read(pool)
             ended = self._clock()
             self._due = ended + max(_LEAST_REST_SECONDS, _REST_PER_WORK * (ended - began))
-        return replace(snapshot, history=self._jobs)
+        warnings = (f"the history was not read: {problem}" for problem in self._problems)
+        return replace(snapshot, history=self._jobs, warnings=(*snapshot.warnings, *warnings))
+
+    def _read(self, pool: Pool) -> None:
+        try:
+            listing = pool.history(limit=_JOBS_READ)
+        except PoolError as error:
+            self._problems = [str(error)]
+        else:
+            self._jobs = listing.jobs
+            self._problems = [f"{feed.name}: {feed.problem}" for feed in listing.failures]

@@ -1,3 +1,5 @@
+import pytest
+
 from scheduler_core.diagnosis.survey import Survey
 from scheduler_core.diagnosis.why import why_queue
 from scheduler_core.pools import sampling
@@ -46,3 +48,26 @@ def test_a_long_queue_is_diagnosed_from_one_ad_of_each_kind(condor, monkeypatch)
         groups = why_queue(Survey(sampling.with_whole_jobs(pool, snapshot)))
     assert len(asked) == 2
     assert [(len(group.jobs), group.diagnosis.verdict) for group in groups] == [(20, "never")] * 2
+
+
+@pytest.mark.each_release
+def test_a_request_that_fits_nowhere_is_explained_and_not_lowered(cli, condor):
+    job = f"{condor.submit(SLEEPER + 'request_disk = 50T')}.0"
+    answer = cli("--condor", "why", job, "--json").json
+    assert (answer["verdict"], "50 TB" in answer["headline"]) == ("never", True)
+    assert "Catalog" not in str(answer)
+    assert cli("--condor", "why", job, "--fix", "--yes").status == 1
+    assert condor.queue("RequestDisk") == {job: str(50 * 1024**3)}
+
+
+@pytest.mark.each_release
+@pytest.mark.parametrize("options", [(), ("-start", "false"), ("-start", "TARGET.IsShort")])
+def test_a_job_waits_for_its_only_machine_to_be_drained(cli, start_condor, options):
+    condor = start_condor("")
+    address = wait_until(lambda: condor.run("condor_status", "-af", "MyAddress"), "the slot")
+    condor.run("condor_drain", "-graceful", *options, address.strip())
+    wait_until(lambda: "Drained" in condor.run("condor_status", "-af", "State"), "the drain")
+    small, large = (condor.submit(SLEEPER + more) for more in ("", "request_disk = 50T"))
+    answers = [cli("--condor", "why", f"{each}.0", "--json").json for each in (small, large)]
+    assert [answer["verdict"] for answer in answers] == ["waiting", "never"]
+    assert "draining" in answers[0]["headline"]

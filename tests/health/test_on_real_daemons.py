@@ -23,6 +23,7 @@ def problems(cli, *source):
     return {rule for rule, each in findings(cli, *source).items() if each["severity"] != "info"}
 
 
+@pytest.mark.each_release
 def test_a_busy_healthy_pool_raises_no_alarm_live_or_saved(condor, cli, tmp_path):
     condor.submit(SLEEPER, 2, user="bob")
     condor.submit("executable = /bin/true\nrequest_memory = 64", 3)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from scheduler_core.classad import ClassAd
 from scheduler_core.diagnosis.findings import Cause, Finding, Fix, Severity
+from scheduler_core.diagnosis.health.unread import UNREACHABLE
 from scheduler_core.diagnosis.lint.timers import seconds
 from scheduler_core.diagnosis.survey import Survey
 from scheduler_core.diagnosis.wording import span
@@ -69,6 +70,21 @@ def _overdue(survey: Survey, ad: ClassAd) -> float | None:
         allowed += seconds(survey.snapshot.settings, "NEGOTIATOR_UPDATE_INTERVAL")
     age = (ad.number("QueryTime") or survey.now) - ended
     return age if age > allowed else None
+
+
+def silent_negotiators(survey: Survey) -> Iterator[Finding]:
+    """Those that did not answer, and are not yet known to be late."""
+    for ad in survey.snapshot.negotiators or ():
+        if ad.flag("QueryFailed") and not _overdue(survey, ad):
+            may_be_busy = cycle_duration(ad) > _BRIEF_CYCLE
+            excuse = ", and may only be in the middle of a cycle" if may_be_busy else ""
+            yield Finding(
+                rule=UNREACHABLE,
+                severity=Severity.INFO if may_be_busy else Severity.WARNING,
+                headline=f"The negotiator {ad.string('Name')} does not answer{excuse}.",
+                subjects=(f"negotiator {ad.string('Name')}",),
+                fix=_LOOK,
+            )
 
 
 def negotiation_findings(survey: Survey) -> Iterator[Finding]:

@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from scheduler_core.diagnosis.findings import Finding, Severity
+from scheduler_core.diagnosis.health.unread import UNREACHABLE
 from scheduler_core.model import Snapshot
 from scheduler_core.pools.watchdog.memory import Problem
 
-UNREACHABLE = "unreachable"
 _SUBJECTS_KEPT = 200
 
 
@@ -16,18 +16,6 @@ class Changes(NamedTuple):
     current: list[Problem]
     appeared: list[Problem]
     cleared: list[Problem]
-
-
-def unreachable(snapshot: Snapshot) -> list[Finding]:
-    return [
-        Finding(
-            rule=UNREACHABLE,
-            severity=Severity.ERROR,
-            headline=f"{feed.name}: {feed.problem}",
-            subjects=(feed.name,),
-        )
-        for feed in snapshot.failures
-    ]
 
 
 def compare(known: Sequence[Problem], findings: Sequence[Finding], snapshot: Snapshot) -> Changes:

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 
 from scheduler_core.diagnosis.doctor import doctor
 from scheduler_core.diagnosis.findings import Finding, Severity
+from scheduler_core.diagnosis.health.unread import unread
 from scheduler_core.diagnosis.survey import Survey
 from scheduler_core.files.durable import replace_file
 from scheduler_core.model import Feed, Result, Snapshot
@@ -19,7 +20,7 @@ from scheduler_core.pools.watchdog.config import WatchdogConfig
 from scheduler_core.pools.watchdog.decisions import Deed, Judge, Step, cap_obstacle, forget_the_past
 from scheduler_core.pools.watchdog.memory import Memory, Problem, job_key
 from scheduler_core.pools.watchdog.outputs import prometheus_text
-from scheduler_core.pools.watchdog.problems import compare, unreachable
+from scheduler_core.pools.watchdog.problems import compare
 from scheduler_core.pools.watchdog.state_file import StateFile
 
 Event = dict[str, object]
@@ -79,10 +80,9 @@ class Watchdog:
         return self._history.added_to(self._pool, snapshot)
 
     def _report(self, survey: Survey, pause: str) -> None:
-        findings = unreachable(survey.snapshot)
         # Stale slots would make healthy jobs look stuck.
-        if all(feed.schedd is not None for feed in survey.snapshot.failures):
-            findings += doctor(survey)
+        has_slots = all(feed.schedd is not None for feed in survey.snapshot.failures)
+        findings = doctor(survey) if has_slots else list(unread(survey.snapshot))
         if pause:
             headline = f"The watchdog does not act: {pause}."
             findings.append(Finding(rule="paused", severity=Severity.WARNING, headline=headline))
