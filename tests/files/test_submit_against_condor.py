@@ -12,6 +12,9 @@ from scheduler_core.classad.strings import old_to_new
 from scheduler_core.files.source import FileError
 from scheduler_core.files.submit import Submitter, expand_submit
 from scheduler_core.files.submit.command_line import job_arguments, job_environment
+from tests.support.real_condor import SERIES
+
+pytestmark = pytest.mark.each_release
 
 ENVIRONMENT = {"COLOUR": "sky blue", "LAB_A": "1", "LAB_B": "it's", "EMPTY": ""}
 FILES = {
@@ -31,12 +34,22 @@ NOT_OURS = re.compile(
     r"owner|qdate|enteredcurrentstatus|(max|min|current)hosts|num.*|exit(status|bysignal)|condor.*"
     r"|(remote|cumulative|committed).*|totalsuspensions|lastsuspensiontime|jobsubmit.*"
     r"|jobnotification|transfer(in|out|err|inputsizemb)|stream(in|out|err)|scheddinterval"
+    r"|submitversion"
 )
 # These get a value from HTCondor when the file gives none.
 DEFAULTS = {"jobleaseduration": "2400", "killsig": '"SIGTERM"', "onexithold": "false"}
 # HTCondor works these out for a cluster's first job only.
 FIRST_JOB_ONLY = ("diskusage", "executablesize", "imagesize")
 DEFERRAL_CLAUSE = re.compile(r" && TARGET.HasJobDeferral.*")
+# Since 25.12, a job leaves the test of its disk to the slot. Our jobs always make it.
+DISK_CLAUSE = re.compile(r'\(versionGE\([^|]*"25.12.0"\) \|\| (\(TARGET.Disk >= RequestDisk\))\)')
+# Where HTCondor 25 changed a default, we keep that of 23.
+AS_OURS = {
+    "_CONDOR_JOB_DEFAULT_REQUESTDISK": "DiskUsage",
+    "_CONDOR_JOB_DEFAULT_REQUESTMEMORY": (
+        "ifthenelse(MemoryUsage =!= undefined, MemoryUsage, (ImageSize + 1023) / 1024)"
+    ),
+}
 
 PATH_LETTERS = ("", "p", "d", "dd", "n", "x", "nx", "pn", "pb", "db", "xb", "qa")
 ACCEPTED = [
@@ -147,9 +160,6 @@ ACCEPTED = [
     "arguments = $(f) $Fn(f)\nqueue f matching *.dat",
     "arguments = $(f)\nqueue f matching files *.dat a.* data/*",
     "arguments = $(Item)\nqueue matching dirs run* *.dat",
-    "arguments = one $(Process)\nqueue 2\narguments = two $(Process)\nqueue",
-    "arguments = $(Cluster).$(Process)\nqueue 2\nexecutable = /bin/echo\nqueue",
-    "arguments = $(Cluster).$(Process)\nqueue 2\nexecutable = run.sh\nqueue",
 ]
 REJECTED = [
     "executable =",
@@ -211,11 +221,12 @@ def theirs(pool, path, *overrides):
     done = subprocess.run(
         [*pool.become("alice"), "condor_submit", "-dry-run", "-", *overrides, path],
         cwd=path.parent,
-        env=os.environ | ENVIRONMENT,
+        env=os.environ | ENVIRONMENT | AS_OURS,
         capture_output=True,
         text=True,
     )
-    if done.returncode:
+    # After a bad $INT(), 25 prints an error, empties the value and exits with 0.
+    if done.returncode or "ERROR" in done.stderr:
         return None
     ads, first = [], {}
     for block in re.split(r"^\.+$", done.stdout, flags=re.MULTILINE):
@@ -230,7 +241,8 @@ def comparable(ad):
     found = {"arguments": job_arguments(ad), "environment": job_environment(ad)}
     for name, expr in ad.pairs():
         key = name.lower()
-        text = print_tree(Expr(DEFERRAL_CLAUSE.sub("", expr.text)).tree, Style.OLD)
+        text = DISK_CLAUSE.sub(r"\1", DEFERRAL_CLAUSE.sub("", expr.text))
+        text = print_tree(Expr(text).tree, Style.OLD)
         if key in ("requirements", "onexitremove"):
             text = re.sub(r"[()]", "", text.lower()) if key == "onexitremove" else text.lower()
         is_skipped = NOT_OURS.fullmatch(key) or key == "args" or DEFAULTS.get(key) == text
@@ -247,6 +259,24 @@ def test_the_ads_are_those_of_condor_submit(shared_condor, folder, body):
     expected = theirs(shared_condor, path)
     assert expected
     assert list(map(comparable, ours(path))) == list(map(comparable, expected))
+
+
+@pytest.mark.parametrize(
+    ("between", "last"),
+    [
+        ("arguments = two.$(Process)", "two.2"),
+        ("executable = /bin/echo", "2.0"),
+        ("executable = run.sh", "1.2"),
+    ],
+)
+def test_several_queue_statements_are_read_as_by_23(shared_condor, folder, between, last):
+    path = write(folder, f"arguments = $(Cluster).$(Process)\nqueue 2\n{between}\nqueue")
+    assert list(map(job_arguments, ours(path))) == [["1.0"], ["1.1"], [last]]
+    expected = theirs(shared_condor, path)
+    if SERIES == 23:
+        assert list(map(comparable, ours(path))) == list(map(comparable, expected))
+    else:
+        assert expected is None
 
 
 @pytest.mark.parametrize("body", REJECTED)
