@@ -40,7 +40,7 @@ class AttentiveDriver(LinuxDriver):
     def start_application_mode(self) -> None:
         # Textual would draw on stderr, which may be redirected. Stdout is a terminal.
         self._file = open(1, "w", encoding="utf-8", errors="replace", closefd=False)  # noqa: SIM115
-        super().start_application_mode()
+        super().start_application_mode()  # type: ignore[no-untyped-call]
 
     def process_message(self, message: Message) -> None:
         if not isinstance(message, MouseMove):
