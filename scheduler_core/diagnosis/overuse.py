@@ -34,7 +34,8 @@ def over_request(survey: Survey, job: Job, resource: str) -> Cause:
     limit, used = request_of_run(job.ad, resource), peak_use(job.ad, resource)
     gist = f"it used more {resource.lower()} than its {name} of {amount(name, limit, survey.now)}"
     if used > limit:
-        gist += f" (it reached {amount(usage, used, survey.now)})"
+        who = usage if used == job.ad.number(usage) else "it"
+        gist += f" ({who} reached {amount(usage, used, survey.now)})"
     fix = _larger_request(survey, job, name, limit, max(used, limit)) if limit else None
     notes = [f"The hold reason is: {inline(reason, 300)}."] if reason else []
     if fix is None and survey.slots and survey.fitting(job.ad):

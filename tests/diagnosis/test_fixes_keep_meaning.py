@@ -70,6 +70,8 @@ def test_what_the_job_may_well_mean_is_not_edited(wants, extra, slots):
         ('TARGET.Distro == "LINUXX"', "", 'Distro = "LINUX"', '"LINUX"'),
         ("", 'Project = "physcs"', 'Start = TARGET.Project == "physics"', '"physics"'),
         ("TARGET.HasProjectStorge", "", "HasProjectStorage = true", "HasProjectStorage"),
+        ('TARGET.OpSyss == "LINUX"', "", "", "(TARGET.OpSys =="),
+        ("TARGET.Memroy > 1", "", "", "TARGET.Memory > 1"),
         ("TARGET.Big_Disk", "", "BigDisk = true", "TARGET.BigDisk"),
         ("isDefined(TARGET.Rack)", "", "Rack = 1", "!isUndefined(TARGET.Rack)"),
         ("", "", "Start = TARGET.WantsCampus", "true"),

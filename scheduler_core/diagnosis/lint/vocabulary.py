@@ -108,7 +108,8 @@ def is_misspelt_name(typed: str, meant: str) -> bool:
     # Sites add to the families, where has_sse3 is not has_ssse3.
     is_stock = is_known(right) and not _FAMILY.match(right)
     is_cut_short = key == right[:-1] and _LONG_WORD_AT_END.search(meant) is not None
-    return is_cut_short or is_typo(typed, meant) or (is_stock and _slips(key, right) == 1)
+    is_one_slip = _slips(key, right) == 1 or key == right + right[-1]
+    return is_cut_short or is_typo(typed, meant) or (is_stock and is_one_slip)
 
 
 def is_typo(typed: str, meant: str) -> bool:
