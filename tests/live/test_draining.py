@@ -100,13 +100,18 @@ def test_cancel_before_the_last_job_ends_brings_the_machine_back(start_condor, c
 
 @pytest.mark.each_release
 @pytest.mark.parametrize(
-    "slots", ["", "NUM_SLOTS_TYPE_1 = 2\nSLOT_TYPE_1 = 50%\nSLOT_TYPE_1_PARTITIONABLE = false"]
+    ("slots", "start"),
+    [
+        ("", "TARGET.IsBackfill =?= true"),
+        ("NUM_SLOTS_TYPE_1 = 2\nSLOT_TYPE_1 = 50%\nSLOT_TYPE_1_PARTITIONABLE = false", "false"),
+    ],
+    ids=["partitionable", "static"],
 )
-def test_a_busy_machine_drains_after_an_earlier_drain_was_cancelled(start_condor, connect, slots):
+def test_a_busy_machine_drains_after_an_earlier_drain(start_condor, connect, slots, start):
     condor = start_condor(slots)
     pool = connect(condor)
-    for action in (Drain(), CancelDrain()):
-        assert outcomes(pool, action, "localhost") == ["done"]
+    condor.run("condor_drain", "-start", start, "slot1@localhost")
+    assert outcomes(pool, CancelDrain(), "localhost") == ["done"]
     job = run_job(condor)
     assert outcomes(pool, Drain(), "localhost") == ["done"]
     assert (state(pool), condor.queue()) == ((True, False), {job: "2"})

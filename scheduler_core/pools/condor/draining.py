@@ -162,15 +162,20 @@ def _has_drain_request(slots: list[Slot]) -> bool:
     return any(slot.ad.flag("Draining") for slot in slots)
 
 
+def _are_closed(slots: list[Slot]) -> bool:
+    """A partitionable slot may show any earlier drain's START, so its dynamic slots tell."""
+    return all(slot.is_closed for slot in slots if not slot.is_partitionable)
+
+
 def _is_retiring(slots: list[Slot]) -> bool:
     """Whether the startd is shutting down peacefully."""
     is_waiting = any(slot.activity == "Retiring" for slot in slots)
-    return is_waiting and all(slot.is_closed for slot in slots) and not _has_drain_request(slots)
+    return is_waiting and _are_closed(slots) and not _has_drain_request(slots)
 
 
 def _has_obeyed(startd: Startd) -> bool:
     try:
-        return all(slot.is_closed for slot in startd.slots())
+        return _are_closed(startd.slots())
     except ToolError:
         return True  # Its last job ended just then, and it has exited.
 
