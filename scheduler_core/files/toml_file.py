@@ -3,6 +3,7 @@
 import re
 import shutil
 import tomllib
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ _KEY_OF_100_PARTS = re.compile(
 
 def read_toml_text(path: Path) -> str:
     try:
-        with open(path, encoding="utf-8-sig", opener=regular_only) as file:
+        with open(path, encoding="utf-8-sig", opener=partial(regular_only, or_device=True)) as file:
             text = file.read(MAX_FILE_SIZE + 1)
     except OSError as error:
         raise PoolConfigError(f"{path}: {error.strerror}") from None
@@ -47,8 +48,9 @@ def save_toml_text(path: Path, text: str) -> None:
     """Replace the file in one step, keeping the old one as NAME.previous. Raises OSError."""
     path = path.resolve()
     if path.exists():
+        with open(path, "rb", opener=regular_only) as old:
+            text = saved_like(old.read().decode(errors="replace"), text)
         shutil.copy2(path, path.with_name(f"{path.name}.previous"))
-        text = saved_like(path.read_bytes().decode(errors="replace"), text)
     replace_file(path, text)
 
 

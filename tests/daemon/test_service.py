@@ -157,7 +157,7 @@ def test_a_file_that_holds_no_policy_is_refused_and_the_running_one_stays(tmp_pa
             (write("# The lab's pool\n"), "is empty"),
             (lambda path: None, "No such file"),
             (os.mkfifo, "not a regular file"),
-            (lambda path: path.symlink_to("/dev/zero"), "not a regular file"),
+            (lambda path: path.symlink_to("/dev/zero"), "longer than"),
             (Path.mkdir, "not a regular file"),
         ], 1):  # fmt: skip
             config.unlink(missing_ok=True)
