@@ -65,14 +65,21 @@ _VARYING = (
     (re.compile(r"\d+(?:[.:]\d+)*"), "N"),
 )
 _MACRO = re.compile(r"The (?:job attribute|system macro) (\w+) expression")
-# Not "memory request exceeds...", "used under a tenth of its memory" or "exceeded GPU memory".
 _SAYS_OVERUSED = (
-    r"(?<!request )(?<!requested )(?<!gpu )\b{0}( usage| use| limit)?( \S+){{0,3}}? exceeded"
-    r"|(?<!gpu )\b{0} (usage|use) (\S+ ){{0,3}}?(exceeds|over|above|(greater|higher|more) than)"
-    r"|(exceeded|over) (its |the )?(request(ed)?[ _]?|allocated |cgroup )?{0}"
-    r"|\bus(ed|es|ing) (too much|more) {0}|out of {0}"
+    r"\b{0}( usage| use| limit)?( \S+){{0,3}}? exceeded"
+    r"|\b{0} (usage|use) (\S+ ){{0,3}}?(exceeds|over|above|near|too high|greater|higher|more than)"
+    r"|\b(exceed(ed|s|ing)|us(ed|es|ing) (too much|more)) ([\w.%]+ ){{0,5}}?(request_?)?{0}"
+    r"|\bover (its |the )?(request(ed)?[ _]?|allocated |cgroup )?{0}|out of {0}"
 )
-_ABOUT_REQUEST = re.compile(r"(memory|disk) request(ed)? (\S+ ){0,2}?(exceed|too)", re.IGNORECASE)
+# These name memory or disk, but blame too little use, the request, the clock or the machine.
+_SAYS_OTHERWISE = re.compile(
+    r"too (low|little)|\b(below|less than|under an?|under \d+|(not|never) exceeded)\b"
+    r"|(memory|disk) request(ed)? (\S+ ){0,2}?(exceed|too)|requested (memory|disk) exceed"
+    r"|requested too|(?<!gone )over.?requested"
+    r"|(run|wall) ?time|time limit|\bhours\b|\b(machine|node|host) (\w+ ){0,2}out of",
+    re.IGNORECASE,
+)
+_GPU_MEMORY = re.compile(r"gpus?[ _]?memory", re.IGNORECASE)
 # A policy may act a little before the request is reached.
 _NEARLY_ALL = 0.9
 
@@ -108,14 +115,19 @@ def exceeded_resource(job: ClassAd, prefix: str = "") -> str | None:
         return _ran_out_of(job.integer(f"{prefix}HoldReasonSubCode"), reason)
     if code not in (_BY_STARTD, HoldCode.SYSTEM_POLICY, HoldCode.JOB_POLICY):
         return None
+    reason = _GPU_MEMORY.sub("", _PREFIX.sub("", reason))
+    is_quoted_rule = _MACRO.match(reason)
+    if not is_quoted_rule and _SAYS_OTHERWISE.search(reason):
+        return None
     for resource in ("Memory", "Disk"):
         if resource.lower() not in reason.lower():
             continue
-        used, limit = job.number(f"{resource}Usage"), request_of_run(job, resource)
+        used, limit = job.number(f"{resource}Usage") or 0, request_of_run(job, resource)
         is_said = re.search(_SAYS_OVERUSED.format(resource), reason, re.IGNORECASE)
+        # Use that only reaches the request proves nothing alone: the default request is the use.
+        is_borne_out = (is_said or is_quoted_rule) and used and used >= limit * _NEARLY_ALL
         # A policy of the queue went by the very figure that the ad has, whatever its message says.
-        is_word_enough = (code == _BY_STARTD or not used) and not _ABOUT_REQUEST.search(reason)
-        if (used and used >= limit * _NEARLY_ALL) or (is_said and is_word_enough):
+        if used > limit or is_borne_out or (is_said and (code == _BY_STARTD or not used)):
             return resource
     return None
 
