@@ -50,6 +50,9 @@ _FAMILY = re.compile(
 )
 _DIGITS = re.compile(r"\d+")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_SEPARATORS = re.compile(r"[-_ ]")
+# Such a name runs short words together, so any letter may tell gpuanode1 from gpubnode1.
+_SERIAL_NAME = re.compile(r"[a-z_-]+\d")
 _LONG_WORD = 5
 _LONG_WORD_AT_END = re.compile(r"[A-Za-z][a-z]{5}$")
 _LANGUAGE_NAMES = frozenset({"currenttime", "parent", "root", "toplevel"})
@@ -103,7 +106,9 @@ def near_miss(name: str, candidates: Iterable[str]) -> str | None:
 def is_misspelt_name(typed: str, meant: str) -> bool:
     """Whether the attribute `typed` can only be a misspelling of `meant`, and no other."""
     key, right = typed.lower(), meant.lower()
-    if MYTHS.get(key) == meant or key.replace("_", "") == right.replace("_", ""):
+    if MYTHS.get(key) == meant or key.replace("version", "ver") == right:
+        return True
+    if key.replace("_", "") == right.replace("_", ""):
         return True
     # Sites add to the families, where has_sse3 is not has_ssse3.
     is_stock = is_known(right) and not _FAMILY.match(right)
@@ -113,7 +118,7 @@ def is_misspelt_name(typed: str, meant: str) -> bool:
 
 
 def is_typo(typed: str, meant: str) -> bool:
-    """One slip of the fingers in a long word.
+    """Other separators, two letters swapped, or one slip of the fingers in a long word.
 
     Digits, short words and a word's first or last letter tell real things apart: CentOS7 from
     CentOS8, HasNFS from HasAFS, racka from rackb.
@@ -121,7 +126,13 @@ def is_typo(typed: str, meant: str) -> bool:
     key, right = typed.lower(), meant.lower()
     if key == right or _DIGITS.findall(key) != _DIGITS.findall(right):
         return False
+    if _SEPARATORS.sub("", key) == _SEPARATORS.sub("", right):
+        return True
     if not _within(key, right, 1):
+        return False
+    if sorted(key) == sorted(right) and len(right) > _LONG_WORD and right.isalnum():
+        return True
+    if len(key) == len(right) and sorted(key) != sorted(right) and _SERIAL_NAME.match(meant):
         return False
     at = len(os.path.commonprefix([key, right]))  # noqa: RUF071
     shorter, longer = sorted((key, right), key=len)

@@ -10,6 +10,7 @@ from scheduler_core.diagnosis.scene import Edits, Scene
 from scheduler_core.diagnosis.slips.slip import (
     EQUALITIES,
     Slip,
+    comparisons,
     likely_names,
 )
 from scheduler_core.diagnosis.wording import brief, first_fitting, listed
@@ -49,7 +50,8 @@ def _wrong_scope(
         return
     # With MY for TARGET, `TARGET.Site == MY.Site` would ask nothing of the slot.
     is_on_job = sought is Side.SLOT and scene.side_of(step) is Side.JOB
-    if is_on_job and not _reads_slot(scene, parent or step):
+    tests = [parent or step, *(test for test, side, _ in comparisons(scene) if step in side.walk())]
+    if is_on_job and not any(_reads_slot(scene, test) for test in tests):
         return
     right = f"{'TARGET' if scope == 'my' else 'MY'}.{name}"
     edits = scene.rewrite(step, right)
@@ -198,10 +200,9 @@ def _missing_from_job(scene: Scene, step: Trace, parent: Trace | None, name: str
         f"{scene.clause.policy}{through} needs the job attribute {name}, "
         "which the job does not define"
     )
-    slot_names = scene.mentions.names[Side.SLOT].keys() - {name.lower()}
-    # A value that switches off a test of the slot, or is copied from one, is not the job's wish.
+    # To supply what the job's own clause asks for would switch that clause off.
     is_guess = (
-        (scene.clause.side is Side.JOB and bool(slot_names))
+        scene.clause.side is Side.JOB
         or len(scene.failures[0].texts if scene.failures else ()) > 1
         or name.lower().startswith("request")
     )

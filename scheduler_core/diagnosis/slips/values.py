@@ -40,7 +40,7 @@ def _in_smaller_units(scene: Scene, operand: Trace, value: int, name: str) -> It
                 f"it may have been meant in {meant}"
             )
             change = f"{label} at {units.size(value // factor * unit)}"
-            is_computed = bool(operand.definition and operand.definition.expr.literal is None)
+            is_computed = any(each.definition for each in operand.walk() if each is not operand)
             is_guess = is_computed or value < _UNHEARD_OF[unit]
             yield Slip("units", gist, (label, name), edits, change, is_guess)
 
@@ -95,10 +95,10 @@ def _respellings(scene: Scene, text: str, wanted: dict[str, str]) -> Iterator[tu
     hosts = [right for right in wanted if re.match(rf"{re.escape(text)}\.[a-z]", right, re.I)]
     if len(hosts) == 1 and any(map(_NAMES_A_HOST.search, scene.mentions.of(Side.SLOT))):
         yield "wrong-value", hosts[0], f"is only the start of a name: {wanted[hosts[0]]}"
+    yield "wrong-value", text.strip(), f"has a stray space, so {clause} is false"
     alike = [right for right in wanted if is_typo(text, right)]
     if len(alike) == 1 and not _is_offered(scene, text):
         yield "wrong-value", alike[0], f"looks misspelt: {wanted[alike[0]]}"
-    yield "wrong-value", text.strip(), f"has a stray space, so {clause} is false"
     yield "wrong-value", re.sub("[\"']", "", text), f"has quotes inside it, so {clause} is false"
     if any(operation.startswith("stringlist") for operation in scene.mentions.operations):
         commas = re.sub("[;:|]", ",", text)
