@@ -72,6 +72,15 @@ def test_priorities_that_cannot_be_read_again_are_said_to_be_stale(start_condor,
     assert pool.snapshot().warnings == ()
 
 
+def test_a_source_does_not_go_stale_while_a_fresh_snapshot_waits_for_another(
+    start_condor, connect, monkeypatch
+):
+    pool = connect(start_condor())
+    monkeypatch.setattr("scheduler_core.pools.condor.poller.STALE_SECONDS", 0)
+    assert failed(pool.snapshot()) == []
+    assert failed(pool.snapshot(wait=0)) == ["localhost", "collector"]
+
+
 def test_history_does_not_wait_for_a_hung_schedd(two, connect):
     pool = connect(two)
     with two.frozen("schedd", "second"):

@@ -43,6 +43,12 @@ class Watch:
 
         feeds = [mirror.feed for mirror in mirrors] or self._roster.gaps
         feeds.append(self._machines.feed)
+        if fresh:
+            # Each was read for this call. One slow source must not make the others count as failed.
+            feeds = [
+                replace(feed, problem="", is_only_old=False) if feed.is_only_old else feed
+                for feed in feeds
+            ]
         # Taken here, or the wait for a hung daemon's details would make every slot look stale.
         now = self._now()
         if all(feed.read_at or feed.problem for feed in feeds):
