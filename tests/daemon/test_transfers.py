@@ -146,7 +146,8 @@ def test_a_job_changes_only_its_own_copies(daemon):
 
 def test_a_binary_is_copied_too(daemon):
     shell = Path(shutil.copy("/bin/sh", daemon.work / "shell"))
-    ad = daemon.run("", f"""{TRANSFER}executable = {shell}\narguments = "-c 'echo x > shell'" """)
+    script = "echo x > new && mv new $0 && echo y > shell"
+    ad = daemon.run("", f"""{TRANSFER}executable = {shell}\narguments = "-c '{script}'" """)
     assert ad.value("ExitCode") == 0
     assert shell.read_bytes() == Path("/bin/sh").read_bytes()
 

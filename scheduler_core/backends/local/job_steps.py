@@ -1,6 +1,7 @@
 """The steps of a run that touch its owner's files. Each runs as that user."""
 
 import errno
+import mmap
 import os
 import shutil
 import signal
@@ -64,8 +65,8 @@ def execute(launch: Launch) -> NoReturn:
     # Python ignores some signals, as may whoever started the daemon, and exec would keep that.
     for number in _SIGNALS:
         signal.signal(number, signal.SIG_DFL)
-    with _executing(launch) as program:
-        os.execve(program, launch["arguments"], launch["environment"])
+    with _executing(launch) as (program, arguments):
+        os.execve(program, arguments, launch["environment"])
 
 
 def can_spawn(launch: Launch) -> bool:
@@ -82,8 +83,8 @@ def spawn(launch: Launch) -> int:
     """As `execute` in a child, whose pid it gives, without the cost of a fork."""
     try:
         _prepare(launch)
-        with _executing(launch) as program:
-            arguments, environment = launch["arguments"], launch["environment"]
+        with _executing(launch) as (program, arguments):
+            environment = launch["environment"]
             return os.posix_spawn(program, arguments, environment, setpgroup=0, setsigdef=_SIGNALS)
     finally:
         detach()
@@ -107,11 +108,11 @@ def _prepare(launch: Launch) -> None:
 
 
 @contextmanager
-def _executing(launch: Launch) -> Iterator[str]:
+def _executing(launch: Launch) -> Iterator[tuple[str, list[str]]]:
     with failing_as(CANNOT_EXECUTE, f"Failed to execute '{launch['arguments'][0]}'"):
-        program = _program(launch)
+        program, arguments = _command(launch)
         try:
-            yield program
+            yield program, arguments
         except OSError as error:
             raise OSError(error.errno, f"{error.strerror}{_hint(program, error)}") from None
 
@@ -181,15 +182,23 @@ def _copy_of_executable(launch: Launch) -> str:
     return os.path.join(launch["scratch"], os.path.basename(launch["arguments"][0]))
 
 
-def _program(launch: Launch) -> str:
+def _command(launch: Launch) -> tuple[str, list[str]]:
+    """The program to start, and its argv."""
     original, copy, transfer = launch["executable"], _copy_of_executable(launch), launch["transfer"]
-    if not (transfer and transfer["executable"]):
-        return original
-    # A binary's copy would not find the libraries that lie beside it. The original is safe, since
-    # the kernel lets nobody write to a binary that is running.
+    if transfer and transfer["executable"] and not _runs_only_in_place(original, copy):
+        return copy, [copy, *launch["arguments"][1:]]
+    return original, launch["arguments"]
+
+
+def _runs_only_in_place(original: str, copy: str) -> bool:
+    """A binary that finds its libraries by its own path, as a virtual environment's Python does."""
     with open(copy, "rb") as file:
-        is_binary = file.read(len(_ELF)) == _ELF
-    return original if is_binary and os.access(original, os.X_OK) else copy
+        if file.read(len(_ELF)) != _ELF or not os.access(original, os.X_OK):
+            return False
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            has_relative_libraries = data.find(b"$ORIGIN") >= 0 or data.find(b"${ORIGIN}") >= 0
+    environment = os.path.dirname(os.path.dirname(original))
+    return has_relative_libraries or os.path.exists(os.path.join(environment, "pyvenv.cfg"))
 
 
 def _enter_directory(launch: Launch) -> None:
