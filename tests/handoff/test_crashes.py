@@ -86,8 +86,11 @@ def test_200_jobs_of_two_users_across_a_kill(condor, open_door):
     for user in ("alice", "bob"):
         assert [number for owner, number in released if owner == user] == list(range(99, -1, -1))
     assert Counter(user for user, _ in released[:20]) == {"alice": 15, "bob": 5}
-    assert released.index(("alice", 0)) < released.index(("bob", 30))
     change = {RELEASED: 1, TERMINATED: -1}
+    # We share out the places in flight. How fast each user's jobs get through is up to HTCondor.
+    contested = logged[: logged.index((RELEASED, "alice", 0))]
+    bobs = (change.get(code, 0) for code, user, _ in contested if user == "bob")
+    assert max(accumulate(bobs)) == 5
     assert max(accumulate(change.get(code, 0) for code, *_ in logged)) <= 20
 
 

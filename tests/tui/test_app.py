@@ -17,7 +17,7 @@ from tests.support.tui import DATA, Terminal, running
 
 HOSTILE = "[a=1; b=[c=2]] Args[i] [/x] \x1b[2J\x9b"
 SHOWN = "[a=1; b=[c=2]] Args[i] [/x] ␛[2J�"
-EMPTY = re.compile(r"^(No |This dump has no history)", re.MULTILINE)
+EMPTY = re.compile(r"^(No |Nobody |The queue is empty|This dump has no history)", re.MULTILINE)
 DUMPS = sorted(str(path.parent.relative_to(DATA)) for path in DATA.glob("*/*/slots.ads"))
 
 
