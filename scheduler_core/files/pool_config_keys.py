@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from scheduler_core.files.pool_config_schema import KEYS
 from scheduler_core.files.pool_config_values import PoolConfigError
-from scheduler_core.files.toml_edit import inline_toml
 from scheduler_core.files.toml_file import toml_document
+from scheduler_core.files.toml_inline import inline_toml
 
 _LISTS_OF_NAMES = (".users", ".admins", ".unix_groups", ".machines")
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from typing import Any
 
-import tomli_w
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import AoT, Array, InlineTable, Table
 
 from scheduler_core.files.pool_config_values import PoolConfigError
 from scheduler_core.files.toml_file import saved_like, toml_document
+from scheduler_core.files.toml_inline import inline_toml
 
 # tomlkit takes the comments above a header to end the table before, and would add keys below them.
 # So they wait in the header's own comment, with a noncharacter for each line end.
@@ -35,21 +35,6 @@ def edited_toml(text: str, document: Mapping[str, Any]) -> str:
     except (TOMLKitError, LookupError, ValueError):  # tomlkit can lose track of scattered tables.
         pass
     raise PoolConfigError("this change does not fit the file's layout; make it in an editor")
-
-
-def inline_toml(value: Any) -> str:
-    """On one line. tomlkit's own spelling has escapes of TOML 1.1, which tomllib refuses."""
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(inline_toml, value))}]"
-    if isinstance(value, dict):
-        pairs = (
-            tomli_w.dumps({key: 0}).removesuffix("0\n") + inline_toml(item)
-            for key, item in value.items()
-        )
-        return f"{{ {', '.join(pairs)} }}"
-    if isinstance(value, str) and '"' in value and "'" not in value and value.isprintable():
-        return f"'{value}'"
-    return tomli_w.dumps({"value": value}).removeprefix("value = ").rstrip("\n")
 
 
 def _update(node: Any, old: Any, new: Any) -> None:
