@@ -14,6 +14,13 @@ _FRESH_SECONDS = 3
 _LOOKS = (("idle", "○", "strong"), ("running", "●", "good"), ("held", "■", "warning"))
 
 
+def is_stale(reading: Reading, clock: float) -> bool:
+    """The reading may be old itself, if the console could get no newer one."""
+    ages = [clock - feed.read_at for feed in reading.snapshot.feeds if feed.read_at is not None]
+    is_old = reading.pool.info.is_live and max(ages, default=0) > STALE_SECONDS
+    return is_old or bool(reading.snapshot.failures)
+
+
 def age(reading: Reading, clock: float, *, is_paused: bool = False) -> Span:
     """That of the oldest data shown."""
     snapshot = reading.snapshot
@@ -24,8 +31,7 @@ def age(reading: Reading, clock: float, *, is_paused: bool = False) -> Span:
     rough = " ".join(units.duration(seconds).split()[:2])
     if is_paused:
         return (f"‖ PAUSED {rough}", "warning")
-    # The reading may be old itself, if the console could get no newer one.
-    if snapshot.failures or (seconds > STALE_SECONDS and reading.pool.info.is_live):
+    if is_stale(reading, clock):
         return (f"STALE {rough}", "bad")
     return ("just now" if seconds < _FRESH_SECONDS else f"{rough} ago", "muted")
 

@@ -89,7 +89,8 @@ class PoolHeader(Widget):
             return joined([reading, self._progress], "  ")
         age = summary.age(self._reading, time.time(), is_paused=self._is_paused)
         # The doctor's last round may be from before the data went stale.
-        is_calm_unearned = self._problem_count == 0 and age[0].startswith("STALE")
+        is_stale = not self._is_paused and summary.is_stale(self._reading, time.time())
+        is_calm_unearned = self._problem_count == 0 and is_stale
         problems = "" if is_calm_unearned else summary.problems(self._problem_count, self._alarm)
         forms = [*summary.totals(self._reading, self._trends), ""]
         for totals, is_brief in product(forms, (False, True)):
