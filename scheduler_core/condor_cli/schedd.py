@@ -20,6 +20,7 @@ from scheduler_core.condor_cli.tools import (
     failure,
 )
 from scheduler_core.model import Hold, Release, Remove, Vacate
+from scheduler_core.policy.permissions import is_private
 
 #: A cluster and a proc. A factory's proc is -1.
 Key = tuple[int, int]
@@ -155,7 +156,8 @@ class Schedd:
         """Raises Denied at the first job that fails; whatever it says, earlier ones stay set."""
         command = ("condor_qedit", *self.target(), "-jobids", ",".join(_ids(keys)))
         edit = f"{attribute}={expr.old_text}"
-        if len(edit) <= _LONGEST_EDIT_ARGUMENT:
+        # Every user of the machine can read a command's arguments.
+        if len(edit) <= _LONGEST_EDIT_ARGUMENT and not is_private(attribute):
             done = self.tools.change(*command, edit)
         else:
             done = self.tools.change(*command, "-edits:long", "-", stdin=f"{edit}\n")

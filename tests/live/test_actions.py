@@ -59,6 +59,15 @@ def test_an_expression_longer_than_an_argument_can_be_set(condor, pool):
     assert len(ad_of(pool, job).string("Long")) == 200_000
 
 
+def test_a_private_value_is_in_no_commands_arguments(condor, pool):
+    job, words = JobId(condor.submit(), 0), []
+    pool.runner.before = words.extend
+    assert outcomes(pool.act(Edit("Environment", to_expr("TOKEN=hunter2")), [job])) == ["done"]
+    assert condor.queue("Environment") == {str(job): "TOKEN=hunter2"}
+    assert "condor_qedit" in words
+    assert [word for word in words if "hunter2" in word] == []
+
+
 def test_a_job_that_leaves_during_an_edit_does_not_spoil_the_others(condor, pool):
     cluster = condor.submit(count=3)
 
