@@ -58,6 +58,8 @@ class HistoryPane(DetailedPane, StoryKeys):
             self._why_empty = (
                 "This dump has no history. To add it: condor_history -long > history.ads"
             )
+        if self.is_recovery(reading):
+            self._next_read_at = 0
         super().show_reading(reading)
         self._read_if_due()
 

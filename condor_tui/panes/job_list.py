@@ -54,6 +54,8 @@ class JobListPane(ListPane, JobKeys):
         return reading.snapshot.jobs
 
     def show_reading(self, reading: Reading) -> None:
+        if self.is_recovery(reading):
+            self._next_query_at = 0
         super().show_reading(reading)
         if reading.pool.info.is_live and time.monotonic() >= self._next_query_at:
             self._query(supersede=False)

@@ -95,6 +95,11 @@ class ListPane(Explained, Browser):
         """The part of the snapshot that is listed. The sheet is made again when it is replaced."""
         raise NotImplementedError
 
+    def is_recovery(self, reading: Reading) -> bool:
+        """If so, a query of the pane's own is due: after a time-out it would rest for minutes."""
+        had_failed = self.reading.snapshot.failures if self.reading else ()
+        return len(reading.snapshot.failures) < len(had_failed)
+
     def show_reading(self, reading: Reading) -> None:
         super().show_reading(reading)
         self.table.set_time(reading.snapshot.now)

@@ -158,6 +158,19 @@ async def test_a_constraints_old_answer_is_stale(monkeypatch):
         await terminal.sees("1.0", without=["stale"])
 
 
+async def test_a_constraint_is_asked_again_as_soon_as_its_schedd_is_back(monkeypatch):
+    monkeypatch.setattr("condor_tui.panes.job_list._LEAST_SECONDS_BETWEEN_QUERIES", 3600)
+    pool = MemoryPool([job(1), job(2)])
+    pool.feeds = (Feed(name="ap", read_at=time.time(), schedd="", problem="it hangs"),)
+    async with running(pool) as terminal:
+        await terminal.sees("it hangs")
+        await terminal.type("/JobStatus == 5")
+        await terminal.sees("0 of 2 jobs")
+        pool.set_jobs([job(1), job(2, JobStatus=5)])
+        pool.feeds = None
+        await terminal.sees("1 of 2 jobs")
+
+
 async def test_batches_that_share_a_cluster_name_their_own_jobs():
     jobs = [job(1, n, JobBatchName="ab"[n // 2]) for n in range(4)]
     async with running(MemoryPool(jobs)) as terminal:
