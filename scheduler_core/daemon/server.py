@@ -42,7 +42,9 @@ class Server:
                 await writer.wait_closed()
         finally:
             self._connections[uid] -= 1
-            writer.transport.abort()
+            # asyncio fails on the abort of a transport that closed once its buffer had drained.
+            if writer.get_extra_info("socket").fileno() >= 0:
+                writer.transport.abort()
 
     async def _answer(
         self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, uid: int
