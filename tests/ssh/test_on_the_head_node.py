@@ -140,7 +140,12 @@ def test_a_command_asks_on_the_terminal_and_killing_it_leaves_no_process(desk, d
     def far_side():
         return processes_with("HOME", str(server.home))
 
-    wait_until(lambda: any("relay" in each.cmdline() for each in far_side()), "the relay")
+    def is_relay(process):
+        # The login's short-lived processes may end while we look.
+        with suppress(psutil.NoSuchProcess):
+            return "relay" in process.cmdline()
+
+    wait_until(lambda: any(map(is_relay, far_side())), "the relay")
     psutil.Process(int(desk.tmux("display", "-p", "#{pane_pid}"))).kill()
     wait_until(lambda: not processes_with("MARK", mark) + far_side(), "every process to end")
 
