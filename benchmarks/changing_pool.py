@@ -7,12 +7,12 @@ import time
 from collections.abc import Collection
 from dataclasses import replace
 
-from condor_tui.running import run_app
+from condor_tui.tui.run import run_app
 from scheduler_core.classad import Expr
 from scheduler_core.model import Feed, Job, JobId, JobRef, Listing, Snapshot
 from scheduler_core.model.selection import select
-from scheduler_core.pacing import giving_way
 from scheduler_core.pools import DumpPool, Pool, PoolInfo
+from scheduler_core.support.cancel import giving_way
 
 #: Of so many jobs, one leaves, one comes and one is held at each reading.
 _JOBS_PER_CHANGE = 300

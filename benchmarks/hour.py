@@ -98,9 +98,9 @@ def _memory() -> tuple[int, float]:
 
 
 async def _watch(seconds: float, clock: _FastClock) -> list[object]:
-    from condor_tui.app import CondorApp
-    from condor_tui.keymap import key_for
-    from condor_tui.responsiveness import tune_interpreter
+    from condor_tui.tui.app import CondorApp
+    from condor_tui.tui.data.keymap import key_for
+    from condor_tui.tui.runtime.interpreter_tuning import tune_interpreter
     from scheduler_core.pools import CondorPool
     from tests.support.tui import Terminal
 

@@ -13,11 +13,11 @@ from unittest.mock import patch
 from benchmarks.harness import CONDOR_TUI, Row, agree, measure
 from benchmarks.screen import on_screen
 from benchmarks.tui import FEW_JOBS, Bounded, compared, move_about, show_flat_list
-from scheduler_core.condor_cli.runner import LocalRunner
 from scheduler_core.condor_cli.schedd import Schedd
 from scheduler_core.condor_cli.tools import Tools
-from scheduler_core.pools.condor.mirror import SMALL_QUEUE, Mirror
-from scheduler_core.pools.condor.poller import Deadline
+from scheduler_core.pools.condor.cache.job_queue import SMALL_QUEUE, Mirror
+from scheduler_core.pools.condor.cache.poller import Deadline
+from scheduler_core.transport.runner import LocalRunner
 from tests.support.real_condor import NEVER_RUNS, RealCondor, running_pool
 from tests.support.waiting import wait_until
 

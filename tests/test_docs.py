@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from condor_tui.settings_file import load_settings
-from scheduler_core.files.pool_config_file import parse_pool_config
+from condor_tui.settings.file import load_settings
+from scheduler_core.files.pool_toml.file import parse_pool_config
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -5,14 +5,14 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from condor_tui.past_expressions import load_expressions
-from condor_tui.settings import settings_path, state_folder
-from condor_tui.settings_file import load_settings
+from condor_tui.settings.debugger_history import load_expressions
+from condor_tui.settings.file import load_settings
+from condor_tui.settings.model import settings_path, state_folder
 from scheduler_core.classad import load_ads
-from scheduler_core.files.pool_config_file import load_pool_config
+from scheduler_core.files.pool_toml.file import load_pool_config
 from scheduler_core.model import JobId, JobStatus
-from scheduler_core.pools.watchdog.config import load_config
-from scheduler_core.pools.watchdog.state_file import StateFile
+from scheduler_core.watchdog.config import load_config
+from scheduler_core.watchdog.state_file import StateFile
 from tests.support.embedded import start_daemon
 
 __all__ = ["start_daemon"]

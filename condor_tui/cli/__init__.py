@@ -24,14 +24,14 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(words: Sequence[str]) -> int:
-    from condor_tui.cli.grammar import parse_arguments
-    from condor_tui.cli.output import Exit, discard, note, reader_may_leave
+    from condor_tui.cli.output.streams import Exit, discard, note, reader_may_leave
+    from condor_tui.cli.parser import parse_arguments
 
     _prepare_streams()
     try:
         try:
             args = parse_arguments(words)
-            from condor_tui.cli.program import run_program
+            from condor_tui.cli.dispatch import run_program
 
             return run_program(args)
         finally:

@@ -7,17 +7,17 @@ from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from condor_tui.cli.output import note
-from condor_tui.cli.progress import show_reading
-from condor_tui.settings import Profile, settings_path
-from condor_tui.sources import Source, SshSource, default_source, open_pool, source_from
-from condor_tui.typed import parse_typed
+from condor_tui.cli.output.progress import show_reading
+from condor_tui.cli.output.streams import note
+from condor_tui.common.parse_input import parse_typed
+from condor_tui.settings.model import Profile, settings_path
+from condor_tui.sources.open import Source, SshSource, default_source, open_pool, source_from
 from scheduler_core.classad import Expr
 from scheduler_core.model import Job, JobRef, Listing, Slot, Snapshot
 from scheduler_core.pools import BadRequest, Pool, Unreachable
 
 if TYPE_CHECKING:
-    from scheduler_core.condor_cli.ssh.connection import Ask
+    from scheduler_core.transport.ssh.connection import Ask
 
 
 class Invocation:
@@ -33,7 +33,7 @@ class Invocation:
             return Profile.unsaved(source) if source else None
         if source:
             raise BadRequest("name one pool only: --profile has a source of its own")
-        from condor_tui.settings_file import load_settings
+        from condor_tui.settings.file import load_settings
 
         return load_settings().profile(self.args.profile)
 
@@ -42,7 +42,7 @@ class Invocation:
         if self.named_profile:
             return self.named_profile
         if os.path.lexists(settings_path()):
-            from condor_tui.settings_file import load_settings
+            from condor_tui.settings.file import load_settings
 
             if (settings := load_settings()).default:
                 return settings.profile(settings.default)
@@ -87,7 +87,7 @@ class Invocation:
     def ask(self) -> "Ask | None":
         if not isinstance(self.source, SshSource):
             return None
-        from condor_tui.cli.asking import terminal_asker
+        from condor_tui.cli.ssh_prompts import terminal_asker
 
         return terminal_asker()
 
@@ -103,7 +103,7 @@ class Invocation:
 @contextmanager
 def _accounting_for_changes(pool: Pool) -> Iterator[None]:
     """Tell of a change that was interrupted, or that could not be recorded."""
-    from scheduler_core.pools.audit.pool import auditor_of
+    from scheduler_core.audit.pool import auditor_of
 
     auditor = auditor_of(pool)
     try:

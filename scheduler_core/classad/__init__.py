@@ -1,13 +1,13 @@
 """The ClassAd language as HTCondor 25.14 runs it: parse, evaluate, trace, read and write ads."""
 
 from scheduler_core.classad.ad import ClassAd, Storable, Value, to_expr, to_text
-from scheduler_core.classad.evaluation import evaluate, holds, trace, type_name
+from scheduler_core.classad.evaluation.evaluate import evaluate, holds, trace, type_name
+from scheduler_core.classad.evaluation.runtime import Context
+from scheduler_core.classad.evaluation.tracing import Trace
 from scheduler_core.classad.expr import Expr, parse
 from scheduler_core.classad.formats import AdFile, AdFormatError, load_ads, read_ads, write_ads
 from scheduler_core.classad.limits import BudgetExceeded
-from scheduler_core.classad.runtime import Context
-from scheduler_core.classad.syntax_error import ClassAdSyntaxError
-from scheduler_core.classad.tracing import Trace
+from scheduler_core.classad.syntax.errors import ClassAdSyntaxError
 from scheduler_core.classad.values import ERROR, UNDEFINED, AbsTime, RelTime
 
 __all__ = [

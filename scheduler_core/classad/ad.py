@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 from typing import Protocol, TypeAlias
 
-from scheduler_core.classad.attributes import Attribute, Cell, Row, Table
+from scheduler_core.classad.attribute_table import Attribute, Cell, Row, Table
 from scheduler_core.classad.expr import Expr
-from scheduler_core.classad.literals import write_literal
-from scheduler_core.classad.strings import quote_name
+from scheduler_core.classad.syntax.literals import write_literal
+from scheduler_core.classad.syntax.strings import quote_name
 from scheduler_core.classad.values import UNDEFINED, Scalar, fold
 
 #: The result of an evaluation. A list is a tuple.
@@ -34,7 +34,7 @@ _key = lru_cache(maxsize=4096)(fold)
 
 @cache
 def _evaluator() -> "Callable[[ClassAd, Expr], Value]":
-    from scheduler_core.classad.evaluation import value_in  # which imports this module
+    from scheduler_core.classad.evaluation.evaluate import value_in  # which imports this module
 
     return value_in
 

@@ -3,16 +3,16 @@
 import re
 from typing import TYPE_CHECKING
 
-from scheduler_core.classad import tree
-from scheduler_core.classad.literals import read_literal
-from scheduler_core.classad.parsing import has_sound_pattern, parse_once
-from scheduler_core.classad.printer import Style, print_tree
-from scheduler_core.classad.strings import old_to_new
-from scheduler_core.classad.syntax_error import ClassAdSyntaxError
+from scheduler_core.classad.syntax import tree
+from scheduler_core.classad.syntax.errors import ClassAdSyntaxError
+from scheduler_core.classad.syntax.literals import read_literal
+from scheduler_core.classad.syntax.parse_cache import has_sound_pattern, parse_once
+from scheduler_core.classad.syntax.printer import Style, print_tree
+from scheduler_core.classad.syntax.strings import old_to_new
 from scheduler_core.classad.values import Scalar
 
 if TYPE_CHECKING:
-    from scheduler_core.classad.runtime import Code
+    from scheduler_core.classad.evaluation.runtime import Code
 
 _SAME_IN_BOTH_SYNTAXES = re.compile(r"[^\\\r\n]*")
 

@@ -5,8 +5,8 @@ It counts each operator as a level, and past 400 levels an expression is silentl
 
 from math import isqrt
 
-from scheduler_core.classad import tree
 from scheduler_core.classad.expr import Expr
+from scheduler_core.classad.syntax import tree
 
 _MOST_CLAUSES = 100
 

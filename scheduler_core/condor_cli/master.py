@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from scheduler_core.classad import ClassAd, Expr, to_text
 from scheduler_core.condor_cli.central_manager import master_ads
-from scheduler_core.condor_cli.config import full_daemon_name, knob_values
+from scheduler_core.condor_cli.config_val import full_daemon_name, knob_values
 from scheduler_core.condor_cli.tools import BRIEF, Tools, constraint_words
 
 # A master's ad gives the start of each daemon, by its name in DAEMON_LIST; 0 if it is off.

@@ -7,7 +7,6 @@ from enum import IntEnum
 
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.condor_cli.id_constraints import Number, id_constraints
-from scheduler_core.condor_cli.runner import ToolError
 from scheduler_core.condor_cli.tools import (
     BRIEF,
     LONG,
@@ -20,7 +19,8 @@ from scheduler_core.condor_cli.tools import (
     failure,
 )
 from scheduler_core.model import Hold, Release, Remove, Vacate
-from scheduler_core.policy.permissions import is_private
+from scheduler_core.policy.protected_attributes import is_private
+from scheduler_core.transport.runner import ToolError
 
 #: A cluster and a proc. A factory's proc is -1.
 Key = tuple[int, int]

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from scheduler_core.classad import ClassAd
 from scheduler_core.condor_cli.cron_check import impossible_date
-from scheduler_core.condor_cli.runner import Completed, Runner, ToolError
 from scheduler_core.condor_cli.schedd import Schedd
 from scheduler_core.condor_cli.tools import LONG, Denied, ads_in, complaint, failure
+from scheduler_core.transport.runner import Completed, Runner, ToolError
 
 _MACRO_NAME = re.compile(r"\+?[A-Za-z_][\w.]*")
 _PROGRESS = re.compile(r"^(Dry-Run job\(s\)\.*|\d+ job\(s\) dry-run .*)$", re.MULTILINE)

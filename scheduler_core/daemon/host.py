@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from scheduler_core.classad import ClassAd
 from scheduler_core.files.platform import platform_attributes
 from scheduler_core.policy.ec2_access import EC2
-from scheduler_core.policy.hand_off import HAND_OFF
+from scheduler_core.policy.routing import HAND_OFF
 from scheduler_core.scheduler.commands import LOCAL_BACKEND
 from scheduler_core.scheduler.step import Host
 

@@ -16,22 +16,22 @@ from scheduler_core.backends.htcondor.backend import HTCondorBackend
 from scheduler_core.backends.local.backend import LocalBackend
 from scheduler_core.backends.local.processes import boot_id
 from scheduler_core.backends.polling import from_threads
-from scheduler_core.daemon.agents import Agents
-from scheduler_core.daemon.connection import Denied
-from scheduler_core.daemon.engine import Engine
-from scheduler_core.daemon.event_log import EventLogs
 from scheduler_core.daemon.host import this_host
-from scheduler_core.daemon.policy_file import DEFAULT_NAME, PolicyFile
-from scheduler_core.daemon.probes import run_probe
-from scheduler_core.daemon.requests import Requests
-from scheduler_core.daemon.server import Server
+from scheduler_core.daemon.main_loop import Engine
+from scheduler_core.daemon.pool_toml import DEFAULT_NAME, PolicyFile
+from scheduler_core.daemon.server.connection import Denied
+from scheduler_core.daemon.server.requests import Requests
+from scheduler_core.daemon.server.server import Server
+from scheduler_core.daemon.startd_cron import run_probe
 from scheduler_core.daemon.state_folder import PID_NAME, StartError, StateFolder
 from scheduler_core.daemon.store import Store, StoreError
-from scheduler_core.files.pool_config import PoolConfig, ProbeConfig
-from scheduler_core.files.pool_config_file import PoolConfigError
+from scheduler_core.daemon.user_log.user_processes import Agents
+from scheduler_core.daemon.user_log.writer import EventLogs
+from scheduler_core.files.pool_toml.file import PoolConfigError
+from scheduler_core.files.pool_toml.model import PoolConfig, ProbeConfig
 from scheduler_core.model.units import counted
 from scheduler_core.policy.ec2_access import EC2
-from scheduler_core.policy.hand_off import HAND_OFF
+from scheduler_core.policy.routing import HAND_OFF
 from scheduler_core.scheduler import commands
 from scheduler_core.scheduler.events import Reconfigure
 from scheduler_core.scheduler.step import Refusal

@@ -4,28 +4,28 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from scheduler_core.diagnosis.analysis.pool_analysis import Survey
 from scheduler_core.diagnosis.findings import Cause, Finding, Severity, Verdict
+from scheduler_core.diagnosis.health.absent_machines import vanished_machines
 from scheduler_core.diagnosis.health.black_holes import black_holes
+from scheduler_core.diagnosis.health.grid_resources import troubled_resources
 from scheduler_core.diagnosis.health.negotiation import negotiation_findings, silent_negotiators
+from scheduler_core.diagnosis.health.owner_state import owner_cause, stuck_children
 from scheduler_core.diagnosis.health.schedds import saturated_schedds
 from scheduler_core.diagnosis.health.timers import timer_findings
-from scheduler_core.diagnosis.health.unread import unread
-from scheduler_core.diagnosis.health.vanished import vanished_machines
-from scheduler_core.diagnosis.held import why_held
-from scheduler_core.diagnosis.holds import HoldCause, hold_cause
-from scheduler_core.diagnosis.linting import job_findings, slot_findings
-from scheduler_core.diagnosis.owner_state import owner_cause, stuck_children
-from scheduler_core.diagnosis.running import why_running
-from scheduler_core.diagnosis.slots import silent_cause, stranded
-from scheduler_core.diagnosis.survey import Survey
-from scheduler_core.diagnosis.unreachable import troubled_resources
-from scheduler_core.diagnosis.waste import waste_findings
+from scheduler_core.diagnosis.health.unread_feeds import unread
+from scheduler_core.diagnosis.health.unused_resources import waste_findings
+from scheduler_core.diagnosis.held.hold_categories import HoldCause, hold_cause
+from scheduler_core.diagnosis.held.why_held import why_held
+from scheduler_core.diagnosis.lint_in_pool import job_findings, slot_findings
 from scheduler_core.diagnosis.why import why_job, why_queue
+from scheduler_core.diagnosis.why_running import why_running
+from scheduler_core.diagnosis.why_slot import silent_cause, stranded
 from scheduler_core.diagnosis.wording import listed, resources
 from scheduler_core.model import Job, JobStatus, Slot
 from scheduler_core.model.units import counted
-from scheduler_core.pacing import checked
 from scheduler_core.policy.hold_codes import DELIBERATE_HOLDS
+from scheduler_core.support.cancel import checked
 
 _FIXES_TRIED = 40
 _SEVERITIES = (Severity.ERROR, Severity.WARNING, Severity.INFO)

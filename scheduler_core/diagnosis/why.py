@@ -3,24 +3,24 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from scheduler_core.diagnosis.analysis.pool_analysis import Survey
 from scheduler_core.diagnosis.findings import (
     Cause,
     Diagnosis,
     Fix,
     Verdict,
 )
-from scheduler_core.diagnosis.groups import idle_groups, like_jobs, spokesman
-from scheduler_core.diagnosis.held import why_held
-from scheduler_core.diagnosis.holds import hold_cause
-from scheduler_core.diagnosis.idle import prospects, why_idle
-from scheduler_core.diagnosis.linting import job_findings, slot_findings, tried, with_lint
-from scheduler_core.diagnosis.running import why_running
-from scheduler_core.diagnosis.slots import matching_jobs, why_slot_is_so
-from scheduler_core.diagnosis.survey import Survey
+from scheduler_core.diagnosis.held.hold_categories import hold_cause
+from scheduler_core.diagnosis.held.why_held import why_held
+from scheduler_core.diagnosis.idle.job_groups import idle_groups, like_jobs, spokesman
+from scheduler_core.diagnosis.idle.why_idle import prospects, why_idle
+from scheduler_core.diagnosis.lint_in_pool import job_findings, slot_findings, tried, with_lint
+from scheduler_core.diagnosis.why_running import why_running
+from scheduler_core.diagnosis.why_slot import matching_jobs, why_slot_is_so
 from scheduler_core.diagnosis.wording import inline
 from scheduler_core.matching import Side
 from scheduler_core.model import Job, JobStatus, Slot
-from scheduler_core.pacing import checked
+from scheduler_core.support.cancel import checked
 
 
 @dataclass(frozen=True, slots=True)

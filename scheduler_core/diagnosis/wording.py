@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from scheduler_core.classad import UNDEFINED, Expr, Value, to_text, tree
+from scheduler_core.classad import UNDEFINED, Expr, Value, to_text
+from scheduler_core.classad.syntax import tree
 from scheduler_core.diagnosis.findings import shortened
 from scheduler_core.model import units
 

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from scheduler_core.classad import UNDEFINED, ClassAd
-from scheduler_core.files.source import excerpt
+from scheduler_core.files.macros.lines import excerpt
 
 _ITEM = re.compile(r"(?:\*|(\w{1,9})(?:-(\w{1,9}))?)(?:/([0-9]{1,9}))?", re.ASCII)
 _MONTHS = (

@@ -13,14 +13,11 @@ from functools import cached_property
 from itertools import count, islice
 
 from scheduler_core.classad import BudgetExceeded, ClassAd, Context, Expr, Value, evaluate
-from scheduler_core.classad.across import texts_across
-from scheduler_core.classad.runtime import NO_AD
+from scheduler_core.classad.bulk_lookup import texts_across
+from scheduler_core.classad.evaluation.runtime import NO_AD
 from scheduler_core.classad.values import fold
-from scheduler_core.matching.bits import Verdicts, conjunction, disjunction, first, kind_of, members
-from scheduler_core.matching.column import MIRRORED, Column
-from scheduler_core.matching.pairs import REQUIREMENTS, Side
-from scheduler_core.matching.question import Question
-from scheduler_core.matching.shapes import (
+from scheduler_core.matching.ad_proxies import EVERYTHING, Changed, Watched
+from scheduler_core.matching.clause_split import (
     Compared,
     Family,
     Joined,
@@ -29,9 +26,19 @@ from scheduler_core.matching.shapes import (
     family_of,
     shape_of,
 )
-from scheduler_core.matching.stand_ins import EVERYTHING, Changed, Watched
-from scheduler_core.matching.sweep import Sweep
-from scheduler_core.pacing import checked, checkpoint
+from scheduler_core.matching.column_scan import Sweep
+from scheduler_core.matching.job_query import Question
+from scheduler_core.matching.match import REQUIREMENTS, Side
+from scheduler_core.matching.slot_column import MIRRORED, Column
+from scheduler_core.matching.slot_sets import (
+    Verdicts,
+    conjunction,
+    disjunction,
+    first,
+    kind_of,
+    members,
+)
+from scheduler_core.support.cancel import checked, checkpoint
 
 _SCOPE_NAMES = ("my", "self", "target", "other")
 _MAX_REMEMBERED = 40_000

@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import ClassVar, TypeAlias
 
 from scheduler_core.classad import Expr
-from scheduler_core.classad.strings import is_plain_name
+from scheduler_core.classad.syntax.strings import is_plain_name
 from scheduler_core.model.job import Factory, JobId, JobStatus
 
 # condor_qedit lets an owner set some of these, and the queue is then inconsistent.

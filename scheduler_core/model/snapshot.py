@@ -7,7 +7,7 @@ from functools import cached_property
 from scheduler_core.classad import ClassAd, Context
 from scheduler_core.model.job import Factory, Job, JobId
 from scheduler_core.model.slot import Machine, Slot, machines_of
-from scheduler_core.pacing import giving_way
+from scheduler_core.support.cancel import giving_way
 
 #: A live source's data that is older than this is stale, whatever the reason.
 STALE_SECONDS = 60

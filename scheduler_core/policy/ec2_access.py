@@ -2,7 +2,7 @@
 
 from scheduler_core.classad import ClassAd
 from scheduler_core.files.ec2_endpoint import FROM_INSTANCE, endpoint_in
-from scheduler_core.files.pool_config import PoolConfig
+from scheduler_core.files.pool_toml.model import PoolConfig
 
 #: The grid type, and also the concurrency limit of which each instance holds one unit.
 EC2 = "ec2"

@@ -18,8 +18,8 @@ from scheduler_core.pools.read_only import ReadOnlyPool
 
 if TYPE_CHECKING:
     from scheduler_core.pools.condor import CondorPool
-    from scheduler_core.pools.dump import DumpPool
-    from scheduler_core.pools.embedded import EmbeddedPool
+    from scheduler_core.pools.dump.pool import DumpPool
+    from scheduler_core.pools.embedded.pool import EmbeddedPool
 
 __all__ = [
     "BadRequest",
@@ -39,7 +39,7 @@ __all__ = [
     "make_plan",
 ]
 # Imported on first use, so that a command on another kind of pool starts fast.
-_LAZY = {"CondorPool": "condor", "DumpPool": "dump", "EmbeddedPool": "embedded"}
+_LAZY = {"CondorPool": "condor", "DumpPool": "dump.pool", "EmbeddedPool": "embedded.pool"}
 
 
 def __getattr__(name: str) -> object:

@@ -22,7 +22,7 @@ from scheduler_core.model import (
 from scheduler_core.model.actions import factory_ruled_out, ruled_out
 from scheduler_core.model.selection import spellings
 from scheduler_core.model.units import counted
-from scheduler_core.pools.audit.scope import having_read, one_change
+from scheduler_core.pools.change_context import having_read, one_change
 from scheduler_core.pools.pool import BadRequest, Pool, PoolError, Refused, Unreachable, refusal
 
 BATCH_SIZE = 500

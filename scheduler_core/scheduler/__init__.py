@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from scheduler_core.scheduler.simulator import Behaviour
-    from scheduler_core.scheduler.virtual_pool import VirtualPool
+    from scheduler_core.scheduler.simulation.simulator import Behaviour
+    from scheduler_core.scheduler.simulation.virtual_pool import VirtualPool
 
 __all__ = ["Behaviour", "VirtualPool"]
 
@@ -13,6 +13,6 @@ def __getattr__(name: str) -> object:
     # Clients import this package's small modules, and should not wait for the whole scheduler.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from scheduler_core.scheduler import virtual_pool
+    from scheduler_core.scheduler.simulation import virtual_pool
 
     return getattr(virtual_pool, name)

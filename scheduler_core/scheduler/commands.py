@@ -8,7 +8,7 @@ from enum import StrEnum
 from typing import TypeAlias
 
 from scheduler_core.classad import ClassAd
-from scheduler_core.files.pool_config import ProbeConfig
+from scheduler_core.files.pool_toml.model import ProbeConfig
 from scheduler_core.model import JobId
 from scheduler_core.scheduler.events import RunId
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from scheduler_core.classad import ClassAd
-from scheduler_core.files.pool_config import PoolConfig
+from scheduler_core.files.pool_toml.model import PoolConfig
 from scheduler_core.model import JobAction, JobId, MachineAction
 
 #: At most 64 characters of `[A-Za-z0-9.-]`, and never used twice, even by another pool.

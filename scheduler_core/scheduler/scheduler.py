@@ -5,25 +5,28 @@ import random
 from collections.abc import Collection, Iterable, Iterator
 
 from scheduler_core.classad import ClassAd
-from scheduler_core.files.pool_config import PoolConfig
+from scheduler_core.files.pool_toml.model import PoolConfig
 from scheduler_core.model import JobId, JobRef
 from scheduler_core.policy.job_policy import JobPolicy
-from scheduler_core.policy.permissions import without_private
-from scheduler_core.scheduler import events, leases, negotiation, periodic, restore, views, waiting
-from scheduler_core.scheduler.actions import act_on_job, act_on_machine, set_usage
-from scheduler_core.scheduler.admission import reserve_cluster, submit
+from scheduler_core.policy.protected_attributes import without_private
+from scheduler_core.scheduler import events
 from scheduler_core.scheduler.commands import Run
 from scheduler_core.scheduler.events import Caller, Event, Request
-from scheduler_core.scheduler.machines import configure_machines
-from scheduler_core.scheduler.opening import keep_hours
-from scheduler_core.scheduler.probes import probe_finished, start_probes
-from scheduler_core.scheduler.queue import Phase
-from scheduler_core.scheduler.receipts import earlier_reply, keep_reply
-from scheduler_core.scheduler.records import write_unsaved
-from scheduler_core.scheduler.reports import take_report
-from scheduler_core.scheduler.state import WORK_PER_TICK, State
+from scheduler_core.scheduler.matchmaking import cycle
+from scheduler_core.scheduler.runs import leases
+from scheduler_core.scheduler.runs.backend_reports import take_report
+from scheduler_core.scheduler.schedd import client_ads, idle_jobs, periodic_policy, recovery
+from scheduler_core.scheduler.schedd.actions import act_on_job, act_on_machine, set_usage
+from scheduler_core.scheduler.schedd.client_ads import JobView
+from scheduler_core.scheduler.schedd.submit import reserve_cluster, submit
+from scheduler_core.scheduler.startd.opening_hours import keep_hours
+from scheduler_core.scheduler.startd.reconfig import configure_machines
+from scheduler_core.scheduler.startd.startd_cron import probe_finished, start_probes
+from scheduler_core.scheduler.state.jobs import Phase
+from scheduler_core.scheduler.state.request_dedup import earlier_reply, keep_reply
+from scheduler_core.scheduler.state.saved_form import write_unsaved
+from scheduler_core.scheduler.state.state import WORK_PER_TICK, State
 from scheduler_core.scheduler.step import Host, Instant, RecordKey, Refusal, Reply, Step
-from scheduler_core.scheduler.views import JobView
 
 #: The two clocks part by this much between steps only if one was set, or the host slept.
 _CLOCK_JUMP = 2.0
@@ -49,15 +52,15 @@ class Scheduler:
         state = self._state = State(config, host, now, dice, token=f"{dice.getrandbits(48):012x}")
         state.policy, state.load_as_of = JobPolicy(config.system_policy), now.monotonic
         configure_machines(state)
-        restore.load(state, saved)
+        recovery.load(state, saved)
         self._has_started = False
 
     def step(self, event: Event, now: Instant) -> Step:
         state = self._state
         self._move_clock(now)
         state.out.reply = self._handle(event)
-        periodic.arm(state)
-        negotiation.arm_backstop(state)
+        periodic_policy.arm(state)
+        cycle.arm_backstop(state)
         write_unsaved(state)
         step, state.out = state.out, Step()
         return step
@@ -65,7 +68,7 @@ class Scheduler:
     def next_deadline(self) -> float | None:
         """When a Tick is next due, by the monotonic clock. Give it all waiting input first."""
         state = self._state
-        has_work = state.unswept or state.cohorts.stale or not negotiation.is_settled(state)
+        has_work = state.unswept or state.cohorts.stale or not cycle.is_settled(state)
         if has_work or not self._has_started:
             return state.now.monotonic
         by_wall = min(state.wall_timers.earliest(), state.last_calls.earliest())
@@ -111,33 +114,33 @@ class Scheduler:
 
         The call itself can raise the revision, so read that afterwards.
         """
-        return views.job_views(self._state, viewer, refs, since)
+        return client_ads.job_views(self._state, viewer, refs, since)
 
     def redacted(self, viewer: Caller, ad: ClassAd) -> ClassAd:
         """A job's ad as this viewer may see it."""
-        is_allowed = views.may_see_all(self._state, viewer, ad.string("Owner"))
+        is_allowed = client_ads.may_see_all(self._state, viewer, ad.string("Owner"))
         return ad if is_allowed else without_private(ad)
 
     def slots(self) -> list[ClassAd]:
-        return views.slot_ads(self._state)
+        return client_ads.slot_ads(self._state)
 
     def users(self) -> list[ClassAd]:
-        return views.user_ads(self._state)
+        return client_ads.user_ads(self._state)
 
     def settings(self) -> dict[str, str]:
-        return views.settings(self._state)
+        return client_ads.settings(self._state)
 
     def _move_clock(self, now: Instant) -> None:
         state = self._state
         due, before, state.now = self.next_deadline(), state.now, now
         if not self._has_started:
             self._has_started = True
-            restore.take_up(state)
+            recovery.take_up(state)
             keep_hours(state)
             start_probes(state)
         elif abs(now.wall - before.wall - (now.monotonic - before.monotonic)) > _CLOCK_JUMP:
             leases.renew_all(state)
-            waiting.clock_jumped(state)
+            idle_jobs.clock_jumped(state)
             keep_hours(state)
         elif due is not None and now.monotonic - due > leases.STALL:
             leases.renew_all(state)
@@ -171,9 +174,9 @@ class Scheduler:
         state, now = self._state, self._state.now
         state.timers.fire(state, now.monotonic, WORK_PER_TICK)
         state.wall_timers.fire(state, now.wall, WORK_PER_TICK)
-        periodic.sweep(state)
-        negotiation.negotiate(state)
-        if negotiation.is_settled(state) and state.wall_timers.earliest() > now.wall:
+        periodic_policy.sweep(state)
+        cycle.negotiate(state)
+        if cycle.is_settled(state) and state.wall_timers.earliest() > now.wall:
             state.last_calls.fire(state, now.wall, WORK_PER_TICK)
 
     def _answer(self, request: Request) -> Reply:
@@ -207,13 +210,13 @@ class Scheduler:
             state.timers.cancel(purpose, None)
         for run in list(state.runs.values()):
             if run.phase is Phase.PREPARING:
-                waiting.enqueue(state, run.job)
+                idle_jobs.enqueue(state, run.job)
         configure_machines(state)
         state.cohorts.forget_fits()
         for run in state.runs.values():
             leases.watch_lease(state, run)
         if state.zone != old_zone:
-            waiting.zone_changed(state)
+            idle_jobs.zone_changed(state)
         keep_hours(state)
         start_probes(state)
         return None

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from condor_tui.auditing import personal_trail
-from scheduler_core.condor_cli.runner import LocalRunner
+from condor_tui.sources.audit_log import personal_trail
+from scheduler_core.audit.pool import AuditedPool
 from scheduler_core.model import (
     AccountSetting,
     Drain,
@@ -18,9 +18,9 @@ from scheduler_core.model import (
     SetPriority,
 )
 from scheduler_core.pools import Pool, ReadOnlyPool, Refused, Unreachable, carry_out, make_plan
-from scheduler_core.pools.audit.pool import AuditedPool
-from scheduler_core.pools.audit.scope import noting
+from scheduler_core.pools.change_context import noting
 from scheduler_core.pools.wrapper import PoolWrapper
+from scheduler_core.transport.runner import LocalRunner
 from tests.support.embedded import UNTIL_LET_GO
 from tests.support.memory_pool import MemoryPool, job
 from tests.support.real_condor import SECOND_STARTD, SLEEPER

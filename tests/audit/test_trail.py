@@ -3,8 +3,8 @@ import os
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
-from scheduler_core.pools.audit.record import Item, Record
-from scheduler_core.pools.audit.trail import Trail
+from scheduler_core.audit.log_file import Trail
+from scheduler_core.audit.record import Item, Record
 
 FORMAT_1 = (
     '{"version": 1, "part": 0, "id": "a1", "time": 1.5, "user": "ann@ap", "identity": "ann@x", '

@@ -4,11 +4,11 @@ import shlex
 
 import pytest
 
-from condor_tui.auditing import personal_trail
-from condor_tui.sources import CondorSource, EmbeddedSource, open_pool
+from condor_tui.sources.audit_log import personal_trail
+from condor_tui.sources.open import CondorSource, EmbeddedSource, open_pool
+from scheduler_core.audit.undo import apply_undo, plan_undo
 from scheduler_core.classad import parse
 from scheduler_core.model import Edit, Hold, JobId, JobStatus, Release, SetPriority
-from scheduler_core.pools.audit.undo import apply_undo, plan_undo
 from tests.support.embedded import UNTIL_LET_GO
 from tests.support.real_condor import NEVER_RUNS, SLEEPER
 from tests.support.tui import running

@@ -2,8 +2,8 @@
 
 # ruff: noqa: SIM905  (pieces of source read best without quotes around each)
 
+from scheduler_core.classad.evaluation.operators import BINARY
 from scheduler_core.classad.functions.registry import BUILTINS
-from scheduler_core.classad.operators import BINARY
 
 INTEGERS = """0 1 -1 2 3 -2 7 10 63 64 65 -64 100 3600 86399 90061 1700000000 1711846800 1699164000
     2147483647 2147483648 -2147483649 4294967297 9007199254740993 9223372036854775807

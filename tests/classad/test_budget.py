@@ -12,8 +12,8 @@ from scheduler_core.classad import (
     evaluate,
     parse,
     trace,
-    tree,
 )
+from scheduler_core.classad.syntax import tree
 
 CLAUSES = [f'TARGET.Machine == "n{number:04}"' for number in range(2000)]
 LONG_LISTS = {

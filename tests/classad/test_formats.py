@@ -15,7 +15,7 @@ from scheduler_core.classad import (
     read_ads,
     write_ads,
 )
-from scheduler_core.classad.formats import source
+from scheduler_core.classad.formats import text_window
 from tests.classad import generators
 from tests.classad.oracle import encoded
 
@@ -122,7 +122,7 @@ SAVED_AS = {
 @pytest.mark.parametrize("change", SAVED_AS)
 @pytest.mark.parametrize("chunk", [1, 1 << 20])
 def test_files_as_they_get_saved(tmp_path, monkeypatch, form, change, chunk):
-    monkeypatch.setattr(source, "_CHUNK", chunk)
+    monkeypatch.setattr(text_window, "_CHUNK", chunk)
     path = tmp_path / "ads"
     path.write_bytes(SAVED_AS[change](text_of(jobs(9), form)).encode())
     read = load_ads(path)
@@ -131,7 +131,7 @@ def test_files_as_they_get_saved(tmp_path, monkeypatch, form, change, chunk):
 
 @pytest.mark.parametrize("form", FORMS)
 def test_lines_are_counted_across_chunks(tmp_path, monkeypatch, form):
-    monkeypatch.setattr(source, "_CHUNK", 50)
+    monkeypatch.setattr(text_window, "_CHUNK", 50)
     text = text_of([*jobs(40), ClassAd({"A": parse("Spoiled")})], form)
     (tmp_path / "f").write_text(text.replace("Spoiled", "1 +"))
     line = text[: text.index("Spoiled")].count("\n") + 1

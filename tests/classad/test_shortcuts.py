@@ -13,10 +13,15 @@ from scheduler_core.classad import (
     read_ads,
     write_ads,
 )
-from scheduler_core.classad.across import integers_across, names_across, texts_across, values_across
-from scheduler_core.classad.formats import templates
-from scheduler_core.classad.parser import parse_tree
-from scheduler_core.classad.parsing import parse_once
+from scheduler_core.classad.bulk_lookup import (
+    integers_across,
+    names_across,
+    texts_across,
+    values_across,
+)
+from scheduler_core.classad.formats import layout_cache
+from scheduler_core.classad.syntax.parse_cache import parse_once
+from scheduler_core.classad.syntax.parser import parse_tree
 from tests.classad import generators
 
 VALUES = ["1", "2", "-3.5", "true", '"a"', '"b; c ]"', r'"d\"\\"', "undefined", "A + 1", "{ 1, 2 }"]
@@ -80,17 +85,17 @@ def outcome(text):
 @pytest.mark.parametrize("form", ["long", "new", "one line", "json"])
 def test_templates_read_what_taking_apart_reads(monkeypatch, form):
     rng = random.Random(2)
-    monkeypatch.setattr(templates, "_TABLES_TO_JUDGE_BY", 3)
-    monkeypatch.setattr(templates, "_ADS_TO_KEEP_ROWS", 25)
+    monkeypatch.setattr(layout_cache, "_TABLES_TO_JUDGE_BY", 3)
+    monkeypatch.setattr(layout_cache, "_ADS_TO_KEEP_ROWS", 25)
     for _ in range(25):
         text = "".join(write_ads(queue(rng), form.replace("one line", "new")))
         if form == "one line":
             text = text.replace(";\n]", " ]").replace("\n  ", " ")
         for at in sorted(rng.sample(range(len(text)), rng.randrange(4))):
             text = text[:at] + rng.choice(DAMAGE) + text[at:]
-        monkeypatch.setattr(templates, "_ADS_FOR_A_TEMPLATE", 3)
+        monkeypatch.setattr(layout_cache, "_ADS_FOR_A_TEMPLATE", 3)
         quickly = outcome(text)
-        monkeypatch.setattr(templates, "_ADS_FOR_A_TEMPLATE", 10**9)
+        monkeypatch.setattr(layout_cache, "_ADS_FOR_A_TEMPLATE", 10**9)
         assert quickly == outcome(text)
 
 

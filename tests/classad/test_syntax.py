@@ -11,9 +11,9 @@ from scheduler_core.classad import (
     evaluate,
     parse,
     to_text,
-    tree,
 )
-from scheduler_core.classad.printer import print_tree
+from scheduler_core.classad.syntax import tree
+from scheduler_core.classad.syntax.printer import print_tree
 from tests.classad import generators
 
 

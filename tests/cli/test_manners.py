@@ -10,8 +10,8 @@ import sys
 
 import pytest
 
-from condor_tui.cli.commands import COMMANDS
-from condor_tui.cli.grammar import parse_arguments
+from condor_tui.cli.command_table import COMMANDS
+from condor_tui.cli.parser import parse_arguments
 from tests.support.cli import SNAPSHOTS
 from tests.support.memory_pool import MemoryPool, job
 
@@ -90,7 +90,7 @@ def test_ctrl_c_in_an_action_says_where_to_look(cli, monkeypatch):
             return super().act(action, ids)
 
     pool = Interrupted([job(1, proc) for proc in range(3)])
-    monkeypatch.setattr("condor_tui.sources.CondorSource.open", lambda _: pool)
+    monkeypatch.setattr("condor_tui.sources.open.CondorSource.open", lambda _: pool)
     monkeypatch.setattr("scheduler_core.pools.plans.BATCH_SIZE", 1)
     ran = cli("--condor", "hold", "1")
     assert ran.status == 130
@@ -105,7 +105,7 @@ def test_ctrl_c_before_any_change_is_quiet(cli, monkeypatch):
         def jobs(self, *_, **__):
             raise KeyboardInterrupt
 
-    monkeypatch.setattr("condor_tui.sources.CondorSource.open", lambda _: Interrupted())
+    monkeypatch.setattr("condor_tui.sources.open.CondorSource.open", lambda _: Interrupted())
     ran = cli("--condor", "hold", "1")
     assert (ran.status, ran.err.splitlines()[1:]) == (130, [])
 

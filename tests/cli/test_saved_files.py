@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import pytest
 
-from condor_tui.cli import daemon, watchdog
-from scheduler_core.condor_cli.ssh.config import BadSshConfig, Destination, resolve
-from scheduler_core.files.pool_config_file import PoolConfigError, load_pool_config
+from condor_tui.cli.program import daemon, watchdog
+from scheduler_core.files.pool_toml.file import PoolConfigError, load_pool_config
 from scheduler_core.pools import BadRequest
+from scheduler_core.transport.ssh.config import BadSshConfig, Destination, resolve
 
 ROOT = Path(__file__).parents[2]
 BANNER = "\n\n-- Schedd: ap.example.org : <192.0.2.1:9618?... @ 01/31/26 18:00:00\n"

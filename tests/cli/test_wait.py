@@ -35,7 +35,7 @@ def unfolding(monkeypatch):
     def start(*stages, ended=()):
         pool = Unfolding(stages, ended)
         monkeypatch.setattr("condor_tui.cli.invocation.open_pool", lambda *_, **__: pool)
-        monkeypatch.setattr("condor_tui.cli.waiting.time.sleep", pool.advance)
+        monkeypatch.setattr("condor_tui.cli.read.wait.time.sleep", pool.advance)
         return pool
 
     return start

@@ -26,7 +26,11 @@ def kinds(path):
 
 def agent_of(daemon):
     children = psutil.Process(daemon.process.pid).children()
-    [agent] = [child for child in children if "scheduler_core.daemon.agent" in child.cmdline()]
+    [agent] = [
+        child
+        for child in children
+        if "scheduler_core.daemon.user_log.user_process" in child.cmdline()
+    ]
     return agent
 
 

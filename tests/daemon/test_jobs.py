@@ -19,7 +19,7 @@ from scheduler_core.model import (
     Vacate,
 )
 from scheduler_core.pools import BadRequest
-from scheduler_core.pools.embedded import EmbeddedPool
+from scheduler_core.pools.embedded.pool import EmbeddedPool
 from tests.support.embedded import ONE_MACHINE, UNTIL_LET_GO, is_alive
 from tests.support.waiting import wait_until
 

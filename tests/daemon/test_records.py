@@ -6,10 +6,10 @@ import sys
 
 import pytest
 
-from scheduler_core.backends.local import processes, records
+from scheduler_core.backends.local import processes, run_record
+from scheduler_core.backends.local.force_stop import revoke
 from scheduler_core.backends.local.processes import ProcessId
-from scheduler_core.backends.local.records import Ending, Exit, RunRecord, Usage
-from scheduler_core.backends.local.revocation import revoke
+from scheduler_core.backends.local.run_record import Ending, Exit, RunRecord, Usage
 
 
 @pytest.fixture
@@ -34,7 +34,7 @@ def test_a_revoked_run_cannot_start_even_after_its_record_is_gone(record):
 
 def test_a_claim_from_an_earlier_boot_names_no_process(record, monkeypatch):
     record.claim()
-    monkeypatch.setattr(records, "boot_id", lambda: "another-boot")
+    monkeypatch.setattr(run_record, "boot_id", lambda: "another-boot")
     assert record.is_claimed
     assert record.supervisor is None
 
@@ -57,7 +57,7 @@ def test_a_reused_pid_is_not_signalled():
 
 def test_a_kill_that_does_not_take_is_not_confirmed(record, monkeypatch):
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as stuck:
-        monkeypatch.setattr(records, "identify", lambda _: processes.identify(stuck.pid))
+        monkeypatch.setattr(run_record, "identify", lambda _: processes.identify(stuck.pid))
         record.claim()
         with monkeypatch.context() as unkillable:
             unkillable.setattr(processes, "send_signal", lambda *_: None)

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from condor_tui.embedded import open_sample, sample_names
+from condor_tui.sources.local_daemon import open_sample, sample_names
 from scheduler_core.classad import parse
 from scheduler_core.model import Edit, JobStatus, SetPriority
 from scheduler_core.pools import BadRequest
@@ -18,7 +18,7 @@ from tests.support.embedded import is_alive
 from tests.support.waiting import wait_until
 
 OWNER = """
-from condor_tui.embedded import open_sample
+from condor_tui.sources.local_daemon import open_sample
 with open_sample("dead-node") as pool:
     print(pool.daemon_pid(), pool.state_dir.parent, flush=True)
     input()

@@ -3,7 +3,7 @@
 import asyncio
 import socket
 
-from scheduler_core.daemon.server import Server
+from scheduler_core.daemon.server.server import Server
 from scheduler_core.wire.frames import VERSION, pack
 
 

@@ -11,13 +11,14 @@ from pathlib import Path
 
 import pytest
 
-from condor_tui.embedded import has_pool, start_detached
+from condor_tui.sources.local_daemon import has_pool, start_detached
 from scheduler_core.classad import UNDEFINED
-from scheduler_core.daemon.connection import MAX_CONNECTIONS_PER_USER
+from scheduler_core.daemon.server.connection import MAX_CONNECTIONS_PER_USER
 from scheduler_core.model import Hold, JobStatus, Outcome, Release
-from scheduler_core.pools import BadRequest, Refused, Unreachable, embedded_link
-from scheduler_core.pools.embedded import EmbeddedPool
-from scheduler_core.pools.embedded_link import Interrupted
+from scheduler_core.pools import BadRequest, Refused, Unreachable
+from scheduler_core.pools.embedded import connection
+from scheduler_core.pools.embedded.connection import Interrupted
+from scheduler_core.pools.embedded.pool import EmbeddedPool
 from scheduler_core.wire.address import socket_address
 from scheduler_core.wire.frames import VERSION, pack, read_message
 from tests.support.embedded import ONE_MACHINE, TWO_MACHINES, is_alive
@@ -86,7 +87,7 @@ def test_a_long_and_odd_state_path_works(start_daemon, tmp_path):
 
 
 def test_the_daemon_loads_no_user_interface():
-    code = "import sys, condor_tui.cli.daemon; sys.exit('textual' in sys.modules)"
+    code = "import sys, condor_tui.cli.program.daemon; sys.exit('textual' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
@@ -248,7 +249,7 @@ def test_stalled_clients_hold_up_nobody(daemon):
 
 
 def test_a_request_whose_reply_was_lost_is_carried_out_once(daemon, monkeypatch):
-    receive, lost = embedded_link.Conversation.receive, set()
+    receive, lost = connection.Conversation.receive, set()
 
     def lose_first_reply(conversation):
         reply = receive(conversation)
@@ -256,12 +257,12 @@ def test_a_request_whose_reply_was_lost_is_carried_out_once(daemon, monkeypatch)
             lost.add(kind)
             daemon.end()
             with monkeypatch.context() as plain:
-                plain.setattr(embedded_link.Conversation, "receive", receive)
+                plain.setattr(connection.Conversation, "receive", receive)
                 daemon.start()
             raise Interrupted("lost")
         return reply
 
-    monkeypatch.setattr(embedded_link.Conversation, "receive", lose_first_reply)
+    monkeypatch.setattr(connection.Conversation, "receive", lose_first_reply)
     job = daemon.submit("true", "hold = true\nrequirements = false")
     assert daemon.pool.act(Release(), [job])[0].outcome is Outcome.DONE
     assert lost == {"clusters", "results"}
@@ -275,8 +276,8 @@ def test_an_action_with_no_reply_is_unknown(daemon, monkeypatch):
         daemon.end()
         raise Interrupted("lost")
 
-    monkeypatch.setattr(embedded_link, "_RETRY_SECONDS", 0.3)
-    monkeypatch.setattr(embedded_link.Conversation, "receive", die)
+    monkeypatch.setattr(connection, "_RETRY_SECONDS", 0.3)
+    monkeypatch.setattr(connection.Conversation, "receive", die)
     assert daemon.pool.act(Hold(), [job])[0].outcome is Outcome.UNKNOWN
 
 

@@ -1,6 +1,6 @@
 """The scheduler's own reasons reach `why`."""
 
-from scheduler_core.diagnosis.survey import Survey
+from scheduler_core.diagnosis.analysis.pool_analysis import Survey
 from scheduler_core.diagnosis.why import why_job, why_slot
 from scheduler_core.scheduler import VirtualPool
 

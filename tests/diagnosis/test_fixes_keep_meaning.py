@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from condor_tui.history_columns import Use
+from condor_tui.columns.history import Use
 from scheduler_core.diagnosis.doctor import doctor
 from scheduler_core.diagnosis.why import why_job
 from scheduler_core.model import Slot

@@ -1,8 +1,8 @@
 import pytest
 
-from scheduler_core.diagnosis.survey import Survey
+from scheduler_core.diagnosis.analysis.pool_analysis import Survey
 from scheduler_core.diagnosis.why import why_queue
-from scheduler_core.pools import sampling
+from scheduler_core.pools import whole_ads
 from scheduler_core.pools.condor import CondorPool
 from tests.support.real_condor import NEVER_RUNS, SLEEPER
 from tests.support.waiting import wait_until
@@ -32,7 +32,7 @@ def test_a_memory_hold_is_raised_and_released_in_one_step(cli, condor):
 
 
 def test_a_long_queue_is_diagnosed_from_one_ad_of_each_kind(condor, monkeypatch):
-    monkeypatch.setattr(sampling, "_FEW", 0)
+    monkeypatch.setattr(whole_ads, "_FEW", 0)
     condor.submit(NEVER_RUNS, 20)
     condor.submit(SLEEPER + "request_cpus = 99", 20)
     wait_until(lambda: "undefined" not in condor.queue("AutoClusterId").values(), "autoclusters")
@@ -45,7 +45,7 @@ def test_a_long_queue_is_diagnosed_from_one_ad_of_each_kind(condor, monkeypatch)
             return listing
 
         monkeypatch.setattr(pool, "jobs", counting)
-        groups = why_queue(Survey(sampling.with_whole_jobs(pool, snapshot)))
+        groups = why_queue(Survey(whole_ads.with_whole_jobs(pool, snapshot)))
     assert len(asked) == 2
     assert [(len(group.jobs), group.diagnosis.verdict) for group in groups] == [(20, "never")] * 2
 

@@ -1,6 +1,6 @@
 import pytest
 
-from scheduler_core.diagnosis.what_if import what_if
+from scheduler_core.forecast.what_if import what_if
 from tests.support.ads import job, survey
 from tests.support.cli import SNAPSHOTS
 

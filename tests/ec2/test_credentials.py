@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from scheduler_core.backends.ec2 import account
+from scheduler_core.backends.ec2 import client
 from scheduler_core.classad import to_expr
 from scheduler_core.model import Edit, JobStatus
 from scheduler_core.scheduler.events import Caller
@@ -41,7 +41,7 @@ def test_whose_key_signs_and_that_no_echo_of_it_is_kept(pool, cloud, keys, used)
 
 
 def test_a_daemon_with_no_credentials_holds_the_job(pool, cloud, monkeypatch):
-    monkeypatch.setattr(account._session(), "get_credentials", lambda: None)
+    monkeypatch.setattr(client._session(), "get_credentials", lambda: None)
     ad = pool.until(pool.submit(keys=""), JobStatus.HELD)
     assert "no AWS credentials of its own" in ad.string("HoldReason")
     assert cloud.requests == []

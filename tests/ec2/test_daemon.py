@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from condor_tui.embedded import open_sample
+from condor_tui.sources.local_daemon import open_sample
 from scheduler_core.model import JobStatus, Remove
 from tests.support.embedded import ONE_MACHINE
 from tests.support.moto_ec2 import KEY_ID, LOST, OWN_KEY_ID, OWN_SECRET, SECRET, error

@@ -7,7 +7,7 @@ import pytest
 
 from scheduler_core.backends.backend import pool_of
 from scheduler_core.backends.ec2 import user_files
-from scheduler_core.backends.ec2.account import Connection
+from scheduler_core.backends.ec2.client import Connection
 from scheduler_core.backends.ec2.journal import Journal
 from scheduler_core.backends.ec2.request import POOL_TAG, RUN_TAG, tagging, tags_of
 from scheduler_core.classad import to_expr

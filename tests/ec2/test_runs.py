@@ -5,7 +5,7 @@ import stat
 
 import pytest
 
-from scheduler_core.backends.ec2.account import Account
+from scheduler_core.backends.ec2.client import Account
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.model import Hold, JobId, JobStatus, Release, Remove, Vacate
 from scheduler_core.scheduler.commands import Run

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from scheduler_core.files.pool_config_file import PoolConfigError, parse_pool_config
-from scheduler_core.files.source import FileError
+from scheduler_core.files.macros.lines import FileError
+from scheduler_core.files.pool_toml.file import PoolConfigError, parse_pool_config
 from scheduler_core.files.submit import Submitter, expand_submit
 
 EC2 = "universe = grid\ngrid_resource = ec2 http://127.0.0.1:1\nec2_ami_id = ami-1\n"

@@ -6,10 +6,10 @@ import subprocess
 import pytest
 
 from scheduler_core.classad import ClassAd, Expr, evaluate
-from scheduler_core.files.config import read_config
-from scheduler_core.files.config.defaults import DEFAULTS, DESKTOP_MACROS
-from scheduler_core.files.config.templates import TEMPLATES
-from scheduler_core.files.source import FileError
+from scheduler_core.files.condor_config import read_config
+from scheduler_core.files.condor_config.defaults import DEFAULTS, DESKTOP_MACROS
+from scheduler_core.files.condor_config.metaknobs import TEMPLATES
+from scheduler_core.files.macros.lines import FileError
 from tests.support.real_condor import HOME
 
 needs_condor = pytest.mark.skipif(not (HOME / "ready").exists(), reason="HTCondor is not installed")

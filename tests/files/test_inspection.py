@@ -2,7 +2,7 @@
 
 import pytest
 
-from scheduler_core.files.kinds import is_submit_file
+from scheduler_core.files.detect_kind import is_submit_file
 from scheduler_core.files.submit import inspect_submit
 
 

@@ -6,15 +6,16 @@ import pytest
 
 from scheduler_core.classad import ClassAd, holds
 from scheduler_core.classad.arguments import join_arguments, split_arguments
-from scheduler_core.files import macros
+from scheduler_core.files.macros import expand
+from scheduler_core.files.macros.lines import FileError
 from scheduler_core.files.platform import platform_attributes
-from scheduler_core.files.source import FileError
-from scheduler_core.files.submit import Submitter, expand_submit, keys
-from scheduler_core.files.submit.command_line import (
+from scheduler_core.files.submit import Submitter, expand_submit
+from scheduler_core.files.submit.arguments import (
     job_arguments,
     job_environment,
     output_remaps,
 )
+from scheduler_core.files.submit.commands import known
 
 
 @pytest.fixture
@@ -189,7 +190,7 @@ def test_errors_name_their_line_and_cause(submit, line, words):
     assert words in caught.value.problem
 
 
-@pytest.mark.parametrize("key", [key.replace("*", "x") for key in keys.REFUSED])
+@pytest.mark.parametrize("key", [key.replace("*", "x") for key in known.REFUSED])
 def test_every_refused_key_is_refused_by_name(submit, key):
     with pytest.raises(FileError, match=f"{key}: the embedded scheduler does not support"):
         submit(f"{key} = 1")
@@ -224,7 +225,7 @@ def test_a_macro_that_doubles_itself_is_refused(submit):
 
 
 def test_the_text_of_all_jobs_together_is_limited(submit, monkeypatch):
-    monkeypatch.setattr(macros, "MAX_TOTAL_LENGTH", 100_000)
+    monkeypatch.setattr(expand, "MAX_TOTAL_LENGTH", 100_000)
     with pytest.raises(FileError, match="expands to over"):
         submit(f"arguments = {'x' * 1000} $(Process)", queue="queue 200")
 

@@ -7,11 +7,11 @@ import subprocess
 import pytest
 
 from scheduler_core.classad import ClassAd, Expr
-from scheduler_core.classad.printer import Style, print_tree
-from scheduler_core.classad.strings import old_to_new
-from scheduler_core.files.source import FileError
+from scheduler_core.classad.syntax.printer import Style, print_tree
+from scheduler_core.classad.syntax.strings import old_to_new
+from scheduler_core.files.macros.lines import FileError
 from scheduler_core.files.submit import Submitter, expand_submit
-from scheduler_core.files.submit.command_line import job_arguments, job_environment
+from scheduler_core.files.submit.arguments import job_arguments, job_environment
 from tests.support.real_condor import SERIES
 
 pytestmark = pytest.mark.each_release

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from scheduler_core.files.pool_config_file import PoolConfigError, edited_pool_config
-from scheduler_core.files.toml_edit import edited_toml
-from scheduler_core.files.toml_file import read_toml_text, save_toml_text
+from scheduler_core.files.pool_toml.file import PoolConfigError, edited_pool_config
+from scheduler_core.files.toml.edit import edited_toml
+from scheduler_core.files.toml.file import read_toml_text, save_toml_text
 
 POOL = """\
 # Our pool.

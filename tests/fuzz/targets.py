@@ -13,26 +13,26 @@ from pathlib import Path
 from unittest.mock import patch
 
 from condor_tui.cli import main
-from condor_tui.cli.commands import COMMANDS
-from condor_tui.cli.grammar import parse_arguments
-from condor_tui.settings_file import load_settings
-from condor_tui.theming import load_themes
+from condor_tui.cli.command_table import COMMANDS
+from condor_tui.cli.parser import parse_arguments
+from condor_tui.settings.file import load_settings
+from condor_tui.tui.themes import load_themes
 from scheduler_core import classad
 from scheduler_core.classad import ClassAd, Expr, evaluate, load_ads, to_text, trace, write_ads
-from scheduler_core.condor_cli.ssh import config as ssh
 from scheduler_core.diagnosis.lint import lint_file
-from scheduler_core.files import pool_config_values
-from scheduler_core.files.config import read_config
+from scheduler_core.files.condor_config import read_config
 from scheduler_core.files.cron import CRON_KEYS, CronError, CronSchedule, differences
-from scheduler_core.files.macros import Macros
-from scheduler_core.files.pool_config_file import PoolConfigError, load_pool_config
-from scheduler_core.files.source import FileError, Place
+from scheduler_core.files.macros.expand import Macros
+from scheduler_core.files.macros.lines import FileError, Place
+from scheduler_core.files.pool_toml.file import PoolConfigError, load_pool_config
 from scheduler_core.files.submit import Submitter, expand_submit, inspect_submit
+from scheduler_core.files.toml import fields
+from scheduler_core.job_log.event_reader import Sieve, read_events
+from scheduler_core.job_log.timeline_entries import step_of
 from scheduler_core.model import Edit, Hold, JobId, JobRef, SetPriority
 from scheduler_core.pools import BadRequest
-from scheduler_core.pools.story.events import Sieve, read_events
-from scheduler_core.pools.story.steps import step_of
-from scheduler_core.pools.watchdog.config import load_config
+from scheduler_core.transport.ssh import config as ssh
+from scheduler_core.watchdog.config import load_config
 from scheduler_core.wire import frames, messages
 from tests.classad import generators
 from tests.files.test_config import FILES
@@ -145,7 +145,7 @@ def read_cron(text, _):
 
 def read_amount(text, _):
     is_time = text.endswith(("s", "n", "h"))
-    assert (pool_config_values.seconds if is_time else pool_config_values.megabytes)(text) >= 0
+    assert (fields.seconds if is_time else fields.megabytes)(text) >= 0
 
 
 def read_job_id(text, _):

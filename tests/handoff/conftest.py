@@ -17,8 +17,8 @@ __all__ = ["start_daemon"]
 # The dry run does the imports, since the account may be unable to read this Python.
 SUBMIT_AS = """
 import pathlib, pwd, sys
-from scheduler_core.backends.local.accounts import become
-from scheduler_core.pools.embedded import EmbeddedPool
+from scheduler_core.backends.local.switch_user import become
+from scheduler_core.pools.embedded.pool import EmbeddedPool
 pool, file = EmbeddedPool(sys.argv[2]), pathlib.Path(sys.argv[3])
 pool.submit(file, dry_run=True)
 become(pwd.getpwnam(sys.argv[1]).pw_uid)

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import pytest
 
-from scheduler_core.backends.htcondor import courier as courier_module
-from scheduler_core.backends.htcondor.courier import Courier
-from scheduler_core.backends.htcondor.errand import Errand
-from scheduler_core.backends.htcondor.trail import Trail
+from scheduler_core.backends.htcondor import queue_sync as courier_module
+from scheduler_core.backends.htcondor.journal import Trail
+from scheduler_core.backends.htcondor.queue_sync import Courier
+from scheduler_core.backends.htcondor.tracked_run import Errand
 from scheduler_core.classad import ClassAd, Expr, read_ads
 from scheduler_core.model import JobId
-from scheduler_core.policy.hand_off import Destination
+from scheduler_core.policy.routing import Destination
 from scheduler_core.scheduler.commands import Run
 from scheduler_core.scheduler.events import RunEnded, RunNoted
 from tests.support.real_condor import NEVER_RUNS

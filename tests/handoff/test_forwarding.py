@@ -3,9 +3,9 @@
 import pytest
 
 from scheduler_core.classad import Expr, read_ads, to_expr
-from scheduler_core.classad.printer import print_tree
+from scheduler_core.classad.syntax.printer import print_tree
 from scheduler_core.model import JobId, JobStatus
-from scheduler_core.policy.hand_off import is_forwarded
+from scheduler_core.policy.routing import is_forwarded
 
 pytestmark = pytest.mark.each_release
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import pytest
 
+from scheduler_core.diagnosis.analysis.pool_analysis import Survey
 from scheduler_core.diagnosis.doctor import doctor
 from scheduler_core.diagnosis.health.black_holes import black_holes
-from scheduler_core.diagnosis.survey import Survey
 from scheduler_core.diagnosis.why import why_job
 from scheduler_core.model import Drain, KnobValue
 from scheduler_core.model.knobs import odd_ones
 from scheduler_core.pools import DumpPool
-from scheduler_core.pools.dump import save_dump
+from scheduler_core.pools.dump.pool import save_dump
 from tests.support.ads import NOW, ad, job, slot, survey
 from tests.support.memory_pool import MemoryPool
 from tests.support.tui import running

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
+from scheduler_core.diagnosis.analysis.pool_analysis import Survey
 from scheduler_core.diagnosis.doctor import doctor
-from scheduler_core.diagnosis.survey import Survey
 from scheduler_core.diagnosis.why import why_job
 from scheduler_core.pools import CondorPool
 from tests.support.real_condor import SECOND_STARTD, SLEEPER

@@ -7,7 +7,7 @@ import pytest
 
 from scheduler_core.diagnosis.doctor import doctor
 from scheduler_core.model import Ability, Feed, Listing
-from scheduler_core.pools.dump import save_dump
+from scheduler_core.pools.dump.pool import save_dump
 from scheduler_core.pools.recent_history import RecentHistory
 from tests.support.ads import NOW, ad, job, slot, survey
 from tests.support.cli import DATA

@@ -2,7 +2,7 @@
 import pytest
 
 from scheduler_core.diagnosis.lint import lint_file
-from scheduler_core.files.source import FileError
+from scheduler_core.files.macros.lines import FileError
 
 HUNG = "JobStatus == 2 && time() - JobCurrentStartDate > 600 && RemoteUserCpu < 5"
 

@@ -1,7 +1,7 @@
 import pytest
 
-from scheduler_core.condor_cli.runner import LocalRunner
 from scheduler_core.pools.condor import CondorPool
+from scheduler_core.transport.runner import LocalRunner
 
 
 class WatchedRunner(LocalRunner):

@@ -8,9 +8,9 @@ import pytest
 from scheduler_core.classad import ClassAd, holds, parse
 from scheduler_core.condor_cli.cron_check import impossible_date
 from scheduler_core.condor_cli.id_constraints import id_constraints
-from scheduler_core.condor_cli.runner import LocalRunner, ToolError
 from scheduler_core.pools.condor import CondorPool
-from scheduler_core.pools.condor.poller import Deadline, Poller
+from scheduler_core.pools.condor.cache.poller import Deadline, Poller
+from scheduler_core.transport.runner import LocalRunner, ToolError
 
 
 def test_the_runner_passes_text_untouched():

@@ -6,10 +6,10 @@ from scheduler_core.classad import parse
 from scheduler_core.condor_cli.schedd import Schedd
 from scheduler_core.condor_cli.tools import Tools
 from scheduler_core.model import Edit, Hold, JobId, JobRef, JobStatus
-from scheduler_core.pools import BadRequest, sampling
+from scheduler_core.pools import BadRequest, whole_ads
 from scheduler_core.pools.condor import is_configured
-from scheduler_core.pools.condor.mirror import SMALL_QUEUE, Mirror
-from scheduler_core.pools.condor.poller import Deadline
+from scheduler_core.pools.condor.cache.job_queue import SMALL_QUEUE, Mirror
+from scheduler_core.pools.condor.cache.poller import Deadline
 from tests.support.real_condor import NEVER_RUNS, SECOND_SCHEDD, SECOND_STARTD, SLEEPER
 from tests.support.waiting import wait_until
 
@@ -146,7 +146,7 @@ def test_the_history_spares_a_list_of_ids_when_idle_jobs_leave(
 
 
 def test_a_first_listing_comes_in_parts_and_says_how_far_it_is(condor, pool, monkeypatch):
-    monkeypatch.setattr("scheduler_core.pools.condor.mirror._JOBS_PER_PART", 200)
+    monkeypatch.setattr("scheduler_core.pools.condor.cache.job_queue._JOBS_PER_PART", 200)
     for _ in range(3):
         condor.submit(count=160)
     mirror, told = Mirror(Schedd(Tools(pool.runner), "localhost", None), ""), []
@@ -161,7 +161,7 @@ def test_a_first_listing_comes_in_parts_and_says_how_far_it_is(condor, pool, mon
 def test_jobs_without_autoclusters_are_told_apart_without_their_whole_ads(
     start_condor, connect, monkeypatch
 ):
-    monkeypatch.setattr(sampling, "_FEW", 0)
+    monkeypatch.setattr(whole_ads, "_FEW", 0)
     condor = start_condor("DAEMON_LIST = MASTER COLLECTOR SCHEDD\nSCHEDD_INTERVAL = 3600")
     condor.submit(SLEEPER + "requirements = Size == Wanted\nMy.Wanted = $(ProcId)", 2)
     cluster = condor.submit(SLEEPER + "requirements = Size == Wanted\nMy.Wanted = 1", 58)
@@ -176,7 +176,7 @@ def test_jobs_without_autoclusters_are_told_apart_without_their_whole_ads(
         return listing
 
     monkeypatch.setattr(pool, "jobs", counting)
-    whole = sampling.with_whole_jobs(pool, replace(listed, jobs=jobs))
+    whole = whole_ads.with_whole_jobs(pool, replace(listed, jobs=jobs))
     assert {str(job.id): job.ad["Wanted"].text for job in whole.jobs} == condor.queue("Wanted")
     assert len(asked) == 4
 

@@ -9,10 +9,10 @@ from scheduler_core.matching import (
     Side,
     SlotIndex,
     Verdicts,
+    clause_split,
     emptied,
     matches,
     members,
-    shapes,
 )
 
 CONTEXT = Context(now=1_700_000_000)
@@ -78,7 +78,7 @@ def test_the_index_agrees_with_evaluating_each_pair(monkeypatch, seed, policies,
     rng = random.Random(seed)
     monkeypatch.setattr("scheduler_core.matching.index._GROUPS_TRIED", groups_tried)
     if policies == "own":
-        monkeypatch.setattr(shapes, "_SMALLEST_FAMILY", 2)
+        monkeypatch.setattr(clause_split, "_SMALLEST_FAMILY", 2)
     for _ in range(10):
         slots = random_ads(rng, 15)
         slots = own_policies(rng, slots) if policies == "own" else slots

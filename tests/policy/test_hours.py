@@ -3,9 +3,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from scheduler_core.files.pool_config import Hours
-from scheduler_core.files.pool_config_hours import parse_windows
-from scheduler_core.policy.hours import opening_at
+from scheduler_core.files.pool_toml.hours import parse_windows
+from scheduler_core.files.pool_toml.model import Hours
+from scheduler_core.policy.opening_hours import opening_at
 
 BERLIN = ZoneInfo("Europe/Berlin")
 

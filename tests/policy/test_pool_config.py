@@ -1,13 +1,13 @@
 import pytest
 
-from scheduler_core.files.pool_config_file import (
+from scheduler_core.files.pool_toml.file import (
     PoolConfigError,
     edited_pool_config,
     load_pool_config,
     parse_pool_config,
 )
-from scheduler_core.files.toml_file import save_toml_text
-from scheduler_core.policy.shares import Account, application_of, weight_of
+from scheduler_core.files.toml.file import save_toml_text
+from scheduler_core.policy.fair_share import Account, application_of, weight_of
 
 PLAIN = """\
 [pool]

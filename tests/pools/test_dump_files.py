@@ -5,10 +5,10 @@ from dataclasses import replace
 import pytest
 
 from scheduler_core.classad import Expr, load_ads, read_ads, write_ads
-from scheduler_core.classad.formats import source
+from scheduler_core.classad.formats import text_window
 from scheduler_core.model import Ability, Feed, JobRef
 from scheduler_core.pools import BadRequest, DumpPool, Refused
-from scheduler_core.pools.dump import save_dump
+from scheduler_core.pools.dump.pool import save_dump
 from tests.support.cli import SNAPSHOTS
 
 MIXED = SNAPSHOTS / "mixed"
@@ -67,7 +67,7 @@ def test_json_that_lost_its_escapes_is_refused(tmp_path):
 
 
 def test_progress_rises_to_one(monkeypatch):
-    monkeypatch.setattr(source, "_CHUNK", 5000)
+    monkeypatch.setattr(text_window, "_CHUNK", 5000)
     told = []
     DumpPool(MIXED, progress=told.append).snapshot()
     assert told == sorted(told)

@@ -1,7 +1,7 @@
 import pytest
 
 from scheduler_core.classad import ClassAd, Expr, parse
-from scheduler_core.files.submit.resources import UNSTATED_MEMORY
+from scheduler_core.files.submit.commands.resources import UNSTATED_MEMORY
 from scheduler_core.model import Edit, Hold, JobStatus, Release, Remove
 from scheduler_core.scheduler.commands import RunProbe, SignalRun
 from tests.support.scheduler_lab import machine

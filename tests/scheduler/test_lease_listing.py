@@ -1,4 +1,4 @@
-from scheduler_core.diagnosis.liveness import Liveness
+from scheduler_core.diagnosis.analysis.liveness import Liveness
 from scheduler_core.model import Job, Snapshot
 from scheduler_core.scheduler import events
 

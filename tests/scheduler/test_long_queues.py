@@ -5,7 +5,7 @@ import pytest
 from scheduler_core.classad import ClassAd, parse
 from scheduler_core.model import JobStatus, Remove, SetPriority
 from scheduler_core.scheduler import events
-from scheduler_core.scheduler.state import WORK_PER_TICK
+from scheduler_core.scheduler.state.state import WORK_PER_TICK
 from tests.support.scheduler_lab import ADMIN, machine, user
 
 MANY = 2 * WORK_PER_TICK + 50

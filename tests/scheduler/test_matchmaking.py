@@ -3,7 +3,7 @@ import pytest
 from scheduler_core.classad import parse
 from scheduler_core.model import Hold, JobStatus, Remove
 from scheduler_core.scheduler import events
-from scheduler_core.scheduler.state import WORK_PER_TICK
+from scheduler_core.scheduler.state.state import WORK_PER_TICK
 from tests.support.scheduler_lab import machine
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from scheduler_core.classad import Expr
 from scheduler_core.model import Edit, Hold, JobStatus, Release, Remove, Vacate
-from scheduler_core.scheduler.simulator import Behaviour
+from scheduler_core.scheduler.simulation.simulator import Behaviour
 from scheduler_core.scheduler.step import Submitted
 from tests.support.scheduler_lab import machine
 

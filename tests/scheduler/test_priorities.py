@@ -228,7 +228,7 @@ def test_prep_time_is_no_way_to_sit_on_a_shared_pools_slots(pool):
 
 
 def test_one_user_cannot_fill_a_shared_pools_queue(pool, monkeypatch):
-    monkeypatch.setattr("scheduler_core.scheduler.admission.MAX_JOBS_PER_SHARING_USER", 10)
+    monkeypatch.setattr("scheduler_core.scheduler.schedd.submit.MAX_JOBS_PER_SHARING_USER", 10)
     lab = pool("[pool]\nshared = true")
     lab.submit("alice", 6)
     assert lab.try_submit("alice", 5).message == "a user can have at most 10 jobs queued"

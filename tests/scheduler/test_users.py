@@ -2,7 +2,7 @@ import pytest
 
 from scheduler_core.classad import ClassAd, parse
 from scheduler_core.model import Edit, Hold, Outcome, Release, Remove, SetPriority, Vacate
-from scheduler_core.policy.permissions import RESERVED
+from scheduler_core.policy.protected_attributes import RESERVED
 from scheduler_core.scheduler import events
 from scheduler_core.scheduler.events import Caller
 from tests.support.scheduler_lab import machine, user

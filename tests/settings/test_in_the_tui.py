@@ -2,9 +2,9 @@
 
 import pytest
 
-from condor_tui.settings import Profile
-from condor_tui.settings_file import load_settings
-from condor_tui.sources import DumpSource
+from condor_tui.settings.file import load_settings
+from condor_tui.settings.model import Profile
+from condor_tui.sources.open import DumpSource
 from tests.settings.test_profiles import DUMP, write
 from tests.support.cli import SNAPSHOTS
 from tests.support.tui import running
@@ -14,7 +14,7 @@ OTHER = next(each for each in sorted(SNAPSHOTS.iterdir()) if each.is_dir() and e
 
 @pytest.fixture(autouse=True)
 def _no_local_pool(monkeypatch):
-    monkeypatch.setattr("condor_tui.dialogs.pools.default_source", lambda: None)
+    monkeypatch.setattr("condor_tui.tui.dialogs.pools.switch.default_source", lambda: None)
 
 
 async def choose(terminal, name):

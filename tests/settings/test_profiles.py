@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pytest
 
-from condor_tui.settings import Profile, settings_path
-from condor_tui.settings_file import change_settings, load_settings
-from condor_tui.sources import DumpSource, SshSource
+from condor_tui.settings.file import change_settings, load_settings
+from condor_tui.settings.model import Profile, settings_path
+from condor_tui.sources.open import DumpSource, SshSource
 from tests.support.cli import SNAPSHOTS
 from tests.support.embedded import daemon, start_daemon  # noqa: F401
 

@@ -2,14 +2,14 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from scheduler_core.condor_cli.ssh.runner import SshRunner
+from scheduler_core.transport.ssh.runner import SshRunner
 from tests.support.embedded import daemon, start_daemon  # noqa: F401
 from tests.support.sshd import sshd, start_sshd  # noqa: F401
 
 
 @pytest.fixture(autouse=True)
 def _nobody_at_the_terminal(monkeypatch):
-    monkeypatch.setattr("condor_tui.cli.asking.terminal_asker", lambda: None)
+    monkeypatch.setattr("condor_tui.cli.ssh_prompts.terminal_asker", lambda: None)
     monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
 
 

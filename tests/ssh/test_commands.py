@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from scheduler_core.condor_cli.runner import Completed, ToolError
+from scheduler_core.transport.runner import Completed, ToolError
 from tests.support.waiting import wait_until
 
 EVERY_BYTE = bytes(range(1, 256)).decode("utf-8", "surrogateescape")

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from condor_tui.app import CondorApp
-from condor_tui.settings import Profile
-from condor_tui.sources import SshSource
-from scheduler_core.condor_cli.ssh.config import resolve
+from condor_tui.settings.model import Profile
+from condor_tui.sources.open import SshSource
+from condor_tui.tui.app import CondorApp
+from scheduler_core.transport.ssh.config import resolve
 from tests.support.sshd import make_key, public
 from tests.support.tui import Terminal
 
@@ -72,7 +72,7 @@ async def test_giving_up_ends_the_app_with_the_cause(locked):
 
 async def test_the_welcome_screen_offers_ssh_and_comes_back_after_a_failure(locked, monkeypatch):
     monkeypatch.setattr(
-        "scheduler_core.condor_cli.ssh.runner.resolve", lambda host, _: resolve(host, locked.config)
+        "scheduler_core.transport.ssh.runner.resolve", lambda host, _: resolve(host, locked.config)
     )
     async with opening(None) as terminal:
         await terminal.sees("Connect to a head node by SSH")

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from scheduler_core.condor_cli.ssh.config import BadSshConfig, Destination, resolve
-from scheduler_core.condor_cli.ssh.connection import LoginRefused, SshError
+from scheduler_core.transport.ssh.config import BadSshConfig, Destination, resolve
+from scheduler_core.transport.ssh.connection import LoginRefused, SshError
 from tests.ssh.test_logging_in import only_paramiko, whoami
 from tests.support.sshd import make_key, public
 

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from scheduler_core.condor_cli.ssh.config import BadSshConfig, Destination, resolve
-from scheduler_core.condor_cli.ssh.connection import LoginRefused, Reply, SshError
+from scheduler_core.transport.ssh.config import BadSshConfig, Destination, resolve
+from scheduler_core.transport.ssh.connection import LoginRefused, Reply, SshError
 from tests.support.sshd import User, make_key, public, running_agent
 from tests.support.waiting import wait_until
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from condor_tui.terminal import clipboard_request, takes_only_ascii
+from condor_tui.tui.runtime.ascii_fallback import clipboard_request, takes_only_ascii
 from tests.support.cli import SNAPSHOTS
 from tests.support.waiting import wait_until
 

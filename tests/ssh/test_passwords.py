@@ -7,7 +7,7 @@ from contextlib import suppress
 import paramiko
 import pytest
 
-from scheduler_core.condor_cli.ssh.connection import LoginRefused, Reply
+from scheduler_core.transport.ssh.connection import LoginRefused, Reply
 from tests.support.sshd import User
 from tests.support.waiting import wait_until
 

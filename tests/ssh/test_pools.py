@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from condor_tui.sources import SshSource
+from condor_tui.sources.open import SshSource
 from scheduler_core.model import Hold, JobId, JobStatus, Outcome
 from tests.support.real_condor import NEVER_RUNS, running_pool
 from tests.support.sshd import make_key

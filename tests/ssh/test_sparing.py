@@ -8,7 +8,7 @@ from textual._compositor import LayoutUpdate
 from textual.geometry import Region
 from textual.strip import Strip
 
-from condor_tui.sparing import ShownCells
+from condor_tui.tui.runtime.changed_cells import ShownCells
 
 WIDTH = 8
 SIGNS = ["a", "b", " ", "─", "漢", "字", "e\u0301"]

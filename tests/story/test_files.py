@@ -8,14 +8,14 @@ from pathlib import Path
 
 import pytest
 
-from condor_tui.cli.stories import _follow, _Writer
-from scheduler_core.condor_cli.runner import LocalRunner
+from condor_tui.cli.read.tail_and_timeline import _follow, _Writer
+from scheduler_core.job_log.job_tracker import Rests
+from scheduler_core.job_log.tail import KEPT_BYTES, Follower
 from scheduler_core.model import Listing
 from scheduler_core.pools import Refused, Unreachable
-from scheduler_core.pools.job_files import read_job_file
+from scheduler_core.pools.job_file_paths import read_job_file
 from scheduler_core.pools.pool import FilePart, NotWritten, Stream
-from scheduler_core.pools.story.following import KEPT_BYTES, Follower
-from scheduler_core.pools.story.tracking import Rests
+from scheduler_core.transport.runner import LocalRunner
 from tests.support.file_pool import FilePool, own_job
 from tests.support.memory_pool import job
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from scheduler_core.condor_cli.runner import Completed, LocalRunner
 from scheduler_core.model import JobStatus
 from scheduler_core.pools import Refused
 from scheduler_core.pools.condor import CondorPool
 from scheduler_core.pools.pool import Stream
+from scheduler_core.transport.runner import Completed, LocalRunner
 from tests.support.embedded import UNTIL_LET_GO
 from tests.support.waiting import wait_until
 
@@ -20,7 +20,7 @@ FILES = "output = out\nerror = err\nlog = log"
 
 @pytest.fixture(autouse=True)
 def _nobody_at_the_terminal(monkeypatch):
-    monkeypatch.setattr("condor_tui.cli.asking.terminal_asker", lambda: None)
+    monkeypatch.setattr("condor_tui.cli.ssh_prompts.terminal_asker", lambda: None)
 
 
 class OnAnotherHost(LocalRunner):

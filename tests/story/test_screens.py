@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from condor_tui.columns import slot_columns
-from condor_tui.history_columns import Use
-from condor_tui.panes.heat import HeatPane
+from condor_tui.columns.history import Use
+from condor_tui.columns.jobs_and_slots import slot_columns
+from condor_tui.tui.panes.heat_map.pane import HeatPane
 from scheduler_core.classad import parse
 from scheduler_core.model import Snapshot
 from tests.support import ads

@@ -7,10 +7,10 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from scheduler_core.job_log.event_reader import Sieve
+from scheduler_core.job_log.timeline import Chronicler
+from scheduler_core.job_log.timeline_entries import Kind, Step
 from scheduler_core.model import JobId
-from scheduler_core.pools.story.events import Sieve
-from scheduler_core.pools.story.steps import Kind, Step
-from scheduler_core.pools.story.timeline import Chronicler
 from tests.support.file_pool import FilePool, own_job
 
 SUBMITTED = 1_798_761_000  # ten minutes before a new year, in UTC

@@ -1,7 +1,7 @@
 """Small pools written in a line or two, with the attributes that real ads have."""
 
 from scheduler_core.classad import ClassAd, parse, read_ads
-from scheduler_core.diagnosis.survey import Survey
+from scheduler_core.diagnosis.analysis.pool_analysis import Survey
 from scheduler_core.model import Job, Slot, Snapshot
 
 NOW = 1_700_000_000  # a Tuesday, 22:13:20 UTC

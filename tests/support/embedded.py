@@ -12,11 +12,11 @@ from pathlib import Path
 import psutil
 import pytest
 
-from scheduler_core.backends.local.records import RunRecord
-from scheduler_core.backends.local.revocation import clear_away, revoke
+from scheduler_core.backends.local.force_stop import clear_away, revoke
+from scheduler_core.backends.local.run_record import RunRecord
 from scheduler_core.model import JobStatus
 from scheduler_core.pools import Unreachable
-from scheduler_core.pools.embedded import EmbeddedPool
+from scheduler_core.pools.embedded.pool import EmbeddedPool
 from tests.support.waiting import wait_until
 
 ONE_MACHINE = """

@@ -2,8 +2,8 @@
 
 import os
 
-from scheduler_core.condor_cli.runner import LocalRunner
-from scheduler_core.pools.job_files import read_job_file
+from scheduler_core.pools.job_file_paths import read_job_file
+from scheduler_core.transport.runner import LocalRunner
 from tests.support.memory_pool import MemoryPool, job
 
 

@@ -4,7 +4,7 @@ import os
 from datetime import UTC, datetime
 
 from scheduler_core.backends.ec2.backend import EC2Backend
-from scheduler_core.files.pool_config_file import parse_pool_config
+from scheduler_core.files.pool_toml.file import parse_pool_config
 from scheduler_core.files.submit import Submitter, expand_submit
 from scheduler_core.model import JobStatus
 from scheduler_core.scheduler import commands, events

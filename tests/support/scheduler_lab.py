@@ -6,16 +6,16 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from scheduler_core.classad import ClassAd
-from scheduler_core.files.pool_config_file import parse_pool_config
+from scheduler_core.classad.references import reachable
+from scheduler_core.files.pool_toml.file import parse_pool_config
 from scheduler_core.model import Drain, JobStatus
 from scheduler_core.scheduler import commands, events
 from scheduler_core.scheduler.events import Caller, NewCluster, Stopped
-from scheduler_core.scheduler.queue import Phase
-from scheduler_core.scheduler.references import reachable
+from scheduler_core.scheduler.matchmaking.priority_order import line_up
 from scheduler_core.scheduler.scheduler import Scheduler
-from scheduler_core.scheduler.simulator import Behaviour, Simulator
+from scheduler_core.scheduler.simulation.simulator import Behaviour, Simulator
+from scheduler_core.scheduler.state.jobs import Phase
 from scheduler_core.scheduler.step import Host, Submitted
-from scheduler_core.scheduler.turns import line_up
 
 MONDAY_NOON = datetime(2026, 1, 5, 12, tzinfo=UTC).timestamp()
 ADMIN = Caller("admin", 0, is_admin=True)

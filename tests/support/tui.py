@@ -9,9 +9,9 @@ import pytest
 from textual._xterm_parser import XTermParser
 from textual.events import Key
 
-from condor_tui.app import CondorApp
-from condor_tui.console import PANES
-from condor_tui.settings import Profile
+from condor_tui.settings.model import Profile
+from condor_tui.tui.app import CondorApp
+from condor_tui.tui.main_screen import PANES
 from scheduler_core.pools import DumpPool
 
 DATA = Path(__file__).parents[1] / "data"

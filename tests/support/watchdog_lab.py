@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from scheduler_core.model import Feed, Hold, KnobValue, Release, Slot, Vacate
-from scheduler_core.pools.watchdog.config import load_config
-from scheduler_core.pools.watchdog.rounds import Watchdog
-from scheduler_core.pools.watchdog.state_file import StateFile
+from scheduler_core.watchdog.config import load_config
+from scheduler_core.watchdog.state_file import StateFile
+from scheduler_core.watchdog.watchdog import Watchdog
 from tests.support import ads
 from tests.support.ads import NOW
 from tests.support.memory_pool import MemoryPool

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from condor_tui.app import CondorApp
-from condor_tui.console import PANES
-from condor_tui.running import run_app
+from condor_tui.tui.app import CondorApp
+from condor_tui.tui.main_screen import PANES
+from condor_tui.tui.run import run_app
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.model import JobId, Slot
 from scheduler_core.pools import BadRequest, DumpPool, Unreachable
@@ -125,7 +125,7 @@ async def test_one_key_goes_from_a_job_to_its_machine_and_on_to_that_machines_jo
 
 
 def test_starting_loads_neither_the_parser_nor_the_scheduler():
-    probe = "import sys, condor_tui.cli, condor_tui.app; print(*sys.modules)"
+    probe = "import sys, condor_tui.cli, condor_tui.tui.app; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", probe], text=True).split()
-    assert "condor_tui.console" in loaded
+    assert "condor_tui.tui.main_screen" in loaded
     assert not {"lark", "scheduler_core.scheduler"} & set(loaded)

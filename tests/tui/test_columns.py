@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import pytest
 
-from condor_tui.settings_file import load_settings
-from condor_tui.views.computed import values_of, with_computed
-from condor_tui.views.sheet import Column, Order, Row, Sheet
-from condor_tui.views.styled import plain
+from condor_tui.settings.file import load_settings
+from condor_tui.tui.data.styled_text import plain
+from condor_tui.tui.data.table.expression_columns import values_of, with_computed
+from condor_tui.tui.data.table.table_data import Column, Order, Row, Sheet
 from scheduler_core.classad import ClassAd, Context, parse, read_ads
 from scheduler_core.model import Job
 from scheduler_core.model.job import LISTING_ATTRIBUTES

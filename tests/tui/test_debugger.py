@@ -2,13 +2,13 @@ import threading
 
 import pytest
 
-from condor_tui.past_expressions import load_expressions
-from condor_tui.views.precedence import with_parentheses
-from condor_tui.views.question import read_time
-from condor_tui.views.styled import plain
-from condor_tui.views.syntax import coloured, completions, editable
+from condor_tui.settings.debugger_history import load_expressions
+from condor_tui.tui.data.debug_request import read_time
+from condor_tui.tui.data.highlighting import coloured, completions, editable
+from condor_tui.tui.data.styled_text import plain
+from condor_tui.tui.panes.debugger.precedence import with_parentheses
 from scheduler_core.classad import ClassAd, Expr, evaluate, parse
-from scheduler_core.diagnosis.proof import Step
+from scheduler_core.diagnosis.analysis.debug_tree import Step
 from scheduler_core.model import Edit, JobId
 from tests.support.memory_pool import MemoryPool
 from tests.support.tui import running

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import pytest
 
-from condor_tui.console import PAGES, PANES
-from condor_tui.views.audit import audit_sheet
-from condor_tui.views.export import export, read_path
-from condor_tui.views.export_fields import LAYOUTS
-from condor_tui.views.filters import Filter
-from condor_tui.views.sheet import Folds
+from condor_tui.tui.data.table.export import export, read_path
+from condor_tui.tui.data.table.export_fields import LAYOUTS
+from condor_tui.tui.data.table.filters import Filter
+from condor_tui.tui.data.table.table_data import Folds
+from condor_tui.tui.main_screen import PAGES, PANES
+from condor_tui.tui.panes.audit.rows import audit_sheet
+from scheduler_core.audit.record import Item, Record
 from scheduler_core.pools import DumpPool
-from scheduler_core.pools.audit.record import Item, Record
 from tests.support.tui import running
 from tests.tui.test_columns import jobs_with, sheet_of
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from condor_tui.keymap import USUAL_KEYS
-from condor_tui.rebinding import checked_keys, rebindable
-from condor_tui.settings_file import change_settings, load_settings
-from condor_tui.views.previews import preview_machines
-from condor_tui.views.trends import Figures, Trends
-from condor_tui.widgets.keys import key_name
+from condor_tui.settings.file import change_settings, load_settings
+from condor_tui.tui.actions.previews import preview_machines
+from condor_tui.tui.data.keymap import USUAL_KEYS
+from condor_tui.tui.header.trends import Figures, Trends
+from condor_tui.tui.keymap_check import checked_keys, rebindable
+from condor_tui.tui.widgets.key_bar import key_name
 from scheduler_core.model import Drain
 from scheduler_core.pools import BadRequest, DumpPool
 from scheduler_core.pools.wrapper import PoolWrapper

@@ -148,18 +148,18 @@ async def test_old_data_is_stale_and_its_schedd_is_still_asked():
 
 
 async def test_a_constraints_old_answer_is_stale(monkeypatch):
-    monkeypatch.setattr("condor_tui.panes.job_list._LEAST_SECONDS_BETWEEN_QUERIES", 3600)
+    monkeypatch.setattr("condor_tui.tui.panes.job_list_pane._LEAST_SECONDS_BETWEEN_QUERIES", 3600)
     async with running(MemoryPool([job(1), job(2)])) as terminal:
         await terminal.type("/ClusterId == 2")
         await terminal.sees("1 of 2 jobs", without=["stale"])
-        monkeypatch.setattr("condor_tui.panes.listing.STALE_SECONDS", 0)
+        monkeypatch.setattr("condor_tui.tui.panes.list_pane.STALE_SECONDS", 0)
         await terminal.sees("stale · 1 of 2 jobs")
         await terminal.press("escape")
         await terminal.sees("1.0", without=["stale"])
 
 
 async def test_a_constraint_is_asked_again_as_soon_as_its_schedd_is_back(monkeypatch):
-    monkeypatch.setattr("condor_tui.panes.job_list._LEAST_SECONDS_BETWEEN_QUERIES", 3600)
+    monkeypatch.setattr("condor_tui.tui.panes.job_list_pane._LEAST_SECONDS_BETWEEN_QUERIES", 3600)
     pool = MemoryPool([job(1), job(2)])
     pool.feeds = (Feed(name="ap", read_at=time.time(), schedd="", problem="it hangs"),)
     async with running(pool) as terminal:

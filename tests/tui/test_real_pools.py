@@ -11,7 +11,7 @@ import termios
 import psutil
 import pytest
 
-from condor_tui.sources import CondorSource, SampleSource
+from condor_tui.sources.open import CondorSource, SampleSource
 from tests.settings.test_profiles import write
 from tests.support.real_condor import NEVER_RUNS, SLEEPER
 from tests.support.tui import running

@@ -11,23 +11,23 @@ from types import SimpleNamespace
 
 import pytest
 
-from condor_tui import responsiveness
-from condor_tui.app import CondorApp
-from condor_tui.responsiveness import attentive_loop, clear_bounded_caches
-from condor_tui.views.analyst import Analyst
-from condor_tui.views.batches import Batch
-from condor_tui.views.explanations import cause_lines
-from condor_tui.views.filters import words_of
-from condor_tui.views.jobs import JobRows
-from condor_tui.views.queue import QueueSheets, QueueView, queue_columns
-from condor_tui.views.reading import Reading
-from condor_tui.views.sheet import Folds, Order
-from condor_tui.views.styled import plain
-from scheduler_core import pacing
+from condor_tui.tui.app import CondorApp
+from condor_tui.tui.data.diagnosis_cache import Analyst
+from condor_tui.tui.data.diagnosis_text import cause_lines
+from condor_tui.tui.data.job_rows import JobRows
+from condor_tui.tui.data.pool_state import Reading
+from condor_tui.tui.data.styled_text import plain
+from condor_tui.tui.data.table.filters import words_of
+from condor_tui.tui.data.table.table_data import Folds, Order
+from condor_tui.tui.panes.queue.batches import Batch
+from condor_tui.tui.panes.queue.rows import QueueSheets, QueueView, queue_columns
+from condor_tui.tui.runtime import interpreter_tuning
+from condor_tui.tui.runtime.interpreter_tuning import attentive_loop, clear_bounded_caches
 from scheduler_core.classad import parse, read_ads, write_ads
-from scheduler_core.classad.formats.source import Source
+from scheduler_core.classad.formats.text_window import Source
 from scheduler_core.model import JobId
 from scheduler_core.pools import DumpPool
+from scheduler_core.support import cancel
 from tests.support.memory_pool import MemoryPool, job
 from tests.support.tui import DATA, Terminal, running
 
@@ -98,7 +98,7 @@ def test_a_filter_gives_the_same_whatever_was_typed_before(is_grouped):
 
 
 async def test_a_key_does_not_wait_for_a_long_queues_refresh_which_then_follows(monkeypatch):
-    monkeypatch.setattr("condor_tui.views.queue._LONG_QUEUE", 2)
+    monkeypatch.setattr("condor_tui.tui.panes.queue.rows._LONG_QUEUE", 2)
     pool, may_refresh, is_refreshing = (
         MemoryPool([job(1), job(2)]),
         threading.Event(),
@@ -109,7 +109,7 @@ async def test_a_key_does_not_wait_for_a_long_queues_refresh_which_then_follows(
     def slowly(*arguments):
         is_refreshing.set()
         while not may_refresh.wait(0.01):
-            pacing.checkpoint()
+            cancel.checkpoint()
         return rows_of(*arguments)
 
     async with running(pool) as terminal:
@@ -126,13 +126,13 @@ async def test_a_key_does_not_wait_for_a_long_queues_refresh_which_then_follows(
 
 
 def test_background_work_waits_for_a_busy_event_loop_to_sleep(monkeypatch):
-    monkeypatch.setattr(pacing, "_LONGEST_REST", 1000)
-    monkeypatch.setattr(pacing, "_way_ends_at", 0)
-    worker = threading.Thread(target=pacing.give_way, daemon=True)
+    monkeypatch.setattr(cancel, "_LONGEST_REST", 1000)
+    monkeypatch.setattr(cancel, "_way_ends_at", 0)
+    worker = threading.Thread(target=cancel.give_way, daemon=True)
 
     async def paint():
         await asyncio.sleep(0.001)
-        while pacing._screen_woke_at < 0:  # That was over before the loop could sleep.
+        while cancel._screen_woke_at < 0:  # That was over before the loop could sleep.
             await asyncio.sleep(0.01)
         worker.start()
         worker.join(0.05)
@@ -162,33 +162,33 @@ def test_garbage_waits_for_a_pause_in_the_keys_but_not_for_ever(
     def sleep(seconds):
         clock.now += seconds
         assert clock.now < 1000
-        responsiveness.AttentiveDriver.last_input_at = min(clock.now, last_key_at)
+        interpreter_tuning.AttentiveDriver.last_input_at = min(clock.now, last_key_at)
 
     def collect():
         raise InterruptedError
 
     clock.sleep = sleep
     growing = SimpleNamespace(getallocatedblocks=lambda: 1000 + clock.now)
-    monkeypatch.setattr(responsiveness.AttentiveDriver, "last_input_at", 0)
-    monkeypatch.setattr(responsiveness, "time", clock)
-    monkeypatch.setattr(responsiveness, "sys", growing)
-    monkeypatch.setattr(responsiveness, "gc", SimpleNamespace(collect=collect))
-    monkeypatch.setattr(responsiveness, "clear_bounded_caches", lambda: None)
+    monkeypatch.setattr(interpreter_tuning.AttentiveDriver, "last_input_at", 0)
+    monkeypatch.setattr(interpreter_tuning, "time", clock)
+    monkeypatch.setattr(interpreter_tuning, "sys", growing)
+    monkeypatch.setattr(interpreter_tuning, "gc", SimpleNamespace(collect=collect))
+    monkeypatch.setattr(interpreter_tuning, "clear_bounded_caches", lambda: None)
     with pytest.raises(InterruptedError):
-        responsiveness._collect_between_keys(None)
+        interpreter_tuning._collect_between_keys(None)
     assert clock.now == first_collection_at
 
 
 def test_background_work_rests_after_a_key_unless_it_is_awaited(monkeypatch):
     rests = []
-    monkeypatch.setattr(pacing, "_SECONDS_OF_WAY_FOR_WORK", 1000)
-    monkeypatch.setattr(pacing, "_way_ends_at", 0)
-    monkeypatch.setattr(pacing, "sleep", lambda _: rests.append(threading.current_thread().name))
+    monkeypatch.setattr(cancel, "_SECONDS_OF_WAY_FOR_WORK", 1000)
+    monkeypatch.setattr(cancel, "_way_ends_at", 0)
+    monkeypatch.setattr(cancel, "sleep", lambda _: rests.append(threading.current_thread().name))
 
     def work(name, *, is_awaited):
         def run():
-            with pacing.paced(bool, is_awaited=is_awaited):
-                list(pacing.checked(range(3)))
+            with cancel.paced(bool, is_awaited=is_awaited):
+                list(cancel.checked(range(3)))
 
         thread = threading.Thread(target=run, name=name)
         thread.start()
@@ -197,7 +197,7 @@ def test_background_work_rests_after_a_key_unless_it_is_awaited(monkeypatch):
     work("alone", is_awaited=False)
     work("asked for", is_awaited=True)
     work("beside it", is_awaited=False)
-    pacing.give_way()
+    cancel.give_way()
     assert {"alone", "asked for", "beside it", "MainThread"} & set(rests) == {"beside it"}
 
 

@@ -6,12 +6,12 @@ import pytest
 from rich.cells import cell_len
 from textual.app import App
 
-from condor_tui.background import Lane
-from condor_tui.views.sheet import Column, Folds, Row, Sheet
-from condor_tui.views.styled import bar, plain
-from condor_tui.widgets.ruling import Cell, Ruling
-from condor_tui.widgets.table import Table
-from scheduler_core.pacing import checkpoint
+from condor_tui.tui.data.styled_text import bar, plain
+from condor_tui.tui.data.table.table_data import Column, Folds, Row, Sheet
+from condor_tui.tui.runtime.tasks import Lane
+from condor_tui.tui.widgets.column_layout import Cell, Ruling
+from condor_tui.tui.widgets.table import Table
+from scheduler_core.support.cancel import checkpoint
 from tests.support.memory_pool import MemoryPool, job
 from tests.support.tui import Terminal, running
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from textual.color import Color, rgb_to_lab
 
-from condor_tui.theming import COLORS, load_themes
+from condor_tui.tui.themes import COLORS, load_themes
 from scheduler_core.pools import BadRequest
 from tests.support.tui import running
 

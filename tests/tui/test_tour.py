@@ -3,12 +3,12 @@ from pathlib import Path
 
 from textual.binding import Binding
 
-from condor_tui.console import PANES, Console
-from condor_tui.dialogs.confirm import Confirm
-from condor_tui.panes.page import PagePane
-from condor_tui.widgets.expression_box import ExpressionBox
-from condor_tui.widgets.keys import key_name
-from condor_tui.widgets.table import Table
+from condor_tui.tui.actions.confirm import Confirm
+from condor_tui.tui.main_screen import PANES, Console
+from condor_tui.tui.panes.ad.pane import PagePane
+from condor_tui.tui.panes.debugger.expression_box import ExpressionBox
+from condor_tui.tui.widgets.key_bar import key_name
+from condor_tui.tui.widgets.table import Table
 
 DOCS = Path(__file__).parents[2] / "docs"
 TOUR = (DOCS / "tour.md").read_text()

@@ -2,13 +2,13 @@
 
 import pytest
 
-from condor_tui.auditing import personal_trail
-from condor_tui.sources import CondorSource, open_pool
-from condor_tui.views.audit import preview_undo
-from condor_tui.views.styled import plain
-from condor_tui.views.users import preview_accounts
+from condor_tui.sources.audit_log import personal_trail
+from condor_tui.sources.open import CondorSource, open_pool
+from condor_tui.tui.data.styled_text import plain
+from condor_tui.tui.panes.audit.rows import preview_undo
+from condor_tui.tui.panes.users.rows import preview_accounts
 from scheduler_core.model import AccountSetting, SetAccount
-from scheduler_core.model.accounts import setting_of
+from scheduler_core.model.accounting import setting_of
 from tests.support.real_condor import SERIES, SLEEPER
 from tests.support.waiting import wait_until
 

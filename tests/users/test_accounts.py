@@ -1,6 +1,6 @@
 from scheduler_core.classad import ClassAd
 from scheduler_core.model import Snapshot
-from scheduler_core.model.accounts import accounts_of
+from scheduler_core.model.accounting import accounts_of
 from tests.support.memory_pool import job
 
 

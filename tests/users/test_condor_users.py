@@ -4,11 +4,11 @@ import pwd
 
 import pytest
 
-from condor_tui.sources import CondorSource, open_pool
+from condor_tui.sources.open import CondorSource, open_pool
 from scheduler_core.condor_cli.authentication import why_turned_away
-from scheduler_core.condor_cli.runner import LocalRunner
 from scheduler_core.model import AccountSetting, Outcome, SetAccount
 from scheduler_core.pools import CondorPool, Refused
+from scheduler_core.transport.runner import LocalRunner
 from tests.support.real_condor import SLEEPER, point_at, running_pool
 from tests.support.tui import running
 from tests.support.waiting import wait_until

@@ -5,10 +5,10 @@ import tomllib
 
 import pytest
 
-from condor_tui.sources import EmbeddedSource, open_pool
+from condor_tui.sources.open import EmbeddedSource, open_pool
 from scheduler_core.model import AccountSetting, JobStatus, Outcome, SetAccount
+from scheduler_core.operations.edit_pool_toml import draft_policy
 from scheduler_core.pools import BadRequest, Refused
-from scheduler_core.pools.policy_edit import draft_policy
 from tests.support.embedded import ONE_MACHINE, UNTIL_LET_GO
 from tests.support.tui import running
 

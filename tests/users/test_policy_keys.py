@@ -1,13 +1,13 @@
 import pytest
 
-from scheduler_core.files.pool_config_file import PoolConfigError, edited_pool_config
-from scheduler_core.files.pool_config_keys import (
+from scheduler_core.files.pool_toml.dotted_keys import (
     differences,
     every_key,
     spelled,
     typed_value,
     value_at,
 )
+from scheduler_core.files.pool_toml.file import PoolConfigError, edited_pool_config
 
 SAVED = '\ufeff[Pool]\r\nLease = 30\r\n\r\n[[Machine]]\r\nName = "a.b"\r\ncpus = 2\r\n'
 

@@ -6,8 +6,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from scheduler_core.diagnosis.policy_trial import try_policy
-from scheduler_core.files.pool_config_file import edited_pool_config, parse_pool_config
+from scheduler_core.files.pool_toml.file import edited_pool_config, parse_pool_config
+from scheduler_core.forecast.pool_toml_trial import try_policy
 from scheduler_core.model import Drain, JobStatus
 from scheduler_core.scheduler import VirtualPool
 

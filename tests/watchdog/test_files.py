@@ -6,13 +6,13 @@ from pathlib import Path
 import pytest
 
 from scheduler_core.classad import parse
-from scheduler_core.diagnosis.exclusion import with_clause, without_clause
+from scheduler_core.diagnosis.idle.exclude_machine import with_clause, without_clause
 from scheduler_core.model import Snapshot
 from scheduler_core.pools import BadRequest, Refused
-from scheduler_core.pools.watchdog.config import load_config
-from scheduler_core.pools.watchdog.memory import JobMemory, Memory, Problem
-from scheduler_core.pools.watchdog.outputs import prometheus_text
-from scheduler_core.pools.watchdog.state_file import StateFile
+from scheduler_core.watchdog.config import load_config
+from scheduler_core.watchdog.outputs import prometheus_text
+from scheduler_core.watchdog.state import JobMemory, Memory, Problem
+from scheduler_core.watchdog.state_file import StateFile
 from tests.support.cli import SNAPSHOTS
 
 VERSION_1 = """{"version": 1, "actions": [1700000000.0],

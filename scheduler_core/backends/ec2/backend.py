@@ -8,13 +8,13 @@ from functools import partial
 from pathlib import Path
 
 from scheduler_core.backends.backend import Backend, Report
-from scheduler_core.backends.ec2.account import Account
+from scheduler_core.backends.ec2.client import Account
+from scheduler_core.backends.ec2.errors import Refused
 from scheduler_core.backends.ec2.journal import Journal, Record
 from scheduler_core.backends.ec2.lifecycle import Lifecycle, Surroundings, not_launched
-from scheduler_core.backends.ec2.troubles import Refused
-from scheduler_core.backends.ec2.watch import Watch
+from scheduler_core.backends.ec2.poll import Watch
 from scheduler_core.backends.polling import Poller
-from scheduler_core.files.pool_config import PoolConfig
+from scheduler_core.files.pool_toml.model import PoolConfig
 from scheduler_core.scheduler.commands import Run, Signal
 from scheduler_core.scheduler.events import RunEnded, RunId
 from scheduler_core.scheduler.step import Instant

@@ -1,7 +1,7 @@
 """What the description of an instance means for its job."""
 
-from scheduler_core.backends.ec2.account import Account, Reply
-from scheduler_core.backends.ec2.troubles import ABNORMAL_END, quoted
+from scheduler_core.backends.ec2.client import Account, Reply
+from scheduler_core.backends.ec2.errors import ABNORMAL_END, quoted
 from scheduler_core.classad import UNDEFINED, ClassAd
 from scheduler_core.scheduler.events import Ending, Exited, Failed, RunId, Stopped
 

@@ -8,10 +8,10 @@ import logging
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from scheduler_core.backends.ec2.account import Account
-from scheduler_core.files.durable import replace_file, sync_folder
-from scheduler_core.files.regular import regular_only
+from scheduler_core.backends.ec2.client import Account
 from scheduler_core.scheduler.events import RunId
+from scheduler_core.support.atomic_write import replace_file, sync_folder
+from scheduler_core.support.regular_file import regular_only
 
 _log = logging.getLogger(__name__)
 

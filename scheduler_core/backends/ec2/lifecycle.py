@@ -7,10 +7,8 @@ from dataclasses import dataclass
 from scheduler_core.backends.backend import Report
 from scheduler_core.backends.ec2 import instance as described
 from scheduler_core.backends.ec2 import request
-from scheduler_core.backends.ec2.account import Connection, Reply
-from scheduler_core.backends.ec2.equipment import equip, needs_equipment, usable_address
-from scheduler_core.backends.ec2.journal import Journal, Record
-from scheduler_core.backends.ec2.troubles import (
+from scheduler_core.backends.ec2.client import Connection, Reply
+from scheduler_core.backends.ec2.errors import (
     MAY_BE_LOST,
     NOT_EQUIPPED,
     NotNow,
@@ -18,10 +16,12 @@ from scheduler_core.backends.ec2.troubles import (
     Trouble,
     Uncertain,
 )
+from scheduler_core.backends.ec2.journal import Journal, Record
 from scheduler_core.backends.ec2.user_files import public_key_of
+from scheduler_core.backends.ec2.volumes_and_address import equip, needs_equipment, usable_address
 from scheduler_core.backends.polling import back_off
 from scheduler_core.classad import ClassAd
-from scheduler_core.files.pool_config import PoolConfig
+from scheduler_core.files.pool_toml.model import PoolConfig
 from scheduler_core.scheduler.commands import Run
 from scheduler_core.scheduler.events import (
     Ending,

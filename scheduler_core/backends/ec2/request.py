@@ -4,11 +4,11 @@ import os
 import re
 
 from scheduler_core.backends.backend import pool_of
-from scheduler_core.backends.ec2.account import Reply
-from scheduler_core.backends.ec2.troubles import BAD_JOB, Refused, quoted
+from scheduler_core.backends.ec2.client import Reply
+from scheduler_core.backends.ec2.errors import BAD_JOB, Refused, quoted
 from scheduler_core.backends.ec2.user_files import read_file
 from scheduler_core.classad import ClassAd
-from scheduler_core.files.submit.ec2 import MAX_USER_DATA_BYTES, names_in
+from scheduler_core.files.submit.commands.ec2 import MAX_USER_DATA_BYTES, names_in
 from scheduler_core.scheduler.commands import Run
 from scheduler_core.scheduler.events import RunId
 

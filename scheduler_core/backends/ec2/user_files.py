@@ -3,7 +3,7 @@
 import subprocess
 
 from scheduler_core.backends.as_user import credentials_of
-from scheduler_core.backends.ec2.troubles import BAD_JOB, NO_KEY_PAIR, Hold, NotNow, Refused
+from scheduler_core.backends.ec2.errors import BAD_JOB, NO_KEY_PAIR, Hold, NotNow, Refused
 
 _SECONDS = 10
 _MOST_BYTES = 64 * 1024

@@ -4,12 +4,12 @@ import asyncio
 from pathlib import Path
 
 from scheduler_core.backends.backend import Backend, Report, pool_of
-from scheduler_core.backends.htcondor.courier import Courier
-from scheduler_core.backends.htcondor.errand import Errand
-from scheduler_core.backends.htcondor.trail import Trail
+from scheduler_core.backends.htcondor.journal import Trail
+from scheduler_core.backends.htcondor.queue_sync import Courier
+from scheduler_core.backends.htcondor.tracked_run import Errand
 from scheduler_core.backends.polling import Poller, from_threads
-from scheduler_core.files.pool_config import PoolConfig
-from scheduler_core.policy.hand_off import Destination, routes_to
+from scheduler_core.files.pool_toml.model import PoolConfig
+from scheduler_core.policy.routing import Destination, routes_to
 from scheduler_core.scheduler.commands import Run, Signal
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from scheduler_core.classad import ClassAd, Storable
 from scheduler_core.condor_cli.schedd import Key
 from scheduler_core.model import Job, JobStatus
-from scheduler_core.policy.hand_off import RUN_TAG, UID_TAG
 from scheduler_core.policy.hold_codes import HoldCode
+from scheduler_core.policy.routing import RUN_TAG, UID_TAG
 from scheduler_core.scheduler.events import (
     Ending,
     Exited,

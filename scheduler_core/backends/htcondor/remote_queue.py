@@ -8,16 +8,16 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from scheduler_core.backends.as_user import credentials_of
-from scheduler_core.backends.htcondor.description import Settings, description
 from scheduler_core.backends.htcondor.remote_job import RECALLED, WATCHED, RemoteJob
+from scheduler_core.backends.htcondor.submit_description import Settings, description
 from scheduler_core.classad import Expr, to_text
 from scheduler_core.condor_cli.central_manager import schedd_ads
 from scheduler_core.condor_cli.id_constraints import id_constraints
-from scheduler_core.condor_cli.runner import Completed, LocalRunner, ToolError
 from scheduler_core.condor_cli.schedd import Key, Schedd
 from scheduler_core.condor_cli.tools import LONG, Denied, Tools, complaint, failure
 from scheduler_core.model import JobStatus
-from scheduler_core.policy.hand_off import POOL_TAG, Destination
+from scheduler_core.policy.routing import POOL_TAG, Destination
+from scheduler_core.transport.runner import Completed, LocalRunner, ToolError
 
 _SUBMITTED = re.compile(r"^(\d+)\.0 - \1\.(\d+)$", re.MULTILINE)
 _WARNING = re.compile(r"^warning:.*\n(?:\s.*\n)*", re.IGNORECASE | re.MULTILINE)

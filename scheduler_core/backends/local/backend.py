@@ -9,14 +9,14 @@ from collections.abc import Coroutine
 from pathlib import Path
 
 from scheduler_core.backends.backend import Backend, Report
-from scheduler_core.backends.local.activity import Activity
-from scheduler_core.backends.local.job_steps import CANNOT_EXECUTE, has_undelivered_output
+from scheduler_core.backends.local.force_stop import clear_away, revoke
 from scheduler_core.backends.local.launch import Launch
 from scheduler_core.backends.local.launch_from_ad import launch_of, soft_kill_signal
-from scheduler_core.backends.local.records import Ending, Exit, Order, RunRecord
-from scheduler_core.backends.local.revocation import clear_away, revoke
-from scheduler_core.backends.local.workers import Workers
-from scheduler_core.files.pool_config import PoolConfig
+from scheduler_core.backends.local.machine_load import Activity
+from scheduler_core.backends.local.run_record import Ending, Exit, Order, RunRecord
+from scheduler_core.backends.local.sandbox import CANNOT_EXECUTE, has_undelivered_output
+from scheduler_core.backends.local.worker_pool import Workers
+from scheduler_core.files.pool_toml.model import PoolConfig
 from scheduler_core.scheduler import events
 from scheduler_core.scheduler.commands import Run, Signal
 from scheduler_core.scheduler.events import RunId

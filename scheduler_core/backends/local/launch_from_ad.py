@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from scheduler_core.backends.local.launch import MARKER, Launch, Transfer
 from scheduler_core.classad import ClassAd
-from scheduler_core.files.submit.command_line import (
+from scheduler_core.files.submit.arguments import (
     file_list,
     job_arguments,
     job_environment,

@@ -15,12 +15,12 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from scheduler_core.backends.local import job_steps, processes
-from scheduler_core.backends.local.accounts import become
-from scheduler_core.backends.local.job_steps import StepFailed
+from scheduler_core.backends.local import processes, sandbox
 from scheduler_core.backends.local.launch import Launch
 from scheduler_core.backends.local.processes import ProcessId
-from scheduler_core.backends.local.records import Ending, Exit, Failure, Order, RunRecord, Usage
+from scheduler_core.backends.local.run_record import Ending, Exit, Failure, Order, RunRecord, Usage
+from scheduler_core.backends.local.sandbox import StepFailed
+from scheduler_core.backends.local.switch_user import become
 
 _SHUTDOWN_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 #: A death by one of them, or a shell's report of one.
@@ -59,16 +59,16 @@ class Supervisor:
         except StepFailed as failed:
             end = self._exit(Ending.FAILED, failure=failed.failure)
         self._save(end)
-        if not job_steps.has_undelivered_output(end):
+        if not sandbox.has_undelivered_output(end):
             self._remove_scratch()
 
     def _run_job(self) -> int:
         launch, transfer = self._launch, self._launch["transfer"]
-        inputs = transfer and self._step(partial(job_steps.transfer_input, launch, transfer))
-        if job_steps.can_spawn(launch):
-            self._child, self._status = job_steps.spawn(launch), None
+        inputs = transfer and self._step(partial(sandbox.transfer_input, launch, transfer))
+        if sandbox.can_spawn(launch):
+            self._child, self._status = sandbox.spawn(launch), None
         else:
-            self._begin(partial(job_steps.execute, launch))
+            self._begin(partial(sandbox.execute, launch))
         if not self._is_stopping:
             self._is_executing = True
             self._announce_start()
@@ -81,10 +81,10 @@ class Supervisor:
                 raise _Stopped
         if transfer and (code == 0 or not transfer["only_on_success"]):
             try:
-                self._step(partial(job_steps.transfer_output, launch, transfer, inputs or {}))
+                self._step(partial(sandbox.transfer_output, launch, transfer, inputs or {}))
             except StepFailed as failed:
                 # Whatever the cause, this code is what keeps the results.
-                failure = failed.failure._replace(hold_code=job_steps.TRANSFER_OUTPUT)
+                failure = failed.failure._replace(hold_code=sandbox.TRANSFER_OUTPUT)
                 raise StepFailed(failure) from None
         return code
 
@@ -97,12 +97,12 @@ class Supervisor:
         result = self._begin(work)
         if code := self._finish():
             reason = f"The transfer of the job's files ended with status {code}"
-            raise StepFailed(Failure(job_steps.CANNOT_EXECUTE, 0, reason))
+            raise StepFailed(Failure(sandbox.CANNOT_EXECUTE, 0, reason))
         return result
 
     def _begin(self, work: Callable[[], object]) -> Any:
         """Do `work` in a child, as the owner. Returns its result, or None once it has exec'd."""
-        with job_steps.failing_as(job_steps.CANNOT_EXECUTE, "Cannot create a process"):
+        with sandbox.failing_as(sandbox.CANNOT_EXECUTE, "Cannot create a process"):
             reader, writer = os.pipe()
             self._child, self._status = os.fork(), None
         if not self._child:
@@ -214,7 +214,7 @@ class Supervisor:
         except OSError:
             self._is_executing, self._is_stopping, self._has_exited = False, False, True
             with suppress(StepFailed, _Stopped, OSError):
-                size = self._step(partial(job_steps.remove_scratch, self._launch["scratch"]))
+                size = self._step(partial(sandbox.remove_scratch, self._launch["scratch"]))
                 # Not in the exit, which must not wait for a walk through many files.
                 self._record.note_disk(size)
 
@@ -226,7 +226,7 @@ def _work_as(uid: int, work: Callable[[], object], writer: int) -> None:
         for number in _SHUTDOWN_SIGNALS:
             signal.signal(number, signal.SIG_DFL)
         try:
-            with job_steps.failing_as(job_steps.CANNOT_EXECUTE, "Cannot start the job's process"):
+            with sandbox.failing_as(sandbox.CANNOT_EXECUTE, "Cannot start the job's process"):
                 become(uid)
                 answer = [None, work()]
         except StepFailed as failed:

@@ -12,10 +12,10 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple, NoReturn
 
-from scheduler_core.backends.local import job_steps, processes
+from scheduler_core.backends.local import processes, sandbox
 from scheduler_core.backends.local.launch import Launch
 from scheduler_core.backends.local.processes import Process, ProcessId, ProcessTable
-from scheduler_core.backends.local.records import RunRecord, Usage
+from scheduler_core.backends.local.run_record import RunRecord, Usage
 from scheduler_core.backends.local.supervisor import Supervisor
 from scheduler_core.policy.heartbeat import HEARTBEAT_SECONDS
 from scheduler_core.wire.frames import Message, pack, read_message
@@ -84,7 +84,7 @@ class Worker:
         try:
             os.setsid()
             # It must not keep the daemon's socket, or a pipe that somebody reads the log from.
-            job_steps.detach()
+            sandbox.detach()
             for unused in (self._starts, *(w.handle for w in self._runs.values())):
                 os.close(unused)
             Supervisor(record, launch, partial(self._note_start, run)).run()

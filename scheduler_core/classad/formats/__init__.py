@@ -9,9 +9,9 @@ from typing import Literal
 
 from scheduler_core.classad.ad import ClassAd
 from scheduler_core.classad.formats import long_form
-from scheduler_core.classad.formats.asides import ASIDE
-from scheduler_core.classad.formats.reading import AdFile, skip
-from scheduler_core.classad.formats.source import AdFormatError, Progress, Source, chunks_of
+from scheduler_core.classad.formats.banner_lines import ASIDE
+from scheduler_core.classad.formats.base_reader import AdFile, skip
+from scheduler_core.classad.formats.text_window import AdFormatError, Progress, Source, chunks_of
 
 __all__ = ["AdFile", "AdFormatError", "Form", "load_ads", "read_ads", "write_ads"]
 

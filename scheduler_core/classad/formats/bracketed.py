@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from scheduler_core.classad.formats.reading import Reading, skip
+from scheduler_core.classad.formats.base_reader import Reading, skip
 
 
 class Unfinished(Exception):

@@ -5,17 +5,17 @@ import math
 import re
 from typing import Any
 
-from scheduler_core.classad import tree
 from scheduler_core.classad.ad import ClassAd
 from scheduler_core.classad.caching import cached_by_text
 from scheduler_core.classad.expr import Expr
-from scheduler_core.classad.formats.asides import ASIDE
+from scheduler_core.classad.formats.banner_lines import ASIDE
+from scheduler_core.classad.formats.base_reader import AdFile, Reading, Syntax, positions_of
 from scheduler_core.classad.formats.bracketed import Unfinished, read_bracketed
-from scheduler_core.classad.formats.reading import AdFile, Reading, Syntax, positions_of
-from scheduler_core.classad.formats.source import Source
-from scheduler_core.classad.formats.templates import Frame
-from scheduler_core.classad.literals import write_literal
-from scheduler_core.classad.strings import quote_name
+from scheduler_core.classad.formats.layout_cache import Frame
+from scheduler_core.classad.formats.text_window import Source
+from scheduler_core.classad.syntax import tree
+from scheduler_core.classad.syntax.literals import write_literal
+from scheduler_core.classad.syntax.strings import quote_name
 from scheduler_core.classad.values import NOT_TEXT, UNDEFINED, RelTime, Scalar
 
 # Only the escaped slashes mark an expression, and decoding would erase them. So the first is

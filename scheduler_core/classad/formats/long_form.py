@@ -5,18 +5,18 @@ import re
 from scheduler_core.classad.ad import ClassAd
 from scheduler_core.classad.caching import cached_by_text
 from scheduler_core.classad.expr import Expr
-from scheduler_core.classad.formats.asides import ASIDE
-from scheduler_core.classad.formats.cut_short import loss_of_last
-from scheduler_core.classad.formats.reading import (
+from scheduler_core.classad.formats.banner_lines import ASIDE
+from scheduler_core.classad.formats.base_reader import (
     AdFile,
     NotAnAttribute,
     Reading,
     Syntax,
     positions_of,
 )
-from scheduler_core.classad.formats.source import AdFormatError, Source
-from scheduler_core.classad.formats.templates import Frame
-from scheduler_core.classad.strings import old_to_new, quote_name, unescape
+from scheduler_core.classad.formats.layout_cache import Frame
+from scheduler_core.classad.formats.text_window import AdFormatError, Source
+from scheduler_core.classad.formats.truncation import loss_of_last
+from scheduler_core.classad.syntax.strings import old_to_new, quote_name, unescape
 
 _BETWEEN_ADS = re.compile(r"\n(?![A-Za-z])(?:[ \t\r\ufeff]*|\*\*\*[^\n]*|-- [^\n]*)\n")
 _ASSIGNMENT = re.compile(

@@ -8,13 +8,13 @@ import re
 from scheduler_core.classad.ad import ClassAd
 from scheduler_core.classad.caching import cached_by_text
 from scheduler_core.classad.expr import Expr
-from scheduler_core.classad.formats.asides import ASIDE
+from scheduler_core.classad.formats.banner_lines import ASIDE
+from scheduler_core.classad.formats.base_reader import AdFile, NotAnAttribute, Reading, Syntax, skip
 from scheduler_core.classad.formats.bracketed import Unfinished, read_bracketed
-from scheduler_core.classad.formats.reading import AdFile, NotAnAttribute, Reading, Syntax, skip
-from scheduler_core.classad.formats.source import Source
-from scheduler_core.classad.formats.templates import Frame
-from scheduler_core.classad.printer import print_tree
-from scheduler_core.classad.strings import NAME_PATTERN, quote_name, unescape
+from scheduler_core.classad.formats.layout_cache import Frame
+from scheduler_core.classad.formats.text_window import Source
+from scheduler_core.classad.syntax.printer import print_tree
+from scheduler_core.classad.syntax.strings import NAME_PATTERN, quote_name, unescape
 
 _QUOTED_NAME = r"'(?:[^'\\\n]|\\.)+'"
 _BLANK = r"(?:\s+|//[^\n]*|/\*.*?\*/)"

@@ -1,7 +1,7 @@
 """The builtin functions. Each treats undefined in its own way, as HTCondor's do."""
 
-from scheduler_core.classad import tree
-from scheduler_core.classad.compiler import Compiler
+from scheduler_core.classad.evaluation.compiler import Compiler
+from scheduler_core.classad.evaluation.runtime import Thunk, constant
 from scheduler_core.classad.functions import (  # noqa: F401  (importing registers them)
     clock,
     control,
@@ -9,12 +9,12 @@ from scheduler_core.classad.functions import (  # noqa: F401  (importing registe
     jobs,
     lists,
     numbers,
-    patterns,
+    regex,
     string_lists,
     text,
 )
 from scheduler_core.classad.functions.registry import BUILTINS
-from scheduler_core.classad.runtime import Thunk, constant
+from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.values import ERROR
 
 

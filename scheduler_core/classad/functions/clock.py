@@ -7,9 +7,9 @@ from functools import partial
 
 from scheduler_core.classad import times
 from scheduler_core.classad.ad import ClassAd
+from scheduler_core.classad.evaluation.runtime import Datum, Scope
 from scheduler_core.classad.functions.conversions import as_integer
 from scheduler_core.classad.functions.registry import builtin
-from scheduler_core.classad.runtime import Datum, Scope
 from scheduler_core.classad.values import (
     ERROR,
     UNDEFINED,

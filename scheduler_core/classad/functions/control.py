@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 
-from scheduler_core.classad import tree
-from scheduler_core.classad.compiler import Compiler, choice, definition_of, run_expr
+from scheduler_core.classad.evaluation.compiler import Compiler, choice, definition_of, run_expr
+from scheduler_core.classad.evaluation.runtime import Datum, LazyList, Scope, Thunk, constant
 from scheduler_core.classad.expr import Expr, parse
 from scheduler_core.classad.functions.conversions import as_string
-from scheduler_core.classad.functions.patterns import search
+from scheduler_core.classad.functions.regex import search
 from scheduler_core.classad.functions.registry import builtin, form
-from scheduler_core.classad.printer import Style, print_tree
-from scheduler_core.classad.runtime import Datum, LazyList, Scope, Thunk, constant
-from scheduler_core.classad.syntax_error import ClassAdSyntaxError
+from scheduler_core.classad.syntax import tree
+from scheduler_core.classad.syntax.errors import ClassAdSyntaxError
+from scheduler_core.classad.syntax.printer import Style, print_tree
 from scheduler_core.classad.values import ERROR, UNDEFINED, fold, truth
 
 Arguments = tuple[tree.Node, ...]

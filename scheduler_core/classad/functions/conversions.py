@@ -3,9 +3,9 @@
 import re
 
 from scheduler_core.classad import times
+from scheduler_core.classad.evaluation.runtime import Datum, LazyList, Scope, condor_text
 from scheduler_core.classad.functions.registry import builtin
-from scheduler_core.classad.runtime import Datum, LazyList, Scope, condor_text
-from scheduler_core.classad.syntax_error import ClassAdSyntaxError
+from scheduler_core.classad.syntax.errors import ClassAdSyntaxError
 from scheduler_core.classad.values import (
     ERROR,
     UNDEFINED,

@@ -1,8 +1,8 @@
 """Builtins for a job's arguments and environment, and those that need a site's configuration."""
 
 from scheduler_core.classad.arguments import join_arguments, split_arguments
+from scheduler_core.classad.evaluation.runtime import Datum, LazyList, Scope
 from scheduler_core.classad.functions.registry import ANY_NUMBER, builtin
-from scheduler_core.classad.runtime import Datum, LazyList, Scope
 from scheduler_core.classad.values import ERROR, UNDEFINED, to_bytes
 
 

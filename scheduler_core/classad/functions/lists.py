@@ -2,9 +2,9 @@
 
 from functools import partial, reduce
 
+from scheduler_core.classad.evaluation.operators import BINARY, identical
+from scheduler_core.classad.evaluation.runtime import Datum, LazyList, Scope
 from scheduler_core.classad.functions.registry import builtin
-from scheduler_core.classad.operators import BINARY, identical
-from scheduler_core.classad.runtime import Datum, LazyList, Scope
 from scheduler_core.classad.values import ERROR, UNDEFINED, Special, to_bytes
 
 _COMPARISONS = {name: BINARY[name] for name in ("<", "<=", "==", "!=", ">=", ">")} | {

@@ -4,10 +4,10 @@ import math
 from collections.abc import Callable
 from functools import partial
 
+from scheduler_core.classad.evaluation.operators import divide_integers
+from scheduler_core.classad.evaluation.runtime import Datum, LazyList, Scope
 from scheduler_core.classad.functions.conversions import as_real
 from scheduler_core.classad.functions.registry import builtin
-from scheduler_core.classad.operators import divide_integers
-from scheduler_core.classad.runtime import Datum, LazyList, Scope
 from scheduler_core.classad.values import ERROR, INT_MIN, Special, truncate, wrap
 
 

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from scheduler_core.classad import tree
-from scheduler_core.classad.compiler import Compiler
-from scheduler_core.classad.runtime import Datum, Run, Scope, Thunk
+from scheduler_core.classad.evaluation.compiler import Compiler
+from scheduler_core.classad.evaluation.runtime import Datum, Run, Scope, Thunk
+from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.values import ERROR, UNDEFINED, Special
 
 Function = TypeVar("Function", bound=Callable[..., Datum])

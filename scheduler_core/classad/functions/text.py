@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable, Iterable
 from functools import partial
 
+from scheduler_core.classad.evaluation.runtime import Datum, LazyList, Scope
 from scheduler_core.classad.functions.conversions import as_string
 from scheduler_core.classad.functions.registry import ANY_NUMBER, builtin
-from scheduler_core.classad.runtime import Datum, LazyList, Scope
 from scheduler_core.classad.values import ERROR, UNDEFINED, Special, from_bytes, to_bytes, wrap
 
 _NUMBER = re.compile(rb"(0*)(\d+)")

@@ -5,13 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from scheduler_core.diagnosis.analysis.pool_analysis import Survey
 from scheduler_core.diagnosis.findings import Finding, Fix, Severity
-from scheduler_core.diagnosis.survey import Survey
 from scheduler_core.diagnosis.wording import listed
 from scheduler_core.model import Ability, Job, JobStatus, Machine
 from scheduler_core.model.slot import startd_of
-from scheduler_core.pacing import checked
 from scheduler_core.policy.hold_codes import DELIBERATE_HOLDS, HoldCode
+from scheduler_core.support.cancel import checked
 
 #: All that is read of a job that has left the queue.
 _WINDOW_SECONDS = 6 * 3600

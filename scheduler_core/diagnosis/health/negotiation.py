@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from scheduler_core.classad import ClassAd
+from scheduler_core.diagnosis.analysis.pool_analysis import Survey
 from scheduler_core.diagnosis.findings import Cause, Finding, Fix, Severity
-from scheduler_core.diagnosis.health.unread import UNREACHABLE
-from scheduler_core.diagnosis.lint.timers import seconds
-from scheduler_core.diagnosis.survey import Survey
+from scheduler_core.diagnosis.health.unread_feeds import UNREACHABLE
+from scheduler_core.diagnosis.lint.checks.job_lease import seconds
 from scheduler_core.diagnosis.wording import span
-from scheduler_core.pacing import checked
+from scheduler_core.support.cancel import checked
 
 _MISSED_CYCLES = 3
 _LEAST_LATENESS = 30

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from scheduler_core.classad import ClassAd
+from scheduler_core.diagnosis.analysis.pool_analysis import Survey
 from scheduler_core.diagnosis.findings import Finding, Fix, Severity
-from scheduler_core.diagnosis.survey import Survey
 from scheduler_core.model.units import counted
 
 _SATURATED = 0.95

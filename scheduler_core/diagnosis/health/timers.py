@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from scheduler_core.diagnosis.analysis.pool_analysis import Survey
 from scheduler_core.diagnosis.findings import Finding, Fix, Severity
 from scheduler_core.diagnosis.health.negotiation import cycle_duration, cycle_interval
-from scheduler_core.diagnosis.lint.timers import Recovery, seconds
-from scheduler_core.diagnosis.survey import Survey
+from scheduler_core.diagnosis.lint.checks.job_lease import Recovery, seconds
 from scheduler_core.diagnosis.wording import listed, span
 
 _QUICK_INTERVAL = 20

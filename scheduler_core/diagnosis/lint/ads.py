@@ -6,13 +6,13 @@ from functools import lru_cache
 
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.classad.caching import cached_by_text
-from scheduler_core.classad.literals import is_simple_literal
+from scheduler_core.classad.syntax.literals import is_simple_literal
 from scheduler_core.diagnosis.findings import Finding, Severity
-from scheduler_core.diagnosis.lint import job_policy, machine_policy, timers
-from scheduler_core.diagnosis.lint.expressions import check_expressions, distinct, subjects_of
-from scheduler_core.diagnosis.lint.schedules import schedule_faults
-from scheduler_core.diagnosis.lint.subject import Role, Subject, names_read
-from scheduler_core.diagnosis.lint.vocabulary import attributes_of
+from scheduler_core.diagnosis.lint.checks import job_lease, job_policy, start
+from scheduler_core.diagnosis.lint.checks.cron import schedule_faults
+from scheduler_core.diagnosis.lint.expression import Role, Subject, names_read
+from scheduler_core.diagnosis.lint.known_attributes import attributes_of
+from scheduler_core.diagnosis.lint.run_checks import check_expressions, distinct, subjects_of
 from scheduler_core.files.cron import CRON_KEYS
 from scheduler_core.matching import Side
 
@@ -98,8 +98,8 @@ def _lint_slot(facts: _Facts, is_owner: str) -> list[Finding]:
     ad = _ad_of(facts).updated({"WithinResourceLimits": True})
     subjects, findings = subjects_of(ad, _SLOT_ROLES)
     findings += _check_remembering(subjects.values())
-    if "start" in subjects and machine_policy.follows_start(Expr(is_owner)):
-        findings += machine_policy.parked_in_owner(subjects["start"])
+    if "start" in subjects and start.follows_start(Expr(is_owner)):
+        findings += start.parked_in_owner(subjects["start"])
     return _worst_first(findings)
 
 
@@ -143,14 +143,14 @@ def check_job_policy(
     releases, removes = (
         [subjects[key]] if key in subjects else [] for key in ("periodicrelease", "periodicremove")
     )
-    interval = timers.seconds(settings, "STARTER_UPDATE_INTERVAL")
+    interval = job_lease.seconds(settings, "STARTER_UPDATE_INTERVAL")
     return job_policy.check_policy(holds, releases, removes, interval, cpu_severity)
 
 
 def long_lease(ad: ClassAd, settings: Mapping[str, str]) -> Iterator[Finding]:
     lease = ad.integer("JobLeaseDuration")
-    if lease > timers.STOCK.lease:
-        recovery = timers.Recovery.of(settings, lease)
+    if lease > job_lease.STOCK.lease:
+        recovery = job_lease.Recovery.of(settings, lease)
         yield recovery.finding(Severity.WARNING, "job_lease_duration", "JobLeaseDuration")
 
 

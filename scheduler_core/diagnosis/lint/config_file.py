@@ -5,25 +5,26 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from scheduler_core.classad import ClassAd, Expr
-from scheduler_core.classad.strings import old_to_new
+from scheduler_core.classad.syntax.strings import old_to_new
 from scheduler_core.diagnosis.findings import Finding, Fix, Severity
-from scheduler_core.diagnosis.lint import job_policy, machine_policy, timers
 from scheduler_core.diagnosis.lint.ads import JOB_POLICY
-from scheduler_core.diagnosis.lint.expressions import check_expressions, subjects_of
-from scheduler_core.diagnosis.lint.places import (
+from scheduler_core.diagnosis.lint.checks import job_lease, job_policy
+from scheduler_core.diagnosis.lint.checks import start as machine_policy
+from scheduler_core.diagnosis.lint.checks.quoting import unquoted_value
+from scheduler_core.diagnosis.lint.expression import Role, Subject
+from scheduler_core.diagnosis.lint.known_attributes import is_known, near_miss
+from scheduler_core.diagnosis.lint.locations import (
     Assignments,
     placed,
     reported,
     spliced_macro,
     trailing_comments,
 )
-from scheduler_core.diagnosis.lint.quoting import unquoted_value
-from scheduler_core.diagnosis.lint.subject import Role, Subject
-from scheduler_core.diagnosis.lint.vocabulary import is_known, near_miss
-from scheduler_core.files.config import Config, read_config
-from scheduler_core.files.config.defaults import DEFAULTS
-from scheduler_core.files.macros import Expanded
-from scheduler_core.files.source import Place
+from scheduler_core.diagnosis.lint.run_checks import check_expressions, subjects_of
+from scheduler_core.files.condor_config import Config, read_config
+from scheduler_core.files.condor_config.defaults import DEFAULTS
+from scheduler_core.files.macros.expand import Expanded
+from scheduler_core.files.macros.lines import Place
 from scheduler_core.matching import Side
 
 _SLOT = r"(?:SLOT(?:_TYPE_)?\d+_)?"
@@ -189,17 +190,17 @@ class _Review:
             for knob, hold in named("HOLD").items()
         ]
         releases, removes = (list(named(action).values()) for action in ("RELEASE", "REMOVE"))
-        interval = timers.seconds(self._values, "STARTER_UPDATE_INTERVAL")
+        interval = job_lease.seconds(self._values, "STARTER_UPDATE_INTERVAL")
         return job_policy.check_policy(holds, releases, removes, interval, Severity.WARNING)
 
     def _recovery(self) -> Iterator[Finding]:
         """Timers that are slower than stock, or were shortened to little effect."""
-        recovery = timers.Recovery.of(self._values)
+        recovery = job_lease.Recovery.of(self._values)
         excess = {
-            knob: timers.seconds(self._values, knob) - int(DEFAULTS[knob])
+            knob: job_lease.seconds(self._values, knob) - int(DEFAULTS[knob])
             for knob in (*_RECOVERY_KNOBS, *_LIVENESS_KNOBS)
         }
-        excess["TCP_KEEPALIVE_INTERVAL"] = recovery.keepalive - timers.STOCK.keepalive
+        excess["TCP_KEEPALIVE_INTERVAL"] = recovery.keepalive - job_lease.STOCK.keepalive
         shortened = [knob for knob, change in excess.items() if change < 0]
         if sum(excess[knob] for knob in _RECOVERY_KNOBS) > 0:
             worst = max(_RECOVERY_KNOBS, key=excess.__getitem__)

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from scheduler_core.diagnosis.findings import Finding, Severity
 from scheduler_core.diagnosis.lint.config_file import lint_config_file
-from scheduler_core.diagnosis.lint.places import reported
+from scheduler_core.diagnosis.lint.locations import reported
 from scheduler_core.diagnosis.lint.submit_file import lint_submit_file
-from scheduler_core.files.kinds import is_submit_file
-from scheduler_core.files.source import FileError
+from scheduler_core.files.detect_kind import is_submit_file
+from scheduler_core.files.macros.lines import FileError
 
 
 def lint_file(path: str | os.PathLike[str]) -> list[Finding]:

@@ -5,22 +5,22 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from scheduler_core.classad import Expr, to_expr
-from scheduler_core.classad.strings import old_to_new
+from scheduler_core.classad.syntax.strings import old_to_new
 from scheduler_core.diagnosis.findings import Finding, Fix, Severity
 from scheduler_core.diagnosis.lint.ads import JOB_ROLES, check_job_policy, long_lease
-from scheduler_core.diagnosis.lint.expressions import check_expressions, distinct, subjects_of
-from scheduler_core.diagnosis.lint.places import (
+from scheduler_core.diagnosis.lint.checks.cron import schedule_faults
+from scheduler_core.diagnosis.lint.checks.quoting import unquoted_value
+from scheduler_core.diagnosis.lint.checks.units import IMPOSSIBLE_MEMORY
+from scheduler_core.diagnosis.lint.expression import Role
+from scheduler_core.diagnosis.lint.locations import (
     Assignments,
     placed,
     reported,
     spliced_macro,
     trailing_comments,
 )
-from scheduler_core.diagnosis.lint.quoting import unquoted_value
-from scheduler_core.diagnosis.lint.schedules import schedule_faults
-from scheduler_core.diagnosis.lint.subject import Role
-from scheduler_core.diagnosis.lint.units import IMPOSSIBLE_MEMORY
-from scheduler_core.files.source import FileError
+from scheduler_core.diagnosis.lint.run_checks import check_expressions, distinct, subjects_of
+from scheduler_core.files.macros.lines import FileError
 from scheduler_core.files.submit import inspect_submit
 from scheduler_core.files.submit.inspection import QueueStatement
 from scheduler_core.matching import Side

@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import TypeAlias
 
 from scheduler_core.classad import Expr, Storable
-from scheduler_core.classad.strings import old_to_new
-from scheduler_core.files.macro_functions import constant_number
-from scheduler_core.files.macros import Macros, Setting
-from scheduler_core.files.source import FileError, Place, excerpt
+from scheduler_core.classad.syntax.strings import old_to_new
+from scheduler_core.files.macros.expand import Macros, Setting
+from scheduler_core.files.macros.functions import constant_number
+from scheduler_core.files.macros.lines import FileError, Place, excerpt
 
 Attributes: TypeAlias = Mapping[str, Storable]
 MaybeStorable: TypeAlias = "Storable | None"

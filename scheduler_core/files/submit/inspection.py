@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from scheduler_core.classad import ClassAd, Storable
-from scheduler_core.files.macros import Expanded
-from scheduler_core.files.source import FileError, Place
+from scheduler_core.files.macros.expand import Expanded
+from scheduler_core.files.macros.lines import FileError, Place
+from scheduler_core.files.submit.commands.pipeline import custom_steps, standard_steps, unused_keys
 from scheduler_core.files.submit.description import Submitter
-from scheduler_core.files.submit.queue import Queue
+from scheduler_core.files.submit.queue_statement import Queue
 from scheduler_core.files.submit.reader import SubmitReader
-from scheduler_core.files.submit.steps import custom_steps, standard_steps, unused_keys
 
 MAX_INSPECTED_STATEMENTS = 1_000
 # Stands in for an item that is not at hand. It is a good number, name and expression.

@@ -8,12 +8,19 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from scheduler_core.files.macros import Macros, Setting
+from scheduler_core.files.macros.expand import Macros, Setting
+from scheduler_core.files.macros.lines import (
+    FileError,
+    Line,
+    Place,
+    excerpt,
+    read_text,
+    statement_lines,
+)
+from scheduler_core.files.macros.statements import StatementReader
 from scheduler_core.files.platform import platform_attributes
-from scheduler_core.files.source import FileError, Line, Place, excerpt, read_text, statement_lines
-from scheduler_core.files.statements import StatementReader
 from scheduler_core.files.submit.description import Description, Submitter
-from scheduler_core.files.submit.queue import Queue, read_queue
+from scheduler_core.files.submit.queue_statement import Queue, read_queue
 
 _QUEUE = re.compile(r"queue(?:\s+(.*))?", re.IGNORECASE | re.ASCII)
 

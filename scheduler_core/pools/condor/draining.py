@@ -12,15 +12,15 @@ from contextlib import suppress
 from scheduler_core.classad import Expr, to_text
 from scheduler_core.condor_cli import central_manager
 from scheduler_core.condor_cli.master import Switch, switches
-from scheduler_core.condor_cli.runner import ToolError
 from scheduler_core.condor_cli.startd import UNLIMITED_RETIREMENT, Startd
 from scheduler_core.condor_cli.tools import Tools
 from scheduler_core.model import Drain, JobRef, Listing, MachineAction, Outcome, Result, Slot
 from scheduler_core.model.units import counted
+from scheduler_core.pools.condor.cache.poller import at_once
+from scheduler_core.pools.condor.cache.schedds import names_meant
+from scheduler_core.pools.condor.cache.slots import stopped_startds
 from scheduler_core.pools.condor.job_actions import Verdict, outcome_of
-from scheduler_core.pools.condor.machines import stopped_startds
-from scheduler_core.pools.condor.poller import at_once
-from scheduler_core.pools.condor.roster import names_meant
+from scheduler_core.transport.runner import ToolError
 
 FindJobs = Callable[[list[JobRef], Expr], Listing]
 

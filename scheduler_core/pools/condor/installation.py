@@ -2,8 +2,8 @@
 
 import shutil
 
-from scheduler_core.condor_cli.runner import LocalRunner, ToolError
 from scheduler_core.condor_cli.tools import BRIEF
+from scheduler_core.transport.runner import LocalRunner, ToolError
 
 
 def is_configured() -> bool:

@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from scheduler_core.classad import ClassAd, Expr, to_expr
-from scheduler_core.classad.printer import print_tree
 from scheduler_core.classad.regrouping import regrouped
-from scheduler_core.classad.strings import old_to_new
+from scheduler_core.classad.syntax.printer import print_tree
+from scheduler_core.classad.syntax.strings import old_to_new
 from scheduler_core.condor_cli.cron_check import CRON_DATE_ATTRIBUTES, impossible_date
-from scheduler_core.condor_cli.runner import ToolError
 from scheduler_core.condor_cli.schedd import Key, Reply, Schedd, StatusChange
 from scheduler_core.condor_cli.tools import Denied
 from scheduler_core.model import Edit, Factory, Job, JobAction, Outcome, SetPriority
 from scheduler_core.model.actions import factory_ruled_out, ruled_out
 from scheduler_core.model.job import Universe
+from scheduler_core.transport.runner import ToolError
 
 Verdict = tuple[Outcome, str]
 

@@ -3,13 +3,13 @@
 from functools import cache, cached_property
 
 from scheduler_core.classad import Expr, to_text
-from scheduler_core.condor_cli.runner import ToolError
 from scheduler_core.condor_cli.schedd import Schedd
 from scheduler_core.condor_cli.tools import BRIEF, Tools, complaint, constraint_words
-from scheduler_core.condor_cli.user_files import as_bytes
 from scheduler_core.model import Job, JobStatus
-from scheduler_core.pools.job_files import path_of, read_job_file
+from scheduler_core.pools.job_file_paths import path_of, read_job_file
 from scheduler_core.pools.pool import FilePart, NotWritten, Refused, Stream, Unreachable
+from scheduler_core.transport.read_file import as_bytes
+from scheduler_core.transport.runner import ToolError
 
 # condor_tail has no offsets, so each look sends this much again.
 _SANDBOX_BYTES = 128 * 1024

@@ -12,7 +12,6 @@ from pathlib import Path
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.condor_cli.id_constraints import Number
 from scheduler_core.condor_cli.ping import identity_at
-from scheduler_core.condor_cli.runner import LocalRunner, Runner, ToolError
 from scheduler_core.condor_cli.schedd import Schedd
 from scheduler_core.condor_cli.submit import BadSubmitFile, SubmitFile
 from scheduler_core.condor_cli.tools import BadConstraint, Denied, Tools
@@ -32,14 +31,14 @@ from scheduler_core.model import (
     SetAccount,
     Snapshot,
 )
-from scheduler_core.pools.condor import accounts, draining
+from scheduler_core.pools.condor import draining, userprio
+from scheduler_core.pools.condor.cache.poller import Deadline, at_once
+from scheduler_core.pools.condor.cache.projection import Projection
+from scheduler_core.pools.condor.cache.schedds import Roster
+from scheduler_core.pools.condor.cache.snapshots import Watch
+from scheduler_core.pools.condor.config_val import ask_daemons
 from scheduler_core.pools.condor.job_actions import act_on_schedd, outcome_of
 from scheduler_core.pools.condor.job_files import JobFiles
-from scheduler_core.pools.condor.knobs import ask_daemons
-from scheduler_core.pools.condor.poller import Deadline, at_once
-from scheduler_core.pools.condor.projection import Projection
-from scheduler_core.pools.condor.roster import Roster
-from scheduler_core.pools.condor.watching import Watch
 from scheduler_core.pools.pool import (
     BadRequest,
     FilePart,
@@ -51,6 +50,7 @@ from scheduler_core.pools.pool import (
     Unreachable,
 )
 from scheduler_core.pools.schedd_names import check_schedds
+from scheduler_core.transport.runner import LocalRunner, Runner, ToolError
 
 Refs = Collection[JobId | JobRef] | None
 #: Reads one schedd, given its jobs' `JobId.schedd` and the numbers wanted of it, if not all.
@@ -216,7 +216,7 @@ class CondorPool(Pool):
 
     def act_on_accounts(self, action: SetAccount, names: Sequence[str]) -> list[Result]:
         with _asking("negotiator"):
-            results = accounts.act_on_accounts(self._tools, action, names)
+            results = userprio.act_on_accounts(self._tools, action, names)
         with suppress(Unreachable):
             self.users()
         return results

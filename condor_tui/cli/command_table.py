@@ -1,0 +1,365 @@
+"""The commands: their options and examples. Handlers are named, not imported, for a quick start."""
+
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+Options = Callable[[ArgumentParser], None]
+HISTORY_LIMIT = 1000
+
+
+class Command(NamedTuple):
+    #: `module:function`, in this package.
+    handler: str
+    summary: str
+    #: Shown while it takes long, which may be in a preview or a dry run. Empty for nothing.
+    busy: str
+    options: tuple[Options, ...]
+    examples: tuple[str, ...]
+
+
+def _at_least_zero(text: str) -> float:
+    with suppress(ValueError):
+        if float(text) >= 0:
+            return float(text)
+    raise ArgumentTypeError(f"expected a number from 0 up, but found {text!r}")
+
+
+def _positive(text: str) -> int:
+    with suppress(ValueError):
+        if 1 <= int(text) < 2**31:
+            return int(text)
+    raise ArgumentTypeError(f"expected a whole number from 1 up, but found {text!r}")
+
+
+def _flag(*names: str, does: str) -> Options:
+    def add(command: ArgumentParser) -> None:
+        command.add_argument(*names, action="store_true", help=does)
+
+    return add
+
+
+def _limit(default: int | None, *aliases: str) -> Options:
+    def add(command: ArgumentParser) -> None:
+        does = "only the first N" + (f"; by default {default:,}" if default else "")
+        names = ("--limit", "-limit", *aliases)
+        command.add_argument(*names, type=_positive, default=default, metavar="N", help=does)
+
+    return add
+
+
+_json = _flag("--json", "-json", does="print JSON")
+_yes = _flag("--yes", "-y", does="do not ask")
+_dry_run = _flag("--dry-run", does="only show what it would touch")
+
+
+def _jobs(command: ArgumentParser) -> None:
+    command.add_argument("jobs", nargs="*", metavar="JOB", help="[SCHEDD#]CLUSTER[.PROC]")
+
+
+def _jobs_or_owners(command: ArgumentParser) -> None:
+    does = "only these: [SCHEDD#]CLUSTER[.PROC], or a user's name"
+    command.add_argument("jobs", nargs="*", metavar="JOB|OWNER", help=does)
+
+
+def _constraint(command: ArgumentParser) -> None:
+    command.add_argument("--constraint", "-constraint", metavar="EXPR", help="only where true")
+
+
+def _ad_output(command: ArgumentParser) -> None:
+    add = command.add_mutually_exclusive_group().add_argument
+    add(
+        "--autoformat", "-autoformat", "-af", nargs="+", action="append", metavar="EXPR",
+        help="print these values. After a colon, as in -af:jh: j job ids, h headings, l labels, "
+        "V quotes, r unevaluated; between values , a comma, t a tab, n a new line; "
+        "g a blank line before each ad, and no space",
+    )  # fmt: skip
+    add("--attributes", "-attributes", metavar="NAME,...", help="print ads with only these in them")
+    command.add_argument("--long", "-long", action="store_true", help="print whole ads")
+
+
+def _queue(command: ArgumentParser) -> None:
+    add = command.add_mutually_exclusive_group().add_argument
+    add("--idle", "-idle", action="store_true", help="only idle jobs")
+    add("--running", "-run", action="store_true", help="only jobs that have a slot")
+    add("--held", "-hold", "-held", action="store_true", help="only held jobs, with the reasons")
+    command.add_argument(
+        "-allusers", "-nobatch", action="store_true", help="as in condor_q, but always so here"
+    )
+
+
+def _slots(command: ArgumentParser) -> None:
+    command.add_argument("machines", nargs="*", metavar="MACHINE|SLOT", help="only these")
+
+
+def _job(command: ArgumentParser) -> None:
+    command.add_argument("job", metavar="JOB", help="[SCHEDD#]CLUSTER[.PROC]")
+
+
+def _tail(command: ArgumentParser) -> None:
+    add = command.add_argument
+    add("--stream", choices=("output", "error", "log"), default="output", help="by default output")
+    add("--follow", "-follow", "-f", action="store_true", help="go on until the job ends")
+    add("--lines", "-n", type=_positive, default=10, metavar="N", help="by default 10")
+
+
+def _why(command: ArgumentParser) -> None:
+    add = command.add_argument
+    add("subject", nargs="?", metavar="JOB|SLOT", help="with none, every idle job")
+    add("--fix", action="store_true", help="apply the job's fix, after a preview")
+    add("--group", action="store_true", help="with --fix: also to the jobs that need the same")
+
+
+def _config(command: ArgumentParser) -> None:
+    command.add_argument("knob", metavar="KNOB", help="such as UPDATE_INTERVAL")
+
+
+def _what_if(command: ArgumentParser) -> None:
+    does = "START, Requirements, SYSTEM_PERIODIC_*, job.NAME or slot.NAME"
+    command.add_argument("--set", action="append", required=True, metavar="NAME=EXPR", help=does)
+
+
+def _lint(command: ArgumentParser) -> None:
+    command.add_argument("files", nargs="+", metavar="FILE")
+
+
+def _eval(command: ArgumentParser) -> None:
+    add = command.add_argument
+    add("expr", nargs="?", metavar="EXPR")
+    add("--my", type=Path, metavar="FILE", help="the ad that is MY")
+    add("--target", type=Path, metavar="FILE", help="the ad that is TARGET")
+    add("--job", metavar="JOB", help="a job of the pool, as MY")
+    add("--slot", metavar="NAME", help="a slot of the pool: TARGET with a job, or else MY")
+    add("--at", metavar="TIME", help="the clock, as Unix seconds or 2026-01-31T18:00")
+    add("--trace", action="store_true", help="show the value of each part")
+    add("--batch", action="store_true", help='answer JSON lines {"expr", "my", "target"} on stdin')
+
+
+def _reason(command: ArgumentParser) -> None:
+    command.add_argument("--reason", "-reason", default="", metavar="TEXT", help="say why")
+
+
+def _prio(command: ArgumentParser) -> None:
+    command.add_argument("--set", type=int, required=True, metavar="N", help="higher runs first")
+
+
+def _edit(command: ArgumentParser) -> None:
+    command.add_argument("jobs", nargs=1, metavar="JOB")
+    command.add_argument("name", metavar="NAME")
+    command.add_argument("expr", metavar="EXPR", help="a string needs its quotes: '\"text\"'")
+    command.set_defaults(constraint=None)
+
+
+def _drain(command: ArgumentParser) -> None:
+    add = command.add_argument
+    add("machines", nargs="+", metavar="MACHINE")
+    add("--cancel", action="store_true", help="take jobs again")
+    add("--evict", action="store_true", help="do not let running jobs finish")
+    add("--yes", "-y", action="store_true", help=SUPPRESS)
+
+
+def _submit(command: ArgumentParser) -> None:
+    add = command.add_argument
+    add("file", metavar="FILE")
+    add("macros", nargs="*", metavar="NAME=VALUE")
+    add("--dry-run", action="store_true", help="print the jobs' ads, and submit nothing")
+
+
+def _wait(command: ArgumentParser) -> None:
+    command.add_argument("--timeout", type=_at_least_zero, metavar="SECONDS", help="then give up")
+
+
+def _snapshot(command: ArgumentParser) -> None:
+    command.add_argument("folder", type=Path, metavar="DIR")
+
+
+def _audit(command: ArgumentParser) -> None:
+    command.add_argument("id", nargs="?", metavar="ID", help="show this change in full")
+    command.add_argument("--undo", action="store_true", help="take it back, after a preview")
+
+
+def _profile(command: ArgumentParser) -> None:
+    add = command.add_argument
+    add("verb", nargs="?", default="list", choices=("list", "save", "remove", "default"))
+    add("name", nargs="?", metavar="NAME", help="after `default`, none means no default")
+    add("--production", action="store_true", help="with save: mark it as production")
+    add("--default", action="store_true", help="with save: use it when no pool is named")
+    add("--theme", metavar="NAME", default=SUPPRESS, help="with save: its colours")
+
+
+def _completion(command: ArgumentParser) -> None:
+    command.add_argument("shell", choices=("bash", "zsh", "fish", "tcsh"))
+
+
+_ACTION = (_jobs, _constraint, _dry_run, _yes, _json)
+
+COMMANDS = {
+    "queue": Command(
+        "read.jobs_and_slots:queue", "list the jobs in the queue", "Reading the queue",
+        (_jobs_or_owners, _constraint, _queue, _limit(None), _ad_output, _json),
+        (
+            "queue alice -idle",
+            "queue -constraint 'RequestMemory > 8192' -af:jh Owner RequestMemory",
+            "queue 1234.0 -long",
+        ),
+    ),
+    "slots": Command(
+        "read.jobs_and_slots:slots", "list the slots", "Reading the slots",
+        (_slots, _constraint, _limit(None), _ad_output, _json),
+        ("slots node7", "slots -constraint 'GPUs > 0' -af:h Name State GPUs"),
+    ),
+    "holds": Command(
+        "read.jobs_and_slots:held", "list the held jobs, by cause", "Reading the queue",
+        (_jobs_or_owners, _constraint, _json),
+        ("holds", "holds alice --json"),
+    ),
+    "history": Command(
+        "read.jobs_and_slots:history", "list finished jobs, newest first", "Reading the history",
+        (_jobs_or_owners, _constraint, _limit(HISTORY_LIMIT, "-match"), _ad_output, _json),
+        ("history alice -limit 20", "history -constraint 'ExitCode != 0' -af:j ExitCode Cmd"),
+    ),
+    "leases": Command(
+        "read.leases_and_users:leases", "show each run as healthy, silent or expired",
+        "Reading the pool",
+        (_constraint, _json),
+        ("leases", "leases --constraint 'Owner == \"alice\"'"),
+    ),
+    "users": Command(
+        "read.leases_and_users:users", "show priorities, usage and quotas", "Reading the pool",
+        (_constraint, _json),
+        ("users", "--ssh admin@head users --json"),
+    ),
+    "tail": Command(
+        "read.tail_and_timeline:tail", "print the end of a job's output, error or event log", "",
+        (_job, _tail),
+        ("tail 1234.0", "tail 1234.0 --stream error --follow"),
+    ),
+    "timeline": Command(
+        "read.tail_and_timeline:timeline", "tell a job's story, step by step", "Reading",
+        (_job, _json),
+        ("timeline 1234.0",),
+    ),
+    "why": Command(
+        "read.why:why", "say why a job, a slot or the queue is stuck", "Diagnosing",
+        (_why, _yes, _json),
+        ("why", "why 1234.0", "why 1234.0 --fix --group", "why slot1@node7"),
+    ),
+    "doctor": Command(
+        "read.doctor_and_lint:doctor_command", "rank the pool's problems", "Diagnosing",
+        (_json,),
+        ("doctor", "--snapshot last-night doctor --json"),
+    ),
+    "config": Command(
+        "read.config:config", "show a knob as each daemon has it", "Asking the daemons",
+        (_config, _json),
+        ("config UPDATE_INTERVAL",),
+    ),
+    "what-if": Command(
+        "read.what_if:what_if_command", "try a policy on the pool as it is", "Trying it",
+        (_what_if, _constraint, _json),
+        (
+            "what-if --set 'START=TARGET.RequestMemory <= 8192'",
+            "what-if --set 'SYSTEM_PERIODIC_HOLD=NumJobStarts > 10'",
+        ),
+    ),
+    "lint": Command(
+        "read.doctor_and_lint:lint", "check submit files and condor_config files", "Checking",
+        (_lint, _json),
+        ("lint job.sub", "lint /etc/condor/condor_config /etc/condor/config.d/*"),
+    ),
+    "eval": Command(
+        "read.eval:evaluate_command", "evaluate an expression", "Reading",
+        (_eval, _json),
+        (
+            "eval 'quantize(3000, 1024)'",
+            "eval Requirements --job 1234.0 --slot slot1@node7 --trace",
+            "eval START --my slot.ad --target job.ad --at 2026-01-31T18:00",
+        ),
+    ),
+    "hold": Command(
+        "change.actions:hold", "put jobs on hold", "Working",
+        (*_ACTION, _reason),
+        ("hold 1234", "hold --constraint 'Owner == \"bob\"' --reason 'disk is full'"),
+    ),
+    "release": Command(
+        "change.actions:release", "release held jobs", "Working",
+        (*_ACTION, _reason),
+        ("release 1234.0 1234.1", "release --constraint 'HoldReasonCode == 13' --yes"),
+    ),
+    "rm": Command(
+        "change.actions:remove", "remove jobs", "Working",
+        (*_ACTION, _reason),
+        ("rm 1234.0", "rm --constraint 'NumJobStarts > 10' --dry-run"),
+    ),
+    "vacate": Command(
+        "change.actions:vacate", "take running jobs off their slots", "Working",
+        (*_ACTION, _reason, _flag("--fast", does="kill at once")),
+        ("vacate 1234.0", "vacate --constraint 'RemoteHost == \"slot1@node7\"' --fast"),
+    ),
+    "prio": Command(
+        "change.actions:prio", "set the order of jobs among their owner's", "Working",
+        (_prio, *_ACTION),
+        ("prio 1234 --set 10",),
+    ),
+    "edit": Command(
+        "change.actions:edit", "set an attribute of a job", "Working",
+        (_edit, _dry_run, _yes, _json),
+        ("edit 1234 RequestMemory 4096", "edit 1234.0 JobBatchName '\"nightly\"'"),
+    ),
+    "drain": Command(
+        "change.actions:drain", "stop machines from taking new jobs", "Asking the machines",
+        (_drain, _json),
+        ("drain node7 node8", "drain node7 --cancel"),
+    ),
+    "submit": Command(
+        "change.actions:submit", "submit the jobs of a submit file", "Working",
+        (_submit, _json),
+        ("submit job.sub", "submit job.sub request_memory=4GB --dry-run"),
+    ),
+    "reschedule": Command(
+        "change.actions:reschedule", "ask for matchmaking now", "Asking",
+        (_json,),
+        ("reschedule",),
+    ),
+    "wait": Command(
+        "read.wait:wait", "wait until jobs have finished", "Waiting",
+        (_jobs, _wait),
+        ("wait", "wait 1234 --timeout 3600"),
+    ),
+    "snapshot": Command(
+        "change.snapshot_and_stop:snapshot", "save the pool as a dump", "Saving the pool",
+        (_snapshot,),
+        ("--ssh admin@head snapshot last-night", "--snapshot last-night why"),
+    ),
+    "stop": Command(
+        "change.snapshot_and_stop:stop", "stop the embedded scheduler", "Stopping",
+        (_flag("--kill-jobs", does="stop its running jobs too"),),
+        ("--state ~/pool stop",),
+    ),
+    "audit": Command(
+        "change.audit:audit", "list recorded changes, or undo one", "Reading",
+        (_audit, _limit(100), _yes, _json),
+        ("audit --limit 10", "audit 3f9a1c2e --undo"),
+    ),
+    "profile": Command(
+        "program.profile:profile", "list, save or remove profiles", "",
+        (_profile, _json),
+        ("--ssh admin@head profile save prod --production --default", "--profile prod queue"),
+    ),
+    "completion": Command(
+        "program.completion:completion", "print a shell's completion script", "",
+        (_completion,),
+        (
+            "completion bash > ~/.local/share/bash-completion/completions/condor-tui",
+            "completion zsh > ~/.zfunc/_condor-tui",
+            "completion fish > ~/.config/fish/completions/condor-tui.fish",
+        ),
+    ),
+    "relay": Command(
+        "program.relay:relay", "serve --ssh with --state, on stdio", "",
+        (),
+        ("--state ~/pool relay",),
+    ),
+}  # fmt: skip

@@ -1,0 +1,83 @@
+"""Running a command, the daemon or the TUI, and telling the user what went wrong."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+from contextlib import ExitStack
+from importlib import import_module
+
+from condor_tui.cli.command_table import COMMANDS
+from condor_tui.cli.invocation import Invocation
+from condor_tui.cli.output.progress import working
+from condor_tui.cli.output.streams import Exit, note
+from condor_tui.sources.open import CondorSource, EmbeddedSource, SshSource
+from scheduler_core.classad import AdFormatError, BudgetExceeded, ClassAdSyntaxError
+from scheduler_core.pools import BadRequest, PoolError, Unreachable
+
+
+def run_program(args: Namespace) -> int:
+    try:
+        with ExitStack() as cleanup:
+            return int(_dispatch(Invocation(args, cleanup)))
+    except Unreachable as error:
+        return _fail(str(error), Exit.UNREACHABLE)
+    except (BadRequest, AdFormatError, ClassAdSyntaxError) as error:
+        return _fail(str(error), Exit.BAD_INPUT)
+    except PoolError as error:
+        return _fail(str(error), Exit.FAILED)
+    except BudgetExceeded as error:
+        return _fail(f"the evaluation ran out of budget: {error}", Exit.BAD_INPUT)
+
+
+def _fail(message: str, status: Exit) -> int:
+    note(f"condor-tui: {message}", keep_lines=True)
+    return int(status)
+
+
+def _dispatch(run: Invocation) -> int:
+    if run.args.config is not None and not run.args.daemon:
+        raise BadRequest("--config goes with --daemon")
+    if run.args.daemon:
+        return _daemon(run)
+    if run.args.command is None:
+        return _tui(run)
+    command = COMMANDS[run.args.command]
+    module, _, name = command.handler.partition(":")
+    handler: Callable[[Invocation], Exit] = getattr(import_module(f".{module}", __package__), name)
+    with working(command.busy):
+        return handler(run)
+
+
+def _daemon(run: Invocation) -> int:
+    if run.args.command:
+        raise BadRequest("--daemon takes no command")
+    named = run.named_source
+    if isinstance(named, CondorSource) or (isinstance(named, SshSource) and named.state is None):
+        from condor_tui.cli.program.watchdog import run_watchdog
+
+        return run_watchdog(run)
+
+    from condor_tui.cli.program.daemon import run_daemon
+    from condor_tui.sources.local_daemon import default_state_dir
+
+    source = named or EmbeddedSource(default_state_dir())
+    if run.args.read_only or not isinstance(source, EmbeddedSource):
+        raise BadRequest(
+            "--daemon runs the embedded scheduler, with only --state and --config; "
+            "or, with --condor or --ssh, a live pool's watchdog"
+        )
+    return run_daemon(source.state, run.args.config)
+
+
+def _tui(run: Invocation) -> int:
+    profile = run.profile
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise BadRequest(
+            "the TUI needs a terminal as its input and its output (over SSH, use ssh -t). "
+            "Without one, use a command: queue, slots, holds, why or doctor; see --help"
+        )
+    from condor_tui.tui.run import run_app
+
+    return run_app(
+        profile, read_only=run.args.read_only, theme=run.args.theme, syslog=run.args.syslog
+    )

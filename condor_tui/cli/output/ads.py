@@ -1,0 +1,56 @@
+"""Printing ads in place of a table: --long, --json, --attributes and --autoformat."""
+
+import re
+import sys
+from argparse import Namespace
+from collections.abc import Iterable, Sequence
+
+from condor_tui.cli.output.streams import write
+from condor_tui.common.safe_text import visible
+from scheduler_core.classad import ClassAd, Context, write_ads
+from scheduler_core.model import Job, Slot
+from scheduler_core.model.job import LISTING_ATTRIBUTES
+from scheduler_core.pools import BadRequest
+
+
+def print_ads(ads: Iterable[ClassAd], *, as_json: bool) -> None:
+    pieces = write_ads(ads, "json" if as_json else "long")
+    if not as_json and sys.stdout.isatty():
+        pieces = (visible(piece, keep_lines=True) for piece in pieces)
+    write(pieces)
+
+
+class AdOutput:
+    """Made before the pool is read, so that a slip in the options is told at once."""
+
+    def __init__(self, args: Namespace) -> None:
+        if args.autoformat and (args.json or args.long):
+            raise BadRequest("-af goes with neither --json nor --long; use --attributes with those")
+        self._as_json = args.json
+        self._format = None
+        if args.autoformat:
+            from condor_tui.cli.output.autoformat import AutoFormat
+
+            self._format = AutoFormat(args.autoformat)
+        self._names = re.findall(r"[^,\s]+", args.attributes or "")
+        if args.attributes is not None and not self._names:
+            raise BadRequest("--attributes is empty")
+        self.is_asked_for = bool(args.json or args.long or self._format or self._names)
+
+    @property
+    def needs_whole_jobs(self) -> bool:
+        """A listing has its attributes, and all that they refer to. It spares the schedd."""
+        asked = self._format.texts if self._format else self._names
+        is_listed = {text.lower() for text in asked} <= set(map(str.lower, LISTING_ATTRIBUTES))
+        return self.is_asked_for and not (asked and is_listed)
+
+    def print(self, rows: Sequence[Job | Slot], now: float) -> None:
+        if self._format:
+            write(self._format.lines(rows, Context(now=now), is_for_terminal=sys.stdout.isatty()))
+        else:
+            print_ads((self._cut(row.ad) for row in rows), as_json=self._as_json)
+
+    def _cut(self, ad: ClassAd) -> ClassAd:
+        if not self._names:
+            return ad
+        return ClassAd({ad.spelling(name): ad[name] for name in self._names if name in ad})

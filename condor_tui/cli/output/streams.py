@@ -1,0 +1,98 @@
+"""Printing. Results go to stdout, all else to stderr, and no control character gets through."""
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from enum import IntEnum
+from typing import TYPE_CHECKING, TextIO, TypeVar
+
+from condor_tui.cli.output import progress
+from condor_tui.common.safe_text import visible
+
+if TYPE_CHECKING:
+    from condor_tui.columns.jobs_and_slots import Column
+    from scheduler_core.model import Listing
+
+Row = TypeVar("Row")
+_WIDEST_PADDING = 48
+
+
+class Exit(IntEnum):
+    DONE = 0
+    FAILED = 1
+    BAD_INPUT = 2
+    UNREACHABLE = 3
+
+
+def write(pieces: Iterable[str]) -> None:
+    """Text as it is, so the caller has made it safe."""
+    progress.hide()
+    with reader_may_leave():
+        for piece in pieces:
+            sys.stdout.write(piece)
+
+
+@contextmanager
+def reader_may_leave() -> Iterator[None]:
+    """As `head` does. The command goes on, so that its warnings and its status are not lost."""
+    try:
+        yield
+    except BrokenPipeError:
+        discard(sys.stdout)
+
+
+def say(line: str = "") -> None:
+    write([visible(line) + "\n"])
+
+
+def note(text: str, *, keep_lines: bool = False) -> None:
+    """That nobody reads it must not stop an action half way."""
+    with progress.stepping_aside():
+        try:
+            print(visible(text, keep_lines=keep_lines), file=sys.stderr)
+        except OSError:
+            discard(sys.stderr)
+
+
+def discard(stream: TextIO) -> None:
+    """Python would otherwise complain of a broken stream again, when it flushes at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def confirm() -> bool:
+    with progress.stepping_aside():
+        print("Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
+        if not sys.stderr.isatty():
+            # Or the command would seem to hang.
+            with suppress(OSError), open(os.ttyname(sys.stdin.fileno()), "w") as terminal:
+                terminal.write("The preview went to stderr, which is redirected. Go ahead? [y/N] ")
+        return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def print_json(document: object) -> None:
+    write([json.dumps(document, indent=2), "\n"])
+
+
+def print_table(columns: Sequence["Column[Row]"], rows: Iterable[Row], now: float) -> None:
+    """Columns that are empty in every row are left out."""
+    listed = list(rows)
+    padded = []
+    for column in columns:
+        cells = [visible(column.text(row, now)) for row in listed]
+        if any(cells) or not listed:
+            width = min(_WIDEST_PADDING, max(map(len, [column.title, *cells])))
+            pad = str.rjust if column.is_number else str.ljust
+            padded.append([pad(cell, width) for cell in [column.title, *cells]])
+    write("  ".join(line).rstrip() + "\n" for line in zip(*padded, strict=True))
+
+
+def report(*listings: "Listing") -> Exit:
+    """Tell of what could not be read."""
+    for warning in dict.fromkeys(warning for each in listings for warning in each.warnings):
+        note(f"warning: {warning}")
+    failures = {feed.name: feed.problem for each in listings for feed in each.failures}
+    for name, problem in failures.items():
+        note(f"condor-tui: {name}: {problem}")
+    return Exit.UNREACHABLE if failures else Exit.DONE

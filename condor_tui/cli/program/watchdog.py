@@ -1,0 +1,78 @@
+"""`condor-tui LIVE-SOURCE --daemon`: the watchdog, in the foreground."""
+
+import json
+import logging
+import shutil
+import signal
+import time
+from contextlib import ExitStack, closing, suppress
+from urllib.parse import quote
+
+from condor_tui.cli.invocation import Invocation
+from condor_tui.cli.output.log_setup import log_to_stderr
+from condor_tui.cli.output.streams import Exit
+from condor_tui.settings.model import state_folder
+from scheduler_core.diagnosis.wording import listed, span
+from scheduler_core.pools import BadRequest
+from scheduler_core.watchdog.config import WatchdogConfig, load_config
+from scheduler_core.watchdog.outputs import Hook
+from scheduler_core.watchdog.state_file import StateFile
+from scheduler_core.watchdog.watchdog import Event, Watchdog
+
+
+def run_watchdog(run: Invocation) -> Exit:
+    config = load_config(run.args.config) if run.args.config else WatchdogConfig()
+    if config.hook and not shutil.which(config.hook[0]):
+        raise BadRequest(f"{run.args.config}: hook: {config.hook[0]} is not a program")
+    if config.prometheus and not config.prometheus.parent.is_dir():
+        raise BadRequest(f"{run.args.config}: prometheus: {config.prometheus.parent} is no folder")
+    log_to_stderr()
+    name, path = run.pool.info.name, config.state
+    acts = config.rules and not run.is_read_only
+    if acts and path is None:
+        path = state_folder() / "watchdog" / f"{quote(name, safe='@')}.json"
+    with ExitStack() as cleanup:
+        state = cleanup.enter_context(closing(StateFile(path))) if path else None
+        hook = cleanup.enter_context(closing(Hook(config.hook))) if config.hook else None
+
+        def tell(event: Event) -> None:
+            line = json.dumps(event)
+            print(line, flush=True)
+            if hook:
+                hook.send(line)
+
+        watchdog = Watchdog(run.pool, config, state, tell)
+        does = f"may act by {listed(config.rules)} (state: {path})" if acts else "only reports"
+        logging.info("watching %s every %s; it %s", name, span(config.interval), does)
+        with suppress(KeyboardInterrupt):
+            _keep_watch(watchdog, config.interval)
+    logging.info("stopped")
+    return Exit.DONE
+
+
+def _keep_watch(watchdog: Watchdog, interval: float) -> None:
+    """A signal ends it at once, unless a step is under way: that is finished first."""
+    is_stopping = False
+
+    def stop(*_: object) -> None:
+        nonlocal is_stopping
+        is_stopping = True
+        if not watchdog.is_acting:
+            raise KeyboardInterrupt
+
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, stop)
+    while True:
+        began = time.monotonic()
+        try:
+            watchdog.round(lambda: is_stopping)
+        except BrokenPipeError:
+            raise
+        except Exception:
+            # One odd ad must not leave the pool unwatched for good.
+            logging.exception("this round went wrong")
+        if is_stopping:
+            return
+        # However slow the pool is to answer, it rests for half of the interval.
+        time.sleep(max(interval / 2, interval - (time.monotonic() - began)))

@@ -1,0 +1,42 @@
+"""`config KNOB`: each daemon's value, and where it is set."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import asdict
+
+from condor_tui.cli.invocation import Invocation
+from condor_tui.cli.output.streams import Exit, note, print_json, print_table, say
+from condor_tui.columns.jobs_and_slots import Column
+from scheduler_core.diagnosis.wording import agreeing, listed
+from scheduler_core.model import KnobValue
+from scheduler_core.model.knobs import odd_ones
+
+
+def config(run: Invocation) -> Exit:
+    values = run.pool.config(run.args.knob)
+    odd = odd_ones(values)
+    if run.args.json:
+        print_json([asdict(each) | {"differs": each in odd} for each in values])
+    else:
+        _print([each for each in values if not each.problem], odd)
+    silent = [each for each in values if each.problem]
+    for each in silent:
+        note(f"condor-tui: {each.daemon} {each.name}: {each.problem}")
+    return Exit.UNREACHABLE if silent else Exit.DONE
+
+
+def _shown(value: str | None) -> str:
+    return "(not defined)" if value is None else " ".join(value.splitlines()) or "(empty)"
+
+
+def _print(values: Sequence[KnobValue], odd: Collection[KnobValue]) -> None:
+    columns: list[Column[KnobValue]] = [
+        Column("DAEMON", lambda each, _: each.daemon),
+        Column("NAME", lambda each, _: each.name),
+        Column("VALUE", lambda each, _: _shown(each.value)),
+        Column("NOTE", lambda each, _: "differs" if each in odd else ""),
+        Column("SOURCE", lambda each, _: each.source),
+    ]
+    print_table(columns, values, now=0)
+    for daemon in dict.fromkeys(each.daemon for each in values if each in odd):
+        names = [each.name for each in values if each in odd and each.daemon == daemon]
+        say(f"Among the {daemon}s, {listed(names, 8)} {agreeing(len(names), 'differs', 'differ')}.")

@@ -1,0 +1,71 @@
+"""The commands that list findings: doctor and lint."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from condor_tui.cli.invocation import Invocation
+from condor_tui.cli.output.fixes import encoded_fix, paragraph
+from condor_tui.cli.output.streams import Exit, note, print_json, report, say
+from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.doctor import doctor
+from scheduler_core.diagnosis.findings import Finding, Severity
+from scheduler_core.diagnosis.health.unread_feeds import is_anything_unreachable
+from scheduler_core.diagnosis.lint import lint_file
+from scheduler_core.diagnosis.wording import listed
+from scheduler_core.files.macros.lines import FileError
+from scheduler_core.model import Ability
+from scheduler_core.pools.recent_history import RecentHistory
+from scheduler_core.pools.whole_ads import with_whole_jobs
+
+
+def doctor_command(run: Invocation) -> Exit:
+    snapshot = RecentHistory().added_to(run.pool, with_whole_jobs(run.pool, run.pool.snapshot()))
+    findings = doctor(Survey(snapshot))
+    status = _print_findings(run, findings)
+    return report(snapshot) or (Exit.UNREACHABLE if is_anything_unreachable(findings) else status)
+
+
+def lint(run: Invocation) -> Exit:
+    findings, unread = list[Finding](), False
+    for name in run.args.files:
+        try:
+            findings += lint_file(Path(name))
+        except FileError as error:
+            note(f"condor-tui: {error}")
+            unread = True
+    status = _print_findings(run, findings, is_quiet=unread)
+    return Exit.BAD_INPUT if unread else status
+
+
+def _print_findings(
+    run: Invocation, findings: Sequence[Finding], *, is_quiet: bool = False
+) -> Exit:
+    if run.args.json:
+        print_json([_encoded_finding(finding) for finding in findings])
+    for finding in () if run.args.json else findings:
+        place = f"{finding.file}:{finding.line}: " if finding.file else ""
+        say(f"{place}{finding.severity}: {finding.headline} [{finding.rule}]")
+        if not finding.file and len(finding.subjects) > 1:
+            say(f"    {listed(finding.subjects, 8)}")
+        if finding.fix:
+            paragraph(finding.fix.summary, f"    {finding.fix.label}: ")
+            if Ability.DRAIN in finding.fix.actions:
+                say(f"         condor-tui drain {shlex.quote(finding.subjects[0])}")
+    if not (findings or run.args.json or is_quiet):
+        say("No problems found.")
+    return (
+        Exit.FAILED if any(each.severity is not Severity.INFO for each in findings) else Exit.DONE
+    )
+
+
+def _encoded_finding(finding: Finding) -> dict[str, object]:
+    place = {"file": finding.file, "line": finding.line}
+    return {
+        "rule": finding.rule,
+        "severity": finding.severity.value,
+        "subjects": list(finding.subjects),
+        "headline": finding.headline,
+        "fix": encoded_fix(finding.fix),
+        **(place if finding.file else {"jobs": finding.jobs, "cores": finding.cores}),
+    }

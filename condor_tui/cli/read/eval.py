@@ -1,0 +1,179 @@
+"""The `eval` command."""
+
+import json
+import math
+import sys
+import time
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+
+from condor_tui.cli.invocation import Invocation, job_ref, one_job, one_slot
+from condor_tui.cli.output import progress
+from condor_tui.cli.output.streams import Exit, note, print_json, say
+from scheduler_core.classad import (
+    AdFile,
+    AdFormatError,
+    BudgetExceeded,
+    ClassAd,
+    ClassAdSyntaxError,
+    Context,
+    Value,
+    evaluate,
+    load_ads,
+    parse,
+    read_ads,
+    to_text,
+    trace,
+    type_name,
+)
+from scheduler_core.diagnosis.analysis.debug_tree import Step, prove, value_text
+from scheduler_core.matching import Side
+from scheduler_core.pools import BadRequest
+
+_LABEL_WIDTH = 56
+_LONGEST_REQUEST = 20_000_000
+
+
+def evaluate_command(run: Invocation) -> Exit:
+    args = run.args
+    if args.batch == (args.expr is not None):
+        raise BadRequest("give one expression, or --batch to read many from stdin")
+    at = None if args.at is None else _parse_time(args.at)
+    if args.batch:
+        return _batch(Context(now=time.time() if at is None else at))
+    expr = parse(args.expr)
+    my, target, side, now = _ads(run)
+    context = Context(now=now if at is None else at)
+    try:
+        traced = trace(expr, my, target, context)
+        job, slot = (my, target) if side is Side.JOB else (target, my)
+        proof = prove(expr, job, slot, side, context) if args.trace else None
+    except BudgetExceeded:
+        if args.json:
+            print_json({"type": "budget-exceeded"})
+        raise
+    for line in traced.debug_log():
+        note(f"Classad debug: {line}")
+    if args.json:
+        print_json(_encoded(traced.value) | ({"trace": _encoded_step(proof)} if proof else {}))
+    elif proof:
+        _print_proof(proof)
+    else:
+        say(to_text(traced.value))
+    return Exit.DONE
+
+
+def _ads(run: Invocation) -> tuple[ClassAd | None, ClassAd | None, Side, float]:
+    """MY, TARGET, whose MY is, and the time. The job, then the slot, take the places left free."""
+    args = run.args
+    places = [None if path is None else _file_ad(path) for path in (args.my, args.target)]
+    if sum(given is not None for given in (args.my, args.target, args.job, args.slot)) > 2:
+        raise BadRequest("give at most two of --my, --target, --job and --slot")
+    now = time.time()
+    side = Side.SLOT if places[0] and places[0].string("MyType") == "Machine" else Side.JOB
+    if args.job is not None:
+        ref = job_ref(args.job)
+        listing = run.pool.jobs([ref])
+        places[places.index(None)] = one_job(ref, listing).ad
+        now = listing.time
+    if args.slot is not None:
+        snapshot = run.pool.slots()
+        side = Side.SLOT if places[0] is None else side
+        places[places.index(None)] = one_slot(args.slot, snapshot).ad
+        now = snapshot.now
+    return places[0], places[1], side, now
+
+
+def _file_ad(path: Path) -> ClassAd:
+    file = load_ads(path)
+    if len(file.ads) > 1:
+        note(f"warning: {path} holds {len(file.ads):,} ads; the first is used")
+    if not file.ads:
+        note(f"warning: {path} holds no ad")
+    return _first_ad(file)
+
+
+def _first_ad(file: AdFile) -> ClassAd:
+    for warning in file.warnings:
+        note(f"warning: {warning}")
+    return file.ads[0] if file.ads else ClassAd()
+
+
+def _parse_time(text: str) -> float:
+    try:
+        if text.replace(".", "", 1).isdigit():
+            return datetime.fromtimestamp(float(text), UTC).timestamp()
+        return datetime.fromisoformat(text).timestamp()
+    except (ValueError, OverflowError, OSError):
+        problem = f"cannot read {text!r} as a time; write Unix seconds or 2026-01-31T18:00"
+        raise BadRequest(problem) from None
+
+
+def _encoded(value: Value) -> dict[str, object]:
+    answer: dict[str, object] = {"type": type_name(value)}
+    if isinstance(value, tuple):
+        answer["value"] = [_encoded(item) for item in value]
+    elif isinstance(value, float) and not math.isfinite(value):
+        answer["value"] = "NaN" if math.isnan(value) else "INF" if value > 0 else "-INF"
+    elif isinstance(value, int | float | str):
+        answer["value"] = value
+    return answer
+
+
+def _encoded_step(step: Step) -> dict[str, object]:
+    return {
+        "expr": step.expr.text,
+        **_encoded(step.value),
+        "note": step.note,
+        "span": step.span,
+        "reached": step.is_reached,
+        "decides": step.decides,
+        "children": [_encoded_step(child) for child in step.children],
+    }
+
+
+def _print_proof(root: Step) -> None:
+    lines = [("  " * depth + step.label, step) for depth, step in root.walk()]
+    width = min(_LABEL_WIDTH, max(len(label) for label, _ in lines))
+    for label, step in lines:
+        remarks = ["<- decides" * step.decides, "(not reached)" * (not step.is_reached), step.note]
+        remark = "  ".join(filter(None, remarks))
+        say(f"{label:<{width}}  {value_text(step.value):<9}  {remark}".rstrip())
+
+
+def _batch(context: Context) -> Exit:
+    progress.hide()  # it may be waiting for somebody to type
+    status = Exit.DONE
+    lines = iter(partial(sys.stdin.buffer.readline, _LONGEST_REQUEST + 1), b"")
+    for number, line in enumerate(lines, start=1):
+        if len(line) > _LONGEST_REQUEST:
+            raise BadRequest(f"stdin:{number}: it is over the limit of {_LONGEST_REQUEST:,} bytes")
+        if b"\0" in line:
+            raise BadRequest(f"stdin:{number}: it is binary or UTF-16; send UTF-8 text")
+        if not line.strip():
+            continue
+        try:
+            answer = _answer(
+                json.loads(line.decode("utf-8-sig", "surrogateescape")), f"stdin:{number}", context
+            )
+        except (ValueError, RecursionError) as error:
+            note(f"condor-tui: stdin:{number}: {error}")
+            answer, status = {"type": "bad-input"}, Exit.BAD_INPUT
+        print(json.dumps(answer), flush=True)
+    return status
+
+
+def _answer(request: object, origin: str, context: Context) -> dict[str, object]:
+    if not isinstance(request, dict) or not isinstance(request.get("expr"), str):
+        raise ValueError('expected an object with an "expr" string')
+    texts = [request.get("my"), request.get("target")]
+    if not all(isinstance(text, str | None) for text in texts):
+        raise ValueError('"my" and "target" must be strings, each holding an ad')
+    try:
+        my, target = (None if text is None else _first_ad(read_ads(text, origin)) for text in texts)
+        return _encoded(evaluate(request["expr"], my, target, context))
+    except (ClassAdSyntaxError, AdFormatError):
+        return {"type": "parse-error"}
+    except BudgetExceeded:
+        return {"type": "budget-exceeded"}

@@ -1,0 +1,150 @@
+"""The commands that list: queue, slots, holds and history."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from condor_tui.cli.command_table import HISTORY_LIMIT
+from condor_tui.cli.invocation import Invocation, job_ref, slot_tests
+from condor_tui.cli.output.ads import AdOutput
+from condor_tui.cli.output.streams import Exit, note, print_json, print_table, report, say
+from condor_tui.columns import jobs_and_slots
+from condor_tui.columns.history import HISTORY_COLUMNS
+from scheduler_core.classad import Expr, holds, parse, to_text
+from scheduler_core.diagnosis.held.hold_categories import HoldCause, hold_cause
+from scheduler_core.model import Job, JobRef, Listing
+from scheduler_core.model.units import counted, natural_order
+
+_OWNER = re.compile(r"[^\W\d][\w.@$-]*")
+#: condor_q's own tests: its -run takes in jobs that are sending their output, or suspended.
+_STATES = {
+    "idle": "JobStatus == 1",
+    "running": "JobStatus == 2 || JobStatus == 6 || JobStatus == 7",
+    "held": "JobStatus == 5",
+}
+
+
+def _selection(run: Invocation, *conditions: str) -> tuple[list[JobRef] | None, Expr | None]:
+    """As in condor_q: any of the named jobs and owners, and all of the conditions."""
+    owners = [word for word in run.args.jobs if _OWNER.fullmatch(word)]
+    refs = [job_ref(word) for word in run.args.jobs if word not in owners]
+    if owners:
+        named = [f"{'User' if '@' in each else 'Owner'} == {to_text(each)}" for each in owners]
+        conditions, refs = (*conditions, " || ".join([*named, *map(_covered_by, refs)])), []
+    typed = run.constraint
+    if not conditions:
+        return refs or None, typed
+    parts = [*conditions, f"{typed}\n"] if typed else conditions
+    return refs or None, parse(" && ".join(f"({part})" for part in parts))
+
+
+def _covered_by(ref: JobRef) -> str:
+    tests = [f"ClusterId == {ref.cluster}"]
+    if ref.proc is not None:
+        tests.append(f"ProcId == {ref.proc}")
+    if ref.schedd:
+        tests.append(f'split(GlobalJobId, "#")[0] == {to_text(ref.schedd)}')
+    return " && ".join(tests)
+
+
+def _in_order(jobs: Iterable[Job]) -> list[Job]:
+    return sorted(jobs, key=lambda job: (job.id.schedd, job.id))
+
+
+def queue(run: Invocation) -> Exit:
+    output = AdOutput(run.args)
+    states = [test for flag, test in _STATES.items() if getattr(run.args, flag)]
+    listing = run.pool.jobs(*_selection(run, *states), whole=output.needs_whole_jobs)
+    jobs = _in_order(listing.jobs)[: run.args.limit]
+    if output.is_asked_for:
+        output.print(jobs, listing.time)
+    else:
+        shown = jobs_and_slots.HOLD_COLUMNS if run.args.held else jobs_and_slots.QUEUE_COLUMNS
+        print_table(shown, jobs, listing.time)
+        cut = f"; {len(jobs):,} shown" if len(jobs) < len(listing.jobs) else ""
+        say()
+        say(_totals(listing) + cut + _caveat(listing))
+    return report(listing)
+
+
+def _totals(listing: Listing) -> str:
+    statuses = Counter(job.status for job in listing.jobs)
+    parts = [f"{count:,} {status.label}" for status, count in sorted(statuses.items())]
+    total = counted(len(listing.jobs), "job") + (": " + ", ".join(parts) if parts else "")
+    if unmade := sum(factory.unmade for factory in listing.factories):
+        total += f"; {unmade:,} more not yet made"
+    if paused := [str(each.id) for each in listing.factories if each.is_paused and each.unmade]:
+        total += f" (paused: {' '.join(paused)})"
+    return total
+
+
+def _caveat(listing: Listing) -> str:
+    """Without it, a schedd that is down would pass for one with no jobs."""
+    silent = ", ".join(dict.fromkeys(feed.name for feed in listing.failures))
+    return f"; no answer from {silent}" if silent else ""
+
+
+def history(run: Invocation) -> Exit:
+    output = AdOutput(run.args)
+    listing = run.pool.history(*_selection(run), limit=run.args.limit)
+    if output.is_asked_for:
+        output.print(listing.jobs, listing.time)
+    else:
+        print_table(HISTORY_COLUMNS, listing.jobs, listing.time)
+    if len(listing.jobs) == run.args.limit == HISTORY_LIMIT:
+        note(f"These are only the newest {HISTORY_LIMIT:,}; --limit N gives more.")
+    return report(listing)
+
+
+def slots(run: Invocation) -> Exit:
+    output, constraint = AdOutput(run.args), run.constraint
+    names = [test for name in run.args.machines for test in slot_tests(name)]
+    snapshot = run.pool.slots()
+    chosen = [
+        slot
+        for slot in snapshot.slots
+        if not names or any(test(slot) for test in names)
+        if constraint is None or holds(constraint, slot.ad, None, snapshot.context)
+    ]
+    chosen.sort(
+        key=lambda slot: (natural_order(slot.startd), natural_order(slot.name.partition("@")[0]))
+    )
+    chosen = chosen[: run.args.limit]
+    if output.is_asked_for:
+        output.print(chosen, snapshot.now)
+        return report(snapshot)
+    print_table(jobs_and_slots.slot_columns(snapshot), chosen, snapshot.now)
+    shown = {slot.startd for slot in chosen}
+    for machine in snapshot.machines:
+        if machine.is_draining and (machine.name in shown or not (constraint or names)):
+            state = "drained: safe" if machine.is_safe_to_reboot else "draining: not yet safe"
+            say(f"{machine.name} is {state} to reboot")
+    return report(snapshot)
+
+
+def held(run: Invocation) -> Exit:
+    listing = run.pool.jobs(*_selection(run, _STATES["held"]), whole=False)
+    groups: dict[HoldCause, list[Job]] = defaultdict(list)
+    for job in _in_order(listing.jobs):
+        groups[hold_cause(job)].append(job)
+    largest_first = sorted(groups.items(), key=lambda group: -len(group[1]))
+    if run.args.json:
+        print_json([_hold_group(cause, jobs) for cause, jobs in largest_first])
+        return report(listing)
+    for cause, jobs in largest_first:
+        say(f"{cause.title} (code {cause.codes}): {counted(len(jobs), 'job')}")
+        print_table(jobs_and_slots.HOLD_COLUMNS, jobs, listing.time)
+        say()
+    say(f"{counted(len(listing.jobs), 'job')} held{_caveat(listing)}")
+    return report(listing)
+
+
+def _hold_group(cause: HoldCause, jobs: list[Job]) -> dict[str, object]:
+    return {
+        "cause": cause.title,
+        "code": cause.code,
+        "subcode": cause.subcode,
+        "jobs": [str(job.id) for job in jobs],
+        "owners": dict(Counter(job.owner for job in jobs).most_common()),
+        "example": jobs[0].ad.string("HoldReason"),
+    }

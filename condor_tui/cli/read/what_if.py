@@ -1,0 +1,66 @@
+"""The `what-if` command."""
+
+from collections.abc import Mapping, Sequence
+
+from condor_tui.cli.invocation import Invocation, assignments
+from condor_tui.cli.output.streams import Exit, print_json, report, say
+from condor_tui.common.parse_input import as_new_syntax
+from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.wording import listed
+from scheduler_core.forecast.what_if import Change, what_if
+from scheduler_core.model import JobId
+from scheduler_core.model.selection import select
+from scheduler_core.model.units import counted
+from scheduler_core.pools import BadRequest
+from scheduler_core.pools.whole_ads import with_whole_jobs
+
+_CHANGE_WORDS = {
+    Change.STRANDED: "would lose every slot",
+    Change.LOSES: "would lose some slots",
+    Change.GAINS: "would gain slots",
+    Change.HELD: "would be held",
+    Change.RELEASED: "would be released",
+    Change.REMOVED: "would be removed",
+}
+
+
+def _encoded_changes(ids: Mapping[Change, Sequence[JobId]]) -> dict[str, object]:
+    return {change.value: [str(job) for job in ids.get(change, ())] for change in Change}
+
+
+def what_if_command(run: Invocation) -> Exit:
+    settings = {name: as_new_syntax(text) for name, text in assignments(run.args.set)}
+    survey = Survey(with_whole_jobs(run.pool, run.pool.snapshot(), exactly=True))
+    jobs = select(survey.snapshot.jobs, None, run.constraint, survey.snapshot.context)
+    try:
+        forecast = what_if(survey, settings, jobs)
+    except ValueError as error:
+        raise BadRequest(str(error)) from None
+    users = forecast.by_user()
+    if run.args.json:
+        print_json({
+            "users": [
+                {"user": user} | _encoded_changes(ids)
+                for user, ids in users.items()
+            ],
+            "jobs": [
+                {"job": str(each.job.id), "user": each.job.owner, "changes": list(each.changes)}
+                | {"slots_before": each.slots_before, "slots_after": each.slots_after}
+                for each in forecast.impacts
+            ],
+            "notes": forecast.notes,
+        })  # fmt: skip
+        return report(survey.snapshot)
+    for user, changes in users.items():
+        say(user)
+        stranded = set(changes.get(Change.STRANDED, ()))
+        changes[Change.LOSES] = [
+            job for job in changes.get(Change.LOSES, ()) if job not in stranded
+        ]
+        for change in filter(changes.get, Change):
+            ids = changes[change]
+            say(f"  {counted(len(ids), 'job')} {_CHANGE_WORDS[change]}: {listed(map(str, ids), 8)}")
+    say(f"{len(forecast.impacts):,} of {counted(len(jobs), 'job')} would be affected.")
+    for line in forecast.notes:
+        say(line)
+    return report(survey.snapshot)

@@ -1,0 +1,32 @@
+"""A login's questions, put on the terminal."""
+
+import getpass
+
+from condor_tui.cli.output.progress import stepping_aside
+from condor_tui.common.safe_text import visible
+from scheduler_core.transport.ssh.connection import Ask, Challenge, Reply
+
+_TERMINAL = "/dev/tty"
+
+
+def terminal_asker() -> Ask | None:
+    """None if there is no terminal. Standard input and output may be pipes."""
+    try:
+        with open(_TERMINAL):
+            return _ask
+    except OSError:
+        return None
+
+
+@stepping_aside()
+def _ask(challenge: Challenge) -> str | None:
+    question = visible(f"({challenge.host}) {challenge.text} ", keep_lines=True)
+    if challenge.reply is Reply.SECRET:
+        try:
+            return getpass.getpass(question)
+        except EOFError:
+            return None
+    with open(_TERMINAL, "w") as screen, open(_TERMINAL, errors="replace") as keyboard:
+        print(question, end="", file=screen, flush=True)
+        line = keyboard.readline()
+    return line.removesuffix("\n") if line else None

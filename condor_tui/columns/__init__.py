@@ -1,0 +1,1 @@
+"""The columns of tables, for the command line, the console and export."""

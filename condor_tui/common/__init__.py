@@ -1,0 +1,1 @@
+"""Small helpers for both the command line and the console."""

@@ -1,0 +1,1 @@
+"""The user's settings and their file. Nothing here opens a pool."""

@@ -1,0 +1,37 @@
+"""The expressions that were typed in the debugger, kept for the next time. Both calls block."""
+
+import json
+from contextlib import suppress
+
+from condor_tui.settings.model import state_folder
+from scheduler_core.support.atomic_write import replace_file
+
+FORMAT_VERSION = 1
+_NAME = "expressions.json"
+_MOST_KEPT = 100
+
+
+def load_expressions() -> list[str]:
+    """The latest last. A file that cannot be used counts as empty."""
+    with suppress(OSError, ValueError):
+        return _read()
+    return []
+
+
+def save_expression(text: str) -> None:
+    """The file is read afresh, to keep what other consoles added. A strange one is left alone."""
+    with suppress(OSError, ValueError):
+        kept = [*(each for each in _read() if each != text), text][-_MOST_KEPT:]
+        state_folder().mkdir(parents=True, exist_ok=True)
+        document = {"version": FORMAT_VERSION, "expressions": kept}
+        replace_file(state_folder() / _NAME, json.dumps(document, indent=1) + "\n")
+
+
+def _read() -> list[str]:
+    path = state_folder() / _NAME
+    if not path.exists():
+        return []
+    match json.loads(path.read_bytes()):
+        case {"version": version, "expressions": list(texts)} if version == FORMAT_VERSION:
+            return [text for text in texts if isinstance(text, str)]
+    raise ValueError("the file has another format")

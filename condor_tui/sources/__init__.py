@@ -1,0 +1,1 @@
+"""From a source's options to an open Pool."""

@@ -1,0 +1,114 @@
+"""Finding and starting embedded pools: the user's own, and the throw-away samples."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from importlib.resources import files
+from pathlib import Path
+
+from condor_tui.settings.model import state_folder
+from scheduler_core.pools import BadRequest, Pool, Unreachable
+from scheduler_core.pools.embedded.pool import EmbeddedPool
+
+LOG_NAME = "daemon.log"
+_START_SECONDS = 120
+
+
+def default_state_dir() -> Path:
+    return state_folder() / "pool"
+
+
+def has_pool(state_dir: Path) -> bool:
+    return any(os.path.exists(state_dir / name) for name in ("queue.db", "socket"))
+
+
+def sample_folder(name: str) -> Path:
+    return Path(str(files("condor_tui") / "sample_pools")) / name
+
+
+def sample_names() -> list[str]:
+    return sorted(path.parent.name for path in sample_folder("").glob("*/sample.toml"))
+
+
+def open_sample(name: str) -> Pool:
+    """A throw-away pool with its jobs submitted. Nothing of it outlives this process."""
+    if name not in sample_names():
+        raise BadRequest(f"there is no sample {name!r}; there are {', '.join(sample_names())}")
+    keeper = subprocess.Popen(
+        [sys.executable, "-P", "-m", "condor_tui.sources.samples.supervisor", sample_folder(name)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        cwd="/",
+        start_new_session=True,
+    )
+    assert keeper.stdout
+    try:
+        news = json.loads(keeper.stdout.readline() or '{"problem": "its daemon ended"}')
+        if "problem" in news:
+            raise Unreachable(f"the sample {name} could not start: {news['problem']}")
+    except BaseException:
+        keeper.communicate()
+        raise
+    return SamplePool(Path(news["state"]), name, keeper)
+
+
+class SamplePool(EmbeddedPool):
+    def __init__(self, state_dir: Path, name: str, keeper: subprocess.Popen[bytes]) -> None:
+        super().__init__(state_dir, name=name)
+        self._keeper = keeper
+
+    def close(self) -> None:
+        super().close()
+        # The keeper clears everything away when this pipe closes, as it also does if we are killed.
+        for pipe in (self._keeper.stdin, self._keeper.stdout):
+            if pipe:
+                pipe.close()
+        self._keeper.wait()
+
+
+def start_detached(state_dir: Path, config: Path | None = None) -> None:
+    """Start a daemon that outlives this process and its terminal, unless one is running."""
+    state_dir = state_dir.absolute()
+    with EmbeddedPool(state_dir) as pool:
+        if _answers(pool):
+            return
+        try:
+            state_dir.mkdir(0o700, parents=True, exist_ok=True)
+            daemon, log_start = _spawn(state_dir, config)
+        except OSError as error:
+            raise BadRequest(f"cannot use {state_dir}: {error.strerror}") from None
+        deadline = time.monotonic() + _START_SECONDS
+        while not _answers(pool):
+            if daemon.poll() is not None or time.monotonic() > deadline:
+                said = (state_dir / LOG_NAME).read_bytes()[log_start:].decode(errors="replace")
+                cause = said.strip().rpartition("\n")[2].removeprefix("condor-tui: ")
+                raise Unreachable(f"the daemon did not start: {cause or 'it does not answer'}")
+            time.sleep(0.02)
+    # Otherwise it would linger as a zombie, once it is stopped.
+    threading.Thread(target=daemon.wait, daemon=True).start()
+
+
+def _answers(pool: EmbeddedPool) -> bool:
+    with suppress(Unreachable):
+        return bool(pool.daemon_pid())
+    return False
+
+
+def _spawn(state_dir: Path, config: Path | None) -> tuple[subprocess.Popen[bytes], int]:
+    options = ["--state", state_dir, *(["--config", config.absolute()] if config else [])]
+    (state_dir / LOG_NAME).touch(0o600)
+    with (state_dir / LOG_NAME).open("ab") as log:
+        start = log.tell()
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", "condor_tui", "--daemon", *map(str, options)],
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            cwd="/",
+            start_new_session=True,
+        ), start

@@ -1,0 +1,1 @@
+"""The full-screen console. Only this package imports Textual."""

@@ -1,0 +1,1 @@
+"""Changing a pool from the console: preview, confirm, act."""

@@ -1,0 +1,171 @@
+"""Every change goes through this dialog: what it will touch, a yes, and each real outcome."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import VerticalScroll
+
+from condor_tui.common.safe_text import visible
+from condor_tui.tui.actions.previews import Preview, outcome_sheet, outcome_summary
+from condor_tui.tui.data.styled_text import Line, bar, joined
+from condor_tui.tui.data.table.table_data import Sheet
+from condor_tui.tui.dialogs.dialog import Dialog
+from condor_tui.tui.dialogs.prompt import Prompt
+from condor_tui.tui.runtime.tasks import Lane, on_loop
+from condor_tui.tui.widgets.key_bar import key
+from condor_tui.tui.widgets.plain_text import Prose, content
+from condor_tui.tui.widgets.table import Table
+from scheduler_core.model import Outcome, Result
+from scheduler_core.pools import PoolInfo
+
+_LINES_OF_FRAME = 7
+
+
+@dataclass(frozen=True)
+class Way:
+    """One way of doing a thing, such as draining with or without eviction."""
+
+    #: Given the reason that the person typed, if any. It runs off the loop.
+    preview: Callable[[str], Preview]
+    label: str = ""
+    takes_reason: bool = False
+
+
+class _Stage(Enum):
+    PLANNING = auto()
+    ASKING = auto()
+    ACTING = auto()
+    OVER = auto()
+
+
+class Confirm(Dialog[bool]):
+    """Its answer is whether the pool was asked to change."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("y", "accept", "do it", "confirm.accept", bar="yes"),
+        key("n", "decline", "do nothing", "confirm.decline", bar="no"),
+        key("tab", "next_way", "the other way", "confirm.next-way", bar="other way"),
+        key("r", "give_reason", "give a reason", "confirm.reason", bar="reason"),
+    ]
+
+    def __init__(self, pool: PoolInfo, ways: Sequence[Way]) -> None:
+        super().__init__("")
+        self.frame.border_subtitle = content(f"on {pool.name} ({pool.kind})")
+        self._ways = ways
+        self._way = ways[0]
+        self._reason = ""
+        self._stage = _Stage.PLANNING
+        self._preview: Preview | None = None
+        self._has_acted = False
+        self._lane = Lane(self)
+        self._lines = Prose()
+        self._scroller = VerticalScroll(self._lines, can_focus=False)
+        self._table = Table(fits_rows=True)
+
+    def compose_body(self) -> ComposeResult:
+        yield self._scroller
+        yield self._table
+
+    def on_mount(self) -> None:
+        self._plan()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        is_asking, is_open = self._stage is _Stage.ASKING, not self._has_acted
+        return {
+            "accept": is_asking,
+            "decline": is_open,
+            "next_way": is_open and len(self._ways) > 1,
+            "give_reason": is_asking and self._way.takes_reason,
+            "close": self._stage is not _Stage.ACTING,
+        }.get(action, True)
+
+    def _show(
+        self, stage: _Stage, title: str, lines: Sequence[Line], sheet: Sheet | None = None
+    ) -> None:
+        self._stage = stage
+        self.set_title(title)
+        self._lines.show_or_hide(lines)
+        self._table.show(sheet or Sheet(), afresh=True)
+        self._table.display = bool(sheet and sheet.rows)
+        self.set_focus(self._table if self._table.display else None)
+        self.refresh_bindings()
+        self.call_after_refresh(self.on_resize)
+
+    def on_resize(self) -> None:
+        """The list gets what the text leaves, so that the keys always stay on screen."""
+        spare = self.size.height - self._scroller.size.height - _LINES_OF_FRAME
+        self._table.styles.max_height = max(2, spare)
+
+    def _choices(self) -> Line:
+        if len(self._ways) == 1:
+            return ""
+        labels = [
+            [(f"(•) {way.label}", "key") if way is self._way else (f"( ) {way.label}", "muted")]
+            for way in self._ways
+        ]
+        return joined(labels, "   ")
+
+    def _plan(self) -> None:
+        way, reason = self._way, self._reason
+        self._show(_Stage.PLANNING, "Preview", [self._choices(), "Reading what this would touch…"])
+        self._lane.run(lambda: way.preview(reason), self._ask, self._fail)
+
+    def _ask(self, preview: Preview) -> None:
+        self._preview = preview
+        stage = _Stage.ASKING if preview.act else _Stage.OVER
+        self._show(stage, preview.question, [self._choices(), *preview.lines], preview.sheet)
+
+    def _fail(self, problem: str) -> None:
+        title = "It failed" if self._has_acted else "Nothing was done"
+        self._show(_Stage.OVER, title, [[(f"✗ {problem}", "bad")]])
+
+    def action_next_way(self) -> None:
+        self._way = self._ways[(self._ways.index(self._way) + 1) % len(self._ways)]
+        self._plan()
+
+    async def action_give_reason(self) -> None:
+        def use(reason: str | None) -> None:
+            if reason is not None:
+                self._reason = reason
+                self._plan()
+
+        hint = "The job's owner sees this."
+        prompt = Prompt("Reason", hint, str.strip, self._reason, is_expression=False)
+        await self.app.push_screen(prompt, use)
+
+    def action_accept(self) -> None:
+        assert self._preview and self._preview.act
+        act = self._preview.act
+        self._has_acted = True
+        self._show(_Stage.ACTING, self._preview.question.rstrip("?"), ["Working…"])
+        self._lane.run(lambda: act(self._on_progress), self._report, self._fail)
+
+    def _on_progress(self, done: int, total: int) -> None:
+        line = [*bar(done, total, 30), (f" {done:,} of {total:,}", "")]
+        on_loop(self, lambda: self._lines.show([line]))
+
+    def _report(self, results: list[Result]) -> None:
+        assert self._preview
+        title = self._preview.question.rstrip("?")
+        self._lane.run(
+            lambda: (outcome_summary(results), outcome_sheet(results)),
+            lambda report: self._conclude(title, *report),
+        )
+
+    def _conclude(self, title: str, summary: str, sheet: Sheet) -> None:
+        first = sheet.rows[0].item if sheet.rows else None
+        if first and first.outcome is Outcome.DONE and not first.message:
+            self.app.notify(visible(f"✓ {title}: {summary}"), markup=False)
+            self.finish(True)
+        else:
+            self._show(_Stage.OVER, f"{title}: {summary}", [], sheet)
+
+    def action_decline(self) -> None:
+        self.finish(False)
+
+    def action_close(self) -> None:
+        self.finish(self._has_acted)

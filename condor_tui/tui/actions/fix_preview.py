@@ -1,0 +1,134 @@
+"""The preview of a fix. Each job is diagnosed afresh, and gets only a fix that works for it."""
+
+from collections.abc import Collection, Sequence
+
+from condor_tui.columns import jobs_and_slots
+from condor_tui.tui.actions.previews import Preview, Progress, latest, owner_counts
+from condor_tui.tui.data.diagnosis_text import fix_line, fix_steps
+from condor_tui.tui.data.job_rows import by_kind, status_cell
+from condor_tui.tui.data.pool_state import Reading
+from condor_tui.tui.data.styled_text import Line, joined
+from condor_tui.tui.data.table.table_data import Column, Row, Sheet
+from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.findings import Fix
+from scheduler_core.diagnosis.idle.job_groups import like_jobs
+from scheduler_core.diagnosis.why import jobs_with_same_fix
+from scheduler_core.model import Job, JobId, JobStatus, Outcome, Result
+from scheduler_core.model.units import counted
+from scheduler_core.operations.apply_fix import FixPlan, apply_fix, plan_fix
+from scheduler_core.operations.why_routed_job import diagnose
+from scheduler_core.pools import BadRequest, Pool
+from scheduler_core.pools.whole_ads import with_whole_jobs
+from scheduler_core.support.cancel import checkpoint
+
+
+def _fix_of(
+    pool: Pool, survey: Survey, job: Job, rule: str | None = None
+) -> tuple[str, Fix] | None:
+    """The first fix that can be applied, with the rule of its cause."""
+    for cause in diagnose(pool, survey, job).causes:
+        if cause.fix and not cause.fix.is_advice and rule in (None, cause.rule):
+            return cause.rule, cause.fix
+    return None
+
+
+def _leading_fix(pool: Pool, survey: Survey, job: Job, rule: str | None = None) -> tuple[str, Fix]:
+    if found := _fix_of(pool, survey, job, rule):
+        return found
+    raise BadRequest(f"no fix is known that works for job {job.id} and keeps its meaning")
+
+
+def preview_fix(
+    reading: Reading, first: JobId, ids: Collection[JobId], rule: str | None = None
+) -> Preview:
+    """Of these jobs, those that have the trouble of `first`. A memory hold's fix differs by job."""
+    survey = Survey(latest(reading))
+    rule, _ = _leading_fix(reading.pool, survey, reading.whole_job(first), rule)
+    listing = reading.pool.jobs([each for each in ids if not each.is_factory])
+    idle = [job for job in listing.jobs if job.status is JobStatus.IDLE]
+    others = [[job] for job in listing.jobs if job.status is not JobStatus.IDLE]
+    by_fix: dict[object, tuple[Fix, list[Job]]] = {}
+    for group in [*like_jobs(survey, idle), *others]:
+        checkpoint()
+        if found := _fix_of(reading.pool, survey, group[0], rule):
+            fix = found[1]
+            suited = [job for job in group if _agree(job, group[0], fix)]
+            by_fix.setdefault((fix.edits, fix.actions), (fix, []))[1].extend(suited)
+    fixed = {job.id for _, jobs in by_fix.values() for job in jobs}
+    left = [
+        Result(each, Outcome.UNCHANGED, "this fix is not known to work for it")
+        for each in sorted(set(ids) - fixed)
+    ]
+    return _preview(reading.pool, [plan_fix(reading.pool, *pair) for pair in by_fix.values()], left)
+
+
+def _agree(job: Job, other: Job, fix: Fix) -> bool:
+    return all(job.ad.get(name) == other.ad.get(name) for name, _ in fix.edits)
+
+
+def preview_fix_everywhere(reading: Reading, first: JobId) -> Preview:
+    """Every job in the queue whose own diagnosis offers the very fix of `first`."""
+    survey = Survey(with_whole_jobs(reading.pool, latest(reading), exactly=True))
+    job = reading.whole_job(first)
+    _, fix = _leading_fix(reading.pool, survey, job)
+    plan = plan_fix(reading.pool, fix, jobs_with_same_fix(survey, job, fix))
+    return _preview(reading.pool, [plan], [])
+
+
+def _preview(pool: Pool, plans: Sequence[FixPlan], left: Sequence[Result]) -> Preview:
+    jobs = [job for plan in plans for job in plan.jobs]
+    skipped = [*(result for plan in plans for result in plan.skipped), *left]
+    fixes = {job.id: plan.fix for plan in plans for job in plan.jobs}
+    notes = {note for plan in plans for step in plan.steps for note in step.notes}
+    if stopped := sum(
+        "vacate" in fixes[job.id].actions or "hold" in fixes[job.id].actions
+        for job in jobs
+        if job.status.is_on_a_slot
+    ):
+        notes.add(f"{counted(stopped, 'running job')} will be stopped.")
+    if len(plans) == 1:
+        lines = [fix_line(plans[0].fix), *fix_steps(plans[0].fix)]
+    else:
+        lines = ["Each job gets the fix that was worked out for it."]
+
+    warnings = [[(f"! {note}", "warning")] for note in sorted(notes)]
+
+    def act(progress: Progress) -> list[Result]:
+        results = (result for plan in plans for result in apply_fix(pool, plan, progress))
+        return [result for result in results if result.subject in fixes]
+
+    return Preview(
+        question=f"Fix {counted(len(jobs), 'job')}?" if jobs else "Nothing to fix",
+        lines=[owner_counts(jobs), *warnings, *lines] if jobs else [],
+        sheet=_sheet(jobs, fixes, skipped),
+        act=act if jobs else None,
+    )
+
+
+def _sheet(jobs: Sequence[Job], fixes: dict[JobId, Fix], skipped: Sequence[Result]) -> Sheet:
+    def change(job: Job, _: float) -> Line:
+        fix = fixes[job.id]
+        edits = [
+            f"{name} {job.ad.get(name, 'not set')} → {expr}"
+            if expr.literal is not None
+            else f"set {name}"
+            for name, expr in fix.edits
+        ]
+        return joined([*edits, *fix.actions], ", ")
+
+    def status(item: Job | Result, _: float) -> Line:
+        return status_cell(item.status) if isinstance(item, Job) else [("– skipped", "muted")]
+
+    return Sheet(
+        [
+            Column(
+                "ID",
+                by_kind({Job: jobs_and_slots.ID.text, Result: lambda r, _: str(r.subject)}),
+                48,
+            ),
+            Column("OWNER", by_kind({Job: jobs_and_slots.OWNER.text}), 16),
+            Column("STATUS", status),
+            Column("CHANGE", by_kind({Job: change, Result: lambda r, _: r.message}), 200, 10),
+        ],
+        [Row(*each) for each in enumerate([*jobs, *skipped])],
+    )

@@ -1,0 +1,255 @@
+"""The Textual app: which pool is open, and the themes. The screen is console.py."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from textual import events
+from textual.app import App
+from textual.filter import LineFilter
+from textual.message import Message
+from textual.screen import Screen
+
+from condor_tui.common.safe_text import visible
+from condor_tui.settings.file import in_the_file
+from condor_tui.settings.model import Profile
+from condor_tui.settings.session import SettingsInUse
+from condor_tui.sources.open import SshSource, command_line, open_pool
+from condor_tui.tui.data.keymap import use_keys
+from condor_tui.tui.data.table.table_data import Row
+from condor_tui.tui.dialogs.palette import Command, bound_commands
+from condor_tui.tui.dialogs.pools.ssh_login import Asker
+from condor_tui.tui.dialogs.pools.switch import Pools
+from condor_tui.tui.dialogs.pools.welcome import Opening, Welcome
+from condor_tui.tui.keymap_check import checked_keys, rebindable
+from condor_tui.tui.main_screen import Console
+from condor_tui.tui.runtime import ascii_fallback, pool_reader
+from condor_tui.tui.runtime.changed_cells import ShownCells, SparingUpdate, Update
+from condor_tui.tui.runtime.interpreter_tuning import AttentiveDriver
+from condor_tui.tui.runtime.tasks import Failed, Lane, on_loop
+from condor_tui.tui.settings_check import preference_problems, theme_key
+from condor_tui.tui.themes import load_themes
+from condor_tui.tui.widgets.key_bar import key_name
+from scheduler_core.pools import BadRequest, Pool, PoolError, ReadOnlyPool
+
+
+class CondorApp(App[None]):
+    TITLE = "condor-tui"
+    CSS_PATH = "app.tcss"
+    ENABLE_COMMAND_PALETTE = False
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]  # noqa: RUF012  (Textual's own type)
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]  # noqa: RUF012
+
+    def __init__(
+        self,
+        opening: Opening | None,
+        *,
+        read_only: bool = False,
+        theme: str | None = None,
+        syslog: bool = False,
+    ) -> None:
+        """The options hold for every pool that is opened, whatever its profile says."""
+        self._themes = load_themes()
+        self._fixed_theme = theme and self._themes.choose(theme)
+        self._ascii_filters = (
+            [ascii_fallback.AsciiOnly()] if ascii_fallback.takes_only_ascii() else []
+        )
+        self._shown = ShownCells()
+        super().__init__(driver_class=AttentiveDriver)
+        for each in self._themes.by_name.values():
+            self.register_theme(each)
+        self.theme = self._themes.choose(theme)
+        #: Why the pool that was asked for did not open.
+        self.failure: Exception | None = None
+        self._first, self._read_only, self._syslog = opening, read_only, syslog
+        self._in_use = SettingsInUse()
+        self._key_problems = self._use_keys()
+        self._watch: pool_reader.Watch | None = None
+        self._asker = Asker(self)
+        self._closers: list[threading.Thread] = []
+        self._is_first_pool, self._has_opened_one = True, False
+        self.main = self._console_for(opening)
+
+    def _use_keys(self) -> list[str]:
+        """Gives what is wrong with those that the settings name. Those keep their usual keys."""
+        keys, problems = checked_keys(self._in_use.settings.keys)
+        use_keys({name: key_name(each[0]) for name, each in keys.items()})
+        self._rebound = {name: ",".join(each) for name, each in keys.items()}
+        return [f"keys.{name}: {problem}" for name, problem in problems.items()]
+
+    def _console_for(self, opening: Opening | None) -> Console:
+        self._in_use.use(opening if isinstance(opening, Profile) else None)
+        problems = [*self._key_problems, *preference_problems(self._in_use)]
+        try:
+            self.theme = self._themes.choose(self._fixed_theme or self._in_use.preferences.theme)
+        except BadRequest as error:
+            problems.append(f"{theme_key(self._in_use)}: {error}")
+        warnings = [
+            *self._themes.problems.values(),
+            self._in_use.problem,
+            *map(in_the_file, problems),
+        ]
+        console = Console(self._read_now, list(filter(None, warnings)), self._in_use)
+        console.header.is_production = self._in_use.is_production
+        return console
+
+    async def on_mount(self) -> None:
+        mounting = self.push_screen(self.main)
+        self.set_keymap(self._rebound)
+        # The pool is read while the screen is built. Its news waits until this handler ends.
+        if self._first:
+            self._start(self._first)
+        await mounting
+        if not self._first:
+            self._welcome()
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key | events.MouseDown) and not event.is_forwarded:
+            await self.main.mount_other_panes()
+            # Textual would let this overtake the answer of a dialog that has just closed.
+            await self._flush_next_callbacks()
+        await super().on_event(event)
+
+    def _welcome(self, problem: str = "") -> None:
+        async def then(opening: Opening | None) -> None:
+            if opening:
+                await self.switch_pool(opening)
+            else:
+                self.exit()
+
+        self.push_screen(Welcome(self._in_use, problem, read_only=self._read_only), then)
+
+    def action_pools(self, problem: str = "") -> None:
+        async def then(row: Row[Any] | None) -> None:
+            self.main.header.is_production = self._in_use.is_production
+            if row:
+                await self.switch_pool(row.item)
+
+        self.push_screen(Pools(self._in_use, read_only=self._read_only, problem=problem), then)
+
+    async def switch_pool(self, opening: Opening) -> None:
+        """With a new screen, so that no mark, filter or answer of the last pool carries over."""
+        self._leave_pool()
+        self._is_first_pool = False
+        old, self.main = self.main, self._console_for(opening)
+        while self.screen is not old:
+            await self.pop_screen()
+        await self.switch_screen(self.main)
+        self._start(opening)
+
+    def _start(self, opening: Opening) -> None:
+        console, self._asker = self.main, Asker(self)
+        console.header.show_opening(None)
+        self._watch = pool_reader.Watch(
+            partial(self._open, opening, self._asker),
+            lambda news: on_loop(self, partial(self._hear, console, news)),
+            # A login may take long, and leaves nothing behind.
+            finish_opening=not isinstance(getattr(opening, "source", None), SshSource),
+        )
+
+    def _open(self, opening: Opening, ask: Asker) -> Pool:
+        if isinstance(opening, Profile):
+            return open_pool(
+                opening.source,
+                read_only=self._read_only or opening.read_only,
+                ask=ask,
+                syslog=self._syslog or opening.syslog,
+            )
+        return ReadOnlyPool(opening()) if self._read_only else opening()
+
+    def _read_now(self) -> None:
+        if self._watch:
+            self._watch.read_now()
+
+    def _leave_pool(self) -> None:
+        self._asker.close()
+        if self._watch:
+            self._closers.append(threading.Thread(target=self._watch.close))
+            self._closers[-1].start()
+        self._watch = None
+
+    def close_pool(self) -> None:
+        self._leave_pool()
+        for closer in self._closers:
+            closer.join()
+
+    def _hear(self, console: Console, news: Message) -> None:
+        if console is not self.main:
+            return
+        match news:
+            case pool_reader.Opened(info):
+                self._has_opened_one = True
+                self.main.header.show_opening(info)
+            case pool_reader.NotOpened(error):
+                self._not_opened(error)
+            case pool_reader.Progress(fraction):
+                self.main.header.show_progress(fraction)
+            case pool_reader.Read(reading):
+                self.main.show_reading(reading)
+            case pool_reader.NotRead(problem):
+                self.main.show_read_problem(problem)
+            case Failed():
+                self.on_failed(news)
+
+    def _not_opened(self, error: Exception) -> None:
+        if self._is_first_pool or not isinstance(error, PoolError):
+            self.failure = error
+            self.exit()
+            return
+        self.main.header.show_closed()
+        self.main.show_read_problem(str(error))
+        if self._has_opened_one:
+            self.action_pools(str(error))
+        else:
+            self._welcome(str(error))
+
+    def on_failed(self, event: Failed) -> None:
+        self.main.show_fault(event.error)
+
+    def action_next_theme(self) -> None:
+        names = list(self._themes.by_name)
+        self.theme = names[(names.index(self.theme) + 1) % len(names)]
+
+    def _keep_theme(self, name: str) -> None:
+        self.theme = name
+        Lane(self).run(
+            lambda: self._in_use.prefer(lambda old: replace(old, theme=name)),
+            lambda _: self.notify(visible(f"Theme {name}, for {self._in_use.owner}"), markup=False),
+            self.main.pane.say,
+        )
+
+    async def action_palette(self) -> None:
+        commands = bound_commands(self.main.active_bindings.values(), rebindable())
+        for name in self._themes.by_name:
+            commands.append(Command(f"theme: {name}", partial(self._keep_theme, name)))
+        for pool in self._in_use.known_pools:
+            words = [pool.name or command_line(pool.options), *self._in_use.settings.marks(pool)]
+            if not self._in_use.is_open(pool):
+                commands.append(
+                    Command(f"pool: {', '.join(words)}", partial(self.switch_pool, pool))
+                )
+        await self.main.offer_commands(commands)
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        return [*super().get_line_filters(), *self._ascii_filters]
+
+    def _display(self, screen: Screen[Any], renderable: Any) -> None:
+        if isinstance(renderable, Update):
+            renderable = SparingUpdate(
+                renderable, self._shown, no_color=self.no_color, is_dark=self.current_theme.dark
+            )
+        super()._display(screen, renderable)
+
+    def on_resize(self) -> None:
+        self.action_redraw()
+
+    def action_redraw(self) -> None:
+        self._shown.forget()
+        self.refresh()
+
+    def copy_to_clipboard(self, text: str) -> None:
+        self._clipboard = text
+        if self._driver:
+            self._driver.write(ascii_fallback.clipboard_request(text))

@@ -1,0 +1,138 @@
+"""Taking what a pane shows elsewhere: to the clipboard, to a file, or beside another ad."""
+
+import re
+import time
+from collections.abc import Callable
+from typing import Any
+
+from textual.screen import Screen
+
+from condor_tui.common.safe_text import visible
+from condor_tui.tui.data.keymap import key_for
+from condor_tui.tui.data.pool_state import Subject
+from condor_tui.tui.data.styled_text import plain
+from condor_tui.tui.data.table.chosen_columns import ExactColumn
+from condor_tui.tui.data.table.export import export, read_path
+from condor_tui.tui.data.table.export_fields import LAYOUTS
+from condor_tui.tui.data.table.expression_columns import subject_of
+from condor_tui.tui.data.table.filters import Filter
+from condor_tui.tui.data.table.table_data import Column, Folds, Row, Sheet
+from condor_tui.tui.dialogs.list_dialog import Browse
+from condor_tui.tui.dialogs.prompt import Prompt
+from condor_tui.tui.panes.ad.compare_dialog import Compare
+from condor_tui.tui.panes.ad.compare_rows import Pair, pairs_of
+from condor_tui.tui.panes.pane import Pane
+from condor_tui.tui.runtime.tasks import Lane
+from condor_tui.tui.widgets.filterable_table import Browser
+from scheduler_core.classad import to_text, write_ads
+from scheduler_core.files.macros.lines import excerpt
+from scheduler_core.model.units import counted
+
+_CHOICE_COLUMNS = (
+    Column("WHAT", lambda choice, _: choice[0], 32),
+    Column("TEXT", lambda choice, _: [(choice[1][:300], "muted")], 300, 16),
+)
+_WITH_SIGNS = ("STATUS", "STATE", "EXIT")
+
+
+def _cell_text(column: Column, item: object, now: float) -> str:
+    if isinstance(column, ExactColumn):
+        value = column.exact(item)
+        return "" if value is None else value if isinstance(value, str) else to_text(value)
+    text = plain(column.cell(item, now))
+    has_sign = column.title in _WITH_SIGNS and subject_of(item) is not None
+    return re.sub(r"^\W ", "", text) if has_sign else text
+
+
+def can_export(pane: Pane) -> bool:
+    return isinstance(pane, Browser) and pane.TITLE in LAYOUTS and bool(pane.table.sheet.rows)
+
+
+class Extracts:
+    def __init__(self, screen: Screen[None]) -> None:
+        self._screen = screen
+        self._lane = Lane(screen)
+        #: The first of two that are to be compared, and how to read it.
+        self._first: tuple[Subject, Callable[[], Any]] | None = None
+
+    def _tell(self, text: str) -> None:
+        self._screen.notify(visible(text), markup=False)
+
+    def copy(self, text: str, called: str = "") -> None:
+        # A job's text must not be able to send keys to the terminal that it is pasted into.
+        pieces = (visible(piece, keep_lines=True) for piece in text.split("\t"))
+        self._screen.app.copy_to_clipboard("\t".join(pieces))
+        self._tell(f"Copied {called or excerpt(text)}")
+
+    async def copy_part(self, pane: Pane) -> None:
+        subject, choices = pane.subject, list[tuple[str, str]]()
+        if subject:
+            choices.append(("the whole ad", f"every attribute of {subject}"))
+        if isinstance(pane, Browser) and pane.TITLE in LAYOUTS and (row := pane.table.row):
+            now = pane.reading.snapshot.now if pane.reading else 0
+            titled = (column for column in pane.table.sheet.columns if column.title)
+            texts = ((column.title, _cell_text(column, row.item, now)) for column in titled)
+            cells = [(title, text) for title, text in texts if text]
+            choices += [("the row", "  ".join(text for _, text in cells)), *cells]
+
+        def sheet(wanted: Filter, _: Folds) -> Sheet:
+            kept = wanted.keep(choices, lambda choice: " ".join(choice).lower())
+            empty = "No cell has that text. Esc clears the search."
+            return Sheet(_CHOICE_COLUMNS, [Row(each, each) for each in kept], empty=empty)
+
+        def use(row: Row[tuple[str, str]] | None) -> None:
+            if row and subject and row.item is choices[0]:
+                self._copy_ad(pane, subject)
+            elif row:
+                self.copy(row.item[1])
+
+        if choices:
+            await self._screen.app.push_screen(Browse("Copy", sheet), use)
+
+    def _copy_ad(self, pane: Pane, subject: Subject) -> None:
+        read = pane.reader_of(subject)
+        self._lane.run(
+            lambda: "".join(write_ads([read().ad])),
+            lambda text: self.copy(text, f"the ad of {subject}"),
+            pane.say,
+        )
+
+    async def export(self, pane: Pane) -> None:
+        if not (isinstance(pane, Browser) and pane.reading):
+            return
+        make, now = pane.sheet_to_export(), pane.reading.snapshot.now
+
+        def write(text: str) -> str:
+            path = read_path(text)
+            count = export(make(), LAYOUTS[pane.TITLE], now, path)
+            return f"Wrote {counted(count, 'row')} to {path}"
+
+        name = f"{pane.TITLE.split()[0].lower()}-{time.strftime('%Y%m%d-%H%M%S')}.csv"
+        hint = "A new .csv or .json file, for every row that passes the filter."
+        prompt = Prompt("Export", hint, write, name, is_expression=False)
+        await self._screen.app.push_screen(prompt, lambda said: self._tell(said) if said else None)
+
+    def compare(self, pane: Pane) -> None:
+        """The two that are marked; or else this one, and the one that is chosen next."""
+        marked, subject, first = pane.marked_subjects(), pane.subject, self._first
+        self._first = None
+        if len(marked) == 2:
+            self._show_pair(pane, *[(each, pane.reader_of(each)) for each in marked])
+        elif subject and first and first[0] != subject:
+            self._show_pair(pane, first, (subject, pane.reader_of(subject)))
+        elif subject and first:
+            self._tell(f"{subject} is no longer chosen for comparing.")
+        elif subject:
+            self._first = subject, pane.reader_of(subject)
+            self._tell(f"To compare {subject}, go to another and press {key_for('app.compare')}.")
+
+    def _show_pair(self, pane: Pane, *sides: tuple[Subject, Callable[[], Any]]) -> None:
+        (one, read_one), (other, read_other) = sides
+        now = pane.reading.snapshot.now if pane.reading else 0
+
+        def show(pairs: list[Pair]) -> None:
+            if self._screen.is_active:
+                self._screen.app.clear_notifications()
+                self._screen.app.push_screen(Compare((str(one), str(other)), pairs, now))
+
+        self._lane.run(lambda: pairs_of(read_one().ad, read_other().ad), show, pane.say)

@@ -1,0 +1,90 @@
+"""What the debugger is asked."""
+
+import re
+from dataclasses import dataclass, replace
+from datetime import datetime, time, timedelta
+from typing import NamedTuple
+
+from condor_tui.tui.data.pool_state import Subject
+from condor_tui.tui.data.table.filters import read_assignment
+from scheduler_core.classad import ClassAd, Expr
+from scheduler_core.matching import Side
+from scheduler_core.model import JobId
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_AMOUNT = r"([0-9]+(?:\.[0-9]+)?)\s*(s|m|h|d)[a-z]*\s*"
+_SIDES = {"job": Side.JOB, "slot": Side.SLOT}
+
+
+class Override(NamedTuple):
+    side: Side
+    name: str
+    expr: Expr
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    #: Whose ad is MY.
+    side: Side = Side.JOB
+    job: JobId | None = None
+    slot: str | None = None
+    #: The attribute of MY that the text came from, if any.
+    attribute: str | None = None
+    #: None for that attribute as it stands.
+    text: str | None = None
+    overrides: tuple[Override, ...] = ()
+    #: None for the pool's own time.
+    at: float | None = None
+    #: Whether a missing job or slot is still to be chosen, not left out on purpose.
+    wants_partner: bool = False
+    #: Whether it began from the slot, so that the slot's diagnosis goes with it.
+    is_about_slot: bool = False
+
+    @classmethod
+    def about(cls, subject: Subject, attribute: str | None = None) -> "Question":
+        if isinstance(subject, JobId):
+            return cls(job=subject, attribute=attribute or "Requirements", wants_partner=True)
+        name = attribute or "START"
+        return cls(
+            side=Side.SLOT, slot=subject, attribute=name, wants_partner=True, is_about_slot=True
+        )
+
+    def overriding(self, override: Override) -> "Question":
+        same = (override.side, override.name.lower())
+        others = [each for each in self.overrides if (each.side, each.name.lower()) != same]
+        return replace(self, overrides=(*others, override))
+
+    def overridden(self, ad: ClassAd, side: Side) -> ClassAd:
+        values = {each.name: each.expr for each in self.overrides if each.side is side}
+        return ad.updated(values) if values else ad
+
+
+def read_override(text: str, my: Side, ads: dict[Side, ClassAd | None]) -> Override:
+    """A bare name goes where a reference would find it."""
+    name, expr = read_assignment(text)
+    scope, _, name = name.rpartition(".")
+    sides = {**_SIDES, "my": my, "target": my.other}
+    if scope and scope.lower() not in sides:
+        raise ValueError(f"write job.{name} or slot.{name}")
+    defining = (side for side in (my, my.other) if name in (ads[side] or ()))
+    return Override(sides[scope.lower()] if scope else next(defining, my), name, expr)
+
+
+def read_time(text: str, now: float) -> float:
+    """Such as "+2h", "18:00" (the next one) or "2026-01-31 18:00", in this machine's zone."""
+    text = text.strip().lower()
+    try:
+        if text in ("", "now"):
+            return now
+        if re.fullmatch(rf"[-+]\s*(?:{_AMOUNT})+", text):
+            seconds = sum(float(n) * _SECONDS[unit] for n, unit in re.findall(_AMOUNT, text))
+            return datetime.fromtimestamp(
+                now + (seconds if text[0] == "+" else -seconds)
+            ).timestamp()
+        if clock := re.fullmatch(r"([0-9]{1,2}):([0-9]{2})", text):
+            present = datetime.fromtimestamp(now)
+            today = datetime.combine(present, time(int(clock[1]), int(clock[2])))
+            return (today if today >= present else today + timedelta(days=1)).timestamp()
+        return datetime.fromisoformat(text.upper()).timestamp()
+    except (ValueError, OverflowError, OSError):
+        raise ValueError("write +2h, -30m, 18:00, 2026-01-31 18:00 or now") from None

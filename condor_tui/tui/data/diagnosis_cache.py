@@ -1,0 +1,107 @@
+"""Diagnoses for the screens, made as often as the pool's size allows. All of it blocks."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from condor_tui.tui.data.pool_state import Reading, Subject, condition_of
+from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.doctor import doctor
+from scheduler_core.diagnosis.findings import Diagnosis, Finding
+from scheduler_core.diagnosis.why import why_slot
+from scheduler_core.model import Job, Slot, Snapshot
+from scheduler_core.operations.why_routed_job import diagnose
+from scheduler_core.pools.recent_history import RecentHistory
+from scheduler_core.pools.whole_ads import with_whole_jobs
+
+_LEAST_SECONDS_KEPT = 2
+_SECONDS_KEPT_PER_SECOND_OF_WORK = 10
+# With so few jobs and slots, a slow answer came of a first import or a busy machine.
+_FEW_ADS = 500
+
+
+@dataclass(frozen=True)
+class Explanation:
+    whole: Job | Slot
+    diagnosis: Diagnosis
+    #: Whether it rests on data from a source that has stopped answering.
+    is_stale: bool
+
+
+def stale_feeds(snapshot: Snapshot) -> list[str]:
+    """When these change, every diagnosis is out of date."""
+    return [feed.name for feed in snapshot.failures]
+
+
+class _KeptSurvey:
+    """A survey gets quicker with use, so a costly one is kept for longer."""
+
+    def __init__(self, snapshot_for: Callable[[Reading], Snapshot]) -> None:
+        self._snapshot_for = snapshot_for
+        self._lock = threading.Lock()
+        self._survey: Survey | None = None
+        self._source: Snapshot | None = None
+        self._made_at = self._cost = 0.0
+
+    def drop(self) -> None:
+        self._made_at = float("-inf")
+
+    @contextmanager
+    def of(self, reading: Reading) -> Iterator[Survey]:
+        with self._lock:
+            began = time.monotonic()
+            is_large = len(reading.snapshot.jobs) + len(reading.snapshot.slots) > _FEW_ADS
+            life = max(
+                _LEAST_SECONDS_KEPT, self._cost * is_large * _SECONDS_KEPT_PER_SECOND_OF_WORK
+            )
+            is_old = reading.snapshot is not self._source and began - self._made_at > life
+            if self._source and stale_feeds(self._source) != stale_feeds(reading.snapshot):
+                is_old = True
+            if self._survey is None or is_old:
+                self._survey, self._source = Survey(self._snapshot_for(reading)), reading.snapshot
+                self._made_at, self._cost = began if reading.is_complete else float("-inf"), 0
+            survey = self._survey
+        yield survey
+        self._cost = max(self._cost, time.monotonic() - began)
+
+
+class Analyst:
+    def __init__(self) -> None:
+        self._listed = _KeptSurvey(lambda reading: reading.snapshot)
+        self._whole = _KeptSurvey(self._in_full)
+        self._history = RecentHistory()
+
+    def _in_full(self, reading: Reading) -> Snapshot:
+        return self._history.added_to(reading.pool, with_whole_jobs(reading.pool, reading.snapshot))
+
+    def forget(self) -> None:
+        """The pool has just been changed."""
+        self._listed.drop()
+        self._whole.drop()
+
+    def explain(self, reading: Reading, subject: Subject) -> Explanation:
+        whole = reading.whole(subject)
+        if isinstance(whole, Job):
+            with self._listed.of(reading) as survey:
+                if whole.status.is_on_a_slot and not _runs_in(survey, whole):
+                    survey = Survey(reading.snapshot)
+                diagnosis = diagnose(reading.pool, survey, whole)
+        else:
+            with self._whole.of(reading) as survey:
+                known = survey.snapshot.slot_by_name.get(whole.name)
+                if known is None or condition_of(known) != condition_of(whole):
+                    survey = Survey(replace(reading.snapshot, jobs=survey.snapshot.jobs))
+                diagnosis = why_slot(survey, survey.snapshot.slot_by_name[whole.name])
+        return Explanation(whole, diagnosis, is_stale=bool(reading.snapshot.failures))
+
+    def findings(self, reading: Reading) -> list[Finding]:
+        with self._whole.of(reading) as survey:
+            return doctor(survey)
+
+
+def _runs_in(survey: Survey, job: Job) -> bool:
+    """A kept survey may be from before the job started, and would lack its slot."""
+    known = survey.snapshot.job_by_id.get(job.id)
+    return known is not None and known.status.is_on_a_slot

@@ -1,0 +1,116 @@
+"""A diagnosis as lines of text, and as a question for the debugger."""
+
+from dataclasses import replace
+
+from condor_tui.tui.data.debug_request import Override, Question
+from condor_tui.tui.data.diagnosis_cache import Explanation
+from condor_tui.tui.data.highlighting import coloured, editable
+from condor_tui.tui.data.styled_text import Line, Span
+from scheduler_core.classad.syntax import tree
+from scheduler_core.diagnosis.findings import Fix, Verdict
+from scheduler_core.diagnosis.held.policy_holds import as_it_was
+from scheduler_core.diagnosis.wording import listed
+from scheduler_core.matching import Side
+from scheduler_core.model import Job, JobStatus
+from scheduler_core.model.units import counted
+
+_VERDICT_ROLES = {
+    Verdict.READY: "good",
+    Verdict.RUNNING: "good",
+    Verdict.WAITING: "accent",
+    Verdict.SCHEDULED: "accent",
+    Verdict.HELD: "warning",
+    Verdict.NEVER: "bad",
+    Verdict.SUSPECT: "bad",
+}
+_LONGEST_EDIT = 600
+
+
+def headline(explanation: Explanation) -> list[Span]:
+    diagnosis = explanation.diagnosis
+    verdict, colon, gist = diagnosis.headline.partition(":")
+    stale = [("(on stale data) ", "bad")] if explanation.is_stale else []
+    role = _VERDICT_ROLES.get(diagnosis.verdict, "muted")
+    return [*stale, (verdict + colon, role), (gist, "")]
+
+
+def fix_line(fix: Fix, key: str = "") -> Line:
+    """`key` applies it, if the fix is more than advice."""
+    offer = [(f"{key} ", "key")] if key and not fix.is_advice else []
+    return [*offer, (f"{fix.label}: ", "muted" if fix.is_advice else "good"), (fix.summary, "")]
+
+
+def fix_steps(fix: Fix) -> list[Line]:
+    edits = [
+        [(f"  set {name} = ", "muted"), *coloured(expr.text[:_LONGEST_EDIT])]
+        for name, expr in fix.edits
+    ]
+    return [*edits, *([(f"  {action}", "muted")] for action in fix.actions)]
+
+
+def brief_lines(explanation: Explanation, fix_key: str) -> list[Line]:
+    diagnosis = explanation.diagnosis
+    fix = diagnosis.fix or diagnosis.causes[0].fix
+    more = fix_line(fix, fix_key) if fix else [(diagnosis.causes[0].detail, "muted")]
+    return [headline(explanation), more]
+
+
+def cause_lines(explanation: Explanation, fix_key: str = "", *, in_full: bool) -> list[Line]:
+    diagnosis = explanation.diagnosis
+    lines: list[Line] = [headline(explanation)]
+    for number, cause in enumerate(diagnosis.causes):
+        is_told = number == 0 and not diagnosis.headline.endswith("…")
+        if number and in_full:
+            lines.append("")
+        if text := cause.detail if is_told else cause.explanation:
+            lines.append([("Also: " * bool(number), "strong"), (text, "")])
+        if in_full:
+            lines += [[("  ", ""), *coloured(clause[:_LONGEST_EDIT])] for clause in cause.clauses]
+        if cause.fix:
+            lines.append(fix_line(cause.fix, fix_key if cause.fix is diagnosis.fix else ""))
+            lines += fix_steps(cause.fix) if in_full else []
+    whole = explanation.whole
+    if in_full and (not isinstance(whole, Job) or whole.needs_slot):
+        noun = "slot" if isinstance(whole, Job) else "idle job"
+        names = f": {listed(diagnosis.matching)}" if diagnosis.matching else ""
+        lines += ["", [(f"Matches now: {counted(len(diagnosis.matching), noun)}{names}", "muted")]]
+    return lines
+
+
+def _as_when_held(question: Question, job: Job) -> Question:
+    """A policy that fired on a running job is often false for a held one, or at a later time."""
+    ad, context = as_it_was(job)
+    changed = [name for name, expr in ad.pairs() if job.ad.get(name) != expr]
+    overrides = tuple(Override(Side.JOB, name, ad[name]) for name in changed)
+    return replace(question, overrides=overrides, at=context.now)
+
+
+def proof_question(explanation: Explanation) -> Question:
+    """The evidence of the first cause that has some; otherwise the subject's own requirement."""
+    whole = explanation.whole
+    usual = Question.about(whole.id if isinstance(whole, Job) else whole.name)
+    cause = next((cause for cause in explanation.diagnosis.causes if cause.evidence), None)
+    if cause is None or (evidence := cause.evidence) is None:
+        return usual
+    reference = None if evidence.expr.problem else tree.reference(evidence.expr.tree)
+    attribute = reference[1] if reference and reference[0] != "target" else None
+    if attribute is None and evidence.side is usual.side:
+        attribute = next((name for name, expr in whole.ad.pairs() if expr == evidence.expr), None)
+    # A schedd judges a job's policy with no slot, and a startd its own state with no job.
+    if isinstance(whole, Job):
+        stands_alone = whole.status is JobStatus.HELD and evidence.side is Side.JOB
+    else:
+        stands_alone = whole.state == "Owner"
+    question = Question(
+        side=evidence.side,
+        job=usual.job,
+        slot=evidence.slot or usual.slot,
+        attribute=attribute,
+        text=None if attribute else editable(evidence.expr),
+        wants_partner=not stands_alone,
+        is_about_slot=usual.is_about_slot,
+    )
+    is_fired_policy = cause.rule.startswith("policy")
+    return (
+        _as_when_held(question, whole) if is_fired_policy and isinstance(whole, Job) else question
+    )

@@ -1,0 +1,148 @@
+"""Jobs as rows, with what sorting, grouping and searching need read once."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise, starmap
+from operator import attrgetter, le
+from typing import Any, TypeAlias
+
+from condor_tui.columns import jobs_and_slots
+from condor_tui.tui.data.styled_text import Line, Span, joined
+from condor_tui.tui.data.table.filters import machine_word
+from condor_tui.tui.data.table.table_data import Column, Row
+from scheduler_core.model import Factory, Job, JobId, JobStatus, units
+from scheduler_core.model.slot import startd_of
+from scheduler_core.support.cancel import checked
+
+Cells: TypeAlias = Mapping[type, Callable[[Any, float], Line]]
+
+_LOOKS = {
+    JobStatus.RUNNING: ("●", "good"),
+    JobStatus.TRANSFERRING_OUTPUT: ("»", "good"),
+    JobStatus.SUSPENDED: ("‖", "warning"),
+    JobStatus.IDLE: ("○", ""),
+    JobStatus.HELD: ("■", "warning"),
+    JobStatus.COMPLETED: ("✓", "muted"),
+    JobStatus.REMOVED: ("✗", "muted"),
+    JobStatus.UNKNOWN: ("?", "muted"),
+}
+
+
+_NAMING = ("owner", "user", "jobstatus", "jobbatchname", "dagnodename", "dagmanjobid")
+_REQUESTS = ("requestcpus", "requestmemory")
+_OF_A_KIND = (*_NAMING, *_REQUESTS)
+_ID = attrgetter("id")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Kind:
+    """What many jobs of a cluster share, so that it is read, and summed up, once for them all."""
+
+    cluster: int
+    status: JobStatus
+    owner: str
+    #: Equal for the jobs of one batch. A string, since those remember their hashes.
+    batch: str
+    #: Equal for jobs that ask for the same CPUs and memory.
+    request: object
+    dagman: JobId | None
+    #: What a text filter finds in each of the jobs.
+    words: str
+
+    @classmethod
+    def of(cls, job: Job) -> "Kind":
+        status, owner, name, dagman = (
+            job.status,
+            job.owner,
+            jobs_and_slots.batch_name(job),
+            job.dagman,
+        )
+        batch = f"{job.id.schedd}\0{owner}\0{name}\0{'' if name else job.id.cluster}"
+        words = f"{owner} {status.label} {name} {job.ad.string('DAGNodeName') if dagman else ''}"
+        request = job.ad.lookup_all(_REQUESTS)
+        return cls(job.id.cluster, status, owner, batch, request, dagman, words)
+
+
+class JobRow(Row[Job]):
+    __slots__ = ("batch", "keyed_at", "keys", "kind", "text")
+
+    def __init__(self, job: Job, kind: Kind) -> None:
+        self.id, self.item, self.children, self.members = job.id, job, (), (job.id,)
+        self.kind, self.batch = kind, kind.batch
+        #: Empty until `read_text`.
+        self.text = ""
+        #: Its sort key in each column, once those have been read, and the pool's time then.
+        self.keys: tuple[Any, ...] = ()
+        self.keyed_at = 0.0
+
+    def read_text(self) -> str:
+        """What a text filter searches, in lower case."""
+        job, status = self.item, self.kind.status
+        detail = job.ad.string("HoldReason") if status is JobStatus.HELD else ""
+        if status.is_on_a_slot and (slot := job.ad.string("RemoteHost")):
+            detail = f"{slot} {machine_word(startd_of(slot))}"
+        self.text = f"{job.id} {self.kind.words} {job.command} {detail}".lower()
+        return self.text
+
+
+class JobRows:
+    """Keeps each job's row for as long as the pool keeps that job unchanged."""
+
+    def __init__(self) -> None:
+        #: By the identity of the job, which its row keeps alive.
+        self._known: dict[int, JobRow] = {}
+
+    def of(self, jobs: Sequence[Job]) -> Sequence[JobRow]:
+        """In the order of their ids."""
+        find, kinds = self._known.get, dict[object, Kind]()
+        current = {id(job): find(id(job)) or self._new(job, kinds) for job in checked(jobs)}
+        rows = list(current.values())
+        if not all(starmap(le, pairwise(map(_ID, checked(rows))))):
+            rows.sort(key=_ID)
+        self._known = current
+        return rows
+
+    def _new(self, job: Job, kinds: dict[object, Kind]) -> JobRow:
+        sameness = job.id.cluster, job.id.schedd, job.ad.lookup_all(_OF_A_KIND)
+        if (kind := kinds.get(sameness)) is None:
+            kind = Kind.of(job)
+            # An expression may come to something else in each job.
+            if all(expr.literal is not None for expr in filter(None, map(job.ad.lookup, _NAMING))):
+                kinds[sameness] = kind
+        # Kept at once, so that work which is superseded is not lost.
+        row = self._known[id(job)] = JobRow(job, kind)
+        return row
+
+
+def status_cell(status: JobStatus) -> list[Span]:
+    sign, role = _LOOKS[status]
+    return [(f"{sign} {status.label.split()[0]}", role)]
+
+
+def status_counts(counts: Counter[JobStatus]) -> list[Span]:
+    parts = ([(f"{sign} {counts[s]:,}", role)] for s, (sign, role) in _LOOKS.items() if counts[s])
+    return joined(parts, " ")
+
+
+def time_in_status(job: Job, now: float) -> str:
+    """Seconds show only for the first minute, so that a steady queue stands still."""
+    entered = job.ad.integer("EnteredCurrentStatus")
+    seconds = max(0, now - entered)
+    return units.duration(seconds if seconds < 60 else seconds // 60 * 60) if entered else ""
+
+
+def by_kind(cells: Cells) -> Callable[[Any, float], Line]:
+    """A cell for a table whose rows are of several kinds. It is blank for the others."""
+    return lambda item, now: cell(item, now) if (cell := cells.get(type(item))) else ""
+
+
+def stale_column(schedds: Collection[str]) -> Column:
+    """For jobs, factories, what has a `job`, and groups, which have `schedds`."""
+
+    def cell(item: Any, _: float) -> Line:
+        own = getattr(item, "job", item)
+        mine = [own.id.schedd] if isinstance(own, Job | Factory) else own.schedds
+        return [("stale", "bad")] if any(name in schedds for name in mine) else ""
+
+    return Column("DATA", cell, is_passing=True)

@@ -1,0 +1,109 @@
+"""A snapshot with the pool that gave it, and the totals that the header shows."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from scheduler_core.model import Feed, Job, JobId, JobStatus, Listing, Slot, Snapshot, units
+from scheduler_core.pools import BadRequest, Pool, Unreachable
+from scheduler_core.support.cancel import giving_way
+
+#: A job's id or a slot's name.
+Subject: TypeAlias = JobId | str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    pool: Pool
+    snapshot: Snapshot
+    job_counts: Counter[JobStatus]
+    cores: float
+    cores_in_use: float
+    #: Whole ads of jobs that have left the queue, kept by the panes that read the history.
+    finished: dict[JobId, Job]
+
+    @classmethod
+    def of(cls, pool: Pool, snapshot: Snapshot, last: "Reading | None" = None) -> "Reading":
+        """Also builds the snapshot's indexes, so that the event loop never has to."""
+        if last:
+            snapshot.take_indexes(last.snapshot)
+        snapshot.job_by_id, snapshot.slot_by_name  # noqa: B018
+        if last and last.snapshot.jobs is snapshot.jobs:
+            counts = last.job_counts
+        else:
+            counts = Counter(job.status for job in giving_way(snapshot.jobs))
+        if last and last.snapshot.slots is snapshot.slots:
+            cores, in_use = last.cores, last.cores_in_use
+        else:
+            cores = sum(machine.total("Cpus") for machine in giving_way(snapshot.machines, 20))
+            in_use = sum(machine.in_use("Cpus") for machine in giving_way(snapshot.machines, 20))
+        return cls(
+            pool=pool,
+            snapshot=snapshot,
+            job_counts=counts,
+            cores=cores,
+            cores_in_use=in_use,
+            finished=last.finished if last else {},
+        )
+
+    @property
+    def stale_schedds(self) -> frozenset[str]:
+        return frozenset(feed.schedd for feed in self.snapshot.failures if feed.schedd is not None)
+
+    def is_silent(self, schedd: str) -> bool:
+        return any(f.schedd == schedd and not f.is_only_old for f in self.snapshot.failures)
+
+    @property
+    def has_stale_slots(self) -> bool:
+        feeds = self.snapshot.feeds
+        return any(feed.problem for feed in [f for f in feeds if f.schedd is None] or feeds)
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every source has answered at least once."""
+        return all(feed.read_at is not None for feed in self.snapshot.feeds)
+
+    @property
+    def is_loading(self) -> bool:
+        return any(feed.read_at is None and not feed.problem for feed in self.snapshot.feeds)
+
+    def status_of(self, subject: Subject) -> object:
+        if isinstance(subject, JobId):
+            job = self.snapshot.job_by_id.get(subject)
+            return job and job.status
+        slot = self.snapshot.slot_by_name.get(subject)
+        return slot and condition_of(slot)
+
+    def whole(self, subject: Subject) -> Job | Slot:
+        """Blocks if a job has to be fetched. Raises PoolError."""
+        if isinstance(subject, JobId):
+            return self.whole_job(subject)
+        if subject not in self.snapshot.slot_by_name:
+            raise BadRequest(f"slot {subject} has left the pool")
+        return self.snapshot.slot_by_name[subject]
+
+    def whole_job(self, job_id: JobId) -> Job:
+        job = self.snapshot.job_by_id.get(job_id) or self.finished.get(job_id)
+        if job and job.is_whole:
+            return job
+        # Asking a schedd that hangs would hold up the questions about every other job.
+        is_silent = self.is_silent(job_id.schedd)
+        listing = Listing(feeds=self.snapshot.feeds) if is_silent else self.pool.jobs([job_id])
+        if job_id in listing.job_by_id:
+            return listing.job_by_id[job_id]
+        for feed in listing.failures:
+            if feed.schedd == job_id.schedd:
+                raise Unreachable(f"job {job_id} cannot be read: {feed.problem}")
+        raise BadRequest(f"job {job_id} has left the queue")
+
+
+def condition_of(slot: Slot) -> object:
+    """When this changes, the slot's diagnosis is out of date."""
+    return slot.state, slot.activity, slot.is_draining
+
+
+def feed_trouble(feed: Feed, clock: float) -> str:
+    if feed.read_at is None:
+        return f"{feed.name}: no data: {feed.problem}"
+    age = units.duration(max(0, clock - feed.read_at))
+    return f"{feed.name}: stale for {age}: {feed.problem}"

@@ -1,0 +1,1 @@
+"""Rows, filters and export for any table."""

@@ -1,0 +1,52 @@
+"""The columns that the user has chosen, out of those that a table has."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+from condor_tui.tui.data.table.table_data import Column
+
+#: It is empty, and takes no room, until it marks a row as stale.
+STALE = "DATA"
+Datum: TypeAlias = str | int | float | bool | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExactColumn(Column):
+    """Its cells are rounded or cut short, so a copy or an export takes `exact` instead."""
+
+    exact: Callable[[Any], Datum]
+
+
+def _by_title(columns: Sequence[Column]) -> dict[str, list[Column]]:
+    """A column with no title, such as a bar, goes with the one before it."""
+    groups: dict[str, list[Column]] = {}
+    title = ""
+    for column in columns:
+        title = column.title.upper() or title
+        groups.setdefault(title, []).append(column)
+    return groups
+
+
+def optional_titles(columns: Sequence[Column]) -> list[str]:
+    return [title for title in list(_by_title(columns))[1:] if title != STALE]
+
+
+def unknown_titles(columns: Sequence[Column], titles: Iterable[str]) -> list[str]:
+    return [title for title in titles if title.upper() not in _by_title(columns)]
+
+
+def chosen_columns(columns: Sequence[Column], titles: Sequence[str]) -> Sequence[Column]:
+    """The first column names the row, and always stays."""
+    groups = _by_title(columns)
+    wanted = [title for title in map(str.upper, titles) if title in groups]
+    if not wanted:
+        return columns
+    fixed = [title for title in groups if title not in optional_titles(columns)]
+    built_in = [title for title in wanted if not isinstance(groups[title][0], ExactColumn)]
+    is_in_usual_order = built_in == [title for title in groups if title in built_in]
+    return [
+        column if is_in_usual_order else replace(column, expendable=0 if title in fixed else place)
+        for place, title in enumerate(dict.fromkeys([*fixed, *wanted]))
+        for column in groups[title]
+    ]

@@ -1,0 +1,206 @@
+"""Columns that the user defines, each by a ClassAd expression."""
+
+import math
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain, repeat
+from typing import Any, TypeAlias
+
+from condor_tui.tui.data.pool_state import Reading
+from condor_tui.tui.data.styled_text import Line, plain
+from condor_tui.tui.data.table.chosen_columns import Datum, ExactColumn, unknown_titles
+from condor_tui.tui.data.table.table_data import Order, Row, Sheet
+from scheduler_core.classad import (
+    ERROR,
+    UNDEFINED,
+    BudgetExceeded,
+    ClassAd,
+    Context,
+    Expr,
+    evaluate,
+    to_text,
+)
+from scheduler_core.model import Factory, Job, Slot, units
+from scheduler_core.model.accounting import Account, accounts_of
+from scheduler_core.pools.wrapper import layers
+from scheduler_core.support.cancel import checked
+
+#: By the expression's text, then by the id of a job, a slot or an account.
+Values: TypeAlias = Mapping[str, Mapping[Hashable, object]]
+_LONGEST_CELL = 200
+#: A pass ends once this many ads have taken an expression past its budget.
+_MOST_STOPPED = 3
+
+
+@dataclass(frozen=True)
+class NoValue:
+    """Stands where a value is not known, which is not the same as `undefined`."""
+
+    sign: str
+    words: str
+
+
+NOT_READ = NoValue("…", "(not read)")
+STOPPED = NoValue("(too costly)", "(too costly)")
+
+
+def job_ads(reading: Reading, expressions: Sequence[Expr]) -> dict[Hashable, ClassAd]:
+    """Ads that have all that the expressions read. It may ask the schedds."""
+    jobs = reading.snapshot.jobs
+    if not all(job.is_whole for job in jobs):
+        narrowly = getattr(layers(reading.pool)[-1], "jobs_for", None)
+        jobs = (narrowly(expressions) if narrowly else reading.pool.jobs()).jobs
+    return {job.id: job.ad for job in jobs}
+
+
+def slot_ads(reading: Reading, _: Sequence[Expr]) -> dict[Hashable, ClassAd]:
+    return {slot.name: slot.ad for slot in reading.snapshot.slots}
+
+
+def account_ads(reading: Reading, _: Sequence[Expr]) -> dict[Hashable, ClassAd]:
+    return {account.name: account.ad for account in accounts_of(reading.snapshot)}
+
+
+def values_of(
+    expressions: Iterable[Expr], ads: Mapping[Hashable, ClassAd], context: Context
+) -> Values:
+    def column(expr: Expr) -> dict[Hashable, object]:
+        values: dict[Hashable, object] = dict.fromkeys(ads, STOPPED)
+        stops = 0
+        for subject, ad in checked(list(ads.items()), 200):
+            try:
+                value = evaluate(expr, ad, None, context)
+                values[subject] = to_text(value) if isinstance(value, tuple | ClassAd) else value
+            except BudgetExceeded:
+                if (stops := stops + 1) == _MOST_STOPPED:
+                    break
+        return values
+
+    return {expr.text: column(expr) for expr in expressions}
+
+
+def subject_of(item: object) -> Hashable | None:
+    """None for what has no ad, such as a group."""
+    own = getattr(item, "job", item)
+    if isinstance(own, Job):
+        return own.id
+    return own.name if isinstance(own, Slot | Account) else None
+
+
+def _is_number(value: object) -> bool:
+    return type(value) is int or (type(value) is float and not math.isnan(value))
+
+
+def _sort_key(value: Any) -> tuple[int, Any] | None:
+    """None for what goes last, whichever way the list is sorted."""
+    if isinstance(value, NoValue) or value is UNDEFINED or value is ERROR:
+        return None
+    if _is_number(value):
+        return 0, value
+    return 1, value.lower() if isinstance(value, str) else to_text(value)
+
+
+class _Cells:
+    """One expression's values for the rows of one sheet. A group has those of all under it."""
+
+    def __init__(self, expr: Expr, values: Values, roots: Sequence[Row[Any]]) -> None:
+        self._expr, self._values = expr, values.get(expr.text, {})
+        self.is_numeric = any(map(_is_number, self._values.values()))
+        #: By the identity of the group's item, since not all of them can be hashed.
+        self._groups: dict[int, list[Any]] = {}
+        self._group_cells: dict[int, Line] = {}
+        for row in checked([row for row in roots if row.children], 100):
+            if subject_of(row.item) is None:
+                found = self._groups[id(row.item)] = self._under(row)
+                self._group_cells[id(row.item)] = self._summary(found)
+
+    def _under(self, row: Row[Any]) -> list[Any]:
+        own = [each.id for each in row.children if not isinstance(each.item, Factory)]
+        deeper = (self._under(each) for each in row.children if each.children)
+        return [*map(self._values.get, own, repeat(NOT_READ)), *chain.from_iterable(deeper)]
+
+    def value(self, item: object) -> object:
+        return self._values.get(subject_of(item), NOT_READ)
+
+    def exact(self, item: object) -> Datum:
+        if subject_of(item) is None:
+            return plain(self.cell(item, 0)) or None
+        value: Any = self.value(item)
+        if isinstance(value, NoValue):
+            return value.words
+        if isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
+            return value
+        return None if value is UNDEFINED else to_text(value)
+
+    def cell(self, item: object, _: float) -> Line:
+        if subject_of(item) is None:
+            return self._group_cells.get(id(item), "")
+        return self._line(self.value(item))
+
+    def _line(self, value: object) -> Line:
+        if isinstance(value, NoValue):
+            return [(value.sign, "muted")]
+        if value is UNDEFINED or value is ERROR:
+            return [(self._text(value), "muted" if value is UNDEFINED else "bad")]
+        return self._text(value)
+
+    def _text(self, value: Any) -> str:
+        if not _is_number(value):
+            return (value if isinstance(value, str) else to_text(value))[:_LONGEST_CELL]
+        if self._expr.text.isidentifier() and (unit := units.bytes_per_unit(self._expr.text)):
+            return units.size(value * unit) if abs(value) < 2**63 else f"{value:g}"
+        if isinstance(value, int):
+            return str(value)
+        return f"{value:.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
+
+    def _summary(self, values: list[Any]) -> Line:
+        distinct = [value for _, value in set(zip(map(type, values), values, strict=True))]
+        if unknown := [value for value in distinct if isinstance(value, NoValue)]:
+            return self._line(unknown[0])
+        if len(distinct) < 2:
+            return self._line(distinct[0]) if distinct else ""
+        defined = [value for value in distinct if value is not UNDEFINED]
+        if len(defined) == 1:
+            return [(f"some {self._text(defined[0])}", "muted")]
+        if all(map(_is_number, defined)):
+            return [(f"{self._text(min(defined))} to {self._text(max(defined))}", "muted")]
+        return [(f"{len(distinct):,} values", "muted")]
+
+    def in_order(self, rows: Sequence[Row[Any]], *, is_descending: bool) -> list[Row[Any]]:
+        """A group stands where the first of its rows would."""
+        first = max if is_descending else min
+        keyed, last = [], []
+        for row in checked(rows):
+            values = self._groups.get(id(row.item)) or [self.value(row.item)]
+            key = first(filter(None, map(_sort_key, set(values))), default=None)
+            if row.children:
+                children = self.in_order(row.children, is_descending=is_descending)
+                row = Row(row.id, row.item, children, row.members)
+            if key is None:
+                last.append(row)
+            else:
+                keyed.append((key, row))
+        keyed.sort(key=lambda pair: pair[0], reverse=is_descending)
+        return [row for _, row in keyed] + last
+
+
+@dataclass(frozen=True, kw_only=True)
+class ComputedColumn(ExactColumn):
+    cells: _Cells
+
+
+def with_computed(
+    sheet: Sheet, expressions: Mapping[str, Expr], values: Values, order: Order
+) -> Sheet:
+    """With a column for each expression, and sorted by it if `order` names it."""
+    added = {}
+    for title in unknown_titles(sheet.columns, expressions):
+        cells = _Cells(expressions[title], values, sheet.roots)
+        make = partial(ComputedColumn, title, cells.cell, 40, 12, cells=cells, exact=cells.exact)
+        added[title] = make(is_numeric=cells.is_numeric, sort_key=cells.value)
+    columns = [*sheet.columns, *added.values()]
+    if order.title not in added:
+        return replace(sheet, columns=columns)
+    roots = added[order.title].cells.in_order(sheet.roots, is_descending=order.is_descending)
+    return replace(sheet, columns=columns, roots=roots, order=order)

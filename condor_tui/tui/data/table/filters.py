@@ -1,0 +1,76 @@
+"""What was typed after `/`: words to look for, or a ClassAd constraint."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from condor_tui.common.parse_input import parse_typed
+from scheduler_core.classad import ClassAdSyntaxError, Expr
+from scheduler_core.support.cancel import checkpoint
+
+Item = TypeVar("Item")
+_OPERATOR = re.compile(r"^=|[=!?]=|[<>]|&&|\|\||^!|\w\(")
+
+
+@dataclass(frozen=True)
+class Filter:
+    #: In lower case. A row must have them all.
+    words: tuple[str, ...] = ()
+    constraint: Expr | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.words) or self.constraint is not None
+
+    def keep(self, items: Sequence[Item], text_of: Callable[[Item], str]) -> Sequence[Item]:
+        """Those that have the words. `text_of` gives lower case."""
+        for word in self.words:
+            checkpoint()
+            items = [item for item in items if word in text_of(item)]
+        return items
+
+
+def machine_word(name: str) -> str:
+    """Finds the jobs on this machine. The brackets keep node1 from finding node10."""
+    return f"on[{name}]"
+
+
+def is_constraint(text: str) -> bool:
+    return _OPERATOR.search(text.strip()) is not None and _phrase(text) is None
+
+
+def _phrase(text: str) -> str | None:
+    match = re.fullmatch(r'\s*"([^"]*)"?\s*', text)
+    return match[1] if match else None
+
+
+def words_of(text: str) -> Filter:
+    phrase = _phrase(text)
+    return Filter(tuple(filter(None, text.lower().split() if phrase is None else [phrase.lower()])))
+
+
+def read_filter(text: str) -> Filter:
+    """Text with an operator is a constraint; `=` in front forces that, and quotes prevent it."""
+    if not is_constraint(text):
+        return words_of(text)
+    return Filter(constraint=read_expression(text.strip().removeprefix("=")))
+
+
+def read_expression(text: str) -> Expr:
+    """As `parse_typed`, with an error that fits on one line."""
+    try:
+        return parse_typed(text.strip())
+    except ClassAdSyntaxError as error:
+        raise ValueError(f"column {error.position + 1}: {error.problem}") from None
+
+
+def read_assignment(text: str) -> tuple[str, Expr]:
+    name, value = split_assignment(text)
+    return name, read_expression(value)
+
+
+def split_assignment(text: str) -> tuple[str, str]:
+    match = re.fullmatch(r"\s*\+?([\w.]+)\s*=(?![=?]|!=)(.*)", text, re.DOTALL)
+    if match is None:
+        raise ValueError("write NAME = EXPRESSION")
+    return match[1], match[2].strip()

@@ -1,0 +1,174 @@
+"""Choosing a pane's columns, and defining new ones."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import ClassVar
+
+from textual.binding import BindingType
+
+from condor_tui.settings.model import Preferences, column_title
+from condor_tui.settings.session import SettingsInUse
+from condor_tui.tui.data.highlighting import coloured
+from condor_tui.tui.data.keymap import key_for
+from condor_tui.tui.data.table.chosen_columns import optional_titles, unknown_titles
+from condor_tui.tui.data.table.filters import Filter, read_expression
+from condor_tui.tui.data.table.table_data import Column, Folds, Row, Sheet
+from condor_tui.tui.dialogs.prompt import Prompt
+from condor_tui.tui.dialogs.saved_list import SavedList
+from condor_tui.tui.widgets.key_bar import key
+
+_LONGEST_TITLE = 28
+_HINT = "TITLE = EXPRESSION, such as SPARE = RequestMemory - MemoryUsage; or an attribute's name."
+
+
+def _read_column(text: str) -> tuple[str, str]:
+    """A title and an expression. Without a title, the expression is its own."""
+    titled = re.fullmatch(r"([^=<>!\"()\[]+)=(?![=?]|!=)(.*)", text, re.DOTALL)
+    title, expression = (titled[1], titled[2].strip()) if titled else (text, text.strip())
+    read_expression(expression)
+    if not 0 < len(column_title(title)) <= _LONGEST_TITLE:
+        raise ValueError(
+            f"write TITLE = EXPRESSION, with a title of up to {_LONGEST_TITLE} letters"
+        )
+    return column_title(title), expression
+
+
+class ColumnChoice(SavedList):
+    """Its answer is a row if the choice was saved."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("enter", "choose", "save the choice", "browse.choose", bar="save"),
+        key("space", "tick", "show or hide the column", "columns.tick", bar="show/hide"),
+        key("n", "new", "a new column, from an expression", "columns.new", bar="new"),
+        key("left_square_bracket", "shift(-1)", "earlier", "columns.earlier", bar="up"),
+        key("right_square_bracket", "shift(1)", "later", "columns.later", bar="down"),
+        key("e", "edit", "edit its expression", "columns.edit", bar="edit"),
+        key("x,delete", "forget", "forget this column", "columns.forget", bar="forget"),
+        key("u", "usual", "the usual columns", "columns.usual", bar="usual"),
+    ]
+    ON_DOUBLE_CLICK = "tick"
+
+    def __init__(
+        self, in_use: SettingsInUse, pane: str, built_in: Sequence[Column], *, has_ads: bool
+    ) -> None:
+        super().__init__(f"Columns, for {in_use.owner}", self._sheet)
+        self._in_use, self._pane, self._built_in, self._has_ads = in_use, pane, built_in, has_ads
+        saved = in_use.preferences.expressions.get(pane, {}) if has_ads else {}
+        self._expressions = {title: saved[title] for title in unknown_titles(built_in, saved)}
+        chosen = map(column_title, in_use.preferences.columns.get(pane, ()))
+        ticked = [title for title in chosen if title in self._usual] or self._usual
+        self._titles, self._ticked = list(dict.fromkeys([*ticked, *self._usual])), set(ticked)
+
+    @property
+    def _usual(self) -> list[str]:
+        return [*optional_titles(self._built_in), *self._expressions]
+
+    def _sheet(self, wanted: Filter, _: Folds) -> Sheet:
+        ticked, expressions = set(self._ticked), dict(self._expressions)
+        columns = [
+            Column(
+                "COLUMN",
+                lambda title, _: f"[x] {title}" if title in ticked else [(f"[ ] {title}", "muted")],
+                32,
+            ),
+            Column(
+                "EXPRESSION", lambda title, _: coloured(expressions.get(title, "")[:300]), 300, 16
+            ),
+        ]
+        rows = [Row(title, title) for title in wanted.keep(list(self._titles), str.lower)]
+        empty = "No column has that title. Esc clears the search."
+        return Sheet(columns, rows, empty=empty)
+
+    def _show(self, title: str | None) -> None:
+        """At once, so that keys which come in a burst find the rows as the last one left them."""
+        self._problem.show([])
+        self._rows.table.show(self._sheet(self._rows.filter, Folds()), go_to=title)
+        self.refresh_bindings()
+
+    def on_table_moved(self) -> None:
+        self.refresh_bindings()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action in ("edit", "forget"):
+            return self.row is not None and self.row.item in self._expressions
+        return self._has_ads if action == "new" else True
+
+    def action_tick(self) -> None:
+        if row := self.row:
+            self._ticked ^= {row.item}
+            self._show(row.item)
+
+    def action_shift(self, step: int) -> None:
+        if row := self.row:
+            at = self._titles.index(row.item)
+            self._titles.insert(max(0, at + step), self._titles.pop(at))
+            self._show(row.item)
+
+    def action_usual(self) -> None:
+        self._titles, self._ticked = self._usual, set(self._usual)
+        self._show(None)
+
+    async def action_new(self) -> None:
+        await self._ask(None)
+
+    async def action_edit(self) -> None:
+        await self._ask(self.row.item if self.row else None)
+
+    async def _ask(self, old: str | None) -> None:
+        def read(text: str) -> tuple[str, str]:
+            title, expression = _read_column(text)
+            is_built_in = not unknown_titles(self._built_in, [title])
+            if is_built_in or (title in self._expressions and title != old):
+                raise ValueError(f"there is a column {title} already; choose another title")
+            return title, expression
+
+        def use(answer: tuple[str, str] | None) -> None:
+            if answer:
+                at = self._titles.index(old) if old else self._rows.table.cursor + 1
+                self._forget(old)
+                title, self._expressions[title] = answer
+                self._titles.insert(at, title)
+                self._ticked.add(title)
+                self._show(title)
+
+        text = f"{old} = {self._expressions[old]}" if old else ""
+        await self.app.push_screen(Prompt("A column of your own", _HINT, read, text), use)
+
+    def _forget(self, title: str | None) -> None:
+        if title:
+            del self._expressions[title]
+            self._titles.remove(title)
+
+    def action_forget(self) -> None:
+        self._forget(self.row.item if self.row else None)
+        self._show(None)
+
+    def action_choose(self) -> None:
+        if self._rows.handle_enter():
+            return
+        titles = tuple(title for title in self._titles if title in self._ticked)
+        if not titles:
+            self.complain(f"choose at least one column, with {key_for('columns.tick')}")
+            return
+        pane, shared = self._pane, self._in_use.settings.preferences
+        inherited = shared.expressions.get(pane, {}) if self._in_use.name else {}
+        own = {t: text for t, text in self._expressions.items() if inherited.get(t) != text}
+        # With none saved, the pane keeps its own idea of which columns matter most.
+        is_usual = list(titles) == self._usual and not (
+            self._in_use.name and pane in shared.columns
+        )
+
+        def change(old: Preferences) -> Preferences:
+            columns = {**old.columns, pane: () if is_usual else titles}
+            return replace(
+                old,
+                columns={name: each for name, each in columns.items() if each},
+                expressions={**old.expressions, pane: own},
+            )
+
+        self._lane.run(
+            lambda: self._in_use.prefer(change),
+            lambda _: self.finish(Row(pane, pane)),
+            self.complain,
+        )

@@ -1,0 +1,114 @@
+"""The command palette: everything that can be done now, found by typing."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import ActiveBinding, BindingType
+
+from condor_tui.tui.data.table.table_data import Column, Row, Sheet
+from condor_tui.tui.dialogs.dialog import Dialog
+from condor_tui.tui.widgets.editor import LineEditor
+from condor_tui.tui.widgets.key_bar import by_action, key, names_of
+from condor_tui.tui.widgets.table import Table
+
+
+@dataclass(frozen=True)
+class Command:
+    text: str
+    #: It may give something to await.
+    run: Callable[[], object]
+    keys: str = ""
+    #: What settings.toml calls it, if its key can be changed.
+    name: str = ""
+
+
+def bound_commands(active: Iterable[ActiveBinding], rebindable: Iterable[str]) -> list[Command]:
+    names, commands = set(rebindable), []
+    for keys in by_action(active):
+        node, binding = keys[0].node, keys[0].binding
+        if node.BINDING_GROUP_TITLE != Table.BINDING_GROUP_TITLE:
+            run = partial(node.app.run_action, binding.action, node)
+            name = binding.id if binding.id in names else ""
+            commands.append(Command(binding.tooltip, run, names_of(keys), name or ""))
+    return commands
+
+
+def matching(commands: Sequence[Command], typed: str) -> list[Command]:
+    """Those with all the words. One that is called just that comes first."""
+    phrase = " ".join(typed.lower().split())
+
+    def rank(command: Command) -> tuple[bool, bool, int]:
+        text = command.text.lower()
+        is_named = phrase in (text, command.name, command.name.partition(".")[2])
+        return (
+            not is_named,
+            not text.startswith(phrase),
+            len({*phrase.split()} - {*re.findall(r"[\w-]+", text)}),
+        )
+
+    found = [
+        each
+        for each in commands
+        if all(word in f"{each.text} {each.name}".lower() for word in phrase.split())
+    ]
+    return sorted(found, key=rank) if phrase else found
+
+
+_COLUMNS = (
+    Column("KEY", lambda command, _: [(command.keys, "key")]),
+    Column("COMMAND", lambda command, _: command.text, 70, 44),
+    Column("NAME", lambda command, _: [(command.name, "muted")], expendable=1),
+)
+
+
+class Palette(Dialog[Command]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("enter", "choose", "do it", "palette.choose", bar="do it"),
+        key("up,ctrl+p", "move(-1)", "up", "palette.up"),
+        key("down,ctrl+n,tab", "move(1)", "down", "palette.down"),
+        key("pageup", "move(-10)", "a page up", "palette.page-up"),
+        key("pagedown", "move(10)", "a page down", "palette.page-down"),
+    ]
+    CLOSES_ON_A_CLICK_OUTSIDE = True
+
+    def __init__(self, commands: Sequence[Command]) -> None:
+        super().__init__("Commands")
+        self._commands = commands
+        self._editor = LineEditor(placeholder="type to find an action, a pane, a theme or a pool")
+        self._table = Table(has_titles=False)
+        self._table.can_focus = False
+        self._listed_for: str | None = None
+
+    def compose_body(self) -> ComposeResult:
+        yield self._editor
+        yield self._table
+
+    def on_mount(self) -> None:
+        self.set_focus(self._editor)
+        self.on_text_area_changed()
+
+    def on_text_area_changed(self) -> None:
+        if (typed := self._editor.text) != self._listed_for:
+            self._listed_for = typed
+            rows = [Row(each, each) for each in matching(self._commands, typed)]
+            empty = "Nothing like that can be done here. Try fewer words."
+            self._table.show(Sheet(_COLUMNS, rows, empty=empty), afresh=True)
+
+    def action_move(self, lines: int) -> None:
+        def move() -> None:
+            self.on_text_area_changed()
+            self._table.action_move(lines)
+
+        self._editor.after_typing(move)
+
+    def action_choose(self) -> None:
+        self._editor.after_typing(self.on_table_double_clicked)
+
+    def on_table_double_clicked(self) -> None:
+        self.on_text_area_changed()
+        if row := self._table.row:
+            self.finish(row.item)

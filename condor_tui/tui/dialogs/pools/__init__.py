@@ -1,0 +1,1 @@
+"""Choosing a pool, and logging in to it."""

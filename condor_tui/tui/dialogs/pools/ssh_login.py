@@ -1,0 +1,85 @@
+"""The questions of an SSH login: an unknown host key, a passphrase, a password or a code."""
+
+import threading
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from typing import Any, ClassVar
+
+from textual.app import App, ComposeResult
+from textual.binding import BindingType
+from textual.containers import VerticalScroll
+from textual.widgets import Input
+
+from condor_tui.tui.dialogs.dialog import Dialog
+from condor_tui.tui.runtime.tasks import on_loop
+from condor_tui.tui.widgets.key_bar import key
+from condor_tui.tui.widgets.plain_text import Prose
+from scheduler_core.transport.ssh.connection import Challenge, Reply
+
+
+class _Field(Input):
+    def check_consume_key(self, key: str, character: str | None) -> bool:
+        return key not in ("enter", "escape")
+
+
+class Login(Dialog[str]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("enter", "answer", "answer", "login.answer", bar="answer"),
+        key("escape", "close", "give up", "dialog.close", bar="give up"),
+    ]
+
+    def __init__(self, challenge: Challenge) -> None:
+        super().__init__(f"SSH to {challenge.host}")
+        self._challenge = challenge
+        self._field = _Field(password=challenge.reply is Reply.SECRET, compact=True)
+        self._field.cursor_blink = False
+        self._problem = Prose(classes="problem")
+
+    def compose_body(self) -> ComposeResult:
+        yield VerticalScroll(Prose(*self._challenge.text.splitlines()), can_focus=False)
+        yield from (self._field, self._problem)
+
+    def on_mount(self) -> None:
+        self.set_focus(self._field)
+
+    def action_answer(self) -> None:
+        # A binding runs at once, while letters typed before it may still be in the field's queue.
+        self._field.call_later(self._answer)
+
+    def _answer(self) -> None:
+        typed = self._field.value
+        is_choice = typed.strip().lower() in ("yes", "no") or typed.strip().startswith("SHA256:")
+        if self._challenge.reply is Reply.YES_OR_NO and not is_choice:
+            self._problem.show([[("✗ type yes or no", "bad")]])
+        else:
+            self.finish(typed)
+
+
+class Asker:
+    """Lets one pool's threads put questions to the user, until that pool is left."""
+
+    def __init__(self, app: App[Any]) -> None:
+        self._app = app
+        self._one_at_a_time = threading.Lock()
+        self._answer: Future[str | None] = Future()
+        self._is_closed = False
+
+    def __call__(self, challenge: Challenge) -> str | None:
+        with self._one_at_a_time:
+            self._answer = Future()
+            if self._is_closed:
+                return None
+            on_loop(self._app, lambda: self._show(challenge))
+            return self._answer.result()
+
+    def _show(self, challenge: Challenge) -> None:
+        if not self._is_closed:
+            self._app.push_screen(Login(challenge), self._take)
+
+    def _take(self, answer: str | None) -> None:
+        with suppress(InvalidStateError):
+            self._answer.set_result(answer)
+
+    def close(self) -> None:
+        self._is_closed = True
+        self._take(None)

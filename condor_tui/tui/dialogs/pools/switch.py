@@ -1,0 +1,126 @@
+"""Choosing another pool, and saving the one in use as a profile."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import ClassVar
+
+from textual.binding import BindingType
+
+from condor_tui.settings.model import Profile, Settings
+from condor_tui.settings.session import SettingsInUse
+from condor_tui.sources.open import SampleSource, SshSource, command_line, default_source
+from condor_tui.tui.data.styled_text import Line, joined
+from condor_tui.tui.data.table.filters import Filter
+from condor_tui.tui.data.table.table_data import Column, Folds, Row, Sheet
+from condor_tui.tui.dialogs.prompt import Prompt
+from condor_tui.tui.dialogs.saved_list import SavedList
+from condor_tui.tui.widgets.key_bar import key
+from scheduler_core.transport.ssh.config import BadSshConfig, Destination
+
+_MARK_ROLES = {"PRODUCTION": "bad", "read-only": "warning"}
+
+
+def ssh_prompt() -> Prompt[Profile]:
+    def read(text: str) -> Profile:
+        try:
+            Destination.parse(text)
+        except BadSshConfig as error:
+            raise ValueError(str(error)) from None
+        return Profile.unsaved(SshSource(text.strip()))
+
+    hint = "[USER@]HOST[:PORT], or an alias from ~/.ssh/config. It needs only HTCondor."
+    return Prompt("Connect to a head node", hint, read, is_expression=False)
+
+
+class Pools(SavedList):
+    """Its answer is a row whose item is the Profile to open."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("enter", "choose", "open this pool", "browse.choose", bar="open"),
+        key("n", "ssh", "connect to a head node", "pools.ssh", bar="SSH"),
+        key("w", "save", "save the pool in use as a profile", "pools.save", bar="save"),
+        key("p", "production", "mark as production, or not", "pools.production", bar="production"),
+        key("d", "default", "open it when no pool is named", "pools.default", bar="default"),
+    ]
+
+    def __init__(self, in_use: SettingsInUse, *, read_only: bool, problem: str = "") -> None:
+        lines: list[Line] = [[(f"✗ {problem}", "bad")], ""] if problem else []
+        start_at = in_use.profile and _id(in_use.profile)
+        super().__init__("Pools", self._sheet, *lines, start_at=start_at)
+        self._in_use, self._read_only = in_use, read_only
+        self._at_hand: list[Profile] | None = None
+
+    def _sheet(self, wanted: Filter, _: Folds) -> Sheet:
+        in_use = self._in_use
+        if self._at_hand is None:
+            in_use.reload()
+            sources = filter(None, (default_source(), SampleSource("demo")))
+            self._at_hand = list(map(Profile.unsaved, sources))
+        every = [*in_use.known_pools, *self._at_hand]
+        rows = list({_id(each): Row(_id(each), each) for each in every}.values())
+        columns = [
+            Column("PROFILE", lambda each, _: each.name or [("not saved", "muted")]),
+            Column("MARKS", lambda each, _: self._marks(each), 44),
+            Column("SOURCE", lambda each, _: command_line(each.options), 100, 16),
+        ]
+        kept = wanted.keep(rows, lambda row: f"{row.id} {command_line(row.item.options)}".lower())
+        empty = "No pool has that text. Esc clears the search."
+        return Sheet(columns, kept, empty=empty, caption=[(in_use.problem, "bad")])
+
+    def _marks(self, profile: Profile) -> Line:
+        is_current = self._in_use.profile and _id(self._in_use.profile) == _id(profile)
+        marks = [*["in use"] * bool(is_current), *self._in_use.settings.marks(profile)]
+        return joined([[(mark, _MARK_ROLES.get(mark, "accent"))] for mark in marks], " ")
+
+    def action_ssh(self) -> None:
+        self.app.push_screen(ssh_prompt(), self._open)
+
+    def _open(self, profile: Profile | None) -> None:
+        if profile:
+            self.finish(Row(_id(profile), profile))
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "save" or self._in_use.profile is not None
+
+    def action_save(self) -> None:
+        hint = "Its name. The profile keeps the source, the theme, and whether it is read-only."
+        theme = self.app.theme
+        self.ask("Save the pool in use", hint, lambda n: self._save(n, theme), self._in_use.name)
+
+    def _save(self, name: str, theme: str) -> None:
+        in_use, profile = self._in_use, self._in_use.profile
+        assert profile
+
+        def saving(settings: Settings) -> Settings:
+            if name.lower() in settings.profiles and name.lower() != profile.name.lower():
+                raise ValueError(f"there is a profile {name!r} already")
+            latest = settings.profiles.get(profile.name.lower(), profile)
+            looks = replace(latest.preferences, theme=theme)
+            locked = self._read_only or latest.read_only
+            return settings.with_profile(
+                replace(latest, name=name, read_only=locked, preferences=looks)
+            )
+
+        in_use.change(saving)
+        in_use.unsaved = [each for each in in_use.unsaved if each != profile]
+        in_use.use(in_use.settings.profile(name))
+
+    def action_production(self) -> None:
+        self._change(
+            lambda old, each: old.with_profile(replace(each, production=not each.production))
+        )
+
+    def action_default(self) -> None:
+        self._change(
+            lambda old, each: replace(old, default=None if old.is_default(each.name) else each.name)
+        )
+
+    def _change(self, change: Callable[[Settings, Profile], Settings]) -> None:
+        if self.row and (name := self.row.item.name):
+            self.write(lambda: self._in_use.change(lambda old: change(old, old.profile(name))))
+        else:
+            self.complain("only a profile has marks: open the pool, then save it with w")
+
+
+def _id(profile: Profile) -> str:
+    return profile.name.lower() or command_line(profile.options)

@@ -1,0 +1,73 @@
+"""With no source, the choice of a pool to start."""
+
+from collections.abc import Callable
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import BindingType
+
+from condor_tui.settings.model import Profile
+from condor_tui.settings.session import SettingsInUse
+from condor_tui.sources.open import EmbeddedSource, SampleSource, open_pool
+from condor_tui.tui.dialogs.dialog import Dialog
+from condor_tui.tui.dialogs.pools.switch import Pools, ssh_prompt
+from condor_tui.tui.widgets.key_bar import key
+from condor_tui.tui.widgets.plain_text import Prose
+from scheduler_core.pools import Pool
+
+Opening = Profile | Callable[[], Pool]
+
+
+def _new_pool() -> Pool:
+    from condor_tui.sources.local_daemon import default_state_dir, start_detached
+
+    start_detached(default_state_dir())
+    return open_pool(EmbeddedSource(default_state_dir()), read_only=False)
+
+
+class Welcome(Dialog[Opening]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("d,enter", "demo", "open the demo", "welcome.demo", bar="demo"),
+        key("n", "new_pool", "start a pool here", "welcome.new-pool", bar="new pool"),
+        key("s", "ssh", "connect to a head node", "welcome.ssh", bar="SSH"),
+        key("p,P", "profiles", "open a profile", "welcome.profiles", bar="profiles"),
+        key("q,escape", "close", "quit", "welcome.quit", bar="quit"),
+    ]
+
+    def __init__(self, in_use: SettingsInUse, problem: str, *, read_only: bool) -> None:
+        super().__init__("No pool is set up here")
+        self._in_use, self._problem, self._read_only = in_use, problem, read_only
+
+    def compose_body(self) -> ComposeResult:
+        if self._problem:
+            yield Prose([(f"✗ {self._problem}", "bad")], "")
+        yield Prose(
+            [("d  ", "key"), ("Try the demo", "strong")],
+            [("   A throw-away pool with real jobs. It ends when you quit.", "muted")],
+            "",
+            [("n  ", "key"), ("Start a pool on this machine", "strong")],
+            [("   It keeps running after you quit, until `condor-tui stop`.", "muted")],
+            "",
+            [("s  ", "key"), ("Connect to a head node by SSH", "strong")],
+            [("   It needs HTCondor, and nothing of ours.", "muted")],
+            "",
+            [("For HTCondor or a dump, see --condor and --snapshot in --help.", "muted")],
+        )
+
+    def action_demo(self) -> None:
+        self.finish(Profile.unsaved(SampleSource("demo")))
+
+    def action_ssh(self) -> None:
+        self.app.push_screen(
+            ssh_prompt(), lambda profile: self.finish(profile) if profile else None
+        )
+
+    def action_profiles(self) -> None:
+        pools = Pools(self._in_use, read_only=self._read_only)
+        self.app.push_screen(pools, lambda row: self.finish(row.item) if row else None)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "profiles" or bool(self._in_use.settings.profiles)
+
+    def action_new_pool(self) -> None:
+        self.finish(_new_pool)

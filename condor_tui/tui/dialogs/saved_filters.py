@@ -1,0 +1,73 @@
+"""A pane's saved filters."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import ClassVar
+
+from textual.binding import BindingType
+
+from condor_tui.settings.model import Preferences, Settings
+from condor_tui.settings.session import SettingsInUse
+from condor_tui.tui.data.keymap import key_for
+from condor_tui.tui.data.table.filters import Filter
+from condor_tui.tui.data.table.table_data import Column, Folds, Row, Sheet
+from condor_tui.tui.dialogs.saved_list import SavedList
+from condor_tui.tui.widgets.key_bar import key
+
+
+class SavedFilters(SavedList):
+    """Its answer is a row whose item is a name and a filter's text."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("enter", "choose", "use this filter", "browse.choose", bar="use"),
+        key("w", "save", "save the filter in use", "filters.save", bar="save the one in use"),
+        key("x,delete", "forget", "forget this filter", "filters.forget", bar="forget"),
+    ]
+
+    def __init__(self, in_use: SettingsInUse, pane: str, typed: Callable[[], str]) -> None:
+        """`typed` is asked late, since over a slow link the last letters are still arriving."""
+        super().__init__(f"Saved filters, for {in_use.owner}", self._sheet)
+        self._in_use, self._pane, self._typed = in_use, pane, typed
+
+    def _sheet(self, wanted: Filter, _: Folds) -> Sheet:
+        saved = sorted(self._in_use.preferences.filters.get(self._pane, {}).items())
+        rows = [Row(each[0], each) for each in wanted.keep(saved, lambda f: " ".join(f).lower())]
+        columns = [
+            Column("NAME", lambda each, _: each[0]),
+            Column("FILTER", lambda each, _: each[1], 200, 16),
+        ]
+        typing, listing = key_for("list.filter"), key_for("list.saved-filters")
+        empty = f"None yet. Type a filter with {typing}, then press {listing} and w."
+        return Sheet(
+            columns, rows, empty="No filter has that text. Esc clears it." if saved else empty
+        )
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "save" or bool(self._typed().strip())
+
+    def _setting(self, old: Preferences, name: str, text: str) -> Preferences:
+        """With no text, the filter is forgotten."""
+        filters = {**old.filters.get(self._pane, {}), name: text}
+        kept = {name: text for name, text in filters.items() if text}
+        return replace(old, filters={**old.filters, self._pane: kept})
+
+    def action_save(self) -> None:
+        typed = self._typed()
+
+        def save(name: str) -> None:
+            self._in_use.prefer(lambda old: self._setting(old, name, typed))
+
+        self.ask("Save the filter", f"A name for: {typed}", save)
+
+    def action_forget(self) -> None:
+        if (row := self.row) is None:
+            return
+        name = row.item[0]
+
+        def forget(settings: Settings) -> Settings:
+            own = settings.profiles.get(self._in_use.name.lower())
+            is_own = own and name in own.preferences.filters.get(self._pane, {})
+            holder = self._in_use.name if is_own else ""
+            return settings.preferring(holder, lambda old: self._setting(old, name, ""))
+
+        self.write(lambda: self._in_use.change(forget))

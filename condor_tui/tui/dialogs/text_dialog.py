@@ -1,0 +1,42 @@
+"""A dialog that is only read."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import VerticalScroll
+
+from condor_tui.tui.data.styled_text import Line
+from condor_tui.tui.dialogs.dialog import Dialog
+from condor_tui.tui.widgets.key_bar import key
+from condor_tui.tui.widgets.plain_text import Prose
+
+_LINES_OF_FRAME = 6
+
+
+class Reader(Dialog[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("q,question_mark,enter", "close", "close", "reader.close"),
+        key("down,j", "scroll(1)", "down", "reader.down", bar="more"),
+        key("up,k", "scroll(-1)", "up", "reader.up"),
+        key("space", "scroll(10)", "further down", "reader.further"),
+    ]
+    CLOSES_ON_A_CLICK_OUTSIDE = True
+
+    def __init__(self, title: str, lines: Sequence[Line]) -> None:
+        super().__init__(title)
+        self._scroller = VerticalScroll(Prose(*lines))
+
+    def compose_body(self) -> ComposeResult:
+        yield self._scroller
+
+    def on_resize(self) -> None:
+        self._scroller.styles.max_height = self.size.height - _LINES_OF_FRAME
+        self.call_after_refresh(self.refresh_bindings)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "scroll" or self._scroller.max_scroll_y > 0
+
+    def action_scroll(self, lines: int) -> None:
+        self._scroller.scroll_relative(y=lines, animate=False)

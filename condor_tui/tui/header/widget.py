@@ -1,0 +1,167 @@
+"""The two lines at the top: the pool, then the panes."""
+
+import time
+from collections.abc import Sequence
+from itertools import product, takewhile
+
+from textual import events
+from textual.content import Content
+from textual.widget import Widget
+
+from condor_tui.tui.data.keymap import key_for
+from condor_tui.tui.data.pool_state import Reading
+from condor_tui.tui.data.styled_text import Line, Span, bar, joined, spans
+from condor_tui.tui.header import summary
+from condor_tui.tui.header.trends import Figures, Trends
+from condor_tui.tui.widgets.plain_text import content, spread, width_of
+from scheduler_core.model import units
+from scheduler_core.pools import PoolInfo
+
+_ROOM_FOR_CAPTION = 11
+
+
+class PoolHeader(Widget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.is_production = False
+        self._info: PoolInfo | None = None
+        self._reading: Reading | None = None
+        self._problem_count: int | None = None
+        self._user = ""
+        self._alarm = ""
+        self._waiting_since: float | None = None
+        self._trends = Trends()
+        self._is_paused = False
+        self._progress: Line = ""
+        self._line: Line = ""
+
+    def on_mount(self) -> None:
+        self.set_interval(1, self._update)
+
+    def on_resize(self) -> None:
+        self._update()
+
+    def show_opening(self, info: PoolInfo | None) -> None:
+        self._info, self._waiting_since = info, time.time()
+        self._update()
+
+    def show_progress(self, fraction: float) -> None:
+        self._progress = [*bar(fraction, 1, 10), (f" {fraction:.0%}", "strong")]
+        self._update()
+
+    def show_closed(self) -> None:
+        self._waiting_since = None
+        self._update()
+
+    def show_reading(self, reading: Reading) -> None:
+        self._info, self._reading = reading.pool.info, reading
+        if reading.is_complete and not reading.snapshot.failures:
+            self._trends.add(Figures.of(reading), time.monotonic())
+        self._update()
+
+    def show_paused(self, *, is_paused: bool) -> None:
+        self._is_paused = is_paused
+        self._update()
+
+    def show_user(self, user: str) -> None:
+        self._user = user
+        self._update()
+
+    def show_problem_count(self, count: int | None, alarm: str) -> None:
+        self._problem_count, self._alarm = count, alarm
+        self._update()
+
+    def _update(self) -> None:
+        mark: Line = [(" PRODUCTION ", "alarm"), (" ", "")] if self.is_production else ""
+        line = [*spans(mark), *spans(self._fitted(self.size.width - width_of(mark)))]
+        if line != self._line:
+            self._line = line
+            self.refresh()
+
+    def _fitted(self, width: int) -> Line:
+        if self._waiting_since is None:
+            return [("condor-tui", "key")]
+        waited = units.duration(time.time() - self._waiting_since)
+        if self._info is None:
+            return joined([[("condor-tui", "key")], [(f"opening the pool… {waited}", "warning")]])
+        if self._reading is None:
+            reading = summary.identity(self._info, (f"reading… {waited}", "warning"), is_brief=True)
+            return joined([reading, self._progress], "  ")
+        age = summary.age(self._reading, time.time(), is_paused=self._is_paused)
+        # The doctor's last round may be from before the data went stale.
+        is_stale = not self._is_paused and summary.is_stale(self._reading, time.time())
+        is_calm_unearned = self._problem_count == 0 and is_stale
+        problems = "" if is_calm_unearned else summary.problems(self._problem_count, self._alarm)
+        forms = [*summary.totals(self._reading, self._trends), ""]
+        for totals, is_brief in product(forms, (False, True)):
+            left = summary.identity(self._info, age, self._user, is_brief=is_brief)
+            right = joined([totals, problems], "  ")
+            if width_of(left) + 2 + width_of(right) <= width:
+                break
+        return spread(left, right, width)
+
+    def render(self) -> Content:
+        return content(self._line)
+
+    async def on_click(self, event: events.Click) -> None:
+        problems = summary.problems(self._problem_count, self._alarm)
+        if event.x - self.gutter.left >= self.size.width - width_of(problems):
+            await self.run_action("screen.show_problems")
+
+
+class PaneTabs(Widget):
+    """The panes by number, and the caption of the one that is shown."""
+
+    ALLOW_SELECT = False
+
+    def __init__(self, titles: Sequence[str]) -> None:
+        super().__init__()
+        self._titles = titles
+        self._current = 0
+        self._caption: Line = ""
+
+    def show(self, current: int, caption: Line) -> None:
+        if (current, caption) != (self._current, self._caption):
+            self._current, self._caption = current, caption
+            self.refresh()
+
+    def _tabs(self) -> list[list[Span]]:
+        """They close up, and then the last ones lose their names, to leave the caption room."""
+        room = self.size.width - max(_ROOM_FOR_CAPTION, width_of(self._first_of_caption))
+        count = len(self._titles)
+        forms = [
+            ("  ", " ", count),
+            (" ", " ", count),
+            *((" ", "", n) for n in range(count, -1, -1)),
+        ]
+        for gap, joint, named in forms:
+            tabs = [self._tab(i, joint, gap, has_name=i < named) for i in range(count)]
+            if sum(map(width_of, tabs)) <= room:
+                break
+        return tabs
+
+    def _tab(self, index: int, joint: str, gap: str, *, has_name: bool) -> list[Span]:
+        title = self._titles[index]
+        key = key_for(f"pane.{title.lower()}")
+        if index == self._current:
+            return [(f"[{key} {title}]{gap}", "key")]
+        return [(key, ""), ((joint + title) * has_name + gap, "muted")]
+
+    @property
+    def _first_of_caption(self) -> list[Span]:
+        """It matters most, so the other parts go before it is cut."""
+        return list(takewhile(lambda span: span[0] != " · ", spans(self._caption)))
+
+    def render(self) -> Content:
+        tabs, caption = [span for tab in self._tabs() for span in tab], spans(self._caption)
+        if width_of([*tabs, *caption]) > self.size.width:
+            caption = self._first_of_caption
+        return content(spread(tabs, caption, self.size.width, least_gap=0))
+
+    async def on_click(self, event: events.Click) -> None:
+        edge = self.gutter.left
+        for index, tab in enumerate(self._tabs()):
+            edge += width_of(tab)
+            if event.x < edge:
+                await self.run_action(f"screen.show_pane({index})")
+                return

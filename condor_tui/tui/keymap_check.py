@@ -1,0 +1,114 @@
+"""Checking the keys that settings.toml gives against the real bindings."""
+
+import difflib
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import permutations
+
+from textual.binding import Binding
+from textual.keys import Keys
+
+from condor_tui.tui.actions.confirm import Confirm
+from condor_tui.tui.dialogs.columns import ColumnChoice
+from condor_tui.tui.dialogs.pools.switch import Pools
+from condor_tui.tui.dialogs.saved_filters import SavedFilters
+from condor_tui.tui.main_screen import PAGES, PANES, Console
+from condor_tui.tui.panes.debugger.expression_box import ExpressionBox
+from condor_tui.tui.panes.debugger.pane import DebuggerPane
+from condor_tui.tui.panes.heat_map.pane import HeatPane
+from condor_tui.tui.panes.heat_map.widget import HeatMap
+from condor_tui.tui.widgets.filterable_table import Browser
+from condor_tui.tui.widgets.key_bar import KEY_NAMES, declared_keys, key_name, types_text
+from condor_tui.tui.widgets.table import Table
+
+#: These get one out of a text box or a dialog, so they keep their meanings.
+_FIXED_KEYS = frozenset({"escape", "enter", "tab", "ctrl+c"})
+_SENT_AS = {"ctrl+h": "Backspace", "ctrl+i": "Tab", "ctrl+j": "Enter", "ctrl+m": "Enter"}
+_SPELLINGS = {shown.lower(): name for name, shown in KEY_NAMES.items()}
+_NAMED_KEYS = frozenset(each.value for each in Keys if re.fullmatch(r"[a-z0-9+]+", each.value)) - {
+    "return"
+}
+
+#: The widgets whose keys work at the same time.
+_ON_THE_CONSOLE: list[tuple[type, ...]] = [
+    *((Console, pane, Table) for pane in (*PANES, *PAGES) if pane is not HeatPane),
+    (Console, HeatPane, HeatMap),
+    (Console, DebuggerPane, ExpressionBox),
+]
+_IN_DIALOGS: list[tuple[type, ...]] = [
+    (Confirm, Table),
+    *((dialog, Browser, Table) for dialog in (Pools, SavedFilters, ColumnChoice)),
+]
+
+
+def _keys_by_id(kinds: Iterable[type]) -> dict[str, list[str]]:
+    return {name: keys for kind in kinds for name, keys in declared_keys(kind).items()}
+
+
+def rebindable() -> dict[str, list[str]]:
+    """The usual keys, by the names that settings.toml may use. Those names are kept for good."""
+    every = _keys_by_id(kind for kinds in _ON_THE_CONSOLE for kind in kinds)
+    return {name: keys for name, keys in every.items() if _FIXED_KEYS.isdisjoint(keys)}
+
+
+def _read_key(spelling: str) -> str:
+    """Textual's name for a key that is spelled as the help spells it, or as Textual does."""
+    if spelling.lower() in _SPELLINGS or spelling in (" ", ","):
+        name = {" ": "space", ",": "comma"}.get(spelling) or _SPELLINGS[spelling.lower()]
+    elif len(spelling) == 1 and spelling.isprintable():
+        name = next(iter(Binding.make_bindings([(spelling, "")]))).key
+    else:
+        *modifiers, last = re.split(r"[-+]", spelling.lower())
+        name = "+".join([*sorted(modifiers), _SPELLINGS.get(last, last)])
+        if name in _SENT_AS:
+            raise ValueError(f"terminals send {key_name(name)} as {_SENT_AS[name]}")
+        if name not in _NAMED_KEYS:
+            raise ValueError(f'{spelling!r} is not a key; write such as "H", "Ctrl-R" or "F5"')
+    if name in _FIXED_KEYS:
+        raise ValueError(f"{key_name(name)} keeps its meaning; choose another key")
+    return name
+
+
+def _read_keys(name: str, spellings: Sequence[str]) -> list[str]:
+    usual = rebindable()
+    if name not in usual:
+        close = difflib.get_close_matches(name, usual, n=1, cutoff=0.75)
+        advice = f"did you mean {close[0]}?" if close else "the command palette lists the names"
+        raise ValueError(f"no action of this name can be rebound; {advice}")
+    keys = list(dict.fromkeys(map(_read_key, spellings)))
+    if "y" in keys and not name.startswith("app.copy"):
+        raise ValueError(
+            "y says yes to a preview, so holding it down could act; choose another key"
+        )
+    # Textual lets a text box have a key by the binding's usual key, not by its new one.
+    works_while_typing = name not in _keys_by_id([HeatPane, HeatMap, Table]) and not all(
+        map(types_text, usual[name])
+    )
+    if works_while_typing and not all(re.match(r"ctrl\+|f\d", each) for each in keys):
+        raise ValueError("it works while you type, so it needs a key such as Ctrl-R or F5")
+    return keys
+
+
+def _clashes(chosen: Mapping[str, list[str]]) -> dict[str, str]:
+    clashes: dict[str, str] = {}
+    for usual in map(_keys_by_id, (*_ON_THE_CONSOLE, *_IN_DIALOGS)):
+        for name, other in permutations(usual, 2):
+            new = [each for each in chosen.get(name, ()) if each not in usual[name]]
+            if shared := [each for each in new if each in chosen.get(other, usual[other])]:
+                clashes.setdefault(name, f"{key_name(shared[0])} is also the key of {other}")
+    return clashes
+
+
+def checked_keys(given: Mapping[str, Sequence[str]]) -> tuple[dict[str, list[str]], dict[str, str]]:
+    """The keys that can be used, and what is wrong with the others; both by the action's name."""
+    chosen, problems = {}, {}
+    for name, spellings in given.items():
+        try:
+            chosen[name] = _read_keys(name, spellings)
+        except ValueError as error:
+            problems[name] = str(error)
+    # An action that is refused keeps its usual key, which may then clash in its turn.
+    while chosen and (clashes := _clashes(chosen)):
+        problems |= clashes
+        chosen = {name: keys for name, keys in chosen.items() if name not in clashes}
+    return chosen, problems

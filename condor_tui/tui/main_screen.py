@@ -1,0 +1,353 @@
+"""The screen: the header, one pane at a time, and the ways between panes."""
+
+import traceback
+from collections.abc import Callable, Hashable, Sequence
+from inspect import isawaitable
+from typing import Any, ClassVar, TypeVar
+
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.screen import Screen
+from textual.widget import AwaitMount
+
+from condor_tui.settings.session import SettingsInUse
+from condor_tui.tui.actions.confirm import Confirm, Way
+from condor_tui.tui.actions.pool_toml_dialog import browse_policy
+from condor_tui.tui.actions.previews import preview_reschedule
+from condor_tui.tui.copy_and_export import Extracts, can_export
+from condor_tui.tui.data.debug_request import Question
+from condor_tui.tui.data.diagnosis_cache import Analyst
+from condor_tui.tui.data.keymap import key_for
+from condor_tui.tui.data.pool_state import Reading, Subject
+from condor_tui.tui.data.styled_text import Span
+from condor_tui.tui.data.table.table_data import Row
+from condor_tui.tui.dialogs.help import Help
+from condor_tui.tui.dialogs.palette import Command, Palette
+from condor_tui.tui.dialogs.text_dialog import Reader
+from condor_tui.tui.header.banner import banner_lines, troubles
+from condor_tui.tui.header.widget import PaneTabs, PoolHeader
+from condor_tui.tui.panes.ad.pane import PagePane
+from condor_tui.tui.panes.audit.pane import AuditPane
+from condor_tui.tui.panes.debugger.pane import DebuggerPane
+from condor_tui.tui.panes.doctor.pane import DoctorPane
+from condor_tui.tui.panes.heat_map.pane import HeatPane
+from condor_tui.tui.panes.history.pane import HistoryPane
+from condor_tui.tui.panes.holds.pane import HoldsPane
+from condor_tui.tui.panes.leases.pane import LeasesPane
+from condor_tui.tui.panes.output.pane import OutputPane
+from condor_tui.tui.panes.pane import Pane
+from condor_tui.tui.panes.queue.pane import QueuePane
+from condor_tui.tui.panes.slots.pane import SlotsPane
+from condor_tui.tui.panes.timeline.pane import TimelinePane
+from condor_tui.tui.panes.users.pane import UsersPane
+from condor_tui.tui.panes.what_if.dialog import ask_what_if
+from condor_tui.tui.runtime.identity import Identity
+from condor_tui.tui.runtime.tasks import Lane
+from condor_tui.tui.widgets.key_bar import KeyBar, key
+from condor_tui.tui.widgets.plain_text import Prose
+from scheduler_core.model import Ability, JobId
+from scheduler_core.pools import PolicyText
+
+#: In the order of their number keys.
+PANES: tuple[type[Pane], ...] = (
+    QueuePane,
+    SlotsPane,
+    HoldsPane,
+    DebuggerPane,
+    LeasesPane,
+    UsersPane,
+    DoctorPane,
+    HistoryPane,
+)
+#: These have no tab. Esc leads back from them.
+PAGES: tuple[type[Pane], ...] = (PagePane, AuditPane, OutputPane, TimelinePane, HeatPane)
+SomePane = TypeVar("SomePane", bound=Pane)
+_SECONDS_FOR_FIRST_ROWS = 0.3
+_NEEDS = {"reschedule": Ability.RESCHEDULE, "edit_policy": Ability.POLICY}
+
+
+class Console(Screen[None]):
+    AUTO_FOCUS = ""
+    BINDING_GROUP_TITLE = "Everywhere"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *[
+            key(str(i + 1), f"show_pane({i})", f"{pane.TITLE} pane", f"pane.{pane.TITLE.lower()}")
+            for i, pane in enumerate(PANES)
+        ],
+        key(
+            "escape", "back", "clear the filter, then the marks; or go back", "app.back", bar="back"
+        ),
+        key("W", "what_if", "what if: try a policy on the pool as it is", "app.what-if"),
+        key("E", "edit_policy", "edit pool.toml, after a what-if", "app.policy"),
+        key("M", "map", "map: a heat map of the machines", "app.map"),
+        key("A", "audit", "audit: the changes that were made, and undo", "app.audit"),
+        key("R", "reschedule", "reschedule: ask for matchmaking now", "app.reschedule"),
+        key("exclamation_mark", "warnings", "warnings: read them in full", "app.warnings"),
+        key("y", "copy", "copy the ids, the value or the selected text", "app.copy"),
+        key("Y", "copy_part", "copy a cell, the row or the whole ad", "app.copy-part"),
+        key("equals_sign", "compare", "compare two jobs or slots", "app.compare"),
+        key("X", "export", "export the list as CSV or JSON", "app.export"),
+        key("Z", "pause", "pause the refresh, or resume it", "app.pause"),
+        key("P", "app.pools", "pools: switch to another, or save this one", "app.pools"),
+        key("ctrl+l", "app.redraw", "draw the screen again", "app.redraw"),
+        key("T", "app.next_theme", "the next theme", "app.theme"),
+        key("colon", "app.palette", "commands: find one by typing", "app.palette", bar="menu"),
+        key("question_mark", "help", "help: the keys that work here", "app.help", bar="help"),
+        key("q", "app.quit", "quit", "app.quit", bar="quit"),
+        key("ctrl+c", "app.quit", "quit, even while typing", "app.interrupt"),
+    ]
+
+    def __init__(
+        self, read_now: Callable[[], object], warnings: Sequence[str], in_use: SettingsInUse
+    ) -> None:
+        super().__init__()
+        self.in_use = in_use
+        self.analyst = Analyst()
+        self.header = PoolHeader()
+        self.reading: Reading | None = None
+        self.panes = [kind(self) for kind in (*PANES, *PAGES)]
+        self.pane = self.panes[0]
+        self._read_now = read_now
+        self._warnings = list(warnings)
+        self._read_problem = ""
+        self._last_policy = ""
+        self._identity = Identity(self, self._show_identity)
+        self._extracts = Extracts(self)
+        self._is_paused = self._is_choosing = False
+        #: The newest reading, while the screen stands still on an older one.
+        self._held_back: Reading | None = None
+        self._policy_lane = Lane(self)
+        #: Where Esc leads back to, the latest last.
+        self._trail: list[Pane] = []
+        self._tabs = PaneTabs([kind.TITLE for kind in PANES])
+        self._banner = Prose(id="banner")
+        self._key_bar = KeyBar()
+        self._mounting: AwaitMount | None = None
+
+    def compose(self) -> ComposeResult:
+        yield from (self.header, self._tabs, self._banner, self.pane, self._key_bar)
+
+    async def mount_other_panes(self) -> None:
+        """They would hold up the first rows, so they come just after those, or before any key."""
+        if self.is_mounted and self._mounting is None:
+            self._mounting = self.mount_all(self.panes[1:], before=self._key_bar)
+            await self._mounting
+            self._tell_panes()
+        elif self._mounting and not all(pane.is_mounted for pane in self.panes):
+            await self._mounting
+
+    def _tell_panes(self) -> None:
+        for pane in self.panes:
+            if self.reading and pane.is_mounted:
+                pane.notice_reading(self.reading)
+            elif self._read_problem and pane.is_mounted:
+                pane.show_no_reading()
+
+    def on_mount(self) -> None:
+        self._switch_to(self.pane)
+        self._show_banner()
+
+    def find(self, kind: type[SomePane]) -> SomePane:
+        return next(pane for pane in self.panes if isinstance(pane, kind))
+
+    def show_reading(self, reading: Reading) -> None:
+        if self._is_paused or (self._is_choosing and self.reading):
+            self._held_back = reading
+            return
+        is_first = self.reading is None
+        self.reading, self._read_problem = reading, ""
+        self.header.show_reading(reading)
+        self._identity.check_if_due(reading.pool)
+        self.pane.show_reading(reading)
+        self._tell_panes()
+        self._show_banner()
+        if is_first:
+            self.refresh_bindings()
+        if self._mounting is None and (reading.snapshot.jobs or not reading.is_loading):
+            self.set_timer(_SECONDS_FOR_FIRST_ROWS, self.mount_other_panes)
+
+    def _show_identity(self) -> None:
+        self.header.show_user(self._identity.user)
+        self._show_banner()
+
+    def show_problem_count(self, count: int | None, alarm: str) -> None:
+        self.header.show_problem_count(count, alarm)
+
+    def show_read_problem(self, problem: str) -> None:
+        self._read_problem = problem
+        if self.reading is None:
+            self._tell_panes()
+        self._show_banner()
+
+    def show_fault(self, error: Exception) -> None:
+        report = "internal error: " + "".join(traceback.format_exception(error)[::-1])
+        if report not in self._warnings:
+            self._warnings.append(report)
+            self._show_banner()
+
+    def _troubles(self) -> list[Span]:
+        return troubles(self.reading, self._read_problem, self._identity.problem, self._warnings)
+
+    def _show_banner(self) -> None:
+        is_retried = self.reading is not None and self.reading.pool.info.is_live
+        width = self.app.size.width - self._banner.gutter.width
+        self._banner.show_or_hide(banner_lines(self._troubles(), width, is_retried=is_retried))
+
+    def _pause(self, *, is_paused: bool) -> None:
+        self._is_paused = is_paused
+        self.header.show_paused(is_paused=is_paused)
+        self._catch_up()
+
+    def _catch_up(self) -> None:
+        newest, self._held_back = self._held_back, None
+        if newest:
+            self.show_reading(newest)
+
+    async def offer_commands(self, commands: Sequence[Command]) -> None:
+        """The rows stand still meanwhile, or a job that left would pass the command to the next."""
+
+        async def then(command: Command | None) -> None:
+            if command and isawaitable(running := command.run()):
+                await running
+            self._is_choosing = False
+            if self.is_attached:
+                self._catch_up()
+
+        self._is_choosing = True
+        await self.app.push_screen(Palette(commands), then)
+
+    def _switch_to(self, pane: Pane) -> None:
+        self.pane = pane
+        for each in self.panes:
+            each.display = each is pane
+        self.set_focus(pane.first_focus, scroll_visible=False)
+        if self.reading:
+            pane.show_reading(self.reading)
+        self.on_pane_changed()
+
+    def _go_on_to(self, pane: Pane) -> None:
+        trail = [*self._trail, self.pane]
+        self._trail = trail[: trail.index(pane)] if pane in trail else trail
+        self._switch_to(pane)
+
+    def on_pane_changed(self) -> None:
+        self._key_bar.left_out = () if self._trail else ("app.back",)
+        tabbed = [pane for pane in (*self._trail, self.pane) if isinstance(pane, PANES)]
+        self._tabs.show(self.panes.index(tabbed[-1]) if tabbed else 0, self.pane.caption)
+
+    def open_page(self, subject: Subject) -> None:
+        self.find(PagePane).open(subject)
+        self._go_on_to(self.find(PagePane))
+
+    def debug(self, question: Question) -> None:
+        self._go_on_to(self.find(DebuggerPane))
+        self.find(DebuggerPane).open(question)
+
+    def show_slot(self, name: str) -> None:
+        self._go_on_to(self.find(SlotsPane))
+        self.find(SlotsPane).show_slot(name)
+
+    def show_jobs(self, filter_text: str, first: Hashable | None = None) -> None:
+        self._go_on_to(self.find(QueuePane))
+        self.find(QueuePane).show_jobs(filter_text, first)
+
+    def show_output(self, job: JobId) -> None:
+        self.find(OutputPane).open(job)
+        self._go_on_to(self.find(OutputPane))
+
+    def show_timeline(self, job: JobId) -> None:
+        self.find(TimelinePane).open(job)
+        self._go_on_to(self.find(TimelinePane))
+
+    async def propose(self, ways: Sequence[Way], then: Callable[[], object] | None = None) -> None:
+        def on_close(has_acted: bool | None) -> None:
+            if has_acted:
+                self._pause(is_paused=False)
+                self._read_now()
+                self.analyst.forget()
+                for pane in self.panes:
+                    pane.notice_change()
+                if then:
+                    then()
+
+        if self.reading:
+            await self.app.push_screen(Confirm(self.reading.pool.info, ways), on_close)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "export":
+            return can_export(self.pane)
+        if action == "compare":
+            return self.pane.subject is not None
+        if action in ("audit", "pause"):
+            return self.reading is not None and self.reading.pool.info.is_live
+        return action not in _NEEDS or self.pane.can(_NEEDS[action])
+
+    def action_show_pane(self, index: int) -> None:
+        pane = self.panes[index]
+        subject = next(filter(None, (each.subject for each in (self.pane, *self.panes))), None)
+        self._trail = []
+        self._switch_to(pane)
+        if isinstance(pane, DebuggerPane) and pane.question == Question() and subject:
+            pane.open(Question.about(subject))
+
+    def action_back(self) -> None:
+        if not self.pane.go_back() and self._trail:
+            self._switch_to(self._trail.pop())
+
+    async def action_reschedule(self) -> None:
+        if reading := self.reading:
+            await self.propose([Way(lambda _: preview_reschedule(reading.pool))])
+
+    def action_map(self) -> None:
+        self._go_on_to(self.find(HeatPane))
+
+    def action_audit(self) -> None:
+        self._go_on_to(self.find(AuditPane))
+
+    def action_edit_policy(self) -> None:
+        def browse(policy: PolicyText) -> None:
+            if self.reading and self.is_active:
+                browse_policy(self.app, self.reading.pool, policy, self.propose)
+
+        if self.reading:
+            self._policy_lane.run(self.reading.pool.read_policy, browse, self.pane.say)
+
+    async def action_what_if(self) -> None:
+        def then(typed: str, row: Row[Any] | None) -> None:
+            self._last_policy = typed
+            if row and isinstance(row.id, JobId):
+                self.open_page(row.id)
+
+        if self.reading:
+            text = self.pane.policy_to_try() or self._last_policy
+            await ask_what_if(self.app, self.reading, text, then)
+
+    def action_copy(self) -> None:
+        if text := self.get_selected_text() or self.pane.text_to_copy():
+            self._extracts.copy(text)
+        else:
+            self.pane.say(f"There is no id here. {key_for('app.copy-part')} copies a cell.")
+
+    async def action_copy_part(self) -> None:
+        await self._extracts.copy_part(self.pane)
+
+    def action_compare(self) -> None:
+        self._extracts.compare(self.pane)
+
+    async def action_export(self) -> None:
+        await self._extracts.export(self.pane)
+
+    def action_pause(self) -> None:
+        self._pause(is_paused=not self._is_paused)
+
+    def action_show_problems(self) -> None:
+        self.action_show_pane(PANES.index(DoctorPane))
+
+    async def action_help(self) -> None:
+        await self.app.push_screen(
+            Help(self.active_bindings.values(), self.pane.TITLE, self.size.width)
+        )
+
+    async def action_warnings(self) -> None:
+        lines = [[(line, role)] for text, role in self._troubles() for line in text.split("\n")]
+        await self.app.push_screen(Reader("Warnings", lines or ["There are none."]))

@@ -1,0 +1,45 @@
+"""Two jobs or slots, attribute by attribute."""
+
+from functools import partial
+
+from textual.app import ComposeResult
+
+from condor_tui.tui.data.styled_text import spans
+from condor_tui.tui.data.table.filters import Filter
+from condor_tui.tui.data.table.table_data import Folds, Sheet
+from condor_tui.tui.dialogs.list_dialog import Browse
+from condor_tui.tui.panes.ad.compare_rows import Pair, comparison_sheet
+from condor_tui.tui.widgets.plain_text import Prose
+
+_LONGEST_SHARED_START = 80
+
+
+def _sheet(names: tuple[str, str], pairs: list[Pair], wanted: Filter, _: Folds) -> Sheet:
+    return comparison_sheet(names, pairs, wanted)
+
+
+class Compare(Browse):
+    def __init__(self, names: tuple[str, str], pairs: list[Pair], now: float) -> None:
+        super().__init__(" and ".join(names), partial(_sheet, names, pairs), now=now)
+        self._names, self._now = names, now
+        self._sides = Prose(classes="side"), Prose(classes="side")
+
+    def compose_body(self) -> ComposeResult:
+        yield from super().compose_body()
+        yield from self._sides
+
+    def on_browser_shown(self) -> None:
+        self.on_table_moved()
+
+    def on_table_moved(self) -> None:
+        """What is too long for its row is given below the table."""
+        pair, indent = self.row and self.row.item, max(map(len, self._names)) + 2
+        room = min(map(self._rows.table.width_of_column, (1, 2)))
+        is_cut = pair and max(len(text or "") for text in pair.texts) > room
+        for index, side in enumerate(self._sides):
+            value = pair.side(index, self._now, _LONGEST_SHARED_START) if pair and is_cut else ""
+            name = (self._names[index].ljust(indent), "key")
+            side.show_or_hide([[name, *spans(value)]] if value else [])
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "choose" or self._rows.is_typing

@@ -1,0 +1,87 @@
+"""A whole ad, with units and readable times."""
+
+from dataclasses import dataclass
+from operator import attrgetter
+
+from condor_tui.columns.jobs_and_slots import batch_name
+from condor_tui.tui.data.highlighting import coloured
+from condor_tui.tui.data.job_rows import status_cell
+from condor_tui.tui.data.styled_text import Line, joined
+from condor_tui.tui.data.table.chosen_columns import ExactColumn
+from condor_tui.tui.data.table.filters import Filter
+from condor_tui.tui.data.table.table_data import Column, Row, Sheet
+from condor_tui.tui.panes.slots.rows import slot_state
+from scheduler_core.classad import UNDEFINED, BudgetExceeded, ClassAd, Context, Expr, trace
+from scheduler_core.diagnosis.analysis.debug_tree import value_text
+from scheduler_core.model import Job, JobStatus, Slot, units
+from scheduler_core.model.job import Universe
+
+_LONGEST_CELL = 1500
+_CODES = {"jobstatus": JobStatus, "lastjobstatus": JobStatus, "jobuniverse": Universe}
+
+
+@dataclass(frozen=True, slots=True)
+class Attribute:
+    name: str
+    expr: Expr
+    #: Its value with a unit, as a date or as a word; empty if the text says it all.
+    meaning: str
+
+    @property
+    def line(self) -> Line:
+        meaning = [(f"  {self.meaning}", "muted")] if self.meaning else []
+        return [*coloured(self.expr.text[:_LONGEST_CELL]), *meaning]
+
+    @property
+    def whole_line(self) -> Line:
+        return [(self.name, "strong"), (" = ", "muted"), *self.line]
+
+
+def _meaning(name: str, expr: Expr, ad: ClassAd, context: Context) -> str:
+    if (value := expr.literal) is not None:
+        words = {code.value: code.name for code in _CODES.get(name.lower(), ())}
+        word = words.get(value, "") if isinstance(value, int) else ""
+        return word.lower().replace("_", " ") or units.readable(name, value, context.now) * bool(
+            value
+        )
+    if problem := expr.problem:
+        return f"does not parse: {problem.problem}"
+    try:
+        traced = trace(expr, ad, None, context)
+    except BudgetExceeded:
+        return ""
+    # What reads something undefined may read the other ad, and has no value of its own.
+    if isinstance(traced.value, tuple | ClassAd) or any(
+        s.value is UNDEFINED for s in traced.walk()
+    ):
+        return ""
+    return "= " + (units.readable(name, traced.value, context.now) or value_text(traced.value, 60))
+
+
+def attribute_sheet(ad: ClassAd, context: Context, wanted: Filter) -> Sheet:
+    pairs = sorted(ad.pairs(), key=lambda pair: pair[0].lower())
+    every = [Attribute(name, expr, _meaning(name, expr, ad, context)) for name, expr in pairs]
+    shown = wanted.keep(every, lambda each: f"{each.name} = {each.expr} {each.meaning}".lower())
+    return Sheet(
+        [
+            Column("ATTRIBUTE", lambda each, _: each.name, 40, 28),
+            ExactColumn(
+                "VALUE", lambda each, _: each.line, _LONGEST_CELL, 45, exact=attrgetter("expr.text")
+            ),
+        ],
+        [Row(each.name, each) for each in shown],
+        empty="No attribute has that text. Esc clears the search.",
+        caption=(f"{len(shown)} of " if wanted else "") + units.counted(len(every), "attribute"),
+    )
+
+
+def heading(whole: Job | Slot) -> Line:
+    if isinstance(whole, Slot):
+        return joined([[(f"Slot {whole.name}", "key")], slot_state(whole)])
+    parts: list[Line] = [
+        whole.owner,
+        status_cell(whole.status),
+        batch_name(whole),
+        [(whole.command, "muted")],
+    ]
+    return joined([[(f"Job {whole.id}", "key")], *parts])

@@ -1,0 +1,1 @@
+"""The Debugger pane."""

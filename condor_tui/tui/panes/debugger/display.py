@@ -1,0 +1,197 @@
+"""The debugger's display: an expression, and its tree of values against a job and a slot."""
+
+import time
+from collections.abc import Hashable
+from dataclasses import replace
+from functools import partial
+
+from textual.app import ComposeResult
+from textual.widget import Widget
+
+from condor_tui.tui.data.debug_request import Question
+from condor_tui.tui.data.pool_state import Reading, Subject
+from condor_tui.tui.data.styled_text import Line
+from condor_tui.tui.data.table.table_data import Sheet
+from condor_tui.tui.panes.debugger.evaluator import Answer, Bench, partner_job
+from condor_tui.tui.panes.debugger.expression_box import ExpressionBox
+from condor_tui.tui.panes.debugger.rows import setting_lines, step_detail, step_sheet
+from condor_tui.tui.panes.pane import Host
+from condor_tui.tui.panes.why_pane import Explained
+from condor_tui.tui.runtime.tasks import Lane
+from condor_tui.tui.widgets.plain_text import Prose, content
+from condor_tui.tui.widgets.table import Table
+from scheduler_core.diagnosis.analysis.debug_tree import Step
+from scheduler_core.model import Job
+
+_SECONDS_BETWEEN_FETCHES = 3
+# After this, the tree is shown at once, and its counts of slots follow.
+_SECONDS_FOR_COUNTS = 0.07
+
+
+class Evaluator(Explained):
+    """Shows the answer to `question`, and keeps it true as the text and the pool change."""
+
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        self.question = Question()
+        self.answer: Answer | None = None
+        self.editor = ExpressionBox()
+        self.table = Table()
+        #: The whole ad of the question's job, or why it cannot be had.
+        self._job: Job | None = None
+        self._job_problem = ""
+        self._next_fetch_at = 0.0
+        self._is_new = False
+        #: The newest tree, while it waits for its counts.
+        self._uncounted: Sheet | None = None
+        self._folds: dict[Hashable, bool] = {}
+        self._bench = Bench()
+        self._fetch_lane, self._answer_lane = Lane(self), Lane(self)
+        self._setting = Prose(classes="heading")
+        self._remark = Prose(classes="remark")
+        self._detail = Prose(classes="detail")
+
+    def compose(self) -> ComposeResult:
+        yield from (self._setting, self.editor, self._remark, self.table, self._detail, self.why)
+
+    @property
+    def first_focus(self) -> Widget:
+        return self.table
+
+    @property
+    def subject(self) -> Subject | None:
+        job, slot = self.question.job, self.question.slot
+        return (slot or job) if self.question.is_about_slot else (job or slot)
+
+    @property
+    def step(self) -> Step | None:
+        return self.table.row.item.step if self.table.row else None
+
+    def ask(self, question: Question, *, is_new: bool = False) -> None:
+        """`is_new` is for another expression, whose tree starts afresh."""
+        has_job = self._job is not None or not (question.job or question.wants_partner)
+        is_same_job = question.job == self.question.job and has_job
+        self.question = question
+        self.follow_subject()
+        if is_new:
+            self._is_new, self._folds = True, {}
+            self.editor.remember()
+            self.editor.set_text(question.text or "")
+            self.table.show(Sheet(empty="Evaluating…"), afresh=True)
+        if is_same_job:
+            self._evaluate()
+        else:
+            self._job, self._job_problem = None, ""
+            self._answer_lane.cancel()
+            self._fetch(supersede=True)
+
+    def show_reading(self, reading: Reading) -> None:
+        is_changed = reading is not self.reading
+        super().show_reading(reading)
+        if is_changed and time.monotonic() >= self._next_fetch_at:
+            self._fetch(supersede=False)
+
+    def _fetch(self, *, supersede: bool) -> None:
+        if (reading := self.reading) is None:
+            return
+        question, self._next_fetch_at = self.question, float("inf")
+
+        def fetch() -> Job | None:
+            job_id = partner_job(question, reading).job
+            return reading.whole_job(job_id) if job_id else None
+
+        def use(job: Job | None, problem: str = "") -> None:
+            self._next_fetch_at = time.monotonic() + _SECONDS_BETWEEN_FETCHES
+            self._job, self._job_problem = job or self._job, problem
+            if job:
+                self.question = replace(self.question, job=job.id)
+            self._evaluate(supersede=supersede)
+
+        self._fetch_lane.run(fetch, use, lambda problem: use(None, problem), supersede=supersede)
+
+    def _evaluate(self, *, supersede: bool = True) -> None:
+        question, job, folds = self.question, self._job, dict(self._folds)
+        if self.reading is None or (question.job and job is None):
+            # An ad that was not fetched must not be read as one with nothing defined.
+            self.table.show(Sheet(empty=self._job_problem or "Reading the job…"))
+            return
+        snapshot = self.reading.snapshot
+
+        def work() -> tuple[Answer, Sheet]:
+            answer = self._bench.answer(question, job, snapshot)
+            return answer, step_sheet(answer, folds, with_counts=not supersede)
+
+        def use(answer: Answer, sheet: Sheet) -> None:
+            if not supersede:
+                self._show(answer, sheet)
+                return
+            count = partial(step_sheet, answer, folds)
+            self._answer_lane.run(count, partial(self._show, answer), self.say)
+            self._uncounted = sheet
+            self.set_timer(_SECONDS_FOR_COUNTS, partial(show_if_waiting, answer, sheet))
+
+        def show_if_waiting(answer: Answer, sheet: Sheet) -> None:
+            if sheet is self._uncounted and question == self.question:
+                self._show(answer, sheet)
+
+        self._answer_lane.run(work, lambda done: use(*done), self.say, supersede=supersede)
+
+    def _show(self, answer: Answer, sheet: Sheet) -> None:
+        assert self.reading
+        self._uncounted = None
+        self.answer, side = answer, answer.question.side
+        if self.question.wants_partner:
+            self.question = replace(self.question, slot=answer.question.slot, wants_partner=False)
+        if self.question.text is None and self.editor.text != answer.text:
+            self.editor.set_text(answer.text)
+        self.editor.my, self.editor.target = answer.ads[side], answer.ads[side.other]
+        self.editor.border_title = content(self.title_of_text())
+        trouble = (
+            [(f"✗ {self._job_problem}; this is its last ad", "bad")] if self._job_problem else ""
+        )
+        self._setting.show_or_hide([*setting_lines(answer, self.reading.snapshot.now), trouble])
+        # While the text does not parse, the last tree stays, dimmed.
+        is_broken = answer.root is None and bool(answer.remark)
+        self.table.set_class(is_broken, "outdated")
+        if not is_broken or self._is_new:
+            deciding = [row.id for row in sheet.rows if row.item.step.decides][:1]
+            go_to = deciding[0] if deciding and self._is_new else None
+            self.table.show(sheet, go_to=go_to, afresh=self._is_new or self.editor.has_focus)
+        self._is_new = False
+        self._show_remark()
+        self.on_table_moved()
+        self.refresh_bindings()
+        self.post_message(self.Changed())
+
+    def title_of_text(self) -> Line:
+        return self.question.attribute or "Expression"
+
+    def _show_remark(self) -> None:
+        remark = self.editor.hint or (self.answer.remark if self.answer else "")
+        # While typing it keeps its line, or the tree would jump as hints come and go.
+        self._remark.show_or_hide([remark or " " * self.editor.has_focus])
+
+    def on_text_area_changed(self) -> None:
+        self._folds = {}
+        self.ask(replace(self.question, text=self.editor.text))
+        self._show_remark()
+
+    def on_descendant_blur(self) -> None:
+        self._show_remark()
+
+    def on_table_moved(self) -> None:
+        self._detail.show([step_detail(self.table.row.item)] if self.table.row else [])
+        root = self.answer and self.answer.root
+        if self.screen.focused is not self.editor and root and root.expr.text == self.editor.text:
+            self.editor.point_at(self.step.span if self.step and self.table.cursor else None)
+
+    def on_table_fold_wanted(self, event: Table.FoldWanted) -> None:
+        self._folds[event.row_id] = event.is_open
+        self._evaluate()
+
+    def after_acting(self) -> None:
+        """An edit of one of the job's attributes gives way to what the job now has."""
+        super().after_acting()
+        if self.question.attribute:
+            self.question = replace(self.question, text=None)
+        self._fetch(supersede=True)

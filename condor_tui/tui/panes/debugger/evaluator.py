@@ -1,0 +1,119 @@
+"""Answers the debugger's questions, and keeps the slots' index from one keystroke to the next."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from condor_tui.common.parse_input import parse_typed
+from condor_tui.tui.data.debug_request import Question
+from condor_tui.tui.data.highlighting import editable
+from condor_tui.tui.data.pool_state import Reading
+from condor_tui.tui.data.styled_text import Line
+from condor_tui.tui.panes.debugger.precedence import with_parentheses
+from condor_tui.tui.panes.slots.rows import job_on, slot_of
+from scheduler_core.classad import BudgetExceeded, ClassAd, ClassAdSyntaxError, Context, Expr
+from scheduler_core.classad.syntax import tree
+from scheduler_core.diagnosis.analysis.clock import slot_at
+from scheduler_core.diagnosis.analysis.debug_tree import Step, prove
+from scheduler_core.matching import REQUIREMENTS, Side, SlotIndex, first
+from scheduler_core.model import Job, JobStatus, Slot, Snapshot
+from scheduler_core.support.cancel import checkpoint
+
+_EXCERPT = 24
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer:
+    #: With its partner chosen.
+    question: Question
+    text: str
+    #: With the overrides and the clock applied.
+    ads: dict[Side, ClassAd | None]
+    slots: Sequence[Slot]
+    index: SlotIndex
+    #: None if there is no expression, or it cannot be evaluated.
+    root: Step | None = None
+    #: What is wrong with the text, or how it groups.
+    remark: Line = ""
+
+
+def partner_job(question: Question, reading: Reading) -> Question:
+    """For a slot: the job on it, or else the first that is idle."""
+    snapshot = reading.snapshot
+    slot = snapshot.slot_by_name.get(question.slot or "")
+    if not question.wants_partner or question.job or slot is None:
+        return question
+    idle = (job.id for job in snapshot.jobs if job.status is JobStatus.IDLE and job.needs_slot)
+    return replace(question, job=(slot.is_claimed and job_on(slot, snapshot)) or next(idle, None))
+
+
+def _closest_slot(job: Job, snapshot: Snapshot, index: SlotIndex) -> str | None:
+    """The slot that passes most of the job's clauses shows best what is left to blame."""
+    if job.status.is_on_a_slot and (running_on := slot_of(job, snapshot)):
+        return running_on.name
+    expr = job.ad.get("Requirements")
+    nodes = tree.operands_of(expr.tree, "&&") if expr and not expr.problem else []
+    tests = [(Expr(expr.text[node.start : node.end]), Side.JOB) for node in nodes if expr]
+    tests += [(REQUIREMENTS, Side.SLOT), (Expr("DynamicSlot =!= true"), Side.SLOT)]
+    left = index.everything
+    for test, side in tests:
+        checkpoint()
+        left = left & index.verdicts(test, job.ad, side).true or left
+    return snapshot.slots[first(left)].name if left else None
+
+
+def _syntax_remark(error: ClassAdSyntaxError) -> Line:
+    before, after = error.text[: error.position], error.text[error.position :]
+    excerpt = [(before[-_EXCERPT:], "muted"), ("▲", "bad"), (after[: _EXCERPT // 2], "muted")]
+    return [(f"✗ {error.problem}:  ", "bad"), *excerpt]
+
+
+class Bench:
+    def __init__(self) -> None:
+        self._slots: Sequence[Slot] | None = None
+        self._changes: object = None
+        self._index = SlotIndex((), Context())
+
+    def _index_for(self, question: Question, snapshot: Snapshot) -> SlotIndex:
+        now = snapshot.now if question.at is None else question.at
+        overrides = [each for each in question.overrides if each.side is Side.SLOT]
+        changes = (overrides, question.at)
+        if snapshot.slots is not self._slots or changes != self._changes:
+            ads = [slot.ad for slot in snapshot.slots]
+            if question.at is not None:
+                ads = [slot_at(ad, now, snapshot.now) for ad in ads]
+            ads = [question.overridden(ad, Side.SLOT) for ad in ads] if overrides else ads
+            self._index = SlotIndex(ads, Context(now=now))
+            self._slots, self._changes = snapshot.slots, changes
+        elif now != self._index.context.now:
+            self._index = self._index.at(Context(now=now))
+        return self._index
+
+    def answer(self, question: Question, job: Job | None, snapshot: Snapshot) -> Answer:
+        index = self._index_for(question, snapshot)
+        if question.wants_partner:
+            slot_name = question.slot or (_closest_slot(job, snapshot, index) if job else None)
+            question = replace(question, slot=slot_name, wants_partner=False)
+        slots = zip(snapshot.slots, index.slots, strict=True)
+        ads = {
+            Side.JOB: question.overridden(job.ad, Side.JOB) if job else None,
+            Side.SLOT: next((ad for slot, ad in slots if slot.name == question.slot), None),
+        }
+        text = question.text
+        if text is None:
+            mine = ads[question.side]
+            own = mine.get(question.attribute) if mine and question.attribute else None
+            text = editable(own) if own else ""
+        answer = Answer(question=question, text=text, ads=ads, slots=snapshot.slots, index=index)
+        if not text.strip():
+            return answer
+        try:
+            expr = parse_typed(text)
+            root = prove(expr, ads[Side.JOB], ads[Side.SLOT], question.side, index.context)
+        except ClassAdSyntaxError as error:
+            return replace(answer, remark=_syntax_remark(error))
+        except BudgetExceeded as error:
+            return replace(answer, remark=[(f"✗ the evaluation was stopped: {error}", "bad")])
+        grouping = with_parentheses(expr)
+        return replace(
+            answer, root=root, remark=grouping and [("reads as  ", "warning"), *grouping]
+        )

@@ -1,0 +1,244 @@
+"""The Debugger pane's keys: step into references, change the ads and the clock, write back."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, ClassVar, TypeVar
+
+from textual.binding import BindingType
+
+from condor_tui.tui.actions.confirm import Way
+from condor_tui.tui.actions.previews import preview_jobs
+from condor_tui.tui.data.debug_request import Override, Question, read_override, read_time
+from condor_tui.tui.data.highlighting import coloured, editable
+from condor_tui.tui.data.styled_text import Line
+from condor_tui.tui.data.table.filters import Filter, read_assignment
+from condor_tui.tui.data.table.table_data import Folds, Row, Sheet
+from condor_tui.tui.dialogs.dialog import Dialog
+from condor_tui.tui.dialogs.list_dialog import Browse
+from condor_tui.tui.dialogs.prompt import Prompt
+from condor_tui.tui.panes.debugger.display import Evaluator
+from condor_tui.tui.panes.debugger.slot_values import VERDICTS_OPEN, spread_sheet
+from condor_tui.tui.panes.pane import Host
+from condor_tui.tui.panes.queue.rows import QueueSheets, QueueView
+from condor_tui.tui.widgets.key_bar import key
+from scheduler_core.classad.syntax import tree
+from scheduler_core.diagnosis.analysis.debug_tree import Step
+from scheduler_core.matching import Side
+from scheduler_core.model import Ability, Edit, Job, JobId
+
+Reply = TypeVar("Reply")
+_HOUR = 3600
+
+
+class DebuggerPane(Evaluator):
+    TITLE = BINDING_GROUP_TITLE = "Debugger"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("e,slash", "edit", "edit the expression", "debugger.edit", bar="edit"),
+        key("n", "new", "type a new expression", "debugger.new", bar="new"),
+        key(
+            "enter",
+            "step_in",
+            "step into a reference; Esc steps out",
+            "debugger.step-in",
+            bar="step in",
+        ),
+        key(
+            "l",
+            "slots",
+            "the slots that the clause accepts and refuses",
+            "debugger.slots",
+            bar="slots",
+        ),
+        key("x", "swap", "the other side's Requirements", "debugger.swap", bar="other side"),
+        key("o", "override", "override an attribute", "debugger.override", bar="override"),
+        key("t", "time", "move the clock", "debugger.time", bar="time"),
+        key("s", "write", "save the expression to the job", "debugger.write", bar="save"),
+        key("right_square_bracket", "hours(1)", "an hour later", "debugger.later"),
+        key("left_square_bracket", "hours(-1)", "an hour earlier", "debugger.earlier"),
+        key("u", "undo", "drop the edit, the overrides and the time", "debugger.undo"),
+        key("J", "job", "choose the job", "debugger.job", bar="job"),
+        key("N", "no_job", "with no job, as a startd does", "debugger.no-job", bar="no job"),
+    ]
+    NEEDS: ClassVar[dict[str, Ability]] = {"write": Ability.EDIT}
+
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        #: The questions that were stepped in from, outermost first.
+        self._outer: list[Question] = []
+        self._job_set_aside: JobId | None = None
+
+    def open(self, question: Question) -> None:
+        self._outer, self._job_set_aside = [], None
+        self.ask(question, is_new=True)
+
+    def _change(self, **changes: Any) -> None:
+        self.ask(replace(self.question, **changes))
+
+    async def _dialog(self, dialog: Dialog[Reply], then: Callable[[Reply], Any]) -> None:
+        await self.app.push_screen(dialog, lambda reply: None if reply is None else then(reply))
+
+    def title_of_text(self) -> Line:
+        path = [each.attribute or "Expression" for each in (*self._outer, self.question)]
+        is_edited = self.question.attribute and self.question.text is not None
+        return " › ".join(path) + (" (edited)" if is_edited else "")
+
+    def policy_to_try(self) -> str:
+        name, is_slots = self.question.attribute, self.question.side is Side.SLOT
+        if name is None or not self.editor.text or self.question.text is None:
+            return ""
+        usual = "start" if is_slots else "requirements"
+        scope = "" if name.lower() == usual else f"{self.question.side.value}."
+        return f"{scope}{name} = {self.editor.text}"
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action in ("step_in", "edit"):
+            return not self.editor.has_focus
+        is_the_jobs = self.question.side is Side.JOB and self.question.job is not None
+        return (action != "write" or is_the_jobs) and super().check_action(action, parameters)
+
+    def action_edit(self) -> None:
+        self.screen.set_focus(self.editor)
+        self.editor.move_cursor(self.editor.selection.end)
+
+    def action_new(self) -> None:
+        self.open(replace(self.question, attribute=None, text=""))
+        self.action_edit()
+
+    async def action_step_in(self) -> None:
+        if self.step and self.step.attribute:
+            self._outer.append(self.question)
+            side, name = self.step.attribute
+            self.ask(replace(self.question, side=side, attribute=name, text=None), is_new=True)
+        else:
+            await self.action_slots()
+
+    def text_to_copy(self) -> str:
+        return self.editor.text
+
+    def go_back(self) -> bool:
+        if self.editor.has_focus:
+            self.screen.set_focus(self.table)
+            return True
+        if not self._outer:
+            return False
+        inner, outer = self.question, self._outer.pop()
+        if inner.attribute and inner.text and self.answer and self.answer.root:
+            # The edit lives on as an override, so that its effect shows in the outer expression.
+            inner = inner.overriding(Override(inner.side, inner.attribute, self.answer.root.expr))
+        outer = replace(inner, side=outer.side, attribute=outer.attribute, text=outer.text)
+        self.ask(outer, is_new=True)
+        return True
+
+    def action_swap(self) -> None:
+        side = self.question.side.other
+        self.open(replace(self.question, side=side, attribute="Requirements", text=None))
+
+    async def action_slots(self) -> None:
+        clause = self._clause()
+        if (answer := self.answer) is None or clause is None:
+            return
+
+        def make(wanted: Filter, folds: Folds) -> Sheet:
+            return spread_sheet(answer, clause, wanted, folds)
+
+        text = coloured(clause.expr.text[:150])
+        dialog = Browse("Slots; Enter evaluates against one", make, text, folds=VERDICTS_OPEN)
+        await self._dialog(dialog, lambda row: self._change(slot=row.id))
+
+    def _clause(self) -> Step | None:
+        """The step under the cursor, or the nearest condition around it."""
+        sheet, index = self.table.sheet, self.table.cursor
+        while sheet.rows and not sheet.rows[index].item.step.is_clause:
+            if (parent := sheet.parent(index)) is None:
+                break
+            index = parent
+        return sheet.rows[index].item.step if sheet.rows else None
+
+    async def action_job(self) -> None:
+        if (reading := self.reading) is None:
+            return
+        sheets = QueueSheets()
+
+        def make(wanted: Filter, folds: Folds) -> Sheet:
+            sheet = sheets.make(reading, QueueView(is_grouped=False, filter=wanted, folds=folds))
+            sheet.order = None
+            return sheet
+
+        def choose(row: Row[Any]) -> None:
+            if isinstance(row.item, Job):
+                self._change(job=row.item.id, wants_partner=True)
+
+        dialog = Browse("Choose a job", make, start_at=self.question.job, now=reading.snapshot.now)
+        await self._dialog(dialog, choose)
+
+    def action_no_job(self) -> None:
+        job, self._job_set_aside = self._job_set_aside, self.question.job
+        if self.question.job is None:
+            self._change(job=job)
+        elif self.question.side is Side.SLOT:
+            self._change(job=None)
+        else:
+            self._outer = []
+            startd = replace(self.question, job=None, side=Side.SLOT, attribute="START", text=None)
+            self.ask(startd, is_new=True)
+
+    async def action_override(self) -> None:
+        if (answer := self.answer) is None:
+            return
+        hint = "job.NAME = EXPRESSION, or slot.NAME for every slot. The pool is not changed."
+        side = self.question.side
+        prompt = Prompt(
+            "Override",
+            hint,
+            lambda text: read_override(text, side, answer.ads),
+            self._to_override(),
+        )
+        await self._dialog(prompt, lambda override: self.ask(self.question.overriding(override)))
+
+    def _to_override(self) -> str:
+        """The first attribute at or under the cursor, as it stands."""
+        for _, step in self.step.walk() if self.step and self.answer else ():
+            if step.attribute and self.answer:
+                side, name = step.attribute
+                ad = self.answer.ads[side]
+                return f"{side.value}.{name} = {editable(ad[name]) if ad and name in ad else ''}"
+            if not step.children and (reference := tree.reference(step.expr.tree)):
+                side = step.side.other if reference[0] == "target" else step.side
+                return f"{side.value}.{reference[1]} = "
+        return ""
+
+    async def action_time(self) -> None:
+        if self.reading:
+            now = self.reading.snapshot.now
+            hint = "+2h, -30m, 18:00, 2026-01-31 18:00 or now. time(), ClockMin and ClockDay move."
+            prompt = Prompt(
+                "Move the clock", hint, lambda text: read_time(text, now), is_expression=False
+            )
+            await self._dialog(prompt, lambda at: self._change(at=None if at == now else at))
+
+    def action_hours(self, hours: int) -> None:
+        if self.reading:
+            now = self.reading.snapshot.now
+            at = (self.question.at or now) + hours * _HOUR
+            self._change(at=None if at == now else at)
+
+    def action_undo(self) -> None:
+        text = None if self.question.attribute else self.question.text
+        self.ask(replace(self.question, text=text, overrides=(), at=None), is_new=True)
+
+    async def action_write(self) -> None:
+        job, name, text = self.question.job, self.question.attribute, self.editor.text
+        if self.reading is None or job is None:
+            return
+        pool = self.reading.pool
+
+        async def propose(assignment: str) -> None:
+            way = Way(lambda _: preview_jobs(pool, Edit(*read_assignment(assignment)), [job]))
+            await self.host.propose([way], self.after_acting)
+
+        if name:
+            await propose(f"{name} = {text}")
+        else:
+            hint = "The attribute to save this expression to. A preview follows."
+            prompt = Prompt("Save to the job", hint, str.strip, "Requirements")
+            await self._dialog(prompt, lambda typed: propose(f"{typed} = {text}"))

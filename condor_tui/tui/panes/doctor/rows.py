@@ -1,0 +1,114 @@
+"""The doctor's findings, the costliest first, each with its jobs and slots under it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from condor_tui.columns import jobs_and_slots
+from condor_tui.tui.data.job_rows import by_kind, status_cell
+from condor_tui.tui.data.styled_text import Line, joined
+from condor_tui.tui.data.table.filters import Filter
+from condor_tui.tui.data.table.table_data import Column, Folds, Row, Sheet
+from condor_tui.tui.panes.slots.rows import slot_state
+from scheduler_core.diagnosis.findings import Finding, Severity
+from scheduler_core.model import Job, Slot, Snapshot
+from scheduler_core.model.units import counted
+from scheduler_core.support.cancel import checked
+
+_LOOKS = {
+    Severity.ERROR: ("✗", "bad"),
+    Severity.WARNING: ("!", "warning"),
+    Severity.INFO: ("i", "muted"),
+}
+#: What ails the pool itself, as the header names it, the gravest first.
+_ALARMS = {
+    "no-negotiator": "no negotiator",
+    "late-negotiation": "negotiator late",
+    "black-hole": "black hole",
+    "saturated-schedd": "schedd saturated",
+    "vanished-machine": "machine gone",
+}
+
+
+def alarm_of(findings: Sequence[Finding]) -> str:
+    rules = {finding.rule for finding in findings if finding.severity is not Severity.INFO}
+    return next((words for rule, words in _ALARMS.items() if rule in rules), "")
+
+
+def problem_count(findings: Sequence[Finding]) -> int:
+    return sum(finding.severity is not Severity.INFO for finding in findings)
+
+
+def finding_line(finding: Finding, _: float = 0) -> Line:
+    sign, role = _LOOKS[finding.severity]
+    return [(f"{sign} ", role), (finding.headline, "muted" if role == "muted" else "")]
+
+
+def _job(job: Job, _: float) -> Line:
+    return joined(
+        [str(job.id), job.owner, status_cell(job.status), jobs_and_slots.batch_name(job)], "  "
+    )
+
+
+def _can_fix(finding: Finding, _: float) -> Line:
+    fix = finding.fix
+    return "" if fix is None else "advice" if fix.is_advice else [("ready", "good")]
+
+
+def _figure(number: float) -> str:
+    return f"{number:,.0f}" if number else ""
+
+
+_COLUMNS = (
+    Column(
+        "PROBLEM",
+        by_kind(
+            {
+                Finding: finding_line,
+                Job: _job,
+                Slot: lambda s, _: joined([s.name, slot_state(s)], "  "),
+            }
+        ),
+        210,
+        60,
+    ),
+    Column("JOBS", by_kind({Finding: lambda each, _: _figure(each.jobs)}), is_numeric=True),
+    Column("CORES", by_kind({Finding: lambda each, _: _figure(each.cores)}), is_numeric=True),
+    Column("FIX", by_kind({Finding: _can_fix}), expendable=1),
+)
+
+
+def finding_rows(findings: Sequence[Finding], snapshot: Snapshot) -> list[Row[Finding]]:
+    """A finding's id leaves out its wording, which changes as its jobs and times do."""
+    known: dict[str, Job | Slot] = {
+        each.name: each.slots[0] for each in snapshot.machines if each.slots
+    }
+    known |= snapshot.slot_by_name
+    known.update((str(job.id), job) for job in checked(snapshot.jobs))
+    rows = []
+    for finding in findings:
+        own_id = (finding.rule, finding.attributes, finding.subjects[:1])
+        subjects = [known[name] for name in checked(finding.subjects) if name in known]
+        children: list[Row[Any]] = [
+            Row((own_id, each.id), each, members=(each.id,))
+            if isinstance(each, Job)
+            else Row((own_id, each.name), each)
+            for each in checked(subjects)
+        ]
+        jobs = [each.id for each in subjects if isinstance(each, Job)]
+        rows.append(Row(own_id, finding, children, jobs))
+    return rows
+
+
+def doctor_sheet(rows: Sequence[Row[Finding]], wanted: Filter, folds: Folds, empty: str) -> Sheet:
+    def text(row: Row[Finding]) -> str:
+        return " ".join([row.item.severity, row.item.headline, *row.item.subjects]).lower()
+
+    problems = problem_count([row.item for row in rows])
+    notes = counted(len(rows) - problems, "note") if len(rows) > problems else ""
+    return Sheet(
+        _COLUMNS,
+        wanted.keep(rows, text),
+        folds,
+        empty="No finding has that text. Esc clears it." if rows else empty,
+        caption=joined([counted(problems, "problem"), notes]) if rows else "",
+    )

@@ -1,0 +1,104 @@
+"""The heat map of the pool's machines."""
+
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.widget import Widget
+
+from condor_tui.tui.data.pool_state import Reading, Subject
+from condor_tui.tui.data.styled_text import Line, joined
+from condor_tui.tui.panes.heat_map.tiles import Heat, Heats, Measure, tile_line
+from condor_tui.tui.panes.heat_map.widget import HeatMap
+from condor_tui.tui.panes.pane import Host, Pane
+from condor_tui.tui.panes.slots.rows import why_no_slots
+from condor_tui.tui.runtime.tasks import Lane
+from condor_tui.tui.widgets.key_bar import key
+from condor_tui.tui.widgets.plain_text import Prose
+from scheduler_core.model import units
+
+
+class HeatPane(Pane):
+    TITLE = BINDING_GROUP_TITLE = "Map"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("enter", "open", "go to the machine's slots", "map.open", bar="its slots"),
+        key("tab", "measure", "by cores, memory or state", "map.measure", bar="cores/memory/state"),
+        key("s", "sort", "sort by name, or the most pressing first", "map.sort", bar="sort"),
+    ]
+
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        self.map = HeatMap()
+        self._measure, self._by_name = Measure.CORES, True
+        self._heats = Heats()
+        self._lane = Lane(self)
+        self._heading = Prose(classes="heading")
+        self._detail = Prose(classes="detail")
+
+    def compose(self) -> ComposeResult:
+        yield from (self._heading, self.map, self._detail)
+
+    @property
+    def first_focus(self) -> Widget:
+        return self.map
+
+    @property
+    def caption(self) -> Line:
+        return units.counted(len(self.map.heat.tiles), "machine")
+
+    @property
+    def subject(self) -> Subject | None:
+        """The machine's first slot."""
+        tile = self.map.tile
+        return (
+            min(slot.name for slot in tile.machine.slots) if tile and tile.machine.slots else None
+        )
+
+    def show_reading(self, reading: Reading) -> None:
+        super().show_reading(reading)
+        self._rebuild(supersede=False)
+
+    def _rebuild(self, *, supersede: bool = True) -> None:
+        if (reading := self.reading) is None:
+            return
+        measure, by_name = self._measure, self._by_name
+
+        def show(heat: Heat) -> None:
+            tabs = [[(f"[{m}]", "key") if m is measure else (f" {m} ", "muted")] for m in Measure]
+            order = [("by name" if by_name else "the most pressing first", "muted")]
+            stale = [("stale", "bad")] if reading.has_stale_slots else ""
+            self._heading.show([joined(["Machines", joined(tabs, ""), order, stale], "  ")])
+            if heat is not self.map.heat or not heat.tiles:
+                self.map.empty = why_no_slots(reading)
+                self.map.show(heat)
+                self.post_message(self.Changed())
+
+        self._lane.run(
+            lambda: self._heats.make(reading.snapshot, measure, by_name=by_name),
+            show,
+            supersede=supersede,
+        )
+
+    def on_heat_map_moved(self) -> None:
+        self._detail.show_or_hide([tile_line(self.map.tile)] if self.map.tile else [])
+
+    def on_heat_map_double_clicked(self) -> None:
+        self.action_open()
+
+    def text_to_copy(self) -> str:
+        return self.map.tile.machine.name if self.map.tile else ""
+
+    def action_open(self) -> None:
+        if isinstance(self.subject, str):
+            self.host.show_slot(self.subject)
+        elif self.map.tile:
+            self.say(f"{self.map.tile.machine.name} is switched off, and has no slots.")
+
+    def action_measure(self) -> None:
+        measures = list(Measure)
+        self._measure = measures[(measures.index(self._measure) + 1) % len(measures)]
+        self._rebuild()
+
+    def action_sort(self) -> None:
+        self._by_name = not self._by_name
+        self._rebuild()

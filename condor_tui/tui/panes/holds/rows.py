@@ -1,0 +1,135 @@
+"""Held jobs, grouped by cause or by the machine that they last ran on."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import NamedTuple
+
+from condor_tui.columns import jobs_and_slots
+from condor_tui.tui.data.job_rows import JobRow, JobRows, by_kind, stale_column, time_in_status
+from condor_tui.tui.data.keymap import key_for
+from condor_tui.tui.data.pool_state import Reading
+from condor_tui.tui.data.styled_text import Line, joined
+from condor_tui.tui.data.table.filters import Filter
+from condor_tui.tui.data.table.table_data import Column, Folds, Order, Row, Sheet, sorted_rows
+from scheduler_core.diagnosis.health.black_holes import last_machine
+from scheduler_core.diagnosis.held.hold_categories import HoldCause, hold_cause
+from scheduler_core.model import Job, JobId, JobStatus
+from scheduler_core.model.units import counted
+from scheduler_core.support.cancel import checked
+
+BY_SIZE = Order("JOBS", is_descending=True)
+
+
+@dataclass(frozen=True, slots=True)
+class HoldPlace:
+    """Stands where a cause does. It has no code, since its jobs' codes differ."""
+
+    title: str
+    code: int = 0
+    codes: str = ""
+
+
+def _hold_place(job: Job) -> HoldPlace:
+    return HoldPlace(last_machine(job) or "(held before it ever ran)")
+
+
+@dataclass(frozen=True, slots=True)
+class HoldGroup:
+    cause: HoldCause | HoldPlace
+    #: The one that has been held longest.
+    first: Job
+    owners: Counter[str]
+    schedds: set[str]
+
+
+def _held_since(job: Job) -> int:
+    return job.ad.integer("EnteredCurrentStatus")
+
+
+def _owners(group: HoldGroup, _: float = 0) -> str:
+    others = len(group.owners) - 1
+    return group.owners.most_common(1)[0][0] + (f" +{others}" if others else "")
+
+
+def _job_and_reason(job: Job, _: float) -> Line:
+    return [(f"{job.id}  ", ""), (job.ad.string("HoldReason"), "muted")]
+
+
+def _columns(stale: Collection[str], noun: str) -> list[Column]:
+    causes = {HoldGroup: lambda group, _: [(group.cause.title, "strong")], Job: _job_and_reason}
+    sizes = by_kind({HoldGroup: lambda group, _: [(f"{group.owners.total():,}", "warning")]})
+    owners = by_kind({HoldGroup: _owners, Job: jobs_and_slots.OWNER.text})
+    ages = by_kind(
+        {HoldGroup: lambda group, now: time_in_status(group.first, now), Job: time_in_status}
+    )
+    codes = by_kind({HoldGroup: lambda group, _: [(group.cause.codes, "muted")]})
+    return [
+        Column(noun.upper(), by_kind(causes), 200, 40, sort_key=attrgetter("cause.title")),
+        stale_column(stale),
+        Column("JOBS", sizes, is_numeric=True, sort_key=lambda group: group.owners.total()),
+        Column("OWNER", owners, 16, expendable=1, sort_key=_owners),
+        Column(
+            "FOR", ages, is_numeric=True, expendable=2, sort_key=lambda g: -_held_since(g.first)
+        ),
+        Column("CODE", codes, expendable=3, sort_key=attrgetter("cause.code")),
+    ]
+
+
+def _group_row(cause: HoldCause | HoldPlace, rows: list[JobRow]) -> Row[HoldGroup]:
+    ids = [row.item.id for row in rows]
+    first = min((row.item for row in rows), key=_held_since)
+    owners = Counter(row.kind.owner for row in rows)
+    return Row(cause, HoldGroup(cause, first, owners, {each.schedd for each in ids}), rows, ids)
+
+
+class _Held(NamedTuple):
+    row: JobRow
+    cause: HoldCause
+    text: str
+
+    @classmethod
+    def of(cls, row: JobRow) -> "_Held":
+        cause = hold_cause(row.item)
+        return cls(row, cause, f"{row.read_text()} {cause.title.lower()}")
+
+
+class HoldSheets:
+    def __init__(self) -> None:
+        self._job_rows = JobRows()
+        self._jobs: Sequence[Job] = ()
+        self._held: list[_Held] = []
+
+    def _held_among(self, jobs: Sequence[Job]) -> list[_Held]:
+        if jobs is not self._jobs:
+            rows = self._job_rows.of([job for job in checked(jobs) if job.status is JobStatus.HELD])
+            known = {each.row: each for each in checked(self._held)}
+            self._held = [known.get(row) or _Held.of(row) for row in checked(rows, 20)]
+            self._jobs = jobs
+        return self._held
+
+    def make(
+        self,
+        reading: Reading,
+        order: Order,
+        wanted: Filter,
+        matching: Collection[JobId] | None,
+        folds: Folds,
+        *,
+        is_by_machine: bool = False,
+    ) -> Sheet:
+        held = self._held_among(reading.snapshot.jobs)
+        groups: dict[HoldCause | HoldPlace, list[JobRow]] = {}
+        for row, cause, _ in checked(wanted.keep(held, attrgetter("text"))):
+            if matching is None or row.id in matching:
+                groups.setdefault(_hold_place(row.item) if is_by_machine else cause, []).append(row)
+        noun = "machine" if is_by_machine else "cause"
+        shown_columns = _columns(reading.stale_schedds, noun)
+        roots = sorted_rows([_group_row(*group) for group in groups.items()], shown_columns, order)
+        shown = f"{sum(map(len, groups.values())):,} of " if wanted else ""
+        caption = joined([f"{shown}{len(held):,} held", counted(len(groups), noun)])
+        empty = f"No job is held. {key_for('pane.doctor')} lists what else is wrong."
+        if wanted:
+            empty = "No held job passes the filter. Esc clears it."
+        return Sheet(shown_columns, roots, folds, order, empty, caption)

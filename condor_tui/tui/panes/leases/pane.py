@@ -1,0 +1,35 @@
+"""The Leases pane."""
+
+from collections.abc import Callable
+
+from condor_tui.tui.data.pool_state import Reading, Subject
+from condor_tui.tui.data.table.table_data import Sheet
+from condor_tui.tui.panes.job_list_pane import JobListPane
+from condor_tui.tui.panes.leases.rows import WORST_FIRST, lease_sheet
+from condor_tui.tui.widgets.filterable_table import Request
+from scheduler_core.model import Job
+
+
+class LeasesPane(JobListPane):
+    TITLE = BINDING_GROUP_TITLE = "Leases"
+    FIRST_ORDER = WORST_FIRST
+
+    @property
+    def subject(self) -> Subject | None:
+        return self.table.row.item.job.id if self.table.row else None
+
+    def rows_in(self, reading: Reading) -> object:
+        """Time alone changes a lease, so every snapshot counts."""
+        return reading.snapshot
+
+    def lists(self, job: Job) -> bool:
+        return job.status.is_on_a_slot
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action not in ("release", "fold_all") and super().check_action(action, parameters)
+
+    def prepare(self, request: Request) -> Callable[[], Sheet] | None:
+        if (reading := self.reading) is None:
+            return None
+        matching = self.matching
+        return lambda: lease_sheet(reading, request.order, request.filter, matching)

@@ -1,0 +1,123 @@
+"""The end of a job's file, as lines."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from rich.cells import chop_cells
+
+from condor_tui.common.safe_text import visible
+from condor_tui.tui.data.styled_text import Line
+from condor_tui.tui.data.table.filters import Filter
+from condor_tui.tui.data.table.table_data import Column, Row, Sheet
+from scheduler_core.job_log.tail import Follower
+from scheduler_core.model import Job, JobStatus, units
+from scheduler_core.model.job import Universe
+from scheduler_core.pools import Pool, PoolError
+from scheduler_core.pools.pool import NotWritten, Stream
+from scheduler_core.support.cancel import checked
+
+_MOST_LINES = 10_000
+_UNLIMITED = 10**6
+
+
+@dataclass(frozen=True)
+class Output:
+    #: Each with its place in the file, which stays the same as the file grows.
+    lines: Sequence[tuple[int, str]] = ()
+    #: Where it comes from, and what is odd about it.
+    about: str = ""
+    #: Why there is nothing, or nothing new.
+    trouble: str = ""
+
+
+class OutputReader:
+    def __init__(self, pool: Pool, stream: Stream) -> None:
+        self._follower = Follower(pool, stream)
+        self._kept = b""
+        self._lines: Sequence[tuple[int, str]] = ()
+
+    def read(self, job: Job) -> Output:
+        follower, trouble = self._follower, ""
+        try:
+            follower.catch_up(job)
+        except NotWritten as error:
+            trouble = f"{error}.{_when_it_comes(job)}"
+        except PoolError as error:
+            trouble = f"{error}."
+        if follower.kept is not self._kept:
+            self._kept, self._lines = follower.kept, _lines_of(follower)
+        if not (trouble or self._lines):
+            is_log = follower.stream is Stream.LOG
+            trouble = (
+                "It has no event of this job." if is_log else f"It is empty.{_when_it_comes(job)}"
+            )
+        return Output(self._lines, self._about(), trouble[:1].upper() + trouble[1:])
+
+    def _about(self) -> str:
+        follower = self._follower
+        is_cut = follower.is_cut or len(self._lines) == _MOST_LINES
+        notes = (
+            "" if follower.size is None else units.size(follower.size),
+            "this job's events" * (follower.stream is Stream.LOG and bool(self._lines)),
+            "its end only" * is_cut,
+            "binary" * (b"\0" in follower.kept),
+            follower.place,
+        )
+        return " · ".join(filter(None, notes))
+
+
+def _when_it_comes(job: Job) -> str:
+    if job.status.is_finished:
+        return ""
+    if job.ad.integer("JobUniverse") == Universe.GRID:
+        return " The job runs elsewhere, and its output comes back only when it ends."
+    return " The job is waiting to start." if job.status is JobStatus.IDLE else ""
+
+
+def _lines_of(follower: Follower) -> list[tuple[int, str]]:
+    pieces = follower.kept.removesuffix(b"\n").split(b"\n") if follower.kept else []
+    # One that was cut may have lost the start of its first line.
+    pieces = pieces[follower.is_cut and len(pieces) > 1 :][-_MOST_LINES:]
+    end = follower.dropped + len(follower.kept.removesuffix(b"\n")) + 1
+    place, lines = end - sum(map(len, pieces)) - len(pieces), []
+    for piece in checked(pieces):
+        # A progress bar draws over itself, so only its last state is worth seeing.
+        text = piece.rstrip(b"\r").rpartition(b"\r")[2].decode("utf-8-sig", "replace")
+        lines.append((place, visible(text.expandtabs())))
+        place += len(piece) + 1
+    return lines
+
+
+def _highlighted(text: str, words: Sequence[str]) -> Line:
+    if not words:
+        return text
+    parts = re.split(f"({'|'.join(map(re.escape, words))})", text, flags=re.IGNORECASE)
+    return [(part, "key" if i % 2 else "") for i, part in enumerate(parts)]
+
+
+def _wrapped(text: str, width: int) -> Iterator[str]:
+    """In blocks, since one line may be the whole file."""
+    if len(text) * (1 if text.isascii() else 2) <= width:
+        yield text
+        return
+    for start in checked(range(0, len(text), 100 * width), 1):
+        yield from chop_cells(text[start : start + 100 * width], width)
+
+
+def output_sheet(output: Output, wanted: Filter, *, width: int, left: int | None) -> Sheet:
+    """`left` is how far it is scrolled sideways; None wraps the lines."""
+    lines = wanted.keep(output.lines, lambda line: line[1].lower())
+    rows = [
+        Row((place, part), piece)
+        for place, text in checked(lines)
+        for part, piece in enumerate(_wrapped(text, width) if left is None else [text])
+    ]
+    shown = slice(left or 0, (left or 0) + width + 1)
+    total = units.counted(len(output.lines), "line")
+    return Sheet(
+        [Column("LINE", lambda text, _: _highlighted(text[shown], wanted.words), _UNLIMITED, 1)],
+        rows,
+        empty="No line has that text. Esc clears the search." if output.lines else output.trouble,
+        caption=f"{len(lines):,} of {total}" if wanted else total,
+    )

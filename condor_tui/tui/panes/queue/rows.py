@@ -1,0 +1,250 @@
+"""The queue: by batch or flat, with a DAG's nodes under their DAGMan job."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import attrgetter
+from typing import Any
+
+from condor_tui.columns import jobs_and_slots
+from condor_tui.tui.data.job_rows import (
+    Cells,
+    JobRow,
+    JobRows,
+    by_kind,
+    stale_column,
+    status_cell,
+    status_counts,
+    time_in_status,
+)
+from condor_tui.tui.data.keymap import key_for
+from condor_tui.tui.data.pool_state import Reading
+from condor_tui.tui.data.styled_text import Line, joined
+from condor_tui.tui.data.table.filters import Filter
+from condor_tui.tui.data.table.incremental_filter import Narrowing, Parts
+from condor_tui.tui.data.table.table_data import Column, Folds, Leaves, Order, Row, Sheet
+from condor_tui.tui.panes.queue.batches import (
+    BY_ID,
+    Batch,
+    Batches,
+    Keep,
+    SortKey,
+    factory_row,
+    with_dags,
+)
+from scheduler_core.model import Factory, Job, JobId, JobStatus
+from scheduler_core.model.units import counted
+from scheduler_core.support.cancel import checkpoint, giving_way
+
+_ON_A_SLOT = frozenset(status for status in JobStatus if status.is_on_a_slot)
+# Taking in a refresh costs about 2 ms for each thousand jobs.
+_LONG_QUEUE = 5_000
+
+
+def _name(job: Job, _: float) -> Line:
+    if node := job.dagman and job.ad.string("DAGNodeName"):
+        return node
+    name = jobs_and_slots.batch_name(job)
+    if total := job.ad.integer("DAG_NodesTotal"):
+        return [(name, ""), (f" {job.ad.integer('DAG_NodesDone')}/{total} done", "muted")]
+    return name
+
+
+def _size(batch: Batch, _: float) -> Line:
+    unmade = f" + {batch.unmade:,} unmade" if batch.unmade else ""
+    return [(counted(batch.counts.total(), "job") + unmade, "muted")]
+
+
+def _request(resource: str) -> Callable[[Job], float]:
+    return lambda job: job.ad.number(f"Request{resource}") or 0
+
+
+def queue_columns(now: float, stale: Collection[str]) -> list[Column]:
+    def plain(
+        shared: jobs_and_slots.Column[Job],
+        expendable: int,
+        key: Callable[[Job], Any],
+        widest: int = 24,
+    ) -> Column:
+        def of_batch(batch: Batch, now: float) -> str:
+            is_common = batch.has_one_request and shared in (
+                jobs_and_slots.CPUS,
+                jobs_and_slots.MEMORY,
+            )
+            return shared.text(batch.first, now) if is_common else ""
+
+        cell = by_kind({Job: shared.text, Batch: of_batch})
+        return Column(shared.title, cell, widest, None, shared.is_number, expendable, key)
+
+    ids: Cells = {
+        Job: jobs_and_slots.ID.text,
+        Batch: lambda batch, _: [(batch.ids, "strong")],
+        Factory: lambda factory, _: str(factory.id),
+    }
+    owners: Cells = {
+        Job: jobs_and_slots.OWNER.text,
+        Batch: lambda batch, _: batch.first.owner,
+        Factory: lambda factory, _: factory.ad.string("Owner"),
+    }
+    statuses: Cells = {
+        Job: lambda job, _: status_cell(job.status),
+        Batch: lambda batch, _: status_counts(batch.counts),
+        Factory: lambda factory, _: [("+ paused" if factory.is_paused else "+ factory", "muted")],
+    }
+    names: Cells = {Job: _name, Batch: lambda batch, _: jobs_and_slots.batch_name(batch.first)}
+    commands: Cells = {
+        Job: jobs_and_slots.COMMAND.text,
+        Batch: _size,
+        Factory: lambda factory, _: [(f"{counted(factory.unmade, 'job')} unmade", "muted")],
+    }
+    return [
+        Column(BY_ID.title, by_kind(ids), 48, sort_key=attrgetter("id")),
+        stale_column(stale),
+        Column("OWNER", by_kind(owners), 20, 8, sort_key=attrgetter("owner")),
+        Column("STATUS", by_kind(statuses), 32, sort_key=attrgetter("status")),
+        plain(
+            replace(jobs_and_slots.IN_STATUS, text=time_in_status),
+            2,
+            # Python compares floats far sooner than ints of this size.
+            lambda job: -float(job.ad.integer("EnteredCurrentStatus")),
+        ),
+        Column("BATCH", by_kind(names), 32, 16, expendable=1, sort_key=jobs_and_slots.batch_name),
+        plain(jobs_and_slots.CPUS, 4, _request("Cpus")),
+        plain(jobs_and_slots.MEMORY, 3, _request("Memory")),
+        plain(jobs_and_slots.PRIORITY, 8, lambda job: job.ad.integer("JobPrio")),
+        plain(jobs_and_slots.SUBMITTED, 9, lambda job: job.ad.integer("QDate")),
+        plain(jobs_and_slots.RUN_TIME, 7, lambda job: jobs_and_slots.run_seconds(job, now)),
+        plain(jobs_and_slots.NEXT_RUN, 5, lambda job: job.ad.integer("DeferralTime")),
+        plain(jobs_and_slots.HOST, 6, lambda job: jobs_and_slots.HOST.text(job, now), 32),
+        Column("COMMAND", by_kind(commands), 120, 16, sort_key=attrgetter("command")),
+    ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class QueueView:
+    is_grouped: bool = True
+    order: Order = BY_ID
+    filter: Filter = Filter()  # noqa: RUF009  (it is frozen)
+    #: The jobs that the pool says meet the filter's constraint.
+    matching: Collection[JobId] | None = None
+    folds: Folds = Folds()  # noqa: RUF009
+
+
+class _Queue:
+    """One list of jobs, with what sorting and filtering it have found so far."""
+
+    def __init__(self, jobs: Sequence[Job], rows: Sequence[JobRow]) -> None:
+        self.jobs, self.rows = jobs, rows
+        self.batches, self.narrowing = Batches(rows), Narrowing()
+        self.is_read_ahead = False
+        self._sorted: dict[str, Parts] = {BY_ID.title: [rows]}
+
+    def flat(self, keep: Keep, key: SortKey, order: Order) -> tuple[list[Row[Any]], int]:
+        title = order.title
+        if title not in self._sorted:
+            self._sorted[title] = [sorted(self.rows, key=key)]
+        rows: Any = Leaves(*keep(self._sorted[title]))
+        if order.is_descending:
+            rows.reverse()
+        is_nested = title == BY_ID.title and self.batches.has_dags
+        return [*with_dags(rows)] if is_nested else rows, len(rows)
+
+
+class QueueSheets:
+    """Makes the queue's sheets, and remembers what it can from one keystroke to the next."""
+
+    def __init__(self) -> None:
+        self._job_rows = JobRows()
+        #: That of the last sheet, and the newest, whose sheet may have been given up half made.
+        self._last = self._newest = _Queue((), ())
+
+    def get_ready(self, now: float) -> None:
+        """Read ahead what filtering and sorting need. It may run beside `make`."""
+        if (queue := self._last).is_read_ahead:
+            return
+        keys = [column.sort_key or _no_key for column in queue_columns(now, ())]
+        unread = [row for row in giving_way(queue.rows, 1000) if not row.keys]
+        for row in giving_way(unread, 50):
+            row.read_text()
+        for row in giving_way(unread, 20):
+            row.keyed_at, row.keys = now, tuple([key(row.item) for key in keys])
+        queue.is_read_ahead = True
+
+    def lags_behind(self, reading: Reading) -> bool:
+        return self._last.jobs is not reading.snapshot.jobs
+
+    def make(self, reading: Reading, view: QueueView, *, may_lag: bool = False) -> Sheet:
+        """With `may_lag`, a long queue is listed as in the last sheet, which is far quicker."""
+        snapshot = reading.snapshot
+        lags = may_lag and len(self._last.rows) >= _LONG_QUEUE
+        queue = self._last if lags else self._queue_of(snapshot.jobs)
+        shown_columns = queue_columns(snapshot.now, reading.stale_schedds)
+        key = _sort_key(shown_columns, view.order.title, snapshot.now)
+        factories = [
+            factory
+            for factory in view.filter.keep(snapshot.factories, _factory_text)
+            if factory.unmade and (view.matching is None or factory.id in view.matching)
+        ]
+        keep = partial(queue.narrowing.kept, words=view.filter.words, ids=view.matching)
+        if view.is_grouped:
+            roots, count = queue.batches.rows(keep, key, view.order, factories)
+        else:
+            roots, count = queue.flat(keep, key, view.order)
+            roots += map(factory_row, factories)
+        checkpoint()
+        self._last = queue
+        shown = (f"{count:,} of " if view.filter else "") + counted(len(queue.rows), "job")
+        unmade = sum(factory.unmade for factory in factories)
+        caption = joined([shown, f"{unmade:,} unmade" * bool(unmade)])
+        # A factory's row, and that of a DAGMan job, are made anew each time.
+        find = None if factories or queue.batches.has_dags else partial(_row_by_id, queue.rows)
+        return Sheet(shown_columns, roots, view.folds, view.order, _empty(view), caption, find)
+
+    def _queue_of(self, jobs: Sequence[Job]) -> _Queue:
+        if jobs is not self._newest.jobs:
+            self._newest = _Queue(jobs, self._job_rows.of(jobs))
+        return self._newest
+
+
+def _factory_text(factory: Factory) -> str:
+    """What a text filter searches: the words that its jobs will have, apart from their status."""
+    job = Job(factory.id, factory.ad)
+    state = "paused factory" if factory.is_paused else "factory"
+    return (
+        f"{factory.id} {job.owner} {state} {jobs_and_slots.batch_name(job)} {job.command}".lower()
+    )
+
+
+def _row_by_id(rows: Sequence[JobRow], row_id: Hashable) -> JobRow | None:
+    at = bisect_left(rows, row_id, key=attrgetter("id")) if isinstance(row_id, JobId) else len(rows)
+    return rows[at] if at < len(rows) and rows[at].id == row_id else None
+
+
+def _no_key(_: Job) -> None:
+    return None
+
+
+def _sort_key(shown: Sequence[Column], title: str, now: float) -> SortKey:
+    at = [column.title for column in shown].index(title)
+    read = shown[at].sort_key or _no_key
+
+    def run_time(row: JobRow) -> Any:
+        if not row.keys:
+            return read(row.item)
+        if row.kind.status in _ON_A_SLOT:
+            return row.keys[at] + now - row.keyed_at
+        return row.keys[at]
+
+    if title == jobs_and_slots.RUN_TIME.title:
+        return run_time
+    return lambda row: row.keys[at] if row.keys else read(row.item)
+
+
+def _empty(view: QueueView) -> str:
+    if view.filter:
+        return "No job passes the filter. Esc clears it."
+    return (
+        "The queue is empty. Submit with `condor-tui submit FILE`; "
+        f"{key_for('pane.history')} lists the jobs that have finished."
+    )

@@ -1,0 +1,1 @@
+"""The Slots pane."""

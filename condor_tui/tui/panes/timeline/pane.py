@@ -1,0 +1,71 @@
+"""The Timeline page."""
+
+import time
+from collections.abc import Callable
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import BindingType
+
+from condor_tui.tui.data.pool_state import Reading
+from condor_tui.tui.data.styled_text import Line, plain
+from condor_tui.tui.data.table.table_data import Sheet
+from condor_tui.tui.panes.job_page import StoryPane
+from condor_tui.tui.panes.pane import Host
+from condor_tui.tui.panes.timeline.rows import stage_line, timeline_sheet
+from condor_tui.tui.widgets.filterable_table import Request
+from condor_tui.tui.widgets.key_bar import key
+from condor_tui.tui.widgets.plain_text import Prose
+from scheduler_core.job_log.timeline import Chronicler, Timeline
+from scheduler_core.model import Job
+
+
+class TimelinePane(StoryPane[Timeline]):
+    TITLE = BINDING_GROUP_TITLE = "Timeline"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("enter", "open", "open the job's ad", "timeline.open", bar="its ad"),
+    ]
+    FILTER_HINT = "words in a step"
+
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        self._detail = Prose(classes="detail")
+
+    def compose(self) -> ComposeResult:
+        yield from super().compose()
+        yield self._detail
+
+    @property
+    def caption(self) -> Line:
+        return self.table.sheet.caption
+
+    def looker(self, reading: Reading) -> Callable[[Reading, Job], Timeline]:
+        chronicler, clock_lead = Chronicler(reading.pool), reading.snapshot.now - time.time()
+        return lambda _, job: chronicler.timeline(job, clock_lead)
+
+    def prepare(self, request: Request) -> Callable[[], Sheet]:
+        if (timeline := self.seen) is None or self.reading is None:
+            return lambda: Sheet(empty="" if self.problem else "Reading…")
+        now = self.reading.snapshot.now
+        return lambda: timeline_sheet(timeline, now, request.filter)
+
+    def show_sheet(self, sheet: Sheet) -> None:
+        is_at_end = self.table.cursor >= len(self.table.sheet.rows) - 1
+        super().show_sheet(sheet)
+        if is_at_end:
+            self.table.action_last()
+        self.on_table_moved()
+
+    def on_table_moved(self) -> None:
+        gap = [(f"! Partial. {self.seen.gap}", "warning")] if self.seen and self.seen.gap else ""
+        self._detail.show_or_hide([gap, stage_line(self.table.row.item) if self.table.row else ""])
+
+    def text_to_copy(self) -> str:
+        return plain(stage_line(self.table.row.item)) if self.table.row else ""
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "timeline" and super().check_action(action, parameters)
+
+    def action_open(self) -> None:
+        if not self.handle_enter() and self.subject:
+            self.host.open_page(self.subject)

@@ -1,0 +1,107 @@
+"""The Users pane."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, ClassVar
+
+from textual.binding import BindingType
+
+from condor_tui.tui.actions.confirm import Way
+from condor_tui.tui.actions.pool_toml_dialog import ask_setting
+from condor_tui.tui.data.pool_state import Reading
+from condor_tui.tui.data.styled_text import Line
+from condor_tui.tui.data.table.expression_columns import account_ads
+from condor_tui.tui.data.table.table_data import Row, Sheet
+from condor_tui.tui.dialogs.prompt import Prompt
+from condor_tui.tui.dialogs.text_dialog import Reader
+from condor_tui.tui.panes.detail_pane import DetailedPane
+from condor_tui.tui.panes.users.rows import (
+    GROUPS_FIRST,
+    account_lines,
+    account_sheet,
+    group_advice,
+    jobs_constraint,
+    policy_key,
+    preview_accounts,
+    read_account_change,
+)
+from condor_tui.tui.widgets.filterable_table import Request
+from condor_tui.tui.widgets.key_bar import key
+from scheduler_core.model import Ability, AccountSetting, SetAccount
+from scheduler_core.model.accounting import Account, setting_of
+
+_HINTS = {
+    AccountSetting.FACTOR: "At least 1. Half the factor gets twice the cores.",
+    AccountSetting.USAGE: "In cores. 0.5 (0 in an embedded pool) forgives all recent use.",
+    AccountSetting.CEILING: "The most cores at once. Leave it empty for no ceiling.",
+}
+
+
+class UsersPane(DetailedPane):
+    TITLE = BINDING_GROUP_TITLE = "Users"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("p", "change('factor')", "change the priority", "user.priority", bar="priority"),
+        key("c", "change('ceiling')", "change the quota, in cores", "user.quota", bar="quota"),
+        key("u", "change('usage')", "change the recent usage", "user.usage", bar="usage"),
+        key("e", "screen.edit_policy", "edit pool.toml", "user.policy", bar="policy"),
+        key("enter", "open", "list the user's or the group's jobs", "user.jobs", bar="jobs"),
+    ]
+    NEEDS: ClassVar[dict[str, Ability]] = {"change": Ability.ACCOUNTS}
+    FILTER_HINT = "words in a name, or a constraint such as PriorityFactor > 1000"
+    FIRST_ORDER = GROUPS_FIRST
+    ADS = account_ads
+
+    @property
+    def _account(self) -> Account | None:
+        return self.table.row.item if self.table.row else None
+
+    def rows_in(self, reading: Reading) -> object:
+        inputs = (reading.snapshot.users, reading.snapshot.jobs)
+        last = self._inputs[0] if self._inputs else None
+        is_same = isinstance(last, tuple) and list(map(id, last)) == list(map(id, inputs))
+        return last if is_same else inputs
+
+    def prepare(self, request: Request) -> Callable[[], Sheet] | None:
+        if (reading := self.reading) is None:
+            return None
+        return lambda: account_sheet(reading, request.order, request.filter)
+
+    def detail_of(self, row: Row[Any]) -> Sequence[Line]:
+        return account_lines(row.item)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action in ("mark", "mark_all"):
+            return self.can(Ability.ACCOUNTS) and not self.can(Ability.POLICY)
+        return action != "fold_all" and super().check_action(action, parameters)
+
+    def action_open(self) -> None:
+        if not self.handle_enter() and (account := self._account):
+            self.host.show_jobs(jobs_constraint(account))
+
+    def action_change(self, name: str) -> None:
+        setting, reading, account = AccountSetting(name), self.reading, self._account
+        if reading is None or account is None:
+            return
+        if self.can(Ability.POLICY) and setting is not AccountSetting.USAGE:
+            offered, hint = policy_key(account, setting, reading.snapshot)
+            ask_setting(self.app, reading.pool, offered, self.host.propose, hint)
+        elif account.is_group and not self.table.marks:
+            self.app.push_screen(
+                Reader(account.name, group_advice(account, setting, reading.snapshot))
+            )
+        else:
+            self._change_records(reading, account, setting)
+
+    def _change_records(self, reading: Reading, account: Account, setting: AccountSetting) -> None:
+        names = sorted(self.chosen)
+
+        async def propose(action: SetAccount | None) -> None:
+            if action:
+                way = Way(lambda _: preview_accounts(reading.pool, action, names))
+                await self.host.propose([way], self.after_acting)
+
+        present = setting_of(account.ad, setting) if names == [account.name] else None
+        hint = _HINTS[setting] + ("" if present is None else f" It is {present:,.6g} now.")
+        title = f"The {setting} of {names[0] if len(names) == 1 else f'{len(names):,} users'}"
+        read = partial(read_account_change, setting)
+        self.app.push_screen(Prompt(title, f"{hint} A preview follows.", read), propose)

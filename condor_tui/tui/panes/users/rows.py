@@ -1,0 +1,214 @@
+"""Users and groups: their priority, usage and quota, and what changing those takes."""
+
+from collections.abc import Callable, Sequence
+from operator import attrgetter
+from typing import Any
+
+from condor_tui.columns.jobs_and_slots import ACCOUNT_COLUMNS, figure
+from condor_tui.tui.actions.account_warnings import account_warnings
+from condor_tui.tui.actions.pool_toml_preview import Setting
+from condor_tui.tui.actions.previews import Preview
+from condor_tui.tui.data.pool_state import Reading
+from condor_tui.tui.data.styled_text import Line, bar, joined
+from condor_tui.tui.data.table.filters import Filter
+from condor_tui.tui.data.table.table_data import Column, Order, Row, Sheet, sorted_rows
+from scheduler_core.classad import holds, to_text
+from scheduler_core.model import AccountSetting, Outcome, Result, SetAccount, Snapshot
+from scheduler_core.model.accounting import (
+    NO_GROUP,
+    Account,
+    accounts_of,
+    ruled_out_for,
+    setting_of,
+)
+from scheduler_core.model.units import counted
+from scheduler_core.pools import Pool
+
+GROUPS_FIRST = Order("NAME")
+_EXPENDABLE = {"CORE HOURS": 5, "HELD": 4, "KIND": 3, "RUNNING": 2, "USAGE": 1}
+_TEXT_KEYS: dict[str, Callable[[Account], Any]] = {
+    "NAME": lambda account: (not account.is_group, account.name.lower()),
+    "KIND": lambda account: not account.is_group,
+}
+
+
+def _sort_key(title: str) -> Callable[[Account], Any]:
+    number = attrgetter(title.lower().replace(" ", "_"))
+    return _TEXT_KEYS.get(title) or (lambda each: (number(each) is None, number(each) or 0))
+
+
+def _name_cell(account: Account, _: float) -> Line:
+    return [(account.name, "strong" if account.is_group else "")]
+
+
+def _columns(pool_cores: float) -> list[Column]:
+    def meter(account: Account, _: float) -> Line:
+        is_full = account.quota is not None and account.cores >= account.quota
+        whole = pool_cores if account.quota is None else account.quota
+        drawn = bar(account.cores, whole, 10, "warning" if is_full else "accent")
+        return [*drawn, (" at quota" * is_full, "warning")]
+
+    shared = (
+        Column(
+            each.title,
+            _name_cell if each.title == "NAME" else each.text,
+            widest=48,
+            narrowest=24 if each.title == "NAME" else None,
+            is_numeric=each.is_number,
+            expendable=_EXPENDABLE.get(each.title, 0),
+            sort_key=_sort_key(each.title),
+        )
+        for each in ACCOUNT_COLUMNS
+    )
+    return [*shared, Column("", meter, expendable=6)]
+
+
+def account_sheet(reading: Reading, order: Order, wanted: Filter) -> Sheet:
+    snapshot, constraint = reading.snapshot, wanted.constraint
+    accounts = [
+        account
+        for account in wanted.keep(accounts_of(snapshot), lambda each: each.name.lower())
+        if constraint is None or holds(constraint, account.ad, None, snapshot.context)
+    ]
+    columns, groups = _columns(reading.cores), sum(account.is_group for account in accounts)
+    rows = [Row(account.name, account, members=(account.name,)) for account in accounts]
+    return Sheet(
+        columns,
+        sorted_rows(rows, columns, order),
+        order=order,
+        empty="Nobody passes the filter. Esc clears it."
+        if wanted
+        else "Nobody has used the pool. A first `condor-tui submit FILE` lists its user here.",
+        caption=joined(
+            [counted(len(rows) - groups, "user"), counted(groups, "group") * bool(groups)]
+        ),
+    )
+
+
+def account_lines(account: Account) -> list[Line]:
+    """What the row's figures mean."""
+    ad, parts = account.ad, []
+    if len(ad) == 1:
+        parts.append("no priority is known: only the queue has this name")
+    elif account.name == NO_GROUP:
+        parts.append("those in no group, who get what the groups leave")
+    elif account.is_group:
+        surplus = "may" if ad.string("SurplusPolicy", "no") != "no" else "may not"
+        limit = f"a quota of {figure(account.quota)} cores, and {surplus} take spare ones beyond it"
+        parts.append("no quota" if account.quota is None else limit)
+    elif "ConfigPriority" in ad:
+        parts.append("the user with the lowest PRIORITY is served first")
+    else:
+        parts.append("PRIORITY is USAGE times FACTOR, and the lowest is served first")
+    if (weight := ad.number("ConfigPriority")) is not None:
+        parts.append(f"priority {weight:g} in pool.toml, where a higher one gets more cores")
+    if account.core_hours:
+        parts.append(f"{figure(account.core_hours)} core hours so far")
+    return [[(account.name, "strong"), (f": {'; '.join(parts)}.", "")]]
+
+
+def read_account_change(setting: AccountSetting, text: str) -> SetAccount:
+    if setting is AccountSetting.CEILING and text.strip().lower() in ("", "none", "-1"):
+        return SetAccount(setting, None)
+    try:
+        number = float(text)
+    except ValueError:
+        raise ValueError("write a number, with no comma in it") from None
+    return SetAccount(setting, number)
+
+
+def preview_accounts(pool: Pool, action: SetAccount, names: Sequence[str]) -> Preview:
+    records = {ad.string("Name"): ad for ad in pool.users()}
+    rows: list[tuple[str, Line]] = []
+    targets, skipped = [], []
+    for name in names:
+        if verdict := ruled_out_for(action, name, records):
+            skipped.append(Result(name, *verdict))
+            continue
+        targets.append(name)
+        ad, old = records[name], setting_of(records[name], action.setting)
+        change = [
+            (f"{figure(old) or 'none'} → ", "muted"),
+            (figure(action.value) or "none", "strong"),
+        ]
+        priority, running = ad.number("Priority"), ad.number("WeightedResourcesUsed") or 0
+        effect = ""
+        if action.setting is AccountSetting.CEILING:
+            if action.value is not None and running > action.value:
+                effect = f"the jobs on its {figure(running)} cores run on"
+        elif priority and old and action.value and "RecentUsage" not in ad:
+            effect = f"priority {figure(priority)} → {figure(priority * action.value / old)}"
+        rows.append((name, joined([change, effect], "   ")))
+    rows += [(str(each.subject), [(f"– {each.message}", "muted")]) for each in skipped]
+    columns = [
+        Column("USER", lambda row, _: row[0], 48),
+        Column(action.setting.upper(), lambda row, _: row[1], 200, 10),
+    ]
+    question = f"Set the {action.setting} of {counted(len(targets), 'user')}?"
+    # A value that is there already may be there only for a while.
+    unchanged = [str(each.subject) for each in skipped if each.outcome is Outcome.UNCHANGED]
+    values = dict.fromkeys([*targets, *unchanged], action.value)
+    warnings = account_warnings(pool, action.setting, values, records.values())
+    return Preview(
+        question=question if targets else "Nothing to change",
+        lines=[
+            *([(f"! {warning}", "warning")] for warning in warnings),
+            "It counts from the next negotiation cycle." if targets else "",
+        ],
+        sheet=Sheet(columns, [Row(*each) for each in enumerate(rows)]),
+        act=(lambda _: pool.act_on_accounts(action, targets)) if targets else None,
+    )
+
+
+def group_advice(group: Account, setting: AccountSetting, snapshot: Snapshot) -> list[Line]:
+    """HTCondor keeps these in the negotiator's configuration, which no tool changes from afar."""
+    if group.name == NO_GROUP or setting is AccountSetting.USAGE:
+        return [f"{group.name} has no {setting} that can be set. Choose one of its users."]
+    if setting is AccountSetting.FACTOR:
+        lines = [f"GROUP_PRIO_FACTOR_{group.name} = 1000"]
+        remark = "It is for members who have no factor of their own. A lower one gets more cores."
+    else:
+        quota, dynamic = group.ad.number("ConfigQuota") or 0, f"GROUP_QUOTA_DYNAMIC_{group.name}"
+        is_share = 0 < quota < 1 or bool(snapshot.settings.get(dynamic.upper()))
+        takes_surplus = group.ad.string("SurplusPolicy", "no") != "no"
+        lines = [
+            f"{dynamic if is_share else f'GROUP_QUOTA_{group.name}'} = {quota:g}",
+            f"GROUP_ACCEPT_SURPLUS_{group.name} = {str(takes_surplus).lower()}",
+        ]
+        unit = "a fraction of its parent's" if is_share else "in cores"
+        remark = f"These are the present values. The quota is {unit}."
+    return [
+        "HTCondor keeps this in the negotiator's configuration, so it cannot be changed from "
+        "here. On the central manager, put your value in a file in /etc/condor/config.d:",
+        "",
+        *([(f"  {line}", "key")] for line in lines),
+        "",
+        f"Then run condor_reconfig there. {remark}",
+    ]
+
+
+def policy_key(
+    account: Account, setting: AccountSetting, snapshot: Snapshot
+) -> tuple[Setting, str]:
+    """What in an embedded pool's pool.toml sets this priority or quota, and a hint."""
+    ad = account.ad
+    user, group = ad.string("Owner", account.name), ad.string("AccountingGroup", NO_GROUP)
+    if setting is AccountSetting.FACTOR:
+        entry = f"group.{group}" if account.is_group else f"user.{user}"
+        offered = Setting(f"{entry}.priority", f"{ad.number('ConfigPriority') or 1:g}")
+        return offered, "Twice the priority gets twice the cores. A what-if follows."
+    if group == NO_GROUP:
+        offered = Setting(f"group.{user}", f"{{ users = [{to_text(user)}], quota = 1 }}")
+        return offered, "Only groups have quotas, so this makes one, for jobs submitted later."
+    quota = next((g for g in snapshot.users if g.string("Name") == group), ad).get("ConfigQuota")
+    offered = Setting(f"group.{group}.quota", quota.text if quota else "")
+    return offered, "In cores, for the whole group; empty for no quota. A what-if follows."
+
+
+def jobs_constraint(account: Account) -> str:
+    name = account.name.partition("@")[0]
+    if account.name == NO_GROUP:
+        return "AccountingGroup =?= undefined"
+    if account.is_group:
+        return f"substr(AccountingGroup, 0, {len(name) + 1}) == {to_text(name + '.')}"
+    return f"(AccountingGroup ?: Owner) == {to_text(name)}"

@@ -1,0 +1,37 @@
+"""Asking what a policy would do."""
+
+from collections.abc import Callable
+from typing import Any
+
+from textual.app import App
+
+from condor_tui.tui.data.highlighting import coloured
+from condor_tui.tui.data.pool_state import Reading
+from condor_tui.tui.data.table.filters import split_assignment
+from condor_tui.tui.data.table.table_data import Folds, Row
+from condor_tui.tui.dialogs.list_dialog import Browse
+from condor_tui.tui.dialogs.prompt import Prompt
+from condor_tui.tui.panes.what_if.rows import WhatIf
+
+_HINT = (
+    "START, Requirements, or SYSTEM_PERIODIC_HOLD, _RELEASE or _REMOVE = EXPRESSION. "
+    "$(START) stands for the present value. The pool is not changed."
+)
+
+
+async def ask_what_if(
+    app: App[Any], reading: Reading, text: str, then: Callable[[str, Row[Any] | None], None]
+) -> None:
+    """`then` gets what was typed, and the job's row if one was chosen."""
+
+    async def show(reply: tuple[str, WhatIf] | None) -> None:
+        if reply:
+            typed, forecast = reply
+            lines = [coloured(typed[:300]), *forecast.lines]
+            dialog = Browse("What if", forecast.sheet, *lines, folds=Folds(open_by_default=False))
+            await app.push_screen(dialog, lambda row: then(typed, row))
+
+    def read(typed: str) -> tuple[str, WhatIf]:
+        return typed, WhatIf(reading, *split_assignment(typed))
+
+    await app.push_screen(Prompt("What if", _HINT, read, text), show)

@@ -1,0 +1,1 @@
+"""Threads, tuning of the interpreter, and every use of Textual's private parts."""

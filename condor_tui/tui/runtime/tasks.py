@@ -1,0 +1,116 @@
+"""Work off the event loop.
+
+The threads are daemons, unlike those of Textual's workers, so a hung pool cannot delay quitting.
+"""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from textual.message import Message
+from textual.message_pump import MessagePump
+
+from scheduler_core.pools import PoolError
+from scheduler_core.support.cancel import Superseded, checkpoint, paced
+
+Answer = TypeVar("Answer")
+
+
+@dataclass
+class Failed(Message):
+    """Background work raised an error that its owner does not handle."""
+
+    error: Exception
+
+
+@dataclass
+class _Task:
+    work: Callable[[], Any]
+    on_done: Callable[[Any], object]
+    on_error: Callable[[str], object] | None
+    generation: int
+    is_awaited: bool
+
+
+class Lane:
+    """Runs one task at a time, keeps only the newest waiting, and answers on the owner's loop."""
+
+    def __init__(self, owner: MessagePump, *, is_unasked: bool = False) -> None:
+        """Work that `is_unasked` gives way to keys, and to work that they asked for."""
+        self._owner, self._is_unasked = owner, is_unasked
+        self._lock = threading.Lock()
+        self._waiting: _Task | None = None
+        self._generation = 0
+        self._has_thread = False
+
+    def run(
+        self,
+        work: Callable[[], Answer],
+        on_done: Callable[[Answer], object],
+        on_error: Callable[[str], object] | None = None,
+        *,
+        supersede: bool = True,
+    ) -> None:
+        """`on_error` gets the text of a PoolError or a ValueError.
+
+        A refresh passes `supersede=False`, or steady refreshes would keep slow work from ending.
+        It counts as unasked, unless it takes the place of work that was asked for.
+        """
+        with self._lock:
+            self._generation += supersede
+            is_awaited = supersede and not self._is_unasked
+            is_awaited |= self._waiting is not None and self._waiting.is_awaited
+            self._waiting = _Task(work, on_done, on_error, self._generation, is_awaited)
+            if not self._has_thread:
+                self._has_thread = True
+                threading.Thread(target=self._serve, daemon=True).start()
+
+    def cancel(self) -> None:
+        with self._lock:
+            self._generation += 1
+            self._waiting = None
+
+    def _serve(self) -> None:
+        while True:
+            with self._lock:
+                task, self._waiting = self._waiting, None
+                if task is None:
+                    self._has_thread = False
+                    return
+            self._perform(task)
+
+    def _perform(self, task: _Task) -> None:
+        def is_old() -> bool:
+            return task.generation != self._generation
+
+        def answer(callback: Callable[[Any], object], value: object) -> None:
+            on_loop(self._owner, lambda: is_old() or callback(value))
+
+        try:
+            with paced(is_old, is_awaited=task.is_awaited):
+                result = task.work()
+                checkpoint()
+                answer(task.on_done, result)
+        except Superseded:
+            pass
+        except Exception as error:
+            is_expected = isinstance(error, PoolError | ValueError)
+            if task.on_error:
+                answer(task.on_error, str(error) if is_expected else f"internal error: {error!r}")
+            if not (task.on_error and is_expected):
+                answer(self._owner.post_message, Failed(error))
+
+
+def on_loop(owner: MessagePump, callback: Callable[[], object]) -> None:
+    """From any thread. It does nothing once the owner has gone."""
+
+    def call() -> None:
+        # Textual would await whatever a callback returns.
+        if owner.is_attached:
+            callback()
+
+    try:
+        owner.call_later(call)
+    except RuntimeError:
+        return  # The loop has closed.

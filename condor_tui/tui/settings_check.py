@@ -1,0 +1,36 @@
+"""What in the preferences only the TUI can judge: the names of panes, and expressions."""
+
+from collections.abc import Iterator
+
+from condor_tui.settings.model import Preferences
+from condor_tui.settings.session import SettingsInUse
+from condor_tui.tui.data.table.filters import read_expression
+from condor_tui.tui.main_screen import PAGES, PANES
+from condor_tui.tui.panes.list_pane import ListPane
+
+
+def theme_key(in_use: SettingsInUse) -> str:
+    own = in_use.settings.profiles.get(in_use.name.lower())
+    return f"profiles.{own.name}.theme" if own and own.preferences.theme else "theme"
+
+
+def preference_problems(in_use: SettingsInUse) -> Iterator[str]:
+    """Each starts with its key."""
+    yield from _problems(in_use.settings.preferences, "")
+    if own := in_use.settings.profiles.get(in_use.name.lower()):
+        yield from _problems(own.preferences, f"profiles.{own.name}.")
+
+
+def _problems(preferences: Preferences, prefix: str) -> Iterator[str]:
+    lists = {pane.TITLE.lower(): pane for pane in (*PANES, *PAGES) if issubclass(pane, ListPane)}
+    for kind in ("columns", "filters", "expressions"):
+        known = [name for name, pane in lists.items() if kind != "expressions" or pane.ADS]
+        for pane in getattr(preferences, kind):
+            if pane not in known:
+                yield f"{prefix}{kind}.{pane}: no such pane has {kind}; use {', '.join(known)}"
+    for pane, texts in preferences.expressions.items():
+        for title, text in texts.items():
+            try:
+                read_expression(text)
+            except ValueError as error:
+                yield f"{prefix}expressions.{pane}.{title}: {error}"

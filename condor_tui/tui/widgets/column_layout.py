@@ -1,0 +1,93 @@
+"""Where a table's columns stand, and how a row's cells are set in them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from condor_tui.common.safe_text import visible
+from condor_tui.tui.data.styled_text import Line, Span
+from condor_tui.tui.data.table.table_data import Sheet
+from condor_tui.tui.widgets.plain_text import clipped, width_of
+
+GUTTER = 2
+_LEAST_ROOMY_WIDTH = 100
+
+
+class Cell(NamedTuple):
+    """Made visible and measured once, since measuring is most of the cost of a line."""
+
+    spans: Sequence[Span]
+    width: int
+
+    @classmethod
+    def of(cls, line: Line) -> "Cell":
+        if not line:
+            return _BLANK
+        if isinstance(line, str):
+            return cls([(visible(line), "")], width_of(line))
+        return cls([(visible(text), role) for text, role in line], width_of(line))
+
+
+_BLANK = Cell((), 0)
+
+
+@dataclass(frozen=True)
+class Ruling:
+    #: The width of each column that there is room for, by its index.
+    widths: dict[int, int] = field(default_factory=dict)
+    gap: int = 1
+    flush_right: frozenset[int] = frozenset()
+    #: The table's, less its scrollbar.
+    line_width: int = 0
+
+    @classmethod
+    def fitted(cls, sheet: Sheet, needed: Sequence[int], width: int) -> "Ruling":
+        airy, tight = (_fit_widths(sheet, needed, width - GUTTER, gap) for gap in (2, 1))
+        is_roomy = len(airy) == len(tight) or width >= _LEAST_ROOMY_WIDTH
+        numeric = frozenset(i for i, column in enumerate(sheet.columns) if column.is_numeric)
+        return cls(airy if is_roomy else tight, 2 if is_roomy else 1, numeric, max(0, width - 1))
+
+    def column_at(self, x: int) -> tuple[int | None, int]:
+        """The column's index, and how far into it `x` is."""
+        x -= GUTTER
+        for index, width in self.widths.items():
+            if x < width + self.gap:
+                return index, x
+            x -= width + self.gap
+        return None, x
+
+    def line(self, gutter: Sequence[Span], cells: Sequence[Cell]) -> list[Span]:
+        """Exactly `line_width` wide."""
+        line, owed, left = list(gutter), 0, self.line_width - GUTTER
+        for index, width in self.widths.items():
+            spans, used = cells[index]
+            if used > width:
+                spans, used = Cell.of(clipped(spans, width))
+            if used:
+                owed += width - used if index in self.flush_right else 0
+                line += [(" " * owed, ""), *spans]
+                left, owed = left - owed - used, 0
+            owed += self.gap + (0 if used and index in self.flush_right else width - used)
+        if left < 0:
+            line = clipped(line, self.line_width)
+            left = self.line_width - width_of(line)
+        return [*line, (" " * left, "")]
+
+
+def _fit_widths(sheet: Sheet, needed: Sequence[int], room: int, gap: int) -> dict[int, int]:
+    columns, sorted_by = sheet.columns, sheet.order and sheet.order.title
+    wanted = {i: min(needed[i], column.widest) for i, column in enumerate(columns) if needed[i]}
+    widths = {i: min(width, columns[i].narrowest or width) for i, width in wanted.items()}
+
+    def spare() -> int:
+        return room - 1 - sum(widths.values()) - gap * (len(widths) - 1)
+
+    for i in sorted(widths, key=lambda i: -columns[i].expendable):
+        if spare() < 0 and columns[i].expendable and columns[i].title != sorted_by:
+            del widths[i]
+    while spare() < 0 and max(widths.values(), default=0) > 1:
+        widths[max(widths, key=widths.__getitem__)] -= 1
+    while spare() > 0 and (short := [i for i in widths if widths[i] < wanted[i]]):
+        for i in short[: spare()]:
+            widths[i] += 1
+    return widths

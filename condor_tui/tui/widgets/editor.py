@@ -1,0 +1,60 @@
+"""Where text is typed."""
+
+from collections.abc import Callable
+
+from rich.text import Text
+from textual.widgets import TextArea
+from textual.widgets.text_area import Selection
+
+from condor_tui.common.safe_text import visible
+from condor_tui.tui.data.highlighting import coloured
+from condor_tui.tui.data.styled_text import Span
+from condor_tui.tui.widgets.key_bar import types_text
+from condor_tui.tui.widgets.plain_text import rich_style
+
+# The editor handles every span of a wrapped line again for each row that it draws.
+_LONGEST_COLOURED = 3000
+
+
+class LineEditor(TextArea):
+    """One line that wraps. Whoever shows it binds Enter."""
+
+    def __init__(self, text: str = "", *, placeholder: str = "", id: str | None = None) -> None:
+        super().__init__(
+            text, compact=True, highlight_cursor_line=False, placeholder=placeholder, id=id
+        )
+        # A blinking cursor would keep an idle screen sending.
+        self.cursor_blink = False
+
+    def on_mount(self) -> None:
+        self.move_cursor(self.document.end)
+
+    def check_consume_key(self, key: str, character: str | None = None) -> bool:
+        return types_text(key)
+
+    def set_text(self, text: str) -> None:
+        """Without a Changed message, since nobody typed it."""
+        with self.prevent(TextArea.Changed):
+            self.load_text(text)
+        self.selection = Selection.cursor(self.document.end)
+
+    def after_typing(self, callback: Callable[[], object]) -> None:
+        """A binding runs at once, while letters typed before it may still be in our queue."""
+        self.call_later(callback)
+
+    def spans(self, line: str) -> tuple[Span, ...]:
+        return ((line, ""),)
+
+    def get_line(self, line_index: int) -> Text:
+        line = self.spans(self.document.get_line(line_index))
+        parts = [(visible(text), rich_style(self, role)) for text, role in line]
+        return Text.assemble(*parts, end="", no_wrap=True)
+
+
+class ExpressionEditor(LineEditor):
+    def spans(self, line: str) -> tuple[Span, ...]:
+        return coloured(line) if len(line) <= _LONGEST_COLOURED else super().spans(line)
+
+    @property
+    def before_cursor(self) -> str:
+        return self.get_text_range((0, 0), self.cursor_location)

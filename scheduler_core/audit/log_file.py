@@ -1,0 +1,103 @@
+"""The file of records: JSON lines that any number of processes append to."""
+
+import fcntl
+import json
+import mmap
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from scheduler_core.audit.record import FORMAT_VERSION, Record, read_record, written
+from scheduler_core.pools.pool import BadRequest
+from scheduler_core.support.atomic_write import sync_folder
+
+
+@dataclass(frozen=True)
+class Page:
+    #: Newest first.
+    records: tuple[Record, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Trail:
+    path: Path
+
+    def append(self, record: Record, part: int) -> None:
+        """On disk when it returns. It replaces an earlier line for that part. Raises OSError."""
+        line = json.dumps({"version": FORMAT_VERSION, "part": part, **written(record)}) + "\n"
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with open(self.path, "a+b", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            size = file.seek(0, os.SEEK_END)
+            # A writer that died in mid-line must not take this line with it.
+            if size and os.pread(file.fileno(), 1, size - 1) != b"\n":
+                line = "\n" + line
+            file.write(line.encode())
+            file.flush()
+            os.fsync(file.fileno())
+        if not size:
+            sync_folder(self.path.parent)
+
+    def read(self, limit: int, is_wanted: Callable[[Record], bool] = lambda _: True) -> Page:
+        """Reads from the end, and only as far back as it must. Raises BadRequest."""
+        parts: dict[str, dict[int, Record]] = {}
+        unfinished: set[str] = set()
+        warnings = []
+        for offset, line in self._lines_backwards():
+            try:
+                part, record = _parsed(line)
+            except (ValueError, TypeError, LookupError, RecursionError):
+                warnings.append(f"{self.path}: the line at byte {offset:,} cannot be read")
+                continue
+            if record.id in parts or (len(parts) < limit and is_wanted(record)):
+                parts.setdefault(record.id, {}).setdefault(part, record)
+                (unfinished.discard if 0 in parts[record.id] else unfinished.add)(record.id)
+            if len(parts) == limit and not unfinished:
+                break
+        return Page(tuple(map(_joined, parts.values())), tuple(warnings))
+
+    def version(self) -> object:
+        """Differs whenever the file has changed."""
+        try:
+            status = self.path.stat()
+        except OSError:
+            return None
+        return status.st_size, status.st_mtime_ns
+
+    def _lines_backwards(self) -> Iterator[tuple[int, bytes]]:
+        try:
+            with self.path.open("rb") as file:
+                # The lock only finds a size that ends a line, so reading holds up no writer.
+                fcntl.flock(file, fcntl.LOCK_SH)
+                end = file.seek(0, os.SEEK_END)
+                fcntl.flock(file, fcntl.LOCK_UN)
+                if not end:
+                    return
+                with mmap.mmap(file.fileno(), end, access=mmap.ACCESS_READ) as data:
+                    while end > 0:
+                        start = data.rfind(b"\n", 0, end - 1) + 1
+                        if line := data[start:end].strip():
+                            yield start, line
+                        end = start
+        except FileNotFoundError:
+            return
+        except OSError as error:
+            raise BadRequest(f"cannot read {self.path}: {error.strerror}") from None
+
+
+def _parsed(line: bytes) -> tuple[int, Record]:
+    document = json.loads(line)
+    if document["version"] > FORMAT_VERSION:
+        raise ValueError("a later release wrote it")
+    return int(document["part"]), read_record(document)
+
+
+def _joined(parts: dict[int, Record]) -> Record:
+    ordered = [parts[number] for number in sorted(parts)]
+    return replace(
+        ordered[0],
+        commands=tuple(command for part in ordered for command in part.commands),
+        items=tuple(item for part in ordered for item in part.items),
+    )

@@ -1,0 +1,51 @@
+"""Copying records to the syslog of the machine that the pool is on."""
+
+import json
+from collections.abc import Iterator
+
+from scheduler_core.audit.record import Record
+from scheduler_core.classad import ClassAd
+from scheduler_core.condor_cli.tools import BRIEF, complaint
+from scheduler_core.policy.protected_attributes import without_private
+from scheduler_core.transport.runner import Runner, ToolError
+
+_LOGGER = (
+    "logger",
+    "--tag=condor-tui",
+    "--priority=user.notice",
+    "--size=8000",
+    "--socket-errors=on",
+)
+_SUBJECTS_PER_LINE = 50
+_LONGEST_VALUE, _LONGEST_COMMAND = 1000, 6000
+_WITHHELD = "(private)"
+
+
+def send_to_syslog(runner: Runner, record: Record) -> None:
+    """Raises ToolError."""
+    done = runner.run(_LOGGER, seconds=BRIEF, stdin="".join(f"{each}\n" for each in _lines(record)))
+    if done.status or done.err:
+        raise ToolError(complaint(done))
+
+
+def _lines(record: Record) -> Iterator[str]:
+    """Each is a JSON object that stands by itself. Like subjects share one."""
+    keys = ("id", "user", "identity", "pool", "action", "attribute", "reason", "note")
+    head = {key: _cut(getattr(record, key)) for key in keys if getattr(record, key)}
+    # Syslog has more readers than a job's environment should.
+    is_private = record.attribute and not without_private(ClassAd({record.attribute: True}))
+    alike: dict[tuple[str | None, ...], list[str]] = {}
+    for item in record.items:
+        values = (_WITHHELD, _WITHHELD) if is_private else (item.old, item.new)
+        alike.setdefault((item.owner, *values, item.outcome, item.message), []).append(item.subject)
+    for facts, subjects in alike.items():
+        told = zip(("owner", "old", "new", "outcome", "message"), facts, strict=True)
+        said = head | {key: _cut(value) for key, value in told if value}
+        for start in range(0, len(subjects), _SUBJECTS_PER_LINE):
+            yield json.dumps(said | {"subjects": subjects[start : start + _SUBJECTS_PER_LINE]})
+    for command in () if is_private else record.commands:
+        yield json.dumps(head | {"command": _cut(command, _LONGEST_COMMAND)})
+
+
+def _cut(text: str, longest: int = _LONGEST_VALUE) -> str:
+    return text if len(text) <= longest else f"{text[:longest]}..."

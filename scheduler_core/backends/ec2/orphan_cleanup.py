@@ -1,0 +1,93 @@
+"""Clearing away instances and key pairs that carry this pool's tag, and belong to no run."""
+
+import logging
+from collections.abc import Container, Mapping
+from contextlib import suppress
+
+from scheduler_core.backends.backend import pool_of
+from scheduler_core.backends.ec2.client import Connection, Reply
+from scheduler_core.backends.ec2.errors import Trouble
+from scheduler_core.backends.ec2.instance import SHUTTING_DOWN, TERMINATED, state_of
+from scheduler_core.backends.ec2.journal import Record
+from scheduler_core.backends.ec2.lifecycle import Surroundings
+from scheduler_core.backends.ec2.request import POOL_TAG, RUN_TAG, tags_of
+from scheduler_core.scheduler.events import RunId
+
+_log = logging.getLogger(__name__)
+#: An account is looked at for this long after a run, in case something shows up late.
+_LINGER_SECONDS = 3600
+_GIVE_UP_SECONDS = 30 * 86_400
+
+
+class Sweep:
+    def __init__(self, service: Connection, around: Surroundings, live: Container[RunId]) -> None:
+        self._service, self._around, self._live = service, around, live
+        #: Those of runs that are over.
+        self.records: dict[RunId, Record] = {}
+        self._may_have_keys = False
+        self._last_problem = ""
+
+    def take(self, record: Record) -> None:
+        if self._around.journal.has(record.run):
+            self.records[record.run] = record
+            self._may_have_keys |= record.has_key_pair
+            if record.forgotten_at is None:
+                record.forgotten_at = self._around.clock().wall
+                with suppress(OSError):
+                    self._around.journal.save(record)
+
+    def clear(self, listed: Mapping[RunId, list[Reply]], own: Mapping[RunId, str]) -> None:
+        """`own` gives the one instance that a run should have, where that is known."""
+        leftovers = [
+            (instance["InstanceId"], run)
+            for run, instances in listed.items()
+            for instance in instances
+            if state_of(instance) not in (SHUTTING_DOWN, TERMINATED)
+            and (run not in self._live or own.get(run, "") not in ("", instance["InstanceId"]))
+        ]
+        for name, run in leftovers:
+            self._terminate(name, run)
+        expired = self._older_than(_LINGER_SECONDS)
+        try:
+            if (self._may_have_keys and self.records) or any(r.has_key_pair for r in expired):
+                self._delete_keys()
+        except Trouble as trouble:
+            self.failed(trouble)
+            return
+        if not leftovers:
+            self._drop(expired)
+
+    def failed(self, trouble: Trouble) -> None:
+        host = self._service.account.host
+        if self.records and self._last_problem != str(trouble):
+            self._last_problem = str(trouble)
+            _log.warning("the sweep of %s must wait: %s", host, trouble)
+        for record in (hopeless := self._older_than(_GIVE_UP_SECONDS)):
+            _log.warning("no longer sweeping %s for what is tagged %s", host, record.run)
+        self._drop(hopeless)
+
+    def _terminate(self, name: str, run: RunId) -> None:
+        try:
+            # One at a time, since one bad id would fail the call for all.
+            self._service.call("TerminateInstances", InstanceIds=[name])
+            _log.warning("terminated the leftover instance %s of run %s", name, run)
+        except Trouble as trouble:
+            _log.warning("the leftover instance %s is still there: %s", name, trouble)
+
+    def _delete_keys(self) -> None:
+        pools = sorted(set(map(pool_of, self.records)))
+        ours = [{"Name": f"tag:{POOL_TAG}", "Values": pools}]
+        for key in self._service.call("DescribeKeyPairs", Filters=ours).get("KeyPairs", ()):
+            tags = tags_of(key)
+            if tags.get(POOL_TAG) in pools and RUN_TAG in tags and tags[RUN_TAG] not in self._live:
+                self._service.call("DeleteKeyPair", KeyName=key["KeyName"])
+        self._may_have_keys = False
+
+    def _older_than(self, seconds: float) -> list[Record]:
+        now = self._around.clock().wall
+        return [each for each in self.records.values() if now - (each.forgotten_at or 0) > seconds]
+
+    def _drop(self, records: list[Record]) -> None:
+        for record in records:
+            self._around.journal.remove(record.run)
+            del self.records[record.run]

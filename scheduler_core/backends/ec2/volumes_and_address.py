@@ -1,0 +1,62 @@
+"""Giving an instance its job's volumes and address. Each function raises Trouble."""
+
+from scheduler_core.backends.ec2.client import Connection, Reply
+from scheduler_core.backends.ec2.errors import BAD_JOB, Refused, Uncertain, quoted
+from scheduler_core.backends.ec2.instance import TERMINATED, state_of
+from scheduler_core.backends.ec2.request import volumes_of
+from scheduler_core.classad import ClassAd
+
+
+def needs_equipment(ad: ClassAd) -> bool:
+    return bool(ad.string("EC2ElasticBlockStorageVolumes") or ad.string("EC2ElasticIp"))
+
+
+def equip(service: Connection, ad: ClassAd, instance: Reply) -> None:
+    """It may be repeated: what the instance has already is left alone."""
+    name = instance["InstanceId"]
+    disks = instance.get("BlockDeviceMappings", ())
+    attached = {disk.get("Ebs", {}).get("VolumeId") for disk in disks}
+    for volume, device in volumes_of(ad):
+        if volume not in attached:
+            try:
+                service.call("AttachVolume", InstanceId=name, VolumeId=volume, Device=device)
+            except Refused as refused:
+                problem = f"for the volume {quoted(volume)}, {refused}"
+                raise Refused(problem, refused.hold, refused.code) from None
+    address = usable_address(service, ad, name)
+    if not address or address.get("InstanceId") == name:
+        return
+    if association := address.get("AssociationId"):
+        # It is a terminated instance's. By its id, so that a newer association is safe.
+        service.call("DisassociateAddress", AssociationId=association)
+    # Only services other than AWS have addresses with no allocation id.
+    key = "AllocationId" if address.get("AllocationId") else "PublicIp"
+    # By default, AWS takes the address from whoever has got it since we looked.
+    service.call(
+        "AssociateAddress", InstanceId=name, AllowReassociation=False, **{key: address[key]}
+    )
+
+
+def usable_address(service: Connection, ad: ClassAd, instance: str = "") -> Reply | None:
+    """The job's address, if it names one. It is refused if any but `instance` uses it."""
+    if not (wanted := ad.string("EC2ElasticIp")):
+        return None
+    is_id = wanted.startswith("eipalloc-")
+    key, by = ("AllocationId", "allocation-id") if is_id else ("PublicIp", "public-ip")
+    reply = service.call("DescribeAddresses", Filters=[{"Name": by, "Values": [wanted]}])
+    if "Addresses" not in reply:
+        raise Uncertain(f"{service.account.host} gave no usable reply to DescribeAddresses")
+    # Not every service applies a filter.
+    address: Reply | None = next((a for a in reply["Addresses"] if a.get(key) == wanted), None)
+    if address is None:
+        raise Refused(f"the account has no elastic IP {quoted(wanted)} in this region", BAD_JOB)
+    holders = map(address.get, ("InstanceId", "NetworkInterfaceId", "AssociationId"))
+    holder = next(filter(None, holders), instance)
+    if holder != instance and not _is_terminated(service, holder):
+        raise Refused(f"the elastic IP {quoted(wanted)} is in use by {quoted(holder)}", BAD_JOB)
+    return address
+
+
+def _is_terminated(service: Connection, name: str) -> bool:
+    listed = service.instances("instance-id", [name])
+    return any(each["InstanceId"] == name and state_of(each) == TERMINATED for each in listed)

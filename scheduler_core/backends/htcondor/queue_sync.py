@@ -1,0 +1,196 @@
+"""Keeping one schedd's queue in step with our runs, a round at a time.
+
+A run's job is submitted on hold, and released only when its id comes back in the run's own ad,
+which means that the id is saved. No other copy is ever released, so a submit is safe to repeat.
+"""
+
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable
+from itertools import groupby
+
+from scheduler_core.backends.htcondor.journal import Trail, Visit
+from scheduler_core.backends.htcondor.remote_job import TAKEN_BACK, RemoteJob, outcome_unknown
+from scheduler_core.backends.htcondor.remote_queue import RemoteQueue
+from scheduler_core.backends.htcondor.submit import submit_all
+from scheduler_core.backends.htcondor.tracked_run import Errand
+from scheduler_core.backends.polling import back_off
+from scheduler_core.condor_cli.schedd import Key
+from scheduler_core.condor_cli.tools import LONG, Denied
+from scheduler_core.model import JobStatus
+from scheduler_core.policy.routing import UID_TAG, Destination
+from scheduler_core.scheduler.events import RunId, Stopped
+from scheduler_core.transport.runner import ToolError
+
+_log = logging.getLogger(__name__)
+#: Seconds between rounds: with runs, and at most.
+_USUAL_REST, _LONGEST_REST = 2, 60
+#: A slow schedd is left alone for this many times as long as its listing took.
+_REST_PER_SECOND = 4
+_AT_REST = (JobStatus.COMPLETED, JobStatus.HELD)
+
+_Action = Callable[[int, Collection[Key]], None]
+
+
+class Courier:
+    def __init__(self, destination: Destination, token: str, trail: Trail) -> None:
+        self.destination, self._token, self._trail = destination, token, trail
+        self.queue = RemoteQueue(destination, token)
+        #: In the order that the scheduler started them.
+        self.errands: dict[RunId, Errand] = {}
+        #: The users who may have jobs of ours there.
+        self.uids: set[int] = set()
+        self._failures, self._problem = 0, ""
+        self._not_before = 0.0
+        self._logged_strays: set[tuple[RunId, Key]] = set()
+        self._last_busy = time.monotonic()
+        #: By user: why the schedd did not let them act in this round.
+        self._denials: dict[int, str] = {}
+
+    def make_round(self) -> float | None:
+        """Returns the seconds until the next, if one is needed."""
+        for errand in self._open():
+            if errand.is_called_off and not errand.saved:
+                errand.end(TAKEN_BACK)
+        is_put_off = time.monotonic() < self._not_before
+        if not is_put_off:
+            self._try_visit()
+        for errand in self._open():
+            problem = self._problem or self._denials.get(errand.run.uid, "")
+            errand.tell_problem(problem and f"schedd {self.destination.schedd}: {problem}")
+        if not self.errands and not self.uids:
+            return None
+        is_busy = time.monotonic() < self._last_busy + _LONGEST_REST
+        rest = 0 if is_put_off else _USUAL_REST if is_busy else _LONGEST_REST
+        return max(self._not_before - time.monotonic(), rest)
+
+    def _open(self) -> list[Errand]:
+        errands = [errand for errand in list(self.errands.values()) if errand.asked]
+        for errand in errands:
+            errand.hear_commands()
+        return [errand for errand in errands if not errand.ending]
+
+    def _try_visit(self) -> None:
+        try:
+            self._visit()
+            self._failures, self._problem = 0, ""
+        except ToolError as error:
+            self._failures, self._problem = self._failures + 1, str(error)
+            self._not_before = time.monotonic() + min(back_off(self._failures), _LONGEST_REST)
+            if self._failures == 1:
+                _log.warning("schedd %s: %s", self.destination.schedd, error)
+
+    def _visit(self) -> None:
+        began, self._denials = time.monotonic(), {}
+        listed = self.queue.jobs()
+        self._not_before = began + (time.monotonic() - began) * (1 + _REST_PER_SECOND)
+        self._note_presence(is_busy=bool(listed or self.errands))
+        errands = self._open()
+        strays = [job for job in listed if not self._is_wanted(job)]
+        found = {job.run: job for job in listed if self._is_wanted(job)}
+        placed = [errand for errand in errands if errand.saved]
+        self._settle_missing([errand for errand in placed if errand.run.id not in found])
+        present = [(errand, found[errand.run.id]) for errand in placed if errand.run.id in found]
+        for errand, job in present:
+            errand.tell_of(job)
+        self._take_back([(errand, job) for errand, job in present if not errand.ending])
+        self._remove([job for job in strays if job.status is not JobStatus.REMOVED])
+        going = [errand for errand in errands if not errand.ending and not errand.is_called_off]
+        self._release(going, found, strays)
+        self._submit([errand for errand in going if not errand.saved])
+
+    def _is_wanted(self, job: RemoteJob) -> bool:
+        errand = self.errands.get(job.run)
+        return errand is not None and job.key == (errand.saved or errand.submitted)
+
+    def _note_presence(self, *, is_busy: bool) -> None:
+        """A submit that a crash left running may take until its deadline to show."""
+        if is_busy:
+            self._last_busy = time.monotonic()
+        elif time.monotonic() - self._last_busy > LONG:
+            while self.uids:
+                self._trail.discard(Visit(self.destination, self._token, self.uids.pop()))
+
+    def _settle_missing(self, errands: list[Errand]) -> None:
+        missing = {key: errand for errand in errands if (key := errand.saved)}
+        departed = {(job.run, job.key): job for job in self.queue.departed(missing)}
+        for key, errand in missing.items():
+            job = departed.get((errand.run.id, key))
+            if job and job.status is JobStatus.COMPLETED:
+                errand.tell_of(job)
+                continue
+            why = job.ad.string("RemoveReason") if job else ""
+            fate = f"was removed there, {why}" if why else "has vanished"
+            unknown = outcome_unknown(key, self.destination.schedd, fate)
+            errand.note(GridJobStatus="GONE")
+            errand.end(Stopped() if errand.wants_stop else unknown)
+
+    def _take_back(self, pairs: list[tuple[Errand, RemoteJob]]) -> None:
+        """A job is known to have stopped once it has left the queue."""
+        stops, recalls = [], []
+        for errand, job in pairs:
+            if errand.is_called_off and job.awaits_release:
+                errand.end(TAKEN_BACK)
+            elif errand.wants_stop and job.status is not JobStatus.REMOVED:
+                stops.append(job)
+            elif errand.wants_recall and job.status is JobStatus.IDLE:
+                recalls.append(job)
+        self._for_each_user(self.queue.stop, stops)
+        self._for_each_user(self.queue.recall, recalls)
+
+    def _remove(self, strays: list[RemoteJob]) -> None:
+        for job in strays:
+            if job.status not in _AT_REST and (job.run, job.key) not in self._logged_strays:
+                self._logged_strays.add((job.run, job.key))
+                _log.warning(
+                    "schedd %s: removing job %d.%d of run %s, which the queue does not list",
+                    *(self.destination.schedd, *job.key, job.run),
+                )
+        self._for_each_user(self.queue.remove, strays)
+
+    def _release(
+        self, errands: list[Errand], found: dict[RunId, RemoteJob], strays: list[RemoteJob]
+    ) -> None:
+        """In the scheduler's order, as far as the first whose id is not saved yet."""
+        dying = {job.lineage for job in strays if job.status not in _AT_REST}
+        ready = []
+        for errand in errands:
+            if not errand.saved:
+                break
+            job = found.get(errand.run.id)
+            if job and job.awaits_release and job.lineage not in dying:
+                ready.append((errand.run.uid, job.key))
+        for uid, pairs in groupby(ready, key=lambda pair: pair[0]):
+            self._act(self.queue.release, uid, [key for _, key in pairs])
+
+    def _submit(self, errands: list[Errand]) -> None:
+        by_user: defaultdict[int, list[Errand]] = defaultdict(list)
+        for errand in errands:
+            if errand.submitted:
+                errand.ask_to_save(errand.submitted)
+            else:
+                by_user[errand.run.uid].append(errand)
+        for uid, theirs in by_user.items():
+            try:
+                self._trail.add(Visit(self.destination, self._token, uid))
+            except OSError as error:
+                raise ToolError(f"{error.filename} cannot be made: {error.strerror}") from None
+            self.uids.add(uid)
+            submit_all(self.queue, uid, theirs)
+
+    def _for_each_user(self, action: _Action, jobs: Iterable[RemoteJob]) -> None:
+        keys: defaultdict[int, list[Key]] = defaultdict(list)
+        for job in jobs:
+            errand = self.errands.get(job.run)
+            keys[errand.run.uid if errand else job.ad.integer(UID_TAG, -1)].append(job.key)
+        # Anybody can write a tag, so it cannot make us act as a user who never came here.
+        for uid in keys.keys() & self.uids:
+            self._act(action, uid, keys[uid])
+
+    def _act(self, action: _Action, uid: int, keys: list[Key]) -> None:
+        """One user's lost credentials must not hold up the others."""
+        try:
+            action(uid, keys)
+        except Denied as error:
+            self._denials[uid] = str(error)

@@ -1,0 +1,90 @@
+"""Keeping one worker alive for each machine."""
+
+import asyncio
+import logging
+from collections.abc import Collection
+from functools import partial
+from typing import Protocol
+
+from scheduler_core.wire.child_process import Helper
+from scheduler_core.wire.frames import Message
+
+_log = logging.getLogger(__name__)
+_MODULE = "scheduler_core.backends.local.worker"
+#: What killed a worker may kill the next. So it is replaced once its runs have moved elsewhere,
+#: or after this many seconds; runs with a longer lease then carry on under the new one.
+_LONGEST_ABSENCE = 15
+
+
+class Employer(Protocol):
+    def worker_started(self, machine: str) -> None: ...
+
+    def worker_said(self, machine: str, message: Message) -> None: ...
+
+    def worker_lost(self, machine: str) -> None: ...
+
+    def busy_machines(self) -> Collection[str]: ...
+
+
+class Workers:
+    def __init__(self, employer: Employer) -> None:
+        self._employer = employer
+        self._machines: Collection[str] = ()
+        self._alive: dict[str, Helper] = {}
+        self._returning: dict[str, asyncio.Task[None]] = {}
+
+    def keep(self, machines: Collection[str]) -> None:
+        """Have a worker for these machines, and for any other only while it has runs."""
+        self._machines = machines
+        for machine in machines:
+            self._ensure(machine)
+        for machine in self._alive.keys() - {*machines, *self._employer.busy_machines()}:
+            self.kill(machine)
+
+    def send(self, machine: str, message: Message) -> None:
+        """A worker that is absent now learns of its runs through `worker_started`."""
+        if machine in self._alive:
+            self._alive[machine].send(message)
+        else:
+            self._ensure(machine)
+
+    def pid(self, machine: str) -> int:
+        return self._alive[machine].pid
+
+    def kill(self, machine: str) -> None:
+        if machine in self._alive:
+            self._alive[machine].kill()
+
+    async def close(self) -> None:
+        for task in self._returning.values():
+            task.cancel()
+        await asyncio.gather(*(worker.close() for worker in self._alive.values()))
+
+    def _ensure(self, machine: str) -> None:
+        if machine in self._alive or machine in self._returning:
+            return
+        on_message = partial(self._employer.worker_said, machine)
+        try:
+            worker = Helper(_MODULE, machine, on_message, partial(self._on_exit, machine))
+        except OSError as error:
+            _log.error("cannot start the worker of %s: %s", machine, error.strerror)
+            self._returning[machine] = asyncio.create_task(self._replace(machine))
+        else:
+            self._alive[machine] = worker
+            self._employer.worker_started(machine)
+
+    def _on_exit(self, machine: str) -> None:
+        _log.warning("the worker of %s has ended", machine)
+        del self._alive[machine]
+        self._returning[machine] = asyncio.create_task(self._replace(machine))
+        self._employer.worker_lost(machine)
+
+    async def _replace(self, machine: str) -> None:
+        for _ in range(_LONGEST_ABSENCE):
+            was_busy = machine in self._employer.busy_machines()
+            await asyncio.sleep(1)
+            if not was_busy:
+                break
+        del self._returning[machine]
+        if machine in self._machines or machine in self._employer.busy_machines():
+            self._ensure(machine)

@@ -1,0 +1,100 @@
+"""Evaluate an expression against one ad or two."""
+
+from scheduler_core.classad.ad import ClassAd, Readable, Value
+from scheduler_core.classad.evaluation.compiler import run_expr
+from scheduler_core.classad.evaluation.runtime import NO_AD, Context, Datum, LazyList, Run, Scope
+from scheduler_core.classad.evaluation.tracing import Trace
+from scheduler_core.classad.expr import Expr, parse
+from scheduler_core.classad.limits import MAX_NESTING, BudgetExceeded
+from scheduler_core.classad.syntax import tree
+from scheduler_core.classad.values import UNDEFINED, AbsTime, RelTime, Special, truth
+
+_TOO_DEEP = "it nests too deeply"
+_TYPE_NAMES = {
+    bool: "boolean", int: "integer", float: "real", str: "string", tuple: "list",
+    ClassAd: "classad", AbsTime: "abstime", RelTime: "reltime",
+}  # fmt: skip
+
+
+def evaluate(
+    expr: Expr | str,
+    my: Readable | None = None,
+    target: Readable | None = None,
+    context: Context | None = None,
+) -> Value:
+    """The value of `expr`. Raises BudgetExceeded, and ClassAdSyntaxError for bad text."""
+    scope = outermost_scope(my, target, context)
+    try:
+        return finished(run_expr(parse(expr) if isinstance(expr, str) else expr, scope))
+    except RecursionError:
+        raise BudgetExceeded(_TOO_DEEP) from None
+    finally:
+        # The two scopes refer to each other; parting them spares the garbage collector.
+        scope.peer = scope.fallback = None
+
+
+def trace(
+    expr: Expr | str,
+    my: Readable | None = None,
+    target: Readable | None = None,
+    context: Context | None = None,
+) -> Trace:
+    """As `evaluate`, with the value of every sub-expression that was reached."""
+    source = parse(expr) if isinstance(expr, str) else expr
+    scope = outermost_scope(my, target, context)
+    holder = scope.run.tracing = Trace(tree.Node(0, 0), source, in_target=False)
+    try:
+        run_expr(source, scope)
+        scope.run.tracing = None
+        root, *inner_steps = holder.children[0].walk()
+        root.value = finished(root._datum)
+    except RecursionError:
+        raise BudgetExceeded(_TOO_DEEP) from None
+    for step in inner_steps:
+        try:
+            step.value = finished(step._datum)
+        except (BudgetExceeded, RecursionError):
+            # The evaluation never read this list's items, so their cost must not fail it.
+            step.value = ()
+            scope.run.depth = 0
+    return root
+
+
+def holds(
+    expr: Expr,
+    my: Readable | None = None,
+    target: Readable | None = None,
+    context: Context | None = None,
+) -> bool:
+    """Whether `expr` is true or a number other than zero. Raises BudgetExceeded."""
+    return truth(evaluate(expr, my, target, context)) is True
+
+
+def type_name(value: Value) -> str:
+    return value.value if isinstance(value, Special) else _TYPE_NAMES[type(value)]
+
+
+def value_in(ad: ClassAd, expr: Expr) -> Value:
+    try:
+        return evaluate(expr, ad)
+    except BudgetExceeded:
+        return UNDEFINED
+
+
+def outermost_scope(my: Readable | None, target: Readable | None, context: Context | None) -> Scope:
+    run = Run(context or Context())
+    scope = Scope(NO_AD if my is None else my, run)
+    if target is not None:
+        other = scope.peer = scope.fallback = Scope(target, run, is_target=True)
+        other.peer = other.fallback = scope
+    return scope
+
+
+def finished(datum: Datum, depth: int = 0) -> Value:
+    if isinstance(datum, Scope):
+        return datum.ad.whole()
+    if not isinstance(datum, LazyList):
+        return datum
+    if depth > MAX_NESTING:
+        raise BudgetExceeded(_TOO_DEEP)
+    return tuple([finished(item, depth + 1) for item in datum.values(datum.home)])

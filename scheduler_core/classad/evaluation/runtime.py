@@ -1,0 +1,177 @@
+"""What exists while an expression is evaluated: the context, the budget, scopes and lazy lists."""
+
+import random
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, TypeAlias
+
+from scheduler_core.classad.ad import ClassAd, Readable, to_text
+from scheduler_core.classad.expr import Expr
+from scheduler_core.classad.limits import MAX_STEPS, MAX_VALUE_SIZE, BudgetExceeded
+from scheduler_core.classad.syntax.literals import write_literal
+from scheduler_core.classad.syntax.printer import Style, print_tree
+from scheduler_core.classad.syntax.tree import Node
+from scheduler_core.classad.values import Scalar
+
+if TYPE_CHECKING:
+    from scheduler_core.classad.evaluation.tracing import Trace
+
+#: A value in mid-evaluation. An ad is a Scope, so that it remembers what encloses it.
+Datum: TypeAlias = "Scalar | LazyList | Scope"
+Thunk: TypeAlias = "Callable[[Scope], Datum]"
+
+NO_AD = ClassAd()
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """The world outside the ads. Use one for a whole pass, so that `time()` stands still."""
+
+    now: float = field(default_factory=time.time)
+    #: The source for the builtin `random`: gives a number in [0, 1).
+    random: Callable[[], float] = random.random
+    #: The budget of each evaluation, in tree nodes visited.
+    max_steps: int = MAX_STEPS
+
+
+@dataclass(slots=True)
+class Code:
+    run: Thunk
+    cost: int
+    is_traced: bool = False
+
+
+class Run:
+    """One evaluation."""
+
+    __slots__ = ("context", "depth", "pattern_seconds", "searches", "steps_left", "tracing")
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.steps_left = context.max_steps
+        self.depth = 0
+        self.pattern_seconds = 0.0
+        self.searches = 0
+        #: When tracing, the node being evaluated.
+        self.tracing: Trace | None = None
+
+    def start_again(self, cost: int) -> None:
+        """As if another evaluation had just entered code of that cost."""
+        self.steps_left, self.depth = self.context.max_steps - cost, 1
+        self.pattern_seconds = self.searches = 0
+        if self.steps_left < 0:
+            self.spend(0)
+
+    def spend(self, steps: int) -> None:
+        self.steps_left -= steps
+        if self.steps_left < 0:
+            raise BudgetExceeded(f"it takes more than {self.context.max_steps:,} steps")
+
+    def spend_on_text(self, length: int) -> None:
+        if length > MAX_VALUE_SIZE:
+            raise BudgetExceeded(f"it makes a value of more than {MAX_VALUE_SIZE:,} bytes")
+        self.spend(length >> 6)
+
+    def spend_on_pieces(self, length: int) -> None:
+        """Pay, before the work is done, for cutting text up: that is slower than copying it."""
+        self.spend(length >> 2)
+
+
+class Scope:
+    """An ad in its place: what encloses it, and the ad on the other side of the match."""
+
+    __slots__ = ("active", "ad", "fallback", "home", "is_target", "parent", "peer", "run")
+
+    def __init__(self, ad: Readable, run: Run, *, is_target: bool = False) -> None:
+        self.ad = ad
+        self.run = run
+        self.is_target = is_target
+        self.parent: Scope | None = None
+        #: What TARGET means.
+        self.peer: Scope | None = None
+        #: Where a bare name is sought last. A nested ad has none.
+        self.fallback: Scope | None = None
+        #: Set when a list's item is read by somebody else: a nested ad still belongs at home.
+        self.home: Scope | None = None
+        #: The attributes being evaluated on this side, to find cycles.
+        self.active: set[tuple[int, str]] = set()
+
+    def copy(self) -> "Scope":
+        twin = Scope(self.ad, self.run, is_target=self.is_target)
+        twin.parent, twin.peer, twin.fallback = self.parent, self.peer, self.fallback
+        twin.active = self.active
+        return twin
+
+    def move_to(self, other: "Scope") -> None:
+        """From now on, seek names where `other` does. Only for a twin made by `movable`."""
+        self.ad, self.is_target, self.active = other.ad, other.is_target, other.active
+        self.parent, self.peer, self.fallback = other.parent, other.peer, other.fallback
+
+    def movable(self) -> "Scope":
+        twin = self.copy()
+        twin.home = self.home or self
+        return twin
+
+    def root(self) -> "Scope":
+        scope = self
+        while scope.parent is not None:
+            scope = scope.parent
+        # In a match, HTCondor nests both ads in a third, which has no attributes of interest.
+        return scope if scope.peer is None else Scope(NO_AD, self.run)
+
+    def enclosing(self, ad: Readable) -> "Scope":
+        """The scope of an ad that is written inside this one."""
+        outer = self.home or self
+        inner = outer.copy()
+        inner.ad, inner.parent, inner.fallback = ad, outer, None
+        return inner
+
+    def visited_by(self, home: "Scope") -> "Scope":
+        """This scope, for evaluating an expression that was written in `home`."""
+        if home is self:
+            return self
+        twin = self.copy()
+        twin.home = home
+        return twin
+
+
+class LazyList:
+    """A list whose items are evaluated each time that they are read."""
+
+    __slots__ = ("home", "items", "source")
+
+    def __init__(self, items: Sequence[Code], home: Scope, source: Node | None = None) -> None:
+        self.items = items
+        self.home = home
+        self.source = source
+
+    @classmethod
+    def of(cls, values: Sequence[Datum], scope: Scope) -> "LazyList":
+        scope.run.spend(len(values))
+        return cls([Code(constant(value), 1) for value in values], scope)
+
+    def values(self, reader: Scope) -> Iterator[Datum]:
+        """The items as a builtin sees them: their names are sought in the caller's ad."""
+        scope = reader.visited_by(self.home)
+        for item in self.items:
+            scope.run.spend(item.cost)
+            yield item.run(scope)
+
+
+def constant(value: Datum) -> Thunk:
+    return lambda _scope: value
+
+
+def condor_text(value: Datum) -> str:
+    """A value as HTCondor prints it. A list's items and an ad's attributes stay unevaluated."""
+    if isinstance(value, Scope):
+        text = to_text(value.ad.whole())
+        value.run.spend_on_pieces(len(text))
+        return print_tree(Expr(text).tree, Style.CONDOR)
+    if not isinstance(value, LazyList):
+        return write_literal(value, as_condor=True)
+    if value.source is not None:
+        value.home.run.spend_on_pieces(value.source.end - value.source.start)
+        return print_tree(value.source, Style.CONDOR)
+    return "{ " + ",".join([condor_text(item) for item in value.values(value.home)]) + " }"

@@ -1,0 +1,198 @@
+"""Regular expressions, on PCRE2 as in HTCondor, but under a limit of time."""
+
+import re
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import pcre2
+
+from scheduler_core.classad.caching import cached_by_text
+from scheduler_core.classad.evaluation.runtime import Datum, LazyList, Scope
+from scheduler_core.classad.functions.regex_fast_path import LONGEST_SIMPLE_PATTERN, simple_pattern
+from scheduler_core.classad.functions.registry import builtin, not_strings
+from scheduler_core.classad.limits import MAX_PATTERN_SECONDS, BudgetExceeded
+from scheduler_core.classad.values import ERROR, UNDEFINED, Special, from_bytes, to_bytes
+
+_FLAGS = {"i": pcre2.IGNORECASE, "m": pcre2.MULTILINE, "s": pcre2.DOTALL, "x": pcre2.VERBOSE}
+_LEADING_OPTIONS = re.compile(
+    rb"(?:\(\*(?:UTF|UCP|NO[A-Z_]+|CR|LF|CRLF|ANY|ANYCRLF|NUL|BSR_[A-Z]+|LIMIT_[A-Z]+=\d+)\))*"
+)
+_DIALECT = re.compile(
+    rb"\\Q.*?(?:\\E|\Z)|\\x(?:\{0*(?P<braced>[0-9A-Fa-f]+)\}|(?!\{)(?P<hex>[0-9A-Fa-f]{0,2}))"
+    rb"|\\[gkopPN]\{|\\.|(?P<braces>\{(?!\d+(?:,\d*)?\})(?=[\d\s,]+\}))",
+    re.DOTALL,
+)
+_RESPELLED = {b"\\C": b"(?s:.)", b"\\U": b"\\L", b"\\u": b"\\L", b"\\x": b"\\L"}
+_GROUP_REFERENCE = re.compile(rb"\\([0-9])")
+_TOO_SLOW = "a regular expression in it takes too long to match"
+_clock = threading.local()
+# A pool asks the same few patterns about the same few strings, over and over.
+_answers: dict[tuple[str, str, str], bool | Special] = {}
+_ANSWERS_KEPT = 20_000
+_SHORT_QUESTION = 500
+_MOST_UNTIMED_SEARCHES = 10
+
+
+def _check_deadline(_block: object) -> int:
+    is_late = time.thread_time() > _clock.deadline
+    return int(pcre2.CalloutReturn.ABORT if is_late else pcre2.CalloutReturn.PASS)
+
+
+def _as_in_condor(piece: re.Match[bytes]) -> bytes:
+    """Respell what our PCRE2 reads otherwise than HTCondor's. `\\L` is an error in both.
+
+    The binding forbids `\\C` and reads `\\x` and `\\u` as JavaScript does; and PCRE2 took `{,2}`
+    for plain text until 10.43.
+    """
+    if piece["braces"]:
+        return b"\\{"
+    digits = piece["braced"] or piece["hex"]
+    if digits is None:
+        return _RESPELLED.get(piece[0], piece[0])
+    return b"\\x" + digits.zfill(2) if len(digits) <= 2 else b"\\o{%o}" % int(digits, 16)
+
+
+@cached_by_text
+def _compiled(pattern: str, flags: int, backtracks: int) -> Any:
+    """The compiled pattern, or None if it is not valid.
+
+    PCRE2 counts backtracking afresh at each starting position, so a callout there reads the clock.
+    """
+    source = _DIALECT.sub(_as_in_condor, to_bytes(pattern))
+    head = _LEADING_OPTIONS.match(source)
+    split = head.end() if head else 0
+    guarded = source[:split] + b"(*LIMIT_MATCH=%d)(*LIMIT_HEAP=65536)(?C)" % backtracks
+    try:
+        return pcre2.compile(guarded + source[split:], flags, jit=False, callout=_check_deadline)
+    except pcre2.PatternError:
+        return None
+
+
+def _pattern_for(subject: bytes, pattern: str, options: str) -> Any:
+    # One backtrack may scan the whole subject, so a longer one is allowed fewer.
+    backtracks = min(1 << 21, 1 << 30 >> len(subject).bit_length())
+    flags = sum(flag for letter, flag in _FLAGS.items() if letter in options)
+    return _compiled(pattern, flags, backtracks)
+
+
+@contextmanager
+def _timed(scope: Scope) -> Iterator[None]:
+    started = time.thread_time()
+    _clock.deadline = started + MAX_PATTERN_SECONDS - scope.run.pattern_seconds
+    try:
+        yield
+    except pcre2.LibraryError:
+        raise BudgetExceeded(_TOO_SLOW) from None
+    scope.run.pattern_seconds += time.thread_time() - started
+    if scope.run.pattern_seconds > MAX_PATTERN_SECONDS:
+        raise BudgetExceeded(_TOO_SLOW)
+
+
+def search(scope: Scope, pattern: str, text: str, options: str) -> bool | Special:
+    run = scope.run
+    run.spend(10)
+    run.searches += 1
+    may_be_simple = options in ("", "i") and len(pattern) <= LONGEST_SIMPLE_PATTERN
+    is_untimed = may_be_simple and run.searches <= _MOST_UNTIMED_SEARCHES
+    simple = is_untimed and simple_pattern(pattern, options == "i")
+    if simple and len(text) <= simple.longest_text and text.isascii():
+        return simple.compiled.search(text) is not None
+    question = (pattern, text, options)
+    answer = _answers.get(question)
+    if answer is None:
+        subject = to_bytes(text)
+        with _timed(scope):
+            compiled = _pattern_for(subject, pattern, options)
+            answer = ERROR if compiled is None else compiled.search(subject) is not None
+        if len(_answers) >= _ANSWERS_KEPT:
+            _answers.clear()
+        if sum(map(len, question)) <= _SHORT_QUESTION:
+            _answers[question] = answer
+    return answer
+
+
+@builtin("regexp", 2, 3)
+def _regexp(scope: Scope, pattern: Datum, text: Datum, options: Datum = "") -> Datum:
+    if isinstance(pattern, str) and isinstance(text, str) and isinstance(options, str):
+        return search(scope, pattern, text, options)
+    return not_strings(pattern, text, options)
+
+
+@builtin("regexpMember", 2, 3)
+def _regexp_member(scope: Scope, pattern: Datum, items: Datum, options: Datum = "") -> Datum:
+    if not (isinstance(pattern, str) and isinstance(items, LazyList) and isinstance(options, str)):
+        return not_strings(pattern, items, options)
+    result: Datum = False
+    for item in items.values(scope):
+        if item is UNDEFINED:
+            result = UNDEFINED
+        elif not isinstance(item, str):
+            return ERROR
+        elif search(scope, pattern, item, options) is True:
+            return True
+    return result
+
+
+def _expanded(template: list[bytes], match: Any) -> list[bytes] | None:
+    """None if the template names a group beyond the last one that took part."""
+    groups = [match[0], *match.groups()]
+    while groups[-1] is None:
+        groups.pop()
+    numbers = [int(digit) for digit in template[1::2]]
+    if any(number >= len(groups) for number in numbers):
+        return None
+    return [groups[int(part)] or b"" if odd % 2 else part for odd, part in enumerate(template)]
+
+
+def _matches(subject: bytes, pattern: str, options: str) -> Iterator[Any]:
+    """Each match in turn. None is a step of one byte, taken when only an empty match is there."""
+    compiled, position = _pattern_for(subject, pattern, options), 0
+    while match := compiled.search(subject, position):
+        yield match
+        position = match.end()
+        while match and match.start() == position:
+            longer = _pattern_for(subject, "(*NOTEMPTY_ATSTART)" + pattern, options)
+            match = longer.match(subject, position)
+            yield match
+            position = match.end() if match else position + 1
+
+
+def _substitute(
+    implied: str, scope: Scope, pattern: Datum, text: Datum, new: Datum, options: Datum = ""
+) -> Datum:
+    """Option f keeps the text around the matches, and g goes on after the first."""
+    if not (isinstance(pattern, str) and isinstance(text, str)):
+        return not_strings(pattern, text, new, options)
+    if not (isinstance(new, str) and isinstance(options, str)):
+        return not_strings(new, options)
+    options += implied
+    scope.run.spend(10)
+    subject, template = to_bytes(text), _GROUP_REFERENCE.split(to_bytes(new))
+    result, position = bytearray(), 0
+    with _timed(scope):
+        if _pattern_for(subject, pattern, options) is None:
+            return ERROR
+        for match in _matches(subject, pattern, options):
+            # Where the search stepped over a byte, HTCondor keeps it even without option f.
+            parts = _expanded(template, match) if match else [subject[position : position + 1]]
+            if parts is None or (match is None and position == len(subject)):
+                return ERROR
+            scope.run.spend(len(parts))
+            scope.run.spend_on_text(sum(map(len, parts)))
+            result += subject[position : match.start()] if match and "f" in options else b""
+            result += b"".join(parts)
+            position = match.end() if match else position + 1
+            if "g" not in options:
+                break
+    result += subject[position:] if "f" in options else b""
+    scope.run.spend_on_text(len(result))
+    return from_bytes(bytes(result))
+
+
+builtin("regexps", 3, 4)(partial(_substitute, ""))
+builtin("replace", 3, 4)(partial(_substitute, "f"))
+builtin("replaceAll", 3, 4)(partial(_substitute, "fg"))

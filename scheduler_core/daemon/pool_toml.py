@@ -1,0 +1,50 @@
+"""The daemon's pool.toml: reading it again, and replacing it on request."""
+
+import os
+from pathlib import Path
+
+from scheduler_core.files.pool_toml.file import PoolConfigError, parse_pool_config
+from scheduler_core.files.pool_toml.model import PoolConfig
+from scheduler_core.files.toml.file import read_toml_text, save_toml_text
+
+DEFAULT_NAME = "pool.toml"
+
+
+class PolicyFile:
+    """Its methods raise PoolConfigError."""
+
+    def __init__(self, path: Path, *, is_optional: bool) -> None:
+        self.path, self._is_optional = path, is_optional
+
+    def load(self) -> PoolConfig:
+        """For the daemon's start."""
+        return self.parse(self.text() if self._is_optional else read_toml_text(self.path))
+
+    def text_to_follow(self, running: PoolConfig) -> str:
+        """For a reload or an edit. A file that is missing or empty would drop the whole policy."""
+        if running == self.parse("") and (self._is_optional or self.path.exists()):
+            return self.text()
+        text = read_toml_text(self.path)
+        if all(line.lstrip().startswith("#") for line in text.splitlines() if line.strip()):
+            raise PoolConfigError(
+                f"{self.path} is empty, as in the middle of a save; to return to the defaults,"
+                " write `version = 1` in it"
+            )
+        return text
+
+    def text(self) -> str:
+        return read_toml_text(self.path) if self.path.exists() else ""
+
+    def parse(self, text: str) -> PoolConfig:
+        config = parse_pool_config(text, str(self.path), self.path.parent)
+        if config.shared and os.getuid() != 0:
+            raise PoolConfigError(f"{self.path}: pool.shared needs a daemon that is run by root")
+        return config
+
+    def save(self, text: str) -> None:
+        try:
+            if not self.path.exists():
+                self.path.touch(0o600)
+            save_toml_text(self.path, text)
+        except OSError as error:
+            raise PoolConfigError(f"cannot save {self.path}: {error.strerror}") from None

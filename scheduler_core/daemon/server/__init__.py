@@ -1,0 +1,1 @@
+"""The daemon's socket, and the requests that come through it."""

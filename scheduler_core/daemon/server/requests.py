@@ -1,0 +1,210 @@
+"""What each request of a client does. Nothing in a request is trusted."""
+
+import asyncio
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from scheduler_core.classad import ClassAd
+from scheduler_core.daemon.server.connection import Connection, Denied
+from scheduler_core.daemon.server.subscription import Subscription, send_queue
+from scheduler_core.daemon.store import StoreError
+from scheduler_core.daemon.user_log.user_processes import AgentLost
+from scheduler_core.files.pool_toml.model import PoolConfig
+from scheduler_core.model import AccountSetting, CancelDrain, Drain, JobRef, SetAccount
+from scheduler_core.scheduler import events
+from scheduler_core.scheduler.events import Caller, NewCluster
+from scheduler_core.scheduler.step import Refusal, Reply, Submitted
+from scheduler_core.wire import messages
+from scheduler_core.wire.frames import Message
+from scheduler_core.wire.messages import expect, read_ad
+
+if TYPE_CHECKING:
+    from scheduler_core.daemon.service import Service
+
+_HISTORY_PAGE = 500
+_MAX_POLICY_CHARACTERS = 1024**2
+_MAX_ID_CHARACTERS = 64
+_MAX_USERS_PER_REQUEST = 1000
+_RESOLVE_SECONDS = 20
+_MOST_WARNINGS = 5
+_NOTHING_ADDED = ClassAd()
+
+
+class Requests:
+    """Its methods raise ValueError for a bad request, and Denied."""
+
+    def __init__(self, service: "Service") -> None:
+        self._service, self._engine = service, service.engine
+        self._answerers = {
+            "hello": self._hello,
+            "history": self._history,
+            "reserve-cluster": self._reserve_cluster,
+            "submit": self.submit,
+            "act": self._act,
+            "set-usage": self._set_usage,
+            "reschedule": self._reschedule,
+            "read-policy": self._read_policy,
+            "replace-policy": self._replace_policy,
+            "stop": self._stop,
+        }
+
+    async def handle(self, connection: Connection, request: Message) -> None:
+        kind = expect(request.get("kind"), str)
+        if kind == "follow":
+            await Subscription(connection, self._engine).serve()
+        elif kind == "jobs":
+            await send_queue(connection, self._engine, _refs(request))
+        elif kind in self._answerers:
+            await connection.send(await self._answerers[kind](connection.caller, request))
+        else:
+            raise ValueError(f"the daemon knows no request {kind[:50]!r}")
+
+    async def _ask(self, event: events.Event) -> Reply:
+        reply = await self._engine.ask(event)
+        if isinstance(reply, Refusal):
+            raise (Denied if reply.is_denied else ValueError)(reply.message)
+        return reply
+
+    def _require_admin(self, caller: Caller, what: str) -> None:
+        if not self._engine.scheduler.is_admin(caller):
+            raise Denied(f"only an admin of the pool may {what}")
+
+    async def _hello(self, caller: Caller, request: Message) -> Message:
+        return {"pid": os.getpid(), "user": caller.user}
+
+    async def _history(self, caller: Caller, request: Message) -> Message:
+        before, limit = (expect(request.get(name), int) for name in ("before", "limit"))
+        if not 0 <= before < 2**62 or limit < 0:
+            raise ValueError("the page of history is out of range")
+        try:
+            rows = self._service.store.history(_refs(request), before, min(limit, _HISTORY_PAGE))
+        except StoreError as error:
+            raise Denied(str(error)) from None
+        ads = [self._engine.scheduler.redacted(caller, read_ad(ad)) for _, ad in rows]
+        return {
+            "ads": [messages.write_ad(ad) for ad in ads],
+            "next": rows[-1][0] if rows else None,
+            "now": self._engine.now().wall,
+        }
+
+    async def _reserve_cluster(self, caller: Caller, request: Message) -> Message:
+        return {"cluster": await self._ask(events.ReserveCluster(caller))}
+
+    async def submit(self, caller: Caller, request: Message) -> Message:
+        clusters = [await _read_cluster(each) for each in expect(request.get("clusters"), list)]
+        commands = await self._resolve_commands(caller, clusters)
+        event = events.Submit(caller, clusters, commands, _request_id(request))
+        with self._service.logs.failures(caller.uid) as failures:
+            reply = await self._ask(event)
+            await self._service.logs.catch_up(caller.uid)
+        assert isinstance(reply, Submitted)
+        return {"clusters": reply.clusters, "warnings": failures[:_MOST_WARNINGS]}
+
+    async def _resolve_commands(
+        self, caller: Caller, clusters: Sequence[NewCluster]
+    ) -> dict[str, str]:
+        if not self._engine.scheduler.config.applications:
+            return {}
+        named = {ad.string("Cmd") for each in clusters for ad in (each.common, *each.jobs)}
+        commands = [command for command in named if command.startswith("/")]
+        try:
+            async with asyncio.timeout(_RESOLVE_SECONDS):
+                answer = await self._service.agents.ask(caller.uid, {"resolve": commands})
+        except (AgentLost, TimeoutError):
+            raise Denied("the executable's path could not be looked up in time") from None
+        if "problem" in answer:
+            raise ValueError(f"the executable's path cannot be looked up: {answer['problem']}")
+        return dict(zip(commands, answer["paths"], strict=True))
+
+    async def _act(self, caller: Caller, request: Message) -> Message:
+        action, subjects = messages.read_action(request.get("action")), request.get("subjects")
+        event: events.Event
+        if isinstance(action, Drain | CancelDrain):
+            names = [expect(name, str) for name in expect(subjects, list)]
+            if len(names) > messages.MAX_IDS_PER_REQUEST:
+                raise ValueError("the request names too many machines")
+            event = events.ActOnMachines(caller, action, names, _request_id(request))
+        else:
+            ids = messages.read_ids(subjects)
+            event = events.ActOnJobs(caller, action, ids, _request_id(request))
+        results = await self._ask(event)
+        assert isinstance(results, list)
+        await self._service.logs.catch_up(caller.uid)
+        return {"results": messages.write_results(results)}
+
+    async def _set_usage(self, caller: Caller, request: Message) -> Message:
+        names = [expect(name, str) for name in expect(request.get("names"), list)]
+        cores = expect(request.get("cores"), float)
+        if len(names) > _MAX_USERS_PER_REQUEST:
+            raise ValueError("the request names too many users")
+        SetAccount(AccountSetting.USAGE, cores)  # It checks the range.
+        results = await self._ask(events.SetUsage(caller, names, cores))
+        assert isinstance(results, list)
+        return {"results": messages.write_results(results)}
+
+    async def _reschedule(self, caller: Caller, request: Message) -> Message:
+        await self._ask(events.Reschedule())
+        return {}
+
+    async def _read_policy(self, caller: Caller, request: Message) -> Message:
+        self._require_admin(caller, "read pool.toml")
+        policy, running = self._service.policy, self._engine.scheduler.config
+        return {"text": policy.text_to_follow(running), "path": str(policy.path)}
+
+    async def _replace_policy(self, caller: Caller, request: Message) -> Message:
+        self._require_admin(caller, "change its policy")
+        text, policy = expect(request.get("text"), str), self._service.policy
+        if len(text) > _MAX_POLICY_CHARACTERS:
+            raise ValueError(f"pool.toml may have at most {_MAX_POLICY_CHARACTERS:,} characters")
+        text.encode()  # Half a surrogate pair could be applied, but not saved.
+        async with self._service.policy_lock:
+            saved, old, new = policy.text(), self._engine.scheduler.config, policy.parse(text)
+            if request.get("replacing") not in (None, saved) and saved != text:
+                raise Denied("pool.toml has changed since it was read; look at it again")
+            if not caller.is_admin and _powers(new) != _powers(old):
+                raise Denied(
+                    "only root may change probes, schedds, EC2 access, pool.shared or pool.admins"
+                )
+            await self._service.apply(new)
+            try:
+                if saved != text:
+                    policy.save(text)
+            except ValueError:
+                await self._service.apply(old)
+                raise
+        return {}
+
+    async def _stop(self, caller: Caller, request: Message) -> Message:
+        self._require_admin(caller, "stop it")
+        await self._service.stop(kill_jobs=expect(request.get("kill_jobs"), bool))
+        return {}
+
+
+def _powers(config: PoolConfig) -> object:
+    """What would let an admin become root: probes run as the daemon's user."""
+    routes = {(route.schedd, route.pool, route.unix_group) for route in config.routes.values()}
+    ec2 = config.ec2.endpoints, config.ec2.credential_users
+    return routes, ec2, config.probes, config.shared, config.admins
+
+
+def _refs(request: Message) -> list[JobRef] | None:
+    refs = request.get("refs")
+    return None if refs is None else messages.read_refs(refs)
+
+
+def _request_id(request: Message) -> str:
+    text = expect(request.get("id", ""), str)
+    if len(text) > _MAX_ID_CHARACTERS or not text.isascii() or not text.isprintable():
+        raise ValueError(f"a request's id is at most {_MAX_ID_CHARACTERS} ASCII characters")
+    return text
+
+
+async def _read_cluster(value: object) -> NewCluster:
+    cluster, jobs = expect(value, dict), []
+    for count, ad in enumerate(expect(cluster.get("jobs"), list), 1):
+        jobs.append(_NOTHING_ADDED if ad == {} else read_ad(ad))
+        if count % 2000 == 0:
+            await asyncio.sleep(0)
+    number = None if cluster.get("number") is None else expect(cluster["number"], int)
+    return NewCluster(read_ad(cluster.get("common")), jobs, number)

@@ -1,0 +1,1 @@
+"""Writing job event logs with the rights of each job's owner."""

@@ -1,0 +1,64 @@
+"""One agent for each user, so that a path which hangs holds up that user alone."""
+
+import asyncio
+from collections import deque
+
+from scheduler_core.wire.child_process import Helper
+from scheduler_core.wire.frames import Message
+
+_IDLE_SECONDS = 60
+
+
+class AgentLost(Exception):
+    """The request may or may not have been carried out."""
+
+
+class _Agent:
+    def __init__(self, uid: int) -> None:
+        self.is_usable = True
+        self._waiting: deque[asyncio.Future[Message]] = deque()
+        self._retirement: asyncio.TimerHandle | None = None
+        self.helper = Helper(
+            "scheduler_core.daemon.user_log.user_process", str(uid), self._on_answer, self._on_exit
+        )
+
+    async def ask(self, request: Message) -> Message:
+        if self._retirement:
+            self._retirement.cancel()
+        answer: asyncio.Future[Message] = asyncio.Future()
+        self._waiting.append(answer)
+        self.helper.send(request)
+        return await answer
+
+    def _on_answer(self, message: Message) -> None:
+        if not (answer := self._waiting.popleft()).done():
+            answer.set_result(message)
+        if not self._waiting:
+            self._retirement = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self._retire)
+
+    def _retire(self) -> None:
+        self.is_usable = False
+        self.helper.kill()
+
+    def _on_exit(self) -> None:
+        self.is_usable = False
+        for answer in self._waiting:
+            if not answer.done():
+                answer.set_exception(AgentLost())
+
+
+class Agents:
+    def __init__(self) -> None:
+        self._by_uid: dict[int, _Agent] = {}
+
+    async def ask(self, uid: int, request: Message) -> Message:
+        """Raises AgentLost."""
+        if uid not in self._by_uid or not self._by_uid[uid].is_usable:
+            try:
+                self._by_uid[uid] = _Agent(uid)
+            except OSError:
+                raise AgentLost from None
+        return await self._by_uid[uid].ask(request)
+
+    async def close(self) -> None:
+        await asyncio.gather(*(agent.helper.close() for agent in self._by_uid.values()))

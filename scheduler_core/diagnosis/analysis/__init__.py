@@ -1,0 +1,1 @@
+"""Facts about a snapshot. Nothing here words a cause."""

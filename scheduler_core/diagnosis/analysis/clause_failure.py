@@ -1,0 +1,220 @@
+"""One clause failing on some slots, with what both sides' ads say about it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from scheduler_core.classad import (
+    UNDEFINED,
+    BudgetExceeded,
+    ClassAd,
+    Expr,
+    Trace,
+    Value,
+    evaluate,
+    trace,
+)
+from scheduler_core.classad.syntax import tree
+from scheduler_core.diagnosis.analysis.clauses import Clause
+from scheduler_core.diagnosis.analysis.failed_subexpressions import Failure, failure
+from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.analysis.referenced_attributes import Mentions, mentions
+from scheduler_core.diagnosis.wording import slots_phrase
+from scheduler_core.matching import Side, first
+from scheduler_core.support.cancel import checkpoint
+
+Edits = tuple[tuple[str, Expr], ...]
+_MAX_TRACED_KINDS = 12
+_MAX_SAMPLED_STEPS = 300
+
+
+@dataclass(frozen=True)
+class Scene:
+    survey: Survey
+    job: ClassAd
+    clause: Clause
+    #: The slots in question. The clause fails on all of them.
+    slots: int
+
+    @cached_property
+    def witness(self) -> int:
+        """The most telling slot: an error says more than false, and false than undefined."""
+        clause = self.clause
+        verdicts = self.survey.when_empty.verdicts(
+            clause.expr, self.job, clause.side, clause.applies
+        )
+        kinds = (verdicts.error, verdicts.false, verdicts.undefined, self.slots)
+        return 1 << first(next(kind & self.slots for kind in kinds if kind & self.slots))
+
+    @property
+    def slot(self) -> ClassAd:
+        return self.survey.when_empty.slots[first(self.witness)]
+
+    @cached_property
+    def mentions(self) -> Mentions:
+        return self.clause.mentions(self.job, self.slot)
+
+    @cached_property
+    def steps(self) -> list[tuple[Trace, Trace | None]]:
+        """Each step of the evaluation on the witness, with its parent."""
+        return self._steps_on(self.slot)
+
+    def _steps_on(self, slot: ClassAd) -> list[tuple[Trace, Trace | None]]:
+        checkpoint()
+        ads = (self.job, slot) if self.clause.side is Side.JOB else (slot, self.job)
+        try:
+            root = trace(self.clause.expr, *ads, self.survey.snapshot.context)
+        except BudgetExceeded:
+            return []
+        return [(root, None), *((child, step) for step in root.walk() for child in step.children)]
+
+    @cached_property
+    def _samples(self) -> list[ClassAd]:
+        """One slot of each kind that the clause tells apart, the witness first."""
+        index, samples = self.survey.when_empty, list[ClassAd]()
+        left, number = self.slots, first(self.witness)
+        while left and len(samples) < _MAX_TRACED_KINDS:
+            samples.append(index.slots[number])
+            alike = left
+            for key in self.clause.mentions(self.job, samples[-1]).names[Side.SLOT]:
+                alike &= index.column(key).like(number)
+            left &= ~alike
+            number = first(left) if left else 0
+        return samples
+
+    @cached_property
+    def _all_failures(self) -> list[Failure]:
+        others = self._samples[1:] if len(self.steps) <= _MAX_SAMPLED_STEPS else []
+        traces = (self.steps, *map(self._steps_on, others))
+        found = [failure(steps[0][0]) for steps in traces if steps]
+        # Slots with GPUs say more about a job that wants one than those without.
+        counting = [each for each in found if any(count.value for count in each.counts)]
+        return counting or [each for each in found if each.is_nested] or found
+
+    @cached_property
+    def failures(self) -> list[Failure]:
+        """The different ways in which the clause fails."""
+        ways: dict[tuple[str, ...], Failure] = {}
+        for each in self._all_failures:
+            ways.setdefault(each.texts, each)
+        return list(ways.values())
+
+    @cached_property
+    def tests(self) -> list[Trace]:
+        return [test for each in self._all_failures for test in each.tests]
+
+    @cached_property
+    def focus(self) -> Mentions:
+        """As `mentions`, but only for the parts that failed."""
+        found = Mentions()
+        for each in self.failures:
+            is_nested = each.is_nested
+            for step in (*each.tests, *each.forks):
+                # A nested ad's names are the slot's, though the slot's own ad lacks them.
+                owner = Side.JOB if is_nested else self.side_of(step)
+                read = mentions(Expr(step.text), owner, self.job, self.slot)
+                for side in Side:
+                    found.names[side] |= read.names[side]
+        return found if self.failures else self.mentions
+
+    @property
+    def attributes(self) -> tuple[str, ...]:
+        """All that had a part in it, the likeliest to be at fault first."""
+        names = (*self.clause.steps, *self.focus.everything, *self.mentions.everything)
+        return tuple(dict.fromkeys(names))
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether the clause is the whole of a START or a Requirements that is a plain value."""
+        return self.clause.expr.text.lower() in ("start", "my.requirements")
+
+    @property
+    def reads_only_clock(self) -> bool:
+        return all(name.lower() in ("clockmin", "clockday") for name in self.mentions.everything)
+
+    @property
+    def where(self) -> str:
+        count = self.slots.bit_count()
+        return self.survey.first_in(self.slots).name if count == 1 else slots_phrase(count)
+
+    def side_of(self, step: Trace) -> Side:
+        return self.clause.side.other if step.in_target else self.clause.side
+
+    def supplier(self, step: Trace) -> Side | None:
+        """Whose attribute a reference found."""
+        if step.definition is None:
+            return None
+        return self.clause.side.other if step.definition.in_target else self.clause.side
+
+    def rewrite(self, step: Trace, text: str, node: tree.Node | None = None) -> Edits:
+        """The job's edit that puts `text` in place of a step; none if the step is the slot's."""
+        node = node or step.node
+        if step.source == self.clause.expr:
+            if self.clause.side is Side.SLOT or not self.clause.path:
+                return ()
+            name, start = self.clause.path[-1], self.clause.start
+        else:
+            named = (
+                name for name in self.mentions.of(Side.JOB) if self.job.get(name) == step.source
+            )
+            name, start = next(named, ""), 0
+        if not name:
+            return ()
+        old = self.job[name].text
+        new = old[: start + node.start] + text + old[start + node.end :]
+        return ((self.job.spelling(name), Expr(new)),)
+
+    def replace_value(self, step: Trace, text: str) -> Edits:
+        """The job's edit that gives an operand another value, at the place where it comes from."""
+        if isinstance(step.node, tree.Constant):
+            return self.rewrite(step, text)
+        if step.definition and self.supplier(step) is Side.JOB and not step.definition.in_nested_ad:
+            return ((step.definition.name, Expr(text)),)
+        return ()
+
+    def is_mended_by(self, edits: Edits) -> bool:
+        """Whether the clause holds on one of the slots after these edits."""
+        if not edits:
+            return False
+        edited, clause = self.job.updated(dict(edits)), self.clause
+        expr = clause.expr
+        if clause.side is Side.JOB and clause.path:
+            old, new = self.job[clause.path[-1]].text, edited[clause.path[-1]].text
+            expr = Expr(new[clause.start : clause.start + len(expr.text) + len(new) - len(old)])
+        verdicts = self.survey.when_calm.verdicts(expr, edited, clause.side, clause.applies)
+        return bool(verdicts.true & self.slots)
+
+    def would_hold_with(self, step: Trace, text: str) -> bool:
+        """Whether `text` in place of a step would mend the clause, whoever wrote it."""
+        clause = self.clause
+        if edits := self.rewrite(step, text):
+            return self.is_mended_by(edits)
+        if step.source != clause.expr:
+            return False
+        expr = Expr(clause.expr.text[: step.node.start] + text + clause.expr.text[step.node.end :])
+        verdicts = self.survey.when_calm.verdicts(expr, self.job, clause.side, clause.applies)
+        return bool(verdicts.true & self.slots)
+
+    def offered(self, name: str) -> list[tuple[Value, int]]:
+        """The values that the slots in question give an attribute, with how many give each."""
+        counts = [(ad.value(name), 1) for ad in self.nested_ads if name in ad]
+        if counts:
+            return counts
+        for expr, slots in self.survey.when_empty.column(name).groups.items():
+            if slots & self.slots and (expr is None or expr.literal is not None):
+                value = UNDEFINED if expr is None or expr.literal is None else expr.literal
+                counts.append((value, (slots & self.slots).bit_count()))
+        return counts
+
+    @cached_property
+    def nested_ads(self) -> list[ClassAd]:
+        """The ads inside the slots that the clause reads, such as one for each GPU."""
+        names = self.mentions.of(Side.SLOT)
+        values = (slot.value(name) for slot in self._samples for name in names)
+        items = (item for each in values for item in (each if isinstance(each, tuple) else [each]))
+        return [item for item in items if isinstance(item, ClassAd)]
+
+    def job_value(self, name: str) -> Value:
+        try:
+            return evaluate(Expr(f"MY.'{name}'"), self.job, self.slot, self.survey.snapshot.context)
+        except BudgetExceeded:
+            return UNDEFINED

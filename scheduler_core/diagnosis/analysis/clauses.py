@@ -1,0 +1,154 @@
+"""Both sides' Requirements as flat lists of clauses, all of which must hold."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from scheduler_core.classad import ClassAd, Expr
+from scheduler_core.classad.caching import cached_by_text
+from scheduler_core.classad.syntax import tree
+from scheduler_core.classad.syntax.parse_cache import outline
+from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.analysis.referenced_attributes import Mentions, mentions
+from scheduler_core.diagnosis.findings import Evidence
+from scheduler_core.matching import REQUIREMENTS, Side, SlotIndex, first
+from scheduler_core.support.cancel import checked
+
+_MAX_DEPTH = 30
+_REQUEST = re.compile(r"\bTARGET\.Request(\w+)")
+
+
+@dataclass(frozen=True, slots=True)
+class Clause:
+    expr: Expr
+    side: Side
+    #: The attributes that lead to it, such as Requirements, START, FitsLifetime.
+    path: tuple[str, ...]
+    #: Where it starts in the text of the last of those.
+    start: int
+    #: The slots that it bears on: all, or those whose ad has it.
+    applies: int
+
+    def __hash__(self) -> int:
+        return hash(self.expr.text)  # hashing `applies` would take far longer
+
+    @property
+    def policy(self) -> str:
+        """What to call its home in a sentence."""
+        if self.side is Side.JOB:
+            return "Requirements"
+        return "START" if "start" in map(str.lower, self.path) else "the slot"
+
+    @property
+    def steps(self) -> tuple[str, ...]:
+        """The attributes of `path` that somebody wrote, and may want to change."""
+        if self.side is Side.JOB:
+            return self.path
+        stock = ("requirements", "withinresourcelimits")
+        named = (name for name in self.path if name.lower() not in stock)
+        return tuple("START" if name.lower() == "start" else name for name in named)
+
+    def passes(self, index: SlotIndex, job: ClassAd) -> int:
+        """The slots where it is no obstacle."""
+        true = index.verdicts(self.expr, job, self.side, self.applies).true
+        return true | index.everything & ~self.applies
+
+    def mentions(self, job: ClassAd, slot: ClassAd) -> Mentions:
+        return mentions(self.expr, self.side, job, slot)
+
+    def evidence(self, survey: Survey, slots: int) -> Evidence:
+        name = survey.slots[first(slots)].name if slots else None
+        is_start = self.policy == "START"
+        return Evidence(expr=Expr("START") if is_start else REQUIREMENTS, side=self.side, slot=name)
+
+
+def job_clauses(survey: Survey, job: ClassAd) -> list[Clause]:
+    """Each distinct clause once. condor_submit may add one that the job has already."""
+    root = Clause(REQUIREMENTS, Side.JOB, (), 0, survey.index.everything)
+    distinct: dict[Expr, Clause] = {}
+    for clause in _split(root, survey.when_empty, job):
+        distinct.setdefault(clause.expr, clause)
+    return list(distinct.values())
+
+
+def slot_clauses(survey: Survey) -> list[Clause]:
+    root = Clause(REQUIREMENTS, Side.SLOT, (), 0, survey.index.everything)
+    return survey.once(
+        "slot clauses", lambda: _merged(checked(_split(root, survey.when_empty, ClassAd())))
+    )
+
+
+def with_plain_limits(survey: Survey, job: ClassAd, clauses: list[Clause]) -> list[Clause]:
+    """The startd's tests of a request as `RequestDisk <= Disk`, where for this job they are that.
+
+    The real ones allow for shared files and the like, which only obscures why a job does not fit.
+    """
+
+    def plain(clause: Clause) -> Clause:
+        is_stock = "withinresourcelimits" in map(str.lower, clause.path)
+        resources = set(_REQUEST.findall(clause.expr.text)) if is_stock else set()
+        if len(resources) != 1:
+            return clause
+        expr = Expr("TARGET.Request{0} <= MY.{0}".format(*resources))
+        simple, index = replace(clause, expr=expr), survey.when_empty
+        is_same = expr == clause.expr or simple.passes(index, job) == clause.passes(index, job)
+        return simple if is_same else clause
+
+    return _merged(map(plain, clauses))
+
+
+def _merged(clauses: Iterable[Clause]) -> list[Clause]:
+    """Each distinct clause once, with all the slots that have it."""
+    distinct: dict[str, Clause] = {}
+    applies = defaultdict[str, int](int)
+    for clause in clauses:
+        distinct.setdefault(clause.expr.text, clause)
+        applies[clause.expr.text] |= clause.applies
+    return [
+        each if each.applies == applies[text] else replace(each, applies=applies[text])
+        for text, each in distinct.items()
+    ]
+
+
+@cached_by_text
+def _conjuncts(text: str) -> list[tuple[Expr, int, tuple[str, str]]]:
+    """Each operand of `&&` with its start, and what it refers to; none if `text` does not parse."""
+    found = outline(text)
+    if found is None:
+        return []
+    nodes = [(found.place(node.start), node) for node in tree.operands_of(found.root, "&&")]
+    return [
+        (Expr(text[start : found.place(node.end)]), start, tree.reference(node) or ("target", ""))
+        for start, node in nodes
+    ]
+
+
+def _split(clause: Clause, index: SlotIndex, job: ClassAd) -> Iterator[Clause]:
+    """Cut at `&&`, and go on inside any of the ad's own attributes that is an expression."""
+    conjuncts = _conjuncts(clause.expr.text)
+    if not conjuncts:
+        yield clause
+    for expr, start, (scope, name) in conjuncts:
+        part = Clause(expr, clause.side, clause.path, clause.start + start, clause.applies)
+        if (
+            scope == "target"
+            # The verdict of the startd's health checks comes and goes, whatever they read.
+            or (clause.side is Side.SLOT and name.lower() == "healthy")
+            or name.lower() in map(str.lower, part.path)
+            or len(part.path) > _MAX_DEPTH
+        ):
+            yield part
+            continue
+        is_job = clause.side is Side.JOB
+        bodies = {job.get(name): part.applies} if is_job else index.column(name).groups
+        plain = 0
+        for body, slots in bodies.items():
+            if body is None or body.literal is not None:
+                plain |= slots & part.applies
+            elif slots & part.applies:
+                inner = Clause(body, part.side, (*part.path, name), 0, slots & part.applies)
+                yield from _split(inner, index, job)
+        if plain:
+            is_start = name.lower() == "start"
+            yield replace(part, applies=plain, path=(*part.path, name) if is_start else part.path)

@@ -1,0 +1,208 @@
+"""The debugger's model: an expression as a tree of steps, with the value of each."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from scheduler_core.classad import (
+    ERROR,
+    UNDEFINED,
+    BudgetExceeded,
+    ClassAd,
+    Context,
+    Expr,
+    Trace,
+    Value,
+    to_text,
+    trace,
+    type_name,
+)
+from scheduler_core.classad.syntax import tree
+from scheduler_core.diagnosis.findings import shortened
+from scheduler_core.matching import Side, SlotIndex
+from scheduler_core.matching.slot_column import MIRRORED
+from scheduler_core.model import units
+
+_SIGNS = {"<=": "≤", ">=": "≥", "!=": "≠", "==": "=", "=?=": "is", "=!=": "isnt"}
+_MAX_STEPS_SHOWN = 20_000
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class Step:
+    expr: Expr
+    #: Whose ad is MY here. Following `TARGET.x` changes sides.
+    side: Side
+    value: Value
+    #: The operator, for a chain of `&&` or `||`; otherwise the text, on one line.
+    label: str
+    #: The values compared, a unit, or where an undefined or an error began.
+    note: str = ""
+    #: Where it stands in the expression that was proved; None inside a referenced attribute.
+    span: tuple[int, int] | None = None
+    #: For a reference: the attribute that it led to, and whose ad has it.
+    attribute: tuple[Side, str] | None = None
+    #: Whether it serves as a condition, so that asking which slots it accepts makes sense.
+    is_clause: bool = False
+    #: False if the evaluation was decided before it came here; the value is what it would be.
+    is_reached: bool = True
+    decides: bool = False
+    children: list["Step"] = field(default_factory=list)
+
+    def walk(self, depth: int = 0) -> Iterator[tuple[int, "Step"]]:
+        yield depth, self
+        for child in self.children:
+            yield from child.walk(depth + 1)
+
+    def accepted(self, index: SlotIndex, job: ClassAd | None) -> int:
+        """The slots for which this step is true."""
+        return index.verdicts(self.expr, job or ClassAd(), self.side).true
+
+
+def prove(
+    expr: Expr, job: ClassAd | None, slot: ClassAd | None, side: Side, context: Context
+) -> Step:
+    """Evaluate `expr` with the ad of `side` as MY. Raises BudgetExceeded."""
+    prover = _Prover({Side.JOB: job, Side.SLOT: slot}, context)
+    root = prover.trace(expr, side)
+    deciding = root.deciding_clause()
+    prover.deciding = deciding if deciding is not root else None
+    return prover.step(root, side, offset=0, is_clause=True)
+
+
+def value_text(value: Value, limit: int = 200) -> str:
+    text = to_text(value)
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+@dataclass
+class _Prover:
+    ads: dict[Side, ClassAd | None]
+    context: Context
+    deciding: Trace | None = None
+    steps_made: int = 0
+
+    def trace(self, expr: Expr, side: Side) -> Trace:
+        return trace(expr, self.ads[side], self.ads[side.other], self.context)
+
+    def step(
+        self, traced: Trace, origin: Side, *, offset: int | None, is_clause: bool, depth: int = 0
+    ) -> Step:
+        """`origin` is MY for the trace's root; `offset` places its text in the proved one."""
+        self.steps_made += 1
+        is_logical = traced.operator in ("&&", "||")
+        definition = traced.definition if tree.reference(traced.node) else None
+        step = Step(
+            expr=Expr(traced.text),
+            side=origin.other if traced.in_target else origin,
+            value=traced.value,
+            label=traced.operator if is_logical else " ".join(traced.text.split("\n")),
+            note=self._note(traced, origin),
+            span=None if offset is None else (offset + traced.span[0], offset + traced.span[1]),
+            is_clause=is_clause and (isinstance(traced.value, bool) or not traced.value),
+            decides=traced is self.deciding,
+        )
+        if definition and not definition.in_nested_ad:
+            step.attribute = (origin.other if definition.in_target else origin, definition.name)
+        if self.steps_made > _MAX_STEPS_SHOWN:
+            return step
+        passes_on = is_clause and (is_logical or definition is not None or _is_negation(traced))
+        for child in traced.children:
+            if is_logical or not isinstance(child.node, tree.Constant):
+                place = offset if child.source == traced.source and not definition else None
+                step.children.append(
+                    self.step(child, origin, offset=place, is_clause=passes_on, depth=depth)
+                )
+        if is_logical and depth < 8:
+            for node in traced.node.children[len(traced.children) :]:
+                self._add_unreached(step, traced, tree.bare(node), offset, passes_on, depth)
+        if definition and definition.in_nested_ad:
+            for _, inner in step.walk():
+                inner.is_clause = inner is step and inner.is_clause
+        return step
+
+    def _add_unreached(
+        self,
+        parent: Step,
+        traced: Trace,
+        node: tree.Node,
+        offset: int | None,
+        is_clause: bool,
+        depth: int,
+    ) -> None:
+        if not is_clause:  # it may stand in a nested ad, where it cannot be evaluated alone
+            return
+        try:
+            alone = self.trace(Expr(traced.source.text[node.start : node.end]), parent.side)
+        except BudgetExceeded:
+            return
+        place = None if offset is None else offset + node.start
+        step = self.step(alone, parent.side, offset=place, is_clause=True, depth=depth + 1)
+        for _, inner in step.walk():
+            inner.is_reached = False
+        parent.children.append(step)
+
+    def _note(self, traced: Trace, origin: Side) -> str:
+        if reference := tree.reference(traced.node):
+            return self._note_on_reference(traced, origin, *reference)
+        values = [child.value for child in traced.children]
+        if traced.value is ERROR and not any(value is ERROR for value in values):
+            return error_origin(traced)
+        if traced.operator in MIRRORED and len(values) == 2 and isinstance(traced.value, bool):
+            names = [ref[1] for child in traced.children if (ref := tree.reference(child.node))]
+            left, right = (self._amount(names, value) for value in values)
+            return f"{left} {_SIGNS.get(traced.operator, traced.operator)} {right}"
+        return ""
+
+    def _amount(self, names: list[str], value: Value) -> str:
+        unit = next(filter(None, map(units.bytes_per_unit, names)), None)
+        if unit and isinstance(value, int | float) and not isinstance(value, bool):
+            return units.size(value * unit)
+        return shortened(to_text(value), 40)
+
+    def _note_on_reference(self, traced: Trace, origin: Side, scope: str, name: str) -> str:
+        side = origin.other if traced.in_target else origin
+        if traced.closes_cycle:
+            return "it refers to itself"
+        if traced.definition:
+            if problem := traced.definition.expr.problem:
+                return f"it does not parse: {problem.problem}"
+            owner = origin.other if traced.definition.in_target else origin
+            amount = units.readable(name, traced.value, self.context.now)
+            source = f"from the {owner.value}" if not scope and owner is not side else ""
+            return ", ".join(filter(None, (amount, source)))
+        if traced.value is not UNDEFINED:
+            return ""
+        sought = side if scope == "my" else side.other
+        if not scope:
+            return "no ad defines it"
+        if self.ads[sought] is None:
+            return f"there is no {sought.value}"
+        elsewhere = self.ads[sought.other]
+        if elsewhere is not None and name in elsewhere:
+            return f"only the {sought.other.value} defines it"
+        return "no ad defines it"
+
+
+def _is_negation(traced: Trace) -> bool:
+    return isinstance(traced.node, tree.Unary) and traced.node.operator == "!"
+
+
+def error_origin(traced: Trace) -> str:
+    """Why a step is an error although none of its operands is."""
+    from scheduler_core.classad.functions.registry import BUILTINS
+
+    kinds = [type_name(child.value) for child in traced.children]
+    node = traced.node
+    if isinstance(node, tree.Call):
+        known = BUILTINS.get(node.name.lower())
+        if known is None:
+            return f"there is no function {node.name}"
+        if not known.fewest_arguments <= len(node.arguments) <= known.most_arguments:
+            return f"{known.name} does not take {units.counted(len(node.arguments), 'argument')}"
+        return f"{known.name} cannot work on {', '.join(kinds)}"
+    if traced.operator in ("&&", "||") or isinstance(node, tree.Conditional):
+        return f"a {kinds[-1]} is not a condition"
+    if traced.operator in ("/", "%") and traced.children[-1].value == 0:
+        return "division by zero"
+    if traced.operator:
+        return f"{traced.operator} cannot take {' and '.join(kinds)}"
+    return f"{node.operator} cannot take {kinds[0]}" if isinstance(node, tree.Unary) else ""

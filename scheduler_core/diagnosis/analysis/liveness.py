@@ -1,0 +1,133 @@
+"""Which machines have gone silent. LastJobLeaseRenewal is no sign of life; LastHeardFrom is."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+
+from scheduler_core.model import Job, Slot, Snapshot
+from scheduler_core.model.slot import startd_of
+from scheduler_core.support.cancel import checked
+
+_STOCK_UPDATE_INTERVAL = 300
+_STOCK_LEASE = 2400
+_MISSED_UPDATES = 3
+_UPDATES_TO_LEARN_FROM = 6
+
+
+class LeaseState(StrEnum):
+    HEALTHY = "healthy"
+    SILENT = "silent"
+    EXPIRED = "expired"
+    #: The run's machine is not among the slots that we can see.
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True, slots=True)
+class Lease:
+    job: Job
+    slot: str
+    state: LeaseState
+    #: 0 for a remote run, which has no lease.
+    duration: float
+    #: By the pool's clock; None if unknown.
+    last_heard: float | None
+    expires: float | None
+
+    def remaining(self, now: float) -> float | None:
+        return None if self.expires is None else max(0, self.expires - now)
+
+
+class Liveness:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+
+    @cached_property
+    def update_interval(self) -> float:
+        """How often a startd reports: from the configuration, or else from the ads' counters."""
+        configured = self._snapshot.settings.get("UPDATE_INTERVAL", "")
+        if configured.isdecimal():
+            return max(1, int(configured))
+        # Changes of state add updates, so the slowest slot is the best witness; and we believe in
+        # a short interval only if it is far from the stock one.
+        paces = (pace for slot in checked(self._snapshot.slots) for pace in _pace(slot))
+        slowest = max(paces, default=None)
+        if slowest is None or slowest > 60:
+            return max(_STOCK_UPDATE_INTERVAL, slowest or 0)
+        return max(slowest, 10)
+
+    @cached_property
+    def _slots_read_at(self) -> float:
+        """The pool's clock when the slots were read. A stale collector silences nobody."""
+        feeds = [feed for feed in self._snapshot.feeds if feed.read_at is not None]
+        if any(feed.schedd is None and feed.problem for feed in feeds):
+            return max(self.last_heard.values(), default=0)
+        newest = max((feed.read_at or 0 for feed in feeds), default=0)
+        slots = min((feed.read_at or 0 for feed in feeds if feed.schedd is None), default=newest)
+        return self._snapshot.now - (newest - slots)
+
+    @cached_property
+    def last_heard(self) -> dict[str, float]:
+        """By startd."""
+        heard: dict[str, float] = {}
+        for slot in checked(self._snapshot.slots):
+            stamp = slot.ad.number("LastHeardFrom")
+            if stamp and not slot.ad.flag("Offline"):
+                heard[slot.startd] = max(stamp, heard.get(slot.startd, 0))
+        return heard
+
+    @cached_property
+    def silent(self) -> dict[str, float]:
+        """The startds that have missed three updates, each with the seconds since its last."""
+        return self.behind_by(_MISSED_UPDATES)
+
+    def behind_by(self, updates: float) -> dict[str, float]:
+        latest = self._slots_read_at - updates * self.update_interval
+        now = self._snapshot.now
+        return {name: now - heard for name, heard in self.last_heard.items() if heard < latest}
+
+    def lease(self, job: Job) -> Lease:
+        slot = job.ad.string("RemoteHost")
+        startd = startd_of(slot)
+        duration = job.ad.number("JobLeaseDuration") or _STOCK_LEASE
+        heard = self.last_heard.get(startd)
+        if job.ad.string("LeaseState") in tuple(LeaseState):
+            # The embedded scheduler keeps real leases, and says how they stand.
+            state, expires = LeaseState(job.ad.string("LeaseState")), job.ad.number("LeaseExpires")
+            if expires is None:
+                return Lease(job, slot or job.ad.string("GridResource"), state, 0, None, None)
+            return Lease(job, slot, state, duration, expires - duration, expires)
+        if heard is None:
+            return Lease(job, slot, LeaseState.UNKNOWN, duration, None, None)
+        if startd not in self.silent:
+            # A short lease may lapse between two updates with nothing amiss.
+            grace = max(duration, _MISSED_UPDATES * self.update_interval)
+            return Lease(job, slot, LeaseState.HEALTHY, duration, heard, heard + grace)
+        state = LeaseState.EXPIRED if self.silent[startd] > duration else LeaseState.SILENT
+        return Lease(job, slot, state, duration, heard, heard + duration)
+
+    def leases(self) -> list[Lease]:
+        """One for each run on a slot or under the embedded scheduler, the worst first."""
+        jobs = filter(_has_a_run, self._snapshot.jobs)
+        order = [LeaseState.EXPIRED, LeaseState.SILENT, LeaseState.UNKNOWN, LeaseState.HEALTHY]
+        return sorted(
+            map(self.lease, jobs), key=lambda each: (order.index(each.state), each.job.id)
+        )
+
+
+def _has_a_run(job: Job) -> bool:
+    state = job.ad.string("LeaseState")
+    if job.status.is_on_a_slot:
+        return job.needs_slot or bool(state)
+    # Such as a run whose kill is not confirmed, or one at a schedd that cannot be reached.
+    return state in (LeaseState.SILENT, LeaseState.EXPIRED)
+
+
+def _pace(slot: Slot) -> Iterator[float]:
+    """Seconds per update over the slot's life, if it has lived long enough to tell."""
+    updates = slot.ad.integer("UpdateSequenceNumber")
+    if updates >= _UPDATES_TO_LEARN_FROM:
+        born = slot.ad.number("EnteredCurrentState" if slot.is_dynamic else "DaemonStartTime")
+        latest = slot.ad.number("MyCurrentTime") or slot.ad.number("LastHeardFrom")
+        if born and latest:
+            yield (latest - born) / (updates - 1)

@@ -1,0 +1,226 @@
+"""A snapshot made ready for questions. Keep one for as long as the snapshot is current."""
+
+import re
+from collections.abc import Callable, Collection, Hashable, Iterable
+from functools import cache, cached_property, partial
+from itertools import compress
+from typing import Any, TypeVar
+
+from scheduler_core.classad import ClassAd, Expr, Storable
+from scheduler_core.classad.bulk_lookup import (
+    integers_across,
+    names_across,
+    strings_across,
+    texts_across,
+)
+from scheduler_core.diagnosis.analysis.clock import zone_of
+from scheduler_core.diagnosis.analysis.liveness import Liveness
+from scheduler_core.matching import SlotIndex, bits_of, emptied, first, members
+from scheduler_core.matching.pslot_capacity import resources_of, restored_names
+from scheduler_core.model import Job, JobStatus, Slot, Snapshot
+from scheduler_core.support.cancel import checked
+
+Answer = TypeVar("Answer")
+
+_REOPENED = ("Requirements", "Start", "WithinResourceLimits", "Draining")
+_AT_REST = ClassAd({
+    "KeyboardIdle": 10**8, "ConsoleIdle": 10**8, "LoadAvg": 0.0, "CondorLoadAvg": 0.0,
+    "TotalLoadAvg": 0.0, "TotalCondorLoadAvg": 0.0, "CpuIsBusy": False, "CpuBusyTime": 0,
+    "State": "Unclaimed", "Activity": "Idle", "NumDynamicSlots": 0, "Healthy": True,
+})  # fmt: skip
+# An ad does not say which attributes come from a probe, but their names tell of a passing state.
+_PASSING_TROUBLE = re.compile(r".*(unhealthy|unavailable|maintenance|busy|down|broken|paused|full)")
+_PASSING_HEALTH = re.compile(
+    r".*(available|healthy|health|ready|online|reachable|alive|mounted|working|open|ok|(is|_|db)up)"
+)
+
+
+class Survey:
+    """All indexes number the slots as `snapshot.slots` does, so their bit sets combine."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.slots = snapshot.slots
+        self.now = snapshot.now
+        self.liveness = Liveness(snapshot)
+        self._answers: dict[Hashable, Any] = {}
+
+    def once(self, question: Hashable, work: Callable[[], Answer]) -> Answer:
+        """Remember what does not depend on who asks."""
+        if question not in self._answers:
+            self._answers[question] = work()
+        answer: Answer = self._answers[question]
+        return answer
+
+    @cached_property
+    def index(self) -> SlotIndex:
+        """The slots as they are."""
+        return SlotIndex([slot.ad for slot in self.slots], self.snapshot.context)
+
+    @cached_property
+    def when_empty(self) -> SlotIndex:
+        """The slots once their jobs have ended, and they are no longer draining."""
+        reopened = self.index.varied(partial(_reopened, draining=self._draining_startds), _REOPENED)
+        return reopened.varied(emptied, restored_names(self.index.slots))
+
+    @cached_property
+    def when_calm(self) -> SlotIndex:
+        """As `when_empty`, with no load, nobody at the keyboard, and every probe content."""
+        usual: dict[str, Storable] = {**self._probe_flags, **_AT_REST}
+        keys = [name.lower() for name in usual]
+
+        @cache
+        def overlay(present: tuple[bool, ...], probed: tuple[str, ...]) -> ClassAd:
+            return ClassAd(dict.fromkeys(probed, True) | dict(compress(usual.items(), present)))
+
+        def calmed(ad: ClassAd) -> ClassAd:
+            probed = tuple([name for name in probe_attributes(ad) if ad.number(name) is None])
+            return ad.overlaid(overlay(tuple(map(bool, ad.texts(keys))), probed))
+
+        lists = " ".join(set(strings_across(self.index.slots, "ProbeAttributes")))
+        return self.when_empty.varied(calmed, [*usual, *lists.replace(",", " ").split()])
+
+    @cached_property
+    def _probe_flags(self) -> dict[str, bool]:
+        """Boolean attributes that look like a probe's, each with its healthy value."""
+        flags = {}
+        for key, name in self.slot_names.items():
+            is_trouble = _PASSING_TROUBLE.fullmatch(key)
+            if (is_trouble or _PASSING_HEALTH.fullmatch(key)) and not key.startswith("has"):
+                exprs = filter(None, self.index.column(key).groups)
+                if all(isinstance(expr.literal, bool) for expr in exprs):
+                    flags[name] = not is_trouble
+        return flags
+
+    def is_changing(self, name: str, slot: ClassAd) -> bool:
+        changing = (*_AT_REST, *self._probe_flags, *probe_attributes(slot))
+        return name.lower() in map(str.lower, changing)
+
+    @cached_property
+    def slot_names(self) -> dict[str, str]:
+        """Every attribute that some slot has, by its name in lower case."""
+        return {name.lower(): name for name in sorted(names_across(self.index.slots))}
+
+    def is_on_some_job(self, name: str) -> bool:
+        key = name.lower()
+        return self.once(("on some job", key), lambda: any(texts_across(self._job_ads, key)))
+
+    @cached_property
+    def _job_ads(self) -> list[ClassAd]:
+        return [job.ad for job in self.snapshot.jobs]
+
+    @cached_property
+    def _statuses(self) -> list[int]:
+        return integers_across(self._job_ads, "JobStatus")
+
+    def _jobs_in(self, statuses: Iterable[JobStatus]) -> list[Job]:
+        wanted = set(map(int, statuses))
+        return list(compress(self.snapshot.jobs, map(wanted.__contains__, self._statuses)))
+
+    def where(self, test: Callable[[Slot], object]) -> int:
+        return bits_of(number for number, slot in enumerate(checked(self.slots)) if test(slot))
+
+    @cached_property
+    def offers(self) -> int:
+        """What the pool really has: not the parts of a slot, nor an instance made for one job."""
+        parents = self.snapshot.slot_by_name
+        return self.where(lambda slot: slot.parent_name not in parents and not slot.is_instance)
+
+    @cached_property
+    def silent(self) -> int:
+        return self.where(lambda slot: slot.startd in self.liveness.silent)
+
+    @cached_property
+    def _draining_startds(self) -> set[str]:
+        return {slot.startd for slot in checked(self.slots) if slot.is_draining}
+
+    @cached_property
+    def draining(self) -> int:
+        """In a peaceful shutdown only the claimed slots may show it, but no slot takes a job."""
+        startds = self._draining_startds
+        return self.where(lambda slot: slot.startd in startds) if startds else 0
+
+    @cached_property
+    def unavailable(self) -> int:
+        return self.silent | self.draining | self.where(lambda slot: slot.ad.flag("Offline"))
+
+    @cached_property
+    def free(self) -> int:
+        return self.where(lambda slot: not slot.is_claimed) & ~self.unavailable
+
+    @cached_property
+    def zones(self) -> dict[int, int]:
+        """The slots by their minutes ahead of UTC."""
+        zones: dict[int, int] = {}
+        for number, slot in enumerate(checked(self.slots)):
+            zone = zone_of(slot.ad, self.now)
+            zones[zone] = zones.get(zone, 0) | 1 << number
+        return zones
+
+    @cached_property
+    def number_of(self) -> dict[str, int]:
+        return {slot.name: number for number, slot in enumerate(self.slots)}
+
+    @cached_property
+    def children(self) -> dict[str, list[Slot]]:
+        """Dynamic slots, by their parent's name."""
+        children: dict[str, list[Slot]] = {}
+        for slot in self.slots:
+            if slot.parent_name:
+                children.setdefault(slot.parent_name, []).append(slot)
+        return children
+
+    @cached_property
+    def running(self) -> dict[str, Job]:
+        """By the name of the slot that each is on."""
+        on_slots = checked(self._jobs_in(status for status in JobStatus if status.is_on_a_slot))
+        return {job.ad.string("RemoteHost"): job for job in on_slots if "RemoteHost" in job.ad}
+
+    @cached_property
+    def idle(self) -> list[Job]:
+        return self._jobs_in([JobStatus.IDLE])
+
+    def slots_in(self, bits: int) -> list[Slot]:
+        return [self.slots[number] for number in checked(members(bits), 1000)]
+
+    def first_in(self, bits: int) -> Slot:
+        return self.slots[first(bits)]
+
+    def fitting(self, job: ClassAd) -> int:
+        """The slots that would take the job if nothing else were running."""
+        return self.when_empty.matching(job) & self.offers
+
+
+def probe_attributes(slot: ClassAd) -> list[str]:
+    """What the embedded scheduler's probes have set on this slot."""
+    return slot.string("ProbeAttributes").replace(",", " ").split()
+
+
+def _reopened(ad: ClassAd, draining: Collection[str]) -> ClassAd:
+    """The slot once its drain, shutdown or change of claim is over."""
+    requirements = ad.lookup("requirements")
+    is_false = requirements is not None and requirements.literal is False
+    if not (is_false or draining or "RunningCODJob" in ad):
+        return ad
+    slot = Slot.of(ad)
+    # The startd itself sets Requirements to false, and then may leave out what they read.
+    is_shut = ad.flag("RunningCODJob") or (
+        is_false and (slot.startd in draining or slot.is_claimed)
+    )
+    if not (is_shut or slot.is_draining):
+        return ad
+    reopened: dict[str, Storable] = {}
+    # HTCondor's drain takes START out of the ad, or puts one of its own there. Ours does neither.
+    is_replaced = slot.is_draining and not (is_shut or "WorkerPid" in ad)
+    if is_replaced or "Start" not in ad or (is_shut and ad["Start"].literal is False):
+        reopened["Start"] = True
+    if is_shut:
+        reopened["Requirements"] = Expr("START && WithinResourceLimits")
+    if is_shut and "WithinResourceLimits" not in ad:
+        limits = (
+            f"(TARGET.Request{name} =?= undefined || TARGET.Request{name} <= MY.{name})"
+            for name in resources_of(ad)
+            if name in ad
+        )
+        reopened["WithinResourceLimits"] = Expr(" && ".join(limits) or "true")
+    return ad.without("Draining").updated(reopened)

@@ -1,0 +1,107 @@
+"""What a job really uses, minding how stale each figure may be."""
+
+import re
+from dataclasses import dataclass
+
+from scheduler_core.classad import ClassAd
+from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.held.hold_categories import ENFORCED_HOLDS, exceeded_resource
+from scheduler_core.model import Job, JobStatus, Slot
+
+# With stock timers a slot's figure is up to 5 minutes old, and the queue's up to 20.
+_SLOT_FIGURE_LAG = 300
+_QUEUE_FIGURE_LAG = 1200
+_NO_CPU = 0.005
+_MEGABYTES_REACHED = re.compile(
+    r"(?:usage:?|memory limit of) (\d+) (?:megabytes|mb)", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True, slots=True)
+class CpuUse:
+    cores: float
+    #: How long the job had been executing when this was measured.
+    seconds: float
+    attribute: str
+
+
+def slot_of(survey: Survey, job: Job) -> Slot | None:
+    """The slot that the job is on, unless its ad is still that of an earlier job."""
+    slot = survey.snapshot.slot_by_name.get(job.ad.string("RemoteHost"))
+    if slot is None:
+        return None
+    theirs, ours = slot.ad.string("GlobalJobId"), job.ad.string("GlobalJobId")
+    if theirs and ours:
+        return slot if theirs == ours else None
+    number = f"{job.id.cluster}.{job.id.proc}"
+    return slot if slot.ad.string("JobId", number) == number else None
+
+
+def executing_since(job: Job) -> float | None:
+    ad = job.ad
+    started, executing = ad.number("JobCurrentStartDate"), ad.number("JobCurrentStartExecutingDate")
+    is_staging = ad.flag("TransferringInput") or ad.flag("TransferringOutput")
+    if job.status is not JobStatus.RUNNING or started is None or is_staging:
+        return None
+    return max(started, executing or 0, ad.number("DeferralTime") or 0)
+
+
+def cpu_use(survey: Survey, job: Job) -> CpuUse | None:
+    """None while no figure can be trusted."""
+    since = executing_since(job)
+    if since is None or not job.needs_slot:
+        return None
+    slot = slot_of(survey, job)
+    if slot is not None and (rate := slot.ad.number("CpusUsage")) is not None:
+        measured = slot.ad.number("MyCurrentTime") or slot.ad.number("LastHeardFrom") or survey.now
+        is_ripe = measured - since >= _SLOT_FIGURE_LAG
+        return CpuUse(rate, measured - since, "CpusUsage") if is_ripe else None
+    if job.ad.number("RemoteUserCpu") is None:
+        return None
+    elapsed = survey.now - since
+    reported = job.ad.number("StatsLifetimeStarter") or 0
+    if _SLOT_FIGURE_LAG <= reported <= elapsed + 60:
+        return CpuUse(_cpu_seconds(job) / reported, reported, "RemoteUserCpu")
+    if elapsed >= _QUEUE_FIGURE_LAG:
+        return CpuUse(_cpu_seconds(job) / elapsed, elapsed, "RemoteUserCpu")
+    return None
+
+
+def _cpu_seconds(job: Job) -> float:
+    return (job.ad.number("RemoteUserCpu") or 0) + (job.ad.number("RemoteSysCpu") or 0)
+
+
+def peak_use(job: ClassAd, resource: str) -> float:
+    """The most "Memory" or "Disk" that the job is known to have used; 0 if none is known.
+
+    A job that was killed at its limit did use that much, though its last sample may be far less.
+    """
+    figures = [job.number(f"{resource}Usage")]
+    for prefix in ("", "Last"):
+        if exceeded_resource(job, prefix) != resource:
+            continue
+        if resource == "Memory":
+            figures += map(float, _MEGABYTES_REACHED.findall(job.string(f"{prefix}HoldReason")))
+        is_last_run = not prefix or job.integer("LastJobStatus") == JobStatus.HELD
+        if is_last_run and job.integer(f"{prefix}HoldReasonCode") in ENFORCED_HOLDS:
+            # After a release, the request may no longer be the one that the run had.
+            request = None if prefix else job.number(f"Request{resource}")
+            figures.append(job.number(f"{resource}Provisioned") or request)
+    return max(filter(None, figures), default=0)
+
+
+def gpu_use(survey: Survey, job: Job) -> float | None:
+    slot = slot_of(survey, job)
+    ads = [*([slot.ad] if slot else []), job.ad]
+    figures = (ad.number(name) for ad in ads for name in ("GPUsUsage", "GPUsAverageUsage"))
+    return next((figure for figure in figures if figure is not None), None)
+
+
+def hung(survey: Survey, job: Job) -> CpuUse | None:
+    """The evidence, if the job does no work."""
+    use = cpu_use(survey, job)
+    if use is None or use.cores >= _NO_CPU or job.ad.flag("InteractiveJob") or gpu_use(survey, job):
+        return None
+    # A job that has computed may only be in a pause, so it gets longer.
+    has_computed = _cpu_seconds(job) / use.seconds >= _NO_CPU
+    return None if has_computed and use.seconds < _QUEUE_FIGURE_LAG else use

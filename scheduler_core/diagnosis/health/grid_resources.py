@@ -1,0 +1,35 @@
+"""The EC2 endpoints and the schedds that the embedded scheduler cannot get its jobs to."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.findings import Finding, Severity
+from scheduler_core.diagnosis.wording import inline
+from scheduler_core.model import Job
+from scheduler_core.model.units import counted
+from scheduler_core.support.cancel import checked
+
+
+def troubled_resources(survey: Survey) -> Iterator[Finding]:
+    groups: defaultdict[str, list[Job]] = defaultdict(list)
+    for job in checked(survey.snapshot.jobs):
+        if (resource := job.ad.string("GridResource")) and _trouble(job):
+            groups[resource].append(job)
+    for resource, jobs in groups.items():
+        which = f"Job {jobs[0].id} is" if len(jobs) == 1 else f"{counted(len(jobs), 'job')} are"
+        said = inline(_trouble(jobs[0])).rstrip(".")
+        yield Finding(
+            rule="grid-resource",
+            severity=Severity.WARNING,
+            headline=f"{which} held up at {inline(resource, 80)}: {said}.",
+            subjects=tuple(str(job.id) for job in jobs),
+            attributes=("GridResource",),
+            jobs=len(jobs),
+        )
+
+
+def _trouble(job: Job) -> str:
+    if job.ad.string("WaitCode") == "backoff":
+        return job.ad.string("WaitReason").partition(": ")[2]
+    return job.ad.string("LeaseProblem")

@@ -1,0 +1,128 @@
+"""Why a slot is in the Owner state, and what that keeps from the pool."""
+
+from dataclasses import replace
+
+from scheduler_core.classad import BudgetExceeded, ClassAd, Expr, Trace, evaluate, trace
+from scheduler_core.classad.syntax import tree
+from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.analysis.referenced_attributes import mentions
+from scheduler_core.diagnosis.findings import Cause, Evidence, Fix
+from scheduler_core.diagnosis.wording import brief, listed, resources, setting
+from scheduler_core.matching import Side
+from scheduler_core.model import Slot
+from scheduler_core.model.units import counted
+
+_START = Expr("START")
+# A finished dynamic slot passes through Owner on its way back to its parent.
+_SECONDS_TO_RETURN = 60
+
+
+def stuck_children(survey: Survey, slot: Slot) -> list[Slot]:
+    """Dynamic slots with no job that keep their parent's resources."""
+    return [
+        child
+        for child in survey.children.get(slot.name, [])
+        if child.state == "Owner"
+        and survey.now - (child.ad.number("EnteredCurrentState") or 0) > _SECONDS_TO_RETURN
+    ]
+
+
+def owner_cause(survey: Survey, slot: Slot) -> Cause:
+    cause = _why_owner(survey, slot)
+    stuck = stuck_children(survey, slot)
+    if not stuck:
+        return cause
+    held = resources(
+        {name: sum(child.total(name) for child in stuck) for name in ("Cpus", "Memory")}
+    )
+    reason = "START is false with no job" + (
+        " (it tests the job with =?=)" if cause.rule == "start-false-without-job" else ""
+    )
+    return replace(
+        cause,
+        rule="dynamic-slots-stuck",
+        gist=(
+            f"{counted(len(stuck), 'finished dynamic slot')} of {slot.name} stay in the Owner "
+            f"state and keep {held}, because {reason}"
+        ),
+        detail=(
+            f"{cause.explanation.partition('. ')[0]}. They return once START is undefined with no "
+            "job, or the startd restarts."
+        ),
+        attributes=(*cause.attributes, "Cpus", "State"),
+    )
+
+
+def _why_owner(survey: Survey, slot: Slot) -> Cause:
+    evidence = Evidence(expr=_START, side=Side.SLOT, slot=slot.name)
+    try:
+        start: Trace | None = trace(_START, slot.ad, None, survey.snapshot.context)
+    except BudgetExceeded:
+        start = None
+    if start is None or start.value is not False:
+        known = survey.snapshot.settings.get("IS_OWNER") or slot.ad.get("IsOwner")
+        source = (
+            f"IS_OWNER ({brief(known)}) is true"
+            if known
+            else "IS_OWNER, which is not in its ad, must be true"
+        )
+        return Cause(
+            rule="owner-state",
+            gist=f"it is in Owner because {source}",
+            attributes=("IS_OWNER",),
+            evidence=evidence,
+        )
+
+    deciding = start.deciding_clause()
+    names = mentions(Expr(deciding.text), Side.SLOT, ClassAd(), slot.ad)
+    if fixed := _undefined_without_job(survey, slot, deciding):
+        return Cause(
+            rule="start-false-without-job",
+            gist=(
+                f"it is in Owner because START = {brief(slot.ad['Start'], 70, keep_scopes=True)} "
+                "is false, not undefined, with no job, which makes IS_OWNER true"
+            ),
+            detail="Jobs that START accepts still match, and it refuses the others either way.",
+            attributes=("START", "IS_OWNER", *names.everything),
+            clauses=(deciding.text,),
+            fix=Fix(
+                f"Set START = {brief(fixed, 200, keep_scopes=True)} in its configuration, or "
+                "IS_OWNER = False; neither admits anybody new."
+            ),
+            evidence=evidence,
+        )
+    values = listed(
+        setting(name, slot.ad.value(name), survey.now)
+        for name in names.of(Side.SLOT)
+        if name.lower() != "start"
+    )
+    failing = "" if deciding.text.lower() == "start" else f": {brief(deciding.text)} fails"
+    return Cause(
+        rule="owner-state",
+        gist=f"it is in Owner because START is false{failing}"
+        + (f" with {values}" if values else ""),
+        attributes=("START", *names.everything),
+        clauses=(deciding.text,),
+        evidence=evidence,
+    )
+
+
+def _undefined_without_job(survey: Survey, slot: Slot, deciding: Trace) -> str | None:
+    """START with `==` for each `=?=` on the job, if that stops it being false with no job."""
+    text = deciding.source.text
+    tests = [
+        step
+        for step in deciding.walk()
+        if step.operator == "=?=" and step.value is False and step.source == deciding.source
+        and any(tree.reference(child.node) and child.definition is None for child in step.children)
+    ]  # fmt: skip
+    for step in sorted(tests, key=lambda step: -step.node.start):
+        text = text[: step.node.children[0].end] + " == " + text[step.node.children[1].start :]
+    home = next((name for name, expr in slot.ad.pairs() if expr == deciding.source), None)
+    if not tests or home is None:
+        return None
+    try:
+        is_mended = evaluate(Expr(text), slot.ad, None, survey.snapshot.context) is not False
+    except BudgetExceeded:
+        return None
+    return (text if home.lower() == "start" else f"... with {home} = {text}") if is_mended else None

@@ -1,0 +1,69 @@
+"""Cores, memory and GPUs that running jobs have claimed but do not use."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.analysis.resource_usage import (
+    cpu_use,
+    executing_since,
+    gpu_use,
+    hung,
+    peak_use,
+)
+from scheduler_core.diagnosis.findings import Finding, Fix, Severity
+from scheduler_core.diagnosis.wording import agreeing, resources
+from scheduler_core.model import Job
+from scheduler_core.model.units import counted
+from scheduler_core.support.cancel import checked
+
+# Jobs often start slowly, and the queue's figures lag by up to 20 minutes.
+_SETTLED = 1800
+_SHARE_USED = 0.25
+_WORTH_TELLING = {"Cpus": 2, "Memory": 4096, "GPUs": 0.9}
+_RULES = {"Cpus": "unused-cores", "Memory": "unused-memory", "GPUs": "unused-gpus"}
+
+
+def unused(survey: Survey, job: Job) -> dict[str, float]:
+    since = executing_since(job)
+    if since is None or survey.now - since < _SETTLED or hung(survey, job):
+        return {}
+    cpu = cpu_use(survey, job)
+    used = {
+        "Cpus": cpu.cores if cpu else None,
+        "Memory": peak_use(job.ad, "Memory") or None,
+        "GPUs": gpu_use(survey, job),
+    }
+    spare = {}
+    for name, figure in used.items():
+        claimed = job.ad.number(f"Request{name}") or 0
+        if (
+            figure is not None
+            and figure < claimed * _SHARE_USED
+            and claimed - figure >= _WORTH_TELLING[name]
+        ):
+            spare[name] = claimed - figure
+    return spare
+
+
+def waste_findings(survey: Survey) -> Iterator[Finding]:
+    totals: dict[tuple[str, str], list[tuple[Job, float]]] = defaultdict(list)
+    for job in checked(survey.running.values(), 10):
+        for name, spare in unused(survey, job).items():
+            totals[job.owner, name].append((job, spare))
+    for (owner, name), spares in totals.items():
+        total = round(sum(spare for _, spare in spares))
+        jobs = f"{counted(len(spares), 'running job')} of {owner}"
+        yield Finding(
+            rule=_RULES[name],
+            # It costs nothing while nobody is waiting.
+            severity=Severity.WARNING if survey.idle else Severity.INFO,
+            headline=(
+                f"{jobs} {agreeing(len(spares), 'leaves', 'leave')} {resources({name: total})} "
+                "unused, over three quarters of the request."
+            ),
+            subjects=tuple(str(job.id) for job, _ in spares),
+            fix=Fix(f"Ask {owner} to lower request_{name.lower()} for the next jobs."),
+            attributes=(f"Request{name}",),
+            cores=total if name == "Cpus" else 0,
+        )

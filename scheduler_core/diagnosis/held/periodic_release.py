@@ -1,0 +1,142 @@
+"""Whether a held job's release expressions can ever fire."""
+
+from scheduler_core.classad import UNDEFINED, BudgetExceeded, ClassAd, Context, Expr, holds, trace
+from scheduler_core.diagnosis.analysis.clock import first_moment
+from scheduler_core.diagnosis.analysis.job_only_eval import (
+    job_facts,
+    system_policy,
+    undefined_names,
+)
+from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.analysis.referenced_attributes import direct, mentions
+from scheduler_core.diagnosis.findings import Cause, Evidence, Fix
+from scheduler_core.diagnosis.idle.mistakes import likely_names
+from scheduler_core.diagnosis.lint.known_attributes import is_misspelt_name
+from scheduler_core.diagnosis.wording import brief, grouped, span
+from scheduler_core.matching import Side
+from scheduler_core.model import Job
+from scheduler_core.policy.hold_codes import HoldCode
+from scheduler_core.policy.job_policy import Rule
+
+_MORE_TRIES = 2
+_HOLD_FACTS = ("HoldReasonCode", "HoldReasonSubCode", "HoldReason", "NumJobStarts", "NumHolds")
+
+
+def release_outlook(survey: Survey, job: Job) -> Cause:
+    rules = [
+        rule
+        for rule in system_policy(survey).rules(job.ad, "PeriodicRelease")
+        if rule.expr.literal is not False
+    ]
+    if job.ad.integer("HoldReasonCode") == HoldCode.USER_REQUEST:
+        return Cause(
+            rule="no-release",
+            gist=(
+                "no policy frees a hold that a person made, so it stays until somebody releases it"
+            ),
+        )
+    if not rules:
+        unseen = (
+            "" if survey.snapshot.settings else ", unless the pool has a SYSTEM_PERIODIC_RELEASE"
+        )
+        return Cause(
+            rule="no-release",
+            gist=f"it has no PeriodicRelease, so it stays held until somebody releases it{unseen}",
+        )
+    times = [
+        (when, rule) for rule in rules if (when := fires_at(survey, rule.expr, job.ad)) is not None
+    ]
+    if not times:
+        return _never(survey, job, rules[0])
+    when, rule = min(times, key=lambda pair: pair[0])
+    moment = f"in {span(when - survey.now)}" if when > survey.now else "at the next check of policy"
+    return Cause(
+        rule="release-due",
+        gist=f"{rule.source} will release it {moment}",
+        attributes=(rule.source,),
+        clauses=(rule.expr.text,),
+        evidence=Evidence(expr=rule.expr, side=Side.JOB),
+    )
+
+
+def fires_at(survey: Survey, expr: Expr, ad: ClassAd) -> int | None:
+    """A held job's ad does not change, so only the clock can turn an expression."""
+    read = mentions(expr, Side.JOB, ad, ClassAd())
+    has_server_time = "servertime" in read.names[Side.JOB]
+
+    def test(when: int) -> bool:
+        then = ad.updated({"ServerTime": when}) if has_server_time else ad
+        try:
+            return holds(expr, then, None, Context(now=when, max_steps=20_000))
+        except BudgetExceeded:
+            return False
+
+    now = int(survey.now)
+    if not (read.reads_clock or has_server_time):
+        return now if test(now) else None
+    turned = first_moment(test, now, is_cyclic=False)
+    return first_moment(test, now, is_cyclic=True) or turned if read.is_cyclic else turned
+
+
+def _with_limit(release: Expr, job: Job) -> Expr:
+    """A release that works, and counts nothing, would hold and release the job for ever."""
+    if "NumJobStarts" not in job.ad or any(
+        name.lower().startswith("num") for _, name in direct(release)[0]
+    ):
+        return release
+    return Expr(
+        f"{grouped(release)} && NumJobStarts < {job.ad.integer('NumJobStarts') + _MORE_TRIES}"
+    )
+
+
+def _never(survey: Survey, job: Job, rule: Rule) -> Cause:
+    fix, names = None, []
+    try:
+        # Far enough ahead that a clause which only waits is not blamed.
+        deciding = trace(rule.expr, job.ad, None, Context(now=survey.now + 2**27)).deciding_clause()
+    except BudgetExceeded:
+        return Cause(
+            rule="release-never",
+            gist=f"its {rule.source} is too costly to evaluate",
+            attributes=(rule.source,),
+        )
+    missing = undefined_names(deciding)
+    if missing and (deciding.value is UNDEFINED or deciding.operator == "=?="):
+        wrong = missing[0]
+        reason, names = f"{wrong.text} does not exist", [wrong.text]
+        # The Periodic* attributes are the policy's own constants, and say nothing of this hold.
+        known = [
+            name
+            for name in (*_HOLD_FACTS, *job.ad)
+            if not name.lower().startswith(("periodic", "last"))
+        ]
+        for right in likely_names(wrong.text.rpartition(".")[2], known)[:1]:
+            reason, names = f"{reason} (use {right})", [*names, right]
+            text = rule.expr.text
+            mended = _with_limit(
+                Expr(text[: wrong.node.start] + right + text[wrong.node.end :]), job
+            )
+            if (
+                not rule.is_system
+                and wrong.source == rule.expr
+                and is_misspelt_name(wrong.text.rpartition(".")[2], right)
+                and fires_at(survey, mended, job.ad) is not None
+            ):
+                fix = Fix(
+                    f"With {right} in place of {wrong.text}, {rule.source} fires for this hold.",
+                    ((rule.source, mended),),
+                )
+    else:
+        reason = (
+            f"{brief(deciding.text, 60)} stays false, with "
+            f"{job_facts(survey, Expr(deciding.text), job.ad) or 'nothing to change it'}"
+        )
+    read = mentions(Expr(deciding.text), Side.JOB, job.ad, ClassAd()).everything
+    return Cause(
+        rule="release-undefined" if names else "release-never",
+        gist=f"its {rule.source} can never fire, as {reason}",
+        attributes=tuple(dict.fromkeys((rule.source, *names, *read))),
+        clauses=(deciding.text,),
+        fix=fix,
+        evidence=Evidence(expr=rule.expr, side=Side.JOB),
+    )

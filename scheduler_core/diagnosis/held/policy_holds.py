@@ -1,0 +1,202 @@
+"""The policy clause that held a job, and whether that looks unintended."""
+
+import re
+
+from scheduler_core.classad import (
+    UNDEFINED,
+    BudgetExceeded,
+    ClassAd,
+    Context,
+    Expr,
+    Trace,
+    evaluate,
+    holds,
+    trace,
+)
+from scheduler_core.classad.syntax.strings import old_to_new
+from scheduler_core.diagnosis.analysis.job_only_eval import (
+    job_facts,
+    system_policy,
+    undefined_names,
+)
+from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.analysis.referenced_attributes import mentions
+from scheduler_core.diagnosis.findings import Cause, Evidence, Fix
+from scheduler_core.diagnosis.idle.clause_wording import ROOM
+from scheduler_core.diagnosis.lint.ads import JOB_POLICY
+from scheduler_core.diagnosis.lint.expression import Subject
+from scheduler_core.diagnosis.lint.run_checks import check_expressions
+from scheduler_core.diagnosis.wording import (
+    brief,
+    first_fitting,
+    grouped,
+    inline,
+    listed,
+)
+from scheduler_core.matching import Side
+from scheduler_core.model import Job, JobStatus
+from scheduler_core.policy.hold_codes import HoldCode
+from scheduler_core.policy.job_policy import Rule
+
+_QUOTED_RULE = re.compile(
+    r"The (job attribute|system macro) (\w+) expression '(.*)' evaluated to (\w+)", re.DOTALL
+)
+_UNDEFINED_POLICY_CODES = (5, 27)
+_POLICY_CODES = (HoldCode.JOB_POLICY, HoldCode.SYSTEM_POLICY, *_UNDEFINED_POLICY_CODES)
+
+
+def policy_cause(survey: Survey, job: Job) -> Cause | None:
+    code = job.ad.integer("HoldReasonCode")
+    found = _fired_rule(survey, job) if code in _POLICY_CODES else None
+    if found is None:
+        return None
+    rule, traced = found
+    if code not in _UNDEFINED_POLICY_CODES:
+        return _fired(survey, job, rule, traced)
+    is_undefined = traced.value is UNDEFINED or "UNDEFINED" in job.ad.string("HoldReason")
+    return _undefined_policy(survey, job, rule, traced) if is_undefined else None
+
+
+def _fired(survey: Survey, job: Job, rule: Rule, traced: Trace) -> Cause:
+    clause = Expr(traced.deciding_clause().text if traced.value is True else rule.expr.text)
+    read = mentions(clause, Side.JOB, job.ad, ClassAd()).everything
+    reason, values = job.ad.string("HoldReason"), job_facts(survey, clause, as_it_was(job)[0])
+    said = "" if _QUOTED_RULE.match(reason) or not reason else f' ("{inline(reason, 50)}")'
+    fired = f"{'' if rule.is_system else 'its '}{rule.source} fired"
+    having = f", with {values}" if values else ""
+    whole = f"The whole expression is {brief(rule.expr, 300, keep_scopes=True)}."
+    doubt, fix = _doubt(job, rule, clause, read)
+    gist = first_fitting(
+        ROOM,
+        *([f"{fired}, which looks unintended: {doubt}"] if doubt else []),
+        f"{fired}{said} on {brief(clause, 200)}{having}",
+        f"{fired} on {brief(clause, 200)}{having}",
+        f"{fired}{said}{having}",
+        f"{fired}{having}",
+    )
+    notes = [
+        f"That looks unintended: {doubt}." if doubt and doubt not in gist else "",
+        f"It is {brief(clause, 200)}{having}." if doubt and doubt in gist else "",
+        whole if brief(rule.expr, 200) not in gist and not doubt else "",
+    ]
+    return Cause(
+        rule="policy-slip" if doubt else "policy",
+        gist=gist,
+        detail="".join(notes),
+        attributes=(rule.source, *read),
+        clauses=(clause.text,),
+        fix=fix,
+        evidence=Evidence(expr=rule.expr, side=Side.JOB),
+    )
+
+
+def _doubt(job: Job, rule: Rule, clause: Expr, read: list[str]) -> tuple[str, Fix | None]:
+    """Why the hold looks unintended, if it does."""
+    ad, context = as_it_was(job)
+    subject = Subject(rule.source, rule.expr, JOB_POLICY, ad)
+    for finding in check_expressions([subject]) if _holds(rule.expr, ad, context) else ():
+        edits = finding.fix.edits if finding.fix else ()
+        if len(edits) == 1 and not _holds(edits[0][1], ad, context):
+            summary = f"As {brief(edits[0][1], 120)}, it would not have fired: mend it and release."
+            fix = None if rule.is_system else Fix(summary, edits, ("release",))
+            return finding.headline.removeprefix(f"In {rule.source}, ").rstrip("."), fix
+    keys, was_idle = {name.lower() for name in read}, ad.integer("JobStatus") == JobStatus.IDLE
+    if "jobstatus" in keys or not mentions(clause, Side.JOB, ad, ClassAd()).reads_clock:
+        return "", None
+    if was_idle and "jobcurrentstartdate" in keys:
+        left = "the job was idle, and JobCurrentStartDate is left from an earlier run"
+        return f"{left}, so guard it with JobStatus == 2", None
+    if was_idle and not job.ad.integer("NumJobStarts") and "enteredcurrentstatus" in keys:
+        return "with no test of JobStatus, EnteredCurrentStatus counted its time waiting", None
+    if "jobstartdate" in keys and job.ad.integer("NumJobStarts") > 1:
+        return "JobStartDate is the first run's start, and JobCurrentStartDate this one's", None
+    return "", None
+
+
+def would_fire(fired: Cause, job: Job, fix: Fix) -> bool:
+    """Whether the clause that held the job would have held it with the fix too."""
+    ad, context = as_it_was(job)
+    return _holds(Expr(fired.clauses[0]), ad.updated(dict(fix.edits)), context)
+
+
+def _holds(expr: Expr, job: ClassAd, context: Context) -> bool:
+    try:
+        return holds(expr, job, None, context)
+    except BudgetExceeded:
+        return True
+
+
+def as_it_was(job: Job) -> tuple[ClassAd, Context]:
+    """The job, and the clock, at the moment of the hold."""
+    was = job.ad.integer("LastJobStatus") or (
+        JobStatus.RUNNING if "JobCurrentStartDate" in job.ad else JobStatus.IDLE
+    )
+    when = job.ad.integer("EnteredCurrentStatus")
+    began = job.ad.integer("JobCurrentStartDate" if was == JobStatus.RUNNING else "QDate", when)
+    return job.ad.updated({"JobStatus": int(was), "EnteredCurrentStatus": began}), Context(now=when)
+
+
+def _fired_rule(survey: Survey, job: Job) -> tuple[Rule, Trace] | None:
+    """The rule that the reason quotes, or else the one that is true of the job as it was."""
+    ad, context = as_it_was(job)
+    if quoted := _QUOTED_RULE.match(job.ad.string("HoldReason")):
+        rules = [Rule(quoted[2], Expr(old_to_new(quoted[3])), quoted[1] == "system macro")]
+    else:
+        is_system = job.ad.integer("HoldReasonCode") == HoldCode.SYSTEM_POLICY
+        rules = system_policy(survey).rules(ad, "PeriodicHold")
+        rules += [Rule("OnExitHold", ad["OnExitHold"], False)] if "OnExitHold" in ad else []
+        rules = [
+            rule for rule in rules if rule.is_system == is_system and rule.expr.literal is not False
+        ]
+    traces = []
+    for rule in rules:
+        try:
+            traces.append((rule, trace(rule.expr, ad, None, context)))
+        except BudgetExceeded:
+            continue
+    true = [(rule, traced) for rule, traced in traces if traced.value is True]
+    return next(iter(true or (traces if len(rules) == 1 else [])), None)
+
+
+def _undefined_policy(survey: Survey, job: Job, rule: Rule, traced: Trace) -> Cause:
+    deciding = traced.deciding_clause()
+    missing = [step.text for step in undefined_names(deciding)]
+    through = [step.text for step in deciding.walk() if step.definition and step.value is UNDEFINED]
+    origin = _undefined_origin(job, through, missing)
+    guarded = Expr(f"{grouped(rule.expr)} =?= true")
+    fix = None
+    if not rule.is_system and rule.source != "OnExitRemove" and _is_false(guarded, job.ad, survey):
+        summary = (
+            f"Guarded with =?= true, {rule.source} is false for this job, and it can be released."
+        )
+        fix = Fix(summary, ((rule.source, guarded),), ("release",))
+    guard = f", such as {(through or missing)[0]} =!= undefined" if missing else ""
+    return Cause(
+        rule="policy-undefined",
+        gist=f"{rule.source} was undefined, not true: {origin}",
+        detail=(
+            "That looks unintended, as no limit was exceeded: older pools hold a job whose policy "
+            f"is undefined. It needs a guard{guard}."
+        ),
+        attributes=(rule.source, *through, *missing),
+        clauses=(deciding.text,),
+        fix=fix,
+        evidence=Evidence(expr=rule.expr, side=Side.JOB),
+    )
+
+
+def _is_false(expr: Expr, job: ClassAd, survey: Survey) -> bool:
+    try:
+        return evaluate(expr, job, None, survey.snapshot.context) is False
+    except BudgetExceeded:
+        return False
+
+
+def _undefined_origin(job: Job, through: list[str], missing: list[str]) -> str:
+    if not missing:
+        return "something that it reads was not yet known"
+    if through:
+        return f"it reads {through[0]}, which is undefined until {missing[0]} is reported"
+    if job.ad.flag("ExitBySignal") and "exitcode" in missing[0].lower():
+        return f"signal {job.ad.integer('ExitSignal')} ended the job, so it has no ExitCode"
+    return f"it reads {listed(missing)}, which the job does not have"

@@ -1,0 +1,121 @@
+"""Why a job is held, whether that looks unintended, and what would let it run."""
+
+import re
+from dataclasses import replace
+
+from scheduler_core.classad import to_expr
+from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.findings import Cause, Fix
+from scheduler_core.diagnosis.held.hold_categories import exceeded_resource, hold_cause
+from scheduler_core.diagnosis.held.over_request import over_request, use_of_request
+from scheduler_core.diagnosis.held.periodic_release import release_outlook
+from scheduler_core.diagnosis.held.policy_holds import policy_cause, would_fire
+from scheduler_core.diagnosis.idle import deferral
+from scheduler_core.diagnosis.idle.clause_wording import ROOM
+from scheduler_core.diagnosis.wording import brief, first_fitting, inline, listed, setting, span
+from scheduler_core.files.cron import differences
+from scheduler_core.model import Job
+from scheduler_core.policy.hold_codes import HoldCode
+
+_FILE = re.compile(r"(?:from|to) file (\S+?):|execute '([^']+)'|open '([^']+)'|directory (/\S+?):")
+_FILE_ATTRIBUTES: dict[int, str] = {
+    HoldCode.CANNOT_EXECUTE: "Cmd",
+    HoldCode.CANNOT_OPEN_OUTPUT: "Out",
+    HoldCode.CANNOT_OPEN_INPUT: "In",
+    HoldCode.OUTPUT_TRANSFER: "TransferOutput",
+    HoldCode.INPUT_TRANSFER: "TransferInput",
+    HoldCode.BAD_WORKING_DIRECTORY: "Iwd",
+}
+_LIMIT_ATTRIBUTES: dict[int, str] = {
+    HoldCode.INPUT_TOO_LARGE: "MaxTransferInputMB",
+    HoldCode.OUTPUT_TOO_LARGE: "MaxTransferOutputMB",
+    HoldCode.JOB_DURATION: "AllowedJobDuration",
+    HoldCode.EXECUTE_DURATION: "AllowedExecuteDuration",
+}
+#: What a title lacks to be a sentence, by its first word.
+_SUBJECTS = {"Ran": "it ", "Submitted": "it was ", "Waiting": "it is "}
+
+
+def why_held(survey: Survey, job: Job) -> list[Cause]:
+    cause, outlook = _cause(survey, job), release_outlook(survey, job)
+    if outlook.rule == "release-undefined":
+        # The hold may be right; the surprise is that it will last.
+        held = inline(job.ad.string("HoldReason") or hold_cause(job).title, 40)
+        codes = hold_cause(job).codes
+        outlook = replace(outlook, gist=f'"{held}" ({codes}), and {outlook.gist}')
+        return [outlook, cause]
+    if outlook.rule in ("release-due", "release-never"):
+        gists = [f"{cause.gist}; {outlook.gist}", cause.gist]
+        if outlook.rule == "release-never":
+            gists.insert(1, f"{cause.gist}; {outlook.gist.partition(',')[0]}")
+        attributes = tuple(dict.fromkeys((*cause.attributes, *outlook.attributes)))
+        cause = replace(cause, gist=first_fitting(ROOM, *gists), attributes=attributes)
+    return [cause, outlook]
+
+
+def _cause(survey: Survey, job: Job) -> Cause:
+    code, fired = job.ad.integer("HoldReasonCode"), policy_cause(survey, job)
+    resource = exceeded_resource(job.ad)
+    if resource and not (fired and fired.rule == "policy-slip"):
+        over = over_request(survey, job, resource)
+        if fired is None:
+            return over
+        if over.fix and not would_fire(fired, job, over.fix):
+            return replace(fired, fix=over.fix, attributes=(*fired.attributes, *over.attributes))
+    if code == HoldCode.MISSED_DEFERRAL:
+        return _missed_start(survey, job)
+    named = _cron_names(job) if code == HoldCode.INVALID_CRON else None
+    return fired or named or _as_recorded(survey, job)
+
+
+def _missed_start(survey: Survey, job: Job) -> Cause:
+    late = job.ad.integer("EnteredCurrentStatus") - job.ad.integer("DeferralTime")
+    return Cause(
+        rule="missed-deferral",
+        gist=(
+            f"it missed its start time: it was ready {span(max(late, 0))} after its "
+            f"DeferralTime, and its DeferralWindow is {span(job.ad.integer('DeferralWindow'))}"
+        ),
+        attributes=("DeferralTime", "DeferralWindow"),
+        fix=deferral.run_late(survey, job),
+    )
+
+
+def _as_recorded(survey: Survey, job: Job) -> Cause:
+    """For the holds whose code and message say all that is known."""
+    hold, reason = hold_cause(job), job.ad.string("HoldReason")
+    title = hold.title.removeprefix("Held ")
+    word, _, rest = title.partition(" ")
+    title = f"{_SUBJECTS.get(word, '')}{word.lower() if word.isalpha() else word} {rest}".rstrip()
+    about = (_FILE_ATTRIBUTES | _LIMIT_ATTRIBUTES).get(hold.code, "")
+    detail = f"The hold reason is: {inline(reason, 400)}." if reason else ""
+    if hold.code in _FILE_ATTRIBUTES and (file := _FILE.search(reason)):
+        gist = f"{title} ({brief(file[file.lastindex or 0], 90, keep_scopes=True)})"
+    elif hold.code in _LIMIT_ATTRIBUTES and about in job.ad:
+        gist = f"{title}, {setting(about, job.ad.value(about), survey.now)}"
+    else:
+        said = inline(reason, 300) or "no reason was recorded"
+        gist, detail = f"{title.partition(':')[0]} (code {hold.codes}): {said}", ""
+        if use := use_of_request(survey, job):
+            gist = first_fitting(ROOM, f"{gist}; {use}", gist)
+            detail = "" if use in gist else f"By its last sample, {use}."
+    names = ("HoldReason", "HoldReasonCode", *([about] if about else []))
+    return Cause(rule="held", gist=gist, detail=detail, attributes=names)
+
+
+def _cron_names(job: Job) -> Cause | None:
+    named = [each for each in differences(job.ad) if each.fix and re.search("[A-Za-z]", each.text)]
+    if not named:
+        return None
+    edits = tuple((each.attribute, to_expr(each.fix or "")) for each in named)
+    settings = listed(f"{attribute} = {numbers}" for attribute, numbers in edits)
+    summary = f"With {settings} the schedule is valid, and the job can be released."
+    return Cause(
+        rule="invalid-cron",
+        gist=(
+            f'its cron schedule is invalid: {named[0].attribute} is "{named[0].text}", but '
+            f'HTCondor takes only numbers ("{named[0].fix}")'
+        ),
+        attributes=tuple(each.attribute for each in named),
+        fix=Fix(summary, edits, ("release",)),
+    )

@@ -1,0 +1,45 @@
+"""Text that does not parse, refers to itself, or evaluates to an error."""
+
+from collections.abc import Iterator
+
+from scheduler_core.classad import ERROR, Trace, to_text
+from scheduler_core.diagnosis.analysis.clause_failure import Edits, Scene
+from scheduler_core.diagnosis.analysis.debug_tree import error_origin
+from scheduler_core.diagnosis.analysis.failed_subexpressions import called
+from scheduler_core.diagnosis.idle.mistakes.mistake import Slip, within
+from scheduler_core.diagnosis.lint.checks.calls import function_meant
+from scheduler_core.diagnosis.wording import brief, listed
+
+
+def unparsable(scene: Scene) -> Iterator[Slip]:
+    if problem := scene.clause.expr.problem:
+        name = scene.clause.path[-1]
+        yield Slip("syntax", f"{name} does not parse: {problem.problem}", (name,))
+    for step, _ in scene.steps:
+        if step.definition and (problem := step.definition.expr.problem):
+            name = step.definition.name
+            yield Slip("syntax", f"{name} does not parse: {problem.problem}", (name,))
+        if step.closes_cycle:
+            yield Slip("cycle", f"{step.text} refers to itself, so it is undefined", (step.text,))
+
+
+def other_errors(scene: Scene) -> Iterator[Slip]:
+    for step, _ in scene.steps:
+        is_origin = step.value is ERROR and not any(each.value is ERROR for each in step.children)
+        if is_origin and (origin := error_origin(step)):
+            yield _error(scene, step, origin)
+
+
+def _error(scene: Scene, step: Trace, origin: str) -> Slip:
+    edits: Edits = ()
+    if origin.startswith("there is no") and (right := function_meant(called(step))):
+        origin += f", though there is {right}"
+        edits = scene.rewrite(step, right + step.text[len(called(step)) :])
+    values = listed(
+        f"{brief(child.text, 24)} is {brief(to_text(child.value), 24)}"
+        for child in step.children
+        if child.definition
+    )
+    gist = f"{brief(step.text, 60)} in {within(scene, step)} is an error: {origin}"
+    gist += f" ({values})" if values else ""
+    return Slip("error", gist, (), edits, "the function's right name")

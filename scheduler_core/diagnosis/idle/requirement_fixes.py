@@ -1,0 +1,233 @@
+"""Changes that would let a job match, each tried against the slots.
+
+Only the mending of a plain slip is offered as edits. Any other change asks for something else than
+the job did, and its ad does not show who wanted a clause or why, so that is advice.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from scheduler_core.classad import ClassAd, Expr, Trace, to_text
+from scheduler_core.classad.syntax import tree
+from scheduler_core.diagnosis.analysis.clause_failure import Edits, Scene
+from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.analysis.resource_usage import peak_use
+from scheduler_core.diagnosis.findings import Fix
+from scheduler_core.diagnosis.idle.match_analysis import Case
+from scheduler_core.diagnosis.idle.mistakes import find_slip, likely_names
+from scheduler_core.diagnosis.idle.no_match_causes import Fault
+from scheduler_core.diagnosis.wording import agreeing, amount, brief, listed, slots_phrase
+from scheduler_core.matching import Side
+from scheduler_core.model import Edit, units
+
+_MOST_ROUNDS = 3
+# Changing these would not mend the job, but pass it off as somebody else's or falsify its record.
+_NOT_OURS_TO_CHANGE = (
+    "acctgroup",
+    "accountinggroup",
+    "x509",
+    "authtoken",
+    "num",
+    "qdate",
+    "jobuniverse",
+    "filesystemdomain",
+    "machineattr",
+    "lastremotehost",
+    "deferraltime",
+    "scheddinterval",
+    "diskusage",
+    "memoryusage",
+    "residentsetsize",
+    "imagesize",
+)
+# Without a clause that reads one of these, the job would match and then fail to start.
+_NEEDED_TO_START = (
+    "filesystemdomain", "hasfiletransfer", "hasjobdeferral", "hasdocker", "hassingularity",
+    "hascontainer", "hasapptainer", "hasjava", "hasvm",
+)  # fmt: skip
+
+
+@dataclass(frozen=True, slots=True)
+class _Change:
+    words: str
+    edits: Edits
+    keeps_meaning: bool = False
+
+
+def outcome(survey: Survey, job: ClassAd) -> str:
+    """How many slots match, in words; empty if none would, even emptied."""
+    if count := survey.index.matching(job).bit_count():
+        return f"{slots_phrase(count)} {agreeing(count, 'matches', 'match')}"
+    if count := survey.fitting(job).bit_count():
+        return (
+            f"{slots_phrase(count)} will match once {agreeing(count, 'it has', 'they have')} room"
+        )
+    return ""
+
+
+def repair(survey: Survey, job: ClassAd, fault: Fault, rounds: int = _MOST_ROUNDS) -> Fix | None:
+    """A fix that starts with `fault`, and mends any others that are then still in the way."""
+    found = _changes_that_work(survey, job, fault, rounds)
+    if not found:
+        return None
+    edits = dict(edit for change in found for edit in change.edits)
+    result = outcome(survey, job.updated(edits))
+    summary = f"With {listed(change.words for change in found)}, {result}."
+    if all(change.keeps_meaning for change in found):
+        return Fix(summary, tuple(edits.items()))
+    return Fix(f"{summary} That changes what the job asks for, so ask its owner first.")
+
+
+def _changes_that_work(survey: Survey, job: ClassAd, fault: Fault, rounds: int) -> list[_Change]:
+    changes = [change for change in _changes(fault) if _is_allowed(job, change)]
+    # The user's likeliest meaning comes first, even if more must be mended after it.
+    for position, change in enumerate(changes):
+        edited = job.updated(dict(change.edits))
+        if outcome(survey, edited):
+            return [change]
+        if rounds > 1 and position < 2:
+            for further in Case(survey, edited).faults()[:1]:
+                is_new = further.cause.clauses != fault.cause.clauses
+                if is_new and (rest := _changes_that_work(survey, edited, further, rounds - 1)):
+                    return [change, *rest]
+    return []
+
+
+def _is_allowed(job: ClassAd, change: _Change) -> bool:
+    try:
+        edits = [Edit(name, expr) for name, expr in change.edits]
+    except ValueError:
+        return False
+    return bool(edits) and not any(
+        edit.attribute.lower().startswith(_NOT_OURS_TO_CHANGE)
+        or edit.expr.problem
+        or _is_below_usage(job, edit)
+        for edit in edits
+    )
+
+
+def _is_below_usage(job: ClassAd, edit: Edit) -> bool:
+    """A request for less than the job is known to use would only get it held."""
+    key, asked = edit.attribute.lower(), edit.expr.literal
+    resource = {"requestmemory": "Memory", "requestdisk": "Disk"}.get(key)
+    return bool(resource and isinstance(asked, int | float) and asked < peak_use(job, resource))
+
+
+def _changes(fault: Fault) -> Iterator[_Change]:
+    for slip in filter(None, [fault.slip] if fault.slip else map(find_slip, fault.scenes)):
+        yield _Change(slip.change, slip.edits, keeps_meaning=not slip.is_guess)
+    for scene in fault.scenes if fault.cause.rule != "contradiction" else ():
+        yield from _over_defaults(scene)
+        yield from _other_strings(scene, only_alike=_is_bound_to_platform(fault, scene))
+        yield from _nearest_numbers(scene)
+    for scene in fault.scenes:
+        if not _is_bound_to_platform(fault, scene):
+            yield from _without_clause(scene)
+
+
+def _is_bound_to_platform(fault: Fault, scene: Scene) -> bool:
+    """A program will not run on another platform, unless its own clauses ask for one."""
+    keys = scene.mentions.names[Side.SLOT].keys()
+    return fault.cause.rule == "unmet-requirement" and bool(keys) and keys <= {"arch", "opsys"}
+
+
+def _operands(scene: Scene) -> Iterator[tuple[Trace, Trace]]:
+    """The job's own values in the clause, each with the step that uses it."""
+    for step, parent in scene.steps[:100]:
+        is_value = isinstance(step.node, tree.Constant) or step.definition is not None
+        if parent is not None and is_value and scene.replace_value(step, "0"):
+            yield step, parent
+
+
+def _over_defaults(scene: Scene) -> Iterator[_Change]:
+    """For `OpSys == (MY.WantOS ?: "old")`, which leaves the choice to the job."""
+    for step, _ in scene.steps[:100]:
+        if step.operator != "?:" or step.children[0].definition:
+            continue
+        scope, name = tree.reference(step.children[0].node) or ("", "")
+        is_jobs = scope == "my" and scene.side_of(step) is Side.JOB
+        for theirs in scene.focus.of(Side.SLOT)[:1] if is_jobs else ():
+            for value, _ in sorted(scene.offered(theirs), key=lambda pair: -pair[1])[:1]:
+                yield _Change(f"{name} = {to_text(value)}", ((name, Expr(to_text(value))),))
+
+
+def _other_strings(scene: Scene, *, only_alike: bool) -> Iterator[_Change]:
+    """Ask for what the slots do offer: what is spelled most alike, or else the commonest."""
+    if scene.clause.side is Side.SLOT or [len(each.tests) for each in scene.failures] != [1]:
+        return
+    for step, parent in _operands(scene):
+        theirs = [each for each in parent.children if scene.supplier(each) is Side.SLOT]
+        definition = theirs[0].definition if theirs else None
+        if not (definition and isinstance(step.value, str) and parent.operator in ("==", "=?=")):
+            continue
+        counts = sorted(scene.offered(definition.name), key=lambda pair: -pair[1])
+        offered = [value for value, _ in counts if isinstance(value, str)]
+        choices = likely_names(step.value, offered[:2000]) + ([] if only_alike else offered)
+        for text in map(to_text, choices[:1]):
+            name = (step.definition or definition).name
+            yield _Change(f"{name} {text}", scene.replace_value(step, text))
+
+
+def _nearest_numbers(scene: Scene) -> Iterator[_Change]:
+    for step, parent in _operands(scene):
+        value = step.value
+        is_bound = step.definition is not None or parent.operator in ("<", "<=", ">", ">=")
+        if (
+            isinstance(value, int | float)
+            and not isinstance(value, bool)
+            and is_bound
+            and 1 < value < 2**62
+        ):
+            names = [each.definition.name for each in (step, *parent.children) if each.definition]
+            if (
+                best := _largest_that_works(scene, step, int(value), names[0] if names else "")
+            ) and names:
+                shown = amount(names[0], best, scene.survey.now)
+                words = (
+                    f"{names[0]} = {shown}"
+                    if step.definition
+                    else f"{shown} as the bound on {names[0]}"
+                )
+                yield _Change(words, scene.replace_value(step, str(best)))
+
+
+def _largest_that_works(scene: Scene, step: Trace, value: int, name: str) -> int | None:
+    def starts_now(number: int) -> bool:
+        edited = scene.job.updated(dict(scene.replace_value(step, str(number))))
+        return bool(scene.survey.index.matching(edited) & scene.survey.free)
+
+    best = _bisect(
+        lambda number: scene.is_mended_by(scene.replace_value(step, str(number))), 1, value
+    )
+    if best is None:
+        return None
+    if scene.mentions.reads_clock:
+        best -= best // 20  # the limit shrinks by the minute
+    # A little less that starts now is worth more than the last byte of an empty machine.
+    best = _bisect(starts_now, max(1, best * 3 // 4), best + 1) or best
+    per_gigabyte = units.MB * 1024 // (units.bytes_per_unit(name) or units.MB * 1024)
+    return best - best % per_gigabyte if best > 4 * per_gigabyte else best
+
+
+def _bisect(works: Callable[[int], bool], low: int, high: int) -> int | None:
+    """The largest number in [low, high) that works, if `low` does."""
+    if not works(low):
+        return None
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if works(middle) else (low, middle)
+    return low
+
+
+def _without_clause(scene: Scene) -> Iterator[_Change]:
+    clause = scene.clause
+    keys = map(str.lower, scene.mentions.everything)
+    is_needed = any(key.startswith(("request", "deferral", *_NEEDED_TO_START)) for key in keys)
+    if clause.side is Side.SLOT or not clause.path or is_needed or clause.expr.problem:
+        return
+    name = clause.path[-1]
+    home = scene.job[name]
+    parts = tree.operands_of(home.tree, "&&")
+    kept = [f"({home.text[part.start : part.end]})" for part in parts if part.start != clause.start]
+    edits = ((scene.job.spelling(name), Expr(" && ".join(kept) or "true")),)
+    yield _Change(f"the clause {brief(clause.expr, 90)} left out", edits)

@@ -1,0 +1,146 @@
+"""When time alone opens or closes a match."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import inf
+
+from scheduler_core.classad import BudgetExceeded, ClassAd, Context, holds
+from scheduler_core.diagnosis.analysis.clauses import Clause
+from scheduler_core.diagnosis.analysis.clock import first_moment, slot_at, wall_clock
+from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.wording import span
+from scheduler_core.matching import Side, first
+
+_MOVED_BY_CLOCK = ("mycurrenttime", "clockmin", "clockday")
+# Slots that differ in more ways than this are almost always pilots, whose time only runs out.
+_MAX_KINDS = 48
+_MAX_ROUNDS = 16
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    when: int
+    slots: int
+    zone: int
+    clause: Clause
+    is_cyclic: bool
+
+    def phrase(self, now: float) -> str:
+        if not self.is_cyclic:
+            return f"in {span(self.when - now)}"
+        wait = span(self.when - now // 60 * 60)
+        return f"at {wall_clock(self.when, self.zone)} on the machine, in {wait}"
+
+
+def openings(survey: Survey, timed: Sequence[Clause], job: ClassAd, among: int) -> list[Turn]:
+    """For each kind of slot, the first moment at which all these clauses hold; soonest first."""
+    turns = (
+        _opening(survey, job, *kind, int(survey.now)) for kind in _kinds(survey, timed, job, among)
+    )
+    return sorted(filter(None, turns), key=lambda turn: turn.when)
+
+
+def is_open_between(
+    survey: Survey,
+    timed: Sequence[Clause],
+    job: ClassAd,
+    among: int,
+    start: float = 0,
+    end: float = inf,
+) -> bool:
+    """False only if on none of these slots the clauses ever hold together in that time."""
+    for clauses, slots, zone in _kinds(survey, timed, job, among):
+        turn = _opening(survey, job, clauses, slots, zone, int(max(start, survey.now)), end)
+        if not clauses or (turn and turn.when <= end):
+            return True
+        among &= ~slots
+    return bool(among)
+
+
+def closing(survey: Survey, timed: Sequence[Clause], job: ClassAd, among: int) -> Turn | None:
+    """When the last of these slots stops matching, if all of them will."""
+    last, seen = None, 0
+    for clauses, slots, zone in _kinds(survey, timed, job, among):
+        turns = (
+            _turn(survey, job, clause, slots, zone, int(survey.now), False) for clause in clauses
+        )
+        soonest = min(filter(None, turns), key=lambda turn: turn.when, default=None)
+        if soonest is None:
+            return None
+        last = soonest if last is None or soonest.when > last.when else last
+        seen |= slots
+    return last if seen == among else None
+
+
+def _kinds(
+    survey: Survey, timed: Sequence[Clause], job: ClassAd, among: int
+) -> Iterator[tuple[list[Clause], int, int]]:
+    """Slots that have the same timed clauses, the same zone, and agree on all that those read."""
+    for _ in range(_MAX_KINDS):
+        if not among:
+            return
+        number = first(among)
+        zone, alike = next(pair for pair in survey.zones.items() if pair[1] >> number & 1)
+        alike &= among
+        own = [clause for clause in timed if clause.applies >> number & 1]
+        for clause in timed:
+            alike &= clause.applies if clause in own else ~clause.applies
+        for clause in own:
+            for key in clause.mentions(job, survey.slots[number].ad).names[Side.SLOT]:
+                if key not in _MOVED_BY_CLOCK:
+                    alike &= survey.when_calm.column(key).like(number)
+        yield own, alike, zone
+        among &= ~alike
+
+
+def _opening(
+    survey: Survey,
+    job: ClassAd,
+    clauses: list[Clause],
+    slots: int,
+    zone: int,
+    when: int,
+    end: float = inf,
+) -> Turn | None:
+    latest: Turn | None = None
+    for _ in range(_MAX_ROUNDS):
+        began = when
+        for clause in clauses:
+            turn = _turn(survey, job, clause, slots, zone, when, True, end)
+            if turn is None:
+                return None
+            if latest is None or turn.when > when:
+                latest, when = turn, turn.when
+        if when == began:
+            return latest
+    return None
+
+
+def _turn(
+    survey: Survey,
+    job: ClassAd,
+    clause: Clause,
+    slots: int,
+    zone: int,
+    start: int,
+    to: bool,
+    end: float = inf,
+) -> Turn | None:
+    slot = survey.when_calm.slots[first(slots)]
+    read = clause.mentions(job, slot)
+
+    def test(when: int) -> bool:
+        moved = slot_at(slot, when, survey.now, zone)
+        ads = (job, moved) if clause.side is Side.JOB else (moved, job)
+        try:
+            return holds(clause.expr, *ads, Context(now=when, max_steps=5_000)) is to
+        except BudgetExceeded:
+            return False
+
+    facts = [job.lookup(key) for key in read.names[Side.JOB]]
+    facts += [slot.lookup(key) for key in read.names[Side.SLOT] if key not in _MOVED_BY_CLOCK]
+    question = ("turn", clause.expr, clause.side, zone, start, to, end, *facts)
+    when = survey.once(
+        question, lambda: first_moment(test, start, is_cyclic=read.is_cyclic, end=end)
+    )
+    return None if when is None else Turn(when, slots, zone, clause, read.is_cyclic)

@@ -1,0 +1,69 @@
+"""How long the jobs of a node that has died stay on it."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from scheduler_core.classad import Expr
+from scheduler_core.diagnosis.findings import Finding, Fix, Severity
+from scheduler_core.diagnosis.lint.expression import evaluate
+from scheduler_core.files.condor_config.defaults import DEFAULTS
+from scheduler_core.model.units import duration
+
+_PROBES = 25  # five keepalive probes, five seconds apart
+_SYSTEM_KEEPALIVE = 7200
+_SHORTEST_LEASE = 20
+_LONGEST_TIMER = 2**31
+
+
+def seconds(settings: Mapping[str, str], knob: str) -> int:
+    """A timer's value; HTCondor's default if it is unknown or no number."""
+    value = evaluate(Expr(settings[knob])) if knob in settings else None
+    if isinstance(value, int | float) and abs(value) < _LONGEST_TIMER:
+        return int(value)
+    return int(DEFAULTS[knob])
+
+
+class Recovery(NamedTuple):
+    """The shadow waits for its socket to break, then out the lease; then the job needs a match."""
+
+    keepalive: int
+    lease: int
+    negotiation: int
+
+    @classmethod
+    def of(cls, settings: Mapping[str, str], lease: int | None = None) -> "Recovery":
+        keepalive = seconds(settings, "TCP_KEEPALIVE_INTERVAL")
+        lease = seconds(settings, "JOB_DEFAULT_LEASE_DURATION") if lease is None else lease
+        return cls(
+            keepalive if keepalive > 0 else _SYSTEM_KEEPALIVE,
+            max(lease, _SHORTEST_LEASE) if lease > 0 else 0,
+            seconds(settings, "NEGOTIATOR_INTERVAL"),
+        )
+
+    @property
+    def total(self) -> int:
+        return sum(self) + _PROBES
+
+    @property
+    def quickened(self) -> "Recovery":
+        """With the timers that we advise."""
+        return self._replace(keepalive=min(self.keepalive, 60), lease=min(self.lease, 300))
+
+    def finding(self, severity: Severity, lease_name: str, attribute: str) -> Finding:
+        quick = self.quickened
+        return Finding(
+            rule="slow-recovery",
+            severity=severity,
+            headline=f"A dead node's jobs take about {round(self.total / 60):,} minutes to move: "
+            f"{self.keepalive} s of TCP_KEEPALIVE_INTERVAL, then a lease of {self.lease} s "
+            f"({lease_name}), then a new match.",
+            fix=Fix(
+                f"With {lease_name} = {quick.lease} and TCP_KEEPALIVE_INTERVAL = {quick.keepalive} "
+                f"it is {duration(quick.total)}; a schedd that is down for longer than the lease "
+                "loses its running jobs"
+            ),
+            attributes=(attribute,),
+        )
+
+
+STOCK = Recovery.of({})

@@ -1,0 +1,235 @@
+"""One expression under examination, with what the rules need to ask of it."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from scheduler_core.classad import UNDEFINED, BudgetExceeded, ClassAd, Context, Expr, Value
+from scheduler_core.classad import evaluate as evaluate_or_raise
+from scheduler_core.classad.caching import cached_by_text
+from scheduler_core.classad.syntax import tree
+from scheduler_core.classad.syntax.tree import Node
+from scheduler_core.diagnosis.findings import Finding, Fix, Severity, shortened
+from scheduler_core.diagnosis.lint.known_attributes import only_side_with
+from scheduler_core.matching import Side
+
+#: Lint's answers must not depend on when it runs.
+NOW = 2_000_000_000
+_CONTEXT = Context(now=NOW, random=lambda: 0.5, max_steps=30_000)
+_QUOTE_LENGTH = 60
+_FIX_LENGTH = 160
+RELATIONS = ("<", "<=", ">", ">=")
+COMPARISONS = ("==", "!=", "=?=", "=!=", *RELATIONS)
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+_OPERATOR = re.compile(r"=\?=|=!=|[=!]=|&&?|\|\|?|\bis(?:nt)?\b", re.IGNORECASE)
+
+
+class Role(NamedTuple):
+    """Where HTCondor evaluates an expression."""
+
+    #: What MY is; None if it is neither a job nor a slot.
+    side: Side | None
+    has_target: bool = True
+    is_condition: bool = False
+
+
+class Reference(NamedTuple):
+    node: Node
+    #: "my", "target" or "".
+    scope: str
+    name: str
+
+    @property
+    def key(self) -> str:
+        return self.name.lower()
+
+
+class Comparison(NamedTuple):
+    node: Node
+    left: Node
+    operator: str
+    right: Node
+
+    def both_ways(self) -> tuple["Comparison", "Comparison"]:
+        mirrored = _MIRRORED.get(self.operator, self.operator)
+        return self, Comparison(self.node, self.right, mirrored, self.left)
+
+
+class Edit(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+def replacing(node: Node, text: str) -> Edit:
+    return Edit(node.start, node.end, text)
+
+
+def enclosing(first: Node, last: Node) -> list[Edit]:
+    return [Edit(first.start, first.start, "("), Edit(last.end, last.end, ")")]
+
+
+def evaluate(expr: Expr, ad: ClassAd | None = None) -> Value:
+    try:
+        return evaluate_or_raise(expr, ad, context=_CONTEXT)
+    except BudgetExceeded:
+        return UNDEFINED
+
+
+def as_reference(node: Node) -> Reference | None:
+    node = tree.bare(node)
+    found = tree.reference(node)
+    return Reference(node, *found) if found else None
+
+
+def as_comparison(node: Node) -> Comparison | None:
+    node = tree.bare(node)
+    if isinstance(node, tree.Chain) and len(node.operands) == 2 and is_chain(node, *COMPARISONS):
+        left, right = map(tree.bare, node.operands)
+        return Comparison(node, left, node.operators[0], right)
+    return None
+
+
+def is_chain(node: Node, *operators: str) -> bool:
+    """Whether the node itself, not one in parentheses, joins operands with one of these."""
+    return isinstance(node, tree.Chain) and node.operators[0] in operators
+
+
+def references(root: Node) -> list[Reference]:
+    """Those inside a nested ad are left out: they may mean its own attributes."""
+    found, pending = [], [root]
+    while pending:
+        node = pending.pop()
+        if reference := as_reference(node):
+            found.append(reference)
+        elif not isinstance(node, tree.Record):
+            pending.extend(reversed(node.children))
+    return found
+
+
+@cached_by_text
+def names_read(text: str) -> tuple[tuple[str, str], ...]:
+    """What an expression may read of its own ad: each name in lower case, and as written."""
+    expr = Expr(text)
+    found = [] if expr.problem else references(expr.tree)
+    return tuple({each.key: each.name for each in found if each.scope != "target"}.items())
+
+
+def keys_in(*nodes: Node) -> set[str]:
+    return {reference.key for node in nodes for reference in references(node)}
+
+
+@dataclass(frozen=True)
+class Subject:
+    #: The attribute that an edit would set.
+    attribute: str
+    #: It parses.
+    expr: Expr
+    role: Role
+    #: What is known of MY.
+    ad: ClassAd
+    #: Whether `ad` has all that its author set. A configuration file is only a part.
+    is_complete: bool = True
+    #: What the author calls it, if that is not `attribute`.
+    written_as: str = ""
+
+    @property
+    def label(self) -> str:
+        return self.written_as or self.attribute
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        return list(tree.walk(self.expr.tree))
+
+    @cached_property
+    def references(self) -> list[Reference]:
+        return references(self.expr.tree)
+
+    @cached_property
+    def comparisons(self) -> list[Comparison]:
+        chains = (node for node in self.nodes if isinstance(node, tree.Chain))
+        return list(filter(None, map(as_comparison, chains)))
+
+    def chains(self, *operators: str) -> Iterator[tree.Chain]:
+        for node in self.nodes:
+            if isinstance(node, tree.Chain) and node.operators[0] in operators:
+                yield node
+
+    def text(self, node: Node) -> str:
+        return self.expr.text[node.start : node.end]
+
+    def quote(self, node: Node) -> str:
+        return shortened(self.text(node), _QUOTE_LENGTH)
+
+    def constant(self, node: Node) -> "Value | None":
+        """The value of a literal, or of arithmetic on literals."""
+        node = tree.bare(node)
+        if isinstance(node, tree.Constant):
+            return node.value
+        plain = (tree.Constant, tree.Chain, tree.Unary, tree.Parens)
+        if all(isinstance(inner, plain) for inner in tree.walk(node)):
+            return evaluate(Expr(self.text(node)))
+        return None
+
+    def definition(self, reference: Reference) -> Expr | None:
+        return None if reference.scope == "target" else self.ad.get(reference.name)
+
+    def keys_behind(self, node: Node) -> set[str]:
+        """The names that `node` reads, itself or through the ad's other attributes."""
+        keys: set[str] = set()
+        pending = references(node)
+        while pending:
+            reference = pending.pop()
+            if reference.key not in keys:
+                keys.add(reference.key)
+                if (expr := self.definition(reference)) and not expr.problem:
+                    pending += references(expr.tree)
+        return keys
+
+    def reads_other_ad(self, reference: Reference) -> bool:
+        if reference.scope or reference.name in self.ad:
+            return reference.scope == "target"
+        return only_side_with(reference.key) not in (None, self.role.side)
+
+    def operator_swap(self, left: Node, right: Node, operator: str) -> Edit:
+        """The edit that puts another operator between two neighbouring operands."""
+        old = _OPERATOR.search(self.expr.text, left.end, right.start)
+        return Edit(*old.span(), operator) if old else Edit(left.end, right.start, f" {operator} ")
+
+    def edited(self, edits: Iterable[Edit], within: Node | None = None) -> str:
+        position, end = (within.start, within.end) if within else (0, len(self.expr.text))
+        parts: list[str] = []
+        for edit in sorted(edits):
+            parts += self.expr.text[position : edit.start], edit.text
+            position = edit.end
+        return "".join(parts) + self.expr.text[position:end]
+
+    def rewrite(self, node: Node, *edits: Edit, summary: str = "") -> Fix:
+        """The fix that makes these edits, all of which lie within `node`."""
+        summary = summary or f"Write {shortened(self.edited(edits, node), _FIX_LENGTH)}"
+        return Fix(summary, ((self.attribute, Expr(self.edited(edits))),))
+
+    def finding(
+        self,
+        rule: str,
+        severity: Severity,
+        node: Node,
+        problem: str,
+        fix: Fix | str,
+        also: Iterable[str] = (),
+    ) -> Finding:
+        """`problem` ends a sentence that begins "In NAME, ".
+
+        The attributes are those in `node`, then `also`, and last the one that was examined.
+        """
+        names = dict.fromkeys([*(reference.name for reference in references(node)), *also])
+        return Finding(
+            rule=rule,
+            severity=severity,
+            headline=f"In {self.label}, {problem}.",
+            fix=Fix(fix) if isinstance(fix, str) else fix,
+            attributes=(*(name for name in names if name != self.attribute), self.attribute),
+            clauses=(self.text(node),),
+        )

@@ -1,0 +1,89 @@
+"""Findings tied to the lines of a file."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from scheduler_core.classad import Expr
+from scheduler_core.classad.syntax import tree
+from scheduler_core.diagnosis.findings import Finding, Fix, Severity
+from scheduler_core.diagnosis.lint.expression import Subject, is_chain
+from scheduler_core.files.macros.expand import Expanded
+from scheduler_core.files.macros.lines import FileError, Place, excerpt, read_text, statement_lines
+
+_ASSIGNMENT = re.compile(r"(\+?[\w.]+)\s*=\s*(.*)", re.DOTALL)
+_COMMENT = re.compile(r"""(?>(?:[^"'#]|"[^"]*"|'[^']*')*)(?<=\s)(#\s.*)""")
+_MACRO = re.compile(r"\$\(([\w.]+)(?::[^()]*)?\)")
+
+
+def placed(finding: Finding, place: Place, name: str = "") -> Finding:
+    subjects = (name,) if name else ()
+    return replace(finding, file=place.file, line=place.line or 1, subjects=subjects)
+
+
+def reported(error: FileError, rule: str, severity: Severity, advice: str) -> Finding:
+    """What one of the file readers has to say."""
+    headline = error.problem if error.problem.endswith((".", "?", "!")) else error.problem + "."
+    finding = Finding(rule=rule, severity=severity, headline=headline, fix=Fix(advice))
+    return placed(finding, error.place)
+
+
+class Assignments:
+    """The `name = value` lines of one file as they were typed, before any macro was expanded."""
+
+    def __init__(self, file: str) -> None:
+        self._file = file
+
+    @cached_property
+    def _by_line(self) -> dict[int, tuple[str, str]]:
+        try:
+            lines = list(statement_lines(read_text(Path(self._file)), self._file))
+        except FileError:
+            return {}
+        found = ((line.place.line, _ASSIGNMENT.fullmatch(line.text)) for line in lines)
+        return {number: (match[1], match[2]) for number, match in found if match}
+
+    def typed(self, place: Place) -> str:
+        return self._by_line.get(place.line, ("", ""))[1]
+
+    def locate(self, finding: Finding, setting: Expanded, place: Place) -> Finding:
+        """At the line where the clause was typed, which may be that of a macro."""
+        clause = finding.clauses[0] if finding.clauses else ""
+        names, pending = set(), _MACRO.findall(self.typed(place))
+        while pending and clause not in self.typed(place):
+            name = pending.pop().lower()
+            lines = () if name in names else reversed(self._by_line.items())
+            names.add(name)
+            for number, (defined, typed) in lines:
+                if defined.lower() == name:
+                    if clause in typed:
+                        return placed(finding, Place(self._file, number), setting.name)
+                    pending += _MACRO.findall(typed)
+        return placed(finding, place, setting.name)
+
+
+def trailing_comments(settings: Iterable[Expanded]) -> Iterator[Finding]:
+    for name, raw, _, place, _ in settings:
+        if place and "\n" not in raw and (comment := _COMMENT.fullmatch(raw)):
+            problem = f"In {name}, {excerpt(comment[1])} is part of the value, not a comment"
+            advice = "Move the comment to a line of its own"
+            yield reported(FileError(place, problem), "trailing-comment", Severity.WARNING, advice)
+
+
+def spliced_macro(subject: Subject, typed: str) -> Iterator[Finding]:
+    """A macro is pasted in as text, so its own `||` can outrank the `&&` or `!` beside it."""
+    outline = Expr(_MACRO.sub("macro", typed))
+    if outline.text == typed or outline.problem:
+        return
+    meant, read = tree.bare(outline.tree), tree.bare(subject.expr.tree)
+    is_negation = isinstance(meant, tree.Unary) and not isinstance(read, tree.Unary)
+    is_looser = is_chain(read, "||") or isinstance(read, tree.Conditional)
+    if (is_chain(meant, "&&") and is_looser) or (is_negation and is_chain(read, "&&", "||")):
+        operator = "!" if is_negation else "&&"
+        problem = (
+            f"a macro is pasted in without parentheses, so the {operator} takes only part of it"
+        )
+        advice = "Write " + _MACRO.sub(r"(\g<0>)", typed)
+        yield subject.finding("precedence", Severity.WARNING, subject.expr.tree, problem, advice)

@@ -1,0 +1,269 @@
+"""Why a slot is as it is: in Owner, taking no job, or with capacity stranded."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+from scheduler_core.diagnosis.analysis.clause_failure import Scene
+from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.analysis.resource_usage import hung
+from scheduler_core.diagnosis.findings import Cause, Evidence, Verdict
+from scheduler_core.diagnosis.health.owner_state import owner_cause, stuck_children
+from scheduler_core.diagnosis.idle import deferral
+from scheduler_core.diagnosis.idle.clause_wording import ROOM, complaint
+from scheduler_core.diagnosis.idle.job_groups import idle_groups
+from scheduler_core.diagnosis.idle.match_analysis import Case
+from scheduler_core.diagnosis.idle.mistakes import find_slip
+from scheduler_core.diagnosis.idle.quotas_and_limits import obstacles
+from scheduler_core.diagnosis.idle.waiting_for_resources import shortage
+from scheduler_core.diagnosis.idle.why_idle import not_yet
+from scheduler_core.diagnosis.wording import (
+    agreeing,
+    first_fitting,
+    inline,
+    listed,
+    resources,
+    span,
+)
+from scheduler_core.matching import REQUIREMENTS, Side
+from scheduler_core.model import Job, Slot
+from scheduler_core.model.slot import startd_of
+from scheduler_core.model.units import counted
+from scheduler_core.support.cancel import checked
+
+Answer = tuple[Verdict, list[Cause]]
+_MOST_GROUPS = 60
+_ROOM_AFTER_JOBS = 140
+_SMALLEST_USEFUL = {"Cpus": 1, "Memory": 128, "Disk": 1024}
+
+
+def matching_jobs(survey: Survey, slot: Slot) -> list[Job]:
+    bit = 1 << survey.number_of[slot.name]
+    groups = (group for group in checked(idle_groups(survey), 8) if group[0].needs_slot)
+    return [job for group in groups if survey.index.matching(group[0].ad) & bit for job in group]
+
+
+def why_slot_is_so(survey: Survey, slot: Slot, matching: list[Job]) -> Answer:
+    if slot.is_instance:
+        return _instance(slot)
+    if slot.startd in survey.liveness.silent:
+        return Verdict.SUSPECT, [silent_cause(survey, slot.startd)]
+    if survey.draining >> survey.number_of[slot.name] & 1:
+        return Verdict.WAITING, [_draining(survey, slot)]
+    if slot.ad.flag("Offline"):
+        gist = f"{slot.startd} is powered down (Offline), and takes no job until it is woken"
+        return Verdict.WAITING, [Cause(rule="offline", gist=gist, attributes=("Offline",))]
+    if slot.is_claimed:
+        return _claimed(survey, slot)
+    if slot.ad.value("IsOpen") is False:
+        return Verdict.SCHEDULED, [_closed(survey, slot)]
+    parent = survey.snapshot.slot_by_name.get(slot.parent_name or "", slot)
+    if stuck_children(survey, parent) and (slot is parent or slot.state == "Owner"):
+        return Verdict.NEVER, [owner_cause(survey, parent)]
+    verdict, causes = _uptake(survey, slot, matching)
+    causes = [*stranded(survey, slot), *causes]
+    if slot.state == "Owner":
+        is_timed = verdict is Verdict.SCHEDULED
+        causes.insert(1 if is_timed else 0, owner_cause(survey, slot))
+        verdict = Verdict.WAITING if verdict is Verdict.READY and not matching else verdict
+    return verdict, causes
+
+
+def silent_cause(survey: Survey, startd: str) -> Cause:
+    jobs = [str(job.id) for name, job in survey.running.items() if startd_of(name) == startd]
+    still = (
+        f"{counted(len(jobs), 'job')} still {agreeing(len(jobs), 'shows', 'show')} as running there"
+    )
+    return Cause(
+        rule="silent-node",
+        gist=(
+            f"{startd} is unresponsive: its LastHeardFrom is "
+            f"{span(survey.liveness.silent[startd])} old"
+        )
+        + (f", and {still}" if jobs else ""),
+        detail=f"A healthy machine reports every {span(survey.liveness.update_interval)} or so.",
+        attributes=("LastHeardFrom",),
+    )
+
+
+def _instance(slot: Slot) -> Answer:
+    job, state = slot.ad.string("JobId"), slot.ad.string("GridJobStatus") or "starting"
+    gist = f"it is the EC2 instance of job {job}"
+    if problem := slot.ad.string("LeaseProblem"):
+        gist = f"{gist}, and was last seen {state}: {inline(problem)}"
+        return Verdict.SUSPECT, [Cause(rule="instance", gist=gist, attributes=("LeaseProblem",))]
+    address = slot.ad.string("EC2InstanceAddress")
+    gist = f"{gist}, and is {state}" + (f" at {address}" if address else "")
+    verdict = Verdict.RUNNING if state == "running" else Verdict.WAITING
+    return verdict, [Cause(rule="instance", gist=gist, attributes=("GridJobStatus",))]
+
+
+def _draining(survey: Survey, slot: Slot) -> Cause:
+    machine = next(each for each in survey.snapshot.machines if each.name == slot.startd)
+    busy = sum(each.is_claimed for each in machine.slots)
+    state = (
+        "is drained, and safe to reboot"
+        if machine.is_safe_to_reboot
+        else f"is draining, with {counted(busy, 'job')} still to finish"
+    )
+    return Cause(
+        rule="draining",
+        gist=f"it takes no new job: {machine.name} {state}",
+        attributes=("Draining", "State"),
+    )
+
+
+def _closed(survey: Survey, slot: Slot) -> Cause:
+    """The embedded scheduler keeps opening hours outside START."""
+    opens = slot.ad.number("OpensAt")
+    when = f"; it opens in {span(opens - survey.now)}" if opens and opens > survey.now else ""
+    gist = f"it takes jobs only in its opening hours, {slot.ad.string('OpeningHours')}{when}"
+    return Cause(rule="hours", gist=gist, attributes=("OpeningHours", "IsOpen"))
+
+
+def _claimed(survey: Survey, slot: Slot) -> Answer:
+    job = survey.running.get(slot.name)
+    evidence = Evidence(expr=REQUIREMENTS, side=Side.SLOT, slot=slot.name)
+    if job and (use := hung(survey, job)):
+        gist = (
+            f"its job {job.id} looks hung: it uses no CPU after {span(use.seconds)}, and holds "
+            f"{_size(slot)}"
+        )
+        return Verdict.SUSPECT, [
+            Cause(rule="hung", gist=gist, attributes=(use.attribute,), evidence=evidence)
+        ]
+    number = str(job.id) if job else slot.ad.string("JobId")
+    what = f"job {number}" if number else "a job"
+    doing = {"Busy": f"running {what}", "Idle": "an unused claim"}.get(
+        slot.activity, f"{slot.activity.lower()} with {what}"
+    )
+    user = f" of {slot.ad.string('RemoteUser')}" if "RemoteUser" in slot.ad else ""
+    gist = f"it is {doing}{user}, and holds {_size(slot)}"
+    if began := slot.ad.number("EnteredCurrentActivity"):
+        since = span(max(survey.now - began, 0))
+        gist = f"it has been {doing}{user} for {since}, with {_size(slot)}"
+    return Verdict.RUNNING, [
+        Cause(rule="claimed", gist=gist, attributes=("State", "Activity"), evidence=evidence)
+    ]
+
+
+def _size(slot: Slot) -> str:
+    return resources(
+        {name: slot.total(name) for name in ("Cpus", "Memory", "GPUs") if slot.total(name)}
+    )
+
+
+def stranded(survey: Survey, slot: Slot) -> Iterator[Cause]:
+    """Cores or GPUs that no job can get, because another resource has run out."""
+    if not slot.is_partitionable:
+        return
+    free = {name: slot.ad.number(name) for name in (*_SMALLEST_USEFUL, "GPUs")}
+    spent = [
+        name
+        for name, least in _SMALLEST_USEFUL.items()
+        if (left := free[name]) is not None and left < least
+    ]
+    idle = {name: left for name in ("Cpus", "GPUs") if (left := free[name]) and name not in spent}
+    if spent and idle:
+        yield Cause(
+            rule="stranded",
+            gist=(
+                f"{resources(idle)} on {slot.name} are stranded: its jobs have taken all its "
+                f"{listed(spent)}"
+            ),
+            attributes=(*idle, *spent),
+            evidence=Evidence(expr=REQUIREMENTS, side=Side.SLOT, slot=slot.name),
+        )
+
+
+def _uptake(survey: Survey, slot: Slot, matching: list[Job]) -> Answer:
+    """Whether idle jobs can use the slot, and if not, what keeps most of them off."""
+    evidence = Evidence(expr=REQUIREMENTS, side=Side.SLOT, slot=slot.name)
+    if matching and all(_is_held_back(survey, job) for job in matching):
+        gist = (
+            f"it is free, but what matches it, such as job {matching[0].id}, is not yet due or is "
+            "held back by a limit"
+        )
+        return Verdict.WAITING, [Cause(rule="held-back", gist=gist, evidence=evidence)]
+    if matching:
+        gist = (
+            f"it is free, and {counted(len(matching), 'idle job')} "
+            f"{agreeing(len(matching), 'matches', 'match')} it, such as {matching[0].id}"
+        )
+        return Verdict.READY, [Cause(rule="ready", gist=gist, evidence=evidence)]
+    if slot.is_partitionable and not slot.ad.number("Cpus") and slot.total("Cpus"):
+        gist = f"all its {slot.total('Cpus'):g} Cpus are in use by its dynamic slots"
+        return Verdict.RUNNING, [
+            Cause(rule="full", gist=gist, attributes=("Cpus",), evidence=evidence)
+        ]
+    due = (group for group in idle_groups(survey) if not deferral.upcoming(survey, group[0]))
+    groups = sorted((group for group in due if group[0].needs_slot), key=len, reverse=True)
+    if not groups:
+        gist = f"it is free, and no {'idle job wants a slot yet' if survey.idle else 'job is idle'}"
+        return Verdict.READY, [Cause(rule="no-demand", gist=gist, evidence=evidence)]
+    counts, examples = (
+        Counter[tuple[str, ...]](),
+        dict[tuple[str, ...], tuple[Verdict, Cause, Job]](),
+    )
+    for group in groups[:_MOST_GROUPS]:
+        verdict, cause = _keeps_off(survey, slot, group[0])
+        key = (cause.rule, *cause.clauses)
+        counts[key] += len(group)
+        examples.setdefault(key, (verdict, cause, group[0]))
+    total = sum(map(len, groups))
+    # What will pass by itself matters more than jobs that were never meant for this slot.
+    order = sorted(counts, key=lambda key: (examples[key][0] is Verdict.NEVER, -counts[key]))
+    causes = [_for_many(*examples[key][1:], counts[key], total) for key in order[:4]]
+    return examples[order[0]][0], causes
+
+
+def _is_held_back(survey: Survey, job: Job) -> bool:
+    return bool(deferral.upcoming(survey, job) or obstacles(survey, job))
+
+
+def _for_many(cause: Cause, example: Job, count: int, total: int) -> Cause:
+    who = (
+        f"job {example.id}"
+        if count == 1
+        else f"{count:,} of {total:,} idle jobs, like {example.id},"
+    )
+    gist = first_fitting(
+        ROOM, f"{who} cannot start here: {cause.gist}", f"for job {example.id}, {cause.gist}"
+    )
+    if len(gist) <= ROOM:
+        return replace(cause, gist=gist)
+    names = dict.fromkeys(cause.attributes or ["Requirements"])
+    gist = first_fitting(
+        ROOM, *(f"{who} cannot start here, because of {listed(names, most)}" for most in (4, 2, 1))
+    )
+    return replace(cause, gist=gist, detail=replace(cause, detail="").explanation)
+
+
+def _keeps_off(survey: Survey, slot: Slot, job: Job) -> tuple[Verdict, Cause]:
+    bit = 1 << survey.number_of[slot.name]
+    if survey.when_empty.matching(job.ad) & bit:
+        gap = shortage(survey, job.ad, slot)
+        left = resources({name: free for name, (_, free) in gap.items()})
+        gist = f"what is left{f' ({left})' if left else ''} is too little until its jobs end"
+        return Verdict.WAITING, Cause(
+            rule="no-room",
+            gist=gist,
+            attributes=tuple(gap),
+            clauses=tuple(f"TARGET.Request{name} <= MY.{name}" for name in gap),
+        )
+    case = Case(survey, job.ad, bit)
+    if answer := not_yet(case):
+        return answer[0], answer[1][0]
+    failing = [clause for clause in case.clauses if bit & ~case.passes_ever[clause]]
+    if not failing:
+        return Verdict.NEVER, case.faults()[0].cause
+    clause = min(failing, key=lambda each: each.policy != "START")
+    scene = Scene(survey, job.ad, clause, bit)
+    slip = find_slip(scene)
+    return Verdict.NEVER, Cause(
+        rule="refused" if clause.side is Side.SLOT else "unwanted",
+        gist=slip.gist if slip else complaint(scene, room=_ROOM_AFTER_JOBS, job="the job"),
+        attributes=(*(slip.attributes if slip else ()), *scene.attributes),
+        clauses=(clause.expr.text,),
+        evidence=clause.evidence(survey, bit),
+    )

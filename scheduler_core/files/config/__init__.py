@@ -1,5 +1,0 @@
-"""condor_config files, read as HTCondor's daemons read them. No command is ever run."""
-
-from scheduler_core.files.config.reader import Config, read_config
-
-__all__ = ["Config", "read_config"]

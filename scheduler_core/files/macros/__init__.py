@@ -1,0 +1,1 @@
+"""The `$(NAME)` language that submit files and condor_config share."""

@@ -1,0 +1,1 @@
+"""pool.toml, the configuration of an embedded pool."""

@@ -1,0 +1,312 @@
+"""The keys of pool.toml, and how its document becomes a PoolConfig."""
+
+import os
+import re
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from scheduler_core.classad import ClassAd, Storable, parse
+from scheduler_core.classad.syntax.strings import is_plain_name
+from scheduler_core.files.ec2_endpoint import endpoint_of
+from scheduler_core.files.pool_toml.hours import parse_windows
+from scheduler_core.files.pool_toml.model import (
+    SHORTEST_LEASE,
+    ApplicationConfig,
+    EC2Config,
+    GroupConfig,
+    Hours,
+    MachineConfig,
+    PoolConfig,
+    ProbeConfig,
+    RouteConfig,
+    UserConfig,
+)
+from scheduler_core.files.toml import fields as read
+from scheduler_core.files.toml.fields import PoolConfigError, Reader, read_table, within
+
+FORMAT_VERSION = 1
+MAX_STATIC_SLOTS = 1024
+MAX_GPUS = 1024
+Entry = TypeVar("Entry")
+
+_MACHINE_NAME = re.compile(r"\w[\w.-]{0,62}")
+_DAEMON_NAME = re.compile(r"[\w\[][\w.@:?=\[\]-]{0,99}", re.ASCII)
+_BUILT_IN_RESOURCES = ("cpus", "memory", "disk", "gpus")
+_PRIORITY = within(read.number, 0.001, 1_000_000)
+_INTERVAL = within(read.seconds, 0.1)
+_FIELD_OF_KEY = {
+    "time_zone": "zone",
+    "memory": "memory_mb",
+    "disk": "disk_kb",
+    "continue": "resume",
+}
+
+
+def config_of(document: Mapping[str, Any], folder: Path | None) -> PoolConfig:
+    """Paths are relative to `folder`, and have their links resolved. Raises PoolConfigError."""
+    _check_version(document)
+    application: dict[str, Reader] = {**_APPLICATION, "paths": partial(_paths, folder)}
+    top = read_table(document, "", {
+        "version": read.count,
+        "pool": lambda table: _fields(read_table(table, "pool", _POOL)),
+        "policy": lambda table: read_table(table, "policy", _POLICY),
+        "ec2": lambda table: read_table(table, "ec2", _EC2),
+        "limits": partial(_named_values, "limits", read.number),
+        "machine": partial(_entries, "machine", _MACHINE, MachineConfig, ()),
+        "probe": partial(_entries, "probe", _PROBE, ProbeConfig, ("command",)),
+        "group": partial(_entries, "group", _GROUP, GroupConfig, ()),
+        "user": partial(_entries, "user", _USER, UserConfig, ()),
+        "route": partial(_entries, "route", _ROUTE, RouteConfig, ("schedd", "pool")),
+        "application": partial(_entries, "application", application, ApplicationConfig, ("paths",)),
+    })  # fmt: skip
+    config = PoolConfig(
+        **top.get("pool", {}),
+        system_policy={f"SYSTEM_{key.upper()}": e for key, e in top.get("policy", {}).items()},
+        limits={name.lower(): limit for name, limit in top.get("limits", {}).items()},
+        machines=top.get("machine", {}),
+        probes=top.get("probe", {}),
+        groups=top.get("group", {}),
+        users=top.get("user", {}),
+        applications=top.get("application", {}),
+        routes=top.get("route", {}),
+        ec2=EC2Config(**top.get("ec2", {})),
+    )
+    _check_whole(config)
+    return config
+
+
+def _check_version(document: Mapping[str, Any]) -> None:
+    """This comes first, since a newer file has keys that would be reported as unknown."""
+    given = next((value for key, value in document.items() if key.lower() == "version"), 1)
+    version = read.read_value(given, "version", within(read.count, 1))
+    if version > FORMAT_VERSION:
+        raise PoolConfigError(
+            f"version: the file has format {version}, and this release reads up to {FORMAT_VERSION}"
+        )
+
+
+def _check_whole(config: PoolConfig) -> None:
+    for machine in config.machines.values():
+        if machine.cpus is not None and machine.static_slots > machine.cpus:
+            raise PoolConfigError(f"machine.{machine.name}.static_slots: it is more than cpus")
+    for probe in config.probes.values():
+        for name in probe.machines:
+            if name not in config.machines:
+                raise PoolConfigError(f"probe.{probe.name}.machines: there is no machine {name!r}")
+    claimed: dict[str, str] = {}
+    for application in config.applications.values():
+        for path in application.paths:
+            if claimed.setdefault(path, application.name) != application.name:
+                raise PoolConfigError(
+                    f"application.{application.name}.paths: {path} belongs to {claimed[path]} too"
+                )
+
+
+def _entries(
+    kind: str,
+    readers: Mapping[str, Reader],
+    make: Callable[..., Entry],
+    required: tuple[str, ...],
+    tables: object,
+) -> dict[str, Entry]:
+    if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+        raise PoolConfigError(f'{kind}: begin each one with [[{kind}]], and then name = "..."')
+    entries: dict[str, Entry] = {}
+    for position, table in enumerate(tables, 1):
+        where = f"{kind}.{name_of(table) or position}"
+        values = read_table(table, where, readers)
+        for key in ("name", *required):
+            if key not in values:
+                raise PoolConfigError(f"{where}.{key}: it is missing")
+        if values["name"].lower() in map(str.lower, entries):
+            raise PoolConfigError(f"{where}.name: it is given twice")
+        _gather_hours(values, where)
+        entries[values["name"]] = make(**_fields(values))
+    return entries
+
+
+def name_of(table: Mapping[str, Any]) -> object:
+    return next((value for key, value in table.items() if key.lower() == "name"), None)
+
+
+def _fields(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {_FIELD_OF_KEY.get(key, key): value for key, value in values.items()}
+
+
+def _gather_hours(values: dict[str, Any], where: str) -> None:
+    if "hours" not in values:
+        for key in {"at_close", "time_zone"} & values.keys():
+            raise PoolConfigError(f"{where}.{key}: it means nothing without hours")
+        return
+    text = "; ".join(values["hours"])
+    values["hours"] = Hours(
+        text=text,
+        windows=read.read_value(text, f"{where}.hours", parse_windows),
+        zone=values.pop("time_zone", None),
+        vacate_at_close=values.pop("at_close", "finish") == "vacate",
+    )
+
+
+def _named_values(where: str, reader: Reader, table: object) -> dict[str, Any]:
+    if not isinstance(table, dict):
+        raise ValueError("expected a table of names and values")
+    if len({name.lower() for name in table}) < len(table):
+        raise ValueError("two of its names differ only in letter case")
+    return {
+        name: read.read_value(value, f"{where}.{name}", reader) if where else reader(value)
+        for name, value in table.items()
+    }
+
+
+def _attribute_table(reader: Reader, table: object) -> dict[str, Any]:
+    values = _named_values("", reader, table)
+    for name in values:
+        if not is_plain_name(name):
+            raise ValueError(f"{name!r} is not an attribute name")
+    return values
+
+
+def _attribute(value: object) -> Storable:
+    if isinstance(value, list):
+        return [_attribute(item) for item in value]
+    if isinstance(value, dict) and list(value) == ["expr"]:
+        return parse(read.text(value["expr"]))
+    if isinstance(value, bool | int | float | str):
+        return value
+    raise ValueError(f'expected text, a number, a list or {{expr = "..."}}, not {value!r}')
+
+
+def _resources(table: object) -> dict[str, int]:
+    resources = _attribute_table(read.count, table)
+    for name in resources:
+        if name.lower() in _BUILT_IN_RESOURCES:
+            raise ValueError(f"{name} has a key of its own")
+    return resources
+
+
+def _gpus(value: object) -> tuple[str, ...]:
+    if not isinstance(value, list):
+        return tuple(map(str, range(within(read.count, 0, MAX_GPUS)(value))))
+    devices = tuple(item if isinstance(item, str) else str(read.count(item)) for item in value)
+    if len(set(devices)) < len(devices):
+        raise ValueError("a device is listed twice")
+    return devices
+
+
+def _machine_name(value: object) -> str:
+    if not _MACHINE_NAME.fullmatch(name := read.text(value)):
+        raise ValueError("use up to 63 letters, digits, dots, dashes and underscores")
+    return name
+
+
+def _daemon_name(value: object) -> str:
+    if not _DAEMON_NAME.fullmatch(name := read.text(value)):
+        raise ValueError(f"expected one name such as cm.example.org, not {name!r}")
+    return name
+
+
+def _paths(folder: Path | None, value: object) -> tuple[str, ...]:
+    paths = read.texts(value)
+    if folder is not None:
+        return tuple(os.path.realpath(folder / path) for path in paths)
+    for path in paths:
+        if not os.path.isabs(path):
+            raise ValueError(f"{path!r} is not an absolute path")
+    return tuple(map(os.path.normpath, paths))
+
+
+_HOURS: dict[str, Reader] = {
+    "hours": read.texts,
+    "time_zone": read.zone,
+    "at_close": read.choice("finish", "vacate"),
+}
+_POOL: dict[str, Reader] = {
+    "name": read.text,
+    "time_zone": read.zone,
+    "shared": read.flag,
+    "admins": read.texts,
+    "lease": within(read.seconds, SHORTEST_LEASE),
+    "negotiation_interval": _INTERVAL,
+    "policy_interval": _INTERVAL,
+    "usage_interval": _INTERVAL,
+    "scratch": read.text,
+    "history_limit": read.count,
+    "usage_half_life": within(read.seconds, 1),
+    "reserve_after": read.seconds,
+    "preemption": read.flag,
+    "preempt_after": read.seconds,
+}
+_POLICY: dict[str, Reader] = {
+    f"periodic_{key}": read.expression
+    for key in (
+        "hold",
+        "hold_reason",
+        "hold_subcode",
+        "release",
+        "remove",
+        "remove_reason",
+        "vacate",
+    )
+}
+_MACHINE: dict[str, Reader] = {
+    "name": _machine_name,
+    "cpus": within(read.count, 1),
+    "memory": within(read.megabytes, 1),
+    "disk": within(read.kilobytes, 1),
+    "gpus": _gpus,
+    "resources": _resources,
+    "static_slots": within(read.count, 0, MAX_STATIC_SLOTS),
+    "attributes": lambda table: ClassAd(_attribute_table(_attribute, table)),
+    **dict.fromkeys(
+        ("start", "rank", "is_owner", "suspend", "continue", "preempt", "kill"), read.expression
+    ),
+    "vacate_time": read.seconds,
+    **_HOURS,
+}
+_PROBE: dict[str, Reader] = {
+    "name": read.text,
+    "command": read.command,
+    "period": _INTERVAL,
+    "timeout": _INTERVAL,
+    "machines": read.texts,
+}
+_GROUP: dict[str, Reader] = {
+    "name": read.text,
+    "priority": _PRIORITY,
+    "users": read.texts,
+    "unix_groups": read.texts,
+    "quota": read.count,
+    "surplus": read.flag,
+    **_HOURS,
+}
+_ROUTE: dict[str, Reader] = {
+    "name": read.text,
+    "schedd": _daemon_name,
+    "pool": _daemon_name,
+    "when": read.expression,
+    "max_in_flight": read.count,
+    "unix_group": read.text,
+    **_HOURS,
+}
+_EC2: dict[str, Reader] = {
+    "endpoints": lambda value: tuple(map(endpoint_of, read.texts(value))),
+    "credential_users": read.texts,
+    "poll_interval": _INTERVAL,
+    "visible_within": within(read.seconds, 1),
+}
+_USER: dict[str, Reader] = {"name": read.text, "priority": _PRIORITY}
+_APPLICATION: dict[str, Reader] = {"name": read.text, "priority": _PRIORITY, **_HOURS}
+#: What each kind of table can hold.
+KEYS: Mapping[str, Collection[str]] = {
+    "pool": _POOL,
+    "policy": _POLICY,
+    "ec2": _EC2,
+    "machine": _MACHINE,
+    "probe": _PROBE,
+    "group": _GROUP,
+    "user": _USER,
+    "application": (*_APPLICATION, "paths"),
+    "route": _ROUTE,
+}

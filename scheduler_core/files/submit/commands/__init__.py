@@ -1,0 +1,1 @@
+"""The submit commands, a module for each family."""

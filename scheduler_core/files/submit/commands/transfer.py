@@ -1,0 +1,105 @@
+"""A job's files: its three streams, its log, and what is copied to and from its scratch folder."""
+
+import os
+import re
+
+from scheduler_core.files.macros.lines import excerpt
+from scheduler_core.files.platform import platform_attributes
+from scheduler_core.files.submit.arguments import file_list
+from scheduler_core.files.submit.commands.executable import executable_kilobytes, folder_of
+from scheduler_core.files.submit.description import Attributes, Description, given
+
+INPUT_FILES = ("transfer_input_files", "transferinputfiles")
+REMAPS = ("transfer_output_remaps", "transferoutputremaps")
+WHEN = ("when_to_transfer_output", "whentotransferoutput")
+URL = re.compile(r"(?<![\w+.-])[A-Za-z][\w+.-]*://")
+_OUTPUT_FILES = ("transfer_output_files", "transferoutputfiles")
+_SHOULD = ("should_transfer_files", "shouldtransferfiles")
+_INPUT = ("input", "stdin")
+_NOTHING = "/dev/null"
+
+
+def _path(job: Description, name: str) -> str:
+    return name if name.startswith("/") else f"{folder_of(job)}/{name}"
+
+
+def _kilobytes(job: Description, keys: tuple[str, ...], name: str) -> int:
+    size = job.kilobytes(_path(job, name))
+    if size is None and job.checks_files:
+        raise job.error(keys, f"there is no file {excerpt(_path(job, name))}")
+    return size or 0
+
+
+def _written(job: Description, *keys: str) -> str:
+    name = job.text(*keys)
+    if name and job.checks_files:
+        path = _path(job, name)
+        parent = path.rpartition("/")[0] or "/"
+        if not job.is_folder(parent):
+            raise job.error(keys, f"there is no folder {excerpt(parent)}")
+        if os.path.isdir(path):
+            raise job.error(keys, f"{excerpt(path)} is a folder")
+    return name
+
+
+def standard_input(job: Description) -> Attributes:
+    return {"In": job.text(*_INPUT) or _NOTHING}
+
+
+def standard_output(job: Description) -> Attributes:
+    return {"Out": _written(job, "output", "stdout") or _NOTHING}
+
+
+def standard_error(job: Description) -> Attributes:
+    return {"Err": _written(job, "error", "stderr") or _NOTHING}
+
+
+def event_log(job: Description) -> Attributes:
+    name = _written(job, "log", "userlog")
+    return {"UserLog": _path(job, name)} if name else {}
+
+
+def input_files(job: Description) -> Attributes:
+    names = file_list(job.unquoted(*INPUT_FILES))
+    size = sum(_kilobytes(job, INPUT_FILES, name) for name in names if not URL.match(name))
+    if name := job.text(*_INPUT):
+        size += _kilobytes(job, _INPUT, name)
+    usage = job.size(1024, "disk_usage", "diskusage") or size + executable_kilobytes(job)
+    return given(TransferInput=",".join(names), DiskUsage=usage)
+
+
+def output_files(job: Description) -> Attributes:
+    # An empty list, written "", asks for no files at all.
+    if not job.text(*_OUTPUT_FILES):
+        return {}
+    return {"TransferOutput": ",".join(file_list(job.unquoted(*_OUTPUT_FILES)))}
+
+
+def remaps(job: Description) -> Attributes:
+    text = job.text(*REMAPS)
+    if text and text == job.unquoted(*REMAPS):
+        raise job.error(REMAPS, 'it needs double quotes, as in "a.out = results/a.out"')
+    return given(TransferOutputRemaps=job.unquoted(*REMAPS))
+
+
+def mode_of(job: Description) -> str:
+    """YES, NO or IF_NEEDED."""
+    mode = job.choice(("YES", "NO", "IF_NEEDED", "TRUE", "FALSE"), *_SHOULD)
+    default = "YES" if job.text(*WHEN).upper() == "ON_EXIT_OR_EVICT" else "IF_NEEDED"
+    return {"TRUE": "YES", "FALSE": "NO"}.get(mode, mode) or default
+
+
+def mode(job: Description) -> Attributes:
+    should = mode_of(job)
+    when = job.choice(("ON_EXIT", "ON_EXIT_OR_EVICT", "ON_SUCCESS"), *WHEN)
+    if should == "NO":
+        for keys in (INPUT_FILES, _OUTPUT_FILES, WHEN):
+            if job.text(*keys):
+                raise job.error(keys, "it contradicts should_transfer_files = NO")
+    if should == "IF_NEEDED" and when == "ON_EXIT_OR_EVICT":
+        raise job.error(WHEN, "ON_EXIT_OR_EVICT needs should_transfer_files = YES")
+    return given(
+        ShouldTransferFiles=should,
+        WhenToTransferOutput=None if should == "NO" else when or "ON_EXIT",
+        FileSystemDomain=None if should == "YES" else platform_attributes()["FileSystemDomain"],
+    )

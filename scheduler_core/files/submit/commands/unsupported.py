@@ -1,0 +1,106 @@
+"""Steps that refuse, by name, what the embedded scheduler cannot honour."""
+
+import re
+from functools import partial
+
+from scheduler_core.files.ec2_endpoint import endpoint_of
+from scheduler_core.files.macros.lines import FileError, Place, excerpt
+from scheduler_core.files.submit.commands import ec2, executable, known, transfer
+from scheduler_core.files.submit.description import Attributes, Description, Step
+from scheduler_core.model.job import Universe
+
+_SUPPORTED_UNIVERSES = ("vanilla", "local", "scheduler", "grid")
+_GRID_FORMS = {"condor": "condor SCHEDD POOL", "ec2": "ec2 URL"}
+_LACKS = "the embedded scheduler does not support"
+_MACRO = re.compile(r"\$\w*\((\w+)")
+_TURNED_OFF = ("", "false", "never", "0")
+
+
+def refusal_steps(job: Description) -> list[Step]:
+    steps: list[Step] = [_universe, _grid_resource, _remote_universe, _transfers]
+    settings = job.macros.settings.values()
+    macros = {name for setting in settings for name in _MACRO.findall(setting.raw.lower())}
+    for key in job.given_keys():
+        feature = known.missing_feature(key)
+        # A name that only looks like one of HTCondor's families may be the user's own macro.
+        if feature and (key in known.REFUSED or key not in macros):
+            steps.append(partial(_refuse, key, feature))
+        if ec2.is_ec2_key(key) and key not in macros:
+            steps.append(partial(_only_for_ec2, key))
+        if key in known.WITHOUT_EFFECT:
+            steps.append(partial(_warn, key))
+    return steps
+
+
+def refuse_slot_values(name: str, raw: str, place: Place) -> None:
+    if "$$(" in raw:
+        raise FileError(place, f"{name}: {_LACKS} $$(), which takes values from the matched slot")
+
+
+def _universe(job: Description) -> Attributes:
+    name = executable.universe_name(job)
+    if name not in _SUPPORTED_UNIVERSES:
+        supported = ", ".join(_SUPPORTED_UNIVERSES)
+        raise job.error(executable.UNIVERSE, f"{_LACKS} the {name} universe, only {supported}")
+    if name in ("local", "scheduler"):
+        job.warn(
+            executable.UNIVERSE, f"the embedded scheduler gives {name} jobs a slot, as any other"
+        )
+    return {}
+
+
+def _grid_resource(job: Description) -> Attributes:
+    key = ("my.gridresource", *executable.GRID_RESOURCE)
+    if executable.universe_name(job) != "grid":
+        if job.text(*key):
+            raise job.error(key, "it needs universe = grid")
+        return {}
+    words, forms = executable.grid_resource(job), " and ".join(map(repr, _GRID_FORMS.values()))
+    if not words:
+        raise job.error(executable.UNIVERSE, f"a grid job needs a grid_resource, one of {forms}")
+    if words[0] not in _GRID_FORMS:
+        aside = " (Deltacloud was retired in 2015)" if words[0] == "deltacloud" else ""
+        raise job.error(key, f"{_LACKS} the type {excerpt(words[0])}{aside}, only {forms}")
+    if len(words) != len(_GRID_FORMS[words[0]].split()):
+        raise job.error(key, f"write it as {_GRID_FORMS[words[0]]}")
+    if words[0] == "ec2":
+        try:
+            endpoint_of(words[1])
+        except ValueError as error:
+            raise job.error(key, str(error)) from None
+        ec2.check_whole(job)
+    return {}
+
+
+def _remote_universe(job: Description) -> Attributes:
+    for key in known.REMOTE_UNIVERSE:
+        if job.text(key).lower() not in ("", "vanilla", str(Universe.VANILLA.value)):
+            raise job.error((key,), "a job that is handed to a schedd runs there as vanilla")
+    return {}
+
+
+def _only_for_ec2(key: str, job: Description) -> Attributes:
+    if executable.grid_type(job) != "ec2" and job.text(key):
+        raise job.error((key,), "it needs universe = grid and grid_resource = ec2 URL")
+    return {}
+
+
+def _transfers(job: Description) -> Attributes:
+    if job.text(*transfer.WHEN).upper() == "ON_EXIT_OR_EVICT":
+        raise job.error(transfer.WHEN, f"{_LACKS} ON_EXIT_OR_EVICT")
+    for spellings in (transfer.INPUT_FILES, transfer.REMAPS):
+        if transfer.URL.search(job.text(*spellings)):
+            raise job.error(spellings, f"{_LACKS} URLs")
+    return {}
+
+
+def _refuse(key: str, feature: str, job: Description) -> Attributes:
+    if job.text(key).lower() not in _TURNED_OFF:
+        raise job.error((key,), f"{_LACKS} {feature}")
+    return {}
+
+
+def _warn(key: str, job: Description) -> Attributes:
+    if job.text(key).lower() not in _TURNED_OFF:
+        job.warn((key,), f"it has no effect; the embedded scheduler {known.WITHOUT_EFFECT[key]}")
+    return {}

@@ -1,0 +1,140 @@
+"""The queue statement: how many jobs, and the variables that tell them apart."""
+
+import glob
+import os
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from scheduler_core.files.macros.functions import constant_number
+from scheduler_core.files.macros.lines import MAX_LINES, FileError, Line, Place, excerpt
+
+MAX_JOBS = 1_000_000
+
+_KEYWORD = re.compile(r"(?<!\S)(in|from|matching)(?![^\s(\[])", re.IGNORECASE | re.ASCII)
+_KIND = re.compile(r"\s*(?:(files|dirs|any|table)(?![^\s(\[]))?\s*", re.IGNORECASE | re.ASCII)
+_BOUND = r"\s*(-?[0-9]{1,9})?\s*"
+_SLICE = re.compile(rf"(?:\[{_BOUND}:{_BOUND}(?::{_BOUND})?\])?\s*")
+_VARIABLE = re.compile(r"[A-Za-z_][\w.]*", re.ASCII)
+_WORD = re.compile(r"[^ \t,]+")
+_SEPARATOR = re.compile(r"[ \t]*,[ \t]*|[ \t]+")
+
+
+@dataclass(frozen=True)
+class Queue:
+    count: int
+    #: In lower case.
+    variables: list[str]
+    #: Each with its place in the list before any slice.
+    items: list[tuple[int, str]]
+
+    def rows(self) -> Iterator[dict[str, str]]:
+        """Each job's variables. The last one takes the rest of the item."""
+        for index, item in self.items:
+            named = dict.fromkeys(self.variables, "")
+            named.update(zip(self.variables, self._values(item), strict=False))
+            for step in range(self.count):
+                yield {"itemindex": str(index), "step": str(step), **named}
+
+    def doubt(self) -> str | None:
+        """What is odd about the first item that looks like a title, a comment or a slip."""
+        for _, item in self.items:
+            values = self._values(item)
+            if item.startswith("#"):
+                return f"{excerpt(item)} makes a job; a file of items cannot have comments"
+            if len(values) < len(self.variables) or (item and not any(values)):
+                wanted = f"{len(self.variables)} values, parted by commas or spaces"
+                return f"the item {excerpt(item)} does not have {wanted}"
+        return None
+
+    def _values(self, item: str) -> list[str]:
+        splits = len(self.variables) - 1
+        return _SEPARATOR.split(item, splits) if splits > 0 else [item]
+
+
+def read_queue(
+    line: Line, following: Iterator[Line], directory: str, listed_in: Callable[[str], list[str]]
+) -> Queue:
+    """`line` is what follows the word queue, expanded. `listed_in` reads the lines of a file."""
+    text, place = line
+    keyword = _KEYWORD.search(text)
+    if keyword is None:
+        return Queue(_count(text, place), [], [(0, "")])
+    count, variables = _count_and_variables(text[: keyword.start()], place)
+    form = keyword[1].lower()
+    kind, chosen, rest = _options(form, text[keyword.end() :], place)
+    if rest.startswith("("):
+        items = _between_brackets(rest, place, following)
+    elif not rest and form == "from":
+        raise FileError(place, "queue ... from needs a file, or a list in ( )")
+    else:
+        items = listed_in(rest) if form == "from" else [rest]
+    if form != "from":
+        items = _words(items, place)
+    if form == "matching":
+        items = _matching(items, kind, directory)
+    return Queue(count, variables or ["item"], list(enumerate(items))[chosen])
+
+
+def _words(lines: list[str], place: Place) -> list[str]:
+    found = (word[0] for line in lines for word in _WORD.finditer(line))
+    words = list(islice(found, MAX_LINES + 1))
+    if len(words) > MAX_LINES:
+        raise FileError(place, f"a list may have at most {MAX_LINES:,} items")
+    return words
+
+
+def _count(text: str, place: Place) -> int:
+    count = constant_number(text.strip() or "1")
+    if count is None or count < 0:
+        forms = "queue 5, queue NAME in (A, B), queue NAME from FILE or queue NAME matching *.dat"
+        raise FileError(place, f"{excerpt(text.strip())} is not a count; write {forms}")
+    return int(count)
+
+
+def _count_and_variables(text: str, place: Place) -> tuple[int, list[str]]:
+    words = list(_WORD.finditer(text))
+    variables = []
+    while words and _VARIABLE.fullmatch(words[-1][0]):
+        variables.append(words.pop()[0].lower())
+    return _count(text[: words[-1].end()] if words else "", place), variables[::-1]
+
+
+def _options(form: str, text: str, place: Place) -> tuple[str, slice, str]:
+    """`files` or `dirs`, a slice such as [1:10:2], and the text after them."""
+    kind = _KIND.match(text)
+    assert kind is not None
+    word = (kind[1] or "").lower()
+    if word == "table" and form == "from":
+        raise FileError(place, "queue from table is not supported; name the columns, as a,b from")
+    if form == "matching" and word != "table":
+        text = text[kind.end() :]
+    bounds = _SLICE.match(text := text.lstrip())
+    assert bounds is not None
+    start, stop, step = (int(bound) if bound else None for bound in bounds.groups())
+    if step is not None and step < 1:
+        raise FileError(place, "the step of a slice must be 1 or more")
+    return word, slice(start, stop, step), text[bounds.end() :].strip()
+
+
+def _between_brackets(opening: str, place: Place, following: Iterator[Line]) -> list[str]:
+    items = [opening[1:].removesuffix(")").strip()]
+    if not opening.endswith(")"):
+        for line in following:
+            if line.text.startswith(")"):
+                break
+            items.append(line.text)
+        else:
+            raise FileError(place, "this list needs a ) on a line of its own to end it")
+    return [item for item in items if item]
+
+
+def _matching(patterns: list[str], kind: str, directory: str) -> list[str]:
+    found: dict[str, None] = {}
+    for pattern in patterns:
+        for name in sorted(glob.glob(pattern, root_dir=directory)):
+            is_folder = os.path.isdir(os.path.join(directory, name))
+            if kind != ("files" if is_folder else "dirs"):
+                found[os.path.join(name, "") if is_folder else name] = None
+    return list(found)

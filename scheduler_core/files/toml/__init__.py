@@ -1,0 +1,1 @@
+"""What our TOML files share: pool.toml, watchdog.toml, settings and themes."""

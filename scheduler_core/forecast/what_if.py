@@ -1,0 +1,194 @@
+"""What a change of policy would do to the present pool, before anybody deploys it."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from scheduler_core.classad import UNDEFINED, BudgetExceeded, ClassAd, Expr, evaluate, parse
+from scheduler_core.classad.syntax.strings import STRING_PATTERN, is_plain_name, old_to_new
+from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.idle.job_groups import like_jobs
+from scheduler_core.diagnosis.wording import grouped
+from scheduler_core.model import Job, JobId, JobStatus, Slot
+from scheduler_core.model.units import counted
+from scheduler_core.policy.job_policy import PERIODIC_KEYS, JobPolicy
+
+_POLICY_KNOB = re.compile(r"(SYSTEM_PERIODIC_(?:HOLD|RELEASE|REMOVE))(?:_\w+)?", re.IGNORECASE)
+_MACRO = re.compile(rf"{STRING_PATTERN}|\$\((\w+)\)")
+_MACRO_VALUES = {"MINUTE": "60", "HOUR": "3600"}
+
+
+class Change(StrEnum):
+    #: It would have no slot left at all.
+    STRANDED = "stranded"
+    LOSES = "loses"
+    GAINS = "gains"
+    HELD = "held"
+    RELEASED = "released"
+    REMOVED = "removed"
+
+
+_CHANGE_OF_EFFECT = {"hold": Change.HELD, "release": Change.RELEASED, "remove": Change.REMOVED}
+
+
+@dataclass(frozen=True, slots=True)
+class Impact:
+    job: Job
+    changes: tuple[Change, ...]
+    #: For an idle job whose slots change: how many could take it, now or emptied.
+    slots_before: int | None = None
+    slots_after: int | None = None
+
+
+@dataclass(frozen=True)
+class Forecast:
+    impacts: list[Impact]
+    notes: list[str]
+
+    def by_user(self) -> dict[str, dict[Change, list[JobId]]]:
+        users: dict[str, dict[Change, list[JobId]]] = {}
+        for impact in self.impacts:
+            for change in impact.changes:
+                users.setdefault(impact.job.owner, {}).setdefault(change, []).append(impact.job.id)
+        return dict(sorted(users.items()))
+
+
+def what_if(
+    survey: Survey, settings: Mapping[str, str], jobs: Sequence[Job] | None = None
+) -> Forecast:
+    """Try each `NAME: text` on these whole jobs, or on all. `$(NAME)` is its present value.
+
+    Raises ValueError, which includes ClassAdSyntaxError.
+    """
+    jobs = survey.snapshot.jobs if jobs is None else jobs
+    policy = {name.upper(): text for name, text in settings.items() if _POLICY_KNOB.fullmatch(name)}
+    on_slots, on_jobs = dict[str, str](), dict[str, str]()
+    for name, text in settings.items():
+        if name.upper() not in policy:
+            is_slots, attribute = _whose(survey, name)
+            (on_slots if is_slots else on_jobs)[attribute] = text
+            _expanded(attribute, text, Expr("true"))
+    notes: list[str] = []
+    impacts = {impact.job.id: impact for impact in _matching(survey, jobs, on_slots, on_jobs)}
+    for knob, text in policy.items():
+        for job, change in _policy(survey, jobs, knob, text, notes):
+            earlier = impacts.get(job.id, Impact(job, ()))
+            impacts[job.id] = replace(earlier, changes=(*earlier.changes, change))
+    return Forecast(sorted(impacts.values(), key=lambda impact: impact.job.id), notes)
+
+
+def _whose(survey: Survey, name: str) -> tuple[bool, str]:
+    """Whether a name is an attribute of the slots, and the name without its prefix."""
+    side, _, attribute = name.rpartition(".")
+    if is_plain_name(attribute) and side.lower() in ("job", "slot"):
+        return side.lower() == "slot", attribute
+    if name.lower() in ("start", "requirements"):
+        return name.lower() == "start", name
+    is_slots, is_jobs = (
+        name.lower() in survey.slot_names,
+        any(name in job.ad for job in survey.snapshot.jobs),
+    )
+    if is_slots == is_jobs:
+        raise ValueError(
+            f"cannot tell what {name} is: set START, Requirements or SYSTEM_PERIODIC_HOLD, "
+            f"_RELEASE or _REMOVE, or write job.{attribute} or slot.{attribute}"
+        )
+    return is_slots, name
+
+
+def _expanded(name: str, text: str, old: Expr | None) -> Expr:
+    def value(match: re.Match[str]) -> str:
+        macro = (match[1] or "").upper()
+        if macro == name.upper():
+            if old is None:
+                raise ValueError(f"$({match[1]}) is not in this data; write its value out")
+            return grouped(old)
+        if macro and macro not in _MACRO_VALUES:
+            raise ValueError(
+                f"only $({name}), $(MINUTE) and $(HOUR) are known here, not {match[0]}"
+            )
+        return _MACRO_VALUES.get(macro, match[0])
+
+    return parse(_MACRO.sub(value, text))
+
+
+@dataclass
+class _Setter:
+    settings: Mapping[str, str]
+    known: dict[tuple[str, Expr | None], Expr]
+
+    def __call__(self, ad: ClassAd) -> ClassAd:
+        values = {}
+        for name, text in self.settings.items():
+            key = (name, ad.get(name))
+            if key not in self.known:
+                self.known[key] = _expanded(name, text, key[1] or Expr("undefined"))
+            values[name] = self.known[key]
+        return ad.updated(values) if values else ad
+
+
+def _matching(
+    survey: Survey, jobs: Sequence[Job], on_slots: Mapping[str, str], on_jobs: Mapping[str, str]
+) -> Iterator[Impact]:
+    if not (on_slots or on_jobs):
+        return
+    set_slot, set_job = _Setter(on_slots, {}), _Setter(on_jobs, {})
+    slots = tuple(Slot(slot.name, set_slot(slot.ad)) for slot in survey.slots)
+    later = Survey(replace(survey.snapshot, slots=slots)) if on_slots else survey
+    idle = [job for job in jobs if job.status is JobStatus.IDLE and job.needs_slot]
+    originals = {job.id: job for job in idle}
+    for group in like_jobs(survey, idle):
+        before = _usable(survey, group[0].ad)
+        for edited in like_jobs(later, [replace(job, ad=set_job(job.ad)) for job in group]):
+            after = _usable(later, edited[0].ad)
+            tests = {
+                Change.STRANDED: before and not after,
+                Change.LOSES: before & ~after,
+                Change.GAINS: after & ~before,
+            }
+            if changes := tuple(change for change, applies in tests.items() if applies):
+                yield from (
+                    Impact(originals[job.id], changes, before.bit_count(), after.bit_count())
+                    for job in edited
+                )
+
+
+def _usable(survey: Survey, job: ClassAd) -> int:
+    """A full machine matches nothing for now, but is no less gained or lost."""
+    return survey.index.matching(job) | survey.fitting(job)
+
+
+def _policy(
+    survey: Survey, jobs: Sequence[Job], knob: str, text: str, notes: list[str]
+) -> Iterator[tuple[Job, Change]]:
+    if knob.endswith(("_REASON", "_SUBCODE", "_NAMES")):
+        notes.append(f"{knob} decides nothing by itself, and is left out.")
+        return
+    current = survey.snapshot.settings.get(knob)
+    expr = _expanded(knob, text, None if current is None else Expr(old_to_new(current) or "false"))
+    policy = JobPolicy({_POLICY_KNOB.sub(r"\1", knob): expr})
+    context, undecided, by_hand = survey.snapshot.context, 0, 0
+    # A job's own policy may act first, but the pool's then has its turn all the same.
+    own = [key for key in PERIODIC_KEYS if key not in expr.text.lower()]
+    for job in jobs:
+        if firing := policy.periodic(job.ad.without(*own), context):
+            if firing.is_system:
+                yield job, _CHANGE_OF_EFFECT[firing.effect]
+            continue
+        try:
+            value = evaluate(expr, job.ad, None, context)
+        except BudgetExceeded:
+            value = UNDEFINED
+        undecided += not isinstance(value, int | float)
+        by_hand += value is True and "RELEASE" in knob and job.ad.integer("HoldReasonCode") == 1
+    if undecided:
+        notes.append(
+            f"{knob} is undefined or an error for {counted(undecided, 'job')}, and does not "
+            "fire there."
+        )
+    if by_hand:
+        notes.append(
+            f"{knob} is true for {counted(by_hand, 'job')} held by a person, which no policy "
+            "releases."
+        )

@@ -1,0 +1,95 @@
+"""Following one of a job's files as it grows, moves, or is written anew."""
+
+from scheduler_core.job_log.event_reader import Sieve
+from scheduler_core.model import Job
+from scheduler_core.pools.pool import FilePart, Pool, Refused, Stream
+from scheduler_core.support.cancel import checkpoint
+
+_MB = 1024**2
+#: How much of a file's end is kept, and how far back a shared log is searched for one job.
+KEPT_BYTES, LOG_BYTES = _MB // 2, 64 * _MB
+_PIECE_BYTES = 2 * _MB
+# This much is read again each time, to see that it is still the same file.
+_OVERLAP_BYTES = 1024
+
+
+class Follower:
+    """For one thread at a time. Of an event log, it gives this job's events alone."""
+
+    def __init__(self, pool: Pool, stream: Stream) -> None:
+        self._pool, self.stream = pool, stream
+        self._backlog = LOG_BYTES if stream is Stream.LOG else KEPT_BYTES
+        self.place = ""
+        self.size: int | None = None
+        #: How often it had to begin again, as the file did not go on from what was seen.
+        self.breaks = 0
+        self.begin_again()
+
+    def begin_again(self) -> None:
+        self.kept = b""
+        #: How much came before `kept` since the last break.
+        self.dropped = 0
+        #: Whether the file has more in front of `kept`.
+        self.is_cut = False
+        self._last = b""
+        self._end: int | None = None
+        self._sieve: Sieve | None = None
+
+    @property
+    def unread(self) -> int:
+        return 0 if self.size is None or self._end is None else max(0, self.size - self._end)
+
+    def catch_up(self, job: Job) -> None:
+        """Read to the end, passing over what would not be kept. Raises PoolError."""
+        self.read(job)
+        if self.unread > self._backlog:
+            self.begin_again()
+            self.read(job)
+        for _ in range(-(-self.unread // (_PIECE_BYTES - _OVERLAP_BYTES))):
+            checkpoint()
+            self.read(job)
+
+    def read(self, job: Job) -> bytes:
+        """The next piece. Raises PoolError."""
+        start = -self._backlog if self._end is None else self._end - len(self._last)
+        pool, copy = self._holder(job)
+        part = pool.read_file(copy, self.stream, start=start, limit=_PIECE_BYTES)
+        news = self._unseen(part) if self._last else part.data
+        if news is None:
+            self.breaks += 1
+            self.begin_again()
+            return self.read(job)
+        if not self._last:
+            self.is_cut = part.start != 0
+            self._choose_sieve(job, part)
+        self.place, self.size = part.place, part.size
+        self._last = (self._last + news)[-_OVERLAP_BYTES:]
+        self._end = None if part.start is None else part.start + len(part.data)
+        return self._keep(self._sieve(news) if self._sieve else news)
+
+    def _holder(self, job: Job) -> tuple[Pool, Job]:
+        if self.stream is Stream.LOG or job.needs_slot:
+            return self._pool, job
+        from scheduler_core.operations.why_routed_job import where_it_runs
+
+        return where_it_runs(self._pool, job)
+
+    def _unseen(self, part: FilePart) -> bytes | None:
+        if part.start is None or self._end is None:
+            at = part.data.rfind(self._last)
+        else:
+            at = self._end - len(self._last) - part.start
+        goes_on = at >= 0 and part.data.startswith(self._last, at)
+        return part.data[at + len(self._last) :] if goes_on else None
+
+    def _choose_sieve(self, job: Job, part: FilePart) -> None:
+        if self.stream is Stream.LOG:
+            if part.start == 0 and part.data.lstrip().startswith((b"<", b"{")):
+                raise Refused(f"{part.place} is in XML or JSON; only the usual form is read")
+            self._sieve = Sieve(job.id)
+
+    def _keep(self, news: bytes) -> bytes:
+        self.kept += news
+        if (excess := len(self.kept) - KEPT_BYTES) > 0:
+            self.kept, self.dropped, self.is_cut = self.kept[excess:], self.dropped + excess, True
+        return news

@@ -1,0 +1,62 @@
+"""A clause against slots that mostly differ, where looking for like ones costs more than it saves.
+
+It is compiled as usual, except that a slot's literals come straight from their column.
+"""
+
+from collections.abc import Callable, Sequence
+
+from scheduler_core.classad import BudgetExceeded, ClassAd, Context, Expr
+from scheduler_core.classad.evaluation.compiler import Compiler
+from scheduler_core.classad.evaluation.evaluate import finished, outermost_scope
+from scheduler_core.classad.evaluation.runtime import NO_AD, Datum, Scope, Thunk
+from scheduler_core.classad.syntax import tree
+from scheduler_core.classad.values import fold
+from scheduler_core.matching.ad_proxies import Watched
+from scheduler_core.matching.job_query import Question
+from scheduler_core.matching.slot_column import Column
+from scheduler_core.matching.slot_sets import Verdicts, bits_of, kind_of
+from scheduler_core.support.cancel import checked
+
+
+class Sweep(Compiler):
+    """Only for a clause that parses, and ads that define no attribute named as a scope."""
+
+    def __init__(
+        self, clause: Expr, question: Question, column: Callable[[str], Column], context: Context
+    ) -> None:
+        super().__init__(clause, traced=False)
+        self._question, self._column = question, column
+        self._slot, self._place = Watched(NO_AD, question.slot_keys), 0
+        self._scope = outermost_scope(*question.setting(self._slot, context))
+        self._code = self.code(clause.tree)
+
+    def untraced(self, node: tree.Node) -> Thunk:
+        usual, reference = super().untraced(node), tree.reference(tree.bare(node))
+        key = reference and self._question.slot_key(reference[0], fold(reference[1]))
+        if not key:
+            return usual
+        self._question.slot_keys.add(key)
+        literals, outermost = self._column(key).short_literals, self._scope
+
+        def read(scope: Scope) -> Datum:
+            # In any other scope, such as a nested ad's, the name may mean something else.
+            literal = literals[self._place] if scope is outermost else None
+            return usual(scope) if literal is None else literal
+
+        return read
+
+    def verdicts(self, slots: Sequence[ClassAd], places: Sequence[int]) -> Verdicts:
+        kinds: list[list[int]] = [[] for _ in Verdicts._fields]
+        scope, slot, code = self._scope, self._slot, self._code
+        for place in checked(places):
+            self._place, slot.ad = place, slots[place]
+            try:
+                scope.run.start_again(code.cost)
+                datum = code.run(scope)
+                kind = not datum if type(datum) is bool else kind_of(finished(datum))
+            except (BudgetExceeded, RecursionError):
+                kind = kind_of(None)
+                for side in filter(None, (scope, scope.peer)):
+                    side.active.clear()
+            kinds[kind].append(place)
+        return Verdicts(*map(bits_of, kinds))

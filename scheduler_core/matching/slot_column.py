@@ -1,0 +1,127 @@
+"""One attribute across all slots."""
+
+import operator
+from bisect import bisect_left, bisect_right
+from collections.abc import Mapping, Sequence
+from functools import cached_property, partial
+from itertools import accumulate
+
+from scheduler_core.classad import Expr
+from scheduler_core.classad.limits import LONG_LITERAL
+from scheduler_core.classad.syntax.literals import read_literal
+from scheduler_core.classad.values import Scalar, fold
+from scheduler_core.matching.slot_sets import Verdicts
+from scheduler_core.support.cancel import giving_way
+
+# Beyond this, comparing an integer with a real rounds in C but not in Python.
+_EXACT_LIMIT = 2**53
+_paced = partial(giving_way, every=500)
+MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="} | {
+    same: same for same in ("==", "!=", "=?=", "=!=")
+}
+
+
+def _is_exact_number(value: object) -> bool:
+    return isinstance(value, int | float) and abs(value) < _EXACT_LIMIT
+
+
+class Column:
+    def __init__(self, texts: Sequence[str | None]) -> None:
+        """From each slot's text for the attribute, with None for absent."""
+        self._texts = texts
+        self._by_text = dict.fromkeys(texts, 0)
+        if len(self._by_text) == 1:
+            self._by_text[texts[0]] = (1 << len(texts)) - 1
+        else:
+            for index, text in enumerate(_paced(texts)):
+                self._by_text[text] |= 1 << index
+
+    @cached_property
+    def groups(self) -> dict[Expr | None, int]:
+        """The slots by their expression. Its text keeps type and letter case."""
+        texts = _paced(self._by_text.items())
+        return {None if text is None else Expr(text): slots for text, slots in texts}
+
+    @cached_property
+    def short_literals(self) -> list[Scalar | None]:
+        """Each slot's value, where reading it takes no evaluation and none of the budget."""
+        texts = _paced(filter(None, self._by_text))
+        values: dict[str | None, Scalar | None]
+        values = {text: read_literal(text) for text in texts if len(text) <= LONG_LITERAL}
+        return list(map(values.get, self._texts))
+
+    @property
+    def absent(self) -> int:
+        return self._by_text.get(None, 0)
+
+    def mapped(self, texts: Mapping[str, str]) -> "Column":
+        """With another text in place of each. Those that `texts` lacks become absent."""
+        return Column([None if text is None else texts.get(text) for text in self._texts])
+
+    def like(self, index: int) -> int:
+        """The slots that say the same as slot `index`."""
+        return self._by_text[self._texts[index]]
+
+    def compare(self, sign: str, value: object) -> Verdicts:
+        """`attribute sign value`, for those slots that can be judged without evaluating."""
+        if not (isinstance(value, str) or _is_exact_number(value)):
+            return Verdicts()
+        numbers, strings = self._numbers[1][-1], self._all_strings
+        if sign in ("=?=", "=!="):
+            same = self._by_identity.get((type(value), value), 0)
+            verdicts = Verdicts(true=same, false=(numbers | strings) & ~same)
+        elif isinstance(value, int | float):
+            true = self._numbers_where("==" if sign == "!=" else sign, value)
+            verdicts = Verdicts(true=true, false=numbers & ~true, error=strings)
+        elif isinstance(value, str) and sign in ("==", "!="):
+            same = self._strings.get(fold(value), 0)
+            verdicts = Verdicts(true=same, false=strings & ~same, error=numbers)
+        else:
+            return Verdicts()
+        return verdicts.negated() if sign in ("!=", "=!=") else verdicts
+
+    def _numbers_where(self, sign: str, value: float) -> int:
+        values, running = self._numbers
+        below, up_to = running[bisect_left(values, value)], running[bisect_right(values, value)]
+        if sign[0] == ">":
+            return running[-1] & ~(below if sign == ">=" else up_to)
+        return {"<": below, "<=": up_to}.get(sign, up_to & ~below)
+
+    @cached_property
+    def _literals(self) -> list[tuple[str | float, int]]:
+        texts = _paced(self._by_text.items())
+        pairs = ((read_literal(text), slots) for text, slots in texts if text)
+        return [
+            (value, slots)
+            for value, slots in pairs
+            if isinstance(value, str)
+            or (isinstance(value, int | float) and _is_exact_number(value))
+        ]
+
+    @cached_property
+    def _numbers(self) -> tuple[list[float], list[int]]:
+        """The values in order, and for each position the slots that come before it."""
+        literals = _paced(self._literals)
+        pairs = [(value, slots) for value, slots in literals if not isinstance(value, str)]
+        pairs.sort(key=operator.itemgetter(0))
+        running = accumulate((slots for _, slots in _paced(pairs)), operator.or_, initial=0)
+        return [value for value, _ in _paced(pairs)], list(running)
+
+    @cached_property
+    def _strings(self) -> dict[str, int]:
+        folded: dict[str, int] = {}
+        for value, slots in _paced(self._literals):
+            if isinstance(value, str):
+                folded[fold(value)] = folded.get(fold(value), 0) | slots
+        return folded
+
+    @cached_property
+    def _all_strings(self) -> int:
+        return sum(_paced(self._strings.values()))
+
+    @cached_property
+    def _by_identity(self) -> dict[tuple[type, object], int]:
+        exact: dict[tuple[type, object], int] = {}
+        for value, slots in _paced(self._literals):
+            exact[type(value), value] = exact.get((type(value), value), 0) | slots
+        return exact

@@ -1,0 +1,1 @@
+"""Tasks that need both a diagnosis and a Pool."""

@@ -1,0 +1,118 @@
+"""What a diagnosis would like to know beyond jobs and slots. Not learning it is no failure."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import NamedTuple
+
+from scheduler_core.classad import ClassAd
+from scheduler_core.condor_cli.central_manager import user_ads
+from scheduler_core.condor_cli.config_val import knob_names, knob_values
+from scheduler_core.condor_cli.schedd import Schedd
+from scheduler_core.condor_cli.tools import Tools
+from scheduler_core.model import Slot
+from scheduler_core.pools.condor.cache.poller import Poller, at_once
+from scheduler_core.transport.runner import ToolError
+
+_USERS_REST_SECONDS = 30
+_SETTINGS_REST_SECONDS = 300
+_STARTDS_ASKED = 4
+
+# The knobs that belong to each kind of daemon. A schedd's shadows and a startd's starters read
+# the same files as it does.
+_KNOBS = {
+    "SCHEDD": (
+        r"SYSTEM_PERIODIC_\w+", r"MAX_JOBS_(RUNNING|SUBMITTED|PER_OWNER|PER_SUBMISSION)",
+        "MAX_RUNNING_SCHEDULER_JOBS_PER_OWNER", "START_(LOCAL|SCHEDULER)_UNIVERSE",
+        "SCHEDD_INTERVAL", "PERIODIC_EXPR_INTERVAL", "SHADOW_QUEUE_UPDATE_INTERVAL",
+        "JOB_DEFAULT_LEASE_DURATION", "SYSTEM_MAX_RELEASES", "TCP_KEEPALIVE_INTERVAL",
+    ),
+    "STARTD": ("IS_OWNER", "UPDATE_INTERVAL", "STARTER_UPDATE_INTERVAL", "CLAIM_WORKLIFE"),
+    "NEGOTIATOR": (
+        "NEGOTIATOR_(INTERVAL|CYCLE_DELAY|UPDATE_INTERVAL)",
+        r"[\w.]+_LIMIT", r"CONCURRENCY_LIMIT_DEFAULT[\w.]*",
+        r"GROUP_(ACCEPT_SURPLUS|AUTOREGROUP|QUOTA|NAMES)[\w.]*",
+    ),
+}  # fmt: skip
+
+
+class _Daemon(NamedTuple):
+    kind: str
+    where: tuple[str, ...]
+
+
+class Details:
+    def __init__(
+        self,
+        tools: Tools,
+        schedds: Callable[[], Sequence[Schedd]],
+        slots: Callable[[], Sequence[Slot]],
+    ) -> None:
+        self.users: tuple[ClassAd, ...] = ()
+        self.settings: Mapping[str, str] = {}
+        self._tools = tools
+        self._schedds = schedds
+        self._slots = slots
+        self._settings_by_kind: dict[str, Mapping[str, str]] = {}
+        self._users_poller = Poller(self._read_users, _USERS_REST_SECONDS)
+        self._settings_poller = Poller(self._read_settings, _SETTINGS_REST_SECONDS)
+
+    @property
+    def warnings(self) -> list[str]:
+        problem = self._users_poller.feed("negotiator").problem if self.users else ""
+        return [f"negotiator: users' priorities are stale: {problem}"] if problem else []
+
+    def poll(self, *, fresh: bool) -> list[Future[None]]:
+        is_incomplete = fresh and len(self._settings_by_kind) < len(_KNOBS)
+        return self._users_poller.poll(fresh=fresh) + self._settings_poller.poll(
+            fresh=is_incomplete
+        )
+
+    def read_users(self) -> tuple[ClassAd, ...]:
+        self.users = tuple(user_ads(self._tools))
+        return self.users
+
+    def _read_users(self, _fresh: bool) -> None:
+        self.read_users()
+
+    def _read_settings(self, _fresh: bool) -> None:
+        daemons = self._daemons()
+        answers = list(zip(daemons, at_once(self._ask, daemons), strict=True))
+        for kind in _KNOBS:
+            given = [knobs.items() for daemon, knobs in answers if daemon.kind == kind and knobs]
+            if given:
+                # Where daemons of one kind disagree, no one value is the pool's.
+                self._settings_by_kind[kind] = dict(set(given[0]).intersection(*given))
+        merged = [pair for knobs in self._settings_by_kind.values() for pair in knobs.items()]
+        self.settings = dict(sorted(merged))
+
+    def _daemons(self) -> list[_Daemon]:
+        # IS_OWNER matters most where a slot is in that state; and a silent startd will not answer.
+        slots = sorted(
+            self._slots(),
+            key=lambda slot: (slot.state != "Owner", -slot.ad.integer("LastHeardFrom")),
+        )
+        startds = list(dict.fromkeys(slot.ad.string("MyAddress") for slot in slots))
+        return [
+            _Daemon("NEGOTIATOR", ("-negotiator",)),
+            *(_Daemon("STARTD", ("-address", each)) for each in startds[:_STARTDS_ASKED] if each),
+            *(
+                _Daemon("SCHEDD", ("-address", each.address) if each.address else ("-schedd",))
+                for each in self._schedds()
+            ),
+        ]
+
+    def _ask(self, daemon: _Daemon) -> Mapping[str, str]:
+        pattern = "|".join(_KNOBS[daemon.kind])
+        with suppress(ToolError):
+            listed = knob_names(self._tools, daemon.where, pattern)
+            plain = {_unprefixed(name.upper(), daemon.kind) for name in listed}
+            if names := sorted(name for name in plain if re.fullmatch(pattern, name)):
+                return knob_values(self._tools, daemon.where, names)
+        return {}
+
+
+def _unprefixed(knob: str, kind: str) -> str:
+    """A dot may follow a daemon's name, but is also part of the names of groups and limits."""
+    return knob.removeprefix("NEGOTIATOR.") if kind == "NEGOTIATOR" else knob.rpartition(".")[2]

@@ -1,0 +1,1 @@
+"""A pool that was saved to files."""

@@ -1,0 +1,146 @@
+"""A pool that was saved to files, and the saving of one."""
+
+import os
+import re
+import tempfile
+import threading
+from collections.abc import Collection, Iterable
+from functools import cached_property
+from pathlib import Path
+
+from scheduler_core.classad import BudgetExceeded, ClassAd, Expr, write_ads
+from scheduler_core.classad.formats.text_window import Progress
+from scheduler_core.model import Ability, Feed, JobId, JobRef, Listing, Snapshot
+from scheduler_core.model.selection import Chosen, select
+from scheduler_core.pools.dump.reader import GAP_WORDS, file_of, read_dump, schedds_of
+from scheduler_core.pools.pool import BadRequest, Pool, PoolInfo
+from scheduler_core.pools.schedd_names import check_schedds
+
+_Refs = Collection[JobId | JobRef] | None
+# Whoever holds a claim id or a transfer key can use the slot, and environments often hold tokens.
+_SECRET = re.compile(
+    r".*claimid(s|list)?|capability|transferkey|(orig_?)?env(ironment)?(v?[12])?", re.IGNORECASE
+)
+
+
+class DumpPool(Pool):
+    """A folder with jobs.ads and slots.ads, or jobs.json and slots.json. Read on first use."""
+
+    def __init__(self, folder: str | os.PathLike[str], *, progress: Progress | None = None) -> None:
+        #: Called on the reading thread with the fraction read, and with 1 only at the end.
+        self.progress = progress
+        self._folder = Path(folder)
+        if not self._folder.is_dir():
+            raise BadRequest(f"{folder} is not a folder; a dump is a folder with jobs.ads in it")
+        for part in ("jobs", "slots"):
+            if file_of(self._folder, part) is None:
+                raise BadRequest(f"{folder} has neither {part}.ads nor {part}.json")
+        self._abilities = frozenset([Ability.HISTORY] if file_of(self._folder, "history") else [])
+        self._snapshot: Snapshot | None = None
+        self._reading = threading.Lock()
+
+    @property
+    def info(self) -> PoolInfo:
+        return PoolInfo(
+            name=str(self._folder),
+            kind="dump",
+            abilities=self._abilities,
+            is_live=False,
+            is_read_only=True,
+        )
+
+    def snapshot(self, *, wait: float | None = None) -> Snapshot:
+        with self._reading:
+            if self._snapshot is None:
+                self._snapshot = read_dump(self._folder, lambda done: self._tell(0.99 * done))
+                self._tell(1)
+            return self._snapshot
+
+    def jobs(
+        self, refs: _Refs = None, constraint: Expr | None = None, *, whole: bool = True
+    ) -> Listing:
+        dump = self.snapshot()
+        jobs = self._select(dump.jobs, refs, constraint)
+        factories = self._select(dump.factories, refs, constraint)
+        return Listing(jobs=jobs, factories=factories, feeds=dump.feeds, warnings=dump.warnings)
+
+    def history(
+        self, refs: _Refs = None, constraint: Expr | None = None, *, limit: int = 1000
+    ) -> Listing:
+        if Ability.HISTORY not in self._abilities:
+            self._refuse(Ability.HISTORY)
+        dump = self.snapshot()
+        jobs = self._select(dump.history, refs, constraint)[: max(0, limit)]
+        return Listing(jobs=jobs, feeds=dump.feeds, warnings=dump.warnings)
+
+    def _select(
+        self, candidates: Iterable[Chosen], refs: _Refs, constraint: Expr | None
+    ) -> tuple[Chosen, ...]:
+        if refs is not None:
+            if any(ref.schedd for ref in refs):
+                check_schedds(refs, self._schedds)
+            refs = [
+                ref._replace(schedd="") if ref.schedd and {ref.schedd} == self._schedds else ref
+                for ref in refs
+            ]
+            clusters = {ref.cluster for ref in refs}
+            candidates = [each for each in candidates if each.id.cluster in clusters]
+        try:
+            return select(candidates, refs, constraint, self.snapshot().context)
+        except BudgetExceeded as error:
+            raise BadRequest(f"the constraint was stopped: {error}") from None
+
+    @cached_property
+    def _schedds(self) -> set[str]:
+        dump = self.snapshot()
+        gaps = {feed.schedd for feed in dump.failures if feed.schedd}
+        return gaps | set(schedds_of([job.ad for job in dump.jobs or dump.history]))
+
+    def _tell(self, done: float) -> None:
+        if self.progress:
+            self.progress(done)
+
+
+def save_dump(snapshot: Snapshot, folder: Path) -> None:
+    """Save a snapshot whose jobs are whole, without its secrets. Raises OSError."""
+    # Stamping the jobs makes the snapshot's time the dump's time.
+    stamp = {"ServerTime": Expr(str(int(snapshot.now)))}
+    parts: dict[str, Iterable[ClassAd]] = {
+        "jobs": (job.ad.updated(stamp) for job in snapshot.jobs),
+        "slots": (slot.ad for slot in snapshot.slots),
+        "factories": [
+            each.ad.updated({"ScheddName": each.id.schedd}) for each in snapshot.factories
+        ],
+        "users": snapshot.users,
+        "schedds": snapshot.schedds,
+        # Even with none there is a file, since having no file means not knowing.
+        "negotiators": () if snapshot.negotiators is None else iter(snapshot.negotiators),
+        "absent": [slot.ad for slot in snapshot.absent_slots],
+        "history": [job.ad for job in snapshot.history],
+        "settings": [ClassAd(snapshot.settings)] if snapshot.settings else [],
+        "gaps": [_gap(feed) for feed in snapshot.failures],
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    # Written aside first, so that a failure leaves an earlier dump as it was.
+    with tempfile.TemporaryDirectory(dir=folder) as aside:
+        for part, ads in parts.items():
+            if ads:
+                path = Path(aside, f"{part}.ads")
+                with path.open("w", encoding="utf-8", errors="surrogateescape") as file:
+                    file.writelines(write_ads(map(_without_secrets, ads)))
+        for part in parts:
+            written, final = Path(aside, f"{part}.ads"), folder / f"{part}.ads"
+            if written.exists():
+                written.replace(final)
+            else:
+                final.unlink(missing_ok=True)
+
+
+def _gap(feed: Feed) -> ClassAd:
+    """A source that did not answer, so that its absence is not read as having nothing."""
+    gap = ClassAd({"Name": feed.name, "Problem": feed.problem.removeprefix(GAP_WORDS)})
+    return gap if feed.schedd is None else gap.updated({"ScheddName": feed.schedd})
+
+
+def _without_secrets(ad: ClassAd) -> ClassAd:
+    return ad.without(*filter(_SECRET.fullmatch, ad))

@@ -1,0 +1,1 @@
+"""Rules for which job gets which slot."""

@@ -1,0 +1,81 @@
+"""The slots on offer in one Tick, and what a job would get from each."""
+
+from typing import NamedTuple
+
+from scheduler_core.classad import BudgetExceeded, ClassAd
+from scheduler_core.classad.values import truth
+from scheduler_core.matching import matches
+from scheduler_core.matching.dynamic_slot import QUANTA, Resources, carve, covers, requested
+from scheduler_core.scheduler.schedd import eval_budget
+from scheduler_core.scheduler.startd.slot_ads import machine_ad, unclaimed_ad
+from scheduler_core.scheduler.state.machine import Machine, Room
+from scheduler_core.scheduler.state.state import State
+
+_SMALLEST_SLOT = dict.fromkeys(QUANTA, 1)
+
+
+class Offer(NamedTuple):
+    machine: Machine
+    room: Room
+    ad: ClassAd
+
+
+class Offers:
+    """Ads are made when first asked for, since most Ticks need few of them or none."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._open = {name for name, each in state.machines.items() if state.takes_work(each)}
+        self._shared: dict[Machine, ClassAd] = {}
+        self._whole: dict[Machine, list[Offer]] = {}
+        self._free: dict[Machine, list[Offer]] = {}
+
+    def is_open(self, machine: str) -> bool:
+        return machine in self._open
+
+    def whole(self, machine: Machine) -> list[Offer]:
+        """Its slots as they would be with nothing running."""
+        if machine not in self._whole:
+            self._whole[machine] = self._offers(machine, machine.whole_rooms())
+        return self._whole[machine]
+
+    def free(self, machine: Machine) -> list[Offer]:
+        """The slots that can take a job now."""
+        if machine not in self._free:
+            rooms = machine.rooms() if self.is_open(machine.name) else []
+            usable = [room for room in rooms if covers(room.resources, _SMALLEST_SLOT)]
+            self._free[machine] = self._offers(machine, usable)
+        return self._free[machine]
+
+    def has_room(self) -> bool:
+        return any(map(self.free, self._state.machines.values()))
+
+    def forget(self, machine: Machine) -> None:
+        self._free.pop(machine, None)
+
+    def _offers(self, machine: Machine, rooms: list[Room]) -> list[Offer]:
+        if rooms and machine not in self._shared:
+            self._shared[machine] = machine_ad(self._state, machine)
+        return [Offer(machine, r, unclaimed_ad(machine, self._shared[machine], r)) for r in rooms]
+
+
+def resources_from(state: State, job: ClassAd, offer: Offer) -> Resources | None:
+    """The slot that the job would get, if the two match. Raises JobTooCostly."""
+    if not _matches(state, job, offer.ad):
+        return None
+    try:
+        request = requested(job, offer.ad, offer.room.resources, state.context)
+    except BudgetExceeded:
+        return None
+    grant = carve(request, offer.room.resources)
+    return grant if grant is None or offer.machine.is_partitionable else offer.room.resources
+
+
+def _matches(state: State, job: ClassAd, slot: ClassAd) -> bool:
+    if matches(job, slot, eval_budget.quick_context(state)):
+        return True
+    # That may have been for want of budget, which the matcher does not tell.
+    return (
+        truth(eval_budget.job_value(state, job, "Requirements", slot)) is True
+        and truth(eval_budget.slot_value(state, slot, "Requirements", job)) is True
+    )

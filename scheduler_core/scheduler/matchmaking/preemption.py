@@ -1,0 +1,70 @@
+"""Evicting runs for a job whose owner has a clearly better claim. It is off by default."""
+
+from collections import Counter
+
+from scheduler_core.matching.dynamic_slot import covers, remainder
+from scheduler_core.policy.fair_share import charge_for, weight_of
+from scheduler_core.scheduler.runs.stop import vacate
+from scheduler_core.scheduler.state.autoclusters import Cohort, Fit
+from scheduler_core.scheduler.state.jobs import LiveRun, Phase
+from scheduler_core.scheduler.state.state import Reservation, State
+
+#: As in HTCondor's stock policy. It keeps two users from evicting each other in turn.
+_MARGIN = 1.2
+
+
+def preempt_for(state: State, cohort: Cohort, fit: Fit) -> bool:
+    """Make room on the fit's machine and keep it for the cohort's first job, if that is just."""
+    machine = state.machines[fit.machine]
+    staying = [run for run in machine.runs.values() if not run.is_stopping]
+    charge = charge_for(fit.resources, machine.total) / weight_of(cohort.account, state.config)
+    bar = _MARGIN * (state.score(cohort.account.user) + charge)
+    scores = {run.job.account.user: state.score(run.job.account.user) for run in staying}
+    group_cores = Counter(state.group_cores)
+
+    def is_borrowing(run: LiveRun) -> bool:
+        group = state.config.groups.get(run.job.account.group)
+        if group is None or group.quota is None or group.name == cohort.account.group:
+            return False
+        return group_cores[group.name] > group.quota
+
+    victims = []
+    while True:
+        room = remainder(machine.total, (run.grant.resources for run in staying))
+        if covers(room, fit.resources):
+            break
+        short = [name for name, amount in fit.resources.items() if amount > room.get(name, 0)]
+        candidates = [
+            run
+            for run in staying
+            if _may_evict(state, run, cohort)
+            and any(run.grant.resources.get(name) for name in short)
+            and (is_borrowing(run) or scores[run.job.account.user] > bar)
+        ]
+        if not candidates:
+            return False
+        # Among equals the youngest goes, as it has the least work to lose.
+        victim = max(
+            candidates,
+            key=lambda run: (is_borrowing(run), scores[run.job.account.user], run.entered_state),
+        )
+        account = victim.job.account
+        scores[account.user] -= victim.grant.charge / weight_of(account, state.config)
+        group_cores[account.group] -= victim.grant.resources["Cpus"]
+        staying.remove(victim)
+        victims.append(victim)
+    if not victims:
+        return False
+    job = cohort.head()
+    state.reservation = Reservation(job, fit)
+    for victim in victims:
+        vacate(state, victim, f"Preempted for job {job.id} of {job.account.user}")
+    return True
+
+
+def _may_evict(state: State, run: LiveRun, cohort: Cohort) -> bool:
+    return (
+        run.phase is Phase.EXECUTING
+        and run.job.account.user != cohort.account.user
+        and state.now.wall - run.entered_state >= state.config.preempt_after
+    )

@@ -1,0 +1,150 @@
+"""The scheduler's own reasons for making a job wait. The diagnosis says why one fits no slot."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+
+from scheduler_core.model import JobStatus
+from scheduler_core.model.units import counted
+from scheduler_core.scheduler.matchmaking.availability import LIMIT, QUOTA, Stock, Supply
+from scheduler_core.scheduler.schedd.idle_jobs import pending_appointment
+from scheduler_core.scheduler.schedd.job_router import route_counted_by, why_route_is_full
+from scheduler_core.scheduler.startd.opening_hours import hours_of
+from scheduler_core.scheduler.state.autoclusters import Cohort, Fit, Wait
+from scheduler_core.scheduler.state.jobs import LiveRun, Phase, QueuedJob
+from scheduler_core.scheduler.state.state import State, Subject
+
+
+def wait_of(state: State, job: QueuedJob) -> Wait | None:
+    """Call `refresh_waits` first."""
+    if job.status is not JobStatus.IDLE:
+        return None
+    if job.run and job.run.phase is not Phase.PREPARING:
+        if not job.run.is_stopping:
+            return _remote(job.run)
+        if problem := job.run.problem:
+            return Wait("unconfirmed", f"Its last run may still be alive: {problem.rstrip('.')}.")
+        return Wait("stopping", "Its last run is being stopped, and must be gone first.")
+    if job.backoff:
+        reason, until = job.backoff
+        return Wait("backoff", f"It will be tried again shortly: {reason.rstrip('.')}.", until)
+    if job.cohort and (job.cohort.wait or not job.cohort.fits):
+        return job.cohort.wait
+    appointment = pending_appointment(job)
+    if appointment and state.now.wall < appointment.due:
+        where = (
+            f", and holds {job.run.grant.slot} until then" if job.run and job.run.grant.slot else ""
+        )
+        reason = f"It is due at {state.clock_time(appointment.due)}{where}."
+        return Wait("deferral", reason, appointment.due)
+    return None
+
+
+def _remote(run: LiveRun) -> Wait:
+    if run.problem:
+        return Wait("unreachable", f"It is held up: {run.problem.rstrip('.')}.")
+    reason = run.waits_for or f"It is being handed to {run.job.ad.string('GridResource')}"
+    return Wait("remote", f"{reason.rstrip('.')}.")
+
+
+def refresh_waits(state: State) -> None:
+    supply = Supply(state)
+    alike = {cohorts[0]: cohorts for cohorts in _waiting_alike(state)}
+    waits = {cohort: _obstacle(state, supply, cohort) for cohort in alike}
+    # Of those who wait only for room, the user that each machine would serve first.
+    contenders = [c for c, wait in waits.items() if wait is None and c.fits and c.fits[0].machine]
+    scores = {user: state.score(user) for user in {c.account.user for c in contenders}}
+    first: dict[str, tuple[bool, float, str]] = {}
+    for cohort in contenders:
+        place = (cohort.is_nice, scores[cohort.account.user], cohort.account.user)
+        for fit in cohort.fits:
+            first[fit.machine] = min(first.get(fit.machine, place), place)
+    for cohort in contenders if len(scores) > 1 else ():
+        own = (cohort.is_nice, scores[cohort.account.user])
+        *ahead, user = max(first[fit.machine] for fit in cohort.fits)
+        if tuple(ahead) < own and user != cohort.account.user:
+            waits[cohort] = _behind(cohort, user)
+    for first_of_kind, wait in waits.items():
+        for cohort in alike[first_of_kind]:
+            if wait != cohort.wait:
+                state.revision += 1
+                cohort.wait, cohort.wait_revision = wait, state.revision
+
+
+def _waiting_alike(state: State) -> Iterable[list[Cohort]]:
+    """The cohorts, in groups that agree on all that a reason depends on."""
+    ahead = {c: job for job, giving_way in reversed(state.held_back.items()) for c in giving_way}
+    kept_for = state.reservation.job.cohort if state.reservation else None
+    groups: defaultdict[Hashable, list[Cohort]] = defaultdict(list)
+    for each in state.cohorts:
+        needs = (each.account, each.is_nice, id(each.fits), each.route, *each.limits.items())
+        groups[needs, ahead.get(each), each is kept_for].append(each)
+    return groups.values()
+
+
+def _behind(cohort: Cohort, user: str) -> Wait:
+    if cohort.is_nice:
+        return Wait("priority", f"It is a nice_user job, so {user}'s jobs go first.")
+    reason = f"{user}'s jobs go first: for their priority, they have used less than its owner's."
+    return Wait("priority", reason)
+
+
+def _obstacle(state: State, supply: Supply, cohort: Cohort) -> Wait | None:
+    for job, giving_way in state.held_back.items():
+        if cohort in giving_way:
+            return _kept_for(job)
+    is_unhindered = not (state.closed or state.reservation or cohort.limits or cohort.account.group)
+    if is_unhindered or not cohort.fits:
+        return None
+    if closed := state.closed_to(cohort.account, cohort.route):
+        return _closed(state, max(closed, key=lambda who: state.closed[who] or 0))
+    machines = [("machine", fit.machine) for fit in cohort.fits if _may_serve(state, fit)]
+    if machines and all(who in state.closed for who in machines):
+        return _closed(state, min(machines, key=lambda who: state.closed[who] or 0))
+    fits = [
+        f
+        for f in cohort.fits
+        if _may_serve(state, f) and ("machine", f.machine) not in state.closed
+    ]
+    demands = [supply.demand(cohort, fit) for fit in fits]
+    if demands and all(map(supply.barriers, demands)):
+        stock = supply.barriers(demands[0])[0]
+        if stock.kind == LIMIT and (route := route_counted_by(stock.name)):
+            return Wait("route", why_route_is_full(route, state.config))
+        return _used_up(supply, stock, demands[0][stock])
+    with_room = [demand for demand in demands if not supply.shortages(demand)]
+    if state.reservation and with_room and all(supply.is_kept_from(cohort, d) for d in with_room):
+        return _kept_for(state.reservation.job)
+    if not with_room and fits and all(supply.needs_surplus(cohort, fit) for fit in fits):
+        group = state.config.groups[cohort.account.group]
+        quota = counted(group.quota or 0, "core")
+        return Wait(QUOTA, f"Group {group.name} is at its quota of {quota}, and none are spare.")
+    return None
+
+
+def _kept_for(job: QueuedJob) -> Wait:
+    return Wait("reserved", f"The room that is free is kept for job {job.id}, which is ahead.")
+
+
+def _may_serve(state: State, fit: Fit) -> bool:
+    machine = state.machines.get(fit.machine)
+    return not fit.machine or (machine is not None and not machine.is_draining)
+
+
+def _closed(state: State, who: Subject) -> Wait:
+    hours, opens = hours_of(state.config)[who], state.closed[who]
+    reason = f"{who[0].capitalize()} {who[1]} starts jobs only in its opening hours, {hours.text}"
+    return Wait(
+        "hours", f"{reason}; next at {state.clock_time(opens)}." if opens else reason, opens
+    )
+
+
+def _used_up(supply: Supply, stock: Stock, wanted: float) -> Wait:
+    capacity = supply.capacity(stock)
+    used = round(capacity - supply.left(stock), 6)
+    if stock.kind == QUOTA:
+        what = f"Group {stock.name} has a quota of {counted(capacity, 'core')}"
+    else:
+        what = f"The concurrency limit {stock.name} is {capacity:g}"
+    if wanted > capacity:
+        return Wait(stock.kind, f"{what}, and the job alone needs {wanted:g}.")
+    return Wait(stock.kind, f"{what}; {abs(used):g} in use, and the job needs {wanted:g}.")

@@ -1,0 +1,1 @@
+"""Rules on one run of a job, from its start to its end."""

@@ -1,0 +1,1 @@
+"""Rules on the queue, as a schedd has them."""

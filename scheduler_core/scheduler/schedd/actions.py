@@ -1,0 +1,148 @@
+"""What users and admins do to jobs, machines and usage."""
+
+from scheduler_core.classad import Expr, Storable, to_expr
+from scheduler_core.model import (
+    Drain,
+    Edit,
+    Hold,
+    JobAction,
+    JobId,
+    JobStatus,
+    MachineAction,
+    Outcome,
+    Release,
+    Remove,
+    Result,
+    SetPriority,
+    Vacate,
+)
+from scheduler_core.model.actions import ruled_out
+from scheduler_core.policy.deferral import CRON_ATTRIBUTES, Cron
+from scheduler_core.policy.hold_codes import HoldCode
+from scheduler_core.policy.protected_attributes import why_not_editable
+from scheduler_core.policy.routing import is_forwarded
+from scheduler_core.scheduler.events import Caller
+from scheduler_core.scheduler.runs.leases import watch_lease
+from scheduler_core.scheduler.runs.stop import hold, kill, remove, vacate
+from scheduler_core.scheduler.schedd.client_ads import user_name
+from scheduler_core.scheduler.schedd.eval_budget import quick_context
+from scheduler_core.scheduler.schedd.idle_jobs import enqueue
+from scheduler_core.scheduler.schedd.job_checks import VETTED_KEYS, vet
+from scheduler_core.scheduler.schedd.job_policy import release, watch
+from scheduler_core.scheduler.schedd.job_router import recall
+from scheduler_core.scheduler.schedd.submit import MAX_ATTRIBUTES
+from scheduler_core.scheduler.state.jobs import Phase, QueuedJob
+from scheduler_core.scheduler.state.state import State
+
+_CRON_KEYS = frozenset(name.lower() for name in CRON_ATTRIBUTES)
+
+
+def act_on_job(state: State, caller: Caller, action: JobAction, job_id: JobId) -> Result:
+    job = state.jobs.get(job_id)
+    if job is None:
+        return Result(job_id, Outcome.NOT_FOUND, "not in the queue")
+    is_owner = (caller.user, caller.uid) == (job.account.user, job.cluster.uid)
+    if not is_owner and not state.is_admin(caller):
+        return Result(job_id, Outcome.DENIED, f"it belongs to {job.account.user}")
+    if obstacle := ruled_out(action, job.status):
+        return Result(job_id, *obstacle)
+    match action:
+        case Hold():
+            reason = _reason(action.reason, "held", caller)
+            hold(state, job, reason, HoldCode.USER_REQUEST, action.subcode)
+        case Release():
+            release(state, job, _reason(action.reason, "released", caller))
+        case Remove():
+            remove(state, job, _reason(action.reason, "removed", caller))
+        case Vacate() if job.run:
+            (kill if action.fast else vacate)(state, job.run, _reason("", "vacated", caller))
+        case Edit():
+            return Result(job_id, *_edit(state, job, action.attribute, action.expr))
+        case SetPriority():
+            return Result(job_id, *_edit(state, job, "JobPrio", to_expr(action.priority)))
+    return Result(job_id, Outcome.DONE)
+
+
+def act_on_machine(state: State, caller: Caller, action: MachineAction, name: str) -> Result:
+    machine = state.machines.get(name)
+    if machine is None:
+        return Result(name, Outcome.NOT_FOUND, "no such machine")
+    if not state.is_admin(caller):
+        return Result(name, Outcome.DENIED, "only an admin can drain a machine, or cancel that")
+    drains = isinstance(action, Drain)
+    runs = [run for run in machine.runs.values() if not run.is_stopping]
+    evicts = isinstance(action, Drain) and action.evict and bool(runs)
+    if machine.is_draining == drains and not evicts:
+        return Result(name, Outcome.UNCHANGED, "already draining" if drains else "not draining")
+    machine.is_draining, machine.since = drains, state.now.wall
+    state.unsaved.machines[machine] = None
+    for run in runs if drains else ():
+        if run.phase is Phase.PREPARING:
+            enqueue(state, run.job)
+        elif evicts:
+            vacate(state, run, f"{name} was drained by {caller.user}")
+    state.slots_changed()
+    return Result(name, Outcome.DONE)
+
+
+def set_usage(state: State, caller: Caller, name: str, cores: float) -> Result:
+    """The user's applications keep their proportions."""
+    if not state.is_admin(caller):
+        return Result(name, Outcome.DENIED, "only an admin can set usage")
+    accounts = [each for each in state.ledger if user_name(state, each.group, each.user) == name]
+    if not accounts:
+        return Result(name, Outcome.NOT_FOUND, "no user of that name has run anything")
+    balances = [state.ledger.balance(each, state.now.monotonic, state.config) for each in accounts]
+    total = sum(balance.recent for balance in balances)
+    for account, balance in zip(accounts, balances, strict=True):
+        balance.recent = cores * (balance.recent / total if total else 1 / len(balances))
+        state.unsaved.accounts[account] = None
+    state.slots_changed()
+    return Result(name, Outcome.DONE)
+
+
+def _reason(given: str, verb: str, caller: Caller) -> str:
+    return f"{given} (by user {caller.user})" if given else f"{verb} by user {caller.user}"
+
+
+def _edit(state: State, job: QueuedJob, attribute: str, expr: Expr) -> tuple[Outcome, str]:
+    if problem := why_not_editable(attribute, is_running=job.status.is_on_a_slot):
+        return Outcome.DENIED, problem
+    if job.status is JobStatus.REMOVED:
+        return Outcome.WRONG_STATE, "removed, so it cannot be edited"
+    if job.ad.get(attribute) == expr and expr.literal is not None:
+        return Outcome.UNCHANGED, f"{attribute} already has that value"
+    try:
+        values = _edited_values(state, job, attribute, expr)
+    except ValueError as error:
+        return Outcome.DENIED, str(error)
+    state.save(job, values)
+    if "deferraltime" in map(str.lower, values):
+        job.was_on_time = False
+    job.priority = job.ad.integer("JobPrio")
+    watch(state, job)
+    if job.run and job.run.phase is not Phase.PREPARING:
+        watch_lease(state, job.run)
+        if is_forwarded(attribute):
+            recall(state, job.run)
+    else:
+        enqueue(state, job)
+    return Outcome.DONE, ""
+
+
+def _edited_values(state: State, job: QueuedJob, attribute: str, expr: Expr) -> dict[str, Storable]:
+    if expr.problem:
+        raise ValueError(f"{attribute} is not an expression: {expr.problem}")
+    if len(job.own_keys) >= MAX_ATTRIBUTES and attribute not in job.ad:
+        raise ValueError(f"a job can have at most {MAX_ATTRIBUTES:,} attributes")
+    key = attribute.lower()
+    values: dict[str, Storable] = {attribute: expr}
+    if key in VETTED_KEYS:
+        edited = job.ad.updated(values)
+        values |= vet(edited, quick_context(state), is_shared=state.config.shared)
+        if cron := Cron.of(edited, state.zone):
+            if key == "deferraltime":
+                raise ValueError("a cron job's DeferralTime follows from its cron fields")
+            if key in _CRON_KEYS:
+                values["DeferralTime"] = cron.next_after(state.now.wall)
+    return values

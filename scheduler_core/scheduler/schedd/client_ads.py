@@ -1,0 +1,192 @@
+"""The ads that clients see."""
+
+import math
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from scheduler_core.classad import ClassAd, Expr, Storable, to_text
+from scheduler_core.classad.values import truth
+from scheduler_core.model import JobId, JobRef
+from scheduler_core.policy.fair_share import Account, weight_of
+from scheduler_core.policy.heartbeat import HEARTBEAT_SECONDS
+from scheduler_core.policy.protected_attributes import is_private, without_private
+from scheduler_core.scheduler.events import Caller
+from scheduler_core.scheduler.matchmaking.wait_reasons import refresh_waits, wait_of
+from scheduler_core.scheduler.runs.leases import lease_of
+from scheduler_core.scheduler.schedd.eval_budget import slot_value
+from scheduler_core.scheduler.startd.ec2_slot_ads import instance_ads
+from scheduler_core.scheduler.startd.slot_ads import claimed_ad, machine_ad, unclaimed_ad
+from scheduler_core.scheduler.state.jobs import Cluster, LiveRun, Phase, QueuedJob
+from scheduler_core.scheduler.state.machine import Machine
+from scheduler_core.scheduler.state.state import State
+
+#: HTCondor's priority factor for a user whom the admin has not ranked.
+_USUAL_FACTOR = 1000.0
+
+
+class JobView(NamedTuple):
+    id: JobId
+    #: One object for all of a cluster's jobs.
+    common: ClassAd
+    #: The text of each attribute that it adds.
+    own: dict[str, str]
+
+    @property
+    def ad(self) -> ClassAd:
+        return self.common.updated({name: Expr(text) for name, text in self.own.items()})
+
+
+def job_views(
+    state: State, viewer: Caller, refs: Collection[JobId | JobRef] | None, since: int
+) -> Iterator[JobView]:
+    refresh_waits(state)
+    changed = [
+        job
+        for job in _named(state, refs)
+        if job.revision > since or job.run or (job.cohort and job.cohort.wait_revision > since)
+    ]
+    return _views(state, viewer, changed)
+
+
+def may_see_all(state: State, viewer: Caller, owner: str) -> bool:
+    return viewer.user == owner or state.is_admin(viewer)
+
+
+def _named(state: State, refs: Collection[JobId | JobRef] | None) -> Collection[QueuedJob]:
+    if refs is None:
+        return state.jobs.values()
+    local = [ref for ref in refs if not ref.schedd]
+    ids = {JobId(ref.cluster, ref.proc) for ref in local if ref.proc is not None}
+    if clusters := {ref.cluster for ref in local if ref.proc is None}:
+        ids.update(job for job in state.jobs if job.cluster in clusters)
+    return [state.jobs[job] for job in sorted(ids) if job in state.jobs]
+
+
+def _views(state: State, viewer: Caller, jobs: list[QueuedJob]) -> Iterator[JobView]:
+    public: dict[Cluster, ClassAd] = {}
+    for job in jobs:
+        common, own = job.cluster.common, job.own_texts()
+        own.update((name, to_text(value)) for name, value in _passing(state, job).items())
+        if not may_see_all(state, viewer, job.account.user):
+            if job.cluster not in public:
+                public[job.cluster] = without_private(common)
+            common = public[job.cluster]
+            own = {name: text for name, text in own.items() if not is_private(name)}
+        yield JobView(job.id, common, own)
+
+
+def _passing(state: State, job: QueuedJob) -> dict[str, Storable]:
+    """What is not saved: what follows from its id, and what is true of it just now."""
+    values = {"ProcId": job.id.proc, **state.global_id(job)}
+    if wait := wait_of(state, job):
+        values |= {"WaitCode": wait.code, "WaitReason": wait.reason}
+        if wait.until is not None:
+            values["WaitUntil"] = int(wait.until)
+    if job.run and job.run.phase is not Phase.PREPARING:
+        values |= _lease(state, job.run)
+    return values
+
+
+def _lease(state: State, run: LiveRun) -> dict[str, Storable]:
+    if not run.grant.machine:
+        if run.problem:
+            return {"LeaseState": "silent", "LeaseProblem": run.problem}
+        return {"LeaseState": "healthy"}
+    now, lease = state.now, lease_of(state, run)
+    is_silent = run.is_silent(now.monotonic) or not _has_had_word(state.machines[run.grant.machine])
+    return {
+        "LeaseState": "expired" if run.is_expired else "silent" if is_silent else "healthy",
+        "LeaseExpires": round(now.wall + run.heard + lease - now.monotonic),
+        "JobLeaseDuration": round(lease),
+    }
+
+
+def _has_had_word(machine: Machine) -> bool:
+    """Just after a start, a worker that has not reported yet gets the benefit of the doubt."""
+    return machine.has_worker or machine.heard is None
+
+
+def slot_ads(state: State) -> list[ClassAd]:
+    ads = []
+    for machine in state.machines.values():
+        shared = machine_ad(state, machine)
+        slots = [
+            _with_owner_state(state, unclaimed_ad(machine, shared, r)) for r in machine.rooms()
+        ]
+        slots += [claimed_ad(state, shared, run) for run in machine.runs.values()]
+        ads += sorted(slots, key=lambda ad: (ad.integer("SlotID"), ad.integer("DSlotId")))
+    return ads + instance_ads(state)
+
+
+def _with_owner_state(state: State, ad: ClassAd) -> ClassAd:
+    if ad.string("State") == "Unclaimed" and truth(slot_value(state, ad, "IS_OWNER")) is True:
+        return ad.updated({"State": "Owner"})
+    return ad
+
+
+def user_name(state: State, group: str, user: str) -> str:
+    return f"{group}.{user}@{state.host.name}".removeprefix(".")
+
+
+def user_ads(state: State) -> list[ClassAd]:
+    """As `condor_userprio -long -modular`. A lower Priority is better; ConfigPriority is ours."""
+    config = state.config
+    accounts = {*state.ledger, *(cohort.account for cohort in state.cohorts)}
+    accounts |= {Account(user, g.name) for g in config.groups.values() for user in g.users}
+    known = {account.user for account in accounts}
+    accounts |= {Account(user) for user in config.users if user not in known}
+    ads = []
+    for group in config.groups.values():
+        values = _usage(state, [account for account in accounts if account.group == group.name])
+        values |= {"Name": group.name, "IsAccountingGroup": True, "AccountingGroup": group.name}
+        values |= {
+            "ConfigPriority": group.priority,
+            "PriorityFactor": _USUAL_FACTOR / group.priority,
+        }
+        if group.quota is not None:
+            values |= {"ConfigQuota": group.quota, "EffectiveQuota": group.quota}
+            values["SurplusPolicy"] = "byquota" if group.surplus else "no"
+        ads.append(ClassAd(values))
+    for group_name, user in sorted({(account.group, account.user) for account in accounts}):
+        values = _usage(state, [a for a in accounts if (a.group, a.user) == (group_name, user)])
+        values |= {
+            "Name": user_name(state, group_name, user),
+            "Owner": user,
+            "IsAccountingGroup": False,
+            "AccountingGroup": group_name or "<none>",
+            "ConfigPriority": config.users[user].priority if user in config.users else 1,
+            "PriorityFactor": _USUAL_FACTOR / weight_of(Account(user, group_name), config),
+            "Priority": round(_USUAL_FACTOR * state.score(user), 2),
+        }
+        ads.append(ClassAd(values))
+    return ads
+
+
+def _usage(state: State, accounts: list[Account]) -> dict[str, Storable]:
+    balances = [state.ledger.balance(each, state.now.monotonic, state.config) for each in accounts]
+    return {
+        "MyType": "Accounting",
+        "ResourcesUsed": sum(balance.runs for balance in balances),
+        "WeightedResourcesUsed": round(sum((balance.current for balance in balances), 0.0), 2),
+        "RecentUsage": round(sum((balance.recent for balance in balances), 0.0), 2),
+        "WeightedAccumulatedUsage": float(round(sum(b.core_seconds for b in balances))),
+    }
+
+
+def settings(state: State) -> dict[str, str]:
+    """Under HTCondor's names. An empty value means that the knob is known to be unset."""
+    config = state.config
+    kinds = ("HOLD", "RELEASE", "REMOVE", "VACATE")
+    return {
+        **{f"SYSTEM_PERIODIC_{kind}": "" for kind in kinds},
+        **{knob: expr.old_text for knob, expr in config.system_policy.items()},
+        **{f"{name.upper()}_LIMIT": f"{limit:g}" for name, limit in config.limits.items()},
+        "NEGOTIATOR_INTERVAL": f"{config.negotiation_interval:g}",
+        "PERIODIC_EXPR_INTERVAL": f"{config.policy_interval:g}",
+        "UPDATE_INTERVAL": str(math.ceil(HEARTBEAT_SECONDS)),
+        "STARTER_UPDATE_INTERVAL": f"{config.usage_interval:g}",
+        "SHADOW_QUEUE_UPDATE_INTERVAL": f"{config.usage_interval:g}",
+        "JOB_DEFAULT_LEASE_DURATION": f"{config.lease:g}",
+        "PRIORITY_HALFLIFE": f"{config.usage_half_life:g}",
+        "NEGOTIATOR_CONSIDER_PREEMPTION": str(config.preemption).lower(),
+    }

@@ -1,0 +1,85 @@
+"""Expressions that cost too much: slowing down for them, and finding whose fault they are."""
+
+from scheduler_core.classad import (
+    UNDEFINED,
+    BudgetExceeded,
+    ClassAd,
+    Context,
+    Expr,
+    Value,
+    evaluate,
+)
+from scheduler_core.classad.references import names_in, reachable
+from scheduler_core.policy.hold_codes import HoldCode
+from scheduler_core.scheduler.runs.stop import hold
+from scheduler_core.scheduler.state.jobs import QueuedJob
+from scheduler_core.scheduler.state.state import State
+
+#: Ordinary expressions stay far below this. One that needs more uses up the rest of a Tick.
+_QUICK_STEPS = 3_000
+
+
+class JobTooCostly(Exception):
+    def __init__(self, attribute: str) -> None:
+        self.attribute = attribute
+
+
+def quick_context(state: State) -> Context:
+    return Context(state.now.wall, state.random.random, max_steps=_QUICK_STEPS)
+
+
+def metered(state: State, expr: Expr, my: ClassAd, target: ClassAd | None = None) -> Value:
+    """Raises BudgetExceeded."""
+    try:
+        return evaluate(expr, my, target, quick_context(state))
+    except BudgetExceeded:
+        state.work_left = 0
+        return evaluate(expr, my, target, state.context)
+
+
+def job_value(state: State, job: ClassAd, attribute: str, slot: ClassAd | None = None) -> Value:
+    """Raises JobTooCostly, unless the cost lies in one of the slot's attributes."""
+    expr = job.get(attribute)
+    if expr is None or expr.literal is not None:
+        return UNDEFINED if expr is None or expr.literal is None else expr.literal
+    try:
+        return metered(state, expr, job, slot)
+    except BudgetExceeded:
+        if slot and (culprit := costly_attribute(state, slot, reachable(job, names_in(expr)))):
+            report(state, f"{culprit} of {slot.string('Machine')}")
+            return UNDEFINED
+        raise JobTooCostly(attribute) from None
+
+
+def slot_value(state: State, slot: ClassAd, attribute: str, job: ClassAd | None = None) -> Value:
+    """Raises JobTooCostly if the cost lies in one of the job's attributes."""
+    expr = slot[attribute]
+    try:
+        return expr.literal if expr.literal is not None else metered(state, expr, slot, job)
+    except BudgetExceeded:
+        if job and (culprit := costly_attribute(state, job, reachable(slot, names_in(expr)))):
+            raise JobTooCostly(culprit) from None
+        report(state, f"{attribute} of {slot.string('Machine')}")
+        return UNDEFINED
+
+
+def costly_attribute(state: State, ad: ClassAd, names: set[str] | frozenset[str]) -> str:
+    """One of these that runs out of budget with no other ad involved; empty if none does."""
+    for name in sorted(names):
+        if (expr := ad.lookup(name)) and expr.literal is None:
+            try:
+                metered(state, expr, ad)
+            except BudgetExceeded:
+                return ad.spelling(name)
+    return ""
+
+
+def report(state: State, what: str) -> None:
+    state.report_once(f"{what} runs out of its evaluation budget, and counts as undefined")
+
+
+def hold_for_cost(state: State, job: QueuedJob, attribute: str) -> None:
+    reason = f"The job attribute {attribute} runs out of its evaluation budget"
+    if earlier := job.ad.string("HoldReason"):
+        reason += f" (it was held before: {earlier})"
+    hold(state, job, reason, HoldCode.TOO_COSTLY)

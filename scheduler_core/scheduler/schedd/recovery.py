@@ -1,0 +1,176 @@
+"""Picking up from saved records, after a stop, a crash or a reboot."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+from scheduler_core.classad import ClassAd, Expr
+from scheduler_core.classad.syntax.literals import is_simple_literal
+from scheduler_core.model import JobId, JobStatus
+from scheduler_core.policy.fair_share import Account
+from scheduler_core.policy.startd_policy import Activity
+from scheduler_core.scheduler.commands import AdoptRun, Signal, SignalRun, StartRun
+from scheduler_core.scheduler.runs.leases import renew_all
+from scheduler_core.scheduler.runs.stop import send_kill, send_vacate
+from scheduler_core.scheduler.schedd.idle_jobs import clock_jumped, enqueue
+from scheduler_core.scheduler.schedd.job_policy import watch
+from scheduler_core.scheduler.startd.claims import claim
+from scheduler_core.scheduler.startd.reconfig import keep_for_its_runs
+from scheduler_core.scheduler.state import saved_form
+from scheduler_core.scheduler.state.jobs import Cluster, Grant, LiveRun, Phase, QueuedJob
+from scheduler_core.scheduler.state.state import State
+from scheduler_core.scheduler.step import RecordKey
+
+_STANDING_KEYS = frozenset({"owner", "acctgroup", "acctapplication", "jobstatus", "jobprio"})
+
+
+def load(state: State, saved: Iterable[tuple[RecordKey, str]]) -> None:
+    """Raises ValueError for a damaged record."""
+    by_kind: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    for (kind, name), text in saved:
+        by_kind[kind][name] = text
+    loader = _Loader(state)
+    readers = {
+        saved_form.POOL: loader.counters,
+        saved_form.RESERVED: loader.reserved,
+        saved_form.RECEIPT: loader.receipt,
+        saved_form.USAGE: loader.usage,
+        saved_form.CLUSTER: loader.cluster,
+        saved_form.JOB: loader.job,
+        saved_form.RUN: loader.run,
+        saved_form.MACHINE: loader.machine,
+    }
+    if unknown := by_kind.keys() - readers.keys():
+        raise ValueError(f"there are records of an unknown kind, {min(unknown)!r}")
+    if by_kind[saved_form.JOB] and not by_kind[saved_form.POOL]:
+        raise ValueError("the record of the pool's counters is missing")
+    for kind, read in readers.items():
+        for name, text in by_kind.pop(kind, {}).items():
+            try:
+                read(name, json.loads(text))
+            except (ValueError, LookupError, TypeError, AttributeError) as error:
+                raise ValueError(f"the record of {kind} {name} is damaged: {error!r}") from None
+    state.jobs = dict(sorted(state.jobs.items()))
+    state.runs = dict(sorted(state.runs.items(), key=lambda pair: pair[1].place))
+    state.reserved_clusters = dict(sorted(state.reserved_clusters.items()))
+    state.receipts = {key: text for _, key, text in sorted(loader.receipts)}
+
+
+def take_up(state: State) -> None:
+    """Repeat the commands that the stop may have lost, and put the idle jobs back in line."""
+    renew_all(state)
+    for run in state.runs.values():
+        _take_up_run(state, run)
+    for job in list(state.jobs.values()):
+        watch(state, job)
+        enqueue(state, job)
+    clock_jumped(state)
+
+
+def _take_up_run(state: State, run: LiveRun) -> None:
+    commands = state.out.commands
+    if run.activity is Activity.KILLING:
+        send_kill(state, run)
+    elif run.phase is Phase.LAUNCHED:
+        commands.append(StartRun(run.described()))
+    else:
+        commands.append(AdoptRun(run.described()))
+        if run.job.ad.integer("TotalSuspensions"):
+            signal = Signal.SUSPEND if run.activity is Activity.SUSPENDED else Signal.CONTINUE
+            commands.append(SignalRun(run.described(), signal))
+        if run.activity is Activity.VACATING:
+            send_vacate(state, run)
+
+
+def _job_id(text: str) -> JobId:
+    cluster, proc = text.split(".")
+    return JobId(int(cluster), int(proc))
+
+
+class _Loader:
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._clusters: dict[int, Cluster] = {}
+        self._shared_expr = cache(Expr)
+        self._shared_account = cache(Account)
+        self._shared_name = cache(str)
+        self._usual: dict[Cluster, tuple[Account, JobStatus, int]] = {}
+        self.receipts: list[tuple[float, str, str]] = []
+
+    def counters(self, _: str, record: Any) -> None:
+        self._state.token = str(record["token"])
+        self._state.next_cluster = int(record["next_cluster"])
+
+    def reserved(self, name: str, record: Any) -> None:
+        self._state.reserved_clusters[int(name)] = int(record["uid"])
+
+    def receipt(self, name: str, record: Any) -> None:
+        self.receipts.append((float(record["at"]), name, saved_form.encode(record)))
+
+    def usage(self, name: str, record: Any) -> None:
+        state = self._state
+        account = self._shared_account(*json.loads(name))
+        balance = state.ledger.balance(account, state.now.monotonic, state.config)
+        balance.recent, balance.core_seconds = float(record["recent"]), record["core_seconds"]
+        balance.as_of -= max(0.0, state.now.wall - record["at"])
+
+    def cluster(self, name: str, record: Any) -> None:
+        exprs = {self._shared_name(n): self._shared_expr(text) for n, text in record["ad"].items()}
+        cluster = Cluster(int(name), ClassAd(exprs), int(record["uid"]))
+        self._clusters[cluster.number] = cluster
+        self._usual[cluster] = self._standing(cluster.common)
+
+    def job(self, name: str, record: Any) -> None:
+        job_id = _job_id(name)
+        cluster = self._clusters[job_id.cluster]
+        cluster.size += 1
+        job = self._state.jobs[job_id] = QueuedJob(
+            job_id,
+            cluster,
+            *self._usual[cluster],
+            runs_launched=record.get("runs", 0),
+            was_on_time=record.get("on_time", False),
+            has_unsettled_exit=record.get("unsettled_exit", False),
+            kept_run=record.get("kept_run", ""),
+            avoids=record.get("avoids", ""),
+            revision=self._state.revision,
+        )
+        if own := record.get("ad"):
+            job.begin_with({
+                name: text if is_simple_literal(text) else self._shared_expr(text)
+                for name, text in own.items()
+            })  # fmt: skip
+            if not _STANDING_KEYS.isdisjoint(job.own_keys):
+                job.account, job.status, job.priority = self._standing(job.ad)
+
+    def _standing(self, ad: ClassAd) -> tuple[Account, JobStatus, int]:
+        account = self._shared_account(*map(ad.string, ("Owner", "AcctGroup", "AcctApplication")))
+        return account, JobStatus(ad.integer("JobStatus")), ad.integer("JobPrio")
+
+    def run(self, name: str, record: Any) -> None:
+        state = self._state
+        grant = Grant(**{**record["grant"], "gpus": tuple(record["grant"]["gpus"])})
+        if grant.machine:
+            keep_for_its_runs(state, grant.machine)
+        run = LiveRun(
+            name,
+            state.jobs[_job_id(record["job"])],
+            grant,
+            float(record["entered_state"]),
+            float(record["entered_activity"]),
+            state.now.monotonic,
+            Phase(record["phase"]),
+            Activity(record["activity"]),
+            record["stop_reason"],
+            record["expired"],
+            place=int(record.get("place", 0)),
+        )
+        claim(state, run)
+
+    def machine(self, name: str, record: Any) -> None:
+        if machine := self._state.machines.get(name):
+            machine.is_draining = record["draining"]
+        else:
+            self._state.out.changes[RecordKey(saved_form.MACHINE, name)] = None

@@ -1,0 +1,1 @@
+"""The scheduler in memory, on a virtual clock."""

@@ -1,0 +1,127 @@
+"""The scheduler itself, run in memory on a copy of an embedded pool under another policy."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import UTC, timedelta, timezone, tzinfo
+
+from scheduler_core.classad import ClassAd
+from scheduler_core.files.platform import platform_attributes
+from scheduler_core.files.pool_toml.model import PoolConfig
+from scheduler_core.model import Job, JobStatus, Slot, Snapshot, Vacate
+from scheduler_core.policy.deferral import CRON_ATTRIBUTES
+from scheduler_core.scheduler.events import ActOnJobs, Caller
+from scheduler_core.scheduler.scheduler import Scheduler
+from scheduler_core.scheduler.simulation.simulator import Behaviour, Simulator
+from scheduler_core.scheduler.state import saved_form
+from scheduler_core.scheduler.step import Host, RecordKey
+
+_ADMIN = Caller("admin", 0, is_admin=True)
+_OF_A_RUN = ("RunId", "DeferralTime", *CRON_ATTRIBUTES)
+_MINUTES_PER_DAY, _MINUTES_PER_WEEK = 1440, 7 * 1440
+#: Unix time began on a Thursday, and ClockDay counts from Sunday.
+_EPOCH_MINUTE_OF_WEEK = 4 * _MINUTES_PER_DAY
+
+
+class Rehearsal:
+    """`running` is the policy under which `snapshot` was taken."""
+
+    def __init__(self, snapshot: Snapshot, running: PoolConfig) -> None:
+        self._snapshot = snapshot
+        self.host = _host_of(snapshot, running)
+
+    def empty_slots(self, config: PoolConfig) -> tuple[Slot, ...]:
+        return tuple(map(Slot.of, self._settled(config, ()).slots()))
+
+    def cores_by_user(self, config: PoolConfig, kinds: Sequence[Sequence[Job]]) -> Counter[str]:
+        """What each gets in the long run, if these groups of like jobs keep asking."""
+        most = int(sum(slot.total("Cpus") for slot in self.empty_slots(config)))
+        cores = Counter[str]()
+        for slot in map(Slot.of, self._settled(config, [kind[:most] for kind in kinds]).slots()):
+            if slot.is_claimed:
+                cores[slot.ad.string("RemoteOwner").rpartition("@")[0]] += int(slot.total("Cpus"))
+        return cores
+
+    def _settled(self, config: PoolConfig, kinds: Sequence[Sequence[Job]]) -> Scheduler:
+        config, slots = _always_open(config), self._snapshot.slots
+        world = Simulator(config, self.host, self._snapshot.now, _endless, seed=0)
+        world.scheduler = Scheduler(config, self.host, world.now, self._records(kinds), seed=0)
+        world.load = max((slot.ad.number("LoadAvg") or 0 for slot in slots), default=0)
+        for probe in config.probes.values():
+            world.probes[probe.name] = ClassAd({
+                name: slot.ad[name]
+                for slot in slots
+                if not probe.machines or slot.machine in probe.machines
+                for name in slot.ad.string("ProbeAttributes").split(",")
+                if name in slot.ad
+            })  # fmt: skip
+        world.settle()
+        # The first round can give a machine that all may use to one who has others. As jobs end,
+        # each freed slot goes to whoever is furthest behind.
+        for run in world.scheduler.runs():
+            world.request(ActOnJobs(_ADMIN, Vacate(fast=True), [run.job]))
+        return world.scheduler
+
+    def _records(self, kinds: Sequence[Sequence[Job]]) -> Iterator[tuple[RecordKey, str]]:
+        counters = {"token": "rehearsal", "next_cluster": len(kinds) + 1}
+        yield RecordKey(saved_form.POOL, "counters"), saved_form.encode(counters)
+        for machine in self._snapshot.machines:
+            if machine.is_draining:
+                yield (
+                    RecordKey(saved_form.MACHINE, machine.name),
+                    saved_form.encode({"draining": True}),
+                )
+        for number, jobs in enumerate(kinds, 1):
+            ad = jobs[0].ad if jobs else ClassAd()
+            ad = ad.without(*_OF_A_RUN).updated({"JobStatus": JobStatus.IDLE.value})
+            common = {"uid": 0, "ad": {name: expr.text for name, expr in ad.pairs()}}
+            yield RecordKey(saved_form.CLUSTER, str(number)), saved_form.encode(common)
+            for proc in range(len(jobs)):
+                yield RecordKey(saved_form.JOB, f"{number}.{proc}"), saved_form.encode({})
+
+
+def _endless(_: ClassAd) -> Behaviour:
+    return Behaviour(seconds=math.inf)
+
+
+def _always_open(config: PoolConfig) -> PoolConfig:
+    """At noon, a pool that works at night would show nothing of its shares."""
+    return replace(
+        config,
+        system_policy={},
+        machines={name: replace(each, hours=None) for name, each in config.machines.items()},
+        groups={name: replace(each, hours=None) for name, each in config.groups.items()},
+        applications={n: replace(each, hours=None) for n, each in config.applications.items()},
+    )
+
+
+def _host_of(snapshot: Snapshot, running: PoolConfig) -> Host:
+    """The host's amounts are what the machines that name none have between them."""
+
+    def amount(resource: str, field: str) -> int:
+        sharers = [
+            machine
+            for machine in snapshot.machines
+            if getattr(running.machines.get(machine.name), field, None) is None
+        ]
+        return int(sum(machine.total(resource) for machine in sharers or snapshot.machines))
+
+    ad = snapshot.slots[0].ad if snapshot.slots else ClassAd()
+    return Host(
+        name=ad.string("UidDomain", "localhost"),
+        cpus=amount("Cpus", "cpus"),
+        memory_mb=amount("Memory", "memory_mb"),
+        disk_kb=amount("Disk", "disk_kb"),
+        zone=_zone_of(ad),
+        attributes=ClassAd({name: ad[name] for name in platform_attributes() if name in ad}),
+    )
+
+
+def _zone_of(slot: ClassAd) -> tzinfo:
+    if "ClockMin" not in slot:
+        return UTC
+    local = slot.integer("ClockDay") * _MINUTES_PER_DAY + slot.integer("ClockMin")
+    ahead = local - _EPOCH_MINUTE_OF_WEEK - slot.integer("MyCurrentTime") // 60
+    half = _MINUTES_PER_WEEK // 2
+    return timezone(timedelta(minutes=(ahead + half) % _MINUTES_PER_WEEK - half))

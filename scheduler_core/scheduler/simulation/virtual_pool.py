@@ -1,0 +1,134 @@
+"""A whole pool in memory, on a clock that moves only when told to."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from scheduler_core.classad import ClassAd, Expr, Storable
+from scheduler_core.files.platform import platform_attributes
+from scheduler_core.files.pool_toml.file import parse_pool_config
+from scheduler_core.files.submit import Submitter, expand_submit
+from scheduler_core.model import Job, JobAction, JobId, MachineAction, Result, Slot, Snapshot
+from scheduler_core.scheduler import events
+from scheduler_core.scheduler.events import Caller, NewCluster
+from scheduler_core.scheduler.simulation.simulator import Behaviour, Simulator
+from scheduler_core.scheduler.step import Host, Refusal, Reply, Submitted
+
+_ADMIN = Caller("admin", 1000, is_admin=True)
+_A_MONDAY_NOON = datetime(2026, 1, 5, 12, tzinfo=UTC)
+
+
+def sleep_or_brief(ad: ClassAd) -> Behaviour:
+    """`sleep N` takes N seconds and no CPU. Any other job computes for a second."""
+    program, _, argument = Job.of(ad).command.partition(" ")
+    if program == "sleep" and argument.replace(".", "", 1).isdecimal():
+        return Behaviour(seconds=float(argument), cpus=0)
+    return Behaviour()
+
+
+class VirtualPool:
+    """The daemon's own scheduler, with imagined processes. Nothing is run or written.
+
+    `config` is the text of a pool.toml. `behaviour` says what each run of a job does. Bad input
+    raises ValueError, and what a user may not do raises PermissionError.
+    """
+
+    def __init__(
+        self,
+        config: str = "",
+        *,
+        start: datetime = _A_MONDAY_NOON,
+        behaviour: Callable[[ClassAd], Behaviour] = sleep_or_brief,
+        seed: int = 0,
+    ) -> None:
+        if start.tzinfo is None:
+            raise ValueError("start needs a time zone")
+        platform = ClassAd(platform_attributes())
+        host = Host(cpus=8, memory_mb=32 * 1024, zone=start.tzinfo, attributes=platform)
+        policy = parse_pool_config(config, folder=Path.cwd())
+        self._world = Simulator(policy, host, start.timestamp(), behaviour, seed)
+
+    @property
+    def now(self) -> float:
+        """In Unix time."""
+        return self._world.now.wall
+
+    def advance(self, seconds: float) -> None:
+        if not 0 <= seconds < math.inf:
+            raise ValueError(f"the clock cannot advance by {seconds} seconds")
+        self._world.advance(seconds)
+
+    def submit(self, text: str, *, user: str = "user") -> list[JobId]:
+        """Submit the text of a submit file. Jobs that can start do so at once."""
+        caller = _caller(user)
+
+        def reserve() -> int:
+            number = self._world.feed(events.ReserveCluster(caller))
+            assert isinstance(number, int)
+            return number
+
+        submitter = Submitter(now=int(self.now), name=user)
+        expanded = expand_submit(text, submitter=submitter, next_cluster=reserve)
+        clusters = [
+            NewCluster(_ad(each.common), list(map(_ad, each.jobs)), each.number)
+            for each in expanded.clusters()
+        ]
+        commands = {ad.string("Cmd") for each in clusters for ad in (each.common, *each.jobs)}
+        resolved = {command: str(Path(command).resolve()) for command in commands}
+        reply = self._request(events.Submit(caller, clusters, resolved))
+        assert isinstance(reply, Submitted)
+        return reply.ids
+
+    def act(
+        self, action: JobAction, ids: Sequence[JobId], *, user: str | None = None
+    ) -> list[Result]:
+        """With no user, an admin acts."""
+        reply = self._request(events.ActOnJobs(_caller(user), action, ids))
+        assert isinstance(reply, list)
+        return reply
+
+    def act_on_machines(self, action: MachineAction, names: Sequence[str]) -> list[Result]:
+        reply = self._request(events.ActOnMachines(_ADMIN, action, names))
+        assert isinstance(reply, list)
+        return reply
+
+    def reconfigure(self, config: str) -> None:
+        self._request(events.Reconfigure(parse_pool_config(config, folder=Path.cwd())))
+
+    def set_probe(self, name: str, attributes: Mapping[str, Storable] | None) -> None:
+        """What this probe of pool.toml prints from its next run on. With None, it fails."""
+        if name not in self._world.scheduler.config.probes:
+            raise ValueError(f"there is no probe {name!r}")
+        self._world.probes.pop(name, None)
+        if attributes is not None:
+            self._world.probes[name] = ClassAd(attributes)
+
+    def snapshot(self) -> Snapshot:
+        self._world.settle()
+        scheduler = self._world.scheduler
+        return Snapshot(
+            now=self.now,
+            jobs=tuple(Job(view.id, view.ad) for view in scheduler.jobs(_ADMIN)),
+            slots=tuple(map(Slot.of, scheduler.slots())),
+            users=tuple(scheduler.users()),
+            settings=scheduler.settings(),
+        )
+
+    def history(self) -> list[Job]:
+        """The jobs that have left the queue, newest first."""
+        return self._world.history[::-1]
+
+    def _request(self, event: events.Event) -> Reply:
+        reply = self._world.request(event)
+        if isinstance(reply, Refusal):
+            raise (PermissionError if reply.is_denied else ValueError)(reply.message)
+        return reply
+
+
+def _caller(user: str | None) -> Caller:
+    return _ADMIN if user is None else Caller(user, _ADMIN.uid)
+
+
+def _ad(texts: Mapping[str, str]) -> ClassAd:
+    return ClassAd({name: Expr(text) for name, text in texts.items()})

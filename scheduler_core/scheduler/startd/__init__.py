@@ -1,0 +1,1 @@
+"""Rules on machines and their slots, as a startd has them."""

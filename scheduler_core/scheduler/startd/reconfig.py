@@ -1,0 +1,74 @@
+"""Keeping the machines in step with pool.toml and the probes."""
+
+import re
+from collections.abc import Sequence
+
+from scheduler_core.classad.references import names_in, reachable
+from scheduler_core.files.pool_toml.model import MachineConfig
+from scheduler_core.matching.dynamic_slot import Resources
+from scheduler_core.scheduler.runs.leases import watch_worker
+from scheduler_core.scheduler.startd.slot_ads import base_ad
+from scheduler_core.scheduler.state.machine import Machine
+from scheduler_core.scheduler.state.state import State
+
+
+def configure_machines(state: State) -> None:
+    """Runs keep their slots, whatever becomes of their machine."""
+    host_name = re.sub(r"[^\w.-]", "-", state.host.name)
+    configs = list(state.config.machines.values()) or [MachineConfig(name=host_name)]
+    old, state.machines = state.machines, {}
+    for config in configs:
+        total = _total(state, config, configs)
+        machine = old.pop(config.name, None) or Machine(config, total, state.now.wall)
+        machine.config, machine.total, machine.is_retired = config, total, False
+        state.machines[config.name] = machine
+        watch_worker(state, machine)
+    for machine in old.values():
+        if machine.runs:
+            machine.is_retired = True
+            state.machines[machine.name] = machine
+        else:
+            state.unsaved.machines[machine] = None
+    advertise(state)
+
+
+def keep_for_its_runs(state: State, name: str) -> None:
+    """A saved run's machine may have left pool.toml while the scheduler was down."""
+    if name not in state.machines:
+        config = MachineConfig(name=name)
+        machine = Machine(config, _total(state, config, [config]), state.now.wall, is_retired=True)
+        machine.base = base_ad(state, machine)
+        state.machines[name] = machine
+
+
+def advertise(state: State) -> None:
+    read: set[str] = set()
+    for machine in state.machines.values():
+        machine.base = base_ad(state, machine)
+        read |= _read_of_jobs(machine)
+    state.cohorts.tell_apart_by(read)
+    state.slots_changed()
+
+
+def _read_of_jobs(machine: Machine) -> set[str]:
+    """What a match with this machine may read, if a job leads it to any of its attributes."""
+    # These are of running jobs, and their timers and counters would split every cohort.
+    unmatched = {"suspend", "continue", "preempt", "kill", "is_owner"}
+    exprs = {name.lower(): expr for name, expr in machine.base.pairs() if expr.literal is None}
+    read = {name for key, expr in exprs.items() if key not in unmatched for name in names_in(expr)}
+    return reachable(machine.base, read)
+
+
+def _total(state: State, config: MachineConfig, all_configs: Sequence[MachineConfig]) -> Resources:
+    def amount(field: str) -> int:
+        sharers = sum(getattr(each, field) is None for each in all_configs)
+        given: int | None = getattr(config, field)
+        return given or max(1, config.static_slots, getattr(state.host, field) // sharers)
+
+    return {
+        "Cpus": amount("cpus"),
+        "Memory": amount("memory_mb"),
+        "Disk": amount("disk_kb"),
+        "GPUs": len(config.gpus),
+        **config.resources,
+    }

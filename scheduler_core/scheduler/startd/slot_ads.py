@@ -1,0 +1,144 @@
+"""Slot ads, with the attributes that a startd gives."""
+
+from datetime import datetime
+
+from scheduler_core.classad import ClassAd, Expr, Storable
+from scheduler_core.matching.dynamic_slot import Resources, within_resource_limits
+from scheduler_core.scheduler.state.jobs import LiveRun
+from scheduler_core.scheduler.state.machine import Machine, Room
+from scheduler_core.scheduler.state.state import State
+
+#: What KeyboardIdle says on a machine that nobody types at.
+_NO_KEYBOARD = 2**31 - 1
+_COPIED_FROM_JOB = (
+    "GlobalJobId", "JobUniverse", "AccountingGroup", "CpusUsage", "MemoryUsage", "ResidentSetSize",
+    "ImageSize", "DiskUsage", "JobPid",
+)  # fmt: skip
+
+
+def base_ad(state: State, machine: Machine) -> ClassAd:
+    """The admin's attributes beat a probe's, and the scheduler's own beat both."""
+    config = machine.config
+    values: dict[str, Storable] = {
+        "FileSystemDomain": state.host.name,
+        "UidDomain": state.host.name,
+        "HasFileTransfer": True,
+        "HasJobDeferral": True,
+        **dict(state.host.attributes.pairs()),
+    }
+    probes = [
+        probe.name
+        for probe in state.config.probes.values()
+        if not probe.machines or machine.name in probe.machines
+    ]
+    for probe in probes:
+        values.update(state.probe_ads.get(probe, ClassAd()).pairs())
+    if probes:
+        names = {name for probe in probes for name in state.probed_names.get(probe, ())}
+        values["ProbeAttributes"] = ",".join(sorted(names))
+    values.update(config.attributes.pairs())
+    if config.hours:
+        values["OpeningHours"] = config.hours.text
+    own: dict[str, Storable] = {
+        "MyType": "Machine",
+        "TargetType": "Job",
+        "Machine": machine.name,
+        "MachineResources": " ".join(machine.total),
+        "Start": config.start,
+        "Rank": config.rank,
+        "IS_OWNER": config.is_owner,
+        "SUSPEND": config.suspend,
+        "CONTINUE": config.resume,
+        "PREEMPT": config.preempt,
+        "KILL": config.kill,
+        "MachineMaxVacateTime": config.vacate_time,
+        "Requirements": Expr("START && (WithinResourceLimits)"),
+        "WithinResourceLimits": within_resource_limits(machine.total),
+        "SlotWeight": Expr("Cpus"),
+        **{f"Total{name}": amount for name, amount in machine.total.items()},
+    }
+    return ClassAd(dict(ClassAd(values).updated(own).pairs()))
+
+
+def machine_ad(state: State, machine: Machine) -> ClassAd:
+    """What all its slots say at this moment."""
+    local = datetime.fromtimestamp(state.now.wall, state.zone)
+    idle = _NO_KEYBOARD if machine.keyboard_idle is None else int(machine.keyboard_idle)
+    load, own_load = round(state.load, 2), round(min(state.own_load, state.load), 2)
+    heard = machine.since
+    if machine.heard is not None:
+        heard = state.now.wall - (state.now.monotonic - machine.heard)
+    values: dict[str, Storable] = {
+        "MyCurrentTime": state.second,
+        "LastHeardFrom": int(heard),
+        "ClockMin": local.hour * 60 + local.minute,
+        "ClockDay": local.isoweekday() % 7,
+        "LoadAvg": load,
+        "TotalLoadAvg": load,
+        "CondorLoadAvg": own_load,
+        "TotalCondorLoadAvg": own_load,
+        "KeyboardIdle": idle,
+        "ConsoleIdle": idle,
+    }
+    if machine.worker_pid:
+        values["WorkerPid"] = machine.worker_pid
+    if machine.is_draining or machine.is_retired:
+        values["Draining"] = True
+    if machine.config.hours:
+        values["IsOpen"] = ("machine", machine.name) not in state.closed
+        if opens := state.closed.get(("machine", machine.name)):
+            values["OpensAt"] = int(opens)
+    return machine.base.updated(values)
+
+
+def unclaimed_ad(machine: Machine, shared: ClassAd, room: Room) -> ClassAd:
+    """`shared` is from `machine_ad`."""
+    total = machine.total if machine.is_partitionable else room.resources
+    values = _slot(room.slot, room.resources, total, room.gpus)
+    values["State"] = "Drained" if machine.is_draining else "Unclaimed"
+    values["Activity"] = "Retiring" if machine.is_draining and machine.runs else "Idle"
+    values["EnteredCurrentState"] = values["EnteredCurrentActivity"] = int(machine.since)
+    if machine.is_partitionable:
+        values |= {"SlotType": "Partitionable", "PartitionableSlot": True}
+        values["NumDynamicSlots"] = len(machine.runs)
+    return shared.updated(values)
+
+
+def claimed_ad(state: State, shared: ClassAd, run: LiveRun) -> ClassAd:
+    grant, job = run.grant, run.job
+    values = _slot(grant.slot, grant.resources, grant.resources, grant.gpus)
+    user = f"{job.account.user}@{state.host.name}"
+    values |= {
+        "State": "Preempting" if run.is_stopping else "Claimed",
+        "Activity": run.activity.value,
+        "EnteredCurrentState": int(run.entered_state),
+        "EnteredCurrentActivity": int(run.entered_activity),
+        "JobId": str(job.id),
+        "RemoteOwner": user,
+        "RemoteUser": user,
+    }
+    if job.ad.string("RunId") == run.id:
+        started = job.ad.integer("JobCurrentStartDate")
+        values |= {"JobStart": started, "TotalJobRunTime": max(0, state.second - started)}
+    for name in _COPIED_FROM_JOB:
+        if (expr := job.ad.get(name)) and expr.literal is not None:
+            values[name] = expr
+    if dynamic_id := grant.slot.partition("@")[0].partition("_")[2]:
+        values |= {"SlotType": "Dynamic", "DynamicSlot": True}
+        values |= {"ParentSlotId": 1, "DSlotId": int(dynamic_id)}
+    return shared.updated(values)
+
+
+def _slot(
+    name: str, resources: Resources, total: Resources, gpus: tuple[str, ...]
+) -> dict[str, Storable]:
+    values: dict[str, Storable] = {
+        "Name": name,
+        "SlotID": int(name.partition("@")[0].partition("_")[0].removeprefix("slot")),
+        "SlotType": "Static",
+        **resources,
+        **{f"TotalSlot{resource}": amount for resource, amount in total.items()},
+    }
+    if gpus:
+        values["AssignedGPUs"] = ",".join(gpus)
+    return values

@@ -1,0 +1,204 @@
+"""Jobs and their runs, as the scheduler keeps them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from scheduler_core.classad import ClassAd, Expr, Storable
+from scheduler_core.matching.dynamic_slot import Resources
+from scheduler_core.model import JobId, JobStatus
+from scheduler_core.model.job import Universe
+from scheduler_core.policy.fair_share import Account
+from scheduler_core.policy.startd_policy import Activity
+from scheduler_core.scheduler.commands import LOCAL_BACKEND, Run
+from scheduler_core.scheduler.events import RunId
+
+if TYPE_CHECKING:
+    from scheduler_core.scheduler.state.autoclusters import Cohort
+
+#: A run or a worker that has not been heard from for this long is silent.
+SILENT_AFTER = 2.0
+
+
+@dataclass(slots=True, eq=False)
+class Cluster:
+    number: int
+    #: What its jobs share. Nothing that the scheduler may take out of a job's ad is in here.
+    common: ClassAd
+    uid: int
+    size: int = 0
+
+
+@dataclass(slots=True, eq=False)
+class QueuedJob:
+    """Until its ad changes, it keeps only the text of what it adds to its cluster's.
+
+    Most jobs of a long queue never change before they start, and an ad would double their size.
+    """
+
+    id: JobId
+    cluster: Cluster
+    account: Account
+    status: JobStatus
+    priority: int
+    run: "LiveRun | None" = None
+    #: Set while it is waiting for a match.
+    cohort: "Cohort | None" = None
+    runs_launched: int = 0
+    #: Its deferral time was met. If it is evicted now, it is not late, and may start again at once.
+    was_on_time: bool = False
+    #: It finished before a hold could stop it. A release completes it.
+    has_unsettled_exit: bool = False
+    #: The run whose undelivered output is kept while the job is held.
+    kept_run: RunId = ""
+    #: The machine where its lease last expired.
+    avoids: str = ""
+    #: Why its backend asked for a pause, and until when by the wall clock.
+    backoff: tuple[str, float] | None = None
+    revision: int = 0
+    #: The attributes, in lower case, that it does not take from its cluster.
+    own_keys: tuple[str, ...] = ("procid",)
+    _names: tuple[str, ...] = ()
+    _values: tuple[str | Expr, ...] = ()
+    _changed_ad: ClassAd | None = None
+
+    def begin_with(self, own: Mapping[str, str | Expr]) -> None:
+        """Only a literal may be given as text."""
+        self._names, self._values = _shared_names(tuple(own)), tuple(own.values())
+        self.own_keys = keys_with(self.own_keys, self._names)
+
+    @property
+    def ad(self) -> ClassAd:
+        if self._changed_ad is None:
+            return _first_ad(self.cluster, self.id.proc, self._names, self._values)
+        return self._changed_ad
+
+    def ad_for(self, keys: frozenset[str]) -> ClassAd:
+        """An ad that has the job's expressions under these lower-case names, for less work."""
+        if self._changed_ad is None and keys.isdisjoint(self.own_keys):
+            return self.cluster.common
+        return self.ad
+
+    def set(self, values: Mapping[str, Storable]) -> None:
+        self._changed_ad = self.ad.updated(values)
+        self.own_keys = keys_with(self.own_keys, tuple(values))
+
+    def unset(self, *names: str) -> None:
+        self._changed_ad = self.ad.without(*names)
+
+    def own(self) -> dict[str, str | Expr]:
+        """What it adds to its cluster's ad, but for its ProcId, as `compact` gives it."""
+        if (ad := self._changed_ad) is None:
+            return dict(zip(self._names, self._values, strict=True))
+        found = ((key, ad.lookup(key)) for key in self.own_keys if key != "procid")
+        return {ad.spelling(key): compact(expr) for key, expr in found if expr}
+
+    def described_kept_run(self) -> Run:
+        ad, uid = self.ad, self.cluster.uid
+        return Run(id=self.kept_run, job=self.id, backend=backend_of(ad), ad=ad, uid=uid)
+
+    def own_texts(self) -> dict[str, str]:
+        return {name: str(value) for name, value in self.own().items()}
+
+
+def compact(expr: Expr) -> str | Expr:
+    """A literal as its text. Any other expression stays, so that it is compiled only once."""
+    return expr if expr.literal is None else expr.text
+
+
+@lru_cache(maxsize=256)
+def _first_ad(
+    cluster: Cluster, proc: int, names: tuple[str, ...], values: tuple[str | Expr, ...]
+) -> ClassAd:
+    exprs = [Expr(value) if isinstance(value, str) else value for value in values]
+    return cluster.common.updated(dict(zip(names, exprs, strict=True), ProcId=Expr(str(proc))))
+
+
+@lru_cache(maxsize=4096)
+def _shared_names(names: tuple[str, ...]) -> tuple[str, ...]:
+    return names
+
+
+@lru_cache(maxsize=4096)
+def keys_with(keys: tuple[str, ...], names: tuple[str, ...]) -> tuple[str, ...]:
+    """Cached so that like jobs share one tuple."""
+    return tuple(dict.fromkeys((*keys, *map(str.lower, names))))
+
+
+def backend_of(ad: ClassAd) -> str:
+    if ad.integer("JobUniverse") != Universe.GRID:
+        return LOCAL_BACKEND
+    return f"{ad.string('GridResource')} unnamed".split()[0].lower()
+
+
+class Phase(StrEnum):
+    #: It holds a slot until its deferral time. No backend knows of it, and it is not saved.
+    PREPARING = "preparing"
+    LAUNCHED = "launched"
+    EXECUTING = "executing"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Grant:
+    """What a run holds, and is charged for."""
+
+    resources: Resources
+    charge: float
+    limits: Mapping[str, float] = field(default_factory=dict)
+    #: Empty for a run that takes no slot.
+    machine: str = ""
+    slot: str = ""
+    gpus: tuple[str, ...] = ()
+
+
+@dataclass(slots=True, eq=False)
+class LiveRun:
+    id: RunId
+    job: QueuedJob
+    grant: Grant
+    #: By the wall clock.
+    entered_state: float
+    entered_activity: float
+    #: When its lease was last renewed, by the monotonic clock.
+    heard: float
+    phase: Phase = Phase.PREPARING
+    activity: Activity = Activity.IDLE
+    stop_reason: str = ""
+    is_expired: bool = False
+    #: Why its backend cannot reach it, or cannot confirm its end.
+    problem: str = ""
+    #: Why a remote run is not executing.
+    waits_for: str = ""
+    #: Its CPU seconds at the last measurement, and the monotonic time of that.
+    measured: tuple[float, float] | None = None
+    cpu_rate: float = 0.0
+    #: Rises in the order in which the live runs were matched, which a restart keeps.
+    place: int = 0
+
+    @property
+    def is_stopping(self) -> bool:
+        return self.activity in (Activity.VACATING, Activity.KILLING)
+
+    @property
+    def has_lease(self) -> bool:
+        return (
+            bool(self.grant.machine) and self.phase is not Phase.PREPARING and not self.is_expired
+        )
+
+    def is_silent(self, now: float) -> bool:
+        return self.has_lease and now - self.heard > SILENT_AFTER
+
+    def described(self) -> Run:
+        job, grant = self.job, self.grant
+        return Run(
+            id=self.id,
+            job=job.id,
+            backend=backend_of(job.ad),
+            ad=job.ad,
+            uid=job.cluster.uid,
+            machine=grant.machine,
+            slot=grant.slot,
+            gpus=grant.gpus,
+        )

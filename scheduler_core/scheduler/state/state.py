@@ -1,0 +1,183 @@
+"""Everything that the scheduler knows. The modules beside this one are the rules that change it."""
+
+import random
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, tzinfo
+from typing import NamedTuple, TypeAlias
+
+from scheduler_core.classad import ClassAd, Context, Storable
+from scheduler_core.files.pool_toml.model import PoolConfig
+from scheduler_core.model import JobId
+from scheduler_core.policy.fair_share import Account, Ledger
+from scheduler_core.policy.job_policy import JobPolicy
+from scheduler_core.scheduler.events import Caller, RunId
+from scheduler_core.scheduler.state.autoclusters import Cohort, Cohorts, Fit
+from scheduler_core.scheduler.state.jobs import Cluster, LiveRun, QueuedJob
+from scheduler_core.scheduler.state.machine import Machine
+from scheduler_core.scheduler.state.timers import Timers
+from scheduler_core.scheduler.step import Host, Instant, JobEvent, JobEventKind, Step
+
+#: How many timers, reviews, matches or policy checks one Tick does of each.
+WORK_PER_TICK = 200
+#: ("machine", name), ("group", name), ("application", name) or ("route", name).
+Subject: TypeAlias = tuple[str, str]
+_LOG_KEYS = frozenset({"userlog"})
+
+
+class Reservation(NamedTuple):
+    """Room that is being kept for a job that smaller ones would overtake for ever."""
+
+    job: QueuedJob
+    fit: Fit
+
+
+@dataclass(slots=True, eq=False)
+class Unsaved:
+    """What has changed in this step. `records` turns it into text when the step ends."""
+
+    jobs: dict[QueuedJob, None] = field(default_factory=dict)
+    clusters: dict[Cluster, None] = field(default_factory=dict)
+    runs: dict[LiveRun, None] = field(default_factory=dict)
+    accounts: dict[Account, None] = field(default_factory=dict)
+    machines: dict[Machine, None] = field(default_factory=dict)
+    counters: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class State:
+    config: PoolConfig
+    host: Host
+    now: Instant
+    random: random.Random
+    #: Makes run ids differ from those of any other pool.
+    token: str
+    next_cluster: int = 1
+    #: Cluster numbers that were handed out and not yet used, with who has each.
+    reserved_clusters: dict[int, int] = field(default_factory=dict)
+    #: Replies by request, as saved, oldest first.
+    receipts: dict[str, str] = field(default_factory=dict)
+
+    jobs: dict[JobId, QueuedJob] = field(default_factory=dict)
+    runs: dict[RunId, LiveRun] = field(default_factory=dict)
+    machines: dict[str, Machine] = field(default_factory=dict)
+    ledger: Ledger = field(default_factory=Ledger)
+    group_cores: Counter[str] = field(default_factory=Counter)
+    limits_held: dict[str, float] = field(default_factory=dict)
+
+    policy: JobPolicy = field(default_factory=JobPolicy)
+    #: Ordered sets: jobs with a policy of their own, and idle ones with a deferral time.
+    watched: dict[QueuedJob, None] = field(default_factory=dict)
+    deferred: dict[QueuedJob, None] = field(default_factory=dict)
+    #: The jobs that this round of periodic policy has yet to look at.
+    unswept: list[QueuedJob] = field(default_factory=list)
+    #: What is outside its opening hours, with when it opens.
+    closed: dict[Subject, float | None] = field(default_factory=dict)
+    probe_ads: dict[str, ClassAd] = field(default_factory=dict)
+    #: By probe: every attribute that it has set, whether or not it does now.
+    probed_names: dict[str, set[str]] = field(default_factory=dict)
+    #: The host's load average, our jobs' part of it, and the monotonic time of those.
+    load: float = 0.0
+    own_load: float = 0.0
+    load_as_of: float = 0.0
+    #: The admin's problems that have been reported, and are not to be again.
+    reported: set[str] = field(default_factory=set)
+
+    cohorts: Cohorts = field(default_factory=Cohorts)
+    needs_negotiation: bool = False
+    #: Rises whenever a job that found no slot might now find one.
+    epoch: int = 0
+    reservation: Reservation | None = None
+    #: Jobs that wait for their owner's own runs to end, with that owner's cohorts that gave way.
+    held_back: dict[QueuedJob, set[Cohort]] = field(default_factory=dict)
+
+    timers: "Timers[State]" = field(default_factory=Timers)
+    wall_timers: "Timers[State]" = field(default_factory=Timers)
+    #: On the wall clock. These wait until matchmaking is idle, so that our delay is never a miss.
+    last_calls: "Timers[State]" = field(default_factory=Timers)
+    work_left: int = WORK_PER_TICK
+
+    revision: int = 1
+    unsaved: Unsaved = field(default_factory=Unsaved)
+    out: Step = field(default_factory=Step)
+
+    @property
+    def zone(self) -> tzinfo:
+        return self.config.zone or self.host.zone
+
+    @property
+    def context(self) -> Context:
+        return Context(self.now.wall, self.random.random)
+
+    @property
+    def second(self) -> int:
+        return int(self.now.wall)
+
+    def clock_time(self, moment: float) -> str:
+        """Such as "Mon 2026-01-05 18:00 CET"."""
+        local = datetime.fromtimestamp(moment, self.zone)
+        return local.strftime(f"%a %Y-%m-%d %H:%M{':%S' if local.second else ''} %Z")
+
+    def global_id(self, job: QueuedJob) -> dict[str, Storable]:
+        """A waiting job gets this only when it is shown, which spares a long queue's memory."""
+        if job.runs_launched:
+            return {}
+        return {"GlobalJobId": f"{self.host.name}#{job.id}#{job.cluster.common.integer('QDate')}"}
+
+    def is_admin(self, caller: Caller) -> bool:
+        return caller.is_admin or caller.user in self.config.admins
+
+    def score(self, user: str) -> float:
+        return self.ledger.score(user, self.now.monotonic, self.config)
+
+    def takes_work(self, machine: Machine) -> bool:
+        return (
+            not (machine.is_draining or machine.is_retired)
+            and ("machine", machine.name) not in self.closed
+            and machine.is_responsive(self.now.monotonic)
+        )
+
+    def closed_to(self, account: Account, route: str = "") -> list[Subject]:
+        subjects = ("group", account.group), ("application", account.application), ("route", route)
+        return [subject for subject in subjects if subject in self.closed]
+
+    def show(self, job: QueuedJob) -> None:
+        """Let clients know of a change that need not survive a crash."""
+        job.revision = self.revision = self.revision + 1
+
+    def save(self, job: QueuedJob, values: Mapping[str, Storable] | None = None) -> None:
+        if values:
+            job.set(values)
+        self.unsaved.jobs[job] = None
+        self.show(job)
+
+    def log(
+        self,
+        kind: JobEventKind,
+        job: QueuedJob,
+        reason: str = "",
+        at: float = 0,
+        *,
+        has_exited: bool = False,
+    ) -> None:
+        if job.ad_for(_LOG_KEYS).lookup("userlog") is not None:
+            event = JobEvent(
+                kind, job.id, at or self.now.wall, job.ad, job.cluster.uid, reason, has_exited
+            )
+            self.out.events.append(event)
+
+    def report_once(self, problem: str) -> None:
+        if problem not in self.reported:
+            self.reported.add(problem)
+            self.out.notices.append(problem)
+
+    def room_opened(self) -> None:
+        self.epoch += 1
+        self.revision += 1
+        self.needs_negotiation = True
+
+    def slots_changed(self) -> None:
+        """Jobs that fitted nowhere might now, and the other way round."""
+        self.cohorts.stale = [each for each in self.cohorts if each not in self.cohorts.fresh][::-1]
+        self.room_opened()

@@ -1,0 +1,1 @@
+"""Running a program or reading a file, on this machine or over SSH."""

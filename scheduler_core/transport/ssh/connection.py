@@ -1,0 +1,61 @@
+"""What both ways of connecting, paramiko and the system's ssh, have in common."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Protocol
+
+from scheduler_core.transport.runner import ToolError
+
+
+class SshError(ToolError):
+    """There is no connection, or it has dropped."""
+
+
+class LoginRefused(SshError):
+    """Trying again soon would not help, and could get the user locked out."""
+
+
+class NoSession(SshError):
+    """The server allows no more commands at once. The connection is fine."""
+
+
+class Reply(Enum):
+    SECRET = auto()
+    TEXT = auto()
+    YES_OR_NO = auto()
+
+
+@dataclass(frozen=True)
+class Challenge:
+    host: str
+    #: It may come from the server, and is not yet safe for a terminal.
+    text: str
+    reply: Reply
+
+
+#: Puts a question to the user, from any thread. None means that they gave up.
+Ask = Callable[[Challenge], str | None]
+
+
+class Stream(Protocol):
+    """A command's input and output. Reading gives b"" at the end, and after `close`."""
+
+    def sendall(self, data: bytes, /) -> None: ...
+
+    def recv(self, size: int, /) -> bytes: ...
+
+    def recv_stderr(self, size: int, /) -> bytes: ...
+
+    def close(self) -> None: ...
+
+
+class Connection(Protocol):
+    @property
+    def is_alive(self) -> bool: ...
+
+    def start(self, command: str, seconds: float) -> Stream:
+        """Give `command` to the user's shell. Raises SshError."""
+        ...
+
+    def close(self) -> None: ...

@@ -1,0 +1,121 @@
+"""A connection made by the system's ssh, which all commands share through its control socket."""
+
+import os
+import shlex
+import shutil
+import socket
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from scheduler_core.transport.ssh.child import Child, Complaints
+from scheduler_core.transport.ssh.config import HostConfig
+from scheduler_core.transport.ssh.connection import (
+    Ask,
+    Challenge,
+    Connection,
+    LoginRefused,
+    Reply,
+    SshError,
+    Stream,
+)
+
+# The connection ends when its input closes, so also if we are killed.
+_KEEPER = """exec 3<&0
+{ read -r _ <&3; rm -rf "$0"; kill -s KILL -- -$$; } >/dev/null 2>&1 &
+exec ssh "$@" </dev/null 3<&-"""
+_PLAIN = (
+    "ControlPersist=no", "ClearAllForwardings=yes", "RequestTTY=no", "RemoteCommand=none",
+    "PermitLocalCommand=no", "ForwardAgent=no", "ForwardX11=no", "LogLevel=ERROR",
+)  # fmt: skip
+_REFUSALS = ("Permission denied", "Host key verification failed", "Too many authentication")
+_LOGIN_SECONDS = 600
+_POLL_SECONDS = 0.02
+
+
+class SystemConnection(Connection):
+    def __init__(self, config: HostConfig, ask: Ask | None) -> None:
+        """Raises SshError."""
+        if not shutil.which("ssh"):
+            raise SshError("--system-ssh needs OpenSSH's ssh on PATH")
+        self._config = config
+        # Not under TMPDIR, which may be too long for a socket's address.
+        self._folder = Path(tempfile.mkdtemp(prefix="condor-tui-", dir="/tmp"))
+        helper = self._folder / "askpass"
+        words = [sys.executable, "-I", Path(__file__).with_name("askpass.py"), self._folder / "ask"]
+        helper.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, words))} "$@"\n')
+        helper.chmod(0o700)
+        with socket.create_server(str(self._folder / "ask"), family=socket.AF_UNIX) as questions:
+            self._master = self._start_master(helper, can_ask=ask is not None)
+            self._listener = Complaints(self._master)
+            try:
+                self._log_in(questions, ask)
+            except BaseException:
+                self.close()
+                raise
+
+    def _words(self, *options: str) -> list[str]:
+        every = (*options, f"ControlPath={self._folder}/control", *_PLAIN)
+        config = self._config
+        return [*(f"-o{option}" for option in every), *config.destination.words(config.file)]
+
+    def _start_master(self, helper: Path, *, can_ask: bool) -> Child:
+        config = self._config
+        words = self._words(
+            "ControlMaster=yes",
+            "Compression=yes",
+            f"StrictHostKeyChecking={config.host_key_policy}",
+            f"ConnectTimeout={config.connect_seconds}",
+            f"ServerAliveInterval={config.alive_interval}",
+            *(() if can_ask else ("BatchMode=yes",)),
+        )
+        # Before 8.4, ssh runs the helper only if there is a DISPLAY.
+        asking = {"SSH_ASKPASS": str(helper), "SSH_ASKPASS_REQUIRE": "force"}
+        env = {"DISPLAY": ":", **os.environ, **asking}
+        return Child(["/bin/sh", "-c", _KEEPER, str(self._folder), "-N", *words], env=env)
+
+    def _log_in(self, questions: socket.socket, ask: Ask | None) -> None:
+        questions.settimeout(_POLL_SECONDS)
+        deadline = time.monotonic() + _LOGIN_SECONDS
+        while not (self._folder / "control").exists():
+            if not self._listener.is_alive() or time.monotonic() > deadline:
+                said = self._listener.text()
+                problem = LoginRefused if any(each in said for each in _REFUSALS) else SshError
+                raise problem(said or "ssh did not connect")
+            try:
+                helper, _ = questions.accept()
+            except TimeoutError:
+                continue
+            with helper, helper.makefile("rb") as question:
+                helper.sendall(self._answer(os.fsdecode(question.read()), ask))
+
+    def _answer(self, question: str, ask: Ask | None) -> bytes:
+        kind, _, text = question.partition("\n")
+        if kind == "none":
+            return b"\n"  # Only a notice, such as that a security key waits for a touch.
+        if ask is None:
+            # BatchMode does not reach a jump host's ssh, which would try empty passwords.
+            raise LoginRefused(f"there is no terminal to answer this: {' '.join(text.split())}")
+        reply = Reply.YES_OR_NO if kind == "confirm" or "(yes/no" in text else Reply.SECRET
+        answer = ask(Challenge(self._config.destination.host, text.strip(), reply))
+        if answer is None:
+            raise LoginRefused("the login was cancelled")
+        return os.fsencode(answer + "\n")
+
+    @property
+    def is_alive(self) -> bool:
+        return self._listener.is_alive() and (self._folder / "control").exists()
+
+    def start(self, command: str, seconds: float) -> Stream:
+        # If the shared connection will not do, ssh must fail, and not make one of its own.
+        words = self._words("ControlMaster=no", "ProxyCommand=false")
+        try:
+            return Child(["ssh", *words, command])
+        except OSError as error:
+            raise SshError(f"cannot run ssh: {error}") from None
+
+    def close(self) -> None:
+        # In this order, the keeper is still there to finish if our process ends in between.
+        shutil.rmtree(self._folder, ignore_errors=True)
+        self._master.close()

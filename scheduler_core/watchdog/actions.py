@@ -1,0 +1,108 @@
+"""Carrying out one step. What is about to be done is saved first, so a crash loses no count."""
+
+from collections.abc import Callable
+
+from scheduler_core.classad import Expr
+from scheduler_core.diagnosis.idle.exclude_machine import (
+    requirements_of,
+    with_clause,
+    without_clause,
+)
+from scheduler_core.model import Edit, Hold, Job, JobAction, Outcome, Release, Result, Vacate
+from scheduler_core.pools.change_context import noting
+from scheduler_core.pools.plans import Plan, carry_out
+from scheduler_core.pools.pool import Pool, PoolError
+from scheduler_core.watchdog.decisions import Deed, Step
+from scheduler_core.watchdog.state import Memory, job_key, spell_of
+
+_SIGNATURE = "condor-tui watchdog"
+_RESTORE_RETRY_SECONDS = 600
+
+
+class Withheld(Exception):
+    """Nothing was done or counted, and the step may come up again. The text says why."""
+
+
+class Hands:
+    """For one round."""
+
+    def __init__(self, pool: Pool, memory: Memory, save: Callable[[], None], now: float) -> None:
+        self._pool = pool
+        self._memory = memory
+        self._save = save
+        self._now = now
+        self._is_answering: dict[str, bool] = {}
+
+    def take(self, step: Step) -> Result:
+        """Raises Withheld, or OSError if the memory cannot be saved."""
+        try:
+            if step.deed is Deed.MOVE and self._answers(step.startd):
+                raise Withheld(f"{step.startd} answers when asked, so only its updates are missing")
+            job = self._read_again(step)
+        except PoolError as error:
+            raise Withheld(str(error)) from None
+        with noting(f"watchdog: {step.deed}: {step.why}"):
+            if step.deed is Deed.RESTORE:
+                return self._restore(step, job)
+            self._memory.actions.append(self._now)
+            if step.deed is Deed.MOVE:
+                return self._move(step, job)
+            past, reason = self._memory.of(job), f"{_SIGNATURE}: {step.why}"
+            if step.deed is Deed.HOLD:
+                past.hold_reason = reason
+                return self._once(Hold(reason, step.subcode), job)
+            past.releases, past.hold_reason = past.releases + 1, ""
+            return self._once(Release(reason), job)
+
+    def _answers(self, startd: str) -> bool:
+        if startd not in self._is_answering:
+            values = self._pool.config("UPDATE_INTERVAL", startds=[startd])
+            if not values:
+                raise Withheld(f"{startd} cannot be asked whether it lives")
+            self._is_answering[startd] = any(not each.problem for each in values)
+        return self._is_answering[startd]
+
+    def _read_again(self, step: Step) -> Job:
+        job = self._pool.jobs([step.job.id]).job_by_id.get(step.job.id)
+        if job is None or job_key(job) != job_key(step.job):
+            raise Withheld("it can no longer be found in the queue")
+        if step.deed is not Deed.RESTORE and spell_of(job) != spell_of(step.job):
+            raise Withheld("it has changed since this round began")
+        return job
+
+    def _act(self, action: JobAction, job: Job) -> Result:
+        return carry_out(self._pool, Plan(action=action, jobs=(job,)))[0]
+
+    def _once(self, action: JobAction, job: Job) -> Result:
+        self._memory.of(job).acted_on = spell_of(job)
+        self._save()
+        return self._act(action, job)
+
+    def _move(self, step: Step, job: Job) -> Result:
+        """The clause comes first, or the job may go straight back to the node's stale slot."""
+        past, requirements = self._memory.of(job), requirements_of(job)
+        # One that is there already is ours from before a crash, or else a person's, which stays.
+        if without_clause(requirements, step.clause) is None:
+            past.exclusions[step.startd] = step.clause.text
+            self._save()
+            edited = self._edit(job, with_clause(requirements, step.clause))
+            if not edited.outcome.succeeded:
+                if edited.outcome is not Outcome.UNKNOWN:
+                    del past.exclusions[step.startd]
+                past.acted_on = spell_of(job)
+                return Result(job.id, edited.outcome, f"not vacated: {edited.message}")
+        return self._once(Vacate(fast=True), job)
+
+    def _restore(self, step: Step, job: Job) -> Result:
+        past, rest = self._memory.of(job), without_clause(requirements_of(job), step.clause)
+        result = Result(job.id, Outcome.UNCHANGED, "its Requirements no longer have our clause")
+        if rest is not None:
+            result = self._edit(job, rest)
+        if result.outcome.succeeded:
+            del past.exclusions[step.startd]
+        elif result.outcome is not Outcome.WRONG_STATE:
+            past.restore_after = self._now + _RESTORE_RETRY_SECONDS
+        return result
+
+    def _edit(self, job: Job, requirements: Expr) -> Result:
+        return self._act(Edit("Requirements", requirements), job)

@@ -1,0 +1,237 @@
+"""What the watchdog should do now. It reads no clock but the snapshot's, and changes no pool."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+
+from scheduler_core.classad import BudgetExceeded, Expr, holds
+from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.analysis.resource_usage import hung
+from scheduler_core.diagnosis.idle.exclude_machine import (
+    clause_against,
+    requirements_of,
+    with_clause,
+)
+from scheduler_core.diagnosis.lint.checks.job_lease import seconds
+from scheduler_core.diagnosis.wording import span
+from scheduler_core.model import Job, JobStatus
+from scheduler_core.model.job import Universe
+from scheduler_core.model.slot import startd_of
+from scheduler_core.model.units import counted
+from scheduler_core.policy.hold_codes import DELIBERATE_HOLDS
+from scheduler_core.watchdog.config import ReleaseRule, WatchdogConfig
+from scheduler_core.watchdog.state import JobMemory, Memory, job_key, spell_of
+
+HOUR = 3600
+# Nodes that are cut off together turn silent one by one, over an update interval. By the time the
+# first has missed three updates, the rest are at least this many intervals behind.
+_LATE_INTERVALS = 1.75
+_INTERVALS_TO_SETTLE = 2
+# A shadow tries its startd three times, before it waits out the lease and again after.
+_SHADOW_PATIENCE = 70
+
+
+class Deed(StrEnum):
+    MOVE = "move"
+    RESTORE = "restore"
+    HOLD = "hold"
+    RELEASE = "release"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step:
+    deed: Deed
+    job: Job
+    why: str
+    #: For a move or a restore: the startd, and the clause that keeps the job off it.
+    startd: str = ""
+    clause: Expr = field(default=Expr("true"))
+    #: For a move: about how long until the job runs elsewhere.
+    seconds: float = 0
+    subcode: int = 0
+    #: Why it is not to be done after all.
+    obstacle: str = ""
+
+    @property
+    def is_capped(self) -> bool:
+        """Taking our own clause out again is never held up."""
+        return self.deed is not Deed.RESTORE
+
+
+@dataclass(frozen=True)
+class Verdict:
+    steps: list[Step]
+    #: Why nothing may be done in this round.
+    pause: str = ""
+
+
+def cap_obstacle(config: WatchdogConfig, memory: Memory, now: float) -> str:
+    """Asked before each step, so that one which came to nothing leaves room for the next."""
+    taken = sum(now - when < HOUR for when in memory.actions)
+    cap = config.max_actions_per_hour
+    return f"the cap of {counted(cap, 'action')} an hour is reached" if taken >= cap else ""
+
+
+def forget_the_past(memory: Memory, survey: Survey) -> None:
+    memory.actions = [when for when in memory.actions if survey.now - when < HOUR]
+    if survey.snapshot.failures:
+        return
+    queued = {job_key(job) for job in survey.snapshot.jobs}
+    # A schedd that is down may drop out of the collector, and then has no feed to fail.
+    answered = {feed.name for feed in survey.snapshot.feeds}
+    for key in memory.jobs.keys() - queued:
+        if key.partition("#")[0] in answered:
+            del memory.jobs[key]
+
+
+class Judge:
+    """It acts only on what it has seen for itself over time, so after a restart it waits anew."""
+
+    def __init__(self, config: WatchdogConfig) -> None:
+        self._config = config
+        self._late: set[str] = set()
+        self._hung_since: dict[tuple[str, str], float] = {}
+        self._settled_at = float("-inf")
+
+    def decide(self, survey: Survey, memory: Memory) -> Verdict:
+        """The snapshot's running and held jobs must be whole."""
+        survey = _with_vanished_nodes(survey)
+        late = set(survey.liveness.behind_by(_LATE_INTERVALS))
+        fresh = survey.liveness.last_heard.keys() - late
+        was_late, self._late = self._late, late
+        if pause := self._pause(survey, late):
+            self._hung_since = {}
+            return Verdict([], pause)
+        failed = {feed.schedd for feed in survey.snapshot.failures}
+        jobs = [job for job in survey.snapshot.jobs if job.id.schedd not in failed]
+        open_to_us = [job for job in jobs if _recall(memory, job).acted_on != spell_of(job)]
+        return Verdict([
+            *_restores(survey, memory, jobs, fresh),
+            *self._moves(survey, open_to_us, was_late & survey.liveness.silent.keys()),
+            *self._holds(survey, open_to_us, fresh),
+            *self._releases(survey, memory, open_to_us),
+        ])  # fmt: skip
+
+    def _pause(self, survey: Survey, late: set[str]) -> str:
+        total = len(survey.liveness.last_heard)
+        is_many = len(late) > self._config.max_silent_nodes or 1 < len(late) >= total / 2
+        if any(feed.schedd is None for feed in survey.snapshot.failures):
+            pause = "the collector does not answer"
+        elif is_many or 0 < len(late) == total:
+            pause = (
+                f"{len(late):,} of {counted(total, 'node')} have fallen silent at once, so the "
+                "fault may lie with the network or the collector"
+            )
+        else:
+            is_settling = survey.now < self._settled_at
+            return "the nodes are being given time to report again" if is_settling else ""
+        self._settled_at = survey.now + _INTERVALS_TO_SETTLE * survey.liveness.update_interval
+        return pause
+
+    def _moves(self, survey: Survey, jobs: list[Job], silent: set[str]) -> Iterator[Step]:
+        rule = self._config.move_off_silent
+        for job in jobs if rule and silent else ():
+            startd = _node_under(job)
+            if rule and startd in silent and _passes(rule.constraint, job, survey):
+                yield _move(survey, job, startd)
+
+    def _holds(self, survey: Survey, jobs: list[Job], fresh: set[str]) -> Iterator[Step]:
+        rule = self._config.hold_hung
+        earlier, self._hung_since = self._hung_since, {}
+        if rule is None:
+            return
+        for job in jobs:
+            use = hung(survey, job) if _node_under(job) in fresh else None
+            if use and _passes(rule.constraint, job, survey):
+                run = job_key(job), spell_of(job)
+                since = self._hung_since[run] = earlier.get(run, survey.now)
+                if survey.now - since >= rule.after:
+                    why = f"it looks hung: it uses no CPU, {span(use.seconds)} into its run"
+                    yield Step(deed=Deed.HOLD, job=job, why=why, subcode=rule.subcode)
+
+    def _releases(self, survey: Survey, memory: Memory, jobs: list[Job]) -> Iterator[Step]:
+        held = [job for job in jobs if job.status is JobStatus.HELD]
+        for job in sorted(held, key=lambda job: job.ad.integer("EnteredCurrentStatus")):
+            past = _recall(memory, job)
+            rules = (each for each in self._config.release if _covers(each, job, past, survey))
+            if (rule := next(rules, None)) is None:
+                continue
+            waited = survey.now - (job.ad.number("EnteredCurrentStatus") or survey.now)
+            cause = f"held with code {rule.code}"
+            if past.releases >= rule.tries:
+                spent = f"it has had all of its {counted(rule.tries, 'try', 'tries')}"
+                yield Step(deed=Deed.RELEASE, job=job, why=cause, obstacle=spent)
+            elif waited >= rule.backoff * 2**past.releases:
+                why = f"{cause} for {span(waited)}; try {past.releases + 1} of {rule.tries}"
+                yield Step(deed=Deed.RELEASE, job=job, why=why)
+
+
+def _with_vanished_nodes(survey: Survey) -> Survey:
+    """Ads may expire the moment that three updates are missed, with the jobs still on the node."""
+    snapshot = survey.snapshot
+    wanted = set(map(_node_under, snapshot.jobs)) - {each.name for each in snapshot.machines}
+    gone = tuple(slot for slot in snapshot.absent_slots if slot.startd in wanted)
+    return Survey(replace(snapshot, slots=snapshot.slots + gone)) if gone else survey
+
+
+def _recall(memory: Memory, job: Job) -> JobMemory:
+    return memory.jobs.get(job_key(job)) or JobMemory()
+
+
+def _node_under(job: Job) -> str:
+    is_there = job.status.is_on_a_slot and job.needs_slot
+    return startd_of(job.ad.string("RemoteHost")) if is_there else ""
+
+
+def _passes(constraint: Expr | None, job: Job, survey: Survey) -> bool:
+    try:
+        return constraint is None or holds(constraint, job.ad, None, survey.snapshot.context)
+    except BudgetExceeded:
+        return False
+
+
+def _covers(rule: ReleaseRule, job: Job, past: JobMemory, survey: Survey) -> bool:
+    code, subcode = job.ad.integer("HoldReasonCode"), job.ad.integer("HoldReasonSubCode")
+    # Our holds have a person's code, and anybody can give our subcode; the reason tells.
+    is_ours = past.hold_reason and job.ad.string("HoldReason").startswith(past.hold_reason)
+    is_chosen = code == rule.code and rule.subcode in (None, subcode)
+    is_allowed = code not in DELIBERATE_HOLDS or bool(is_ours)
+    return is_chosen and is_allowed and _passes(rule.constraint, job, survey)
+
+
+def _restores(survey: Survey, memory: Memory, jobs: list[Job], fresh: set[str]) -> Iterator[Step]:
+    for job in jobs if memory.jobs else ():
+        past = _recall(memory, job)
+        for startd, clause in past.exclusions.items():
+            if startd in fresh and survey.now >= past.restore_after:
+                why = f"{startd} reports again"
+                yield Step(deed=Deed.RESTORE, job=job, why=why, startd=startd, clause=Expr(clause))
+
+
+def _move(survey: Survey, job: Job, startd: str) -> Step:
+    clause, silence = clause_against(survey.snapshot, startd), survey.liveness.silent[startd]
+    lease = survey.liveness.lease(job).duration
+    takes = max(_SHADOW_PATIENCE, lease - silence) + _SHADOW_PATIENCE
+    takes += seconds(survey.snapshot.settings, "NEGOTIATOR_INTERVAL")
+    return Step(
+        deed=Deed.MOVE,
+        job=job,
+        why=(
+            f"{startd} has been silent for {span(silence)}; under the job's lease of {span(lease)} "
+            f"the move takes about {span(takes)}"
+        ),
+        startd=startd,
+        clause=clause,
+        seconds=takes,
+        obstacle=_move_obstacle(survey, job, clause),
+    )
+
+
+def _move_obstacle(survey: Survey, job: Job, clause: Expr) -> str:
+    if job.ad.integer("JobUniverse") == Universe.PARALLEL:
+        return "a parallel job's nodes cannot be moved one by one"
+    if requirements_of(job).problem:
+        return "its Requirements cannot be read"
+    moved = job.ad.updated({"Requirements": with_clause(requirements_of(job), clause)})
+    # Left alone, it may still finish if its node wakes.
+    return "" if survey.fitting(moved) & ~survey.unavailable else "no other node would take it"

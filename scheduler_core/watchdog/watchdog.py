@@ -1,0 +1,169 @@
+"""One round of the watchdog: read the pool, tell what has changed, and do what is allowed."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+from datetime import UTC, datetime
+
+from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.doctor import doctor
+from scheduler_core.diagnosis.findings import Finding, Severity
+from scheduler_core.diagnosis.health.unread_feeds import unread
+from scheduler_core.model import Feed, Result, Snapshot
+from scheduler_core.pools.pool import Pool, PoolError
+from scheduler_core.pools.recent_history import RecentHistory
+from scheduler_core.pools.whole_ads import with_whole_jobs
+from scheduler_core.support.atomic_write import replace_file
+from scheduler_core.watchdog.actions import Hands, Withheld
+from scheduler_core.watchdog.config import WatchdogConfig
+from scheduler_core.watchdog.decisions import Deed, Judge, Step, cap_obstacle, forget_the_past
+from scheduler_core.watchdog.outputs import prometheus_text
+from scheduler_core.watchdog.problems import compare
+from scheduler_core.watchdog.state import Memory, Problem, job_key
+from scheduler_core.watchdog.state_file import StateFile
+
+Event = dict[str, object]
+
+_log = logging.getLogger(__name__)
+
+
+class Watchdog:
+    def __init__(
+        self,
+        pool: Pool,
+        config: WatchdogConfig,
+        state: StateFile | None,
+        tell: Callable[[Event], None],
+    ) -> None:
+        """With no `state`, it forgets everything when it ends."""
+        self._pool = pool
+        self._config = config
+        self._state = state
+        self._tell = tell
+        self._memory = state.load() if state else Memory()
+        self._judge = Judge(config)
+        self._history = RecentHistory()
+        self._now = datetime.now(UTC).timestamp()
+        self._is_first_round = True
+        self._withheld: set[tuple[str, Deed, str]] = set()
+        self._outcomes = Counter[tuple[str, str]]()
+        #: While this is set, ending the process would leave a step half done or untold.
+        self.is_acting = False
+
+    def round(self, should_stop: Callable[[], bool] = bool) -> None:
+        survey = Survey(self._read())
+        self._now = survey.now
+        forget_the_past(self._memory, survey)
+        verdict = self._judge.decide(survey, self._memory)
+        pause = verdict.pause if self._config.rules else ""
+        self._report(survey, pause)
+        try:
+            self._save()
+            if self._config.rules:
+                self._take(verdict.steps, should_stop)
+        except OSError as error:
+            if isinstance(error, BrokenPipeError):
+                raise
+            pause = f"the state cannot be saved, so nothing more is done: {error}"
+            _log.error(pause)
+        self._export(survey.snapshot, is_paused=bool(pause))
+
+    def _read(self) -> Snapshot:
+        try:
+            snapshot = with_whole_jobs(self._pool, self._pool.snapshot())
+        except PoolError as error:
+            failure = Feed(name=self._pool.info.name, read_at=None, problem=str(error))
+            return Snapshot(now=self._now, feeds=(failure,))
+        for warning in snapshot.warnings:
+            _log.warning(warning)
+        return self._history.added_to(self._pool, snapshot)
+
+    def _report(self, survey: Survey, pause: str) -> None:
+        # Stale slots would make healthy jobs look stuck.
+        has_slots = all(feed.schedd is not None for feed in survey.snapshot.failures)
+        findings = doctor(survey) if has_slots else list(unread(survey.snapshot))
+        if pause:
+            headline = f"The watchdog does not act: {pause}."
+            findings.append(Finding(rule="paused", severity=Severity.WARNING, headline=headline))
+        changes = compare(self._memory.problems, findings, survey.snapshot)
+        self._memory.problems = changes.current
+        for problem in changes.cleared:
+            self._emit_problem("cleared", problem)
+        for problem in changes.current if self._is_first_round else changes.appeared:
+            self._emit_problem("appeared" if problem in changes.appeared else "ongoing", problem)
+        self._is_first_round = False
+
+    def _take(self, steps: Sequence[Step], should_stop: Callable[[], bool]) -> None:
+        hands = Hands(self._pool, self._memory, self._save, self._now)
+        withheld: list[Step] = []
+        for step in steps:
+            if should_stop():
+                return
+            self.is_acting = True
+            try:
+                self._check_allowed(step)
+                self._emit_action(step, hands.take(step))
+                self._save()
+            except Withheld as reason:
+                withheld.append(replace(step, obstacle=str(reason)))
+            finally:
+                self.is_acting = False
+        self._emit_withheld(withheld)
+
+    def _check_allowed(self, step: Step) -> None:
+        capped = cap_obstacle(self._config, self._memory, self._now) if step.is_capped else ""
+        read_only = "the pool is read-only" if self._pool.info.is_read_only else ""
+        if obstacle := step.obstacle or read_only or capped:
+            raise Withheld(obstacle)
+
+    def _save(self) -> None:
+        if self._state:
+            self._state.save(self._memory)
+
+    def _export(self, snapshot: Snapshot, *, is_paused: bool) -> None:
+        if path := self._config.prometheus:
+            name = self._pool.info.name
+            text = prometheus_text(
+                name, snapshot, self._memory, self._outcomes, is_paused=is_paused
+            )
+            try:
+                replace_file(path, text)
+            except OSError as error:
+                _log.error("cannot write %s: %s", path, error.strerror)
+
+    def _emit(self, event: str, **details: object) -> None:
+        self._tell(
+            {"time": _stamp(self._now), "pool": self._pool.info.name, "event": event} | details
+        )
+
+    def _emit_problem(self, event: str, problem: Problem) -> None:
+        self._emit(event, **asdict(problem) | {"since": _stamp(problem.since)})
+
+    def _emit_action(self, step: Step, result: Result) -> None:
+        self._outcomes[step.deed, result.outcome] += 1
+        self._emit(
+            "action",
+            action=step.deed,
+            job=str(step.job.id),
+            outcome=result.outcome,
+            why=step.why,
+            message=result.message,
+            **({"machine": step.startd} if step.startd else {}),
+            **({"expected_seconds": round(step.seconds)} if step.seconds else {}),
+        )
+
+    def _emit_withheld(self, steps: Sequence[Step]) -> None:
+        """Each job is named once for as long as the reason lasts, and like cases share a line."""
+        news: dict[tuple[Deed, str], list[str]] = {}
+        told, self._withheld = self._withheld, set()
+        for step in steps:
+            self._withheld.add(case := (job_key(step.job), step.deed, step.obstacle))
+            if case not in told:
+                news.setdefault((step.deed, step.obstacle), []).append(str(step.job.id))
+        for (deed, obstacle), jobs in news.items():
+            self._emit("withheld", action=deed, jobs=jobs, why=obstacle)
+
+
+def _stamp(seconds: float) -> str:
+    return datetime.fromtimestamp(int(seconds), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
