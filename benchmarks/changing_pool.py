@@ -12,7 +12,7 @@ from scheduler_core.classad import Expr
 from scheduler_core.model import Feed, Job, JobId, JobRef, Listing, Snapshot
 from scheduler_core.model.selection import select
 from scheduler_core.pools import DumpPool, Pool, PoolInfo
-from scheduler_core.support.cancel import giving_way
+from scheduler_core.support.cancel import yielding
 
 #: Of so many jobs, one leaves, one comes and one is held at each reading.
 _JOBS_PER_CHANGE = 300
@@ -39,7 +39,7 @@ class ChangingPool(Pool):
     def _changed(self, last: Snapshot) -> tuple[Job, ...]:
         jobs, cluster = list(last.jobs), last.jobs[-1].id.cluster + 1
         hold = {"JobStatus": 5, "HoldReasonCode": 1, "EnteredCurrentStatus": int(last.now)}
-        for proc in giving_way(range(max(1, len(jobs) // _JOBS_PER_CHANGE)), 10):
+        for proc in yielding(range(max(1, len(jobs) // _JOBS_PER_CHANGE)), 10):
             leaving = jobs.pop(self._chance.randrange(len(jobs)))
             jobs.append(Job.of(leaving.ad.updated({"ClusterId": cluster, "ProcId": proc})))
             at = self._chance.randrange(len(jobs))

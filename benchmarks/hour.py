@@ -108,7 +108,7 @@ async def _watch(seconds: float, clock: _FastClock) -> list[object]:
     tune_interpreter()
 
     def read_at() -> float | None:
-        return app.main.reading and app.main.reading.snapshot.feeds[0].read_at
+        return app.main.pool_state and app.main.pool_state.snapshot.feeds[0].read_at
 
     async def refresh() -> None:
         last = read_at()

@@ -15,7 +15,7 @@ from benchmarks.screen import on_screen
 from benchmarks.tui import FEW_JOBS, Bounded, compared, move_about, show_flat_list
 from scheduler_core.condor_cli.schedd import Schedd
 from scheduler_core.condor_cli.tools import Tools
-from scheduler_core.pools.condor.cache.job_queue import SMALL_QUEUE, Mirror
+from scheduler_core.pools.condor.cache.job_queue import SMALL_QUEUE, QueueCache
 from scheduler_core.pools.condor.cache.poller import Deadline
 from scheduler_core.transport.runner import LocalRunner
 from tests.support.real_condor import NEVER_RUNS, RealCondor, running_pool
@@ -79,7 +79,7 @@ def _refreshes(pool: RealCondor, size: str) -> Iterator[Row]:
     now, listings = 0, list[str]()
     with closing(LocalRunner()) as runner:
         # On this clock a refresh is always due, and the slower full listing never.
-        mirror = Mirror(Schedd(Tools(runner), "localhost", None), "", lambda: now)
+        mirror = QueueCache(Schedd(Tools(runner), "localhost", None), "", lambda: now)
         time.sleep(_SETTLING_SECONDS)
         _refresh(mirror)
         for index in range(ROUNDS):
@@ -97,7 +97,7 @@ def _refreshes(pool: RealCondor, size: str) -> Iterator[Row]:
         yield Row(f"{work}: {what}", "s", median(own), median(peer), 5)
 
 
-def _refresh(mirror: Mirror) -> None:
+def _refresh(mirror: QueueCache) -> None:
     Deadline(None).wait_for(mirror.poller.poll())
     if mirror.poller.problem or not mirror.jobs:
         raise SystemExit(f"the schedd was not read: {mirror.poller.problem}")

@@ -24,7 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(words: Sequence[str]) -> int:
-    from condor_tui.cli.output.streams import Exit, discard, note, reader_may_leave
+    from condor_tui.cli.output.streams import ExitStatus, discard, ignoring_broken_pipe, print_note
     from condor_tui.cli.parser import parse_arguments
 
     _prepare_streams()
@@ -35,21 +35,21 @@ def _run(words: Sequence[str]) -> int:
 
             return run_program(args)
         finally:
-            with reader_may_leave():
+            with ignoring_broken_pipe():
                 sys.stdout.flush()
     except BrokenPipeError:
         discard(sys.stdout)  # how a command that would go on for ever learns to end
-        return Exit.DONE
+        return ExitStatus.DONE
     except OSError as error:
         problem = (f"{error.filename}: " if error.filename else "") + str(error.strerror or error)
     except MemoryError:
         problem = "out of memory"
-    note(f"condor-tui: {problem}")
+    print_note(f"condor-tui: {problem}")
     try:
         sys.stdout.flush()
     except OSError:
         discard(sys.stdout)
-    return Exit.BAD_INPUT
+    return ExitStatus.BAD_INPUT
 
 
 def _prepare_streams() -> None:

@@ -4,18 +4,18 @@ import sys
 from collections.abc import Sequence
 
 from condor_tui.cli.invocation import Invocation
-from condor_tui.cli.output.streams import Exit, confirm, note, print_json, say
+from condor_tui.cli.output.streams import ExitStatus, confirm, print_json, print_line, print_note
 from scheduler_core.model import Result
 from scheduler_core.pools import BadRequest, Pool
 
 
 def named_pool(run: Invocation) -> Pool:
     mark = ", PRODUCTION" if run.profile and run.profile.production else ""
-    note(f"Pool: {run.pool.info.name} ({run.pool.info.kind}){mark}")
+    print_note(f"Pool: {run.pool.info.name} ({run.pool.info.kind}){mark}")
     return run.pool
 
 
-def agreed(run: Invocation, *, is_required: bool) -> bool:
+def ask_to_proceed(run: Invocation, *, is_required: bool) -> bool:
     if run.args.yes:
         return True
     if not sys.stdin.isatty():
@@ -23,11 +23,11 @@ def agreed(run: Invocation, *, is_required: bool) -> bool:
             raise BadRequest("there is no terminal to ask on, so nothing was done; add --yes")
         return True
     if not (is_agreed := confirm()):
-        note("Nothing was done.")
+        print_note("Nothing was done.")
     return is_agreed
 
 
-def report_results(run: Invocation, results: Sequence[Result], subject: str = "job") -> Exit:
+def report_results(run: Invocation, results: Sequence[Result], subject: str = "job") -> ExitStatus:
     if run.args.json:
         print_json(
             [
@@ -38,5 +38,7 @@ def report_results(run: Invocation, results: Sequence[Result], subject: str = "j
         )
     else:
         for each in results:
-            say(f"{each.subject}  {each.outcome}" + (f": {each.message}" if each.message else ""))
-    return Exit.DONE if all(each.outcome.succeeded for each in results) else Exit.FAILED
+            print_line(
+                f"{each.subject}  {each.outcome}" + (f": {each.message}" if each.message else "")
+            )
+    return ExitStatus.DONE if all(each.outcome.succeeded for each in results) else ExitStatus.FAILED

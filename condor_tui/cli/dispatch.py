@@ -8,8 +8,8 @@ from importlib import import_module
 
 from condor_tui.cli.command_table import COMMANDS
 from condor_tui.cli.invocation import Invocation
-from condor_tui.cli.output.progress import working
-from condor_tui.cli.output.streams import Exit, note
+from condor_tui.cli.output.progress import busy_status
+from condor_tui.cli.output.streams import ExitStatus, print_note
 from condor_tui.sources.open import CondorSource, EmbeddedSource, SshSource
 from scheduler_core.classad import AdFormatError, BudgetExceeded, ClassAdSyntaxError
 from scheduler_core.pools import BadRequest, PoolError, Unreachable
@@ -20,17 +20,17 @@ def run_program(args: Namespace) -> int:
         with ExitStack() as cleanup:
             return int(_dispatch(Invocation(args, cleanup)))
     except Unreachable as error:
-        return _fail(str(error), Exit.UNREACHABLE)
+        return _fail(str(error), ExitStatus.UNREACHABLE)
     except (BadRequest, AdFormatError, ClassAdSyntaxError) as error:
-        return _fail(str(error), Exit.BAD_INPUT)
+        return _fail(str(error), ExitStatus.BAD_INPUT)
     except PoolError as error:
-        return _fail(str(error), Exit.FAILED)
+        return _fail(str(error), ExitStatus.FAILED)
     except BudgetExceeded as error:
-        return _fail(f"the evaluation ran out of budget: {error}", Exit.BAD_INPUT)
+        return _fail(f"the evaluation ran out of budget: {error}", ExitStatus.BAD_INPUT)
 
 
-def _fail(message: str, status: Exit) -> int:
-    note(f"condor-tui: {message}", keep_lines=True)
+def _fail(message: str, status: ExitStatus) -> int:
+    print_note(f"condor-tui: {message}", keep_lines=True)
     return int(status)
 
 
@@ -43,8 +43,10 @@ def _dispatch(run: Invocation) -> int:
         return _tui(run)
     command = COMMANDS[run.args.command]
     module, _, name = command.handler.partition(":")
-    handler: Callable[[Invocation], Exit] = getattr(import_module(f".{module}", __package__), name)
-    with working(command.busy):
+    handler: Callable[[Invocation], ExitStatus] = getattr(
+        import_module(f".{module}", __package__), name
+    )
+    with busy_status(command.busy):
         return handler(run)
 
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from condor_tui.cli.output.progress import show_reading
-from condor_tui.cli.output.streams import note
+from condor_tui.cli.output.streams import print_note
 from condor_tui.common.parse_input import parse_typed
 from condor_tui.settings.model import Profile, settings_path
 from condor_tui.sources.open import Source, SshSource, default_source, open_pool, source_from
@@ -110,14 +110,14 @@ def _accounting_for_changes(pool: Pool) -> Iterator[None]:
         yield
     except KeyboardInterrupt:
         if auditor and auditor.last_change:
-            note(
+            print_note(
                 "Interrupted: some or all of the change may have been made. "
                 f"See `condor-tui audit {auditor.last_change}`."
             )
         raise
     finally:
         for trouble in auditor.troubles if auditor else ():
-            note(f"warning: {trouble}")
+            print_note(f"warning: {trouble}")
 
 
 def job_ref(text: str) -> JobRef:

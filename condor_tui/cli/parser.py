@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from condor_tui.cli.command_table import COMMANDS
-from condor_tui.common.safe_text import visible
+from condor_tui.common.safe_text import escape_controls
 
 _DESCRIPTION = "A terminal console for HTCondor pools. With no command, it opens the TUI."
 _EXAMPLES = """examples:
@@ -60,7 +60,7 @@ class _Parser(ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         """Without the usage, which would bury the message."""
-        problem = visible(message.replace(repr(_NOT_AN_OPTION)[:-1], "'"))
+        problem = escape_controls(message.replace(repr(_NOT_AN_OPTION)[:-1], "'"))
         self.exit(2, f"{self.prog}: {problem}\nSee `{self.prog} --help`.\n")
 
 

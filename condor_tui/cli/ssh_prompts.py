@@ -2,9 +2,9 @@
 
 import getpass
 
-from condor_tui.cli.output.progress import stepping_aside
-from condor_tui.common.safe_text import visible
-from scheduler_core.transport.ssh.connection import Ask, Challenge, Reply
+from condor_tui.cli.output.progress import status_hidden
+from condor_tui.common.safe_text import escape_controls
+from scheduler_core.transport.ssh.connection import Ask, Challenge, ReplyKind
 
 _TERMINAL = "/dev/tty"
 
@@ -18,10 +18,10 @@ def terminal_asker() -> Ask | None:
         return None
 
 
-@stepping_aside()
+@status_hidden()
 def _ask(challenge: Challenge) -> str | None:
-    question = visible(f"({challenge.host}) {challenge.text} ", keep_lines=True)
-    if challenge.reply is Reply.SECRET:
+    question = escape_controls(f"({challenge.host}) {challenge.text} ", keep_lines=True)
+    if challenge.reply is ReplyKind.SECRET:
         try:
             return getpass.getpass(question)
         except EOFError:

@@ -3,7 +3,7 @@
 import time
 
 from condor_tui.columns.jobs_and_slots import Column
-from scheduler_core.audit.record import Item, Record
+from scheduler_core.audit.record import AuditItem, AuditRecord
 from scheduler_core.model import Ability
 
 _MOST_SUBJECTS = 3
@@ -19,7 +19,7 @@ def old_and_new(old: str | None, new: str) -> str:
     return f"{shown(old)} → {shown(new)}" if old or new else ""
 
 
-def summary(record: Record) -> str:
+def summary(record: AuditRecord) -> str:
     subjects = " ".join(item.subject for item in record.items[:_MOST_SUBJECTS])
     if (more := len(record.items) - _MOST_SUBJECTS) > 0:
         subjects += f" and {more:,} more"
@@ -37,25 +37,25 @@ def summary(record: Record) -> str:
     return text + "".join(f" ({remark})" for remark in (record.note or record.reason,) if remark)
 
 
-def _when(record: Record, _: float) -> str:
+def _when(record: AuditRecord, _: float) -> str:
     return time.strftime("%m-%d %H:%M:%S", time.localtime(record.time))
 
 
-WHEN = Column[Record]("WHEN", _when)
-CHANGE = Column[Record]("CHANGE", lambda record, _: summary(record))
+WHEN = Column[AuditRecord]("WHEN", _when)
+CHANGE = Column[AuditRecord]("CHANGE", lambda record, _: summary(record))
 RECORD_COLUMNS = (
-    Column[Record]("ID", lambda record, _: record.id),
+    Column[AuditRecord]("ID", lambda record, _: record.id),
     WHEN,
-    Column[Record]("WHO", lambda record, _: record.user),
-    Column[Record]("AS", lambda record, _: record.identity),
-    Column[Record]("POOL", lambda record, _: record.pool),
-    Column[Record]("OUTCOME", lambda record, _: record.outcomes),
+    Column[AuditRecord]("WHO", lambda record, _: record.user),
+    Column[AuditRecord]("AS", lambda record, _: record.identity),
+    Column[AuditRecord]("POOL", lambda record, _: record.pool),
+    Column[AuditRecord]("OUTCOME", lambda record, _: record.outcomes),
     CHANGE,
 )
 ITEM_COLUMNS = (
-    Column[Item]("SUBJECT", lambda item, _: item.subject),
-    Column[Item]("OWNER", lambda item, _: item.owner),
-    Column[Item]("OUTCOME", lambda item, _: item.outcome),
-    Column[Item]("CHANGE", lambda item, _: old_and_new(item.old, item.new)),
-    Column[Item]("MESSAGE", lambda item, _: item.message),
+    Column[AuditItem]("SUBJECT", lambda item, _: item.subject),
+    Column[AuditItem]("OWNER", lambda item, _: item.owner),
+    Column[AuditItem]("OUTCOME", lambda item, _: item.outcome),
+    Column[AuditItem]("CHANGE", lambda item, _: old_and_new(item.old, item.new)),
+    Column[AuditItem]("MESSAGE", lambda item, _: item.message),
 )

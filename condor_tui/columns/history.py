@@ -9,7 +9,7 @@ from scheduler_core.diagnosis.analysis.resource_usage import peak_use
 from scheduler_core.model import Job, JobStatus, units
 
 
-class Use(NamedTuple):
+class ResourceUse(NamedTuple):
     """Of one resource, in its attribute's unit. What is not known is None."""
 
     resource: str
@@ -17,7 +17,7 @@ class Use(NamedTuple):
     requested: float | None
 
     @classmethod
-    def of(cls, job: Job, resource: str) -> "Use":
+    def of(cls, job: Job, resource: str) -> "ResourceUse":
         return cls(resource, _used(job, resource), _requested(job, resource))
 
     @property
@@ -81,7 +81,7 @@ def exit_text(job: Job) -> str:
 
 
 def _use_column(title: str, resource: str) -> Column[Job]:
-    return Column[Job](title, lambda job, _: str(Use.of(job, resource)), is_number=True)
+    return Column[Job](title, lambda job, _: str(ResourceUse.of(job, resource)), is_number=True)
 
 
 RESOURCES = {"CPUS": "Cpus", "MEMORY": "Memory", "DISK": "Disk"}

@@ -14,7 +14,7 @@ _MARKS_BUT_NEWLINE = {code: mark for code, mark in _MARKS.items() if code != ord
 _JSON_ESCAPES = {code: f"\\u{code:04x}" for code in _MARKS if code >= 0x7F}
 
 
-def visible(text: str, *, keep_lines: bool = False) -> str:
+def escape_controls(text: str, *, keep_lines: bool = False) -> str:
     """`text` with a visible mark in place of each control character."""
     if text.isprintable():
         return text

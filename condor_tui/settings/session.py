@@ -7,7 +7,7 @@ from condor_tui.settings.model import Preferences, Profile, Settings
 from scheduler_core.pools import BadRequest
 
 
-class SettingsInUse:
+class SessionSettings:
     """Its changes write the file, so they block, and raise BadRequest."""
 
     def __init__(self) -> None:

@@ -1,10 +1,10 @@
 """Where a pool's changes are recorded."""
 
 from condor_tui.settings.model import state_folder
-from scheduler_core.audit.log_file import Trail
+from scheduler_core.audit.log_file import AuditTrail
 
 TRAIL_NAME = "audit.jsonl"
 
 
-def personal_trail() -> Trail:
-    return Trail(state_folder() / TRAIL_NAME)
+def personal_trail() -> AuditTrail:
+    return AuditTrail(state_folder() / TRAIL_NAME)

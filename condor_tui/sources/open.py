@@ -182,7 +182,7 @@ def open_pool(
 
 def _audited(pool: Pool, source: Source, runner: "SshRunner | None", *, syslog: bool) -> Pool:
     from condor_tui.sources.audit_log import TRAIL_NAME, personal_trail
-    from scheduler_core.audit.log_file import Trail
+    from scheduler_core.audit.log_file import AuditTrail
     from scheduler_core.audit.pool import AuditedPool
 
     trail, runs_tools = personal_trail(), isinstance(source, CondorSource | SshSource)
@@ -191,7 +191,7 @@ def _audited(pool: Pool, source: Source, runner: "SshRunner | None", *, syslog: 
 
         # Nothing of a throw-away pool outlives it.
         assert isinstance(pool, EmbeddedPool)
-        trail = Trail(pool.state_dir / TRAIL_NAME)
+        trail = AuditTrail(pool.state_dir / TRAIL_NAME)
     if not syslog:
         return AuditedPool(pool, trail, runs_tools=runs_tools)
     from scheduler_core.transport.runner import LocalRunner

@@ -12,23 +12,23 @@ from textual.filter import LineFilter
 from textual.message import Message
 from textual.screen import Screen
 
-from condor_tui.common.safe_text import visible
+from condor_tui.common.safe_text import escape_controls
 from condor_tui.settings.file import in_the_file
 from condor_tui.settings.model import Profile
-from condor_tui.settings.session import SettingsInUse
+from condor_tui.settings.session import SessionSettings
 from condor_tui.sources.open import SshSource, command_line, open_pool
 from condor_tui.tui.data.keymap import use_keys
 from condor_tui.tui.data.table.table_data import Row
-from condor_tui.tui.dialogs.palette import Command, bound_commands
-from condor_tui.tui.dialogs.pools.ssh_login import Asker
-from condor_tui.tui.dialogs.pools.switch import Pools
+from condor_tui.tui.dialogs.palette import PaletteCommand, bound_commands
+from condor_tui.tui.dialogs.pools.ssh_login import LoginPrompter
+from condor_tui.tui.dialogs.pools.switch import SwitchPoolDialog
 from condor_tui.tui.dialogs.pools.welcome import Opening, Welcome
 from condor_tui.tui.keymap_check import checked_keys, rebindable
-from condor_tui.tui.main_screen import Console
+from condor_tui.tui.main_screen import MainScreen
 from condor_tui.tui.runtime import ascii_fallback, pool_reader
-from condor_tui.tui.runtime.changed_cells import ShownCells, SparingUpdate, Update
-from condor_tui.tui.runtime.interpreter_tuning import AttentiveDriver
-from condor_tui.tui.runtime.tasks import Failed, Lane, on_loop
+from condor_tui.tui.runtime.changed_cells import ChangedCellsUpdate, ShownCells, Update
+from condor_tui.tui.runtime.interpreter_tuning import KeyPriorityDriver
+from condor_tui.tui.runtime.tasks import Failed, LatestTask, on_loop
 from condor_tui.tui.settings_check import preference_problems, theme_key
 from condor_tui.tui.themes import load_themes
 from condor_tui.tui.widgets.key_bar import key_name
@@ -57,17 +57,17 @@ class CondorApp(App[None]):
             [ascii_fallback.AsciiOnly()] if ascii_fallback.takes_only_ascii() else []
         )
         self._shown = ShownCells()
-        super().__init__(driver_class=AttentiveDriver)
+        super().__init__(driver_class=KeyPriorityDriver)
         for each in self._themes.by_name.values():
             self.register_theme(each)
         self.theme = self._themes.choose(theme)
         #: Why the pool that was asked for did not open.
         self.failure: Exception | None = None
         self._first, self._read_only, self._syslog = opening, read_only, syslog
-        self._in_use = SettingsInUse()
+        self._in_use = SessionSettings()
         self._key_problems = self._use_keys()
-        self._watch: pool_reader.Watch | None = None
-        self._asker = Asker(self)
+        self._watch: pool_reader.PoolReader | None = None
+        self._asker = LoginPrompter(self)
         self._closers: list[threading.Thread] = []
         self._is_first_pool, self._has_opened_one = True, False
         self.main = self._console_for(opening)
@@ -79,7 +79,7 @@ class CondorApp(App[None]):
         self._rebound = {name: ",".join(each) for name, each in keys.items()}
         return [f"keys.{name}: {problem}" for name, problem in problems.items()]
 
-    def _console_for(self, opening: Opening | None) -> Console:
+    def _console_for(self, opening: Opening | None) -> MainScreen:
         self._in_use.use(opening if isinstance(opening, Profile) else None)
         problems = [*self._key_problems, *preference_problems(self._in_use)]
         try:
@@ -91,7 +91,7 @@ class CondorApp(App[None]):
             self._in_use.problem,
             *map(in_the_file, problems),
         ]
-        console = Console(self._read_now, list(filter(None, warnings)), self._in_use)
+        console = MainScreen(self._read_now, list(filter(None, warnings)), self._in_use)
         console.header.is_production = self._in_use.is_production
         return console
 
@@ -127,7 +127,9 @@ class CondorApp(App[None]):
             if row:
                 await self.switch_pool(row.item)
 
-        self.push_screen(Pools(self._in_use, read_only=self._read_only, problem=problem), then)
+        self.push_screen(
+            SwitchPoolDialog(self._in_use, read_only=self._read_only, problem=problem), then
+        )
 
     async def switch_pool(self, opening: Opening) -> None:
         """With a new screen, so that no mark, filter or answer of the last pool carries over."""
@@ -140,16 +142,16 @@ class CondorApp(App[None]):
         self._start(opening)
 
     def _start(self, opening: Opening) -> None:
-        console, self._asker = self.main, Asker(self)
+        console, self._asker = self.main, LoginPrompter(self)
         console.header.show_opening(None)
-        self._watch = pool_reader.Watch(
+        self._watch = pool_reader.PoolReader(
             partial(self._open, opening, self._asker),
             lambda news: on_loop(self, partial(self._hear, console, news)),
             # A login may take long, and leaves nothing behind.
             finish_opening=not isinstance(getattr(opening, "source", None), SshSource),
         )
 
-    def _open(self, opening: Opening, ask: Asker) -> Pool:
+    def _open(self, opening: Opening, ask: LoginPrompter) -> Pool:
         if isinstance(opening, Profile):
             return open_pool(
                 opening.source,
@@ -175,7 +177,7 @@ class CondorApp(App[None]):
         for closer in self._closers:
             closer.join()
 
-    def _hear(self, console: Console, news: Message) -> None:
+    def _hear(self, console: MainScreen, news: Message) -> None:
         if console is not self.main:
             return
         match news:
@@ -186,8 +188,8 @@ class CondorApp(App[None]):
                 self._not_opened(error)
             case pool_reader.Progress(fraction):
                 self.main.header.show_progress(fraction)
-            case pool_reader.Read(reading):
-                self.main.show_reading(reading)
+            case pool_reader.Read(pool_state):
+                self.main.show_reading(pool_state)
             case pool_reader.NotRead(problem):
                 self.main.show_read_problem(problem)
             case Failed():
@@ -214,21 +216,23 @@ class CondorApp(App[None]):
 
     def _keep_theme(self, name: str) -> None:
         self.theme = name
-        Lane(self).run(
+        LatestTask(self).run(
             lambda: self._in_use.prefer(lambda old: replace(old, theme=name)),
-            lambda _: self.notify(visible(f"Theme {name}, for {self._in_use.owner}"), markup=False),
+            lambda _: self.notify(
+                escape_controls(f"Theme {name}, for {self._in_use.owner}"), markup=False
+            ),
             self.main.pane.say,
         )
 
     async def action_palette(self) -> None:
         commands = bound_commands(self.main.active_bindings.values(), rebindable())
         for name in self._themes.by_name:
-            commands.append(Command(f"theme: {name}", partial(self._keep_theme, name)))
+            commands.append(PaletteCommand(f"theme: {name}", partial(self._keep_theme, name)))
         for pool in self._in_use.known_pools:
             words = [pool.name or command_line(pool.options), *self._in_use.settings.marks(pool)]
             if not self._in_use.is_open(pool):
                 commands.append(
-                    Command(f"pool: {', '.join(words)}", partial(self.switch_pool, pool))
+                    PaletteCommand(f"pool: {', '.join(words)}", partial(self.switch_pool, pool))
                 )
         await self.main.offer_commands(commands)
 
@@ -237,7 +241,7 @@ class CondorApp(App[None]):
 
     def _display(self, screen: Screen[Any], renderable: Any) -> None:
         if isinstance(renderable, Update):
-            renderable = SparingUpdate(
+            renderable = ChangedCellsUpdate(
                 renderable, self._shown, no_color=self.no_color, is_dark=self.current_theme.dark
             )
         super()._display(screen, renderable)

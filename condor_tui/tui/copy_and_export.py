@@ -7,7 +7,7 @@ from typing import Any
 
 from textual.screen import Screen
 
-from condor_tui.common.safe_text import visible
+from condor_tui.common.safe_text import escape_controls
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import Subject
 from condor_tui.tui.data.styled_text import plain
@@ -16,26 +16,26 @@ from condor_tui.tui.data.table.export import export, read_path
 from condor_tui.tui.data.table.export_fields import LAYOUTS
 from condor_tui.tui.data.table.expression_columns import subject_of
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Column, Folds, Row, Sheet
-from condor_tui.tui.dialogs.list_dialog import Browse
+from condor_tui.tui.data.table.table_data import Folds, Row, TableColumn, TableData
+from condor_tui.tui.dialogs.list_dialog import ListDialog
 from condor_tui.tui.dialogs.prompt import Prompt
-from condor_tui.tui.panes.ad.compare_dialog import Compare
+from condor_tui.tui.panes.ad.compare_dialog import CompareDialog
 from condor_tui.tui.panes.ad.compare_rows import Pair, pairs_of
 from condor_tui.tui.panes.pane import Pane
-from condor_tui.tui.runtime.tasks import Lane
-from condor_tui.tui.widgets.filterable_table import Browser
+from condor_tui.tui.runtime.tasks import LatestTask
+from condor_tui.tui.widgets.filterable_table import FilterableTable
 from scheduler_core.classad import to_text, write_ads
 from scheduler_core.files.macros.lines import excerpt
-from scheduler_core.model.units import counted
+from scheduler_core.model.units import pluralize
 
 _CHOICE_COLUMNS = (
-    Column("WHAT", lambda choice, _: choice[0], 32),
-    Column("TEXT", lambda choice, _: [(choice[1][:300], "muted")], 300, 16),
+    TableColumn("WHAT", lambda choice, _: choice[0], 32),
+    TableColumn("TEXT", lambda choice, _: [(choice[1][:300], "muted")], 300, 16),
 )
 _WITH_SIGNS = ("STATUS", "STATE", "EXIT")
 
 
-def _cell_text(column: Column, item: object, now: float) -> str:
+def _cell_text(column: TableColumn, item: object, now: float) -> str:
     if isinstance(column, ExactColumn):
         value = column.exact(item)
         return "" if value is None else value if isinstance(value, str) else to_text(value)
@@ -45,22 +45,26 @@ def _cell_text(column: Column, item: object, now: float) -> str:
 
 
 def can_export(pane: Pane) -> bool:
-    return isinstance(pane, Browser) and pane.TITLE in LAYOUTS and bool(pane.table.sheet.rows)
+    return (
+        isinstance(pane, FilterableTable)
+        and pane.TITLE in LAYOUTS
+        and bool(pane.table.table_data.rows)
+    )
 
 
-class Extracts:
+class CopyAndExport:
     def __init__(self, screen: Screen[None]) -> None:
         self._screen = screen
-        self._lane = Lane(screen)
+        self._lane = LatestTask(screen)
         #: The first of two that are to be compared, and how to read it.
         self._first: tuple[Subject, Callable[[], Any]] | None = None
 
     def _tell(self, text: str) -> None:
-        self._screen.notify(visible(text), markup=False)
+        self._screen.notify(escape_controls(text), markup=False)
 
     def copy(self, text: str, called: str = "") -> None:
         # A job's text must not be able to send keys to the terminal that it is pasted into.
-        pieces = (visible(piece, keep_lines=True) for piece in text.split("\t"))
+        pieces = (escape_controls(piece, keep_lines=True) for piece in text.split("\t"))
         self._screen.app.copy_to_clipboard("\t".join(pieces))
         self._tell(f"Copied {called or excerpt(text)}")
 
@@ -68,17 +72,17 @@ class Extracts:
         subject, choices = pane.subject, list[tuple[str, str]]()
         if subject:
             choices.append(("the whole ad", f"every attribute of {subject}"))
-        if isinstance(pane, Browser) and pane.TITLE in LAYOUTS and (row := pane.table.row):
-            now = pane.reading.snapshot.now if pane.reading else 0
-            titled = (column for column in pane.table.sheet.columns if column.title)
+        if isinstance(pane, FilterableTable) and pane.TITLE in LAYOUTS and (row := pane.table.row):
+            now = pane.pool_state.snapshot.now if pane.pool_state else 0
+            titled = (column for column in pane.table.table_data.columns if column.title)
             texts = ((column.title, _cell_text(column, row.item, now)) for column in titled)
             cells = [(title, text) for title, text in texts if text]
             choices += [("the row", "  ".join(text for _, text in cells)), *cells]
 
-        def sheet(wanted: Filter, _: Folds) -> Sheet:
+        def table_data(wanted: Filter, _: Folds) -> TableData:
             kept = wanted.keep(choices, lambda choice: " ".join(choice).lower())
             empty = "No cell has that text. Esc clears the search."
-            return Sheet(_CHOICE_COLUMNS, [Row(each, each) for each in kept], empty=empty)
+            return TableData(_CHOICE_COLUMNS, [Row(each, each) for each in kept], empty=empty)
 
         def use(row: Row[tuple[str, str]] | None) -> None:
             if row and subject and row.item is choices[0]:
@@ -87,7 +91,7 @@ class Extracts:
                 self.copy(row.item[1])
 
         if choices:
-            await self._screen.app.push_screen(Browse("Copy", sheet), use)
+            await self._screen.app.push_screen(ListDialog("Copy", table_data), use)
 
     def _copy_ad(self, pane: Pane, subject: Subject) -> None:
         read = pane.reader_of(subject)
@@ -98,14 +102,14 @@ class Extracts:
         )
 
     async def export(self, pane: Pane) -> None:
-        if not (isinstance(pane, Browser) and pane.reading):
+        if not (isinstance(pane, FilterableTable) and pane.pool_state):
             return
-        make, now = pane.sheet_to_export(), pane.reading.snapshot.now
+        make, now = pane.table_to_export(), pane.pool_state.snapshot.now
 
         def write(text: str) -> str:
             path = read_path(text)
             count = export(make(), LAYOUTS[pane.TITLE], now, path)
-            return f"Wrote {counted(count, 'row')} to {path}"
+            return f"Wrote {pluralize(count, 'row')} to {path}"
 
         name = f"{pane.TITLE.split()[0].lower()}-{time.strftime('%Y%m%d-%H%M%S')}.csv"
         hint = "A new .csv or .json file, for every row that passes the filter."
@@ -128,11 +132,11 @@ class Extracts:
 
     def _show_pair(self, pane: Pane, *sides: tuple[Subject, Callable[[], Any]]) -> None:
         (one, read_one), (other, read_other) = sides
-        now = pane.reading.snapshot.now if pane.reading else 0
+        now = pane.pool_state.snapshot.now if pane.pool_state else 0
 
         def show(pairs: list[Pair]) -> None:
             if self._screen.is_active:
                 self._screen.app.clear_notifications()
-                self._screen.app.push_screen(Compare((str(one), str(other)), pairs, now))
+                self._screen.app.push_screen(CompareDialog((str(one), str(other)), pairs, now))
 
         self._lane.run(lambda: pairs_of(read_one().ad, read_other().ad), show, pane.say)

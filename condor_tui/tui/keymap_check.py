@@ -8,16 +8,16 @@ from itertools import permutations
 from textual.binding import Binding
 from textual.keys import Keys
 
-from condor_tui.tui.actions.confirm import Confirm
+from condor_tui.tui.actions.confirm import ConfirmDialog
 from condor_tui.tui.dialogs.columns import ColumnChoice
-from condor_tui.tui.dialogs.pools.switch import Pools
+from condor_tui.tui.dialogs.pools.switch import SwitchPoolDialog
 from condor_tui.tui.dialogs.saved_filters import SavedFilters
-from condor_tui.tui.main_screen import PAGES, PANES, Console
+from condor_tui.tui.main_screen import PAGES, PANES, MainScreen
 from condor_tui.tui.panes.debugger.expression_box import ExpressionBox
 from condor_tui.tui.panes.debugger.pane import DebuggerPane
 from condor_tui.tui.panes.heat_map.pane import HeatPane
 from condor_tui.tui.panes.heat_map.widget import HeatMap
-from condor_tui.tui.widgets.filterable_table import Browser
+from condor_tui.tui.widgets.filterable_table import FilterableTable
 from condor_tui.tui.widgets.key_bar import KEY_NAMES, declared_keys, key_name, types_text
 from condor_tui.tui.widgets.table import Table
 
@@ -31,13 +31,16 @@ _NAMED_KEYS = frozenset(each.value for each in Keys if re.fullmatch(r"[a-z0-9+]+
 
 #: The widgets whose keys work at the same time.
 _ON_THE_CONSOLE: list[tuple[type, ...]] = [
-    *((Console, pane, Table) for pane in (*PANES, *PAGES) if pane is not HeatPane),
-    (Console, HeatPane, HeatMap),
-    (Console, DebuggerPane, ExpressionBox),
+    *((MainScreen, pane, Table) for pane in (*PANES, *PAGES) if pane is not HeatPane),
+    (MainScreen, HeatPane, HeatMap),
+    (MainScreen, DebuggerPane, ExpressionBox),
 ]
 _IN_DIALOGS: list[tuple[type, ...]] = [
-    (Confirm, Table),
-    *((dialog, Browser, Table) for dialog in (Pools, SavedFilters, ColumnChoice)),
+    (ConfirmDialog, Table),
+    *(
+        (dialog, FilterableTable, Table)
+        for dialog in (SwitchPoolDialog, SavedFilters, ColumnChoice)
+    ),
 ]
 
 

@@ -10,23 +10,23 @@ from textual.binding import BindingType
 from textual.screen import Screen
 from textual.widget import AwaitMount
 
-from condor_tui.settings.session import SettingsInUse
-from condor_tui.tui.actions.confirm import Confirm, Way
+from condor_tui.settings.session import SessionSettings
+from condor_tui.tui.actions.confirm import ActionOption, ConfirmDialog
 from condor_tui.tui.actions.pool_toml_dialog import browse_policy
 from condor_tui.tui.actions.previews import preview_reschedule
-from condor_tui.tui.copy_and_export import Extracts, can_export
-from condor_tui.tui.data.debug_request import Question
-from condor_tui.tui.data.diagnosis_cache import Analyst
+from condor_tui.tui.copy_and_export import CopyAndExport, can_export
+from condor_tui.tui.data.debug_request import DebugRequest
+from condor_tui.tui.data.diagnosis_cache import DiagnosisCache
 from condor_tui.tui.data.keymap import key_for
-from condor_tui.tui.data.pool_state import Reading, Subject
+from condor_tui.tui.data.pool_state import PoolState, Subject
 from condor_tui.tui.data.styled_text import Span
 from condor_tui.tui.data.table.table_data import Row
 from condor_tui.tui.dialogs.help import Help
-from condor_tui.tui.dialogs.palette import Command, Palette
-from condor_tui.tui.dialogs.text_dialog import Reader
-from condor_tui.tui.header.banner import banner_lines, troubles
+from condor_tui.tui.dialogs.palette import Palette, PaletteCommand
+from condor_tui.tui.dialogs.text_dialog import TextDialog
+from condor_tui.tui.header.banner import banner_lines, banner_problems
 from condor_tui.tui.header.widget import PaneTabs, PoolHeader
-from condor_tui.tui.panes.ad.pane import PagePane
+from condor_tui.tui.panes.ad.pane import AdPane
 from condor_tui.tui.panes.audit.pane import AuditPane
 from condor_tui.tui.panes.debugger.pane import DebuggerPane
 from condor_tui.tui.panes.doctor.pane import DoctorPane
@@ -42,9 +42,9 @@ from condor_tui.tui.panes.timeline.pane import TimelinePane
 from condor_tui.tui.panes.users.pane import UsersPane
 from condor_tui.tui.panes.what_if.dialog import ask_what_if
 from condor_tui.tui.runtime.identity import Identity
-from condor_tui.tui.runtime.tasks import Lane
+from condor_tui.tui.runtime.tasks import LatestTask
 from condor_tui.tui.widgets.key_bar import KeyBar, key
-from condor_tui.tui.widgets.plain_text import Prose
+from condor_tui.tui.widgets.plain_text import PlainText
 from scheduler_core.model import Ability, JobId
 from scheduler_core.pools import PolicyText
 
@@ -60,13 +60,13 @@ PANES: tuple[type[Pane], ...] = (
     HistoryPane,
 )
 #: These have no tab. Esc leads back from them.
-PAGES: tuple[type[Pane], ...] = (PagePane, AuditPane, OutputPane, TimelinePane, HeatPane)
+PAGES: tuple[type[Pane], ...] = (AdPane, AuditPane, OutputPane, TimelinePane, HeatPane)
 SomePane = TypeVar("SomePane", bound=Pane)
 _SECONDS_FOR_FIRST_ROWS = 0.3
 _NEEDS = {"reschedule": Ability.RESCHEDULE, "edit_policy": Ability.POLICY}
 
 
-class Console(Screen[None]):
+class MainScreen(Screen[None]):
     AUTO_FOCUS = ""
     BINDING_GROUP_TITLE = "Everywhere"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -98,13 +98,13 @@ class Console(Screen[None]):
     ]
 
     def __init__(
-        self, read_now: Callable[[], object], warnings: Sequence[str], in_use: SettingsInUse
+        self, read_now: Callable[[], object], warnings: Sequence[str], in_use: SessionSettings
     ) -> None:
         super().__init__()
         self.in_use = in_use
-        self.analyst = Analyst()
+        self.diagnosis_cache = DiagnosisCache()
         self.header = PoolHeader()
-        self.reading: Reading | None = None
+        self.pool_state: PoolState | None = None
         self.panes = [kind(self) for kind in (*PANES, *PAGES)]
         self.pane = self.panes[0]
         self._read_now = read_now
@@ -112,15 +112,15 @@ class Console(Screen[None]):
         self._read_problem = ""
         self._last_policy = ""
         self._identity = Identity(self, self._show_identity)
-        self._extracts = Extracts(self)
+        self._extracts = CopyAndExport(self)
         self._is_paused = self._is_choosing = False
         #: The newest reading, while the screen stands still on an older one.
-        self._held_back: Reading | None = None
-        self._policy_lane = Lane(self)
+        self._held_back: PoolState | None = None
+        self._policy_lane = LatestTask(self)
         #: Where Esc leads back to, the latest last.
         self._trail: list[Pane] = []
         self._tabs = PaneTabs([kind.TITLE for kind in PANES])
-        self._banner = Prose(id="banner")
+        self._banner = PlainText(id="banner")
         self._key_bar = KeyBar()
         self._mounting: AwaitMount | None = None
 
@@ -138,8 +138,8 @@ class Console(Screen[None]):
 
     def _tell_panes(self) -> None:
         for pane in self.panes:
-            if self.reading and pane.is_mounted:
-                pane.notice_reading(self.reading)
+            if self.pool_state and pane.is_mounted:
+                pane.notice_reading(self.pool_state)
             elif self._read_problem and pane.is_mounted:
                 pane.show_no_reading()
 
@@ -150,20 +150,20 @@ class Console(Screen[None]):
     def find(self, kind: type[SomePane]) -> SomePane:
         return next(pane for pane in self.panes if isinstance(pane, kind))
 
-    def show_reading(self, reading: Reading) -> None:
-        if self._is_paused or (self._is_choosing and self.reading):
-            self._held_back = reading
+    def show_reading(self, pool_state: PoolState) -> None:
+        if self._is_paused or (self._is_choosing and self.pool_state):
+            self._held_back = pool_state
             return
-        is_first = self.reading is None
-        self.reading, self._read_problem = reading, ""
-        self.header.show_reading(reading)
-        self._identity.check_if_due(reading.pool)
-        self.pane.show_reading(reading)
+        is_first = self.pool_state is None
+        self.pool_state, self._read_problem = pool_state, ""
+        self.header.show_reading(pool_state)
+        self._identity.check_if_due(pool_state.pool)
+        self.pane.show_reading(pool_state)
         self._tell_panes()
         self._show_banner()
         if is_first:
             self.refresh_bindings()
-        if self._mounting is None and (reading.snapshot.jobs or not reading.is_loading):
+        if self._mounting is None and (pool_state.snapshot.jobs or not pool_state.is_loading):
             self.set_timer(_SECONDS_FOR_FIRST_ROWS, self.mount_other_panes)
 
     def _show_identity(self) -> None:
@@ -175,7 +175,7 @@ class Console(Screen[None]):
 
     def show_read_problem(self, problem: str) -> None:
         self._read_problem = problem
-        if self.reading is None:
+        if self.pool_state is None:
             self._tell_panes()
         self._show_banner()
 
@@ -186,10 +186,12 @@ class Console(Screen[None]):
             self._show_banner()
 
     def _troubles(self) -> list[Span]:
-        return troubles(self.reading, self._read_problem, self._identity.problem, self._warnings)
+        return banner_problems(
+            self.pool_state, self._read_problem, self._identity.problem, self._warnings
+        )
 
     def _show_banner(self) -> None:
-        is_retried = self.reading is not None and self.reading.pool.info.is_live
+        is_retried = self.pool_state is not None and self.pool_state.pool.info.is_live
         width = self.app.size.width - self._banner.gutter.width
         self._banner.show_or_hide(banner_lines(self._troubles(), width, is_retried=is_retried))
 
@@ -203,10 +205,10 @@ class Console(Screen[None]):
         if newest:
             self.show_reading(newest)
 
-    async def offer_commands(self, commands: Sequence[Command]) -> None:
+    async def offer_commands(self, commands: Sequence[PaletteCommand]) -> None:
         """The rows stand still meanwhile, or a job that left would pass the command to the next."""
 
-        async def then(command: Command | None) -> None:
+        async def then(command: PaletteCommand | None) -> None:
             if command and isawaitable(running := command.run()):
                 await running
             self._is_choosing = False
@@ -221,8 +223,8 @@ class Console(Screen[None]):
         for each in self.panes:
             each.display = each is pane
         self.set_focus(pane.first_focus, scroll_visible=False)
-        if self.reading:
-            pane.show_reading(self.reading)
+        if self.pool_state:
+            pane.show_reading(self.pool_state)
         self.on_pane_changed()
 
     def _go_on_to(self, pane: Pane) -> None:
@@ -236,10 +238,10 @@ class Console(Screen[None]):
         self._tabs.show(self.panes.index(tabbed[-1]) if tabbed else 0, self.pane.caption)
 
     def open_page(self, subject: Subject) -> None:
-        self.find(PagePane).open(subject)
-        self._go_on_to(self.find(PagePane))
+        self.find(AdPane).open(subject)
+        self._go_on_to(self.find(AdPane))
 
-    def debug(self, question: Question) -> None:
+    def debug(self, question: DebugRequest) -> None:
         self._go_on_to(self.find(DebuggerPane))
         self.find(DebuggerPane).open(question)
 
@@ -259,19 +261,21 @@ class Console(Screen[None]):
         self.find(TimelinePane).open(job)
         self._go_on_to(self.find(TimelinePane))
 
-    async def propose(self, ways: Sequence[Way], then: Callable[[], object] | None = None) -> None:
+    async def propose(
+        self, ways: Sequence[ActionOption], then: Callable[[], object] | None = None
+    ) -> None:
         def on_close(has_acted: bool | None) -> None:
             if has_acted:
                 self._pause(is_paused=False)
                 self._read_now()
-                self.analyst.forget()
+                self.diagnosis_cache.forget()
                 for pane in self.panes:
                     pane.notice_change()
                 if then:
                     then()
 
-        if self.reading:
-            await self.app.push_screen(Confirm(self.reading.pool.info, ways), on_close)
+        if self.pool_state:
+            await self.app.push_screen(ConfirmDialog(self.pool_state.pool.info, ways), on_close)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "export":
@@ -279,7 +283,7 @@ class Console(Screen[None]):
         if action == "compare":
             return self.pane.subject is not None
         if action in ("audit", "pause"):
-            return self.reading is not None and self.reading.pool.info.is_live
+            return self.pool_state is not None and self.pool_state.pool.info.is_live
         return action not in _NEEDS or self.pane.can(_NEEDS[action])
 
     def action_show_pane(self, index: int) -> None:
@@ -287,16 +291,16 @@ class Console(Screen[None]):
         subject = next(filter(None, (each.subject for each in (self.pane, *self.panes))), None)
         self._trail = []
         self._switch_to(pane)
-        if isinstance(pane, DebuggerPane) and pane.question == Question() and subject:
-            pane.open(Question.about(subject))
+        if isinstance(pane, DebuggerPane) and pane.question == DebugRequest() and subject:
+            pane.open(DebugRequest.about(subject))
 
     def action_back(self) -> None:
         if not self.pane.go_back() and self._trail:
             self._switch_to(self._trail.pop())
 
     async def action_reschedule(self) -> None:
-        if reading := self.reading:
-            await self.propose([Way(lambda _: preview_reschedule(reading.pool))])
+        if pool_state := self.pool_state:
+            await self.propose([ActionOption(lambda _: preview_reschedule(pool_state.pool))])
 
     def action_map(self) -> None:
         self._go_on_to(self.find(HeatPane))
@@ -306,11 +310,11 @@ class Console(Screen[None]):
 
     def action_edit_policy(self) -> None:
         def browse(policy: PolicyText) -> None:
-            if self.reading and self.is_active:
-                browse_policy(self.app, self.reading.pool, policy, self.propose)
+            if self.pool_state and self.is_active:
+                browse_policy(self.app, self.pool_state.pool, policy, self.propose)
 
-        if self.reading:
-            self._policy_lane.run(self.reading.pool.read_policy, browse, self.pane.say)
+        if self.pool_state:
+            self._policy_lane.run(self.pool_state.pool.read_policy, browse, self.pane.say)
 
     async def action_what_if(self) -> None:
         def then(typed: str, row: Row[Any] | None) -> None:
@@ -318,9 +322,9 @@ class Console(Screen[None]):
             if row and isinstance(row.id, JobId):
                 self.open_page(row.id)
 
-        if self.reading:
+        if self.pool_state:
             text = self.pane.policy_to_try() or self._last_policy
-            await ask_what_if(self.app, self.reading, text, then)
+            await ask_what_if(self.app, self.pool_state, text, then)
 
     def action_copy(self) -> None:
         if text := self.get_selected_text() or self.pane.text_to_copy():
@@ -350,4 +354,4 @@ class Console(Screen[None]):
 
     async def action_warnings(self) -> None:
         lines = [[(line, role)] for text, role in self._troubles() for line in text.split("\n")]
-        await self.app.push_screen(Reader("Warnings", lines or ["There are none."]))
+        await self.app.push_screen(TextDialog("Warnings", lines or ["There are none."]))

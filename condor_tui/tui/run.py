@@ -9,7 +9,7 @@ from functools import partial
 
 from condor_tui.tui.app import CondorApp
 from condor_tui.tui.dialogs.pools.welcome import Opening
-from condor_tui.tui.runtime.interpreter_tuning import attentive_loop, tune_interpreter
+from condor_tui.tui.runtime.interpreter_tuning import key_priority_loop, tune_interpreter
 
 _SECONDS_TO_LEAVE = 5
 
@@ -43,7 +43,7 @@ def run_app(
         await app.run_async()
 
     try:
-        with asyncio.Runner(loop_factory=attentive_loop) as runner:
+        with asyncio.Runner(loop_factory=key_priority_loop) as runner:
             runner.run(run())
     finally:
         app.close_pool()

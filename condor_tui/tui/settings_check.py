@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 
 from condor_tui.settings.model import Preferences
-from condor_tui.settings.session import SettingsInUse
+from condor_tui.settings.session import SessionSettings
 from condor_tui.tui.data.table.filters import read_expression
 from condor_tui.tui.main_screen import PAGES, PANES
 from condor_tui.tui.panes.list_pane import ListPane
 
 
-def theme_key(in_use: SettingsInUse) -> str:
+def theme_key(in_use: SessionSettings) -> str:
     own = in_use.settings.profiles.get(in_use.name.lower())
     return f"profiles.{own.name}.theme" if own and own.preferences.theme else "theme"
 
 
-def preference_problems(in_use: SettingsInUse) -> Iterator[str]:
+def preference_problems(in_use: SessionSettings) -> Iterator[str]:
     """Each starts with its key."""
     yield from _problems(in_use.settings.preferences, "")
     if own := in_use.settings.profiles.get(in_use.name.lower()):

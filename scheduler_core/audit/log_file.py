@@ -8,23 +8,23 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from scheduler_core.audit.record import FORMAT_VERSION, Record, read_record, written
+from scheduler_core.audit.record import FORMAT_VERSION, AuditRecord, read_record, written
 from scheduler_core.pools.pool import BadRequest
 from scheduler_core.support.atomic_write import sync_folder
 
 
 @dataclass(frozen=True)
-class Page:
+class AuditPage:
     #: Newest first.
-    records: tuple[Record, ...] = ()
+    records: tuple[AuditRecord, ...] = ()
     warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
-class Trail:
+class AuditTrail:
     path: Path
 
-    def append(self, record: Record, part: int) -> None:
+    def append(self, record: AuditRecord, part: int) -> None:
         """On disk when it returns. It replaces an earlier line for that part. Raises OSError."""
         line = json.dumps({"version": FORMAT_VERSION, "part": part, **written(record)}) + "\n"
         self.path.parent.mkdir(parents=True, exist_ok=True)
@@ -40,9 +40,11 @@ class Trail:
         if not size:
             sync_folder(self.path.parent)
 
-    def read(self, limit: int, is_wanted: Callable[[Record], bool] = lambda _: True) -> Page:
+    def read(
+        self, limit: int, is_wanted: Callable[[AuditRecord], bool] = lambda _: True
+    ) -> AuditPage:
         """Reads from the end, and only as far back as it must. Raises BadRequest."""
-        parts: dict[str, dict[int, Record]] = {}
+        parts: dict[str, dict[int, AuditRecord]] = {}
         unfinished: set[str] = set()
         warnings = []
         for offset, line in self._lines_backwards():
@@ -56,7 +58,7 @@ class Trail:
                 (unfinished.discard if 0 in parts[record.id] else unfinished.add)(record.id)
             if len(parts) == limit and not unfinished:
                 break
-        return Page(tuple(map(_joined, parts.values())), tuple(warnings))
+        return AuditPage(tuple(map(_joined, parts.values())), tuple(warnings))
 
     def version(self) -> object:
         """Differs whenever the file has changed."""
@@ -87,14 +89,14 @@ class Trail:
             raise BadRequest(f"cannot read {self.path}: {error.strerror}") from None
 
 
-def _parsed(line: bytes) -> tuple[int, Record]:
+def _parsed(line: bytes) -> tuple[int, AuditRecord]:
     document = json.loads(line)
     if document["version"] > FORMAT_VERSION:
         raise ValueError("a later release wrote it")
     return int(document["part"]), read_record(document)
 
 
-def _joined(parts: dict[int, Record]) -> Record:
+def _joined(parts: dict[int, AuditRecord]) -> AuditRecord:
     ordered = [parts[number] for number in sorted(parts)]
     return replace(
         ordered[0],

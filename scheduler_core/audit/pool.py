@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from scheduler_core.audit import condor_commands, job_values
-from scheduler_core.audit.log_file import Trail
-from scheduler_core.audit.record import Item, Record
+from scheduler_core.audit.log_file import AuditTrail
+from scheduler_core.audit.record import AuditItem, AuditRecord
 from scheduler_core.condor_cli.command_log import logging_commands
 from scheduler_core.model import (
     Ability,
@@ -48,7 +48,12 @@ class AuditedPool(PoolWrapper):
     """
 
     def __init__(
-        self, pool: Pool, trail: Trail, syslog: "Runner | None" = None, *, runs_tools: bool = False
+        self,
+        pool: Pool,
+        trail: AuditTrail,
+        syslog: "Runner | None" = None,
+        *,
+        runs_tools: bool = False,
     ) -> None:
         """If the pool `runs_tools`, records have those commands, and not HTCondor's nearest."""
         super().__init__(pool)
@@ -60,7 +65,7 @@ class AuditedPool(PoolWrapper):
         self._syslog = syslog
         self._identity: str | None = None
 
-    def is_own(self, record: Record) -> bool:
+    def is_own(self, record: AuditRecord) -> bool:
         return (record.pool, record.kind) == (self.info.name, self.info.kind)
 
     def snapshot(self, *, wait: float | None = None) -> Snapshot:
@@ -79,7 +84,7 @@ class AuditedPool(PoolWrapper):
         before = self._jobs(ids, whole=is_edit) if listing is None else job_values.by_id(listing)
         items = [_job_item(action, each, before.get(each)) for each in ids]
 
-        def stamped(items: list[Item]) -> list[Item]:
+        def stamped(items: list[AuditItem]) -> list[AuditItem]:
             done = {item.subject for item in items if item.outcome == Outcome.DONE}
             held = self._jobs([each for each in ids if str(each) in done], whole=False)
             stamps = {
@@ -105,7 +110,7 @@ class AuditedPool(PoolWrapper):
         with suppress(PoolError):
             old = {each.name: states[each.is_draining] for each in self._pool.slots().machines}
         drains = isinstance(action, Drain)
-        items = [Item(subject=name, old=old.get(name), new=states[drains]) for name in names]
+        items = [AuditItem(subject=name, old=old.get(name), new=states[drains]) for name in names]
         nearest = condor_commands.for_machines(action, names)
         return self._make(
             self._record("drain" if drains else "undrain", nearest, items),
@@ -119,7 +124,9 @@ class AuditedPool(PoolWrapper):
         old = {
             ad.string("Name"): _figure(setting_of(ad, action.setting)) for ad in self._pool.users()
         }
-        items = [Item(subject=name, old=old.get(name), new=_figure(action.value)) for name in names]
+        items = [
+            AuditItem(subject=name, old=old.get(name), new=_figure(action.value)) for name in names
+        ]
         record = self._record(action.ability, condor_commands.for_accounts(action, names), items)
         return self._make(
             replace(record, attribute=action.setting),
@@ -131,22 +138,26 @@ class AuditedPool(PoolWrapper):
 
         # Naming the old text makes sure that the old values are those that were replaced.
         old = self._pool.read_policy().text if replacing is None else replacing
-        items = [Item(subject=key, old=was, new=new) for key, was, new in differences(old, text)]
+        items = [
+            AuditItem(subject=key, old=was, new=new) for key, was, new in differences(old, text)
+        ]
         self._make_whole(
-            self._record(Ability.POLICY, ["condor_reconfig"], items or [Item(subject="pool.toml")]),
+            self._record(
+                Ability.POLICY, ["condor_reconfig"], items or [AuditItem(subject="pool.toml")]
+            ),
             lambda: self._pool.replace_policy(text, replacing=old),
         )
 
     def stop(self, *, kill_jobs: bool) -> None:
         command = "condor_off -fast" if kill_jobs else "condor_off -peaceful"
-        item = Item(subject=self.info.name, old="running", new="stopped")
+        item = AuditItem(subject=self.info.name, old="running", new="stopped")
         self._make_whole(
             self._record(Ability.STOP, [command], [item]),
             lambda: self._pool.stop(kill_jobs=kill_jobs),
         )
 
     def reschedule(self) -> list[Result]:
-        items = [Item(subject=self.info.name)]
+        items = [AuditItem(subject=self.info.name)]
         record = self._record(Ability.RESCHEDULE, ["condor_reschedule"], items)
         return self._make(record, self._pool.reschedule)
 
@@ -163,16 +174,18 @@ class AuditedPool(PoolWrapper):
 
         words = [*(f"{name}={value}" for name, value in (macros or {}).items()), str(file)]
         command = shlex.join(["condor_submit", *words])
-        self._make(self._record(Ability.SUBMIT, [command], [Item(subject=str(file))]), submit)
+        self._make(self._record(Ability.SUBMIT, [command], [AuditItem(subject=str(file))]), submit)
         return made[0]
 
-    def _record(self, action: str, nearest: Iterable[str], items: Iterable[Item]) -> Record:
+    def _record(
+        self, action: str, nearest: Iterable[str], items: Iterable[AuditItem]
+    ) -> AuditRecord:
         if self._identity is None:
             # Only once, so that a silent schedd does not hold up each batch.
             self._identity = ""
             with suppress(PoolError):
                 self.identity()
-        return Record(
+        return AuditRecord(
             id="",
             time=round(time.time(), 3),
             user=_login(),
@@ -184,7 +197,7 @@ class AuditedPool(PoolWrapper):
             items=tuple(items),
         )
 
-    def _make_whole(self, record: Record, change: Callable[[], None]) -> None:
+    def _make_whole(self, record: AuditRecord, change: Callable[[], None]) -> None:
         """For a change that happens to all of its subjects, or raises."""
 
         def results() -> list[Result]:
@@ -195,9 +208,9 @@ class AuditedPool(PoolWrapper):
 
     def _make(
         self,
-        record: Record,
+        record: AuditRecord,
         change: Callable[[], list[Result]],
-        complete: Callable[[list[Item]], list[Item]] = list,
+        complete: Callable[[list[AuditItem]], list[AuditItem]] = list,
     ) -> list[Result]:
         record_id, part, note = next_part()
         record = replace(record, id=record_id, note=note)
@@ -217,13 +230,13 @@ class AuditedPool(PoolWrapper):
         self._conclude(replace(record, commands=tuple(lines), items=tuple(items)), part)
         return results
 
-    def _write(self, record: Record, part: int) -> None:
+    def _write(self, record: AuditRecord, part: int) -> None:
         try:
             self.trail.append(record, part)
         except OSError as error:
             self._complain(f"a change was not recorded in {self.trail.path}: {error.strerror}")
 
-    def _conclude(self, record: Record, part: int) -> None:
+    def _conclude(self, record: AuditRecord, part: int) -> None:
         self._write(record, part)
         if self._syslog:
             from scheduler_core.audit.syslog import send_to_syslog
@@ -242,8 +255,8 @@ def auditor_of(pool: Pool) -> AuditedPool | None:
     return next((each for each in layers(pool) if isinstance(each, AuditedPool)), None)
 
 
-def _job_item(action: JobAction, job_id: JobId, before: Job | Factory | None) -> Item:
-    item = Item(subject=str(job_id), old=None, new=job_values.new_value(action))
+def _job_item(action: JobAction, job_id: JobId, before: Job | Factory | None) -> AuditItem:
+    item = AuditItem(subject=str(job_id), old=None, new=job_values.new_value(action))
     if before is None:
         return item
     stamp = (
@@ -260,14 +273,14 @@ def _spans(jobs: Iterable[Job]) -> Iterator[str]:
         yield f"{first} to {others[-1]}" if others else str(first)
 
 
-def _concluded(asked: Mapping[str, Item], result: Result) -> Item:
+def _concluded(asked: Mapping[str, AuditItem], result: Result) -> AuditItem:
     subject = str(result.subject)
     if subject in asked:
         return replace(asked[subject], outcome=result.outcome, message=result.message)
-    return Item(subject=subject, outcome=result.outcome, message=result.message)
+    return AuditItem(subject=subject, outcome=result.outcome, message=result.message)
 
 
-def _all(record: Record, outcome: Outcome, message: str) -> Record:
+def _all(record: AuditRecord, outcome: Outcome, message: str) -> AuditRecord:
     items = (replace(item, outcome=outcome, message=message) for item in record.items)
     return replace(record, items=tuple(items))
 

@@ -12,7 +12,7 @@ FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True, kw_only=True)
-class Item:
+class AuditItem:
     """What became of one job, machine, user or key of pool.toml."""
 
     subject: str
@@ -27,7 +27,7 @@ class Item:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Record:
+class AuditRecord:
     id: str
     #: By this machine's clock.
     time: float
@@ -43,7 +43,7 @@ class Record:
     reason: str = ""
     note: str = ""
     commands: tuple[str, ...] = ()
-    items: tuple[Item, ...] = ()
+    items: tuple[AuditItem, ...] = ()
 
     @property
     def outcomes(self) -> str:
@@ -55,25 +55,25 @@ class Record:
         return all(item.outcome in (Outcome.DONE, Outcome.UNCHANGED) for item in self.items)
 
 
-def written(record: Record) -> dict[str, Any]:
+def written(record: AuditRecord) -> dict[str, Any]:
     items = [{k: v for k, v in vars(item).items() if v != ""} for item in record.items]
     return {key: value for key, value in vars(record).items() if value != ""} | {"items": items}
 
 
-def read_record(document: Mapping[str, Any]) -> Record:
+def read_record(document: Mapping[str, Any]) -> AuditRecord:
     """Keys of a later release are passed over. Raises ValueError, TypeError or LookupError."""
     if not 0 <= float(document["time"]) < LAST_DATE:
         raise ValueError("the time is no date")
     others = {
         "time": float(document["time"]),
         "commands": tuple(map(str, document["commands"])),
-        "items": tuple(_read(Item, item, {}) for item in document["items"]),
+        "items": tuple(_read(AuditItem, item, {}) for item in document["items"]),
     }
-    return _read(Record, document, others)
+    return _read(AuditRecord, document, others)
 
 
-_Kept = TypeVar("_Kept", Item, Record)
-_KEYS = {kind: {field.name for field in fields(kind)} for kind in (Item, Record)}
+_Kept = TypeVar("_Kept", AuditItem, AuditRecord)
+_KEYS = {kind: {field.name for field in fields(kind)} for kind in (AuditItem, AuditRecord)}
 
 
 def _read(kind: type[_Kept], document: Mapping[str, Any], others: Mapping[str, Any]) -> _Kept:

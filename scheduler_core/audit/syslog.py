@@ -3,9 +3,9 @@
 import json
 from collections.abc import Iterator
 
-from scheduler_core.audit.record import Record
+from scheduler_core.audit.record import AuditRecord
 from scheduler_core.classad import ClassAd
-from scheduler_core.condor_cli.tools import BRIEF, complaint
+from scheduler_core.condor_cli.tools import BRIEF, error_text
 from scheduler_core.policy.protected_attributes import without_private
 from scheduler_core.transport.runner import Runner, ToolError
 
@@ -21,14 +21,14 @@ _LONGEST_VALUE, _LONGEST_COMMAND = 1000, 6000
 _WITHHELD = "(private)"
 
 
-def send_to_syslog(runner: Runner, record: Record) -> None:
+def send_to_syslog(runner: Runner, record: AuditRecord) -> None:
     """Raises ToolError."""
     done = runner.run(_LOGGER, seconds=BRIEF, stdin="".join(f"{each}\n" for each in _lines(record)))
     if done.status or done.err:
-        raise ToolError(complaint(done))
+        raise ToolError(error_text(done))
 
 
-def _lines(record: Record) -> Iterator[str]:
+def _lines(record: AuditRecord) -> Iterator[str]:
     """Each is a JSON object that stands by itself. Like subjects share one."""
     keys = ("id", "user", "identity", "pool", "action", "attribute", "reason", "note")
     head = {key: _cut(getattr(record, key)) for key in keys if getattr(record, key)}

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from scheduler_core.audit import job_values
-from scheduler_core.audit.record import Item, Record
+from scheduler_core.audit.record import AuditItem, AuditRecord
 from scheduler_core.classad import Expr
 from scheduler_core.classad.regrouping import regrouped
 from scheduler_core.classad.syntax.printer import print_tree
@@ -32,20 +32,20 @@ from scheduler_core.pools.plans import Plan, carry_out
 from scheduler_core.pools.pool import BadRequest, Pool, Unreachable, refusal
 
 _UNDOABLE = (Ability.HOLD, Ability.EDIT, Ability.PRIORITY, Ability.ACCOUNTS, Ability.POLICY)
-_Verdict = tuple[Item, str]
+_Verdict = tuple[AuditItem, str]
 
 
 @dataclass(frozen=True)
 class Undo:
-    record: Record
+    record: AuditRecord
     #: Those of the record's items that can be taken back, and the others with the reason.
-    items: tuple[Item, ...]
+    items: tuple[AuditItem, ...]
     skipped: tuple[Result, ...]
     #: For a change to jobs: each of them as it is now.
     jobs: dict[JobId, Job | Factory]
 
 
-def why_not_undoable(record: Record) -> str:
+def why_not_undoable(record: AuditRecord) -> str:
     if record.action not in _UNDOABLE:
         return "only a hold, an edit, and a change of priority or policy can be undone"
     if not any(item.outcome == Outcome.DONE for item in record.items):
@@ -53,7 +53,7 @@ def why_not_undoable(record: Record) -> str:
     return ""
 
 
-def plan_undo(pool: Pool, record: Record) -> Undo:
+def plan_undo(pool: Pool, record: AuditRecord) -> Undo:
     """It changes nothing. Raises PoolError."""
     if problem := why_not_undoable(record):
         raise BadRequest(problem)
@@ -80,12 +80,12 @@ def plan_undo(pool: Pool, record: Record) -> Undo:
     )
 
 
-def _job_id(item: Item) -> JobId:
+def _job_id(item: AuditItem) -> JobId:
     ref = JobRef.parse(item.subject)
     return JobId(ref.cluster, -1 if ref.proc is None else ref.proc, ref.schedd)
 
 
-def _on_job(record: Record, item: Item, now: Job | Factory | None) -> str:
+def _on_job(record: AuditRecord, item: AuditItem, now: Job | Factory | None) -> str:
     """Why not; empty if it can be undone."""
     is_hold = record.action == Ability.HOLD
     if now is None or (isinstance(now, Job) and now.status.is_finished):
@@ -114,7 +114,9 @@ def _number(text: str | None) -> float | None:
     return float(text) if text else None
 
 
-def _on_accounts(pool: Pool, setting: AccountSetting, items: Sequence[Item]) -> Iterator[_Verdict]:
+def _on_accounts(
+    pool: Pool, setting: AccountSetting, items: Sequence[AuditItem]
+) -> Iterator[_Verdict]:
     present = {ad.string("Name"): setting_of(ad, setting) for ad in pool.users()}
     for item in items:
         if item.subject not in present or item.old is None:
@@ -125,7 +127,7 @@ def _on_accounts(pool: Pool, setting: AccountSetting, items: Sequence[Item]) -> 
             yield item, ""
 
 
-def _on_policy(pool: Pool, items: Sequence[Item]) -> Iterator[_Verdict]:
+def _on_policy(pool: Pool, items: Sequence[AuditItem]) -> Iterator[_Verdict]:
     from scheduler_core.files.pool_toml.dotted_keys import value_at
 
     text = pool.read_policy().text
@@ -144,7 +146,7 @@ def apply_undo(
     if needed not in pool.info.abilities:
         raise refusal(pool.info, needed)
     undo = plan_undo(pool, record)
-    by_old: dict[str, list[Item]] = {}
+    by_old: dict[str, list[AuditItem]] = {}
     for item in undo.items:
         by_old.setdefault("" if record.action == Ability.HOLD else item.old or "", []).append(item)
     results = list(undo.skipped)
@@ -160,7 +162,7 @@ def apply_undo(
     return results
 
 
-def _job_plan(undo: Undo, old: str, items: Sequence[Item]) -> Plan:
+def _job_plan(undo: Undo, old: str, items: Sequence[AuditItem]) -> Plan:
     action: JobAction
     if undo.record.action == Ability.HOLD:
         action = Release("the hold was undone")
@@ -177,11 +179,11 @@ def _job_plan(undo: Undo, old: str, items: Sequence[Item]) -> Plan:
     )
 
 
-def old_policy_values(items: Sequence[Item]) -> dict[str, str]:
+def old_policy_values(items: Sequence[AuditItem]) -> dict[str, str]:
     return {item.subject: item.old or "" for item in items}
 
 
-def _restore_policy(pool: Pool, items: Sequence[Item]) -> list[Result]:
+def _restore_policy(pool: Pool, items: Sequence[AuditItem]) -> list[Result]:
     from scheduler_core.operations.edit_pool_toml import draft_policy
 
     if not items:

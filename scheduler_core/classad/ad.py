@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 from typing import Protocol, TypeAlias
 
-from scheduler_core.classad.attribute_table import Attribute, Cell, Row, Table
+from scheduler_core.classad.attribute_table import Attribute, Row, RowAttribute, Table
 from scheduler_core.classad.expr import Expr
 from scheduler_core.classad.syntax.literals import write_literal
 from scheduler_core.classad.syntax.strings import quote_name
@@ -26,7 +26,7 @@ class Readable(Protocol):
 
 
 _Texts: TypeAlias = tuple[str | None, ...]
-_Differences: TypeAlias = Mapping[str, Attribute | Cell | None]
+_Differences: TypeAlias = Mapping[str, Attribute | RowAttribute | None]
 _NO_ATTRIBUTES: Table = {}
 _TABLES_REMEMBERED = 16
 _key = lru_cache(maxsize=4096)(fold)
@@ -103,7 +103,7 @@ class ClassAd(Mapping[str, Expr]):
             if len(answers) > _TABLES_REMEMBERED:
                 answers.clear()
             found = enumerate(map(shared.get, keys))
-            cells = [(at, each.index) for at, each in found if type(each) is Cell]
+            cells = [(at, each.index) for at, each in found if type(each) is RowAttribute]
             # Holding the table keeps its id from being used again.
             known = answers[id(shared)] = self.texts(keys), cells, shared
         if not known[1]:
@@ -178,7 +178,7 @@ class ClassAd(Mapping[str, Expr]):
         attribute = self._own.get(key) or self._shared.get(key)
         return attribute.name if attribute else name
 
-    def _attributes(self) -> Iterable[Attribute | Cell]:
+    def _attributes(self) -> Iterable[Attribute | RowAttribute]:
         merged = {**self._shared, **self._own} if self._own else self._shared
         return filter(None, merged.values())
 

@@ -24,7 +24,7 @@ class Attribute:
         return self.expr
 
 
-class Cell:
+class RowAttribute:
     """An attribute whose text is not in the table, but at `index` in each ad's own row."""
 
     __slots__ = ("_exprs", "expr", "index", "key", "name", "text")
@@ -44,4 +44,4 @@ class Cell:
         return expr
 
 
-Table: TypeAlias = dict[str, Attribute | Cell]
+Table: TypeAlias = dict[str, Attribute | RowAttribute]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from scheduler_core.classad.ad import ClassAd, Value
 from scheduler_core.classad.syntax.literals import read_literal
 from scheduler_core.classad.values import UNDEFINED, fold
-from scheduler_core.support.cancel import giving_way
+from scheduler_core.support.cancel import yielding
 
 _ADS_BETWEEN_PAUSES = 2_000
 
@@ -16,14 +16,14 @@ def texts_across(ads: Iterable[ClassAd], key: str) -> list[str | None]:
         None
         if (each := ad._own[key] if key in ad._own else ad._shared.get(key)) is None
         else (ad._row[each.index] if each.text is None else each.text)
-        for ad in giving_way(ads, _ADS_BETWEEN_PAUSES)
+        for ad in yielding(ads, _ADS_BETWEEN_PAUSES)
     ]
 
 
 def values_across(ads: Sequence[ClassAd], name: str) -> list[Value]:
     """`ad.value(name)` for each ad."""
     texts = texts_across(ads, fold(name))
-    distinct = giving_way(dict.fromkeys(texts), _ADS_BETWEEN_PAUSES)
+    distinct = yielding(dict.fromkeys(texts), _ADS_BETWEEN_PAUSES)
     literals = {text: UNDEFINED if text is None else read_literal(text) for text in distinct}
     return [
         ad.value(name) if value is None else value
@@ -44,6 +44,6 @@ def names_across(ads: Iterable[ClassAd]) -> set[str]:
     """Every name that some ad has, in each of its spellings."""
     kinds = {(id(ad._shared), id(ad._own)): ad for ad in ads}
     names: set[str] = set()
-    for ad in giving_way(kinds.values()):
+    for ad in yielding(kinds.values()):
         names.update(ad)
     return names

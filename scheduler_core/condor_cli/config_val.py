@@ -4,7 +4,7 @@ import re
 import textwrap
 from collections.abc import Sequence
 
-from scheduler_core.condor_cli.tools import BRIEF, Tools, complaint, failure
+from scheduler_core.condor_cli.tools import BRIEF, Tools, error_text, failure
 from scheduler_core.transport.runner import Runner, ToolError
 
 _LISTED = re.compile(r"^([\w.]+) @?=", re.MULTILINE)
@@ -21,7 +21,7 @@ def local_schedd_name(runner: Runner) -> str | None:
     macros = [f"={knob}=$({knob})" for knob in knobs]
     done = runner.run(["condor_config_val", "-macro", *macros], seconds=BRIEF)
     if done.status:
-        raise ToolError(f"HTCondor's configuration cannot be read ({complaint(done)})")
+        raise ToolError(f"HTCondor's configuration cannot be read ({error_text(done)})")
     values = dict(re.findall(r"^=(\w+)=(.*)", done.out, re.MULTILINE))
     daemons, elsewhere, name, host, ad_file = (values.get(knob, "").strip() for knob in knobs)
     if elsewhere or "SCHEDD" not in re.split(r"[\s,]+", daemons.upper()):
@@ -53,7 +53,7 @@ def knob_values(tools: Tools, daemon: Sequence[str], names: Sequence[str]) -> di
     # Matched by position, because an answer may bear a longer name, such as SCHEDD.KNOB.
     values = _ANSWER.findall(done.out)
     if len(values) != len(defined):
-        raise ToolError(f"it did not give its configuration ({complaint(done)})")
+        raise ToolError(f"it did not give its configuration ({error_text(done)})")
     return {name: value.strip() for name, value in zip(defined, values, strict=True)}
 
 

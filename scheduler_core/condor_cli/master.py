@@ -19,7 +19,7 @@ _ASK_MASTER = (
 
 
 @dataclass(frozen=True)
-class Switch:
+class StartdControl:
     """One startd in a master's DAEMON_LIST. Its calls raise ToolError."""
 
     tools: Tools
@@ -69,11 +69,11 @@ class Switch:
         return f"Name == {to_text(self.master.string('Name'))}"
 
 
-def switches(tools: Tools, host: str | None = None) -> list[Switch]:
+def startd_controls(tools: Tools, host: str | None = None) -> list[StartdControl]:
     constraint = None if host is None else Expr(f"Machine == {to_text(host)}")
     masters = master_ads(tools, constraint, ["Name", "Machine", "MyAddress", *_STARTS.values()])
     return [
-        Switch(tools, master, daemon)
+        StartdControl(tools, master, daemon)
         for master in masters
         for daemon, start in _STARTS.items()
         if start in master

@@ -14,8 +14,8 @@ from scheduler_core.condor_cli.tools import (
     BadConstraint,
     Denied,
     Tools,
-    complaint,
     constraint_words,
+    error_text,
     failure,
 )
 from scheduler_core.model import Hold, Release, Remove, Vacate
@@ -35,7 +35,7 @@ _WHOLE_HISTORY = ("-scanlimit", str(2**31 - 1))
 _REPLY = re.compile(r"^(?:job_(\d+)_(\d+)|cluster_(\d+)) = (\d+)$", re.MULTILINE)
 
 
-class Reply(IntEnum):
+class ActionReply(IntEnum):
     """A schedd's word on one job."""
 
     ERROR = 0
@@ -132,15 +132,15 @@ class Schedd:
         rows = re.findall(r"^(\d+) (\d+)$", text, re.MULTILINE)
         return [(int(cluster), int(proc)) for cluster, proc in rows]
 
-    def change_jobs(self, action: StatusChange, keys: Sequence[Key]) -> dict[Key, Reply]:
+    def change_jobs(self, action: StatusChange, keys: Sequence[Key]) -> dict[Key, ActionReply]:
         return self._change(action, _ids(keys))
 
-    def change_factory(self, action: StatusChange, cluster: int) -> dict[Key, Reply]:
+    def change_factory(self, action: StatusChange, cluster: int) -> dict[Key, ActionReply]:
         """Pause, resume or end a factory. Naming the cluster would take its jobs too."""
         choice = ["-constraint", f"ClusterId == {cluster} && ProcId is undefined"]
         return self._change(action, choice)
 
-    def _change(self, action: StatusChange, choice: Sequence[str]) -> dict[Key, Reply]:
+    def _change(self, action: StatusChange, choice: Sequence[str]) -> dict[Key, ActionReply]:
         tool, *options = status_command(action)
         done = self.tools.change(tool, *self.target("-addr"), "-long", *options, *choice)
         # Only these lines tell the truth: the exit status is 0 if any one job was changed.
@@ -162,7 +162,7 @@ class Schedd:
         else:
             done = self.tools.change(*command, "-edits:long", "-", stdin=f"{edit}\n")
         if re.search("Failed to set attribute|is not allowed|file of edits", done.err):
-            raise Denied(complaint(done))
+            raise Denied(error_text(done))
         if done.status:
             raise failure("condor_qedit", done)
 
@@ -174,8 +174,8 @@ def _ids(keys: Sequence[Key]) -> list[str]:
     return [f"{cluster}.{proc}" for cluster, proc in keys]
 
 
-def _reply(code: int) -> Reply:
-    return Reply(code) if code <= max(Reply) else Reply.ERROR
+def _reply(code: int) -> ActionReply:
+    return ActionReply(code) if code <= max(ActionReply) else ActionReply.ERROR
 
 
 def _choices(numbers: Iterable[Number] | None, constraint: Expr | None) -> list[tuple[str, ...]]:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from scheduler_core.condor_cli.tools import Denied, Tools, complaint, failure
+from scheduler_core.condor_cli.tools import Denied, Tools, error_text, failure
 from scheduler_core.model import Slot
 
 #: Retirement this long, in seconds, is as good as none at all.
@@ -52,7 +52,7 @@ class Startd:
         if "Failed to start" in done.err:
             # It says no more than this of a denial, so see whether the startd is there.
             self.slots()
-            raise Denied(f"it does not let this user drain it (condor_drain: {complaint(done)})")
+            raise Denied(f"it does not let this user drain it (condor_drain: {error_text(done)})")
         if done.status:
             raise failure("condor_drain", done)
         return True

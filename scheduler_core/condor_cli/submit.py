@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from scheduler_core.classad import ClassAd
 from scheduler_core.condor_cli.cron_check import impossible_date
 from scheduler_core.condor_cli.schedd import Schedd
-from scheduler_core.condor_cli.tools import LONG, Denied, ads_in, complaint, failure
+from scheduler_core.condor_cli.tools import LONG, Denied, ads_in, error_text, failure
 from scheduler_core.transport.runner import Completed, Runner, ToolError
 
 _MACRO_NAME = re.compile(r"\+?[A-Za-z_][\w.]*")
@@ -47,14 +47,14 @@ class SubmitFile:
         if done.status and _NO_SCHEDD.search(done.err):
             raise failure("condor_submit", done)
         if done.status:
-            raise Denied(complaint(done))
+            raise Denied(error_text(done))
         clusters = {int(cluster): int(count) for count, cluster in _SUBMITTED.findall(done.out)}
         return clusters, _warnings(done)
 
     def _try(self, *options: str) -> Completed:
         done = self.runner.run(["condor_submit", *options, *self._words()], seconds=LONG)
         if done.status:
-            raise BadSubmitFile(f"{self.path}: {' '.join(done.err.split()) or complaint(done)}")
+            raise BadSubmitFile(f"{self.path}: {' '.join(done.err.split()) or error_text(done)}")
         return done
 
     def _words(self) -> list[str]:

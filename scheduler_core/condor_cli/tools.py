@@ -80,7 +80,7 @@ def ads_in(text: str, tool: str) -> list[ClassAd]:
 
 
 def failure(tool: str, done: Completed) -> ToolError:
-    said = complaint(done)
+    said = error_text(done)
     if reason := why_turned_away(done.err or done.out):
         return Denied(reason)
     if _DENIAL.search(done.err):
@@ -90,7 +90,7 @@ def failure(tool: str, done: Completed) -> ToolError:
     return ToolError(f"it cannot be reached, and may be down or hung ({tool}: {said})")
 
 
-def complaint(done: Completed) -> str:
+def error_text(done: Completed) -> str:
     """What a tool said of its failure, on one line, without addresses and stock advice."""
     text = (done.err.strip() or done.out).partition("Extra Info:")[0]
     text = " ".join(re.sub(r"\?[^<>\s]*>", ">", text).split()).lstrip("- ")

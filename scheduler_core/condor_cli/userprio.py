@@ -2,7 +2,7 @@
 
 import re
 
-from scheduler_core.condor_cli.tools import Denied, Tools, complaint, failure
+from scheduler_core.condor_cli.tools import Denied, Tools, error_text, failure
 from scheduler_core.model import AccountSetting, SetAccount
 
 _OPTIONS = {
@@ -24,7 +24,7 @@ def set_account(tools: Tools, action: SetAccount, name: str) -> None:
     # All that it says of a denial is "failed to send". Callers know that the daemon is up.
     if re.search(r"failed to send|Not an admin|not authorized", done.out + done.err, re.IGNORECASE):
         raise Denied(
-            f"only those in the negotiator's ALLOW_ADMINISTRATOR may do this ({complaint(done)})"
+            f"only those in the negotiator's ALLOW_ADMINISTRATOR may do this ({error_text(done)})"
         )
     if done.status:
         raise failure("condor_userprio", done)

@@ -28,7 +28,7 @@ class _Pending(NamedTuple):
     reply: asyncio.Future[Reply] | None = None
 
 
-class Engine:
+class MainLoop:
     """Whatever has arrived since the last turn shares one commit, so load makes commits cheaper."""
 
     def __init__(self, store: Store, config: PoolConfig, host: Host, clock_shift: float) -> None:

@@ -17,19 +17,19 @@ from scheduler_core.backends.local.backend import LocalBackend
 from scheduler_core.backends.local.processes import boot_id
 from scheduler_core.backends.polling import from_threads
 from scheduler_core.daemon.host import this_host
-from scheduler_core.daemon.main_loop import Engine
+from scheduler_core.daemon.main_loop import MainLoop
 from scheduler_core.daemon.pool_toml import DEFAULT_NAME, PolicyFile
-from scheduler_core.daemon.server.connection import Denied
+from scheduler_core.daemon.server.connection import RequestDenied
 from scheduler_core.daemon.server.requests import Requests
 from scheduler_core.daemon.server.server import Server
 from scheduler_core.daemon.startd_cron import run_probe
 from scheduler_core.daemon.state_folder import PID_NAME, StartError, StateFolder
 from scheduler_core.daemon.store import Store, StoreError
-from scheduler_core.daemon.user_log.user_processes import Agents
+from scheduler_core.daemon.user_log.user_processes import UserProcesses
 from scheduler_core.daemon.user_log.writer import EventLogs
 from scheduler_core.files.pool_toml.file import PoolConfigError
 from scheduler_core.files.pool_toml.model import PoolConfig, ProbeConfig
-from scheduler_core.model.units import counted
+from scheduler_core.model.units import pluralize
 from scheduler_core.policy.ec2_access import EC2
 from scheduler_core.policy.routing import HAND_OFF
 from scheduler_core.scheduler import commands
@@ -81,8 +81,8 @@ class Service:
         self, folder: StateFolder, store: Store, policy: PolicyFile, clock_shift: float
     ) -> None:
         self._folder, self.store, self.policy = folder, store, policy
-        self.engine = Engine(store, policy.load(), this_host(folder.path), clock_shift)
-        self.agents = Agents()
+        self.engine = MainLoop(store, policy.load(), this_host(folder.path), clock_shift)
+        self.agents = UserProcesses()
         self.logs = EventLogs(self.agents, store.unwritten_logs())
         has_rebooted = store.fact("boot") != boot_id()
         self.local = LocalBackend(folder.path, self.engine.report, has_rebooted=has_rebooted)
@@ -172,8 +172,8 @@ class Service:
         self._stop_wanted.set()
         await self.has_stopped.wait()
         if unconfirmed:
-            runs = counted(unconfirmed, "run")
-            raise Denied(f"the daemon has stopped, but could not confirm the end of {runs}")
+            runs = pluralize(unconfirmed, "run")
+            raise RequestDenied(f"the daemon has stopped, but could not confirm the end of {runs}")
 
     async def _kill_runs(self) -> None:
         self.engine.is_ticking = False

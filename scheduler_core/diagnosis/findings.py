@@ -88,7 +88,7 @@ class Cause:
     #: The kind of cause, such as "misspelt-attribute".
     rule: str
     #: The cause in a phrase, for a headline.
-    gist: str
+    summary: str
     #: At most two sentences more.
     detail: str = ""
     attributes: tuple[str, ...] = ()
@@ -98,10 +98,10 @@ class Cause:
 
     @property
     def explanation(self) -> str:
-        gist = self.gist.rstrip(".")
+        summary = self.summary.rstrip(".")
         # A name or a call keeps its spelling.
-        is_word = gist.partition(" ")[0].rstrip(",:").isalpha()
-        return f"{gist[0].upper() + gist[1:] if is_word else gist}. {self.detail}".strip()
+        is_word = summary.partition(" ")[0].rstrip(",:").isalpha()
+        return f"{summary[0].upper() + summary[1:] if is_word else summary}. {self.detail}".strip()
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -115,7 +115,7 @@ class Diagnosis:
 
     @property
     def headline(self) -> str:
-        lead = f"{self.verdict.capitalize()}: {self.causes[0].gist.rstrip('.')}."
+        lead = f"{self.verdict.capitalize()}: {self.causes[0].summary.rstrip('.')}."
         return shortened(lead, MAX_HEADLINE)
 
     @property

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from scheduler_core.classad import Expr
-from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.findings import Cause, Evidence, Finding, Severity, Verdict
 from scheduler_core.diagnosis.idle.requirement_fixes import outcome
 from scheduler_core.diagnosis.lint import lint_job, lint_slot
@@ -14,30 +14,30 @@ from scheduler_core.model import Job, Slot
 _MISSPELT = "misspelt-attribute"
 
 
-def job_findings(survey: Survey, job: Job) -> list[Finding]:
-    findings = lint_job(job.ad, survey.snapshot.settings)
-    return [each for each in findings if not _is_defined_here(survey, each)]
+def job_findings(analysis: PoolAnalysis, job: Job) -> list[Finding]:
+    findings = lint_job(job.ad, analysis.snapshot.settings)
+    return [each for each in findings if not _is_defined_here(analysis, each)]
 
 
-def slot_findings(survey: Survey, slot: Slot) -> list[Finding]:
-    findings = lint_slot(slot.ad, survey.snapshot.settings)
-    return [each for each in findings if not _is_defined_here(survey, each)]
+def slot_findings(analysis: PoolAnalysis, slot: Slot) -> list[Finding]:
+    findings = lint_slot(slot.ad, analysis.snapshot.settings)
+    return [each for each in findings if not _is_defined_here(analysis, each)]
 
 
-def _is_defined_here(survey: Survey, finding: Finding) -> bool:
+def _is_defined_here(analysis: PoolAnalysis, finding: Finding) -> bool:
     """A name that only looks misspelt may be one of this site's own."""
     if finding.rule != _MISSPELT:
         return False
     name = finding.attributes[0]
-    return name.lower() in survey.slot_names or survey.is_on_some_job(name)
+    return name.lower() in analysis.slot_names or analysis.is_on_some_job(name)
 
 
-def tried(survey: Survey, job: Job, finding: Finding) -> Finding:
+def tried(analysis: PoolAnalysis, job: Job, finding: Finding) -> Finding:
     """An edit to Requirements is offered only if slots then match."""
     fix = finding.fix
     if fix is None or all(name.lower() != "requirements" for name, _ in fix.edits):
         return finding
-    result = outcome(survey, job.ad.updated(dict(fix.edits)))
+    result = outcome(analysis, job.ad.updated(dict(fix.edits)))
     summary = f"{fix.summary.rstrip('.')}: {result}."
     return replace(finding, fix=replace(fix, summary=summary) if result else None)
 
@@ -55,14 +55,14 @@ def with_lint(
             continue
         evidence = Evidence(expr=Expr(finding.clauses[0]), side=side) if finding.clauses else None
         cause = Cause(
-            rule=finding.rule, gist=finding.headline, attributes=finding.attributes,
+            rule=finding.rule, summary=finding.headline, attributes=finding.attributes,
             clauses=finding.clauses, fix=finding.fix, evidence=evidence,
         )  # fmt: skip
         (minor if finding.severity is Severity.INFO else serious).append(cause)
     # Where nothing else is wrong, a slip in the job's own text is the news.
     if serious and side is Side.JOB and causes[0].rule in ("ready", "running"):
         doing = "it matches" if verdict is Verdict.READY else "it runs"
-        lead = replace(serious[0], gist=f"{doing}, but {_lowered(serious[0].gist)}")
+        lead = replace(serious[0], summary=f"{doing}, but {_lowered(serious[0].summary)}")
         return [lead, *causes, *serious[1:], *minor]
     return [*causes, *serious, *minor]
 

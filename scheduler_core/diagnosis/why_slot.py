@@ -4,32 +4,32 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from scheduler_core.diagnosis.analysis.clause_failure import Scene
-from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.analysis.clause_failure import ClauseFailure
+from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.analysis.resource_usage import hung
 from scheduler_core.diagnosis.findings import Cause, Evidence, Verdict
 from scheduler_core.diagnosis.health.owner_state import owner_cause, stuck_children
 from scheduler_core.diagnosis.idle import deferral
 from scheduler_core.diagnosis.idle.clause_wording import ROOM, complaint
 from scheduler_core.diagnosis.idle.job_groups import idle_groups
-from scheduler_core.diagnosis.idle.match_analysis import Case
-from scheduler_core.diagnosis.idle.mistakes import find_slip
+from scheduler_core.diagnosis.idle.match_analysis import MatchAnalysis
+from scheduler_core.diagnosis.idle.mistakes import find_mistake
 from scheduler_core.diagnosis.idle.quotas_and_limits import obstacles
 from scheduler_core.diagnosis.idle.waiting_for_resources import shortage
 from scheduler_core.diagnosis.idle.why_idle import not_yet
 from scheduler_core.diagnosis.wording import (
     agreeing,
     first_fitting,
+    format_duration,
     inline,
-    listed,
+    join_names,
     resources,
-    span,
 )
 from scheduler_core.matching import REQUIREMENTS, Side
 from scheduler_core.model import Job, Slot
 from scheduler_core.model.slot import startd_of
-from scheduler_core.model.units import counted
-from scheduler_core.support.cancel import checked
+from scheduler_core.model.units import pluralize
+from scheduler_core.support.cancel import cancellable
 
 Answer = tuple[Verdict, list[Cause]]
 _MOST_GROUPS = 60
@@ -37,100 +37,104 @@ _ROOM_AFTER_JOBS = 140
 _SMALLEST_USEFUL = {"Cpus": 1, "Memory": 128, "Disk": 1024}
 
 
-def matching_jobs(survey: Survey, slot: Slot) -> list[Job]:
-    bit = 1 << survey.number_of[slot.name]
-    groups = (group for group in checked(idle_groups(survey), 8) if group[0].needs_slot)
-    return [job for group in groups if survey.index.matching(group[0].ad) & bit for job in group]
+def matching_jobs(analysis: PoolAnalysis, slot: Slot) -> list[Job]:
+    bit = 1 << analysis.number_of[slot.name]
+    groups = (group for group in cancellable(idle_groups(analysis), 8) if group[0].needs_slot)
+    return [job for group in groups if analysis.index.matching(group[0].ad) & bit for job in group]
 
 
-def why_slot_is_so(survey: Survey, slot: Slot, matching: list[Job]) -> Answer:
+def why_slot_is_so(analysis: PoolAnalysis, slot: Slot, matching: list[Job]) -> Answer:
     if slot.is_instance:
         return _instance(slot)
-    if slot.startd in survey.liveness.silent:
-        return Verdict.SUSPECT, [silent_cause(survey, slot.startd)]
-    if survey.draining >> survey.number_of[slot.name] & 1:
-        return Verdict.WAITING, [_draining(survey, slot)]
+    if slot.startd in analysis.liveness.silent:
+        return Verdict.SUSPECT, [silent_cause(analysis, slot.startd)]
+    if analysis.draining >> analysis.number_of[slot.name] & 1:
+        return Verdict.WAITING, [_draining(analysis, slot)]
     if slot.ad.flag("Offline"):
-        gist = f"{slot.startd} is powered down (Offline), and takes no job until it is woken"
-        return Verdict.WAITING, [Cause(rule="offline", gist=gist, attributes=("Offline",))]
+        summary = f"{slot.startd} is powered down (Offline), and takes no job until it is woken"
+        return Verdict.WAITING, [Cause(rule="offline", summary=summary, attributes=("Offline",))]
     if slot.is_claimed:
-        return _claimed(survey, slot)
+        return _claimed(analysis, slot)
     if slot.ad.value("IsOpen") is False:
-        return Verdict.SCHEDULED, [_closed(survey, slot)]
-    parent = survey.snapshot.slot_by_name.get(slot.parent_name or "", slot)
-    if stuck_children(survey, parent) and (slot is parent or slot.state == "Owner"):
-        return Verdict.NEVER, [owner_cause(survey, parent)]
-    verdict, causes = _uptake(survey, slot, matching)
-    causes = [*stranded(survey, slot), *causes]
+        return Verdict.SCHEDULED, [_closed(analysis, slot)]
+    parent = analysis.snapshot.slot_by_name.get(slot.parent_name or "", slot)
+    if stuck_children(analysis, parent) and (slot is parent or slot.state == "Owner"):
+        return Verdict.NEVER, [owner_cause(analysis, parent)]
+    verdict, causes = _uptake(analysis, slot, matching)
+    causes = [*stranded(analysis, slot), *causes]
     if slot.state == "Owner":
         is_timed = verdict is Verdict.SCHEDULED
-        causes.insert(1 if is_timed else 0, owner_cause(survey, slot))
+        causes.insert(1 if is_timed else 0, owner_cause(analysis, slot))
         verdict = Verdict.WAITING if verdict is Verdict.READY and not matching else verdict
     return verdict, causes
 
 
-def silent_cause(survey: Survey, startd: str) -> Cause:
-    jobs = [str(job.id) for name, job in survey.running.items() if startd_of(name) == startd]
-    still = (
-        f"{counted(len(jobs), 'job')} still {agreeing(len(jobs), 'shows', 'show')} as running there"
-    )
+def silent_cause(analysis: PoolAnalysis, startd: str) -> Cause:
+    jobs = [str(job.id) for name, job in analysis.running.items() if startd_of(name) == startd]
+    still = f"{pluralize(len(jobs), 'job')} still {agreeing(len(jobs), 'shows', 'show')} as running there"
     return Cause(
         rule="silent-node",
-        gist=(
+        summary=(
             f"{startd} is unresponsive: its LastHeardFrom is "
-            f"{span(survey.liveness.silent[startd])} old"
+            f"{format_duration(analysis.liveness.silent[startd])} old"
         )
         + (f", and {still}" if jobs else ""),
-        detail=f"A healthy machine reports every {span(survey.liveness.update_interval)} or so.",
+        detail=f"A healthy machine reports every {format_duration(analysis.liveness.update_interval)} or so.",
         attributes=("LastHeardFrom",),
     )
 
 
 def _instance(slot: Slot) -> Answer:
     job, state = slot.ad.string("JobId"), slot.ad.string("GridJobStatus") or "starting"
-    gist = f"it is the EC2 instance of job {job}"
+    summary = f"it is the EC2 instance of job {job}"
     if problem := slot.ad.string("LeaseProblem"):
-        gist = f"{gist}, and was last seen {state}: {inline(problem)}"
-        return Verdict.SUSPECT, [Cause(rule="instance", gist=gist, attributes=("LeaseProblem",))]
+        summary = f"{summary}, and was last seen {state}: {inline(problem)}"
+        return Verdict.SUSPECT, [
+            Cause(rule="instance", summary=summary, attributes=("LeaseProblem",))
+        ]
     address = slot.ad.string("EC2InstanceAddress")
-    gist = f"{gist}, and is {state}" + (f" at {address}" if address else "")
+    summary = f"{summary}, and is {state}" + (f" at {address}" if address else "")
     verdict = Verdict.RUNNING if state == "running" else Verdict.WAITING
-    return verdict, [Cause(rule="instance", gist=gist, attributes=("GridJobStatus",))]
+    return verdict, [Cause(rule="instance", summary=summary, attributes=("GridJobStatus",))]
 
 
-def _draining(survey: Survey, slot: Slot) -> Cause:
-    machine = next(each for each in survey.snapshot.machines if each.name == slot.startd)
+def _draining(analysis: PoolAnalysis, slot: Slot) -> Cause:
+    machine = next(each for each in analysis.snapshot.machines if each.name == slot.startd)
     busy = sum(each.is_claimed for each in machine.slots)
     state = (
         "is drained, and safe to reboot"
         if machine.is_safe_to_reboot
-        else f"is draining, with {counted(busy, 'job')} still to finish"
+        else f"is draining, with {pluralize(busy, 'job')} still to finish"
     )
     return Cause(
         rule="draining",
-        gist=f"it takes no new job: {machine.name} {state}",
+        summary=f"it takes no new job: {machine.name} {state}",
         attributes=("Draining", "State"),
     )
 
 
-def _closed(survey: Survey, slot: Slot) -> Cause:
+def _closed(analysis: PoolAnalysis, slot: Slot) -> Cause:
     """The embedded scheduler keeps opening hours outside START."""
     opens = slot.ad.number("OpensAt")
-    when = f"; it opens in {span(opens - survey.now)}" if opens and opens > survey.now else ""
-    gist = f"it takes jobs only in its opening hours, {slot.ad.string('OpeningHours')}{when}"
-    return Cause(rule="hours", gist=gist, attributes=("OpeningHours", "IsOpen"))
+    when = (
+        f"; it opens in {format_duration(opens - analysis.now)}"
+        if opens and opens > analysis.now
+        else ""
+    )
+    summary = f"it takes jobs only in its opening hours, {slot.ad.string('OpeningHours')}{when}"
+    return Cause(rule="hours", summary=summary, attributes=("OpeningHours", "IsOpen"))
 
 
-def _claimed(survey: Survey, slot: Slot) -> Answer:
-    job = survey.running.get(slot.name)
+def _claimed(analysis: PoolAnalysis, slot: Slot) -> Answer:
+    job = analysis.running.get(slot.name)
     evidence = Evidence(expr=REQUIREMENTS, side=Side.SLOT, slot=slot.name)
-    if job and (use := hung(survey, job)):
-        gist = (
-            f"its job {job.id} looks hung: it uses no CPU after {span(use.seconds)}, and holds "
+    if job and (use := hung(analysis, job)):
+        summary = (
+            f"its job {job.id} looks hung: it uses no CPU after {format_duration(use.seconds)}, and holds "
             f"{_size(slot)}"
         )
         return Verdict.SUSPECT, [
-            Cause(rule="hung", gist=gist, attributes=(use.attribute,), evidence=evidence)
+            Cause(rule="hung", summary=summary, attributes=(use.attribute,), evidence=evidence)
         ]
     number = str(job.id) if job else slot.ad.string("JobId")
     what = f"job {number}" if number else "a job"
@@ -138,12 +142,12 @@ def _claimed(survey: Survey, slot: Slot) -> Answer:
         slot.activity, f"{slot.activity.lower()} with {what}"
     )
     user = f" of {slot.ad.string('RemoteUser')}" if "RemoteUser" in slot.ad else ""
-    gist = f"it is {doing}{user}, and holds {_size(slot)}"
+    summary = f"it is {doing}{user}, and holds {_size(slot)}"
     if began := slot.ad.number("EnteredCurrentActivity"):
-        since = span(max(survey.now - began, 0))
-        gist = f"it has been {doing}{user} for {since}, with {_size(slot)}"
+        since = format_duration(max(analysis.now - began, 0))
+        summary = f"it has been {doing}{user} for {since}, with {_size(slot)}"
     return Verdict.RUNNING, [
-        Cause(rule="claimed", gist=gist, attributes=("State", "Activity"), evidence=evidence)
+        Cause(rule="claimed", summary=summary, attributes=("State", "Activity"), evidence=evidence)
     ]
 
 
@@ -153,7 +157,7 @@ def _size(slot: Slot) -> str:
     )
 
 
-def stranded(survey: Survey, slot: Slot) -> Iterator[Cause]:
+def stranded(analysis: PoolAnalysis, slot: Slot) -> Iterator[Cause]:
     """Cores or GPUs that no job can get, because another resource has run out."""
     if not slot.is_partitionable:
         return
@@ -167,46 +171,48 @@ def stranded(survey: Survey, slot: Slot) -> Iterator[Cause]:
     if spent and idle:
         yield Cause(
             rule="stranded",
-            gist=(
+            summary=(
                 f"{resources(idle)} on {slot.name} are stranded: its jobs have taken all its "
-                f"{listed(spent)}"
+                f"{join_names(spent)}"
             ),
             attributes=(*idle, *spent),
             evidence=Evidence(expr=REQUIREMENTS, side=Side.SLOT, slot=slot.name),
         )
 
 
-def _uptake(survey: Survey, slot: Slot, matching: list[Job]) -> Answer:
+def _uptake(analysis: PoolAnalysis, slot: Slot, matching: list[Job]) -> Answer:
     """Whether idle jobs can use the slot, and if not, what keeps most of them off."""
     evidence = Evidence(expr=REQUIREMENTS, side=Side.SLOT, slot=slot.name)
-    if matching and all(_is_held_back(survey, job) for job in matching):
-        gist = (
+    if matching and all(_is_held_back(analysis, job) for job in matching):
+        summary = (
             f"it is free, but what matches it, such as job {matching[0].id}, is not yet due or is "
             "held back by a limit"
         )
-        return Verdict.WAITING, [Cause(rule="held-back", gist=gist, evidence=evidence)]
+        return Verdict.WAITING, [Cause(rule="held-back", summary=summary, evidence=evidence)]
     if matching:
-        gist = (
-            f"it is free, and {counted(len(matching), 'idle job')} "
+        summary = (
+            f"it is free, and {pluralize(len(matching), 'idle job')} "
             f"{agreeing(len(matching), 'matches', 'match')} it, such as {matching[0].id}"
         )
-        return Verdict.READY, [Cause(rule="ready", gist=gist, evidence=evidence)]
+        return Verdict.READY, [Cause(rule="ready", summary=summary, evidence=evidence)]
     if slot.is_partitionable and not slot.ad.number("Cpus") and slot.total("Cpus"):
-        gist = f"all its {slot.total('Cpus'):g} Cpus are in use by its dynamic slots"
+        summary = f"all its {slot.total('Cpus'):g} Cpus are in use by its dynamic slots"
         return Verdict.RUNNING, [
-            Cause(rule="full", gist=gist, attributes=("Cpus",), evidence=evidence)
+            Cause(rule="full", summary=summary, attributes=("Cpus",), evidence=evidence)
         ]
-    due = (group for group in idle_groups(survey) if not deferral.upcoming(survey, group[0]))
+    due = (group for group in idle_groups(analysis) if not deferral.upcoming(analysis, group[0]))
     groups = sorted((group for group in due if group[0].needs_slot), key=len, reverse=True)
     if not groups:
-        gist = f"it is free, and no {'idle job wants a slot yet' if survey.idle else 'job is idle'}"
-        return Verdict.READY, [Cause(rule="no-demand", gist=gist, evidence=evidence)]
+        summary = (
+            f"it is free, and no {'idle job wants a slot yet' if analysis.idle else 'job is idle'}"
+        )
+        return Verdict.READY, [Cause(rule="no-demand", summary=summary, evidence=evidence)]
     counts, examples = (
         Counter[tuple[str, ...]](),
         dict[tuple[str, ...], tuple[Verdict, Cause, Job]](),
     )
     for group in groups[:_MOST_GROUPS]:
-        verdict, cause = _keeps_off(survey, slot, group[0])
+        verdict, cause = _keeps_off(analysis, slot, group[0])
         key = (cause.rule, *cause.clauses)
         counts[key] += len(group)
         examples.setdefault(key, (verdict, cause, group[0]))
@@ -217,8 +223,8 @@ def _uptake(survey: Survey, slot: Slot, matching: list[Job]) -> Answer:
     return examples[order[0]][0], causes
 
 
-def _is_held_back(survey: Survey, job: Job) -> bool:
-    return bool(deferral.upcoming(survey, job) or obstacles(survey, job))
+def _is_held_back(analysis: PoolAnalysis, job: Job) -> bool:
+    return bool(deferral.upcoming(analysis, job) or obstacles(analysis, job))
 
 
 def _for_many(cause: Cause, example: Job, count: int, total: int) -> Cause:
@@ -227,43 +233,44 @@ def _for_many(cause: Cause, example: Job, count: int, total: int) -> Cause:
         if count == 1
         else f"{count:,} of {total:,} idle jobs, like {example.id},"
     )
-    gist = first_fitting(
-        ROOM, f"{who} cannot start here: {cause.gist}", f"for job {example.id}, {cause.gist}"
+    summary = first_fitting(
+        ROOM, f"{who} cannot start here: {cause.summary}", f"for job {example.id}, {cause.summary}"
     )
-    if len(gist) <= ROOM:
-        return replace(cause, gist=gist)
+    if len(summary) <= ROOM:
+        return replace(cause, summary=summary)
     names = dict.fromkeys(cause.attributes or ["Requirements"])
-    gist = first_fitting(
-        ROOM, *(f"{who} cannot start here, because of {listed(names, most)}" for most in (4, 2, 1))
+    summary = first_fitting(
+        ROOM,
+        *(f"{who} cannot start here, because of {join_names(names, most)}" for most in (4, 2, 1)),
     )
-    return replace(cause, gist=gist, detail=replace(cause, detail="").explanation)
+    return replace(cause, summary=summary, detail=replace(cause, detail="").explanation)
 
 
-def _keeps_off(survey: Survey, slot: Slot, job: Job) -> tuple[Verdict, Cause]:
-    bit = 1 << survey.number_of[slot.name]
-    if survey.when_empty.matching(job.ad) & bit:
-        gap = shortage(survey, job.ad, slot)
+def _keeps_off(analysis: PoolAnalysis, slot: Slot, job: Job) -> tuple[Verdict, Cause]:
+    bit = 1 << analysis.number_of[slot.name]
+    if analysis.index_if_empty.matching(job.ad) & bit:
+        gap = shortage(analysis, job.ad, slot)
         left = resources({name: free for name, (_, free) in gap.items()})
-        gist = f"what is left{f' ({left})' if left else ''} is too little until its jobs end"
+        summary = f"what is left{f' ({left})' if left else ''} is too little until its jobs end"
         return Verdict.WAITING, Cause(
             rule="no-room",
-            gist=gist,
+            summary=summary,
             attributes=tuple(gap),
             clauses=tuple(f"TARGET.Request{name} <= MY.{name}" for name in gap),
         )
-    case = Case(survey, job.ad, bit)
+    case = MatchAnalysis(analysis, job.ad, bit)
     if answer := not_yet(case):
         return answer[0], answer[1][0]
     failing = [clause for clause in case.clauses if bit & ~case.passes_ever[clause]]
     if not failing:
         return Verdict.NEVER, case.faults()[0].cause
     clause = min(failing, key=lambda each: each.policy != "START")
-    scene = Scene(survey, job.ad, clause, bit)
-    slip = find_slip(scene)
+    scene = ClauseFailure(analysis, job.ad, clause, bit)
+    slip = find_mistake(scene)
     return Verdict.NEVER, Cause(
         rule="refused" if clause.side is Side.SLOT else "unwanted",
-        gist=slip.gist if slip else complaint(scene, room=_ROOM_AFTER_JOBS, job="the job"),
+        summary=slip.summary if slip else complaint(scene, room=_ROOM_AFTER_JOBS, job="the job"),
         attributes=(*(slip.attributes if slip else ()), *scene.attributes),
         clauses=(clause.expr.text,),
-        evidence=clause.evidence(survey, bit),
+        evidence=clause.evidence(analysis, bit),
     )

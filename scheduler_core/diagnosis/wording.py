@@ -15,7 +15,7 @@ _BYTES_IN = {"GB": 1024**3, "TB": 1024**4}
 _RECENT = 20 * 365 * 86400
 
 
-def brief(expr: Expr | str, limit: int = 72, *, keep_scopes: bool = False) -> str:
+def abbreviate(expr: Expr | str, limit: int = 72, *, keep_scopes: bool = False) -> str:
     """A clause without MY and TARGET, which the sentence around it makes plain."""
     text = str(expr)[: limit * 4]
     bare = _SCOPE.sub(r"\1", text)
@@ -32,7 +32,7 @@ def inline(message: str, limit: int = 160) -> str:
     return shortened(re.sub(r"[.!?]\s+", "; ", message.strip()).rstrip(".!?"), limit)
 
 
-def listed(items: Iterable[str], limit: int = 3, joiner: str = "and") -> str:
+def join_names(items: Iterable[str], limit: int = 3, joiner: str = "and") -> str:
     """Such as "a, b and 5 more"."""
     words = list(items)
     if len(words) > limit:
@@ -40,7 +40,7 @@ def listed(items: Iterable[str], limit: int = 3, joiner: str = "and") -> str:
     return f"{', '.join(words[:-1])} {joiner} {words[-1]}" if len(words) > 1 else "".join(words)
 
 
-def span(seconds: float) -> str:
+def format_duration(seconds: float) -> str:
     """As `units.duration`, but in hours up to three days, as time limits are usually given."""
     hours, rest = divmod(round(seconds), 3600)
     if 24 <= hours < 72:
@@ -55,14 +55,14 @@ def amount(name: str, value: Value, now: float) -> str:
     if unit := units.bytes_per_unit(name):
         return _size(value, unit)
     if _is_moment(value, now):
-        return f"{span(abs(value - now))} {'from now' if value > now else 'ago'}"
+        return f"{format_duration(abs(value - now))} {'from now' if value > now else 'ago'}"
     number = f"{value:.6g}" if isinstance(value, float) else str(value)
     scale = next((per for word, per in _SECONDS_PER.items() if name.lower().endswith(word)), None)
     scale = scale or (1 if units.readable(name, value, now) else None)
     is_long = scale is not None and 120 <= value * scale < 2**53
-    if not (scale and is_long) or span(value * scale).split()[::2] == [number]:
+    if not (scale and is_long) or format_duration(value * scale).split()[::2] == [number]:
         return number
-    return f"{number} ({span(value * scale)})"
+    return f"{number} ({format_duration(value * scale)})"
 
 
 def _size(value: float, unit: int) -> str:
@@ -99,11 +99,11 @@ def spread(
         return f"{name} = {low}" if low == high else f"{name} from {low} to {high}"
     commonest = sorted(counts, key=lambda pair: -pair[1])
     texts = dict.fromkeys(amount(name, value, now) for value, _ in commonest)
-    return f"{name} = {listed(texts, most, 'or')}"
+    return f"{name} = {join_names(texts, most, 'or')}"
 
 
 def slots_phrase(count: int) -> str:
-    return units.counted(count, "slot")
+    return units.pluralize(count, "slot")
 
 
 def agreeing(count: float, singular: str, plural: str) -> str:
@@ -119,7 +119,7 @@ def resources(amounts: Mapping[str, float]) -> str:
         else f"{size:g} {name.removesuffix('s') if size == 1 else name}"
         for name, size in amounts.items()
     ]
-    return listed(parts, 4)
+    return join_names(parts, 4)
 
 
 def grouped(expr: Expr) -> str:

@@ -29,7 +29,7 @@ class _Item(NamedTuple):
     is_star: bool
 
 
-class _Field(NamedTuple):
+class _CronField(NamedTuple):
     attribute: str
     key: str
     least: int
@@ -88,13 +88,13 @@ class _Field(NamedTuple):
         return number % 7 if self is _WEEKDAY else number
 
 
-_DAY_OF_MONTH = _Field("CronDayOfMonth", "cron_day_of_month", 1, 31)
-_WEEKDAY = _Field("CronDayOfWeek", "cron_day_of_week", 0, 7, _WEEKDAYS)
+_DAY_OF_MONTH = _CronField("CronDayOfMonth", "cron_day_of_month", 1, 31)
+_WEEKDAY = _CronField("CronDayOfWeek", "cron_day_of_week", 0, 7, _WEEKDAYS)
 _FIELDS = (
-    _Field("CronMinute", "cron_minute", 0, 59),
-    _Field("CronHour", "cron_hour", 0, 23),
+    _CronField("CronMinute", "cron_minute", 0, 59),
+    _CronField("CronHour", "cron_hour", 0, 23),
     _DAY_OF_MONTH,
-    _Field("CronMonth", "cron_month", 1, 12, _MONTHS),
+    _CronField("CronMonth", "cron_month", 1, 12, _MONTHS),
     _WEEKDAY,
 )
 #: Each field's submit key, with its attribute.
@@ -133,7 +133,7 @@ class CronSchedule:
         return _next_tick(self, int(moment // 60) * 60, zone)
 
 
-def _text(ad: ClassAd, field: _Field) -> str | None:
+def _text(ad: ClassAd, field: _CronField) -> str | None:
     value = ad.value(field.attribute)
     if value is UNDEFINED:
         return None
@@ -202,7 +202,7 @@ def _listed(values: tuple[int, ...]) -> str:
     return ",".join(map(str, values))
 
 
-class Difference(NamedTuple):
+class CronDifference(NamedTuple):
     attribute: str
     text: str
     explanation: str
@@ -210,7 +210,7 @@ class Difference(NamedTuple):
     fix: str | None
 
 
-def differences(ad: ClassAd) -> list[Difference]:
+def differences(ad: ClassAd) -> list[CronDifference]:
     """The fields that a real HTCondor reads otherwise than cron does.
 
     A field that neither can read is left to `CronSchedule.from_ad`, which refuses it.
@@ -220,13 +220,13 @@ def differences(ad: ClassAd) -> list[Difference]:
         try:
             text = _text(ad, field)
             if text is not None and (difference := _difference(field, text, ad)):
-                found.append(Difference(field.attribute, text, *difference))
+                found.append(CronDifference(field.attribute, text, *difference))
         except CronError:
             continue
     return found
 
 
-def _difference(field: _Field, text: str, ad: ClassAd) -> tuple[str, str | None] | None:
+def _difference(field: _CronField, text: str, ad: ClassAd) -> tuple[str, str | None] | None:
     if_empty = "runs it every day" if field is _WEEKDAY else "holds the job"
     if wrapped := re.fullmatch(r"([0-9]{1,2})-([0-9]{1,2})", text.strip()):
         first, last = int(wrapped[1]), int(wrapped[2])

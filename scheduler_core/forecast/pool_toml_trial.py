@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
 
 from scheduler_core.classad import holds
-from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.idle.job_groups import like_jobs
-from scheduler_core.diagnosis.wording import listed
+from scheduler_core.diagnosis.wording import join_names
 from scheduler_core.files.pool_toml.model import Hours, PoolConfig
 from scheduler_core.forecast.what_if import Change, Impact, what_if
 from scheduler_core.model import Job, JobStatus, Snapshot
 from scheduler_core.model.slot import startd_of
-from scheduler_core.model.units import counted
+from scheduler_core.model.units import pluralize
 from scheduler_core.policy.opening_hours import Opening, opening_at
-from scheduler_core.scheduler.simulation.steady_state import Rehearsal
+from scheduler_core.scheduler.simulation.steady_state import SteadyState
 from scheduler_core.scheduler.startd.opening_hours import hours_of
 
 _DECIDING = tuple(f"SYSTEM_PERIODIC_{effect}" for effect in ("HOLD", "RELEASE", "REMOVE"))
@@ -28,7 +28,7 @@ _ALWAYS = Opening(True, None)
 
 
 @dataclass(frozen=True)
-class Trial:
+class PolicyTrial:
     impacts: list[Impact]
     #: By user, under the old policy and the new: the cores that today's idle and running jobs
     #: would settle at while everything is open.
@@ -36,29 +36,31 @@ class Trial:
     notes: list[str]
 
 
-def try_policy(snapshot: Snapshot, old: PoolConfig, new: PoolConfig) -> Trial:
+def try_policy(snapshot: Snapshot, old: PoolConfig, new: PoolConfig) -> PolicyTrial:
     """The snapshot's jobs must be whole."""
-    rehearsal = Rehearsal(snapshot, old)
-    before, after = (Survey(replace(snapshot, slots=rehearsal.empty_slots(c))) for c in (old, new))
+    steady_state = SteadyState(snapshot, old)
+    before, after = (
+        PoolAnalysis(replace(snapshot, slots=steady_state.empty_slots(c))) for c in (old, new)
+    )
     asking = [job for job in snapshot.jobs if job.needs_slot and _is_asking(job, snapshot.now)]
     kinds = _kinds(asking, before, after)
-    was, would = (rehearsal.cores_by_user(config, kinds) for config in (old, new))
+    was, would = (steady_state.cores_by_user(config, kinds) for config in (old, new))
 
     fired = {
         knob: expr.text
         for knob, expr in new.system_policy.items()
         if knob in _DECIDING and expr != old.system_policy.get(knob)
     }
-    forecast = what_if(Survey(snapshot), fired)
+    forecast = what_if(PoolAnalysis(snapshot), fired)
     impacts = {impact.job.id: impact for impact in _matching(kinds, before, after)}
     for impact in forecast.impacts:
         earlier = impacts.get(impact.job.id, Impact(impact.job, ()))
         impacts[impact.job.id] = replace(earlier, changes=(*earlier.changes, *impact.changes))
-    return Trial(
+    return PolicyTrial(
         sorted(impacts.values(), key=lambda impact: impact.job.id),
         {user: (was[user], would[user]) for user in sorted({job.owner for job in asking})},
         [
-            *_hours(snapshot, old, new, rehearsal.host.zone),
+            *_hours(snapshot, old, new, steady_state.host.zone),
             *_interruptions(snapshot, old, new),
             *_people(snapshot, old, new),
             *forecast.notes,
@@ -71,7 +73,7 @@ def _is_asking(job: Job, now: float) -> bool:
     return job.status.is_on_a_slot or (job.status is JobStatus.IDLE and is_due)
 
 
-def _kinds(jobs: Sequence[Job], before: Survey, after: Survey) -> list[list[Job]]:
+def _kinds(jobs: Sequence[Job], before: PoolAnalysis, after: PoolAnalysis) -> list[list[Job]]:
     """Groups of jobs that neither policy can tell apart, in the order of the queue."""
     claimants: dict[object, list[Job]] = {}
     for job in jobs:
@@ -85,7 +87,9 @@ def _kinds(jobs: Sequence[Job], before: Survey, after: Survey) -> list[list[Job]
     return sorted(kinds, key=lambda kind: kind[0].id)
 
 
-def _matching(kinds: Sequence[Sequence[Job]], before: Survey, after: Survey) -> Iterator[Impact]:
+def _matching(
+    kinds: Sequence[Sequence[Job]], before: PoolAnalysis, after: PoolAnalysis
+) -> Iterator[Impact]:
     for kind in kinds:
         was, would = (each.slots_in(each.index.matching(kind[0].ad)) for each in (before, after))
         old, new = ({slot.machine for slot in slots} for slots in (was, would))
@@ -111,7 +115,7 @@ def _hours(snapshot: Snapshot, old: PoolConfig, new: PoolConfig, zone: tzinfo) -
         if (before, opening(before, old)) != (after, opening(after, new)):
             alike.setdefault((kind, opening(after, new), after), []).append(name)
     for (kind, (is_open, until), hours), names in alike.items():
-        line = f"{kind} {listed(names)} would be {'open' if is_open else 'closed'}"
+        line = f"{kind} {join_names(names)} would be {'open' if is_open else 'closed'}"
         if hours and until:
             local = datetime.fromtimestamp(until, hours.zone or new.zone or zone)
             line += f" until {local:%a %H:%M %Z}"
@@ -132,7 +136,7 @@ def _at_the_close(jobs: Sequence[Job], hours: Hours) -> str:
     fate = "be vacated" if hours.vacate_at_close else "finish"
     running = sum(job.status.is_on_a_slot for job in jobs)
     idle = sum(job.status is JobStatus.IDLE for job in jobs)
-    stopping, waiting = counted(running, "running job"), counted(idle, "idle job")
+    stopping, waiting = pluralize(running, "running job"), pluralize(idle, "idle job")
     return f"; {stopping} would {fate}" * bool(running) + f"; {waiting} would wait" * bool(idle)
 
 
@@ -143,7 +147,7 @@ def _interruptions(snapshot: Snapshot, old: PoolConfig, new: PoolConfig) -> Iter
     vacate = new.system_policy.get("SYSTEM_PERIODIC_VACATE")
     is_new = vacate != old.system_policy.get("SYSTEM_PERIODIC_VACATE")
     if vacate and is_new and (count := sum(holds(vacate, j.ad, None, context) for j in running)):
-        yield f"periodic_vacate would vacate {counted(count, 'running job')}."
+        yield f"periodic_vacate would vacate {pluralize(count, 'running job')}."
     for machine in snapshot.machines:
         jobs = [job for job in running if _machine_of(job) == machine.name]
         was, would = old.machines.get(machine.name), new.machines.get(machine.name)
@@ -162,7 +166,7 @@ def _interruptions(snapshot: Snapshot, old: PoolConfig, new: PoolConfig) -> Iter
                 for slot, job in zip(slots, jobs, strict=True)
                 if slot
             ):
-                yield f"{key} would {verb} {counted(count, 'running job')} on {machine.name}."
+                yield f"{key} would {verb} {pluralize(count, 'running job')} on {machine.name}."
     if new.preemption and not old.preemption:
         yield "Running jobs may be preempted from now on, for users of better priority."
 

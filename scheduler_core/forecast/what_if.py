@@ -7,11 +7,11 @@ from enum import StrEnum
 
 from scheduler_core.classad import UNDEFINED, BudgetExceeded, ClassAd, Expr, evaluate, parse
 from scheduler_core.classad.syntax.strings import STRING_PATTERN, is_plain_name, old_to_new
-from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.idle.job_groups import like_jobs
 from scheduler_core.diagnosis.wording import grouped
 from scheduler_core.model import Job, JobId, JobStatus, Slot
-from scheduler_core.model.units import counted
+from scheduler_core.model.units import pluralize
 from scheduler_core.policy.job_policy import PERIODIC_KEYS, JobPolicy
 
 _POLICY_KNOB = re.compile(r"(SYSTEM_PERIODIC_(?:HOLD|RELEASE|REMOVE))(?:_\w+)?", re.IGNORECASE)
@@ -55,30 +55,30 @@ class Forecast:
 
 
 def what_if(
-    survey: Survey, settings: Mapping[str, str], jobs: Sequence[Job] | None = None
+    analysis: PoolAnalysis, settings: Mapping[str, str], jobs: Sequence[Job] | None = None
 ) -> Forecast:
     """Try each `NAME: text` on these whole jobs, or on all. `$(NAME)` is its present value.
 
     Raises ValueError, which includes ClassAdSyntaxError.
     """
-    jobs = survey.snapshot.jobs if jobs is None else jobs
+    jobs = analysis.snapshot.jobs if jobs is None else jobs
     policy = {name.upper(): text for name, text in settings.items() if _POLICY_KNOB.fullmatch(name)}
     on_slots, on_jobs = dict[str, str](), dict[str, str]()
     for name, text in settings.items():
         if name.upper() not in policy:
-            is_slots, attribute = _whose(survey, name)
+            is_slots, attribute = _whose(analysis, name)
             (on_slots if is_slots else on_jobs)[attribute] = text
             _expanded(attribute, text, Expr("true"))
     notes: list[str] = []
-    impacts = {impact.job.id: impact for impact in _matching(survey, jobs, on_slots, on_jobs)}
+    impacts = {impact.job.id: impact for impact in _matching(analysis, jobs, on_slots, on_jobs)}
     for knob, text in policy.items():
-        for job, change in _policy(survey, jobs, knob, text, notes):
+        for job, change in _policy(analysis, jobs, knob, text, notes):
             earlier = impacts.get(job.id, Impact(job, ()))
             impacts[job.id] = replace(earlier, changes=(*earlier.changes, change))
     return Forecast(sorted(impacts.values(), key=lambda impact: impact.job.id), notes)
 
 
-def _whose(survey: Survey, name: str) -> tuple[bool, str]:
+def _whose(analysis: PoolAnalysis, name: str) -> tuple[bool, str]:
     """Whether a name is an attribute of the slots, and the name without its prefix."""
     side, _, attribute = name.rpartition(".")
     if is_plain_name(attribute) and side.lower() in ("job", "slot"):
@@ -86,8 +86,8 @@ def _whose(survey: Survey, name: str) -> tuple[bool, str]:
     if name.lower() in ("start", "requirements"):
         return name.lower() == "start", name
     is_slots, is_jobs = (
-        name.lower() in survey.slot_names,
-        any(name in job.ad for job in survey.snapshot.jobs),
+        name.lower() in analysis.slot_names,
+        any(name in job.ad for job in analysis.snapshot.jobs),
     )
     if is_slots == is_jobs:
         raise ValueError(
@@ -129,17 +129,20 @@ class _Setter:
 
 
 def _matching(
-    survey: Survey, jobs: Sequence[Job], on_slots: Mapping[str, str], on_jobs: Mapping[str, str]
+    analysis: PoolAnalysis,
+    jobs: Sequence[Job],
+    on_slots: Mapping[str, str],
+    on_jobs: Mapping[str, str],
 ) -> Iterator[Impact]:
     if not (on_slots or on_jobs):
         return
     set_slot, set_job = _Setter(on_slots, {}), _Setter(on_jobs, {})
-    slots = tuple(Slot(slot.name, set_slot(slot.ad)) for slot in survey.slots)
-    later = Survey(replace(survey.snapshot, slots=slots)) if on_slots else survey
+    slots = tuple(Slot(slot.name, set_slot(slot.ad)) for slot in analysis.slots)
+    later = PoolAnalysis(replace(analysis.snapshot, slots=slots)) if on_slots else analysis
     idle = [job for job in jobs if job.status is JobStatus.IDLE and job.needs_slot]
     originals = {job.id: job for job in idle}
-    for group in like_jobs(survey, idle):
-        before = _usable(survey, group[0].ad)
+    for group in like_jobs(analysis, idle):
+        before = _usable(analysis, group[0].ad)
         for edited in like_jobs(later, [replace(job, ad=set_job(job.ad)) for job in group]):
             after = _usable(later, edited[0].ad)
             tests = {
@@ -154,21 +157,21 @@ def _matching(
                 )
 
 
-def _usable(survey: Survey, job: ClassAd) -> int:
+def _usable(analysis: PoolAnalysis, job: ClassAd) -> int:
     """A full machine matches nothing for now, but is no less gained or lost."""
-    return survey.index.matching(job) | survey.fitting(job)
+    return analysis.index.matching(job) | analysis.fitting(job)
 
 
 def _policy(
-    survey: Survey, jobs: Sequence[Job], knob: str, text: str, notes: list[str]
+    analysis: PoolAnalysis, jobs: Sequence[Job], knob: str, text: str, notes: list[str]
 ) -> Iterator[tuple[Job, Change]]:
     if knob.endswith(("_REASON", "_SUBCODE", "_NAMES")):
         notes.append(f"{knob} decides nothing by itself, and is left out.")
         return
-    current = survey.snapshot.settings.get(knob)
+    current = analysis.snapshot.settings.get(knob)
     expr = _expanded(knob, text, None if current is None else Expr(old_to_new(current) or "false"))
     policy = JobPolicy({_POLICY_KNOB.sub(r"\1", knob): expr})
-    context, undecided, by_hand = survey.snapshot.context, 0, 0
+    context, undecided, by_hand = analysis.snapshot.context, 0, 0
     # A job's own policy may act first, but the pool's then has its turn all the same.
     own = [key for key in PERIODIC_KEYS if key not in expr.text.lower()]
     for job in jobs:
@@ -184,11 +187,11 @@ def _policy(
         by_hand += value is True and "RELEASE" in knob and job.ad.integer("HoldReasonCode") == 1
     if undecided:
         notes.append(
-            f"{knob} is undefined or an error for {counted(undecided, 'job')}, and does not "
+            f"{knob} is undefined or an error for {pluralize(undecided, 'job')}, and does not "
             "fire there."
         )
     if by_hand:
         notes.append(
-            f"{knob} is true for {counted(by_hand, 'job')} held by a person, which no policy "
+            f"{knob} is true for {pluralize(by_hand, 'job')} held by a person, which no policy "
             "releases."
         )

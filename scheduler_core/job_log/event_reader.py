@@ -20,7 +20,7 @@ _LAG = 90
 
 
 @dataclass(frozen=True, slots=True)
-class Event:
+class LogEvent:
     code: int
     #: Unless the log names its zone, this takes it to be ours.
     time: float
@@ -28,7 +28,7 @@ class Event:
     lines: tuple[str, ...]
 
 
-class Sieve:
+class EventFilter:
     """Takes a log in pieces that may end anywhere, and gives the job's whole events."""
 
     def __init__(self, job: JobId) -> None:
@@ -49,9 +49,9 @@ class Sieve:
         return b"".join(found)
 
 
-def read_events(log: bytes, submitted: float) -> list[Event]:
+def read_events(log: bytes, submitted: float) -> list[LogEvent]:
     """The old date format has no year, so it is taken from the time that the job was submitted."""
-    events: list[Event] = []
+    events: list[LogEvent] = []
     for block in _END.split(log):
         first, *lines = block.decode(errors="replace").split("\n")
         if header := _HEADER.match(first.rstrip()):
@@ -61,7 +61,7 @@ def read_events(log: bytes, submitted: float) -> list[Event]:
                 # When summer time ends, an hour comes twice.
                 is_again = moment.timestamp() < (events[-1].time if events else submitted) - _LAG
                 at = moment.replace(fold=int(is_again)).timestamp()
-                events.append(Event(int(header["code"]), at, header["title"], body))
+                events.append(LogEvent(int(header["code"]), at, header["title"], body))
     return events
 
 

@@ -1,6 +1,6 @@
 """Following one of a job's files as it grows, moves, or is written anew."""
 
-from scheduler_core.job_log.event_reader import Sieve
+from scheduler_core.job_log.event_reader import EventFilter
 from scheduler_core.model import Job
 from scheduler_core.pools.pool import FilePart, Pool, Refused, Stream
 from scheduler_core.support.cancel import checkpoint
@@ -13,7 +13,7 @@ _PIECE_BYTES = 2 * _MB
 _OVERLAP_BYTES = 1024
 
 
-class Follower:
+class FileTail:
     """For one thread at a time. Of an event log, it gives this job's events alone."""
 
     def __init__(self, pool: Pool, stream: Stream) -> None:
@@ -33,7 +33,7 @@ class Follower:
         self.is_cut = False
         self._last = b""
         self._end: int | None = None
-        self._sieve: Sieve | None = None
+        self._event_filter: EventFilter | None = None
 
     @property
     def unread(self) -> int:
@@ -61,11 +61,11 @@ class Follower:
             return self.read(job)
         if not self._last:
             self.is_cut = part.start != 0
-            self._choose_sieve(job, part)
+            self._choose_event_filter(job, part)
         self.place, self.size = part.place, part.size
         self._last = (self._last + news)[-_OVERLAP_BYTES:]
         self._end = None if part.start is None else part.start + len(part.data)
-        return self._keep(self._sieve(news) if self._sieve else news)
+        return self._keep(self._event_filter(news) if self._event_filter else news)
 
     def _holder(self, job: Job) -> tuple[Pool, Job]:
         if self.stream is Stream.LOG or job.needs_slot:
@@ -82,11 +82,11 @@ class Follower:
         goes_on = at >= 0 and part.data.startswith(self._last, at)
         return part.data[at + len(self._last) :] if goes_on else None
 
-    def _choose_sieve(self, job: Job, part: FilePart) -> None:
+    def _choose_event_filter(self, job: Job, part: FilePart) -> None:
         if self.stream is Stream.LOG:
             if part.start == 0 and part.data.lstrip().startswith((b"<", b"{")):
                 raise Refused(f"{part.place} is in XML or JSON; only the usual form is read")
-            self._sieve = Sieve(job.id)
+            self._event_filter = EventFilter(job.id)
 
     def _keep(self, news: bytes) -> bytes:
         self.kept += news

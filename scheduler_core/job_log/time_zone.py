@@ -9,7 +9,7 @@ from itertools import pairwise
 from math import copysign
 from typing import NamedTuple
 
-from scheduler_core.job_log.timeline_entries import Kind, Step
+from scheduler_core.job_log.timeline_entries import EntryKind, TimelineEntry
 from scheduler_core.model import Job
 
 #: How far two records of one happening may be apart.
@@ -21,13 +21,13 @@ _AS_GOOD_AS_EXACT = 5
 
 
 class Aligned(NamedTuple):
-    steps: list[Step]
+    steps: list[TimelineEntry]
     #: Summer time began or ended on the way, and it is not certain between which two steps.
     may_be_an_hour_off: bool = False
 
 
-def own_steps(logged: list[Step], job: Job, in_ad: Sequence[Step]) -> Aligned:
-    starts = [i for i, step in enumerate(logged) if step.kind is Kind.SUBMITTED or not i]
+def own_steps(logged: list[TimelineEntry], job: Job, in_ad: Sequence[TimelineEntry]) -> Aligned:
+    starts = [i for i, step in enumerate(logged) if step.kind is EntryKind.SUBMITTED or not i]
     lives = [logged[start:end] for start, end in pairwise([*starts, len(logged)])][::-1]
     # A factory's job is logged when it is made, which may be long after its QDate.
     anchors = in_ad[1:] if "JobMaterializeDigestFile" in job.ad else in_ad
@@ -39,7 +39,9 @@ def own_steps(logged: list[Step], job: Job, in_ad: Sequence[Step]) -> Aligned:
     return Aligned(lives[0] if is_recent else [])
 
 
-def _fit(life: Sequence[Step], anchor: Step) -> tuple[float, list[Step]] | None:
+def _fit(
+    life: Sequence[TimelineEntry], anchor: TimelineEntry
+) -> tuple[float, list[TimelineEntry]] | None:
     """By how much it misses this date of the ad's, and itself in the zone where they agree."""
     gaps = [anchor.time - step.time for step in life if step.kind is anchor.kind]
     if not gaps:
@@ -50,7 +52,7 @@ def _fit(life: Sequence[Step], anchor: Step) -> tuple[float, list[Step]] | None:
     return (miss, _shifted(life, shift)) if agrees else None
 
 
-def _across_summer_time(life: list[Step], anchors: Sequence[Step]) -> Aligned:
+def _across_summer_time(life: list[TimelineEntry], anchors: Sequence[TimelineEntry]) -> Aligned:
     """If the ad's last date is an hour from the log's, the pool's clocks or ours have changed."""
     pairs = [(a, i) for a in anchors for i, step in enumerate(life) if step.kind is a.kind]
     agreeing = {(a, i) for a, i in pairs if abs(a.time - life[i].time) <= SLACK_SECONDS}
@@ -68,5 +70,5 @@ def _across_summer_time(life: list[Step], anchors: Sequence[Step]) -> Aligned:
     return Aligned(life[:cut] + _shifted(life[cut:], change), len(backwards or possible) > 1)
 
 
-def _shifted(steps: Sequence[Step], seconds: float) -> list[Step]:
+def _shifted(steps: Sequence[TimelineEntry], seconds: float) -> list[TimelineEntry]:
     return [replace(step, time=step.time + seconds) for step in steps]

@@ -6,14 +6,14 @@ from functools import cache
 from typing import Any
 
 from scheduler_core.classad import ClassAd, Expr
-from scheduler_core.support.cancel import checked
+from scheduler_core.support.cancel import cancellable
 
 #: Read by a clause that looked at a whole ad, or at chance: no other ad can share its answer.
 EVERYTHING = "*"
 
 
 @dataclass(slots=True)
-class Watched:
+class ReadTracker:
     """Stands in for an ad, and notes what is read of it."""
 
     ad: ClassAd
@@ -28,7 +28,7 @@ class Watched:
         return self.ad
 
 
-class Changed(Sequence[ClassAd]):
+class ChangedAds(Sequence[ClassAd]):
     """Each ad is changed when it is first read."""
 
     def __init__(self, ads: Sequence[ClassAd], change: Callable[[ClassAd], ClassAd]) -> None:
@@ -39,7 +39,7 @@ class Changed(Sequence[ClassAd]):
         return self._at(index)
 
     def __iter__(self) -> Iterator[ClassAd]:
-        return map(self._at, checked(range(self._length)))
+        return map(self._at, cancellable(range(self._length)))
 
     def __len__(self) -> int:
         return self._length

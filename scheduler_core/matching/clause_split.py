@@ -8,8 +8,8 @@ from scheduler_core.classad import Expr
 from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.syntax.parse_cache import outline
 from scheduler_core.classad.values import fold
-from scheduler_core.matching.slot_column import MIRRORED, Column
-from scheduler_core.support.cancel import checked
+from scheduler_core.matching.slot_column import MIRRORED, SlotColumn
+from scheduler_core.support.cancel import cancellable
 
 _SCOPE_MOVERS = ("countmatches", "evalineachcontext", "unresolved")
 # Fewer expressions than this are judged faster one by one.
@@ -79,7 +79,7 @@ class Joined:
 class Compared:
     """Expressions that all read `constant sign other`, each with a constant of its own."""
 
-    constants: Column
+    constants: SlotColumn
     sign: str
     other: Expr
     #: The expressions themselves, for the slots that comparing cannot judge.
@@ -97,12 +97,12 @@ class Unlike:
 Family = list[tuple[Expr | Joined | Compared | Unlike, int]]
 
 
-def family_of(column: Column) -> Family:
+def family_of(column: SlotColumn) -> Family:
     bodies = [(expr, slots) for expr, slots in column.groups.items() if expr is not None]
     if len(bodies) < _SMALLEST_FAMILY:
         return [*bodies]
     kinds: dict[object, list[tuple[Expr, int]]] = {}
-    for expr, slots in checked(bodies, 20):
+    for expr, slots in cancellable(bodies, 20):
         kinds.setdefault(_kind_of(shape_of(expr)), []).append((expr, slots))
     family: Family = []
     for kind, members in kinds.items():
@@ -126,11 +126,11 @@ def _kind_of(shape: Shape) -> object:
     return None
 
 
-def _taken_together(column: Column, members: list[tuple[Expr, int]]) -> Joined | Compared:
+def _taken_together(column: SlotColumn, members: list[tuple[Expr, int]]) -> Joined | Compared:
     operands = {expr.text: shape_of(expr).operands for expr, _ in members}
     shape = shape_of(members[0][0])
 
-    def column_at(place: int) -> Column:
+    def column_at(place: int) -> SlotColumn:
         return column.mapped({text: each[place].text for text, each in operands.items()})
 
     sign = shape.operators[0]

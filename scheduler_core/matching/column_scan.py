@@ -11,22 +11,26 @@ from scheduler_core.classad.evaluation.evaluate import finished, outermost_scope
 from scheduler_core.classad.evaluation.runtime import NO_AD, Datum, Scope, Thunk
 from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.values import fold
-from scheduler_core.matching.ad_proxies import Watched
-from scheduler_core.matching.job_query import Question
-from scheduler_core.matching.slot_column import Column
+from scheduler_core.matching.ad_proxies import ReadTracker
+from scheduler_core.matching.job_query import JobQuery
+from scheduler_core.matching.slot_column import SlotColumn
 from scheduler_core.matching.slot_sets import Verdicts, bits_of, kind_of
-from scheduler_core.support.cancel import checked
+from scheduler_core.support.cancel import cancellable
 
 
-class Sweep(Compiler):
+class ColumnScan(Compiler):
     """Only for a clause that parses, and ads that define no attribute named as a scope."""
 
     def __init__(
-        self, clause: Expr, question: Question, column: Callable[[str], Column], context: Context
+        self,
+        clause: Expr,
+        question: JobQuery,
+        column: Callable[[str], SlotColumn],
+        context: Context,
     ) -> None:
         super().__init__(clause, traced=False)
         self._question, self._column = question, column
-        self._slot, self._place = Watched(NO_AD, question.slot_keys), 0
+        self._slot, self._place = ReadTracker(NO_AD, question.slot_keys), 0
         self._scope = outermost_scope(*question.setting(self._slot, context))
         self._code = self.code(clause.tree)
 
@@ -48,7 +52,7 @@ class Sweep(Compiler):
     def verdicts(self, slots: Sequence[ClassAd], places: Sequence[int]) -> Verdicts:
         kinds: list[list[int]] = [[] for _ in Verdicts._fields]
         scope, slot, code = self._scope, self._slot, self._code
-        for place in checked(places):
+        for place in cancellable(places):
             self._place, slot.ad = place, slots[place]
             try:
                 scope.run.start_again(code.cost)

@@ -16,7 +16,7 @@ from scheduler_core.classad import BudgetExceeded, ClassAd, Context, Expr, Value
 from scheduler_core.classad.bulk_lookup import texts_across
 from scheduler_core.classad.evaluation.runtime import NO_AD
 from scheduler_core.classad.values import fold
-from scheduler_core.matching.ad_proxies import EVERYTHING, Changed, Watched
+from scheduler_core.matching.ad_proxies import EVERYTHING, ChangedAds, ReadTracker
 from scheduler_core.matching.clause_split import (
     Compared,
     Family,
@@ -26,10 +26,10 @@ from scheduler_core.matching.clause_split import (
     family_of,
     shape_of,
 )
-from scheduler_core.matching.column_scan import Sweep
-from scheduler_core.matching.job_query import Question
+from scheduler_core.matching.column_scan import ColumnScan
+from scheduler_core.matching.job_query import JobQuery
 from scheduler_core.matching.match import REQUIREMENTS, Side
-from scheduler_core.matching.slot_column import MIRRORED, Column
+from scheduler_core.matching.slot_column import MIRRORED, SlotColumn
 from scheduler_core.matching.slot_sets import (
     Verdicts,
     conjunction,
@@ -38,7 +38,7 @@ from scheduler_core.matching.slot_sets import (
     kind_of,
     members,
 )
-from scheduler_core.support.cancel import checked, checkpoint
+from scheduler_core.support.cancel import cancellable, checkpoint
 
 _SCOPE_NAMES = ("my", "self", "target", "other")
 _MAX_REMEMBERED = 40_000
@@ -59,8 +59,8 @@ class SlotIndex:
         self.slots = slots
         self.context = context
         self.everything = (1 << len(slots)) - 1
-        self._columns: dict[str, Column] = {}
-        self._families: dict[Column, Family] = {}
+        self._columns: dict[str, SlotColumn] = {}
+        self._families: dict[SlotColumn, Family] = {}
         #: Another index, and the only keys in which its slots differ from these.
         self._origin: tuple[SlotIndex, Collection[str]] | None = None
         self._answers: dict[tuple[object, Side, int], _Answers] = {}
@@ -72,7 +72,7 @@ class SlotIndex:
 
     def varied(self, change: Callable[[ClassAd], ClassAd], names: Iterable[str]) -> "SlotIndex":
         """An index of the same slots after a change, which touches only these attributes."""
-        index = SlotIndex(Changed(self.slots, change), self.context)
+        index = SlotIndex(ChangedAds(self.slots, change), self.context)
         index._origin, index._families = (self, set(map(fold, names))), self._families
         return index
 
@@ -82,20 +82,20 @@ class SlotIndex:
         twin.context, twin._answers, twin._remembered = context, {}, 0
         return twin
 
-    def column(self, name: str) -> Column:
+    def column(self, name: str) -> SlotColumn:
         key = fold(name)
         if key not in self._columns:
             self._columns[key] = self._column(key)
         return self._columns[key]
 
-    def _column(self, key: str) -> Column:
+    def _column(self, key: str) -> SlotColumn:
         if self._origin is None:
-            return Column(texts_across(self.slots, key))
+            return SlotColumn(texts_across(self.slots, key))
         origin, changed = self._origin
         if key in changed and (texts := texts_across(self.slots, key)) != texts_across(
             origin.slots, key
         ):
-            return Column(texts)
+            return SlotColumn(texts)
         return origin.column(key)
 
     def defining(self, name: str) -> int:
@@ -109,13 +109,13 @@ class SlotIndex:
     def verdicts(self, expr: Expr, job: ClassAd, side: Side, among: int | None = None) -> Verdicts:
         """`expr` for each slot, with the ad of `side` as MY and the other as TARGET."""
         slots = self.everything if among is None else among
-        return self._ask(expr, Question(Watched(job), side), slots)
+        return self._ask(expr, JobQuery(ReadTracker(job), side), slots)
 
     def significant_keys(self, job: ClassAd) -> tuple[str, ...] | None:
         """What both sides' clauses read of `job`; None if no other job can share its answers."""
-        watched = Watched(job)
+        watched = ReadTracker(job)
         for side in Side:
-            self._ask(REQUIREMENTS, Question(watched, side), self.everything)
+            self._ask(REQUIREMENTS, JobQuery(watched, side), self.everything)
         return None if EVERYTHING in watched.keys else tuple(sorted(watched.keys))
 
     def values(
@@ -123,9 +123,9 @@ class SlotIndex:
     ) -> Iterator[tuple["Value | None", int]]:
         """The values of `expr`, each with some slots that give it; None if out of budget."""
         slots = self.everything if among is None else among
-        return self._values(expr, Question(Watched(job), side), slots)
+        return self._values(expr, JobQuery(ReadTracker(job), side), slots)
 
-    def _ask(self, expr: Expr, question: Question, among: int) -> Verdicts:
+    def _ask(self, expr: Expr, question: JobQuery, among: int) -> Verdicts:
         checkpoint()
         if not among:
             return Verdicts()
@@ -133,10 +133,10 @@ class SlotIndex:
             return self._judge(expr, question, among)
         return self._evaluate(expr, question, among)
 
-    def _has_plain_scopes(self, question: Question) -> bool:
+    def _has_plain_scopes(self, question: JobQuery) -> bool:
         return self._scopes_are_plain and not any(map(question.job.lookup, _SCOPE_NAMES))
 
-    def _judge(self, part: _Part, question: Question, among: int) -> Verdicts:
+    def _judge(self, part: _Part, question: JobQuery, among: int) -> Verdicts:
         """As `_work_out`, but remembering the answer for like jobs."""
         if part is REQUIREMENTS and question.side is Side.JOB:
             # Its body is remembered, and searching the answers for all bodies would take longer.
@@ -164,7 +164,7 @@ class SlotIndex:
             self._remembered += 1
         return verdicts
 
-    def _work_out(self, part: _Part, question: Question, among: int) -> Verdicts:
+    def _work_out(self, part: _Part, question: JobQuery, among: int) -> Verdicts:
         checkpoint()
         if not isinstance(part, Expr):
             return self._work_out_many(part, question, among)
@@ -183,7 +183,7 @@ class SlotIndex:
         return verdicts.merged(self._evaluate(part, question, left)) if left else verdicts
 
     def _work_out_many(
-        self, part: Joined | Compared | Unlike, question: Question, among: int
+        self, part: Joined | Compared | Unlike, question: JobQuery, among: int
     ) -> Verdicts:
         """For slots that each have an expression of their own."""
         if isinstance(part, Joined):
@@ -197,19 +197,19 @@ class SlotIndex:
                 verdicts = verdicts.merged(part.constants.compare(part.sign, value).among(alike))
             part = part.members
         kinds, left = list(verdicts), among ^ verdicts.judged
-        for expr, slots in checked(part.members, _EVALUATIONS_BETWEEN_PAUSES) if left else ():
+        for expr, slots in cancellable(part.members, _EVALUATIONS_BETWEEN_PAUSES) if left else ():
             for value, alike in self._values(expr, question, slots & left):
                 kinds[kind_of(value)] |= alike
         return Verdicts(*kinds)
 
-    def _judge_all(self, family: Family, question: Question, among: int) -> Verdicts:
+    def _judge_all(self, family: Family, question: JobQuery, among: int) -> Verdicts:
         verdicts = Verdicts()
         for part, slots in family:
             if slots := slots & among:
                 verdicts = self._judge(part, question, slots).merged(verdicts)
         return verdicts
 
-    def _follow(self, scope: str, key: str, question: Question, among: int) -> Verdicts:
+    def _follow(self, scope: str, key: str, question: JobQuery, among: int) -> Verdicts:
         """A reference to an attribute of MY, for the slots where it can be split further."""
         if scope == "target" or key in question.following:
             return Verdicts()
@@ -232,7 +232,7 @@ class SlotIndex:
         question.own_keys.add(key)
         return Verdicts() if is_cycle else verdicts
 
-    def _compare(self, shape: Shape, question: Question, among: int) -> Verdicts:
+    def _compare(self, shape: Shape, question: JobQuery, among: int) -> Verdicts:
         """A slot's attribute against a value that is the same for all slots."""
         sign, (left, right) = shape.operators[0], shape.operands
         for attribute, other, oriented in ((left, right, sign), (right, left, MIRRORED[sign])):
@@ -244,7 +244,7 @@ class SlotIndex:
                     return self.column(key).compare(oriented, value).among(among)
         return Verdicts()
 
-    def _first_value(self, expr: Expr, question: Question, among: int) -> tuple[object, int]:
+    def _first_value(self, expr: Expr, question: JobQuery, among: int) -> tuple[object, int]:
         """The first of `_values`. Mostly that is a literal, here or in the job's ad."""
         found: Expr | None = expr
         scope, key = shape_of(expr).reference or (None, "")
@@ -254,7 +254,7 @@ class SlotIndex:
             return found.literal, among
         return next(self._values(expr, question, among))
 
-    def _evaluate(self, expr: Expr, question: Question, among: int) -> Verdicts:
+    def _evaluate(self, expr: Expr, question: JobQuery, among: int) -> Verdicts:
         kinds, swept, sweep = [0] * len(Verdicts._fields), Verdicts(), None
         while before := among:
             for value, slots in islice(self._values(expr, question, among), _GROUPS_TRIED):
@@ -262,15 +262,15 @@ class SlotIndex:
                 among ^= slots
             differ = among and (before ^ among).bit_count() < _GROUPS_TRIED * _SMALLEST_USEFUL_GROUP
             if differ and self._has_plain_scopes(question):
-                sweep = sweep or Sweep(expr, question, self.column, self.context)
+                sweep = sweep or ColumnScan(expr, question, self.column, self.context)
                 swept = swept.merged(sweep.verdicts(self.slots, members(among)[:_SWEPT_AT_ONCE]))
                 among &= ~swept.judged
         return Verdicts(*kinds).merged(swept)
 
     def _values(
-        self, expr: Expr, question: Question, among: int
+        self, expr: Expr, question: JobQuery, among: int
     ) -> Iterator[tuple["Value | None", int]]:
-        slot = Watched(NO_AD)
+        slot = ReadTracker(NO_AD)
         my, target, context = question.setting(slot, self.context)
         for turn in count(1):
             if not among:

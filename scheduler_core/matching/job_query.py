@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from scheduler_core.classad import Context
 from scheduler_core.classad.values import fold
-from scheduler_core.matching.ad_proxies import EVERYTHING, Watched
+from scheduler_core.matching.ad_proxies import EVERYTHING, ReadTracker
 from scheduler_core.matching.match import Side
 
 # Names that mean something where the job lacks them, and so never fall through to the slot.
@@ -12,14 +12,14 @@ _BUILT_IN = ("currenttime", "parent", "root", "toplevel")
 
 
 @dataclass(slots=True)
-class Question:
-    job: Watched
+class JobQuery:
+    job: ReadTracker
     side: Side
     slot_keys: set[str] = field(default_factory=set)
     following: tuple[str, ...] = ()
 
-    def fresh(self, following: tuple[str, ...] = ()) -> "Question":
-        return Question(Watched(self.job.ad), self.side, set(), self.following + following)
+    def fresh(self, following: tuple[str, ...] = ()) -> "JobQuery":
+        return JobQuery(ReadTracker(self.job.ad), self.side, set(), self.following + following)
 
     def stays_at_home(self, scope: str, name: str) -> bool:
         """Whether a reference is sure to be found in MY, whichever the slot."""
@@ -36,7 +36,9 @@ class Question:
     def own_keys(self) -> set[str]:
         return self.job.keys if self.side is Side.JOB else self.slot_keys
 
-    def setting(self, slot: Watched, context: Context) -> tuple[Watched, Watched, Context]:
+    def setting(
+        self, slot: ReadTracker, context: Context
+    ) -> tuple[ReadTracker, ReadTracker, Context]:
         """MY, TARGET, and a context in which drawing on chance counts as reading everything."""
 
         def chance() -> float:

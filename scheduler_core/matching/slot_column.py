@@ -11,11 +11,11 @@ from scheduler_core.classad.limits import LONG_LITERAL
 from scheduler_core.classad.syntax.literals import read_literal
 from scheduler_core.classad.values import Scalar, fold
 from scheduler_core.matching.slot_sets import Verdicts
-from scheduler_core.support.cancel import giving_way
+from scheduler_core.support.cancel import yielding
 
 # Beyond this, comparing an integer with a real rounds in C but not in Python.
 _EXACT_LIMIT = 2**53
-_paced = partial(giving_way, every=500)
+_paced = partial(yielding, every=500)
 MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="} | {
     same: same for same in ("==", "!=", "=?=", "=!=")
 }
@@ -25,7 +25,7 @@ def _is_exact_number(value: object) -> bool:
     return isinstance(value, int | float) and abs(value) < _EXACT_LIMIT
 
 
-class Column:
+class SlotColumn:
     def __init__(self, texts: Sequence[str | None]) -> None:
         """From each slot's text for the attribute, with None for absent."""
         self._texts = texts
@@ -54,9 +54,9 @@ class Column:
     def absent(self) -> int:
         return self._by_text.get(None, 0)
 
-    def mapped(self, texts: Mapping[str, str]) -> "Column":
+    def mapped(self, texts: Mapping[str, str]) -> "SlotColumn":
         """With another text in place of each. Those that `texts` lacks become absent."""
-        return Column([None if text is None else texts.get(text) for text in self._texts])
+        return SlotColumn([None if text is None else texts.get(text) for text in self._texts])
 
     def like(self, index: int) -> int:
         """The slots that say the same as slot `index`."""

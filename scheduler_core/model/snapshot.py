@@ -7,7 +7,7 @@ from functools import cached_property
 from scheduler_core.classad import ClassAd, Context
 from scheduler_core.model.job import Factory, Job, JobId
 from scheduler_core.model.slot import Machine, Slot, machines_of
-from scheduler_core.support.cancel import giving_way
+from scheduler_core.support.cancel import yielding
 
 #: A live source's data that is older than this is stale, whatever the reason.
 STALE_SECONDS = 60
@@ -49,7 +49,7 @@ class Listing:
 
     @cached_property
     def job_by_id(self) -> Mapping[JobId, Job]:
-        return {job.id: job for job in giving_way(self.jobs, 1000)}
+        return {job.id: job for job in yielding(self.jobs, 1000)}
 
 
 @dataclass(frozen=True, kw_only=True)

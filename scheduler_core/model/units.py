@@ -69,7 +69,7 @@ def readable(attribute: str, value: object, now: float) -> str:
     return duration(value) if _DURATION.fullmatch(name) else ""
 
 
-def counted(count: float, noun: str, plural: str = "") -> str:
+def pluralize(count: float, noun: str, plural: str = "") -> str:
     """Such as "1 slot" or "1,200 slots"."""
     return f"{count:,.10g} {noun if count == 1 else plural or noun + 's'}"
 

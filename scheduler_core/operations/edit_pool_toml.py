@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from scheduler_core.files.pool_toml.dotted_keys import Difference, differences, typed_value
+from scheduler_core.files.pool_toml.dotted_keys import KeyChange, differences, typed_value
 from scheduler_core.files.pool_toml.file import (
     PoolConfigError,
     edited_pool_config,
@@ -20,7 +20,7 @@ class PolicyDraft:
     text: str
     old: PoolConfig
     new: PoolConfig
-    differences: list[Difference]
+    differences: list[KeyChange]
 
     def apply(self, pool: Pool) -> list[Result]:
         pool.replace_policy(self.text, replacing=self.saved.text)

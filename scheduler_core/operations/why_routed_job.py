@@ -5,32 +5,32 @@ from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
-from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.findings import Cause, Diagnosis, Verdict
 from scheduler_core.diagnosis.idle.job_groups import like_jobs
-from scheduler_core.diagnosis.idle.why_idle import prospects
+from scheduler_core.diagnosis.idle.why_idle import match_verdict
 from scheduler_core.diagnosis.why import GroupDiagnosis, why_job, why_queue
 from scheduler_core.model import Job, JobId, JobStatus, Snapshot
 from scheduler_core.model.job import Universe
-from scheduler_core.policy.routing import RUN_TAG, Destination, is_forwarded, remote_id
+from scheduler_core.policy.routing import RUN_TAG, RouteTarget, is_forwarded, remote_id
 from scheduler_core.pools.pool import Pool, PoolError, Unreachable
 
 _WAIT_SECONDS = 30
 
 
-class RealSide(NamedTuple):
+class RoutedJob(NamedTuple):
     snapshot: Snapshot
     #: With its whole ad. None if the job is not there, or is still on its first hold.
     job: Job | None
 
 
-def destination(pool: Pool, job: Job) -> Destination | None:
+def destination(pool: Pool, job: Job) -> RouteTarget | None:
     """None in a dump, which must not make us call the hosts that it names."""
     is_ours = pool.info.kind == "embedded" and job.ad.integer("JobUniverse") == Universe.GRID
-    return Destination.of(job.ad.string("GridResource")) if is_ours else None
+    return RouteTarget.of(job.ad.string("GridResource")) if is_ours else None
 
 
-def real_side(where: Destination, job: Job) -> RealSide:
+def real_side(where: RouteTarget, job: Job) -> RoutedJob:
     """Raises PoolError, if the real pool cannot be reached."""
     real, key = _real_pool(where), remote_id(job.ad)
     snapshot = real.snapshot(wait=_WAIT_SECONDS)
@@ -38,12 +38,12 @@ def real_side(where: Destination, job: Job) -> RealSide:
         if feed.problem or feed.read_at is None:
             raise Unreachable(f"{feed.name}: {feed.problem or 'it has not answered yet'}")
     if key is None or "RunId" not in job.ad:
-        return RealSide(snapshot, None)
+        return RoutedJob(snapshot, None)
     listing = real.jobs([JobId(*key)])
     for feed in listing.failures:
         raise Unreachable(f"{feed.name}: {feed.problem}")
     ours = (each for each in listing.jobs if each.ad.string(RUN_TAG) == job.ad.string("RunId"))
-    return RealSide(snapshot, next((j for j in ours if j.status is not JobStatus.HELD), None))
+    return RoutedJob(snapshot, next((j for j in ours if j.status is not JobStatus.HELD), None))
 
 
 def where_it_runs(pool: Pool, job: Job) -> tuple[Pool, Job]:
@@ -56,7 +56,7 @@ def where_it_runs(pool: Pool, job: Job) -> tuple[Pool, Job]:
 
 
 @cache
-def _real_pool(where: Destination) -> Pool:
+def _real_pool(where: RouteTarget) -> Pool:
     """Kept, so that a console which asks again and again reads only what has changed."""
     from scheduler_core.pools.condor import CondorPool
 
@@ -66,40 +66,40 @@ def _real_pool(where: Destination) -> Pool:
     return real
 
 
-def diagnose(pool: Pool, survey: Survey, job: Job) -> Diagnosis:
+def diagnose(pool: Pool, analysis: PoolAnalysis, job: Job) -> Diagnosis:
     """As `why_job`, for any job of `pool`. For one that is handed off, it asks the real pool."""
     where = destination(pool, job)
     if where is None or job.status.is_finished:
-        return why_job(survey, job)
+        return why_job(analysis, job)
     try:
         real = real_side(where, job)
     except PoolError as error:
-        return _out_of_sight(why_job(survey, job), job, where, error)
+        return _out_of_sight(why_job(analysis, job), job, where, error)
     if job.status is JobStatus.HELD:
-        on_real_slots = Survey(replace(survey.snapshot, slots=real.snapshot.slots))
+        on_real_slots = PoolAnalysis(replace(analysis.snapshot, slots=real.snapshot.slots))
         return _without_evidence(why_job(on_real_slots, _as_vanilla(job)))
     if real.job is None or job.ad.string("WaitCode") == "stopping":
-        return _at_the_door(why_job(survey, job), Survey(real.snapshot), _as_vanilla(job))
-    there = _without_evidence(why_job(Survey(real.snapshot), real.job))
+        return _at_the_door(why_job(analysis, job), PoolAnalysis(real.snapshot), _as_vanilla(job))
+    there = _without_evidence(why_job(PoolAnalysis(real.snapshot), real.job))
     handed = Cause(
         rule="handed-off",
-        gist=f"HTCondor has it as job {real.job.id} on schedd {where.schedd}",
+        summary=f"HTCondor has it as job {real.job.id} on schedd {where.schedd}",
         detail=f"The slots named here are those of the pool at {where.pool}.",
         attributes=("GridJobId",),
     )
     return replace(there, subject=str(job.id), causes=(*map(_fixable_here, there.causes), handed))
 
 
-def diagnose_queue(pool: Pool, survey: Survey) -> list[GroupDiagnosis]:
+def diagnose_queue(pool: Pool, analysis: PoolAnalysis) -> list[GroupDiagnosis]:
     """As `why_queue`. Jobs that our slots cannot tell apart may differ to the real pool's."""
     answers = []
-    for group in why_queue(survey):
+    for group in why_queue(analysis):
         if (where := destination(pool, group.jobs[0])) is None:
             answers.append(group)
             continue
-        real = Survey(_real_pool(where).snapshot(wait=_WAIT_SECONDS))
+        real = PoolAnalysis(_real_pool(where).snapshot(wait=_WAIT_SECONDS))
         for jobs in like_jobs(real, group.jobs):
-            diagnosis = diagnose(pool, survey, jobs[0])
+            diagnosis = diagnose(pool, analysis, jobs[0])
             answers.append(GroupDiagnosis(jobs, len(diagnosis.matching), diagnosis))
     return answers
 
@@ -108,10 +108,10 @@ def _as_vanilla(job: Job) -> Job:
     return replace(job, ad=job.ad.updated({"JobUniverse": Universe.VANILLA.value}))
 
 
-def _out_of_sight(ours: Diagnosis, job: Job, where: Destination, error: PoolError) -> Diagnosis:
+def _out_of_sight(ours: Diagnosis, job: Job, where: RouteTarget, error: PoolError) -> Diagnosis:
     cause = Cause(
         rule="pool-unreachable",
-        gist=f"schedd {where.schedd} or its pool, {where.pool}, cannot be reached from here",
+        summary=f"schedd {where.schedd} or its pool, {where.pool}, cannot be reached from here",
         detail=f"So it was not matched against that pool's slots ({error}).",
         attributes=("GridResource",),
     )
@@ -121,17 +121,19 @@ def _out_of_sight(ours: Diagnosis, job: Job, where: Destination, error: PoolErro
         return replace(ours, verdict=Verdict.UNKNOWN, causes=(cause, *ours.causes))
     if ours.verdict is Verdict.RUNNING:
         return replace(ours, causes=(*ours.causes, cause))
-    gist = f"it was running on schedd {where.schedd}, which cannot be reached; it is not replaced"
-    return replace(ours, causes=(replace(cause, gist=gist),))
+    summary = (
+        f"it was running on schedd {where.schedd}, which cannot be reached; it is not replaced"
+    )
+    return replace(ours, causes=(replace(cause, summary=summary),))
 
 
-def _at_the_door(ours: Diagnosis, real: Survey, job: Job) -> Diagnosis:
+def _at_the_door(ours: Diagnosis, real: PoolAnalysis, job: Job) -> Diagnosis:
     """The verdict stays ours, because the schedd may yet add to the job's ad."""
     if not real.slots:
         return ours
-    verdict, causes = prospects(real, job.ad, with_fixes=True)
+    verdict, causes = match_verdict(real, job.ad, with_fixes=True)
     ahead = [
-        replace(cause, gist=f"as it stands, the real pool could not run it: {cause.gist}")
+        replace(cause, summary=f"as it stands, the real pool could not run it: {cause.summary}")
         for cause in (causes if verdict is Verdict.NEVER else ())
     ]
     matching = sorted(slot.name for slot in real.slots_in(real.index.matching(job.ad)))

@@ -14,7 +14,7 @@ MAX_MISSES_COUNTED = 1440
 _CRON_KEYS = tuple(name.lower() for name in CRON_ATTRIBUTES)
 
 
-class Appointment(NamedTuple):
+class DeferredStart(NamedTuple):
     #: From here on the job may hold a slot.
     prepare: int
     due: int
@@ -22,12 +22,12 @@ class Appointment(NamedTuple):
     missed: int
 
 
-def appointment_of(ad: ClassAd) -> Appointment | None:
+def deferred_start_of(ad: ClassAd) -> DeferredStart | None:
     if ad.lookup("deferraltime") is None or ad.number("DeferralTime") is None:
         return None
     due = ad.integer("DeferralTime")
     prepare = due - ad.integer("DeferralPrepTime", DEFAULT_PREP_TIME)
-    return Appointment(prepare, due, due + ad.integer("DeferralWindow") + 1)
+    return DeferredStart(prepare, due, due + ad.integer("DeferralWindow") + 1)
 
 
 class Cron(NamedTuple):

@@ -9,7 +9,7 @@ from scheduler_core.files.pool_toml.model import PoolConfig
 from scheduler_core.matching.dynamic_slot import QUANTA, Resources
 
 
-class Account(NamedTuple):
+class UsageAccount(NamedTuple):
     """What a job's usage is charged to. It is fixed at submit."""
 
     user: str
@@ -17,7 +17,7 @@ class Account(NamedTuple):
     application: str = ""
 
 
-def weight_of(account: Account, config: PoolConfig) -> float:
+def weight_of(account: UsageAccount, config: PoolConfig) -> float:
     """The product of the group's, the user's and the application's priority."""
     group, user = config.groups.get(account.group), config.users.get(account.user)
     if application := config.applications.get(account.application):
@@ -76,20 +76,24 @@ class Balance:
 
 class Ledger:
     def __init__(self) -> None:
-        self._by_user: dict[str, dict[Account, Balance]] = {}
+        self._by_user: dict[str, dict[UsageAccount, Balance]] = {}
 
-    def balance(self, account: Account, now: float, config: PoolConfig) -> Balance:
+    def balance(self, account: UsageAccount, now: float, config: PoolConfig) -> Balance:
         balances = self._by_user.setdefault(account.user, {})
         balance = balances.setdefault(account, Balance(as_of=now))
         balance.advance(now, config.usage_half_life)
         return balance
 
-    def open_run(self, account: Account, charge: float, now: float, config: PoolConfig) -> None:
+    def open_run(
+        self, account: UsageAccount, charge: float, now: float, config: PoolConfig
+    ) -> None:
         balance = self.balance(account, now, config)
         balance.runs += 1
         balance.current += charge
 
-    def close_run(self, account: Account, charge: float, now: float, config: PoolConfig) -> None:
+    def close_run(
+        self, account: UsageAccount, charge: float, now: float, config: PoolConfig
+    ) -> None:
         balance = self.balance(account, now, config)
         balance.runs -= 1
         balance.current = balance.current - charge if balance.runs else 0.0
@@ -102,5 +106,5 @@ class Ledger:
             score += (balance.recent + balance.current) / weight_of(account, config)
         return score
 
-    def __iter__(self) -> Iterator[Account]:
+    def __iter__(self) -> Iterator[UsageAccount]:
         return iter([account for accounts in self._by_user.values() for account in accounts])

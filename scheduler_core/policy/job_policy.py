@@ -41,7 +41,7 @@ class Firing:
     subcode: int = 0
 
 
-class Rule(NamedTuple):
+class PolicyExpr(NamedTuple):
     source: str
     expr: Expr
     is_system: bool
@@ -84,26 +84,26 @@ class JobPolicy:
         self.has_system_rules = any(self._system.values())
 
     def periodic(
-        self, ad: ClassAd, context: Context, overruns: list[Rule] | None = None
+        self, ad: ClassAd, context: Context, overruns: list[PolicyExpr] | None = None
     ) -> Firing | None:
-        return self._periodic(_Judge(ad, context, overruns), may_vacate=True)
+        return self._periodic(_PolicyEvaluator(ad, context, overruns), may_vacate=True)
 
     def at_exit(
-        self, ad: ClassAd, context: Context, overruns: list[Rule] | None = None
+        self, ad: ClassAd, context: Context, overruns: list[PolicyExpr] | None = None
     ) -> Firing | None:
         """For a job whose ad has its exit, and still says Running. None means that it is done."""
-        judge = _Judge(ad, context, overruns)
+        judge = _PolicyEvaluator(ad, context, overruns)
         return (
             self._periodic(judge, may_vacate=False)
             or judge.first(Effect.HOLD, _own_rules(ad, "OnExitHold"))
             or judge.requeue()
         )
 
-    def rules(self, ad: ClassAd, attribute: str) -> list[Rule]:
+    def rules(self, ad: ClassAd, attribute: str) -> list[PolicyExpr]:
         """The job's own, such as "PeriodicRelease", and then the system's of that kind."""
         return _own_rules(ad, attribute) + self._system[attribute]
 
-    def _periodic(self, judge: "_Judge", *, may_vacate: bool) -> Firing | None:
+    def _periodic(self, judge: "_PolicyEvaluator", *, may_vacate: bool) -> Firing | None:
         ad = judge.ad
         status = ad.integer("JobStatus")
         if status == JobStatus.REMOVED:
@@ -121,22 +121,26 @@ class JobPolicy:
         return firing or judge.first(Effect.REMOVE, self.rules(ad, "PeriodicRemove"))
 
 
-def _own_rules(ad: ClassAd, attribute: str) -> list[Rule]:
+def _own_rules(ad: ClassAd, attribute: str) -> list[PolicyExpr]:
     key = attribute.lower()
     expr = ad.lookup(key)
     if expr is None:
         return []
-    return [Rule(attribute, expr, False, ad.lookup(f"{key}reason"), ad.lookup(f"{key}subcode"))]
+    return [
+        PolicyExpr(attribute, expr, False, ad.lookup(f"{key}reason"), ad.lookup(f"{key}subcode"))
+    ]
 
 
-def _system_rules(knob: str, knobs: Mapping[str, Expr]) -> Iterator[Rule]:
+def _system_rules(knob: str, knobs: Mapping[str, Expr]) -> Iterator[PolicyExpr]:
     listed = knobs.get(f"{knob}_NAMES")
     names = listed.text.upper().replace(",", " ").split() if listed else []
     for name in [*names, ""]:
         suffix = f"_{name}" if name else ""
         if (expr := knobs.get(knob + suffix)) is not None:
             reason = knobs.get(f"{knob}{suffix}_REASON")
-            yield Rule(knob + suffix, expr, True, reason, knobs.get(f"{knob}{suffix}_SUBCODE"))
+            yield PolicyExpr(
+                knob + suffix, expr, True, reason, knobs.get(f"{knob}{suffix}_SUBCODE")
+            )
 
 
 def _whole_number(value: Value) -> int | None:
@@ -145,12 +149,12 @@ def _whole_number(value: Value) -> int | None:
 
 
 @dataclass(slots=True)
-class _Judge:
+class _PolicyEvaluator:
     ad: ClassAd
     context: Context
-    overruns: list[Rule] | None
+    overruns: list[PolicyExpr] | None
 
-    def value(self, rule: Rule, expr: Expr | None) -> Value:
+    def value(self, rule: PolicyExpr, expr: Expr | None) -> Value:
         if expr is None:
             return UNDEFINED
         if expr.literal is not None:
@@ -165,10 +169,12 @@ class _Judge:
     def number(self, attribute: str) -> int | None:
         expr = self.ad.get(attribute)
         return (
-            None if expr is None else _whole_number(self.value(Rule(attribute, expr, False), expr))
+            None
+            if expr is None
+            else _whole_number(self.value(PolicyExpr(attribute, expr, False), expr))
         )
 
-    def first(self, effect: Effect, rules: Iterable[Rule]) -> Firing | None:
+    def first(self, effect: Effect, rules: Iterable[PolicyExpr]) -> Firing | None:
         for rule in rules:
             if _whole_number(self.value(rule, rule.expr)):
                 reason = self.value(rule, rule.reason)
@@ -201,16 +207,16 @@ class _Judge:
         deadline = self.number("TimerRemove")
         if deadline is None or not 0 <= deadline < int(self.context.now):
             return None
-        rule = Rule("TimerRemove", self.ad["TimerRemove"], False)
+        rule = PolicyExpr("TimerRemove", self.ad["TimerRemove"], False)
         return Firing(Effect.REMOVE, rule.source, rule.expr, False, _stock_reason(rule, "TRUE"))
 
     def requeue(self) -> Firing | None:
         if self.number("OnExitRemove") != 0:
             return None
-        rule = Rule("OnExitRemove", self.ad["OnExitRemove"], False)
+        rule = PolicyExpr("OnExitRemove", self.ad["OnExitRemove"], False)
         return Firing(Effect.REQUEUE, rule.source, rule.expr, False, _stock_reason(rule, "FALSE"))
 
 
-def _stock_reason(rule: Rule, outcome: str) -> str:
+def _stock_reason(rule: PolicyExpr, outcome: str) -> str:
     kind = "system macro" if rule.is_system else "job attribute"
     return f"The {kind} {rule.source} expression '{rule.expr.old_text}' evaluated to {outcome}"

@@ -25,13 +25,13 @@ _KEPT_PREFIXES = ("periodic", "onexit", "deferral", "cronwindow", "cronpreptime"
 _GRID_JOB_ID = re.compile(r".* (\d+)\.(\d+)")
 
 
-class Destination(NamedTuple):
+class RouteTarget(NamedTuple):
     schedd: str
     #: The collector that lists it.
     pool: str
 
     @classmethod
-    def of(cls, resource: str) -> "Destination | None":
+    def of(cls, resource: str) -> "RouteTarget | None":
         """From a GridResource."""
         kind, *names = resource.split() or [""]
         are_names = len(names) == len(cls._fields) and not any(n.startswith("-") for n in names)
@@ -41,8 +41,8 @@ class Destination(NamedTuple):
         return f"{HAND_OFF} {self.schedd} {self.pool}"
 
 
-def destination_of(route: RouteConfig) -> Destination:
-    return Destination(route.schedd, route.pool)
+def destination_of(route: RouteConfig) -> RouteTarget:
+    return RouteTarget(route.schedd, route.pool)
 
 
 def routes_to(resource: str, config: PoolConfig) -> list[RouteConfig]:

@@ -11,7 +11,7 @@ from pathlib import Path
 from scheduler_core.classad import AdFormatError, ClassAd, read_ads
 from scheduler_core.condor_cli.tools import LONG, ORDINARY
 from scheduler_core.model import Job, JobId, JobRef
-from scheduler_core.pools.embedded.connection import Link
+from scheduler_core.pools.embedded.connection import DaemonClient
 from scheduler_core.pools.embedded.pool import EmbeddedPool
 from scheduler_core.pools.job_file_paths import read_job_file
 from scheduler_core.pools.pool import BadRequest, FilePart, Refused, Stream, Submission, Unreachable
@@ -20,7 +20,7 @@ from scheduler_core.transport.ssh.config import BadSshConfig
 from scheduler_core.transport.ssh.connection import Ask, SshError
 from scheduler_core.transport.ssh.remote_shell import Shell
 from scheduler_core.transport.ssh.runner import SshRunner
-from scheduler_core.wire.relay import NearEnd, RelayError
+from scheduler_core.wire.relay import RelayClient, RelayError
 
 _PROGRAM = "condor-tui"
 _SECONDS_BETWEEN_STARTS = 2
@@ -52,7 +52,7 @@ class _Relay:
     def __init__(self, runner: SshRunner, state: str) -> None:
         self._runner, self._state = runner, state
         self._starting = threading.Lock()
-        self._running: tuple[NearEnd, Shell] | None = None
+        self._running: tuple[RelayClient, Shell] | None = None
         self._failure, self._retry_at = "", 0.0
 
     def dial(self, seconds: float) -> socket.socket:
@@ -61,7 +61,7 @@ class _Relay:
         except (RelayError, ToolError) as error:
             raise Unreachable(str(error)) from None
 
-    def _end(self, seconds: float) -> NearEnd:
+    def _end(self, seconds: float) -> RelayClient:
         # Not under our lock: a login may wait long for the user.
         self._runner.connect_within(seconds)
         with self._starting:
@@ -71,13 +71,13 @@ class _Relay:
             self._running = self._running or self._start()
             return self._running[0]
 
-    def _start(self) -> tuple[NearEnd, Shell]:
+    def _start(self) -> tuple[RelayClient, Shell]:
         if time.monotonic() < self._retry_at:
             raise RelayError(self._failure)
         argv = [_PROGRAM, f"--state={self._state}", "relay"]
         with self._runner.attached(argv, seconds=ORDINARY) as shell:
             try:
-                return NearEnd(shell.stream.recv, shell.stream.sendall), shell
+                return RelayClient(shell.stream.recv, shell.stream.sendall), shell
             except RelayError as error:
                 need = f"{self._runner.host} needs {_PROGRAM} on its login PATH"
                 self._failure = f"{error} ({shell.last_words()}); {need}"
@@ -92,8 +92,8 @@ class RemoteEmbeddedPool(EmbeddedPool):
         self._runner, self._state = runner, state
         super().__init__(state, name=f"{runner.host}:{state}")
 
-    def _make_link(self) -> Link:
-        return Link(_Relay(self._runner, self._state).dial)
+    def _make_link(self) -> DaemonClient:
+        return DaemonClient(_Relay(self._runner, self._state).dial)
 
     def read_file(self, job: Job, stream: Stream, *, start: int, limit: int) -> FilePart:
         return read_job_file(self._runner, job, stream, start, limit, by_uid=True)

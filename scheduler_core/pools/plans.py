@@ -21,7 +21,7 @@ from scheduler_core.model import (
 )
 from scheduler_core.model.actions import factory_ruled_out, ruled_out
 from scheduler_core.model.selection import spellings
-from scheduler_core.model.units import counted
+from scheduler_core.model.units import pluralize
 from scheduler_core.pools.change_context import having_read, one_change
 from scheduler_core.pools.pool import BadRequest, Pool, PoolError, Refused, Unreachable, refusal
 
@@ -73,7 +73,7 @@ def make_plan(
     nodes = [job for job in family if job.id not in named and not ruled_out(action, job.status)]
     notes = [f"{feed.name} is left out: {feed.problem}" for feed in listing.failures]
     if nodes and isinstance(action, Hold):
-        notes.append(f"Holding DAGMan leaves its {counted(len(nodes), 'node job')} as they are.")
+        notes.append(f"Holding DAGMan leaves its {pluralize(len(nodes), 'node job')} as they are.")
         nodes = []
     with_their_dag = {job.id for job in family}
     if isinstance(action, Remove) and any(
@@ -83,7 +83,7 @@ def make_plan(
 
     factories = []
     for factory in listing.factories:
-        unmade = f"{counted(factory.unmade, 'job')} that factory {factory.id} has yet to make"
+        unmade = f"{pluralize(factory.unmade, 'job')} that factory {factory.id} has yet to make"
         if not (verdict := factory_ruled_out(action, factory)):
             factories.append(factory)
         elif verdict[0] is Outcome.UNCHANGED:

@@ -10,7 +10,7 @@ from scheduler_core.model import Job, JobId, JobStatus, Listing, Snapshot
 from scheduler_core.model.job import LISTING_ATTRIBUTES
 from scheduler_core.pools.pool import Pool
 from scheduler_core.pools.wrapper import layers
-from scheduler_core.support.cancel import giving_way
+from scheduler_core.support.cancel import yielding
 
 # Below this, reading every ad costs the schedd less than the extra queries would.
 _FEW = 2000
@@ -35,15 +35,15 @@ def with_whole_jobs(pool: Pool, snapshot: Snapshot, *, exactly: bool = False) ->
 def _sampled(pool: Pool, snapshot: Snapshot) -> list[Listing]:
     """What was read of the pool. The first has every job."""
     most_kinds = len(snapshot.jobs) // 10
-    idle = [job for job in giving_way(snapshot.jobs) if job.status is JobStatus.IDLE]
-    autoclusters = [job.ad.integer("AutoClusterId", -1) for job in giving_way(idle)]
+    idle = [job for job in yielding(snapshot.jobs) if job.status is JobStatus.IDLE]
+    autoclusters = [job.ad.integer("AutoClusterId", -1) for job in yielding(idle)]
     # A schedd gives them out when it negotiates, so new jobs have none, nor any in a sick pool.
     is_lacking = autoclusters.count(-1) > most_kinds
     narrow = _by_what_is_matched(pool, snapshot) if is_lacking else Listing()
     if narrow.jobs and all(job.is_whole for job in narrow.jobs):
         return [replace(narrow, jobs=_in_order(narrow.jobs))]
     kinds: dict[object, list[Job]] = {}
-    for job, autocluster in giving_way(zip(idle, autoclusters, strict=True), 20):
+    for job, autocluster in yielding(zip(idle, autoclusters, strict=True), 20):
         sameness = autocluster if autocluster >= 0 else _signature(narrow.job_by_id.get(job.id))
         kinds.setdefault((job.id.schedd, job.id.cluster, sameness), []).append(job)
     if len(kinds) > most_kinds:
@@ -84,7 +84,7 @@ def _lent(kinds: dict[object, list[Job]], lenders: Mapping[JobId, Job]) -> dict[
             shared = lender.ad.without(*LISTING_ATTRIBUTES)
             jobs |= {
                 job.id: Job(job.id, shared.updated(dict(job.ad.pairs())))
-                for job in giving_way(group, 10)
+                for job in yielding(group, 10)
             }
     return jobs
 

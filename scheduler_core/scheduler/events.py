@@ -196,7 +196,7 @@ class Stopped:
 
 
 @dataclass(frozen=True, slots=True)
-class Failed:
+class RunFailed:
     """It could not be started, or its output could not be delivered. The job is held."""
 
     reason: str
@@ -206,7 +206,7 @@ class Failed:
     kept_folder: str = ""
 
 
-Ending: TypeAlias = Exited | Stopped | Failed
+Ending: TypeAlias = Exited | Stopped | RunFailed
 
 
 @dataclass(frozen=True, slots=True)

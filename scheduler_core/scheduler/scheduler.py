@@ -68,7 +68,7 @@ class Scheduler:
     def next_deadline(self) -> float | None:
         """When a Tick is next due, by the monotonic clock. Give it all waiting input first."""
         state = self._state
-        has_work = state.unswept or state.cohorts.stale or not cycle.is_settled(state)
+        has_work = state.unswept or state.autoclusters.stale or not cycle.is_settled(state)
         if has_work or not self._has_started:
             return state.now.monotonic
         by_wall = min(state.wall_timers.earliest(), state.last_calls.earliest())
@@ -135,7 +135,7 @@ class Scheduler:
         due, before, state.now = self.next_deadline(), state.now, now
         if not self._has_started:
             self._has_started = True
-            recovery.take_up(state)
+            recovery.resume_after_restart(state)
             keep_hours(state)
             start_probes(state)
         elif abs(now.wall - before.wall - (now.monotonic - before.monotonic)) > _CLOCK_JUMP:
@@ -212,7 +212,7 @@ class Scheduler:
             if run.phase is Phase.PREPARING:
                 idle_jobs.enqueue(state, run.job)
         configure_machines(state)
-        state.cohorts.forget_fits()
+        state.autoclusters.forget_fits()
         for run in state.runs.values():
             leases.watch_lease(state, run)
         if state.zone != old_zone:

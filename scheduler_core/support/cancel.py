@@ -113,12 +113,12 @@ def _is_main_thread() -> bool:
     return threading.current_thread() is threading.main_thread()
 
 
-def checked(items: Iterable[Item], every: int = _STRIDE) -> Iterator[Item]:
+def cancellable(items: Iterable[Item], every: int = _STRIDE) -> Iterator[Item]:
     """The items, with a `checkpoint` now and then."""
     return chain.from_iterable(_strides(iter(items), every, checkpoint))
 
 
-def giving_way(items: Iterable[Item], every: int = _STRIDE) -> Iterator[Item]:
+def yielding(items: Iterable[Item], every: int = _STRIDE) -> Iterator[Item]:
     """The items, with a `give_way` now and then."""
     return chain.from_iterable(_strides(iter(items), every, give_way))
 

@@ -12,8 +12,8 @@ from scheduler_core.model import Edit, Hold, Job, JobAction, Outcome, Release, R
 from scheduler_core.pools.change_context import noting
 from scheduler_core.pools.plans import Plan, carry_out
 from scheduler_core.pools.pool import Pool, PoolError
-from scheduler_core.watchdog.decisions import Deed, Step
-from scheduler_core.watchdog.state import Memory, job_key, spell_of
+from scheduler_core.watchdog.decisions import ActionKind, PlannedAction
+from scheduler_core.watchdog.state import WatchdogState, job_key, spell_of
 
 _SIGNATURE = "condor-tui watchdog"
 _RESTORE_RETRY_SECONDS = 600
@@ -23,32 +23,34 @@ class Withheld(Exception):
     """Nothing was done or counted, and the step may come up again. The text says why."""
 
 
-class Hands:
+class ActionExecutor:
     """For one round."""
 
-    def __init__(self, pool: Pool, memory: Memory, save: Callable[[], None], now: float) -> None:
+    def __init__(
+        self, pool: Pool, memory: WatchdogState, save: Callable[[], None], now: float
+    ) -> None:
         self._pool = pool
         self._memory = memory
         self._save = save
         self._now = now
         self._is_answering: dict[str, bool] = {}
 
-    def take(self, step: Step) -> Result:
+    def take(self, step: PlannedAction) -> Result:
         """Raises Withheld, or OSError if the memory cannot be saved."""
         try:
-            if step.deed is Deed.MOVE and self._answers(step.startd):
+            if step.kind is ActionKind.MOVE and self._answers(step.startd):
                 raise Withheld(f"{step.startd} answers when asked, so only its updates are missing")
             job = self._read_again(step)
         except PoolError as error:
             raise Withheld(str(error)) from None
-        with noting(f"watchdog: {step.deed}: {step.why}"):
-            if step.deed is Deed.RESTORE:
+        with noting(f"watchdog: {step.kind}: {step.why}"):
+            if step.kind is ActionKind.RESTORE:
                 return self._restore(step, job)
             self._memory.actions.append(self._now)
-            if step.deed is Deed.MOVE:
+            if step.kind is ActionKind.MOVE:
                 return self._move(step, job)
             past, reason = self._memory.of(job), f"{_SIGNATURE}: {step.why}"
-            if step.deed is Deed.HOLD:
+            if step.kind is ActionKind.HOLD:
                 past.hold_reason = reason
                 return self._once(Hold(reason, step.subcode), job)
             past.releases, past.hold_reason = past.releases + 1, ""
@@ -62,11 +64,11 @@ class Hands:
             self._is_answering[startd] = any(not each.problem for each in values)
         return self._is_answering[startd]
 
-    def _read_again(self, step: Step) -> Job:
+    def _read_again(self, step: PlannedAction) -> Job:
         job = self._pool.jobs([step.job.id]).job_by_id.get(step.job.id)
         if job is None or job_key(job) != job_key(step.job):
             raise Withheld("it can no longer be found in the queue")
-        if step.deed is not Deed.RESTORE and spell_of(job) != spell_of(step.job):
+        if step.kind is not ActionKind.RESTORE and spell_of(job) != spell_of(step.job):
             raise Withheld("it has changed since this round began")
         return job
 
@@ -78,7 +80,7 @@ class Hands:
         self._save()
         return self._act(action, job)
 
-    def _move(self, step: Step, job: Job) -> Result:
+    def _move(self, step: PlannedAction, job: Job) -> Result:
         """The clause comes first, or the job may go straight back to the node's stale slot."""
         past, requirements = self._memory.of(job), requirements_of(job)
         # One that is there already is ours from before a crash, or else a person's, which stays.
@@ -93,7 +95,7 @@ class Hands:
                 return Result(job.id, edited.outcome, f"not vacated: {edited.message}")
         return self._once(Vacate(fast=True), job)
 
-    def _restore(self, step: Step, job: Job) -> Result:
+    def _restore(self, step: PlannedAction, job: Job) -> Result:
         past, rest = self._memory.of(job), without_clause(requirements_of(job), step.clause)
         result = Result(job.id, Outcome.UNCHANGED, "its Requirements no longer have our clause")
         if rest is not None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from scheduler_core.classad import BudgetExceeded, Expr, holds
-from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.analysis.resource_usage import hung
 from scheduler_core.diagnosis.idle.exclude_machine import (
     clause_against,
@@ -13,14 +13,14 @@ from scheduler_core.diagnosis.idle.exclude_machine import (
     with_clause,
 )
 from scheduler_core.diagnosis.lint.checks.job_lease import seconds
-from scheduler_core.diagnosis.wording import span
+from scheduler_core.diagnosis.wording import format_duration
 from scheduler_core.model import Job, JobStatus
 from scheduler_core.model.job import Universe
 from scheduler_core.model.slot import startd_of
-from scheduler_core.model.units import counted
+from scheduler_core.model.units import pluralize
 from scheduler_core.policy.hold_codes import DELIBERATE_HOLDS
 from scheduler_core.watchdog.config import ReleaseRule, WatchdogConfig
-from scheduler_core.watchdog.state import JobMemory, Memory, job_key, spell_of
+from scheduler_core.watchdog.state import JobState, WatchdogState, job_key, spell_of
 
 HOUR = 3600
 # Nodes that are cut off together turn silent one by one, over an update interval. By the time the
@@ -31,7 +31,7 @@ _INTERVALS_TO_SETTLE = 2
 _SHADOW_PATIENCE = 70
 
 
-class Deed(StrEnum):
+class ActionKind(StrEnum):
     MOVE = "move"
     RESTORE = "restore"
     HOLD = "hold"
@@ -39,8 +39,8 @@ class Deed(StrEnum):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Step:
-    deed: Deed
+class PlannedAction:
+    kind: ActionKind
     job: Job
     why: str
     #: For a move or a restore: the startd, and the clause that keeps the job off it.
@@ -55,36 +55,36 @@ class Step:
     @property
     def is_capped(self) -> bool:
         """Taking our own clause out again is never held up."""
-        return self.deed is not Deed.RESTORE
+        return self.kind is not ActionKind.RESTORE
 
 
 @dataclass(frozen=True)
-class Verdict:
-    steps: list[Step]
+class Decision:
+    steps: list[PlannedAction]
     #: Why nothing may be done in this round.
     pause: str = ""
 
 
-def cap_obstacle(config: WatchdogConfig, memory: Memory, now: float) -> str:
+def cap_obstacle(config: WatchdogConfig, memory: WatchdogState, now: float) -> str:
     """Asked before each step, so that one which came to nothing leaves room for the next."""
     taken = sum(now - when < HOUR for when in memory.actions)
     cap = config.max_actions_per_hour
-    return f"the cap of {counted(cap, 'action')} an hour is reached" if taken >= cap else ""
+    return f"the cap of {pluralize(cap, 'action')} an hour is reached" if taken >= cap else ""
 
 
-def forget_the_past(memory: Memory, survey: Survey) -> None:
-    memory.actions = [when for when in memory.actions if survey.now - when < HOUR]
-    if survey.snapshot.failures:
+def forget_the_past(memory: WatchdogState, analysis: PoolAnalysis) -> None:
+    memory.actions = [when for when in memory.actions if analysis.now - when < HOUR]
+    if analysis.snapshot.failures:
         return
-    queued = {job_key(job) for job in survey.snapshot.jobs}
+    queued = {job_key(job) for job in analysis.snapshot.jobs}
     # A schedd that is down may drop out of the collector, and then has no feed to fail.
-    answered = {feed.name for feed in survey.snapshot.feeds}
+    answered = {feed.name for feed in analysis.snapshot.feeds}
     for key in memory.jobs.keys() - queued:
         if key.partition("#")[0] in answered:
             del memory.jobs[key]
 
 
-class Judge:
+class Planner:
     """It acts only on what it has seen for itself over time, so after a restart it waits anew."""
 
     def __init__(self, config: WatchdogConfig) -> None:
@@ -93,89 +93,97 @@ class Judge:
         self._hung_since: dict[tuple[str, str], float] = {}
         self._settled_at = float("-inf")
 
-    def decide(self, survey: Survey, memory: Memory) -> Verdict:
+    def decide(self, analysis: PoolAnalysis, memory: WatchdogState) -> Decision:
         """The snapshot's running and held jobs must be whole."""
-        survey = _with_vanished_nodes(survey)
-        late = set(survey.liveness.behind_by(_LATE_INTERVALS))
-        fresh = survey.liveness.last_heard.keys() - late
+        analysis = _with_vanished_nodes(analysis)
+        late = set(analysis.liveness.behind_by(_LATE_INTERVALS))
+        fresh = analysis.liveness.last_heard.keys() - late
         was_late, self._late = self._late, late
-        if pause := self._pause(survey, late):
+        if pause := self._pause(analysis, late):
             self._hung_since = {}
-            return Verdict([], pause)
-        failed = {feed.schedd for feed in survey.snapshot.failures}
-        jobs = [job for job in survey.snapshot.jobs if job.id.schedd not in failed]
+            return Decision([], pause)
+        failed = {feed.schedd for feed in analysis.snapshot.failures}
+        jobs = [job for job in analysis.snapshot.jobs if job.id.schedd not in failed]
         open_to_us = [job for job in jobs if _recall(memory, job).acted_on != spell_of(job)]
-        return Verdict([
-            *_restores(survey, memory, jobs, fresh),
-            *self._moves(survey, open_to_us, was_late & survey.liveness.silent.keys()),
-            *self._holds(survey, open_to_us, fresh),
-            *self._releases(survey, memory, open_to_us),
+        return Decision([
+            *_restores(analysis, memory, jobs, fresh),
+            *self._moves(analysis, open_to_us, was_late & analysis.liveness.silent.keys()),
+            *self._holds(analysis, open_to_us, fresh),
+            *self._releases(analysis, memory, open_to_us),
         ])  # fmt: skip
 
-    def _pause(self, survey: Survey, late: set[str]) -> str:
-        total = len(survey.liveness.last_heard)
+    def _pause(self, analysis: PoolAnalysis, late: set[str]) -> str:
+        total = len(analysis.liveness.last_heard)
         is_many = len(late) > self._config.max_silent_nodes or 1 < len(late) >= total / 2
-        if any(feed.schedd is None for feed in survey.snapshot.failures):
+        if any(feed.schedd is None for feed in analysis.snapshot.failures):
             pause = "the collector does not answer"
         elif is_many or 0 < len(late) == total:
             pause = (
-                f"{len(late):,} of {counted(total, 'node')} have fallen silent at once, so the "
+                f"{len(late):,} of {pluralize(total, 'node')} have fallen silent at once, so the "
                 "fault may lie with the network or the collector"
             )
         else:
-            is_settling = survey.now < self._settled_at
+            is_settling = analysis.now < self._settled_at
             return "the nodes are being given time to report again" if is_settling else ""
-        self._settled_at = survey.now + _INTERVALS_TO_SETTLE * survey.liveness.update_interval
+        self._settled_at = analysis.now + _INTERVALS_TO_SETTLE * analysis.liveness.update_interval
         return pause
 
-    def _moves(self, survey: Survey, jobs: list[Job], silent: set[str]) -> Iterator[Step]:
+    def _moves(
+        self, analysis: PoolAnalysis, jobs: list[Job], silent: set[str]
+    ) -> Iterator[PlannedAction]:
         rule = self._config.move_off_silent
         for job in jobs if rule and silent else ():
             startd = _node_under(job)
-            if rule and startd in silent and _passes(rule.constraint, job, survey):
-                yield _move(survey, job, startd)
+            if rule and startd in silent and _passes(rule.constraint, job, analysis):
+                yield _move(analysis, job, startd)
 
-    def _holds(self, survey: Survey, jobs: list[Job], fresh: set[str]) -> Iterator[Step]:
+    def _holds(
+        self, analysis: PoolAnalysis, jobs: list[Job], fresh: set[str]
+    ) -> Iterator[PlannedAction]:
         rule = self._config.hold_hung
         earlier, self._hung_since = self._hung_since, {}
         if rule is None:
             return
         for job in jobs:
-            use = hung(survey, job) if _node_under(job) in fresh else None
-            if use and _passes(rule.constraint, job, survey):
+            use = hung(analysis, job) if _node_under(job) in fresh else None
+            if use and _passes(rule.constraint, job, analysis):
                 run = job_key(job), spell_of(job)
-                since = self._hung_since[run] = earlier.get(run, survey.now)
-                if survey.now - since >= rule.after:
-                    why = f"it looks hung: it uses no CPU, {span(use.seconds)} into its run"
-                    yield Step(deed=Deed.HOLD, job=job, why=why, subcode=rule.subcode)
+                since = self._hung_since[run] = earlier.get(run, analysis.now)
+                if analysis.now - since >= rule.after:
+                    why = f"it looks hung: it uses no CPU, {format_duration(use.seconds)} into its run"
+                    yield PlannedAction(
+                        kind=ActionKind.HOLD, job=job, why=why, subcode=rule.subcode
+                    )
 
-    def _releases(self, survey: Survey, memory: Memory, jobs: list[Job]) -> Iterator[Step]:
+    def _releases(
+        self, analysis: PoolAnalysis, memory: WatchdogState, jobs: list[Job]
+    ) -> Iterator[PlannedAction]:
         held = [job for job in jobs if job.status is JobStatus.HELD]
         for job in sorted(held, key=lambda job: job.ad.integer("EnteredCurrentStatus")):
             past = _recall(memory, job)
-            rules = (each for each in self._config.release if _covers(each, job, past, survey))
+            rules = (each for each in self._config.release if _covers(each, job, past, analysis))
             if (rule := next(rules, None)) is None:
                 continue
-            waited = survey.now - (job.ad.number("EnteredCurrentStatus") or survey.now)
+            waited = analysis.now - (job.ad.number("EnteredCurrentStatus") or analysis.now)
             cause = f"held with code {rule.code}"
             if past.releases >= rule.tries:
-                spent = f"it has had all of its {counted(rule.tries, 'try', 'tries')}"
-                yield Step(deed=Deed.RELEASE, job=job, why=cause, obstacle=spent)
+                spent = f"it has had all of its {pluralize(rule.tries, 'try', 'tries')}"
+                yield PlannedAction(kind=ActionKind.RELEASE, job=job, why=cause, obstacle=spent)
             elif waited >= rule.backoff * 2**past.releases:
-                why = f"{cause} for {span(waited)}; try {past.releases + 1} of {rule.tries}"
-                yield Step(deed=Deed.RELEASE, job=job, why=why)
+                why = f"{cause} for {format_duration(waited)}; try {past.releases + 1} of {rule.tries}"
+                yield PlannedAction(kind=ActionKind.RELEASE, job=job, why=why)
 
 
-def _with_vanished_nodes(survey: Survey) -> Survey:
+def _with_vanished_nodes(analysis: PoolAnalysis) -> PoolAnalysis:
     """Ads may expire the moment that three updates are missed, with the jobs still on the node."""
-    snapshot = survey.snapshot
+    snapshot = analysis.snapshot
     wanted = set(map(_node_under, snapshot.jobs)) - {each.name for each in snapshot.machines}
     gone = tuple(slot for slot in snapshot.absent_slots if slot.startd in wanted)
-    return Survey(replace(snapshot, slots=snapshot.slots + gone)) if gone else survey
+    return PoolAnalysis(replace(snapshot, slots=snapshot.slots + gone)) if gone else analysis
 
 
-def _recall(memory: Memory, job: Job) -> JobMemory:
-    return memory.jobs.get(job_key(job)) or JobMemory()
+def _recall(memory: WatchdogState, job: Job) -> JobState:
+    return memory.jobs.get(job_key(job)) or JobState()
 
 
 def _node_under(job: Job) -> str:
@@ -183,55 +191,59 @@ def _node_under(job: Job) -> str:
     return startd_of(job.ad.string("RemoteHost")) if is_there else ""
 
 
-def _passes(constraint: Expr | None, job: Job, survey: Survey) -> bool:
+def _passes(constraint: Expr | None, job: Job, analysis: PoolAnalysis) -> bool:
     try:
-        return constraint is None or holds(constraint, job.ad, None, survey.snapshot.context)
+        return constraint is None or holds(constraint, job.ad, None, analysis.snapshot.context)
     except BudgetExceeded:
         return False
 
 
-def _covers(rule: ReleaseRule, job: Job, past: JobMemory, survey: Survey) -> bool:
+def _covers(rule: ReleaseRule, job: Job, past: JobState, analysis: PoolAnalysis) -> bool:
     code, subcode = job.ad.integer("HoldReasonCode"), job.ad.integer("HoldReasonSubCode")
     # Our holds have a person's code, and anybody can give our subcode; the reason tells.
     is_ours = past.hold_reason and job.ad.string("HoldReason").startswith(past.hold_reason)
     is_chosen = code == rule.code and rule.subcode in (None, subcode)
     is_allowed = code not in DELIBERATE_HOLDS or bool(is_ours)
-    return is_chosen and is_allowed and _passes(rule.constraint, job, survey)
+    return is_chosen and is_allowed and _passes(rule.constraint, job, analysis)
 
 
-def _restores(survey: Survey, memory: Memory, jobs: list[Job], fresh: set[str]) -> Iterator[Step]:
+def _restores(
+    analysis: PoolAnalysis, memory: WatchdogState, jobs: list[Job], fresh: set[str]
+) -> Iterator[PlannedAction]:
     for job in jobs if memory.jobs else ():
         past = _recall(memory, job)
         for startd, clause in past.exclusions.items():
-            if startd in fresh and survey.now >= past.restore_after:
+            if startd in fresh and analysis.now >= past.restore_after:
                 why = f"{startd} reports again"
-                yield Step(deed=Deed.RESTORE, job=job, why=why, startd=startd, clause=Expr(clause))
+                yield PlannedAction(
+                    kind=ActionKind.RESTORE, job=job, why=why, startd=startd, clause=Expr(clause)
+                )
 
 
-def _move(survey: Survey, job: Job, startd: str) -> Step:
-    clause, silence = clause_against(survey.snapshot, startd), survey.liveness.silent[startd]
-    lease = survey.liveness.lease(job).duration
+def _move(analysis: PoolAnalysis, job: Job, startd: str) -> PlannedAction:
+    clause, silence = clause_against(analysis.snapshot, startd), analysis.liveness.silent[startd]
+    lease = analysis.liveness.lease(job).duration
     takes = max(_SHADOW_PATIENCE, lease - silence) + _SHADOW_PATIENCE
-    takes += seconds(survey.snapshot.settings, "NEGOTIATOR_INTERVAL")
-    return Step(
-        deed=Deed.MOVE,
+    takes += seconds(analysis.snapshot.settings, "NEGOTIATOR_INTERVAL")
+    return PlannedAction(
+        kind=ActionKind.MOVE,
         job=job,
         why=(
-            f"{startd} has been silent for {span(silence)}; under the job's lease of {span(lease)} "
-            f"the move takes about {span(takes)}"
+            f"{startd} has been silent for {format_duration(silence)}; under the job's lease of {format_duration(lease)} "
+            f"the move takes about {format_duration(takes)}"
         ),
         startd=startd,
         clause=clause,
         seconds=takes,
-        obstacle=_move_obstacle(survey, job, clause),
+        obstacle=_move_obstacle(analysis, job, clause),
     )
 
 
-def _move_obstacle(survey: Survey, job: Job, clause: Expr) -> str:
+def _move_obstacle(analysis: PoolAnalysis, job: Job, clause: Expr) -> str:
     if job.ad.integer("JobUniverse") == Universe.PARALLEL:
         return "a parallel job's nodes cannot be moved one by one"
     if requirements_of(job).problem:
         return "its Requirements cannot be read"
     moved = job.ad.updated({"Requirements": with_clause(requirements_of(job), clause)})
     # Left alone, it may still finish if its node wakes.
-    return "" if survey.fitting(moved) & ~survey.unavailable else "no other node would take it"
+    return "" if analysis.fitting(moved) & ~analysis.unavailable else "no other node would take it"

@@ -6,10 +6,10 @@ import threading
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from scheduler_core.condor_cli.tools import complaint
+from scheduler_core.condor_cli.tools import error_text
 from scheduler_core.model import JobStatus, Snapshot
 from scheduler_core.transport.runner import LocalRunner, ToolError
-from scheduler_core.watchdog.state import Memory
+from scheduler_core.watchdog.state import WatchdogState
 
 _log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ class Hook:
             try:
                 done = self._runner.run(self._command, seconds=_HOOK_SECONDS, stdin=line + "\n")
                 if done.status:
-                    _log.warning("the hook failed: %s", complaint(done))
+                    _log.warning("the hook failed: %s", error_text(done))
             except ToolError as error:
                 _log.warning("the hook failed: %s", error)
 
@@ -53,7 +53,7 @@ class Hook:
 def prometheus_text(
     pool: str,
     snapshot: Snapshot,
-    memory: Memory,
+    memory: WatchdogState,
     outcomes: Mapping[tuple[str, str], int],
     *,
     is_paused: bool,

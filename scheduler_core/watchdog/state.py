@@ -17,7 +17,7 @@ def spell_of(job: Job) -> str:
 
 
 @dataclass(kw_only=True)
-class JobMemory:
+class JobState:
     #: The clauses that we have added to its Requirements, by the startd that each keeps it off.
     exclusions: dict[str, str] = field(default_factory=dict)
     #: A clause that could not be taken out is left alone until then.
@@ -39,14 +39,14 @@ class Problem:
 
 
 @dataclass(kw_only=True)
-class Memory:
+class WatchdogState:
     """All of it survives a restart."""
 
     #: When each action of the last hour was taken.
     actions: list[float] = field(default_factory=list)
     #: By `job_key`.
-    jobs: dict[str, JobMemory] = field(default_factory=dict)
+    jobs: dict[str, JobState] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
 
-    def of(self, job: Job) -> JobMemory:
-        return self.jobs.setdefault(job_key(job), JobMemory())
+    def of(self, job: Job) -> JobState:
+        return self.jobs.setdefault(job_key(job), JobState())

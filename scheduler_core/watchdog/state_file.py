@@ -10,7 +10,7 @@ from typing import Any
 from scheduler_core.pools.pool import BadRequest, Refused
 from scheduler_core.support.atomic_write import replace_file
 from scheduler_core.support.regular_file import regular_only
-from scheduler_core.watchdog.state import JobMemory, Memory, Problem
+from scheduler_core.watchdog.state import JobState, Problem, WatchdogState
 from scheduler_core.wire.messages import expect
 
 FORMAT_VERSION = 1
@@ -28,7 +28,7 @@ class StateFile:
             self.close()
             raise Refused(f"another watchdog is already using {path}") from None
 
-    def load(self) -> Memory:
+    def load(self) -> WatchdogState:
         """A damaged file is refused: starting afresh would reset the cap and lose our clauses."""
         try:
             with open(self.path, "rb", opener=regular_only) as file:
@@ -40,14 +40,14 @@ class StateFile:
                 )
             return _memory(document)
         except FileNotFoundError:
-            return Memory()
+            return WatchdogState()
         except (ValueError, LookupError, TypeError, RecursionError) as error:
             raise BadRequest(
                 f"{self.path} is damaged, or is not a watchdog's state ({error}); mend it, or move "
                 "it away to start with no memory of tries and exclusions"
             ) from None
 
-    def save(self, memory: Memory) -> None:
+    def save(self, memory: WatchdogState) -> None:
         """Raises OSError."""
         self._keep_lock()
         text = json.dumps({"version": FORMAT_VERSION, **asdict(memory)}, indent=1) + "\n"
@@ -67,17 +67,17 @@ class StateFile:
         os.close(self._lock)
 
 
-def _memory(document: dict[str, Any]) -> Memory:
-    return Memory(
+def _memory(document: dict[str, Any]) -> WatchdogState:
+    return WatchdogState(
         actions=[float(when) for when in document["actions"]],
         jobs={key: _job(entry) for key, entry in expect(document["jobs"], dict).items()},
         problems=[_problem(entry) for entry in document["problems"]],
     )
 
 
-def _job(entry: dict[str, Any]) -> JobMemory:
+def _job(entry: dict[str, Any]) -> JobState:
     clauses = expect(entry["exclusions"], dict)
-    return JobMemory(
+    return JobState(
         exclusions={startd: expect(clause, str) for startd, clause in clauses.items()},
         restore_after=float(entry["restore_after"]),
         releases=expect(entry["releases"], int),

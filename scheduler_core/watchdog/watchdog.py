@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 
-from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.doctor import doctor
 from scheduler_core.diagnosis.findings import Finding, Severity
 from scheduler_core.diagnosis.health.unread_feeds import unread
@@ -15,12 +15,18 @@ from scheduler_core.pools.pool import Pool, PoolError
 from scheduler_core.pools.recent_history import RecentHistory
 from scheduler_core.pools.whole_ads import with_whole_jobs
 from scheduler_core.support.atomic_write import replace_file
-from scheduler_core.watchdog.actions import Hands, Withheld
+from scheduler_core.watchdog.actions import ActionExecutor, Withheld
 from scheduler_core.watchdog.config import WatchdogConfig
-from scheduler_core.watchdog.decisions import Deed, Judge, Step, cap_obstacle, forget_the_past
+from scheduler_core.watchdog.decisions import (
+    ActionKind,
+    PlannedAction,
+    Planner,
+    cap_obstacle,
+    forget_the_past,
+)
 from scheduler_core.watchdog.outputs import prometheus_text
 from scheduler_core.watchdog.problems import compare
-from scheduler_core.watchdog.state import Memory, Problem, job_key
+from scheduler_core.watchdog.state import Problem, WatchdogState, job_key
 from scheduler_core.watchdog.state_file import StateFile
 
 Event = dict[str, object]
@@ -41,23 +47,23 @@ class Watchdog:
         self._config = config
         self._state = state
         self._tell = tell
-        self._memory = state.load() if state else Memory()
-        self._judge = Judge(config)
+        self._memory = state.load() if state else WatchdogState()
+        self._judge = Planner(config)
         self._history = RecentHistory()
         self._now = datetime.now(UTC).timestamp()
         self._is_first_round = True
-        self._withheld: set[tuple[str, Deed, str]] = set()
+        self._withheld: set[tuple[str, ActionKind, str]] = set()
         self._outcomes = Counter[tuple[str, str]]()
         #: While this is set, ending the process would leave a step half done or untold.
         self.is_acting = False
 
     def round(self, should_stop: Callable[[], bool] = bool) -> None:
-        survey = Survey(self._read())
-        self._now = survey.now
-        forget_the_past(self._memory, survey)
-        verdict = self._judge.decide(survey, self._memory)
+        analysis = PoolAnalysis(self._read())
+        self._now = analysis.now
+        forget_the_past(self._memory, analysis)
+        verdict = self._judge.decide(analysis, self._memory)
         pause = verdict.pause if self._config.rules else ""
-        self._report(survey, pause)
+        self._report(analysis, pause)
         try:
             self._save()
             if self._config.rules:
@@ -67,7 +73,7 @@ class Watchdog:
                 raise
             pause = f"the state cannot be saved, so nothing more is done: {error}"
             _log.error(pause)
-        self._export(survey.snapshot, is_paused=bool(pause))
+        self._export(analysis.snapshot, is_paused=bool(pause))
 
     def _read(self) -> Snapshot:
         try:
@@ -79,14 +85,14 @@ class Watchdog:
             _log.warning(warning)
         return self._history.added_to(self._pool, snapshot)
 
-    def _report(self, survey: Survey, pause: str) -> None:
+    def _report(self, analysis: PoolAnalysis, pause: str) -> None:
         # Stale slots would make healthy jobs look stuck.
-        has_slots = all(feed.schedd is not None for feed in survey.snapshot.failures)
-        findings = doctor(survey) if has_slots else list(unread(survey.snapshot))
+        has_slots = all(feed.schedd is not None for feed in analysis.snapshot.failures)
+        findings = doctor(analysis) if has_slots else list(unread(analysis.snapshot))
         if pause:
             headline = f"The watchdog does not act: {pause}."
             findings.append(Finding(rule="paused", severity=Severity.WARNING, headline=headline))
-        changes = compare(self._memory.problems, findings, survey.snapshot)
+        changes = compare(self._memory.problems, findings, analysis.snapshot)
         self._memory.problems = changes.current
         for problem in changes.cleared:
             self._emit_problem("cleared", problem)
@@ -94,9 +100,9 @@ class Watchdog:
             self._emit_problem("appeared" if problem in changes.appeared else "ongoing", problem)
         self._is_first_round = False
 
-    def _take(self, steps: Sequence[Step], should_stop: Callable[[], bool]) -> None:
-        hands = Hands(self._pool, self._memory, self._save, self._now)
-        withheld: list[Step] = []
+    def _take(self, steps: Sequence[PlannedAction], should_stop: Callable[[], bool]) -> None:
+        hands = ActionExecutor(self._pool, self._memory, self._save, self._now)
+        withheld: list[PlannedAction] = []
         for step in steps:
             if should_stop():
                 return
@@ -111,7 +117,7 @@ class Watchdog:
                 self.is_acting = False
         self._emit_withheld(withheld)
 
-    def _check_allowed(self, step: Step) -> None:
+    def _check_allowed(self, step: PlannedAction) -> None:
         capped = cap_obstacle(self._config, self._memory, self._now) if step.is_capped else ""
         read_only = "the pool is read-only" if self._pool.info.is_read_only else ""
         if obstacle := step.obstacle or read_only or capped:
@@ -140,11 +146,11 @@ class Watchdog:
     def _emit_problem(self, event: str, problem: Problem) -> None:
         self._emit(event, **asdict(problem) | {"since": _stamp(problem.since)})
 
-    def _emit_action(self, step: Step, result: Result) -> None:
-        self._outcomes[step.deed, result.outcome] += 1
+    def _emit_action(self, step: PlannedAction, result: Result) -> None:
+        self._outcomes[step.kind, result.outcome] += 1
         self._emit(
             "action",
-            action=step.deed,
+            action=step.kind,
             job=str(step.job.id),
             outcome=result.outcome,
             why=step.why,
@@ -153,16 +159,16 @@ class Watchdog:
             **({"expected_seconds": round(step.seconds)} if step.seconds else {}),
         )
 
-    def _emit_withheld(self, steps: Sequence[Step]) -> None:
+    def _emit_withheld(self, steps: Sequence[PlannedAction]) -> None:
         """Each job is named once for as long as the reason lasts, and like cases share a line."""
-        news: dict[tuple[Deed, str], list[str]] = {}
+        news: dict[tuple[ActionKind, str], list[str]] = {}
         told, self._withheld = self._withheld, set()
         for step in steps:
-            self._withheld.add(case := (job_key(step.job), step.deed, step.obstacle))
+            self._withheld.add(case := (job_key(step.job), step.kind, step.obstacle))
             if case not in told:
-                news.setdefault((step.deed, step.obstacle), []).append(str(step.job.id))
-        for (deed, obstacle), jobs in news.items():
-            self._emit("withheld", action=deed, jobs=jobs, why=obstacle)
+                news.setdefault((step.kind, step.obstacle), []).append(str(step.job.id))
+        for (kind, obstacle), jobs in news.items():
+            self._emit("withheld", action=kind, jobs=jobs, why=obstacle)
 
 
 def _stamp(seconds: float) -> str:

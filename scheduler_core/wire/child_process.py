@@ -10,7 +10,7 @@ from contextlib import suppress
 from scheduler_core.wire.frames import HEADER_BYTES, Message, pack, unpack
 
 
-class Helper:
+class ChildProcess:
     """Sending never blocks, even if the child is frozen."""
 
     def __init__(

@@ -41,7 +41,7 @@ _LONGEST_SHARED_TEXT = 2_000
 _shared_expr = lru_cache(maxsize=8192)(Expr)
 
 
-class Problem(StrEnum):
+class ErrorKind(StrEnum):
     """Why a request was not carried out."""
 
     BAD_REQUEST = "bad-request"

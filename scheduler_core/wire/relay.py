@@ -20,7 +20,7 @@ Receive = Callable[[int], bytes]
 Send = Callable[[bytes], object]
 
 
-class _Kind(IntEnum):
+class _FrameKind(IntEnum):
     OPEN = 1
     OPENED = 2
     #: Its body says why.
@@ -47,7 +47,7 @@ class _End:
             data += more
         return data
 
-    def _tell(self, number: int, kind: _Kind, body: bytes = b"") -> None:
+    def _tell(self, number: int, kind: _FrameKind, body: bytes = b"") -> None:
         with self._sending, suppress(OSError):
             self._send(_HEADER.pack(number, kind, len(body)) + body)
 
@@ -58,11 +58,11 @@ class _End:
                 number, kind, size = _HEADER.unpack(self._read(_HEADER.size))
                 body = self._read(size)
                 with suppress(KeyError, OSError):
-                    if kind == _Kind.DATA:
+                    if kind == _FrameKind.DATA:
                         self._sockets[number].sendall(body)
-                    elif kind == _Kind.CLOSE:
+                    elif kind == _FrameKind.CLOSE:
                         self._sockets[number].shutdown(socket.SHUT_RDWR)
-                if kind not in (_Kind.DATA, _Kind.CLOSE):
+                if kind not in (_FrameKind.DATA, _FrameKind.CLOSE):
                     yield number, kind, body
         for end in list(self._sockets.values()):
             with suppress(OSError):
@@ -72,16 +72,16 @@ class _End:
         def pump() -> None:
             with end, suppress(OSError):
                 while data := end.recv(_CHUNK):
-                    self._tell(number, _Kind.DATA, data)
+                    self._tell(number, _FrameKind.DATA, data)
             del self._sockets[number]
-            self._tell(number, _Kind.CLOSE)
+            self._tell(number, _FrameKind.CLOSE)
 
         end.settimeout(None)
         self._sockets[number] = end
         threading.Thread(target=pump, daemon=True).start()
 
 
-class FarEnd(_End):
+class RelayServer(_End):
     def serve(self, dial: Callable[[], socket.socket]) -> None:
         """Until the stream ends. `dial` raises RelayError."""
         self._send(GREETING)
@@ -89,13 +89,13 @@ class FarEnd(_End):
             try:
                 connection = dial()
             except RelayError as error:
-                self._tell(number, _Kind.REFUSED, str(error).encode(errors="replace"))
+                self._tell(number, _FrameKind.REFUSED, str(error).encode(errors="replace"))
             else:
-                self._tell(number, _Kind.OPENED)
+                self._tell(number, _FrameKind.OPENED)
                 self._carry(number, connection)
 
 
-class NearEnd(_End):
+class RelayClient(_End):
     def __init__(self, receive: Receive, send: Send) -> None:
         """Raises RelayError if the other end is no relay of this version."""
         super().__init__(receive, send)
@@ -110,7 +110,7 @@ class NearEnd(_End):
 
     def _serve(self) -> None:
         for number, kind, body in self._control_frames():
-            if kind == _Kind.OPENED:
+            if kind == _FrameKind.OPENED:
                 ours, theirs = socket.socketpair()
                 self._carry(number, ours)
                 self._waiting.pop(number).set_result(theirs)
@@ -126,7 +126,7 @@ class NearEnd(_End):
         answer = self._waiting[number] = Future[socket.socket]()
         if not self.is_alive:
             raise RelayError("the link dropped")
-        self._tell(number, _Kind.OPEN)
+        self._tell(number, _FrameKind.OPEN)
         try:
             return answer.result(seconds)
         except TimeoutError:

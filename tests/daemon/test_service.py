@@ -249,7 +249,7 @@ def test_stalled_clients_hold_up_nobody(daemon):
 
 
 def test_a_request_whose_reply_was_lost_is_carried_out_once(daemon, monkeypatch):
-    receive, lost = connection.Conversation.receive, set()
+    receive, lost = connection.DaemonConnection.receive, set()
 
     def lose_first_reply(conversation):
         reply = receive(conversation)
@@ -257,12 +257,12 @@ def test_a_request_whose_reply_was_lost_is_carried_out_once(daemon, monkeypatch)
             lost.add(kind)
             daemon.end()
             with monkeypatch.context() as plain:
-                plain.setattr(connection.Conversation, "receive", receive)
+                plain.setattr(connection.DaemonConnection, "receive", receive)
                 daemon.start()
             raise Interrupted("lost")
         return reply
 
-    monkeypatch.setattr(connection.Conversation, "receive", lose_first_reply)
+    monkeypatch.setattr(connection.DaemonConnection, "receive", lose_first_reply)
     job = daemon.submit("true", "hold = true\nrequirements = false")
     assert daemon.pool.act(Release(), [job])[0].outcome is Outcome.DONE
     assert lost == {"clusters", "results"}
@@ -277,7 +277,7 @@ def test_an_action_with_no_reply_is_unknown(daemon, monkeypatch):
         raise Interrupted("lost")
 
     monkeypatch.setattr(connection, "_RETRY_SECONDS", 0.3)
-    monkeypatch.setattr(connection.Conversation, "receive", die)
+    monkeypatch.setattr(connection.DaemonConnection, "receive", die)
     assert daemon.pool.act(Hold(), [job])[0].outcome is Outcome.UNKNOWN
 
 

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from condor_tui.columns.history import Use
+from condor_tui.columns.history import ResourceUse
 from scheduler_core.diagnosis.doctor import doctor
 from scheduler_core.diagnosis.why import why_job
 from scheduler_core.model import Slot
-from tests.support.ads import NOW, job, slot, survey
+from tests.support.ads import NOW, analysis, job, slot
 from tests.support.cli import DATA
 
 CASES = DATA / "file-cases"
@@ -57,7 +57,7 @@ NOT_TO_BE_EDITED = [
 @pytest.mark.parametrize(("wants", "extra", "slots"), NOT_TO_BE_EDITED)
 def test_what_the_job_may_well_mean_is_not_edited(wants, extra, slots):
     stuck = job(wants, extra)
-    pool = survey([stuck], slots)
+    pool = analysis([stuck], slots)
     assert why_job(pool, stuck).fix is None
     findings = doctor(pool)
     assert findings
@@ -86,7 +86,7 @@ def test_what_the_job_may_well_mean_is_not_edited(wants, extra, slots):
 )
 def test_a_plain_slip_is_still_mended(wants, extra, offered, mended):
     stuck = job(wants, extra)
-    ((_, expr),) = why_job(survey([stuck], [offered]), stuck).fix.edits
+    ((_, expr),) = why_job(analysis([stuck], [offered]), stuck).fix.edits
     assert mended in expr.text
 
 
@@ -131,14 +131,14 @@ OVER_CGROUP = (
 )
 def test_a_request_is_raised_only_for_a_job_that_used_it_up(code, reason, extra, raised_to):
     stuck = held(code, reason, extra)
-    found = why_job(survey([stuck], [""]), stuck)
+    found = why_job(analysis([stuck], [""]), stuck)
     assert (found.fix and found.fix.edits[0][1].literal) == raised_to
     assert ("used more" in found.headline) == bool(raised_to)
 
 
 def test_a_request_that_has_risen_since_the_hold_is_kept():
     stuck = held(34, OVER_CGROUP.format(2048), "MemoryProvisioned = 2048; RequestMemory = 9000")
-    fix = why_job(survey([stuck], [""]), stuck).fix
+    fix = why_job(analysis([stuck], [""]), stuck).fix
     assert (fix.edits, fix.actions) == ((), ("release",))
 
 
@@ -150,20 +150,20 @@ KILLED = (
 
 def test_a_job_killed_at_its_limit_is_not_even_advised_to_ask_for_less():
     stuck = job(extra=f"{KILLED}; RequestMemory = 80000")
-    assert [cause.fix for cause in why_job(survey([stuck], [""]), stuck).causes] == [None]
+    assert [cause.fix for cause in why_job(analysis([stuck], [""]), stuck).causes] == [None]
 
 
 @pytest.mark.parametrize(("status_before", "used"), [(5, 40000), (2, 9)])
 def test_the_history_counts_the_limit_as_used_by_the_run_that_it_ended(status_before, used):
     removed = job(extra=f"{KILLED}; JobStatus = 3; LastJobStatus = {status_before}")
-    assert Use.of(removed, "Memory").used == used
+    assert ResourceUse.of(removed, "Memory").used == used
 
 
 def test_a_drained_slot_that_shows_no_limits_still_has_its_size():
     drained = slot("n", 'State = "Drained"; Requirements = false').ad
     slots = [Slot.of(drained.without("Start", "WithinResourceLimits"))]
     small, large = (job(extra=f"Requirements = true; RequestDisk = {kb}") for kb in (1, 2 * 10**8))
-    pool = survey([small, large], slots)
+    pool = analysis([small, large], slots)
     assert [why_job(pool, each).verdict for each in (small, large)] == ["waiting", "never"]
 
 

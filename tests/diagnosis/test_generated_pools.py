@@ -9,7 +9,7 @@ from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.diagnosis.doctor import doctor
 from scheduler_core.diagnosis.why import why_job, why_slot
 from scheduler_core.matching import emptied, matches
-from tests.support.ads import job, slot, survey
+from tests.support.ads import analysis, job, slot
 
 MAKE_POOL = Path(__file__).parents[2] / "tools" / "make-pool"
 
@@ -101,7 +101,7 @@ def test_any_pool_gets_an_answer_and_every_fix_works(seed):
             subject,
             ["Wish", "Tag", "Size", rng.choice(["RequestMemory", "DeferralTime", "MemoryUsage"])],
         )
-        pool = survey([subject], slots)
+        pool = analysis([subject], slots)
         found = why_job(pool, subject)
         assert len(found.headline) <= 200
         assert found.verdict != "ready" or found.matching

@@ -2,7 +2,7 @@ import pytest
 
 from scheduler_core.diagnosis.doctor import doctor
 from scheduler_core.diagnosis.why import why_job, why_slot
-from tests.support.ads import NOW, ad, job, slot, survey
+from tests.support.ads import NOW, ad, analysis, job, slot
 
 HELD = f"JobStatus = 5; LastJobStatus = 2; JobCurrentStartDate = {NOW - 4000}"
 POLICY = f'{HELD}; HoldReasonCode = 3; HoldReasonSubCode = 7; HoldReason = "too slow"'
@@ -10,7 +10,7 @@ POLICY = f'{HELD}; HoldReasonCode = 3; HoldReasonSubCode = 7; HoldReason = "too 
 
 def why(extra, slots=("",), **known):
     subject = job(extra=extra)
-    return why_job(survey([subject], slots, **known), subject)
+    return why_job(analysis([subject], slots, **known), subject)
 
 
 def running(seconds, extra=""):
@@ -77,7 +77,7 @@ def test_a_hold_of_an_idle_job_by_its_old_start_date_looks_unintended():
 )
 def test_whether_the_release_can_ever_fire(release, code, words):
     found = why(f"{POLICY}; HoldReasonCode = {code}; PeriodicRelease = {release}")
-    assert any(words in cause.gist for cause in found.causes), found.causes
+    assert any(words in cause.summary for cause in found.causes), found.causes
 
 
 @pytest.mark.parametrize(
@@ -112,13 +112,13 @@ def test_a_machine_is_silent_after_three_missed_updates(age, settings, verdict):
 
 
 def test_cores_are_stranded_where_memory_has_run_out():
-    pool = survey([job()], ["Cpus = 6; Memory = 0"])
+    pool = analysis([job()], ["Cpus = 6; Memory = 0"])
     assert "6 Cpus" in why_slot(pool, pool.slots[0]).headline
     assert [(each.rule, each.cores) for each in doctor(pool)] == [("stranded", 6)]
 
 
 def test_a_slot_in_owner_for_its_keyboard_is_explained_and_is_no_problem():
-    pool = survey([job()], ['State = "Owner"; Start = KeyboardIdle > 900; KeyboardIdle = 4'])
+    pool = analysis([job()], ['State = "Owner"; Start = KeyboardIdle > 900; KeyboardIdle = 4'])
     found = why_slot(pool, pool.slots[0])
     assert (found.verdict, "KeyboardIdle = 4" in found.headline) == ("waiting", True)
     assert doctor(pool) == []
@@ -127,7 +127,7 @@ def test_a_slot_in_owner_for_its_keyboard_is_explained_and_is_no_problem():
 def test_the_doctor_ranks_by_cost_and_counts_what_is_claimed_but_unused():
     wide = job(extra=running(4000, "RequestCpus = 32; RequestMemory = 30000; MemoryUsage = 100"))
     hopeless = [job("false", cluster=2, proc=proc) for proc in range(3)]
-    findings = doctor(survey([wide, *hopeless], on_slot("CpusUsage = 1.0")))
+    findings = doctor(analysis([wide, *hopeless], on_slot("CpusUsage = 1.0")))
     assert [each.rule for each in findings] == [
         "unused-cores",
         "unmet-requirement",
@@ -142,7 +142,7 @@ def test_a_healthy_pool_gives_no_finding():
         job(extra="RequestCpus = 8", cluster=3),
         job(extra=f"{HELD}; HoldReasonCode = 1", cluster=4),
     ]
-    assert doctor(survey(jobs, on_slot("CpusUsage = 0.98"))) == []
+    assert doctor(analysis(jobs, on_slot("CpusUsage = 0.98"))) == []
 
 
 def test_a_hold_by_a_slip_in_its_policy_is_mended_there_and_not_by_a_larger_request():
@@ -154,7 +154,7 @@ def test_a_hold_by_a_slip_in_its_policy_is_mended_there_and_not_by_a_larger_requ
         extra=f'JobStatus = 5; HoldReasonCode = 3; HoldReason = "{reason}"; '
         "ResidentSetSize = 500000; PeriodicHold = ResidentSetSize > RequestMemory"
     )
-    found = why_job(survey([stuck], [""]), stuck)
+    found = why_job(analysis([stuck], [""]), stuck)
     assert "unintended: RequestMemory is in MB and ResidentSetSize in KB" in found.headline
     assert [(name, expr.text) for name, expr in found.fix.edits] == [
         ("PeriodicHold", "ResidentSetSize > RequestMemory * 1024")
@@ -171,7 +171,7 @@ def test_a_hold_by_a_slip_in_its_policy_is_mended_there_and_not_by_a_larger_requ
 )  # fmt: skip
 def test_the_headline_of_a_hold_names_what_is_behind_it(extra, words):
     stuck = job(extra=f"JobStatus = 5; {extra}")
-    assert words in why_job(survey([stuck], [""]), stuck).headline
+    assert words in why_job(analysis([stuck], [""]), stuck).headline
 
 
 @pytest.mark.parametrize(
@@ -182,7 +182,7 @@ def test_the_headline_of_a_hold_names_what_is_behind_it(extra, words):
     ],
 )
 def test_a_slot_that_is_out_of_use_is_not_called_ready(extra, verdict, words):
-    pool = survey([job()], [extra])
+    pool = analysis([job()], [extra])
     found = why_slot(pool, pool.slots[0])
     assert found.verdict == verdict
     assert words in found.headline

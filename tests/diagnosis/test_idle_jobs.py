@@ -4,7 +4,7 @@ import pytest
 
 from scheduler_core.diagnosis.why import jobs_with_same_fix, why_job, why_queue, why_slot
 from scheduler_core.matching import matches
-from tests.support.ads import NOW, ad, job, slot, survey
+from tests.support.ads import NOW, ad, analysis, job, slot
 
 EL9 = 'Distro = "el9"'
 GPU = "GPUs = 1; TotalSlotGPUs = 1; AvailableGPUs = {GPUs_0}; GPUs_0 = [Capability = 7.0]"
@@ -104,7 +104,7 @@ NEVER = [
 @pytest.mark.parametrize(("wants", "extra", "slots", "rule", "words", "mended"), NEVER)
 def test_a_job_that_can_never_run_is_told_why(wants, extra, slots, rule, words, mended):
     stuck = job(wants, extra)
-    pool = survey([stuck], slots)
+    pool = analysis([stuck], slots)
     found = why_job(pool, stuck)
     assert (found.verdict, found.causes[0].rule, found.matching) == ("never", rule, ()), (
         found.headline
@@ -192,14 +192,14 @@ NOT_YET = [
 @pytest.mark.parametrize(("wants", "extra", "slots", "verdict", "words"), NOT_YET)
 def test_never_is_told_from_not_yet(wants, extra, slots, verdict, words):
     idle = job(wants, extra)
-    found = why_job(survey([idle], slots), idle)
+    found = why_job(analysis([idle], slots), idle)
     assert found.verdict == verdict, found.headline
     assert [word for word in words.split() if word not in found.headline] == [], found.headline
 
 
 def test_a_job_that_matches_is_told_when_its_window_closes():
     idle = job()
-    assert "Wednesday 07:00" in why_job(survey([idle], [NIGHT]), idle).causes[1].gist
+    assert "Wednesday 07:00" in why_job(analysis([idle], [NIGHT]), idle).causes[1].summary
 
 
 RUNNER = job(extra='JobStatus = 2; RemoteHost = "elsewhere"; ConcurrencyLimits = "db:2"', cluster=2)
@@ -228,7 +228,7 @@ CHEMIST = 'AccountingGroup = "chem.amy"'
 )  # fmt: skip
 def test_what_holds_back_a_job_that_matches(extra, known, verdict, words):
     idle = job(extra=extra)
-    found = why_job(survey([idle, RUNNER], [""], **known), idle)
+    found = why_job(analysis([idle, RUNNER], [""], **known), idle)
     assert (found.verdict, found.matching) == (verdict, ("slot1@n0",)), found.headline
     assert all(word in found.headline for word in words.split()), found.headline
 
@@ -236,14 +236,14 @@ def test_what_holds_back_a_job_that_matches(extra, known, verdict, words):
 def test_a_waiting_job_is_told_who_is_ahead():
     mine, theirs = job(), job(extra='Owner = "bob"', cluster=2)
     users = (ad('Name = "amy@x"; Priority = 9000'), ad('Name = "bob@x"; Priority = 500'))
-    found = why_job(survey([mine, theirs], ["Cpus = 0"], users=users), mine)
+    found = why_job(analysis([mine, theirs], ["Cpus = 0"], users=users), mine)
     assert [cause.rule for cause in found.causes] == ["no-room", "user-priority"]
 
 
 def test_jobs_are_grouped_by_what_matching_reads_and_by_nothing_else():
     extras = ['Want = 1; Args = "a"', 'Want = 1; Args = "b"', "Want = 2", "Want = 1.0"]
     jobs = [job('TARGET.Has =?= eval("Want")', extra, proc=n) for n, extra in enumerate(extras)]
-    groups = why_queue(survey(jobs, ["Has = 1"]))
+    groups = why_queue(analysis(jobs, ["Has = 1"]))
     assert [([j.id.proc for j in group.jobs], group.matching) for group in groups] == [
         ([0, 1], 1), ([2], 0), ([3], 0),
     ]  # fmt: skip
@@ -255,14 +255,14 @@ def test_a_fix_extends_only_to_jobs_with_the_same_fault():
         job("Distr == 1", cluster=2),
         job("Distr == 1", "RequestCpus = 99", 3),
     ]
-    pool = survey(jobs, [slot("n", "Distro = 1")])
+    pool = analysis(jobs, [slot("n", "Distro = 1")])
     same = jobs_with_same_fix(pool, jobs[0], why_job(pool, jobs[0]).fix)
     assert [each.id.cluster for each in same] == [1, 2]
 
 
 def test_requirements_that_are_plainly_false_are_called_so():
     alone, added_to = job(extra="Requirements = false"), job("false")
-    pool = survey([alone], [""])
+    pool = analysis([alone], [""])
     assert "its Requirements are set to false" in why_job(pool, alone).headline
     assert "its Requirements include false" in why_job(pool, added_to).headline
     assert "the job's Requirements are set to false" in why_slot(pool, pool.slots[0]).headline
@@ -272,6 +272,6 @@ def test_requirements_that_are_plainly_false_are_called_so():
 def test_a_slots_headline_is_never_cut(length):
     name = "Has" + "x" * length
     jobs = [job(f"TARGET.{name}y", cluster=123456, proc=n) for n in range(2)]
-    pool = survey(jobs, [f"{name}z = true"])
+    pool = analysis(jobs, [f"{name}z = true"])
     headline = why_slot(pool, pool.slots[0]).headline
     assert (headline[-1], f"{name}y" in headline) == (".", True)

@@ -1,6 +1,6 @@
 import pytest
 
-from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.why import why_queue
 from scheduler_core.pools import whole_ads
 from scheduler_core.pools.condor import CondorPool
@@ -45,7 +45,7 @@ def test_a_long_queue_is_diagnosed_from_one_ad_of_each_kind(condor, monkeypatch)
             return listing
 
         monkeypatch.setattr(pool, "jobs", counting)
-        groups = why_queue(Survey(whole_ads.with_whole_jobs(pool, snapshot)))
+        groups = why_queue(PoolAnalysis(whole_ads.with_whole_jobs(pool, snapshot)))
     assert len(asked) == 2
     assert [(len(group.jobs), group.diagnosis.verdict) for group in groups] == [(20, "never")] * 2
 

@@ -3,7 +3,7 @@
 import pytest
 
 from scheduler_core.classad import ClassAd, Expr
-from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.idle.job_groups import idle_groups
 from scheduler_core.diagnosis.lint import lint_job
 from scheduler_core.model import Job, JobId, Slot, Snapshot
@@ -36,6 +36,6 @@ def test_groups_keep_the_order_of_the_queue_whether_or_not_a_job_has_a_like():
         Job(JobId(1, proc), ClassAd(common | {"RequestMemory": memory, "Site": site}))
         for proc, (memory, site) in enumerate(wishes)
     ]
-    survey = Survey(Snapshot(now=0, jobs=tuple(jobs), slots=(Slot.of(ClassAd(slot)),)))
-    groups = [[job.id.proc for job in group] for group in idle_groups(survey)]
+    analysis = PoolAnalysis(Snapshot(now=0, jobs=tuple(jobs), slots=(Slot.of(ClassAd(slot)),)))
+    groups = [[job.id.proc for job in group] for group in idle_groups(analysis)]
     assert groups == [[0, 4], [1], [2, 5], [3, 6], [7]]

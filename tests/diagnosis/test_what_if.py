@@ -1,7 +1,7 @@
 import pytest
 
 from scheduler_core.forecast.what_if import what_if
-from tests.support.ads import job, survey
+from tests.support.ads import analysis, job
 from tests.support.cli import SNAPSHOTS
 
 JOBS = [
@@ -15,7 +15,7 @@ SLOTS = ['Start = TARGET.Owner == "amy"; Fast = true', "Cpus = 0"]
 
 
 def changes(**settings):
-    forecast = what_if(survey(JOBS, SLOTS), settings)
+    forecast = what_if(analysis(JOBS, SLOTS), settings)
     return {each.job.id.cluster: tuple(map(str, each.changes)) for each in forecast.impacts}
 
 

@@ -7,8 +7,8 @@ import pytest
 
 from scheduler_core.backends.backend import pool_of
 from scheduler_core.backends.ec2 import user_files
-from scheduler_core.backends.ec2.client import Connection
-from scheduler_core.backends.ec2.journal import Journal
+from scheduler_core.backends.ec2.client import EC2Client
+from scheduler_core.backends.ec2.journal import EC2Journal
 from scheduler_core.backends.ec2.request import POOL_TAG, RUN_TAG, tagging, tags_of
 from scheduler_core.classad import to_expr
 from scheduler_core.model import Edit, Hold, JobStatus, Release, Remove
@@ -38,7 +38,7 @@ class Saboteur:
 
     def __init__(self, monkeypatch):
         self.left = 0
-        for owner, name in ((Journal, "save"), (Connection, "call"), (user_files, "_run")):
+        for owner, name in ((EC2Journal, "save"), (EC2Client, "call"), (user_files, "_run")):
             monkeypatch.setattr(owner, name, self._around(getattr(owner, name)))
         monkeypatch.setattr(EC2Pool, "at_risk", lambda _: self._moment())
 

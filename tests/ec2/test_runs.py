@@ -5,7 +5,7 @@ import stat
 
 import pytest
 
-from scheduler_core.backends.ec2.client import Account
+from scheduler_core.backends.ec2.client import EC2Account
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.model import Hold, JobId, JobStatus, Release, Remove, Vacate
 from scheduler_core.scheduler.commands import Run
@@ -243,7 +243,7 @@ def test_ec2_region_is_where_it_runs(pool, cloud):
 )
 def test_the_url_tells_the_region(url, region):
     ad = ClassAd({"GridResource": f"ec2 {url}"})
-    assert Account.of(Run(id="a", job=JobId(1, 0), backend="ec2", ad=ad, uid=0)).region == region
+    assert EC2Account.of(Run(id="a", job=JobId(1, 0), backend="ec2", ad=ad, uid=0)).region == region
 
 
 def test_jobs_that_share_a_key_file_share_its_key(pool, cloud):

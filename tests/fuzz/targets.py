@@ -27,7 +27,7 @@ from scheduler_core.files.macros.lines import FileError, Place
 from scheduler_core.files.pool_toml.file import PoolConfigError, load_pool_config
 from scheduler_core.files.submit import Submitter, expand_submit, inspect_submit
 from scheduler_core.files.toml import fields
-from scheduler_core.job_log.event_reader import Sieve, read_events
+from scheduler_core.job_log.event_reader import EventFilter, read_events
 from scheduler_core.job_log.timeline_entries import step_of
 from scheduler_core.model import Edit, Hold, JobId, JobRef, SetPriority
 from scheduler_core.pools import BadRequest
@@ -222,8 +222,8 @@ EVENT_LOG = """000 (001.000.000) 2026-01-31 18:00:00 Job submitted from host: <1
 
 
 def read_event_log(text, _):
-    sieve, log = Sieve(JobId(1, 0)), os.fsencode(text)
-    events = read_events(sieve(log[:100]) + sieve(log[100:]), submitted=1.8e9)
+    event_filter, log = EventFilter(JobId(1, 0)), os.fsencode(text)
+    events = read_events(event_filter(log[:100]) + event_filter(log[100:]), submitted=1.8e9)
     if len([step_of(event) for event in events]) < EVENT_LOG.count("..."):
         raise Refusal
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.doctor import doctor
 from scheduler_core.diagnosis.health.black_holes import black_holes
 from scheduler_core.diagnosis.why import why_job
@@ -13,7 +13,7 @@ from scheduler_core.model import Drain, KnobValue
 from scheduler_core.model.knobs import odd_ones
 from scheduler_core.pools import DumpPool
 from scheduler_core.pools.dump.pool import save_dump
-from tests.support.ads import NOW, ad, job, slot, survey
+from tests.support.ads import NOW, ad, analysis, job, slot
 from tests.support.memory_pool import MemoryPool
 from tests.support.tui import running
 
@@ -47,7 +47,7 @@ def negotiator(age, extra="QueryAnswered = true"):
     ],
 )
 def test_negotiation_is_late_after_three_missed_cycles(negotiators, expected):
-    pool = survey([job()], [""], negotiators=negotiators)
+    pool = analysis([job()], [""], negotiators=negotiators)
     assert alarms(pool) == expected
     answer = why_job(pool, job())
     assert (answer.verdict, [cause.rule for cause in answer.causes]) == (
@@ -73,7 +73,7 @@ def test_negotiation_is_late_after_three_missed_cycles(negotiators, expected):
     ],
 )
 def test_a_saturated_schedd(state, is_saturated):
-    pool = survey([], [""], schedds=(SCHEDD.updated(ad(state)),))
+    pool = analysis([], [""], schedds=(SCHEDD.updated(ad(state)),))
     assert alarms(pool) == ["saturated-schedd"] * is_saturated
 
 
@@ -89,14 +89,14 @@ def test_a_saturated_schedd(state, is_saturated):
 )
 def test_a_job_that_runs_on_no_listed_machine(extra, schedds, is_gone):
     there = f'JobStatus = 2; RemoteHost = "slot1@n9"; JobCurrentStartDate = {NOW - 1000}'
-    pool = survey([job(extra=f"{there}; {extra}")], [""], schedds=schedds)
+    pool = analysis([job(extra=f"{there}; {extra}")], [""], schedds=schedds)
     assert alarms(pool) == ["vanished-machine"] * is_gone
 
 
 def test_an_absent_machine_is_news_for_a_day_unless_it_is_back_or_switched_off():
     ages = {"n0": 100, "off": 100, "recent": 3600, "old": 200_000}
     absent = tuple(slot(name, f"LastHeardFrom = {NOW - age}") for name, age in ages.items())
-    found = doctor(survey([], [""], absent_slots=absent, stopped_machines=("off",)))
+    found = doctor(analysis([], [""], absent_slots=absent, stopped_machines=("off",)))
     assert [(each.subjects, each.severity) for each in found] == [
         (("recent",), "warning"),
         (("old",), "info"),
@@ -113,7 +113,7 @@ def pool_of(*runs, nodes=3, **more):
     jobs = [job(extra=text, cluster=number) for number, text in enumerate(texts, start=1)]
     queue = [each for each in jobs if not each.status.is_finished]
     history = tuple(each for each in jobs if each.status.is_finished)
-    return survey(queue, [""] * nodes, history=history, **more)
+    return analysis(queue, [""] * nodes, history=history, **more)
 
 
 ELSEWHERE = [(10, "amy", "n1", FINE), (10, "bob", "n2", FINE)]
@@ -177,7 +177,7 @@ def test_a_saved_pool_gets_the_same_diagnoses(tmp_path, negotiators):
     live = pool_of(*both(FAILED), *ELSEWHERE, (1, "cy", "n1", RESTARTED), **more)
     save_dump(replace(live.snapshot, negotiators=negotiator(5)), tmp_path)
     save_dump(live.snapshot, tmp_path)
-    assert doctor(Survey(DumpPool(tmp_path).snapshot())) == doctor(live)
+    assert doctor(PoolAnalysis(DumpPool(tmp_path).snapshot())) == doctor(live)
     assert {"black-hole", "vanished-machine", "recovery-time"} <= {e.rule for e in doctor(live)}
 
 
@@ -185,7 +185,7 @@ def test_advice_never_lengthens_a_timer_or_outruns_a_slow_cycle():
     settings = {"NEGOTIATOR_INTERVAL": "60", "NEGOTIATOR_CYCLE_DELAY": "20"}
     settings |= {"TCP_KEEPALIVE_INTERVAL": "30", "JOB_DEFAULT_LEASE_DURATION": "40 * 60"}
     slow = negotiator(5, "LastNegotiationCycleDuration0 = 45")
-    recovery, negotiation = doctor(survey([], [""], settings=settings, negotiators=slow))
+    recovery, negotiation = doctor(analysis([], [""], settings=settings, negotiators=slow))
     assert recovery.fix.summary.startswith("With JOB_DEFAULT_LEASE_DURATION = 300 on")
     assert negotiation.fix is None
 

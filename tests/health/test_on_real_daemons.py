@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.doctor import doctor
 from scheduler_core.diagnosis.why import why_job
 from scheduler_core.pools import CondorPool
@@ -86,7 +86,7 @@ def test_a_hung_negotiator_and_an_expired_machine_are_noticed(start_condor):
     with CondorPool() as pool:
 
         def rules():
-            found = doctor(Survey(pool.snapshot()))
+            found = doctor(PoolAnalysis(pool.snapshot()))
             return {each.rule: each for each in found if each.severity != "info"}
 
         assert rules() == {}
@@ -98,7 +98,7 @@ def test_a_hung_negotiator_and_an_expired_machine_are_noticed(start_condor):
         with condor.frozen("negotiator"):
             wait_until(lambda: "late-negotiation" in rules(), "lateness")
             condor.submit(SLEEPER)
-            answer = why_job(Survey(pool.snapshot()), pool.jobs().jobs[0])
+            answer = why_job(PoolAnalysis(pool.snapshot()), pool.jobs().jobs[0])
         assert answer.verdict == "ready"
         assert "negotiation is late" in answer.headline
         wait_until(lambda: not rules(), "the negotiator's return")

@@ -9,7 +9,7 @@ from scheduler_core.diagnosis.doctor import doctor
 from scheduler_core.model import Ability, Feed, Listing
 from scheduler_core.pools.dump.pool import save_dump
 from scheduler_core.pools.recent_history import RecentHistory
-from tests.support.ads import NOW, ad, job, slot, survey
+from tests.support.ads import NOW, ad, analysis, job, slot
 from tests.support.cli import DATA
 from tests.support.memory_pool import MemoryPool
 from tests.support.tui import running
@@ -28,7 +28,7 @@ def test_the_startds_own_expression_is_no_finding(cli):
 
 
 def test_the_same_expression_in_start_is_one():
-    pool = survey([], ['Start = Mode ?: "" != "none"'])
+    pool = analysis([], ['Start = Mode ?: "" != "none"'])
     assert [each.rule for each in doctor(pool)] == ["version-difference"]
 
 
@@ -41,7 +41,7 @@ def test_the_same_expression_in_start_is_one():
     ],
 )
 def test_a_daemon_that_did_not_answer_is_a_finding(cli, tmp_path, known, severity):
-    save_dump(survey([job()], [""], **known).snapshot, tmp_path)
+    save_dump(analysis([job()], [""], **known).snapshot, tmp_path)
     as_text, as_json = (cli("--snapshot", tmp_path, "doctor", *more) for more in ([], ["--json"]))
     assert "No problems" not in as_text.out
     assert [(each["rule"], each["severity"]) for each in as_json.json] == [
@@ -51,7 +51,7 @@ def test_a_daemon_that_did_not_answer_is_a_finding(cli, tmp_path, known, severit
 
 
 def test_a_dump_that_is_cut_short_is_not_healthy(cli, tmp_path):
-    save_dump(survey([job()], [""]).snapshot, tmp_path)
+    save_dump(analysis([job()], [""]).snapshot, tmp_path)
     with (tmp_path / "jobs.ads").open("a") as file:
         file.write('\nCmd = "/bin/true"\n')
     ran = cli("--snapshot", tmp_path, "doctor", "--json")
@@ -59,8 +59,8 @@ def test_a_dump_that_is_cut_short_is_not_healthy(cli, tmp_path):
 
 
 def test_idle_jobs_with_no_slot_in_sight_are_not_healthy():
-    assert [(each.rule, each.jobs) for each in doctor(survey([job()], []))] == [("no-slots", 1)]
-    assert doctor(survey([], [])) == []
+    assert [(each.rule, each.jobs) for each in doctor(analysis([job()], []))] == [("no-slots", 1)]
+    assert doctor(analysis([], [])) == []
 
 
 def test_a_history_that_was_not_read_is_told_until_it_is():

@@ -1,4 +1,3 @@
-# ruff: noqa: E501  (each case is one row of a table)
 import random
 
 import pytest

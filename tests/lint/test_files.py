@@ -1,4 +1,3 @@
-# ruff: noqa: E501  (each case is one row of a table)
 import pytest
 
 from scheduler_core.diagnosis.lint import lint_file

@@ -8,7 +8,7 @@ from scheduler_core.condor_cli.tools import Tools
 from scheduler_core.model import Edit, Hold, JobId, JobRef, JobStatus
 from scheduler_core.pools import BadRequest, whole_ads
 from scheduler_core.pools.condor import is_configured
-from scheduler_core.pools.condor.cache.job_queue import SMALL_QUEUE, Mirror
+from scheduler_core.pools.condor.cache.job_queue import SMALL_QUEUE, QueueCache
 from scheduler_core.pools.condor.cache.poller import Deadline
 from tests.support.real_condor import NEVER_RUNS, SECOND_SCHEDD, SECOND_STARTD, SLEEPER
 from tests.support.waiting import wait_until
@@ -95,7 +95,7 @@ def test_our_own_changes_show_at_the_next_call(condor, pool):
 def test_a_long_queue_is_polled_and_reconciled_and_seldom_listed(condor, pool):
     cluster = condor.submit(count=SMALL_QUEUE + 50)
     now, first_rows = [0], []
-    mirror = Mirror(Schedd(Tools(pool.runner), "localhost", None), "", lambda: now[0])
+    mirror = QueueCache(Schedd(Tools(pool.runner), "localhost", None), "", lambda: now[0])
 
     def refresh(seconds):
         now[0] += seconds
@@ -133,7 +133,7 @@ def test_the_history_spares_a_list_of_ids_when_idle_jobs_leave(
     condor = start_condor("" if keeps_history else "HISTORY =")
     cluster = condor.submit(count=SMALL_QUEUE + 50)
     runner, now = connect(condor).runner, [0]
-    mirror = Mirror(Schedd(Tools(runner), "localhost", None), "", lambda: now[0])
+    mirror = QueueCache(Schedd(Tools(runner), "localhost", None), "", lambda: now[0])
     Deadline(None).wait_for(mirror.poller.poll())
 
     condor.run("condor_rm", f"{cluster}.2", f"{cluster}.7")
@@ -149,7 +149,7 @@ def test_a_first_listing_comes_in_parts_and_says_how_far_it_is(condor, pool, mon
     monkeypatch.setattr("scheduler_core.pools.condor.cache.job_queue._JOBS_PER_PART", 200)
     for _ in range(3):
         condor.submit(count=160)
-    mirror, told = Mirror(Schedd(Tools(pool.runner), "localhost", None), ""), []
+    mirror, told = QueueCache(Schedd(Tools(pool.runner), "localhost", None), ""), []
     pool.runner.before = lambda argv: told.extend(mirror.warnings)
     Deadline(None).wait_for(mirror.poller.poll())
     assert "localhost: 320 of 480 jobs are read so far (66%)" in told

@@ -7,7 +7,7 @@ from scheduler_core.files.pool_toml.file import (
     parse_pool_config,
 )
 from scheduler_core.files.toml.file import save_toml_text
-from scheduler_core.policy.fair_share import Account, application_of, weight_of
+from scheduler_core.policy.fair_share import UsageAccount, application_of, weight_of
 
 PLAIN = """\
 [pool]
@@ -104,7 +104,7 @@ def test_applications_go_by_resolved_paths_and_others_rank_lowest(tmp_path):
         "",
         "",
     ]
-    assert weight_of(Account("alice"), config) == 0.5
+    assert weight_of(UsageAccount("alice"), config) == 0.5
 
 
 def test_an_edit_is_saved_and_the_old_file_is_kept(tmp_path):

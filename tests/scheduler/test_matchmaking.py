@@ -239,4 +239,4 @@ def test_work_for_a_long_queue_is_bounded(pool):
     lab.observe()
     lab.feed(events.Tick())
     assert 0 < sum(ad.value("JobStatus") == 5 for ad in lab.queue().values()) <= WORK_PER_TICK
-    assert len(lab.scheduler._state.cohorts) == 1
+    assert len(lab.scheduler._state.autoclusters) == 1

@@ -103,7 +103,7 @@ def test_a_fast_vacate_does_not_wait(pool, fast, starts):
 def test_a_job_that_cannot_start_is_held_with_the_backends_code(pool):
     lab = pool()
     job = lab.one()
-    lab.end(lab.alive()[0], events.Failed("no such file", 6, 2))
+    lab.end(lab.alive()[0], events.RunFailed("no such file", 6, 2))
     lab.settle()
     assert [lab.ad(job).value(f"HoldReason{x}") for x in ("", "Code", "SubCode")] == [
         "no such file",

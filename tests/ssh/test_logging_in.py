@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from scheduler_core.transport.ssh.config import BadSshConfig, Destination, resolve
-from scheduler_core.transport.ssh.connection import LoginRefused, Reply, SshError
+from scheduler_core.transport.ssh.connection import LoginRefused, ReplyKind, SshError
 from tests.support.sshd import User, make_key, public, running_agent
 from tests.support.waiting import wait_until
 
@@ -64,7 +64,7 @@ def test_an_unknown_key_is_shown_and_remembered_once_accepted(sshd, connect, cli
     assert "Accepted" not in sshd.log.read_text()
     user = User("yes")
     assert whoami(connect(sshd, user)) == "root"
-    assert user.asked[0].reply is Reply.YES_OR_NO
+    assert user.asked[0].reply is ReplyKind.YES_OR_NO
     assert fingerprint(sshd.host_key) in user.asked[0].text
     assert whoami(connect(sshd)) == "root"
 
@@ -154,7 +154,7 @@ def test_a_passphrase_is_asked_for_again_after_a_slip(sshd, connect):
         connect(sshd).connect()
     user = User("slip", "sésame ")
     assert whoami(connect(sshd, user)) == "root"
-    assert [each.reply for each in user.asked] == [Reply.SECRET] * 2
+    assert [each.reply for each in user.asked] == [ReplyKind.SECRET] * 2
     assert str(sshd.key) in user.asked[0].text
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 import paramiko
 import pytest
 
-from scheduler_core.transport.ssh.connection import LoginRefused, Reply
+from scheduler_core.transport.ssh.connection import LoginRefused, ReplyKind
 from tests.support.sshd import User
 from tests.support.waiting import wait_until
 
@@ -75,7 +75,7 @@ def test_a_password_and_then_a_second_factor(sshd, gate, connect):
     assert connect(sshd, user).connect().is_alive
     assert not user.answers
     assert "Token:" in user.asked[2].text
-    assert user.asked[0].reply is user.asked[3].reply is Reply.SECRET
+    assert user.asked[0].reply is user.asked[3].reply is ReplyKind.SECRET
 
 
 def test_three_wrong_passwords_end_it(sshd, gate, connect):
@@ -107,4 +107,4 @@ def test_reconnecting_asks_only_for_the_second_factor(sshd, gate, connect):
     assert runner.connect().is_alive
     assert not user.answers
     assert user.asked[1].text == "Second factor\nLook at your token.\nToken:"
-    assert user.asked[1].reply is Reply.TEXT
+    assert user.asked[1].reply is ReplyKind.TEXT

@@ -10,7 +10,7 @@ import pytest
 
 from condor_tui.cli.read.tail_and_timeline import _follow, _Writer
 from scheduler_core.job_log.job_tracker import Rests
-from scheduler_core.job_log.tail import KEPT_BYTES, Follower
+from scheduler_core.job_log.tail import KEPT_BYTES, FileTail
 from scheduler_core.model import Listing
 from scheduler_core.pools import Refused, Unreachable
 from scheduler_core.pools.job_file_paths import read_job_file
@@ -106,7 +106,7 @@ class TestRights:
 
 
 def test_a_follower_gives_what_is_new_and_notices_a_file_that_is_written_anew(tmp_path):
-    path, follower = tmp_path / "out", Follower(FilePool(), Stream.OUTPUT)
+    path, follower = tmp_path / "out", FileTail(FilePool(), Stream.OUTPUT)
     named = own_job(Out=str(path))
     for text, news in (("", ""), ("one\n", "one\n"), ("one\ntwo\n", "two\n"), ("one\ntwo\n", "")):
         path.write_text(text)
@@ -138,7 +138,7 @@ def test_following_outlasts_a_sandbox_that_does_not_answer(capsys, monkeypatch):
     pool.read_file = read_file
     pool.jobs = lambda _: Listing(jobs=(running if answers[1:] else own_job(JobStatus=4),))
     monkeypatch.setattr(Rests, "after", lambda *_: 0)
-    _follow(pool, running, Follower(pool, Stream.OUTPUT), _Writer())
+    _follow(pool, running, FileTail(pool, Stream.OUTPUT), _Writer())
     out, err = capsys.readouterr()
     assert (out, err.count("no answer; trying again")) == ("one\ntwo\n", 1)
 
@@ -158,5 +158,5 @@ def test_output_goes_on_from_a_sandbox_into_its_file():
     ])  # fmt: skip
     pool = FilePool()
     pool.read_file = lambda *_, **__: next(parts)
-    follower = Follower(pool, Stream.OUTPUT)
+    follower = FileTail(pool, Stream.OUTPUT)
     assert b"".join(follower.read(own_job()) for _ in range(4)) == text

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from condor_tui.columns.history import Use
+from condor_tui.columns.history import ResourceUse
 from condor_tui.columns.jobs_and_slots import slot_columns
 from condor_tui.tui.panes.heat_map.pane import HeatPane
 from scheduler_core.classad import parse
@@ -77,7 +77,7 @@ def test_use_is_told_against_the_request():
         RemoteSysCpu=10.0, RequestCpus=2, MemoryUsage=1536, RequestMemory=2048, DiskUsage=15,
         RequestDisk=parse("DiskUsage"), DiskProvisioned=2048,
     )  # fmt: skip
-    uses = [str(Use.of(done, each)) for each in ("Cpus", "Memory", "Disk")]
+    uses = [str(ResourceUse.of(done, each)) for each in ("Cpus", "Memory", "Disk")]
     assert uses == ["1.5/2", "1.5/2 GB", "15 KB/2 MB"]
 
 
@@ -94,7 +94,10 @@ def test_use_is_told_against_the_request():
 )
 def test_what_is_not_known_is_not_guessed(resource, ad, text):
     pairs = (each.split(" = ") for each in f"RequestCpus = 1; {ad}".split("; "))
-    assert str(Use.of(job(1, **{name: parse(value) for name, value in pairs}), resource)) == text
+    assert (
+        str(ResourceUse.of(job(1, **{name: parse(value) for name, value in pairs}), resource))
+        == text
+    )
 
 
 async def test_the_map_marks_machines_without_colour_and_leads_to_their_slots():

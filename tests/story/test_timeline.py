@@ -7,9 +7,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from scheduler_core.job_log.event_reader import Sieve
-from scheduler_core.job_log.timeline import Chronicler
-from scheduler_core.job_log.timeline_entries import Kind, Step
+from scheduler_core.job_log.event_reader import EventFilter
+from scheduler_core.job_log.timeline import TimelineBuilder
+from scheduler_core.job_log.timeline_entries import EntryKind, TimelineEntry
 from scheduler_core.model import JobId
 from tests.support.file_pool import FilePool, own_job
 
@@ -50,7 +50,7 @@ def told(folder, log, **attributes):
     (folder / "log").write_bytes(log.encode())
     ended = {"JobStatus": 4, "EnteredCurrentStatus": SUBMITTED + 1700, "ExitBySignal": True}
     job = own_job(7, 3, QDate=SUBMITTED, UserLog=str(folder / "log"), **ended | attributes)
-    timeline = Chronicler(FilePool()).timeline(job)
+    timeline = TimelineBuilder(FilePool()).timeline(job)
     return [(s.time - SUBMITTED, s.kind, s.detail) for s in timeline.steps], timeline.gap
 
 
@@ -126,7 +126,7 @@ def test_a_job_may_live_through_a_change_of_summer_time(tmp_path, set_zone, chan
         QDate=change - 9000, JobCurrentStartExecutingDate=change - 600, JobStatus=1,
         LastJobStatus=5, EnteredCurrentStatus=change + 9000, UserLog=str(tmp_path / "log"),
     )  # fmt: skip
-    timeline = Chronicler(FilePool()).timeline(job)
+    timeline = TimelineBuilder(FilePool()).timeline(job)
     times = [step.time - change for step in timeline.steps]
     # The ad has no date for the hold, so only a log in our zone is sure to place it.
     is_sure = not timeline.gap or pools == ours
@@ -169,14 +169,14 @@ def test_a_reason_is_kept_whatever_it_looks_like_and_a_wild_date_is_no_step(tmp_
 @pytest.fixture
 def with_acts(monkeypatch):
     def use(*acts):
-        steps = [Step(SUBMITTED + at, kind, "mine", "me", "audit") for at, kind in acts]
-        monkeypatch.setattr(Chronicler, "_acts", lambda *_: steps)
+        steps = [TimelineEntry(SUBMITTED + at, kind, "mine", "me", "audit") for at, kind in acts]
+        monkeypatch.setattr(TimelineBuilder, "_acts", lambda *_: steps)
 
     return use
 
 
 def test_an_act_is_not_taken_for_a_later_step_of_its_kind(tmp_path, with_acts):
-    with_acts((1640, Kind.HELD), (1660, Kind.RELEASED))
+    with_acts((1640, EntryKind.HELD), (1660, EntryKind.RELEASED))
     steps, _ = told(tmp_path, "", JobStatus=5, HoldReason="policy")
     assert steps[1:] == [
         (1640, "held", "mine"), (1660, "released", "mine"), (1700, "held", "policy"),
@@ -184,7 +184,7 @@ def test_an_act_is_not_taken_for_a_later_step_of_its_kind(tmp_path, with_acts):
 
 
 def test_a_job_that_is_slow_to_stop_is_removed_once(tmp_path, with_acts):
-    with_acts((1100, Kind.REMOVED))
+    with_acts((1100, EntryKind.REMOVED))
     log = log_of([*LIFE[:2], (1700, 9, "Job was aborted.")])
     steps, _ = told(tmp_path, log, JobStatus=3, EnteredCurrentStatus=SUBMITTED + 1100)
     assert steps[2:] == [(1700, "removed", "mine")]
@@ -193,8 +193,8 @@ def test_a_job_that_is_slow_to_stop_is_removed_once(tmp_path, with_acts):
 def test_a_log_may_arrive_in_any_pieces():
     chance, whole = random.Random(1), log_of(procs=(2, 3, 4)).encode()
     for longest in (1, 7, 200):
-        sieve, found, at = Sieve(JobId(7, 3)), b"", 0
+        event_filter, found, at = EventFilter(JobId(7, 3)), b"", 0
         while at < len(whole):
             size = chance.randint(1, longest)
-            found, at = found + sieve(whole[at : at + size]), at + size
+            found, at = found + event_filter(whole[at : at + size]), at + size
         assert found == log_of().encode()

@@ -1,7 +1,7 @@
 """Small pools written in a line or two, with the attributes that real ads have."""
 
 from scheduler_core.classad import ClassAd, parse, read_ads
-from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.model import Job, Slot, Snapshot
 
 NOW = 1_700_000_000  # a Tuesday, 22:13:20 UTC
@@ -43,7 +43,7 @@ def slot(machine, extra=""):
     return Slot.of(base.updated(ad(extra)))
 
 
-def survey(jobs, slots, **more):
+def analysis(jobs, slots, **more):
     """`slots` may be given as the text that sets each apart."""
     slots = [slot(f"n{n}", each) if isinstance(each, str) else each for n, each in enumerate(slots)]
-    return Survey(Snapshot(now=NOW, jobs=tuple(jobs), slots=tuple(slots), **more))
+    return PoolAnalysis(Snapshot(now=NOW, jobs=tuple(jobs), slots=tuple(slots), **more))

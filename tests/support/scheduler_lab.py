@@ -164,11 +164,11 @@ class Lab(Simulator):
         state = self.scheduler._state
         _check_slots(self.scheduler.slots(), state)
         _check_stocks(state)
-        _check_cohorts(state)
+        _check_autoclusters(state)
         for job in state.jobs.values():
             _check_job(job, state)
-        assert sum(cohort.size for cohort in state.cohorts) == sum(
-            job.cohort is not None for job in state.jobs.values()
+        assert sum(autocluster.size for autocluster in state.autoclusters) == sum(
+            job.autocluster is not None for job in state.jobs.values()
         )
         assert {process.run.id for process in self.alive()} <= state.runs.keys()
         twin = Scheduler(state.config, self.host, self.now, self.store.items())._state
@@ -209,16 +209,18 @@ def _check_stocks(state):
     assert state.limits_held == dict(limits)
 
 
-def _check_cohorts(state):
+def _check_autoclusters(state):
     line_up(state)
-    listed = [place for places in state.cohorts.lanes.values() for place in places]
-    assert {place[-1] for place in listed} == {each for each in state.cohorts if each.fits}
-    assert all(job == cohort.head().id for _, _, job, cohort in listed)
-    assert all(places == sorted(places) for places in state.cohorts.lanes.values())
-    for cohort in state.cohorts:
-        first = cohort.head().ad
-        read = tuple(reachable(first, state.cohorts._roots))
-        assert {job.ad.lookup_all(read) for job in cohort.members()} == {first.lookup_all(read)}
+    listed = [place for places in state.autoclusters.lanes.values() for place in places]
+    assert {place[-1] for place in listed} == {each for each in state.autoclusters if each.fits}
+    assert all(job == autocluster.head().id for _, _, job, autocluster in listed)
+    assert all(places == sorted(places) for places in state.autoclusters.lanes.values())
+    for autocluster in state.autoclusters:
+        first = autocluster.head().ad
+        read = tuple(reachable(first, state.autoclusters._roots))
+        assert {job.ad.lookup_all(read) for job in autocluster.members()} == {
+            first.lookup_all(read)
+        }
 
 
 def _check_job(job, state):
@@ -228,9 +230,9 @@ def _check_job(job, state):
         assert job.run
     if job.status is JobStatus.IDLE:
         has_timer = state.timers.has("wait", job) or state.wall_timers.has("wait", job)
-        assert bool(job.run) + bool(job.cohort) + has_timer == 1, f"{job.id} is lost"
+        assert bool(job.run) + bool(job.autocluster) + has_timer == 1, f"{job.id} is lost"
     else:
-        assert not job.cohort
+        assert not job.autocluster
         assert not job.run or job.status.is_on_a_slot or job.run.is_stopping
 
 

@@ -114,7 +114,7 @@ async def running(pool, size=(120, 36), **options):
         async with app.run_test(size=size, notifications=True) as pilot:
             terminal = Terminal(pilot)
             if source:
-                await terminal.until(lambda: app.main.reading, "the first snapshot")
+                await terminal.until(lambda: app.main.pool_state, "the first snapshot")
             yield terminal
             assert "internal error" not in "".join(app.main._warnings)
     finally:

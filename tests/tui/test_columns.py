@@ -9,7 +9,7 @@ import pytest
 from condor_tui.settings.file import load_settings
 from condor_tui.tui.data.styled_text import plain
 from condor_tui.tui.data.table.expression_columns import values_of, with_computed
-from condor_tui.tui.data.table.table_data import Column, Order, Row, Sheet
+from condor_tui.tui.data.table.table_data import Row, SortOrder, TableColumn, TableData
 from scheduler_core.classad import ClassAd, Context, parse, read_ads
 from scheduler_core.model import Job
 from scheduler_core.model.job import LISTING_ATTRIBUTES
@@ -25,24 +25,24 @@ def jobs_with(values):
     return [Job.of(ad) for ad in ads]
 
 
-def sheet_of(jobs, text, *, is_descending=False, unread=0):
+def table_of(jobs, text, *, is_descending=False, unread=0):
     expr = parse(text)
     values = values_of([expr], {job.id: job.ad for job in jobs[unread:]}, Context(now=0))
     rows = [Row(job.id, job) for job in jobs]
-    sheet = Sheet(
-        [Column("ID", lambda item, _: str(getattr(item, "id", item)))], [Row(0, "all", rows)]
+    table_data = TableData(
+        [TableColumn("ID", lambda item, _: str(getattr(item, "id", item)))], [Row(0, "all", rows)]
     )
-    return with_computed(sheet, {"X": expr}, values, Order("X", is_descending))
+    return with_computed(table_data, {"X": expr}, values, SortOrder("X", is_descending))
 
 
-def cells(sheet):
-    return [plain(sheet.columns[-1].cell(row.item, 0)) for row in sheet.rows]
+def cells(table_data):
+    return [plain(table_data.columns[-1].cell(row.item, 0)) for row in table_data.rows]
 
 
 def test_values_sort_as_what_they_are_with_the_unknown_last():
     jobs = jobs_with([{"N": 1}, {"N": 10}, {}, {"N": 9.5}, {"N": "b"}, {"N": "A"}])
-    assert cells(sheet_of(jobs, "N", unread=1)) == ["…", "9.5", "10", "A", "b", "…", "undefined"]
-    assert cells(sheet_of(jobs, "N", is_descending=True))[1:] == [
+    assert cells(table_of(jobs, "N", unread=1)) == ["…", "9.5", "10", "A", "b", "…", "undefined"]
+    assert cells(table_of(jobs, "N", is_descending=True))[1:] == [
         "b",
         "A",
         "10",
@@ -56,7 +56,7 @@ def test_values_sort_as_what_they_are_with_the_unknown_last():
     ("values", "summary"), [([2, 2], "2"), ([7, 2, 3], "2 to 7"), ([1, True, "1"], "3 values")]
 )
 def test_a_group_sums_up_the_values_under_it(values, summary):
-    assert cells(sheet_of(jobs_with([{"N": each} for each in values]), "N"))[0] == summary
+    assert cells(table_of(jobs_with([{"N": each} for each in values]), "N"))[0] == summary
 
 
 @pytest.fixture

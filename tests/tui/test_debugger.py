@@ -8,7 +8,7 @@ from condor_tui.tui.data.highlighting import coloured, completions, editable
 from condor_tui.tui.data.styled_text import plain
 from condor_tui.tui.panes.debugger.precedence import with_parentheses
 from scheduler_core.classad import ClassAd, Expr, evaluate, parse
-from scheduler_core.diagnosis.analysis.debug_tree import Step
+from scheduler_core.diagnosis.analysis.debug_tree import DebugStep
 from scheduler_core.model import Edit, JobId
 from tests.support.memory_pool import MemoryPool
 from tests.support.tui import running
@@ -44,8 +44,8 @@ async def test_every_keystroke_gives_new_values_and_counts():
 
 async def test_slow_counts_follow_the_tree(monkeypatch):
     may_count = threading.Event()
-    accepted = Step.accepted
-    monkeypatch.setattr(Step, "accepted", lambda *args: may_count.wait() and accepted(*args))
+    accepted = DebugStep.accepted
+    monkeypatch.setattr(DebugStep, "accepted", lambda *args: may_count.wait() and accepted(*args))
     async with running("snapshots/mixed") as terminal:
         try:
             await terminal.go_to("4.0 bob")
@@ -113,7 +113,7 @@ async def test_a_key_does_not_overtake_the_answer_of_a_dialog_that_has_just_clos
         await debug(terminal, "slot1")
         await terminal.press("t")
         await terminal.sees("Move the clock")
-        terminal.app.screen.finish(terminal.app.main.reading.snapshot.now + 6 * 3600)
+        terminal.app.screen.finish(terminal.app.main.pool_state.snapshot.now + 6 * 3600)
         await terminal.press("]")
         await terminal.sees("in 7 h", "✓ || true 1 of 1")
 

@@ -13,11 +13,11 @@ from condor_tui.tui.data.table.export_fields import LAYOUTS
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Folds
 from condor_tui.tui.main_screen import PAGES, PANES
-from condor_tui.tui.panes.audit.rows import audit_sheet
-from scheduler_core.audit.record import Item, Record
+from condor_tui.tui.panes.audit.rows import audit_table
+from scheduler_core.audit.record import AuditItem, AuditRecord
 from scheduler_core.pools import DumpPool
 from tests.support.tui import running
-from tests.tui.test_columns import jobs_with, sheet_of
+from tests.tui.test_columns import jobs_with, table_of
 
 AWKWARD = ["=cmd|' /C calc'!A0", "+1", " @SUM(A1)", 'a "b", c\r\nd', "● zoë [b]", "007"]
 QUEUE = LAYOUTS["Queue"]
@@ -34,10 +34,10 @@ def test_the_manual_lists_exactly_the_fields():
 
 
 def test_exported_text_stays_text(tmp_path):
-    sheet = sheet_of(jobs_with([{"N": each} for each in [*AWKWARD, -5]] + [{}]), "N")
+    table_data = table_of(jobs_with([{"N": each} for each in [*AWKWARD, -5]] + [{}]), "N")
     assert (
-        export(sheet, QUEUE, 0, tmp_path / "a.json")
-        == export(sheet, QUEUE, 0, tmp_path / "a.CSV")
+        export(table_data, QUEUE, 0, tmp_path / "a.json")
+        == export(table_data, QUEUE, 0, tmp_path / "a.CSV")
         == 8
     )
     rows = json.loads((tmp_path / "a.json").read_text())
@@ -51,9 +51,9 @@ def test_exported_text_stays_text(tmp_path):
 
 def test_no_export_can_steer_the_terminal_that_shows_it(tmp_path):
     text = "a\x1b[2J\a\x7f\x9b\u202e\rb\udcff\tc"
-    sheet = sheet_of(jobs_with([{"N": text}]), "N")
+    table_data = table_of(jobs_with([{"N": text}]), "N")
     for name in ("a.csv", "a.json"):
-        export(sheet, QUEUE, 0, tmp_path / name)
+        export(table_data, QUEUE, 0, tmp_path / name)
     with (tmp_path / "a.csv").open(newline="") as file:
         assert next(csv.DictReader(file))["X"] == "a␛[2J␇␡\ufffd\ufffd␍b\ufffd\tc"
     written = (tmp_path / "a.json").read_text()
@@ -62,14 +62,14 @@ def test_no_export_can_steer_the_terminal_that_shows_it(tmp_path):
 
 
 def test_an_export_replaces_nothing(tmp_path):
-    sheet, kept = sheet_of(jobs_with([{}]), "1"), tmp_path / "kept.csv"
+    table_data, kept = table_of(jobs_with([{}]), "1"), tmp_path / "kept.csv"
     kept.write_text("mine")
     (tmp_path / "link.csv").symlink_to(tmp_path / "elsewhere")
     for path in (kept, tmp_path / "link.csv"):
         with pytest.raises(ValueError, match="exists already"):
-            export(sheet, QUEUE, 0, path)
+            export(table_data, QUEUE, 0, path)
     with pytest.raises(ValueError, match="No such file"):
-        export(sheet, QUEUE, 0, tmp_path / "no" / "a.csv")
+        export(table_data, QUEUE, 0, tmp_path / "no" / "a.csv")
     with pytest.raises(ValueError, match=r"\.csv or \.json"):
         read_path("a.xlsx")
     assert kept.read_text() == "mine"
@@ -77,11 +77,13 @@ def test_an_export_replaces_nothing(tmp_path):
 
 def test_a_change_has_a_row_for_each_job(tmp_path):
     items = (
-        Item(subject="1.0", old="1", new="2", outcome="done"),
-        Item(subject="1.1", old=None, new="2"),
+        AuditItem(subject="1.0", old="1", new="2", outcome="done"),
+        AuditItem(subject="1.1", old=None, new="2"),
     )
-    record = Record(id="a", time=NOON, user="ann", pool="p", kind="k", action="edit", items=items)
-    export(audit_sheet([record], Filter(), Folds()), LAYOUTS["Audit"], 0, tmp_path / "a.json")
+    record = AuditRecord(
+        id="a", time=NOON, user="ann", pool="p", kind="k", action="edit", items=items
+    )
+    export(audit_table([record], Filter(), Folds()), LAYOUTS["Audit"], 0, tmp_path / "a.json")
     rows = json.loads((tmp_path / "a.json").read_text())
     assert [(row["time"], row["subject"], row["old"], row["outcome"]) for row in rows] == [
         (NOON, "1.0", "1", "done"),

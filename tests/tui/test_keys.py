@@ -178,10 +178,10 @@ async def test_a_paused_screen_stands_still_and_says_so():
             lambda: console._held_back and len(console._held_back.snapshot.jobs) == 12, "a reading"
         )
         await terminal.sees("PAUSED", "14 jobs")
-        assert console.reading.snapshot.machines
-        names = [machine.name for machine in console.reading.snapshot.machines]
+        assert console.pool_state.snapshot.machines
+        names = [machine.name for machine in console.pool_state.snapshot.machines]
         with pytest.raises(BadRequest, match="no longer in the pool"):
-            preview_machines(console.reading, Drain(), names)
+            preview_machines(console.pool_state, Drain(), names)
         await terminal.press("Z")
         await terminal.sees("12 jobs", without=["PAUSED"])
 

@@ -12,19 +12,19 @@ from types import SimpleNamespace
 import pytest
 
 from condor_tui.tui.app import CondorApp
-from condor_tui.tui.data.diagnosis_cache import Analyst
+from condor_tui.tui.data.diagnosis_cache import DiagnosisCache
 from condor_tui.tui.data.diagnosis_text import cause_lines
 from condor_tui.tui.data.job_rows import JobRows
-from condor_tui.tui.data.pool_state import Reading
+from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.styled_text import plain
 from condor_tui.tui.data.table.filters import words_of
-from condor_tui.tui.data.table.table_data import Folds, Order
+from condor_tui.tui.data.table.table_data import Folds, SortOrder
 from condor_tui.tui.panes.queue.batches import Batch
-from condor_tui.tui.panes.queue.rows import QueueSheets, QueueView, queue_columns
+from condor_tui.tui.panes.queue.rows import QueueTables, QueueView, queue_columns
 from condor_tui.tui.runtime import interpreter_tuning
-from condor_tui.tui.runtime.interpreter_tuning import attentive_loop, clear_bounded_caches
+from condor_tui.tui.runtime.interpreter_tuning import clear_bounded_caches, key_priority_loop
 from scheduler_core.classad import parse, read_ads, write_ads
-from scheduler_core.classad.formats.text_window import Source
+from scheduler_core.classad.formats.text_window import TextWindow
 from scheduler_core.model import JobId
 from scheduler_core.pools import DumpPool
 from scheduler_core.support import cancel
@@ -49,26 +49,29 @@ def random_job(chance, cluster, proc):
 
 
 def reading_of(pool):
-    return Reading.of(pool, pool.snapshot())
+    return PoolState.of(pool, pool.snapshot())
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_kept_keys_and_batches_give_what_a_plain_sort_and_filter_give(seed):
-    chance, sheets = random.Random(seed), QueueSheets()
+    chance, tables = random.Random(seed), QueueTables()
     pool = MemoryPool([random_job(chance, c, p) for c in range(1, 6) for p in range(6)], now=NOW)
     before = pool.snapshot()
-    sheets.make(Reading.of(pool, before), QueueView())
-    sheets.get_ready(NOW)
+    tables.make(PoolState.of(pool, before), QueueView())
+    tables.get_ready(NOW)
     jobs = [*before.jobs[3:], *(random_job(chance, 6, proc) for proc in range(6))]
     chance.shuffle(jobs)
-    reading = Reading.of(pool, replace(before, jobs=tuple(jobs), now=NOW + 300))
+    pool_state = PoolState.of(pool, replace(before, jobs=tuple(jobs), now=NOW + 300))
     sortable = [column for column in queue_columns(NOW + 300, ()) if column.sort_key]
     for column in sortable:
-        order, word = Order(column.title, chance.random() < 0.5), chance.choice(["", "held", ".1"])
+        order, word = (
+            SortOrder(column.title, chance.random() < 0.5),
+            chance.choice(["", "held", ".1"]),
+        )
         wanted = [each for each in jobs if word in f"{each.id} {each.status.label}"]
         wanted.sort(key=lambda each: (column.sort_key(each), each.id), reverse=order.is_descending)
         view = QueueView(order=order, filter=words_of(word))
-        flat = sheets.make(reading, replace(view, is_grouped=False))
+        flat = tables.make(pool_state, replace(view, is_grouped=False))
         assert [row.item for row in flat.rows] == wanted
         assert [flat.position(each.id, 10**6) for each in wanted] == list(range(len(wanted)))
 
@@ -76,7 +79,7 @@ def test_kept_keys_and_batches_give_what_a_plain_sort_and_filter_give(seed):
         for each in wanted:
             name = each.ad.string("JobBatchName") or each.id.cluster
             batches.setdefault((each.owner, name), []).append(each.id)
-        folded = sheets.make(reading, replace(view, folds=Folds(open_by_default=False)))
+        folded = tables.make(pool_state, replace(view, folds=Folds(open_by_default=False)))
         assert [list(row.members) for row in folded.rows] == list(batches.values())
         for index, row in enumerate(folded.rows):
             assert folded.position(row.members[-1]) == index
@@ -85,15 +88,15 @@ def test_kept_keys_and_batches_give_what_a_plain_sort_and_filter_give(seed):
 
 @pytest.mark.parametrize("is_grouped", [True, False])
 def test_a_filter_gives_the_same_whatever_was_typed_before(is_grouped):
-    chance, kept = random.Random(1), QueueSheets()
+    chance, kept = random.Random(1), QueueTables()
     jobs = [random_job(chance, c, p) for c in range(1, 13) for p in range(12)]
-    reading, text = reading_of(MemoryPool(jobs, now=NOW)), ""
+    pool_state, text = reading_of(MemoryPool(jobs, now=NOW)), ""
     for _ in range(150):
         at = chance.randint(0, len(text))
         text = (text[:at] + chance.choice(["", "", *"12.  el"]) + text[at + 1 :])[:5]
-        order = Order("ID" if chance.random() < 0.9 else "STATUS", chance.random() < 0.5)
+        order = SortOrder("ID" if chance.random() < 0.9 else "STATUS", chance.random() < 0.5)
         view = QueueView(is_grouped=is_grouped, order=order, filter=words_of(text))
-        ours, fresh = (sheets.make(reading, view) for sheets in (kept, QueueSheets()))
+        ours, fresh = (tables.make(pool_state, view) for tables in (kept, QueueTables()))
         assert ours.members == fresh.members
 
 
@@ -140,7 +143,7 @@ def test_background_work_waits_for_a_busy_event_loop_to_sleep(monkeypatch):
         await asyncio.to_thread(worker.join, 60)
         assert not worker.is_alive()
 
-    with asyncio.Runner(loop_factory=attentive_loop) as runner:
+    with asyncio.Runner(loop_factory=key_priority_loop) as runner:
         runner.run(paint())
 
 
@@ -162,14 +165,14 @@ def test_garbage_waits_for_a_pause_in_the_keys_but_not_for_ever(
     def sleep(seconds):
         clock.now += seconds
         assert clock.now < 1000
-        interpreter_tuning.AttentiveDriver.last_input_at = min(clock.now, last_key_at)
+        interpreter_tuning.KeyPriorityDriver.last_input_at = min(clock.now, last_key_at)
 
     def collect():
         raise InterruptedError
 
     clock.sleep = sleep
     growing = SimpleNamespace(getallocatedblocks=lambda: 1000 + clock.now)
-    monkeypatch.setattr(interpreter_tuning.AttentiveDriver, "last_input_at", 0)
+    monkeypatch.setattr(interpreter_tuning.KeyPriorityDriver, "last_input_at", 0)
     monkeypatch.setattr(interpreter_tuning, "time", clock)
     monkeypatch.setattr(interpreter_tuning, "sys", growing)
     monkeypatch.setattr(interpreter_tuning, "gc", SimpleNamespace(collect=collect))
@@ -188,7 +191,7 @@ def test_background_work_rests_after_a_key_unless_it_is_awaited(monkeypatch):
     def work(name, *, is_awaited):
         def run():
             with cancel.paced(bool, is_awaited=is_awaited):
-                list(cancel.checked(range(3)))
+                list(cancel.cancellable(range(3)))
 
         thread = threading.Thread(target=run, name=name)
         thread.start()
@@ -204,9 +207,9 @@ def test_background_work_rests_after_a_key_unless_it_is_awaited(monkeypatch):
 @pytest.mark.parametrize("form", ["long", "json", "new"])
 def test_reading_ads_leaves_nothing_for_the_collector(form):
     text = "".join(write_ads([job(1, proc).ad for proc in range(50)], form))
-    kept = sum(isinstance(each, Source) for each in gc.get_objects())
+    kept = sum(isinstance(each, TextWindow) for each in gc.get_objects())
     assert len(read_ads(text, "text", check=False).ads) == 50
-    assert sum(isinstance(each, Source) for each in gc.get_objects()) <= kept
+    assert sum(isinstance(each, TextWindow) for each in gc.get_objects()) <= kept
 
 
 async def test_a_dump_that_is_being_read_shows_its_progress_and_takes_keys():
@@ -233,7 +236,7 @@ async def test_a_dump_that_is_being_read_shows_its_progress_and_takes_keys():
 
 @pytest.mark.parametrize(("universe", "is_matched"), [(5, True), (7, False), (9, False)])
 def test_matching_slots_are_counted_only_for_jobs_that_need_one(universe, is_matched):
-    explanation = Analyst().explain(
+    explanation = DiagnosisCache().explain(
         reading_of(MemoryPool([job(1, JobUniverse=universe)])), JobId(1, 0)
     )
     text = "\n".join(map(plain, cause_lines(explanation, in_full=True)))

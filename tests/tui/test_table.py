@@ -7,9 +7,9 @@ from rich.cells import cell_len
 from textual.app import App
 
 from condor_tui.tui.data.styled_text import bar, plain
-from condor_tui.tui.data.table.table_data import Column, Folds, Row, Sheet
-from condor_tui.tui.runtime.tasks import Lane
-from condor_tui.tui.widgets.column_layout import Cell, Ruling
+from condor_tui.tui.data.table.table_data import Folds, Row, TableColumn, TableData
+from condor_tui.tui.runtime.tasks import LatestTask
+from condor_tui.tui.widgets.column_layout import ColumnLayout, MeasuredCell
 from condor_tui.tui.widgets.table import Table
 from scheduler_core.support.cancel import checkpoint
 from tests.support.memory_pool import MemoryPool, job
@@ -18,20 +18,20 @@ from tests.support.tui import Terminal, running
 
 async def test_only_the_rows_on_screen_are_ever_formatted():
     formatted = set()
-    column = Column("N", lambda number, _: formatted.add(number) or f"row {number}")
+    column = TableColumn("N", lambda number, _: formatted.add(number) or f"row {number}")
     async with running(MemoryPool([job(1)]), (80, 24)) as terminal:
         await terminal.is_on("1.0")
         terminal.app.main.pane.query_one(Table).show(
-            Sheet([column], [Row(n, n) for n in range(100_000)])
+            TableData([column], [Row(n, n) for n in range(100_000)])
         )
         await terminal.press("down", "pagedown", "end", "up")
         await terminal.is_on("row 99998")
         assert len(formatted) < 100
 
 
-async def test_a_new_sheet_repaints_every_line_that_changed_and_no_other(monkeypatch):
+async def test_a_new_table_repaints_every_line_that_changed_and_no_other(monkeypatch):
     rng, texts = random.Random(1), {n: f"row {n}" for n in range(15)}
-    columns = [Column("N", lambda text, _: text)]
+    columns = [TableColumn("N", lambda text, _: text)]
     async with running(MemoryPool([job(1)]), (80, 24)) as terminal:
         await terminal.is_on("1.0")
         table, painted = terminal.app.main.pane.query_one(Table), []
@@ -40,7 +40,7 @@ async def test_a_new_sheet_repaints_every_line_that_changed_and_no_other(monkeyp
 
         def paint():
             painted.clear()
-            table.show(Sheet(columns, [Row(n, text) for n, text in sorted(texts.items())]))
+            table.show(TableData(columns, [Row(n, text) for n, text in sorted(texts.items())]))
             return [strip.text for strip in table.render_lines(table.size.region)]
 
         paint()
@@ -60,31 +60,39 @@ async def test_a_new_sheet_repaints_every_line_that_changed_and_no_other(monkeyp
 def test_a_folded_row_stands_for_its_members():
     group = Row("group", None, [Row("a", None), Row("b", None)], ["a", "b"])
     roots = [Row("first", None), group]
-    assert Sheet([], roots, Folds(open_by_default=True)).position("b") == 3
-    assert Sheet([], roots, Folds(open_by_default=False)).position("b") == 1
+    assert TableData([], roots, Folds(open_by_default=True)).position("b") == 3
+    assert TableData([], roots, Folds(open_by_default=False)).position("b") == 1
 
 
 def test_columns_give_way_in_order_and_the_flexible_one_takes_the_rest():
-    sheet = Sheet([Column("A", str), Column("B", str, expendable=1), Column("C", str, 99, 5)])
-    assert Ruling.fitted(sheet, [10, 10, 50], 102).widths == {0: 10, 1: 10, 2: 50}
-    assert Ruling.fitted(sheet, [10, 10, 50], 32).widths == {0: 10, 1: 10, 2: 5}
-    assert Ruling.fitted(sheet, [10, 10, 50], 22).widths == {0: 10, 2: 7}
+    table_data = TableData(
+        [TableColumn("A", str), TableColumn("B", str, expendable=1), TableColumn("C", str, 99, 5)]
+    )
+    assert ColumnLayout.fitted(table_data, [10, 10, 50], 102).widths == {0: 10, 1: 10, 2: 50}
+    assert ColumnLayout.fitted(table_data, [10, 10, 50], 32).widths == {0: 10, 1: 10, 2: 5}
+    assert ColumnLayout.fitted(table_data, [10, 10, 50], 22).widths == {0: 10, 2: 7}
 
 
 @pytest.mark.parametrize("width", range(1, 45))
 def test_a_line_fills_the_table_exactly_whatever_its_cells_hold(width):
-    columns = [Column("A", str), Column("B", str, is_numeric=True), Column("C", str, 99, 5)]
-    ruling = Ruling.fitted(Sheet(columns), [6, 4, 20], width)
+    columns = [
+        TableColumn("A", str),
+        TableColumn("B", str, is_numeric=True),
+        TableColumn("C", str, 99, 5),
+    ]
+    ruling = ColumnLayout.fitted(TableData(columns), [6, 4, 20], width)
     for texts in product(["", "7", "日本語の長い名前です", "a\x1bb\u0301"], repeat=3):
-        line = plain(ruling.line([("  ", "")], list(map(Cell.of, texts))))
+        line = plain(ruling.line([("  ", "")], list(map(MeasuredCell.of, texts))))
         assert cell_len(line) == width - 1
         assert "\x1b" not in line
 
 
 def test_numbers_stand_to_the_right_and_an_empty_cell_keeps_its_place():
-    columns = [Column("A", str), Column("B", str, is_numeric=True), Column("C", str)]
-    ruling = Ruling.fitted(Sheet(columns), [3, 3, 3], 17)
-    lines = [ruling.line([("> ", "")], list(map(Cell.of, row))) for row in ("a1c", ["", "", "c"])]
+    columns = [TableColumn("A", str), TableColumn("B", str, is_numeric=True), TableColumn("C", str)]
+    ruling = ColumnLayout.fitted(TableData(columns), [3, 3, 3], 17)
+    lines = [
+        ruling.line([("> ", "")], list(map(MeasuredCell.of, row))) for row in ("a1c", ["", "", "c"])
+    ]
     assert list(map(plain, lines)) == ["> a      1  c   ", ">           c   "]
 
 
@@ -101,7 +109,7 @@ async def test_newer_work_stops_older_work_and_only_the_newest_answers():
             checkpoint()
 
     async with App().run_test() as pilot:
-        lane = Lane(pilot.app)
+        lane = LatestTask(pilot.app)
         lane.run(endless, answers.append)
         has_started.wait()
         for number in range(5):

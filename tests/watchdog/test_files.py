@@ -11,7 +11,7 @@ from scheduler_core.model import Snapshot
 from scheduler_core.pools import BadRequest, Refused
 from scheduler_core.watchdog.config import load_config
 from scheduler_core.watchdog.outputs import prometheus_text
-from scheduler_core.watchdog.state import JobMemory, Memory, Problem
+from scheduler_core.watchdog.state import JobState, Problem, WatchdogState
 from scheduler_core.watchdog.state_file import StateFile
 from tests.support.cli import SNAPSHOTS
 
@@ -67,9 +67,11 @@ def test_a_dump_gets_no_watchdog(cli):
 def test_format_1_opens_whole_for_one_watchdog_at_a_time(tmp_path):
     (tmp_path / "state").write_text(VERSION_1)
     state = StateFile(tmp_path / "state")
-    past = JobMemory(exclusions={"n0": 'TARGET.Machine =!= "n0"'}, releases=2, acted_on="2 5 - -")
+    past = JobState(exclusions={"n0": 'TARGET.Machine =!= "n0"'}, releases=2, acted_on="2 5 - -")
     problem = Problem(rule="hung", severity="warning", headline="h", subjects=["1.0"], since=5)
-    assert state.load() == Memory(actions=[1.7e9], jobs={"ap#1.0#1": past}, problems=[problem])
+    assert state.load() == WatchdogState(
+        actions=[1.7e9], jobs={"ap#1.0#1": past}, problems=[problem]
+    )
     with pytest.raises(Refused, match="another watchdog"):
         StateFile(tmp_path / "state")
     state.close()
@@ -78,14 +80,14 @@ def test_format_1_opens_whole_for_one_watchdog_at_a_time(tmp_path):
 def test_with_the_lock_file_removed_only_one_watchdog_can_save_and_so_act(tmp_path):
     first = StateFile(tmp_path / "state")
     (tmp_path / "state.lock").unlink()
-    first.save(Memory())
+    first.save(WatchdogState())
     with pytest.raises(Refused, match="another watchdog"):
         StateFile(tmp_path / "state")
     (tmp_path / "state.lock").unlink()
     second = StateFile(tmp_path / "state")
-    second.save(Memory(actions=[1.0]))
+    second.save(WatchdogState(actions=[1.0]))
     with pytest.raises(OSError, match="another watchdog has taken over"):
-        first.save(Memory())
+        first.save(WatchdogState())
     assert second.load().actions == [1.0]
     first.close()
     second.close()
@@ -114,5 +116,5 @@ def test_two_clauses_come_out_in_either_order(old, order):
 
 
 def test_a_pools_name_stays_inside_its_label():
-    text = prometheus_text('a"\n\\', Snapshot(now=5), Memory(), {}, is_paused=False)
+    text = prometheus_text('a"\n\\', Snapshot(now=5), WatchdogState(), {}, is_paused=False)
     assert 'condor_watchdog_up{pool="a\\"\\n\\\\"} 1\n' in text

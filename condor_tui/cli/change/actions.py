@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from condor_tui.cli.confirm import agreed, named_pool, report_results
+from condor_tui.cli.confirm import ask_to_proceed, named_pool, report_results
 from condor_tui.cli.invocation import Invocation, assignments
 from condor_tui.cli.output.ads import print_ads
 from condor_tui.cli.output.progress import show_progress
-from condor_tui.cli.output.streams import Exit, note, say
+from condor_tui.cli.output.streams import ExitStatus, print_line, print_note
 from condor_tui.common.parse_input import parse_typed
 from condor_tui.sources.open import EmbeddedSource
 from scheduler_core.model import (
@@ -27,7 +27,7 @@ from scheduler_core.model import (
     SetPriority,
     Vacate,
 )
-from scheduler_core.model.units import counted
+from scheduler_core.model.units import pluralize
 from scheduler_core.pools import BadRequest, Plan, Pool, carry_out, make_plan
 from scheduler_core.pools.pool import refusal
 
@@ -36,23 +36,23 @@ _IDS_SHOWN = 20
 _JOB_NUMBERS = re.compile(r"(?=.*[1-9])[-+.\d\s()|&]+")
 
 
-def hold(run: Invocation) -> Exit:
+def hold(run: Invocation) -> ExitStatus:
     return _act(run, Hold(run.args.reason), "hold")
 
 
-def release(run: Invocation) -> Exit:
+def release(run: Invocation) -> ExitStatus:
     return _act(run, Release(run.args.reason), "release")
 
 
-def remove(run: Invocation) -> Exit:
+def remove(run: Invocation) -> ExitStatus:
     return _act(run, Remove(run.args.reason), "remove")
 
 
-def vacate(run: Invocation) -> Exit:
+def vacate(run: Invocation) -> ExitStatus:
     return _act(run, Vacate(fast=run.args.fast), "vacate")
 
 
-def edit(run: Invocation) -> Exit:
+def edit(run: Invocation) -> ExitStatus:
     expr = parse_typed(run.args.expr)
     try:
         action = Edit(run.args.name, expr)
@@ -61,7 +61,7 @@ def edit(run: Invocation) -> Exit:
     return _act(run, action, f"set {action.attribute} = {expr} on")
 
 
-def prio(run: Invocation) -> Exit:
+def prio(run: Invocation) -> ExitStatus:
     try:
         action = SetPriority(run.args.set)
     except ValueError as error:
@@ -69,7 +69,7 @@ def prio(run: Invocation) -> Exit:
     return _act(run, action, f"give priority {action.priority} to")
 
 
-def _act(run: Invocation, action: JobAction, verb: str) -> Exit:
+def _act(run: Invocation, action: JobAction, verb: str) -> ExitStatus:
     refs, constraint = run.refs, run.constraint
     if (refs is None) == (constraint is None):
         raise BadRequest("name the jobs, or give --constraint, but not both")
@@ -86,7 +86,7 @@ def _act(run: Invocation, action: JobAction, verb: str) -> Exit:
     if is_wider_than_named or run.args.dry_run:
         _preview(plan, verb)
     for line in plan.notes:
-        note(line)
+        print_note(line)
 
     targets = [*(factory.id for factory in plan.factories), *(job.id for job in plan.jobs)]
     if run.args.dry_run:
@@ -94,18 +94,22 @@ def _act(run: Invocation, action: JobAction, verb: str) -> Exit:
         status = report_results(run, [*plan.skipped, *dry])
     elif action.ability not in pool.info.abilities:
         report_results(run, [*plan.skipped, *_refused(pool, action.ability, targets)])
-        status = Exit.FAILED
-    elif targets and is_wider_than_named and not agreed(run, is_required=constraint is not None):
+        status = ExitStatus.FAILED
+    elif (
+        targets
+        and is_wider_than_named
+        and not ask_to_proceed(run, is_required=constraint is not None)
+    ):
         report_results(run, [])
-        status = Exit.FAILED
+        status = ExitStatus.FAILED
     else:
         status = report_results(run, carry_out(pool, plan, show_progress))
-    return Exit.UNREACHABLE if plan.is_partial else status
+    return ExitStatus.UNREACHABLE if plan.is_partial else status
 
 
 def _refused(pool: Pool, ability: Ability, subjects: Iterable[JobId | str]) -> list[Result]:
     reason = str(refusal(pool.info, ability))
-    note(f"condor-tui: {reason}")
+    print_note(f"condor-tui: {reason}")
     return [Result(each, Outcome.DENIED, reason) for each in subjects]
 
 
@@ -113,23 +117,23 @@ def _without_misfits(plan: Plan) -> Plan:
     """As in HTCondor, a constraint means those of its jobs that the action can apply to."""
     kept = tuple(result for result in plan.skipped if result.outcome is not Outcome.WRONG_STATE)
     if misfits := len(plan.skipped) - len(kept):
-        note(f"Leaving out {counted(misfits, 'matching job')} in no state for this.")
+        print_note(f"Leaving out {pluralize(misfits, 'matching job')} in no state for this.")
     return replace(plan, skipped=kept)
 
 
 def _preview(plan: Plan, verb: str) -> None:
     nodes = f", of which {len(plan.dag_nodes):,} go with their DAG" if plan.dag_nodes else ""
-    note(f"This would {verb} {counted(len(plan.jobs), 'job')}{nodes}.")
+    print_note(f"This would {verb} {pluralize(len(plan.jobs), 'job')}{nodes}.")
     for owner, count in plan.jobs_by_owner:
         ids = [str(job.id) for job in plan.jobs if job.owner == owner]
         more = " ..." if len(ids) > _IDS_SHOWN else ""
-        note(f"  {owner}: {count:,} ({' '.join(ids[:_IDS_SHOWN])}{more})")
+        print_note(f"  {owner}: {count:,} ({' '.join(ids[:_IDS_SHOWN])}{more})")
     for factory in plan.factories:
-        unmade = f"{counted(factory.unmade, 'job')} not yet made"
-        note(f"  and factory {factory.id} of {factory.ad.string('Owner')}, with {unmade}")
+        unmade = f"{pluralize(factory.unmade, 'job')} not yet made"
+        print_note(f"  and factory {factory.id} of {factory.ad.string('Owner')}, with {unmade}")
 
 
-def drain(run: Invocation) -> Exit:
+def drain(run: Invocation) -> ExitStatus:
     if run.args.cancel and run.args.evict:
         raise BadRequest("--cancel and --evict do not go together")
     action = CancelDrain() if run.args.cancel else Drain(evict=run.args.evict)
@@ -139,14 +143,14 @@ def drain(run: Invocation) -> Exit:
     return report_results(run, pool.act_on_machines(action, machines), "machine")
 
 
-def reschedule(run: Invocation) -> Exit:
+def reschedule(run: Invocation) -> ExitStatus:
     pool = named_pool(run)
     if Ability.RESCHEDULE not in pool.info.abilities:
         return report_results(run, _refused(pool, Ability.RESCHEDULE, [pool.info.name]), "schedd")
     return report_results(run, pool.reschedule(), "schedd")
 
 
-def submit(run: Invocation) -> Exit:
+def submit(run: Invocation) -> ExitStatus:
     macros = dict(assignments(run.args.macros))
     is_dry = run.args.dry_run
     if is_dry and run.source is None:
@@ -155,7 +159,7 @@ def submit(run: Invocation) -> Exit:
         run.source = EmbeddedSource(default_state_dir())  # a dry run there needs no daemon
     submission = named_pool(run).submit(Path(run.args.file), macros, dry_run=is_dry)
     for warning in submission.warnings:
-        note(f"warning: {warning}")
+        print_note(f"warning: {warning}")
     ids = [job.id for job in submission.jobs]
     if is_dry:
         print_ads((job.ad for job in submission.jobs), as_json=run.args.json)
@@ -163,5 +167,5 @@ def submit(run: Invocation) -> Exit:
         report_results(run, [Result(each, Outcome.DONE, "submitted") for each in ids])
     else:
         span = " to ".join(map(str, dict.fromkeys(ids[:1] + ids[-1:])))
-        say(f"Submitted {counted(len(ids), 'job')}" + (f": {span}" if span else ""))
-    return Exit.DONE
+        print_line(f"Submitted {pluralize(len(ids), 'job')}" + (f": {span}" if span else ""))
+    return ExitStatus.DONE

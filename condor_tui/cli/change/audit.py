@@ -2,20 +2,26 @@
 
 from dataclasses import asdict
 
-from condor_tui.cli.confirm import agreed, named_pool, report_results
+from condor_tui.cli.confirm import ask_to_proceed, named_pool, report_results
 from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output.progress import show_progress
-from condor_tui.cli.output.streams import Exit, note, print_json, print_table, say
+from condor_tui.cli.output.streams import (
+    ExitStatus,
+    print_json,
+    print_line,
+    print_note,
+    print_table,
+)
 from condor_tui.columns import audit as audit_columns
 from condor_tui.sources.audit_log import personal_trail
 from condor_tui.tui.data.styled_text import plain
-from scheduler_core.audit.record import Record
+from scheduler_core.audit.record import AuditRecord
 from scheduler_core.pools import BadRequest
 
 _ROWS_IN_A_PREVIEW = 20
 
 
-def audit(run: Invocation) -> Exit:
+def audit(run: Invocation) -> ExitStatus:
     wanted = run.args.id and run.args.id.strip().lower()
     if run.args.undo and not wanted:
         raise BadRequest("name the change to undo: audit ID --undo")
@@ -29,24 +35,24 @@ def audit(run: Invocation) -> Exit:
     else:
         page = personal_trail().read(run.args.limit)
     for warning in page.warnings:
-        note(f"warning: {warning}")
+        print_note(f"warning: {warning}")
     if wanted and not page.records:
         raise BadRequest(f"there is no change {wanted} in {personal_trail().path}")
     if run.args.undo:
         return _undo(run, page.records[0])
     if run.args.json:
         print_json([asdict(record) for record in page.records])
-        return Exit.DONE
+        return ExitStatus.DONE
     print_table(audit_columns.RECORD_COLUMNS, page.records, 0)
     if wanted:
-        say()
+        print_line()
         print_table(audit_columns.ITEM_COLUMNS, page.records[0].items, 0)
         for line in ("", *page.records[0].commands):
-            say(line)
-    return Exit.DONE
+            print_line(line)
+    return ExitStatus.DONE
 
 
-def _undo(run: Invocation, record: Record) -> Exit:
+def _undo(run: Invocation, record: AuditRecord) -> ExitStatus:
     from condor_tui.tui.panes.audit.rows import preview_planned_undo
     from scheduler_core.audit.undo import plan_undo
 
@@ -54,12 +60,14 @@ def _undo(run: Invocation, record: Record) -> Exit:
     undo = plan_undo(pool, record)
     preview = preview_planned_undo(pool, undo)
     for line in [preview.question, *preview.lines]:
-        note(plain(line))
-    for row in preview.sheet.rows[:_ROWS_IN_A_PREVIEW]:
-        note("  " + "  ".join(plain(each.cell(row.item, 0)) for each in preview.sheet.columns))
-    if more := len(preview.sheet.rows[_ROWS_IN_A_PREVIEW:]):
-        note(f"  and {more:,} more")
-    if preview.act and not agreed(run, is_required=True):
-        return Exit.FAILED
+        print_note(plain(line))
+    for row in preview.table_data.rows[:_ROWS_IN_A_PREVIEW]:
+        print_note(
+            "  " + "  ".join(plain(each.cell(row.item, 0)) for each in preview.table_data.columns)
+        )
+    if more := len(preview.table_data.rows[_ROWS_IN_A_PREVIEW:]):
+        print_note(f"  and {more:,} more")
+    if preview.act and not ask_to_proceed(run, is_required=True):
+        return ExitStatus.FAILED
     results = preview.act(show_progress) if preview.act else []
     return report_results(run, [*results, *undo.skipped])

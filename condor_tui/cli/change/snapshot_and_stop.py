@@ -2,29 +2,29 @@
 
 from condor_tui.cli.confirm import named_pool
 from condor_tui.cli.invocation import Invocation
-from condor_tui.cli.output.streams import Exit, report, say
+from condor_tui.cli.output.streams import ExitStatus, print_line, report
 from condor_tui.sources.open import EmbeddedSource, SshSource
-from scheduler_core.model.units import counted
+from scheduler_core.model.units import pluralize
 from scheduler_core.pools import BadRequest
 from scheduler_core.pools.dump.pool import save_dump
 from scheduler_core.pools.recent_history import RecentHistory
 from scheduler_core.pools.whole_ads import with_whole_jobs
 
 
-def snapshot(run: Invocation) -> Exit:
+def snapshot(run: Invocation) -> ExitStatus:
     pool = with_whole_jobs(run.pool, run.pool.snapshot(), exactly=True)
     if pool.failures and not pool.jobs and not pool.slots:
         return report(pool)
     save_dump(RecentHistory().added_to(run.pool, pool), run.args.folder)
-    jobs, slots = counted(len(pool.jobs), "job"), counted(len(pool.slots), "slot")
-    say(f"Saved {jobs} and {slots} in {run.args.folder}")
+    jobs, slots = pluralize(len(pool.jobs), "job"), pluralize(len(pool.slots), "slot")
+    print_line(f"Saved {jobs} and {slots} in {run.args.folder}")
     return report(pool)
 
 
-def stop(run: Invocation) -> Exit:
+def stop(run: Invocation) -> ExitStatus:
     source = run.source
     is_remote = isinstance(source, SshSource) and source.state is not None
     if source is None or not (is_remote or isinstance(source, EmbeddedSource)):
         raise BadRequest("only an embedded pool can be stopped; name it with --state DIR")
     named_pool(run).stop(kill_jobs=run.args.kill_jobs)
-    return Exit.DONE
+    return ExitStatus.DONE

@@ -6,7 +6,7 @@ from argparse import Namespace
 from collections.abc import Iterable, Sequence
 
 from condor_tui.cli.output.streams import write
-from condor_tui.common.safe_text import visible
+from condor_tui.common.safe_text import escape_controls
 from scheduler_core.classad import ClassAd, Context, write_ads
 from scheduler_core.model import Job, Slot
 from scheduler_core.model.job import LISTING_ATTRIBUTES
@@ -16,7 +16,7 @@ from scheduler_core.pools import BadRequest
 def print_ads(ads: Iterable[ClassAd], *, as_json: bool) -> None:
     pieces = write_ads(ads, "json" if as_json else "long")
     if not as_json and sys.stdout.isatty():
-        pieces = (visible(piece, keep_lines=True) for piece in pieces)
+        pieces = (escape_controls(piece, keep_lines=True) for piece in pieces)
     write(pieces)
 
 

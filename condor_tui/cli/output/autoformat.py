@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from condor_tui.common.parse_input import parse_typed
-from condor_tui.common.safe_text import visible
+from condor_tui.common.safe_text import escape_controls
 from scheduler_core.classad import ClassAd, Context, Expr, Value, evaluate, to_expr
 from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.syntax.printer import Style, print_tree
@@ -16,7 +16,7 @@ _ID_HEADING = " ID"
 
 
 @dataclass(frozen=True)
-class _Field:
+class _FormatField:
     expr: Expr
     modifiers: str
 
@@ -39,14 +39,14 @@ class _Field:
 class AutoFormat:
     def __init__(self, groups: Sequence[Sequence[str]]) -> None:
         """Each group is one -af: a colon with its modifiers, and then its expressions."""
-        self._fields: list[_Field] = []
+        self._fields: list[_FormatField] = []
         every = ""
         for head, *texts in groups:
             if not head.startswith(":") or not texts:
                 raise BadRequest("-af needs attributes or expressions after it, as in -af Owner")
             if unknown := head[1:].strip(_MODIFIERS):
                 raise BadRequest(f"-af has no modifier {unknown[0]!r}; it has {_MODIFIERS}")
-            self._fields += [_Field(parse_typed(text), head) for text in texts]
+            self._fields += [_FormatField(parse_typed(text), head) for text in texts]
             every += head
         self.texts = [text for _, *texts in groups for text in texts]
         self._has_ids, self._has_headings = "j" in every, "h" in every
@@ -63,7 +63,7 @@ class AutoFormat:
     ) -> Iterator[str]:
         table = self._aligned if self._has_headings else self._plain
         for cells in table(rows, context):
-            shown = map(visible, cells) if is_for_terminal else cells
+            shown = map(escape_controls, cells) if is_for_terminal else cells
             yield f"{self._start}{self._gap.join(shown)}\n"
 
     def _id(self, row: Job | Slot) -> str:

@@ -3,7 +3,7 @@
 import shutil
 import textwrap
 
-from condor_tui.cli.output.streams import say
+from condor_tui.cli.output.streams import print_line
 from scheduler_core.diagnosis.findings import Fix
 
 
@@ -12,7 +12,7 @@ def paragraph(text: str, lead: str) -> None:
     for line in textwrap.wrap(
         text, width, initial_indent=lead, subsequent_indent=" " * len(lead), break_on_hyphens=False
     ):
-        say(line)
+        print_line(line)
 
 
 def encoded_fix(fix: Fix | None) -> dict[str, object] | None:

@@ -2,12 +2,12 @@
 
 import logging
 
-from condor_tui.common.safe_text import visible
+from condor_tui.common.safe_text import escape_controls
 
 
 class _Formatter(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:  # noqa: N802
-        return visible(super().formatMessage(record))
+        return escape_controls(super().formatMessage(record))
 
 
 def log_to_stderr() -> None:

@@ -39,7 +39,7 @@ _LINE = _StatusLine()
 
 
 @contextmanager
-def working(label: str) -> Iterator[None]:
+def busy_status(label: str) -> Iterator[None]:
     """With no label, or no terminal, nothing is ever shown."""
     ended = threading.Event()
     _LINE.detail, _LINE.is_wanted = "", True
@@ -49,7 +49,7 @@ def working(label: str) -> Iterator[None]:
         yield
     finally:
         ended.set()
-        hide()
+        hide_status()
 
 
 def show_progress(done: int, total: int) -> None:
@@ -60,7 +60,7 @@ def show_reading(fraction: float) -> None:
     _LINE.detail = f"{fraction:.0%} of the dump" if fraction < 1 else ""
 
 
-def hide() -> None:
+def hide_status() -> None:
     """Until there is more progress to show. The results may now be in a pager on this terminal."""
     with _LINE.lock:
         _LINE.is_wanted = False
@@ -68,7 +68,7 @@ def hide() -> None:
 
 
 @contextmanager
-def stepping_aside() -> Iterator[None]:
+def status_hidden() -> Iterator[None]:
     """Leave the terminal to a message or a question."""
     with _LINE.lock:
         _LINE.draw("")

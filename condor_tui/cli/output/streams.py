@@ -9,7 +9,7 @@ from enum import IntEnum
 from typing import TYPE_CHECKING, TextIO, TypeVar
 
 from condor_tui.cli.output import progress
-from condor_tui.common.safe_text import visible
+from condor_tui.common.safe_text import escape_controls
 
 if TYPE_CHECKING:
     from condor_tui.columns.jobs_and_slots import Column
@@ -19,7 +19,7 @@ Row = TypeVar("Row")
 _WIDEST_PADDING = 48
 
 
-class Exit(IntEnum):
+class ExitStatus(IntEnum):
     DONE = 0
     FAILED = 1
     BAD_INPUT = 2
@@ -28,14 +28,14 @@ class Exit(IntEnum):
 
 def write(pieces: Iterable[str]) -> None:
     """Text as it is, so the caller has made it safe."""
-    progress.hide()
-    with reader_may_leave():
+    progress.hide_status()
+    with ignoring_broken_pipe():
         for piece in pieces:
             sys.stdout.write(piece)
 
 
 @contextmanager
-def reader_may_leave() -> Iterator[None]:
+def ignoring_broken_pipe() -> Iterator[None]:
     """As `head` does. The command goes on, so that its warnings and its status are not lost."""
     try:
         yield
@@ -43,15 +43,15 @@ def reader_may_leave() -> Iterator[None]:
         discard(sys.stdout)
 
 
-def say(line: str = "") -> None:
-    write([visible(line) + "\n"])
+def print_line(line: str = "") -> None:
+    write([escape_controls(line) + "\n"])
 
 
-def note(text: str, *, keep_lines: bool = False) -> None:
+def print_note(text: str, *, keep_lines: bool = False) -> None:
     """That nobody reads it must not stop an action half way."""
-    with progress.stepping_aside():
+    with progress.status_hidden():
         try:
-            print(visible(text, keep_lines=keep_lines), file=sys.stderr)
+            print(escape_controls(text, keep_lines=keep_lines), file=sys.stderr)
         except OSError:
             discard(sys.stderr)
 
@@ -62,7 +62,7 @@ def discard(stream: TextIO) -> None:
 
 
 def confirm() -> bool:
-    with progress.stepping_aside():
+    with progress.status_hidden():
         print("Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
         if not sys.stderr.isatty():
             # Or the command would seem to hang.
@@ -80,7 +80,7 @@ def print_table(columns: Sequence["Column[Row]"], rows: Iterable[Row], now: floa
     listed = list(rows)
     padded = []
     for column in columns:
-        cells = [visible(column.text(row, now)) for row in listed]
+        cells = [escape_controls(column.text(row, now)) for row in listed]
         if any(cells) or not listed:
             width = min(_WIDEST_PADDING, max(map(len, [column.title, *cells])))
             pad = str.rjust if column.is_number else str.ljust
@@ -88,11 +88,11 @@ def print_table(columns: Sequence["Column[Row]"], rows: Iterable[Row], now: floa
     write("  ".join(line).rstrip() + "\n" for line in zip(*padded, strict=True))
 
 
-def report(*listings: "Listing") -> Exit:
+def report(*listings: "Listing") -> ExitStatus:
     """Tell of what could not be read."""
     for warning in dict.fromkeys(warning for each in listings for warning in each.warnings):
-        note(f"warning: {warning}")
+        print_note(f"warning: {warning}")
     failures = {feed.name: feed.problem for each in listings for feed in each.failures}
     for name, problem in failures.items():
-        note(f"condor-tui: {name}: {problem}")
-    return Exit.UNREACHABLE if failures else Exit.DONE
+        print_note(f"condor-tui: {name}: {problem}")
+    return ExitStatus.UNREACHABLE if failures else ExitStatus.DONE

@@ -5,17 +5,17 @@ from argparse import ArgumentParser
 import shtab
 
 from condor_tui.cli.invocation import Invocation
-from condor_tui.cli.output.streams import Exit, write
+from condor_tui.cli.output.streams import ExitStatus, write
 from condor_tui.cli.parser import build_parser
 
 _BY_METAVAR = {"FILE": shtab.FILE, "DIR": shtab.DIRECTORY}
 
 
-def completion(run: Invocation) -> Exit:
+def completion(run: Invocation) -> ExitStatus:
     parser = build_parser()
     _mark_paths(parser)
     write([shtab.complete(parser, run.args.shell), "\n"])
-    return Exit.DONE
+    return ExitStatus.DONE
 
 
 def _mark_paths(parser: ArgumentParser) -> None:

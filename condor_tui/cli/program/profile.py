@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from condor_tui.cli.invocation import Invocation
-from condor_tui.cli.output.streams import Exit, note, print_json, print_table
+from condor_tui.cli.output.streams import ExitStatus, print_json, print_note, print_table
 from condor_tui.columns.jobs_and_slots import Column
 from condor_tui.settings.file import change_settings, load_settings
 from condor_tui.settings.model import Profile, Settings, settings_path
@@ -11,13 +11,13 @@ from condor_tui.sources.open import command_line
 from scheduler_core.pools import BadRequest
 
 
-def profile(run: Invocation) -> Exit:
+def profile(run: Invocation) -> ExitStatus:
     verb, name = run.args.verb, run.args.name
     if verb != "save" and (run.args.production or run.args.default):
         raise BadRequest("--production and --default go with `profile save`")
     if verb == "list":
         _list(load_settings(), as_json=run.args.json)
-        return Exit.DONE
+        return ExitStatus.DONE
     if verb == "default":
         change_settings(lambda old: replace(old, default=name and old.profile(name).name))
     elif name is None:
@@ -26,8 +26,8 @@ def profile(run: Invocation) -> Exit:
         change_settings(lambda old: old.without(name))
     else:
         change_settings(lambda old: _saved(run, old))
-    note(f"Saved {settings_path()}")
-    return Exit.DONE
+    print_note(f"Saved {settings_path()}")
+    return ExitStatus.DONE
 
 
 def _saved(run: Invocation, settings: Settings) -> Settings:

@@ -6,28 +6,28 @@ import sys
 from functools import partial
 
 from condor_tui.cli.invocation import Invocation
-from condor_tui.cli.output.streams import Exit
+from condor_tui.cli.output.streams import ExitStatus
 from condor_tui.sources.open import EmbeddedSource
 from scheduler_core.pools import BadRequest, Unreachable
-from scheduler_core.pools.embedded.connection import dial_daemon
-from scheduler_core.wire.relay import FarEnd, RelayError
+from scheduler_core.pools.embedded.connection import connect_to_daemon
+from scheduler_core.wire.relay import RelayError, RelayServer
 
 _CONNECT_SECONDS = 10
 
 
-def relay(run: Invocation) -> Exit:
+def relay(run: Invocation) -> ExitStatus:
     source = run.named_source
     if not isinstance(source, EmbeddedSource) or run.is_read_only:
         raise BadRequest("relay takes only --state DIR")
 
     def dial() -> socket.socket:
         try:
-            return dial_daemon(source.state, _CONNECT_SECONDS)
+            return connect_to_daemon(source.state, _CONNECT_SECONDS)
         except Unreachable as error:
             raise RelayError(str(error)) from None
 
-    FarEnd(partial(os.read, sys.stdin.fileno()), _write).serve(dial)
-    return Exit.DONE
+    RelayServer(partial(os.read, sys.stdin.fileno()), _write).serve(dial)
+    return ExitStatus.DONE
 
 
 def _write(data: bytes) -> None:

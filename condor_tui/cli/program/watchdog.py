@@ -10,9 +10,9 @@ from urllib.parse import quote
 
 from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output.log_setup import log_to_stderr
-from condor_tui.cli.output.streams import Exit
+from condor_tui.cli.output.streams import ExitStatus
 from condor_tui.settings.model import state_folder
-from scheduler_core.diagnosis.wording import listed, span
+from scheduler_core.diagnosis.wording import format_duration, join_names
 from scheduler_core.pools import BadRequest
 from scheduler_core.watchdog.config import WatchdogConfig, load_config
 from scheduler_core.watchdog.outputs import Hook
@@ -20,7 +20,7 @@ from scheduler_core.watchdog.state_file import StateFile
 from scheduler_core.watchdog.watchdog import Event, Watchdog
 
 
-def run_watchdog(run: Invocation) -> Exit:
+def run_watchdog(run: Invocation) -> ExitStatus:
     config = load_config(run.args.config) if run.args.config else WatchdogConfig()
     if config.hook and not shutil.which(config.hook[0]):
         raise BadRequest(f"{run.args.config}: hook: {config.hook[0]} is not a program")
@@ -42,12 +42,12 @@ def run_watchdog(run: Invocation) -> Exit:
                 hook.send(line)
 
         watchdog = Watchdog(run.pool, config, state, tell)
-        does = f"may act by {listed(config.rules)} (state: {path})" if acts else "only reports"
-        logging.info("watching %s every %s; it %s", name, span(config.interval), does)
+        does = f"may act by {join_names(config.rules)} (state: {path})" if acts else "only reports"
+        logging.info("watching %s every %s; it %s", name, format_duration(config.interval), does)
         with suppress(KeyboardInterrupt):
             _keep_watch(watchdog, config.interval)
     logging.info("stopped")
-    return Exit.DONE
+    return ExitStatus.DONE
 
 
 def _keep_watch(watchdog: Watchdog, interval: float) -> None:

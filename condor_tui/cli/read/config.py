@@ -4,14 +4,20 @@ from collections.abc import Collection, Sequence
 from dataclasses import asdict
 
 from condor_tui.cli.invocation import Invocation
-from condor_tui.cli.output.streams import Exit, note, print_json, print_table, say
+from condor_tui.cli.output.streams import (
+    ExitStatus,
+    print_json,
+    print_line,
+    print_note,
+    print_table,
+)
 from condor_tui.columns.jobs_and_slots import Column
-from scheduler_core.diagnosis.wording import agreeing, listed
+from scheduler_core.diagnosis.wording import agreeing, join_names
 from scheduler_core.model import KnobValue
 from scheduler_core.model.knobs import odd_ones
 
 
-def config(run: Invocation) -> Exit:
+def config(run: Invocation) -> ExitStatus:
     values = run.pool.config(run.args.knob)
     odd = odd_ones(values)
     if run.args.json:
@@ -20,8 +26,8 @@ def config(run: Invocation) -> Exit:
         _print([each for each in values if not each.problem], odd)
     silent = [each for each in values if each.problem]
     for each in silent:
-        note(f"condor-tui: {each.daemon} {each.name}: {each.problem}")
-    return Exit.UNREACHABLE if silent else Exit.DONE
+        print_note(f"condor-tui: {each.daemon} {each.name}: {each.problem}")
+    return ExitStatus.UNREACHABLE if silent else ExitStatus.DONE
 
 
 def _shown(value: str | None) -> str:
@@ -39,4 +45,6 @@ def _print(values: Sequence[KnobValue], odd: Collection[KnobValue]) -> None:
     print_table(columns, values, now=0)
     for daemon in dict.fromkeys(each.daemon for each in values if each in odd):
         names = [each.name for each in values if each in odd and each.daemon == daemon]
-        say(f"Among the {daemon}s, {listed(names, 8)} {agreeing(len(names), 'differs', 'differ')}.")
+        print_line(
+            f"Among the {daemon}s, {join_names(names, 8)} {agreeing(len(names), 'differs', 'differ')}."
+        )

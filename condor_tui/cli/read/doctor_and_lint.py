@@ -6,56 +6,60 @@ from pathlib import Path
 
 from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output.fixes import encoded_fix, paragraph
-from condor_tui.cli.output.streams import Exit, note, print_json, report, say
-from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from condor_tui.cli.output.streams import ExitStatus, print_json, print_line, print_note, report
+from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.doctor import doctor
 from scheduler_core.diagnosis.findings import Finding, Severity
 from scheduler_core.diagnosis.health.unread_feeds import is_anything_unreachable
 from scheduler_core.diagnosis.lint import lint_file
-from scheduler_core.diagnosis.wording import listed
+from scheduler_core.diagnosis.wording import join_names
 from scheduler_core.files.macros.lines import FileError
 from scheduler_core.model import Ability
 from scheduler_core.pools.recent_history import RecentHistory
 from scheduler_core.pools.whole_ads import with_whole_jobs
 
 
-def doctor_command(run: Invocation) -> Exit:
+def doctor_command(run: Invocation) -> ExitStatus:
     snapshot = RecentHistory().added_to(run.pool, with_whole_jobs(run.pool, run.pool.snapshot()))
-    findings = doctor(Survey(snapshot))
+    findings = doctor(PoolAnalysis(snapshot))
     status = _print_findings(run, findings)
-    return report(snapshot) or (Exit.UNREACHABLE if is_anything_unreachable(findings) else status)
+    return report(snapshot) or (
+        ExitStatus.UNREACHABLE if is_anything_unreachable(findings) else status
+    )
 
 
-def lint(run: Invocation) -> Exit:
+def lint(run: Invocation) -> ExitStatus:
     findings, unread = list[Finding](), False
     for name in run.args.files:
         try:
             findings += lint_file(Path(name))
         except FileError as error:
-            note(f"condor-tui: {error}")
+            print_note(f"condor-tui: {error}")
             unread = True
     status = _print_findings(run, findings, is_quiet=unread)
-    return Exit.BAD_INPUT if unread else status
+    return ExitStatus.BAD_INPUT if unread else status
 
 
 def _print_findings(
     run: Invocation, findings: Sequence[Finding], *, is_quiet: bool = False
-) -> Exit:
+) -> ExitStatus:
     if run.args.json:
         print_json([_encoded_finding(finding) for finding in findings])
     for finding in () if run.args.json else findings:
         place = f"{finding.file}:{finding.line}: " if finding.file else ""
-        say(f"{place}{finding.severity}: {finding.headline} [{finding.rule}]")
+        print_line(f"{place}{finding.severity}: {finding.headline} [{finding.rule}]")
         if not finding.file and len(finding.subjects) > 1:
-            say(f"    {listed(finding.subjects, 8)}")
+            print_line(f"    {join_names(finding.subjects, 8)}")
         if finding.fix:
             paragraph(finding.fix.summary, f"    {finding.fix.label}: ")
             if Ability.DRAIN in finding.fix.actions:
-                say(f"         condor-tui drain {shlex.quote(finding.subjects[0])}")
+                print_line(f"         condor-tui drain {shlex.quote(finding.subjects[0])}")
     if not (findings or run.args.json or is_quiet):
-        say("No problems found.")
+        print_line("No problems found.")
     return (
-        Exit.FAILED if any(each.severity is not Severity.INFO for each in findings) else Exit.DONE
+        ExitStatus.FAILED
+        if any(each.severity is not Severity.INFO for each in findings)
+        else ExitStatus.DONE
     )
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from condor_tui.cli.invocation import Invocation, job_ref, one_job, one_slot
 from condor_tui.cli.output import progress
-from condor_tui.cli.output.streams import Exit, note, print_json, say
+from condor_tui.cli.output.streams import ExitStatus, print_json, print_line, print_note
 from scheduler_core.classad import (
     AdFile,
     AdFormatError,
@@ -27,7 +27,7 @@ from scheduler_core.classad import (
     trace,
     type_name,
 )
-from scheduler_core.diagnosis.analysis.debug_tree import Step, prove, value_text
+from scheduler_core.diagnosis.analysis.debug_tree import DebugStep, debug_tree, value_text
 from scheduler_core.matching import Side
 from scheduler_core.pools import BadRequest
 
@@ -35,7 +35,7 @@ _LABEL_WIDTH = 56
 _LONGEST_REQUEST = 20_000_000
 
 
-def evaluate_command(run: Invocation) -> Exit:
+def evaluate_command(run: Invocation) -> ExitStatus:
     args = run.args
     if args.batch == (args.expr is not None):
         raise BadRequest("give one expression, or --batch to read many from stdin")
@@ -48,20 +48,20 @@ def evaluate_command(run: Invocation) -> Exit:
     try:
         traced = trace(expr, my, target, context)
         job, slot = (my, target) if side is Side.JOB else (target, my)
-        proof = prove(expr, job, slot, side, context) if args.trace else None
+        proof = debug_tree(expr, job, slot, side, context) if args.trace else None
     except BudgetExceeded:
         if args.json:
             print_json({"type": "budget-exceeded"})
         raise
     for line in traced.debug_log():
-        note(f"Classad debug: {line}")
+        print_note(f"Classad debug: {line}")
     if args.json:
         print_json(_encoded(traced.value) | ({"trace": _encoded_step(proof)} if proof else {}))
     elif proof:
         _print_proof(proof)
     else:
-        say(to_text(traced.value))
-    return Exit.DONE
+        print_line(to_text(traced.value))
+    return ExitStatus.DONE
 
 
 def _ads(run: Invocation) -> tuple[ClassAd | None, ClassAd | None, Side, float]:
@@ -88,15 +88,15 @@ def _ads(run: Invocation) -> tuple[ClassAd | None, ClassAd | None, Side, float]:
 def _file_ad(path: Path) -> ClassAd:
     file = load_ads(path)
     if len(file.ads) > 1:
-        note(f"warning: {path} holds {len(file.ads):,} ads; the first is used")
+        print_note(f"warning: {path} holds {len(file.ads):,} ads; the first is used")
     if not file.ads:
-        note(f"warning: {path} holds no ad")
+        print_note(f"warning: {path} holds no ad")
     return _first_ad(file)
 
 
 def _first_ad(file: AdFile) -> ClassAd:
     for warning in file.warnings:
-        note(f"warning: {warning}")
+        print_note(f"warning: {warning}")
     return file.ads[0] if file.ads else ClassAd()
 
 
@@ -121,7 +121,7 @@ def _encoded(value: Value) -> dict[str, object]:
     return answer
 
 
-def _encoded_step(step: Step) -> dict[str, object]:
+def _encoded_step(step: DebugStep) -> dict[str, object]:
     return {
         "expr": step.expr.text,
         **_encoded(step.value),
@@ -133,18 +133,18 @@ def _encoded_step(step: Step) -> dict[str, object]:
     }
 
 
-def _print_proof(root: Step) -> None:
+def _print_proof(root: DebugStep) -> None:
     lines = [("  " * depth + step.label, step) for depth, step in root.walk()]
     width = min(_LABEL_WIDTH, max(len(label) for label, _ in lines))
     for label, step in lines:
         remarks = ["<- decides" * step.decides, "(not reached)" * (not step.is_reached), step.note]
         remark = "  ".join(filter(None, remarks))
-        say(f"{label:<{width}}  {value_text(step.value):<9}  {remark}".rstrip())
+        print_line(f"{label:<{width}}  {value_text(step.value):<9}  {remark}".rstrip())
 
 
-def _batch(context: Context) -> Exit:
-    progress.hide()  # it may be waiting for somebody to type
-    status = Exit.DONE
+def _batch(context: Context) -> ExitStatus:
+    progress.hide_status()  # it may be waiting for somebody to type
+    status = ExitStatus.DONE
     lines = iter(partial(sys.stdin.buffer.readline, _LONGEST_REQUEST + 1), b"")
     for number, line in enumerate(lines, start=1):
         if len(line) > _LONGEST_REQUEST:
@@ -158,8 +158,8 @@ def _batch(context: Context) -> Exit:
                 json.loads(line.decode("utf-8-sig", "surrogateescape")), f"stdin:{number}", context
             )
         except (ValueError, RecursionError) as error:
-            note(f"condor-tui: stdin:{number}: {error}")
-            answer, status = {"type": "bad-input"}, Exit.BAD_INPUT
+            print_note(f"condor-tui: stdin:{number}: {error}")
+            answer, status = {"type": "bad-input"}, ExitStatus.BAD_INPUT
         print(json.dumps(answer), flush=True)
     return status
 

@@ -7,13 +7,20 @@ from collections.abc import Iterable
 from condor_tui.cli.command_table import HISTORY_LIMIT
 from condor_tui.cli.invocation import Invocation, job_ref, slot_tests
 from condor_tui.cli.output.ads import AdOutput
-from condor_tui.cli.output.streams import Exit, note, print_json, print_table, report, say
+from condor_tui.cli.output.streams import (
+    ExitStatus,
+    print_json,
+    print_line,
+    print_note,
+    print_table,
+    report,
+)
 from condor_tui.columns import jobs_and_slots
 from condor_tui.columns.history import HISTORY_COLUMNS
 from scheduler_core.classad import Expr, holds, parse, to_text
 from scheduler_core.diagnosis.held.hold_categories import HoldCause, hold_cause
 from scheduler_core.model import Job, JobRef, Listing
-from scheduler_core.model.units import counted, natural_order
+from scheduler_core.model.units import natural_order, pluralize
 
 _OWNER = re.compile(r"[^\W\d][\w.@$-]*")
 #: condor_q's own tests: its -run takes in jobs that are sending their output, or suspended.
@@ -51,7 +58,7 @@ def _in_order(jobs: Iterable[Job]) -> list[Job]:
     return sorted(jobs, key=lambda job: (job.id.schedd, job.id))
 
 
-def queue(run: Invocation) -> Exit:
+def queue(run: Invocation) -> ExitStatus:
     output = AdOutput(run.args)
     states = [test for flag, test in _STATES.items() if getattr(run.args, flag)]
     listing = run.pool.jobs(*_selection(run, *states), whole=output.needs_whole_jobs)
@@ -62,15 +69,15 @@ def queue(run: Invocation) -> Exit:
         shown = jobs_and_slots.HOLD_COLUMNS if run.args.held else jobs_and_slots.QUEUE_COLUMNS
         print_table(shown, jobs, listing.time)
         cut = f"; {len(jobs):,} shown" if len(jobs) < len(listing.jobs) else ""
-        say()
-        say(_totals(listing) + cut + _caveat(listing))
+        print_line()
+        print_line(_totals(listing) + cut + _caveat(listing))
     return report(listing)
 
 
 def _totals(listing: Listing) -> str:
     statuses = Counter(job.status for job in listing.jobs)
     parts = [f"{count:,} {status.label}" for status, count in sorted(statuses.items())]
-    total = counted(len(listing.jobs), "job") + (": " + ", ".join(parts) if parts else "")
+    total = pluralize(len(listing.jobs), "job") + (": " + ", ".join(parts) if parts else "")
     if unmade := sum(factory.unmade for factory in listing.factories):
         total += f"; {unmade:,} more not yet made"
     if paused := [str(each.id) for each in listing.factories if each.is_paused and each.unmade]:
@@ -84,7 +91,7 @@ def _caveat(listing: Listing) -> str:
     return f"; no answer from {silent}" if silent else ""
 
 
-def history(run: Invocation) -> Exit:
+def history(run: Invocation) -> ExitStatus:
     output = AdOutput(run.args)
     listing = run.pool.history(*_selection(run), limit=run.args.limit)
     if output.is_asked_for:
@@ -92,11 +99,11 @@ def history(run: Invocation) -> Exit:
     else:
         print_table(HISTORY_COLUMNS, listing.jobs, listing.time)
     if len(listing.jobs) == run.args.limit == HISTORY_LIMIT:
-        note(f"These are only the newest {HISTORY_LIMIT:,}; --limit N gives more.")
+        print_note(f"These are only the newest {HISTORY_LIMIT:,}; --limit N gives more.")
     return report(listing)
 
 
-def slots(run: Invocation) -> Exit:
+def slots(run: Invocation) -> ExitStatus:
     output, constraint = AdOutput(run.args), run.constraint
     names = [test for name in run.args.machines for test in slot_tests(name)]
     snapshot = run.pool.slots()
@@ -118,11 +125,11 @@ def slots(run: Invocation) -> Exit:
     for machine in snapshot.machines:
         if machine.is_draining and (machine.name in shown or not (constraint or names)):
             state = "drained: safe" if machine.is_safe_to_reboot else "draining: not yet safe"
-            say(f"{machine.name} is {state} to reboot")
+            print_line(f"{machine.name} is {state} to reboot")
     return report(snapshot)
 
 
-def held(run: Invocation) -> Exit:
+def held(run: Invocation) -> ExitStatus:
     listing = run.pool.jobs(*_selection(run, _STATES["held"]), whole=False)
     groups: dict[HoldCause, list[Job]] = defaultdict(list)
     for job in _in_order(listing.jobs):
@@ -132,10 +139,10 @@ def held(run: Invocation) -> Exit:
         print_json([_hold_group(cause, jobs) for cause, jobs in largest_first])
         return report(listing)
     for cause, jobs in largest_first:
-        say(f"{cause.title} (code {cause.codes}): {counted(len(jobs), 'job')}")
+        print_line(f"{cause.title} (code {cause.codes}): {pluralize(len(jobs), 'job')}")
         print_table(jobs_and_slots.HOLD_COLUMNS, jobs, listing.time)
-        say()
-    say(f"{counted(len(listing.jobs), 'job')} held{_caveat(listing)}")
+        print_line()
+    print_line(f"{pluralize(len(listing.jobs), 'job')} held{_caveat(listing)}")
     return report(listing)
 
 

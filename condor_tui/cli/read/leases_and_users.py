@@ -1,14 +1,14 @@
 """The commands that show how runs and users stand: leases and users."""
 
 from condor_tui.cli.invocation import Invocation
-from condor_tui.cli.output.streams import Exit, print_json, print_table, report
+from condor_tui.cli.output.streams import ExitStatus, print_json, print_table, report
 from condor_tui.columns import jobs_and_slots
 from scheduler_core.classad import holds
 from scheduler_core.diagnosis.analysis.liveness import Liveness
 from scheduler_core.model.accounting import accounts_of
 
 
-def leases(run: Invocation) -> Exit:
+def leases(run: Invocation) -> ExitStatus:
     constraint = run.constraint
     snapshot = run.pool.snapshot()
     found = Liveness(snapshot).leases()
@@ -27,7 +27,7 @@ def leases(run: Invocation) -> Exit:
     return report(snapshot)
 
 
-def users(run: Invocation) -> Exit:
+def users(run: Invocation) -> ExitStatus:
     constraint = run.constraint
     snapshot = run.pool.snapshot()
     accounts = [

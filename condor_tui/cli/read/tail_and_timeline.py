@@ -6,13 +6,13 @@ from codecs import getincrementaldecoder
 from io import IncrementalNewlineDecoder
 
 from condor_tui.cli.invocation import Invocation, job_ref, one_job
-from condor_tui.cli.output.streams import Exit, note, print_json, print_table
+from condor_tui.cli.output.streams import ExitStatus, print_json, print_note, print_table
 from condor_tui.columns.jobs_and_slots import Column
-from condor_tui.common.safe_text import visible
+from condor_tui.common.safe_text import escape_controls
 from condor_tui.tui.panes.timeline.rows import Stage, clock, stages_of
 from scheduler_core.job_log.job_tracker import Rests, find, is_over, latest
-from scheduler_core.job_log.tail import Follower
-from scheduler_core.job_log.timeline import Chronicler
+from scheduler_core.job_log.tail import FileTail
+from scheduler_core.job_log.timeline import TimelineBuilder
 from scheduler_core.model import Job
 from scheduler_core.pools import BadRequest, Pool, Unreachable
 from scheduler_core.pools.pool import NotWritten, Stream
@@ -36,19 +36,19 @@ def _job(run: Invocation) -> tuple[Job, float]:
     return one_job(ref, listing), listing.time
 
 
-def timeline(run: Invocation) -> Exit:
+def timeline(run: Invocation) -> ExitStatus:
     job, now = _job(run)
     # A finished job's ad has the time of its last update, and not the time now.
-    story = Chronicler(run.pool).timeline(job, 0 if is_over(job) else now - time.time())
+    story = TimelineBuilder(run.pool).timeline(job, 0 if is_over(job) else now - time.time())
     stages = stages_of(story, now)
     if run.args.json:
         steps = [_in_json(stage) for stage in stages]
         print_json({"job": str(job.id), "partial": story.gap or None, "steps": steps})
-        return Exit.DONE
+        return ExitStatus.DONE
     print_table(_COLUMNS, stages, now)
     if story.gap:
-        note(f"Partial. {story.gap}")
-    return Exit.DONE
+        print_note(f"Partial. {story.gap}")
+    return ExitStatus.DONE
 
 
 def _in_json(stage: Stage) -> dict[str, object]:
@@ -63,28 +63,28 @@ def _in_json(stage: Stage) -> dict[str, object]:
     }
 
 
-def tail(run: Invocation) -> Exit:
+def tail(run: Invocation) -> ExitStatus:
     job, _ = _job(run)
-    follower, write = Follower(run.pool, Stream(run.args.stream)), _Writer()
+    follower, write = FileTail(run.pool, Stream(run.args.stream)), _Writer()
     try:
         follower.catch_up(job)
     except (NotWritten, Unreachable) as error:
         if is_over(job) or not run.args.follow:
             raise
-        note(f"{error}; waiting for it")
+        print_note(f"{error}; waiting for it")
     whole = follower.kept.removesuffix(b"\n")
     earlier, *lines = whole.rsplit(b"\n", run.args.lines)
     has_enough = len(lines) == run.args.lines
     write(follower.kept[len(earlier) + 1 :] if has_enough else follower.kept)
     if follower.is_cut and not has_enough:
-        note(f"only the end of {follower.place} was read")
+        print_note(f"only the end of {follower.place} was read")
     if run.args.follow:
         _follow(run.pool, job, follower, write)
     write(b"", is_last=True)
-    return Exit.DONE
+    return ExitStatus.DONE
 
 
-def _follow(pool: Pool, job: Job, follower: Follower, write: "_Writer") -> None:
+def _follow(pool: Pool, job: Job, follower: FileTail, write: "_Writer") -> None:
     rests, look_seconds, last_problem = Rests(_LEAST_SECONDS_BETWEEN_LOOKS), 0.0, ""
     while not is_over(job) or follower.unread:
         if not follower.unread:
@@ -101,15 +101,15 @@ def _follow(pool: Pool, job: Job, follower: Follower, write: "_Writer") -> None:
                 raise
             # The sandbox goes with the run, which may have ended since the job was read.
             if str(error) != last_problem and latest(pool, job).status is job.status:
-                note(f"{error}; trying again")
+                print_note(f"{error}; trying again")
             last_problem = str(error)
             continue
         finally:
             look_seconds = time.monotonic() - began
         if follower.breaks != breaks:
-            note(f"{follower.place} does not go on from what was printed; here is its end")
+            print_note(f"{follower.place} does not go on from what was printed; here is its end")
         elif is_first and follower.is_cut:
-            note(f"only the end of {follower.place} was read")
+            print_note(f"only the end of {follower.place} was read")
         write(news)
 
 
@@ -124,7 +124,7 @@ class _Writer:
     def __call__(self, data: bytes, *, is_last: bool = False) -> None:
         if sys.stdout.isatty():
             text = self._decoder.decode(data, is_last).replace("\r\n", "\n").expandtabs()
-            sys.stdout.write(visible(text, keep_lines=True))
+            sys.stdout.write(escape_controls(text, keep_lines=True))
         else:
             sys.stdout.buffer.write(data)
         sys.stdout.flush()

@@ -5,17 +5,17 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from condor_tui.cli.invocation import Invocation
-from condor_tui.cli.output.streams import Exit, note, report
+from condor_tui.cli.output.streams import ExitStatus, print_note, report
 from scheduler_core.model import Ability, JobId, JobRef, JobStatus
 from scheduler_core.model.selection import spellings
-from scheduler_core.model.units import counted
+from scheduler_core.model.units import pluralize
 from scheduler_core.pools import BadRequest, Pool
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.05, 5.0
 _HISTORY_LIMIT = 1_000_000
 
 
-def wait(run: Invocation) -> Exit:
+def wait(run: Invocation) -> ExitStatus:
     pool, refs, timeout = run.pool, run.refs or [], run.args.timeout
     if not pool.info.is_live:
         raise BadRequest("a dump never changes, so there is nothing to wait for")
@@ -42,8 +42,8 @@ def wait(run: Invocation) -> Exit:
             return _how_they_ended(pool, placed, unseen | last_seen)
         now = time.monotonic()
         if timeout is not None and now - started >= timeout:
-            note(f"Timed out with {counted(left, 'job')} unfinished.")
-            return Exit.FAILED
+            print_note(f"Timed out with {pluralize(left, 'job')} unfinished.")
+            return ExitStatus.FAILED
         # Ask less often the longer it takes, and never keep a slow schedd busy.
         pause = max(min(_SHORTEST_PAUSE + (now - started) / 20, _LONGEST_PAUSE), 3 * (now - asked))
         time.sleep(pause if timeout is None else min(pause, started + timeout - now))
@@ -83,7 +83,9 @@ def _unmade(pool: Pool, refs: list[JobRef]) -> list[JobId]:
     ]
 
 
-def _how_they_ended(pool: Pool, refs: list[JobRef], last_seen: dict[JobId, JobStatus]) -> Exit:
+def _how_they_ended(
+    pool: Pool, refs: list[JobRef], last_seen: dict[JobId, JobStatus]
+) -> ExitStatus:
     clusters = {JobRef(job.cluster, None, job.schedd) for job in last_seen}
     if (refs or clusters) and Ability.HISTORY in pool.info.abilities:
         history = pool.history(refs or clusters, limit=_HISTORY_LIMIT)
@@ -95,5 +97,5 @@ def _how_they_ended(pool: Pool, refs: list[JobRef], last_seen: dict[JobId, JobSt
         raise BadRequest(f"there is no job {ref} in the queue or in the history")
     removed = [str(job) for job, status in last_seen.items() if status is JobStatus.REMOVED]
     if removed:
-        note(f"{counted(len(removed), 'job')} removed: {' '.join(removed[:20])}")
-    return Exit.FAILED if removed else Exit.DONE
+        print_note(f"{pluralize(len(removed), 'job')} removed: {' '.join(removed[:20])}")
+    return ExitStatus.FAILED if removed else ExitStatus.DONE

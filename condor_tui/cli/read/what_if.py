@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 
 from condor_tui.cli.invocation import Invocation, assignments
-from condor_tui.cli.output.streams import Exit, print_json, report, say
+from condor_tui.cli.output.streams import ExitStatus, print_json, print_line, report
 from condor_tui.common.parse_input import as_new_syntax
-from scheduler_core.diagnosis.analysis.pool_analysis import Survey
-from scheduler_core.diagnosis.wording import listed
+from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
+from scheduler_core.diagnosis.wording import join_names
 from scheduler_core.forecast.what_if import Change, what_if
 from scheduler_core.model import JobId
 from scheduler_core.model.selection import select
-from scheduler_core.model.units import counted
+from scheduler_core.model.units import pluralize
 from scheduler_core.pools import BadRequest
 from scheduler_core.pools.whole_ads import with_whole_jobs
 
@@ -28,12 +28,12 @@ def _encoded_changes(ids: Mapping[Change, Sequence[JobId]]) -> dict[str, object]
     return {change.value: [str(job) for job in ids.get(change, ())] for change in Change}
 
 
-def what_if_command(run: Invocation) -> Exit:
+def what_if_command(run: Invocation) -> ExitStatus:
     settings = {name: as_new_syntax(text) for name, text in assignments(run.args.set)}
-    survey = Survey(with_whole_jobs(run.pool, run.pool.snapshot(), exactly=True))
-    jobs = select(survey.snapshot.jobs, None, run.constraint, survey.snapshot.context)
+    analysis = PoolAnalysis(with_whole_jobs(run.pool, run.pool.snapshot(), exactly=True))
+    jobs = select(analysis.snapshot.jobs, None, run.constraint, analysis.snapshot.context)
     try:
-        forecast = what_if(survey, settings, jobs)
+        forecast = what_if(analysis, settings, jobs)
     except ValueError as error:
         raise BadRequest(str(error)) from None
     users = forecast.by_user()
@@ -50,17 +50,19 @@ def what_if_command(run: Invocation) -> Exit:
             ],
             "notes": forecast.notes,
         })  # fmt: skip
-        return report(survey.snapshot)
+        return report(analysis.snapshot)
     for user, changes in users.items():
-        say(user)
+        print_line(user)
         stranded = set(changes.get(Change.STRANDED, ()))
         changes[Change.LOSES] = [
             job for job in changes.get(Change.LOSES, ()) if job not in stranded
         ]
         for change in filter(changes.get, Change):
             ids = changes[change]
-            say(f"  {counted(len(ids), 'job')} {_CHANGE_WORDS[change]}: {listed(map(str, ids), 8)}")
-    say(f"{len(forecast.impacts):,} of {counted(len(jobs), 'job')} would be affected.")
+            print_line(
+                f"  {pluralize(len(ids), 'job')} {_CHANGE_WORDS[change]}: {join_names(map(str, ids), 8)}"
+            )
+    print_line(f"{len(forecast.impacts):,} of {pluralize(len(jobs), 'job')} would be affected.")
     for line in forecast.notes:
-        say(line)
-    return report(survey.snapshot)
+        print_line(line)
+    return report(analysis.snapshot)

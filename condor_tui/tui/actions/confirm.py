@@ -9,15 +9,15 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import VerticalScroll
 
-from condor_tui.common.safe_text import visible
-from condor_tui.tui.actions.previews import Preview, outcome_sheet, outcome_summary
+from condor_tui.common.safe_text import escape_controls
+from condor_tui.tui.actions.previews import Preview, outcome_summary, outcome_table
 from condor_tui.tui.data.styled_text import Line, bar, joined
-from condor_tui.tui.data.table.table_data import Sheet
+from condor_tui.tui.data.table.table_data import TableData
 from condor_tui.tui.dialogs.dialog import Dialog
 from condor_tui.tui.dialogs.prompt import Prompt
-from condor_tui.tui.runtime.tasks import Lane, on_loop
+from condor_tui.tui.runtime.tasks import LatestTask, on_loop
 from condor_tui.tui.widgets.key_bar import key
-from condor_tui.tui.widgets.plain_text import Prose, content
+from condor_tui.tui.widgets.plain_text import PlainText, content
 from condor_tui.tui.widgets.table import Table
 from scheduler_core.model import Outcome, Result
 from scheduler_core.pools import PoolInfo
@@ -26,7 +26,7 @@ _LINES_OF_FRAME = 7
 
 
 @dataclass(frozen=True)
-class Way:
+class ActionOption:
     """One way of doing a thing, such as draining with or without eviction."""
 
     #: Given the reason that the person typed, if any. It runs off the loop.
@@ -42,7 +42,7 @@ class _Stage(Enum):
     OVER = auto()
 
 
-class Confirm(Dialog[bool]):
+class ConfirmDialog(Dialog[bool]):
     """Its answer is whether the pool was asked to change."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -52,7 +52,7 @@ class Confirm(Dialog[bool]):
         key("r", "give_reason", "give a reason", "confirm.reason", bar="reason"),
     ]
 
-    def __init__(self, pool: PoolInfo, ways: Sequence[Way]) -> None:
+    def __init__(self, pool: PoolInfo, ways: Sequence[ActionOption]) -> None:
         super().__init__("")
         self.frame.border_subtitle = content(f"on {pool.name} ({pool.kind})")
         self._ways = ways
@@ -61,8 +61,8 @@ class Confirm(Dialog[bool]):
         self._stage = _Stage.PLANNING
         self._preview: Preview | None = None
         self._has_acted = False
-        self._lane = Lane(self)
-        self._lines = Prose()
+        self._lane = LatestTask(self)
+        self._lines = PlainText()
         self._scroller = VerticalScroll(self._lines, can_focus=False)
         self._table = Table(fits_rows=True)
 
@@ -84,13 +84,13 @@ class Confirm(Dialog[bool]):
         }.get(action, True)
 
     def _show(
-        self, stage: _Stage, title: str, lines: Sequence[Line], sheet: Sheet | None = None
+        self, stage: _Stage, title: str, lines: Sequence[Line], table_data: TableData | None = None
     ) -> None:
         self._stage = stage
         self.set_title(title)
         self._lines.show_or_hide(lines)
-        self._table.show(sheet or Sheet(), afresh=True)
-        self._table.display = bool(sheet and sheet.rows)
+        self._table.show(table_data or TableData(), afresh=True)
+        self._table.display = bool(table_data and table_data.rows)
         self.set_focus(self._table if self._table.display else None)
         self.refresh_bindings()
         self.call_after_refresh(self.on_resize)
@@ -117,7 +117,7 @@ class Confirm(Dialog[bool]):
     def _ask(self, preview: Preview) -> None:
         self._preview = preview
         stage = _Stage.ASKING if preview.act else _Stage.OVER
-        self._show(stage, preview.question, [self._choices(), *preview.lines], preview.sheet)
+        self._show(stage, preview.question, [self._choices(), *preview.lines], preview.table_data)
 
     def _fail(self, problem: str) -> None:
         title = "It failed" if self._has_acted else "Nothing was done"
@@ -152,17 +152,17 @@ class Confirm(Dialog[bool]):
         assert self._preview
         title = self._preview.question.rstrip("?")
         self._lane.run(
-            lambda: (outcome_summary(results), outcome_sheet(results)),
+            lambda: (outcome_summary(results), outcome_table(results)),
             lambda report: self._conclude(title, *report),
         )
 
-    def _conclude(self, title: str, summary: str, sheet: Sheet) -> None:
-        first = sheet.rows[0].item if sheet.rows else None
+    def _conclude(self, title: str, summary: str, table_data: TableData) -> None:
+        first = table_data.rows[0].item if table_data.rows else None
         if first and first.outcome is Outcome.DONE and not first.message:
-            self.app.notify(visible(f"✓ {title}: {summary}"), markup=False)
+            self.app.notify(escape_controls(f"✓ {title}: {summary}"), markup=False)
             self.finish(True)
         else:
-            self._show(_Stage.OVER, f"{title}: {summary}", [], sheet)
+            self._show(_Stage.OVER, f"{title}: {summary}", [], table_data)
 
     def action_decline(self) -> None:
         self.finish(False)

@@ -6,15 +6,15 @@ from condor_tui.columns import jobs_and_slots
 from condor_tui.tui.actions.previews import Preview, Progress, latest, owner_counts
 from condor_tui.tui.data.diagnosis_text import fix_line, fix_steps
 from condor_tui.tui.data.job_rows import by_kind, status_cell
-from condor_tui.tui.data.pool_state import Reading
+from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.styled_text import Line, joined
-from condor_tui.tui.data.table.table_data import Column, Row, Sheet
-from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from condor_tui.tui.data.table.table_data import Row, TableColumn, TableData
+from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.findings import Fix
 from scheduler_core.diagnosis.idle.job_groups import like_jobs
 from scheduler_core.diagnosis.why import jobs_with_same_fix
 from scheduler_core.model import Job, JobId, JobStatus, Outcome, Result
-from scheduler_core.model.units import counted
+from scheduler_core.model.units import pluralize
 from scheduler_core.operations.apply_fix import FixPlan, apply_fix, plan_fix
 from scheduler_core.operations.why_routed_job import diagnose
 from scheduler_core.pools import BadRequest, Pool
@@ -23,34 +23,36 @@ from scheduler_core.support.cancel import checkpoint
 
 
 def _fix_of(
-    pool: Pool, survey: Survey, job: Job, rule: str | None = None
+    pool: Pool, analysis: PoolAnalysis, job: Job, rule: str | None = None
 ) -> tuple[str, Fix] | None:
     """The first fix that can be applied, with the rule of its cause."""
-    for cause in diagnose(pool, survey, job).causes:
+    for cause in diagnose(pool, analysis, job).causes:
         if cause.fix and not cause.fix.is_advice and rule in (None, cause.rule):
             return cause.rule, cause.fix
     return None
 
 
-def _leading_fix(pool: Pool, survey: Survey, job: Job, rule: str | None = None) -> tuple[str, Fix]:
-    if found := _fix_of(pool, survey, job, rule):
+def _leading_fix(
+    pool: Pool, analysis: PoolAnalysis, job: Job, rule: str | None = None
+) -> tuple[str, Fix]:
+    if found := _fix_of(pool, analysis, job, rule):
         return found
     raise BadRequest(f"no fix is known that works for job {job.id} and keeps its meaning")
 
 
 def preview_fix(
-    reading: Reading, first: JobId, ids: Collection[JobId], rule: str | None = None
+    pool_state: PoolState, first: JobId, ids: Collection[JobId], rule: str | None = None
 ) -> Preview:
     """Of these jobs, those that have the trouble of `first`. A memory hold's fix differs by job."""
-    survey = Survey(latest(reading))
-    rule, _ = _leading_fix(reading.pool, survey, reading.whole_job(first), rule)
-    listing = reading.pool.jobs([each for each in ids if not each.is_factory])
+    analysis = PoolAnalysis(latest(pool_state))
+    rule, _ = _leading_fix(pool_state.pool, analysis, pool_state.whole_job(first), rule)
+    listing = pool_state.pool.jobs([each for each in ids if not each.is_factory])
     idle = [job for job in listing.jobs if job.status is JobStatus.IDLE]
     others = [[job] for job in listing.jobs if job.status is not JobStatus.IDLE]
     by_fix: dict[object, tuple[Fix, list[Job]]] = {}
-    for group in [*like_jobs(survey, idle), *others]:
+    for group in [*like_jobs(analysis, idle), *others]:
         checkpoint()
-        if found := _fix_of(reading.pool, survey, group[0], rule):
+        if found := _fix_of(pool_state.pool, analysis, group[0], rule):
             fix = found[1]
             suited = [job for job in group if _agree(job, group[0], fix)]
             by_fix.setdefault((fix.edits, fix.actions), (fix, []))[1].extend(suited)
@@ -59,20 +61,22 @@ def preview_fix(
         Result(each, Outcome.UNCHANGED, "this fix is not known to work for it")
         for each in sorted(set(ids) - fixed)
     ]
-    return _preview(reading.pool, [plan_fix(reading.pool, *pair) for pair in by_fix.values()], left)
+    return _preview(
+        pool_state.pool, [plan_fix(pool_state.pool, *pair) for pair in by_fix.values()], left
+    )
 
 
 def _agree(job: Job, other: Job, fix: Fix) -> bool:
     return all(job.ad.get(name) == other.ad.get(name) for name, _ in fix.edits)
 
 
-def preview_fix_everywhere(reading: Reading, first: JobId) -> Preview:
+def preview_fix_everywhere(pool_state: PoolState, first: JobId) -> Preview:
     """Every job in the queue whose own diagnosis offers the very fix of `first`."""
-    survey = Survey(with_whole_jobs(reading.pool, latest(reading), exactly=True))
-    job = reading.whole_job(first)
-    _, fix = _leading_fix(reading.pool, survey, job)
-    plan = plan_fix(reading.pool, fix, jobs_with_same_fix(survey, job, fix))
-    return _preview(reading.pool, [plan], [])
+    analysis = PoolAnalysis(with_whole_jobs(pool_state.pool, latest(pool_state), exactly=True))
+    job = pool_state.whole_job(first)
+    _, fix = _leading_fix(pool_state.pool, analysis, job)
+    plan = plan_fix(pool_state.pool, fix, jobs_with_same_fix(analysis, job, fix))
+    return _preview(pool_state.pool, [plan], [])
 
 
 def _preview(pool: Pool, plans: Sequence[FixPlan], left: Sequence[Result]) -> Preview:
@@ -85,7 +89,7 @@ def _preview(pool: Pool, plans: Sequence[FixPlan], left: Sequence[Result]) -> Pr
         for job in jobs
         if job.status.is_on_a_slot
     ):
-        notes.add(f"{counted(stopped, 'running job')} will be stopped.")
+        notes.add(f"{pluralize(stopped, 'running job')} will be stopped.")
     if len(plans) == 1:
         lines = [fix_line(plans[0].fix), *fix_steps(plans[0].fix)]
     else:
@@ -98,14 +102,16 @@ def _preview(pool: Pool, plans: Sequence[FixPlan], left: Sequence[Result]) -> Pr
         return [result for result in results if result.subject in fixes]
 
     return Preview(
-        question=f"Fix {counted(len(jobs), 'job')}?" if jobs else "Nothing to fix",
+        question=f"Fix {pluralize(len(jobs), 'job')}?" if jobs else "Nothing to fix",
         lines=[owner_counts(jobs), *warnings, *lines] if jobs else [],
-        sheet=_sheet(jobs, fixes, skipped),
+        table_data=_table_data(jobs, fixes, skipped),
         act=act if jobs else None,
     )
 
 
-def _sheet(jobs: Sequence[Job], fixes: dict[JobId, Fix], skipped: Sequence[Result]) -> Sheet:
+def _table_data(
+    jobs: Sequence[Job], fixes: dict[JobId, Fix], skipped: Sequence[Result]
+) -> TableData:
     def change(job: Job, _: float) -> Line:
         fix = fixes[job.id]
         edits = [
@@ -119,16 +125,16 @@ def _sheet(jobs: Sequence[Job], fixes: dict[JobId, Fix], skipped: Sequence[Resul
     def status(item: Job | Result, _: float) -> Line:
         return status_cell(item.status) if isinstance(item, Job) else [("– skipped", "muted")]
 
-    return Sheet(
+    return TableData(
         [
-            Column(
+            TableColumn(
                 "ID",
                 by_kind({Job: jobs_and_slots.ID.text, Result: lambda r, _: str(r.subject)}),
                 48,
             ),
-            Column("OWNER", by_kind({Job: jobs_and_slots.OWNER.text}), 16),
-            Column("STATUS", status),
-            Column("CHANGE", by_kind({Job: change, Result: lambda r, _: r.message}), 200, 10),
+            TableColumn("OWNER", by_kind({Job: jobs_and_slots.OWNER.text}), 16),
+            TableColumn("STATUS", status),
+            TableColumn("CHANGE", by_kind({Job: change, Result: lambda r, _: r.message}), 200, 10),
         ],
         [Row(*each) for each in enumerate([*jobs, *skipped])],
     )

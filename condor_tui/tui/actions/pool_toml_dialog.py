@@ -6,20 +6,20 @@ from typing import Any
 
 from textual.app import App
 
-from condor_tui.tui.actions.confirm import Way
+from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.actions.pool_toml_preview import (
-    Setting,
-    key_sheet,
+    PolicySetting,
+    key_table,
     preview_policy,
     read_setting,
 )
 from condor_tui.tui.data.table.table_data import Row
-from condor_tui.tui.dialogs.list_dialog import Browse
+from condor_tui.tui.dialogs.list_dialog import ListDialog
 from condor_tui.tui.dialogs.prompt import Prompt
 from scheduler_core.operations.edit_pool_toml import draft_policy
 from scheduler_core.pools import PolicyText, Pool
 
-Propose = Callable[[Sequence[Way]], Awaitable[None]]
+Propose = Callable[[Sequence[ActionOption]], Awaitable[None]]
 _HINT = (
     "KEY = VALUE; an empty value unsets the key. machine.*.KEY is for every machine, and "
     'group.NAME = { users = ["ann"] } adds an entry. A what-if follows.'
@@ -27,15 +27,15 @@ _HINT = (
 
 
 def browse_policy(app: App[Any], pool: Pool, policy: PolicyText, propose: Propose) -> None:
-    def edit(row: Row[Setting] | None) -> None:
+    def edit(row: Row[PolicySetting] | None) -> None:
         if row:
             ask_setting(app, pool, row.item, propose)
 
-    app.push_screen(Browse("The pool's policy", partial(key_sheet, policy)), edit)
+    app.push_screen(ListDialog("The pool's policy", partial(key_table, policy)), edit)
 
 
 def ask_setting(
-    app: App[Any], pool: Pool, offered: Setting, propose: Propose, hint: str = _HINT
+    app: App[Any], pool: Pool, offered: PolicySetting, propose: Propose, hint: str = _HINT
 ) -> None:
     def read(text: str) -> dict[str, str]:
         """A bad value is named here, where it can still be mended."""
@@ -45,7 +45,7 @@ def ask_setting(
 
     async def then(typed: dict[str, str] | None) -> None:
         if typed:
-            await propose([Way(lambda _: preview_policy(pool, typed))])
+            await propose([ActionOption(lambda _: preview_policy(pool, typed))])
 
     text = f"{offered.key} = {offered.value}" if offered.key else ""
     app.push_screen(Prompt("Edit pool.toml", hint, read, text, is_expression=False), then)

@@ -7,22 +7,22 @@ from condor_tui.columns.audit import old_and_new
 from condor_tui.tui.actions.previews import Preview
 from condor_tui.tui.data.styled_text import Line, joined
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Column, Folds, Row, Sheet
+from condor_tui.tui.data.table.table_data import Folds, Row, TableColumn, TableData
 from condor_tui.tui.panes.what_if.rows import tally
-from scheduler_core.diagnosis.wording import listed
-from scheduler_core.files.pool_toml.dotted_keys import Difference, every_key
+from scheduler_core.diagnosis.wording import join_names
+from scheduler_core.files.pool_toml.dotted_keys import KeyChange, every_key
 from scheduler_core.forecast.what_if import Impact
-from scheduler_core.model.units import counted
+from scheduler_core.model.units import pluralize
 from scheduler_core.operations.edit_pool_toml import draft_policy
 from scheduler_core.pools import PolicyText, Pool, Unreachable
 
 if TYPE_CHECKING:
-    from scheduler_core.forecast.pool_toml_trial import Trial
+    from scheduler_core.forecast.pool_toml_trial import PolicyTrial
 
 _MOST_KEYS_SHOWN, _MOST_NOTES_SHOWN = 3, 4
 
 
-class Setting(NamedTuple):
+class PolicySetting(NamedTuple):
     #: Empty on the row that stands for any other key.
     key: str
     value: str
@@ -34,7 +34,7 @@ class _Share(NamedTuple):
     impacts: list[Impact]
 
 
-def _key_cell(item: Setting | str, _: float) -> Line:
+def _key_cell(item: PolicySetting | str, _: float) -> Line:
     if isinstance(item, str):
         return [(item, "strong")]
     name = item.key.rpartition(".")[2] if item.key else "another key, or a new entry…"
@@ -42,31 +42,31 @@ def _key_cell(item: Setting | str, _: float) -> Line:
 
 
 _KEY_COLUMNS = (
-    Column("KEY", _key_cell, 40),
-    Column("VALUE", lambda item, _: "" if isinstance(item, str) else item.value, 300, 10),
+    TableColumn("KEY", _key_cell, 40),
+    TableColumn("VALUE", lambda item, _: "" if isinstance(item, str) else item.value, 300, 10),
 )
 
 
-def key_sheet(policy: PolicyText, wanted: Filter, folds: Folds) -> Sheet:
-    tables: dict[str, list[Row[Setting]]] = {}
+def key_table(policy: PolicyText, wanted: Filter, folds: Folds) -> TableData:
+    tables: dict[str, list[Row[PolicySetting]]] = {}
     for table, key, value in wanted.keep(
         list(every_key(policy.text)), lambda each: "{}.{} {}".format(*each).lower()
     ):
-        setting = Setting(f"{table}.{key}", value)
+        setting = PolicySetting(f"{table}.{key}", value)
         tables.setdefault(table, []).append(Row(setting, setting))
-    other = Setting("", "")
+    other = PolicySetting("", "")
     roots: list[Row[Any]] = [
         *(Row(table, table, rows) for table, rows in tables.items()),
         Row(other, other),
     ]
-    return Sheet(_KEY_COLUMNS, roots, folds, caption=str(policy.path))
+    return TableData(_KEY_COLUMNS, roots, folds, caption=str(policy.path))
 
 
-def read_setting(text: str) -> Setting:
+def read_setting(text: str) -> PolicySetting:
     key, equals, value = text.partition("=")
     if not equals or not key.strip():
         raise ValueError("write KEY = VALUE, such as group.physics.quota = 8")
-    return Setting(key.strip(), value.strip())
+    return PolicySetting(key.strip(), value.strip())
 
 
 def change_line(subject: str, old: str | None, new: str) -> Line:
@@ -93,17 +93,17 @@ def preview_policy(pool: Pool, typed: Mapping[str, str]) -> Preview:
             *_first(notes, _MOST_NOTES_SHOWN, "warning"),
             [("It applies at once.", "muted")],
         ],
-        sheet=_share_sheet(trial),
+        table_data=_share_table(trial),
         act=lambda _: draft.apply(pool),
     )
 
 
-def _change_lines(differences: Sequence[Difference]) -> list[Line]:
+def _change_lines(differences: Sequence[KeyChange]) -> list[Line]:
     """Keys that change alike share a line. Values that would be lost come first."""
     alike: dict[tuple[str, str], list[str]] = {}
     for key, old, new in sorted(differences, key=lambda each: not each.old):
         alike.setdefault((old, new), []).append(key)
-    return [change_line(listed(keys, 2), *values) for values, keys in alike.items()]
+    return [change_line(join_names(keys, 2), *values) for values, keys in alike.items()]
 
 
 def _first(lines: list[Line], most: int, noun: str) -> list[Line]:
@@ -111,13 +111,13 @@ def _first(lines: list[Line], most: int, noun: str) -> list[Line]:
         return lines
     return [
         *lines[: most - 1],
-        [(f"and {counted(len(lines) - most + 1, f'more {noun}')}", "muted")],
+        [(f"and {pluralize(len(lines) - most + 1, f'more {noun}')}", "muted")],
     ]
 
 
-def _verdict(trial: "Trial") -> Line:
+def _verdict(trial: "PolicyTrial") -> Line:
     moved = sum(before != after for before, after in trial.cores.values())
-    shares = f"new shares for {counted(moved, 'user')}" if moved else "no share changes"
+    shares = f"new shares for {pluralize(moved, 'user')}" if moved else "no share changes"
     return joined([f"What if: {shares}.", tally(trial.impacts)], "  ")
 
 
@@ -128,15 +128,15 @@ def _cores_cell(share: _Share, _: float) -> Line:
     return [(f"{before:,} → ", "muted"), (f"{after:,}", "good" if after > before else "warning")]
 
 
-def _share_sheet(trial: "Trial") -> Sheet:
+def _share_table(trial: "PolicyTrial") -> TableData:
     by_user: dict[str, list[Impact]] = {user: [] for user in trial.cores}
     for impact in trial.impacts:
         by_user.setdefault(impact.job.owner, []).append(impact)
     shares = [_Share(user, trial.cores.get(user, (0, 0)), own) for user, own in by_user.items()]
     shares.sort(key=lambda share: (not share.impacts, share.cores[0] == share.cores[1]))
     columns = (
-        Column("USER", lambda share, _: share.user, 32),
-        Column("CORES, ONCE SETTLED", _cores_cell),
-        Column("JOBS", lambda share, _: tally(share.impacts), 100, 10),
+        TableColumn("USER", lambda share, _: share.user, 32),
+        TableColumn("CORES, ONCE SETTLED", _cores_cell),
+        TableColumn("JOBS", lambda share, _: tally(share.impacts), 100, 10),
     )
-    return Sheet(columns, [Row(share.user, share) for share in shares])
+    return TableData(columns, [Row(share.user, share) for share in shares])

@@ -8,9 +8,9 @@ from typing import TypeAlias
 from condor_tui.columns import jobs_and_slots
 from condor_tui.tui.data.highlighting import coloured
 from condor_tui.tui.data.job_rows import Cells, by_kind, status_cell
-from condor_tui.tui.data.pool_state import Reading
+from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.styled_text import Line, joined
-from condor_tui.tui.data.table.table_data import Column, Row, Sheet
+from condor_tui.tui.data.table.table_data import Row, TableColumn, TableData
 from condor_tui.tui.panes.slots.rows import machine_state
 from scheduler_core.model import (
     CancelDrain,
@@ -32,7 +32,7 @@ from scheduler_core.model import (
     Snapshot,
     Vacate,
 )
-from scheduler_core.model.units import counted
+from scheduler_core.model.units import pluralize
 from scheduler_core.pools import BadRequest, Plan, Pool, carry_out, make_plan
 
 Progress: TypeAlias = Callable[[int, int], None]
@@ -43,7 +43,7 @@ _MOST_OWNERS_NAMED = 8
 class Preview:
     question: str
     lines: Sequence[Line] = ()
-    sheet: Sheet = field(default_factory=Sheet)
+    table_data: TableData = field(default_factory=TableData)
     #: None if there is nothing to do.
     act: Callable[[Progress], list[Result]] | None = None
 
@@ -59,7 +59,7 @@ def verb(action: JobAction) -> str:
 
 def _consequences(plan: Plan) -> list[Line]:
     running = sum(job.status.is_on_a_slot for job in plan.jobs)
-    stops = f"{counted(running, 'running job')} will be stopped" if running else ""
+    stops = f"{pluralize(running, 'running job')} will be stopped" if running else ""
     lines: list[Line] = []
     match plan.action:
         case Edit(attribute, expr):
@@ -84,20 +84,20 @@ def owner_counts(jobs: Sequence[Job]) -> Line:
         for owner, count in by_owner[:_MOST_OWNERS_NAMED]
     ]
     if more := len(by_owner[_MOST_OWNERS_NAMED:]):
-        owners.append(counted(more, "more owner"))
+        owners.append(pluralize(more, "more owner"))
     return joined(owners)
 
 
 def _factories(plan: Plan) -> str:
-    return counted(len(plan.factories), "factory", "factories")
+    return pluralize(len(plan.factories), "factory", "factories")
 
 
 def plan_lines(plan: Plan) -> list[Line]:
     notes = list(plan.notes)
     if plan.dag_nodes:
-        notes.append(f"This reaches a whole DAG: {counted(len(plan.dag_nodes), 'node job')} too.")
+        notes.append(f"This reaches a whole DAG: {pluralize(len(plan.dag_nodes), 'node job')} too.")
     if plan.factories:
-        unmade = counted(sum(factory.unmade for factory in plan.factories), "unmade job")
+        unmade = pluralize(sum(factory.unmade for factory in plan.factories), "unmade job")
         notes.append(f"With {_factories(plan)}: {unmade}.")
     skipped = (
         [(f"{len(plan.skipped):,} skipped, and listed last.", "muted")] if plan.skipped else ""
@@ -106,7 +106,7 @@ def plan_lines(plan: Plan) -> list[Line]:
     return [owner_counts(plan.jobs), *_consequences(plan), *warnings, skipped if plan.jobs else ""]
 
 
-def plan_sheet(plan: Plan) -> Sheet:
+def plan_table(plan: Plan) -> TableData:
     def detail(job: Job, _: float) -> Line:
         if isinstance(plan.action, Edit):
             old = job.ad.get(plan.action.attribute)
@@ -133,15 +133,15 @@ def plan_sheet(plan: Plan) -> Sheet:
     }
     details = {
         Job: detail,
-        Factory: lambda factory, _: f"{counted(factory.unmade, 'job')} unmade",
+        Factory: lambda factory, _: f"{pluralize(factory.unmade, 'job')} unmade",
         Result: lambda result, _: [(result.message, "muted")],
     }
-    return Sheet(
+    return TableData(
         [
-            Column("ID", by_kind(ids), 48),
-            Column("OWNER", by_kind(owners), 16),
-            Column("STATUS", by_kind(statuses)),
-            Column("", by_kind(details), 200, 10),
+            TableColumn("ID", by_kind(ids), 48),
+            TableColumn("OWNER", by_kind(owners), 16),
+            TableColumn("STATUS", by_kind(statuses)),
+            TableColumn("", by_kind(details), 200, 10),
         ],
         [Row(*each) for each in enumerate([*plan.factories, *plan.jobs, *plan.skipped])],
     )
@@ -149,12 +149,12 @@ def plan_sheet(plan: Plan) -> Sheet:
 
 def preview_jobs(pool: Pool, action: JobAction, refs: Collection[JobId | JobRef]) -> Preview:
     plan = make_plan(pool, action, refs)
-    targets = counted(len(plan.jobs), "job") if plan.jobs else _factories(plan)
+    targets = pluralize(len(plan.jobs), "job") if plan.jobs else _factories(plan)
     has_work = bool(plan.jobs or plan.factories)
     return Preview(
         question=f"{verb(action)} {targets}?" if has_work else f"Nothing to {action.ability}",
         lines=plan_lines(plan) if has_work else [[(note, "warning")] for note in plan.notes],
-        sheet=plan_sheet(plan),
+        table_data=plan_table(plan),
         act=(lambda progress: _without_skipped(plan, carry_out(pool, plan, progress)))
         if has_work
         else None,
@@ -167,17 +167,21 @@ def _without_skipped(plan: Plan, results: list[Result]) -> list[Result]:
     return [result for result in results if result not in skipped]
 
 
-def latest(reading: Reading) -> Snapshot:
+def latest(pool_state: PoolState) -> Snapshot:
     """The screen may have been paused on this reading for hours."""
-    return reading.pool.snapshot(wait=0)
+    return pool_state.pool.snapshot(wait=0)
 
 
-def preview_machines(reading: Reading, action: MachineAction, names: Collection[str]) -> Preview:
-    machines = [machine for machine in latest(reading).machines if machine.name in names]
+def preview_machines(
+    pool_state: PoolState, action: MachineAction, names: Collection[str]
+) -> Preview:
+    machines = [machine for machine in latest(pool_state).machines if machine.name in names]
     if not machines:
         raise BadRequest(f"{', '.join(sorted(names))}: no longer in the pool")
-    targets = counted(len(machines), "machine")
-    jobs = counted(sum(slot.is_claimed for each in machines for slot in each.slots), "running job")
+    targets = pluralize(len(machines), "machine")
+    jobs = pluralize(
+        sum(slot.is_claimed for each in machines for slot in each.slots), "running job"
+    )
     match action:
         case Drain(evict=True):
             question, line = (
@@ -191,11 +195,14 @@ def preview_machines(reading: Reading, action: MachineAction, names: Collection[
     return Preview(
         question=question,
         lines=[[line]],
-        sheet=Sheet(
-            [Column("MACHINE", lambda each, _: each.name, 60), Column("STATE", machine_state)],
+        table_data=TableData(
+            [
+                TableColumn("MACHINE", lambda each, _: each.name, 60),
+                TableColumn("STATE", machine_state),
+            ],
             [Row(each.name, each) for each in machines],
         ),
-        act=lambda _: reading.pool.act_on_machines(action, [each.name for each in machines]),
+        act=lambda _: pool_state.pool.act_on_machines(action, [each.name for each in machines]),
     )
 
 
@@ -212,7 +219,7 @@ def outcome_summary(results: Sequence[Result]) -> str:
     return ", ".join(f"{counts[each]:,} {each}" for each in Outcome if counts[each]) or "no result"
 
 
-def outcome_sheet(results: Sequence[Result]) -> Sheet:
+def outcome_table(results: Sequence[Result]) -> TableData:
     """What did not go as asked comes first, then what has more to say."""
 
     def outcome(result: Result, _: float) -> Line:
@@ -223,11 +230,11 @@ def outcome_sheet(results: Sequence[Result]) -> Sheet:
         return result.outcome.succeeded, result.outcome is Outcome.DONE, not result.message
 
     ordered = sorted(results, key=dullness)
-    return Sheet(
+    return TableData(
         [
-            Column("ID", lambda result, _: str(result.subject), 48),
-            Column("OUTCOME", outcome),
-            Column("", lambda result, _: result.message, 300, 10),
+            TableColumn("ID", lambda result, _: str(result.subject), 48),
+            TableColumn("OUTCOME", outcome),
+            TableColumn("", lambda result, _: result.message, 300, 10),
         ],
         [Row(*each) for each in enumerate(ordered)],
     )

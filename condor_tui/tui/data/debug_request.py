@@ -23,7 +23,7 @@ class Override(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Question:
+class DebugRequest:
     #: Whose ad is MY.
     side: Side = Side.JOB
     job: JobId | None = None
@@ -41,7 +41,7 @@ class Question:
     is_about_slot: bool = False
 
     @classmethod
-    def about(cls, subject: Subject, attribute: str | None = None) -> "Question":
+    def about(cls, subject: Subject, attribute: str | None = None) -> "DebugRequest":
         if isinstance(subject, JobId):
             return cls(job=subject, attribute=attribute or "Requirements", wants_partner=True)
         name = attribute or "START"
@@ -49,7 +49,7 @@ class Question:
             side=Side.SLOT, slot=subject, attribute=name, wants_partner=True, is_about_slot=True
         )
 
-    def overriding(self, override: Override) -> "Question":
+    def overriding(self, override: Override) -> "DebugRequest":
         same = (override.side, override.name.lower())
         others = [each for each in self.overrides if (each.side, each.name.lower()) != same]
         return replace(self, overrides=(*others, override))

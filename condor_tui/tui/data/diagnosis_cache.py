@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from condor_tui.tui.data.pool_state import Reading, Subject, condition_of
-from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from condor_tui.tui.data.pool_state import PoolState, Subject, condition_of
+from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.doctor import doctor
 from scheduler_core.diagnosis.findings import Diagnosis, Finding
 from scheduler_core.diagnosis.why import why_slot
@@ -35,13 +35,13 @@ def stale_feeds(snapshot: Snapshot) -> list[str]:
     return [feed.name for feed in snapshot.failures]
 
 
-class _KeptSurvey:
-    """A survey gets quicker with use, so a costly one is kept for longer."""
+class _CachedAnalysis:
+    """An analysis gets quicker with use, so a costly one is kept for longer."""
 
-    def __init__(self, snapshot_for: Callable[[Reading], Snapshot]) -> None:
+    def __init__(self, snapshot_for: Callable[[PoolState], Snapshot]) -> None:
         self._snapshot_for = snapshot_for
         self._lock = threading.Lock()
-        self._survey: Survey | None = None
+        self._analysis: PoolAnalysis | None = None
         self._source: Snapshot | None = None
         self._made_at = self._cost = 0.0
 
@@ -49,59 +49,66 @@ class _KeptSurvey:
         self._made_at = float("-inf")
 
     @contextmanager
-    def of(self, reading: Reading) -> Iterator[Survey]:
+    def of(self, pool_state: PoolState) -> Iterator[PoolAnalysis]:
         with self._lock:
             began = time.monotonic()
-            is_large = len(reading.snapshot.jobs) + len(reading.snapshot.slots) > _FEW_ADS
+            is_large = len(pool_state.snapshot.jobs) + len(pool_state.snapshot.slots) > _FEW_ADS
             life = max(
                 _LEAST_SECONDS_KEPT, self._cost * is_large * _SECONDS_KEPT_PER_SECOND_OF_WORK
             )
-            is_old = reading.snapshot is not self._source and began - self._made_at > life
-            if self._source and stale_feeds(self._source) != stale_feeds(reading.snapshot):
+            is_old = pool_state.snapshot is not self._source and began - self._made_at > life
+            if self._source and stale_feeds(self._source) != stale_feeds(pool_state.snapshot):
                 is_old = True
-            if self._survey is None or is_old:
-                self._survey, self._source = Survey(self._snapshot_for(reading)), reading.snapshot
-                self._made_at, self._cost = began if reading.is_complete else float("-inf"), 0
-            survey = self._survey
-        yield survey
+            if self._analysis is None or is_old:
+                self._analysis, self._source = (
+                    PoolAnalysis(self._snapshot_for(pool_state)),
+                    pool_state.snapshot,
+                )
+                self._made_at, self._cost = began if pool_state.is_complete else float("-inf"), 0
+            analysis = self._analysis
+        yield analysis
         self._cost = max(self._cost, time.monotonic() - began)
 
 
-class Analyst:
+class DiagnosisCache:
     def __init__(self) -> None:
-        self._listed = _KeptSurvey(lambda reading: reading.snapshot)
-        self._whole = _KeptSurvey(self._in_full)
+        self._listed = _CachedAnalysis(lambda pool_state: pool_state.snapshot)
+        self._whole = _CachedAnalysis(self._in_full)
         self._history = RecentHistory()
 
-    def _in_full(self, reading: Reading) -> Snapshot:
-        return self._history.added_to(reading.pool, with_whole_jobs(reading.pool, reading.snapshot))
+    def _in_full(self, pool_state: PoolState) -> Snapshot:
+        return self._history.added_to(
+            pool_state.pool, with_whole_jobs(pool_state.pool, pool_state.snapshot)
+        )
 
     def forget(self) -> None:
         """The pool has just been changed."""
         self._listed.drop()
         self._whole.drop()
 
-    def explain(self, reading: Reading, subject: Subject) -> Explanation:
-        whole = reading.whole(subject)
+    def explain(self, pool_state: PoolState, subject: Subject) -> Explanation:
+        whole = pool_state.whole(subject)
         if isinstance(whole, Job):
-            with self._listed.of(reading) as survey:
-                if whole.status.is_on_a_slot and not _runs_in(survey, whole):
-                    survey = Survey(reading.snapshot)
-                diagnosis = diagnose(reading.pool, survey, whole)
+            with self._listed.of(pool_state) as analysis:
+                if whole.status.is_on_a_slot and not _runs_in(analysis, whole):
+                    analysis = PoolAnalysis(pool_state.snapshot)
+                diagnosis = diagnose(pool_state.pool, analysis, whole)
         else:
-            with self._whole.of(reading) as survey:
-                known = survey.snapshot.slot_by_name.get(whole.name)
+            with self._whole.of(pool_state) as analysis:
+                known = analysis.snapshot.slot_by_name.get(whole.name)
                 if known is None or condition_of(known) != condition_of(whole):
-                    survey = Survey(replace(reading.snapshot, jobs=survey.snapshot.jobs))
-                diagnosis = why_slot(survey, survey.snapshot.slot_by_name[whole.name])
-        return Explanation(whole, diagnosis, is_stale=bool(reading.snapshot.failures))
+                    analysis = PoolAnalysis(
+                        replace(pool_state.snapshot, jobs=analysis.snapshot.jobs)
+                    )
+                diagnosis = why_slot(analysis, analysis.snapshot.slot_by_name[whole.name])
+        return Explanation(whole, diagnosis, is_stale=bool(pool_state.snapshot.failures))
 
-    def findings(self, reading: Reading) -> list[Finding]:
-        with self._whole.of(reading) as survey:
-            return doctor(survey)
+    def findings(self, pool_state: PoolState) -> list[Finding]:
+        with self._whole.of(pool_state) as analysis:
+            return doctor(analysis)
 
 
-def _runs_in(survey: Survey, job: Job) -> bool:
-    """A kept survey may be from before the job started, and would lack its slot."""
-    known = survey.snapshot.job_by_id.get(job.id)
+def _runs_in(analysis: PoolAnalysis, job: Job) -> bool:
+    """A kept analysis may be from before the job started, and would lack its slot."""
+    known = analysis.snapshot.job_by_id.get(job.id)
     return known is not None and known.status.is_on_a_slot

@@ -2,17 +2,17 @@
 
 from dataclasses import replace
 
-from condor_tui.tui.data.debug_request import Override, Question
+from condor_tui.tui.data.debug_request import DebugRequest, Override
 from condor_tui.tui.data.diagnosis_cache import Explanation
 from condor_tui.tui.data.highlighting import coloured, editable
 from condor_tui.tui.data.styled_text import Line, Span
 from scheduler_core.classad.syntax import tree
 from scheduler_core.diagnosis.findings import Fix, Verdict
 from scheduler_core.diagnosis.held.policy_holds import as_it_was
-from scheduler_core.diagnosis.wording import listed
+from scheduler_core.diagnosis.wording import join_names
 from scheduler_core.matching import Side
 from scheduler_core.model import Job, JobStatus
-from scheduler_core.model.units import counted
+from scheduler_core.model.units import pluralize
 
 _VERDICT_ROLES = {
     Verdict.READY: "good",
@@ -28,10 +28,10 @@ _LONGEST_EDIT = 600
 
 def headline(explanation: Explanation) -> list[Span]:
     diagnosis = explanation.diagnosis
-    verdict, colon, gist = diagnosis.headline.partition(":")
+    verdict, colon, summary = diagnosis.headline.partition(":")
     stale = [("(on stale data) ", "bad")] if explanation.is_stale else []
     role = _VERDICT_ROLES.get(diagnosis.verdict, "muted")
-    return [*stale, (verdict + colon, role), (gist, "")]
+    return [*stale, (verdict + colon, role), (summary, "")]
 
 
 def fix_line(fix: Fix, key: str = "") -> Line:
@@ -72,12 +72,15 @@ def cause_lines(explanation: Explanation, fix_key: str = "", *, in_full: bool) -
     whole = explanation.whole
     if in_full and (not isinstance(whole, Job) or whole.needs_slot):
         noun = "slot" if isinstance(whole, Job) else "idle job"
-        names = f": {listed(diagnosis.matching)}" if diagnosis.matching else ""
-        lines += ["", [(f"Matches now: {counted(len(diagnosis.matching), noun)}{names}", "muted")]]
+        names = f": {join_names(diagnosis.matching)}" if diagnosis.matching else ""
+        lines += [
+            "",
+            [(f"Matches now: {pluralize(len(diagnosis.matching), noun)}{names}", "muted")],
+        ]
     return lines
 
 
-def _as_when_held(question: Question, job: Job) -> Question:
+def _as_when_held(question: DebugRequest, job: Job) -> DebugRequest:
     """A policy that fired on a running job is often false for a held one, or at a later time."""
     ad, context = as_it_was(job)
     changed = [name for name, expr in ad.pairs() if job.ad.get(name) != expr]
@@ -85,10 +88,10 @@ def _as_when_held(question: Question, job: Job) -> Question:
     return replace(question, overrides=overrides, at=context.now)
 
 
-def proof_question(explanation: Explanation) -> Question:
+def proof_question(explanation: Explanation) -> DebugRequest:
     """The evidence of the first cause that has some; otherwise the subject's own requirement."""
     whole = explanation.whole
-    usual = Question.about(whole.id if isinstance(whole, Job) else whole.name)
+    usual = DebugRequest.about(whole.id if isinstance(whole, Job) else whole.name)
     cause = next((cause for cause in explanation.diagnosis.causes if cause.evidence), None)
     if cause is None or (evidence := cause.evidence) is None:
         return usual
@@ -101,7 +104,7 @@ def proof_question(explanation: Explanation) -> Question:
         stands_alone = whole.status is JobStatus.HELD and evidence.side is Side.JOB
     else:
         stands_alone = whole.state == "Owner"
-    question = Question(
+    question = DebugRequest(
         side=evidence.side,
         job=usual.job,
         slot=evidence.slot or usual.slot,

@@ -10,10 +10,10 @@ from typing import Any, TypeAlias
 from condor_tui.columns import jobs_and_slots
 from condor_tui.tui.data.styled_text import Line, Span, joined
 from condor_tui.tui.data.table.filters import machine_word
-from condor_tui.tui.data.table.table_data import Column, Row
+from condor_tui.tui.data.table.table_data import Row, TableColumn
 from scheduler_core.model import Factory, Job, JobId, JobStatus, units
 from scheduler_core.model.slot import startd_of
-from scheduler_core.support.cancel import checked
+from scheduler_core.support.cancel import cancellable
 
 Cells: TypeAlias = Mapping[type, Callable[[Any, float], Line]]
 
@@ -36,7 +36,7 @@ _ID = attrgetter("id")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Kind:
+class SharedCells:
     """What many jobs of a cluster share, so that it is read, and summed up, once for them all."""
 
     cluster: int
@@ -51,7 +51,7 @@ class Kind:
     words: str
 
     @classmethod
-    def of(cls, job: Job) -> "Kind":
+    def of(cls, job: Job) -> "SharedCells":
         status, owner, name, dagman = (
             job.status,
             job.owner,
@@ -67,7 +67,7 @@ class Kind:
 class JobRow(Row[Job]):
     __slots__ = ("batch", "keyed_at", "keys", "kind", "text")
 
-    def __init__(self, job: Job, kind: Kind) -> None:
+    def __init__(self, job: Job, kind: SharedCells) -> None:
         self.id, self.item, self.children, self.members = job.id, job, (), (job.id,)
         self.kind, self.batch = kind, kind.batch
         #: Empty until `read_text`.
@@ -95,18 +95,18 @@ class JobRows:
 
     def of(self, jobs: Sequence[Job]) -> Sequence[JobRow]:
         """In the order of their ids."""
-        find, kinds = self._known.get, dict[object, Kind]()
-        current = {id(job): find(id(job)) or self._new(job, kinds) for job in checked(jobs)}
+        find, kinds = self._known.get, dict[object, SharedCells]()
+        current = {id(job): find(id(job)) or self._new(job, kinds) for job in cancellable(jobs)}
         rows = list(current.values())
-        if not all(starmap(le, pairwise(map(_ID, checked(rows))))):
+        if not all(starmap(le, pairwise(map(_ID, cancellable(rows))))):
             rows.sort(key=_ID)
         self._known = current
         return rows
 
-    def _new(self, job: Job, kinds: dict[object, Kind]) -> JobRow:
+    def _new(self, job: Job, kinds: dict[object, SharedCells]) -> JobRow:
         sameness = job.id.cluster, job.id.schedd, job.ad.lookup_all(_OF_A_KIND)
         if (kind := kinds.get(sameness)) is None:
-            kind = Kind.of(job)
+            kind = SharedCells.of(job)
             # An expression may come to something else in each job.
             if all(expr.literal is not None for expr in filter(None, map(job.ad.lookup, _NAMING))):
                 kinds[sameness] = kind
@@ -137,7 +137,7 @@ def by_kind(cells: Cells) -> Callable[[Any, float], Line]:
     return lambda item, now: cell(item, now) if (cell := cells.get(type(item))) else ""
 
 
-def stale_column(schedds: Collection[str]) -> Column:
+def stale_column(schedds: Collection[str]) -> TableColumn:
     """For jobs, factories, what has a `job`, and groups, which have `schedds`."""
 
     def cell(item: Any, _: float) -> Line:
@@ -145,4 +145,4 @@ def stale_column(schedds: Collection[str]) -> Column:
         mine = [own.id.schedd] if isinstance(own, Job | Factory) else own.schedds
         return [("stale", "bad")] if any(name in schedds for name in mine) else ""
 
-    return Column("DATA", cell, is_passing=True)
+    return TableColumn("DATA", cell, is_passing=True)

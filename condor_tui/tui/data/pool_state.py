@@ -6,14 +6,14 @@ from typing import TypeAlias
 
 from scheduler_core.model import Feed, Job, JobId, JobStatus, Listing, Slot, Snapshot, units
 from scheduler_core.pools import BadRequest, Pool, Unreachable
-from scheduler_core.support.cancel import giving_way
+from scheduler_core.support.cancel import yielding
 
 #: A job's id or a slot's name.
 Subject: TypeAlias = JobId | str
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reading:
+class PoolState:
     pool: Pool
     snapshot: Snapshot
     job_counts: Counter[JobStatus]
@@ -23,7 +23,7 @@ class Reading:
     finished: dict[JobId, Job]
 
     @classmethod
-    def of(cls, pool: Pool, snapshot: Snapshot, last: "Reading | None" = None) -> "Reading":
+    def of(cls, pool: Pool, snapshot: Snapshot, last: "PoolState | None" = None) -> "PoolState":
         """Also builds the snapshot's indexes, so that the event loop never has to."""
         if last:
             snapshot.take_indexes(last.snapshot)
@@ -31,12 +31,12 @@ class Reading:
         if last and last.snapshot.jobs is snapshot.jobs:
             counts = last.job_counts
         else:
-            counts = Counter(job.status for job in giving_way(snapshot.jobs))
+            counts = Counter(job.status for job in yielding(snapshot.jobs))
         if last and last.snapshot.slots is snapshot.slots:
             cores, in_use = last.cores, last.cores_in_use
         else:
-            cores = sum(machine.total("Cpus") for machine in giving_way(snapshot.machines, 20))
-            in_use = sum(machine.in_use("Cpus") for machine in giving_way(snapshot.machines, 20))
+            cores = sum(machine.total("Cpus") for machine in yielding(snapshot.machines, 20))
+            in_use = sum(machine.in_use("Cpus") for machine in yielding(snapshot.machines, 20))
         return cls(
             pool=pool,
             snapshot=snapshot,
@@ -102,7 +102,7 @@ def condition_of(slot: Slot) -> object:
     return slot.state, slot.activity, slot.is_draining
 
 
-def feed_trouble(feed: Feed, clock: float) -> str:
+def feed_problem(feed: Feed, clock: float) -> str:
     if feed.read_at is None:
         return f"{feed.name}: no data: {feed.problem}"
     age = units.duration(max(0, clock - feed.read_at))

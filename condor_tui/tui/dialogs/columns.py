@@ -8,12 +8,12 @@ from typing import ClassVar
 from textual.binding import BindingType
 
 from condor_tui.settings.model import Preferences, column_title
-from condor_tui.settings.session import SettingsInUse
+from condor_tui.settings.session import SessionSettings
 from condor_tui.tui.data.highlighting import coloured
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.table.chosen_columns import optional_titles, unknown_titles
 from condor_tui.tui.data.table.filters import Filter, read_expression
-from condor_tui.tui.data.table.table_data import Column, Folds, Row, Sheet
+from condor_tui.tui.data.table.table_data import Folds, Row, TableColumn, TableData
 from condor_tui.tui.dialogs.prompt import Prompt
 from condor_tui.tui.dialogs.saved_list import SavedList
 from condor_tui.tui.widgets.key_bar import key
@@ -50,9 +50,9 @@ class ColumnChoice(SavedList):
     ON_DOUBLE_CLICK = "tick"
 
     def __init__(
-        self, in_use: SettingsInUse, pane: str, built_in: Sequence[Column], *, has_ads: bool
+        self, in_use: SessionSettings, pane: str, built_in: Sequence[TableColumn], *, has_ads: bool
     ) -> None:
-        super().__init__(f"Columns, for {in_use.owner}", self._sheet)
+        super().__init__(f"Columns, for {in_use.owner}", self._table_data)
         self._in_use, self._pane, self._built_in, self._has_ads = in_use, pane, built_in, has_ads
         saved = in_use.preferences.expressions.get(pane, {}) if has_ads else {}
         self._expressions = {title: saved[title] for title in unknown_titles(built_in, saved)}
@@ -64,26 +64,26 @@ class ColumnChoice(SavedList):
     def _usual(self) -> list[str]:
         return [*optional_titles(self._built_in), *self._expressions]
 
-    def _sheet(self, wanted: Filter, _: Folds) -> Sheet:
+    def _table_data(self, wanted: Filter, _: Folds) -> TableData:
         ticked, expressions = set(self._ticked), dict(self._expressions)
         columns = [
-            Column(
+            TableColumn(
                 "COLUMN",
                 lambda title, _: f"[x] {title}" if title in ticked else [(f"[ ] {title}", "muted")],
                 32,
             ),
-            Column(
+            TableColumn(
                 "EXPRESSION", lambda title, _: coloured(expressions.get(title, "")[:300]), 300, 16
             ),
         ]
         rows = [Row(title, title) for title in wanted.keep(list(self._titles), str.lower)]
         empty = "No column has that title. Esc clears the search."
-        return Sheet(columns, rows, empty=empty)
+        return TableData(columns, rows, empty=empty)
 
     def _show(self, title: str | None) -> None:
         """At once, so that keys which come in a burst find the rows as the last one left them."""
         self._problem.show([])
-        self._rows.table.show(self._sheet(self._rows.filter, Folds()), go_to=title)
+        self._rows.table.show(self._table_data(self._rows.filter, Folds()), go_to=title)
         self.refresh_bindings()
 
     def on_table_moved(self) -> None:

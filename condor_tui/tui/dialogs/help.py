@@ -6,7 +6,7 @@ from itertools import zip_longest
 from textual.binding import ActiveBinding
 
 from condor_tui.tui.data.styled_text import Line, spans
-from condor_tui.tui.dialogs.text_dialog import Reader
+from condor_tui.tui.dialogs.text_dialog import TextDialog
 from condor_tui.tui.widgets.key_bar import by_action, names_of
 from condor_tui.tui.widgets.plain_text import width_of
 
@@ -47,7 +47,7 @@ def _side_by_side(lines: list[Line], room: int) -> list[Line]:
     ]
 
 
-class Help(Reader):
+class Help(TextDialog):
     def __init__(self, active: Iterable[ActiveBinding], pane: str, screen_width: int) -> None:
         lines = _side_by_side(_lines(active, pane), screen_width - _FRAME_WIDTH)
         super().__init__("Keys", lines)

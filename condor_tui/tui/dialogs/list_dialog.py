@@ -8,23 +8,23 @@ from textual.binding import BindingType
 
 from condor_tui.tui.data.styled_text import Line
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Folds, Row, Sheet
+from condor_tui.tui.data.table.table_data import Folds, Row, TableData
 from condor_tui.tui.dialogs.dialog import Dialog
-from condor_tui.tui.widgets.filterable_table import Browser, Request
+from condor_tui.tui.widgets.filterable_table import FilterableTable, TableRequest
 from condor_tui.tui.widgets.key_bar import key
-from condor_tui.tui.widgets.plain_text import Prose, content
+from condor_tui.tui.widgets.plain_text import PlainText, content
 
 
-class _Rows(Browser):
-    def __init__(self, make: Callable[[Filter, Folds], Sheet], folds: Folds) -> None:
+class _Rows(FilterableTable):
+    def __init__(self, make: Callable[[Filter, Folds], TableData], folds: Folds) -> None:
         super().__init__()
         self._make, self.folds = make, folds
 
-    def prepare(self, request: Request) -> Callable[[], Sheet]:
+    def prepare(self, request: TableRequest) -> Callable[[], TableData]:
         return lambda: self._make(request.filter, request.folds)
 
 
-class Browse(Dialog[Row[Any]]):
+class ListDialog(Dialog[Row[Any]]):
     """Its answer is the row that Enter was pressed on. `make` runs off the loop."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -35,7 +35,7 @@ class Browse(Dialog[Row[Any]]):
     def __init__(
         self,
         title: str,
-        make: Callable[[Filter, Folds], Sheet],
+        make: Callable[[Filter, Folds], TableData],
         *lines: Line,
         folds: Folds | None = None,
         start_at: Hashable | None = None,
@@ -49,7 +49,7 @@ class Browse(Dialog[Row[Any]]):
 
     def compose_body(self) -> ComposeResult:
         if self._lines:
-            yield Prose(*self._lines)
+            yield PlainText(*self._lines)
         yield self._rows
 
     def on_mount(self) -> None:
@@ -63,8 +63,8 @@ class Browse(Dialog[Row[Any]]):
     async def on_table_double_clicked(self) -> None:
         await self.run_action(self.ON_DOUBLE_CLICK)
 
-    def on_browser_shown(self) -> None:
-        self.frame.border_subtitle = content(self._rows.table.sheet.caption)
+    def on_filterable_table_shown(self) -> None:
+        self.frame.border_subtitle = content(self._rows.table.table_data.caption)
 
     def action_choose(self) -> None:
         if not self._rows.handle_enter() and (row := self.row):

@@ -9,7 +9,7 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import ActiveBinding, BindingType
 
-from condor_tui.tui.data.table.table_data import Column, Row, Sheet
+from condor_tui.tui.data.table.table_data import Row, TableColumn, TableData
 from condor_tui.tui.dialogs.dialog import Dialog
 from condor_tui.tui.widgets.editor import LineEditor
 from condor_tui.tui.widgets.key_bar import by_action, key, names_of
@@ -17,7 +17,7 @@ from condor_tui.tui.widgets.table import Table
 
 
 @dataclass(frozen=True)
-class Command:
+class PaletteCommand:
     text: str
     #: It may give something to await.
     run: Callable[[], object]
@@ -26,22 +26,24 @@ class Command:
     name: str = ""
 
 
-def bound_commands(active: Iterable[ActiveBinding], rebindable: Iterable[str]) -> list[Command]:
+def bound_commands(
+    active: Iterable[ActiveBinding], rebindable: Iterable[str]
+) -> list[PaletteCommand]:
     names, commands = set(rebindable), []
     for keys in by_action(active):
         node, binding = keys[0].node, keys[0].binding
         if node.BINDING_GROUP_TITLE != Table.BINDING_GROUP_TITLE:
             run = partial(node.app.run_action, binding.action, node)
             name = binding.id if binding.id in names else ""
-            commands.append(Command(binding.tooltip, run, names_of(keys), name or ""))
+            commands.append(PaletteCommand(binding.tooltip, run, names_of(keys), name or ""))
     return commands
 
 
-def matching(commands: Sequence[Command], typed: str) -> list[Command]:
+def matching(commands: Sequence[PaletteCommand], typed: str) -> list[PaletteCommand]:
     """Those with all the words. One that is called just that comes first."""
     phrase = " ".join(typed.lower().split())
 
-    def rank(command: Command) -> tuple[bool, bool, int]:
+    def rank(command: PaletteCommand) -> tuple[bool, bool, int]:
         text = command.text.lower()
         is_named = phrase in (text, command.name, command.name.partition(".")[2])
         return (
@@ -59,13 +61,13 @@ def matching(commands: Sequence[Command], typed: str) -> list[Command]:
 
 
 _COLUMNS = (
-    Column("KEY", lambda command, _: [(command.keys, "key")]),
-    Column("COMMAND", lambda command, _: command.text, 70, 44),
-    Column("NAME", lambda command, _: [(command.name, "muted")], expendable=1),
+    TableColumn("KEY", lambda command, _: [(command.keys, "key")]),
+    TableColumn("COMMAND", lambda command, _: command.text, 70, 44),
+    TableColumn("NAME", lambda command, _: [(command.name, "muted")], expendable=1),
 )
 
 
-class Palette(Dialog[Command]):
+class Palette(Dialog[PaletteCommand]):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter", "choose", "do it", "palette.choose", bar="do it"),
         key("up,ctrl+p", "move(-1)", "up", "palette.up"),
@@ -75,7 +77,7 @@ class Palette(Dialog[Command]):
     ]
     CLOSES_ON_A_CLICK_OUTSIDE = True
 
-    def __init__(self, commands: Sequence[Command]) -> None:
+    def __init__(self, commands: Sequence[PaletteCommand]) -> None:
         super().__init__("Commands")
         self._commands = commands
         self._editor = LineEditor(placeholder="type to find an action, a pane, a theme or a pool")
@@ -96,7 +98,7 @@ class Palette(Dialog[Command]):
             self._listed_for = typed
             rows = [Row(each, each) for each in matching(self._commands, typed)]
             empty = "Nothing like that can be done here. Try fewer words."
-            self._table.show(Sheet(_COLUMNS, rows, empty=empty), afresh=True)
+            self._table.show(TableData(_COLUMNS, rows, empty=empty), afresh=True)
 
     def action_move(self, lines: int) -> None:
         def move() -> None:

@@ -7,10 +7,10 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 
 from condor_tui.tui.dialogs.dialog import Answer, Dialog
-from condor_tui.tui.runtime.tasks import Lane
+from condor_tui.tui.runtime.tasks import LatestTask
 from condor_tui.tui.widgets.editor import ExpressionEditor, LineEditor
 from condor_tui.tui.widgets.key_bar import key
-from condor_tui.tui.widgets.plain_text import Prose
+from condor_tui.tui.widgets.plain_text import PlainText
 
 
 class Prompt(Dialog[Answer]):
@@ -32,11 +32,11 @@ class Prompt(Dialog[Answer]):
         super().__init__(title)
         self._hint, self._read = hint, read
         self._editor = ExpressionEditor(text) if is_expression else LineEditor(text)
-        self._problem = Prose(classes="problem")
-        self._lane = Lane(self)
+        self._problem = PlainText(classes="problem")
+        self._lane = LatestTask(self)
 
     def compose_body(self) -> ComposeResult:
-        yield Prose([(self._hint, "muted")])
+        yield PlainText([(self._hint, "muted")])
         yield self._editor
         yield self._problem
 

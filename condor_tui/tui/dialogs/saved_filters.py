@@ -7,10 +7,10 @@ from typing import ClassVar
 from textual.binding import BindingType
 
 from condor_tui.settings.model import Preferences, Settings
-from condor_tui.settings.session import SettingsInUse
+from condor_tui.settings.session import SessionSettings
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Column, Folds, Row, Sheet
+from condor_tui.tui.data.table.table_data import Folds, Row, TableColumn, TableData
 from condor_tui.tui.dialogs.saved_list import SavedList
 from condor_tui.tui.widgets.key_bar import key
 
@@ -24,21 +24,21 @@ class SavedFilters(SavedList):
         key("x,delete", "forget", "forget this filter", "filters.forget", bar="forget"),
     ]
 
-    def __init__(self, in_use: SettingsInUse, pane: str, typed: Callable[[], str]) -> None:
+    def __init__(self, in_use: SessionSettings, pane: str, typed: Callable[[], str]) -> None:
         """`typed` is asked late, since over a slow link the last letters are still arriving."""
-        super().__init__(f"Saved filters, for {in_use.owner}", self._sheet)
+        super().__init__(f"Saved filters, for {in_use.owner}", self._table_data)
         self._in_use, self._pane, self._typed = in_use, pane, typed
 
-    def _sheet(self, wanted: Filter, _: Folds) -> Sheet:
+    def _table_data(self, wanted: Filter, _: Folds) -> TableData:
         saved = sorted(self._in_use.preferences.filters.get(self._pane, {}).items())
         rows = [Row(each[0], each) for each in wanted.keep(saved, lambda f: " ".join(f).lower())]
         columns = [
-            Column("NAME", lambda each, _: each[0]),
-            Column("FILTER", lambda each, _: each[1], 200, 16),
+            TableColumn("NAME", lambda each, _: each[0]),
+            TableColumn("FILTER", lambda each, _: each[1], 200, 16),
         ]
         typing, listing = key_for("list.filter"), key_for("list.saved-filters")
         empty = f"None yet. Type a filter with {typing}, then press {listing} and w."
-        return Sheet(
+        return TableData(
             columns, rows, empty="No filter has that text. Esc clears it." if saved else empty
         )
 

@@ -5,20 +5,20 @@ from functools import cached_property
 
 from textual.app import ComposeResult
 
-from condor_tui.tui.dialogs.list_dialog import Browse
+from condor_tui.tui.dialogs.list_dialog import ListDialog
 from condor_tui.tui.dialogs.prompt import Prompt
-from condor_tui.tui.runtime.tasks import Lane
-from condor_tui.tui.widgets.plain_text import Prose
+from condor_tui.tui.runtime.tasks import LatestTask
+from condor_tui.tui.widgets.plain_text import PlainText
 
 
-class SavedList(Browse):
+class SavedList(ListDialog):
     @cached_property
-    def _problem(self) -> Prose:
-        return Prose(classes="problem")
+    def _problem(self) -> PlainText:
+        return PlainText(classes="problem")
 
     @cached_property
-    def _lane(self) -> Lane:
-        return Lane(self)
+    def _lane(self) -> LatestTask:
+        return LatestTask(self)
 
     def compose_body(self) -> ComposeResult:
         yield from super().compose_body()

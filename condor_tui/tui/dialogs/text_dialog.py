@@ -10,12 +10,12 @@ from textual.containers import VerticalScroll
 from condor_tui.tui.data.styled_text import Line
 from condor_tui.tui.dialogs.dialog import Dialog
 from condor_tui.tui.widgets.key_bar import key
-from condor_tui.tui.widgets.plain_text import Prose
+from condor_tui.tui.widgets.plain_text import PlainText
 
 _LINES_OF_FRAME = 6
 
 
-class Reader(Dialog[None]):
+class TextDialog(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("q,question_mark,enter", "close", "close", "reader.close"),
         key("down,j", "scroll(1)", "down", "reader.down", bar="more"),
@@ -26,7 +26,7 @@ class Reader(Dialog[None]):
 
     def __init__(self, title: str, lines: Sequence[Line]) -> None:
         super().__init__(title)
-        self._scroller = VerticalScroll(Prose(*lines))
+        self._scroller = VerticalScroll(PlainText(*lines))
 
     def compose_body(self) -> ComposeResult:
         yield self._scroller

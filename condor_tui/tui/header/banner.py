@@ -4,17 +4,17 @@ import time
 from collections.abc import Sequence
 
 from condor_tui.tui.data.keymap import key_for
-from condor_tui.tui.data.pool_state import Reading, feed_trouble
+from condor_tui.tui.data.pool_state import PoolState, feed_problem
 from condor_tui.tui.data.styled_text import Line, Span, joined
 
 _MOST_LINES = 3
 
 
-def troubles(
-    reading: Reading | None, read_problem: str, login_problem: str, warnings: Sequence[str]
+def banner_problems(
+    pool_state: PoolState | None, read_problem: str, login_problem: str, warnings: Sequence[str]
 ) -> list[Span]:
-    snapshot = reading and reading.snapshot
-    failures = [feed_trouble(feed, time.time()) for feed in snapshot.failures] if snapshot else []
+    snapshot = pool_state and pool_state.snapshot
+    failures = [feed_problem(feed, time.time()) for feed in snapshot.failures] if snapshot else []
     # A schedd that refuses to be read has said the same in its feed.
     if not any(login_problem.partition(": ")[2] in each for each in failures):
         failures.append(login_problem)

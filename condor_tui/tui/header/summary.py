@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from condor_tui.tui.data.pool_state import Reading
+from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.styled_text import Line, Span, bar, joined
 from condor_tui.tui.header.trends import Figures, Trends
 from scheduler_core.model import units
@@ -14,16 +14,16 @@ _FRESH_SECONDS = 3
 _LOOKS = (("idle", "○", "strong"), ("running", "●", "good"), ("held", "■", "warning"))
 
 
-def is_stale(reading: Reading, clock: float) -> bool:
+def is_stale(pool_state: PoolState, clock: float) -> bool:
     """The reading may be old itself, if the console could get no newer one."""
-    ages = [clock - feed.read_at for feed in reading.snapshot.feeds if feed.read_at is not None]
-    is_old = reading.pool.info.is_live and max(ages, default=0) > STALE_SECONDS
-    return is_old or bool(reading.snapshot.failures)
+    ages = [clock - feed.read_at for feed in pool_state.snapshot.feeds if feed.read_at is not None]
+    is_old = pool_state.pool.info.is_live and max(ages, default=0) > STALE_SECONDS
+    return is_old or bool(pool_state.snapshot.failures)
 
 
-def age(reading: Reading, clock: float, *, is_paused: bool = False) -> Span:
+def age(pool_state: PoolState, clock: float, *, is_paused: bool = False) -> Span:
     """That of the oldest data shown."""
-    snapshot = reading.snapshot
+    snapshot = pool_state.snapshot
     times = [feed.read_at for feed in snapshot.feeds if feed.read_at is not None]
     if not times:
         return ("no data yet", "warning")
@@ -31,7 +31,7 @@ def age(reading: Reading, clock: float, *, is_paused: bool = False) -> Span:
     rough = " ".join(units.duration(seconds).split()[:2])
     if is_paused:
         return (f"‖ PAUSED {rough}", "warning")
-    if is_stale(reading, clock):
+    if is_stale(pool_state, clock):
         return (f"STALE {rough}", "bad")
     return ("just now" if seconds < _FRESH_SECONDS else f"{rough} ago", "muted")
 
@@ -48,10 +48,10 @@ def identity(info: PoolInfo, freshness: Span, user: str = "", *, is_brief: bool)
     return joined([[(name, "key")], [(kind, "muted")], who, locked, [freshness]])
 
 
-def totals(reading: Reading, trends: Trends) -> Iterator[Line]:
+def totals(pool_state: PoolState, trends: Trends) -> Iterator[Line]:
     """From the fullest form to the shortest."""
-    figures = Figures.of(reading)
-    if not (reading.is_complete or reading.snapshot.jobs):
+    figures = Figures.of(pool_state)
+    if not (pool_state.is_complete or pool_state.snapshot.jobs):
         return  # Zeros would say that the queue is empty.
 
     def jobs(trend_width: int, *, by_sign: bool = False) -> list[Span]:
@@ -65,9 +65,12 @@ def totals(reading: Reading, trends: Trends) -> Iterator[Line]:
 
     cores: list[Span] = []
     meter: list[Span] = []
-    if reading.cores:
-        cores = [("cores ", "muted"), (f"{reading.cores_in_use / reading.cores:.0%}", "strong")]
-        meter = [(" ", ""), *bar(reading.cores_in_use, reading.cores, 8)]
+    if pool_state.cores:
+        cores = [
+            ("cores ", "muted"),
+            (f"{pool_state.cores_in_use / pool_state.cores:.0%}", "strong"),
+        ]
+        meter = [(" ", ""), *bar(pool_state.cores_in_use, pool_state.cores, 8)]
     for trend_width, more in ((12, cores + meter), (6, cores + meter), (4, cores), (4, [])):
         yield joined([jobs(trend_width), more], "  ")
     yield jobs(4, by_sign=True)
@@ -79,4 +82,4 @@ def problems(count: int | None, alarm: str = "") -> Line:
         return ""
     if alarm:
         return [(f"✗ {alarm}" + (f" +{count - 1:,}" if count > 1 else ""), "bad")]
-    return [(units.counted(count, "problem"), "bad")] if count else [("✓ healthy", "good")]
+    return [(units.pluralize(count, "problem"), "bad")] if count else [("✓ healthy", "good")]

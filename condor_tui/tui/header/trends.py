@@ -3,7 +3,7 @@
 from collections import deque
 from typing import NamedTuple
 
-from condor_tui.tui.data.pool_state import Reading
+from condor_tui.tui.data.pool_state import PoolState
 from scheduler_core.model import JobStatus
 
 _SECONDS_PER_SAMPLE = 5
@@ -19,8 +19,8 @@ class Figures(NamedTuple):
     held: int
 
     @classmethod
-    def of(cls, reading: Reading) -> "Figures":
-        counts = reading.job_counts
+    def of(cls, pool_state: PoolState) -> "Figures":
+        counts = pool_state.job_counts
         running = sum(count for status, count in counts.items() if status.is_on_a_slot)
         return cls(counts[JobStatus.IDLE], running, counts[JobStatus.HELD])
 

@@ -9,7 +9,7 @@ from textual.content import Content
 from textual.widget import Widget
 
 from condor_tui.tui.data.keymap import key_for
-from condor_tui.tui.data.pool_state import Reading
+from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.styled_text import Line, Span, bar, joined, spans
 from condor_tui.tui.header import summary
 from condor_tui.tui.header.trends import Figures, Trends
@@ -25,7 +25,7 @@ class PoolHeader(Widget):
         super().__init__()
         self.is_production = False
         self._info: PoolInfo | None = None
-        self._reading: Reading | None = None
+        self._pool_state: PoolState | None = None
         self._problem_count: int | None = None
         self._user = ""
         self._alarm = ""
@@ -53,10 +53,10 @@ class PoolHeader(Widget):
         self._waiting_since = None
         self._update()
 
-    def show_reading(self, reading: Reading) -> None:
-        self._info, self._reading = reading.pool.info, reading
-        if reading.is_complete and not reading.snapshot.failures:
-            self._trends.add(Figures.of(reading), time.monotonic())
+    def show_reading(self, pool_state: PoolState) -> None:
+        self._info, self._pool_state = pool_state.pool.info, pool_state
+        if pool_state.is_complete and not pool_state.snapshot.failures:
+            self._trends.add(Figures.of(pool_state), time.monotonic())
         self._update()
 
     def show_paused(self, *, is_paused: bool) -> None:
@@ -84,15 +84,17 @@ class PoolHeader(Widget):
         waited = units.duration(time.time() - self._waiting_since)
         if self._info is None:
             return joined([[("condor-tui", "key")], [(f"opening the pool… {waited}", "warning")]])
-        if self._reading is None:
-            reading = summary.identity(self._info, (f"reading… {waited}", "warning"), is_brief=True)
-            return joined([reading, self._progress], "  ")
-        age = summary.age(self._reading, time.time(), is_paused=self._is_paused)
+        if self._pool_state is None:
+            pool_state = summary.identity(
+                self._info, (f"reading… {waited}", "warning"), is_brief=True
+            )
+            return joined([pool_state, self._progress], "  ")
+        age = summary.age(self._pool_state, time.time(), is_paused=self._is_paused)
         # The doctor's last round may be from before the data went stale.
-        is_stale = not self._is_paused and summary.is_stale(self._reading, time.time())
+        is_stale = not self._is_paused and summary.is_stale(self._pool_state, time.time())
         is_calm_unearned = self._problem_count == 0 and is_stale
         problems = "" if is_calm_unearned else summary.problems(self._problem_count, self._alarm)
-        forms = [*summary.totals(self._reading, self._trends), ""]
+        forms = [*summary.totals(self._pool_state, self._trends), ""]
         for totals, is_brief in product(forms, (False, True)):
             left = summary.identity(self._info, age, self._user, is_brief=is_brief)
             right = joined([totals, problems], "  ")

@@ -8,8 +8,8 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from condor_tui.settings.model import column_title
-from condor_tui.settings.session import SettingsInUse
-from condor_tui.tui.data.pool_state import Reading
+from condor_tui.settings.session import SessionSettings
+from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.table.chosen_columns import chosen_columns, unknown_titles
 from condor_tui.tui.data.table.expression_columns import (
     ComputedColumn,
@@ -18,21 +18,21 @@ from condor_tui.tui.data.table.expression_columns import (
     with_computed,
 )
 from condor_tui.tui.data.table.filters import read_expression
-from condor_tui.tui.data.table.table_data import Column, Order, Sheet
-from condor_tui.tui.runtime.tasks import Lane
+from condor_tui.tui.data.table.table_data import SortOrder, TableColumn, TableData
+from condor_tui.tui.runtime.tasks import LatestTask
 from scheduler_core.classad import ClassAd, Expr
 
 #: Gives, by their rows' ids, ads that have all that the expressions read. It runs off the loop.
-AdSource: TypeAlias = Callable[[Reading, Sequence[Expr]], Mapping[Hashable, ClassAd]]
+AdSource: TypeAlias = Callable[[PoolState, Sequence[Expr]], Mapping[Hashable, ClassAd]]
 _LEAST_SECONDS_BETWEEN_PASSES = 2
 # A schedd spends at most about a tenth of its time on the columns.
 _REST_PER_SECOND_OF_WORK = 10
 
 
 class OwnColumns:
-    def __init__(self, in_use: SettingsInUse, pane: str, lane: Lane) -> None:
+    def __init__(self, in_use: SessionSettings, pane: str, lane: LatestTask) -> None:
         self._in_use, self._pane, self._lane = in_use, pane, lane
-        self.built_in: Sequence[Column] = ()
+        self.built_in: Sequence[TableColumn] = ()
         self._values: Values = {}
         self._next_pass_at = 0.0
 
@@ -63,27 +63,29 @@ class OwnColumns:
         for title in self._defined.keys() - set(unknown_titles(self.built_in, self._defined)):
             yield f"expressions.{self._pane}: there is a column {title} already"
 
-    def choose_from(self, sheet: Sheet) -> None:
-        built_in = [each for each in sheet.columns if not isinstance(each, ComputedColumn)]
+    def choose_from(self, table_data: TableData) -> None:
+        built_in = [each for each in table_data.columns if not isinstance(each, ComputedColumn)]
         self.built_in = built_in or self.built_in
-        sheet.columns = chosen_columns(sheet.columns, self._titles)
+        table_data.columns = chosen_columns(table_data.columns, self._titles)
 
-    def adding_to(self, work: Callable[[], Sheet], order: Order) -> Callable[[], Sheet]:
+    def adding_to(self, work: Callable[[], TableData], order: SortOrder) -> Callable[[], TableData]:
         expressions, values = self.expressions(), self._values
         return (lambda: with_computed(work(), expressions, values, order)) if expressions else work
 
-    def afresh(self, sheet: Sheet, source: AdSource, reading: Reading) -> Callable[[], Sheet]:
-        """The work that gives this sheet again, with no value still to come."""
+    def afresh(
+        self, table_data: TableData, source: AdSource, pool_state: PoolState
+    ) -> Callable[[], TableData]:
+        """The work that gives this table again, with no value still to come."""
         expressions, built_in, titles = self.expressions(), self.built_in, self._titles
 
-        def work() -> Sheet:
-            values = _values(source, reading, expressions)
-            plain = replace(sheet, columns=built_in)
-            whole = with_computed(plain, expressions, values, sheet.order or Order(""))
+        def work() -> TableData:
+            values = _values(source, pool_state, expressions)
+            plain = replace(table_data, columns=built_in)
+            whole = with_computed(plain, expressions, values, table_data.order or SortOrder(""))
             whole.columns = chosen_columns(whole.columns, titles)
             return whole
 
-        return work if expressions else lambda: sheet
+        return work if expressions else lambda: table_data
 
     def evaluate_soon(self) -> None:
         self._lane.cancel()
@@ -94,7 +96,7 @@ class OwnColumns:
         """Infinite during a pass, and with nothing to evaluate."""
         return max(0, self._next_pass_at - time.monotonic()) if self.expressions() else math.inf
 
-    def evaluate(self, source: AdSource, reading: Reading, then: Callable[[], None]) -> None:
+    def evaluate(self, source: AdSource, pool_state: PoolState, then: Callable[[], None]) -> None:
         began, expressions = time.monotonic(), self.expressions()
         self._next_pass_at = math.inf
 
@@ -105,9 +107,9 @@ class OwnColumns:
             then()
 
         # A pool that fails says so under the header. Its values are then shown as not read.
-        self._lane.run(lambda: _values(source, reading, expressions), use, lambda _: use({}))
+        self._lane.run(lambda: _values(source, pool_state, expressions), use, lambda _: use({}))
 
 
-def _values(source: AdSource, reading: Reading, expressions: Mapping[str, Expr]) -> Values:
+def _values(source: AdSource, pool_state: PoolState, expressions: Mapping[str, Expr]) -> Values:
     wanted = list(expressions.values())
-    return values_of(wanted, source(reading, wanted), reading.snapshot.context)
+    return values_of(wanted, source(pool_state, wanted), pool_state.snapshot.context)

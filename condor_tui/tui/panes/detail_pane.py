@@ -8,15 +8,15 @@ from textual.app import ComposeResult
 from condor_tui.tui.data.styled_text import Line
 from condor_tui.tui.data.table.table_data import Row
 from condor_tui.tui.panes.list_pane import ListPane
-from condor_tui.tui.panes.pane import Host
-from condor_tui.tui.widgets.plain_text import Prose
+from condor_tui.tui.panes.pane import Navigator
+from condor_tui.tui.widgets.plain_text import PlainText
 
 
 class DetailedPane(ListPane):
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Navigator) -> None:
         super().__init__(host)
         self.why.display = False
-        self._detail = Prose(classes="detail")
+        self._detail = PlainText(classes="detail")
 
     def compose(self) -> ComposeResult:
         yield from super().compose()

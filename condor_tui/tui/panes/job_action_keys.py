@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from textual.binding import BindingType
 
-from condor_tui.tui.actions.confirm import Way
+from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.actions.previews import preview_jobs
 from condor_tui.tui.data.table.filters import read_assignment
 from condor_tui.tui.dialogs.prompt import Prompt
@@ -54,8 +54,10 @@ class JobKeys(StoryKeys):
     }
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action in self.NEEDS and self.reading and self.subject in self.reading.finished:
-            return self.subject in self.reading.snapshot.job_by_id and self.can(self.NEEDS[action])
+        if action in self.NEEDS and self.pool_state and self.subject in self.pool_state.finished:
+            return self.subject in self.pool_state.snapshot.job_by_id and self.can(
+                self.NEEDS[action]
+            )
         return super().check_action(action, parameters)
 
     def edit_to_offer(self) -> str:
@@ -67,11 +69,15 @@ class JobKeys(StoryKeys):
             JobRef(each.cluster, None, each.schedd) if each.is_factory else each for each in ids
         ]
 
-    def _way(self, ids: Sequence[JobId], make: Callable[[str], JobAction], label: str = "") -> Way:
-        assert self.reading
-        pool, takes_reason = self.reading.pool, make in (Hold, Release, Remove)
+    def _way(
+        self, ids: Sequence[JobId], make: Callable[[str], JobAction], label: str = ""
+    ) -> ActionOption:
+        assert self.pool_state
+        pool, takes_reason = self.pool_state.pool, make in (Hold, Release, Remove)
         refs = self.refs_of(ids)
-        return Way(lambda reason: preview_jobs(pool, make(reason), refs), label, takes_reason)
+        return ActionOption(
+            lambda reason: preview_jobs(pool, make(reason), refs), label, takes_reason
+        )
 
     async def _propose(self, make: Callable[[str], JobAction]) -> None:
         if ids := self.chosen_jobs():
@@ -114,9 +120,9 @@ class JobKeys(StoryKeys):
         await self._ask_then_propose(Prompt("Priority", hint, _read_priority))
 
     def action_machine(self) -> None:
-        if self.reading and isinstance(self.subject, JobId):
-            job = self.reading.snapshot.job_by_id.get(self.subject)
-            if slot := job and slot_of(job, self.reading.snapshot):
+        if self.pool_state and isinstance(self.subject, JobId):
+            job = self.pool_state.snapshot.job_by_id.get(self.subject)
+            if slot := job and slot_of(job, self.pool_state.snapshot):
                 self.host.show_slot(slot.name)
             else:
                 self.say(f"Job {self.subject} is on none of the pool's machines.")

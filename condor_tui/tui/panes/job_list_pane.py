@@ -3,14 +3,14 @@
 import time
 from collections.abc import Collection, Sequence
 
-from condor_tui.tui.data.pool_state import Reading, Subject
+from condor_tui.tui.data.pool_state import PoolState, Subject
 from condor_tui.tui.data.table.expression_columns import job_ads
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Sheet
+from condor_tui.tui.data.table.table_data import TableData
 from condor_tui.tui.panes.job_action_keys import JobKeys
 from condor_tui.tui.panes.list_pane import ListPane
-from condor_tui.tui.panes.pane import Host
-from condor_tui.tui.runtime.tasks import Lane
+from condor_tui.tui.panes.pane import Navigator
+from condor_tui.tui.runtime.tasks import LatestTask
 from scheduler_core.model import Job, JobId, JobRef
 
 _SECONDS_OF_QUIET_TYPING = 0.15
@@ -22,10 +22,10 @@ _REST_PER_SECOND_OF_QUERY = 10
 class JobListPane(ListPane, JobKeys):
     ADS = job_ads
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Navigator) -> None:
         super().__init__(host)
         self.matching: Collection[JobId] | None = None
-        self._query_lane = Lane(self)
+        self._query_lane = LatestTask(self)
         self._typed = Filter()
         self._next_query_at = 0.0
 
@@ -50,25 +50,25 @@ class JobListPane(ListPane, JobKeys):
         """Whether it belongs in this pane. One that stops doing so loses its mark."""
         return True
 
-    def rows_in(self, reading: Reading) -> object:
-        return reading.snapshot.jobs
+    def rows_in(self, pool_state: PoolState) -> object:
+        return pool_state.snapshot.jobs
 
-    def show_reading(self, reading: Reading) -> None:
-        if self.is_recovery(reading):
+    def show_reading(self, pool_state: PoolState) -> None:
+        if self.is_recovery(pool_state):
             self._next_query_at = 0
-        super().show_reading(reading)
-        if reading.pool.info.is_live and time.monotonic() >= self._next_query_at:
+        super().show_reading(pool_state)
+        if pool_state.pool.info.is_live and time.monotonic() >= self._next_query_at:
             self._query(supersede=False)
 
-    def show_sheet(self, sheet: Sheet) -> None:
-        if self.table.marks and self.reading:
-            snapshot = self.reading.snapshot
+    def show_table(self, table_data: TableData) -> None:
+        if self.table.marks and self.pool_state:
+            snapshot = self.pool_state.snapshot
             jobs = snapshot.job_by_id
             gone = {
                 each for each in self.table.marks if each not in jobs or not self.lists(jobs[each])
             }
             self.table.marks -= gone.difference(factory.id for factory in snapshot.factories)
-        super().show_sheet(sheet)
+        super().show_table(table_data)
 
     def use_filter(self, wanted: Filter) -> None:
         self._typed = wanted
@@ -87,9 +87,9 @@ class JobListPane(ListPane, JobKeys):
 
     def _query(self, *, supersede: bool) -> None:
         wanted, began = self._typed, time.monotonic()
-        if wanted.constraint is None or self.reading is None:
+        if wanted.constraint is None or self.pool_state is None:
             return
-        pool = self.reading.pool
+        pool = self.pool_state.pool
         self._next_query_at = float("inf")
 
         def ask() -> tuple[set[JobId], list[str]]:

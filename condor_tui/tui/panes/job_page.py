@@ -8,15 +8,15 @@ from typing import Generic, TypeVar
 from textual.app import ComposeResult
 from textual.widget import Widget
 
-from condor_tui.tui.data.pool_state import Reading, Subject
+from condor_tui.tui.data.pool_state import PoolState, Subject
 from condor_tui.tui.data.styled_text import Line
-from condor_tui.tui.data.table.table_data import Sheet
+from condor_tui.tui.data.table.table_data import TableData
 from condor_tui.tui.panes.ad.rows import heading
 from condor_tui.tui.panes.job_page_keys import StoryKeys
-from condor_tui.tui.panes.pane import Host
-from condor_tui.tui.runtime.tasks import Lane
-from condor_tui.tui.widgets.filterable_table import Browser
-from condor_tui.tui.widgets.plain_text import Prose
+from condor_tui.tui.panes.pane import Navigator
+from condor_tui.tui.runtime.tasks import LatestTask
+from condor_tui.tui.widgets.filterable_table import FilterableTable
+from condor_tui.tui.widgets.plain_text import PlainText
 from scheduler_core.classad import ClassAd
 from scheduler_core.job_log.job_tracker import Rests, is_over, latest
 from scheduler_core.model import Job, JobId
@@ -26,34 +26,39 @@ _LEAST_SECONDS_BETWEEN_LOOKS = 0.5
 _STAGE = ("JobStatus", "EnteredCurrentStatus", "JobCurrentStartDate")
 
 
-def _current(reading: Reading, job_id: JobId, last: Job | None) -> Job:
+def _current(pool_state: PoolState, job_id: JobId, last: Job | None) -> Job:
     """The schedd is asked only when the job has moved on."""
-    listed, known = reading.snapshot.job_by_id.get(job_id), last or reading.finished.get(job_id)
+    listed, known = (
+        pool_state.snapshot.job_by_id.get(job_id),
+        last or pool_state.finished.get(job_id),
+    )
     if listed and listed.is_whole:
         return listed
     if known is None:
-        return latest(reading.pool, listed or Job(job_id, ClassAd(), is_whole=False))
+        return latest(pool_state.pool, listed or Job(job_id, ClassAd(), is_whole=False))
     if listed is None:
         is_same = is_over(known)
     else:
         is_same = all(listed.ad.value(name) == known.ad.value(name) for name in _STAGE)
         is_same = is_same and not known.ad.flag("TransferringInput")
-    return known if is_same or reading.is_silent(job_id.schedd) else latest(reading.pool, known)
+    return (
+        known if is_same or pool_state.is_silent(job_id.schedd) else latest(pool_state.pool, known)
+    )
 
 
-class StoryPane(StoryKeys, Browser, Generic[Seen]):
-    def __init__(self, host: Host) -> None:
+class StoryPane(StoryKeys, FilterableTable, Generic[Seen]):
+    def __init__(self, host: Navigator) -> None:
         super().__init__(host)
         self.job: Job | None = None
         self.seen: Seen | None = None
         #: Why the last look failed.
         self.problem = ""
         self._job_id: JobId | None = None
-        self._look: Callable[[Reading, Job], Seen] | None = None
+        self._look: Callable[[PoolState, Job], Seen] | None = None
         self._next_look_at = 0.0
         self._rests = Rests(_LEAST_SECONDS_BETWEEN_LOOKS)
-        self._look_lane = Lane(self)
-        self._heading = Prose(classes="heading")
+        self._look_lane = LatestTask(self)
+        self._heading = PlainText(classes="heading")
 
     def compose(self) -> ComposeResult:
         yield self._heading
@@ -71,7 +76,7 @@ class StoryPane(StoryKeys, Browser, Generic[Seen]):
     def wants_news(self) -> bool:
         return True
 
-    def looker(self, reading: Reading) -> Callable[[Reading, Job], Seen]:
+    def looker(self, pool_state: PoolState) -> Callable[[PoolState, Job], Seen]:
         """The work that is done again and again, off the loop. It may remember what it has read."""
         raise NotImplementedError
 
@@ -86,31 +91,31 @@ class StoryPane(StoryKeys, Browser, Generic[Seen]):
     def begin_again(self) -> None:
         # A new lane, so that a file which hangs does not hold up the next.
         self._look_lane.cancel()
-        self._look_lane = Lane(self)
+        self._look_lane = LatestTask(self)
         self._look, self._next_look_at, self.seen, self.problem = None, 0, None, ""
-        self.table.show(Sheet(empty="Reading…"), afresh=True)
+        self.table.show(TableData(empty="Reading…"), afresh=True)
         self.rebuild()
         self.show_heading()
 
-    def show_reading(self, reading: Reading) -> None:
-        super().show_reading(reading)
-        self.table.set_time(reading.snapshot.now)
+    def show_reading(self, pool_state: PoolState) -> None:
+        super().show_reading(pool_state)
+        self.table.set_time(pool_state.snapshot.now)
         began, job_id, last = time.monotonic(), self._job_id, self.job
         if job_id is None or began < self._next_look_at or not self.wants_news:
             return
-        self._look = look = self._look or self.looker(reading)
+        self._look = look = self._look or self.looker(pool_state)
 
         def work() -> tuple[Job, Seen]:
-            job = _current(reading, job_id, last)
-            return job, look(reading, job)
+            job = _current(pool_state, job_id, last)
+            return job, look(pool_state, job)
 
         self._next_look_at = float("inf")
         self._look_lane.run(work, partial(self._use, began), partial(self._show, began))
 
     def _use(self, began: float, answer: tuple[Job, Seen]) -> None:
         self.job, seen = answer
-        if self.reading and self.job.status.is_finished:
-            self.reading.finished[self.job.id] = self.job
+        if self.pool_state and self.job.status.is_finished:
+            self.pool_state.finished[self.job.id] = self.job
         if self.wants_news:
             self.seen = seen
         self._show(began, "")
@@ -121,8 +126,8 @@ class StoryPane(StoryKeys, Browser, Generic[Seen]):
         self.problem = problem
         self.rebuild(supersede=False)
 
-    def show_sheet(self, sheet: Sheet) -> None:
-        super().show_sheet(sheet)
+    def show_table(self, table_data: TableData) -> None:
+        super().show_table(table_data)
         self.show_heading()
 
     def show_heading(self) -> None:

@@ -16,7 +16,7 @@ class StoryKeys(Pane):
     ]
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action == "output" and not (self.reading and self.reading.pool.info.is_live):
+        if action == "output" and not (self.pool_state and self.pool_state.pool.info.is_live):
             return False
         if action in ("output", "timeline") and isinstance(self.subject, str):
             return False

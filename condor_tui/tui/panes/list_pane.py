@@ -9,34 +9,34 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.widget import Widget
 
-from condor_tui.tui.data.debug_request import Question
+from condor_tui.tui.data.debug_request import DebugRequest
 from condor_tui.tui.data.keymap import key_for
-from condor_tui.tui.data.pool_state import Reading, Subject
+from condor_tui.tui.data.pool_state import PoolState, Subject
 from condor_tui.tui.data.styled_text import Line, joined
 from condor_tui.tui.data.table.filters import Filter, is_constraint, read_filter
-from condor_tui.tui.data.table.table_data import Order, Sheet
+from condor_tui.tui.data.table.table_data import SortOrder, TableData
 from condor_tui.tui.dialogs.columns import ColumnChoice
 from condor_tui.tui.dialogs.saved_filters import SavedFilters
 from condor_tui.tui.panes.column_choice import AdSource, OwnColumns
-from condor_tui.tui.panes.pane import Host
+from condor_tui.tui.panes.pane import Navigator
 from condor_tui.tui.panes.slots.rows import MachineId
 from condor_tui.tui.panes.why_pane import Explained
-from condor_tui.tui.runtime.tasks import Lane
-from condor_tui.tui.widgets.filterable_table import Browser
+from condor_tui.tui.runtime.tasks import LatestTask
+from condor_tui.tui.widgets.filterable_table import FilterableTable
 from condor_tui.tui.widgets.key_bar import key
 from scheduler_core.model import JobId
 from scheduler_core.model.snapshot import STALE_SECONDS
 
 
-def _unread(reading: Reading) -> str:
+def _unread(pool_state: PoolState) -> str:
     """An empty list proves nothing while a source has never answered."""
-    if reading.is_loading:
+    if pool_state.is_loading:
         return "Reading the pool…"
     warnings = key_for("app.warnings")
     return f"Nothing to list in what could be read. {warnings} says what could not, and why."
 
 
-class ListPane(Explained, Browser):
+class ListPane(Explained, FilterableTable):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter", "open", "open the row, or unfold a group", "list.open", bar="open"),
         key("d", "debug", "its Requirements or START in the debugger", "list.debug", bar="debug"),
@@ -49,14 +49,16 @@ class ListPane(Explained, Browser):
     #: With it, the user can define columns by expressions.
     ADS: ClassVar[AdSource | None] = None
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Navigator) -> None:
         super().__init__(host)
-        self._filter_lane = Lane(self)
+        self._filter_lane = LatestTask(self)
         self._inputs: tuple[object, ...] = ()
         self._evaluated_rows: object = None
         #: When the pool answered the pane's own query, if the rows rest on one.
         self.answered_at = math.inf
-        self._columns = OwnColumns(host.in_use, self.TITLE.lower(), Lane(self, is_unasked=True))
+        self._columns = OwnColumns(
+            host.in_use, self.TITLE.lower(), LatestTask(self, is_unasked=True)
+        )
 
     def compose(self) -> ComposeResult:
         yield from super().compose()
@@ -70,11 +72,11 @@ class ListPane(Explained, Browser):
     def caption(self) -> Line:
         marks = [(f"◆ {len(self.table.marks):,} marked", "warning")] if self.table.marks else ""
         stale = [("stale", "bad")] if self._has_old_answer else ""
-        return joined([marks, stale, self.table.sheet.caption])
+        return joined([marks, stale, self.table.table_data.caption])
 
     @property
     def _has_old_answer(self) -> bool:
-        is_live = self.reading is not None and self.reading.pool.info.is_live
+        is_live = self.pool_state is not None and self.pool_state.pool.info.is_live
         return is_live and time.time() - self.answered_at > STALE_SECONDS
 
     @property
@@ -85,30 +87,33 @@ class ListPane(Explained, Browser):
     def marked_subjects(self) -> Sequence[Subject]:
         """A machine's first slot stands for it."""
         marks = self.table.marks
-        machines = self.reading.snapshot.machines if self.reading else ()
+        machines = self.pool_state.snapshot.machines if self.pool_state else ()
         slots = (
             each.slots[0].name for each in machines if each.slots and MachineId(each.name) in marks
         )
         return [*sorted(each for each in marks if isinstance(each, JobId)), *slots]
 
-    def rows_in(self, reading: Reading) -> object:
-        """The part of the snapshot that is listed. The sheet is made again when it is replaced."""
+    def rows_in(self, pool_state: PoolState) -> object:
+        """The part of the snapshot that is listed. The table is made again when it is replaced."""
         raise NotImplementedError
 
-    def is_recovery(self, reading: Reading) -> bool:
+    def is_recovery(self, pool_state: PoolState) -> bool:
         """If so, a query of the pane's own is due: after a time-out it would rest for minutes."""
-        had_failed = self.reading.snapshot.failures if self.reading else ()
-        return len(reading.snapshot.failures) < len(had_failed)
+        had_failed = self.pool_state.snapshot.failures if self.pool_state else ()
+        return len(pool_state.snapshot.failures) < len(had_failed)
 
-    def show_reading(self, reading: Reading) -> None:
-        super().show_reading(reading)
-        self.table.set_time(reading.snapshot.now)
-        rows, health = self.rows_in(reading), [feed.name for feed in reading.snapshot.failures]
+    def show_reading(self, pool_state: PoolState) -> None:
+        super().show_reading(pool_state)
+        self.table.set_time(pool_state.snapshot.now)
+        rows, health = (
+            self.rows_in(pool_state),
+            [feed.name for feed in pool_state.snapshot.failures],
+        )
         inputs = (
             rows,
-            reading.snapshot.factories,
+            pool_state.snapshot.factories,
             health,
-            reading.is_complete,
+            pool_state.is_complete,
             self._has_old_answer,
         )
         if not self._inputs or self._inputs[0] is not rows or self._inputs[1:] != inputs[1:]:
@@ -118,47 +123,53 @@ class ListPane(Explained, Browser):
 
     def show_no_reading(self) -> None:
         pools = key_for("app.pools")
-        self.table.show(Sheet(empty=f"The pool cannot be read; see above. {pools} opens another."))
+        self.table.show(
+            TableData(empty=f"The pool cannot be read; see above. {pools} opens another.")
+        )
 
     def _evaluate_columns(self) -> None:
         source, is_due = type(self).ADS, self._columns.seconds_to_next_pass == 0
         # A pass before the first rows would find nothing, and put off the one that counts.
-        if self.reading and self.reading.is_loading and not self.table.sheet.rows:
+        if self.pool_state and self.pool_state.is_loading and not self.table.table_data.rows:
             return
-        if source and is_due and self.display and self.reading:
-            self._evaluated_rows = self.rows_in(self.reading)
-            self._columns.evaluate(source, self.reading, lambda: self.rebuild(supersede=False))
+        if source and is_due and self.display and self.pool_state:
+            self._evaluated_rows = self.rows_in(self.pool_state)
+            self._columns.evaluate(source, self.pool_state, lambda: self.rebuild(supersede=False))
 
     def _evaluate_new_rows(self) -> None:
         """No further reading may come to do it: a dump has only one."""
         wait = self._columns.seconds_to_next_pass
         if (
             wait < math.inf
-            and self.reading
-            and self.rows_in(self.reading) is not self._evaluated_rows
+            and self.pool_state
+            and self.rows_in(self.pool_state) is not self._evaluated_rows
         ):
             self.set_timer(wait + 0.05, self._evaluate_columns)
 
-    def sheet_work(self, order: Order) -> Callable[[], Sheet] | None:
+    def table_work(self, order: SortOrder) -> Callable[[], TableData] | None:
         if type(self).ADS is None:
-            return super().sheet_work(order)
+            return super().table_work(order)
         is_own = self._columns.is_own(order.title)
-        work = super().sheet_work(self.FIRST_ORDER if is_own else order)
+        work = super().table_work(self.FIRST_ORDER if is_own else order)
         return work and self._columns.adding_to(work, order)
 
-    def sheet_to_export(self) -> Callable[[], Sheet]:
-        if (source := type(self).ADS) and self.reading:
-            return self._columns.afresh(self.table.sheet, source, self.reading)
-        return super().sheet_to_export()
+    def table_to_export(self) -> Callable[[], TableData]:
+        if (source := type(self).ADS) and self.pool_state:
+            return self._columns.afresh(self.table.table_data, source, self.pool_state)
+        return super().table_to_export()
 
-    def show_sheet(self, sheet: Sheet) -> None:
-        is_first = sheet.columns and not self._columns.built_in
-        self._columns.choose_from(sheet)
-        if not (sheet.rows or self.filter) and self.reading and not self.reading.is_complete:
-            sheet.empty, sheet.caption = _unread(self.reading), ""
+    def show_table(self, table_data: TableData) -> None:
+        is_first = table_data.columns and not self._columns.built_in
+        self._columns.choose_from(table_data)
+        if (
+            not (table_data.rows or self.filter)
+            and self.pool_state
+            and not self.pool_state.is_complete
+        ):
+            table_data.empty, table_data.caption = _unread(self.pool_state), ""
         for problem in self._columns.problems() if is_first else ():
             self.say(f"In the settings, {problem}")
-        super().show_sheet(sheet)
+        super().show_table(table_data)
         self._evaluate_new_rows()
         self.follow_subject()
         self.post_message(self.Changed())
@@ -225,7 +236,7 @@ class ListPane(Explained, Browser):
             self.post_message(self.Changed())
 
     def action_mark_all(self) -> None:
-        self.table.toggle_marks(self.table.sheet.members)
+        self.table.toggle_marks(self.table.table_data.members)
         self.post_message(self.Changed())
 
     def action_open(self) -> None:
@@ -237,4 +248,4 @@ class ListPane(Explained, Browser):
 
     def action_debug(self) -> None:
         if self.subject:
-            self.host.debug(Question.about(self.subject))
+            self.host.debug(DebugRequest.about(self.subject))

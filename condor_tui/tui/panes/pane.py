@@ -8,28 +8,28 @@ from textual.containers import Vertical
 from textual.message import Message
 from textual.widget import Widget
 
-from condor_tui.common.safe_text import visible
-from condor_tui.settings.session import SettingsInUse
-from condor_tui.tui.actions.confirm import Way
-from condor_tui.tui.data.debug_request import Question
-from condor_tui.tui.data.diagnosis_cache import Analyst
-from condor_tui.tui.data.pool_state import Reading, Subject
+from condor_tui.common.safe_text import escape_controls
+from condor_tui.settings.session import SessionSettings
+from condor_tui.tui.actions.confirm import ActionOption
+from condor_tui.tui.data.debug_request import DebugRequest
+from condor_tui.tui.data.diagnosis_cache import DiagnosisCache
+from condor_tui.tui.data.pool_state import PoolState, Subject
 from condor_tui.tui.data.styled_text import Line
 from scheduler_core.model import Ability, Job, JobId, Slot
 
 
-class Host(Protocol):
+class Navigator(Protocol):
     """What a pane may ask of the screen around it."""
 
-    in_use: SettingsInUse
+    in_use: SessionSettings
 
-    analyst: Analyst
+    diagnosis_cache: DiagnosisCache
 
     def show_problem_count(self, count: int | None, alarm: str) -> None: ...
 
     def open_page(self, subject: Subject) -> None: ...
 
-    def debug(self, question: Question) -> None: ...
+    def debug(self, question: DebugRequest) -> None: ...
 
     def show_slot(self, name: str) -> None: ...
 
@@ -40,7 +40,7 @@ class Host(Protocol):
     def show_timeline(self, job: JobId) -> None: ...
 
     async def propose(
-        self, ways: Sequence[Way], then: Callable[[], object] | None = None
+        self, ways: Sequence[ActionOption], then: Callable[[], object] | None = None
     ) -> None: ...
 
 
@@ -52,10 +52,10 @@ class Pane(Vertical):
     class Changed(Message):
         """Its caption is different."""
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Navigator) -> None:
         super().__init__()
         self.host = host
-        self.reading: Reading | None = None
+        self.pool_state: PoolState | None = None
 
     @property
     def caption(self) -> Line:
@@ -79,8 +79,8 @@ class Pane(Vertical):
 
     def reader_of(self, subject: Subject) -> Callable[[], Job | Slot]:
         """The work that gives its whole ad, off the loop."""
-        assert self.reading
-        return partial(self.reading.whole, subject)
+        assert self.pool_state
+        return partial(self.pool_state.whole, subject)
 
     def after_acting(self) -> None:
         """An action that this pane proposed was carried out."""
@@ -88,12 +88,12 @@ class Pane(Vertical):
     def notice_change(self) -> None:
         """Some action was carried out. Called whether or not the pane is shown."""
 
-    def notice_reading(self, reading: Reading) -> None:
+    def notice_reading(self, pool_state: PoolState) -> None:
         """Called whether or not the pane is shown."""
 
-    def show_reading(self, reading: Reading) -> None:
+    def show_reading(self, pool_state: PoolState) -> None:
         """Called about once a second while the pane is shown, and when it comes into view."""
-        self.reading = reading
+        self.pool_state = pool_state
 
     def show_no_reading(self) -> None:
         """The pool has never been read, and the last try failed."""
@@ -110,11 +110,11 @@ class Pane(Vertical):
         return False
 
     def can(self, ability: Ability) -> bool:
-        return self.reading is not None and ability in self.reading.pool.info.abilities
+        return self.pool_state is not None and ability in self.pool_state.pool.info.abilities
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         is_offered = action not in self.NEEDS or self.can(self.NEEDS[action])
         return is_offered and super().check_action(action, parameters) is not False
 
     def say(self, text: str) -> None:
-        self.notify(visible(text), markup=False, severity="warning")
+        self.notify(escape_controls(text), markup=False, severity="warning")

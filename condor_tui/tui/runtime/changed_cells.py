@@ -85,7 +85,7 @@ def _colourless(style: Style | None, is_dark: bool) -> Style:
     return Style(bold=style.bold, underline=style.underline, reverse=style.reverse or is_swapped)
 
 
-class SparingUpdate(CompositorUpdate):
+class ChangedCellsUpdate(CompositorUpdate):
     def __init__(self, update: Update, shown: ShownCells, *, no_color: bool, is_dark: bool) -> None:
         self._update, self._shown = update, shown
         self._no_color, self._is_dark = no_color, is_dark

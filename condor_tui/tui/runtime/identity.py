@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from textual.message_pump import MessagePump
 
-from condor_tui.tui.runtime.tasks import Lane
+from condor_tui.tui.runtime.tasks import LatestTask
 from scheduler_core.pools import Pool, PoolError, Refused
 
 # A token or a ticket may run out while the console is open.
@@ -19,7 +19,7 @@ class Identity:
         #: Why the pool would refuse our changes, if it would.
         self.problem = ""
         self._on_change = on_change
-        self._lane = Lane(owner)
+        self._lane = LatestTask(owner)
         self._due = 0.0
 
     def check_if_due(self, pool: Pool) -> None:

@@ -32,7 +32,7 @@ _SECONDS_BETWEEN_CLEARINGS = 240
 _LONGEST_WAIT_FOR_IDLE_KEYS = 600
 
 
-class AttentiveDriver(LinuxDriver):
+class KeyPriorityDriver(LinuxDriver):
     """It has background work stand aside as soon as a key is read, before the event loop has it."""
 
     last_input_at = time.monotonic()
@@ -45,11 +45,11 @@ class AttentiveDriver(LinuxDriver):
     def process_message(self, message: Message) -> None:
         if not isinstance(message, MouseMove):
             make_way()
-            AttentiveDriver.last_input_at = time.monotonic()
+            KeyPriorityDriver.last_input_at = time.monotonic()
         super().process_message(message)
 
 
-class _AttentiveSelector(selectors.DefaultSelector):
+class _KeyPrioritySelector(selectors.DefaultSelector):
     def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
         if timeout == 0:  # The loop has more to do.
             return super().select(0)
@@ -64,9 +64,9 @@ class _AttentiveSelector(selectors.DefaultSelector):
         super().close()
 
 
-def attentive_loop() -> asyncio.AbstractEventLoop:
+def key_priority_loop() -> asyncio.AbstractEventLoop:
     """Background work stands aside whenever this has something to do, for as long as it takes."""
-    return asyncio.SelectorEventLoop(_AttentiveSelector())
+    return asyncio.SelectorEventLoop(_KeyPrioritySelector())
 
 
 def tune_interpreter() -> None:
@@ -102,7 +102,7 @@ def _collect_between_keys(glibc: ctypes.CDLL | None) -> None:
     while True:
         time.sleep(_SECONDS_BETWEEN_LOOKS + took * _REST_PER_SECOND_OF_COLLECTING)
         now, began, took = time.monotonic(), time.thread_time(), 0
-        is_in_use = now - AttentiveDriver.last_input_at < _SECONDS_OF_IDLE_KEYS
+        is_in_use = now - KeyPriorityDriver.last_input_at < _SECONDS_OF_IDLE_KEYS
         if is_in_use and now - had_turn_at < _LONGEST_WAIT_FOR_IDLE_KEYS:
             continue
         had_turn_at = now

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from textual.message import Message
 
-from condor_tui.tui.data.pool_state import Reading
+from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.runtime.tasks import Failed
 from scheduler_core.pools import BadRequest, DumpPool, Pool, PoolError, PoolInfo
 from scheduler_core.pools.wrapper import layers
@@ -37,7 +37,7 @@ class Progress(Message):
 
 @dataclass
 class Read(Message):
-    reading: Reading
+    pool_state: PoolState
 
 
 @dataclass
@@ -45,7 +45,7 @@ class NotRead(Message):
     problem: str
 
 
-class Watch:
+class PoolReader:
     def __init__(
         self,
         open_pool: Callable[[], Pool],
@@ -97,14 +97,14 @@ class Watch:
             self._tell(Progress(fraction))
 
     def _keep_reading(self, pool: Pool) -> None:
-        reading, is_loading = None, False
+        pool_state, is_loading = None, False
         while not self._is_closed:
             self._wake.clear()
             try:
                 snapshot = pool.snapshot(wait=_SECONDS_WHILE_LOADING * (1 if is_loading else 3))
-                reading = Reading.of(pool, snapshot, reading)
+                pool_state = PoolState.of(pool, snapshot, pool_state)
             except PoolError as error:
-                if reading is None and isinstance(error, BadRequest):
+                if pool_state is None and isinstance(error, BadRequest):
                     self._tell(NotOpened(error))
                     return
                 self._tell(NotRead(str(error)))
@@ -112,8 +112,8 @@ class Watch:
                 self._tell(NotRead(f"internal error: {error!r}"))
                 self._tell(Failed(error))
             else:
-                self._tell(Read(reading))
+                self._tell(Read(pool_state))
                 if not pool.info.is_live:
                     return
-            is_loading = reading is not None and reading.is_loading
+            is_loading = pool_state is not None and pool_state.is_loading
             self._wake.wait(_SECONDS_WHILE_LOADING if is_loading else _SECONDS_BETWEEN_READS)

@@ -33,7 +33,7 @@ class _Task:
     is_awaited: bool
 
 
-class Lane:
+class LatestTask:
     """Runs one task at a time, keeps only the newest waiting, and answers on the owner's loop."""
 
     def __init__(self, owner: MessagePump, *, is_unasked: bool = False) -> None:

@@ -4,35 +4,35 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from condor_tui.common.safe_text import visible
+from condor_tui.common.safe_text import escape_controls
 from condor_tui.tui.data.styled_text import Line, Span
-from condor_tui.tui.data.table.table_data import Sheet
+from condor_tui.tui.data.table.table_data import TableData
 from condor_tui.tui.widgets.plain_text import clipped, width_of
 
 GUTTER = 2
 _LEAST_ROOMY_WIDTH = 100
 
 
-class Cell(NamedTuple):
+class MeasuredCell(NamedTuple):
     """Made visible and measured once, since measuring is most of the cost of a line."""
 
     spans: Sequence[Span]
     width: int
 
     @classmethod
-    def of(cls, line: Line) -> "Cell":
+    def of(cls, line: Line) -> "MeasuredCell":
         if not line:
             return _BLANK
         if isinstance(line, str):
-            return cls([(visible(line), "")], width_of(line))
-        return cls([(visible(text), role) for text, role in line], width_of(line))
+            return cls([(escape_controls(line), "")], width_of(line))
+        return cls([(escape_controls(text), role) for text, role in line], width_of(line))
 
 
-_BLANK = Cell((), 0)
+_BLANK = MeasuredCell((), 0)
 
 
 @dataclass(frozen=True)
-class Ruling:
+class ColumnLayout:
     #: The width of each column that there is room for, by its index.
     widths: dict[int, int] = field(default_factory=dict)
     gap: int = 1
@@ -41,10 +41,10 @@ class Ruling:
     line_width: int = 0
 
     @classmethod
-    def fitted(cls, sheet: Sheet, needed: Sequence[int], width: int) -> "Ruling":
-        airy, tight = (_fit_widths(sheet, needed, width - GUTTER, gap) for gap in (2, 1))
+    def fitted(cls, table_data: TableData, needed: Sequence[int], width: int) -> "ColumnLayout":
+        airy, tight = (_fit_widths(table_data, needed, width - GUTTER, gap) for gap in (2, 1))
         is_roomy = len(airy) == len(tight) or width >= _LEAST_ROOMY_WIDTH
-        numeric = frozenset(i for i, column in enumerate(sheet.columns) if column.is_numeric)
+        numeric = frozenset(i for i, column in enumerate(table_data.columns) if column.is_numeric)
         return cls(airy if is_roomy else tight, 2 if is_roomy else 1, numeric, max(0, width - 1))
 
     def column_at(self, x: int) -> tuple[int | None, int]:
@@ -56,13 +56,13 @@ class Ruling:
             x -= width + self.gap
         return None, x
 
-    def line(self, gutter: Sequence[Span], cells: Sequence[Cell]) -> list[Span]:
+    def line(self, gutter: Sequence[Span], cells: Sequence[MeasuredCell]) -> list[Span]:
         """Exactly `line_width` wide."""
         line, owed, left = list(gutter), 0, self.line_width - GUTTER
         for index, width in self.widths.items():
             spans, used = cells[index]
             if used > width:
-                spans, used = Cell.of(clipped(spans, width))
+                spans, used = MeasuredCell.of(clipped(spans, width))
             if used:
                 owed += width - used if index in self.flush_right else 0
                 line += [(" " * owed, ""), *spans]
@@ -74,8 +74,10 @@ class Ruling:
         return [*line, (" " * left, "")]
 
 
-def _fit_widths(sheet: Sheet, needed: Sequence[int], room: int, gap: int) -> dict[int, int]:
-    columns, sorted_by = sheet.columns, sheet.order and sheet.order.title
+def _fit_widths(
+    table_data: TableData, needed: Sequence[int], room: int, gap: int
+) -> dict[int, int]:
+    columns, sorted_by = table_data.columns, table_data.order and table_data.order.title
     wanted = {i: min(needed[i], column.widest) for i, column in enumerate(columns) if needed[i]}
     widths = {i: min(width, columns[i].narrowest or width) for i, width in wanted.items()}
 

@@ -6,7 +6,7 @@ from rich.text import Text
 from textual.widgets import TextArea
 from textual.widgets.text_area import Selection
 
-from condor_tui.common.safe_text import visible
+from condor_tui.common.safe_text import escape_controls
 from condor_tui.tui.data.highlighting import coloured
 from condor_tui.tui.data.styled_text import Span
 from condor_tui.tui.widgets.key_bar import types_text
@@ -47,7 +47,7 @@ class LineEditor(TextArea):
 
     def get_line(self, line_index: int) -> Text:
         line = self.spans(self.document.get_line(line_index))
-        parts = [(visible(text), rich_style(self, role)) for text, role in line]
+        parts = [(escape_controls(text), rich_style(self, role)) for text, role in line]
         return Text.assemble(*parts, end="", no_wrap=True)
 
 

@@ -1,4 +1,4 @@
-"""A table with a filter, sorting and folding, whose sheets are made off the event loop."""
+"""A table with a filter, sorting and folding, whose tables are made off the event loop."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
@@ -11,23 +11,23 @@ from textual.message import Message
 from textual.widgets import TextArea
 
 from condor_tui.tui.data.table.filters import Filter, words_of
-from condor_tui.tui.data.table.table_data import Folds, Order, Sheet
-from condor_tui.tui.runtime.tasks import Lane
+from condor_tui.tui.data.table.table_data import Folds, SortOrder, TableData
+from condor_tui.tui.runtime.tasks import LatestTask
 from condor_tui.tui.widgets.editor import LineEditor
 from condor_tui.tui.widgets.key_bar import key
-from condor_tui.tui.widgets.plain_text import Prose
+from condor_tui.tui.widgets.plain_text import PlainText
 from condor_tui.tui.widgets.table import Table
 from scheduler_core.model import Job, Slot
 
 
 @dataclass(frozen=True)
-class Request:
+class TableRequest:
     filter: Filter
     folds: Folds
-    order: Order
+    order: SortOrder
 
 
-class Browser(Vertical):
+class FilterableTable(Vertical):
     BINDING_GROUP_TITLE = "Lists"
     BINDINGS: ClassVar[list[BindingType]] = [
         key("slash", "filter", "filter as you type", "list.filter", bar="filter"),
@@ -37,10 +37,10 @@ class Browser(Vertical):
         key("z", "fold_all", "fold or unfold everything", "list.fold-all"),
     ]
     FILTER_HINT = "words to look for"
-    FIRST_ORDER = Order("")
+    FIRST_ORDER = SortOrder("")
 
     class Shown(Message):
-        """The table has a new sheet."""
+        """The table has a new table."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -49,11 +49,14 @@ class Browser(Vertical):
         self.folds = Folds()
         self.order = self.FIRST_ORDER
         self._wanted_row: Hashable | None = None
-        self._sheet_lane = Lane(self)
+        self._table_lane = LatestTask(self)
         self._editor = LineEditor(placeholder=self.FILTER_HINT)
-        self._filter_note = Prose(classes="note")
+        self._filter_note = PlainText(classes="note")
         self._filter_bar = Horizontal(
-            Prose([("/", "key")], classes="sign"), self._editor, self._filter_note, classes="filter"
+            PlainText([("/", "key")], classes="sign"),
+            self._editor,
+            self._filter_note,
+            classes="filter",
         )
         self._filter_bar.display = False
 
@@ -61,24 +64,24 @@ class Browser(Vertical):
         yield self.table
         yield self._filter_bar
 
-    def prepare(self, request: Request) -> Callable[[], Sheet] | None:
-        """The work that makes the sheet. It runs off the loop, so must not read the widget."""
+    def prepare(self, request: TableRequest) -> Callable[[], TableData] | None:
+        """The work that makes the table. It runs off the loop, so must not read the widget."""
         raise NotImplementedError
 
-    def sheet_work(self, order: Order) -> Callable[[], Sheet] | None:
-        return self.prepare(Request(self.filter, self.folds, order))
+    def table_work(self, order: SortOrder) -> Callable[[], TableData] | None:
+        return self.prepare(TableRequest(self.filter, self.folds, order))
 
-    def sheet_to_export(self) -> Callable[[], Sheet]:
+    def table_to_export(self) -> Callable[[], TableData]:
         """The work that gives it, off the loop."""
-        sheet = self.table.sheet
-        return lambda: sheet
+        table_data = self.table.table_data
+        return lambda: table_data
 
     def rebuild(self, *, supersede: bool = True) -> None:
-        if work := self.sheet_work(self.order):
-            self._sheet_lane.run(work, self.show_sheet, self.show_problem, supersede=supersede)
+        if work := self.table_work(self.order):
+            self._table_lane.run(work, self.show_table, self.show_problem, supersede=supersede)
 
-    def show_sheet(self, sheet: Sheet) -> None:
-        self.table.show(sheet, go_to=self._wanted_row)
+    def show_table(self, table_data: TableData) -> None:
+        self.table.show(table_data, go_to=self._wanted_row)
         self._wanted_row = None
         self.refresh_bindings()
         self.post_message(self.Shown())
@@ -87,7 +90,7 @@ class Browser(Vertical):
         if self._filter_bar.display:
             self.note_on_filter(f"✗ {problem}", "bad")
         else:
-            self.table.show(Sheet(empty=f"✗ {problem}"))
+            self.table.show(TableData(empty=f"✗ {problem}"))
 
     def note_on_filter(self, note: str, role: str = "muted") -> None:
         self._filter_note.show([[(note, role)]])
@@ -135,7 +138,7 @@ class Browser(Vertical):
         return True
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return self.table.sheet.order is not None if action in ("sort", "invert") else True
+        return self.table.table_data.order is not None if action in ("sort", "invert") else True
 
     def action_filter(self) -> None:
         self._filter_bar.display = True
@@ -146,20 +149,20 @@ class Browser(Vertical):
         titles = self.table.sortable_titles
         at = titles.index(self.order.title) if self.order.title in titles else -step
         if titles:
-            self._sort(Order(titles[(at + step) % len(titles)]))
+            self._sort(SortOrder(titles[(at + step) % len(titles)]))
 
     def action_invert(self) -> None:
-        self._sort(Order(self.order.title, not self.order.is_descending))
+        self._sort(SortOrder(self.order.title, not self.order.is_descending))
 
     def on_table_sort_wanted(self, event: Table.SortWanted) -> None:
-        self._sort(Order(event.title, self.order == Order(event.title)))
+        self._sort(SortOrder(event.title, self.order == SortOrder(event.title)))
 
-    def _sort(self, order: Order) -> None:
+    def _sort(self, order: SortOrder) -> None:
         self.order = order
         self.rebuild()
 
     def action_fold_all(self) -> None:
-        is_any_open = len(self.table.sheet.rows) > len(self.table.sheet.roots)
+        is_any_open = len(self.table.table_data.rows) > len(self.table.table_data.roots)
         self.folds = Folds(open_by_default=not is_any_open)
         self.rebuild()
 

@@ -8,14 +8,14 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Static
 
-from condor_tui.common.safe_text import visible
+from condor_tui.common.safe_text import escape_controls
 from condor_tui.tui.data.styled_text import Line, Span, plain, spans
 
 
 def content(line: Line) -> Content:
     styles = {"": "", "strong": "bold", "key": "bold $accent", "alarm": "bold reverse $bad"}
     return Content.assemble(
-        *[(visible(text), styles.get(role, f"${role}")) for text, role in spans(line)]
+        *[(escape_controls(text), styles.get(role, f"${role}")) for text, role in spans(line)]
     )
 
 
@@ -27,7 +27,7 @@ def rich_style(widget: Widget, role: str) -> Style:
 
 def width_of(line: Line) -> int:
     text = plain(line)
-    return len(text) if text.isascii() else cell_len(visible(text))
+    return len(text) if text.isascii() else cell_len(escape_controls(text))
 
 
 def merged(line: Iterable[Span]) -> list[Span]:
@@ -43,7 +43,7 @@ def merged(line: Iterable[Span]) -> list[Span]:
 
 def clipped(line: Line, width: int) -> list[Span]:
     """Made visible, and cut with an ellipsis if it is wider than `width`."""
-    parts = [(visible(text), role) for text, role in spans(line)]
+    parts = [(escape_controls(text), role) for text, role in spans(line)]
     if cell_len(plain(parts)) <= width:
         return parts
     kept: list[Span] = []
@@ -62,7 +62,7 @@ def spread(left: Line, right: Line, width: int, least_gap: int = 2) -> list[Span
     return [*spans(left), (" " * (width - width_of(left) - width_of(right)), ""), *right]
 
 
-class Prose(Static):
+class PlainText(Static):
     """Lines of text that wrap."""
 
     def __init__(self, *lines: Line, id: str | None = None, classes: str | None = None) -> None:

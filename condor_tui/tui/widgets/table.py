@@ -15,8 +15,8 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from condor_tui.tui.data.styled_text import Span, spans
-from condor_tui.tui.data.table.table_data import Row, Sheet
-from condor_tui.tui.widgets.column_layout import GUTTER, Cell, Ruling
+from condor_tui.tui.data.table.table_data import Row, TableData
+from condor_tui.tui.widgets.column_layout import GUTTER, ColumnLayout, MeasuredCell
 from condor_tui.tui.widgets.key_bar import key
 from condor_tui.tui.widgets.plain_text import clipped, merged, rich_style
 
@@ -25,7 +25,7 @@ _MOST_CACHED_LINES = 500
 
 
 class Table(Widget, can_focus=True):
-    """The cursor and the marks belong to ids, so they stay with their rows as sheets change."""
+    """The cursor and the marks belong to ids, so they stay with their rows as tables change."""
 
     ALLOW_SELECT = False
     BINDING_GROUP_TITLE = "Moving"
@@ -61,7 +61,7 @@ class Table(Widget, can_focus=True):
     def __init__(self, *, has_titles: bool = True, fits_rows: bool = False) -> None:
         super().__init__(classes="fitted" if fits_rows else None)
         self._fits_rows = fits_rows
-        self.sheet = Sheet(empty="Reading the pool…")
+        self.table_data = TableData(empty="Reading the pool…")
         self.marks: set[Any] = set()
         self.cursor = 0
         self._now = 0.0
@@ -69,10 +69,10 @@ class Table(Widget, can_focus=True):
         self._title_lines = int(has_titles)
         # Columns only grow while the table keeps its shape, so that scrolling is calm.
         self._needed: list[int] = []
-        self._ruling = Ruling()
+        self._ruling = ColumnLayout()
         #: What the columns were fitted to. Textual works out `size` afresh at each use.
         self._fitted_size = Size()
-        self._cells: dict[int, list[Cell]] = {}
+        self._cells: dict[int, list[MeasuredCell]] = {}
         #: By a row's index, and whether it has the cursor.
         self._lines: dict[tuple[int, bool], list[Segment]] = {}
         #: What Textual was last given for each line of the widget.
@@ -81,12 +81,12 @@ class Table(Widget, can_focus=True):
 
     @property
     def row(self) -> Row[Any] | None:
-        return self.sheet.rows[self.cursor] if self.sheet.rows else None
+        return self.table_data.rows[self.cursor] if self.table_data.rows else None
 
     @property
     def sortable_titles(self) -> list[str]:
         """Those that have anything to show, whether or not there is room for them."""
-        columns = zip(self.sheet.columns, self._needed, strict=True)
+        columns = zip(self.table_data.columns, self._needed, strict=True)
         return [column.title for column, width in columns if width and column.sort_key]
 
     @property
@@ -96,25 +96,29 @@ class Table(Widget, can_focus=True):
     @property
     def _tree(self) -> int:
         """The column in which the tree's lines are drawn."""
-        return next((i for i, column in enumerate(self.sheet.columns) if column.has_tree), 0)
+        return next((i for i, column in enumerate(self.table_data.columns) if column.has_tree), 0)
 
-    def show(self, sheet: Sheet, *, go_to: Hashable | None = None, afresh: bool = False) -> None:
+    def show(
+        self, table_data: TableData, *, go_to: Hashable | None = None, afresh: bool = False
+    ) -> None:
         """`afresh` is for rows that have nothing to do with the last ones."""
         before, line = self.row, self.cursor - self._top
-        if afresh or sheet.shape != self.sheet.shape:
-            self._needed = [0] * len(sheet.columns)
-        widths = zip(sheet.columns, self._needed, strict=True)
+        if afresh or table_data.shape != self.table_data.shape:
+            self._needed = [0] * len(table_data.columns)
+        widths = zip(table_data.columns, self._needed, strict=True)
         self._needed = [0 if column.is_passing else width for column, width in widths]
-        self.sheet = sheet
+        self.table_data = table_data
         wanted = [go_to] if afresh or before is None else [go_to, before.id, *before.members[:1]]
         ids = dict.fromkeys(each for each in wanted if each is not None)
-        places = (sheet.position(each, self.cursor) for each in ids)
+        places = (table_data.position(each, self.cursor) for each in ids)
         found = (index for index in places if index is not None)
-        self.cursor = next(found, 0 if afresh else max(0, min(self.cursor, len(sheet.rows) - 1)))
+        self.cursor = next(
+            found, 0 if afresh else max(0, min(self.cursor, len(table_data.rows) - 1))
+        )
         self._top = 0 if afresh else self.cursor - line
         self._cells.clear()
         if self._fits_rows:
-            self.styles.height = max(2, len(sheet.rows) + self._title_lines)
+            self.styles.height = max(2, len(table_data.rows) + self._title_lines)
         self.redraw()
         if afresh or (before and before.id) != (self.row and self.row.id):
             self.post_message(self.Moved(self))
@@ -145,7 +149,7 @@ class Table(Widget, can_focus=True):
 
     def move_to(self, index: int) -> None:
         before, top = self.cursor, self._top
-        self.cursor = max(0, min(index, len(self.sheet.rows) - 1))
+        self.cursor = max(0, min(index, len(self.table_data.rows) - 1))
         if self.cursor == before:
             return
         self._scroll_to_cursor()
@@ -173,14 +177,14 @@ class Table(Widget, can_focus=True):
         self.move_to(0)
 
     def action_last(self) -> None:
-        self.move_to(len(self.sheet.rows))
+        self.move_to(len(self.table_data.rows))
 
     def action_fold(self) -> None:
         if (row := self.row) is None:
             return
-        if row.children and self.sheet.folds.is_open(row.id):
+        if row.children and self.table_data.folds.is_open(row.id):
             self.post_message(self.FoldWanted(row.id, is_open=False))
-        elif (parent := self.sheet.parent(self.cursor)) is not None:
+        elif (parent := self.table_data.parent(self.cursor)) is not None:
             self.move_to(parent)
 
     def action_unfold(self) -> None:
@@ -198,16 +202,16 @@ class Table(Widget, can_focus=True):
             return
         column, x = self._ruling.column_at(offset.x)
         if offset.y < self._title_lines:
-            if column is not None and self.sheet.columns[column].sort_key:
-                self.post_message(self.SortWanted(self.sheet.columns[column].title))
+            if column is not None and self.table_data.columns[column].sort_key:
+                self.post_message(self.SortWanted(self.table_data.columns[column].title))
             return
         index = self._top + offset.y - self._title_lines
-        if index >= len(self.sheet.rows):
+        if index >= len(self.table_data.rows):
             return
         self.move_to(index)
-        row = self.sheet.rows[index]
-        if row.children and column == self._tree and 0 <= x < len(self.sheet.guide(index)):
-            self.post_message(self.FoldWanted(row.id, not self.sheet.folds.is_open(row.id)))
+        row = self.table_data.rows[index]
+        if row.children and column == self._tree and 0 <= x < len(self.table_data.guide(index)):
+            self.post_message(self.FoldWanted(row.id, not self.table_data.folds.is_open(row.id)))
         elif event.chain == 2:
             self.post_message(self.DoubleClicked())
 
@@ -222,7 +226,7 @@ class Table(Widget, can_focus=True):
 
     def _scroll_to_cursor(self) -> None:
         top = max(min(self._top, self.cursor), self.cursor - self._page + 1)
-        self._top = max(0, min(top, len(self.sheet.rows) - self._page))
+        self._top = max(0, min(top, len(self.table_data.rows) - self._page))
 
     def _settle(self) -> None:
         """Bring the cursor into view, and fit the columns to the rows that are then seen."""
@@ -233,28 +237,30 @@ class Table(Widget, can_focus=True):
         if len(self._cells) > _MOST_CACHED_LINES:
             self._cells.clear()
             self._lines.clear()
-        for index in range(self._top, min(self._top + self._page, len(self.sheet.rows))):
+        for index in range(self._top, min(self._top + self._page, len(self.table_data.rows))):
             self._cells_of(index)
         # A column that has had nothing to show takes no room.
         needed = [
             width and max(width, len(title) * self._title_lines)
             for width, title in zip(self._needed, self._titles(), strict=True)
         ]
-        if (ruling := Ruling.fitted(self.sheet, needed, self.size.width)) != self._ruling:
+        if (
+            ruling := ColumnLayout.fitted(self.table_data, needed, self.size.width)
+        ) != self._ruling:
             self._ruling = ruling
             self._lines.clear()
 
     def _titles(self) -> list[str]:
-        order = self.sheet.order
+        order = self.table_data.order
         arrow = {order.title: "▼" if order.is_descending else "▲"} if order else {}
-        return [column.title + arrow.get(column.title, "") for column in self.sheet.columns]
+        return [column.title + arrow.get(column.title, "") for column in self.table_data.columns]
 
-    def _cells_of(self, index: int) -> list[Cell]:
+    def _cells_of(self, index: int) -> list[MeasuredCell]:
         if index not in self._cells:
-            item, tree = self.sheet.rows[index].item, self._tree
-            lines = [column.cell(item, self._now) for column in self.sheet.columns]
-            lines[tree] = [(self.sheet.guide(index), "muted"), *spans(lines[tree])]
-            self._cells[index] = cells = list(map(Cell.of, lines))
+            item, tree = self.table_data.rows[index].item, self._tree
+            lines = [column.cell(item, self._now) for column in self.table_data.columns]
+            lines[tree] = [(self.table_data.guide(index), "muted"), *spans(lines[tree])]
+            self._cells[index] = cells = list(map(MeasuredCell.of, lines))
             self._needed = list(map(max, self._needed, [cell.width for cell in cells]))
         return self._cells[index]
 
@@ -270,12 +276,12 @@ class Table(Widget, can_focus=True):
 
     def _segments_at(self, y: int) -> list[Segment]:
         width, index = self._fitted_size.width, self._top + y - self._title_lines
-        if not self.sheet.rows:
+        if not self.table_data.rows:
             line = [(" " * GUTTER + text, "muted") for text in self._empty_lines()[y : y + 1]]
             return self._padded(self._segments(clipped(line, width)))
         if y < self._title_lines:
             return self._padded(self._title_segments())
-        if index >= len(self.sheet.rows):
+        if index >= len(self.table_data.rows):
             return self._padded([])
         look = index, index == self.cursor
         if look not in self._lines:
@@ -284,23 +290,26 @@ class Table(Widget, can_focus=True):
 
     def _empty_lines(self) -> list[str]:
         width = max(1, self._fitted_size.width - 2 * GUTTER)
-        wrapped = (textwrap.wrap(each, width) or [""] for each in self.sheet.empty.split("\n"))
+        wrapped = (textwrap.wrap(each, width) or [""] for each in self.table_data.empty.split("\n"))
         return ["", *(line for lines in wrapped for line in lines)]
 
     def _title_segments(self) -> list[Segment]:
         titles = [[(title, "key" if title[-1:] in "▲▼" else "muted")] for title in self._titles()]
-        line = self._ruling.line([(" " * GUTTER, "")], list(map(Cell.of, titles)))
+        line = self._ruling.line([(" " * GUTTER, "")], list(map(MeasuredCell.of, titles)))
         return list(Segment.apply_style(self._segments(line), post_style=Style(bold=True)))
 
     def _row_segments(self, index: int, has_cursor: bool) -> list[Segment]:
-        members, mark = self.sheet.rows[index].members, " "
+        members, mark = self.table_data.rows[index].members, " "
         if self.marks and not self.marks.isdisjoint(members):
             mark = "◆" if self.marks.issuperset(members) else "◇"
         gutter = [("▌" if has_cursor else " ", "accent"), (mark, "warning")]
         return self._segments(self._ruling.line(gutter, self._cells_of(index)), has_cursor)
 
     def _scrollbar(self, line: int) -> Segment:
-        count, page = len(self.sheet.rows), max(1, self._fitted_size.height - self._title_lines)
+        count, page = (
+            len(self.table_data.rows),
+            max(1, self._fitted_size.height - self._title_lines),
+        )
         length = max(1, page * page // count)
         start = round((page - length) * self._top / (count - page)) if count > page else page
         return Segment("▐" if start <= line < start + length else " ", self._style_of("muted"))

@@ -8,11 +8,11 @@ from functools import partial
 from pathlib import Path
 
 from scheduler_core.backends.backend import Backend, Report
-from scheduler_core.backends.ec2.client import Account
-from scheduler_core.backends.ec2.errors import Refused
-from scheduler_core.backends.ec2.journal import Journal, Record
-from scheduler_core.backends.ec2.lifecycle import Lifecycle, Surroundings, not_launched
-from scheduler_core.backends.ec2.poll import Watch
+from scheduler_core.backends.ec2.client import EC2Account
+from scheduler_core.backends.ec2.errors import EC2Refused
+from scheduler_core.backends.ec2.journal import EC2Journal, JournalEntry
+from scheduler_core.backends.ec2.lifecycle import Lifecycle, LifecycleContext, not_launched
+from scheduler_core.backends.ec2.poll import AccountPoll
 from scheduler_core.backends.polling import Poller
 from scheduler_core.files.pool_toml.model import PoolConfig
 from scheduler_core.scheduler.commands import Run, Signal
@@ -34,13 +34,13 @@ class EC2Backend(Backend):
         clock: Callable[[], Instant] = _now,
         new_poller: Callable[[str, Callable[[], float | None]], Poller] = Poller,
     ) -> None:
-        self._around = Surroundings(Journal(state_dir / "ec2"), report, clock, PoolConfig())
+        self._around = LifecycleContext(EC2Journal(state_dir / "ec2"), report, clock, PoolConfig())
         self._new_poller = new_poller
-        self._watches: dict[Account, tuple[Watch, Poller]] = {}
+        self._watches: dict[EC2Account, tuple[AccountPoll, Poller]] = {}
         self._watches_lock = threading.Lock()
         #: Every run that the scheduler has, which the sweep must leave alone.
         self._live: set[RunId] = set()
-        self._recovered: dict[RunId, Record] = {}
+        self._recovered: dict[RunId, JournalEntry] = {}
         #: Runs of an earlier daemon that have no record. If the queue was restored from a backup,
         #: they may have been and gone, so their ids are not launched.
         self._unrecorded: set[RunId] = set()
@@ -95,7 +95,7 @@ class EC2Backend(Backend):
         if (life := self._lives.get(run.id)) is None:
             try:
                 record = self._recovered.pop(run.id, None) or self._new_record(run)
-            except Refused as refused:
+            except EC2Refused as refused:
                 self._around.report(RunEnded(run.id, not_launched(refused)))
                 return
             life = self._lives[run.id] = Lifecycle(run, record, self._around)
@@ -106,22 +106,26 @@ class EC2Backend(Backend):
             self._watch(life.record.account).runs[run.id] = life
             self._watches[life.record.account][1].wake()
 
-    def _new_record(self, run: Run) -> Record:
+    def _new_record(self, run: Run) -> JournalEntry:
         """If its record was damaged or lost, the job's ad may still tell of an instance."""
         *words, instance = f"- {run.ad.string('GridJobId')}".split()
         instance = instance if run.id in words else ""
         may_exist = bool(instance) or self._around.journal.has(run.id)
-        return Record(
-            run.id, Account.of(run), has_key_pair=may_exist, may_exist=may_exist, instance=instance
+        return JournalEntry(
+            run.id,
+            EC2Account.of(run),
+            has_key_pair=may_exist,
+            may_exist=may_exist,
+            instance=instance,
         )
 
-    def _watch(self, account: Account) -> Watch:
+    def _watch(self, account: EC2Account) -> AccountPoll:
         if account not in self._watches:
             poller = self._new_poller(account.host, partial(self._round, account))
-            self._watches[account] = Watch(account, self._around, self._live), poller
+            self._watches[account] = AccountPoll(account, self._around, self._live), poller
         return self._watches[account][0]
 
-    def _round(self, account: Account) -> float | None:
+    def _round(self, account: EC2Account) -> float | None:
         watch, poller = self._watches[account]
         pause = watch.round()
         with self._watches_lock:

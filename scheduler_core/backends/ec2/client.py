@@ -11,9 +11,9 @@ from urllib.parse import urlsplit
 from scheduler_core.backends.ec2.errors import (
     BAD_JOB,
     NO_CREDENTIALS,
-    NotNow,
-    Refused,
-    Uncertain,
+    EC2Refused,
+    OutcomeUnknown,
+    RetryLater,
     trouble_of,
 )
 from scheduler_core.backends.ec2.user_files import read_file
@@ -31,7 +31,7 @@ _PAGE = 1000
 _session_lock = threading.Lock()
 
 
-class Account(NamedTuple):
+class EC2Account(NamedTuple):
     endpoint: str
     region: str
     #: Who reads the key files. With none, the credentials are the daemon's own.
@@ -40,16 +40,16 @@ class Account(NamedTuple):
     secret_file: str = ""
 
     @classmethod
-    def of(cls, run: Run) -> "Account":
+    def of(cls, run: Run) -> "EC2Account":
         """Raises Refused."""
         try:
             endpoint = endpoint_in(run.ad.string("GridResource"))
         except ValueError as error:
-            raise Refused(f"in grid_resource, {error}", BAD_JOB) from None
+            raise EC2Refused(f"in grid_resource, {error}", BAD_JOB) from None
         in_host = _REGION_IN_HOST.search(urlsplit(endpoint).netloc)
         region = run.ad.string("EC2Region") or (in_host[1] if in_host else _USUAL_REGION)
         if not re.fullmatch(r"[A-Za-z0-9]+(-[A-Za-z0-9]+)*", region[:64]):
-            raise Refused("ec2_region is not a region's name, such as eu-west-1", BAD_JOB)
+            raise EC2Refused("ec2_region is not a region's name, such as eu-west-1", BAD_JOB)
         files = key_files(run.ad)
         return cls(endpoint, region, run.uid, *files) if files else cls(endpoint, region)
 
@@ -58,10 +58,10 @@ class Account(NamedTuple):
         return urlsplit(self.endpoint).netloc
 
 
-class Connection:
+class EC2Client:
     """Its methods block, and raise Trouble. It repeats no call, so each outcome is known."""
 
-    def __init__(self, account: Account) -> None:
+    def __init__(self, account: EC2Account) -> None:
         self.account = account
         self._keys: tuple[str, ...] = ()
         self._client: Any = None
@@ -97,16 +97,18 @@ class Connection:
             code, message = (self._redacted(said.get(part)) for part in ("Code", "Message"))
             raise trouble_of(host, action, status, code, message) from None
         except (errors.EndpointConnectionError, errors.ConnectTimeoutError):
-            raise NotNow(f"{host} cannot be reached") from None
+            raise RetryLater(f"{host} cannot be reached") from None
         except (errors.NoCredentialsError, errors.PartialCredentialsError):
             raise _no_credentials() from None
         except errors.ParamValidationError:
-            raise Refused(f"the job's ec2_* values do not fit {action}", BAD_JOB) from None
+            raise EC2Refused(f"the job's ec2_* values do not fit {action}", BAD_JOB) from None
         except errors.SSLError:
-            raise Uncertain(f"no TLS connection to {host} holds; check its certificate") from None
+            raise OutcomeUnknown(
+                f"no TLS connection to {host} holds; check its certificate"
+            ) from None
         except Exception:
             # A timeout, a broken connection or a reply that is no XML. Its text may hold anything.
-            raise Uncertain(f"{host} gave no usable reply to {action}") from None
+            raise OutcomeUnknown(f"{host} gave no usable reply to {action}") from None
 
     def instances(self, name: str, values: list[str]) -> Iterator[Reply]:
         """Those that pass a filter. Unlike an id, a filter cannot fail the whole call."""
@@ -114,7 +116,9 @@ class Connection:
         while True:
             page = self.call("DescribeInstances", **request)
             if "Reservations" not in page:
-                raise Uncertain(f"{self.account.host} gave no usable reply to DescribeInstances")
+                raise OutcomeUnknown(
+                    f"{self.account.host} gave no usable reply to DescribeInstances"
+                )
             for reservation in page["Reservations"]:
                 yield from reservation.get("Instances", ())
             if not page.get("NextToken"):
@@ -141,12 +145,12 @@ class Connection:
 def _read_key(uid: int, name: str, path: str) -> str:
     key = read_file(uid, path, name, NO_CREDENTIALS).decode("utf-8-sig", "replace").strip()
     if not _KEY.fullmatch(key):
-        raise Refused(f"the file of {name} must hold the key, and nothing else", NO_CREDENTIALS)
+        raise EC2Refused(f"the file of {name} must hold the key, and nothing else", NO_CREDENTIALS)
     return key
 
 
-def _no_credentials() -> Refused:
-    return Refused(
+def _no_credentials() -> EC2Refused:
+    return EC2Refused(
         "the job names no key files, and the daemon has no AWS credentials of its own",
         NO_CREDENTIALS,
     )
@@ -159,7 +163,7 @@ def _session() -> Any:
     return boto3.Session()
 
 
-def _new_client(account: Account, keys: tuple[str, ...]) -> Any:
+def _new_client(account: EC2Account, keys: tuple[str, ...]) -> Any:
     from botocore.config import Config
     from botocore.exceptions import BotoCoreError
 
@@ -178,4 +182,4 @@ def _new_client(account: Account, keys: tuple[str, ...]) -> Any:
             )
     except (BotoCoreError, ValueError) as error:
         problem = f"boto3 cannot be set up for {account.host} ({type(error).__name__})"
-        raise Refused(problem, NO_CREDENTIALS) from None
+        raise EC2Refused(problem, NO_CREDENTIALS) from None

@@ -4,25 +4,25 @@ from enum import Enum
 from typing import NamedTuple
 
 
-class Hold(NamedTuple):
+class HoldCodes(NamedTuple):
     """HTCondor's HoldReasonCode and HoldReasonSubCode."""
 
     code: int
     subcode: int
 
 
-BAD_JOB = Hold(37, 0)
-NO_CREDENTIALS = Hold(37, 1)
-BAD_CREDENTIALS = Hold(37, 9)
-NOT_ALLOWED = Hold(39, 0)
-NOT_EQUIPPED = Hold(40, 0)
-NO_KEY_PAIR = Hold(40, 11)
-NOT_LAUNCHED = Hold(40, 12)
-ABNORMAL_END = Hold(41, 13)
-MAY_BE_LOST = Hold(42, 15)
+BAD_JOB = HoldCodes(37, 0)
+NO_CREDENTIALS = HoldCodes(37, 1)
+BAD_CREDENTIALS = HoldCodes(37, 9)
+NOT_ALLOWED = HoldCodes(39, 0)
+NOT_EQUIPPED = HoldCodes(40, 0)
+NO_KEY_PAIR = HoldCodes(40, 11)
+NOT_LAUNCHED = HoldCodes(40, 12)
+ABNORMAL_END = HoldCodes(41, 13)
+MAY_BE_LOST = HoldCodes(42, 15)
 
 
-class Trouble(Exception):
+class EC2Error(Exception):
     """Its text is a clause for people, with no credential in it. `code` is the service's."""
 
     def __init__(self, text: str, code: str = "") -> None:
@@ -30,23 +30,23 @@ class Trouble(Exception):
         self.code = code
 
 
-class NotNow(Trouble):
+class RetryLater(EC2Error):
     """Nothing was done, and it may work later."""
 
 
-class Uncertain(Trouble):
+class OutcomeUnknown(EC2Error):
     """The call may or may not have been carried out."""
 
 
-class Refused(Trouble):
+class EC2Refused(EC2Error):
     """Nothing was done, and somebody has to mend the cause."""
 
-    def __init__(self, text: str, hold: Hold, code: str = "") -> None:
+    def __init__(self, text: str, hold: HoldCodes, code: str = "") -> None:
         super().__init__(text, code)
         self.hold = hold
 
 
-class _Wait(Enum):
+class _RetryCause(Enum):
     THROTTLED = "is throttling requests"
     NO_CAPACITY = "has no capacity for it just now"
     QUOTA = "says that the account is at its limit"
@@ -55,14 +55,16 @@ class _Wait(Enum):
 
 
 _WAITS = {
-    **dict.fromkeys(("RequestLimitExceeded", "Throttling", "ThrottlingException"), _Wait.THROTTLED),
-    **dict.fromkeys(("EC2ThrottledException", "RequestThrottled", "429"), _Wait.THROTTLED),
-    **dict.fromkeys(("InstanceLimitExceeded", "VcpuLimitExceeded"), _Wait.QUOTA),
-    **dict.fromkeys(("MaxSpotInstanceCountExceeded", "VolumeLimitExceeded"), _Wait.QUOTA),
-    "RequestResourceCountExceeded": _Wait.THROTTLED,
-    "UnfulfillableCapacity": _Wait.NO_CAPACITY,
-    "SpotMaxPriceTooLow": _Wait.OUTBID,
-    "RequestExpired": _Wait.CLOCK,
+    **dict.fromkeys(
+        ("RequestLimitExceeded", "Throttling", "ThrottlingException"), _RetryCause.THROTTLED
+    ),
+    **dict.fromkeys(("EC2ThrottledException", "RequestThrottled", "429"), _RetryCause.THROTTLED),
+    **dict.fromkeys(("InstanceLimitExceeded", "VcpuLimitExceeded"), _RetryCause.QUOTA),
+    **dict.fromkeys(("MaxSpotInstanceCountExceeded", "VolumeLimitExceeded"), _RetryCause.QUOTA),
+    "RequestResourceCountExceeded": _RetryCause.THROTTLED,
+    "UnfulfillableCapacity": _RetryCause.NO_CAPACITY,
+    "SpotMaxPriceTooLow": _RetryCause.OUTBID,
+    "RequestExpired": _RetryCause.CLOCK,
 }
 _BAD_CREDENTIALS = frozenset({
     "AuthFailure", "InvalidClientTokenId", "InvalidAccessKeyId", "SignatureDoesNotMatch",
@@ -72,20 +74,22 @@ _REQUEST_TIMEOUT, _SERVER_ERROR = 408, 500
 _LONGEST_QUOTE = 160
 
 
-def trouble_of(service: str, action: str, status: int, code: str, message: str) -> Trouble:
+def trouble_of(service: str, action: str, status: int, code: str, message: str) -> EC2Error:
     """For an error that the service itself gave."""
     code = quoted(code) or str(status)
-    if wait := _Wait.NO_CAPACITY if code.startswith("Insufficient") else _WAITS.get(code):
-        return NotNow(f"{service} {wait.value} ({code})", code)
+    if wait := _RetryCause.NO_CAPACITY if code.startswith("Insufficient") else _WAITS.get(code):
+        return RetryLater(f"{service} {wait.value} ({code})", code)
     if status >= _SERVER_ERROR or status == _REQUEST_TIMEOUT:
-        return Uncertain(f"{service} failed to answer {action} ({code})", code)
+        return OutcomeUnknown(f"{service} failed to answer {action} ({code})", code)
     if code in _BAD_CREDENTIALS:
-        return Refused(f"{service} does not accept the credentials ({code})", BAD_CREDENTIALS, code)
+        return EC2Refused(
+            f"{service} does not accept the credentials ({code})", BAD_CREDENTIALS, code
+        )
     if code == "UnauthorizedOperation":
-        return Refused(f"the credentials may not call {action} ({code})", BAD_CREDENTIALS, code)
+        return EC2Refused(f"the credentials may not call {action} ({code})", BAD_CREDENTIALS, code)
     said = f": {quoted(message)}" if quoted(message) else ""
     hold = NO_KEY_PAIR if action == "ImportKeyPair" else NOT_LAUNCHED
-    return Refused(f"{service} refused {action} ({code}){said}", hold, code)
+    return EC2Refused(f"{service} refused {action} ({code}){said}", hold, code)
 
 
 def quoted(text: str) -> str:

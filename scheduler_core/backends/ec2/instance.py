@@ -1,9 +1,9 @@
 """What the description of an instance means for its job."""
 
-from scheduler_core.backends.ec2.client import Account, Reply
+from scheduler_core.backends.ec2.client import EC2Account, Reply
 from scheduler_core.backends.ec2.errors import ABNORMAL_END, quoted
 from scheduler_core.classad import UNDEFINED, ClassAd
-from scheduler_core.scheduler.events import Ending, Exited, Failed, RunId, Stopped
+from scheduler_core.scheduler.events import Ending, Exited, RunFailed, RunId, Stopped
 
 PENDING, RUNNING, SHUTTING_DOWN, TERMINATED = "pending", "running", "shutting-down", "terminated"
 #: It will do no more work, but it stays, and is billed, until it is terminated.
@@ -33,7 +33,7 @@ def purged(instance_id: str) -> Reply:
     }
 
 
-def attributes_of(instance: Reply, run: RunId, account: Account) -> ClassAd:
+def attributes_of(instance: Reply, run: RunId, account: EC2Account) -> ClassAd:
     name = instance["InstanceId"]
     values = {
         "GridJobId": f"ec2 {account.endpoint} {run} {name}",
@@ -55,4 +55,4 @@ def ending_of(instance: Reply) -> Ending:
         return Exited()
     if reason == "Server.InsufficientInstanceCapacity":
         return Stopped(f"EC2 had no capacity to start it ({reason})", _RETRY_CAPACITY_SECONDS)
-    return Failed(f"EC2 ended the instance {instance['InstanceId']}: {reason}", *ABNORMAL_END)
+    return RunFailed(f"EC2 ended the instance {instance['InstanceId']}: {reason}", *ABNORMAL_END)

@@ -8,7 +8,7 @@ import logging
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from scheduler_core.backends.ec2.client import Account
+from scheduler_core.backends.ec2.client import EC2Account
 from scheduler_core.scheduler.events import RunId
 from scheduler_core.support.atomic_write import replace_file, sync_folder
 from scheduler_core.support.regular_file import regular_only
@@ -17,9 +17,9 @@ _log = logging.getLogger(__name__)
 
 
 @dataclass(slots=True)
-class Record:
+class JournalEntry:
     run: RunId
-    account: Account
+    account: EC2Account
     #: Of the access key that it was launched with.
     identity: str = ""
     has_key_pair: bool = False
@@ -36,17 +36,17 @@ class Record:
     forgotten_at: float | None = None
 
 
-class Journal:
+class EC2Journal:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def records(self) -> list[Record]:
+    def records(self) -> list[JournalEntry]:
         records = []
         for path in sorted(self._folder.glob("*.json")):
             try:
                 with open(path, "rb", opener=regular_only) as file:
                     saved = json.load(file)
-                records.append(Record(**saved | {"account": Account(*saved["account"])}))
+                records.append(JournalEntry(**saved | {"account": EC2Account(*saved["account"])}))
             except (ValueError, TypeError, KeyError):
                 _log.warning("%s is damaged; its instance will be looked for by its tag", path)
         return records
@@ -54,7 +54,7 @@ class Journal:
     def has(self, run: RunId) -> bool:
         return self._path(run).exists()
 
-    def save(self, record: Record) -> None:
+    def save(self, record: JournalEntry) -> None:
         """Raises OSError."""
         self._folder.mkdir(0o700, exist_ok=True)
         replace_file(self._path(record.run), json.dumps(asdict(record)))

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from scheduler_core.backends.backend import Report
 from scheduler_core.backends.ec2 import instance as described
 from scheduler_core.backends.ec2 import request
-from scheduler_core.backends.ec2.client import Connection, Reply
+from scheduler_core.backends.ec2.client import EC2Client, Reply
 from scheduler_core.backends.ec2.errors import (
     MAY_BE_LOST,
     NOT_EQUIPPED,
-    NotNow,
-    Refused,
-    Trouble,
-    Uncertain,
+    EC2Error,
+    EC2Refused,
+    OutcomeUnknown,
+    RetryLater,
 )
-from scheduler_core.backends.ec2.journal import Journal, Record
+from scheduler_core.backends.ec2.journal import EC2Journal, JournalEntry
 from scheduler_core.backends.ec2.user_files import public_key_of
 from scheduler_core.backends.ec2.volumes_and_address import equip, needs_equipment, usable_address
 from scheduler_core.backends.polling import back_off
@@ -26,8 +26,8 @@ from scheduler_core.scheduler.commands import Run
 from scheduler_core.scheduler.events import (
     Ending,
     Exited,
-    Failed,
     RunEnded,
+    RunFailed,
     RunNoted,
     RunReport,
     RunSilent,
@@ -44,24 +44,24 @@ _TOO_EARLY = ("InvalidInstanceID.NotFound", "IncorrectInstanceState")
 
 
 @dataclass(slots=True)
-class Surroundings:
-    journal: Journal
+class LifecycleContext:
+    journal: EC2Journal
     #: Any thread may call it.
     report: Report
     clock: Callable[[], Instant]
     config: PoolConfig
 
 
-def not_launched(trouble: Trouble, failures: int = 1) -> Ending:
-    if isinstance(trouble, Refused):
-        return Failed(f"No instance was launched: {trouble}", *trouble.hold)
+def not_launched(trouble: EC2Error, failures: int = 1) -> Ending:
+    if isinstance(trouble, EC2Refused):
+        return RunFailed(f"No instance was launched: {trouble}", *trouble.hold)
     return Stopped(str(trouble), back_off(failures))
 
 
 class Lifecycle:
     """The event loop only sets the first four attributes. Its account's thread does the rest."""
 
-    def __init__(self, run: Run, record: Record, around: Surroundings) -> None:
+    def __init__(self, run: Run, record: JournalEntry, around: LifecycleContext) -> None:
         self.may_launch = self.must_end = self.is_forgotten = False
         #: The last report of each kind. Emptying it has them made again.
         self.said: dict[type, RunReport] = {}
@@ -80,16 +80,16 @@ class Lifecycle:
         self.ending = ending
         self._say(RunEnded(self.run.id, ending))
 
-    def cannot_go_on(self, trouble: Trouble) -> None:
+    def cannot_go_on(self, trouble: EC2Error) -> None:
         """A run that may have an instance never ends on that ground."""
         if not self.has_nothing:
             self._say(RunSilent(self.run.id, str(trouble)))
             return
-        failures = 0 if isinstance(trouble, Refused) else self.run.ad.integer(_FAILURES) + 1
+        failures = 0 if isinstance(trouble, EC2Refused) else self.run.ad.integer(_FAILURES) + 1
         self._around.report(RunNoted(self.run.id, ClassAd({_FAILURES: failures})))
         self.end(not_launched(trouble, failures))
 
-    def launch(self, service: Connection) -> None:
+    def launch(self, service: EC2Client) -> None:
         """Raises Trouble."""
         run, record = self.run, self.record
         wanted, raw = request.launch_request(run), request.raw_parameters(run.ad)
@@ -100,7 +100,7 @@ class Lifecycle:
         try:
             self._save()
             launched = service.call("RunInstances", raw, **wanted).get("Instances")
-        except (NotNow, Refused) as trouble:
+        except (RetryLater, EC2Refused) as trouble:
             record.may_exist = False
             self._save()
             if trouble.code == "IdempotentInstanceTerminated":
@@ -109,10 +109,10 @@ class Lifecycle:
                 raise
             return
         if not launched or "InstanceId" not in launched[0]:
-            raise Uncertain(f"{record.account.host} gave no usable reply to RunInstances")
+            raise OutcomeUnknown(f"{record.account.host} gave no usable reply to RunInstances")
         self.follow(service, launched[0])
 
-    def follow(self, service: Connection, instance: Reply) -> None:
+    def follow(self, service: EC2Client, instance: Reply) -> None:
         """Raises Trouble."""
         record, state = self.record, described.state_of(instance)
         self._missing_since, self.is_steady = None, False
@@ -138,7 +138,7 @@ class Lifecycle:
             self.is_steady = record.is_equipped
         self._say(RunSilent(record.run, ""))
 
-    def miss(self, service: Connection) -> None:
+    def miss(self, service: EC2Client) -> None:
         """It may have an instance, and none is listed. Raises Trouble."""
         record, now = self.record, self._around.clock().monotonic
         self.is_steady = False
@@ -151,14 +151,14 @@ class Lifecycle:
                 f"Its access key was changed, and the new one shows no instance tagged "
                 f"{record.run}; if the old key's account still has it, terminate it there"
             )
-            self.end(Failed(reason, *MAY_BE_LOST))
+            self.end(RunFailed(reason, *MAY_BE_LOST))
         elif record.instance:
             self.follow(service, described.purged(record.instance))
         else:
             record.may_exist, self._missing_since = False, None
             self._save()
 
-    def _keep_looking(self, service: Connection) -> None:
+    def _keep_looking(self, service: EC2Client) -> None:
         record = self.record
         if not record.instance:
             doubt = "its launch got no answer, and no instance is listed so far"
@@ -168,17 +168,17 @@ class Lifecycle:
         if (self.must_end or record.refusal) and record.instance:
             self._kill(service)
 
-    def _kill(self, service: Connection) -> None:
+    def _kill(self, service: EC2Client) -> None:
         if not self.record.is_killed:
             self.record.is_killed = True
             self._save()
         try:
             service.call("TerminateInstances", InstanceIds=[self.record.instance])
-        except Refused as refused:
+        except EC2Refused as refused:
             if refused.code != "InvalidInstanceID.NotFound":
                 raise
 
-    def _import_key(self, service: Connection, public_key: bytes) -> str:
+    def _import_key(self, service: EC2Client, public_key: bytes) -> str:
         """The name tells the run and the key, so one that exists already is the right one."""
         run = self.run.id
         name = f"condor-tui-{run}-{hashlib.sha256(public_key).hexdigest()[:8]}"
@@ -189,12 +189,12 @@ class Lifecycle:
             service.call(
                 "ImportKeyPair", KeyName=name, PublicKeyMaterial=public_key, TagSpecifications=tags
             )
-        except Refused as refused:
+        except EC2Refused as refused:
             if refused.code != "InvalidKeyPair.Duplicate":
                 raise
         return name
 
-    def _is_key_on_its_way(self, trouble: Trouble) -> bool:
+    def _is_key_on_its_way(self, trouble: EC2Error) -> bool:
         is_missing = self.record.has_key_pair and trouble.code == "InvalidKeyPair.NotFound"
         return is_missing and self._may_yet_be_seen("key pair")
 
@@ -205,13 +205,13 @@ class Lifecycle:
             now - self._first_tries.setdefault(what, now) < self._around.config.ec2.visible_within
         )
 
-    def _equip(self, service: Connection, instance: Reply) -> None:
+    def _equip(self, service: EC2Client, instance: Reply) -> None:
         record = self.record
         if record.is_equipped:
             return
         try:
             equip(service, self.run.ad, instance)
-        except Refused as refused:
+        except EC2Refused as refused:
             if refused.code in _TOO_EARLY and self._may_yet_be_seen("instance"):
                 raise
             record.refusal = str(refused)
@@ -229,7 +229,7 @@ class Lifecycle:
             reason = "Its instance ended before it could be given its volumes and its address"
         else:
             return ending
-        return Failed(reason, *NOT_EQUIPPED)
+        return RunFailed(reason, *NOT_EQUIPPED)
 
     def _save(self) -> None:
         """A full disk stops a launch, but not the watching or the ending of an instance."""
@@ -237,7 +237,7 @@ class Lifecycle:
             self._around.journal.save(self.record)
         except OSError as error:
             if not self.record.instance:
-                raise NotNow(f"its record cannot be saved: {error.strerror}") from None
+                raise RetryLater(f"its record cannot be saved: {error.strerror}") from None
 
     def _say(self, report: RunReport) -> None:
         if self.said.get(type(report)) != report:

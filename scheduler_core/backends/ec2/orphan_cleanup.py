@@ -5,11 +5,11 @@ from collections.abc import Container, Mapping
 from contextlib import suppress
 
 from scheduler_core.backends.backend import pool_of
-from scheduler_core.backends.ec2.client import Connection, Reply
-from scheduler_core.backends.ec2.errors import Trouble
+from scheduler_core.backends.ec2.client import EC2Client, Reply
+from scheduler_core.backends.ec2.errors import EC2Error
 from scheduler_core.backends.ec2.instance import SHUTTING_DOWN, TERMINATED, state_of
-from scheduler_core.backends.ec2.journal import Record
-from scheduler_core.backends.ec2.lifecycle import Surroundings
+from scheduler_core.backends.ec2.journal import JournalEntry
+from scheduler_core.backends.ec2.lifecycle import LifecycleContext
 from scheduler_core.backends.ec2.request import POOL_TAG, RUN_TAG, tags_of
 from scheduler_core.scheduler.events import RunId
 
@@ -19,15 +19,17 @@ _LINGER_SECONDS = 3600
 _GIVE_UP_SECONDS = 30 * 86_400
 
 
-class Sweep:
-    def __init__(self, service: Connection, around: Surroundings, live: Container[RunId]) -> None:
+class OrphanCleanup:
+    def __init__(
+        self, service: EC2Client, around: LifecycleContext, live: Container[RunId]
+    ) -> None:
         self._service, self._around, self._live = service, around, live
         #: Those of runs that are over.
-        self.records: dict[RunId, Record] = {}
+        self.records: dict[RunId, JournalEntry] = {}
         self._may_have_keys = False
         self._last_problem = ""
 
-    def take(self, record: Record) -> None:
+    def take(self, record: JournalEntry) -> None:
         if self._around.journal.has(record.run):
             self.records[record.run] = record
             self._may_have_keys |= record.has_key_pair
@@ -51,13 +53,13 @@ class Sweep:
         try:
             if (self._may_have_keys and self.records) or any(r.has_key_pair for r in expired):
                 self._delete_keys()
-        except Trouble as trouble:
+        except EC2Error as trouble:
             self.failed(trouble)
             return
         if not leftovers:
             self._drop(expired)
 
-    def failed(self, trouble: Trouble) -> None:
+    def failed(self, trouble: EC2Error) -> None:
         host = self._service.account.host
         if self.records and self._last_problem != str(trouble):
             self._last_problem = str(trouble)
@@ -71,7 +73,7 @@ class Sweep:
             # One at a time, since one bad id would fail the call for all.
             self._service.call("TerminateInstances", InstanceIds=[name])
             _log.warning("terminated the leftover instance %s of run %s", name, run)
-        except Trouble as trouble:
+        except EC2Error as trouble:
             _log.warning("the leftover instance %s is still there: %s", name, trouble)
 
     def _delete_keys(self) -> None:
@@ -83,11 +85,11 @@ class Sweep:
                 self._service.call("DeleteKeyPair", KeyName=key["KeyName"])
         self._may_have_keys = False
 
-    def _older_than(self, seconds: float) -> list[Record]:
+    def _older_than(self, seconds: float) -> list[JournalEntry]:
         now = self._around.clock().wall
         return [each for each in self.records.values() if now - (each.forgotten_at or 0) > seconds]
 
-    def _drop(self, records: list[Record]) -> None:
+    def _drop(self, records: list[JournalEntry]) -> None:
         for record in records:
             self._around.journal.remove(record.run)
             del self.records[record.run]

@@ -5,10 +5,10 @@ from collections.abc import Container
 from functools import partial
 
 from scheduler_core.backends.backend import pool_of
-from scheduler_core.backends.ec2.client import Account, Connection, Reply
-from scheduler_core.backends.ec2.errors import NOT_ALLOWED, Refused, Trouble
-from scheduler_core.backends.ec2.lifecycle import Lifecycle, Surroundings
-from scheduler_core.backends.ec2.orphan_cleanup import Sweep
+from scheduler_core.backends.ec2.client import EC2Account, EC2Client, Reply
+from scheduler_core.backends.ec2.errors import NOT_ALLOWED, EC2Error, EC2Refused
+from scheduler_core.backends.ec2.lifecycle import Lifecycle, LifecycleContext
+from scheduler_core.backends.ec2.orphan_cleanup import OrphanCleanup
 from scheduler_core.backends.ec2.request import POOL_TAG, RUN_TAG, tags_of
 from scheduler_core.backends.polling import back_off
 from scheduler_core.policy.ec2_access import why_denied
@@ -21,13 +21,15 @@ _HURRY_SECONDS = 5
 _MOST_FILTER_VALUES = 200
 
 
-class Watch:
+class AccountPoll:
     """The event loop only adds to `runs`. `live` has the runs of every account."""
 
-    def __init__(self, account: Account, around: Surroundings, live: Container[RunId]) -> None:
+    def __init__(
+        self, account: EC2Account, around: LifecycleContext, live: Container[RunId]
+    ) -> None:
         self.runs: dict[RunId, Lifecycle] = {}
-        self._service, self._around = Connection(account), around
-        self.sweep = Sweep(self._service, around, live)
+        self._service, self._around = EC2Client(account), around
+        self.sweep = OrphanCleanup(self._service, around, live)
         self._failures = self._launches_left = 0
         self._next_burst = float("-inf")
 
@@ -44,7 +46,7 @@ class Watch:
         try:
             self._open(runs)
             listed = self._list(runs)
-        except Trouble as trouble:
+        except EC2Error as trouble:
             for life in runs:
                 life.cannot_go_on(trouble)
             self.sweep.failed(trouble)
@@ -71,7 +73,7 @@ class Watch:
             elif life.has_nothing and (life.must_end or not life.may_launch):
                 life.end(Stopped())
             elif life.has_nothing and (denial := why_denied(life.run.ad, self._around.config)):
-                life.cannot_go_on(Refused(denial, NOT_ALLOWED))
+                life.cannot_go_on(EC2Refused(denial, NOT_ALLOWED))
             else:
                 runs.append(life)
         return runs
@@ -79,7 +81,7 @@ class Watch:
     def _open(self, runs: list[Lifecycle]) -> None:
         try:
             self._service.open()
-        except Trouble as trouble:
+        except EC2Error as trouble:
             if not self._service.is_open:
                 raise
             # The keys that we have still serve to watch and to terminate.
@@ -114,7 +116,7 @@ class Watch:
                 life.miss(self._service)
             elif not life.must_end and self._may_launch():
                 life.launch(self._service)
-        except Trouble as trouble:
+        except EC2Error as trouble:
             life.cannot_go_on(trouble)
             return False
         return True

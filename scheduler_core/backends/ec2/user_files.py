@@ -3,7 +3,13 @@
 import subprocess
 
 from scheduler_core.backends.as_user import credentials_of
-from scheduler_core.backends.ec2.errors import BAD_JOB, NO_KEY_PAIR, Hold, NotNow, Refused
+from scheduler_core.backends.ec2.errors import (
+    BAD_JOB,
+    NO_KEY_PAIR,
+    EC2Refused,
+    HoldCodes,
+    RetryLater,
+)
 
 _SECONDS = 10
 _MOST_BYTES = 64 * 1024
@@ -18,7 +24,7 @@ cat > "$draft" && sync -- "$draft" || exit
 _KEY_BITS = 2048
 
 
-def read_file(uid: int, path: str, key: str, hold: Hold = BAD_JOB) -> bytes:
+def read_file(uid: int, path: str, key: str, hold: HoldCodes = BAD_JOB) -> bytes:
     """`key` is the submit key that names it. Raises Trouble."""
     return _run(uid, _READ, path, f"the file of {key} cannot be read", hold)
 
@@ -31,7 +37,7 @@ def public_key_of(uid: int, path: str) -> bytes:
 
     try:
         saved = read_file(uid, path, "ec2_keypair_file")
-    except Refused:
+    except EC2Refused:
         new = rsa.generate_private_key(65537, _KEY_BITS).private_bytes(
             forms.Encoding.PEM, forms.PrivateFormat.TraditionalOpenSSL, forms.NoEncryption()
         )
@@ -44,16 +50,18 @@ def public_key_of(uid: int, path: str) -> bytes:
         )
         return key.public_key().public_bytes(forms.Encoding.OpenSSH, forms.PublicFormat.OpenSSH)
     except (ValueError, TypeError, UnsupportedAlgorithm):
-        raise Refused(
+        raise EC2Refused(
             "ec2_keypair_file names a file that is not an unencrypted private key; "
             "remove it, and a new key is made",
             NO_KEY_PAIR,
         ) from None
 
 
-def _run(uid: int, script: str, path: str, failure: str, hold: Hold, data: bytes = b"") -> bytes:
+def _run(
+    uid: int, script: str, path: str, failure: str, hold: HoldCodes, data: bytes = b""
+) -> bytes:
     if not path.startswith("/") or "\0" in path:
-        raise Refused(f"{failure}: its path is not absolute", hold)
+        raise EC2Refused(f"{failure}: its path is not absolute", hold)
     try:
         done = subprocess.run(
             ["/bin/sh", "-c", script, "sh", path],
@@ -65,12 +73,12 @@ def _run(uid: int, script: str, path: str, failure: str, hold: Hold, data: bytes
             **credentials_of(uid),
         )
     except subprocess.TimeoutExpired:
-        raise NotNow(f"{failure}: its file system does not answer") from None
+        raise RetryLater(f"{failure}: its file system does not answer") from None
     except (PermissionError, UnicodeError) as error:
-        raise Refused(f"{failure}: {error}", hold) from None
+        raise EC2Refused(f"{failure}: {error}", hold) from None
     except OSError as error:
-        raise NotNow(f"{failure}: {error.strerror}") from None
+        raise RetryLater(f"{failure}: {error.strerror}") from None
     if done.returncode:
         cause = done.stderr.decode(errors="replace").rpartition(": ")[2].strip()
-        raise Refused(f"{failure}: {cause or 'it is not a regular file'}", hold)
+        raise EC2Refused(f"{failure}: {cause or 'it is not a regular file'}", hold)
     return bytes(done.stdout)

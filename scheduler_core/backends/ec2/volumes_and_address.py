@@ -1,7 +1,7 @@
 """Giving an instance its job's volumes and address. Each function raises Trouble."""
 
-from scheduler_core.backends.ec2.client import Connection, Reply
-from scheduler_core.backends.ec2.errors import BAD_JOB, Refused, Uncertain, quoted
+from scheduler_core.backends.ec2.client import EC2Client, Reply
+from scheduler_core.backends.ec2.errors import BAD_JOB, EC2Refused, OutcomeUnknown, quoted
 from scheduler_core.backends.ec2.instance import TERMINATED, state_of
 from scheduler_core.backends.ec2.request import volumes_of
 from scheduler_core.classad import ClassAd
@@ -11,7 +11,7 @@ def needs_equipment(ad: ClassAd) -> bool:
     return bool(ad.string("EC2ElasticBlockStorageVolumes") or ad.string("EC2ElasticIp"))
 
 
-def equip(service: Connection, ad: ClassAd, instance: Reply) -> None:
+def equip(service: EC2Client, ad: ClassAd, instance: Reply) -> None:
     """It may be repeated: what the instance has already is left alone."""
     name = instance["InstanceId"]
     disks = instance.get("BlockDeviceMappings", ())
@@ -20,9 +20,9 @@ def equip(service: Connection, ad: ClassAd, instance: Reply) -> None:
         if volume not in attached:
             try:
                 service.call("AttachVolume", InstanceId=name, VolumeId=volume, Device=device)
-            except Refused as refused:
+            except EC2Refused as refused:
                 problem = f"for the volume {quoted(volume)}, {refused}"
-                raise Refused(problem, refused.hold, refused.code) from None
+                raise EC2Refused(problem, refused.hold, refused.code) from None
     address = usable_address(service, ad, name)
     if not address or address.get("InstanceId") == name:
         return
@@ -37,7 +37,7 @@ def equip(service: Connection, ad: ClassAd, instance: Reply) -> None:
     )
 
 
-def usable_address(service: Connection, ad: ClassAd, instance: str = "") -> Reply | None:
+def usable_address(service: EC2Client, ad: ClassAd, instance: str = "") -> Reply | None:
     """The job's address, if it names one. It is refused if any but `instance` uses it."""
     if not (wanted := ad.string("EC2ElasticIp")):
         return None
@@ -45,18 +45,18 @@ def usable_address(service: Connection, ad: ClassAd, instance: str = "") -> Repl
     key, by = ("AllocationId", "allocation-id") if is_id else ("PublicIp", "public-ip")
     reply = service.call("DescribeAddresses", Filters=[{"Name": by, "Values": [wanted]}])
     if "Addresses" not in reply:
-        raise Uncertain(f"{service.account.host} gave no usable reply to DescribeAddresses")
+        raise OutcomeUnknown(f"{service.account.host} gave no usable reply to DescribeAddresses")
     # Not every service applies a filter.
     address: Reply | None = next((a for a in reply["Addresses"] if a.get(key) == wanted), None)
     if address is None:
-        raise Refused(f"the account has no elastic IP {quoted(wanted)} in this region", BAD_JOB)
+        raise EC2Refused(f"the account has no elastic IP {quoted(wanted)} in this region", BAD_JOB)
     holders = map(address.get, ("InstanceId", "NetworkInterfaceId", "AssociationId"))
     holder = next(filter(None, holders), instance)
     if holder != instance and not _is_terminated(service, holder):
-        raise Refused(f"the elastic IP {quoted(wanted)} is in use by {quoted(holder)}", BAD_JOB)
+        raise EC2Refused(f"the elastic IP {quoted(wanted)} is in use by {quoted(holder)}", BAD_JOB)
     return address
 
 
-def _is_terminated(service: Connection, name: str) -> bool:
+def _is_terminated(service: EC2Client, name: str) -> bool:
     listed = service.instances("instance-id", [name])
     return any(each["InstanceId"] == name and state_of(each) == TERMINATED for each in listed)

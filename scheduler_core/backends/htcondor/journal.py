@@ -7,38 +7,38 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
-from scheduler_core.policy.routing import Destination
+from scheduler_core.policy.routing import RouteTarget
 from scheduler_core.support.atomic_write import sync_folder
 
 
-class Visit(NamedTuple):
-    destination: Destination
+class UsedSchedd(NamedTuple):
+    destination: RouteTarget
     token: str
     uid: int
 
 
-class Trail:
+class ScheddJournal:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def visits(self) -> list[Visit]:
+    def visits(self) -> list[UsedSchedd]:
         names = (unquote(path.name).split() for path in self._folder.glob("*"))
         return [
-            Visit(Destination(words[0], words[1]), words[2], int(words[3]))
+            UsedSchedd(RouteTarget(words[0], words[1]), words[2], int(words[3]))
             for words in names
             if len(words) == 4 and words[3].isdecimal()
         ]
 
-    def add(self, visit: Visit) -> None:
+    def add(self, visit: UsedSchedd) -> None:
         """Raises OSError."""
         if not self._path(visit).exists():
             self._folder.mkdir(mode=0o700, exist_ok=True)
             self._path(visit).touch()
             sync_folder(self._folder)
 
-    def discard(self, visit: Visit) -> None:
+    def discard(self, visit: UsedSchedd) -> None:
         self._path(visit).unlink(missing_ok=True)
 
-    def _path(self, visit: Visit) -> Path:
+    def _path(self, visit: UsedSchedd) -> Path:
         words = (*visit.destination, visit.token, str(visit.uid))
         return self._folder / quote(" ".join(words), safe="@:")

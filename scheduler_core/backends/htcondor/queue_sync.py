@@ -10,16 +10,16 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from itertools import groupby
 
-from scheduler_core.backends.htcondor.journal import Trail, Visit
+from scheduler_core.backends.htcondor.journal import ScheddJournal, UsedSchedd
 from scheduler_core.backends.htcondor.remote_job import TAKEN_BACK, RemoteJob, outcome_unknown
 from scheduler_core.backends.htcondor.remote_queue import RemoteQueue
 from scheduler_core.backends.htcondor.submit import submit_all
-from scheduler_core.backends.htcondor.tracked_run import Errand
+from scheduler_core.backends.htcondor.tracked_run import TrackedRun
 from scheduler_core.backends.polling import back_off
 from scheduler_core.condor_cli.schedd import Key
 from scheduler_core.condor_cli.tools import LONG, Denied
 from scheduler_core.model import JobStatus
-from scheduler_core.policy.routing import UID_TAG, Destination
+from scheduler_core.policy.routing import UID_TAG, RouteTarget
 from scheduler_core.scheduler.events import RunId, Stopped
 from scheduler_core.transport.runner import ToolError
 
@@ -33,12 +33,12 @@ _AT_REST = (JobStatus.COMPLETED, JobStatus.HELD)
 _Action = Callable[[int, Collection[Key]], None]
 
 
-class Courier:
-    def __init__(self, destination: Destination, token: str, trail: Trail) -> None:
+class QueueSync:
+    def __init__(self, destination: RouteTarget, token: str, trail: ScheddJournal) -> None:
         self.destination, self._token, self._trail = destination, token, trail
         self.queue = RemoteQueue(destination, token)
         #: In the order that the scheduler started them.
-        self.errands: dict[RunId, Errand] = {}
+        self.tracked_runs: dict[RunId, TrackedRun] = {}
         #: The users who may have jobs of ours there.
         self.uids: set[int] = set()
         self._failures, self._problem = 0, ""
@@ -50,26 +50,28 @@ class Courier:
 
     def make_round(self) -> float | None:
         """Returns the seconds until the next, if one is needed."""
-        for errand in self._open():
-            if errand.is_called_off and not errand.saved:
-                errand.end(TAKEN_BACK)
+        for tracked_run in self._open():
+            if tracked_run.is_called_off and not tracked_run.saved:
+                tracked_run.end(TAKEN_BACK)
         is_put_off = time.monotonic() < self._not_before
         if not is_put_off:
             self._try_visit()
-        for errand in self._open():
-            problem = self._problem or self._denials.get(errand.run.uid, "")
-            errand.tell_problem(problem and f"schedd {self.destination.schedd}: {problem}")
-        if not self.errands and not self.uids:
+        for tracked_run in self._open():
+            problem = self._problem or self._denials.get(tracked_run.run.uid, "")
+            tracked_run.tell_problem(problem and f"schedd {self.destination.schedd}: {problem}")
+        if not self.tracked_runs and not self.uids:
             return None
         is_busy = time.monotonic() < self._last_busy + _LONGEST_REST
         rest = 0 if is_put_off else _USUAL_REST if is_busy else _LONGEST_REST
         return max(self._not_before - time.monotonic(), rest)
 
-    def _open(self) -> list[Errand]:
-        errands = [errand for errand in list(self.errands.values()) if errand.asked]
-        for errand in errands:
-            errand.hear_commands()
-        return [errand for errand in errands if not errand.ending]
+    def _open(self) -> list[TrackedRun]:
+        tracked_runs = [
+            tracked_run for tracked_run in list(self.tracked_runs.values()) if tracked_run.asked
+        ]
+        for tracked_run in tracked_runs:
+            tracked_run.hear_commands()
+        return [tracked_run for tracked_run in tracked_runs if not tracked_run.ending]
 
     def _try_visit(self) -> None:
         try:
@@ -85,24 +87,36 @@ class Courier:
         began, self._denials = time.monotonic(), {}
         listed = self.queue.jobs()
         self._not_before = began + (time.monotonic() - began) * (1 + _REST_PER_SECOND)
-        self._note_presence(is_busy=bool(listed or self.errands))
-        errands = self._open()
+        self._note_presence(is_busy=bool(listed or self.tracked_runs))
+        tracked_runs = self._open()
         strays = [job for job in listed if not self._is_wanted(job)]
         found = {job.run: job for job in listed if self._is_wanted(job)}
-        placed = [errand for errand in errands if errand.saved]
-        self._settle_missing([errand for errand in placed if errand.run.id not in found])
-        present = [(errand, found[errand.run.id]) for errand in placed if errand.run.id in found]
-        for errand, job in present:
-            errand.tell_of(job)
-        self._take_back([(errand, job) for errand, job in present if not errand.ending])
+        placed = [tracked_run for tracked_run in tracked_runs if tracked_run.saved]
+        self._settle_missing(
+            [tracked_run for tracked_run in placed if tracked_run.run.id not in found]
+        )
+        present = [
+            (tracked_run, found[tracked_run.run.id])
+            for tracked_run in placed
+            if tracked_run.run.id in found
+        ]
+        for tracked_run, job in present:
+            tracked_run.tell_of(job)
+        self._take_back(
+            [(tracked_run, job) for tracked_run, job in present if not tracked_run.ending]
+        )
         self._remove([job for job in strays if job.status is not JobStatus.REMOVED])
-        going = [errand for errand in errands if not errand.ending and not errand.is_called_off]
+        going = [
+            tracked_run
+            for tracked_run in tracked_runs
+            if not tracked_run.ending and not tracked_run.is_called_off
+        ]
         self._release(going, found, strays)
-        self._submit([errand for errand in going if not errand.saved])
+        self._submit([tracked_run for tracked_run in going if not tracked_run.saved])
 
     def _is_wanted(self, job: RemoteJob) -> bool:
-        errand = self.errands.get(job.run)
-        return errand is not None and job.key == (errand.saved or errand.submitted)
+        tracked_run = self.tracked_runs.get(job.run)
+        return tracked_run is not None and job.key == (tracked_run.saved or tracked_run.submitted)
 
     def _note_presence(self, *, is_busy: bool) -> None:
         """A submit that a crash left running may take until its deadline to show."""
@@ -110,31 +124,31 @@ class Courier:
             self._last_busy = time.monotonic()
         elif time.monotonic() - self._last_busy > LONG:
             while self.uids:
-                self._trail.discard(Visit(self.destination, self._token, self.uids.pop()))
+                self._trail.discard(UsedSchedd(self.destination, self._token, self.uids.pop()))
 
-    def _settle_missing(self, errands: list[Errand]) -> None:
-        missing = {key: errand for errand in errands if (key := errand.saved)}
+    def _settle_missing(self, tracked_runs: list[TrackedRun]) -> None:
+        missing = {key: tracked_run for tracked_run in tracked_runs if (key := tracked_run.saved)}
         departed = {(job.run, job.key): job for job in self.queue.departed(missing)}
-        for key, errand in missing.items():
-            job = departed.get((errand.run.id, key))
+        for key, tracked_run in missing.items():
+            job = departed.get((tracked_run.run.id, key))
             if job and job.status is JobStatus.COMPLETED:
-                errand.tell_of(job)
+                tracked_run.tell_of(job)
                 continue
             why = job.ad.string("RemoveReason") if job else ""
             fate = f"was removed there, {why}" if why else "has vanished"
             unknown = outcome_unknown(key, self.destination.schedd, fate)
-            errand.note(GridJobStatus="GONE")
-            errand.end(Stopped() if errand.wants_stop else unknown)
+            tracked_run.note(GridJobStatus="GONE")
+            tracked_run.end(Stopped() if tracked_run.wants_stop else unknown)
 
-    def _take_back(self, pairs: list[tuple[Errand, RemoteJob]]) -> None:
+    def _take_back(self, pairs: list[tuple[TrackedRun, RemoteJob]]) -> None:
         """A job is known to have stopped once it has left the queue."""
         stops, recalls = [], []
-        for errand, job in pairs:
-            if errand.is_called_off and job.awaits_release:
-                errand.end(TAKEN_BACK)
-            elif errand.wants_stop and job.status is not JobStatus.REMOVED:
+        for tracked_run, job in pairs:
+            if tracked_run.is_called_off and job.awaits_release:
+                tracked_run.end(TAKEN_BACK)
+            elif tracked_run.wants_stop and job.status is not JobStatus.REMOVED:
                 stops.append(job)
-            elif errand.wants_recall and job.status is JobStatus.IDLE:
+            elif tracked_run.wants_recall and job.status is JobStatus.IDLE:
                 recalls.append(job)
         self._for_each_user(self.queue.stop, stops)
         self._for_each_user(self.queue.recall, recalls)
@@ -150,30 +164,30 @@ class Courier:
         self._for_each_user(self.queue.remove, strays)
 
     def _release(
-        self, errands: list[Errand], found: dict[RunId, RemoteJob], strays: list[RemoteJob]
+        self, tracked_runs: list[TrackedRun], found: dict[RunId, RemoteJob], strays: list[RemoteJob]
     ) -> None:
         """In the scheduler's order, as far as the first whose id is not saved yet."""
         dying = {job.lineage for job in strays if job.status not in _AT_REST}
         ready = []
-        for errand in errands:
-            if not errand.saved:
+        for tracked_run in tracked_runs:
+            if not tracked_run.saved:
                 break
-            job = found.get(errand.run.id)
+            job = found.get(tracked_run.run.id)
             if job and job.awaits_release and job.lineage not in dying:
-                ready.append((errand.run.uid, job.key))
+                ready.append((tracked_run.run.uid, job.key))
         for uid, pairs in groupby(ready, key=lambda pair: pair[0]):
             self._act(self.queue.release, uid, [key for _, key in pairs])
 
-    def _submit(self, errands: list[Errand]) -> None:
-        by_user: defaultdict[int, list[Errand]] = defaultdict(list)
-        for errand in errands:
-            if errand.submitted:
-                errand.ask_to_save(errand.submitted)
+    def _submit(self, tracked_runs: list[TrackedRun]) -> None:
+        by_user: defaultdict[int, list[TrackedRun]] = defaultdict(list)
+        for tracked_run in tracked_runs:
+            if tracked_run.submitted:
+                tracked_run.ask_to_save(tracked_run.submitted)
             else:
-                by_user[errand.run.uid].append(errand)
+                by_user[tracked_run.run.uid].append(tracked_run)
         for uid, theirs in by_user.items():
             try:
-                self._trail.add(Visit(self.destination, self._token, uid))
+                self._trail.add(UsedSchedd(self.destination, self._token, uid))
             except OSError as error:
                 raise ToolError(f"{error.filename} cannot be made: {error.strerror}") from None
             self.uids.add(uid)
@@ -182,8 +196,10 @@ class Courier:
     def _for_each_user(self, action: _Action, jobs: Iterable[RemoteJob]) -> None:
         keys: defaultdict[int, list[Key]] = defaultdict(list)
         for job in jobs:
-            errand = self.errands.get(job.run)
-            keys[errand.run.uid if errand else job.ad.integer(UID_TAG, -1)].append(job.key)
+            tracked_run = self.tracked_runs.get(job.run)
+            keys[tracked_run.run.uid if tracked_run else job.ad.integer(UID_TAG, -1)].append(
+                job.key
+            )
         # Anybody can write a tag, so it cannot make us act as a user who never came here.
         for uid in keys.keys() & self.uids:
             self._act(action, uid, keys[uid])

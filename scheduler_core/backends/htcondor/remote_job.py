@@ -10,8 +10,8 @@ from scheduler_core.policy.routing import RUN_TAG, UID_TAG
 from scheduler_core.scheduler.events import (
     Ending,
     Exited,
-    Failed,
     RunEnded,
+    RunFailed,
     RunId,
     RunMeasured,
     RunNoted,
@@ -94,7 +94,9 @@ class RemoteJob:
         code, subcode = ad.integer("HoldReasonCode"), ad.integer("HoldReasonSubCode")
         if (code, subcode) == (HoldCode.USER_REQUEST, RECALLED):
             return TAKEN_BACK
-        return Failed(ad.string("HoldReason") or f"Held on {schedd}, with no reason", code, subcode)
+        return RunFailed(
+            ad.string("HoldReason") or f"Held on {schedd}, with no reason", code, subcode
+        )
 
     def _usage(self) -> Usage:
         ad = self.ad
@@ -102,6 +104,6 @@ class RemoteJob:
         return Usage(user, system, ad.integer("ResidentSetSize"), ad.integer("DiskUsage"))
 
 
-def outcome_unknown(key: Key, schedd: str, fate: str) -> Failed:
+def outcome_unknown(key: Key, schedd: str, fate: str) -> RunFailed:
     reason = f"Job outcome unknown: job {key[0]}.{key[1]} on {schedd} {fate}"
-    return Failed(f"{reason}. Release it to run it again", HoldCode.OUTCOME_UNKNOWN)
+    return RunFailed(f"{reason}. Release it to run it again", HoldCode.OUTCOME_UNKNOWN)

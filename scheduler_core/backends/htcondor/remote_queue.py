@@ -14,9 +14,9 @@ from scheduler_core.classad import Expr, to_text
 from scheduler_core.condor_cli.central_manager import schedd_ads
 from scheduler_core.condor_cli.id_constraints import id_constraints
 from scheduler_core.condor_cli.schedd import Key, Schedd
-from scheduler_core.condor_cli.tools import LONG, Denied, Tools, complaint, failure
+from scheduler_core.condor_cli.tools import LONG, Denied, Tools, error_text, failure
 from scheduler_core.model import JobStatus
-from scheduler_core.policy.routing import POOL_TAG, Destination
+from scheduler_core.policy.routing import POOL_TAG, RouteTarget
 from scheduler_core.transport.runner import Completed, LocalRunner, ToolError
 
 _SUBMITTED = re.compile(r"^(\d+)\.0 - \1\.(\d+)$", re.MULTILINE)
@@ -26,18 +26,18 @@ _IDS_PER_CALL = 1000
 _SHARED_VARIABLES = ("PATH", "CONDOR_CONFIG")
 
 
-class Refused(Denied):
+class JobRejected(Denied):
     """There is something wrong with one of the jobs."""
 
 
-class Full(Denied):
+class QueueFull(Denied):
     """The schedd takes no more jobs for now."""
 
 
 class RemoteQueue:
     """Its calls raise ToolError."""
 
-    def __init__(self, destination: Destination, token: str) -> None:
+    def __init__(self, destination: RouteTarget, token: str) -> None:
         self._destination = destination
         self._is_ours = f"{POOL_TAG} =?= {to_text(token)}"
         self._tools = Tools(LocalRunner(), destination.pool)
@@ -69,13 +69,13 @@ class RemoteQueue:
             return [(int(match[1]), proc) for proc in range(len(jobs))]
         done = Completed(done.status, done.out, _WARNING.sub("", done.err))
         if limit := _FULL.search(done.err):
-            raise Full(f"it is at its {limit[0]}")
+            raise QueueFull(f"it is at its {limit[0]}")
         # A schedd that dies or hangs halfway is reported much as one that refuses.
         self._found().totals()
         error = failure("condor_submit", done)
         if isinstance(error, Denied) or done.status <= 0 or "Failed to connect" in done.err:
             raise error
-        raise Refused(complaint(done).replace("ERROR: ", ""))
+        raise JobRejected(error_text(done).replace("ERROR: ", ""))
 
     def release(self, uid: int, keys: Collection[Key]) -> None:
         """In this order, which a constraint would not keep."""

@@ -6,17 +6,17 @@ from scheduler_core.backends.backend import Report
 from scheduler_core.backends.htcondor.remote_job import RemoteJob
 from scheduler_core.classad import ClassAd
 from scheduler_core.condor_cli.schedd import Key
-from scheduler_core.policy.routing import Destination, remote_id
+from scheduler_core.policy.routing import RouteTarget, remote_id
 from scheduler_core.scheduler.commands import Run
 from scheduler_core.scheduler.events import Ending, RunEnded, RunNoted, RunSilent
 
 
 @dataclass(slots=True, eq=False)
-class Errand:
-    destination: Destination
+class TrackedRun:
+    destination: RouteTarget
     report: Report
 
-    # The event loop writes these four, and the courier's thread reads them.
+    # The event loop writes these four, and the queue sync's thread reads them.
     #: As last saved.
     run: Run
     #: Counts the commands. With none yet, as just after a restart, the run is left as it is.

@@ -12,10 +12,10 @@ from scheduler_core.backends.backend import Backend, Report
 from scheduler_core.backends.local.force_stop import clear_away, revoke
 from scheduler_core.backends.local.launch import Launch
 from scheduler_core.backends.local.launch_from_ad import launch_of, soft_kill_signal
-from scheduler_core.backends.local.machine_load import Activity
-from scheduler_core.backends.local.run_record import Ending, Exit, Order, RunRecord
+from scheduler_core.backends.local.machine_load import MachineLoad
+from scheduler_core.backends.local.run_record import Ending, RunExit, RunRecord, SupervisorCommand
 from scheduler_core.backends.local.sandbox import CANNOT_EXECUTE, has_undelivered_output
-from scheduler_core.backends.local.worker_pool import Workers
+from scheduler_core.backends.local.worker_pool import WorkerPool
 from scheduler_core.files.pool_toml.model import PoolConfig
 from scheduler_core.scheduler import events
 from scheduler_core.scheduler.commands import Run, Signal
@@ -36,7 +36,7 @@ class LocalBackend(Backend):
             folder.mkdir(0o700, exist_ok=True)
         self._report, self._has_rebooted = report, has_rebooted
         self._config = PoolConfig()
-        self._workers, self._activity = Workers(self), Activity()
+        self._workers, self._activity = WorkerPool(self), MachineLoad()
         self._runs: dict[RunId, Run] = {}
         #: The runs whose start is not reported yet, with the launch if we may still make it.
         self._unstarted: dict[RunId, Launch | None] = {}
@@ -85,7 +85,7 @@ class LocalBackend(Backend):
         except OSError as error:
             return self._give_up(run.id, f"its record cannot be made: {error.strerror}")
         except ValueError as error:
-            failed = events.Failed(f"The job's ad cannot be run: {error}", CANNOT_EXECUTE)
+            failed = events.RunFailed(f"The job's ad cannot be run: {error}", CANNOT_EXECUTE)
             return self._report(events.RunEnded(run.id, failed))
         return self._watch(run)
 
@@ -101,7 +101,7 @@ class LocalBackend(Backend):
         if signal is Signal.VACATE and not record.is_claimed:
             self.kill(run)
         else:
-            record.send(Order(signal), soft_kill_signal(run.ad))
+            record.send(SupervisorCommand(signal), soft_kill_signal(run.ad))
 
     def kill(self, run: Run) -> None:
         self._settle(run.id)
@@ -226,9 +226,9 @@ def _kept_folder(record: RunRecord) -> str:
     return record.scratch if is_kept else ""
 
 
-def _ending(end: Exit, kept_folder: str) -> events.Ending:
+def _ending(end: RunExit, kept_folder: str) -> events.Ending:
     if failure := end.failure:
-        return events.Failed(failure.reason, failure.hold_code, failure.errno, kept_folder)
+        return events.RunFailed(failure.reason, failure.hold_code, failure.errno, kept_folder)
     if end.ending is Ending.STOPPED:
         return events.Stopped()
     return (

@@ -9,7 +9,7 @@ _TERMINALS = ("/dev/pts/[0-9]*", "/dev/tty[0-9]")
 _RESCAN_SECONDS = 2
 
 
-class Activity:
+class MachineLoad:
     def __init__(self) -> None:
         self._next_scan = self._last_key = 0.0
 

@@ -26,28 +26,28 @@ class Ending(StrEnum):
     FAILED = "failed"
 
 
-class Usage(NamedTuple):
+class RunUsage(NamedTuple):
     user_cpu: float = 0
     system_cpu: float = 0
     memory_kb: int = 0
 
 
-class Failure(NamedTuple):
+class RunFailure(NamedTuple):
     hold_code: int
     errno: int
     reason: str
 
 
-class Exit(NamedTuple):
+class RunExit(NamedTuple):
     ending: Ending
     at: float
-    usage: Usage
+    usage: RunUsage
     #: The exit code, or the signal's number.
     number: int = 0
-    failure: Failure | None = None
+    failure: RunFailure | None = None
 
 
-class Order(StrEnum):
+class SupervisorCommand(StrEnum):
     """What a supervisor can be told."""
 
     SUSPEND = "suspend"
@@ -124,26 +124,28 @@ class RunRecord:
     def has_executed(self) -> bool:
         return bool(self._read_note("job"))
 
-    def write_exit(self, end: Exit) -> None:
+    def write_exit(self, end: RunExit) -> None:
         with open(f"{self.folder}/exit", "wb") as file:
             file.write(json.dumps(end).encode())
             file.flush()
             os.fdatasync(file)
 
-    def read_exit(self) -> Exit | None:
+    def read_exit(self) -> RunExit | None:
         try:
             with open(f"{self.folder}/exit") as file:
                 ending, at, usage, number, failure = json.load(file)
         except (FileNotFoundError, ValueError):
             # Half a JSON array never parses, so one that is still being written reads as absent.
             return None
-        return Exit(Ending(ending), at, Usage(*usage), number, failure and Failure(*failure))
+        return RunExit(
+            Ending(ending), at, RunUsage(*usage), number, failure and RunFailure(*failure)
+        )
 
     def open_orders(self) -> int:
         # With both ends open, a read never finds the pipe closed and a write never fails for that.
         return os.open(f"{self.folder}/orders", os.O_RDWR | os.O_NONBLOCK)
 
-    def send(self, order: Order, signal_number: int = 0) -> None:
+    def send(self, order: SupervisorCommand, signal_number: int = 0) -> None:
         with suppress(FileNotFoundError), open(self.open_orders(), "wb", buffering=0) as pipe:
             pipe.write(f"{order} {signal_number}\n".encode())
 

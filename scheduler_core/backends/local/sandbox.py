@@ -12,7 +12,7 @@ from typing import NoReturn
 
 from scheduler_core.backends.local.file_transfer import copy_in, copy_out
 from scheduler_core.backends.local.launch import Launch, Transfer
-from scheduler_core.backends.local.run_record import Exit, Failure
+from scheduler_core.backends.local.run_record import RunExit, RunFailure
 
 # HTCondor's hold codes.
 CANNOT_EXECUTE, _BAD_OUTPUT, _BAD_INPUT = 6, 7, 8
@@ -27,7 +27,7 @@ Manifest = dict[str, list[int]]
 
 
 class StepFailed(Exception):
-    def __init__(self, failure: Failure) -> None:
+    def __init__(self, failure: RunFailure) -> None:
         self.failure = failure
 
 
@@ -38,7 +38,9 @@ def failing_as(hold_code: int, what: str) -> Iterator[None]:
     except (OSError, ValueError) as error:
         number = getattr(error, "errno", None) or 0
         cause = getattr(error, "strerror", None) or error
-        raise StepFailed(Failure(hold_code, number, f"{what}: {cause} (errno {number})")) from None
+        raise StepFailed(
+            RunFailure(hold_code, number, f"{what}: {cause} (errno {number})")
+        ) from None
 
 
 def transfer_input(launch: Launch, transfer: Transfer) -> Manifest:
@@ -156,7 +158,7 @@ def transfer_output(launch: Launch, transfer: Transfer, before: Manifest) -> Non
         raise failures[0]
 
 
-def has_undelivered_output(end: Exit | None) -> bool:
+def has_undelivered_output(end: RunExit | None) -> bool:
     """If so, the scratch folder holds the only copy, and stays until the run is forgotten."""
     return bool(end and end.failure and end.failure.hold_code == TRANSFER_OUTPUT)
 

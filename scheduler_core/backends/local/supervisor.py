@@ -18,7 +18,14 @@ from typing import Any
 from scheduler_core.backends.local import processes, sandbox
 from scheduler_core.backends.local.launch import Launch
 from scheduler_core.backends.local.processes import ProcessId
-from scheduler_core.backends.local.run_record import Ending, Exit, Failure, Order, RunRecord, Usage
+from scheduler_core.backends.local.run_record import (
+    Ending,
+    RunExit,
+    RunFailure,
+    RunRecord,
+    RunUsage,
+    SupervisorCommand,
+)
 from scheduler_core.backends.local.sandbox import StepFailed
 from scheduler_core.backends.local.switch_user import become
 
@@ -97,7 +104,7 @@ class Supervisor:
         result = self._begin(work)
         if code := self._finish():
             reason = f"The transfer of the job's files ended with status {code}"
-            raise StepFailed(Failure(sandbox.CANNOT_EXECUTE, 0, reason))
+            raise StepFailed(RunFailure(sandbox.CANNOT_EXECUTE, 0, reason))
         return result
 
     def _begin(self, work: Callable[[], object]) -> Any:
@@ -113,7 +120,7 @@ class Supervisor:
         failure, result = json.loads(answer) if answer.endswith(b"\n") else (None, None)
         if failure:
             self._finish()
-            raise StepFailed(Failure(*failure))
+            raise StepFailed(RunFailure(*failure))
         return result
 
     def _read(self, reader: int) -> bytes:
@@ -140,11 +147,11 @@ class Supervisor:
         """Serve orders and signals once. Returns whether one of `readers` is ready."""
         ready = select.select([self._signals, self._orders, *readers], [], [])[0]
         if self._was_told_to_shut_down():
-            self._obey(Order.VACATE, signal.SIGTERM)
+            self._obey(SupervisorCommand.VACATE, signal.SIGTERM)
         elif self._orders in ready and not (self._is_executing and self._child_has_ended()):
             for line in os.read(self._orders, 2**16).decode().splitlines():
                 order, number = line.split()
-                self._obey(Order(order), int(number))
+                self._obey(SupervisorCommand(order), int(number))
         return any(reader in ready for reader in readers)
 
     def _was_told_to_shut_down(self) -> bool:
@@ -156,10 +163,10 @@ class Supervisor:
     def _child_has_ended(self) -> bool:
         return os.waitid(os.P_PID, self._child, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
 
-    def _obey(self, order: Order, number: int) -> None:
-        if order is Order.SUSPEND:
+    def _obey(self, order: SupervisorCommand, number: int) -> None:
+        if order is SupervisorCommand.SUSPEND:
             processes.freeze(self._descendants)
-        elif order is Order.CONTINUE or self._has_exited:
+        elif order is SupervisorCommand.CONTINUE or self._has_exited:
             # A job that has finished gets the vacate time to deliver its output.
             self._continue()
         elif self._is_executing:
@@ -190,15 +197,15 @@ class Supervisor:
             return False
         return True
 
-    def _exit(self, ending: Ending, number: int = 0, failure: Failure | None = None) -> Exit:
+    def _exit(self, ending: Ending, number: int = 0, failure: RunFailure | None = None) -> RunExit:
         used = resource.getrusage(resource.RUSAGE_CHILDREN)
         # A child's peak includes the copy of this process that it was before exec.
         own_kb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         memory_kb = used.ru_maxrss if used.ru_maxrss > 2 * own_kb else 0
-        usage = Usage(used.ru_utime, used.ru_stime, memory_kb)
-        return Exit(ending, time.time(), usage, number, failure)
+        usage = RunUsage(used.ru_utime, used.ru_stime, memory_kb)
+        return RunExit(ending, time.time(), usage, number, failure)
 
-    def _save(self, end: Exit) -> None:
+    def _save(self, end: RunExit) -> None:
         while True:
             try:
                 return self._record.write_exit(end)

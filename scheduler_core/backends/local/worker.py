@@ -15,13 +15,13 @@ from typing import NamedTuple, NoReturn
 from scheduler_core.backends.local import processes, sandbox
 from scheduler_core.backends.local.launch import Launch
 from scheduler_core.backends.local.processes import Process, ProcessId, ProcessTable
-from scheduler_core.backends.local.run_record import RunRecord, Usage
+from scheduler_core.backends.local.run_record import RunRecord, RunUsage
 from scheduler_core.backends.local.supervisor import Supervisor
 from scheduler_core.policy.heartbeat import HEARTBEAT_SECONDS
 from scheduler_core.wire.frames import Message, pack, read_message
 
 
-class _Watched(NamedTuple):
+class _SupervisedRun(NamedTuple):
     supervisor: ProcessId
     handle: int
 
@@ -29,7 +29,7 @@ class _Watched(NamedTuple):
 class Worker:
     def __init__(self) -> None:
         self._from_daemon = open(0, "rb", buffering=0)  # noqa: SIM115
-        self._runs: dict[str, _Watched] = {}
+        self._runs: dict[str, _SupervisedRun] = {}
         self._usage_interval = self._next_heartbeat = 0.0
         #: Supervisors write their run's id here when its program has begun.
         self._starts, self._starts_writer = os.pipe()
@@ -75,7 +75,7 @@ class Worker:
         if supervisor is None or handle is None:
             self._report_gone(run)
         else:
-            self._runs[run] = _Watched(supervisor, handle)
+            self._runs[run] = _SupervisedRun(supervisor, handle)
             self._selector.register(handle, selectors.EVENT_READ, partial(self._let_go, run))
 
     def _fork(self, run: str, record: RunRecord, launch: Launch) -> ProcessId:
@@ -114,7 +114,7 @@ class Worker:
         table = ProcessTable()
         trees = {run: table.trees([each.supervisor]) for run, each in self._runs.items()}
         usage = {
-            run: Usage(
+            run: RunUsage(
                 sum(process.user_cpu for process in tree),
                 sum(process.system_cpu for process in tree),
                 # The first is the supervisor, whose memory is not the job's.

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from functools import partial
 from typing import Protocol
 
-from scheduler_core.wire.child_process import Helper
+from scheduler_core.wire.child_process import ChildProcess
 from scheduler_core.wire.frames import Message
 
 _log = logging.getLogger(__name__)
@@ -16,7 +16,7 @@ _MODULE = "scheduler_core.backends.local.worker"
 _LONGEST_ABSENCE = 15
 
 
-class Employer(Protocol):
+class WorkerListener(Protocol):
     def worker_started(self, machine: str) -> None: ...
 
     def worker_said(self, machine: str, message: Message) -> None: ...
@@ -26,11 +26,11 @@ class Employer(Protocol):
     def busy_machines(self) -> Collection[str]: ...
 
 
-class Workers:
-    def __init__(self, employer: Employer) -> None:
-        self._employer = employer
+class WorkerPool:
+    def __init__(self, listener: WorkerListener) -> None:
+        self._listener = listener
         self._machines: Collection[str] = ()
-        self._alive: dict[str, Helper] = {}
+        self._alive: dict[str, ChildProcess] = {}
         self._returning: dict[str, asyncio.Task[None]] = {}
 
     def keep(self, machines: Collection[str]) -> None:
@@ -38,7 +38,7 @@ class Workers:
         self._machines = machines
         for machine in machines:
             self._ensure(machine)
-        for machine in self._alive.keys() - {*machines, *self._employer.busy_machines()}:
+        for machine in self._alive.keys() - {*machines, *self._listener.busy_machines()}:
             self.kill(machine)
 
     def send(self, machine: str, message: Message) -> None:
@@ -63,28 +63,28 @@ class Workers:
     def _ensure(self, machine: str) -> None:
         if machine in self._alive or machine in self._returning:
             return
-        on_message = partial(self._employer.worker_said, machine)
+        on_message = partial(self._listener.worker_said, machine)
         try:
-            worker = Helper(_MODULE, machine, on_message, partial(self._on_exit, machine))
+            worker = ChildProcess(_MODULE, machine, on_message, partial(self._on_exit, machine))
         except OSError as error:
             _log.error("cannot start the worker of %s: %s", machine, error.strerror)
             self._returning[machine] = asyncio.create_task(self._replace(machine))
         else:
             self._alive[machine] = worker
-            self._employer.worker_started(machine)
+            self._listener.worker_started(machine)
 
     def _on_exit(self, machine: str) -> None:
         _log.warning("the worker of %s has ended", machine)
         del self._alive[machine]
         self._returning[machine] = asyncio.create_task(self._replace(machine))
-        self._employer.worker_lost(machine)
+        self._listener.worker_lost(machine)
 
     async def _replace(self, machine: str) -> None:
         for _ in range(_LONGEST_ABSENCE):
-            was_busy = machine in self._employer.busy_machines()
+            was_busy = machine in self._listener.busy_machines()
             await asyncio.sleep(1)
             if not was_busy:
                 break
         del self._returning[machine]
-        if machine in self._machines or machine in self._employer.busy_machines():
+        if machine in self._machines or machine in self._listener.busy_machines():
             self._ensure(machine)

@@ -2,7 +2,14 @@
 
 from scheduler_core.classad.ad import ClassAd, Readable, Value
 from scheduler_core.classad.evaluation.compiler import run_expr
-from scheduler_core.classad.evaluation.runtime import NO_AD, Context, Datum, LazyList, Run, Scope
+from scheduler_core.classad.evaluation.runtime import (
+    NO_AD,
+    Context,
+    Datum,
+    Evaluation,
+    LazyList,
+    Scope,
+)
 from scheduler_core.classad.evaluation.tracing import Trace
 from scheduler_core.classad.expr import Expr, parse
 from scheduler_core.classad.limits import MAX_NESTING, BudgetExceeded
@@ -82,7 +89,7 @@ def value_in(ad: ClassAd, expr: Expr) -> Value:
 
 
 def outermost_scope(my: Readable | None, target: Readable | None, context: Context | None) -> Scope:
-    run = Run(context or Context())
+    run = Evaluation(context or Context())
     scope = Scope(NO_AD if my is None else my, run)
     if target is not None:
         other = scope.peer = scope.fallback = Scope(target, run, is_target=True)

@@ -42,7 +42,7 @@ class Code:
     is_traced: bool = False
 
 
-class Run:
+class Evaluation:
     """One evaluation."""
 
     __slots__ = ("context", "depth", "pattern_seconds", "searches", "steps_left", "tracing")
@@ -83,7 +83,7 @@ class Scope:
 
     __slots__ = ("active", "ad", "fallback", "home", "is_target", "parent", "peer", "run")
 
-    def __init__(self, ad: Readable, run: Run, *, is_target: bool = False) -> None:
+    def __init__(self, ad: Readable, run: Evaluation, *, is_target: bool = False) -> None:
         self.ad = ad
         self.run = run
         self.is_target = is_target

@@ -11,7 +11,12 @@ from scheduler_core.classad.ad import ClassAd
 from scheduler_core.classad.formats import long_form
 from scheduler_core.classad.formats.banner_lines import ASIDE
 from scheduler_core.classad.formats.base_reader import AdFile, skip
-from scheduler_core.classad.formats.text_window import AdFormatError, Progress, Source, chunks_of
+from scheduler_core.classad.formats.text_window import (
+    AdFormatError,
+    Progress,
+    TextWindow,
+    chunks_of,
+)
 
 __all__ = ["AdFile", "AdFormatError", "Form", "load_ads", "read_ads", "write_ads"]
 
@@ -28,7 +33,7 @@ def read_ads(text: str, origin: str = "<text>", *, check: bool = True) -> AdFile
 
     Without `check`, nothing is parsed yet, so a bad attribute is `error` with no warning.
     """
-    return _read(Source([text], origin), check=check)
+    return _read(TextWindow([text], origin), check=check)
 
 
 def load_ads(path: str | os.PathLike[str], *, progress: Progress | None = None) -> AdFile:
@@ -37,7 +42,7 @@ def load_ads(path: str | os.PathLike[str], *, progress: Progress | None = None) 
         open(path, encoding="utf-8-sig", errors="surrogateescape", newline="\n") as file,
         collector_paused(),
     ):
-        return _read(Source(chunks_of(file, progress), os.fspath(path)), check=True)
+        return _read(TextWindow(chunks_of(file, progress), os.fspath(path)), check=True)
 
 
 @contextmanager
@@ -56,7 +61,7 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _read(source: Source, *, check: bool) -> AdFile:
+def _read(source: TextWindow, *, check: bool) -> AdFile:
     start = 0
     while len(source.text) - start < _LOOKAHEAD and source.slide(0):
         start = skip(_PREAMBLE, source.text, 0)

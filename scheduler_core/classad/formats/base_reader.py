@@ -10,8 +10,8 @@ from itertools import accumulate
 from scheduler_core.classad.ad import ClassAd, layered
 from scheduler_core.classad.attribute_table import Attribute, Table
 from scheduler_core.classad.expr import Expr
-from scheduler_core.classad.formats.layout_cache import Frame, Templates
-from scheduler_core.classad.formats.text_window import Source
+from scheduler_core.classad.formats.layout_cache import Frame, LayoutCache
+from scheduler_core.classad.formats.text_window import TextWindow
 from scheduler_core.classad.syntax.literals import is_simple_literal
 from scheduler_core.classad.syntax.strings import is_plain_name
 from scheduler_core.classad.values import fold
@@ -44,8 +44,8 @@ class Syntax:
     take_apart: Callable[[str], tuple[str, str] | None]
 
 
-class Reading:
-    def __init__(self, source: Source, syntax: Syntax, *, check: bool) -> None:
+class AdReader:
+    def __init__(self, source: TextWindow, syntax: Syntax, *, check: bool) -> None:
         self.source = source
         self.result = AdFile(warnings=source.warnings)
         self._syntax = syntax
@@ -53,8 +53,10 @@ class Reading:
         self._names: dict[str, tuple[str, str]] = {}
         # A cycle would keep the whole text alive until the next full collection.
         weakly = weakref.proxy(self)
-        self._attribute_in = lru_cache(_PARTS_KEPT)(partial(Reading._learn, weakly))
-        self._templates = Templates(syntax.separator, partial(Reading._sound_attribute_in, weakly))
+        self._attribute_in = lru_cache(_PARTS_KEPT)(partial(AdReader._learn, weakly))
+        self._templates = LayoutCache(
+            syntax.separator, partial(AdReader._sound_attribute_in, weakly)
+        )
         self._last_table: Table = {}
         self._problems: dict[str, str] = {}
         self._reported: set[str] = set()

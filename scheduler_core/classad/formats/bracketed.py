@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from scheduler_core.classad.formats.base_reader import Reading, skip
+from scheduler_core.classad.formats.base_reader import AdReader, skip
 
 
 class Unfinished(Exception):
@@ -15,11 +15,11 @@ class Unfinished(Exception):
 
 
 def read_bracketed(
-    reading: Reading,
+    reading: AdReader,
     position: int,
     marks: str,
     gap: re.Pattern[str],
-    read_ad: Callable[[Reading, int], int],
+    read_ad: Callable[[AdReader, int], int],
 ) -> None:
     """Ads that stand alone or in lists. `marks` open a list, close it, and open an ad."""
     source, in_list = reading.source, False

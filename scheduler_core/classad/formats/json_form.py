@@ -9,10 +9,10 @@ from scheduler_core.classad.ad import ClassAd
 from scheduler_core.classad.caching import cached_by_text
 from scheduler_core.classad.expr import Expr
 from scheduler_core.classad.formats.banner_lines import ASIDE
-from scheduler_core.classad.formats.base_reader import AdFile, Reading, Syntax, positions_of
+from scheduler_core.classad.formats.base_reader import AdFile, AdReader, Syntax, positions_of
 from scheduler_core.classad.formats.bracketed import Unfinished, read_bracketed
 from scheduler_core.classad.formats.layout_cache import Frame
-from scheduler_core.classad.formats.text_window import Source
+from scheduler_core.classad.formats.text_window import TextWindow
 from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.syntax.literals import write_literal
 from scheduler_core.classad.syntax.strings import quote_name
@@ -54,7 +54,7 @@ def _take_apart(line: str) -> tuple[str, str]:
     return name, _source(value)
 
 
-def _read_by_lines(reading: Reading, start: int) -> int | None:
+def _read_by_lines(reading: AdReader, start: int) -> int | None:
     """Decode only the lines that are new. Gives None for an ad that is laid out otherwise."""
     text = reading.source.text
     if (opening := _LAID_OUT.match(text, start)) is None:
@@ -74,7 +74,7 @@ def _read_by_lines(reading: Reading, start: int) -> int | None:
     return end
 
 
-def _read_whole(reading: Reading, start: int) -> int:
+def _read_whole(reading: AdReader, start: int) -> int:
     text = reading.source.text
     record, end = _DECODER.raw_decode(text, start)
     if (marked := _marked(written := text[start:end])) != written:
@@ -93,7 +93,7 @@ def _read_whole(reading: Reading, start: int) -> int:
     return end
 
 
-def _read_ad(reading: Reading, start: int) -> int:
+def _read_ad(reading: AdReader, start: int) -> int:
     try:
         return _read_by_lines(reading, start) or _read_whole(reading, start)
     except json.JSONDecodeError as error:
@@ -106,9 +106,9 @@ def _read_ad(reading: Reading, start: int) -> int:
         raise reading.source.error(start, problem) from None
 
 
-def read(source: Source, start: int, *, check: bool) -> AdFile:
+def read(source: TextWindow, start: int, *, check: bool) -> AdFile:
     """An array of objects, several arrays, or one object after another as in `-jsonl`."""
-    reading = Reading(source, Syntax('": ', _take_apart), check=check)
+    reading = AdReader(source, Syntax('": ', _take_apart), check=check)
     read_bracketed(reading, start, "[]{", _BETWEEN_ADS, _read_ad)
     return reading.result
 

@@ -14,7 +14,7 @@ from operator import itemgetter, ne
 from typing import NamedTuple
 
 from scheduler_core.classad.ad import ClassAd, layered
-from scheduler_core.classad.attribute_table import Attribute, Cell, Row, Table
+from scheduler_core.classad.attribute_table import Attribute, Row, RowAttribute, Table
 from scheduler_core.classad.syntax.literals import are_simple_literals, is_simple_literal
 from scheduler_core.support.cancel import give_way
 
@@ -67,7 +67,9 @@ class _Template:
         self._steady = sorted(set(range(len(self._holes))) - set(loose))
         self._pick_steady = _picker(self._steady)
         holes = enumerate(self._holes[at] for at in loose)
-        self._table = self._table | {key: Cell(key, name, at) for at, (key, name, _) in holes}
+        self._table = self._table | {
+            key: RowAttribute(key, name, at) for at, (key, name, _) in holes
+        }
         #: The places in a row that have held more than a simple literal.
         self._odd: list[int] = []
         self._last: Sequence[str | None] | None = None
@@ -135,7 +137,7 @@ class _Layout:
         self.misfits = 0
 
 
-class Templates:
+class LayoutCache:
     def __init__(self, separator: str, attribute_in: AttributeIn) -> None:
         self._separator = separator
         self._attribute_in = attribute_in

@@ -8,13 +8,13 @@ from scheduler_core.classad.expr import Expr
 from scheduler_core.classad.formats.banner_lines import ASIDE
 from scheduler_core.classad.formats.base_reader import (
     AdFile,
+    AdReader,
     NotAnAttribute,
-    Reading,
     Syntax,
     positions_of,
 )
 from scheduler_core.classad.formats.layout_cache import Frame
-from scheduler_core.classad.formats.text_window import AdFormatError, Source
+from scheduler_core.classad.formats.text_window import AdFormatError, TextWindow
 from scheduler_core.classad.formats.truncation import loss_of_last
 from scheduler_core.classad.syntax.strings import old_to_new, quote_name, unescape
 
@@ -36,7 +36,7 @@ def _take_apart(line: str) -> tuple[str, str] | None:
     return None
 
 
-def _read_ad(reading: Reading, start: int, end: int) -> list[str]:
+def _read_ad(reading: AdReader, start: int, end: int) -> list[str]:
     lines = reading.source.text[start:end].split("\n")
     reading.add(
         lines, positions_of(lines, start, gap=1), Frame(start, end, ".*+", _BETWEEN_ADS.pattern)
@@ -44,8 +44,8 @@ def _read_ad(reading: Reading, start: int, end: int) -> list[str]:
     return lines
 
 
-def read(source: Source, position: int, *, check: bool) -> AdFile:
-    reading = Reading(source, Syntax(" = ", _take_apart), check=check)
+def read(source: TextWindow, position: int, *, check: bool) -> AdFile:
+    reading = AdReader(source, Syntax(" = ", _take_apart), check=check)
     first_place, first_line = source.place(position), source.excerpt(position)
     result = reading.result
     while True:

@@ -9,10 +9,16 @@ from scheduler_core.classad.ad import ClassAd
 from scheduler_core.classad.caching import cached_by_text
 from scheduler_core.classad.expr import Expr
 from scheduler_core.classad.formats.banner_lines import ASIDE
-from scheduler_core.classad.formats.base_reader import AdFile, NotAnAttribute, Reading, Syntax, skip
+from scheduler_core.classad.formats.base_reader import (
+    AdFile,
+    AdReader,
+    NotAnAttribute,
+    Syntax,
+    skip,
+)
 from scheduler_core.classad.formats.bracketed import Unfinished, read_bracketed
 from scheduler_core.classad.formats.layout_cache import Frame
-from scheduler_core.classad.formats.text_window import Source
+from scheduler_core.classad.formats.text_window import TextWindow
 from scheduler_core.classad.syntax.printer import print_tree
 from scheduler_core.classad.syntax.strings import NAME_PATTERN, quote_name, unescape
 
@@ -88,7 +94,7 @@ def _take_apart(part: str) -> tuple[str, str]:
     return name, part[assignment.end() :].strip(" \t\r\n\f\v;")
 
 
-def _read_plainly(reading: Reading, start: int) -> int:
+def _read_plainly(reading: AdReader, start: int) -> int:
     text = reading.source.text
     if (ad := _PLAIN_AD.match(text, start)) is None:
         return _read_ad(reading, start)
@@ -101,7 +107,7 @@ def _read_plainly(reading: Reading, start: int) -> int:
     return ad.end()
 
 
-def _read_ad(reading: Reading, start: int) -> int:
+def _read_ad(reading: AdReader, start: int) -> int:
     text = reading.source.text
     by_layout = _indented_parts(text, start)
     try:
@@ -117,8 +123,8 @@ def _read_ad(reading: Reading, start: int) -> int:
     return end
 
 
-def read(source: Source, start: int, *, check: bool) -> AdFile:
-    reading = Reading(source, Syntax(" = ", _take_apart), check=check)
+def read(source: TextWindow, start: int, *, check: bool) -> AdFile:
+    reading = AdReader(source, Syntax(" = ", _take_apart), check=check)
     read_bracketed(reading, start, "{}[", _BETWEEN_ADS, _read_plainly)
     return reading.result
 

@@ -27,7 +27,7 @@ def chunks_of(file: TextIO, progress: Progress | None = None) -> Iterator[str]:
             progress(min(1, done / size))
 
 
-class Source:
+class TextWindow:
     def __init__(self, chunks: Iterable[str], origin: str) -> None:
         #: The window. Positions count from its start.
         self.text = ""

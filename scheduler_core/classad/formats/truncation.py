@@ -20,13 +20,13 @@ _FEW = 3
 _LOST_BY_A_STUMP = 8
 
 
-class Loss(NamedTuple):
+class Truncation(NamedTuple):
     names: list[str]
     #: Whether so much is gone that any answer about the ad would mislead.
     is_stump: bool = False
 
 
-def loss_of_last(ads: Sequence[ClassAd], written: list[str]) -> Loss:
+def loss_of_last(ads: Sequence[ClassAd], written: list[str]) -> Truncation:
     """What the last of `ads`, whose names were written in this order, seems to have lost."""
     *others, last = ads[-_ADS_COMPARED:]
     alike = [ad for ad in others if ad.texts(_KIND) == last.texts(_KIND)]
@@ -34,13 +34,13 @@ def loss_of_last(ads: Sequence[ClassAd], written: list[str]) -> Loss:
     # The tools sort by name, and people do not.
     if written != sorted(written, key=str.lower):
         tail = takewhile(lambda name: name not in last, reversed(common if len(alike) > 1 else []))
-        return Loss(list(tail)[::-1])
+        return Truncation(list(tail)[::-1])
     lost = _after(written[-1], common)
     lost = lost if alike or len(lost) > _FEW else []
     if len(written) < _SIZE_OF_A_PRINTED_AD:
-        return Loss(lost, len(lost) >= _LOST_BY_A_STUMP)
+        return Truncation(lost, len(lost) >= _LOST_BY_A_STUMP)
     lost = _after(written[-1], [*lost, *_LATE_NAMES.get(last.string("MyType"), ())])
-    return Loss(lost, len(lost) >= _LOST_BY_A_STUMP or "Requirements" in lost)
+    return Truncation(lost, len(lost) >= _LOST_BY_A_STUMP or "Requirements" in lost)
 
 
 def _common_names(ads: Sequence[ClassAd]) -> list[str]:

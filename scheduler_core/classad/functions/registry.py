@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from scheduler_core.classad.evaluation.compiler import Compiler
-from scheduler_core.classad.evaluation.runtime import Datum, Run, Scope, Thunk
+from scheduler_core.classad.evaluation.runtime import Datum, Evaluation, Scope, Thunk
 from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.values import ERROR, UNDEFINED, Special
 
@@ -42,7 +42,7 @@ def builtin(
 
     One that cuts its strings into pieces pays more for long ones than one that only copies them.
     """
-    spend = Run.spend_on_pieces if cuts_text else Run.spend_on_text
+    spend = Evaluation.spend_on_pieces if cuts_text else Evaluation.spend_on_text
 
     def register(function: Function) -> Function:
         @form(name, fewest, most)

@@ -34,7 +34,7 @@ _TOKEN = re.compile(rf"{STRING_PATTERN}?|\w+|([=&|])\1|\S", re.DOTALL)
 _GENERATED_DEPTH = 100
 
 
-class _Refused(Exception):
+class _InvalidSyntax(Exception):
     """The grammar allows it, but HTCondor does not."""
 
     def __init__(self, problem: str, position: int) -> None:
@@ -56,7 +56,7 @@ def _unquote(token: Token) -> str:
     value = "".join([unescape(piece[0][1:-1]) for piece in _QUOTED.finditer(token)])
     value = from_bytes(to_bytes(value))  # a character's bytes may be in two pieces
     if "\0" in value:
-        raise _Refused("a string cannot hold a zero byte", _start(token))
+        raise _InvalidSyntax("a string cannot hold a zero byte", _start(token))
     return value
 
 
@@ -107,7 +107,7 @@ class _TreeBuilder(Transformer[Token, Node]):
             case [tree.Constant(value=str(text)) as argument] if read_time:
                 value = read_time(text)
                 if value is None:
-                    raise _Refused(f"{name} cannot read this as a time", argument.start)
+                    raise _InvalidSyntax(f"{name} cannot read this as a time", argument.start)
                 return tree.Constant(_start(name), _end(close), value)
         return tree.Call(_start(name), _end(close), _unquote(name), tuple(arguments))
 
@@ -122,7 +122,7 @@ class _TreeBuilder(Transformer[Token, Node]):
 
     def entry(self, name: Token, value: Node) -> tuple[str, Node]:
         if not _unquote(name):
-            raise _Refused("an attribute needs a name", _start(name))
+            raise _InvalidSyntax("an attribute needs a name", _start(name))
         return _unquote(name), value
 
 
@@ -141,7 +141,7 @@ def parse_tree(text: str) -> Node:
         root: Any = _lark().parse(text)
     except UnexpectedInput as error:
         raise _explain(error, text) from None
-    except _Refused as refusal:
+    except _InvalidSyntax as refusal:
         raise ClassAdSyntaxError(refusal.problem, text, refusal.position) from None
     assert isinstance(root, Node)
     if len(text) > _GENERATED_DEPTH and _node_at_depth(root, _GENERATED_DEPTH):

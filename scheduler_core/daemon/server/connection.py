@@ -18,7 +18,7 @@ MAX_UNREAD_BYTES_PER_USER = 2 * MAX_REQUEST_BYTES
 _PEER_CREDENTIALS = struct.Struct("iII")
 
 
-class Denied(Exception):
+class RequestDenied(Exception):
     """This caller may not do this, or not now."""
 
 
@@ -43,7 +43,7 @@ def caller_of(uid: int) -> Caller:
     return Caller(account.pw_name, uid, tuple(groups), is_admin)
 
 
-class Connection:
+class ClientConnection:
     def __init__(
         self,
         reader: asyncio.StreamReader,
@@ -62,7 +62,7 @@ class Connection:
         self._unread_bytes[self.caller.uid] += size
         try:
             if self._unread_bytes[self.caller.uid] > MAX_UNREAD_BYTES_PER_USER:
-                raise Denied("you have too many large requests under way; try again")
+                raise RequestDenied("you have too many large requests under way; try again")
             return unpack(await self._reader.readexactly(size))
         finally:
             self._unread_bytes[self.caller.uid] -= size

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from scheduler_core.classad import ClassAd
-from scheduler_core.daemon.server.connection import Connection, Denied
+from scheduler_core.daemon.server.connection import ClientConnection, RequestDenied
 from scheduler_core.daemon.server.subscription import Subscription, send_queue
 from scheduler_core.daemon.store import StoreError
-from scheduler_core.daemon.user_log.user_processes import AgentLost
+from scheduler_core.daemon.user_log.user_processes import UserProcessLost
 from scheduler_core.files.pool_toml.model import PoolConfig
 from scheduler_core.model import AccountSetting, CancelDrain, Drain, JobRef, SetAccount
 from scheduler_core.scheduler import events
@@ -49,7 +49,7 @@ class Requests:
             "stop": self._stop,
         }
 
-    async def handle(self, connection: Connection, request: Message) -> None:
+    async def handle(self, connection: ClientConnection, request: Message) -> None:
         kind = expect(request.get("kind"), str)
         if kind == "follow":
             await Subscription(connection, self._engine).serve()
@@ -63,12 +63,12 @@ class Requests:
     async def _ask(self, event: events.Event) -> Reply:
         reply = await self._engine.ask(event)
         if isinstance(reply, Refusal):
-            raise (Denied if reply.is_denied else ValueError)(reply.message)
+            raise (RequestDenied if reply.is_denied else ValueError)(reply.message)
         return reply
 
     def _require_admin(self, caller: Caller, what: str) -> None:
         if not self._engine.scheduler.is_admin(caller):
-            raise Denied(f"only an admin of the pool may {what}")
+            raise RequestDenied(f"only an admin of the pool may {what}")
 
     async def _hello(self, caller: Caller, request: Message) -> Message:
         return {"pid": os.getpid(), "user": caller.user}
@@ -80,7 +80,7 @@ class Requests:
         try:
             rows = self._service.store.history(_refs(request), before, min(limit, _HISTORY_PAGE))
         except StoreError as error:
-            raise Denied(str(error)) from None
+            raise RequestDenied(str(error)) from None
         ads = [self._engine.scheduler.redacted(caller, read_ad(ad)) for _, ad in rows]
         return {
             "ads": [messages.write_ad(ad) for ad in ads],
@@ -111,8 +111,8 @@ class Requests:
         try:
             async with asyncio.timeout(_RESOLVE_SECONDS):
                 answer = await self._service.agents.ask(caller.uid, {"resolve": commands})
-        except (AgentLost, TimeoutError):
-            raise Denied("the executable's path could not be looked up in time") from None
+        except (UserProcessLost, TimeoutError):
+            raise RequestDenied("the executable's path could not be looked up in time") from None
         if "problem" in answer:
             raise ValueError(f"the executable's path cannot be looked up: {answer['problem']}")
         return dict(zip(commands, answer["paths"], strict=True))
@@ -161,9 +161,9 @@ class Requests:
         async with self._service.policy_lock:
             saved, old, new = policy.text(), self._engine.scheduler.config, policy.parse(text)
             if request.get("replacing") not in (None, saved) and saved != text:
-                raise Denied("pool.toml has changed since it was read; look at it again")
+                raise RequestDenied("pool.toml has changed since it was read; look at it again")
             if not caller.is_admin and _powers(new) != _powers(old):
-                raise Denied(
+                raise RequestDenied(
                     "only root may change probes, schedds, EC2 access, pool.shared or pool.admins"
                 )
             await self._service.apply(new)

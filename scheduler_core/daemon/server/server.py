@@ -9,17 +9,17 @@ from contextlib import suppress
 
 from scheduler_core.daemon.server.connection import (
     MAX_CONNECTIONS_PER_USER,
-    Connection,
-    Denied,
+    ClientConnection,
+    RequestDenied,
     caller_of,
     peer_uid,
 )
 from scheduler_core.wire.frames import VERSION, Message, pack
-from scheduler_core.wire.messages import Problem
+from scheduler_core.wire.messages import ErrorKind
 
 _REQUEST_SECONDS = 60
 
-Handler = Callable[[Connection, Message], Awaitable[None]]
+Handler = Callable[[ClientConnection, Message], Awaitable[None]]
 
 
 class Server:
@@ -52,23 +52,23 @@ class Server:
         try:
             self._admit(uid)
             caller = await asyncio.to_thread(caller_of, uid)
-            connection = Connection(reader, writer, caller, self._unread_bytes)
+            connection = ClientConnection(reader, writer, caller, self._unread_bytes)
             async with asyncio.timeout(_REQUEST_SECONDS):
                 request = await connection.receive()
             if request.get("version") != VERSION:
-                raise Denied(
+                raise RequestDenied(
                     f"the daemon speaks protocol {VERSION}, and this client another; restart the"
                     " daemon with the same condor-tui as the client"
                 )
             await self._handle(connection, request)
-        except Denied as error:
-            return {"error": Problem.REFUSED, "message": str(error)}
+        except RequestDenied as error:
+            return {"error": ErrorKind.REFUSED, "message": str(error)}
         except ValueError as error:
-            return {"error": Problem.BAD_REQUEST, "message": str(error)}
+            return {"error": ErrorKind.BAD_REQUEST, "message": str(error)}
         return None
 
     def _admit(self, uid: int) -> None:
         if uid != os.getuid() and not self._is_shared():
-            raise Denied("this pool serves only the user who runs its daemon")
+            raise RequestDenied("this pool serves only the user who runs its daemon")
         if self._connections[uid] > MAX_CONNECTIONS_PER_USER:
-            raise Denied(f"a user may have at most {MAX_CONNECTIONS_PER_USER} connections")
+            raise RequestDenied(f"a user may have at most {MAX_CONNECTIONS_PER_USER} connections")

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import groupby, islice
 
-from scheduler_core.daemon.main_loop import Engine
-from scheduler_core.daemon.server.connection import Connection
+from scheduler_core.daemon.main_loop import MainLoop
+from scheduler_core.daemon.server.connection import ClientConnection
 from scheduler_core.model import JobId, JobRef
 from scheduler_core.scheduler.schedd.client_ads import JobView
 from scheduler_core.scheduler.step import Step
@@ -21,14 +21,14 @@ _MOST_DEPARTURES = 100_000
 
 
 async def send_queue(
-    connection: Connection, engine: Engine, refs: Collection[JobRef] | None
+    connection: ClientConnection, engine: MainLoop, refs: Collection[JobRef] | None
 ) -> None:
     now = engine.now().wall
     await _send_jobs(connection, engine.scheduler.jobs(connection.caller, refs), now)
     await connection.send({"now": now})
 
 
-async def _send_jobs(connection: Connection, jobs: Iterator[JobView], now: float) -> None:
+async def _send_jobs(connection: ClientConnection, jobs: Iterator[JobView], now: float) -> None:
     """The scheduler runs on between messages, so a large queue holds up nothing."""
     while clusters := _by_cluster(islice(jobs, _JOBS_PER_MESSAGE)):
         await connection.send({"clusters": clusters, "at": now})
@@ -48,7 +48,7 @@ def _by_cluster(jobs: Iterable[JobView]) -> list[Message]:
 class Subscription:
     """Nothing queues up for a client that has stalled: when it reads again, it gets the present."""
 
-    def __init__(self, connection: Connection, engine: Engine) -> None:
+    def __init__(self, connection: ClientConnection, engine: MainLoop) -> None:
         self._connection, self._engine = connection, engine
         #: The scheduler's revision at the last push; None if the client needs everything.
         self._revision: int | None = None

@@ -3,22 +3,22 @@
 import asyncio
 from collections import deque
 
-from scheduler_core.wire.child_process import Helper
+from scheduler_core.wire.child_process import ChildProcess
 from scheduler_core.wire.frames import Message
 
 _IDLE_SECONDS = 60
 
 
-class AgentLost(Exception):
+class UserProcessLost(Exception):
     """The request may or may not have been carried out."""
 
 
-class _Agent:
+class _UserProcess:
     def __init__(self, uid: int) -> None:
         self.is_usable = True
         self._waiting: deque[asyncio.Future[Message]] = deque()
         self._retirement: asyncio.TimerHandle | None = None
-        self.helper = Helper(
+        self.helper = ChildProcess(
             "scheduler_core.daemon.user_log.user_process", str(uid), self._on_answer, self._on_exit
         )
 
@@ -44,20 +44,20 @@ class _Agent:
         self.is_usable = False
         for answer in self._waiting:
             if not answer.done():
-                answer.set_exception(AgentLost())
+                answer.set_exception(UserProcessLost())
 
 
-class Agents:
+class UserProcesses:
     def __init__(self) -> None:
-        self._by_uid: dict[int, _Agent] = {}
+        self._by_uid: dict[int, _UserProcess] = {}
 
     async def ask(self, uid: int, request: Message) -> Message:
         """Raises AgentLost."""
         if uid not in self._by_uid or not self._by_uid[uid].is_usable:
             try:
-                self._by_uid[uid] = _Agent(uid)
+                self._by_uid[uid] = _UserProcess(uid)
             except OSError:
-                raise AgentLost from None
+                raise UserProcessLost from None
         return await self._by_uid[uid].ask(request)
 
     async def close(self) -> None:

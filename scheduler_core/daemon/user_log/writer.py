@@ -11,7 +11,7 @@ from itertools import count
 
 from scheduler_core.daemon.store import LogEntry
 from scheduler_core.daemon.user_log.format import event_text
-from scheduler_core.daemon.user_log.user_processes import AgentLost, Agents
+from scheduler_core.daemon.user_log.user_processes import UserProcesses, UserProcessLost
 from scheduler_core.scheduler.step import JobEvent
 from scheduler_core.wire.frames import Message
 
@@ -36,7 +36,7 @@ class _Backlog:
 
 
 class EventLogs:
-    def __init__(self, agents: Agents, unwritten: list[LogEntry]) -> None:
+    def __init__(self, agents: UserProcesses, unwritten: list[LogEntry]) -> None:
         self._agents = agents
         #: Entries up to this one were saved by an earlier daemon, which may have written them.
         self._inherited = unwritten[-1].number if unwritten else 0
@@ -134,7 +134,7 @@ class EventLogs:
             return await self._agents.ask(
                 backlog.uid, {**request, "may_be_written": backlog.may_be_written}
             )
-        except AgentLost:
+        except UserProcessLost:
             backlog.may_be_written = True
             return {"problem": "the process that writes it has ended", "may_pass": True}
 

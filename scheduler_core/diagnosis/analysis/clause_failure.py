@@ -15,8 +15,8 @@ from scheduler_core.classad import (
 )
 from scheduler_core.classad.syntax import tree
 from scheduler_core.diagnosis.analysis.clauses import Clause
-from scheduler_core.diagnosis.analysis.failed_subexpressions import Failure, failure
-from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.analysis.failed_subexpressions import FailedTests, failure
+from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.analysis.referenced_attributes import Mentions, mentions
 from scheduler_core.diagnosis.wording import slots_phrase
 from scheduler_core.matching import Side, first
@@ -28,8 +28,8 @@ _MAX_SAMPLED_STEPS = 300
 
 
 @dataclass(frozen=True)
-class Scene:
-    survey: Survey
+class ClauseFailure:
+    analysis: PoolAnalysis
     job: ClassAd
     clause: Clause
     #: The slots in question. The clause fails on all of them.
@@ -39,7 +39,7 @@ class Scene:
     def witness(self) -> int:
         """The most telling slot: an error says more than false, and false than undefined."""
         clause = self.clause
-        verdicts = self.survey.when_empty.verdicts(
+        verdicts = self.analysis.index_if_empty.verdicts(
             clause.expr, self.job, clause.side, clause.applies
         )
         kinds = (verdicts.error, verdicts.false, verdicts.undefined, self.slots)
@@ -47,7 +47,7 @@ class Scene:
 
     @property
     def slot(self) -> ClassAd:
-        return self.survey.when_empty.slots[first(self.witness)]
+        return self.analysis.index_if_empty.slots[first(self.witness)]
 
     @cached_property
     def mentions(self) -> Mentions:
@@ -62,7 +62,7 @@ class Scene:
         checkpoint()
         ads = (self.job, slot) if self.clause.side is Side.JOB else (slot, self.job)
         try:
-            root = trace(self.clause.expr, *ads, self.survey.snapshot.context)
+            root = trace(self.clause.expr, *ads, self.analysis.snapshot.context)
         except BudgetExceeded:
             return []
         return [(root, None), *((child, step) for step in root.walk() for child in step.children)]
@@ -70,7 +70,7 @@ class Scene:
     @cached_property
     def _samples(self) -> list[ClassAd]:
         """One slot of each kind that the clause tells apart, the witness first."""
-        index, samples = self.survey.when_empty, list[ClassAd]()
+        index, samples = self.analysis.index_if_empty, list[ClassAd]()
         left, number = self.slots, first(self.witness)
         while left and len(samples) < _MAX_TRACED_KINDS:
             samples.append(index.slots[number])
@@ -82,7 +82,7 @@ class Scene:
         return samples
 
     @cached_property
-    def _all_failures(self) -> list[Failure]:
+    def _all_failures(self) -> list[FailedTests]:
         others = self._samples[1:] if len(self.steps) <= _MAX_SAMPLED_STEPS else []
         traces = (self.steps, *map(self._steps_on, others))
         found = [failure(steps[0][0]) for steps in traces if steps]
@@ -91,9 +91,9 @@ class Scene:
         return counting or [each for each in found if each.is_nested] or found
 
     @cached_property
-    def failures(self) -> list[Failure]:
+    def failures(self) -> list[FailedTests]:
         """The different ways in which the clause fails."""
-        ways: dict[tuple[str, ...], Failure] = {}
+        ways: dict[tuple[str, ...], FailedTests] = {}
         for each in self._all_failures:
             ways.setdefault(each.texts, each)
         return list(ways.values())
@@ -134,7 +134,7 @@ class Scene:
     @property
     def where(self) -> str:
         count = self.slots.bit_count()
-        return self.survey.first_in(self.slots).name if count == 1 else slots_phrase(count)
+        return self.analysis.first_in(self.slots).name if count == 1 else slots_phrase(count)
 
     def side_of(self, step: Trace) -> Side:
         return self.clause.side.other if step.in_target else self.clause.side
@@ -180,7 +180,9 @@ class Scene:
         if clause.side is Side.JOB and clause.path:
             old, new = self.job[clause.path[-1]].text, edited[clause.path[-1]].text
             expr = Expr(new[clause.start : clause.start + len(expr.text) + len(new) - len(old)])
-        verdicts = self.survey.when_calm.verdicts(expr, edited, clause.side, clause.applies)
+        verdicts = self.analysis.index_if_unloaded.verdicts(
+            expr, edited, clause.side, clause.applies
+        )
         return bool(verdicts.true & self.slots)
 
     def would_hold_with(self, step: Trace, text: str) -> bool:
@@ -191,7 +193,9 @@ class Scene:
         if step.source != clause.expr:
             return False
         expr = Expr(clause.expr.text[: step.node.start] + text + clause.expr.text[step.node.end :])
-        verdicts = self.survey.when_calm.verdicts(expr, self.job, clause.side, clause.applies)
+        verdicts = self.analysis.index_if_unloaded.verdicts(
+            expr, self.job, clause.side, clause.applies
+        )
         return bool(verdicts.true & self.slots)
 
     def offered(self, name: str) -> list[tuple[Value, int]]:
@@ -199,7 +203,7 @@ class Scene:
         counts = [(ad.value(name), 1) for ad in self.nested_ads if name in ad]
         if counts:
             return counts
-        for expr, slots in self.survey.when_empty.column(name).groups.items():
+        for expr, slots in self.analysis.index_if_empty.column(name).groups.items():
             if slots & self.slots and (expr is None or expr.literal is not None):
                 value = UNDEFINED if expr is None or expr.literal is None else expr.literal
                 counts.append((value, (slots & self.slots).bit_count()))
@@ -215,6 +219,8 @@ class Scene:
 
     def job_value(self, name: str) -> Value:
         try:
-            return evaluate(Expr(f"MY.'{name}'"), self.job, self.slot, self.survey.snapshot.context)
+            return evaluate(
+                Expr(f"MY.'{name}'"), self.job, self.slot, self.analysis.snapshot.context
+            )
         except BudgetExceeded:
             return UNDEFINED

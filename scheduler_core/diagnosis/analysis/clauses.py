@@ -9,11 +9,11 @@ from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.classad.caching import cached_by_text
 from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.syntax.parse_cache import outline
-from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.analysis.referenced_attributes import Mentions, mentions
 from scheduler_core.diagnosis.findings import Evidence
 from scheduler_core.matching import REQUIREMENTS, Side, SlotIndex, first
-from scheduler_core.support.cancel import checked
+from scheduler_core.support.cancel import cancellable
 
 _MAX_DEPTH = 30
 _REQUEST = re.compile(r"\bTARGET\.Request(\w+)")
@@ -57,29 +57,30 @@ class Clause:
     def mentions(self, job: ClassAd, slot: ClassAd) -> Mentions:
         return mentions(self.expr, self.side, job, slot)
 
-    def evidence(self, survey: Survey, slots: int) -> Evidence:
-        name = survey.slots[first(slots)].name if slots else None
+    def evidence(self, analysis: PoolAnalysis, slots: int) -> Evidence:
+        name = analysis.slots[first(slots)].name if slots else None
         is_start = self.policy == "START"
         return Evidence(expr=Expr("START") if is_start else REQUIREMENTS, side=self.side, slot=name)
 
 
-def job_clauses(survey: Survey, job: ClassAd) -> list[Clause]:
+def job_clauses(analysis: PoolAnalysis, job: ClassAd) -> list[Clause]:
     """Each distinct clause once. condor_submit may add one that the job has already."""
-    root = Clause(REQUIREMENTS, Side.JOB, (), 0, survey.index.everything)
+    root = Clause(REQUIREMENTS, Side.JOB, (), 0, analysis.index.everything)
     distinct: dict[Expr, Clause] = {}
-    for clause in _split(root, survey.when_empty, job):
+    for clause in _split(root, analysis.index_if_empty, job):
         distinct.setdefault(clause.expr, clause)
     return list(distinct.values())
 
 
-def slot_clauses(survey: Survey) -> list[Clause]:
-    root = Clause(REQUIREMENTS, Side.SLOT, (), 0, survey.index.everything)
-    return survey.once(
-        "slot clauses", lambda: _merged(checked(_split(root, survey.when_empty, ClassAd())))
+def slot_clauses(analysis: PoolAnalysis) -> list[Clause]:
+    root = Clause(REQUIREMENTS, Side.SLOT, (), 0, analysis.index.everything)
+    return analysis.cached(
+        "slot clauses",
+        lambda: _merged(cancellable(_split(root, analysis.index_if_empty, ClassAd()))),
     )
 
 
-def with_plain_limits(survey: Survey, job: ClassAd, clauses: list[Clause]) -> list[Clause]:
+def with_plain_limits(analysis: PoolAnalysis, job: ClassAd, clauses: list[Clause]) -> list[Clause]:
     """The startd's tests of a request as `RequestDisk <= Disk`, where for this job they are that.
 
     The real ones allow for shared files and the like, which only obscures why a job does not fit.
@@ -91,7 +92,7 @@ def with_plain_limits(survey: Survey, job: ClassAd, clauses: list[Clause]) -> li
         if len(resources) != 1:
             return clause
         expr = Expr("TARGET.Request{0} <= MY.{0}".format(*resources))
-        simple, index = replace(clause, expr=expr), survey.when_empty
+        simple, index = replace(clause, expr=expr), analysis.index_if_empty
         is_same = expr == clause.expr or simple.passes(index, job) == clause.passes(index, job)
         return simple if is_same else clause
 

@@ -27,7 +27,7 @@ _MAX_STEPS_SHOWN = 20_000
 
 
 @dataclass(slots=True, eq=False, kw_only=True)
-class Step:
+class DebugStep:
     expr: Expr
     #: Whose ad is MY here. Following `TARGET.x` changes sides.
     side: Side
@@ -45,9 +45,9 @@ class Step:
     #: False if the evaluation was decided before it came here; the value is what it would be.
     is_reached: bool = True
     decides: bool = False
-    children: list["Step"] = field(default_factory=list)
+    children: list["DebugStep"] = field(default_factory=list)
 
-    def walk(self, depth: int = 0) -> Iterator[tuple[int, "Step"]]:
+    def walk(self, depth: int = 0) -> Iterator[tuple[int, "DebugStep"]]:
         yield depth, self
         for child in self.children:
             yield from child.walk(depth + 1)
@@ -57,11 +57,11 @@ class Step:
         return index.verdicts(self.expr, job or ClassAd(), self.side).true
 
 
-def prove(
+def debug_tree(
     expr: Expr, job: ClassAd | None, slot: ClassAd | None, side: Side, context: Context
-) -> Step:
+) -> DebugStep:
     """Evaluate `expr` with the ad of `side` as MY. Raises BudgetExceeded."""
-    prover = _Prover({Side.JOB: job, Side.SLOT: slot}, context)
+    prover = _DebugTreeBuilder({Side.JOB: job, Side.SLOT: slot}, context)
     root = prover.trace(expr, side)
     deciding = root.deciding_clause()
     prover.deciding = deciding if deciding is not root else None
@@ -74,7 +74,7 @@ def value_text(value: Value, limit: int = 200) -> str:
 
 
 @dataclass
-class _Prover:
+class _DebugTreeBuilder:
     ads: dict[Side, ClassAd | None]
     context: Context
     deciding: Trace | None = None
@@ -85,12 +85,12 @@ class _Prover:
 
     def step(
         self, traced: Trace, origin: Side, *, offset: int | None, is_clause: bool, depth: int = 0
-    ) -> Step:
+    ) -> DebugStep:
         """`origin` is MY for the trace's root; `offset` places its text in the proved one."""
         self.steps_made += 1
         is_logical = traced.operator in ("&&", "||")
         definition = traced.definition if tree.reference(traced.node) else None
-        step = Step(
+        step = DebugStep(
             expr=Expr(traced.text),
             side=origin.other if traced.in_target else origin,
             value=traced.value,
@@ -121,7 +121,7 @@ class _Prover:
 
     def _add_unreached(
         self,
-        parent: Step,
+        parent: DebugStep,
         traced: Trace,
         node: tree.Node,
         offset: int | None,
@@ -197,7 +197,7 @@ def error_origin(traced: Trace) -> str:
         if known is None:
             return f"there is no function {node.name}"
         if not known.fewest_arguments <= len(node.arguments) <= known.most_arguments:
-            return f"{known.name} does not take {units.counted(len(node.arguments), 'argument')}"
+            return f"{known.name} does not take {units.pluralize(len(node.arguments), 'argument')}"
         return f"{known.name} cannot work on {', '.join(kinds)}"
     if traced.operator in ("&&", "||") or isinstance(node, tree.Conditional):
         return f"a {kinds[-1]} is not a condition"

@@ -9,7 +9,7 @@ _MAX_DEPTH = 60
 
 
 @dataclass(frozen=True, slots=True)
-class Failure:
+class FailedTests:
     #: Any one of these would have sufficed.
     tests: tuple[Trace, ...]
     #: The conditions of `?:` and `ifThenElse` that led to them.
@@ -28,14 +28,14 @@ class Failure:
         return any(map(_reads_nested_ad, self.tests)) and not self.counts
 
 
-def failure(step: Trace, depth: int = 0) -> Failure:
+def failure(step: Trace, depth: int = 0) -> FailedTests:
     """For a step that is not true."""
     parts = [part for part in _blamed_parts(step) if not isinstance(part.node, tree.Constant)]
     if not parts or depth > _MAX_DEPTH:
-        return Failure((step,))
+        return FailedTests((step,))
     inner = [failure(part, depth + 1) for part in parts]
     fork = step.children[:1] if _is_fork(step) else []
-    return Failure(
+    return FailedTests(
         tuple(test for each in inner for test in each.tests),
         (*fork, *(fork for each in inner for fork in each.forks)),
     )

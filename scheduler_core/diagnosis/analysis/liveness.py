@@ -7,7 +7,7 @@ from functools import cached_property
 
 from scheduler_core.model import Job, Slot, Snapshot
 from scheduler_core.model.slot import startd_of
-from scheduler_core.support.cancel import checked
+from scheduler_core.support.cancel import cancellable
 
 _STOCK_UPDATE_INTERVAL = 300
 _STOCK_LEASE = 2400
@@ -50,7 +50,7 @@ class Liveness:
             return max(1, int(configured))
         # Changes of state add updates, so the slowest slot is the best witness; and we believe in
         # a short interval only if it is far from the stock one.
-        paces = (pace for slot in checked(self._snapshot.slots) for pace in _pace(slot))
+        paces = (pace for slot in cancellable(self._snapshot.slots) for pace in _pace(slot))
         slowest = max(paces, default=None)
         if slowest is None or slowest > 60:
             return max(_STOCK_UPDATE_INTERVAL, slowest or 0)
@@ -70,7 +70,7 @@ class Liveness:
     def last_heard(self) -> dict[str, float]:
         """By startd."""
         heard: dict[str, float] = {}
-        for slot in checked(self._snapshot.slots):
+        for slot in cancellable(self._snapshot.slots):
             stamp = slot.ad.number("LastHeardFrom")
             if stamp and not slot.ad.flag("Offline"):
                 heard[slot.startd] = max(stamp, heard.get(slot.startd, 0))

@@ -18,7 +18,7 @@ from scheduler_core.diagnosis.analysis.liveness import Liveness
 from scheduler_core.matching import SlotIndex, bits_of, emptied, first, members
 from scheduler_core.matching.pslot_capacity import resources_of, restored_names
 from scheduler_core.model import Job, JobStatus, Slot, Snapshot
-from scheduler_core.support.cancel import checked
+from scheduler_core.support.cancel import cancellable
 
 Answer = TypeVar("Answer")
 
@@ -35,7 +35,7 @@ _PASSING_HEALTH = re.compile(
 )
 
 
-class Survey:
+class PoolAnalysis:
     """All indexes number the slots as `snapshot.slots` does, so their bit sets combine."""
 
     def __init__(self, snapshot: Snapshot) -> None:
@@ -45,7 +45,7 @@ class Survey:
         self.liveness = Liveness(snapshot)
         self._answers: dict[Hashable, Any] = {}
 
-    def once(self, question: Hashable, work: Callable[[], Answer]) -> Answer:
+    def cached(self, question: Hashable, work: Callable[[], Answer]) -> Answer:
         """Remember what does not depend on who asks."""
         if question not in self._answers:
             self._answers[question] = work()
@@ -58,14 +58,14 @@ class Survey:
         return SlotIndex([slot.ad for slot in self.slots], self.snapshot.context)
 
     @cached_property
-    def when_empty(self) -> SlotIndex:
+    def index_if_empty(self) -> SlotIndex:
         """The slots once their jobs have ended, and they are no longer draining."""
         reopened = self.index.varied(partial(_reopened, draining=self._draining_startds), _REOPENED)
         return reopened.varied(emptied, restored_names(self.index.slots))
 
     @cached_property
-    def when_calm(self) -> SlotIndex:
-        """As `when_empty`, with no load, nobody at the keyboard, and every probe content."""
+    def index_if_unloaded(self) -> SlotIndex:
+        """As `index_if_empty`, with no load, nobody at the keyboard, and every probe content."""
         usual: dict[str, Storable] = {**self._probe_flags, **_AT_REST}
         keys = [name.lower() for name in usual]
 
@@ -78,7 +78,7 @@ class Survey:
             return ad.overlaid(overlay(tuple(map(bool, ad.texts(keys))), probed))
 
         lists = " ".join(set(strings_across(self.index.slots, "ProbeAttributes")))
-        return self.when_empty.varied(calmed, [*usual, *lists.replace(",", " ").split()])
+        return self.index_if_empty.varied(calmed, [*usual, *lists.replace(",", " ").split()])
 
     @cached_property
     def _probe_flags(self) -> dict[str, bool]:
@@ -103,7 +103,7 @@ class Survey:
 
     def is_on_some_job(self, name: str) -> bool:
         key = name.lower()
-        return self.once(("on some job", key), lambda: any(texts_across(self._job_ads, key)))
+        return self.cached(("on some job", key), lambda: any(texts_across(self._job_ads, key)))
 
     @cached_property
     def _job_ads(self) -> list[ClassAd]:
@@ -118,10 +118,10 @@ class Survey:
         return list(compress(self.snapshot.jobs, map(wanted.__contains__, self._statuses)))
 
     def where(self, test: Callable[[Slot], object]) -> int:
-        return bits_of(number for number, slot in enumerate(checked(self.slots)) if test(slot))
+        return bits_of(number for number, slot in enumerate(cancellable(self.slots)) if test(slot))
 
     @cached_property
-    def offers(self) -> int:
+    def parent_slots(self) -> int:
         """What the pool really has: not the parts of a slot, nor an instance made for one job."""
         parents = self.snapshot.slot_by_name
         return self.where(lambda slot: slot.parent_name not in parents and not slot.is_instance)
@@ -132,7 +132,7 @@ class Survey:
 
     @cached_property
     def _draining_startds(self) -> set[str]:
-        return {slot.startd for slot in checked(self.slots) if slot.is_draining}
+        return {slot.startd for slot in cancellable(self.slots) if slot.is_draining}
 
     @cached_property
     def draining(self) -> int:
@@ -152,7 +152,7 @@ class Survey:
     def zones(self) -> dict[int, int]:
         """The slots by their minutes ahead of UTC."""
         zones: dict[int, int] = {}
-        for number, slot in enumerate(checked(self.slots)):
+        for number, slot in enumerate(cancellable(self.slots)):
             zone = zone_of(slot.ad, self.now)
             zones[zone] = zones.get(zone, 0) | 1 << number
         return zones
@@ -173,7 +173,7 @@ class Survey:
     @cached_property
     def running(self) -> dict[str, Job]:
         """By the name of the slot that each is on."""
-        on_slots = checked(self._jobs_in(status for status in JobStatus if status.is_on_a_slot))
+        on_slots = cancellable(self._jobs_in(status for status in JobStatus if status.is_on_a_slot))
         return {job.ad.string("RemoteHost"): job for job in on_slots if "RemoteHost" in job.ad}
 
     @cached_property
@@ -181,14 +181,14 @@ class Survey:
         return self._jobs_in([JobStatus.IDLE])
 
     def slots_in(self, bits: int) -> list[Slot]:
-        return [self.slots[number] for number in checked(members(bits), 1000)]
+        return [self.slots[number] for number in cancellable(members(bits), 1000)]
 
     def first_in(self, bits: int) -> Slot:
         return self.slots[first(bits)]
 
     def fitting(self, job: ClassAd) -> int:
         """The slots that would take the job if nothing else were running."""
-        return self.when_empty.matching(job) & self.offers
+        return self.index_if_empty.matching(job) & self.parent_slots
 
 
 def probe_attributes(slot: ClassAd) -> list[str]:

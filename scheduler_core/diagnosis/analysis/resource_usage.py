@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from scheduler_core.classad import ClassAd
-from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.held.hold_categories import ENFORCED_HOLDS, exceeded_resource
 from scheduler_core.model import Job, JobStatus, Slot
 
@@ -25,9 +25,9 @@ class CpuUse:
     attribute: str
 
 
-def slot_of(survey: Survey, job: Job) -> Slot | None:
+def slot_of(analysis: PoolAnalysis, job: Job) -> Slot | None:
     """The slot that the job is on, unless its ad is still that of an earlier job."""
-    slot = survey.snapshot.slot_by_name.get(job.ad.string("RemoteHost"))
+    slot = analysis.snapshot.slot_by_name.get(job.ad.string("RemoteHost"))
     if slot is None:
         return None
     theirs, ours = slot.ad.string("GlobalJobId"), job.ad.string("GlobalJobId")
@@ -46,19 +46,21 @@ def executing_since(job: Job) -> float | None:
     return max(started, executing or 0, ad.number("DeferralTime") or 0)
 
 
-def cpu_use(survey: Survey, job: Job) -> CpuUse | None:
+def cpu_use(analysis: PoolAnalysis, job: Job) -> CpuUse | None:
     """None while no figure can be trusted."""
     since = executing_since(job)
     if since is None or not job.needs_slot:
         return None
-    slot = slot_of(survey, job)
+    slot = slot_of(analysis, job)
     if slot is not None and (rate := slot.ad.number("CpusUsage")) is not None:
-        measured = slot.ad.number("MyCurrentTime") or slot.ad.number("LastHeardFrom") or survey.now
+        measured = (
+            slot.ad.number("MyCurrentTime") or slot.ad.number("LastHeardFrom") or analysis.now
+        )
         is_ripe = measured - since >= _SLOT_FIGURE_LAG
         return CpuUse(rate, measured - since, "CpusUsage") if is_ripe else None
     if job.ad.number("RemoteUserCpu") is None:
         return None
-    elapsed = survey.now - since
+    elapsed = analysis.now - since
     reported = job.ad.number("StatsLifetimeStarter") or 0
     if _SLOT_FIGURE_LAG <= reported <= elapsed + 60:
         return CpuUse(_cpu_seconds(job) / reported, reported, "RemoteUserCpu")
@@ -90,17 +92,22 @@ def peak_use(job: ClassAd, resource: str) -> float:
     return max(filter(None, figures), default=0)
 
 
-def gpu_use(survey: Survey, job: Job) -> float | None:
-    slot = slot_of(survey, job)
+def gpu_use(analysis: PoolAnalysis, job: Job) -> float | None:
+    slot = slot_of(analysis, job)
     ads = [*([slot.ad] if slot else []), job.ad]
     figures = (ad.number(name) for ad in ads for name in ("GPUsUsage", "GPUsAverageUsage"))
     return next((figure for figure in figures if figure is not None), None)
 
 
-def hung(survey: Survey, job: Job) -> CpuUse | None:
+def hung(analysis: PoolAnalysis, job: Job) -> CpuUse | None:
     """The evidence, if the job does no work."""
-    use = cpu_use(survey, job)
-    if use is None or use.cores >= _NO_CPU or job.ad.flag("InteractiveJob") or gpu_use(survey, job):
+    use = cpu_use(analysis, job)
+    if (
+        use is None
+        or use.cores >= _NO_CPU
+        or job.ad.flag("InteractiveJob")
+        or gpu_use(analysis, job)
+    ):
         return None
     # A job that has computed may only be in a pause, so it gets longer.
     has_computed = _cpu_seconds(job) / use.seconds >= _NO_CPU

@@ -5,13 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.findings import Finding, Fix, Severity
-from scheduler_core.diagnosis.wording import listed
+from scheduler_core.diagnosis.wording import join_names
 from scheduler_core.model import Ability, Job, JobStatus, Machine
 from scheduler_core.model.slot import startd_of
 from scheduler_core.policy.hold_codes import DELIBERATE_HOLDS, HoldCode
-from scheduler_core.support.cancel import checked
+from scheduler_core.support.cancel import cancellable
 
 #: All that is read of a job that has left the queue.
 _WINDOW_SECONDS = 6 * 3600
@@ -29,7 +29,7 @@ _NOT_THE_MACHINES = (
 )  # fmt: skip
 
 
-class _Run(NamedTuple):
+class _FinishedRun(NamedTuple):
     job: Job
     startd: str
     #: "failed", "held" or "restarted"; empty if nothing went wrong.
@@ -41,7 +41,7 @@ class _Tally(NamedTuple):
     runs: int
 
     @classmethod
-    def of(cls, runs: Sequence[_Run]) -> "_Tally":
+    def of(cls, runs: Sequence[_FinishedRun]) -> "_Tally":
         return cls(sum(bool(run.trouble) for run in runs), len(runs))
 
     def without(self, part: "_Tally") -> "_Tally":
@@ -53,33 +53,33 @@ def last_machine(job: Job) -> str:
     return startd_of(job.ad.string("LastRemoteHost"))
 
 
-def black_holes(survey: Survey) -> Iterator[Finding]:
-    jobs = {job.id: job for job in checked(survey.snapshot.history + survey.snapshot.jobs)}
-    runs = [run for job in checked(jobs.values()) for run in _runs(job, survey.now)]
-    by_machine: dict[str, list[_Run]] = defaultdict(list)
-    by_owner: dict[str, list[_Run]] = defaultdict(list)
-    for run in checked(runs):
+def black_holes(analysis: PoolAnalysis) -> Iterator[Finding]:
+    jobs = {job.id: job for job in cancellable(analysis.snapshot.history + analysis.snapshot.jobs)}
+    runs = [run for job in cancellable(jobs.values()) for run in _runs(job, analysis.now)]
+    by_machine: dict[str, list[_FinishedRun]] = defaultdict(list)
+    by_owner: dict[str, list[_FinishedRun]] = defaultdict(list)
+    for run in cancellable(runs):
         by_machine[run.startd].append(run)
         by_owner[run.job.owner].append(run)
     pool = _Tally.of(runs)
     owners = {owner: _Tally.of(theirs) for owner, theirs in by_owner.items()}
-    for machine in checked(survey.snapshot.machines, 20):
+    for machine in cancellable(analysis.snapshot.machines, 20):
         here = by_machine.get(machine.name, [])
-        if machine.is_draining or machine.name in survey.liveness.silent:
+        if machine.is_draining or machine.name in analysis.liveness.silent:
             continue
         elsewhere = pool.without(_Tally.of(here))
         if victims := _victims(here, elsewhere, owners, len(by_machine)):
             yield _finding(machine, here, elsewhere, victims)
 
 
-def _runs(job: Job, now: float) -> Iterator[_Run]:
+def _runs(job: Job, now: float) -> Iterator[_FinishedRun]:
     ad = job.ad
     if job.status.is_on_a_slot and "RemoteHost" in ad:
-        yield _Run(job, startd_of(ad.string("RemoteHost")), "")
+        yield _FinishedRun(job, startd_of(ad.string("RemoteHost")), "")
     if "LastRemoteHost" in ad and now - ad.integer("EnteredCurrentStatus") <= _WINDOW_SECONDS:
         trouble = _trouble(job)
         if trouble is not None:
-            yield _Run(job, last_machine(job), trouble)
+            yield _FinishedRun(job, last_machine(job), trouble)
 
 
 def _trouble(job: Job) -> str | None:
@@ -99,7 +99,7 @@ def _trouble(job: Job) -> str | None:
 
 
 def _victims(
-    here: Sequence[_Run], elsewhere: _Tally, owners: dict[str, _Tally], machine_count: int
+    here: Sequence[_FinishedRun], elsewhere: _Tally, owners: dict[str, _Tally], machine_count: int
 ) -> list[str]:
     """The users who fare far worse here; none unless they are several, and it is beyond chance."""
     total = _Tally.of(here)
@@ -132,7 +132,7 @@ def _chance(seen: _Tally, expected: float) -> float:
 
 
 def _finding(
-    machine: Machine, here: Sequence[_Run], elsewhere: _Tally, victims: list[str]
+    machine: Machine, here: Sequence[_FinishedRun], elsewhere: _Tally, victims: list[str]
 ) -> Finding:
     bad = [run for run in here if run.trouble]
     kinds = Counter(run.trouble for run in bad).most_common()
@@ -143,7 +143,7 @@ def _finding(
         headline=(
             f"{machine.name} looks like a black hole: {len(bad):,} of {len(here):,} runs there "
             f"went wrong ({', '.join(f'{count:,} {kind}' for kind, count in kinds)}), for "
-            f"{listed(victims)}; elsewhere {elsewhere.bad:,} of {elsewhere.runs:,} did."
+            f"{join_names(victims)}; elsewhere {elsewhere.bad:,} of {elsewhere.runs:,} did."
         ),
         subjects=(machine.name, *(str(job.id) for job in queued)),
         attributes=("LastRemoteHost",),

@@ -3,21 +3,21 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.findings import Finding, Severity
 from scheduler_core.diagnosis.wording import inline
 from scheduler_core.model import Job
-from scheduler_core.model.units import counted
-from scheduler_core.support.cancel import checked
+from scheduler_core.model.units import pluralize
+from scheduler_core.support.cancel import cancellable
 
 
-def troubled_resources(survey: Survey) -> Iterator[Finding]:
+def troubled_resources(analysis: PoolAnalysis) -> Iterator[Finding]:
     groups: defaultdict[str, list[Job]] = defaultdict(list)
-    for job in checked(survey.snapshot.jobs):
+    for job in cancellable(analysis.snapshot.jobs):
         if (resource := job.ad.string("GridResource")) and _trouble(job):
             groups[resource].append(job)
     for resource, jobs in groups.items():
-        which = f"Job {jobs[0].id} is" if len(jobs) == 1 else f"{counted(len(jobs), 'job')} are"
+        which = f"Job {jobs[0].id} is" if len(jobs) == 1 else f"{pluralize(len(jobs), 'job')} are"
         said = inline(_trouble(jobs[0])).rstrip(".")
         yield Finding(
             rule="grid-resource",

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from scheduler_core.classad import ClassAd
-from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.findings import Cause, Finding, Fix, Severity
 from scheduler_core.diagnosis.health.unread_feeds import UNREACHABLE
 from scheduler_core.diagnosis.lint.checks.job_lease import seconds
-from scheduler_core.diagnosis.wording import span
-from scheduler_core.support.cancel import checked
+from scheduler_core.diagnosis.wording import format_duration
+from scheduler_core.support.cancel import cancellable
 
 _MISSED_CYCLES = 3
 _LEAST_LATENESS = 30
@@ -17,8 +17,8 @@ _BRIEF_CYCLE = 2
 _LOOK = Fix("On the central manager, see that condor_negotiator runs, and read its NegotiatorLog.")
 
 
-def cycle_interval(survey: Survey) -> int:
-    settings = survey.snapshot.settings
+def cycle_interval(analysis: PoolAnalysis) -> int:
+    settings = analysis.snapshot.settings
     return max(
         seconds(settings, "NEGOTIATOR_INTERVAL"), seconds(settings, "NEGOTIATOR_CYCLE_DELAY")
     )
@@ -29,53 +29,53 @@ def cycle_duration(negotiator: ClassAd) -> int:
     return max(negotiator.integer(f"LastNegotiationCycleDuration{back}") for back in range(3))
 
 
-def late_negotiation(survey: Survey) -> list[Cause]:
-    return survey.once("late negotiation", lambda: list(_causes(survey)))
+def late_negotiation(analysis: PoolAnalysis) -> list[Cause]:
+    return analysis.cached("late negotiation", lambda: list(_causes(analysis)))
 
 
-def _causes(survey: Survey) -> Iterator[Cause]:
-    negotiators = survey.snapshot.negotiators
+def _causes(analysis: PoolAnalysis) -> Iterator[Cause]:
+    negotiators = analysis.snapshot.negotiators
     if negotiators == ():
         yield Cause(
             rule="no-negotiator",
-            gist="the collector lists no negotiator, so no new match can be made",
+            summary="the collector lists no negotiator, so no new match can be made",
             detail="A collector that has just restarted may take 5 minutes to hear from it.",
             fix=_LOOK,
         )
     for ad in negotiators or ():
-        if age := _overdue(survey, ad):
+        if age := _overdue(analysis, ad):
             mute = " does not answer, and" if ad.flag("QueryFailed") else ""
             yield Cause(
                 rule="late-negotiation",
-                gist=(
+                summary=(
                     f"negotiation is late: the negotiator {ad.string('Name')}{mute} last finished "
-                    f"a cycle that we know of {span(age)} ago"
+                    f"a cycle that we know of {format_duration(age)} ago"
                 ),
-                detail=f"One is due every {span(cycle_interval(survey))}.",
+                detail=f"One is due every {format_duration(cycle_interval(analysis))}.",
                 attributes=("LastNegotiationCycleEnd0",),
                 fix=_LOOK,
             )
 
 
-def _overdue(survey: Survey, ad: ClassAd) -> float | None:
+def _overdue(analysis: PoolAnalysis, ad: ClassAd) -> float | None:
     """The age of its last cycle, if that is too great."""
     ended = ad.number("LastNegotiationCycleEnd0") or ad.number("LastNegotiationCycleTime0")
     if not ended:
         return None
     took = cycle_duration(ad)
-    allowed = max(_LEAST_LATENESS, _MISSED_CYCLES * cycle_interval(survey) + 2 * took)
+    allowed = max(_LEAST_LATENESS, _MISSED_CYCLES * cycle_interval(analysis) + 2 * took)
     is_hung = ad.flag("QueryFailed") and took <= _BRIEF_CYCLE
     if not (ad.flag("QueryAnswered") or is_hung):
         # This is the collector's copy, which may be a whole update old.
-        allowed += seconds(survey.snapshot.settings, "NEGOTIATOR_UPDATE_INTERVAL")
-    age = (ad.number("QueryTime") or survey.now) - ended
+        allowed += seconds(analysis.snapshot.settings, "NEGOTIATOR_UPDATE_INTERVAL")
+    age = (ad.number("QueryTime") or analysis.now) - ended
     return age if age > allowed else None
 
 
-def silent_negotiators(survey: Survey) -> Iterator[Finding]:
+def silent_negotiators(analysis: PoolAnalysis) -> Iterator[Finding]:
     """Those that did not answer, and are not yet known to be late."""
-    for ad in survey.snapshot.negotiators or ():
-        if ad.flag("QueryFailed") and not _overdue(survey, ad):
+    for ad in analysis.snapshot.negotiators or ():
+        if ad.flag("QueryFailed") and not _overdue(analysis, ad):
             may_be_busy = cycle_duration(ad) > _BRIEF_CYCLE
             excuse = ", and may only be in the middle of a cycle" if may_be_busy else ""
             yield Finding(
@@ -87,11 +87,11 @@ def silent_negotiators(survey: Survey) -> Iterator[Finding]:
             )
 
 
-def negotiation_findings(survey: Survey) -> Iterator[Finding]:
-    for cause in late_negotiation(survey):
-        waiting = sum(job.needs_slot for job in checked(survey.idle))
+def negotiation_findings(analysis: PoolAnalysis) -> Iterator[Finding]:
+    for cause in late_negotiation(analysis):
+        waiting = sum(job.needs_slot for job in cancellable(analysis.idle))
         # A pool that only flocks, or has nothing to run, can do without a negotiator.
-        is_missed = cause.rule == "late-negotiation" or (waiting and survey.slots)
+        is_missed = cause.rule == "late-negotiation" or (waiting and analysis.slots)
         yield Finding(
             rule=cause.rule,
             severity=Severity.ERROR if is_missed else Severity.INFO,

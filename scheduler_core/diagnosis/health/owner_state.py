@@ -4,32 +4,32 @@ from dataclasses import replace
 
 from scheduler_core.classad import BudgetExceeded, ClassAd, Expr, Trace, evaluate, trace
 from scheduler_core.classad.syntax import tree
-from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.analysis.referenced_attributes import mentions
 from scheduler_core.diagnosis.findings import Cause, Evidence, Fix
-from scheduler_core.diagnosis.wording import brief, listed, resources, setting
+from scheduler_core.diagnosis.wording import abbreviate, join_names, resources, setting
 from scheduler_core.matching import Side
 from scheduler_core.model import Slot
-from scheduler_core.model.units import counted
+from scheduler_core.model.units import pluralize
 
 _START = Expr("START")
 # A finished dynamic slot passes through Owner on its way back to its parent.
 _SECONDS_TO_RETURN = 60
 
 
-def stuck_children(survey: Survey, slot: Slot) -> list[Slot]:
+def stuck_children(analysis: PoolAnalysis, slot: Slot) -> list[Slot]:
     """Dynamic slots with no job that keep their parent's resources."""
     return [
         child
-        for child in survey.children.get(slot.name, [])
+        for child in analysis.children.get(slot.name, [])
         if child.state == "Owner"
-        and survey.now - (child.ad.number("EnteredCurrentState") or 0) > _SECONDS_TO_RETURN
+        and analysis.now - (child.ad.number("EnteredCurrentState") or 0) > _SECONDS_TO_RETURN
     ]
 
 
-def owner_cause(survey: Survey, slot: Slot) -> Cause:
-    cause = _why_owner(survey, slot)
-    stuck = stuck_children(survey, slot)
+def owner_cause(analysis: PoolAnalysis, slot: Slot) -> Cause:
+    cause = _why_owner(analysis, slot)
+    stuck = stuck_children(analysis, slot)
     if not stuck:
         return cause
     held = resources(
@@ -41,8 +41,8 @@ def owner_cause(survey: Survey, slot: Slot) -> Cause:
     return replace(
         cause,
         rule="dynamic-slots-stuck",
-        gist=(
-            f"{counted(len(stuck), 'finished dynamic slot')} of {slot.name} stay in the Owner "
+        summary=(
+            f"{pluralize(len(stuck), 'finished dynamic slot')} of {slot.name} stay in the Owner "
             f"state and keep {held}, because {reason}"
         ),
         detail=(
@@ -53,53 +53,53 @@ def owner_cause(survey: Survey, slot: Slot) -> Cause:
     )
 
 
-def _why_owner(survey: Survey, slot: Slot) -> Cause:
+def _why_owner(analysis: PoolAnalysis, slot: Slot) -> Cause:
     evidence = Evidence(expr=_START, side=Side.SLOT, slot=slot.name)
     try:
-        start: Trace | None = trace(_START, slot.ad, None, survey.snapshot.context)
+        start: Trace | None = trace(_START, slot.ad, None, analysis.snapshot.context)
     except BudgetExceeded:
         start = None
     if start is None or start.value is not False:
-        known = survey.snapshot.settings.get("IS_OWNER") or slot.ad.get("IsOwner")
+        known = analysis.snapshot.settings.get("IS_OWNER") or slot.ad.get("IsOwner")
         source = (
-            f"IS_OWNER ({brief(known)}) is true"
+            f"IS_OWNER ({abbreviate(known)}) is true"
             if known
             else "IS_OWNER, which is not in its ad, must be true"
         )
         return Cause(
             rule="owner-state",
-            gist=f"it is in Owner because {source}",
+            summary=f"it is in Owner because {source}",
             attributes=("IS_OWNER",),
             evidence=evidence,
         )
 
     deciding = start.deciding_clause()
     names = mentions(Expr(deciding.text), Side.SLOT, ClassAd(), slot.ad)
-    if fixed := _undefined_without_job(survey, slot, deciding):
+    if fixed := _undefined_without_job(analysis, slot, deciding):
         return Cause(
             rule="start-false-without-job",
-            gist=(
-                f"it is in Owner because START = {brief(slot.ad['Start'], 70, keep_scopes=True)} "
+            summary=(
+                f"it is in Owner because START = {abbreviate(slot.ad['Start'], 70, keep_scopes=True)} "
                 "is false, not undefined, with no job, which makes IS_OWNER true"
             ),
             detail="Jobs that START accepts still match, and it refuses the others either way.",
             attributes=("START", "IS_OWNER", *names.everything),
             clauses=(deciding.text,),
             fix=Fix(
-                f"Set START = {brief(fixed, 200, keep_scopes=True)} in its configuration, or "
+                f"Set START = {abbreviate(fixed, 200, keep_scopes=True)} in its configuration, or "
                 "IS_OWNER = False; neither admits anybody new."
             ),
             evidence=evidence,
         )
-    values = listed(
-        setting(name, slot.ad.value(name), survey.now)
+    values = join_names(
+        setting(name, slot.ad.value(name), analysis.now)
         for name in names.of(Side.SLOT)
         if name.lower() != "start"
     )
-    failing = "" if deciding.text.lower() == "start" else f": {brief(deciding.text)} fails"
+    failing = "" if deciding.text.lower() == "start" else f": {abbreviate(deciding.text)} fails"
     return Cause(
         rule="owner-state",
-        gist=f"it is in Owner because START is false{failing}"
+        summary=f"it is in Owner because START is false{failing}"
         + (f" with {values}" if values else ""),
         attributes=("START", *names.everything),
         clauses=(deciding.text,),
@@ -107,7 +107,7 @@ def _why_owner(survey: Survey, slot: Slot) -> Cause:
     )
 
 
-def _undefined_without_job(survey: Survey, slot: Slot, deciding: Trace) -> str | None:
+def _undefined_without_job(analysis: PoolAnalysis, slot: Slot, deciding: Trace) -> str | None:
     """START with `==` for each `=?=` on the job, if that stops it being false with no job."""
     text = deciding.source.text
     tests = [
@@ -122,7 +122,7 @@ def _undefined_without_job(survey: Survey, slot: Slot, deciding: Trace) -> str |
     if not tests or home is None:
         return None
     try:
-        is_mended = evaluate(Expr(text), slot.ad, None, survey.snapshot.context) is not False
+        is_mended = evaluate(Expr(text), slot.ad, None, analysis.snapshot.context) is not False
     except BudgetExceeded:
         return None
     return (text if home.lower() == "start" else f"... with {home} = {text}") if is_mended else None

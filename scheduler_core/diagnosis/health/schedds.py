@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 
 from scheduler_core.classad import ClassAd
-from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.findings import Finding, Fix, Severity
-from scheduler_core.model.units import counted
+from scheduler_core.model.units import pluralize
 
 _SATURATED = 0.95
 # Reading its queue keeps any schedd busy at first.
 _WARM_UP_SECONDS = 120
 
 
-def saturated_schedds(survey: Survey) -> Iterator[Finding]:
-    for ad in survey.snapshot.schedds:
-        for attribute, how, advice in _strains(ad, survey.now):
+def saturated_schedds(analysis: PoolAnalysis) -> Iterator[Finding]:
+    for ad in analysis.snapshot.schedds:
+        for attribute, how, advice in _strains(ad, analysis.now):
             yield Finding(
                 rule="saturated-schedd",
                 severity=Severity.WARNING,
@@ -39,7 +39,7 @@ def _strains(ad: ClassAd, now: float) -> Iterator[tuple[str, str, str]]:
     if 0 < most <= running and ad.integer("TotalIdleJobs"):
         yield (
             "MaxJobsRunning",
-            f"it runs {counted(running, 'job')}, all that MAX_JOBS_RUNNING allows, while more wait",
+            f"it runs {pluralize(running, 'job')}, all that MAX_JOBS_RUNNING allows, while more wait",
             "Raise MAX_JOBS_RUNNING if its machine has the memory for more shadows.",
         )
     waiting = ad.integer("TransferQueueNumWaitingToUpload")

@@ -3,27 +3,27 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.findings import Finding, Fix, Severity
 from scheduler_core.diagnosis.health.negotiation import cycle_duration, cycle_interval
 from scheduler_core.diagnosis.lint.checks.job_lease import Recovery, seconds
-from scheduler_core.diagnosis.wording import listed, span
+from scheduler_core.diagnosis.wording import format_duration, join_names
 
 _QUICK_INTERVAL = 20
 _QUICK_DELAY = 5
 
 
-def timer_findings(survey: Survey) -> Iterator[Finding]:
+def timer_findings(analysis: PoolAnalysis) -> Iterator[Finding]:
     """Only from settings that the pool's own daemons gave."""
-    settings = survey.snapshot.settings
+    settings = analysis.snapshot.settings
     if {"TCP_KEEPALIVE_INTERVAL", "JOB_DEFAULT_LEASE_DURATION"} <= settings.keys():
         yield _recovery(settings)
     if {"NEGOTIATOR_INTERVAL", "NEGOTIATOR_CYCLE_DELAY"} <= settings.keys():
-        yield _negotiation(survey)
+        yield _negotiation(analysis)
 
 
 def _lines(now: Mapping[str, int], advised: Mapping[str, int]) -> str:
-    return listed(f"{knob} = {value}" for knob, value in advised.items() if value < now[knob])
+    return join_names(f"{knob} = {value}" for knob, value in advised.items() if value < now[knob])
 
 
 def _recovery(settings: Mapping[str, str]) -> Finding:
@@ -43,27 +43,28 @@ def _recovery(settings: Mapping[str, str]) -> Finding:
     return replace(finding, rule="recovery-time", fix=Fix(advice) if lines else None)
 
 
-def _negotiation(survey: Survey) -> Finding:
-    took = max(map(cycle_duration, survey.snapshot.negotiators or ()), default=0)
+def _negotiation(analysis: PoolAnalysis) -> Finding:
+    took = max(map(cycle_duration, analysis.snapshot.negotiators or ()), default=0)
     # The negotiator should rest at least as long as it works.
     advised = {
         "NEGOTIATOR_INTERVAL": max(_QUICK_INTERVAL, 2 * took),
         "NEGOTIATOR_CYCLE_DELAY": max(_QUICK_DELAY, took),
     }
-    now = {knob: seconds(survey.snapshot.settings, knob) for knob in advised}
+    now = {knob: seconds(analysis.snapshot.settings, knob) for knob in advised}
     lines = _lines(now, advised)
     quick = max(min(now[knob], advised[knob]) for knob in advised)
     advice = (
-        f"With {lines} on the central manager, it is every {span(quick)}, "
+        f"With {lines} on the central manager, it is every {format_duration(quick)}, "
         "for more load on collector and schedds."
     )
     return Finding(
         rule="negotiation-interval",
         severity=Severity.INFO,
         headline=(
-            f"The pool negotiates every {span(cycle_interval(survey))} (NEGOTIATOR_INTERVAL), or "
-            f"on a submit, but at least {span(now['NEGOTIATOR_CYCLE_DELAY'])} after the last "
-            "cycle (NEGOTIATOR_CYCLE_DELAY)" + (f"; a cycle takes {span(took)}." if took else ".")
+            f"The pool negotiates every {format_duration(cycle_interval(analysis))} (NEGOTIATOR_INTERVAL), or "
+            f"on a submit, but at least {format_duration(now['NEGOTIATOR_CYCLE_DELAY'])} after the last "
+            "cycle (NEGOTIATOR_CYCLE_DELAY)"
+            + (f"; a cycle takes {format_duration(took)}." if took else ".")
         ),
         attributes=tuple(advised),
         fix=Fix(advice) if lines else None,

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.analysis.resource_usage import (
     cpu_use,
     executing_since,
@@ -14,8 +14,8 @@ from scheduler_core.diagnosis.analysis.resource_usage import (
 from scheduler_core.diagnosis.findings import Finding, Fix, Severity
 from scheduler_core.diagnosis.wording import agreeing, resources
 from scheduler_core.model import Job
-from scheduler_core.model.units import counted
-from scheduler_core.support.cancel import checked
+from scheduler_core.model.units import pluralize
+from scheduler_core.support.cancel import cancellable
 
 # Jobs often start slowly, and the queue's figures lag by up to 20 minutes.
 _SETTLED = 1800
@@ -24,15 +24,15 @@ _WORTH_TELLING = {"Cpus": 2, "Memory": 4096, "GPUs": 0.9}
 _RULES = {"Cpus": "unused-cores", "Memory": "unused-memory", "GPUs": "unused-gpus"}
 
 
-def unused(survey: Survey, job: Job) -> dict[str, float]:
+def unused(analysis: PoolAnalysis, job: Job) -> dict[str, float]:
     since = executing_since(job)
-    if since is None or survey.now - since < _SETTLED or hung(survey, job):
+    if since is None or analysis.now - since < _SETTLED or hung(analysis, job):
         return {}
-    cpu = cpu_use(survey, job)
+    cpu = cpu_use(analysis, job)
     used = {
         "Cpus": cpu.cores if cpu else None,
         "Memory": peak_use(job.ad, "Memory") or None,
-        "GPUs": gpu_use(survey, job),
+        "GPUs": gpu_use(analysis, job),
     }
     spare = {}
     for name, figure in used.items():
@@ -46,18 +46,18 @@ def unused(survey: Survey, job: Job) -> dict[str, float]:
     return spare
 
 
-def waste_findings(survey: Survey) -> Iterator[Finding]:
+def waste_findings(analysis: PoolAnalysis) -> Iterator[Finding]:
     totals: dict[tuple[str, str], list[tuple[Job, float]]] = defaultdict(list)
-    for job in checked(survey.running.values(), 10):
-        for name, spare in unused(survey, job).items():
+    for job in cancellable(analysis.running.values(), 10):
+        for name, spare in unused(analysis, job).items():
             totals[job.owner, name].append((job, spare))
     for (owner, name), spares in totals.items():
         total = round(sum(spare for _, spare in spares))
-        jobs = f"{counted(len(spares), 'running job')} of {owner}"
+        jobs = f"{pluralize(len(spares), 'running job')} of {owner}"
         yield Finding(
             rule=_RULES[name],
             # It costs nothing while nobody is waiting.
-            severity=Severity.WARNING if survey.idle else Severity.INFO,
+            severity=Severity.WARNING if analysis.idle else Severity.INFO,
             headline=(
                 f"{jobs} {agreeing(len(spares), 'leaves', 'leave')} {resources({name: total})} "
                 "unused, over three quarters of the request."

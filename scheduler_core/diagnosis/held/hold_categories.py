@@ -152,12 +152,12 @@ def _cause(code: int, subcode: int, reason: str) -> HoldCause:
     if code in _SUBCODE_IS_ERRNO and 0 < subcode < 134:
         return HoldCause(code, subcode, f"{title}: {os.strerror(subcode).lower()}")
     if code in _WORDING_TELLS_APART or code not in _TITLES:
-        gist = _gist(reason)
-        return HoldCause(code, subcode, f"{title}: {gist}" if gist else title)
+        summary = _summary(reason)
+        return HoldCause(code, subcode, f"{title}: {summary}" if summary else title)
     return HoldCause(code, subcode if code in _SUBCODE_IS_ERRNO else None, title)
 
 
-def _gist(reason: str) -> str:
+def _summary(reason: str) -> str:
     """A message without what differs from job to job."""
     if macro := _MACRO.match(reason):
         return macro[1]

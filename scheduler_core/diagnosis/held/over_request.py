@@ -5,7 +5,7 @@ from math import ceil
 from scheduler_core.classad import Expr
 from scheduler_core.diagnosis.analysis.clause_failure import Edits
 from scheduler_core.diagnosis.analysis.job_only_eval import system_policy
-from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.analysis.resource_usage import peak_use
 from scheduler_core.diagnosis.findings import Cause, Evidence, Fix
 from scheduler_core.diagnosis.held.hold_categories import request_of_run
@@ -18,31 +18,33 @@ from scheduler_core.policy.hold_codes import HoldCode
 _MARGIN = 1.2
 
 
-def use_of_request(survey: Survey, job: Job) -> str:
+def use_of_request(analysis: PoolAnalysis, job: Job) -> str:
     """For a policy's hold whose message speaks of memory that the job did not use up."""
     ad = job.ad
     used, asked = ad.number("MemoryUsage"), ad.number("RequestMemory")
     is_policy = ad.integer("HoldReasonCode") in (HoldCode.JOB_POLICY, HoldCode.SYSTEM_POLICY)
     if not (is_policy and used and asked and "memory" in ad.string("HoldReason").lower()):
         return ""
-    figures = (amount("RequestMemory", each, survey.now) for each in (used, asked))
+    figures = (amount("RequestMemory", each, analysis.now) for each in (used, asked))
     return "it used {} of its RequestMemory of {}".format(*figures)
 
 
-def over_request(survey: Survey, job: Job, resource: str) -> Cause:
+def over_request(analysis: PoolAnalysis, job: Job, resource: str) -> Cause:
     name, usage, reason = f"Request{resource}", f"{resource}Usage", job.ad.string("HoldReason")
     limit, used = request_of_run(job.ad, resource), peak_use(job.ad, resource)
-    gist = f"it used more {resource.lower()} than its {name} of {amount(name, limit, survey.now)}"
+    summary = (
+        f"it used more {resource.lower()} than its {name} of {amount(name, limit, analysis.now)}"
+    )
     if used > limit:
         who = usage if used == job.ad.number(usage) else "it"
-        gist += f" ({who} reached {amount(usage, used, survey.now)})"
-    fix = _larger_request(survey, job, name, limit, max(used, limit)) if limit else None
+        summary += f" ({who} reached {amount(usage, used, analysis.now)})"
+    fix = _larger_request(analysis, job, name, limit, max(used, limit)) if limit else None
     notes = [f"The hold reason is: {inline(reason, 300)}."] if reason else []
-    if fix is None and survey.slots and survey.fitting(job.ad):
+    if fix is None and analysis.slots and analysis.fitting(job.ad):
         notes.append("With a request large enough, it could not run in this pool.")
     return Cause(
         rule=f"over-{resource.lower()}",
-        gist=gist,
+        summary=summary,
         detail=" ".join(notes),
         attributes=(name, usage),
         fix=fix,
@@ -50,30 +52,32 @@ def over_request(survey: Survey, job: Job, resource: str) -> Cause:
     )
 
 
-def _larger_request(survey: Survey, job: Job, name: str, asked: float, used: float) -> Fix | None:
+def _larger_request(
+    analysis: PoolAnalysis, job: Job, name: str, asked: float, used: float
+) -> Fix | None:
     """Doubling gives the jobs of a group the same fix. If that fits nowhere, a little more may."""
     present = job.ad.number(name) or 0
     if present >= used * _MARGIN:
         summary = (
-            f"Its {name} has since risen to {amount(name, present, survey.now)}, so release it"
+            f"Its {name} has since risen to {amount(name, present, analysis.now)}, so release it"
         )
-        return _releasing(survey, job, summary, ())
+        return _releasing(analysis, job, summary, ())
     doubled = asked * 2
     while doubled < used * _MARGIN:
         doubled *= 2
     for size in (doubled, used * 1.25, used * 1.05):
-        summary = f"Raise {name} to {amount(name, size, survey.now)} and release it"
+        summary = f"Raise {name} to {amount(name, size, analysis.now)} and release it"
         edits = ((name, Expr(str(ceil(size)))),)
-        if size > present and (fix := _releasing(survey, job, summary, edits)):
+        if size > present and (fix := _releasing(analysis, job, summary, edits)):
             return fix
     return None
 
 
-def _releasing(survey: Survey, job: Job, summary: str, edits: Edits) -> Fix | None:
+def _releasing(analysis: PoolAnalysis, job: Job, summary: str, edits: Edits) -> Fix | None:
     """None unless the job would then find a slot, and not be held again."""
     edited = job.ad.updated(dict(edits))
-    again = system_policy(survey).periodic(
-        edited.updated({"JobStatus": 1}), survey.snapshot.context
+    again = system_policy(analysis).periodic(
+        edited.updated({"JobStatus": 1}), analysis.snapshot.context
     )
-    result = outcome(survey, edited)
+    result = outcome(analysis, edited)
     return Fix(f"{summary}: {result}.", edits, ("release",)) if result and again is None else None

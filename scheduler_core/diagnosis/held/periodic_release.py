@@ -7,59 +7,65 @@ from scheduler_core.diagnosis.analysis.job_only_eval import (
     system_policy,
     undefined_names,
 )
-from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.analysis.referenced_attributes import direct, mentions
 from scheduler_core.diagnosis.findings import Cause, Evidence, Fix
 from scheduler_core.diagnosis.idle.mistakes import likely_names
 from scheduler_core.diagnosis.lint.known_attributes import is_misspelt_name
-from scheduler_core.diagnosis.wording import brief, grouped, span
+from scheduler_core.diagnosis.wording import abbreviate, format_duration, grouped
 from scheduler_core.matching import Side
 from scheduler_core.model import Job
 from scheduler_core.policy.hold_codes import HoldCode
-from scheduler_core.policy.job_policy import Rule
+from scheduler_core.policy.job_policy import PolicyExpr
 
 _MORE_TRIES = 2
 _HOLD_FACTS = ("HoldReasonCode", "HoldReasonSubCode", "HoldReason", "NumJobStarts", "NumHolds")
 
 
-def release_outlook(survey: Survey, job: Job) -> Cause:
+def release_outlook(analysis: PoolAnalysis, job: Job) -> Cause:
     rules = [
         rule
-        for rule in system_policy(survey).rules(job.ad, "PeriodicRelease")
+        for rule in system_policy(analysis).rules(job.ad, "PeriodicRelease")
         if rule.expr.literal is not False
     ]
     if job.ad.integer("HoldReasonCode") == HoldCode.USER_REQUEST:
         return Cause(
             rule="no-release",
-            gist=(
+            summary=(
                 "no policy frees a hold that a person made, so it stays until somebody releases it"
             ),
         )
     if not rules:
         unseen = (
-            "" if survey.snapshot.settings else ", unless the pool has a SYSTEM_PERIODIC_RELEASE"
+            "" if analysis.snapshot.settings else ", unless the pool has a SYSTEM_PERIODIC_RELEASE"
         )
         return Cause(
             rule="no-release",
-            gist=f"it has no PeriodicRelease, so it stays held until somebody releases it{unseen}",
+            summary=f"it has no PeriodicRelease, so it stays held until somebody releases it{unseen}",
         )
     times = [
-        (when, rule) for rule in rules if (when := fires_at(survey, rule.expr, job.ad)) is not None
+        (when, rule)
+        for rule in rules
+        if (when := fires_at(analysis, rule.expr, job.ad)) is not None
     ]
     if not times:
-        return _never(survey, job, rules[0])
+        return _never(analysis, job, rules[0])
     when, rule = min(times, key=lambda pair: pair[0])
-    moment = f"in {span(when - survey.now)}" if when > survey.now else "at the next check of policy"
+    moment = (
+        f"in {format_duration(when - analysis.now)}"
+        if when > analysis.now
+        else "at the next check of policy"
+    )
     return Cause(
         rule="release-due",
-        gist=f"{rule.source} will release it {moment}",
+        summary=f"{rule.source} will release it {moment}",
         attributes=(rule.source,),
         clauses=(rule.expr.text,),
         evidence=Evidence(expr=rule.expr, side=Side.JOB),
     )
 
 
-def fires_at(survey: Survey, expr: Expr, ad: ClassAd) -> int | None:
+def fires_at(analysis: PoolAnalysis, expr: Expr, ad: ClassAd) -> int | None:
     """A held job's ad does not change, so only the clock can turn an expression."""
     read = mentions(expr, Side.JOB, ad, ClassAd())
     has_server_time = "servertime" in read.names[Side.JOB]
@@ -71,7 +77,7 @@ def fires_at(survey: Survey, expr: Expr, ad: ClassAd) -> int | None:
         except BudgetExceeded:
             return False
 
-    now = int(survey.now)
+    now = int(analysis.now)
     if not (read.reads_clock or has_server_time):
         return now if test(now) else None
     turned = first_moment(test, now, is_cyclic=False)
@@ -89,15 +95,17 @@ def _with_limit(release: Expr, job: Job) -> Expr:
     )
 
 
-def _never(survey: Survey, job: Job, rule: Rule) -> Cause:
+def _never(analysis: PoolAnalysis, job: Job, rule: PolicyExpr) -> Cause:
     fix, names = None, []
     try:
         # Far enough ahead that a clause which only waits is not blamed.
-        deciding = trace(rule.expr, job.ad, None, Context(now=survey.now + 2**27)).deciding_clause()
+        deciding = trace(
+            rule.expr, job.ad, None, Context(now=analysis.now + 2**27)
+        ).deciding_clause()
     except BudgetExceeded:
         return Cause(
             rule="release-never",
-            gist=f"its {rule.source} is too costly to evaluate",
+            summary=f"its {rule.source} is too costly to evaluate",
             attributes=(rule.source,),
         )
     missing = undefined_names(deciding)
@@ -120,7 +128,7 @@ def _never(survey: Survey, job: Job, rule: Rule) -> Cause:
                 not rule.is_system
                 and wrong.source == rule.expr
                 and is_misspelt_name(wrong.text.rpartition(".")[2], right)
-                and fires_at(survey, mended, job.ad) is not None
+                and fires_at(analysis, mended, job.ad) is not None
             ):
                 fix = Fix(
                     f"With {right} in place of {wrong.text}, {rule.source} fires for this hold.",
@@ -128,13 +136,13 @@ def _never(survey: Survey, job: Job, rule: Rule) -> Cause:
                 )
     else:
         reason = (
-            f"{brief(deciding.text, 60)} stays false, with "
-            f"{job_facts(survey, Expr(deciding.text), job.ad) or 'nothing to change it'}"
+            f"{abbreviate(deciding.text, 60)} stays false, with "
+            f"{job_facts(analysis, Expr(deciding.text), job.ad) or 'nothing to change it'}"
         )
     read = mentions(Expr(deciding.text), Side.JOB, job.ad, ClassAd()).everything
     return Cause(
         rule="release-undefined" if names else "release-never",
-        gist=f"its {rule.source} can never fire, as {reason}",
+        summary=f"its {rule.source} can never fire, as {reason}",
         attributes=tuple(dict.fromkeys((rule.source, *names, *read))),
         clauses=(deciding.text,),
         fix=fix,

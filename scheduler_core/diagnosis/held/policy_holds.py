@@ -19,24 +19,24 @@ from scheduler_core.diagnosis.analysis.job_only_eval import (
     system_policy,
     undefined_names,
 )
-from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.analysis.referenced_attributes import mentions
 from scheduler_core.diagnosis.findings import Cause, Evidence, Fix
 from scheduler_core.diagnosis.idle.clause_wording import ROOM
 from scheduler_core.diagnosis.lint.ads import JOB_POLICY
-from scheduler_core.diagnosis.lint.expression import Subject
+from scheduler_core.diagnosis.lint.expression import LintedExpr
 from scheduler_core.diagnosis.lint.run_checks import check_expressions
 from scheduler_core.diagnosis.wording import (
-    brief,
+    abbreviate,
     first_fitting,
     grouped,
     inline,
-    listed,
+    join_names,
 )
 from scheduler_core.matching import Side
 from scheduler_core.model import Job, JobStatus
 from scheduler_core.policy.hold_codes import HoldCode
-from scheduler_core.policy.job_policy import Rule
+from scheduler_core.policy.job_policy import PolicyExpr
 
 _QUOTED_RULE = re.compile(
     r"The (job attribute|system macro) (\w+) expression '(.*)' evaluated to (\w+)", re.DOTALL
@@ -45,43 +45,43 @@ _UNDEFINED_POLICY_CODES = (5, 27)
 _POLICY_CODES = (HoldCode.JOB_POLICY, HoldCode.SYSTEM_POLICY, *_UNDEFINED_POLICY_CODES)
 
 
-def policy_cause(survey: Survey, job: Job) -> Cause | None:
+def policy_cause(analysis: PoolAnalysis, job: Job) -> Cause | None:
     code = job.ad.integer("HoldReasonCode")
-    found = _fired_rule(survey, job) if code in _POLICY_CODES else None
+    found = _fired_rule(analysis, job) if code in _POLICY_CODES else None
     if found is None:
         return None
     rule, traced = found
     if code not in _UNDEFINED_POLICY_CODES:
-        return _fired(survey, job, rule, traced)
+        return _fired(analysis, job, rule, traced)
     is_undefined = traced.value is UNDEFINED or "UNDEFINED" in job.ad.string("HoldReason")
-    return _undefined_policy(survey, job, rule, traced) if is_undefined else None
+    return _undefined_policy(analysis, job, rule, traced) if is_undefined else None
 
 
-def _fired(survey: Survey, job: Job, rule: Rule, traced: Trace) -> Cause:
+def _fired(analysis: PoolAnalysis, job: Job, rule: PolicyExpr, traced: Trace) -> Cause:
     clause = Expr(traced.deciding_clause().text if traced.value is True else rule.expr.text)
     read = mentions(clause, Side.JOB, job.ad, ClassAd()).everything
-    reason, values = job.ad.string("HoldReason"), job_facts(survey, clause, as_it_was(job)[0])
+    reason, values = job.ad.string("HoldReason"), job_facts(analysis, clause, as_it_was(job)[0])
     said = "" if _QUOTED_RULE.match(reason) or not reason else f' ("{inline(reason, 50)}")'
     fired = f"{'' if rule.is_system else 'its '}{rule.source} fired"
     having = f", with {values}" if values else ""
-    whole = f"The whole expression is {brief(rule.expr, 300, keep_scopes=True)}."
+    whole = f"The whole expression is {abbreviate(rule.expr, 300, keep_scopes=True)}."
     doubt, fix = _doubt(job, rule, clause, read)
-    gist = first_fitting(
+    summary = first_fitting(
         ROOM,
         *([f"{fired}, which looks unintended: {doubt}"] if doubt else []),
-        f"{fired}{said} on {brief(clause, 200)}{having}",
-        f"{fired} on {brief(clause, 200)}{having}",
+        f"{fired}{said} on {abbreviate(clause, 200)}{having}",
+        f"{fired} on {abbreviate(clause, 200)}{having}",
         f"{fired}{said}{having}",
         f"{fired}{having}",
     )
     notes = [
-        f"That looks unintended: {doubt}." if doubt and doubt not in gist else "",
-        f"It is {brief(clause, 200)}{having}." if doubt and doubt in gist else "",
-        whole if brief(rule.expr, 200) not in gist and not doubt else "",
+        f"That looks unintended: {doubt}." if doubt and doubt not in summary else "",
+        f"It is {abbreviate(clause, 200)}{having}." if doubt and doubt in summary else "",
+        whole if abbreviate(rule.expr, 200) not in summary and not doubt else "",
     ]
     return Cause(
         rule="policy-slip" if doubt else "policy",
-        gist=gist,
+        summary=summary,
         detail="".join(notes),
         attributes=(rule.source, *read),
         clauses=(clause.text,),
@@ -90,14 +90,16 @@ def _fired(survey: Survey, job: Job, rule: Rule, traced: Trace) -> Cause:
     )
 
 
-def _doubt(job: Job, rule: Rule, clause: Expr, read: list[str]) -> tuple[str, Fix | None]:
+def _doubt(job: Job, rule: PolicyExpr, clause: Expr, read: list[str]) -> tuple[str, Fix | None]:
     """Why the hold looks unintended, if it does."""
     ad, context = as_it_was(job)
-    subject = Subject(rule.source, rule.expr, JOB_POLICY, ad)
+    subject = LintedExpr(rule.source, rule.expr, JOB_POLICY, ad)
     for finding in check_expressions([subject]) if _holds(rule.expr, ad, context) else ():
         edits = finding.fix.edits if finding.fix else ()
         if len(edits) == 1 and not _holds(edits[0][1], ad, context):
-            summary = f"As {brief(edits[0][1], 120)}, it would not have fired: mend it and release."
+            summary = (
+                f"As {abbreviate(edits[0][1], 120)}, it would not have fired: mend it and release."
+            )
             fix = None if rule.is_system else Fix(summary, edits, ("release",))
             return finding.headline.removeprefix(f"In {rule.source}, ").rstrip("."), fix
     keys, was_idle = {name.lower() for name in read}, ad.integer("JobStatus") == JobStatus.IDLE
@@ -136,15 +138,15 @@ def as_it_was(job: Job) -> tuple[ClassAd, Context]:
     return job.ad.updated({"JobStatus": int(was), "EnteredCurrentStatus": began}), Context(now=when)
 
 
-def _fired_rule(survey: Survey, job: Job) -> tuple[Rule, Trace] | None:
+def _fired_rule(analysis: PoolAnalysis, job: Job) -> tuple[PolicyExpr, Trace] | None:
     """The rule that the reason quotes, or else the one that is true of the job as it was."""
     ad, context = as_it_was(job)
     if quoted := _QUOTED_RULE.match(job.ad.string("HoldReason")):
-        rules = [Rule(quoted[2], Expr(old_to_new(quoted[3])), quoted[1] == "system macro")]
+        rules = [PolicyExpr(quoted[2], Expr(old_to_new(quoted[3])), quoted[1] == "system macro")]
     else:
         is_system = job.ad.integer("HoldReasonCode") == HoldCode.SYSTEM_POLICY
-        rules = system_policy(survey).rules(ad, "PeriodicHold")
-        rules += [Rule("OnExitHold", ad["OnExitHold"], False)] if "OnExitHold" in ad else []
+        rules = system_policy(analysis).rules(ad, "PeriodicHold")
+        rules += [PolicyExpr("OnExitHold", ad["OnExitHold"], False)] if "OnExitHold" in ad else []
         rules = [
             rule for rule in rules if rule.is_system == is_system and rule.expr.literal is not False
         ]
@@ -158,14 +160,18 @@ def _fired_rule(survey: Survey, job: Job) -> tuple[Rule, Trace] | None:
     return next(iter(true or (traces if len(rules) == 1 else [])), None)
 
 
-def _undefined_policy(survey: Survey, job: Job, rule: Rule, traced: Trace) -> Cause:
+def _undefined_policy(analysis: PoolAnalysis, job: Job, rule: PolicyExpr, traced: Trace) -> Cause:
     deciding = traced.deciding_clause()
     missing = [step.text for step in undefined_names(deciding)]
     through = [step.text for step in deciding.walk() if step.definition and step.value is UNDEFINED]
     origin = _undefined_origin(job, through, missing)
     guarded = Expr(f"{grouped(rule.expr)} =?= true")
     fix = None
-    if not rule.is_system and rule.source != "OnExitRemove" and _is_false(guarded, job.ad, survey):
+    if (
+        not rule.is_system
+        and rule.source != "OnExitRemove"
+        and _is_false(guarded, job.ad, analysis)
+    ):
         summary = (
             f"Guarded with =?= true, {rule.source} is false for this job, and it can be released."
         )
@@ -173,7 +179,7 @@ def _undefined_policy(survey: Survey, job: Job, rule: Rule, traced: Trace) -> Ca
     guard = f", such as {(through or missing)[0]} =!= undefined" if missing else ""
     return Cause(
         rule="policy-undefined",
-        gist=f"{rule.source} was undefined, not true: {origin}",
+        summary=f"{rule.source} was undefined, not true: {origin}",
         detail=(
             "That looks unintended, as no limit was exceeded: older pools hold a job whose policy "
             f"is undefined. It needs a guard{guard}."
@@ -185,9 +191,9 @@ def _undefined_policy(survey: Survey, job: Job, rule: Rule, traced: Trace) -> Ca
     )
 
 
-def _is_false(expr: Expr, job: ClassAd, survey: Survey) -> bool:
+def _is_false(expr: Expr, job: ClassAd, analysis: PoolAnalysis) -> bool:
     try:
-        return evaluate(expr, job, None, survey.snapshot.context) is False
+        return evaluate(expr, job, None, analysis.snapshot.context) is False
     except BudgetExceeded:
         return False
 
@@ -199,4 +205,4 @@ def _undefined_origin(job: Job, through: list[str], missing: list[str]) -> str:
         return f"it reads {through[0]}, which is undefined until {missing[0]} is reported"
     if job.ad.flag("ExitBySignal") and "exitcode" in missing[0].lower():
         return f"signal {job.ad.integer('ExitSignal')} ended the job, so it has no ExitCode"
-    return f"it reads {listed(missing)}, which the job does not have"
+    return f"it reads {join_names(missing)}, which the job does not have"

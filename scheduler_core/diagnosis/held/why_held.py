@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from scheduler_core.classad import to_expr
-from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.findings import Cause, Fix
 from scheduler_core.diagnosis.held.hold_categories import exceeded_resource, hold_cause
 from scheduler_core.diagnosis.held.over_request import over_request, use_of_request
@@ -12,7 +12,14 @@ from scheduler_core.diagnosis.held.periodic_release import release_outlook
 from scheduler_core.diagnosis.held.policy_holds import policy_cause, would_fire
 from scheduler_core.diagnosis.idle import deferral
 from scheduler_core.diagnosis.idle.clause_wording import ROOM
-from scheduler_core.diagnosis.wording import brief, first_fitting, inline, listed, setting, span
+from scheduler_core.diagnosis.wording import (
+    abbreviate,
+    first_fitting,
+    format_duration,
+    inline,
+    join_names,
+    setting,
+)
 from scheduler_core.files.cron import differences
 from scheduler_core.model import Job
 from scheduler_core.policy.hold_codes import HoldCode
@@ -36,52 +43,52 @@ _LIMIT_ATTRIBUTES: dict[int, str] = {
 _SUBJECTS = {"Ran": "it ", "Submitted": "it was ", "Waiting": "it is "}
 
 
-def why_held(survey: Survey, job: Job) -> list[Cause]:
-    cause, outlook = _cause(survey, job), release_outlook(survey, job)
+def why_held(analysis: PoolAnalysis, job: Job) -> list[Cause]:
+    cause, outlook = _cause(analysis, job), release_outlook(analysis, job)
     if outlook.rule == "release-undefined":
         # The hold may be right; the surprise is that it will last.
         held = inline(job.ad.string("HoldReason") or hold_cause(job).title, 40)
         codes = hold_cause(job).codes
-        outlook = replace(outlook, gist=f'"{held}" ({codes}), and {outlook.gist}')
+        outlook = replace(outlook, summary=f'"{held}" ({codes}), and {outlook.summary}')
         return [outlook, cause]
     if outlook.rule in ("release-due", "release-never"):
-        gists = [f"{cause.gist}; {outlook.gist}", cause.gist]
+        gists = [f"{cause.summary}; {outlook.summary}", cause.summary]
         if outlook.rule == "release-never":
-            gists.insert(1, f"{cause.gist}; {outlook.gist.partition(',')[0]}")
+            gists.insert(1, f"{cause.summary}; {outlook.summary.partition(',')[0]}")
         attributes = tuple(dict.fromkeys((*cause.attributes, *outlook.attributes)))
-        cause = replace(cause, gist=first_fitting(ROOM, *gists), attributes=attributes)
+        cause = replace(cause, summary=first_fitting(ROOM, *gists), attributes=attributes)
     return [cause, outlook]
 
 
-def _cause(survey: Survey, job: Job) -> Cause:
-    code, fired = job.ad.integer("HoldReasonCode"), policy_cause(survey, job)
+def _cause(analysis: PoolAnalysis, job: Job) -> Cause:
+    code, fired = job.ad.integer("HoldReasonCode"), policy_cause(analysis, job)
     resource = exceeded_resource(job.ad)
     if resource and not (fired and fired.rule == "policy-slip"):
-        over = over_request(survey, job, resource)
+        over = over_request(analysis, job, resource)
         if fired is None:
             return over
         if over.fix and not would_fire(fired, job, over.fix):
             return replace(fired, fix=over.fix, attributes=(*fired.attributes, *over.attributes))
     if code == HoldCode.MISSED_DEFERRAL:
-        return _missed_start(survey, job)
+        return _missed_start(analysis, job)
     named = _cron_names(job) if code == HoldCode.INVALID_CRON else None
-    return fired or named or _as_recorded(survey, job)
+    return fired or named or _as_recorded(analysis, job)
 
 
-def _missed_start(survey: Survey, job: Job) -> Cause:
+def _missed_start(analysis: PoolAnalysis, job: Job) -> Cause:
     late = job.ad.integer("EnteredCurrentStatus") - job.ad.integer("DeferralTime")
     return Cause(
         rule="missed-deferral",
-        gist=(
-            f"it missed its start time: it was ready {span(max(late, 0))} after its "
-            f"DeferralTime, and its DeferralWindow is {span(job.ad.integer('DeferralWindow'))}"
+        summary=(
+            f"it missed its start time: it was ready {format_duration(max(late, 0))} after its "
+            f"DeferralTime, and its DeferralWindow is {format_duration(job.ad.integer('DeferralWindow'))}"
         ),
         attributes=("DeferralTime", "DeferralWindow"),
-        fix=deferral.run_late(survey, job),
+        fix=deferral.run_late(analysis, job),
     )
 
 
-def _as_recorded(survey: Survey, job: Job) -> Cause:
+def _as_recorded(analysis: PoolAnalysis, job: Job) -> Cause:
     """For the holds whose code and message say all that is known."""
     hold, reason = hold_cause(job), job.ad.string("HoldReason")
     title = hold.title.removeprefix("Held ")
@@ -90,17 +97,17 @@ def _as_recorded(survey: Survey, job: Job) -> Cause:
     about = (_FILE_ATTRIBUTES | _LIMIT_ATTRIBUTES).get(hold.code, "")
     detail = f"The hold reason is: {inline(reason, 400)}." if reason else ""
     if hold.code in _FILE_ATTRIBUTES and (file := _FILE.search(reason)):
-        gist = f"{title} ({brief(file[file.lastindex or 0], 90, keep_scopes=True)})"
+        summary = f"{title} ({abbreviate(file[file.lastindex or 0], 90, keep_scopes=True)})"
     elif hold.code in _LIMIT_ATTRIBUTES and about in job.ad:
-        gist = f"{title}, {setting(about, job.ad.value(about), survey.now)}"
+        summary = f"{title}, {setting(about, job.ad.value(about), analysis.now)}"
     else:
         said = inline(reason, 300) or "no reason was recorded"
-        gist, detail = f"{title.partition(':')[0]} (code {hold.codes}): {said}", ""
-        if use := use_of_request(survey, job):
-            gist = first_fitting(ROOM, f"{gist}; {use}", gist)
-            detail = "" if use in gist else f"By its last sample, {use}."
+        summary, detail = f"{title.partition(':')[0]} (code {hold.codes}): {said}", ""
+        if use := use_of_request(analysis, job):
+            summary = first_fitting(ROOM, f"{summary}; {use}", summary)
+            detail = "" if use in summary else f"By its last sample, {use}."
     names = ("HoldReason", "HoldReasonCode", *([about] if about else []))
-    return Cause(rule="held", gist=gist, detail=detail, attributes=names)
+    return Cause(rule="held", summary=summary, detail=detail, attributes=names)
 
 
 def _cron_names(job: Job) -> Cause | None:
@@ -108,11 +115,11 @@ def _cron_names(job: Job) -> Cause | None:
     if not named:
         return None
     edits = tuple((each.attribute, to_expr(each.fix or "")) for each in named)
-    settings = listed(f"{attribute} = {numbers}" for attribute, numbers in edits)
+    settings = join_names(f"{attribute} = {numbers}" for attribute, numbers in edits)
     summary = f"With {settings} the schedule is valid, and the job can be released."
     return Cause(
         rule="invalid-cron",
-        gist=(
+        summary=(
             f'its cron schedule is invalid: {named[0].attribute} is "{named[0].text}", but '
             f'HTCondor takes only numbers ("{named[0].fix}")'
         ),

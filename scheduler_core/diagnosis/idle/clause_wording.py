@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from scheduler_core.classad import Expr
-from scheduler_core.diagnosis.analysis.clause_failure import Scene
+from scheduler_core.diagnosis.analysis.clause_failure import ClauseFailure
 from scheduler_core.diagnosis.analysis.failed_subexpressions import count_in
 from scheduler_core.diagnosis.analysis.referenced_attributes import direct, mentions
 from scheduler_core.diagnosis.lint.known_attributes import VALUES, attributes_of
-from scheduler_core.diagnosis.wording import brief, first_fitting, listed, setting, spread
+from scheduler_core.diagnosis.wording import abbreviate, first_fitting, join_names, setting, spread
 from scheduler_core.matching import Side
 
 _NOT_WORTH_TELLING = ("mycurrenttime", "currenttime")
@@ -16,7 +16,7 @@ _LEGIBLE = 10**9
 ROOM = 186
 
 
-def complaint(scene: Scene, whose: str = "", room: int = ROOM, job: str = "it") -> str:
+def complaint(scene: ClauseFailure, whose: str = "", room: int = ROOM, job: str = "it") -> str:
     """As full as `room` allows. The attributes at fault are the last to go."""
     clause = scene.clause
     who = job if clause.side is Side.JOB else clause.policy
@@ -24,12 +24,12 @@ def complaint(scene: Scene, whose: str = "", room: int = ROOM, job: str = "it") 
         return "START is false for every job"
     whose_own = "its" if job == "it" else f"{job}'s"
     if scene.is_constant:
-        value = brief(scene.job.get("Requirements", "undefined"))
+        value = abbreviate(scene.job.get("Requirements", "undefined"))
         return f"{whose_own} Requirements are set to {value}, which no slot can meet"
     if clause.expr.literal is not None and clause.side is Side.JOB:
-        return f"{whose_own} Requirements include {brief(clause.expr)}, which no slot can meet"
+        return f"{whose_own} Requirements include {abbreviate(clause.expr)}, which no slot can meet"
     if scene.mentions.is_cyclic and scene.reads_only_clock:
-        return f"{who} needs {brief(clause.expr)}, which is never true{_clock_ranges(scene)}"
+        return f"{who} needs {abbreviate(clause.expr)}, which is never true{_clock_ranges(scene)}"
     need, values, few = _need(scene), facts(scene, whose), facts(scene, whose, most=1)
     home = clause.policy if clause.side is Side.SLOT else f"its {clause.policy}"
     but, unmet = "but", f"{home} cannot be met"
@@ -43,21 +43,21 @@ def complaint(scene: Scene, whose: str = "", room: int = ROOM, job: str = "it") 
         f"{who} needs {need}, {but} {few}",
         f"{unmet}: {values}",
         f"{unmet}: {few}",
-        f"{unmet}, because of {listed(scene.focus.everything, 6)}",
+        f"{unmet}, because of {join_names(scene.focus.everything, 6)}",
     )
 
 
-def _clock_ranges(scene: Scene) -> str:
+def _clock_ranges(scene: ClauseFailure) -> str:
     ranges = [
         f"{name} runs from 0 to {VALUES[key][-1]}"
         for key, name in scene.mentions.names[Side.SLOT].items()
         if key in VALUES
     ]
-    return f" ({listed(ranges)})" if ranges else ""
+    return f" ({join_names(ranges)})" if ranges else ""
 
 
-def _need(scene: Scene) -> str:
-    kinds = [[brief(text, 200) for text in each.texts] for each in scene.failures]
+def _need(scene: ClauseFailure) -> str:
+    kinds = [[abbreviate(text, 200) for text in each.texts] for each in scene.failures]
     if len(kinds) == 1:
         need = " or ".join(kinds[0])
     elif (
@@ -65,66 +65,66 @@ def _need(scene: Scene) -> str:
     ):
         need = " and ".join(texts[0] for texts in kinds)
     else:
-        return brief(scene.clause.expr, 200)
+        return abbreviate(scene.clause.expr, 200)
     if not scene.failures[0].is_nested:
         return need
     return f"a GPU with {need} (RequireGPUs)" if _wants_gpu(scene) else need
 
 
-def _wants_gpu(scene: Scene) -> bool:
+def _wants_gpu(scene: ClauseFailure) -> bool:
     return "requiregpus" in scene.mentions.names[Side.JOB]
 
 
-def facts(scene: Scene, whose: str = "", most: int = 4) -> str:
+def facts(scene: ClauseFailure, whose: str = "", most: int = 4) -> str:
     """Such as "the job has X = 1 and slots have Y of at most 2", with the `most` values of each."""
-    of_job, of_slots = listed(_job_facts(scene), 4), listed(_slot_facts(scene, most), 4)
+    of_job, of_slots = join_names(_job_facts(scene), 4), join_names(_slot_facts(scene, most), 4)
     whose = whose or ("slots have" if scene.slots.bit_count() > 1 else "the slot has")
     parts = [of_job and f"the job has {of_job}", of_slots and f"{whose} {of_slots}"]
     joiner = ", while " if " and " in of_job else " and "
     return joiner.join(filter(None, parts)) or "that is not true"
 
 
-def offer(scene: Scene) -> str:
+def offer(scene: ClauseFailure) -> str:
     """What the slots have, whichever end of it the clause wants."""
     names = scene.mentions.of(Side.SLOT)
-    return "slots have " + listed(
-        spread(name, scene.offered(name), scene.survey.now) for name in names
+    return "slots have " + join_names(
+        spread(name, scene.offered(name), scene.analysis.now) for name in names
     )
 
 
-def _job_facts(scene: Scene) -> Iterator[str]:
+def _job_facts(scene: ClauseFailure) -> Iterator[str]:
     named = {name.lower() for test in scene.tests for _, name in direct(Expr(test.text))[0]}
     for key, name in scene.focus.names[Side.JOB].items():
         expr, value = scene.job.lookup(key), scene.job_value(name)
         is_plain = expr is None or expr.literal is not None
         is_amount = (key in named or "usage" in key) and type(value) in (int, float, str, tuple)
         is_slots = (
-            expr is None and scene.clause.side is Side.SLOT and key in scene.survey.slot_names
+            expr is None and scene.clause.side is Side.SLOT and key in scene.analysis.slot_names
         )
         if (is_plain or is_amount) and key not in _NOT_WORTH_TELLING and not is_slots:
-            yield setting(name, value, scene.survey.now)
+            yield setting(name, value, scene.analysis.now)
 
 
-def _slot_facts(scene: Scene, most: int) -> Iterator[str]:
+def _slot_facts(scene: ClauseFailure, most: int) -> Iterator[str]:
     counts = [count for test in scene.tests if (count := count_in(test))]
     if found := max((each.value for each in counts if isinstance(each.value, int)), default=0):
         among = next((each.text for each in counts[0].children if each.definition), "")
-        yield f"at most {found} such {brief(among)}".rstrip()
+        yield f"at most {found} such {abbreviate(among)}".rstrip()
         return
     for step in scene.failures[0].tests[0].children if scene.failures else ():
         is_computed = step.children and scene.supplier(step) is Side.SLOT
         if step.definition and is_computed and type(step.value) in (int, float):
-            yield setting(step.definition.name, step.value, scene.survey.now)
+            yield setting(step.definition.name, step.value, scene.analysis.now)
     for key, name in scene.focus.names[Side.SLOT].items():
         values, expr = scene.offered(name), scene.slot.lookup(key)
         is_plain = expr is None or expr.literal is not None
-        is_jobs = key in attributes_of(Side.JOB) and key not in scene.survey.slot_names
+        is_jobs = key in attributes_of(Side.JOB) and key not in scene.analysis.slot_names
         if values and is_plain and not is_jobs and key not in _NOT_WORTH_TELLING:
             end = _end_that_matters(scene, key) if scene.slots.bit_count() > 1 else ""
-            yield spread(name, values, scene.survey.now, end, most)
+            yield spread(name, values, scene.analysis.now, end, most)
 
 
-def _end_that_matters(scene: Scene, key: str) -> str:
+def _end_that_matters(scene: ClauseFailure, key: str) -> str:
     """Whether a "high" or a "low" value of a slot's attribute is what the clause wants."""
     if len(scene.failures) > 1 or key.startswith("clock"):
         return ""
@@ -140,7 +140,7 @@ def _end_that_matters(scene: Scene, key: str) -> str:
     return ""
 
 
-def worked_out(scene: Scene) -> str:
+def worked_out(scene: ClauseFailure) -> str:
     """The two numbers that a comparison of sums came to, on one slot."""
     tests = scene.failures[0].tests if scene.failures else ()
     if len(tests) != 1 or not tests[0].operator or len(operands := tests[0].children) != 2:
@@ -150,4 +150,4 @@ def worked_out(scene: Scene) -> str:
     if len(numbers) != 2 or not is_sum or count_in(tests[0]) or max(numbers) > _LEGIBLE:
         return ""
     sums = f"{numbers[0]:.10g} {tests[0].operator} {numbers[1]:.10g}"
-    return f"on {scene.survey.first_in(scene.witness).name} it comes to {sums}"
+    return f"on {scene.analysis.first_in(scene.witness).name} it comes to {sums}"

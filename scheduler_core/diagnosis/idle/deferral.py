@@ -6,14 +6,14 @@ from scheduler_core.classad import BudgetExceeded, ClassAd, Context, Expr, evalu
 from scheduler_core.diagnosis.analysis.clauses import Clause
 from scheduler_core.diagnosis.analysis.clock import wall_clock, zone_of
 from scheduler_core.diagnosis.analysis.conflicts import common
-from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.analysis.referenced_attributes import mentions
 from scheduler_core.diagnosis.findings import Cause, Fix, Verdict
 from scheduler_core.diagnosis.idle import time_windows
-from scheduler_core.diagnosis.idle.match_analysis import Case
+from scheduler_core.diagnosis.idle.match_analysis import MatchAnalysis
 from scheduler_core.diagnosis.idle.requirement_fixes import outcome
 from scheduler_core.diagnosis.lint.checks.cron import EARLIEST_DATE
-from scheduler_core.diagnosis.wording import brief, slots_phrase, span
+from scheduler_core.diagnosis.wording import abbreviate, format_duration, slots_phrase
 from scheduler_core.files.cron import CronSchedule
 from scheduler_core.matching import Side, first
 from scheduler_core.model import Job, units
@@ -34,34 +34,34 @@ def _due(job: Job) -> float | None:
     return due if due is not None and 0 < due < units.LAST_DATE else None
 
 
-def upcoming(survey: Survey, job: Job) -> Cause | None:
+def upcoming(analysis: PoolAnalysis, job: Job) -> Cause | None:
     due, fields = _due(job), tuple(name for name in CRON_ATTRIBUTES if name in job.ad)
-    if due is not None and due > survey.now:
+    if due is not None and due > analysis.now:
         kind = "its next cron run is" if fields else "it is deferred, and starts"
-        gist = f"{kind} at {units.moment(due, survey.now, with_zone=True)} (DeferralTime)"
-        return Cause(rule="deferred", gist=gist, attributes=("DeferralTime", *fields))
+        summary = f"{kind} at {units.moment(due, analysis.now, with_zone=True)} (DeferralTime)"
+        return Cause(rule="deferred", summary=summary, attributes=("DeferralTime", *fields))
     # With a reason from the embedded scheduler, the run of the last tick is still to come.
     is_held_up = "WaitReason" in job.ad
-    if fields and not is_held_up and (due is None or _is_past_window(survey, job, due)):
-        gist = "it is a cron job between two ticks, and its next DeferralTime is about to be set"
-        return Cause(rule="deferred", gist=gist, attributes=("DeferralTime", *fields))
+    if fields and not is_held_up and (due is None or _is_past_window(analysis, job, due)):
+        summary = "it is a cron job between two ticks, and its next DeferralTime is about to be set"
+        return Cause(rule="deferred", summary=summary, attributes=("DeferralTime", *fields))
     return None
 
 
-def _is_past_window(survey: Survey, job: Job, due: float) -> bool:
-    return survey.now >= due + (job.ad.number("DeferralWindow") or 0)
+def _is_past_window(analysis: PoolAnalysis, job: Job, due: float) -> bool:
+    return analysis.now >= due + (job.ad.number("DeferralWindow") or 0)
 
 
-def as_if_due(survey: Survey, job: Job) -> ClassAd:
+def as_if_due(analysis: PoolAnalysis, job: Job) -> ClassAd:
     """The ad with its start time out of the way, so that only its other clauses can fail."""
-    return job.ad.updated({"DeferralTime": int(survey.now), "DeferralWindow": units.LAST_DATE})
+    return job.ad.updated({"DeferralTime": int(analysis.now), "DeferralWindow": units.LAST_DATE})
 
 
-def closed_when_due(case: Case, job: Job) -> tuple[Verdict, Cause] | None:
+def closed_when_due(case: MatchAnalysis, job: Job) -> tuple[Verdict, Cause] | None:
     """If every slot that could take the job is shut by the clock when the job is next due."""
-    survey, due = case.survey, _due(job)
+    analysis, due = case.analysis, _due(job)
     timed = [each for each in case.timed if "deferraltime" not in each.expr.text.lower()]
-    if not timed or due is None or due <= survey.now or "DeferralWindow" not in job.ad:
+    if not timed or due is None or due <= analysis.now or "DeferralWindow" not in job.ad:
         return None
     untimed = [each for each in case.clauses if each not in case.timed]
     slots = common(case.passes_calm, untimed, case.among)
@@ -70,7 +70,7 @@ def closed_when_due(case: Case, job: Job) -> tuple[Verdict, Cause] | None:
 
     def is_open(start: float, clauses: list[Clause] = timed, among: int = slots) -> bool:
         return time_windows.is_open_between(
-            survey, clauses, case.job, among, start - early, start + late
+            analysis, clauses, case.job, among, start - early, start + late
         )
 
     if not slots or is_open(due):
@@ -79,18 +79,18 @@ def closed_when_due(case: Case, job: Job) -> tuple[Verdict, Cause] | None:
     own = [each for each in timed if each.applies & slot]
     clause = next((each for each in own if not is_open(due, [each], slot)), own[0])
     if not is_cron(job):
-        return Verdict.NEVER, _closed(survey, job, clause, slots, "will miss its start")
-    ticks = _later_ticks(survey, job, due)
+        return Verdict.NEVER, _closed(analysis, job, clause, slots, "will miss its start")
+    ticks = _later_ticks(analysis, job, due)
     if start := next(filter(is_open, ticks), None):
-        verdict, loss = Verdict.SCHEDULED, f"first runs in {span(start - survey.now)}"
+        verdict, loss = Verdict.SCHEDULED, f"first runs in {format_duration(start - analysis.now)}"
     elif ticks and ticks[-1] > due + _WEEK:
         verdict, loss = Verdict.NEVER, "skips every cron tick"
     else:
         verdict, loss = Verdict.WAITING, "skips that cron tick"
-    return verdict, _closed(survey, job, clause, slots, loss)
+    return verdict, _closed(analysis, job, clause, slots, loss)
 
 
-def _later_ticks(survey: Survey, job: Job, due: float) -> list[int]:
+def _later_ticks(analysis: PoolAnalysis, job: Job, due: float) -> list[int]:
     """Those of a week from `due`, or as many of them as we can tell and afford."""
     try:
         schedule = CronSchedule.from_ad(job.ad)
@@ -99,7 +99,7 @@ def _later_ticks(survey: Survey, job: Job, due: float) -> list[int]:
     if schedule is None:
         return []
     # The schedd's zone is not in the ads, so it is taken to be one that makes `due` a tick.
-    zones = (timezone(timedelta(minutes=each)) for each in (*survey.zones, 0) if abs(each) < 1440)
+    zones = (timezone(timedelta(minutes=each)) for each in (*analysis.zones, 0) if abs(each) < 1440)
     zone = next((each for each in zones if schedule.next_after(due - 60, each) == due), None)
     ticks = [int(due)]
     while zone and len(ticks) < _MOST_TICKS and ticks[-1] <= due + _WEEK:
@@ -107,43 +107,43 @@ def _later_ticks(survey: Survey, job: Job, due: float) -> list[int]:
     return ticks[1:]
 
 
-def _closed(survey: Survey, job: Job, clause: Clause, slots: int, loss: str) -> Cause:
-    slot, due = survey.first_in(slots).ad, _due(job) or survey.now
+def _closed(analysis: PoolAnalysis, job: Job, clause: Clause, slots: int, loss: str) -> Cause:
+    slot, due = analysis.first_in(slots).ad, _due(job) or analysis.now
     read = clause.mentions(job.ad, slot)
-    when = f"in {span(due - survey.now)}"
+    when = f"in {format_duration(due - analysis.now)}"
     if read.is_cyclic:
-        when = f"at {wall_clock(due, zone_of(slot, survey.now))} on the machine"
+        when = f"at {wall_clock(due, zone_of(slot, analysis.now))} on the machine"
     return Cause(
         rule="closed-when-due",
-        gist=(
-            f"its DeferralTime falls {when}, when {brief(clause.expr, 80)} in {clause.policy} is "
+        summary=(
+            f"its DeferralTime falls {when}, when {abbreviate(clause.expr, 80)} in {clause.policy} is "
             f"false, so it {loss}"
         ),
         detail=(
             f"The clock then shuts the {slots_phrase(slots.bit_count())} that could take it, and "
-            f"its DeferralWindow is {span(job.ad.integer('DeferralWindow'))}."
+            f"its DeferralWindow is {format_duration(job.ad.integer('DeferralWindow'))}."
         ),
         attributes=("DeferralTime", *clause.steps, *read.everything, "DeferralWindow"),
         clauses=(clause.expr.text,),
-        evidence=clause.evidence(survey, slots),
+        evidence=clause.evidence(analysis, slots),
     )
 
 
-def missed(survey: Survey, job: Job) -> Cause | None:
+def missed(analysis: PoolAnalysis, job: Job) -> Cause | None:
     """For an idle job that runs once, and whose Requirements can now never hold."""
     due = _due(job)
     is_gated = "deferraltime" in job.ad.get("Requirements", Expr("true")).text.lower()
     if is_cron(job) or not is_gated:
         return None
-    if odd := _receding(survey, job) or _not_a_date(job):
+    if odd := _receding(analysis, job) or _not_a_date(job):
         return odd
-    if due is None or not _is_past_window(survey, job, due):
+    if due is None or not _is_past_window(analysis, job, due):
         return None
-    window = span(job.ad.number("DeferralWindow") or 0)
+    window = format_duration(job.ad.number("DeferralWindow") or 0)
     return Cause(
         rule="missed-deferral",
-        gist=(
-            f"it missed its start: DeferralTime was {span(survey.now - due)} ago and "
+        summary=(
+            f"it missed its start: DeferralTime was {format_duration(analysis.now - due)} ago and "
             f"DeferralWindow is {window}, so it will stay idle for ever"
         ),
         detail=(
@@ -152,22 +152,22 @@ def missed(survey: Survey, job: Job) -> Cause | None:
         ),
         attributes=("DeferralTime", "DeferralWindow"),
         clauses=("time() < (DeferralTime + DeferralWindow)",),
-        fix=run_late(survey, job),
+        fix=run_late(analysis, job),
     )
 
 
-def _receding(survey: Survey, job: Job) -> Cause | None:
+def _receding(analysis: PoolAnalysis, job: Job) -> Cause | None:
     """The schedd evaluates `time() + 3600` afresh each time, so that hour never passes."""
     expr = job.ad.get("DeferralTime")
     if expr is None or not mentions(expr, Side.JOB, job.ad, ClassAd()).reads_clock:
         return None
     lead = job.ad.integer("DeferralPrepTime") + job.ad.integer("ScheddInterval")
-    waits = {_wait(expr, job.ad, survey.now + later) for later in (0, 1, 4000, _WEEK)}
+    waits = {_wait(expr, job.ad, analysis.now + later) for later in (0, 1, 4000, _WEEK)}
     if len(waits) > 1 or (wait := waits.pop()) <= lead:
         return None
     return Cause(
         rule="receding-deferral",
-        gist=f"DeferralTime = {brief(expr)} moves with the clock: it is always {span(wait)} away",
+        summary=f"DeferralTime = {abbreviate(expr)} moves with the clock: it is always {format_duration(wait)} away",
         detail="Count from QDate instead.",
         attributes=("DeferralTime", "DeferralPrepTime"),
         clauses=(expr.text,),
@@ -193,17 +193,17 @@ def _not_a_date(job: Job) -> Cause | None:
     )
     return Cause(
         rule="units",
-        gist=f"DeferralTime counts seconds since 1970, so {due:.0f} {slip}",
+        summary=f"DeferralTime counts seconds since 1970, so {due:.0f} {slip}",
         attributes=("DeferralTime",),
     )
 
 
-def run_late(survey: Survey, job: Job) -> Fix | None:
+def run_late(analysis: PoolAnalysis, job: Job) -> Fix | None:
     """Advice only: the window says how late is too late."""
     due = _due(job)
     if due is None:
         return None
-    window = int(survey.now - due) + _RESTART_WINDOW
-    result = outcome(survey, job.ad.updated({"DeferralWindow": window}))
+    window = int(analysis.now - due) + _RESTART_WINDOW
+    result = outcome(analysis, job.ad.updated({"DeferralWindow": window}))
     summary = f"If a late run is wanted, set DeferralWindow = {window} for another hour: {result}."
     return Fix(summary) if result else None

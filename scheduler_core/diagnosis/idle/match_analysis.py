@@ -5,7 +5,7 @@ from functools import cached_property
 from itertools import combinations
 
 from scheduler_core.classad import ClassAd
-from scheduler_core.diagnosis.analysis.clause_failure import Scene
+from scheduler_core.diagnosis.analysis.clause_failure import ClauseFailure
 from scheduler_core.diagnosis.analysis.clauses import (
     Clause,
     job_clauses,
@@ -13,7 +13,7 @@ from scheduler_core.diagnosis.analysis.clauses import (
     with_plain_limits,
 )
 from scheduler_core.diagnosis.analysis.conflicts import common, contradiction, smallest_conflict
-from scheduler_core.diagnosis.analysis.pool_analysis import Survey, probe_attributes
+from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis, probe_attributes
 from scheduler_core.diagnosis.analysis.referenced_attributes import Mentions
 from scheduler_core.diagnosis.idle import time_windows
 from scheduler_core.diagnosis.idle.no_match_causes import (
@@ -31,18 +31,18 @@ _MOST_TIMED = 6
 _MOST_SLOT_CLAUSES = 200
 
 
-class Case:
+class MatchAnalysis:
     """One job against every clause of both sides, on emptied slots."""
 
-    def __init__(self, survey: Survey, job: ClassAd, among: int | None = None) -> None:
-        self.survey = survey
+    def __init__(self, analysis: PoolAnalysis, job: ClassAd, among: int | None = None) -> None:
+        self.analysis = analysis
         self.job = job
-        self.among = survey.offers if among is None else among
-        self.own = job_clauses(survey, job)
-        self.theirs = [clause for clause in slot_clauses(survey) if clause.applies & self.among]
+        self.among = analysis.parent_slots if among is None else among
+        self.own = job_clauses(analysis, job)
+        self.theirs = [clause for clause in slot_clauses(analysis) if clause.applies & self.among]
         if len(self.theirs) > _MOST_SLOT_CLAUSES:
             self._narrow()
-        self.theirs = with_plain_limits(survey, job, self.theirs)
+        self.theirs = with_plain_limits(analysis, job, self.theirs)
         self.clauses = [*self.own, *self.theirs]
         self._mentions: dict[tuple[Clause, int], Mentions] = {}
 
@@ -50,7 +50,7 @@ class Case:
         """Where each slot has a policy of its own, a sample of them must tell the story."""
         wanted = self.among
         for clause in self.own:
-            wanted &= clause.passes(self.survey.when_calm, self.job)
+            wanted &= clause.passes(self.analysis.index_if_unloaded, self.job)
         rest, sample = wanted or self.among, 0
         while rest and sample.bit_count() < _MOST_SLOT_CLAUSES // 4:
             sample, rest = sample | 1 << first(rest), rest & rest - 1
@@ -61,7 +61,7 @@ class Case:
         """On the first of these slots, or else of those that the clause bears on."""
         key = clause, first(slots or clause.applies)
         if (found := self._mentions.get(key)) is None:
-            found = self._mentions[key] = clause.mentions(self.job, self.survey.slots[key[1]].ad)
+            found = self._mentions[key] = clause.mentions(self.job, self.analysis.slots[key[1]].ad)
         return found
 
     @cached_property
@@ -70,7 +70,7 @@ class Case:
 
     @cached_property
     def passes_now(self) -> dict[Clause, int]:
-        return {each: each.passes(self.survey.when_empty, self.job) for each in self.clauses}
+        return {each: each.passes(self.analysis.index_if_empty, self.job) for each in self.clauses}
 
     @cached_property
     def passes_calm(self) -> dict[Clause, int]:
@@ -78,11 +78,11 @@ class Case:
         passes = dict(self.passes_now)
         for clause in self.clauses:
             if failing := self.among & ~passes[clause]:
-                passes[clause] |= clause.passes(self.survey.when_calm, self.job)
-                slot = self.survey.first_in(failing).ad
+                passes[clause] |= clause.passes(self.analysis.index_if_unloaded, self.job)
+                slot = self.analysis.first_in(failing).ad
                 probed = {name.lower() for name in probe_attributes(slot)}
                 if probed and probed & set(self.mentions(clause, failing).names[Side.SLOT]):
-                    passes[clause] |= self.survey.index.column("ProbeAttributes").like(
+                    passes[clause] |= self.analysis.index.column("ProbeAttributes").like(
                         first(failing)
                     )
         return passes
@@ -92,18 +92,18 @@ class Case:
         passes = dict(self.passes_calm)
         for clause in self.timed:
             for turn in time_windows.openings(
-                self.survey, [clause], self.job, self.among & ~passes[clause]
+                self.analysis, [clause], self.job, self.among & ~passes[clause]
             ):
                 passes[clause] |= turn.slots
         return passes
 
-    def scene(self, clause: Clause, passes: dict[Clause, int]) -> Scene:
+    def scene(self, clause: Clause, passes: dict[Clause, int]) -> ClauseFailure:
         """The clause on the slots that come closest to matching apart from it."""
         slots = self.among & ~passes[clause]
         for other in self.clauses:
             if not self._says_the_same(clause, other):
                 slots = slots & passes[other] or slots
-        return Scene(self.survey, self.job, clause, slots)
+        return ClauseFailure(self.analysis, self.job, clause, slots)
 
     def _says_the_same(self, clause: Clause, other: Clause) -> bool:
         """As a job's `Memory >= RequestMemory` and a slot's `RequestMemory <= Memory` do."""
@@ -133,14 +133,16 @@ class Case:
         apart = (
             pair
             for pair in combinations(timed[:_MOST_TIMED], 2)
-            if not time_windows.is_open_between(self.survey, pair, self.job, 1 << first(slots))
+            if not time_windows.is_open_between(self.analysis, pair, self.job, 1 << first(slots))
         )
         clauses = next(apart, timed or self.clauses)
-        return closed_windows([Scene(self.survey, self.job, each, slots) for each in clauses])
+        return closed_windows(
+            [ClauseFailure(self.analysis, self.job, each, slots) for each in clauses]
+        )
 
     def _own_faults(self, passes: dict[Clause, int]) -> Iterator[Fault]:
         left = list(self.own)
-        if found := contradiction(left, self.job, self.survey.snapshot.context):
+        if found := contradiction(left, self.job, self.analysis.snapshot.context):
             name, pair = found
             failing = [each for each in pair[::-1] if self.among & ~passes[each]]
             scenes = tuple(self.scene(each, passes) for each in failing)
@@ -153,13 +155,15 @@ class Case:
         if not common(passes, left, self.among):
             yield self._conflict(passes, smallest_conflict(passes, left, self.among))
 
-    def _everywhere(self, clause: Clause) -> Scene:
-        return Scene(self.survey, self.job, clause, self.among)
+    def _everywhere(self, clause: Clause) -> ClauseFailure:
+        return ClauseFailure(self.analysis, self.job, clause, self.among)
 
     def _conflict(self, passes: dict[Clause, int], clauses: list[Clause]) -> Fault:
-        def without(clause: Clause) -> Scene:
+        def without(clause: Clause) -> ClauseFailure:
             others = [other for other in clauses if other is not clause]
-            return Scene(self.survey, self.job, clause, common(passes, others, self.among))
+            return ClauseFailure(
+                self.analysis, self.job, clause, common(passes, others, self.among)
+            )
 
         counts = [(passes[each] & self.among).bit_count() for each in clauses]
         return clash([without(each) for each in clauses], counts)
@@ -168,24 +172,27 @@ class Case:
         self, passes: dict[Clause, int], clauses: Sequence[Clause], wanted: int
     ) -> list[Fault]:
         """The slots' clauses that between them turn the job away, the one with most slots first."""
-        scenes, left = list[Scene](), wanted
+        scenes, left = list[ClauseFailure](), wanted
         while left and len(scenes) < _MOST_CAUSES:
             clause = max(
                 clauses,
                 key=lambda each: ((left & ~passes[each]).bit_count(), each.policy == "START"),
             )
-            scenes.append(Scene(self.survey, self.job, clause, left & ~passes[clause]))
+            scenes.append(ClauseFailure(self.analysis, self.job, clause, left & ~passes[clause]))
             left &= passes[clause]
         lead = refusal(scenes[0], self.among, self._limits(passes, clauses, wanted), scenes[1:])
         return [lead, *(refusal(scene, self.among) for scene in scenes[1:])]
 
     def _limits(
         self, passes: dict[Clause, int], theirs: Sequence[Clause], wanted: int
-    ) -> list[Scene]:
+    ) -> list[ClauseFailure]:
         """The job's own clauses, on the slots that would take it but for them."""
         policy = [
             each for each in theirs if not any(self._says_the_same(each, mine) for mine in self.own)
         ]
         willing = common(passes, policy, self.among) & ~wanted
-        scenes = [Scene(self.survey, self.job, each, willing & ~passes[each]) for each in self.own]
+        scenes = [
+            ClauseFailure(self.analysis, self.job, each, willing & ~passes[each])
+            for each in self.own
+        ]
         return sorted((each for each in scenes if each.slots), key=lambda s: -s.slots.bit_count())

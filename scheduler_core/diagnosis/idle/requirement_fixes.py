@@ -9,14 +9,14 @@ from dataclasses import dataclass
 
 from scheduler_core.classad import ClassAd, Expr, Trace, to_text
 from scheduler_core.classad.syntax import tree
-from scheduler_core.diagnosis.analysis.clause_failure import Edits, Scene
-from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.analysis.clause_failure import ClauseFailure, Edits
+from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.analysis.resource_usage import peak_use
 from scheduler_core.diagnosis.findings import Fix
-from scheduler_core.diagnosis.idle.match_analysis import Case
-from scheduler_core.diagnosis.idle.mistakes import find_slip, likely_names
+from scheduler_core.diagnosis.idle.match_analysis import MatchAnalysis
+from scheduler_core.diagnosis.idle.mistakes import find_mistake, likely_names
 from scheduler_core.diagnosis.idle.no_match_causes import Fault
-from scheduler_core.diagnosis.wording import agreeing, amount, brief, listed, slots_phrase
+from scheduler_core.diagnosis.wording import abbreviate, agreeing, amount, join_names, slots_phrase
 from scheduler_core.matching import Side
 from scheduler_core.model import Edit, units
 
@@ -54,41 +54,45 @@ class _Change:
     keeps_meaning: bool = False
 
 
-def outcome(survey: Survey, job: ClassAd) -> str:
+def outcome(analysis: PoolAnalysis, job: ClassAd) -> str:
     """How many slots match, in words; empty if none would, even emptied."""
-    if count := survey.index.matching(job).bit_count():
+    if count := analysis.index.matching(job).bit_count():
         return f"{slots_phrase(count)} {agreeing(count, 'matches', 'match')}"
-    if count := survey.fitting(job).bit_count():
+    if count := analysis.fitting(job).bit_count():
         return (
             f"{slots_phrase(count)} will match once {agreeing(count, 'it has', 'they have')} room"
         )
     return ""
 
 
-def repair(survey: Survey, job: ClassAd, fault: Fault, rounds: int = _MOST_ROUNDS) -> Fix | None:
+def repair(
+    analysis: PoolAnalysis, job: ClassAd, fault: Fault, rounds: int = _MOST_ROUNDS
+) -> Fix | None:
     """A fix that starts with `fault`, and mends any others that are then still in the way."""
-    found = _changes_that_work(survey, job, fault, rounds)
+    found = _changes_that_work(analysis, job, fault, rounds)
     if not found:
         return None
     edits = dict(edit for change in found for edit in change.edits)
-    result = outcome(survey, job.updated(edits))
-    summary = f"With {listed(change.words for change in found)}, {result}."
+    result = outcome(analysis, job.updated(edits))
+    summary = f"With {join_names(change.words for change in found)}, {result}."
     if all(change.keeps_meaning for change in found):
         return Fix(summary, tuple(edits.items()))
     return Fix(f"{summary} That changes what the job asks for, so ask its owner first.")
 
 
-def _changes_that_work(survey: Survey, job: ClassAd, fault: Fault, rounds: int) -> list[_Change]:
+def _changes_that_work(
+    analysis: PoolAnalysis, job: ClassAd, fault: Fault, rounds: int
+) -> list[_Change]:
     changes = [change for change in _changes(fault) if _is_allowed(job, change)]
     # The user's likeliest meaning comes first, even if more must be mended after it.
     for position, change in enumerate(changes):
         edited = job.updated(dict(change.edits))
-        if outcome(survey, edited):
+        if outcome(analysis, edited):
             return [change]
         if rounds > 1 and position < 2:
-            for further in Case(survey, edited).faults()[:1]:
+            for further in MatchAnalysis(analysis, edited).faults()[:1]:
                 is_new = further.cause.clauses != fault.cause.clauses
-                if is_new and (rest := _changes_that_work(survey, edited, further, rounds - 1)):
+                if is_new and (rest := _changes_that_work(analysis, edited, further, rounds - 1)):
                     return [change, *rest]
     return []
 
@@ -114,7 +118,7 @@ def _is_below_usage(job: ClassAd, edit: Edit) -> bool:
 
 
 def _changes(fault: Fault) -> Iterator[_Change]:
-    for slip in filter(None, [fault.slip] if fault.slip else map(find_slip, fault.scenes)):
+    for slip in filter(None, [fault.slip] if fault.slip else map(find_mistake, fault.scenes)):
         yield _Change(slip.change, slip.edits, keeps_meaning=not slip.is_guess)
     for scene in fault.scenes if fault.cause.rule != "contradiction" else ():
         yield from _over_defaults(scene)
@@ -125,13 +129,13 @@ def _changes(fault: Fault) -> Iterator[_Change]:
             yield from _without_clause(scene)
 
 
-def _is_bound_to_platform(fault: Fault, scene: Scene) -> bool:
+def _is_bound_to_platform(fault: Fault, scene: ClauseFailure) -> bool:
     """A program will not run on another platform, unless its own clauses ask for one."""
     keys = scene.mentions.names[Side.SLOT].keys()
     return fault.cause.rule == "unmet-requirement" and bool(keys) and keys <= {"arch", "opsys"}
 
 
-def _operands(scene: Scene) -> Iterator[tuple[Trace, Trace]]:
+def _operands(scene: ClauseFailure) -> Iterator[tuple[Trace, Trace]]:
     """The job's own values in the clause, each with the step that uses it."""
     for step, parent in scene.steps[:100]:
         is_value = isinstance(step.node, tree.Constant) or step.definition is not None
@@ -139,7 +143,7 @@ def _operands(scene: Scene) -> Iterator[tuple[Trace, Trace]]:
             yield step, parent
 
 
-def _over_defaults(scene: Scene) -> Iterator[_Change]:
+def _over_defaults(scene: ClauseFailure) -> Iterator[_Change]:
     """For `OpSys == (MY.WantOS ?: "old")`, which leaves the choice to the job."""
     for step, _ in scene.steps[:100]:
         if step.operator != "?:" or step.children[0].definition:
@@ -151,7 +155,7 @@ def _over_defaults(scene: Scene) -> Iterator[_Change]:
                 yield _Change(f"{name} = {to_text(value)}", ((name, Expr(to_text(value))),))
 
 
-def _other_strings(scene: Scene, *, only_alike: bool) -> Iterator[_Change]:
+def _other_strings(scene: ClauseFailure, *, only_alike: bool) -> Iterator[_Change]:
     """Ask for what the slots do offer: what is spelled most alike, or else the commonest."""
     if scene.clause.side is Side.SLOT or [len(each.tests) for each in scene.failures] != [1]:
         return
@@ -168,7 +172,7 @@ def _other_strings(scene: Scene, *, only_alike: bool) -> Iterator[_Change]:
             yield _Change(f"{name} {text}", scene.replace_value(step, text))
 
 
-def _nearest_numbers(scene: Scene) -> Iterator[_Change]:
+def _nearest_numbers(scene: ClauseFailure) -> Iterator[_Change]:
     for step, parent in _operands(scene):
         value = step.value
         is_bound = step.definition is not None or parent.operator in ("<", "<=", ">", ">=")
@@ -182,7 +186,7 @@ def _nearest_numbers(scene: Scene) -> Iterator[_Change]:
             if (
                 best := _largest_that_works(scene, step, int(value), names[0] if names else "")
             ) and names:
-                shown = amount(names[0], best, scene.survey.now)
+                shown = amount(names[0], best, scene.analysis.now)
                 words = (
                     f"{names[0]} = {shown}"
                     if step.definition
@@ -191,10 +195,10 @@ def _nearest_numbers(scene: Scene) -> Iterator[_Change]:
                 yield _Change(words, scene.replace_value(step, str(best)))
 
 
-def _largest_that_works(scene: Scene, step: Trace, value: int, name: str) -> int | None:
+def _largest_that_works(scene: ClauseFailure, step: Trace, value: int, name: str) -> int | None:
     def starts_now(number: int) -> bool:
         edited = scene.job.updated(dict(scene.replace_value(step, str(number))))
-        return bool(scene.survey.index.matching(edited) & scene.survey.free)
+        return bool(scene.analysis.index.matching(edited) & scene.analysis.free)
 
     best = _bisect(
         lambda number: scene.is_mended_by(scene.replace_value(step, str(number))), 1, value
@@ -219,7 +223,7 @@ def _bisect(works: Callable[[int], bool], low: int, high: int) -> int | None:
     return low
 
 
-def _without_clause(scene: Scene) -> Iterator[_Change]:
+def _without_clause(scene: ClauseFailure) -> Iterator[_Change]:
     clause = scene.clause
     keys = map(str.lower, scene.mentions.everything)
     is_needed = any(key.startswith(("request", "deferral", *_NEEDED_TO_START)) for key in keys)
@@ -230,4 +234,4 @@ def _without_clause(scene: Scene) -> Iterator[_Change]:
     parts = tree.operands_of(home.tree, "&&")
     kept = [f"({home.text[part.start : part.end]})" for part in parts if part.start != clause.start]
     edits = ((scene.job.spelling(name), Expr(" && ".join(kept) or "true")),)
-    yield _Change(f"the clause {brief(clause.expr, 90)} left out", edits)
+    yield _Change(f"the clause {abbreviate(clause.expr, 90)} left out", edits)

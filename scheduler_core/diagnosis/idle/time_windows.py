@@ -7,8 +7,8 @@ from math import inf
 from scheduler_core.classad import BudgetExceeded, ClassAd, Context, holds
 from scheduler_core.diagnosis.analysis.clauses import Clause
 from scheduler_core.diagnosis.analysis.clock import first_moment, slot_at, wall_clock
-from scheduler_core.diagnosis.analysis.pool_analysis import Survey
-from scheduler_core.diagnosis.wording import span
+from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
+from scheduler_core.diagnosis.wording import format_duration
 from scheduler_core.matching import Side, first
 
 _MOVED_BY_CLOCK = ("mycurrenttime", "clockmin", "clockday")
@@ -18,7 +18,7 @@ _MAX_ROUNDS = 16
 
 
 @dataclass(frozen=True, slots=True)
-class Turn:
+class WindowChange:
     when: int
     slots: int
     zone: int
@@ -27,21 +27,24 @@ class Turn:
 
     def phrase(self, now: float) -> str:
         if not self.is_cyclic:
-            return f"in {span(self.when - now)}"
-        wait = span(self.when - now // 60 * 60)
+            return f"in {format_duration(self.when - now)}"
+        wait = format_duration(self.when - now // 60 * 60)
         return f"at {wall_clock(self.when, self.zone)} on the machine, in {wait}"
 
 
-def openings(survey: Survey, timed: Sequence[Clause], job: ClassAd, among: int) -> list[Turn]:
+def openings(
+    analysis: PoolAnalysis, timed: Sequence[Clause], job: ClassAd, among: int
+) -> list[WindowChange]:
     """For each kind of slot, the first moment at which all these clauses hold; soonest first."""
     turns = (
-        _opening(survey, job, *kind, int(survey.now)) for kind in _kinds(survey, timed, job, among)
+        _opening(analysis, job, *kind, int(analysis.now))
+        for kind in _kinds(analysis, timed, job, among)
     )
     return sorted(filter(None, turns), key=lambda turn: turn.when)
 
 
 def is_open_between(
-    survey: Survey,
+    analysis: PoolAnalysis,
     timed: Sequence[Clause],
     job: ClassAd,
     among: int,
@@ -49,20 +52,23 @@ def is_open_between(
     end: float = inf,
 ) -> bool:
     """False only if on none of these slots the clauses ever hold together in that time."""
-    for clauses, slots, zone in _kinds(survey, timed, job, among):
-        turn = _opening(survey, job, clauses, slots, zone, int(max(start, survey.now)), end)
+    for clauses, slots, zone in _kinds(analysis, timed, job, among):
+        turn = _opening(analysis, job, clauses, slots, zone, int(max(start, analysis.now)), end)
         if not clauses or (turn and turn.when <= end):
             return True
         among &= ~slots
     return bool(among)
 
 
-def closing(survey: Survey, timed: Sequence[Clause], job: ClassAd, among: int) -> Turn | None:
+def closing(
+    analysis: PoolAnalysis, timed: Sequence[Clause], job: ClassAd, among: int
+) -> WindowChange | None:
     """When the last of these slots stops matching, if all of them will."""
     last, seen = None, 0
-    for clauses, slots, zone in _kinds(survey, timed, job, among):
+    for clauses, slots, zone in _kinds(analysis, timed, job, among):
         turns = (
-            _turn(survey, job, clause, slots, zone, int(survey.now), False) for clause in clauses
+            _turn(analysis, job, clause, slots, zone, int(analysis.now), False)
+            for clause in clauses
         )
         soonest = min(filter(None, turns), key=lambda turn: turn.when, default=None)
         if soonest is None:
@@ -73,40 +79,40 @@ def closing(survey: Survey, timed: Sequence[Clause], job: ClassAd, among: int) -
 
 
 def _kinds(
-    survey: Survey, timed: Sequence[Clause], job: ClassAd, among: int
+    analysis: PoolAnalysis, timed: Sequence[Clause], job: ClassAd, among: int
 ) -> Iterator[tuple[list[Clause], int, int]]:
     """Slots that have the same timed clauses, the same zone, and agree on all that those read."""
     for _ in range(_MAX_KINDS):
         if not among:
             return
         number = first(among)
-        zone, alike = next(pair for pair in survey.zones.items() if pair[1] >> number & 1)
+        zone, alike = next(pair for pair in analysis.zones.items() if pair[1] >> number & 1)
         alike &= among
         own = [clause for clause in timed if clause.applies >> number & 1]
         for clause in timed:
             alike &= clause.applies if clause in own else ~clause.applies
         for clause in own:
-            for key in clause.mentions(job, survey.slots[number].ad).names[Side.SLOT]:
+            for key in clause.mentions(job, analysis.slots[number].ad).names[Side.SLOT]:
                 if key not in _MOVED_BY_CLOCK:
-                    alike &= survey.when_calm.column(key).like(number)
+                    alike &= analysis.index_if_unloaded.column(key).like(number)
         yield own, alike, zone
         among &= ~alike
 
 
 def _opening(
-    survey: Survey,
+    analysis: PoolAnalysis,
     job: ClassAd,
     clauses: list[Clause],
     slots: int,
     zone: int,
     when: int,
     end: float = inf,
-) -> Turn | None:
-    latest: Turn | None = None
+) -> WindowChange | None:
+    latest: WindowChange | None = None
     for _ in range(_MAX_ROUNDS):
         began = when
         for clause in clauses:
-            turn = _turn(survey, job, clause, slots, zone, when, True, end)
+            turn = _turn(analysis, job, clause, slots, zone, when, True, end)
             if turn is None:
                 return None
             if latest is None or turn.when > when:
@@ -117,7 +123,7 @@ def _opening(
 
 
 def _turn(
-    survey: Survey,
+    analysis: PoolAnalysis,
     job: ClassAd,
     clause: Clause,
     slots: int,
@@ -125,12 +131,12 @@ def _turn(
     start: int,
     to: bool,
     end: float = inf,
-) -> Turn | None:
-    slot = survey.when_calm.slots[first(slots)]
+) -> WindowChange | None:
+    slot = analysis.index_if_unloaded.slots[first(slots)]
     read = clause.mentions(job, slot)
 
     def test(when: int) -> bool:
-        moved = slot_at(slot, when, survey.now, zone)
+        moved = slot_at(slot, when, analysis.now, zone)
         ads = (job, moved) if clause.side is Side.JOB else (moved, job)
         try:
             return holds(clause.expr, *ads, Context(now=when, max_steps=5_000)) is to
@@ -140,7 +146,7 @@ def _turn(
     facts = [job.lookup(key) for key in read.names[Side.JOB]]
     facts += [slot.lookup(key) for key in read.names[Side.SLOT] if key not in _MOVED_BY_CLOCK]
     question = ("turn", clause.expr, clause.side, zone, start, to, end, *facts)
-    when = survey.once(
+    when = analysis.cached(
         question, lambda: first_moment(test, start, is_cyclic=read.is_cyclic, end=end)
     )
-    return None if when is None else Turn(when, slots, zone, clause, read.is_cyclic)
+    return None if when is None else WindowChange(when, slots, zone, clause, read.is_cyclic)

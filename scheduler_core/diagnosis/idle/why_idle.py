@@ -5,28 +5,28 @@ from dataclasses import replace
 from math import ceil
 
 from scheduler_core.classad import ClassAd
-from scheduler_core.diagnosis.analysis.clause_failure import Scene
+from scheduler_core.diagnosis.analysis.clause_failure import ClauseFailure
 from scheduler_core.diagnosis.analysis.clock import wall_clock
 from scheduler_core.diagnosis.analysis.conflicts import common
-from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.findings import Cause, Evidence, Verdict
 from scheduler_core.diagnosis.health.negotiation import late_negotiation
 from scheduler_core.diagnosis.idle import deferral, time_windows
 from scheduler_core.diagnosis.idle.clause_wording import ROOM, facts
-from scheduler_core.diagnosis.idle.match_analysis import Case
+from scheduler_core.diagnosis.idle.match_analysis import MatchAnalysis
 from scheduler_core.diagnosis.idle.quotas_and_limits import obstacles, users_ahead
 from scheduler_core.diagnosis.idle.requirement_fixes import repair
 from scheduler_core.diagnosis.idle.waiting_for_resources import waiting_for_room
-from scheduler_core.diagnosis.wording import brief, first_fitting, listed, slots_phrase
+from scheduler_core.diagnosis.wording import abbreviate, first_fitting, join_names, slots_phrase
 from scheduler_core.matching import REQUIREMENTS, Side
 from scheduler_core.model import Job
 from scheduler_core.model.job import Universe
-from scheduler_core.model.units import counted
+from scheduler_core.model.units import pluralize
 
 Answer = tuple[Verdict, list[Cause]]
 
 _SHOULD_START = ", and should start at the next negotiation"
-_NO_SLOTS = Cause(rule="no-slots", gist="this data has no slots to match it against")
+_NO_SLOTS = Cause(rule="no-slots", summary="this data has no slots to match it against")
 # The negotiator adds these to the ads as it matches, so no ad that we can read has them.
 _NEGOTIATOR_PREFIXES = (
     "submitteruser",
@@ -38,100 +38,103 @@ _NEGOTIATOR_PREFIXES = (
 )
 
 
-def why_idle(survey: Survey, job: Job, *, with_fixes: bool) -> Answer:
-    if missed := deferral.missed(survey, job):
+def why_idle(analysis: PoolAnalysis, job: Job, *, with_fixes: bool) -> Answer:
+    if missed := deferral.missed(analysis, job):
         return Verdict.NEVER, [missed]
-    due = deferral.upcoming(survey, job)
+    due = deferral.upcoming(analysis, job)
     if not job.needs_slot:
-        return (Verdict.SCHEDULED, [due]) if due else _without_slot(survey, job)
-    if not survey.offers:
+        return (Verdict.SCHEDULED, [due]) if due else _without_slot(analysis, job)
+    if not analysis.parent_slots:
         return Verdict.UNKNOWN, [_NO_SLOTS]
     if due:
-        return _deferred(survey, job, due, with_fixes=with_fixes)
+        return _deferred(analysis, job, due, with_fixes=with_fixes)
 
-    verdict, causes = prospects(survey, job.ad, with_fixes=with_fixes)
+    verdict, causes = match_verdict(analysis, job.ad, with_fixes=with_fixes)
     if verdict is Verdict.NEVER:
         return verdict, causes
-    found = obstacles(survey, job)
+    found = obstacles(analysis, job)
     if found and (verdict is Verdict.READY or found[0][0] is not Verdict.UNKNOWN):
         others = causes if verdict is not Verdict.READY else []
         return found[0][0], [*(cause for _, cause in found), *others]
     if verdict is Verdict.READY and job.ad.integer("JobUniverse") == Universe.PARALLEL:
-        hosts = counted(job.ad.integer("MinHosts", 1), "slot")
-        gist = (
+        hosts = pluralize(job.ad.integer("MinHosts", 1), "slot")
+        summary = (
             f"it matches, but a parallel job needs {hosts} at once from a dedicated scheduler, "
             "which we cannot judge"
         )
         return Verdict.UNKNOWN, [
-            Cause(rule="parallel", gist=gist, attributes=("MinHosts",)),
+            Cause(rule="parallel", summary=summary, attributes=("MinHosts",)),
             *causes,
         ]
-    if verdict is Verdict.READY and (late := late_negotiation(survey)):
-        matches = causes[0].gist.removesuffix(_SHOULD_START)
-        causes[0] = replace(causes[0], gist=f"{matches}, but negotiation is late")
+    if verdict is Verdict.READY and (late := late_negotiation(analysis)):
+        matches = causes[0].summary.removesuffix(_SHOULD_START)
+        causes[0] = replace(causes[0], summary=f"{matches}, but negotiation is late")
         causes[1:1] = late
-    return verdict, [*causes, *users_ahead(survey, job)]
+    return verdict, [*causes, *users_ahead(analysis, job)]
 
 
-def prospects(survey: Survey, job: ClassAd, *, with_fixes: bool) -> Answer:
+def match_verdict(analysis: PoolAnalysis, job: ClassAd, *, with_fixes: bool) -> Answer:
     """By matching alone."""
-    if not survey.offers:
+    if not analysis.parent_slots:
         return Verdict.UNKNOWN, [_NO_SLOTS]
-    matching = survey.index.matching(job)
-    if free := matching & survey.free:
+    matching = analysis.index.matching(job)
+    if free := matching & analysis.free:
         return Verdict.READY, [
-            _ready(survey, free),
-            *(_closing(survey, job, free) if with_fixes else ()),
+            _ready(analysis, free),
+            *(_closing(analysis, job, free) if with_fixes else ()),
         ]
-    if fitting := survey.fitting(job) | matching & survey.offers:
-        answer = waiting_for_room(survey, job, fitting)
-        if fitting & ~survey.unavailable:
+    if fitting := analysis.fitting(job) | matching & analysis.parent_slots:
+        answer = waiting_for_room(analysis, job, fitting)
+        if fitting & ~analysis.unavailable:
             return answer
-        return not_yet(Case(survey, job, survey.offers & ~survey.unavailable)) or answer
-    case = Case(survey, job)
+        return (
+            not_yet(MatchAnalysis(analysis, job, analysis.parent_slots & ~analysis.unavailable))
+            or answer
+        )
+    case = MatchAnalysis(analysis, job)
     return (
         not_yet(case) or _beyond_us(case) or (Verdict.NEVER, _faults(case, with_fixes=with_fixes))
     )
 
 
-def _ready(survey: Survey, free: int) -> Cause:
-    slot, count = survey.first_in(free), free.bit_count()
+def _ready(analysis: PoolAnalysis, free: int) -> Cause:
+    slot, count = analysis.first_in(free), free.bit_count()
     which = (
         f"the free slot {slot.name}" if count == 1 else f"{count:,} free slots, such as {slot.name}"
     )
     return Cause(
         rule="ready",
-        gist=f"it matches {which}{_SHOULD_START}",
+        summary=f"it matches {which}{_SHOULD_START}",
         evidence=Evidence(expr=REQUIREMENTS, side=Side.JOB, slot=slot.name),
     )
 
 
-def _closing(survey: Survey, job: ClassAd, free: int) -> Iterator[Cause]:
-    case = Case(survey, job, free)
-    if case.timed and (turn := time_windows.closing(survey, case.timed, job, free)):
+def _closing(analysis: PoolAnalysis, job: ClassAd, free: int) -> Iterator[Cause]:
+    case = MatchAnalysis(analysis, job, free)
+    if case.timed and (turn := time_windows.closing(analysis, case.timed, job, free)):
         clause = turn.clause
         yield Cause(
             rule="window-closes",
-            gist=f"the match ends {turn.phrase(survey.now)}, when {brief(clause.expr)} turns false",
+            summary=f"the match ends {turn.phrase(analysis.now)}, when {abbreviate(clause.expr)} turns false",
             attributes=(
                 *clause.steps,
-                *clause.mentions(job, survey.first_in(turn.slots).ad).everything,
+                *clause.mentions(job, analysis.first_in(turn.slots).ad).everything,
             ),
             clauses=(clause.expr.text,),
-            evidence=clause.evidence(survey, turn.slots),
+            evidence=clause.evidence(analysis, turn.slots),
         )
 
 
-def not_yet(case: Case) -> Answer | None:
+def not_yet(case: MatchAnalysis) -> Answer | None:
     """If the clock, or an attribute that comes and goes, is all that is in the way."""
-    survey, job = case.survey, case.job
+    analysis, job = case.analysis, case.job
     untimed = [clause for clause in case.clauses if clause not in case.timed]
     calm = common(case.passes_calm, case.clauses, case.among)
     calm &= ~common(case.passes_now, case.clauses, case.among)
     # Where only the clock is in the way, the start is known; so that is said first.
     for passes in (case.passes_now, case.passes_calm):
         candidates = common(passes, untimed, case.among) & ~calm
-        turns = time_windows.openings(survey, case.timed, job, candidates) if case.timed else []
+        turns = time_windows.openings(analysis, case.timed, job, candidates) if case.timed else []
         if turns and passes is case.passes_now:
             return Verdict.SCHEDULED, [_opens(case, turns[0])]
         if calm:
@@ -141,61 +144,61 @@ def not_yet(case: Case) -> Answer | None:
     return None
 
 
-def _opens(case: Case, turn: time_windows.Turn) -> Cause:
-    survey, clause = case.survey, turn.clause
-    slot = survey.first_in(turn.slots)
+def _opens(case: MatchAnalysis, turn: time_windows.WindowChange) -> Cause:
+    analysis, clause = case.analysis, turn.clause
+    slot = analysis.first_in(turn.slots)
     names = clause.mentions(case.job, slot.ad).everything
-    clocks = listed(name for name in names if name.lower().startswith("clock")) or "the time"
-    wait = counted(ceil((turn.when - survey.now) / 60), "minute")
-    where, when = slots_phrase(turn.slots.bit_count()), turn.phrase(survey.now)
-    gist = f"{clause.policy} goes by {clocks}, and its window on {where} opens {when}"
+    clocks = join_names(name for name in names if name.lower().startswith("clock")) or "the time"
+    wait = pluralize(ceil((turn.when - analysis.now) / 60), "minute")
+    where, when = slots_phrase(turn.slots.bit_count()), turn.phrase(analysis.now)
+    summary = f"{clause.policy} goes by {clocks}, and its window on {where} opens {when}"
     detail = (
-        f"It is {wall_clock(survey.now, turn.zone)} there. "
-        f"Nothing is broken: {brief(clause.expr, 200)} turns true in {wait}."
+        f"It is {wall_clock(analysis.now, turn.zone)} there. "
+        f"Nothing is broken: {abbreviate(clause.expr, 200)} turns true in {wait}."
     )
     if not turn.is_cyclic:
         detail = "Nothing is broken."
-        gist = f"{brief(clause.expr, 110)} in {clause.policy} turns true on {where} {when}"
+        summary = f"{abbreviate(clause.expr, 110)} in {clause.policy} turns true on {where} {when}"
     return Cause(
         rule="window",
-        gist=gist,
+        summary=summary,
         detail=detail,
         attributes=(*clause.steps, *names),
         clauses=(clause.expr.text,),
-        evidence=clause.evidence(survey, turn.slots),
+        evidence=clause.evidence(analysis, turn.slots),
     )
 
 
-def _changing(case: Case, slots: int) -> Cause:
+def _changing(case: MatchAnalysis, slots: int) -> Cause:
     failing = [
         each for each in case.clauses if slots & ~case.passes_now[each] & case.passes_calm[each]
     ]
     clause = max(failing, key=lambda each: (slots & ~case.passes_now[each]).bit_count())
-    scene = Scene(case.survey, case.job, clause, slots & ~case.passes_now[clause])
+    scene = ClauseFailure(case.analysis, case.job, clause, slots & ~case.passes_now[clause])
     changing = [
-        name for name in scene.mentions.of(Side.SLOT) if case.survey.is_changing(name, scene.slot)
+        name for name in scene.mentions.of(Side.SLOT) if case.analysis.is_changing(name, scene.slot)
     ]
     who = "the job" if clause.side is Side.JOB else clause.policy
     return Cause(
         rule="changing-attribute",
-        gist=first_fitting(
+        summary=first_fitting(
             ROOM,
-            f"{who} needs {brief(clause.expr, 200)}, and for now {facts(scene)}",
+            f"{who} needs {abbreviate(clause.expr, 200)}, and for now {facts(scene)}",
             f"{clause.policy} is not met for now: {facts(scene)}",
         ),
         detail=(
             f"It can start on {slots_phrase(scene.slots.bit_count())} once "
-            f"{listed(changing) or 'that'} changes."
+            f"{join_names(changing) or 'that'} changes."
         ),
         attributes=(*changing, *clause.steps, *scene.mentions.everything),
         clauses=(clause.expr.text,),
-        evidence=clause.evidence(case.survey, scene.witness),
+        evidence=clause.evidence(case.analysis, scene.witness),
     )
 
 
-def _beyond_us(case: Case) -> Answer | None:
+def _beyond_us(case: MatchAnalysis) -> Answer | None:
     """If the answer turns on what we cannot see or cannot afford."""
-    survey, job, doubts = case.survey, case.job, {}
+    analysis, job, doubts = case.analysis, case.job, {}
     for clause in case.clauses:
         read = case.mentions(clause)
         hidden = [
@@ -203,7 +206,7 @@ def _beyond_us(case: Case) -> Answer | None:
             for name in read.everything
             if name.lower().startswith(_NEGOTIATOR_PREFIXES) and name not in job
         ]
-        if survey.when_empty.verdicts(clause.expr, job, clause.side, clause.applies).stopped:
+        if analysis.index_if_empty.verdicts(clause.expr, job, clause.side, clause.applies).stopped:
             doubts[clause] = "is too costly to evaluate"
         elif hidden:
             doubts[clause] = f"reads {hidden[0]}, which only the negotiator knows"
@@ -214,59 +217,68 @@ def _beyond_us(case: Case) -> Answer | None:
     )
     for clause, doubt in doubts.items():
         if slots & ~case.passes_ever[clause]:
-            gist = f"{brief(clause.expr)} in {clause.policy} {doubt}"
-            evidence = clause.evidence(survey, slots)
+            summary = f"{abbreviate(clause.expr)} in {clause.policy} {doubt}"
+            evidence = clause.evidence(analysis, slots)
             return Verdict.UNKNOWN, [
-                Cause(rule="unknowable", gist=gist, clauses=(clause.expr.text,), evidence=evidence)
+                Cause(
+                    rule="unknowable",
+                    summary=summary,
+                    clauses=(clause.expr.text,),
+                    evidence=evidence,
+                )
             ]
     return None
 
 
-def _faults(case: Case, *, with_fixes: bool) -> list[Cause]:
+def _faults(case: MatchAnalysis, *, with_fixes: bool) -> list[Cause]:
     faults = case.faults()
     if not faults:
         return [
             Cause(
                 rule="no-match",
-                gist="no slot and this job both accept each other",
+                summary="no slot and this job both accept each other",
                 attributes=("Requirements",),
             )
         ]
-    fixes = [repair(case.survey, case.job, fault) if with_fixes else None for fault in faults]
+    fixes = [repair(case.analysis, case.job, fault) if with_fixes else None for fault in faults]
     return [replace(fault.cause, fix=fix) for fault, fix in zip(faults, fixes, strict=True)]
 
 
-def _deferred(survey: Survey, job: Job, due: Cause, *, with_fixes: bool) -> Answer:
-    ad = deferral.as_if_due(survey, job)
-    verdict, causes = prospects(survey, ad, with_fixes=with_fixes)
+def _deferred(analysis: PoolAnalysis, job: Job, due: Cause, *, with_fixes: bool) -> Answer:
+    ad = deferral.as_if_due(analysis, job)
+    verdict, causes = match_verdict(analysis, ad, with_fixes=with_fixes)
     if verdict is Verdict.NEVER:
         loss = "skip every cron tick" if deferral.is_cron(job) else "miss its start time"
-        gist = causes[0].gist
-        causes[0] = replace(causes[0], gist=first_fitting(ROOM, f"{gist}, so it will {loss}", gist))
+        summary = causes[0].summary
+        causes[0] = replace(
+            causes[0], summary=first_fitting(ROOM, f"{summary}, so it will {loss}", summary)
+        )
     if verdict in (Verdict.NEVER, Verdict.UNKNOWN):
         return verdict, [*causes, due]
-    if closed := deferral.closed_when_due(Case(survey, ad), job):
+    if closed := deferral.closed_when_due(MatchAnalysis(analysis, ad), job):
         return closed[0], [closed[1]]
     is_about_now = verdict in (Verdict.READY, Verdict.SCHEDULED)
     return Verdict.SCHEDULED, [due, *(() if is_about_now else causes)]
 
 
-def _without_slot(survey: Survey, job: Job) -> Answer:
+def _without_slot(analysis: PoolAnalysis, job: Job) -> Answer:
     if job.ad.string("WaitReason"):
-        verdict, cause = obstacles(survey, job)[0]
+        verdict, cause = obstacles(analysis, job)[0]
         return verdict, [cause]
     universe = Universe(job.ad.integer("JobUniverse"))
     if universe is Universe.GRID:
         remote = job.ad.string("GridJobStatus")
-        said = f"reports {brief(remote, 40)}" if remote else "has not started it"
-        gist = (
+        said = f"reports {abbreviate(remote, 40)}" if remote else "has not started it"
+        summary = (
             "a grid job takes no slot here, and "
-            f"{brief(job.ad.string('GridResource', 'its resource'), 70)} {said}"
+            f"{abbreviate(job.ad.string('GridResource', 'its resource'), 70)} {said}"
         )
-        return Verdict.WAITING, [Cause(rule="grid", gist=gist, attributes=("GridResource",))]
+        return Verdict.WAITING, [Cause(rule="grid", summary=summary, attributes=("GridResource",))]
     knob = f"START_{universe.name}_UNIVERSE"
-    gist = (
+    summary = (
         f"a {universe.name.lower()} universe job takes no slot: the schedd starts it when {knob} "
         "and its own caps allow"
     )
-    return Verdict.WAITING, [Cause(rule="runs-on-schedd", gist=gist, attributes=("JobUniverse",))]
+    return Verdict.WAITING, [
+        Cause(rule="runs-on-schedd", summary=summary, attributes=("JobUniverse",))
+    ]

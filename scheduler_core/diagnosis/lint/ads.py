@@ -10,7 +10,7 @@ from scheduler_core.classad.syntax.literals import is_simple_literal
 from scheduler_core.diagnosis.findings import Finding, Severity
 from scheduler_core.diagnosis.lint.checks import job_lease, job_policy, start
 from scheduler_core.diagnosis.lint.checks.cron import schedule_faults
-from scheduler_core.diagnosis.lint.expression import Role, Subject, names_read
+from scheduler_core.diagnosis.lint.expression import LintedExpr, Role, names_read
 from scheduler_core.diagnosis.lint.known_attributes import attributes_of
 from scheduler_core.diagnosis.lint.run_checks import check_expressions, distinct, subjects_of
 from scheduler_core.files.cron import CRON_KEYS
@@ -109,7 +109,7 @@ def _lint_policy(facts: _Facts, known_timers: _Facts, severity: Severity | None)
     return list(check_job_policy(subjects, dict(known_timers), severity))
 
 
-def _check_remembering(subjects: Iterable[Subject]) -> Iterator[Finding]:
+def _check_remembering(subjects: Iterable[LintedExpr]) -> Iterator[Finding]:
     """Clusters share their expressions, and differ only in the values that those read."""
     for subject in subjects:
         read = [(name, subject.ad.lookup(key)) for key, name in names_read(subject.expr.text)]
@@ -127,14 +127,14 @@ def _stand_in(expr: Expr) -> str:
 
 @cached_by_text
 def _is_sound(text: str, attribute: str, role: Role, outline: _Facts) -> bool:
-    return not any(check_expressions([Subject(attribute, Expr(text), role, _ad_of(outline))]))
+    return not any(check_expressions([LintedExpr(attribute, Expr(text), role, _ad_of(outline))]))
 
 
 def check_job_policy(
-    subjects: Mapping[str, Subject], settings: Mapping[str, str], cpu_severity: Severity | None
+    subjects: Mapping[str, LintedExpr], settings: Mapping[str, str], cpu_severity: Severity | None
 ) -> Iterator[Finding]:
     holds = [
-        job_policy.Hold(
+        job_policy.HoldPolicy(
             hold, _JOB_POLICY_HOLD, *map(hold.ad.get, (f"{key}subcode", f"{key}reason"))
         )
         for key in ("periodichold", "onexithold")

@@ -11,7 +11,7 @@ from scheduler_core.diagnosis.lint.ads import JOB_POLICY
 from scheduler_core.diagnosis.lint.checks import job_lease, job_policy
 from scheduler_core.diagnosis.lint.checks import start as machine_policy
 from scheduler_core.diagnosis.lint.checks.quoting import unquoted_value
-from scheduler_core.diagnosis.lint.expression import Role, Subject
+from scheduler_core.diagnosis.lint.expression import LintedExpr, Role
 from scheduler_core.diagnosis.lint.known_attributes import is_known, near_miss
 from scheduler_core.diagnosis.lint.locations import (
     Assignments,
@@ -82,7 +82,7 @@ class _Review:
         self._ads = {side: self._advertised(side) for side in Side}
 
     def findings(self) -> Iterator[Finding]:
-        subjects: dict[str, Subject] = {}
+        subjects: dict[str, LintedExpr] = {}
         findings: list[Finding] = []
         for name, role in self._roles().items():
             setting = self._settings[name]
@@ -119,7 +119,7 @@ class _Review:
                 roles[name] = fitting[0]
         return roles
 
-    def _check(self, subject: Subject, setting: Expanded) -> list[Finding]:
+    def _check(self, subject: LintedExpr, setting: Expanded) -> list[Finding]:
         macros = list(self._bare_macros(subject, setting))
         findings = list(check_expressions([subject]))
         if any(subject.attribute in ad for ad in self._ads.values()):
@@ -131,7 +131,7 @@ class _Review:
         names = {finding.attributes[0] for finding in macros}
         return macros + [each for each in findings if names.isdisjoint(each.attributes)]
 
-    def _bare_macros(self, subject: Subject, setting: Expanded) -> Iterator[Finding]:
+    def _bare_macros(self, subject: LintedExpr, setting: Expanded) -> Iterator[Finding]:
         for node, scope, name in subject.references:
             if scope == "target" or name in subject.ad or is_known(name.lower()):
                 continue
@@ -161,7 +161,7 @@ class _Review:
             for name in setting.unknown
         ]
 
-    def _owner_state(self, subjects: Mapping[str, Subject]) -> Iterator[Finding]:
+    def _owner_state(self, subjects: Mapping[str, LintedExpr]) -> Iterator[Finding]:
         is_owner = Expr(old_to_new(self._values.get("IS_OWNER", DEFAULTS["IS_OWNER"])))
         for name, start in subjects.items():
             if re.fullmatch(rf"{_SLOT}START", _knob(self._settings[name])):
@@ -172,8 +172,8 @@ class _Review:
                 else:
                     yield from machine_policy.would_park_in_owner(start)
 
-    def _job_policy(self, subjects: Mapping[str, Subject]) -> Iterator[Finding]:
-        def named(action: str) -> dict[str, Subject]:
+    def _job_policy(self, subjects: Mapping[str, LintedExpr]) -> Iterator[Finding]:
+        def named(action: str) -> dict[str, LintedExpr]:
             stem = f"SYSTEM_PERIODIC_{action}"
             tags = re.findall(r"\w+", self._values.get(f"{stem}_NAMES", "").upper())
             wanted = {stem, *(f"{stem}_{tag}" for tag in tags)}
@@ -184,7 +184,7 @@ class _Review:
             return Expr(old_to_new(self._values[knob])) if self._values.get(knob) else None
 
         holds = [
-            job_policy.Hold(
+            job_policy.HoldPolicy(
                 hold, _SYSTEM_POLICY_HOLD, expr(f"{knob}_SUBCODE"), expr(f"{knob}_REASON")
             )
             for knob, hold in named("HOLD").items()

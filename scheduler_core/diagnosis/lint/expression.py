@@ -57,18 +57,18 @@ class Comparison(NamedTuple):
         return self, Comparison(self.node, self.right, mirrored, self.left)
 
 
-class Edit(NamedTuple):
+class TextEdit(NamedTuple):
     start: int
     end: int
     text: str
 
 
-def replacing(node: Node, text: str) -> Edit:
-    return Edit(node.start, node.end, text)
+def replacing(node: Node, text: str) -> TextEdit:
+    return TextEdit(node.start, node.end, text)
 
 
-def enclosing(first: Node, last: Node) -> list[Edit]:
-    return [Edit(first.start, first.start, "("), Edit(last.end, last.end, ")")]
+def enclosing(first: Node, last: Node) -> list[TextEdit]:
+    return [TextEdit(first.start, first.start, "("), TextEdit(last.end, last.end, ")")]
 
 
 def evaluate(expr: Expr, ad: ClassAd | None = None) -> Value:
@@ -122,7 +122,7 @@ def keys_in(*nodes: Node) -> set[str]:
 
 
 @dataclass(frozen=True)
-class Subject:
+class LintedExpr:
     #: The attribute that an edit would set.
     attribute: str
     #: It parses.
@@ -193,12 +193,16 @@ class Subject:
             return reference.scope == "target"
         return only_side_with(reference.key) not in (None, self.role.side)
 
-    def operator_swap(self, left: Node, right: Node, operator: str) -> Edit:
+    def operator_swap(self, left: Node, right: Node, operator: str) -> TextEdit:
         """The edit that puts another operator between two neighbouring operands."""
         old = _OPERATOR.search(self.expr.text, left.end, right.start)
-        return Edit(*old.span(), operator) if old else Edit(left.end, right.start, f" {operator} ")
+        return (
+            TextEdit(*old.span(), operator)
+            if old
+            else TextEdit(left.end, right.start, f" {operator} ")
+        )
 
-    def edited(self, edits: Iterable[Edit], within: Node | None = None) -> str:
+    def edited(self, edits: Iterable[TextEdit], within: Node | None = None) -> str:
         position, end = (within.start, within.end) if within else (0, len(self.expr.text))
         parts: list[str] = []
         for edit in sorted(edits):
@@ -206,7 +210,7 @@ class Subject:
             position = edit.end
         return "".join(parts) + self.expr.text[position:end]
 
-    def rewrite(self, node: Node, *edits: Edit, summary: str = "") -> Fix:
+    def rewrite(self, node: Node, *edits: TextEdit, summary: str = "") -> Fix:
         """The fix that makes these edits, all of which lie within `node`."""
         summary = summary or f"Write {shortened(self.edited(edits, node), _FIX_LENGTH)}"
         return Fix(summary, ((self.attribute, Expr(self.edited(edits))),))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from scheduler_core.matching import Side
 
 
-class Kind(StrEnum):
+class ValueKind(StrEnum):
     NUMBER = "number"
     MEGABYTES = "megabytes"
     KILOBYTES = "kilobytes"
@@ -21,9 +21,9 @@ class Kind(StrEnum):
     OTHER = "other"
 
 
-class Known(NamedTuple):
+class KnownAttribute(NamedTuple):
     name: str
-    kind: Kind
+    kind: ValueKind
 
 
 #: All the values that an attribute can have.
@@ -59,12 +59,14 @@ _LANGUAGE_NAMES = frozenset({"currenttime", "parent", "root", "toplevel"})
 
 
 @cache
-def attributes_of(side: Side) -> Mapping[str, Known]:
+def attributes_of(side: Side) -> Mapping[str, KnownAttribute]:
     """By lower-case name."""
     text = resources.files(__package__).joinpath("attributes.txt").read_text("utf-8")
     sections = re.findall(rf"\[{side.name.lower()} (\w+)\]([^[]*)", text)
     return {
-        name.lower(): Known(name, Kind(kind)) for kind, names in sections for name in names.split()
+        name.lower(): KnownAttribute(name, ValueKind(kind))
+        for kind, names in sections
+        for name in names.split()
     }
 
 
@@ -76,15 +78,15 @@ def is_known(key: str) -> bool:
     )
 
 
-def kind_of(key: str) -> Kind:
+def kind_of(key: str) -> ValueKind:
     kinds = (known.kind for side in Side if (known := attributes_of(side).get(key)))
-    return next((kind for kind in kinds if kind is not Kind.OTHER), Kind.OTHER)
+    return next((kind for kind in kinds if kind is not ValueKind.OTHER), ValueKind.OTHER)
 
 
 def only_side_with(key: str) -> Side | None:
     """For a central attribute, the one kind of ad that has it. Sites reuse the rarer names."""
     sides = [side for side in Side if key in attributes_of(side)]
-    return sides[0] if len(sides) == 1 and kind_of(key) is not Kind.OTHER else None
+    return sides[0] if len(sides) == 1 and kind_of(key) is not ValueKind.OTHER else None
 
 
 @lru_cache(maxsize=4096)

@@ -9,7 +9,7 @@ from pathlib import Path
 from scheduler_core.classad import Expr
 from scheduler_core.classad.syntax import tree
 from scheduler_core.diagnosis.findings import Finding, Fix, Severity
-from scheduler_core.diagnosis.lint.expression import Subject, is_chain
+from scheduler_core.diagnosis.lint.expression import LintedExpr, is_chain
 from scheduler_core.files.macros.expand import Expanded
 from scheduler_core.files.macros.lines import FileError, Place, excerpt, read_text, statement_lines
 
@@ -72,7 +72,7 @@ def trailing_comments(settings: Iterable[Expanded]) -> Iterator[Finding]:
             yield reported(FileError(place, problem), "trailing-comment", Severity.WARNING, advice)
 
 
-def spliced_macro(subject: Subject, typed: str) -> Iterator[Finding]:
+def spliced_macro(subject: LintedExpr, typed: str) -> Iterator[Finding]:
     """A macro is pasted in as text, so its own `||` can outrank the `&&` or `!` beside it."""
     outline = Expr(_MACRO.sub("macro", typed))
     if outline.text == typed or outline.problem:

@@ -13,10 +13,10 @@ from scheduler_core.diagnosis.lint.checks import (
     quoting,
     units,
 )
-from scheduler_core.diagnosis.lint.expression import Role, Subject, names_read
+from scheduler_core.diagnosis.lint.expression import LintedExpr, Role, names_read
 from scheduler_core.support.cancel import checkpoint
 
-_RULES: tuple[Callable[[Subject], Iterable[Finding]], ...] = (
+_RULES: tuple[Callable[[LintedExpr], Iterable[Finding]], ...] = (
     calls.call_faults,
     names.circular_references,
     names.misspelt_names,
@@ -55,12 +55,12 @@ def subjects_of(
     labels: Mapping[str, str] | None = None,
     *,
     is_complete: bool = True,
-) -> tuple[dict[str, Subject], list[Finding]]:
+) -> tuple[dict[str, LintedExpr], list[Finding]]:
     """The attributes in `roles` and those that they read, by lower-case name, if they parse.
 
     The findings are for those that do not. `labels` are by lower-case name.
     """
-    subjects: dict[str, Subject] = {}
+    subjects: dict[str, LintedExpr] = {}
     broken: dict[str, Finding] = {}
     pending = [(name, role) for name, role in roles.items() if name in ad]
     for name, role in pending:
@@ -71,14 +71,14 @@ def subjects_of(
         if error := expr.problem:
             broken[key] = _unparsed(name, label, expr, error)
             continue
-        subjects[key] = Subject(name, expr, role, ad, is_complete, label)
+        subjects[key] = LintedExpr(name, expr, role, ad, is_complete, label)
         for read, _ in names_read(expr.text):
             if ad.lookup(read) is not None:
                 pending.append((ad.spelling(read), role._replace(is_condition=False)))
     return subjects, list(broken.values())
 
 
-def check_expressions(subjects: Iterable[Subject]) -> Iterator[Finding]:
+def check_expressions(subjects: Iterable[LintedExpr]) -> Iterator[Finding]:
     for subject in subjects:
         for rule in _RULES if subject.expr.literal is None else _RULES_FOR_LITERALS:
             checkpoint()

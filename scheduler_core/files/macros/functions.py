@@ -24,7 +24,7 @@ class MacroError(ValueError):
     """A macro cannot be expanded. Whoever knows the file and line adds them."""
 
 
-class Scope(Protocol):
+class MacroScope(Protocol):
     directory: str
 
     def value_of(self, name: str) -> str | None: ...
@@ -58,13 +58,13 @@ def constant_number(text: str) -> float | None:
     return value if isinstance(value, int | float) and math.isfinite(value) else None
 
 
-def _argument(scope: Scope, text: str) -> str:
+def _argument(scope: MacroScope, text: str) -> str:
     """An argument names a macro, or else stands for itself."""
     value = scope.value_of(text.strip())
     return text.strip() if value is None else value
 
 
-def _number(scope: Scope, text: str) -> float:
+def _number(scope: MacroScope, text: str) -> float:
     text = _argument(scope, text)
     number = constant_number(text)
     if number is None:
@@ -80,25 +80,25 @@ def _formatted(value: float | str, pattern: str, conversions: str) -> str:
     return (pattern[: match.start(1)] + pattern[match.end(1) :]) % value
 
 
-def _int(scope: Scope, body: str) -> str:
+def _int(scope: MacroScope, body: str) -> str:
     name, _, pattern = body.partition(",")
     return _formatted(int(_number(scope, name)), pattern or "%d", "diuxXo")
 
 
-def _real(scope: Scope, body: str) -> str:
+def _real(scope: MacroScope, body: str) -> str:
     name, _, pattern = body.partition(",")
     text = _formatted(_number(scope, name), pattern or "%.16G", "fFeEgG")
     return text + ".0" if pattern and "." not in text else text
 
 
-def _string(scope: Scope, body: str) -> str:
+def _string(scope: MacroScope, body: str) -> str:
     name, _, pattern = body.partition(",")
     text = _argument(scope, name)
     value = constant_value(text)
     return _formatted(value if isinstance(value, str) else text, pattern or "%s", "s")
 
 
-def _eval(scope: Scope, body: str) -> str:
+def _eval(scope: MacroScope, body: str) -> str:
     text = _argument(scope, body)
     value = constant_value(text)
     if value is None:
@@ -106,7 +106,7 @@ def _eval(scope: Scope, body: str) -> str:
     return value if isinstance(value, str) else to_text(value)
 
 
-def _substring(scope: Scope, body: str) -> str:
+def _substring(scope: MacroScope, body: str) -> str:
     name, *bounds = body.split(",")
     if len(bounds) not in (1, 2):
         raise MacroError("write $SUBSTR(name, start) or $SUBSTR(name, start, length)")
@@ -115,12 +115,12 @@ def _substring(scope: Scope, body: str) -> str:
     return rest[: length[0]] if length else rest
 
 
-def _choices(scope: Scope, text: str) -> list[str]:
+def _choices(scope: MacroScope, text: str) -> list[str]:
     listed = text if "," in text else _argument(scope, text)
     return [choice.strip() for choice in listed.split(",")]
 
 
-def _choice(scope: Scope, body: str) -> str:
+def _choice(scope: MacroScope, body: str) -> str:
     position, _, listed = body.partition(",")
     index, choices = int(_number(scope, position)), _choices(scope, listed)
     if not listed or not 0 <= index < len(choices):
@@ -128,11 +128,11 @@ def _choice(scope: Scope, body: str) -> str:
     return choices[index]
 
 
-def _random_choice(scope: Scope, body: str) -> str:
+def _random_choice(scope: MacroScope, body: str) -> str:
     return random.choice(_choices(scope, body))
 
 
-def _random_integer(scope: Scope, body: str) -> str:
+def _random_integer(scope: MacroScope, body: str) -> str:
     match [int(_number(scope, part)) for part in body.split(",")]:
         case [low, high] if low <= high:
             return str(random.randint(low, high))
@@ -141,7 +141,7 @@ def _random_integer(scope: Scope, body: str) -> str:
     raise MacroError("write $RANDOM_INTEGER(least, most) or $RANDOM_INTEGER(least, most, step)")
 
 
-def path_parts(scope: Scope, name: str, letters: str) -> str:
+def path_parts(scope: MacroScope, name: str, letters: str) -> str:
     """`$F`: p is the folder, each d one level of it, n the name, and x the extension."""
     path = scope.value_of(name.strip())
     if path is None:
@@ -176,7 +176,7 @@ def _chosen_parts(path: str, letters: str) -> str:
     return folder.removesuffix("/") if "b" in letters else folder
 
 
-FUNCTIONS: dict[str, Callable[[Scope, str], str]] = {
+FUNCTIONS: dict[str, Callable[[MacroScope, str], str]] = {
     "BASENAME": lambda scope, body: path_parts(scope, body, "nx"),
     "CHOICE": _choice,
     "DIRNAME": lambda scope, body: path_parts(scope, body, "p"),

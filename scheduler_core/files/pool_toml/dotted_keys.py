@@ -12,7 +12,7 @@ from scheduler_core.files.toml.inline import inline_toml
 _LISTS_OF_NAMES = (".users", ".admins", ".unix_groups", ".machines")
 
 
-class Difference(NamedTuple):
+class KeyChange(NamedTuple):
     """An empty value is one that is not set."""
 
     key: str
@@ -80,7 +80,7 @@ def value_at(text: str, path: str) -> str:
     return spelled(path, tables[path] if path in tables else tables.get(table, {}).get(key.lower()))
 
 
-def differences(old_text: str, new_text: str) -> list[Difference]:
+def differences(old_text: str, new_text: str) -> list[KeyChange]:
     """An entry that comes or goes, such as a group, is one difference."""
     olds, news = tables_of(old_text), tables_of(new_text)
     found = []
@@ -89,5 +89,5 @@ def differences(old_text: str, new_text: str) -> list[Difference]:
         values = {f"{table}.{key}": (old.get(key), new.get(key)) for key in {**old, **new}}
         if "." in table and not (old and new):
             values = {table: (old or None, new or None)}
-        found += [Difference(key, *(spelled(key, v) for v in pair)) for key, pair in values.items()]
+        found += [KeyChange(key, *(spelled(key, v) for v in pair)) for key, pair in values.items()]
     return [each for each in found if each.old != each.new]

@@ -2,6 +2,6 @@
 
 from scheduler_core.files.submit.description import Submitter
 from scheduler_core.files.submit.inspection import QueueStatement, inspect_submit
-from scheduler_core.files.submit.make_jobs import Submission, expand_submit
+from scheduler_core.files.submit.make_jobs import ExpandedSubmit, expand_submit
 
-__all__ = ["QueueStatement", "Submission", "Submitter", "expand_submit", "inspect_submit"]
+__all__ = ["ExpandedSubmit", "QueueStatement", "Submitter", "expand_submit", "inspect_submit"]

@@ -34,7 +34,7 @@ _COMMAND_LINE = Place("the command line")
 
 
 @dataclass(frozen=True)
-class Submission:
+class ExpandedSubmit:
     #: By cluster.
     jobs: dict[int, list[MadeJob]]
     warnings: list[str]
@@ -57,7 +57,7 @@ def expand_submit(
     *,
     submitter: Submitter | None = None,
     next_cluster: Callable[[], int] | None = None,
-) -> Submission:
+) -> ExpandedSubmit:
     """The jobs of a submit file, or of its text. Raises FileError.
 
     As with condor_submit, each NAME=VALUE in `overrides` counts as a line before the file's first.
@@ -78,7 +78,7 @@ def expand_submit(
         expander.read(statement_lines(source, name), name, Place(name))
     if not expander.has_queued:
         raise FileError(Place(name), "it has no queue statement, so it makes no jobs")
-    return Submission(expander.jobs, [str(warning) for warning in expander.warnings()])
+    return ExpandedSubmit(expander.jobs, [str(warning) for warning in expander.warnings()])
 
 
 @dataclass(frozen=True)

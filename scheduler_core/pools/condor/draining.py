@@ -11,11 +11,11 @@ from contextlib import suppress
 
 from scheduler_core.classad import Expr, to_text
 from scheduler_core.condor_cli import central_manager
-from scheduler_core.condor_cli.master import Switch, switches
+from scheduler_core.condor_cli.master import StartdControl, startd_controls
 from scheduler_core.condor_cli.startd import UNLIMITED_RETIREMENT, Startd
 from scheduler_core.condor_cli.tools import Tools
 from scheduler_core.model import Drain, JobRef, Listing, MachineAction, Outcome, Result, Slot
-from scheduler_core.model.units import counted
+from scheduler_core.model.units import pluralize
 from scheduler_core.pools.condor.cache.poller import at_once
 from scheduler_core.pools.condor.cache.schedds import names_meant
 from scheduler_core.pools.condor.cache.slots import stopped_startds
@@ -33,7 +33,7 @@ def act_on_machines(
 ) -> list[Result]:
     """A name is only ever looked up, and never reaches a tool. Raises ToolError."""
     slots = central_manager.slots(tools, attributes=("Name", "Machine", "MyAddress", "SlotType"))
-    machines: dict[str, Startd | Switch] = {**stopped_startds(switches(tools), slots)}
+    machines: dict[str, Startd | StartdControl] = {**stopped_startds(startd_controls(tools), slots)}
     machines.update({slot.startd: Startd(tools, slot) for slot in slots if not slot.is_dynamic})
     meant = {name: names_meant(name, machines) for name in names}
     chosen = list(dict.fromkeys(found[0] for found in meant.values() if len(found) == 1))
@@ -41,7 +41,7 @@ def act_on_machines(
     def act(name: str) -> Verdict:
         try:
             machine = machines[name]
-            if isinstance(machine, Switch):
+            if isinstance(machine, StartdControl):
                 return _on_stopped(name, machine, action)
             return _on_running(machine, action, find_jobs)
         except ToolError as error:
@@ -59,7 +59,7 @@ def _not_found(name: str, candidates: list[str]) -> Result:
     return Result(name, Outcome.NOT_FOUND, choices or "the collector lists no such machine")
 
 
-def _on_stopped(name: str, switch: Switch, action: MachineAction) -> Verdict:
+def _on_stopped(name: str, switch: StartdControl, action: MachineAction) -> Verdict:
     if isinstance(action, Drain):
         return Outcome.UNCHANGED, "already drained: its startd is off"
     switch.turn_on()
@@ -145,8 +145,8 @@ def _job_that_would_be_evicted(slots: list[Slot], find_jobs: FindJobs) -> Verdic
     return None
 
 
-def _switch_of(startd: Startd) -> Switch | None:
-    on_its_host = switches(startd.tools, startd.slot.machine)
+def _switch_of(startd: Startd) -> StartdControl | None:
+    on_its_host = startd_controls(startd.tools, startd.slot.machine)
     return next((each for each in on_its_host if each.startd_name() == startd.slot.startd), None)
 
 
@@ -155,7 +155,7 @@ def _working(slots: list[Slot]) -> list[Slot]:
 
 
 def _jobs_on(slots: list[Slot]) -> str:
-    return counted(len(_working(slots)), "running job")
+    return pluralize(len(_working(slots)), "running job")
 
 
 def _has_drain_request(slots: list[Slot]) -> bool:

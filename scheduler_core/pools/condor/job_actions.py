@@ -7,7 +7,7 @@ from scheduler_core.classad.regrouping import regrouped
 from scheduler_core.classad.syntax.printer import print_tree
 from scheduler_core.classad.syntax.strings import old_to_new
 from scheduler_core.condor_cli.cron_check import CRON_DATE_ATTRIBUTES, impossible_date
-from scheduler_core.condor_cli.schedd import Key, Reply, Schedd, StatusChange
+from scheduler_core.condor_cli.schedd import ActionReply, Key, Schedd, StatusChange
 from scheduler_core.condor_cli.tools import Denied
 from scheduler_core.model import Edit, Factory, Job, JobAction, Outcome, SetPriority
 from scheduler_core.model.actions import factory_ruled_out, ruled_out
@@ -20,13 +20,16 @@ _BATCH_SIZE = 500
 _NOT_FOUND = Outcome.NOT_FOUND, "not in the queue"
 _DONE = Outcome.DONE, ""
 _VERDICTS = {
-    Reply.ERROR: (Outcome.UNKNOWN, "the schedd did not say what became of it"),
-    Reply.DONE: _DONE,
-    Reply.NOT_FOUND: _NOT_FOUND,
-    Reply.WRONG_STATE: (Outcome.WRONG_STATE, "the schedd finds it in no state for this"),
-    Reply.ALREADY_DONE: (Outcome.UNCHANGED, "it already was as asked"),
-    Reply.DENIED: (Outcome.DENIED, "only its owner or a queue superuser may do this"),
-    Reply.LIMIT_EXCEEDED: (Outcome.DENIED, "it has been released as often as the schedd allows"),
+    ActionReply.ERROR: (Outcome.UNKNOWN, "the schedd did not say what became of it"),
+    ActionReply.DONE: _DONE,
+    ActionReply.NOT_FOUND: _NOT_FOUND,
+    ActionReply.WRONG_STATE: (Outcome.WRONG_STATE, "the schedd finds it in no state for this"),
+    ActionReply.ALREADY_DONE: (Outcome.UNCHANGED, "it already was as asked"),
+    ActionReply.DENIED: (Outcome.DENIED, "only its owner or a queue superuser may do this"),
+    ActionReply.LIMIT_EXCEEDED: (
+        Outcome.DENIED,
+        "it has been released as often as the schedd allows",
+    ),
 }
 _IDENTITY = ("ClusterId", "ProcId", "JobStatus", "JobUniverse", "Owner", "User")
 
@@ -41,7 +44,7 @@ def act_on_schedd(schedd: Schedd, action: JobAction, keys: Sequence[Key]) -> dic
         action = Edit("JobPrio", to_expr(action.priority))
     if isinstance(action, Edit):
         action = Edit(action.attribute, regrouped(action.expr))
-    acting = _Acting(schedd, action, keys)
+    acting = _ScheddAction(schedd, action, keys)
     try:
         acting.run()
     except ToolError as error:
@@ -52,7 +55,7 @@ def act_on_schedd(schedd: Schedd, action: JobAction, keys: Sequence[Key]) -> dic
     return acting.verdicts
 
 
-class _Acting:
+class _ScheddAction:
     def __init__(self, schedd: Schedd, action: StatusChange | Edit, keys: Sequence[Key]) -> None:
         self._schedd = schedd
         self._action = action
@@ -89,7 +92,7 @@ class _Acting:
         assert not isinstance(self._action, Edit)
         self.sent.add((cluster, -1))
         replies = self._schedd.change_factory(self._action, cluster)
-        return _VERDICTS[replies.get((cluster, -1), Reply.ERROR)]
+        return _VERDICTS[replies.get((cluster, -1), ActionReply.ERROR)]
 
     def _change(self, action: StatusChange, jobs: Mapping[Key, Job]) -> None:
         torn = self._parallel_clusters_not_named_whole(jobs)
@@ -102,7 +105,9 @@ class _Acting:
         if keys := [key for key in jobs if key not in self.verdicts]:
             self.sent.update(keys)
             replies = self._schedd.change_jobs(action, keys)
-            self.verdicts.update({key: _VERDICTS[replies.get(key, Reply.ERROR)] for key in keys})
+            self.verdicts.update(
+                {key: _VERDICTS[replies.get(key, ActionReply.ERROR)] for key in keys}
+            )
 
     def _parallel_clusters_not_named_whole(self, jobs: Mapping[Key, Job]) -> set[int]:
         """The schedd would widen the action to the rest of these."""

@@ -4,7 +4,7 @@ from functools import cache, cached_property
 
 from scheduler_core.classad import Expr, to_text
 from scheduler_core.condor_cli.schedd import Schedd
-from scheduler_core.condor_cli.tools import BRIEF, Tools, complaint, constraint_words
+from scheduler_core.condor_cli.tools import BRIEF, Tools, constraint_words, error_text
 from scheduler_core.model import Job, JobStatus
 from scheduler_core.pools.job_file_paths import path_of, read_job_file
 from scheduler_core.pools.pool import FilePart, NotWritten, Refused, Stream, Unreachable
@@ -76,7 +76,7 @@ def _from_sandbox(schedd: Schedd, job: Job, stream: Stream, limit: int) -> FileP
         who = "only its owner and the queue's super users may look there"
         raise Refused(f"the {stream} of job {job.id} is in its sandbox, and {who}")
     if done.status:
-        raise ToolError(f"condor_tail: {complaint(done)}")
+        raise ToolError(f"condor_tail: {error_text(done)}")
     data, place = as_bytes(done.out), f"the sandbox on {job.ad.string('RemoteHost')}"
     if len(data) < limit:
         return FilePart(place=place, data=data, start=0, size=len(data))

@@ -34,8 +34,8 @@ from scheduler_core.model import (
 from scheduler_core.pools.condor import draining, userprio
 from scheduler_core.pools.condor.cache.poller import Deadline, at_once
 from scheduler_core.pools.condor.cache.projection import Projection
-from scheduler_core.pools.condor.cache.schedds import Roster
-from scheduler_core.pools.condor.cache.snapshots import Watch
+from scheduler_core.pools.condor.cache.schedds import ScheddList
+from scheduler_core.pools.condor.cache.snapshots import PoolCache
 from scheduler_core.pools.condor.config_val import ask_daemons
 from scheduler_core.pools.condor.job_actions import act_on_schedd, outcome_of
 from scheduler_core.pools.condor.job_files import JobFiles
@@ -76,8 +76,8 @@ class CondorPool(Pool):
         self._host = host
         place = " in ".join(filter(None, (schedd, pool)))
         self._name = " via ".join(filter(None, (place, host))) or socket.gethostname()
-        self._roster = Roster(self._tools, schedd or None)
-        self._watch = Watch(self._tools, self._roster)
+        self._schedd_list = ScheddList(self._tools, schedd or None)
+        self._watch = PoolCache(self._tools, self._schedd_list)
         self._projection = Projection()
         self._files = JobFiles(self._tools)
 
@@ -148,18 +148,18 @@ class CondorPool(Pool):
         if job.id.schedd not in schedds:
             raise BadRequest(f"job {job.id} is of none of this pool's schedds")
         schedd = schedds[job.id.schedd]
-        hosts = {ad.string("Name"): ad.string("Machine") for ad in self._roster.ads}
+        hosts = {ad.string("Name"): ad.string("Machine") for ad in self._schedd_list.ads}
         host = hosts.get(schedd.name) or schedd.name.rpartition("@")[2]
         return self._files.read(schedd, host, job, stream, start, limit)
 
     def _schedds(self) -> dict[str, Schedd]:
-        self._roster.settle(Deadline(None))
-        return self._roster.schedds
+        self._schedd_list.settle(Deadline(None))
+        return self._schedd_list.schedds
 
     def _gather(self, refs: Refs, read: Reader) -> Listing:
         """Ask only the schedds that `refs` can mean, so that another's silence costs nothing."""
         schedds = self._schedds()
-        if refs and not self._roster.gaps:
+        if refs and not self._schedd_list.gaps:
             check_schedds(refs, [schedd.name for schedd in schedds.values()])
 
         def ask(label: str) -> Listing:
@@ -181,7 +181,7 @@ class CondorPool(Pool):
         return Listing(
             jobs=tuple(chain.from_iterable(part.jobs for part in parts)),
             factories=tuple(chain.from_iterable(part.factories for part in parts)),
-            feeds=(*chain.from_iterable(part.feeds for part in parts), *self._roster.gaps),
+            feeds=(*chain.from_iterable(part.feeds for part in parts), *self._schedd_list.gaps),
         )
 
     def act(self, action: JobAction, ids: Sequence[JobId]) -> list[Result]:
@@ -206,7 +206,7 @@ class CondorPool(Pool):
     def _reachable_schedds(self) -> dict[str, Schedd]:
         if schedds := self._schedds():
             return schedds
-        raise Unreachable("; ".join(f"{gap.name}: {gap.problem}" for gap in self._roster.gaps))
+        raise Unreachable("; ".join(f"{gap.name}: {gap.problem}" for gap in self._schedd_list.gaps))
 
     def act_on_machines(self, action: MachineAction, names: Sequence[str]) -> list[Result]:
         with _asking("collector"):

@@ -11,7 +11,7 @@ from scheduler_core.classad.formats import collector_paused
 from scheduler_core.classad.formats.text_window import Progress
 from scheduler_core.model import Factory, Feed, Job, JobId, Slot, Snapshot
 from scheduler_core.pools.pool import BadRequest
-from scheduler_core.support.cancel import giving_way
+from scheduler_core.support.cancel import yielding
 
 GAP_WORDS = "when this dump was saved: "
 _SUFFIXES = (".ads", ".json")
@@ -40,7 +40,7 @@ def schedds_of(ads: Sequence[ClassAd]) -> list[str]:
     }
     return [
         name or ad.string("GlobalJobId").partition("#")[0] or ad.string("ScheddName")
-        for name, ad in zip(map(names.get, starts), giving_way(ads, 5000), strict=True)
+        for name, ad in zip(map(names.get, starts), yielding(ads, 5000), strict=True)
     ]
 
 
@@ -88,7 +88,7 @@ def _snapshot(
         return schedds_of(some) if is_shared else [""] * len(some)
 
     listed = _jobs(ads["jobs"], schedds if is_shared else labels(ads["jobs"]))
-    jobs = {job.id: job for job in giving_way(listed, 2000)}
+    jobs = {job.id: job for job in yielding(listed, 2000)}
     if len(jobs) < len(listed):
         warnings.append(f"{folder}: some jobs are listed twice; the last ad of each is used")
     are_made_late = texts_across(ads["jobs"], "jobmaterializenextprocid")
@@ -101,7 +101,7 @@ def _snapshot(
         now=now,
         jobs=tuple(jobs.values()),
         factories=tuple(factories.values()),
-        slots=tuple({slot.name: slot for slot in map(Slot.of, giving_way(ads["slots"]))}.values()),
+        slots=tuple({slot.name: slot for slot in map(Slot.of, yielding(ads["slots"]))}.values()),
         users=tuple(ads["users"]),
         schedds=tuple(ads["schedds"]),
         negotiators=tuple(ads["negotiators"]) if "negotiators" in present else None,
@@ -115,7 +115,7 @@ def _snapshot(
 
 def _jobs(ads: list[ClassAd], schedds: list[str]) -> list[Job]:
     ids = map(JobId, integers_across(ads, "ClusterId"), integers_across(ads, "ProcId"), schedds)
-    return list(map(Job, ids, giving_way(ads, every=500)))
+    return list(map(Job, ids, yielding(ads, every=500)))
 
 
 def _gap(ad: ClassAd) -> Feed:

@@ -5,7 +5,7 @@ import time
 from dataclasses import replace
 
 from scheduler_core.model import Feed, Job, JobId, Slot, Snapshot
-from scheduler_core.pools.embedded.connection import Conversation, Link
+from scheduler_core.pools.embedded.connection import DaemonClient, DaemonConnection
 from scheduler_core.pools.pool import PoolError
 from scheduler_core.wire.frames import Message
 from scheduler_core.wire.messages import read_ad, read_attributes
@@ -15,7 +15,7 @@ _SILENCE_SECONDS = 10
 _REATTACH_SECONDS = 0.25
 
 
-def receive_jobs(conversation: Conversation) -> tuple[list[Job], Message]:
+def receive_jobs(conversation: DaemonConnection) -> tuple[list[Job], Message]:
     """The jobs that the daemon sends next, and the message that ends them."""
     jobs: list[Job] = []
     while "clusters" in (message := conversation.receive()):
@@ -28,16 +28,16 @@ def receive_jobs(conversation: Conversation) -> tuple[list[Job], Message]:
     return jobs, message
 
 
-class Mirror:
+class EmbeddedCache:
     """It attaches on first use, and again whenever the daemon comes back."""
 
-    def __init__(self, link: Link, name: str) -> None:
+    def __init__(self, link: DaemonClient, name: str) -> None:
         self._link, self._name = link, name
         self._snapshot = Snapshot(now=time.time(), feeds=(self._feed(None, "no answer yet"),))
         self._jobs: dict[JobId, Job] = {}
         self._follower = threading.Thread(target=self._follow, name="embedded pool", daemon=True)
         self._progress = threading.Condition()
-        self._conversation: Conversation | None = None
+        self._conversation: DaemonConnection | None = None
         #: Requests for the present state, made and answered, since the last attachment.
         self._syncs_asked = self._syncs_seen = 0
         self._attempts = 0
@@ -77,13 +77,13 @@ class Mirror:
             self._link.closed.wait(_REATTACH_SECONDS)
         self._note_failure("the pool is closed")
 
-    def _attach(self, conversation: Conversation) -> None:
+    def _attach(self, conversation: DaemonConnection) -> None:
         with self._progress:
             self._conversation = conversation
             # A change may have been acknowledged since the daemon began its first push.
             self.catch_up()
 
-    def _take_push(self, conversation: Conversation) -> None:
+    def _take_push(self, conversation: DaemonConnection) -> None:
         jobs, news = receive_jobs(conversation)
         snapshot = self._updated(jobs, news)
         with self._progress:

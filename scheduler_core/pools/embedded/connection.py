@@ -11,7 +11,7 @@ from pathlib import Path
 from scheduler_core.pools.pool import BadRequest, Refused, Unreachable
 from scheduler_core.wire.address import socket_address
 from scheduler_core.wire.frames import VERSION, Message, pack, read_message
-from scheduler_core.wire.messages import MAX_REQUEST_BYTES, Problem
+from scheduler_core.wire.messages import MAX_REQUEST_BYTES, ErrorKind
 
 _READ_SECONDS, _CHANGE_SECONDS = 20, 120
 #: How long a change whose reply was lost is offered again, for a daemon that is restarting.
@@ -22,7 +22,7 @@ class Interrupted(Unreachable):
     """The request was sent, and may or may not have been carried out."""
 
 
-class Conversation:
+class DaemonConnection:
     def __init__(self, connection: socket.socket) -> None:
         self._connection = connection
         self._stream = connection.makefile("rb")
@@ -43,7 +43,7 @@ class Conversation:
         except (EOFError, OSError, ValueError):
             raise Interrupted("the daemon closed the connection") from None
         if "error" in message:
-            is_bad = message["error"] == Problem.BAD_REQUEST
+            is_bad = message["error"] == ErrorKind.BAD_REQUEST
             raise (BadRequest if is_bad else Refused)(message["message"])
         return message
 
@@ -55,20 +55,22 @@ class Conversation:
         self._stream.close()
 
 
-class Link:
+class DaemonClient:
     """Each request has a connection of its own, so threads never wait for each other."""
 
     def __init__(self, dial: Callable[[float], socket.socket]) -> None:
         """`dial` connects within so many seconds, or raises Unreachable."""
         self._dial = dial
-        self._open: set[Conversation] = set()
+        self._open: set[DaemonConnection] = set()
         self.closed = threading.Event()
 
     @contextmanager
-    def converse(self, request: Message, seconds: float = _READ_SECONDS) -> Iterator[Conversation]:
+    def converse(
+        self, request: Message, seconds: float = _READ_SECONDS
+    ) -> Iterator[DaemonConnection]:
         with self._dial(seconds) as connection:
             connection.settimeout(seconds)
-            conversation = Conversation(connection)
+            conversation = DaemonConnection(connection)
             self._open.add(conversation)
             try:
                 if self.closed.is_set():
@@ -101,7 +103,7 @@ class Link:
             conversation.hang_up()
 
 
-def dial_daemon(state_dir: Path, seconds: float) -> socket.socket:
+def connect_to_daemon(state_dir: Path, seconds: float) -> socket.socket:
     connection = socket.socket(socket.AF_UNIX)
     connection.settimeout(seconds)
     try:

@@ -24,8 +24,8 @@ from scheduler_core.model import (
     Snapshot,
 )
 from scheduler_core.model.selection import select
-from scheduler_core.pools.embedded.cache import Mirror, receive_jobs
-from scheduler_core.pools.embedded.connection import Interrupted, Link, dial_daemon
+from scheduler_core.pools.embedded.cache import EmbeddedCache, receive_jobs
+from scheduler_core.pools.embedded.connection import DaemonClient, Interrupted, connect_to_daemon
 from scheduler_core.pools.pool import (
     BadRequest,
     FilePart,
@@ -52,10 +52,10 @@ class EmbeddedPool(Pool):
         self.state_dir = Path(state_dir).absolute()
         self._name = name or str(self.state_dir)
         self._link = self._make_link()
-        self._mirror = Mirror(self._link, self._name)
+        self._mirror = EmbeddedCache(self._link, self._name)
 
-    def _make_link(self) -> Link:
-        return Link(partial(dial_daemon, self.state_dir))
+    def _make_link(self) -> DaemonClient:
+        return DaemonClient(partial(connect_to_daemon, self.state_dir))
 
     @property
     def info(self) -> PoolInfo:

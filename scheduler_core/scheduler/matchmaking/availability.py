@@ -6,51 +6,54 @@ from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 from scheduler_core.policy.concurrency_limits import limit_on
-from scheduler_core.policy.fair_share import Account
+from scheduler_core.policy.fair_share import UsageAccount
 from scheduler_core.scheduler.schedd.job_router import most_in_flight, route_counted_by
-from scheduler_core.scheduler.state.autoclusters import Cohort, Fit
+from scheduler_core.scheduler.state.autoclusters import Autocluster, Fit
 from scheduler_core.scheduler.state.state import State
 
 QUOTA, LIMIT, MACHINE = "quota", "concurrency", "machine"
 _ROUNDING = 1e-9
 
 
-class Stock(NamedTuple):
+class Limit(NamedTuple):
     kind: str
     #: The group, the limit or the machine.
     name: str
     resource: str = ""
 
 
-Demand: TypeAlias = Mapping[Stock, float]
+Demand: TypeAlias = Mapping[Limit, float]
 
 
-class Supply:
+class Availability:
     """Good until a run starts or ends."""
 
     def __init__(self, state: State) -> None:
         self._state = state
         self._free = {name: machine.free() for name, machine in state.machines.items()}
         self._kept: Demand = {}
-        self._kept_for: Cohort | None = None
-        if state.reservation and (cohort := state.reservation.job.cohort):
-            self._kept, self._kept_for = self.demand(cohort, state.reservation.fit), cohort
+        self._kept_for: Autocluster | None = None
+        if state.reservation and (autocluster := state.reservation.job.autocluster):
+            self._kept, self._kept_for = (
+                self.demand(autocluster, state.reservation.fit),
+                autocluster,
+            )
 
-    def demand(self, cohort: Cohort, fit: Fit) -> Demand:
-        return self._demand(cohort.account, cohort.limits, fit)
+    def demand(self, autocluster: Autocluster, fit: Fit) -> Demand:
+        return self._demand(autocluster.account, autocluster.limits, fit)
 
-    def _demand(self, account: Account, limits: Mapping[str, float], fit: Fit) -> Demand:
-        demand = {Stock(LIMIT, name): amount for name, amount in limits.items()}
+    def _demand(self, account: UsageAccount, limits: Mapping[str, float], fit: Fit) -> Demand:
+        demand = {Limit(LIMIT, name): amount for name, amount in limits.items()}
         group = self._state.config.groups.get(account.group)
         if group and group.quota is not None and not group.surplus:
-            demand[Stock(QUOTA, group.name)] = fit.resources["Cpus"]
+            demand[Limit(QUOTA, group.name)] = fit.resources["Cpus"]
         if fit.machine:
             for resource, amount in fit.resources.items():
                 if amount:
-                    demand[Stock(MACHINE, fit.machine, resource)] = amount
+                    demand[Limit(MACHINE, fit.machine, resource)] = amount
         return demand
 
-    def capacity(self, stock: Stock) -> float:
+    def capacity(self, stock: Limit) -> float:
         state = self._state
         if stock.kind == LIMIT and (route := route_counted_by(stock.name)):
             return most_in_flight(route, state.config)
@@ -60,42 +63,42 @@ class Supply:
             return state.config.groups[stock.name].quota or 0
         return state.machines[stock.name].total.get(stock.resource, 0)
 
-    def left(self, stock: Stock) -> float:
+    def left(self, stock: Limit) -> float:
         if stock.kind == LIMIT:
             return self.capacity(stock) - self._state.limits_held.get(stock.name, 0) + _ROUNDING
         if stock.kind == QUOTA:
             return self.capacity(stock) - self._state.group_cores[stock.name]
         return self._free.get(stock.name, {}).get(stock.resource, 0)
 
-    def spare(self, stock: Stock) -> float:
+    def spare(self, stock: Limit) -> float:
         """What is left for any job but the one that room is kept for."""
         return self.left(stock) - self._kept.get(stock, 0)
 
-    def shortages(self, demand: Demand) -> list[Stock]:
+    def shortages(self, demand: Demand) -> list[Limit]:
         return [stock for stock, amount in demand.items() if amount > self.left(stock)]
 
-    def barriers(self, demand: Demand) -> list[Stock]:
+    def barriers(self, demand: Demand) -> list[Limit]:
         """The shortages that no machine's room would mend."""
         return [stock for stock in self.shortages(demand) if stock.kind != MACHINE]
 
-    def is_kept_from(self, cohort: Cohort, demand: Demand) -> bool:
+    def is_kept_from(self, autocluster: Autocluster, demand: Demand) -> bool:
         """Whether this would take from what is reserved for another job."""
-        return cohort is not self._kept_for and any(
+        return autocluster is not self._kept_for and any(
             stock in demand and self.left(stock) - demand[stock] < kept
             for stock, kept in self._kept.items()
         )
 
-    def waits_for_its_owner(self, cohort: Cohort, demand: Demand) -> bool:
+    def waits_for_its_owner(self, autocluster: Autocluster, demand: Demand) -> bool:
         """Whether it would not fit even if every other user's runs were to end."""
         return any(
-            amount + self._held[cohort.account.user, stock] > self.capacity(stock) + _ROUNDING
+            amount + self._held[autocluster.account.user, stock] > self.capacity(stock) + _ROUNDING
             for stock, amount in demand.items()
         )
 
     @cached_property
-    def _held(self) -> Mapping[tuple[str, Stock], float]:
+    def _held(self) -> Mapping[tuple[str, Limit], float]:
         """By user."""
-        held: dict[tuple[str, Stock], float] = defaultdict(float)
+        held: dict[tuple[str, Limit], float] = defaultdict(float)
         for run in self._state.runs.values():
             account, grant = run.job.account, run.grant
             fit = Fit(grant.machine, grant.resources)
@@ -103,8 +106,8 @@ class Supply:
                 held[account.user, stock] += amount
         return held
 
-    def needs_surplus(self, cohort: Cohort, fit: Fit) -> bool:
-        group = self._state.config.groups.get(cohort.account.group)
+    def needs_surplus(self, autocluster: Autocluster, fit: Fit) -> bool:
+        group = self._state.config.groups.get(autocluster.account.group)
         if group is None or group.quota is None or not group.surplus:
             return False
         return self._state.group_cores[group.name] + fit.resources["Cpus"] > group.quota

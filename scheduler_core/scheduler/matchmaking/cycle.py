@@ -8,29 +8,29 @@ from functools import partial
 from scheduler_core.matching import rank
 from scheduler_core.matching.dynamic_slot import covers
 from scheduler_core.policy.fair_share import charge_for
-from scheduler_core.scheduler.matchmaking.availability import Stock, Supply
+from scheduler_core.scheduler.matchmaking.availability import Availability, Limit
 from scheduler_core.scheduler.matchmaking.feasibility import hold_all, review, review_some
 from scheduler_core.scheduler.matchmaking.offers import Offer, Offers, resources_from
 from scheduler_core.scheduler.matchmaking.preemption import preempt_for
 from scheduler_core.scheduler.matchmaking.prefilter import hopeful
-from scheduler_core.scheduler.matchmaking.priority_order import Turns, line_up
+from scheduler_core.scheduler.matchmaking.priority_order import PriorityOrder, line_up
 from scheduler_core.scheduler.runs.start import start
 from scheduler_core.scheduler.schedd.eval_budget import JobTooCostly
-from scheduler_core.scheduler.state.autoclusters import Cohort, Fit, Lane
+from scheduler_core.scheduler.state.autoclusters import Autocluster, Fit, PriorityBand
 from scheduler_core.scheduler.state.jobs import Grant, QueuedJob
 from scheduler_core.scheduler.state.state import WORK_PER_TICK, Reservation, State
 
-#: With very many cohorts the backstop comes less often, to leave the scheduler mostly idle.
-_REST_PER_COHORT = 0.003
+#: With very many autoclusters the backstop comes less often, to leave the scheduler mostly idle.
+_REST_PER_AUTOCLUSTER = 0.003
 #: So too when no match depends on the time or the load: once in this many intervals.
 _STEADY_INTERVALS = 60
-#: In one cycle, this many cohorts of a lane may fail to start before the rest are judged in bulk.
+#: In one cycle, this many autoclusters of a lane may fail to start before the rest are judged in bulk.
 _TRIED_SINGLY = 50
 
 
 def negotiate(state: State) -> None:
     line_up(state)
-    if is_settled(state) and not state.cohorts.stale:
+    if is_settled(state) and not state.autoclusters.stale:
         return
     offers = Offers(state)
     review_some(state, offers)
@@ -38,27 +38,27 @@ def negotiate(state: State) -> None:
     if state.needs_negotiation:
         state.needs_negotiation = False
         state.work_left = WORK_PER_TICK
-        if state.cohorts.lanes or state.reservation:
+        if state.autoclusters.lanes or state.reservation:
             _Cycle(state, offers).run()
 
 
 def is_settled(state: State) -> bool:
     """Whether every idle job has had its chance."""
-    return not (state.needs_negotiation or state.cohorts.fresh)
+    return not (state.needs_negotiation or state.autoclusters.fresh)
 
 
 def arm_backstop(state: State) -> None:
     """Time and load change what matches, and no event tells of that."""
-    cohorts = state.cohorts
-    if len(cohorts) and not cohorts.stale and not state.timers.has("negotiate", None):
+    autoclusters = state.autoclusters
+    if len(autoclusters) and not autoclusters.stale and not state.timers.has("negotiate", None):
         _set_backstop(state, "negotiate", _STEADY_INTERVALS)
-    is_urgent = cohorts.unsteady or (len(cohorts) and state.config.preemption)
-    if is_urgent and not cohorts.stale and not state.timers.has("negotiate soon", None):
+    is_urgent = autoclusters.unsteady or (len(autoclusters) and state.config.preemption)
+    if is_urgent and not autoclusters.stale and not state.timers.has("negotiate soon", None):
         _set_backstop(state, "negotiate soon", 1)
 
 
 def _set_backstop(state: State, purpose: str, intervals: int) -> None:
-    rest = len(state.cohorts) * _REST_PER_COHORT
+    rest = len(state.autoclusters) * _REST_PER_AUTOCLUSTER
     wait = max(intervals * state.config.negotiation_interval, rest)
     state.timers.set(purpose, None, state.now.monotonic + wait, _backstop)
 
@@ -74,13 +74,13 @@ class _Cycle:
     def __init__(self, state: State, offers: Offers) -> None:
         self._state = state
         self._offers = offers
-        self._supply = Supply(state)
-        #: For each stock, the first cohort in this cycle that found too little of it.
-        self._wanted: dict[Stock, tuple[Cohort, Fit]] = {}
-        #: The same by user, for cohorts that wait for their owner's own runs. Only that user's jobs
+        self._supply = Availability(state)
+        #: For each stock, the first autocluster in this cycle that found too little of it.
+        self._wanted: dict[Limit, tuple[Autocluster, Fit]] = {}
+        #: The same by user, for autoclusters that wait for their owner's own runs. Only that user's jobs
         #: give way to them, or anyone could idle the pool with one long job and one large one.
-        self._wanted_by_owner: dict[tuple[str, Stock], Cohort] = {}
-        self._borrowers: set[Cohort] = set()
+        self._wanted_by_owner: dict[tuple[str, Limit], Autocluster] = {}
+        self._borrowers: set[Autocluster] = set()
         self._has_started = self._has_passed_over = False
 
     def run(self) -> None:
@@ -88,41 +88,45 @@ class _Cycle:
         held_back, state.held_back = state.held_back, {}
         self._serve_reservation()
         if self._offers.has_room() or state.config.preemption:
-            self._serve(Turns(state), may_borrow=False)
-        elif state.cohorts.slotless:
-            self._serve(Turns(state, state.cohorts.slotless), may_borrow=False)
+            self._serve(PriorityOrder(state), may_borrow=False)
+        elif state.autoclusters.slotless:
+            self._serve(PriorityOrder(state, state.autoclusters.slotless), may_borrow=False)
         if self._borrowers:
-            self._serve(Turns(state, self._borrowers), may_borrow=True)
+            self._serve(PriorityOrder(state, self._borrowers), may_borrow=True)
         if self._has_started and self._has_passed_over:
             state.needs_negotiation = True
         if held_back != state.held_back:
             state.revision += 1
 
-    def _serve(self, turns: Turns, *, may_borrow: bool) -> None:
-        state, blocked, put_off = self._state, Counter[Lane](), Counter[Lane]()
-        for cohort, lane in turns:
-            if not (state.cohorts.slotless or state.config.preemption or self._offers.has_room()):
+    def _serve(self, turns: PriorityOrder, *, may_borrow: bool) -> None:
+        state, blocked, put_off = self._state, Counter[PriorityBand](), Counter[PriorityBand]()
+        for autocluster, lane in turns:
+            if not (
+                state.autoclusters.slotless or state.config.preemption or self._offers.has_room()
+            ):
                 return
             if state.work_left <= 0:
                 state.needs_negotiation = True
                 return
-            size, work_left = cohort.size, state.work_left
-            if is_open := not state.closed_to(cohort.account, cohort.route):
-                self._take_turn(cohort, cohort.head(), -lane.machine_rank, may_borrow=may_borrow)
-            if cohort.size != size or state.work_left <= 0:
+            size, work_left = autocluster.size, state.work_left
+            if is_open := not state.closed_to(autocluster.account, autocluster.route):
+                self._take_turn(
+                    autocluster, autocluster.head(), -lane.machine_rank, may_borrow=may_borrow
+                )
+            if autocluster.size != size or state.work_left <= 0:
                 continue
-            if is_open and cohort.failed_in != state.epoch:
+            if is_open and autocluster.failed_in != state.epoch:
                 # The next Tick would repeat this turn. If it counted, none might get past it.
                 state.work_left = work_left
                 put_off[lane] += 1
                 if put_off[lane] == _TRIED_SINGLY:
-                    self._put_off_like(cohort, turns.end(lane))
+                    self._put_off_like(autocluster, turns.end(lane))
             else:
                 blocked[lane] += 1
                 if blocked[lane] == _TRIED_SINGLY:
                     turns.narrow(lane, partial(hopeful, state, self._offers, self._supply))
 
-    def _put_off_like(self, example: Cohort, rest: list[Cohort]) -> None:
+    def _put_off_like(self, example: Autocluster, rest: list[Autocluster]) -> None:
         """It had room, but gave way, or waits for the borrowers' turn or a later lane."""
         self._has_passed_over = True
         for waiting in (self._borrowers, *self._state.held_back.values()):
@@ -131,71 +135,79 @@ class _Cycle:
 
     def _serve_reservation(self) -> None:
         state = self._state
-        if state.reservation is None or (cohort := state.reservation.job.cohort) is None:
+        if state.reservation is None or (autocluster := state.reservation.job.autocluster) is None:
             return
         job, kept = state.reservation
-        review(state, self._offers, cohort)
-        fit = next((f for f in self._open_fits(cohort) if f.machine == kept.machine), None)
-        is_open = not state.closed_to(cohort.account, cohort.route)
-        is_hopeful = fit and is_open and self._can_ever(cohort, fit)
+        review(state, self._offers, autocluster)
+        fit = next((f for f in self._open_fits(autocluster) if f.machine == kept.machine), None)
+        is_open = not state.closed_to(autocluster.account, autocluster.route)
+        is_hopeful = fit and is_open and self._can_ever(autocluster, fit)
         state.reservation = Reservation(job, fit) if fit and is_hopeful else None
-        self._supply = Supply(state)
+        self._supply = Availability(state)
         if fit and state.reservation:
-            self._take_turn(cohort, job, -math.inf, may_borrow=True)
+            self._take_turn(autocluster, job, -math.inf, may_borrow=True)
         if (
             fit
             and state.reservation
-            and not self._supply.shortages(self._supply.demand(cohort, fit))
+            and not self._supply.shortages(self._supply.demand(autocluster, fit))
         ):
             # It has all that was kept for it, so something else is in its way.
-            state.reservation, cohort.overtaken_since = None, None
-            self._supply = Supply(state)
+            state.reservation, autocluster.overtaken_since = None, None
+            self._supply = Availability(state)
         if state.reservation is None:
             state.epoch += 1
 
     def _take_turn(
-        self, cohort: Cohort, job: QueuedJob, least_rank: float, *, may_borrow: bool
+        self, autocluster: Autocluster, job: QueuedJob, least_rank: float, *, may_borrow: bool
     ) -> None:
         try:
-            choices = list(self._choices(cohort, job))
+            choices = list(self._choices(autocluster, job))
         except JobTooCostly as costly:
-            hold_all(self._state, cohort, costly.attribute)
+            hold_all(self._state, autocluster, costly.attribute)
             return
-        if not may_borrow and any(self._supply.needs_surplus(cohort, fit) for fit, _ in choices):
-            self._borrowers.add(cohort)
-            choices = [c for c in choices if not self._supply.needs_surplus(cohort, c[0])]
+        if not may_borrow and any(
+            self._supply.needs_surplus(autocluster, fit) for fit, _ in choices
+        ):
+            self._borrowers.add(autocluster)
+            choices = [c for c in choices if not self._supply.needs_surplus(autocluster, c[0])]
         if any(fit.machine_rank >= least_rank for fit, _ in choices):
             for fit, offer in self._best_first(job, choices):
-                if not self._must_give_way(cohort, fit):
-                    self._start(cohort, job, fit, offer)
+                if not self._must_give_way(autocluster, fit):
+                    self._start(autocluster, job, fit, offer)
                     return
         elif not choices:
-            self._note_blocked(cohort, may_borrow=may_borrow)
+            self._note_blocked(autocluster, may_borrow=may_borrow)
 
-    def _choices(self, cohort: Cohort, job: QueuedJob) -> Iterator[tuple[Fit, Offer | None]]:
+    def _choices(
+        self, autocluster: Autocluster, job: QueuedJob
+    ) -> Iterator[tuple[Fit, Offer | None]]:
         """Where the job could start now. Raises JobTooCostly."""
         state, supply = self._state, self._supply
-        if cohort.failed_in == state.epoch:
+        if autocluster.failed_in == state.epoch:
             return
         found = False
-        for fit, offer in self._matching(cohort, job):
-            demand = supply.demand(cohort, fit)
-            if not supply.barriers(demand) and not supply.is_kept_from(cohort, demand):
+        for fit, offer in self._matching(autocluster, job):
+            demand = supply.demand(autocluster, fit)
+            if not supply.barriers(demand) and not supply.is_kept_from(autocluster, demand):
                 found = True
                 yield fit, offer
         if not found:
-            cohort.failed_in = state.epoch
+            autocluster.failed_in = state.epoch
             state.work_left -= 1
 
-    def _matching(self, cohort: Cohort, job: QueuedJob) -> Iterator[tuple[Fit, Offer | None]]:
+    def _matching(
+        self, autocluster: Autocluster, job: QueuedJob
+    ) -> Iterator[tuple[Fit, Offer | None]]:
         state = self._state
-        if not cohort.fits[0].machine:
+        if not autocluster.fits[0].machine:
             state.work_left -= 1
-            yield cohort.fits[0], None
+            yield autocluster.fits[0], None
             return
-        for machine in dict.fromkeys(state.machines[f.machine] for f in self._open_fits(cohort)):
+        for machine in dict.fromkeys(
+            state.machines[f.machine] for f in self._open_fits(autocluster)
+        ):
             for offer in self._offers.free(machine):
-                if covers(offer.room.resources, cohort.request):
+                if covers(offer.room.resources, autocluster.request):
                     state.work_left -= 1
                     if resources := resources_from(state, job.ad, offer):
                         liking = rank(offer.ad, job.ad, state.context)
@@ -215,8 +227,10 @@ class _Cycle:
 
         return sorted(choices, key=order) if len(choices) > 1 else choices
 
-    def _start(self, cohort: Cohort, job: QueuedJob, fit: Fit, offer: Offer | None) -> None:
-        resources, limits = fit.resources, cohort.limits
+    def _start(
+        self, autocluster: Autocluster, job: QueuedJob, fit: Fit, offer: Offer | None
+    ) -> None:
+        resources, limits = fit.resources, autocluster.limits
         if offer is None:
             grant = Grant(resources=resources, charge=resources["Cpus"], limits=limits)
         else:
@@ -230,60 +244,64 @@ class _Cycle:
                 gpus=offer.room.gpus[: resources["GPUs"]],
             )
             self._offers.forget(machine)
-        cohort.overtaken_since, self._has_started = None, True
+        autocluster.overtaken_since, self._has_started = None, True
         start(self._state, job, grant)
-        self._supply = Supply(self._state)
+        self._supply = Availability(self._state)
 
-    def _open_fits(self, cohort: Cohort) -> list[Fit]:
-        return [fit for fit in cohort.fits if not fit.machine or self._offers.is_open(fit.machine)]
+    def _open_fits(self, autocluster: Autocluster) -> list[Fit]:
+        return [
+            fit for fit in autocluster.fits if not fit.machine or self._offers.is_open(fit.machine)
+        ]
 
-    def _can_ever(self, cohort: Cohort, fit: Fit) -> bool:
-        demand = self._supply.demand(cohort, fit)
+    def _can_ever(self, autocluster: Autocluster, fit: Fit) -> bool:
+        demand = self._supply.demand(autocluster, fit)
         return all(amount <= self._supply.capacity(stock) for stock, amount in demand.items())
 
-    def _note_blocked(self, cohort: Cohort, *, may_borrow: bool) -> None:
+    def _note_blocked(self, autocluster: Autocluster, *, may_borrow: bool) -> None:
         state, supply = self._state, self._supply
-        in_own_way: list[Stock] = []
-        for fit in self._open_fits(cohort):
-            is_surplus = supply.needs_surplus(cohort, fit)
+        in_own_way: list[Limit] = []
+        for fit in self._open_fits(autocluster):
+            is_surplus = supply.needs_surplus(autocluster, fit)
             if is_surplus and not may_borrow:
-                self._borrowers.add(cohort)
-            elif self._can_ever(cohort, fit):
-                demand = supply.demand(cohort, fit)
+                self._borrowers.add(autocluster)
+            elif self._can_ever(autocluster, fit):
+                demand = supply.demand(autocluster, fit)
                 barriers = supply.barriers(demand)
                 lacking = barriers or supply.shortages(demand)
-                if not supply.waits_for_its_owner(cohort, demand):
+                if not supply.waits_for_its_owner(autocluster, demand):
                     for stock in lacking:
-                        self._wanted.setdefault(stock, (cohort, fit))
+                        self._wanted.setdefault(stock, (autocluster, fit))
                 elif not in_own_way:
                     # One machine is enough to clear.
                     in_own_way = lacking
                     for stock in lacking:
-                        self._wanted_by_owner.setdefault((cohort.account.user, stock), cohort)
-                may_preempt = state.config.preemption and not (cohort.is_nice or is_surplus)
+                        self._wanted_by_owner.setdefault(
+                            (autocluster.account.user, stock), autocluster
+                        )
+                may_preempt = state.config.preemption and not (autocluster.is_nice or is_surplus)
                 is_free_to = may_preempt and fit.machine and not (barriers or state.reservation)
-                if is_free_to and preempt_for(state, cohort, fit):
-                    self._supply = Supply(state)
+                if is_free_to and preempt_for(state, autocluster, fit):
+                    self._supply = Availability(state)
                     return
 
-    def _must_give_way(self, cohort: Cohort, fit: Fit) -> bool:
+    def _must_give_way(self, autocluster: Autocluster, fit: Fit) -> bool:
         """If this start would overtake a job that has been overtaken for long enough, reserve."""
         state = self._state
-        demand = self._supply.demand(cohort, fit)
+        demand = self._supply.demand(autocluster, fit)
         for stock in demand:
-            own = self._wanted_by_owner.get((cohort.account.user, stock), cohort)
-            if self._overtakes_too_long(cohort, own):
-                state.held_back.setdefault(own.head(), set()).add(cohort)
+            own = self._wanted_by_owner.get((autocluster.account.user, stock), autocluster)
+            if self._overtakes_too_long(autocluster, own):
+                state.held_back.setdefault(own.head(), set()).add(autocluster)
                 return True
-            earlier, its_fit = self._wanted.get(stock, (cohort, fit))
-            if self._overtakes_too_long(cohort, earlier) and not state.reservation:
+            earlier, its_fit = self._wanted.get(stock, (autocluster, fit))
+            if self._overtakes_too_long(autocluster, earlier) and not state.reservation:
                 state.reservation = Reservation(earlier.head(), its_fit)
                 state.revision += 1
-                self._supply = Supply(state)
-        return self._supply.is_kept_from(cohort, demand)
+                self._supply = Availability(state)
+        return self._supply.is_kept_from(autocluster, demand)
 
-    def _overtakes_too_long(self, cohort: Cohort, earlier: Cohort) -> bool:
-        if earlier is cohort or not earlier.size:
+    def _overtakes_too_long(self, autocluster: Autocluster, earlier: Autocluster) -> bool:
+        if earlier is autocluster or not earlier.size:
             return False
         now = self._state.now.monotonic
         if earlier.overtaken_since is None:

@@ -8,15 +8,15 @@ from scheduler_core.matching import matches
 from scheduler_core.matching.dynamic_slot import QUANTA, Resources, carve, covers, requested
 from scheduler_core.scheduler.schedd import eval_budget
 from scheduler_core.scheduler.startd.slot_ads import machine_ad, unclaimed_ad
-from scheduler_core.scheduler.state.machine import Machine, Room
+from scheduler_core.scheduler.state.machine import FreeResources, MachineState
 from scheduler_core.scheduler.state.state import State
 
 _SMALLEST_SLOT = dict.fromkeys(QUANTA, 1)
 
 
 class Offer(NamedTuple):
-    machine: Machine
-    room: Room
+    machine: MachineState
+    room: FreeResources
     ad: ClassAd
 
 
@@ -26,20 +26,20 @@ class Offers:
     def __init__(self, state: State) -> None:
         self._state = state
         self._open = {name for name, each in state.machines.items() if state.takes_work(each)}
-        self._shared: dict[Machine, ClassAd] = {}
-        self._whole: dict[Machine, list[Offer]] = {}
-        self._free: dict[Machine, list[Offer]] = {}
+        self._shared: dict[MachineState, ClassAd] = {}
+        self._whole: dict[MachineState, list[Offer]] = {}
+        self._free: dict[MachineState, list[Offer]] = {}
 
     def is_open(self, machine: str) -> bool:
         return machine in self._open
 
-    def whole(self, machine: Machine) -> list[Offer]:
+    def whole(self, machine: MachineState) -> list[Offer]:
         """Its slots as they would be with nothing running."""
         if machine not in self._whole:
             self._whole[machine] = self._offers(machine, machine.whole_rooms())
         return self._whole[machine]
 
-    def free(self, machine: Machine) -> list[Offer]:
+    def free(self, machine: MachineState) -> list[Offer]:
         """The slots that can take a job now."""
         if machine not in self._free:
             rooms = machine.rooms() if self.is_open(machine.name) else []
@@ -50,10 +50,10 @@ class Offers:
     def has_room(self) -> bool:
         return any(map(self.free, self._state.machines.values()))
 
-    def forget(self, machine: Machine) -> None:
+    def forget(self, machine: MachineState) -> None:
         self._free.pop(machine, None)
 
-    def _offers(self, machine: Machine, rooms: list[Room]) -> list[Offer]:
+    def _offers(self, machine: MachineState, rooms: list[FreeResources]) -> list[Offer]:
         if rooms and machine not in self._shared:
             self._shared[machine] = machine_ad(self._state, machine)
         return [Offer(machine, r, unclaimed_ad(machine, self._shared[machine], r)) for r in rooms]

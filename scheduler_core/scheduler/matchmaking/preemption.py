@@ -5,7 +5,7 @@ from collections import Counter
 from scheduler_core.matching.dynamic_slot import covers, remainder
 from scheduler_core.policy.fair_share import charge_for, weight_of
 from scheduler_core.scheduler.runs.stop import vacate
-from scheduler_core.scheduler.state.autoclusters import Cohort, Fit
+from scheduler_core.scheduler.state.autoclusters import Autocluster, Fit
 from scheduler_core.scheduler.state.jobs import LiveRun, Phase
 from scheduler_core.scheduler.state.state import Reservation, State
 
@@ -13,18 +13,18 @@ from scheduler_core.scheduler.state.state import Reservation, State
 _MARGIN = 1.2
 
 
-def preempt_for(state: State, cohort: Cohort, fit: Fit) -> bool:
-    """Make room on the fit's machine and keep it for the cohort's first job, if that is just."""
+def preempt_for(state: State, autocluster: Autocluster, fit: Fit) -> bool:
+    """Make room on the fit's machine and keep it for the autocluster's first job, if that is just."""
     machine = state.machines[fit.machine]
     staying = [run for run in machine.runs.values() if not run.is_stopping]
-    charge = charge_for(fit.resources, machine.total) / weight_of(cohort.account, state.config)
-    bar = _MARGIN * (state.score(cohort.account.user) + charge)
+    charge = charge_for(fit.resources, machine.total) / weight_of(autocluster.account, state.config)
+    bar = _MARGIN * (state.score(autocluster.account.user) + charge)
     scores = {run.job.account.user: state.score(run.job.account.user) for run in staying}
     group_cores = Counter(state.group_cores)
 
     def is_borrowing(run: LiveRun) -> bool:
         group = state.config.groups.get(run.job.account.group)
-        if group is None or group.quota is None or group.name == cohort.account.group:
+        if group is None or group.quota is None or group.name == autocluster.account.group:
             return False
         return group_cores[group.name] > group.quota
 
@@ -37,7 +37,7 @@ def preempt_for(state: State, cohort: Cohort, fit: Fit) -> bool:
         candidates = [
             run
             for run in staying
-            if _may_evict(state, run, cohort)
+            if _may_evict(state, run, autocluster)
             and any(run.grant.resources.get(name) for name in short)
             and (is_borrowing(run) or scores[run.job.account.user] > bar)
         ]
@@ -55,16 +55,16 @@ def preempt_for(state: State, cohort: Cohort, fit: Fit) -> bool:
         victims.append(victim)
     if not victims:
         return False
-    job = cohort.head()
+    job = autocluster.head()
     state.reservation = Reservation(job, fit)
     for victim in victims:
         vacate(state, victim, f"Preempted for job {job.id} of {job.account.user}")
     return True
 
 
-def _may_evict(state: State, run: LiveRun, cohort: Cohort) -> bool:
+def _may_evict(state: State, run: LiveRun, autocluster: Autocluster) -> bool:
     return (
         run.phase is Phase.EXECUTING
-        and run.job.account.user != cohort.account.user
+        and run.job.account.user != autocluster.account.user
         and state.now.wall - run.entered_state >= state.config.preempt_after
     )

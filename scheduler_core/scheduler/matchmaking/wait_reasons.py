@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 
 from scheduler_core.model import JobStatus
-from scheduler_core.model.units import counted
-from scheduler_core.scheduler.matchmaking.availability import LIMIT, QUOTA, Stock, Supply
-from scheduler_core.scheduler.schedd.idle_jobs import pending_appointment
+from scheduler_core.model.units import pluralize
+from scheduler_core.scheduler.matchmaking.availability import LIMIT, QUOTA, Availability, Limit
+from scheduler_core.scheduler.schedd.idle_jobs import pending_start
 from scheduler_core.scheduler.schedd.job_router import route_counted_by, why_route_is_full
 from scheduler_core.scheduler.startd.opening_hours import hours_of
-from scheduler_core.scheduler.state.autoclusters import Cohort, Fit, Wait
+from scheduler_core.scheduler.state.autoclusters import Autocluster, Fit, Wait
 from scheduler_core.scheduler.state.jobs import LiveRun, Phase, QueuedJob
 from scheduler_core.scheduler.state.state import State, Subject
 
@@ -27,15 +27,15 @@ def wait_of(state: State, job: QueuedJob) -> Wait | None:
     if job.backoff:
         reason, until = job.backoff
         return Wait("backoff", f"It will be tried again shortly: {reason.rstrip('.')}.", until)
-    if job.cohort and (job.cohort.wait or not job.cohort.fits):
-        return job.cohort.wait
-    appointment = pending_appointment(job)
-    if appointment and state.now.wall < appointment.due:
+    if job.autocluster and (job.autocluster.wait or not job.autocluster.fits):
+        return job.autocluster.wait
+    deferred_start = pending_start(job)
+    if deferred_start and state.now.wall < deferred_start.due:
         where = (
             f", and holds {job.run.grant.slot} until then" if job.run and job.run.grant.slot else ""
         )
-        reason = f"It is due at {state.clock_time(appointment.due)}{where}."
-        return Wait("deferral", reason, appointment.due)
+        reason = f"It is due at {state.clock_time(deferred_start.due)}{where}."
+        return Wait("deferral", reason, deferred_start.due)
     return None
 
 
@@ -47,76 +47,82 @@ def _remote(run: LiveRun) -> Wait:
 
 
 def refresh_waits(state: State) -> None:
-    supply = Supply(state)
-    alike = {cohorts[0]: cohorts for cohorts in _waiting_alike(state)}
-    waits = {cohort: _obstacle(state, supply, cohort) for cohort in alike}
+    supply = Availability(state)
+    alike = {autoclusters[0]: autoclusters for autoclusters in _waiting_alike(state)}
+    waits = {autocluster: _obstacle(state, supply, autocluster) for autocluster in alike}
     # Of those who wait only for room, the user that each machine would serve first.
     contenders = [c for c, wait in waits.items() if wait is None and c.fits and c.fits[0].machine]
     scores = {user: state.score(user) for user in {c.account.user for c in contenders}}
     first: dict[str, tuple[bool, float, str]] = {}
-    for cohort in contenders:
-        place = (cohort.is_nice, scores[cohort.account.user], cohort.account.user)
-        for fit in cohort.fits:
+    for autocluster in contenders:
+        place = (autocluster.is_nice, scores[autocluster.account.user], autocluster.account.user)
+        for fit in autocluster.fits:
             first[fit.machine] = min(first.get(fit.machine, place), place)
-    for cohort in contenders if len(scores) > 1 else ():
-        own = (cohort.is_nice, scores[cohort.account.user])
-        *ahead, user = max(first[fit.machine] for fit in cohort.fits)
-        if tuple(ahead) < own and user != cohort.account.user:
-            waits[cohort] = _behind(cohort, user)
+    for autocluster in contenders if len(scores) > 1 else ():
+        own = (autocluster.is_nice, scores[autocluster.account.user])
+        *ahead, user = max(first[fit.machine] for fit in autocluster.fits)
+        if tuple(ahead) < own and user != autocluster.account.user:
+            waits[autocluster] = _behind(autocluster, user)
     for first_of_kind, wait in waits.items():
-        for cohort in alike[first_of_kind]:
-            if wait != cohort.wait:
+        for autocluster in alike[first_of_kind]:
+            if wait != autocluster.wait:
                 state.revision += 1
-                cohort.wait, cohort.wait_revision = wait, state.revision
+                autocluster.wait, autocluster.wait_revision = wait, state.revision
 
 
-def _waiting_alike(state: State) -> Iterable[list[Cohort]]:
-    """The cohorts, in groups that agree on all that a reason depends on."""
+def _waiting_alike(state: State) -> Iterable[list[Autocluster]]:
+    """The autoclusters, in groups that agree on all that a reason depends on."""
     ahead = {c: job for job, giving_way in reversed(state.held_back.items()) for c in giving_way}
-    kept_for = state.reservation.job.cohort if state.reservation else None
-    groups: defaultdict[Hashable, list[Cohort]] = defaultdict(list)
-    for each in state.cohorts:
+    kept_for = state.reservation.job.autocluster if state.reservation else None
+    groups: defaultdict[Hashable, list[Autocluster]] = defaultdict(list)
+    for each in state.autoclusters:
         needs = (each.account, each.is_nice, id(each.fits), each.route, *each.limits.items())
         groups[needs, ahead.get(each), each is kept_for].append(each)
     return groups.values()
 
 
-def _behind(cohort: Cohort, user: str) -> Wait:
-    if cohort.is_nice:
+def _behind(autocluster: Autocluster, user: str) -> Wait:
+    if autocluster.is_nice:
         return Wait("priority", f"It is a nice_user job, so {user}'s jobs go first.")
     reason = f"{user}'s jobs go first: for their priority, they have used less than its owner's."
     return Wait("priority", reason)
 
 
-def _obstacle(state: State, supply: Supply, cohort: Cohort) -> Wait | None:
+def _obstacle(state: State, supply: Availability, autocluster: Autocluster) -> Wait | None:
     for job, giving_way in state.held_back.items():
-        if cohort in giving_way:
+        if autocluster in giving_way:
             return _kept_for(job)
-    is_unhindered = not (state.closed or state.reservation or cohort.limits or cohort.account.group)
-    if is_unhindered or not cohort.fits:
+    is_unhindered = not (
+        state.closed or state.reservation or autocluster.limits or autocluster.account.group
+    )
+    if is_unhindered or not autocluster.fits:
         return None
-    if closed := state.closed_to(cohort.account, cohort.route):
+    if closed := state.closed_to(autocluster.account, autocluster.route):
         return _closed(state, max(closed, key=lambda who: state.closed[who] or 0))
-    machines = [("machine", fit.machine) for fit in cohort.fits if _may_serve(state, fit)]
+    machines = [("machine", fit.machine) for fit in autocluster.fits if _may_serve(state, fit)]
     if machines and all(who in state.closed for who in machines):
         return _closed(state, min(machines, key=lambda who: state.closed[who] or 0))
     fits = [
         f
-        for f in cohort.fits
+        for f in autocluster.fits
         if _may_serve(state, f) and ("machine", f.machine) not in state.closed
     ]
-    demands = [supply.demand(cohort, fit) for fit in fits]
+    demands = [supply.demand(autocluster, fit) for fit in fits]
     if demands and all(map(supply.barriers, demands)):
         stock = supply.barriers(demands[0])[0]
         if stock.kind == LIMIT and (route := route_counted_by(stock.name)):
             return Wait("route", why_route_is_full(route, state.config))
         return _used_up(supply, stock, demands[0][stock])
     with_room = [demand for demand in demands if not supply.shortages(demand)]
-    if state.reservation and with_room and all(supply.is_kept_from(cohort, d) for d in with_room):
+    if (
+        state.reservation
+        and with_room
+        and all(supply.is_kept_from(autocluster, d) for d in with_room)
+    ):
         return _kept_for(state.reservation.job)
-    if not with_room and fits and all(supply.needs_surplus(cohort, fit) for fit in fits):
-        group = state.config.groups[cohort.account.group]
-        quota = counted(group.quota or 0, "core")
+    if not with_room and fits and all(supply.needs_surplus(autocluster, fit) for fit in fits):
+        group = state.config.groups[autocluster.account.group]
+        quota = pluralize(group.quota or 0, "core")
         return Wait(QUOTA, f"Group {group.name} is at its quota of {quota}, and none are spare.")
     return None
 
@@ -138,11 +144,11 @@ def _closed(state: State, who: Subject) -> Wait:
     )
 
 
-def _used_up(supply: Supply, stock: Stock, wanted: float) -> Wait:
+def _used_up(supply: Availability, stock: Limit, wanted: float) -> Wait:
     capacity = supply.capacity(stock)
     used = round(capacity - supply.left(stock), 6)
     if stock.kind == QUOTA:
-        what = f"Group {stock.name} has a quota of {counted(capacity, 'core')}"
+        what = f"Group {stock.name} has a quota of {pluralize(capacity, 'core')}"
     else:
         what = f"The concurrency limit {stock.name} is {capacity:g}"
     if wanted > capacity:

@@ -9,8 +9,8 @@ from scheduler_core.policy.startd_policy import Activity
 from scheduler_core.scheduler.commands import AdoptRun, ForgetRun
 from scheduler_core.scheduler.events import (
     Exited,
-    Failed,
     RunEnded,
+    RunFailed,
     RunMeasured,
     RunNoted,
     RunReport,
@@ -136,7 +136,7 @@ def _ended(state: State, run: LiveRun, report: RunEnded) -> None:
         _note_exit(job, ending)
     if report.usage:
         _note_usage(run, report.usage)
-    if isinstance(ending, Failed) and ending.kept_folder:
+    if isinstance(ending, RunFailed) and ending.kept_folder:
         job.kept_run = run.id
     else:
         state.out.commands.append(ForgetRun(run.described()))
@@ -145,17 +145,17 @@ def _ended(state: State, run: LiveRun, report: RunEnded) -> None:
         retire(state, job)
     elif job.status is JobStatus.HELD:
         job.has_unsettled_exit = isinstance(ending, Exited)
-        if isinstance(ending, Failed) and ending.kept_folder:
+        if isinstance(ending, RunFailed) and ending.kept_folder:
             job.set({"HoldReason": f"{job.ad.string('HoldReason')}. {_hold_reason(ending)}"})
     elif isinstance(ending, Exited):
         settle_exit(state, job, at)
-    elif isinstance(ending, Failed):
+    elif isinstance(ending, RunFailed):
         hold(state, job, _hold_reason(ending), ending.code, ending.subcode)
     else:
         _requeue(state, run, ending)
 
 
-def _hold_reason(ending: Failed) -> str:
+def _hold_reason(ending: RunFailed) -> str:
     if not ending.kept_folder:
         return ending.reason
     return (

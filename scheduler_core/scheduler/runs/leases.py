@@ -8,7 +8,7 @@ from scheduler_core.scheduler.events import Heartbeat, WorkerLost
 from scheduler_core.scheduler.runs.stop import kill
 from scheduler_core.scheduler.startd.claims import LEASE
 from scheduler_core.scheduler.state.jobs import LiveRun
-from scheduler_core.scheduler.state.machine import Machine
+from scheduler_core.scheduler.state.machine import MachineState
 from scheduler_core.scheduler.state.state import State
 
 #: A step that comes this much after it was due means that the scheduler itself was absent.
@@ -74,11 +74,11 @@ def worker_lost(state: State, lost: WorkerLost) -> None:
         state.room_opened()
 
 
-def watch_worker(state: State, machine: Machine) -> None:
+def watch_worker(state: State, machine: MachineState) -> None:
     state.timers.set("worker", machine, state.now.monotonic + state.config.lease, _check_worker)
 
 
-def restart_if_frozen(state: State, machine: Machine) -> None:
+def restart_if_frozen(state: State, machine: MachineState) -> None:
     """Not while it has a lease: a worker that returns in time keeps its jobs."""
     is_frozen = machine.has_worker and not machine.is_heard(state.now.monotonic)
     if is_frozen and not any(run.has_lease for run in machine.runs.values()):
@@ -87,7 +87,7 @@ def restart_if_frozen(state: State, machine: Machine) -> None:
         state.out.commands.append(RestartWorker(machine.name))
 
 
-def _check_worker(state: State, machine: Machine) -> None:
+def _check_worker(state: State, machine: MachineState) -> None:
     if state.machines.get(machine.name) is machine:
         if machine.heard is not None and state.now.monotonic - machine.heard >= state.config.lease:
             restart_if_frozen(state, machine)

@@ -6,7 +6,7 @@ from scheduler_core.policy.startd_policy import Activity
 from scheduler_core.scheduler.commands import StartRun
 from scheduler_core.scheduler.runs.leases import watch_lease
 from scheduler_core.scheduler.runs.stop import set_status, withdraw
-from scheduler_core.scheduler.schedd.idle_jobs import enqueue, pending_appointment
+from scheduler_core.scheduler.schedd.idle_jobs import enqueue, pending_start
 from scheduler_core.scheduler.schedd.job_router import closed_to_job, follow_route
 from scheduler_core.scheduler.startd.claims import DUE, claim
 from scheduler_core.scheduler.state.jobs import Grant, LiveRun, Phase, QueuedJob
@@ -20,10 +20,10 @@ def start(state: State, job: QueuedJob, grant: Grant) -> None:
     run = LiveRun(run_id, job, grant, state.now.wall, state.now.wall, state.now.monotonic)
     run.place = next(reversed(state.runs.values())).place + 1 if state.runs else 0
     claim(state, run)
-    appointment = pending_appointment(job)
-    if appointment and state.now.wall < appointment.due:
+    deferred_start = pending_start(job)
+    if deferred_start and state.now.wall < deferred_start.due:
         state.deferred[job] = None
-        state.wall_timers.set(DUE, run, appointment.due, _due)
+        state.wall_timers.set(DUE, run, deferred_start.due, _due)
     else:
         _launch(state, run)
 

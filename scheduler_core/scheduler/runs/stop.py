@@ -30,7 +30,7 @@ def one_more(job: QueuedJob, counter: str) -> dict[str, Storable]:
 
 def withdraw(state: State, job: QueuedJob) -> None:
     """Stop an idle job's wait, and give back any slot that it holds for its deferral time."""
-    state.cohorts.discard(job)
+    state.autoclusters.discard(job)
     state.deferred.pop(job, None)
     job.backoff = None
     for timers in (state.timers, state.wall_timers, state.last_calls):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from scheduler_core.classad import ClassAd, Expr, Storable, to_text
 from scheduler_core.classad.values import truth
 from scheduler_core.model import JobId, JobRef
-from scheduler_core.policy.fair_share import Account, weight_of
+from scheduler_core.policy.fair_share import UsageAccount, weight_of
 from scheduler_core.policy.heartbeat import HEARTBEAT_SECONDS
 from scheduler_core.policy.protected_attributes import is_private, without_private
 from scheduler_core.scheduler.events import Caller
@@ -17,7 +17,7 @@ from scheduler_core.scheduler.schedd.eval_budget import slot_value
 from scheduler_core.scheduler.startd.ec2_slot_ads import instance_ads
 from scheduler_core.scheduler.startd.slot_ads import claimed_ad, machine_ad, unclaimed_ad
 from scheduler_core.scheduler.state.jobs import Cluster, LiveRun, Phase, QueuedJob
-from scheduler_core.scheduler.state.machine import Machine
+from scheduler_core.scheduler.state.machine import MachineState
 from scheduler_core.scheduler.state.state import State
 
 #: HTCondor's priority factor for a user whom the admin has not ranked.
@@ -43,7 +43,9 @@ def job_views(
     changed = [
         job
         for job in _named(state, refs)
-        if job.revision > since or job.run or (job.cohort and job.cohort.wait_revision > since)
+        if job.revision > since
+        or job.run
+        or (job.autocluster and job.autocluster.wait_revision > since)
     ]
     return _views(state, viewer, changed)
 
@@ -101,7 +103,7 @@ def _lease(state: State, run: LiveRun) -> dict[str, Storable]:
     }
 
 
-def _has_had_word(machine: Machine) -> bool:
+def _has_had_word(machine: MachineState) -> bool:
     """Just after a start, a worker that has not reported yet gets the benefit of the doubt."""
     return machine.has_worker or machine.heard is None
 
@@ -131,10 +133,10 @@ def user_name(state: State, group: str, user: str) -> str:
 def user_ads(state: State) -> list[ClassAd]:
     """As `condor_userprio -long -modular`. A lower Priority is better; ConfigPriority is ours."""
     config = state.config
-    accounts = {*state.ledger, *(cohort.account for cohort in state.cohorts)}
-    accounts |= {Account(user, g.name) for g in config.groups.values() for user in g.users}
+    accounts = {*state.ledger, *(autocluster.account for autocluster in state.autoclusters)}
+    accounts |= {UsageAccount(user, g.name) for g in config.groups.values() for user in g.users}
     known = {account.user for account in accounts}
-    accounts |= {Account(user) for user in config.users if user not in known}
+    accounts |= {UsageAccount(user) for user in config.users if user not in known}
     ads = []
     for group in config.groups.values():
         values = _usage(state, [account for account in accounts if account.group == group.name])
@@ -155,14 +157,14 @@ def user_ads(state: State) -> list[ClassAd]:
             "IsAccountingGroup": False,
             "AccountingGroup": group_name or "<none>",
             "ConfigPriority": config.users[user].priority if user in config.users else 1,
-            "PriorityFactor": _USUAL_FACTOR / weight_of(Account(user, group_name), config),
+            "PriorityFactor": _USUAL_FACTOR / weight_of(UsageAccount(user, group_name), config),
             "Priority": round(_USUAL_FACTOR * state.score(user), 2),
         }
         ads.append(ClassAd(values))
     return ads
 
 
-def _usage(state: State, accounts: list[Account]) -> dict[str, Storable]:
+def _usage(state: State, accounts: list[UsageAccount]) -> dict[str, Storable]:
     balances = [state.ledger.balance(each, state.now.monotonic, state.config) for each in accounts]
     return {
         "MyType": "Accounting",

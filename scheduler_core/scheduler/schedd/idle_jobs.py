@@ -1,7 +1,7 @@
 """An idle job's way to matchmaking: at once, after a back-off, or at its deferral time."""
 
 from scheduler_core.model import JobStatus
-from scheduler_core.policy.deferral import Appointment, Cron, appointment_of
+from scheduler_core.policy.deferral import Cron, DeferredStart, deferred_start_of
 from scheduler_core.policy.hold_codes import HoldCode
 from scheduler_core.scheduler.runs.stop import WAIT, hold, withdraw
 from scheduler_core.scheduler.state.jobs import QueuedJob
@@ -18,17 +18,17 @@ def enqueue(state: State, job: QueuedJob) -> None:
     if job.status is not JobStatus.IDLE or job.run:
         return
     state.show(job)
-    appointment = pending_appointment(job)
-    if appointment is None:
+    deferred_start = pending_start(job)
+    if deferred_start is None:
         _offer(state, job)
-    elif state.now.wall >= appointment.missed:
+    elif state.now.wall >= deferred_start.missed:
         _miss(state, job)
     else:
         state.deferred[job] = None
-        if state.now.wall >= appointment.prepare:
+        if state.now.wall >= deferred_start.prepare:
             _prepare(state, job)
         else:
-            state.wall_timers.set(WAIT, job, appointment.prepare, _prepare)
+            state.wall_timers.set(WAIT, job, deferred_start.prepare, _prepare)
 
 
 def back_off(state: State, job: QueuedJob, seconds: float, reason: str) -> None:
@@ -36,8 +36,8 @@ def back_off(state: State, job: QueuedJob, seconds: float, reason: str) -> None:
     state.timers.set(WAIT, job, state.now.monotonic + seconds, enqueue)
 
 
-def pending_appointment(job: QueuedJob) -> Appointment | None:
-    return None if job.was_on_time else appointment_of(job.ad_for(_DEFERRAL_KEYS))
+def pending_start(job: QueuedJob) -> DeferredStart | None:
+    return None if job.was_on_time else deferred_start_of(job.ad_for(_DEFERRAL_KEYS))
 
 
 def skip_to_next_tick(state: State, job: QueuedJob) -> None:
@@ -64,15 +64,15 @@ def zone_changed(state: State) -> None:
 
 
 def _offer(state: State, job: QueuedJob) -> None:
-    state.cohorts.add(job)
+    state.autoclusters.add(job)
     state.needs_negotiation = True
 
 
 def _prepare(state: State, job: QueuedJob) -> None:
     _offer(state, job)
     state.show(job)
-    if appointment := appointment_of(job.ad):
-        state.last_calls.set(WAIT, job, appointment.missed, _miss)
+    if deferred_start := deferred_start_of(job.ad):
+        state.last_calls.set(WAIT, job, deferred_start.missed, _miss)
 
 
 def _miss(state: State, job: QueuedJob) -> None:

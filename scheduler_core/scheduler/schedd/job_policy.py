@@ -6,9 +6,9 @@ from scheduler_core.classad import ClassAd, Context, Storable
 from scheduler_core.classad.references import names_in
 from scheduler_core.classad.values import truth
 from scheduler_core.model import JobStatus
-from scheduler_core.policy.deferral import appointment_of
+from scheduler_core.policy.deferral import deferred_start_of
 from scheduler_core.policy.hold_codes import HoldCode
-from scheduler_core.policy.job_policy import PERIODIC_KEYS, Effect, Firing, Rule
+from scheduler_core.policy.job_policy import PERIODIC_KEYS, Effect, Firing, PolicyExpr
 from scheduler_core.scheduler.runs.stop import (
     forget_kept_run,
     hold,
@@ -56,8 +56,8 @@ def check_periodic(state: State, job: QueuedJob) -> None:
 def release(state: State, job: QueuedJob, reason: str) -> None:
     if job.ad.integer("HoldReasonCode") == HoldCode.MISSED_DEFERRAL:
         # Unless its time was moved, this release can only mean "run it late".
-        appointment = appointment_of(job.ad)
-        job.was_on_time = appointment is not None and state.now.wall >= appointment.missed
+        deferred_start = deferred_start_of(job.ad)
+        job.was_on_time = deferred_start is not None and state.now.wall >= deferred_start.missed
     last: dict[str, Storable] = {f"Last{name}": job.ad[name] for name in _HOLD_ATTRIBUTES}
     job.unset(*_HOLD_ATTRIBUTES)
     forget_kept_run(state, job)
@@ -122,10 +122,10 @@ def _carry_out(state: State, job: QueuedJob, firing: Firing) -> None:
 
 
 def _judge(
-    state: State, ad: ClassAd, ask: Callable[[ClassAd, Context, list[Rule]], Firing | None]
+    state: State, ad: ClassAd, ask: Callable[[ClassAd, Context, list[PolicyExpr]], Firing | None]
 ) -> Firing | None:
     """Raises JobTooCostly."""
-    overruns: list[Rule] = []
+    overruns: list[PolicyExpr] = []
     firing = ask(ad, eval_budget.quick_context(state), overruns)
     if overruns:
         state.work_left = 0

@@ -9,7 +9,7 @@ from scheduler_core.model.job import Universe
 from scheduler_core.policy.routing import (
     HAND_OFF,
     ROUTE,
-    Destination,
+    RouteTarget,
     destination_of,
     route_of,
 )
@@ -42,7 +42,7 @@ def check_destination(ad: ClassAd, config: PoolConfig) -> None:
     if backend_of(ad) != HAND_OFF:
         return
     resource = ad.string("GridResource")
-    if Destination.of(resource) is None:
+    if RouteTarget.of(resource) is None:
         raise ValueError(f"grid_resource: write {HAND_OFF} SCHEDD POOL, not {resource[:80]!r}")
     if config.shared and route_of(ad, config) is None:
         listed = dict.fromkeys(str(destination_of(route)) for route in config.routes.values())

@@ -10,7 +10,7 @@ from scheduler_core.scheduler.schedd import eval_budget
 from scheduler_core.scheduler.schedd.job_policy import check_periodic
 from scheduler_core.scheduler.startd.slot_ads import claimed_ad, machine_ad
 from scheduler_core.scheduler.state.jobs import LiveRun, Phase
-from scheduler_core.scheduler.state.machine import Machine
+from scheduler_core.scheduler.state.machine import MachineState
 from scheduler_core.scheduler.state.state import WORK_PER_TICK, State
 
 #: A long queue is swept less often, so that this takes about a tenth of the scheduler's time.
@@ -55,7 +55,7 @@ def _check_runs(state: State, _: None) -> None:
         state.unswept += (j for j in jobs if state.policy.has_system_rules or j in state.watched)
 
 
-def _has_policy(machine: Machine) -> bool:
+def _has_policy(machine: MachineState) -> bool:
     config = machine.config
     is_paused = any(run.activity is Activity.SUSPENDED for run in machine.runs.values())
     exprs = (config.suspend, config.preempt, config.kill)

@@ -9,7 +9,7 @@ from typing import Any
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.classad.syntax.literals import is_simple_literal
 from scheduler_core.model import JobId, JobStatus
-from scheduler_core.policy.fair_share import Account
+from scheduler_core.policy.fair_share import UsageAccount
 from scheduler_core.policy.startd_policy import Activity
 from scheduler_core.scheduler.commands import AdoptRun, Signal, SignalRun, StartRun
 from scheduler_core.scheduler.runs.leases import renew_all
@@ -58,7 +58,7 @@ def load(state: State, saved: Iterable[tuple[RecordKey, str]]) -> None:
     state.receipts = {key: text for _, key, text in sorted(loader.receipts)}
 
 
-def take_up(state: State) -> None:
+def resume_after_restart(state: State) -> None:
     """Repeat the commands that the stop may have lost, and put the idle jobs back in line."""
     renew_all(state)
     for run in state.runs.values():
@@ -94,9 +94,9 @@ class _Loader:
         self._state = state
         self._clusters: dict[int, Cluster] = {}
         self._shared_expr = cache(Expr)
-        self._shared_account = cache(Account)
+        self._shared_account = cache(UsageAccount)
         self._shared_name = cache(str)
-        self._usual: dict[Cluster, tuple[Account, JobStatus, int]] = {}
+        self._usual: dict[Cluster, tuple[UsageAccount, JobStatus, int]] = {}
         self.receipts: list[tuple[float, str, str]] = []
 
     def counters(self, _: str, record: Any) -> None:
@@ -145,7 +145,7 @@ class _Loader:
             if not _STANDING_KEYS.isdisjoint(job.own_keys):
                 job.account, job.status, job.priority = self._standing(job.ad)
 
-    def _standing(self, ad: ClassAd) -> tuple[Account, JobStatus, int]:
+    def _standing(self, ad: ClassAd) -> tuple[UsageAccount, JobStatus, int]:
         account = self._shared_account(*map(ad.string, ("Owner", "AcctGroup", "AcctApplication")))
         return account, JobStatus(ad.integer("JobStatus")), ad.integer("JobPrio")
 

@@ -9,7 +9,7 @@ from scheduler_core.model import JobId, JobStatus
 from scheduler_core.model.job import Universe
 from scheduler_core.policy.deferral import Cron
 from scheduler_core.policy.ec2_access import EC2, why_denied
-from scheduler_core.policy.fair_share import Account, application_of, groups_of
+from scheduler_core.policy.fair_share import UsageAccount, application_of, groups_of
 from scheduler_core.policy.hold_codes import HoldCode
 from scheduler_core.policy.protected_attributes import RESERVED
 from scheduler_core.policy.routing import HAND_OFF
@@ -142,7 +142,7 @@ def _may_be_given(name: str) -> bool:
 class _Class:
     """What the scheduler makes of a job's command, group, status and times."""
 
-    account: Account
+    account: UsageAccount
     status: JobStatus
     priority: int
     #: For the ad: who is charged.
@@ -160,7 +160,7 @@ class _Draft:
     request: Submit
     number: int
     given: NewCluster
-    _accounts: dict[Account, Account] = field(default_factory=dict)
+    _accounts: dict[UsageAccount, UsageAccount] = field(default_factory=dict)
 
     def jobs(self) -> list[QueuedJob]:
         cluster = Cluster(self.number, self._common(), self.request.caller.uid)
@@ -216,7 +216,7 @@ class _Draft:
         resolved = self.request.resolved_commands.get(ad.string("Cmd"), "")
         runs_a_file = backend_of(ad) in (LOCAL_BACKEND, HAND_OFF)
         application = application_of(resolved, state.config) if runs_a_file else ""
-        account = Account(user, self._group(self._wish(extra, "AcctGroup")), application)
+        account = UsageAccount(user, self._group(self._wish(extra, "AcctGroup")), application)
         account = self._accounts.setdefault(account, account)
         status = JobStatus.HELD if "HoldReason" in own else JobStatus.IDLE
         priority = ad.updated(own).integer("JobPrio")
@@ -256,7 +256,7 @@ def _ad(cluster: Cluster, proc: int, own: dict[str, Storable]) -> ClassAd:
     return cluster.common.updated({**own, "ProcId": proc})
 
 
-def _identity(ad: ClassAd, account: Account, resolved: str) -> dict[str, Storable]:
+def _identity(ad: ClassAd, account: UsageAccount, resolved: str) -> dict[str, Storable]:
     """What does not apply is left out, or set undefined where the cluster has it."""
     user, group, application = account
     values = {

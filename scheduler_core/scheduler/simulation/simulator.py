@@ -28,7 +28,7 @@ class Behaviour:
 
 
 @dataclass(slots=True)
-class Process:
+class SimulatedProcess:
     run: Run
     behaviour: Behaviour
     #: By the monotonic clock. `began` moves on by the length of each suspension.
@@ -65,7 +65,7 @@ class Simulator:
         self.start, self.elapsed = start, 0.0
         self.scheduler = Scheduler(config, host, self.now, seed=seed)
         self.history: list[Job] = []
-        self.processes: dict[RunId, Process] = {}
+        self.processes: dict[RunId, SimulatedProcess] = {}
         #: What each probe prints; one that is missing fails.
         self.probes: dict[str, ClassAd] = {}
         self.load = 0.0
@@ -126,14 +126,14 @@ class Simulator:
         for pid, (machine, runs) in enumerate(watched.items(), 1):
             self.tell(machine, events.Heartbeat(machine, pid, runs, self.load))
 
-    def alive(self) -> list[Process]:
+    def alive(self) -> list[SimulatedProcess]:
         return [process for process in self.processes.values() if process.ending is None]
 
     def tell(self, machine: str, event: Event) -> None:
         """Have this machine's worker say something."""
         self.inbox.append(event)
 
-    def end(self, process: Process, ending: Ending) -> None:
+    def end(self, process: SimulatedProcess, ending: Ending) -> None:
         process.ending = ending
         report = events.RunEnded(process.run.id, ending, process.usage(self.elapsed))
         self.tell(process.run.machine, report)
@@ -142,7 +142,7 @@ class Simulator:
         match command:
             case commands.StartRun(run) if run.id not in self.processes:
                 now = self.elapsed
-                self.processes[run.id] = Process(run, self.behaviour(run.ad), now, now)
+                self.processes[run.id] = SimulatedProcess(run, self.behaviour(run.ad), now, now)
                 self.tell(run.machine, events.RunStarted(run.id))
             case commands.SignalRun(run, signal) if run.id in self.processes:
                 self._signal(self.processes[run.id], signal)
@@ -158,7 +158,7 @@ class Simulator:
                 attributes = self.probes.get(probe.name)
                 self.inbox.append(events.ProbeFinished(probe.name, attributes, "it has no output"))
 
-    def _signal(self, process: Process, signal: Signal) -> None:
+    def _signal(self, process: SimulatedProcess, signal: Signal) -> None:
         if process.ending is not None:
             return
         if signal is Signal.SUSPEND and process.paused is None:

@@ -24,7 +24,7 @@ _MINUTES_PER_DAY, _MINUTES_PER_WEEK = 1440, 7 * 1440
 _EPOCH_MINUTE_OF_WEEK = 4 * _MINUTES_PER_DAY
 
 
-class Rehearsal:
+class SteadyState:
     """`running` is the policy under which `snapshot` was taken."""
 
     def __init__(self, snapshot: Snapshot, running: PoolConfig) -> None:

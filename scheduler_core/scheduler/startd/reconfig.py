@@ -8,7 +8,7 @@ from scheduler_core.files.pool_toml.model import MachineConfig
 from scheduler_core.matching.dynamic_slot import Resources
 from scheduler_core.scheduler.runs.leases import watch_worker
 from scheduler_core.scheduler.startd.slot_ads import base_ad
-from scheduler_core.scheduler.state.machine import Machine
+from scheduler_core.scheduler.state.machine import MachineState
 from scheduler_core.scheduler.state.state import State
 
 
@@ -19,7 +19,7 @@ def configure_machines(state: State) -> None:
     old, state.machines = state.machines, {}
     for config in configs:
         total = _total(state, config, configs)
-        machine = old.pop(config.name, None) or Machine(config, total, state.now.wall)
+        machine = old.pop(config.name, None) or MachineState(config, total, state.now.wall)
         machine.config, machine.total, machine.is_retired = config, total, False
         state.machines[config.name] = machine
         watch_worker(state, machine)
@@ -36,7 +36,9 @@ def keep_for_its_runs(state: State, name: str) -> None:
     """A saved run's machine may have left pool.toml while the scheduler was down."""
     if name not in state.machines:
         config = MachineConfig(name=name)
-        machine = Machine(config, _total(state, config, [config]), state.now.wall, is_retired=True)
+        machine = MachineState(
+            config, _total(state, config, [config]), state.now.wall, is_retired=True
+        )
         machine.base = base_ad(state, machine)
         state.machines[name] = machine
 
@@ -46,13 +48,13 @@ def advertise(state: State) -> None:
     for machine in state.machines.values():
         machine.base = base_ad(state, machine)
         read |= _read_of_jobs(machine)
-    state.cohorts.tell_apart_by(read)
+    state.autoclusters.tell_apart_by(read)
     state.slots_changed()
 
 
-def _read_of_jobs(machine: Machine) -> set[str]:
+def _read_of_jobs(machine: MachineState) -> set[str]:
     """What a match with this machine may read, if a job leads it to any of its attributes."""
-    # These are of running jobs, and their timers and counters would split every cohort.
+    # These are of running jobs, and their timers and counters would split every autocluster.
     unmatched = {"suspend", "continue", "preempt", "kill", "is_owner"}
     exprs = {name.lower(): expr for name, expr in machine.base.pairs() if expr.literal is None}
     read = {name for key, expr in exprs.items() if key not in unmatched for name in names_in(expr)}

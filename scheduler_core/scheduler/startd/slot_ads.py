@@ -5,7 +5,7 @@ from datetime import datetime
 from scheduler_core.classad import ClassAd, Expr, Storable
 from scheduler_core.matching.dynamic_slot import Resources, within_resource_limits
 from scheduler_core.scheduler.state.jobs import LiveRun
-from scheduler_core.scheduler.state.machine import Machine, Room
+from scheduler_core.scheduler.state.machine import FreeResources, MachineState
 from scheduler_core.scheduler.state.state import State
 
 #: What KeyboardIdle says on a machine that nobody types at.
@@ -16,7 +16,7 @@ _COPIED_FROM_JOB = (
 )  # fmt: skip
 
 
-def base_ad(state: State, machine: Machine) -> ClassAd:
+def base_ad(state: State, machine: MachineState) -> ClassAd:
     """The admin's attributes beat a probe's, and the scheduler's own beat both."""
     config = machine.config
     values: dict[str, Storable] = {
@@ -60,7 +60,7 @@ def base_ad(state: State, machine: Machine) -> ClassAd:
     return ClassAd(dict(ClassAd(values).updated(own).pairs()))
 
 
-def machine_ad(state: State, machine: Machine) -> ClassAd:
+def machine_ad(state: State, machine: MachineState) -> ClassAd:
     """What all its slots say at this moment."""
     local = datetime.fromtimestamp(state.now.wall, state.zone)
     idle = _NO_KEYBOARD if machine.keyboard_idle is None else int(machine.keyboard_idle)
@@ -91,7 +91,7 @@ def machine_ad(state: State, machine: Machine) -> ClassAd:
     return machine.base.updated(values)
 
 
-def unclaimed_ad(machine: Machine, shared: ClassAd, room: Room) -> ClassAd:
+def unclaimed_ad(machine: MachineState, shared: ClassAd, room: FreeResources) -> ClassAd:
     """`shared` is from `machine_ad`."""
     total = machine.total if machine.is_partitionable else room.resources
     values = _slot(room.slot, room.resources, total, room.gpus)

@@ -1,4 +1,4 @@
-"""Idle jobs, gathered into cohorts that no slot can tell apart, so that one stands for all."""
+"""Idle jobs, gathered into autoclusters that no slot can tell apart, so that one stands for all."""
 
 import heapq
 from collections.abc import Hashable, Iterator, Mapping
@@ -8,9 +8,9 @@ from typing import NamedTuple, TypeAlias
 from scheduler_core.classad.references import UNSTEADY
 from scheduler_core.matching.dynamic_slot import Resources
 from scheduler_core.model import JobId
-from scheduler_core.policy.fair_share import Account
+from scheduler_core.policy.fair_share import UsageAccount
 from scheduler_core.scheduler.state.jobs import QueuedJob
-from scheduler_core.scheduler.state.significant_attributes import likeness_of
+from scheduler_core.scheduler.state.significant_attributes import significant_of
 
 _ALWAYS_READ = frozenset({
     "requirements", "rank", "concurrencylimits", "jobuniverse", "gridresource", "niceuser",
@@ -35,9 +35,9 @@ class Wait(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
-class Cohort:
+class Autocluster:
     key: Hashable
-    account: Account
+    account: UsageAccount
     is_nice: bool
     size: int = 0
     #: These three are as of its last review. With no fits, matchmaking passes it by.
@@ -71,17 +71,17 @@ class Cohort:
         return list({entry[2]: None for entry in self._heap if self._is_current(entry)})
 
     def push(self, job: QueuedJob) -> None:
-        job.cohort = self
+        job.autocluster = self
         self.size += 1
         heapq.heappush(self._heap, (-job.priority, job.id, job))
         if len(self._heap) > 2 * self.size + 16:
             self._heap = sorted((-each.priority, each.id, each) for each in self.members())
 
     def _is_current(self, entry: tuple[int, JobId, QueuedJob]) -> bool:
-        return entry[2].cohort is self and entry[2].priority == -entry[0]
+        return entry[2].autocluster is self and entry[2].priority == -entry[0]
 
 
-class Lane(NamedTuple):
+class PriorityBand(NamedTuple):
     is_nice: bool
     #: Negated, so that the jobs which machines like best come first.
     machine_rank: float
@@ -89,75 +89,75 @@ class Lane(NamedTuple):
 
 
 #: Within a lane: the job's own priority, then the admin's, then age. The first two are negated.
-Place: TypeAlias = tuple[int, float, JobId, Cohort]
+Place: TypeAlias = tuple[int, float, JobId, Autocluster]
 
 
-class Cohorts:
+class Autoclusters:
     def __init__(self) -> None:
-        self._by_key: dict[Hashable, Cohort] = {}
+        self._by_key: dict[Hashable, Autocluster] = {}
         self._roots = _ALWAYS_READ
         #: Ordered sets: those never reviewed, those due for another look, and those that fit with
         #: no slot.
-        self.fresh: dict[Cohort, None] = {}
-        self.stale: list[Cohort] = []
-        self.slotless: dict[Cohort, None] = {}
+        self.fresh: dict[Autocluster, None] = {}
+        self.stale: list[Autocluster] = []
+        self.slotless: dict[Autocluster, None] = {}
         #: Those whose matches may change with the time or the load.
-        self.unsteady: set[Cohort] = set()
+        self.unsteady: set[Autocluster] = set()
         #: Those with fits, in order. `turns` keeps it, and finds a new place for those that moved.
-        self.lanes: dict[Lane, list[Place]] = {}
-        self.moved: set[Cohort] = set()
+        self.lanes: dict[PriorityBand, list[Place]] = {}
+        self.moved: set[Autocluster] = set()
 
-    def __iter__(self) -> Iterator[Cohort]:
+    def __iter__(self) -> Iterator[Autocluster]:
         return iter(self._by_key.values())
 
     def __len__(self) -> int:
         return len(self._by_key)
 
     def add(self, job: QueuedJob) -> None:
-        likeness = likeness_of(job, self._roots)
-        key = (job.account, job.avoids, *likeness)
-        cohort = self._by_key.get(key)
-        if cohort is None:
+        significant = significant_of(job, self._roots)
+        key = (job.account, job.avoids, *significant)
+        autocluster = self._by_key.get(key)
+        if autocluster is None:
             is_nice = job.ad_for(_NICE_KEYS).flag("NiceUser")
-            cohort = self._by_key[key] = Cohort(key, job.account, is_nice)
-            self.fresh[cohort] = None
-            if not UNSTEADY.isdisjoint(likeness.read):
-                self.unsteady.add(cohort)
-        cohort.push(job)
-        self._note_move(cohort)
+            autocluster = self._by_key[key] = Autocluster(key, job.account, is_nice)
+            self.fresh[autocluster] = None
+            if not UNSTEADY.isdisjoint(significant.read):
+                self.unsteady.add(autocluster)
+        autocluster.push(job)
+        self._note_move(autocluster)
 
     def discard(self, job: QueuedJob) -> None:
-        cohort, job.cohort = job.cohort, None
-        if cohort is not None:
-            cohort.size -= 1
-            self._note_move(cohort)
-            if not cohort.size:
-                del self._by_key[cohort.key]
-                self.unsteady.discard(cohort)
-                self.set_fits(cohort, ())
+        autocluster, job.autocluster = job.autocluster, None
+        if autocluster is not None:
+            autocluster.size -= 1
+            self._note_move(autocluster)
+            if not autocluster.size:
+                del self._by_key[autocluster.key]
+                self.unsteady.discard(autocluster)
+                self.set_fits(autocluster, ())
 
-    def set_fits(self, cohort: Cohort, fits: tuple[Fit, ...]) -> None:
-        if fits != cohort.fits:
-            cohort.fits = fits
-            self._note_move(cohort)
-        self.fresh.pop(cohort, None)
-        self.slotless.pop(cohort, None)
+    def set_fits(self, autocluster: Autocluster, fits: tuple[Fit, ...]) -> None:
+        if fits != autocluster.fits:
+            autocluster.fits = fits
+            self._note_move(autocluster)
+        self.fresh.pop(autocluster, None)
+        self.slotless.pop(autocluster, None)
         if fits and not fits[0].machine:
-            self.slotless[cohort] = None
+            self.slotless[autocluster] = None
 
-    def _note_move(self, cohort: Cohort) -> None:
-        if cohort.fits or cohort.place:
-            self.moved.add(cohort)
+    def _note_move(self, autocluster: Autocluster) -> None:
+        if autocluster.fits or autocluster.place:
+            self.moved.add(autocluster)
 
     def forget_fits(self) -> None:
-        for cohort in self:
-            cohort.fits, cohort.place, cohort.placed_by = (), None, ()
+        for autocluster in self:
+            autocluster.fits, autocluster.place, autocluster.placed_by = (), None, ()
         self.fresh, self.slotless, self.lanes, self.moved = dict.fromkeys(self), {}, {}, set()
 
     def tell_apart_by(self, names: set[str]) -> None:
         """Slots may read these attributes of a job. None is dropped, to spare regrouping."""
         if not names <= self._roots:
             self._roots |= names
-            for job in [job for cohort in self for job in cohort.members()]:
+            for job in [job for autocluster in self for job in autocluster.members()]:
                 self.discard(job)
                 self.add(job)

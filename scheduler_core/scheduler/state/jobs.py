@@ -10,13 +10,13 @@ from scheduler_core.classad import ClassAd, Expr, Storable
 from scheduler_core.matching.dynamic_slot import Resources
 from scheduler_core.model import JobId, JobStatus
 from scheduler_core.model.job import Universe
-from scheduler_core.policy.fair_share import Account
+from scheduler_core.policy.fair_share import UsageAccount
 from scheduler_core.policy.startd_policy import Activity
 from scheduler_core.scheduler.commands import LOCAL_BACKEND, Run
 from scheduler_core.scheduler.events import RunId
 
 if TYPE_CHECKING:
-    from scheduler_core.scheduler.state.autoclusters import Cohort
+    from scheduler_core.scheduler.state.autoclusters import Autocluster
 
 #: A run or a worker that has not been heard from for this long is silent.
 SILENT_AFTER = 2.0
@@ -40,12 +40,12 @@ class QueuedJob:
 
     id: JobId
     cluster: Cluster
-    account: Account
+    account: UsageAccount
     status: JobStatus
     priority: int
     run: "LiveRun | None" = None
     #: Set while it is waiting for a match.
-    cohort: "Cohort | None" = None
+    autocluster: "Autocluster | None" = None
     runs_launched: int = 0
     #: Its deferral time was met. If it is evicted now, it is not late, and may start again at once.
     was_on_time: bool = False

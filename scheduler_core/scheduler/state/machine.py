@@ -10,7 +10,7 @@ from scheduler_core.matching.dynamic_slot import Resources, covers, remainder
 from scheduler_core.scheduler.state.jobs import SILENT_AFTER, LiveRun
 
 
-class Room(NamedTuple):
+class FreeResources(NamedTuple):
     """What a static or a partitionable slot has to give."""
 
     slot: str
@@ -19,7 +19,7 @@ class Room(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
-class Machine:
+class MachineState:
     config: MachineConfig
     total: Resources
     #: When it last changed state, by the wall clock.
@@ -55,7 +55,7 @@ class Machine:
     def free(self) -> Resources:
         return remainder(self.total, (run.grant.resources for run in self.runs.values()))
 
-    def whole_rooms(self) -> list[Room]:
+    def whole_rooms(self) -> list[FreeResources]:
         """Its slots as they are with nothing running."""
         if self.is_retired:
             return []
@@ -70,17 +70,17 @@ class Machine:
                 for name in self.config.resources
             }
             resources = {**share, **extras, "GPUs": len(gpus)}
-            rooms.append(Room(f"slot{index + 1}@{self.name}", resources, gpus))
+            rooms.append(FreeResources(f"slot{index + 1}@{self.name}", resources, gpus))
         return rooms
 
-    def rooms(self) -> list[Room]:
+    def rooms(self) -> list[FreeResources]:
         """Its unclaimed slots. Runs from before a reload may be in the way of some."""
         free = self.free()
         taken = {gpu for run in self.runs.values() for gpu in run.grant.gpus}
         rooms = [room for room in self.whole_rooms() if room.slot not in self.runs]
         if self.is_partitionable:
             gpus = tuple(gpu for gpu in self.config.gpus if gpu not in taken)
-            return [Room(room.slot, {**free, "GPUs": len(gpus)}, gpus) for room in rooms]
+            return [FreeResources(room.slot, {**free, "GPUs": len(gpus)}, gpus) for room in rooms]
         usable = []
         for room in rooms:
             if covers(free, room.resources) and taken.isdisjoint(room.gpus):

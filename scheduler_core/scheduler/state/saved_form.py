@@ -8,7 +8,7 @@ import json
 from dataclasses import fields
 from typing import Any
 
-from scheduler_core.policy.fair_share import Account
+from scheduler_core.policy.fair_share import UsageAccount
 from scheduler_core.scheduler.state.jobs import Grant, LiveRun, QueuedJob
 from scheduler_core.scheduler.state.state import State, Unsaved
 from scheduler_core.scheduler.step import RecordKey
@@ -77,7 +77,7 @@ def _run(run: LiveRun) -> str:
     })  # fmt: skip
 
 
-def _usage(state: State, account: Account) -> str:
+def _usage(state: State, account: UsageAccount) -> str:
     balance = state.ledger.balance(account, state.now.monotonic, state.config)
     return encode(
         {"recent": balance.recent, "core_seconds": balance.core_seconds, "at": state.now.wall}

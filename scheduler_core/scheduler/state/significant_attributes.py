@@ -10,7 +10,7 @@ from scheduler_core.classad.references import ANYTHING, reachable
 from scheduler_core.scheduler.state.jobs import Cluster, QueuedJob
 
 
-class Likeness(NamedTuple):
+class SignificantAttributes(NamedTuple):
     #: The names that a match may read.
     read: frozenset[str]
     #: The expression under each, in one text that like jobs share.
@@ -19,7 +19,7 @@ class Likeness(NamedTuple):
     own: Hashable = ()
 
 
-def likeness_of(job: QueuedJob, roots: frozenset[str]) -> Likeness:
+def significant_of(job: QueuedJob, roots: frozenset[str]) -> SignificantAttributes:
     """`roots` are the names that a match begins from."""
     usual = _of_cluster(job.cluster, roots, ())
     if ANYTHING not in usual.read and usual.read.isdisjoint(job.own_keys):
@@ -28,23 +28,23 @@ def likeness_of(job: QueuedJob, roots: frozenset[str]) -> Likeness:
     formulas = tuple((key, value) for key, value in own.items() if isinstance(value, Expr))
     read, shared, _ = _of_cluster(job.cluster, roots, formulas) if formulas else usual
     if ANYTHING in read:
-        return Likeness(read, shared, job.id)
+        return SignificantAttributes(read, shared, job.id)
     # A literal leads to no other name, so `read` holds for it too.
     literals = [(key, text) for key, text in own.items() if key in read and isinstance(text, str)]
-    return Likeness(read, shared, repr(literals) if literals else ())
+    return SignificantAttributes(read, shared, repr(literals) if literals else ())
 
 
 @lru_cache(maxsize=64)
 def _of_cluster(
     cluster: Cluster, roots: frozenset[str], changes: tuple[tuple[str, Expr], ...]
-) -> Likeness:
+) -> SignificantAttributes:
     ad = cluster.common.updated(dict(changes))
     read, in_order = _shared(frozenset(reachable(ad, roots)))
     texts = [expr.text if expr else "" for expr in map(ad.lookup, in_order)]
-    return Likeness(read, sys.intern(repr(texts)))
+    return SignificantAttributes(read, sys.intern(repr(texts)))
 
 
 @lru_cache(maxsize=1024)
 def _shared(names: frozenset[str]) -> tuple[frozenset[str], tuple[str, ...]]:
-    """One copy of the names for all cohorts that read them, and their order."""
+    """One copy of the names for all autoclusters that read them, and their order."""
     return names, tuple(sorted(names))

@@ -10,12 +10,12 @@ from typing import NamedTuple, TypeAlias
 from scheduler_core.classad import ClassAd, Context, Storable
 from scheduler_core.files.pool_toml.model import PoolConfig
 from scheduler_core.model import JobId
-from scheduler_core.policy.fair_share import Account, Ledger
+from scheduler_core.policy.fair_share import Ledger, UsageAccount
 from scheduler_core.policy.job_policy import JobPolicy
 from scheduler_core.scheduler.events import Caller, RunId
-from scheduler_core.scheduler.state.autoclusters import Cohort, Cohorts, Fit
+from scheduler_core.scheduler.state.autoclusters import Autocluster, Autoclusters, Fit
 from scheduler_core.scheduler.state.jobs import Cluster, LiveRun, QueuedJob
-from scheduler_core.scheduler.state.machine import Machine
+from scheduler_core.scheduler.state.machine import MachineState
 from scheduler_core.scheduler.state.timers import Timers
 from scheduler_core.scheduler.step import Host, Instant, JobEvent, JobEventKind, Step
 
@@ -40,8 +40,8 @@ class Unsaved:
     jobs: dict[QueuedJob, None] = field(default_factory=dict)
     clusters: dict[Cluster, None] = field(default_factory=dict)
     runs: dict[LiveRun, None] = field(default_factory=dict)
-    accounts: dict[Account, None] = field(default_factory=dict)
-    machines: dict[Machine, None] = field(default_factory=dict)
+    accounts: dict[UsageAccount, None] = field(default_factory=dict)
+    machines: dict[MachineState, None] = field(default_factory=dict)
     counters: bool = False
 
 
@@ -61,7 +61,7 @@ class State:
 
     jobs: dict[JobId, QueuedJob] = field(default_factory=dict)
     runs: dict[RunId, LiveRun] = field(default_factory=dict)
-    machines: dict[str, Machine] = field(default_factory=dict)
+    machines: dict[str, MachineState] = field(default_factory=dict)
     ledger: Ledger = field(default_factory=Ledger)
     group_cores: Counter[str] = field(default_factory=Counter)
     limits_held: dict[str, float] = field(default_factory=dict)
@@ -84,13 +84,13 @@ class State:
     #: The admin's problems that have been reported, and are not to be again.
     reported: set[str] = field(default_factory=set)
 
-    cohorts: Cohorts = field(default_factory=Cohorts)
+    autoclusters: Autoclusters = field(default_factory=Autoclusters)
     needs_negotiation: bool = False
     #: Rises whenever a job that found no slot might now find one.
     epoch: int = 0
     reservation: Reservation | None = None
-    #: Jobs that wait for their owner's own runs to end, with that owner's cohorts that gave way.
-    held_back: dict[QueuedJob, set[Cohort]] = field(default_factory=dict)
+    #: Jobs that wait for their owner's own runs to end, with that owner's autoclusters that gave way.
+    held_back: dict[QueuedJob, set[Autocluster]] = field(default_factory=dict)
 
     timers: "Timers[State]" = field(default_factory=Timers)
     wall_timers: "Timers[State]" = field(default_factory=Timers)
@@ -131,14 +131,14 @@ class State:
     def score(self, user: str) -> float:
         return self.ledger.score(user, self.now.monotonic, self.config)
 
-    def takes_work(self, machine: Machine) -> bool:
+    def takes_work(self, machine: MachineState) -> bool:
         return (
             not (machine.is_draining or machine.is_retired)
             and ("machine", machine.name) not in self.closed
             and machine.is_responsive(self.now.monotonic)
         )
 
-    def closed_to(self, account: Account, route: str = "") -> list[Subject]:
+    def closed_to(self, account: UsageAccount, route: str = "") -> list[Subject]:
         subjects = ("group", account.group), ("application", account.application), ("route", route)
         return [subject for subject in subjects if subject in self.closed]
 
@@ -179,5 +179,7 @@ class State:
 
     def slots_changed(self) -> None:
         """Jobs that fitted nowhere might now, and the other way round."""
-        self.cohorts.stale = [each for each in self.cohorts if each not in self.cohorts.fresh][::-1]
+        self.autoclusters.stale = [
+            each for each in self.autoclusters if each not in self.autoclusters.fresh
+        ][::-1]
         self.room_opened()

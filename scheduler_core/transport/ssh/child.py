@@ -9,12 +9,12 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from scheduler_core.transport.ssh.connection import Stream
+from scheduler_core.transport.ssh.connection import CommandStream
 
 _SECONDS_FOR_LAST_WORDS = 1
 
 
-class Child(Stream):
+class Child(CommandStream):
     def __init__(self, argv: Sequence[str], env: Mapping[str, str] | None = None) -> None:
         """Raises OSError."""
         self.socket, theirs = socket.socketpair()
@@ -52,7 +52,7 @@ class Child(Stream):
                 end.close()
 
 
-class Complaints(threading.Thread):
+class StderrReader(threading.Thread):
     """Keeps the end of what a child says on stderr. It is alive for as long as the child is."""
 
     def __init__(self, child: Child) -> None:

@@ -20,7 +20,7 @@ class NoSession(SshError):
     """The server allows no more commands at once. The connection is fine."""
 
 
-class Reply(Enum):
+class ReplyKind(Enum):
     SECRET = auto()
     TEXT = auto()
     YES_OR_NO = auto()
@@ -31,14 +31,14 @@ class Challenge:
     host: str
     #: It may come from the server, and is not yet safe for a terminal.
     text: str
-    reply: Reply
+    reply: ReplyKind
 
 
 #: Puts a question to the user, from any thread. None means that they gave up.
 Ask = Callable[[Challenge], str | None]
 
 
-class Stream(Protocol):
+class CommandStream(Protocol):
     """A command's input and output. Reading gives b"" at the end, and after `close`."""
 
     def sendall(self, data: bytes, /) -> None: ...
@@ -50,11 +50,11 @@ class Stream(Protocol):
     def close(self) -> None: ...
 
 
-class Connection(Protocol):
+class SshConnection(Protocol):
     @property
     def is_alive(self) -> bool: ...
 
-    def start(self, command: str, seconds: float) -> Stream:
+    def start(self, command: str, seconds: float) -> CommandStream:
         """Give `command` to the user's shell. Raises SshError."""
         ...
 

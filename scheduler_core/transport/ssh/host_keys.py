@@ -14,7 +14,7 @@ from typing import NamedTuple
 from paramiko import HostKeys, PKey
 
 from scheduler_core.transport.ssh.config import HostConfig
-from scheduler_core.transport.ssh.connection import Ask, Challenge, LoginRefused, Reply
+from scheduler_core.transport.ssh.connection import Ask, Challenge, LoginRefused, ReplyKind
 
 _ENTRY = re.compile(r"\s*(@\S+\s+)?([^#\s]\S*)\s+(\S+)\s+(\S+)")
 _REVOCATION_LIST = b"SSHKRL\n"
@@ -132,7 +132,7 @@ class KnownHosts:
         if has_authority:
             lines.append("It may have a certificate, which only --system-ssh can check.")
         question = "\n".join([*lines, "Trust it, and remember it? (yes/no)"])
-        answer = ask(Challenge(self._config.destination.host, question, Reply.YES_OR_NO)) or ""
+        answer = ask(Challenge(self._config.destination.host, question, ReplyKind.YES_OR_NO)) or ""
         if answer.strip().lower() not in ("y", "yes") and answer.strip() != shown.split()[1]:
             raise LoginRefused(f"the host key of {self._name} was not accepted ({shown})")
 

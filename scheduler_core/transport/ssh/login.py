@@ -20,7 +20,7 @@ from paramiko.agent import AgentSSH
 from paramiko.pkey import UnknownKeyType
 
 from scheduler_core.transport.ssh.config import HostConfig
-from scheduler_core.transport.ssh.connection import Ask, Challenge, LoginRefused, Reply
+from scheduler_core.transport.ssh.connection import Ask, Challenge, LoginRefused, ReplyKind
 
 #: Gives the methods that the server wants next.
 _Attempt = Callable[[], list[str]]
@@ -107,7 +107,7 @@ class Login:
             "; ".join([f"{problem} (it takes {', '.join(wanted)})", *self._obstacles])
         )
 
-    def _answer(self, text: str, reply: Reply = Reply.SECRET) -> str:
+    def _answer(self, text: str, reply: ReplyKind = ReplyKind.SECRET) -> str:
         answer = self._ask and self._ask(Challenge(self._config.destination.host, text, reply))
         if answer is None:
             raise LoginRefused("the login was cancelled")
@@ -117,7 +117,9 @@ class Login:
         def respond(title: str, advice: str, prompts: list[tuple[str, bool]]) -> list[str]:
             heading = "".join(f"{line.strip()}\n" for line in (title, advice) if line.strip())
             return [
-                self._answer(heading + prompt.strip(), Reply.TEXT if is_shown else Reply.SECRET)
+                self._answer(
+                    heading + prompt.strip(), ReplyKind.TEXT if is_shown else ReplyKind.SECRET
+                )
                 for prompt, is_shown in prompts
             ]
 

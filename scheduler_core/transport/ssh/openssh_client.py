@@ -9,16 +9,16 @@ import tempfile
 import time
 from pathlib import Path
 
-from scheduler_core.transport.ssh.child import Child, Complaints
+from scheduler_core.transport.ssh.child import Child, StderrReader
 from scheduler_core.transport.ssh.config import HostConfig
 from scheduler_core.transport.ssh.connection import (
     Ask,
     Challenge,
-    Connection,
+    CommandStream,
     LoginRefused,
-    Reply,
+    ReplyKind,
+    SshConnection,
     SshError,
-    Stream,
 )
 
 # The connection ends when its input closes, so also if we are killed.
@@ -34,7 +34,7 @@ _LOGIN_SECONDS = 600
 _POLL_SECONDS = 0.02
 
 
-class SystemConnection(Connection):
+class OpenSshConnection(SshConnection):
     def __init__(self, config: HostConfig, ask: Ask | None) -> None:
         """Raises SshError."""
         if not shutil.which("ssh"):
@@ -48,7 +48,7 @@ class SystemConnection(Connection):
         helper.chmod(0o700)
         with socket.create_server(str(self._folder / "ask"), family=socket.AF_UNIX) as questions:
             self._master = self._start_master(helper, can_ask=ask is not None)
-            self._listener = Complaints(self._master)
+            self._listener = StderrReader(self._master)
             try:
                 self._log_in(questions, ask)
             except BaseException:
@@ -97,7 +97,7 @@ class SystemConnection(Connection):
         if ask is None:
             # BatchMode does not reach a jump host's ssh, which would try empty passwords.
             raise LoginRefused(f"there is no terminal to answer this: {' '.join(text.split())}")
-        reply = Reply.YES_OR_NO if kind == "confirm" or "(yes/no" in text else Reply.SECRET
+        reply = ReplyKind.YES_OR_NO if kind == "confirm" or "(yes/no" in text else ReplyKind.SECRET
         answer = ask(Challenge(self._config.destination.host, text.strip(), reply))
         if answer is None:
             raise LoginRefused("the login was cancelled")
@@ -107,7 +107,7 @@ class SystemConnection(Connection):
     def is_alive(self) -> bool:
         return self._listener.is_alive() and (self._folder / "control").exists()
 
-    def start(self, command: str, seconds: float) -> Stream:
+    def start(self, command: str, seconds: float) -> CommandStream:
         # If the shared connection will not do, ssh must fail, and not make one of its own.
         words = self._words("ControlMaster=no", "ProxyCommand=false")
         try:

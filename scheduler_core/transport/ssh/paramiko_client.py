@@ -10,9 +10,15 @@ from typing import Any
 
 from paramiko import Channel, ChannelException, SSHException, Transport
 
-from scheduler_core.transport.ssh.child import Child, Complaints
+from scheduler_core.transport.ssh.child import Child, StderrReader
 from scheduler_core.transport.ssh.config import BadSshConfig, Destination, HostConfig, resolve
-from scheduler_core.transport.ssh.connection import Ask, Connection, NoSession, SshError, Stream
+from scheduler_core.transport.ssh.connection import (
+    Ask,
+    CommandStream,
+    NoSession,
+    SshConnection,
+    SshError,
+)
 from scheduler_core.transport.ssh.host_keys import KnownHosts
 from scheduler_core.transport.ssh.login import Keyring, Login
 
@@ -43,7 +49,7 @@ class _Wire:
         return getattr(self._inner, name)
 
 
-class _Session(Stream):
+class _Session(CommandStream):
     """A channel, which raises only OSError even when its transport has gone."""
 
     def __init__(self, channel: Channel) -> None:
@@ -73,14 +79,14 @@ class _Session(Stream):
             self._channel.close()
 
 
-class BuiltInConnection(Connection):
+class ParamikoConnection(SshConnection):
     def __init__(self, config: HostConfig, ask: Ask | None, keyring: Keyring) -> None:
         """Raises SshError."""
         self._ask, self._keyring = ask, keyring
         self._closed = threading.Event()
         self._opening, self._closing = threading.Lock(), threading.Lock()
         self._parts = ExitStack()
-        self._proxy: Complaints | None = None
+        self._proxy: StderrReader | None = None
         self._environment = config.environment
         route = _route(config)
         _refuse_unsupported(route)
@@ -130,7 +136,7 @@ class BuiltInConnection(Connection):
             return via.open_channel("direct-tcpip", address, ("127.0.0.1", 0), timeout=seconds)
         if command := hop.text("proxycommand"):
             proxy = Child(["/bin/sh", "-c", hop.expanded(command)])
-            self._proxy = Complaints(proxy)
+            self._proxy = StderrReader(proxy)
             self._parts.callback(proxy.close)
             return proxy.socket
         local = hop.text("bindaddress") or _ANY_ADDRESS.get(hop.text("addressfamily").lower())
@@ -155,7 +161,7 @@ class BuiltInConnection(Connection):
     def is_alive(self) -> bool:
         return self._transport.is_active()
 
-    def start(self, command: str, seconds: float) -> Stream:
+    def start(self, command: str, seconds: float) -> CommandStream:
         try:
             # paramiko keeps the cause of a refusal in one place for all threads.
             with self._opening:

@@ -13,7 +13,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 from scheduler_core.transport.runner import Completed, ToolError
-from scheduler_core.transport.ssh.connection import Connection, NoSession, SshError
+from scheduler_core.transport.ssh.connection import NoSession, SshConnection, SshError
 
 _CHUNK = 1 << 18
 _MOST_QUOTED = 200
@@ -59,7 +59,7 @@ class _Output:
 
 
 class Shell:
-    def __init__(self, connection: Connection, seconds: float) -> None:
+    def __init__(self, connection: SshConnection, seconds: float) -> None:
         """Raises SshError."""
         self._mark = os.urandom(16).hex()
         # The quotes keep the mark out of a trace of the command.

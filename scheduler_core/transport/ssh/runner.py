@@ -12,14 +12,14 @@ from scheduler_core.transport.ssh.config import Destination, HostConfig, resolve
 from scheduler_core.transport.ssh.connection import (
     Ask,
     Challenge,
-    Connection,
     LoginRefused,
     NoSession,
+    SshConnection,
     SshError,
 )
 from scheduler_core.transport.ssh.login import Keyring
-from scheduler_core.transport.ssh.openssh_client import SystemConnection
-from scheduler_core.transport.ssh.paramiko_client import BuiltInConnection
+from scheduler_core.transport.ssh.openssh_client import OpenSshConnection
+from scheduler_core.transport.ssh.paramiko_client import ParamikoConnection
 from scheduler_core.transport.ssh.remote_shell import LOGIN_ENVIRONMENT, Shell, login_variables
 
 #: sshd allows ten by default. Where it allows fewer, we learn that from its refusals.
@@ -48,7 +48,7 @@ class SshRunner(Runner):
         self._config_file, self._use_system_ssh, self._ask = config_file, use_system_ssh, ask
         self.host = self._destination.host
         self._keyring = Keyring()
-        self._connection: Connection | None = None
+        self._connection: SshConnection | None = None
         self._connecting = threading.Lock()
         self._failure = ""
         self._has_asked = False
@@ -58,7 +58,7 @@ class SshRunner(Runner):
         self._sessions, self._most_sessions = 0, _MOST_SESSIONS
         self._is_closed = False
 
-    def connect(self) -> Connection:
+    def connect(self) -> SshConnection:
         """The connection, made now if there is none. Raises SshError."""
         if not self._connecting.acquire(timeout=_SECONDS_FOR_ANOTHERS_LOGIN):
             raise SshError(f"the SSH link to {self.host} is down; reconnecting")
@@ -98,17 +98,17 @@ class SshRunner(Runner):
                 self._failure += "; open the pool again to retry"
         self._retry_at = time.monotonic() + pause
 
-    def _log_in(self, config: HostConfig) -> Connection:
+    def _log_in(self, config: HostConfig) -> SshConnection:
         def ask(challenge: Challenge) -> str | None:
             self._has_asked = True
             return self._ask(challenge) if self._ask else None
 
         if self._use_system_ssh:
-            return SystemConnection(config, ask if self._ask else None)
-        return BuiltInConnection(config, ask if self._ask else None, self._keyring)
+            return OpenSshConnection(config, ask if self._ask else None)
+        return ParamikoConnection(config, ask if self._ask else None, self._keyring)
 
     def _login_environment(
-        self, connection: Connection, sent: Mapping[str, str]
+        self, connection: SshConnection, sent: Mapping[str, str]
     ) -> Mapping[str, str]:
         try:
             done = self._run(connection, LOGIN_ENVIRONMENT, _SECONDS_FOR_LOGIN_SHELL, "")
@@ -133,7 +133,7 @@ class SshRunner(Runner):
             raise ToolError(f"{argv[0]} is not on the login PATH of {self.host}; is it installed?")
         return done
 
-    def connect_within(self, seconds: float) -> Connection:
+    def connect_within(self, seconds: float) -> SshConnection:
         """An action must not go ahead long after it was asked for, when a login ends at last."""
         began = time.monotonic()
         connection = self.connect()
@@ -142,7 +142,7 @@ class SshRunner(Runner):
         return connection
 
     def _run(
-        self, connection: Connection, argv: Sequence[str], seconds: float, stdin: str
+        self, connection: SshConnection, argv: Sequence[str], seconds: float, stdin: str
     ) -> Completed:
         with self._shell(connection, seconds) as (shell, is_late):
             if done := shell.run(argv, stdin, self._env or {}):
@@ -163,7 +163,7 @@ class SshRunner(Runner):
 
     @contextmanager
     def _shell(
-        self, connection: Connection, seconds: float, *, keep: bool = False
+        self, connection: SshConnection, seconds: float, *, keep: bool = False
     ) -> Iterator[tuple[Shell, threading.Event]]:
         """A shell that is ready, and is closed after `seconds`; the event then says so."""
         give_up_at = time.monotonic() + _SECONDS_FOR_A_TURN

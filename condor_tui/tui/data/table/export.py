@@ -10,13 +10,13 @@ from datetime import datetime
 from pathlib import Path
 from typing import TypeAlias
 
-from condor_tui.common.safe_text import escaped_json, visible
+from condor_tui.common.safe_text import escape_controls, escaped_json
 from condor_tui.tui.data.table.chosen_columns import STALE
-from condor_tui.tui.data.table.export_fields import Exact, Field, Fields, Layout
+from condor_tui.tui.data.table.export_fields import Exact, ExportLayout, Field, Fields
 from condor_tui.tui.data.table.expression_columns import ComputedColumn
-from condor_tui.tui.data.table.table_data import Column, Sheet
+from condor_tui.tui.data.table.table_data import TableColumn, TableData
 from scheduler_core.classad import to_text
-from scheduler_core.support.cancel import checked
+from scheduler_core.support.cancel import cancellable
 
 #: Each field's values, by its name.
 _Table: TypeAlias = dict[str, list[Exact]]
@@ -24,7 +24,7 @@ _FORMULA = re.compile(r"[\t\r]|\s*[-=+@]")
 _TAB_OR_LINE_END = re.compile(r"(\t|\r?\n)")
 
 
-def _fields_of(column: Column, layout: Layout) -> Fields:
+def _fields_of(column: TableColumn, layout: ExportLayout) -> Fields:
     """The user's titles are in capitals, so no built-in name can ever be one of them."""
     if isinstance(column, ComputedColumn):
         return {column.title: lambda item, _: column.exact(item)}
@@ -33,13 +33,13 @@ def _fields_of(column: Column, layout: Layout) -> Fields:
     return layout.by_title[column.title] if column.title else {}
 
 
-def _table(sheet: Sheet, layout: Layout, now: float) -> _Table:
-    items, fields = list(layout.items(sheet.roots)), dict(layout.naming)
-    for column in sheet.columns[1:]:
+def _table(table_data: TableData, layout: ExportLayout, now: float) -> _Table:
+    items, fields = list(layout.items(table_data.roots)), dict(layout.naming)
+    for column in table_data.columns[1:]:
         fields |= _fields_of(column, layout)
 
     def values(field: Field) -> list[Exact]:
-        return [field(item, now) for item in checked(items, 500)]
+        return [field(item, now) for item in cancellable(items, 500)]
 
     return {name: values(field) for name, field in fields.items()}
 
@@ -56,7 +56,7 @@ def _for_spreadsheets(value: Exact) -> Exact:
     if not isinstance(value, str):
         return value
     parts = _TAB_OR_LINE_END.split(value)
-    parts[::2] = map(visible, parts[::2])
+    parts[::2] = map(escape_controls, parts[::2])
     return "'" * bool(_FORMULA.match(value)) + "".join(parts)
 
 
@@ -82,9 +82,9 @@ def read_path(text: str) -> Path:
     return path
 
 
-def export(sheet: Sheet, layout: Layout, now: float, path: Path) -> int:
+def export(table_data: TableData, layout: ExportLayout, now: float, path: Path) -> int:
     """How many rows were written. It never replaces a file. Raises ValueError."""
-    table = _table(sheet, layout, now)
+    table = _table(table_data, layout, now)
     data = _FORMATS[path.suffix.lower()](table).encode()
     try:
         file = path.open("xb")

@@ -8,12 +8,12 @@ from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
 
 from condor_tui.columns import jobs_and_slots
-from condor_tui.columns.history import Use
+from condor_tui.columns.history import ResourceUse
 from condor_tui.tui.data.table.chosen_columns import Datum
 from condor_tui.tui.data.table.table_data import Row
-from condor_tui.tui.panes.ad.rows import Attribute
+from condor_tui.tui.panes.ad.rows import AttributeRow
 from condor_tui.tui.panes.timeline.rows import Stage
-from scheduler_core.audit.record import Item, Record
+from scheduler_core.audit.record import AuditItem, AuditRecord
 from scheduler_core.diagnosis.analysis.liveness import Lease
 from scheduler_core.diagnosis.findings import Finding
 from scheduler_core.diagnosis.health.black_holes import last_machine
@@ -28,7 +28,7 @@ Fields: TypeAlias = Mapping[str, Field]
 
 
 @dataclass(frozen=True)
-class Layout:
+class ExportLayout:
     #: The things that get a line each. A group gets none, or totals would count twice.
     items: Callable[[Sequence[Row[Any]]], Iterable[Any]]
     #: Those of the first column, which is always shown.
@@ -83,8 +83,8 @@ def _job_id(path: str) -> Fields:
 
 def _use(resource: str, name: str) -> Fields:
     return {
-        f"used_{name}": lambda job, _: Use.of(job, resource).used,
-        f"request_{name}": lambda job, _: Use.of(job, resource).requested,
+        f"used_{name}": lambda job, _: ResourceUse.of(job, resource).used,
+        f"request_{name}": lambda job, _: ResourceUse.of(job, resource).requested,
     }
 
 
@@ -98,13 +98,13 @@ def _slot_type(slot: Slot, _: float) -> str:
     return "partitionable" if slot.is_partitionable else "dynamic" if slot.is_dynamic else "static"
 
 
-class _Change(NamedTuple):
-    record: Record
-    item: Item
+class _AuditChange(NamedTuple):
+    record: AuditRecord
+    item: AuditItem
 
 
-def _changes(rows: Sequence[Row[Record]]) -> Iterator[_Change]:
-    return (_Change(row.item, item) for row in rows for item in row.item.items)
+def _changes(rows: Sequence[Row[AuditRecord]]) -> Iterator[_AuditChange]:
+    return (_AuditChange(row.item, item) for row in rows for item in row.item.items)
 
 
 _ENTERED = _moment(_number("EnteredCurrentStatus"))
@@ -120,7 +120,7 @@ _ACCOUNT_FIGURES = (
     "priority", "factor", "usage", "cores", "quota", "running", "idle", "held", "core_hours",
 )  # fmt: skip
 
-_QUEUE = Layout(
+_QUEUE = ExportLayout(
     partial(_each, Job),
     _job_id("id"),
     _OF_JOBS
@@ -137,7 +137,7 @@ _QUEUE = Layout(
         "SLOT": {"slot": jobs_and_slots.HOST.text},
     },
 )
-_HOLDS = Layout(
+_HOLDS = ExportLayout(
     partial(_each, Job),
     {
         **_job_id("id"),
@@ -152,7 +152,7 @@ _HOLDS = Layout(
         "CODE": {"code": _number("HoldReasonCode"), "subcode": _number("HoldReasonSubCode")},
     },
 )
-_HISTORY = Layout(
+_HISTORY = ExportLayout(
     partial(_each, Job),
     _job_id("id"),
     _OF_JOBS
@@ -167,7 +167,7 @@ _HISTORY = Layout(
         "DISK": _use("Disk", "disk_kb"),
     },
 )
-_SLOTS = Layout(
+_SLOTS = ExportLayout(
     partial(_each, Slot),
     {"slot": _member("name"), "machine": _member("machine"), "type": _slot_type},
     {
@@ -195,7 +195,7 @@ _SLOTS = Layout(
         },
     },
 )
-_LEASES = Layout(
+_LEASES = ExportLayout(
     partial(_each, Lease),
     _job_id("job.id"),
     {
@@ -207,7 +207,7 @@ _LEASES = Layout(
         "LEFT": {"remaining": Lease.remaining},
     },
 )
-_USERS = Layout(
+_USERS = ExportLayout(
     partial(_each, Account),
     {"name": _member("name")},
     {
@@ -215,7 +215,7 @@ _USERS = Layout(
         **{name.replace("_", " ").upper(): {name: _member(name)} for name in _ACCOUNT_FIGURES},
     },
 )
-_DOCTOR = Layout(
+_DOCTOR = ExportLayout(
     partial(_each, Finding),
     {
         "rule": _member("rule"),
@@ -229,7 +229,7 @@ _DOCTOR = Layout(
         "FIX": {"fix": lambda finding, _: finding.fix and finding.fix.summary},
     },
 )
-_AUDIT = Layout(
+_AUDIT = ExportLayout(
     _changes,
     {
         "id": _member("record.id"),
@@ -245,7 +245,7 @@ _AUDIT = Layout(
         },
     },
 )
-_TIMELINE = Layout(
+_TIMELINE = ExportLayout(
     partial(_each, Stage),
     {"time": _moment(_member("step.time"))},
     {
@@ -254,8 +254,8 @@ _TIMELINE = Layout(
         "WHY": {"by": _member("step.by"), "detail": _member("step.detail")},
     },
 )
-_AD = Layout(
-    partial(_each, Attribute),
+_AD = ExportLayout(
+    partial(_each, AttributeRow),
     {"attribute": _member("name")},
     {"VALUE": {"expr": _member("expr.text")}},
 )

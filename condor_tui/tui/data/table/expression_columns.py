@@ -7,10 +7,10 @@ from functools import partial
 from itertools import chain, repeat
 from typing import Any, TypeAlias
 
-from condor_tui.tui.data.pool_state import Reading
+from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.styled_text import Line, plain
 from condor_tui.tui.data.table.chosen_columns import Datum, ExactColumn, unknown_titles
-from condor_tui.tui.data.table.table_data import Order, Row, Sheet
+from condor_tui.tui.data.table.table_data import Row, SortOrder, TableData
 from scheduler_core.classad import (
     ERROR,
     UNDEFINED,
@@ -24,7 +24,7 @@ from scheduler_core.classad import (
 from scheduler_core.model import Factory, Job, Slot, units
 from scheduler_core.model.accounting import Account, accounts_of
 from scheduler_core.pools.wrapper import layers
-from scheduler_core.support.cancel import checked
+from scheduler_core.support.cancel import cancellable
 
 #: By the expression's text, then by the id of a job, a slot or an account.
 Values: TypeAlias = Mapping[str, Mapping[Hashable, object]]
@@ -45,21 +45,21 @@ NOT_READ = NoValue("…", "(not read)")
 STOPPED = NoValue("(too costly)", "(too costly)")
 
 
-def job_ads(reading: Reading, expressions: Sequence[Expr]) -> dict[Hashable, ClassAd]:
+def job_ads(pool_state: PoolState, expressions: Sequence[Expr]) -> dict[Hashable, ClassAd]:
     """Ads that have all that the expressions read. It may ask the schedds."""
-    jobs = reading.snapshot.jobs
+    jobs = pool_state.snapshot.jobs
     if not all(job.is_whole for job in jobs):
-        narrowly = getattr(layers(reading.pool)[-1], "jobs_for", None)
-        jobs = (narrowly(expressions) if narrowly else reading.pool.jobs()).jobs
+        narrowly = getattr(layers(pool_state.pool)[-1], "jobs_for", None)
+        jobs = (narrowly(expressions) if narrowly else pool_state.pool.jobs()).jobs
     return {job.id: job.ad for job in jobs}
 
 
-def slot_ads(reading: Reading, _: Sequence[Expr]) -> dict[Hashable, ClassAd]:
-    return {slot.name: slot.ad for slot in reading.snapshot.slots}
+def slot_ads(pool_state: PoolState, _: Sequence[Expr]) -> dict[Hashable, ClassAd]:
+    return {slot.name: slot.ad for slot in pool_state.snapshot.slots}
 
 
-def account_ads(reading: Reading, _: Sequence[Expr]) -> dict[Hashable, ClassAd]:
-    return {account.name: account.ad for account in accounts_of(reading.snapshot)}
+def account_ads(pool_state: PoolState, _: Sequence[Expr]) -> dict[Hashable, ClassAd]:
+    return {account.name: account.ad for account in accounts_of(pool_state.snapshot)}
 
 
 def values_of(
@@ -68,7 +68,7 @@ def values_of(
     def column(expr: Expr) -> dict[Hashable, object]:
         values: dict[Hashable, object] = dict.fromkeys(ads, STOPPED)
         stops = 0
-        for subject, ad in checked(list(ads.items()), 200):
+        for subject, ad in cancellable(list(ads.items()), 200):
             try:
                 value = evaluate(expr, ad, None, context)
                 values[subject] = to_text(value) if isinstance(value, tuple | ClassAd) else value
@@ -102,7 +102,7 @@ def _sort_key(value: Any) -> tuple[int, Any] | None:
 
 
 class _Cells:
-    """One expression's values for the rows of one sheet. A group has those of all under it."""
+    """One expression's values for the rows of one table. A group has those of all under it."""
 
     def __init__(self, expr: Expr, values: Values, roots: Sequence[Row[Any]]) -> None:
         self._expr, self._values = expr, values.get(expr.text, {})
@@ -110,7 +110,7 @@ class _Cells:
         #: By the identity of the group's item, since not all of them can be hashed.
         self._groups: dict[int, list[Any]] = {}
         self._group_cells: dict[int, Line] = {}
-        for row in checked([row for row in roots if row.children], 100):
+        for row in cancellable([row for row in roots if row.children], 100):
             if subject_of(row.item) is None:
                 found = self._groups[id(row.item)] = self._under(row)
                 self._group_cells[id(row.item)] = self._summary(found)
@@ -171,7 +171,7 @@ class _Cells:
         """A group stands where the first of its rows would."""
         first = max if is_descending else min
         keyed, last = [], []
-        for row in checked(rows):
+        for row in cancellable(rows):
             values = self._groups.get(id(row.item)) or [self.value(row.item)]
             key = first(filter(None, map(_sort_key, set(values))), default=None)
             if row.children:
@@ -191,16 +191,16 @@ class ComputedColumn(ExactColumn):
 
 
 def with_computed(
-    sheet: Sheet, expressions: Mapping[str, Expr], values: Values, order: Order
-) -> Sheet:
+    table_data: TableData, expressions: Mapping[str, Expr], values: Values, order: SortOrder
+) -> TableData:
     """With a column for each expression, and sorted by it if `order` names it."""
     added = {}
-    for title in unknown_titles(sheet.columns, expressions):
-        cells = _Cells(expressions[title], values, sheet.roots)
+    for title in unknown_titles(table_data.columns, expressions):
+        cells = _Cells(expressions[title], values, table_data.roots)
         make = partial(ComputedColumn, title, cells.cell, 40, 12, cells=cells, exact=cells.exact)
         added[title] = make(is_numeric=cells.is_numeric, sort_key=cells.value)
-    columns = [*sheet.columns, *added.values()]
+    columns = [*table_data.columns, *added.values()]
     if order.title not in added:
-        return replace(sheet, columns=columns)
-    roots = added[order.title].cells.in_order(sheet.roots, is_descending=order.is_descending)
-    return replace(sheet, columns=columns, roots=roots, order=order)
+        return replace(table_data, columns=columns)
+    roots = added[order.title].cells.in_order(table_data.roots, is_descending=order.is_descending)
+    return replace(table_data, columns=columns, roots=roots, order=order)

@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 from condor_tui.tui.data.job_rows import JobRow
 from scheduler_core.model import JobId
-from scheduler_core.support.cancel import checked
+from scheduler_core.support.cancel import cancellable
 
 #: Lists of jobs, such as one for each batch, that are filtered each by itself.
 Parts: TypeAlias = Sequence[Sequence[JobRow]]
@@ -22,7 +22,7 @@ class _Found(NamedTuple):
         return all(any(ours in word for word in words) for ours in self.words)
 
 
-class Narrowing:
+class IncrementalFilter:
     def __init__(self) -> None:
         #: All the jobs, then ever fewer of them.
         self._trail = [_Found((), ())]
@@ -36,13 +36,13 @@ class Narrowing:
         for word in new_words:
             parts = [
                 [row for row in _paced(part) if word in (row.text or row.read_text())]
-                for part in checked(parts, 10)
+                for part in cancellable(parts, 10)
             ]
         self._trail = [*trail, _Found(words, parts)] if new_words else trail
         if ids is None:
             return parts
-        return [[row for row in _paced(part) if row.id in ids] for part in checked(parts, 10)]
+        return [[row for row in _paced(part) if row.id in ids] for part in cancellable(parts, 10)]
 
 
 def _paced(rows: Sequence[JobRow]) -> Iterable[JobRow]:
-    return rows if len(rows) <= _STEP else checked(rows, _STEP)
+    return rows if len(rows) <= _STEP else cancellable(rows, _STEP)

@@ -8,7 +8,7 @@ from operator import attrgetter, indexOf
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from condor_tui.tui.data.styled_text import Line
-from scheduler_core.support.cancel import checked
+from scheduler_core.support.cancel import cancellable
 
 Item = TypeVar("Item")
 _NEARBY = 300
@@ -25,11 +25,11 @@ class Row(Generic[Item]):
 
 
 class Leaves(list[Row[Any]]):
-    """Rows that are known to have no children, which spares a sheet from looking at each."""
+    """Rows that are known to have no children, which spares a table from looking at each."""
 
 
 @dataclass(frozen=True)
-class Column:
+class TableColumn:
     title: str
     #: Given a row's item and the pool's time.
     cell: Callable[[Any, float], Line]
@@ -47,7 +47,7 @@ class Column:
     is_passing: bool = False
 
 
-class Order(NamedTuple):
+class SortOrder(NamedTuple):
     title: str
     is_descending: bool = False
 
@@ -67,7 +67,7 @@ class Folds:
         return Folds(self.open_by_default, change(self.exceptions, row_ids))
 
 
-class _Run(NamedTuple):
+class _SiblingLines(NamedTuple):
     """Lines of sibling rows that follow one another."""
 
     start: int
@@ -77,13 +77,13 @@ class _Run(NamedTuple):
 
 
 @dataclass
-class Sheet:
+class TableData:
     """A tree of rows, laid out as lines. Making one reads every row; using one reads only a few."""
 
-    columns: Sequence[Column] = ()
+    columns: Sequence[TableColumn] = ()
     roots: Sequence[Row[Any]] = ()
     folds: Folds = field(default_factory=Folds)
-    order: Order | None = None
+    order: SortOrder | None = None
     #: What to say when there are no rows.
     empty: str = ""
     #: A few words on the whole, such as "12 of 300 jobs".
@@ -93,23 +93,23 @@ class Sheet:
 
     def __post_init__(self) -> None:
         self.rows: list[Row[Any]] = []
-        self._runs: list[_Run] = []
+        self._runs: list[_SiblingLines] = []
         #: The lines of the rows that have children.
         self._parents: list[int] = []
         if isinstance(self.roots, Leaves) and self.roots:
             # Copying a long list, and freeing the copy, each visit every row without a pause.
-            self.rows, self._runs = self.roots, [_Run(0, None, "", self.roots[-1])]
+            self.rows, self._runs = self.roots, [_SiblingLines(0, None, "", self.roots[-1])]
         else:
             self._lay_out(self.roots, None, "")
 
     def _lay_out(self, rows: Sequence[Row[Any]], parent: int | None, indent: str) -> None:
         if not rows:
             return
-        self._runs.append(_Run(len(self.rows), parent, indent, rows[-1]))
+        self._runs.append(_SiblingLines(len(self.rows), parent, indent, rows[-1]))
         if isinstance(rows, Leaves) or not any(map(attrgetter("children"), rows)):
             self.rows += rows
             return
-        for row in checked(rows):
+        for row in cancellable(rows):
             self.rows.append(row)
             if not row.children:
                 continue
@@ -118,11 +118,11 @@ class Sheet:
                 continue
             trunk = "" if parent is None else "  " if row is rows[-1] else "│ "
             self._lay_out(row.children, index, indent + trunk)
-            self._runs.append(_Run(len(self.rows), parent, indent, rows[-1]))
+            self._runs.append(_SiblingLines(len(self.rows), parent, indent, rows[-1]))
 
     @property
     def shape(self) -> object:
-        """Equal for sheets whose columns should keep their widths."""
+        """Equal for tables whose columns should keep their widths."""
         return [column.title for column in self.columns], self.folds.open_by_default
 
     @property
@@ -148,7 +148,7 @@ class Sheet:
         folded = (index for index in self._parents if not self.folds.is_open(rows[index].id))
         return next((index for index in folded if row_id in rows[index].members), None)
 
-    def _run_at(self, index: int) -> _Run:
+    def _run_at(self, index: int) -> _SiblingLines:
         return self._runs[bisect_right(self._runs, index, key=attrgetter("start")) - 1]
 
     def parent(self, index: int) -> int | None:
@@ -167,7 +167,7 @@ class Sheet:
 
 
 def sorted_rows(
-    rows: Iterable[Row[Any]], columns: Sequence[Column], order: Order
+    rows: Iterable[Row[Any]], columns: Sequence[TableColumn], order: SortOrder
 ) -> list[Row[Any]]:
     key = next(column.sort_key for column in columns if column.title == order.title)
     assert key is not None

@@ -13,16 +13,16 @@ from textual.widgets import Input
 from condor_tui.tui.dialogs.dialog import Dialog
 from condor_tui.tui.runtime.tasks import on_loop
 from condor_tui.tui.widgets.key_bar import key
-from condor_tui.tui.widgets.plain_text import Prose
-from scheduler_core.transport.ssh.connection import Challenge, Reply
+from condor_tui.tui.widgets.plain_text import PlainText
+from scheduler_core.transport.ssh.connection import Challenge, ReplyKind
 
 
-class _Field(Input):
+class _LoginInput(Input):
     def check_consume_key(self, key: str, character: str | None) -> bool:
         return key not in ("enter", "escape")
 
 
-class Login(Dialog[str]):
+class LoginDialog(Dialog[str]):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter", "answer", "answer", "login.answer", bar="answer"),
         key("escape", "close", "give up", "dialog.close", bar="give up"),
@@ -31,12 +31,12 @@ class Login(Dialog[str]):
     def __init__(self, challenge: Challenge) -> None:
         super().__init__(f"SSH to {challenge.host}")
         self._challenge = challenge
-        self._field = _Field(password=challenge.reply is Reply.SECRET, compact=True)
+        self._field = _LoginInput(password=challenge.reply is ReplyKind.SECRET, compact=True)
         self._field.cursor_blink = False
-        self._problem = Prose(classes="problem")
+        self._problem = PlainText(classes="problem")
 
     def compose_body(self) -> ComposeResult:
-        yield VerticalScroll(Prose(*self._challenge.text.splitlines()), can_focus=False)
+        yield VerticalScroll(PlainText(*self._challenge.text.splitlines()), can_focus=False)
         yield from (self._field, self._problem)
 
     def on_mount(self) -> None:
@@ -49,13 +49,13 @@ class Login(Dialog[str]):
     def _answer(self) -> None:
         typed = self._field.value
         is_choice = typed.strip().lower() in ("yes", "no") or typed.strip().startswith("SHA256:")
-        if self._challenge.reply is Reply.YES_OR_NO and not is_choice:
+        if self._challenge.reply is ReplyKind.YES_OR_NO and not is_choice:
             self._problem.show([[("✗ type yes or no", "bad")]])
         else:
             self.finish(typed)
 
 
-class Asker:
+class LoginPrompter:
     """Lets one pool's threads put questions to the user, until that pool is left."""
 
     def __init__(self, app: App[Any]) -> None:
@@ -74,7 +74,7 @@ class Asker:
 
     def _show(self, challenge: Challenge) -> None:
         if not self._is_closed:
-            self._app.push_screen(Login(challenge), self._take)
+            self._app.push_screen(LoginDialog(challenge), self._take)
 
     def _take(self, answer: str | None) -> None:
         with suppress(InvalidStateError):

@@ -7,11 +7,11 @@ from typing import ClassVar
 from textual.binding import BindingType
 
 from condor_tui.settings.model import Profile, Settings
-from condor_tui.settings.session import SettingsInUse
+from condor_tui.settings.session import SessionSettings
 from condor_tui.sources.open import SampleSource, SshSource, command_line, default_source
 from condor_tui.tui.data.styled_text import Line, joined
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Column, Folds, Row, Sheet
+from condor_tui.tui.data.table.table_data import Folds, Row, TableColumn, TableData
 from condor_tui.tui.dialogs.prompt import Prompt
 from condor_tui.tui.dialogs.saved_list import SavedList
 from condor_tui.tui.widgets.key_bar import key
@@ -32,7 +32,7 @@ def ssh_prompt() -> Prompt[Profile]:
     return Prompt("Connect to a head node", hint, read, is_expression=False)
 
 
-class Pools(SavedList):
+class SwitchPoolDialog(SavedList):
     """Its answer is a row whose item is the Profile to open."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -43,14 +43,14 @@ class Pools(SavedList):
         key("d", "default", "open it when no pool is named", "pools.default", bar="default"),
     ]
 
-    def __init__(self, in_use: SettingsInUse, *, read_only: bool, problem: str = "") -> None:
+    def __init__(self, in_use: SessionSettings, *, read_only: bool, problem: str = "") -> None:
         lines: list[Line] = [[(f"✗ {problem}", "bad")], ""] if problem else []
         start_at = in_use.profile and _id(in_use.profile)
-        super().__init__("Pools", self._sheet, *lines, start_at=start_at)
+        super().__init__("Pools", self._table_data, *lines, start_at=start_at)
         self._in_use, self._read_only = in_use, read_only
         self._at_hand: list[Profile] | None = None
 
-    def _sheet(self, wanted: Filter, _: Folds) -> Sheet:
+    def _table_data(self, wanted: Filter, _: Folds) -> TableData:
         in_use = self._in_use
         if self._at_hand is None:
             in_use.reload()
@@ -59,13 +59,13 @@ class Pools(SavedList):
         every = [*in_use.known_pools, *self._at_hand]
         rows = list({_id(each): Row(_id(each), each) for each in every}.values())
         columns = [
-            Column("PROFILE", lambda each, _: each.name or [("not saved", "muted")]),
-            Column("MARKS", lambda each, _: self._marks(each), 44),
-            Column("SOURCE", lambda each, _: command_line(each.options), 100, 16),
+            TableColumn("PROFILE", lambda each, _: each.name or [("not saved", "muted")]),
+            TableColumn("MARKS", lambda each, _: self._marks(each), 44),
+            TableColumn("SOURCE", lambda each, _: command_line(each.options), 100, 16),
         ]
         kept = wanted.keep(rows, lambda row: f"{row.id} {command_line(row.item.options)}".lower())
         empty = "No pool has that text. Esc clears the search."
-        return Sheet(columns, kept, empty=empty, caption=[(in_use.problem, "bad")])
+        return TableData(columns, kept, empty=empty, caption=[(in_use.problem, "bad")])
 
     def _marks(self, profile: Profile) -> Line:
         is_current = self._in_use.profile and _id(self._in_use.profile) == _id(profile)

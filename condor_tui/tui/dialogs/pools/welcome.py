@@ -7,12 +7,12 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 
 from condor_tui.settings.model import Profile
-from condor_tui.settings.session import SettingsInUse
+from condor_tui.settings.session import SessionSettings
 from condor_tui.sources.open import EmbeddedSource, SampleSource, open_pool
 from condor_tui.tui.dialogs.dialog import Dialog
-from condor_tui.tui.dialogs.pools.switch import Pools, ssh_prompt
+from condor_tui.tui.dialogs.pools.switch import SwitchPoolDialog, ssh_prompt
 from condor_tui.tui.widgets.key_bar import key
-from condor_tui.tui.widgets.plain_text import Prose
+from condor_tui.tui.widgets.plain_text import PlainText
 from scheduler_core.pools import Pool
 
 Opening = Profile | Callable[[], Pool]
@@ -34,14 +34,14 @@ class Welcome(Dialog[Opening]):
         key("q,escape", "close", "quit", "welcome.quit", bar="quit"),
     ]
 
-    def __init__(self, in_use: SettingsInUse, problem: str, *, read_only: bool) -> None:
+    def __init__(self, in_use: SessionSettings, problem: str, *, read_only: bool) -> None:
         super().__init__("No pool is set up here")
         self._in_use, self._problem, self._read_only = in_use, problem, read_only
 
     def compose_body(self) -> ComposeResult:
         if self._problem:
-            yield Prose([(f"✗ {self._problem}", "bad")], "")
-        yield Prose(
+            yield PlainText([(f"✗ {self._problem}", "bad")], "")
+        yield PlainText(
             [("d  ", "key"), ("Try the demo", "strong")],
             [("   A throw-away pool with real jobs. It ends when you quit.", "muted")],
             "",
@@ -63,7 +63,7 @@ class Welcome(Dialog[Opening]):
         )
 
     def action_profiles(self) -> None:
-        pools = Pools(self._in_use, read_only=self._read_only)
+        pools = SwitchPoolDialog(self._in_use, read_only=self._read_only)
         self.app.push_screen(pools, lambda row: self.finish(row.item) if row else None)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:

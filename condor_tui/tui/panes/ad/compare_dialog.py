@@ -6,29 +6,29 @@ from textual.app import ComposeResult
 
 from condor_tui.tui.data.styled_text import spans
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Folds, Sheet
-from condor_tui.tui.dialogs.list_dialog import Browse
-from condor_tui.tui.panes.ad.compare_rows import Pair, comparison_sheet
-from condor_tui.tui.widgets.plain_text import Prose
+from condor_tui.tui.data.table.table_data import Folds, TableData
+from condor_tui.tui.dialogs.list_dialog import ListDialog
+from condor_tui.tui.panes.ad.compare_rows import Pair, comparison_table
+from condor_tui.tui.widgets.plain_text import PlainText
 
 _LONGEST_SHARED_START = 80
 
 
-def _sheet(names: tuple[str, str], pairs: list[Pair], wanted: Filter, _: Folds) -> Sheet:
-    return comparison_sheet(names, pairs, wanted)
+def _table_data(names: tuple[str, str], pairs: list[Pair], wanted: Filter, _: Folds) -> TableData:
+    return comparison_table(names, pairs, wanted)
 
 
-class Compare(Browse):
+class CompareDialog(ListDialog):
     def __init__(self, names: tuple[str, str], pairs: list[Pair], now: float) -> None:
-        super().__init__(" and ".join(names), partial(_sheet, names, pairs), now=now)
+        super().__init__(" and ".join(names), partial(_table_data, names, pairs), now=now)
         self._names, self._now = names, now
-        self._sides = Prose(classes="side"), Prose(classes="side")
+        self._sides = PlainText(classes="side"), PlainText(classes="side")
 
     def compose_body(self) -> ComposeResult:
         yield from super().compose_body()
         yield from self._sides
 
-    def on_browser_shown(self) -> None:
+    def on_filterable_table_shown(self) -> None:
         self.on_table_moved()
 
     def on_table_moved(self) -> None:

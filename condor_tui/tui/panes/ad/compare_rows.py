@@ -6,7 +6,7 @@ from os.path import commonprefix
 from condor_tui.tui.data.highlighting import coloured
 from condor_tui.tui.data.styled_text import Line, joined
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Column, Row, Sheet
+from condor_tui.tui.data.table.table_data import Row, TableColumn, TableData
 from scheduler_core.classad import ClassAd
 from scheduler_core.model import units
 
@@ -57,16 +57,16 @@ def _name(pair: Pair, _: float) -> Line:
     return [(f"= {pair.name}", "muted")] if pair.is_same else [("≠ ", "warning"), (pair.name, "")]
 
 
-def comparison_sheet(titles: tuple[str, str], pairs: list[Pair], wanted: Filter) -> Sheet:
+def comparison_table(titles: tuple[str, str], pairs: list[Pair], wanted: Filter) -> TableData:
     shown = wanted.keep(
         pairs, lambda pair: " ".join(filter(None, (pair.name, *pair.texts))).lower()
     )
     same = sum(pair.is_same for pair in shown)
-    return Sheet(
+    return TableData(
         [
-            Column("  ATTRIBUTE", _name, 36, 20),
-            Column(titles[0], lambda pair, now: pair.side(0, now), _LONGEST_CELL, 20),
-            Column(titles[1], lambda pair, now: pair.side(1, now), _LONGEST_CELL, 20),
+            TableColumn("  ATTRIBUTE", _name, 36, 20),
+            TableColumn(titles[0], lambda pair, now: pair.side(0, now), _LONGEST_CELL, 20),
+            TableColumn(titles[1], lambda pair, now: pair.side(1, now), _LONGEST_CELL, 20),
         ],
         [Row(pair.name, pair) for pair in shown],
         empty="No attribute has that text. Esc clears the search.",

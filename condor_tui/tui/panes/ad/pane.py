@@ -8,27 +8,27 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.widget import Widget
 
-from condor_tui.tui.data.debug_request import Question
+from condor_tui.tui.data.debug_request import DebugRequest
 from condor_tui.tui.data.diagnosis_cache import Explanation
 from condor_tui.tui.data.diagnosis_text import cause_lines
 from condor_tui.tui.data.highlighting import editable
-from condor_tui.tui.data.pool_state import Reading, Subject
+from condor_tui.tui.data.pool_state import PoolState, Subject
 from condor_tui.tui.data.styled_text import Line
-from condor_tui.tui.data.table.table_data import Sheet
-from condor_tui.tui.panes.ad.rows import Attribute, attribute_sheet, heading
+from condor_tui.tui.data.table.table_data import TableData
+from condor_tui.tui.panes.ad.rows import AttributeRow, attribute_table, heading
 from condor_tui.tui.panes.job_action_keys import JobKeys
-from condor_tui.tui.panes.pane import Host
+from condor_tui.tui.panes.pane import Navigator
 from condor_tui.tui.panes.why_pane import Explained
-from condor_tui.tui.runtime.tasks import Lane
-from condor_tui.tui.widgets.filterable_table import Browser, Request
+from condor_tui.tui.runtime.tasks import LatestTask
+from condor_tui.tui.widgets.filterable_table import FilterableTable, TableRequest
 from condor_tui.tui.widgets.key_bar import key
-from condor_tui.tui.widgets.plain_text import Prose, width_of
+from condor_tui.tui.widgets.plain_text import PlainText, width_of
 from scheduler_core.model import Job, Slot
 
 _SECONDS_BETWEEN_FETCHES = 3
 
 
-class PagePane(Explained, JobKeys, Browser):
+class AdPane(Explained, JobKeys, FilterableTable):
     TITLE = BINDING_GROUP_TITLE = "Job or slot"
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter", "prove", "go to the proof in the debugger", "page.prove", bar="proof"),
@@ -36,14 +36,14 @@ class PagePane(Explained, JobKeys, Browser):
     ]
     FILTER_HINT = "words in a name or a value"
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Navigator) -> None:
         super().__init__(host)
         self._subject: Subject | None = None
         self._whole: Job | Slot | None = None
         self._next_fetch_at = 0.0
-        self._fetch_lane = Lane(self)
-        self._heading = Prose(classes="heading")
-        self._detail = Prose(classes="detail")
+        self._fetch_lane = LatestTask(self)
+        self._heading = PlainText(classes="heading")
+        self._detail = PlainText(classes="detail")
 
     def compose(self) -> ComposeResult:
         yield self._heading
@@ -57,14 +57,14 @@ class PagePane(Explained, JobKeys, Browser):
 
     @property
     def caption(self) -> Line:
-        return self.table.sheet.caption
+        return self.table.table_data.caption
 
     @property
     def subject(self) -> Subject | None:
         return self._subject
 
     @property
-    def _attribute(self) -> Attribute | None:
+    def _attribute(self) -> AttributeRow | None:
         return self.table.row.item if self.table.row else None
 
     def open(self, subject: Subject) -> None:
@@ -73,14 +73,14 @@ class PagePane(Explained, JobKeys, Browser):
         self.why.show([])
         self.why.follow(None, None)
         self._heading.show([[(str(subject), "key")]])
-        self.table.show(Sheet(empty="Reading the ad…"), afresh=True)
+        self.table.show(TableData(empty="Reading the ad…"), afresh=True)
         self.set_filter_text("")
 
-    def show_reading(self, reading: Reading) -> None:
-        super().show_reading(reading)
+    def show_reading(self, pool_state: PoolState) -> None:
+        super().show_reading(pool_state)
         if (subject := self._subject) and time.monotonic() >= self._next_fetch_at:
             self._next_fetch_at = float("inf")
-            self._fetch_lane.run(lambda: reading.whole(subject), self._use, self._fail)
+            self._fetch_lane.run(lambda: pool_state.whole(subject), self._use, self._fail)
 
     def _use(self, whole: Job | Slot) -> None:
         self._whole, self._next_fetch_at = whole, time.monotonic() + _SECONDS_BETWEEN_FETCHES
@@ -91,16 +91,16 @@ class PagePane(Explained, JobKeys, Browser):
         self._next_fetch_at = time.monotonic() + _SECONDS_BETWEEN_FETCHES
         self._heading.show([[(f"✗ {problem}", "bad")]])
         if self._whole is None:
-            self.table.show(Sheet(empty="It is tried again every few seconds. Esc goes back."))
+            self.table.show(TableData(empty="It is tried again every few seconds. Esc goes back."))
 
-    def prepare(self, request: Request) -> Callable[[], Sheet] | None:
-        if self._whole is None or self.reading is None:
-            return lambda: Sheet(empty="Reading the ad…")
-        ad, context = self._whole.ad, self.reading.snapshot.context
-        return lambda: attribute_sheet(ad, context, request.filter)
+    def prepare(self, request: TableRequest) -> Callable[[], TableData] | None:
+        if self._whole is None or self.pool_state is None:
+            return lambda: TableData(empty="Reading the ad…")
+        ad, context = self._whole.ad, self.pool_state.snapshot.context
+        return lambda: attribute_table(ad, context, request.filter)
 
-    def show_sheet(self, sheet: Sheet) -> None:
-        super().show_sheet(sheet)
+    def show_table(self, table_data: TableData) -> None:
+        super().show_table(table_data)
         self.on_table_moved()
         self.post_message(self.Changed())
 
@@ -139,4 +139,4 @@ class PagePane(Explained, JobKeys, Browser):
 
     def action_debug(self) -> None:
         if self._subject and self._attribute:
-            self.host.debug(Question.about(self._subject, self._attribute.name))
+            self.host.debug(DebugRequest.about(self._subject, self._attribute.name))

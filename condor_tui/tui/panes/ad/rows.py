@@ -9,7 +9,7 @@ from condor_tui.tui.data.job_rows import status_cell
 from condor_tui.tui.data.styled_text import Line, joined
 from condor_tui.tui.data.table.chosen_columns import ExactColumn
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Column, Row, Sheet
+from condor_tui.tui.data.table.table_data import Row, TableColumn, TableData
 from condor_tui.tui.panes.slots.rows import slot_state
 from scheduler_core.classad import UNDEFINED, BudgetExceeded, ClassAd, Context, Expr, trace
 from scheduler_core.diagnosis.analysis.debug_tree import value_text
@@ -21,7 +21,7 @@ _CODES = {"jobstatus": JobStatus, "lastjobstatus": JobStatus, "jobuniverse": Uni
 
 
 @dataclass(frozen=True, slots=True)
-class Attribute:
+class AttributeRow:
     name: str
     expr: Expr
     #: Its value with a unit, as a date or as a word; empty if the text says it all.
@@ -58,20 +58,20 @@ def _meaning(name: str, expr: Expr, ad: ClassAd, context: Context) -> str:
     return "= " + (units.readable(name, traced.value, context.now) or value_text(traced.value, 60))
 
 
-def attribute_sheet(ad: ClassAd, context: Context, wanted: Filter) -> Sheet:
+def attribute_table(ad: ClassAd, context: Context, wanted: Filter) -> TableData:
     pairs = sorted(ad.pairs(), key=lambda pair: pair[0].lower())
-    every = [Attribute(name, expr, _meaning(name, expr, ad, context)) for name, expr in pairs]
+    every = [AttributeRow(name, expr, _meaning(name, expr, ad, context)) for name, expr in pairs]
     shown = wanted.keep(every, lambda each: f"{each.name} = {each.expr} {each.meaning}".lower())
-    return Sheet(
+    return TableData(
         [
-            Column("ATTRIBUTE", lambda each, _: each.name, 40, 28),
+            TableColumn("ATTRIBUTE", lambda each, _: each.name, 40, 28),
             ExactColumn(
                 "VALUE", lambda each, _: each.line, _LONGEST_CELL, 45, exact=attrgetter("expr.text")
             ),
         ],
         [Row(each.name, each) for each in shown],
         empty="No attribute has that text. Esc clears the search.",
-        caption=(f"{len(shown)} of " if wanted else "") + units.counted(len(every), "attribute"),
+        caption=(f"{len(shown)} of " if wanted else "") + units.pluralize(len(every), "attribute"),
     )
 
 

@@ -5,21 +5,21 @@ from typing import Any, ClassVar
 
 from textual.binding import BindingType
 
-from condor_tui.tui.actions.confirm import Way
-from condor_tui.tui.data.pool_state import Reading
+from condor_tui.tui.actions.confirm import ActionOption
+from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.styled_text import Line
 from condor_tui.tui.data.table.filters import words_of
-from condor_tui.tui.data.table.table_data import Folds, Row, Sheet
-from condor_tui.tui.dialogs.text_dialog import Reader
-from condor_tui.tui.panes.audit.rows import audit_sheet, item_lines, preview_undo, record_lines
+from condor_tui.tui.data.table.table_data import Folds, Row, TableData
+from condor_tui.tui.dialogs.text_dialog import TextDialog
+from condor_tui.tui.panes.audit.rows import audit_table, item_lines, preview_undo, record_lines
 from condor_tui.tui.panes.detail_pane import DetailedPane
-from condor_tui.tui.panes.pane import Host
-from condor_tui.tui.runtime.tasks import Lane
-from condor_tui.tui.widgets.filterable_table import Request
+from condor_tui.tui.panes.pane import Navigator
+from condor_tui.tui.runtime.tasks import LatestTask
+from condor_tui.tui.widgets.filterable_table import TableRequest
 from condor_tui.tui.widgets.key_bar import key
-from scheduler_core.audit.log_file import Page
+from scheduler_core.audit.log_file import AuditPage
 from scheduler_core.audit.pool import auditor_of
-from scheduler_core.audit.record import Record
+from scheduler_core.audit.record import AuditRecord
 from scheduler_core.model import Ability
 
 _MOST_RECORDS = 500
@@ -34,31 +34,33 @@ class AuditPane(DetailedPane):
     NEEDS: ClassVar[dict[str, Ability]] = {"undo": Ability.EDIT}
     FILTER_HINT = "words in a change: a job, a user, an attribute or a value"
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Navigator) -> None:
         super().__init__(host)
         self.folds = Folds(open_by_default=False)
-        self._page = Page()
+        self._page = AuditPage()
         self._version: object = None
-        self._trail_lane = Lane(self)
+        self._trail_lane = LatestTask(self)
 
     @property
-    def _record(self) -> Record | None:
+    def _record(self) -> AuditRecord | None:
         """On a job's row, the change that it is part of."""
         if self.table.row is None:
             return None
-        parent = self.table.sheet.parent(self.table.cursor)
-        record: Record = (self.table.row if parent is None else self.table.sheet.rows[parent]).item
+        parent = self.table.table_data.parent(self.table.cursor)
+        record: AuditRecord = (
+            self.table.row if parent is None else self.table.table_data.rows[parent]
+        ).item
         return record
 
-    def rows_in(self, reading: Reading) -> object:
+    def rows_in(self, pool_state: PoolState) -> object:
         return self._page
 
-    def show_reading(self, reading: Reading) -> None:
-        super().show_reading(reading)
-        if (auditor := auditor_of(reading.pool)) is None:
+    def show_reading(self, pool_state: PoolState) -> None:
+        super().show_reading(pool_state)
+        if (auditor := auditor_of(pool_state.pool)) is None:
             return
 
-        def read() -> tuple[object, Page]:
+        def read() -> tuple[object, AuditPage]:
             version = auditor.trail.version()
             is_same = version is not None and version == self._version
             return version, self._page if is_same else auditor.trail.read(
@@ -67,7 +69,7 @@ class AuditPane(DetailedPane):
 
         self._trail_lane.run(read, self._use, self.show_problem, supersede=False)
 
-    def _use(self, answer: tuple[object, Page]) -> None:
+    def _use(self, answer: tuple[object, AuditPage]) -> None:
         self._version, page = answer
         if page is not self._page and page != self._page:
             if page.warnings[:1] != self._page.warnings[:1] and page.warnings:
@@ -78,20 +80,20 @@ class AuditPane(DetailedPane):
     def filter_typed(self, text: str) -> None:
         self.use_filter(words_of(text))
 
-    def prepare(self, request: Request) -> Callable[[], Sheet]:
+    def prepare(self, request: TableRequest) -> Callable[[], TableData]:
         records = self._page.records
-        return lambda: audit_sheet(records, request.filter, request.folds)
+        return lambda: audit_table(records, request.filter, request.folds)
 
     def detail_of(self, row: Row[Any]) -> Sequence[Line]:
-        return record_lines(row.item) if isinstance(row.item, Record) else item_lines(row.item)
+        return record_lines(row.item) if isinstance(row.item, AuditRecord) else item_lines(row.item)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action not in ("mark", "mark_all") and super().check_action(action, parameters)
 
     def action_commands(self) -> None:
         if record := self._record:
-            self.app.push_screen(Reader("The same change", record_lines(record, in_full=True)))
+            self.app.push_screen(TextDialog("The same change", record_lines(record, in_full=True)))
 
     async def action_undo(self) -> None:
-        if (reading := self.reading) and (record := self._record):
-            await self.host.propose([Way(lambda _: preview_undo(reading.pool, record))])
+        if (pool_state := self.pool_state) and (record := self._record):
+            await self.host.propose([ActionOption(lambda _: preview_undo(pool_state.pool, record))])

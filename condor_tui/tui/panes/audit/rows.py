@@ -13,11 +13,11 @@ from condor_tui.tui.actions.previews import Preview
 from condor_tui.tui.data.job_rows import by_kind
 from condor_tui.tui.data.styled_text import Line, joined
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Column, Folds, Row, Sheet
-from scheduler_core.audit.record import Item, Record
+from condor_tui.tui.data.table.table_data import Folds, Row, TableColumn, TableData
+from scheduler_core.audit.record import AuditItem, AuditRecord
 from scheduler_core.audit.undo import Undo, apply_undo, old_policy_values, plan_undo
 from scheduler_core.model import Ability, AccountSetting, Outcome
-from scheduler_core.model.units import counted
+from scheduler_core.model.units import pluralize
 from scheduler_core.pools import Pool
 
 
@@ -25,34 +25,34 @@ def _outcome(text: str, *, has_succeeded: bool) -> Line:
     return [(f"✓ {text}", "good") if has_succeeded else (f"✗ {text}", "bad")]
 
 
-def _item_change(item: Item, _: float) -> Line:
+def _item_change(item: AuditItem, _: float) -> Line:
     return joined([audit.old_and_new(item.old, item.new), [(item.message, "muted")]])
 
 
 _COLUMNS = (
-    Column("WHEN", by_kind({Record: audit.WHEN.text, Item: lambda i, _: i.subject}), 36),
-    Column(
+    TableColumn("WHEN", by_kind({AuditRecord: audit.WHEN.text, AuditItem: lambda i, _: i.subject}), 36),
+    TableColumn(
         "WHO",
-        by_kind({Record: lambda r, _: r.user.partition("@")[0], Item: lambda i, _: i.owner}),
+        by_kind({AuditRecord: lambda r, _: r.user.partition("@")[0], AuditItem: lambda i, _: i.owner}),
         16,
     ),
-    Column(
+    TableColumn(
         "OUTCOME",
         by_kind({
-            Record: lambda r, _: _outcome(r.outcomes, has_succeeded=r.has_succeeded),
-            Item: lambda i, _: _outcome(
+            AuditRecord: lambda r, _: _outcome(r.outcomes, has_succeeded=r.has_succeeded),
+            AuditItem: lambda i, _: _outcome(
                 i.outcome, has_succeeded=i.outcome in (Outcome.DONE, Outcome.UNCHANGED)
             ),
         }),
         36,
         12,
     ),
-    Column("CHANGE", by_kind({Record: audit.CHANGE.text, Item: _item_change}), 300, 24),
+    TableColumn("CHANGE", by_kind({AuditRecord: audit.CHANGE.text, AuditItem: _item_change}), 300, 24),
 )  # fmt: skip
 
 
-def audit_sheet(records: Sequence[Record], wanted: Filter, folds: Folds) -> Sheet:
-    def text(record: Record) -> str:
+def audit_table(records: Sequence[AuditRecord], wanted: Filter, folds: Folds) -> TableData:
+    def text(record: AuditRecord) -> str:
         items = (f"{i.subject} {i.owner} {i.old} {i.new} {i.outcome}" for i in record.items)
         head = (record.id, record.user, record.action, record.attribute, record.reason, record.note)
         return " ".join([*head, *items]).lower()
@@ -61,18 +61,18 @@ def audit_sheet(records: Sequence[Record], wanted: Filter, folds: Folds) -> Shee
         Row(each.id, each, [Row((each.id, n), item) for n, item in enumerate(each.items)])
         for each in wanted.keep(records, text)
     ]
-    return Sheet(
+    return TableData(
         _COLUMNS,
         rows,
         folds,
         empty="No change passes the filter. Esc clears it."
         if wanted
         else "No change to this pool has been made from this account. Esc goes back.",
-        caption=joined([[("Audit", "key")], counted(len(rows), "change")]),
+        caption=joined([[("Audit", "key")], pluralize(len(rows), "change")]),
     )
 
 
-def record_lines(record: Record, *, in_full: bool = False) -> list[Line]:
+def record_lines(record: AuditRecord, *, in_full: bool = False) -> list[Line]:
     when = time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(record.time))
     who = record.user + (f" as {record.identity}" if record.identity else "")
     commands = record.commands if in_full else [each[:400] for each in record.commands[:1]]
@@ -85,14 +85,14 @@ def record_lines(record: Record, *, in_full: bool = False) -> list[Line]:
                 when,
                 who,
                 record.note,
-                counted(more, "more command") * bool(more),
+                pluralize(more, "more command") * bool(more),
             ]
         ),
         *([(prompt, "muted"), (command, "accent")] for command in commands),
     ]
 
 
-def item_lines(item: Item) -> list[Line]:
+def item_lines(item: AuditItem) -> list[Line]:
     return [change_line(item.subject, item.old, item.new), [(item.message, "muted")]]
 
 
@@ -102,19 +102,19 @@ def _undo_notes(pool: Pool, undo: Undo) -> list[str]:
         return account_warnings(pool, AccountSetting(undo.record.attribute), values, pool.users())
     olds = Counter(item.old for item in undo.items)
     if undo.record.action == Ability.HOLD and (running := olds["running"]):
-        return [f"The hold stopped {counted(running, 'run')}, which will start anew."]
+        return [f"The hold stopped {pluralize(running, 'run')}, which will start anew."]
     if undo.record.action == Ability.EDIT and olds[""]:
         return [f"{undo.record.attribute} was not set before, and becomes undefined."]
     return []
 
 
-def _restored(undo: Undo, item: Item) -> str:
+def _restored(undo: Undo, item: AuditItem) -> str:
     if undo.record.action == Ability.HOLD:
         return "held → released"
     return audit.old_and_new(item.new, item.old or "")
 
 
-def preview_undo(pool: Pool, record: Record) -> Preview:
+def preview_undo(pool: Pool, record: AuditRecord) -> Preview:
     return preview_planned_undo(pool, plan_undo(pool, record))
 
 
@@ -136,8 +136,11 @@ def preview_planned_undo(pool: Pool, undo: Undo) -> Preview:
     return Preview(
         question=f"Undo {share}?" if undo.items else "Nothing can be undone",
         lines=[what, *([(f"! {note}", "warning")] for note in _undo_notes(pool, undo))],
-        sheet=Sheet(
-            [Column("ID", lambda row, _: row[0], 48), Column("", lambda row, _: row[1], 300, 10)],
+        table_data=TableData(
+            [
+                TableColumn("ID", lambda row, _: row[0], 48),
+                TableColumn("", lambda row, _: row[1], 300, 10),
+            ],
             [Row(*each) for each in enumerate(rows)],
         ),
         act=(lambda progress: apply_undo(pool, undo, progress)) if undo.items else None,

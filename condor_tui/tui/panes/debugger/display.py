@@ -8,19 +8,19 @@ from functools import partial
 from textual.app import ComposeResult
 from textual.widget import Widget
 
-from condor_tui.tui.data.debug_request import Question
-from condor_tui.tui.data.pool_state import Reading, Subject
+from condor_tui.tui.data.debug_request import DebugRequest
+from condor_tui.tui.data.pool_state import PoolState, Subject
 from condor_tui.tui.data.styled_text import Line
-from condor_tui.tui.data.table.table_data import Sheet
-from condor_tui.tui.panes.debugger.evaluator import Answer, Bench, partner_job
+from condor_tui.tui.data.table.table_data import TableData
+from condor_tui.tui.panes.debugger.evaluator import DebugEvaluator, DebugResult, partner_job
 from condor_tui.tui.panes.debugger.expression_box import ExpressionBox
-from condor_tui.tui.panes.debugger.rows import setting_lines, step_detail, step_sheet
-from condor_tui.tui.panes.pane import Host
+from condor_tui.tui.panes.debugger.rows import setting_lines, step_detail, step_table
+from condor_tui.tui.panes.pane import Navigator
 from condor_tui.tui.panes.why_pane import Explained
-from condor_tui.tui.runtime.tasks import Lane
-from condor_tui.tui.widgets.plain_text import Prose, content
+from condor_tui.tui.runtime.tasks import LatestTask
+from condor_tui.tui.widgets.plain_text import PlainText, content
 from condor_tui.tui.widgets.table import Table
-from scheduler_core.diagnosis.analysis.debug_tree import Step
+from scheduler_core.diagnosis.analysis.debug_tree import DebugStep
 from scheduler_core.model import Job
 
 _SECONDS_BETWEEN_FETCHES = 3
@@ -28,13 +28,13 @@ _SECONDS_BETWEEN_FETCHES = 3
 _SECONDS_FOR_COUNTS = 0.07
 
 
-class Evaluator(Explained):
+class DebuggerDisplay(Explained):
     """Shows the answer to `question`, and keeps it true as the text and the pool change."""
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Navigator) -> None:
         super().__init__(host)
-        self.question = Question()
-        self.answer: Answer | None = None
+        self.question = DebugRequest()
+        self.answer: DebugResult | None = None
         self.editor = ExpressionBox()
         self.table = Table()
         #: The whole ad of the question's job, or why it cannot be had.
@@ -43,13 +43,13 @@ class Evaluator(Explained):
         self._next_fetch_at = 0.0
         self._is_new = False
         #: The newest tree, while it waits for its counts.
-        self._uncounted: Sheet | None = None
+        self._uncounted: TableData | None = None
         self._folds: dict[Hashable, bool] = {}
-        self._bench = Bench()
-        self._fetch_lane, self._answer_lane = Lane(self), Lane(self)
-        self._setting = Prose(classes="heading")
-        self._remark = Prose(classes="remark")
-        self._detail = Prose(classes="detail")
+        self._bench = DebugEvaluator()
+        self._fetch_lane, self._answer_lane = LatestTask(self), LatestTask(self)
+        self._setting = PlainText(classes="heading")
+        self._remark = PlainText(classes="remark")
+        self._detail = PlainText(classes="detail")
 
     def compose(self) -> ComposeResult:
         yield from (self._setting, self.editor, self._remark, self.table, self._detail, self.why)
@@ -64,10 +64,10 @@ class Evaluator(Explained):
         return (slot or job) if self.question.is_about_slot else (job or slot)
 
     @property
-    def step(self) -> Step | None:
+    def step(self) -> DebugStep | None:
         return self.table.row.item.step if self.table.row else None
 
-    def ask(self, question: Question, *, is_new: bool = False) -> None:
+    def ask(self, question: DebugRequest, *, is_new: bool = False) -> None:
         """`is_new` is for another expression, whose tree starts afresh."""
         has_job = self._job is not None or not (question.job or question.wants_partner)
         is_same_job = question.job == self.question.job and has_job
@@ -77,7 +77,7 @@ class Evaluator(Explained):
             self._is_new, self._folds = True, {}
             self.editor.remember()
             self.editor.set_text(question.text or "")
-            self.table.show(Sheet(empty="Evaluating…"), afresh=True)
+            self.table.show(TableData(empty="Evaluating…"), afresh=True)
         if is_same_job:
             self._evaluate()
         else:
@@ -85,20 +85,20 @@ class Evaluator(Explained):
             self._answer_lane.cancel()
             self._fetch(supersede=True)
 
-    def show_reading(self, reading: Reading) -> None:
-        is_changed = reading is not self.reading
-        super().show_reading(reading)
+    def show_reading(self, pool_state: PoolState) -> None:
+        is_changed = pool_state is not self.pool_state
+        super().show_reading(pool_state)
         if is_changed and time.monotonic() >= self._next_fetch_at:
             self._fetch(supersede=False)
 
     def _fetch(self, *, supersede: bool) -> None:
-        if (reading := self.reading) is None:
+        if (pool_state := self.pool_state) is None:
             return
         question, self._next_fetch_at = self.question, float("inf")
 
         def fetch() -> Job | None:
-            job_id = partner_job(question, reading).job
-            return reading.whole_job(job_id) if job_id else None
+            job_id = partner_job(question, pool_state).job
+            return pool_state.whole_job(job_id) if job_id else None
 
         def use(job: Job | None, problem: str = "") -> None:
             self._next_fetch_at = time.monotonic() + _SECONDS_BETWEEN_FETCHES
@@ -111,33 +111,33 @@ class Evaluator(Explained):
 
     def _evaluate(self, *, supersede: bool = True) -> None:
         question, job, folds = self.question, self._job, dict(self._folds)
-        if self.reading is None or (question.job and job is None):
+        if self.pool_state is None or (question.job and job is None):
             # An ad that was not fetched must not be read as one with nothing defined.
-            self.table.show(Sheet(empty=self._job_problem or "Reading the job…"))
+            self.table.show(TableData(empty=self._job_problem or "Reading the job…"))
             return
-        snapshot = self.reading.snapshot
+        snapshot = self.pool_state.snapshot
 
-        def work() -> tuple[Answer, Sheet]:
+        def work() -> tuple[DebugResult, TableData]:
             answer = self._bench.answer(question, job, snapshot)
-            return answer, step_sheet(answer, folds, with_counts=not supersede)
+            return answer, step_table(answer, folds, with_counts=not supersede)
 
-        def use(answer: Answer, sheet: Sheet) -> None:
+        def use(answer: DebugResult, table_data: TableData) -> None:
             if not supersede:
-                self._show(answer, sheet)
+                self._show(answer, table_data)
                 return
-            count = partial(step_sheet, answer, folds)
+            count = partial(step_table, answer, folds)
             self._answer_lane.run(count, partial(self._show, answer), self.say)
-            self._uncounted = sheet
-            self.set_timer(_SECONDS_FOR_COUNTS, partial(show_if_waiting, answer, sheet))
+            self._uncounted = table_data
+            self.set_timer(_SECONDS_FOR_COUNTS, partial(show_if_waiting, answer, table_data))
 
-        def show_if_waiting(answer: Answer, sheet: Sheet) -> None:
-            if sheet is self._uncounted and question == self.question:
-                self._show(answer, sheet)
+        def show_if_waiting(answer: DebugResult, table_data: TableData) -> None:
+            if table_data is self._uncounted and question == self.question:
+                self._show(answer, table_data)
 
         self._answer_lane.run(work, lambda done: use(*done), self.say, supersede=supersede)
 
-    def _show(self, answer: Answer, sheet: Sheet) -> None:
-        assert self.reading
+    def _show(self, answer: DebugResult, table_data: TableData) -> None:
+        assert self.pool_state
         self._uncounted = None
         self.answer, side = answer, answer.question.side
         if self.question.wants_partner:
@@ -149,14 +149,14 @@ class Evaluator(Explained):
         trouble = (
             [(f"✗ {self._job_problem}; this is its last ad", "bad")] if self._job_problem else ""
         )
-        self._setting.show_or_hide([*setting_lines(answer, self.reading.snapshot.now), trouble])
+        self._setting.show_or_hide([*setting_lines(answer, self.pool_state.snapshot.now), trouble])
         # While the text does not parse, the last tree stays, dimmed.
         is_broken = answer.root is None and bool(answer.remark)
         self.table.set_class(is_broken, "outdated")
         if not is_broken or self._is_new:
-            deciding = [row.id for row in sheet.rows if row.item.step.decides][:1]
+            deciding = [row.id for row in table_data.rows if row.item.step.decides][:1]
             go_to = deciding[0] if deciding and self._is_new else None
-            self.table.show(sheet, go_to=go_to, afresh=self._is_new or self.editor.has_focus)
+            self.table.show(table_data, go_to=go_to, afresh=self._is_new or self.editor.has_focus)
         self._is_new = False
         self._show_remark()
         self.on_table_moved()

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from condor_tui.common.parse_input import parse_typed
-from condor_tui.tui.data.debug_request import Question
+from condor_tui.tui.data.debug_request import DebugRequest
 from condor_tui.tui.data.highlighting import editable
-from condor_tui.tui.data.pool_state import Reading
+from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.styled_text import Line
 from condor_tui.tui.panes.debugger.precedence import with_parentheses
 from condor_tui.tui.panes.slots.rows import job_on, slot_of
 from scheduler_core.classad import BudgetExceeded, ClassAd, ClassAdSyntaxError, Context, Expr
 from scheduler_core.classad.syntax import tree
 from scheduler_core.diagnosis.analysis.clock import slot_at
-from scheduler_core.diagnosis.analysis.debug_tree import Step, prove
+from scheduler_core.diagnosis.analysis.debug_tree import DebugStep, debug_tree
 from scheduler_core.matching import REQUIREMENTS, Side, SlotIndex, first
 from scheduler_core.model import Job, JobStatus, Slot, Snapshot
 from scheduler_core.support.cancel import checkpoint
@@ -22,23 +22,23 @@ _EXCERPT = 24
 
 
 @dataclass(frozen=True, kw_only=True)
-class Answer:
+class DebugResult:
     #: With its partner chosen.
-    question: Question
+    question: DebugRequest
     text: str
     #: With the overrides and the clock applied.
     ads: dict[Side, ClassAd | None]
     slots: Sequence[Slot]
     index: SlotIndex
     #: None if there is no expression, or it cannot be evaluated.
-    root: Step | None = None
+    root: DebugStep | None = None
     #: What is wrong with the text, or how it groups.
     remark: Line = ""
 
 
-def partner_job(question: Question, reading: Reading) -> Question:
+def partner_job(question: DebugRequest, pool_state: PoolState) -> DebugRequest:
     """For a slot: the job on it, or else the first that is idle."""
-    snapshot = reading.snapshot
+    snapshot = pool_state.snapshot
     slot = snapshot.slot_by_name.get(question.slot or "")
     if not question.wants_partner or question.job or slot is None:
         return question
@@ -67,13 +67,13 @@ def _syntax_remark(error: ClassAdSyntaxError) -> Line:
     return [(f"✗ {error.problem}:  ", "bad"), *excerpt]
 
 
-class Bench:
+class DebugEvaluator:
     def __init__(self) -> None:
         self._slots: Sequence[Slot] | None = None
         self._changes: object = None
         self._index = SlotIndex((), Context())
 
-    def _index_for(self, question: Question, snapshot: Snapshot) -> SlotIndex:
+    def _index_for(self, question: DebugRequest, snapshot: Snapshot) -> SlotIndex:
         now = snapshot.now if question.at is None else question.at
         overrides = [each for each in question.overrides if each.side is Side.SLOT]
         changes = (overrides, question.at)
@@ -88,7 +88,7 @@ class Bench:
             self._index = self._index.at(Context(now=now))
         return self._index
 
-    def answer(self, question: Question, job: Job | None, snapshot: Snapshot) -> Answer:
+    def answer(self, question: DebugRequest, job: Job | None, snapshot: Snapshot) -> DebugResult:
         index = self._index_for(question, snapshot)
         if question.wants_partner:
             slot_name = question.slot or (_closest_slot(job, snapshot, index) if job else None)
@@ -103,12 +103,14 @@ class Bench:
             mine = ads[question.side]
             own = mine.get(question.attribute) if mine and question.attribute else None
             text = editable(own) if own else ""
-        answer = Answer(question=question, text=text, ads=ads, slots=snapshot.slots, index=index)
+        answer = DebugResult(
+            question=question, text=text, ads=ads, slots=snapshot.slots, index=index
+        )
         if not text.strip():
             return answer
         try:
             expr = parse_typed(text)
-            root = prove(expr, ads[Side.JOB], ads[Side.SLOT], question.side, index.context)
+            root = debug_tree(expr, ads[Side.JOB], ads[Side.SLOT], question.side, index.context)
         except ClassAdSyntaxError as error:
             return replace(answer, remark=_syntax_remark(error))
         except BudgetExceeded as error:

@@ -9,7 +9,7 @@ from textual.widgets.text_area import Selection
 from condor_tui.settings.debugger_history import load_expressions, save_expression
 from condor_tui.tui.data.highlighting import completions
 from condor_tui.tui.data.styled_text import Line, joined
-from condor_tui.tui.runtime.tasks import Lane
+from condor_tui.tui.runtime.tasks import LatestTask
 from condor_tui.tui.widgets.editor import ExpressionEditor
 from condor_tui.tui.widgets.key_bar import key
 from scheduler_core.classad import ClassAd
@@ -33,7 +33,7 @@ class ExpressionBox(ExpressionEditor):
         self.target: ClassAd | None = None
         self._past: list[str] = []
         self._place: int | None = None
-        self._file_lane = Lane(self)
+        self._file_lane = LatestTask(self)
         #: While Tab is being pressed again and again: the text that it left, and its choices.
         self._cycle: tuple[str, list[str]] | None = None
 

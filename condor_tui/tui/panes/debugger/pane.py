@@ -6,23 +6,23 @@ from typing import Any, ClassVar, TypeVar
 
 from textual.binding import BindingType
 
-from condor_tui.tui.actions.confirm import Way
+from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.actions.previews import preview_jobs
-from condor_tui.tui.data.debug_request import Override, Question, read_override, read_time
+from condor_tui.tui.data.debug_request import DebugRequest, Override, read_override, read_time
 from condor_tui.tui.data.highlighting import coloured, editable
 from condor_tui.tui.data.styled_text import Line
 from condor_tui.tui.data.table.filters import Filter, read_assignment
-from condor_tui.tui.data.table.table_data import Folds, Row, Sheet
+from condor_tui.tui.data.table.table_data import Folds, Row, TableData
 from condor_tui.tui.dialogs.dialog import Dialog
-from condor_tui.tui.dialogs.list_dialog import Browse
+from condor_tui.tui.dialogs.list_dialog import ListDialog
 from condor_tui.tui.dialogs.prompt import Prompt
-from condor_tui.tui.panes.debugger.display import Evaluator
-from condor_tui.tui.panes.debugger.slot_values import VERDICTS_OPEN, spread_sheet
-from condor_tui.tui.panes.pane import Host
-from condor_tui.tui.panes.queue.rows import QueueSheets, QueueView
+from condor_tui.tui.panes.debugger.display import DebuggerDisplay
+from condor_tui.tui.panes.debugger.slot_values import VERDICTS_OPEN, spread_table
+from condor_tui.tui.panes.pane import Navigator
+from condor_tui.tui.panes.queue.rows import QueueTables, QueueView
 from condor_tui.tui.widgets.key_bar import key
 from scheduler_core.classad.syntax import tree
-from scheduler_core.diagnosis.analysis.debug_tree import Step
+from scheduler_core.diagnosis.analysis.debug_tree import DebugStep
 from scheduler_core.matching import Side
 from scheduler_core.model import Ability, Edit, Job, JobId
 
@@ -30,7 +30,7 @@ Reply = TypeVar("Reply")
 _HOUR = 3600
 
 
-class DebuggerPane(Evaluator):
+class DebuggerPane(DebuggerDisplay):
     TITLE = BINDING_GROUP_TITLE = "Debugger"
     BINDINGS: ClassVar[list[BindingType]] = [
         key("e,slash", "edit", "edit the expression", "debugger.edit", bar="edit"),
@@ -61,13 +61,13 @@ class DebuggerPane(Evaluator):
     ]
     NEEDS: ClassVar[dict[str, Ability]] = {"write": Ability.EDIT}
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Navigator) -> None:
         super().__init__(host)
         #: The questions that were stepped in from, outermost first.
-        self._outer: list[Question] = []
+        self._outer: list[DebugRequest] = []
         self._job_set_aside: JobId | None = None
 
-    def open(self, question: Question) -> None:
+    def open(self, question: DebugRequest) -> None:
         self._outer, self._job_set_aside = [], None
         self.ask(question, is_new=True)
 
@@ -138,37 +138,41 @@ class DebuggerPane(Evaluator):
         if (answer := self.answer) is None or clause is None:
             return
 
-        def make(wanted: Filter, folds: Folds) -> Sheet:
-            return spread_sheet(answer, clause, wanted, folds)
+        def make(wanted: Filter, folds: Folds) -> TableData:
+            return spread_table(answer, clause, wanted, folds)
 
         text = coloured(clause.expr.text[:150])
-        dialog = Browse("Slots; Enter evaluates against one", make, text, folds=VERDICTS_OPEN)
+        dialog = ListDialog("Slots; Enter evaluates against one", make, text, folds=VERDICTS_OPEN)
         await self._dialog(dialog, lambda row: self._change(slot=row.id))
 
-    def _clause(self) -> Step | None:
+    def _clause(self) -> DebugStep | None:
         """The step under the cursor, or the nearest condition around it."""
-        sheet, index = self.table.sheet, self.table.cursor
-        while sheet.rows and not sheet.rows[index].item.step.is_clause:
-            if (parent := sheet.parent(index)) is None:
+        table_data, index = self.table.table_data, self.table.cursor
+        while table_data.rows and not table_data.rows[index].item.step.is_clause:
+            if (parent := table_data.parent(index)) is None:
                 break
             index = parent
-        return sheet.rows[index].item.step if sheet.rows else None
+        return table_data.rows[index].item.step if table_data.rows else None
 
     async def action_job(self) -> None:
-        if (reading := self.reading) is None:
+        if (pool_state := self.pool_state) is None:
             return
-        sheets = QueueSheets()
+        tables = QueueTables()
 
-        def make(wanted: Filter, folds: Folds) -> Sheet:
-            sheet = sheets.make(reading, QueueView(is_grouped=False, filter=wanted, folds=folds))
-            sheet.order = None
-            return sheet
+        def make(wanted: Filter, folds: Folds) -> TableData:
+            table_data = tables.make(
+                pool_state, QueueView(is_grouped=False, filter=wanted, folds=folds)
+            )
+            table_data.order = None
+            return table_data
 
         def choose(row: Row[Any]) -> None:
             if isinstance(row.item, Job):
                 self._change(job=row.item.id, wants_partner=True)
 
-        dialog = Browse("Choose a job", make, start_at=self.question.job, now=reading.snapshot.now)
+        dialog = ListDialog(
+            "Choose a job", make, start_at=self.question.job, now=pool_state.snapshot.now
+        )
         await self._dialog(dialog, choose)
 
     def action_no_job(self) -> None:
@@ -208,8 +212,8 @@ class DebuggerPane(Evaluator):
         return ""
 
     async def action_time(self) -> None:
-        if self.reading:
-            now = self.reading.snapshot.now
+        if self.pool_state:
+            now = self.pool_state.snapshot.now
             hint = "+2h, -30m, 18:00, 2026-01-31 18:00 or now. time(), ClockMin and ClockDay move."
             prompt = Prompt(
                 "Move the clock", hint, lambda text: read_time(text, now), is_expression=False
@@ -217,8 +221,8 @@ class DebuggerPane(Evaluator):
             await self._dialog(prompt, lambda at: self._change(at=None if at == now else at))
 
     def action_hours(self, hours: int) -> None:
-        if self.reading:
-            now = self.reading.snapshot.now
+        if self.pool_state:
+            now = self.pool_state.snapshot.now
             at = (self.question.at or now) + hours * _HOUR
             self._change(at=None if at == now else at)
 
@@ -228,12 +232,14 @@ class DebuggerPane(Evaluator):
 
     async def action_write(self) -> None:
         job, name, text = self.question.job, self.question.attribute, self.editor.text
-        if self.reading is None or job is None:
+        if self.pool_state is None or job is None:
             return
-        pool = self.reading.pool
+        pool = self.pool_state.pool
 
         async def propose(assignment: str) -> None:
-            way = Way(lambda _: preview_jobs(pool, Edit(*read_assignment(assignment)), [job]))
+            way = ActionOption(
+                lambda _: preview_jobs(pool, Edit(*read_assignment(assignment)), [job])
+            )
             await self.host.propose([way], self.after_acting)
 
         if name:

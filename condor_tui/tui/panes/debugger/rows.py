@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from condor_tui.tui.data.highlighting import coloured
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.styled_text import Line, Span, bar, joined
-from condor_tui.tui.data.table.table_data import Column, Folds, Row, Sheet
-from condor_tui.tui.panes.debugger.evaluator import Answer
+from condor_tui.tui.data.table.table_data import Folds, Row, TableColumn, TableData
+from condor_tui.tui.panes.debugger.evaluator import DebugResult
 from scheduler_core.classad import ERROR, UNDEFINED, Value
-from scheduler_core.diagnosis.analysis.debug_tree import Step, value_text
+from scheduler_core.diagnosis.analysis.debug_tree import DebugStep, value_text
 from scheduler_core.matching import Side
 from scheduler_core.model import units
 from scheduler_core.support.cancel import checkpoint
@@ -18,8 +18,8 @@ _LONGEST_LABEL = 600
 
 
 @dataclass(frozen=True, slots=True)
-class Counted:
-    step: Step
+class CountedStep:
+    step: DebugStep
     #: None if it is no condition, or is folded away.
     accepted: int | None
     slot_count: int
@@ -33,7 +33,7 @@ def _look(value: Value) -> Span:
     return ("?", "warning") if value is UNDEFINED else ("!", "bad") if value is ERROR else ("=", "")
 
 
-def _label(each: Counted, _: float = 0) -> list[Span]:
+def _label(each: CountedStep, _: float = 0) -> list[Span]:
     sign, role = _look(each.step.value)
     label = (each.step.label if each.is_open else each.step.expr.text)[:_LONGEST_LABEL]
     if not each.step.is_reached:
@@ -41,17 +41,17 @@ def _label(each: Counted, _: float = 0) -> list[Span]:
     return [(f"{sign} ", role or "muted"), *coloured(label)]
 
 
-def _value(each: Counted, _: float = 0) -> list[Span]:
+def _value(each: CountedStep, _: float = 0) -> list[Span]:
     role = _look(each.step.value)[1] if each.step.is_reached else "muted"
     return [(value_text(each.step.value), role)]
 
 
-def _note(each: Counted, _: float = 0) -> Line:
+def _note(each: CountedStep, _: float = 0) -> Line:
     decides = [("← decides", "key")] if each.step.decides else ""
     return joined([decides, [(each.step.note, "muted")]], " ")
 
 
-def _count(each: Counted, _: float = 0) -> Line:
+def _count(each: CountedStep, _: float = 0) -> Line:
     if each.accepted is None:
         return [("counting…", "muted")] if each.is_being_counted else ""
     return [
@@ -60,40 +60,40 @@ def _count(each: Counted, _: float = 0) -> Line:
     ]
 
 
-def _share(each: Counted, _: float) -> Line:
+def _share(each: CountedStep, _: float) -> Line:
     return "" if each.accepted is None else bar(each.accepted, each.slot_count, 8, "good")
 
 
 _COLUMNS = (
-    Column("EXPRESSION", _label, 80, 34),
-    Column("VALUE", _value, 40, 9),
-    Column("NOTE", _note, 70, 16),
-    Column("SLOTS", _count, is_numeric=True),
-    Column("", _share, expendable=1),
+    TableColumn("EXPRESSION", _label, 80, 34),
+    TableColumn("VALUE", _value, 40, 9),
+    TableColumn("NOTE", _note, 70, 16),
+    TableColumn("SLOTS", _count, is_numeric=True),
+    TableColumn("", _share, expendable=1),
 )
 
 
-def step_detail(each: Counted) -> Line:
+def step_detail(each: CountedStep) -> Line:
     """The row with nothing cut."""
     label = coloured(each.step.expr.text[:_LONGEST_LABEL])
     skipped = "" if each.step.is_reached else [("not reached: decided earlier", "muted")]
     return joined([[*label, (" → ", "muted"), *_value(each)], [(each.step.note, "muted")], skipped])
 
 
-def _starts_open(step: Step) -> bool:
+def _starts_open(step: DebugStep) -> bool:
     """Open the way to what is wrong. A comparison's note has its operands' values already."""
     if step.label in ("&&", "||") or step.attribute:
         return step.value is not True or not step.is_clause
     return step.is_reached and (step.decides or not isinstance(step.value, bool))
 
 
-def step_sheet(
-    answer: Answer, chosen_folds: Mapping[Hashable, bool], *, with_counts: bool = True
-) -> Sheet:
+def step_table(
+    answer: DebugResult, chosen_folds: Mapping[Hashable, bool], *, with_counts: bool = True
+) -> TableData:
     """A row's id is its path from the root."""
     closed: set[Hashable] = set()
 
-    def row(step: Step, path: tuple[int, ...], *, is_seen: bool) -> Row[Counted]:
+    def row(step: DebugStep, path: tuple[int, ...], *, is_seen: bool) -> Row[CountedStep]:
         accepted = None
         has_count = is_seen and step.is_clause and answer.ads[Side.SLOT] is not None
         if has_count and with_counts:
@@ -106,7 +106,7 @@ def step_sheet(
         children = [row(child, (*path, i), is_seen=is_open) for i, child in inner]
         return Row(
             path,
-            Counted(step, accepted, len(answer.slots), is_open, has_count and not with_counts),
+            CountedStep(step, accepted, len(answer.slots), is_open, has_count and not with_counts),
             children,
         )
 
@@ -114,10 +114,10 @@ def step_sheet(
     empty = (
         f"Press {key_for('debugger.edit')} and type an expression, such as TARGET.Memory >= 4096."
     )
-    return Sheet(_COLUMNS, roots, Folds(True, frozenset(closed)), empty=empty)
+    return TableData(_COLUMNS, roots, Folds(True, frozenset(closed)), empty=empty)
 
 
-def setting_lines(answer: Answer, now: float) -> list[Line]:
+def setting_lines(answer: DebugResult, now: float) -> list[Line]:
     """Who is MY and who is TARGET, and how the question departs from the pool as it is."""
     question = answer.question
     slot = question.slot or "no slot"

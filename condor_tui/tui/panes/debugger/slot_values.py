@@ -7,12 +7,12 @@ from condor_tui.tui.data.highlighting import coloured
 from condor_tui.tui.data.job_rows import by_kind
 from condor_tui.tui.data.styled_text import Line, bar
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Column, Folds, Row, Sheet
-from condor_tui.tui.panes.debugger.evaluator import Answer
+from condor_tui.tui.data.table.table_data import Folds, Row, TableColumn, TableData
+from condor_tui.tui.panes.debugger.evaluator import DebugResult
 from condor_tui.tui.panes.slots.rows import natural, slot_state
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.classad.syntax import tree
-from scheduler_core.diagnosis.analysis.debug_tree import Step
+from scheduler_core.diagnosis.analysis.debug_tree import DebugStep
 from scheduler_core.matching import Side, members
 from scheduler_core.model import Slot, units
 
@@ -34,7 +34,7 @@ class _Group:
     count: int
 
 
-def _slot_attributes(step: Step, answer: Answer) -> list[str]:
+def _slot_attributes(step: DebugStep, answer: DebugResult) -> list[str]:
     """Those that the step names, and that some slot has."""
     job = answer.ads[Side.JOB] or ClassAd()
     slot_scope = "target" if step.side is Side.JOB else "my"
@@ -58,7 +58,9 @@ def _number(expr: Expr | None) -> float:
     return value if isinstance(value, int | float) and not isinstance(value, bool) else float("inf")
 
 
-def _by_values(answer: Answer, places: list[int], names: list[str], key: str) -> list[Row[Any]]:
+def _by_values(
+    answer: DebugResult, places: list[int], names: list[str], key: str
+) -> list[Row[Any]]:
     def rows(some: list[int]) -> list[Row[Any]]:
         slots = sorted((answer.slots[i] for i in some), key=lambda slot: natural(slot.name))
         return [Row(slot.name, slot, members=[slot.name]) for slot in slots]
@@ -75,7 +77,7 @@ def _by_values(answer: Answer, places: list[int], names: list[str], key: str) ->
     return spread or rows(places)
 
 
-def _range(answer: Answer, places: list[int], names: list[str]) -> str:
+def _range(answer: DebugResult, places: list[int], names: list[str]) -> str:
     exprs = [answer.index.slots[i].get(names[0]) for i in places] if names else []
     numbers = [expr for expr in exprs if _number(expr) != float("inf")]
     if len(set(map(_number, numbers))) < 2:
@@ -84,7 +86,7 @@ def _range(answer: Answer, places: list[int], names: list[str]) -> str:
     return f"  {names[0]} from {low} to {high}"
 
 
-def spread_sheet(answer: Answer, step: Step, wanted: Filter, folds: Folds) -> Sheet:
+def spread_table(answer: DebugResult, step: DebugStep, wanted: Filter, folds: Folds) -> TableData:
     verdicts = answer.index.verdicts(step.expr, answer.ads[Side.JOB] or ClassAd(), step.side)
     names = _slot_attributes(step, answer)
     roots = []
@@ -95,9 +97,11 @@ def spread_sheet(answer: Answer, step: Step, wanted: Filter, folds: Folds) -> Sh
             roots.append(Row(title, _Group(label, len(places)), children))
     total = len(answer.slots)
     columns = [
-        Column("", by_kind({_Group: lambda g, _: g.label, Slot: lambda s, _: s.name}), 120, 30),
-        Column("SLOTS", by_kind({_Group: lambda g, _: f"{g.count:,}"}), is_numeric=True),
-        Column("", by_kind({_Group: lambda g, _: bar(g.count, total, 12), Slot: slot_state})),
+        TableColumn(
+            "", by_kind({_Group: lambda g, _: g.label, Slot: lambda s, _: s.name}), 120, 30
+        ),
+        TableColumn("SLOTS", by_kind({_Group: lambda g, _: f"{g.count:,}"}), is_numeric=True),
+        TableColumn("", by_kind({_Group: lambda g, _: bar(g.count, total, 12), Slot: slot_state})),
     ]
-    caption = f"{verdicts.true.bit_count():,} of {units.counted(total, 'slot')} accepted"
-    return Sheet(columns, roots, folds, empty="No slot. Esc goes back.", caption=caption)
+    caption = f"{verdicts.true.bit_count():,} of {units.pluralize(total, 'slot')} accepted"
+    return TableData(columns, roots, folds, empty="No slot. Esc goes back.", caption=caption)

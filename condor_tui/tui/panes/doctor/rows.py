@@ -7,12 +7,12 @@ from condor_tui.columns import jobs_and_slots
 from condor_tui.tui.data.job_rows import by_kind, status_cell
 from condor_tui.tui.data.styled_text import Line, joined
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Column, Folds, Row, Sheet
+from condor_tui.tui.data.table.table_data import Folds, Row, TableColumn, TableData
 from condor_tui.tui.panes.slots.rows import slot_state
 from scheduler_core.diagnosis.findings import Finding, Severity
 from scheduler_core.model import Job, Slot, Snapshot
-from scheduler_core.model.units import counted
-from scheduler_core.support.cancel import checked
+from scheduler_core.model.units import pluralize
+from scheduler_core.support.cancel import cancellable
 
 _LOOKS = {
     Severity.ERROR: ("✗", "bad"),
@@ -59,7 +59,7 @@ def _figure(number: float) -> str:
 
 
 _COLUMNS = (
-    Column(
+    TableColumn(
         "PROBLEM",
         by_kind(
             {
@@ -71,9 +71,9 @@ _COLUMNS = (
         210,
         60,
     ),
-    Column("JOBS", by_kind({Finding: lambda each, _: _figure(each.jobs)}), is_numeric=True),
-    Column("CORES", by_kind({Finding: lambda each, _: _figure(each.cores)}), is_numeric=True),
-    Column("FIX", by_kind({Finding: _can_fix}), expendable=1),
+    TableColumn("JOBS", by_kind({Finding: lambda each, _: _figure(each.jobs)}), is_numeric=True),
+    TableColumn("CORES", by_kind({Finding: lambda each, _: _figure(each.cores)}), is_numeric=True),
+    TableColumn("FIX", by_kind({Finding: _can_fix}), expendable=1),
 )
 
 
@@ -83,32 +83,34 @@ def finding_rows(findings: Sequence[Finding], snapshot: Snapshot) -> list[Row[Fi
         each.name: each.slots[0] for each in snapshot.machines if each.slots
     }
     known |= snapshot.slot_by_name
-    known.update((str(job.id), job) for job in checked(snapshot.jobs))
+    known.update((str(job.id), job) for job in cancellable(snapshot.jobs))
     rows = []
     for finding in findings:
         own_id = (finding.rule, finding.attributes, finding.subjects[:1])
-        subjects = [known[name] for name in checked(finding.subjects) if name in known]
+        subjects = [known[name] for name in cancellable(finding.subjects) if name in known]
         children: list[Row[Any]] = [
             Row((own_id, each.id), each, members=(each.id,))
             if isinstance(each, Job)
             else Row((own_id, each.name), each)
-            for each in checked(subjects)
+            for each in cancellable(subjects)
         ]
         jobs = [each.id for each in subjects if isinstance(each, Job)]
         rows.append(Row(own_id, finding, children, jobs))
     return rows
 
 
-def doctor_sheet(rows: Sequence[Row[Finding]], wanted: Filter, folds: Folds, empty: str) -> Sheet:
+def doctor_table(
+    rows: Sequence[Row[Finding]], wanted: Filter, folds: Folds, empty: str
+) -> TableData:
     def text(row: Row[Finding]) -> str:
         return " ".join([row.item.severity, row.item.headline, *row.item.subjects]).lower()
 
     problems = problem_count([row.item for row in rows])
-    notes = counted(len(rows) - problems, "note") if len(rows) > problems else ""
-    return Sheet(
+    notes = pluralize(len(rows) - problems, "note") if len(rows) > problems else ""
+    return TableData(
         _COLUMNS,
         wanted.keep(rows, text),
         folds,
         empty="No finding has that text. Esc clears it." if rows else empty,
-        caption=joined([counted(problems, "problem"), notes]) if rows else "",
+        caption=joined([pluralize(problems, "problem"), notes]) if rows else "",
     )

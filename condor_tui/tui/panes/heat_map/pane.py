@@ -6,15 +6,15 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.widget import Widget
 
-from condor_tui.tui.data.pool_state import Reading, Subject
+from condor_tui.tui.data.pool_state import PoolState, Subject
 from condor_tui.tui.data.styled_text import Line, joined
-from condor_tui.tui.panes.heat_map.tiles import Heat, Heats, Measure, tile_line
+from condor_tui.tui.panes.heat_map.tiles import HeatMapBuilder, HeatMapData, Measure, tile_line
 from condor_tui.tui.panes.heat_map.widget import HeatMap
-from condor_tui.tui.panes.pane import Host, Pane
+from condor_tui.tui.panes.pane import Navigator, Pane
 from condor_tui.tui.panes.slots.rows import why_no_slots
-from condor_tui.tui.runtime.tasks import Lane
+from condor_tui.tui.runtime.tasks import LatestTask
 from condor_tui.tui.widgets.key_bar import key
-from condor_tui.tui.widgets.plain_text import Prose
+from condor_tui.tui.widgets.plain_text import PlainText
 from scheduler_core.model import units
 
 
@@ -26,14 +26,14 @@ class HeatPane(Pane):
         key("s", "sort", "sort by name, or the most pressing first", "map.sort", bar="sort"),
     ]
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Navigator) -> None:
         super().__init__(host)
         self.map = HeatMap()
         self._measure, self._by_name = Measure.CORES, True
-        self._heats = Heats()
-        self._lane = Lane(self)
-        self._heading = Prose(classes="heading")
-        self._detail = Prose(classes="detail")
+        self._heats = HeatMapBuilder()
+        self._lane = LatestTask(self)
+        self._heading = PlainText(classes="heading")
+        self._detail = PlainText(classes="detail")
 
     def compose(self) -> ComposeResult:
         yield from (self._heading, self.map, self._detail)
@@ -44,7 +44,7 @@ class HeatPane(Pane):
 
     @property
     def caption(self) -> Line:
-        return units.counted(len(self.map.heat.tiles), "machine")
+        return units.pluralize(len(self.map.heat.tiles), "machine")
 
     @property
     def subject(self) -> Subject | None:
@@ -54,27 +54,27 @@ class HeatPane(Pane):
             min(slot.name for slot in tile.machine.slots) if tile and tile.machine.slots else None
         )
 
-    def show_reading(self, reading: Reading) -> None:
-        super().show_reading(reading)
+    def show_reading(self, pool_state: PoolState) -> None:
+        super().show_reading(pool_state)
         self._rebuild(supersede=False)
 
     def _rebuild(self, *, supersede: bool = True) -> None:
-        if (reading := self.reading) is None:
+        if (pool_state := self.pool_state) is None:
             return
         measure, by_name = self._measure, self._by_name
 
-        def show(heat: Heat) -> None:
+        def show(heat: HeatMapData) -> None:
             tabs = [[(f"[{m}]", "key") if m is measure else (f" {m} ", "muted")] for m in Measure]
             order = [("by name" if by_name else "the most pressing first", "muted")]
-            stale = [("stale", "bad")] if reading.has_stale_slots else ""
+            stale = [("stale", "bad")] if pool_state.has_stale_slots else ""
             self._heading.show([joined(["Machines", joined(tabs, ""), order, stale], "  ")])
             if heat is not self.map.heat or not heat.tiles:
-                self.map.empty = why_no_slots(reading)
+                self.map.empty = why_no_slots(pool_state)
                 self.map.show(heat)
                 self.post_message(self.Changed())
 
         self._lane.run(
-            lambda: self._heats.make(reading.snapshot, measure, by_name=by_name),
+            lambda: self._heats.make(pool_state.snapshot, measure, by_name=by_name),
             show,
             supersede=supersede,
         )

@@ -10,7 +10,7 @@ from condor_tui.tui.data.styled_text import Line, joined, plain
 from condor_tui.tui.panes.slots.rows import machine_state, natural, share_cell
 from scheduler_core.diagnosis.analysis.liveness import Liveness
 from scheduler_core.model import Machine, Slot, Snapshot
-from scheduler_core.support.cancel import checked
+from scheduler_core.support.cancel import cancellable
 
 
 class Measure(StrEnum):
@@ -47,7 +47,7 @@ class Tile(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Heat:
+class HeatMapData:
     tiles: Sequence[Tile] = ()
     #: Each with its count. The tenths are counted together.
     legend: Sequence[tuple[Sequence[Mark], int]] = ()
@@ -76,15 +76,15 @@ def _mark(machine: Machine, measure: Measure) -> Mark:
     return _TENTHS[min(9, max(1, round(share * 10))) - 1]
 
 
-class Heats:
+class HeatMapBuilder:
     """Keeps the map for as long as the slots stay the same."""
 
     def __init__(self) -> None:
         self._slots: Sequence[Slot] | None = None
         self._choices: object = None
-        self._heat = Heat()
+        self._heat = HeatMapData()
 
-    def make(self, snapshot: Snapshot, measure: Measure, *, by_name: bool) -> Heat:
+    def make(self, snapshot: Snapshot, measure: Measure, *, by_name: bool) -> HeatMapData:
         silent = set(Liveness(snapshot).silent)
         choices = (measure, by_name, silent, snapshot.stopped_machines)
         if snapshot.slots is not self._slots or choices != self._choices:
@@ -95,10 +95,10 @@ class Heats:
 
 def _heat(
     machines: Sequence[Machine], silent: Collection[str], measure: Measure, *, by_name: bool
-) -> Heat:
+) -> HeatMapData:
     tiles = [
         Tile(machine, _SILENT if machine.name in silent else _mark(machine, measure))
-        for machine in checked(sorted(machines, key=lambda machine: natural(machine.name)), 20)
+        for machine in cancellable(sorted(machines, key=lambda machine: natural(machine.name)), 20)
     ]
     if not by_name:
         tiles.sort(key=lambda tile: _MARKS.index(tile.mark))
@@ -109,7 +109,7 @@ def _heat(
     names = [tile.machine.name for tile in tiles]
     has_one_domain = len({name.partition(".")[2] for name in names}) == 1
     labels = [name.partition(".")[0] for name in names] if has_one_domain else names
-    return Heat(tiles, legend, labels, measure)
+    return HeatMapData(tiles, legend, labels, measure)
 
 
 def tile_line(tile: Tile) -> Line:

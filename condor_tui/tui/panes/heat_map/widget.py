@@ -12,7 +12,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from condor_tui.tui.data.styled_text import plain
-from condor_tui.tui.panes.heat_map.tiles import Heat, Mark, Tile
+from condor_tui.tui.panes.heat_map.tiles import HeatMapData, Mark, Tile
 from condor_tui.tui.themes import legible_on
 from condor_tui.tui.widgets.key_bar import key
 from condor_tui.tui.widgets.plain_text import clipped, rich_style, width_of
@@ -24,7 +24,7 @@ _LEAST_ROOMY_WIDTH = 110
 _WHEEL_LINES = 3
 
 
-class _Layout(NamedTuple):
+class _TileLayout(NamedTuple):
     #: Of one tile, and of the name in front of each line. Tiles that have names need none.
     tile_width: int
     tile_height: int
@@ -54,10 +54,10 @@ class HeatMap(Widget, can_focus=True):
 
     def __init__(self) -> None:
         super().__init__()
-        self.heat = Heat()
+        self.heat = HeatMapData()
         self.empty = "Reading the pool…"
         self._cursor = self._top = 0
-        self._grid = _Layout(1, 1, 0, 1)
+        self._grid = _TileLayout(1, 1, 0, 1)
         self._mark_styles: dict[Mark, Style] = {}
 
     @property
@@ -68,7 +68,7 @@ class HeatMap(Widget, can_focus=True):
     def _page(self) -> int:
         return max(1, (self.size.height - _LEGEND_LINES) // self._grid.tile_height)
 
-    def show(self, heat: Heat, go_to: str | None = None) -> None:
+    def show(self, heat: HeatMapData, go_to: str | None = None) -> None:
         """The cursor stays with its machine."""
         wanted = go_to or (self.tile and self.tile.machine.name)
         places = (i for i, tile in enumerate(heat.tiles) if tile.machine.name == wanted)
@@ -83,7 +83,7 @@ class HeatMap(Widget, can_focus=True):
             (label + 4, 1, 1),
             *((n, 1, label + 2) for n in (3, 2, 1)),
         ]
-        grids = [_Layout(*each, max(1, (room - each[2]) // each[0])) for each in choices]
+        grids = [_TileLayout(*each, max(1, (room - each[2]) // each[0])) for each in choices]
         lines = self.size.height - _LEGEND_LINES
         fitting = (grid for grid in grids if grid.columns * (lines // grid.tile_height) >= count)
         self._grid = next(fitting, grids[-1])

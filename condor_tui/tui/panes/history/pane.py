@@ -4,16 +4,16 @@ import time
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-from condor_tui.tui.data.pool_state import Reading, Subject
+from condor_tui.tui.data.pool_state import PoolState, Subject
 from condor_tui.tui.data.styled_text import Line
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Row, Sheet
+from condor_tui.tui.data.table.table_data import Row, TableData
 from condor_tui.tui.panes.detail_pane import DetailedPane
-from condor_tui.tui.panes.history.rows import MOST_JOBS, NEWEST_FIRST, ending_lines, history_sheet
+from condor_tui.tui.panes.history.rows import MOST_JOBS, NEWEST_FIRST, ending_lines, history_table
 from condor_tui.tui.panes.job_page_keys import StoryKeys
-from condor_tui.tui.panes.pane import Host
-from condor_tui.tui.runtime.tasks import Lane
-from condor_tui.tui.widgets.filterable_table import Request
+from condor_tui.tui.panes.pane import Navigator
+from condor_tui.tui.runtime.tasks import LatestTask
+from condor_tui.tui.widgets.filterable_table import TableRequest
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.model import Ability, Job, Listing
 
@@ -22,8 +22,8 @@ _LEAST_SECONDS_BETWEEN_READS = 2
 _REST_PER_SECOND_OF_READING = 20
 
 
-def _finished_ads(reading: Reading, _: Sequence[Expr]) -> dict[Hashable, ClassAd]:
-    return {job.id: job.ad for job in list(reading.finished.values())}
+def _finished_ads(pool_state: PoolState, _: Sequence[Expr]) -> dict[Hashable, ClassAd]:
+    return {job.id: job.ad for job in list(pool_state.finished.values())}
 
 
 class HistoryPane(DetailedPane, StoryKeys):
@@ -32,13 +32,13 @@ class HistoryPane(DetailedPane, StoryKeys):
     FIRST_ORDER = NEWEST_FIRST
     ADS = _finished_ads
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Navigator) -> None:
         super().__init__(host)
         self._jobs: Sequence[Job] = ()
         self._why_empty = "Reading the history…"
         self._silent: list[str] = []
         self._next_read_at = 0.0
-        self._history_lane = Lane(self)
+        self._history_lane = LatestTask(self)
 
     @property
     def subject(self) -> Subject | None:
@@ -50,17 +50,17 @@ class HistoryPane(DetailedPane, StoryKeys):
             return [(f"✗ no answer from {', '.join(self._silent)}", "bad")]
         return super().caption
 
-    def rows_in(self, reading: Reading) -> object:
+    def rows_in(self, pool_state: PoolState) -> object:
         return self._jobs
 
-    def show_reading(self, reading: Reading) -> None:
-        if Ability.HISTORY not in reading.pool.info.abilities:
+    def show_reading(self, pool_state: PoolState) -> None:
+        if Ability.HISTORY not in pool_state.pool.info.abilities:
             self._why_empty = (
                 "This dump has no history. To add it: condor_history -long > history.ads"
             )
-        if self.is_recovery(reading):
+        if self.is_recovery(pool_state):
             self._next_read_at = 0
-        super().show_reading(reading)
+        super().show_reading(pool_state)
         self._read_if_due()
 
     def use_filter(self, wanted: Filter) -> None:
@@ -73,8 +73,8 @@ class HistoryPane(DetailedPane, StoryKeys):
             self.set_timer(_SECONDS_OF_QUIET_TYPING + 0.01, self._read_if_due)
 
     def _read_if_due(self) -> None:
-        began, reading, constraint = time.monotonic(), self.reading, self.filter.constraint
-        if reading is None or began < self._next_read_at or not self.can(Ability.HISTORY):
+        began, pool_state, constraint = time.monotonic(), self.pool_state, self.filter.constraint
+        if pool_state is None or began < self._next_read_at or not self.can(Ability.HISTORY):
             return
 
         def show(why_empty: str) -> None:
@@ -89,8 +89,8 @@ class HistoryPane(DetailedPane, StoryKeys):
             newest = {job.id: job for job in reversed(listing.jobs)}
             self._jobs = list(newest.values())[::-1]
             self._silent, self.answered_at = [feed.name for feed in listing.failures], time.time()
-            reading.finished.clear()
-            reading.finished.update(newest)
+            pool_state.finished.clear()
+            pool_state.finished.update(newest)
             show(" ".join(f"✗ {feed.name}: {feed.problem}" for feed in listing.failures))
 
         def fail(problem: str) -> None:
@@ -99,12 +99,12 @@ class HistoryPane(DetailedPane, StoryKeys):
 
         self._next_read_at = float("inf")
         self._history_lane.run(
-            lambda: reading.pool.history(None, constraint, limit=MOST_JOBS), use, fail
+            lambda: pool_state.pool.history(None, constraint, limit=MOST_JOBS), use, fail
         )
 
-    def prepare(self, request: Request) -> Callable[[], Sheet]:
+    def prepare(self, request: TableRequest) -> Callable[[], TableData]:
         jobs, why_empty = self._jobs, self._why_empty
-        return lambda: history_sheet(jobs, request.order, request.filter, why_empty)
+        return lambda: history_table(jobs, request.order, request.filter, why_empty)
 
     def detail_of(self, row: Row[Any]) -> Sequence[Line]:
         return ending_lines(row.item)

@@ -6,15 +6,15 @@ from operator import attrgetter
 from typing import Any
 
 from condor_tui.columns import jobs_and_slots
-from condor_tui.columns.history import HISTORY_COLUMNS, RESOURCES, Use, exit_text
+from condor_tui.columns.history import HISTORY_COLUMNS, RESOURCES, ResourceUse, exit_text
 from condor_tui.tui.data.styled_text import Line, bar, joined
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Column, Order, Row, Sheet, sorted_rows
-from scheduler_core.job_log.timeline_entries import Kind, last_change
+from condor_tui.tui.data.table.table_data import Row, SortOrder, TableColumn, TableData, sorted_rows
+from scheduler_core.job_log.timeline_entries import EntryKind, last_change
 from scheduler_core.model import Job, JobStatus, units
-from scheduler_core.support.cancel import checked
+from scheduler_core.support.cancel import cancellable
 
-NEWEST_FIRST = Order("ENDED", is_descending=True)
+NEWEST_FIRST = SortOrder("ENDED", is_descending=True)
 MOST_JOBS = 1000
 _EXPENDABLE = {"STATUS": 7, "SUBMITTED": 6, "COMMAND": 5, "BATCH": 4, "DISK": 3, "RUN TIME": 2}
 # Usage is rounded up, and sampled, so a little over is no excess.
@@ -26,7 +26,7 @@ def _outcome(job: Job) -> tuple[str, str, str]:
     if job.status is not JobStatus.COMPLETED:
         return job.status.label, "–", "muted"
     kind, _ = last_change(job) or (None, "")
-    return ("failed", "✗", "bad") if kind is Kind.FAILED else ("succeeded", "✓", "good")
+    return ("failed", "✗", "bad") if kind is EntryKind.FAILED else ("succeeded", "✓", "good")
 
 
 def _exit(job: Job, _: float) -> Line:
@@ -35,7 +35,7 @@ def _exit(job: Job, _: float) -> Line:
 
 
 def _use(resource: str, job: Job, _: float) -> Line:
-    use = Use.of(job, resource)
+    use = ResourceUse.of(job, resource)
     if (use.share or 0) > _EXCESS:
         return [(f"! {use}", "warning")]
     used, slash, requested = str(use).partition("/")
@@ -43,7 +43,7 @@ def _use(resource: str, job: Job, _: float) -> Line:
 
 
 def _share(resource: str, job: Job) -> float:
-    return -1 if (share := Use.of(job, resource).share) is None else share
+    return -1 if (share := ResourceUse.of(job, resource).share) is None else share
 
 
 _CELLS: dict[str, Callable[[Job, float], Line]] = {
@@ -63,7 +63,7 @@ _SORT_KEYS: dict[str, Callable[[Job], Any]] = {
     "COMMAND": attrgetter("command"),
 }
 _COLUMNS = [
-    Column(
+    TableColumn(
         shared.title,
         _CELLS.get(shared.title, shared.text),
         widest=80 if shared.title == "COMMAND" else 32,
@@ -85,16 +85,16 @@ def _machine(job: Job) -> str:
     return job.ad.string("LastRemoteHost").rpartition("@")[2]
 
 
-def history_sheet(jobs: Sequence[Job], order: Order, wanted: Filter, empty: str) -> Sheet:
+def history_table(jobs: Sequence[Job], order: SortOrder, wanted: Filter, empty: str) -> TableData:
     shown = wanted.keep(jobs, _text)
-    rows = [Row(job.id, job, members=(job.id,)) for job in checked(shown)]
-    failed = sum(_outcome(job)[0] == "failed" for job in checked(shown))
-    total = "the last " * (len(jobs) >= MOST_JOBS) + units.counted(len(jobs), "job")
+    rows = [Row(job.id, job, members=(job.id,)) for job in cancellable(shown)]
+    failed = sum(_outcome(job)[0] == "failed" for job in cancellable(shown))
+    total = "the last " * (len(jobs) >= MOST_JOBS) + units.pluralize(len(jobs), "job")
     caption: list[Line] = [
         f"{len(shown):,} of {total}" if wanted.words else total,
         [(f"✗ {failed:,} failed", "bad")] if failed else "",
     ]
-    return Sheet(
+    return TableData(
         _COLUMNS,
         sorted_rows(rows, _COLUMNS, order),
         order=order,
@@ -106,7 +106,7 @@ def history_sheet(jobs: Sequence[Job], order: Order, wanted: Filter, empty: str)
 _NONE_YET = "No job has finished yet. Jobs come here when they leave the queue."
 
 
-def _share_line(name: str, use: Use) -> Line:
+def _share_line(name: str, use: ResourceUse) -> Line:
     if use.used is None:
         return [(f"{name} not measured", "muted")]
     if use.share is None:
@@ -120,8 +120,10 @@ def ending_lines(job: Job) -> list[Line]:
     ending = [(f"{sign} {kind}", role), (f": {how}" if how else "", "")]
     runs = job.ad.integer("NumJobStarts")
     place = f"on {_machine(job)}" if _machine(job) else ""
-    facts = [place, units.counted(runs, "run") if runs != 1 else ""]
-    shares = [_share_line(title.lower(), Use.of(job, each)) for title, each in RESOURCES.items()]
+    facts = [place, units.pluralize(runs, "run") if runs != 1 else ""]
+    shares = [
+        _share_line(title.lower(), ResourceUse.of(job, each)) for title, each in RESOURCES.items()
+    ]
     return [
         joined([[(str(job.id), "key")], ending, *facts]),
         joined([[("Used:", "muted")], *shares], "  "),

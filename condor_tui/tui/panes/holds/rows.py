@@ -9,17 +9,24 @@ from typing import NamedTuple
 from condor_tui.columns import jobs_and_slots
 from condor_tui.tui.data.job_rows import JobRow, JobRows, by_kind, stale_column, time_in_status
 from condor_tui.tui.data.keymap import key_for
-from condor_tui.tui.data.pool_state import Reading
+from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.styled_text import Line, joined
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Column, Folds, Order, Row, Sheet, sorted_rows
+from condor_tui.tui.data.table.table_data import (
+    Folds,
+    Row,
+    SortOrder,
+    TableColumn,
+    TableData,
+    sorted_rows,
+)
 from scheduler_core.diagnosis.health.black_holes import last_machine
 from scheduler_core.diagnosis.held.hold_categories import HoldCause, hold_cause
 from scheduler_core.model import Job, JobId, JobStatus
-from scheduler_core.model.units import counted
-from scheduler_core.support.cancel import checked
+from scheduler_core.model.units import pluralize
+from scheduler_core.support.cancel import cancellable
 
-BY_SIZE = Order("JOBS", is_descending=True)
+BY_SIZE = SortOrder("JOBS", is_descending=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +64,7 @@ def _job_and_reason(job: Job, _: float) -> Line:
     return [(f"{job.id}  ", ""), (job.ad.string("HoldReason"), "muted")]
 
 
-def _columns(stale: Collection[str], noun: str) -> list[Column]:
+def _columns(stale: Collection[str], noun: str) -> list[TableColumn]:
     causes = {HoldGroup: lambda group, _: [(group.cause.title, "strong")], Job: _job_and_reason}
     sizes = by_kind({HoldGroup: lambda group, _: [(f"{group.owners.total():,}", "warning")]})
     owners = by_kind({HoldGroup: _owners, Job: jobs_and_slots.OWNER.text})
@@ -66,14 +73,14 @@ def _columns(stale: Collection[str], noun: str) -> list[Column]:
     )
     codes = by_kind({HoldGroup: lambda group, _: [(group.cause.codes, "muted")]})
     return [
-        Column(noun.upper(), by_kind(causes), 200, 40, sort_key=attrgetter("cause.title")),
+        TableColumn(noun.upper(), by_kind(causes), 200, 40, sort_key=attrgetter("cause.title")),
         stale_column(stale),
-        Column("JOBS", sizes, is_numeric=True, sort_key=lambda group: group.owners.total()),
-        Column("OWNER", owners, 16, expendable=1, sort_key=_owners),
-        Column(
+        TableColumn("JOBS", sizes, is_numeric=True, sort_key=lambda group: group.owners.total()),
+        TableColumn("OWNER", owners, 16, expendable=1, sort_key=_owners),
+        TableColumn(
             "FOR", ages, is_numeric=True, expendable=2, sort_key=lambda g: -_held_since(g.first)
         ),
-        Column("CODE", codes, expendable=3, sort_key=attrgetter("cause.code")),
+        TableColumn("CODE", codes, expendable=3, sort_key=attrgetter("cause.code")),
     ]
 
 
@@ -95,7 +102,7 @@ class _Held(NamedTuple):
         return cls(row, cause, f"{row.read_text()} {cause.title.lower()}")
 
 
-class HoldSheets:
+class HoldTables:
     def __init__(self) -> None:
         self._job_rows = JobRows()
         self._jobs: Sequence[Job] = ()
@@ -103,33 +110,35 @@ class HoldSheets:
 
     def _held_among(self, jobs: Sequence[Job]) -> list[_Held]:
         if jobs is not self._jobs:
-            rows = self._job_rows.of([job for job in checked(jobs) if job.status is JobStatus.HELD])
-            known = {each.row: each for each in checked(self._held)}
-            self._held = [known.get(row) or _Held.of(row) for row in checked(rows, 20)]
+            rows = self._job_rows.of(
+                [job for job in cancellable(jobs) if job.status is JobStatus.HELD]
+            )
+            known = {each.row: each for each in cancellable(self._held)}
+            self._held = [known.get(row) or _Held.of(row) for row in cancellable(rows, 20)]
             self._jobs = jobs
         return self._held
 
     def make(
         self,
-        reading: Reading,
-        order: Order,
+        pool_state: PoolState,
+        order: SortOrder,
         wanted: Filter,
         matching: Collection[JobId] | None,
         folds: Folds,
         *,
         is_by_machine: bool = False,
-    ) -> Sheet:
-        held = self._held_among(reading.snapshot.jobs)
+    ) -> TableData:
+        held = self._held_among(pool_state.snapshot.jobs)
         groups: dict[HoldCause | HoldPlace, list[JobRow]] = {}
-        for row, cause, _ in checked(wanted.keep(held, attrgetter("text"))):
+        for row, cause, _ in cancellable(wanted.keep(held, attrgetter("text"))):
             if matching is None or row.id in matching:
                 groups.setdefault(_hold_place(row.item) if is_by_machine else cause, []).append(row)
         noun = "machine" if is_by_machine else "cause"
-        shown_columns = _columns(reading.stale_schedds, noun)
+        shown_columns = _columns(pool_state.stale_schedds, noun)
         roots = sorted_rows([_group_row(*group) for group in groups.items()], shown_columns, order)
         shown = f"{sum(map(len, groups.values())):,} of " if wanted else ""
-        caption = joined([f"{shown}{len(held):,} held", counted(len(groups), noun)])
+        caption = joined([f"{shown}{len(held):,} held", pluralize(len(groups), noun)])
         empty = f"No job is held. {key_for('pane.doctor')} lists what else is wrong."
         if wanted:
             empty = "No held job passes the filter. Esc clears it."
-        return Sheet(shown_columns, roots, folds, order, empty, caption)
+        return TableData(shown_columns, roots, folds, order, empty, caption)

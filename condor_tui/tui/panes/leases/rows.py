@@ -8,15 +8,15 @@ from typing import Any
 from condor_tui.columns.jobs_and_slots import LEASE_COLUMNS
 from condor_tui.tui.data.job_rows import stale_column
 from condor_tui.tui.data.keymap import key_for
-from condor_tui.tui.data.pool_state import Reading
+from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.styled_text import Line, bar, joined
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Column, Order, Row, Sheet, sorted_rows
+from condor_tui.tui.data.table.table_data import Row, SortOrder, TableColumn, TableData, sorted_rows
 from condor_tui.tui.panes.slots.rows import natural
 from scheduler_core.diagnosis.analysis.liveness import Lease, LeaseState, Liveness
 from scheduler_core.model import JobId
 
-WORST_FIRST = Order("STATE")
+WORST_FIRST = SortOrder("STATE")
 _LOOKS = {
     LeaseState.EXPIRED: ("✗", "bad"),
     LeaseState.SILENT: ("!", "warning"),
@@ -45,9 +45,9 @@ def _countdown(lease: Lease, now: float) -> Line:
     return bar(lease.expires - now, lease.expires - lease.last_heard, 10, _LOOKS[lease.state][1])
 
 
-def _columns(stale: Collection[str]) -> list[Column]:
+def _columns(stale: Collection[str]) -> list[TableColumn]:
     first, *others = (
-        Column(
+        TableColumn(
             shared.title,
             _state if shared.title == "STATE" else shared.text,
             widest=48,
@@ -58,25 +58,25 @@ def _columns(stale: Collection[str]) -> list[Column]:
         )
         for shared in LEASE_COLUMNS
     )
-    return [first, stale_column(stale), *others, Column("", _countdown)]
+    return [first, stale_column(stale), *others, TableColumn("", _countdown)]
 
 
-def lease_sheet(
-    reading: Reading, order: Order, wanted: Filter, matching: Collection[JobId] | None
-) -> Sheet:
+def lease_table(
+    pool_state: PoolState, order: SortOrder, wanted: Filter, matching: Collection[JobId] | None
+) -> TableData:
     def text(lease: Lease) -> str:
         return f"{lease.job.id} {lease.job.owner} {lease.slot} {lease.state}".lower()
 
-    leases = wanted.keep(Liveness(reading.snapshot).leases(), text)
+    leases = wanted.keep(Liveness(pool_state.snapshot).leases(), text)
     leases = [lease for lease in leases if matching is None or lease.job.id in matching]
-    columns, counts = _columns(reading.stale_schedds), Counter(lease.state for lease in leases)
+    columns, counts = _columns(pool_state.stale_schedds), Counter(lease.state for lease in leases)
     rows = [Row(lease.job.id, lease, members=(lease.job.id,)) for lease in leases]
     caption = [
         [(f"{counts[state]:,} {state}", role)]
         for state, (_, role) in _LOOKS.items()
         if counts[state]
     ]
-    return Sheet(
+    return TableData(
         columns,
         sorted_rows(rows, columns, order),
         order=order,

@@ -6,13 +6,13 @@ from typing import ClassVar
 from textual.binding import BindingType
 
 from condor_tui.tui.data.keymap import key_for
-from condor_tui.tui.data.pool_state import Reading
+from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.styled_text import Line, Span, joined
-from condor_tui.tui.data.table.table_data import Sheet
+from condor_tui.tui.data.table.table_data import TableData
 from condor_tui.tui.panes.job_page import StoryPane
-from condor_tui.tui.panes.output.rows import Output, OutputReader, output_sheet
-from condor_tui.tui.panes.pane import Host
-from condor_tui.tui.widgets.filterable_table import Request
+from condor_tui.tui.panes.output.rows import Output, OutputReader, output_table
+from condor_tui.tui.panes.pane import Navigator
+from condor_tui.tui.widgets.filterable_table import TableRequest
 from condor_tui.tui.widgets.key_bar import key
 from condor_tui.tui.widgets.plain_text import width_of
 from condor_tui.tui.widgets.table import Table
@@ -36,7 +36,7 @@ class OutputPane(StoryPane[Output]):
     ]
     FILTER_HINT = "words in a line"
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Navigator) -> None:
         super().__init__(host)
         self.table = Table(has_titles=False)
         self._stream = Stream.OUTPUT
@@ -46,14 +46,14 @@ class OutputPane(StoryPane[Output]):
     @property
     def wants_news(self) -> bool:
         """Scrolling back pauses, so that what is being read stays where it is."""
-        return self.table.cursor >= len(self.table.sheet.rows) - 1
+        return self.table.cursor >= len(self.table.table_data.rows) - 1
 
     @property
     def caption(self) -> Line:
-        return self.table.sheet.caption
+        return self.table.table_data.caption
 
-    def looker(self, reading: Reading) -> Callable[[Reading, Job], Output]:
-        reader = OutputReader(reading.pool, self._stream)
+    def looker(self, pool_state: PoolState) -> Callable[[PoolState, Job], Output]:
+        reader = OutputReader(pool_state.pool, self._stream)
         return lambda _, job: reader.read(job)
 
     def subheading(self) -> Line:
@@ -75,19 +75,19 @@ class OutputPane(StoryPane[Output]):
             ),
         ]
 
-    def prepare(self, request: Request) -> Callable[[], Sheet] | None:
+    def prepare(self, request: TableRequest) -> Callable[[], TableData] | None:
         output = self.seen or Output(trouble="" if self.problem else "Reading…")
         width, left = max(10, self.screen.size.width - _MARGINS), self._left
         inputs = (output.lines, output.trouble, request.filter, width, left)
-        if inputs == self._built_from and self.table.sheet.rows:
+        if inputs == self._built_from and self.table.table_data.rows:
             self.show_heading()
             return None
         self._built_from = inputs
-        return lambda: output_sheet(output, request.filter, width=width, left=left)
+        return lambda: output_table(output, request.filter, width=width, left=left)
 
-    def show_sheet(self, sheet: Sheet) -> None:
+    def show_table(self, table_data: TableData) -> None:
         follows = self.wants_news and self._wanted_row is None
-        super().show_sheet(sheet)
+        super().show_table(table_data)
         if follows:
             self.table.action_last()
             self.show_heading()
@@ -116,8 +116,8 @@ class OutputPane(StoryPane[Output]):
         streams = list(Stream)
         self._stream = streams[(streams.index(self._stream) + step) % len(streams)]
         self.begin_again()
-        if self.reading:
-            self.show_reading(self.reading)
+        if self.pool_state:
+            self.show_reading(self.pool_state)
 
     def action_wrap(self) -> None:
         self._left = 0 if self._left is None else None

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 
 from rich.cells import chop_cells
 
-from condor_tui.common.safe_text import visible
+from condor_tui.common.safe_text import escape_controls
 from condor_tui.tui.data.styled_text import Line
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Column, Row, Sheet
-from scheduler_core.job_log.tail import Follower
+from condor_tui.tui.data.table.table_data import Row, TableColumn, TableData
+from scheduler_core.job_log.tail import FileTail
 from scheduler_core.model import Job, JobStatus, units
 from scheduler_core.model.job import Universe
 from scheduler_core.pools import Pool, PoolError
 from scheduler_core.pools.pool import NotWritten, Stream
-from scheduler_core.support.cancel import checked
+from scheduler_core.support.cancel import cancellable
 
 _MOST_LINES = 10_000
 _UNLIMITED = 10**6
@@ -33,7 +33,7 @@ class Output:
 
 class OutputReader:
     def __init__(self, pool: Pool, stream: Stream) -> None:
-        self._follower = Follower(pool, stream)
+        self._follower = FileTail(pool, stream)
         self._kept = b""
         self._lines: Sequence[tuple[int, str]] = ()
 
@@ -75,16 +75,16 @@ def _when_it_comes(job: Job) -> str:
     return " The job is waiting to start." if job.status is JobStatus.IDLE else ""
 
 
-def _lines_of(follower: Follower) -> list[tuple[int, str]]:
+def _lines_of(follower: FileTail) -> list[tuple[int, str]]:
     pieces = follower.kept.removesuffix(b"\n").split(b"\n") if follower.kept else []
     # One that was cut may have lost the start of its first line.
     pieces = pieces[follower.is_cut and len(pieces) > 1 :][-_MOST_LINES:]
     end = follower.dropped + len(follower.kept.removesuffix(b"\n")) + 1
     place, lines = end - sum(map(len, pieces)) - len(pieces), []
-    for piece in checked(pieces):
+    for piece in cancellable(pieces):
         # A progress bar draws over itself, so only its last state is worth seeing.
         text = piece.rstrip(b"\r").rpartition(b"\r")[2].decode("utf-8-sig", "replace")
-        lines.append((place, visible(text.expandtabs())))
+        lines.append((place, escape_controls(text.expandtabs())))
         place += len(piece) + 1
     return lines
 
@@ -101,22 +101,26 @@ def _wrapped(text: str, width: int) -> Iterator[str]:
     if len(text) * (1 if text.isascii() else 2) <= width:
         yield text
         return
-    for start in checked(range(0, len(text), 100 * width), 1):
+    for start in cancellable(range(0, len(text), 100 * width), 1):
         yield from chop_cells(text[start : start + 100 * width], width)
 
 
-def output_sheet(output: Output, wanted: Filter, *, width: int, left: int | None) -> Sheet:
+def output_table(output: Output, wanted: Filter, *, width: int, left: int | None) -> TableData:
     """`left` is how far it is scrolled sideways; None wraps the lines."""
     lines = wanted.keep(output.lines, lambda line: line[1].lower())
     rows = [
         Row((place, part), piece)
-        for place, text in checked(lines)
+        for place, text in cancellable(lines)
         for part, piece in enumerate(_wrapped(text, width) if left is None else [text])
     ]
     shown = slice(left or 0, (left or 0) + width + 1)
-    total = units.counted(len(output.lines), "line")
-    return Sheet(
-        [Column("LINE", lambda text, _: _highlighted(text[shown], wanted.words), _UNLIMITED, 1)],
+    total = units.pluralize(len(output.lines), "line")
+    return TableData(
+        [
+            TableColumn(
+                "LINE", lambda text, _: _highlighted(text[shown], wanted.words), _UNLIMITED, 1
+            )
+        ],
         rows,
         empty="No line has that text. Esc clears the search." if output.lines else output.trouble,
         caption=f"{len(lines):,} of {total}" if wanted else total,

@@ -7,15 +7,15 @@ from functools import cached_property
 from operator import attrgetter
 from typing import Any, TypeAlias
 
-from condor_tui.tui.data.job_rows import JobRow, Kind
+from condor_tui.tui.data.job_rows import JobRow, SharedCells
 from condor_tui.tui.data.table.incremental_filter import Parts
-from condor_tui.tui.data.table.table_data import Leaves, Order, Row
+from condor_tui.tui.data.table.table_data import Leaves, Row, SortOrder
 from scheduler_core.model import Factory, Job, JobId, JobStatus
-from scheduler_core.support.cancel import checked
+from scheduler_core.support.cancel import cancellable
 
 SortKey: TypeAlias = Callable[[JobRow], Any]
 Keep: TypeAlias = Callable[[Parts], Parts]
-BY_ID = Order("ID")
+BY_ID = SortOrder("ID")
 _KIND, _ID, _DAGMAN = attrgetter("kind"), attrgetter("id"), attrgetter("kind.dagman")
 _STEP = 1000
 
@@ -47,7 +47,7 @@ class Batch:
         self.jobs, self.factories, self._split = jobs, factories, split
 
     @cached_property
-    def _kinds(self) -> Counter[Kind]:
+    def _kinds(self) -> Counter[SharedCells]:
         return Counter(map(_KIND, self.jobs))
 
     @cached_property
@@ -99,11 +99,11 @@ class Batches:
 
     @cached_property
     def has_dags(self) -> bool:
-        return any(map(_DAGMAN, checked(self.every, _STEP)))
+        return any(map(_DAGMAN, cancellable(self.every, _STEP)))
 
     @cached_property
     def _split(self) -> set[int]:
-        kinds = set(map(_KIND, checked(self.every, _STEP)))
+        kinds = set(map(_KIND, cancellable(self.every, _STEP)))
         clusters = Counter(cluster for cluster, _ in {(kind.cluster, kind.batch) for kind in kinds})
         return {cluster for cluster, batches in clusters.items() if batches > 1}
 
@@ -112,16 +112,16 @@ class Batches:
         """The batches that no DAG reaches into, and all other jobs."""
         in_dags: set[Hashable] = set()
         if self.has_dags:
-            nodes = list(filter(_DAGMAN, checked(self.every, _STEP)))
+            nodes = list(filter(_DAGMAN, cancellable(self.every, _STEP)))
             managers = set(map(_DAGMAN, nodes))
             in_dags = {row.batch for row in nodes}
-            in_dags |= {row.batch for row in checked(self.every) if row.id in managers}
+            in_dags |= {row.batch for row in cancellable(self.every) if row.id in managers}
         plain = {
             name: Batch(jobs, self._split)
-            for name, jobs in checked(_by_batch(self.every).items(), 10)
+            for name, jobs in cancellable(_by_batch(self.every).items(), 10)
             if len(jobs) > 1 and name not in in_dags
         }
-        others = [row for row in checked(self.every, _STEP) if row.batch not in plain]
+        others = [row for row in cancellable(self.every, _STEP) if row.batch not in plain]
         return list(plain.values()), others
 
     def _in_order(self, key: SortKey, title: str) -> list[Sequence[JobRow]]:
@@ -131,16 +131,18 @@ class Batches:
             parts = [*(batch.jobs for batch in plain), others]
             is_sorted = title == BY_ID.title
             self._sorted[title] = (
-                parts if is_sorted else [sorted(p, key=key) for p in checked(parts, 5)]
+                parts if is_sorted else [sorted(p, key=key) for p in cancellable(parts, 5)]
             )
         return self._sorted[title]
 
     def rows(
-        self, keep: Keep, key: SortKey, order: Order, factories: Sequence[Factory]
+        self, keep: Keep, key: SortKey, order: SortOrder, factories: Sequence[Factory]
     ) -> tuple[list[Row[Any]], int]:
         """The outermost rows, each placed by its first job, and how many jobs were kept."""
         parts = keep(self._in_order(key, order.title))
-        *kept, loose = [part[::-1] for part in checked(parts, 10)] if order.is_descending else parts
+        *kept, loose = (
+            [part[::-1] for part in cancellable(parts, 10)] if order.is_descending else parts
+        )
         groups = [
             (jobs, batch if len(jobs) == len(batch.jobs) else Batch(jobs, self._split))
             for jobs, batch in zip(kept, self._parts[0], strict=True)
@@ -151,7 +153,7 @@ class Batches:
         ]
         groups.sort(key=lambda each: (key(each[0][0]), each[0][0].id), reverse=order.is_descending)
         waiting = {factory.id: factory for factory in factories}
-        roots = [row for group in checked(groups) for row in self._rows_of(*group, waiting)]
+        roots = [row for group in cancellable(groups) for row in self._rows_of(*group, waiting)]
         return [*roots, *map(factory_row, waiting.values())], sum(map(len, kept), len(loose))
 
     def _rows_of(
@@ -172,7 +174,7 @@ class Batches:
 def _by_batch(rows: Sequence[JobRow]) -> dict[Hashable, list[JobRow]]:
     """A job with others under it stands alone."""
     groups: dict[Hashable, list[JobRow]] = defaultdict(list)
-    for row in checked(rows, _STEP):
+    for row in cancellable(rows, _STEP):
         groups[row.id if row.children else row.batch].append(row)
     return groups
 
@@ -183,13 +185,13 @@ def factory_row(factory: Factory) -> Row[Factory]:
 
 def with_dags(rows: Sequence[JobRow]) -> Sequence[JobRow]:
     nodes: dict[Hashable, list[JobRow]] = defaultdict(list)
-    for row in filter(_DAGMAN, checked(rows, _STEP)):
+    for row in filter(_DAGMAN, cancellable(rows, _STEP)):
         # A DAGMan job is always older than its nodes, so no cycle can hide jobs.
         if (dagman := row.kind.dagman) and dagman < row.item.id:
             nodes[dagman].append(row)
     if not nodes:
         return rows
-    managers = {row: nodes[row.id] for row in checked(rows, _STEP) if row.id in nodes}
+    managers = {row: nodes[row.id] for row in cancellable(rows, _STEP) if row.id in nodes}
     nested = set[JobRow]().union(*managers.values())
 
     def with_nodes(manager: JobRow) -> JobRow:
@@ -200,4 +202,4 @@ def with_dags(rows: Sequence[JobRow]) -> Sequence[JobRow]:
     def tree_of(some: Iterable[JobRow]) -> list[JobRow]:
         return [with_nodes(row) if row in managers else row for row in some]
 
-    return tree_of(row for row in checked(rows, _STEP) if row not in nested)
+    return tree_of(row for row in cancellable(rows, _STEP) if row not in nested)

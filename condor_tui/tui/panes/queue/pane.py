@@ -6,14 +6,14 @@ from typing import ClassVar
 
 from textual.binding import BindingType
 
-from condor_tui.tui.data.pool_state import Reading
-from condor_tui.tui.data.table.table_data import Folds, Sheet
+from condor_tui.tui.data.pool_state import PoolState
+from condor_tui.tui.data.table.table_data import Folds, TableData
 from condor_tui.tui.panes.job_list_pane import JobListPane
-from condor_tui.tui.panes.pane import Host
+from condor_tui.tui.panes.pane import Navigator
 from condor_tui.tui.panes.queue.batches import BY_ID
-from condor_tui.tui.panes.queue.rows import QueueSheets, QueueView
-from condor_tui.tui.runtime.tasks import Lane
-from condor_tui.tui.widgets.filterable_table import Request
+from condor_tui.tui.panes.queue.rows import QueueTables, QueueView
+from condor_tui.tui.runtime.tasks import LatestTask
+from condor_tui.tui.widgets.filterable_table import TableRequest
 from condor_tui.tui.widgets.key_bar import key
 from scheduler_core.support.cancel import is_awaited
 
@@ -27,20 +27,20 @@ class QueuePane(JobListPane):
     ]
     FIRST_ORDER = BY_ID
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Navigator) -> None:
         super().__init__(host)
-        self._sheets = QueueSheets()
+        self._tables = QueueTables()
         self._is_grouped = True
-        self._read_ahead_lane = Lane(self, is_unasked=True)
+        self._read_ahead_lane = LatestTask(self, is_unasked=True)
 
-    def show_reading(self, reading: Reading) -> None:
+    def show_reading(self, pool_state: PoolState) -> None:
         # Decided once, so that the rows do not fold and unfold as the queue grows and shrinks.
-        if reading.snapshot.jobs and not (self.reading and self.reading.snapshot.jobs):
-            self.folds = Folds(len(reading.snapshot.jobs) <= _MOST_JOBS_UNFOLDED)
-        super().show_reading(reading)
+        if pool_state.snapshot.jobs and not (self.pool_state and self.pool_state.snapshot.jobs):
+            self.folds = Folds(len(pool_state.snapshot.jobs) <= _MOST_JOBS_UNFOLDED)
+        super().show_reading(pool_state)
 
-    def prepare(self, request: Request) -> Callable[[], Sheet] | None:
-        if (reading := self.reading) is None:
+    def prepare(self, request: TableRequest) -> Callable[[], TableData] | None:
+        if (pool_state := self.pool_state) is None:
             return None
         view = QueueView(
             is_grouped=self._is_grouped,
@@ -51,14 +51,14 @@ class QueuePane(JobListPane):
         )
         # A key need not wait for a refresh, unless it leads to a job that may be new.
         may_lag = self._wanted_row is None
-        return lambda: self._sheets.make(reading, view, may_lag=may_lag and is_awaited())
+        return lambda: self._tables.make(pool_state, view, may_lag=may_lag and is_awaited())
 
-    def show_sheet(self, sheet: Sheet) -> None:
-        super().show_sheet(sheet)
-        if self.reading and self._sheets.lags_behind(self.reading):
+    def show_table(self, table_data: TableData) -> None:
+        super().show_table(table_data)
+        if self.pool_state and self._tables.lags_behind(self.pool_state):
             self.rebuild(supersede=False)
-        if self.reading:
-            read_ahead = partial(self._sheets.get_ready, self.reading.snapshot.now)
+        if self.pool_state:
+            read_ahead = partial(self._tables.get_ready, self.pool_state.snapshot.now)
             self._read_ahead_lane.run(read_ahead, lambda _: None)
 
     def show_jobs(self, filter_text: str, first: Hashable | None) -> None:

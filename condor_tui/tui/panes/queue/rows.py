@@ -19,11 +19,18 @@ from condor_tui.tui.data.job_rows import (
     time_in_status,
 )
 from condor_tui.tui.data.keymap import key_for
-from condor_tui.tui.data.pool_state import Reading
+from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.styled_text import Line, joined
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.incremental_filter import Narrowing, Parts
-from condor_tui.tui.data.table.table_data import Column, Folds, Leaves, Order, Row, Sheet
+from condor_tui.tui.data.table.incremental_filter import IncrementalFilter, Parts
+from condor_tui.tui.data.table.table_data import (
+    Folds,
+    Leaves,
+    Row,
+    SortOrder,
+    TableColumn,
+    TableData,
+)
 from condor_tui.tui.panes.queue.batches import (
     BY_ID,
     Batch,
@@ -34,8 +41,8 @@ from condor_tui.tui.panes.queue.batches import (
     with_dags,
 )
 from scheduler_core.model import Factory, Job, JobId, JobStatus
-from scheduler_core.model.units import counted
-from scheduler_core.support.cancel import checkpoint, giving_way
+from scheduler_core.model.units import pluralize
+from scheduler_core.support.cancel import checkpoint, yielding
 
 _ON_A_SLOT = frozenset(status for status in JobStatus if status.is_on_a_slot)
 # Taking in a refresh costs about 2 ms for each thousand jobs.
@@ -53,20 +60,20 @@ def _name(job: Job, _: float) -> Line:
 
 def _size(batch: Batch, _: float) -> Line:
     unmade = f" + {batch.unmade:,} unmade" if batch.unmade else ""
-    return [(counted(batch.counts.total(), "job") + unmade, "muted")]
+    return [(pluralize(batch.counts.total(), "job") + unmade, "muted")]
 
 
 def _request(resource: str) -> Callable[[Job], float]:
     return lambda job: job.ad.number(f"Request{resource}") or 0
 
 
-def queue_columns(now: float, stale: Collection[str]) -> list[Column]:
+def queue_columns(now: float, stale: Collection[str]) -> list[TableColumn]:
     def plain(
         shared: jobs_and_slots.Column[Job],
         expendable: int,
         key: Callable[[Job], Any],
         widest: int = 24,
-    ) -> Column:
+    ) -> TableColumn:
         def of_batch(batch: Batch, now: float) -> str:
             is_common = batch.has_one_request and shared in (
                 jobs_and_slots.CPUS,
@@ -75,7 +82,7 @@ def queue_columns(now: float, stale: Collection[str]) -> list[Column]:
             return shared.text(batch.first, now) if is_common else ""
 
         cell = by_kind({Job: shared.text, Batch: of_batch})
-        return Column(shared.title, cell, widest, None, shared.is_number, expendable, key)
+        return TableColumn(shared.title, cell, widest, None, shared.is_number, expendable, key)
 
     ids: Cells = {
         Job: jobs_and_slots.ID.text,
@@ -96,20 +103,22 @@ def queue_columns(now: float, stale: Collection[str]) -> list[Column]:
     commands: Cells = {
         Job: jobs_and_slots.COMMAND.text,
         Batch: _size,
-        Factory: lambda factory, _: [(f"{counted(factory.unmade, 'job')} unmade", "muted")],
+        Factory: lambda factory, _: [(f"{pluralize(factory.unmade, 'job')} unmade", "muted")],
     }
     return [
-        Column(BY_ID.title, by_kind(ids), 48, sort_key=attrgetter("id")),
+        TableColumn(BY_ID.title, by_kind(ids), 48, sort_key=attrgetter("id")),
         stale_column(stale),
-        Column("OWNER", by_kind(owners), 20, 8, sort_key=attrgetter("owner")),
-        Column("STATUS", by_kind(statuses), 32, sort_key=attrgetter("status")),
+        TableColumn("OWNER", by_kind(owners), 20, 8, sort_key=attrgetter("owner")),
+        TableColumn("STATUS", by_kind(statuses), 32, sort_key=attrgetter("status")),
         plain(
             replace(jobs_and_slots.IN_STATUS, text=time_in_status),
             2,
             # Python compares floats far sooner than ints of this size.
             lambda job: -float(job.ad.integer("EnteredCurrentStatus")),
         ),
-        Column("BATCH", by_kind(names), 32, 16, expendable=1, sort_key=jobs_and_slots.batch_name),
+        TableColumn(
+            "BATCH", by_kind(names), 32, 16, expendable=1, sort_key=jobs_and_slots.batch_name
+        ),
         plain(jobs_and_slots.CPUS, 4, _request("Cpus")),
         plain(jobs_and_slots.MEMORY, 3, _request("Memory")),
         plain(jobs_and_slots.PRIORITY, 8, lambda job: job.ad.integer("JobPrio")),
@@ -117,14 +126,14 @@ def queue_columns(now: float, stale: Collection[str]) -> list[Column]:
         plain(jobs_and_slots.RUN_TIME, 7, lambda job: jobs_and_slots.run_seconds(job, now)),
         plain(jobs_and_slots.NEXT_RUN, 5, lambda job: job.ad.integer("DeferralTime")),
         plain(jobs_and_slots.HOST, 6, lambda job: jobs_and_slots.HOST.text(job, now), 32),
-        Column("COMMAND", by_kind(commands), 120, 16, sort_key=attrgetter("command")),
+        TableColumn("COMMAND", by_kind(commands), 120, 16, sort_key=attrgetter("command")),
     ]
 
 
 @dataclass(frozen=True, kw_only=True)
 class QueueView:
     is_grouped: bool = True
-    order: Order = BY_ID
+    order: SortOrder = BY_ID
     filter: Filter = Filter()  # noqa: RUF009  (it is frozen)
     #: The jobs that the pool says meet the filter's constraint.
     matching: Collection[JobId] | None = None
@@ -136,11 +145,11 @@ class _Queue:
 
     def __init__(self, jobs: Sequence[Job], rows: Sequence[JobRow]) -> None:
         self.jobs, self.rows = jobs, rows
-        self.batches, self.narrowing = Batches(rows), Narrowing()
+        self.batches, self.narrowing = Batches(rows), IncrementalFilter()
         self.is_read_ahead = False
         self._sorted: dict[str, Parts] = {BY_ID.title: [rows]}
 
-    def flat(self, keep: Keep, key: SortKey, order: Order) -> tuple[list[Row[Any]], int]:
+    def flat(self, keep: Keep, key: SortKey, order: SortOrder) -> tuple[list[Row[Any]], int]:
         title = order.title
         if title not in self._sorted:
             self._sorted[title] = [sorted(self.rows, key=key)]
@@ -151,12 +160,12 @@ class _Queue:
         return [*with_dags(rows)] if is_nested else rows, len(rows)
 
 
-class QueueSheets:
-    """Makes the queue's sheets, and remembers what it can from one keystroke to the next."""
+class QueueTables:
+    """Makes the queue's tables, and remembers what it can from one keystroke to the next."""
 
     def __init__(self) -> None:
         self._job_rows = JobRows()
-        #: That of the last sheet, and the newest, whose sheet may have been given up half made.
+        #: That of the last table, and the newest, whose table may have been given up half made.
         self._last = self._newest = _Queue((), ())
 
     def get_ready(self, now: float) -> None:
@@ -164,22 +173,22 @@ class QueueSheets:
         if (queue := self._last).is_read_ahead:
             return
         keys = [column.sort_key or _no_key for column in queue_columns(now, ())]
-        unread = [row for row in giving_way(queue.rows, 1000) if not row.keys]
-        for row in giving_way(unread, 50):
+        unread = [row for row in yielding(queue.rows, 1000) if not row.keys]
+        for row in yielding(unread, 50):
             row.read_text()
-        for row in giving_way(unread, 20):
+        for row in yielding(unread, 20):
             row.keyed_at, row.keys = now, tuple([key(row.item) for key in keys])
         queue.is_read_ahead = True
 
-    def lags_behind(self, reading: Reading) -> bool:
-        return self._last.jobs is not reading.snapshot.jobs
+    def lags_behind(self, pool_state: PoolState) -> bool:
+        return self._last.jobs is not pool_state.snapshot.jobs
 
-    def make(self, reading: Reading, view: QueueView, *, may_lag: bool = False) -> Sheet:
-        """With `may_lag`, a long queue is listed as in the last sheet, which is far quicker."""
-        snapshot = reading.snapshot
+    def make(self, pool_state: PoolState, view: QueueView, *, may_lag: bool = False) -> TableData:
+        """With `may_lag`, a long queue is listed as in the last table, which is far quicker."""
+        snapshot = pool_state.snapshot
         lags = may_lag and len(self._last.rows) >= _LONG_QUEUE
         queue = self._last if lags else self._queue_of(snapshot.jobs)
-        shown_columns = queue_columns(snapshot.now, reading.stale_schedds)
+        shown_columns = queue_columns(snapshot.now, pool_state.stale_schedds)
         key = _sort_key(shown_columns, view.order.title, snapshot.now)
         factories = [
             factory
@@ -194,12 +203,12 @@ class QueueSheets:
             roots += map(factory_row, factories)
         checkpoint()
         self._last = queue
-        shown = (f"{count:,} of " if view.filter else "") + counted(len(queue.rows), "job")
+        shown = (f"{count:,} of " if view.filter else "") + pluralize(len(queue.rows), "job")
         unmade = sum(factory.unmade for factory in factories)
         caption = joined([shown, f"{unmade:,} unmade" * bool(unmade)])
         # A factory's row, and that of a DAGMan job, are made anew each time.
         find = None if factories or queue.batches.has_dags else partial(_row_by_id, queue.rows)
-        return Sheet(shown_columns, roots, view.folds, view.order, _empty(view), caption, find)
+        return TableData(shown_columns, roots, view.folds, view.order, _empty(view), caption, find)
 
     def _queue_of(self, jobs: Sequence[Job]) -> _Queue:
         if jobs is not self._newest.jobs:
@@ -225,7 +234,7 @@ def _no_key(_: Job) -> None:
     return None
 
 
-def _sort_key(shown: Sequence[Column], title: str, now: float) -> SortKey:
+def _sort_key(shown: Sequence[TableColumn], title: str, now: float) -> SortKey:
     at = [column.title for column in shown].index(title)
     read = shown[at].sort_key or _no_key
 

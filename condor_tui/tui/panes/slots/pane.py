@@ -5,17 +5,17 @@ from typing import ClassVar
 
 from textual.binding import BindingType
 
-from condor_tui.tui.actions.confirm import Way
+from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.actions.previews import preview_machines
-from condor_tui.tui.data.pool_state import Reading, Subject
+from condor_tui.tui.data.pool_state import PoolState, Subject
 from condor_tui.tui.data.table.expression_columns import slot_ads
 from condor_tui.tui.data.table.filters import machine_word
-from condor_tui.tui.data.table.table_data import Folds, Sheet
+from condor_tui.tui.data.table.table_data import Folds, TableData
 from condor_tui.tui.panes.list_pane import ListPane
-from condor_tui.tui.panes.pane import Host
-from condor_tui.tui.panes.slots.rows import BY_NAME, MachineId, SlotSheets, job_on
-from condor_tui.tui.runtime.tasks import Lane
-from condor_tui.tui.widgets.filterable_table import Request
+from condor_tui.tui.panes.pane import Navigator
+from condor_tui.tui.panes.slots.rows import BY_NAME, MachineId, SlotTables, job_on
+from condor_tui.tui.runtime.tasks import LatestTask
+from condor_tui.tui.widgets.filterable_table import TableRequest
 from condor_tui.tui.widgets.key_bar import key
 from scheduler_core.model import Ability, CancelDrain, Drain, MachineAction, Slot
 
@@ -34,10 +34,10 @@ class SlotsPane(ListPane):
     FIRST_ORDER = BY_NAME
     ADS = slot_ads
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Navigator) -> None:
         super().__init__(host)
-        self._sheets = SlotSheets()
-        self._jump_lane = Lane(self)
+        self._tables = SlotTables()
+        self._jump_lane = LatestTask(self)
 
     @property
     def _slot(self) -> Slot | None:
@@ -49,22 +49,22 @@ class SlotsPane(ListPane):
     def subject(self) -> Subject | None:
         return self._slot.name if self._slot else None
 
-    def rows_in(self, reading: Reading) -> object:
+    def rows_in(self, pool_state: PoolState) -> object:
         """Time alone makes a machine silent, so every snapshot counts."""
-        return reading.snapshot
+        return pool_state.snapshot
 
-    def show_reading(self, reading: Reading) -> None:
-        if reading.snapshot.slots and not (self.reading and self.reading.snapshot.slots):
-            self.folds = Folds(len(reading.snapshot.slots) <= _MOST_SLOTS_UNFOLDED)
-        super().show_reading(reading)
+    def show_reading(self, pool_state: PoolState) -> None:
+        if pool_state.snapshot.slots and not (self.pool_state and self.pool_state.snapshot.slots):
+            self.folds = Folds(len(pool_state.snapshot.slots) <= _MOST_SLOTS_UNFOLDED)
+        super().show_reading(pool_state)
 
-    def prepare(self, request: Request) -> Callable[[], Sheet] | None:
-        if (reading := self.reading) is None:
+    def prepare(self, request: TableRequest) -> Callable[[], TableData] | None:
+        if (pool_state := self.pool_state) is None:
             return None
-        return lambda: self._sheets.make(reading, request.order, request.filter, request.folds)
+        return lambda: self._tables.make(pool_state, request.order, request.filter, request.folds)
 
     def show_slot(self, name: str) -> None:
-        if self.reading and (slot := self.reading.snapshot.slot_by_name.get(name)):
+        if self.pool_state and (slot := self.pool_state.snapshot.slot_by_name.get(name)):
             self.folds = self.folds.setting(
                 [MachineId(slot.startd), slot.parent_name], is_open=True
             )
@@ -72,19 +72,19 @@ class SlotsPane(ListPane):
             self.go_to(name)
 
     def action_jobs(self) -> None:
-        if self.reading and (slot := self._slot):
-            snapshot = self.reading.snapshot
+        if self.pool_state and (slot := self._slot):
+            snapshot = self.pool_state.snapshot
             self._jump_lane.run(
                 lambda: job_on(slot, snapshot),
                 lambda job: self.host.show_jobs(machine_word(slot.startd), job),
             )
 
-    def _way(self, action: MachineAction, label: str = "") -> Way:
-        assert self.reading
-        reading, names = self.reading, {each.name for each in self.chosen}
+    def _way(self, action: MachineAction, label: str = "") -> ActionOption:
+        assert self.pool_state
+        pool_state, names = self.pool_state, {each.name for each in self.chosen}
         if not names and self._slot:
             names = {self._slot.startd}
-        return Way(lambda _: preview_machines(reading, action, names), label)
+        return ActionOption(lambda _: preview_machines(pool_state, action, names), label)
 
     async def action_drain(self) -> None:
         if self.table.row:

@@ -7,16 +7,23 @@ from typing import Any, NamedTuple
 
 from condor_tui.columns.jobs_and_slots import has_several_schedds, job_text
 from condor_tui.tui.data.job_rows import by_kind
-from condor_tui.tui.data.pool_state import Reading
+from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.styled_text import Line, bar, joined, plain
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Column, Folds, Order, Row, Sheet, sorted_rows
+from condor_tui.tui.data.table.table_data import (
+    Folds,
+    Row,
+    SortOrder,
+    TableColumn,
+    TableData,
+    sorted_rows,
+)
 from scheduler_core.classad import BudgetExceeded, ClassAd, Context, holds
 from scheduler_core.diagnosis.analysis.liveness import Liveness
 from scheduler_core.model import Job, JobId, Machine, Slot, Snapshot, units
-from scheduler_core.support.cancel import checked
+from scheduler_core.support.cancel import cancellable
 
-BY_NAME = Order("NAME")
+BY_NAME = SortOrder("NAME")
 _STATE_LOOKS = {
     "Claimed": ("●", "good"),
     "Matched": ("»", "good"),
@@ -66,7 +73,7 @@ def _running_time(slot: Slot, now: float) -> Line:
 def machine_state(machine: Machine, _: float = 0) -> Line:
     busy = sum(slot.is_claimed for slot in machine.slots)
     if machine.slots and machine.slots[0].is_instance:
-        return [(f"● {units.counted(busy, 'instance')}", "good")]
+        return [(f"● {units.pluralize(busy, 'instance')}", "good")]
     if machine.is_safe_to_reboot:
         return [("✓ safe to reboot", "accent")]
     if machine.is_draining:
@@ -141,7 +148,7 @@ def _system(machine: Machine, _: float) -> Line:
     ]
 
 
-def _columns(silent: Collection[str], *, is_stale: bool, with_schedd: bool) -> list[Column]:
+def _columns(silent: Collection[str], *, is_stale: bool, with_schedd: bool) -> list[TableColumn]:
     def state(machine: Machine, _: float = 0) -> Line:
         return [("! silent", "bad")] if machine.name in silent else machine_state(machine)
 
@@ -151,29 +158,33 @@ def _columns(silent: Collection[str], *, is_stale: bool, with_schedd: bool) -> l
     }
     states = by_kind({Machine: state, Slot: slot_state})
     return [
-        Column("NAME", by_kind(names), 48, 16, sort_key=lambda machine: natural(machine.name)),
-        Column("DATA", lambda *_: [("stale", "bad")] if is_stale else "", is_passing=True),
-        Column("STATE", states, sort_key=lambda machine: plain(state(machine))),
-        Column("ADDRESS", by_kind({Slot: _address})),
-        Column("UP", by_kind({Slot: _running_time}), is_numeric=True),
-        Column("CPUS", share_cell("Cpus"), is_numeric=True, sort_key=_share("Cpus")),
-        Column("", _bar("Cpus"), expendable=1),
-        Column("MEMORY", share_cell("Memory"), is_numeric=True, sort_key=_share("Memory")),
-        Column("", _bar("Memory"), expendable=3),
-        Column("GPUS", share_cell("GPUs"), is_numeric=True, expendable=4, sort_key=_share("GPUs")),
-        Column("DISK", share_cell("Disk"), is_numeric=True, expendable=8, sort_key=_share("Disk")),
-        Column("LOAD", _load, is_numeric=True, expendable=6),
-        Column(
+        TableColumn("NAME", by_kind(names), 48, 16, sort_key=lambda machine: natural(machine.name)),
+        TableColumn("DATA", lambda *_: [("stale", "bad")] if is_stale else "", is_passing=True),
+        TableColumn("STATE", states, sort_key=lambda machine: plain(state(machine))),
+        TableColumn("ADDRESS", by_kind({Slot: _address})),
+        TableColumn("UP", by_kind({Slot: _running_time}), is_numeric=True),
+        TableColumn("CPUS", share_cell("Cpus"), is_numeric=True, sort_key=_share("Cpus")),
+        TableColumn("", _bar("Cpus"), expendable=1),
+        TableColumn("MEMORY", share_cell("Memory"), is_numeric=True, sort_key=_share("Memory")),
+        TableColumn("", _bar("Memory"), expendable=3),
+        TableColumn(
+            "GPUS", share_cell("GPUs"), is_numeric=True, expendable=4, sort_key=_share("GPUs")
+        ),
+        TableColumn(
+            "DISK", share_cell("Disk"), is_numeric=True, expendable=8, sort_key=_share("Disk")
+        ),
+        TableColumn("LOAD", _load, is_numeric=True, expendable=6),
+        TableColumn(
             "JOB", by_kind({Slot: partial(_work, with_schedd=with_schedd)}), 48, 10, expendable=2
         ),
-        Column(
+        TableColumn(
             "HEARD",
             by_kind({Machine: _heard}),
             is_numeric=True,
             expendable=5,
             sort_key=lambda machine: -_last_heard(machine),
         ),
-        Column("SYSTEM", by_kind({Machine: _system}), expendable=7),
+        TableColumn("SYSTEM", by_kind({Machine: _system}), expendable=7),
     ]
 
 
@@ -199,8 +210,8 @@ def _pruned(rows: Sequence[Row[Any]], kept: Collection[Hashable]) -> list[Row[An
     return result
 
 
-def why_no_slots(reading: Reading) -> str:
-    if not reading.is_complete:
+def why_no_slots(pool_state: PoolState) -> str:
+    if not pool_state.is_complete:
         return "The slots have not been read yet."
     return "The pool has no slots. Is a startd running, and can it reach the collector?"
 
@@ -212,42 +223,46 @@ def slot_text(slot: Slot) -> str:
     ).lower()
 
 
-class SlotSheets:
+class SlotTables:
     def __init__(self) -> None:
         self._slots: Sequence[Slot] = ()
         self._rows: list[Row[Machine]] = []
         self._texts: dict[str, str] = {}
         self._with_schedd = False
 
-    def make(self, reading: Reading, order: Order, wanted: Filter, folds: Folds) -> Sheet:
-        snapshot = reading.snapshot
+    def make(
+        self, pool_state: PoolState, order: SortOrder, wanted: Filter, folds: Folds
+    ) -> TableData:
+        snapshot = pool_state.snapshot
         if snapshot.slots is not self._slots or len(snapshot.machines) != len(self._rows):
-            self._rows = [_machine_row(machine) for machine in checked(snapshot.machines, 200)]
-            self._texts = {slot.name: slot_text(slot) for slot in checked(snapshot.slots)}
+            self._rows = [_machine_row(machine) for machine in cancellable(snapshot.machines, 200)]
+            self._texts = {slot.name: slot_text(slot) for slot in cancellable(snapshot.slots)}
             self._with_schedd = has_several_schedds(snapshot)
             self._slots = snapshot.slots
         shown_columns = _columns(
             Liveness(snapshot).silent,
-            is_stale=reading.has_stale_slots,
+            is_stale=pool_state.has_stale_slots,
             with_schedd=self._with_schedd,
         )
         roots = sorted_rows(self._rows, shown_columns, order)
-        slots = units.counted(len(self._slots), "slot")
-        caption: Line = joined([slots, units.counted(len(roots), "machine")])
-        empty = why_no_slots(reading)
+        slots = units.pluralize(len(self._slots), "slot")
+        caption: Line = joined([slots, units.pluralize(len(roots), "machine")])
+        empty = why_no_slots(pool_state)
         if wanted:
             kept = self._passing(wanted, snapshot.context)
             roots = _pruned(roots, kept)
             caption = f"{len(kept):,} of {slots}"
             empty = "No slot passes the filter. Esc clears it."
-        return Sheet(shown_columns, roots, folds, order, empty, caption)
+        return TableData(shown_columns, roots, folds, order, empty, caption)
 
     def _passing(self, wanted: Filter, context: Context) -> set[str]:
         slots = wanted.keep(self._slots, lambda slot: self._texts[slot.name])
         if (test := wanted.constraint) is None:
             return {slot.name for slot in slots}
         try:
-            return {slot.name for slot in checked(slots, 20) if holds(test, slot.ad, None, context)}
+            return {
+                slot.name for slot in cancellable(slots, 20) if holds(test, slot.ad, None, context)
+            }
         except BudgetExceeded as error:
             raise ValueError(f"the constraint was stopped: {error}") from None
 
@@ -262,5 +277,5 @@ def slot_of(job: Job, snapshot: Snapshot) -> Slot | None:
 
 def job_on(slot: Slot, snapshot: Snapshot) -> JobId | None:
     """Reads every job."""
-    running = (job for job in checked(snapshot.jobs) if job.status.is_on_a_slot)
+    running = (job for job in cancellable(snapshot.jobs) if job.status.is_on_a_slot)
     return next((job.id for job in running if job.ad.string("RemoteHost") == slot.name), None)

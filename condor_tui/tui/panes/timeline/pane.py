@@ -7,16 +7,16 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import BindingType
 
-from condor_tui.tui.data.pool_state import Reading
+from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.styled_text import Line, plain
-from condor_tui.tui.data.table.table_data import Sheet
+from condor_tui.tui.data.table.table_data import TableData
 from condor_tui.tui.panes.job_page import StoryPane
-from condor_tui.tui.panes.pane import Host
-from condor_tui.tui.panes.timeline.rows import stage_line, timeline_sheet
-from condor_tui.tui.widgets.filterable_table import Request
+from condor_tui.tui.panes.pane import Navigator
+from condor_tui.tui.panes.timeline.rows import stage_line, timeline_table
+from condor_tui.tui.widgets.filterable_table import TableRequest
 from condor_tui.tui.widgets.key_bar import key
-from condor_tui.tui.widgets.plain_text import Prose
-from scheduler_core.job_log.timeline import Chronicler, Timeline
+from condor_tui.tui.widgets.plain_text import PlainText
+from scheduler_core.job_log.timeline import Timeline, TimelineBuilder
 from scheduler_core.model import Job
 
 
@@ -27,9 +27,9 @@ class TimelinePane(StoryPane[Timeline]):
     ]
     FILTER_HINT = "words in a step"
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Navigator) -> None:
         super().__init__(host)
-        self._detail = Prose(classes="detail")
+        self._detail = PlainText(classes="detail")
 
     def compose(self) -> ComposeResult:
         yield from super().compose()
@@ -37,21 +37,24 @@ class TimelinePane(StoryPane[Timeline]):
 
     @property
     def caption(self) -> Line:
-        return self.table.sheet.caption
+        return self.table.table_data.caption
 
-    def looker(self, reading: Reading) -> Callable[[Reading, Job], Timeline]:
-        chronicler, clock_lead = Chronicler(reading.pool), reading.snapshot.now - time.time()
-        return lambda _, job: chronicler.timeline(job, clock_lead)
+    def looker(self, pool_state: PoolState) -> Callable[[PoolState, Job], Timeline]:
+        builder, clock_lead = (
+            TimelineBuilder(pool_state.pool),
+            pool_state.snapshot.now - time.time(),
+        )
+        return lambda _, job: builder.timeline(job, clock_lead)
 
-    def prepare(self, request: Request) -> Callable[[], Sheet]:
-        if (timeline := self.seen) is None or self.reading is None:
-            return lambda: Sheet(empty="" if self.problem else "Reading…")
-        now = self.reading.snapshot.now
-        return lambda: timeline_sheet(timeline, now, request.filter)
+    def prepare(self, request: TableRequest) -> Callable[[], TableData]:
+        if (timeline := self.seen) is None or self.pool_state is None:
+            return lambda: TableData(empty="" if self.problem else "Reading…")
+        now = self.pool_state.snapshot.now
+        return lambda: timeline_table(timeline, now, request.filter)
 
-    def show_sheet(self, sheet: Sheet) -> None:
-        is_at_end = self.table.cursor >= len(self.table.sheet.rows) - 1
-        super().show_sheet(sheet)
+    def show_table(self, table_data: TableData) -> None:
+        is_at_end = self.table.cursor >= len(self.table.table_data.rows) - 1
+        super().show_table(table_data)
         if is_at_end:
             self.table.action_last()
         self.on_table_moved()

@@ -5,25 +5,25 @@ from typing import NamedTuple
 
 from condor_tui.tui.data.styled_text import Line, bar, joined
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Column, Row, Sheet
+from condor_tui.tui.data.table.table_data import Row, TableColumn, TableData
 from scheduler_core.job_log.timeline import Timeline
-from scheduler_core.job_log.timeline_entries import Kind, Step
+from scheduler_core.job_log.timeline_entries import EntryKind, TimelineEntry
 from scheduler_core.model import units
 
 _LOOKS = {
-    Kind.SUBMITTED: ("○", ""), Kind.MATCHED: ("»", "accent"), Kind.INPUT: ("»", "accent"),
-    Kind.STARTED: ("●", "good"), Kind.OUTPUT: ("»", "accent"), Kind.SUSPENDED: ("‖", "warning"),
-    Kind.RESUMED: ("●", "good"), Kind.EVICTED: ("▽", "warning"), Kind.HELD: ("■", "warning"),
-    Kind.RELEASED: ("○", ""), Kind.EDITED: ("◇", "accent"), Kind.TROUBLE: ("!", "bad"),
-    Kind.DISCONNECTED: ("!", "bad"), Kind.RECONNECTED: ("●", "good"), Kind.FINISHED: ("✓", "good"),
-    Kind.FAILED: ("✗", "bad"), Kind.REMOVED: ("–", "muted"),
+    EntryKind.SUBMITTED: ("○", ""), EntryKind.MATCHED: ("»", "accent"), EntryKind.INPUT: ("»", "accent"),
+    EntryKind.STARTED: ("●", "good"), EntryKind.OUTPUT: ("»", "accent"), EntryKind.SUSPENDED: ("‖", "warning"),
+    EntryKind.RESUMED: ("●", "good"), EntryKind.EVICTED: ("▽", "warning"), EntryKind.HELD: ("■", "warning"),
+    EntryKind.RELEASED: ("○", ""), EntryKind.EDITED: ("◇", "accent"), EntryKind.TROUBLE: ("!", "bad"),
+    EntryKind.DISCONNECTED: ("!", "bad"), EntryKind.RECONNECTED: ("●", "good"), EntryKind.FINISHED: ("✓", "good"),
+    EntryKind.FAILED: ("✗", "bad"), EntryKind.REMOVED: ("–", "muted"),
 }  # fmt: skip
 
 
 class Stage(NamedTuple):
     """A step, and the time until the next."""
 
-    step: Step
+    step: TimelineEntry
     seconds: float | None
     is_current: bool
 
@@ -37,7 +37,7 @@ def stages_of(timeline: Timeline, now: float) -> list[Stage]:
     return [Stage(*span, span is spans[-1] and not timeline.is_over) for span in spans]
 
 
-def clock(step: Step) -> str:
+def clock(step: TimelineEntry) -> str:
     return time.strftime("%m-%d %H:%M:%S", time.localtime(step.time))
 
 
@@ -55,7 +55,7 @@ def stage_line(stage: Stage) -> Line:
     return joined([_name(stage), _why(stage)], " ")
 
 
-def timeline_sheet(timeline: Timeline, now: float, wanted: Filter) -> Sheet:
+def timeline_table(timeline: Timeline, now: float, wanted: Filter) -> TableData:
     stages = stages_of(timeline, now)
     whole = sum(stage.seconds or 0 for stage in stages)
 
@@ -67,17 +67,17 @@ def timeline_sheet(timeline: Timeline, now: float, wanted: Filter) -> Sheet:
         return f"{row.item.step.kind} {row.item.step.by} {row.item.step.detail}".lower()
 
     columns = [
-        Column("TIME", lambda stage, _: [(clock(stage.step), "muted")]),
-        Column("STEP", _name),
-        Column(
+        TableColumn("TIME", lambda stage, _: [(clock(stage.step), "muted")]),
+        TableColumn("STEP", _name),
+        TableColumn(
             "FOR", lambda stage, _: stage.lasted + " so far" * stage.is_current, is_numeric=True
         ),
-        Column("", share, expendable=1),
-        Column("WHY", _why, widest=400, narrowest=28),
+        TableColumn("", share, expendable=1),
+        TableColumn("WHY", _why, widest=400, narrowest=28),
     ]
-    return Sheet(
+    return TableData(
         columns,
         wanted.keep([Row(place, stage) for place, stage in enumerate(stages)], text),
         empty="No step has that text. Esc clears it." if stages else "The job's ad has no dates.",
-        caption=f"{units.counted(len(stages), 'step')} in {units.duration(whole)}",
+        caption=f"{units.pluralize(len(stages), 'step')} in {units.duration(whole)}",
     )

@@ -6,26 +6,26 @@ from typing import Any, ClassVar
 
 from textual.binding import BindingType
 
-from condor_tui.tui.actions.confirm import Way
+from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.actions.pool_toml_dialog import ask_setting
-from condor_tui.tui.data.pool_state import Reading
+from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.styled_text import Line
 from condor_tui.tui.data.table.expression_columns import account_ads
-from condor_tui.tui.data.table.table_data import Row, Sheet
+from condor_tui.tui.data.table.table_data import Row, TableData
 from condor_tui.tui.dialogs.prompt import Prompt
-from condor_tui.tui.dialogs.text_dialog import Reader
+from condor_tui.tui.dialogs.text_dialog import TextDialog
 from condor_tui.tui.panes.detail_pane import DetailedPane
 from condor_tui.tui.panes.users.rows import (
     GROUPS_FIRST,
     account_lines,
-    account_sheet,
+    account_table,
     group_advice,
     jobs_constraint,
     policy_key,
     preview_accounts,
     read_account_change,
 )
-from condor_tui.tui.widgets.filterable_table import Request
+from condor_tui.tui.widgets.filterable_table import TableRequest
 from condor_tui.tui.widgets.key_bar import key
 from scheduler_core.model import Ability, AccountSetting, SetAccount
 from scheduler_core.model.accounting import Account, setting_of
@@ -55,16 +55,16 @@ class UsersPane(DetailedPane):
     def _account(self) -> Account | None:
         return self.table.row.item if self.table.row else None
 
-    def rows_in(self, reading: Reading) -> object:
-        inputs = (reading.snapshot.users, reading.snapshot.jobs)
+    def rows_in(self, pool_state: PoolState) -> object:
+        inputs = (pool_state.snapshot.users, pool_state.snapshot.jobs)
         last = self._inputs[0] if self._inputs else None
         is_same = isinstance(last, tuple) and list(map(id, last)) == list(map(id, inputs))
         return last if is_same else inputs
 
-    def prepare(self, request: Request) -> Callable[[], Sheet] | None:
-        if (reading := self.reading) is None:
+    def prepare(self, request: TableRequest) -> Callable[[], TableData] | None:
+        if (pool_state := self.pool_state) is None:
             return None
-        return lambda: account_sheet(reading, request.order, request.filter)
+        return lambda: account_table(pool_state, request.order, request.filter)
 
     def detail_of(self, row: Row[Any]) -> Sequence[Line]:
         return account_lines(row.item)
@@ -79,25 +79,27 @@ class UsersPane(DetailedPane):
             self.host.show_jobs(jobs_constraint(account))
 
     def action_change(self, name: str) -> None:
-        setting, reading, account = AccountSetting(name), self.reading, self._account
-        if reading is None or account is None:
+        setting, pool_state, account = AccountSetting(name), self.pool_state, self._account
+        if pool_state is None or account is None:
             return
         if self.can(Ability.POLICY) and setting is not AccountSetting.USAGE:
-            offered, hint = policy_key(account, setting, reading.snapshot)
-            ask_setting(self.app, reading.pool, offered, self.host.propose, hint)
+            offered, hint = policy_key(account, setting, pool_state.snapshot)
+            ask_setting(self.app, pool_state.pool, offered, self.host.propose, hint)
         elif account.is_group and not self.table.marks:
             self.app.push_screen(
-                Reader(account.name, group_advice(account, setting, reading.snapshot))
+                TextDialog(account.name, group_advice(account, setting, pool_state.snapshot))
             )
         else:
-            self._change_records(reading, account, setting)
+            self._change_records(pool_state, account, setting)
 
-    def _change_records(self, reading: Reading, account: Account, setting: AccountSetting) -> None:
+    def _change_records(
+        self, pool_state: PoolState, account: Account, setting: AccountSetting
+    ) -> None:
         names = sorted(self.chosen)
 
         async def propose(action: SetAccount | None) -> None:
             if action:
-                way = Way(lambda _: preview_accounts(reading.pool, action, names))
+                way = ActionOption(lambda _: preview_accounts(pool_state.pool, action, names))
                 await self.host.propose([way], self.after_acting)
 
         present = setting_of(account.ad, setting) if names == [account.name] else None

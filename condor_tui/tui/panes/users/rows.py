@@ -6,12 +6,12 @@ from typing import Any
 
 from condor_tui.columns.jobs_and_slots import ACCOUNT_COLUMNS, figure
 from condor_tui.tui.actions.account_warnings import account_warnings
-from condor_tui.tui.actions.pool_toml_preview import Setting
+from condor_tui.tui.actions.pool_toml_preview import PolicySetting
 from condor_tui.tui.actions.previews import Preview
-from condor_tui.tui.data.pool_state import Reading
+from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.styled_text import Line, bar, joined
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Column, Order, Row, Sheet, sorted_rows
+from condor_tui.tui.data.table.table_data import Row, SortOrder, TableColumn, TableData, sorted_rows
 from scheduler_core.classad import holds, to_text
 from scheduler_core.model import AccountSetting, Outcome, Result, SetAccount, Snapshot
 from scheduler_core.model.accounting import (
@@ -21,10 +21,10 @@ from scheduler_core.model.accounting import (
     ruled_out_for,
     setting_of,
 )
-from scheduler_core.model.units import counted
+from scheduler_core.model.units import pluralize
 from scheduler_core.pools import Pool
 
-GROUPS_FIRST = Order("NAME")
+GROUPS_FIRST = SortOrder("NAME")
 _EXPENDABLE = {"CORE HOURS": 5, "HELD": 4, "KIND": 3, "RUNNING": 2, "USAGE": 1}
 _TEXT_KEYS: dict[str, Callable[[Account], Any]] = {
     "NAME": lambda account: (not account.is_group, account.name.lower()),
@@ -41,7 +41,7 @@ def _name_cell(account: Account, _: float) -> Line:
     return [(account.name, "strong" if account.is_group else "")]
 
 
-def _columns(pool_cores: float) -> list[Column]:
+def _columns(pool_cores: float) -> list[TableColumn]:
     def meter(account: Account, _: float) -> Line:
         is_full = account.quota is not None and account.cores >= account.quota
         whole = pool_cores if account.quota is None else account.quota
@@ -49,7 +49,7 @@ def _columns(pool_cores: float) -> list[Column]:
         return [*drawn, (" at quota" * is_full, "warning")]
 
     shared = (
-        Column(
+        TableColumn(
             each.title,
             _name_cell if each.title == "NAME" else each.text,
             widest=48,
@@ -60,19 +60,19 @@ def _columns(pool_cores: float) -> list[Column]:
         )
         for each in ACCOUNT_COLUMNS
     )
-    return [*shared, Column("", meter, expendable=6)]
+    return [*shared, TableColumn("", meter, expendable=6)]
 
 
-def account_sheet(reading: Reading, order: Order, wanted: Filter) -> Sheet:
-    snapshot, constraint = reading.snapshot, wanted.constraint
+def account_table(pool_state: PoolState, order: SortOrder, wanted: Filter) -> TableData:
+    snapshot, constraint = pool_state.snapshot, wanted.constraint
     accounts = [
         account
         for account in wanted.keep(accounts_of(snapshot), lambda each: each.name.lower())
         if constraint is None or holds(constraint, account.ad, None, snapshot.context)
     ]
-    columns, groups = _columns(reading.cores), sum(account.is_group for account in accounts)
+    columns, groups = _columns(pool_state.cores), sum(account.is_group for account in accounts)
     rows = [Row(account.name, account, members=(account.name,)) for account in accounts]
-    return Sheet(
+    return TableData(
         columns,
         sorted_rows(rows, columns, order),
         order=order,
@@ -80,7 +80,7 @@ def account_sheet(reading: Reading, order: Order, wanted: Filter) -> Sheet:
         if wanted
         else "Nobody has used the pool. A first `condor-tui submit FILE` lists its user here.",
         caption=joined(
-            [counted(len(rows) - groups, "user"), counted(groups, "group") * bool(groups)]
+            [pluralize(len(rows) - groups, "user"), pluralize(groups, "group") * bool(groups)]
         ),
     )
 
@@ -141,10 +141,10 @@ def preview_accounts(pool: Pool, action: SetAccount, names: Sequence[str]) -> Pr
         rows.append((name, joined([change, effect], "   ")))
     rows += [(str(each.subject), [(f"– {each.message}", "muted")]) for each in skipped]
     columns = [
-        Column("USER", lambda row, _: row[0], 48),
-        Column(action.setting.upper(), lambda row, _: row[1], 200, 10),
+        TableColumn("USER", lambda row, _: row[0], 48),
+        TableColumn(action.setting.upper(), lambda row, _: row[1], 200, 10),
     ]
-    question = f"Set the {action.setting} of {counted(len(targets), 'user')}?"
+    question = f"Set the {action.setting} of {pluralize(len(targets), 'user')}?"
     # A value that is there already may be there only for a while.
     unchanged = [str(each.subject) for each in skipped if each.outcome is Outcome.UNCHANGED]
     values = dict.fromkeys([*targets, *unchanged], action.value)
@@ -155,7 +155,7 @@ def preview_accounts(pool: Pool, action: SetAccount, names: Sequence[str]) -> Pr
             *([(f"! {warning}", "warning")] for warning in warnings),
             "It counts from the next negotiation cycle." if targets else "",
         ],
-        sheet=Sheet(columns, [Row(*each) for each in enumerate(rows)]),
+        table_data=TableData(columns, [Row(*each) for each in enumerate(rows)]),
         act=(lambda _: pool.act_on_accounts(action, targets)) if targets else None,
     )
 
@@ -189,19 +189,19 @@ def group_advice(group: Account, setting: AccountSetting, snapshot: Snapshot) ->
 
 def policy_key(
     account: Account, setting: AccountSetting, snapshot: Snapshot
-) -> tuple[Setting, str]:
+) -> tuple[PolicySetting, str]:
     """What in an embedded pool's pool.toml sets this priority or quota, and a hint."""
     ad = account.ad
     user, group = ad.string("Owner", account.name), ad.string("AccountingGroup", NO_GROUP)
     if setting is AccountSetting.FACTOR:
         entry = f"group.{group}" if account.is_group else f"user.{user}"
-        offered = Setting(f"{entry}.priority", f"{ad.number('ConfigPriority') or 1:g}")
+        offered = PolicySetting(f"{entry}.priority", f"{ad.number('ConfigPriority') or 1:g}")
         return offered, "Twice the priority gets twice the cores. A what-if follows."
     if group == NO_GROUP:
-        offered = Setting(f"group.{user}", f"{{ users = [{to_text(user)}], quota = 1 }}")
+        offered = PolicySetting(f"group.{user}", f"{{ users = [{to_text(user)}], quota = 1 }}")
         return offered, "Only groups have quotas, so this makes one, for jobs submitted later."
     quota = next((g for g in snapshot.users if g.string("Name") == group), ad).get("ConfigQuota")
-    offered = Setting(f"group.{group}.quota", quota.text if quota else "")
+    offered = PolicySetting(f"group.{group}.quota", quota.text if quota else "")
     return offered, "In cores, for the whole group; empty for no quota. A what-if follows."
 
 

@@ -6,10 +6,10 @@ from typing import Any
 from textual.app import App
 
 from condor_tui.tui.data.highlighting import coloured
-from condor_tui.tui.data.pool_state import Reading
+from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.table.filters import split_assignment
 from condor_tui.tui.data.table.table_data import Folds, Row
-from condor_tui.tui.dialogs.list_dialog import Browse
+from condor_tui.tui.dialogs.list_dialog import ListDialog
 from condor_tui.tui.dialogs.prompt import Prompt
 from condor_tui.tui.panes.what_if.rows import WhatIf
 
@@ -20,7 +20,7 @@ _HINT = (
 
 
 async def ask_what_if(
-    app: App[Any], reading: Reading, text: str, then: Callable[[str, Row[Any] | None], None]
+    app: App[Any], pool_state: PoolState, text: str, then: Callable[[str, Row[Any] | None], None]
 ) -> None:
     """`then` gets what was typed, and the job's row if one was chosen."""
 
@@ -28,10 +28,12 @@ async def ask_what_if(
         if reply:
             typed, forecast = reply
             lines = [coloured(typed[:300]), *forecast.lines]
-            dialog = Browse("What if", forecast.sheet, *lines, folds=Folds(open_by_default=False))
+            dialog = ListDialog(
+                "What if", forecast.table_data, *lines, folds=Folds(open_by_default=False)
+            )
             await app.push_screen(dialog, lambda row: then(typed, row))
 
     def read(typed: str) -> tuple[str, WhatIf]:
-        return typed, WhatIf(reading, *split_assignment(typed))
+        return typed, WhatIf(pool_state, *split_assignment(typed))
 
     await app.push_screen(Prompt("What if", _HINT, read, text), show)

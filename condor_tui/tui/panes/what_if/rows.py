@@ -6,13 +6,13 @@ from typing import Any
 
 from condor_tui.common.parse_input import as_new_syntax
 from condor_tui.tui.data.job_rows import by_kind, status_cell
-from condor_tui.tui.data.pool_state import Reading
+from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.styled_text import Line, joined
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Column, Folds, Row, Sheet
-from scheduler_core.diagnosis.analysis.pool_analysis import Survey
+from condor_tui.tui.data.table.table_data import Folds, Row, TableColumn, TableData
+from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.forecast.what_if import Change, Forecast, Impact, what_if
-from scheduler_core.model.units import counted
+from scheduler_core.model.units import pluralize
 from scheduler_core.pools.whole_ads import with_whole_jobs
 
 _LOOKS = {
@@ -51,25 +51,25 @@ def _effect(impact: Impact, _: float) -> Line:
 
 
 _COLUMNS = (
-    Column(
+    TableColumn(
         "USER",
         by_kind(
             {tuple: lambda user, _: [(user[0], "strong")], Impact: lambda each, _: str(each.job.id)}
         ),
         40,
     ),
-    Column("STATUS", by_kind({Impact: lambda each, _: status_cell(each.job.status)})),
-    Column("WOULD BE", by_kind({tuple: lambda user, _: user[1], Impact: _effect}), 100, 20),
+    TableColumn("STATUS", by_kind({Impact: lambda each, _: status_cell(each.job.status)})),
+    TableColumn("WOULD BE", by_kind({tuple: lambda user, _: user[1], Impact: _effect}), 100, 20),
 )
 
 
 class WhatIf:
     """Made off the loop: it reads every job. Raises ValueError and PoolError."""
 
-    def __init__(self, reading: Reading, name: str, text: str) -> None:
-        snapshot = with_whole_jobs(reading.pool, reading.snapshot, exactly=True)
-        self._forecast: Forecast = what_if(Survey(snapshot), {name: as_new_syntax(text)})
-        affected = f"{len(self._forecast.impacts):,} of {counted(len(snapshot.jobs), 'job')}"
+    def __init__(self, pool_state: PoolState, name: str, text: str) -> None:
+        snapshot = with_whole_jobs(pool_state.pool, pool_state.snapshot, exactly=True)
+        self._forecast: Forecast = what_if(PoolAnalysis(snapshot), {name: as_new_syntax(text)})
+        affected = f"{len(self._forecast.impacts):,} of {pluralize(len(snapshot.jobs), 'job')}"
         notes = [
             *self._forecast.notes,
             *(f"{f.name} is left out: {f.problem}" for f in snapshot.failures),
@@ -86,7 +86,7 @@ class WhatIf:
             users.setdefault(impact.job.owner, []).append(impact)
         return dict(sorted(users.items(), key=lambda user: -len(user[1])))
 
-    def sheet(self, wanted: Filter, folds: Folds) -> Sheet:
+    def table_data(self, wanted: Filter, folds: Folds) -> TableData:
         roots: list[Row[Any]] = []
         for user, every in self._by_user.items():
             if impacts := wanted.keep(
@@ -95,7 +95,7 @@ class WhatIf:
                 roots.append(
                     Row(user, (user, tally(impacts)), [Row(each.job.id, each) for each in impacts])
                 )
-        return Sheet(
+        return TableData(
             _COLUMNS,
             roots,
             folds,

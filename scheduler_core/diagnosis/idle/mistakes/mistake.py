@@ -5,17 +5,17 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from scheduler_core.classad import Trace
-from scheduler_core.diagnosis.analysis.clause_failure import Edits, Scene
-from scheduler_core.diagnosis.wording import brief
+from scheduler_core.diagnosis.analysis.clause_failure import ClauseFailure, Edits
+from scheduler_core.diagnosis.wording import abbreviate
 from scheduler_core.matching.slot_column import MIRRORED
 
 EQUALITIES = ("==", "=?=")
 
 
 @dataclass(frozen=True, slots=True)
-class Slip:
+class Mistake:
     rule: str
-    gist: str
+    summary: str
     attributes: tuple[str, ...] = ()
     edits: Edits = ()
     #: The edit in words, such as "OpSysAndVer in place of OpSysAndVr".
@@ -31,7 +31,7 @@ def likely_names(name: str, known: Iterable[str]) -> list[str]:
     return [spelled[key] for key in difflib.get_close_matches(name.lower(), spelled, 4, cutoff)]
 
 
-def comparisons(scene: Scene) -> Iterator[tuple[Trace, Trace, Trace]]:
+def comparisons(scene: ClauseFailure) -> Iterator[tuple[Trace, Trace, Trace]]:
     """Each comparison that is not true, with one operand and then the other first."""
     for step, _ in scene.steps[:2000]:
         if step.operator in MIRRORED and len(step.children) == 2 and step.value is not True:
@@ -39,15 +39,15 @@ def comparisons(scene: Scene) -> Iterator[tuple[Trace, Trace, Trace]]:
             yield step, step.children[1], step.children[0]
 
 
-def named(scene: Scene, step: Trace) -> str:
+def named(scene: ClauseFailure, step: Trace) -> str:
     """An operand in a sentence."""
     supplier = scene.supplier(step)
     if step.definition and supplier:
         return f"the {supplier.value}'s {step.definition.name}"
-    return brief(step.text, 40)
+    return abbreviate(step.text, 40)
 
 
-def within(scene: Scene, step: Trace) -> str:
+def within(scene: ClauseFailure, step: Trace) -> str:
     """The attribute that a step stands in, unless that is the clause itself."""
     if step.source == scene.clause.expr:
         return scene.clause.policy

@@ -5,20 +5,20 @@ from collections.abc import Iterator
 
 from scheduler_core.classad import UNDEFINED, Expr, Trace, to_text
 from scheduler_core.classad.syntax import tree
-from scheduler_core.diagnosis.analysis.clause_failure import Edits, Scene
+from scheduler_core.diagnosis.analysis.clause_failure import ClauseFailure, Edits
 from scheduler_core.diagnosis.analysis.failed_subexpressions import asks_if_defined
 from scheduler_core.diagnosis.idle.mistakes.mistake import (
     EQUALITIES,
-    Slip,
+    Mistake,
     comparisons,
     likely_names,
 )
 from scheduler_core.diagnosis.lint.known_attributes import attributes_of, is_known, is_misspelt_name
-from scheduler_core.diagnosis.wording import brief, first_fitting, listed
+from scheduler_core.diagnosis.wording import abbreviate, first_fitting, join_names
 from scheduler_core.matching import Side
 
 
-def _unfound(scene: Scene) -> Iterator[tuple[Trace, Trace | None, str, str, Side]]:
+def _unfound(scene: ClauseFailure) -> Iterator[tuple[Trace, Trace | None, str, str, Side]]:
     """References that found nothing, on any slot: step, parent, scope, name and the side sought."""
     nested = {name.lower() for ad in scene.nested_ads for name in ad}
     for step, parent in scene.steps[:2000]:
@@ -29,12 +29,12 @@ def _unfound(scene: Scene) -> Iterator[tuple[Trace, Trace | None, str, str, Side
             sought = side if scope == "my" else side.other
             may_be_slots = sought is Side.SLOT or not scope
             if name.lower() not in nested and not (
-                may_be_slots and name.lower() in scene.survey.slot_names
+                may_be_slots and name.lower() in scene.analysis.slot_names
             ):
                 yield step, parent, scope, name, sought
 
 
-def undefined_names(scene: Scene) -> Iterator[Slip]:
+def undefined_names(scene: ClauseFailure) -> Iterator[Mistake]:
     for step, parent, scope, name, sought in _unfound(scene):
         yield from _wrong_scope(scene, step, parent, scope, name, sought)
         yield from _unquoted(scene, step, parent, scope, name)
@@ -42,10 +42,10 @@ def undefined_names(scene: Scene) -> Iterator[Slip]:
 
 
 def _wrong_scope(
-    scene: Scene, step: Trace, parent: Trace | None, scope: str, name: str, sought: Side
-) -> Iterator[Slip]:
+    scene: ClauseFailure, step: Trace, parent: Trace | None, scope: str, name: str, sought: Side
+) -> Iterator[Mistake]:
     is_elsewhere = (
-        name.lower() in scene.survey.slot_names if sought is Side.JOB else name in scene.job
+        name.lower() in scene.analysis.slot_names if sought is Side.JOB else name in scene.job
     )
     if not scope or not is_elsewhere:
         return
@@ -58,44 +58,44 @@ def _wrong_scope(
     edits = scene.rewrite(step, right)
     # A slot that asks for the job's Name or Rank has one of its own too, and means no slip.
     if scene.is_mended_by(edits) or (not edits and scope == "my"):
-        gist = (
+        summary = (
             f"{scene.clause.policy} looks for {step.text} in the {sought.value}, "
             f"but {name} is the {sought.other.value}'s: write {right}"
         )
-        yield Slip("wrong-scope", gist, (name,), edits, f"{right} in place of {step.text}")
+        yield Mistake("wrong-scope", summary, (name,), edits, f"{right} in place of {step.text}")
 
 
-def _reads_slot(scene: Scene, step: Trace) -> bool:
+def _reads_slot(scene: ClauseFailure, step: Trace) -> bool:
     return any(scene.supplier(each) is Side.SLOT for each in step.walk())
 
 
 def _unquoted(
-    scene: Scene, step: Trace, parent: Trace | None, scope: str, name: str
-) -> Iterator[Slip]:
+    scene: ClauseFailure, step: Trace, parent: Trace | None, scope: str, name: str
+) -> Iterator[Mistake]:
     if scope or parent is None:
         return
     edits = scene.rewrite(step, to_text(name))
     is_whole_value = parent.definition is not None and scene.supplier(parent) is Side.JOB
     is_compared = parent.operator in EQUALITIES or isinstance(parent.node, tree.Call)
     if (is_whole_value or is_compared) and scene.is_mended_by(edits):
-        place = f"the job's {edits[0][0]}" if is_whole_value else brief(parent.text, 60)
+        place = f"the job's {edits[0][0]}" if is_whole_value else abbreviate(parent.text, 60)
         quotes = "single quotes" if step.text.startswith("'") else "no quotes"
-        gist = (
+        summary = (
             f"the word {name} in {place} has {quotes}, so it names an attribute that no ad "
             f'defines: write "{name}"'
         )
-        yield Slip("unquoted-string", gist, (name, edits[0][0]), edits, f'"{name}" in quotes')
+        yield Mistake("unquoted-string", summary, (name, edits[0][0]), edits, f'"{name}" in quotes')
 
 
 def _misspelt(
-    scene: Scene, step: Trace, parent: Trace | None, scope: str, name: str, sought: Side
-) -> Iterator[Slip]:
-    if is_known(name.lower()) or scene.survey.is_on_some_job(name):
+    scene: ClauseFailure, step: Trace, parent: Trace | None, scope: str, name: str, sought: Side
+) -> Iterator[Mistake]:
+    if is_known(name.lower()) or scene.analysis.is_on_some_job(name):
         return  # such as GPUs, which is no slip for Cpus even in a pool that has none
     known = {
         Side.JOB: list(scene.job),
         Side.SLOT: [
-            *scene.survey.slot_names.values(),
+            *scene.analysis.slot_names.values(),
             *{name for ad in scene.nested_ads for name in ad},
         ],
     }
@@ -113,30 +113,35 @@ def _misspelt(
         if is_jobs_text:
             edits = scene.rewrite(step, step.text[: -len(name)] + right)
             change = f"{right} in place of {name}"
-            gist = (
+            summary = (
                 f"no {_owner(scope, sought)} defines {name}, which looks like a misspelling of "
                 f"{right}"
             )
         elif right in scene.job and sought is Side.JOB and not is_known(right.lower()):
-            edits, change = ((name, scene.job[right]),), f"{name} = {brief(scene.job[right], 30)}"
-            gist = (
+            edits, change = (
+                ((name, scene.job[right]),),
+                f"{name} = {abbreviate(scene.job[right], 30)}",
+            )
+            summary = (
                 f"{scene.clause.policy} needs the job attribute {name}, "
                 f"but the job spells it {right}"
             )
         else:
             continue
         if scene.is_mended_by(edits):
-            yield Slip("misspelt-attribute", gist, (name, right), edits, change, plain != [right])
+            yield Mistake(
+                "misspelt-attribute", summary, (name, right), edits, change, plain != [right]
+            )
     if (
         candidates
         and not (parent and asks_if_defined(parent))
         and _is_one_slip_apart(name, candidates[0])
     ):
-        gist = (
+        summary = (
             f"{scene.clause.policy} reads {name}, which no ad defines: it looks like a "
             f"misspelling of {candidates[0]}"
         )
-        yield Slip("misspelt-attribute", gist, (name, candidates[0]))
+        yield Mistake("misspelt-attribute", summary, (name, candidates[0]))
 
 
 def _is_one_slip_apart(name: str, other: str) -> bool:
@@ -152,7 +157,7 @@ def _owner(scope: str, sought: Side) -> str:
     return "slot" if sought is Side.SLOT else "job ad" if scope else "ad"
 
 
-def missing_names(scene: Scene) -> Iterator[Slip]:
+def missing_names(scene: ClauseFailure) -> Iterator[Mistake]:
     """Only if every alternative wants for a name: else the values tell more."""
     unfound = [each for each in _unfound(scene) if not _is_expected(each[1])]
     steps = {each[0] for each in unfound}
@@ -169,20 +174,20 @@ def missing_names(scene: Scene) -> Iterator[Slip]:
             yield _missing_from_slots(scene, name, sought)
 
 
-def _missing_from_slots(scene: Scene, name: str, sought: Side) -> Slip:
-    policy, clause = scene.clause.policy, brief(scene.clause.expr, 200)
+def _missing_from_slots(scene: ClauseFailure, name: str, sought: Side) -> Mistake:
+    policy, clause = scene.clause.policy, abbreviate(scene.clause.expr, 200)
     lack = "no slot defines" if sought is Side.SLOT else "neither the slots nor the job define"
     plain = f"{policy} needs {name}, which {lack}"
     fuller = f"{policy} needs {clause}, but {lack} {name}"
-    gist = plain if clause.lower() == name.lower() else first_fitting(140, fuller, plain)
-    return Slip("missing-attribute", gist, (name,))
+    summary = plain if clause.lower() == name.lower() else first_fitting(140, fuller, plain)
+    return Mistake("missing-attribute", summary, (name,))
 
 
-def _is_meant_for_job(scene: Scene, step: Trace, name: str) -> bool:
+def _is_meant_for_job(scene: ClauseFailure, step: Trace, name: str) -> bool:
     """For a bare name, which is sought in both ads."""
     is_jobs, is_slots = (name.lower() in attributes_of(side) for side in (Side.JOB, Side.SLOT))
     if scene.side_of(step) is Side.SLOT:
-        return is_jobs or scene.survey.is_on_some_job(name)
+        return is_jobs or scene.analysis.is_on_some_job(name)
     return is_jobs and (not is_slots or step.source != scene.clause.expr)
 
 
@@ -190,14 +195,16 @@ def _is_expected(parent: Trace | None) -> bool:
     return parent is not None and (asks_if_defined(parent) or parent.operator == "=!=")
 
 
-def _missing_from_job(scene: Scene, step: Trace, parent: Trace | None, name: str) -> Slip:
+def _missing_from_job(
+    scene: ClauseFailure, step: Trace, parent: Trace | None, name: str
+) -> Mistake:
     chain = [
         each.definition.name
         for each, _ in scene.steps
         if each.definition and scene.supplier(each) is Side.JOB and step in each.walk()
     ]
-    through = f", through {listed(chain)}," if chain else ""
-    gist = (
+    through = f", through {join_names(chain)}," if chain else ""
+    summary = (
         f"{scene.clause.policy}{through} needs the job attribute {name}, "
         "which the job does not define"
     )
@@ -210,8 +217,10 @@ def _missing_from_job(scene: Scene, step: Trace, parent: Trace | None, name: str
     for text in _values_asked_for(step, parent):
         edits: Edits = ((name, Expr(text)),)
         if scene.is_mended_by(edits):
-            return Slip("missing-attribute", gist, (name,), edits, f"{name} = {text}", is_guess)
-    return Slip("missing-attribute", gist, (name,))
+            return Mistake(
+                "missing-attribute", summary, (name,), edits, f"{name} = {text}", is_guess
+            )
+    return Mistake("missing-attribute", summary, (name,))
 
 
 def _values_asked_for(step: Trace, parent: Trace | None) -> list[str]:

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 from scheduler_core.classad import ERROR, UNDEFINED, Trace, to_text
 from scheduler_core.classad.syntax import tree
-from scheduler_core.diagnosis.analysis.clause_failure import Scene
+from scheduler_core.diagnosis.analysis.clause_failure import ClauseFailure
 from scheduler_core.diagnosis.analysis.failed_subexpressions import called
 from scheduler_core.diagnosis.idle.mistakes.mistake import (
     EQUALITIES,
-    Slip,
+    Mistake,
 )
 from scheduler_core.diagnosis.lint.known_attributes import attributes_of, is_known
-from scheduler_core.diagnosis.wording import brief
+from scheduler_core.diagnosis.wording import abbreviate
 from scheduler_core.matching import Side
 from scheduler_core.matching.slot_column import MIRRORED
 
@@ -26,7 +26,7 @@ _STRING_LISTS = ("stringlistmember", "stringlistimember")
 Rewording = tuple[str, str, str]
 
 
-def miswritten(scene: Scene) -> Iterator[Slip]:
+def miswritten(scene: ClauseFailure) -> Iterator[Mistake]:
     for step, _ in scene.steps[:_MOST_STEPS]:
         for rule, text, slip in _rewordings(scene, step):
             edits = scene.rewrite(step, text)
@@ -34,9 +34,9 @@ def miswritten(scene: Scene) -> Iterator[Slip]:
             if is_plain or scene.would_hold_with(step, text):
                 is_word = not step.children or rule == "unquoted-string"
                 place = scene.clause.expr if is_word else step.text
-                gist = f"in {brief(place, 80)}, {slip}"
-                change = brief(text, keep_scopes=True)
-                yield Slip(rule, gist, (), edits, change, _admits_unknown_slots(rule, step))
+                summary = f"in {abbreviate(place, 80)}, {slip}"
+                change = abbreviate(text, keep_scopes=True)
+                yield Mistake(rule, summary, (), edits, change, _admits_unknown_slots(rule, step))
 
 
 def _admits_unknown_slots(rule: str, step: Trace) -> bool:
@@ -47,13 +47,13 @@ def _admits_unknown_slots(rule: str, step: Trace) -> bool:
     )
 
 
-def _rewordings(scene: Scene, step: Trace) -> Iterator[Rewording]:
+def _rewordings(scene: ClauseFailure, step: Trace) -> Iterator[Rewording]:
     for text, slip in _regroupings(step):
         yield "precedence", text, slip
     if step.value is True:
         return
     if step.value is UNDEFINED and _BARE_WORDS.fullmatch(step.text):
-        slip = f"{brief(step.text, 60)} has no quotes, so it is read as attributes and is undefined"
+        slip = f"{abbreviate(step.text, 60)} has no quotes, so it is read as attributes and is undefined"
         yield "unquoted-string", to_text(step.text), slip
     if step.definition and not step.children:
         yield from _shadowed(scene, step)
@@ -75,7 +75,7 @@ def _regroupings(step: Trace) -> Iterator[tuple[str, str]]:
     elif sign in MIRRORED and isinstance(node.operands[0], tree.Unary) and texts[0][0] == "!":
         yield (
             f"!({step.text[1:]})",
-            f"! applies to {brief(texts[0][1:], 30)} alone, not to the comparison",
+            f"! applies to {abbreviate(texts[0][1:], 30)} alone, not to the comparison",
         )
     elif sign in MIRRORED and len(texts) == 3:
         meant = f"({texts[0]} {sign} {texts[1]} && {texts[1]} {node.operators[1]} {texts[2]})"
@@ -90,11 +90,11 @@ def _regroupings(step: Trace) -> Iterator[tuple[str, str]]:
             ]
             yield (
                 " || ".join(parts),
-                f"{texts[lone.index(True)]} alone is not a condition: repeat {brief(subject)} ==",
+                f"{texts[lone.index(True)]} alone is not a condition: repeat {abbreviate(subject)} ==",
             )
 
 
-def _shadowed(scene: Scene, step: Trace) -> Iterator[Rewording]:
+def _shadowed(scene: ClauseFailure, step: Trace) -> Iterator[Rewording]:
     """A bare name that was meant for the slot, in a job that has it too."""
     is_bare = isinstance(step.node, tree.Name)
     is_own = scene.side_of(step) is Side.JOB and scene.supplier(step) is Side.JOB
@@ -106,10 +106,10 @@ def _shadowed(scene: Scene, step: Trace) -> Iterator[Rewording]:
 def _calls(step: Trace, one: Trace, other: Trace) -> Iterator[Rewording]:
     name, arguments = called(step), f"{one.text}, {other.text}"
     if name == "member" and isinstance(other.value, str):
-        slip = f"{brief(other.text, 40)} is a string, not a list: use stringListIMember"
+        slip = f"{abbreviate(other.text, 40)} is a string, not a list: use stringListIMember"
         yield "wrong-type", f"stringListIMember({arguments})", slip
     if name in _STRING_LISTS and isinstance(other.value, tuple):
-        slip = f"{brief(other.text, 40)} is a list, not a string: use member"
+        slip = f"{abbreviate(other.text, 40)} is a list, not a string: use member"
         yield "wrong-type", f"member({arguments})", slip
     # regexp("gpu-a100", Kind) is as meant, though it would hold the other way round for "gpu".
     is_from_other_ad = one.definition is not None and one.definition.in_target != step.in_target
@@ -128,7 +128,7 @@ def _operators(step: Trace, left: Trace, right: Trace) -> Iterator[Rewording]:
     sign, values = step.operator, (left.value, right.value)
     if sign == "!=" and step.value is UNDEFINED:
         lacking = left if left.value is UNDEFINED else right
-        name = brief(lacking.text, 40)
+        name = abbreviate(lacking.text, 40)
         if is_known(name.lower()) or "target." in lacking.text.lower():
             slip = f"{name} is undefined, and then != is not true either: write =!="
             yield "missing-attribute", f"{left.text} =!= {right.text}", slip
@@ -148,12 +148,12 @@ def _operators(step: Trace, left: Trace, right: Trace) -> Iterator[Rewording]:
 def _many_for_one(many: Trace, one: Trace) -> Iterator[Rewording]:
     """A wildcard or a list, where an equality takes a single value."""
     if isinstance(many.value, tuple):
-        slip = f"{brief(many.text, 40)} is a list, which equals none of its items: use member"
+        slip = f"{abbreviate(many.text, 40)} is a list, which equals none of its items: use member"
         yield "wrong-type", f"member({one.text}, {many.text})", slip
     elif isinstance(many.value, str) and "*" in many.value:
         yield "wildcard", _glob_match(many.value, one), "the * is no wildcard: use regexp"
     elif isinstance(many.value, str) and "," in many.value:
-        slip = f"{brief(to_text(many.value), 40)} is compared whole: use stringListIMember"
+        slip = f"{abbreviate(to_text(many.value), 40)} is compared whole: use stringListIMember"
         yield "wrong-type", f"stringListIMember({one.text}, {many.text})", slip
 
 

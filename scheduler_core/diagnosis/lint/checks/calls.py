@@ -7,14 +7,14 @@ from scheduler_core.classad import ERROR, Expr, to_text
 from scheduler_core.classad.functions.registry import BUILTINS
 from scheduler_core.classad.syntax import tree
 from scheduler_core.diagnosis.findings import Finding, Severity
-from scheduler_core.diagnosis.lint.expression import Edit, Subject, evaluate, replacing
+from scheduler_core.diagnosis.lint.expression import LintedExpr, TextEdit, evaluate, replacing
 from scheduler_core.diagnosis.lint.known_attributes import near_miss
 
 _TAKE_A_PATTERN = ("regexp", "regexps", "replace", "replaceall", "regexpmember")
 _LOOKS_LIKE_A_PATTERN = re.compile(r"^\^|\$$|\.[*+]|\\d|\[.+\]|\|")
 
 
-def call_faults(subject: Subject) -> Iterator[Finding]:
+def call_faults(subject: LintedExpr) -> Iterator[Finding]:
     for node in subject.nodes:
         if isinstance(node, tree.Call):
             check = _arguments if node.name.lower() in BUILTINS else _unknown
@@ -29,18 +29,18 @@ def function_meant(name: str) -> str | None:
     return near_miss(name, (known.name for known in BUILTINS.values()))
 
 
-def _unknown(subject: Subject, call: tree.Call) -> Finding:
+def _unknown(subject: LintedExpr, call: tree.Call) -> Finding:
     meant = function_meant(call.name)
     problem = f"there is no function {call.name}, so the call is always an error"
     if meant is None:
         advice = "Use one of the ClassAd language's functions"
         return subject.finding("unknown-function", Severity.ERROR, call, problem, advice)
-    fix = subject.rewrite(call, Edit(call.start, call.start + len(call.name), meant))
+    fix = subject.rewrite(call, TextEdit(call.start, call.start + len(call.name), meant))
     problem += f"; {meant} is probably meant"
     return subject.finding("unknown-function", Severity.ERROR, call, problem, fix)
 
 
-def _arguments(subject: Subject, call: tree.Call) -> Finding | None:
+def _arguments(subject: LintedExpr, call: tree.Call) -> Finding | None:
     known, count = BUILTINS[call.name.lower()], len(call.arguments)
     if not known.fewest_arguments <= count <= known.most_arguments:
         wanted = " to ".join(map(str, sorted({known.fewest_arguments, known.most_arguments})))
@@ -64,7 +64,7 @@ def _arguments(subject: Subject, call: tree.Call) -> Finding | None:
     return None
 
 
-def _belongs_first(subject: Subject, call: tree.Call) -> str:
+def _belongs_first(subject: LintedExpr, call: tree.Call) -> str:
     name, nodes = call.name.lower(), call.arguments[:2]
     first, second = map(subject.constant, nodes)
     if name == "regexp" and first is None and isinstance(second, str):

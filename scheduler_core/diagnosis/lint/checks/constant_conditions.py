@@ -12,15 +12,15 @@ from scheduler_core.classad.syntax.tree import Node
 from scheduler_core.classad.values import Scalar, truth
 from scheduler_core.diagnosis.findings import Finding, Fix, Severity
 from scheduler_core.diagnosis.lint.expression import (
+    LintedExpr,
     Reference,
-    Subject,
     as_comparison,
     as_reference,
     enclosing,
     is_chain,
     replacing,
 )
-from scheduler_core.diagnosis.lint.known_attributes import VALUES, Kind, kind_of
+from scheduler_core.diagnosis.lint.known_attributes import VALUES, ValueKind, kind_of
 
 _PLATFORMS = ("LINUX", "WINDOWS", "X86_64", "INTEL")
 # No clock has read less than this since 1973.
@@ -39,7 +39,7 @@ class _Test(NamedTuple):
         return BINARY[self.operator](candidate, self.value) is True
 
 
-def _as_test(subject: Subject, node: Node) -> _Test | None:
+def _as_test(subject: LintedExpr, node: Node) -> _Test | None:
     comparison = as_comparison(node)
     for _, left, operator, right in comparison.both_ways() if comparison else ():
         if reference := as_reference(left):
@@ -60,7 +60,7 @@ def _candidates(tests: Sequence[_Test]) -> Iterator[Scalar]:
     yield from ((low + high) / 2 for low, high in pairwise(numbers))
 
 
-def _groups(subject: Subject, operands: Sequence[Node]) -> Iterator[list[_Test]]:
+def _groups(subject: LintedExpr, operands: Sequence[Node]) -> Iterator[list[_Test]]:
     """The tests that concern one attribute, where there are several."""
     groups: dict[tuple[bool, str], list[_Test]] = defaultdict(list)
     for test in filter(None, (_as_test(subject, operand) for operand in operands)):
@@ -68,7 +68,7 @@ def _groups(subject: Subject, operands: Sequence[Node]) -> Iterator[list[_Test]]
     return (tests for tests in groups.values() if len(tests) > 1)
 
 
-def settled_combinations(subject: Subject) -> Iterator[Finding]:
+def settled_combinations(subject: LintedExpr) -> Iterator[Finding]:
     covered: set[Node] = set()
     for chain in subject.chains("&&", "||"):
         operator = chain.operators[0]
@@ -80,7 +80,7 @@ def settled_combinations(subject: Subject) -> Iterator[Finding]:
                 yield _settled(subject, chain, tests)
 
 
-def _settled(subject: Subject, chain: tree.Chain, tests: list[_Test]) -> Finding:
+def _settled(subject: LintedExpr, chain: tree.Chain, tests: list[_Test]) -> Finding:
     is_or, name = chain.operators[0] == "||", tests[0].reference.name
     other = "&&" if is_or else "||"
     first, last = tests[0].node, tests[-1].node
@@ -103,7 +103,7 @@ def _settled(subject: Subject, chain: tree.Chain, tests: list[_Test]) -> Finding
     return subject.finding(rule, Severity.ERROR, span, problem, fix)
 
 
-def impossible_values(subject: Subject) -> Iterator[Finding]:
+def impossible_values(subject: LintedExpr) -> Iterator[Finding]:
     for test in filter(None, (_as_test(subject, each.node) for each in subject.comparisons)):
         node, (_, _, name), operator, value = test
         values = VALUES.get(key := name.lower(), ())
@@ -120,7 +120,9 @@ def impossible_values(subject: Subject) -> Iterator[Finding]:
                 node, subject.operator_swap(node.children[0], node.children[1], "==")
             )
             yield subject.finding("never-true", Severity.WARNING, node, problem, fix)
-        elif kind_of(key) is Kind.MOMENT and type(value) is int and 1 < value < _EARLIEST_MOMENT:
+        elif (
+            kind_of(key) is ValueKind.MOMENT and type(value) is int and 1 < value < _EARLIEST_MOMENT
+        ):
             problem = f"{name} is a date, not a length of time, so {subject.quote(node)} is settled"
             reference = test.reference.node
             fix = subject.rewrite(node, replacing(reference, f"time() - {subject.text(reference)}"))
@@ -131,7 +133,7 @@ def _is_miscased(value: object) -> bool:
     return isinstance(value, str) and value not in _PLATFORMS and value.upper() in _PLATFORMS
 
 
-def comparisons_with_undefined(subject: Subject) -> Iterator[Finding]:
+def comparisons_with_undefined(subject: LintedExpr) -> Iterator[Finding]:
     for node, left, operator, right in subject.comparisons:
         values = [each.value for each in (left, right) if isinstance(each, tree.Constant)]
         if operator in ("==", "!=") and UNDEFINED in values:
@@ -141,7 +143,7 @@ def comparisons_with_undefined(subject: Subject) -> Iterator[Finding]:
             yield subject.finding("compares-undefined", Severity.ERROR, node, problem, fix)
 
 
-def bare_alternatives(subject: Subject) -> Iterator[Finding]:
+def bare_alternatives(subject: LintedExpr) -> Iterator[Finding]:
     """`X == 1 || 2`, where the comparison is not repeated."""
     for chain in subject.chains("||"):
         test, edits = None, []
@@ -160,7 +162,7 @@ def bare_alternatives(subject: Subject) -> Iterator[Finding]:
             yield subject.finding("bare-alternative", Severity.ERROR, chain, problem, fix)
 
 
-def numbers_as_verdict(subject: Subject) -> Iterator[Finding]:
+def numbers_as_verdict(subject: LintedExpr) -> Iterator[Finding]:
     """`Memory > Big ? 4096 : 1024` was meant to choose a bound, but it is the whole condition."""
     clauses = tree.operands_of(subject.expr.tree, "&&") if subject.role.is_condition else []
     for node in clauses:

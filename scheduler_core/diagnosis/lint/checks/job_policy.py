@@ -13,8 +13,8 @@ from scheduler_core.classad.values import truth
 from scheduler_core.diagnosis.findings import Finding, Severity
 from scheduler_core.diagnosis.lint.expression import (
     NOW,
-    Edit,
-    Subject,
+    LintedExpr,
+    TextEdit,
     evaluate,
     keys_in,
     references,
@@ -43,17 +43,17 @@ _DAY = 86_400
 _FIRST_UPDATE = 8
 
 
-class Hold(NamedTuple):
-    subject: Subject
+class HoldPolicy(NamedTuple):
+    subject: LintedExpr
     code: int
     subcode: Expr | None = None
     reason: Expr | None = None
 
 
 def check_policy(
-    holds: Sequence[Hold],
-    releases: Sequence[Subject],
-    removes: Sequence[Subject],
+    holds: Sequence[HoldPolicy],
+    releases: Sequence[LintedExpr],
+    removes: Sequence[LintedExpr],
     update_interval: int,
     cpu_severity: Severity | None,
 ) -> Iterator[Finding]:
@@ -67,7 +67,7 @@ def check_policy(
                 yield from _early_cpu_test(policy, update_interval, cpu_severity)
 
 
-def _fires(subject: Subject, job: Mapping[str, Storable], node: tree.Node | None = None) -> bool:
+def _fires(subject: LintedExpr, job: Mapping[str, Storable], node: tree.Node | None = None) -> bool:
     expr = Expr(subject.text(node)) if node else subject.expr
     return truth(evaluate(expr, subject.ad.updated(job))) is True
 
@@ -76,7 +76,7 @@ def _keys(names: Sequence[str]) -> set[str]:
     return {name.lower() for name in names}
 
 
-def _constant_in_release(release: Subject) -> Iterator[Finding]:
+def _constant_in_release(release: LintedExpr) -> Iterator[Finding]:
     for node, _, name in release.references:
         if meant := _HOLD_CONSTANTS.get(name.lower()):
             problem = f"{name} is a fixed setting, not the cause of this hold, so any hold passes"
@@ -85,7 +85,7 @@ def _constant_in_release(release: Subject) -> Iterator[Finding]:
 
 
 def _endless_loop(
-    holds: Sequence[Hold], release: Subject, removes: Sequence[Subject]
+    holds: Sequence[HoldPolicy], release: LintedExpr, removes: Sequence[LintedExpr]
 ) -> Iterator[Finding]:
     """The release still fires after a million holds, and nothing else ends them."""
     worn: dict[str, Storable] = {
@@ -113,7 +113,7 @@ def _endless_loop(
             return
 
 
-def _held_by(hold: Hold) -> dict[str, Storable]:
+def _held_by(hold: HoldPolicy) -> dict[str, Storable]:
     return {
         "JobStatus": int(JobStatus.HELD),
         "HoldReasonCode": hold.code,
@@ -122,7 +122,7 @@ def _held_by(hold: Hold) -> dict[str, Storable]:
     }
 
 
-def _can_recur(hold: Subject, worn: Mapping[str, Storable]) -> bool:
+def _can_recur(hold: LintedExpr, worn: Mapping[str, Storable]) -> bool:
     root = hold.expr.tree
     if hold.constant(root) is not None:
         return _fires(hold, worn)
@@ -135,7 +135,7 @@ def _can_recur(hold: Subject, worn: Mapping[str, Storable]) -> bool:
     return all(expr is None or expr.literal is not None for expr in requests)
 
 
-def _unguarded_timer(policy: Subject, *, is_hold: bool) -> Iterator[Finding]:
+def _unguarded_timer(policy: LintedExpr, *, is_hold: bool) -> Iterator[Finding]:
     """The start of the last run stays in the ad, so a timer on it goes on while the job is idle."""
     timers = _keys(_RUN_STARTS) | ({"enteredcurrentstatus"} if is_hold else set())
     idle = {"JobStatus": int(JobStatus.IDLE), **dict.fromkeys(_CPU_FIGURES, 0)}
@@ -154,7 +154,7 @@ def _unguarded_timer(policy: Subject, *, is_hold: bool) -> Iterator[Finding]:
             )
 
 
-def _early_cpu_test(policy: Subject, interval: int, severity: Severity) -> Iterator[Finding]:
+def _early_cpu_test(policy: LintedExpr, interval: int, severity: Severity) -> Iterator[Finding]:
     """The policy would spare a busy job, but fires before the job's CPU use is reported."""
 
     def fires(clause: tree.Node, age: int, load: int) -> bool:
@@ -181,12 +181,12 @@ def _early_cpu_test(policy: Subject, interval: int, severity: Severity) -> Itera
             yield policy.finding("early-cpu-test", severity, clause, problem, advice)
 
 
-def undefined_until_run(policy: Subject) -> Iterator[Finding]:
+def undefined_until_run(policy: LintedExpr) -> Iterator[Finding]:
     """For pools that hold a job whose policy is undefined. Recent releases take that for false."""
     fresh: ClassAd = policy.ad.without(*_SET_BY_A_RUN).updated({"JobStatus": 2})
     if evaluate(policy.expr, fresh) is not UNDEFINED:
         return
-    edits: list[Edit] = []
+    edits: list[TextEdit] = []
     late = []
     for test in policy.comparisons:
         names = [each.name for each in references(test.node) if each.key in _keys(_SET_BY_A_RUN)]

@@ -6,9 +6,9 @@ from scheduler_core.classad.syntax import tree
 from scheduler_core.diagnosis.findings import Finding, Fix, Severity
 from scheduler_core.diagnosis.lint.checks.quoting import unquoted_words
 from scheduler_core.diagnosis.lint.expression import (
-    Edit,
+    LintedExpr,
     Reference,
-    Subject,
+    TextEdit,
     as_reference,
     keys_in,
     replacing,
@@ -26,7 +26,7 @@ from scheduler_core.matching import Side
 _JOBS_OWN = {"memory": "RequestMemory", "disk": "RequestDisk", "cpus": "RequestCpus"}
 
 
-def _undefined_here(subject: Subject) -> list[list[Reference]]:
+def _undefined_here(subject: LintedExpr) -> list[list[Reference]]:
     """The references that this ad does not answer, grouped by what they say."""
     groups: dict[tuple[str, str], list[Reference]] = {}
     for reference in subject.references:
@@ -35,7 +35,7 @@ def _undefined_here(subject: Subject) -> list[list[Reference]]:
     return list(groups.values())
 
 
-def misspelt_names(subject: Subject) -> Iterator[Finding]:
+def misspelt_names(subject: LintedExpr) -> Iterator[Finding]:
     words = {node for _, word in unquoted_words(subject) for node in tree.walk(word)}
     for group in _undefined_here(subject):
         node, scope, name = first = group[0]
@@ -51,14 +51,14 @@ def misspelt_names(subject: Subject) -> Iterator[Finding]:
             problem = f"{name} is not a known attribute; {meant} is probably meant"
         else:
             continue
-        edits = [Edit(each.node.end - len(name), each.node.end, meant) for each in group]
+        edits = [TextEdit(each.node.end - len(name), each.node.end, meant) for each in group]
         if subject.text(node).endswith(name):
             fix = subject.rewrite(subject.expr.tree, *edits, summary=f"Write {meant} for {name}")
             offered = fix if is_misspelt_name(name, meant) else f"{fix.summary}, if that is meant"
             yield subject.finding("misspelt-attribute", severity, node, problem, offered, [meant])
 
 
-def wrong_scopes(subject: Subject) -> Iterator[Finding]:
+def wrong_scopes(subject: LintedExpr) -> Iterator[Finding]:
     mine = subject.role.side
     for group in _undefined_here(subject) if mine else ():
         node, scope, name = first = group[0]
@@ -83,12 +83,12 @@ def wrong_scopes(subject: Subject) -> Iterator[Finding]:
         yield subject.finding("wrong-scope", Severity.WARNING, node, problem, fix)
 
 
-def _is_compared_with_own(subject: Subject, key: str) -> bool:
+def _is_compared_with_own(subject: LintedExpr, key: str) -> bool:
     """As in `TARGET.Owner == MY.Owner`, which another scope would make true everywhere."""
     return any(keys_in(test.left) == keys_in(test.right) == {key} for test in subject.comparisons)
 
 
-def compared_with_itself(subject: Subject) -> Iterator[Finding]:
+def compared_with_itself(subject: LintedExpr) -> Iterator[Finding]:
     """A bare name finds this ad's own attribute first."""
     for node, left, _, right in subject.comparisons:
         one, other = as_reference(left), as_reference(right)
@@ -100,7 +100,7 @@ def compared_with_itself(subject: Subject) -> Iterator[Finding]:
                 yield subject.finding("wrong-scope", Severity.WARNING, node, problem, fix)
 
 
-def circular_references(subject: Subject) -> Iterator[Finding]:
+def circular_references(subject: LintedExpr) -> Iterator[Finding]:
     key = subject.attribute.lower()
     for reference in subject.references:
         if reference.key == key and reference.scope != "target":

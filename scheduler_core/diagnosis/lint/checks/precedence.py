@@ -10,8 +10,8 @@ from scheduler_core.classad.syntax.tree import Node
 from scheduler_core.diagnosis.findings import Finding, Severity
 from scheduler_core.diagnosis.lint.expression import (
     RELATIONS,
-    Edit,
-    Subject,
+    LintedExpr,
+    TextEdit,
     as_comparison,
     enclosing,
     is_chain,
@@ -24,7 +24,7 @@ _RULE = "precedence"
 _SHARED_PREFIX = 5
 
 
-def and_within_or(subject: Subject) -> Iterator[Finding]:
+def and_within_or(subject: LintedExpr) -> Iterator[Finding]:
     """`a || b && c` is often meant as written. It is a slip if `c` should clearly cover `a` too."""
     for chain in subject.chains("||"):
         for index in range(len(chain.operands) - 1):
@@ -39,7 +39,7 @@ def _conjuncts(node: Node) -> Sequence[Node]:
     return node.children if is_chain(node, "&&") else [node]
 
 
-def _tested_name(subject: Subject, node: Node) -> str | None:
+def _tested_name(subject: LintedExpr, node: Node) -> str | None:
     """The one attribute that a clause tests for a value."""
     keys = keys_in(node)
     asks_if_defined = any(
@@ -51,7 +51,7 @@ def _tested_name(subject: Subject, node: Node) -> str | None:
     return keys.pop() if len(keys) == 1 and not asks_if_defined else None
 
 
-def _split_choice(subject: Subject, chain: tree.Chain, index: int) -> Finding | None:
+def _split_choice(subject: LintedExpr, chain: tree.Chain, index: int) -> Finding | None:
     """Two values of one attribute stand either side of `||`, and `&&` takes one of them away."""
     (*before, left), (right, *after) = map(_conjuncts, chain.operands[index : index + 2])
     key = _tested_name(subject, left) if before or after else None
@@ -72,13 +72,13 @@ def _split_choice(subject: Subject, chain: tree.Chain, index: int) -> Finding | 
     return _defeated(subject, chain, limit, escapes, enclosing(first, last))
 
 
-def _is_resting_state(subject: Subject, node: Node) -> bool:
+def _is_resting_state(subject: LintedExpr, node: Node) -> bool:
     """Policy may well act on every held or finished job, and on the others only in some cases."""
     test = as_comparison(node)
     return test is not None and subject.constant(test.right) in (3, 4, 5)
 
 
-def _partial_exclusion(subject: Subject, chain: tree.Chain) -> Iterator[Finding]:
+def _partial_exclusion(subject: LintedExpr, chain: tree.Chain) -> Iterator[Finding]:
     """A machine is shut out by name, but from one alternative only."""
 
     def excludes(node: Node) -> bool:
@@ -96,14 +96,14 @@ def _partial_exclusion(subject: Subject, chain: tree.Chain) -> Iterator[Finding]
 
 
 def _defeated(
-    subject: Subject, chain: Node, limit: Node, escapes: Node, edits: list[Edit]
+    subject: LintedExpr, chain: Node, limit: Node, escapes: Node, edits: list[TextEdit]
 ) -> Finding:
     limit_text, escapes_text = (subject.quote(tree.bare(node)) for node in (limit, escapes))
     problem = f"&& binds tighter than ||, so {limit_text} does not apply when {escapes_text}"
     return subject.finding(_RULE, Severity.WARNING, chain, problem, subject.rewrite(chain, *edits))
 
 
-def greedy_conditional(subject: Subject) -> Iterator[Finding]:
+def greedy_conditional(subject: LintedExpr) -> Iterator[Finding]:
     """`? :` takes in everything on both sides, even clauses that have nothing to do with it."""
     for node in subject.nodes:
         if not isinstance(node, tree.Conditional) or not subject.role.is_condition:
@@ -120,7 +120,7 @@ def greedy_conditional(subject: Subject) -> Iterator[Finding]:
             yield subject.finding(_RULE, Severity.WARNING, node, problem, fix)
 
 
-def negated_operand(subject: Subject) -> Iterator[Finding]:
+def negated_operand(subject: LintedExpr) -> Iterator[Finding]:
     for test in subject.comparisons:
         left, value = test.node.children[0], subject.constant(test.right)
         is_negated = isinstance(left, tree.Unary) and left.operator == "!"
@@ -131,16 +131,16 @@ def negated_operand(subject: Subject) -> Iterator[Finding]:
             yield subject.finding(_RULE, Severity.ERROR, test.node, problem, fix)
 
 
-def chained_comparison(subject: Subject) -> Iterator[Finding]:
+def chained_comparison(subject: LintedExpr) -> Iterator[Finding]:
     for chain in subject.chains(*RELATIONS):
         if middles := chain.operands[1:-1]:
-            edits = [Edit(node.end, node.end, f" && {subject.text(node)}") for node in middles]
+            edits = [TextEdit(node.end, node.end, f" && {subject.text(node)}") for node in middles]
             problem = f"{subject.quote(chain)} compares true or false with the last operand"
             fix = subject.rewrite(chain, *edits)
             yield subject.finding("chained-comparison", Severity.ERROR, chain, problem, fix)
 
 
-def bitwise_logic(subject: Subject) -> Iterator[Finding]:
+def bitwise_logic(subject: LintedExpr) -> Iterator[Finding]:
     for chain in subject.chains("&", "|"):
         if any(map(as_comparison, chain.operands)):
             single = chain.operators[0]
@@ -150,7 +150,7 @@ def bitwise_logic(subject: Subject) -> Iterator[Finding]:
             yield subject.finding("bitwise-operator", Severity.ERROR, chain, problem, fix)
 
 
-def changed_default_operator(subject: Subject) -> Iterator[Finding]:
+def changed_default_operator(subject: LintedExpr) -> Iterator[Finding]:
     """`?:` was the loosest operator in 23.x, and is the tightest from 24.12."""
     for node in subject.nodes:
         if is_chain(node, "?:") and isinstance(last := node.children[-1], tree.Unary):

@@ -10,21 +10,21 @@ from scheduler_core.diagnosis.findings import Finding, Fix, Severity
 from scheduler_core.diagnosis.lint.expression import (
     RELATIONS,
     Comparison,
-    Subject,
+    LintedExpr,
     as_comparison,
     as_reference,
     is_chain,
     references,
     replacing,
 )
-from scheduler_core.diagnosis.lint.known_attributes import VALUES, Kind, is_known, kind_of
+from scheduler_core.diagnosis.lint.known_attributes import VALUES, ValueKind, is_known, kind_of
 
 _ARITHMETIC = ("+", "-", "*", "/", "%")
 _WORD = re.compile(r"[A-Za-z_][\w.-]*", re.ASCII)
 _YES_OR_NO = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 
 
-def _string_behind(subject: Subject, node: Node) -> str | None:
+def _string_behind(subject: LintedExpr, node: Node) -> str | None:
     """The string that `node` is, or that it names in its own ad."""
     node = tree.bare(node)
     reference = as_reference(node)
@@ -33,7 +33,7 @@ def _string_behind(subject: Subject, node: Node) -> str | None:
     return value if isinstance(value, str) else None
 
 
-def _type_of(subject: Subject, node: Node) -> str:
+def _type_of(subject: LintedExpr, node: Node) -> str:
     """Gives "string", "number" (which takes in booleans) or "" for unknown."""
     if _string_behind(subject, node) is not None:
         return "string"
@@ -42,12 +42,12 @@ def _type_of(subject: Subject, node: Node) -> str:
         if definition and isinstance(definition.literal, int | float):
             return "number"
         kind = kind_of(reference.key)
-        return {Kind.STRING: "string", Kind.OTHER: ""}.get(kind, "number")
+        return {ValueKind.STRING: "string", ValueKind.OTHER: ""}.get(kind, "number")
     is_literal = isinstance(node, tree.Constant) and isinstance(node.value, int | float)
     return "number" if is_literal or is_chain(node, *_ARITHMETIC) else ""
 
 
-def _unquoting(subject: Subject, within: Node, node: Node, wanted: str) -> Fix | str:
+def _unquoting(subject: LintedExpr, within: Node, node: Node, wanted: str) -> Fix | str:
     text = _string_behind(subject, node)
     inside = Expr(_YES_OR_NO.get(text.lower(), text).strip()) if text else None
     is_whole = wanted == "condition" and isinstance(node, tree.Constant)
@@ -65,7 +65,7 @@ def _unquoting(subject: Subject, within: Node, node: Node, wanted: str) -> Fix |
     return subject.rewrite(within, replacing(node, inside.text if is_alone else f"({inside})"))
 
 
-def _misused(subject: Subject, within: Node, node: Node, wanted: str, outcome: str) -> Finding:
+def _misused(subject: LintedExpr, within: Node, node: Node, wanted: str, outcome: str) -> Finding:
     text = _string_behind(subject, node)
     is_named = text and as_reference(node)
     what = f"is the string {to_text((text or '')[:30])}" if is_named else "is a string"
@@ -74,7 +74,7 @@ def _misused(subject: Subject, within: Node, node: Node, wanted: str, outcome: s
     return subject.finding("quoted-value", Severity.ERROR, within, problem, fix)
 
 
-def strings_against_numbers(subject: Subject) -> Iterator[Finding]:
+def strings_against_numbers(subject: LintedExpr) -> Iterator[Finding]:
     for comparison in subject.comparisons:
         for node, left, operator, right in comparison.both_ways():
             if _type_of(subject, left) != "string":
@@ -87,10 +87,14 @@ def strings_against_numbers(subject: Subject) -> Iterator[Finding]:
                 yield _misused(subject, node, left, "number", "the comparison cannot go by size")
 
 
-def _mismatch(subject: Subject, comparison: Comparison, outcome: str) -> Finding:
+def _mismatch(subject: LintedExpr, comparison: Comparison, outcome: str) -> Finding:
     node, string, _, number = comparison
     reference = as_reference(string)
-    if reference and kind_of(reference.key) is Kind.STRING and isinstance(number, tree.Constant):
+    if (
+        reference
+        and kind_of(reference.key) is ValueKind.STRING
+        and isinstance(number, tree.Constant)
+    ):
         problem = f"{reference.name} is a string, so comparing it with a number {outcome}"
         fix = subject.rewrite(node, replacing(number, to_text(subject.text(number))))
         return subject.finding("unquoted-string", Severity.ERROR, node, problem, fix)
@@ -99,7 +103,7 @@ def _mismatch(subject: Subject, comparison: Comparison, outcome: str) -> Finding
     return _misused(subject, node, string, wanted, f"{subject.quote(node)} {outcome}")
 
 
-def strings_as_operands(subject: Subject) -> Iterator[Finding]:
+def strings_as_operands(subject: LintedExpr) -> Iterator[Finding]:
     for within, node, wanted in _typed_places(subject):
         reference = as_reference(node)
         if _string_behind(subject, node) is not None:
@@ -110,12 +114,16 @@ def strings_as_operands(subject: Subject) -> Iterator[Finding]:
             yield subject.finding("unquoted-string", Severity.ERROR, within, problem, fix)
 
 
-def _typed_places(subject: Subject) -> Iterator[tuple[Node, Node, str]]:
+def _typed_places(subject: LintedExpr) -> Iterator[tuple[Node, Node, str]]:
     """Each operand that has to be a condition or a number, with the node that it is part of."""
     root = subject.expr.tree
     if subject.role.is_condition:
         yield root, tree.bare(root), "condition"
-    elif kind_of(subject.attribute.lower()) not in (Kind.STRING, Kind.OTHER, Kind.BOOLEAN):
+    elif kind_of(subject.attribute.lower()) not in (
+        ValueKind.STRING,
+        ValueKind.OTHER,
+        ValueKind.BOOLEAN,
+    ):
         yield root, tree.bare(root), "number"
     for node in subject.nodes:
         operands, wanted = node.children, "condition"
@@ -135,7 +143,7 @@ def _is_call(node: Node, name: str) -> bool:
     return isinstance(node, tree.Call) and node.name.lower() == name
 
 
-def _is_stray_word(subject: Subject, node: Node) -> bool:
+def _is_stray_word(subject: LintedExpr, node: Node) -> bool:
     """Whether `node` reads as a word or a host name, of which no part is an attribute."""
     found = references(node)
     return bool(_WORD.fullmatch(subject.text(node)) and found) and not any(
@@ -143,7 +151,7 @@ def _is_stray_word(subject: Subject, node: Node) -> bool:
     )
 
 
-def unquoted_words(subject: Subject) -> list[tuple[Node, Node]]:
+def unquoted_words(subject: LintedExpr) -> list[tuple[Node, Node]]:
     """Each comparison with a word that is surely meant as a string, and the word."""
     found = []
     for comparison in subject.comparisons:
@@ -157,29 +165,29 @@ def unquoted_words(subject: Subject) -> list[tuple[Node, Node]]:
             # Had the word been an attribute, it would be this ad's, and we know all of those.
             is_missed = subject.is_complete and subject.reads_other_ad(reference)
             is_plain = text.islower() or (
-                text.isupper() and (kind is Kind.STRING or "_" not in text)
+                text.isupper() and (kind is ValueKind.STRING or "_" not in text)
             )
-            if kind is Kind.STRING:
+            if kind is ValueKind.STRING:
                 is_meant = is_missed or is_plain or reference.key in VALUES
             else:
-                is_meant = kind is Kind.OTHER and is_missed and is_plain
+                is_meant = kind is ValueKind.OTHER and is_missed and is_plain
             if is_meant:
                 found.append((node, word))
     return found
 
 
-def missing_quotes(subject: Subject) -> Iterator[Finding]:
+def missing_quotes(subject: LintedExpr) -> Iterator[Finding]:
     for node, word in unquoted_words(subject):
         yield _needs_quotes(subject, node, word)
 
 
-def unquoted_value(subject: Subject) -> Iterator[Finding]:
+def unquoted_value(subject: LintedExpr) -> Iterator[Finding]:
     """For an attribute that a file sets: `+Project = physics`."""
     if _is_stray_word(subject, root := subject.expr.tree):
         yield _needs_quotes(subject, root, root)
 
 
-def _needs_quotes(subject: Subject, within: Node, word: Node) -> Finding:
+def _needs_quotes(subject: LintedExpr, within: Node, word: Node) -> Finding:
     text = subject.text(word)
     problem = f"{subject.quote(word)} has no quotes, so it names an attribute and is undefined"
     meant = _YES_OR_NO.get(text.lower()) if within is word else None

@@ -9,7 +9,7 @@ from scheduler_core.classad.values import truth
 from scheduler_core.diagnosis.findings import Finding, Fix, Severity
 from scheduler_core.diagnosis.lint.expression import (
     Comparison,
-    Subject,
+    LintedExpr,
     evaluate,
     references,
     replacing,
@@ -26,7 +26,7 @@ def follows_start(is_owner: Expr) -> bool:
     return if_false and not if_undefined
 
 
-def parked_in_owner(start: Subject) -> Iterator[Finding]:
+def parked_in_owner(start: LintedExpr) -> Iterator[Finding]:
     """For a slot whose IS_OWNER follows START."""
     for clause in _false_without_job(start):
         problem = (
@@ -36,7 +36,7 @@ def parked_in_owner(start: Subject) -> Iterator[Finding]:
         yield start.finding(_RULE, Severity.WARNING, clause, problem, _fix(start, clause))
 
 
-def would_park_in_owner(start: Subject) -> Iterator[Finding]:
+def would_park_in_owner(start: LintedExpr) -> Iterator[Finding]:
     """For one whose IS_OWNER does not. `Flag =?= true` is too usual to remark on."""
     for clause in _false_without_job(start):
         tests = _strict_tests(start, clause)
@@ -49,7 +49,7 @@ def would_park_in_owner(start: Subject) -> Iterator[Finding]:
             yield start.finding(_RULE, Severity.INFO, clause, problem, _fix(start, clause))
 
 
-def _false_without_job(start: Subject) -> Iterator[Node]:
+def _false_without_job(start: LintedExpr) -> Iterator[Node]:
     """The clauses that are about the job alone, and refuse when there is none."""
     for clause in tree.operands_of(start.expr.tree, "&&"):
         found = references(clause)
@@ -58,12 +58,12 @@ def _false_without_job(start: Subject) -> Iterator[Node]:
             yield clause
 
 
-def _strict_tests(start: Subject, clause: Node) -> list[Comparison]:
+def _strict_tests(start: LintedExpr, clause: Node) -> list[Comparison]:
     inside = (test for test in start.comparisons if clause.start <= test.node.start < clause.end)
     return [test for test in inside if test.operator == "=?="]
 
 
-def _fix(start: Subject, clause: Node) -> Fix:
+def _fix(start: LintedExpr, clause: Node) -> Fix:
     tests = _strict_tests(start, clause)
     edits = [start.operator_swap(test.left, test.right, "==") for test in tests]
     if evaluate(Expr(start.edited(edits, clause))) is UNDEFINED:

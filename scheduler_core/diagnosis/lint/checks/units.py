@@ -7,11 +7,11 @@ from scheduler_core.classad import Expr
 from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.syntax.tree import Node
 from scheduler_core.diagnosis.findings import Finding, Fix, Severity
-from scheduler_core.diagnosis.lint.expression import Subject, as_reference, replacing
-from scheduler_core.diagnosis.lint.known_attributes import Kind, kind_of
+from scheduler_core.diagnosis.lint.expression import LintedExpr, as_reference, replacing
+from scheduler_core.diagnosis.lint.known_attributes import ValueKind, kind_of
 from scheduler_core.model.units import KB, MB, size
 
-_UNITS = {Kind.MEGABYTES: MB, Kind.KILOBYTES: KB}
+_UNITS = {ValueKind.MEGABYTES: MB, ValueKind.KILOBYTES: KB}
 _UNIT_NAMES = {MB: "MB", KB: "KB"}
 # A margin may be a factor of ten, but not of hundreds.
 _NO_MARGIN = 200
@@ -29,7 +29,7 @@ class _Amount(NamedTuple):
     scale: float
 
 
-def _amount(subject: Subject, node: Node) -> _Amount | None:
+def _amount(subject: LintedExpr, node: Node) -> _Amount | None:
     node = tree.bare(node)
     if reference := as_reference(node):
         unit = _UNITS.get(kind_of(reference.key))
@@ -50,7 +50,7 @@ def _is_off(one: float, other: float) -> bool:
     return one > other * _NO_MARGIN
 
 
-def mixed_units(subject: Subject) -> Iterator[Finding]:
+def mixed_units(subject: LintedExpr) -> Iterator[Finding]:
     for comparison in subject.comparisons:
         for node, left, _, right in comparison.both_ways():
             large = _amount(subject, left)
@@ -76,7 +76,7 @@ def _units_of(one: _Amount, other: _Amount) -> str:
     return f"{one.name} is in {_UNIT_NAMES[one.unit]} and {other.name} in {_UNIT_NAMES[other.unit]}"
 
 
-def request_units(subject: Subject) -> Iterator[Finding]:
+def request_units(subject: LintedExpr) -> Iterator[Finding]:
     if subject.attribute.lower() != "requestmemory":
         return
     root = subject.expr.tree

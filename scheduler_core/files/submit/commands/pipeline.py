@@ -11,7 +11,7 @@ from scheduler_core.files.submit.commands import known as keys
 from scheduler_core.files.submit.description import Attributes, Description, Step, given
 
 _CUSTOM, _REMOTE = "my.", "my.remote_"
-_LIKENESS = 0.75
+_SIGNIFICANT = 0.75
 _MOST_SUGGESTIONS = 50
 
 
@@ -93,7 +93,7 @@ def unused_keys(job: Description) -> list[FileError]:
         import difflib
 
         candidates = suggestions if len(warnings) < _MOST_SUGGESTIONS else []
-        likely = difflib.get_close_matches(key[:100], candidates, n=1, cutoff=_LIKENESS)
+        likely = difflib.get_close_matches(key[:100], candidates, n=1, cutoff=_SIGNIFICANT)
         hint = f"; did you mean {likely[0]}?" if likely else ""
         warnings.append(job.error((key,), f"it is not a submit key, and no macro uses it{hint}"))
     return warnings

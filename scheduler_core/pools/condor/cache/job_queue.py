@@ -11,7 +11,7 @@ from scheduler_core.condor_cli.schedd import Schedd, Totals
 from scheduler_core.model import Factory, Feed, Job, JobId, JobStatus
 from scheduler_core.pools.condor.cache.poller import Poller
 from scheduler_core.pools.condor.cache.projection import Projection
-from scheduler_core.support.cancel import giving_way
+from scheduler_core.support.cancel import yielding
 from scheduler_core.transport.runner import ToolError
 
 #: A queue no longer than this is simply listed each time. Of a longer one, so many show first.
@@ -37,7 +37,7 @@ _GROUPS = {
 }
 
 
-class Mirror:
+class QueueCache:
     def __init__(
         self, schedd: Schedd, label: str, clock: Callable[[], float] = time.monotonic
     ) -> None:
@@ -114,7 +114,7 @@ class Mirror:
             found = self._list_in_parts()
         else:
             found = self._list()
-        gone = [each for each in giving_way(self._copy(), 1000) if each not in found]
+        gone = [each for each in yielding(self._copy(), 1000) if each not in found]
         found.update(dict.fromkeys(gone))
         self._store(found)
         work = self._clock() - started
@@ -174,7 +174,7 @@ class Mirror:
         return Expr(" || ".join(tests))
 
     def _reconcile(self, groups: list[JobStatus | None]) -> None:
-        statuses = {job.id[:2]: job.ad.integer("JobStatus") for job in giving_way(self.jobs)}
+        statuses = {job.id[:2]: job.ad.integer("JobStatus") for job in yielding(self.jobs)}
         theirs = self.schedd.statuses(Expr(" || ".join(_GROUPS[group] for group in groups)))
         ours = {key: status for key, status in statuses.items() if _group(status) in groups}
         differing = {key for key, _ in ours.items() ^ theirs.items()}
@@ -184,7 +184,7 @@ class Mirror:
         self, constraint: Expr | None = None, limit: int | None = None
     ) -> dict[JobId, Job | None]:
         jobs = self._projection.jobs(self.schedd, self._label, None, constraint, limit=limit)
-        return {job.id: job for job in giving_way(jobs, 1000)}
+        return {job.id: job for job in yielding(jobs, 1000)}
 
     def _read(self, ids: Collection[JobId]) -> dict[JobId, Job | None]:
         """None for each job that has left."""
@@ -203,7 +203,7 @@ class Mirror:
 
     def _store(self, found: dict[JobId, Job | None]) -> None:
         # Comparing a long queue takes a while, and `jobs` must not wait for it.
-        pairs = giving_way(found.items(), 20)
+        pairs = yielding(found.items(), 20)
         changes = {each: job for each, job in pairs if _differ(self._jobs.get(each), job)}
         with self._lock:
             self._apply(
@@ -213,7 +213,7 @@ class Mirror:
     def _apply(self, changes: dict[JobId, Job | None]) -> None:
         last = next(reversed(self._jobs), None)
         is_in_order = True
-        for each in giving_way(sorted(changes)):
+        for each in yielding(sorted(changes)):
             job = changes[each]
             if job and last and each < last and each not in self._jobs:
                 is_in_order = False
@@ -225,7 +225,7 @@ class Mirror:
                 self._jobs[each] = job
                 self._counts[_group(job.status)] += 1
         if not is_in_order:
-            self._jobs = {each: self._jobs[each] for each in giving_way(sorted(self._jobs), 1000)}
+            self._jobs = {each: self._jobs[each] for each in yielding(sorted(self._jobs), 1000)}
         if changes:
             self._in_order = None
 

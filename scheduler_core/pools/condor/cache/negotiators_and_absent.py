@@ -17,7 +17,7 @@ _REST_SECONDS = 15
 _MISSED_UPDATES = 2
 
 
-class Vitals:
+class NegotiatorAndAbsentAds:
     def __init__(self, tools: Tools, pool_clock: Callable[[], float]) -> None:
         self.poller = Poller(self._read, _REST_SECONDS)
         self.negotiators: tuple[ClassAd, ...] | None = None

@@ -10,7 +10,7 @@ from scheduler_core.condor_cli.id_constraints import Number
 from scheduler_core.condor_cli.schedd import Schedd
 from scheduler_core.model import Job
 from scheduler_core.model.job import LISTING_ATTRIBUTES
-from scheduler_core.support.cancel import giving_way
+from scheduler_core.support.cancel import yielding
 
 _STRING = re.compile(STRING_PATTERN)
 _NAME = re.compile(r"\b[a-z_]\w*\b(?!\s*\()")
@@ -64,7 +64,7 @@ class Projection:
         for _ in range(0 if _ANYTHING in self._names else 1 + _MOST_WIDENINGS):
             names, short, lacking = self._names, list[Number](), set[str]()
             ads = schedd.jobs(numbers, constraint, attributes=_spelled(names), limit=limit)
-            for ad in giving_way(ads, 20):
+            for ad in yielding(ads, 20):
                 job = Job.of(ad, label, is_whole=False)
                 if unfetched := _names_read(ad) - names:
                     short.append(job.id[:2])

@@ -25,7 +25,7 @@ def names_meant(typed: str, names: Iterable[str]) -> list[str]:
     return [name for key, name in known.items() if key.startswith(typed.lower() + ".")]
 
 
-class Roster:
+class ScheddList:
     def __init__(self, tools: Tools, wanted: str | None) -> None:
         self._tools = tools
         self._wanted = wanted

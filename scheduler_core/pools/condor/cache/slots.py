@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from scheduler_core.condor_cli import central_manager
-from scheduler_core.condor_cli.master import Switch, switches
+from scheduler_core.condor_cli.master import StartdControl, startd_controls
 from scheduler_core.condor_cli.tools import Tools
 from scheduler_core.model import Feed, Slot
 from scheduler_core.pools.condor.cache.poller import Poller, at_once
@@ -18,7 +18,9 @@ _SECONDS_FOR_A_LARGE_POOL = 60
 _MOST_MASTERS_ASKED = 16
 
 
-def stopped_startds(known: Sequence[Switch], slots: Sequence[Slot]) -> dict[str, Switch]:
+def stopped_startds(
+    known: Sequence[StartdControl], slots: Sequence[Slot]
+) -> dict[str, StartdControl]:
     """Those that have no slots because their masters have switched them off, by name."""
     hosts = {slot.startd: slot.machine for slot in slots}
     missing = Counter(switch.host for switch in known) - Counter(hosts.values())
@@ -26,7 +28,7 @@ def stopped_startds(known: Sequence[Switch], slots: Sequence[Slot]) -> dict[str,
     reported = [switch for switch in suspects if switch.is_reported_off]
     unreported = [switch for switch in suspects if not switch.is_reported_off]
 
-    def name_if_off(switch: Switch) -> str:
+    def name_if_off(switch: StartdControl) -> str:
         with suppress(ToolError):
             name = switch.startd_name()
             if name not in hosts and switch.is_off():
@@ -38,7 +40,7 @@ def stopped_startds(known: Sequence[Switch], slots: Sequence[Slot]) -> dict[str,
     return {name: switch for name, switch in zip(names, asked, strict=True) if name}
 
 
-class Machines:
+class SlotCache:
     def __init__(self, tools: Tools) -> None:
         self.slots: tuple[Slot, ...] = ()
         #: The startds that their masters have switched off, as a finished drain does.
@@ -51,7 +53,7 @@ class Machines:
         return self.poller.feed(COLLECTOR)
 
     def _read(self, _fresh: bool) -> None:
-        known = switches(self._tools)
+        known = startd_controls(self._tools)
         self.poller.expect_delay(_SECONDS_FOR_A_LARGE_POOL)
         slots = tuple(central_manager.slots(self._tools))
         stopped = tuple(sorted(stopped_startds(known, slots)))

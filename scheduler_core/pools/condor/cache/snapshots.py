@@ -10,22 +10,22 @@ from scheduler_core.classad import ClassAd
 from scheduler_core.condor_cli.schedd import Key, Schedd
 from scheduler_core.condor_cli.tools import Tools
 from scheduler_core.model import Job, JobId, Snapshot
-from scheduler_core.pools.condor.cache.job_queue import Mirror
-from scheduler_core.pools.condor.cache.negotiators_and_absent import Vitals
+from scheduler_core.pools.condor.cache.job_queue import QueueCache
+from scheduler_core.pools.condor.cache.negotiators_and_absent import NegotiatorAndAbsentAds
 from scheduler_core.pools.condor.cache.poller import Deadline
-from scheduler_core.pools.condor.cache.schedds import Roster
-from scheduler_core.pools.condor.cache.slots import Machines
-from scheduler_core.pools.condor.cache.users_and_config import Details
+from scheduler_core.pools.condor.cache.schedds import ScheddList
+from scheduler_core.pools.condor.cache.slots import SlotCache
+from scheduler_core.pools.condor.cache.users_and_config import UsersAndConfig
 
 
-class Watch:
-    def __init__(self, tools: Tools, roster: Roster) -> None:
-        self._roster = roster
-        self._machines = Machines(tools)
-        self._details = Details(tools, self._answering_schedds, lambda: self._machines.slots)
-        self.vitals = Vitals(tools, self._now)
+class PoolCache:
+    def __init__(self, tools: Tools, schedd_list: ScheddList) -> None:
+        self._schedd_list = schedd_list
+        self._machines = SlotCache(tools)
+        self._details = UsersAndConfig(tools, self._answering_schedds, lambda: self._machines.slots)
+        self.vitals = NegotiatorAndAbsentAds(tools, self._now)
         self._lock = threading.Lock()
-        self._mirrors: dict[str, Mirror] = {}
+        self._mirrors: dict[str, QueueCache] = {}
         self._parts: list[tuple[Job, ...]] = []
         self._jobs: tuple[Job, ...] = ()
 
@@ -35,13 +35,13 @@ class Watch:
         # Schedds that are known already need not wait for the collector.
         known = self._current_mirrors()
         readings += [each for mirror in known for each in mirror.poller.poll(fresh=fresh)]
-        self._roster.settle(deadline, fresh=fresh)
+        self._schedd_list.settle(deadline, fresh=fresh)
         mirrors = self._current_mirrors()
         new = [mirror for mirror in mirrors if mirror not in known]
         readings += [each for mirror in new for each in mirror.poller.poll(fresh=fresh)]
         deadline.wait_for(readings)
 
-        feeds = [mirror.feed for mirror in mirrors] or self._roster.gaps
+        feeds = [mirror.feed for mirror in mirrors] or self._schedd_list.gaps
         feeds.append(self._machines.feed)
         if fresh:
             # Each was read for this call. One slow source must not make the others count as failed.
@@ -63,7 +63,7 @@ class Watch:
             slots=self._machines.slots,
             stopped_machines=self._machines.stopped,
             users=self._details.users,
-            schedds=self._roster.ads,
+            schedds=self._schedd_list.ads,
             negotiators=self.vitals.negotiators,
             settings=self._details.settings,
             feeds=tuple(feeds),
@@ -93,11 +93,11 @@ class Watch:
         if self._machines.poller.read_at is not None:
             self.slots()
 
-    def _current_mirrors(self) -> list[Mirror]:
+    def _current_mirrors(self) -> list[QueueCache]:
         with self._lock:
             self._mirrors = {
-                label: self._mirrors.get(label) or Mirror(schedd, label)
-                for label, schedd in self._roster.schedds.items()
+                label: self._mirrors.get(label) or QueueCache(schedd, label)
+                for label, schedd in self._schedd_list.schedds.items()
             }
             return list(self._mirrors.values())
 
@@ -108,7 +108,7 @@ class Watch:
         skews = (each.skew for each in self._mirrors.values() if each.poller.read_at)
         return time.time() + next(skews, 0)
 
-    def _all_jobs(self, mirrors: list[Mirror]) -> tuple[Job, ...]:
+    def _all_jobs(self, mirrors: list[QueueCache]) -> tuple[Job, ...]:
         with self._lock:
             parts = [mirror.jobs for mirror in mirrors]
             if list(map(id, parts)) != list(map(id, self._parts)):

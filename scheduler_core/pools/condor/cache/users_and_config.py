@@ -42,7 +42,7 @@ class _Daemon(NamedTuple):
     where: tuple[str, ...]
 
 
-class Details:
+class UsersAndConfig:
     def __init__(
         self,
         tools: Tools,
