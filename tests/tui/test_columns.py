@@ -15,9 +15,9 @@ from scheduler_core.model import Job
 from scheduler_core.model.job import LISTING_ATTRIBUTES
 from scheduler_core.pools import DumpPool
 from scheduler_core.pools.wrapper import PoolWrapper
-from tests.settings.test_profiles import write
 from tests.support.memory_pool import MemoryPool, job
 from tests.support.tui import running
+from tests.unit.settings.test_profiles import write
 
 
 def jobs_with(values):

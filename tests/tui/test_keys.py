@@ -15,8 +15,8 @@ from condor_tui.tui.widgets.key_bar import key_name
 from scheduler_core.model import Drain
 from scheduler_core.pools import BadRequest, DumpPool
 from scheduler_core.pools.wrapper import PoolWrapper
-from tests.settings.test_profiles import DUMP, write
 from tests.support.tui import DATA, running
+from tests.unit.settings.test_profiles import DUMP, write
 
 ROOT = Path(__file__).parents[2]
 

@@ -1,0 +1,115 @@
+"""What is done for speed gives the same as the plain way."""
+
+import dataclasses
+import random
+
+import pytest
+
+from scheduler_core.classad import (
+    AdFormatError,
+    ClassAd,
+    ClassAdSyntaxError,
+    Expr,
+    read_ads,
+    write_ads,
+)
+from scheduler_core.classad.bulk_lookup import (
+    integers_across,
+    names_across,
+    texts_across,
+    values_across,
+)
+from scheduler_core.classad.formats import layout_cache
+from scheduler_core.classad.syntax.parse_cache import parse_once
+from scheduler_core.classad.syntax.parser import parse_tree
+from tests.support import expression_generators
+
+VALUES = ["1", "2", "-3.5", "true", '"a"', '"b; c ]"', r'"d\"\\"', "undefined", "A + 1", "{ 1, 2 }"]
+VALUES += ["[ x = 1; y = 2 ]", '"é, "', "1e9"]
+DAMAGE = ["\n", "\n\n", " ", ";", "]", '"', ",", "}", "# ", "//", "=", "\\", "x", ',\n  "Z": 1']
+
+
+def spelled_out(value):
+    if dataclasses.is_dataclass(value):
+        return type(value), [spelled_out(getattr(value, name)) for name in value.__match_args__]
+    return [spelled_out(item) for item in value] if isinstance(value, tuple) else repr(value)
+
+
+def test_trees_that_are_put_together_are_the_parsers():
+    rng = random.Random(1)
+    odd = [
+        '"a" "b"',
+        "-15",
+        "a -15",
+        "12.5e-30",
+        ".5",
+        '") && ("',
+        "[a = 10]",
+        "l[22]",
+        "a ? 20 : b",
+        "007",
+    ]
+    for _ in range(400):
+        clauses = [
+            rng.choice([expression_generators.operators(rng)[0], *odd])
+            for _ in range(rng.randint(1, 3))
+        ]
+        text = " && ".join(
+            rng.choice(["({})", "({})", "({})", "{}"]).format(each) for each in clauses
+        )
+        try:
+            expected = spelled_out(parse_tree(text))
+        except ClassAdSyntaxError as error:
+            assert parse_once(text).args == error.args
+        else:
+            assert spelled_out(parse_once(text)) == expected, text
+
+
+def queue(rng):
+    ads = []
+    while len(ads) < 60:
+        cluster = {name: Expr(rng.choice(VALUES)) for name in "ABCDE"}
+        for proc in range(rng.choice([1, 3, 30])):
+            own = {"A": Expr(rng.choice(VALUES)), "C": proc, "E": f"out.{proc}"}
+            ads.append(ClassAd(cluster | own | ({"F": proc} if rng.random() < 0.2 else {})))
+    return ads
+
+
+def outcome(text):
+    try:
+        read = read_ads(text)
+    except AdFormatError as error:
+        return str(error)
+    return [ad.sources() for ad in read.ads], read.warnings
+
+
+@pytest.mark.parametrize("form", ["long", "new", "one line", "json"])
+def test_templates_read_what_taking_apart_reads(monkeypatch, form):
+    rng = random.Random(2)
+    monkeypatch.setattr(layout_cache, "_TABLES_TO_JUDGE_BY", 3)
+    monkeypatch.setattr(layout_cache, "_ADS_TO_KEEP_ROWS", 25)
+    for _ in range(25):
+        text = "".join(write_ads(queue(rng), form.replace("one line", "new")))
+        if form == "one line":
+            text = text.replace(";\n]", " ]").replace("\n  ", " ")
+        for at in sorted(rng.sample(range(len(text)), rng.randrange(4))):
+            text = text[:at] + rng.choice(DAMAGE) + text[at:]
+        monkeypatch.setattr(layout_cache, "_ADS_FOR_A_TEMPLATE", 3)
+        quickly = outcome(text)
+        monkeypatch.setattr(layout_cache, "_ADS_FOR_A_TEMPLATE", 10**9)
+        assert quickly == outcome(text)
+
+
+def test_ads_from_a_template_act_as_any_other():
+    plain = [ClassAd({"Id": n, "Twice": Expr("Id * 2"), "Half": n / 2}) for n in range(99)]
+    read = read_ads("".join(write_ads(plain))).ads
+    assert read[-1]._row
+    for change in (lambda ad: ad, lambda ad: ad.updated({"Id": 7}), lambda ad: ad.without("Half")):
+        ads, expected = list(map(change, read)), list(map(change, plain))
+        keys = ("half", "none", "id")
+        assert ads == expected
+        assert [ad.lookup_all(keys) for ad in ads] == [ad.texts(keys) for ad in expected]
+        assert texts_across(ads, "id") == [ad["Id"].text for ad in expected]
+        assert values_across(ads, "Twice") == [ad.value("Twice") for ad in expected]
+        assert integers_across(ads, "Half") == [ad.integer("Half") for ad in expected]
+        assert names_across(ads) == set(expected[0])

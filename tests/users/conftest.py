@@ -1,3 +1,0 @@
-from tests.support.embedded import start_daemon
-
-__all__ = ["start_daemon"]
