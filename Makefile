@@ -3,13 +3,16 @@ BIN := .venv/bin
 # pip does not compile an editable install, and Python may be told not to either.
 COMPILE := $(BIN)/python -m compileall -q condor_tui scheduler_core
 
-.PHONY: run test test-23 lint bench fuzz screenshots
+.PHONY: run test test-fast test-23 lint bench fuzz screenshots
 
 run: .venv/run.ready
 	@$(BIN)/condor-tui --demo
 
 test: .venv/test.ready
 	$(BIN)/pytest -n 2 --dist loadfile $(PYTEST_ARGS)
+
+test-fast: .venv/test.ready
+	$(BIN)/pytest -n auto --dist worksteal tests/unit tests/tui tests/contracts $(PYTEST_ARGS)
 
 test-23: .venv/test.ready
 	REAL_CONDOR_SERIES=23 $(BIN)/pytest -n 2 --dist loadfile -m each_release $(PYTEST_ARGS)

@@ -1,6 +1,6 @@
 import pytest
 
-pytest_plugins = ["tests.support.real_condor", "tests.support.cli"]
+pytest_plugins = ["tests.support.cli"]
 
 
 def pytest_addoption(parser):

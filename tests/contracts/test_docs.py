@@ -2,14 +2,13 @@
 
 import re
 import shlex
-from pathlib import Path
 
 import pytest
 
 from condor_tui.settings.file import load_settings
 from scheduler_core.files.pool_toml.file import parse_pool_config
+from tests.support.paths import ROOT
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(
     r"^\$ condor-tui ((?:--snapshot tests/|eval ).*)\n((?:(?!\$ |```).*\n)*)", re.M

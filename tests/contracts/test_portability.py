@@ -1,7 +1,6 @@
 import re
-from pathlib import Path
 
-ROOT = Path(__file__).parents[1]
+from tests.support.paths import ROOT
 
 
 def test_no_pattern_has_a_possessive_group():

@@ -3,11 +3,12 @@
 import importlib
 import inspect
 import re
-from pathlib import Path
 
 import pytest
 
-PAGE = (Path(__file__).parents[1] / "docs" / "library.md").read_text()
+from tests.support.paths import DOCS
+
+PAGE = (DOCS / "library.md").read_text()
 SECTIONS = dict(re.findall(r"^### (scheduler_core\.\w+)\n([^#]*(?:#\w[^#]*)*)", PAGE, re.M))
 NAME = re.compile(r"`(\w+)(?:\((.*?)\))?`")
 MEMBER = re.compile(r"`\.(\w+)(?:\((.*?)\))?`")

@@ -1,51 +1,18 @@
 """What a release stored must open, whole, in every later one. Never change these files."""
 
 import shutil
-import sqlite3
 from contextlib import closing
 from pathlib import Path
 
 from condor_tui.settings.debugger_history import load_expressions
 from condor_tui.settings.file import load_settings
 from condor_tui.settings.model import settings_path, state_folder
-from scheduler_core.classad import load_ads
 from scheduler_core.files.pool_toml.file import load_pool_config
-from scheduler_core.model import JobId, JobStatus
 from scheduler_core.watchdog.config import load_config
 from scheduler_core.watchdog.state_file import StateFile
-from tests.support.embedded import start_daemon
+from tests.support.paths import DATA
 
-__all__ = ["start_daemon"]
-
-FORMAT_1 = Path(__file__).parent / "data" / "released" / "format-1"
-NOT_STORED = ("ServerTime", "GlobalJobId", "WaitCode", "WaitReason", "WaitUntil", "DeferralTime")
-
-
-def saved_jobs(name):
-    ads = load_ads(FORMAT_1 / name).ads
-    return {JobId(ad.integer("ClusterId"), ad.integer("ProcId")): ad for ad in ads}
-
-
-def lost(saved, ad):
-    return {name for name in saved.without(*NOT_STORED) if ad.get(name) != saved[name]}
-
-
-def test_a_queue_whose_daemon_was_killed(start_daemon, tmp_path):
-    state = tmp_path / "state"
-    state.mkdir(0o700)
-    with closing(sqlite3.connect(state / "queue.db")) as database:
-        database.executescript((FORMAT_1 / "queue.sql").read_text())
-    daemon = start_daemon()
-
-    queued, finished = saved_jobs("jobs.ads"), saved_jobs("history.ads")
-    was_running = JobId(2, 0)
-    assert daemon.until(was_running, JobStatus.IDLE).integer("NumJobStarts") == 1
-    assert daemon.pool.jobs().job_by_id.keys() == queued.keys()
-    del queued[was_running]
-    for job_id, ad in (queued | finished).items():
-        assert not lost(ad, daemon.job(job_id).ad)
-    assert [machine.is_draining for machine in daemon.pool.snapshot().machines] == [True]
-    assert daemon.submit("true") == JobId(5, 0)
+FORMAT_1 = DATA / "released" / "format-1"
 
 
 def test_pool_toml():

@@ -1,5 +1,4 @@
 import re
-from pathlib import Path
 
 from textual.binding import Binding
 
@@ -9,8 +8,8 @@ from condor_tui.tui.panes.ad.pane import AdPane
 from condor_tui.tui.panes.debugger.expression_box import ExpressionBox
 from condor_tui.tui.widgets.key_bar import key_name
 from condor_tui.tui.widgets.table import Table
+from tests.support.paths import DOCS
 
-DOCS = Path(__file__).parents[2] / "docs"
 TOUR = (DOCS / "tour.md").read_text()
 
 

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.support.cli import SNAPSHOTS
+from tests.support.paths import SNAPSHOTS
 
 MOST_MEMORY = 1024**3
 MOST_CPU_SECONDS = 30

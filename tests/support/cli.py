@@ -3,14 +3,10 @@
 import io
 import json
 from dataclasses import dataclass
-from pathlib import Path
 
 import pytest
 
 from condor_tui.cli import main
-
-DATA = Path(__file__).parents[1] / "data"
-SNAPSHOTS = DATA / "snapshots"
 
 
 @dataclass

@@ -23,7 +23,7 @@ from scheduler_core.model import (
 from scheduler_core.model.job import LISTING_ATTRIBUTES
 from scheduler_core.model.selection import select
 from scheduler_core.pools import DumpPool, Pool, PoolInfo
-from tests.support.tui import DATA
+from tests.support.paths import DATA
 
 
 def job(cluster, proc=0, schedd="", **attributes):

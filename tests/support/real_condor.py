@@ -16,9 +16,10 @@ from pathlib import Path
 import psutil
 import pytest
 
+from tests.support.paths import ROOT
 from tests.support.waiting import wait_until
 
-TOOL = Path(__file__).parents[2] / "tools" / "real-condor"
+TOOL = ROOT / "tools" / "real-condor"
 #: The HTCondor release under test: 25 or 23.
 SERIES = int(os.environ.get("REAL_CONDOR_SERIES", "25"))
 HOME = Path(os.environ.get("REAL_CONDOR_HOME", f"/opt/real-condor-{SERIES}"))

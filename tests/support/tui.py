@@ -3,7 +3,6 @@
 import asyncio
 import time
 from contextlib import asynccontextmanager
-from pathlib import Path
 
 import pytest
 from textual._xterm_parser import XTermParser
@@ -13,8 +12,7 @@ from condor_tui.settings.model import Profile
 from condor_tui.tui.app import CondorApp
 from condor_tui.tui.main_screen import PANES
 from scheduler_core.pools import DumpPool
-
-DATA = Path(__file__).parents[1] / "data"
+from tests.support.paths import DATA
 
 
 def _named(key):

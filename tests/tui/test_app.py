@@ -13,7 +13,8 @@ from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.model import JobId, Slot
 from scheduler_core.pools import BadRequest, DumpPool, Unreachable
 from tests.support.memory_pool import MemoryPool, job
-from tests.support.tui import DATA, Terminal, running
+from tests.support.paths import DATA
+from tests.support.tui import Terminal, running
 
 HOSTILE = "[a=1; b=[c=2]] Args[i] [/x] \x1b[2J\x9b"
 SHOWN = "[a=1; b=[c=2]] Args[i] [/x] ␛[2J�"

@@ -4,7 +4,6 @@ import csv
 import json
 import re
 import time
-from pathlib import Path
 
 import pytest
 
@@ -16,6 +15,7 @@ from condor_tui.tui.main_screen import PAGES, PANES
 from condor_tui.tui.panes.audit.rows import audit_table
 from scheduler_core.audit.record import AuditItem, AuditRecord
 from scheduler_core.pools import DumpPool
+from tests.support.paths import DOCS
 from tests.support.tui import running
 from tests.tui.test_columns import jobs_with, table_of
 
@@ -25,7 +25,7 @@ NOON = 1_700_000_000
 
 
 def test_the_manual_lists_exactly_the_fields():
-    manual = (Path(__file__).parents[2] / "docs" / "export.md").read_text()
+    manual = (DOCS / "export.md").read_text()
     rows = re.findall(r"^\| ([A-Z][a-z ]+) \| (`.*) \|$", manual, re.MULTILINE)
     listed = {pane: set(re.findall(r"`(\w+)`", names)) for pane, names in rows}
     assert listed.keys() == LAYOUTS.keys() <= {pane.TITLE for pane in (*PANES, *PAGES)}

@@ -48,22 +48,6 @@ async def test_output_is_followed_paused_searched_and_stays_text(tmp_path):
         await terminal.is_on("1.0")
 
 
-async def test_from_the_history_to_a_jobs_ad_timeline_and_output(daemon):
-    daemon.run("exit 0")
-    daemon.run("echo last words; kill -9 $$", "output = out\nlog = log")
-    async with running(daemon.pool, SMALL) as terminal:
-        await terminal.show_pane("History")
-        await terminal.sees("✓ 0", "✗ signal 9")
-        await terminal.type("/ExitBySignal == true")
-        await terminal.sees("signal 9 (SIGKILL)", without=["✓ 0"])
-        await terminal.press("enter", "t")
-        await terminal.sees("submitted", "started", "✗ failed")
-        await terminal.press("l")
-        await terminal.sees("last words")
-        await terminal.press("escape", "enter")
-        await terminal.sees("Job 2.0", "ATTRIBUTE", "attributes")
-
-
 async def test_a_dump_has_a_partial_timeline():
     async with running("snapshots/mixed", SMALL) as terminal:
         await terminal.sees("Why ")

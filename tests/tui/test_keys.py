@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
@@ -15,10 +14,9 @@ from condor_tui.tui.widgets.key_bar import key_name
 from scheduler_core.model import Drain
 from scheduler_core.pools import BadRequest, DumpPool
 from scheduler_core.pools.wrapper import PoolWrapper
-from tests.support.tui import DATA, running
+from tests.support.paths import DATA, ROOT
+from tests.support.tui import running
 from tests.unit.settings.test_profiles import DUMP, write
-
-ROOT = Path(__file__).parents[2]
 
 
 def test_the_manual_lists_exactly_the_names_that_can_be_rebound():

@@ -29,7 +29,8 @@ from scheduler_core.model import JobId
 from scheduler_core.pools import DumpPool
 from scheduler_core.support import cancel
 from tests.support.memory_pool import MemoryPool, job
-from tests.support.tui import DATA, Terminal, running
+from tests.support.paths import DATA
+from tests.support.tui import Terminal, running
 
 NOW = 1_800_000_000
 

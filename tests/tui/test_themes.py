@@ -9,9 +9,10 @@ from textual.color import Color, rgb_to_lab
 
 from condor_tui.tui.themes import COLORS, load_themes
 from scheduler_core.pools import BadRequest
+from tests.support.paths import ROOT
 from tests.support.tui import running
 
-DARK = (Path(__file__).parents[2] / "themes" / "dark.toml").read_text()
+DARK = (ROOT / "themes" / "dark.toml").read_text()
 
 
 def luminance(color):

@@ -1,8 +1,7 @@
-"""Help, completion, progress, closed pipes and Ctrl-C."""
+"""The program as a process: completion, progress, closed pipes and signals."""
 
 import os
 import pty
-import shlex
 import shutil
 import signal
 import subprocess
@@ -10,25 +9,10 @@ import sys
 
 import pytest
 
-from condor_tui.cli.command_table import COMMANDS
-from condor_tui.cli.parser import parse_arguments
-from tests.support.cli import SNAPSHOTS
-from tests.support.memory_pool import MemoryPool, job
+from tests.support.paths import SNAPSHOTS
 
 PROGRAM = [sys.executable, "-m", "condor_tui"]
 MIXED = ["--snapshot", str(SNAPSHOTS / "mixed")]
-
-
-@pytest.mark.parametrize("name", COMMANDS)
-def test_help_has_examples_that_the_grammar_accepts(cli, name):
-    examples = cli(name, "--help").out.partition("examples:\n")[2].splitlines()
-    lines = [shlex.split(example.partition(" > ~")[0]) for example in examples]
-    assert name in [parse_arguments(words[1:]).command for words in lines]
-    assert f"\n    {name}" in cli("--help", "queue").out
-
-
-def test_the_version(cli):
-    assert cli("--version").out.startswith("condor-tui 0.")
 
 
 @pytest.mark.parametrize(
@@ -80,34 +64,6 @@ def test_a_closed_pipe_ends_a_batch_whose_input_stays_open():
     with closed_pipe() as pipe, subprocess.Popen(words, stdin=subprocess.PIPE, stdout=pipe) as run:
         os.write(run.stdin.fileno(), b'{"expr": "1"}\n')
         assert run.wait(timeout=120) == 0
-
-
-def test_ctrl_c_in_an_action_says_where_to_look(cli, monkeypatch):
-    class Interrupted(MemoryPool):
-        def act(self, action, ids):
-            if self.acts:
-                raise KeyboardInterrupt
-            return super().act(action, ids)
-
-    pool = Interrupted([job(1, proc) for proc in range(3)])
-    monkeypatch.setattr("condor_tui.sources.open.CondorSource.open", lambda _: pool)
-    monkeypatch.setattr("scheduler_core.pools.plans.BATCH_SIZE", 1)
-    ran = cli("--condor", "hold", "1")
-    assert ran.status == 130
-    assert "may have been made" in ran.err
-    (record,) = cli(*ran.err.split("`")[1].split()[1:], "--json").json
-    outcomes = {item["subject"]: item["outcome"] for item in record["items"]}
-    assert outcomes == {"1.0": "done", "1.1": "unknown"}
-
-
-def test_ctrl_c_before_any_change_is_quiet(cli, monkeypatch):
-    class Interrupted(MemoryPool):
-        def jobs(self, *_, **__):
-            raise KeyboardInterrupt
-
-    monkeypatch.setattr("condor_tui.sources.open.CondorSource.open", lambda _: Interrupted())
-    ran = cli("--condor", "hold", "1")
-    assert (ran.status, ran.err.splitlines()[1:]) == (130, [])
 
 
 def test_an_action_goes_on_when_nobody_reads_its_notes():

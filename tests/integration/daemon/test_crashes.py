@@ -14,9 +14,10 @@ import pytest
 from scheduler_core.model import Hold, JobStatus
 from scheduler_core.pools import Refused
 from tests.support.embedded import UNTIL_LET_GO, is_alive
+from tests.support.paths import ROOT
 from tests.support.waiting import wait_until
 
-SOAK = Path(__file__).parents[2] / "tools/soak"
+SOAK = ROOT / "tools/soak"
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])

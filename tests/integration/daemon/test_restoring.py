@@ -8,7 +8,9 @@ from contextlib import closing
 
 import pytest
 
-from scheduler_core.model import JobStatus, Release
+from scheduler_core.classad import load_ads
+from scheduler_core.model import JobId, JobStatus, Release
+from tests.contracts.test_released_formats import FORMAT_1
 from tests.support.embedded import UNTIL_LET_GO, is_alive
 from tests.support.waiting import wait_until
 
@@ -95,3 +97,33 @@ def test_a_journal_without_its_database_is_refused_and_the_runs_go_on(daemon):
     refused = subprocess.run(daemon.command, capture_output=True, text=True, timeout=100)
     assert (refused.returncode, "move queue.db-wal away too" in refused.stderr) == (2, True)
     assert is_alive(pid)
+
+
+NOT_STORED = ("ServerTime", "GlobalJobId", "WaitCode", "WaitReason", "WaitUntil", "DeferralTime")
+
+
+def saved_jobs(name):
+    ads = load_ads(FORMAT_1 / name).ads
+    return {JobId(ad.integer("ClusterId"), ad.integer("ProcId")): ad for ad in ads}
+
+
+def lost(saved, ad):
+    return {name for name in saved.without(*NOT_STORED) if ad.get(name) != saved[name]}
+
+
+def test_a_queue_whose_daemon_was_killed(start_daemon, tmp_path):
+    state = tmp_path / "state"
+    state.mkdir(0o700)
+    with closing(sqlite3.connect(state / "queue.db")) as database:
+        database.executescript((FORMAT_1 / "queue.sql").read_text())
+    daemon = start_daemon()
+
+    queued, finished = saved_jobs("jobs.ads"), saved_jobs("history.ads")
+    was_running = JobId(2, 0)
+    assert daemon.until(was_running, JobStatus.IDLE).integer("NumJobStarts") == 1
+    assert daemon.pool.jobs().job_by_id.keys() == queued.keys()
+    del queued[was_running]
+    for job_id, ad in (queued | finished).items():
+        assert not lost(ad, daemon.job(job_id).ad)
+    assert [machine.is_draining for machine in daemon.pool.snapshot().machines] == [True]
+    assert daemon.submit("true") == JobId(5, 0)

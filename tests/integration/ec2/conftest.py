@@ -1,10 +1,9 @@
 import pytest
 
-from tests.support.embedded import start_daemon
 from tests.support.moto_ec2 import cloud, moto_parts
 from tests.support.moto_pool import EC2Pool
 
-__all__ = ["cloud", "moto_parts", "start_daemon"]
+__all__ = ["cloud", "moto_parts"]
 
 
 @pytest.fixture

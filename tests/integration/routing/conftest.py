@@ -9,10 +9,7 @@ from pathlib import Path
 import pytest
 
 from scheduler_core.model import JobId
-from tests.support.embedded import start_daemon
 from tests.support.waiting import wait_until
-
-__all__ = ["start_daemon"]
 
 # The dry run does the imports, since the account may be unable to read this Python.
 SUBMIT_AS = """

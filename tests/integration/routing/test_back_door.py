@@ -10,11 +10,12 @@ from pathlib import Path
 import pytest
 
 from scheduler_core.model import JobStatus, Remove
+from tests.support.paths import DOCS
 from tests.support.real_condor import NEVER_RUNS, point_at, running_pool
 
 pytestmark = pytest.mark.each_release
 
-PAGE = Path(__file__).parents[2] / "docs" / "hand-off.md"
+PAGE = DOCS / "hand-off.md"
 #: Stands in for the page's own group: it has no members, and is on every Debian and Ubuntu.
 GROUP = "proxy"
 NEVER = "requirements = TARGET.NoSuchAttribute =?= true"

@@ -3,8 +3,6 @@ from contextlib import ExitStack, closing
 import pytest
 
 from scheduler_core.transport.ssh.runner import SshRunner
-from tests.support.embedded import daemon, start_daemon  # noqa: F401
-from tests.support.sshd import sshd, start_sshd  # noqa: F401
 
 
 @pytest.fixture(autouse=True)

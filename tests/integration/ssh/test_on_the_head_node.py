@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from condor_tui.tui.runtime.ascii_fallback import clipboard_request, takes_only_ascii
-from tests.support.cli import SNAPSHOTS
+from tests.support.paths import SNAPSHOTS
 from tests.support.waiting import wait_until
 
 PROGRAM = shlex.join([sys.executable, "-m", "condor_tui"])

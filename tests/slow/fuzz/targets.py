@@ -9,7 +9,6 @@ import shlex
 from contextlib import redirect_stderr, redirect_stdout
 from datetime import UTC
 from functools import partial
-from pathlib import Path
 from unittest.mock import patch
 
 from condor_tui.cli import main
@@ -34,12 +33,12 @@ from scheduler_core.pools import BadRequest
 from scheduler_core.transport.ssh import config as ssh
 from scheduler_core.watchdog.config import load_config
 from scheduler_core.wire import frames, messages
+from tests.integration.htcondor.test_condor_config_val import FILES
 from tests.integration.htcondor.test_condor_submit import ACCEPTED, REJECTED
 from tests.slow.fuzz.fuzzer import Target
 from tests.support import expression_generators
-from tests.unit.files.test_condor_config import FILES
+from tests.support.paths import ROOT
 
-ROOT = Path(__file__).parents[2]
 CASES = sorted((ROOT / "tests/data/field-cases").iterdir())
 MACRO_WORDS = (
     "$(", "$(a:", "$INT(", "$REAL(", "$Fpq(", "$CHOICE(", "$EVAL(", "$SUBSTR(", ",%", "%s", "$(a)",

@@ -1,9 +1,6 @@
-import importlib.util
 import time
 
 import pytest
-
-from tests.support.classad_oracle import Oracle
 
 
 @pytest.fixture(autouse=True)
@@ -15,12 +12,3 @@ def zone(request):
         time.tzset()
         yield name
     time.tzset()
-
-
-@pytest.fixture
-def oracle(zone):
-    if importlib.util.find_spec("htcondor2") is None:
-        pytest.skip("needs the htcondor wheel, which exists for Linux only")
-    library = Oracle(zone)
-    yield library
-    library.close()

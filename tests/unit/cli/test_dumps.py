@@ -7,7 +7,7 @@ import pytest
 from scheduler_core.classad import evaluate, read_ads
 from scheduler_core.model import Hold, JobId
 from scheduler_core.pools import DumpPool, ReadOnlyPool, Refused
-from tests.support.cli import SNAPSHOTS
+from tests.support.paths import SNAPSHOTS
 
 MIXED = ("--snapshot", SNAPSHOTS / "mixed")
 

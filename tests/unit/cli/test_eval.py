@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.support.cli import DATA, SNAPSHOTS
+from tests.support.paths import DATA, SNAPSHOTS
 
 MIXED = ("--snapshot", SNAPSHOTS / "mixed")
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.cli import SNAPSHOTS
+from tests.support.paths import SNAPSHOTS
 
 MIXED = ("--snapshot", SNAPSHOTS / "mixed")
 

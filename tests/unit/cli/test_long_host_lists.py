@@ -5,9 +5,9 @@ import shutil
 import pytest
 
 from scheduler_core.model import JobId, JobStatus
-from tests.support.cli import SNAPSHOTS
 from tests.support.embedded import ONE_MACHINE, Daemon
 from tests.support.memory_pool import MemoryPool
+from tests.support.paths import SNAPSHOTS
 from tests.support.tui import running
 
 MIXED = ("--snapshot", SNAPSHOTS / "mixed")
@@ -69,17 +69,3 @@ def test_the_scheduler_runs_it(cli, tmp_path):
         daemon.until(JobId(1, 0), JobStatus.COMPLETED)
     finally:
         daemon.close()
-
-
-@pytest.mark.each_release
-def test_htcondor_takes_it_as_a_constraint_and_an_edit(condor, cli):
-    cluster = condor.submit()
-    chosen = any_of("Owner", "alice")
-    assert cli("--condor", "queue", "-const", chosen, "-af", "ClusterId").out == f"{cluster}\n"
-    assert cli("--condor", "edit", cluster, "Wanted", chosen).status == 0
-    assert cli("--condor", "queue", "-af", "Wanted").out == "true\n"
-    assert condor.queue("Wanted") == {f"{cluster}.0": "true"}
-    again = cli("--condor", "edit", cluster, "Wanted", chosen, "--json")
-    assert again.outcomes == {f"{cluster}.0": "unchanged"}
-    held = cli("--condor", "hold", "-const", chosen, "--yes", "--json")
-    assert held.outcomes == {f"{cluster}.0": "done"}

@@ -10,8 +10,8 @@ from condor_tui.cli.program import daemon, watchdog
 from scheduler_core.files.pool_toml.file import PoolConfigError, load_pool_config
 from scheduler_core.pools import BadRequest
 from scheduler_core.transport.ssh.config import BadSshConfig, Destination, resolve
+from tests.support.paths import ROOT
 
-ROOT = Path(__file__).parents[2]
 BANNER = "\n\n-- Schedd: ap.example.org : <192.0.2.1:9618?... @ 01/31/26 18:00:00\n"
 JOB = 'ClusterId = 1\nProcId = 0\nOwner = "ann"\nCmd = "/home/zoë/run"\nJobStatus = 1\n'
 SUBMIT = "executable = /bin/sh\n"

@@ -9,7 +9,7 @@ from scheduler_core.diagnosis.doctor import doctor
 from scheduler_core.diagnosis.why import why_job
 from scheduler_core.model import Slot
 from tests.support.ads import NOW, analysis, job, slot
-from tests.support.cli import DATA
+from tests.support.paths import DATA
 
 CASES = DATA / "file-cases"
 

@@ -1,7 +1,6 @@
 import random
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -10,8 +9,7 @@ from scheduler_core.diagnosis.doctor import doctor
 from scheduler_core.diagnosis.why import why_job, why_slot
 from scheduler_core.matching import emptied, matches
 from tests.support.ads import analysis, job, slot
-
-MAKE_POOL = Path(__file__).parents[2] / "tools" / "make-pool"
+from tests.support.paths import MAKE_POOL
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.cli import DATA, SNAPSHOTS
+from tests.support.paths import DATA, SNAPSHOTS
 
 
 @pytest.mark.parametrize(

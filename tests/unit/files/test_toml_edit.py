@@ -1,11 +1,8 @@
 """An edit of a TOML file changes the values concerned, and nothing else."""
 
 import copy
-import os
 import random
-import stat
 import tomllib
-from pathlib import Path
 
 import pytest
 
@@ -181,14 +178,3 @@ def test_any_edit_of_any_layout_says_what_was_wanted(layout):
             assert without_empties(tomllib.loads(text)) == without_empties(wanted), before
         comments = [line for line in layout.splitlines() if line[:1] == "#" and "not a" not in line]
         assert [line for line in text.splitlines() if line in comments] == comments
-
-
-def test_a_device_can_be_read_but_is_never_replaced(tmp_path):
-    try:
-        os.mknod(null := tmp_path / "null", stat.S_IFCHR | 0o600, os.stat(os.devnull).st_rdev)
-    except PermissionError:
-        pytest.skip("only root can make a device")
-    assert read_toml_text(Path(os.devnull)) == ""
-    with pytest.raises(OSError):
-        save_toml_text(null, "version = 1\n")
-    assert null.is_char_device()

@@ -2,7 +2,7 @@ import pytest
 
 from scheduler_core.forecast.what_if import what_if
 from tests.support.ads import analysis, job
-from tests.support.cli import SNAPSHOTS
+from tests.support.paths import SNAPSHOTS
 
 JOBS = [
     job(cluster=1),

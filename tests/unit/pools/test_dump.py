@@ -9,7 +9,7 @@ from scheduler_core.classad.formats import text_window
 from scheduler_core.model import Ability, Feed, JobRef
 from scheduler_core.pools import BadRequest, DumpPool, Refused
 from scheduler_core.pools.dump.pool import save_dump
-from tests.support.cli import SNAPSHOTS
+from tests.support.paths import SNAPSHOTS
 
 MIXED = SNAPSHOTS / "mixed"
 

@@ -1,13 +1,12 @@
 import re
 from datetime import datetime
-from pathlib import Path
 
 import pytest
 
 from scheduler_core.model import Drain, Hold, JobStatus
 from scheduler_core.scheduler import Behaviour, VirtualPool
+from tests.support.paths import DOCS
 
-DOCS = Path(__file__).parents[2] / "docs"
 SLEEP = "executable = /bin/sleep\narguments = 60\n"
 
 

@@ -8,8 +8,7 @@ import pytest
 from condor_tui.settings.file import change_settings, load_settings
 from condor_tui.settings.model import Profile, settings_path
 from condor_tui.sources.open import DumpSource, SshSource
-from tests.support.cli import SNAPSHOTS
-from tests.support.embedded import daemon, start_daemon  # noqa: F401
+from tests.support.paths import SNAPSHOTS
 
 DUMP = SNAPSHOTS / "dead-node"
 #: Format 1. Every later release must read this.
@@ -198,17 +197,6 @@ def test_saving_using_and_removing(cli, monkeypatch, tmp_path):
     assert cli("profile", "save", "copy").status == 2
     assert cli("profile", "remove", "old").status == 0
     assert tomllib.loads(settings_path().read_text()) == {"version": 1}
-
-
-def test_a_read_only_profile_refuses_and_a_production_one_says_so(cli, daemon):  # noqa: F811
-    daemon.submit("sleep 600")
-    cli("--state", daemon.state, "--read-only", "profile", "save", "look", "--default")
-    cli("--state", daemon.state, "profile", "save", "prod", "--production")
-    for words in (["hold", "1.0"], ["stop"], ["--profile", "look", "rm", "1.0"]):
-        ran = cli(*words)
-        assert (ran.status, "read-only" in ran.err) == (1, True)
-    ran = cli("--profile", "prod", "hold", "1.0")
-    assert (ran.status, "PRODUCTION" in ran.err) == (0, True)
 
 
 def test_a_default_pool_that_is_down_is_not_replaced_by_another(cli, tmp_path):

@@ -1,7 +1,6 @@
 """The watchdog's configuration, state file, clauses and metrics."""
 
 import re
-from pathlib import Path
 
 import pytest
 
@@ -13,7 +12,7 @@ from scheduler_core.watchdog.config import load_config
 from scheduler_core.watchdog.outputs import prometheus_text
 from scheduler_core.watchdog.state import JobState, Problem, WatchdogState
 from scheduler_core.watchdog.state_file import StateFile
-from tests.support.cli import SNAPSHOTS
+from tests.support.paths import ROOT, SNAPSHOTS
 
 VERSION_1 = """{"version": 1, "actions": [1700000000.0],
  "jobs": {"ap#1.0#1": {"exclusions": {"n0": "TARGET.Machine =!= \\"n0\\""}, "restore_after": 0,
@@ -50,7 +49,7 @@ def test_a_bad_configuration_is_refused_by_file_and_key(cli, tmp_path, text, sai
 
 
 def test_the_manuals_example_loads_however_it_is_saved(tmp_path):
-    manual = (Path(__file__).parents[2] / "docs/watchdog.md").read_text()
+    manual = (ROOT / "docs/watchdog.md").read_text()
     example = re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1]
     (tmp_path / "a").write_text(example)
     (tmp_path / "b").write_bytes(

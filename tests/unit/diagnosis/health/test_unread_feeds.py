@@ -10,8 +10,8 @@ from scheduler_core.model import Ability, Feed, Listing
 from scheduler_core.pools.dump.pool import save_dump
 from scheduler_core.pools.recent_history import RecentHistory
 from tests.support.ads import NOW, ad, analysis, job, slot
-from tests.support.cli import DATA
 from tests.support.memory_pool import MemoryPool
+from tests.support.paths import DATA
 from tests.support.tui import running
 
 SILENT = Feed(name="ap", read_at=None, problem="it does not answer", schedd="")

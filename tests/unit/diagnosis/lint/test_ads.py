@@ -1,12 +1,10 @@
 import subprocess
 import sys
-from pathlib import Path
 
 from scheduler_core.classad import ClassAd, Context, Expr, load_ads
 from scheduler_core.diagnosis.lint import lint_job, lint_slot
 from scheduler_core.matching import matches
-
-DATA = Path(__file__).parents[1] / "data"
+from tests.support.paths import DATA
 
 
 def ads(folder, kind):
