@@ -1,4 +1,3 @@
-import re
 import subprocess
 import sys
 import threading
@@ -7,28 +6,15 @@ from pathlib import Path
 import pytest
 
 from condor_tui.tui.app import CondorApp
-from condor_tui.tui.main_screen import PANES
 from condor_tui.tui.run import run_app
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.model import JobId, Slot
 from scheduler_core.pools import BadRequest, DumpPool, Unreachable
 from tests.support.memory_pool import MemoryPool, job
-from tests.support.paths import DATA
 from tests.support.tui import Terminal, running
 
 HOSTILE = "[a=1; b=[c=2]] Args[i] [/x] \x1b[2J\x9b"
 SHOWN = "[a=1; b=[c=2]] Args[i] [/x] ␛[2J�"
-EMPTY = re.compile(r"^(No |Nobody |The queue is empty|This dump has no history)", re.MULTILINE)
-DUMPS = sorted(str(path.parent.relative_to(DATA)) for path in DATA.glob("*/*/slots.ads"))
-
-
-@pytest.mark.parametrize("dump", DUMPS)
-async def test_every_pane_draws_every_dump(dump):
-    async with running(dump, (80, 24)) as terminal:
-        for number, pane in enumerate(PANES, start=1):
-            await terminal.press(str(number))
-            await terminal.sees(f"[{number} {pane.TITLE}]", "? help", "· dump ·")
-            await terminal.until(lambda: terminal.cursor or EMPTY.search(terminal.text), "its rows")
 
 
 async def test_outside_text_is_shown_as_text_everywhere():

@@ -32,7 +32,13 @@ def test_every_hint_names_a_real_binding():
 
 
 def test_no_key_of_a_pane_is_left_out_of_rebinding():
-    in_dialogs = "".join(path.read_text() for path in (ROOT / "condor_tui/dialogs").glob("*.py"))
+    console = ROOT / "condor_tui/tui"
+    dialogs = [
+        *console.glob("dialogs/**/*.py"),
+        *console.glob("actions/*.py"),
+        *console.rglob("*dialog.py"),
+    ]
+    in_dialogs = "".join(path.read_text() for path in dialogs)
     others = {name for name in USUAL_KEYS.keys() - rebindable() if f'"{name}"' not in in_dialogs}
     assert {USUAL_KEYS[name] for name in others} == {"Esc", "Enter", "Tab", "Ctrl-C"}
 

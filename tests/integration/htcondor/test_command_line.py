@@ -4,9 +4,9 @@ import shlex
 
 import pytest
 
+from tests.slow.test_long_host_lists import any_of
 from tests.support.real_condor import NEVER_RUNS
 from tests.support.waiting import wait_until
-from tests.unit.cli.test_long_host_lists import any_of
 
 ODD_JOB = (
     NEVER_RUNS

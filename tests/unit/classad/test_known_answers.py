@@ -5,6 +5,7 @@ import pytest
 
 from scheduler_core.classad import ERROR, UNDEFINED, ClassAd, Context, evaluate, parse, trace
 from tests.support.classad_oracle import our_answer
+from tests.support.paths import ROOT
 
 HERE = Path(__file__).parent
 EXAMPLES = [line.split("  →  ") for line in (HERE / "examples.txt").read_text("utf-8").splitlines()]
@@ -14,7 +15,7 @@ EXAMPLES = [line.split("  →  ") for line in (HERE / "examples.txt").read_text(
     "run", [evaluate, lambda *given: trace(*given).value], ids=["plain", "traced"]
 )
 def test_recorded_answers_of_the_library(run):
-    lines = (HERE.parent / "data/classad-cases.jsonl").read_text("utf-8").splitlines()
+    lines = (ROOT / "tests/data/classad-cases.jsonl").read_text("utf-8").splitlines()
     wrong = []
     for case in map(json.loads, lines):
         answer = our_answer(case["expr"], case.get("my"), case.get("target"), run)

@@ -88,12 +88,6 @@ def test_flattening_keeps_each_clause_and_its_span():
     assert [expr.text[node.start : node.end] for node in clauses] == ["false", *CLAUSES]
 
 
-@pytest.mark.parametrize("name", RUNAWAYS)
-def test_a_runaway_is_stopped(run, name):
-    with pytest.raises(BudgetExceeded):
-        run("a", RUNAWAYS[name])
-
-
 NESTINGS = [
     ("(", ")"),
     ("{", "}"),

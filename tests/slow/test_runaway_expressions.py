@@ -1,0 +1,14 @@
+"""Each runs until its budget is spent."""
+
+import pytest
+
+from scheduler_core.classad import (
+    BudgetExceeded,
+)
+from tests.unit.classad.test_limits import RUNAWAYS
+
+
+@pytest.mark.parametrize("name", RUNAWAYS)
+def test_a_runaway_is_stopped(run, name):
+    with pytest.raises(BudgetExceeded):
+        run("a", RUNAWAYS[name])
