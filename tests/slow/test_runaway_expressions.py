@@ -5,7 +5,9 @@ import pytest
 from scheduler_core.classad import (
     BudgetExceeded,
 )
-from tests.unit.classad.test_limits import RUNAWAYS
+from tests.unit.classad.test_limits import RUNAWAYS, run
+
+__all__ = ["run"]
 
 
 @pytest.mark.parametrize("name", RUNAWAYS)
