@@ -1,16 +1,12 @@
 """The Textual app: which pool is open, and the themes. The screen is console.py."""
 
 import threading
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from textual import events
-from textual.app import App
-from textual.filter import LineFilter
 from textual.message import Message
-from textual.screen import Screen
 
 from condor_tui.common.safe_text import escape_controls
 from condor_tui.settings.file import in_the_file
@@ -25,17 +21,16 @@ from condor_tui.tui.dialogs.pools.switch import SwitchPoolDialog
 from condor_tui.tui.dialogs.pools.welcome import Opening, Welcome
 from condor_tui.tui.keymap_check import checked_keys, rebindable
 from condor_tui.tui.main_screen import MainScreen
-from condor_tui.tui.runtime import ascii_fallback, pool_reader
-from condor_tui.tui.runtime.changed_cells import ChangedCellsUpdate, ShownCells, Update
-from condor_tui.tui.runtime.interpreter_tuning import KeyPriorityDriver
+from condor_tui.tui.runtime import pool_reader
 from condor_tui.tui.runtime.tasks import Failed, LatestTask, on_loop
+from condor_tui.tui.runtime.terminal_app import TerminalApp
 from condor_tui.tui.settings_check import preference_problems, theme_key
 from condor_tui.tui.themes import load_themes
 from condor_tui.tui.widgets.key_bar import key_name
 from scheduler_core.pools import BadRequest, Pool, PoolError, ReadOnlyPool
 
 
-class CondorApp(App[None]):
+class CondorApp(TerminalApp):
     TITLE = "condor-tui"
     CSS_PATH = "app.tcss"
     ENABLE_COMMAND_PALETTE = False
@@ -53,11 +48,7 @@ class CondorApp(App[None]):
         """The options hold for every pool that is opened, whatever its profile says."""
         self._themes = load_themes()
         self._fixed_theme = theme and self._themes.choose(theme)
-        self._ascii_filters = (
-            [ascii_fallback.AsciiOnly()] if ascii_fallback.takes_only_ascii() else []
-        )
-        self._shown = ShownCells()
-        super().__init__(driver_class=KeyPriorityDriver)
+        super().__init__()
         for each in self._themes.by_name.values():
             self.register_theme(each)
         self.theme = self._themes.choose(theme)
@@ -108,8 +99,6 @@ class CondorApp(App[None]):
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.MouseDown) and not event.is_forwarded:
             await self.main.mount_other_panes()
-            # Textual would let this overtake the answer of a dialog that has just closed.
-            await self._flush_next_callbacks()
         await super().on_event(event)
 
     def _welcome(self, problem: str = "") -> None:
@@ -235,25 +224,3 @@ class CondorApp(App[None]):
                     PaletteCommand(f"pool: {', '.join(words)}", partial(self.switch_pool, pool))
                 )
         await self.main.offer_commands(commands)
-
-    def get_line_filters(self) -> Sequence[LineFilter]:
-        return [*super().get_line_filters(), *self._ascii_filters]
-
-    def _display(self, screen: Screen[Any], renderable: Any) -> None:
-        if isinstance(renderable, Update):
-            renderable = ChangedCellsUpdate(
-                renderable, self._shown, no_color=self.no_color, is_dark=self.current_theme.dark
-            )
-        super()._display(screen, renderable)
-
-    def on_resize(self) -> None:
-        self.action_redraw()
-
-    def action_redraw(self) -> None:
-        self._shown.forget()
-        self.refresh()
-
-    def copy_to_clipboard(self, text: str) -> None:
-        self._clipboard = text
-        if self._driver:
-            self._driver.write(ascii_fallback.clipboard_request(text))
