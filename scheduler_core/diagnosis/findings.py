@@ -1,7 +1,8 @@
-"""What a diagnosis gives: verdicts, causes, findings and fixes."""
+"""What a diagnosis gives: rules, verdicts, causes, findings and fixes."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from enum import StrEnum
+from typing import ClassVar, Self, cast
 
 from scheduler_core.classad import Expr
 from scheduler_core.matching import Side
@@ -39,12 +40,40 @@ class Severity(StrEnum):
     INFO = "info"
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class Rule(str):
+    """A kind of cause or finding, declared once, as a constant beside the code that raises it.
+
+    Like a member of a StrEnum, a rule is its id wherever text is wanted, as in JSON.
+    """
+
+    id: str
+    severity: Severity
+    #: The last cell of the rule's row in the docs, which a test holds to this text.
+    doc: str
+    _: KW_ONLY
+    #: The attributes of an idle job that the rule reads by name. Jobs that differ in any of them
+    #: never share an answer. Those that an expression refers to need not be listed.
+    reads: tuple[str, ...] = ()
+    #: The console header's words for a fault of the pool itself, after a rank: 1 is the gravest.
+    alarm: tuple[int, str] | None = None
+
+    declared: ClassVar[list["Rule"]] = []
+
+    def __new__(cls, id: str, *_: object, **__: object) -> Self:
+        return super().__new__(cls, id)
+
+    def __post_init__(self) -> None:
+        self.declared.append(self)
+
+
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Finding:
     """One result of `lint` or `doctor`."""
 
-    rule: str
-    severity: Severity
+    rule: Rule | str
+    #: Left out, it is the rule's own.
+    severity: Severity = cast(Severity, None)
     headline: str
     #: Job ids, slot or machine names, or the settings of a file.
     subjects: tuple[str, ...] = ()
@@ -59,6 +88,8 @@ class Finding:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "headline", shortened(self.headline, MAX_HEADLINE))
+        if not self.severity and isinstance(self.rule, Rule):
+            object.__setattr__(self, "severity", self.rule.severity)
 
 
 class Verdict(StrEnum):
@@ -85,8 +116,7 @@ class Evidence:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Cause:
-    #: The kind of cause, such as "misspelt-attribute".
-    rule: str
+    rule: Rule | str
     #: The cause in a phrase, for a headline.
     summary: str
     #: At most two sentences more.
