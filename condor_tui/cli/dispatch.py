@@ -10,7 +10,8 @@ from condor_tui.cli.command_table import COMMANDS
 from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output.progress import busy_status
 from condor_tui.cli.output.streams import ExitStatus, print_note
-from condor_tui.sources.open import CondorSource, EmbeddedSource, SshSource
+from condor_tui.common.paths import default_state_dir
+from condor_tui.settings.source_spec import CondorSource, EmbeddedSource, SshSource
 from scheduler_core.classad import AdFormatError, BudgetExceeded, ClassAdSyntaxError
 from scheduler_core.pools import BadRequest, PoolError, Unreachable
 
@@ -60,7 +61,6 @@ def _daemon(run: Invocation) -> int:
         return run_watchdog(run)
 
     from condor_tui.cli.program.daemon import run_daemon
-    from condor_tui.sources.local_daemon import default_state_dir
 
     source = named or EmbeddedSource(default_state_dir())
     if run.args.read_only or not isinstance(source, EmbeddedSource):

@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING
 from condor_tui.cli.output.progress import show_reading
 from condor_tui.cli.output.streams import print_note
 from condor_tui.common.parse_input import parse_typed
-from condor_tui.settings.model import Profile, settings_path
-from condor_tui.sources.open import Source, SshSource, default_source, open_pool, source_from
+from condor_tui.common.paths import settings_path
+from condor_tui.settings.model import Profile
+from condor_tui.settings.source_spec import Source, SshSource, source_from
+from condor_tui.sources.open import default_source, open_pool
 from scheduler_core.classad import Expr
 from scheduler_core.model import Job, JobRef, Listing, Slot, Snapshot
 from scheduler_core.pools import BadRequest, Pool, Unreachable

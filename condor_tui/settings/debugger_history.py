@@ -3,7 +3,7 @@
 import json
 from contextlib import suppress
 
-from condor_tui.settings.model import state_folder
+from condor_tui.common.paths import state_folder
 from scheduler_core.support.atomic_write import replace_file
 
 FORMAT_VERSION = 1

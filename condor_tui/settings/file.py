@@ -5,17 +5,11 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from condor_tui.settings.model import (
-    Preferences,
-    Profile,
-    Settings,
-    column_title,
-    config_folder,
-    settings_path,
-)
-from condor_tui.sources.open import SOURCE_FLAGS, SOURCE_TEXTS, source_from
+from condor_tui.common.paths import config_folder, settings_path
+from condor_tui.settings.model import Preferences, Profile, Settings, column_title
+from condor_tui.settings.source_spec import SOURCE_FLAGS, SOURCE_TEXTS, source_from
 from scheduler_core.files.toml import fields as read
-from scheduler_core.files.toml.fields import PoolConfigError, Reader
+from scheduler_core.files.toml.fields import Reader, TomlFileError
 from scheduler_core.files.toml.file import read_toml_text, save_toml_text, toml_document
 from scheduler_core.files.toml.key_lines import dotted, located
 from scheduler_core.pools import BadRequest
@@ -34,7 +28,7 @@ def _load() -> tuple[str, Settings]:
     try:
         text = read_toml_text(path)
         document = toml_document(text, str(path))
-    except PoolConfigError as error:
+    except TomlFileError as error:
         raise BadRequest(str(error)) from None
     try:
         return text, _settings(document)
@@ -46,7 +40,7 @@ def in_the_file(problem: str) -> str:
     """Adds the file and the line to a problem that starts with its key."""
     try:
         text = read_toml_text(settings_path())
-    except PoolConfigError:
+    except TomlFileError:
         text = ""
     return located(settings_path(), text, problem)
 
@@ -169,7 +163,7 @@ def _by_title(where: str, table: object) -> dict[str, str]:
     texts = {}
     for name, text in _named(where, table).items():
         if not column_title(name) or column_title(name) in texts:
-            raise PoolConfigError(f"{where}.{name}: each column needs a title of its own")
+            raise TomlFileError(f"{where}.{name}: each column needs a title of its own")
         texts[column_title(name)] = text
     return texts
 
@@ -180,9 +174,9 @@ def _keys(table: object) -> dict[str, tuple[str, ...]]:
     for spelling, value in dotted(_table(table)):
         name, where = spelling.lower().replace("_", "-"), f"keys.{spelling}"
         if name in keys:
-            raise PoolConfigError(f"{where}: it is given twice")
+            raise TomlFileError(f"{where}: it is given twice")
         if value == []:
-            raise PoolConfigError(f"{where}: give at least one key")
+            raise TomlFileError(f"{where}: give at least one key")
         if not isinstance(value, dict):
             keys[name] = read.read_value("Space" if value == " " else value, where, read.texts)
     return keys

@@ -1,31 +1,13 @@
 """The user's settings.toml: profiles, and the looks and filters that all pools share."""
 
-import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
-from condor_tui.sources.open import Options, Source, SshSource, options_of
+from condor_tui.common.paths import settings_path
+from condor_tui.settings.source_spec import Options, Source, SshSource, options_of
 from scheduler_core.pools import BadRequest
 
 _NamedTexts = Mapping[str, Mapping[str, str]]
-
-
-def _folder(variable: str, default: str) -> Path:
-    base = os.environ.get(variable, "")
-    return (Path(base) if os.path.isabs(base) else Path.home() / default) / "condor-tui"
-
-
-def config_folder() -> Path:
-    return _folder("XDG_CONFIG_HOME", ".config")
-
-
-def state_folder() -> Path:
-    return _folder("XDG_STATE_HOME", ".local/state")
-
-
-def settings_path() -> Path:
-    return config_folder() / "settings.toml"
 
 
 @dataclass(frozen=True, kw_only=True)

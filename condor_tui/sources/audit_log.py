@@ -1,6 +1,6 @@
 """Where a pool's changes are recorded."""
 
-from condor_tui.settings.model import state_folder
+from condor_tui.common.paths import state_folder
 from scheduler_core.audit.log_file import AuditTrail
 
 TRAIL_NAME = "audit.jsonl"

@@ -10,16 +10,11 @@ from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 
-from condor_tui.settings.model import state_folder
 from scheduler_core.pools import BadRequest, Pool, Unreachable
 from scheduler_core.pools.embedded.pool import EmbeddedPool
 
 LOG_NAME = "daemon.log"
 _START_SECONDS = 120
-
-
-def default_state_dir() -> Path:
-    return state_folder() / "pool"
 
 
 def has_pool(state_dir: Path) -> bool:

@@ -12,7 +12,8 @@ from condor_tui.common.safe_text import escape_controls
 from condor_tui.settings.file import in_the_file
 from condor_tui.settings.model import Profile
 from condor_tui.settings.session import SessionSettings
-from condor_tui.sources.open import SshSource, command_line, open_pool
+from condor_tui.settings.source_spec import SshSource, command_line
+from condor_tui.sources.open import open_pool
 from condor_tui.tui.data.keymap import use_keys
 from condor_tui.tui.data.table.table_data import Row
 from condor_tui.tui.dialogs.palette import PaletteCommand, bound_commands

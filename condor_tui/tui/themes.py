@@ -10,9 +10,9 @@ from typing import Any
 from textual.color import BLACK, WHITE, Color, ColorParseError
 from textual.theme import Theme
 
-from condor_tui.settings.model import config_folder
+from condor_tui.common.paths import config_folder
 from scheduler_core.files.toml import fields as read
-from scheduler_core.files.toml.fields import PoolConfigError
+from scheduler_core.files.toml.fields import TomlFileError
 from scheduler_core.files.toml.file import read_toml_text, toml_document
 from scheduler_core.files.toml.key_lines import located
 from scheduler_core.pools import BadRequest
@@ -78,7 +78,7 @@ def load_themes(folders: Iterable[Path] | None = None) -> Themes:
                 name = path.stem.lower()
                 try:
                     themes.by_name[name] = _load(name, path)
-                except PoolConfigError as error:
+                except TomlFileError as error:
                     themes.problems[name] = str(error)
     return themes
 
@@ -88,14 +88,14 @@ def _load(name: str, path: Path) -> Theme:
     document = toml_document(text, str(path))
     try:
         return _theme(name, document)
-    except PoolConfigError as error:
-        raise PoolConfigError(located(path, text, str(error))) from None
+    except TomlFileError as error:
+        raise TomlFileError(located(path, text, str(error))) from None
 
 
 def _whole_table(table: object, where: str, readers: Mapping[str, read.Reader]) -> dict[str, Any]:
     values = read.read_table(table, where, readers)
     if missing := ", ".join(key for key in readers if key not in values):
-        raise PoolConfigError(f"{where}: it lacks {missing}" if where else f"it lacks {missing}")
+        raise TomlFileError(f"{where}: it lacks {missing}" if where else f"it lacks {missing}")
     return values
 
 

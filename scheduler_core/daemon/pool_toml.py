@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from scheduler_core.files.pool_toml.file import PoolConfigError, parse_pool_config
+from scheduler_core.files.pool_toml.file import TomlFileError, parse_pool_config
 from scheduler_core.files.pool_toml.model import PoolConfig
 from scheduler_core.files.toml.file import read_toml_text, save_toml_text
 
@@ -11,7 +11,7 @@ DEFAULT_NAME = "pool.toml"
 
 
 class PolicyFile:
-    """Its methods raise PoolConfigError."""
+    """Its methods raise TomlFileError."""
 
     def __init__(self, path: Path, *, is_optional: bool) -> None:
         self.path, self._is_optional = path, is_optional
@@ -26,7 +26,7 @@ class PolicyFile:
             return self.text()
         text = read_toml_text(self.path)
         if all(line.lstrip().startswith("#") for line in text.splitlines() if line.strip()):
-            raise PoolConfigError(
+            raise TomlFileError(
                 f"{self.path} is empty, as in the middle of a save; to return to the defaults,"
                 " write `version = 1` in it"
             )
@@ -38,7 +38,7 @@ class PolicyFile:
     def parse(self, text: str) -> PoolConfig:
         config = parse_pool_config(text, str(self.path), self.path.parent)
         if config.shared and os.getuid() != 0:
-            raise PoolConfigError(f"{self.path}: pool.shared needs a daemon that is run by root")
+            raise TomlFileError(f"{self.path}: pool.shared needs a daemon that is run by root")
         return config
 
     def save(self, text: str) -> None:
@@ -47,4 +47,4 @@ class PolicyFile:
                 self.path.touch(0o600)
             save_toml_text(self.path, text)
         except OSError as error:
-            raise PoolConfigError(f"cannot save {self.path}: {error.strerror}") from None
+            raise TomlFileError(f"cannot save {self.path}: {error.strerror}") from None

@@ -27,7 +27,7 @@ from scheduler_core.daemon.state_folder import PID_NAME, StartError, StateFolder
 from scheduler_core.daemon.store import Store, StoreError
 from scheduler_core.daemon.user_log.user_processes import UserProcesses
 from scheduler_core.daemon.user_log.writer import EventLogs
-from scheduler_core.files.pool_toml.file import PoolConfigError
+from scheduler_core.files.pool_toml.file import TomlFileError
 from scheduler_core.files.pool_toml.model import PoolConfig, ProbeConfig
 from scheduler_core.model.units import pluralize
 from scheduler_core.policy.ec2_access import EC2
@@ -57,7 +57,7 @@ async def running(
             service = Service(folder, store, _policy_file(folder, store, config), clock_shift)
             parts.push_async_callback(service.close)
             await service.open()
-        except (StoreError, PoolConfigError) as error:
+        except (StoreError, TomlFileError) as error:
             raise StartError(str(error)) from None
         except OSError as error:
             raise StartError(
@@ -185,10 +185,10 @@ class Service:
                     await asyncio.sleep(0.02)
 
     async def apply(self, config: PoolConfig) -> None:
-        """Raises PoolConfigError, and the running policy then stays."""
+        """Raises TomlFileError, and the running policy then stays."""
         reply = await self.engine.ask(Reconfigure(config))
         if isinstance(reply, Refusal):
-            raise PoolConfigError(reply.message)
+            raise TomlFileError(reply.message)
         self._follow_config()
 
     def _follow_config(self) -> None:
@@ -204,7 +204,7 @@ class Service:
                 text = self.policy.text_to_follow(self.engine.scheduler.config)
                 await self.apply(self.policy.parse(text))
             _log.info("reloaded %s", self.policy.path)
-        except PoolConfigError as error:
+        except TomlFileError as error:
             _log.error("the running policy stays: %s", error)
 
     def _carry_out(self, command: commands.Command) -> None:

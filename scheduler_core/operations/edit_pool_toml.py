@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from scheduler_core.files.pool_toml.dotted_keys import KeyChange, differences, typed_value
 from scheduler_core.files.pool_toml.file import (
-    PoolConfigError,
+    TomlFileError,
     edited_pool_config,
     parse_pool_config,
 )
@@ -33,7 +33,7 @@ def draft_policy(pool: Pool, typed: Mapping[str, str]) -> PolicyDraft:
     folder = saved.path.parent
     try:
         old = parse_pool_config(saved.text, str(saved.path), folder)
-    except PoolConfigError as error:
+    except TomlFileError as error:
         raise BadRequest(f"mend the saved file first; the running policy stays: {error}") from None
     changes: dict[str, object] = {}
     try:
@@ -46,7 +46,7 @@ def draft_policy(pool: Pool, typed: Mapping[str, str]) -> PolicyDraft:
                 changes[key] = value
         text = edited_pool_config(saved.text, changes, folder)
         new = parse_pool_config(text, folder=folder)
-    except PoolConfigError as error:
+    except TomlFileError as error:
         raise BadRequest(str(error).removeprefix("pool.toml: ")) from None
     return PolicyDraft(saved, text, old, new, differences(saved.text, text))
 

@@ -9,9 +9,9 @@ import os
 import re
 from typing import NamedTuple
 
-from scheduler_core.condor_cli.tools import BRIEF
 from scheduler_core.transport.runner import Runner
 
+_TIMEOUT = 10
 _SCRIPT = r"""
 account=$1 file=$2 start=$3 limit=$4
 fail() { echo "$1" >&2; exit 1; }
@@ -59,7 +59,7 @@ def read_part(runner: Runner, owner: str | int, path: str, start: int, limit: in
         raise OSError(f"its owner, {owner!r}, has no account on this machine")
     account = f"+{owner}" if isinstance(owner, int) else owner
     words = ("/bin/sh", "-c", _SCRIPT, _SCRIPT, account, path, str(start), str(limit))
-    done = runner.run([*_BARE, *words], seconds=BRIEF)
+    done = runner.run([*_BARE, *words], seconds=_TIMEOUT)
     head, _, rest = done.out.partition("\n")
     match head.split():
         case [begin, size] if not done.status and (begin + size).isdecimal():

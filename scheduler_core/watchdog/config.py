@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from scheduler_core.classad import Expr
 from scheduler_core.files.toml import fields as values
-from scheduler_core.files.toml.fields import PoolConfigError, Reader, read_table, within
+from scheduler_core.files.toml.fields import Reader, TomlFileError, read_table, within
 from scheduler_core.files.toml.file import read_toml_text, toml_document
 from scheduler_core.files.toml.key_lines import located
 from scheduler_core.policy.hold_codes import DELIBERATE_HOLDS, HoldCode
@@ -68,11 +68,11 @@ def load_config(path: Path) -> WatchdogConfig:
     try:
         text = read_toml_text(path)
         document = toml_document(text, str(path))
-    except PoolConfigError as error:
+    except TomlFileError as error:
         raise BadRequest(str(error)) from None
     try:
         return _config(document, path.absolute().parent)
-    except PoolConfigError as error:
+    except TomlFileError as error:
         raise BadRequest(located(path, text, str(error))) from None
 
 
@@ -105,7 +105,7 @@ def _config(document: Mapping[str, Any], folder: Path) -> WatchdogConfig:
             config.hold_hung.subcode,
         )
         if rule.code in DELIBERATE_HOLDS and not is_ours:
-            raise PoolConfigError(
+            raise TomlFileError(
                 f"release[{number}].code: a person made a hold with code {rule.code}, so it is "
                 "never released; for the watchdog's own, give code 1 with hold_hung's subcode"
             )
@@ -145,5 +145,5 @@ def _rule(kind: Callable[..., Table], table: object, where: str) -> Table:
     given = read_table(table, where, {key.name: _RULE_READERS[key.name] for key in keys})
     for key in keys:
         if key.default is MISSING and key.name not in given:
-            raise PoolConfigError(f"{where}.{key.name}: it is missing; {_PURPOSES[key.name]}")
+            raise TomlFileError(f"{where}.{key.name}: it is missing; {_PURPOSES[key.name]}")
     return kind(**given)

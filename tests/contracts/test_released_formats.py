@@ -4,9 +4,9 @@ import shutil
 from contextlib import closing
 from pathlib import Path
 
+from condor_tui.common.paths import settings_path, state_folder
 from condor_tui.settings.debugger_history import load_expressions
 from condor_tui.settings.file import load_settings
-from condor_tui.settings.model import settings_path, state_folder
 from scheduler_core.files.pool_toml.file import load_pool_config
 from scheduler_core.watchdog.config import load_config
 from scheduler_core.watchdog.state_file import StateFile

@@ -4,7 +4,7 @@ import pytest
 
 from condor_tui.settings.file import load_settings
 from condor_tui.settings.model import Profile
-from condor_tui.sources.open import DumpSource
+from condor_tui.settings.source_spec import DumpSource
 from tests.support.paths import SNAPSHOTS
 from tests.support.tui import running
 from tests.unit.settings.test_profiles import DUMP, write

@@ -11,7 +11,8 @@ from condor_tui.cli.output.ads import print_ads
 from condor_tui.cli.output.progress import show_progress
 from condor_tui.cli.output.streams import ExitStatus, print_line, print_note
 from condor_tui.common.parse_input import parse_typed
-from condor_tui.sources.open import EmbeddedSource
+from condor_tui.common.paths import default_state_dir
+from condor_tui.settings.source_spec import EmbeddedSource
 from scheduler_core.model import (
     Ability,
     CancelDrain,
@@ -154,8 +155,6 @@ def submit(run: Invocation) -> ExitStatus:
     macros = dict(assignments(run.args.macros))
     is_dry = run.args.dry_run
     if is_dry and run.source is None:
-        from condor_tui.sources.local_daemon import default_state_dir
-
         run.source = EmbeddedSource(default_state_dir())  # a dry run there needs no daemon
     submission = named_pool(run).submit(Path(run.args.file), macros, dry_run=is_dry)
     for warning in submission.warnings:

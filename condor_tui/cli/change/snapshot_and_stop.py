@@ -3,7 +3,7 @@
 from condor_tui.cli.confirm import named_pool
 from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output.streams import ExitStatus, print_line, report
-from condor_tui.sources.open import EmbeddedSource, SshSource
+from condor_tui.settings.source_spec import EmbeddedSource, SshSource
 from scheduler_core.model.units import pluralize
 from scheduler_core.pools import BadRequest
 from scheduler_core.pools.dump.pool import save_dump

@@ -5,9 +5,10 @@ from dataclasses import replace
 from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output.streams import ExitStatus, print_json, print_note, print_table
 from condor_tui.columns.jobs_and_slots import Column
+from condor_tui.common.paths import settings_path
 from condor_tui.settings.file import change_settings, load_settings
-from condor_tui.settings.model import Profile, Settings, settings_path
-from condor_tui.sources.open import command_line
+from condor_tui.settings.model import Profile, Settings
+from condor_tui.settings.source_spec import command_line
 from scheduler_core.pools import BadRequest
 
 

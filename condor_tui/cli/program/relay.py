@@ -7,7 +7,7 @@ from functools import partial
 
 from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output.streams import ExitStatus
-from condor_tui.sources.open import EmbeddedSource
+from condor_tui.settings.source_spec import EmbeddedSource
 from scheduler_core.pools import BadRequest, Unreachable
 from scheduler_core.pools.embedded.connection import connect_to_daemon
 from scheduler_core.wire.relay import RelayError, RelayServer

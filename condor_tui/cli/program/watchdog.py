@@ -11,7 +11,7 @@ from urllib.parse import quote
 from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output.log_setup import log_to_stderr
 from condor_tui.cli.output.streams import ExitStatus
-from condor_tui.settings.model import state_folder
+from condor_tui.common.paths import state_folder
 from scheduler_core.diagnosis.wording import format_duration, join_names
 from scheduler_core.pools import BadRequest
 from scheduler_core.watchdog.config import WatchdogConfig, load_config

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from scheduler_core.files.pool_toml.schema import KEYS
-from scheduler_core.files.toml.fields import PoolConfigError
+from scheduler_core.files.toml.fields import TomlFileError
 from scheduler_core.files.toml.file import toml_document
 from scheduler_core.files.toml.inline import inline_toml
 
@@ -28,7 +28,7 @@ def typed_value(key: str, text: str) -> Any:
         (value,) = toml_document(f"value = {text}", key).values()
     except ValueError:
         if text.startswith(("[", "{")):
-            raise PoolConfigError(
+            raise TomlFileError(
                 f'{key}: write a list as ["a", "b"], and a table as {{ a = 1, b = "text" }}'
             ) from None
         return (
@@ -51,7 +51,7 @@ def tables_of(text: str) -> dict[str, dict[str, Any]]:
     """Such as `pool` and `group.physics`, with their keys in lower case. Empty for a bad file."""
     try:
         document = toml_document(text, "pool.toml")
-    except PoolConfigError:
+    except TomlFileError:
         return {}
     tables = {}
     for kind, content in document.items():

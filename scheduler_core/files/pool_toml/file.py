@@ -6,29 +6,29 @@ from typing import Any
 
 from scheduler_core.files.pool_toml.model import PoolConfig
 from scheduler_core.files.pool_toml.schema import FORMAT_VERSION, config_of, name_of
-from scheduler_core.files.toml.fields import PoolConfigError
+from scheduler_core.files.toml.fields import TomlFileError
 from scheduler_core.files.toml.file import read_toml_text, toml_document
 from scheduler_core.files.toml.key_lines import located
 
-__all__ = ["PoolConfigError", "edited_pool_config", "load_pool_config", "parse_pool_config"]
+__all__ = ["TomlFileError", "edited_pool_config", "load_pool_config", "parse_pool_config"]
 
 _NAMED_KINDS = ("machine", "probe", "group", "user", "application", "route")
 
 
 def load_pool_config(path: Path) -> PoolConfig:
-    """Raises PoolConfigError."""
+    """Raises TomlFileError."""
     return parse_pool_config(read_toml_text(path), str(path), path.absolute().parent)
 
 
 def parse_pool_config(
     text: str, source: str = "pool.toml", folder: Path | None = None
 ) -> PoolConfig:
-    """With a `folder`, paths are relative to it and are resolved. Raises PoolConfigError."""
+    """With a `folder`, paths are relative to it and are resolved. Raises TomlFileError."""
     document = toml_document(text, source)
     try:
         return config_of(document, folder)
-    except PoolConfigError as error:
-        raise PoolConfigError(located(source, text, str(error))) from None
+    except TomlFileError as error:
+        raise TomlFileError(located(source, text, str(error))) from None
 
 
 def edited_pool_config(text: str, changes: Mapping[str, Any], folder: Path | None = None) -> str:
@@ -83,12 +83,12 @@ def _place(document: dict[str, Any], path: str) -> tuple[dict[str, Any], str]:
         return document.setdefault(_spelling(document, kind), {}), rest
     name, _, key = rest.rpartition(".")
     if kind not in _NAMED_KINDS or not name:
-        raise PoolConfigError(f"{path}: write such as pool.lease or user.alice.priority")
+        raise TomlFileError(f"{path}: write such as pool.lease or user.alice.priority")
     entries = document.setdefault(_spelling(document, kind), [])
     for entry in entries:
         if name_of(entry) == name:
             return entry, key
     if kind != "user":
-        raise PoolConfigError(f"{path}: there is no {kind} {name!r}")
+        raise TomlFileError(f"{path}: there is no {kind} {name!r}")
     entries.append({"name": name})
     return entries[-1], key

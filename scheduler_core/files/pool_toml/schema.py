@@ -24,7 +24,7 @@ from scheduler_core.files.pool_toml.model import (
     UserConfig,
 )
 from scheduler_core.files.toml import fields as read
-from scheduler_core.files.toml.fields import PoolConfigError, Reader, read_table, within
+from scheduler_core.files.toml.fields import Reader, TomlFileError, read_table, within
 
 FORMAT_VERSION = 1
 MAX_STATIC_SLOTS = 1024
@@ -45,7 +45,7 @@ _FIELD_OF_KEY = {
 
 
 def config_of(document: Mapping[str, Any], folder: Path | None) -> PoolConfig:
-    """Paths are relative to `folder`, and have their links resolved. Raises PoolConfigError."""
+    """Paths are relative to `folder`, and have their links resolved. Raises TomlFileError."""
     _check_version(document)
     application: dict[str, Reader] = {**_APPLICATION, "paths": partial(_paths, folder)}
     top = read_table(document, "", {
@@ -82,7 +82,7 @@ def _check_version(document: Mapping[str, Any]) -> None:
     given = next((value for key, value in document.items() if key.lower() == "version"), 1)
     version = read.read_value(given, "version", within(read.count, 1))
     if version > FORMAT_VERSION:
-        raise PoolConfigError(
+        raise TomlFileError(
             f"version: the file has format {version}, and this release reads up to {FORMAT_VERSION}"
         )
 
@@ -90,16 +90,16 @@ def _check_version(document: Mapping[str, Any]) -> None:
 def _check_whole(config: PoolConfig) -> None:
     for machine in config.machines.values():
         if machine.cpus is not None and machine.static_slots > machine.cpus:
-            raise PoolConfigError(f"machine.{machine.name}.static_slots: it is more than cpus")
+            raise TomlFileError(f"machine.{machine.name}.static_slots: it is more than cpus")
     for probe in config.probes.values():
         for name in probe.machines:
             if name not in config.machines:
-                raise PoolConfigError(f"probe.{probe.name}.machines: there is no machine {name!r}")
+                raise TomlFileError(f"probe.{probe.name}.machines: there is no machine {name!r}")
     claimed: dict[str, str] = {}
     for application in config.applications.values():
         for path in application.paths:
             if claimed.setdefault(path, application.name) != application.name:
-                raise PoolConfigError(
+                raise TomlFileError(
                     f"application.{application.name}.paths: {path} belongs to {claimed[path]} too"
                 )
 
@@ -112,16 +112,16 @@ def _entries(
     tables: object,
 ) -> dict[str, Entry]:
     if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
-        raise PoolConfigError(f'{kind}: begin each one with [[{kind}]], and then name = "..."')
+        raise TomlFileError(f'{kind}: begin each one with [[{kind}]], and then name = "..."')
     entries: dict[str, Entry] = {}
     for position, table in enumerate(tables, 1):
         where = f"{kind}.{name_of(table) or position}"
         values = read_table(table, where, readers)
         for key in ("name", *required):
             if key not in values:
-                raise PoolConfigError(f"{where}.{key}: it is missing")
+                raise TomlFileError(f"{where}.{key}: it is missing")
         if values["name"].lower() in map(str.lower, entries):
-            raise PoolConfigError(f"{where}.name: it is given twice")
+            raise TomlFileError(f"{where}.name: it is given twice")
         _gather_hours(values, where)
         entries[values["name"]] = make(**_fields(values))
     return entries
@@ -138,7 +138,7 @@ def _fields(values: Mapping[str, Any]) -> dict[str, Any]:
 def _gather_hours(values: dict[str, Any], where: str) -> None:
     if "hours" not in values:
         for key in {"at_close", "time_zone"} & values.keys():
-            raise PoolConfigError(f"{where}.{key}: it means nothing without hours")
+            raise TomlFileError(f"{where}.{key}: it means nothing without hours")
         return
     text = "; ".join(values["hours"])
     values["hours"] = Hours(

@@ -9,7 +9,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import AoT, Array, InlineTable, Table
 
-from scheduler_core.files.toml.fields import PoolConfigError
+from scheduler_core.files.toml.fields import TomlFileError
 from scheduler_core.files.toml.file import saved_like, toml_document
 from scheduler_core.files.toml.inline import inline_toml
 
@@ -20,7 +20,7 @@ _HEADER_THEN_COMMENTS = re.compile("^(.*?)#\uffff(.*)", re.M)
 
 
 def edited_toml(text: str, document: Mapping[str, Any]) -> str:
-    """`text` with the least changes that make it say `document`. Raises PoolConfigError."""
+    """`text` with the least changes that make it say `document`. Raises TomlFileError."""
     plain = text.removeprefix("\ufeff").replace("\r\n", "\n")
     old = toml_document(plain, "TOML")
     if _facts(old) == _facts(document):
@@ -34,7 +34,7 @@ def edited_toml(text: str, document: Mapping[str, Any]) -> str:
             return saved_like(text, edited)
     except (TOMLKitError, LookupError, ValueError):  # tomlkit can lose track of scattered tables.
         pass
-    raise PoolConfigError("this change does not fit the file's layout; make it in an editor")
+    raise TomlFileError("this change does not fit the file's layout; make it in an editor")
 
 
 def _update(node: Any, old: Any, new: Any) -> None:

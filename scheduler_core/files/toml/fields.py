@@ -33,21 +33,21 @@ _SECONDS_PER_UNIT = {
 _LARGEST = 10**12
 
 
-class PoolConfigError(ValueError):
+class TomlFileError(ValueError):
     """Its text names the key, and for a file its name and line."""
 
 
 def read_table(table: object, where: str, readers: Mapping[str, Reader]) -> dict[str, Any]:
     """The values by lower-case key. `where` is the table's own key; it is empty at the top."""
     if not isinstance(table, dict):
-        raise PoolConfigError(f"{where}: expected a table of keys and values")
+        raise TomlFileError(f"{where}: expected a table of keys and values")
     values = {}
     for spelling, value in table.items():
         key, path = spelling.lower(), f"{where}.{spelling}".lstrip(".")
         if key not in readers:
-            raise PoolConfigError(f"{path}: unknown key; {_suggestion(key, readers)}")
+            raise TomlFileError(f"{path}: unknown key; {_suggestion(key, readers)}")
         if key in values:
-            raise PoolConfigError(f"{path}: it is given twice")
+            raise TomlFileError(f"{path}: it is given twice")
         values[key] = read_value(value, path, readers[key])
     return values
 
@@ -55,10 +55,10 @@ def read_table(table: object, where: str, readers: Mapping[str, Reader]) -> dict
 def read_value(value: object, path: str, reader: Callable[[Any], Read]) -> Read:
     try:
         return reader(value)
-    except PoolConfigError:
+    except TomlFileError:
         raise
     except (ValueError, ClassAdSyntaxError) as error:
-        raise PoolConfigError(f"{path}: {error}") from None
+        raise TomlFileError(f"{path}: {error}") from None
 
 
 def _suggestion(key: str, known: Iterable[str]) -> str:

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from scheduler_core.files.toml.fields import PoolConfigError
+from scheduler_core.files.toml.fields import TomlFileError
 from scheduler_core.support.atomic_write import replace_file
 from scheduler_core.support.regular_file import regular_only
 
@@ -23,25 +23,25 @@ def read_toml_text(path: Path) -> str:
         with open(path, encoding="utf-8-sig", opener=partial(regular_only, or_device=True)) as file:
             text = file.read(MAX_FILE_SIZE + 1)
     except OSError as error:
-        raise PoolConfigError(f"{path}: {error.strerror}") from None
+        raise TomlFileError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
         problem = "it is not UTF-8 text, but perhaps UTF-16 or Latin-1; save it as UTF-8"
-        raise PoolConfigError(f"{path}: {problem}") from None
+        raise TomlFileError(f"{path}: {problem}") from None
     if len(text) > MAX_FILE_SIZE:
-        raise PoolConfigError(f"{path}: it is longer than {MAX_FILE_SIZE:,} characters")
+        raise TomlFileError(f"{path}: it is longer than {MAX_FILE_SIZE:,} characters")
     return text
 
 
 def toml_document(text: str, source: str) -> dict[str, Any]:
     if found := _KEY_OF_100_PARTS.search(text):
         line = text.count("\n", 0, found.start()) + 1
-        raise PoolConfigError(f"{source}: a key has over 100 dotted parts (at line {line})")
+        raise TomlFileError(f"{source}: a key has over 100 dotted parts (at line {line})")
     try:
         return tomllib.loads(text.removeprefix("\ufeff"))
     except tomllib.TOMLDecodeError as error:
-        raise PoolConfigError(f"{source}: {error}") from None
+        raise TomlFileError(f"{source}: {error}") from None
     except (RecursionError, ValueError):
-        raise PoolConfigError(f"{source}: a value is too long, or nests too deeply") from None
+        raise TomlFileError(f"{source}: a value is too long, or nests too deeply") from None
 
 
 def save_toml_text(path: Path, text: str) -> None:

@@ -4,8 +4,9 @@ import shlex
 
 import pytest
 
+from condor_tui.settings.source_spec import CondorSource, EmbeddedSource
 from condor_tui.sources.audit_log import personal_trail
-from condor_tui.sources.open import CondorSource, EmbeddedSource, open_pool
+from condor_tui.sources.open import open_pool, open_unwrapped
 from scheduler_core.audit.undo import apply_undo, plan_undo
 from scheduler_core.classad import parse
 from scheduler_core.model import Edit, Hold, JobId, JobStatus, Release, SetPriority
@@ -30,7 +31,7 @@ def queue(request):
         embedded = request.getfixturevalue("daemon")
         cluster = embedded.submit("true", own + "requirements = false", 3).cluster
         source = EmbeddedSource(embedded.state)
-    with open_pool(source, read_only=False) as ours, source.open() as theirs:
+    with open_pool(source, read_only=False) as ours, open_unwrapped(source) as theirs:
         yield ours, theirs, [JobId(cluster, proc) for proc in range(3)]
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from condor_tui.settings.model import Profile
-from condor_tui.sources.open import SshSource
+from condor_tui.settings.source_spec import SshSource
 from condor_tui.tui.app import CondorApp
 from scheduler_core.transport.ssh.config import resolve
 from tests.support.sshd import make_key, public

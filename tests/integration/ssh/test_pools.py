@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from condor_tui.sources.open import SshSource
+from condor_tui.settings.source_spec import SshSource
+from condor_tui.sources.open import open_unwrapped
 from scheduler_core.model import Hold, JobId, JobStatus, Outcome
 from tests.support.real_condor import NEVER_RUNS, running_pool
 from tests.support.sshd import make_key
@@ -32,7 +33,7 @@ def there(head, client, cli):
 
 
 def opened(server, client, **more):
-    return closing(SshSource("head", server.config, client == "system", **more).open())
+    return closing(open_unwrapped(SshSource("head", server.config, client == "system", **more)))
 
 
 def test_commands_through_a_jump_host(head, start_sshd, shared_condor, there):

@@ -5,7 +5,8 @@ import tomllib
 
 import pytest
 
-from condor_tui.sources.open import EmbeddedSource, open_pool
+from condor_tui.settings.source_spec import EmbeddedSource
+from condor_tui.sources.open import open_pool
 from scheduler_core.model import AccountSetting, JobStatus, Outcome, SetAccount
 from scheduler_core.operations.edit_pool_toml import draft_policy
 from scheduler_core.pools import BadRequest, Refused

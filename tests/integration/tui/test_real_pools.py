@@ -11,7 +11,8 @@ import termios
 import psutil
 import pytest
 
-from condor_tui.sources.open import CondorSource, SampleSource
+from condor_tui.settings.source_spec import CondorSource, SampleSource
+from condor_tui.sources.open import open_unwrapped
 from tests.support.real_condor import NEVER_RUNS, SLEEPER
 from tests.support.tui import running
 from tests.support.waiting import wait_until
@@ -21,7 +22,7 @@ from tests.unit.settings.test_profiles import write
 async def test_on_htcondor_it_lists_holds_releases_and_debugs(condor):
     first = condor.submit(NEVER_RUNS, 2)
     second = condor.submit(NEVER_RUNS, user="bob")
-    async with running(CondorSource().open()) as terminal:
+    async with running(open_unwrapped(CondorSource())) as terminal:
         listed = condor.queue("Owner")
         assert len(listed) == 3
         await terminal.sees("3 jobs", *[f"{job} {owner} ○ idle" for job, owner in listed.items()])
@@ -51,7 +52,7 @@ async def test_on_htcondor_it_lists_holds_releases_and_debugs(condor):
 async def test_on_htcondor_a_column_reads_what_the_listing_leaves_out(condor):
     condor.submit(NEVER_RUNS + "\n+Near = Far + 1\n+Far = 41\n")
     write("""[expressions.queue]\na = 'Near'\nb = 'Nowhere'\n[columns]\nqueue = ['A', 'B']""")
-    async with running(CondorSource().open()) as terminal:
+    async with running(open_unwrapped(CondorSource())) as terminal:
         await terminal.is_on("42 undefined")
         await terminal.press("C", "n")
         await terminal.type('opaque = eval(strcat("F", "ar"))\r')
@@ -61,7 +62,7 @@ async def test_on_htcondor_a_column_reads_what_the_listing_leaves_out(condor):
 
 
 async def test_on_the_demo_jobs_run_and_one_can_be_held_and_released():
-    async with running(SampleSource("demo").open(), (140, 50)) as terminal:
+    async with running(open_unwrapped(SampleSource("demo")), (140, 50)) as terminal:
         await terminal.press("b")
         await terminal.type("/fit-curves")
         await terminal.press("enter")
@@ -147,7 +148,7 @@ async def test_with_no_source_the_demo_is_offered():
 
 async def test_on_htcondor_an_applied_fix_makes_the_stuck_jobs_run(condor):
     cluster = condor.submit(SLEEPER + 'requirements = TARGET.OpSyss == "LINUX"\n', 2)
-    async with running(CondorSource().open()) as terminal:
+    async with running(open_unwrapped(CondorSource())) as terminal:
         await terminal.is_on(f"{cluster}.*")
         await terminal.sees("Never:", "f Fix:")
         await terminal.press("f")
@@ -162,7 +163,7 @@ async def test_on_htcondor_an_applied_fix_makes_the_stuck_jobs_run(condor):
 
 async def test_on_htcondor_a_factory_is_counted_and_goes_with_its_batch(condor):
     cluster = condor.submit(NEVER_RUNS + "max_materialize = 2\n", 50)
-    async with running(CondorSource().open()) as terminal:
+    async with running(open_unwrapped(CondorSource())) as terminal:
         await terminal.sees("2 jobs + 48 unmade")
         await terminal.go_to(f"{cluster}.*")
         await terminal.press("x")

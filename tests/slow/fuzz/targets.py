@@ -23,7 +23,7 @@ from scheduler_core.files.condor_config import read_config
 from scheduler_core.files.cron import CRON_KEYS, CronError, CronSchedule, differences
 from scheduler_core.files.macros.expand import Macros
 from scheduler_core.files.macros.lines import FileError, Place
-from scheduler_core.files.pool_toml.file import PoolConfigError, load_pool_config
+from scheduler_core.files.pool_toml.file import TomlFileError, load_pool_config
 from scheduler_core.files.submit import Submitter, expand_submit, inspect_submit
 from scheduler_core.files.toml import fields
 from scheduler_core.job_log.event_reader import EventFilter, read_events
@@ -275,7 +275,7 @@ TARGETS = {
     "job-id": Target(read_job_id, (ValueError,), lambda: ["12", "12.0", "ap@host#7.31"], ("1",)),
     "pool.toml": Target(
         lambda text, folder: load_pool_config(saved(text, folder)),
-        (PoolConfigError,),
+        (TomlFileError,),
         lambda: [*texts_of("sample_pools/*/pool.toml"), *toml_in("scheduler", "ec2", "hand-off")],
     ),
     "watchdog.toml": Target(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pytest
 
 from condor_tui.cli.program import daemon, watchdog
-from scheduler_core.files.pool_toml.file import PoolConfigError, load_pool_config
+from scheduler_core.files.pool_toml.file import TomlFileError, load_pool_config
 from scheduler_core.pools import BadRequest
 from scheduler_core.transport.ssh.config import BadSshConfig, Destination, resolve
 from tests.support.paths import ROOT
@@ -86,7 +86,7 @@ def result_of(cli, tmp_path, monkeypatch):
     def show_pool(_, path):
         try:
             print(load_pool_config(path).machines)
-        except PoolConfigError as error:
+        except TomlFileError as error:
             raise BadRequest(str(error)) from None
         return 0
 

@@ -3,7 +3,7 @@
 import pytest
 
 from scheduler_core.files.macros.lines import FileError
-from scheduler_core.files.pool_toml.file import PoolConfigError, parse_pool_config
+from scheduler_core.files.pool_toml.file import TomlFileError, parse_pool_config
 from scheduler_core.files.submit import Submitter, expand_submit
 
 EC2 = "universe = grid\ngrid_resource = ec2 http://127.0.0.1:1\nec2_ami_id = ami-1\n"
@@ -93,5 +93,5 @@ def test_refusals(submit, text, words):
 def test_endpoints_are_compared_in_one_spelling():
     config = parse_pool_config('[ec2]\nendpoints = ["HTTPS://EC2.example.org:443/"]')
     assert config.ec2.endpoints == ("https://ec2.example.org",)
-    with pytest.raises(PoolConfigError, match=r"ec2\.endpoints: the URL must be"):
+    with pytest.raises(TomlFileError, match=r"ec2\.endpoints: the URL must be"):
         parse_pool_config('[ec2]\nendpoints = ["example.org"]')

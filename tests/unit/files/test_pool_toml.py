@@ -1,7 +1,7 @@
 import pytest
 
 from scheduler_core.files.pool_toml.file import (
-    PoolConfigError,
+    TomlFileError,
     edited_pool_config,
     load_pool_config,
     parse_pool_config,
@@ -74,7 +74,7 @@ def test_a_file_as_people_save_it(tmp_path, text):
     ids=lambda text: text[:30],
 )
 def test_an_error_names_the_file_and_the_key(text, words):
-    with pytest.raises(PoolConfigError, match=r"^pool\.toml(:\d+)?: ") as error:
+    with pytest.raises(TomlFileError, match=r"^pool\.toml(:\d+)?: ") as error:
         parse_pool_config(text)
     assert words in str(error.value)
 
@@ -85,7 +85,7 @@ def test_an_error_names_the_file_and_the_key(text, words):
 def test_a_file_that_cannot_be_read(tmp_path, content, words):
     if content:
         (tmp_path / "pool.toml").write_bytes(content)
-    with pytest.raises(PoolConfigError, match=words):
+    with pytest.raises(TomlFileError, match=words):
         load_pool_config(tmp_path / "pool.toml")
 
 
@@ -126,7 +126,7 @@ def test_an_edit_is_saved_and_the_old_file_is_kept(tmp_path):
 
 @pytest.mark.parametrize("change", [{"user.a.priority": -1}, {"group.none.quota": 1}, {"lease": 5}])
 def test_a_bad_edit_is_refused(change):
-    with pytest.raises(PoolConfigError, match=next(iter(change))):
+    with pytest.raises(TomlFileError, match=next(iter(change))):
         edited_pool_config(PLAIN, change)
 
 
@@ -141,5 +141,5 @@ def test_a_bad_edit_is_refused(change):
     ],
 )
 def test_a_mistake_is_told_with_its_line(mistake, line):
-    with pytest.raises(PoolConfigError, match=rf"^pool\.toml:{line}: "):
+    with pytest.raises(TomlFileError, match=rf"^pool\.toml:{line}: "):
         parse_pool_config(f'[[machine]]\nname = "a"\ncpus = 1\n{mistake}\n'.replace("\n", "\r\n"))

@@ -7,7 +7,7 @@ from scheduler_core.files.pool_toml.dotted_keys import (
     typed_value,
     value_at,
 )
-from scheduler_core.files.pool_toml.file import PoolConfigError, edited_pool_config
+from scheduler_core.files.pool_toml.file import TomlFileError, edited_pool_config
 
 SAVED = '\ufeff[Pool]\r\nLease = 30\r\n\r\n[[Machine]]\r\nName = "a.b"\r\ncpus = 2\r\n'
 
@@ -28,7 +28,7 @@ def test_values_are_read_as_they_are_typed(key, text, value):
 
 
 def test_half_a_list_is_not_taken_for_a_name():
-    with pytest.raises(PoolConfigError, match=r"group\.a\.users: write a list"):
+    with pytest.raises(TomlFileError, match=r"group\.a\.users: write a list"):
         typed_value("group.a.users", "[ann, ben]")
 
 

@@ -6,7 +6,7 @@ import tomllib
 
 import pytest
 
-from scheduler_core.files.pool_toml.file import PoolConfigError, edited_pool_config
+from scheduler_core.files.pool_toml.file import TomlFileError, edited_pool_config
 from scheduler_core.files.toml.edit import edited_toml
 from scheduler_core.files.toml.file import read_toml_text, save_toml_text
 
@@ -172,7 +172,7 @@ def test_any_edit_of_any_layout_says_what_was_wanted(layout):
                 change_something(wanted, chance)
             try:
                 before, text = text, edited_toml(text, wanted)
-            except PoolConfigError:
+            except TomlFileError:
                 assert layout in SCATTERED, (text, wanted)
                 continue
             assert without_empties(tomllib.loads(text)) == without_empties(wanted), before

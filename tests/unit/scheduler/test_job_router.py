@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from scheduler_core.classad import ClassAd, Expr
-from scheduler_core.files.pool_toml.file import PoolConfigError, parse_pool_config
+from scheduler_core.files.pool_toml.file import TomlFileError, parse_pool_config
 from scheduler_core.model import Edit, JobStatus
 from scheduler_core.scheduler import commands, events
 from tests.support import scheduler_lab
@@ -134,7 +134,7 @@ def test_an_edit_that_the_schedd_should_see_takes_a_waiting_job_back(name, recal
     ],
 )
 def test_a_bad_route_is_refused_by_name(text, complaint):
-    with pytest.raises(PoolConfigError, match=complaint):
+    with pytest.raises(TomlFileError, match=complaint):
         parse_pool_config(text)
 
 

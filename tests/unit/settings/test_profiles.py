@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import pytest
 
+from condor_tui.common.paths import settings_path
 from condor_tui.settings.file import change_settings, load_settings
-from condor_tui.settings.model import Profile, settings_path
-from condor_tui.sources.open import DumpSource, SshSource
+from condor_tui.settings.model import Profile
+from condor_tui.settings.source_spec import DumpSource, SshSource
 from tests.support.paths import SNAPSHOTS
 
 DUMP = SNAPSHOTS / "dead-node"

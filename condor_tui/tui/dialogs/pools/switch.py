@@ -8,7 +8,8 @@ from textual.binding import BindingType
 
 from condor_tui.settings.model import Profile, Settings
 from condor_tui.settings.session import SessionSettings
-from condor_tui.sources.open import SampleSource, SshSource, command_line, default_source
+from condor_tui.settings.source_spec import SampleSource, SshSource, command_line
+from condor_tui.sources.open import default_source
 from condor_tui.tui.data.styled_text import Line, joined
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Folds, Row, TableColumn, TableData

@@ -6,9 +6,11 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import BindingType
 
+from condor_tui.common.paths import default_state_dir
 from condor_tui.settings.model import Profile
 from condor_tui.settings.session import SessionSettings
-from condor_tui.sources.open import EmbeddedSource, SampleSource, open_pool
+from condor_tui.settings.source_spec import EmbeddedSource, SampleSource
+from condor_tui.sources.open import open_pool
 from condor_tui.tui.dialogs.dialog import Dialog
 from condor_tui.tui.dialogs.pools.switch import SwitchPoolDialog, ssh_prompt
 from condor_tui.tui.widgets.key_bar import key
@@ -19,7 +21,7 @@ Opening = Profile | Callable[[], Pool]
 
 
 def _new_pool() -> Pool:
-    from condor_tui.sources.local_daemon import default_state_dir, start_detached
+    from condor_tui.sources.local_daemon import start_detached
 
     start_detached(default_state_dir())
     return open_pool(EmbeddedSource(default_state_dir()), read_only=False)
