@@ -10,7 +10,7 @@ from textual.screen import Screen
 from condor_tui.common.safe_text import escape_controls
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import Subject
-from condor_tui.tui.data.styled_text import plain
+from condor_tui.common.styled_text import plain
 from condor_tui.tui.data.table.chosen_columns import ExactColumn
 from condor_tui.tui.data.table.export import export, read_path
 from condor_tui.tui.data.table.export_fields import LAYOUTS

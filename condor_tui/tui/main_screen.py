@@ -19,7 +19,7 @@ from condor_tui.tui.data.debug_request import DebugRequest
 from condor_tui.tui.data.diagnosis_cache import DiagnosisCache
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import PoolState, Subject
-from condor_tui.tui.data.styled_text import Span
+from condor_tui.common.styled_text import Span
 from condor_tui.tui.data.table.table_data import Row
 from condor_tui.tui.dialogs.help import Help
 from condor_tui.tui.dialogs.palette import Palette, PaletteCommand

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from condor_tui.settings.file import load_settings
-from condor_tui.tui.data.styled_text import plain
+from condor_tui.common.styled_text import plain
 from condor_tui.tui.data.table.expression_columns import values_of, with_computed
 from condor_tui.tui.data.table.table_data import Row, SortOrder, TableColumn, TableData
 from scheduler_core.classad import ClassAd, Context, parse, read_ads

@@ -16,7 +16,7 @@ from condor_tui.tui.data.diagnosis_cache import DiagnosisCache
 from condor_tui.tui.data.diagnosis_text import cause_lines
 from condor_tui.tui.data.job_rows import JobRows
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.tui.data.styled_text import plain
+from condor_tui.common.styled_text import plain
 from condor_tui.tui.data.table.filters import words_of
 from condor_tui.tui.data.table.table_data import Folds, SortOrder
 from condor_tui.tui.panes.queue.batches import Batch

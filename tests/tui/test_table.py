@@ -6,7 +6,7 @@ import pytest
 from rich.cells import cell_len
 from textual.app import App
 
-from condor_tui.tui.data.styled_text import bar, plain
+from condor_tui.common.styled_text import bar, plain
 from condor_tui.tui.data.table.table_data import Folds, Row, TableColumn, TableData
 from condor_tui.tui.runtime.tasks import LatestTask
 from condor_tui.tui.widgets.column_layout import ColumnLayout, MeasuredCell

@@ -14,7 +14,7 @@ from condor_tui.cli.output.streams import (
 )
 from condor_tui.columns import audit as audit_columns
 from condor_tui.sources.audit_log import personal_trail
-from condor_tui.tui.data.styled_text import plain
+from condor_tui.common.styled_text import plain
 from scheduler_core.audit.record import AuditRecord
 from scheduler_core.pools import BadRequest
 

@@ -7,7 +7,7 @@ from condor_tui.tui.actions.previews import Preview, Progress, latest, owner_cou
 from condor_tui.tui.data.diagnosis_text import fix_line, fix_steps
 from condor_tui.tui.data.job_rows import by_kind, status_cell
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.tui.data.styled_text import Line, joined
+from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.data.table.table_data import Row, TableColumn, TableData
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.findings import Fix

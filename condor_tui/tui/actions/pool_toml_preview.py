@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from condor_tui.columns.audit import old_and_new
 from condor_tui.tui.actions.previews import Preview
-from condor_tui.tui.data.styled_text import Line, joined
+from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Folds, Row, TableColumn, TableData
 from condor_tui.tui.panes.what_if.rows import tally

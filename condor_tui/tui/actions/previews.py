@@ -9,7 +9,7 @@ from condor_tui.columns import jobs_and_slots
 from condor_tui.tui.data.highlighting import coloured
 from condor_tui.tui.data.job_rows import Cells, by_kind, status_cell
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.tui.data.styled_text import Line, joined
+from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.data.table.table_data import Row, TableColumn, TableData
 from condor_tui.tui.panes.slots.rows import machine_state
 from scheduler_core.model import (

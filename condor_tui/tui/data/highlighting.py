@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-from condor_tui.tui.data.styled_text import Span
+from condor_tui.common.styled_text import Span
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.classad.functions.registry import BUILTINS
 from scheduler_core.classad.syntax.strings import KEYWORDS, STRING_PATTERN, is_plain_name

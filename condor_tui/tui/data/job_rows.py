@@ -8,7 +8,7 @@ from operator import attrgetter, le
 from typing import Any, TypeAlias
 
 from condor_tui.columns import jobs_and_slots
-from condor_tui.tui.data.styled_text import Line, Span, joined
+from condor_tui.common.styled_text import Line, Span, joined
 from condor_tui.tui.data.table.filters import machine_word
 from condor_tui.tui.data.table.table_data import Row, TableColumn
 from scheduler_core.model import Factory, Job, JobId, JobStatus, units

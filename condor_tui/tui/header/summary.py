@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.tui.data.styled_text import Line, Span, bar, joined
+from condor_tui.common.styled_text import Line, Span, bar, joined
 from condor_tui.tui.header.trends import Figures, Trends
 from scheduler_core.model import units
 from scheduler_core.model.snapshot import STALE_SECONDS

@@ -10,7 +10,7 @@ from textual.widget import Widget
 
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.tui.data.styled_text import Line, Span, bar, joined, spans
+from condor_tui.common.styled_text import Line, Span, bar, joined, spans
 from condor_tui.tui.header import summary
 from condor_tui.tui.header.trends import Figures, Trends
 from condor_tui.tui.widgets.plain_text import content, spread, width_of

@@ -5,7 +5,7 @@ from typing import Any
 
 from textual.app import ComposeResult
 
-from condor_tui.tui.data.styled_text import Line
+from condor_tui.common.styled_text import Line
 from condor_tui.tui.data.table.table_data import Row
 from condor_tui.tui.panes.list_pane import ListPane
 from condor_tui.tui.panes.pane import Navigator

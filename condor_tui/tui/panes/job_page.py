@@ -9,7 +9,7 @@ from textual.app import ComposeResult
 from textual.widget import Widget
 
 from condor_tui.tui.data.pool_state import PoolState, Subject
-from condor_tui.tui.data.styled_text import Line
+from condor_tui.common.styled_text import Line
 from condor_tui.tui.data.table.table_data import TableData
 from condor_tui.tui.panes.ad.rows import heading
 from condor_tui.tui.panes.job_page_keys import StoryKeys

@@ -12,7 +12,7 @@ from textual.widget import Widget
 from condor_tui.tui.data.debug_request import DebugRequest
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import PoolState, Subject
-from condor_tui.tui.data.styled_text import Line, joined
+from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.data.table.filters import Filter, is_constraint, read_filter
 from condor_tui.tui.data.table.table_data import SortOrder, TableData
 from condor_tui.tui.dialogs.columns import ColumnChoice

@@ -10,7 +10,7 @@ from condor_tui.tui.actions.fix_preview import preview_fix, preview_fix_everywhe
 from condor_tui.tui.data.diagnosis_cache import Explanation
 from condor_tui.tui.data.diagnosis_text import brief_lines, cause_lines, proof_question
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.tui.data.styled_text import Line
+from condor_tui.common.styled_text import Line
 from condor_tui.tui.dialogs.text_dialog import TextDialog
 from condor_tui.tui.panes.pane import Navigator, Pane
 from condor_tui.tui.runtime.tasks import LatestTask

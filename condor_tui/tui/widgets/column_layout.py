@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from condor_tui.common.safe_text import escape_controls
-from condor_tui.tui.data.styled_text import Line, Span
+from condor_tui.common.styled_text import Line, Span
 from condor_tui.tui.data.table.table_data import TableData
 from condor_tui.tui.widgets.plain_text import clipped, width_of
 

@@ -12,7 +12,7 @@ from textual.widget import Widget
 from textual.widgets import TextArea
 
 from condor_tui.tui.data.keymap import USUAL_KEYS
-from condor_tui.tui.data.styled_text import Span
+from condor_tui.common.styled_text import Span
 from condor_tui.tui.runtime.ascii_fallback import takes_only_ascii
 from condor_tui.tui.widgets.plain_text import content, width_of
 

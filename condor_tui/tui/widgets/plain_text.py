@@ -9,7 +9,7 @@ from textual.widget import Widget
 from textual.widgets import Static
 
 from condor_tui.common.safe_text import escape_controls
-from condor_tui.tui.data.styled_text import Line, Span, plain, spans
+from condor_tui.common.styled_text import Line, Span, plain, spans
 
 
 def content(line: Line) -> Content:

@@ -14,7 +14,7 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
-from condor_tui.tui.data.styled_text import Span, spans
+from condor_tui.common.styled_text import Span, spans
 from condor_tui.tui.data.table.table_data import Row, TableData
 from condor_tui.tui.widgets.column_layout import GUTTER, ColumnLayout, MeasuredCell
 from condor_tui.tui.widgets.key_bar import key

@@ -7,7 +7,7 @@ from textual.timer import Timer
 
 from condor_tui.tui.data.diagnosis_cache import DiagnosisCache, Explanation, stale_feeds
 from condor_tui.tui.data.pool_state import PoolState, Subject
-from condor_tui.tui.data.styled_text import Line
+from condor_tui.common.styled_text import Line
 from condor_tui.tui.runtime.tasks import LatestTask
 from condor_tui.tui.widgets.plain_text import PlainText, content
 

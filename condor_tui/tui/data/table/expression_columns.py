@@ -8,7 +8,7 @@ from itertools import chain, repeat
 from typing import Any, TypeAlias
 
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.tui.data.styled_text import Line, plain
+from condor_tui.common.styled_text import Line, plain
 from condor_tui.tui.data.table.chosen_columns import Datum, ExactColumn, unknown_titles
 from condor_tui.tui.data.table.table_data import Row, SortOrder, TableData
 from scheduler_core.classad import (

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from operator import attrgetter, indexOf
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from condor_tui.tui.data.styled_text import Line
+from condor_tui.common.styled_text import Line
 from scheduler_core.support.cancel import cancellable
 
 Item = TypeVar("Item")

@@ -10,7 +10,7 @@ from condor_tui.settings.model import Profile, Settings
 from condor_tui.settings.session import SessionSettings
 from condor_tui.settings.source_spec import SampleSource, SshSource, command_line
 from condor_tui.sources.open import default_source
-from condor_tui.tui.data.styled_text import Line, joined
+from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Folds, Row, TableColumn, TableData
 from condor_tui.tui.dialogs.prompt import Prompt

@@ -4,7 +4,7 @@ from functools import partial
 
 from textual.app import ComposeResult
 
-from condor_tui.tui.data.styled_text import spans
+from condor_tui.common.styled_text import spans
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Folds, TableData
 from condor_tui.tui.dialogs.list_dialog import ListDialog

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from os.path import commonprefix
 
 from condor_tui.tui.data.highlighting import coloured
-from condor_tui.tui.data.styled_text import Line, joined
+from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Row, TableColumn, TableData
 from scheduler_core.classad import ClassAd

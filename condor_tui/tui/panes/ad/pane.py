@@ -13,7 +13,7 @@ from condor_tui.tui.data.diagnosis_cache import Explanation
 from condor_tui.tui.data.diagnosis_text import cause_lines
 from condor_tui.tui.data.highlighting import editable
 from condor_tui.tui.data.pool_state import PoolState, Subject
-from condor_tui.tui.data.styled_text import Line
+from condor_tui.common.styled_text import Line
 from condor_tui.tui.data.table.table_data import TableData
 from condor_tui.tui.panes.ad.rows import AttributeRow, attribute_table, heading
 from condor_tui.tui.panes.job_action_keys import JobKeys

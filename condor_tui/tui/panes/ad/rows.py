@@ -6,7 +6,7 @@ from operator import attrgetter
 from condor_tui.columns.jobs_and_slots import batch_name
 from condor_tui.tui.data.highlighting import coloured
 from condor_tui.tui.data.job_rows import status_cell
-from condor_tui.tui.data.styled_text import Line, joined
+from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.data.table.chosen_columns import ExactColumn
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Row, TableColumn, TableData

@@ -11,7 +11,7 @@ from condor_tui.tui.actions.account_warnings import account_warnings
 from condor_tui.tui.actions.pool_toml_preview import change_line, preview_policy
 from condor_tui.tui.actions.previews import Preview
 from condor_tui.tui.data.job_rows import by_kind
-from condor_tui.tui.data.styled_text import Line, joined
+from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Folds, Row, TableColumn, TableData
 from scheduler_core.audit.record import AuditItem, AuditRecord

@@ -10,7 +10,7 @@ from textual.widget import Widget
 
 from condor_tui.tui.data.debug_request import DebugRequest
 from condor_tui.tui.data.pool_state import PoolState, Subject
-from condor_tui.tui.data.styled_text import Line
+from condor_tui.common.styled_text import Line
 from condor_tui.tui.data.table.table_data import TableData
 from condor_tui.tui.panes.debugger.evaluator import DebugEvaluator, DebugResult, partner_job
 from condor_tui.tui.panes.debugger.expression_box import ExpressionBox

@@ -1,7 +1,7 @@
 """Parentheses where an expression does not group the way that it reads."""
 
 from condor_tui.tui.data.highlighting import coloured
-from condor_tui.tui.data.styled_text import Span
+from condor_tui.common.styled_text import Span
 from scheduler_core.classad import Expr
 from scheduler_core.classad.syntax import tree
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from condor_tui.tui.data.highlighting import coloured
 from condor_tui.tui.data.keymap import key_for
-from condor_tui.tui.data.styled_text import Line, Span, bar, joined
+from condor_tui.common.styled_text import Line, Span, bar, joined
 from condor_tui.tui.data.table.table_data import Folds, Row, TableColumn, TableData
 from condor_tui.tui.panes.debugger.evaluator import DebugResult
 from scheduler_core.classad import ERROR, UNDEFINED, Value

@@ -5,7 +5,7 @@ from typing import Any
 
 from condor_tui.tui.data.highlighting import coloured
 from condor_tui.tui.data.job_rows import by_kind
-from condor_tui.tui.data.styled_text import Line, bar
+from condor_tui.common.styled_text import Line, bar
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Folds, Row, TableColumn, TableData
 from condor_tui.tui.panes.debugger.evaluator import DebugResult

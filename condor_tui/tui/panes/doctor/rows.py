@@ -5,7 +5,7 @@ from typing import Any
 
 from condor_tui.columns import jobs_and_slots
 from condor_tui.tui.data.job_rows import by_kind, status_cell
-from condor_tui.tui.data.styled_text import Line, joined
+from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Folds, Row, TableColumn, TableData
 from condor_tui.tui.panes.slots.rows import slot_state

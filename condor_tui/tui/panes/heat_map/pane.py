@@ -7,7 +7,7 @@ from textual.binding import BindingType
 from textual.widget import Widget
 
 from condor_tui.tui.data.pool_state import PoolState, Subject
-from condor_tui.tui.data.styled_text import Line, joined
+from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.panes.heat_map.tiles import HeatMapBuilder, HeatMapData, Measure, tile_line
 from condor_tui.tui.panes.heat_map.widget import HeatMap
 from condor_tui.tui.panes.pane import Navigator, Pane

@@ -11,7 +11,7 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
-from condor_tui.tui.data.styled_text import plain
+from condor_tui.common.styled_text import plain
 from condor_tui.tui.panes.heat_map.tiles import HeatMapData, Mark, Tile
 from condor_tui.tui.themes import legible_on
 from condor_tui.tui.widgets.key_bar import key

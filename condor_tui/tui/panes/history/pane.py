@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from condor_tui.tui.data.pool_state import PoolState, Subject
-from condor_tui.tui.data.styled_text import Line
+from condor_tui.common.styled_text import Line
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Row, TableData
 from condor_tui.tui.panes.detail_pane import DetailedPane

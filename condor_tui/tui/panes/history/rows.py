@@ -7,7 +7,7 @@ from typing import Any
 
 from condor_tui.columns import jobs_and_slots
 from condor_tui.columns.history import HISTORY_COLUMNS, RESOURCES, ResourceUse, exit_text
-from condor_tui.tui.data.styled_text import Line, bar, joined
+from condor_tui.common.styled_text import Line, bar, joined
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Row, SortOrder, TableColumn, TableData, sorted_rows
 from scheduler_core.job_log.timeline_entries import EntryKind, last_change

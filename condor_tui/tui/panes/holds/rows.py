@@ -10,7 +10,7 @@ from condor_tui.columns import jobs_and_slots
 from condor_tui.tui.data.job_rows import JobRow, JobRows, by_kind, stale_column, time_in_status
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.tui.data.styled_text import Line, joined
+from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import (
     Folds,

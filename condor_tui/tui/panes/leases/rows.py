@@ -9,7 +9,7 @@ from condor_tui.columns.jobs_and_slots import LEASE_COLUMNS
 from condor_tui.tui.data.job_rows import stale_column
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.tui.data.styled_text import Line, bar, joined
+from condor_tui.common.styled_text import Line, bar, joined
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Row, SortOrder, TableColumn, TableData, sorted_rows
 from condor_tui.tui.panes.slots.rows import natural

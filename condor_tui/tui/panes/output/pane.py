@@ -7,7 +7,7 @@ from textual.binding import BindingType
 
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.tui.data.styled_text import Line, Span, joined
+from condor_tui.common.styled_text import Line, Span, joined
 from condor_tui.tui.data.table.table_data import TableData
 from condor_tui.tui.panes.job_page import StoryPane
 from condor_tui.tui.panes.output.rows import Output, OutputReader, output_table

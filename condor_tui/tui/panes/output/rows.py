@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from rich.cells import chop_cells
 
 from condor_tui.common.safe_text import escape_controls
-from condor_tui.tui.data.styled_text import Line
+from condor_tui.common.styled_text import Line
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Row, TableColumn, TableData
 from scheduler_core.job_log.tail import FileTail

@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import Any, TypeAlias
 
 from condor_tui.tui.data.job_rows import JobRow, SharedCells
-from condor_tui.tui.data.table.incremental_filter import Parts
+from condor_tui.tui.panes.queue.incremental_filter import Parts
 from condor_tui.tui.data.table.table_data import Leaves, Row, SortOrder
 from scheduler_core.model import Factory, Job, JobId, JobStatus
 from scheduler_core.support.cancel import cancellable

@@ -20,9 +20,9 @@ from condor_tui.tui.data.job_rows import (
 )
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.tui.data.styled_text import Line, joined
+from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.incremental_filter import IncrementalFilter, Parts
+from condor_tui.tui.panes.queue.incremental_filter import IncrementalFilter, Parts
 from condor_tui.tui.data.table.table_data import (
     Folds,
     Leaves,

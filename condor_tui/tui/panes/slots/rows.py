@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from condor_tui.columns.jobs_and_slots import has_several_schedds, job_text
 from condor_tui.tui.data.job_rows import by_kind
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.tui.data.styled_text import Line, bar, joined, plain
+from condor_tui.common.styled_text import Line, bar, joined, plain
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import (
     Folds,

@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.tui.data.styled_text import Line, plain
+from condor_tui.common.styled_text import Line, plain
 from condor_tui.tui.data.table.table_data import TableData
 from condor_tui.tui.panes.job_page import StoryPane
 from condor_tui.tui.panes.pane import Navigator

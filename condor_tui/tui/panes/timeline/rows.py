@@ -3,7 +3,7 @@
 import time
 from typing import NamedTuple
 
-from condor_tui.tui.data.styled_text import Line, bar, joined
+from condor_tui.common.styled_text import Line, bar, joined
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Row, TableColumn, TableData
 from scheduler_core.job_log.timeline import Timeline

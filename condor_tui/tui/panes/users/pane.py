@@ -9,7 +9,7 @@ from textual.binding import BindingType
 from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.actions.pool_toml_dialog import ask_setting
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.tui.data.styled_text import Line
+from condor_tui.common.styled_text import Line
 from condor_tui.tui.data.table.expression_columns import account_ads
 from condor_tui.tui.data.table.table_data import Row, TableData
 from condor_tui.tui.dialogs.prompt import Prompt

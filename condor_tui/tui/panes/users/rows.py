@@ -9,7 +9,7 @@ from condor_tui.tui.actions.account_warnings import account_warnings
 from condor_tui.tui.actions.pool_toml_preview import PolicySetting
 from condor_tui.tui.actions.previews import Preview
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.tui.data.styled_text import Line, bar, joined
+from condor_tui.common.styled_text import Line, bar, joined
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Row, SortOrder, TableColumn, TableData, sorted_rows
 from scheduler_core.classad import holds, to_text

@@ -7,7 +7,7 @@ from typing import Any
 from condor_tui.common.parse_input import as_new_syntax
 from condor_tui.tui.data.job_rows import by_kind, status_cell
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.tui.data.styled_text import Line, joined
+from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Folds, Row, TableColumn, TableData
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
