@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from condor_tui.columns.audit import old_and_new
-from condor_tui.tui.actions.previews import Preview
 from condor_tui.common.styled_text import Line, joined
+from condor_tui.tui.actions.previews import Preview
+from condor_tui.tui.data.impact_text import tally
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Folds, Row, TableColumn, TableData
-from condor_tui.tui.panes.what_if.rows import tally
 from scheduler_core.diagnosis.wording import join_names
 from scheduler_core.files.pool_toml.dotted_keys import KeyChange, every_key
 from scheduler_core.forecast.what_if import Impact

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from condor_tui.columns import jobs_and_slots
+from condor_tui.columns.slots import machine_state
+from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.data.highlighting import coloured
 from condor_tui.tui.data.job_rows import Cells, by_kind, status_cell
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.data.table.table_data import Row, TableColumn, TableData
-from condor_tui.tui.panes.slots.rows import machine_state
 from scheduler_core.model import (
     CancelDrain,
     Drain,

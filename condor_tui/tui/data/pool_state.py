@@ -107,3 +107,9 @@ def feed_problem(feed: Feed, clock: float) -> str:
         return f"{feed.name}: no data: {feed.problem}"
     age = units.duration(max(0, clock - feed.read_at))
     return f"{feed.name}: stale for {age}: {feed.problem}"
+
+
+def why_no_slots(pool_state: PoolState) -> str:
+    if not pool_state.is_complete:
+        return "The slots have not been read yet."
+    return "The pool has no slots. Is a startd running, and can it reach the collector?"

@@ -7,10 +7,10 @@ from textual.binding import BindingType
 
 from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.actions.previews import preview_jobs
+from condor_tui.tui.data.subjects import slot_of
 from condor_tui.tui.data.table.filters import read_assignment
 from condor_tui.tui.dialogs.prompt import Prompt
 from condor_tui.tui.panes.job_page_keys import StoryKeys
-from condor_tui.tui.panes.slots.rows import slot_of
 from condor_tui.tui.widgets.key_bar import key
 from scheduler_core.model import (
     Ability,

@@ -8,10 +8,10 @@ from typing import Generic, TypeVar
 from textual.app import ComposeResult
 from textual.widget import Widget
 
-from condor_tui.tui.data.pool_state import PoolState, Subject
 from condor_tui.common.styled_text import Line
+from condor_tui.tui.data.pool_state import PoolState, Subject
+from condor_tui.tui.data.subjects import heading
 from condor_tui.tui.data.table.table_data import TableData
-from condor_tui.tui.panes.ad.rows import heading
 from condor_tui.tui.panes.job_page_keys import StoryKeys
 from condor_tui.tui.panes.pane import Navigator
 from condor_tui.tui.runtime.tasks import LatestTask

@@ -9,17 +9,17 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.widget import Widget
 
+from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.data.debug_request import DebugRequest
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import PoolState, Subject
-from condor_tui.common.styled_text import Line, joined
+from condor_tui.tui.data.subjects import MachineId
 from condor_tui.tui.data.table.filters import Filter, is_constraint, read_filter
 from condor_tui.tui.data.table.table_data import SortOrder, TableData
 from condor_tui.tui.dialogs.columns import ColumnChoice
 from condor_tui.tui.dialogs.saved_filters import SavedFilters
 from condor_tui.tui.panes.column_choice import AdSource, OwnColumns
 from condor_tui.tui.panes.pane import Navigator
-from condor_tui.tui.panes.slots.rows import MachineId
 from condor_tui.tui.panes.why_pane import Explained
 from condor_tui.tui.runtime.tasks import LatestTask
 from condor_tui.tui.widgets.filterable_table import FilterableTable

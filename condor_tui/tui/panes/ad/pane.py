@@ -8,14 +8,15 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.widget import Widget
 
+from condor_tui.common.styled_text import Line
 from condor_tui.tui.data.debug_request import DebugRequest
 from condor_tui.tui.data.diagnosis_cache import Explanation
 from condor_tui.tui.data.diagnosis_text import cause_lines
 from condor_tui.tui.data.highlighting import editable
 from condor_tui.tui.data.pool_state import PoolState, Subject
-from condor_tui.common.styled_text import Line
+from condor_tui.tui.data.subjects import heading
 from condor_tui.tui.data.table.table_data import TableData
-from condor_tui.tui.panes.ad.rows import AttributeRow, attribute_table, heading
+from condor_tui.tui.panes.ad.rows import AttributeRow, attribute_table
 from condor_tui.tui.panes.job_action_keys import JobKeys
 from condor_tui.tui.panes.pane import Navigator
 from condor_tui.tui.panes.why_pane import Explained

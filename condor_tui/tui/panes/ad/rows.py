@@ -3,17 +3,14 @@
 from dataclasses import dataclass
 from operator import attrgetter
 
-from condor_tui.columns.jobs_and_slots import batch_name
+from condor_tui.common.styled_text import Line
 from condor_tui.tui.data.highlighting import coloured
-from condor_tui.tui.data.job_rows import status_cell
-from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.data.table.chosen_columns import ExactColumn
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Row, TableColumn, TableData
-from condor_tui.tui.panes.slots.rows import slot_state
 from scheduler_core.classad import UNDEFINED, BudgetExceeded, ClassAd, Context, Expr, trace
 from scheduler_core.diagnosis.analysis.debug_tree import value_text
-from scheduler_core.model import Job, JobStatus, Slot, units
+from scheduler_core.model import JobStatus, units
 from scheduler_core.model.job import Universe
 
 _LONGEST_CELL = 1500
@@ -73,15 +70,3 @@ def attribute_table(ad: ClassAd, context: Context, wanted: Filter) -> TableData:
         empty="No attribute has that text. Esc clears the search.",
         caption=(f"{len(shown)} of " if wanted else "") + units.pluralize(len(every), "attribute"),
     )
-
-
-def heading(whole: Job | Slot) -> Line:
-    if isinstance(whole, Slot):
-        return joined([[(f"Slot {whole.name}", "key")], slot_state(whole)])
-    parts: list[Line] = [
-        whole.owner,
-        status_cell(whole.status),
-        batch_name(whole),
-        [(whole.command, "muted")],
-    ]
-    return joined([[(f"Job {whole.id}", "key")], *parts])

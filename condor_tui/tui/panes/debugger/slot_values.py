@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from typing import Any
 
+from condor_tui.columns.slots import slot_state
+from condor_tui.common.styled_text import Line, bar
 from condor_tui.tui.data.highlighting import coloured
 from condor_tui.tui.data.job_rows import by_kind
-from condor_tui.common.styled_text import Line, bar
+from condor_tui.tui.data.subjects import natural
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Folds, Row, TableColumn, TableData
 from condor_tui.tui.panes.debugger.evaluator import DebugResult
-from condor_tui.tui.panes.slots.rows import natural, slot_state
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.classad.syntax import tree
 from scheduler_core.diagnosis.analysis.debug_tree import DebugStep

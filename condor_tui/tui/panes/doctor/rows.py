@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from condor_tui.columns import jobs_and_slots
-from condor_tui.tui.data.job_rows import by_kind, status_cell
+from condor_tui.columns.slots import slot_state
 from condor_tui.common.styled_text import Line, joined
+from condor_tui.tui.data.job_rows import by_kind, status_cell
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Folds, Row, TableColumn, TableData
-from condor_tui.tui.panes.slots.rows import slot_state
 from scheduler_core.diagnosis.findings import Finding, Severity
 from scheduler_core.model import Job, Slot, Snapshot
 from scheduler_core.model.units import pluralize

@@ -6,12 +6,11 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.widget import Widget
 
-from condor_tui.tui.data.pool_state import PoolState, Subject
 from condor_tui.common.styled_text import Line, joined
+from condor_tui.tui.data.pool_state import PoolState, Subject, why_no_slots
 from condor_tui.tui.panes.heat_map.tiles import HeatMapBuilder, HeatMapData, Measure, tile_line
 from condor_tui.tui.panes.heat_map.widget import HeatMap
 from condor_tui.tui.panes.pane import Navigator, Pane
-from condor_tui.tui.panes.slots.rows import why_no_slots
 from condor_tui.tui.runtime.tasks import LatestTask
 from condor_tui.tui.widgets.key_bar import key
 from condor_tui.tui.widgets.plain_text import PlainText

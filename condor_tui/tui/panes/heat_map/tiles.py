@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
+from condor_tui.columns.slots import machine_state, share_cell
 from condor_tui.common.styled_text import Line, joined, plain
-from condor_tui.tui.panes.slots.rows import machine_state, natural, share_cell
+from condor_tui.tui.data.subjects import natural
 from scheduler_core.diagnosis.analysis.liveness import Liveness
 from scheduler_core.model import Machine, Slot, Snapshot
 from scheduler_core.support.cancel import cancellable

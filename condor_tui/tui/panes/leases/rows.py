@@ -6,13 +6,13 @@ from operator import attrgetter
 from typing import Any
 
 from condor_tui.columns.jobs_and_slots import LEASE_COLUMNS
+from condor_tui.common.styled_text import Line, bar, joined
 from condor_tui.tui.data.job_rows import stale_column
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.common.styled_text import Line, bar, joined
+from condor_tui.tui.data.subjects import natural
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Row, SortOrder, TableColumn, TableData, sorted_rows
-from condor_tui.tui.panes.slots.rows import natural
 from scheduler_core.diagnosis.analysis.liveness import Lease, LeaseState, Liveness
 from scheduler_core.model import JobId
 

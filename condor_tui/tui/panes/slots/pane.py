@@ -8,12 +8,13 @@ from textual.binding import BindingType
 from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.actions.previews import preview_machines
 from condor_tui.tui.data.pool_state import PoolState, Subject
+from condor_tui.tui.data.subjects import MachineId, job_on
 from condor_tui.tui.data.table.expression_columns import slot_ads
 from condor_tui.tui.data.table.filters import machine_word
 from condor_tui.tui.data.table.table_data import Folds, TableData
 from condor_tui.tui.panes.list_pane import ListPane
 from condor_tui.tui.panes.pane import Navigator
-from condor_tui.tui.panes.slots.rows import BY_NAME, MachineId, SlotTables, job_on
+from condor_tui.tui.panes.slots.rows import BY_NAME, SlotTables
 from condor_tui.tui.runtime.tasks import LatestTask
 from condor_tui.tui.widgets.filterable_table import TableRequest
 from condor_tui.tui.widgets.key_bar import key

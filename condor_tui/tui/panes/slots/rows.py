@@ -1,14 +1,15 @@
 """Machines, with their partitionable and dynamic slots as a tree."""
 
-import re
 from collections.abc import Callable, Collection, Hashable, Sequence
-from functools import lru_cache, partial
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 from condor_tui.columns.jobs_and_slots import has_several_schedds, job_text
-from condor_tui.tui.data.job_rows import by_kind
-from condor_tui.tui.data.pool_state import PoolState
+from condor_tui.columns.slots import machine_state, share_cell, slot_state
 from condor_tui.common.styled_text import Line, bar, joined, plain
+from condor_tui.tui.data.job_rows import by_kind
+from condor_tui.tui.data.pool_state import PoolState, why_no_slots
+from condor_tui.tui.data.subjects import MachineId, natural
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import (
     Folds,
@@ -20,45 +21,10 @@ from condor_tui.tui.data.table.table_data import (
 )
 from scheduler_core.classad import BudgetExceeded, ClassAd, Context, holds
 from scheduler_core.diagnosis.analysis.liveness import Liveness
-from scheduler_core.model import Job, JobId, Machine, Slot, Snapshot, units
+from scheduler_core.model import Machine, Slot, units
 from scheduler_core.support.cancel import cancellable
 
 BY_NAME = SortOrder("NAME")
-_STATE_LOOKS = {
-    "Claimed": ("●", "good"),
-    "Matched": ("»", "good"),
-    "Unclaimed": ("○", ""),
-    "Owner": ("■", "warning"),
-    "Preempting": ("‖", "warning"),
-    "Drained": ("▽", "warning"),
-}
-
-
-class MachineId(NamedTuple):
-    name: str
-
-
-@lru_cache(maxsize=65_536)
-def natural(name: str) -> str:
-    """A sort key that puts node9 before node10."""
-    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(12), name.lower())
-
-
-def slot_state(slot: Slot, _: float = 0) -> Line:
-    sign, role = _STATE_LOOKS.get(slot.state, ("?", "muted"))
-    if slot.is_instance:
-        return _instance_state(slot)
-    is_usual = slot.activity == ("Busy" if slot.state == "Claimed" else "Idle")
-    return [(f"{sign} {slot.state}" + ("" if is_usual else f"/{slot.activity}"), role)]
-
-
-def _instance_state(slot: Slot) -> Line:
-    state = slot.ad.string("GridJobStatus")
-    if "LeaseProblem" in slot.ad:
-        return [(f"? silent, was {state}", "bad")]
-    if slot.state == "Preempting":
-        return [("‖ terminating", "warning")]
-    return [("● running", "good")] if state == "running" else [(f"» {state}", "warning")]
 
 
 def _address(slot: Slot, _: float) -> Line:
@@ -68,34 +34,6 @@ def _address(slot: Slot, _: float) -> Line:
 def _running_time(slot: Slot, now: float) -> Line:
     started = slot.ad.integer("JobStart") if slot.is_instance else 0
     return units.duration(max(0, now - started)) if started else ""
-
-
-def machine_state(machine: Machine, _: float = 0) -> Line:
-    busy = sum(slot.is_claimed for slot in machine.slots)
-    if machine.slots and machine.slots[0].is_instance:
-        return [(f"● {units.pluralize(busy, 'instance')}", "good")]
-    if machine.is_safe_to_reboot:
-        return [("✓ safe to reboot", "accent")]
-    if machine.is_draining:
-        return [(f"▽ draining, {busy} left", "warning")]
-    if busy or machine.in_use("Cpus"):
-        return [(f"● {busy} busy" if busy else "● in use", "good")]
-    is_owner = all(slot.state == "Owner" for slot in machine.slots)
-    return [("■ owner", "warning")] if is_owner else "○ free"
-
-
-def share_cell(resource: str) -> Callable[[Machine | Slot, float], Line]:
-    def cell(item: Machine | Slot, _: float) -> Line:
-        total, used = item.total(resource), item.in_use(resource)
-        if not total:
-            return ""
-        whole = units.readable(resource, total, 0) or f"{total:g}"
-        if isinstance(item, Slot) and not item.is_partitionable:
-            return whole
-        number = float(whole.partition(" ")[0])
-        return [(f"{round(used / total * number, 1):g}", ""), (f"/{whole}", "muted")]
-
-    return cell
 
 
 def _bar(resource: str) -> Callable[[Any, float], Line]:
@@ -210,12 +148,6 @@ def _pruned(rows: Sequence[Row[Any]], kept: Collection[Hashable]) -> list[Row[An
     return result
 
 
-def why_no_slots(pool_state: PoolState) -> str:
-    if not pool_state.is_complete:
-        return "The slots have not been read yet."
-    return "The pool has no slots. Is a startd running, and can it reach the collector?"
-
-
 def slot_text(slot: Slot) -> str:
     words = ("State", "Activity", "RemoteUser", "OpSysAndVer", "EC2InstanceAddress")
     return " ".join(
@@ -265,17 +197,3 @@ class SlotTables:
             }
         except BudgetExceeded as error:
             raise ValueError(f"the constraint was stopped: {error}") from None
-
-
-def slot_of(job: Job, snapshot: Snapshot) -> Slot | None:
-    """Where the job runs, or last ran. A dynamic slot that has gone gives way to its parent."""
-    name = job.ad.string("RemoteHost") or job.ad.string("LastRemoteHost")
-    parent = re.sub(r"^([^@]*)_\d+(?=@|$)", r"\1", name)
-    is_there = job.status.is_on_a_slot and name in snapshot.slot_by_name
-    return snapshot.slot_by_name.get(name if is_there else parent)
-
-
-def job_on(slot: Slot, snapshot: Snapshot) -> JobId | None:
-    """Reads every job."""
-    running = (job for job in cancellable(snapshot.jobs) if job.status.is_on_a_slot)
-    return next((job.id for job in running if job.ad.string("RemoteHost") == slot.name), None)

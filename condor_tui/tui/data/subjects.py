@@ -1,0 +1,48 @@
+"""The jobs, slots and machines that rows stand for, and how to get from one to another."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from condor_tui.columns.jobs_and_slots import batch_name
+from condor_tui.columns.slots import slot_state
+from condor_tui.common.styled_text import Line, joined
+from condor_tui.tui.data.job_rows import status_cell
+from scheduler_core.model import Job, JobId, Slot, Snapshot
+from scheduler_core.support.cancel import cancellable
+
+
+class MachineId(NamedTuple):
+    name: str
+
+
+@lru_cache(maxsize=65_536)
+def natural(name: str) -> str:
+    """A sort key that puts node9 before node10."""
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(12), name.lower())
+
+
+def slot_of(job: Job, snapshot: Snapshot) -> Slot | None:
+    """Where the job runs, or last ran. A dynamic slot that has gone gives way to its parent."""
+    name = job.ad.string("RemoteHost") or job.ad.string("LastRemoteHost")
+    parent = re.sub(r"^([^@]*)_\d+(?=@|$)", r"\1", name)
+    is_there = job.status.is_on_a_slot and name in snapshot.slot_by_name
+    return snapshot.slot_by_name.get(name if is_there else parent)
+
+
+def job_on(slot: Slot, snapshot: Snapshot) -> JobId | None:
+    """Reads every job."""
+    running = (job for job in cancellable(snapshot.jobs) if job.status.is_on_a_slot)
+    return next((job.id for job in running if job.ad.string("RemoteHost") == slot.name), None)
+
+
+def heading(whole: Job | Slot) -> Line:
+    if isinstance(whole, Slot):
+        return joined([[(f"Slot {whole.name}", "key")], slot_state(whole)])
+    parts: list[Line] = [
+        whole.owner,
+        status_cell(whole.status),
+        batch_name(whole),
+        [(whole.command, "muted")],
+    ]
+    return joined([[(f"Job {whole.id}", "key")], *parts])
