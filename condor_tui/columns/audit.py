@@ -2,8 +2,8 @@
 
 import time
 
-from condor_tui.columns.jobs_and_slots import Column
-from scheduler_core.audit.record import AuditItem, AuditRecord
+from condor_tui.columns.column import Column
+from scheduler_core.audit.record import AuditRecord
 from scheduler_core.model import Ability
 
 _MOST_SUBJECTS = 3
@@ -41,21 +41,21 @@ def _when(record: AuditRecord, _: float) -> str:
     return time.strftime("%m-%d %H:%M:%S", time.localtime(record.time))
 
 
-WHEN = Column[AuditRecord]("WHEN", _when)
-CHANGE = Column[AuditRecord]("CHANGE", lambda record, _: summary(record))
+WHEN = Column("WHEN", _when)
+CHANGE = Column("CHANGE", lambda record, _: summary(record))
 RECORD_COLUMNS = (
-    Column[AuditRecord]("ID", lambda record, _: record.id),
+    Column("ID", lambda record, _: record.id),
     WHEN,
-    Column[AuditRecord]("WHO", lambda record, _: record.user),
-    Column[AuditRecord]("AS", lambda record, _: record.identity),
-    Column[AuditRecord]("POOL", lambda record, _: record.pool),
-    Column[AuditRecord]("OUTCOME", lambda record, _: record.outcomes),
+    Column("WHO", lambda record, _: record.user),
+    Column("AS", lambda record, _: record.identity),
+    Column("POOL", lambda record, _: record.pool),
+    Column("OUTCOME", lambda record, _: record.outcomes),
     CHANGE,
 )
 ITEM_COLUMNS = (
-    Column[AuditItem]("SUBJECT", lambda item, _: item.subject),
-    Column[AuditItem]("OWNER", lambda item, _: item.owner),
-    Column[AuditItem]("OUTCOME", lambda item, _: item.outcome),
-    Column[AuditItem]("CHANGE", lambda item, _: old_and_new(item.old, item.new)),
-    Column[AuditItem]("MESSAGE", lambda item, _: item.message),
+    Column("SUBJECT", lambda item, _: item.subject),
+    Column("OWNER", lambda item, _: item.owner),
+    Column("OUTCOME", lambda item, _: item.outcome),
+    Column("CHANGE", lambda item, _: old_and_new(item.old, item.new)),
+    Column("MESSAGE", lambda item, _: item.message),
 )

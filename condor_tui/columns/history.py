@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from condor_tui.columns import jobs_and_slots
-from condor_tui.columns.jobs_and_slots import Column
+from condor_tui.columns.column import Column
 from scheduler_core.classad import ClassAd
 from scheduler_core.diagnosis.analysis.resource_usage import peak_use
 from scheduler_core.model import Job, JobStatus, units
@@ -80,8 +80,8 @@ def exit_text(job: Job) -> str:
     return str(job.ad.integer("ExitCode")) if "ExitCode" in job.ad else ""
 
 
-def _use_column(title: str, resource: str) -> Column[Job]:
-    return Column[Job](title, lambda job, _: str(ResourceUse.of(job, resource)), is_number=True)
+def _use_column(title: str, resource: str) -> Column:
+    return Column(title, lambda job, _: str(ResourceUse.of(job, resource)), is_numeric=True)
 
 
 RESOURCES = {"CPUS": "Cpus", "MEMORY": "Memory", "DISK": "Disk"}
@@ -89,9 +89,9 @@ HISTORY_COLUMNS = (
     jobs_and_slots.ID,
     jobs_and_slots.OWNER,
     jobs_and_slots.STATUS,
-    Column[Job]("EXIT", lambda job, _: exit_text(job)),
+    Column("EXIT", lambda job, _: exit_text(job)),
     jobs_and_slots.SUBMITTED,
-    Column[Job]("ENDED", lambda job, _: jobs_and_slots.date(job.ad.number("EnteredCurrentStatus"))),
+    Column("ENDED", lambda job, _: jobs_and_slots.date(job.ad.number("EnteredCurrentStatus"))),
     jobs_and_slots.RUN_TIME,
     *(_use_column(title, resource) for title, resource in RESOURCES.items()),
     jobs_and_slots.BATCH,

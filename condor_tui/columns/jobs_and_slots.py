@@ -1,24 +1,10 @@
 """The columns of tables, for the command line and the panes alike."""
 
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Generic, TypeVar
 
+from condor_tui.columns.column import Column
 from scheduler_core.classad import ClassAd
-from scheduler_core.diagnosis.analysis.liveness import Lease
 from scheduler_core.model import Job, JobStatus, Slot, Snapshot, units
-from scheduler_core.model.accounting import Account
-
-Row = TypeVar("Row")
-
-
-@dataclass(frozen=True)
-class Column(Generic[Row]):
-    title: str
-    #: The cell's text, given the row and the pool's time. It is not yet safe for a terminal.
-    text: Callable[[Row, float], str]
-    is_number: bool = False
 
 
 def batch_name(job: Job) -> str:
@@ -67,28 +53,26 @@ def _usage(slot: Slot, resource: str) -> str:
     )
 
 
-ID = Column[Job]("ID", lambda job, _: str(job.id))
-OWNER = Column[Job]("OWNER", lambda job, _: job.owner)
-STATUS = Column[Job]("STATUS", lambda job, _: job.status.label)
-BATCH = Column[Job]("BATCH", lambda job, _: batch_name(job))
-SUBMITTED = Column[Job]("SUBMITTED", lambda job, _: date(job.ad.number("QDate")))
-RUN_TIME = Column[Job](
+ID = Column("ID", lambda job, _: str(job.id))
+OWNER = Column("OWNER", lambda job, _: job.owner)
+STATUS = Column("STATUS", lambda job, _: job.status.label)
+BATCH = Column("BATCH", lambda job, _: batch_name(job))
+SUBMITTED = Column("SUBMITTED", lambda job, _: date(job.ad.number("QDate")))
+RUN_TIME = Column(
     "RUN TIME",
     lambda job, now: units.duration(seconds) if (seconds := run_seconds(job, now)) else "",
-    is_number=True,
+    is_numeric=True,
 )
-NEXT_RUN = Column[Job]("NEXT RUN", next_run)
-PRIORITY = Column[Job]("PRIO", lambda job, _: str(job.ad.integer("JobPrio")), is_number=True)
-CPUS = Column[Job]("CPUS", lambda job, _: requested(job, "Cpus"), is_number=True)
-MEMORY = Column[Job]("MEMORY", lambda job, _: requested(job, "Memory"), is_number=True)
-HOST = Column[Job](
-    "SLOT", lambda job, _: job.ad.string("RemoteHost") if job.status.is_on_a_slot else ""
+NEXT_RUN = Column("NEXT RUN", next_run)
+PRIORITY = Column("PRIO", lambda job, _: str(job.ad.integer("JobPrio")), is_numeric=True)
+CPUS = Column("CPUS", lambda job, _: requested(job, "Cpus"), is_numeric=True)
+MEMORY = Column("MEMORY", lambda job, _: requested(job, "Memory"), is_numeric=True)
+HOST = Column("SLOT", lambda job, _: job.ad.string("RemoteHost") if job.status.is_on_a_slot else "")
+COMMAND = Column("COMMAND", lambda job, _: job.command)
+IN_STATUS = Column(
+    "FOR", lambda job, now: _since(job.ad.number("EnteredCurrentStatus"), now), is_numeric=True
 )
-COMMAND = Column[Job]("COMMAND", lambda job, _: job.command)
-IN_STATUS = Column[Job](
-    "FOR", lambda job, now: _since(job.ad.number("EnteredCurrentStatus"), now), is_number=True
-)
-HOLD_REASON = Column[Job]("REASON", lambda job, _: job.ad.string("HoldReason"))
+HOLD_REASON = Column("REASON", lambda job, _: job.ad.string("HoldReason"))
 
 QUEUE_COLUMNS = (
     ID, OWNER, STATUS, BATCH, SUBMITTED, RUN_TIME, NEXT_RUN, PRIORITY, CPUS, MEMORY, HOST, COMMAND,
@@ -120,23 +104,27 @@ def job_text(slot: Slot, *, with_schedd: bool) -> str:
     return f"{schedd}#{number}" if with_schedd and schedd and number else number
 
 
-def slot_columns(snapshot: Snapshot) -> list[Column[Slot]]:
+def slot_columns(snapshot: Snapshot) -> list[Column]:
     several = has_several_schedds(snapshot)
-    job = Column[Slot]("JOB", lambda slot, _: job_text(slot, with_schedd=several))
+    job = Column("JOB", lambda slot, _: job_text(slot, with_schedd=several))
     return [job if column.title == job.title else column for column in SLOT_COLUMNS]
 
 
 SLOT_COLUMNS = (
-    Column[Slot]("SLOT", lambda slot, _: slot.name),
-    Column[Slot]("STATE", lambda slot, _: slot.state),
-    Column[Slot]("ACTIVITY", lambda slot, _: slot.activity),
-    Column[Slot]("INSTANCE", _instance),
-    Column[Slot]("CPUS", lambda slot, _: _usage(slot, "Cpus"), is_number=True),
-    Column[Slot]("MEMORY", lambda slot, _: _usage(slot, "Memory"), is_number=True),
-    Column[Slot]("GPUS", lambda slot, _: _usage(slot, "GPUs") if slot.total("GPUs") else "", True),
-    Column[Slot]("JOB", lambda slot, _: slot.ad.string("JobId")),
-    Column[Slot]("USER", lambda slot, _: slot.ad.string("RemoteUser")),
-    Column[Slot]("HEARD", lambda slot, now: _since(slot.ad.number("LastHeardFrom"), now), True),
+    Column("SLOT", lambda slot, _: slot.name),
+    Column("STATE", lambda slot, _: slot.state),
+    Column("ACTIVITY", lambda slot, _: slot.activity),
+    Column("INSTANCE", _instance),
+    Column("CPUS", lambda slot, _: _usage(slot, "Cpus"), is_numeric=True),
+    Column("MEMORY", lambda slot, _: _usage(slot, "Memory"), is_numeric=True),
+    Column(
+        "GPUS", lambda slot, _: _usage(slot, "GPUs") if slot.total("GPUs") else "", is_numeric=True
+    ),
+    Column("JOB", lambda slot, _: slot.ad.string("JobId")),
+    Column("USER", lambda slot, _: slot.ad.string("RemoteUser")),
+    Column(
+        "HEARD", lambda slot, now: _since(slot.ad.number("LastHeardFrom"), now), is_numeric=True
+    ),
 )
 
 
@@ -149,24 +137,24 @@ def figure(number: float | None) -> str:
 
 
 LEASE_COLUMNS = (
-    Column[Lease]("JOB", lambda lease, _: str(lease.job.id)),
-    Column[Lease]("OWNER", lambda lease, _: lease.job.owner),
-    Column[Lease]("SLOT", lambda lease, _: lease.slot),
-    Column[Lease]("STATE", lambda lease, _: lease.state.value),
-    Column[Lease]("LEASE", lambda lease, _: _seconds(lease.duration or None), True),
-    Column[Lease]("HEARD", lambda lease, now: _since(lease.last_heard, now), True),
-    Column[Lease]("LEFT", lambda lease, now: _seconds(lease.remaining(now)), True),
+    Column("JOB", lambda lease, _: str(lease.job.id)),
+    Column("OWNER", lambda lease, _: lease.job.owner),
+    Column("SLOT", lambda lease, _: lease.slot),
+    Column("STATE", lambda lease, _: lease.state.value),
+    Column("LEASE", lambda lease, _: _seconds(lease.duration or None), is_numeric=True),
+    Column("HEARD", lambda lease, now: _since(lease.last_heard, now), is_numeric=True),
+    Column("LEFT", lambda lease, now: _seconds(lease.remaining(now)), is_numeric=True),
 )
 ACCOUNT_COLUMNS = (
-    Column[Account]("NAME", lambda account, _: account.name),
-    Column[Account]("KIND", lambda account, _: "group" if account.is_group else "user"),
-    Column[Account]("PRIORITY", lambda account, _: figure(account.priority), True),
-    Column[Account]("FACTOR", lambda account, _: figure(account.factor), True),
-    Column[Account]("USAGE", lambda account, _: figure(account.usage), True),
-    Column[Account]("CORES", lambda account, _: figure(account.cores), True),
-    Column[Account]("QUOTA", lambda account, _: figure(account.quota), True),
-    Column[Account]("RUNNING", lambda account, _: figure(account.running), True),
-    Column[Account]("IDLE", lambda account, _: figure(account.idle), True),
-    Column[Account]("HELD", lambda account, _: figure(account.held), True),
-    Column[Account]("CORE HOURS", lambda account, _: figure(account.core_hours), True),
+    Column("NAME", lambda account, _: account.name),
+    Column("KIND", lambda account, _: "group" if account.is_group else "user"),
+    Column("PRIORITY", lambda account, _: figure(account.priority), is_numeric=True),
+    Column("FACTOR", lambda account, _: figure(account.factor), is_numeric=True),
+    Column("USAGE", lambda account, _: figure(account.usage), is_numeric=True),
+    Column("CORES", lambda account, _: figure(account.cores), is_numeric=True),
+    Column("QUOTA", lambda account, _: figure(account.quota), is_numeric=True),
+    Column("RUNNING", lambda account, _: figure(account.running), is_numeric=True),
+    Column("IDLE", lambda account, _: figure(account.idle), is_numeric=True),
+    Column("HELD", lambda account, _: figure(account.held), is_numeric=True),
+    Column("CORE HOURS", lambda account, _: figure(account.core_hours), is_numeric=True),
 )

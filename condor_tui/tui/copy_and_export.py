@@ -7,16 +7,17 @@ from typing import Any
 
 from textual.screen import Screen
 
+from condor_tui.columns.column import Column
 from condor_tui.common.safe_text import escape_controls
+from condor_tui.common.styled_text import plain
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import Subject
-from condor_tui.common.styled_text import plain
 from condor_tui.tui.data.table.chosen_columns import ExactColumn
 from condor_tui.tui.data.table.export import export, read_path
 from condor_tui.tui.data.table.export_fields import LAYOUTS
 from condor_tui.tui.data.table.expression_columns import subject_of
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Folds, Row, TableColumn, TableData
+from condor_tui.tui.data.table.table_data import Folds, Row, TableData
 from condor_tui.tui.dialogs.list_dialog import ListDialog
 from condor_tui.tui.dialogs.prompt import Prompt
 from condor_tui.tui.panes.ad.compare_dialog import CompareDialog
@@ -29,13 +30,13 @@ from scheduler_core.files.macros.lines import excerpt
 from scheduler_core.model.units import pluralize
 
 _CHOICE_COLUMNS = (
-    TableColumn("WHAT", lambda choice, _: choice[0], 32),
-    TableColumn("TEXT", lambda choice, _: [(choice[1][:300], "muted")], 300, 16),
+    Column("WHAT", lambda choice, _: choice[0], 32),
+    Column("TEXT", lambda choice, _: [(choice[1][:300], "muted")], 300, 16),
 )
 _WITH_SIGNS = ("STATUS", "STATE", "EXIT")
 
 
-def _cell_text(column: TableColumn, item: object, now: float) -> str:
+def _cell_text(column: Column, item: object, now: float) -> str:
     if isinstance(column, ExactColumn):
         value = column.exact(item)
         return "" if value is None else value if isinstance(value, str) else to_text(value)

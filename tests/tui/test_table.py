@@ -6,8 +6,9 @@ import pytest
 from rich.cells import cell_len
 from textual.app import App
 
+from condor_tui.columns.column import Column
 from condor_tui.common.styled_text import bar, plain
-from condor_tui.tui.data.table.table_data import Folds, Row, TableColumn, TableData
+from condor_tui.tui.data.table.table_data import Folds, Row, TableData
 from condor_tui.tui.runtime.tasks import LatestTask
 from condor_tui.tui.widgets.column_layout import ColumnLayout, MeasuredCell
 from condor_tui.tui.widgets.table import Table
@@ -18,7 +19,7 @@ from tests.support.tui import Terminal, running
 
 async def test_only_the_rows_on_screen_are_ever_formatted():
     formatted = set()
-    column = TableColumn("N", lambda number, _: formatted.add(number) or f"row {number}")
+    column = Column("N", lambda number, _: formatted.add(number) or f"row {number}")
     async with running(MemoryPool([job(1)]), (80, 24)) as terminal:
         await terminal.is_on("1.0")
         terminal.app.main.pane.query_one(Table).show(
@@ -31,7 +32,7 @@ async def test_only_the_rows_on_screen_are_ever_formatted():
 
 async def test_a_new_table_repaints_every_line_that_changed_and_no_other(monkeypatch):
     rng, texts = random.Random(1), {n: f"row {n}" for n in range(15)}
-    columns = [TableColumn("N", lambda text, _: text)]
+    columns = [Column("N", lambda text, _: text)]
     async with running(MemoryPool([job(1)]), (80, 24)) as terminal:
         await terminal.is_on("1.0")
         table, painted = terminal.app.main.pane.query_one(Table), []
@@ -66,7 +67,7 @@ def test_a_folded_row_stands_for_its_members():
 
 def test_columns_give_way_in_order_and_the_flexible_one_takes_the_rest():
     table_data = TableData(
-        [TableColumn("A", str), TableColumn("B", str, expendable=1), TableColumn("C", str, 99, 5)]
+        [Column("A", str), Column("B", str, expendable=1), Column("C", str, 99, 5)]
     )
     assert ColumnLayout.fitted(table_data, [10, 10, 50], 102).widths == {0: 10, 1: 10, 2: 50}
     assert ColumnLayout.fitted(table_data, [10, 10, 50], 32).widths == {0: 10, 1: 10, 2: 5}
@@ -76,9 +77,9 @@ def test_columns_give_way_in_order_and_the_flexible_one_takes_the_rest():
 @pytest.mark.parametrize("width", range(1, 45))
 def test_a_line_fills_the_table_exactly_whatever_its_cells_hold(width):
     columns = [
-        TableColumn("A", str),
-        TableColumn("B", str, is_numeric=True),
-        TableColumn("C", str, 99, 5),
+        Column("A", str),
+        Column("B", str, is_numeric=True),
+        Column("C", str, 99, 5),
     ]
     ruling = ColumnLayout.fitted(TableData(columns), [6, 4, 20], width)
     for texts in product(["", "7", "日本語の長い名前です", "a\x1bb\u0301"], repeat=3):
@@ -88,7 +89,7 @@ def test_a_line_fills_the_table_exactly_whatever_its_cells_hold(width):
 
 
 def test_numbers_stand_to_the_right_and_an_empty_cell_keeps_its_place():
-    columns = [TableColumn("A", str), TableColumn("B", str, is_numeric=True), TableColumn("C", str)]
+    columns = [Column("A", str), Column("B", str, is_numeric=True), Column("C", str)]
     ruling = ColumnLayout.fitted(TableData(columns), [3, 3, 3], 17)
     lines = [
         ruling.line([("> ", "")], list(map(MeasuredCell.of, row))) for row in ("a1c", ["", "", "c"])

@@ -12,7 +12,7 @@ from condor_tui.cli.output import progress
 from condor_tui.common.safe_text import escape_controls
 
 if TYPE_CHECKING:
-    from condor_tui.columns.jobs_and_slots import Column
+    from condor_tui.columns.column import Column
     from scheduler_core.model import Listing
 
 Row = TypeVar("Row")
@@ -75,7 +75,7 @@ def print_json(document: object) -> None:
     write([json.dumps(document, indent=2), "\n"])
 
 
-def print_table(columns: Sequence["Column[Row]"], rows: Iterable[Row], now: float) -> None:
+def print_table(columns: Sequence["Column"], rows: Iterable[Row], now: float) -> None:
     """Columns that are empty in every row are left out."""
     listed = list(rows)
     padded = []
@@ -83,7 +83,7 @@ def print_table(columns: Sequence["Column[Row]"], rows: Iterable[Row], now: floa
         cells = [escape_controls(column.text(row, now)) for row in listed]
         if any(cells) or not listed:
             width = min(_WIDEST_PADDING, max(map(len, [column.title, *cells])))
-            pad = str.rjust if column.is_number else str.ljust
+            pad = str.rjust if column.is_numeric else str.ljust
             padded.append([pad(cell, width) for cell in [column.title, *cells]])
     write("  ".join(line).rstrip() + "\n" for line in zip(*padded, strict=True))
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output.streams import ExitStatus, print_json, print_note, print_table
-from condor_tui.columns.jobs_and_slots import Column
+from condor_tui.columns.column import Column
 from condor_tui.common.paths import settings_path
 from condor_tui.settings.file import change_settings, load_settings
 from condor_tui.settings.model import Profile, Settings
@@ -59,9 +59,9 @@ def _list(settings: Settings, *, as_json: bool) -> None:
         print_json([_as_json(each, settings) for each in profiles])
         return
     columns = (
-        Column[Profile]("NAME", lambda each, _: each.name),
-        Column[Profile]("MARKS", lambda each, _: ", ".join(settings.marks(each))),
-        Column[Profile]("SOURCE", lambda each, _: command_line(each.options)),
+        Column("NAME", lambda each, _: each.name),
+        Column("MARKS", lambda each, _: ", ".join(settings.marks(each))),
+        Column("SOURCE", lambda each, _: command_line(each.options)),
     )
     print_table(columns, profiles, 0)
 

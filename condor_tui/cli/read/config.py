@@ -11,7 +11,7 @@ from condor_tui.cli.output.streams import (
     print_note,
     print_table,
 )
-from condor_tui.columns.jobs_and_slots import Column
+from condor_tui.columns.column import Column
 from scheduler_core.diagnosis.wording import agreeing, join_names
 from scheduler_core.model import KnobValue
 from scheduler_core.model.knobs import odd_ones
@@ -35,7 +35,7 @@ def _shown(value: str | None) -> str:
 
 
 def _print(values: Sequence[KnobValue], odd: Collection[KnobValue]) -> None:
-    columns: list[Column[KnobValue]] = [
+    columns: list[Column] = [
         Column("DAEMON", lambda each, _: each.daemon),
         Column("NAME", lambda each, _: each.name),
         Column("VALUE", lambda each, _: _shown(each.value)),

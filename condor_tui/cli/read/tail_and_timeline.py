@@ -7,7 +7,7 @@ from io import IncrementalNewlineDecoder
 
 from condor_tui.cli.invocation import Invocation, job_ref, one_job
 from condor_tui.cli.output.streams import ExitStatus, print_json, print_note, print_table
-from condor_tui.columns.jobs_and_slots import Column
+from condor_tui.columns.column import Column
 from condor_tui.common.safe_text import escape_controls
 from condor_tui.tui.panes.timeline.rows import Stage, clock, stages_of
 from scheduler_core.job_log.job_tracker import Rests, find, is_over, latest
@@ -19,11 +19,11 @@ from scheduler_core.pools.pool import NotWritten, Stream
 
 _LEAST_SECONDS_BETWEEN_LOOKS = 1
 _COLUMNS = (
-    Column[Stage]("TIME", lambda stage, _: clock(stage.step)),
-    Column[Stage]("STEP", lambda stage, _: stage.step.kind),
-    Column[Stage]("FOR", lambda stage, _: stage.lasted, is_number=True),
-    Column[Stage]("BY", lambda stage, _: stage.step.by),
-    Column[Stage]("WHY", lambda stage, _: stage.step.detail),
+    Column("TIME", lambda stage, _: clock(stage.step)),
+    Column("STEP", lambda stage, _: stage.step.kind),
+    Column("FOR", lambda stage, _: stage.lasted, is_numeric=True),
+    Column("BY", lambda stage, _: stage.step.by),
+    Column("WHY", lambda stage, _: stage.step.detail),
 )
 
 

@@ -3,12 +3,13 @@
 from collections.abc import Collection, Sequence
 
 from condor_tui.columns import jobs_and_slots
+from condor_tui.columns.column import Column, by_kind
+from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.actions.previews import Preview, Progress, latest, owner_counts
 from condor_tui.tui.data.diagnosis_text import fix_line, fix_steps
-from condor_tui.tui.data.job_rows import by_kind, status_cell
+from condor_tui.tui.data.job_rows import status_cell
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.common.styled_text import Line, joined
-from condor_tui.tui.data.table.table_data import Row, TableColumn, TableData
+from condor_tui.tui.data.table.table_data import Row, TableData
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.findings import Fix
 from scheduler_core.diagnosis.idle.job_groups import like_jobs
@@ -127,14 +128,14 @@ def _table_data(
 
     return TableData(
         [
-            TableColumn(
+            Column(
                 "ID",
                 by_kind({Job: jobs_and_slots.ID.text, Result: lambda r, _: str(r.subject)}),
                 48,
             ),
-            TableColumn("OWNER", by_kind({Job: jobs_and_slots.OWNER.text}), 16),
-            TableColumn("STATUS", status),
-            TableColumn("CHANGE", by_kind({Job: change, Result: lambda r, _: r.message}), 200, 10),
+            Column("OWNER", by_kind({Job: jobs_and_slots.OWNER.text}), 16),
+            Column("STATUS", status),
+            Column("CHANGE", by_kind({Job: change, Result: lambda r, _: r.message}), 200, 10),
         ],
         [Row(*each) for each in enumerate([*jobs, *skipped])],
     )

@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from condor_tui.columns.audit import old_and_new
+from condor_tui.columns.column import Column
 from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.actions.previews import Preview
 from condor_tui.tui.data.impact_text import tally
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Folds, Row, TableColumn, TableData
+from condor_tui.tui.data.table.table_data import Folds, Row, TableData
 from scheduler_core.diagnosis.wording import join_names
 from scheduler_core.files.pool_toml.dotted_keys import KeyChange, every_key
 from scheduler_core.forecast.what_if import Impact
@@ -42,8 +43,8 @@ def _key_cell(item: PolicySetting | str, _: float) -> Line:
 
 
 _KEY_COLUMNS = (
-    TableColumn("KEY", _key_cell, 40),
-    TableColumn("VALUE", lambda item, _: "" if isinstance(item, str) else item.value, 300, 10),
+    Column("KEY", _key_cell, 40),
+    Column("VALUE", lambda item, _: "" if isinstance(item, str) else item.value, 300, 10),
 )
 
 
@@ -135,8 +136,8 @@ def _share_table(trial: "PolicyTrial") -> TableData:
     shares = [_Share(user, trial.cores.get(user, (0, 0)), own) for user, own in by_user.items()]
     shares.sort(key=lambda share: (not share.impacts, share.cores[0] == share.cores[1]))
     columns = (
-        TableColumn("USER", lambda share, _: share.user, 32),
-        TableColumn("CORES, ONCE SETTLED", _cores_cell),
-        TableColumn("JOBS", lambda share, _: tally(share.impacts), 100, 10),
+        Column("USER", lambda share, _: share.user, 32),
+        Column("CORES, ONCE SETTLED", _cores_cell),
+        Column("JOBS", lambda share, _: tally(share.impacts), 100, 10),
     )
     return TableData(columns, [Row(share.user, share) for share in shares])

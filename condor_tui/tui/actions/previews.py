@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from condor_tui.columns import jobs_and_slots
+from condor_tui.columns.column import Cells, Column, by_kind
 from condor_tui.columns.slots import machine_state
 from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.data.highlighting import coloured
-from condor_tui.tui.data.job_rows import Cells, by_kind, status_cell
+from condor_tui.tui.data.job_rows import status_cell
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.tui.data.table.table_data import Row, TableColumn, TableData
+from condor_tui.tui.data.table.table_data import Row, TableData
 from scheduler_core.model import (
     CancelDrain,
     Drain,
@@ -138,10 +139,10 @@ def plan_table(plan: Plan) -> TableData:
     }
     return TableData(
         [
-            TableColumn("ID", by_kind(ids), 48),
-            TableColumn("OWNER", by_kind(owners), 16),
-            TableColumn("STATUS", by_kind(statuses)),
-            TableColumn("", by_kind(details), 200, 10),
+            Column("ID", by_kind(ids), 48),
+            Column("OWNER", by_kind(owners), 16),
+            Column("STATUS", by_kind(statuses)),
+            Column("", by_kind(details), 200, 10),
         ],
         [Row(*each) for each in enumerate([*plan.factories, *plan.jobs, *plan.skipped])],
     )
@@ -197,8 +198,8 @@ def preview_machines(
         lines=[[line]],
         table_data=TableData(
             [
-                TableColumn("MACHINE", lambda each, _: each.name, 60),
-                TableColumn("STATE", machine_state),
+                Column("MACHINE", lambda each, _: each.name, 60),
+                Column("STATE", machine_state),
             ],
             [Row(each.name, each) for each in machines],
         ),
@@ -232,9 +233,9 @@ def outcome_table(results: Sequence[Result]) -> TableData:
     ordered = sorted(results, key=dullness)
     return TableData(
         [
-            TableColumn("ID", lambda result, _: str(result.subject), 48),
-            TableColumn("OUTCOME", outcome),
-            TableColumn("", lambda result, _: result.message, 300, 10),
+            Column("ID", lambda result, _: str(result.subject), 48),
+            Column("OUTCOME", outcome),
+            Column("", lambda result, _: result.message, 300, 10),
         ],
         [Row(*each) for each in enumerate(ordered)],
     )

@@ -1,21 +1,20 @@
 """Jobs as rows, with what sorting, grouping and searching need read once."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, starmap
 from operator import attrgetter, le
-from typing import Any, TypeAlias
+from typing import Any
 
 from condor_tui.columns import jobs_and_slots
+from condor_tui.columns.column import Column
 from condor_tui.common.styled_text import Line, Span, joined
 from condor_tui.tui.data.table.filters import machine_word
-from condor_tui.tui.data.table.table_data import Row, TableColumn
+from condor_tui.tui.data.table.table_data import Row
 from scheduler_core.model import Factory, Job, JobId, JobStatus, units
 from scheduler_core.model.slot import startd_of
 from scheduler_core.support.cancel import cancellable
-
-Cells: TypeAlias = Mapping[type, Callable[[Any, float], Line]]
 
 _LOOKS = {
     JobStatus.RUNNING: ("●", "good"),
@@ -132,12 +131,7 @@ def time_in_status(job: Job, now: float) -> str:
     return units.duration(seconds if seconds < 60 else seconds // 60 * 60) if entered else ""
 
 
-def by_kind(cells: Cells) -> Callable[[Any, float], Line]:
-    """A cell for a table whose rows are of several kinds. It is blank for the others."""
-    return lambda item, now: cell(item, now) if (cell := cells.get(type(item))) else ""
-
-
-def stale_column(schedds: Collection[str]) -> TableColumn:
+def stale_column(schedds: Collection[str]) -> Column:
     """For jobs, factories, what has a `job`, and groups, which have `schedds`."""
 
     def cell(item: Any, _: float) -> Line:
@@ -145,4 +139,4 @@ def stale_column(schedds: Collection[str]) -> TableColumn:
         mine = [own.id.schedd] if isinstance(own, Job | Factory) else own.schedds
         return [("stale", "bad")] if any(name in schedds for name in mine) else ""
 
-    return TableColumn("DATA", cell, is_passing=True)
+    return Column("DATA", cell, is_passing=True)

@@ -7,13 +7,14 @@ from typing import ClassVar
 
 from textual.binding import BindingType
 
+from condor_tui.columns.column import Column
 from condor_tui.settings.model import Preferences, column_title
 from condor_tui.settings.session import SessionSettings
 from condor_tui.tui.data.highlighting import coloured
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.table.chosen_columns import optional_titles, unknown_titles
 from condor_tui.tui.data.table.filters import Filter, read_expression
-from condor_tui.tui.data.table.table_data import Folds, Row, TableColumn, TableData
+from condor_tui.tui.data.table.table_data import Folds, Row, TableData
 from condor_tui.tui.dialogs.prompt import Prompt
 from condor_tui.tui.dialogs.saved_list import SavedList
 from condor_tui.tui.widgets.key_bar import key
@@ -50,7 +51,7 @@ class ColumnChoice(SavedList):
     ON_DOUBLE_CLICK = "tick"
 
     def __init__(
-        self, in_use: SessionSettings, pane: str, built_in: Sequence[TableColumn], *, has_ads: bool
+        self, in_use: SessionSettings, pane: str, built_in: Sequence[Column], *, has_ads: bool
     ) -> None:
         super().__init__(f"Columns, for {in_use.owner}", self._table_data)
         self._in_use, self._pane, self._built_in, self._has_ads = in_use, pane, built_in, has_ads
@@ -67,12 +68,12 @@ class ColumnChoice(SavedList):
     def _table_data(self, wanted: Filter, _: Folds) -> TableData:
         ticked, expressions = set(self._ticked), dict(self._expressions)
         columns = [
-            TableColumn(
+            Column(
                 "COLUMN",
                 lambda title, _: f"[x] {title}" if title in ticked else [(f"[ ] {title}", "muted")],
                 32,
             ),
-            TableColumn(
+            Column(
                 "EXPRESSION", lambda title, _: coloured(expressions.get(title, "")[:300]), 300, 16
             ),
         ]

@@ -9,7 +9,8 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import ActiveBinding, BindingType
 
-from condor_tui.tui.data.table.table_data import Row, TableColumn, TableData
+from condor_tui.columns.column import Column
+from condor_tui.tui.data.table.table_data import Row, TableData
 from condor_tui.tui.dialogs.dialog import Dialog
 from condor_tui.tui.widgets.editor import LineEditor
 from condor_tui.tui.widgets.key_bar import by_action, key, names_of
@@ -61,9 +62,9 @@ def matching(commands: Sequence[PaletteCommand], typed: str) -> list[PaletteComm
 
 
 _COLUMNS = (
-    TableColumn("KEY", lambda command, _: [(command.keys, "key")]),
-    TableColumn("COMMAND", lambda command, _: command.text, 70, 44),
-    TableColumn("NAME", lambda command, _: [(command.name, "muted")], expendable=1),
+    Column("KEY", lambda command, _: [(command.keys, "key")]),
+    Column("COMMAND", lambda command, _: command.text, 70, 44),
+    Column("NAME", lambda command, _: [(command.name, "muted")], expendable=1),
 )
 
 

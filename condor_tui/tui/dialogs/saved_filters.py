@@ -6,11 +6,12 @@ from typing import ClassVar
 
 from textual.binding import BindingType
 
+from condor_tui.columns.column import Column
 from condor_tui.settings.model import Preferences, Settings
 from condor_tui.settings.session import SessionSettings
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Folds, Row, TableColumn, TableData
+from condor_tui.tui.data.table.table_data import Folds, Row, TableData
 from condor_tui.tui.dialogs.saved_list import SavedList
 from condor_tui.tui.widgets.key_bar import key
 
@@ -33,8 +34,8 @@ class SavedFilters(SavedList):
         saved = sorted(self._in_use.preferences.filters.get(self._pane, {}).items())
         rows = [Row(each[0], each) for each in wanted.keep(saved, lambda f: " ".join(f).lower())]
         columns = [
-            TableColumn("NAME", lambda each, _: each[0]),
-            TableColumn("FILTER", lambda each, _: each[1], 200, 16),
+            Column("NAME", lambda each, _: each[0]),
+            Column("FILTER", lambda each, _: each[1], 200, 16),
         ]
         typing, listing = key_for("list.filter"), key_for("list.saved-filters")
         empty = f"None yet. Type a filter with {typing}, then press {listing} and w."

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TypeAlias
 
+from condor_tui.columns.column import Column
 from condor_tui.settings.model import column_title
 from condor_tui.settings.session import SessionSettings
 from condor_tui.tui.data.pool_state import PoolState
@@ -18,7 +19,7 @@ from condor_tui.tui.data.table.expression_columns import (
     with_computed,
 )
 from condor_tui.tui.data.table.filters import read_expression
-from condor_tui.tui.data.table.table_data import SortOrder, TableColumn, TableData
+from condor_tui.tui.data.table.table_data import SortOrder, TableData
 from condor_tui.tui.runtime.tasks import LatestTask
 from scheduler_core.classad import ClassAd, Expr
 
@@ -32,7 +33,7 @@ _REST_PER_SECOND_OF_WORK = 10
 class OwnColumns:
     def __init__(self, in_use: SessionSettings, pane: str, lane: LatestTask) -> None:
         self._in_use, self._pane, self._lane = in_use, pane, lane
-        self.built_in: Sequence[TableColumn] = ()
+        self.built_in: Sequence[Column] = ()
         self._values: Values = {}
         self._next_pass_at = 0.0
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
-from condor_tui.tui.data.table.table_data import TableColumn
+from condor_tui.columns.column import Column
 
 #: It is empty, and takes no room, until it marks a row as stale.
 STALE = "DATA"
@@ -12,15 +12,15 @@ Datum: TypeAlias = str | int | float | bool | None
 
 
 @dataclass(frozen=True, kw_only=True)
-class ExactColumn(TableColumn):
+class ExactColumn(Column):
     """Its cells are rounded or cut short, so a copy or an export takes `exact` instead."""
 
     exact: Callable[[Any], Datum]
 
 
-def _by_title(columns: Sequence[TableColumn]) -> dict[str, list[TableColumn]]:
+def _by_title(columns: Sequence[Column]) -> dict[str, list[Column]]:
     """A column with no title, such as a bar, goes with the one before it."""
-    groups: dict[str, list[TableColumn]] = {}
+    groups: dict[str, list[Column]] = {}
     title = ""
     for column in columns:
         title = column.title.upper() or title
@@ -28,15 +28,15 @@ def _by_title(columns: Sequence[TableColumn]) -> dict[str, list[TableColumn]]:
     return groups
 
 
-def optional_titles(columns: Sequence[TableColumn]) -> list[str]:
+def optional_titles(columns: Sequence[Column]) -> list[str]:
     return [title for title in list(_by_title(columns))[1:] if title != STALE]
 
 
-def unknown_titles(columns: Sequence[TableColumn], titles: Iterable[str]) -> list[str]:
+def unknown_titles(columns: Sequence[Column], titles: Iterable[str]) -> list[str]:
     return [title for title in titles if title.upper() not in _by_title(columns)]
 
 
-def chosen_columns(columns: Sequence[TableColumn], titles: Sequence[str]) -> Sequence[TableColumn]:
+def chosen_columns(columns: Sequence[Column], titles: Sequence[str]) -> Sequence[Column]:
     """The first column names the row, and always stays."""
     groups = _by_title(columns)
     wanted = [title for title in map(str.upper, titles) if title in groups]

@@ -10,11 +10,12 @@ from datetime import datetime
 from pathlib import Path
 from typing import TypeAlias
 
+from condor_tui.columns.column import Column
 from condor_tui.common.safe_text import escape_controls, escaped_json
 from condor_tui.tui.data.table.chosen_columns import STALE
 from condor_tui.tui.data.table.export_fields import Exact, ExportLayout, Field, Fields
 from condor_tui.tui.data.table.expression_columns import ComputedColumn
-from condor_tui.tui.data.table.table_data import TableColumn, TableData
+from condor_tui.tui.data.table.table_data import TableData
 from scheduler_core.classad import to_text
 from scheduler_core.support.cancel import cancellable
 
@@ -24,7 +25,7 @@ _FORMULA = re.compile(r"[\t\r]|\s*[-=+@]")
 _TAB_OR_LINE_END = re.compile(r"(\t|\r?\n)")
 
 
-def _fields_of(column: TableColumn, layout: ExportLayout) -> Fields:
+def _fields_of(column: Column, layout: ExportLayout) -> Fields:
     """The user's titles are in capitals, so no built-in name can ever be one of them."""
     if isinstance(column, ComputedColumn):
         return {column.title: lambda item, _: column.exact(item)}

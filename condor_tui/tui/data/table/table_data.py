@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from operator import attrgetter, indexOf
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from condor_tui.columns.column import Column
 from condor_tui.common.styled_text import Line
 from scheduler_core.support.cancel import cancellable
 
@@ -26,25 +27,6 @@ class Row(Generic[Item]):
 
 class Leaves(list[Row[Any]]):
     """Rows that are known to have no children, which spares a table from looking at each."""
-
-
-@dataclass(frozen=True)
-class TableColumn:
-    title: str
-    #: Given a row's item and the pool's time.
-    cell: Callable[[Any, float], Line]
-    #: It is as wide as its cells, up to this.
-    widest: int = 24
-    #: If set, it takes the room that is left over, and can be squeezed down to this.
-    narrowest: int | None = None
-    is_numeric: bool = False
-    #: When room is short, the columns with the highest number go first; 0 never goes.
-    expendable: int = 0
-    sort_key: Callable[[Any], Any] | None = None
-    #: Whether the tree's lines are drawn in this column. If none has them, the first does.
-    has_tree: bool = False
-    #: Whether it tells of a passing state, and so gives its room back once that is over.
-    is_passing: bool = False
 
 
 class SortOrder(NamedTuple):
@@ -80,7 +62,7 @@ class _SiblingLines(NamedTuple):
 class TableData:
     """A tree of rows, laid out as lines. Making one reads every row; using one reads only a few."""
 
-    columns: Sequence[TableColumn] = ()
+    columns: Sequence[Column] = ()
     roots: Sequence[Row[Any]] = ()
     folds: Folds = field(default_factory=Folds)
     order: SortOrder | None = None
@@ -167,7 +149,7 @@ class TableData:
 
 
 def sorted_rows(
-    rows: Iterable[Row[Any]], columns: Sequence[TableColumn], order: SortOrder
+    rows: Iterable[Row[Any]], columns: Sequence[Column], order: SortOrder
 ) -> list[Row[Any]]:
     key = next(column.sort_key for column in columns if column.title == order.title)
     assert key is not None

@@ -6,13 +6,14 @@ from typing import ClassVar
 
 from textual.binding import BindingType
 
+from condor_tui.columns.column import Column
+from condor_tui.common.styled_text import Line, joined
 from condor_tui.settings.model import Profile, Settings
 from condor_tui.settings.session import SessionSettings
 from condor_tui.settings.source_spec import SampleSource, SshSource, command_line
 from condor_tui.sources.open import default_source
-from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Folds, Row, TableColumn, TableData
+from condor_tui.tui.data.table.table_data import Folds, Row, TableData
 from condor_tui.tui.dialogs.prompt import Prompt
 from condor_tui.tui.dialogs.saved_list import SavedList
 from condor_tui.tui.widgets.key_bar import key
@@ -60,9 +61,9 @@ class SwitchPoolDialog(SavedList):
         every = [*in_use.known_pools, *self._at_hand]
         rows = list({_id(each): Row(_id(each), each) for each in every}.values())
         columns = [
-            TableColumn("PROFILE", lambda each, _: each.name or [("not saved", "muted")]),
-            TableColumn("MARKS", lambda each, _: self._marks(each), 44),
-            TableColumn("SOURCE", lambda each, _: command_line(each.options), 100, 16),
+            Column("PROFILE", lambda each, _: each.name or [("not saved", "muted")]),
+            Column("MARKS", lambda each, _: self._marks(each), 44),
+            Column("SOURCE", lambda each, _: command_line(each.options), 100, 16),
         ]
         kept = wanted.keep(rows, lambda row: f"{row.id} {command_line(row.item.options)}".lower())
         empty = "No pool has that text. Esc clears the search."

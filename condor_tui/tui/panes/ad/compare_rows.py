@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from os.path import commonprefix
 
-from condor_tui.tui.data.highlighting import coloured
+from condor_tui.columns.column import Column
 from condor_tui.common.styled_text import Line, joined
+from condor_tui.tui.data.highlighting import coloured
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Row, TableColumn, TableData
+from condor_tui.tui.data.table.table_data import Row, TableData
 from scheduler_core.classad import ClassAd
 from scheduler_core.model import units
 
@@ -64,9 +65,9 @@ def comparison_table(titles: tuple[str, str], pairs: list[Pair], wanted: Filter)
     same = sum(pair.is_same for pair in shown)
     return TableData(
         [
-            TableColumn("  ATTRIBUTE", _name, 36, 20),
-            TableColumn(titles[0], lambda pair, now: pair.side(0, now), _LONGEST_CELL, 20),
-            TableColumn(titles[1], lambda pair, now: pair.side(1, now), _LONGEST_CELL, 20),
+            Column("  ATTRIBUTE", _name, 36, 20),
+            Column(titles[0], lambda pair, now: pair.side(0, now), _LONGEST_CELL, 20),
+            Column(titles[1], lambda pair, now: pair.side(1, now), _LONGEST_CELL, 20),
         ],
         [Row(pair.name, pair) for pair in shown],
         empty="No attribute has that text. Esc clears the search.",

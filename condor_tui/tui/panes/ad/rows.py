@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from operator import attrgetter
 
+from condor_tui.columns.column import Column
 from condor_tui.common.styled_text import Line
 from condor_tui.tui.data.highlighting import coloured
 from condor_tui.tui.data.table.chosen_columns import ExactColumn
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Row, TableColumn, TableData
+from condor_tui.tui.data.table.table_data import Row, TableData
 from scheduler_core.classad import UNDEFINED, BudgetExceeded, ClassAd, Context, Expr, trace
 from scheduler_core.diagnosis.analysis.debug_tree import value_text
 from scheduler_core.model import JobStatus, units
@@ -61,7 +62,7 @@ def attribute_table(ad: ClassAd, context: Context, wanted: Filter) -> TableData:
     shown = wanted.keep(every, lambda each: f"{each.name} = {each.expr} {each.meaning}".lower())
     return TableData(
         [
-            TableColumn("ATTRIBUTE", lambda each, _: each.name, 40, 28),
+            Column("ATTRIBUTE", lambda each, _: each.name, 40, 28),
             ExactColumn(
                 "VALUE", lambda each, _: each.line, _LONGEST_CELL, 45, exact=attrgetter("expr.text")
             ),

@@ -7,13 +7,13 @@ from dataclasses import replace
 from typing import Any
 
 from condor_tui.columns import audit
+from condor_tui.columns.column import Column, by_kind
+from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.actions.account_warnings import account_warnings
 from condor_tui.tui.actions.pool_toml_preview import change_line, preview_policy
 from condor_tui.tui.actions.previews import Preview
-from condor_tui.tui.data.job_rows import by_kind
-from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Folds, Row, TableColumn, TableData
+from condor_tui.tui.data.table.table_data import Folds, Row, TableData
 from scheduler_core.audit.record import AuditItem, AuditRecord
 from scheduler_core.audit.undo import Undo, apply_undo, old_policy_values, plan_undo
 from scheduler_core.model import Ability, AccountSetting, Outcome
@@ -30,13 +30,13 @@ def _item_change(item: AuditItem, _: float) -> Line:
 
 
 _COLUMNS = (
-    TableColumn("WHEN", by_kind({AuditRecord: audit.WHEN.text, AuditItem: lambda i, _: i.subject}), 36),
-    TableColumn(
+    Column("WHEN", by_kind({AuditRecord: audit.WHEN.text, AuditItem: lambda i, _: i.subject}), 36),
+    Column(
         "WHO",
         by_kind({AuditRecord: lambda r, _: r.user.partition("@")[0], AuditItem: lambda i, _: i.owner}),
         16,
     ),
-    TableColumn(
+    Column(
         "OUTCOME",
         by_kind({
             AuditRecord: lambda r, _: _outcome(r.outcomes, has_succeeded=r.has_succeeded),
@@ -47,7 +47,7 @@ _COLUMNS = (
         36,
         12,
     ),
-    TableColumn("CHANGE", by_kind({AuditRecord: audit.CHANGE.text, AuditItem: _item_change}), 300, 24),
+    Column("CHANGE", by_kind({AuditRecord: audit.CHANGE.text, AuditItem: _item_change}), 300, 24),
 )  # fmt: skip
 
 
@@ -138,8 +138,8 @@ def preview_planned_undo(pool: Pool, undo: Undo) -> Preview:
         lines=[what, *([(f"! {note}", "warning")] for note in _undo_notes(pool, undo))],
         table_data=TableData(
             [
-                TableColumn("ID", lambda row, _: row[0], 48),
-                TableColumn("", lambda row, _: row[1], 300, 10),
+                Column("ID", lambda row, _: row[0], 48),
+                Column("", lambda row, _: row[1], 300, 10),
             ],
             [Row(*each) for each in enumerate(rows)],
         ),

@@ -3,10 +3,11 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
+from condor_tui.columns.column import Column
+from condor_tui.common.styled_text import Line, Span, bar, joined
 from condor_tui.tui.data.highlighting import coloured
 from condor_tui.tui.data.keymap import key_for
-from condor_tui.common.styled_text import Line, Span, bar, joined
-from condor_tui.tui.data.table.table_data import Folds, Row, TableColumn, TableData
+from condor_tui.tui.data.table.table_data import Folds, Row, TableData
 from condor_tui.tui.panes.debugger.evaluator import DebugResult
 from scheduler_core.classad import ERROR, UNDEFINED, Value
 from scheduler_core.diagnosis.analysis.debug_tree import DebugStep, value_text
@@ -65,11 +66,11 @@ def _share(each: CountedStep, _: float) -> Line:
 
 
 _COLUMNS = (
-    TableColumn("EXPRESSION", _label, 80, 34),
-    TableColumn("VALUE", _value, 40, 9),
-    TableColumn("NOTE", _note, 70, 16),
-    TableColumn("SLOTS", _count, is_numeric=True),
-    TableColumn("", _share, expendable=1),
+    Column("EXPRESSION", _label, 80, 34),
+    Column("VALUE", _value, 40, 9),
+    Column("NOTE", _note, 70, 16),
+    Column("SLOTS", _count, is_numeric=True),
+    Column("", _share, expendable=1),
 )
 
 

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
+from condor_tui.columns.column import Column, by_kind
 from condor_tui.columns.slots import slot_state
 from condor_tui.common.styled_text import Line, bar
 from condor_tui.tui.data.highlighting import coloured
-from condor_tui.tui.data.job_rows import by_kind
 from condor_tui.tui.data.subjects import natural
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Folds, Row, TableColumn, TableData
+from condor_tui.tui.data.table.table_data import Folds, Row, TableData
 from condor_tui.tui.panes.debugger.evaluator import DebugResult
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.classad.syntax import tree
@@ -98,11 +98,9 @@ def spread_table(answer: DebugResult, step: DebugStep, wanted: Filter, folds: Fo
             roots.append(Row(title, _Group(label, len(places)), children))
     total = len(answer.slots)
     columns = [
-        TableColumn(
-            "", by_kind({_Group: lambda g, _: g.label, Slot: lambda s, _: s.name}), 120, 30
-        ),
-        TableColumn("SLOTS", by_kind({_Group: lambda g, _: f"{g.count:,}"}), is_numeric=True),
-        TableColumn("", by_kind({_Group: lambda g, _: bar(g.count, total, 12), Slot: slot_state})),
+        Column("", by_kind({_Group: lambda g, _: g.label, Slot: lambda s, _: s.name}), 120, 30),
+        Column("SLOTS", by_kind({_Group: lambda g, _: f"{g.count:,}"}), is_numeric=True),
+        Column("", by_kind({_Group: lambda g, _: bar(g.count, total, 12), Slot: slot_state})),
     ]
     caption = f"{verdicts.true.bit_count():,} of {units.pluralize(total, 'slot')} accepted"
     return TableData(columns, roots, folds, empty="No slot. Esc goes back.", caption=caption)

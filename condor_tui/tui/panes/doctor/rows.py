@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from condor_tui.columns import jobs_and_slots
+from condor_tui.columns.column import Column, by_kind
 from condor_tui.columns.slots import slot_state
 from condor_tui.common.styled_text import Line, joined
-from condor_tui.tui.data.job_rows import by_kind, status_cell
+from condor_tui.tui.data.job_rows import status_cell
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Folds, Row, TableColumn, TableData
+from condor_tui.tui.data.table.table_data import Folds, Row, TableData
 from scheduler_core.diagnosis.findings import Finding, Severity
 from scheduler_core.model import Job, Slot, Snapshot
 from scheduler_core.model.units import pluralize
@@ -59,7 +60,7 @@ def _figure(number: float) -> str:
 
 
 _COLUMNS = (
-    TableColumn(
+    Column(
         "PROBLEM",
         by_kind(
             {
@@ -71,9 +72,9 @@ _COLUMNS = (
         210,
         60,
     ),
-    TableColumn("JOBS", by_kind({Finding: lambda each, _: _figure(each.jobs)}), is_numeric=True),
-    TableColumn("CORES", by_kind({Finding: lambda each, _: _figure(each.cores)}), is_numeric=True),
-    TableColumn("FIX", by_kind({Finding: _can_fix}), expendable=1),
+    Column("JOBS", by_kind({Finding: lambda each, _: _figure(each.jobs)}), is_numeric=True),
+    Column("CORES", by_kind({Finding: lambda each, _: _figure(each.cores)}), is_numeric=True),
+    Column("FIX", by_kind({Finding: _can_fix}), expendable=1),
 )
 
 

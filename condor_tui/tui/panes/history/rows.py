@@ -6,10 +6,11 @@ from operator import attrgetter
 from typing import Any
 
 from condor_tui.columns import jobs_and_slots
+from condor_tui.columns.column import Column
 from condor_tui.columns.history import HISTORY_COLUMNS, RESOURCES, ResourceUse, exit_text
 from condor_tui.common.styled_text import Line, bar, joined
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Row, SortOrder, TableColumn, TableData, sorted_rows
+from condor_tui.tui.data.table.table_data import Row, SortOrder, TableData, sorted_rows
 from scheduler_core.job_log.timeline_entries import EntryKind, last_change
 from scheduler_core.model import Job, JobStatus, units
 from scheduler_core.support.cancel import cancellable
@@ -63,12 +64,12 @@ _SORT_KEYS: dict[str, Callable[[Job], Any]] = {
     "COMMAND": attrgetter("command"),
 }
 _COLUMNS = [
-    TableColumn(
+    Column(
         shared.title,
         _CELLS.get(shared.title, shared.text),
         widest=80 if shared.title == "COMMAND" else 32,
         narrowest=12 if shared.title in ("COMMAND", "BATCH") else None,
-        is_numeric=shared.is_number,
+        is_numeric=shared.is_numeric,
         expendable=_EXPENDABLE.get(shared.title, 0),
         sort_key=_SORT_KEYS[shared.title],
     )

@@ -7,19 +7,13 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from condor_tui.columns import jobs_and_slots
-from condor_tui.tui.data.job_rows import JobRow, JobRows, by_kind, stale_column, time_in_status
+from condor_tui.columns.column import Column, by_kind
+from condor_tui.common.styled_text import Line, joined
+from condor_tui.tui.data.job_rows import JobRow, JobRows, stale_column, time_in_status
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import (
-    Folds,
-    Row,
-    SortOrder,
-    TableColumn,
-    TableData,
-    sorted_rows,
-)
+from condor_tui.tui.data.table.table_data import Folds, Row, SortOrder, TableData, sorted_rows
 from scheduler_core.diagnosis.health.black_holes import last_machine
 from scheduler_core.diagnosis.held.hold_categories import HoldCause, hold_cause
 from scheduler_core.model import Job, JobId, JobStatus
@@ -64,7 +58,7 @@ def _job_and_reason(job: Job, _: float) -> Line:
     return [(f"{job.id}  ", ""), (job.ad.string("HoldReason"), "muted")]
 
 
-def _columns(stale: Collection[str], noun: str) -> list[TableColumn]:
+def _columns(stale: Collection[str], noun: str) -> list[Column]:
     causes = {HoldGroup: lambda group, _: [(group.cause.title, "strong")], Job: _job_and_reason}
     sizes = by_kind({HoldGroup: lambda group, _: [(f"{group.owners.total():,}", "warning")]})
     owners = by_kind({HoldGroup: _owners, Job: jobs_and_slots.OWNER.text})
@@ -73,14 +67,14 @@ def _columns(stale: Collection[str], noun: str) -> list[TableColumn]:
     )
     codes = by_kind({HoldGroup: lambda group, _: [(group.cause.codes, "muted")]})
     return [
-        TableColumn(noun.upper(), by_kind(causes), 200, 40, sort_key=attrgetter("cause.title")),
+        Column(noun.upper(), by_kind(causes), 200, 40, sort_key=attrgetter("cause.title")),
         stale_column(stale),
-        TableColumn("JOBS", sizes, is_numeric=True, sort_key=lambda group: group.owners.total()),
-        TableColumn("OWNER", owners, 16, expendable=1, sort_key=_owners),
-        TableColumn(
+        Column("JOBS", sizes, is_numeric=True, sort_key=lambda group: group.owners.total()),
+        Column("OWNER", owners, 16, expendable=1, sort_key=_owners),
+        Column(
             "FOR", ages, is_numeric=True, expendable=2, sort_key=lambda g: -_held_since(g.first)
         ),
-        TableColumn("CODE", codes, expendable=3, sort_key=attrgetter("cause.code")),
+        Column("CODE", codes, expendable=3, sort_key=attrgetter("cause.code")),
     ]
 
 

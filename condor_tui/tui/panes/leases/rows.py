@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 from operator import attrgetter
 from typing import Any
 
+from condor_tui.columns.column import Column
 from condor_tui.columns.jobs_and_slots import LEASE_COLUMNS
 from condor_tui.common.styled_text import Line, bar, joined
 from condor_tui.tui.data.job_rows import stale_column
@@ -12,7 +13,7 @@ from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.subjects import natural
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Row, SortOrder, TableColumn, TableData, sorted_rows
+from condor_tui.tui.data.table.table_data import Row, SortOrder, TableData, sorted_rows
 from scheduler_core.diagnosis.analysis.liveness import Lease, LeaseState, Liveness
 from scheduler_core.model import JobId
 
@@ -45,20 +46,20 @@ def _countdown(lease: Lease, now: float) -> Line:
     return bar(lease.expires - now, lease.expires - lease.last_heard, 10, _LOOKS[lease.state][1])
 
 
-def _columns(stale: Collection[str]) -> list[TableColumn]:
+def _columns(stale: Collection[str]) -> list[Column]:
     first, *others = (
-        TableColumn(
+        Column(
             shared.title,
             _state if shared.title == "STATE" else shared.text,
             widest=48,
             narrowest=26 if shared.title == "SLOT" else None,
-            is_numeric=shared.is_number,
+            is_numeric=shared.is_numeric,
             expendable={"LEASE": 2, "OWNER": 1}.get(shared.title, 0),
             sort_key=_SORT_KEYS[shared.title],
         )
         for shared in LEASE_COLUMNS
     )
-    return [first, stale_column(stale), *others, TableColumn("", _countdown)]
+    return [first, stale_column(stale), *others, Column("", _countdown)]
 
 
 def lease_table(

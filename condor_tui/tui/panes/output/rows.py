@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 from rich.cells import chop_cells
 
+from condor_tui.columns.column import Column
 from condor_tui.common.safe_text import escape_controls
 from condor_tui.common.styled_text import Line
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Row, TableColumn, TableData
+from condor_tui.tui.data.table.table_data import Row, TableData
 from scheduler_core.job_log.tail import FileTail
 from scheduler_core.model import Job, JobStatus, units
 from scheduler_core.model.job import Universe
@@ -116,11 +117,7 @@ def output_table(output: Output, wanted: Filter, *, width: int, left: int | None
     shown = slice(left or 0, (left or 0) + width + 1)
     total = units.pluralize(len(output.lines), "line")
     return TableData(
-        [
-            TableColumn(
-                "LINE", lambda text, _: _highlighted(text[shown], wanted.words), _UNLIMITED, 1
-            )
-        ],
+        [Column("LINE", lambda text, _: _highlighted(text[shown], wanted.words), _UNLIMITED, 1)],
         rows,
         empty="No line has that text. Esc clears the search." if output.lines else output.trouble,
         caption=f"{len(lines):,} of {total}" if wanted else total,

@@ -8,11 +8,11 @@ from operator import attrgetter
 from typing import Any
 
 from condor_tui.columns import jobs_and_slots
+from condor_tui.columns.column import Cells, Column, by_kind
+from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.data.job_rows import (
-    Cells,
     JobRow,
     JobRows,
-    by_kind,
     stale_column,
     status_cell,
     status_counts,
@@ -20,17 +20,8 @@ from condor_tui.tui.data.job_rows import (
 )
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.panes.queue.incremental_filter import IncrementalFilter, Parts
-from condor_tui.tui.data.table.table_data import (
-    Folds,
-    Leaves,
-    Row,
-    SortOrder,
-    TableColumn,
-    TableData,
-)
+from condor_tui.tui.data.table.table_data import Folds, Leaves, Row, SortOrder, TableData
 from condor_tui.tui.panes.queue.batches import (
     BY_ID,
     Batch,
@@ -40,6 +31,7 @@ from condor_tui.tui.panes.queue.batches import (
     factory_row,
     with_dags,
 )
+from condor_tui.tui.panes.queue.incremental_filter import IncrementalFilter, Parts
 from scheduler_core.model import Factory, Job, JobId, JobStatus
 from scheduler_core.model.units import pluralize
 from scheduler_core.support.cancel import checkpoint, yielding
@@ -67,13 +59,13 @@ def _request(resource: str) -> Callable[[Job], float]:
     return lambda job: job.ad.number(f"Request{resource}") or 0
 
 
-def queue_columns(now: float, stale: Collection[str]) -> list[TableColumn]:
+def queue_columns(now: float, stale: Collection[str]) -> list[Column]:
     def plain(
-        shared: jobs_and_slots.Column[Job],
+        shared: Column,
         expendable: int,
         key: Callable[[Job], Any],
         widest: int = 24,
-    ) -> TableColumn:
+    ) -> Column:
         def of_batch(batch: Batch, now: float) -> str:
             is_common = batch.has_one_request and shared in (
                 jobs_and_slots.CPUS,
@@ -82,7 +74,7 @@ def queue_columns(now: float, stale: Collection[str]) -> list[TableColumn]:
             return shared.text(batch.first, now) if is_common else ""
 
         cell = by_kind({Job: shared.text, Batch: of_batch})
-        return TableColumn(shared.title, cell, widest, None, shared.is_number, expendable, key)
+        return Column(shared.title, cell, widest, None, shared.is_numeric, expendable, key)
 
     ids: Cells = {
         Job: jobs_and_slots.ID.text,
@@ -106,19 +98,17 @@ def queue_columns(now: float, stale: Collection[str]) -> list[TableColumn]:
         Factory: lambda factory, _: [(f"{pluralize(factory.unmade, 'job')} unmade", "muted")],
     }
     return [
-        TableColumn(BY_ID.title, by_kind(ids), 48, sort_key=attrgetter("id")),
+        Column(BY_ID.title, by_kind(ids), 48, sort_key=attrgetter("id")),
         stale_column(stale),
-        TableColumn("OWNER", by_kind(owners), 20, 8, sort_key=attrgetter("owner")),
-        TableColumn("STATUS", by_kind(statuses), 32, sort_key=attrgetter("status")),
+        Column("OWNER", by_kind(owners), 20, 8, sort_key=attrgetter("owner")),
+        Column("STATUS", by_kind(statuses), 32, sort_key=attrgetter("status")),
         plain(
-            replace(jobs_and_slots.IN_STATUS, text=time_in_status),
+            replace(jobs_and_slots.IN_STATUS, cell=time_in_status),
             2,
             # Python compares floats far sooner than ints of this size.
             lambda job: -float(job.ad.integer("EnteredCurrentStatus")),
         ),
-        TableColumn(
-            "BATCH", by_kind(names), 32, 16, expendable=1, sort_key=jobs_and_slots.batch_name
-        ),
+        Column("BATCH", by_kind(names), 32, 16, expendable=1, sort_key=jobs_and_slots.batch_name),
         plain(jobs_and_slots.CPUS, 4, _request("Cpus")),
         plain(jobs_and_slots.MEMORY, 3, _request("Memory")),
         plain(jobs_and_slots.PRIORITY, 8, lambda job: job.ad.integer("JobPrio")),
@@ -126,7 +116,7 @@ def queue_columns(now: float, stale: Collection[str]) -> list[TableColumn]:
         plain(jobs_and_slots.RUN_TIME, 7, lambda job: jobs_and_slots.run_seconds(job, now)),
         plain(jobs_and_slots.NEXT_RUN, 5, lambda job: job.ad.integer("DeferralTime")),
         plain(jobs_and_slots.HOST, 6, lambda job: jobs_and_slots.HOST.text(job, now), 32),
-        TableColumn("COMMAND", by_kind(commands), 120, 16, sort_key=attrgetter("command")),
+        Column("COMMAND", by_kind(commands), 120, 16, sort_key=attrgetter("command")),
     ]
 
 
@@ -234,7 +224,7 @@ def _no_key(_: Job) -> None:
     return None
 
 
-def _sort_key(shown: Sequence[TableColumn], title: str, now: float) -> SortKey:
+def _sort_key(shown: Sequence[Column], title: str, now: float) -> SortKey:
     at = [column.title for column in shown].index(title)
     read = shown[at].sort_key or _no_key
 

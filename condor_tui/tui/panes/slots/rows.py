@@ -4,21 +4,14 @@ from collections.abc import Callable, Collection, Hashable, Sequence
 from functools import partial
 from typing import Any
 
+from condor_tui.columns.column import Column, by_kind
 from condor_tui.columns.jobs_and_slots import has_several_schedds, job_text
 from condor_tui.columns.slots import machine_state, share_cell, slot_state
 from condor_tui.common.styled_text import Line, bar, joined, plain
-from condor_tui.tui.data.job_rows import by_kind
 from condor_tui.tui.data.pool_state import PoolState, why_no_slots
 from condor_tui.tui.data.subjects import MachineId, natural
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import (
-    Folds,
-    Row,
-    SortOrder,
-    TableColumn,
-    TableData,
-    sorted_rows,
-)
+from condor_tui.tui.data.table.table_data import Folds, Row, SortOrder, TableData, sorted_rows
 from scheduler_core.classad import BudgetExceeded, ClassAd, Context, holds
 from scheduler_core.diagnosis.analysis.liveness import Liveness
 from scheduler_core.model import Machine, Slot, units
@@ -86,7 +79,7 @@ def _system(machine: Machine, _: float) -> Line:
     ]
 
 
-def _columns(silent: Collection[str], *, is_stale: bool, with_schedd: bool) -> list[TableColumn]:
+def _columns(silent: Collection[str], *, is_stale: bool, with_schedd: bool) -> list[Column]:
     def state(machine: Machine, _: float = 0) -> Line:
         return [("! silent", "bad")] if machine.name in silent else machine_state(machine)
 
@@ -96,33 +89,29 @@ def _columns(silent: Collection[str], *, is_stale: bool, with_schedd: bool) -> l
     }
     states = by_kind({Machine: state, Slot: slot_state})
     return [
-        TableColumn("NAME", by_kind(names), 48, 16, sort_key=lambda machine: natural(machine.name)),
-        TableColumn("DATA", lambda *_: [("stale", "bad")] if is_stale else "", is_passing=True),
-        TableColumn("STATE", states, sort_key=lambda machine: plain(state(machine))),
-        TableColumn("ADDRESS", by_kind({Slot: _address})),
-        TableColumn("UP", by_kind({Slot: _running_time}), is_numeric=True),
-        TableColumn("CPUS", share_cell("Cpus"), is_numeric=True, sort_key=_share("Cpus")),
-        TableColumn("", _bar("Cpus"), expendable=1),
-        TableColumn("MEMORY", share_cell("Memory"), is_numeric=True, sort_key=_share("Memory")),
-        TableColumn("", _bar("Memory"), expendable=3),
-        TableColumn(
-            "GPUS", share_cell("GPUs"), is_numeric=True, expendable=4, sort_key=_share("GPUs")
-        ),
-        TableColumn(
-            "DISK", share_cell("Disk"), is_numeric=True, expendable=8, sort_key=_share("Disk")
-        ),
-        TableColumn("LOAD", _load, is_numeric=True, expendable=6),
-        TableColumn(
+        Column("NAME", by_kind(names), 48, 16, sort_key=lambda machine: natural(machine.name)),
+        Column("DATA", lambda *_: [("stale", "bad")] if is_stale else "", is_passing=True),
+        Column("STATE", states, sort_key=lambda machine: plain(state(machine))),
+        Column("ADDRESS", by_kind({Slot: _address})),
+        Column("UP", by_kind({Slot: _running_time}), is_numeric=True),
+        Column("CPUS", share_cell("Cpus"), is_numeric=True, sort_key=_share("Cpus")),
+        Column("", _bar("Cpus"), expendable=1),
+        Column("MEMORY", share_cell("Memory"), is_numeric=True, sort_key=_share("Memory")),
+        Column("", _bar("Memory"), expendable=3),
+        Column("GPUS", share_cell("GPUs"), is_numeric=True, expendable=4, sort_key=_share("GPUs")),
+        Column("DISK", share_cell("Disk"), is_numeric=True, expendable=8, sort_key=_share("Disk")),
+        Column("LOAD", _load, is_numeric=True, expendable=6),
+        Column(
             "JOB", by_kind({Slot: partial(_work, with_schedd=with_schedd)}), 48, 10, expendable=2
         ),
-        TableColumn(
+        Column(
             "HEARD",
             by_kind({Machine: _heard}),
             is_numeric=True,
             expendable=5,
             sort_key=lambda machine: -_last_heard(machine),
         ),
-        TableColumn("SYSTEM", by_kind({Machine: _system}), expendable=7),
+        Column("SYSTEM", by_kind({Machine: _system}), expendable=7),
     ]
 
 

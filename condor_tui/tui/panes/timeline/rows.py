@@ -3,9 +3,10 @@
 import time
 from typing import NamedTuple
 
+from condor_tui.columns.column import Column
 from condor_tui.common.styled_text import Line, bar, joined
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Row, TableColumn, TableData
+from condor_tui.tui.data.table.table_data import Row, TableData
 from scheduler_core.job_log.timeline import Timeline
 from scheduler_core.job_log.timeline_entries import EntryKind, TimelineEntry
 from scheduler_core.model import units
@@ -67,13 +68,13 @@ def timeline_table(timeline: Timeline, now: float, wanted: Filter) -> TableData:
         return f"{row.item.step.kind} {row.item.step.by} {row.item.step.detail}".lower()
 
     columns = [
-        TableColumn("TIME", lambda stage, _: [(clock(stage.step), "muted")]),
-        TableColumn("STEP", _name),
-        TableColumn(
+        Column("TIME", lambda stage, _: [(clock(stage.step), "muted")]),
+        Column("STEP", _name),
+        Column(
             "FOR", lambda stage, _: stage.lasted + " so far" * stage.is_current, is_numeric=True
         ),
-        TableColumn("", share, expendable=1),
-        TableColumn("WHY", _why, widest=400, narrowest=28),
+        Column("", share, expendable=1),
+        Column("WHY", _why, widest=400, narrowest=28),
     ]
     return TableData(
         columns,

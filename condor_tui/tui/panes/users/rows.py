@@ -4,14 +4,15 @@ from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import Any
 
+from condor_tui.columns.column import Column
 from condor_tui.columns.jobs_and_slots import ACCOUNT_COLUMNS, figure
+from condor_tui.common.styled_text import Line, bar, joined
 from condor_tui.tui.actions.account_warnings import account_warnings
 from condor_tui.tui.actions.pool_toml_preview import PolicySetting
 from condor_tui.tui.actions.previews import Preview
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.common.styled_text import Line, bar, joined
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Row, SortOrder, TableColumn, TableData, sorted_rows
+from condor_tui.tui.data.table.table_data import Row, SortOrder, TableData, sorted_rows
 from scheduler_core.classad import holds, to_text
 from scheduler_core.model import AccountSetting, Outcome, Result, SetAccount, Snapshot
 from scheduler_core.model.accounting import (
@@ -41,7 +42,7 @@ def _name_cell(account: Account, _: float) -> Line:
     return [(account.name, "strong" if account.is_group else "")]
 
 
-def _columns(pool_cores: float) -> list[TableColumn]:
+def _columns(pool_cores: float) -> list[Column]:
     def meter(account: Account, _: float) -> Line:
         is_full = account.quota is not None and account.cores >= account.quota
         whole = pool_cores if account.quota is None else account.quota
@@ -49,18 +50,18 @@ def _columns(pool_cores: float) -> list[TableColumn]:
         return [*drawn, (" at quota" * is_full, "warning")]
 
     shared = (
-        TableColumn(
+        Column(
             each.title,
             _name_cell if each.title == "NAME" else each.text,
             widest=48,
             narrowest=24 if each.title == "NAME" else None,
-            is_numeric=each.is_number,
+            is_numeric=each.is_numeric,
             expendable=_EXPENDABLE.get(each.title, 0),
             sort_key=_sort_key(each.title),
         )
         for each in ACCOUNT_COLUMNS
     )
-    return [*shared, TableColumn("", meter, expendable=6)]
+    return [*shared, Column("", meter, expendable=6)]
 
 
 def account_table(pool_state: PoolState, order: SortOrder, wanted: Filter) -> TableData:
@@ -141,8 +142,8 @@ def preview_accounts(pool: Pool, action: SetAccount, names: Sequence[str]) -> Pr
         rows.append((name, joined([change, effect], "   ")))
     rows += [(str(each.subject), [(f"– {each.message}", "muted")]) for each in skipped]
     columns = [
-        TableColumn("USER", lambda row, _: row[0], 48),
-        TableColumn(action.setting.upper(), lambda row, _: row[1], 200, 10),
+        Column("USER", lambda row, _: row[0], 48),
+        Column(action.setting.upper(), lambda row, _: row[1], 200, 10),
     ]
     question = f"Set the {action.setting} of {pluralize(len(targets), 'user')}?"
     # A value that is there already may be there only for a while.

@@ -3,30 +3,29 @@
 from functools import cached_property
 from typing import Any
 
+from condor_tui.columns.column import Column, by_kind
 from condor_tui.common.parse_input import as_new_syntax
 from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.data.impact_text import effect_cell, tally
-from condor_tui.tui.data.job_rows import by_kind, status_cell
+from condor_tui.tui.data.job_rows import status_cell
 from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Folds, Row, TableColumn, TableData
+from condor_tui.tui.data.table.table_data import Folds, Row, TableData
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.forecast.what_if import Forecast, Impact, what_if
 from scheduler_core.model.units import pluralize
 from scheduler_core.pools.whole_ads import with_whole_jobs
 
 _COLUMNS = (
-    TableColumn(
+    Column(
         "USER",
         by_kind(
             {tuple: lambda user, _: [(user[0], "strong")], Impact: lambda each, _: str(each.job.id)}
         ),
         40,
     ),
-    TableColumn("STATUS", by_kind({Impact: lambda each, _: status_cell(each.job.status)})),
-    TableColumn(
-        "WOULD BE", by_kind({tuple: lambda user, _: user[1], Impact: effect_cell}), 100, 20
-    ),
+    Column("STATUS", by_kind({Impact: lambda each, _: status_cell(each.job.status)})),
+    Column("WOULD BE", by_kind({tuple: lambda user, _: user[1], Impact: effect_cell}), 100, 20),
 )
 
 
