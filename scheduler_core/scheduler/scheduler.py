@@ -12,11 +12,11 @@ from scheduler_core.policy.protected_attributes import without_private
 from scheduler_core.scheduler import events
 from scheduler_core.scheduler.commands import Run
 from scheduler_core.scheduler.events import Caller, Event, Request
+from scheduler_core.scheduler.lifecycle import idle_jobs, leases
 from scheduler_core.scheduler.matchmaking import cycle
-from scheduler_core.scheduler.runs import leases
-from scheduler_core.scheduler.runs.backend_reports import take_report
-from scheduler_core.scheduler.schedd import client_ads, idle_jobs, periodic_policy, recovery
+from scheduler_core.scheduler.schedd import client_ads, periodic_policy, recovery
 from scheduler_core.scheduler.schedd.actions import act_on_job, act_on_machine, set_usage
+from scheduler_core.scheduler.schedd.backend_reports import take_report
 from scheduler_core.scheduler.schedd.client_ads import JobView
 from scheduler_core.scheduler.schedd.submit import reserve_cluster, submit
 from scheduler_core.scheduler.startd.opening_hours import keep_hours

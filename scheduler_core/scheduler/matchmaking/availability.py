@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from scheduler_core.policy.concurrency_limits import limit_on
 from scheduler_core.policy.fair_share import UsageAccount
-from scheduler_core.scheduler.schedd.job_router import most_in_flight, route_counted_by
+from scheduler_core.scheduler.lifecycle.job_router import most_in_flight, route_counted_by
 from scheduler_core.scheduler.state.autoclusters import Autocluster, Fit
 from scheduler_core.scheduler.state.state import State
 

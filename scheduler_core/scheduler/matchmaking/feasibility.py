@@ -9,9 +9,9 @@ from scheduler_core.matching.dynamic_slot import Resources, requested
 from scheduler_core.policy.concurrency_limits import limits_wanted
 from scheduler_core.policy.ec2_access import EC2
 from scheduler_core.scheduler.commands import LOCAL_BACKEND
-from scheduler_core.scheduler.matchmaking.offers import Offer, Offers, resources_from
-from scheduler_core.scheduler.schedd import eval_budget
-from scheduler_core.scheduler.schedd.job_router import route_limit, route_name
+from scheduler_core.scheduler.lifecycle import eval_budget
+from scheduler_core.scheduler.lifecycle.job_router import route_limit, route_name
+from scheduler_core.scheduler.startd.offers import Offer, Offers, resources_from
 from scheduler_core.scheduler.state.autoclusters import Autocluster, Fit
 from scheduler_core.scheduler.state.jobs import backend_of
 from scheduler_core.scheduler.state.machine import MachineState

@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 
 from scheduler_core.scheduler.matchmaking.availability import MACHINE, Availability, Limit
-from scheduler_core.scheduler.matchmaking.offers import Offers
+from scheduler_core.scheduler.startd.offers import Offers
 from scheduler_core.scheduler.state.autoclusters import Autocluster, Fit, Place
 from scheduler_core.scheduler.state.state import State
 

@@ -22,14 +22,14 @@ from scheduler_core.policy.hold_codes import HoldCode
 from scheduler_core.policy.protected_attributes import why_not_editable
 from scheduler_core.policy.routing import is_forwarded
 from scheduler_core.scheduler.events import Caller
-from scheduler_core.scheduler.runs.leases import watch_lease
-from scheduler_core.scheduler.runs.stop import hold, kill, remove, vacate
+from scheduler_core.scheduler.lifecycle.eval_budget import quick_context
+from scheduler_core.scheduler.lifecycle.idle_jobs import enqueue
+from scheduler_core.scheduler.lifecycle.job_policy import release, watch
+from scheduler_core.scheduler.lifecycle.job_router import recall
+from scheduler_core.scheduler.lifecycle.leases import watch_lease
+from scheduler_core.scheduler.lifecycle.stop import hold, kill, remove, vacate
 from scheduler_core.scheduler.schedd.client_ads import user_name
-from scheduler_core.scheduler.schedd.eval_budget import quick_context
-from scheduler_core.scheduler.schedd.idle_jobs import enqueue
 from scheduler_core.scheduler.schedd.job_checks import VETTED_KEYS, vet
-from scheduler_core.scheduler.schedd.job_policy import release, watch
-from scheduler_core.scheduler.schedd.job_router import recall
 from scheduler_core.scheduler.schedd.submit import MAX_ATTRIBUTES
 from scheduler_core.scheduler.state.jobs import Phase, QueuedJob
 from scheduler_core.scheduler.state.state import State

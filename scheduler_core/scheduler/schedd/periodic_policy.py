@@ -5,9 +5,9 @@ from functools import partial
 from scheduler_core.classad import ClassAd
 from scheduler_core.classad.values import truth
 from scheduler_core.policy.startd_policy import Activity, next_activity
-from scheduler_core.scheduler.runs.stop import kill, resume, suspend, vacate
-from scheduler_core.scheduler.schedd import eval_budget
-from scheduler_core.scheduler.schedd.job_policy import check_periodic
+from scheduler_core.scheduler.lifecycle import eval_budget
+from scheduler_core.scheduler.lifecycle.job_policy import check_periodic
+from scheduler_core.scheduler.lifecycle.stop import kill, resume, suspend, vacate
 from scheduler_core.scheduler.startd.slot_ads import claimed_ad, machine_ad
 from scheduler_core.scheduler.state.jobs import LiveRun, Phase
 from scheduler_core.scheduler.state.machine import MachineState

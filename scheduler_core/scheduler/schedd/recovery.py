@@ -12,11 +12,11 @@ from scheduler_core.model import JobId, JobStatus
 from scheduler_core.policy.fair_share import UsageAccount
 from scheduler_core.policy.startd_policy import Activity
 from scheduler_core.scheduler.commands import AdoptRun, Signal, SignalRun, StartRun
-from scheduler_core.scheduler.runs.leases import renew_all
-from scheduler_core.scheduler.runs.stop import send_kill, send_vacate
-from scheduler_core.scheduler.schedd.idle_jobs import clock_jumped, enqueue
-from scheduler_core.scheduler.schedd.job_policy import watch
-from scheduler_core.scheduler.startd.claims import claim
+from scheduler_core.scheduler.lifecycle.claims import claim
+from scheduler_core.scheduler.lifecycle.idle_jobs import clock_jumped, enqueue
+from scheduler_core.scheduler.lifecycle.job_policy import watch
+from scheduler_core.scheduler.lifecycle.leases import renew_all
+from scheduler_core.scheduler.lifecycle.stop import send_kill, send_vacate
 from scheduler_core.scheduler.startd.reconfig import keep_for_its_runs
 from scheduler_core.scheduler.state import saved_form
 from scheduler_core.scheduler.state.jobs import Cluster, Grant, LiveRun, Phase, QueuedJob

@@ -15,11 +15,11 @@ from scheduler_core.policy.protected_attributes import RESERVED
 from scheduler_core.policy.routing import HAND_OFF
 from scheduler_core.scheduler.commands import LOCAL_BACKEND
 from scheduler_core.scheduler.events import Caller, NewCluster, Submit
-from scheduler_core.scheduler.schedd.eval_budget import quick_context
-from scheduler_core.scheduler.schedd.idle_jobs import enqueue
+from scheduler_core.scheduler.lifecycle.eval_budget import quick_context
+from scheduler_core.scheduler.lifecycle.idle_jobs import enqueue
+from scheduler_core.scheduler.lifecycle.job_policy import watch
+from scheduler_core.scheduler.lifecycle.job_router import check_destination, choose_route
 from scheduler_core.scheduler.schedd.job_checks import VETTED_KEYS, vet
-from scheduler_core.scheduler.schedd.job_policy import watch
-from scheduler_core.scheduler.schedd.job_router import check_destination, choose_route
 from scheduler_core.scheduler.state.jobs import Cluster, QueuedJob, backend_of, compact
 from scheduler_core.scheduler.state.saved_form import note_reserved
 from scheduler_core.scheduler.state.state import State

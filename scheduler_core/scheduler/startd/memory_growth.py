@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from scheduler_core.files.submit.commands.resources import UNSTATED_MEMORY
 from scheduler_core.policy.fair_share import charge_for
-from scheduler_core.scheduler.matchmaking.offers import Offers, resources_from
-from scheduler_core.scheduler.schedd.eval_budget import JobTooCostly
+from scheduler_core.scheduler.lifecycle.eval_budget import JobTooCostly
+from scheduler_core.scheduler.startd.offers import Offers, resources_from
 from scheduler_core.scheduler.state.jobs import LiveRun
 from scheduler_core.scheduler.state.state import State
 

@@ -2,9 +2,9 @@
 
 from scheduler_core.files.pool_toml.model import Hours, PoolConfig
 from scheduler_core.policy.opening_hours import opening_at
-from scheduler_core.scheduler.runs.stop import vacate
-from scheduler_core.scheduler.schedd.idle_jobs import enqueue
-from scheduler_core.scheduler.schedd.job_router import closed_to_job, recall
+from scheduler_core.scheduler.lifecycle.idle_jobs import enqueue
+from scheduler_core.scheduler.lifecycle.job_router import closed_to_job, recall
+from scheduler_core.scheduler.lifecycle.stop import vacate
 from scheduler_core.scheduler.state.jobs import Phase
 from scheduler_core.scheduler.state.state import State, Subject
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from scheduler_core.classad.references import names_in, reachable
 from scheduler_core.files.pool_toml.model import MachineConfig
 from scheduler_core.matching.dynamic_slot import Resources
-from scheduler_core.scheduler.runs.leases import watch_worker
+from scheduler_core.scheduler.lifecycle.leases import watch_worker
 from scheduler_core.scheduler.startd.slot_ads import base_ad
 from scheduler_core.scheduler.state.machine import MachineState
 from scheduler_core.scheduler.state.state import State

@@ -6,7 +6,7 @@ from scheduler_core.classad import BudgetExceeded, ClassAd
 from scheduler_core.classad.values import truth
 from scheduler_core.matching import matches
 from scheduler_core.matching.dynamic_slot import QUANTA, Resources, carve, covers, requested
-from scheduler_core.scheduler.schedd import eval_budget
+from scheduler_core.scheduler.lifecycle import eval_budget
 from scheduler_core.scheduler.startd.slot_ads import machine_ad, unclaimed_ad
 from scheduler_core.scheduler.state.machine import FreeResources, MachineState
 from scheduler_core.scheduler.state.state import State

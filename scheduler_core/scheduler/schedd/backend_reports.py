@@ -20,11 +20,11 @@ from scheduler_core.scheduler.events import (
     Stopped,
     Usage,
 )
-from scheduler_core.scheduler.runs.leases import restart_if_frozen
-from scheduler_core.scheduler.runs.stop import hold, kill, one_more, retire, set_status
-from scheduler_core.scheduler.schedd.idle_jobs import back_off, enqueue
-from scheduler_core.scheduler.schedd.job_policy import settle_exit
-from scheduler_core.scheduler.startd.claims import unclaim
+from scheduler_core.scheduler.lifecycle.claims import unclaim
+from scheduler_core.scheduler.lifecycle.idle_jobs import back_off, enqueue
+from scheduler_core.scheduler.lifecycle.job_policy import settle_exit
+from scheduler_core.scheduler.lifecycle.leases import restart_if_frozen
+from scheduler_core.scheduler.lifecycle.stop import hold, kill, one_more, retire, set_status
 from scheduler_core.scheduler.startd.memory_growth import grow_slot
 from scheduler_core.scheduler.state.jobs import LiveRun, Phase, QueuedJob, backend_of
 from scheduler_core.scheduler.state.state import State

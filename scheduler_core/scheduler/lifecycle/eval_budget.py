@@ -11,7 +11,7 @@ from scheduler_core.classad import (
 )
 from scheduler_core.classad.references import names_in, reachable
 from scheduler_core.policy.hold_codes import HoldCode
-from scheduler_core.scheduler.runs.stop import hold
+from scheduler_core.scheduler.lifecycle.stop import hold
 from scheduler_core.scheduler.state.jobs import QueuedJob
 from scheduler_core.scheduler.state.state import State
 

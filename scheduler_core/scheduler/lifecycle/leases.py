@@ -5,8 +5,8 @@ import math
 from scheduler_core.files.pool_toml.model import SHORTEST_LEASE
 from scheduler_core.scheduler.commands import RestartWorker
 from scheduler_core.scheduler.events import Heartbeat, WorkerLost
-from scheduler_core.scheduler.runs.stop import kill
-from scheduler_core.scheduler.startd.claims import LEASE
+from scheduler_core.scheduler.lifecycle.claims import LEASE
+from scheduler_core.scheduler.lifecycle.stop import kill
 from scheduler_core.scheduler.state.jobs import LiveRun
 from scheduler_core.scheduler.state.machine import MachineState
 from scheduler_core.scheduler.state.state import State

@@ -14,7 +14,7 @@ from scheduler_core.policy.routing import (
     route_of,
 )
 from scheduler_core.scheduler.commands import Signal, SignalRun
-from scheduler_core.scheduler.schedd.eval_budget import quick_context
+from scheduler_core.scheduler.lifecycle.eval_budget import quick_context
 from scheduler_core.scheduler.state.jobs import LiveRun, Phase, QueuedJob, backend_of
 from scheduler_core.scheduler.state.state import State, Subject
 

@@ -4,11 +4,11 @@ from scheduler_core.classad import Storable
 from scheduler_core.model import JobStatus
 from scheduler_core.policy.startd_policy import Activity
 from scheduler_core.scheduler.commands import StartRun
-from scheduler_core.scheduler.runs.leases import watch_lease
-from scheduler_core.scheduler.runs.stop import set_status, withdraw
-from scheduler_core.scheduler.schedd.idle_jobs import enqueue, pending_start
-from scheduler_core.scheduler.schedd.job_router import closed_to_job, follow_route
-from scheduler_core.scheduler.startd.claims import DUE, claim
+from scheduler_core.scheduler.lifecycle.claims import DUE, claim
+from scheduler_core.scheduler.lifecycle.idle_jobs import enqueue, pending_start
+from scheduler_core.scheduler.lifecycle.job_router import closed_to_job, follow_route
+from scheduler_core.scheduler.lifecycle.leases import watch_lease
+from scheduler_core.scheduler.lifecycle.stop import set_status, withdraw
 from scheduler_core.scheduler.state.jobs import Grant, LiveRun, Phase, QueuedJob
 from scheduler_core.scheduler.state.state import State
 

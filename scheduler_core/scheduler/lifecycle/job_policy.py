@@ -9,7 +9,9 @@ from scheduler_core.model import JobStatus
 from scheduler_core.policy.deferral import deferred_start_of
 from scheduler_core.policy.hold_codes import HoldCode
 from scheduler_core.policy.job_policy import PERIODIC_KEYS, Effect, Firing, PolicyExpr
-from scheduler_core.scheduler.runs.stop import (
+from scheduler_core.scheduler.lifecycle import eval_budget
+from scheduler_core.scheduler.lifecycle.idle_jobs import enqueue, skip_to_next_tick
+from scheduler_core.scheduler.lifecycle.stop import (
     forget_kept_run,
     hold,
     remove,
@@ -17,8 +19,6 @@ from scheduler_core.scheduler.runs.stop import (
     set_status,
     vacate,
 )
-from scheduler_core.scheduler.schedd import eval_budget
-from scheduler_core.scheduler.schedd.idle_jobs import enqueue, skip_to_next_tick
 from scheduler_core.scheduler.state.jobs import QueuedJob
 from scheduler_core.scheduler.state.state import State
 from scheduler_core.scheduler.step import JobEventKind

@@ -3,7 +3,7 @@
 from scheduler_core.model import JobStatus
 from scheduler_core.policy.deferral import Cron, DeferredStart, deferred_start_of
 from scheduler_core.policy.hold_codes import HoldCode
-from scheduler_core.scheduler.runs.stop import WAIT, hold, withdraw
+from scheduler_core.scheduler.lifecycle.stop import WAIT, hold, withdraw
 from scheduler_core.scheduler.state.jobs import QueuedJob
 from scheduler_core.scheduler.state.state import State
 
