@@ -67,13 +67,16 @@ class Rule(str):
         self.declared.append(self)
 
 
+_OF_THE_RULE = cast(Severity, None)
+
+
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Finding:
     """One result of `lint` or `doctor`."""
 
     rule: Rule | str
-    #: Left out, it is the rule's own.
-    severity: Severity = cast(Severity, None)
+    #: Given only where the case is graver or milder than its rule.
+    severity: Severity = _OF_THE_RULE
     headline: str
     #: Job ids, slot or machine names, or the settings of a file.
     subjects: tuple[str, ...] = ()
