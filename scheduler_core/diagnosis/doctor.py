@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from scheduler_core.diagnosis.analysis.hold_categories import HoldCause, hold_cause
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.findings import Cause, Finding, Severity, Verdict
 from scheduler_core.diagnosis.health.absent_machines import vanished_machines
@@ -15,7 +16,6 @@ from scheduler_core.diagnosis.health.schedds import saturated_schedds
 from scheduler_core.diagnosis.health.timers import timer_findings
 from scheduler_core.diagnosis.health.unread_feeds import unread
 from scheduler_core.diagnosis.health.unused_resources import waste_findings
-from scheduler_core.diagnosis.held.hold_categories import HoldCause, hold_cause
 from scheduler_core.diagnosis.held.why_held import why_held
 from scheduler_core.diagnosis.lint_in_pool import job_findings, slot_findings
 from scheduler_core.diagnosis.why import why_job, why_queue

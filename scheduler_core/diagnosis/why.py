@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from scheduler_core.diagnosis.analysis.hold_categories import hold_cause
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.findings import (
     Cause,
@@ -10,7 +11,6 @@ from scheduler_core.diagnosis.findings import (
     Fix,
     Verdict,
 )
-from scheduler_core.diagnosis.held.hold_categories import hold_cause
 from scheduler_core.diagnosis.held.why_held import why_held
 from scheduler_core.diagnosis.idle.job_groups import idle_groups, like_jobs, representative
 from scheduler_core.diagnosis.idle.why_idle import match_verdict, why_idle

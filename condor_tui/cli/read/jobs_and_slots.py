@@ -18,7 +18,7 @@ from condor_tui.cli.output.streams import (
 from condor_tui.columns import jobs_and_slots
 from condor_tui.columns.history import HISTORY_COLUMNS
 from scheduler_core.classad import Expr, holds, parse, to_text
-from scheduler_core.diagnosis.held.hold_categories import HoldCause, hold_cause
+from scheduler_core.diagnosis.analysis.hold_categories import HoldCause, hold_cause
 from scheduler_core.model import Job, JobRef, Listing
 from scheduler_core.model.units import natural_order, pluralize
 

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 
 from scheduler_core.classad import ClassAd
+from scheduler_core.diagnosis.analysis.hold_categories import ENFORCED_HOLDS, exceeded_resource
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
-from scheduler_core.diagnosis.held.hold_categories import ENFORCED_HOLDS, exceeded_resource
 from scheduler_core.model import Job, JobStatus, Slot
 
 # With stock timers a slot's figure is up to 5 minutes old, and the queue's up to 20.

@@ -4,9 +4,9 @@ import re
 from dataclasses import replace
 
 from scheduler_core.classad import to_expr
+from scheduler_core.diagnosis.analysis.hold_categories import exceeded_resource, hold_cause
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.findings import Cause, Fix
-from scheduler_core.diagnosis.held.hold_categories import exceeded_resource, hold_cause
 from scheduler_core.diagnosis.held.over_request import over_request, use_of_request
 from scheduler_core.diagnosis.held.periodic_release import release_outlook
 from scheduler_core.diagnosis.held.policy_holds import policy_cause, would_fire

@@ -14,10 +14,10 @@ from condor_tui.tui.data.table.table_data import Row
 from condor_tui.tui.panes.ad.rows import AttributeRow
 from condor_tui.tui.panes.timeline.rows import Stage
 from scheduler_core.audit.record import AuditItem, AuditRecord
+from scheduler_core.diagnosis.analysis.hold_categories import hold_cause
 from scheduler_core.diagnosis.analysis.liveness import Lease
 from scheduler_core.diagnosis.findings import Finding
 from scheduler_core.diagnosis.health.black_holes import last_machine
-from scheduler_core.diagnosis.held.hold_categories import hold_cause
 from scheduler_core.model import Job, JobStatus, Slot, units
 from scheduler_core.model.accounting import Account
 

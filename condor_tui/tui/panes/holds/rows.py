@@ -14,8 +14,8 @@ from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Folds, Row, SortOrder, TableData, sorted_rows
+from scheduler_core.diagnosis.analysis.hold_categories import HoldCause, hold_cause
 from scheduler_core.diagnosis.health.black_holes import last_machine
-from scheduler_core.diagnosis.held.hold_categories import HoldCause, hold_cause
 from scheduler_core.model import Job, JobId, JobStatus
 from scheduler_core.model.units import pluralize
 from scheduler_core.support.cancel import cancellable
