@@ -2,7 +2,7 @@
 
 import os
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -15,8 +15,9 @@ from condor_tui.settings.model import Profile
 from condor_tui.settings.source_spec import Source, SshSource, source_from
 from condor_tui.sources.open import default_source, open_pool
 from scheduler_core.classad import Expr
-from scheduler_core.model import Job, JobRef, Listing, Slot, Snapshot
-from scheduler_core.pools import BadRequest, Pool, Unreachable
+from scheduler_core.model import JobRef
+from scheduler_core.operations.lookup import job_ref
+from scheduler_core.pools import BadRequest, Pool
 
 if TYPE_CHECKING:
     from scheduler_core.transport.ssh.connection import Ask
@@ -122,57 +123,9 @@ def _accounting_for_changes(pool: Pool) -> Iterator[None]:
             print_note(f"warning: {trouble}")
 
 
-def job_ref(text: str) -> JobRef:
-    try:
-        return JobRef.parse(text)
-    except ValueError as error:
-        raise BadRequest(str(error)) from None
-
-
 def assignments(settings: Iterable[str]) -> Iterable[tuple[str, str]]:
     for setting in settings:
         name, equals, value = setting.partition("=")
         if not equals or not name.strip():
             raise BadRequest(f"expected NAME=VALUE, but found {setting!r}")
         yield name.strip(), value.strip()
-
-
-def one_job(ref: JobRef, listing: Listing) -> Job:
-    """The job that `ref` means among those it covers. A cluster means its first job."""
-    schedds = sorted({job.id.schedd for job in listing.jobs})
-    if len(schedds) > 1:
-        choices = " or ".join(str(ref._replace(schedd=name)) for name in schedds)
-        raise BadRequest(f"job {ref} is on several schedds; write {choices}")
-    if listing.jobs:
-        return min(listing.jobs, key=lambda job: job.id)
-    _raise_if_unreachable(listing)
-    raise BadRequest(f"there is no job {ref} in the queue")
-
-
-def slot_tests(name: str) -> tuple[Callable[[Slot], bool], ...]:
-    """The ways in which a typed name can mean a slot, the closest first."""
-    wanted = name.lower()
-    return (
-        lambda slot: slot.name.lower() == wanted,
-        lambda slot: slot.name.lower().startswith((f"{wanted}.", f"{wanted}@")),
-        lambda slot: f"{slot.startd.lower()}.".startswith((f"{wanted}.", f"{wanted}@")),
-        lambda slot: slot.machine.lower() == wanted,
-    )
-
-
-def one_slot(name: str, snapshot: Snapshot) -> Slot:
-    """The slot of that name in any letter case, or else the first slot of that machine."""
-    for test in slot_tests(name):
-        found = list(filter(test, snapshot.slots))
-        if len({slot.startd for slot in found}) > 1:
-            names = ", ".join(slot.name for slot in found[:3])
-            raise BadRequest(f"{name} could mean several slots, such as {names}")
-        if found:
-            return min(found, key=lambda slot: (slot.is_dynamic, slot.name))
-    _raise_if_unreachable(snapshot)
-    raise BadRequest(f"there is no slot {name}")
-
-
-def _raise_if_unreachable(listing: Listing) -> None:
-    for feed in listing.failures:
-        raise Unreachable(f"{feed.name}: {feed.problem}")

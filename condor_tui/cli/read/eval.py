@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
-from condor_tui.cli.invocation import Invocation, job_ref, one_job, one_slot
+from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output import progress
 from condor_tui.cli.output.streams import ExitStatus, print_json, print_line, print_note
 from scheduler_core.classad import (
@@ -29,6 +29,7 @@ from scheduler_core.classad import (
 )
 from scheduler_core.diagnosis.analysis.debug_tree import DebugStep, debug_tree, value_text
 from scheduler_core.matching import Side
+from scheduler_core.operations.lookup import job_ref, one_job, one_slot
 from scheduler_core.pools import BadRequest
 
 _LABEL_WIDTH = 56

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from condor_tui.cli.command_table import HISTORY_LIMIT
-from condor_tui.cli.invocation import Invocation, job_ref, slot_tests
+from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output.ads import AdOutput
 from condor_tui.cli.output.streams import (
     ExitStatus,
@@ -21,6 +21,7 @@ from scheduler_core.classad import Expr, holds, parse, to_text
 from scheduler_core.diagnosis.analysis.hold_categories import HoldCause, hold_cause
 from scheduler_core.model import Job, JobRef, Listing
 from scheduler_core.model.units import natural_order, pluralize
+from scheduler_core.operations.lookup import job_ref, slot_tests
 
 _OWNER = re.compile(r"[^\W\d][\w.@$-]*")
 #: condor_q's own tests: its -run takes in jobs that are sending their output, or suspended.

@@ -5,7 +5,7 @@ import time
 from codecs import getincrementaldecoder
 from io import IncrementalNewlineDecoder
 
-from condor_tui.cli.invocation import Invocation, job_ref, one_job
+from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output.streams import ExitStatus, print_json, print_note, print_table
 from condor_tui.columns.column import Column
 from condor_tui.common.safe_text import escape_controls
@@ -14,6 +14,7 @@ from scheduler_core.job_log.job_tracker import Rests, find, is_over, latest
 from scheduler_core.job_log.tail import FileTail
 from scheduler_core.job_log.timeline import TimelineBuilder
 from scheduler_core.model import Job
+from scheduler_core.operations.lookup import job_ref, one_job
 from scheduler_core.pools import BadRequest, Pool, Unreachable
 from scheduler_core.pools.pool import NotWritten, Stream
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from condor_tui.cli.confirm import ask_to_proceed, named_pool, report_results
-from condor_tui.cli.invocation import Invocation, job_ref, one_job, one_slot
+from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output.fixes import encoded_fix, paragraph
 from condor_tui.cli.output.progress import show_progress
 from condor_tui.cli.output.streams import ExitStatus, print_json, print_line, print_note, report
@@ -16,6 +16,7 @@ from scheduler_core.diagnosis.wording import join_names
 from scheduler_core.model import Ability, Job, JobRef
 from scheduler_core.model.units import pluralize
 from scheduler_core.operations.apply_fix import apply_fix, plan_fix
+from scheduler_core.operations.lookup import job_ref, one_job, one_slot
 from scheduler_core.operations.why_routed_job import diagnose, diagnose_queue
 from scheduler_core.pools import BadRequest, Refused
 from scheduler_core.pools.whole_ads import with_whole_jobs
