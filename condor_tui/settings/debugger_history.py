@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 
 from condor_tui.common.paths import state_folder
-from scheduler_core.support.atomic_write import replace_file
+from scheduler_core.support.safe_files import replace_file
 
 FORMAT_VERSION = 1
 _NAME = "expressions.json"

@@ -10,8 +10,13 @@ from condor_tui.settings.model import Preferences, Profile, Settings, column_tit
 from condor_tui.settings.source_spec import SOURCE_FLAGS, SOURCE_TEXTS, source_from
 from scheduler_core.files.toml import fields as read
 from scheduler_core.files.toml.fields import Reader, TomlFileError
-from scheduler_core.files.toml.file import read_toml_text, save_toml_text, toml_document
-from scheduler_core.files.toml.key_lines import dotted, located
+from scheduler_core.files.toml.file import (
+    dotted,
+    located,
+    read_toml_text,
+    save_toml_text,
+    toml_document,
+)
 from scheduler_core.pools import BadRequest
 
 FORMAT_VERSION = 1

@@ -13,8 +13,7 @@ from textual.theme import Theme
 from condor_tui.common.paths import config_folder
 from scheduler_core.files.toml import fields as read
 from scheduler_core.files.toml.fields import TomlFileError
-from scheduler_core.files.toml.file import read_toml_text, toml_document
-from scheduler_core.files.toml.key_lines import located
+from scheduler_core.files.toml.file import located, read_toml_text, toml_document
 from scheduler_core.pools import BadRequest
 
 DEFAULT_THEME = "dark"

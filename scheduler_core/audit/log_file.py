@@ -10,7 +10,7 @@ from pathlib import Path
 
 from scheduler_core.audit.record import FORMAT_VERSION, AuditRecord, read_record, written
 from scheduler_core.pools.pool import BadRequest
-from scheduler_core.support.atomic_write import sync_folder
+from scheduler_core.support.safe_files import sync_folder
 
 
 @dataclass(frozen=True)

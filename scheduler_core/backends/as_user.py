@@ -15,3 +15,16 @@ def credentials_of(uid: int) -> dict[str, Any]:
         raise PermissionError(1, f"no account has uid {uid}") from None
     groups = os.getgrouplist(account.pw_name, account.pw_gid)
     return {"user": uid, "group": account.pw_gid, "extra_groups": groups}
+
+
+def become(uid: int) -> None:
+    """Drop to this account for good. Import first: it may be unable to read our own code."""
+    if uid == os.getuid():
+        return
+    try:
+        account = pwd.getpwuid(uid)
+    except KeyError:
+        raise PermissionError(1, f"no account has uid {uid}") from None
+    os.initgroups(account.pw_name, account.pw_gid)
+    os.setgid(account.pw_gid)
+    os.setuid(uid)

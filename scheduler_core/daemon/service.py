@@ -19,9 +19,8 @@ from scheduler_core.backends.polling import from_threads
 from scheduler_core.daemon.host import this_host
 from scheduler_core.daemon.main_loop import MainLoop
 from scheduler_core.daemon.pool_toml import DEFAULT_NAME, PolicyFile
-from scheduler_core.daemon.server.connection import RequestDenied
 from scheduler_core.daemon.server.requests import Requests
-from scheduler_core.daemon.server.server import Server
+from scheduler_core.daemon.server.server import RequestDenied, Server
 from scheduler_core.daemon.startd_cron import run_probe
 from scheduler_core.daemon.state_folder import PID_NAME, StartError, StateFolder
 from scheduler_core.daemon.store import Store, StoreError

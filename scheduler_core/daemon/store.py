@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from scheduler_core.model import Job, JobRef
 from scheduler_core.scheduler.step import RecordKey
-from scheduler_core.support.atomic_write import sync_folder
+from scheduler_core.support.safe_files import sync_folder
 from scheduler_core.wire.messages import AdText, write_ad
 
 FORMAT_VERSION = 1

@@ -20,8 +20,11 @@ from scheduler_core.scheduler.schedd.backend_reports import take_report
 from scheduler_core.scheduler.schedd.client_ads import JobView
 from scheduler_core.scheduler.schedd.submit import reserve_cluster, submit
 from scheduler_core.scheduler.startd.opening_hours import keep_hours
-from scheduler_core.scheduler.startd.reconfig import configure_machines
-from scheduler_core.scheduler.startd.startd_cron import probe_finished, start_probes
+from scheduler_core.scheduler.startd.reconfig import (
+    configure_machines,
+    probe_finished,
+    start_probes,
+)
 from scheduler_core.scheduler.state.jobs import Phase
 from scheduler_core.scheduler.state.request_dedup import earlier_reply, keep_reply
 from scheduler_core.scheduler.state.saved_form import write_unsaved
@@ -214,7 +217,7 @@ class Scheduler:
         configure_machines(state)
         state.autoclusters.forget_fits()
         for run in state.runs.values():
-            leases.watch_lease(state, run)
+            leases.set_lease_timer(state, run)
         if state.zone != old_zone:
             idle_jobs.zone_changed(state)
         keep_hours(state)

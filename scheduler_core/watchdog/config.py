@@ -9,8 +9,7 @@ from typing import Any, TypeVar
 from scheduler_core.classad import Expr
 from scheduler_core.files.toml import fields as values
 from scheduler_core.files.toml.fields import Reader, TomlFileError, read_table, within
-from scheduler_core.files.toml.file import read_toml_text, toml_document
-from scheduler_core.files.toml.key_lines import located
+from scheduler_core.files.toml.file import located, read_toml_text, toml_document
 from scheduler_core.policy.hold_codes import DELIBERATE_HOLDS, HoldCode
 from scheduler_core.pools.pool import BadRequest
 

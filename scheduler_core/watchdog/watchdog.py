@@ -14,7 +14,7 @@ from scheduler_core.model import Feed, Result, Snapshot
 from scheduler_core.pools.pool import Pool, PoolError
 from scheduler_core.pools.recent_history import RecentHistory
 from scheduler_core.pools.whole_ads import with_whole_jobs
-from scheduler_core.support.atomic_write import replace_file
+from scheduler_core.support.safe_files import replace_file
 from scheduler_core.watchdog.actions import ActionExecutor, Withheld
 from scheduler_core.watchdog.config import WatchdogConfig
 from scheduler_core.watchdog.decisions import (
@@ -26,8 +26,7 @@ from scheduler_core.watchdog.decisions import (
 )
 from scheduler_core.watchdog.outputs import prometheus_text
 from scheduler_core.watchdog.problems import compare
-from scheduler_core.watchdog.state import Problem, WatchdogState, job_key
-from scheduler_core.watchdog.state_file import StateFile
+from scheduler_core.watchdog.state import Problem, StateFile, WatchdogState, job_key
 
 Event = dict[str, object]
 

@@ -8,6 +8,8 @@ Message: TypeAlias = dict[str, Any]
 #: Raised when a change would make an older peer misread a message. Added keys need no new version.
 VERSION = 1
 HEADER_BYTES = 4
+#: How often a worker renews its runs' leases.
+HEARTBEAT_SECONDS = 0.5
 
 
 def pack(message: Message) -> bytes:

@@ -9,7 +9,7 @@ from condor_tui.settings.debugger_history import load_expressions
 from condor_tui.settings.file import load_settings
 from scheduler_core.files.pool_toml.file import load_pool_config
 from scheduler_core.watchdog.config import load_config
-from scheduler_core.watchdog.state_file import StateFile
+from scheduler_core.watchdog.state import StateFile
 from tests.support.paths import DATA
 
 FORMAT_1 = DATA / "released" / "format-1"

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from scheduler_core.model import Feed, Hold, KnobValue, Release, Slot, Vacate
 from scheduler_core.watchdog.config import load_config
-from scheduler_core.watchdog.state_file import StateFile
+from scheduler_core.watchdog.state import StateFile
 from scheduler_core.watchdog.watchdog import Watchdog
 from tests.support import ads
 from tests.support.ads import NOW

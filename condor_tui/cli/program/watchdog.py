@@ -16,7 +16,7 @@ from scheduler_core.diagnosis.wording import format_duration, join_names
 from scheduler_core.pools import BadRequest
 from scheduler_core.watchdog.config import WatchdogConfig, load_config
 from scheduler_core.watchdog.outputs import Hook
-from scheduler_core.watchdog.state_file import StateFile
+from scheduler_core.watchdog.state import StateFile
 from scheduler_core.watchdog.watchdog import Event, Watchdog
 
 

@@ -10,8 +10,7 @@ from pathlib import Path
 
 from scheduler_core.backends.ec2.client import EC2Account
 from scheduler_core.scheduler.events import RunId
-from scheduler_core.support.atomic_write import replace_file, sync_folder
-from scheduler_core.support.regular_file import regular_only
+from scheduler_core.support.safe_files import regular_only, replace_file, sync_folder
 
 _log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from scheduler_core.policy.routing import RouteTarget
-from scheduler_core.support.atomic_write import sync_folder
+from scheduler_core.support.safe_files import sync_folder
 
 
 class UsedSchedd(NamedTuple):

@@ -11,10 +11,14 @@ from collections.abc import Callable, Collection, Iterable
 from itertools import groupby
 
 from scheduler_core.backends.htcondor.journal import ScheddJournal, UsedSchedd
-from scheduler_core.backends.htcondor.remote_job import TAKEN_BACK, RemoteJob, outcome_unknown
 from scheduler_core.backends.htcondor.remote_queue import RemoteQueue
 from scheduler_core.backends.htcondor.submit import submit_all
-from scheduler_core.backends.htcondor.tracked_run import TrackedRun
+from scheduler_core.backends.htcondor.tracked_run import (
+    TAKEN_BACK,
+    RemoteJob,
+    TrackedRun,
+    outcome_unknown,
+)
 from scheduler_core.backends.polling import back_off
 from scheduler_core.condor_cli.schedd import Key
 from scheduler_core.condor_cli.tools import LONG, Denied

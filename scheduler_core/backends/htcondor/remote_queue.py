@@ -8,8 +8,8 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from scheduler_core.backends.as_user import credentials_of
-from scheduler_core.backends.htcondor.remote_job import RECALLED, WATCHED, RemoteJob
 from scheduler_core.backends.htcondor.submit_description import Settings, description
+from scheduler_core.backends.htcondor.tracked_run import RECALLED, WATCHED, RemoteJob
 from scheduler_core.classad import Expr, to_text
 from scheduler_core.condor_cli.central_manager import schedd_ads
 from scheduler_core.condor_cli.id_constraints import id_constraints

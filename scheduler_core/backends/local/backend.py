@@ -10,11 +10,10 @@ from pathlib import Path
 
 from scheduler_core.backends.backend import Backend, Report
 from scheduler_core.backends.local.force_stop import clear_away, revoke
-from scheduler_core.backends.local.launch import Launch
 from scheduler_core.backends.local.launch_from_ad import launch_of, soft_kill_signal
 from scheduler_core.backends.local.machine_load import MachineLoad
 from scheduler_core.backends.local.run_record import Ending, RunExit, RunRecord, SupervisorCommand
-from scheduler_core.backends.local.sandbox import CANNOT_EXECUTE, has_undelivered_output
+from scheduler_core.backends.local.sandbox import CANNOT_EXECUTE, Launch, has_undelivered_output
 from scheduler_core.backends.local.worker_pool import WorkerPool
 from scheduler_core.files.pool_toml.model import PoolConfig
 from scheduler_core.scheduler import events

@@ -6,9 +6,9 @@ import subprocess
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
-from scheduler_core.backends.local.launch import MARKER
 from scheduler_core.backends.local.processes import ProcessId, ProcessTable, kill_all
 from scheduler_core.backends.local.run_record import RunRecord
+from scheduler_core.backends.local.sandbox import MARKER
 
 _CONFIRM_SECONDS = 1
 

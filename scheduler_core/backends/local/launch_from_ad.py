@@ -5,7 +5,7 @@ import pwd
 import signal
 from contextlib import suppress
 
-from scheduler_core.backends.local.launch import MARKER, Launch, Transfer
+from scheduler_core.backends.local.sandbox import MARKER, Launch, Transfer
 from scheduler_core.classad import ClassAd
 from scheduler_core.files.submit.arguments import (
     file_list,

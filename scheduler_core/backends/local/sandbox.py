@@ -8,12 +8,13 @@ import signal
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import NoReturn
+from typing import NoReturn, TypedDict
 
 from scheduler_core.backends.local.file_transfer import copy_in, copy_out
-from scheduler_core.backends.local.launch import Launch, Transfer
 from scheduler_core.backends.local.run_record import RunExit, RunFailure
 
+#: Every process of a run inherits this variable, which finds them if their supervisor is killed.
+MARKER = "_CONDOR_RUN_ID"
 # HTCondor's hold codes.
 CANNOT_EXECUTE, _BAD_OUTPUT, _BAD_INPUT = 6, 7, 8
 TRANSFER_OUTPUT, _TRANSFER_INPUT, _BAD_DIRECTORY = 12, 13, 14
@@ -24,6 +25,31 @@ _SIGNALS = {*signal.Signals} - {signal.SIGKILL, signal.SIGSTOP}
 
 #: The size and time of each file that the scratch folder held at the start.
 Manifest = dict[str, list[int]]
+
+
+class Transfer(TypedDict):
+    executable: bool
+    inputs: list[str]
+    #: None stands for every new or changed file at the top of the scratch folder.
+    outputs: list[str] | None
+    remaps: dict[str, str]
+    only_on_success: bool
+
+
+class Launch(TypedDict):
+    uid: int
+    executable: str
+    #: The first is the program's own name.
+    arguments: list[str]
+    environment: dict[str, str]
+    #: The job's initial directory. Its streams and transfers are relative to this.
+    directory: str
+    input: str
+    output: str
+    error: str
+    scratch: str
+    #: None if the job runs in `directory`, and not in `scratch`.
+    transfer: Transfer | None
 
 
 class StepFailed(Exception):

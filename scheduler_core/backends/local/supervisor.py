@@ -15,8 +15,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from scheduler_core.backends.as_user import become
 from scheduler_core.backends.local import processes, sandbox
-from scheduler_core.backends.local.launch import Launch
 from scheduler_core.backends.local.processes import ProcessId
 from scheduler_core.backends.local.run_record import (
     Ending,
@@ -26,8 +26,7 @@ from scheduler_core.backends.local.run_record import (
     RunUsage,
     SupervisorCommand,
 )
-from scheduler_core.backends.local.sandbox import StepFailed
-from scheduler_core.backends.local.switch_user import become
+from scheduler_core.backends.local.sandbox import Launch, StepFailed
 
 _SHUTDOWN_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 #: A death by one of them, or a shell's report of one.

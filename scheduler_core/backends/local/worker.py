@@ -13,12 +13,11 @@ from functools import partial
 from typing import NamedTuple, NoReturn
 
 from scheduler_core.backends.local import processes, sandbox
-from scheduler_core.backends.local.launch import Launch
 from scheduler_core.backends.local.processes import Process, ProcessId, ProcessTable
 from scheduler_core.backends.local.run_record import RunRecord, RunUsage
+from scheduler_core.backends.local.sandbox import Launch
 from scheduler_core.backends.local.supervisor import Supervisor
-from scheduler_core.policy.heartbeat import HEARTBEAT_SECONDS
-from scheduler_core.wire.frames import Message, pack, read_message
+from scheduler_core.wire.frames import HEARTBEAT_SECONDS, Message, pack, read_message
 
 
 class _SupervisedRun(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from scheduler_core.classad import ClassAd
-from scheduler_core.daemon.server.connection import ClientConnection, RequestDenied
+from scheduler_core.daemon.server.server import ClientConnection, RequestDenied
 from scheduler_core.daemon.server.subscription import Subscription, send_queue
 from scheduler_core.daemon.store import StoreError
 from scheduler_core.daemon.user_log.user_processes import UserProcessLost

@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import groupby, islice
 
 from scheduler_core.daemon.main_loop import MainLoop
-from scheduler_core.daemon.server.connection import ClientConnection
+from scheduler_core.daemon.server.server import ClientConnection
 from scheduler_core.model import JobId, JobRef
 from scheduler_core.scheduler.schedd.client_ads import JobView
 from scheduler_core.scheduler.step import Step

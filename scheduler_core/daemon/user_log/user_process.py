@@ -6,9 +6,9 @@ import signal
 import sys
 from contextlib import suppress
 
+from scheduler_core.backends.as_user import become
 from scheduler_core.backends.local.processes import signal_on_parents_death
-from scheduler_core.backends.local.switch_user import become
-from scheduler_core.support.regular_file import regular_only
+from scheduler_core.support.safe_files import regular_only
 from scheduler_core.wire.frames import Message, pack, read_message
 
 _REPEAT_SEARCH_BYTES = 4 * 1024**2

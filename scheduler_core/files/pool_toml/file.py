@@ -7,8 +7,7 @@ from typing import Any
 from scheduler_core.files.pool_toml.model import PoolConfig
 from scheduler_core.files.pool_toml.schema import FORMAT_VERSION, config_of, name_of
 from scheduler_core.files.toml.fields import TomlFileError
-from scheduler_core.files.toml.file import read_toml_text, toml_document
-from scheduler_core.files.toml.key_lines import located
+from scheduler_core.files.toml.file import located, read_toml_text, toml_document
 
 __all__ = ["TomlFileError", "edited_pool_config", "load_pool_config", "parse_pool_config"]
 

@@ -1,10 +1,11 @@
 """A submit file becomes job ads, all of them or none."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple, TypeAlias
 
 from scheduler_core.classad import ClassAd, Expr, Storable, to_expr
 from scheduler_core.classad.arguments import split_arguments
@@ -16,7 +17,6 @@ from scheduler_core.files.macros.lines import (
     read_stream,
     statement_lines,
 )
-from scheduler_core.files.submit.cluster_ads import ClusterText, MadeJob, cluster_text
 from scheduler_core.files.submit.commands import executable as program
 from scheduler_core.files.submit.commands import scheduling
 from scheduler_core.files.submit.commands.pipeline import (
@@ -30,7 +30,41 @@ from scheduler_core.files.submit.description import Step, Submitter
 from scheduler_core.files.submit.queue_statement import MAX_JOBS, Queue
 from scheduler_core.files.submit.reader import SubmitReader, full_name
 
+#: Each attribute's name, with its expression in new syntax.
+Texts: TypeAlias = dict[str, str]
 _COMMAND_LINE = Place("the command line")
+
+
+class MadeJob(NamedTuple):
+    #: Neighbours have the same object.
+    base: ClassAd
+    #: Without ProcId, since a queue numbers the jobs in their order.
+    own: Mapping[str, Expr]
+
+
+class ClusterText(NamedTuple):
+    number: int
+    #: The first job's value for each attribute that all have.
+    common: Texts
+    jobs: list[Texts]
+
+
+def cluster_text(number: int, jobs: Sequence[MadeJob]) -> ClusterText:
+    bases = {id(job.base): job.base for job in jobs}
+    texts = {key: _texts(dict(base.pairs())) for key, base in bases.items()}
+    common = texts[id(jobs[0].base)] | _texts(jobs[0].own)
+    for key, names in {(id(base), frozenset(own)) for base, own in jobs}:
+        common = {n: text for n, text in common.items() if n in texts[key] or n in names}
+
+    def added(given: Texts) -> Texts:
+        return {name: text for name, text in given.items() if common.get(name) != text}
+
+    rests = {key: added(base) for key, base in texts.items()}
+    return ClusterText(number, common, [added(rests[id(b)] | _texts(own)) for b, own in jobs])
+
+
+def _texts(exprs: Mapping[str, Expr]) -> Texts:
+    return {name: expr.text for name, expr in exprs.items()}
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ from scheduler_core.scheduler.step import JobEventKind
 _HOLD_ATTRIBUTES = ("HoldReason", "HoldReasonCode", "HoldReasonSubCode")
 
 
-def watch(state: State, job: QueuedJob) -> None:
+def track_periodic_policy(state: State, job: QueuedJob) -> None:
     """Note whether the job has a periodic policy of its own."""
     exprs = filter(None, map(job.ad_for(PERIODIC_KEYS).lookup, PERIODIC_KEYS))
     if job.status is JobStatus.COMPLETED or any(expr.literal is not False for expr in exprs):
@@ -94,7 +94,7 @@ def _complete(state: State, job: QueuedJob, at: float) -> None:
     set_status(state, job, JobStatus.COMPLETED, {"CompletionDate": int(at)})
     state.log(JobEventKind.TERMINATED, job, at=at)
     if _stays_in_queue(state, job):
-        watch(state, job)
+        track_periodic_policy(state, job)
     else:
         retire(state, job)
 

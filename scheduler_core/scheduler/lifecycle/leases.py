@@ -24,14 +24,14 @@ def lease_of(state: State, run: LiveRun) -> float:
     return max(SHORTEST_LEASE, run.job.ad.number("JobLeaseDuration") or state.config.lease)
 
 
-def watch_lease(state: State, run: LiveRun) -> None:
+def set_lease_timer(state: State, run: LiveRun) -> None:
     if not run.has_lease:
         return
     now, lease = state.now.monotonic, lease_of(state, run)
     expiry = run.heard + lease
     if now < expiry:
         wake = expiry - _WAKE_BEFORE_EXPIRY
-        state.timers.set(LEASE, run, wake if now < wake else expiry, watch_lease)
+        state.timers.set(LEASE, run, wake if now < wake else expiry, set_lease_timer)
         return
     run.is_expired, run.job.avoids = True, run.grant.machine
     state.unsaved.runs[run] = None
@@ -46,7 +46,7 @@ def renew_all(state: State) -> None:
     for run in state.runs.values():
         if run.has_lease:
             run.heard = state.now.monotonic
-            watch_lease(state, run)
+            set_lease_timer(state, run)
     for machine in state.machines.values():
         watch_worker(state, machine)
 

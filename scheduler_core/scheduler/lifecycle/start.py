@@ -7,7 +7,7 @@ from scheduler_core.scheduler.commands import StartRun
 from scheduler_core.scheduler.lifecycle.claims import DUE, claim
 from scheduler_core.scheduler.lifecycle.idle_jobs import enqueue, pending_start
 from scheduler_core.scheduler.lifecycle.job_router import closed_to_job, follow_route
-from scheduler_core.scheduler.lifecycle.leases import watch_lease
+from scheduler_core.scheduler.lifecycle.leases import set_lease_timer
 from scheduler_core.scheduler.lifecycle.stop import set_status, withdraw
 from scheduler_core.scheduler.state.jobs import Grant, LiveRun, Phase, QueuedJob
 from scheduler_core.scheduler.state.state import State
@@ -73,4 +73,4 @@ def _launch(state: State, run: LiveRun) -> None:
         state.save(job, values)
     state.unsaved.runs[run] = None
     state.out.commands.append(StartRun(run.described()))
-    watch_lease(state, run)
+    set_lease_timer(state, run)

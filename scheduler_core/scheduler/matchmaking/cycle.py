@@ -10,14 +10,13 @@ from scheduler_core.matching.dynamic_slot import covers
 from scheduler_core.policy.fair_share import charge_for
 from scheduler_core.scheduler.lifecycle.eval_budget import JobTooCostly
 from scheduler_core.scheduler.lifecycle.start import start
-from scheduler_core.scheduler.matchmaking.availability import Availability, Limit
+from scheduler_core.scheduler.matchmaking.availability import Availability, Limit, hopeful
 from scheduler_core.scheduler.matchmaking.feasibility import hold_all, review, review_some
 from scheduler_core.scheduler.matchmaking.preemption import preempt_for
-from scheduler_core.scheduler.matchmaking.prefilter import hopeful
 from scheduler_core.scheduler.matchmaking.priority_order import PriorityOrder, line_up
 from scheduler_core.scheduler.startd.offers import Offer, Offers, resources_from
-from scheduler_core.scheduler.state.autoclusters import Autocluster, Fit, PriorityBand
-from scheduler_core.scheduler.state.jobs import Grant, QueuedJob
+from scheduler_core.scheduler.state.autoclusters import PriorityBand
+from scheduler_core.scheduler.state.jobs import Autocluster, Fit, Grant, QueuedJob
 from scheduler_core.scheduler.state.state import WORK_PER_TICK, Reservation, State
 
 #: With very many autoclusters the backstop comes less often, to leave the scheduler mostly idle.

@@ -12,8 +12,7 @@ from scheduler_core.scheduler.commands import LOCAL_BACKEND
 from scheduler_core.scheduler.lifecycle import eval_budget
 from scheduler_core.scheduler.lifecycle.job_router import route_limit, route_name
 from scheduler_core.scheduler.startd.offers import Offer, Offers, resources_from
-from scheduler_core.scheduler.state.autoclusters import Autocluster, Fit
-from scheduler_core.scheduler.state.jobs import backend_of
+from scheduler_core.scheduler.state.jobs import Autocluster, Fit, backend_of
 from scheduler_core.scheduler.state.machine import MachineState
 from scheduler_core.scheduler.state.state import WORK_PER_TICK, State
 

@@ -5,8 +5,7 @@ from collections import Counter
 from scheduler_core.matching.dynamic_slot import covers, remainder
 from scheduler_core.policy.fair_share import charge_for, weight_of
 from scheduler_core.scheduler.lifecycle.stop import vacate
-from scheduler_core.scheduler.state.autoclusters import Autocluster, Fit
-from scheduler_core.scheduler.state.jobs import LiveRun, Phase
+from scheduler_core.scheduler.state.jobs import Autocluster, Fit, LiveRun, Phase
 from scheduler_core.scheduler.state.state import Reservation, State
 
 #: As in HTCondor's stock policy. It keeps two users from evicting each other in turn.

@@ -6,7 +6,8 @@ from collections.abc import Callable, Collection, Iterator
 
 from scheduler_core.model import JobId
 from scheduler_core.policy.fair_share import weight_of
-from scheduler_core.scheduler.state.autoclusters import Autocluster, Place, PriorityBand
+from scheduler_core.scheduler.state.autoclusters import PriorityBand
+from scheduler_core.scheduler.state.jobs import Autocluster, Place
 from scheduler_core.scheduler.state.state import State
 
 

@@ -9,8 +9,7 @@ from scheduler_core.scheduler.lifecycle.idle_jobs import pending_start
 from scheduler_core.scheduler.lifecycle.job_router import route_counted_by, why_route_is_full
 from scheduler_core.scheduler.matchmaking.availability import LIMIT, QUOTA, Availability, Limit
 from scheduler_core.scheduler.startd.opening_hours import hours_of
-from scheduler_core.scheduler.state.autoclusters import Autocluster, Fit, Wait
-from scheduler_core.scheduler.state.jobs import LiveRun, Phase, QueuedJob
+from scheduler_core.scheduler.state.jobs import Autocluster, Fit, LiveRun, Phase, QueuedJob, Wait
 from scheduler_core.scheduler.state.state import State, Subject
 
 

@@ -24,12 +24,12 @@ from scheduler_core.policy.routing import is_forwarded
 from scheduler_core.scheduler.events import Caller
 from scheduler_core.scheduler.lifecycle.eval_budget import quick_context
 from scheduler_core.scheduler.lifecycle.idle_jobs import enqueue
-from scheduler_core.scheduler.lifecycle.job_policy import release, watch
+from scheduler_core.scheduler.lifecycle.job_policy import release, track_periodic_policy
 from scheduler_core.scheduler.lifecycle.job_router import recall
-from scheduler_core.scheduler.lifecycle.leases import watch_lease
+from scheduler_core.scheduler.lifecycle.leases import set_lease_timer
 from scheduler_core.scheduler.lifecycle.stop import hold, kill, remove, vacate
 from scheduler_core.scheduler.schedd.client_ads import user_name
-from scheduler_core.scheduler.schedd.job_checks import VETTED_KEYS, vet
+from scheduler_core.scheduler.schedd.job_checks import CHECKED_KEYS, check_job
 from scheduler_core.scheduler.schedd.submit import MAX_ATTRIBUTES
 from scheduler_core.scheduler.state.jobs import Phase, QueuedJob
 from scheduler_core.scheduler.state.state import State
@@ -120,9 +120,9 @@ def _edit(state: State, job: QueuedJob, attribute: str, expr: Expr) -> tuple[Out
     if "deferraltime" in map(str.lower, values):
         job.was_on_time = False
     job.priority = job.ad.integer("JobPrio")
-    watch(state, job)
+    track_periodic_policy(state, job)
     if job.run and job.run.phase is not Phase.PREPARING:
-        watch_lease(state, job.run)
+        set_lease_timer(state, job.run)
         if is_forwarded(attribute):
             recall(state, job.run)
     else:
@@ -137,9 +137,9 @@ def _edited_values(state: State, job: QueuedJob, attribute: str, expr: Expr) -> 
         raise ValueError(f"a job can have at most {MAX_ATTRIBUTES:,} attributes")
     key = attribute.lower()
     values: dict[str, Storable] = {attribute: expr}
-    if key in VETTED_KEYS:
+    if key in CHECKED_KEYS:
         edited = job.ad.updated(values)
-        values |= vet(edited, quick_context(state), is_shared=state.config.shared)
+        values |= check_job(edited, quick_context(state), is_shared=state.config.shared)
         if cron := Cron.of(edited, state.zone):
             if key == "deferraltime":
                 raise ValueError("a cron job's DeferralTime follows from its cron fields")

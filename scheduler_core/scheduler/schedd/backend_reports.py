@@ -1,8 +1,12 @@
 """What backends say of runs. A report on a run that is over changes nothing."""
 
+from dataclasses import replace
+
 from scheduler_core.classad import Storable
+from scheduler_core.files.submit.commands.resources import UNSTATED_MEMORY
 from scheduler_core.model import JobStatus
 from scheduler_core.model.units import MB, size
+from scheduler_core.policy.fair_share import charge_for
 from scheduler_core.policy.hold_codes import HoldCode
 from scheduler_core.policy.routing import HAND_OFF
 from scheduler_core.policy.startd_policy import Activity
@@ -21,11 +25,12 @@ from scheduler_core.scheduler.events import (
     Usage,
 )
 from scheduler_core.scheduler.lifecycle.claims import unclaim
+from scheduler_core.scheduler.lifecycle.eval_budget import JobTooCostly
 from scheduler_core.scheduler.lifecycle.idle_jobs import back_off, enqueue
 from scheduler_core.scheduler.lifecycle.job_policy import settle_exit
 from scheduler_core.scheduler.lifecycle.leases import restart_if_frozen
 from scheduler_core.scheduler.lifecycle.stop import hold, kill, one_more, retire, set_status
-from scheduler_core.scheduler.startd.memory_growth import grow_slot
+from scheduler_core.scheduler.startd.offers import Offers, resources_from
 from scheduler_core.scheduler.state.jobs import LiveRun, Phase, QueuedJob, backend_of
 from scheduler_core.scheduler.state.state import State
 from scheduler_core.scheduler.step import JobEventKind
@@ -210,3 +215,25 @@ def _requeue(state: State, run: LiveRun, ending: Stopped) -> None:
         back_off(state, job, pause, reason)
     else:
         enqueue(state, job)
+
+
+def grow_slot(state: State, run: LiveRun) -> bool:
+    """Give the run the memory that it was measured to use. Returns whether it got it."""
+    machine, old = state.machines[run.grant.machine], run.grant
+    if run.job.ad.get("RequestMemory") != UNSTATED_MEMORY or not machine.is_partitionable:
+        return False
+    try:
+        # START is asked again, as it may limit what a job can request.
+        wanted = [resources_from(state, run.job.ad, each) for each in Offers(state).whole(machine)]
+    except JobTooCostly:
+        return False
+    most = old.resources["Memory"] + machine.free()["Memory"]
+    if not (wanted and wanted[0]) or run.job.ad.integer("MemoryUsage") > most:
+        return False
+    resources = {**old.resources, "Memory": min(most, wanted[0]["Memory"])}
+    run.grant = replace(old, resources=resources, charge=charge_for(resources, machine.total))
+    balance = state.ledger.balance(run.job.account, state.now.monotonic, state.config)
+    balance.current += run.grant.charge - old.charge
+    state.unsaved.runs[run] = None
+    state.save(run.job, {"MemoryProvisioned": resources["Memory"]})
+    return True

@@ -8,17 +8,21 @@ from scheduler_core.classad import ClassAd, Expr, Storable, to_text
 from scheduler_core.classad.values import truth
 from scheduler_core.model import JobId, JobRef
 from scheduler_core.policy.fair_share import UsageAccount, weight_of
-from scheduler_core.policy.heartbeat import HEARTBEAT_SECONDS
 from scheduler_core.policy.protected_attributes import is_private, without_private
 from scheduler_core.scheduler.events import Caller
 from scheduler_core.scheduler.lifecycle.eval_budget import slot_value
 from scheduler_core.scheduler.lifecycle.leases import lease_of
 from scheduler_core.scheduler.matchmaking.wait_reasons import refresh_waits, wait_of
-from scheduler_core.scheduler.startd.ec2_slot_ads import instance_ads
-from scheduler_core.scheduler.startd.slot_ads import claimed_ad, machine_ad, unclaimed_ad
+from scheduler_core.scheduler.startd.slot_ads import (
+    claimed_ad,
+    instance_ads,
+    machine_ad,
+    unclaimed_ad,
+)
 from scheduler_core.scheduler.state.jobs import Cluster, LiveRun, Phase, QueuedJob
 from scheduler_core.scheduler.state.machine import MachineState
 from scheduler_core.scheduler.state.state import State
+from scheduler_core.wire.frames import HEARTBEAT_SECONDS
 
 #: HTCondor's priority factor for a user whom the admin has not ranked.
 _USUAL_FACTOR = 1000.0

@@ -21,10 +21,10 @@ _LITERALS = (
     "Cmd", "JobUniverse", "GridResource", "NiceUser", "TransferExecutable", *CRON_ATTRIBUTES,
 )  # fmt: skip
 #: In lower case. An ad that passed need not be vetted again, unless one of these changes.
-VETTED_KEYS = frozenset(name.lower() for name in (*_NUMBERS, *_LITERALS))
+CHECKED_KEYS = frozenset(name.lower() for name in (*_NUMBERS, *_LITERALS))
 
 
-def vet(ad: ClassAd, context: Context, *, is_shared: bool) -> dict[str, Storable]:
+def check_job(ad: ClassAd, context: Context, *, is_shared: bool) -> dict[str, Storable]:
     """The values to put in place of expressions. Raises ValueError, naming the attribute."""
     for name in _LITERALS:
         if (expr := ad.get(name)) and expr.literal is None:

@@ -14,7 +14,7 @@ from scheduler_core.policy.startd_policy import Activity
 from scheduler_core.scheduler.commands import AdoptRun, Signal, SignalRun, StartRun
 from scheduler_core.scheduler.lifecycle.claims import claim
 from scheduler_core.scheduler.lifecycle.idle_jobs import clock_jumped, enqueue
-from scheduler_core.scheduler.lifecycle.job_policy import watch
+from scheduler_core.scheduler.lifecycle.job_policy import track_periodic_policy
 from scheduler_core.scheduler.lifecycle.leases import renew_all
 from scheduler_core.scheduler.lifecycle.stop import send_kill, send_vacate
 from scheduler_core.scheduler.startd.reconfig import keep_for_its_runs
@@ -64,7 +64,7 @@ def resume_after_restart(state: State) -> None:
     for run in state.runs.values():
         _take_up_run(state, run)
     for job in list(state.jobs.values()):
-        watch(state, job)
+        track_periodic_policy(state, job)
         enqueue(state, job)
     clock_jumped(state)
 

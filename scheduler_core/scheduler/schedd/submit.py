@@ -17,9 +17,9 @@ from scheduler_core.scheduler.commands import LOCAL_BACKEND
 from scheduler_core.scheduler.events import Caller, NewCluster, Submit
 from scheduler_core.scheduler.lifecycle.eval_budget import quick_context
 from scheduler_core.scheduler.lifecycle.idle_jobs import enqueue
-from scheduler_core.scheduler.lifecycle.job_policy import watch
+from scheduler_core.scheduler.lifecycle.job_policy import track_periodic_policy
 from scheduler_core.scheduler.lifecycle.job_router import check_destination, choose_route
-from scheduler_core.scheduler.schedd.job_checks import VETTED_KEYS, vet
+from scheduler_core.scheduler.schedd.job_checks import CHECKED_KEYS, check_job
 from scheduler_core.scheduler.state.jobs import Cluster, QueuedJob, backend_of, compact
 from scheduler_core.scheduler.state.saved_form import note_reserved
 from scheduler_core.scheduler.state.state import State
@@ -51,7 +51,7 @@ _ON_HOLD: dict[str, Storable] = {
     "HoldReasonSubCode": Expr("0"),
 }
 #: A job that sets none of these for itself is classed as its cluster is.
-_CLASSING_KEYS = VETTED_KEYS | {"acctgroup", "jobstatus"}
+_CLASSING_KEYS = CHECKED_KEYS | {"acctgroup", "jobstatus"}
 
 
 class _Denied(ValueError):
@@ -89,7 +89,7 @@ def submit(state: State, request: Submit) -> Submitted | Refusal:
         state.unsaved.clusters[job.cluster] = None
         state.save(job)
         state.log(JobEventKind.SUBMITTED, job)
-        watch(state, job)
+        track_periodic_policy(state, job)
         enqueue(state, job)
     return Submitted(tuple((draft.number, len(draft.given.jobs)) for draft in drafts))
 
@@ -206,7 +206,7 @@ class _Draft:
 
     def _class(self, ad: ClassAd, extra: ClassAd) -> _Class:
         state, user = self.state, self.request.caller.user
-        own = vet(ad, quick_context(state), is_shared=state.config.shared)
+        own = check_job(ad, quick_context(state), is_shared=state.config.shared)
         is_per_job = bool(own)
         self._check_runnable(ad)
         if cron := Cron.of(ad, state.zone):

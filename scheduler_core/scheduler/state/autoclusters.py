@@ -1,15 +1,10 @@
 """Idle jobs, gathered into autoclusters that no slot can tell apart, so that one stands for all."""
 
-import heapq
-from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from collections.abc import Hashable, Iterator
+from typing import NamedTuple
 
 from scheduler_core.classad.references import UNSTEADY
-from scheduler_core.matching.dynamic_slot import Resources
-from scheduler_core.model import JobId
-from scheduler_core.policy.fair_share import UsageAccount
-from scheduler_core.scheduler.state.jobs import QueuedJob
+from scheduler_core.scheduler.state.jobs import Autocluster, Fit, Place, QueuedJob
 from scheduler_core.scheduler.state.significant_attributes import significant_of
 
 _ALWAYS_READ = frozenset({
@@ -19,77 +14,11 @@ _ALWAYS_READ = frozenset({
 _NICE_KEYS = frozenset({"niceuser"})
 
 
-class Fit(NamedTuple):
-    """A way to run, if nothing else were running."""
-
-    #: Empty for a job that takes no slot.
-    machine: str
-    resources: Resources
-    machine_rank: float = 0.0
-
-
-class Wait(NamedTuple):
-    code: str
-    reason: str
-    until: float | None = None
-
-
-@dataclass(slots=True, eq=False)
-class Autocluster:
-    key: Hashable
-    account: UsageAccount
-    is_nice: bool
-    size: int = 0
-    #: These three are as of its last review. With no fits, matchmaking passes it by.
-    fits: tuple[Fit, ...] = ()
-    limits: Mapping[str, float] = field(default_factory=dict)
-    #: Empty unless its jobs are handed off.
-    route: str = ""
-    #: What it asks of any slot, to rule out full ones without an evaluation.
-    request: Resources = field(default_factory=dict)
-    #: The epoch in which it last found no slot.
-    failed_in: int = -1
-    #: The monotonic time since which later jobs have been taking what it waits for.
-    overtaken_since: float | None = None
-    #: As last shown, with the revision at which that changed.
-    wait: Wait | None = None
-    wait_revision: int = 0
-    #: Where `turns` last put it, and by which fits.
-    place: "Place | None" = None
-    placed_by: tuple[Fit, ...] = ()
-    #: May hold jobs that have left, or changed their priority.
-    _heap: list[tuple[int, JobId, QueuedJob]] = field(default_factory=list)
-
-    def head(self) -> QueuedJob:
-        """Its owner's highest priority, and then the oldest."""
-        heap = self._heap
-        while not self._is_current(heap[0]):
-            heapq.heappop(heap)
-        return heap[0][2]
-
-    def members(self) -> list[QueuedJob]:
-        return list({entry[2]: None for entry in self._heap if self._is_current(entry)})
-
-    def push(self, job: QueuedJob) -> None:
-        job.autocluster = self
-        self.size += 1
-        heapq.heappush(self._heap, (-job.priority, job.id, job))
-        if len(self._heap) > 2 * self.size + 16:
-            self._heap = sorted((-each.priority, each.id, each) for each in self.members())
-
-    def _is_current(self, entry: tuple[int, JobId, QueuedJob]) -> bool:
-        return entry[2].autocluster is self and entry[2].priority == -entry[0]
-
-
 class PriorityBand(NamedTuple):
     is_nice: bool
     #: Negated, so that the jobs which machines like best come first.
     machine_rank: float
     user: str
-
-
-#: Within a lane: the job's own priority, then the admin's, then age. The first two are negated.
-Place: TypeAlias = tuple[int, float, JobId, Autocluster]
 
 
 class Autoclusters:

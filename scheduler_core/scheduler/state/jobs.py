@@ -1,10 +1,11 @@
 """Jobs and their runs, as the scheduler keeps them."""
 
-from collections.abc import Mapping
+import heapq
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import NamedTuple, TypeAlias
 
 from scheduler_core.classad import ClassAd, Expr, Storable
 from scheduler_core.matching.dynamic_slot import Resources
@@ -14,9 +15,6 @@ from scheduler_core.policy.fair_share import UsageAccount
 from scheduler_core.policy.startd_policy import Activity
 from scheduler_core.scheduler.commands import LOCAL_BACKEND, Run
 from scheduler_core.scheduler.events import RunId
-
-if TYPE_CHECKING:
-    from scheduler_core.scheduler.state.autoclusters import Autocluster
 
 #: A run or a worker that has not been heard from for this long is silent.
 SILENT_AFTER = 2.0
@@ -202,3 +200,69 @@ class LiveRun:
             slot=grant.slot,
             gpus=grant.gpus,
         )
+
+
+class Fit(NamedTuple):
+    """A way to run, if nothing else were running."""
+
+    #: Empty for a job that takes no slot.
+    machine: str
+    resources: Resources
+    machine_rank: float = 0.0
+
+
+class Wait(NamedTuple):
+    code: str
+    reason: str
+    until: float | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Autocluster:
+    key: Hashable
+    account: UsageAccount
+    is_nice: bool
+    size: int = 0
+    #: These three are as of its last review. With no fits, matchmaking passes it by.
+    fits: tuple[Fit, ...] = ()
+    limits: Mapping[str, float] = field(default_factory=dict)
+    #: Empty unless its jobs are handed off.
+    route: str = ""
+    #: What it asks of any slot, to rule out full ones without an evaluation.
+    request: Resources = field(default_factory=dict)
+    #: The epoch in which it last found no slot.
+    failed_in: int = -1
+    #: The monotonic time since which later jobs have been taking what it waits for.
+    overtaken_since: float | None = None
+    #: As last shown, with the revision at which that changed.
+    wait: Wait | None = None
+    wait_revision: int = 0
+    #: Where `turns` last put it, and by which fits.
+    place: "Place | None" = None
+    placed_by: tuple[Fit, ...] = ()
+    #: May hold jobs that have left, or changed their priority.
+    _heap: list[tuple[int, JobId, QueuedJob]] = field(default_factory=list)
+
+    def head(self) -> QueuedJob:
+        """Its owner's highest priority, and then the oldest."""
+        heap = self._heap
+        while not self._is_current(heap[0]):
+            heapq.heappop(heap)
+        return heap[0][2]
+
+    def members(self) -> list[QueuedJob]:
+        return list({entry[2]: None for entry in self._heap if self._is_current(entry)})
+
+    def push(self, job: QueuedJob) -> None:
+        job.autocluster = self
+        self.size += 1
+        heapq.heappush(self._heap, (-job.priority, job.id, job))
+        if len(self._heap) > 2 * self.size + 16:
+            self._heap = sorted((-each.priority, each.id, each) for each in self.members())
+
+    def _is_current(self, entry: tuple[int, JobId, QueuedJob]) -> bool:
+        return entry[2].autocluster is self and entry[2].priority == -entry[0]
+
+
+#: Within a lane: the job's own priority, then the admin's, then age. The first two are negated.
+Place: TypeAlias = tuple[int, float, JobId, Autocluster]

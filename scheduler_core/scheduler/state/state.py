@@ -13,8 +13,8 @@ from scheduler_core.model import JobId
 from scheduler_core.policy.fair_share import Ledger, UsageAccount
 from scheduler_core.policy.job_policy import JobPolicy
 from scheduler_core.scheduler.events import Caller, RunId
-from scheduler_core.scheduler.state.autoclusters import Autocluster, Autoclusters, Fit
-from scheduler_core.scheduler.state.jobs import Cluster, LiveRun, QueuedJob
+from scheduler_core.scheduler.state.autoclusters import Autoclusters
+from scheduler_core.scheduler.state.jobs import Autocluster, Cluster, Fit, LiveRun, QueuedJob
 from scheduler_core.scheduler.state.machine import MachineState
 from scheduler_core.scheduler.state.timers import Timers
 from scheduler_core.scheduler.step import Host, Instant, JobEvent, JobEventKind, Step

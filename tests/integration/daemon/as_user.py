@@ -13,7 +13,7 @@ import condor_tui.cli
 import scheduler_core.audit
 import scheduler_core.files
 import scheduler_core.pools
-from scheduler_core.backends.local.switch_user import become
+from scheduler_core.backends.as_user import become
 from scheduler_core.classad import evaluate
 
 for package in (condor_tui.cli, scheduler_core.files, scheduler_core.pools, scheduler_core.audit):

@@ -13,7 +13,7 @@ import pytest
 
 from condor_tui.sources.local_daemon import has_pool, start_detached
 from scheduler_core.classad import UNDEFINED
-from scheduler_core.daemon.server.connection import MAX_CONNECTIONS_PER_USER
+from scheduler_core.daemon.server.server import MAX_CONNECTIONS_PER_USER
 from scheduler_core.model import Hold, JobStatus, Outcome, Release
 from scheduler_core.pools import BadRequest, Refused, Unreachable
 from scheduler_core.pools.embedded import connection

@@ -14,7 +14,7 @@ from tests.support.waiting import wait_until
 # The dry run does the imports, since the account may be unable to read this Python.
 SUBMIT_AS = """
 import pathlib, pwd, sys
-from scheduler_core.backends.local.switch_user import become
+from scheduler_core.backends.as_user import become
 from scheduler_core.pools.embedded.pool import EmbeddedPool
 pool, file = EmbeddedPool(sys.argv[2]), pathlib.Path(sys.argv[3])
 pool.submit(file, dry_run=True)

@@ -10,8 +10,7 @@ from scheduler_core.model import Snapshot
 from scheduler_core.pools import BadRequest, Refused
 from scheduler_core.watchdog.config import load_config
 from scheduler_core.watchdog.outputs import prometheus_text
-from scheduler_core.watchdog.state import JobState, Problem, WatchdogState
-from scheduler_core.watchdog.state_file import StateFile
+from scheduler_core.watchdog.state import JobState, Problem, StateFile, WatchdogState
 from tests.support.paths import ROOT, SNAPSHOTS
 
 VERSION_1 = """{"version": 1, "actions": [1700000000.0],
