@@ -1,53 +1,69 @@
-"""Which of an ad's attributes an expression may read."""
+"""Which attributes an expression may read: what to fetch for it, and what tells jobs apart.
+
+The answer may have a name too many, but never one too few, since an attribute that was not fetched
+would read as undefined. The text is scanned, as a parse would cost too much on a long listing.
+"""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 
-from scheduler_core.classad import ClassAd, ClassAdSyntaxError, Expr
-from scheduler_core.classad.syntax import tree
+from scheduler_core.classad import ClassAd, Expr
+from scheduler_core.classad.syntax.strings import KEYWORDS, STRING_PATTERN
 
 #: Stands for names that cannot be known before the expression runs.
 ANYTHING = "*"
-#: What can change with no event to tell of it. A call for the time counts as CurrentTime.
-UNSTEADY = frozenset({
-    ANYTHING, "currenttime", "mycurrenttime", "clockmin", "clockday", "lastheardfrom", "loadavg",
-    "totalloadavg", "condorloadavg", "totalcondorloadavg", "keyboardidle", "consoleidle",
-})  # fmt: skip
-_UNSTEADY_FUNCTION = re.compile("time|random", re.IGNORECASE)
-_SCOPES = frozenset({"my", "self", "target", "other", "parent", "toplevel", "root"})
+#: These count as names too, since an ad's attribute of such a name hides the scope.
+SCOPES = frozenset({"my", "self", "target", "other", "parent", "toplevel", "root"})
+CLOCK_ATTRIBUTES = frozenset({"currenttime", "mycurrenttime", "clockmin", "clockday"})
+CLOCK_FUNCTIONS = frozenset(
+    {"time", "currenttime", "daytime", "formattime", "abstime", "timezoneoffset"}
+)
+#: What can change with no event to tell of it.
+UNSTEADY = CLOCK_ATTRIBUTES | {
+    ANYTHING, "lastheardfrom", "loadavg", "totalloadavg", "condorloadavg", "totalcondorloadavg",
+    "keyboardidle", "consoleidle",
+}  # fmt: skip
+
+# unparse(MY.Cpus) seeks an attribute that is named "MY.Cpus".
+_READ_BY_FUNCTION = {"eval": ANYTHING, "unparse": ANYTHING, "random": "currenttime"}
+_READ_BY_FUNCTION |= dict.fromkeys(CLOCK_FUNCTIONS, "currenttime")
+_STRING_OR_COMMENT = re.compile(rf"{STRING_PATTERN}|//[^\n]*|/\*.*?\*/", re.DOTALL)
+_WORD_AND_NEXT = re.compile(r"\b([a-z_]\w*)\s*([(.]?)")
+
+
+def names_in(expr: Expr) -> frozenset[str]:
+    """In lower case, whichever ad they are sought in. `time()` and its like read CurrentTime."""
+    return names_in_text(expr.text)
 
 
 @lru_cache(maxsize=4096)
-def names_in(expr: Expr) -> frozenset[str]:
-    """In lower case, whichever ad they are sought in."""
-    try:
-        nodes = list(tree.walk(expr.tree))
-    except ClassAdSyntaxError:
-        return frozenset()
-    selected_from = {id(node.base) for node in nodes if isinstance(node, tree.Select)}
-    names = set()
-    for node in nodes:
-        if isinstance(node, tree.Name | tree.Select):
-            if node.name.lower() not in _SCOPES:
-                names.add(node.name.lower())
-            elif id(node) not in selected_from:
-                names.add(ANYTHING)
-        elif isinstance(node, tree.Call) and node.name.lower() == "eval":
+def names_in_text(text: str | None) -> frozenset[str]:
+    """As `names_in`. None is the text of an attribute that an ad lacks."""
+    code = _STRING_OR_COMMENT.sub(" ", text or "").lower()
+    # A name in quotes may be spelled with escapes.
+    names = {ANYTHING} if "'" in code else set()
+    for word, following in _WORD_AND_NEXT.findall(code):
+        if following != "(":
+            names.add(word)
+        elif word in _READ_BY_FUNCTION:
+            names.add(_READ_BY_FUNCTION[word])
+        if not following and word in SCOPES:  # a whole ad, as in MY[name] or size(TARGET)
             names.add(ANYTHING)
-        elif isinstance(node, tree.Call) and _UNSTEADY_FUNCTION.search(node.name):
-            names.add("currenttime")
-    return frozenset(names)
+    return frozenset(names - KEYWORDS)
 
 
 def reachable(ad: ClassAd, roots: Iterable[str]) -> set[str]:
-    """These names, and all that their expressions in `ad` lead to."""
-    found = set(roots)
-    pending = list(found)
-    while pending:
-        expr = ad.lookup(pending.pop())
-        if expr is not None and expr.literal is None:
-            new = names_in(expr) - found
-            found |= new
-            pending += new
+    """These lower-case names, and all that their expressions in `ad` lead to."""
+    return reachable_through(ad.texts, roots)
+
+
+def reachable_through(
+    texts_under: Callable[[set[str]], Iterable[str | None]], roots: Iterable[str]
+) -> set[str]:
+    """As `reachable`, where a name may have several expressions, as it has in a pool's slots."""
+    found, new = set[str](), set(roots)
+    while new:
+        found |= new
+        new = set().union(*map(names_in_text, filter(None, texts_under(new)))) - found
     return found

@@ -1,16 +1,18 @@
-"""What an expression names, following references through both ads without evaluating."""
+"""The attributes that a sentence about an expression names: as spelled, and by the ad they are in.
+
+To learn what an expression may read, as for a query or a grouping, use `classad.references`.
+"""
 
 from dataclasses import dataclass, field
 from functools import lru_cache
 
 from scheduler_core.classad import ClassAd, Expr
+from scheduler_core.classad.references import CLOCK_ATTRIBUTES, CLOCK_FUNCTIONS
 from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.syntax.parse_cache import outline
 from scheduler_core.matching import Side
 
-_CLOCK_NAMES = frozenset({"currenttime", "mycurrenttime", "clockmin", "clockday"})
-_CLOCK_CALLS = frozenset({"time", "currenttime", "daytime", "formattime", "abstime"})
-# With any of these, a condition may open and close again and again.
+# With one of these names or operations, a condition may open and close again and again.
 _CYCLIC = frozenset({
     "clockmin", "clockday", "%", "daytime", "formattime", "splittime", "gethours", "getminutes",
     "getdayofweek", "getdayofmonth",
@@ -38,7 +40,7 @@ class Mentions:
 
     @property
     def reads_clock(self) -> bool:
-        return bool(self._keys & _CLOCK_NAMES or self.operations & _CLOCK_CALLS)
+        return bool(self._keys & CLOCK_ATTRIBUTES or self.operations & CLOCK_FUNCTIONS)
 
     @property
     def is_cyclic(self) -> bool:
@@ -73,6 +75,7 @@ def _in_tree(root: tree.Node) -> _Direct:
 
 
 def mentions(expr: Expr, side: Side, job: ClassAd, slot: ClassAd) -> Mentions:
+    """Follow the references of `expr`, an expression of `side`, through both ads."""
     ads, found = {Side.JOB: job, Side.SLOT: slot}, Mentions()
     pending = [(expr, side)]
     for current, owner in pending:
