@@ -1,19 +1,19 @@
 """Idle jobs that are alike in all that a diagnosis reads."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
+from scheduler_core.classad.references import SCOPES, names_in
 from scheduler_core.diagnosis.analysis.clauses import slot_clauses
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
-from scheduler_core.diagnosis.analysis.referenced_attributes import direct
 from scheduler_core.diagnosis.idle.deferral import DEFERRAL_ATTRIBUTES
 from scheduler_core.diagnosis.idle.quotas_and_limits import LIMIT_ATTRIBUTES
 from scheduler_core.matching import SlotIndex
+from scheduler_core.matching.signature import group_by_signature
 from scheduler_core.model import Job
 from scheduler_core.support.cancel import cancellable
 
 _ALWAYS = ("Requirements", "GridResource", "GridJobStatus", *DEFERRAL_ATTRIBUTES, *LIMIT_ATTRIBUTES)
-# The negotiator writes this into only one job of each kind.
+# The negotiator writes its reason into only one job of each autocluster.
 _NOT_TELLING_APART = {"lastrejmatchreason"}
 
 
@@ -23,46 +23,25 @@ def idle_groups(analysis: PoolAnalysis) -> list[list[Job]]:
 
 def like_jobs(analysis: PoolAnalysis, jobs: Iterable[Job]) -> list[list[Job]]:
     """Whole jobs in groups. A group's first job is the one to ask about."""
-    named = (name for clause in slot_clauses(analysis) for _, name in direct(clause.expr)[0])
-    shared = tuple({name.lower() for name in (*_ALWAYS, *named)} - _NOT_TELLING_APART)
-    kinds = defaultdict[object, _SharedAttributes](
-        lambda: _SharedAttributes(analysis.index, shared)
-    )
-    groups: list[list[Job]] = []
-    for job in cancellable(jobs):
-        group = kinds[job.id.schedd, job.ad.lookup_all(shared)].group_for(job)
-        if not group:
-            groups.append(group)
-        group.append(job)
-    return groups
+    named = (names_in(clause.expr) for clause in slot_clauses(analysis))
+    names = SCOPES.union(map(str.lower, _ALWAYS), *named) - _NOT_TELLING_APART
+    queue = list(jobs)
+    by_first = {id(group[0]): group for group in _split(analysis.index, queue, names, frozenset())}
+    return [by_first[key] for key in map(id, queue) if key in by_first]
 
 
-class _SharedAttributes:
-    """Jobs that agree on the shared keys. They may still differ in what their own clauses read."""
-
-    def __init__(self, index: SlotIndex, shared: tuple[str, ...]) -> None:
-        self._index = index
-        self._shared = shared
-        #: For each set of further keys: the groups, by their texts under those.
-        self._options: dict[tuple[str, ...], dict[object, list[Job]]] = {}
-        #: Filing a group takes a match against the pool, so it waits until another job comes.
-        self._unfiled: list[Job] = []
-
-    def group_for(self, job: Job) -> list[Job]:
-        """An empty one, if no earlier job is like it."""
-        if self._unfiled:
-            self._file(self._unfiled)
-            self._unfiled = []
-        for keys, alike in self._options.items():
-            if group := alike.get(job.ad.lookup_all(keys)):
-                return group
-        return self._unfiled
-
-    def _file(self, group: list[Job]) -> None:
-        keys = self._index.significant_keys(group[0].ad)
-        if keys is not None:
-            keys = tuple(key for key in keys if key not in self._shared)
-            self._options.setdefault(keys, {})[group[0].ad.lookup_all(keys)] = group
+def _split(
+    index: SlotIndex, jobs: list[Job], names: frozenset[str], agreed: frozenset[str]
+) -> Iterator[list[Job]]:
+    """Group by `names`, and then by whatever else a match reads, as through `eval` or a slot."""
+    for read, group in group_by_signature(cancellable(jobs), names):
+        matched = index.significant_keys(group[0].ad) if len(group) > 1 else ()
+        if matched is None:
+            yield from ([job] for job in group)
+        elif further := frozenset(matched) - read - agreed:
+            yield from _split(index, group, further, agreed | read)
+        else:
+            yield group
 
 
 def representative(group: list[Job]) -> Job:
