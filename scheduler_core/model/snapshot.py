@@ -54,7 +54,10 @@ class Listing:
 
 @dataclass(frozen=True, kw_only=True)
 class Snapshot(Listing):
-    """Pools reuse the `jobs` and `slots` tuples while nothing changes, so `is` detects change."""
+    """Pools reuse the `jobs` and `slots` tuples while nothing changes, so `is` detects change.
+
+    A new field needs a row in `snapshot_parts.PARTS`.
+    """
 
     #: The pool's clock; in a dump, the dump's own time.
     now: float
@@ -65,18 +68,18 @@ class Snapshot(Listing):
     users: tuple[ClassAd, ...] = ()
     #: The schedds' own ads, as `condor_status -schedd` gives them.
     schedds: tuple[ClassAd, ...] = ()
-    #: None if unknown. One that was asked directly also has QueryTime, and QueryAnswered or
-    #: QueryFailed.
+    #: None if unknown. The ad of a negotiator that was asked directly also has QueryTime, and
+    #: QueryAnswered or QueryFailed.
     negotiators: tuple[ClassAd, ...] | None = None
     #: The last ads of machines that fell silent and then dropped out of the collector.
     absent_slots: tuple[Slot, ...] = ()
-    #: Jobs that have lately left the queue, if they were asked for. They are not whole.
+    #: Jobs that have lately left the queue, if they were asked for. Their ads are not whole.
     history: tuple[Job, ...] = ()
     #: The configuration that is known, by upper-case knob. A missing knob is unknown, not unset.
     settings: Mapping[str, str] = field(default_factory=dict)
 
     def take_indexes(self, earlier: "Snapshot") -> None:
-        """Use those that `earlier` has built of the very same jobs or slots."""
+        """Reuse the cached properties that `earlier` has built of the very same jobs or slots."""
         has_same_slots = self.slots is earlier.slots
         still_hold = {
             "job_by_id": self.jobs is earlier.jobs,

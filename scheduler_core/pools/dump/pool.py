@@ -10,9 +10,10 @@ from pathlib import Path
 
 from scheduler_core.classad import BudgetExceeded, ClassAd, Expr, write_ads
 from scheduler_core.classad.formats.text_window import Progress
-from scheduler_core.model import Ability, Feed, JobId, JobRef, Listing, Snapshot
+from scheduler_core.model import Ability, JobId, JobRef, Listing, Snapshot
 from scheduler_core.model.selection import Chosen, select
-from scheduler_core.pools.dump.reader import GAP_WORDS, file_of, read_dump, schedds_of
+from scheduler_core.model.snapshot_parts import PARTS
+from scheduler_core.pools.dump.reader import file_of, read_dump, schedds_of
 from scheduler_core.pools.pool import BadRequest, Pool, PoolInfo
 from scheduler_core.pools.schedd_names import check_schedds
 
@@ -52,8 +53,8 @@ class DumpPool(Pool):
     def snapshot(self, *, wait: float | None = None) -> Snapshot:
         with self._reading:
             if self._snapshot is None:
-                self._snapshot = read_dump(self._folder, lambda done: self._tell(0.99 * done))
-                self._tell(1)
+                self._snapshot = read_dump(self._folder, lambda done: self._report(0.99 * done))
+                self._report(1)
             return self._snapshot
 
     def jobs(
@@ -96,50 +97,27 @@ class DumpPool(Pool):
         gaps = {feed.schedd for feed in dump.failures if feed.schedd}
         return gaps | set(schedds_of([job.ad for job in dump.jobs or dump.history]))
 
-    def _tell(self, done: float) -> None:
+    def _report(self, done: float) -> None:
         if self.progress:
             self.progress(done)
 
 
 def save_dump(snapshot: Snapshot, folder: Path) -> None:
     """Save a snapshot whose jobs are whole, without its secrets. Raises OSError."""
-    # Stamping the jobs makes the snapshot's time the dump's time.
-    stamp = {"ServerTime": Expr(str(int(snapshot.now)))}
-    parts: dict[str, Iterable[ClassAd]] = {
-        "jobs": (job.ad.updated(stamp) for job in snapshot.jobs),
-        "slots": (slot.ad for slot in snapshot.slots),
-        "factories": [
-            each.ad.updated({"ScheddName": each.id.schedd}) for each in snapshot.factories
-        ],
-        "users": snapshot.users,
-        "schedds": snapshot.schedds,
-        # Even with none there is a file, since having no file means not knowing.
-        "negotiators": () if snapshot.negotiators is None else iter(snapshot.negotiators),
-        "absent": [slot.ad for slot in snapshot.absent_slots],
-        "history": [job.ad for job in snapshot.history],
-        "settings": [ClassAd(snapshot.settings)] if snapshot.settings else [],
-        "gaps": [_gap(feed) for feed in snapshot.failures],
-    }
     folder.mkdir(parents=True, exist_ok=True)
     # Written aside first, so that a failure leaves an earlier dump as it was.
     with tempfile.TemporaryDirectory(dir=folder) as aside:
-        for part, ads in parts.items():
-            if ads:
-                path = Path(aside, f"{part}.ads")
+        paths = {Path(aside, f"{part.file}.ads"): part for part in PARTS.values()}
+        for path, part in paths.items():
+            ads = part.to_ads(snapshot)
+            if ads is not None and (ads or part.is_saved_empty):
                 with path.open("w", encoding="utf-8", errors="surrogateescape") as file:
                     file.writelines(write_ads(map(_without_secrets, ads)))
-        for part in parts:
-            written, final = Path(aside, f"{part}.ads"), folder / f"{part}.ads"
-            if written.exists():
-                written.replace(final)
+        for path in paths:
+            if path.exists():
+                path.replace(folder / path.name)
             else:
-                final.unlink(missing_ok=True)
-
-
-def _gap(feed: Feed) -> ClassAd:
-    """A source that did not answer, so that its absence is not read as having nothing."""
-    gap = ClassAd({"Name": feed.name, "Problem": feed.problem.removeprefix(GAP_WORDS)})
-    return gap if feed.schedd is None else gap.updated({"ScheddName": feed.schedd})
+                (folder / path.name).unlink(missing_ok=True)
 
 
 def _without_secrets(ad: ClassAd) -> ClassAd:

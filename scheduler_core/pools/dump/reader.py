@@ -1,24 +1,21 @@
 """The files of a dump, made into a snapshot."""
 
 import re
-from collections.abc import Sequence
-from itertools import compress
+from collections.abc import Iterator, Sequence
+from itertools import compress, repeat
 from pathlib import Path
+from typing import Any
 
 from scheduler_core.classad import AdFormatError, ClassAd, load_ads
 from scheduler_core.classad.bulk_lookup import integers_across, texts_across
 from scheduler_core.classad.formats import collector_paused
 from scheduler_core.classad.formats.text_window import Progress
-from scheduler_core.model import Factory, Feed, Job, JobId, Slot, Snapshot
+from scheduler_core.model import Feed, Snapshot
+from scheduler_core.model.snapshot_parts import PARTS
 from scheduler_core.pools.pool import BadRequest
 from scheduler_core.support.cancel import yielding
 
-GAP_WORDS = "when this dump was saved: "
 _SUFFIXES = (".ads", ".json")
-_PARTS = (
-    "jobs", "slots", "factories", "users", "schedds", "negotiators", "absent", "history",
-    "settings", "gaps",
-)  # fmt: skip
 _OPEN_STRING = re.compile(r'"[^"\\]+')
 _REWRITTEN = (
     "its expressions have become strings, as jq and the like turn \\/Expr into /Expr; "
@@ -28,12 +25,13 @@ _SLOT_TYPES = ("", "machine", "slot")
 
 
 def file_of(folder: Path, part: str) -> Path | None:
+    stem = PARTS[part].file
     present = {path.name.lower(): path for path in folder.iterdir()}
-    return next((present[part + end] for end in _SUFFIXES if part + end in present), None)
+    return next((present[stem + end] for end in _SUFFIXES if stem + end in present), None)
 
 
 def schedds_of(ads: Sequence[ClassAd]) -> list[str]:
-    """A GlobalJobId begins with its schedd's name, which is quicker to find in the text."""
+    """Each job's schedd. Its name begins the GlobalJobId, and is quicker to find in the text."""
     starts = [text and text.partition("#")[0] for text in texts_across(ads, "globaljobid")]
     names: dict[str | None, str] = {
         start: start[1:] for start in set(starts) if start and _OPEN_STRING.fullmatch(start)
@@ -45,7 +43,7 @@ def schedds_of(ads: Sequence[ClassAd]) -> list[str]:
 
 
 def read_dump(folder: Path, progress: Progress) -> Snapshot:
-    files = {part: path for part in _PARTS if (path := file_of(folder, part))}
+    files = {part: path for part in PARTS if (path := file_of(folder, part))}
     warnings: list[str] = []
     try:
         saved_at = max((path.stat().st_mtime for path in files.values()), default=0)
@@ -63,11 +61,11 @@ def _load(
     sizes = {part: path.stat().st_size for part, path in files.items()}
     ads, total, done = {}, sum(sizes.values()) or 1, 0
 
-    def tell(fraction: float) -> None:
+    def report(fraction: float) -> None:
         progress((done + fraction * sizes[part]) / total)
 
     for part, path in files.items():
-        file = load_ads(path, progress=tell)
+        file = load_ads(path, progress=report)
         if file.ads and file.ads[0].string("Requirements").startswith("/Expr("):
             raise BadRequest(f"{path}: {_REWRITTEN}")
         ads[part] = _identified(file.ads, part, path, file.warnings)
@@ -77,54 +75,26 @@ def _load(
 
 
 def _snapshot(
-    folder: Path, present: dict[str, list[ClassAd]], warnings: list[str], saved_at: float
+    folder: Path, ads: dict[str, list[ClassAd]], warnings: list[str], saved_at: float
 ) -> Snapshot:
-    ads = {part: present.get(part, []) for part in _PARTS}
-    gaps = [_gap(ad) for ad in ads["gaps"]]
-    schedds = schedds_of(ads["jobs"])
-    is_shared = len({*schedds, *(gap.schedd or "" for gap in gaps)} - {""}) > 1
+    jobs, job_schedds = ads.get("jobs", []), schedds_of(ads.get("jobs", []))
+    has_several = len({*job_schedds, *schedds_of(ads.get("feeds", []))} - {""}) > 1
 
-    def labels(some: Sequence[ClassAd]) -> list[str]:
-        return schedds_of(some) if is_shared else [""] * len(some)
+    def schedds_in_ids(some: list[ClassAd]) -> Iterator[str]:
+        yield from job_schedds if some is jobs else schedds_of(some)
 
-    listed = _jobs(ads["jobs"], schedds if is_shared else labels(ads["jobs"]))
-    jobs = {job.id: job for job in yielding(listed, 2000)}
-    if len(jobs) < len(listed):
+    # A factory's jobs inherit its attributes, so a dump by condor_q alone shows the factory too.
+    from_factories = compress(jobs, texts_across(jobs, "jobmaterializenextprocid"))
+    ads["factories"] = [*from_factories, *ads.get("factories", [])]
+    parts: dict[str, Any] = {
+        name: PARTS[name].from_ads(some, schedds_in_ids(some) if has_several else repeat(""))
+        for name, some in ads.items()
+    }
+    if len(parts.get("jobs", ())) < len(jobs):
         warnings.append(f"{folder}: some jobs are listed twice; the last ad of each is used")
-    are_made_late = texts_across(ads["jobs"], "jobmaterializenextprocid")
-    makers = [*compress(ads["jobs"], are_made_late), *ads["factories"]]
-    factories = {each.id: each for each in map(Factory.of, makers, labels(makers))}
-    history = _jobs(ads["history"], labels(ads["history"]))
-    history.sort(key=lambda job: -job.ad.integer("EnteredCurrentStatus"))
-    now = _time_of(ads["jobs"], ads["slots"]) or saved_at
-    return Snapshot(
-        now=now,
-        jobs=tuple(jobs.values()),
-        factories=tuple(factories.values()),
-        slots=tuple({slot.name: slot for slot in map(Slot.of, yielding(ads["slots"]))}.values()),
-        users=tuple(ads["users"]),
-        schedds=tuple(ads["schedds"]),
-        negotiators=tuple(ads["negotiators"]) if "negotiators" in present else None,
-        absent_slots=tuple(map(Slot.of, ads["absent"])),
-        history=tuple(history),
-        settings={name.upper(): ad.string(name) for ad in ads["settings"] for name in ad},
-        feeds=(Feed(name=str(folder), read_at=now, schedd=""), *gaps),
-        warnings=tuple(warnings),
-    )
-
-
-def _jobs(ads: list[ClassAd], schedds: list[str]) -> list[Job]:
-    ids = map(JobId, integers_across(ads, "ClusterId"), integers_across(ads, "ProcId"), schedds)
-    return list(map(Job, ids, yielding(ads, every=500)))
-
-
-def _gap(ad: ClassAd) -> Feed:
-    return Feed(
-        name=ad.string("Name"),
-        read_at=None,
-        problem=GAP_WORDS + ad.string("Problem"),
-        schedd=ad.string("ScheddName") if "ScheddName" in ad else None,
-    )
+    now = _time_of(jobs, ads.get("slots", [])) or saved_at
+    feeds = (Feed(name=str(folder), read_at=now, schedd=""), *parts.pop("feeds", ()))
+    return Snapshot(now=now, feeds=feeds, warnings=tuple(warnings), **parts)
 
 
 def _identified(ads: list[ClassAd], part: str, path: Path, warnings: list[str]) -> list[ClassAd]:

@@ -56,7 +56,7 @@ class DaemonConnection:
 
 
 class DaemonClient:
-    """Each request has a connection of its own, so threads never wait for each other."""
+    """Opens a connection for each request, so that threads never wait for each other."""
 
     def __init__(self, dial: Callable[[float], socket.socket]) -> None:
         """`dial` connects within so many seconds, or raises Unreachable."""
@@ -68,25 +68,25 @@ class DaemonClient:
     def converse(
         self, request: Message, seconds: float = _READ_SECONDS
     ) -> Iterator[DaemonConnection]:
-        with self._dial(seconds) as connection:
-            connection.settimeout(seconds)
-            conversation = DaemonConnection(connection)
-            self._open.add(conversation)
+        with self._dial(seconds) as dialled:
+            dialled.settimeout(seconds)
+            connection = DaemonConnection(dialled)
+            self._open.add(connection)
             try:
                 if self.closed.is_set():
                     raise Unreachable("the pool is closed")
-                conversation.send(request)
-                yield conversation
+                connection.send(request)
+                yield connection
             finally:
-                self._open.discard(conversation)
-                conversation.close()
+                self._open.discard(connection)
+                connection.close()
 
     def ask(self, request: Message, seconds: float = _READ_SECONDS) -> Message:
-        with self.converse(request, seconds) as conversation:
-            return conversation.receive()
+        with self.converse(request, seconds) as connection:
+            return connection.receive()
 
     def change(self, request: Message) -> Message:
-        """As `ask`, but it is repeated under one id, which the daemon carries out only once."""
+        """As `ask`, but if the reply is lost, repeat the request: its id makes it act only once."""
         request = {**request, "id": os.urandom(16).hex()}
         try:
             return self.ask(request, _CHANGE_SECONDS)
@@ -99,8 +99,8 @@ class DaemonClient:
 
     def close(self) -> None:
         self.closed.set()
-        for conversation in list(self._open):
-            conversation.hang_up()
+        for connection in list(self._open):
+            connection.hang_up()
 
 
 def connect_to_daemon(state_dir: Path, seconds: float) -> socket.socket:
