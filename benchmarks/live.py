@@ -98,9 +98,9 @@ def _refreshes(pool: RealCondor, size: str) -> Iterator[Row]:
 
 
 def _refresh(mirror: QueueCache) -> None:
-    Deadline(None).wait_for(mirror.poller.poll())
-    if mirror.poller.problem or not mirror.jobs:
-        raise SystemExit(f"the schedd was not read: {mirror.poller.problem}")
+    Deadline(None).wait_for(mirror.reader.poll())
+    if mirror.reader.problem or not mirror.jobs:
+        raise SystemExit(f"the schedd was not read: {mirror.reader.problem}")
 
 
 def _change_a_little(pool: RealCondor, index: int) -> None:

@@ -6,18 +6,16 @@ from dataclasses import replace
 
 from scheduler_core.model import Ability, Job, Snapshot
 from scheduler_core.pools.pool import Pool, PoolError
+from scheduler_core.support.throttle import Throttle
 
 _JOBS_READ = 1000
-_LEAST_REST_SECONDS = 60
-_REST_PER_WORK = 100
 
 
 class RecentHistory:
-    """Keep one for a pool that is examined again and again: it spares the schedds."""
+    """Reads the history seldom, to spare the schedds. Keep one for as long as the pool is open."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
-        self._clock = clock
-        self._due = clock()
+        self._throttle = Throttle(100, shortest=60, clock=clock)
         self._jobs: tuple[Job, ...] = ()
         self._problems: list[str] = []
 
@@ -25,11 +23,9 @@ class RecentHistory:
         """A history that cannot be read is left out, with a warning."""
         if Ability.HISTORY not in pool.info.abilities:
             return snapshot
-        began = self._clock()
-        if began >= self._due and not snapshot.failures:
-            self._read(pool)
-            ended = self._clock()
-            self._due = ended + max(_LEAST_REST_SECONDS, _REST_PER_WORK * (ended - began))
+        if self._throttle.is_due and not snapshot.failures:
+            with self._throttle.round():
+                self._read(pool)
         warnings = (f"the history was not read: {problem}" for problem in self._problems)
         return replace(snapshot, history=self._jobs, warnings=(*snapshot.warnings, *warnings))
 

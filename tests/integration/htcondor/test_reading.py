@@ -95,25 +95,25 @@ def test_our_own_changes_show_at_the_next_call(condor, pool):
 def test_a_long_queue_is_polled_and_reconciled_and_seldom_listed(condor, pool):
     cluster = condor.submit(count=SMALL_QUEUE + 50)
     now, first_rows = [0], []
-    mirror = QueueCache(Schedd(Tools(pool.runner), "localhost", None), "", lambda: now[0])
+    queue = QueueCache(Schedd(Tools(pool.runner), "localhost", None), "", lambda: now[0])
 
     def refresh(seconds):
         now[0] += seconds
         pool.runner.calls.clear()
-        Deadline(None).wait_for(mirror.poller.poll())
-        assert statuses(mirror.jobs) == condor.queue()
+        Deadline(None).wait_for(queue.reader.poll())
+        assert statuses(queue.jobs) == condor.queue()
         return [call for call in pool.runner.calls if "-stream-results" in call]
 
-    pool.runner.before = lambda argv: first_rows.append((len(mirror.jobs), mirror.feed.read_at))
+    pool.runner.before = lambda argv: first_rows.append((len(queue.jobs), queue.reader.read_at))
     refresh(0)
     assert (SMALL_QUEUE, None) in first_rows
     assert refresh(1) == []
-    before = mirror.jobs
+    before = queue.jobs
     (poll,) = refresh(2)
     assert "EnteredCurrentStatus >=" in " ".join(poll)
     # The schedd gives out autoclusters in its own time.
-    old, new = ([job.ad.get("AutoClusterId") for job in jobs] for jobs in (before, mirror.jobs))
-    assert (mirror.jobs is before) == (old == new)
+    old, new = ([job.ad.get("AutoClusterId") for job in jobs] for jobs in (before, queue.jobs))
+    assert (queue.jobs is before) == (old == new)
 
     condor.run("condor_hold", f"{cluster}.1")
     condor.run("condor_rm", f"{cluster}.2")
@@ -123,7 +123,7 @@ def test_a_long_queue_is_polled_and_reconciled_and_seldom_listed(condor, pool):
 
     condor.run("condor_qedit", f"{cluster}.0", "JobPrio", "7")
     refresh(100)
-    assert mirror.jobs[0].ad.value("JobPrio") == 7
+    assert queue.jobs[0].ad.value("JobPrio") == 7
 
 
 @pytest.mark.parametrize("keeps_history", [True, False])
@@ -133,15 +133,15 @@ def test_the_history_spares_a_list_of_ids_when_idle_jobs_leave(
     condor = start_condor("" if keeps_history else "HISTORY =")
     cluster = condor.submit(count=SMALL_QUEUE + 50)
     runner, now = connect(condor).runner, [0]
-    mirror = QueueCache(Schedd(Tools(runner), "localhost", None), "", lambda: now[0])
-    Deadline(None).wait_for(mirror.poller.poll())
+    queue = QueueCache(Schedd(Tools(runner), "localhost", None), "", lambda: now[0])
+    Deadline(None).wait_for(queue.reader.poll())
 
     condor.run("condor_rm", f"{cluster}.2", f"{cluster}.7")
     wait_until(lambda: len(condor.queue()) == SMALL_QUEUE + 48, "the jobs to leave")
     now[0] += 3
-    Deadline(None).wait_for(mirror.poller.poll())
-    assert statuses(mirror.jobs) == condor.queue()
-    assert mirror.poller.problem == ""
+    Deadline(None).wait_for(queue.reader.poll())
+    assert statuses(queue.jobs) == condor.queue()
+    assert queue.reader.problem == ""
     assert any("JobStatus" in call for call in runner.calls) is not keeps_history
 
 
@@ -149,12 +149,12 @@ def test_a_first_listing_comes_in_parts_and_says_how_far_it_is(condor, pool, mon
     monkeypatch.setattr("scheduler_core.pools.condor.cache.job_queue._JOBS_PER_PART", 200)
     for _ in range(3):
         condor.submit(count=160)
-    mirror, told = QueueCache(Schedd(Tools(pool.runner), "localhost", None), ""), []
-    pool.runner.before = lambda argv: told.extend(mirror.warnings)
-    Deadline(None).wait_for(mirror.poller.poll())
+    queue, told = QueueCache(Schedd(Tools(pool.runner), "localhost", None), ""), []
+    pool.runner.before = lambda argv: told.extend(queue.warnings)
+    Deadline(None).wait_for(queue.reader.poll())
     assert "localhost: 320 of 480 jobs are read so far (66%)" in told
-    assert statuses(mirror.jobs) == condor.queue()
-    assert [job.id for job in mirror.jobs] == sorted(job.id for job in mirror.jobs)
+    assert statuses(queue.jobs) == condor.queue()
+    assert [job.id for job in queue.jobs] == sorted(job.id for job in queue.jobs)
 
 
 @pytest.mark.each_release

@@ -5,7 +5,8 @@ from queue import SimpleQueue
 
 import pytest
 
-from scheduler_core.pools.condor.cache.poller import Deadline, Poller
+from scheduler_core.pools.condor.cache.poller import Deadline, FeedReader
+from scheduler_core.transport.runner import ToolError
 
 
 def test_a_slow_source_is_asked_less_often():
@@ -15,9 +16,9 @@ def test_a_slow_source_is_asked_less_often():
         starts.append(now[0])
         now[0] += 3
 
-    poller = Poller(read, 2, lambda: now[0])
+    reader = FeedReader(read, 2, lambda: now[0])
     while now[0] < 50:
-        Deadline(None).wait_for(poller.poll())
+        Deadline(None).wait_for(reader.poll())
         now[0] += 1
     assert starts == [0, 33]
 
@@ -25,7 +26,7 @@ def test_a_slow_source_is_asked_less_often():
 class SlowSource:
     def __init__(self):
         self.now, self._works = 0, SimpleQueue()
-        self.poller = Poller(self._read, 2, lambda: self.now)
+        self.reader = FeedReader(self._read, 2, lambda: self.now)
 
     def _read(self, fresh):
         work = self._works.get()
@@ -33,7 +34,7 @@ class SlowSource:
 
     def rest_before_a_reading_of(self, seconds):
         began = self.now
-        while not (readings := self.poller.poll()):
+        while not (readings := self.reader.poll()):
             self.now += 1
         rest = self.now - began
         self._works.put(seconds)
@@ -54,20 +55,37 @@ def test_old_data_is_stale_though_nothing_failed():
     for _ in range(2):
         source.rest_before_a_reading_of(9)
     source.now += 60
-    assert source.poller.feed("ap").problem == ""
+    assert source.reader.feed("ap").problem == ""
     source.now += 5
-    feed = source.poller.feed("ap")
+    feed = source.reader.feed("ap")
     assert feed.problem == "it is slow to answer, so it is asked again in 25 s"
     assert feed.is_only_old
     source.rest_before_a_reading_of(9)
-    assert source.poller.feed("ap").problem == ""
+    assert source.reader.feed("ap").problem == ""
 
 
-def test_fresh_data_is_read_after_it_was_asked_for():
-    may_end, demands = threading.Event(), []
-    poller = Poller(lambda fresh: (demands.append(fresh), may_end.wait()), 2)
-    poller.poll()
-    readings = poller.poll(fresh=True)
+def test_data_that_was_read_fresh_is_not_old():
+    source = SlowSource()
+    source.rest_before_a_reading_of(1)
+    source.now += 100
+    assert [source.reader.feed("ap", fresh=is_so).is_only_old for is_so in (True, False)] == [0, 1]
+
+
+@pytest.mark.parametrize(("fails", "expected"), [(False, [False, True]), (True, [False])])
+def test_fresh_data_is_read_after_it_was_asked_for_unless_the_source_fails(fails, expected):
+    has_begun, may_end, demands = threading.Event(), threading.Event(), []
+
+    def read(fresh):
+        demands.append(fresh)
+        has_begun.set()
+        may_end.wait()
+        if fails:
+            raise ToolError("it is down")
+
+    reader = FeedReader(read, 2)
+    reader.poll()
+    has_begun.wait()
+    readings = reader.poll(fresh=True)
     may_end.set()
     Deadline(None).wait_for(readings)
-    assert demands == [False, True]
+    assert (demands, reader.problem) == (expected, "it is down" * fails)

@@ -3,23 +3,22 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.condor_cli.schedd import Schedd, Totals
-from scheduler_core.model import Factory, Feed, Job, JobId, JobStatus
-from scheduler_core.pools.condor.cache.poller import Poller
+from scheduler_core.model import Factory, Job, JobId, JobStatus
+from scheduler_core.pools.condor.cache.poller import FeedReader
 from scheduler_core.pools.condor.cache.projection import Projection
 from scheduler_core.support.cancel import yielding
+from scheduler_core.support.throttle import Throttle
 from scheduler_core.transport.runner import ToolError
 
-#: A queue no longer than this is simply listed each time. Of a longer one, so many show first.
+#: A queue of up to so many jobs is listed each time. Of a longer queue, so many show first.
 SMALL_QUEUE = 300
 
 _REST_SECONDS = 2
-_SECONDS_BETWEEN_LISTINGS = 60
-_REST_PER_LISTING_WORK = 30
 _SLOWEST_JOBS_PER_SECOND = 1000
 _FACTORIES_POLLED = 20
 _HISTORY_READ, _MOST_HISTORY_READ = 200, 2000
@@ -28,7 +27,7 @@ _JOBS_PER_PART, _MOST_PARTS = 10_000, 8
 _OVERLAP_SECONDS = 2
 # The schedd's clock comes in whole seconds, and late.
 _SMALLEST_CLOCK_SKEW = 3
-# A poll misses departures. These groups are counted and reconciled apart, since most leave from
+# A poll misses departures. The groups below are counted and reconciled apart, since most leave from
 # the last, which is small.
 _GROUPS = {
     JobStatus.IDLE: "JobStatus == 1",
@@ -42,12 +41,11 @@ class QueueCache:
         self, schedd: Schedd, label: str, clock: Callable[[], float] = time.monotonic
     ) -> None:
         self.schedd = schedd
-        self.poller = Poller(self._refresh, _REST_SECONDS, clock)
+        self.reader = FeedReader(self._refresh, _REST_SECONDS, clock)
         #: How far the schedd's clock is ahead of ours.
         self.skew = 0.0
         self.factories: tuple[Factory, ...] = ()
-        self._label = label
-        self._clock = clock
+        self.label = label
         self._projection = Projection()
         self._lock = threading.Lock()
         #: In the order of their ids.
@@ -57,7 +55,7 @@ class QueueCache:
         #: What our own actions changed during the present refresh, which may have read it before.
         self._corrections: dict[JobId, Job | None] = {}
         self._polled_at = 0
-        self._listing_due = clock()
+        self._listings = Throttle(30, shortest=60, clock=clock)
         self._expected = self._listed = 0
 
     @property
@@ -68,28 +66,24 @@ class QueueCache:
             return self._in_order
 
     @property
-    def feed(self) -> Feed:
-        return self.poller.feed(self.schedd.name, self._label)
-
-    @property
     def warnings(self) -> list[str]:
         read, expected = max(len(self._jobs), self._listed), self._expected
-        if self.poller.read_at is not None or not 0 < read < expected:
+        if self.reader.read_at is not None or not 0 < read < expected:
             return []
         share = f"{read:,} of {expected:,} jobs are read so far ({read * 100 // expected}%)"
         return [f"{self.schedd.name}: {share}"]
 
     def reread(self, ids: Collection[JobId]) -> None:
         """Show at once what an action did. An edit would otherwise wait for the next listing."""
-        self._listing_due, due = self._clock(), self._listing_due
-        with suppress(ToolError):
+        try:
             found = self._read([each for each in ids if not each.is_factory])
             with self._lock:
                 self._corrections.update(found)
                 self._apply(found)
             if any(each.is_factory for each in ids):
                 self._read_factories()
-            self._listing_due = due
+        except ToolError:
+            self._listings.due_in(0)
 
     def _refresh(self, fresh: bool) -> None:
         with self._lock:
@@ -98,31 +92,29 @@ class QueueCache:
         skew = totals.time - time.time()
         self.skew = skew if totals.time and abs(skew) > _SMALLEST_CLOCK_SKEW else 0
         self._expected = totals.jobs
-        self.poller.expect_delay(max(totals.jobs, len(self._jobs)) / _SLOWEST_JOBS_PER_SECOND)
-        if fresh or totals.jobs <= SMALL_QUEUE or self._clock() >= self._listing_due:
-            self._list_afresh(show_first_rows=not fresh and totals.jobs > SMALL_QUEUE)
+        self.reader.expect_delay(max(totals.jobs, len(self._jobs)) / _SLOWEST_JOBS_PER_SECOND)
+        if fresh or totals.jobs <= SMALL_QUEUE or self._listings.is_due:
+            with self._listings.round():
+                self._list_afresh(show_first_rows=not fresh and totals.jobs > SMALL_QUEUE)
         else:
             self._poll(totals)
         self._read_factories()
         self._polled_at = totals.time
-        self.poller.expect_delay(0)
+        self.reader.expect_delay(0)
 
     def _list_afresh(self, *, show_first_rows: bool) -> None:
-        started = self._clock()
         if show_first_rows and not self._jobs:
             self._store(self._list(limit=SMALL_QUEUE))
             found = self._list_in_parts()
         else:
             found = self._list()
-        gone = [each for each in yielding(self._copy(), 1000) if each not in found]
-        found.update(dict.fromkeys(gone))
+        with self._lock:
+            known = list(self._jobs)
+        found.update(dict.fromkeys([each for each in yielding(known, 1000) if each not in found]))
         self._store(found)
-        work = self._clock() - started
-        rest = max(_SECONDS_BETWEEN_LISTINGS, work * _REST_PER_LISTING_WORK)
-        self._listing_due = self._clock() + rest
 
     def _list_in_parts(self) -> dict[JobId, Job | None]:
-        """A tool's answer comes all at once, and would leave no progress to show."""
+        """List in several queries, since one would answer all at once and show no progress."""
         parts = min(_MOST_PARTS, self._expected // _JOBS_PER_PART + 1)
         found: dict[JobId, Job | None] = {}
         for part in range(parts):
@@ -155,17 +147,20 @@ class QueueCache:
         ]
 
     def _drop_departed(self, totals: Totals) -> None:
-        """This mostly spares a list of every id. The history is a hint; the queue decides."""
+        """Drop the jobs that the history names and the queue confirms, to spare listing all ids."""
         surplus = max(0, len(self._jobs) - totals.jobs)
         with suppress(ToolError):
             keys = self.schedd.last_to_leave(min(_HISTORY_READ + surplus, _MOST_HISTORY_READ))
-            ids = (JobId(*key, self._label) for key in keys)
+            ids = (JobId(*key, self.label) for key in keys)
             left = {job.id: _group(job.status) for job in filter(None, map(self._jobs.get, ids))}
-            is_borne_out = self._counts - Counter(left.values()) == Counter(_sizes(totals))
-            self._store(dict.fromkeys(left) if is_borne_out else self._read(left))
+            is_confirmed = self._counts - Counter(left.values()) == Counter(_sizes(totals))
+            self._store(dict.fromkeys(left) if is_confirmed else self._read(left))
 
     def _new_or_changed(self) -> Expr:
-        """A new job may bear an old time: its submitter's, or its factory's."""
+        """Select jobs that changed since the last poll, or are new.
+
+        A new job may bear an old time: its submitter's, or its factory's.
+        """
         tests = [f"EnteredCurrentStatus >= {self._polled_at - _OVERLAP_SECONDS}"]
         tests += [f"ClusterId > {job.id.cluster}" for job in self.jobs[-1:]]
         for factory in [each for each in self.factories if each.unmade][:_FACTORIES_POLLED]:
@@ -178,28 +173,24 @@ class QueueCache:
         theirs = self.schedd.statuses(Expr(" || ".join(_GROUPS[group] for group in groups)))
         ours = {key: status for key, status in statuses.items() if _group(status) in groups}
         differing = {key for key, _ in ours.items() ^ theirs.items()}
-        self._store(self._read([JobId(*key, self._label) for key in differing]))
+        self._store(self._read([JobId(*key, self.label) for key in differing]))
 
     def _list(
         self, constraint: Expr | None = None, limit: int | None = None
     ) -> dict[JobId, Job | None]:
-        jobs = self._projection.jobs(self.schedd, self._label, None, constraint, limit=limit)
+        jobs = self._projection.jobs(self.schedd, self.label, None, constraint, limit=limit)
         return {job.id: job for job in yielding(jobs, 1000)}
 
     def _read(self, ids: Collection[JobId]) -> dict[JobId, Job | None]:
         """None for each job that has left."""
-        jobs = self._projection.jobs(self.schedd, self._label, [each[:2] for each in ids])
+        jobs = self._projection.jobs(self.schedd, self.label, [each[:2] for each in ids])
         return dict.fromkeys(ids) | {job.id: job for job in jobs}
 
     def _read_factories(self) -> None:
         ads = (ad.without("ServerTime") for ad in self.schedd.factories())
-        factories = tuple(Factory.of(ad, self._label) for ad in ads)
+        factories = tuple(Factory.of(ad, self.label) for ad in ads)
         if factories != self.factories:
             self.factories = factories
-
-    def _copy(self) -> Iterable[JobId]:
-        with self._lock:
-            return list(self._jobs)
 
     def _store(self, found: dict[JobId, Job | None]) -> None:
         # Comparing a long queue takes a while, and `jobs` must not wait for it.

@@ -9,7 +9,7 @@ from scheduler_core.condor_cli.tools import Denied, Tools
 from scheduler_core.diagnosis.analysis.liveness import Liveness
 from scheduler_core.diagnosis.health.absent_machines import NEWS_SECONDS
 from scheduler_core.model import Slot, Snapshot
-from scheduler_core.pools.condor.cache.poller import Poller, at_once
+from scheduler_core.pools.condor.cache.poller import FeedReader, Parts, at_once
 from scheduler_core.transport.runner import ToolError
 
 _REST_SECONDS = 15
@@ -19,8 +19,7 @@ _MISSED_UPDATES = 2
 
 class NegotiatorAndAbsentAds:
     def __init__(self, tools: Tools, pool_clock: Callable[[], float]) -> None:
-        self.poller = Poller(self._read, _REST_SECONDS)
-        self.negotiators: tuple[ClassAd, ...] | None = None
+        self.reader = FeedReader(self._read, _REST_SECONDS)
         self._tools = tools
         self._pool_clock = pool_clock
         self._absent: tuple[Slot, ...] = ()
@@ -48,21 +47,22 @@ class NegotiatorAndAbsentAds:
     def absent_addresses(self) -> dict[str, str]:
         return {slot.startd: slot.ad.string("MyAddress") for slot in self._absent + self._expired}
 
-    def _read(self, _fresh: bool) -> None:
+    def _read(self, _fresh: bool) -> Parts:
         listed = central_manager.negotiator_ads(self._tools)
         self._absent = tuple(central_manager.absent_slots(self._tools))
         # A collector that has restarted lists none for a while, though the last one known may work.
-        asked = at_once(self._ask, listed or self.negotiators or ())
-        self.negotiators = tuple(ad for ad in asked if listed or ad.flag("QueryAnswered"))
+        known = self.reader.parts.get("negotiators", ())
+        asked = at_once(lambda ad: self._ask(ad, known), listed or known)
+        return {"negotiators": tuple(ad for ad in asked if listed or ad.flag("QueryAnswered"))}
 
-    def _ask(self, listed: ClassAd) -> ClassAd:
+    def _ask(self, listed: ClassAd, known: tuple[ClassAd, ...]) -> ClassAd:
         """The collector's copy is up to five minutes old, so the negotiator itself is asked."""
         asked = {"QueryTime": int(self._pool_clock())}
         try:
             own = central_manager.negotiator_ads(self._tools, listed.string("MyAddress"))
         except ToolError as error:
-            # What it told us before may be newer than what it told the collector.
-            earlier = [ad for ad in self.negotiators or () if ad.get("Name") == listed.get("Name")]
+            # What the negotiator told us before may be newer than what it told the collector.
+            earlier = [ad for ad in known if ad.get("Name") == listed.get("Name")]
             newest = max([listed, *earlier], key=lambda ad: ad.integer("LastNegotiationCycleEnd0"))
             failed = {"QueryAnswered": False, "QueryFailed": not isinstance(error, Denied)}
             return newest.updated({**asked, **failed})

@@ -1,4 +1,4 @@
-"""Which schedds a source covers. One that was ever known stays, so ids never change back."""
+"""Which schedds a source covers. None is ever dropped, so job ids keep their schedd prefix."""
 
 from collections.abc import Iterable
 from concurrent.futures import Future, InvalidStateError
@@ -10,7 +10,7 @@ from scheduler_core.condor_cli.config_val import local_schedd_name
 from scheduler_core.condor_cli.schedd import Schedd
 from scheduler_core.condor_cli.tools import Tools
 from scheduler_core.model import Feed
-from scheduler_core.pools.condor.cache.poller import Deadline, Poller
+from scheduler_core.pools.condor.cache.poller import Deadline, FeedReader
 
 COLLECTOR = "collector"
 
@@ -34,11 +34,12 @@ class ScheddList:
         #: Done once it is known whether ids need a schedd, as far as that can be known.
         self._settling: Future[None] = Future()
         self._schedds: dict[str, Schedd] = {}
-        self.poller = Poller(self._read, _REST_SECONDS)
+        self._reader = FeedReader(self._read, _REST_SECONDS)
         self.ads: tuple[ClassAd, ...] = ()
 
     def settle(self, deadline: Deadline, *, fresh: bool = False) -> None:
-        readings = self.poller.poll(fresh=fresh)
+        """Wait until the schedds are known, as far as they can be."""
+        readings = self._reader.poll(fresh=fresh)
         for reading in readings:
             reading.add_done_callback(self._mark_settled)
         deadline.wait_for([self._settling])
@@ -51,19 +52,19 @@ class ScheddList:
 
     @property
     def schedds(self) -> dict[str, Schedd]:
-        """By what `JobId.schedd` is for their jobs."""
+        """The schedds, by the `JobId.schedd` of their jobs."""
         known = self._schedds if self._settling.done() else {}
         return {name if len(known) > 1 else "": known[name] for name in sorted(known)}
 
     @property
     def gaps(self) -> list[Feed]:
         """Why there may be jobs that no known schedd gives."""
-        problem = self.poller.problem
+        problem = self._reader.problem
         if not self.schedds:
             name = self._wanted or "schedd"
             return [Feed(name=name, read_at=None, problem=self._why_none(problem), schedd="")]
         if problem and not self._wanted:
-            return [Feed(name=COLLECTOR, read_at=self.poller.read_at, problem=problem)]
+            return [Feed(name=COLLECTOR, read_at=self._reader.read_at, problem=problem)]
         return []
 
     def _why_none(self, problem: str) -> str:

@@ -1,18 +1,16 @@
-"""Our copy of the collector's slots."""
+"""Reading the collector's slots, and the startds that have none because they are switched off."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from scheduler_core.condor_cli import central_manager
 from scheduler_core.condor_cli.master import StartdControl, startd_controls
 from scheduler_core.condor_cli.tools import Tools
-from scheduler_core.model import Feed, Slot
-from scheduler_core.pools.condor.cache.poller import Poller, at_once
-from scheduler_core.pools.condor.cache.schedds import COLLECTOR
+from scheduler_core.model import Slot
+from scheduler_core.pools.condor.cache.poller import Parts, at_once
 from scheduler_core.transport.runner import ToolError
 
-_REST_SECONDS = 2
 _SECONDS_FOR_A_LARGE_POOL = 60
 # After a collector's restart, a whole pool may be without slots for a while.
 _MOST_MASTERS_ASKED = 16
@@ -21,41 +19,27 @@ _MOST_MASTERS_ASKED = 16
 def stopped_startds(
     known: Sequence[StartdControl], slots: Sequence[Slot]
 ) -> dict[str, StartdControl]:
-    """Those that have no slots because their masters have switched them off, by name."""
+    """The startds that have no slots because their masters have switched them off, by name."""
     hosts = {slot.startd: slot.machine for slot in slots}
-    missing = Counter(switch.host for switch in known) - Counter(hosts.values())
-    suspects = [switch for switch in known if switch.host in missing]
-    reported = [switch for switch in suspects if switch.is_reported_off]
-    unreported = [switch for switch in suspects if not switch.is_reported_off]
+    missing = Counter(control.host for control in known) - Counter(hosts.values())
+    suspects = [control for control in known if control.host in missing]
+    reported = [control for control in suspects if control.is_reported_off]
+    unreported = [control for control in suspects if not control.is_reported_off]
 
-    def name_if_off(switch: StartdControl) -> str:
+    def name_if_off(control: StartdControl) -> str:
         with suppress(ToolError):
-            name = switch.startd_name()
-            if name not in hosts and switch.is_off():
+            name = control.startd_name()
+            if name not in hosts and control.is_off():
                 return name
         return ""
 
     asked = reported + unreported[:_MOST_MASTERS_ASKED]
     names = at_once(name_if_off, asked)
-    return {name: switch for name, switch in zip(names, asked, strict=True) if name}
+    return {name: control for name, control in zip(names, asked, strict=True) if name}
 
 
-class SlotCache:
-    def __init__(self, tools: Tools) -> None:
-        self.slots: tuple[Slot, ...] = ()
-        #: The startds that their masters have switched off, as a finished drain does.
-        self.stopped: tuple[str, ...] = ()
-        self.poller = Poller(self._read, _REST_SECONDS)
-        self._tools = tools
-
-    @property
-    def feed(self) -> Feed:
-        return self.poller.feed(COLLECTOR)
-
-    def _read(self, _fresh: bool) -> None:
-        known = startd_controls(self._tools)
-        self.poller.expect_delay(_SECONDS_FOR_A_LARGE_POOL)
-        slots = tuple(central_manager.slots(self._tools))
-        stopped = tuple(sorted(stopped_startds(known, slots)))
-        if (slots, stopped) != (self.slots, self.stopped):
-            self.slots, self.stopped = slots, stopped
+def read_slots(tools: Tools, expect_delay: Callable[[float], None]) -> Parts:
+    known = startd_controls(tools)
+    expect_delay(_SECONDS_FOR_A_LARGE_POOL)
+    slots = tuple(central_manager.slots(tools))
+    return {"slots": slots, "stopped_machines": tuple(sorted(stopped_startds(known, slots)))}

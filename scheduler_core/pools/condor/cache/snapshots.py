@@ -2,115 +2,125 @@
 
 import threading
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from itertools import chain
 
 from scheduler_core.classad import ClassAd
+from scheduler_core.condor_cli import central_manager
 from scheduler_core.condor_cli.schedd import Key, Schedd
 from scheduler_core.condor_cli.tools import Tools
 from scheduler_core.model import Job, JobId, Snapshot
+from scheduler_core.model.snapshot_parts import PARTS
 from scheduler_core.pools.condor.cache.job_queue import QueueCache
 from scheduler_core.pools.condor.cache.negotiators_and_absent import NegotiatorAndAbsentAds
-from scheduler_core.pools.condor.cache.poller import Deadline
-from scheduler_core.pools.condor.cache.schedds import ScheddList
-from scheduler_core.pools.condor.cache.slots import SlotCache
-from scheduler_core.pools.condor.cache.users_and_config import UsersAndConfig
+from scheduler_core.pools.condor.cache.poller import Deadline, FeedReader
+from scheduler_core.pools.condor.cache.schedds import COLLECTOR, ScheddList
+from scheduler_core.pools.condor.cache.slots import read_slots
+from scheduler_core.pools.condor.cache.users_and_config import ConfigCache
+
+_SLOTS_REST_SECONDS = 2
+#: The PARTS that one query gives, with the shortest rest in seconds between two queries.
+_QUERIES: dict[str, tuple[Callable[[Tools], Iterable[ClassAd]], float]] = {
+    "users": (central_manager.user_ads, 30),
+}
+
+
+def _reader_of(part: str, tools: Tools) -> FeedReader:
+    query, rest = _QUERIES[part]
+    return FeedReader(lambda _fresh: {part: PARTS[part].build(query(tools))}, rest)
 
 
 class PoolCache:
     def __init__(self, tools: Tools, schedd_list: ScheddList) -> None:
         self._schedd_list = schedd_list
-        self._machines = SlotCache(tools)
-        self._details = UsersAndConfig(tools, self._answering_schedds, lambda: self._machines.slots)
+        self._slots: FeedReader = FeedReader(
+            lambda _fresh: read_slots(tools, self._slots.expect_delay), _SLOTS_REST_SECONDS
+        )
+        self._queried = {part: _reader_of(part, tools) for part in _QUERIES}
+        self._config = ConfigCache(
+            tools, self._answering_schedds, lambda: self._slots.parts.get("slots", ())
+        )
         self.vitals = NegotiatorAndAbsentAds(tools, self._now)
         self._lock = threading.Lock()
-        self._mirrors: dict[str, QueueCache] = {}
-        self._parts: list[tuple[Job, ...]] = []
+        self._queues: dict[str, QueueCache] = {}
+        self._jobs_by_queue: list[tuple[Job, ...]] = []
         self._jobs: tuple[Job, ...] = ()
 
     def snapshot(self, wait: float | None) -> Snapshot:
         fresh, deadline = wait is None, Deadline(wait)
-        readings = self._machines.poller.poll(fresh=fresh)
+        readings = self._slots.poll(fresh=fresh)
         # Schedds that are known already need not wait for the collector.
-        known = self._current_mirrors()
-        readings += [each for mirror in known for each in mirror.poller.poll(fresh=fresh)]
+        known = self._current_queues()
+        readings += [each for queue in known for each in queue.reader.poll(fresh=fresh)]
         self._schedd_list.settle(deadline, fresh=fresh)
-        mirrors = self._current_mirrors()
-        new = [mirror for mirror in mirrors if mirror not in known]
-        readings += [each for mirror in new for each in mirror.poller.poll(fresh=fresh)]
+        queues = self._current_queues()
+        new = [queue for queue in queues if queue not in known]
+        readings += [each for queue in new for each in queue.reader.poll(fresh=fresh)]
         deadline.wait_for(readings)
 
-        feeds = [mirror.feed for mirror in mirrors] or self._schedd_list.gaps
-        feeds.append(self._machines.feed)
-        if fresh:
-            # Each was read for this call. One slow source must not make the others count as failed.
-            feeds = [
-                replace(feed, problem="", is_only_old=False) if feed.is_only_old else feed
-                for feed in feeds
-            ]
-        # Taken here, or the wait for a hung daemon's details would make every slot look stale.
+        feeds = [each.reader.feed(each.schedd.name, each.label, fresh=fresh) for each in queues]
+        feeds = [*(feeds or self._schedd_list.gaps), self._slots.feed(COLLECTOR, fresh=fresh)]
+        # The time is taken here, or waiting for a hung daemon below would make slots look stale.
         now = self._now()
         if all(feed.read_at or feed.problem for feed in feeds):
-            readings = self._details.poll(fresh=fresh)
-            if not self._machines.poller.problem:
-                readings += self.vitals.poller.poll(fresh=fresh)
+            readings = [each for part in self._queried.values() for each in part.poll(fresh=fresh)]
+            readings += self._config.poll(fresh=fresh)
+            if not self._slots.problem:
+                readings += self.vitals.reader.poll(fresh=fresh)
             deadline.wait_for(readings if fresh else [])
+        readers = (self._slots, *self._queried.values(), self._config.reader, self.vitals.reader)
         snapshot = Snapshot(
             now=now,
-            jobs=self._all_jobs(mirrors),
-            factories=tuple(chain.from_iterable(mirror.factories for mirror in mirrors)),
-            slots=self._machines.slots,
-            stopped_machines=self._machines.stopped,
-            users=self._details.users,
+            jobs=self._all_jobs(queues),
+            factories=tuple(chain.from_iterable(queue.factories for queue in queues)),
             schedds=self._schedd_list.ads,
-            negotiators=self.vitals.negotiators,
-            settings=self._details.settings,
             feeds=tuple(feeds),
-            warnings=tuple(chain(*(each.warnings for each in mirrors), self._details.warnings)),
+            warnings=tuple(chain(*(queue.warnings for queue in queues), self._user_warnings())),
+            **{name: part for reader in readers for name, part in reader.parts.items()},
         )
         return replace(snapshot, absent_slots=self.vitals.absent_slots(snapshot))
 
     def slots(self) -> Snapshot:
-        machines = self._machines
-        Deadline(None).wait_for(machines.poller.poll(fresh=True))
-        return Snapshot(
-            now=self._now(),
-            slots=machines.slots,
-            stopped_machines=machines.stopped,
-            feeds=(machines.feed,),
-        )
+        Deadline(None).wait_for(self._slots.poll(fresh=True))
+        return Snapshot(now=self._now(), feeds=(self._slots.feed(COLLECTOR),), **self._slots.parts)
 
     def users(self) -> tuple[ClassAd, ...]:
-        return self._details.read_users()
+        return tuple(self._queried["users"].read_now()["users"])
 
     def reread_jobs(self, schedd: Schedd, keys: Collection[Key]) -> None:
-        for label, mirror in self._mirrors.items():
-            if mirror.schedd is schedd:
-                mirror.reread([JobId(*key, label) for key in keys])
+        for label, queue in self._queues.items():
+            if queue.schedd is schedd:
+                queue.reread([JobId(*key, label) for key in keys])
 
     def reread_slots(self) -> None:
-        if self._machines.poller.read_at is not None:
+        if self._slots.read_at is not None:
             self.slots()
 
-    def _current_mirrors(self) -> list[QueueCache]:
+    def _user_warnings(self) -> list[str]:
+        users = self._queried["users"]
+        problem = users.feed("negotiator").problem if users.parts.get("users") else ""
+        return [f"negotiator: users' priorities are stale: {problem}"] if problem else []
+
+    def _current_queues(self) -> list[QueueCache]:
         with self._lock:
-            self._mirrors = {
-                label: self._mirrors.get(label) or QueueCache(schedd, label)
+            self._queues = {
+                label: self._queues.get(label) or QueueCache(schedd, label)
                 for label, schedd in self._schedd_list.schedds.items()
             }
-            return list(self._mirrors.values())
+            return list(self._queues.values())
 
     def _answering_schedds(self) -> list[Schedd]:
-        return [mirror.schedd for mirror in self._mirrors.values() if not mirror.poller.problem]
+        return [queue.schedd for queue in self._queues.values() if not queue.reader.problem]
 
     def _now(self) -> float:
-        skews = (each.skew for each in self._mirrors.values() if each.poller.read_at)
+        skews = (queue.skew for queue in self._queues.values() if queue.reader.read_at)
         return time.time() + next(skews, 0)
 
-    def _all_jobs(self, mirrors: list[QueueCache]) -> tuple[Job, ...]:
+    def _all_jobs(self, queues: list[QueueCache]) -> tuple[Job, ...]:
+        """The same tuple, for as long as no queue changes."""
         with self._lock:
-            parts = [mirror.jobs for mirror in mirrors]
-            if list(map(id, parts)) != list(map(id, self._parts)):
-                self._parts, self._jobs = parts, tuple(chain.from_iterable(parts))
+            by_queue = [queue.jobs for queue in queues]
+            if list(map(id, by_queue)) != list(map(id, self._jobs_by_queue)):
+                self._jobs_by_queue, self._jobs = by_queue, tuple(chain.from_iterable(by_queue))
             return self._jobs

@@ -1,4 +1,4 @@
-"""What a diagnosis would like to know beyond jobs and slots. Not learning it is no failure."""
+"""Reading the knobs that a diagnosis needs from the daemons. Not learning one is no failure."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -6,17 +6,14 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import NamedTuple
 
-from scheduler_core.classad import ClassAd
-from scheduler_core.condor_cli.central_manager import user_ads
 from scheduler_core.condor_cli.config_val import knob_names, knob_values
 from scheduler_core.condor_cli.schedd import Schedd
 from scheduler_core.condor_cli.tools import Tools
 from scheduler_core.model import Slot
-from scheduler_core.pools.condor.cache.poller import Poller, at_once
+from scheduler_core.pools.condor.cache.poller import FeedReader, Parts, at_once
 from scheduler_core.transport.runner import ToolError
 
-_USERS_REST_SECONDS = 30
-_SETTINGS_REST_SECONDS = 300
+_REST_SECONDS = 300
 _STARTDS_ASKED = 4
 
 # The knobs that belong to each kind of daemon. A schedd's shadows and a startd's starters read
@@ -42,41 +39,22 @@ class _Daemon(NamedTuple):
     where: tuple[str, ...]
 
 
-class UsersAndConfig:
+class ConfigCache:
     def __init__(
         self,
         tools: Tools,
         schedds: Callable[[], Sequence[Schedd]],
         slots: Callable[[], Sequence[Slot]],
     ) -> None:
-        self.users: tuple[ClassAd, ...] = ()
-        self.settings: Mapping[str, str] = {}
-        self._tools = tools
-        self._schedds = schedds
-        self._slots = slots
+        self._tools, self._schedds, self._slots = tools, schedds, slots
         self._settings_by_kind: dict[str, Mapping[str, str]] = {}
-        self._users_poller = Poller(self._read_users, _USERS_REST_SECONDS)
-        self._settings_poller = Poller(self._read_settings, _SETTINGS_REST_SECONDS)
-
-    @property
-    def warnings(self) -> list[str]:
-        problem = self._users_poller.feed("negotiator").problem if self.users else ""
-        return [f"negotiator: users' priorities are stale: {problem}"] if problem else []
+        self.reader = FeedReader(self._read, _REST_SECONDS)
 
     def poll(self, *, fresh: bool) -> list[Future[None]]:
-        is_incomplete = fresh and len(self._settings_by_kind) < len(_KNOBS)
-        return self._users_poller.poll(fresh=fresh) + self._settings_poller.poll(
-            fresh=is_incomplete
-        )
+        """Knobs seldom change, so they are read `fresh` only until each kind of daemon answers."""
+        return self.reader.poll(fresh=fresh and len(self._settings_by_kind) < len(_KNOBS))
 
-    def read_users(self) -> tuple[ClassAd, ...]:
-        self.users = tuple(user_ads(self._tools))
-        return self.users
-
-    def _read_users(self, _fresh: bool) -> None:
-        self.read_users()
-
-    def _read_settings(self, _fresh: bool) -> None:
+    def _read(self, _fresh: bool) -> Parts:
         daemons = self._daemons()
         answers = list(zip(daemons, at_once(self._ask, daemons), strict=True))
         for kind in _KNOBS:
@@ -85,7 +63,7 @@ class UsersAndConfig:
                 # Where daemons of one kind disagree, no one value is the pool's.
                 self._settings_by_kind[kind] = dict(set(given[0]).intersection(*given))
         merged = [pair for knobs in self._settings_by_kind.values() for pair in knobs.items()]
-        self.settings = dict(sorted(merged))
+        return {"settings": dict(sorted(merged))}
 
     def _daemons(self) -> list[_Daemon]:
         # IS_OWNER matters most where a slot is in that state; and a silent startd will not answer.
