@@ -1,6 +1,5 @@
 """The daemon's side of the EC2 backend. Each account's calls are made on a thread of its own."""
 
-import asyncio
 import threading
 import time
 from collections.abc import Callable
@@ -13,11 +12,12 @@ from scheduler_core.backends.ec2.errors import EC2Refused
 from scheduler_core.backends.ec2.journal import EC2Journal, JournalEntry
 from scheduler_core.backends.ec2.lifecycle import Lifecycle, LifecycleContext, not_launched
 from scheduler_core.backends.ec2.poll import AccountPoll
-from scheduler_core.backends.polling import Poller
+from scheduler_core.backends.polling import close_pollers
 from scheduler_core.files.pool_toml.model import PoolConfig
 from scheduler_core.scheduler.commands import Run, Signal
 from scheduler_core.scheduler.events import RunEnded, RunId
 from scheduler_core.scheduler.step import Instant
+from scheduler_core.support.poller import Poller
 
 
 def _now() -> Instant:
@@ -88,7 +88,7 @@ class EC2Backend(Backend):
     async def close(self) -> None:
         with self._watches_lock:
             pollers = [poller for _, poller in self._watches.values()]
-        await asyncio.gather(*(poller.close() for poller in pollers))
+        await close_pollers(pollers)
 
     def _take_up(self, run: Run, *, may_launch: bool = False, must_end: bool = False) -> None:
         self._live.add(run.id)

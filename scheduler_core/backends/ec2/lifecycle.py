@@ -19,7 +19,6 @@ from scheduler_core.backends.ec2.errors import (
 from scheduler_core.backends.ec2.journal import EC2Journal, JournalEntry
 from scheduler_core.backends.ec2.user_files import public_key_of
 from scheduler_core.backends.ec2.volumes_and_address import equip, needs_equipment, usable_address
-from scheduler_core.backends.polling import back_off
 from scheduler_core.classad import ClassAd
 from scheduler_core.files.pool_toml.model import PoolConfig
 from scheduler_core.scheduler.commands import Run
@@ -36,6 +35,7 @@ from scheduler_core.scheduler.events import (
     Stopped,
 )
 from scheduler_core.scheduler.step import Instant
+from scheduler_core.support.poller import back_off
 
 #: The job's launches that have failed in a row. The back-off grows with it.
 _FAILURES = "EC2LaunchFailures"

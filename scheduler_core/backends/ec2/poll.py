@@ -10,9 +10,9 @@ from scheduler_core.backends.ec2.errors import NOT_ALLOWED, EC2Error, EC2Refused
 from scheduler_core.backends.ec2.lifecycle import Lifecycle, LifecycleContext
 from scheduler_core.backends.ec2.orphan_cleanup import OrphanCleanup
 from scheduler_core.backends.ec2.request import POOL_TAG, RUN_TAG, tags_of
-from scheduler_core.backends.polling import back_off
 from scheduler_core.policy.ec2_access import why_denied
 from scheduler_core.scheduler.events import RunId, Stopped
+from scheduler_core.support.poller import back_off
 
 #: AWS takes a burst of five launches, and then two a second.
 _BURST, _BURST_SECONDS = 5, 2.5

@@ -7,10 +7,11 @@ from scheduler_core.backends.backend import Backend, Report, pool_of
 from scheduler_core.backends.htcondor.journal import ScheddJournal
 from scheduler_core.backends.htcondor.queue_sync import QueueSync
 from scheduler_core.backends.htcondor.tracked_run import TrackedRun
-from scheduler_core.backends.polling import Poller, from_threads
+from scheduler_core.backends.polling import close_pollers, from_threads
 from scheduler_core.files.pool_toml.model import PoolConfig
 from scheduler_core.policy.routing import RouteTarget, routes_to
 from scheduler_core.scheduler.commands import Run, Signal
+from scheduler_core.support.poller import Poller
 
 
 class HTCondorBackend(Backend):
@@ -64,7 +65,7 @@ class HTCondorBackend(Backend):
         for queue_sync, poller in self._queue_syncs.values():
             poller.stop()
             queue_sync.queue.close()
-        await asyncio.gather(*(poller.close() for _, poller in self._queue_syncs.values()))
+        await close_pollers([poller for _, poller in self._queue_syncs.values()])
 
     def _tracked_run(self, run: Run) -> TrackedRun:
         queue_sync, _ = self._queue_sync_of(run)

@@ -19,12 +19,13 @@ from scheduler_core.backends.htcondor.tracked_run import (
     TrackedRun,
     outcome_unknown,
 )
-from scheduler_core.backends.polling import back_off
 from scheduler_core.condor_cli.schedd import Key
 from scheduler_core.condor_cli.tools import LONG, Denied
 from scheduler_core.model import JobStatus
 from scheduler_core.policy.routing import UID_TAG, RouteTarget
 from scheduler_core.scheduler.events import RunId, Stopped
+from scheduler_core.support.poller import back_off
+from scheduler_core.support.throttle import Throttle
 from scheduler_core.transport.runner import ToolError
 
 _log = logging.getLogger(__name__)
@@ -46,7 +47,7 @@ class QueueSync:
         #: The users who may have jobs of ours there.
         self.uids: set[int] = set()
         self._failures, self._problem = 0, ""
-        self._not_before = 0.0
+        self._throttle = Throttle(_REST_PER_SECOND)
         self._logged_strays: set[tuple[RunId, Key]] = set()
         self._last_busy = time.monotonic()
         #: By user: why the schedd did not let them act in this round.
@@ -57,7 +58,7 @@ class QueueSync:
         for tracked_run in self._open():
             if tracked_run.is_called_off and not tracked_run.saved:
                 tracked_run.end(TAKEN_BACK)
-        is_put_off = time.monotonic() < self._not_before
+        is_put_off = not self._throttle.is_due
         if not is_put_off:
             self._try_visit()
         for tracked_run in self._open():
@@ -67,7 +68,7 @@ class QueueSync:
             return None
         is_busy = time.monotonic() < self._last_busy + _LONGEST_REST
         rest = 0 if is_put_off else _USUAL_REST if is_busy else _LONGEST_REST
-        return max(self._not_before - time.monotonic(), rest)
+        return max(self._throttle.seconds_left, rest)
 
     def _open(self) -> list[TrackedRun]:
         tracked_runs = [
@@ -83,14 +84,14 @@ class QueueSync:
             self._failures, self._problem = 0, ""
         except ToolError as error:
             self._failures, self._problem = self._failures + 1, str(error)
-            self._not_before = time.monotonic() + min(back_off(self._failures), _LONGEST_REST)
+            self._throttle.due_in(min(back_off(self._failures), _LONGEST_REST))
             if self._failures == 1:
                 _log.warning("schedd %s: %s", self.destination.schedd, error)
 
     def _visit(self) -> None:
-        began, self._denials = time.monotonic(), {}
-        listed = self.queue.jobs()
-        self._not_before = began + (time.monotonic() - began) * (1 + _REST_PER_SECOND)
+        self._denials = {}
+        with self._throttle.round():
+            listed = self.queue.jobs()
         self._note_presence(is_busy=bool(listed or self.tracked_runs))
         tracked_runs = self._open()
         strays = [job for job in listed if not self._is_wanted(job)]
