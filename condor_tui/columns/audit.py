@@ -1,10 +1,12 @@
-"""The columns of the record of changes, for the command line and the Audit page alike."""
+"""The columns of the record of changes."""
 
-import time
+from typing import NamedTuple
 
-from condor_tui.columns.column import Column
-from scheduler_core.audit.record import AuditRecord
-from scheduler_core.model import Ability
+from condor_tui.columns.column import Column, TimeField, member, members
+from condor_tui.columns.formats import date_to_the_second
+from condor_tui.common.styled_text import Line, joined
+from scheduler_core.audit.record import AuditItem, AuditRecord
+from scheduler_core.model import Ability, Outcome
 
 _MOST_SUBJECTS = 3
 _LONGEST_VALUE = 200
@@ -37,25 +39,79 @@ def summary(record: AuditRecord) -> str:
     return text + "".join(f" ({remark})" for remark in (record.note or record.reason,) if remark)
 
 
-def _when(record: AuditRecord, _: float) -> str:
-    return time.strftime("%m-%d %H:%M:%S", time.localtime(record.time))
+class AuditedItem(NamedTuple):
+    """A row of the export: one item, with the record that holds it."""
+
+    record: AuditRecord
+    item: AuditItem
 
 
-WHEN = Column("WHEN", _when)
-CHANGE = Column("CHANGE", lambda record, _: summary(record))
-RECORD_COLUMNS = (
-    Column("ID", lambda record, _: record.id),
-    WHEN,
-    Column("WHO", lambda record, _: record.user),
-    Column("AS", lambda record, _: record.identity),
-    Column("POOL", lambda record, _: record.pool),
-    Column("OUTCOME", lambda record, _: record.outcomes),
-    CHANGE,
+def _outcome(row: AuditRecord | AuditItem, _: float) -> Line:
+    if isinstance(row, AuditRecord):
+        text, has_succeeded = row.outcomes, row.has_succeeded
+    else:
+        text, has_succeeded = row.outcome, row.outcome in (Outcome.DONE, Outcome.UNCHANGED)
+    return [(f"✓ {text}", "good") if has_succeeded else (f"✗ {text}", "bad")]
+
+
+def _when(row: AuditRecord | AuditItem, _: float) -> str:
+    return date_to_the_second(row.time) if isinstance(row, AuditRecord) else row.subject
+
+
+def _who(row: AuditRecord | AuditItem, _: float) -> str:
+    return row.user.partition("@")[0] if isinstance(row, AuditRecord) else row.owner
+
+
+def _change(row: AuditRecord | AuditItem, _: float) -> Line:
+    if isinstance(row, AuditRecord):
+        return summary(row)
+    return joined([old_and_new(row.old, row.new), [(row.message, "muted")]])
+
+
+_WHEN: Column = Column(
+    "WHEN",
+    _when,
+    widest=36,
+    fields={
+        "id": member("record.id"),
+        "time": TimeField(member("record.time")),
+        "subject": member("item.subject"),
+    },
+)
+_WHO: Column = Column(
+    "WHO", _who, 16, cli_cell=member("user"), fields=members("record.user", "item.owner")
+)
+_OUTCOME: Column = Column(
+    "OUTCOME",
+    _outcome,
+    widest=36,
+    narrowest=12,
+    cli_cell=member("outcomes"),
+    fields=members("item.outcome", "item.message"),
+)
+_CHANGE: Column = Column(
+    "CHANGE",
+    _change,
+    widest=300,
+    narrowest=24,
+    fields=members("record.action", "record.attribute", "record.reason", "item.old", "item.new"),
+)
+
+#: The Audit page's tree, which has each record's items under it.
+AUDIT_TREE_COLUMNS = (_WHEN, _WHO, _OUTCOME, _CHANGE)
+RECORD_COLUMNS: tuple[Column[AuditRecord], ...] = (
+    Column("ID", member("id")),
+    _WHEN,
+    _WHO,
+    Column("AS", member("identity")),
+    Column("POOL", member("pool")),
+    _OUTCOME,
+    _CHANGE,
 )
 ITEM_COLUMNS = (
-    Column("SUBJECT", lambda item, _: item.subject),
-    Column("OWNER", lambda item, _: item.owner),
-    Column("OUTCOME", lambda item, _: item.outcome),
-    Column("CHANGE", lambda item, _: old_and_new(item.old, item.new)),
-    Column("MESSAGE", lambda item, _: item.message),
+    Column[AuditItem]("SUBJECT", lambda item, _: item.subject),
+    Column[AuditItem]("OWNER", lambda item, _: item.owner),
+    Column[AuditItem]("OUTCOME", lambda item, _: item.outcome),
+    Column[AuditItem]("CHANGE", lambda item, _: old_and_new(item.old, item.new)),
+    Column[AuditItem]("MESSAGE", lambda item, _: item.message),
 )

@@ -1,16 +1,24 @@
-"""The columns of finished jobs, for the command line and the History pane alike."""
+"""The columns of finished jobs: how they ended, and what they used."""
 
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
-from condor_tui.columns import jobs_and_slots
-from condor_tui.columns.column import Column
+from condor_tui.columns import jobs
+from condor_tui.columns.column import Column, TimeField, ad_number
+from condor_tui.columns.formats import date, figure
+from condor_tui.common.styled_text import Line
 from scheduler_core.classad import ClassAd
 from scheduler_core.diagnosis.analysis.resource_usage import peak_use
+from scheduler_core.job_log.timeline_entries import EntryKind, last_change
 from scheduler_core.model import Job, JobStatus, units
+
+# Usage is rounded up, and sampled, so a little over is no excess.
+_EXCESS = 1.05
 
 
 class ResourceUse(NamedTuple):
-    """Of one resource, in its attribute's unit. What is not known is None."""
+    """A job's use of one resource, in its attribute's unit. What is not known is None."""
 
     resource: str
     used: float | None
@@ -27,7 +35,7 @@ class ResourceUse(NamedTuple):
     def amount(self, value: float | None) -> str:
         if value is None:
             return "?"
-        return units.readable(self.resource, value, 0) or jobs_and_slots.figure(value)
+        return units.readable(self.resource, value, 0) or figure(value)
 
     def __str__(self) -> str:
         """Such as "1.5/2 GB"."""
@@ -80,20 +88,76 @@ def exit_text(job: Job) -> str:
     return str(job.ad.integer("ExitCode")) if "ExitCode" in job.ad else ""
 
 
-def _use_column(title: str, resource: str) -> Column:
-    return Column(title, lambda job, _: str(ResourceUse.of(job, resource)), is_numeric=True)
+def outcome_of(job: Job) -> tuple[str, str, str]:
+    """How the job ended: a word, a sign and a role."""
+    if job.status is not JobStatus.COMPLETED:
+        return job.status.label, "–", "muted"
+    kind, _ = last_change(job) or (None, "")
+    return ("failed", "✗", "bad") if kind is EntryKind.FAILED else ("succeeded", "✓", "good")
 
 
-RESOURCES = {"CPUS": "Cpus", "MEMORY": "Memory", "DISK": "Disk"}
+def _exit(job: Job, _: float) -> Line:
+    word, sign, role = outcome_of(job)
+    return [(f"{sign} {exit_text(job) or word}", role)]
+
+
+def _exit_field(attribute: str, job: Job, _: float) -> float | None:
+    applies = job.ad.flag("ExitBySignal") == (attribute == "ExitSignal")
+    return job.ad.number(attribute) if applies and job.status is JobStatus.COMPLETED else None
+
+
+def _use_column(title: str, resource: str, field: str, expendable: int = 0) -> Column[Job]:
+    use_of = partial(ResourceUse.of, resource=resource)
+
+    def cell(job: Job, _: float) -> Line:
+        use = use_of(job)
+        if (use.share or 0) > _EXCESS:
+            return [(f"! {use}", "warning")]
+        used, slash, requested = str(use).partition("/")
+        return [(used, ""), (slash + requested, "muted")]
+
+    return Column[Job](
+        title,
+        cell,
+        widest=32,
+        cli_cell=lambda job, _: str(use_of(job)),
+        is_numeric=True,
+        expendable=expendable,
+        sort_key=lambda job: -1 if (share := use_of(job).share) is None else share,
+        fields={
+            f"used_{field}": lambda job, _: _used(job, resource),
+            f"request_{field}": lambda job, _: _requested(job, resource),
+        },
+    )
+
+
 HISTORY_COLUMNS = (
-    jobs_and_slots.ID,
-    jobs_and_slots.OWNER,
-    jobs_and_slots.STATUS,
-    Column("EXIT", lambda job, _: exit_text(job)),
-    jobs_and_slots.SUBMITTED,
-    Column("ENDED", lambda job, _: jobs_and_slots.date(job.ad.number("EnteredCurrentStatus"))),
-    jobs_and_slots.RUN_TIME,
-    *(_use_column(title, resource) for title, resource in RESOURCES.items()),
-    jobs_and_slots.BATCH,
-    jobs_and_slots.COMMAND,
+    replace(jobs.ID, widest=32),
+    replace(jobs.OWNER, widest=32, narrowest=None),
+    replace(jobs.STATUS, cell=jobs.status_label, expendable=7),
+    Column[Job](
+        "EXIT",
+        _exit,
+        widest=32,
+        cli_cell=lambda job, _: exit_text(job),
+        has_sign=True,
+        sort_key=lambda job: (outcome_of(job)[0], exit_text(job).zfill(12)),
+        fields={
+            "exit_code": partial(_exit_field, "ExitCode"),
+            "exit_signal": partial(_exit_field, "ExitSignal"),
+        },
+    ),
+    replace(jobs.SUBMITTED, expendable=6),
+    Column[Job](
+        "ENDED",
+        lambda job, _: date(job.ad.number("EnteredCurrentStatus")),
+        sort_key=lambda job: job.ad.integer("EnteredCurrentStatus"),
+        fields={"ended": TimeField(ad_number("EnteredCurrentStatus"))},
+    ),
+    replace(jobs.RUN_TIME, expendable=2),
+    _use_column("CPUS", "Cpus", "cpus"),
+    _use_column("MEMORY", "Memory", "memory_mb"),
+    _use_column("DISK", "Disk", "disk_kb", expendable=3),
+    replace(jobs.BATCH, narrowest=12, expendable=4),
+    replace(jobs.COMMAND, widest=80, narrowest=12, expendable=5),
 )

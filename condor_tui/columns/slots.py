@@ -1,11 +1,26 @@
 """The columns of slots and machines."""
 
-from collections.abc import Callable
+from collections.abc import Collection
+from functools import partial
 
-from condor_tui.common.styled_text import Line
-from scheduler_core.model import Machine, Slot, units
+from condor_tui.columns.column import (
+    Cell,
+    Column,
+    Field,
+    TimeField,
+    ad_number,
+    ad_string,
+    by_kind,
+    member,
+    members,
+)
+from condor_tui.columns.formats import amount, since
+from condor_tui.common.styled_text import Line, bar, plain
+from scheduler_core.classad import ClassAd
+from scheduler_core.model import Machine, Slot, Snapshot, units
+from scheduler_core.model.units import natural_order
 
-_STATE_LOOKS = {
+_SIGNS = {
     "Claimed": ("●", "good"),
     "Matched": ("»", "good"),
     "Unclaimed": ("○", ""),
@@ -16,7 +31,7 @@ _STATE_LOOKS = {
 
 
 def slot_state(slot: Slot, _: float = 0) -> Line:
-    sign, role = _STATE_LOOKS.get(slot.state, ("?", "muted"))
+    sign, role = _SIGNS.get(slot.state, ("?", "muted"))
     if slot.is_instance:
         return _instance_state(slot)
     is_usual = slot.activity == ("Busy" if slot.state == "Claimed" else "Idle")
@@ -46,15 +61,216 @@ def machine_state(machine: Machine, _: float = 0) -> Line:
     return [("■ owner", "warning")] if is_owner else "○ free"
 
 
-def share_cell(resource: str) -> Callable[[Machine | Slot, float], Line]:
+def share_cell(resource: str) -> Cell[Machine | Slot]:
     def cell(item: Machine | Slot, _: float) -> Line:
         total, used = item.total(resource), item.in_use(resource)
         if not total:
             return ""
-        whole = units.readable(resource, total, 0) or f"{total:g}"
+        whole = amount(resource, total)
         if isinstance(item, Slot) and not item.is_partitionable:
             return whole
         number = float(whole.partition(" ")[0])
         return [(f"{round(used / total * number, 1):g}", ""), (f"/{whole}", "muted")]
 
     return cell
+
+
+def _use_in_words(resource: str, slot: Slot, _: float) -> str:
+    if slot.is_instance or (resource == "GPUs" and not slot.total(resource)):
+        return ""
+    total = amount(resource, slot.total(resource))
+    return (
+        f"{amount(resource, slot.in_use(resource))}/{total} used"
+        if slot.is_partitionable
+        else total
+    )
+
+
+def _resource_column(
+    title: str, resource: str, fields: dict[str, Field], expendable: int = 0
+) -> Column:
+    return Column(
+        title,
+        share_cell(resource),
+        cli_cell=partial(_use_in_words, resource),
+        is_numeric=True,
+        expendable=expendable,
+        sort_key=lambda machine: machine.in_use(resource) / (machine.total(resource) or 1),
+        fields=fields,
+    )
+
+
+def _bar_column(resource: str, expendable: int) -> Column:
+    def cell(machine: Machine, _: float) -> Line:
+        total = machine.total(resource)
+        return bar(machine.in_use(resource), total, 6) if total else ""
+
+    return Column("", by_kind({Machine: cell}), expendable=expendable)
+
+
+def _last_heard(machine: Machine) -> int:
+    return max((slot.ad.integer("LastHeardFrom") for slot in machine.slots), default=0)
+
+
+def _first_ad(machine: Machine) -> ClassAd:
+    """A drained machine may have no slots left."""
+    return machine.slots[0].ad if machine.slots else ClassAd()
+
+
+def _load(item: Machine | Slot, _: float) -> Line:
+    if isinstance(item, Machine):
+        load = _first_ad(item).number("TotalLoadAvg")
+    else:
+        load = item.ad.number("LoadAvg") if item.is_claimed else None
+    return "" if load is None else f"{load:.2f}"
+
+
+def _instance(slot: Slot, now: float) -> str:
+    if not slot.is_instance:
+        return ""
+    state, address = map(slot.ad.string, ("GridJobStatus", "EC2InstanceAddress"))
+    return ", ".join(filter(None, (state, address, since(_up_since(slot), now))))
+
+
+def _up_since(slot: Slot, _: float = 0) -> float | None:
+    return slot.ad.number("JobStart") if slot.is_instance else None
+
+
+def _slot_type(slot: Slot, _: float) -> str:
+    return "partitionable" if slot.is_partitionable else "dynamic" if slot.is_dynamic else "static"
+
+
+def _os_name(ad: ClassAd) -> str:
+    return ad.string("OpSysAndVer") or ad.string("OpSys")
+
+
+def _system(machine: Machine, _: float) -> Line:
+    ad = _first_ad(machine)
+    return [(f"{_os_name(ad)} {ad.string('Arch')}".strip(), "muted")]
+
+
+def _schedd_of(ad: ClassAd) -> str:
+    return ad.string("GlobalJobId").partition("#")[0]
+
+
+def has_several_schedds(snapshot: Snapshot) -> bool:
+    """Slots may also run the jobs of schedds that the source does not cover."""
+    ads = [slot.ad for slot in snapshot.slots] + [job.ad for job in snapshot.jobs[:1]]
+    names = set(map(_schedd_of, ads)) - {""}
+    is_labelled = any(job.id.schedd for job in snapshot.jobs[:1])
+    return len(names) > 1 or len(snapshot.schedds) > 1 or is_labelled
+
+
+def job_text(slot: Slot, *, with_schedd: bool) -> str:
+    number, schedd = slot.ad.string("JobId"), _schedd_of(slot.ad)
+    return f"{schedd}#{number}" if with_schedd and schedd and number else number
+
+
+def _job_column(with_schedd: bool) -> Column:
+    def cell(slot: Slot, _: float) -> Line:
+        job, user = job_text(slot, with_schedd=with_schedd), slot.ad.string("RemoteUser")
+        return [(job, ""), (f" {user.partition('@')[0]}", "muted")] if slot.is_claimed else ""
+
+    return Column(
+        "JOB",
+        by_kind({Slot: cell}),
+        widest=48,
+        narrowest=10,
+        cli_cell=lambda slot, _: job_text(slot, with_schedd=with_schedd),
+        expendable=2,
+        fields={
+            "job": ad_string("JobId"),
+            "global_job_id": ad_string("GlobalJobId"),
+            "user": ad_string("RemoteUser"),
+        },
+    )
+
+
+def _state_column(silent: Collection[str]) -> Column:
+    def state(machine: Machine, _: float = 0) -> Line:
+        return [("! silent", "bad")] if machine.name in silent else machine_state(machine)
+
+    return Column(
+        "STATE",
+        by_kind({Machine: state, Slot: slot_state}),
+        cli_cell=member("state"),
+        has_sign=True,
+        sort_key=lambda machine: plain(state(machine)),
+        fields=members("state", "activity", "is_draining"),
+    )
+
+
+def _name(item: Machine | Slot, _: float) -> Line:
+    return [(item.name, "strong")] if isinstance(item, Machine) else item.name.partition("@")[0]
+
+
+_NAME = Column(
+    "NAME",
+    _name,
+    widest=48,
+    narrowest=16,
+    sort_key=lambda machine: natural_order(machine.name),
+    fields={"slot": member("name"), "machine": member("machine"), "type": _slot_type},
+)
+_address = ad_string("EC2InstanceAddress")
+_ADDRESS = Column("ADDRESS", by_kind({Slot: _address}), fields={"address": _address})
+_UP = Column(
+    "UP",
+    by_kind({Slot: lambda slot, now: since(_up_since(slot), now)}),
+    is_numeric=True,
+    fields={"up_since": TimeField(_up_since)},
+)
+_CPUS = _resource_column("CPUS", "Cpus", {"cpus": ad_number("Cpus")})
+_MEMORY = _resource_column("MEMORY", "Memory", {"memory_mb": ad_number("Memory")})
+_GPUS = _resource_column("GPUS", "GPUs", {"gpus": lambda slot, _: slot.ad.number("GPUs") or 0}, 4)
+_HEARD: Column = Column(
+    "HEARD",
+    by_kind({Machine: lambda machine, now: [(since(_last_heard(machine), now), "muted")]}),
+    cli_cell=lambda slot, now: since(slot.ad.number("LastHeardFrom"), now),
+    is_numeric=True,
+    expendable=5,
+    sort_key=lambda machine: -_last_heard(machine),
+    fields={"last_heard": TimeField(ad_number("LastHeardFrom"))},
+)
+_SYSTEM = Column(
+    "SYSTEM",
+    by_kind({Machine: _system}),
+    expendable=7,
+    fields={"system": lambda slot, _: _os_name(slot.ad), "arch": ad_string("Arch")},
+)
+
+
+def slot_columns(snapshot: Snapshot) -> list[Column[Slot]]:
+    """The command line's table, which has a line for each slot."""
+    return [
+        Column("SLOT", member("name")),
+        _state_column(()),
+        Column("ACTIVITY", member("activity")),
+        Column("INSTANCE", _instance),
+        _CPUS,
+        _MEMORY,
+        _GPUS,
+        _job_column(has_several_schedds(snapshot)),
+        Column("USER", ad_string("RemoteUser")),
+        _HEARD,
+    ]
+
+
+def machine_columns(silent: Collection[str], *, with_schedd: bool) -> list[Column]:
+    """The Slots pane's tree. Machines are what is sorted, and slots are what is exported."""
+    return [
+        _NAME,
+        _state_column(silent),
+        _ADDRESS,
+        _UP,
+        _CPUS,
+        _bar_column("Cpus", expendable=1),
+        _MEMORY,
+        _bar_column("Memory", expendable=3),
+        _GPUS,
+        _resource_column("DISK", "Disk", {"disk_kb": ad_number("Disk")}, expendable=8),
+        Column("LOAD", _load, is_numeric=True, expendable=6, fields={"load": ad_number("LoadAvg")}),
+        _job_column(with_schedd),
+        _HEARD,
+        _SYSTEM,
+    ]

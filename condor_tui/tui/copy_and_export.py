@@ -1,6 +1,5 @@
 """Taking what a pane shows elsewhere: to the clipboard, to a file, or beside another ad."""
 
-import re
 import time
 from collections.abc import Callable
 from typing import Any
@@ -9,13 +8,9 @@ from textual.screen import Screen
 
 from condor_tui.columns.column import Column
 from condor_tui.common.safe_text import escape_controls
-from condor_tui.common.styled_text import plain
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import Subject
-from condor_tui.tui.data.table.chosen_columns import ExactColumn
-from condor_tui.tui.data.table.export import export, read_path
-from condor_tui.tui.data.table.export_fields import LAYOUTS
-from condor_tui.tui.data.table.expression_columns import subject_of
+from condor_tui.tui.data.table.export import copied_text, export, read_path
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Folds, Row, TableData
 from condor_tui.tui.dialogs.list_dialog import ListDialog
@@ -25,7 +20,7 @@ from condor_tui.tui.panes.ad.compare_rows import Pair, pairs_of
 from condor_tui.tui.panes.pane import Pane
 from condor_tui.tui.runtime.tasks import LatestTask
 from condor_tui.tui.widgets.filterable_table import FilterableTable
-from scheduler_core.classad import to_text, write_ads
+from scheduler_core.classad import write_ads
 from scheduler_core.files.macros.lines import excerpt
 from scheduler_core.model.units import pluralize
 
@@ -33,24 +28,10 @@ _CHOICE_COLUMNS = (
     Column("WHAT", lambda choice, _: choice[0], 32),
     Column("TEXT", lambda choice, _: [(choice[1][:300], "muted")], 300, 16),
 )
-_WITH_SIGNS = ("STATUS", "STATE", "EXIT")
-
-
-def _cell_text(column: Column, item: object, now: float) -> str:
-    if isinstance(column, ExactColumn):
-        value = column.exact(item)
-        return "" if value is None else value if isinstance(value, str) else to_text(value)
-    text = plain(column.cell(item, now))
-    has_sign = column.title in _WITH_SIGNS and subject_of(item) is not None
-    return re.sub(r"^\W ", "", text) if has_sign else text
 
 
 def can_export(pane: Pane) -> bool:
-    return (
-        isinstance(pane, FilterableTable)
-        and pane.TITLE in LAYOUTS
-        and bool(pane.table.table_data.rows)
-    )
+    return isinstance(pane, FilterableTable) and pane.table.table_data.is_exportable
 
 
 class CopyAndExport:
@@ -73,10 +54,10 @@ class CopyAndExport:
         subject, choices = pane.subject, list[tuple[str, str]]()
         if subject:
             choices.append(("the whole ad", f"every attribute of {subject}"))
-        if isinstance(pane, FilterableTable) and pane.TITLE in LAYOUTS and (row := pane.table.row):
+        if isinstance(pane, FilterableTable) and can_export(pane) and (row := pane.table.row):
             now = pane.pool_state.snapshot.now if pane.pool_state else 0
             titled = (column for column in pane.table.table_data.columns if column.title)
-            texts = ((column.title, _cell_text(column, row.item, now)) for column in titled)
+            texts = ((column.title, copied_text(column, row.item, now)) for column in titled)
             cells = [(title, text) for title, text in texts if text]
             choices += [("the row", "  ".join(text for _, text in cells)), *cells]
 
@@ -109,7 +90,7 @@ class CopyAndExport:
 
         def write(text: str) -> str:
             path = read_path(text)
-            count = export(make(), LAYOUTS[pane.TITLE], now, path)
+            count = export(make(), now, path)
             return f"Wrote {pluralize(count, 'row')} to {path}"
 
         name = f"{pane.TITLE.split()[0].lower()}-{time.strftime('%Y%m%d-%H%M%S')}.csv"

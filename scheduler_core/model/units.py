@@ -74,7 +74,7 @@ def pluralize(count: float, noun: str, plural: str = "") -> str:
     return f"{count:,.10g} {noun if count == 1 else plural or noun + 's'}"
 
 
-def natural_order(name: str) -> list[str | int]:
-    """A sort key that puts node2 before node10."""
-    parts = re.split(r"([0-9]{1,18})", name.lower())
-    return [int(part) if position % 2 else part for position, part in enumerate(parts)]
+@lru_cache(maxsize=65_536)
+def natural_order(name: str) -> str:
+    """A sort key that puts node2 before node10. A string, since those compare quickly."""
+    return re.sub(r"[0-9]{1,18}", lambda digits: "\0" + digits[0].zfill(18), name.lower())

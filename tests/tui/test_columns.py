@@ -7,10 +7,11 @@ from dataclasses import replace
 import pytest
 
 from condor_tui.columns.column import Column
+from condor_tui.columns.jobs import job_id_fields
 from condor_tui.common.styled_text import plain
 from condor_tui.settings.file import load_settings
 from condor_tui.tui.data.table.expression_columns import values_of, with_computed
-from condor_tui.tui.data.table.table_data import Row, SortOrder, TableData
+from condor_tui.tui.data.table.table_data import Row, SortOrder, TableData, items_of
 from scheduler_core.classad import ClassAd, Context, parse, read_ads
 from scheduler_core.model import Job
 from scheduler_core.model.job import LISTING_ATTRIBUTES
@@ -31,7 +32,9 @@ def table_of(jobs, text, *, is_descending=False, unread=0):
     values = values_of([expr], {job.id: job.ad for job in jobs[unread:]}, Context(now=0))
     rows = [Row(job.id, job) for job in jobs]
     table_data = TableData(
-        [Column("ID", lambda item, _: str(getattr(item, "id", item)))], [Row(0, "all", rows)]
+        [Column("ID", lambda item, _: str(getattr(item, "id", item)), fields=job_id_fields("id"))],
+        [Row(0, "all", rows)],
+        exported=items_of(Job),
     )
     return with_computed(table_data, {"X": expr}, values, SortOrder("X", is_descending))
 

@@ -2,43 +2,27 @@
 
 import csv
 import json
-import re
 import time
 
 import pytest
 
 from condor_tui.tui.data.table.export import export, read_path
-from condor_tui.tui.data.table.export_fields import LAYOUTS
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Folds
-from condor_tui.tui.main_screen import PAGES, PANES
 from condor_tui.tui.panes.audit.rows import audit_table
 from scheduler_core.audit.record import AuditItem, AuditRecord
 from scheduler_core.pools import DumpPool
-from tests.support.paths import DOCS
 from tests.support.tui import running
 from tests.tui.test_columns import jobs_with, table_of
 
 AWKWARD = ["=cmd|' /C calc'!A0", "+1", " @SUM(A1)", 'a "b", c\r\nd', "● zoë [b]", "007"]
-QUEUE = LAYOUTS["Queue"]
 NOON = 1_700_000_000
-
-
-def test_the_manual_lists_exactly_the_fields():
-    manual = (DOCS / "export.md").read_text()
-    rows = re.findall(r"^\| ([A-Z][a-z ]+) \| (`.*) \|$", manual, re.MULTILINE)
-    listed = {pane: set(re.findall(r"`(\w+)`", names)) for pane, names in rows}
-    assert listed.keys() == LAYOUTS.keys() <= {pane.TITLE for pane in (*PANES, *PAGES)}
-    for pane, layout in LAYOUTS.items():
-        assert listed[pane] == set(layout.naming).union(*layout.by_title.values()), pane
 
 
 def test_exported_text_stays_text(tmp_path):
     table_data = table_of(jobs_with([{"N": each} for each in [*AWKWARD, -5]] + [{}]), "N")
     assert (
-        export(table_data, QUEUE, 0, tmp_path / "a.json")
-        == export(table_data, QUEUE, 0, tmp_path / "a.CSV")
-        == 8
+        export(table_data, 0, tmp_path / "a.json") == export(table_data, 0, tmp_path / "a.CSV") == 8
     )
     rows = json.loads((tmp_path / "a.json").read_text())
     assert {row["job"]: row["X"] for row in rows} == {
@@ -53,7 +37,7 @@ def test_no_export_can_steer_the_terminal_that_shows_it(tmp_path):
     text = "a\x1b[2J\a\x7f\x9b\u202e\rb\udcff\tc"
     table_data = table_of(jobs_with([{"N": text}]), "N")
     for name in ("a.csv", "a.json"):
-        export(table_data, QUEUE, 0, tmp_path / name)
+        export(table_data, 0, tmp_path / name)
     with (tmp_path / "a.csv").open(newline="") as file:
         assert next(csv.DictReader(file))["X"] == "a␛[2J␇␡\ufffd\ufffd␍b\ufffd\tc"
     written = (tmp_path / "a.json").read_text()
@@ -67,9 +51,9 @@ def test_an_export_replaces_nothing(tmp_path):
     (tmp_path / "link.csv").symlink_to(tmp_path / "elsewhere")
     for path in (kept, tmp_path / "link.csv"):
         with pytest.raises(ValueError, match="exists already"):
-            export(table_data, QUEUE, 0, path)
+            export(table_data, 0, path)
     with pytest.raises(ValueError, match="No such file"):
-        export(table_data, QUEUE, 0, tmp_path / "no" / "a.csv")
+        export(table_data, 0, tmp_path / "no" / "a.csv")
     with pytest.raises(ValueError, match=r"\.csv or \.json"):
         read_path("a.xlsx")
     assert kept.read_text() == "mine"
@@ -83,7 +67,7 @@ def test_a_change_has_a_row_for_each_job(tmp_path):
     record = AuditRecord(
         id="a", time=NOON, user="ann", pool="p", kind="k", action="edit", items=items
     )
-    export(audit_table([record], Filter(), Folds()), LAYOUTS["Audit"], 0, tmp_path / "a.json")
+    export(audit_table([record], Filter(), Folds()), 0, tmp_path / "a.json")
     rows = json.loads((tmp_path / "a.json").read_text())
     assert [(row["time"], row["subject"], row["old"], row["outcome"]) for row in rows] == [
         (NOON, "1.0", "1", "done"),

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from condor_tui.columns.history import ResourceUse
-from condor_tui.columns.jobs_and_slots import slot_columns
+from condor_tui.columns.slots import slot_columns
 from condor_tui.tui.panes.heat_map.pane import HeatPane
 from scheduler_core.classad import parse
 from scheduler_core.model import Snapshot
@@ -110,7 +110,7 @@ def test_a_slots_job_has_its_schedd_where_there_are_several():
 
     def jobs(snapshot):
         [column] = [each for each in slot_columns(snapshot) if each.title == "JOB"]
-        return [column.text(slot, 0) for slot in snapshot.slots]
+        return [column.cli_cell(slot, 0) for slot in snapshot.slots]
 
     both = Snapshot(now=0, slots=tuple(slots))
     assert (jobs(both), jobs(replace(both, slots=both.slots[:1]))) == (["a#1.0", "b#1.0"], ["1.0"])

@@ -6,10 +6,12 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from enum import IntEnum
+from itertools import repeat
 from typing import TYPE_CHECKING, TextIO, TypeVar
 
 from condor_tui.cli.output import progress
 from condor_tui.common.safe_text import escape_controls
+from condor_tui.common.styled_text import plain
 
 if TYPE_CHECKING:
     from condor_tui.columns.column import Column
@@ -75,12 +77,13 @@ def print_json(document: object) -> None:
     write([json.dumps(document, indent=2), "\n"])
 
 
-def print_table(columns: Sequence["Column"], rows: Iterable[Row], now: float) -> None:
+def print_table(columns: Sequence["Column[Row]"], rows: Iterable[Row], now: float) -> None:
     """Columns that are empty in every row are left out."""
     listed = list(rows)
     padded = []
     for column in columns:
-        cells = [escape_controls(column.text(row, now)) for row in listed]
+        lines = map(column.cli_cell or column.cell, listed, repeat(now))
+        cells = list(map(escape_controls, map(plain, lines)))
         if any(cells) or not listed:
             width = min(_WIDEST_PADDING, max(map(len, [column.title, *cells])))
             pad = str.rjust if column.is_numeric else str.ljust

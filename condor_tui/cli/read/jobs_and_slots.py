@@ -15,8 +15,8 @@ from condor_tui.cli.output.streams import (
     print_table,
     report,
 )
-from condor_tui.columns import jobs_and_slots
-from condor_tui.columns.history import HISTORY_COLUMNS
+from condor_tui.columns.jobs import HOLD_COLUMNS, QUEUE_COLUMNS
+from condor_tui.columns.slots import slot_columns
 from scheduler_core.classad import Expr, holds, parse, to_text
 from scheduler_core.diagnosis.analysis.hold_categories import HoldCause, hold_cause
 from scheduler_core.model import Job, JobRef, Listing
@@ -67,7 +67,7 @@ def queue(run: Invocation) -> ExitStatus:
     if output.is_asked_for:
         output.print(jobs, listing.time)
     else:
-        shown = jobs_and_slots.HOLD_COLUMNS if run.args.held else jobs_and_slots.QUEUE_COLUMNS
+        shown = HOLD_COLUMNS if run.args.held else QUEUE_COLUMNS
         print_table(shown, jobs, listing.time)
         cut = f"; {len(jobs):,} shown" if len(jobs) < len(listing.jobs) else ""
         print_line()
@@ -93,6 +93,8 @@ def _caveat(listing: Listing) -> str:
 
 
 def history(run: Invocation) -> ExitStatus:
+    from condor_tui.columns.history import HISTORY_COLUMNS  # slow to import, for `queue`
+
     output = AdOutput(run.args)
     listing = run.pool.history(*_selection(run), limit=run.args.limit)
     if output.is_asked_for:
@@ -121,7 +123,7 @@ def slots(run: Invocation) -> ExitStatus:
     if output.is_asked_for:
         output.print(chosen, snapshot.now)
         return report(snapshot)
-    print_table(jobs_and_slots.slot_columns(snapshot), chosen, snapshot.now)
+    print_table(slot_columns(snapshot), chosen, snapshot.now)
     shown = {slot.startd for slot in chosen}
     for machine in snapshot.machines:
         if machine.is_draining and (machine.name in shown or not (constraint or names)):
@@ -141,7 +143,7 @@ def held(run: Invocation) -> ExitStatus:
         return report(listing)
     for cause, jobs in largest_first:
         print_line(f"{cause.title} (code {cause.codes}): {pluralize(len(jobs), 'job')}")
-        print_table(jobs_and_slots.HOLD_COLUMNS, jobs, listing.time)
+        print_table(HOLD_COLUMNS, jobs, listing.time)
         print_line()
     print_line(f"{pluralize(len(listing.jobs), 'job')} held{_caveat(listing)}")
     return report(listing)

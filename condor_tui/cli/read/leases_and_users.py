@@ -2,10 +2,19 @@
 
 from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output.streams import ExitStatus, print_json, print_table, report
-from condor_tui.columns import jobs_and_slots
+from condor_tui.columns.column import field_rows
+from condor_tui.columns.leases import LEASE_COLUMNS
+from condor_tui.columns.users import ACCOUNT_COLUMNS
 from scheduler_core.classad import holds
 from scheduler_core.diagnosis.analysis.liveness import Liveness
 from scheduler_core.model.accounting import accounts_of
+
+#: The fields that --json gives, in its order.
+_LEASE_KEYS = ("job", "slot", "state", "duration", "last_heard", "remaining")
+_ACCOUNT_KEYS = (
+    "name", "is_group", "priority", "factor", "cores", "quota", "running", "idle", "held", "usage",
+    "core_hours",
+)  # fmt: skip
 
 
 def leases(run: Invocation) -> ExitStatus:
@@ -16,14 +25,9 @@ def leases(run: Invocation) -> ExitStatus:
         chosen = run.pool.jobs(constraint=constraint, whole=False).job_by_id
         found = [lease for lease in found if lease.job.id in chosen]
     if run.args.json:
-        print_json([
-            {"job": str(lease.job.id), "slot": lease.slot, "state": lease.state.value}
-            | {"duration": lease.duration, "last_heard": lease.last_heard}
-            | {"remaining": lease.remaining(snapshot.now)}
-            for lease in found
-        ])  # fmt: skip
+        print_json(field_rows(LEASE_COLUMNS, _LEASE_KEYS, found, snapshot.now))
     else:
-        print_table(jobs_and_slots.LEASE_COLUMNS, found, snapshot.now)
+        print_table(LEASE_COLUMNS, found, snapshot.now)
     return report(snapshot)
 
 
@@ -36,13 +40,7 @@ def users(run: Invocation) -> ExitStatus:
         if constraint is None or holds(constraint, account.ad, None, snapshot.context)
     ]
     if run.args.json:
-        print_json([
-            {"name": each.name, "is_group": each.is_group, "priority": each.priority}
-            | {"factor": each.factor, "cores": each.cores, "quota": each.quota}
-            | {"running": each.running, "idle": each.idle, "held": each.held}
-            | {"usage": each.usage, "core_hours": each.core_hours}
-            for each in accounts
-        ])  # fmt: skip
+        print_json(field_rows(ACCOUNT_COLUMNS, _ACCOUNT_KEYS, accounts, snapshot.now))
     else:
-        print_table(jobs_and_slots.ACCOUNT_COLUMNS, accounts, snapshot.now)
+        print_table(ACCOUNT_COLUMNS, accounts, snapshot.now)
     return report(snapshot)

@@ -7,9 +7,8 @@ from io import IncrementalNewlineDecoder
 
 from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output.streams import ExitStatus, print_json, print_note, print_table
-from condor_tui.columns.column import Column
+from condor_tui.columns.timeline import TIMELINE_COLUMNS, Stage, stages_of
 from condor_tui.common.safe_text import escape_controls
-from condor_tui.tui.panes.timeline.rows import Stage, clock, stages_of
 from scheduler_core.job_log.job_tracker import Rests, find, is_over, latest
 from scheduler_core.job_log.tail import FileTail
 from scheduler_core.job_log.timeline import TimelineBuilder
@@ -19,13 +18,6 @@ from scheduler_core.pools import BadRequest, Pool, Unreachable
 from scheduler_core.pools.pool import NotWritten, Stream
 
 _LEAST_SECONDS_BETWEEN_LOOKS = 1
-_COLUMNS = (
-    Column("TIME", lambda stage, _: clock(stage.step)),
-    Column("STEP", lambda stage, _: stage.step.kind),
-    Column("FOR", lambda stage, _: stage.lasted, is_numeric=True),
-    Column("BY", lambda stage, _: stage.step.by),
-    Column("WHY", lambda stage, _: stage.step.detail),
-)
 
 
 def _job(run: Invocation) -> tuple[Job, float]:
@@ -46,7 +38,7 @@ def timeline(run: Invocation) -> ExitStatus:
         steps = [_in_json(stage) for stage in stages]
         print_json({"job": str(job.id), "partial": story.gap or None, "steps": steps})
         return ExitStatus.DONE
-    print_table(_COLUMNS, stages, now)
+    print_table(TIMELINE_COLUMNS, stages, now)
     if story.gap:
         print_note(f"Partial. {story.gap}")
     return ExitStatus.DONE

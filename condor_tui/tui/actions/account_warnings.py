@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from condor_tui.columns.jobs_and_slots import figure
+from condor_tui.columns.formats import figure
 from scheduler_core.classad import ClassAd
 from scheduler_core.matching import emptied
 from scheduler_core.model import AccountSetting, Slot

@@ -2,12 +2,11 @@
 
 from collections.abc import Collection, Sequence
 
-from condor_tui.columns import jobs_and_slots
 from condor_tui.columns.column import Column, by_kind
+from condor_tui.columns.jobs import ID, OWNER, status_cell
 from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.actions.previews import Preview, Progress, latest, owner_counts
 from condor_tui.tui.data.diagnosis_text import fix_line, fix_steps
-from condor_tui.tui.data.job_rows import status_cell
 from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.table.table_data import Row, TableData
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
@@ -130,10 +129,10 @@ def _table_data(
         [
             Column(
                 "ID",
-                by_kind({Job: jobs_and_slots.ID.text, Result: lambda r, _: str(r.subject)}),
+                by_kind({Job: ID.cell, Result: lambda r, _: str(r.subject)}),
                 48,
             ),
-            Column("OWNER", by_kind({Job: jobs_and_slots.OWNER.text}), 16),
+            Column("OWNER", by_kind({Job: OWNER.cell}), 16),
             Column("STATUS", status),
             Column("CHANGE", by_kind({Job: change, Result: lambda r, _: r.message}), 200, 10),
         ],

@@ -5,12 +5,11 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from condor_tui.columns import jobs_and_slots
-from condor_tui.columns.column import Cells, Column, by_kind
+from condor_tui.columns.column import Cell, Column, by_kind
+from condor_tui.columns.jobs import ID, OWNER, status_cell
 from condor_tui.columns.slots import machine_state
 from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.data.highlighting import coloured
-from condor_tui.tui.data.job_rows import status_cell
 from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.table.table_data import Row, TableData
 from scheduler_core.model import (
@@ -119,17 +118,17 @@ def plan_table(plan: Plan) -> TableData:
         return job.ad.string("HoldReason") if job.status is JobStatus.HELD else job.command
 
     ids = {
-        Job: jobs_and_slots.ID.text,
-        Factory: jobs_and_slots.ID.text,
+        Job: ID.cell,
+        Factory: ID.cell,
         Result: lambda r, _: str(r.subject),
     }
-    statuses: Cells = {
+    statuses: dict[type, Cell] = {
         Job: lambda job, _: status_cell(job.status),
         Factory: lambda *_: "+ factory",
         Result: lambda *_: [("– skipped", "muted")],
     }
     owners = {
-        Job: jobs_and_slots.OWNER.text,
+        Job: OWNER.cell,
         Factory: lambda factory, _: factory.ad.string("Owner"),
     }
     details = {

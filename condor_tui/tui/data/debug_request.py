@@ -8,10 +8,10 @@ from typing import NamedTuple
 from condor_tui.tui.data.pool_state import Subject
 from condor_tui.tui.data.table.filters import read_assignment
 from scheduler_core.classad import ClassAd, Expr
+from scheduler_core.files.toml.fields import seconds
 from scheduler_core.matching import Side
 from scheduler_core.model import JobId
 
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _AMOUNT = r"([0-9]+(?:\.[0-9]+)?)\s*(s|m|h|d)[a-z]*\s*"
 _SIDES = {"job": Side.JOB, "slot": Side.SLOT}
 
@@ -77,10 +77,9 @@ def read_time(text: str, now: float) -> float:
         if text in ("", "now"):
             return now
         if re.fullmatch(rf"[-+]\s*(?:{_AMOUNT})+", text):
-            seconds = sum(float(n) * _SECONDS[unit] for n, unit in re.findall(_AMOUNT, text))
-            return datetime.fromtimestamp(
-                now + (seconds if text[0] == "+" else -seconds)
-            ).timestamp()
+            offset = sum(seconds(number + unit) for number, unit in re.findall(_AMOUNT, text))
+            then = now + offset if text[0] == "+" else now - offset
+            return datetime.fromtimestamp(then).timestamp()
         if clock := re.fullmatch(r"([0-9]{1,2}):([0-9]{2})", text):
             present = datetime.fromtimestamp(now)
             today = datetime.combine(present, time(int(clock[1]), int(clock[2])))

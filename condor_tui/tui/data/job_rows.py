@@ -1,32 +1,19 @@
 """Jobs as rows, with what sorting, grouping and searching need read once."""
 
-from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, starmap
 from operator import attrgetter, le
 from typing import Any
 
-from condor_tui.columns import jobs_and_slots
 from condor_tui.columns.column import Column
-from condor_tui.common.styled_text import Line, Span, joined
+from condor_tui.columns.jobs import batch_name
+from condor_tui.tui.data.table.chosen_columns import with_stale_column
 from condor_tui.tui.data.table.filters import machine_word
 from condor_tui.tui.data.table.table_data import Row
-from scheduler_core.model import Factory, Job, JobId, JobStatus, units
+from scheduler_core.model import Factory, Job, JobId, JobStatus
 from scheduler_core.model.slot import startd_of
 from scheduler_core.support.cancel import cancellable
-
-_LOOKS = {
-    JobStatus.RUNNING: ("●", "good"),
-    JobStatus.TRANSFERRING_OUTPUT: ("»", "good"),
-    JobStatus.SUSPENDED: ("‖", "warning"),
-    JobStatus.IDLE: ("○", ""),
-    JobStatus.HELD: ("■", "warning"),
-    JobStatus.COMPLETED: ("✓", "muted"),
-    JobStatus.REMOVED: ("✗", "muted"),
-    JobStatus.UNKNOWN: ("?", "muted"),
-}
-
 
 _NAMING = ("owner", "user", "jobstatus", "jobbatchname", "dagnodename", "dagmanjobid")
 _REQUESTS = ("requestcpus", "requestmemory")
@@ -54,7 +41,7 @@ class SharedCells:
         status, owner, name, dagman = (
             job.status,
             job.owner,
-            jobs_and_slots.batch_name(job),
+            batch_name(job),
             job.dagman,
         )
         batch = f"{job.id.schedd}\0{owner}\0{name}\0{'' if name else job.id.cluster}"
@@ -114,29 +101,12 @@ class JobRows:
         return row
 
 
-def status_cell(status: JobStatus) -> list[Span]:
-    sign, role = _LOOKS[status]
-    return [(f"{sign} {status.label.split()[0]}", role)]
+def with_stale_schedds(columns: Sequence[Column], schedds: Collection[str]) -> list[Column]:
+    """Mark the rows of these schedds. An item is a job or factory, or has a `job` or `schedds`."""
 
-
-def status_counts(counts: Counter[JobStatus]) -> list[Span]:
-    parts = ([(f"{sign} {counts[s]:,}", role)] for s, (sign, role) in _LOOKS.items() if counts[s])
-    return joined(parts, " ")
-
-
-def time_in_status(job: Job, now: float) -> str:
-    """Seconds show only for the first minute, so that a steady queue stands still."""
-    entered = job.ad.integer("EnteredCurrentStatus")
-    seconds = max(0, now - entered)
-    return units.duration(seconds if seconds < 60 else seconds // 60 * 60) if entered else ""
-
-
-def stale_column(schedds: Collection[str]) -> Column:
-    """For jobs, factories, what has a `job`, and groups, which have `schedds`."""
-
-    def cell(item: Any, _: float) -> Line:
+    def is_stale(item: Any) -> bool:
         own = getattr(item, "job", item)
         mine = [own.id.schedd] if isinstance(own, Job | Factory) else own.schedds
-        return [("stale", "bad")] if any(name in schedds for name in mine) else ""
+        return any(name in schedds for name in mine)
 
-    return Column("DATA", cell, is_passing=True)
+    return with_stale_column(columns, is_stale)

@@ -1,25 +1,17 @@
 """The jobs, slots and machines that rows stand for, and how to get from one to another."""
 
 import re
-from functools import lru_cache
 from typing import NamedTuple
 
-from condor_tui.columns.jobs_and_slots import batch_name
+from condor_tui.columns.jobs import batch_name, status_cell
 from condor_tui.columns.slots import slot_state
 from condor_tui.common.styled_text import Line, joined
-from condor_tui.tui.data.job_rows import status_cell
 from scheduler_core.model import Job, JobId, Slot, Snapshot
 from scheduler_core.support.cancel import cancellable
 
 
 class MachineId(NamedTuple):
     name: str
-
-
-@lru_cache(maxsize=65_536)
-def natural(name: str) -> str:
-    """A sort key that puts node9 before node10."""
-    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(12), name.lower())
 
 
 def slot_of(job: Job, snapshot: Snapshot) -> Slot | None:

@@ -12,12 +12,7 @@ from condor_tui.settings.model import column_title
 from condor_tui.settings.session import SessionSettings
 from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.table.chosen_columns import chosen_columns, unknown_titles
-from condor_tui.tui.data.table.expression_columns import (
-    ComputedColumn,
-    Values,
-    values_of,
-    with_computed,
-)
+from condor_tui.tui.data.table.expression_columns import Values, values_of, with_computed
 from condor_tui.tui.data.table.filters import read_expression
 from condor_tui.tui.data.table.table_data import SortOrder, TableData
 from condor_tui.tui.runtime.tasks import LatestTask
@@ -65,7 +60,7 @@ class OwnColumns:
             yield f"expressions.{self._pane}: there is a column {title} already"
 
     def choose_from(self, table_data: TableData) -> None:
-        built_in = [each for each in table_data.columns if not isinstance(each, ComputedColumn)]
+        built_in = [each for each in table_data.columns if not each.is_user_defined]
         self.built_in = built_in or self.built_in
         table_data.columns = chosen_columns(table_data.columns, self._titles)
 

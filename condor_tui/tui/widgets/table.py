@@ -93,11 +93,6 @@ class Table(Widget, can_focus=True):
     def _page(self) -> int:
         return max(1, self.size.height - self._title_lines)
 
-    @property
-    def _tree(self) -> int:
-        """The column in which the tree's lines are drawn."""
-        return next((i for i, column in enumerate(self.table_data.columns) if column.has_tree), 0)
-
     def show(
         self, table_data: TableData, *, go_to: Hashable | None = None, afresh: bool = False
     ) -> None:
@@ -106,7 +101,7 @@ class Table(Widget, can_focus=True):
         if afresh or table_data.shape != self.table_data.shape:
             self._needed = [0] * len(table_data.columns)
         widths = zip(table_data.columns, self._needed, strict=True)
-        self._needed = [0 if column.is_passing else width for column, width in widths]
+        self._needed = [0 if column.is_transient else width for column, width in widths]
         self.table_data = table_data
         wanted = [go_to] if afresh or before is None else [go_to, before.id, *before.members[:1]]
         ids = dict.fromkeys(each for each in wanted if each is not None)
@@ -210,7 +205,7 @@ class Table(Widget, can_focus=True):
             return
         self.move_to(index)
         row = self.table_data.rows[index]
-        if row.children and column == self._tree and 0 <= x < len(self.table_data.guide(index)):
+        if row.children and column == 0 and 0 <= x < len(self.table_data.guide(index)):
             self.post_message(self.FoldWanted(row.id, not self.table_data.folds.is_open(row.id)))
         elif event.chain == 2:
             self.post_message(self.DoubleClicked())
@@ -257,9 +252,9 @@ class Table(Widget, can_focus=True):
 
     def _cells_of(self, index: int) -> list[MeasuredCell]:
         if index not in self._cells:
-            item, tree = self.table_data.rows[index].item, self._tree
+            item = self.table_data.rows[index].item
             lines = [column.cell(item, self._now) for column in self.table_data.columns]
-            lines[tree] = [(self.table_data.guide(index), "muted"), *spans(lines[tree])]
+            lines[0] = [(self.table_data.guide(index), "muted"), *spans(lines[0])]
             self._cells[index] = cells = list(map(MeasuredCell.of, lines))
             self._needed = list(map(max, self._needed, [cell.width for cell in cells]))
         return self._cells[index]

@@ -1,21 +1,21 @@
 """The columns that the user has chosen, out of those that a table has."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from dataclasses import replace
+from typing import Any
 
 from condor_tui.columns.column import Column
 
-#: It is empty, and takes no room, until it marks a row as stale.
-STALE = "DATA"
-Datum: TypeAlias = str | int | float | bool | None
 
-
-@dataclass(frozen=True, kw_only=True)
-class ExactColumn(Column):
-    """Its cells are rounded or cut short, so a copy or an export takes `exact` instead."""
-
-    exact: Callable[[Any], Datum]
+def with_stale_column(columns: Sequence[Column], is_stale: Callable[[Any], bool]) -> list[Column]:
+    """Add, in second place, the column that marks the rows of a source that has gone quiet."""
+    stale = Column(
+        "DATA",
+        lambda item, _: [("stale", "bad")] if is_stale(item) else "",
+        is_transient=True,
+        fields={"is_stale": lambda item, _: is_stale(item)},
+    )
+    return [columns[0], stale, *columns[1:]]
 
 
 def _by_title(columns: Sequence[Column]) -> dict[str, list[Column]]:
@@ -29,7 +29,9 @@ def _by_title(columns: Sequence[Column]) -> dict[str, list[Column]]:
 
 
 def optional_titles(columns: Sequence[Column]) -> list[str]:
-    return [title for title in list(_by_title(columns))[1:] if title != STALE]
+    return [
+        title for title, group in list(_by_title(columns).items())[1:] if not group[0].is_transient
+    ]
 
 
 def unknown_titles(columns: Sequence[Column], titles: Iterable[str]) -> list[str]:
@@ -43,7 +45,7 @@ def chosen_columns(columns: Sequence[Column], titles: Sequence[str]) -> Sequence
     if not wanted:
         return columns
     fixed = [title for title in groups if title not in optional_titles(columns)]
-    built_in = [title for title in wanted if not isinstance(groups[title][0], ExactColumn)]
+    built_in = [title for title in wanted if not groups[title][0].is_user_defined]
     is_in_usual_order = built_in == [title for title in groups if title in built_in]
     return [
         column if is_in_usual_order else replace(column, expendable=0 if title in fixed else place)

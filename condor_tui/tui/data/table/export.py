@@ -1,4 +1,4 @@
-"""A table as CSV or JSON: the rows that pass its filter, in its order, folded or not."""
+"""Taking data out of a table: a cell for the clipboard, or every row as CSV or JSON."""
 
 import csv
 import io
@@ -10,46 +10,59 @@ from datetime import datetime
 from pathlib import Path
 from typing import TypeAlias
 
-from condor_tui.columns.column import Column
+from condor_tui.columns.column import (
+    Column,
+    ExactValue,
+    TimeField,
+)
 from condor_tui.common.safe_text import escape_controls, escaped_json
-from condor_tui.tui.data.table.chosen_columns import STALE
-from condor_tui.tui.data.table.export_fields import Exact, ExportLayout, Field, Fields
-from condor_tui.tui.data.table.expression_columns import ComputedColumn
+from condor_tui.common.styled_text import plain
+from condor_tui.tui.data.table.expression_columns import subject_of
 from condor_tui.tui.data.table.table_data import TableData
 from scheduler_core.classad import to_text
+from scheduler_core.model.units import LAST_DATE
 from scheduler_core.support.cancel import cancellable
 
+_Exported: TypeAlias = ExactValue | datetime
 #: Each field's values, by its name.
-_Table: TypeAlias = dict[str, list[Exact]]
+_Table: TypeAlias = dict[str, list[_Exported]]
 _FORMULA = re.compile(r"[\t\r]|\s*[-=+@]")
 _TAB_OR_LINE_END = re.compile(r"(\t|\r?\n)")
 
 
-def _fields_of(column: Column, layout: ExportLayout) -> Fields:
-    """The user's titles are in capitals, so no built-in name can ever be one of them."""
-    if isinstance(column, ComputedColumn):
-        return {column.title: lambda item, _: column.exact(item)}
-    if column.title == STALE:
-        return {"is_stale": lambda item, now: bool(column.cell(item, now))}
-    return layout.by_title[column.title] if column.title else {}
+def copied_text(column: Column, item: object, now: float) -> str:
+    if column.exact:
+        value = column.exact(item)
+        return "" if value is None else value if isinstance(value, str) else to_text(value)
+    text = plain(column.cell(item, now))
+    # A group's signs stay, since they tell its counts apart.
+    return re.sub(r"^\W ", "", text) if column.has_sign and subject_of(item) is not None else text
 
 
-def _table(table_data: TableData, layout: ExportLayout, now: float) -> _Table:
-    items, fields = list(layout.items(table_data.roots)), dict(layout.naming)
-    for column in table_data.columns[1:]:
-        fields |= _fields_of(column, layout)
-
-    def values(field: Field) -> list[Exact]:
-        return [field(item, now) for item in cancellable(items, 500)]
-
-    return {name: values(field) for name, field in fields.items()}
+def _as_datetime(seconds: _Exported) -> datetime | None:
+    if isinstance(seconds, int | float) and 0 < seconds < LAST_DATE:
+        return datetime.fromtimestamp(int(seconds)).astimezone()
+    return None
 
 
-def _lines(table: _Table) -> Iterator[tuple[Exact, ...]]:
+def _table(table_data: TableData, now: float) -> _Table:
+    roots, exported = table_data.roots, table_data.exported
+    items = list(exported(roots)) if exported else [row.item for row in roots]
+    table: _Table = {}
+    for column in table_data.columns:
+        for name, field in (column.fields or {}).items():
+            values = (field(item, now) for item in cancellable(items, 500))
+            table[name] = list(
+                map(_as_datetime, values) if isinstance(field, TimeField) else values
+            )
+    return table
+
+
+def _lines(table: _Table) -> Iterator[tuple[_Exported, ...]]:
     return zip(*table.values(), strict=True)
 
 
-def _for_spreadsheets(value: Exact) -> Exact:
+def _for_spreadsheets(value: _Exported) -> _Exported:
     if isinstance(value, bool):
         return to_text(value)
     if isinstance(value, datetime):
@@ -83,9 +96,9 @@ def read_path(text: str) -> Path:
     return path
 
 
-def export(table_data: TableData, layout: ExportLayout, now: float, path: Path) -> int:
-    """How many rows were written. It never replaces a file. Raises ValueError."""
-    table = _table(table_data, layout, now)
+def export(table_data: TableData, now: float, path: Path) -> int:
+    """Write the rows, folded or not, to a new file, and count them. Raises ValueError."""
+    table = _table(table_data, now)
     data = _FORMATS[path.suffix.lower()](table).encode()
     try:
         file = path.open("xb")

@@ -3,13 +3,16 @@
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import chain, repeat
 from typing import Any, TypeAlias
 
-from condor_tui.tui.data.pool_state import PoolState
+from condor_tui.columns.column import (
+    Column,
+    ExactValue,
+)
 from condor_tui.common.styled_text import Line, plain
-from condor_tui.tui.data.table.chosen_columns import Datum, ExactColumn, unknown_titles
+from condor_tui.tui.data.pool_state import PoolState
+from condor_tui.tui.data.table.chosen_columns import unknown_titles
 from condor_tui.tui.data.table.table_data import Row, SortOrder, TableData
 from scheduler_core.classad import (
     ERROR,
@@ -106,7 +109,6 @@ class _Cells:
 
     def __init__(self, expr: Expr, values: Values, roots: Sequence[Row[Any]]) -> None:
         self._expr, self._values = expr, values.get(expr.text, {})
-        self.is_numeric = any(map(_is_number, self._values.values()))
         #: By the identity of the group's item, since not all of them can be hashed.
         self._groups: dict[int, list[Any]] = {}
         self._group_cells: dict[int, Line] = {}
@@ -120,10 +122,24 @@ class _Cells:
         deeper = (self._under(each) for each in row.children if each.children)
         return [*map(self._values.get, own, repeat(NOT_READ)), *chain.from_iterable(deeper)]
 
+    def column(self, title: str) -> Column:
+        return Column(
+            title,
+            self.cell,
+            widest=40,
+            narrowest=12,
+            is_numeric=any(map(_is_number, self._values.values())),
+            sort_key=self.value,
+            # The user's titles are in capitals, so no built-in field has the same name.
+            fields={title: self.exact},
+            exact=self.exact,
+            is_user_defined=True,
+        )
+
     def value(self, item: object) -> object:
         return self._values.get(subject_of(item), NOT_READ)
 
-    def exact(self, item: object) -> Datum:
+    def exact(self, item: object, _: float = 0) -> ExactValue:
         if subject_of(item) is None:
             return plain(self.cell(item, 0)) or None
         value: Any = self.value(item)
@@ -185,22 +201,14 @@ class _Cells:
         return [row for _, row in keyed] + last
 
 
-@dataclass(frozen=True, kw_only=True)
-class ComputedColumn(ExactColumn):
-    cells: _Cells
-
-
 def with_computed(
     table_data: TableData, expressions: Mapping[str, Expr], values: Values, order: SortOrder
 ) -> TableData:
     """With a column for each expression, and sorted by it if `order` names it."""
-    added = {}
-    for title in unknown_titles(table_data.columns, expressions):
-        cells = _Cells(expressions[title], values, table_data.roots)
-        make = partial(ComputedColumn, title, cells.cell, 40, 12, cells=cells, exact=cells.exact)
-        added[title] = make(is_numeric=cells.is_numeric, sort_key=cells.value)
-    columns = [*table_data.columns, *added.values()]
+    titles = unknown_titles(table_data.columns, expressions)
+    added = {title: _Cells(expressions[title], values, table_data.roots) for title in titles}
+    columns = [*table_data.columns, *(cells.column(title) for title, cells in added.items())]
     if order.title not in added:
         return replace(table_data, columns=columns)
-    roots = added[order.title].cells.in_order(table_data.roots, is_descending=order.is_descending)
+    roots = added[order.title].in_order(table_data.roots, is_descending=order.is_descending)
     return replace(table_data, columns=columns, roots=roots, order=order)

@@ -1,7 +1,7 @@
 """What a table shows: rows with stable ids, and columns that format a row when it is seen."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from operator import attrgetter, indexOf
@@ -58,6 +58,19 @@ class _SiblingLines(NamedTuple):
     last_sibling: Row[Any]
 
 
+def items_of(kind: type) -> Callable[[Sequence[Row[Any]]], Iterator[Any]]:
+    """For `TableData.exported`: the items of one type, at any depth."""
+
+    def items(rows: Sequence[Row[Any]]) -> Iterator[Any]:
+        for row in rows:
+            if isinstance(row.item, kind):
+                yield row.item
+            if row.children:
+                yield from items(row.children)
+
+    return items
+
+
 @dataclass
 class TableData:
     """A tree of rows, laid out as lines. Making one reads every row; using one reads only a few."""
@@ -72,6 +85,8 @@ class TableData:
     caption: Line = ""
     #: Gives the row for the id of any that has no children, which spares a search by id.
     leaf_by_id: Callable[[Hashable], Row[Any] | None] | None = None
+    #: Picks the items to export, where the roots are groups, which would make totals count twice.
+    exported: Callable[[Sequence[Row[Any]]], Iterable[Any]] | None = None
 
     def __post_init__(self) -> None:
         self.rows: list[Row[Any]] = []
@@ -106,6 +121,10 @@ class TableData:
     def shape(self) -> object:
         """Equal for tables whose columns should keep their widths."""
         return [column.title for column in self.columns], self.folds.open_by_default
+
+    @property
+    def is_exportable(self) -> bool:
+        return bool(self.rows and self.columns[0].fields)
 
     @property
     def members(self) -> list[Any]:

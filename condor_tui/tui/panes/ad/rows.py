@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 from operator import attrgetter
 
-from condor_tui.columns.column import Column
+from condor_tui.columns.column import Column, member
 from condor_tui.common.styled_text import Line
 from condor_tui.tui.data.highlighting import coloured
-from condor_tui.tui.data.table.chosen_columns import ExactColumn
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Row, TableData
 from scheduler_core.classad import UNDEFINED, BudgetExceeded, ClassAd, Context, Expr, trace
@@ -35,6 +34,19 @@ class AttributeRow:
         return [(self.name, "strong"), (" = ", "muted"), *self.line]
 
 
+_COLUMNS = (
+    Column[AttributeRow]("ATTRIBUTE", member("name"), 40, 28, fields={"attribute": member("name")}),
+    Column[AttributeRow](
+        "VALUE",
+        member("line"),
+        widest=_LONGEST_CELL,
+        narrowest=45,
+        exact=attrgetter("expr.text"),
+        fields={"expr": member("expr.text")},
+    ),
+)
+
+
 def _meaning(name: str, expr: Expr, ad: ClassAd, context: Context) -> str:
     if (value := expr.literal) is not None:
         words = {code.value: code.name for code in _CODES.get(name.lower(), ())}
@@ -61,12 +73,7 @@ def attribute_table(ad: ClassAd, context: Context, wanted: Filter) -> TableData:
     every = [AttributeRow(name, expr, _meaning(name, expr, ad, context)) for name, expr in pairs]
     shown = wanted.keep(every, lambda each: f"{each.name} = {each.expr} {each.meaning}".lower())
     return TableData(
-        [
-            Column("ATTRIBUTE", lambda each, _: each.name, 40, 28),
-            ExactColumn(
-                "VALUE", lambda each, _: each.line, _LONGEST_CELL, 45, exact=attrgetter("expr.text")
-            ),
-        ],
+        _COLUMNS,
         [Row(each.name, each) for each in shown],
         empty="No attribute has that text. Esc clears the search.",
         caption=(f"{len(shown)} of " if wanted else "") + units.pluralize(len(every), "attribute"),

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from condor_tui.columns import audit
-from condor_tui.columns.column import Column, by_kind
+from condor_tui.columns.column import Column
 from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.actions.account_warnings import account_warnings
 from condor_tui.tui.actions.pool_toml_preview import change_line, preview_policy
@@ -16,39 +16,13 @@ from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Folds, Row, TableData
 from scheduler_core.audit.record import AuditItem, AuditRecord
 from scheduler_core.audit.undo import Undo, apply_undo, old_policy_values, plan_undo
-from scheduler_core.model import Ability, AccountSetting, Outcome
+from scheduler_core.model import Ability, AccountSetting
 from scheduler_core.model.units import pluralize
 from scheduler_core.pools import Pool
 
 
-def _outcome(text: str, *, has_succeeded: bool) -> Line:
-    return [(f"✓ {text}", "good") if has_succeeded else (f"✗ {text}", "bad")]
-
-
-def _item_change(item: AuditItem, _: float) -> Line:
-    return joined([audit.old_and_new(item.old, item.new), [(item.message, "muted")]])
-
-
-_COLUMNS = (
-    Column("WHEN", by_kind({AuditRecord: audit.WHEN.text, AuditItem: lambda i, _: i.subject}), 36),
-    Column(
-        "WHO",
-        by_kind({AuditRecord: lambda r, _: r.user.partition("@")[0], AuditItem: lambda i, _: i.owner}),
-        16,
-    ),
-    Column(
-        "OUTCOME",
-        by_kind({
-            AuditRecord: lambda r, _: _outcome(r.outcomes, has_succeeded=r.has_succeeded),
-            AuditItem: lambda i, _: _outcome(
-                i.outcome, has_succeeded=i.outcome in (Outcome.DONE, Outcome.UNCHANGED)
-            ),
-        }),
-        36,
-        12,
-    ),
-    Column("CHANGE", by_kind({AuditRecord: audit.CHANGE.text, AuditItem: _item_change}), 300, 24),
-)  # fmt: skip
+def _audited_items(rows: Sequence[Row[AuditRecord]]) -> list[audit.AuditedItem]:
+    return [audit.AuditedItem(row.item, item) for row in rows for item in row.item.items]
 
 
 def audit_table(records: Sequence[AuditRecord], wanted: Filter, folds: Folds) -> TableData:
@@ -62,13 +36,14 @@ def audit_table(records: Sequence[AuditRecord], wanted: Filter, folds: Folds) ->
         for each in wanted.keep(records, text)
     ]
     return TableData(
-        _COLUMNS,
+        audit.AUDIT_TREE_COLUMNS,
         rows,
         folds,
         empty="No change passes the filter. Esc clears it."
         if wanted
         else "No change to this pool has been made from this account. Esc goes back.",
         caption=joined([[("Audit", "key")], pluralize(len(rows), "change")]),
+        exported=_audited_items,
     )
 
 
@@ -120,7 +95,7 @@ def preview_undo(pool: Pool, record: AuditRecord) -> Preview:
 
 def preview_planned_undo(pool: Pool, undo: Undo) -> Preview:
     record = undo.record
-    what = audit.CHANGE.text(record, 0)
+    what = audit.summary(record)
     if record.action == Ability.POLICY and undo.items:
         preview = preview_policy(pool, old_policy_values(undo.items))
         left = [[(f"{each.subject} stays: {each.message}", "muted")] for each in undo.skipped]

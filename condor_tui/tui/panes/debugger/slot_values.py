@@ -7,7 +7,6 @@ from condor_tui.columns.column import Column, by_kind
 from condor_tui.columns.slots import slot_state
 from condor_tui.common.styled_text import Line, bar
 from condor_tui.tui.data.highlighting import coloured
-from condor_tui.tui.data.subjects import natural
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Folds, Row, TableData
 from condor_tui.tui.panes.debugger.evaluator import DebugResult
@@ -16,6 +15,7 @@ from scheduler_core.classad.syntax import tree
 from scheduler_core.diagnosis.analysis.debug_tree import DebugStep
 from scheduler_core.matching import Side, members
 from scheduler_core.model import Slot, units
+from scheduler_core.model.units import natural_order
 
 _MOST_ATTRIBUTES_SPREAD = 3
 # In the order of Verdicts' fields.
@@ -63,7 +63,7 @@ def _by_values(
     answer: DebugResult, places: list[int], names: list[str], key: str
 ) -> list[Row[Any]]:
     def rows(some: list[int]) -> list[Row[Any]]:
-        slots = sorted((answer.slots[i] for i in some), key=lambda slot: natural(slot.name))
+        slots = sorted((answer.slots[i] for i in some), key=lambda slot: natural_order(slot.name))
         return [Row(slot.name, slot, members=[slot.name]) for slot in slots]
 
     groups: dict[str, list[int]] = {}

@@ -1,13 +1,17 @@
 """The doctor's findings, the costliest first, each with its jobs and slots under it."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any
 
-from condor_tui.columns import jobs_and_slots
-from condor_tui.columns.column import Column, by_kind
+from condor_tui.columns.column import (
+    Column,
+    by_kind,
+    members,
+)
+from condor_tui.columns.jobs import batch_name, status_cell
 from condor_tui.columns.slots import slot_state
 from condor_tui.common.styled_text import Line, joined
-from condor_tui.tui.data.job_rows import status_cell
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Folds, Row, TableData
 from scheduler_core.diagnosis.findings import Finding, Severity
@@ -45,9 +49,7 @@ def finding_line(finding: Finding, _: float = 0) -> Line:
 
 
 def _job(job: Job, _: float) -> Line:
-    return joined(
-        [str(job.id), job.owner, status_cell(job.status), jobs_and_slots.batch_name(job)], "  "
-    )
+    return joined([str(job.id), job.owner, status_cell(job.status), batch_name(job)], "  ")
 
 
 def _can_fix(finding: Finding, _: float) -> Line:
@@ -55,26 +57,35 @@ def _can_fix(finding: Finding, _: float) -> Line:
     return "" if fix is None else "advice" if fix.is_advice else [("ready", "good")]
 
 
-def _figure(number: float) -> str:
-    return f"{number:,.0f}" if number else ""
+def _figure_column(title: str, field: str) -> Column:
+    read = attrgetter(field)
+    cell = by_kind({Finding: lambda finding, _: f"{read(finding):,.0f}" if read(finding) else ""})
+    return Column(title, cell, is_numeric=True, fields=members(field))
 
 
-_COLUMNS = (
+def _slot(slot: Slot, _: float) -> Line:
+    return joined([slot.name, slot_state(slot)], "  ")
+
+
+_COLUMNS: tuple[Column[Finding], ...] = (
     Column(
         "PROBLEM",
-        by_kind(
-            {
-                Finding: finding_line,
-                Job: _job,
-                Slot: lambda s, _: joined([s.name, slot_state(s)], "  "),
-            }
-        ),
-        210,
-        60,
+        by_kind({Finding: finding_line, Job: _job, Slot: _slot}),
+        widest=210,
+        narrowest=60,
+        fields={
+            **members("rule", "severity", "headline"),
+            "subjects": lambda finding, _: " ".join(finding.subjects),
+        },
     ),
-    Column("JOBS", by_kind({Finding: lambda each, _: _figure(each.jobs)}), is_numeric=True),
-    Column("CORES", by_kind({Finding: lambda each, _: _figure(each.cores)}), is_numeric=True),
-    Column("FIX", by_kind({Finding: _can_fix}), expendable=1),
+    _figure_column("JOBS", "jobs"),
+    _figure_column("CORES", "cores"),
+    Column(
+        "FIX",
+        by_kind({Finding: _can_fix}),
+        expendable=1,
+        fields={"fix": lambda finding, _: finding.fix.summary if finding.fix else None},
+    ),
 )
 
 

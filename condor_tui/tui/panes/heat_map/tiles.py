@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from condor_tui.columns.slots import machine_state, share_cell
 from condor_tui.common.styled_text import Line, joined, plain
-from condor_tui.tui.data.subjects import natural
 from scheduler_core.diagnosis.analysis.liveness import Liveness
 from scheduler_core.model import Machine, Slot, Snapshot
+from scheduler_core.model.units import natural_order
 from scheduler_core.support.cancel import cancellable
 
 
@@ -99,7 +99,9 @@ def _heat(
 ) -> HeatMapData:
     tiles = [
         Tile(machine, _SILENT if machine.name in silent else _mark(machine, measure))
-        for machine in cancellable(sorted(machines, key=lambda machine: natural(machine.name)), 20)
+        for machine in cancellable(
+            sorted(machines, key=lambda machine: natural_order(machine.name)), 20
+        )
     ]
     if not by_name:
         tiles.sort(key=lambda tile: _MARKS.index(tile.mark))

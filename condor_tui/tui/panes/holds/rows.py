@@ -2,18 +2,25 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import NamedTuple
 
-from condor_tui.columns import jobs_and_slots
-from condor_tui.columns.column import Column, by_kind
+from condor_tui.columns.column import Column, ad_number, ad_string, by_kind
+from condor_tui.columns.jobs import IN_STATUS, OWNER, job_id_fields
 from condor_tui.common.styled_text import Line, joined
-from condor_tui.tui.data.job_rows import JobRow, JobRows, stale_column, time_in_status
+from condor_tui.tui.data.job_rows import JobRow, JobRows, with_stale_schedds
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Folds, Row, SortOrder, TableData, sorted_rows
+from condor_tui.tui.data.table.table_data import (
+    Folds,
+    Row,
+    SortOrder,
+    TableData,
+    items_of,
+    sorted_rows,
+)
 from scheduler_core.diagnosis.analysis.hold_categories import HoldCause, hold_cause
 from scheduler_core.diagnosis.health.black_holes import last_machine
 from scheduler_core.model import Job, JobId, JobStatus
@@ -54,27 +61,40 @@ def _owners(group: HoldGroup, _: float = 0) -> str:
     return group.owners.most_common(1)[0][0] + (f" +{others}" if others else "")
 
 
-def _job_and_reason(job: Job, _: float) -> Line:
-    return [(f"{job.id}  ", ""), (job.ad.string("HoldReason"), "muted")]
+def _cause(item: HoldGroup | Job, _: float) -> Line:
+    if isinstance(item, HoldGroup):
+        return [(item.cause.title, "strong")]
+    return [(f"{item.id}  ", ""), (item.ad.string("HoldReason"), "muted")]
 
 
-def _columns(stale: Collection[str], noun: str) -> list[Column]:
-    causes = {HoldGroup: lambda group, _: [(group.cause.title, "strong")], Job: _job_and_reason}
-    sizes = by_kind({HoldGroup: lambda group, _: [(f"{group.owners.total():,}", "warning")]})
-    owners = by_kind({HoldGroup: _owners, Job: jobs_and_slots.OWNER.text})
-    ages = by_kind(
-        {HoldGroup: lambda group, now: time_in_status(group.first, now), Job: time_in_status}
-    )
-    codes = by_kind({HoldGroup: lambda group, _: [(group.cause.codes, "muted")]})
+def _age(item: HoldGroup | Job, now: float) -> Line:
+    return IN_STATUS.cell(item.first if isinstance(item, HoldGroup) else item, now)
+
+
+def _columns(noun: str) -> list[Column]:
+    """Groups are what is sorted, and jobs are what is exported."""
+    cause_fields = job_id_fields("id") | {
+        "cause": lambda job, _: hold_cause(job).title,
+        "reason": ad_string("HoldReason"),
+        "machine": lambda job, _: last_machine(job),
+    }
+    size = by_kind({HoldGroup: lambda group, _: [(f"{group.owners.total():,}", "warning")]})
+    owner = by_kind({HoldGroup: _owners, Job: OWNER.cell})
+    age: Column = IN_STATUS
     return [
-        Column(noun.upper(), by_kind(causes), 200, 40, sort_key=attrgetter("cause.title")),
-        stale_column(stale),
-        Column("JOBS", sizes, is_numeric=True, sort_key=lambda group: group.owners.total()),
-        Column("OWNER", owners, 16, expendable=1, sort_key=_owners),
         Column(
-            "FOR", ages, is_numeric=True, expendable=2, sort_key=lambda g: -_held_since(g.first)
+            noun.upper(), _cause, 200, 40, sort_key=attrgetter("cause.title"), fields=cause_fields
         ),
-        Column("CODE", codes, expendable=3, sort_key=attrgetter("cause.code")),
+        Column("JOBS", size, is_numeric=True, sort_key=lambda each: each.owners.total(), fields={}),
+        Column(OWNER.title, owner, 16, expendable=1, sort_key=_owners, fields=OWNER.fields),
+        replace(age, cell=_age, sort_key=lambda group: -_held_since(group.first)),
+        Column(
+            "CODE",
+            by_kind({HoldGroup: lambda group, _: [(group.cause.codes, "muted")]}),
+            expendable=3,
+            sort_key=attrgetter("cause.code"),
+            fields={"code": ad_number("HoldReasonCode"), "subcode": ad_number("HoldReasonSubCode")},
+        ),
     ]
 
 
@@ -128,11 +148,11 @@ class HoldTables:
             if matching is None or row.id in matching:
                 groups.setdefault(_hold_place(row.item) if is_by_machine else cause, []).append(row)
         noun = "machine" if is_by_machine else "cause"
-        shown_columns = _columns(pool_state.stale_schedds, noun)
-        roots = sorted_rows([_group_row(*group) for group in groups.items()], shown_columns, order)
+        columns = with_stale_schedds(_columns(noun), pool_state.stale_schedds)
+        roots = sorted_rows([_group_row(*group) for group in groups.items()], columns, order)
         shown = f"{sum(map(len, groups.values())):,} of " if wanted else ""
         caption = joined([f"{shown}{len(held):,} held", pluralize(len(groups), noun)])
         empty = f"No job is held. {key_for('pane.doctor')} lists what else is wrong."
         if wanted:
             empty = "No held job passes the filter. Esc clears it."
-        return TableData(shown_columns, roots, folds, order, empty, caption)
+        return TableData(columns, roots, folds, order, empty, caption, exported=items_of(Job))

@@ -1,27 +1,21 @@
 """The queue: by batch or flat, with a DAG's nodes under their DAGMan job."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import attrgetter
 from typing import Any
 
-from condor_tui.columns import jobs_and_slots
-from condor_tui.columns.column import Cells, Column, by_kind
+from condor_tui.columns import jobs as job_columns
+from condor_tui.columns.column import Cell, Column, ad_string, by_kind, member
+from condor_tui.columns.jobs import batch_name, run_seconds, status_counts
 from condor_tui.common.styled_text import Line, joined
-from condor_tui.tui.data.job_rows import (
-    JobRow,
-    JobRows,
-    stale_column,
-    status_cell,
-    status_counts,
-    time_in_status,
-)
+from condor_tui.tui.data.job_rows import JobRow, JobRows, with_stale_schedds
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Folds, Leaves, Row, SortOrder, TableData
+from condor_tui.tui.data.table.table_data import Folds, Leaves, Row, SortOrder, TableData, items_of
 from condor_tui.tui.panes.queue.batches import (
     BY_ID,
     Batch,
@@ -44,7 +38,7 @@ _LONG_QUEUE = 5_000
 def _name(job: Job, _: float) -> Line:
     if node := job.dagman and job.ad.string("DAGNodeName"):
         return node
-    name = jobs_and_slots.batch_name(job)
+    name = batch_name(job)
     if total := job.ad.integer("DAG_NodesTotal"):
         return [(name, ""), (f" {job.ad.integer('DAG_NodesDone')}/{total} done", "muted")]
     return name
@@ -55,69 +49,54 @@ def _size(batch: Batch, _: float) -> Line:
     return [(pluralize(batch.counts.total(), "job") + unmade, "muted")]
 
 
-def _request(resource: str) -> Callable[[Job], float]:
-    return lambda job: job.ad.number(f"Request{resource}") or 0
+def _factory_status(factory: Factory, _: float) -> Line:
+    return [("+ paused" if factory.is_paused else "+ factory", "muted")]
+
+
+def _unmade(factory: Factory, _: float) -> Line:
+    return [(f"{pluralize(factory.unmade, 'job')} unmade", "muted")]
+
+
+def _blank(item: object, _: float) -> Line:
+    return ""
+
+
+def _grouped(
+    column: Column[Job], batch: Cell[Batch] = _blank, factory: Cell[Factory] = _blank
+) -> Column:
+    """A column of jobs, with cells for the rows of batches and factories too."""
+    return replace(column, cell=by_kind({Job: column.cell, Batch: batch, Factory: factory}))
+
+
+def _request(column: Column[Job]) -> Column:
+    return _grouped(
+        column, lambda batch, now: column.cell(batch.first, now) if batch.has_one_request else ""
+    )
+
+
+_RUN_TIME = _grouped(job_columns.RUN_TIME)
+_COLUMNS = (
+    _grouped(
+        job_columns.ID, lambda batch, _: [(batch.ids, "strong")], lambda each, _: str(each.id)
+    ),
+    _grouped(job_columns.OWNER, member("first.owner"), ad_string("Owner")),
+    _grouped(job_columns.STATUS, lambda batch, _: status_counts(batch.counts), _factory_status),
+    _grouped(job_columns.IN_STATUS),
+    _grouped(replace(job_columns.BATCH, cell=_name), lambda batch, _: batch_name(batch.first)),
+    _request(job_columns.CPUS),
+    _request(job_columns.MEMORY),
+    _grouped(job_columns.PRIORITY),
+    _grouped(job_columns.SUBMITTED),
+    _RUN_TIME,
+    _grouped(job_columns.NEXT_RUN),
+    _grouped(job_columns.SLOT),
+    _grouped(job_columns.COMMAND, _size, _unmade),
+)
 
 
 def queue_columns(now: float, stale: Collection[str]) -> list[Column]:
-    def plain(
-        shared: Column,
-        expendable: int,
-        key: Callable[[Job], Any],
-        widest: int = 24,
-    ) -> Column:
-        def of_batch(batch: Batch, now: float) -> str:
-            is_common = batch.has_one_request and shared in (
-                jobs_and_slots.CPUS,
-                jobs_and_slots.MEMORY,
-            )
-            return shared.text(batch.first, now) if is_common else ""
-
-        cell = by_kind({Job: shared.text, Batch: of_batch})
-        return Column(shared.title, cell, widest, None, shared.is_numeric, expendable, key)
-
-    ids: Cells = {
-        Job: jobs_and_slots.ID.text,
-        Batch: lambda batch, _: [(batch.ids, "strong")],
-        Factory: lambda factory, _: str(factory.id),
-    }
-    owners: Cells = {
-        Job: jobs_and_slots.OWNER.text,
-        Batch: lambda batch, _: batch.first.owner,
-        Factory: lambda factory, _: factory.ad.string("Owner"),
-    }
-    statuses: Cells = {
-        Job: lambda job, _: status_cell(job.status),
-        Batch: lambda batch, _: status_counts(batch.counts),
-        Factory: lambda factory, _: [("+ paused" if factory.is_paused else "+ factory", "muted")],
-    }
-    names: Cells = {Job: _name, Batch: lambda batch, _: jobs_and_slots.batch_name(batch.first)}
-    commands: Cells = {
-        Job: jobs_and_slots.COMMAND.text,
-        Batch: _size,
-        Factory: lambda factory, _: [(f"{pluralize(factory.unmade, 'job')} unmade", "muted")],
-    }
-    return [
-        Column(BY_ID.title, by_kind(ids), 48, sort_key=attrgetter("id")),
-        stale_column(stale),
-        Column("OWNER", by_kind(owners), 20, 8, sort_key=attrgetter("owner")),
-        Column("STATUS", by_kind(statuses), 32, sort_key=attrgetter("status")),
-        plain(
-            replace(jobs_and_slots.IN_STATUS, cell=time_in_status),
-            2,
-            # Python compares floats far sooner than ints of this size.
-            lambda job: -float(job.ad.integer("EnteredCurrentStatus")),
-        ),
-        Column("BATCH", by_kind(names), 32, 16, expendable=1, sort_key=jobs_and_slots.batch_name),
-        plain(jobs_and_slots.CPUS, 4, _request("Cpus")),
-        plain(jobs_and_slots.MEMORY, 3, _request("Memory")),
-        plain(jobs_and_slots.PRIORITY, 8, lambda job: job.ad.integer("JobPrio")),
-        plain(jobs_and_slots.SUBMITTED, 9, lambda job: job.ad.integer("QDate")),
-        plain(jobs_and_slots.RUN_TIME, 7, lambda job: jobs_and_slots.run_seconds(job, now)),
-        plain(jobs_and_slots.NEXT_RUN, 5, lambda job: job.ad.integer("DeferralTime")),
-        plain(jobs_and_slots.HOST, 6, lambda job: jobs_and_slots.HOST.text(job, now), 32),
-        Column("COMMAND", by_kind(commands), 120, 16, sort_key=attrgetter("command")),
-    ]
+    run_time = replace(_RUN_TIME, sort_key=lambda job: run_seconds(job, now))
+    return with_stale_schedds([run_time if each is _RUN_TIME else each for each in _COLUMNS], stale)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -178,8 +157,8 @@ class QueueTables:
         snapshot = pool_state.snapshot
         lags = may_lag and len(self._last.rows) >= _LONG_QUEUE
         queue = self._last if lags else self._queue_of(snapshot.jobs)
-        shown_columns = queue_columns(snapshot.now, pool_state.stale_schedds)
-        key = _sort_key(shown_columns, view.order.title, snapshot.now)
+        columns = queue_columns(snapshot.now, pool_state.stale_schedds)
+        key = _sort_key(columns, view.order.title, snapshot.now)
         factories = [
             factory
             for factory in view.filter.keep(snapshot.factories, _factory_text)
@@ -198,7 +177,9 @@ class QueueTables:
         caption = joined([shown, f"{unmade:,} unmade" * bool(unmade)])
         # A factory's row, and that of a DAGMan job, are made anew each time.
         find = None if factories or queue.batches.has_dags else partial(_row_by_id, queue.rows)
-        return TableData(shown_columns, roots, view.folds, view.order, _empty(view), caption, find)
+        return TableData(
+            columns, roots, view.folds, view.order, _empty(view), caption, find, items_of(Job)
+        )
 
     def _queue_of(self, jobs: Sequence[Job]) -> _Queue:
         if jobs is not self._newest.jobs:
@@ -210,9 +191,7 @@ def _factory_text(factory: Factory) -> str:
     """What a text filter searches: the words that its jobs will have, apart from their status."""
     job = Job(factory.id, factory.ad)
     state = "paused factory" if factory.is_paused else "factory"
-    return (
-        f"{factory.id} {job.owner} {state} {jobs_and_slots.batch_name(job)} {job.command}".lower()
-    )
+    return f"{factory.id} {job.owner} {state} {batch_name(job)} {job.command}".lower()
 
 
 def _row_by_id(rows: Sequence[JobRow], row_id: Hashable) -> JobRow | None:
@@ -235,7 +214,7 @@ def _sort_key(shown: Sequence[Column], title: str, now: float) -> SortKey:
             return row.keys[at] + now - row.keyed_at
         return row.keys[at]
 
-    if title == jobs_and_slots.RUN_TIME.title:
+    if title == _RUN_TIME.title:
         return run_time
     return lambda row: row.keys[at] if row.keys else read(row.item)
 

@@ -1,11 +1,10 @@
 """Users and groups: their priority, usage and quota, and what changing those takes."""
 
-from collections.abc import Callable, Sequence
-from operator import attrgetter
-from typing import Any
+from collections.abc import Sequence
 
 from condor_tui.columns.column import Column
-from condor_tui.columns.jobs_and_slots import ACCOUNT_COLUMNS, figure
+from condor_tui.columns.formats import figure
+from condor_tui.columns.users import ACCOUNT_COLUMNS
 from condor_tui.common.styled_text import Line, bar, joined
 from condor_tui.tui.actions.account_warnings import account_warnings
 from condor_tui.tui.actions.pool_toml_preview import PolicySetting
@@ -26,20 +25,6 @@ from scheduler_core.model.units import pluralize
 from scheduler_core.pools import Pool
 
 GROUPS_FIRST = SortOrder("NAME")
-_EXPENDABLE = {"CORE HOURS": 5, "HELD": 4, "KIND": 3, "RUNNING": 2, "USAGE": 1}
-_TEXT_KEYS: dict[str, Callable[[Account], Any]] = {
-    "NAME": lambda account: (not account.is_group, account.name.lower()),
-    "KIND": lambda account: not account.is_group,
-}
-
-
-def _sort_key(title: str) -> Callable[[Account], Any]:
-    number = attrgetter(title.lower().replace(" ", "_"))
-    return _TEXT_KEYS.get(title) or (lambda each: (number(each) is None, number(each) or 0))
-
-
-def _name_cell(account: Account, _: float) -> Line:
-    return [(account.name, "strong" if account.is_group else "")]
 
 
 def _columns(pool_cores: float) -> list[Column]:
@@ -49,19 +34,7 @@ def _columns(pool_cores: float) -> list[Column]:
         drawn = bar(account.cores, whole, 10, "warning" if is_full else "accent")
         return [*drawn, (" at quota" * is_full, "warning")]
 
-    shared = (
-        Column(
-            each.title,
-            _name_cell if each.title == "NAME" else each.text,
-            widest=48,
-            narrowest=24 if each.title == "NAME" else None,
-            is_numeric=each.is_numeric,
-            expendable=_EXPENDABLE.get(each.title, 0),
-            sort_key=_sort_key(each.title),
-        )
-        for each in ACCOUNT_COLUMNS
-    )
-    return [*shared, Column("", meter, expendable=6)]
+    return [*ACCOUNT_COLUMNS, Column("", meter, expendable=6)]
 
 
 def account_table(pool_state: PoolState, order: SortOrder, wanted: Filter) -> TableData:
