@@ -25,7 +25,7 @@ class AuditTrail:
     path: Path
 
     def append(self, record: AuditRecord, part: int) -> None:
-        """On disk when it returns. It replaces an earlier line for that part. Raises OSError."""
+        """Write and sync a line, which overrides any earlier one for that part. Raises OSError."""
         line = json.dumps({"version": FORMAT_VERSION, "part": part, **written(record)}) + "\n"
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with open(self.path, "a+b", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
@@ -61,7 +61,7 @@ class AuditTrail:
         return AuditPage(tuple(map(_joined, parts.values())), tuple(warnings))
 
     def version(self) -> object:
-        """Differs whenever the file has changed."""
+        """A value that differs whenever the file has changed."""
         try:
             status = self.path.stat()
         except OSError:

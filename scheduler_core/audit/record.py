@@ -1,4 +1,4 @@
-"""One change to a pool, as it is kept. This is a stored format: see docs/audit.md."""
+"""The record of one change to a pool. The record is a stored format: see docs/audit.md."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -29,14 +29,14 @@ class AuditItem:
 @dataclass(frozen=True, kw_only=True)
 class AuditRecord:
     id: str
-    #: By this machine's clock.
+    #: Unix time, by this machine's clock.
     time: float
     #: The login that ran the program, and whom the pool took that for.
     user: str
     identity: str = ""
     pool: str
     kind: str
-    #: An Ability, or "undrain".
+    #: An `Action.name`.
     action: str
     #: The attribute or the setting that was changed.
     attribute: str = ""
@@ -61,7 +61,7 @@ def written(record: AuditRecord) -> dict[str, Any]:
 
 
 def read_record(document: Mapping[str, Any]) -> AuditRecord:
-    """Keys of a later release are passed over. Raises ValueError, TypeError or LookupError."""
+    """Ignores keys of a later release. Raises ValueError, TypeError or LookupError."""
     if not 0 <= float(document["time"]) < LAST_DATE:
         raise ValueError("the time is no date")
     others = {

@@ -4,9 +4,8 @@ import json
 from collections.abc import Iterator
 
 from scheduler_core.audit.record import AuditRecord
-from scheduler_core.classad import ClassAd
 from scheduler_core.condor_cli.tools import BRIEF, error_text
-from scheduler_core.policy.protected_attributes import without_private
+from scheduler_core.policy.protected_attributes import is_private
 from scheduler_core.transport.runner import Runner, ToolError
 
 _LOGGER = (
@@ -29,21 +28,21 @@ def send_to_syslog(runner: Runner, record: AuditRecord) -> None:
 
 
 def _lines(record: AuditRecord) -> Iterator[str]:
-    """Each is a JSON object that stands by itself. Like subjects share one."""
+    """The messages, each a JSON object that stands by itself. Like subjects share one."""
     keys = ("id", "user", "identity", "pool", "action", "attribute", "reason", "note")
     head = {key: _cut(getattr(record, key)) for key in keys if getattr(record, key)}
     # Syslog has more readers than a job's environment should.
-    is_private = record.attribute and not without_private(ClassAd({record.attribute: True}))
+    is_withheld = is_private(record.attribute)
     alike: dict[tuple[str | None, ...], list[str]] = {}
     for item in record.items:
-        values = (_WITHHELD, _WITHHELD) if is_private else (item.old, item.new)
+        values = (_WITHHELD, _WITHHELD) if is_withheld else (item.old, item.new)
         alike.setdefault((item.owner, *values, item.outcome, item.message), []).append(item.subject)
     for facts, subjects in alike.items():
-        told = zip(("owner", "old", "new", "outcome", "message"), facts, strict=True)
-        said = head | {key: _cut(value) for key, value in told if value}
+        named = zip(("owner", "old", "new", "outcome", "message"), facts, strict=True)
+        message = head | {key: _cut(value) for key, value in named if value}
         for start in range(0, len(subjects), _SUBJECTS_PER_LINE):
-            yield json.dumps(said | {"subjects": subjects[start : start + _SUBJECTS_PER_LINE]})
-    for command in () if is_private else record.commands:
+            yield json.dumps(message | {"subjects": subjects[start : start + _SUBJECTS_PER_LINE]})
+    for command in () if is_withheld else record.commands:
         yield json.dumps(head | {"command": _cut(command, _LONGEST_COMMAND)})
 
 

@@ -29,14 +29,14 @@ def slots(
 
 
 def user_ads(tools: Tools) -> list[ClassAd]:
-    """From the negotiator itself: the collector's copy lags, and omits users with no usage."""
+    """Users as the negotiator has them: the collector's copy lags, and omits unused records."""
     words = ("-negotiator", "-allusers", "-long", "-modular")
     ads = ads_in(tools.text("condor_userprio", *words, seconds=BRIEF), "condor_userprio")
     return [ad for ad in ads if "Name" in ad]
 
 
 def negotiator_ads(tools: Tools, address: str = "") -> list[ClassAd]:
-    """With an address, from that negotiator itself."""
+    """The negotiators' ads from the collector or, given an address, from that negotiator."""
     direct = ("-direct", address) if address else ()
     return tools.ads("condor_status", "-negotiator", *direct, seconds=BRIEF)
 
@@ -49,7 +49,7 @@ def absent_slots(tools: Tools) -> list[Slot]:
 
 
 def addresses(tools: Tools, kind: str) -> dict[str, str]:
-    """Of each "collector", "negotiator", "schedd", "master" or "startd", by its name."""
+    """The address of each "collector", "negotiator", "schedd", "master" or "startd", by name."""
     names = ("Name", "MyAddress", "LastHeardFrom", "Offline")
     choice = () if kind == "startd" else (f"-{kind}",)
     ads = tools.ads("condor_status", *choice, attributes=names, seconds=_COLLECTOR_SECONDS)

@@ -10,7 +10,7 @@ _lines: ContextVar[list[str] | None] = ContextVar("command lines", default=None)
 
 @contextmanager
 def logging_commands(lines: list[str]) -> Iterator[None]:
-    """Those of this thread, and of any that is given a copy of its context, are appended."""
+    """Append to `lines` each command of this thread, and of any with a copy of its context."""
     token = _lines.set(lines)
     try:
         yield

@@ -1,21 +1,34 @@
 """HTCondor's configuration: the tools' own, and that of a running daemon."""
 
 import re
+import shutil
 import textwrap
 from collections.abc import Sequence
 
 from scheduler_core.condor_cli.tools import BRIEF, Tools, error_text, failure
-from scheduler_core.transport.runner import Runner, ToolError
+from scheduler_core.transport.runner import LocalRunner, Runner, ToolError
 
 _LISTED = re.compile(r"^([\w.]+) @?=", re.MULTILINE)
 _ANSWER = re.compile(r"^[\w.]+ (?:= ?|@=\w+\n)(.*?)(?:\n@\w+)?\n # at: ", re.MULTILINE | re.DOTALL)
 _UNDEFINED = re.compile(r"^Not defined: (\S+)", re.MULTILINE)
 
 
+def is_configured() -> bool:
+    """Whether the tools are on PATH and find a configuration. No daemon is contacted."""
+    if not all(map(shutil.which, ("condor_q", "condor_status", "condor_config_val"))):
+        return False
+    try:
+        done = LocalRunner().run(["condor_config_val", "-config"], seconds=BRIEF)
+    except ToolError:
+        return True
+    # A configuration with a mistake in it is still the one meant, and its error should be seen.
+    return "Neither the environment variable" not in done.out + done.err
+
+
 def local_schedd_name(runner: Runner) -> str | None:
     """The schedd that the tools use unless told otherwise, if their machine runs one.
 
-    It asks no daemon, so the answer is the same when the schedd or the collector is down.
+    No daemon is asked, so the answer is the same when the schedd or the collector is down.
     """
     knobs = ("DAEMON_LIST", "SCHEDD_HOST", "SCHEDD_NAME", "FULL_HOSTNAME", "SCHEDD_DAEMON_AD_FILE")
     macros = [f"={knob}=$({knob})" for knob in knobs]

@@ -20,7 +20,7 @@ _ASK_MASTER = (
 
 @dataclass(frozen=True)
 class StartdControl:
-    """One startd in a master's DAEMON_LIST. Its calls raise ToolError."""
+    """A startd in a master's DAEMON_LIST. Every call may raise ToolError."""
 
     tools: Tools
     master: ClassAd
@@ -54,7 +54,7 @@ class StartdControl:
         return f'{self.daemon} = "Hold"' in lines and f"{self.daemon}_PID = 0" in lines
 
     def keep_off(self, startd_address: str) -> None:
-        """Without this, the master would start a retired startd again."""
+        """Tell the master not to start the retired startd again."""
         # The tool looks for the startd and then the master, with one constraint for both.
         choice = Expr(f"{self._by_name()} || MyAddress == {to_text(startd_address)}")
         self.tools.tell(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from scheduler_core.classad import ClassAd, Expr
+from scheduler_core.condor_cli.change_commands import job_command
 from scheduler_core.condor_cli.id_constraints import Number, id_constraints
 from scheduler_core.condor_cli.tools import (
     BRIEF,
@@ -18,8 +19,7 @@ from scheduler_core.condor_cli.tools import (
     error_text,
     failure,
 )
-from scheduler_core.model import Hold, Release, Remove, Vacate
-from scheduler_core.policy.protected_attributes import is_private
+from scheduler_core.model import Edit, Hold, Release, Remove, Vacate
 from scheduler_core.transport.runner import ToolError
 
 #: A cluster and a proc. A factory's proc is -1.
@@ -30,13 +30,13 @@ StatusChange = Hold | Release | Remove | Vacate
 _USABLE_NAME = re.compile(r"\w[\w-]*[.@][\w.@-]+")
 # With the ids, and quoted for SSH, this still fits in one argument.
 _LONGEST_EDIT_ARGUMENT = 10_000
-# Without it, a remote schedd stops at its HISTORY_HELPER_MAX_HISTORY, and does not say so.
+# With no scan limit given, a remote schedd silently stops at its HISTORY_HELPER_MAX_HISTORY.
 _WHOLE_HISTORY = ("-scanlimit", str(2**31 - 1))
 _REPLY = re.compile(r"^(?:job_(\d+)_(\d+)|cluster_(\d+)) = (\d+)$", re.MULTILINE)
 
 
 class ActionReply(IntEnum):
-    """A schedd's word on one job."""
+    """A schedd's answer about one job."""
 
     ERROR = 0
     DONE = 1
@@ -58,7 +58,7 @@ class Totals:
 
 @dataclass
 class Schedd:
-    """Its calls raise ToolError."""
+    """One schedd, through the tools. Every call may raise ToolError."""
 
     tools: Tools
     name: str
@@ -83,7 +83,7 @@ class Schedd:
         attributes: Sequence[str] = (),
         limit: int | None = None,
     ) -> list[ClassAd]:
-        """In no order. With no `attributes`, whole ads."""
+        """The jobs' ads, in no order. With no `attributes`, they are whole."""
         words = (*self._query(), "-stream-results", *(("-limit", str(limit)) if limit else ()))
         return [
             ad
@@ -117,7 +117,7 @@ class Schedd:
     def history(
         self, numbers: Iterable[Number] | None, constraint: Expr | None, limit: int
     ) -> list[ClassAd]:
-        """Newest first. Very many `numbers` take several passes, each with its own order."""
+        """Finished jobs, newest first in each pass. Very many `numbers` take several passes."""
         if self.target():
             # condor_q gives up on a hung schedd, where condor_history would wait without end.
             self.totals(quickly=True)
@@ -126,7 +126,7 @@ class Schedd:
         return [ad for choice in choices for ad in self.tools.ads(*words, *choice, seconds=LONG)]
 
     def last_to_leave(self, limit: int) -> list[Key]:
-        """From the end of the history, if one is kept. It costs no pass over the queue."""
+        """The jobs at the end of the history, if one is kept. The queue is not scanned."""
         words = (*self.target(), "-limit", str(limit), "-af", "ClusterId", "ProcId")
         text = self.tools.text("condor_history", *words, seconds=BRIEF)
         rows = re.findall(r"^(\d+) (\d+)$", text, re.MULTILINE)
@@ -141,7 +141,7 @@ class Schedd:
         return self._change(action, choice)
 
     def _change(self, action: StatusChange, choice: Sequence[str]) -> dict[Key, ActionReply]:
-        tool, *options = status_command(action)
+        tool, *options = job_command(action)
         done = self.tools.change(tool, *self.target("-addr"), "-long", *options, *choice)
         # Only these lines tell the truth: the exit status is 0 if any one job was changed.
         replies = {
@@ -152,22 +152,32 @@ class Schedd:
             raise failure(tool, done)
         return replies
 
-    def edit(self, keys: Sequence[Key], attribute: str, expr: Expr) -> None:
+    def edit(self, keys: Sequence[Key], action: Edit, *, is_private: bool) -> None:
         """Raises Denied at the first job that fails; whatever it says, earlier ones stay set."""
-        command = ("condor_qedit", *self.target(), "-jobids", ",".join(_ids(keys)))
-        edit = f"{attribute}={expr.old_text}"
+        tool, edit = job_command(action)
+        command = (tool, *self.target(), "-jobids", ",".join(_ids(keys)))
         # Every user of the machine can read a command's arguments.
-        if len(edit) <= _LONGEST_EDIT_ARGUMENT and not is_private(attribute):
+        if len(edit) <= _LONGEST_EDIT_ARGUMENT and not is_private:
             done = self.tools.change(*command, edit)
         else:
             done = self.tools.change(*command, "-edits:long", "-", stdin=f"{edit}\n")
         if re.search("Failed to set attribute|is not allowed|file of edits", done.err):
             raise Denied(error_text(done))
         if done.status:
-            raise failure("condor_qedit", done)
+            raise failure(tool, done)
 
     def reschedule(self) -> None:
         self.tools.tell("condor_reschedule", *self.target("-addr"))
+
+    def identity(self) -> str:
+        """Whom the schedd takes us for, at the level that changing a job needs."""
+        # Not through Tools: condor_ping takes no -pool beside an address.
+        where = ["-address", self.address] if self.address else []
+        argv = ["condor_ping", *where, "-type", "schedd", "-verbose", "WRITE"]
+        done = self.tools.runner.run(argv, seconds=BRIEF)
+        if mapping := re.search(r"^Remote Mapping:\s+(\S.*)$", done.out, re.MULTILINE):
+            return mapping[1].strip()
+        raise failure("condor_ping", done)
 
 
 def _ids(keys: Sequence[Key]) -> list[str]:
@@ -186,18 +196,3 @@ def _choices(numbers: Iterable[Number] | None, constraint: Expr | None) -> list[
     if any(len(choice) > MAX_ARGUMENT_BYTES for choice in choices):
         raise BadConstraint("the constraint is too long to go with this many ids")
     return [("-constraint", choice) for choice in choices]
-
-
-def status_command(action: StatusChange) -> list[str]:
-    if isinstance(action, Vacate):
-        return ["condor_vacate_job", *["-fast"] * action.fast]
-    # A line break would lose the whole reason.
-    reason = re.sub(r"[\0\r\n]+", " ", action.reason).strip()
-    if isinstance(action, Hold):
-        # The schedd puts a hold reason, and no other, between quotes without escaping it.
-        reason = reason.replace('"', '\\"')
-    tool = {Hold: "condor_hold", Release: "condor_release", Remove: "condor_rm"}[type(action)]
-    words = [tool, "-reason", reason] if reason else [tool]
-    if isinstance(action, Hold) and action.subcode:
-        words += ["-subcode", str(action.subcode)]
-    return words

@@ -3,13 +3,14 @@
 import re
 from dataclasses import dataclass
 
+from scheduler_core.condor_cli.change_commands import drain_command
 from scheduler_core.condor_cli.tools import Denied, Tools, error_text, failure
-from scheduler_core.model import Slot
+from scheduler_core.model import CancelDrain, Drain, MachineAction, Slot
 
 #: Retirement this long, in seconds, is as good as none at all.
 UNLIMITED_RETIREMENT = 365 * 86400
 
-_NO_JOB_WOULD_SUFFER = (
+_NO_JOB_WOULD_BE_EVICTED = (
     '!member(Activity, {"Busy", "Suspended", "Retiring"})'
     f" || RetirementTimeRemaining > {UNLIMITED_RETIREMENT}"
 )
@@ -18,7 +19,7 @@ _STARTD_SECONDS = 20
 
 @dataclass(frozen=True)
 class Startd:
-    """Its calls raise ToolError."""
+    """One startd, through the tools. Every call may raise ToolError."""
 
     tools: Tools
     #: Any of its slots, as the collector has it.
@@ -29,28 +30,30 @@ class Startd:
         return self.slot.ad.string("MyAddress")
 
     def slots(self) -> list[Slot]:
-        """From the startd itself, since the collector's copy may be minutes old."""
+        """The slots as the startd has them, since the collector's copy may be minutes old."""
         ads = self.tools.ads("condor_status", "-direct", self.address, seconds=_STARTD_SECONDS)
         return [Slot.of(ad) for ad in ads]
 
     def drain_if_harmless(self) -> bool:
         """False if a job would be evicted. The startd decides, so none can start in between."""
-        return self._drain("-graceful", "-start", "false", "-check", _NO_JOB_WOULD_SUFFER)
+        return self._drain(
+            Drain(), "-graceful", "-start", "false", "-check", _NO_JOB_WOULD_BE_EVICTED
+        )
 
     def drain_and_evict(self) -> None:
-        self._drain("-quick")
+        self._drain(Drain(evict=True))
 
     def cancel_drain(self) -> None:
-        self._drain("-cancel")
+        self._drain(CancelDrain())
 
-    def _drain(self, *options: str) -> bool:
+    def _drain(self, action: MachineAction, *options: str) -> bool:
         # By name where possible: the collector then vouches for the pool's administrators.
         target = self.slot.name if re.fullmatch(r"\w\S*@\S+", self.slot.name) else self.address
-        done = self.tools.change("condor_drain", *options, target)
+        done = self.tools.change(*drain_command(action), *options, target)
         if "check expression" in done.err:
             return False
         if "Failed to start" in done.err:
-            # It says no more than this of a denial, so see whether the startd is there.
+            # The tool says no more than this of a denial, so see whether the startd is there.
             self.slots()
             raise Denied(f"it does not let this user drain it (condor_drain: {error_text(done)})")
         if done.status:

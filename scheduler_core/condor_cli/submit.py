@@ -1,13 +1,13 @@
 """condor_submit. The submit file, and all that it names, are on the tools' machine."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 from scheduler_core.classad import ClassAd
 from scheduler_core.condor_cli.cron_check import impossible_date
 from scheduler_core.condor_cli.schedd import Schedd
 from scheduler_core.condor_cli.tools import LONG, Denied, ads_in, error_text, failure
+from scheduler_core.model.actions import SubmitJobs
 from scheduler_core.transport.runner import Completed, Runner, ToolError
 
 _MACRO_NAME = re.compile(r"\+?[A-Za-z_][\w.]*")
@@ -26,8 +26,7 @@ class BadSubmitFile(ToolError):
 @dataclass(frozen=True)
 class SubmitFile:
     runner: Runner
-    path: str
-    macros: Mapping[str, str]
+    action: SubmitJobs
 
     def dry_run(self) -> tuple[list[ClassAd], list[str]]:
         """The jobs' ads, and warnings. No daemon is asked."""
@@ -35,7 +34,7 @@ class SubmitFile:
         ads = ads_in(_PROGRESS.sub("", done.out), "condor_submit")
         for ad in ads:
             if problem := impossible_date(ad):
-                raise BadSubmitFile(f"{self.path}: {problem}")
+                raise BadSubmitFile(f"{self.action.file}: {problem}")
         return ads, _warnings(done)
 
     def submit(self, schedd: Schedd) -> tuple[dict[int, int], list[str]]:
@@ -54,15 +53,17 @@ class SubmitFile:
     def _try(self, *options: str) -> Completed:
         done = self.runner.run(["condor_submit", *options, *self._words()], seconds=LONG)
         if done.status:
-            raise BadSubmitFile(f"{self.path}: {' '.join(done.err.split()) or error_text(done)}")
+            raise BadSubmitFile(
+                f"{self.action.file}: {' '.join(done.err.split()) or error_text(done)}"
+            )
         return done
 
     def _words(self) -> list[str]:
-        for name, value in self.macros.items():
+        for name, value in self.action.macros.items():
             if not _MACRO_NAME.fullmatch(name) or re.search(r"[\0\r\n]", value):
                 raise BadSubmitFile(f"{name!r} must be a plain name, with a value of one line")
-        path = f"./{self.path}" if self.path.startswith("-") else self.path
-        return [*(f"{name}={value}" for name, value in self.macros.items()), "-file", path]
+        path = str(self.action.file)
+        return [*self.action.assignments(), "-file", f"./{path}" if path.startswith("-") else path]
 
 
 def _warnings(done: Completed) -> list[str]:

@@ -66,7 +66,7 @@ class Tools:
     def ads(
         self, tool: str, *words: str, attributes: Iterable[str] = (), seconds: float = ORDINARY
     ) -> list[ClassAd]:
-        """With no `attributes`, whole ads. JSON, since in -long a newline can forge attributes."""
+        """Ads, whole with no `attributes`. Read as JSON: in -long a newline can forge others."""
         names = ",".join(attributes)
         projection = ("-attributes", names) if names else ()
         return ads_in(self.text(tool, *words, "-json", *projection, seconds=seconds), tool)

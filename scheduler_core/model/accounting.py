@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 
 from scheduler_core.classad import ClassAd
-from scheduler_core.model.actions import AccountSetting, Outcome, SetAccount
+from scheduler_core.model.actions import AccountSetting, Answer, Outcome, SetAccount
 from scheduler_core.model.job import Job, JobStatus
 from scheduler_core.model.snapshot import Snapshot
 
@@ -44,7 +44,7 @@ class Account:
 
     @property
     def usage(self) -> float | None:
-        """In cores, as a running average in which the past fades."""
+        """Recent usage in cores, as a running average in which the past fades."""
         return setting_of(self.ad, AccountSetting.USAGE)
 
     @property
@@ -69,7 +69,7 @@ def submitter(job: Job) -> str:
 
 
 def accounts_of(snapshot: Snapshot) -> list[Account]:
-    """Groups first, then by name."""
+    """Every user and group: the groups first, and each kind by name."""
     ads = {ad.string("Name"): ad for ad in snapshot.users}
     users = [name for name, ad in ads.items() if not ad.flag("IsAccountingGroup")]
     # One name may have a record in each of several domains.
@@ -108,7 +108,7 @@ def _groups_of(user: str, groups: list[str]) -> list[str]:
 
 
 def setting_of(ad: ClassAd, setting: AccountSetting) -> float | None:
-    """Rounded, since the negotiator gives 5000 back as 4999.999999."""
+    """A user's setting, rounded, since the negotiator gives 5000 back as 4999.999999."""
     priority, factor, ceiling = map(ad.number, ("Priority", "PriorityFactor", "Ceiling"))
     match setting:
         case AccountSetting.CEILING:
@@ -130,9 +130,7 @@ def is_same_value(setting: AccountSetting, one: float | None, other: float | Non
     return math.isclose(one, other, rel_tol=slack, abs_tol=slack)
 
 
-def ruled_out_for(
-    action: SetAccount, name: str, records: Mapping[str, ClassAd]
-) -> tuple[Outcome, str] | None:
+def ruled_out_for(action: SetAccount, name: str, records: Mapping[str, ClassAd]) -> Answer | None:
     """The outcome and its reason, if the negotiator's records leave `action` nothing to do."""
     if name not in records:
         like = [each for each in records if account_key(each) == account_key(name)]

@@ -1,12 +1,12 @@
 """Applying a diagnosis's fix: its edits, and then its actions on the jobs that took every edit."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from scheduler_core.diagnosis.findings import Fix
 from scheduler_core.model import Edit, Hold, Job, JobAction, JobId, Outcome, Release, Result, Vacate
-from scheduler_core.pools.plans import Plan, carry_out, make_plan
-from scheduler_core.pools.pool import BadRequest, Pool, refusal
+from scheduler_core.pools.plans import OnProgress, Plan, carry_out, make_plan
+from scheduler_core.pools.pool import BadRequest, Pool, require
 
 _ACTIONS: dict[str, JobAction] = {"hold": Hold(), "release": Release(), "vacate": Vacate(fast=True)}
 
@@ -21,7 +21,7 @@ class FixPlan:
 
 
 def plan_fix(pool: Pool, fix: Fix, jobs: Collection[Job]) -> FixPlan:
-    """`jobs` are as the diagnosis saw them. One whose edited attributes have changed is skipped."""
+    """Plan a fix for `jobs` as the diagnosis saw them, and skip those that have changed since."""
     actions = [
         *(Edit(name, expr) for name, expr in fix.edits),
         *(_ACTIONS[name] for name in fix.actions),
@@ -43,20 +43,17 @@ def plan_fix(pool: Pool, fix: Fix, jobs: Collection[Job]) -> FixPlan:
     return FixPlan(fix, suited, tuple(skipped.values()), tuple(steps))
 
 
-def apply_fix(
-    pool: Pool, plan: FixPlan, on_progress: Callable[[int, int], None] | None = None
-) -> list[Result]:
-    """One result for each job. A job stops at the first step that fails for it."""
+def apply_fix(pool: Pool, plan: FixPlan, on_progress: OnProgress | None = None) -> list[Result]:
+    """Give a result for each job. A job stops at the first step that fails for it."""
     for step in plan.steps:
-        if step.action.ability not in pool.info.abilities:
-            raise refusal(pool.info, step.action.ability)
+        require(pool, step.action.ability)
     results: dict[JobId | str, Result] = {job.id: Result(job.id, Outcome.DONE) for job in plan.jobs}
     for number, step in enumerate(plan.steps):
-        going = tuple(
+        remaining = tuple(
             job for job in step.jobs if job.id in results and results[job.id].outcome.succeeded
         )
         for result in carry_out(
-            pool, replace(step, jobs=going, skipped=(), factories=()), on_progress
+            pool, replace(step, jobs=remaining, skipped=(), factories=()), on_progress
         ):
             if not result.outcome.succeeded:
                 partly = f"edited, but {step.action.ability} failed: " if number else ""

@@ -28,7 +28,7 @@ class PolicyDraft:
 
 
 def draft_policy(pool: Pool, typed: Mapping[str, str]) -> PolicyDraft:
-    """`machine.*.KEY` is for every machine. It changes nothing. Raises PoolError."""
+    """Check an edit without making it. `machine.*.KEY` is for every machine. Raises PoolError."""
     saved = pool.read_policy()
     folder = saved.path.parent
     try:

@@ -14,10 +14,10 @@ from scheduler_core.pools.pool import (
     Submission,
     Unreachable,
 )
-from scheduler_core.pools.read_only import ReadOnlyPool
+from scheduler_core.pools.wrapper import ReadOnlyPool
 
 if TYPE_CHECKING:
-    from scheduler_core.pools.condor import CondorPool
+    from scheduler_core.pools.condor.pool import CondorPool
     from scheduler_core.pools.dump.pool import DumpPool
     from scheduler_core.pools.embedded.pool import EmbeddedPool
 
@@ -39,7 +39,7 @@ __all__ = [
     "make_plan",
 ]
 # Imported on first use, so that a command on another kind of pool starts fast.
-_LAZY = {"CondorPool": "condor", "DumpPool": "dump.pool", "EmbeddedPool": "embedded.pool"}
+_LAZY = {"CondorPool": "condor.pool", "DumpPool": "dump.pool", "EmbeddedPool": "embedded.pool"}
 
 
 def __getattr__(name: str) -> object:

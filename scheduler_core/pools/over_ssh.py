@@ -4,13 +4,13 @@ import json
 import socket
 import threading
 import time
-from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
 from scheduler_core.classad import AdFormatError, ClassAd, read_ads
 from scheduler_core.condor_cli.tools import LONG, ORDINARY
 from scheduler_core.model import Job, JobId, JobRef
+from scheduler_core.model.actions import SubmitJobs
 from scheduler_core.pools.embedded.connection import DaemonClient
 from scheduler_core.pools.embedded.pool import EmbeddedPool
 from scheduler_core.pools.job_file_paths import read_job_file
@@ -30,7 +30,7 @@ _ERRORS_BY_STATUS = {1: Refused, 2: BadRequest}
 def log_in(
     destination: str, config_file: Path | None, *, use_system_ssh: bool, ask: Ask | None
 ) -> SshRunner:
-    """Raises PoolError."""
+    """Connect to `destination`. Raises PoolError."""
     try:
         runner = SshRunner(
             destination, config_file=config_file, use_system_ssh=use_system_ssh, ask=ask
@@ -47,7 +47,7 @@ def log_in(
 
 
 class _Relay:
-    """`condor-tui relay` on the other machine. It is started again after a dropped link."""
+    """`condor-tui relay` on the other machine, started again after a dropped link."""
 
     def __init__(self, runner: SshRunner, state: str) -> None:
         self._runner, self._state = runner, state
@@ -57,12 +57,12 @@ class _Relay:
 
     def dial(self, seconds: float) -> socket.socket:
         try:
-            return self._end(seconds).dial(seconds)
+            return self._client(seconds).dial(seconds)
         except (RelayError, ToolError) as error:
             raise Unreachable(str(error)) from None
 
-    def _end(self, seconds: float) -> RelayClient:
-        # Not under our lock: a login may wait long for the user.
+    def _client(self, seconds: float) -> RelayClient:
+        # Connect outside our lock: a login may wait long for the user.
         self._runner.connect_within(seconds)
         with self._starting:
             if self._running and not self._running[0].is_alive:
@@ -92,17 +92,15 @@ class RemoteEmbeddedPool(EmbeddedPool):
         self._runner, self._state = runner, state
         super().__init__(state, name=f"{runner.host}:{state}")
 
-    def _make_link(self) -> DaemonClient:
+    def _make_client(self) -> DaemonClient:
         return DaemonClient(_Relay(self._runner, self._state).dial)
 
     def read_file(self, job: Job, stream: Stream, *, start: int, limit: int) -> FilePart:
         return read_job_file(self._runner, job, stream, start, limit, by_uid=True)
 
-    def submit(
-        self, file: Path, macros: Mapping[str, str] | None = None, *, dry_run: bool = False
-    ) -> Submission:
+    def _submit(self, action: SubmitJobs, *, dry_run: bool) -> Submission:
         options = [f"--state={self._state}", "submit", "--json", *["--dry-run"] * dry_run]
-        words = [str(file), *(f"{name}={value}" for name, value in (macros or {}).items())]
+        words = [str(action.file), *action.assignments()]
         advice = "" if dry_run else "; look in the queue before you submit again"
         try:
             done = self._runner.run([_PROGRAM, *options, "--", *words], seconds=LONG)

@@ -5,27 +5,16 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from scheduler_core.classad import Expr, parse
-from scheduler_core.model import (
-    Edit,
-    Factory,
-    Feed,
-    Hold,
-    Job,
-    JobAction,
-    JobId,
-    JobRef,
-    Listing,
-    Outcome,
-    Remove,
-    Result,
-)
-from scheduler_core.model.actions import factory_ruled_out, ruled_out
+from scheduler_core.model import Factory, Feed, Job, JobId, JobRef, Listing, Outcome, Result
+from scheduler_core.model.actions import Edit, Hold, JobAction, Remove, factory_ruled_out, ruled_out
 from scheduler_core.model.selection import spellings
 from scheduler_core.model.units import pluralize
 from scheduler_core.pools.change_context import having_read, one_change
-from scheduler_core.pools.pool import BadRequest, Pool, PoolError, Refused, Unreachable, refusal
+from scheduler_core.pools.pool import BadRequest, Pool, PoolError, Refused, Unreachable, require
 
 BATCH_SIZE = 500
+#: Hears how many jobs are done, and how many there are.
+OnProgress = Callable[[int, int], None]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,9 +22,9 @@ class Plan:
     action: JobAction
     #: The jobs that will be touched, as they were when the plan was made.
     jobs: tuple[Job, ...]
-    #: Those of `jobs` that nobody named: they go because their DAGMan job is removed.
+    #: The jobs that nobody named: they go because their DAGMan job is removed.
     dag_nodes: frozenset[JobId] = frozenset()
-    #: Those of the clusters that were named whole, or of whose own ads the constraint is true.
+    #: The factories of the clusters that were named whole, or whose ads meet the constraint.
     factories: tuple[Factory, ...] = ()
     #: What the jobs must meet that those factories make before the plan is carried out.
     constraint: Expr | None = None
@@ -57,15 +46,15 @@ def make_plan(
     refs: Collection[JobId | JobRef] | None = None,
     constraint: Expr | None = None,
 ) -> Plan:
-    """Work out what `action` would touch. It changes nothing, so it works when read-only too."""
+    """Work out what `action` would touch. Nothing is changed, so a read-only pool will do."""
     if refs is None and constraint is None:
         raise BadRequest("name the jobs, or give a constraint")
     listing = pool.jobs(refs, constraint, whole=isinstance(action, Edit))
     skipped = list(_check_refs(refs or (), listing, is_filtered=constraint is not None))
     named = {}
     for job in listing.jobs:
-        if verdict := ruled_out(action, job.status):
-            skipped.append(Result(job.id, *verdict))
+        if answer := ruled_out(action, job.status):
+            skipped.append(Result(job.id, *answer))
         else:
             named[job.id] = job
 
@@ -84,10 +73,10 @@ def make_plan(
     factories = []
     for factory in listing.factories:
         unmade = f"{pluralize(factory.unmade, 'job')} that factory {factory.id} has yet to make"
-        if not (verdict := factory_ruled_out(action, factory)):
+        if not (answer := factory_ruled_out(action, factory)):
             factories.append(factory)
-        elif verdict[0] is Outcome.UNCHANGED:
-            skipped += [Result(factory.id, *verdict)] if refs else []
+        elif answer[0] is Outcome.UNCHANGED:
+            skipped += [Result(factory.id, *answer)] if refs else []
         elif factory.id in (refs or ()):
             skipped.append(Result(factory.id, Outcome.WRONG_STATE, f"cannot reach the {unmade}"))
         elif factory.unmade:
@@ -156,12 +145,9 @@ def _dag_nodes(pool: Pool, jobs: Iterable[Job]) -> list[Job]:
 
 
 @one_change()
-def carry_out(
-    pool: Pool, plan: Plan, on_progress: Callable[[int, int], None] | None = None
-) -> list[Result]:
-    """Act in batches. Each is read again first, and a job that has changed is skipped."""
-    if plan.action.ability not in pool.info.abilities:
-        raise refusal(pool.info, plan.action.ability)
+def carry_out(pool: Pool, plan: Plan, on_progress: OnProgress | None = None) -> list[Result]:
+    """Act in batches. A batch is read again first, and a job that has changed is skipped."""
+    require(pool, plan.action.ability)
     # Factories first, or they would replace the jobs as they go.
     factories = _act(pool, plan.action, [factory.id for factory in plan.factories])
     results = {result.subject: result for result in factories}
@@ -182,7 +168,7 @@ def carry_out(
 
 
 def _made_since(pool: Pool, plan: Plan, factories: Sequence[Factory]) -> list[Job]:
-    """The plan counted these among the jobs that were yet to be made."""
+    """The jobs that these factories made after the plan, which counted them as yet to be made."""
     seen = {(each.id.schedd, each.id.cluster): each for each in factories}
     clusters = [JobRef(cluster, None, schedd) for schedd, cluster in seen]
     listing = pool.jobs(clusters, plan.constraint, whole=False)
@@ -201,7 +187,7 @@ def _made_since(pool: Pool, plan: Plan, factories: Sequence[Factory]) -> list[Jo
 
 
 def _batches(plan: Plan) -> Iterable[Sequence[Job]]:
-    """A DAGMan job comes in an earlier batch than its nodes, whose fate depends on its own."""
+    """Batch the jobs, a DAGMan job before its nodes, whose outcome depends on its own."""
     waiting = list(plan.jobs)
     while waiting:
         ids = {job.id for job in waiting}
@@ -220,14 +206,14 @@ def _carry_out_batch(
     except PoolError as error:
         return [Result(job.id, Outcome.UNKNOWN, f"not tried: {error}") for job in batch]
 
-    def is_doomed(job: Job) -> bool:
+    def goes_with_dag(job: Job) -> bool:
         """A schedd removes a removed DAG's nodes itself, often before we get to them."""
         manager = earlier.get(job.dagman or "")
         return isinstance(plan.action, Remove) and manager is not None and manager.outcome.succeeded
 
     results: dict[JobId | str, Result] = {}
     for job in batch:
-        if is_doomed(job):
+        if goes_with_dag(job):
             continue
         if job.id in plan.dag_nodes:
             results[job.id] = Result(
@@ -239,14 +225,14 @@ def _carry_out_batch(
     with having_read(current):
         answers = _act(pool, plan.action, [job.id for job in targets])
     for job, result in zip(targets, answers, strict=True):
-        if is_doomed(job) and result.outcome in (Outcome.NOT_FOUND, Outcome.UNCHANGED):
+        if goes_with_dag(job) and result.outcome in (Outcome.NOT_FOUND, Outcome.UNCHANGED):
             result = Result(job.id, Outcome.DONE, "removed with its DAG")
         results[job.id] = result
     return [results[job.id] for job in batch]
 
 
 def _act(pool: Pool, action: JobAction, ids: Sequence[JobId]) -> list[Result]:
-    """One result for each id, in order, whatever happens: earlier batches must still be told of."""
+    """A result for each id, in order. Never raises, or earlier batches would go unreported."""
     outcome, problem = Outcome.UNKNOWN, "the pool gave no result for it"
     try:
         answers = {result.subject: result for result in pool.act(action, ids)} if ids else {}

@@ -4,8 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from types import TracebackType
-from typing import NamedTuple, NoReturn, Protocol, Self
+from typing import Any, NamedTuple, NoReturn, Protocol, Self
 
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.model import (
@@ -21,10 +20,20 @@ from scheduler_core.model import (
     SetAccount,
     Snapshot,
 )
+from scheduler_core.model.actions import (
+    Action,
+    ReplacePolicy,
+    RescheduleJobs,
+    StopDaemon,
+    SubmitJobs,
+)
+
+#: The jobs and clusters to read; None for all.
+Refs = Collection[JobId | JobRef] | None
 
 
 class PoolError(Exception):
-    """Its text is a sentence for the user."""
+    """A pool's failure, whose text is a sentence for the user."""
 
 
 class BadRequest(PoolError):
@@ -60,6 +69,13 @@ class Submission:
     warnings: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True, kw_only=True)
+class SubmitResult(Result):
+    """The one result of a SubmitJobs."""
+
+    submission: Submission
+
+
 class PolicyText(NamedTuple):
     #: Empty if the pool has no pool.toml yet.
     text: str
@@ -88,12 +104,13 @@ class FilePart:
 class Pool(Protocol):
     """Calls block, may come from several threads at once, and raise only PoolError.
 
-    What a pool does not list in `info.abilities` raises Refused, as the defaults here do.
+    What a pool does not list in `info.abilities` raises Refused, as the defaults here do. Every
+    change goes through `perform`, so a pool overrides that and not the methods that call it.
     """
 
     @property
     def info(self) -> PoolInfo:
-        """Never blocks."""
+        """The pool's name and abilities. Never blocks."""
         ...
 
     def snapshot(self, *, wait: float | None = None) -> Snapshot:
@@ -124,11 +141,7 @@ class Pool(Protocol):
         return [KnobValue(daemon="pool", name=self.info.name, value=value)]
 
     def jobs(
-        self,
-        refs: Collection[JobId | JobRef] | None = None,
-        constraint: Expr | None = None,
-        *,
-        whole: bool = True,
+        self, refs: Refs = None, constraint: Expr | None = None, *, whole: bool = True
     ) -> Listing:
         """Read these jobs and factories afresh. The constraint always sees whole ads.
 
@@ -136,12 +149,12 @@ class Pool(Protocol):
         """
         ...
 
+    def jobs_for(self, expressions: Collection[Expr]) -> Listing:
+        """Every job, with at least the attributes that these expressions read."""
+        return self.jobs()
+
     def history(
-        self,
-        refs: Collection[JobId | JobRef] | None = None,
-        constraint: Expr | None = None,
-        *,
-        limit: int = 1000,
+        self, refs: Refs = None, constraint: Expr | None = None, *, limit: int = 1000
     ) -> Listing:
         """Jobs that have left the queue, newest first."""
         self._refuse(Ability.HISTORY)
@@ -150,37 +163,49 @@ class Pool(Protocol):
         """Up to `limit` bytes of a whole job's file. A negative `start` counts from its end."""
         raise Refused(f"a {self.info.kind} has none of its jobs' files")
 
-    def act(self, action: JobAction, ids: Sequence[JobId]) -> list[Result]:
-        """Act on exactly these jobs, and give each one's real outcome. See also `carry_out`."""
-        self._refuse(action.ability)
-
-    def act_on_machines(self, action: MachineAction, names: Sequence[str]) -> list[Result]:
-        self._refuse(action.ability)
-
-    def act_on_accounts(self, action: SetAccount, names: Sequence[str]) -> list[Result]:
-        """Names are as in `users`. Any other is not found, and gets no record."""
-        self._refuse(action.ability)
-
     def read_policy(self) -> PolicyText:
         self._refuse(Ability.POLICY)
 
+    def dry_run_submit(self, action: SubmitJobs) -> Submission:
+        """The jobs that the submit would make."""
+        self._refuse(Ability.SUBMIT)
+
+    def perform(self, action: Action, targets: Sequence[Any]) -> list[Result]:
+        """Make a change, and give the real outcomes. Targets are JobIds for jobs, else names."""
+        self._refuse(action.ability)
+
+    def act(self, action: JobAction, ids: Sequence[JobId]) -> list[Result]:
+        """Act on exactly these jobs. See also `carry_out`."""
+        return self.perform(action, ids)
+
+    def act_on_machines(self, action: MachineAction, names: Sequence[str]) -> list[Result]:
+        return self.perform(action, names)
+
+    def act_on_accounts(self, action: SetAccount, names: Sequence[str]) -> list[Result]:
+        """Names are as in `users`. Any other is not found, and gets no record."""
+        return self.perform(action, names)
+
     def replace_policy(self, text: str, *, replacing: str | None = None) -> None:
         """Apply and save a new pool.toml. It is refused if the saved one is not `replacing`."""
-        self._refuse(Ability.POLICY)
+        self.perform(ReplacePolicy(text, replacing), [self.info.name])
 
     def stop(self, *, kill_jobs: bool) -> None:
-        """End the pool's daemon."""
-        self._refuse(Ability.STOP)
+        self.perform(StopDaemon(kill_jobs), [self.info.name])
 
     def reschedule(self) -> list[Result]:
         """Ask for matchmaking now."""
-        self._refuse(Ability.RESCHEDULE)
+        return self.perform(RescheduleJobs(), [self.info.name])
 
     def submit(
         self, file: Path, macros: Mapping[str, str] | None = None, *, dry_run: bool = False
     ) -> Submission:
         """Submit all of a submit file's jobs, or none."""
-        self._refuse(Ability.SUBMIT)
+        action = SubmitJobs(file, macros or {})
+        if dry_run:
+            return self.dry_run_submit(action)
+        (result,) = self.perform(action, [self.info.name])
+        assert isinstance(result, SubmitResult)
+        return result.submission
 
     def close(self) -> None:
         """Let go of everything, and make calls in other threads return soon."""
@@ -192,13 +217,13 @@ class Pool(Protocol):
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def require(pool: Pool, ability: Ability) -> None:
+    if ability not in pool.info.abilities:
+        raise refusal(pool.info, ability)
 
 
 def refusal(info: PoolInfo, ability: Ability) -> Refused:

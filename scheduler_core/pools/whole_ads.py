@@ -10,7 +10,6 @@ from scheduler_core.matching.signature import group_by_signature
 from scheduler_core.model import Job, JobId, JobStatus, Listing, Snapshot
 from scheduler_core.model.job import LISTING_ATTRIBUTES
 from scheduler_core.pools.pool import Pool
-from scheduler_core.pools.wrapper import layers
 from scheduler_core.support.cancel import yielding
 
 # Below this, reading every ad costs the schedd less than the extra queries would.
@@ -42,7 +41,7 @@ def _sampled(pool: Pool, snapshot: Snapshot) -> list[Listing]:
     # A schedd assigns autoclusters when it negotiates, so new jobs have none, and maybe all.
     if autoclusters.count(-1) > most_groups:
         names = _read_by_slots(snapshot).union(map(str.lower, _MATCHED_BY))
-        projected = _projected(pool, names)
+        projected = Listing() if ANYTHING in names else pool.jobs_for([*map(Expr, names)])
         if projected.jobs and all(job.is_whole for job in projected.jobs):
             return [replace(projected, jobs=_in_order(projected.jobs))]
         own_autoclusters = _first_like_jobs(projected.jobs, names)
@@ -65,12 +64,6 @@ def _read_by_slots(snapshot: Snapshot) -> set[str]:
         lambda names: {text for name in names for text in texts_across(ads, name)},
         ("requirements", "start", "rank"),
     )
-
-
-def _projected(pool: Pool, names: set[str]) -> Listing:
-    """Every job with these attributes, or none if the pool cannot list by them."""
-    list_for = getattr(layers(pool)[-1], "jobs_for", None)
-    return list_for([*map(Expr, names)]) if list_for and ANYTHING not in names else Listing()
 
 
 def _first_like_jobs(jobs: Iterable[Job], names: set[str]) -> dict[JobId, JobId]:

@@ -1,15 +1,16 @@
-"""What the pools that stand in front of another have in common."""
+"""Pools that stand in front of another."""
 
-from collections.abc import Collection, Mapping
-from pathlib import Path
+from collections.abc import Collection
+from dataclasses import replace
 
 from scheduler_core.classad import ClassAd, Expr
-from scheduler_core.model import Ability, Job, JobId, JobRef, KnobValue, Listing, Snapshot
-from scheduler_core.pools.pool import FilePart, PolicyText, Pool, PoolInfo, Stream, Submission
+from scheduler_core.model import Job, KnobValue, Listing, Snapshot
+from scheduler_core.model.actions import SubmitJobs
+from scheduler_core.pools.pool import FilePart, PolicyText, Pool, PoolInfo, Refs, Stream, Submission
 
 
 class PoolWrapper(Pool):
-    """Passes on only what reads, so a new kind of change is refused until a wrapper takes it up."""
+    """Passes on every read, and refuses every change unless a subclass overrides `perform`."""
 
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
@@ -34,20 +35,15 @@ class PoolWrapper(Pool):
         return self._pool.config(knob, startds=startds)
 
     def jobs(
-        self,
-        refs: Collection[JobId | JobRef] | None = None,
-        constraint: Expr | None = None,
-        *,
-        whole: bool = True,
+        self, refs: Refs = None, constraint: Expr | None = None, *, whole: bool = True
     ) -> Listing:
         return self._pool.jobs(refs, constraint, whole=whole)
 
+    def jobs_for(self, expressions: Collection[Expr]) -> Listing:
+        return self._pool.jobs_for(expressions)
+
     def history(
-        self,
-        refs: Collection[JobId | JobRef] | None = None,
-        constraint: Expr | None = None,
-        *,
-        limit: int = 1000,
+        self, refs: Refs = None, constraint: Expr | None = None, *, limit: int = 1000
     ) -> Listing:
         return self._pool.history(refs, constraint, limit=limit)
 
@@ -57,15 +53,22 @@ class PoolWrapper(Pool):
     def read_policy(self) -> PolicyText:
         return self._pool.read_policy()
 
-    def submit(
-        self, file: Path, macros: Mapping[str, str] | None = None, *, dry_run: bool = False
-    ) -> Submission:
-        if not dry_run:
-            self._refuse(Ability.SUBMIT)
-        return self._pool.submit(file, macros, dry_run=True)
+    def dry_run_submit(self, action: SubmitJobs) -> Submission:
+        # Through the public method, which is the one that a program's own Pool overrides.
+        return self._pool.submit(action.file, action.macros, dry_run=True)
 
     def close(self) -> None:
         self._pool.close()
+
+
+class ReadOnlyPool(PoolWrapper):
+    """Every change raises Refused."""
+
+    @property
+    def info(self) -> PoolInfo:
+        inner = self._pool.info
+        reading = frozenset(ability for ability in inner.abilities if not ability.changes_pool)
+        return replace(inner, abilities=reading, is_read_only=True)
 
 
 def layers(pool: Pool) -> list[Pool]:

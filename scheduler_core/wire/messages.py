@@ -4,25 +4,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from enum import StrEnum
 from functools import lru_cache
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, get_args
 
 from scheduler_core.classad import ClassAd, Expr
-from scheduler_core.model import (
-    CancelDrain,
-    Drain,
-    Edit,
-    Hold,
-    JobAction,
-    JobId,
-    JobRef,
-    MachineAction,
-    Outcome,
-    Release,
-    Remove,
-    Result,
-    SetPriority,
-    Vacate,
-)
+from scheduler_core.model import JobId, JobRef
+from scheduler_core.model.actions import CancelDrain, JobAction, MachineAction, Outcome, Result
 from scheduler_core.wire.frames import Message
 
 MAX_REQUEST_BYTES = 64 * 1024**2
@@ -32,11 +18,10 @@ MAX_IDS_PER_REQUEST = 100_000
 AdText: TypeAlias = dict[str, str]
 Kind = TypeVar("Kind")
 
-_ACTIONS: dict[str, type[JobAction | MachineAction]] = {
-    "hold": Hold, "release": Release, "remove": Remove, "vacate": Vacate, "edit": Edit,
-    "priority": SetPriority, "drain": Drain, "cancel-drain": CancelDrain,
-}  # fmt: skip
-_ACTION_NAMES = {kind: name for name, kind in _ACTIONS.items()}
+_ACTION_NAMES: dict[type[JobAction | MachineAction], str] = {
+    kind: kind.name for kind in get_args(JobAction | MachineAction)
+} | {CancelDrain: "cancel-drain"}
+_ACTIONS = {name: kind for kind, name in _ACTION_NAMES.items()}
 _LONGEST_SHARED_TEXT = 2_000
 _shared_expr = lru_cache(maxsize=8192)(Expr)
 

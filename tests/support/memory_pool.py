@@ -11,7 +11,9 @@ from scheduler_core.model import (
     Feed,
     Hold,
     Job,
+    JobAction,
     Listing,
+    MachineAction,
     Outcome,
     Release,
     Remove,
@@ -20,6 +22,7 @@ from scheduler_core.model import (
     Snapshot,
     Vacate,
 )
+from scheduler_core.model.actions import RescheduleJobs
 from scheduler_core.model.job import LISTING_ATTRIBUTES
 from scheduler_core.model.selection import select
 from scheduler_core.pools import DumpPool, Pool, PoolInfo
@@ -76,6 +79,16 @@ class MemoryPool(Pool):
             jobs=found if whole else tuple(map(_listed, found)),
             factories=select(self.factories, refs, constraint, context),
         )
+
+    def perform(self, action, targets):
+        """Through the public methods, which tests override as a program's own Pool would."""
+        if isinstance(action, JobAction):
+            return self.act(action, targets)
+        if isinstance(action, MachineAction):
+            return self.act_on_machines(action, targets)
+        if isinstance(action, RescheduleJobs):
+            return self.reschedule()
+        return super().perform(action, targets)
 
     def act(self, action, ids):
         self.acts.append((action, list(ids)))

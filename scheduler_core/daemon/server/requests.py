@@ -11,7 +11,7 @@ from scheduler_core.daemon.server.subscription import Subscription, send_queue
 from scheduler_core.daemon.store import StoreError
 from scheduler_core.daemon.user_log.user_processes import UserProcessLost
 from scheduler_core.files.pool_toml.model import PoolConfig
-from scheduler_core.model import AccountSetting, CancelDrain, Drain, JobRef, SetAccount
+from scheduler_core.model import AccountSetting, JobRef, MachineAction, SetAccount
 from scheduler_core.scheduler import events
 from scheduler_core.scheduler.events import Caller, NewCluster
 from scheduler_core.scheduler.step import Refusal, Reply, Submitted
@@ -120,7 +120,7 @@ class Requests:
     async def _act(self, caller: Caller, request: Message) -> Message:
         action, subjects = messages.read_action(request.get("action")), request.get("subjects")
         event: events.Event
-        if isinstance(action, Drain | CancelDrain):
+        if isinstance(action, MachineAction):
             names = [expect(name, str) for name in expect(subjects, list)]
             if len(names) > messages.MAX_IDS_PER_REQUEST:
                 raise ValueError("the request names too many machines")

@@ -1,25 +1,27 @@
 """Draining machines without evicting their jobs.
 
 condor_drain gives a job only its MaxJobRetirementTime, which is 0 on a stock pool and cannot be
-raised from afar. So it is used only where it would harm no job. A busy startd is shut down
+raised from afar. It is therefore used only where it would harm no job. A busy startd is shut down
 peacefully instead, and its master is told to leave it off.
 """
 
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import assert_never
 
 from scheduler_core.classad import Expr, to_text
 from scheduler_core.condor_cli import central_manager
 from scheduler_core.condor_cli.master import StartdControl, startd_controls
 from scheduler_core.condor_cli.startd import UNLIMITED_RETIREMENT, Startd
 from scheduler_core.condor_cli.tools import Tools
-from scheduler_core.model import Drain, JobRef, Listing, MachineAction, Outcome, Result, Slot
+from scheduler_core.model import JobRef, Listing, Slot
+from scheduler_core.model.actions import Answer, CancelDrain, Drain, MachineAction, Outcome, Result
 from scheduler_core.model.units import pluralize
 from scheduler_core.pools.condor.cache.poller import at_once
 from scheduler_core.pools.condor.cache.schedds import names_meant
 from scheduler_core.pools.condor.cache.slots import stopped_startds
-from scheduler_core.pools.condor.job_actions import Verdict, outcome_of
+from scheduler_core.pools.condor.job_actions import outcome_of
 from scheduler_core.transport.runner import ToolError
 
 FindJobs = Callable[[list[JobRef], Expr], Listing]
@@ -38,18 +40,20 @@ def act_on_machines(
     meant = {name: names_meant(name, machines) for name in names}
     chosen = list(dict.fromkeys(found[0] for found in meant.values() if len(found) == 1))
 
-    def act(name: str) -> Verdict:
+    def act(name: str) -> Answer:
         try:
-            machine = machines[name]
-            if isinstance(machine, StartdControl):
-                return _on_stopped(name, machine, action)
-            return _on_running(machine, action, find_jobs)
+            match action:
+                case Drain():
+                    return _drain(machines[name], action, find_jobs)
+                case CancelDrain():
+                    return _cancel(name, machines[name])
+            assert_never(action)
         except ToolError as error:
             return outcome_of(error), str(error)
 
-    verdicts = dict(zip(chosen, at_once(act, chosen), strict=True))
+    answers = dict(zip(chosen, at_once(act, chosen), strict=True))
     return [
-        Result(name, *verdicts[found[0]]) if len(found) == 1 else _not_found(name, found)
+        Result(name, *answers[found[0]]) if len(found) == 1 else _not_found(name, found)
         for name, found in meant.items()
     ]
 
@@ -59,63 +63,61 @@ def _not_found(name: str, candidates: list[str]) -> Result:
     return Result(name, Outcome.NOT_FOUND, choices or "the collector lists no such machine")
 
 
-def _on_stopped(name: str, switch: StartdControl, action: MachineAction) -> Verdict:
-    if isinstance(action, Drain):
+def _drain(startd: Startd | StartdControl, action: Drain, find_jobs: FindJobs) -> Answer:
+    if isinstance(startd, StartdControl):
         return Outcome.UNCHANGED, "already drained: its startd is off"
-    switch.turn_on()
-    if _collector_shows(switch.tools, switch.host, name, False):
-        return Outcome.DONE, "its startd is on again"
-    return Outcome.UNKNOWN, "its master was told to start the startd, which has not reported yet"
-
-
-def _on_running(startd: Startd, action: MachineAction, find_jobs: FindJobs) -> Verdict:
     slots = startd.slots()
-    if not isinstance(action, Drain):
-        return _cancel(startd, slots)
-    verdict = _evict(startd, slots) if action.evict else _let_finish(startd, slots, find_jobs)
-    if verdict[0] is Outcome.DONE:
+    answer = _evict(startd, slots) if action.evict else _let_finish(startd, slots, find_jobs)
+    if answer[0] is Outcome.DONE:
         _collector_shows(startd.tools, startd.slot.machine, startd.slot.startd, True)
-    return verdict
+    return answer
 
 
-def _evict(startd: Startd, slots: list[Slot]) -> Verdict:
+def _evict(startd: Startd, slots: list[Slot]) -> Answer:
     if _has_drain_request(slots):
-        if not _working(slots):
+        if not _busy(slots):
             return Outcome.UNCHANGED, "already drained"
         startd.cancel_drain()
     startd.drain_and_evict()
-    return Outcome.DONE, f"evicting {_jobs_on(slots)}" if _working(slots) else "it runs no job"
+    return Outcome.DONE, f"evicting {_jobs_on(slots)}" if _busy(slots) else "it runs no job"
 
 
-def _let_finish(startd: Startd, slots: list[Slot], find_jobs: FindJobs) -> Verdict:
+def _let_finish(startd: Startd, slots: list[Slot], find_jobs: FindJobs) -> Answer:
     if _has_drain_request(slots):
         return Outcome.UNCHANGED, f"already draining: {slots[0].ad.string('DrainReason')}"
     finishing = f"it takes no new job, and lets {_jobs_on(slots)} finish"
     was_retiring = _is_retiring(slots)
     if not was_retiring and startd.drain_if_harmless():
-        return Outcome.DONE, finishing if _working(slots) else "it runs no job"
-    switch = _switch_of(startd)
-    if switch is None:
+        return Outcome.DONE, finishing if _busy(slots) else "it runs no job"
+    control = _control_of(startd)
+    if control is None:
         problem = "its master is not in the collector, so it can be drained only by evicting"
         return Outcome.WRONG_STATE, problem
     if not was_retiring:
         if obstacle := _job_that_would_be_evicted(slots, find_jobs):
             return obstacle
         startd.retire()
-        # Otherwise the master's signal would begin a shutdown that does evict.
-        if not _soon(lambda: _has_obeyed(startd)):
+        # Until the startd has closed, the master's signal would begin a shutdown that does evict.
+        if not _wait_until(lambda: _has_closed(startd)):
             return Outcome.UNKNOWN, "it was told to retire its jobs, but shows no sign of it"
-    # Also if it was retiring: a cancel since then has told the master to start it again.
-    switch.keep_off(startd.address)
+    # A startd that was retiring needs this too: a cancel may have told the master to restart it.
+    control.keep_off(startd.address)
     return (Outcome.UNCHANGED if was_retiring else Outcome.DONE), finishing
 
 
-def _cancel(startd: Startd, slots: list[Slot]) -> Verdict:
+def _cancel(name: str, startd: Startd | StartdControl) -> Answer:
+    if isinstance(startd, StartdControl):
+        startd.turn_on()
+        if _collector_shows(startd.tools, startd.host, name, False):
+            return Outcome.DONE, "its startd is on again"
+        problem = "its master was told to start the startd, which has not reported yet"
+        return Outcome.UNKNOWN, problem
+    slots = startd.slots()
     if _is_retiring(slots):
-        switch = _switch_of(startd)
-        if switch is None:
+        control = _control_of(startd)
+        if control is None:
             return Outcome.WRONG_STATE, "it is shutting down, and has no master to start it again"
-        switch.turn_on()
+        control.turn_on()
         return Outcome.DONE, f"it will take jobs again after the end of {_jobs_on(slots)}"
     if not _has_drain_request(slots):
         return Outcome.UNCHANGED, "it is not draining"
@@ -126,9 +128,9 @@ def _cancel(startd: Startd, slots: list[Slot]) -> Verdict:
     return Outcome.DONE, "it takes jobs again"
 
 
-def _job_that_would_be_evicted(slots: list[Slot], find_jobs: FindJobs) -> Verdict | None:
+def _job_that_would_be_evicted(slots: list[Slot], find_jobs: FindJobs) -> Answer | None:
     """Even a peaceful shutdown honours a job's own limit on retirement, as nice_user sets."""
-    global_ids = (slot.ad.string("GlobalJobId").rpartition("#")[0] for slot in _working(slots))
+    global_ids = (slot.ad.string("GlobalJobId").rpartition("#")[0] for slot in _busy(slots))
     refs = []
     for text in global_ids:
         with suppress(ValueError):
@@ -145,17 +147,17 @@ def _job_that_would_be_evicted(slots: list[Slot], find_jobs: FindJobs) -> Verdic
     return None
 
 
-def _switch_of(startd: Startd) -> StartdControl | None:
+def _control_of(startd: Startd) -> StartdControl | None:
     on_its_host = startd_controls(startd.tools, startd.slot.machine)
     return next((each for each in on_its_host if each.startd_name() == startd.slot.startd), None)
 
 
-def _working(slots: list[Slot]) -> list[Slot]:
+def _busy(slots: list[Slot]) -> list[Slot]:
     return [slot for slot in slots if slot.is_claimed and slot.activity != "Idle"]
 
 
 def _jobs_on(slots: list[Slot]) -> str:
-    return pluralize(len(_working(slots)), "running job")
+    return pluralize(len(_busy(slots)), "running job")
 
 
 def _has_drain_request(slots: list[Slot]) -> bool:
@@ -173,11 +175,11 @@ def _is_retiring(slots: list[Slot]) -> bool:
     return is_waiting and _are_closed(slots) and not _has_drain_request(slots)
 
 
-def _has_obeyed(startd: Startd) -> bool:
+def _has_closed(startd: Startd) -> bool:
     try:
         return _are_closed(startd.slots())
     except ToolError:
-        return True  # Its last job ended just then, and it has exited.
+        return True  # The last job ended just then, and the startd has exited.
 
 
 def _collector_shows(tools: Tools, host: str, name: str, is_draining: bool) -> bool:
@@ -189,12 +191,12 @@ def _collector_shows(tools: Tools, host: str, name: str, is_draining: bool) -> b
         return is_draining == (not slots or any(slot.is_draining for slot in slots))
 
     try:
-        return _soon(is_shown)
+        return _wait_until(is_shown)
     except ToolError:
         return False
 
 
-def _soon(condition: Callable[[], bool]) -> bool:
+def _wait_until(condition: Callable[[], bool]) -> bool:
     end = time.monotonic() + _CONFIRM_SECONDS
     while not condition():
         if time.monotonic() > end:

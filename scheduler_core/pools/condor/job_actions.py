@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from scheduler_core.classad import ClassAd, Expr, to_expr
+from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.classad.regrouping import regrouped
 from scheduler_core.classad.syntax.printer import print_tree
 from scheduler_core.classad.syntax.strings import old_to_new
@@ -10,16 +10,15 @@ from scheduler_core.condor_cli.cron_check import CRON_DATE_ATTRIBUTES, impossibl
 from scheduler_core.condor_cli.schedd import ActionReply, Key, Schedd, StatusChange
 from scheduler_core.condor_cli.tools import Denied
 from scheduler_core.model import Edit, Factory, Job, JobAction, Outcome, SetPriority
-from scheduler_core.model.actions import factory_ruled_out, ruled_out
+from scheduler_core.model.actions import Answer, factory_ruled_out, ruled_out
 from scheduler_core.model.job import Universe
+from scheduler_core.policy.protected_attributes import is_private
 from scheduler_core.transport.runner import ToolError
-
-Verdict = tuple[Outcome, str]
 
 _BATCH_SIZE = 500
 _NOT_FOUND = Outcome.NOT_FOUND, "not in the queue"
 _DONE = Outcome.DONE, ""
-_VERDICTS = {
+_ANSWERS = {
     ActionReply.ERROR: (Outcome.UNKNOWN, "the schedd did not say what became of it"),
     ActionReply.DONE: _DONE,
     ActionReply.NOT_FOUND: _NOT_FOUND,
@@ -38,10 +37,10 @@ def outcome_of(error: ToolError) -> Outcome:
     return Outcome.DENIED if isinstance(error, Denied) else Outcome.UNKNOWN
 
 
-def act_on_schedd(schedd: Schedd, action: JobAction, keys: Sequence[Key]) -> dict[Key, Verdict]:
-    """A verdict for every key, whatever happens."""
+def act_on_schedd(schedd: Schedd, action: JobAction, keys: Sequence[Key]) -> dict[Key, Answer]:
+    """An answer for every key, whatever happens."""
     if isinstance(action, SetPriority):
-        action = Edit("JobPrio", to_expr(action.priority))
+        action = action.as_edit()
     if isinstance(action, Edit):
         action = Edit(action.attribute, regrouped(action.expr))
     acting = _ScheddAction(schedd, action, keys)
@@ -51,8 +50,8 @@ def act_on_schedd(schedd: Schedd, action: JobAction, keys: Sequence[Key]) -> dic
         outcome = outcome_of(error)
         sent = (outcome, f"{schedd.name} did not confirm it: {error}")
         unsent = (outcome, f"not tried, as {schedd.name} failed: {error}")
-        return {key: sent if key in acting.sent else unsent for key in keys} | acting.verdicts
-    return acting.verdicts
+        return {key: sent if key in acting.sent else unsent for key in keys} | acting.answers
+    return acting.answers
 
 
 class _ScheddAction:
@@ -60,17 +59,17 @@ class _ScheddAction:
         self._schedd = schedd
         self._action = action
         self._keys = dict.fromkeys(keys)
-        self.verdicts: dict[Key, Verdict] = {}
+        self.answers: dict[Key, Answer] = {}
         self.sent: set[Key] = set()
 
     def run(self) -> None:
         for cluster in [cluster for cluster, proc in self._keys if proc == -1]:
-            self.verdicts[cluster, -1] = self._on_factory(cluster)
-        jobs = [key for key in self._keys if key not in self.verdicts]
+            self.answers[cluster, -1] = self._on_factory(cluster)
+        jobs = [key for key in self._keys if key not in self.answers]
         for start in range(0, len(jobs), _BATCH_SIZE):
             batch = jobs[start : start + _BATCH_SIZE]
             before = self._read(batch)
-            self.verdicts.update({key: _NOT_FOUND for key in batch if key not in before})
+            self.answers.update({key: _NOT_FOUND for key in batch if key not in before})
             if isinstance(self._action, Edit):
                 self._edit(self._action, before)
             else:
@@ -83,34 +82,34 @@ class _ScheddAction:
         ads = self._schedd.jobs(keys, attributes=() if is_cron else (*_IDENTITY, *edited))
         return {job.id[:2]: job for job in map(Job.of, ads)}
 
-    def _on_factory(self, cluster: int) -> Verdict:
+    def _on_factory(self, cluster: int) -> Answer:
         ads = self._schedd.factories(Expr(f"ClusterId == {cluster}"))
         if not ads:
             return _NOT_FOUND
-        if verdict := factory_ruled_out(self._action, Factory.of(ads[0])):
-            return verdict
+        if answer := factory_ruled_out(self._action, Factory.of(ads[0])):
+            return answer
         assert not isinstance(self._action, Edit)
         self.sent.add((cluster, -1))
         replies = self._schedd.change_factory(self._action, cluster)
-        return _VERDICTS[replies.get((cluster, -1), ActionReply.ERROR)]
+        return _ANSWERS[replies.get((cluster, -1), ActionReply.ERROR)]
 
     def _change(self, action: StatusChange, jobs: Mapping[Key, Job]) -> None:
-        torn = self._parallel_clusters_not_named_whole(jobs)
+        partly_named = self._parallel_clusters_not_named_whole(jobs)
         for key, job in jobs.items():
-            if verdict := ruled_out(action, job.status):
-                self.verdicts[key] = verdict
-            elif key[0] in torn:
+            if answer := ruled_out(action, job.status):
+                self.answers[key] = answer
+            elif key[0] in partly_named:
                 problem = f"a parallel job's nodes all go together; name all of cluster {key[0]}"
-                self.verdicts[key] = Outcome.WRONG_STATE, problem
-        if keys := [key for key in jobs if key not in self.verdicts]:
+                self.answers[key] = Outcome.WRONG_STATE, problem
+        if keys := [key for key in jobs if key not in self.answers]:
             self.sent.update(keys)
             replies = self._schedd.change_jobs(action, keys)
-            self.verdicts.update(
-                {key: _VERDICTS[replies.get(key, ActionReply.ERROR)] for key in keys}
+            self.answers.update(
+                {key: _ANSWERS[replies.get(key, ActionReply.ERROR)] for key in keys}
             )
 
     def _parallel_clusters_not_named_whole(self, jobs: Mapping[Key, Job]) -> set[int]:
-        """The schedd would widen the action to the rest of these."""
+        """The clusters to whose other nodes the schedd would widen the action."""
         parallel = {
             (job.id.cluster, None)
             for job in jobs.values()
@@ -124,22 +123,22 @@ class _ScheddAction:
         by_owner: dict[str, list[Key]] = {}
         for key, job in jobs.items():
             if problem := impossible_date(job.ad.updated({edit.attribute: edit.expr})):
-                self.verdicts[key] = Outcome.DENIED, problem
+                self.answers[key] = Outcome.DENIED, problem
             elif _has(job.ad, edit):
-                self.verdicts[key] = Outcome.UNCHANGED, f"{edit.attribute} already has that value"
+                self.answers[key] = Outcome.UNCHANGED, f"{edit.attribute} already has that value"
             else:
                 by_owner.setdefault(job.ad.string("User") or job.owner, []).append(key)
         for keys in by_owner.values():
-            while pending := [key for key in keys if key not in self.verdicts]:
-                self.verdicts.update(self._try_edit(edit, pending, jobs))
+            while pending := [key for key in keys if key not in self.answers]:
+                self.answers.update(self._try_edit(edit, pending, jobs))
 
     def _try_edit(
         self, edit: Edit, keys: list[Key], before: Mapping[Key, Job]
-    ) -> Iterator[tuple[Key, Verdict]]:
-        """Verdicts for at least one of the jobs; the rest are worth another try."""
+    ) -> Iterator[tuple[Key, Answer]]:
+        """Answers for at least one of the jobs; the rest are worth another try."""
         self.sent.update(keys)
         try:
-            self._schedd.edit(keys, edit.attribute, edit.expr)
+            self._schedd.edit(keys, edit, is_private=is_private(edit.attribute))
             is_refused = False
         except Denied:
             is_refused = True

@@ -3,34 +3,29 @@
 import re
 import socket
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import chain
-from pathlib import Path
+from typing import Any
 
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.condor_cli.id_constraints import Number
-from scheduler_core.condor_cli.ping import identity_at
 from scheduler_core.condor_cli.schedd import Schedd
 from scheduler_core.condor_cli.submit import BadSubmitFile, SubmitFile
 from scheduler_core.condor_cli.tools import BadConstraint, Denied, Tools
 from scheduler_core.model import (
-    Ability,
     Factory,
     Feed,
     Job,
-    JobAction,
     JobId,
     JobRef,
     KnobValue,
     Listing,
-    MachineAction,
-    Outcome,
-    Result,
-    SetAccount,
     Snapshot,
+    actions,
 )
+from scheduler_core.model.actions import Ability, Action, JobAction, Outcome, Result, SubmitJobs
 from scheduler_core.pools.condor import draining, userprio
 from scheduler_core.pools.condor.cache.poller import Deadline, at_once
 from scheduler_core.pools.condor.cache.projection import Projection
@@ -44,18 +39,23 @@ from scheduler_core.pools.pool import (
     FilePart,
     Pool,
     PoolInfo,
+    Refs,
     Refused,
     Stream,
     Submission,
+    SubmitResult,
     Unreachable,
+    require,
 )
 from scheduler_core.pools.schedd_names import check_schedds
 from scheduler_core.transport.runner import LocalRunner, Runner, ToolError
 
-Refs = Collection[JobId | JobRef] | None
 #: Reads one schedd, given its jobs' `JobId.schedd` and the numbers wanted of it, if not all.
 Reader = Callable[[Schedd, str, list[Number] | None], Listing]
-_ABILITIES = frozenset(Ability) - {Ability.POLICY, Ability.STOP}
+_ABILITIES = frozenset({
+    Ability.HISTORY, Ability.HOLD, Ability.RELEASE, Ability.REMOVE, Ability.VACATE, Ability.EDIT,
+    Ability.PRIORITY, Ability.DRAIN, Ability.RESCHEDULE, Ability.SUBMIT, Ability.ACCOUNTS,
+})  # fmt: skip
 
 
 class CondorPool(Pool):
@@ -77,7 +77,7 @@ class CondorPool(Pool):
         place = " in ".join(filter(None, (schedd, pool)))
         self._name = " via ".join(filter(None, (place, host))) or socket.gethostname()
         self._schedd_list = ScheddList(self._tools, schedd or None)
-        self._watch = PoolCache(self._tools, self._schedd_list)
+        self._cache = PoolCache(self._tools, self._schedd_list)
         self._projection = Projection()
         self._files = JobFiles(self._tools)
 
@@ -86,19 +86,19 @@ class CondorPool(Pool):
         return PoolInfo(name=self._name, kind="live HTCondor", abilities=_ABILITIES)
 
     def snapshot(self, *, wait: float | None = None) -> Snapshot:
-        return self._watch.snapshot(wait)
+        return self._cache.snapshot(wait)
 
     def slots(self) -> Snapshot:
-        return self._watch.slots()
+        return self._cache.slots()
 
     def users(self) -> tuple[ClassAd, ...]:
         with _asking("negotiator"):
-            return self._watch.users()
+            return self._cache.users()
 
     def identity(self) -> str:
         schedd = min(self._reachable_schedds().values(), key=lambda each: each.address is not None)
         try:
-            return identity_at(schedd)
+            return schedd.identity()
         except ToolError as error:
             kind = Refused if isinstance(error, Denied) else Unreachable
             raise kind(f"{schedd.name}: {error}") from None
@@ -107,13 +107,13 @@ class CondorPool(Pool):
         if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_.]*", knob):
             raise BadRequest(f"{knob!r} is not a knob's name; write such as UPDATE_INTERVAL")
         with _asking("collector"):
-            return ask_daemons(self._tools, knob, startds, self._watch.vitals.absent_addresses)
+            return ask_daemons(self._tools, knob, startds, self._cache.vitals.absent_addresses)
 
     def jobs(
         self, refs: Refs = None, constraint: Expr | None = None, *, whole: bool = True
     ) -> Listing:
         def read(schedd: Schedd, label: str, numbers: list[Number] | None) -> Listing:
-            # First, so that a job that is made meanwhile is listed, or else still counts as unmade.
+            # Factories first, so that a job made meanwhile is listed or still counts as unmade.
             factories = [Factory.of(ad, label) for ad in _factories(schedd, numbers, constraint)]
             if whole:
                 jobs = [Job.of(ad, label) for ad in schedd.jobs(_of_jobs(numbers), constraint)]
@@ -136,8 +136,6 @@ class CondorPool(Pool):
         return replace(listing, jobs=tuple(jobs[:limit]))
 
     def jobs_for(self, expressions: Collection[Expr]) -> Listing:
-        """Every job, with little more than these expressions read."""
-
         def read(schedd: Schedd, label: str, _: list[Number] | None) -> Listing:
             return Listing(jobs=tuple(Projection.reading(expressions).jobs(schedd, label)))
 
@@ -184,7 +182,31 @@ class CondorPool(Pool):
             feeds=(*chain.from_iterable(part.feeds for part in parts), *self._schedd_list.gaps),
         )
 
-    def act(self, action: JobAction, ids: Sequence[JobId]) -> list[Result]:
+    def perform(self, action: Action, targets: Sequence[Any]) -> list[Result]:
+        require(self, action.ability)
+        match action:
+            case _ if isinstance(action, JobAction):
+                return self._act_on_jobs(action, targets)
+            case actions.Drain() | actions.CancelDrain():
+                with _asking("collector"):
+                    results = draining.act_on_machines(self._tools, self.jobs, action, targets)
+                self._cache.reread_slots()
+                return results
+            case actions.SetAccount():
+                with _asking("negotiator"):
+                    results = userprio.act_on_accounts(self._tools, action, targets)
+                with suppress(Unreachable):
+                    self.users()
+                return results
+            case actions.RescheduleJobs():
+                return at_once(_reschedule, list(self._reachable_schedds().values()))
+            case SubmitJobs():
+                advice = "; look in the queue before you submit again"
+                with self._submitting(action, advice) as file:
+                    return [SubmitResult(self._name, Outcome.DONE, submission=self._submit(file))]
+        return super().perform(action, targets)
+
+    def _act_on_jobs(self, action: JobAction, ids: Sequence[JobId]) -> list[Result]:
         schedds = self._reachable_schedds()
         by_name = {schedd.name: schedd for schedd in schedds.values()} | schedds
         if len(schedds) > 1 and not all(each.schedd for each in ids):
@@ -194,10 +216,10 @@ class CondorPool(Pool):
             here = [each for each in ids if each.schedd == name]
             if name not in by_name:
                 return [Result(each, Outcome.NOT_FOUND, "no such schedd") for each in here]
-            verdicts = act_on_schedd(by_name[name], action, [each[:2] for each in here])
-            done = [key for key, (outcome, _) in verdicts.items() if outcome is Outcome.DONE]
-            self._watch.reread_jobs(by_name[name], done)
-            return [Result(each, *verdicts[each[:2]]) for each in here]
+            answers = act_on_schedd(by_name[name], action, [each[:2] for each in here])
+            done = [key for key, (outcome, _) in answers.items() if outcome is Outcome.DONE]
+            self._cache.reread_jobs(by_name[name], done)
+            return [Result(each, *answers[each[:2]]) for each in here]
 
         names = list(dict.fromkeys(each.schedd for each in ids))
         results = {each.subject: each for each in chain.from_iterable(at_once(act_at, names))}
@@ -208,45 +230,22 @@ class CondorPool(Pool):
             return schedds
         raise Unreachable("; ".join(f"{gap.name}: {gap.problem}" for gap in self._schedd_list.gaps))
 
-    def act_on_machines(self, action: MachineAction, names: Sequence[str]) -> list[Result]:
-        with _asking("collector"):
-            results = draining.act_on_machines(self._tools, self.jobs, action, names)
-        self._watch.reread_slots()
-        return results
+    def dry_run_submit(self, action: SubmitJobs) -> Submission:
+        with self._submitting(action) as file:
+            ads, warnings = file.dry_run()
+        return Submission(jobs=tuple(map(Job.of, ads)), warnings=tuple(warnings))
 
-    def act_on_accounts(self, action: SetAccount, names: Sequence[str]) -> list[Result]:
-        with _asking("negotiator"):
-            results = userprio.act_on_accounts(self._tools, action, names)
-        with suppress(Unreachable):
-            self.users()
-        return results
-
-    def reschedule(self) -> list[Result]:
-        def ask(schedd: Schedd) -> Result:
-            try:
-                schedd.reschedule()
-            except ToolError as error:
-                return Result(schedd.name, outcome_of(error), str(error))
-            return Result(schedd.name, Outcome.DONE, "asked for a negotiation cycle")
-
-        return at_once(ask, list(self._reachable_schedds().values()))
-
-    def submit(
-        self, file: Path, macros: Mapping[str, str] | None = None, *, dry_run: bool = False
-    ) -> Submission:
-        description = SubmitFile(self._tools.runner, str(file), macros or {})
+    @contextmanager
+    def _submitting(self, action: SubmitJobs, advice: str = "") -> Iterator[SubmitFile]:
+        """Turn condor_submit's failures into PoolErrors."""
         try:
-            if not dry_run:
-                return self._submit(description)
-            ads, warnings = description.dry_run()
+            yield SubmitFile(self._tools.runner, action)
         except BadSubmitFile as error:
             raise BadRequest(f"on {self._host}: {error}" if self._host else str(error)) from None
         except Denied as error:
-            raise Refused(f"the schedd refused {file} (condor_submit: {error})") from None
+            raise Refused(f"the schedd refused {action.file} (condor_submit: {error})") from None
         except ToolError as error:
-            advice = "" if dry_run else "; look in the queue before you submit again"
             raise Unreachable(f"schedd: {error}{advice}") from None
-        return Submission(jobs=tuple(map(Job.of, ads)), warnings=tuple(warnings))
 
     def _submit(self, description: SubmitFile) -> Submission:
         schedds = self._reachable_schedds()
@@ -257,7 +256,7 @@ class CondorPool(Pool):
         counts, warnings = description.submit(schedds[label])
         ids = [JobId(cluster, proc, label) for cluster in counts for proc in range(counts[cluster])]
         queued = self.jobs(ids, whole=False).job_by_id
-        self._watch.reread_jobs(
+        self._cache.reread_jobs(
             schedds[label], [*(each[:2] for each in queued), *((each, -1) for each in counts)]
         )
         jobs = tuple(queued.get(each) or _known_by_id_alone(each) for each in ids)
@@ -275,8 +274,16 @@ def _asking(daemon: str) -> Iterator[None]:
         raise Unreachable(f"{daemon}: {error}") from None
 
 
+def _reschedule(schedd: Schedd) -> Result:
+    try:
+        schedd.reschedule()
+    except ToolError as error:
+        return Result(schedd.name, outcome_of(error), str(error))
+    return Result(schedd.name, Outcome.DONE, "asked for a negotiation cycle")
+
+
 def _known_by_id_alone(job: JobId) -> Job:
-    """It has run already, or its factory has yet to make it."""
+    """Stands for a new job that has run already, or that its factory has yet to make."""
     return Job(job, ClassAd({"ClusterId": job.cluster, "ProcId": job.proc}), is_whole=False)
 
 

@@ -1,14 +1,18 @@
 """Changing users' priorities, and finding out whether the negotiator took each change."""
 
+import re
 from collections.abc import Sequence
 
 from scheduler_core.classad import ClassAd
 from scheduler_core.condor_cli.central_manager import user_ads
-from scheduler_core.condor_cli.tools import Denied, Tools
-from scheduler_core.condor_cli.userprio import set_account
-from scheduler_core.model import Outcome, Result, SetAccount
+from scheduler_core.condor_cli.change_commands import userprio_command
+from scheduler_core.condor_cli.tools import Denied, Tools, error_text, failure
 from scheduler_core.model.accounting import is_same_value, ruled_out_for, setting_of
+from scheduler_core.model.actions import Answer, Outcome, Result, SetAccount
 from scheduler_core.transport.runner import ToolError
+
+# The tool says only "failed to send" of a denial. The negotiator has just answered, so it is up.
+_DENIAL = re.compile(r"failed to send|Not an admin|not authorized", re.IGNORECASE)
 
 
 def act_on_accounts(tools: Tools, action: SetAccount, names: Sequence[str]) -> list[Result]:
@@ -31,9 +35,15 @@ def _records(tools: Tools) -> dict[str, ClassAd]:
     return {ad.string("Name"): ad for ad in user_ads(tools)}
 
 
-def _send(tools: Tools, action: SetAccount, name: str) -> tuple[Outcome, str] | None:
+def _send(tools: Tools, action: SetAccount, name: str) -> Answer | None:
+    """None once the request is sent. A name that the negotiator lacks would become a record."""
     try:
-        set_account(tools, action, name)
+        done = tools.change(*userprio_command(action, name))
+        if _DENIAL.search(done.out + done.err):
+            who = "only those in the negotiator's ALLOW_ADMINISTRATOR"
+            raise Denied(f"{who} may do this ({error_text(done)})")
+        if done.status:
+            raise failure("condor_userprio", done)
     except Denied as error:
         return Outcome.DENIED, str(error)
     except ToolError as error:
@@ -41,8 +51,8 @@ def _send(tools: Tools, action: SetAccount, name: str) -> tuple[Outcome, str] | 
     return None
 
 
-def _confirmed(action: SetAccount, ad: ClassAd | None) -> tuple[Outcome, str]:
-    """The tool reports success once it has sent the request."""
+def _confirmed(action: SetAccount, ad: ClassAd | None) -> Answer:
+    """Check the record, since the tool reports success once it has sent the request."""
     if ad is not None and is_same_value(
         action.setting, setting_of(ad, action.setting), action.value
     ):

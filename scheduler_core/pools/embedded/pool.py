@@ -2,27 +2,15 @@
 
 import os
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import count, islice
 from pathlib import Path
+from typing import Any
 
 from scheduler_core.classad import BudgetExceeded, Context, Expr
-from scheduler_core.model import (
-    Ability,
-    AccountSetting,
-    Feed,
-    Job,
-    JobAction,
-    JobId,
-    JobRef,
-    Listing,
-    MachineAction,
-    Outcome,
-    Result,
-    SetAccount,
-    Snapshot,
-)
+from scheduler_core.model import Feed, Job, JobId, Listing, Snapshot, actions
+from scheduler_core.model.actions import Ability, JobAction, MachineAction, Outcome, Result
 from scheduler_core.model.selection import select
 from scheduler_core.pools.embedded.cache import EmbeddedCache, receive_jobs
 from scheduler_core.pools.embedded.connection import DaemonClient, Interrupted, connect_to_daemon
@@ -33,70 +21,68 @@ from scheduler_core.pools.pool import (
     Pool,
     PoolError,
     PoolInfo,
+    Refs,
     Refused,
     Stream,
     Submission,
+    SubmitResult,
     Unreachable,
+    require,
 )
 from scheduler_core.wire import messages
 from scheduler_core.wire.frames import Message
 
 _IDS_PER_ACTION = 2_000
 _STOP_SECONDS = 60
+_ABILITIES = frozenset({
+    Ability.HISTORY, Ability.HOLD, Ability.RELEASE, Ability.REMOVE, Ability.VACATE, Ability.EDIT,
+    Ability.PRIORITY, Ability.DRAIN, Ability.RESCHEDULE, Ability.SUBMIT, Ability.ACCOUNTS,
+    Ability.POLICY, Ability.STOP,
+})  # fmt: skip
 
 
 class EmbeddedPool(Pool):
-    """The pool whose daemon keeps its state in `state_dir`. It connects on first use."""
+    """The pool whose daemon keeps its state in `state_dir`. Connects on first use."""
 
     def __init__(self, state_dir: str | os.PathLike[str], *, name: str = "") -> None:
         self.state_dir = Path(state_dir).absolute()
         self._name = name or str(self.state_dir)
-        self._link = self._make_link()
-        self._mirror = EmbeddedCache(self._link, self._name)
+        self._client = self._make_client()
+        self._cache = EmbeddedCache(self._client, self._name)
 
-    def _make_link(self) -> DaemonClient:
+    def _make_client(self) -> DaemonClient:
         return DaemonClient(partial(connect_to_daemon, self.state_dir))
 
     @property
     def info(self) -> PoolInfo:
-        return PoolInfo(name=self._name, kind="embedded", abilities=frozenset(Ability))
+        return PoolInfo(name=self._name, kind="embedded", abilities=_ABILITIES)
 
     def snapshot(self, *, wait: float | None = None) -> Snapshot:
-        return self._mirror.snapshot(wait)
+        return self._cache.snapshot(wait)
 
     def jobs(
-        self,
-        refs: Collection[JobId | JobRef] | None = None,
-        constraint: Expr | None = None,
-        *,
-        whole: bool = True,
+        self, refs: Refs = None, constraint: Expr | None = None, *, whole: bool = True
     ) -> Listing:
         try:
-            with self._link.converse({"kind": "jobs", **_narrowing(refs)}) as conversation:
+            with self._client.converse({"kind": "jobs", **_narrowing(refs)}) as conversation:
                 jobs, last = receive_jobs(conversation)
         except Unreachable as error:
             return self._listing((), str(error))
         return self._listing(_chosen(jobs, refs, constraint, last["now"]))
 
     def history(
-        self,
-        refs: Collection[JobId | JobRef] | None = None,
-        constraint: Expr | None = None,
-        *,
-        limit: int = 1000,
+        self, refs: Refs = None, constraint: Expr | None = None, *, limit: int = 1000
     ) -> Listing:
         try:
             return self._listing(tuple(islice(self._finished_jobs(refs, constraint, limit), limit)))
         except Unreachable as error:
             return self._listing((), str(error))
 
-    def _finished_jobs(
-        self, refs: Collection[JobId | JobRef] | None, constraint: Expr | None, limit: int
-    ) -> Iterator[Job]:
+    def _finished_jobs(self, refs: Refs, constraint: Expr | None, limit: int) -> Iterator[Job]:
         request = {"kind": "history", "limit": limit if constraint is None else 2**31}
         before = 0
         while before is not None:
-            page = self._link.ask({**request, **_narrowing(refs), "before": before})
+            page = self._client.ask({**request, **_narrowing(refs), "before": before})
             jobs = [Job.of(messages.read_ad(ad)) for ad in page["ads"]]
             yield from _chosen(jobs, refs, constraint, page["now"])
             before = page["next"]
@@ -107,13 +93,38 @@ class EmbeddedPool(Pool):
         return Listing(jobs=jobs, feeds=(feed,))
 
     def read_file(self, job: Job, stream: Stream, *, start: int, limit: int) -> FilePart:
-        """With the caller's own rights, so that the daemon has nothing to be tricked into."""
+        """Read with the caller's own rights, so that the daemon cannot be tricked into it."""
         from scheduler_core.pools.job_file_paths import read_job_file
         from scheduler_core.transport.runner import LocalRunner
 
         return read_job_file(LocalRunner(), job, stream, start, limit, by_uid=True)
 
-    def act(self, action: JobAction, ids: Sequence[JobId]) -> list[Result]:
+    def perform(self, action: actions.Action, targets: Sequence[Any]) -> list[Result]:
+        require(self, action.ability)
+        match action:
+            case _ if isinstance(action, JobAction):
+                return self._act_on_jobs(action, targets)
+            case _ if isinstance(action, MachineAction):
+                return self._act(action, list(targets), targets)
+            case actions.SetAccount(actions.AccountSetting.USAGE, cores):
+                request = {"kind": "set-usage", "names": list(targets), "cores": float(cores or 0)}
+                return messages.read_results(self._change(request)["results"])
+            case actions.SetAccount():
+                raise Refused("an embedded pool keeps priorities and quotas in its pool.toml")
+            case actions.SubmitJobs():
+                submission = self._submit(action, dry_run=False)
+                return [SubmitResult(self._name, Outcome.DONE, submission=submission)]
+            case actions.RescheduleJobs():
+                self._change({"kind": "reschedule"})
+            case actions.ReplacePolicy(text, replacing):
+                self._change({"kind": "replace-policy", "text": text, "replacing": replacing})
+            case actions.StopDaemon(kill_jobs):
+                self._client.ask({"kind": "stop", "kill_jobs": kill_jobs}, _STOP_SECONDS)
+            case _:
+                self._refuse(action.ability)
+        return [Result(self._name, Outcome.DONE)]
+
+    def _act_on_jobs(self, action: JobAction, ids: Sequence[JobId]) -> list[Result]:
         results: list[Result] = []
         for start in range(0, len(ids), _IDS_PER_ACTION):
             batch = ids[start : start + _IDS_PER_ACTION]
@@ -126,9 +137,6 @@ class EmbeddedPool(Pool):
                 return results + [Result(job, Outcome.DENIED, str(error)) for job in ids[start:]]
         return results
 
-    def act_on_machines(self, action: MachineAction, names: Sequence[str]) -> list[Result]:
-        return self._act(action, list(names), names)
-
     def _act(
         self, action: JobAction | MachineAction, written: object, subjects: Sequence[JobId | str]
     ) -> list[Result]:
@@ -138,26 +146,16 @@ class EmbeddedPool(Pool):
         except Interrupted as error:
             return [Result(subject, Outcome.UNKNOWN, str(error)) for subject in subjects]
 
-    def act_on_accounts(self, action: SetAccount, names: Sequence[str]) -> list[Result]:
-        if action.setting is not AccountSetting.USAGE:
-            raise Refused("an embedded pool keeps priorities and quotas in its pool.toml")
-        request = {"kind": "set-usage", "names": list(names), "cores": float(action.value or 0)}
-        return messages.read_results(self._change(request)["results"])
+    def dry_run_submit(self, action: actions.SubmitJobs) -> Submission:
+        return self._submit(action, dry_run=True)
 
-    def reschedule(self) -> list[Result]:
-        self._change({"kind": "reschedule"})
-        return [Result(self._name, Outcome.DONE)]
-
-    def submit(
-        self, file: Path, macros: Mapping[str, str] | None = None, *, dry_run: bool = False
-    ) -> Submission:
+    def _submit(self, action: actions.SubmitJobs, *, dry_run: bool) -> Submission:
         from scheduler_core.files.macros.lines import FileError
         from scheduler_core.files.submit import expand_submit
 
-        overrides = [f"{name}={value}" for name, value in (macros or {}).items()]
         next_cluster = count(1).__next__ if dry_run else self._reserve_cluster
         try:
-            expanded = expand_submit(file, overrides, next_cluster=next_cluster)
+            expanded = expand_submit(action.file, action.assignments(), next_cluster=next_cluster)
         except FileError as error:
             raise BadRequest(str(error)) from None
         warnings = expanded.warnings
@@ -168,47 +166,37 @@ class EmbeddedPool(Pool):
         return Submission(jobs=tuple(map(Job, ids, expanded.ads)), warnings=tuple(warnings))
 
     def _reserve_cluster(self) -> int:
-        return int(self._link.change({"kind": "reserve-cluster"})["cluster"])
+        return int(self._client.change({"kind": "reserve-cluster"})["cluster"])
 
     def read_policy(self) -> PolicyText:
         """The daemon's pool.toml. For admins."""
-        answer = self._link.ask({"kind": "read-policy"})
+        answer = self._client.ask({"kind": "read-policy"})
         return PolicyText(answer["text"], Path(answer["path"]))
 
-    def replace_policy(self, text: str, *, replacing: str | None = None) -> None:
-        """Apply and save a new pool.toml. It is refused if the saved one is not `replacing`."""
-        self._change({"kind": "replace-policy", "text": text, "replacing": replacing})
-
     def identity(self) -> str:
-        return str(self._link.ask({"kind": "hello"})["user"])
+        return str(self._client.ask({"kind": "hello"})["user"])
 
     def daemon_pid(self) -> int:
         """Raises Unreachable if no daemon answers."""
-        return int(self._link.ask({"kind": "hello"})["pid"])
-
-    def stop(self, *, kill_jobs: bool) -> None:
-        """End the daemon. Running jobs go on, or with `kill_jobs` wait in the queue to run anew."""
-        self._link.ask({"kind": "stop", "kill_jobs": kill_jobs}, _STOP_SECONDS)
+        return int(self._client.ask({"kind": "hello"})["pid"])
 
     def close(self) -> None:
-        self._link.close()
+        self._client.close()
 
     def _change(self, request: Message) -> Message:
-        answer = self._link.change(request)
-        self._mirror.catch_up()
+        answer = self._client.change(request)
+        self._cache.catch_up()
         return answer
 
 
-def _narrowing(refs: Collection[JobId | JobRef] | None) -> Message:
+def _narrowing(refs: Refs) -> Message:
     """Past the limit on a request, the daemon sends every job and `_chosen` narrows them."""
     if refs is None or len(refs) > messages.MAX_IDS_PER_REQUEST:
         return {}
     return {"refs": messages.write_refs(refs)}
 
 
-def _chosen(
-    jobs: list[Job], refs: Collection[JobId | JobRef] | None, constraint: Expr | None, now: float
-) -> tuple[Job, ...]:
+def _chosen(jobs: list[Job], refs: Refs, constraint: Expr | None, now: float) -> tuple[Job, ...]:
     # Constraints run here, so that a costly one stalls nobody else.
     try:
         return select(jobs, refs, constraint, Context(now=now))

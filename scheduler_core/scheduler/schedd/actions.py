@@ -1,22 +1,10 @@
 """What users and admins do to jobs, machines and usage."""
 
-from scheduler_core.classad import Expr, Storable, to_expr
-from scheduler_core.model import (
-    Drain,
-    Edit,
-    Hold,
-    JobAction,
-    JobId,
-    JobStatus,
-    MachineAction,
-    Outcome,
-    Release,
-    Remove,
-    Result,
-    SetPriority,
-    Vacate,
-)
-from scheduler_core.model.actions import ruled_out
+from typing import assert_never
+
+from scheduler_core.classad import Expr, Storable
+from scheduler_core.model import JobId, JobStatus, actions
+from scheduler_core.model.actions import Answer, JobAction, MachineAction, Outcome, Result
 from scheduler_core.policy.deferral import CRON_ATTRIBUTES, Cron
 from scheduler_core.policy.hold_codes import HoldCode
 from scheduler_core.policy.protected_attributes import why_not_editable
@@ -44,22 +32,25 @@ def act_on_job(state: State, caller: Caller, action: JobAction, job_id: JobId) -
     is_owner = (caller.user, caller.uid) == (job.account.user, job.cluster.uid)
     if not is_owner and not state.is_admin(caller):
         return Result(job_id, Outcome.DENIED, f"it belongs to {job.account.user}")
-    if obstacle := ruled_out(action, job.status):
+    if obstacle := actions.ruled_out(action, job.status):
         return Result(job_id, *obstacle)
     match action:
-        case Hold():
+        case actions.Hold():
             reason = _reason(action.reason, "held", caller)
             hold(state, job, reason, HoldCode.USER_REQUEST, action.subcode)
-        case Release():
+        case actions.Release():
             release(state, job, _reason(action.reason, "released", caller))
-        case Remove():
+        case actions.Remove():
             remove(state, job, _reason(action.reason, "removed", caller))
-        case Vacate() if job.run:
-            (kill if action.fast else vacate)(state, job.run, _reason("", "vacated", caller))
-        case Edit():
-            return Result(job_id, *_edit(state, job, action.attribute, action.expr))
-        case SetPriority():
-            return Result(job_id, *_edit(state, job, "JobPrio", to_expr(action.priority)))
+        case actions.Vacate():
+            if job.run:
+                (kill if action.fast else vacate)(state, job.run, _reason("", "vacated", caller))
+        case actions.Edit():
+            return Result(job_id, *_edit(state, job, action))
+        case actions.SetPriority():
+            return Result(job_id, *_edit(state, job, action.as_edit()))
+        case _:
+            assert_never(action)
     return Result(job_id, Outcome.DONE)
 
 
@@ -69,9 +60,14 @@ def act_on_machine(state: State, caller: Caller, action: MachineAction, name: st
         return Result(name, Outcome.NOT_FOUND, "no such machine")
     if not state.is_admin(caller):
         return Result(name, Outcome.DENIED, "only an admin can drain a machine, or cancel that")
-    drains = isinstance(action, Drain)
     runs = [run for run in machine.runs.values() if not run.is_stopping]
-    evicts = isinstance(action, Drain) and action.evict and bool(runs)
+    match action:
+        case actions.Drain():
+            drains, evicts = True, action.evict and bool(runs)
+        case actions.CancelDrain():
+            drains, evicts = False, False
+        case _:
+            assert_never(action)
     if machine.is_draining == drains and not evicts:
         return Result(name, Outcome.UNCHANGED, "already draining" if drains else "not draining")
     machine.is_draining, machine.since = drains, state.now.wall
@@ -86,7 +82,7 @@ def act_on_machine(state: State, caller: Caller, action: MachineAction, name: st
 
 
 def set_usage(state: State, caller: Caller, name: str, cores: float) -> Result:
-    """The user's applications keep their proportions."""
+    """Set a user's recent usage, and keep the proportions among their applications."""
     if not state.is_admin(caller):
         return Result(name, Outcome.DENIED, "only an admin can set usage")
     accounts = [each for each in state.ledger if user_name(state, each.group, each.user) == name]
@@ -105,7 +101,8 @@ def _reason(given: str, verb: str, caller: Caller) -> str:
     return f"{given} (by user {caller.user})" if given else f"{verb} by user {caller.user}"
 
 
-def _edit(state: State, job: QueuedJob, attribute: str, expr: Expr) -> tuple[Outcome, str]:
+def _edit(state: State, job: QueuedJob, edit: actions.Edit) -> Answer:
+    attribute, expr = edit.attribute, edit.expr
     if problem := why_not_editable(attribute, is_running=job.status.is_on_a_slot):
         return Outcome.DENIED, problem
     if job.status is JobStatus.REMOVED:

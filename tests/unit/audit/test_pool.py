@@ -1,6 +1,5 @@
 """What is recorded, whoever makes the change and however it ends."""
 
-import inspect
 from pathlib import Path
 
 import pytest
@@ -15,9 +14,8 @@ from scheduler_core.model import (
     SetAccount,
     SetPriority,
 )
-from scheduler_core.pools import Pool, ReadOnlyPool, Refused, Unreachable, carry_out, make_plan
+from scheduler_core.pools import ReadOnlyPool, Refused, Unreachable, carry_out, make_plan
 from scheduler_core.pools.change_context import noting
-from scheduler_core.pools.wrapper import PoolWrapper
 from tests.support.memory_pool import MemoryPool, job
 
 CHANGES = {
@@ -39,12 +37,6 @@ def audited(*jobs):
 
 def recorded():
     return personal_trail().read(100).records
-
-
-def test_every_method_of_a_pool_either_reads_or_is_recorded():
-    methods = {name for name, _ in inspect.getmembers(Pool, inspect.isfunction) if name[0] != "_"}
-    assert methods - (vars(PoolWrapper).keys() - {"submit"}) == CHANGES.keys()
-    assert CHANGES.keys() <= vars(AuditedPool).keys()
 
 
 @pytest.mark.parametrize("name", CHANGES)

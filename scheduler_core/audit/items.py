@@ -1,0 +1,114 @@
+"""What a record keeps of each target of a change: its old and new values, and its outcome."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import groupby
+from typing import Any
+
+from scheduler_core.audit.record import AuditItem
+from scheduler_core.classad import ClassAd
+from scheduler_core.model import Factory, Job, JobId, Listing, actions
+from scheduler_core.model.actions import Action, AuditFields, Outcome, Result, TargetKind
+from scheduler_core.pools.change_context import just_read
+from scheduler_core.pools.pool import Pool, PoolError, SubmitResult
+
+_JOB_STAMP = ("GlobalJobId", "QDate")
+_HOLD_STAMP = (
+    "JobStatus", "EnteredCurrentStatus", "NumHolds", "HoldReason", "HoldReasonCode",
+    "HoldReasonSubCode", "JobMaterializePaused",
+)  # fmt: skip
+
+
+def items_before(pool: Pool, action: Action, targets: Sequence[Any]) -> list[AuditItem]:
+    """An item for each target of a change that is about to be made, with its old value."""
+    fields = action.audit_fields()
+    old = dict.fromkeys(targets, fields.old)
+    match action:
+        case _ if action.target is TargetKind.JOB:
+            listing = just_read.get() or _read(pool, targets, isinstance(action, actions.Edit))
+            jobs = by_id(listing)
+            return [_job_item(fields, each, jobs.get(each)) for each in targets]
+        case actions.Drain() | actions.CancelDrain():
+            old = {}
+            with suppress(PoolError):
+                machines = pool.slots().machines
+                old = {m.name: "draining" if m.is_draining else "taking jobs" for m in machines}
+        case actions.SetAccount(setting):
+            from scheduler_core.model.accounting import setting_of
+
+            users = pool.users()
+            old = {ad.string("Name"): actions.setting_text(setting_of(ad, setting)) for ad in users}
+        case actions.ReplacePolicy(text, replacing):
+            from scheduler_core.files.pool_toml.dotted_keys import differences
+
+            changes = differences(replacing or "", text)
+            items = [AuditItem(subject=key, old=was, new=new) for key, was, new in changes]
+            return items or [AuditItem(subject="pool.toml")]
+        case actions.SubmitJobs(file):
+            return [AuditItem(subject=str(file))]
+    return [AuditItem(subject=name, old=old.get(name), new=fields.new) for name in targets]
+
+
+def items_after(
+    pool: Pool, action: Action, before: Sequence[AuditItem], results: Sequence[Result]
+) -> list[AuditItem]:
+    """The items of a change that was made, with their outcomes."""
+    stamps = {}
+    match action, results:
+        case actions.Hold(), _:
+            done = [each.subject for each in results if each.outcome is Outcome.DONE]
+            held = by_id(_read(pool, done, False))
+            stamps = {str(key): stamp_of(job.ad, with_hold=True) for key, job in held.items()}
+        case actions.ReplacePolicy(), _:
+            results = [Result(item.subject, Outcome.DONE) for item in before]
+        case _, [SubmitResult(submission=submission)]:
+            results = [Result(span, Outcome.DONE) for span in _spans(submission.jobs)]
+    asked = {item.subject: item for item in before}
+
+    def concluded(result: Result) -> AuditItem:
+        item = asked.get(subject := str(result.subject)) or AuditItem(subject=subject)
+        stamp = stamps.get(subject, item.stamp)
+        return replace(item, outcome=result.outcome, message=result.message, stamp=stamp)
+
+    return list(map(concluded, results))
+
+
+def by_id(listing: Listing) -> dict[JobId, Job | Factory]:
+    return {**listing.job_by_id, **{factory.id: factory for factory in listing.factories}}
+
+
+def stamp_of(ad: ClassAd, *, with_hold: bool) -> str:
+    """A digest by which an undo knows the job, and optionally its hold."""
+    import hashlib
+
+    names = (*_JOB_STAMP, *(_HOLD_STAMP if with_hold else ()))
+    return hashlib.sha256(ascii([ad.value(name) or "" for name in names]).encode()).hexdigest()[:12]
+
+
+def _read(pool: Pool, ids: Sequence[Any], whole: bool) -> Listing:
+    with suppress(PoolError):
+        return pool.jobs(ids, whole=whole) if ids else Listing()
+    return Listing()
+
+
+def _job_item(fields: AuditFields, job_id: JobId, job: Job | Factory | None) -> AuditItem:
+    if job is None:
+        return AuditItem(subject=str(job_id), old=None, new=fields.new)
+    stamp = ""
+    if fields.attribute:
+        expr = job.ad.get(fields.attribute)
+        old, stamp = expr.text if expr else "", stamp_of(job.ad, with_hold=False)
+    elif isinstance(job, Factory):
+        old = "paused" if job.ad.flag("JobMaterializePaused") else "making jobs"
+    else:
+        old = ": ".join(filter(None, (job.status.label, job.ad.string("HoldReason"))))
+    owner = job.ad.string("Owner")
+    return AuditItem(subject=str(job_id), owner=owner, old=old, new=fields.new, stamp=stamp)
+
+
+def _spans(jobs: Iterable[Job]) -> Iterator[str]:
+    """Each cluster's first and last job. A line with each of a million would clog the trail."""
+    for _, cluster in groupby((job.id for job in jobs), lambda each: (each.schedd, each.cluster)):
+        first, *others = cluster
+        yield f"{first} to {others[-1]}" if others else str(first)
