@@ -7,7 +7,6 @@ evaluation.
 from collections.abc import Sequence
 
 from scheduler_core.classad.ad import ClassAd
-from scheduler_core.classad.caching import cached_by_text
 from scheduler_core.classad.evaluation.operators import BINARY, UNARY
 from scheduler_core.classad.evaluation.runtime import (
     NO_AD,
@@ -25,6 +24,7 @@ from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.syntax.errors import ClassAdSyntaxError
 from scheduler_core.classad.syntax.tree import Node
 from scheduler_core.classad.values import ERROR, UNDEFINED, RelTime, fold, truth
+from scheduler_core.support.caching import cached_by_text
 
 _SELF_NAMES = ("my", "self")
 _ROOT_NAMES = ("root", "toplevel")

@@ -6,7 +6,6 @@ import re
 from typing import Any
 
 from scheduler_core.classad.ad import ClassAd
-from scheduler_core.classad.caching import cached_by_text
 from scheduler_core.classad.expr import Expr
 from scheduler_core.classad.formats.banner_lines import ASIDE
 from scheduler_core.classad.formats.base_reader import AdFile, AdReader, Syntax, positions_of
@@ -17,6 +16,7 @@ from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.syntax.literals import write_literal
 from scheduler_core.classad.syntax.strings import quote_name
 from scheduler_core.classad.values import NOT_TEXT, UNDEFINED, RelTime, Scalar
+from scheduler_core.support.caching import cached_by_text
 
 # Only the escaped slashes mark an expression, and decoding would erase them. So the first is
 # swapped for a zero byte, which no ClassAd string can hold.

@@ -3,7 +3,6 @@
 import re
 
 from scheduler_core.classad.ad import ClassAd
-from scheduler_core.classad.caching import cached_by_text
 from scheduler_core.classad.expr import Expr
 from scheduler_core.classad.formats.banner_lines import ASIDE
 from scheduler_core.classad.formats.base_reader import (
@@ -17,6 +16,7 @@ from scheduler_core.classad.formats.layout_cache import Frame
 from scheduler_core.classad.formats.text_window import AdFormatError, TextWindow
 from scheduler_core.classad.formats.truncation import loss_of_last
 from scheduler_core.classad.syntax.strings import old_to_new, quote_name, unescape
+from scheduler_core.support.caching import cached_by_text
 
 _BETWEEN_ADS = re.compile(r"\n(?![A-Za-z])(?:[ \t\r\ufeff]*|\*\*\*[^\n]*|-- [^\n]*)\n")
 _ASSIGNMENT = re.compile(

@@ -6,7 +6,6 @@ An ad is cut into attributes before any is parsed, so that a bad one spoils only
 import re
 
 from scheduler_core.classad.ad import ClassAd
-from scheduler_core.classad.caching import cached_by_text
 from scheduler_core.classad.expr import Expr
 from scheduler_core.classad.formats.banner_lines import ASIDE
 from scheduler_core.classad.formats.base_reader import (
@@ -21,6 +20,7 @@ from scheduler_core.classad.formats.layout_cache import Frame
 from scheduler_core.classad.formats.text_window import TextWindow
 from scheduler_core.classad.syntax.printer import print_tree
 from scheduler_core.classad.syntax.strings import NAME_PATTERN, quote_name, unescape
+from scheduler_core.support.caching import cached_by_text
 
 _QUOTED_NAME = r"'(?:[^'\\\n]|\\.)+'"
 _BLANK = r"(?:\s+|//[^\n]*|/\*.*?\*/)"

@@ -10,12 +10,12 @@ from typing import Any
 
 import pcre2
 
-from scheduler_core.classad.caching import cached_by_text
 from scheduler_core.classad.evaluation.runtime import Datum, LazyList, Scope
 from scheduler_core.classad.functions.regex_fast_path import LONGEST_SIMPLE_PATTERN, simple_pattern
 from scheduler_core.classad.functions.registry import builtin, not_strings
 from scheduler_core.classad.limits import MAX_PATTERN_SECONDS, BudgetExceeded
 from scheduler_core.classad.values import ERROR, UNDEFINED, Special, from_bytes, to_bytes
+from scheduler_core.support.caching import cached_by_text
 
 _FLAGS = {"i": pcre2.IGNORECASE, "m": pcre2.MULTILINE, "s": pcre2.DOTALL, "x": pcre2.VERBOSE}
 _LEADING_OPTIONS = re.compile(

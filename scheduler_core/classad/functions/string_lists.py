@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from scheduler_core.classad.caching import cached_by_text
 from scheduler_core.classad.evaluation.runtime import Datum, Scope
 from scheduler_core.classad.functions.conversions import leading_number
 from scheduler_core.classad.functions.regex import search
 from scheduler_core.classad.functions.registry import builtin, not_strings
 from scheduler_core.classad.values import ERROR, UNDEFINED, fold, from_bytes, to_bytes, truncate
+from scheduler_core.support.caching import cached_by_text
 
 _SPACE = " \t\r\n\f\v"
 # HTCondor starts from C's FLT_MIN and FLT_MAX, so the maximum of negative numbers is about zero.

@@ -5,13 +5,13 @@ from bisect import bisect_right
 from collections.abc import Callable
 from typing import NamedTuple
 
-from scheduler_core.classad.caching import cached_by_text
 from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.syntax.errors import ClassAdSyntaxError
 from scheduler_core.classad.syntax.literals import read_literal
 from scheduler_core.classad.syntax.strings import STRING_PATTERN
 from scheduler_core.classad.syntax.tree import Node
 from scheduler_core.classad.values import NOT_TEXT
+from scheduler_core.support.caching import cached_by_text
 
 _STRING = re.compile(STRING_PATTERN)
 _NUMBER = re.compile(r"[1-9](?<![\w.][1-9])[0-9]*")

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from scheduler_core.classad import ClassAd, Expr
-from scheduler_core.classad.caching import cached_by_text
 from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.syntax.parse_cache import outline
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.analysis.referenced_attributes import Mentions, mentions
 from scheduler_core.diagnosis.findings import Evidence
 from scheduler_core.matching import REQUIREMENTS, Side, SlotIndex, first
+from scheduler_core.support.caching import cached_by_text
 from scheduler_core.support.cancel import cancellable
 
 _MAX_DEPTH = 30

@@ -5,7 +5,6 @@ from collections.abc import Container, Iterable, Iterator, Mapping
 from functools import lru_cache
 
 from scheduler_core.classad import ClassAd, Expr
-from scheduler_core.classad.caching import cached_by_text
 from scheduler_core.classad.syntax.literals import is_simple_literal
 from scheduler_core.diagnosis.findings import Finding, Severity
 from scheduler_core.diagnosis.lint.checks import job_lease, job_policy, start
@@ -15,6 +14,7 @@ from scheduler_core.diagnosis.lint.known_attributes import attributes_of
 from scheduler_core.diagnosis.lint.run_checks import check_expressions, distinct, subjects_of
 from scheduler_core.files.cron import CRON_KEYS
 from scheduler_core.matching import Side
+from scheduler_core.support.caching import cached_by_text
 
 JOB_POLICY = Role(Side.JOB, has_target=False, is_condition=True)
 JOB_ROLES = {

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from scheduler_core.classad import UNDEFINED, BudgetExceeded, ClassAd, Context, Expr, Value
 from scheduler_core.classad import evaluate as evaluate_or_raise
-from scheduler_core.classad.caching import cached_by_text
 from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.syntax.tree import Node
 from scheduler_core.diagnosis.findings import Finding, Fix, Severity, shortened
 from scheduler_core.diagnosis.lint.known_attributes import only_side_with
 from scheduler_core.matching import Side
+from scheduler_core.support.caching import cached_by_text
 
 #: Lint's answers must not depend on when it runs.
 NOW = 2_000_000_000
