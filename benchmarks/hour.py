@@ -100,12 +100,12 @@ def _memory() -> tuple[int, float]:
 async def _watch(seconds: float, clock: _FastClock) -> list[object]:
     from condor_tui.tui.app import CondorApp
     from condor_tui.tui.data.keymap import key_for
-    from condor_tui.tui.runtime.interpreter_tuning import tune_interpreter
+    from condor_tui.tui.runtime.console_tuning import tune_for_console
     from scheduler_core.pools import CondorPool
     from tests.support.tui import Terminal
 
     queue, app = _Queue(), CondorApp(CondorPool)
-    tune_interpreter()
+    tune_for_console()
 
     def read_at() -> float | None:
         return app.main.pool_state and app.main.pool_state.snapshot.feeds[0].read_at

@@ -1,26 +1,21 @@
 """The `condor-tui` program. Nothing of ours is imported until Ctrl-C can be taken quietly."""
 
-import gc
 import io
 import os
 import sys
 from collections.abc import Sequence
 
-# A big pool is a million lasting objects, which the default of 700 would scan again and again.
-_OBJECTS_PER_COLLECTION = 50_000
 _INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     try:
-        return _run(sys.argv[1:] if argv is None else argv)
+        from condor_tui.tui.runtime.interpreter_tuning import tuned_for_command
+
+        with tuned_for_command(ends_process=argv is None):
+            return _run(sys.argv[1:] if argv is None else argv)
     except KeyboardInterrupt:
         return _INTERRUPTED
-    finally:
-        if argv is None:
-            # The process ends now, and a last collection would only make it end later.
-            gc.freeze()
 
 
 def _run(words: Sequence[str]) -> int:

@@ -14,6 +14,7 @@ from condor_tui.common.paths import settings_path
 from condor_tui.settings.model import Profile
 from condor_tui.settings.source_spec import Source, SshSource, source_from
 from condor_tui.sources.open import default_source, open_pool
+from condor_tui.tui.runtime.interpreter_tuning import collector_paused
 from scheduler_core.classad import Expr
 from scheduler_core.model import JobRef
 from scheduler_core.operations.lookup import job_ref
@@ -84,6 +85,8 @@ class Invocation:
         )
         if pool.info.is_live:
             self._cleanup.enter_context(_accounting_for_changes(pool))
+        else:
+            self._cleanup.enter_context(collector_paused())
         return self._cleanup.enter_context(pool)
 
     @property

@@ -1,7 +1,6 @@
 """Running the app as a process: signals, and leaving nothing behind."""
 
 import asyncio
-import gc
 import os
 import signal
 import threading
@@ -9,13 +8,14 @@ from functools import partial
 
 from condor_tui.tui.app import CondorApp
 from condor_tui.tui.dialogs.pools.welcome import Opening
-from condor_tui.tui.runtime.interpreter_tuning import key_priority_loop, tune_interpreter
+from condor_tui.tui.runtime.console_tuning import tune_for_console
+from condor_tui.tui.runtime.key_priority import key_priority_loop
 
 _SECONDS_TO_LEAVE = 5
 
 
 def _leave(app: CondorApp, loop: asyncio.AbstractEventLoop, number: int, _frame: object) -> None:
-    """With its terminal gone, Textual can block for ever on a write, so this has a deadline."""
+    """With its terminal gone, Textual can block for ever on a write, so leaving has a deadline."""
 
     def give_up() -> None:
         try:
@@ -35,7 +35,7 @@ def run_app(
 ) -> int:
     """Raises PoolError, with the terminal given back, for a bad theme or a pool that won't open."""
     app = CondorApp(opening, read_only=read_only, theme=theme, syslog=syslog)
-    tune_interpreter()
+    tune_for_console()
 
     async def run() -> None:
         for number in (signal.SIGTERM, signal.SIGHUP):
@@ -47,7 +47,6 @@ def run_app(
             runner.run(run())
     finally:
         app.close_pool()
-        gc.freeze()  # Or leaving would wait for a big pool to be taken apart.
     if app.failure:
         raise app.failure
     return app.return_code or 0

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cache, lru_cache
+from functools import cache
 from typing import Protocol, TypeAlias
 
 from scheduler_core.classad.attribute_table import Attribute, Row, RowAttribute, Table
@@ -10,6 +10,7 @@ from scheduler_core.classad.expr import Expr
 from scheduler_core.classad.syntax.literals import write_literal
 from scheduler_core.classad.syntax.strings import quote_name
 from scheduler_core.classad.values import UNDEFINED, Scalar, fold
+from scheduler_core.support.caching import bounded_cache
 
 #: The result of an evaluation. A list is a tuple.
 Value: TypeAlias = "Scalar | ClassAd | tuple[Value, ...]"
@@ -29,7 +30,7 @@ _Texts: TypeAlias = tuple[str | None, ...]
 _Differences: TypeAlias = Mapping[str, Attribute | RowAttribute | None]
 _NO_ATTRIBUTES: Table = {}
 _TABLES_REMEMBERED = 16
-_key = lru_cache(maxsize=4096)(fold)
+_key = bounded_cache(4096)(fold)
 
 
 @cache
@@ -64,7 +65,7 @@ def _table(values: Mapping[str, Storable]) -> Table:
     return {key: Attribute(key, name, expr.text, expr) for key, name, expr in exprs}
 
 
-@lru_cache(maxsize=64)
+@bounded_cache(64)
 def _answers_for(
     keys: tuple[str, ...],
 ) -> tuple[frozenset[str], dict[int, tuple[_Texts, list[tuple[int, int]], Table]]]:

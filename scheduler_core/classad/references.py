@@ -6,10 +6,10 @@ would read as undefined. The text is scanned, as a parse would cost too much on 
 
 import re
 from collections.abc import Callable, Iterable
-from functools import lru_cache
 
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.classad.syntax.strings import KEYWORDS, STRING_PATTERN
+from scheduler_core.support.caching import bounded_cache
 
 #: Stands for names that cannot be known before the expression runs.
 ANYTHING = "*"
@@ -37,7 +37,7 @@ def names_in(expr: Expr) -> frozenset[str]:
     return names_in_text(expr.text)
 
 
-@lru_cache(maxsize=4096)
+@bounded_cache(4096)
 def names_in_text(text: str | None) -> frozenset[str]:
     """As `names_in`. None is the text of an attribute that an ad lacks."""
     code = _STRING_OR_COMMENT.sub(" ", text or "").lower()

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
-from functools import lru_cache
 from typing import NamedTuple
 
 from scheduler_core.classad import UNDEFINED, ClassAd
 from scheduler_core.files.macros.lines import excerpt
+from scheduler_core.support.caching import bounded_cache
 
 _ITEM = re.compile(r"(?:\*|(\w{1,9})(?:-(\w{1,9}))?)(?:/([0-9]{1,9}))?", re.ASCII)
 _MONTHS = (
@@ -142,7 +142,7 @@ def _text(ad: ClassAd, field: _CronField) -> str | None:
     return str(value)
 
 
-@lru_cache(maxsize=1024)
+@bounded_cache(1024)
 def _schedule(texts: tuple[str | None, ...]) -> CronSchedule:
     minutes, hours, days, months, weekdays = (
         field.values("*" if text is None else text)
@@ -158,7 +158,7 @@ def _schedule(texts: tuple[str | None, ...]) -> CronSchedule:
     return CronSchedule(minutes, hours, days, months, weekdays)
 
 
-@lru_cache(maxsize=4096)
+@bounded_cache(4096)
 def _next_tick(schedule: CronSchedule, moment: int, zone: tzinfo) -> int:
     now = datetime.fromtimestamp(moment, zone)
     is_hourly = len(schedule.hours) == 24

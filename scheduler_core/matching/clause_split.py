@@ -2,19 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 from scheduler_core.classad import Expr
 from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.syntax.parse_cache import outline
 from scheduler_core.classad.values import fold
 from scheduler_core.matching.slot_column import MIRRORED, SlotColumn
+from scheduler_core.support.caching import bounded_cache
 from scheduler_core.support.cancel import cancellable
 
 _SCOPE_MOVERS = ("countmatches", "evalineachcontext", "unresolved")
 # Fewer expressions than this are judged faster one by one.
 _SMALLEST_FAMILY = 32
-_shared = lru_cache(maxsize=4096)(Expr)
+_shared = bounded_cache(4096)(Expr)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +38,7 @@ class Shape:
         return len(self.operators) == 1 and self.operators[0] in MIRRORED
 
 
-@lru_cache(maxsize=65_536)
+@bounded_cache(65_536)
 def shape_of(expr: Expr) -> Shape:
     found = outline(expr.text) if expr.literal is None else None
     if found is None:
@@ -48,7 +48,7 @@ def shape_of(expr: Expr) -> Shape:
     return Shape(shape.operators, tuple(map(_shared, texts)), shape.reference, shape.scope_movers)
 
 
-@lru_cache(maxsize=4096)
+@bounded_cache(4096)
 def _shape_of_tree(root: tree.Node) -> tuple[Shape, Sequence[tree.Node]]:
     node = tree.bare(root)
     if reference := tree.reference(node):

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 
 from scheduler_core.classad import ClassAd, Expr, Storable
 from scheduler_core.classad.bulk_lookup import strings_across
+from scheduler_core.support.caching import bounded_cache
 
 _STANDARD_RESOURCES = "Cpus Memory Disk GPUs"
 
@@ -15,7 +15,7 @@ def resources_of(slot: ClassAd) -> tuple[str, ...]:
     return _resource_names(slot.string("MachineResources"))
 
 
-@lru_cache(maxsize=256)
+@bounded_cache(256)
 def _resource_names(listed: str) -> tuple[str, ...]:
     names = re.split(r"[\s,]+", f"{_STANDARD_RESOURCES} {listed}")
     return tuple(

@@ -1,12 +1,12 @@
 """Grouping like jobs: those that agree on some attributes, and on all that those refer to."""
 
 from collections.abc import Collection, Iterable
-from functools import lru_cache
 from typing import NamedTuple
 
 from scheduler_core.classad import ClassAd
 from scheduler_core.classad.references import names_in_text, reachable
 from scheduler_core.model import Job
+from scheduler_core.support.caching import bounded_cache
 
 
 class Signature(NamedTuple):
@@ -46,7 +46,7 @@ def group_by_signature(
     return [(read, group) for (_, read, _), group in groups.items()]
 
 
-@lru_cache(maxsize=1024)
+@bounded_cache(1024)
 def _shared(names: frozenset[str]) -> tuple[frozenset[str], tuple[str, ...]]:
     """One copy of the names for all signatures that read them, and the names in order."""
     return names, tuple(sorted(names))

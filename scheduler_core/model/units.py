@@ -2,7 +2,8 @@
 
 import re
 import time
-from functools import lru_cache
+
+from scheduler_core.support.caching import bounded_cache
 
 _SIZE_UNITS = ("B", "KB", "MB", "GB", "TB", "PB")
 KB, MB = 1024, 1024**2
@@ -51,7 +52,7 @@ def moment(seconds: float, now: float, *, with_zone: bool = False) -> str:
     return f"{clock}, in {gap}" if seconds > now else f"{clock}, {gap} ago"
 
 
-@lru_cache(maxsize=1024)
+@bounded_cache(1024)
 def bytes_per_unit(attribute: str) -> int | None:
     name = attribute.lower().removesuffix("_raw")
     return next((unit for pattern, unit in _BYTES_PER_UNIT if pattern.fullmatch(name)), None)
@@ -74,7 +75,7 @@ def pluralize(count: float, noun: str, plural: str = "") -> str:
     return f"{count:,.10g} {noun if count == 1 else plural or noun + 's'}"
 
 
-@lru_cache(maxsize=65_536)
+@bounded_cache(65_536)
 def natural_order(name: str) -> str:
     """A sort key that puts node2 before node10. A string, since those compare quickly."""
     return re.sub(r"[0-9]{1,18}", lambda digits: "\0" + digits[0].zfill(18), name.lower())

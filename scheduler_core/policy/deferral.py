@@ -1,11 +1,11 @@
 """When a deferred job is due, and which ticks a cron job has missed."""
 
 from datetime import tzinfo
-from functools import lru_cache
 from typing import NamedTuple
 
 from scheduler_core.classad import UNDEFINED, ClassAd, Expr
 from scheduler_core.files.cron import CronSchedule
+from scheduler_core.support.caching import bounded_cache
 
 CRON_ATTRIBUTES = ("CronMinute", "CronHour", "CronDayOfMonth", "CronMonth", "CronDayOfWeek")
 DEFAULT_PREP_TIME = 300
@@ -51,7 +51,7 @@ class Cron(NamedTuple):
         return _ticks_between(self, int(after // 60 * 60), int(until // 60 * 60))
 
 
-@lru_cache(maxsize=1024)
+@bounded_cache(1024)
 def _schedule(fields: tuple[Expr | None, ...]) -> CronSchedule:
     given = {name: expr for name, expr in zip(CRON_ATTRIBUTES, fields, strict=True) if expr}
     schedule = CronSchedule.from_ad(ClassAd(given))
@@ -60,12 +60,12 @@ def _schedule(fields: tuple[Expr | None, ...]) -> CronSchedule:
     return schedule
 
 
-@lru_cache(maxsize=4096)
+@bounded_cache(4096)
 def _next_after(cron: Cron, minute: int) -> int:
     return _schedule(cron.fields).next_after(minute, cron.zone)
 
 
-@lru_cache(maxsize=1024)
+@bounded_cache(1024)
 def _ticks_between(cron: Cron, after: int, until: int) -> tuple[int, int]:
     count = 0
     while count < MAX_MISSES_COUNTED and (tick := _next_after(cron, after)) <= until:

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from enum import StrEnum
-from functools import lru_cache
 from typing import Any, TypeAlias, TypeVar, get_args
 
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.model import JobId, JobRef
 from scheduler_core.model.actions import CancelDrain, JobAction, MachineAction, Outcome, Result
+from scheduler_core.support.caching import bounded_cache
 from scheduler_core.wire.frames import Message
 
 MAX_REQUEST_BYTES = 64 * 1024**2
@@ -23,7 +23,7 @@ _ACTION_NAMES: dict[type[JobAction | MachineAction], str] = {
 } | {CancelDrain: "cancel-drain"}
 _ACTIONS = {name: kind for kind, name in _ACTION_NAMES.items()}
 _LONGEST_SHARED_TEXT = 2_000
-_shared_expr = lru_cache(maxsize=8192)(Expr)
+_shared_expr = bounded_cache(8192)(Expr)
 
 
 class ErrorKind(StrEnum):

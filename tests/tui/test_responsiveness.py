@@ -3,31 +3,30 @@
 import asyncio
 import gc
 import random
-import re
 import threading
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import lru_cache
 from types import SimpleNamespace
 
 import pytest
 
+from condor_tui.common.styled_text import plain
 from condor_tui.tui.app import CondorApp
 from condor_tui.tui.data.diagnosis_cache import DiagnosisCache
 from condor_tui.tui.data.diagnosis_text import cause_lines
 from condor_tui.tui.data.job_rows import JobRows
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.common.styled_text import plain
 from condor_tui.tui.data.table.filters import words_of
 from condor_tui.tui.data.table.table_data import Folds, SortOrder
 from condor_tui.tui.panes.queue.batches import Batch
 from condor_tui.tui.panes.queue.rows import QueueTables, QueueView, queue_columns
-from condor_tui.tui.runtime import interpreter_tuning
-from condor_tui.tui.runtime.interpreter_tuning import clear_bounded_caches, key_priority_loop
+from condor_tui.tui.runtime import console_tuning, key_priority
 from scheduler_core.classad import parse, read_ads, write_ads
 from scheduler_core.classad.formats.text_window import TextWindow
 from scheduler_core.model import JobId
 from scheduler_core.pools import DumpPool
 from scheduler_core.support import cancel
+from scheduler_core.support.caching import bounded_cache, cached_by_text, clear_bounded_caches
 from tests.support.memory_pool import MemoryPool, job
 from tests.support.paths import DATA
 from tests.support.tui import Terminal, running
@@ -130,13 +129,13 @@ async def test_a_key_does_not_wait_for_a_long_queues_refresh_which_then_follows(
 
 
 def test_background_work_waits_for_a_busy_event_loop_to_sleep(monkeypatch):
-    monkeypatch.setattr(cancel, "_LONGEST_REST", 1000)
-    monkeypatch.setattr(cancel, "_way_ends_at", 0)
-    worker = threading.Thread(target=cancel.give_way, daemon=True)
+    monkeypatch.setattr(key_priority, "_LONGEST_PAUSE", 1000)
+    monkeypatch.setattr(key_priority, "_paused_until", 0)
+    worker = threading.Thread(target=cancel.checkpoint, daemon=True)
 
     async def paint():
         await asyncio.sleep(0.001)
-        while cancel._screen_woke_at < 0:  # That was over before the loop could sleep.
+        while key_priority._loop_woke_at < 0:  # That was over before the loop could sleep.
             await asyncio.sleep(0.01)
         worker.start()
         worker.join(0.05)
@@ -144,17 +143,17 @@ def test_background_work_waits_for_a_busy_event_loop_to_sleep(monkeypatch):
         await asyncio.to_thread(worker.join, 60)
         assert not worker.is_alive()
 
-    with asyncio.Runner(loop_factory=key_priority_loop) as runner:
+    with asyncio.Runner(loop_factory=key_priority.key_priority_loop) as runner:
         runner.run(paint())
 
 
-def test_only_caches_that_may_drop_entries_are_cleared():
-    bounded, lasting = lru_cache(8)(lambda: object()), cache(lambda: object())
-    first, only, template = bounded(), lasting(), re.compile("Owner = (.*)")
+def test_our_caches_are_cleared_and_those_of_other_libraries_are_not():
+    caches = [each(lambda _: object()) for each in (bounded_cache(8), cached_by_text, lru_cache(8))]
+    before = [each("key") for each in caches]
+    assert [each("key") for each in caches] == before
     clear_bounded_caches()
-    assert re.compile(template.pattern) is not template
-    assert bounded() is not first
-    assert lasting() is only
+    kept = [each("key") is old for each, old in zip(caches, before, strict=True)]
+    assert kept == [False, False, True]
 
 
 @pytest.mark.parametrize(("last_key_at", "first_collection_at"), [(100, 110), (10_000, 600)])
@@ -166,32 +165,34 @@ def test_garbage_waits_for_a_pause_in_the_keys_but_not_for_ever(
     def sleep(seconds):
         clock.now += seconds
         assert clock.now < 1000
-        interpreter_tuning.KeyPriorityDriver.last_input_at = min(clock.now, last_key_at)
+        console_tuning.KeyPriorityDriver.last_input_at = min(clock.now, last_key_at)
 
     def collect():
         raise InterruptedError
 
     clock.sleep = sleep
     growing = SimpleNamespace(getallocatedblocks=lambda: 1000 + clock.now)
-    monkeypatch.setattr(interpreter_tuning.KeyPriorityDriver, "last_input_at", 0)
-    monkeypatch.setattr(interpreter_tuning, "time", clock)
-    monkeypatch.setattr(interpreter_tuning, "sys", growing)
-    monkeypatch.setattr(interpreter_tuning, "gc", SimpleNamespace(collect=collect))
-    monkeypatch.setattr(interpreter_tuning, "clear_bounded_caches", lambda: None)
+    monkeypatch.setattr(console_tuning.KeyPriorityDriver, "last_input_at", 0)
+    monkeypatch.setattr(console_tuning, "time", clock)
+    monkeypatch.setattr(console_tuning, "sys", growing)
+    monkeypatch.setattr(console_tuning, "gc", SimpleNamespace(collect=collect))
+    monkeypatch.setattr(console_tuning, "clear_bounded_caches", lambda: None)
     with pytest.raises(InterruptedError):
-        interpreter_tuning._collect_between_keys(None)
+        console_tuning._collect_between_keys(None)
     assert clock.now == first_collection_at
 
 
 def test_background_work_rests_after_a_key_unless_it_is_awaited(monkeypatch):
     rests = []
-    monkeypatch.setattr(cancel, "_SECONDS_OF_WAY_FOR_WORK", 1000)
-    monkeypatch.setattr(cancel, "_way_ends_at", 0)
-    monkeypatch.setattr(cancel, "sleep", lambda _: rests.append(threading.current_thread().name))
+    monkeypatch.setattr(key_priority, "_PAUSE_FOR_AWAITED_WORK", 1000)
+    monkeypatch.setattr(key_priority, "_paused_until", 0)
+    monkeypatch.setattr(
+        key_priority, "sleep", lambda _: rests.append(threading.current_thread().name)
+    )
 
     def work(name, *, is_awaited):
         def run():
-            with cancel.paced(bool, is_awaited=is_awaited):
+            with key_priority.running_task(bool, is_awaited=is_awaited):
                 list(cancel.cancellable(range(3)))
 
         thread = threading.Thread(target=run, name=name)
@@ -201,7 +202,7 @@ def test_background_work_rests_after_a_key_unless_it_is_awaited(monkeypatch):
     work("alone", is_awaited=False)
     work("asked for", is_awaited=True)
     work("beside it", is_awaited=False)
-    cancel.give_way()
+    cancel.checkpoint()
     assert {"alone", "asked for", "beside it", "MainThread"} & set(rests) == {"beside it"}
 
 

@@ -8,7 +8,7 @@ from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output.fixes import encoded_fix, paragraph
 from condor_tui.cli.output.progress import show_progress
 from condor_tui.cli.output.streams import ExitStatus, print_json, print_line, print_note, report
-from scheduler_core.classad.formats import collector_paused
+from condor_tui.tui.runtime.interpreter_tuning import collector_paused
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.findings import Diagnosis, Fix
 from scheduler_core.diagnosis.why import jobs_with_same_fix, why_slot

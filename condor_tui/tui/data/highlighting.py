@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterable
-from functools import lru_cache
 
 from condor_tui.common.styled_text import Span
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.classad.functions.registry import BUILTINS
 from scheduler_core.classad.syntax.strings import KEYWORDS, STRING_PATTERN, is_plain_name
 from scheduler_core.classad.values import to_bytes
+from scheduler_core.support.caching import bounded_cache
 
 _TOKEN = re.compile(
     rf"""(?P<string>{STRING_PATTERN}|".*)
@@ -22,7 +22,7 @@ _UNFINISHED_NAME = re.compile(r"(?<![\w.])(?:(my|target)\.(\w*)|([a-z_]\w*))$", 
 _STRING = re.compile(STRING_PATTERN)
 
 
-@lru_cache(maxsize=512)
+@bounded_cache(512)
 def coloured(text: str) -> tuple[Span, ...]:
     line: list[Span] = []
     end = 0

@@ -5,7 +5,6 @@ every second. It has no public hook here, so this reads its compositor's two kin
 """
 
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 from itertools import groupby
 from operator import itemgetter
 
@@ -17,6 +16,8 @@ from textual._compositor import ChopsUpdate, CompositorUpdate, LayoutUpdate
 from textual.color import Color
 from textual.geometry import Region
 from textual.strip import Strip
+
+from scheduler_core.support.caching import bounded_cache
 
 #: Text with wide or combining characters is kept whole in its first cell; the rest have none.
 _Cell = tuple[str, Style | None]
@@ -71,12 +72,12 @@ def _cells(segments: Iterable[Segment]) -> list[_Cell]:
     return cells
 
 
-@lru_cache(maxsize=4096)
+@bounded_cache(4096)
 def _is_narrow(character: str) -> bool:
     return Segment(character).cell_length == 1
 
 
-@lru_cache(maxsize=1024)
+@bounded_cache(1024)
 def _colourless(style: Style | None, is_dark: bool) -> Style:
     """For NO_COLOR, where Textual would use greys. A text cursor shows in reverse."""
     style = style or Style()

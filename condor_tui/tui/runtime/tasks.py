@@ -11,8 +11,9 @@ from typing import Any, TypeVar
 from textual.message import Message
 from textual.message_pump import MessagePump
 
+from condor_tui.tui.runtime.key_priority import Superseded, running_task
 from scheduler_core.pools import PoolError
-from scheduler_core.support.cancel import Superseded, checkpoint, paced
+from scheduler_core.support.cancel import checkpoint
 
 Answer = TypeVar("Answer")
 
@@ -88,7 +89,7 @@ class LatestTask:
             on_loop(self._owner, lambda: is_old() or callback(value))
 
         try:
-            with paced(is_old, is_awaited=task.is_awaited):
+            with running_task(is_old, is_awaited=task.is_awaited):
                 result = task.work()
                 checkpoint()
                 answer(task.on_done, result)

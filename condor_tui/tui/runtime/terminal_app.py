@@ -10,7 +10,7 @@ from textual.screen import Screen
 
 from condor_tui.tui.runtime.ascii_fallback import AsciiOnly, clipboard_request, takes_only_ascii
 from condor_tui.tui.runtime.changed_cells import ChangedCellsUpdate, ShownCells, Update
-from condor_tui.tui.runtime.interpreter_tuning import KeyPriorityDriver
+from condor_tui.tui.runtime.key_priority import KeyPriorityDriver
 
 
 class TerminalApp(App[None]):

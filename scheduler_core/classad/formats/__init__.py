@@ -1,10 +1,8 @@
 """Ads as text, in the three forms that HTCondor's tools print."""
 
-import gc
 import os
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from typing import Literal
 
 from scheduler_core.classad.ad import ClassAd
@@ -38,27 +36,8 @@ def read_ads(text: str, origin: str = "<text>", *, check: bool = True) -> AdFile
 
 def load_ads(path: str | os.PathLike[str], *, progress: Progress | None = None) -> AdFile:
     """Read a file of ads. Raises OSError and AdFormatError."""
-    with (
-        open(path, encoding="utf-8-sig", errors="surrogateescape", newline="\n") as file,
-        collector_paused(),
-    ):
+    with open(path, encoding="utf-8-sig", errors="surrogateescape", newline="\n") as file:
         return _read(TextWindow(chunks_of(file, progress), os.fspath(path)), check=True)
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Ads hold no cycles, and searching a million new objects for one takes a third longer."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            if not gc.get_freeze_count():
-                # This files the new objects as old, without the search that would else come now.
-                gc.freeze()
-                gc.unfreeze()
-            gc.enable()
 
 
 def _read(source: TextWindow, *, check: bool) -> AdFile:

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from scheduler_core.classad.ad import ClassAd, layered
 from scheduler_core.classad.attribute_table import Attribute, Row, RowAttribute, Table
 from scheduler_core.classad.syntax.literals import are_simple_literals, is_simple_literal
-from scheduler_core.support.cancel import give_way
+from scheduler_core.support.cancel import checkpoint
 
 #: Gives the attribute in a part, or None if the part needs more care than a template takes.
 AttributeIn = Callable[[str], Attribute | None]
@@ -150,7 +150,7 @@ class LayoutCache:
         recent = self._recent
         for number in count():
             if not number % _ADS_BETWEEN_PAUSES:
-                give_way()
+                checkpoint(may_cancel=False)
             for template in recent:
                 if match := template.match(text, position):
                     break

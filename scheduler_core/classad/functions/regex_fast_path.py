@@ -4,8 +4,9 @@ A guarded PCRE2 search takes 40 µs, which is too long to ask of every slot at e
 """
 
 import re
-from functools import lru_cache
 from typing import NamedTuple
+
+from scheduler_core.support.caching import bounded_cache
 
 # To PCRE2, `[.a.]` is a collating element, which it refuses.
 _CLASS = r"\[(?!\.[^]]*\.\])\^?(?:[a-z]-[a-z]|[A-Z]-[A-Z]|[0-9]-[0-9]|[\w.@])+-?\]"
@@ -22,7 +23,7 @@ class SimplePattern(NamedTuple):
     longest_text: int
 
 
-@lru_cache(maxsize=1024)
+@bounded_cache(1024)
 def simple_pattern(pattern: str, ignores_case: bool) -> SimplePattern | None:
     """Only ask about one that is short enough, since it is remembered."""
     if _PIECE.sub("", pattern):

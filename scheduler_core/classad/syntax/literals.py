@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 
 from scheduler_core.classad import times
 from scheduler_core.classad.syntax.strings import STRING_PATTERN, quote, unescape
@@ -18,6 +17,7 @@ from scheduler_core.classad.values import (
     Scalar,
     Special,
 )
+from scheduler_core.support.caching import bounded_cache
 
 KEYWORD_VALUES: dict[str, Scalar] = {
     "true": True, "false": False, "undefined": UNDEFINED, "error": ERROR,
@@ -45,7 +45,7 @@ def are_simple_literals(texts: Sequence[str]) -> bool:
     return all(map(is_simple_literal, texts))
 
 
-@lru_cache(maxsize=256)
+@bounded_cache(256)
 def _series_of(length: int) -> re.Pattern[str]:
     return re.compile("\0".join([f'(?:"[^"]*+"|{_SIMPLE_BUT_STRING})'] * length))
 

@@ -3,11 +3,11 @@
 import os
 import re
 from dataclasses import dataclass
-from functools import lru_cache
 
 from scheduler_core.classad import ClassAd
 from scheduler_core.model import Job
 from scheduler_core.policy.hold_codes import HoldCode
+from scheduler_core.support.caching import bounded_cache
 
 _TITLES: dict[int, str] = {
     1: "Held by a person",
@@ -143,7 +143,7 @@ def _ran_out_of(subcode: int, reason: str) -> str:
     return "Disk" if is_disk else "Memory"
 
 
-@lru_cache(maxsize=8192)
+@bounded_cache(8192)
 def _cause(code: int, subcode: int, reason: str) -> HoldCause:
     title = _TITLES.get(code, f"Held with code {code}" if code else "Held")
     if code == HoldCode.OUT_OF_RESOURCES:

@@ -4,13 +4,13 @@ To learn what an expression may read, as for a query or a grouping, use `classad
 """
 
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.classad.references import CLOCK_ATTRIBUTES, CLOCK_FUNCTIONS
 from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.syntax.parse_cache import outline
 from scheduler_core.matching import Side
+from scheduler_core.support.caching import bounded_cache
 
 # With one of these names or operations, a condition may open and close again and again.
 _CYCLIC = frozenset({
@@ -55,13 +55,13 @@ def direct(expr: Expr) -> _Direct:
     return _in_text(expr.text) if expr.literal is None else ((), frozenset())
 
 
-@lru_cache(maxsize=16_384)
+@bounded_cache(16_384)
 def _in_text(text: str) -> _Direct:
     found = outline(text)
     return _in_tree(found.root) if found else ((), frozenset())
 
 
-@lru_cache(maxsize=1024)
+@bounded_cache(1024)
 def _in_tree(root: tree.Node) -> _Direct:
     references, operations = [], set[str]()
     for node in tree.walk(root):

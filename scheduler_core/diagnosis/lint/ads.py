@@ -14,7 +14,7 @@ from scheduler_core.diagnosis.lint.known_attributes import attributes_of
 from scheduler_core.diagnosis.lint.run_checks import check_expressions, distinct, subjects_of
 from scheduler_core.files.cron import CRON_KEYS
 from scheduler_core.matching import Side
-from scheduler_core.support.caching import cached_by_text
+from scheduler_core.support.caching import bounded_cache, cached_by_text
 
 JOB_POLICY = Role(Side.JOB, has_target=False, is_condition=True)
 JOB_ROLES = {
@@ -69,7 +69,7 @@ def lint_slot(ad: ClassAd, settings: Mapping[str, str]) -> list[Finding]:
     return list(_lint_slot(_SLOTS.facts(ad), rule or "false"))
 
 
-@lru_cache(maxsize=4096)
+@bounded_cache(4096)
 def _lint_job(
     facts: _Facts,
     known_timers: _Facts,
@@ -92,7 +92,7 @@ def _lint_job(
     return _worst_first(findings)
 
 
-@lru_cache(maxsize=1024)
+@bounded_cache(1024)
 def _lint_slot(facts: _Facts, is_owner: str) -> list[Finding]:
     # The startd writes WithinResourceLimits itself, for its own release.
     ad = _ad_of(facts).updated({"WithinResourceLimits": True})
@@ -103,7 +103,7 @@ def _lint_slot(facts: _Facts, is_owner: str) -> list[Finding]:
     return _worst_first(findings)
 
 
-@lru_cache(maxsize=1024)
+@bounded_cache(1024)
 def _lint_policy(facts: _Facts, known_timers: _Facts, severity: Severity | None) -> list[Finding]:
     subjects, _ = subjects_of(_ad_of(facts), JOB_ROLES)
     return list(check_job_policy(subjects, dict(known_timers), severity))

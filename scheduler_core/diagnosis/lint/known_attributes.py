@@ -4,11 +4,12 @@ import os.path
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
-from functools import cache, lru_cache
+from functools import cache
 from importlib import resources
 from typing import NamedTuple
 
 from scheduler_core.matching import Side
+from scheduler_core.support.caching import bounded_cache
 
 
 class ValueKind(StrEnum):
@@ -89,7 +90,7 @@ def only_side_with(key: str) -> Side | None:
     return sides[0] if len(sides) == 1 and kind_of(key) is not ValueKind.OTHER else None
 
 
-@lru_cache(maxsize=4096)
+@bounded_cache(4096)
 def known_name_like(name: str) -> str | None:
     return near_miss(name, (known.name for side in Side for known in attributes_of(side).values()))
 

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import NamedTuple
 
 from scheduler_core.files.macros.functions import FUNCTIONS, MacroError, path_parts
 from scheduler_core.files.macros.lines import FileError, Place
+from scheduler_core.support.caching import bounded_cache
 
 MAX_VALUE_LENGTH = 1_000_000
 MAX_TOTAL_LENGTH = 300_000_000
@@ -41,7 +41,7 @@ class _Reference(NamedTuple):
     body: str
 
 
-@lru_cache(maxsize=1024)
+@bounded_cache(1024)
 def _pieces(text: str) -> tuple[str | _Reference, ...]:
     """`text` as plain runs and outermost references. `$$(...)` is not a reference."""
     opened: list[re.Match[str]] = []

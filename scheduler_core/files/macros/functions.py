@@ -5,12 +5,12 @@ import os
 import random
 import re
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Protocol
 
 from scheduler_core.classad import BudgetExceeded, ClassAd, Expr, Value, evaluate, to_text
 from scheduler_core.classad.syntax.strings import old_to_new
 from scheduler_core.files.macros.lines import excerpt
+from scheduler_core.support.caching import bounded_cache
 
 _FORMAT = re.compile(
     r"(?:[^%]|%%)*%[-+ #0]*\d{0,3}(?:\.\d{0,3})?(l{0,2})([a-zA-Z])(?:[^%]|%%)*", re.ASCII
@@ -47,7 +47,7 @@ def constant_value(text: str) -> "Value | None":
         return None
 
 
-@lru_cache(maxsize=256)
+@bounded_cache(256)
 def _expression(text: str) -> Expr | None:
     expr = Expr(old_to_new(text))
     return None if expr.problem else expr

@@ -8,7 +8,6 @@ from typing import Any
 
 from scheduler_core.classad import AdFormatError, ClassAd, load_ads
 from scheduler_core.classad.bulk_lookup import integers_across, texts_across
-from scheduler_core.classad.formats import collector_paused
 from scheduler_core.classad.formats.text_window import Progress
 from scheduler_core.model import Feed, Snapshot
 from scheduler_core.model.snapshot_parts import PARTS
@@ -47,8 +46,7 @@ def read_dump(folder: Path, progress: Progress) -> Snapshot:
     warnings: list[str] = []
     try:
         saved_at = max((path.stat().st_mtime for path in files.values()), default=0)
-        with collector_paused():
-            return _snapshot(folder, _load(files, warnings, progress), warnings, saved_at)
+        return _snapshot(folder, _load(files, warnings, progress), warnings, saved_at)
     except AdFormatError as error:
         raise BadRequest(str(error)) from None
     except OSError as error:

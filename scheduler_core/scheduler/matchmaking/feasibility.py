@@ -1,6 +1,5 @@
 """Finding where an autocluster could run on an empty pool, so that matchmaking skips the hopeless."""
 
-from functools import lru_cache
 from itertools import islice
 
 from scheduler_core.classad import BudgetExceeded, ClassAd
@@ -15,6 +14,7 @@ from scheduler_core.scheduler.startd.offers import Offer, Offers, resources_from
 from scheduler_core.scheduler.state.jobs import Autocluster, Fit, backend_of
 from scheduler_core.scheduler.state.machine import MachineState
 from scheduler_core.scheduler.state.state import WORK_PER_TICK, State
+from scheduler_core.support.caching import bounded_cache
 
 #: Behind a backlog of this many, the newest autoclusters get a look too.
 _LONG_BACKLOG = 10 * WORK_PER_TICK
@@ -66,7 +66,7 @@ def review(state: State, offers: Offers, autocluster: Autocluster) -> None:
     state.autoclusters.set_fits(autocluster, _shared_fits(plain))
 
 
-@lru_cache(maxsize=4096)
+@bounded_cache(4096)
 def _shared_fits(
     plain: tuple[tuple[str, tuple[tuple[str, int], ...], float], ...],
 ) -> tuple[Fit, ...]:

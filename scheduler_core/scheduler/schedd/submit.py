@@ -1,7 +1,6 @@
 """Turning untrusted submitted ads into jobs: all of them, or none."""
 
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 from scheduler_core.classad import UNDEFINED, ClassAd, Expr, Storable, to_expr
 from scheduler_core.classad.syntax.strings import is_plain_name
@@ -24,6 +23,7 @@ from scheduler_core.scheduler.state.jobs import Cluster, QueuedJob, backend_of, 
 from scheduler_core.scheduler.state.saved_form import note_reserved
 from scheduler_core.scheduler.state.state import State
 from scheduler_core.scheduler.step import JobEventKind, Refusal, Submitted
+from scheduler_core.support.caching import bounded_cache
 
 MAX_JOBS_PER_SUBMIT = 1_000_000
 MAX_JOBS_PER_SHARING_USER = 200_000
@@ -131,7 +131,7 @@ def _allowed(ad: ClassAd) -> dict[str, Storable]:
     return {name: expr for name, expr in pairs if _may_be_given(name)}
 
 
-@lru_cache(maxsize=4096)
+@bounded_cache(4096)
 def _may_be_given(name: str) -> bool:
     if not is_plain_name(name):
         raise ValueError(f"{name[:80]!r} is not an attribute name")

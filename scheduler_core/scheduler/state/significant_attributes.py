@@ -1,13 +1,13 @@
 """What a match can read of a job. Two jobs that agree on that match alike."""
 
 from collections.abc import Hashable
-from functools import lru_cache
 from typing import NamedTuple
 
 from scheduler_core.classad import Expr
 from scheduler_core.classad.references import ANYTHING
 from scheduler_core.matching.signature import Signature, signature_of
 from scheduler_core.scheduler.state.jobs import Cluster, QueuedJob
+from scheduler_core.support.caching import bounded_cache
 
 
 class SignificantAttributes(NamedTuple):
@@ -34,7 +34,7 @@ def significant_of(job: QueuedJob, roots: frozenset[str]) -> SignificantAttribut
     return SignificantAttributes(read, shared, repr(literals) if literals else ())
 
 
-@lru_cache(maxsize=64)
+@bounded_cache(64)
 def _of_cluster(
     cluster: Cluster, roots: frozenset[str], changes: tuple[tuple[str, Expr], ...]
 ) -> Signature:

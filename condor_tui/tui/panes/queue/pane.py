@@ -12,10 +12,10 @@ from condor_tui.tui.panes.job_list_pane import JobListPane
 from condor_tui.tui.panes.pane import Navigator
 from condor_tui.tui.panes.queue.batches import BY_ID
 from condor_tui.tui.panes.queue.rows import QueueTables, QueueView
+from condor_tui.tui.runtime.key_priority import is_awaited
 from condor_tui.tui.runtime.tasks import LatestTask
 from condor_tui.tui.widgets.filterable_table import TableRequest
 from condor_tui.tui.widgets.key_bar import key
-from scheduler_core.support.cancel import is_awaited
 
 _MOST_JOBS_UNFOLDED = 40
 

@@ -1,7 +1,6 @@
 """What a job asks of a slot: its requests, and the Requirements that condor_submit builds."""
 
 import re
-from functools import lru_cache
 
 from scheduler_core.classad import UNDEFINED, ClassAd, Expr, to_expr, to_text
 from scheduler_core.classad.syntax.strings import NAME_PATTERN, STRING_PATTERN
@@ -12,6 +11,7 @@ from scheduler_core.files.submit.commands.executable import grid_type, universe_
 from scheduler_core.files.submit.description import Attributes, Description, MaybeStorable
 from scheduler_core.model.job import Universe
 from scheduler_core.model.units import KB, MB
+from scheduler_core.support.caching import bounded_cache
 
 _STANDARD = {"cpus": "Cpus", "memory": "Memory", "disk": "Disk", "gpus": "GPUs"}
 _UNITS = {"Memory": MB, "Disk": KB}
@@ -66,7 +66,7 @@ def request(resource: str, job: Description) -> Attributes:
     return {} if amount is None else {f"Request{resource}": amount}
 
 
-@lru_cache(maxsize=256)
+@bounded_cache(256)
 def _standard_like(name: str) -> str | None:
     if name in _SYNONYMS:
         return _SYNONYMS[name]

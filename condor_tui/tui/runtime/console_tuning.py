@@ -1,0 +1,63 @@
+"""The console's further tuning, which keeps keys quick while the heap holds a big pool."""
+
+import ctypes
+import gc
+import platform
+import re
+import sys
+import threading
+import time
+
+from textual import screen
+
+from condor_tui.tui.runtime.key_priority import KeyPriorityDriver
+from scheduler_core.support.caching import clear_bounded_caches
+
+# A key waits this long for the interpreter each time that background work holds it.
+_SECONDS_BETWEEN_THREAD_SWITCHES = 0.0002
+_GROWTH_BEFORE_COLLECTING = 1.05
+_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
+_BYTES_RETURNED_AT_ONCE = 2**20
+_SECONDS_BETWEEN_CHECKS = 2
+_SECONDS_OF_IDLE_KEYS = 10
+_REST_PER_SECOND_OF_COLLECTING = 30
+_SECONDS_BETWEEN_CLEARINGS = 240
+_LONGEST_WAIT_FOR_IDLE_KEYS = 600
+# After it paints a typed letter, Textual waits up to two of these before it paints the result.
+_SECONDS_BETWEEN_PAINTS = 1 / 180
+
+
+def tune_for_console() -> None:
+    sys.setswitchinterval(_SECONDS_BETWEEN_THREAD_SWITCHES)
+    vars(screen)["UPDATE_PERIOD"] = _SECONDS_BETWEEN_PAINTS
+    # A full collection stops the screen for as long as it takes to visit every job. So does a young
+    # one that meets a new list of them, and it finds only a tenth of the garbage.
+    gc.set_threshold(0)
+    glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+    if glibc:
+        # Use one malloc arena: each thread's would grow to the largest reply that it has read.
+        glibc.mallopt(_M_ARENA_MAX, 1)
+        # Return large blocks at once, or the arena would keep twice the largest reply.
+        glibc.mallopt(_M_MMAP_THRESHOLD, _BYTES_RETURNED_AT_ONCE)
+    threading.Thread(target=_collect_between_keys, args=[glibc], daemon=True).start()
+
+
+def _collect_between_keys(glibc: ctypes.CDLL | None) -> None:
+    blocks, took = sys.getallocatedblocks(), 0.0
+    checked_at = cleared_at = time.monotonic()
+    while True:
+        time.sleep(_SECONDS_BETWEEN_CHECKS + took * _REST_PER_SECOND_OF_COLLECTING)
+        now, began, took = time.monotonic(), time.thread_time(), 0
+        is_in_use = now - KeyPriorityDriver.last_input_at < _SECONDS_OF_IDLE_KEYS
+        if is_in_use and now - checked_at < _LONGEST_WAIT_FOR_IDLE_KEYS:
+            continue
+        checked_at = now
+        if must_clear := now - cleared_at > _SECONDS_BETWEEN_CLEARINGS:
+            clear_bounded_caches()
+            re.purge()  # `re` keeps the readers' templates, each of which is as long as an ad.
+            cleared_at = now
+        if must_clear or sys.getallocatedblocks() > blocks * _GROWTH_BEFORE_COLLECTING:
+            gc.collect()
+            if glibc:
+                glibc.malloc_trim(0)
+            blocks, took = sys.getallocatedblocks(), time.thread_time() - began
