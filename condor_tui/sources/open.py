@@ -84,8 +84,12 @@ def open_unwrapped(
 
 
 def _log_in(source: SshSource, ask: "Ask | None") -> "SshRunner":
+    import logging
+
     from scheduler_core.pools.over_ssh import log_in
 
+    # With no handler, logging would print paramiko's tracebacks over the screen.
+    logging.getLogger("paramiko").addHandler(logging.NullHandler())
     return log_in(source.ssh, source.ssh_config, use_system_ssh=source.system_ssh, ask=ask)
 
 

@@ -7,6 +7,7 @@ from typing import Protocol, TypeAlias
 
 from scheduler_core.classad.attribute_table import Attribute, Row, RowAttribute, Table
 from scheduler_core.classad.expr import Expr
+from scheduler_core.classad.stack import may_recurse
 from scheduler_core.classad.syntax.literals import write_literal
 from scheduler_core.classad.syntax.strings import quote_name
 from scheduler_core.classad.values import UNDEFINED, Scalar, fold
@@ -49,9 +50,12 @@ def to_text(value: Storable) -> str:
     if isinstance(value, ClassAd):
         entries = (f"{quote_name(name)} = {expr.text}" for name, expr in value.pairs())
         return "[ " + "; ".join(entries) + " ]"
-    if isinstance(value, Sequence):
-        return "{ " + ", ".join([to_text(item) for item in value]) + " }"
-    return write_literal(value)
+    return _list_text(value) if isinstance(value, Sequence) else write_literal(value)
+
+
+@may_recurse
+def _list_text(items: Sequence[Storable]) -> str:
+    return "{ " + ", ".join([to_text(item) for item in items]) + " }"
 
 
 def to_expr(value: Storable) -> Expr:

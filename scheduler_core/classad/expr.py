@@ -1,7 +1,7 @@
 """An expression: its text, parsed only when somebody needs more."""
 
 import re
-from typing import TYPE_CHECKING
+from typing import Any
 
 from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.syntax.errors import ClassAdSyntaxError
@@ -10,9 +10,6 @@ from scheduler_core.classad.syntax.parse_cache import has_sound_pattern, parse_o
 from scheduler_core.classad.syntax.printer import Style, print_tree
 from scheduler_core.classad.syntax.strings import old_to_new
 from scheduler_core.classad.values import Scalar
-
-if TYPE_CHECKING:
-    from scheduler_core.classad.evaluation.runtime import Code
 
 _SAME_IN_BOTH_SYNTAXES = re.compile(r"[^\\\r\n]*")
 
@@ -31,7 +28,8 @@ class Expr:
         #: The value, if the text is one simple literal.
         self.literal: Scalar | None = read_literal(text)
         self._tree: tree.Node | None = None
-        self._code: Code | None = None
+        #: Where the compiler keeps its result.
+        self._code: Any = None
 
     @property
     def tree(self) -> tree.Node:

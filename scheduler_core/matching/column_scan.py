@@ -5,10 +5,11 @@ It is compiled as usual, except that a slot's literals come straight from their 
 
 from collections.abc import Callable, Sequence
 
-from scheduler_core.classad import BudgetExceeded, ClassAd, Context, Expr
+from scheduler_core.classad import ClassAd, Context, Expr
 from scheduler_core.classad.evaluation.compiler import Compiler
 from scheduler_core.classad.evaluation.evaluate import finished, outermost_scope
 from scheduler_core.classad.evaluation.runtime import NO_AD, Datum, Scope, Thunk
+from scheduler_core.classad.stack import budget_errors
 from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.values import fold
 from scheduler_core.matching.ad_proxies import ReadTracker
@@ -51,14 +52,14 @@ class ColumnScan(Compiler):
 
     def verdicts(self, slots: Sequence[ClassAd], places: Sequence[int]) -> Verdicts:
         kinds: list[list[int]] = [[] for _ in Verdicts._fields]
-        scope, slot, code = self._scope, self._slot, self._code
+        scope, slot, code, too_costly = self._scope, self._slot, self._code, budget_errors()
         for place in cancellable(places):
             self._place, slot.ad = place, slots[place]
             try:
                 scope.run.start_again(code.cost)
                 datum = code.run(scope)
                 kind = not datum if type(datum) is bool else kind_of(finished(datum))
-            except (BudgetExceeded, RecursionError):
+            except too_costly:
                 kind = kind_of(None)
                 for side in filter(None, (scope, scope.peer)):
                     side.active.clear()

@@ -15,6 +15,7 @@ from itertools import count, islice
 from scheduler_core.classad import BudgetExceeded, ClassAd, Context, Expr, Value, evaluate
 from scheduler_core.classad.bulk_lookup import texts_across
 from scheduler_core.classad.evaluation.runtime import NO_AD
+from scheduler_core.classad.stack import budget_errors, may_recurse
 from scheduler_core.classad.values import fold
 from scheduler_core.matching.ad_proxies import EVERYTHING, ChangedAds, ReadTracker
 from scheduler_core.matching.clause_split import (
@@ -125,12 +126,17 @@ class SlotIndex:
         slots = self.everything if among is None else among
         return self._values(expr, JobQuery(ReadTracker(job), side), slots)
 
+    @may_recurse
     def _ask(self, expr: Expr, question: JobQuery, among: int) -> Verdicts:
         checkpoint()
         if not among:
             return Verdicts()
         if self._has_plain_scopes(question):
-            return self._judge(expr, question, among)
+            overflow = budget_errors()
+            try:
+                return self._judge(expr, question, among)
+            except overflow:
+                pass  # Splitting takes more stack than evaluating does.
         return self._evaluate(expr, question, among)
 
     def _has_plain_scopes(self, question: JobQuery) -> bool:

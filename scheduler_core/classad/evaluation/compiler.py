@@ -17,7 +17,7 @@ from scheduler_core.classad.evaluation.runtime import (
     Thunk,
     constant,
 )
-from scheduler_core.classad.evaluation.tracing import Definition, recorded
+from scheduler_core.classad.evaluation.tracing import Definition, Trace
 from scheduler_core.classad.expr import Expr
 from scheduler_core.classad.limits import LONG_LITERAL, MAX_REFERENCE_DEPTH, BudgetExceeded
 from scheduler_core.classad.syntax import tree
@@ -34,7 +34,7 @@ _BUILT_IN_NAMES = frozenset((*_SELF_NAMES, *_ROOT_NAMES, "parent", "currenttime"
 def run_expr(expr: Expr, scope: Scope) -> Datum:
     """Evaluate `expr` in `scope`, at the run's expense."""
     run = scope.run
-    code = expr._code
+    code: Code | None = expr._code
     if run.tracing is not None:
         code = code if code and code.is_traced else _compile_text(expr.text, True)
     elif code is None:
@@ -172,10 +172,10 @@ class Compiler:
         node = tree.bare(node)
         self._nodes += 1
         plain = self.untraced(node)
-        return recorded(plain, node, self.source) if self._traced else plain
+        return _recorded(plain, node, self.source) if self._traced else plain
 
     def untraced(self, node: Node) -> Thunk:
-        """As `thunk`, but the node itself is no step in a trace."""
+        """Compile a node without making it a step in a trace. Its operands are steps."""
         node = tree.bare(node)
         match node:
             case tree.Constant(value=RelTime(seconds)):
@@ -200,7 +200,7 @@ class Compiler:
             case tree.Conditional():
                 return choice(*[self.thunk(child) for child in node.children])
             case tree.Call():
-                from scheduler_core.classad.functions import compile_call
+                from scheduler_core.classad.functions import compile_call  # slow to import
 
                 return compile_call(node, self)
             case tree.ListOf():
@@ -215,6 +215,21 @@ class Compiler:
         expr = Expr(self.source.text[node.start : node.end])
         expr._code = self.code(node)
         return expr
+
+
+def _recorded(plain: Thunk, node: tree.Node, source: Expr) -> Thunk:
+    def record(scope: Scope) -> Datum:
+        run = scope.run
+        parent = run.tracing
+        if parent is None:
+            return plain(scope)
+        step = run.tracing = Trace(node, source, scope.is_target)
+        parent.children.append(step)
+        datum = step._datum = plain(scope)
+        run.tracing = parent
+        return datum
+
+    return record
 
 
 def _selection(base: Thunk, key: str) -> Thunk:

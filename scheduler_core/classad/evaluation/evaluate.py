@@ -12,17 +12,19 @@ from scheduler_core.classad.evaluation.runtime import (
 )
 from scheduler_core.classad.evaluation.tracing import Trace
 from scheduler_core.classad.expr import Expr, parse
-from scheduler_core.classad.limits import MAX_NESTING, BudgetExceeded
+from scheduler_core.classad.limits import MAX_NESTING, TOO_DEEP, BudgetExceeded
+from scheduler_core.classad.stack import budget_errors, may_recurse
 from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.values import UNDEFINED, AbsTime, RelTime, Special, truth
 
-_TOO_DEEP = "it nests too deeply"
+_COMPOUND = (LazyList, Scope)
 _TYPE_NAMES = {
     bool: "boolean", int: "integer", float: "real", str: "string", tuple: "list",
     ClassAd: "classad", AbsTime: "abstime", RelTime: "reltime",
 }  # fmt: skip
 
 
+@may_recurse
 def evaluate(
     expr: Expr | str,
     my: Readable | None = None,
@@ -32,38 +34,35 @@ def evaluate(
     """The value of `expr`. Raises BudgetExceeded, and ClassAdSyntaxError for bad text."""
     scope = outermost_scope(my, target, context)
     try:
-        return finished(run_expr(parse(expr) if isinstance(expr, str) else expr, scope))
-    except RecursionError:
-        raise BudgetExceeded(_TOO_DEEP) from None
+        datum = run_expr(parse(expr) if isinstance(expr, str) else expr, scope)
+        return finished(datum) if type(datum) in _COMPOUND else datum  # type: ignore[return-value]
     finally:
         # The two scopes refer to each other; parting them spares the garbage collector.
         scope.peer = scope.fallback = None
 
 
+@may_recurse
 def trace(
     expr: Expr | str,
     my: Readable | None = None,
     target: Readable | None = None,
     context: Context | None = None,
 ) -> Trace:
-    """As `evaluate`, with the value of every sub-expression that was reached."""
+    """Evaluate `expr`, and record the value of every sub-expression that is reached."""
     source = parse(expr) if isinstance(expr, str) else expr
     scope = outermost_scope(my, target, context)
     holder = scope.run.tracing = Trace(tree.Node(0, 0), source, in_target=False)
-    try:
-        run_expr(source, scope)
-        scope.run.tracing = None
-        root, *inner_steps = holder.children[0].walk()
-        root.value = finished(root._datum)
-    except RecursionError:
-        raise BudgetExceeded(_TOO_DEEP) from None
+    run_expr(source, scope)
+    scope.run.tracing = None
+    root, *inner_steps = holder.children[0].walk()
+    root.value, too_costly = finished(root._datum), budget_errors()
     for step in inner_steps:
         try:
             step.value = finished(step._datum)
-        except (BudgetExceeded, RecursionError):
+        except too_costly:
             # The evaluation never read this list's items, so their cost must not fail it.
             step.value = ()
-            scope.run.depth = 0
+            scope.run.depth = scope.run.list_depth = 0
     return root
 
 
@@ -92,7 +91,7 @@ def outermost_scope(my: Readable | None, target: Readable | None, context: Conte
     run = Evaluation(context or Context())
     scope = Scope(NO_AD if my is None else my, run)
     if target is not None:
-        other = scope.peer = scope.fallback = Scope(target, run, is_target=True)
+        other = scope.peer = scope.fallback = Scope(target, run, True)
         other.peer = other.fallback = scope
     return scope
 
@@ -103,5 +102,5 @@ def finished(datum: Datum, depth: int = 0) -> Value:
     if not isinstance(datum, LazyList):
         return datum
     if depth > MAX_NESTING:
-        raise BudgetExceeded(_TOO_DEEP)
+        raise BudgetExceeded(TOO_DEEP)
     return tuple([finished(item, depth + 1) for item in datum.values(datum.home)])

@@ -1,21 +1,25 @@
 """What exists while an expression is evaluated: the context, the budget, scopes and lazy lists."""
 
-import random
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, TypeAlias
+from random import SystemRandom
+from typing import TypeAlias
 
 from scheduler_core.classad.ad import ClassAd, Readable, to_text
+from scheduler_core.classad.evaluation.tracing import Trace
 from scheduler_core.classad.expr import Expr
-from scheduler_core.classad.limits import MAX_STEPS, MAX_VALUE_SIZE, BudgetExceeded
+from scheduler_core.classad.limits import (
+    MAX_LIST_DEPTH,
+    MAX_STEPS,
+    MAX_VALUE_SIZE,
+    TOO_DEEP,
+    BudgetExceeded,
+)
 from scheduler_core.classad.syntax.literals import write_literal
 from scheduler_core.classad.syntax.printer import Style, print_tree
 from scheduler_core.classad.syntax.tree import Node
 from scheduler_core.classad.values import Scalar
-
-if TYPE_CHECKING:
-    from scheduler_core.classad.evaluation.tracing import Trace
 
 #: A value in mid-evaluation. An ad is a Scope, so that it remembers what encloses it.
 Datum: TypeAlias = "Scalar | LazyList | Scope"
@@ -24,13 +28,17 @@ Thunk: TypeAlias = "Callable[[Scope], Datum]"
 NO_AD = ClassAd()
 
 
+def _random() -> float:
+    return SystemRandom().random()  # The `random` module's own state belongs to the host program.
+
+
 @dataclass(frozen=True, slots=True)
 class Context:
     """The world outside the ads. Use one for a whole pass, so that `time()` stands still."""
 
     now: float = field(default_factory=time.time)
     #: The source for the builtin `random`: gives a number in [0, 1).
-    random: Callable[[], float] = random.random
+    random: Callable[[], float] = _random
     #: The budget of each evaluation, in tree nodes visited.
     max_steps: int = MAX_STEPS
 
@@ -43,23 +51,31 @@ class Code:
 
 
 class Evaluation:
-    """One evaluation."""
+    """The budget that is left to one evaluation, and where its trace has got to."""
 
-    __slots__ = ("context", "depth", "pattern_seconds", "searches", "steps_left", "tracing")
+    __slots__ = (
+        "context",
+        "depth",
+        "list_depth",
+        "pattern_seconds",
+        "searches",
+        "steps_left",
+        "tracing",
+    )
 
     def __init__(self, context: Context) -> None:
         self.context = context
         self.steps_left = context.max_steps
-        self.depth = 0
+        self.depth = self.list_depth = 0
         self.pattern_seconds = 0.0
         self.searches = 0
         #: When tracing, the node being evaluated.
         self.tracing: Trace | None = None
 
     def start_again(self, cost: int) -> None:
-        """As if another evaluation had just entered code of that cost."""
+        """Reset the budget, as if a new evaluation had just entered code of that cost."""
         self.steps_left, self.depth = self.context.max_steps - cost, 1
-        self.pattern_seconds = self.searches = 0
+        self.pattern_seconds = self.searches = self.list_depth = 0
         if self.steps_left < 0:
             self.spend(0)
 
@@ -83,7 +99,7 @@ class Scope:
 
     __slots__ = ("active", "ad", "fallback", "home", "is_target", "parent", "peer", "run")
 
-    def __init__(self, ad: Readable, run: Evaluation, *, is_target: bool = False) -> None:
+    def __init__(self, ad: Readable, run: Evaluation, is_target: bool = False) -> None:
         self.ad = ad
         self.run = run
         self.is_target = is_target
@@ -98,7 +114,7 @@ class Scope:
         self.active: set[tuple[int, str]] = set()
 
     def copy(self) -> "Scope":
-        twin = Scope(self.ad, self.run, is_target=self.is_target)
+        twin = Scope(self.ad, self.run, self.is_target)
         twin.parent, twin.peer, twin.fallback = self.parent, self.peer, self.fallback
         twin.active = self.active
         return twin
@@ -127,14 +143,6 @@ class Scope:
         inner.ad, inner.parent, inner.fallback = ad, outer, None
         return inner
 
-    def visited_by(self, home: "Scope") -> "Scope":
-        """This scope, for evaluating an expression that was written in `home`."""
-        if home is self:
-            return self
-        twin = self.copy()
-        twin.home = home
-        return twin
-
 
 class LazyList:
     """A list whose items are evaluated each time that they are read."""
@@ -153,10 +161,20 @@ class LazyList:
 
     def values(self, reader: Scope) -> Iterator[Datum]:
         """The items as a builtin sees them: their names are sought in the caller's ad."""
-        scope = reader.visited_by(self.home)
+        scope = reader
+        if reader is not self.home:
+            scope = reader.copy()
+            scope.home = self.home
+        run = scope.run
+        # Each level of a generator takes C stack, which a host's high limit would let overflow.
+        if run.list_depth >= MAX_LIST_DEPTH:
+            raise BudgetExceeded(TOO_DEEP)
         for item in self.items:
-            scope.run.spend(item.cost)
-            yield item.run(scope)
+            run.spend(item.cost)
+            run.list_depth += 1
+            value = item.run(scope)
+            run.list_depth -= 1
+            yield value
 
 
 def constant(value: Datum) -> Thunk:

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 from scheduler_core.classad.ad import Value, to_text
-from scheduler_core.classad.evaluation.runtime import Datum, Scope, Thunk
 from scheduler_core.classad.expr import Expr
+from scheduler_core.classad.stack import may_recurse
 from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.values import ERROR, UNDEFINED, truth
 
@@ -22,9 +23,10 @@ class Definition:
 
 @dataclass(slots=True, eq=False)
 class Trace:
-    """One step. A reference's child is the expression that it names, unless that is a literal.
+    """A step of an evaluation.
 
-    Operands that were never reached are not among the children.
+    A reference's child is the expression that it names, unless that is a literal. Operands that
+    were never reached are not among the children.
     """
 
     node: tree.Node
@@ -36,7 +38,10 @@ class Trace:
     definition: Definition | None = None
     closes_cycle: bool = False
     #: The value as the evaluator had it; `value` is made from it when the run is over.
-    _datum: Datum = UNDEFINED
+    _datum: Any = UNDEFINED
+
+    def __repr__(self) -> str:
+        return f"Trace({self.text!r})"
 
     @property
     def span(self) -> tuple[int, int]:
@@ -77,6 +82,7 @@ class Trace:
             return inner if truth(inner.value) is truth(self.value) else None
         return None
 
+    @may_recurse
     def debug_log(self) -> list[str]:
         """What `debug(e)` logs: references and calls inside `e`, innermost first, then `e`."""
         lines: list[str] = []
@@ -91,18 +97,3 @@ class Trace:
 
         visit(self, inside=False, always=False)
         return lines
-
-
-def recorded(plain: Thunk, node: tree.Node, source: Expr) -> Thunk:
-    def record(scope: Scope) -> Datum:
-        run = scope.run
-        parent = run.tracing
-        if parent is None:
-            return plain(scope)
-        step = run.tracing = Trace(node, source, scope.is_target)
-        parent.children.append(step)
-        step._datum = plain(scope)
-        run.tracing = parent
-        return step._datum
-
-    return record

@@ -12,6 +12,7 @@ from scheduler_core.classad.attribute_table import Attribute, Table
 from scheduler_core.classad.expr import Expr
 from scheduler_core.classad.formats.layout_cache import Frame, LayoutCache
 from scheduler_core.classad.formats.text_window import TextWindow
+from scheduler_core.classad.limits import BudgetExceeded
 from scheduler_core.classad.syntax.literals import is_simple_literal
 from scheduler_core.classad.syntax.strings import is_plain_name
 from scheduler_core.classad.values import fold
@@ -99,7 +100,7 @@ class AdReader:
     def _sound_attribute_in(self, part: str) -> Attribute | None:
         try:
             attribute = self._attribute_in(part)
-        except (ValueError, RecursionError):
+        except (ValueError, BudgetExceeded):
             return None
         return None if part in self._problems else attribute
 

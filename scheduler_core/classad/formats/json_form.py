@@ -12,6 +12,8 @@ from scheduler_core.classad.formats.base_reader import AdFile, AdReader, Syntax,
 from scheduler_core.classad.formats.bracketed import Unfinished, read_bracketed
 from scheduler_core.classad.formats.layout_cache import Frame
 from scheduler_core.classad.formats.text_window import TextWindow
+from scheduler_core.classad.limits import BudgetExceeded
+from scheduler_core.classad.stack import may_recurse
 from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.syntax.literals import write_literal
 from scheduler_core.classad.syntax.strings import quote_name
@@ -48,6 +50,7 @@ def _source(value: Any) -> str:
     return write_literal(UNDEFINED if value is None else value)
 
 
+@may_recurse
 def _take_apart(line: str) -> tuple[str, str]:
     """The line lacks its first quote and its comma. Raises ValueError unless it is an attribute."""
     ((name, value),) = _DECODER.decode(_marked(f'{{"{line}}}')).items()
@@ -74,6 +77,7 @@ def _read_by_lines(reading: AdReader, start: int) -> int | None:
     return end
 
 
+@may_recurse
 def _read_whole(reading: AdReader, start: int) -> int:
     text = reading.source.text
     record, end = _DECODER.raw_decode(text, start)
@@ -101,7 +105,7 @@ def _read_ad(reading: AdReader, start: int) -> int:
         hint = "; is it cut short?" if is_last else ""
         position = min(error.pos, len(error.doc.rstrip()))
         raise Unfinished(position, f"this is not valid JSON ({error.msg}){hint}") from None
-    except (RecursionError, ValueError):
+    except (BudgetExceeded, ValueError):
         problem = "this ad nests too deeply or has too long a number"
         raise reading.source.error(start, problem) from None
 
@@ -154,6 +158,7 @@ def _value(expr: Expr) -> str:
 
 
 @cached_by_text
+@may_recurse
 def _line(text: str, name: str) -> str:
     return f"  {_string(name)}: {_value(Expr(text))}"
 

@@ -93,7 +93,10 @@ def _unresolved_names(start: Expr, start_scope: Scope) -> list[str]:
     def visit(node: tree.Node, source: Expr, scope: Scope) -> bool:
         scope.run.spend(1)
         if not isinstance(node, tree.Name | tree.Select):
-            return all(visit(child, source, scope) for child in node.children)
+            for child in node.children:  # noqa: SIM110  (a generator would take C stack)
+                if not visit(child, source, scope):
+                    return False
+            return True
         base: Datum = scope
         if isinstance(node, tree.Select):
             scope.run.spend(node.end - node.start)

@@ -1,10 +1,11 @@
-"""Trees for less than a parse each: expressions differ mostly in their constants and clauses."""
+"""Parse cache: expressions that differ only in constants, or share clauses, share a parse."""
 
 import re
 from bisect import bisect_right
 from collections.abc import Callable
 from typing import NamedTuple
 
+from scheduler_core.classad.stack import may_recurse
 from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.syntax.errors import ClassAdSyntaxError
 from scheduler_core.classad.syntax.literals import read_literal
@@ -63,7 +64,7 @@ def _outline_of_pattern(text: str) -> Outline | None:
     pattern = _pattern_of(text)
     if pattern is None or pattern == text or not isinstance(root := parse_once(pattern), Node):
         return None
-    # For each stand-in: where it ends, and how much later all that follows stands in the text.
+    # Where each constant ends in the pattern, and how much later what follows it is in the text.
     ends, delays = [], [0]
     for content in _CONTENT.finditer(text):
         start, end = content.span()
@@ -73,6 +74,7 @@ def _outline_of_pattern(text: str) -> Outline | None:
 
 
 @cached_by_text
+@may_recurse
 def parse_once(text: str) -> Node | ClassAdSyntaxError:
     if root := _from_pattern(text) or _from_clauses(text):
         return root

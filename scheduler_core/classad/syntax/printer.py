@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from enum import Enum, auto
 
 from scheduler_core.classad.limits import BudgetExceeded
+from scheduler_core.classad.stack import may_recurse
 from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.syntax.literals import write_literal
 from scheduler_core.classad.syntax.strings import quote_name, quote_old
@@ -23,6 +24,7 @@ class Style(Enum):
     CONDOR_OLD = auto()  # what condor_q -autoformat prints
 
 
+@may_recurse
 def print_tree(root: Node, style: Style = Style.NEW) -> str:
     if style is Style.OLD and isinstance(root, tree.Constant) and isinstance(root.value, str):
         return quote_old(root.value, ends_line=True)

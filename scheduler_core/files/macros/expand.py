@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from scheduler_core.classad.stack import may_recurse
 from scheduler_core.files.macros.functions import FUNCTIONS, MacroError, path_parts
 from scheduler_core.files.macros.lines import FileError, Place
 from scheduler_core.support.caching import bounded_cache
@@ -96,16 +97,18 @@ class Macros:
         own = self.settings.get(f"{self.prefix}.{key}") if self.prefix else None
         return own or self.settings.get(key) or self.defaults.get(key)
 
+    @may_recurse
     def define(self, name: str, raw: str, place: Place) -> None:
         """Where `raw` refers to `name` itself, it means the value until now."""
         try:
-            self._references = 0
+            self._depth = self._references = 0
             raw = self._with_earlier_value(raw, name.lower())
             self._count(raw)
         except MacroError as error:
             raise FileError(place, f"{name}: {error}") from None
         self.settings[name.lower()] = Setting(name, raw, place)
 
+    @may_recurse
     def expand(self, text: str, place: Place) -> str:
         self._depth = self._references = 0
         try:

@@ -2,9 +2,9 @@
 
 import math
 import os
-import random
 import re
 from collections.abc import Callable
+from random import SystemRandom
 from typing import Protocol
 
 from scheduler_core.classad import BudgetExceeded, ClassAd, Expr, Value, evaluate, to_text
@@ -129,15 +129,15 @@ def _choice(scope: MacroScope, body: str) -> str:
 
 
 def _random_choice(scope: MacroScope, body: str) -> str:
-    return random.choice(_choices(scope, body))
+    return SystemRandom().choice(_choices(scope, body))
 
 
 def _random_integer(scope: MacroScope, body: str) -> str:
     match [int(_number(scope, part)) for part in body.split(",")]:
         case [low, high] if low <= high:
-            return str(random.randint(low, high))
+            return str(SystemRandom().randint(low, high))
         case [low, high, step] if low <= high and step > 0:
-            return str(random.randrange(low, high + 1, step))
+            return str(SystemRandom().randrange(low, high + 1, step))
     raise MacroError("write $RANDOM_INTEGER(least, most) or $RANDOM_INTEGER(least, most, step)")
 
 

@@ -4,7 +4,6 @@ import heapq
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 from scheduler_core.classad import ClassAd, Expr, Storable
@@ -15,6 +14,7 @@ from scheduler_core.policy.fair_share import UsageAccount
 from scheduler_core.policy.startd_policy import Activity
 from scheduler_core.scheduler.commands import LOCAL_BACKEND, Run
 from scheduler_core.scheduler.events import RunId
+from scheduler_core.support.caching import bounded_cache
 
 #: A run or a worker that has not been heard from for this long is silent.
 SILENT_AFTER = 2.0
@@ -106,7 +106,7 @@ def compact(expr: Expr) -> str | Expr:
     return expr if expr.literal is None else expr.text
 
 
-@lru_cache(maxsize=256)
+@bounded_cache(256)
 def _first_ad(
     cluster: Cluster, proc: int, names: tuple[str, ...], values: tuple[str | Expr, ...]
 ) -> ClassAd:
@@ -114,12 +114,12 @@ def _first_ad(
     return cluster.common.updated(dict(zip(names, exprs, strict=True), ProcId=Expr(str(proc))))
 
 
-@lru_cache(maxsize=4096)
+@bounded_cache(4096)
 def _shared_names(names: tuple[str, ...]) -> tuple[str, ...]:
     return names
 
 
-@lru_cache(maxsize=4096)
+@bounded_cache(4096)
 def keys_with(keys: tuple[str, ...], names: tuple[str, ...]) -> tuple[str, ...]:
     """Cached so that like jobs share one tuple."""
     return tuple(dict.fromkeys((*keys, *map(str.lower, names))))

@@ -1,6 +1,5 @@
 """A connection made with paramiko."""
 
-import logging
 import os
 import socket
 import threading
@@ -28,9 +27,6 @@ _MOST_HOPS = 10
 _UNSUPPORTED = ("BindInterface", "KnownHostsCommand", "ProxyUseFdpass")
 #: A socket that is bound to one of these can reach only that family.
 _ANY_ADDRESS = {"inet": "0.0.0.0", "inet6": "::"}
-
-# With no handler, logging would print paramiko's tracebacks over the screen.
-logging.getLogger("paramiko").addHandler(logging.NullHandler())
 
 
 class _Wire:
