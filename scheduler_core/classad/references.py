@@ -13,7 +13,7 @@ from scheduler_core.support.caching import bounded_cache
 
 #: Stands for names that cannot be known before the expression runs.
 ANYTHING = "*"
-#: These count as names too, since an ad's attribute of such a name hides the scope.
+#: A scope counts as a name too, since an ad's attribute of that name hides the scope.
 SCOPES = frozenset({"my", "self", "target", "other", "parent", "toplevel", "root"})
 CLOCK_ATTRIBUTES = frozenset({"currenttime", "mycurrenttime", "clockmin", "clockday"})
 CLOCK_FUNCTIONS = frozenset(
@@ -33,7 +33,7 @@ _WORD_AND_NEXT = re.compile(r"\b([a-z_]\w*)\s*([(.]?)")
 
 
 def names_in(expr: Expr) -> frozenset[str]:
-    """In lower case, whichever ad they are sought in. `time()` and its like read CurrentTime."""
+    """The lower-case names that `expr` may read, of any ad. `time()` reads CurrentTime."""
     return names_in_text(expr.text)
 
 
@@ -54,7 +54,7 @@ def names_in_text(text: str | None) -> frozenset[str]:
 
 
 def reachable(ad: ClassAd, roots: Iterable[str]) -> set[str]:
-    """These lower-case names, and all that their expressions in `ad` lead to."""
+    """The lower-case `roots`, and all that their expressions in `ad` lead to."""
     return reachable_through(ad.texts, roots)
 
 

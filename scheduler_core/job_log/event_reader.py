@@ -22,7 +22,7 @@ _LAG = 90
 @dataclass(frozen=True, slots=True)
 class LogEvent:
     code: int
-    #: Unless the log names its zone, this takes it to be ours.
+    #: In our time zone, unless the log names its own.
     time: float
     title: str
     lines: tuple[str, ...]

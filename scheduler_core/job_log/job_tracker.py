@@ -1,9 +1,10 @@
-"""Keeping hold of one job, from the queue into the history."""
+"""Following one job, from the queue into the history."""
 
 from dataclasses import replace
 
 from scheduler_core.model import Ability, Job, JobId, JobRef, JobStatus, Listing
 from scheduler_core.pools.pool import BadRequest, Pool, Unreachable
+from scheduler_core.support.throttle import Throttle
 
 _REST_PER_SECOND_OF_LOOKING, _LONGEST_REST = 5, 30
 
@@ -19,8 +20,13 @@ class Rests:
         return max(self._least, min(_LONGEST_REST, usual * _REST_PER_SECOND_OF_LOOKING))
 
 
+def job_throttle(shortest: float) -> Throttle:
+    """The pace for following a job. One slow answer is ignored, as a starter is often busy."""
+    return Throttle(5, shortest=shortest, longest=30, last_round=0)
+
+
 def find(pool: Pool, ref: JobId | JobRef) -> Listing:
-    """In the queue, or else in the history."""
+    """Seek the job in the queue, and then in the history."""
     listing = pool.jobs([ref])
     if listing.jobs or listing.failures or Ability.HISTORY not in pool.info.abilities:
         return listing
@@ -28,7 +34,7 @@ def find(pool: Pool, ref: JobId | JobRef) -> Listing:
 
 
 def latest(pool: Pool, job: Job) -> Job:
-    """One that has left no record gets the status UNKNOWN. Raises PoolError."""
+    """The job as it is now, with the status UNKNOWN if it has left no record. Raises PoolError."""
     listing = find(pool, job.id)
     if listing.jobs:
         return listing.jobs[0]

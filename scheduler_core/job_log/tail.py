@@ -9,19 +9,19 @@ _MB = 1024**2
 #: How much of a file's end is kept, and how far back a shared log is searched for one job.
 KEPT_BYTES, LOG_BYTES = _MB // 2, 64 * _MB
 _PIECE_BYTES = 2 * _MB
-# This much is read again each time, to see that it is still the same file.
+# The last bytes are read again each time, to see that the file is still the same.
 _OVERLAP_BYTES = 1024
 
 
 class FileTail:
-    """For one thread at a time. Of an event log, it gives this job's events alone."""
+    """Follows a file, for one thread at a time. Of an event log, it keeps only the job's events."""
 
     def __init__(self, pool: Pool, stream: Stream) -> None:
         self._pool, self.stream = pool, stream
         self._backlog = LOG_BYTES if stream is Stream.LOG else KEPT_BYTES
         self.place = ""
         self.size: int | None = None
-        #: How often it had to begin again, as the file did not go on from what was seen.
+        #: How often reading had to begin again, as the file did not go on from what was seen.
         self.breaks = 0
         self.begin_again()
 
@@ -50,12 +50,12 @@ class FileTail:
             self.read(job)
 
     def read(self, job: Job) -> bytes:
-        """The next piece. Raises PoolError."""
+        """Read and return the next piece. Raises PoolError."""
         start = -self._backlog if self._end is None else self._end - len(self._last)
         pool, copy = self._holder(job)
         part = pool.read_file(copy, self.stream, start=start, limit=_PIECE_BYTES)
-        news = self._unseen(part) if self._last else part.data
-        if news is None:
+        new = self._unseen(part) if self._last else part.data
+        if new is None:
             self.breaks += 1
             self.begin_again()
             return self.read(job)
@@ -63,11 +63,12 @@ class FileTail:
             self.is_cut = part.start != 0
             self._choose_event_filter(job, part)
         self.place, self.size = part.place, part.size
-        self._last = (self._last + news)[-_OVERLAP_BYTES:]
+        self._last = (self._last + new)[-_OVERLAP_BYTES:]
         self._end = None if part.start is None else part.start + len(part.data)
-        return self._keep(self._event_filter(news) if self._event_filter else news)
+        return self._keep(self._event_filter(new) if self._event_filter else new)
 
     def _holder(self, job: Job) -> tuple[Pool, Job]:
+        """The pool that has the file, which for a routed job is another, and the job there."""
         if self.stream is Stream.LOG or job.needs_slot:
             return self._pool, job
         from scheduler_core.operations.why_routed_job import where_it_runs
@@ -88,8 +89,8 @@ class FileTail:
                 raise Refused(f"{part.place} is in XML or JSON; only the usual form is read")
             self._event_filter = EventFilter(job.id)
 
-    def _keep(self, news: bytes) -> bytes:
-        self.kept += news
+    def _keep(self, new: bytes) -> bytes:
+        self.kept += new
         if (excess := len(self.kept) - KEPT_BYTES) > 0:
             self.kept, self.dropped, self.is_cut = self.kept[excess:], self.dropped + excess, True
-        return news
+        return new

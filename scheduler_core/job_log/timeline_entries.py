@@ -1,4 +1,4 @@
-"""The steps of a job's life, as its event log or its ad tells them."""
+"""The entries of a job's timeline, from its event log or from its ad."""
 
 import re
 import signal
@@ -8,6 +8,7 @@ from enum import StrEnum
 
 from scheduler_core.job_log.event_reader import LogEvent
 from scheduler_core.model import Job, JobStatus
+from scheduler_core.model.units import LAST_DATE
 
 
 class EntryKind(StrEnum):
@@ -41,13 +42,17 @@ class TimelineEntry:
     source: str = "ad"
 
 
-# Those whose lines say why.
+# The kinds of the events whose lines give a reason, by event code.
 _PLAIN_EVENTS = {
-    2: EntryKind.TROUBLE, 4: EntryKind.EVICTED, 7: EntryKind.TROUBLE, 9: EntryKind.REMOVED, 12: EntryKind.HELD,
-    13: EntryKind.RELEASED, 18: EntryKind.TROUBLE, 21: EntryKind.TROUBLE, 22: EntryKind.DISCONNECTED,
-    23: EntryKind.RECONNECTED, 24: EntryKind.EVICTED, 25: EntryKind.RECONNECTED, 26: EntryKind.DISCONNECTED,
-}  # fmt: skip
-# The first line of these is a reason in anybody's words.
+    **dict.fromkeys((2, 7, 18, 21), EntryKind.TROUBLE),
+    **dict.fromkeys((4, 24), EntryKind.EVICTED),
+    **dict.fromkeys((22, 26), EntryKind.DISCONNECTED),
+    **dict.fromkeys((23, 25), EntryKind.RECONNECTED),
+    9: EntryKind.REMOVED,
+    12: EntryKind.HELD,
+    13: EntryKind.RELEASED,
+}
+# In events of these kinds, the first line is a reason in anybody's words.
 _GIVEN_REASONS = (EntryKind.HELD, EntryKind.RELEASED, EntryKind.REMOVED)
 _BARE_EVENTS = {0: EntryKind.SUBMITTED, 10: EntryKind.SUSPENDED, 11: EntryKind.RESUMED}
 _EXECUTE, _EVICTED, _TERMINATED, _GRID_SUBMIT, _TRANSFER = 1, 4, 5, 27, 40
@@ -56,20 +61,15 @@ _BOOKKEEPING = re.compile(
     r"\(\d\) |Usr \d|[\d.]+ +- |Partitionable Resources|\S+( \(\w+\))? {2,}:|Code 0 Subcode 0"
     r"|\w+ (address|addr): |Job terminated (by|of) "
 )
-_LAST_DATE = 2**35
 
 
-def success_code(job: Job) -> int:
-    return job.ad.integer("JobSuccessExitCode")
+def entry_of(event: LogEvent, success: int = 0) -> TimelineEntry | None:
+    """The event's entry; None if it makes none, as a new figure for memory does not."""
+    found = _kind_and_detail(event, success)
+    return TimelineEntry(event.time, *found, source="log") if found else None
 
 
-def step_of(event: LogEvent, success: int = 0) -> TimelineEntry | None:
-    """None for an event that is no step, such as a new figure for memory."""
-    told = _told(event, success)
-    return TimelineEntry(event.time, *told, source="log") if told else None
-
-
-def _told(event: LogEvent, success: int) -> tuple[EntryKind, str] | None:
+def _kind_and_detail(event: LogEvent, success: int) -> tuple[EntryKind, str] | None:
     text = "\n".join((event.title, *event.lines))
     if event.code in _BARE_EVENTS:
         return _BARE_EVENTS[event.code], ""
@@ -114,16 +114,16 @@ def _ending(number: int, is_signal: bool, success: int) -> tuple[EntryKind, str]
     return EntryKind.FAILED, f"killed by signal {number}"
 
 
-def steps_in_ad(job: Job) -> list[TimelineEntry]:
-    """An ad keeps only the latest date of each kind."""
+def entries_in_ad(job: Job) -> list[TimelineEntry]:
+    """The entries that the job's ad shows, which keeps only the latest date of each kind."""
     ad = job.ad
     place = _on(ad.string("RemoteHost") or ad.string("LastRemoteHost"))
     matched = ad.integer("LastMatchTime") or ad.integer("JobCurrentStartDate")
     began = ad.integer("JobCurrentStartExecutingDate")
     earlier = {ad.integer("JobStartDate"), ad.integer("JobLastStartDate")}
-    # These mark a claim, so for the latest run they would say the same as `matched`.
+    # A start date marks a claim, so the latest run's would say the same as `matched`.
     earlier = {at for at in earlier if at < min(matched, ad.integer("JobCurrentStartDate"))}
-    steps = [
+    entries = [
         TimelineEntry(ad.integer("QDate"), EntryKind.SUBMITTED),
         *(TimelineEntry(at, EntryKind.MATCHED) for at in earlier),
         TimelineEntry(matched, EntryKind.MATCHED, place.replace("on ", "to ", 1)),
@@ -131,9 +131,9 @@ def steps_in_ad(job: Job) -> list[TimelineEntry]:
         TimelineEntry(ad.integer("LastVacateTime"), EntryKind.EVICTED, ad.string("VacateReason")),
     ]
     if change := last_change(job):
-        steps.append(TimelineEntry(ad.integer("EnteredCurrentStatus"), *change))
-    dated = (step for step in steps if 0 < step.time < _LAST_DATE)
-    return sorted(dated, key=lambda step: step.time)
+        entries.append(TimelineEntry(ad.integer("EnteredCurrentStatus"), *change))
+    dated = (entry for entry in entries if 0 < entry.time < LAST_DATE)
+    return sorted(dated, key=lambda entry: entry.time)
 
 
 def last_change(job: Job) -> tuple[EntryKind, str] | None:
@@ -147,10 +147,9 @@ def last_change(job: Job) -> tuple[EntryKind, str] | None:
             return EntryKind.SUSPENDED, ""
         case JobStatus.IDLE if ad.integer("LastJobStatus") == JobStatus.HELD:
             return EntryKind.RELEASED, ad.string("ReleaseReason")
-        case JobStatus.COMPLETED if ad.flag("ExitBySignal"):
-            return _ending(ad.integer("ExitSignal"), True, success_code(job))
-        case JobStatus.COMPLETED if "ExitCode" in ad:
-            return _ending(ad.integer("ExitCode"), False, success_code(job))
+        case JobStatus.COMPLETED if (is_signal := ad.flag("ExitBySignal")) or "ExitCode" in ad:
+            number = ad.integer("ExitSignal" if is_signal else "ExitCode")
+            return _ending(number, is_signal, ad.integer("JobSuccessExitCode"))
         case JobStatus.COMPLETED:
             return EntryKind.FINISHED, ""
     return None

@@ -155,7 +155,7 @@ class Factory:
 
     @classmethod
     def of(cls, ad: ClassAd, schedd: str = "") -> "Factory":
-        """From the cluster's ad, or from any of its jobs, which inherit it."""
+        """Make a factory from the cluster's ad, or from any of its jobs, which inherit it."""
         return cls(JobId(ad.integer("ClusterId"), _FACTORY_PROC, schedd), ad.without("ProcId"))
 
     @property

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class KnobValue:
-    #: Such as "startd"; "pool" where a source knows only one value for all.
+    #: The kind of daemon, such as "startd"; "pool" where a source knows only one value for all.
     daemon: str
     name: str
-    #: Expanded. None if it is not defined there, or if the daemon did not answer.
+    #: With macros expanded. None if it is not defined there, or if the daemon did not answer.
     value: str | None = None
     #: The file and line that set it, or such as "<Default>".
     source: str = ""
@@ -19,7 +19,7 @@ class KnobValue:
 
 
 def odd_ones(values: Sequence[KnobValue]) -> set[KnobValue]:
-    """Those that differ from most daemons of their kind. Where no value leads, they all do."""
+    """The values that differ from most of their kind of daemon; all, where no value leads."""
     odd = set()
     for daemon in {each.daemon for each in values}:
         peers = [each for each in values if each.daemon == daemon and not each.problem]

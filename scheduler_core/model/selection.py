@@ -15,7 +15,10 @@ def select(
     constraint: Expr | None,
     context: Context,
 ) -> tuple[Chosen, ...]:
-    """Those that pass both tests; None is no test. Raises BudgetExceeded."""
+    """The candidates that `refs` and `constraint` both select; None selects all.
+
+    Raises BudgetExceeded.
+    """
     if refs is not None:
         wanted = set(refs)
         candidates = (each for each in candidates if not wanted.isdisjoint(spellings(each.id)))

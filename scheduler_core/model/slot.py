@@ -80,7 +80,7 @@ class Slot:
         return (self.ad.number(resource) or 0) if total is None else total
 
     def in_use(self, resource: str) -> float:
-        """For a partitionable slot, what its dynamic slots hold."""
+        """How much is claimed; of a partitionable slot, what its dynamic slots hold."""
         if self.is_partitionable:
             return self.total(resource) - (self.ad.number(resource) or 0)
         return self.total(resource) if self.is_claimed else 0
@@ -88,7 +88,7 @@ class Slot:
 
 @dataclass(frozen=True, slots=True)
 class Machine:
-    """One startd, with its slots. One that is switched off has none."""
+    """A startd with its slots, of which it has none while it is switched off."""
 
     name: str
     slots: tuple[Slot, ...]
@@ -109,7 +109,7 @@ class Machine:
 
     @property
     def is_safe_to_reboot(self) -> bool:
-        """It takes no new job, and has none left."""
+        """Whether the machine takes no new job, and has none left."""
         return all(
             slot.state == "Drained" and slot.activity == "Idle" and not slot.in_use("Cpus")
             for slot in self.slots

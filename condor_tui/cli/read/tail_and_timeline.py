@@ -9,7 +9,7 @@ from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output.streams import ExitStatus, print_json, print_note, print_table
 from condor_tui.columns.timeline import TIMELINE_COLUMNS, Stage, stages_of
 from condor_tui.common.safe_text import escape_controls
-from scheduler_core.job_log.job_tracker import Rests, find, is_over, latest
+from scheduler_core.job_log.job_tracker import find, is_over, job_throttle, latest
 from scheduler_core.job_log.tail import FileTail
 from scheduler_core.job_log.timeline import TimelineBuilder
 from scheduler_core.model import Job
@@ -78,11 +78,13 @@ def tail(run: Invocation) -> ExitStatus:
 
 
 def _follow(pool: Pool, job: Job, follower: FileTail, write: "_Writer") -> None:
-    rests, look_seconds, last_problem = Rests(_LEAST_SECONDS_BETWEEN_LOOKS), 0.0, ""
+    throttle, last_problem = job_throttle(_LEAST_SECONDS_BETWEEN_LOOKS), ""
+    throttle.due_in(throttle.shortest)
     while not is_over(job) or follower.unread:
         if not follower.unread:
-            time.sleep(rests.after(look_seconds))
-        began, breaks, is_first = time.monotonic(), follower.breaks, not follower.place
+            time.sleep(throttle.seconds_left)
+        throttle.begin()
+        breaks, is_first = follower.breaks, not follower.place
         job = job if follower.unread else latest(pool, job)
         try:
             news, last_problem = follower.read(job), ""
@@ -98,7 +100,7 @@ def _follow(pool: Pool, job: Job, follower: FileTail, write: "_Writer") -> None:
             last_problem = str(error)
             continue
         finally:
-            look_seconds = time.monotonic() - began
+            throttle.finish()
         if follower.breaks != breaks:
             print_note(f"{follower.place} does not go on from what was printed; here is its end")
         elif is_first and follower.is_cut:

@@ -43,14 +43,14 @@ class Autoclusters:
         return len(self._by_key)
 
     def add(self, job: QueuedJob) -> None:
-        significant = significant_of(job, self._roots)
-        key = (job.account, job.avoids, *significant)
+        signature, own = significant_of(job, self._roots)
+        key = (job.account, job.avoids, signature, own)
         autocluster = self._by_key.get(key)
         if autocluster is None:
             is_nice = job.ad_for(_NICE_KEYS).flag("NiceUser")
             autocluster = self._by_key[key] = Autocluster(key, job.account, is_nice)
             self.fresh[autocluster] = None
-            if not UNSTEADY.isdisjoint(significant.read):
+            if not UNSTEADY.isdisjoint(signature.read):
                 self.unsteady.add(autocluster)
         autocluster.push(job)
         self._note_move(autocluster)

@@ -1,7 +1,6 @@
 """What a match can read of a job. Two jobs that agree on that match alike."""
 
 from collections.abc import Hashable
-from typing import NamedTuple
 
 from scheduler_core.classad import Expr
 from scheduler_core.classad.references import ANYTHING
@@ -10,28 +9,22 @@ from scheduler_core.scheduler.state.jobs import Cluster, QueuedJob
 from scheduler_core.support.caching import bounded_cache
 
 
-class SignificantAttributes(NamedTuple):
-    #: The names that a match may read.
-    read: frozenset[str]
-    #: The texts that the job's cluster has under those names.
-    shared: tuple[str | None, ...]
-    #: The literals that the job has in place of its cluster's.
-    own: Hashable = ()
+def significant_of(job: QueuedJob, roots: frozenset[str]) -> tuple[Signature, Hashable]:
+    """The signature of the job's cluster, and the literals that the job has in place of those.
 
-
-def significant_of(job: QueuedJob, roots: frozenset[str]) -> SignificantAttributes:
-    """The job's signature, without the cost of making its ad. A match begins from `roots`."""
+    Together they are as good as the job's own signature, without the cost of making its ad.
+    """
     usual = _of_cluster(job.cluster, roots, ())
     if ANYTHING not in usual.read and usual.read.isdisjoint(job.own_keys):
-        return SignificantAttributes(*usual)
+        return usual, ()
     own = {name.lower(): value for name, value in job.own().items()} | {"procid": str(job.id.proc)}
     formulas = tuple((key, value) for key, value in own.items() if isinstance(value, Expr))
-    read, shared = _of_cluster(job.cluster, roots, formulas) if formulas else usual
-    if ANYTHING in read:
-        return SignificantAttributes(read, shared, job.id)
+    shared = _of_cluster(job.cluster, roots, formulas) if formulas else usual
+    if ANYTHING in (read := shared.read):
+        return shared, job.id
     # A literal leads to no other name, so `read` holds for it too.
     literals = [(key, text) for key, text in own.items() if key in read and isinstance(text, str)]
-    return SignificantAttributes(read, shared, repr(literals) if literals else ())
+    return shared, repr(literals) if literals else ()
 
 
 @bounded_cache(64)

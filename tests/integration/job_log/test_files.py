@@ -4,17 +4,19 @@ import os
 import pwd
 import shutil
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from condor_tui.cli.read.tail_and_timeline import _follow, _Writer
-from scheduler_core.job_log.job_tracker import Rests
+from scheduler_core.job_log.job_tracker import job_throttle
 from scheduler_core.job_log.tail import KEPT_BYTES, FileTail
 from scheduler_core.model import Listing
 from scheduler_core.pools import Refused, Unreachable
 from scheduler_core.pools.job_file_paths import read_job_file
 from scheduler_core.pools.pool import FilePart, NotWritten, Stream
+from scheduler_core.support.throttle import Throttle
 from scheduler_core.transport.runner import LocalRunner
 from tests.support.file_pool import FilePool, own_job
 from tests.support.memory_pool import job
@@ -137,15 +139,20 @@ def test_following_outlasts_a_sandbox_that_does_not_answer(capsys, monkeypatch):
     pool = FilePool()
     pool.read_file = read_file
     pool.jobs = lambda _: Listing(jobs=(running if answers[1:] else own_job(JobStatus=4),))
-    monkeypatch.setattr(Rests, "after", lambda *_: 0)
+    monkeypatch.setattr(Throttle, "seconds_left", 0)
     _follow(pool, running, FileTail(pool, Stream.OUTPUT), _Writer())
     out, err = capsys.readouterr()
     assert (out, err.count("no answer; trying again")) == ("one\ntwo\n", 1)
 
 
 def test_only_a_pool_that_stays_slow_is_given_a_long_rest():
-    rests = Rests(least=1)
-    assert [rests.after(seconds) for seconds in (10, 0.1, 2, 2, 20, 20)] == [1, 1, 1, 10, 10, 30]
+    now, rests = 0, []
+    throttle = replace(job_throttle(shortest=1), clock=lambda: now)
+    for seconds in (10, 0.125, 2, 2, 20, 20):
+        with throttle.round():
+            now += seconds
+        rests.append(throttle.seconds_left)
+    assert rests == [1, 1, 1, 10, 10, 30]
 
 
 def test_output_goes_on_from_a_sandbox_into_its_file():

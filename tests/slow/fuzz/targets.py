@@ -27,7 +27,7 @@ from scheduler_core.files.pool_toml.file import TomlFileError, load_pool_config
 from scheduler_core.files.submit import Submitter, expand_submit, inspect_submit
 from scheduler_core.files.toml import fields
 from scheduler_core.job_log.event_reader import EventFilter, read_events
-from scheduler_core.job_log.timeline_entries import step_of
+from scheduler_core.job_log.timeline_entries import entry_of
 from scheduler_core.model import Edit, Hold, JobId, JobRef, SetPriority
 from scheduler_core.pools import BadRequest
 from scheduler_core.transport.ssh import config as ssh
@@ -223,7 +223,7 @@ EVENT_LOG = """000 (001.000.000) 2026-01-31 18:00:00 Job submitted from host: <1
 def read_event_log(text, _):
     event_filter, log = EventFilter(JobId(1, 0)), os.fsencode(text)
     events = read_events(event_filter(log[:100]) + event_filter(log[100:]), submitted=1.8e9)
-    if len([step_of(event) for event in events]) < EVENT_LOG.count("..."):
+    if len([entry_of(event) for event in events]) < EVENT_LOG.count("..."):
         raise Refusal
 
 

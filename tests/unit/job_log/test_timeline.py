@@ -51,7 +51,7 @@ def told(folder, log, **attributes):
     ended = {"JobStatus": 4, "EnteredCurrentStatus": SUBMITTED + 1700, "ExitBySignal": True}
     job = own_job(7, 3, QDate=SUBMITTED, UserLog=str(folder / "log"), **ended | attributes)
     timeline = TimelineBuilder(FilePool()).timeline(job)
-    return [(s.time - SUBMITTED, s.kind, s.detail) for s in timeline.steps], timeline.gap
+    return [(s.time - SUBMITTED, s.kind, s.detail) for s in timeline.entries], timeline.gap
 
 
 @pytest.mark.parametrize(
@@ -127,7 +127,7 @@ def test_a_job_may_live_through_a_change_of_summer_time(tmp_path, set_zone, chan
         LastJobStatus=5, EnteredCurrentStatus=change + 9000, UserLog=str(tmp_path / "log"),
     )  # fmt: skip
     timeline = TimelineBuilder(FilePool()).timeline(job)
-    times = [step.time - change for step in timeline.steps]
+    times = [step.time - change for step in timeline.entries]
     # The ad has no date for the hold, so only a log in our zone is sure to place it.
     is_sure = not timeline.gap or pools == ours
     assert times[:2] + times[3:] == [-9000, -600, 9000]
