@@ -15,8 +15,8 @@ from benchmarks.screen import on_screen
 from benchmarks.tui import FEW_JOBS, Bounded, compared, move_about, show_flat_list
 from scheduler_core.condor_cli.schedd import Schedd
 from scheduler_core.condor_cli.tools import Tools
+from scheduler_core.pools.condor.cache.feed_reader import Deadline
 from scheduler_core.pools.condor.cache.job_queue import SMALL_QUEUE, QueueCache
-from scheduler_core.pools.condor.cache.poller import Deadline
 from scheduler_core.transport.runner import LocalRunner
 from tests.support.real_condor import NEVER_RUNS, RealCondor, running_pool
 from tests.support.waiting import wait_until

@@ -7,7 +7,7 @@ from scheduler_core.condor_cli.config_val import knob_definition
 from scheduler_core.condor_cli.tools import Tools
 from scheduler_core.model import KnobValue
 from scheduler_core.model.units import natural_order
-from scheduler_core.pools.condor.cache.poller import at_once
+from scheduler_core.pools.condor.cache.feed_reader import at_once
 from scheduler_core.transport.runner import ToolError
 
 _KINDS = ("collector", "negotiator", "schedd", "master", "startd")

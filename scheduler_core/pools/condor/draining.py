@@ -18,7 +18,7 @@ from scheduler_core.condor_cli.tools import Tools
 from scheduler_core.model import JobRef, Listing, Slot
 from scheduler_core.model.actions import Answer, CancelDrain, Drain, MachineAction, Outcome, Result
 from scheduler_core.model.units import pluralize
-from scheduler_core.pools.condor.cache.poller import at_once
+from scheduler_core.pools.condor.cache.feed_reader import at_once
 from scheduler_core.pools.condor.cache.schedds import names_meant
 from scheduler_core.pools.condor.cache.slots import stopped_startds
 from scheduler_core.pools.condor.job_actions import outcome_of

@@ -27,7 +27,7 @@ from scheduler_core.model import (
 )
 from scheduler_core.model.actions import Ability, Action, JobAction, Outcome, Result, SubmitJobs
 from scheduler_core.pools.condor import draining, userprio
-from scheduler_core.pools.condor.cache.poller import Deadline, at_once
+from scheduler_core.pools.condor.cache.feed_reader import Deadline, at_once
 from scheduler_core.pools.condor.cache.projection import Projection
 from scheduler_core.pools.condor.cache.schedds import ScheddList
 from scheduler_core.pools.condor.cache.snapshots import PoolCache

@@ -76,7 +76,7 @@ def test_a_source_does_not_go_stale_while_a_fresh_snapshot_waits_for_another(
     start_condor, connect, monkeypatch
 ):
     pool = connect(start_condor())
-    monkeypatch.setattr("scheduler_core.pools.condor.cache.poller.STALE_SECONDS", 0)
+    monkeypatch.setattr("scheduler_core.pools.condor.cache.feed_reader.STALE_SECONDS", 0)
     assert failed(pool.snapshot()) == []
     assert failed(pool.snapshot(wait=0)) == ["localhost", "collector"]
 

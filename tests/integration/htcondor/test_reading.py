@@ -8,8 +8,8 @@ from scheduler_core.condor_cli.tools import Tools
 from scheduler_core.model import Edit, Hold, JobId, JobRef, JobStatus
 from scheduler_core.pools import BadRequest, whole_ads
 from scheduler_core.pools.condor import is_configured
+from scheduler_core.pools.condor.cache.feed_reader import Deadline
 from scheduler_core.pools.condor.cache.job_queue import SMALL_QUEUE, QueueCache
-from scheduler_core.pools.condor.cache.poller import Deadline
 from tests.support.real_condor import NEVER_RUNS, SECOND_SCHEDD, SECOND_STARTD, SLEEPER
 from tests.support.waiting import wait_until
 

@@ -5,7 +5,7 @@ from queue import SimpleQueue
 
 import pytest
 
-from scheduler_core.pools.condor.cache.poller import Deadline, FeedReader
+from scheduler_core.pools.condor.cache.feed_reader import Deadline, FeedReader
 from scheduler_core.transport.runner import ToolError
 
 

@@ -9,7 +9,7 @@ from scheduler_core.condor_cli.tools import Denied, Tools
 from scheduler_core.diagnosis.analysis.liveness import Liveness
 from scheduler_core.diagnosis.health.absent_machines import NEWS_SECONDS
 from scheduler_core.model import Slot, Snapshot
-from scheduler_core.pools.condor.cache.poller import FeedReader, Parts, at_once
+from scheduler_core.pools.condor.cache.feed_reader import FeedReader, Parts, at_once
 from scheduler_core.transport.runner import ToolError
 
 _REST_SECONDS = 15

@@ -10,7 +10,7 @@ from scheduler_core.condor_cli.config_val import local_schedd_name
 from scheduler_core.condor_cli.schedd import Schedd
 from scheduler_core.condor_cli.tools import Tools
 from scheduler_core.model import Feed
-from scheduler_core.pools.condor.cache.poller import Deadline, FeedReader
+from scheduler_core.pools.condor.cache.feed_reader import Deadline, FeedReader
 
 COLLECTOR = "collector"
 

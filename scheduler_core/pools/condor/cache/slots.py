@@ -8,7 +8,7 @@ from scheduler_core.condor_cli import central_manager
 from scheduler_core.condor_cli.master import StartdControl, startd_controls
 from scheduler_core.condor_cli.tools import Tools
 from scheduler_core.model import Slot
-from scheduler_core.pools.condor.cache.poller import Parts, at_once
+from scheduler_core.pools.condor.cache.feed_reader import Parts, at_once
 from scheduler_core.transport.runner import ToolError
 
 _SECONDS_FOR_A_LARGE_POOL = 60

@@ -12,12 +12,12 @@ from scheduler_core.condor_cli.schedd import Key, Schedd
 from scheduler_core.condor_cli.tools import Tools
 from scheduler_core.model import Job, JobId, Snapshot
 from scheduler_core.model.snapshot_parts import PARTS
+from scheduler_core.pools.condor.cache.config import ConfigCache
+from scheduler_core.pools.condor.cache.feed_reader import Deadline, FeedReader
 from scheduler_core.pools.condor.cache.job_queue import QueueCache
 from scheduler_core.pools.condor.cache.negotiators_and_absent import NegotiatorAndAbsentAds
-from scheduler_core.pools.condor.cache.poller import Deadline, FeedReader
 from scheduler_core.pools.condor.cache.schedds import COLLECTOR, ScheddList
 from scheduler_core.pools.condor.cache.slots import read_slots
-from scheduler_core.pools.condor.cache.users_and_config import ConfigCache
 
 _SLOTS_REST_SECONDS = 2
 #: The PARTS that one query gives, with the shortest rest in seconds between two queries.

@@ -10,7 +10,7 @@ from scheduler_core.condor_cli.config_val import knob_names, knob_values
 from scheduler_core.condor_cli.schedd import Schedd
 from scheduler_core.condor_cli.tools import Tools
 from scheduler_core.model import Slot
-from scheduler_core.pools.condor.cache.poller import FeedReader, Parts, at_once
+from scheduler_core.pools.condor.cache.feed_reader import FeedReader, Parts, at_once
 from scheduler_core.transport.runner import ToolError
 
 _REST_SECONDS = 300
