@@ -4,9 +4,9 @@ from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-Options = Callable[[ArgumentParser], None]
+Options = Callable[[ArgumentParser], object]
 HISTORY_LIMIT = 1000
 
 
@@ -14,10 +14,12 @@ class Command(NamedTuple):
     #: `module:function`, in this package.
     handler: str
     summary: str
-    #: Shown while it takes long, which may be in a preview or a dry run. Empty for nothing.
+    #: Shown while the command takes long, even in a preview or a dry run. Empty for nothing.
     busy: str
     options: tuple[Options, ...]
     examples: tuple[str, ...]
+    #: The name of the action that `change.actions:act` performs for this command.
+    action: str = ""
 
 
 def _at_least_zero(text: str) -> float:
@@ -34,38 +36,33 @@ def _positive(text: str) -> int:
     raise ArgumentTypeError(f"expected a whole number from 1 up, but found {text!r}")
 
 
-def _flag(*names: str, does: str) -> Options:
-    def add(command: ArgumentParser) -> None:
-        command.add_argument(*names, action="store_true", help=does)
+def _option(*names: str, **settings: Any) -> Options:
+    return lambda command: command.add_argument(*names, **settings)
 
-    return add
+
+def _flag(*names: str, does: str) -> Options:
+    return _option(*names, action="store_true", help=does)
 
 
 def _limit(default: int | None, *aliases: str) -> Options:
-    def add(command: ArgumentParser) -> None:
-        does = "only the first N" + (f"; by default {default:,}" if default else "")
-        names = ("--limit", "-limit", *aliases)
-        command.add_argument(*names, type=_positive, default=default, metavar="N", help=does)
-
-    return add
+    does = "only the first N" + (f"; by default {default:,}" if default else "")
+    names = ("--limit", "-limit", *aliases)
+    return _option(*names, type=_positive, default=default, metavar="N", help=does)
 
 
+_JOB_SHAPE = "[SCHEDD#]CLUSTER[.PROC]"
 _json = _flag("--json", "-json", does="print JSON")
 _yes = _flag("--yes", "-y", does="do not ask")
 _dry_run = _flag("--dry-run", does="only show what it would touch")
-
-
-def _jobs(command: ArgumentParser) -> None:
-    command.add_argument("jobs", nargs="*", metavar="JOB", help="[SCHEDD#]CLUSTER[.PROC]")
-
-
-def _jobs_or_owners(command: ArgumentParser) -> None:
-    does = "only these: [SCHEDD#]CLUSTER[.PROC], or a user's name"
-    command.add_argument("jobs", nargs="*", metavar="JOB|OWNER", help=does)
-
-
-def _constraint(command: ArgumentParser) -> None:
-    command.add_argument("--constraint", "-constraint", metavar="EXPR", help="only where true")
+_job = _option("job", metavar="JOB", help=_JOB_SHAPE)
+_jobs = _option("jobs", nargs="*", metavar="JOB", help=_JOB_SHAPE)
+_jobs_or_owners = _option(
+    "jobs", nargs="*", metavar="JOB|OWNER", help=f"only these: {_JOB_SHAPE}, or a user's name"
+)
+_machines = _option("names", nargs="+", metavar="MACHINE")
+_constraint = _option("--constraint", "-constraint", metavar="EXPR", help="only where true")
+_reason = _option("--reason", "-reason", default="", metavar="TEXT", help="say why")
+_ON_JOBS = (_jobs, _constraint, _dry_run, _yes, _json)
 
 
 def _ad_output(command: ArgumentParser) -> None:
@@ -90,14 +87,6 @@ def _queue(command: ArgumentParser) -> None:
     )
 
 
-def _slots(command: ArgumentParser) -> None:
-    command.add_argument("machines", nargs="*", metavar="MACHINE|SLOT", help="only these")
-
-
-def _job(command: ArgumentParser) -> None:
-    command.add_argument("job", metavar="JOB", help="[SCHEDD#]CLUSTER[.PROC]")
-
-
 def _tail(command: ArgumentParser) -> None:
     add = command.add_argument
     add("--stream", choices=("output", "error", "log"), default="output", help="by default output")
@@ -112,17 +101,9 @@ def _why(command: ArgumentParser) -> None:
     add("--group", action="store_true", help="with --fix: also to the jobs that need the same")
 
 
-def _config(command: ArgumentParser) -> None:
-    command.add_argument("knob", metavar="KNOB", help="such as UPDATE_INTERVAL")
-
-
 def _what_if(command: ArgumentParser) -> None:
     does = "START, Requirements, SYSTEM_PERIODIC_*, job.NAME or slot.NAME"
     command.add_argument("--set", action="append", required=True, metavar="NAME=EXPR", help=does)
-
-
-def _lint(command: ArgumentParser) -> None:
-    command.add_argument("files", nargs="+", metavar="FILE")
 
 
 def _eval(command: ArgumentParser) -> None:
@@ -137,24 +118,20 @@ def _eval(command: ArgumentParser) -> None:
     add("--batch", action="store_true", help='answer JSON lines {"expr", "my", "target"} on stdin')
 
 
-def _reason(command: ArgumentParser) -> None:
-    command.add_argument("--reason", "-reason", default="", metavar="TEXT", help="say why")
-
-
 def _prio(command: ArgumentParser) -> None:
-    command.add_argument("--set", type=int, required=True, metavar="N", help="higher runs first")
+    does = "higher runs first"
+    command.add_argument("--set", dest="priority", type=int, required=True, metavar="N", help=does)
 
 
 def _edit(command: ArgumentParser) -> None:
     command.add_argument("jobs", nargs=1, metavar="JOB")
-    command.add_argument("name", metavar="NAME")
+    command.add_argument("attribute", metavar="NAME")
     command.add_argument("expr", metavar="EXPR", help="a string needs its quotes: '\"text\"'")
     command.set_defaults(constraint=None)
 
 
 def _drain(command: ArgumentParser) -> None:
     add = command.add_argument
-    add("machines", nargs="+", metavar="MACHINE")
     add("--cancel", action="store_true", help="take jobs again")
     add("--evict", action="store_true", help="do not let running jobs finish")
     add("--yes", "-y", action="store_true", help=SUPPRESS)
@@ -165,14 +142,6 @@ def _submit(command: ArgumentParser) -> None:
     add("file", metavar="FILE")
     add("macros", nargs="*", metavar="NAME=VALUE")
     add("--dry-run", action="store_true", help="print the jobs' ads, and submit nothing")
-
-
-def _wait(command: ArgumentParser) -> None:
-    command.add_argument("--timeout", type=_at_least_zero, metavar="SECONDS", help="then give up")
-
-
-def _snapshot(command: ArgumentParser) -> None:
-    command.add_argument("folder", type=Path, metavar="DIR")
 
 
 def _audit(command: ArgumentParser) -> None:
@@ -189,12 +158,6 @@ def _profile(command: ArgumentParser) -> None:
     add("--theme", metavar="NAME", default=SUPPRESS, help="with save: its colours")
 
 
-def _completion(command: ArgumentParser) -> None:
-    command.add_argument("shell", choices=("bash", "zsh", "fish", "tcsh"))
-
-
-_ACTION = (_jobs, _constraint, _dry_run, _yes, _json)
-
 COMMANDS = {
     "queue": Command(
         "read.jobs_and_slots:queue", "list the jobs in the queue", "Reading the queue",
@@ -207,7 +170,8 @@ COMMANDS = {
     ),
     "slots": Command(
         "read.jobs_and_slots:slots", "list the slots", "Reading the slots",
-        (_slots, _constraint, _limit(None), _ad_output, _json),
+        (_option("machines", nargs="*", metavar="MACHINE|SLOT", help="only these"),
+         _constraint, _limit(None), _ad_output, _json),
         ("slots node7", "slots -constraint 'GPUs > 0' -af:h Name State GPUs"),
     ),
     "holds": Command(
@@ -253,7 +217,7 @@ COMMANDS = {
     ),
     "config": Command(
         "read.config:config", "show a knob as each daemon has it", "Asking the daemons",
-        (_config, _json),
+        (_option("knob", metavar="KNOB", help="such as UPDATE_INTERVAL"), _json),
         ("config UPDATE_INTERVAL",),
     ),
     "what-if": Command(
@@ -266,7 +230,7 @@ COMMANDS = {
     ),
     "lint": Command(
         "read.doctor_and_lint:lint", "check submit files and condor_config files", "Checking",
-        (_lint, _json),
+        (_option("files", nargs="+", metavar="FILE"), _json),
         ("lint job.sub", "lint /etc/condor/condor_config /etc/condor/config.d/*"),
     ),
     "eval": Command(
@@ -279,39 +243,46 @@ COMMANDS = {
         ),
     ),
     "hold": Command(
-        "change.actions:hold", "put jobs on hold", "Working",
-        (*_ACTION, _reason),
+        "change.actions:act", "put jobs on hold", "Working",
+        (*_ON_JOBS, _reason),
         ("hold 1234", "hold --constraint 'Owner == \"bob\"' --reason 'disk is full'"),
+        action="hold",
     ),
     "release": Command(
-        "change.actions:release", "release held jobs", "Working",
-        (*_ACTION, _reason),
+        "change.actions:act", "release held jobs", "Working",
+        (*_ON_JOBS, _reason),
         ("release 1234.0 1234.1", "release --constraint 'HoldReasonCode == 13' --yes"),
+        action="release",
     ),
     "rm": Command(
-        "change.actions:remove", "remove jobs", "Working",
-        (*_ACTION, _reason),
+        "change.actions:act", "remove jobs", "Working",
+        (*_ON_JOBS, _reason),
         ("rm 1234.0", "rm --constraint 'NumJobStarts > 10' --dry-run"),
+        action="remove",
     ),
     "vacate": Command(
-        "change.actions:vacate", "take running jobs off their slots", "Working",
-        (*_ACTION, _reason, _flag("--fast", does="kill at once")),
+        "change.actions:act", "take running jobs off their slots", "Working",
+        (*_ON_JOBS, _reason, _flag("--fast", does="kill at once")),
         ("vacate 1234.0", "vacate --constraint 'RemoteHost == \"slot1@node7\"' --fast"),
+        action="vacate",
     ),
     "prio": Command(
-        "change.actions:prio", "set the order of jobs among their owner's", "Working",
-        (_prio, *_ACTION),
+        "change.actions:act", "set the order of jobs among their owner's", "Working",
+        (_prio, *_ON_JOBS),
         ("prio 1234 --set 10",),
+        action="priority",
     ),
     "edit": Command(
         "change.actions:edit", "set an attribute of a job", "Working",
         (_edit, _dry_run, _yes, _json),
         ("edit 1234 RequestMemory 4096", "edit 1234.0 JobBatchName '\"nightly\"'"),
+        action="edit",
     ),
     "drain": Command(
         "change.actions:drain", "stop machines from taking new jobs", "Asking the machines",
-        (_drain, _json),
+        (_machines, _drain, _json),
         ("drain node7 node8", "drain node7 --cancel"),
+        action="drain",
     ),
     "submit": Command(
         "change.actions:submit", "submit the jobs of a submit file", "Working",
@@ -319,18 +290,19 @@ COMMANDS = {
         ("submit job.sub", "submit job.sub request_memory=4GB --dry-run"),
     ),
     "reschedule": Command(
-        "change.actions:reschedule", "ask for matchmaking now", "Asking",
+        "change.actions:act", "ask for matchmaking now", "Asking",
         (_json,),
         ("reschedule",),
+        action="reschedule",
     ),
     "wait": Command(
         "read.wait:wait", "wait until jobs have finished", "Waiting",
-        (_jobs, _wait),
+        (_jobs, _option("--timeout", type=_at_least_zero, metavar="SECONDS", help="then give up")),
         ("wait", "wait 1234 --timeout 3600"),
     ),
     "snapshot": Command(
         "change.snapshot_and_stop:snapshot", "save the pool as a dump", "Saving the pool",
-        (_snapshot,),
+        (_option("folder", type=Path, metavar="DIR"),),
         ("--ssh admin@head snapshot last-night", "--snapshot last-night why"),
     ),
     "stop": Command(
@@ -350,7 +322,7 @@ COMMANDS = {
     ),
     "completion": Command(
         "program.completion:completion", "print a shell's completion script", "",
-        (_completion,),
+        (_option("shell", choices=("bash", "zsh", "fish", "tcsh")),),
         (
             "completion bash > ~/.local/share/bash-completion/completions/condor-tui",
             "completion zsh > ~/.zfunc/_condor-tui",

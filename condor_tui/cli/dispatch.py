@@ -5,8 +5,9 @@ from argparse import Namespace
 from collections.abc import Callable
 from contextlib import ExitStack
 from importlib import import_module
+from typing import Any
 
-from condor_tui.cli.command_table import COMMANDS
+from condor_tui.cli.command_table import COMMANDS, Command
 from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output.progress import busy_status
 from condor_tui.cli.output.streams import ExitStatus, print_note
@@ -43,12 +44,14 @@ def _dispatch(run: Invocation) -> int:
     if run.args.command is None:
         return _tui(run)
     command = COMMANDS[run.args.command]
-    module, _, name = command.handler.partition(":")
-    handler: Callable[[Invocation], ExitStatus] = getattr(
-        import_module(f".{module}", __package__), name
-    )
+    handler: Callable[[Invocation], ExitStatus] = load_handler(command)
     with busy_status(command.busy):
         return handler(run)
+
+
+def load_handler(command: Command) -> Any:
+    module, _, name = command.handler.partition(":")
+    return getattr(import_module(f".{module}", __package__), name)
 
 
 def _daemon(run: Invocation) -> int:

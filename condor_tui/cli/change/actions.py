@@ -1,10 +1,12 @@
-"""The commands that act on jobs and machines, and submit."""
+"""The commands that perform an action."""
 
 import re
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
+from typing import assert_never
 
+from condor_tui.cli.command_table import COMMANDS
 from condor_tui.cli.confirm import ask_to_proceed, named_pool, report_results
 from condor_tui.cli.invocation import Invocation, assignments
 from condor_tui.cli.output.ads import print_ads
@@ -13,21 +15,8 @@ from condor_tui.cli.output.streams import ExitStatus, print_line, print_note
 from condor_tui.common.parse_input import parse_typed
 from condor_tui.common.paths import default_state_dir
 from condor_tui.settings.source_spec import EmbeddedSource
-from scheduler_core.model import (
-    Ability,
-    CancelDrain,
-    Drain,
-    Edit,
-    Hold,
-    JobAction,
-    JobId,
-    Outcome,
-    Release,
-    Remove,
-    Result,
-    SetPriority,
-    Vacate,
-)
+from scheduler_core.model import JobAction, JobId, Outcome, Result, actions
+from scheduler_core.model.actions import Action, TargetKind
 from scheduler_core.model.units import pluralize
 from scheduler_core.pools import BadRequest, Plan, Pool, carry_out, make_plan
 from scheduler_core.pools.pool import refusal
@@ -37,40 +26,46 @@ _IDS_SHOWN = 20
 _JOB_NUMBERS = re.compile(r"(?=.*[1-9])[-+.\d\s()|&]+")
 
 
-def hold(run: Invocation) -> ExitStatus:
-    return _act(run, Hold(run.args.reason), "hold")
-
-
-def release(run: Invocation) -> ExitStatus:
-    return _act(run, Release(run.args.reason), "release")
-
-
-def remove(run: Invocation) -> ExitStatus:
-    return _act(run, Remove(run.args.reason), "remove")
-
-
-def vacate(run: Invocation) -> ExitStatus:
-    return _act(run, Vacate(fast=run.args.fast), "vacate")
+def act(run: Invocation) -> ExitStatus:
+    """Perform the command's `action`, whose fields come from the options of the same names."""
+    kind = actions.ACTIONS[COMMANDS[run.args.command].action]
+    given = {each.name: vars(run.args)[each.name] for each in fields(kind) if each.name in run.args}
+    try:
+        action = kind(**given)
+    except ValueError as error:
+        raise BadRequest(str(error)) from None
+    return _perform(run, action)
 
 
 def edit(run: Invocation) -> ExitStatus:
-    expr = parse_typed(run.args.expr)
-    try:
-        action = Edit(run.args.name, expr)
-    except ValueError as error:
-        raise BadRequest(str(error)) from None
-    return _act(run, action, f"set {action.attribute} = {expr} on")
+    run.args.expr = parse_typed(run.args.expr)
+    return act(run)
 
 
-def prio(run: Invocation) -> ExitStatus:
-    try:
-        action = SetPriority(run.args.set)
-    except ValueError as error:
-        raise BadRequest(str(error)) from None
-    return _act(run, action, f"give priority {action.priority} to")
+def drain(run: Invocation) -> ExitStatus:
+    if run.args.cancel and run.args.evict:
+        raise BadRequest("--cancel and --evict do not go together")
+    return _perform(run, actions.CancelDrain()) if run.args.cancel else act(run)
 
 
-def _act(run: Invocation, action: JobAction, verb: str) -> ExitStatus:
+def _perform(run: Invocation, action: Action) -> ExitStatus:
+    match action.target:
+        case TargetKind.JOB:
+            assert isinstance(action, JobAction)
+            return _act_on_jobs(run, action)
+        case TargetKind.MACHINE | TargetKind.USER:
+            names = run.args.names
+        case TargetKind.SCHEDD | TargetKind.POOL:
+            names = [run.pool.info.name]
+        case _:
+            assert_never(action.target)
+    pool = named_pool(run)
+    is_offered = action.ability in pool.info.abilities
+    results = pool.perform(action, names) if is_offered else _refused(pool, action, names)
+    return report_results(run, results, action.target)
+
+
+def _act_on_jobs(run: Invocation, action: JobAction) -> ExitStatus:
     refs, constraint = run.refs, run.constraint
     if (refs is None) == (constraint is None):
         raise BadRequest("name the jobs, or give --constraint, but not both")
@@ -82,19 +77,20 @@ def _act(run: Invocation, action: JobAction, verb: str) -> ExitStatus:
     pool = named_pool(run)
     plan = make_plan(pool, action, refs, constraint)
     if constraint is not None:
-        plan = _without_misfits(plan)
+        plan = _without_wrong_state(plan)
     is_wider_than_named = constraint is not None or bool(plan.dag_nodes)
     if is_wider_than_named or run.args.dry_run:
-        _preview(plan, verb)
+        _preview(plan)
     for line in plan.notes:
         print_note(line)
 
     targets = [*(factory.id for factory in plan.factories), *(job.id for job in plan.jobs)]
     if run.args.dry_run:
-        dry = [Result(each, Outcome.UNCHANGED, f"dry run: would {verb} it") for each in targets]
+        message = f"dry run: would {action.verb()} it"
+        dry = [Result(each, Outcome.UNCHANGED, message) for each in targets]
         status = report_results(run, [*plan.skipped, *dry])
     elif action.ability not in pool.info.abilities:
-        report_results(run, [*plan.skipped, *_refused(pool, action.ability, targets)])
+        report_results(run, [*plan.skipped, *_refused(pool, action, targets)])
         status = ExitStatus.FAILED
     elif (
         targets
@@ -108,23 +104,23 @@ def _act(run: Invocation, action: JobAction, verb: str) -> ExitStatus:
     return ExitStatus.UNREACHABLE if plan.is_partial else status
 
 
-def _refused(pool: Pool, ability: Ability, subjects: Iterable[JobId | str]) -> list[Result]:
-    reason = str(refusal(pool.info, ability))
+def _refused(pool: Pool, action: Action, subjects: Iterable[JobId | str]) -> list[Result]:
+    reason = str(refusal(pool.info, action.ability))
     print_note(f"condor-tui: {reason}")
     return [Result(each, Outcome.DENIED, reason) for each in subjects]
 
 
-def _without_misfits(plan: Plan) -> Plan:
+def _without_wrong_state(plan: Plan) -> Plan:
     """As in HTCondor, a constraint means those of its jobs that the action can apply to."""
     kept = tuple(result for result in plan.skipped if result.outcome is not Outcome.WRONG_STATE)
-    if misfits := len(plan.skipped) - len(kept):
-        print_note(f"Leaving out {pluralize(misfits, 'matching job')} in no state for this.")
+    if left_out := len(plan.skipped) - len(kept):
+        print_note(f"Leaving out {pluralize(left_out, 'matching job')} in no state for this.")
     return replace(plan, skipped=kept)
 
 
-def _preview(plan: Plan, verb: str) -> None:
+def _preview(plan: Plan) -> None:
     nodes = f", of which {len(plan.dag_nodes):,} go with their DAG" if plan.dag_nodes else ""
-    print_note(f"This would {verb} {pluralize(len(plan.jobs), 'job')}{nodes}.")
+    print_note(f"This would {plan.action.verb()} {pluralize(len(plan.jobs), 'job')}{nodes}.")
     for owner, count in plan.jobs_by_owner:
         ids = [str(job.id) for job in plan.jobs if job.owner == owner]
         more = " ..." if len(ids) > _IDS_SHOWN else ""
@@ -132,23 +128,6 @@ def _preview(plan: Plan, verb: str) -> None:
     for factory in plan.factories:
         unmade = f"{pluralize(factory.unmade, 'job')} not yet made"
         print_note(f"  and factory {factory.id} of {factory.ad.string('Owner')}, with {unmade}")
-
-
-def drain(run: Invocation) -> ExitStatus:
-    if run.args.cancel and run.args.evict:
-        raise BadRequest("--cancel and --evict do not go together")
-    action = CancelDrain() if run.args.cancel else Drain(evict=run.args.evict)
-    pool, machines = named_pool(run), run.args.machines
-    if action.ability not in pool.info.abilities:
-        return report_results(run, _refused(pool, action.ability, machines), "machine")
-    return report_results(run, pool.act_on_machines(action, machines), "machine")
-
-
-def reschedule(run: Invocation) -> ExitStatus:
-    pool = named_pool(run)
-    if Ability.RESCHEDULE not in pool.info.abilities:
-        return report_results(run, _refused(pool, Ability.RESCHEDULE, [pool.info.name]), "schedd")
-    return report_results(run, pool.reschedule(), "schedd")
 
 
 def submit(run: Invocation) -> ExitStatus:
