@@ -4,8 +4,8 @@ from math import ceil
 
 from scheduler_core.classad import Expr
 from scheduler_core.diagnosis.analysis.clause_failure import Edits
+from scheduler_core.diagnosis.analysis.evaluation import system_policy
 from scheduler_core.diagnosis.analysis.hold_categories import request_of_run
-from scheduler_core.diagnosis.analysis.job_only_eval import system_policy
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.analysis.resource_usage import peak_use
 from scheduler_core.diagnosis.findings import Cause, Evidence, Fix

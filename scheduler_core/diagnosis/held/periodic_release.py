@@ -2,7 +2,7 @@
 
 from scheduler_core.classad import UNDEFINED, BudgetExceeded, ClassAd, Context, Expr, holds, trace
 from scheduler_core.diagnosis.analysis.clock import first_moment
-from scheduler_core.diagnosis.analysis.job_only_eval import (
+from scheduler_core.diagnosis.analysis.evaluation import (
     job_facts,
     system_policy,
     undefined_names,

@@ -14,7 +14,7 @@ from scheduler_core.classad import (
     trace,
 )
 from scheduler_core.classad.syntax.strings import old_to_new
-from scheduler_core.diagnosis.analysis.job_only_eval import (
+from scheduler_core.diagnosis.analysis.evaluation import (
     job_facts,
     system_policy,
     undefined_names,
