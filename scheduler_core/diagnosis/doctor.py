@@ -3,20 +3,23 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import cast
 
 from scheduler_core.diagnosis.analysis.hold_categories import HoldCause, hold_cause
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
-from scheduler_core.diagnosis.findings import Cause, Finding, Severity, Verdict
+from scheduler_core.diagnosis.findings import Cause, Finding, Rule, Severity, Verdict
 from scheduler_core.diagnosis.health.absent_machines import vanished_machines
 from scheduler_core.diagnosis.health.black_holes import black_holes
-from scheduler_core.diagnosis.health.grid_resources import troubled_resources
+from scheduler_core.diagnosis.health.grid_resources import failing_resources
 from scheduler_core.diagnosis.health.negotiation import negotiation_findings, silent_negotiators
-from scheduler_core.diagnosis.health.owner_state import owner_cause, stuck_children
+from scheduler_core.diagnosis.health.owner_state import OWNER_STATE, owner_cause, stuck_children
 from scheduler_core.diagnosis.health.schedds import saturated_schedds
 from scheduler_core.diagnosis.health.timers import timer_findings
 from scheduler_core.diagnosis.health.unread_feeds import unread
 from scheduler_core.diagnosis.health.unused_resources import waste_findings
+from scheduler_core.diagnosis.held.periodic_release import RELEASE_DUE
 from scheduler_core.diagnosis.held.why_held import why_held
+from scheduler_core.diagnosis.idle.why_idle import NO_SLOTS
 from scheduler_core.diagnosis.lint_in_pool import job_findings, slot_findings
 from scheduler_core.diagnosis.why import why_job, why_queue
 from scheduler_core.diagnosis.why_running import why_running
@@ -28,44 +31,37 @@ from scheduler_core.policy.hold_codes import DELIBERATE_HOLDS
 from scheduler_core.support.cancel import cancellable
 
 _FIXES_TRIED = 40
-_SEVERITIES = (Severity.ERROR, Severity.WARNING, Severity.INFO)
-_HEALTH = (
-    negotiation_findings,
-    silent_negotiators,
-    saturated_schedds,
-    vanished_machines,
-    black_holes,
-    timer_findings,
-    troubled_resources,
-)
 
 
 def doctor(analysis: PoolAnalysis) -> list[Finding]:
     """The snapshot's jobs must be whole. A fix with edits is for the finding's first subject."""
     checks = (
-        _hopeless,
-        _without_slots,
-        _held,
-        _silent,
-        _unwell,
-        _parked,
-        _stranded,
+        _unrunnable_jobs,
+        _jobs_without_slots,
+        _held_jobs,
+        _silent_machines,
+        _stuck_runs,
+        _owner_state_slots,
+        _stranded_slots,
         waste_findings,
-        *_HEALTH,
+        negotiation_findings,
+        silent_negotiators,
+        saturated_schedds,
+        vanished_machines,
+        black_holes,
+        timer_findings,
+        failing_resources,
     )
     findings = [finding for check in checks for finding in check(analysis)]
     findings += _linted(analysis, findings)
-    findings.sort(
-        key=lambda each: (
-            each.severity is Severity.INFO,
-            -each.jobs - each.cores,
-            _SEVERITIES.index(each.severity),
-        )
-    )
-    return [*unread(analysis.snapshot)] + [
-        _with_fix(analysis, each) if rank < _FIXES_TRIED else each
-        for rank, each in enumerate(findings)
-    ]
+    findings.sort(key=_rank)
+    findings[:_FIXES_TRIED] = [_with_fix(analysis, each) for each in findings[:_FIXES_TRIED]]
+    return [*unread(analysis.snapshot), *findings]
+
+
+def _rank(finding: Finding) -> tuple[bool, float, int]:
+    severity = finding.severity
+    return severity is Severity.INFO, -finding.jobs - finding.cores, list(Severity).index(severity)
 
 
 def _with_fix(analysis: PoolAnalysis, finding: Finding) -> Finding:
@@ -78,13 +74,15 @@ def _with_fix(analysis: PoolAnalysis, finding: Finding) -> Finding:
     return replace(finding, fix=next(fixes, None))
 
 
-def _about_jobs(jobs: Sequence[Job], cause: Cause, severity: Severity, what: str) -> Finding:
+def _about_jobs(
+    jobs: Sequence[Job], cause: Cause, what: str, severity: Severity | None = None
+) -> Finding:
     owners = join_names(dict.fromkeys(job.owner for job in cancellable(jobs)), 2)
     who = f"Job {jobs[0].id}" if len(jobs) == 1 else f"{len(jobs):,} jobs"
     return Finding(
-        rule=cause.rule,
-        severity=severity,
-        headline=f"{who} of {owners} {what}: {cause.summary.rstrip('.')}.",
+        cause.rule,
+        f"{who} of {owners} {what}: {cause.phrase}.",
+        severity=severity or cast(Rule, cause.rule).severity,
         subjects=tuple(str(job.id) for job in cancellable(jobs)),
         attributes=cause.attributes,
         clauses=cause.clauses,
@@ -93,55 +91,46 @@ def _about_jobs(jobs: Sequence[Job], cause: Cause, severity: Severity, what: str
     )
 
 
-def _hopeless(analysis: PoolAnalysis) -> Iterator[Finding]:
+def _unrunnable_jobs(analysis: PoolAnalysis) -> Iterator[Finding]:
     by_cause: dict[str, tuple[Cause, list[Job]]] = {}
     for group in why_queue(analysis):
-        cause = group.diagnosis.causes[0]
-        if group.diagnosis.verdict is Verdict.NEVER:
-            by_cause.setdefault(cause.summary, (cause, []))[1].extend(group.jobs)
+        if group.verdict is Verdict.NEVER:
+            cause = group.causes[0]
+            by_cause.setdefault(cause.phrase, (cause, []))[1].extend(group.jobs)
     for cause, jobs in by_cause.values():
-        yield _about_jobs(jobs, cause, Severity.ERROR, "can never run")
+        yield _about_jobs(jobs, cause, "can never run", Severity.ERROR)
 
 
-def _without_slots(analysis: PoolAnalysis) -> Iterator[Finding]:
-    if analysis.parent_slots or analysis.snapshot.failures:
-        return
-    groups = [each for each in why_queue(analysis) if each.diagnosis.causes[0].rule == "no-slots"]
-    if jobs := [job for group in groups for job in group.jobs]:
-        cause = replace(groups[0].diagnosis.causes[0], summary="the pool shows no slots at all")
-        yield _about_jobs(jobs, cause, Severity.WARNING, "cannot be judged")
+def _jobs_without_slots(analysis: PoolAnalysis) -> Iterator[Finding]:
+    groups = (each for each in why_queue(analysis) if each.causes[0].rule is NO_SLOTS)
+    jobs = [job for group in groups for job in group.jobs]
+    if jobs and not analysis.snapshot.failures:
+        yield _about_jobs(
+            jobs, Cause(NO_SLOTS, "the pool shows no slots at all"), "cannot be judged"
+        )
 
 
-def _held(analysis: PoolAnalysis) -> Iterator[Finding]:
+def _held_jobs(analysis: PoolAnalysis) -> Iterator[Finding]:
     groups: dict[tuple[HoldCause, object], list[Job]] = defaultdict(list)
     for job in cancellable(analysis.snapshot.jobs):
-        if (
-            job.status is JobStatus.HELD
-            and job.ad.integer("HoldReasonCode") not in DELIBERATE_HOLDS
-        ):
+        is_held = job.status is JobStatus.HELD
+        if is_held and job.ad.integer("HoldReasonCode") not in DELIBERATE_HOLDS:
             groups[hold_cause(job), job.ad.get("PeriodicRelease")].append(job)
     for jobs in cancellable(groups.values(), 1):
-        causes = why_held(analysis, jobs[0])
-        is_passing = any(cause.rule == "release-due" for cause in causes)
-        is_slip = causes[0].rule in ("release-undefined", "policy-undefined", "policy-slip")
-        severity = Severity.INFO if is_passing else Severity.ERROR if is_slip else Severity.WARNING
+        cause = why_held(analysis, jobs[0])[0]
+        will_pass = cause.release and cause.release.rule is RELEASE_DUE
         held = "is held" if len(jobs) == 1 else f"are held, like {jobs[0].id}"
-        yield _about_jobs(jobs, causes[0], severity, held)
+        yield _about_jobs(jobs, cause, held, Severity.INFO if will_pass else None)
 
 
-def _silent(analysis: PoolAnalysis) -> Iterator[Finding]:
+def _silent_machines(analysis: PoolAnalysis) -> Iterator[Finding]:
     for machine in analysis.snapshot.machines:
         if machine.name in analysis.liveness.silent:
             cause = silent_cause(analysis, machine.name)
-            jobs = [
-                analysis.running[slot.name]
-                for slot in machine.slots
-                if slot.name in analysis.running
-            ]
+            jobs = [job for slot in machine.slots if (job := analysis.running.get(slot.name))]
             yield Finding(
-                rule=cause.rule,
-                severity=Severity.ERROR,
-                headline=f"{cause.summary}.",
+                cause.rule,
+                f"{cause.phrase}.",
                 subjects=(*(str(job.id) for job in jobs), machine.name),
                 attributes=cause.attributes,
                 jobs=len(jobs),
@@ -149,25 +138,26 @@ def _silent(analysis: PoolAnalysis) -> Iterator[Finding]:
             )
 
 
-def _unwell(analysis: PoolAnalysis) -> Iterator[Finding]:
+def _stuck_runs(analysis: PoolAnalysis) -> Iterator[Finding]:
+    """The warnings about running jobs. An error is a machine's, and is reported for the machine."""
     groups: dict[str, tuple[Cause, list[Job]]] = {}
     for job in cancellable(analysis.snapshot.jobs, 5):
         if job.status.is_on_a_slot:
             for cause in why_running(analysis, job, with_fixes=False)[1]:
-                if cause.rule in ("hung", "overtime"):
+                if cast(Rule, cause.rule).severity is Severity.WARNING:
                     groups.setdefault(cause.rule, (cause, []))[1].append(job)
     for cause, jobs in groups.values():
         needs = "needs a look" if len(jobs) == 1 else f"need a look, like {jobs[0].id}"
-        yield _about_jobs(jobs, cause, Severity.WARNING, needs)
+        yield _about_jobs(jobs, cause, needs)
 
 
 def _about_slots(
     slots: Sequence[Slot], cause: Cause, severity: Severity, headline: str, cores: float
 ) -> Finding:
     return Finding(
-        rule=cause.rule,
+        cause.rule,
+        headline,
         severity=severity,
-        headline=headline,
         subjects=tuple(slot.name for slot in slots),
         fix=cause.fix,
         attributes=cause.attributes,
@@ -176,26 +166,26 @@ def _about_slots(
     )
 
 
-def _parked(analysis: PoolAnalysis) -> Iterator[Finding]:
-    """Slots in Owner through a slip. One whose owner is at the keyboard is no problem."""
+def _owner_state_slots(analysis: PoolAnalysis) -> Iterator[Finding]:
+    """Slots that are in Owner by mistake, and not because somebody is at the keyboard."""
     groups: dict[tuple[str, ...], tuple[Cause, list[Slot]]] = {}
     for slot in cancellable(analysis.slots_in(analysis.parent_slots), 10):
         if slot.state == "Owner" or stuck_children(analysis, slot):
             cause = owner_cause(analysis, slot)
-            if cause.rule != "owner-state":
+            if cause.rule is not OWNER_STATE:
                 groups.setdefault((cause.rule, *cause.clauses), (cause, []))[1].append(slot)
     for cause, slots in groups.values():
         cores = sum(
             child.total("Cpus") for slot in slots for child in stuck_children(analysis, slot)
         )
         who = join_names((slot.name for slot in slots), 1)
-        headline = f"{cause.summary}." if cores and len(slots) == 1 else f"{who}: {cause.summary}."
+        headline = f"{cause.phrase}." if cores and len(slots) == 1 else f"{who}: {cause.phrase}."
         yield _about_slots(
             slots, cause, Severity.ERROR if cores else Severity.WARNING, headline, cores
         )
 
 
-def _stranded(analysis: PoolAnalysis) -> Iterator[Finding]:
+def _stranded_slots(analysis: PoolAnalysis) -> Iterator[Finding]:
     groups: dict[tuple[str, ...], tuple[Cause, list[Slot]]] = {}
     for slot in cancellable(analysis.slots_in(analysis.parent_slots & ~analysis.unavailable), 5):
         for cause in stranded(analysis, slot):
@@ -234,9 +224,8 @@ def _linted(analysis: PoolAnalysis, known: Iterable[Finding]) -> list[Finding]:
     groups: dict[tuple[str, str, bool], tuple[Finding, list[str]]] = {}
     for subject, is_job, finding in cancellable(found):
         if not any((subject, name.lower()) in told for name in finding.attributes):
-            groups.setdefault((finding.rule, finding.headline, is_job), (finding, []))[1].append(
-                subject
-            )
+            key = (finding.rule, finding.headline, is_job)
+            groups.setdefault(key, (finding, []))[1].append(subject)
     return [
         replace(
             finding,

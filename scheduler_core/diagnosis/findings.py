@@ -1,19 +1,18 @@
 """What a diagnosis gives: rules, verdicts, causes, findings and fixes."""
 
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from enum import StrEnum
-from typing import ClassVar, Self, cast
+from typing import ClassVar, NamedTuple, Self, cast
 
 from scheduler_core.classad import Expr
+from scheduler_core.diagnosis.wording import MAX_HEADLINE, ROOM, first_fitting, join_names
+from scheduler_core.diagnosis.wording import shortened as shortened
 from scheduler_core.matching import Side
+from scheduler_core.model import Job, JobId
 
-MAX_HEADLINE = 200
-
-
-def shortened(text: str, limit: int) -> str:
-    """`text` on one line of at most `limit` characters."""
-    line = " ".join(text.split())
-    return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
+# Lint's headlines are sentences. These first words are not names, so they lose their capital.
+_ORDINARY_WORDS = ("The", "A", "An", "In", "This", "With", "No")
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +48,7 @@ class Rule(str):
 
     id: str
     severity: Severity
-    #: The last cell of the rule's row in the docs, which a test holds to this text.
+    #: The start of the last cell of the rule's row in the docs. A test compares the two.
     doc: str
     _: KW_ONLY
     #: The attributes of an idle job that the rule reads by name. Jobs that differ in any of them
@@ -66,18 +65,25 @@ class Rule(str):
     def __post_init__(self) -> None:
         self.declared.append(self)
 
+    def with_id(self, id: str) -> "Rule":
+        """The same rule under an id that comes from the pool, and so cannot be declared."""
+        renamed = Rule.__new__(Rule, id)
+        vars(renamed).update(vars(self), id=id)
+        return renamed
+
 
 _OF_THE_RULE = cast(Severity, None)
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@dataclass(frozen=True, slots=True)
 class Finding:
     """One result of `lint` or `doctor`."""
 
     rule: Rule | str
+    headline: str
+    _: KW_ONLY
     #: Given only where the case is graver or milder than its rule.
     severity: Severity = _OF_THE_RULE
-    headline: str
     #: Job ids, slot or machine names, or the settings of a file.
     subjects: tuple[str, ...] = ()
     fix: Fix | None = None
@@ -115,26 +121,111 @@ class Evidence:
     side: Side
     #: The name of the slot to evaluate against.
     slot: str | None = None
+    #: Whether to evaluate the job as it was at the moment of its hold.
+    is_as_when_held: bool = False
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+class Premise(StrEnum):
+    """The setting of a cause that does not explain the verdict itself."""
+
+    IF_RELEASED = "released, it could not run:"
+    IF_HANDED_OFF = "as it stands, the real pool could not run it:"
+    MATCHES = "it matches, but"
+    RUNS = "it runs, but"
+
+
+class Outlook(StrEnum):
+    """What will become of an idle job."""
+
+    NEXT_CYCLE = "and should start at the next negotiation"
+    LATE_CYCLE = "but negotiation is late"
+    MISSES_START = "so it will miss its start time"
+    SKIPS_TICKS = "so it will skip every cron tick"
+
+
+class KeptOff(NamedTuple):
+    """The idle jobs that a cause keeps off a slot."""
+
+    example: JobId
+    jobs: int
+    of_idle: int
+
+
+@dataclass(frozen=True, slots=True)
 class Cause:
+    """Code that learns more about a cause adds a fact, and `_worded` puts the facts into words."""
+
     rule: Rule | str
-    #: The cause in a phrase, for a headline.
+    #: The rule's own phrase, which no other code changes.
     summary: str
     #: At most two sentences more.
     detail: str = ""
+    _: KW_ONLY
     attributes: tuple[str, ...] = ()
     clauses: tuple[str, ...] = ()
     fix: Fix | None = None
     evidence: Evidence | None = None
 
+    premise: Premise | None = None
+    #: Why the summary is so. Another cause that quotes this one may leave it out.
+    reason: str = ""
+    outlook: Outlook | None = None
+    #: For a hold: what the release policy will do about it.
+    release: "Cause | None" = None
+    kept_off: KeptOff | None = None
+
+    @property
+    def phrase(self) -> str:
+        """The summary with its facts, for a headline."""
+        return self._worded()[0].rstrip(".")
+
+    @property
+    def elaboration(self) -> str:
+        """The sentences that follow the phrase."""
+        return self._worded()[1]
+
     @property
     def explanation(self) -> str:
-        summary = self.summary.rstrip(".")
-        # A name or a call keeps its spelling.
-        is_word = summary.partition(" ")[0].rstrip(",:").isalpha()
-        return f"{summary[0].upper() + summary[1:] if is_word else summary}. {self.detail}".strip()
+        return f"{as_sentence(self.phrase)} {self.elaboration}".strip()
+
+    def _worded(self) -> tuple[str, str]:
+        text = f"{self.summary}, as {self.reason}" if self.reason else self.summary
+        if self.premise:
+            is_ordinary = text.partition(" ")[0] in _ORDINARY_WORDS
+            text = f"{self.premise} {text[0].lower() + text[1:] if is_ordinary else text}"
+        if self.outlook:
+            # The verdict, never, already implies these two.
+            is_optional = self.outlook in (Outlook.MISSES_START, Outlook.SKIPS_TICKS)
+            longer = f"{text}, {self.outlook}"
+            text = first_fitting(ROOM, longer, text) if is_optional else longer
+        if release := self.release:
+            text = first_fitting(
+                ROOM, f"{text}; {release.phrase}", f"{text}; {release.summary}", text
+            )
+        if self.kept_off:
+            job, count, total = self.kept_off
+            who = f"job {job}" if count == 1 else f"{count:,} of {total:,} idle jobs, like {job},"
+            whole = first_fitting(
+                ROOM, f"{who} cannot start here: {text}", f"for job {job}, {text}"
+            )
+            if len(whole) <= ROOM:
+                return whole, self.detail
+            names = dict.fromkeys(self.attributes or ["Requirements"])
+            briefs = (
+                f"{who} cannot start here, because of {join_names(names, n)}" for n in (4, 2, 1)
+            )
+            return first_fitting(ROOM, *briefs), as_sentence(text)
+        return text, self.detail
+
+
+def as_sentence(phrase: str) -> str:
+    """With a capital and a full stop. A name or a call at its start keeps its spelling."""
+    is_word = phrase.partition(" ")[0].rstrip(",:").isalpha()
+    return f"{phrase[0].upper() + phrase[1:] if is_word else phrase}".rstrip(".") + "."
+
+
+#: A verdict with its causes, the most important first.
+Answer = tuple[Verdict, list[Cause]]
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -143,13 +234,21 @@ class Diagnosis:
     verdict: Verdict
     #: At least one, the most important first.
     causes: tuple[Cause, ...]
+    #: The job, or the group of like idle jobs, that this answers for; none for a slot.
+    jobs: Sequence[Job] = field(default=(), repr=False, compare=False)
     #: For a job, the names of the slots that match it; for a slot, the ids of the idle jobs.
     matching: tuple[str, ...] = ()
+    #: How many match. For a group, which may be one of thousands, `matching` is left empty.
+    match_count: int = 0
 
     @property
     def headline(self) -> str:
-        lead = f"{self.verdict.capitalize()}: {self.causes[0].summary.rstrip('.')}."
-        return shortened(lead, MAX_HEADLINE)
+        return shortened(f"{self.verdict.capitalize()}: {self.causes[0].phrase}.", MAX_HEADLINE)
+
+    def beyond_headline(self, cause: Cause) -> str:
+        """What is left to say of a cause once the headline is shown."""
+        is_told = cause is self.causes[0] and not self.headline.endswith("…")
+        return cause.elaboration if is_told else cause.explanation
 
     @property
     def fix(self) -> Fix | None:

@@ -1,14 +1,18 @@
 """Why a job, a slot or the whole queue is as it is. Jobs must be whole."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from scheduler_core.diagnosis.analysis.hold_categories import hold_cause
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.findings import (
+    Answer,
     Cause,
     Diagnosis,
     Fix,
+    Premise,
+    Rule,
+    Severity,
     Verdict,
 )
 from scheduler_core.diagnosis.held.why_held import why_held
@@ -16,59 +20,59 @@ from scheduler_core.diagnosis.idle.job_groups import idle_groups, like_jobs, rep
 from scheduler_core.diagnosis.idle.why_idle import match_verdict, why_idle
 from scheduler_core.diagnosis.lint_in_pool import job_findings, slot_findings, tried, with_lint
 from scheduler_core.diagnosis.why_running import why_running
-from scheduler_core.diagnosis.why_slot import matching_jobs, why_slot_is_so
+from scheduler_core.diagnosis.why_slot import matching_jobs, slot_answer
 from scheduler_core.diagnosis.wording import inline
 from scheduler_core.matching import Side
 from scheduler_core.model import Job, JobStatus, Slot
 from scheduler_core.support.cancel import cancellable
 
-
-@dataclass(frozen=True, slots=True)
-class GroupDiagnosis:
-    jobs: list[Job]
-    matching: int
-    diagnosis: Diagnosis
+COMPLETED = Rule("completed", Severity.INFO, "It has completed.")
+REMOVED = Rule("removed", Severity.INFO, "It was removed.")
+UNCONFIRMED = Rule("unconfirmed", Severity.WARNING, "Its last run may still be alive.")
+NO_STATUS = Rule("no-status", Severity.WARNING, "Its ad has no known `JobStatus`.")
 
 
 def why_job(analysis: PoolAnalysis, job: Job) -> Diagnosis:
     if not job.is_whole:
         raise ValueError(f"job {job.id} was only listed; fetch its whole ad first")
-    verdict, causes = _judge(analysis, job)
+    verdict, causes = _by_status(analysis, job)
     findings = [tried(analysis, job, each) for each in job_findings(analysis, job)]
     causes = with_lint(verdict, causes, findings, Side.JOB)
     matching = analysis.index.matching(job.ad) if job.needs_slot else 0
     names = tuple(sorted(slot.name for slot in analysis.slots_in(matching)))
-    return Diagnosis(subject=str(job.id), verdict=verdict, causes=tuple(causes), matching=names)
+    return Diagnosis(
+        subject=str(job.id),
+        verdict=verdict,
+        causes=tuple(causes),
+        jobs=(job,),
+        matching=names,
+        match_count=len(names),
+    )
 
 
-def _judge(analysis: PoolAnalysis, job: Job) -> tuple[Verdict, list[Cause]]:
+def _by_status(analysis: PoolAnalysis, job: Job) -> Answer:
     status = job.status
     if status is JobStatus.IDLE:
         return why_idle(analysis, job, with_fixes=True)
     if status is JobStatus.HELD:
         return Verdict.HELD, [
             *why_held(analysis, job),
-            *_unstopped(job),
+            *_unconfirmed_stop(job),
             *_once_released(analysis, job),
         ]
     if status.is_on_a_slot:
         return why_running(analysis, job, with_fixes=True)
     if status.is_finished:
-        return Verdict.DONE, [*_unstopped(job), _ending(job)]
-    return Verdict.UNKNOWN, [
-        Cause(
-            rule="no-status",
-            summary="its ad has no JobStatus that we know",
-            attributes=("JobStatus",),
-        )
-    ]
+        return Verdict.DONE, [*_unconfirmed_stop(job), _ending(job)]
+    summary = "its ad has no JobStatus that we know"
+    return Verdict.UNKNOWN, [Cause(NO_STATUS, summary, attributes=("JobStatus",))]
 
 
-def _unstopped(job: Job) -> Iterator[Cause]:
+def _unconfirmed_stop(job: Job) -> Iterator[Cause]:
     if problem := job.ad.string("LeaseProblem"):
         yield Cause(
-            rule="unconfirmed",
-            summary=f"its last run is to be stopped, but may still be alive: {inline(problem)}",
+            UNCONFIRMED,
+            f"its last run is to be stopped, but may still be alive: {inline(problem)}",
             detail="The job neither leaves the queue nor runs again until that is confirmed.",
             attributes=("LeaseProblem",),
         )
@@ -80,7 +84,7 @@ def _once_released(analysis: PoolAnalysis, job: Job) -> Iterator[Cause]:
             analysis, job.ad.updated({"JobStatus": 1}), with_fixes=False
         )
         if verdict is Verdict.NEVER:
-            yield replace(causes[0], summary=f"released, it could not run: {causes[0].summary}")
+            yield replace(causes[0], premise=Premise.IF_RELEASED)
 
 
 def _ending(job: Job) -> Cause:
@@ -88,39 +92,45 @@ def _ending(job: Job) -> Cause:
     if job.status is JobStatus.REMOVED:
         reason = inline(ad.string("RemoveReason"))
         return Cause(
-            rule="removed",
-            summary="it was removed" + (f": {reason}" if reason else ""),
+            REMOVED,
+            "it was removed" + (f": {reason}" if reason else ""),
             attributes=("RemoveReason",),
         )
     if ad.flag("ExitBySignal"):
         return Cause(
-            rule="completed",
-            summary=f"it was ended by signal {ad.integer('ExitSignal')}",
+            COMPLETED,
+            f"it was ended by signal {ad.integer('ExitSignal')}",
             attributes=("ExitSignal",),
         )
     code = f" with exit code {ad.integer('ExitCode')}" if "ExitCode" in ad else ""
-    return Cause(rule="completed", summary=f"it completed{code}", attributes=("ExitCode",))
+    return Cause(COMPLETED, f"it completed{code}", attributes=("ExitCode",))
 
 
 def why_slot(analysis: PoolAnalysis, slot: Slot) -> Diagnosis:
-    """The snapshot's idle jobs must be whole."""
+    """Why the slot is as it is. The snapshot's idle jobs must be whole."""
     matching = matching_jobs(analysis, slot)
-    verdict, causes = why_slot_is_so(analysis, slot, matching)
+    verdict, causes = slot_answer(analysis, slot, matching)
     causes = with_lint(verdict, causes, slot_findings(analysis, slot), Side.SLOT)
     ids = tuple(str(job_id) for job_id in sorted(job.id for job in matching))
-    return Diagnosis(subject=slot.name, verdict=verdict, causes=tuple(causes), matching=ids)
+    return Diagnosis(
+        subject=slot.name, verdict=verdict, causes=tuple(causes), matching=ids, match_count=len(ids)
+    )
 
 
-def why_queue(analysis: PoolAnalysis) -> list[GroupDiagnosis]:
-    """One answer for each group of like idle jobs, in the order of the queue. It has no fixes."""
+def why_queue(analysis: PoolAnalysis) -> list[Diagnosis]:
+    """One answer for each group of like idle jobs, in the order of the queue, with no fixes."""
 
-    def answer(group: list[Job]) -> GroupDiagnosis:
+    def answer(group: list[Job]) -> Diagnosis:
         job = representative(group)
         verdict, causes = why_idle(analysis, job, with_fixes=False)
         causes = with_lint(verdict, causes, job_findings(analysis, job), Side.JOB)
         matching = analysis.index.matching(job.ad).bit_count() if job.needs_slot else 0
-        return GroupDiagnosis(
-            group, matching, Diagnosis(subject=str(job.id), verdict=verdict, causes=tuple(causes))
+        return Diagnosis(
+            subject=str(job.id),
+            verdict=verdict,
+            causes=tuple(causes),
+            jobs=group,
+            match_count=matching,
         )
 
     return analysis.cached(

@@ -5,9 +5,12 @@ from collections.abc import Iterator
 from scheduler_core.classad import Expr
 from scheduler_core.diagnosis.analysis.liveness import Lease, LeaseState
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
-from scheduler_core.diagnosis.analysis.resource_usage import CpuUse, cpu_use, hung
-from scheduler_core.diagnosis.findings import Cause, Evidence, Fix, Verdict
-from scheduler_core.diagnosis.health.absent_machines import jobs_on_unlisted_machines
+from scheduler_core.diagnosis.analysis.resource_usage import CpuUse, cpu_seconds, cpu_use, hung
+from scheduler_core.diagnosis.findings import Answer, Cause, Evidence, Fix, Rule, Severity, Verdict
+from scheduler_core.diagnosis.health.absent_machines import (
+    VANISHED_MACHINE,
+    jobs_on_unlisted_machines,
+)
 from scheduler_core.diagnosis.idle.exclude_machine import (
     clause_against,
     requirements_of,
@@ -20,12 +23,17 @@ from scheduler_core.model import Job, JobStatus, units
 from scheduler_core.model.slot import startd_of
 from scheduler_core.policy.job_policy import JobPolicy
 
+RUNNING = Rule("running", Severity.INFO, "Nothing is wrong with its run.")
+PREP_TIME = Rule("prep-time", Severity.INFO, "It holds its slot until its start time.")
+HUNG = Rule("hung", Severity.WARNING, "The job uses no CPU.")
+OVERTIME = Rule("overtime", Severity.WARNING, "It has run past its allowed duration.")
+SILENT_NODE = Rule("silent-node", Severity.ERROR, "The machine has stopped reporting.")
+SILENT_RUN = Rule("silent-run", Severity.ERROR, "Its remote run cannot be reached.")
+
 _ALLOWED_DURATIONS = ("AllowedJobDuration", "AllowedExecuteDuration")
 
 
-def why_running(
-    analysis: PoolAnalysis, job: Job, *, with_fixes: bool
-) -> tuple[Verdict, list[Cause]]:
+def why_running(analysis: PoolAnalysis, job: Job, *, with_fixes: bool) -> Answer:
     lease = analysis.liveness.lease(job)
     if lease.state in (LeaseState.SILENT, LeaseState.EXPIRED):
         return Verdict.SUSPECT, [_silent(analysis, lease, with_fixes=with_fixes)]
@@ -33,29 +41,25 @@ def why_running(
         return Verdict.SUSPECT, [vanished]
     due = job.ad.number("DeferralTime")
     if due is not None and analysis.now < due < units.LAST_DATE:
+        early = format_duration(job.ad.number("DeferralPrepTime") or 0)
         cause = Cause(
-            rule="prep-time",
-            summary=(
-                f"it shows as running, but only holds {lease.slot or 'its place'} until its "
-                f"DeferralTime, {units.moment(due, analysis.now, with_zone=True)}"
-            ),
-            detail=(
-                f"It takes its slot up to {format_duration(job.ad.number('DeferralPrepTime') or 0)} early "
-                "(DeferralPrepTime), and uses no CPU till then."
-            ),
+            PREP_TIME,
+            f"it shows as running, but only holds {lease.slot or 'its place'} until its "
+            f"DeferralTime, {units.moment(due, analysis.now, with_zone=True)}",
+            f"It takes its slot up to {early} early (DeferralPrepTime), and uses no CPU till then.",
             attributes=("DeferralTime", "DeferralPrepTime"),
         )
         return Verdict.SCHEDULED, [cause]
     if use := hung(analysis, job):
         return Verdict.SUSPECT, [_hung(job, lease.slot, use), *_overtime(analysis, job)]
-    return Verdict.RUNNING, [*_overtime(analysis, job), _well(analysis, job, lease.slot)]
+    return Verdict.RUNNING, [*_overtime(analysis, job), _running(analysis, job, lease.slot)]
 
 
 def _silent(analysis: PoolAnalysis, lease: Lease, *, with_fixes: bool) -> Cause:
     if problem := lease.job.ad.string("LeaseProblem"):
         return Cause(
-            rule="silent-run",
-            summary=f"it shows as running, but cannot be reached: {inline(problem)}",
+            SILENT_RUN,
+            f"it shows as running, but cannot be reached: {inline(problem)}",
             detail="A remote run is never replaced for silence alone, as it may well be alive.",
             attributes=("LeaseProblem", "GridResource"),
         )
@@ -63,21 +67,19 @@ def _silent(analysis: PoolAnalysis, lease: Lease, *, with_fixes: bool) -> Cause:
     machine = startd_of(lease.slot)
     age = format_duration(analysis.now - lease.last_heard) if lease.last_heard else "some time"
     if "LeaseState" in lease.job.ad:
-        left = max(0, (lease.expires or analysis.now) - analysis.now)
-        detail, fix = (
-            f"Its lease ends in {format_duration(left)}; the run is then stopped, and starts again elsewhere.",
-            None,
-        )
+        left = format_duration(max(0, (lease.expires or analysis.now) - analysis.now))
+        detail = f"Its lease ends in {left}; the run is then stopped, and starts again elsewhere."
+        fix = None
     else:
         detail = (
-            f"A healthy machine reports every {format_duration(analysis.liveness.update_interval)} or so. "
+            f"{usual_reporting(analysis)} "
             "The lease will not expire by itself: the schedd renews LastJobLeaseRenewal for "
             "as long as the connection looks open."
         )
         fix = _move_away(analysis, lease.job, machine) if with_fixes else None
     return Cause(
-        rule="silent-node",
-        summary=(
+        SILENT_NODE,
+        (
             f"it shows as running, but its machine {machine} is unresponsive: its LastHeardFrom is "
             f"{age} old"
         ),
@@ -90,17 +92,22 @@ def _silent(analysis: PoolAnalysis, lease: Lease, *, with_fixes: bool) -> Cause:
     )
 
 
+def usual_reporting(analysis: PoolAnalysis) -> str:
+    interval = format_duration(analysis.liveness.update_interval)
+    return f"A healthy machine reports every {interval} or so."
+
+
 def _vanished(analysis: PoolAnalysis, lease: Lease) -> Cause | None:
     unlisted = analysis.cached("unlisted machines", lambda: jobs_on_unlisted_machines(analysis))
     startd = startd_of(lease.slot)
     if all(job.id != lease.job.id for job in unlisted.get(startd, ())):
         return None
     summary = f"it shows as running, but the collector no longer lists its machine {startd}"
-    return Cause(rule="vanished-machine", summary=summary, attributes=("RemoteHost",))
+    return Cause(VANISHED_MACHINE, summary, attributes=("RemoteHost",))
 
 
 def _move_away(analysis: PoolAnalysis, job: Job, startd: str) -> Fix | None:
-    """Excluding the machine comes first, or the job may go straight back to its stale slot."""
+    """Exclude the machine and then vacate, so that the job cannot return to its stale slot."""
     if requirements_of(job).problem:
         return None
     clause = clause_against(analysis.snapshot, startd)
@@ -113,20 +120,17 @@ def _move_away(analysis: PoolAnalysis, job: Job, startd: str) -> Fix | None:
 
 
 def _hung(job: Job, slot: str, use: CpuUse) -> Cause:
-    seconds = (job.ad.number("RemoteUserCpu") or 0) + (job.ad.number("RemoteSysCpu") or 0)
     has_policy = "PeriodicHold" in job.ad and job.ad["PeriodicHold"].literal is None
+    policy = (
+        "Its PeriodicHold has not caught it"
+        if has_policy
+        else "It has no PeriodicHold that would catch it"
+    )
     return Cause(
-        rule="hung",
-        summary=(
-            f"it looks hung: after {format_duration(use.seconds)} on {slot} it uses no CPU ({use.attribute} "
-            f"shows {use.cores:.1%} of a core)"
-        ),
-        detail=f"The queue has {format_duration(seconds)} of CPU time for this run. "
-        + (
-            "Its PeriodicHold has not caught it."
-            if has_policy
-            else "It has no PeriodicHold that would catch it."
-        ),
+        HUNG,
+        f"it looks hung: after {format_duration(use.seconds)} on {slot} it uses no CPU "
+        f"({use.attribute} shows {use.cores:.1%} of a core)",
+        f"The queue has {format_duration(cpu_seconds(job))} of CPU time for this run. {policy}.",
         attributes=tuple(dict.fromkeys((use.attribute, "RemoteUserCpu", "RemoteSysCpu"))),
         evidence=Evidence(expr=Expr("TARGET.CpusUsage ?: RemoteUserCpu"), side=Side.JOB, slot=slot),
     )
@@ -135,16 +139,13 @@ def _hung(job: Job, slot: str, use: CpuUse) -> Cause:
 def _overtime(analysis: PoolAnalysis, job: Job) -> Iterator[Cause]:
     firing = JobPolicy().periodic(job.ad, analysis.snapshot.context)
     if firing is not None and firing.source in _ALLOWED_DURATIONS:
-        ran = analysis.now - job.ad.integer("JobCurrentStartDate")
-        allowed = format_duration(job.ad.integer(firing.source))
-        summary = (
-            f"it has run for {format_duration(ran)}, past its {firing.source} of {allowed}, and has not been "
-            "held"
-        )
-        yield Cause(rule="overtime", summary=summary, attributes=(firing.source,))
+        ran = format_duration(analysis.now - job.ad.integer("JobCurrentStartDate"))
+        allowed = f"{firing.source} of {format_duration(job.ad.integer(firing.source))}"
+        summary = f"it has run for {ran}, past its {allowed}, and has not been held"
+        yield Cause(OVERTIME, summary, attributes=(firing.source,))
 
 
-def _well(analysis: PoolAnalysis, job: Job, slot: str) -> Cause:
+def _running(analysis: PoolAnalysis, job: Job, slot: str) -> Cause:
     started = job.ad.number("JobCurrentStartDate")
     place = slot or ("its grid resource" if "GridResource" in job.ad else "the access point")
     doing = "running" if job.status is JobStatus.RUNNING else job.status.label
@@ -152,14 +153,10 @@ def _well(analysis: PoolAnalysis, job: Job, slot: str) -> Cause:
         f", {format_duration(max(0, analysis.now - started))} into this run" if started else ""
     )
     if use := cpu_use(analysis, job):
-        summary += f", using {use.cores:.2g} of {units.pluralize(job.ad.number('RequestCpus') or 1, 'core')}"
-    is_unjudged = use is None and job.needs_slot and job.status is JobStatus.RUNNING
+        cores = units.pluralize(job.ad.number("RequestCpus") or 1, "core")
+        summary += f", using {use.cores:.2g} of {cores}"
+    is_too_soon = use is None and job.needs_slot and job.status is JobStatus.RUNNING
+    note = "Its CPU figures are too young, or too stale, to tell whether it is working."
     known = slot if slot in analysis.snapshot.slot_by_name else None
-    return Cause(
-        rule="running",
-        summary=summary,
-        detail="Its CPU figures are too young, or too stale, to tell whether it is working."
-        if is_unjudged
-        else "",
-        evidence=Evidence(expr=REQUIREMENTS, side=Side.JOB, slot=known),
-    )
+    evidence = Evidence(expr=REQUIREMENTS, side=Side.JOB, slot=known)
+    return Cause(RUNNING, summary, note if is_too_soon else "", evidence=evidence)

@@ -7,19 +7,29 @@ from dataclasses import replace
 from scheduler_core.diagnosis.analysis.clause_failure import ClauseFailure
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.analysis.resource_usage import hung
-from scheduler_core.diagnosis.findings import Cause, Evidence, Verdict
+from scheduler_core.diagnosis.findings import (
+    Answer,
+    Cause,
+    Evidence,
+    KeptOff,
+    Rule,
+    Severity,
+    Verdict,
+)
+from scheduler_core.diagnosis.health.absent_machines import still_running
 from scheduler_core.diagnosis.health.owner_state import owner_cause, stuck_children
 from scheduler_core.diagnosis.idle import deferral
-from scheduler_core.diagnosis.idle.clause_wording import ROOM, complaint
+from scheduler_core.diagnosis.idle.clause_wording import complaint
 from scheduler_core.diagnosis.idle.job_groups import idle_groups
 from scheduler_core.diagnosis.idle.match_analysis import MatchAnalysis
 from scheduler_core.diagnosis.idle.mistakes import find_mistake
+from scheduler_core.diagnosis.idle.no_match_causes import REFUSED
 from scheduler_core.diagnosis.idle.quotas_and_limits import obstacles
-from scheduler_core.diagnosis.idle.waiting_for_resources import shortage
-from scheduler_core.diagnosis.idle.why_idle import not_yet
+from scheduler_core.diagnosis.idle.waiting_for_resources import NO_ROOM, shortage
+from scheduler_core.diagnosis.idle.why_idle import READY, not_yet
+from scheduler_core.diagnosis.why_running import HUNG, SILENT_NODE, usual_reporting
 from scheduler_core.diagnosis.wording import (
     agreeing,
-    first_fitting,
     format_duration,
     inline,
     join_names,
@@ -31,7 +41,17 @@ from scheduler_core.model.slot import startd_of
 from scheduler_core.model.units import pluralize
 from scheduler_core.support.cancel import cancellable
 
-Answer = tuple[Verdict, list[Cause]]
+CLAIMED = Rule("claimed", Severity.INFO, "A job has claimed it.")
+FULL = Rule("full", Severity.INFO, "Its dynamic slots have all its cores.")
+NO_DEMAND = Rule("no-demand", Severity.INFO, "No idle job wants a slot yet.")
+HELD_BACK = Rule("held-back", Severity.INFO, "The jobs that match it are not due, or at a limit.")
+UNWANTED = Rule("unwanted", Severity.INFO, "The idle jobs' own clauses rule it out.")
+DRAINING = Rule("draining", Severity.INFO, "Its machine is draining, or drained.")
+OFFLINE = Rule("offline", Severity.INFO, "Its machine is powered down.")
+HOURS = Rule("hours", Severity.INFO, "It is outside its opening hours.")
+INSTANCE = Rule("instance", Severity.INFO, "It is the EC2 instance of one job.")
+STRANDED = Rule("stranded", Severity.WARNING, "Cores or GPUs are left, but no memory or disk.")
+
 _MOST_GROUPS = 60
 _ROOM_AFTER_JOBS = 140
 _SMALLEST_USEFUL = {"Cpus": 1, "Memory": 128, "Disk": 1024}
@@ -43,7 +63,7 @@ def matching_jobs(analysis: PoolAnalysis, slot: Slot) -> list[Job]:
     return [job for group in groups if analysis.index.matching(group[0].ad) & bit for job in group]
 
 
-def why_slot_is_so(analysis: PoolAnalysis, slot: Slot, matching: list[Job]) -> Answer:
+def slot_answer(analysis: PoolAnalysis, slot: Slot, matching: list[Job]) -> Answer:
     if slot.is_instance:
         return _instance(slot)
     if slot.startd in analysis.liveness.silent:
@@ -52,7 +72,7 @@ def why_slot_is_so(analysis: PoolAnalysis, slot: Slot, matching: list[Job]) -> A
         return Verdict.WAITING, [_draining(analysis, slot)]
     if slot.ad.flag("Offline"):
         summary = f"{slot.startd} is powered down (Offline), and takes no job until it is woken"
-        return Verdict.WAITING, [Cause(rule="offline", summary=summary, attributes=("Offline",))]
+        return Verdict.WAITING, [Cause(OFFLINE, summary, attributes=("Offline",))]
     if slot.is_claimed:
         return _claimed(analysis, slot)
     if slot.ad.value("IsOpen") is False:
@@ -60,7 +80,7 @@ def why_slot_is_so(analysis: PoolAnalysis, slot: Slot, matching: list[Job]) -> A
     parent = analysis.snapshot.slot_by_name.get(slot.parent_name or "", slot)
     if stuck_children(analysis, parent) and (slot is parent or slot.state == "Owner"):
         return Verdict.NEVER, [owner_cause(analysis, parent)]
-    verdict, causes = _uptake(analysis, slot, matching)
+    verdict, causes = _demand(analysis, slot, matching)
     causes = [*stranded(analysis, slot), *causes]
     if slot.state == "Owner":
         is_timed = verdict is Verdict.SCHEDULED
@@ -70,18 +90,11 @@ def why_slot_is_so(analysis: PoolAnalysis, slot: Slot, matching: list[Job]) -> A
 
 
 def silent_cause(analysis: PoolAnalysis, startd: str) -> Cause:
-    jobs = [str(job.id) for name, job in analysis.running.items() if startd_of(name) == startd]
-    still = f"{pluralize(len(jobs), 'job')} still {agreeing(len(jobs), 'shows', 'show')} as running there"
-    return Cause(
-        rule="silent-node",
-        summary=(
-            f"{startd} is unresponsive: its LastHeardFrom is "
-            f"{format_duration(analysis.liveness.silent[startd])} old"
-        )
-        + (f", and {still}" if jobs else ""),
-        detail=f"A healthy machine reports every {format_duration(analysis.liveness.update_interval)} or so.",
-        attributes=("LastHeardFrom",),
-    )
+    age = format_duration(analysis.liveness.silent[startd])
+    summary = f"{startd} is unresponsive: its LastHeardFrom is {age} old"
+    if count := sum(startd_of(name) == startd for name in analysis.running):
+        summary += f", and {still_running(count)}"
+    return Cause(SILENT_NODE, summary, usual_reporting(analysis), attributes=("LastHeardFrom",))
 
 
 def _instance(slot: Slot) -> Answer:
@@ -89,13 +102,11 @@ def _instance(slot: Slot) -> Answer:
     summary = f"it is the EC2 instance of job {job}"
     if problem := slot.ad.string("LeaseProblem"):
         summary = f"{summary}, and was last seen {state}: {inline(problem)}"
-        return Verdict.SUSPECT, [
-            Cause(rule="instance", summary=summary, attributes=("LeaseProblem",))
-        ]
+        return Verdict.SUSPECT, [Cause(INSTANCE, summary, attributes=("LeaseProblem",))]
     address = slot.ad.string("EC2InstanceAddress")
     summary = f"{summary}, and is {state}" + (f" at {address}" if address else "")
     verdict = Verdict.RUNNING if state == "running" else Verdict.WAITING
-    return verdict, [Cause(rule="instance", summary=summary, attributes=("GridJobStatus",))]
+    return verdict, [Cause(INSTANCE, summary, attributes=("GridJobStatus",))]
 
 
 def _draining(analysis: PoolAnalysis, slot: Slot) -> Cause:
@@ -107,14 +118,12 @@ def _draining(analysis: PoolAnalysis, slot: Slot) -> Cause:
         else f"is draining, with {pluralize(busy, 'job')} still to finish"
     )
     return Cause(
-        rule="draining",
-        summary=f"it takes no new job: {machine.name} {state}",
-        attributes=("Draining", "State"),
+        DRAINING, f"it takes no new job: {machine.name} {state}", attributes=("Draining", "State")
     )
 
 
 def _closed(analysis: PoolAnalysis, slot: Slot) -> Cause:
-    """The embedded scheduler keeps opening hours outside START."""
+    """The cause for a slot of the embedded scheduler, whose opening hours are not in START."""
     opens = slot.ad.number("OpensAt")
     when = (
         f"; it opens in {format_duration(opens - analysis.now)}"
@@ -122,7 +131,7 @@ def _closed(analysis: PoolAnalysis, slot: Slot) -> Cause:
         else ""
     )
     summary = f"it takes jobs only in its opening hours, {slot.ad.string('OpeningHours')}{when}"
-    return Cause(rule="hours", summary=summary, attributes=("OpeningHours", "IsOpen"))
+    return Cause(HOURS, summary, attributes=("OpeningHours", "IsOpen"))
 
 
 def _claimed(analysis: PoolAnalysis, slot: Slot) -> Answer:
@@ -130,11 +139,11 @@ def _claimed(analysis: PoolAnalysis, slot: Slot) -> Answer:
     evidence = Evidence(expr=REQUIREMENTS, side=Side.SLOT, slot=slot.name)
     if job and (use := hung(analysis, job)):
         summary = (
-            f"its job {job.id} looks hung: it uses no CPU after {format_duration(use.seconds)}, and holds "
-            f"{_size(slot)}"
+            f"its job {job.id} looks hung: it uses no CPU after {format_duration(use.seconds)}, "
+            f"and holds {_size(slot)}"
         )
         return Verdict.SUSPECT, [
-            Cause(rule="hung", summary=summary, attributes=(use.attribute,), evidence=evidence)
+            Cause(HUNG, summary, attributes=(use.attribute,), evidence=evidence)
         ]
     number = str(job.id) if job else slot.ad.string("JobId")
     what = f"job {number}" if number else "a job"
@@ -147,7 +156,7 @@ def _claimed(analysis: PoolAnalysis, slot: Slot) -> Answer:
         since = format_duration(max(analysis.now - began, 0))
         summary = f"it has been {doing}{user} for {since}, with {_size(slot)}"
     return Verdict.RUNNING, [
-        Cause(rule="claimed", summary=summary, attributes=("State", "Activity"), evidence=evidence)
+        Cause(CLAIMED, summary, attributes=("State", "Activity"), evidence=evidence)
     ]
 
 
@@ -170,8 +179,8 @@ def stranded(analysis: PoolAnalysis, slot: Slot) -> Iterator[Cause]:
     idle = {name: left for name in ("Cpus", "GPUs") if (left := free[name]) and name not in spent}
     if spent and idle:
         yield Cause(
-            rule="stranded",
-            summary=(
+            STRANDED,
+            (
                 f"{resources(idle)} on {slot.name} are stranded: its jobs have taken all its "
                 f"{join_names(spent)}"
             ),
@@ -180,7 +189,7 @@ def stranded(analysis: PoolAnalysis, slot: Slot) -> Iterator[Cause]:
         )
 
 
-def _uptake(analysis: PoolAnalysis, slot: Slot, matching: list[Job]) -> Answer:
+def _demand(analysis: PoolAnalysis, slot: Slot, matching: list[Job]) -> Answer:
     """Whether idle jobs can use the slot, and if not, what keeps most of them off."""
     evidence = Evidence(expr=REQUIREMENTS, side=Side.SLOT, slot=slot.name)
     if matching and all(_is_held_back(analysis, job) for job in matching):
@@ -188,62 +197,41 @@ def _uptake(analysis: PoolAnalysis, slot: Slot, matching: list[Job]) -> Answer:
             f"it is free, but what matches it, such as job {matching[0].id}, is not yet due or is "
             "held back by a limit"
         )
-        return Verdict.WAITING, [Cause(rule="held-back", summary=summary, evidence=evidence)]
+        return Verdict.WAITING, [Cause(HELD_BACK, summary, evidence=evidence)]
     if matching:
         summary = (
             f"it is free, and {pluralize(len(matching), 'idle job')} "
             f"{agreeing(len(matching), 'matches', 'match')} it, such as {matching[0].id}"
         )
-        return Verdict.READY, [Cause(rule="ready", summary=summary, evidence=evidence)]
+        return Verdict.READY, [Cause(READY, summary, evidence=evidence)]
     if slot.is_partitionable and not slot.ad.number("Cpus") and slot.total("Cpus"):
         summary = f"all its {slot.total('Cpus'):g} Cpus are in use by its dynamic slots"
-        return Verdict.RUNNING, [
-            Cause(rule="full", summary=summary, attributes=("Cpus",), evidence=evidence)
-        ]
+        return Verdict.RUNNING, [Cause(FULL, summary, attributes=("Cpus",), evidence=evidence)]
     due = (group for group in idle_groups(analysis) if not deferral.upcoming(analysis, group[0]))
     groups = sorted((group for group in due if group[0].needs_slot), key=len, reverse=True)
     if not groups:
         summary = (
             f"it is free, and no {'idle job wants a slot yet' if analysis.idle else 'job is idle'}"
         )
-        return Verdict.READY, [Cause(rule="no-demand", summary=summary, evidence=evidence)]
-    counts, examples = (
-        Counter[tuple[str, ...]](),
-        dict[tuple[str, ...], tuple[Verdict, Cause, Job]](),
-    )
+        return Verdict.READY, [Cause(NO_DEMAND, summary, evidence=evidence)]
+    counts = Counter[tuple[str, ...]]()
+    examples: dict[tuple[str, ...], tuple[Verdict, Cause, Job]] = {}
     for group in groups[:_MOST_GROUPS]:
         verdict, cause = _keeps_off(analysis, slot, group[0])
         key = (cause.rule, *cause.clauses)
         counts[key] += len(group)
         examples.setdefault(key, (verdict, cause, group[0]))
-    total = sum(map(len, groups))
+    total, causes = sum(map(len, groups)), []
     # What will pass by itself matters more than jobs that were never meant for this slot.
     order = sorted(counts, key=lambda key: (examples[key][0] is Verdict.NEVER, -counts[key]))
-    causes = [_for_many(*examples[key][1:], counts[key], total) for key in order[:4]]
+    for key in order[:4]:
+        _, cause, job = examples[key]
+        causes.append(replace(cause, kept_off=KeptOff(job.id, counts[key], total)))
     return examples[order[0]][0], causes
 
 
 def _is_held_back(analysis: PoolAnalysis, job: Job) -> bool:
     return bool(deferral.upcoming(analysis, job) or obstacles(analysis, job))
-
-
-def _for_many(cause: Cause, example: Job, count: int, total: int) -> Cause:
-    who = (
-        f"job {example.id}"
-        if count == 1
-        else f"{count:,} of {total:,} idle jobs, like {example.id},"
-    )
-    summary = first_fitting(
-        ROOM, f"{who} cannot start here: {cause.summary}", f"for job {example.id}, {cause.summary}"
-    )
-    if len(summary) <= ROOM:
-        return replace(cause, summary=summary)
-    names = dict.fromkeys(cause.attributes or ["Requirements"])
-    summary = first_fitting(
-        ROOM,
-        *(f"{who} cannot start here, because of {join_names(names, most)}" for most in (4, 2, 1)),
-    )
-    return replace(cause, summary=summary, detail=replace(cause, detail="").explanation)
 
 
 def _keeps_off(analysis: PoolAnalysis, slot: Slot, job: Job) -> tuple[Verdict, Cause]:
@@ -253,8 +241,8 @@ def _keeps_off(analysis: PoolAnalysis, slot: Slot, job: Job) -> tuple[Verdict, C
         left = resources({name: free for name, (_, free) in gap.items()})
         summary = f"what is left{f' ({left})' if left else ''} is too little until its jobs end"
         return Verdict.WAITING, Cause(
-            rule="no-room",
-            summary=summary,
+            NO_ROOM,
+            summary,
             attributes=tuple(gap),
             clauses=tuple(f"TARGET.Request{name} <= MY.{name}" for name in gap),
         )
@@ -268,8 +256,8 @@ def _keeps_off(analysis: PoolAnalysis, slot: Slot, job: Job) -> tuple[Verdict, C
     scene = ClauseFailure(analysis, job.ad, clause, bit)
     slip = find_mistake(scene)
     return Verdict.NEVER, Cause(
-        rule="refused" if clause.side is Side.SLOT else "unwanted",
-        summary=slip.summary if slip else complaint(scene, room=_ROOM_AFTER_JOBS, job="the job"),
+        REFUSED if clause.side is Side.SLOT else UNWANTED,
+        slip.summary if slip else complaint(scene, room=_ROOM_AFTER_JOBS, job="the job"),
         attributes=(*(slip.attributes if slip else ()), *scene.attributes),
         clauses=(clause.expr.text,),
         evidence=clause.evidence(analysis, bit),

@@ -5,14 +5,22 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from scheduler_core.classad import UNDEFINED, Expr, Value, to_text
 from scheduler_core.classad.syntax import tree
-from scheduler_core.diagnosis.findings import shortened
 from scheduler_core.model import units
 
+MAX_HEADLINE = 200
+#: What a headline leaves for its cause, after the verdict.
+ROOM = 186
 _SCOPE = re.compile(r'("(?:[^"\\]|\\.)*")|\b(?:my|target|other|self)\.', re.IGNORECASE)
 _SELF_COMPARED = re.compile(r"\b(\w+) *[=?!<>]+ *\1\b", re.IGNORECASE)
 _SECONDS_PER = {"seconds": 1, "secs": 1, "minutes": 60, "mins": 60, "hours": 3600, "days": 86400}
 _BYTES_IN = {"GB": 1024**3, "TB": 1024**4}
 _RECENT = 20 * 365 * 86400
+
+
+def shortened(text: str, limit: int) -> str:
+    """`text` on one line of at most `limit` characters."""
+    line = " ".join(text.split())
+    return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
 
 
 def abbreviate(expr: Expr | str, limit: int = 72, *, keep_scopes: bool = False) -> str:
@@ -23,7 +31,7 @@ def abbreviate(expr: Expr | str, limit: int = 72, *, keep_scopes: bool = False) 
 
 
 def first_fitting(room: int, *phrases: str) -> str:
-    """The first that is short enough, or else the last."""
+    """The first phrase that is short enough, or else the last."""
     return next((phrase for phrase in phrases if len(phrase) <= room), phrases[-1])
 
 

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from scheduler_core.classad import UNDEFINED, BudgetExceeded, ClassAd, Expr, evaluate, parse
+from scheduler_core.classad import ClassAd, Expr, evaluate, parse
 from scheduler_core.classad.syntax.strings import STRING_PATTERN, is_plain_name, old_to_new
+from scheduler_core.diagnosis.analysis.evaluation import within_budget
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.idle.job_groups import like_jobs
 from scheduler_core.diagnosis.wording import grouped
@@ -179,10 +180,7 @@ def _policy(
             if firing.is_system:
                 yield job, _CHANGE_OF_EFFECT[firing.effect]
             continue
-        try:
-            value = evaluate(expr, job.ad, None, context)
-        except BudgetExceeded:
-            value = UNDEFINED
+        value = within_budget(evaluate, expr, job.ad, None, context)
         undecided += not isinstance(value, int | float)
         by_hand += value is True and "RELEASE" in knob and job.ad.integer("HoldReasonCode") == 1
     if undecided:

@@ -2,18 +2,23 @@
 
 import atexit
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
-from scheduler_core.diagnosis.findings import Cause, Diagnosis, Verdict
+from scheduler_core.diagnosis.findings import Cause, Diagnosis, Premise, Rule, Severity, Verdict
 from scheduler_core.diagnosis.idle.job_groups import like_jobs
 from scheduler_core.diagnosis.idle.why_idle import match_verdict
-from scheduler_core.diagnosis.why import GroupDiagnosis, why_job, why_queue
+from scheduler_core.diagnosis.why import why_job, why_queue
 from scheduler_core.model import Job, JobId, JobStatus, Snapshot
 from scheduler_core.model.job import Universe
 from scheduler_core.policy.routing import RUN_TAG, RouteTarget, is_forwarded, remote_id
 from scheduler_core.pools.pool import Pool, PoolError, Unreachable
+
+HANDED_OFF = Rule("handed-off", Severity.INFO, "HTCondor has the job.")
+POOL_UNREACHABLE = Rule(
+    "pool-unreachable", Severity.WARNING, "The pool that it is routed to does not answer."
+)
 
 _WAIT_SECONDS = 30
 
@@ -25,13 +30,13 @@ class RoutedJob(NamedTuple):
 
 
 def destination(pool: Pool, job: Job) -> RouteTarget | None:
-    """None in a dump, which must not make us call the hosts that it names."""
+    """Where the job is routed. None in a dump, which must not make us call the hosts in it."""
     is_ours = pool.info.kind == "embedded" and job.ad.integer("JobUniverse") == Universe.GRID
     return RouteTarget.of(job.ad.string("GridResource")) if is_ours else None
 
 
 def real_side(where: RouteTarget, job: Job) -> RoutedJob:
-    """Raises PoolError, if the real pool cannot be reached."""
+    """The real pool and its copy of the job. Raises PoolError if that pool cannot be reached."""
     real, key = _real_pool(where), remote_id(job.ad)
     snapshot = real.snapshot(wait=_WAIT_SECONDS)
     for feed in snapshot.feeds:
@@ -57,7 +62,7 @@ def where_it_runs(pool: Pool, job: Job) -> tuple[Pool, Job]:
 
 @cache
 def _real_pool(where: RouteTarget) -> Pool:
-    """Kept, so that a console which asks again and again reads only what has changed."""
+    """The pool stays open, so that a console which asks often reads only what has changed."""
     from scheduler_core.pools.condor import CondorPool
 
     real = CondorPool(pool=where.pool, schedd=where.schedd)
@@ -74,23 +79,26 @@ def diagnose(pool: Pool, analysis: PoolAnalysis, job: Job) -> Diagnosis:
     try:
         real = real_side(where, job)
     except PoolError as error:
-        return _out_of_sight(why_job(analysis, job), job, where, error)
+        return _with_pool_unreachable(why_job(analysis, job), job, where, error)
     if job.status is JobStatus.HELD:
         on_real_slots = PoolAnalysis(replace(analysis.snapshot, slots=real.snapshot.slots))
-        return _without_evidence(why_job(on_real_slots, _as_vanilla(job)))
+        return replace(_without_evidence(why_job(on_real_slots, _as_vanilla(job))), jobs=(job,))
     if real.job is None or job.ad.string("WaitCode") == "stopping":
-        return _at_the_door(why_job(analysis, job), PoolAnalysis(real.snapshot), _as_vanilla(job))
+        return _before_hand_off(
+            why_job(analysis, job), PoolAnalysis(real.snapshot), _as_vanilla(job)
+        )
     there = _without_evidence(why_job(PoolAnalysis(real.snapshot), real.job))
     handed = Cause(
-        rule="handed-off",
-        summary=f"HTCondor has it as job {real.job.id} on schedd {where.schedd}",
+        HANDED_OFF,
+        f"HTCondor has it as job {real.job.id} on schedd {where.schedd}",
         detail=f"The slots named here are those of the pool at {where.pool}.",
         attributes=("GridJobId",),
     )
-    return replace(there, subject=str(job.id), causes=(*map(_fixable_here, there.causes), handed))
+    causes = (*map(_fixable_here, there.causes), handed)
+    return replace(there, subject=str(job.id), jobs=(job,), causes=causes)
 
 
-def diagnose_queue(pool: Pool, analysis: PoolAnalysis) -> list[GroupDiagnosis]:
+def diagnose_queue(pool: Pool, analysis: PoolAnalysis) -> list[Diagnosis]:
     """As `why_queue`. Jobs that our slots cannot tell apart may differ to the real pool's."""
     answers = []
     for group in why_queue(analysis):
@@ -99,8 +107,7 @@ def diagnose_queue(pool: Pool, analysis: PoolAnalysis) -> list[GroupDiagnosis]:
             continue
         real = PoolAnalysis(_real_pool(where).snapshot(wait=_WAIT_SECONDS))
         for jobs in like_jobs(real, group.jobs):
-            diagnosis = diagnose(pool, analysis, jobs[0])
-            answers.append(GroupDiagnosis(jobs, len(diagnosis.matching), diagnosis))
+            answers.append(replace(diagnose(pool, analysis, jobs[0]), jobs=jobs))
     return answers
 
 
@@ -108,45 +115,44 @@ def _as_vanilla(job: Job) -> Job:
     return replace(job, ad=job.ad.updated({"JobUniverse": Universe.VANILLA.value}))
 
 
-def _out_of_sight(ours: Diagnosis, job: Job, where: RouteTarget, error: PoolError) -> Diagnosis:
-    cause = Cause(
-        rule="pool-unreachable",
-        summary=f"schedd {where.schedd} or its pool, {where.pool}, cannot be reached from here",
-        detail=f"So it was not matched against that pool's slots ({error}).",
-        attributes=("GridResource",),
+def _with_pool_unreachable(
+    ours: Diagnosis, job: Job, where: RouteTarget, error: PoolError
+) -> Diagnosis:
+    detail = f"So it was not matched against that pool's slots ({error})."
+    unreachable = partial(Cause, POOL_UNREACHABLE, detail=detail, attributes=("GridResource",))
+    cause = unreachable(
+        f"schedd {where.schedd} or its pool, {where.pool}, cannot be reached from here"
     )
-    if "RunId" not in job.ad or job.status is JobStatus.HELD:
+    if "RunId" not in job.ad or job.status is JobStatus.HELD or ours.verdict is Verdict.RUNNING:
         return replace(ours, causes=(*ours.causes, cause))
     if job.status is JobStatus.IDLE:
         return replace(ours, verdict=Verdict.UNKNOWN, causes=(cause, *ours.causes))
-    if ours.verdict is Verdict.RUNNING:
-        return replace(ours, causes=(*ours.causes, cause))
     summary = (
         f"it was running on schedd {where.schedd}, which cannot be reached; it is not replaced"
     )
-    return replace(ours, causes=(replace(cause, summary=summary),))
+    return replace(ours, causes=(unreachable(summary),))
 
 
-def _at_the_door(ours: Diagnosis, real: PoolAnalysis, job: Job) -> Diagnosis:
-    """The verdict stays ours, because the schedd may yet add to the job's ad."""
+def _before_hand_off(ours: Diagnosis, real: PoolAnalysis, job: Job) -> Diagnosis:
+    """Match against the real slots. The verdict stays ours: the schedd may add to the ad."""
     if not real.slots:
         return ours
     verdict, causes = match_verdict(real, job.ad, with_fixes=True)
     ahead = [
-        replace(cause, summary=f"as it stands, the real pool could not run it: {cause.summary}")
-        for cause in (causes if verdict is Verdict.NEVER else ())
+        replace(each, premise=Premise.IF_HANDED_OFF) for each in causes if verdict is Verdict.NEVER
     ]
-    matching = sorted(slot.name for slot in real.slots_in(real.index.matching(job.ad)))
-    whole = replace(ours, causes=(*ours.causes, *ahead), matching=tuple(matching))
-    return _without_evidence(whole)
+    names = tuple(sorted(slot.name for slot in real.slots_in(real.index.matching(job.ad))))
+    return _without_evidence(
+        replace(ours, causes=(*ours.causes, *ahead), matching=names, match_count=len(names))
+    )
 
 
 def _without_evidence(diagnosis: Diagnosis) -> Diagnosis:
-    """The debugger has this pool's slots, and could not show it."""
+    """Drop the evidence, because the debugger has only the embedded pool's slots."""
     return replace(diagnosis, causes=tuple(replace(c, evidence=None) for c in diagnosis.causes))
 
 
 def _fixable_here(cause: Cause) -> Cause:
-    """A fix is applied to our job, so it works only if what it edits is handed over."""
+    """Drop a fix that edits what is not handed over, because fixes are applied to our job."""
     edits = cause.fix.edits if cause.fix else ()
     return cause if all(is_forwarded(name) for name, _ in edits) else replace(cause, fix=None)

@@ -16,6 +16,7 @@ from condor_tui.common.styled_text import plain
 if TYPE_CHECKING:
     from condor_tui.columns.column import Column
     from scheduler_core.model import Listing
+    from scheduler_core.operations.diagnose import Report
 
 Row = TypeVar("Row")
 _WIDEST_PADDING = 48
@@ -91,7 +92,7 @@ def print_table(columns: Sequence["Column[Row]"], rows: Iterable[Row], now: floa
     write("  ".join(line).rstrip() + "\n" for line in zip(*padded, strict=True))
 
 
-def report(*listings: "Listing") -> ExitStatus:
+def report(*listings: "Listing | Report") -> ExitStatus:
     """Tell of what could not be read."""
     for warning in dict.fromkeys(warning for each in listings for warning in each.warnings):
         print_note(f"warning: {warning}")

@@ -7,25 +7,20 @@ from pathlib import Path
 from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output.fixes import encoded_fix, paragraph
 from condor_tui.cli.output.streams import ExitStatus, print_json, print_line, print_note, report
-from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
-from scheduler_core.diagnosis.doctor import doctor
+from scheduler_core import operations
 from scheduler_core.diagnosis.findings import Finding, Severity
 from scheduler_core.diagnosis.health.unread_feeds import is_anything_unreachable
 from scheduler_core.diagnosis.lint import lint_file
 from scheduler_core.diagnosis.wording import join_names
 from scheduler_core.files.macros.lines import FileError
 from scheduler_core.model import Ability
-from scheduler_core.pools.recent_history import RecentHistory
-from scheduler_core.pools.whole_ads import with_whole_jobs
 
 
 def doctor_command(run: Invocation) -> ExitStatus:
-    snapshot = RecentHistory().added_to(run.pool, with_whole_jobs(run.pool, run.pool.snapshot()))
-    findings = doctor(PoolAnalysis(snapshot))
-    status = _print_findings(run, findings)
-    return report(snapshot) or (
-        ExitStatus.UNREACHABLE if is_anything_unreachable(findings) else status
-    )
+    answer = operations.doctor(run.pool)
+    status = _print_findings(run, answer.findings)
+    is_unreachable = is_anything_unreachable(answer.findings)
+    return report(answer) or (ExitStatus.UNREACHABLE if is_unreachable else status)
 
 
 def lint(run: Invocation) -> ExitStatus:
@@ -56,11 +51,8 @@ def _print_findings(
                 print_line(f"         condor-tui drain {shlex.quote(finding.subjects[0])}")
     if not (findings or run.args.json or is_quiet):
         print_line("No problems found.")
-    return (
-        ExitStatus.FAILED
-        if any(each.severity is not Severity.INFO for each in findings)
-        else ExitStatus.DONE
-    )
+    has_problem = any(each.severity is not Severity.INFO for each in findings)
+    return ExitStatus.FAILED if has_problem else ExitStatus.DONE
 
 
 def _encoded_finding(finding: Finding) -> dict[str, object]:

@@ -39,10 +39,7 @@ def what_if_command(run: Invocation) -> ExitStatus:
     users = forecast.by_user()
     if run.args.json:
         print_json({
-            "users": [
-                {"user": user} | _encoded_changes(ids)
-                for user, ids in users.items()
-            ],
+            "users": [{"user": user} | _encoded_changes(ids) for user, ids in users.items()],
             "jobs": [
                 {"job": str(each.job.id), "user": each.job.owner, "changes": list(each.changes)}
                 | {"slots_before": each.slots_before, "slots_after": each.slots_after}
@@ -58,10 +55,8 @@ def what_if_command(run: Invocation) -> ExitStatus:
             job for job in changes.get(Change.LOSES, ()) if job not in stranded
         ]
         for change in filter(changes.get, Change):
-            ids = changes[change]
-            print_line(
-                f"  {pluralize(len(ids), 'job')} {_CHANGE_WORDS[change]}: {join_names(map(str, ids), 8)}"
-            )
+            count, ids = pluralize(len(changes[change]), "job"), map(str, changes[change])
+            print_line(f"  {count} {_CHANGE_WORDS[change]}: {join_names(ids, 8)}")
     print_line(f"{len(forecast.impacts):,} of {pluralize(len(jobs), 'job')} would be affected.")
     for line in forecast.notes:
         print_line(line)

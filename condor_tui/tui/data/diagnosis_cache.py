@@ -1,7 +1,6 @@
 """Diagnoses for the screens, made as often as the pool's size allows. All of it blocks."""
 
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -15,6 +14,7 @@ from scheduler_core.model import Job, Slot, Snapshot
 from scheduler_core.operations.why_routed_job import diagnose
 from scheduler_core.pools.recent_history import RecentHistory
 from scheduler_core.pools.whole_ads import with_whole_jobs
+from scheduler_core.support.throttle import Throttle
 
 _LEAST_SECONDS_KEPT = 2
 _SECONDS_KEPT_PER_SECOND_OF_WORK = 10
@@ -31,7 +31,7 @@ class Explanation:
 
 
 def stale_feeds(snapshot: Snapshot) -> list[str]:
-    """When these change, every diagnosis is out of date."""
+    """The sources that do not answer. When they change, every diagnosis is out of date."""
     return [feed.name for feed in snapshot.failures]
 
 
@@ -43,31 +43,38 @@ class _CachedAnalysis:
         self._lock = threading.Lock()
         self._analysis: PoolAnalysis | None = None
         self._source: Snapshot | None = None
-        self._made_at = self._cost = 0.0
+        #: Says when to make the next analysis. With None, that is at the next snapshot.
+        self._throttle: Throttle | None = None
 
     def drop(self) -> None:
-        self._made_at = float("-inf")
+        self._throttle = None
+
+    def _is_outdated(self, snapshot: Snapshot) -> bool:
+        if self._source and stale_feeds(self._source) != stale_feeds(snapshot):
+            return True
+        return snapshot is not self._source and (self._throttle is None or self._throttle.is_due)
 
     @contextmanager
     def of(self, pool_state: PoolState) -> Iterator[PoolAnalysis]:
+        snapshot = pool_state.snapshot
+        is_large = len(snapshot.jobs) + len(snapshot.slots) > _FEW_ADS
+        throttle = Throttle(
+            _SECONDS_KEPT_PER_SECOND_OF_WORK * is_large, shortest=_LEAST_SECONDS_KEPT
+        )
         with self._lock:
-            began = time.monotonic()
-            is_large = len(pool_state.snapshot.jobs) + len(pool_state.snapshot.slots) > _FEW_ADS
-            life = max(
-                _LEAST_SECONDS_KEPT, self._cost * is_large * _SECONDS_KEPT_PER_SECOND_OF_WORK
-            )
-            is_old = pool_state.snapshot is not self._source and began - self._made_at > life
-            if self._source and stale_feeds(self._source) != stale_feeds(pool_state.snapshot):
-                is_old = True
-            if self._analysis is None or is_old:
+            if self._analysis is None or self._is_outdated(snapshot):
+                throttle.begin()
                 self._analysis, self._source = (
                     PoolAnalysis(self._snapshot_for(pool_state)),
-                    pool_state.snapshot,
+                    snapshot,
                 )
-                self._made_at, self._cost = began if pool_state.is_complete else float("-inf"), 0
+                self._throttle = throttle if pool_state.is_complete else None
             analysis = self._analysis
-        yield analysis
-        self._cost = max(self._cost, time.monotonic() - began)
+        try:
+            yield analysis
+        finally:
+            if throttle is self._throttle:
+                throttle.finish()  # The first use is timed too, because it builds the indexes.
 
 
 class DiagnosisCache:
@@ -82,7 +89,7 @@ class DiagnosisCache:
         )
 
     def forget(self) -> None:
-        """The pool has just been changed."""
+        """Diagnose the next snapshot afresh, because the pool has just been changed."""
         self._listed.drop()
         self._whole.drop()
 
@@ -109,6 +116,6 @@ class DiagnosisCache:
 
 
 def _runs_in(analysis: PoolAnalysis, job: Job) -> bool:
-    """A kept analysis may be from before the job started, and would lack its slot."""
+    """Whether the analysis has the job running. An older one would lack its slot."""
     known = analysis.snapshot.job_by_id.get(job.id)
     return known is not None and known.status.is_on_a_slot

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from condor_tui.common.styled_text import Line, Span
 from condor_tui.tui.data.debug_request import DebugRequest, Override
 from condor_tui.tui.data.diagnosis_cache import Explanation
 from condor_tui.tui.data.highlighting import coloured, editable
-from condor_tui.common.styled_text import Line, Span
 from scheduler_core.classad.syntax import tree
 from scheduler_core.diagnosis.findings import Fix, Verdict
 from scheduler_core.diagnosis.held.policy_holds import as_it_was
@@ -35,7 +35,7 @@ def headline(explanation: Explanation) -> list[Span]:
 
 
 def fix_line(fix: Fix, key: str = "") -> Line:
-    """`key` applies it, if the fix is more than advice."""
+    """The fix, after the `key` that applies it unless it is only advice."""
     offer = [(f"{key} ", "key")] if key and not fix.is_advice else []
     return [*offer, (f"{fix.label}: ", "muted" if fix.is_advice else "good"), (fix.summary, "")]
 
@@ -51,7 +51,7 @@ def fix_steps(fix: Fix) -> list[Line]:
 def brief_lines(explanation: Explanation, fix_key: str) -> list[Line]:
     diagnosis = explanation.diagnosis
     fix = diagnosis.fix or diagnosis.causes[0].fix
-    more = fix_line(fix, fix_key) if fix else [(diagnosis.causes[0].detail, "muted")]
+    more = fix_line(fix, fix_key) if fix else [(diagnosis.causes[0].elaboration, "muted")]
     return [headline(explanation), more]
 
 
@@ -59,10 +59,9 @@ def cause_lines(explanation: Explanation, fix_key: str = "", *, in_full: bool) -
     diagnosis = explanation.diagnosis
     lines: list[Line] = [headline(explanation)]
     for number, cause in enumerate(diagnosis.causes):
-        is_told = number == 0 and not diagnosis.headline.endswith("…")
         if number and in_full:
             lines.append("")
-        if text := cause.detail if is_told else cause.explanation:
+        if text := diagnosis.beyond_headline(cause):
             lines.append([("Also: " * bool(number), "strong"), (text, "")])
         if in_full:
             lines += [[("  ", ""), *coloured(clause[:_LONGEST_EDIT])] for clause in cause.clauses]
@@ -81,7 +80,7 @@ def cause_lines(explanation: Explanation, fix_key: str = "", *, in_full: bool) -
 
 
 def _as_when_held(question: DebugRequest, job: Job) -> DebugRequest:
-    """A policy that fired on a running job is often false for a held one, or at a later time."""
+    """Put the job and the clock back, since a policy that fired is often false after the hold."""
     ad, context = as_it_was(job)
     changed = [name for name, expr in ad.pairs() if job.ad.get(name) != expr]
     overrides = tuple(Override(Side.JOB, name, ad[name]) for name in changed)
@@ -92,8 +91,8 @@ def proof_question(explanation: Explanation) -> DebugRequest:
     """The evidence of the first cause that has some; otherwise the subject's own requirement."""
     whole = explanation.whole
     usual = DebugRequest.about(whole.id if isinstance(whole, Job) else whole.name)
-    cause = next((cause for cause in explanation.diagnosis.causes if cause.evidence), None)
-    if cause is None or (evidence := cause.evidence) is None:
+    evidence = next((each.evidence for each in explanation.diagnosis.causes if each.evidence), None)
+    if evidence is None:
         return usual
     reference = None if evidence.expr.problem else tree.reference(evidence.expr.tree)
     attribute = reference[1] if reference and reference[0] != "target" else None
@@ -113,7 +112,5 @@ def proof_question(explanation: Explanation) -> DebugRequest:
         wants_partner=not stands_alone,
         is_about_slot=usual.is_about_slot,
     )
-    is_fired_policy = cause.rule.startswith("policy")
-    return (
-        _as_when_held(question, whole) if is_fired_policy and isinstance(whole, Job) else question
-    )
+    is_past = evidence.is_as_when_held
+    return _as_when_held(question, whole) if is_past and isinstance(whole, Job) else question

@@ -5,9 +5,10 @@ from functools import reduce
 from itertools import combinations
 from operator import and_
 
-from scheduler_core.classad import BudgetExceeded, ClassAd, Context, Storable, holds
+from scheduler_core.classad import ClassAd, Context, Storable, holds
 from scheduler_core.classad.syntax import tree
 from scheduler_core.diagnosis.analysis.clauses import Clause
+from scheduler_core.diagnosis.analysis.evaluation import within_budget
 from scheduler_core.matching import Side
 from scheduler_core.matching.slot_column import MIRRORED
 
@@ -21,7 +22,7 @@ def common(passes: Mapping[Clause, int], clauses: Sequence[Clause], among: int) 
 def smallest_conflict(
     passes: Mapping[Clause, int], clauses: Sequence[Clause], among: int
 ) -> list[Clause]:
-    """`clauses` together leave none of the slots."""
+    """The fewest of `clauses` that leave no slot, given that all of them together leave none."""
     telling = [clause for clause in clauses if among & ~passes[clause]]
     if len(telling) <= _MOST_TO_COMBINE:
         for size in (2, 3, 4):
@@ -54,7 +55,11 @@ def contradiction(
             name = pair[0].mentions(job, ClassAd()).of(Side.SLOT)[0]
             trials = [ClassAd({name: value}) for value in _trial_values(pair, job)]
             first, second = (
-                {n for n, slot in enumerate(trials) if _holds(each, job, slot, context)}
+                {
+                    n
+                    for n, ad in enumerate(trials)
+                    if within_budget(holds, each.expr, job, ad, context)
+                }
                 for each in pair
             )
             if first and second and first.isdisjoint(second):
@@ -77,10 +82,3 @@ def _trial_values(clauses: Sequence[Clause], job: ClassAd) -> list[Storable]:
         text.swapcase() for text in strings
     ]
     return [*numbers, *between, *(n + step for n in numbers for step in (-1, 1)), *beside, ""]
-
-
-def _holds(clause: Clause, job: ClassAd, slot: ClassAd, context: Context) -> bool:
-    try:
-        return holds(clause.expr, job, slot, context)
-    except BudgetExceeded:
-        return False

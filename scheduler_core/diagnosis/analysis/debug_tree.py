@@ -17,7 +17,7 @@ from scheduler_core.classad import (
     type_name,
 )
 from scheduler_core.classad.syntax import tree
-from scheduler_core.diagnosis.findings import shortened
+from scheduler_core.diagnosis.wording import shortened
 from scheduler_core.matching import Side, SlotIndex
 from scheduler_core.matching.slot_column import MIRRORED
 from scheduler_core.model import units

@@ -47,7 +47,7 @@ def executing_since(job: Job) -> float | None:
 
 
 def cpu_use(analysis: PoolAnalysis, job: Job) -> CpuUse | None:
-    """None while no figure can be trusted."""
+    """The job's use of CPU; None while no figure can be trusted."""
     since = executing_since(job)
     if since is None or not job.needs_slot:
         return None
@@ -56,20 +56,20 @@ def cpu_use(analysis: PoolAnalysis, job: Job) -> CpuUse | None:
         measured = (
             slot.ad.number("MyCurrentTime") or slot.ad.number("LastHeardFrom") or analysis.now
         )
-        is_ripe = measured - since >= _SLOT_FIGURE_LAG
-        return CpuUse(rate, measured - since, "CpusUsage") if is_ripe else None
+        is_old_enough = measured - since >= _SLOT_FIGURE_LAG
+        return CpuUse(rate, measured - since, "CpusUsage") if is_old_enough else None
     if job.ad.number("RemoteUserCpu") is None:
         return None
     elapsed = analysis.now - since
     reported = job.ad.number("StatsLifetimeStarter") or 0
     if _SLOT_FIGURE_LAG <= reported <= elapsed + 60:
-        return CpuUse(_cpu_seconds(job) / reported, reported, "RemoteUserCpu")
+        return CpuUse(cpu_seconds(job) / reported, reported, "RemoteUserCpu")
     if elapsed >= _QUEUE_FIGURE_LAG:
-        return CpuUse(_cpu_seconds(job) / elapsed, elapsed, "RemoteUserCpu")
+        return CpuUse(cpu_seconds(job) / elapsed, elapsed, "RemoteUserCpu")
     return None
 
 
-def _cpu_seconds(job: Job) -> float:
+def cpu_seconds(job: Job) -> float:
     return (job.ad.number("RemoteUserCpu") or 0) + (job.ad.number("RemoteSysCpu") or 0)
 
 
@@ -110,5 +110,5 @@ def hung(analysis: PoolAnalysis, job: Job) -> CpuUse | None:
     ):
         return None
     # A job that has computed may only be in a pause, so it gets longer.
-    has_computed = _cpu_seconds(job) / use.seconds >= _NO_CPU
+    has_computed = cpu_seconds(job) / use.seconds >= _NO_CPU
     return None if has_computed and use.seconds < _QUEUE_FIGURE_LAG else use

@@ -5,13 +5,20 @@ from collections.abc import Iterator
 
 from scheduler_core.diagnosis.analysis.liveness import LeaseState
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
-from scheduler_core.diagnosis.findings import Finding, Fix, Severity
+from scheduler_core.diagnosis.findings import Finding, Fix, Rule, Severity
 from scheduler_core.diagnosis.wording import agreeing, format_duration
 from scheduler_core.model import Job, Machine
 from scheduler_core.model.slot import machines_of, startd_of
 from scheduler_core.model.units import pluralize
 
-#: A collector keeps absent ads for a month, but after this long they are no news.
+VANISHED_MACHINE = Rule(
+    "vanished-machine",
+    Severity.ERROR,
+    "The collector no longer lists a machine",
+    alarm=(5, "machine gone"),
+)
+
+#: A collector keeps absent ads for a month, but after this long they are only a note.
 NEWS_SECONDS = 86400
 _UPDATES_TO_APPEAR = 3
 
@@ -33,15 +40,15 @@ def vanished_machines(analysis: PoolAnalysis) -> Iterator[Finding]:
             long_gone.append(name)
     if long_gone:
         yield Finding(
-            rule="vanished-machine",
+            VANISHED_MACHINE,
+            f"{pluralize(len(long_gone), 'machine')} vanished more than a day ago.",
             severity=Severity.INFO,
-            headline=f"{pluralize(len(long_gone), 'machine')} vanished more than a day ago.",
             subjects=tuple(long_gone),
         )
 
 
 def jobs_on_unlisted_machines(analysis: PoolAnalysis) -> dict[str, list[Job]]:
-    """By startd."""
+    """The running jobs whose machine the collector does not list, by startd."""
     if any(feed.schedd is None for feed in analysis.snapshot.failures):
         return {}
     if not analysis.snapshot.schedds and not analysis.snapshot.absent_slots:
@@ -56,16 +63,17 @@ def jobs_on_unlisted_machines(analysis: PoolAnalysis) -> dict[str, list[Job]]:
     return jobs
 
 
+def still_running(count: int) -> str:
+    return f"{pluralize(count, 'job')} still {agreeing(count, 'shows', 'show')} as running there"
+
+
 def _finding(machine: Machine, age: float | None, jobs: list[Job]) -> Finding:
     heard = "" if age is None else f", and last heard from it {format_duration(age)} ago"
-    still = (
-        f"; {pluralize(len(jobs), 'job')} still {agreeing(len(jobs), 'shows', 'show')} as running"
-    )
+    still = f"; {still_running(len(jobs))}" if jobs else ""
     return Finding(
-        rule="vanished-machine",
+        VANISHED_MACHINE,
+        f"{machine.name} has vanished: the collector lists no slot of it{heard}{still}.",
         severity=Severity.ERROR if jobs else Severity.WARNING,
-        headline=f"{machine.name} has vanished: the collector lists no slot of it{heard}"
-        + (f"{still} there." if jobs else "."),
         subjects=(machine.name, *(str(job.id) for job in jobs)),
         fix=Fix("See that the machine is up, runs condor_startd, and can reach the collector."),
         jobs=len(jobs),

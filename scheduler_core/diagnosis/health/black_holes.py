@@ -6,22 +6,28 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
-from scheduler_core.diagnosis.findings import Finding, Fix, Severity
+from scheduler_core.diagnosis.findings import Finding, Fix, Rule, Severity
 from scheduler_core.diagnosis.wording import join_names
 from scheduler_core.model import Ability, Job, JobStatus, Machine
 from scheduler_core.model.slot import startd_of
 from scheduler_core.policy.hold_codes import DELIBERATE_HOLDS, HoldCode
 from scheduler_core.support.cancel import cancellable
 
-#: All that is read of a job that has left the queue.
+BLACK_HOLE = Rule(
+    "black-hole",
+    Severity.ERROR,
+    "Several users' jobs fail, are held or restart there far more than elsewhere.",
+    alarm=(3, "black hole"),
+)
+
 _WINDOW_SECONDS = 6 * 3600
 _LEAST_RUNS = 4
 _LEAST_SHARE = 0.3
 _TIMES_WORSE = 3
 _CHANCE_OF_A_FALSE_ALARM = 0.001
-# A black hole eats jobs at once. An eviction later than this is a machine's policy at work.
+# A black hole fails jobs at once. An eviction later than this is a machine's policy at work.
 _QUICK_SECONDS = 600
-# No machine is to blame for these.
+# Holds for which no machine is to blame.
 _NOT_THE_MACHINES = (
     *DELIBERATE_HOLDS, HoldCode.MISSED_DEFERRAL, HoldCode.INVALID_CRON, HoldCode.INPUT_TOO_LARGE,
     HoldCode.OUTPUT_TOO_LARGE, HoldCode.OUT_OF_RESOURCES, HoldCode.JOB_DURATION,
@@ -33,7 +39,7 @@ class _FinishedRun(NamedTuple):
     job: Job
     startd: str
     #: "failed", "held" or "restarted"; empty if nothing went wrong.
-    trouble: str
+    failure: str
 
 
 class _Tally(NamedTuple):
@@ -42,7 +48,7 @@ class _Tally(NamedTuple):
 
     @classmethod
     def of(cls, runs: Sequence[_FinishedRun]) -> "_Tally":
-        return cls(sum(bool(run.trouble) for run in runs), len(runs))
+        return cls(sum(bool(run.failure) for run in runs), len(runs))
 
     def without(self, part: "_Tally") -> "_Tally":
         return _Tally(self.bad - part.bad, self.runs - part.runs)
@@ -68,8 +74,8 @@ def black_holes(analysis: PoolAnalysis) -> Iterator[Finding]:
         if machine.is_draining or machine.name in analysis.liveness.silent:
             continue
         elsewhere = pool.without(_Tally.of(here))
-        if victims := _victims(here, elsewhere, owners, len(by_machine)):
-            yield _finding(machine, here, elsewhere, victims)
+        if affected := _affected_users(here, elsewhere, owners, len(by_machine)):
+            yield _finding(machine, here, elsewhere, affected)
 
 
 def _runs(job: Job, now: float) -> Iterator[_FinishedRun]:
@@ -77,12 +83,12 @@ def _runs(job: Job, now: float) -> Iterator[_FinishedRun]:
     if job.status.is_on_a_slot and "RemoteHost" in ad:
         yield _FinishedRun(job, startd_of(ad.string("RemoteHost")), "")
     if "LastRemoteHost" in ad and now - ad.integer("EnteredCurrentStatus") <= _WINDOW_SECONDS:
-        trouble = _trouble(job)
-        if trouble is not None:
-            yield _FinishedRun(job, last_machine(job), trouble)
+        failure = _failure(job)
+        if failure is not None:
+            yield _FinishedRun(job, last_machine(job), failure)
 
 
-def _trouble(job: Job) -> str | None:
+def _failure(job: Job) -> str | None:
     """How the run on its last machine ended; None if that says nothing of the machine."""
     ad = job.ad
     failed = ad.flag("ExitBySignal") or ad.integer("ExitCode") != ad.integer("JobSuccessExitCode")
@@ -93,12 +99,12 @@ def _trouble(job: Job) -> str | None:
     if job.status is JobStatus.REMOVED or ad.integer("LastHoldReasonCode") in _NOT_THE_MACHINES:
         return None
     if "ExitCode" in ad and not failed:
-        return ""  # It runs again because it asked to, as a cron job does.
+        return ""  # The job runs again because it asked to, as a cron job does.
     began = ad.integer("JobLastStartDate" if job.status.is_on_a_slot else "JobCurrentStartDate")
     return None if ad.integer("LastVacateTime") - began > _QUICK_SECONDS else "restarted"
 
 
-def _victims(
+def _affected_users(
     here: Sequence[_FinishedRun], elsewhere: _Tally, owners: dict[str, _Tally], machine_count: int
 ) -> list[str]:
     """The users who fare far worse here; none unless they are several, and it is beyond chance."""
@@ -106,7 +112,7 @@ def _victims(
     if total.bad < max(_LEAST_RUNS, _LEAST_SHARE * total.runs) or elsewhere.runs < _LEAST_RUNS:
         return []
     usual = (elsewhere.bad + 0.5) / (elsewhere.runs + 1)
-    expected, victims = 0.0, {}
+    expected, affected = 0.0, {}
     for owner in {run.job.owner for run in here}:
         own = _Tally.of([run for run in here if run.job.owner == owner])
         away = owners[owner].without(own)
@@ -114,11 +120,11 @@ def _victims(
         rate = (away.bad + usual) / (away.runs + 1)
         expected += rate * own.runs
         if own.bad / own.runs >= max(_LEAST_SHARE, _TIMES_WORSE * rate):
-            victims[owner] = own.bad
+            affected[owner] = own.bad
     # One user's broken batch and another's stray failure do not make several.
-    is_shared = sum(victims.values()) - max(victims.values(), default=0) >= 2
+    is_shared = sum(affected.values()) - max(affected.values(), default=0) >= 2
     is_rare = _chance(total, expected) * machine_count < _CHANCE_OF_A_FALSE_ALARM
-    return sorted(victims) if is_shared and is_rare else []
+    return sorted(affected) if is_shared and is_rare else []
 
 
 def _chance(seen: _Tally, expected: float) -> float:
@@ -132,18 +138,17 @@ def _chance(seen: _Tally, expected: float) -> float:
 
 
 def _finding(
-    machine: Machine, here: Sequence[_FinishedRun], elsewhere: _Tally, victims: list[str]
+    machine: Machine, here: Sequence[_FinishedRun], elsewhere: _Tally, affected: list[str]
 ) -> Finding:
-    bad = [run for run in here if run.trouble]
-    kinds = Counter(run.trouble for run in bad).most_common()
+    bad = [run for run in here if run.failure]
+    kinds = Counter(run.failure for run in bad).most_common()
     queued = [run.job for run in bad if not run.job.status.is_finished]
     return Finding(
-        rule="black-hole",
-        severity=Severity.ERROR,
-        headline=(
+        BLACK_HOLE,
+        (
             f"{machine.name} looks like a black hole: {len(bad):,} of {len(here):,} runs there "
             f"went wrong ({', '.join(f'{count:,} {kind}' for kind, count in kinds)}), for "
-            f"{join_names(victims)}; elsewhere {elsewhere.bad:,} of {elsewhere.runs:,} did."
+            f"{join_names(affected)}; elsewhere {elsewhere.bad:,} of {elsewhere.runs:,} did."
         ),
         subjects=(machine.name, *(str(job.id) for job in queued)),
         attributes=("LastRemoteHost",),

@@ -4,17 +4,32 @@ from collections.abc import Iterator
 
 from scheduler_core.classad import ClassAd
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
-from scheduler_core.diagnosis.findings import Cause, Finding, Fix, Severity
+from scheduler_core.diagnosis.findings import Cause, Finding, Fix, Rule, Severity
 from scheduler_core.diagnosis.health.unread_feeds import UNREACHABLE
 from scheduler_core.diagnosis.lint.checks.job_lease import seconds
 from scheduler_core.diagnosis.wording import format_duration
 from scheduler_core.support.cancel import cancellable
 
+NO_NEGOTIATOR = Rule(
+    "no-negotiator",
+    Severity.ERROR,
+    "The collector lists none, and jobs wait.",
+    alarm=(1, "no negotiator"),
+)
+LATE_NEGOTIATION = Rule(
+    "late-negotiation",
+    Severity.ERROR,
+    "No cycle has ended for three intervals",
+    alarm=(2, "negotiator late"),
+)
+
 _MISSED_CYCLES = 3
 _LEAST_LATENESS = 30
 # A negotiator answers nobody during a cycle, so only after brief cycles does its silence tell.
 _BRIEF_CYCLE = 2
-_LOOK = Fix("On the central manager, see that condor_negotiator runs, and read its NegotiatorLog.")
+_CHECK_NEGOTIATOR = Fix(
+    "On the central manager, see that condor_negotiator runs, and read its NegotiatorLog."
+)
 
 
 def cycle_interval(analysis: PoolAnalysis) -> int:
@@ -37,23 +52,23 @@ def _causes(analysis: PoolAnalysis) -> Iterator[Cause]:
     negotiators = analysis.snapshot.negotiators
     if negotiators == ():
         yield Cause(
-            rule="no-negotiator",
-            summary="the collector lists no negotiator, so no new match can be made",
+            NO_NEGOTIATOR,
+            "the collector lists no negotiator, so no new match can be made",
             detail="A collector that has just restarted may take 5 minutes to hear from it.",
-            fix=_LOOK,
+            fix=_CHECK_NEGOTIATOR,
         )
     for ad in negotiators or ():
         if age := _overdue(analysis, ad):
             mute = " does not answer, and" if ad.flag("QueryFailed") else ""
             yield Cause(
-                rule="late-negotiation",
-                summary=(
+                LATE_NEGOTIATION,
+                (
                     f"negotiation is late: the negotiator {ad.string('Name')}{mute} last finished "
                     f"a cycle that we know of {format_duration(age)} ago"
                 ),
                 detail=f"One is due every {format_duration(cycle_interval(analysis))}.",
                 attributes=("LastNegotiationCycleEnd0",),
-                fix=_LOOK,
+                fix=_CHECK_NEGOTIATOR,
             )
 
 
@@ -66,24 +81,24 @@ def _overdue(analysis: PoolAnalysis, ad: ClassAd) -> float | None:
     allowed = max(_LEAST_LATENESS, _MISSED_CYCLES * cycle_interval(analysis) + 2 * took)
     is_hung = ad.flag("QueryFailed") and took <= _BRIEF_CYCLE
     if not (ad.flag("QueryAnswered") or is_hung):
-        # This is the collector's copy, which may be a whole update old.
+        # The collector's copy of the ad may be a whole update old.
         allowed += seconds(analysis.snapshot.settings, "NEGOTIATOR_UPDATE_INTERVAL")
     age = (ad.number("QueryTime") or analysis.now) - ended
     return age if age > allowed else None
 
 
 def silent_negotiators(analysis: PoolAnalysis) -> Iterator[Finding]:
-    """Those that did not answer, and are not yet known to be late."""
+    """Negotiators that did not answer, and are not yet known to be late."""
     for ad in analysis.snapshot.negotiators or ():
         if ad.flag("QueryFailed") and not _overdue(analysis, ad):
             may_be_busy = cycle_duration(ad) > _BRIEF_CYCLE
             excuse = ", and may only be in the middle of a cycle" if may_be_busy else ""
             yield Finding(
-                rule=UNREACHABLE,
+                UNREACHABLE,
+                f"The negotiator {ad.string('Name')} does not answer{excuse}.",
                 severity=Severity.INFO if may_be_busy else Severity.WARNING,
-                headline=f"The negotiator {ad.string('Name')} does not answer{excuse}.",
                 subjects=(f"negotiator {ad.string('Name')}",),
-                fix=_LOOK,
+                fix=_CHECK_NEGOTIATOR,
             )
 
 
@@ -91,11 +106,11 @@ def negotiation_findings(analysis: PoolAnalysis) -> Iterator[Finding]:
     for cause in late_negotiation(analysis):
         waiting = sum(job.needs_slot for job in cancellable(analysis.idle))
         # A pool that only flocks, or has nothing to run, can do without a negotiator.
-        is_missed = cause.rule == "late-negotiation" or (waiting and analysis.slots)
+        is_missed = cause.rule is LATE_NEGOTIATION or (waiting and analysis.slots)
         yield Finding(
-            rule=cause.rule,
+            cause.rule,
+            cause.explanation,
             severity=Severity.ERROR if is_missed else Severity.INFO,
-            headline=cause.explanation,
             attributes=cause.attributes,
             fix=cause.fix,
             jobs=waiting,

@@ -1,16 +1,20 @@
 """Why a slot is in the Owner state, and what that keeps from the pool."""
 
-from dataclasses import replace
-
-from scheduler_core.classad import BudgetExceeded, ClassAd, Expr, Trace, evaluate, trace
+from scheduler_core.classad import ClassAd, Expr, Trace, evaluate, trace
 from scheduler_core.classad.syntax import tree
+from scheduler_core.diagnosis.analysis.evaluation import within_budget
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.analysis.referenced_attributes import mentions
-from scheduler_core.diagnosis.findings import Cause, Evidence, Fix
+from scheduler_core.diagnosis.findings import Cause, Evidence, Fix, Rule, Severity, as_sentence
 from scheduler_core.diagnosis.wording import abbreviate, join_names, resources, setting
 from scheduler_core.matching import Side
 from scheduler_core.model import Slot
 from scheduler_core.model.units import pluralize
+
+OWNER_STATE = Rule("owner-state", Severity.INFO, "It is in Owner, as its policy intends.")
+DYNAMIC_SLOTS_STUCK = Rule(
+    "dynamic-slots-stuck", Severity.ERROR, "Finished dynamic slots keep the cores."
+)
 
 _START = Expr("START")
 # A finished dynamic slot passes through Owner on its way back to its parent.
@@ -36,29 +40,24 @@ def owner_cause(analysis: PoolAnalysis, slot: Slot) -> Cause:
         {name: sum(child.total(name) for child in stuck) for name in ("Cpus", "Memory")}
     )
     reason = "START is false with no job" + (
-        " (it tests the job with =?=)" if cause.rule == "start-false-without-job" else ""
+        " (it tests the job with =?=)" if cause.rule is not OWNER_STATE else ""
     )
-    return replace(
-        cause,
-        rule="dynamic-slots-stuck",
-        summary=(
-            f"{pluralize(len(stuck), 'finished dynamic slot')} of {slot.name} stay in the Owner "
-            f"state and keep {held}, because {reason}"
-        ),
-        detail=(
-            f"{cause.explanation.partition('. ')[0]}. They return once START is undefined with no "
-            "job, or the startd restarts."
-        ),
+    return Cause(
+        DYNAMIC_SLOTS_STUCK,
+        f"{pluralize(len(stuck), 'finished dynamic slot')} of {slot.name} stay in the Owner "
+        f"state and keep {held}, because {reason}",
+        f"{as_sentence(cause.phrase)} They return once START is undefined with no job, or the "
+        "startd restarts.",
         attributes=(*cause.attributes, "Cpus", "State"),
+        clauses=cause.clauses,
+        fix=cause.fix,
+        evidence=cause.evidence,
     )
 
 
 def _why_owner(analysis: PoolAnalysis, slot: Slot) -> Cause:
     evidence = Evidence(expr=_START, side=Side.SLOT, slot=slot.name)
-    try:
-        start: Trace | None = trace(_START, slot.ad, None, analysis.snapshot.context)
-    except BudgetExceeded:
-        start = None
+    start = within_budget(trace, _START, slot.ad, None, analysis.snapshot.context)
     if start is None or start.value is not False:
         known = analysis.snapshot.settings.get("IS_OWNER") or slot.ad.get("IsOwner")
         source = (
@@ -67,8 +66,8 @@ def _why_owner(analysis: PoolAnalysis, slot: Slot) -> Cause:
             else "IS_OWNER, which is not in its ad, must be true"
         )
         return Cause(
-            rule="owner-state",
-            summary=f"it is in Owner because {source}",
+            OWNER_STATE,
+            f"it is in Owner because {source}",
             attributes=("IS_OWNER",),
             evidence=evidence,
         )
@@ -76,11 +75,12 @@ def _why_owner(analysis: PoolAnalysis, slot: Slot) -> Cause:
     deciding = start.deciding_clause()
     names = mentions(Expr(deciding.text), Side.SLOT, ClassAd(), slot.ad)
     if fixed := _undefined_without_job(analysis, slot, deciding):
+        policy = abbreviate(slot.ad["Start"], 70, keep_scopes=True)
         return Cause(
-            rule="start-false-without-job",
-            summary=(
-                f"it is in Owner because START = {abbreviate(slot.ad['Start'], 70, keep_scopes=True)} "
-                "is false, not undefined, with no job, which makes IS_OWNER true"
+            "start-false-without-job",
+            (
+                f"it is in Owner because START = {policy} is false, not undefined, with no job, "
+                "which makes IS_OWNER true"
             ),
             detail="Jobs that START accepts still match, and it refuses the others either way.",
             attributes=("START", "IS_OWNER", *names.everything),
@@ -98,9 +98,8 @@ def _why_owner(analysis: PoolAnalysis, slot: Slot) -> Cause:
     )
     failing = "" if deciding.text.lower() == "start" else f": {abbreviate(deciding.text)} fails"
     return Cause(
-        rule="owner-state",
-        summary=f"it is in Owner because START is false{failing}"
-        + (f" with {values}" if values else ""),
+        OWNER_STATE,
+        f"it is in Owner because START is false{failing}" + (f" with {values}" if values else ""),
         attributes=("START", *names.everything),
         clauses=(deciding.text,),
         evidence=evidence,
@@ -121,8 +120,7 @@ def _undefined_without_job(analysis: PoolAnalysis, slot: Slot, deciding: Trace) 
     home = next((name for name, expr in slot.ad.pairs() if expr == deciding.source), None)
     if not tests or home is None:
         return None
-    try:
-        is_mended = evaluate(Expr(text), slot.ad, None, analysis.snapshot.context) is not False
-    except BudgetExceeded:
+    value = within_budget(evaluate, Expr(text), slot.ad, None, analysis.snapshot.context)
+    if value is None or value is False:
         return None
-    return (text if home.lower() == "start" else f"... with {home} = {text}") if is_mended else None
+    return text if home.lower() == "start" else f"... with {home} = {text}"

@@ -4,8 +4,15 @@ from collections.abc import Iterator
 
 from scheduler_core.classad import ClassAd
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
-from scheduler_core.diagnosis.findings import Finding, Fix, Severity
+from scheduler_core.diagnosis.findings import Finding, Fix, Rule, Severity
 from scheduler_core.model.units import pluralize
+
+SATURATED_SCHEDD = Rule(
+    "saturated-schedd",
+    Severity.WARNING,
+    "It is busy 95% of the time",
+    alarm=(4, "schedd saturated"),
+)
 
 _SATURATED = 0.95
 # Reading its queue keeps any schedd busy at first.
@@ -14,11 +21,10 @@ _WARM_UP_SECONDS = 120
 
 def saturated_schedds(analysis: PoolAnalysis) -> Iterator[Finding]:
     for ad in analysis.snapshot.schedds:
-        for attribute, how, advice in _strains(ad, analysis.now):
+        for attribute, how, advice in _overloads(ad, analysis.now):
             yield Finding(
-                rule="saturated-schedd",
-                severity=Severity.WARNING,
-                headline=f"The schedd {ad.string('Name')} is saturated: {how}.",
+                SATURATED_SCHEDD,
+                f"The schedd {ad.string('Name')} is saturated: {how}.",
                 subjects=(ad.string("Name"),),
                 attributes=(attribute,),
                 fix=Fix(advice),
@@ -26,7 +32,7 @@ def saturated_schedds(analysis: PoolAnalysis) -> Iterator[Finding]:
             )
 
 
-def _strains(ad: ClassAd, now: float) -> Iterator[tuple[str, str, str]]:
+def _overloads(ad: ClassAd, now: float) -> Iterator[tuple[str, str, str]]:
     busy = ad.number("RecentDaemonCoreDutyCycle") or 0
     uptime = (ad.number("MyCurrentTime") or now) - ad.integer("DaemonStartTime")
     if busy >= _SATURATED and uptime >= _WARM_UP_SECONDS:
@@ -39,7 +45,8 @@ def _strains(ad: ClassAd, now: float) -> Iterator[tuple[str, str, str]]:
     if 0 < most <= running and ad.integer("TotalIdleJobs"):
         yield (
             "MaxJobsRunning",
-            f"it runs {pluralize(running, 'job')}, all that MAX_JOBS_RUNNING allows, while more wait",
+            f"it runs {pluralize(running, 'job')}, all that MAX_JOBS_RUNNING allows, while more "
+            "wait",
             "Raise MAX_JOBS_RUNNING if its machine has the memory for more shadows.",
         )
     waiting = ad.integer("TransferQueueNumWaitingToUpload")

@@ -4,17 +4,20 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
-from scheduler_core.diagnosis.findings import Finding, Fix, Severity
+from scheduler_core.diagnosis.findings import Finding, Fix, Rule, Severity
 from scheduler_core.diagnosis.health.negotiation import cycle_duration, cycle_interval
 from scheduler_core.diagnosis.lint.checks.job_lease import Recovery, seconds
 from scheduler_core.diagnosis.wording import format_duration, join_names
+
+RECOVERY_TIME = Rule("recovery-time", Severity.INFO, "How long a dead node's jobs take to move")
+NEGOTIATION_INTERVAL = Rule("negotiation-interval", Severity.INFO, "How often the pool negotiates")
 
 _QUICK_INTERVAL = 20
 _QUICK_DELAY = 5
 
 
 def timer_findings(analysis: PoolAnalysis) -> Iterator[Finding]:
-    """Only from settings that the pool's own daemons gave."""
+    """Notes on the timers, made only from settings that the pool's own daemons gave."""
     settings = analysis.snapshot.settings
     if {"TCP_KEEPALIVE_INTERVAL", "JOB_DEFAULT_LEASE_DURATION"} <= settings.keys():
         yield _recovery(settings)
@@ -40,7 +43,7 @@ def _recovery(settings: Mapping[str, str]) -> Finding:
         "a schedd outage past the lease loses runs."
     )
     finding = recovery.finding(Severity.INFO, "JOB_DEFAULT_LEASE_DURATION", "JobLeaseDuration")
-    return replace(finding, rule="recovery-time", fix=Fix(advice) if lines else None)
+    return replace(finding, rule=RECOVERY_TIME, fix=Fix(advice) if lines else None)
 
 
 def _negotiation(analysis: PoolAnalysis) -> Finding:
@@ -57,15 +60,13 @@ def _negotiation(analysis: PoolAnalysis) -> Finding:
         f"With {lines} on the central manager, it is every {format_duration(quick)}, "
         "for more load on collector and schedds."
     )
+    interval = format_duration(cycle_interval(analysis))
+    delay = format_duration(now["NEGOTIATOR_CYCLE_DELAY"])
     return Finding(
-        rule="negotiation-interval",
-        severity=Severity.INFO,
-        headline=(
-            f"The pool negotiates every {format_duration(cycle_interval(analysis))} (NEGOTIATOR_INTERVAL), or "
-            f"on a submit, but at least {format_duration(now['NEGOTIATOR_CYCLE_DELAY'])} after the last "
-            "cycle (NEGOTIATOR_CYCLE_DELAY)"
-            + (f"; a cycle takes {format_duration(took)}." if took else ".")
-        ),
+        NEGOTIATION_INTERVAL,
+        f"The pool negotiates every {interval} (NEGOTIATOR_INTERVAL), or on a submit, but at least "
+        f"{delay} after the last cycle (NEGOTIATOR_CYCLE_DELAY)"
+        + (f"; a cycle takes {format_duration(took)}." if took else "."),
         attributes=tuple(advised),
         fix=Fix(advice) if lines else None,
     )

@@ -2,23 +2,26 @@
 
 from collections.abc import Iterable, Iterator
 
-from scheduler_core.diagnosis.findings import Finding, Severity
+from scheduler_core.diagnosis.findings import Finding, Rule, Severity
 from scheduler_core.model import Snapshot
 
-UNREACHABLE = "unreachable"
+UNREACHABLE = Rule(
+    "unreachable", Severity.ERROR, "A schedd, the collector or the negotiator does not answer."
+)
+INCOMPLETE = Rule("incomplete", Severity.WARNING, "Data was read only in part.")
 
 
 def unread(snapshot: Snapshot) -> Iterator[Finding]:
     for feed in snapshot.failures:
         yield Finding(
-            rule=UNREACHABLE,
+            UNREACHABLE,
+            f"{feed.name}: {feed.problem}",
             severity=Severity.INFO if feed.is_only_old else Severity.ERROR,
-            headline=f"{feed.name}: {feed.problem}",
             subjects=(feed.name,),
         )
     for warning in dict.fromkeys(snapshot.warnings):
-        yield Finding(rule="incomplete", severity=Severity.WARNING, headline=warning)
+        yield Finding(INCOMPLETE, warning)
 
 
 def is_anything_unreachable(findings: Iterable[Finding]) -> bool:
-    return any(finding.rule == UNREACHABLE for finding in findings)
+    return any(finding.rule is UNREACHABLE for finding in findings)

@@ -11,17 +11,21 @@ from scheduler_core.diagnosis.analysis.resource_usage import (
     hung,
     peak_use,
 )
-from scheduler_core.diagnosis.findings import Finding, Fix, Severity
+from scheduler_core.diagnosis.findings import Finding, Fix, Rule, Severity
 from scheduler_core.diagnosis.wording import agreeing, resources
 from scheduler_core.model import Job
 from scheduler_core.model.units import pluralize
 from scheduler_core.support.cancel import cancellable
 
+UNUSED_CORES = Rule("unused-cores", Severity.WARNING, "A job leaves at least 2 cores unused.")
+UNUSED_MEMORY = Rule("unused-memory", Severity.WARNING, "A job leaves at least 4 GB unused.")
+UNUSED_GPUS = Rule("unused-gpus", Severity.WARNING, "A job leaves a GPU unused.")
+
 # Jobs often start slowly, and the queue's figures lag by up to 20 minutes.
 _SETTLED = 1800
 _SHARE_USED = 0.25
 _WORTH_TELLING = {"Cpus": 2, "Memory": 4096, "GPUs": 0.9}
-_RULES = {"Cpus": "unused-cores", "Memory": "unused-memory", "GPUs": "unused-gpus"}
+_RULES = {"Cpus": UNUSED_CORES, "Memory": UNUSED_MEMORY, "GPUs": UNUSED_GPUS}
 
 
 def unused(analysis: PoolAnalysis, job: Job) -> dict[str, float]:
@@ -55,13 +59,13 @@ def waste_findings(analysis: PoolAnalysis) -> Iterator[Finding]:
         total = round(sum(spare for _, spare in spares))
         jobs = f"{pluralize(len(spares), 'running job')} of {owner}"
         yield Finding(
-            rule=_RULES[name],
-            # It costs nothing while nobody is waiting.
-            severity=Severity.WARNING if analysis.idle else Severity.INFO,
-            headline=(
+            _RULES[name],
+            (
                 f"{jobs} {agreeing(len(spares), 'leaves', 'leave')} {resources({name: total})} "
                 "unused, over three quarters of the request."
             ),
+            # Unused capacity costs nothing while nobody is waiting.
+            severity=Severity.WARNING if analysis.idle else Severity.INFO,
             subjects=tuple(str(job.id) for job, _ in spares),
             fix=Fix(f"Ask {owner} to lower request_{name.lower()} for the next jobs."),
             attributes=(f"Request{name}",),

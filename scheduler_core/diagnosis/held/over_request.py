@@ -8,18 +8,21 @@ from scheduler_core.diagnosis.analysis.evaluation import system_policy
 from scheduler_core.diagnosis.analysis.hold_categories import request_of_run
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.analysis.resource_usage import peak_use
-from scheduler_core.diagnosis.findings import Cause, Evidence, Fix
+from scheduler_core.diagnosis.findings import Cause, Evidence, Fix, Rule, Severity
 from scheduler_core.diagnosis.idle.requirement_fixes import outcome
 from scheduler_core.diagnosis.wording import amount, inline
 from scheduler_core.matching import Side
 from scheduler_core.model import Job
 from scheduler_core.policy.hold_codes import HoldCode
 
+OVER_MEMORY = Rule("over-memory", Severity.WARNING, "It used more memory than it requested.")
+OVER_DISK = Rule("over-disk", Severity.WARNING, "It used more disk than it requested.")
+
 _MARGIN = 1.2
 
 
 def use_of_request(analysis: PoolAnalysis, job: Job) -> str:
-    """For a policy's hold whose message speaks of memory that the job did not use up."""
+    """The job's use of memory in words, if a policy's hold message speaks of memory."""
     ad = job.ad
     used, asked = ad.number("MemoryUsage"), ad.number("RequestMemory")
     is_policy = ad.integer("HoldReasonCode") in (HoldCode.JOB_POLICY, HoldCode.SYSTEM_POLICY)
@@ -43,8 +46,8 @@ def over_request(analysis: PoolAnalysis, job: Job, resource: str) -> Cause:
     if fix is None and analysis.slots and analysis.fitting(job.ad):
         notes.append("With a request large enough, it could not run in this pool.")
     return Cause(
-        rule=f"over-{resource.lower()}",
-        summary=summary,
+        OVER_MEMORY if resource == "Memory" else OVER_DISK,
+        summary,
         detail=" ".join(notes),
         attributes=(name, usage),
         fix=fix,
@@ -74,7 +77,7 @@ def _larger_request(
 
 
 def _releasing(analysis: PoolAnalysis, job: Job, summary: str, edits: Edits) -> Fix | None:
-    """None unless the job would then find a slot, and not be held again."""
+    """A fix that edits and releases the job, if it would then find a slot and not be held again."""
     edited = job.ad.updated(dict(edits))
     again = system_policy(analysis).periodic(
         edited.updated({"JobStatus": 1}), analysis.snapshot.context

@@ -1,22 +1,31 @@
 """Whether a held job's release expressions can ever fire."""
 
-from scheduler_core.classad import UNDEFINED, BudgetExceeded, ClassAd, Context, Expr, holds, trace
+from scheduler_core.classad import UNDEFINED, ClassAd, Context, Expr, holds, trace
 from scheduler_core.diagnosis.analysis.clock import first_moment
 from scheduler_core.diagnosis.analysis.evaluation import (
     job_facts,
     system_policy,
     undefined_names,
+    within_budget,
 )
+from scheduler_core.diagnosis.analysis.hold_categories import hold_cause
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.analysis.referenced_attributes import direct, mentions
-from scheduler_core.diagnosis.findings import Cause, Evidence, Fix
+from scheduler_core.diagnosis.findings import Cause, Evidence, Fix, Rule, Severity
 from scheduler_core.diagnosis.idle.mistakes import likely_names
 from scheduler_core.diagnosis.lint.known_attributes import is_misspelt_name
-from scheduler_core.diagnosis.wording import abbreviate, format_duration, grouped
+from scheduler_core.diagnosis.wording import abbreviate, format_duration, grouped, inline
 from scheduler_core.matching import Side
 from scheduler_core.model import Job
 from scheduler_core.policy.hold_codes import HoldCode
 from scheduler_core.policy.job_policy import PolicyExpr
+
+NO_RELEASE = Rule("no-release", Severity.INFO, "No policy will release it.")
+RELEASE_DUE = Rule("release-due", Severity.INFO, "A policy will release it.")
+RELEASE_NEVER = Rule("release-never", Severity.WARNING, "Its release policy stays false.")
+RELEASE_UNDEFINED = Rule(
+    "release-undefined", Severity.ERROR, "Its release policy reads a missing name."
+)
 
 _MORE_TRIES = 2
 _HOLD_FACTS = ("HoldReasonCode", "HoldReasonSubCode", "HoldReason", "NumJobStarts", "NumHolds")
@@ -29,20 +38,14 @@ def release_outlook(analysis: PoolAnalysis, job: Job) -> Cause:
         if rule.expr.literal is not False
     ]
     if job.ad.integer("HoldReasonCode") == HoldCode.USER_REQUEST:
-        return Cause(
-            rule="no-release",
-            summary=(
-                "no policy frees a hold that a person made, so it stays until somebody releases it"
-            ),
+        summary = (
+            "no policy frees a hold that a person made, so it stays until somebody releases it"
         )
+        return Cause(NO_RELEASE, summary)
     if not rules:
-        unseen = (
-            "" if analysis.snapshot.settings else ", unless the pool has a SYSTEM_PERIODIC_RELEASE"
-        )
-        return Cause(
-            rule="no-release",
-            summary=f"it has no PeriodicRelease, so it stays held until somebody releases it{unseen}",
-        )
+        summary = "it has no PeriodicRelease, so it stays held until somebody releases it"
+        unseen = ", unless the pool has a SYSTEM_PERIODIC_RELEASE"
+        return Cause(NO_RELEASE, summary if analysis.snapshot.settings else summary + unseen)
     times = [
         (when, rule)
         for rule in rules
@@ -57,8 +60,8 @@ def release_outlook(analysis: PoolAnalysis, job: Job) -> Cause:
         else "at the next check of policy"
     )
     return Cause(
-        rule="release-due",
-        summary=f"{rule.source} will release it {moment}",
+        RELEASE_DUE,
+        f"{rule.source} will release it {moment}",
         attributes=(rule.source,),
         clauses=(rule.expr.text,),
         evidence=Evidence(expr=rule.expr, side=Side.JOB),
@@ -66,16 +69,13 @@ def release_outlook(analysis: PoolAnalysis, job: Job) -> Cause:
 
 
 def fires_at(analysis: PoolAnalysis, expr: Expr, ad: ClassAd) -> int | None:
-    """A held job's ad does not change, so only the clock can turn an expression."""
+    """When `expr` first holds. A held job's ad does not change, so only the clock can turn it."""
     read = mentions(expr, Side.JOB, ad, ClassAd())
     has_server_time = "servertime" in read.names[Side.JOB]
 
     def test(when: int) -> bool:
         then = ad.updated({"ServerTime": when}) if has_server_time else ad
-        try:
-            return holds(expr, then, None, Context(now=when, max_steps=20_000))
-        except BudgetExceeded:
-            return False
+        return bool(within_budget(holds, expr, then, None, Context(now=when, max_steps=20_000)))
 
     now = int(analysis.now)
     if not (read.reads_clock or has_server_time):
@@ -85,7 +85,7 @@ def fires_at(analysis: PoolAnalysis, expr: Expr, ad: ClassAd) -> int | None:
 
 
 def _with_limit(release: Expr, job: Job) -> Expr:
-    """A release that works, and counts nothing, would hold and release the job for ever."""
+    """The release with a limit on tries, without which the job could be released for ever."""
     if "NumJobStarts" not in job.ad or any(
         name.lower().startswith("num") for _, name in direct(release)[0]
     ):
@@ -97,17 +97,12 @@ def _with_limit(release: Expr, job: Job) -> Expr:
 
 def _never(analysis: PoolAnalysis, job: Job, rule: PolicyExpr) -> Cause:
     fix, names = None, []
-    try:
-        # Far enough ahead that a clause which only waits is not blamed.
-        deciding = trace(
-            rule.expr, job.ad, None, Context(now=analysis.now + 2**27)
-        ).deciding_clause()
-    except BudgetExceeded:
-        return Cause(
-            rule="release-never",
-            summary=f"its {rule.source} is too costly to evaluate",
-            attributes=(rule.source,),
-        )
+    # The clock is far enough ahead that a clause which only waits is not blamed.
+    traced = within_budget(trace, rule.expr, job.ad, None, Context(now=analysis.now + 2**27))
+    if traced is None:
+        summary = f"its {rule.source} is too costly to evaluate"
+        return Cause(RELEASE_NEVER, summary, attributes=(rule.source,))
+    deciding = traced.deciding_clause()
     missing = undefined_names(deciding)
     if missing and (deciding.value is UNDEFINED or deciding.operator == "=?="):
         wrong = missing[0]
@@ -140,9 +135,16 @@ def _never(analysis: PoolAnalysis, job: Job, rule: PolicyExpr) -> Cause:
             f"{job_facts(analysis, Expr(deciding.text), job.ad) or 'nothing to change it'}"
         )
     read = mentions(Expr(deciding.text), Side.JOB, job.ad, ClassAd()).everything
+    summary = f"its {rule.source} can never fire"
+    if names:
+        # This cause makes the headline, so it names the hold too.
+        hold = hold_cause(job)
+        message = inline(job.ad.string("HoldReason") or hold.title, 40)
+        summary = f'"{message}" ({hold.codes}), and {summary}'
     return Cause(
-        rule="release-undefined" if names else "release-never",
-        summary=f"its {rule.source} can never fire, as {reason}",
+        RELEASE_UNDEFINED if names else RELEASE_NEVER,
+        summary,
+        reason=reason,
         attributes=tuple(dict.fromkeys((rule.source, *names, *read))),
         clauses=(deciding.text,),
         fix=fix,

@@ -2,31 +2,22 @@
 
 import re
 
-from scheduler_core.classad import (
-    UNDEFINED,
-    BudgetExceeded,
-    ClassAd,
-    Context,
-    Expr,
-    Trace,
-    evaluate,
-    holds,
-    trace,
-)
+from scheduler_core.classad import UNDEFINED, ClassAd, Context, Expr, Trace, evaluate, holds, trace
 from scheduler_core.classad.syntax.strings import old_to_new
 from scheduler_core.diagnosis.analysis.evaluation import (
     job_facts,
     system_policy,
     undefined_names,
+    within_budget,
 )
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.analysis.referenced_attributes import mentions
-from scheduler_core.diagnosis.findings import Cause, Evidence, Fix
-from scheduler_core.diagnosis.idle.clause_wording import ROOM
+from scheduler_core.diagnosis.findings import Cause, Evidence, Fix, Rule, Severity
 from scheduler_core.diagnosis.lint.ads import JOB_POLICY
 from scheduler_core.diagnosis.lint.expression import LintedExpr
 from scheduler_core.diagnosis.lint.run_checks import check_expressions
 from scheduler_core.diagnosis.wording import (
+    ROOM,
     abbreviate,
     first_fitting,
     grouped,
@@ -37,6 +28,10 @@ from scheduler_core.matching import Side
 from scheduler_core.model import Job, JobStatus
 from scheduler_core.policy.hold_codes import HoldCode
 from scheduler_core.policy.job_policy import PolicyExpr
+
+POLICY = Rule("policy", Severity.WARNING, "A hold policy fired.")
+POLICY_SLIP = Rule("policy-slip", Severity.ERROR, "A hold policy fired, which looks unintended.")
+POLICY_UNDEFINED = Rule("policy-undefined", Severity.ERROR, "A hold policy was undefined.")
 
 _QUOTED_RULE = re.compile(
     r"The (job attribute|system macro) (\w+) expression '(.*)' evaluated to (\w+)", re.DOTALL
@@ -80,13 +75,13 @@ def _fired(analysis: PoolAnalysis, job: Job, rule: PolicyExpr, traced: Trace) ->
         whole if abbreviate(rule.expr, 200) not in summary and not doubt else "",
     ]
     return Cause(
-        rule="policy-slip" if doubt else "policy",
-        summary=summary,
+        POLICY_SLIP if doubt else POLICY,
+        summary,
         detail="".join(notes),
         attributes=(rule.source, *read),
         clauses=(clause.text,),
         fix=fix,
-        evidence=Evidence(expr=rule.expr, side=Side.JOB),
+        evidence=Evidence(expr=rule.expr, side=Side.JOB, is_as_when_held=True),
     )
 
 
@@ -122,10 +117,8 @@ def would_fire(fired: Cause, job: Job, fix: Fix) -> bool:
 
 
 def _holds(expr: Expr, job: ClassAd, context: Context) -> bool:
-    try:
-        return holds(expr, job, None, context)
-    except BudgetExceeded:
-        return True
+    """An expression that is too costly to evaluate counts as holding."""
+    return within_budget(holds, expr, job, None, context) is not False
 
 
 def as_it_was(job: Job) -> tuple[ClassAd, Context]:
@@ -150,12 +143,11 @@ def _fired_rule(analysis: PoolAnalysis, job: Job) -> tuple[PolicyExpr, Trace] | 
         rules = [
             rule for rule in rules if rule.is_system == is_system and rule.expr.literal is not False
         ]
-    traces = []
-    for rule in rules:
-        try:
-            traces.append((rule, trace(rule.expr, ad, None, context)))
-        except BudgetExceeded:
-            continue
+    traces = [
+        (rule, each)
+        for rule in rules
+        if (each := within_budget(trace, rule.expr, ad, None, context))
+    ]
     true = [(rule, traced) for rule, traced in traces if traced.value is True]
     return next(iter(true or (traces if len(rules) == 1 else [])), None)
 
@@ -167,10 +159,10 @@ def _undefined_policy(analysis: PoolAnalysis, job: Job, rule: PolicyExpr, traced
     origin = _undefined_origin(job, through, missing)
     guarded = Expr(f"{grouped(rule.expr)} =?= true")
     fix = None
+    can_edit = not rule.is_system and rule.source != "OnExitRemove"
     if (
-        not rule.is_system
-        and rule.source != "OnExitRemove"
-        and _is_false(guarded, job.ad, analysis)
+        can_edit
+        and within_budget(evaluate, guarded, job.ad, None, analysis.snapshot.context) is False
     ):
         summary = (
             f"Guarded with =?= true, {rule.source} is false for this job, and it can be released."
@@ -178,8 +170,8 @@ def _undefined_policy(analysis: PoolAnalysis, job: Job, rule: PolicyExpr, traced
         fix = Fix(summary, ((rule.source, guarded),), ("release",))
     guard = f", such as {(through or missing)[0]} =!= undefined" if missing else ""
     return Cause(
-        rule="policy-undefined",
-        summary=f"{rule.source} was undefined, not true: {origin}",
+        POLICY_UNDEFINED,
+        f"{rule.source} was undefined, not true: {origin}",
         detail=(
             "That looks unintended, as no limit was exceeded: older pools hold a job whose policy "
             f"is undefined. It needs a guard{guard}."
@@ -187,15 +179,8 @@ def _undefined_policy(analysis: PoolAnalysis, job: Job, rule: PolicyExpr, traced
         attributes=(rule.source, *through, *missing),
         clauses=(deciding.text,),
         fix=fix,
-        evidence=Evidence(expr=rule.expr, side=Side.JOB),
+        evidence=Evidence(expr=rule.expr, side=Side.JOB, is_as_when_held=True),
     )
-
-
-def _is_false(expr: Expr, job: ClassAd, analysis: PoolAnalysis) -> bool:
-    try:
-        return evaluate(expr, job, None, analysis.snapshot.context) is False
-    except BudgetExceeded:
-        return False
 
 
 def _undefined_origin(job: Job, through: list[str], missing: list[str]) -> str:

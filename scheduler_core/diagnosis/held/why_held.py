@@ -6,13 +6,17 @@ from dataclasses import replace
 from scheduler_core.classad import to_expr
 from scheduler_core.diagnosis.analysis.hold_categories import exceeded_resource, hold_cause
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
-from scheduler_core.diagnosis.findings import Cause, Fix
+from scheduler_core.diagnosis.findings import Cause, Fix, Rule, Severity
 from scheduler_core.diagnosis.held.over_request import over_request, use_of_request
-from scheduler_core.diagnosis.held.periodic_release import release_outlook
-from scheduler_core.diagnosis.held.policy_holds import policy_cause, would_fire
+from scheduler_core.diagnosis.held.periodic_release import (
+    NO_RELEASE,
+    RELEASE_UNDEFINED,
+    release_outlook,
+)
+from scheduler_core.diagnosis.held.policy_holds import POLICY_SLIP, policy_cause, would_fire
 from scheduler_core.diagnosis.idle import deferral
-from scheduler_core.diagnosis.idle.clause_wording import ROOM
 from scheduler_core.diagnosis.wording import (
+    ROOM,
     abbreviate,
     first_fitting,
     format_duration,
@@ -23,6 +27,9 @@ from scheduler_core.diagnosis.wording import (
 from scheduler_core.files.cron import differences
 from scheduler_core.model import Job
 from scheduler_core.policy.hold_codes import HoldCode
+
+HELD = Rule("held", Severity.WARNING, "The hold code and message are all that is known.")
+INVALID_CRON = Rule("invalid-cron", Severity.WARNING, "A cron field has a name for a number.")
 
 _FILE = re.compile(r"(?:from|to) file (\S+?):|execute '([^']+)'|open '([^']+)'|directory (/\S+?):")
 _FILE_ATTRIBUTES: dict[int, str] = {
@@ -44,26 +51,19 @@ _SUBJECTS = {"Ran": "it ", "Submitted": "it was ", "Waiting": "it is "}
 
 
 def why_held(analysis: PoolAnalysis, job: Job) -> list[Cause]:
-    cause, outlook = _cause(analysis, job), release_outlook(analysis, job)
-    if outlook.rule == "release-undefined":
-        # The hold may be right; the surprise is that it will last.
-        held = inline(job.ad.string("HoldReason") or hold_cause(job).title, 40)
-        codes = hold_cause(job).codes
-        outlook = replace(outlook, summary=f'"{held}" ({codes}), and {outlook.summary}')
-        return [outlook, cause]
-    if outlook.rule in ("release-due", "release-never"):
-        gists = [f"{cause.summary}; {outlook.summary}", cause.summary]
-        if outlook.rule == "release-never":
-            gists.insert(1, f"{cause.summary}; {outlook.summary.partition(',')[0]}")
-        attributes = tuple(dict.fromkeys((*cause.attributes, *outlook.attributes)))
-        cause = replace(cause, summary=first_fitting(ROOM, *gists), attributes=attributes)
-    return [cause, outlook]
+    cause, release = _cause(analysis, job), release_outlook(analysis, job)
+    if release.rule is RELEASE_UNDEFINED:
+        return [release, cause]  # The hold may be right; the surprise is that it will last.
+    if release.rule is not NO_RELEASE:
+        attributes = tuple(dict.fromkeys((*cause.attributes, *release.attributes)))
+        cause = replace(cause, release=release, attributes=attributes)
+    return [cause, release]
 
 
 def _cause(analysis: PoolAnalysis, job: Job) -> Cause:
     code, fired = job.ad.integer("HoldReasonCode"), policy_cause(analysis, job)
     resource = exceeded_resource(job.ad)
-    if resource and not (fired and fired.rule == "policy-slip"):
+    if resource and not (fired and fired.rule is POLICY_SLIP):
         over = over_request(analysis, job, resource)
         if fired is None:
             return over
@@ -77,11 +77,12 @@ def _cause(analysis: PoolAnalysis, job: Job) -> Cause:
 
 def _missed_start(analysis: PoolAnalysis, job: Job) -> Cause:
     late = job.ad.integer("EnteredCurrentStatus") - job.ad.integer("DeferralTime")
+    window = format_duration(job.ad.integer("DeferralWindow"))
     return Cause(
-        rule="missed-deferral",
-        summary=(
+        deferral.MISSED_DEFERRAL,
+        (
             f"it missed its start time: it was ready {format_duration(max(late, 0))} after its "
-            f"DeferralTime, and its DeferralWindow is {format_duration(job.ad.integer('DeferralWindow'))}"
+            f"DeferralTime, and its DeferralWindow is {window}"
         ),
         attributes=("DeferralTime", "DeferralWindow"),
         fix=deferral.run_late(analysis, job),
@@ -89,7 +90,7 @@ def _missed_start(analysis: PoolAnalysis, job: Job) -> Cause:
 
 
 def _as_recorded(analysis: PoolAnalysis, job: Job) -> Cause:
-    """For the holds whose code and message say all that is known."""
+    """The cause of a hold whose code and message say all that is known."""
     hold, reason = hold_cause(job), job.ad.string("HoldReason")
     title = hold.title.removeprefix("Held ")
     word, _, rest = title.partition(" ")
@@ -107,7 +108,7 @@ def _as_recorded(analysis: PoolAnalysis, job: Job) -> Cause:
             summary = first_fitting(ROOM, f"{summary}; {use}", summary)
             detail = "" if use in summary else f"By its last sample, {use}."
     names = ("HoldReason", "HoldReasonCode", *([about] if about else []))
-    return Cause(rule="held", summary=summary, detail=detail, attributes=names)
+    return Cause(HELD, summary, detail=detail, attributes=names)
 
 
 def _cron_names(job: Job) -> Cause | None:
@@ -118,8 +119,8 @@ def _cron_names(job: Job) -> Cause | None:
     settings = join_names(f"{attribute} = {numbers}" for attribute, numbers in edits)
     summary = f"With {settings} the schedule is valid, and the job can be released."
     return Cause(
-        rule="invalid-cron",
-        summary=(
+        INVALID_CRON,
+        (
             f'its cron schedule is invalid: {named[0].attribute} is "{named[0].text}", but '
             f'HTCondor takes only numbers ("{named[0].fix}")'
         ),

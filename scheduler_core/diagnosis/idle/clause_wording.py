@@ -7,13 +7,18 @@ from scheduler_core.diagnosis.analysis.clause_failure import ClauseFailure
 from scheduler_core.diagnosis.analysis.failed_subexpressions import count_in
 from scheduler_core.diagnosis.analysis.referenced_attributes import direct, mentions
 from scheduler_core.diagnosis.lint.known_attributes import VALUES, attributes_of
-from scheduler_core.diagnosis.wording import abbreviate, first_fitting, join_names, setting, spread
+from scheduler_core.diagnosis.wording import (
+    ROOM,
+    abbreviate,
+    first_fitting,
+    join_names,
+    setting,
+    spread,
+)
 from scheduler_core.matching import Side
 
 _NOT_WORTH_TELLING = ("mycurrenttime", "currenttime")
 _LEGIBLE = 10**9
-#: What a headline leaves for its cause.
-ROOM = 186
 
 
 def complaint(scene: ClauseFailure, whose: str = "", room: int = ROOM, job: str = "it") -> str:

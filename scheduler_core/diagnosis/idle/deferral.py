@@ -2,13 +2,14 @@
 
 from datetime import timedelta, timezone
 
-from scheduler_core.classad import BudgetExceeded, ClassAd, Context, Expr, evaluate
+from scheduler_core.classad import ClassAd, Context, Expr, evaluate
 from scheduler_core.diagnosis.analysis.clauses import Clause
 from scheduler_core.diagnosis.analysis.clock import wall_clock, zone_of
 from scheduler_core.diagnosis.analysis.conflicts import common
+from scheduler_core.diagnosis.analysis.evaluation import within_budget
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.analysis.referenced_attributes import mentions
-from scheduler_core.diagnosis.findings import Cause, Fix, Verdict
+from scheduler_core.diagnosis.findings import Cause, Fix, Rule, Severity, Verdict
 from scheduler_core.diagnosis.idle import time_windows
 from scheduler_core.diagnosis.idle.match_analysis import MatchAnalysis
 from scheduler_core.diagnosis.idle.requirement_fixes import outcome
@@ -18,6 +19,22 @@ from scheduler_core.files.cron import CronSchedule
 from scheduler_core.matching import Side, first
 from scheduler_core.model import Job, units
 from scheduler_core.policy.deferral import CRON_ATTRIBUTES
+
+DEFERRED = Rule(
+    "deferred", Severity.INFO, "Its start time is ahead.", reads=("DeferralTime", *CRON_ATTRIBUTES)
+)
+MISSED_DEFERRAL = Rule(
+    "missed-deferral", Severity.WARNING, "The start window has passed.", reads=("DeferralWindow",)
+)
+RECEDING_DEFERRAL = Rule(
+    "receding-deferral", Severity.ERROR, "`DeferralTime` moves with the clock."
+)
+CLOSED_WHEN_DUE = Rule(
+    "closed-when-due",
+    Severity.ERROR,
+    "Its machines are closed when it is due.",
+    reads=("DeferralPrepTime", "ScheddInterval"),
+)
 
 DEFERRAL_ATTRIBUTES = ("DeferralTime", "DeferralWindow", "DeferralPrepTime", *CRON_ATTRIBUTES)
 _WEEK = 7 * 86400
@@ -39,12 +56,12 @@ def upcoming(analysis: PoolAnalysis, job: Job) -> Cause | None:
     if due is not None and due > analysis.now:
         kind = "its next cron run is" if fields else "it is deferred, and starts"
         summary = f"{kind} at {units.moment(due, analysis.now, with_zone=True)} (DeferralTime)"
-        return Cause(rule="deferred", summary=summary, attributes=("DeferralTime", *fields))
+        return Cause(DEFERRED, summary, attributes=("DeferralTime", *fields))
     # With a reason from the embedded scheduler, the run of the last tick is still to come.
     is_held_up = "WaitReason" in job.ad
     if fields and not is_held_up and (due is None or _is_past_window(analysis, job, due)):
         summary = "it is a cron job between two ticks, and its next DeferralTime is about to be set"
-        return Cause(rule="deferred", summary=summary, attributes=("DeferralTime", *fields))
+        return Cause(DEFERRED, summary, attributes=("DeferralTime", *fields))
     return None
 
 
@@ -58,7 +75,7 @@ def as_if_due(analysis: PoolAnalysis, job: Job) -> ClassAd:
 
 
 def closed_when_due(case: MatchAnalysis, job: Job) -> tuple[Verdict, Cause] | None:
-    """If every slot that could take the job is shut by the clock when the job is next due."""
+    """The answer if the clock shuts every slot that could take the job when it is next due."""
     analysis, due = case.analysis, _due(job)
     timed = [each for each in case.timed if "deferraltime" not in each.expr.text.lower()]
     if not timed or due is None or due <= analysis.now or "DeferralWindow" not in job.ad:
@@ -91,7 +108,7 @@ def closed_when_due(case: MatchAnalysis, job: Job) -> tuple[Verdict, Cause] | No
 
 
 def _later_ticks(analysis: PoolAnalysis, job: Job, due: float) -> list[int]:
-    """Those of a week from `due`, or as many of them as we can tell and afford."""
+    """The cron ticks of the week after `due`, or as many as we can tell and afford."""
     try:
         schedule = CronSchedule.from_ad(job.ad)
     except ValueError:
@@ -114,10 +131,10 @@ def _closed(analysis: PoolAnalysis, job: Job, clause: Clause, slots: int, loss: 
     if read.is_cyclic:
         when = f"at {wall_clock(due, zone_of(slot, analysis.now))} on the machine"
     return Cause(
-        rule="closed-when-due",
-        summary=(
-            f"its DeferralTime falls {when}, when {abbreviate(clause.expr, 80)} in {clause.policy} is "
-            f"false, so it {loss}"
+        CLOSED_WHEN_DUE,
+        (
+            f"its DeferralTime falls {when}, when {abbreviate(clause.expr, 80)} in {clause.policy} "
+            f"is false, so it {loss}"
         ),
         detail=(
             f"The clock then shuts the {slots_phrase(slots.bit_count())} that could take it, and "
@@ -130,7 +147,7 @@ def _closed(analysis: PoolAnalysis, job: Job, clause: Clause, slots: int, loss: 
 
 
 def missed(analysis: PoolAnalysis, job: Job) -> Cause | None:
-    """For an idle job that runs once, and whose Requirements can now never hold."""
+    """The cause if the start time of a job that runs once keeps its Requirements false for good."""
     due = _due(job)
     is_gated = "deferraltime" in job.ad.get("Requirements", Expr("true")).text.lower()
     if is_cron(job) or not is_gated:
@@ -141,8 +158,8 @@ def missed(analysis: PoolAnalysis, job: Job) -> Cause | None:
         return None
     window = format_duration(job.ad.number("DeferralWindow") or 0)
     return Cause(
-        rule="missed-deferral",
-        summary=(
+        MISSED_DEFERRAL,
+        (
             f"it missed its start: DeferralTime was {format_duration(analysis.now - due)} ago and "
             f"DeferralWindow is {window}, so it will stay idle for ever"
         ),
@@ -166,8 +183,9 @@ def _receding(analysis: PoolAnalysis, job: Job) -> Cause | None:
     if len(waits) > 1 or (wait := waits.pop()) <= lead:
         return None
     return Cause(
-        rule="receding-deferral",
-        summary=f"DeferralTime = {abbreviate(expr)} moves with the clock: it is always {format_duration(wait)} away",
+        RECEDING_DEFERRAL,
+        f"DeferralTime = {abbreviate(expr)} moves with the clock: it is always "
+        f"{format_duration(wait)} away",
         detail="Count from QDate instead.",
         attributes=("DeferralTime", "DeferralPrepTime"),
         clauses=(expr.text,),
@@ -175,10 +193,7 @@ def _receding(analysis: PoolAnalysis, job: Job) -> Cause | None:
 
 
 def _wait(due: Expr, job: ClassAd, now: float) -> float:
-    try:
-        when = evaluate(due, job, None, Context(now=int(now)))
-    except BudgetExceeded:
-        return 0
+    when = within_budget(evaluate, due, job, None, Context(now=int(now)))
     return when - int(now) if isinstance(when, int | float) else 0
 
 
@@ -192,8 +207,8 @@ def _not_a_date(job: Job) -> Cause | None:
         else "is long past, and may be meant as a delay"
     )
     return Cause(
-        rule="units",
-        summary=f"DeferralTime counts seconds since 1970, so {due:.0f} {slip}",
+        "units",
+        f"DeferralTime counts seconds since 1970, so {due:.0f} {slip}",
         attributes=("DeferralTime",),
     )
 

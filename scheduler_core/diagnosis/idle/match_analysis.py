@@ -18,8 +18,8 @@ from scheduler_core.diagnosis.analysis.referenced_attributes import Mentions
 from scheduler_core.diagnosis.idle import time_windows
 from scheduler_core.diagnosis.idle.no_match_causes import (
     Fault,
-    clash,
     closed_windows,
+    conflicting,
     contradicting,
     refusal,
     unmet,
@@ -47,7 +47,7 @@ class MatchAnalysis:
         self._mentions: dict[tuple[Clause, int], Mentions] = {}
 
     def _narrow(self) -> None:
-        """Where each slot has a policy of its own, a sample of them must tell the story."""
+        """Where each slot has a policy of its own, only a sample of the slots is analysed."""
         wanted = self.among
         for clause in self.own:
             wanted &= clause.passes(self.analysis.index_if_unloaded, self.job)
@@ -58,7 +58,7 @@ class MatchAnalysis:
         self.theirs = [clause for clause in self.theirs if clause.applies & sample]
 
     def mentions(self, clause: Clause, slots: int = 0) -> Mentions:
-        """On the first of these slots, or else of those that the clause bears on."""
+        """What the clause reads on the first of `slots`, or else on the first that it bears on."""
         key = clause, first(slots or clause.applies)
         if (found := self._mentions.get(key)) is None:
             found = self._mentions[key] = clause.mentions(self.job, self.analysis.slots[key[1]].ad)
@@ -106,7 +106,7 @@ class MatchAnalysis:
         return ClauseFailure(self.analysis, self.job, clause, slots)
 
     def _says_the_same(self, clause: Clause, other: Clause) -> bool:
-        """As a job's `Memory >= RequestMemory` and a slot's `RequestMemory <= Memory` do."""
+        """Whether two clauses read the same names, as the job's and a slot's test of Memory do."""
         one, two = self.mentions(clause).names, self.mentions(other, clause.applies).names
         return all(names.keys() == two[side].keys() for side, names in one.items())
 
@@ -127,7 +127,7 @@ class MatchAnalysis:
         return faults[:_MOST_CAUSES]
 
     def _closed_windows(self) -> Fault:
-        """Each window opens, but never all at once."""
+        """The fault of clauses that each hold at some time, but never all at once."""
         slots = common(self.passes_ever, self.clauses, self.among)
         timed = [each for each in self.timed if each.applies >> first(slots) & 1]
         apart = (
@@ -166,7 +166,7 @@ class MatchAnalysis:
             )
 
         counts = [(passes[each] & self.among).bit_count() for each in clauses]
-        return clash([without(each) for each in clauses], counts)
+        return conflicting([without(each) for each in clauses], counts)
 
     def _refusals(
         self, passes: dict[Clause, int], clauses: Sequence[Clause], wanted: int

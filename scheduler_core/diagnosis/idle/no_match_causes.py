@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from scheduler_core.diagnosis.analysis.clause_failure import ClauseFailure
 from scheduler_core.diagnosis.analysis.clauses import Clause
-from scheduler_core.diagnosis.findings import Cause
-from scheduler_core.diagnosis.idle.clause_wording import ROOM, complaint, facts, offer, worked_out
+from scheduler_core.diagnosis.findings import Cause, Rule, Severity
+from scheduler_core.diagnosis.idle.clause_wording import complaint, facts, offer, worked_out
 from scheduler_core.diagnosis.idle.mistakes import Mistake, find_mistake
 from scheduler_core.diagnosis.wording import (
+    ROOM,
     abbreviate,
     agreeing,
     first_fitting,
@@ -16,6 +17,12 @@ from scheduler_core.diagnosis.wording import (
     slots_phrase,
 )
 from scheduler_core.matching import Side
+
+UNMET_REQUIREMENT = Rule("unmet-requirement", Severity.ERROR, "A clause of the job's is false.")
+REFUSED = Rule("refused", Severity.ERROR, "A clause of the slots' is false.")
+CONTRADICTION = Rule("contradiction", Severity.ERROR, "No value could satisfy two of its clauses.")
+CONFLICT = Rule("conflict", Severity.ERROR, "No slot satisfies some of its clauses together.")
+WINDOWS_APART = Rule("windows-apart", Severity.ERROR, "Its time windows never overlap.")
 
 _ADDED_BY_SUBMIT = ("arch", "opsys")
 #: What lies behind a clause that condor_submit wrote, by the slot attribute that it reads.
@@ -89,11 +96,11 @@ def _cause(
     clause, values = scene.clause, facts(scene)
     is_told = values in summary or scene.is_constant or scene.reads_only_clock
     evidence = filter(None, [_reach(scene), "" if is_told else values, worked_out(scene)])
-    plain_rule = "unmet-requirement" if clause.side is Side.JOB else "refused"
+    plain_rule = UNMET_REQUIREMENT if clause.side is Side.JOB else REFUSED
     more = (name for each in rest for name in each.mentions.everything)
     return Cause(
-        rule=slip.rule if slip else plain_rule,
-        summary=summary,
+        slip.rule if slip else plain_rule,
+        summary,
         detail=f"{'; '.join(evidence)}. {note}".strip(),
         attributes=_distinct((*(slip.attributes if slip else ()), *scene.attributes, *more)),
         clauses=_distinct(each.clause.expr.text for each in (scene, *rest)),
@@ -121,8 +128,8 @@ def contradicting(
 ) -> Fault:
     both = " and ".join(abbreviate(clause.expr, 56) for clause in pair)
     cause = Cause(
-        rule="contradiction",
-        summary=f"its Requirements contradict each other: no {name} can satisfy both {both}",
+        CONTRADICTION,
+        f"its Requirements contradict each other: no {name} can satisfy both {both}",
         detail=f"As it is, {offer(scene)}.",
         attributes=(name, "Requirements"),
         clauses=tuple(clause.expr.text for clause in pair),
@@ -138,8 +145,8 @@ def closed_windows(scenes: Sequence[ClauseFailure]) -> Fault:
     parts = [f"{join_names(texts)} in {home}" for home, texts in homes.items()]
     wraps = len(homes) == 1 and all(each.mentions.everything == ["ClockMin"] for each in scenes)
     cause = Cause(
-        rule="windows-apart",
-        summary=f"at no time do {', and '.join(parts)} hold together",
+        WINDOWS_APART,
+        f"at no time do {', and '.join(parts)} hold together",
         detail="A window across midnight needs ||, not &&." if wraps else "",
         attributes=_distinct(name for scene in scenes for name in scene.attributes),
         clauses=tuple(clause.expr.text for clause in clauses),
@@ -148,8 +155,8 @@ def closed_windows(scenes: Sequence[ClauseFailure]) -> Fault:
     return Fault(cause, ())
 
 
-def clash(scenes: Sequence[ClauseFailure], counts: Sequence[int]) -> Fault:
-    """Each scene is a clause where the others hold; `counts` are the slots that each accepts."""
+def conflicting(scenes: Sequence[ClauseFailure], counts: Sequence[int]) -> Fault:
+    """Clauses that each fail where the others hold. `counts` are the slots that each accepts."""
     clauses = [scene.clause for scene in scenes]
     # What condor_submit added is likelier to be unwanted than what the user wrote.
     ranked = sorted(scenes, key=_is_added)[::-1]
@@ -169,11 +176,12 @@ def clash(scenes: Sequence[ClauseFailure], counts: Sequence[int]) -> Fault:
             "name them."
         )
     cause = Cause(
-        rule="conflict",
-        summary=first_fitting(
+        CONFLICT,
+        first_fitting(
             ROOM,
             f"no slot has {'both' if len(clauses) == 2 else 'all of'} {join_names(parts, 4)}",
-            f"some slots meet each of its clauses on {join_names(names, 6)}, but none meets them all",
+            f"some slots meet each of its clauses on {join_names(names, 6)}, but none meets them "
+            "all",
         ),
         detail=detail,
         attributes=_distinct((*names, *(n for each in scenes for n in each.mentions.everything))),

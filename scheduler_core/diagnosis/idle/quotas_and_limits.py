@@ -6,11 +6,34 @@ from collections.abc import Iterator
 
 from scheduler_core.classad import ClassAd
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
-from scheduler_core.diagnosis.findings import Cause, Verdict
+from scheduler_core.diagnosis.findings import Cause, Rule, Severity, Verdict
 from scheduler_core.diagnosis.wording import format_duration, inline, join_names
 from scheduler_core.model import Job
 from scheduler_core.model.accounting import account_key, submitter
 from scheduler_core.model.units import pluralize
+
+SCHEDULER = Rule(
+    "scheduler",
+    Severity.INFO,
+    "The embedded scheduler gives the reason.",
+    reads=("WaitCode", "WaitReason", "WaitUntil"),
+)
+COOL_DOWN = Rule(
+    "cool-down", Severity.INFO, "Its last run did not finish.", reads=("JobCoolDownExpiration",)
+)
+CONCURRENCY_LIMIT = Rule(
+    "concurrency-limit",
+    Severity.INFO,
+    "A limit is used up, or too small.",
+    reads=("ConcurrencyLimits",),
+)
+QUOTA = Rule(
+    "quota", Severity.INFO, "Its group is at its quota.", reads=("AccountingGroup", "AcctGroup")
+)
+CEILING = Rule("ceiling", Severity.INFO, "Its user is at their ceiling.", reads=("Owner", "User"))
+FAIR_SHARE = Rule("fair-share", Severity.INFO, "The negotiator says that its user has their share.")
+USER_PRIORITY = Rule("user-priority", Severity.INFO, "Users of better priority are waiting too.")
+SCHEDD_CAP = Rule("schedd-cap", Severity.INFO, "Its schedd is at `MAX_JOBS_RUNNING`.")
 
 #: The job's attributes that the answers here depend on.
 LIMIT_ATTRIBUTES = (
@@ -19,36 +42,30 @@ LIMIT_ATTRIBUTES = (
 )  # fmt: skip
 _LIMIT = re.compile(r"([\w.]+)\s*(?::\s*(\d+(?:\.\d+)?))?")
 _NEGOTIATOR_LIMITS = {
-    "concurrency limit": ("concurrency-limit", "ConcurrencyLimits"),
-    "quota": ("quota", "AccountingGroup"),
-    "submitter limit": ("fair-share", "User"),
-    "insufficient priority": ("user-priority", "User"),
-    "ceiling": ("ceiling", "User"),
+    "concurrency limit": (CONCURRENCY_LIMIT, "ConcurrencyLimits"),
+    "quota": (QUOTA, "AccountingGroup"),
+    "submitter limit": (FAIR_SHARE, "User"),
+    "insufficient priority": (USER_PRIORITY, "User"),
+    "ceiling": (CEILING, "User"),
 }
-_REJECTION_STAYS_NEWS = 900
+_TIMED_WAITS = ("hours", "deferral", "backoff")
+_RECENT_SECONDS = 900
 
 Obstacle = tuple[Verdict, Cause]
 
 
 def obstacles(analysis: PoolAnalysis, job: Job) -> list[Obstacle]:
-    """Those that are certain come first."""
+    """What holds the job back, the gravest first. Doubtful ones count only if none is certain."""
     if reason := job.ad.string("WaitReason"):
         # The embedded scheduler says why it is waiting, and nothing else can be in the way.
-        until = job.ad.number("WaitUntil")
-        is_timed = until is not None and job.ad.string("WaitCode") in (
-            "hours",
-            "deferral",
-            "backoff",
-        )
-        said = inline(reason, 400)
-        cause = Cause(
-            rule=job.ad.string("WaitCode", "scheduler"),
-            summary=said[:1].lower() + said[1:] if said[1:2].islower() else said,
-        )
+        code, said = job.ad.string("WaitCode", SCHEDULER), inline(reason, 400)
+        is_timed = code in _TIMED_WAITS and job.ad.number("WaitUntil") is not None
+        summary = said[:1].lower() + said[1:] if said[1:2].islower() else said
+        cause = Cause(SCHEDULER.with_id(code), summary)
         return [(Verdict.SCHEDULED if is_timed else Verdict.WAITING, cause)]
     if analysis.slots and "WorkerPid" in analysis.slots[0].ad:
         return []
-    checks = (_cool_down, _concurrency, _quota, _ceiling, _schedd_cap, _negotiators_word)
+    checks = (_cool_down, _concurrency, _quota, _ceiling, _schedd_cap, _negotiator_rejection)
     found = [obstacle for check in checks for obstacle in check(analysis, job)]
     found.sort(key=lambda obstacle: obstacle[0] is not Verdict.NEVER)
     certain = {
@@ -65,8 +82,7 @@ def _cool_down(analysis: PoolAnalysis, job: Job) -> Iterator[Obstacle]:
         summary = (
             f"it is cooling down after a run that did not finish, for {format_duration(left)} more"
         )
-        cause = Cause(rule="cool-down", summary=summary, attributes=("JobCoolDownExpiration",))
-        yield Verdict.WAITING, cause
+        yield Verdict.WAITING, Cause(COOL_DOWN, summary, attributes=("JobCoolDownExpiration",))
 
 
 def _limits_of(ad: ClassAd) -> dict[str, float]:
@@ -108,21 +124,18 @@ def _concurrency(analysis: PoolAnalysis, job: Job) -> Iterator[Obstacle]:
                 "whose size is not in this data"
             )
         elif limit is not None and weight > limit:
-            verdict, summary = (
-                Verdict.NEVER,
-                f"it needs {weight:g} of the concurrency limit {name}, which allows only {limit:g}",
+            verdict = Verdict.NEVER
+            summary = (
+                f"it needs {weight:g} of the concurrency limit {name}, which allows only {limit:g}"
             )
         elif limit is not None and used + weight > limit:
-            verdict, summary = (
-                Verdict.WAITING,
-                f"the concurrency limit {name} is used up: running jobs hold {used:g} of {limit:g}",
+            verdict = Verdict.WAITING
+            summary = (
+                f"the concurrency limit {name} is used up: running jobs hold {used:g} of {limit:g}"
             )
         else:
             continue
-        yield (
-            verdict,
-            Cause(rule="concurrency-limit", summary=summary, attributes=("ConcurrencyLimits",)),
-        )
+        yield (verdict, Cause(CONCURRENCY_LIMIT, summary, attributes=("ConcurrencyLimits",)))
 
 
 def _accounts(analysis: PoolAnalysis) -> dict[str, ClassAd]:
@@ -141,7 +154,7 @@ def _quota(analysis: PoolAnalysis, job: Job) -> Iterator[Obstacle]:
             f"it matches a slot, yet the negotiator passed it over; {name} may be at its group's "
             "quota, which is not in this data"
         )
-        yield Verdict.UNKNOWN, Cause(rule="quota", summary=summary, attributes=("AccountingGroup",))
+        yield Verdict.UNKNOWN, Cause(QUOTA, summary, attributes=("AccountingGroup",))
     while name and not (name in accounts and accounts[name].flag("IsAccountingGroup")):
         name = name.rpartition(".")[0]
     if not name:
@@ -156,14 +169,14 @@ def _quota(analysis: PoolAnalysis, job: Job) -> Iterator[Obstacle]:
     attributes = ("AccountingGroup",)
     if quota == 0 and group.number("ConfigQuota") == 0:
         summary = f"its group {name} has a quota of 0, and takes no surplus"
-        yield Verdict.NEVER, Cause(rule="quota", summary=summary, attributes=attributes)
+        yield Verdict.NEVER, Cause(QUOTA, summary, attributes=attributes)
     # While any of the quota is left, the negotiator makes one match, however large the job.
     elif quota is not None and used > quota - 0.01:
         summary = (
             f"its group {name} is at its quota: it uses {used:g} of "
             f"{pluralize(round(quota, 1), 'core')}, and takes no surplus"
         )
-        yield Verdict.WAITING, Cause(rule="quota", summary=summary, attributes=attributes)
+        yield Verdict.WAITING, Cause(QUOTA, summary, attributes=attributes)
 
 
 def _ceiling(analysis: PoolAnalysis, job: Job) -> Iterator[Obstacle]:
@@ -173,7 +186,7 @@ def _ceiling(analysis: PoolAnalysis, job: Job) -> Iterator[Obstacle]:
         summary = (
             f"{submitter(job)} is at their ceiling, using {used:g} of {pluralize(ceiling, 'core')}"
         )
-        yield Verdict.WAITING, Cause(rule="ceiling", summary=summary, attributes=("User",))
+        yield Verdict.WAITING, Cause(CEILING, summary, attributes=("User",))
 
 
 def _schedd_cap(analysis: PoolAnalysis, job: Job) -> Iterator[Obstacle]:
@@ -185,39 +198,31 @@ def _schedd_cap(analysis: PoolAnalysis, job: Job) -> Iterator[Obstacle]:
         "running by schedd", lambda: Counter(each.id.schedd for each in analysis.running.values())
     )
     if cap is not None and counts[job.id.schedd] >= cap:
-        summary = (
-            f"its schedd is running {pluralize(counts[job.id.schedd], 'job')}, and MAX_JOBS_RUNNING "
-            f"allows {cap:g}"
-        )
-        yield (
-            Verdict.WAITING,
-            Cause(rule="schedd-cap", summary=summary, attributes=("MAX_JOBS_RUNNING",)),
-        )
+        running = pluralize(counts[job.id.schedd], "job")
+        summary = f"its schedd is running {running}, and MAX_JOBS_RUNNING allows {cap:g}"
+        yield (Verdict.WAITING, Cause(SCHEDD_CAP, summary, attributes=("MAX_JOBS_RUNNING",)))
 
 
 def _recent_rejection(analysis: PoolAnalysis, job: Job) -> str:
     when = job.ad.number("LastRejMatchTime") or analysis.now
-    is_recent = analysis.now - when < _REJECTION_STAYS_NEWS and when >= job.ad.integer(
+    is_recent = analysis.now - when < _RECENT_SECONDS and when >= job.ad.integer(
         "EnteredCurrentStatus"
     )
     return job.ad.string("LastRejMatchReason").strip() if is_recent else ""
 
 
-def _negotiators_word(analysis: PoolAnalysis, job: Job) -> Iterator[Obstacle]:
+def _negotiator_rejection(analysis: PoolAnalysis, job: Job) -> Iterator[Obstacle]:
     said = _recent_rejection(analysis, job)
     for words, (rule, attribute) in _NEGOTIATOR_LIMITS.items():
         if words in said.lower():
             age = analysis.now - (job.ad.number("LastRejMatchTime") or analysis.now)
             summary = f'it matches, but the negotiator answered "{inline(said, 80)}"'
             detail = f"That was {format_duration(age)} ago." if age > 0 else ""
-            yield (
-                Verdict.WAITING,
-                Cause(rule=rule, summary=summary, detail=detail, attributes=(attribute,)),
-            )
+            yield (Verdict.WAITING, Cause(rule, summary, detail, attributes=(attribute,)))
 
 
 def users_ahead(analysis: PoolAnalysis, job: Job) -> Iterator[Cause]:
-    """Those with idle jobs and a better priority, who are served first when a slot comes free."""
+    """Users with idle jobs and a better priority are served first when a slot comes free."""
     accounts = _accounts(analysis)
     mine = accounts.get(submitter(job), ClassAd()).number("Priority")
     if mine is None:
@@ -233,6 +238,4 @@ def users_ahead(analysis: PoolAnalysis, job: Job) -> Iterator[Cause]:
             f"users with a better priority than {submitter(job)} ({mine:,.0f}) also have idle "
             f"jobs: {names}"
         )
-        yield Cause(
-            rule="user-priority", summary=summary, detail="Lower is better.", attributes=("User",)
-        )
+        yield Cause(USER_PRIORITY, summary, detail="Lower is better.", attributes=("User",))

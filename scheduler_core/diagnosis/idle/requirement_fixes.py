@@ -15,7 +15,7 @@ from scheduler_core.diagnosis.analysis.resource_usage import peak_use
 from scheduler_core.diagnosis.findings import Fix
 from scheduler_core.diagnosis.idle.match_analysis import MatchAnalysis
 from scheduler_core.diagnosis.idle.mistakes import find_mistake, likely_names
-from scheduler_core.diagnosis.idle.no_match_causes import Fault
+from scheduler_core.diagnosis.idle.no_match_causes import CONTRADICTION, UNMET_REQUIREMENT, Fault
 from scheduler_core.diagnosis.wording import abbreviate, agreeing, amount, join_names, slots_phrase
 from scheduler_core.matching import Side
 from scheduler_core.model import Edit, units
@@ -120,7 +120,7 @@ def _is_below_usage(job: ClassAd, edit: Edit) -> bool:
 def _changes(fault: Fault) -> Iterator[_Change]:
     for slip in filter(None, [fault.slip] if fault.slip else map(find_mistake, fault.scenes)):
         yield _Change(slip.change, slip.edits, keeps_meaning=not slip.is_guess)
-    for scene in fault.scenes if fault.cause.rule != "contradiction" else ():
+    for scene in fault.scenes if fault.cause.rule is not CONTRADICTION else ():
         yield from _over_defaults(scene)
         yield from _other_strings(scene, only_alike=_is_bound_to_platform(fault, scene))
         yield from _nearest_numbers(scene)
@@ -132,7 +132,7 @@ def _changes(fault: Fault) -> Iterator[_Change]:
 def _is_bound_to_platform(fault: Fault, scene: ClauseFailure) -> bool:
     """A program will not run on another platform, unless its own clauses ask for one."""
     keys = scene.mentions.names[Side.SLOT].keys()
-    return fault.cause.rule == "unmet-requirement" and bool(keys) and keys <= {"arch", "opsys"}
+    return fault.cause.rule is UNMET_REQUIREMENT and bool(keys) and keys <= {"arch", "opsys"}
 
 
 def _operands(scene: ClauseFailure) -> Iterator[tuple[Trace, Trace]]:
@@ -144,7 +144,7 @@ def _operands(scene: ClauseFailure) -> Iterator[tuple[Trace, Trace]]:
 
 
 def _over_defaults(scene: ClauseFailure) -> Iterator[_Change]:
-    """For `OpSys == (MY.WantOS ?: "old")`, which leaves the choice to the job."""
+    """Set the attribute in a clause such as `OpSys == (MY.WantOS ?: "old")`."""
     for step, _ in scene.steps[:100]:
         if step.operator != "?:" or step.children[0].definition:
             continue
@@ -176,23 +176,13 @@ def _nearest_numbers(scene: ClauseFailure) -> Iterator[_Change]:
     for step, parent in _operands(scene):
         value = step.value
         is_bound = step.definition is not None or parent.operator in ("<", "<=", ">", ">=")
-        if (
-            isinstance(value, int | float)
-            and not isinstance(value, bool)
-            and is_bound
-            and 1 < value < 2**62
-        ):
-            names = [each.definition.name for each in (step, *parent.children) if each.definition]
-            if (
-                best := _largest_that_works(scene, step, int(value), names[0] if names else "")
-            ) and names:
-                shown = amount(names[0], best, scene.analysis.now)
-                words = (
-                    f"{names[0]} = {shown}"
-                    if step.definition
-                    else f"{shown} as the bound on {names[0]}"
-                )
-                yield _Change(words, scene.replace_value(step, str(best)))
+        if not (is_bound and isinstance(value, int | float) and 1 < value < 2**62):
+            continue
+        names = [each.definition.name for each in (step, *parent.children) if each.definition]
+        if names and (best := _largest_that_works(scene, step, int(value), names[0])):
+            name, shown = names[0], amount(names[0], best, scene.analysis.now)
+            words = f"{name} = {shown}" if step.definition else f"{shown} as the bound on {name}"
+            yield _Change(words, scene.replace_value(step, str(best)))
 
 
 def _largest_that_works(scene: ClauseFailure, step: Trace, value: int, name: str) -> int | None:

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import inf
 
-from scheduler_core.classad import BudgetExceeded, ClassAd, Context, holds
+from scheduler_core.classad import ClassAd, Context, holds
 from scheduler_core.diagnosis.analysis.clauses import Clause
 from scheduler_core.diagnosis.analysis.clock import first_moment, slot_at, wall_clock
+from scheduler_core.diagnosis.analysis.evaluation import within_budget
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.wording import format_duration
 from scheduler_core.matching import Side, first
@@ -138,10 +139,7 @@ def _turn(
     def test(when: int) -> bool:
         moved = slot_at(slot, when, analysis.now, zone)
         ads = (job, moved) if clause.side is Side.JOB else (moved, job)
-        try:
-            return holds(clause.expr, *ads, Context(now=when, max_steps=5_000)) is to
-        except BudgetExceeded:
-            return False
+        return within_budget(holds, clause.expr, *ads, Context(now=when, max_steps=5_000)) is to
 
     facts = [job.lookup(key) for key in read.names[Side.JOB]]
     facts += [slot.lookup(key) for key in read.names[Side.SLOT] if key not in _MOVED_BY_CLOCK]

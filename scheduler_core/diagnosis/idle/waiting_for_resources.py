@@ -1,11 +1,12 @@
 """Why a job that would fit an emptied slot does not fit now."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 
-from scheduler_core.classad import BudgetExceeded, ClassAd, Expr, evaluate
+from scheduler_core.classad import ClassAd, Expr, evaluate
+from scheduler_core.diagnosis.analysis.evaluation import within_budget
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.analysis.resource_usage import hung
-from scheduler_core.diagnosis.findings import Cause, Evidence, Verdict
+from scheduler_core.diagnosis.findings import Answer, Cause, Evidence, Rule, Severity, Verdict
 from scheduler_core.diagnosis.health.owner_state import owner_cause, stuck_children
 from scheduler_core.diagnosis.wording import (
     agreeing,
@@ -18,14 +19,21 @@ from scheduler_core.matching import REQUIREMENTS, Side, resources_of
 from scheduler_core.model import Slot
 from scheduler_core.model.units import pluralize
 
+BUSY = Rule("busy", Severity.INFO, "The slots that fit it are claimed.")
+NO_ROOM = Rule(
+    "no-room",
+    Severity.INFO,
+    "Too little is free until other jobs end.",
+    reads=("RequestCpus", "RequestMemory", "RequestDisk", "RequestGPUs"),
+)
+OUT_OF_SERVICE = Rule("out-of-service", Severity.INFO, "All that fits is draining, silent or off.")
+
 _MOST_COMPARED = 50
 
 
 def request(analysis: PoolAnalysis, job: ClassAd, slot: Slot, resource: str) -> float:
-    try:
-        value = evaluate(Expr(f"MY.'Request{resource}'"), job, slot.ad, analysis.snapshot.context)
-    except BudgetExceeded:
-        return 0
+    expr = Expr(f"MY.'Request{resource}'")
+    value = within_budget(evaluate, expr, job, slot.ad, analysis.snapshot.context)
     return value if isinstance(value, int | float) else 0
 
 
@@ -38,25 +46,20 @@ def shortage(analysis: PoolAnalysis, job: ClassAd, slot: Slot) -> dict[str, tupl
     return {name: pair for name, pair in amounts.items() if pair[0] > pair[1]}
 
 
-def waiting_for_room(
-    analysis: PoolAnalysis, job: ClassAd, fitting: int
-) -> tuple[Verdict, list[Cause]]:
+def waiting_for_room(analysis: PoolAnalysis, job: ClassAd, fitting: int) -> Answer:
     usable = fitting & ~analysis.unavailable
     if not usable:
         return Verdict.WAITING, [_out_of_service(analysis, fitting)]
     stuck = analysis.cached(
-        "stuck parents", lambda: analysis.where(lambda slot: _is_clogged(analysis, slot))
+        "stuck parents",
+        lambda: analysis.where(lambda slot: _has_only_stuck_children(analysis, slot)),
     )
     if not usable & ~stuck:
         slot = analysis.first_in(usable)
-        return Verdict.NEVER, [owner_cause(analysis, slot), _short(analysis, job, usable)]
-    short = _short(analysis, job, usable & ~stuck)
-    if ids := _hung_occupants(analysis, usable):
-        looks = agreeing(len(ids), "looks", "look")
-        summary = f"{short.summary}; {join_names(ids)} there {looks} hung"
-        detail = f"{short.detail} {pluralize(len(ids), 'job')} in its way used no CPU for minutes."
-        short = replace(short, summary=summary, detail=detail)
-    return Verdict.WAITING, [short]
+        return Verdict.NEVER, [owner_cause(analysis, slot), _too_little_free(analysis, job, usable)]
+    return Verdict.WAITING, [
+        _too_little_free(analysis, job, usable & ~stuck, _hung_occupants(analysis, usable))
+    ]
 
 
 def _out_of_service(analysis: PoolAnalysis, fitting: int) -> Cause:
@@ -70,8 +73,8 @@ def _out_of_service(analysis: PoolAnalysis, fitting: int) -> Cause:
         for slot in slots
     }
     return Cause(
-        rule="out-of-service",
-        summary=(
+        OUT_OF_SERVICE,
+        (
             "every machine that fits it is out of service: "
             f"{join_names(f'{name} is {state}' for name, state in states.items())}"
         ),
@@ -82,14 +85,21 @@ def _out_of_service(analysis: PoolAnalysis, fitting: int) -> Cause:
     )
 
 
-def _is_clogged(analysis: PoolAnalysis, slot: Slot) -> bool:
+def _has_only_stuck_children(analysis: PoolAnalysis, slot: Slot) -> bool:
     """No job's end will free anything: what is missing is held by dynamic slots with no job."""
     children = analysis.children.get(slot.name, [])
     return bool(children) and len(stuck_children(analysis, slot)) == len(children)
 
 
-def _short(analysis: PoolAnalysis, job: ClassAd, usable: int) -> Cause:
-    count = usable.bit_count()
+def _too_little_free(
+    analysis: PoolAnalysis, job: ClassAd, usable: int, hung_ids: Sequence[str] = ()
+) -> Cause:
+    count, also_hung, no_cpu = usable.bit_count(), "", ""
+    if hung_ids:
+        also_hung = (
+            f"; {join_names(hung_ids)} there {agreeing(len(hung_ids), 'looks', 'look')} hung"
+        )
+        no_cpu = f" {pluralize(len(hung_ids), 'job')} in its way used no CPU for minutes."
     sample, rest = list[Slot](), usable
     while rest and len(sample) < _MOST_COMPARED:
         sample.append(analysis.first_in(rest))
@@ -98,12 +108,12 @@ def _short(analysis: PoolAnalysis, job: ClassAd, usable: int) -> Cause:
     gaps = [(gap, slot) for gap, slot in gaps if gap]
     if not gaps:
         return Cause(
-            rule="busy",
-            summary=(
+            BUSY,
+            (
                 f"the {slots_phrase(count)} that {agreeing(count, 'fits', 'fit')} it "
-                f"{agreeing(count, 'is', 'are')} busy"
+                f"{agreeing(count, 'is', 'are')} busy{also_hung}"
             ),
-            detail="It can start when a job there ends.",
+            detail=f"It can start when a job there ends.{no_cpu}",
             attributes=("State",),
             evidence=Evidence(expr=REQUIREMENTS, side=Side.JOB, slot=sample[0].name),
         )
@@ -111,14 +121,15 @@ def _short(analysis: PoolAnalysis, job: ClassAd, usable: int) -> Cause:
         gaps, key=lambda pair: sum(1 - free / wanted for wanted, free in pair[0].values())
     )
     wanted, free = ({name: pair[end] for name, pair in gap.items()} for end in (0, 1))
+    total = resources({name: slot.total(name) for name in gap})
     others = f", like the {pluralize(count - 1, 'other')} that would fit it," if count > 1 else ""
     return Cause(
-        rule="no-room",
-        summary=(
+        NO_ROOM,
+        (
             f"it needs {resources(wanted)}, and {slot.name}{others} has too little free "
-            f"({resources(free)}) until jobs there end"
+            f"({resources(free)}) until jobs there end{also_hung}"
         ),
-        detail=f"Emptied, that slot has {resources({name: slot.total(name) for name in gap})}.",
+        detail=f"Emptied, that slot has {total}.{no_cpu}",
         attributes=tuple(spelled for name in gap for spelled in (f"Request{name}", name)),
         clauses=tuple(f"TARGET.Request{name} <= MY.{name}" for name in gap),
         evidence=Evidence(expr=REQUIREMENTS, side=Side.SLOT, slot=slot.name),

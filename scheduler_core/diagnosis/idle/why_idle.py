@@ -9,24 +9,50 @@ from scheduler_core.diagnosis.analysis.clause_failure import ClauseFailure
 from scheduler_core.diagnosis.analysis.clock import wall_clock
 from scheduler_core.diagnosis.analysis.conflicts import common
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
-from scheduler_core.diagnosis.findings import Cause, Evidence, Verdict
+from scheduler_core.diagnosis.findings import (
+    Answer,
+    Cause,
+    Evidence,
+    Outlook,
+    Rule,
+    Severity,
+    Verdict,
+)
 from scheduler_core.diagnosis.health.negotiation import late_negotiation
 from scheduler_core.diagnosis.idle import deferral, time_windows
-from scheduler_core.diagnosis.idle.clause_wording import ROOM, facts
+from scheduler_core.diagnosis.idle.clause_wording import facts
 from scheduler_core.diagnosis.idle.match_analysis import MatchAnalysis
 from scheduler_core.diagnosis.idle.quotas_and_limits import obstacles, users_ahead
 from scheduler_core.diagnosis.idle.requirement_fixes import repair
 from scheduler_core.diagnosis.idle.waiting_for_resources import waiting_for_room
-from scheduler_core.diagnosis.wording import abbreviate, first_fitting, join_names, slots_phrase
+from scheduler_core.diagnosis.wording import (
+    ROOM,
+    abbreviate,
+    first_fitting,
+    join_names,
+    slots_phrase,
+)
 from scheduler_core.matching import REQUIREMENTS, Side
 from scheduler_core.model import Job
 from scheduler_core.model.job import Universe
 from scheduler_core.model.units import pluralize
 
-Answer = tuple[Verdict, list[Cause]]
+READY = Rule("ready", Severity.INFO, "It matches a free slot.", reads=("Requirements",))
+WINDOW = Rule("window", Severity.INFO, "The clock will open a match.")
+WINDOW_CLOSES = Rule("window-closes", Severity.INFO, "The clock will end the present match.")
+CHANGING_ATTRIBUTE = Rule(
+    "changing-attribute", Severity.INFO, "Load, keyboard or a probe is in the way."
+)
+NO_MATCH = Rule("no-match", Severity.ERROR, "No slot matches, and no clause can be blamed.")
+UNKNOWABLE = Rule("unknowable", Severity.INFO, "The match turns on what no ad shows.")
+NO_SLOTS = Rule("no-slots", Severity.WARNING, "Jobs are idle, and the pool shows no slots.")
+PARALLEL = Rule("parallel", Severity.INFO, "It needs several slots at once.", reads=("MinHosts",))
+GRID = Rule(
+    "grid", Severity.INFO, "It waits at its resource.", reads=("GridResource", "GridJobStatus")
+)
+RUNS_ON_SCHEDD = Rule("runs-on-schedd", Severity.INFO, "It needs no slot.", reads=("JobUniverse",))
 
-_SHOULD_START = ", and should start at the next negotiation"
-_NO_SLOTS = Cause(rule="no-slots", summary="this data has no slots to match it against")
+_NO_SLOTS_CAUSE = Cause(NO_SLOTS, "this data has no slots to match it against")
 # The negotiator adds these to the ads as it matches, so no ad that we can read has them.
 _NEGOTIATOR_PREFIXES = (
     "submitteruser",
@@ -45,7 +71,7 @@ def why_idle(analysis: PoolAnalysis, job: Job, *, with_fixes: bool) -> Answer:
     if not job.needs_slot:
         return (Verdict.SCHEDULED, [due]) if due else _without_slot(analysis, job)
     if not analysis.parent_slots:
-        return Verdict.UNKNOWN, [_NO_SLOTS]
+        return Verdict.UNKNOWN, [_NO_SLOTS_CAUSE]
     if due:
         return _deferred(analysis, job, due, with_fixes=with_fixes)
 
@@ -62,21 +88,16 @@ def why_idle(analysis: PoolAnalysis, job: Job, *, with_fixes: bool) -> Answer:
             f"it matches, but a parallel job needs {hosts} at once from a dedicated scheduler, "
             "which we cannot judge"
         )
-        return Verdict.UNKNOWN, [
-            Cause(rule="parallel", summary=summary, attributes=("MinHosts",)),
-            *causes,
-        ]
+        return Verdict.UNKNOWN, [Cause(PARALLEL, summary, attributes=("MinHosts",)), *causes]
     if verdict is Verdict.READY and (late := late_negotiation(analysis)):
-        matches = causes[0].summary.removesuffix(_SHOULD_START)
-        causes[0] = replace(causes[0], summary=f"{matches}, but negotiation is late")
-        causes[1:1] = late
+        causes[:1] = [replace(causes[0], outlook=Outlook.LATE_CYCLE), *late]
     return verdict, [*causes, *users_ahead(analysis, job)]
 
 
 def match_verdict(analysis: PoolAnalysis, job: ClassAd, *, with_fixes: bool) -> Answer:
-    """By matching alone."""
+    """The answer by matching alone, without limits or the start time."""
     if not analysis.parent_slots:
-        return Verdict.UNKNOWN, [_NO_SLOTS]
+        return Verdict.UNKNOWN, [_NO_SLOTS_CAUSE]
     matching = analysis.index.matching(job)
     if free := matching & analysis.free:
         return Verdict.READY, [
@@ -84,16 +105,16 @@ def match_verdict(analysis: PoolAnalysis, job: ClassAd, *, with_fixes: bool) -> 
             *(_closing(analysis, job, free) if with_fixes else ()),
         ]
     if fitting := analysis.fitting(job) | matching & analysis.parent_slots:
-        answer = waiting_for_room(analysis, job, fitting)
-        if fitting & ~analysis.unavailable:
-            return answer
-        return (
-            not_yet(MatchAnalysis(analysis, job, analysis.parent_slots & ~analysis.unavailable))
-            or answer
+        in_service = analysis.parent_slots & ~analysis.unavailable
+        later = (
+            None
+            if fitting & ~analysis.unavailable
+            else not_yet(MatchAnalysis(analysis, job, in_service))
         )
+        return later or waiting_for_room(analysis, job, fitting)
     case = MatchAnalysis(analysis, job)
     return (
-        not_yet(case) or _beyond_us(case) or (Verdict.NEVER, _faults(case, with_fixes=with_fixes))
+        not_yet(case) or _unknowable(case) or (Verdict.NEVER, _faults(case, with_fixes=with_fixes))
     )
 
 
@@ -103,8 +124,9 @@ def _ready(analysis: PoolAnalysis, free: int) -> Cause:
         f"the free slot {slot.name}" if count == 1 else f"{count:,} free slots, such as {slot.name}"
     )
     return Cause(
-        rule="ready",
-        summary=f"it matches {which}{_SHOULD_START}",
+        READY,
+        f"it matches {which}",
+        outlook=Outlook.NEXT_CYCLE,
         evidence=Evidence(expr=REQUIREMENTS, side=Side.JOB, slot=slot.name),
     )
 
@@ -114,8 +136,9 @@ def _closing(analysis: PoolAnalysis, job: ClassAd, free: int) -> Iterator[Cause]
     if case.timed and (turn := time_windows.closing(analysis, case.timed, job, free)):
         clause = turn.clause
         yield Cause(
-            rule="window-closes",
-            summary=f"the match ends {turn.phrase(analysis.now)}, when {abbreviate(clause.expr)} turns false",
+            WINDOW_CLOSES,
+            f"the match ends {turn.phrase(analysis.now)}, when {abbreviate(clause.expr)} "
+            "turns false",
             attributes=(
                 *clause.steps,
                 *clause.mentions(job, analysis.first_in(turn.slots).ad).everything,
@@ -126,7 +149,7 @@ def _closing(analysis: PoolAnalysis, job: ClassAd, free: int) -> Iterator[Cause]
 
 
 def not_yet(case: MatchAnalysis) -> Answer | None:
-    """If the clock, or an attribute that comes and goes, is all that is in the way."""
+    """The answer if only the clock, or an attribute that comes and goes, is in the way."""
     analysis, job = case.analysis, case.job
     untimed = [clause for clause in case.clauses if clause not in case.timed]
     calm = common(case.passes_calm, case.clauses, case.among)
@@ -160,8 +183,8 @@ def _opens(case: MatchAnalysis, turn: time_windows.WindowChange) -> Cause:
         detail = "Nothing is broken."
         summary = f"{abbreviate(clause.expr, 110)} in {clause.policy} turns true on {where} {when}"
     return Cause(
-        rule="window",
-        summary=summary,
+        WINDOW,
+        summary,
         detail=detail,
         attributes=(*clause.steps, *names),
         clauses=(clause.expr.text,),
@@ -180,8 +203,8 @@ def _changing(case: MatchAnalysis, slots: int) -> Cause:
     ]
     who = "the job" if clause.side is Side.JOB else clause.policy
     return Cause(
-        rule="changing-attribute",
-        summary=first_fitting(
+        CHANGING_ATTRIBUTE,
+        first_fitting(
             ROOM,
             f"{who} needs {abbreviate(clause.expr, 200)}, and for now {facts(scene)}",
             f"{clause.policy} is not met for now: {facts(scene)}",
@@ -196,8 +219,8 @@ def _changing(case: MatchAnalysis, slots: int) -> Cause:
     )
 
 
-def _beyond_us(case: MatchAnalysis) -> Answer | None:
-    """If the answer turns on what we cannot see or cannot afford."""
+def _unknowable(case: MatchAnalysis) -> Answer | None:
+    """The answer if the match turns on what we cannot see, or cannot afford to evaluate."""
     analysis, job, doubts = case.analysis, case.job, {}
     for clause in case.clauses:
         read = case.mentions(clause)
@@ -219,40 +242,30 @@ def _beyond_us(case: MatchAnalysis) -> Answer | None:
         if slots & ~case.passes_ever[clause]:
             summary = f"{abbreviate(clause.expr)} in {clause.policy} {doubt}"
             evidence = clause.evidence(analysis, slots)
-            return Verdict.UNKNOWN, [
-                Cause(
-                    rule="unknowable",
-                    summary=summary,
-                    clauses=(clause.expr.text,),
-                    evidence=evidence,
-                )
-            ]
+            cause = Cause(UNKNOWABLE, summary, clauses=(clause.expr.text,), evidence=evidence)
+            return Verdict.UNKNOWN, [cause]
     return None
 
 
 def _faults(case: MatchAnalysis, *, with_fixes: bool) -> list[Cause]:
     faults = case.faults()
     if not faults:
-        return [
-            Cause(
-                rule="no-match",
-                summary="no slot and this job both accept each other",
-                attributes=("Requirements",),
-            )
-        ]
-    fixes = [repair(case.analysis, case.job, fault) if with_fixes else None for fault in faults]
-    return [replace(fault.cause, fix=fix) for fault, fix in zip(faults, fixes, strict=True)]
+        summary = "no slot and this job both accept each other"
+        return [Cause(NO_MATCH, summary, attributes=("Requirements",))]
+    return [
+        replace(fault.cause, fix=repair(case.analysis, case.job, fault))
+        if with_fixes
+        else fault.cause
+        for fault in faults
+    ]
 
 
 def _deferred(analysis: PoolAnalysis, job: Job, due: Cause, *, with_fixes: bool) -> Answer:
     ad = deferral.as_if_due(analysis, job)
     verdict, causes = match_verdict(analysis, ad, with_fixes=with_fixes)
     if verdict is Verdict.NEVER:
-        loss = "skip every cron tick" if deferral.is_cron(job) else "miss its start time"
-        summary = causes[0].summary
-        causes[0] = replace(
-            causes[0], summary=first_fitting(ROOM, f"{summary}, so it will {loss}", summary)
-        )
+        outlook = Outlook.SKIPS_TICKS if deferral.is_cron(job) else Outlook.MISSES_START
+        causes[0] = replace(causes[0], outlook=outlook)
     if verdict in (Verdict.NEVER, Verdict.UNKNOWN):
         return verdict, [*causes, due]
     if closed := deferral.closed_when_due(MatchAnalysis(analysis, ad), job):
@@ -273,12 +286,10 @@ def _without_slot(analysis: PoolAnalysis, job: Job) -> Answer:
             "a grid job takes no slot here, and "
             f"{abbreviate(job.ad.string('GridResource', 'its resource'), 70)} {said}"
         )
-        return Verdict.WAITING, [Cause(rule="grid", summary=summary, attributes=("GridResource",))]
+        return Verdict.WAITING, [Cause(GRID, summary, attributes=("GridResource",))]
     knob = f"START_{universe.name}_UNIVERSE"
     summary = (
         f"a {universe.name.lower()} universe job takes no slot: the schedd starts it when {knob} "
         "and its own caps allow"
     )
-    return Verdict.WAITING, [
-        Cause(rule="runs-on-schedd", summary=summary, attributes=("JobUniverse",))
-    ]
+    return Verdict.WAITING, [Cause(RUNS_ON_SCHEDD, summary, attributes=("JobUniverse",))]

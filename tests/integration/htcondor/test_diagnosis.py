@@ -47,7 +47,7 @@ def test_a_long_queue_is_diagnosed_from_one_ad_of_each_kind(condor, monkeypatch)
         monkeypatch.setattr(pool, "jobs", counting)
         groups = why_queue(PoolAnalysis(whole_ads.with_whole_jobs(pool, snapshot)))
     assert len(asked) == 2
-    assert [(len(group.jobs), group.diagnosis.verdict) for group in groups] == [(20, "never")] * 2
+    assert [(len(group.jobs), group.verdict) for group in groups] == [(20, "never")] * 2
 
 
 @pytest.mark.each_release

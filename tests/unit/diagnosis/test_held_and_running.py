@@ -77,7 +77,7 @@ def test_a_hold_of_an_idle_job_by_its_old_start_date_looks_unintended():
 )
 def test_whether_the_release_can_ever_fire(release, code, words):
     found = why(f"{POLICY}; HoldReasonCode = {code}; PeriodicRelease = {release}")
-    assert any(words in cause.summary for cause in found.causes), found.causes
+    assert any(words in cause.phrase for cause in found.causes), found.causes
 
 
 @pytest.mark.parametrize(

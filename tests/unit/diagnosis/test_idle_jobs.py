@@ -111,7 +111,7 @@ def test_a_job_that_can_never_run_is_told_why(wants, extra, slots, rule, words, 
     )
     assert [word for word in words.split() if word not in found.headline] == [], found.headline
     assert "…" not in found.headline
-    assert why_queue(pool)[0].diagnosis.headline == found.headline
+    assert why_queue(pool)[0].headline == found.headline
     fix = found.causes[0].fix
     if mended is None:
         assert fix is None
@@ -244,7 +244,7 @@ def test_jobs_are_grouped_by_what_matching_reads_and_by_nothing_else():
     extras = ['Want = 1; Args = "a"', 'Want = 1; Args = "b"', "Want = 2", "Want = 1.0"]
     jobs = [job('TARGET.Has =?= eval("Want")', extra, proc=n) for n, extra in enumerate(extras)]
     groups = why_queue(analysis(jobs, ["Has = 1"]))
-    assert [([j.id.proc for j in group.jobs], group.matching) for group in groups] == [
+    assert [([j.id.proc for j in group.jobs], group.match_count) for group in groups] == [
         ([0, 1], 1), ([2], 0), ([3], 0),
     ]  # fmt: skip
 
