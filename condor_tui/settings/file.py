@@ -9,10 +9,11 @@ from condor_tui.common.paths import config_folder, settings_path
 from condor_tui.settings.model import Preferences, Profile, Settings, column_title
 from condor_tui.settings.source_spec import SOURCE_FLAGS, SOURCE_TEXTS, source_from
 from scheduler_core.files.toml import fields as read
-from scheduler_core.files.toml.fields import Reader, TomlFileError
+from scheduler_core.files.toml.fields import Reader, TomlFileError, any_table
 from scheduler_core.files.toml.file import (
     dotted,
-    located,
+    parse_toml,
+    place_of,
     read_toml_text,
     save_toml_text,
     toml_document,
@@ -20,6 +21,8 @@ from scheduler_core.files.toml.file import (
 from scheduler_core.pools import BadRequest
 
 FORMAT_VERSION = 1
+_PROFILE_FLAGS = ("read_only", "production", "syslog")
+_VERSION = read.version_up_to(FORMAT_VERSION, read.count)
 
 
 def load_settings() -> Settings:
@@ -32,22 +35,18 @@ def _load() -> tuple[str, Settings]:
         return "", Settings()
     try:
         text = read_toml_text(path)
-        document = toml_document(text, str(path))
+        return text, parse_toml(text, path, _settings, _VERSION)
     except TomlFileError as error:
         raise BadRequest(str(error)) from None
-    try:
-        return text, _settings(document)
-    except (ValueError, RecursionError) as error:
-        raise BadRequest(located(path, text, str(error))) from None
 
 
 def in_the_file(problem: str) -> str:
-    """Adds the file and the line to a problem that starts with its key."""
+    """Add the file and the line to a problem that the TUI found, which begins with "KEY: "."""
     try:
         text = read_toml_text(settings_path())
     except TomlFileError:
         text = ""
-    return located(settings_path(), text, problem)
+    return f"{place_of(settings_path(), text, problem.partition(': ')[0])}: {problem}"
 
 
 def change_settings(change: Callable[[Settings], Settings]) -> Settings:
@@ -91,13 +90,7 @@ def _key_meant(spelling: str, *tables: Mapping[str, Any]) -> str:
 
 
 def _settings(document: dict[str, Any]) -> Settings:
-    # First, since a newer file has keys that would be reported as unknown.
-    given = next((value for key, value in document.items() if key.lower() == "version"), 1)
-    if (version := read.read_value(given, "version", read.count)) > FORMAT_VERSION:
-        raise ValueError(
-            f"version: the file has format {version}, and this release reads up to {FORMAT_VERSION}"
-        )
-    readers = {"version": read.count, "default": read.text, "profiles": _table, "keys": _keys}
+    readers = {"version": read.count, "default": read.text, "profiles": any_table, "keys": _keys}
     values, preferences = _with_preferences(document, "", readers)
     settings = Settings(
         default=values.get("default"), preferences=preferences, keys=values.get("keys", {})
@@ -105,43 +98,34 @@ def _settings(document: dict[str, Any]) -> Settings:
     for name, table in values.get("profiles", {}).items():
         where = f"profiles.{name}"
         if name.lower() in settings.profiles:
-            raise ValueError(f"{where}: another profile's name differs only in letter case")
+            raise TomlFileError("another profile's name differs only in letter case", where)
         try:
             settings = settings.with_profile(_profile(name, table, where))
         except BadRequest as error:
-            raise ValueError(f"{where}: {error}") from None
+            raise TomlFileError(str(error), where) from None
     if settings.default and settings.default.lower() not in settings.profiles:
-        raise ValueError(f"default: there is no profile {settings.default!r}")
+        raise TomlFileError(f"there is no profile {settings.default!r}", "default")
     return settings
 
 
 def _profile(name: str, table: object, where: str) -> Profile:
-    marks = ("read_only", "production", "syslog")
     readers: dict[str, Reader] = dict.fromkeys(SOURCE_TEXTS, read.text)
-    readers |= dict.fromkeys((*SOURCE_FLAGS, *marks), read.flag)
+    readers |= dict.fromkeys((*SOURCE_FLAGS, *_PROFILE_FLAGS), read.flag)
     values, preferences = _with_preferences(table, where, readers)
-    read_only, production, syslog = (values.pop(mark, False) for mark in marks)
+    flags = {flag: values.pop(flag, False) for flag in _PROFILE_FLAGS}
     if (source := source_from(values, config_folder())) is None:
         raise BadRequest("it names no pool; give ssh, condor, state, snapshot or sample")
-    return Profile(
-        name=name,
-        source=source,
-        options=values,
-        read_only=read_only,
-        production=production,
-        syslog=syslog,
-        preferences=preferences,
-    )
+    return Profile(name=name, source=source, options=values, preferences=preferences, **flags)
 
 
 def _with_preferences(
     table: object, where: str, readers: Mapping[str, Reader]
 ) -> tuple[dict[str, Any], Preferences]:
     """A key may be spelled as its option is, with hyphens."""
-    given = read.read_value(table, where, _table)
+    given = read.read_value(table, where, any_table)
     spelled = {key.replace("-", "_"): value for key, value in given.items()}
     if len(spelled) < len(given):
-        raise ValueError(f"{where}: a key is given twice, with - and with _")
+        raise TomlFileError("a key is given twice, with - and with _", where)
     prefix = f"{where}." if where else ""
     own: dict[str, Reader] = {
         "theme": read.text,
@@ -153,14 +137,8 @@ def _with_preferences(
     return values, Preferences(**{key: values.pop(key) for key in own if key in values})
 
 
-def _table(value: object) -> dict[str, Any]:
-    if not isinstance(value, dict):
-        raise ValueError("expected a table of names and values")
-    return value
-
-
 def _named(where: str, table: object) -> dict[str, str]:
-    items = _table(table).items()
+    items = any_table(table).items()
     return {name: read.read_value(value, f"{where}.{name}", read.text) for name, value in items}
 
 
@@ -168,7 +146,7 @@ def _by_title(where: str, table: object) -> dict[str, str]:
     texts = {}
     for name, text in _named(where, table).items():
         if not column_title(name) or column_title(name) in texts:
-            raise TomlFileError(f"{where}.{name}: each column needs a title of its own")
+            raise TomlFileError("each column needs a title of its own", f"{where}.{name}")
         texts[column_title(name)] = text
     return texts
 
@@ -176,31 +154,27 @@ def _by_title(where: str, table: object) -> dict[str, str]:
 def _keys(table: object) -> dict[str, tuple[str, ...]]:
     """A name may be in quotes or not, which makes a table of its first part."""
     keys = {}
-    for spelling, value in dotted(_table(table)):
+    for spelling, value in dotted(any_table(table)):
         name, where = spelling.lower().replace("_", "-"), f"keys.{spelling}"
         if name in keys:
-            raise TomlFileError(f"{where}: it is given twice")
+            raise TomlFileError("it is given twice", where)
         if value == []:
-            raise TomlFileError(f"{where}: give at least one key")
+            raise TomlFileError("give at least one key", where)
         if not isinstance(value, dict):
             keys[name] = read.read_value("Space" if value == " " else value, where, read.texts)
     return keys
 
 
 def _by_pane(where: str, reader: Callable[[str, Any], Any], table: object) -> dict[str, Any]:
-    readers = {pane.lower(): partial(reader, f"{where}.{pane}") for pane in _table(table)}
+    readers = {pane.lower(): partial(reader, f"{where}.{pane}") for pane in any_table(table)}
     return read.read_table(table, where, readers)
 
 
 def _document(settings: Settings) -> dict[str, Any]:
-    profiles = {
-        each.name: _set(
-            {**each.options, "read_only": each.read_only, "production": each.production}
-            | {"syslog": each.syslog}
-            | vars(each.preferences)
-        )
-        for each in settings.profiles.values()
-    }
+    profiles = {}
+    for each in settings.profiles.values():
+        flags = {flag: getattr(each, flag) for flag in _PROFILE_FLAGS}
+        profiles[each.name] = {**each.options, **flags, **vars(each.preferences)}
     top = {"default": settings.default, **vars(settings.preferences)}
     return _set({**top, "keys": settings.keys, "profiles": profiles})
 

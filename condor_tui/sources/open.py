@@ -97,6 +97,7 @@ def _audited(pool: Pool, source: Source, runner: "SshRunner | None", *, syslog: 
     from condor_tui.sources.audit_log import TRAIL_NAME, personal_trail
     from scheduler_core.audit.log_file import AuditTrail
     from scheduler_core.audit.pool import AuditedPool
+    from scheduler_core.transport.runner import LocalRunner
 
     trail, runs_tools = personal_trail(), isinstance(source, CondorSource | SshSource)
     if isinstance(source, SampleSource):
@@ -105,8 +106,5 @@ def _audited(pool: Pool, source: Source, runner: "SshRunner | None", *, syslog: 
         # Nothing of a throw-away pool outlives it.
         assert isinstance(pool, EmbeddedPool)
         trail = AuditTrail(pool.state_dir / TRAIL_NAME)
-    if not syslog:
-        return AuditedPool(pool, trail, runs_tools=runs_tools)
-    from scheduler_core.transport.runner import LocalRunner
-
-    return AuditedPool(pool, trail, runner or LocalRunner(), runs_tools=runs_tools)
+    syslog_runner = (runner or LocalRunner()) if syslog else None
+    return AuditedPool(pool, trail, syslog_runner, runs_tools=runs_tools)

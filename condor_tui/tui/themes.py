@@ -13,7 +13,7 @@ from textual.theme import Theme
 from condor_tui.common.paths import config_folder
 from scheduler_core.files.toml import fields as read
 from scheduler_core.files.toml.fields import TomlFileError
-from scheduler_core.files.toml.file import located, read_toml_text, toml_document
+from scheduler_core.files.toml.file import parse_toml, read_toml_text
 from scheduler_core.pools import BadRequest
 
 DEFAULT_THEME = "dark"
@@ -75,26 +75,18 @@ def load_themes(folders: Iterable[Path] | None = None) -> Themes:
             # Editors and file managers leave hidden files beside those that they touch.
             if path.suffix.lower() == ".toml" and not path.name.startswith("."):
                 name = path.stem.lower()
+                build = partial(_theme, name)
                 try:
-                    themes.by_name[name] = _load(name, path)
+                    themes.by_name[name] = parse_toml(read_toml_text(path), path, build)
                 except TomlFileError as error:
                     themes.problems[name] = str(error)
     return themes
 
 
-def _load(name: str, path: Path) -> Theme:
-    text = read_toml_text(path)
-    document = toml_document(text, str(path))
-    try:
-        return _theme(name, document)
-    except TomlFileError as error:
-        raise TomlFileError(located(path, text, str(error))) from None
-
-
 def _whole_table(table: object, where: str, readers: Mapping[str, read.Reader]) -> dict[str, Any]:
     values = read.read_table(table, where, readers)
     if missing := ", ".join(key for key in readers if key not in values):
-        raise TomlFileError(f"{where}: it lacks {missing}" if where else f"it lacks {missing}")
+        raise TomlFileError(f"it lacks {missing}", where)
     return values
 
 

@@ -18,13 +18,8 @@ def credentials_of(uid: int) -> dict[str, Any]:
 
 
 def become(uid: int) -> None:
-    """Drop to this account for good. Import first: it may be unable to read our own code."""
-    if uid == os.getuid():
-        return
-    try:
-        account = pwd.getpwuid(uid)
-    except KeyError:
-        raise PermissionError(1, f"no account has uid {uid}") from None
-    os.initgroups(account.pw_name, account.pw_gid)
-    os.setgid(account.pw_gid)
-    os.setuid(uid)
+    """Switch to this account for good. Import first, since it may be unable to read our code."""
+    if credentials := credentials_of(uid):
+        os.setgroups(credentials["extra_groups"])
+        os.setgid(credentials["group"])
+        os.setuid(uid)

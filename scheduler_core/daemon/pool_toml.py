@@ -1,10 +1,12 @@
 """The daemon's pool.toml: reading it again, and replacing it on request."""
 
+import asyncio
 import os
 from pathlib import Path
 
-from scheduler_core.files.pool_toml.file import TomlFileError, parse_pool_config
+from scheduler_core.files.pool_toml.file import parse_pool_config
 from scheduler_core.files.pool_toml.model import PoolConfig
+from scheduler_core.files.toml.fields import TomlFileError
 from scheduler_core.files.toml.file import read_toml_text, save_toml_text
 
 DEFAULT_NAME = "pool.toml"
@@ -15,6 +17,8 @@ class PolicyFile:
 
     def __init__(self, path: Path, *, is_optional: bool) -> None:
         self.path, self._is_optional = path, is_optional
+        #: Held during a reload or an edit, so that the file and the running policy agree.
+        self.lock = asyncio.Lock()
 
     def load(self) -> PoolConfig:
         """For the daemon's start."""

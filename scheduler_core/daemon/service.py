@@ -6,7 +6,7 @@ import os
 import resource
 import signal
 import socket
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
@@ -26,8 +26,8 @@ from scheduler_core.daemon.state_folder import PID_NAME, StartError, StateFolder
 from scheduler_core.daemon.store import Store, StoreError
 from scheduler_core.daemon.user_log.user_processes import UserProcesses
 from scheduler_core.daemon.user_log.writer import EventLogs
-from scheduler_core.files.pool_toml.file import TomlFileError
 from scheduler_core.files.pool_toml.model import PoolConfig, ProbeConfig
+from scheduler_core.files.toml.fields import TomlFileError
 from scheduler_core.model.units import pluralize
 from scheduler_core.policy.ec2_access import EC2
 from scheduler_core.policy.routing import HAND_OFF
@@ -59,9 +59,8 @@ async def running(
         except (StoreError, TomlFileError) as error:
             raise StartError(str(error)) from None
         except OSError as error:
-            raise StartError(
-                f"cannot use {error.filename or state_dir}: {error.strerror}"
-            ) from None
+            path = error.filename or state_dir
+            raise StartError(f"cannot use {path}: {error.strerror}") from None
         yield service
     service.has_stopped.set()
     # Whoever asked for the stop hears of it only now, when another daemon could start.
@@ -88,8 +87,9 @@ class Service:
         self._backends: dict[str, Backend] = {commands.LOCAL_BACKEND: self.local}
         self._backends[HAND_OFF] = self._hand_off = HTCondorBackend(folder.path, self.engine.report)
         self._backends[EC2] = self._ec2 = EC2Backend(folder.path, from_threads(self.engine.report))
-        self.requests = Requests(self)
-        self.policy_lock = asyncio.Lock()
+        self.requests = Requests(
+            self.engine, store, policy, self.logs, self.agents, self.apply, self.stop
+        )
         self._stop_wanted, self.has_stopped = asyncio.Event(), asyncio.Event()
         self._tasks: set[asyncio.Task[None]] = set()
         self._failure: BaseException | None = None
@@ -112,13 +112,12 @@ class Service:
         listener = self._folder.bind()
         self._follow_config()
         self.in_background(self.engine.run(self.logs, self._carry_out))
-        await self._workers_reported()
+        # Otherwise the first jobs would go to the machine that starts soonest, whatever their Rank.
+        await _wait_until(self._is_ready_or_stopping, _WORKERS_START_SECONDS)
         await self._listen(listener)
         self.in_background(self._replace_removed_files())
-        jobs = self.engine.scheduler.job_count
-        _log.info(
-            "serving %s as pid %d; jobs in the queue: %d", self._folder.path, os.getpid(), jobs
-        )
+        path, jobs = self._folder.path, self.engine.scheduler.job_count
+        _log.info("serving %s as pid %d; jobs in the queue: %d", path, os.getpid(), jobs)
 
     async def _listen(self, listener: socket.socket) -> None:
         if self._listener:
@@ -139,12 +138,8 @@ class Service:
                 if folder.lacks(PID_NAME) and folder.is_in_place():
                     folder.write_pid()
 
-    async def _workers_reported(self) -> None:
-        """Or the first jobs would go to the machine that starts soonest, whatever their Rank."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_WORKERS_START_SECONDS):
-                while not (self._stop_wanted.is_set() or self.engine.scheduler.has_all_workers()):
-                    await asyncio.sleep(0.01)
+    def _is_ready_or_stopping(self) -> bool:
+        return self._stop_wanted.is_set() or self.engine.scheduler.has_all_workers()
 
     async def until_stopped(self) -> None:
         await self._stop_wanted.wait()
@@ -162,10 +157,13 @@ class Service:
                 self.store.commit({}, [], 0, written_logs=self.logs.written)
         await asyncio.gather(self.agents.close(), *(b.close() for b in self._backends.values()))
 
-    async def stop(self, *, kill_jobs: bool) -> None:
+    async def stop(self, kill_jobs: bool) -> None:
         """Killed jobs stay in the queue, and run again after the next start."""
         if kill_jobs:
-            await self._kill_runs()
+            self.engine.is_ticking = False
+            for run in self.engine.scheduler.runs():
+                self._backends[run.backend].kill(run)
+            await _wait_until(lambda: not self.engine.scheduler.runs(), _KILL_JOBS_SECONDS)
         # Even with a kill unconfirmed: running on would start the killed jobs again.
         unconfirmed = len(self.engine.scheduler.runs()) if kill_jobs else 0
         self._stop_wanted.set()
@@ -173,15 +171,6 @@ class Service:
         if unconfirmed:
             runs = pluralize(unconfirmed, "run")
             raise RequestDenied(f"the daemon has stopped, but could not confirm the end of {runs}")
-
-    async def _kill_runs(self) -> None:
-        self.engine.is_ticking = False
-        for run in self.engine.scheduler.runs():
-            self._backends[run.backend].kill(run)
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_KILL_JOBS_SECONDS):
-                while self.engine.scheduler.runs():
-                    await asyncio.sleep(0.02)
 
     async def apply(self, config: PoolConfig) -> None:
         """Raises TomlFileError, and the running policy then stays."""
@@ -199,7 +188,7 @@ class Service:
 
     async def _reload(self) -> None:
         try:
-            async with self.policy_lock:
+            async with self.policy.lock:
                 text = self.policy.text_to_follow(self.engine.scheduler.config)
                 await self.apply(self.policy.parse(text))
             _log.info("reloaded %s", self.policy.path)
@@ -237,6 +226,13 @@ class Service:
         if not task.cancelled() and task.exception():
             self._failure = task.exception()
             self._stop_wanted.set()
+
+
+async def _wait_until(is_done: Callable[[], bool], seconds: float) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            while not is_done():
+                await asyncio.sleep(0.01)
 
 
 def _allow_many_descriptors() -> None:

@@ -181,9 +181,7 @@ def _next_tick(schedule: CronSchedule, moment: int, zone: tzinfo) -> int:
 def _end_of_gap(before: int, zone: tzinfo) -> int:
     offset = datetime.fromtimestamp(before, zone).utcoffset()
     minutes = range(before, before + 2 * _DAY, 60)
-    return next(
-        tick for tick in minutes if datetime.fromtimestamp(tick, zone).utcoffset() != offset
-    )
+    return next(at for at in minutes if datetime.fromtimestamp(at, zone).utcoffset() != offset)
 
 
 def _next_on_the_wall(schedule: CronSchedule, wall: datetime) -> datetime:

@@ -4,12 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from scheduler_core.files.pool_toml.dotted_keys import KeyChange, differences, typed_value
-from scheduler_core.files.pool_toml.file import (
-    TomlFileError,
-    edited_pool_config,
-    parse_pool_config,
-)
+from scheduler_core.files.pool_toml.file import edited_pool_config, parse_pool_config
 from scheduler_core.files.pool_toml.model import PoolConfig
+from scheduler_core.files.toml.fields import TomlFileError
 from scheduler_core.model import Outcome, Result
 from scheduler_core.pools.pool import BadRequest, PolicyText, Pool
 

@@ -73,6 +73,14 @@ class Balance:
         self.recent += (self.current - self.recent) * (1 - 0.5 ** (elapsed / half_life))
         self.core_seconds += self.current * elapsed
 
+    def open_run(self, charge: float) -> None:
+        self.runs += 1
+        self.current += charge
+
+    def close_run(self, charge: float) -> None:
+        self.runs -= 1
+        self.current = self.current - charge if self.runs else 0.0
+
 
 class Ledger:
     def __init__(self) -> None:
@@ -83,20 +91,6 @@ class Ledger:
         balance = balances.setdefault(account, Balance(as_of=now))
         balance.advance(now, config.usage_half_life)
         return balance
-
-    def open_run(
-        self, account: UsageAccount, charge: float, now: float, config: PoolConfig
-    ) -> None:
-        balance = self.balance(account, now, config)
-        balance.runs += 1
-        balance.current += charge
-
-    def close_run(
-        self, account: UsageAccount, charge: float, now: float, config: PoolConfig
-    ) -> None:
-        balance = self.balance(account, now, config)
-        balance.runs -= 1
-        balance.current = balance.current - charge if balance.runs else 0.0
 
     def score(self, user: str, now: float, config: PoolConfig) -> float:
         """The lowest goes first. It covers all the user's accounts: splitting gains nothing."""

@@ -55,19 +55,17 @@ _ATTRIBUTES = {
     "PeriodicRelease": "SYSTEM_PERIODIC_RELEASE",
     "PeriodicRemove": "SYSTEM_PERIODIC_REMOVE",
 }
-_DURATIONS = (
-    ("AllowedJobDuration", "JobCurrentStartDate", HoldCode.JOB_DURATION, "job"),
-    (
-        "AllowedExecuteDuration",
+#: Each limit on a run's duration, with the time that it counts from, its hold code and its name.
+_DURATIONS = {
+    "AllowedJobDuration": ("JobCurrentStartDate", HoldCode.JOB_DURATION, "job"),
+    "AllowedExecuteDuration": (
         "JobCurrentStartExecutingDate",
         HoldCode.EXECUTE_DURATION,
         "execute",
     ),
-)
-#: In lower case. A job with none of these has no periodic policy of its own.
-PERIODIC_KEYS = frozenset(
-    name.lower() for name in (*_ATTRIBUTES, *(limit for limit, *_ in _DURATIONS), "TimerRemove")
-)
+}
+#: The attributes of a job's own periodic policy, in lower case.
+PERIODIC_KEYS = frozenset(map(str.lower, (*_ATTRIBUTES, *_DURATIONS, "TimerRemove")))
 
 
 class JobPolicy:
@@ -126,21 +124,17 @@ def _own_rules(ad: ClassAd, attribute: str) -> list[PolicyExpr]:
     expr = ad.lookup(key)
     if expr is None:
         return []
-    return [
-        PolicyExpr(attribute, expr, False, ad.lookup(f"{key}reason"), ad.lookup(f"{key}subcode"))
-    ]
+    reason, subcode = ad.lookup(f"{key}reason"), ad.lookup(f"{key}subcode")
+    return [PolicyExpr(attribute, expr, False, reason, subcode)]
 
 
 def _system_rules(knob: str, knobs: Mapping[str, Expr]) -> Iterator[PolicyExpr]:
     listed = knobs.get(f"{knob}_NAMES")
     names = listed.text.upper().replace(",", " ").split() if listed else []
-    for name in [*names, ""]:
-        suffix = f"_{name}" if name else ""
-        if (expr := knobs.get(knob + suffix)) is not None:
-            reason = knobs.get(f"{knob}{suffix}_REASON")
-            yield PolicyExpr(
-                knob + suffix, expr, True, reason, knobs.get(f"{knob}{suffix}_SUBCODE")
-            )
+    for name in [*(f"{knob}_{each}" for each in names), knob]:
+        if (expr := knobs.get(name)) is not None:
+            reason, subcode = knobs.get(f"{name}_REASON"), knobs.get(f"{name}_SUBCODE")
+            yield PolicyExpr(name, expr, True, reason, subcode)
 
 
 def _whole_number(value: Value) -> int | None:
@@ -167,12 +161,9 @@ class _PolicyEvaluator:
             return UNDEFINED
 
     def number(self, attribute: str) -> int | None:
-        expr = self.ad.get(attribute)
-        return (
-            None
-            if expr is None
-            else _whole_number(self.value(PolicyExpr(attribute, expr, False), expr))
-        )
+        if (expr := self.ad.get(attribute)) is None:
+            return None
+        return _whole_number(self.value(PolicyExpr(attribute, expr, False), expr))
 
     def first(self, effect: Effect, rules: Iterable[PolicyExpr]) -> Firing | None:
         for rule in rules:
@@ -190,7 +181,7 @@ class _PolicyEvaluator:
         return None
 
     def overtime(self) -> Firing | None:
-        for limit, since, code, word in _DURATIONS:
+        for limit, (since, code, word) in _DURATIONS.items():
             allowed = self.number(limit)
             if allowed is None:
                 continue
@@ -207,14 +198,16 @@ class _PolicyEvaluator:
         deadline = self.number("TimerRemove")
         if deadline is None or not 0 <= deadline < int(self.context.now):
             return None
-        rule = PolicyExpr("TimerRemove", self.ad["TimerRemove"], False)
-        return Firing(Effect.REMOVE, rule.source, rule.expr, False, _stock_reason(rule, "TRUE"))
+        return self._own_firing(Effect.REMOVE, "TimerRemove", "TRUE")
 
     def requeue(self) -> Firing | None:
         if self.number("OnExitRemove") != 0:
             return None
-        rule = PolicyExpr("OnExitRemove", self.ad["OnExitRemove"], False)
-        return Firing(Effect.REQUEUE, rule.source, rule.expr, False, _stock_reason(rule, "FALSE"))
+        return self._own_firing(Effect.REQUEUE, "OnExitRemove", "FALSE")
+
+    def _own_firing(self, effect: Effect, attribute: str, outcome: str) -> Firing:
+        rule = PolicyExpr(attribute, self.ad[attribute], False)
+        return Firing(effect, attribute, rule.expr, False, _stock_reason(rule, outcome))
 
 
 def _stock_reason(rule: PolicyExpr, outcome: str) -> str:

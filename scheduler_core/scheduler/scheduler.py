@@ -203,7 +203,7 @@ class Scheduler:
             return Refusal("pool.shared: changing it takes a restart")
         for account in state.ledger:
             # Time so far fades at the old rate.
-            state.ledger.balance(account, state.now.monotonic, state.config)
+            state.balance(account)
         old_zone = state.zone
         state.config, state.policy = config, JobPolicy(config.system_policy)
         state.probe_ads = {n: ad for n, ad in state.probe_ads.items() if n in config.probes}

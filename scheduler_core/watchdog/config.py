@@ -3,13 +3,14 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import MISSING, dataclass, fields
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 from scheduler_core.classad import Expr
 from scheduler_core.files.toml import fields as values
 from scheduler_core.files.toml.fields import Reader, TomlFileError, read_table, within
-from scheduler_core.files.toml.file import located, read_toml_text, toml_document
+from scheduler_core.files.toml.file import parse_toml, read_toml_text
 from scheduler_core.policy.hold_codes import DELIBERATE_HOLDS, HoldCode
 from scheduler_core.pools.pool import BadRequest
 
@@ -64,15 +65,11 @@ class WatchdogConfig:
 
 def load_config(path: Path) -> WatchdogConfig:
     """Paths are relative to the file. Raises BadRequest, which names the file, line and key."""
+    build = partial(_config, folder=path.absolute().parent)
     try:
-        text = read_toml_text(path)
-        document = toml_document(text, str(path))
+        return parse_toml(read_toml_text(path), path, build, _version)
     except TomlFileError as error:
         raise BadRequest(str(error)) from None
-    try:
-        return _config(document, path.absolute().parent)
-    except TomlFileError as error:
-        raise BadRequest(located(path, text, str(error))) from None
 
 
 def _config(document: Mapping[str, Any], folder: Path) -> WatchdogConfig:
@@ -84,7 +81,7 @@ def _config(document: Mapping[str, Any], folder: Path) -> WatchdogConfig:
         return (str(path(program)) if "/" in program else program, *words)
 
     readers: dict[str, Reader] = {
-        "version": _version,
+        "version": values.count,
         "interval": within(values.seconds, 1, 86400),
         "hook": hook,
         "prometheus": path,
@@ -98,15 +95,13 @@ def _config(document: Mapping[str, Any], folder: Path) -> WatchdogConfig:
     given = read_table(document, "", readers)
     given.pop("version", None)
     config = WatchdogConfig(**given)
+    own_hold = config.hold_hung and (HoldCode.USER_REQUEST, config.hold_hung.subcode)
     for number, rule in enumerate(config.release, start=1):
-        is_ours = config.hold_hung and (rule.code, rule.subcode) == (
-            HoldCode.USER_REQUEST,
-            config.hold_hung.subcode,
-        )
-        if rule.code in DELIBERATE_HOLDS and not is_ours:
+        if rule.code in DELIBERATE_HOLDS and (rule.code, rule.subcode) != own_hold:
             raise TomlFileError(
-                f"release[{number}].code: a person made a hold with code {rule.code}, so it is "
-                "never released; for the watchdog's own, give code 1 with hold_hung's subcode"
+                f"a person made a hold with code {rule.code}, so it is never released; for the "
+                "watchdog's own, give code 1 with hold_hung's subcode",
+                f"release[{number}].code",
             )
     return config
 
@@ -144,5 +139,5 @@ def _rule(kind: Callable[..., Table], table: object, where: str) -> Table:
     given = read_table(table, where, {key.name: _RULE_READERS[key.name] for key in keys})
     for key in keys:
         if key.default is MISSING and key.name not in given:
-            raise TomlFileError(f"{where}.{key.name}: it is missing; {_PURPOSES[key.name]}")
+            raise TomlFileError(f"it is missing; {_PURPOSES[key.name]}", f"{where}.{key.name}")
     return kind(**given)

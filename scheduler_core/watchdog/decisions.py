@@ -38,7 +38,7 @@ class ActionKind(StrEnum):
     RELEASE = "release"
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class PlannedAction:
     kind: ActionKind
     job: Job
@@ -150,10 +150,9 @@ class Planner:
                 run = job_key(job), spell_of(job)
                 since = self._hung_since[run] = earlier.get(run, analysis.now)
                 if analysis.now - since >= rule.after:
-                    why = f"it looks hung: it uses no CPU, {format_duration(use.seconds)} into its run"
-                    yield PlannedAction(
-                        kind=ActionKind.HOLD, job=job, why=why, subcode=rule.subcode
-                    )
+                    age = format_duration(use.seconds)
+                    why = f"it looks hung: it uses no CPU, {age} into its run"
+                    yield PlannedAction(ActionKind.HOLD, job, why, subcode=rule.subcode)
 
     def _releases(
         self, analysis: PoolAnalysis, memory: WatchdogState, jobs: list[Job]
@@ -168,10 +167,11 @@ class Planner:
             cause = f"held with code {rule.code}"
             if past.releases >= rule.tries:
                 spent = f"it has had all of its {pluralize(rule.tries, 'try', 'tries')}"
-                yield PlannedAction(kind=ActionKind.RELEASE, job=job, why=cause, obstacle=spent)
+                yield PlannedAction(ActionKind.RELEASE, job, cause, obstacle=spent)
             elif waited >= rule.backoff * 2**past.releases:
-                why = f"{cause} for {format_duration(waited)}; try {past.releases + 1} of {rule.tries}"
-                yield PlannedAction(kind=ActionKind.RELEASE, job=job, why=why)
+                attempt = f"try {past.releases + 1} of {rule.tries}"
+                why = f"{cause} for {format_duration(waited)}; {attempt}"
+                yield PlannedAction(ActionKind.RELEASE, job, why)
 
 
 def _with_vanished_nodes(analysis: PoolAnalysis) -> PoolAnalysis:
@@ -215,9 +215,7 @@ def _restores(
         for startd, clause in past.exclusions.items():
             if startd in fresh and analysis.now >= past.restore_after:
                 why = f"{startd} reports again"
-                yield PlannedAction(
-                    kind=ActionKind.RESTORE, job=job, why=why, startd=startd, clause=Expr(clause)
-                )
+                yield PlannedAction(ActionKind.RESTORE, job, why, startd, Expr(clause))
 
 
 def _move(analysis: PoolAnalysis, job: Job, startd: str) -> PlannedAction:
@@ -225,18 +223,12 @@ def _move(analysis: PoolAnalysis, job: Job, startd: str) -> PlannedAction:
     lease = analysis.liveness.lease(job).duration
     takes = max(_SHADOW_PATIENCE, lease - silence) + _SHADOW_PATIENCE
     takes += seconds(analysis.snapshot.settings, "NEGOTIATOR_INTERVAL")
-    return PlannedAction(
-        kind=ActionKind.MOVE,
-        job=job,
-        why=(
-            f"{startd} has been silent for {format_duration(silence)}; under the job's lease of {format_duration(lease)} "
-            f"the move takes about {format_duration(takes)}"
-        ),
-        startd=startd,
-        clause=clause,
-        seconds=takes,
-        obstacle=_move_obstacle(analysis, job, clause),
+    why = (
+        f"{startd} has been silent for {format_duration(silence)}; under the job's lease of "
+        f"{format_duration(lease)} the move takes about {format_duration(takes)}"
     )
+    obstacle = _move_obstacle(analysis, job, clause)
+    return PlannedAction(ActionKind.MOVE, job, why, startd, clause, takes, obstacle=obstacle)
 
 
 def _move_obstacle(analysis: PoolAnalysis, job: Job, clause: Expr) -> str:

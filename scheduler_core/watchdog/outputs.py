@@ -5,6 +5,7 @@ import queue
 import threading
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from scheduler_core.condor_cli.tools import error_text
 from scheduler_core.model import JobStatus, Snapshot
@@ -59,7 +60,7 @@ def prometheus_text(
     is_paused: bool,
 ) -> str:
     def metric(
-        name: str, meaning: str, labels: Sequence[str], samples: Mapping[tuple[str, ...], float]
+        name: str, meaning: str, labels: Sequence[str], samples: Mapping[Any, float]
     ) -> Iterator[str]:
         name = f"condor_watchdog_{name}"
         yield f"# HELP {name} {meaning}\n"
@@ -72,12 +73,9 @@ def prometheus_text(
     def single(name: str, meaning: str, figure: float) -> Iterator[str]:
         return metric(name, meaning, (), {(): figure})
 
-    problems = Counter[tuple[str, ...]]((each.rule, each.severity) for each in memory.problems)
+    problems = Counter((each.rule, each.severity) for each in memory.problems)
     statuses = Counter(job.status for job in snapshot.jobs)
-    jobs: dict[tuple[str, ...], float] = {
-        (each.label,): statuses[each] for each in _COUNTED_STATUSES
-    }
-    actions: dict[tuple[str, ...], float] = {(*key,): count for key, count in outcomes.items()}
+    jobs = {(each.label,): statuses[each] for each in _COUNTED_STATUSES}
     return "".join([
         *single("last_round_timestamp_seconds", "When the pool was last examined.", snapshot.now),
         *single("up", "Whether the collector and every schedd answered.", not snapshot.failures),
@@ -86,7 +84,7 @@ def prometheus_text(
         *metric("problems", "Problems by rule.", ("rule", "severity"), problems),
         *metric("jobs", "Jobs in the queue.", ("status",), jobs),
         *single("actions_last_hour", "Actions that count against the cap.", len(memory.actions)),
-        *metric("actions_total", "Actions since the start.", ("action", "outcome"), actions),
+        *metric("actions_total", "Actions since the start.", ("action", "outcome"), outcomes),
     ])  # fmt: skip
 
 

@@ -1,4 +1,4 @@
-"""What the watchdog must remember from round to round. Times are by the pool's clock."""
+"""What the watchdog remembers from round to round, and its file. Times are by the pool's clock."""
 
 import fcntl
 import json

@@ -128,19 +128,16 @@ class Watchdog:
 
     def _export(self, snapshot: Snapshot, *, is_paused: bool) -> None:
         if path := self._config.prometheus:
-            name = self._pool.info.name
-            text = prometheus_text(
-                name, snapshot, self._memory, self._outcomes, is_paused=is_paused
-            )
+            name, memory = self._pool.info.name, self._memory
+            text = prometheus_text(name, snapshot, memory, self._outcomes, is_paused=is_paused)
             try:
                 replace_file(path, text)
             except OSError as error:
                 _log.error("cannot write %s: %s", path, error.strerror)
 
     def _emit(self, event: str, **details: object) -> None:
-        self._tell(
-            {"time": _stamp(self._now), "pool": self._pool.info.name, "event": event} | details
-        )
+        heading = {"time": _stamp(self._now), "pool": self._pool.info.name, "event": event}
+        self._tell({**heading, **details})
 
     def _emit_problem(self, event: str, problem: Problem) -> None:
         self._emit(event, **asdict(problem) | {"since": _stamp(problem.since)})

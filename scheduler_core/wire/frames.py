@@ -1,6 +1,7 @@
 """A message is a JSON object, after four bytes that give its length."""
 
 import json
+from collections.abc import Callable
 from typing import IO, Any, TypeAlias
 
 Message: TypeAlias = dict[str, Any]
@@ -30,14 +31,14 @@ def unpack(body: bytes) -> Message:
 
 def read_message(stream: IO[bytes]) -> Message:
     """Raises EOFError if the stream ends first."""
-    size = int.from_bytes(_read_exactly(stream, HEADER_BYTES))
-    return unpack(_read_exactly(stream, size))
+    size = int.from_bytes(read_exactly(stream.read, HEADER_BYTES))
+    return unpack(read_exactly(stream.read, size))
 
 
-def _read_exactly(stream: IO[bytes], count: int) -> bytes:
+def read_exactly(read: Callable[[int], bytes], count: int) -> bytes:
     data = b""
     while len(data) < count:
-        if not (more := stream.read(count - len(data))):
+        if not (more := read(count - len(data))):
             raise EOFError
         data += more
     return data

@@ -12,6 +12,8 @@ from contextlib import suppress
 from enum import IntEnum
 from itertools import count
 
+from scheduler_core.wire.frames import read_exactly
+
 GREETING = b"condor-tui relay 1\n"
 _HEADER = struct.Struct("!IBI")
 _CHUNK = 1 << 16
@@ -39,14 +41,6 @@ class _End:
         self._sending = threading.Lock()
         self._sockets: dict[int, socket.socket] = {}
 
-    def _read(self, size: int) -> bytes:
-        data = b""
-        while len(data) < size:
-            if not (more := self._receive(size - len(data))):
-                raise EOFError
-            data += more
-        return data
-
     def _tell(self, number: int, kind: _FrameKind, body: bytes = b"") -> None:
         with self._sending, suppress(OSError):
             self._send(_HEADER.pack(number, kind, len(body)) + body)
@@ -55,8 +49,8 @@ class _End:
         """Delivers data until the stream ends, and gives the frames that open connections."""
         with suppress(EOFError):
             while True:
-                number, kind, size = _HEADER.unpack(self._read(_HEADER.size))
-                body = self._read(size)
+                number, kind, size = _HEADER.unpack(read_exactly(self._receive, _HEADER.size))
+                body = read_exactly(self._receive, size)
                 with suppress(KeyError, OSError):
                     if kind == _FrameKind.DATA:
                         self._sockets[number].sendall(body)
@@ -103,7 +97,7 @@ class RelayClient(_End):
         self._waiting: dict[int, Future[socket.socket]] = {}
         self.is_alive = True
         with suppress(EOFError):
-            if self._read(len(GREETING)) == GREETING:
+            if read_exactly(self._receive, len(GREETING)) == GREETING:
                 threading.Thread(target=self._serve, daemon=True).start()
                 return
         raise RelayError("the relay did not start")

@@ -111,12 +111,9 @@ class EC2Backend(Backend):
         *words, instance = f"- {run.ad.string('GridJobId')}".split()
         instance = instance if run.id in words else ""
         may_exist = bool(instance) or self._around.journal.has(run.id)
+        account = EC2Account.of(run)
         return JournalEntry(
-            run.id,
-            EC2Account.of(run),
-            has_key_pair=may_exist,
-            may_exist=may_exist,
-            instance=instance,
+            run.id, account, has_key_pair=may_exist, may_exist=may_exist, instance=instance
         )
 
     def _watch(self, account: EC2Account) -> AccountPoll:

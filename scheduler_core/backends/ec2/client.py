@@ -103,12 +103,14 @@ class EC2Client:
         except errors.ParamValidationError:
             raise EC2Refused(f"the job's ec2_* values do not fit {action}", BAD_JOB) from None
         except errors.SSLError:
-            raise OutcomeUnknown(
-                f"no TLS connection to {host} holds; check its certificate"
-            ) from None
+            problem = f"no TLS connection to {host} holds; check its certificate"
+            raise OutcomeUnknown(problem) from None
         except Exception:
             # A timeout, a broken connection or a reply that is no XML. Its text may hold anything.
-            raise OutcomeUnknown(f"{host} gave no usable reply to {action}") from None
+            raise self.unusable_reply(action) from None
+
+    def unusable_reply(self, action: str) -> OutcomeUnknown:
+        return OutcomeUnknown(f"{self.account.host} gave no usable reply to {action}")
 
     def instances(self, name: str, values: list[str]) -> Iterator[Reply]:
         """Those that pass a filter. Unlike an id, a filter cannot fail the whole call."""
@@ -116,9 +118,7 @@ class EC2Client:
         while True:
             page = self.call("DescribeInstances", **request)
             if "Reservations" not in page:
-                raise OutcomeUnknown(
-                    f"{self.account.host} gave no usable reply to DescribeInstances"
-                )
+                raise self.unusable_reply("DescribeInstances")
             for reservation in page["Reservations"]:
                 yield from reservation.get("Instances", ())
             if not page.get("NextToken"):

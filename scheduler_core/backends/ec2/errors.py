@@ -1,6 +1,5 @@
 """What can go wrong in a call, sorted by what we may conclude from it."""
 
-from enum import Enum
 from typing import NamedTuple
 
 
@@ -46,26 +45,21 @@ class EC2Refused(EC2Error):
         self.hold = hold
 
 
-class _RetryCause(Enum):
-    THROTTLED = "is throttling requests"
-    NO_CAPACITY = "has no capacity for it just now"
-    QUOTA = "says that the account is at its limit"
-    OUTBID = "asks more for a spot instance than ec2_spot_price"
-    CLOCK = "finds that this host's clock is wrong"
-
-
-_WAITS = {
-    **dict.fromkeys(
-        ("RequestLimitExceeded", "Throttling", "ThrottlingException"), _RetryCause.THROTTLED
+_NO_CAPACITY = "has no capacity for it just now"
+#: Why a call may work later, with the service's error codes that mean so.
+_RETRY_CAUSES = {
+    "is throttling requests": (
+        "RequestLimitExceeded Throttling ThrottlingException EC2ThrottledException "
+        "RequestThrottled 429 RequestResourceCountExceeded"
     ),
-    **dict.fromkeys(("EC2ThrottledException", "RequestThrottled", "429"), _RetryCause.THROTTLED),
-    **dict.fromkeys(("InstanceLimitExceeded", "VcpuLimitExceeded"), _RetryCause.QUOTA),
-    **dict.fromkeys(("MaxSpotInstanceCountExceeded", "VolumeLimitExceeded"), _RetryCause.QUOTA),
-    "RequestResourceCountExceeded": _RetryCause.THROTTLED,
-    "UnfulfillableCapacity": _RetryCause.NO_CAPACITY,
-    "SpotMaxPriceTooLow": _RetryCause.OUTBID,
-    "RequestExpired": _RetryCause.CLOCK,
+    "says that the account is at its limit": (
+        "InstanceLimitExceeded VcpuLimitExceeded MaxSpotInstanceCountExceeded VolumeLimitExceeded"
+    ),
+    _NO_CAPACITY: "UnfulfillableCapacity",
+    "asks more for a spot instance than ec2_spot_price": "SpotMaxPriceTooLow",
+    "finds that this host's clock is wrong": "RequestExpired",
 }
+_RETRY_CAUSE_OF = {code: cause for cause, codes in _RETRY_CAUSES.items() for code in codes.split()}
 _BAD_CREDENTIALS = frozenset({
     "AuthFailure", "InvalidClientTokenId", "InvalidAccessKeyId", "SignatureDoesNotMatch",
     "IncompleteSignature", "MissingAuthenticationToken", "ExpiredToken",
@@ -77,14 +71,13 @@ _LONGEST_QUOTE = 160
 def trouble_of(service: str, action: str, status: int, code: str, message: str) -> EC2Error:
     """For an error that the service itself gave."""
     code = quoted(code) or str(status)
-    if wait := _RetryCause.NO_CAPACITY if code.startswith("Insufficient") else _WAITS.get(code):
-        return RetryLater(f"{service} {wait.value} ({code})", code)
+    if cause := _NO_CAPACITY if code.startswith("Insufficient") else _RETRY_CAUSE_OF.get(code):
+        return RetryLater(f"{service} {cause} ({code})", code)
     if status >= _SERVER_ERROR or status == _REQUEST_TIMEOUT:
         return OutcomeUnknown(f"{service} failed to answer {action} ({code})", code)
     if code in _BAD_CREDENTIALS:
-        return EC2Refused(
-            f"{service} does not accept the credentials ({code})", BAD_CREDENTIALS, code
-        )
+        problem = f"{service} does not accept the credentials ({code})"
+        return EC2Refused(problem, BAD_CREDENTIALS, code)
     if code == "UnauthorizedOperation":
         return EC2Refused(f"the credentials may not call {action} ({code})", BAD_CREDENTIALS, code)
     said = f": {quoted(message)}" if quoted(message) else ""

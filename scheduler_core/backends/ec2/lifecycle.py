@@ -13,7 +13,6 @@ from scheduler_core.backends.ec2.errors import (
     NOT_EQUIPPED,
     EC2Error,
     EC2Refused,
-    OutcomeUnknown,
     RetryLater,
 )
 from scheduler_core.backends.ec2.journal import EC2Journal, JournalEntry
@@ -109,7 +108,7 @@ class Lifecycle:
                 raise
             return
         if not launched or "InstanceId" not in launched[0]:
-            raise OutcomeUnknown(f"{record.account.host} gave no usable reply to RunInstances")
+            raise service.unusable_reply("RunInstances")
         self.follow(service, launched[0])
 
     def follow(self, service: EC2Client, instance: Reply) -> None:
@@ -122,9 +121,8 @@ class Lifecycle:
         attributes = described.attributes_of(instance, record.run, record.account)
         self._say(RunNoted(record.run, attributes.updated({_FAILURES: 0})))
         if state == described.TERMINATED:
-            self.end(
-                self._outcome(Stopped() if record.is_killed else described.ending_of(instance))
-            )
+            ending = Stopped() if record.is_killed else described.ending_of(instance)
+            self.end(self._outcome(ending))
             return
         if state in described.HALTED:
             service.call("TerminateInstances", InstanceIds=[record.instance])
@@ -201,9 +199,8 @@ class Lifecycle:
     def _may_yet_be_seen(self, what: str) -> bool:
         """Whatever is new takes a while to be known to every call."""
         now = self._around.clock().monotonic
-        return (
-            now - self._first_tries.setdefault(what, now) < self._around.config.ec2.visible_within
-        )
+        waited = now - self._first_tries.setdefault(what, now)
+        return waited < self._around.config.ec2.visible_within
 
     def _equip(self, service: EC2Client, instance: Reply) -> None:
         record = self.record

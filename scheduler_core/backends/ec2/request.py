@@ -98,9 +98,8 @@ def _own_tags(ad: ClassAd) -> dict[str, str]:
             raise EC2Refused(f"the tag name {quoted(name)} is reserved", BAD_JOB)
         if len(name) > _LONGEST_TAG_NAME or len(value) > _LONGEST_TAG:
             limits = f"{_LONGEST_TAG_NAME} characters in a name and {_LONGEST_TAG} in a value"
-            raise EC2Refused(
-                f"the tag {quoted(name)[:40]} is too long; EC2 takes {limits}", BAD_JOB
-            )
+            problem = f"the tag {quoted(name)[:40]} is too long; EC2 takes {limits}"
+            raise EC2Refused(problem, BAD_JOB)
     return tags
 
 
@@ -109,9 +108,8 @@ def _spot(ad: ClassAd) -> Reply:
         return {}
     price = str(ad.value("EC2SpotPrice"))
     if not re.fullmatch(r"[0-9]*\.?[0-9]+", price) or float(price) <= _LEAST_SPOT_PRICE:
-        raise EC2Refused(
-            f"ec2_spot_price must be dollars an hour, above {_LEAST_SPOT_PRICE}", BAD_JOB
-        )
+        problem = f"ec2_spot_price must be dollars an hour, above {_LEAST_SPOT_PRICE}"
+        raise EC2Refused(problem, BAD_JOB)
     options = {"SpotInstanceType": "one-time", "InstanceInterruptionBehavior": "terminate"}
     return {"MarketType": "spot", "SpotOptions": {"MaxPrice": price, **options}}
 

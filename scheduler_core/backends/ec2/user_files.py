@@ -43,11 +43,9 @@ def public_key_of(uid: int, path: str) -> bytes:
         )
         _run(uid, _CREATE, path, "the file of ec2_keypair_file cannot be made", NO_KEY_PAIR, new)
         saved = read_file(uid, path, "ec2_keypair_file", NO_KEY_PAIR)
+    load = forms.load_ssh_private_key if b"BEGIN OPENSSH" in saved else forms.load_pem_private_key
     try:
-        is_openssh = b"BEGIN OPENSSH" in saved
-        key = (forms.load_ssh_private_key if is_openssh else forms.load_pem_private_key)(
-            saved, None
-        )
+        key = load(saved, None)
         return key.public_key().public_bytes(forms.Encoding.OpenSSH, forms.PublicFormat.OpenSSH)
     except (ValueError, TypeError, UnsupportedAlgorithm):
         raise EC2Refused(

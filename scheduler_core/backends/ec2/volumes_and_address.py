@@ -1,7 +1,7 @@
 """Giving an instance its job's volumes and address. Each function raises Trouble."""
 
 from scheduler_core.backends.ec2.client import EC2Client, Reply
-from scheduler_core.backends.ec2.errors import BAD_JOB, EC2Refused, OutcomeUnknown, quoted
+from scheduler_core.backends.ec2.errors import BAD_JOB, EC2Refused, quoted
 from scheduler_core.backends.ec2.instance import TERMINATED, state_of
 from scheduler_core.backends.ec2.request import volumes_of
 from scheduler_core.classad import ClassAd
@@ -45,7 +45,7 @@ def usable_address(service: EC2Client, ad: ClassAd, instance: str = "") -> Reply
     key, by = ("AllocationId", "allocation-id") if is_id else ("PublicIp", "public-ip")
     reply = service.call("DescribeAddresses", Filters=[{"Name": by, "Values": [wanted]}])
     if "Addresses" not in reply:
-        raise OutcomeUnknown(f"{service.account.host} gave no usable reply to DescribeAddresses")
+        raise service.unusable_reply("DescribeAddresses")
     # Not every service applies a filter.
     address: Reply | None = next((a for a in reply["Addresses"] if a.get(key) == wanted), None)
     if address is None:

@@ -70,9 +70,8 @@ class HTCondorBackend(Backend):
     def _tracked_run(self, run: Run) -> TrackedRun:
         queue_sync, _ = self._queue_sync_of(run)
         queue_sync.uids.add(run.uid)
-        return queue_sync.tracked_runs.setdefault(
-            run.id, TrackedRun(queue_sync.destination, self._report, run)
-        )
+        new = TrackedRun(queue_sync.destination, self._report, run)
+        return queue_sync.tracked_runs.setdefault(run.id, new)
 
     def _queue_sync_of(self, run: Run) -> tuple[QueueSync, Poller]:
         destination = RouteTarget.of(run.ad.string("GridResource"))

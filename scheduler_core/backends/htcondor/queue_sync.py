@@ -71,9 +71,7 @@ class QueueSync:
         return max(self._throttle.seconds_left, rest)
 
     def _open(self) -> list[TrackedRun]:
-        tracked_runs = [
-            tracked_run for tracked_run in list(self.tracked_runs.values()) if tracked_run.asked
-        ]
+        tracked_runs = [each for each in list(self.tracked_runs.values()) if each.asked]
         for tracked_run in tracked_runs:
             tracked_run.hear_commands()
         return [tracked_run for tracked_run in tracked_runs if not tracked_run.ending]
@@ -96,26 +94,14 @@ class QueueSync:
         tracked_runs = self._open()
         strays = [job for job in listed if not self._is_wanted(job)]
         found = {job.run: job for job in listed if self._is_wanted(job)}
-        placed = [tracked_run for tracked_run in tracked_runs if tracked_run.saved]
-        self._settle_missing(
-            [tracked_run for tracked_run in placed if tracked_run.run.id not in found]
-        )
-        present = [
-            (tracked_run, found[tracked_run.run.id])
-            for tracked_run in placed
-            if tracked_run.run.id in found
-        ]
+        placed = [each for each in tracked_runs if each.saved]
+        self._settle_missing([each for each in placed if each.run.id not in found])
+        present = [(each, found[each.run.id]) for each in placed if each.run.id in found]
         for tracked_run, job in present:
             tracked_run.tell_of(job)
-        self._take_back(
-            [(tracked_run, job) for tracked_run, job in present if not tracked_run.ending]
-        )
+        self._take_back([(each, job) for each, job in present if not each.ending])
         self._remove([job for job in strays if job.status is not JobStatus.REMOVED])
-        going = [
-            tracked_run
-            for tracked_run in tracked_runs
-            if not tracked_run.ending and not tracked_run.is_called_off
-        ]
+        going = [each for each in tracked_runs if not each.ending and not each.is_called_off]
         self._release(going, found, strays)
         self._submit([tracked_run for tracked_run in going if not tracked_run.saved])
 
@@ -202,9 +188,8 @@ class QueueSync:
         keys: defaultdict[int, list[Key]] = defaultdict(list)
         for job in jobs:
             tracked_run = self.tracked_runs.get(job.run)
-            keys[tracked_run.run.uid if tracked_run else job.ad.integer(UID_TAG, -1)].append(
-                job.key
-            )
+            uid = tracked_run.run.uid if tracked_run else job.ad.integer(UID_TAG, -1)
+            keys[uid].append(job.key)
         # Anybody can write a tag, so it cannot make us act as a user who never came here.
         for uid in keys.keys() & self.uids:
             self._act(action, uid, keys[uid])

@@ -121,9 +121,7 @@ class RemoteQueue:
             options = credentials_of(uid)
             if options:
                 account = pwd.getpwuid(uid)
-                shared = {
-                    name: os.environ[name] for name in _SHARED_VARIABLES if name in os.environ
-                }
+                shared = {k: v for k, v in os.environ.items() if k in _SHARED_VARIABLES}
                 options["env"] = {**shared, "HOME": account.pw_dir, "USER": account.pw_name}
             if options and self.unix_group:
                 # As the primary group, since the owner cannot then trace the process.

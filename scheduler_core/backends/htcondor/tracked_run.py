@@ -1,4 +1,4 @@
-"""One run: what the scheduler wants of it, and what the scheduler has been told."""
+"""A run that was handed to a schedd: its remote job, and what the scheduler wants and was told."""
 
 from dataclasses import dataclass
 
@@ -75,9 +75,8 @@ class RemoteJob:
         if self.status.is_on_a_slot or (ending and ad.integer("NumJobStarts")):
             reports.append(RunStarted(run, ad.number("JobCurrentStartDate")))
         if ending:
-            reports.append(
-                RunEnded(run, ending, self._usage(), ad.number("CompletionDate") or None)
-            )
+            at = ad.number("CompletionDate") or None
+            reports.append(RunEnded(run, ending, self._usage(), at))
         elif self.status.is_on_a_slot:
             reports.append(RunMeasured(run, self._usage()))
         elif self.status is JobStatus.IDLE:
@@ -97,9 +96,8 @@ class RemoteJob:
         code, subcode = ad.integer("HoldReasonCode"), ad.integer("HoldReasonSubCode")
         if (code, subcode) == (HoldCode.USER_REQUEST, RECALLED):
             return TAKEN_BACK
-        return RunFailed(
-            ad.string("HoldReason") or f"Held on {schedd}, with no reason", code, subcode
-        )
+        reason = ad.string("HoldReason") or f"Held on {schedd}, with no reason"
+        return RunFailed(reason, code, subcode)
 
     def _usage(self) -> Usage:
         ad = self.ad

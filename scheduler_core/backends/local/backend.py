@@ -131,11 +131,8 @@ class LocalBackend(Backend):
     def worker_said(self, machine: str, message: Message) -> None:
         match message["kind"]:
             case "heartbeat":
-                pid, activity = self._workers.pid(machine), self._activity
-                runs = message["runs"]
-                self._report(
-                    events.Heartbeat(machine, pid, runs, activity.load, activity.keyboard_idle)
-                )
+                pid, runs, host = self._workers.pid(machine), message["runs"], self._activity
+                self._report(events.Heartbeat(machine, pid, runs, host.load, host.keyboard_idle))
                 # A supervisor that an earlier worker forked cannot tell this one of its start.
                 self._note_starts([run for run in runs if self._has_just_executed(run)])
             case "started":
@@ -230,6 +227,5 @@ def _ending(end: RunExit, kept_folder: str) -> events.Ending:
         return events.RunFailed(failure.reason, failure.hold_code, failure.errno, kept_folder)
     if end.ending is Ending.STOPPED:
         return events.Stopped()
-    return (
-        events.Exited(end.number) if end.ending is Ending.EXITED else events.Exited(0, end.number)
-    )
+    is_exit = end.ending is Ending.EXITED
+    return events.Exited(end.number) if is_exit else events.Exited(signal=end.number)

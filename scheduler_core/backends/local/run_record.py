@@ -137,9 +137,8 @@ class RunRecord:
         except (FileNotFoundError, ValueError):
             # Half a JSON array never parses, so one that is still being written reads as absent.
             return None
-        return RunExit(
-            Ending(ending), at, RunUsage(*usage), number, failure and RunFailure(*failure)
-        )
+        failure = failure and RunFailure(*failure)
+        return RunExit(Ending(ending), at, RunUsage(*usage), number, failure)
 
     def open_orders(self) -> int:
         # With both ends open, a read never finds the pipe closed and a write never fails for that.

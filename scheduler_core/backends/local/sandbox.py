@@ -1,4 +1,4 @@
-"""The steps of a run that touch its owner's files. Each runs as that user."""
+"""What a run is to execute, and the steps that touch its owner's files, each run as that user."""
 
 import errno
 import mmap
@@ -64,9 +64,8 @@ def failing_as(hold_code: int, what: str) -> Iterator[None]:
     except (OSError, ValueError) as error:
         number = getattr(error, "errno", None) or 0
         cause = getattr(error, "strerror", None) or error
-        raise StepFailed(
-            RunFailure(hold_code, number, f"{what}: {cause} (errno {number})")
-        ) from None
+        failure = RunFailure(hold_code, number, f"{what}: {cause} (errno {number})")
+        raise StepFailed(failure) from None
 
 
 def transfer_input(launch: Launch, transfer: Transfer) -> Manifest:
@@ -99,9 +98,8 @@ def execute(launch: Launch) -> NoReturn:
 
 def can_spawn(launch: Launch) -> bool:
     """Not for another user, nor with a stream such as a FIFO, whose opening may wait for ever."""
-    paths = {
-        os.path.join(launch["directory"], launch[name]) for name in ("input", "output", "error")
-    }
+    streams = launch["input"], launch["output"], launch["error"]
+    paths = {os.path.join(launch["directory"], stream) for stream in streams}
     return launch["uid"] == os.getuid() and all(
         os.path.isfile(path) or not os.path.exists(path) for path in paths - {os.devnull}
     )

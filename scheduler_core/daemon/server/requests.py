@@ -2,14 +2,17 @@
 
 import asyncio
 import os
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
 
 from scheduler_core.classad import ClassAd
+from scheduler_core.daemon.main_loop import MainLoop
+from scheduler_core.daemon.pool_toml import PolicyFile
 from scheduler_core.daemon.server.server import ClientConnection, RequestDenied
 from scheduler_core.daemon.server.subscription import Subscription, send_queue
-from scheduler_core.daemon.store import StoreError
-from scheduler_core.daemon.user_log.user_processes import UserProcessLost
+from scheduler_core.daemon.store import Store, StoreError
+from scheduler_core.daemon.user_log.user_processes import UserProcesses, UserProcessLost
+from scheduler_core.daemon.user_log.writer import EventLogs
 from scheduler_core.files.pool_toml.model import PoolConfig
 from scheduler_core.model import AccountSetting, JobRef, MachineAction, SetAccount
 from scheduler_core.scheduler import events
@@ -18,9 +21,6 @@ from scheduler_core.scheduler.step import Refusal, Reply, Submitted
 from scheduler_core.wire import messages
 from scheduler_core.wire.frames import Message
 from scheduler_core.wire.messages import expect, read_ad
-
-if TYPE_CHECKING:
-    from scheduler_core.daemon.service import Service
 
 _HISTORY_PAGE = 500
 _MAX_POLICY_CHARACTERS = 1024**2
@@ -31,11 +31,20 @@ _MOST_WARNINGS = 5
 _NOTHING_ADDED = ClassAd()
 
 
+@dataclass
 class Requests:
-    """Its methods raise ValueError for a bad request, and Denied."""
+    """The handlers of requests. Each raises ValueError for a bad request, or RequestDenied."""
 
-    def __init__(self, service: "Service") -> None:
-        self._service, self._engine = service, service.engine
+    engine: MainLoop
+    store: Store
+    policy: PolicyFile
+    logs: EventLogs
+    agents: UserProcesses
+    apply_config: Callable[[PoolConfig], Awaitable[None]]
+    #: Stops the daemon. Its argument says whether to kill the jobs.
+    stop: Callable[[bool], Awaitable[None]]
+
+    def __post_init__(self) -> None:
         self._answerers = {
             "hello": self._hello,
             "history": self._history,
@@ -52,22 +61,22 @@ class Requests:
     async def handle(self, connection: ClientConnection, request: Message) -> None:
         kind = expect(request.get("kind"), str)
         if kind == "follow":
-            await Subscription(connection, self._engine).serve()
+            await Subscription(connection, self.engine).serve()
         elif kind == "jobs":
-            await send_queue(connection, self._engine, _refs(request))
+            await send_queue(connection, self.engine, _refs(request))
         elif kind in self._answerers:
             await connection.send(await self._answerers[kind](connection.caller, request))
         else:
             raise ValueError(f"the daemon knows no request {kind[:50]!r}")
 
     async def _ask(self, event: events.Event) -> Reply:
-        reply = await self._engine.ask(event)
+        reply = await self.engine.ask(event)
         if isinstance(reply, Refusal):
             raise (RequestDenied if reply.is_denied else ValueError)(reply.message)
         return reply
 
     def _require_admin(self, caller: Caller, what: str) -> None:
-        if not self._engine.scheduler.is_admin(caller):
+        if not self.engine.scheduler.is_admin(caller):
             raise RequestDenied(f"only an admin of the pool may {what}")
 
     async def _hello(self, caller: Caller, request: Message) -> Message:
@@ -78,14 +87,14 @@ class Requests:
         if not 0 <= before < 2**62 or limit < 0:
             raise ValueError("the page of history is out of range")
         try:
-            rows = self._service.store.history(_refs(request), before, min(limit, _HISTORY_PAGE))
+            rows = self.store.history(_refs(request), before, min(limit, _HISTORY_PAGE))
         except StoreError as error:
             raise RequestDenied(str(error)) from None
-        ads = [self._engine.scheduler.redacted(caller, read_ad(ad)) for _, ad in rows]
+        ads = [self.engine.scheduler.redacted(caller, read_ad(ad)) for _, ad in rows]
         return {
             "ads": [messages.write_ad(ad) for ad in ads],
             "next": rows[-1][0] if rows else None,
-            "now": self._engine.now().wall,
+            "now": self.engine.now().wall,
         }
 
     async def _reserve_cluster(self, caller: Caller, request: Message) -> Message:
@@ -95,22 +104,22 @@ class Requests:
         clusters = [await _read_cluster(each) for each in expect(request.get("clusters"), list)]
         commands = await self._resolve_commands(caller, clusters)
         event = events.Submit(caller, clusters, commands, _request_id(request))
-        with self._service.logs.failures(caller.uid) as failures:
+        with self.logs.failures(caller.uid) as failures:
             reply = await self._ask(event)
-            await self._service.logs.catch_up(caller.uid)
+            await self.logs.catch_up(caller.uid)
         assert isinstance(reply, Submitted)
         return {"clusters": reply.clusters, "warnings": failures[:_MOST_WARNINGS]}
 
     async def _resolve_commands(
         self, caller: Caller, clusters: Sequence[NewCluster]
     ) -> dict[str, str]:
-        if not self._engine.scheduler.config.applications:
+        if not self.engine.scheduler.config.applications:
             return {}
         named = {ad.string("Cmd") for each in clusters for ad in (each.common, *each.jobs)}
         commands = [command for command in named if command.startswith("/")]
         try:
             async with asyncio.timeout(_RESOLVE_SECONDS):
-                answer = await self._service.agents.ask(caller.uid, {"resolve": commands})
+                answer = await self.agents.ask(caller.uid, {"resolve": commands})
         except (UserProcessLost, TimeoutError):
             raise RequestDenied("the executable's path could not be looked up in time") from None
         if "problem" in answer:
@@ -130,7 +139,7 @@ class Requests:
             event = events.ActOnJobs(caller, action, ids, _request_id(request))
         results = await self._ask(event)
         assert isinstance(results, list)
-        await self._service.logs.catch_up(caller.uid)
+        await self.logs.catch_up(caller.uid)
         return {"results": messages.write_results(results)}
 
     async def _set_usage(self, caller: Caller, request: Message) -> Message:
@@ -149,35 +158,35 @@ class Requests:
 
     async def _read_policy(self, caller: Caller, request: Message) -> Message:
         self._require_admin(caller, "read pool.toml")
-        policy, running = self._service.policy, self._engine.scheduler.config
-        return {"text": policy.text_to_follow(running), "path": str(policy.path)}
+        running = self.engine.scheduler.config
+        return {"text": self.policy.text_to_follow(running), "path": str(self.policy.path)}
 
     async def _replace_policy(self, caller: Caller, request: Message) -> Message:
         self._require_admin(caller, "change its policy")
-        text, policy = expect(request.get("text"), str), self._service.policy
+        text, policy = expect(request.get("text"), str), self.policy
         if len(text) > _MAX_POLICY_CHARACTERS:
             raise ValueError(f"pool.toml may have at most {_MAX_POLICY_CHARACTERS:,} characters")
         text.encode()  # Half a surrogate pair could be applied, but not saved.
-        async with self._service.policy_lock:
-            saved, old, new = policy.text(), self._engine.scheduler.config, policy.parse(text)
+        async with policy.lock:
+            saved, old, new = policy.text(), self.engine.scheduler.config, policy.parse(text)
             if request.get("replacing") not in (None, saved) and saved != text:
                 raise RequestDenied("pool.toml has changed since it was read; look at it again")
             if not caller.is_admin and _powers(new) != _powers(old):
                 raise RequestDenied(
                     "only root may change probes, schedds, EC2 access, pool.shared or pool.admins"
                 )
-            await self._service.apply(new)
+            await self.apply_config(new)
             try:
                 if saved != text:
                     policy.save(text)
             except ValueError:
-                await self._service.apply(old)
+                await self.apply_config(old)
                 raise
         return {}
 
     async def _stop(self, caller: Caller, request: Message) -> Message:
         self._require_admin(caller, "stop it")
-        await self._service.stop(kill_jobs=expect(request.get("kill_jobs"), bool))
+        await self.stop(expect(request.get("kill_jobs"), bool))
         return {}
 
 

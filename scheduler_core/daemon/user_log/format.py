@@ -50,17 +50,14 @@ def _lines(event: JobEvent) -> list[str]:
 
 
 def _one_line(text: str) -> str:
-    return (
-        " ".join(text.replace("\0", " ").split())[:_LONGEST_LINE].encode(errors="replace").decode()
-    )
+    line = " ".join(text.replace("\0", " ").split())
+    return line[:_LONGEST_LINE].encode(errors="replace").decode()
 
 
 def _termination(ad: ClassAd) -> list[str]:
     if ad.flag("ExitBySignal"):
-        return [
-            f"\t(0) Abnormal termination (signal {ad.integer('ExitSignal')})",
-            "\t(0) No core file",
-        ]
+        signal = ad.integer("ExitSignal")
+        return [f"\t(0) Abnormal termination (signal {signal})", "\t(0) No core file"]
     return [f"\t(1) Normal termination (return value {ad.integer('ExitCode')})"]
 
 

@@ -129,11 +129,10 @@ class EventLogs:
         return not may_pass
 
     async def _ask_agent(self, backlog: _Backlog) -> Message:
-        request = {"log": backlog.path, "text": backlog.entries[0].text}
+        text = backlog.entries[0].text
+        request = {"log": backlog.path, "text": text, "may_be_written": backlog.may_be_written}
         try:
-            return await self._agents.ask(
-                backlog.uid, {**request, "may_be_written": backlog.may_be_written}
-            )
+            return await self._agents.ask(backlog.uid, request)
         except UserProcessLost:
             backlog.may_be_written = True
             return {"problem": "the process that writes it has ended", "may_pass": True}

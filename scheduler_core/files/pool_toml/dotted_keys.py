@@ -28,12 +28,10 @@ def typed_value(key: str, text: str) -> Any:
         (value,) = toml_document(f"value = {text}", key).values()
     except ValueError:
         if text.startswith(("[", "{")):
-            raise TomlFileError(
-                f'{key}: write a list as ["a", "b"], and a table as {{ a = 1, b = "text" }}'
-            ) from None
-        return (
-            re.split(r"[\s,]+", text.strip(",")) if key.lower().endswith(_LISTS_OF_NAMES) else text
-        )
+            advice = 'write a list as ["a", "b"], and a table as { a = 1, b = "text" }'
+            raise TomlFileError(advice, key) from None
+        is_list = key.lower().endswith(_LISTS_OF_NAMES)
+        return re.split(r"[\s,]+", text.strip(",")) if is_list else text
     return value
 
 
@@ -41,9 +39,8 @@ def spelled(key: str, value: Any) -> str:
     """One line that `typed_value` reads as this value."""
     if value is None:
         return ""
-    is_bare = (
-        isinstance(value, str) and value.isprintable() and not value.strip().startswith(("[", "{"))
-    )
+    is_line = isinstance(value, str) and value.isprintable()
+    is_bare = is_line and not value.strip().startswith(("[", "{"))
     return value if is_bare and typed_value(key, value) == value else inline_toml(value)
 
 

@@ -5,11 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from scheduler_core.files.pool_toml.model import PoolConfig
-from scheduler_core.files.pool_toml.schema import FORMAT_VERSION, config_of, name_of
+from scheduler_core.files.pool_toml.schema import FORMAT_VERSION, VERSION, config_of, name_of
 from scheduler_core.files.toml.fields import TomlFileError
-from scheduler_core.files.toml.file import located, read_toml_text, toml_document
-
-__all__ = ["TomlFileError", "edited_pool_config", "load_pool_config", "parse_pool_config"]
+from scheduler_core.files.toml.file import parse_toml, read_toml_text, toml_document
 
 _NAMED_KINDS = ("machine", "probe", "group", "user", "application", "route")
 
@@ -23,11 +21,7 @@ def parse_pool_config(
     text: str, source: str = "pool.toml", folder: Path | None = None
 ) -> PoolConfig:
     """With a `folder`, paths are relative to it and are resolved. Raises TomlFileError."""
-    document = toml_document(text, source)
-    try:
-        return config_of(document, folder)
-    except TomlFileError as error:
-        raise TomlFileError(located(source, text, str(error))) from None
+    return parse_toml(text, source, lambda document: config_of(document, folder), VERSION)
 
 
 def edited_pool_config(text: str, changes: Mapping[str, Any], folder: Path | None = None) -> str:
@@ -82,12 +76,12 @@ def _place(document: dict[str, Any], path: str) -> tuple[dict[str, Any], str]:
         return document.setdefault(_spelling(document, kind), {}), rest
     name, _, key = rest.rpartition(".")
     if kind not in _NAMED_KINDS or not name:
-        raise TomlFileError(f"{path}: write such as pool.lease or user.alice.priority")
+        raise TomlFileError("write such as pool.lease or user.alice.priority", path)
     entries = document.setdefault(_spelling(document, kind), [])
     for entry in entries:
         if name_of(entry) == name:
             return entry, key
     if kind != "user":
-        raise TomlFileError(f"{path}: there is no {kind} {name!r}")
+        raise TomlFileError(f"there is no {kind} {name!r}", path)
     entries.append({"name": name})
     return entries[-1], key

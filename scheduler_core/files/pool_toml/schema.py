@@ -27,6 +27,7 @@ from scheduler_core.files.toml import fields as read
 from scheduler_core.files.toml.fields import Reader, TomlFileError, read_table, within
 
 FORMAT_VERSION = 1
+VERSION = read.version_up_to(FORMAT_VERSION, within(read.count, 1))
 MAX_STATIC_SLOTS = 1024
 MAX_GPUS = 1024
 Entry = TypeVar("Entry")
@@ -46,7 +47,6 @@ _FIELD_OF_KEY = {
 
 def config_of(document: Mapping[str, Any], folder: Path | None) -> PoolConfig:
     """Paths are relative to `folder`, and have their links resolved. Raises TomlFileError."""
-    _check_version(document)
     application: dict[str, Reader] = {**_APPLICATION, "paths": partial(_paths, folder)}
     top = read_table(document, "", {
         "version": read.count,
@@ -77,31 +77,19 @@ def config_of(document: Mapping[str, Any], folder: Path | None) -> PoolConfig:
     return config
 
 
-def _check_version(document: Mapping[str, Any]) -> None:
-    """This comes first, since a newer file has keys that would be reported as unknown."""
-    given = next((value for key, value in document.items() if key.lower() == "version"), 1)
-    version = read.read_value(given, "version", within(read.count, 1))
-    if version > FORMAT_VERSION:
-        raise TomlFileError(
-            f"version: the file has format {version}, and this release reads up to {FORMAT_VERSION}"
-        )
-
-
 def _check_whole(config: PoolConfig) -> None:
     for machine in config.machines.values():
         if machine.cpus is not None and machine.static_slots > machine.cpus:
-            raise TomlFileError(f"machine.{machine.name}.static_slots: it is more than cpus")
+            raise TomlFileError("it is more than cpus", f"machine.{machine.name}.static_slots")
     for probe in config.probes.values():
         for name in probe.machines:
             if name not in config.machines:
-                raise TomlFileError(f"probe.{probe.name}.machines: there is no machine {name!r}")
+                raise TomlFileError(f"there is no machine {name!r}", f"probe.{probe.name}.machines")
     claimed: dict[str, str] = {}
-    for application in config.applications.values():
+    for name, application in config.applications.items():
         for path in application.paths:
-            if claimed.setdefault(path, application.name) != application.name:
-                raise TomlFileError(
-                    f"application.{application.name}.paths: {path} belongs to {claimed[path]} too"
-                )
+            if (owner := claimed.setdefault(path, name)) != name:
+                raise TomlFileError(f"{path} belongs to {owner} too", f"application.{name}.paths")
 
 
 def _entries(
@@ -112,16 +100,16 @@ def _entries(
     tables: object,
 ) -> dict[str, Entry]:
     if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
-        raise TomlFileError(f'{kind}: begin each one with [[{kind}]], and then name = "..."')
+        raise TomlFileError(f'begin each one with [[{kind}]], and then name = "..."', kind)
     entries: dict[str, Entry] = {}
     for position, table in enumerate(tables, 1):
         where = f"{kind}.{name_of(table) or position}"
         values = read_table(table, where, readers)
         for key in ("name", *required):
             if key not in values:
-                raise TomlFileError(f"{where}.{key}: it is missing")
+                raise TomlFileError("it is missing", f"{where}.{key}", line_key=f"{where}.name")
         if values["name"].lower() in map(str.lower, entries):
-            raise TomlFileError(f"{where}.name: it is given twice")
+            raise TomlFileError("it is given twice", f"{where}.name")
         _gather_hours(values, where)
         entries[values["name"]] = make(**_fields(values))
     return entries
@@ -138,7 +126,7 @@ def _fields(values: Mapping[str, Any]) -> dict[str, Any]:
 def _gather_hours(values: dict[str, Any], where: str) -> None:
     if "hours" not in values:
         for key in {"at_close", "time_zone"} & values.keys():
-            raise TomlFileError(f"{where}.{key}: it means nothing without hours")
+            raise TomlFileError("it means nothing without hours", f"{where}.{key}")
         return
     text = "; ".join(values["hours"])
     values["hours"] = Hours(
@@ -149,9 +137,8 @@ def _gather_hours(values: dict[str, Any], where: str) -> None:
     )
 
 
-def _named_values(where: str, reader: Reader, table: object) -> dict[str, Any]:
-    if not isinstance(table, dict):
-        raise ValueError("expected a table of names and values")
+def _named_values(where: str, reader: Reader, given: object) -> dict[str, Any]:
+    table = read.any_table(given)
     if len({name.lower() for name in table}) < len(table):
         raise ValueError("two of its names differ only in letter case")
     return {
@@ -238,18 +225,8 @@ _POOL: dict[str, Reader] = {
     "preemption": read.flag,
     "preempt_after": read.seconds,
 }
-_POLICY: dict[str, Reader] = {
-    f"periodic_{key}": read.expression
-    for key in (
-        "hold",
-        "hold_reason",
-        "hold_subcode",
-        "release",
-        "remove",
-        "remove_reason",
-        "vacate",
-    )
-}
+_PERIODIC = ("hold", "hold_reason", "hold_subcode", "release", "remove", "remove_reason", "vacate")
+_POLICY: dict[str, Reader] = {f"periodic_{key}": read.expression for key in _PERIODIC}
 _MACHINE: dict[str, Reader] = {
     "name": _machine_name,
     "cpus": within(read.count, 1),

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 from scheduler_core.classad import Expr, Storable
 from scheduler_core.classad.syntax.strings import old_to_new
@@ -23,6 +23,7 @@ MaybeStorable: TypeAlias = "Storable | None"
 #: read no per-job variable need not run again. The first key that it asks for is its origin.
 Step: TypeAlias = "Callable[[Description], Attributes]"
 
+_Value = TypeVar("_Value")
 _SIZE = re.compile(r"([0-9]{1,15}(?:\.[0-9]{0,15})?)\s*(?:([kmgt])b?)?", re.IGNORECASE | re.ASCII)
 
 
@@ -127,6 +128,12 @@ class Description:
         if text[:1].isdigit() and Expr(text).problem:
             raise self.error(keys, f"{excerpt(text)} is not a size; write one such as 1.5 GB")
         return self.expr(*keys)
+
+    def parsed(self, keys: tuple[str, ...], parse: Callable[[str], _Value], text: str) -> _Value:
+        try:
+            return parse(text)
+        except ValueError as error:
+            raise self.error(keys, str(error)) from None
 
     def error(self, keys: tuple[str, ...], problem: str) -> FileError:
         setting = self.setting(*keys)

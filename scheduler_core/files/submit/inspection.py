@@ -78,17 +78,15 @@ class _Inspector(SubmitReader):
                 made = step(job)
             except FileError as problem:
                 made, problems[str(problem)] = {}, problem
-            origin = next(
-                (settings[key] for key in next(iter(job.asked), ()) if key in settings), None
-            )
+            first_asked = next(iter(job.asked), ())
+            origin = next((settings[key] for key in first_asked if key in settings), None)
             asked.update(job.asked)
             job.asked = asked
             attributes |= {name.lower(): (name, value) for name, value in made.items()}
             origins |= {name.lower(): origin for name in made if origin}
         ad = ClassAd(dict(attributes.values()) | {"ClusterId": 1, "ProcId": 0})
-        self.statements.append(
-            QueueStatement(job.place, settings, ad, origins, [*problems.values()])
-        )
+        statement = QueueStatement(job.place, settings, ad, origins, [*problems.values()])
+        self.statements.append(statement)
 
     def _settings(self, problems: dict[str, FileError]) -> dict[str, Expanded]:
         # A macro counts as used only if a key uses it, so this reading must leave no mark.

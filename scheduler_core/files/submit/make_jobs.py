@@ -98,9 +98,8 @@ def expand_submit(
     `next_cluster` is called for the first job, and again where `executable` is set anew.
     """
     name = str(source) if isinstance(source, Path) else "submit description"
-    expander = _Expander(
-        name, submitter or Submitter(), next_cluster or itertools.count(1).__next__
-    )
+    next_cluster = next_cluster or itertools.count(1).__next__
+    expander = _Expander(name, submitter or Submitter(), next_cluster)
     for override in overrides:
         key, equals, value = override.partition("=")
         if not equals or "\0" in override:

@@ -1,4 +1,4 @@
-"""Reading typed values out of pool.toml's tables, with errors that name the key."""
+"""Reading typed values out of a TOML file's tables, with errors that name the key."""
 
 import difflib
 import math
@@ -34,20 +34,25 @@ _LARGEST = 10**12
 
 
 class TomlFileError(ValueError):
-    """Its text names the key, and for a file its name and line."""
+    """A fault in one of our TOML files. `key` is the dotted key at fault, if there is one."""
+
+    def __init__(self, problem: str, key: str = "", *, line_key: str = "") -> None:
+        super().__init__(f"{key}: {problem}" if key else problem)
+        #: The key whose line is reported. A missing key has none, so it names a neighbour.
+        self.line_key = line_key or key
 
 
 def read_table(table: object, where: str, readers: Mapping[str, Reader]) -> dict[str, Any]:
-    """The values by lower-case key. `where` is the table's own key; it is empty at the top."""
+    """Read a table's values, by lower-case key. `where` is its own key, and empty at the top."""
     if not isinstance(table, dict):
-        raise TomlFileError(f"{where}: expected a table of keys and values")
+        raise TomlFileError("expected a table of keys and values", where)
     values = {}
     for spelling, value in table.items():
         key, path = spelling.lower(), f"{where}.{spelling}".lstrip(".")
         if key not in readers:
-            raise TomlFileError(f"{path}: unknown key; {_suggestion(key, readers)}")
+            raise TomlFileError(f"unknown key; {_suggestion(key, readers)}", path)
         if key in values:
-            raise TomlFileError(f"{path}: it is given twice")
+            raise TomlFileError("it is given twice", path)
         values[key] = read_value(value, path, readers[key])
     return values
 
@@ -58,12 +63,26 @@ def read_value(value: object, path: str, reader: Callable[[Any], Read]) -> Read:
     except TomlFileError:
         raise
     except (ValueError, ClassAdSyntaxError) as error:
-        raise TomlFileError(f"{path}: {error}") from None
+        raise TomlFileError(str(error), path) from None
 
 
 def _suggestion(key: str, known: Iterable[str]) -> str:
     close = difflib.get_close_matches(key, list(known), n=1)
     return f"did you mean {close[0]}?" if close else f"the keys here are {', '.join(known)}"
+
+
+def version_up_to(newest: int, number: Reader) -> Reader:
+    def read(value: object) -> None:
+        if (given := number(value)) > newest:
+            raise ValueError(f"the file has format {given}, and this release reads up to {newest}")
+
+    return read
+
+
+def any_table(value: object) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise ValueError("expected a table of names and values")
+    return value
 
 
 def flag(value: object) -> bool:

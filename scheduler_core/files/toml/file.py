@@ -3,14 +3,14 @@
 import re
 import shutil
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from scheduler_core.files.toml.fields import TomlFileError
+from scheduler_core.files.toml.fields import Read, Reader, TomlFileError, read_value
 from scheduler_core.support.safe_files import regular_only, replace_file
 
 MAX_FILE_SIZE = 4 * 1024**2
@@ -22,6 +22,27 @@ _MARK = "_0mark0"
 _NAME_KEYS = ("name", f"name{_MARK}")
 # Each try parses the whole text, and an error must come quickly.
 _MOST_CHARACTERS_TRIED = 1_000_000
+
+
+def parse_toml(
+    text: str,
+    source: object,
+    build: Callable[[dict[str, Any]], Read],
+    version: Reader | None = None,
+) -> Read:
+    """What `build` makes of the text. Raises TomlFileError, which names file, line and key.
+
+    `version` checks the file's version first, since a newer file has keys that are unknown here.
+    """
+    document = toml_document(text, str(source))
+    try:
+        if version:
+            given = next((value for key, value in document.items() if key.lower() == "version"), 1)
+            read_value(given, "version", version)
+        return build(document)
+    except (ValueError, RecursionError) as error:
+        key = error.line_key if isinstance(error, TomlFileError) else ""
+        raise TomlFileError(f"{place_of(source, text, key)}: {error}") from None
 
 
 def read_toml_text(path: Path) -> str:
@@ -90,23 +111,19 @@ def _folded(key: str) -> str:
     return key.lower().replace("-", "_")
 
 
-def line_of(text: str, key: str) -> int | None:
-    """Each place that spells the key's last part is changed in turn, to see if that renames it."""
+def place_of(file: object, text: str, key: str) -> str:
+    """FILE:LINE of a dotted key, or FILE alone if the key is not found.
+
+    tomllib keeps no lines. So each place that spells the key's last part is changed in turn, to
+    see whether that renames the key.
+    """
     last = re.escape(key.rpartition(".")[2].replace("-", "_")).replace("_", "[-_]")
     places = re.finditer(rf"(?<![\w-]){last}(?=[\"']?\s*[=.\]])", text, re.IGNORECASE)
-    tried = islice(places, _MOST_CHARACTERS_TRIED // (len(text) + 1))
+    tried = islice(places, _MOST_CHARACTERS_TRIED // (len(text) + 1) if key else 0)
     for place in sorted(tried, key=lambda each: not key.endswith(each[0])):
         with suppress(ValueError, RecursionError):
             marked = tomllib.loads(text[: place.end()] + _MARK + text[place.end() :])
             if any(_folded(path) == _folded(key) + _MARK for path in _paths(marked)):
-                return text.count("\n", 0, place.start()) + 1
-    return None
-
-
-def located(file: object, text: str, problem: str) -> str:
-    """`problem` starts with the key that is at fault, if one is, and a colon."""
-    key, colon, what = problem.partition(": ")
-    if what.startswith("it is missing"):
-        key = key.rpartition(".")[0] + ".name"
-    line = line_of(text, key) if colon else None
-    return f"{file}:{line}: {problem}" if line else f"{file}: {problem}"
+                line = text.count("\n", 0, place.start()) + 1
+                return f"{file}:{line}"
+    return str(file)

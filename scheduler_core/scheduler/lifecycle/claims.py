@@ -16,7 +16,7 @@ def claim(state: State, run: LiveRun) -> None:
     state.group_cores[job.account.group] += grant.resources["Cpus"]
     for name, amount in grant.limits.items():
         state.limits_held[name] = state.limits_held.get(name, 0) + amount
-    state.ledger.open_run(job.account, grant.charge, state.now.monotonic, state.config)
+    state.balance(job.account).open_run(grant.charge)
     if not state.timers.has("usage", None):
         _save_usage_later(state)
     state.show(job)
@@ -40,7 +40,7 @@ def unclaim(state: State, run: LiveRun) -> None:
         left = round(state.limits_held.pop(name, 0) - amount, 9)
         if left > 0:
             state.limits_held[name] = left
-    state.ledger.close_run(job.account, grant.charge, state.now.monotonic, state.config)
+    state.balance(job.account).close_run(grant.charge)
     state.unsaved.accounts[job.account] = None
     state.wall_timers.cancel(DUE, run)
     state.timers.cancel(LEASE, run)

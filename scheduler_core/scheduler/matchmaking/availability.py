@@ -35,10 +35,8 @@ class Availability:
         self._kept: Demand = {}
         self._kept_for: Autocluster | None = None
         if state.reservation and (autocluster := state.reservation.job.autocluster):
-            self._kept, self._kept_for = (
-                self.demand(autocluster, state.reservation.fit),
-                autocluster,
-            )
+            self._kept = self.demand(autocluster, state.reservation.fit)
+            self._kept_for = autocluster
 
     def demand(self, autocluster: Autocluster, fit: Fit) -> Demand:
         return self._demand(autocluster.account, autocluster.limits, fit)
@@ -120,14 +118,13 @@ def hopeful(state: State, offers: Offers, supply: Availability, places: list[Pla
     verdicts: dict[Hashable, bool] = {}
 
     def is_allowed(autocluster: Autocluster) -> bool:
+        account, route = autocluster.account, autocluster.route
         cores = autocluster.request.get("Cpus", 1)
-        kind = (autocluster.account, autocluster.route, cores, *autocluster.limits.items())
+        kind = (account, route, cores, *autocluster.limits.items())
         if kind not in verdicts:
             demand = supply.demand(autocluster, Fit("", {"Cpus": cores}))
             is_short = any(amount > supply.spare(stock) for stock, amount in demand.items())
-            verdicts[kind] = not (
-                is_short or state.closed_to(autocluster.account, autocluster.route)
-            )
+            verdicts[kind] = not (is_short or state.closed_to(account, route))
         return verdicts[kind]
 
     return [each for each in places if each[-1].failed_in != state.epoch and is_allowed(each[-1])]

@@ -25,6 +25,8 @@ _REST_PER_AUTOCLUSTER = 0.003
 _STEADY_INTERVALS = 60
 #: In one cycle, this many autoclusters of a lane may fail to start before the rest are judged in bulk.
 _TRIED_SINGLY = 50
+#: A way to start a job now. A job that takes no slot has no offer.
+_Choice = tuple[Fit, Offer | None]
 
 
 def negotiate(state: State) -> None:
@@ -100,18 +102,16 @@ class _Cycle:
     def _serve(self, turns: PriorityOrder, *, may_borrow: bool) -> None:
         state, blocked, put_off = self._state, Counter[PriorityBand](), Counter[PriorityBand]()
         for autocluster, lane in turns:
-            if not (
-                state.autoclusters.slotless or state.config.preemption or self._offers.has_room()
-            ):
+            needs_room = not (state.autoclusters.slotless or state.config.preemption)
+            if needs_room and not self._offers.has_room():
                 return
             if state.work_left <= 0:
                 state.needs_negotiation = True
                 return
             size, work_left = autocluster.size, state.work_left
             if is_open := not state.closed_to(autocluster.account, autocluster.route):
-                self._take_turn(
-                    autocluster, autocluster.head(), -lane.machine_rank, may_borrow=may_borrow
-                )
+                job = autocluster.head()
+                self._take_turn(autocluster, job, -lane.machine_rank, may_borrow=may_borrow)
             if autocluster.size != size or state.work_left <= 0:
                 continue
             if is_open and autocluster.failed_in != state.epoch:
@@ -145,14 +145,11 @@ class _Cycle:
         self._supply = Availability(state)
         if fit and state.reservation:
             self._take_turn(autocluster, job, -math.inf, may_borrow=True)
-        if (
-            fit
-            and state.reservation
-            and not self._supply.shortages(self._supply.demand(autocluster, fit))
-        ):
-            # It has all that was kept for it, so something else is in its way.
-            state.reservation, autocluster.overtaken_since = None, None
-            self._supply = Availability(state)
+            supply = self._supply
+            if state.reservation and not supply.shortages(supply.demand(autocluster, fit)):
+                # The job has all that was kept for it, so something else is in its way.
+                state.reservation, autocluster.overtaken_since = None, None
+                self._supply = Availability(state)
         if state.reservation is None:
             state.epoch += 1
 
@@ -164,11 +161,11 @@ class _Cycle:
         except JobTooCostly as costly:
             hold_all(self._state, autocluster, costly.attribute)
             return
-        if not may_borrow and any(
-            self._supply.needs_surplus(autocluster, fit) for fit, _ in choices
-        ):
-            self._borrowers.add(autocluster)
-            choices = [c for c in choices if not self._supply.needs_surplus(autocluster, c[0])]
+        if not may_borrow:
+            within_quota = [c for c in choices if not self._supply.needs_surplus(autocluster, c[0])]
+            if len(within_quota) < len(choices):
+                self._borrowers.add(autocluster)
+            choices = within_quota
         if any(fit.machine_rank >= least_rank for fit, _ in choices):
             for fit, offer in self._best_first(job, choices):
                 if not self._must_give_way(autocluster, fit):
@@ -177,9 +174,7 @@ class _Cycle:
         elif not choices:
             self._note_blocked(autocluster, may_borrow=may_borrow)
 
-    def _choices(
-        self, autocluster: Autocluster, job: QueuedJob
-    ) -> Iterator[tuple[Fit, Offer | None]]:
+    def _choices(self, autocluster: Autocluster, job: QueuedJob) -> Iterator[_Choice]:
         """Where the job could start now. Raises JobTooCostly."""
         state, supply = self._state, self._supply
         if autocluster.failed_in == state.epoch:
@@ -194,30 +189,24 @@ class _Cycle:
             autocluster.failed_in = state.epoch
             state.work_left -= 1
 
-    def _matching(
-        self, autocluster: Autocluster, job: QueuedJob
-    ) -> Iterator[tuple[Fit, Offer | None]]:
+    def _matching(self, autocluster: Autocluster, job: QueuedJob) -> Iterator[_Choice]:
         state = self._state
         if not autocluster.fits[0].machine:
             state.work_left -= 1
             yield autocluster.fits[0], None
             return
-        for machine in dict.fromkeys(
-            state.machines[f.machine] for f in self._open_fits(autocluster)
-        ):
-            for offer in self._offers.free(machine):
+        for name in dict.fromkeys(fit.machine for fit in self._open_fits(autocluster)):
+            for offer in self._offers.free(state.machines[name]):
                 if covers(offer.room.resources, autocluster.request):
                     state.work_left -= 1
                     if resources := resources_from(state, job.ad, offer):
                         liking = rank(offer.ad, job.ad, state.context)
-                        yield Fit(machine.name, resources, liking), offer
+                        yield Fit(name, resources, liking), offer
 
-    def _best_first(
-        self, job: QueuedJob, choices: list[tuple[Fit, Offer | None]]
-    ) -> list[tuple[Fit, Offer | None]]:
+    def _best_first(self, job: QueuedJob, choices: list[_Choice]) -> list[_Choice]:
         """Ties go to the fullest machine, which leaves others whole for large jobs."""
 
-        def order(choice: tuple[Fit, Offer | None]) -> tuple[bool, float, float, int]:
+        def order(choice: _Choice) -> tuple[bool, float, float, int]:
             fit, offer = choice
             assert offer is not None, "a job that takes no slot has only one choice"
             liking = rank(job.ad, offer.ad, self._state.context)
@@ -248,9 +237,7 @@ class _Cycle:
         self._supply = Availability(self._state)
 
     def _open_fits(self, autocluster: Autocluster) -> list[Fit]:
-        return [
-            fit for fit in autocluster.fits if not fit.machine or self._offers.is_open(fit.machine)
-        ]
+        return [f for f in autocluster.fits if not f.machine or self._offers.is_open(f.machine)]
 
     def _can_ever(self, autocluster: Autocluster, fit: Fit) -> bool:
         demand = self._supply.demand(autocluster, fit)
@@ -258,6 +245,7 @@ class _Cycle:
 
     def _note_blocked(self, autocluster: Autocluster, *, may_borrow: bool) -> None:
         state, supply = self._state, self._supply
+        user = autocluster.account.user
         in_own_way: list[Limit] = []
         for fit in self._open_fits(autocluster):
             is_surplus = supply.needs_surplus(autocluster, fit)
@@ -274,9 +262,7 @@ class _Cycle:
                     # One machine is enough to clear.
                     in_own_way = lacking
                     for stock in lacking:
-                        self._wanted_by_owner.setdefault(
-                            (autocluster.account.user, stock), autocluster
-                        )
+                        self._wanted_by_owner.setdefault((user, stock), autocluster)
                 may_preempt = state.config.preemption and not (autocluster.is_nice or is_surplus)
                 is_free_to = may_preempt and fit.machine and not (barriers or state.reservation)
                 if is_free_to and preempt_for(state, autocluster, fit):

@@ -39,29 +39,25 @@ def review(state: State, offers: Offers, autocluster: Autocluster) -> None:
     job = autocluster.head().ad
     state.work_left -= 1
     try:
-        limits = eval_budget.job_value(state, job, "ConcurrencyLimits")
-        autocluster.limits = limits_wanted(limits) if isinstance(limits, str) else {}
+        listed = eval_budget.job_value(state, job, "ConcurrencyLimits")
+        autocluster.limits = limits = limits_wanted(listed) if isinstance(listed, str) else {}
         if backend_of(job) == LOCAL_BACKEND:
             machines = state.machines.values()
             autocluster.request = _request(state, job, {name for m in machines for name in m.total})
             fits = tuple(fit for m in machines for fit in _fits(state, offers, job, m))
         else:
             autocluster.route = route_name(job, state.config)
-            autocluster.limits = {**autocluster.limits, **route_limit(autocluster.route)}
+            limits |= route_limit(autocluster.route)
             if backend_of(job) == EC2:
-                autocluster.limits = {
-                    **autocluster.limits,
-                    EC2: max(1, autocluster.limits.get(EC2, 0)),
-                }
+                limits[EC2] = max(1, limits.get(EC2, 0))
             fits = (Fit("", _request(state, job, {"Cpus"})),)
     except eval_budget.JobTooCostly as costly:
         hold_all(state, autocluster, costly.attribute)
         return
-    if fits and fits != autocluster.fits:
-        autocluster.failed_in = -1
-        state.needs_negotiation = True
     if fits != autocluster.fits:
         state.revision += 1
+        if fits:
+            autocluster.failed_in, state.needs_negotiation = -1, True
     plain = tuple((fit.machine, tuple(fit.resources.items()), fit.machine_rank) for fit in fits)
     state.autoclusters.set_fits(autocluster, _shared_fits(plain))
 

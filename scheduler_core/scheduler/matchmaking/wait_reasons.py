@@ -30,9 +30,8 @@ def wait_of(state: State, job: QueuedJob) -> Wait | None:
         return job.autocluster.wait
     deferred_start = pending_start(job)
     if deferred_start and state.now.wall < deferred_start.due:
-        where = (
-            f", and holds {job.run.grant.slot} until then" if job.run and job.run.grant.slot else ""
-        )
+        slot = job.run and job.run.grant.slot
+        where = f", and holds {slot} until then" if slot else ""
         reason = f"It is due at {state.clock_time(deferred_start.due)}{where}."
         return Wait("deferral", reason, deferred_start.due)
     return None
@@ -91,21 +90,16 @@ def _obstacle(state: State, supply: Availability, autocluster: Autocluster) -> W
     for job, giving_way in state.held_back.items():
         if autocluster in giving_way:
             return _kept_for(job)
-    is_unhindered = not (
-        state.closed or state.reservation or autocluster.limits or autocluster.account.group
-    )
-    if is_unhindered or not autocluster.fits:
+    may_wait = state.closed or state.reservation or autocluster.limits or autocluster.account.group
+    if not may_wait or not autocluster.fits:
         return None
     if closed := state.closed_to(autocluster.account, autocluster.route):
         return _closed(state, max(closed, key=lambda who: state.closed[who] or 0))
-    machines = [("machine", fit.machine) for fit in autocluster.fits if _may_serve(state, fit)]
-    if machines and all(who in state.closed for who in machines):
+    serving = [fit for fit in autocluster.fits if _may_serve(state, fit)]
+    fits = [fit for fit in serving if ("machine", fit.machine) not in state.closed]
+    if serving and not fits:
+        machines = [("machine", fit.machine) for fit in serving]
         return _closed(state, min(machines, key=lambda who: state.closed[who] or 0))
-    fits = [
-        f
-        for f in autocluster.fits
-        if _may_serve(state, f) and ("machine", f.machine) not in state.closed
-    ]
     demands = [supply.demand(autocluster, fit) for fit in fits]
     if demands and all(map(supply.barriers, demands)):
         stock = supply.barriers(demands[0])[0]
@@ -113,11 +107,8 @@ def _obstacle(state: State, supply: Availability, autocluster: Autocluster) -> W
             return Wait("route", why_route_is_full(route, state.config))
         return _used_up(supply, stock, demands[0][stock])
     with_room = [demand for demand in demands if not supply.shortages(demand)]
-    if (
-        state.reservation
-        and with_room
-        and all(supply.is_kept_from(autocluster, d) for d in with_room)
-    ):
+    is_kept = (supply.is_kept_from(autocluster, demand) for demand in with_room)
+    if state.reservation and with_room and all(is_kept):
         return _kept_for(state.reservation.job)
     if not with_room and fits and all(supply.needs_surplus(autocluster, fit) for fit in fits):
         group = state.config.groups[autocluster.account.group]
@@ -138,9 +129,8 @@ def _may_serve(state: State, fit: Fit) -> bool:
 def _closed(state: State, who: Subject) -> Wait:
     hours, opens = hours_of(state.config)[who], state.closed[who]
     reason = f"{who[0].capitalize()} {who[1]} starts jobs only in its opening hours, {hours.text}"
-    return Wait(
-        "hours", f"{reason}; next at {state.clock_time(opens)}." if opens else reason, opens
-    )
+    reason += f"; next at {state.clock_time(opens)}." if opens else ""
+    return Wait("hours", reason, opens)
 
 
 def _used_up(supply: Availability, stock: Limit, wanted: float) -> Wait:

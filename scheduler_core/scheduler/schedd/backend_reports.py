@@ -232,7 +232,7 @@ def grow_slot(state: State, run: LiveRun) -> bool:
         return False
     resources = {**old.resources, "Memory": min(most, wanted[0]["Memory"])}
     run.grant = replace(old, resources=resources, charge=charge_for(resources, machine.total))
-    balance = state.ledger.balance(run.job.account, state.now.monotonic, state.config)
+    balance = state.balance(run.job.account)
     balance.current += run.grant.charge - old.charge
     state.unsaved.runs[run] = None
     state.save(run.job, {"MemoryProvisioned": resources["Memory"]})

@@ -116,9 +116,8 @@ def slot_ads(state: State) -> list[ClassAd]:
     ads = []
     for machine in state.machines.values():
         shared = machine_ad(state, machine)
-        slots = [
-            _with_owner_state(state, unclaimed_ad(machine, shared, r)) for r in machine.rooms()
-        ]
+        unclaimed = (unclaimed_ad(machine, shared, room) for room in machine.rooms())
+        slots = [_with_owner_state(state, ad) for ad in unclaimed]
         slots += [claimed_ad(state, shared, run) for run in machine.runs.values()]
         ads += sorted(slots, key=lambda ad: (ad.integer("SlotID"), ad.integer("DSlotId")))
     return ads + instance_ads(state)
@@ -145,10 +144,8 @@ def user_ads(state: State) -> list[ClassAd]:
     for group in config.groups.values():
         values = _usage(state, [account for account in accounts if account.group == group.name])
         values |= {"Name": group.name, "IsAccountingGroup": True, "AccountingGroup": group.name}
-        values |= {
-            "ConfigPriority": group.priority,
-            "PriorityFactor": _USUAL_FACTOR / group.priority,
-        }
+        values["ConfigPriority"] = group.priority
+        values["PriorityFactor"] = _USUAL_FACTOR / group.priority
         if group.quota is not None:
             values |= {"ConfigQuota": group.quota, "EffectiveQuota": group.quota}
             values["SurplusPolicy"] = "byquota" if group.surplus else "no"
@@ -169,7 +166,7 @@ def user_ads(state: State) -> list[ClassAd]:
 
 
 def _usage(state: State, accounts: list[UsageAccount]) -> dict[str, Storable]:
-    balances = [state.ledger.balance(each, state.now.monotonic, state.config) for each in accounts]
+    balances = [state.balance(each) for each in accounts]
     return {
         "MyType": "Accounting",
         "ResourcesUsed": sum(balance.runs for balance in balances),

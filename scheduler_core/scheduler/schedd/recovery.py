@@ -112,7 +112,7 @@ class _Loader:
     def usage(self, name: str, record: Any) -> None:
         state = self._state
         account = self._shared_account(*json.loads(name))
-        balance = state.ledger.balance(account, state.now.monotonic, state.config)
+        balance = state.balance(account)
         balance.recent, balance.core_seconds = float(record["recent"]), record["core_seconds"]
         balance.as_of -= max(0.0, state.now.wall - record["at"])
 

@@ -44,9 +44,8 @@ class SimulatedProcess:
         return math.inf if self.paused is not None else self.began + self.behaviour.seconds
 
     def usage(self, now: float) -> Usage:
-        seconds = min(
-            self.behaviour.seconds, (now if self.paused is None else self.paused) - self.began
-        )
+        until = now if self.paused is None else self.paused
+        seconds = min(self.behaviour.seconds, until - self.began)
         return Usage(seconds * self.behaviour.cpus, memory_kb=int(self.behaviour.memory_mb * 1024))
 
 
@@ -115,14 +114,13 @@ class Simulator:
         now, interval = self.elapsed, self.scheduler.config.usage_interval
         watched: dict[str, list[RunId]] = {name: [] for name in self.scheduler.machine_names()}
         for process in self.alive():
-            watched.setdefault(process.run.machine, []).append(process.run.id)
+            run = process.run
+            watched.setdefault(run.machine, []).append(run.id)
             if process.ends <= now:
                 self.end(process, Exited(process.behaviour.exit_code))
             elif now >= process.measured + interval:
                 process.measured, process.is_known = now, True
-                self.tell(
-                    process.run.machine, events.RunMeasured(process.run.id, process.usage(now))
-                )
+                self.tell(run.machine, events.RunMeasured(run.id, process.usage(now)))
         for pid, (machine, runs) in enumerate(watched.items(), 1):
             self.tell(machine, events.Heartbeat(machine, pid, runs, self.load))
 
@@ -173,7 +171,5 @@ class Simulator:
         interval, deadline = self.scheduler.config.usage_interval, self.scheduler.next_deadline()
         wakes = [math.inf if deadline is None else deadline]
         for process in self.alive():
-            wakes.append(
-                process.ends if process.is_known else min(process.ends, process.measured + interval)
-            )
+            wakes += process.ends, math.inf if process.is_known else process.measured + interval
         return min(wakes)

@@ -14,7 +14,7 @@ from scheduler_core.policy.deferral import CRON_ATTRIBUTES
 from scheduler_core.scheduler.events import ActOnJobs, Caller
 from scheduler_core.scheduler.scheduler import Scheduler
 from scheduler_core.scheduler.simulation.simulator import Behaviour, Simulator
-from scheduler_core.scheduler.state import saved_form
+from scheduler_core.scheduler.state.saved_form import CLUSTER, JOB, MACHINE, POOL, encode
 from scheduler_core.scheduler.step import Host, RecordKey
 
 _ADMIN = Caller("admin", 0, is_admin=True)
@@ -64,21 +64,19 @@ class SteadyState:
         return world.scheduler
 
     def _records(self, kinds: Sequence[Sequence[Job]]) -> Iterator[tuple[RecordKey, str]]:
-        counters = {"token": "rehearsal", "next_cluster": len(kinds) + 1}
-        yield RecordKey(saved_form.POOL, "counters"), saved_form.encode(counters)
+        yield _record(POOL, "counters", token="rehearsal", next_cluster=len(kinds) + 1)
         for machine in self._snapshot.machines:
             if machine.is_draining:
-                yield (
-                    RecordKey(saved_form.MACHINE, machine.name),
-                    saved_form.encode({"draining": True}),
-                )
+                yield _record(MACHINE, machine.name, draining=True)
         for number, jobs in enumerate(kinds, 1):
             ad = jobs[0].ad if jobs else ClassAd()
             ad = ad.without(*_OF_A_RUN).updated({"JobStatus": JobStatus.IDLE.value})
-            common = {"uid": 0, "ad": {name: expr.text for name, expr in ad.pairs()}}
-            yield RecordKey(saved_form.CLUSTER, str(number)), saved_form.encode(common)
-            for proc in range(len(jobs)):
-                yield RecordKey(saved_form.JOB, f"{number}.{proc}"), saved_form.encode({})
+            yield _record(CLUSTER, str(number), uid=0, ad={n: expr.text for n, expr in ad.pairs()})
+            yield from (_record(JOB, f"{number}.{proc}") for proc in range(len(jobs)))
+
+
+def _record(kind: str, name: str, **values: object) -> tuple[RecordKey, str]:
+    return RecordKey(kind, name), encode(values)
 
 
 def _endless(_: ClassAd) -> Behaviour:

@@ -1,4 +1,4 @@
-"""Keeping the machines in step with pool.toml and the probes."""
+"""Keeping machines in step with pool.toml, and with its probes, which act as STARTD_CRON does."""
 
 import re
 from collections.abc import Sequence
@@ -42,9 +42,8 @@ def keep_for_its_runs(state: State, name: str) -> None:
     """A saved run's machine may have left pool.toml while the scheduler was down."""
     if name not in state.machines:
         config = MachineConfig(name=name)
-        machine = MachineState(
-            config, _total(state, config, [config]), state.now.wall, is_retired=True
-        )
+        total = _total(state, config, [config])
+        machine = MachineState(config, total, state.now.wall, is_retired=True)
         machine.base = base_ad(state, machine)
         state.machines[name] = machine
 
@@ -92,12 +91,11 @@ def probe_finished(state: State, result: ProbeFinished) -> None:
     if probe is None:
         return
     state.timers.set("probe", probe.name, state.now.monotonic + probe.period, _run)
+    failed = f"Probe {probe.name} failed"
     if result.attributes is None:
-        state.report_once(
-            f"Probe {probe.name} failed, so its attributes are undefined: {result.problem}"
-        )
+        state.report_once(f"{failed}, so its attributes are undefined: {result.problem}")
     else:
-        state.reported -= {p for p in state.reported if p.startswith(f"Probe {probe.name} failed")}
+        state.reported -= {problem for problem in state.reported if problem.startswith(failed)}
     attributes = result.attributes or ClassAd()
     if state.probe_ads.get(probe.name, ClassAd()) != attributes:
         state.probe_ads[probe.name] = attributes

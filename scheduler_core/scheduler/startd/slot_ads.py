@@ -1,4 +1,4 @@
-"""Slot ads, with the attributes that a startd gives."""
+"""Slot ads, as a startd gives them. An EC2 instance is a slot that can match no other job."""
 
 from datetime import datetime
 
@@ -111,16 +111,7 @@ def unclaimed_ad(machine: MachineState, shared: ClassAd, room: FreeResources) ->
 def claimed_ad(state: State, shared: ClassAd, run: LiveRun) -> ClassAd:
     grant, job = run.grant, run.job
     values = _slot(grant.slot, grant.resources, grant.resources, grant.gpus)
-    user = f"{job.account.user}@{state.host.name}"
-    values |= {
-        "State": "Preempting" if run.is_stopping else "Claimed",
-        "Activity": run.activity.value,
-        "EnteredCurrentState": int(run.entered_state),
-        "EnteredCurrentActivity": int(run.entered_activity),
-        "JobId": str(job.id),
-        "RemoteOwner": user,
-        "RemoteUser": user,
-    }
+    values |= _claim(state, run)
     if job.ad.string("RunId") == run.id:
         started = job.ad.integer("JobCurrentStartDate")
         values |= {"JobStart": started, "TotalJobRunTime": max(0, state.second - started)}
@@ -131,6 +122,19 @@ def claimed_ad(state: State, shared: ClassAd, run: LiveRun) -> ClassAd:
         values |= {"SlotType": "Dynamic", "DynamicSlot": True}
         values |= {"ParentSlotId": 1, "DSlotId": int(dynamic_id)}
     return shared.updated(values)
+
+
+def _claim(state: State, run: LiveRun) -> dict[str, Storable]:
+    user = f"{run.job.account.user}@{state.host.name}"
+    return {
+        "State": "Preempting" if run.is_stopping else "Claimed",
+        "Activity": run.activity.value,
+        "EnteredCurrentState": int(run.entered_state),
+        "EnteredCurrentActivity": int(run.entered_activity),
+        "JobId": str(run.job.id),
+        "RemoteOwner": user,
+        "RemoteUser": user,
+    }
 
 
 def _slot(
@@ -158,20 +162,13 @@ def instance_ads(state: State) -> list[ClassAd]:
 
 
 def _instance_ad(state: State, run: LiveRun) -> ClassAd:
-    job, user = run.job.ad, f"{run.job.account.user}@{state.host.name}"
-    name = job.string("RemoteHost")
+    job, name = run.job.ad, run.job.ad.string("RemoteHost")
     values: dict[str, Storable] = {
         "MyType": "Machine",
         "Name": name,
         "Machine": name.partition("@")[2],
-        "State": "Preempting" if run.is_stopping else "Claimed",
-        "Activity": run.activity.value,
-        "EnteredCurrentState": int(run.entered_state),
-        "EnteredCurrentActivity": int(run.entered_activity),
+        **_claim(state, run),
         "Requirements": False,
-        "JobId": str(run.job.id),
-        "RemoteOwner": user,
-        "RemoteUser": user,
         **{each: job.string(each) for each in _COPIED_FROM_EC2_JOB if job.string(each)},
     }
     if started := job.integer("JobCurrentStartDate"):

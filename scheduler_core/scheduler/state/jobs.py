@@ -1,4 +1,4 @@
-"""Jobs and their runs, as the scheduler keeps them."""
+"""A queued job, its run and its autocluster, which all refer to each other."""
 
 import heapq
 from collections.abc import Hashable, Mapping
@@ -181,9 +181,8 @@ class LiveRun:
 
     @property
     def has_lease(self) -> bool:
-        return (
-            bool(self.grant.machine) and self.phase is not Phase.PREPARING and not self.is_expired
-        )
+        is_launched = self.phase is not Phase.PREPARING
+        return bool(self.grant.machine) and is_launched and not self.is_expired
 
     def is_silent(self, now: float) -> bool:
         return self.has_lease and now - self.heard > SILENT_AFTER

@@ -78,7 +78,6 @@ def _run(run: LiveRun) -> str:
 
 
 def _usage(state: State, account: UsageAccount) -> str:
-    balance = state.ledger.balance(account, state.now.monotonic, state.config)
-    return encode(
-        {"recent": balance.recent, "core_seconds": balance.core_seconds, "at": state.now.wall}
-    )
+    balance = state.balance(account)
+    record = {"recent": balance.recent, "core_seconds": balance.core_seconds}
+    return encode(record | {"at": state.now.wall})

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 from scheduler_core.classad import ClassAd, Context, Storable
 from scheduler_core.files.pool_toml.model import PoolConfig
 from scheduler_core.model import JobId
-from scheduler_core.policy.fair_share import Ledger, UsageAccount
+from scheduler_core.policy.fair_share import Balance, Ledger, UsageAccount
 from scheduler_core.policy.job_policy import JobPolicy
 from scheduler_core.scheduler.events import Caller, RunId
 from scheduler_core.scheduler.state.autoclusters import Autoclusters
@@ -128,6 +128,9 @@ class State:
     def is_admin(self, caller: Caller) -> bool:
         return caller.is_admin or caller.user in self.config.admins
 
+    def balance(self, account: UsageAccount) -> Balance:
+        return self.ledger.balance(account, self.now.monotonic, self.config)
+
     def score(self, user: str) -> float:
         return self.ledger.score(user, self.now.monotonic, self.config)
 
@@ -162,10 +165,8 @@ class State:
         has_exited: bool = False,
     ) -> None:
         if job.ad_for(_LOG_KEYS).lookup("userlog") is not None:
-            event = JobEvent(
-                kind, job.id, at or self.now.wall, job.ad, job.cluster.uid, reason, has_exited
-            )
-            self.out.events.append(event)
+            at, uid = at or self.now.wall, job.cluster.uid
+            self.out.events.append(JobEvent(kind, job.id, at, job.ad, uid, reason, has_exited))
 
     def report_once(self, problem: str) -> None:
         if problem not in self.reported:
@@ -179,7 +180,6 @@ class State:
 
     def slots_changed(self) -> None:
         """Jobs that fitted nowhere might now, and the other way round."""
-        self.autoclusters.stale = [
-            each for each in self.autoclusters if each not in self.autoclusters.fresh
-        ][::-1]
+        fresh = self.autoclusters.fresh
+        self.autoclusters.stale = [each for each in self.autoclusters if each not in fresh][::-1]
         self.room_opened()

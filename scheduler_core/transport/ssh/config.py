@@ -99,9 +99,8 @@ class HostConfig:
             "u": getpass.getuser(), "i": str(os.getuid()), "l": socket.gethostname(),
             "L": socket.gethostname().partition(".")[0],
         }  # fmt: skip
-        return re.sub(
-            "%(.)", lambda token: tokens.get(token[1], token[0]), os.path.expandvars(text)
-        )
+        text = os.path.expandvars(text)
+        return re.sub("%(.)", lambda token: tokens.get(token[1], token[0]), text)
 
     @property
     def host(self) -> str:

@@ -103,9 +103,8 @@ class Login:
         if any(method.startswith("gssapi") for method in wanted):
             self._obstacles.append("for Kerberos, use --system-ssh")
         problem = f"{self._config.host} refused the login of {self._user}"
-        return LoginRefused(
-            "; ".join([f"{problem} (it takes {', '.join(wanted)})", *self._obstacles])
-        )
+        problem += f" (it takes {', '.join(wanted)})"
+        return LoginRefused("; ".join([problem, *self._obstacles]))
 
     def _answer(self, text: str, reply: ReplyKind = ReplyKind.SECRET) -> str:
         answer = self._ask and self._ask(Challenge(self._config.destination.host, text, reply))
@@ -116,12 +115,8 @@ class Login:
     def _by_questions(self) -> list[str]:
         def respond(title: str, advice: str, prompts: list[tuple[str, bool]]) -> list[str]:
             heading = "".join(f"{line.strip()}\n" for line in (title, advice) if line.strip())
-            return [
-                self._answer(
-                    heading + prompt.strip(), ReplyKind.TEXT if is_shown else ReplyKind.SECRET
-                )
-                for prompt, is_shown in prompts
-            ]
+            kinds = {True: ReplyKind.TEXT, False: ReplyKind.SECRET}
+            return [self._answer(heading + text.strip(), kinds[echo]) for text, echo in prompts]
 
         return self._transport.auth_interactive(self._user, respond)
 

@@ -113,10 +113,8 @@ class ParamikoConnection(SshConnection):
             transport.start_client(timeout=hop.connect_seconds)
             if not transport.initial_kex_done:
                 raise TimeoutError("timed out")
-            is_direct = not (via or self._proxy)
-            known.check(
-                transport.get_remote_server_key(), ask, link.getpeername()[0] if is_direct else ""
-            )
+            address = "" if via or self._proxy else link.getpeername()[0]
+            known.check(transport.get_remote_server_key(), ask, address)
             Login(transport, hop, ask, self._keyring).run()
         except _BROKEN as error:
             role = "" if is_last else "the jump host "

@@ -23,9 +23,10 @@ from scheduler_core.files.condor_config import read_config
 from scheduler_core.files.cron import CRON_KEYS, CronError, CronSchedule, differences
 from scheduler_core.files.macros.expand import Macros
 from scheduler_core.files.macros.lines import FileError, Place
-from scheduler_core.files.pool_toml.file import TomlFileError, load_pool_config
+from scheduler_core.files.pool_toml.file import load_pool_config
 from scheduler_core.files.submit import Submitter, expand_submit, inspect_submit
 from scheduler_core.files.toml import fields
+from scheduler_core.files.toml.fields import TomlFileError
 from scheduler_core.job_log.event_reader import EventFilter, read_events
 from scheduler_core.job_log.timeline_entries import entry_of
 from scheduler_core.model import Edit, Hold, JobId, JobRef, SetPriority

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import pytest
 
 from condor_tui.cli.program import daemon, watchdog
-from scheduler_core.files.pool_toml.file import TomlFileError, load_pool_config
+from scheduler_core.files.pool_toml.file import load_pool_config
+from scheduler_core.files.toml.fields import TomlFileError
 from scheduler_core.pools import BadRequest
 from scheduler_core.transport.ssh.config import BadSshConfig, Destination, resolve
 from tests.support.paths import ROOT

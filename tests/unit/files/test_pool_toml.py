@@ -1,11 +1,11 @@
 import pytest
 
 from scheduler_core.files.pool_toml.file import (
-    TomlFileError,
     edited_pool_config,
     load_pool_config,
     parse_pool_config,
 )
+from scheduler_core.files.toml.fields import TomlFileError
 from scheduler_core.files.toml.file import save_toml_text
 from scheduler_core.policy.fair_share import UsageAccount, application_of, weight_of
 

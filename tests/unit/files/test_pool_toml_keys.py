@@ -7,7 +7,8 @@ from scheduler_core.files.pool_toml.dotted_keys import (
     typed_value,
     value_at,
 )
-from scheduler_core.files.pool_toml.file import TomlFileError, edited_pool_config
+from scheduler_core.files.pool_toml.file import edited_pool_config
+from scheduler_core.files.toml.fields import TomlFileError
 
 SAVED = '\ufeff[Pool]\r\nLease = 30\r\n\r\n[[Machine]]\r\nName = "a.b"\r\ncpus = 2\r\n'
 

@@ -6,8 +6,9 @@ import tomllib
 
 import pytest
 
-from scheduler_core.files.pool_toml.file import TomlFileError, edited_pool_config
+from scheduler_core.files.pool_toml.file import edited_pool_config
 from scheduler_core.files.toml.edit import edited_toml
+from scheduler_core.files.toml.fields import TomlFileError
 from scheduler_core.files.toml.file import read_toml_text, save_toml_text
 
 POOL = """\

@@ -5,7 +5,8 @@ from dataclasses import replace
 import pytest
 
 from scheduler_core.classad import ClassAd, Expr
-from scheduler_core.files.pool_toml.file import TomlFileError, parse_pool_config
+from scheduler_core.files.pool_toml.file import parse_pool_config
+from scheduler_core.files.toml.fields import TomlFileError
 from scheduler_core.model import Edit, JobStatus
 from scheduler_core.scheduler import commands, events
 from tests.support import scheduler_lab

@@ -102,21 +102,14 @@ def arguments(job: Description) -> Attributes:
         if text or job.text(*EXECUTABLE):
             job.warn(("shell",), "it takes the place of executable and arguments")
         return {"Arguments": join_arguments(["-c", script])}
-    try:
-        words = command_line.read_arguments(text)
-    except ValueError as error:
-        raise job.error(_ARGUMENTS, str(error)) from None
+    words = job.parsed(_ARGUMENTS, command_line.read_arguments, text)
     if text and not command_line.is_new_syntax(text):
         return {"Args": " ".join(words)}
     return {"Arguments": join_arguments(words)}
 
 
 def environment(job: Description) -> Attributes:
-    text = job.text(*_ENVIRONMENT)
-    try:
-        variables = command_line.read_environment(text)
-    except ValueError as error:
-        raise job.error(_ENVIRONMENT, str(error)) from None
+    variables = job.parsed(_ENVIRONMENT, command_line.read_environment, job.text(*_ENVIRONMENT))
     entries = (f"{name}={value}" for name, value in sorted((_inherited(job) | variables).items()))
     return {"Environment": join_arguments(entries)}
 

@@ -19,11 +19,7 @@ _UNITS = {"Memory": MB, "Disk": KB}
 UNSTATED_MEMORY = Expr(
     "ifthenelse(MemoryUsage =!= undefined,MemoryUsage,(ImageSize + 1023) / 1024)"
 )
-_DEFAULTS = {
-    "Cpus": Expr("1"),
-    "Disk": Expr("DiskUsage"),
-    "Memory": UNSTATED_MEMORY,
-}
+_DEFAULTS = {"Cpus": Expr("1"), "Disk": Expr("DiskUsage"), "Memory": UNSTATED_MEMORY}
 # HTCondor does not take these slips for custom resources either.
 _NOT_RESOURCES = frozenset({"cpu", "gpu", "gpu_memory", "gpus_memory"})
 _SYNONYMS = {"mem": "memory", "ram": "memory", "cores": "cpus"}
@@ -38,10 +34,8 @@ _SAME_FILES = "(TARGET.FileSystemDomain == MY.FileSystemDomain)"
 def resource_names(job: Description) -> list[str]:
     """The standard resources, and the custom ones that the file requests."""
     names = dict(_STANDARD)
-    for name in (
-        *(setting.name for setting in job.macros.settings.values()),
-        *job.macros.variables,
-    ):
+    spelled = (setting.name for setting in job.macros.settings.values())
+    for name in (*spelled, *job.macros.variables):
         match = _REQUEST.fullmatch(name)
         if match and match[1].lower() not in _NOT_RESOURCES:
             names.setdefault(match[1].lower(), match[1])
@@ -83,9 +77,8 @@ def requirements(resources: list[str], job: Description) -> Attributes:
         return {"Requirements": Expr(f"({own})") if own else True}
     mentioned = set(_SLOT_NAME.findall(own.text.lower())) if own else set()
     if "requirements" in mentioned:
-        raise job.error(
-            ("requirements",), "it refers to itself; write $(requirements) to add to it"
-        )
+        problem = "it refers to itself; write $(requirements) to add to it"
+        raise job.error(("requirements",), problem)
     clauses = [f"({own})"] if own else []
     clauses += _platform_clauses(mentioned)
     clauses += _resource_clauses(job, resources, mentioned)

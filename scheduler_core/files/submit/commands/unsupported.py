@@ -43,9 +43,8 @@ def _universe(job: Description) -> Attributes:
         supported = ", ".join(_SUPPORTED_UNIVERSES)
         raise job.error(executable.UNIVERSE, f"{_LACKS} the {name} universe, only {supported}")
     if name in ("local", "scheduler"):
-        job.warn(
-            executable.UNIVERSE, f"the embedded scheduler gives {name} jobs a slot, as any other"
-        )
+        note = f"the embedded scheduler gives {name} jobs a slot, as any other"
+        job.warn(executable.UNIVERSE, note)
     return {}
 
 
@@ -64,10 +63,7 @@ def _grid_resource(job: Description) -> Attributes:
     if len(words) != len(_GRID_FORMS[words[0]].split()):
         raise job.error(key, f"write it as {_GRID_FORMS[words[0]]}")
     if words[0] == "ec2":
-        try:
-            endpoint_of(words[1])
-        except ValueError as error:
-            raise job.error(key, str(error)) from None
+        job.parsed(key, endpoint_of, words[1])
         ec2.check_whole(job)
     return {}
 
