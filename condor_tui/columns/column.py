@@ -59,7 +59,7 @@ class TimeField:
         return self.read(item, now)
 
 
-def by_kind(cells: Mapping[type, Cell]) -> Cell:
+def by_kind(cells: Mapping[type, Cell | None]) -> Cell:
     """A cell for a table whose items are of several types. Other types get a blank."""
     return lambda item, now: cell(item, now) if (cell := cells.get(type(item))) else ""
 

@@ -38,7 +38,7 @@ class ResourceUse(NamedTuple):
         return units.readable(self.resource, value, 0) or figure(value)
 
     def __str__(self) -> str:
-        """Such as "1.5/2 GB"."""
+        """Used over requested, such as "1.5/2 GB"."""
         if self.used is None and not self.requested:
             return ""
         used, requested = self.amount(self.used), self.amount(self.requested)
@@ -69,7 +69,7 @@ def _used(job: Job, resource: str) -> float | None:
 
 
 def _cores_used(ad: ClassAd) -> float | None:
-    """RemoteUserCpu is of the last run alone, but RemoteWallClockTime of them all."""
+    """CPU time over wall time. RemoteUserCpu covers the last run, RemoteWallClockTime all runs."""
     spans = [("Remote", "LastRemote"), ("CumulativeRemote", "Remote")]
     if ad.integer("NumJobStarts") <= 1:
         spans.append(("Remote", "Remote"))

@@ -4,7 +4,15 @@ from collections import Counter
 from collections.abc import Callable
 from operator import attrgetter
 
-from condor_tui.columns.column import Column, Field, TimeField, ad_number, ad_string, members
+from condor_tui.columns.column import (
+    Column,
+    Field,
+    TimeField,
+    ad_number,
+    ad_string,
+    member,
+    members,
+)
 from condor_tui.columns.formats import amount, date, duration, since
 from condor_tui.common.styled_text import Span, joined
 from scheduler_core.model import Job, JobStatus, units
@@ -147,12 +155,7 @@ SLOT = Column[Job](
     "SLOT", _slot_name, 32, expendable=6, sort_key=_slot_name, fields={"slot": _slot_name}
 )
 COMMAND = Column[Job](
-    "COMMAND",
-    lambda job, _: job.command,
-    widest=120,
-    narrowest=16,
-    sort_key=attrgetter("command"),
-    fields=members("command"),
+    "COMMAND", member("command"), 120, 16, sort_key=attrgetter("command"), fields=members("command")
 )
 
 QUEUE_COLUMNS = (

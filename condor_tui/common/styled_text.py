@@ -25,7 +25,7 @@ def joined(lines: Iterable[Line], gap: str = " · ") -> list[Span]:
 
 
 def bar(part: float, whole: float, width: int, role: str = "accent") -> list[Span]:
-    """It is empty only for nothing, and full only for everything."""
+    """A bar for a share. Rounding never makes it look empty or full."""
     full = width * 2
     if part <= 0 or whole <= 0:
         halves = 0

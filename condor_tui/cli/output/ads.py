@@ -21,7 +21,7 @@ def print_ads(ads: Iterable[ClassAd], *, as_json: bool) -> None:
 
 
 class AdOutput:
-    """Made before the pool is read, so that a slip in the options is told at once."""
+    """The options that print ads. They are checked before the pool is read, to fail early."""
 
     def __init__(self, args: Namespace) -> None:
         if args.autoformat and (args.json or args.long):
@@ -39,7 +39,7 @@ class AdOutput:
 
     @property
     def needs_whole_jobs(self) -> bool:
-        """A listing has its attributes, and all that they refer to. It spares the schedd."""
+        """Whether the output needs more than LISTING_ATTRIBUTES, which cost the schedd less."""
         asked = self._format.texts if self._format else self._names
         is_listed = {text.lower() for text in asked} <= set(map(str.lower, LISTING_ATTRIBUTES))
         return self.is_asked_for and not (asked and is_listed)

@@ -1,4 +1,4 @@
-"""condor_q's -autoformat. Scripts read this, so it has HTCondor 25's spacing, quirks and all."""
+"""condor_q's -autoformat. Scripts parse it, so it has HTCondor 25's spacing, quirks and all."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -38,7 +38,7 @@ class _FormatField:
 
 class AutoFormat:
     def __init__(self, groups: Sequence[Sequence[str]]) -> None:
-        """Each group is one -af: a colon with its modifiers, and then its expressions."""
+        """`groups` has the words of each -af: a colon with its modifiers, then its expressions."""
         self._fields: list[_FormatField] = []
         every = ""
         for head, *texts in groups:

@@ -1,4 +1,4 @@
-"""One line on a terminal's stderr, which says that a long command is still at work."""
+"""The status line on a terminal's stderr, which says that a long command is still at work."""
 
 import sys
 import threading
@@ -40,7 +40,7 @@ _LINE = _StatusLine()
 
 @contextmanager
 def busy_status(label: str) -> Iterator[None]:
-    """With no label, or no terminal, nothing is ever shown."""
+    """Show the status line while the block runs, if there is a label and a terminal."""
     ended = threading.Event()
     _LINE.detail, _LINE.is_wanted = "", True
     if label and sys.stderr.isatty():
@@ -61,7 +61,7 @@ def show_reading(fraction: float) -> None:
 
 
 def hide_status() -> None:
-    """Until there is more progress to show. The results may now be in a pager on this terminal."""
+    """Hide the line until there is more progress: a pager may now be using this terminal."""
     with _LINE.lock:
         _LINE.is_wanted = False
         _LINE.draw("")

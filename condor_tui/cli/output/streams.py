@@ -30,7 +30,7 @@ class ExitStatus(IntEnum):
 
 
 def write(pieces: Iterable[str]) -> None:
-    """Text as it is, so the caller has made it safe."""
+    """Write to stdout unescaped: the caller must have made the text safe."""
     progress.hide_status()
     with ignoring_broken_pipe():
         for piece in pieces:
@@ -39,7 +39,7 @@ def write(pieces: Iterable[str]) -> None:
 
 @contextmanager
 def ignoring_broken_pipe() -> Iterator[None]:
-    """As `head` does. The command goes on, so that its warnings and its status are not lost."""
+    """Go on when a reader such as `head` has quit, so that warnings and the status are kept."""
     try:
         yield
     except BrokenPipeError:
@@ -51,7 +51,7 @@ def print_line(line: str = "") -> None:
 
 
 def print_note(text: str, *, keep_lines: bool = False) -> None:
-    """That nobody reads it must not stop an action half way."""
+    """Print to stderr. A closed stderr is ignored, so that no action stops half way."""
     with progress.status_hidden():
         try:
             print(escape_controls(text, keep_lines=keep_lines), file=sys.stderr)
@@ -60,7 +60,7 @@ def print_note(text: str, *, keep_lines: bool = False) -> None:
 
 
 def discard(stream: TextIO) -> None:
-    """Python would otherwise complain of a broken stream again, when it flushes at exit."""
+    """Point a broken stream at /dev/null, or Python would complain when it flushes at exit."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
@@ -68,7 +68,7 @@ def confirm() -> bool:
     with progress.status_hidden():
         print("Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
         if not sys.stderr.isatty():
-            # Or the command would seem to hang.
+            # Ask on the terminal too, or the command would seem to hang.
             with suppress(OSError), open(os.ttyname(sys.stdin.fileno()), "w") as terminal:
                 terminal.write("The preview went to stderr, which is redirected. Go ahead? [y/N] ")
         return sys.stdin.readline().strip().lower() in ("y", "yes")
@@ -79,7 +79,7 @@ def print_json(document: object) -> None:
 
 
 def print_table(columns: Sequence["Column[Row]"], rows: Iterable[Row], now: float) -> None:
-    """Columns that are empty in every row are left out."""
+    """Print aligned columns, leaving out those that are empty in every row."""
     listed = list(rows)
     padded = []
     for column in columns:
@@ -93,7 +93,7 @@ def print_table(columns: Sequence["Column[Row]"], rows: Iterable[Row], now: floa
 
 
 def report(*listings: "Listing | Report") -> ExitStatus:
-    """Tell of what could not be read."""
+    """Print what could not be read, and give the exit status for it."""
     for warning in dict.fromkeys(warning for each in listings for warning in each.warnings):
         print_note(f"warning: {warning}")
     failures = {feed.name: feed.problem for each in listings for feed in each.failures}

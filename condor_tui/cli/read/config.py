@@ -19,11 +19,11 @@ from scheduler_core.model.knobs import odd_ones
 
 def config(run: Invocation) -> ExitStatus:
     values = run.pool.config(run.args.knob)
-    odd = odd_ones(values)
+    differing = odd_ones(values)
     if run.args.json:
-        print_json([asdict(each) | {"differs": each in odd} for each in values])
+        print_json([asdict(each) | {"differs": each in differing} for each in values])
     else:
-        _print([each for each in values if not each.problem], odd)
+        _print([each for each in values if not each.problem], differing)
     silent = [each for each in values if each.problem]
     for each in silent:
         print_note(f"condor-tui: {each.daemon} {each.name}: {each.problem}")
@@ -34,17 +34,16 @@ def _shown(value: str | None) -> str:
     return "(not defined)" if value is None else " ".join(value.splitlines()) or "(empty)"
 
 
-def _print(values: Sequence[KnobValue], odd: Collection[KnobValue]) -> None:
+def _print(values: Sequence[KnobValue], differing: Collection[KnobValue]) -> None:
     columns: list[Column] = [
         Column("DAEMON", lambda each, _: each.daemon),
         Column("NAME", lambda each, _: each.name),
         Column("VALUE", lambda each, _: _shown(each.value)),
-        Column("NOTE", lambda each, _: "differs" if each in odd else ""),
+        Column("NOTE", lambda each, _: "differs" if each in differing else ""),
         Column("SOURCE", lambda each, _: each.source),
     ]
     print_table(columns, values, now=0)
-    for daemon in dict.fromkeys(each.daemon for each in values if each in odd):
-        names = [each.name for each in values if each in odd and each.daemon == daemon]
-        print_line(
-            f"Among the {daemon}s, {join_names(names, 8)} {agreeing(len(names), 'differs', 'differ')}."
-        )
+    for daemon in dict.fromkeys(each.daemon for each in values if each in differing):
+        names = [each.name for each in values if each in differing and each.daemon == daemon]
+        verb = agreeing(len(names), "differs", "differ")
+        print_line(f"Among the {daemon}s, {join_names(names, 8)} {verb}.")

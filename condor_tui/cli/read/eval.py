@@ -66,7 +66,7 @@ def evaluate_command(run: Invocation) -> ExitStatus:
 
 
 def _ads(run: Invocation) -> tuple[ClassAd | None, ClassAd | None, Side, float]:
-    """MY, TARGET, whose MY is, and the time. The job, then the slot, take the places left free."""
+    """MY, TARGET, MY's side and the time. --job, then --slot, fill what no file has filled."""
     args = run.args
     places = [None if path is None else _file_ad(path) for path in (args.my, args.target)]
     if sum(given is not None for given in (args.my, args.target, args.job, args.slot)) > 2:
@@ -144,7 +144,7 @@ def _print_proof(root: DebugStep) -> None:
 
 
 def _batch(context: Context) -> ExitStatus:
-    progress.hide_status()  # it may be waiting for somebody to type
+    progress.hide_status()  # somebody may be typing the requests
     status = ExitStatus.DONE
     lines = iter(partial(sys.stdin.buffer.readline, _LONGEST_REQUEST + 1), b"")
     for number, line in enumerate(lines, start=1):

@@ -33,7 +33,7 @@ _STATES = {
 
 
 def _selection(run: Invocation, *conditions: str) -> tuple[list[JobRef] | None, Expr | None]:
-    """As in condor_q: any of the named jobs and owners, and all of the conditions."""
+    """Select as condor_q does: any of the named jobs and owners, and all of the conditions."""
     owners = [word for word in run.args.jobs if _OWNER.fullmatch(word)]
     refs = [job_ref(word) for word in run.args.jobs if word not in owners]
     if owners:
@@ -71,7 +71,7 @@ def queue(run: Invocation) -> ExitStatus:
         print_table(shown, jobs, listing.time)
         cut = f"; {len(jobs):,} shown" if len(jobs) < len(listing.jobs) else ""
         print_line()
-        print_line(_totals(listing) + cut + _caveat(listing))
+        print_line(_totals(listing) + cut + _unanswered_note(listing))
     return report(listing)
 
 
@@ -86,14 +86,14 @@ def _totals(listing: Listing) -> str:
     return total
 
 
-def _caveat(listing: Listing) -> str:
-    """Without it, a schedd that is down would pass for one with no jobs."""
+def _unanswered_note(listing: Listing) -> str:
+    """Name the schedds that are down, which would otherwise seem to have no jobs."""
     silent = ", ".join(dict.fromkeys(feed.name for feed in listing.failures))
     return f"; no answer from {silent}" if silent else ""
 
 
 def history(run: Invocation) -> ExitStatus:
-    from condor_tui.columns.history import HISTORY_COLUMNS  # slow to import, for `queue`
+    from condor_tui.columns.history import HISTORY_COLUMNS  # here, so that `queue` starts sooner
 
     output = AdOutput(run.args)
     listing = run.pool.history(*_selection(run), limit=run.args.limit)
@@ -145,7 +145,7 @@ def held(run: Invocation) -> ExitStatus:
         print_line(f"{cause.title} (code {cause.codes}): {pluralize(len(jobs), 'job')}")
         print_table(HOLD_COLUMNS, jobs, listing.time)
         print_line()
-    print_line(f"{pluralize(len(listing.jobs), 'job')} held{_caveat(listing)}")
+    print_line(f"{pluralize(len(listing.jobs), 'job')} held{_unanswered_note(listing)}")
     return report(listing)
 
 

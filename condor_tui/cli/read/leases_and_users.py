@@ -1,4 +1,4 @@
-"""The commands that show how runs and users stand: leases and users."""
+"""The `leases` and `users` commands."""
 
 from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output.streams import ExitStatus, print_json, print_table, report

@@ -57,7 +57,7 @@ def _schedds_of(refs: list[JobRef], jobs: Iterable[JobId]) -> dict[JobRef, str]:
             places[spelling].add(job.schedd)
     found = {}
     for ref in refs:
-        # With one schedd, ids leave out its name, but a person may still write it.
+        # Ids leave out the name of a pool's only schedd, but a person may still write it.
         schedds = places[ref] or places[ref._replace(schedd="")] & {""}
         if len(schedds) > 1:
             raise BadRequest(f"job {ref} is on several schedds; write SCHEDD#{ref}")
@@ -72,7 +72,7 @@ def _unfound(refs: list[JobRef], jobs: Iterable[JobId]) -> list[JobRef]:
 
 
 def _unmade(pool: Pool, refs: list[JobRef]) -> list[JobId]:
-    """Those of these jobs that a factory has yet to make."""
+    """The jobs among `refs` that a factory has yet to make."""
     makers = {ref.factory for ref in refs if ref.proc is not None}
     factories = pool.jobs(makers, whole=False).factories if makers else ()
     return [

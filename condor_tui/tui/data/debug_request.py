@@ -30,14 +30,14 @@ class DebugRequest:
     slot: str | None = None
     #: The attribute of MY that the text came from, if any.
     attribute: str | None = None
-    #: None for that attribute as it stands.
+    #: The expression as edited, or None for the attribute's own.
     text: str | None = None
     overrides: tuple[Override, ...] = ()
-    #: None for the pool's own time.
+    #: The time to evaluate at, or None for the pool's own.
     at: float | None = None
     #: Whether a missing job or slot is still to be chosen, not left out on purpose.
     wants_partner: bool = False
-    #: Whether it began from the slot, so that the slot's diagnosis goes with it.
+    #: Whether the request began from a slot, whose diagnosis is then shown with it.
     is_about_slot: bool = False
 
     @classmethod
@@ -60,7 +60,7 @@ class DebugRequest:
 
 
 def read_override(text: str, my: Side, ads: dict[Side, ClassAd | None]) -> Override:
-    """A bare name goes where a reference would find it."""
+    """Read NAME = EXPRESSION. A name with no scope goes to the ad that a reference would read."""
     name, expr = read_assignment(text)
     scope, _, name = name.rpartition(".")
     sides = {**_SIDES, "my": my, "target": my.other}
@@ -71,7 +71,7 @@ def read_override(text: str, my: Side, ads: dict[Side, ClassAd | None]) -> Overr
 
 
 def read_time(text: str, now: float) -> float:
-    """Such as "+2h", "18:00" (the next one) or "2026-01-31 18:00", in this machine's zone."""
+    """Read "+2h", "18:00" (the next one) or "2026-01-31 18:00", in this machine's zone."""
     text = text.strip().lower()
     try:
         if text in ("", "now"):

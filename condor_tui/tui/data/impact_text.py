@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from condor_tui.common.styled_text import Line, joined
 from scheduler_core.forecast.what_if import Change, Impact
 
-_LOOKS = {
+_SIGNS = {
     Change.STRANDED: ("✗", "left with no slot", "bad"),
     Change.LOSES: ("−", "fewer slots", "warning"),
     Change.GAINS: ("+", "new slots", "good"),
@@ -16,7 +16,7 @@ _LOOKS = {
 
 
 def _changes(impact: Impact) -> list[Change]:
-    """To be left with no slot says more than to lose some."""
+    """The changes to show: "fewer slots" is left out for a job that has none left."""
     is_stranded = Change.STRANDED in impact.changes
     return [each for each in impact.changes if not (is_stranded and each is Change.LOSES)]
 
@@ -25,7 +25,7 @@ def tally(impacts: Sequence[Impact]) -> Line:
     counts = {change: sum(change in _changes(each) for each in impacts) for change in Change}
     parts = [
         [(f"{sign} {counts[change]:,} {words}", role)]
-        for change, (sign, words, role) in _LOOKS.items()
+        for change, (sign, words, role) in _SIGNS.items()
         if counts[change]
     ]
     return joined(parts, "  ")
@@ -33,7 +33,7 @@ def tally(impacts: Sequence[Impact]) -> Line:
 
 def effect_cell(impact: Impact, _: float) -> Line:
     parts: list[Line] = [
-        [(" ".join(_LOOKS[each][:2]), _LOOKS[each][2])] for each in _changes(impact)
+        [(" ".join(_SIGNS[each][:2]), _SIGNS[each][2])] for each in _changes(impact)
     ]
     if impact.slots_before is not None:
         parts.append([(f"{impact.slots_before:,} → {impact.slots_after:,} slots", "muted")])

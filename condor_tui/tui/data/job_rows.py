@@ -17,7 +17,7 @@ from scheduler_core.support.cancel import cancellable
 
 _NAMING = ("owner", "user", "jobstatus", "jobbatchname", "dagnodename", "dagmanjobid")
 _REQUESTS = ("requestcpus", "requestmemory")
-_OF_A_KIND = (*_NAMING, *_REQUESTS)
+_SHARED_ATTRIBUTES = (*_NAMING, *_REQUESTS)
 _ID = attrgetter("id")
 
 
@@ -38,12 +38,7 @@ class SharedCells:
 
     @classmethod
     def of(cls, job: Job) -> "SharedCells":
-        status, owner, name, dagman = (
-            job.status,
-            job.owner,
-            batch_name(job),
-            job.dagman,
-        )
+        status, owner, name, dagman = job.status, job.owner, batch_name(job), job.dagman
         batch = f"{job.id.schedd}\0{owner}\0{name}\0{'' if name else job.id.cluster}"
         words = f"{owner} {status.label} {name} {job.ad.string('DAGNodeName') if dagman else ''}"
         request = job.ad.lookup_all(_REQUESTS)
@@ -51,24 +46,24 @@ class SharedCells:
 
 
 class JobRow(Row[Job]):
-    __slots__ = ("batch", "keyed_at", "keys", "kind", "text")
+    __slots__ = ("batch", "keyed_at", "keys", "shared", "text")
 
-    def __init__(self, job: Job, kind: SharedCells) -> None:
+    def __init__(self, job: Job, shared: SharedCells) -> None:
         self.id, self.item, self.children, self.members = job.id, job, (), (job.id,)
-        self.kind, self.batch = kind, kind.batch
-        #: Empty until `read_text`.
+        self.shared, self.batch = shared, shared.batch
+        #: What a text filter searches; empty until `read_text` is called.
         self.text = ""
-        #: Its sort key in each column, once those have been read, and the pool's time then.
+        #: The job's key for each sortable column, once read ahead, and the pool's time then.
         self.keys: tuple[Any, ...] = ()
         self.keyed_at = 0.0
 
     def read_text(self) -> str:
         """What a text filter searches, in lower case."""
-        job, status = self.item, self.kind.status
+        job, status = self.item, self.shared.status
         detail = job.ad.string("HoldReason") if status is JobStatus.HELD else ""
         if status.is_on_a_slot and (slot := job.ad.string("RemoteHost")):
             detail = f"{slot} {machine_word(startd_of(slot))}"
-        self.text = f"{job.id} {self.kind.words} {job.command} {detail}".lower()
+        self.text = f"{job.id} {self.shared.words} {job.command} {detail}".lower()
         return self.text
 
 
@@ -76,28 +71,28 @@ class JobRows:
     """Keeps each job's row for as long as the pool keeps that job unchanged."""
 
     def __init__(self) -> None:
-        #: By the identity of the job, which its row keeps alive.
+        #: Rows by the `id()` of their job, which the row keeps alive.
         self._known: dict[int, JobRow] = {}
 
     def of(self, jobs: Sequence[Job]) -> Sequence[JobRow]:
-        """In the order of their ids."""
-        find, kinds = self._known.get, dict[object, SharedCells]()
-        current = {id(job): find(id(job)) or self._new(job, kinds) for job in cancellable(jobs)}
+        """A row for each job, in the order of their ids."""
+        find, cache = self._known.get, dict[object, SharedCells]()
+        current = {id(job): find(id(job)) or self._new(job, cache) for job in cancellable(jobs)}
         rows = list(current.values())
         if not all(starmap(le, pairwise(map(_ID, cancellable(rows))))):
             rows.sort(key=_ID)
         self._known = current
         return rows
 
-    def _new(self, job: Job, kinds: dict[object, SharedCells]) -> JobRow:
-        sameness = job.id.cluster, job.id.schedd, job.ad.lookup_all(_OF_A_KIND)
-        if (kind := kinds.get(sameness)) is None:
-            kind = SharedCells.of(job)
-            # An expression may come to something else in each job.
+    def _new(self, job: Job, cache: dict[object, SharedCells]) -> JobRow:
+        sameness = job.id.cluster, job.id.schedd, job.ad.lookup_all(_SHARED_ATTRIBUTES)
+        if (shared := cache.get(sameness)) is None:
+            shared = SharedCells.of(job)
+            # Share only literals, since an expression may have another value in each job.
             if all(expr.literal is not None for expr in filter(None, map(job.ad.lookup, _NAMING))):
-                kinds[sameness] = kind
-        # Kept at once, so that work which is superseded is not lost.
-        row = self._known[id(job)] = JobRow(job, kind)
+                cache[sameness] = shared
+        # Store the row at once, so that a cancelled pass does not lose it.
+        row = self._known[id(job)] = JobRow(job, shared)
         return row
 
 

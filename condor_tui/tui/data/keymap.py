@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-#: By binding id, as a hint spells it. Each binding adds itself when it is declared.
+#: The default key of each binding id, as hints spell it. Declaring a binding adds it.
 USUAL_KEYS: dict[str, str] = {}
 _rebound: dict[str, str] = {}
 

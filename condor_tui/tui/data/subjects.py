@@ -23,7 +23,7 @@ def slot_of(job: Job, snapshot: Snapshot) -> Slot | None:
 
 
 def job_on(slot: Slot, snapshot: Snapshot) -> JobId | None:
-    """Reads every job."""
+    """The job that runs on the slot. The search reads every job."""
     running = (job for job in cancellable(snapshot.jobs) if job.status.is_on_a_slot)
     return next((job.id for job in running if job.ad.string("RemoteHost") == slot.name), None)
 
@@ -31,10 +31,5 @@ def job_on(slot: Slot, snapshot: Snapshot) -> JobId | None:
 def heading(whole: Job | Slot) -> Line:
     if isinstance(whole, Slot):
         return joined([[(f"Slot {whole.name}", "key")], slot_state(whole)])
-    parts: list[Line] = [
-        whole.owner,
-        status_cell(whole.status),
-        batch_name(whole),
-        [(whole.command, "muted")],
-    ]
-    return joined([[(f"Job {whole.id}", "key")], *parts])
+    facts: list[Line] = [whole.owner, status_cell(whole.status), batch_name(whole)]
+    return joined([[(f"Job {whole.id}", "key")], *facts, [(whole.command, "muted")]])

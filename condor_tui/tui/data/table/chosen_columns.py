@@ -39,7 +39,7 @@ def unknown_titles(columns: Sequence[Column], titles: Iterable[str]) -> list[str
 
 
 def chosen_columns(columns: Sequence[Column], titles: Sequence[str]) -> Sequence[Column]:
-    """The first column names the row, and always stays."""
+    """The columns with these titles, in that order. The first, which names the row, stays."""
     groups = _by_title(columns)
     wanted = [title for title in map(str.upper, titles) if title in groups]
     if not wanted:

@@ -10,11 +10,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import TypeAlias
 
-from condor_tui.columns.column import (
-    Column,
-    ExactValue,
-    TimeField,
-)
+from condor_tui.columns.column import Column, ExactValue, TimeField
 from condor_tui.common.safe_text import escape_controls, escaped_json
 from condor_tui.common.styled_text import plain
 from condor_tui.tui.data.table.expression_columns import subject_of
@@ -24,7 +20,7 @@ from scheduler_core.model.units import LAST_DATE
 from scheduler_core.support.cancel import cancellable
 
 _Exported: TypeAlias = ExactValue | datetime
-#: Each field's values, by its name.
+#: The values of each field, by the field's name.
 _Table: TypeAlias = dict[str, list[_Exported]]
 _FORMULA = re.compile(r"[\t\r]|\s*[-=+@]")
 _TAB_OR_LINE_END = re.compile(r"(\t|\r?\n)")

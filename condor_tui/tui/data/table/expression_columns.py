@@ -6,10 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, repeat
 from typing import Any, TypeAlias
 
-from condor_tui.columns.column import (
-    Column,
-    ExactValue,
-)
+from condor_tui.columns.column import Column, ExactValue
 from condor_tui.common.styled_text import Line, plain
 from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.table.chosen_columns import unknown_titles
@@ -29,7 +26,7 @@ from scheduler_core.model.accounting import Account, accounts_of
 from scheduler_core.pools.wrapper import layers
 from scheduler_core.support.cancel import cancellable
 
-#: By the expression's text, then by the id of a job, a slot or an account.
+#: Values by the expression's text, then by the id of a job, a slot or an account.
 Values: TypeAlias = Mapping[str, Mapping[Hashable, object]]
 _LONGEST_CELL = 200
 #: A pass ends once this many ads have taken an expression past its budget.
@@ -38,7 +35,7 @@ _MOST_STOPPED = 3
 
 @dataclass(frozen=True)
 class NoValue:
-    """Stands where a value is not known, which is not the same as `undefined`."""
+    """A value that could not be had, which is not the same as `undefined`."""
 
     sign: str
     words: str
@@ -84,7 +81,7 @@ def values_of(
 
 
 def subject_of(item: object) -> Hashable | None:
-    """None for what has no ad, such as a group."""
+    """The id of the item's job, slot or account; None for an item with no ad, such as a group."""
     own = getattr(item, "job", item)
     if isinstance(own, Job):
         return own.id
@@ -96,7 +93,7 @@ def _is_number(value: object) -> bool:
 
 
 def _sort_key(value: Any) -> tuple[int, Any] | None:
-    """None for what goes last, whichever way the list is sorted."""
+    """A value's sort key, or None if the value goes last in either direction."""
     if isinstance(value, NoValue) or value is UNDEFINED or value is ERROR:
         return None
     if _is_number(value):
@@ -104,12 +101,12 @@ def _sort_key(value: Any) -> tuple[int, Any] | None:
     return 1, value.lower() if isinstance(value, str) else to_text(value)
 
 
-class _Cells:
-    """One expression's values for the rows of one table. A group has those of all under it."""
+class _ExpressionCells:
+    """An expression's values for the rows of a table. A group sums up the rows under it."""
 
     def __init__(self, expr: Expr, values: Values, roots: Sequence[Row[Any]]) -> None:
         self._expr, self._values = expr, values.get(expr.text, {})
-        #: By the identity of the group's item, since not all of them can be hashed.
+        #: The values under each group, by the `id()` of its item, which may be unhashable.
         self._groups: dict[int, list[Any]] = {}
         self._group_cells: dict[int, Line] = {}
         for row in cancellable([row for row in roots if row.children], 100):
@@ -184,7 +181,7 @@ class _Cells:
         return [(f"{len(distinct):,} values", "muted")]
 
     def in_order(self, rows: Sequence[Row[Any]], *, is_descending: bool) -> list[Row[Any]]:
-        """A group stands where the first of its rows would."""
+        """Sort the rows. A group goes where the first of its rows would."""
         first = max if is_descending else min
         keyed, last = [], []
         for row in cancellable(rows):
@@ -204,9 +201,11 @@ class _Cells:
 def with_computed(
     table_data: TableData, expressions: Mapping[str, Expr], values: Values, order: SortOrder
 ) -> TableData:
-    """With a column for each expression, and sorted by it if `order` names it."""
+    """Add a column for each expression, and sort by the one that `order` names, if any."""
     titles = unknown_titles(table_data.columns, expressions)
-    added = {title: _Cells(expressions[title], values, table_data.roots) for title in titles}
+    added = {
+        title: _ExpressionCells(expressions[title], values, table_data.roots) for title in titles
+    }
     columns = [*table_data.columns, *(cells.column(title) for title, cells in added.items())]
     if order.title not in added:
         return replace(table_data, columns=columns)

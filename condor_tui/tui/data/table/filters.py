@@ -15,7 +15,7 @@ _OPERATOR = re.compile(r"^=|[=!?]=|[<>]|&&|\|\||^!|\w\(")
 
 @dataclass(frozen=True)
 class Filter:
-    #: In lower case. A row must have them all.
+    #: The words that a row must all have, in lower case.
     words: tuple[str, ...] = ()
     constraint: Expr | None = None
 
@@ -23,7 +23,7 @@ class Filter:
         return bool(self.words) or self.constraint is not None
 
     def keep(self, items: Sequence[Item], text_of: Callable[[Item], str]) -> Sequence[Item]:
-        """Those that have the words. `text_of` gives lower case."""
+        """The items that have all the words. `text_of` must give lower case."""
         for word in self.words:
             checkpoint()
             items = [item for item in items if word in text_of(item)]
@@ -31,7 +31,7 @@ class Filter:
 
 
 def machine_word(name: str) -> str:
-    """Finds the jobs on this machine. The brackets keep node1 from finding node10."""
+    """The word that finds a machine's jobs. The brackets keep node1 from finding node10."""
     return f"on[{name}]"
 
 
@@ -57,7 +57,7 @@ def read_filter(text: str) -> Filter:
 
 
 def read_expression(text: str) -> Expr:
-    """As `parse_typed`, with an error that fits on one line."""
+    """Parse typed text. Raises ValueError, with a message that fits on one line."""
     try:
         return parse_typed(text.strip())
     except ClassAdSyntaxError as error:

@@ -59,7 +59,7 @@ class _SiblingLines(NamedTuple):
 
 
 def items_of(kind: type) -> Callable[[Sequence[Row[Any]]], Iterator[Any]]:
-    """For `TableData.exported`: the items of one type, at any depth."""
+    """Pick the items of one type, at any depth, for `TableData.exported`."""
 
     def items(rows: Sequence[Row[Any]]) -> Iterator[Any]:
         for row in rows:
@@ -119,7 +119,7 @@ class TableData:
 
     @property
     def shape(self) -> object:
-        """Equal for tables whose columns should keep their widths."""
+        """A value that is equal for two tables if the columns should keep their widths."""
         return [column.title for column in self.columns], self.folds.open_by_default
 
     @property

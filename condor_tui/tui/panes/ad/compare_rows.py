@@ -28,17 +28,15 @@ class Pair:
         return self.texts[0] == self.texts[1]
 
     def side(self, index: int, now: float, shared_start: int = _LONGEST_SHARED_START) -> Line:
-        """From near the place where it parts from the other, if they share a long start."""
+        """The cell of one ad. A long shared start is cut, to show where the ads differ."""
         if (text := self.texts[index]) is None:
             return [("(not set)", "muted")]
         if self.is_same:
             return [(text[:_LONGEST_CELL], "muted")]
         shared = len(commonprefix([each or "" for each in self.texts]))  # noqa: RUF071  (no paths)
         if shared > shared_start:
-            return [
-                ("…" + text[shared - _LEAD_IN : shared], "muted"),
-                (text[shared:][:_LONGEST_CELL], ""),
-            ]
+            lead_in = text[shared - _LEAD_IN : shared]
+            return [(f"…{lead_in}", "muted"), (text[shared:][:_LONGEST_CELL], "")]
         is_amount = text.isascii() and text.isdigit() and len(text) < 19
         meaning = units.readable(self.name, int(text), now) if is_amount and int(text) else ""
         return joined([coloured(text[:_LONGEST_CELL]), [(meaning, "muted")]], "  ")

@@ -21,7 +21,7 @@ _CODES = {"jobstatus": JobStatus, "lastjobstatus": JobStatus, "jobuniverse": Uni
 class AttributeRow:
     name: str
     expr: Expr
-    #: Its value with a unit, as a date or as a word; empty if the text says it all.
+    #: The value with a unit, as a date or as a word; empty if the text says it all.
     meaning: str
 
     @property
@@ -51,9 +51,8 @@ def _meaning(name: str, expr: Expr, ad: ClassAd, context: Context) -> str:
     if (value := expr.literal) is not None:
         words = {code.value: code.name for code in _CODES.get(name.lower(), ())}
         word = words.get(value, "") if isinstance(value, int) else ""
-        return word.lower().replace("_", " ") or units.readable(name, value, context.now) * bool(
-            value
-        )
+        readable = units.readable(name, value, context.now) if value else ""
+        return word.lower().replace("_", " ") or readable
     if problem := expr.problem:
         return f"does not parse: {problem.problem}"
     try:
@@ -61,9 +60,8 @@ def _meaning(name: str, expr: Expr, ad: ClassAd, context: Context) -> str:
     except BudgetExceeded:
         return ""
     # What reads something undefined may read the other ad, and has no value of its own.
-    if isinstance(traced.value, tuple | ClassAd) or any(
-        s.value is UNDEFINED for s in traced.walk()
-    ):
+    reads_undefined = any(step.value is UNDEFINED for step in traced.walk())
+    if reads_undefined or isinstance(traced.value, tuple | ClassAd):
         return ""
     return "= " + (units.readable(name, traced.value, context.now) or value_text(traced.value, 60))
 

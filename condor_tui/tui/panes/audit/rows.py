@@ -53,16 +53,9 @@ def record_lines(record: AuditRecord, *, in_full: bool = False) -> list[Line]:
     commands = record.commands if in_full else [each[:400] for each in record.commands[:1]]
     more = len(record.commands) - len(commands)
     prompt = "like $ " if record.kind == "embedded" else "$ "
+    rest = pluralize(more, "more command") if more else ""
     return [
-        joined(
-            [
-                [(record.id, "strong")],
-                when,
-                who,
-                record.note,
-                pluralize(more, "more command") * bool(more),
-            ]
-        ),
+        joined([[(record.id, "strong")], when, who, record.note, rest]),
         *([(prompt, "muted"), (command, "accent")] for command in commands),
     ]
 
@@ -112,10 +105,7 @@ def preview_planned_undo(pool: Pool, undo: Undo) -> Preview:
         question=f"Undo {share}?" if undo.items else "Nothing can be undone",
         lines=[what, *([(f"! {note}", "warning")] for note in _undo_notes(pool, undo))],
         table_data=TableData(
-            [
-                Column("ID", lambda row, _: row[0], 48),
-                Column("", lambda row, _: row[1], 300, 10),
-            ],
+            [Column("ID", lambda row, _: row[0], 48), Column("", lambda row, _: row[1], 300, 10)],
             [Row(*each) for each in enumerate(rows)],
         ),
         act=(lambda progress: apply_undo(pool, undo, progress)) if undo.items else None,

@@ -4,11 +4,7 @@ from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any
 
-from condor_tui.columns.column import (
-    Column,
-    by_kind,
-    members,
-)
+from condor_tui.columns.column import Column, by_kind, members
 from condor_tui.columns.jobs import batch_name, status_cell
 from condor_tui.columns.slots import slot_state
 from condor_tui.common.styled_text import Line, joined
@@ -19,7 +15,7 @@ from scheduler_core.model import Job, Slot, Snapshot
 from scheduler_core.model.units import pluralize
 from scheduler_core.support.cancel import cancellable
 
-_LOOKS = {
+_SIGNS = {
     Severity.ERROR: ("✗", "bad"),
     Severity.WARNING: ("!", "warning"),
     Severity.INFO: ("i", "muted"),
@@ -44,7 +40,7 @@ def problem_count(findings: Sequence[Finding]) -> int:
 
 
 def finding_line(finding: Finding, _: float = 0) -> Line:
-    sign, role = _LOOKS[finding.severity]
+    sign, role = _SIGNS[finding.severity]
     return [(f"{sign} ", role), (finding.headline, "muted" if role == "muted" else "")]
 
 
@@ -90,7 +86,7 @@ _COLUMNS: tuple[Column[Finding], ...] = (
 
 
 def finding_rows(findings: Sequence[Finding], snapshot: Snapshot) -> list[Row[Finding]]:
-    """A finding's id leaves out its wording, which changes as its jobs and times do."""
+    """A row for each finding. Its id leaves out the wording, which changes between readings."""
     known: dict[str, Job | Slot] = {
         each.name: each.slots[0] for each in snapshot.machines if each.slots
     }

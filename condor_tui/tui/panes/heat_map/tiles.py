@@ -1,4 +1,4 @@
-"""Each machine as one mark, by its use or its state."""
+"""The heat map's tiles: a mark for each machine, by its use or its state."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -24,7 +24,7 @@ class Mark(NamedTuple):
     sign: str
     meaning: str
     role: str
-    #: How strongly it is coloured, from 0 to 1.
+    #: How strongly the tile is coloured, from 0 to 1.
     heat: float
 
 
@@ -37,7 +37,7 @@ _BUSY = Mark("●", "busy", "accent", 0.8)
 _UNUSED = Mark("·", "unused", "accent", 0.08)
 _FULL = Mark("#", "full", "accent", 1)
 _TENTHS = [Mark(str(n), "tenths", "accent", 0.12 + 0.08 * n) for n in range(1, 10)]
-#: The most pressing first.
+#: All marks, the most urgent first.
 _MARKS = [_SILENT, _DRAINING, _DRAINED, _OWNER, _FULL, *_TENTHS[::-1], _BUSY, _FREE, _UNUSED]
 _RESOURCES = {Measure.CORES: "Cpus", Measure.MEMORY: "Memory"}
 
@@ -50,9 +50,9 @@ class Tile(NamedTuple):
 @dataclass(frozen=True)
 class HeatMapData:
     tiles: Sequence[Tile] = ()
-    #: Each with its count. The tenths are counted together.
+    #: The marks, each with its count of machines. The tenths are counted together.
     legend: Sequence[tuple[Sequence[Mark], int]] = ()
-    #: By the machines' names, without the domain if they all have the same.
+    #: The machines' names, without the domain if they all have the same.
     labels: Sequence[str] = ()
     measure: Measure = Measure.CORES
 

@@ -32,7 +32,7 @@ BY_SIZE = SortOrder("JOBS", is_descending=True)
 
 @dataclass(frozen=True, slots=True)
 class HoldPlace:
-    """Stands where a cause does. It has no code, since its jobs' codes differ."""
+    """A machine as a group's cause. It has no code, since its jobs' codes differ."""
 
     title: str
     code: int = 0
@@ -46,7 +46,7 @@ def _hold_place(job: Job) -> HoldPlace:
 @dataclass(frozen=True, slots=True)
 class HoldGroup:
     cause: HoldCause | HoldPlace
-    #: The one that has been held longest.
+    #: The job that has been held longest.
     first: Job
     owners: Counter[str]
     schedds: set[str]
@@ -101,7 +101,7 @@ def _columns(noun: str) -> list[Column]:
 def _group_row(cause: HoldCause | HoldPlace, rows: list[JobRow]) -> Row[HoldGroup]:
     ids = [row.item.id for row in rows]
     first = min((row.item for row in rows), key=_held_since)
-    owners = Counter(row.kind.owner for row in rows)
+    owners = Counter(row.shared.owner for row in rows)
     return Row(cause, HoldGroup(cause, first, owners, {each.schedd for each in ids}), rows, ids)
 
 

@@ -1,4 +1,4 @@
-"""Each run's lease, with the time that it has left."""
+"""The leases of running jobs, with the time that each has left."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -10,7 +10,7 @@ from condor_tui.tui.data.job_rows import with_stale_schedds
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Row, SortOrder, TableData, sorted_rows
+from condor_tui.tui.data.table.table_data import Folds, Row, SortOrder, TableData, sorted_rows
 from scheduler_core.diagnosis.analysis.liveness import Lease, Liveness
 from scheduler_core.model import JobId
 
@@ -35,17 +35,12 @@ def lease_table(
     columns = with_stale_schedds([*LEASE_COLUMNS, Column("", _countdown)], pool_state.stale_schedds)
     counts = Counter(lease.state for lease in leases)
     rows = [Row(lease.job.id, lease, members=(lease.job.id,)) for lease in leases]
-    caption = [
+    caption = joined(
         [(f"{counts[state]:,} {state}", role)]
         for state, (_, role) in LEASE_SIGNS.items()
         if counts[state]
-    ]
-    return TableData(
-        columns,
-        sorted_rows(rows, columns, order),
-        order=order,
-        empty="No run passes the filter. Esc clears it."
-        if wanted
-        else f"No job is running on a slot. {key_for('pane.queue')} lists the queue, and says why.",
-        caption=joined(caption),
     )
+    empty = f"No job is running on a slot. {key_for('pane.queue')} lists the queue, and says why."
+    if wanted:
+        empty = "No run passes the filter. Esc clears it."
+    return TableData(columns, sorted_rows(rows, columns, order), Folds(), order, empty, caption)

@@ -24,9 +24,9 @@ _UNLIMITED = 10**6
 
 @dataclass(frozen=True)
 class Output:
-    #: Each with its place in the file, which stays the same as the file grows.
+    #: The lines, each with its offset in the file, which stays the same as the file grows.
     lines: Sequence[tuple[int, str]] = ()
-    #: Where it comes from, and what is odd about it.
+    #: Where the file comes from, and notes on it, such as its size.
     about: str = ""
     #: Why there is nothing, or nothing new.
     trouble: str = ""
@@ -78,7 +78,7 @@ def _when_it_comes(job: Job) -> str:
 
 def _lines_of(follower: FileTail) -> list[tuple[int, str]]:
     pieces = follower.kept.removesuffix(b"\n").split(b"\n") if follower.kept else []
-    # One that was cut may have lost the start of its first line.
+    # Drop the first line of a cut file, since its start may be missing.
     pieces = pieces[follower.is_cut and len(pieces) > 1 :][-_MOST_LINES:]
     end = follower.dropped + len(follower.kept.removesuffix(b"\n")) + 1
     place, lines = end - sum(map(len, pieces)) - len(pieces), []
@@ -98,7 +98,7 @@ def _highlighted(text: str, words: Sequence[str]) -> Line:
 
 
 def _wrapped(text: str, width: int) -> Iterator[str]:
-    """In blocks, since one line may be the whole file."""
+    """Wrap a line, in blocks that can be cancelled, since one line may be the whole file."""
     if len(text) * (1 if text.isascii() else 2) <= width:
         yield text
         return
@@ -107,7 +107,7 @@ def _wrapped(text: str, width: int) -> Iterator[str]:
 
 
 def output_table(output: Output, wanted: Filter, *, width: int, left: int | None) -> TableData:
-    """`left` is how far it is scrolled sideways; None wraps the lines."""
+    """`left` is how far the table is scrolled sideways; None wraps the lines."""
     lines = wanted.keep(output.lines, lambda line: line[1].lower())
     rows = [
         Row((place, part), piece)
@@ -116,8 +116,9 @@ def output_table(output: Output, wanted: Filter, *, width: int, left: int | None
     ]
     shown = slice(left or 0, (left or 0) + width + 1)
     total = units.pluralize(len(output.lines), "line")
+    column = Column("LINE", lambda text, _: _highlighted(text[shown], wanted.words), _UNLIMITED, 1)
     return TableData(
-        [Column("LINE", lambda text, _: _highlighted(text[shown], wanted.words), _UNLIMITED, 1)],
+        [column],
         rows,
         empty="No line has that text. Esc clears the search." if output.lines else output.trouble,
         caption=f"{len(lines):,} of {total}" if wanted else total,

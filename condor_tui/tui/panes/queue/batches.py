@@ -7,16 +7,17 @@ from functools import cached_property
 from operator import attrgetter
 from typing import Any, TypeAlias
 
+from condor_tui.columns.jobs import ID
 from condor_tui.tui.data.job_rows import JobRow, SharedCells
-from condor_tui.tui.panes.queue.incremental_filter import Parts
 from condor_tui.tui.data.table.table_data import Leaves, Row, SortOrder
+from condor_tui.tui.panes.queue.incremental_filter import Parts
 from scheduler_core.model import Factory, Job, JobId, JobStatus
 from scheduler_core.support.cancel import cancellable
 
 SortKey: TypeAlias = Callable[[JobRow], Any]
 Keep: TypeAlias = Callable[[Parts], Parts]
-BY_ID = SortOrder("ID")
-_KIND, _ID, _DAGMAN = attrgetter("kind"), attrgetter("id"), attrgetter("kind.dagman")
+BY_ID = SortOrder(ID.title)
+_SHARED, _ID, _DAGMAN = attrgetter("shared"), attrgetter("id"), attrgetter("shared.dagman")
 _STEP = 1000
 
 
@@ -38,7 +39,7 @@ class _Ids(Sequence[Any]):
 
 
 class Batch:
-    """Few batches are ever on the screen, so each is summed up only when it is."""
+    """Jobs that fold into one row. Totals are lazy, since few batches are ever on the screen."""
 
     def __init__(
         self, jobs: Sequence[JobRow], split: Collection[int], factories: Sequence[Factory] = ()
@@ -47,29 +48,29 @@ class Batch:
         self.jobs, self.factories, self._split = jobs, factories, split
 
     @cached_property
-    def _kinds(self) -> Counter[SharedCells]:
-        return Counter(map(_KIND, self.jobs))
+    def _shared_counts(self) -> Counter[SharedCells]:
+        return Counter(map(_SHARED, self.jobs))
 
     @cached_property
     def counts(self) -> Counter[JobStatus]:
         counts = Counter[JobStatus]()
-        for kind, count in self._kinds.items():
-            counts[kind.status] += count
+        for shared, count in self._shared_counts.items():
+            counts[shared.status] += count
         return counts
 
     @cached_property
     def first(self) -> Job:
-        """The one that speaks for the batch: the first that is held, or else idle, or else any."""
-        telling = next((s for s in (JobStatus.HELD, JobStatus.IDLE) if self.counts[s]), None)
-        return next(row.item for row in self.jobs if telling in (row.kind.status, None))
+        """The job that represents the batch: the first held one, or else idle, or else any."""
+        status = next((s for s in (JobStatus.HELD, JobStatus.IDLE) if self.counts[s]), None)
+        return next(row.item for row in self.jobs if status in (row.shared.status, None))
 
     @cached_property
     def clusters(self) -> set[int]:
-        return {kind.cluster for kind in self._kinds}
+        return {shared.cluster for shared in self._shared_counts}
 
     @cached_property
     def has_one_request(self) -> bool:
-        return len({kind.request for kind in self._kinds}) == 1
+        return len({shared.request for shared in self._shared_counts}) == 1
 
     @cached_property
     def ids(self) -> str:
@@ -91,7 +92,7 @@ class Batch:
 
 
 class Batches:
-    """Filtering and sorting batch by batch is far quicker than grouping afresh at each key."""
+    """The queue in batches. Sorting and filtering each is far quicker than grouping again."""
 
     def __init__(self, every: Sequence[JobRow]) -> None:
         self.every = every
@@ -103,8 +104,8 @@ class Batches:
 
     @cached_property
     def _split(self) -> set[int]:
-        kinds = set(map(_KIND, cancellable(self.every, _STEP)))
-        clusters = Counter(cluster for cluster, _ in {(kind.cluster, kind.batch) for kind in kinds})
+        distinct = set(map(_SHARED, cancellable(self.every, _STEP)))
+        clusters = Counter(cluster for cluster, _ in {(s.cluster, s.batch) for s in distinct})
         return {cluster for cluster, batches in clusters.items() if batches > 1}
 
     @cached_property
@@ -159,7 +160,7 @@ class Batches:
     def _rows_of(
         self, jobs: Sequence[JobRow], batch: Batch, waiting: dict[JobId, Factory]
     ) -> Sequence[Row[Any]]:
-        """It takes the factories of its clusters out of `waiting`."""
+        """The outermost rows for a batch. Its clusters' factories are taken out of `waiting`."""
         lead, rows = jobs[0], Leaves(jobs)
         if waiting:
             ids = (JobId(cluster, -1, *batch.schedds) for cluster in sorted(batch.clusters))
@@ -172,7 +173,7 @@ class Batches:
 
 
 def _by_batch(rows: Sequence[JobRow]) -> dict[Hashable, list[JobRow]]:
-    """A job with others under it stands alone."""
+    """Group rows by batch. A job with others under it is a group by itself."""
     groups: dict[Hashable, list[JobRow]] = defaultdict(list)
     for row in cancellable(rows, _STEP):
         groups[row.id if row.children else row.batch].append(row)
@@ -187,7 +188,7 @@ def with_dags(rows: Sequence[JobRow]) -> Sequence[JobRow]:
     nodes: dict[Hashable, list[JobRow]] = defaultdict(list)
     for row in filter(_DAGMAN, cancellable(rows, _STEP)):
         # A DAGMan job is always older than its nodes, so no cycle can hide jobs.
-        if (dagman := row.kind.dagman) and dagman < row.item.id:
+        if (dagman := row.shared.dagman) and dagman < row.item.id:
             nodes[dagman].append(row)
     if not nodes:
         return rows
@@ -195,9 +196,9 @@ def with_dags(rows: Sequence[JobRow]) -> Sequence[JobRow]:
     nested = set[JobRow]().union(*managers.values())
 
     def with_nodes(manager: JobRow) -> JobRow:
-        twin = copy(manager)
-        twin.children = tree_of(managers[manager])
-        return twin
+        parent = copy(manager)
+        parent.children = tree_of(managers[manager])
+        return parent
 
     def tree_of(some: Iterable[JobRow]) -> list[JobRow]:
         return [with_nodes(row) if row in managers else row for row in some]

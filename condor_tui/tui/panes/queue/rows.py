@@ -1,7 +1,7 @@
 """The queue: by batch or flat, with a DAG's nodes under their DAGMan job."""
 
 from bisect import bisect_left
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import attrgetter
@@ -57,14 +57,8 @@ def _unmade(factory: Factory, _: float) -> Line:
     return [(f"{pluralize(factory.unmade, 'job')} unmade", "muted")]
 
 
-def _blank(item: object, _: float) -> Line:
-    return ""
-
-
-def _grouped(
-    column: Column[Job], batch: Cell[Batch] = _blank, factory: Cell[Factory] = _blank
-) -> Column:
-    """A column of jobs, with cells for the rows of batches and factories too."""
+def _grouped(column: Column[Job], batch: Cell | None = None, factory: Cell | None = None) -> Column:
+    """Give a column of jobs its cells for the rows of batches and factories."""
     return replace(column, cell=by_kind({Job: column.cell, Batch: batch, Factory: factory}))
 
 
@@ -76,9 +70,7 @@ def _request(column: Column[Job]) -> Column:
 
 _RUN_TIME = _grouped(job_columns.RUN_TIME)
 _COLUMNS = (
-    _grouped(
-        job_columns.ID, lambda batch, _: [(batch.ids, "strong")], lambda each, _: str(each.id)
-    ),
+    _grouped(job_columns.ID, lambda batch, _: [(batch.ids, "strong")], job_columns.ID.cell),
     _grouped(job_columns.OWNER, member("first.owner"), ad_string("Owner")),
     _grouped(job_columns.STATUS, lambda batch, _: status_counts(batch.counts), _factory_status),
     _grouped(job_columns.IN_STATUS),
@@ -110,11 +102,11 @@ class QueueView:
 
 
 class _Queue:
-    """One list of jobs, with what sorting and filtering it have found so far."""
+    """A snapshot's jobs, with the results of sorting and filtering them so far."""
 
     def __init__(self, jobs: Sequence[Job], rows: Sequence[JobRow]) -> None:
         self.jobs, self.rows = jobs, rows
-        self.batches, self.narrowing = Batches(rows), IncrementalFilter()
+        self.batches, self.filter = Batches(rows), IncrementalFilter()
         self.is_read_ahead = False
         self._sorted: dict[str, Parts] = {BY_ID.title: [rows]}
 
@@ -134,14 +126,14 @@ class QueueTables:
 
     def __init__(self) -> None:
         self._job_rows = JobRows()
-        #: That of the last table, and the newest, whose table may have been given up half made.
+        #: The queue of the last finished table, and the newest, whose table may be cancelled.
         self._last = self._newest = _Queue((), ())
 
     def get_ready(self, now: float) -> None:
         """Read ahead what filtering and sorting need. It may run beside `make`."""
         if (queue := self._last).is_read_ahead:
             return
-        keys = [column.sort_key or _no_key for column in queue_columns(now, ())]
+        keys = list(_sort_keys(queue_columns(now, ())).values())
         unread = [row for row in yielding(queue.rows, 1000) if not row.keys]
         for row in yielding(unread, 50):
             row.read_text()
@@ -153,18 +145,18 @@ class QueueTables:
         return self._last.jobs is not pool_state.snapshot.jobs
 
     def make(self, pool_state: PoolState, view: QueueView, *, may_lag: bool = False) -> TableData:
-        """With `may_lag`, a long queue is listed as in the last table, which is far quicker."""
+        """Make the table. `may_lag` reuses the last table's jobs in a long queue, for speed."""
         snapshot = pool_state.snapshot
         lags = may_lag and len(self._last.rows) >= _LONG_QUEUE
         queue = self._last if lags else self._queue_of(snapshot.jobs)
         columns = queue_columns(snapshot.now, pool_state.stale_schedds)
-        key = _sort_key(columns, view.order.title, snapshot.now)
+        key = _row_key(columns, view.order.title, snapshot.now)
         factories = [
             factory
             for factory in view.filter.keep(snapshot.factories, _factory_text)
             if factory.unmade and (view.matching is None or factory.id in view.matching)
         ]
-        keep = partial(queue.narrowing.kept, words=view.filter.words, ids=view.matching)
+        keep = partial(queue.filter.kept, words=view.filter.words, ids=view.matching)
         if view.is_grouped:
             roots, count = queue.batches.rows(keep, key, view.order, factories)
         else:
@@ -199,18 +191,19 @@ def _row_by_id(rows: Sequence[JobRow], row_id: Hashable) -> JobRow | None:
     return rows[at] if at < len(rows) and rows[at].id == row_id else None
 
 
-def _no_key(_: Job) -> None:
-    return None
+def _sort_keys(columns: Sequence[Column]) -> dict[str, Callable[[Job], Any]]:
+    return {column.title: column.sort_key for column in columns if column.sort_key}
 
 
-def _sort_key(shown: Sequence[Column], title: str, now: float) -> SortKey:
-    at = [column.title for column in shown].index(title)
-    read = shown[at].sort_key or _no_key
+def _row_key(columns: Sequence[Column], title: str, now: float) -> SortKey:
+    """The sort key of a row, taken from the keys that were read ahead if it has them."""
+    keys = _sort_keys(columns)
+    at, read = list(keys).index(title), keys[title]
 
     def run_time(row: JobRow) -> Any:
         if not row.keys:
             return read(row.item)
-        if row.kind.status in _ON_A_SLOT:
+        if row.shared.status in _ON_A_SLOT:
             return row.keys[at] + now - row.keyed_at
         return row.keys[at]
 

@@ -48,11 +48,10 @@ def _pruned(rows: Sequence[Row[Any]], kept: Collection[Hashable]) -> list[Row[An
     return result
 
 
-def slot_text(slot: Slot) -> str:
-    words = ("State", "Activity", "RemoteUser", "OpSysAndVer", "EC2InstanceAddress")
-    return " ".join(
-        [slot.name, job_text(slot, with_schedd=True), *map(slot.ad.string, words)]
-    ).lower()
+def _search_text(slot: Slot) -> str:
+    attributes = ("State", "Activity", "RemoteUser", "OpSysAndVer", "EC2InstanceAddress")
+    words = [slot.name, job_text(slot, with_schedd=True), *map(slot.ad.string, attributes)]
+    return " ".join(words).lower()
 
 
 class SlotTables:
@@ -68,13 +67,12 @@ class SlotTables:
         snapshot = pool_state.snapshot
         if snapshot.slots is not self._slots or len(snapshot.machines) != len(self._rows):
             self._rows = [_machine_row(machine) for machine in cancellable(snapshot.machines, 200)]
-            self._texts = {slot.name: slot_text(slot) for slot in cancellable(snapshot.slots)}
+            self._texts = {slot.name: _search_text(slot) for slot in cancellable(snapshot.slots)}
             self._with_schedd = has_several_schedds(snapshot)
             self._slots = snapshot.slots
-        columns = with_stale_column(
-            machine_columns(Liveness(snapshot).silent, with_schedd=self._with_schedd),
-            lambda _: pool_state.has_stale_slots,
-        )
+        tree = machine_columns(Liveness(snapshot).silent, with_schedd=self._with_schedd)
+        is_stale = pool_state.has_stale_slots
+        columns = with_stale_column(tree, lambda _: is_stale)
         roots = sorted_rows(self._rows, columns, order)
         slots = units.pluralize(len(self._slots), "slot")
         caption: Line = joined([slots, units.pluralize(len(roots), "machine")])
@@ -91,8 +89,6 @@ class SlotTables:
         if (test := wanted.constraint) is None:
             return {slot.name for slot in slots}
         try:
-            return {
-                slot.name for slot in cancellable(slots, 20) if holds(test, slot.ad, None, context)
-            }
+            return {s.name for s in cancellable(slots, 20) if holds(test, s.ad, None, context)}
         except BudgetExceeded as error:
             raise ValueError(f"the constraint was stopped: {error}") from None

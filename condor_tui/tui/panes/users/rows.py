@@ -46,17 +46,12 @@ def account_table(pool_state: PoolState, order: SortOrder, wanted: Filter) -> Ta
     ]
     columns, groups = _columns(pool_state.cores), sum(account.is_group for account in accounts)
     rows = [Row(account.name, account, members=(account.name,)) for account in accounts]
-    return TableData(
-        columns,
-        sorted_rows(rows, columns, order),
-        order=order,
-        empty="Nobody passes the filter. Esc clears it."
-        if wanted
-        else "Nobody has used the pool. A first `condor-tui submit FILE` lists its user here.",
-        caption=joined(
-            [pluralize(len(rows) - groups, "user"), pluralize(groups, "group") * bool(groups)]
-        ),
-    )
+    counts = [pluralize(len(rows) - groups, "user"), pluralize(groups, "group") * bool(groups)]
+    empty = "Nobody has used the pool. A first `condor-tui submit FILE` lists its user here."
+    if wanted:
+        empty = "Nobody passes the filter. Esc clears it."
+    roots = sorted_rows(rows, columns, order)
+    return TableData(columns, roots, order=order, empty=empty, caption=joined(counts))
 
 
 def account_lines(account: Account) -> list[Line]:
@@ -135,7 +130,7 @@ def preview_accounts(pool: Pool, action: SetAccount, names: Sequence[str]) -> Pr
 
 
 def group_advice(group: Account, setting: AccountSetting, snapshot: Snapshot) -> list[Line]:
-    """HTCondor keeps these in the negotiator's configuration, which no tool changes from afar."""
+    """How to change a group's setting by hand, as no tool edits the negotiator's configuration."""
     if group.name == NO_GROUP or setting is AccountSetting.USAGE:
         return [f"{group.name} has no {setting} that can be set. Choose one of its users."]
     if setting is AccountSetting.FACTOR:

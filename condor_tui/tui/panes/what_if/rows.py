@@ -16,21 +16,20 @@ from scheduler_core.forecast.what_if import Forecast, Impact, what_if
 from scheduler_core.model.units import pluralize
 from scheduler_core.pools.whole_ads import with_whole_jobs
 
+
+def _name(item: tuple[str, Line] | Impact, _: float) -> Line:
+    return str(item.job.id) if isinstance(item, Impact) else [(item[0], "strong")]
+
+
 _COLUMNS = (
-    Column(
-        "USER",
-        by_kind(
-            {tuple: lambda user, _: [(user[0], "strong")], Impact: lambda each, _: str(each.job.id)}
-        ),
-        40,
-    ),
+    Column("USER", _name, 40),
     Column("STATUS", by_kind({Impact: lambda each, _: status_cell(each.job.status)})),
     Column("WOULD BE", by_kind({tuple: lambda user, _: user[1], Impact: effect_cell}), 100, 20),
 )
 
 
 class WhatIf:
-    """Made off the loop: it reads every job. Raises ValueError and PoolError."""
+    """A forecast. Make it off the loop, as it reads every job. Raises ValueError and PoolError."""
 
     def __init__(self, pool_state: PoolState, name: str, text: str) -> None:
         snapshot = with_whole_jobs(pool_state.pool, pool_state.snapshot, exactly=True)
@@ -55,16 +54,8 @@ class WhatIf:
     def table_data(self, wanted: Filter, folds: Folds) -> TableData:
         roots: list[Row[Any]] = []
         for user, every in self._by_user.items():
-            if impacts := wanted.keep(
-                every, lambda each: f"{each.job.id} {each.job.owner}".lower()
-            ):
-                roots.append(
-                    Row(user, (user, tally(impacts)), [Row(each.job.id, each) for each in impacts])
-                )
-        return TableData(
-            _COLUMNS,
-            roots,
-            folds,
-            empty="No job is affected. Esc goes back.",
-            caption="nothing is changed",
-        )
+            impacts = wanted.keep(every, lambda each: f"{each.job.id} {each.job.owner}".lower())
+            if rows := [Row(each.job.id, each) for each in impacts]:
+                roots.append(Row(user, (user, tally(impacts)), rows))
+        empty = "No job is affected. Esc goes back."
+        return TableData(_COLUMNS, roots, folds, empty=empty, caption="nothing is changed")
