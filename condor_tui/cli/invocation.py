@@ -122,8 +122,8 @@ def _accounting_for_changes(pool: Pool) -> Iterator[None]:
             )
         raise
     finally:
-        for trouble in auditor.troubles if auditor else ():
-            print_note(f"warning: {trouble}")
+        for warning in auditor.warnings if auditor else ():
+            print_note(f"warning: {warning}")
 
 
 def assignments(settings: Iterable[str]) -> Iterable[tuple[str, str]]:

@@ -43,7 +43,7 @@ class AuditedPool(PoolWrapper):
         """If the pool `runs_tools`, records have those commands, and not HTCondor's nearest."""
         super().__init__(pool)
         self.trail = trail
-        self.troubles: tuple[str, ...] = ()
+        self.warnings: tuple[str, ...] = ()
         #: The id of the newest record, from the moment that its change may have begun.
         self.last_change = ""
         self._runs_tools = runs_tools
@@ -55,9 +55,9 @@ class AuditedPool(PoolWrapper):
 
     def snapshot(self, *, wait: float | None = None) -> Snapshot:
         snapshot = self._pool.snapshot(wait=wait)
-        if not self.troubles:
+        if not self.warnings:
             return snapshot
-        return replace(snapshot, warnings=(*snapshot.warnings, *self.troubles))
+        return replace(snapshot, warnings=(*snapshot.warnings, *self.warnings))
 
     def identity(self) -> str:
         self._identity = self._pool.identity()
@@ -125,7 +125,7 @@ class AuditedPool(PoolWrapper):
                 self._warn(f"a change did not reach syslog: {error}")
 
     def _warn(self, warning: str) -> None:
-        self.troubles = tuple(dict.fromkeys((*self.troubles, warning)))
+        self.warnings = tuple(dict.fromkeys((*self.warnings, warning)))
 
 
 def auditor_of(pool: Pool) -> AuditedPool | None:
