@@ -17,7 +17,7 @@ class AuditItem:
 
     subject: str
     owner: str = ""
-    #: Empty if it was not set; None if it could not be read.
+    #: The old value: empty if it was not set, and None if it could not be read.
     old: str | None = ""
     new: str = ""
     outcome: str = Outcome.UNKNOWN

@@ -21,7 +21,7 @@ _WITHHELD = "(private)"
 
 
 def send_to_syslog(runner: Runner, record: AuditRecord) -> None:
-    """Raises ToolError."""
+    """Send the record's messages with `logger`. Raises ToolError."""
     done = runner.run(_LOGGER, seconds=BRIEF, stdin="".join(f"{each}\n" for each in _lines(record)))
     if done.status or done.err:
         raise ToolError(error_text(done))

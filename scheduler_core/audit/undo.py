@@ -24,7 +24,7 @@ class Undo:
     #: The record's items that can be taken back, and the others with the reason.
     items: tuple[AuditItem, ...]
     skipped: tuple[Result, ...]
-    #: For a change to jobs: each of them as it is now.
+    #: The jobs that were changed, as they are now.
     jobs: dict[JobId, Job | Factory]
 
 

@@ -39,7 +39,7 @@ def local_schedd_name(runner: Runner) -> str | None:
     daemons, elsewhere, name, host, ad_file = (values.get(knob, "").strip() for knob in knobs)
     if elsewhere or "SCHEDD" not in re.split(r"[\s,]+", daemons.upper()):
         return None
-    # Only this file tells that a personal schedd has put its user's name in front.
+    # Only the schedd's ad file shows that a personal schedd has put its user's name in front.
     ad = runner.run(["cat", "--", ad_file], seconds=BRIEF).out
     if written := re.search(r'^Name = "(.+)"$', ad, re.MULTILINE):
         return written[1]

@@ -20,7 +20,7 @@ def impossible_date(ad: ClassAd) -> str | None:
 
 
 def _values(field: str, last: int) -> set[int]:
-    """As HTCondor reads a field: a step keeps the values that it divides, and nothing means all."""
+    """A field's values as in HTCondor: a step keeps its multiples, and none at all means all."""
     values: set[int] = set()
     for item in "".join(field.split()).split(","):
         if match := _ITEM.fullmatch(item):

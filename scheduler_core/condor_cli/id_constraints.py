@@ -52,7 +52,7 @@ def _procs(ranges: Iterable[_Range]) -> str:
 
 
 def _search(attribute: str, tests: Sequence[tuple[int, str]]) -> str:
-    """`tests` are sorted by the lowest value of `attribute` for which each can hold."""
+    """A binary search of `tests`, each paired with the lowest `attribute` that can pass it."""
     if len(tests) == 1:
         return tests[0][1]
     half = len(tests) // 2

@@ -28,7 +28,7 @@ StatusChange = Hold | Release | Remove | Vacate
 
 # The tools look any other name up in DNS first, and give up if that yields no domain.
 _USABLE_NAME = re.compile(r"\w[\w-]*[.@][\w.@-]+")
-# With the ids, and quoted for SSH, this still fits in one argument.
+# An edit this long still fits in one argument, with its ids and quoted for SSH.
 _LONGEST_EDIT_ARGUMENT = 10_000
 # With no scan limit given, a remote schedd silently stops at its HISTORY_HELPER_MAX_HISTORY.
 _WHOLE_HISTORY = ("-scanlimit", str(2**31 - 1))
@@ -103,7 +103,7 @@ class Schedd:
         return {(int(cluster), int(proc)): int(status) for cluster, proc, status in rows}
 
     def totals(self, *, quickly: bool = False) -> Totals:
-        """`quickly` reads the schedd's running counters, which can drift, in place of its queue."""
+        """Count the jobs. `quickly` reads the schedd's counters, which can drift, not its queue."""
         limit, prefix = (("-limit", "1"), "Allusers") if quickly else ((), "")
         ads = self.tools.ads(*self._query(), "-totals", *limit)
         if not ads:
@@ -143,7 +143,7 @@ class Schedd:
     def _change(self, action: StatusChange, choice: Sequence[str]) -> dict[Key, ActionReply]:
         tool, *options = job_command(action)
         done = self.tools.change(tool, *self.target("-addr"), "-long", *options, *choice)
-        # Only these lines tell the truth: the exit status is 0 if any one job was changed.
+        # Read each job's own line, since the exit status is 0 if any one job was changed.
         replies = {
             (int(cluster or factory), int(proc or -1)): _reply(int(code))
             for cluster, proc, factory, code in _REPLY.findall(done.out)
@@ -153,7 +153,7 @@ class Schedd:
         return replies
 
     def edit(self, keys: Sequence[Key], action: Edit, *, is_private: bool) -> None:
-        """Raises Denied at the first job that fails; whatever it says, earlier ones stay set."""
+        """Set an attribute. Raises Denied at the first job that fails; earlier ones stay set."""
         tool, edit = job_command(action)
         command = (tool, *self.target(), "-jobids", ",".join(_ids(keys)))
         # Every user of the machine can read a command's arguments.
@@ -171,7 +171,7 @@ class Schedd:
 
     def identity(self) -> str:
         """Whom the schedd takes us for, at the level that changing a job needs."""
-        # Not through Tools: condor_ping takes no -pool beside an address.
+        # Tools would add -pool, which condor_ping does not take beside an address.
         where = ["-address", self.address] if self.address else []
         argv = ["condor_ping", *where, "-type", "schedd", "-verbose", "WRITE"]
         done = self.tools.runner.run(argv, seconds=BRIEF)

@@ -22,7 +22,7 @@ class Startd:
     """One startd, through the tools. Every call may raise ToolError."""
 
     tools: Tools
-    #: Any of its slots, as the collector has it.
+    #: Any one of the startd's slots, as the collector has it.
     slot: Slot
 
     @property
@@ -35,7 +35,7 @@ class Startd:
         return [Slot.of(ad) for ad in ads]
 
     def drain_if_harmless(self) -> bool:
-        """False if a job would be evicted. The startd decides, so none can start in between."""
+        """Drain, unless a job would be evicted. The startd checks, so none starts in between."""
         return self._drain(
             Drain(), "-graceful", "-start", "false", "-check", _NO_JOB_WOULD_BE_EVICTED
         )
@@ -47,7 +47,7 @@ class Startd:
         self._drain(CancelDrain())
 
     def _drain(self, action: MachineAction, *options: str) -> bool:
-        # By name where possible: the collector then vouches for the pool's administrators.
+        # Address the startd by name where possible: the collector vouches for admins.
         target = self.slot.name if re.fullmatch(r"\w\S*@\S+", self.slot.name) else self.address
         done = self.tools.change(*drain_command(action), *options, target)
         if "check expression" in done.err:

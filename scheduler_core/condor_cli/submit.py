@@ -15,12 +15,12 @@ _PROGRESS = re.compile(r"^(Dry-Run job\(s\)\.*|\d+ job\(s\) dry-run .*)$", re.MU
 _SUBMITTED = re.compile(r"^(\d+) job\(s\) submitted to cluster (\d+)", re.MULTILINE)
 _HINT = re.compile(r"^To monitor your job.*", re.MULTILINE)
 _NO_SCHEDD = re.compile(r"Failed to connect|Can't find address|unknown host", re.IGNORECASE)
-# Of a factory, a dry run would show only the cluster.
+# Turn late materialization off, or a dry run would show only the cluster's ad.
 _EVERY_JOB = ("-append", "max_materialize=", "-append", "max_idle=")
 
 
 class BadSubmitFile(ToolError):
-    """Nothing was submitted."""
+    """The submit file is wrong, and nothing was submitted."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class SubmitFile:
         """The number of jobs in each new cluster, and warnings."""
         if "crondayofmonth" in self._try("-dry-run", "-").out.lower():
             self.dry_run()
-        # Not -terse, which hides the warning about a mistyped command.
+        # Leave out -terse, which hides the warning about a mistyped command.
         done = schedd.tools.change("condor_submit", *schedd.target(), *self._words(), seconds=LONG)
         if done.status and _NO_SCHEDD.search(done.err):
             raise failure("condor_submit", done)

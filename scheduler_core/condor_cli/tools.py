@@ -44,12 +44,12 @@ class Tools:
     def change(
         self, tool: str, *words: str, seconds: float = ORDINARY, stdin: str = ""
     ) -> Completed:
-        """As `attempt`, for a command that changes the pool, and so belongs in the audit."""
+        """Run a tool that changes the pool, whatever its exit status, and log it for the audit."""
         log_command(self._argv(tool, words), stdin)
         return self.attempt(tool, *words, seconds=seconds, stdin=stdin)
 
     def tell(self, tool: str, *words: str) -> None:
-        """As `change`, for a tool whose exit status can be trusted."""
+        """Run and log a tool that changes the pool, and raise if its exit status is a failure."""
         if (done := self.change(tool, *words)).status:
             raise failure(tool, done)
 

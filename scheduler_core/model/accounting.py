@@ -18,7 +18,7 @@ _LEAST_USAGE = 0.5
 
 @dataclass(frozen=True, slots=True)
 class Account:
-    #: As `condor_userprio` gives it. For a user whom only the queue knows, just the Name.
+    #: The record from `condor_userprio`; just the Name for a user whom only the queue knows.
     ad: ClassAd
     running: int
     idle: int
@@ -35,7 +35,7 @@ class Account:
 
     @property
     def priority(self) -> float | None:
-        """Lower is better. The negotiator gives a group one too, but does not go by it."""
+        """A user's priority, where lower is better. A group has one that nothing goes by."""
         return None if self.is_group else self.ad.number("Priority")
 
     @property
@@ -54,7 +54,7 @@ class Account:
 
     @property
     def quota(self) -> float | None:
-        """In cores: a group's quota, or a user's ceiling."""
+        """A group's quota or a user's ceiling, in cores."""
         limit = self.ad.number("EffectiveQuota" if self.is_group else "Ceiling")
         return limit if limit is not None and limit >= 0 else None
 
@@ -125,7 +125,7 @@ def setting_of(ad: ClassAd, setting: AccountSetting) -> float | None:
 def is_same_value(setting: AccountSetting, one: float | None, other: float | None) -> bool:
     if one is None or other is None:
         return one is other
-    # Usage moves on all the time.
+    # Usage drifts all the time, so it gets a wider tolerance.
     slack = 0.02 if setting is AccountSetting.USAGE else 1e-7
     return math.isclose(one, other, rel_tol=slack, abs_tol=slack)
 

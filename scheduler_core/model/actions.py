@@ -1,4 +1,4 @@
-"""The actions: each change that can be asked of a pool is declared here. Also their results."""
+"""The declaration of each change that can be asked of a pool, and the results of one."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from scheduler_core.classad.syntax.strings import is_plain_name
 from scheduler_core.model.job import Factory, JobId, JobStatus
 from scheduler_core.model.units import pluralize
 
-# condor_qedit lets an owner set some of these, and the queue is then inconsistent.
+# condor_qedit lets an owner set some of these attributes, and the queue is then inconsistent.
 _NOT_EDITABLE = frozenset({
     "clusterid", "globaljobid", "jobstatus", "mytype", "osuser", "owner", "procid", "targettype",
     "user",
@@ -94,7 +94,7 @@ class Action:
         return ""
 
     def warning(self, running: int) -> str:
-        """Like `effect`, for what would be lost."""
+        """What the preview warns will be lost, given how many running jobs the targets have."""
         return ""
 
     def audit_fields(self) -> AuditFields:
@@ -250,7 +250,7 @@ class CancelDrain(Action, target=TargetKind.MACHINE, ability=Ability.DRAIN, name
 class AccountSetting(StrEnum):
     #: A user's priority is usage times factor, and lower is better.
     FACTOR = "factor"
-    #: In cores. HTCondor calls it the real priority.
+    #: Recent usage in cores, which HTCondor calls the real priority.
     USAGE = "usage"
     #: The most cores at once.
     CEILING = "ceiling"

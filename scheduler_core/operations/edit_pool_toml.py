@@ -51,5 +51,5 @@ def draft_policy(pool: Pool, typed: Mapping[str, str]) -> PolicyDraft:
 def _on_every_machine(pool: Pool, config: PoolConfig, key: str, value: object) -> dict[str, object]:
     if config.machines or value is None:
         return {f"machine.{name}.{key}": value for name in config.machines}
-    # With none listed the host is the machine, and it must keep its name.
+    # When pool.toml lists no machine, the host is the one machine, and must keep its name.
     return {f"machine.{each.name}": {key: value} for each in pool.slots().machines}

@@ -86,7 +86,7 @@ class _Relay:
 
 
 class RemoteEmbeddedPool(EmbeddedPool):
-    """`state`, and any submit file, are paths on the other machine."""
+    """An embedded pool over SSH. `state`, and any submit file, are paths on that machine."""
 
     def __init__(self, runner: SshRunner, state: str) -> None:
         self._runner, self._state = runner, state

@@ -13,7 +13,7 @@ from scheduler_core.pools.change_context import having_read, one_change
 from scheduler_core.pools.pool import BadRequest, Pool, PoolError, Refused, Unreachable, require
 
 BATCH_SIZE = 500
-#: Hears how many jobs are done, and how many there are.
+#: A callback that is told how many jobs are done, and how many there are.
 OnProgress = Callable[[int, int], None]
 
 
@@ -26,7 +26,7 @@ class Plan:
     dag_nodes: frozenset[JobId] = frozenset()
     #: The factories of the clusters that were named whole, or whose ads meet the constraint.
     factories: tuple[Factory, ...] = ()
-    #: What the jobs must meet that those factories make before the plan is carried out.
+    #: Chooses among the jobs that the factories make between the plan and carrying it out.
     constraint: Expr | None = None
     #: What was asked for, but is missing or in no state for the action.
     skipped: tuple[Result, ...] = ()
@@ -148,7 +148,7 @@ def _dag_nodes(pool: Pool, jobs: Iterable[Job]) -> list[Job]:
 def carry_out(pool: Pool, plan: Plan, on_progress: OnProgress | None = None) -> list[Result]:
     """Act in batches. A batch is read again first, and a job that has changed is skipped."""
     require(pool, plan.action.ability)
-    # Factories first, or they would replace the jobs as they go.
+    # Stop the factories first, since they would replace the jobs that leave.
     factories = _act(pool, plan.action, [factory.id for factory in plan.factories])
     results = {result.subject: result for result in factories}
     stopped = [each for each in plan.factories if results[each.id].outcome is Outcome.DONE]
@@ -207,7 +207,7 @@ def _carry_out_batch(
         return [Result(job.id, Outcome.UNKNOWN, f"not tried: {error}") for job in batch]
 
     def goes_with_dag(job: Job) -> bool:
-        """A schedd removes a removed DAG's nodes itself, often before we get to them."""
+        """Whether the job's DAG was removed, in which case the schedd may remove it first."""
         manager = earlier.get(job.dagman or "")
         return isinstance(plan.action, Remove) and manager is not None and manager.outcome.succeeded
 

@@ -55,7 +55,7 @@ class Unreachable(PoolError):
 @dataclass(frozen=True, kw_only=True)
 class PoolInfo:
     name: str
-    #: For people: "dump", "live HTCondor" or "embedded".
+    #: The kind as shown to people: "dump", "live HTCondor" or "embedded".
     kind: str
     abilities: frozenset[Ability] = frozenset()
     #: False for a dump, whose data never changes.
@@ -92,7 +92,7 @@ class Stream(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class FilePart:
-    #: For people: a path, or a sandbox.
+    #: Where the file is, as shown to people: a path, or a sandbox.
     place: str
     data: bytes
     #: Where `data` begins in the file, and the file's size. A sandbox gives only a file's end,
@@ -102,7 +102,7 @@ class FilePart:
 
 
 class Pool(Protocol):
-    """Calls block, may come from several threads at once, and raise only PoolError.
+    """A pool's calls block, may come from several threads at once, and raise only PoolError.
 
     What a pool does not list in `info.abilities` raises Refused, as the defaults here do. Every
     change goes through `perform`, so a pool overrides that and not the methods that call it.
@@ -182,7 +182,7 @@ class Pool(Protocol):
         return self.perform(action, names)
 
     def act_on_accounts(self, action: SetAccount, names: Sequence[str]) -> list[Result]:
-        """Names are as in `users`. Any other is not found, and gets no record."""
+        """Act on users named as in `users`. Another name is not found, and gets no record."""
         return self.perform(action, names)
 
     def replace_policy(self, text: str, *, replacing: str | None = None) -> None:

@@ -54,7 +54,7 @@ class PoolWrapper(Pool):
         return self._pool.read_policy()
 
     def dry_run_submit(self, action: SubmitJobs) -> Submission:
-        # Through the public method, which is the one that a program's own Pool overrides.
+        # Call the public method, which is the one that a program's own Pool overrides.
         return self._pool.submit(action.file, action.macros, dry_run=True)
 
     def close(self) -> None:

@@ -22,7 +22,7 @@ from scheduler_core.pools import BadRequest, Plan, Pool, carry_out, make_plan
 from scheduler_core.pools.pool import refusal
 
 _IDS_SHOWN = 20
-# Such as 12.0, 12-15 or 12 || 13.
+# A constraint that is only job numbers, such as 12.0, 12-15 or 12 || 13.
 _JOB_NUMBERS = re.compile(r"(?=.*[1-9])[-+.\d\s()|&]+")
 
 

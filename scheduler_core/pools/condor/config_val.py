@@ -16,7 +16,7 @@ _KINDS = ("collector", "negotiator", "schedd", "master", "startd")
 def ask_daemons(
     tools: Tools, knob: str, startds: Collection[str] | None, absent: Mapping[str, str]
 ) -> list[KnobValue]:
-    """`absent` gives the addresses of unlisted startds, which are asked only if they are named.
+    """Ask each daemon for a knob. `absent` has unlisted startds, asked only if they are named.
 
     Raises ToolError if the collector does not say which daemons there are.
     """

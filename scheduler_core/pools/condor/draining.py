@@ -33,7 +33,7 @@ _ENDS_RETIREMENT_EARLY = Expr(f"MaxJobRetirementTime < {UNLIMITED_RETIREMENT}")
 def act_on_machines(
     tools: Tools, find_jobs: FindJobs, action: MachineAction, names: Sequence[str]
 ) -> list[Result]:
-    """A name is only ever looked up, and never reaches a tool. Raises ToolError."""
+    """Drain or undrain. A name is only looked up, and never reaches a tool. Raises ToolError."""
     slots = central_manager.slots(tools, attributes=("Name", "Machine", "MyAddress", "SlotType"))
     machines: dict[str, Startd | StartdControl] = {**stopped_startds(startd_controls(tools), slots)}
     machines.update({slot.startd: Startd(tools, slot) for slot in slots if not slot.is_dynamic})
@@ -129,7 +129,7 @@ def _cancel(name: str, startd: Startd | StartdControl) -> Answer:
 
 
 def _job_that_would_be_evicted(slots: list[Slot], find_jobs: FindJobs) -> Answer | None:
-    """Even a peaceful shutdown honours a job's own limit on retirement, as nice_user sets."""
+    """Find a job that limits its own retirement, which even a peaceful shutdown honours."""
     global_ids = (slot.ad.string("GlobalJobId").rpartition("#")[0] for slot in _busy(slots))
     refs = []
     for text in global_ids:
@@ -165,7 +165,7 @@ def _has_drain_request(slots: list[Slot]) -> bool:
 
 
 def _are_closed(slots: list[Slot]) -> bool:
-    """A partitionable slot may show any earlier drain's START, so its dynamic slots tell."""
+    """Whether no slot takes a job. Partitionable ones may show an old drain's START."""
     return all(slot.is_closed for slot in slots if not slot.is_partitionable)
 
 

@@ -13,7 +13,7 @@ from scheduler_core.transport.runner import ToolError
 
 # condor_tail has no offsets, so each look sends this much again.
 _SANDBOX_BYTES = 128 * 1024
-# A starter may be deaf for ten seconds as its job starts.
+# A starter may not answer for ten seconds as its job starts.
 _SANDBOX_SECONDS = 30
 _SUFFIXES = {Stream.OUTPUT: "Out", Stream.ERROR: "Err"}
 
@@ -26,7 +26,7 @@ class JobFiles:
     def read(
         self, schedd: Schedd, host: str, job: Job, stream: Stream, start: int, limit: int
     ) -> FilePart:
-        """`host` is the schedd's machine."""
+        """Read part of a job's file. `host` is the schedd's machine."""
         path = path_of(job, stream)
         try:
             if self._is_in_sandbox(job, stream):
@@ -45,7 +45,7 @@ class JobFiles:
         return self._tools.runner.run(words, seconds=BRIEF).out.lower().split()
 
     def _is_in_sandbox(self, job: Job, stream: Stream) -> bool:
-        """Asked for a file that is not there, condor_tail would try again for ever."""
+        """Whether condor_tail can get the file. For one that is not there, it retries for ever."""
         ad, suffix = job.ad, _SUFFIXES.get(stream)
         is_running = job.status in (JobStatus.RUNNING, JobStatus.SUSPENDED) and job.needs_slot
         if not (is_running and suffix) or ad.flag(f"Stream{suffix}"):

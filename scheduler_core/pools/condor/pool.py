@@ -59,7 +59,7 @@ _ABILITIES = frozenset({
 
 
 class CondorPool(Pool):
-    """`pool` names a collector, and `schedd` one schedd; without it, the source covers them all."""
+    """A live pool. `pool` names its collector, and `schedd` narrows it to one schedd."""
 
     def __init__(
         self,

@@ -16,7 +16,7 @@ _DENIAL = re.compile(r"failed to send|Not an admin|not authorized", re.IGNORECAS
 
 
 def act_on_accounts(tools: Tools, action: SetAccount, names: Sequence[str]) -> list[Result]:
-    """Raises ToolError only if nothing was tried."""
+    """Set users' records, and read them back. Raises ToolError only if nothing was tried."""
     before = _records(tools)
     verdicts = {
         name: ruled_out_for(action, name, before) or _send(tools, action, name)
@@ -36,7 +36,7 @@ def _records(tools: Tools) -> dict[str, ClassAd]:
 
 
 def _send(tools: Tools, action: SetAccount, name: str) -> Answer | None:
-    """None once the request is sent. A name that the negotiator lacks would become a record."""
+    """Send the request, and give only a failure. An unknown name would become a new record."""
     try:
         done = tools.change(*userprio_command(action, name))
         if _DENIAL.search(done.out + done.err):

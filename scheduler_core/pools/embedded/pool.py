@@ -169,7 +169,7 @@ class EmbeddedPool(Pool):
         return int(self._client.change({"kind": "reserve-cluster"})["cluster"])
 
     def read_policy(self) -> PolicyText:
-        """The daemon's pool.toml. For admins."""
+        """The daemon's pool.toml, which only admins may read."""
         answer = self._client.ask({"kind": "read-policy"})
         return PolicyText(answer["text"], Path(answer["path"]))
 
@@ -190,7 +190,7 @@ class EmbeddedPool(Pool):
 
 
 def _narrowing(refs: Refs) -> Message:
-    """Past the limit on a request, the daemon sends every job and `_chosen` narrows them."""
+    """The request's refs. Past its limit, the daemon sends every job and `_chosen` narrows."""
     if refs is None or len(refs) > messages.MAX_IDS_PER_REQUEST:
         return {}
     return {"refs": messages.write_refs(refs)}
