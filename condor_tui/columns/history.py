@@ -10,7 +10,6 @@ from condor_tui.columns.formats import date, figure
 from condor_tui.common.styled_text import Line
 from scheduler_core.classad import ClassAd
 from scheduler_core.diagnosis.analysis.resource_usage import peak_use
-from scheduler_core.job_log.timeline_entries import EntryKind, last_change
 from scheduler_core.model import Job, JobStatus, units
 
 # Usage is rounded up, and sampled, so a little over is no excess.
@@ -90,6 +89,9 @@ def exit_text(job: Job) -> str:
 
 def outcome_of(job: Job) -> tuple[str, str, str]:
     """How the job ended: a word, a sign and a role."""
+    # Imported here, since the command line never needs the event log's reader for its table.
+    from scheduler_core.job_log.timeline_entries import EntryKind, last_change
+
     if job.status is not JobStatus.COMPLETED:
         return job.status.label, "–", "muted"
     kind, _ = last_change(job) or (None, "")

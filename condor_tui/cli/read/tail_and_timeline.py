@@ -17,11 +17,11 @@ from scheduler_core.operations.lookup import job_ref, one_job
 from scheduler_core.pools import BadRequest, Pool, Unreachable
 from scheduler_core.pools.pool import NotWritten, Stream
 
-_LEAST_SECONDS_BETWEEN_LOOKS = 1
+_SHORTEST_POLL_SECONDS = 1
 
 
 def _job(run: Invocation) -> tuple[Job, float]:
-    """With the pool's time."""
+    """The named job, from the queue or the history, and the pool's time."""
     ref = job_ref(run.args.job)
     listing = find(run.pool, ref)
     if not (listing.jobs or listing.failures):
@@ -32,15 +32,15 @@ def _job(run: Invocation) -> tuple[Job, float]:
 def timeline(run: Invocation) -> ExitStatus:
     job, now = _job(run)
     # A finished job's ad has the time of its last update, and not the time now.
-    story = TimelineBuilder(run.pool).timeline(job, 0 if is_over(job) else now - time.time())
-    stages = stages_of(story, now)
+    result = TimelineBuilder(run.pool).timeline(job, 0 if is_over(job) else now - time.time())
+    stages = stages_of(result, now)
     if run.args.json:
         steps = [_in_json(stage) for stage in stages]
-        print_json({"job": str(job.id), "partial": story.gap or None, "steps": steps})
+        print_json({"job": str(job.id), "partial": result.gap or None, "steps": steps})
         return ExitStatus.DONE
     print_table(TIMELINE_COLUMNS, stages, now)
-    if story.gap:
-        print_note(f"Partial. {story.gap}")
+    if result.gap:
+        print_note(f"Partial. {result.gap}")
     return ExitStatus.DONE
 
 
@@ -78,7 +78,7 @@ def tail(run: Invocation) -> ExitStatus:
 
 
 def _follow(pool: Pool, job: Job, follower: FileTail, write: "_Writer") -> None:
-    throttle, last_problem = job_throttle(_LEAST_SECONDS_BETWEEN_LOOKS), ""
+    throttle, last_problem = job_throttle(_SHORTEST_POLL_SECONDS), ""
     throttle.due_in(throttle.shortest)
     while not is_over(job) or follower.unread:
         if not follower.unread:
@@ -87,7 +87,7 @@ def _follow(pool: Pool, job: Job, follower: FileTail, write: "_Writer") -> None:
         breaks, is_first = follower.breaks, not follower.place
         job = job if follower.unread else latest(pool, job)
         try:
-            news, last_problem = follower.read(job), ""
+            new_bytes, last_problem = follower.read(job), ""
         except NotWritten:
             follower.begin_again()
             continue
@@ -105,11 +105,11 @@ def _follow(pool: Pool, job: Job, follower: FileTail, write: "_Writer") -> None:
             print_note(f"{follower.place} does not go on from what was printed; here is its end")
         elif is_first and follower.is_cut:
             print_note(f"only the end of {follower.place} was read")
-        write(news)
+        write(new_bytes)
 
 
 class _Writer:
-    """A pipe gets the bytes as they are. A terminal gets no control character."""
+    """Writes bytes unchanged to a pipe, and without control characters to a terminal."""
 
     def __init__(self) -> None:
         # A read may end inside a character, or between CR and LF.
