@@ -18,5 +18,5 @@ def as_new_syntax(text: str) -> str:
 
 
 def parse_typed(text: str) -> Expr:
-    """Raises ClassAdSyntaxError."""
+    """Parse an expression that a user typed. Raises ClassAdSyntaxError."""
     return parse(as_new_syntax(text))

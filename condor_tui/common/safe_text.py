@@ -22,5 +22,5 @@ def escape_controls(text: str, *, keep_lines: bool = False) -> str:
 
 
 def escaped_json(text: str) -> str:
-    """The same JSON, with escapes for the control characters that JSON itself lets through."""
+    """Escape the control characters that JSON itself lets through."""
     return text.translate(_JSON_ESCAPES)

@@ -1,4 +1,4 @@
-"""The expressions that were typed in the debugger, kept for the next time. Both calls block."""
+"""The expressions typed in the debugger, kept between runs. Loading and saving both block."""
 
 import json
 from contextlib import suppress
@@ -12,14 +12,14 @@ _MOST_KEPT = 100
 
 
 def load_expressions() -> list[str]:
-    """The latest last. A file that cannot be used counts as empty."""
+    """The saved expressions, oldest first. A file that cannot be used counts as empty."""
     with suppress(OSError, ValueError):
         return _read()
     return []
 
 
 def save_expression(text: str) -> None:
-    """The file is read afresh, to keep what other consoles added. A strange one is left alone."""
+    """Add to the file as it is now, for other consoles' sake. An unreadable file is left alone."""
     with suppress(OSError, ValueError):
         kept = [*(each for each in _read() if each != text), text][-_MOST_KEPT:]
         state_folder().mkdir(parents=True, exist_ok=True)

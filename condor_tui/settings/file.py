@@ -50,7 +50,7 @@ def in_the_file(problem: str) -> str:
 
 
 def change_settings(change: Callable[[Settings], Settings]) -> Settings:
-    """The file is read afresh, so that what another session has saved is kept."""
+    """Apply `change` to the file as it is now, so that what another session saved is kept."""
     from scheduler_core.files.toml.edit import edited_toml
 
     path, (text, old) = settings_path(), _load()
@@ -68,7 +68,7 @@ def change_settings(change: Callable[[Settings], Settings]) -> Settings:
 
 
 def _changed(written: Any, old: Any, new: Any) -> Any:
-    """What was `written` and read as `old`, changed only where `new` differs."""
+    """Update the raw value `written`, which was read as `old`, only where `new` differs."""
     if old == new:
         return written
     if not (isinstance(written, dict) and isinstance(new, dict)):
@@ -83,7 +83,7 @@ def _changed(written: Any, old: Any, new: Any) -> Any:
 
 
 def _key_meant(spelling: str, *tables: Mapping[str, Any]) -> str:
-    """The closest, since names of filters may differ only in case, and titles only in - and _."""
+    """Find the key closest to `spelling`: keys may differ only in case, or in - and _."""
     folds = (str, column_title, lambda key: column_title(key).replace("-", "_"))
     keys = (k for table in tables for fold in folds for k in table if fold(k) == fold(spelling))
     return next(keys, spelling)
@@ -121,7 +121,7 @@ def _profile(name: str, table: object, where: str) -> Profile:
 def _with_preferences(
     table: object, where: str, readers: Mapping[str, Reader]
 ) -> tuple[dict[str, Any], Preferences]:
-    """A key may be spelled as its option is, with hyphens."""
+    """Read a table and the preferences in it. A key may have hyphens, as its option does."""
     given = read.read_value(table, where, any_table)
     spelled = {key.replace("-", "_"): value for key, value in given.items()}
     if len(spelled) < len(given):
@@ -152,7 +152,7 @@ def _by_title(where: str, table: object) -> dict[str, str]:
 
 
 def _keys(table: object) -> dict[str, tuple[str, ...]]:
-    """A name may be in quotes or not, which makes a table of its first part."""
+    """Read the key bindings. A dotted name without quotes arrives as nested tables."""
     keys = {}
     for spelling, value in dotted(any_table(table)):
         name, where = spelling.lower().replace("_", "-"), f"keys.{spelling}"
@@ -180,6 +180,6 @@ def _document(settings: Settings) -> dict[str, Any]:
 
 
 def _set(table: Mapping[str, Any]) -> dict[str, Any]:
-    """Without what is unset or empty."""
+    """Drop the values that are unset or empty, at every depth."""
     pruned = {key: _set(v) if isinstance(v, Mapping) else v for key, v in table.items()}
     return {key: value for key, value in pruned.items() if value}

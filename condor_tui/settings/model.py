@@ -13,8 +13,8 @@ _NamedTexts = Mapping[str, Mapping[str, str]]
 @dataclass(frozen=True, kw_only=True)
 class Preferences:
     theme: str | None = None
-    #: These are by pane, in lower case: the titles of its columns, the expressions of those that
-    #: the user has defined, by title, and its filters, by name.
+    #: By pane, in lower case: its columns' titles, its user-defined expressions by title, and its
+    #: filters by name.
     columns: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     expressions: _NamedTexts = field(default_factory=dict)
     filters: _NamedTexts = field(default_factory=dict)
@@ -38,7 +38,7 @@ def column_title(text: str) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class Profile:
-    #: Empty for a pool that has not been saved.
+    #: The profile's name, or empty for a pool that has not been saved.
     name: str = ""
     source: Source
     #: The source as it is saved, with its paths as the user wrote them.
@@ -59,7 +59,7 @@ class Settings:
     #: By name, in lower case.
     profiles: Mapping[str, Profile] = field(default_factory=dict)
     preferences: Preferences = field(default_factory=Preferences)
-    #: By the action's name, as the user spells them. The TUI checks both.
+    #: Key bindings by the action's name, as the user spells them. The TUI checks both.
     keys: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     def profile(self, name: str) -> Profile:
@@ -73,7 +73,7 @@ class Settings:
         return bool(name) and name.lower() == (self.default or "").lower()
 
     def is_production(self, profile: Profile) -> bool:
-        """A pool is no less in production for being named without its profile."""
+        """Whether the pool is marked as production, even if it was named without its profile."""
         marked = [_place(each.source) for each in self.profiles.values() if each.production]
         return profile.production or _place(profile.source) in marked
 
@@ -100,14 +100,14 @@ class Settings:
         return own.preferences.over(self.preferences) if own else self.preferences
 
     def preferring(self, name: str, change: Callable[[Preferences], Preferences]) -> "Settings":
-        """Changes that profile's preferences; with no such profile, the shared ones."""
+        """Change the named profile's preferences, or the shared ones if it does not exist."""
         if own := self.profiles.get(name.lower()):
             return self.with_profile(replace(own, preferences=change(own.preferences)))
         return replace(self, preferences=change(self.preferences))
 
 
 def _place(source: Source) -> Options:
-    """Which pool it is, apart from how one logs in there."""
+    """The options that identify a pool, without those that only say how to log in."""
     if isinstance(source, SshSource):
         host = source.ssh.rpartition("@")[2].lower()
         source = replace(source, ssh=host, ssh_config=None, system_ssh=False)

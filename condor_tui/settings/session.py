@@ -8,7 +8,7 @@ from scheduler_core.pools import BadRequest
 
 
 class SessionSettings:
-    """Its changes write the file, so they block, and raise BadRequest."""
+    """The settings in use. `change` and `prefer` block on the file, and raise BadRequest."""
 
     def __init__(self) -> None:
         self.settings = Settings()
@@ -36,7 +36,7 @@ class SessionSettings:
 
     @property
     def owner(self) -> str:
-        """Whose preferences are changed."""
+        """Whose preferences `prefer` changes, in words for the user."""
         return f"the profile {self.name}" if self.name else "all pools"
 
     @property

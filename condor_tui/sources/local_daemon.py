@@ -43,13 +43,13 @@ def open_sample(name: str) -> Pool:
     )
     assert keeper.stdout
     try:
-        news = json.loads(keeper.stdout.readline() or '{"problem": "its daemon ended"}')
-        if "problem" in news:
-            raise Unreachable(f"the sample {name} could not start: {news['problem']}")
+        reply = json.loads(keeper.stdout.readline() or '{"problem": "its daemon ended"}')
+        if "problem" in reply:
+            raise Unreachable(f"the sample {name} could not start: {reply['problem']}")
     except BaseException:
         keeper.communicate()
         raise
-    return SamplePool(Path(news["state"]), name, keeper)
+    return SamplePool(Path(reply["state"]), name, keeper)
 
 
 class SamplePool(EmbeddedPool):
@@ -59,7 +59,7 @@ class SamplePool(EmbeddedPool):
 
     def close(self) -> None:
         super().close()
-        # The keeper clears everything away when this pipe closes, as it also does if we are killed.
+        # The supervisor cleans up when this pipe closes, which also happens if we are killed.
         for pipe in (self._keeper.stdin, self._keeper.stdout):
             if pipe:
                 pipe.close()
@@ -70,7 +70,7 @@ def start_detached(state_dir: Path, config: Path | None = None) -> None:
     """Start a daemon that outlives this process and its terminal, unless one is running."""
     state_dir = state_dir.absolute()
     with EmbeddedPool(state_dir) as pool:
-        if _answers(pool):
+        if _is_answering(pool):
             return
         try:
             state_dir.mkdir(0o700, parents=True, exist_ok=True)
@@ -78,17 +78,17 @@ def start_detached(state_dir: Path, config: Path | None = None) -> None:
         except OSError as error:
             raise BadRequest(f"cannot use {state_dir}: {error.strerror}") from None
         deadline = time.monotonic() + _START_SECONDS
-        while not _answers(pool):
+        while not _is_answering(pool):
             if daemon.poll() is not None or time.monotonic() > deadline:
-                said = (state_dir / LOG_NAME).read_bytes()[log_start:].decode(errors="replace")
-                cause = said.strip().rpartition("\n")[2].removeprefix("condor-tui: ")
+                output = (state_dir / LOG_NAME).read_bytes()[log_start:].decode(errors="replace")
+                cause = output.strip().rpartition("\n")[2].removeprefix("condor-tui: ")
                 raise Unreachable(f"the daemon did not start: {cause or 'it does not answer'}")
             time.sleep(0.02)
-    # Otherwise it would linger as a zombie, once it is stopped.
+    # Reap the daemon when it stops, so that it leaves no zombie.
     threading.Thread(target=daemon.wait, daemon=True).start()
 
 
-def _answers(pool: EmbeddedPool) -> bool:
+def _is_answering(pool: EmbeddedPool) -> bool:
     with suppress(Unreachable):
         return bool(pool.daemon_pid())
     return False

@@ -40,7 +40,7 @@ class Themes:
 
 
 def _contrast(*pair: Color) -> float:
-    """As WCAG has it."""
+    """The contrast ratio of two colours, as WCAG defines it."""
     linear = (
         [c / 12.92 if c <= 0.04045 else ((c + 0.055) / 1.055) ** 2.4 for c in color.normalized]
         for color in pair
@@ -50,7 +50,7 @@ def _contrast(*pair: Color) -> float:
 
 
 def legible_on(tint: Color, colors: Mapping[str, str]) -> tuple[Color, Color]:
-    """An ink for a blended colour, and that colour moved until it reads as well as the theme."""
+    """A text colour for `tint`, and `tint` shifted until that text is as legible as the theme's."""
     faintest = _contrast(Color.parse(colors["muted"]), Color.parse(colors["cursor"]))
     opposite, ink = sorted((BLACK, WHITE), key=partial(_contrast, tint))
     while _contrast(tint, ink) < min(faintest, _MOST_CONTRAST_NEEDED):

@@ -1,4 +1,4 @@
-"""Running a program with the rights of a job's submitter."""
+"""Taking on the rights of a job's submitter, in this process or in a child."""
 
 import os
 import pwd

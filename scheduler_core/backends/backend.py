@@ -16,7 +16,7 @@ def pool_of(run: RunId) -> str:
 
 
 class Backend(Protocol):
-    """Each method carries out the command of the same name in `scheduler.commands`.
+    """Carries out the commands of `scheduler.commands`, with a method for each.
 
     They are called on the daemon's event loop, so they return at once, raise nothing, and answer
     through a Report. Each is safe to repeat, and finds its work by the run's id alone.

@@ -28,7 +28,7 @@ def this_host(state_dir: Path) -> Host:
 
 
 def local_zone() -> tzinfo:
-    """The zone with its rules for daylight saving; if those cannot be had, its present offset."""
+    """The host's zone with its rules for daylight saving or, failing that, its present offset."""
     name = os.environ.get("TZ", "/etc/localtime").removeprefix(":")
     try:
         if not name.startswith("/"):

@@ -29,7 +29,7 @@ class _Pending(NamedTuple):
 
 
 class MainLoop:
-    """Whatever has arrived since the last turn shares one commit, so load makes commits cheaper."""
+    """Runs the scheduler. All events of a turn share one commit, so load makes commits cheaper."""
 
     def __init__(self, store: Store, config: PoolConfig, host: Host, clock_shift: float) -> None:
         self._store, self._host, self._clock_shift = store, host, clock_shift
@@ -38,7 +38,7 @@ class MainLoop:
         self.problem = ""
         #: False once the daemon is stopping, so that nothing new starts.
         self.is_ticking = True
-        #: Each is called with every committed step, and with None when the scheduler is replaced.
+        #: Callbacks for every committed step. They get None when the scheduler is replaced.
         self.observers: set[Callable[[Step | None], None]] = set()
         self._pending: list[_Pending] = []
         self._wake = asyncio.Event()
@@ -60,21 +60,21 @@ class MainLoop:
         self._wake.set()
         return await reply
 
-    async def run(self, logs: EventLogs, carry_out: Callable[[Command], None]) -> None:
+    async def run(self, logs: EventLogs, execute: Callable[[Command], None]) -> None:
         loop = asyncio.get_running_loop()
         while True:
             self._wake.clear()
             began = time.monotonic()
             step = self._turn(logs)
             for command in step.commands:
-                carry_out(command)
+                execute(command)
             now = time.monotonic()
             rest = min(_LONGEST_REST, (now - began) * _REST_PER_SECOND)
             # The loop reads its sockets before this fires, even if the time has passed.
-            alarm = loop.call_at(max(self._next_deadline(), now + rest), self._wake.set)
+            timer = loop.call_at(max(self._next_deadline(), now + rest), self._wake.set)
             await asyncio.sleep(0)
             await self._wake.wait()
-            alarm.cancel()
+            timer.cancel()
 
     def _load(self, config: PoolConfig) -> Scheduler:
         try:
@@ -100,7 +100,7 @@ class MainLoop:
             whole = _merged([*steps, *self._tick_if_due()])
             self._commit(whole, logs)
         except Exception as error:
-            self._start_over(config, error)
+            self._reload_state(config, error)
             self._refuse(batch)
             return Step()
         for (_, reply), step in zip(batch, steps, strict=True):
@@ -126,8 +126,8 @@ class MainLoop:
             logs.written.clear()
             logs.write(entries)
 
-    def _start_over(self, config: PoolConfig, error: Exception) -> None:
-        """The scheduler is ahead of the disk, or broke off halfway. Go back to what is saved."""
+    def _reload_state(self, config: PoolConfig, error: Exception) -> None:
+        """Reload the saved state, after the scheduler got ahead of the disk or failed halfway."""
         is_expected = isinstance(error, StoreError)
         self.problem = str(error) if is_expected else f"the scheduler failed: {error!r}"
         _log.error("%s", self.problem, exc_info=not is_expected)

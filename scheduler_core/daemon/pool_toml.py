@@ -13,7 +13,7 @@ DEFAULT_NAME = "pool.toml"
 
 
 class PolicyFile:
-    """Its methods raise TomlFileError."""
+    """The pool.toml that a daemon follows. Its methods raise TomlFileError."""
 
     def __init__(self, path: Path, *, is_optional: bool) -> None:
         self.path, self._is_optional = path, is_optional
@@ -21,11 +21,11 @@ class PolicyFile:
         self.lock = asyncio.Lock()
 
     def load(self) -> PoolConfig:
-        """For the daemon's start."""
+        """Read the policy when the daemon starts."""
         return self.parse(self.text() if self._is_optional else read_toml_text(self.path))
 
     def text_to_follow(self, running: PoolConfig) -> str:
-        """For a reload or an edit. A file that is missing or empty would drop the whole policy."""
+        """The text for a reload or an edit. A missing or empty file may not drop the policy."""
         if running == self.parse("") and (self._is_optional or self.path.exists()):
             return self.text()
         text = read_toml_text(self.path)

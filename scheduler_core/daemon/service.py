@@ -68,7 +68,7 @@ async def running(
 
 
 def _policy_file(folder: StateFolder, store: Store, named: Path | None) -> PolicyFile:
-    """Without `--config`, a pool keeps the policy that it last had: a default could widen it."""
+    """Choose pool.toml. Without `--config`, keep the last one: a default could widen access."""
     default = folder.path / DEFAULT_NAME
     path = named.absolute() if named else Path(store.fact("config") or default)
     return PolicyFile(path, is_optional=named is None and path == default)
@@ -79,27 +79,31 @@ class Service:
         self, folder: StateFolder, store: Store, policy: PolicyFile, clock_shift: float
     ) -> None:
         self._folder, self.store, self.policy = folder, store, policy
-        self.engine = MainLoop(store, policy.load(), this_host(folder.path), clock_shift)
-        self.agents = UserProcesses()
-        self.logs = EventLogs(self.agents, store.unwritten_logs())
+        self.main_loop = MainLoop(store, policy.load(), this_host(folder.path), clock_shift)
+        self.user_processes = UserProcesses()
+        self.logs = EventLogs(self.user_processes, store.unwritten_logs())
         has_rebooted = store.fact("boot") != boot_id()
-        self.local = LocalBackend(folder.path, self.engine.report, has_rebooted=has_rebooted)
+        self.local = LocalBackend(folder.path, self.main_loop.report, has_rebooted=has_rebooted)
         self._backends: dict[str, Backend] = {commands.LOCAL_BACKEND: self.local}
-        self._backends[HAND_OFF] = self._hand_off = HTCondorBackend(folder.path, self.engine.report)
-        self._backends[EC2] = self._ec2 = EC2Backend(folder.path, from_threads(self.engine.report))
+        self._backends[HAND_OFF] = self._hand_off = HTCondorBackend(
+            folder.path, self.main_loop.report
+        )
+        self._backends[EC2] = self._ec2 = EC2Backend(
+            folder.path, from_threads(self.main_loop.report)
+        )
         self.requests = Requests(
-            self.engine, store, policy, self.logs, self.agents, self.apply, self.stop
+            self.main_loop, store, policy, self.logs, self.user_processes, self.apply, self.stop
         )
         self._stop_wanted, self.has_stopped = asyncio.Event(), asyncio.Event()
         self._tasks: set[asyncio.Task[None]] = set()
         self._failure: BaseException | None = None
-        self._server = Server(self.requests.handle, lambda: self.engine.scheduler.config.shared)
+        self._server = Server(self.requests.handle, lambda: self.main_loop.scheduler.config.shared)
         self._listener: asyncio.Server | None = None
 
     async def open(self) -> None:
         _allow_many_descriptors()
         self.store.begin_writing()
-        runs = [*self.engine.scheduler.runs(), *self.engine.scheduler.kept_runs()]
+        runs = [*self.main_loop.scheduler.runs(), *self.main_loop.scheduler.kept_runs()]
         for name, backend in self._backends.items():
             backend.recover([run for run in runs if run.backend == name])
         is_default = self.policy.path == self._folder.path / DEFAULT_NAME
@@ -111,12 +115,12 @@ class Service:
         loop.add_signal_handler(signal.SIGHUP, lambda: self.in_background(self._reload()))
         listener = self._folder.bind()
         self._follow_config()
-        self.in_background(self.engine.run(self.logs, self._carry_out))
-        # Otherwise the first jobs would go to the machine that starts soonest, whatever their Rank.
+        self.in_background(self.main_loop.run(self.logs, self._execute))
+        # Wait for all workers, or the first jobs would go to the soonest, whatever their Rank.
         await _wait_until(self._is_ready_or_stopping, _WORKERS_START_SECONDS)
         await self._listen(listener)
         self.in_background(self._replace_removed_files())
-        path, jobs = self._folder.path, self.engine.scheduler.job_count
+        path, jobs = self._folder.path, self.main_loop.scheduler.job_count
         _log.info("serving %s as pid %d; jobs in the queue: %d", path, os.getpid(), jobs)
 
     async def _listen(self, listener: socket.socket) -> None:
@@ -125,21 +129,21 @@ class Service:
         self._listener = await self._server.listen(listener)
 
     async def _replace_removed_files(self) -> None:
-        """Without its socket, the daemon could be neither seen nor stopped by a client."""
+        """Remake a deleted socket or pid file. With no socket, no client could stop the daemon."""
         folder = self._folder
         while True:
             await asyncio.sleep(_FOLDER_CHECK_SECONDS)
-            with suppress(OSError):  # It is tried again.
+            with suppress(OSError):  # The next check tries again.
                 if folder.lacks(SOCKET_NAME) and folder.is_in_place():
                     listener = folder.bind()
-                    folder.set_access(shared=self.engine.scheduler.config.shared)
+                    folder.set_access(shared=self.main_loop.scheduler.config.shared)
                     await self._listen(listener)
                     _log.warning("the socket had been removed, and was made again")
                 if folder.lacks(PID_NAME) and folder.is_in_place():
                     folder.write_pid()
 
     def _is_ready_or_stopping(self) -> bool:
-        return self._stop_wanted.is_set() or self.engine.scheduler.has_all_workers()
+        return self._stop_wanted.is_set() or self.main_loop.scheduler.has_all_workers()
 
     async def until_stopped(self) -> None:
         await self._stop_wanted.wait()
@@ -155,17 +159,19 @@ class Service:
         if self.logs.written:
             with suppress(StoreError):
                 self.store.commit({}, [], 0, written_logs=self.logs.written)
-        await asyncio.gather(self.agents.close(), *(b.close() for b in self._backends.values()))
+        await asyncio.gather(
+            self.user_processes.close(), *(b.close() for b in self._backends.values())
+        )
 
     async def stop(self, kill_jobs: bool) -> None:
-        """Killed jobs stay in the queue, and run again after the next start."""
+        """Stop the daemon. Killed jobs stay in the queue, and run again after the next start."""
         if kill_jobs:
-            self.engine.is_ticking = False
-            for run in self.engine.scheduler.runs():
+            self.main_loop.is_ticking = False
+            for run in self.main_loop.scheduler.runs():
                 self._backends[run.backend].kill(run)
-            await _wait_until(lambda: not self.engine.scheduler.runs(), _KILL_JOBS_SECONDS)
-        # Even with a kill unconfirmed: running on would start the killed jobs again.
-        unconfirmed = len(self.engine.scheduler.runs()) if kill_jobs else 0
+            await _wait_until(lambda: not self.main_loop.scheduler.runs(), _KILL_JOBS_SECONDS)
+        # Stop even if a kill is unconfirmed: running on would start the killed jobs again.
+        unconfirmed = len(self.main_loop.scheduler.runs()) if kill_jobs else 0
         self._stop_wanted.set()
         await self.has_stopped.wait()
         if unconfirmed:
@@ -173,14 +179,14 @@ class Service:
             raise RequestDenied(f"the daemon has stopped, but could not confirm the end of {runs}")
 
     async def apply(self, config: PoolConfig) -> None:
-        """Raises TomlFileError, and the running policy then stays."""
-        reply = await self.engine.ask(Reconfigure(config))
+        """Put a new policy in force. Raises TomlFileError, and the running policy then stays."""
+        reply = await self.main_loop.ask(Reconfigure(config))
         if isinstance(reply, Refusal):
             raise TomlFileError(reply.message)
         self._follow_config()
 
     def _follow_config(self) -> None:
-        scheduler = self.engine.scheduler
+        scheduler = self.main_loop.scheduler
         self._folder.set_access(shared=scheduler.config.shared)
         self._ec2.configure(scheduler.config)
         self.local.configure(scheduler.config, scheduler.machine_names())
@@ -189,13 +195,13 @@ class Service:
     async def _reload(self) -> None:
         try:
             async with self.policy.lock:
-                text = self.policy.text_to_follow(self.engine.scheduler.config)
+                text = self.policy.text_to_follow(self.main_loop.scheduler.config)
                 await self.apply(self.policy.parse(text))
             _log.info("reloaded %s", self.policy.path)
         except TomlFileError as error:
             _log.error("the running policy stays: %s", error)
 
-    def _carry_out(self, command: commands.Command) -> None:
+    def _execute(self, command: commands.Command) -> None:
         match command:
             case commands.StartRun(run):
                 self._backends[run.backend].start(run)
@@ -213,10 +219,10 @@ class Service:
                 self.in_background(self._probe(probe))
 
     async def _probe(self, probe: ProbeConfig) -> None:
-        self.engine.report(await run_probe(probe, self.policy.path.parent))
+        self.main_loop.report(await run_probe(probe, self.policy.path.parent))
 
     def in_background(self, work: Coroutine[None, None, None]) -> None:
-        """If it fails, the daemon stops: the next one begins from what is saved."""
+        """Start a task. If it fails, the daemon stops, and the next begins from what is saved."""
         task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._on_done)
@@ -236,7 +242,7 @@ async def _wait_until(is_done: Callable[[], bool], seconds: float) -> None:
 
 
 def _allow_many_descriptors() -> None:
-    """Each client and each run takes one. With the usual 1,024, a few users could take them all."""
+    """Raise the limit on descriptors: each client and run takes one, and 1,024 soon run out."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 16_384)), hard))

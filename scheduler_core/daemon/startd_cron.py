@@ -60,7 +60,7 @@ async def _read_all(pipe: IO[bytes] | None) -> bytes:
 
 
 def _attributes(output: str) -> ClassAd:
-    """Lines of `Name = expression`. As for STARTD_CRON, a line that begins with - ends a block."""
+    """Parse `Name = expression` lines. As for STARTD_CRON, a line with a leading - ends a block."""
     attributes: dict[str, Expr] = {}
     for number, line in enumerate(output.splitlines(), 1):
         name, equals, value = (part.strip() for part in line.partition("="))

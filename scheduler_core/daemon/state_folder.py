@@ -53,7 +53,7 @@ class StateFolder:
         return not os.path.lexists(self.path / name)
 
     def write_pid(self) -> None:
-        """The file is locked too, as that is all that a daemon of the first release heeds."""
+        """Write the pid file and lock it, since a daemon of the first release heeds only that."""
         file = os.open(self.path / PID_NAME, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
         self._close_pid_file()
         self._pid_file = file
@@ -65,11 +65,11 @@ class StateFolder:
         listener = socket.socket(socket.AF_UNIX)
         with socket_address(self.path) as address:
             listener.bind(address)
-        listener.listen()  # so that a client that sees the socket waits its turn
+        listener.listen()  # A client that sees the socket then waits its turn.
         return listener
 
     def set_access(self, *, shared: bool) -> None:
-        """In shared mode everybody can reach the socket, and nothing else in the folder."""
+        """Set the modes. In a shared pool everybody can reach the socket, and nothing else."""
         if shared:
             # All else that the daemon keeps here is private from its creation.
             for policy in self.path.glob("pool.toml*"):
@@ -80,7 +80,7 @@ class StateFolder:
             (self.path / SOCKET_NAME).chmod(0o666 if shared else 0o600)
 
     def is_in_place(self) -> bool:
-        """False once the folder has been moved or removed: its path may be another daemon's."""
+        """Whether the path is still our folder. Once that is moved, it may be another daemon's."""
         with suppress(OSError):
             return os.path.samestat(os.fstat(self._lock), self.path.stat())
         return False
@@ -97,7 +97,7 @@ class StateFolder:
 
 
 def _lock_holder(*paths: Path) -> int | None:
-    """The pid of a process that has locked one of these, even if that has since been removed."""
+    """The pid of a process that has locked one of `paths`, even one that has been removed."""
     names = {f"{path}{mark}" for path in paths for mark in ("", " (deleted)")}
     for link in glob.iglob("/proc/[0-9]*/fd/*"):
         with suppress(OSError):

@@ -37,7 +37,7 @@ _TRIAL_BYTES = 64 * 1024
 
 
 class StoreError(Exception):
-    """Its text is a sentence for the admin."""
+    """The database cannot be read or written. The text is a sentence for the admin."""
 
 
 class LogEntry(NamedTuple):
@@ -50,7 +50,7 @@ class LogEntry(NamedTuple):
 
 
 class Store:
-    """It only reads until `begin_writing`, so a database that is refused stays as it was."""
+    """The database. It only reads until `begin_writing`, so one that is refused stays as it was."""
 
     def __init__(self, state_dir: Path) -> None:
         self.path = state_dir / DATABASE_NAME
@@ -71,15 +71,15 @@ class Store:
             self._check()
 
     def _create(self) -> None:
-        # Made aside, so that a database which exists is always whole.
-        aside = self.path.with_suffix(".new")
+        # Build it under another name, so that a database which exists is always whole.
+        temporary = self.path.with_suffix(".new")
         with self._writing():
-            for leftover in self.path.parent.glob(f"{aside.name}*"):
+            for leftover in self.path.parent.glob(f"{temporary.name}*"):
                 leftover.unlink()
-            aside.touch(0o600)
-            with closing(sqlite3.connect(aside)) as db:
+            temporary.touch(0o600)
+            with closing(sqlite3.connect(temporary)) as db:
                 db.executescript(_SCHEMA)
-            aside.replace(self.path)
+            temporary.replace(self.path)
             sync_folder(self.path.parent)
 
     def _check(self) -> None:
@@ -91,8 +91,8 @@ class Store:
                 f"{self.path} has format {version}, from a newer condor-tui; this one reads format"
                 f" {FORMAT_VERSION}. It was left untouched: upgrade condor-tui to open it"
             )
-        if (verdict := self._pragma("quick_check(1)")) != "ok":
-            raise self.damaged(" ".join(str(verdict).split()))
+        if (result := self._pragma("quick_check(1)")) != "ok":
+            raise self.damaged(" ".join(str(result).split()))
         self._db.execute("SELECT 1 FROM records, history, unwritten_logs, facts LIMIT 0")
 
     def _pragma(self, name: str) -> object:
@@ -164,7 +164,7 @@ class Store:
         new_logs: Sequence[LogEntry] = (),
         written_logs: Sequence[int] = (),
     ) -> None:
-        """All or nothing. Raises StoreError."""
+        """Save all of this in one transaction. Raises StoreError."""
         with self._writing(), self._db as db:
             db.executemany(
                 "REPLACE INTO records VALUES (?, ?, ?)",
@@ -195,7 +195,7 @@ class Store:
     def try_writing(self) -> None:
         """Raises StoreError unless there is room for an ordinary commit."""
         with self._writing():
-            # This lets the journal's space be used again.
+            # A checkpoint lets the journal's space be used again.
             self._db.execute("PRAGMA wal_checkpoint(RESTART)").fetchall()
             with self._db as db:
                 db.execute("REPLACE INTO facts VALUES ('trial', randomblob(?))", [_TRIAL_BYTES])

@@ -21,7 +21,7 @@ _DAY = 86_400
 
 
 class _Item(NamedTuple):
-    """One of a field's comma-separated parts."""
+    """A comma-separated part of a field."""
 
     first: int
     last: int
@@ -97,7 +97,7 @@ _FIELDS = (
     _CronField("CronMonth", "cron_month", 1, 12, _MONTHS),
     _WEEKDAY,
 )
-#: Each field's submit key, with its attribute.
+#: The submit key of each field, with its attribute.
 CRON_KEYS = {field.key: field.attribute for field in _FIELDS}
 
 
@@ -110,7 +110,7 @@ class CronError(ValueError):
 
 @dataclass(frozen=True)
 class CronSchedule:
-    """A day counts if it is among `days` or among `weekdays`; one of the two may be empty."""
+    """The times of a job. A day counts if it is in `days` or `weekdays`; one may be empty."""
 
     minutes: tuple[int, ...]
     hours: tuple[int, ...]
@@ -120,7 +120,7 @@ class CronSchedule:
 
     @classmethod
     def from_ad(cls, ad: ClassAd) -> "CronSchedule | None":
-        """None if the ad has no cron fields. Raises CronError, which is a ValueError."""
+        """The ad's schedule, or None if it has no cron fields. Raises CronError, a ValueError."""
         texts = tuple(_text(ad, field) for field in _FIELDS)
         return None if texts.count(None) == len(texts) else _schedule(texts)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from scheduler_core.files.macros.lines import read_text, statement_lines
 
 _SUBMIT_SUFFIXES = (".sub", ".submit", ".jdl")
-# Only a submit file has these. Names that both kinds use, such as LOG and RANK, prove nothing.
+# Lines that only a submit file has. Names that both kinds use, such as LOG, prove nothing.
 _SUBMIT_LINE = re.compile(
     r"queue(?:\s+[^=\s]|$)|(?:\+\w+|my\.\w+|executable|arguments|universe|request_(?:cpus|memory"
     r"|disk|gpus)|periodic_(?:hold|release|remove)|on_exit_\w+|cron_(?:minute|hour|month|day_\w+)"
@@ -17,7 +17,7 @@ _BLOCK_START = re.compile(r"[^=]*@=\s*(.*)")
 
 
 def is_submit_file(path: Path) -> bool:
-    """Raises FileError if the file cannot be read."""
+    """Whether the file is a submit file. Raises FileError if it cannot be read."""
     lines = (line.text for line in statement_lines(read_text(path), str(path)))
     for line in lines:
         if _SUBMIT_LINE.match(line):

@@ -12,10 +12,10 @@ _USUAL_PORTS = {"http": 80, "https": 443}
 
 
 def endpoint_of(url: str) -> str:
-    """One spelling for all the ways to write it. Raises ValueError."""
+    """Normalize an endpoint's URL. Raises ValueError."""
     match = _URL.fullmatch(url)
     if match is None or int(match[3] or 0) > 65535:
-        # Not quoted, since it may hold a password.
+        # The URL is not quoted, since it may hold a password.
         raise ValueError("the URL must be such as https://ec2.eu-west-1.amazonaws.com")
     scheme, host = match[1].lower(), match[2].lower()
     port = f":{int(match[3])}" if match[3] and int(match[3]) != _USUAL_PORTS[scheme] else ""
@@ -23,5 +23,5 @@ def endpoint_of(url: str) -> str:
 
 
 def endpoint_in(grid_resource: str) -> str:
-    """From a job's GridResource, "ec2 URL". Raises ValueError."""
+    """The endpoint in a job's GridResource, "ec2 URL". Raises ValueError."""
     return endpoint_of(" ".join(grid_resource.split()[1:]))

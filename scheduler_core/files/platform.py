@@ -12,7 +12,7 @@ def platform_attributes() -> dict[str, str | bool]:
     return {
         "Arch": _ARCHITECTURES.get(system.machine, system.machine),
         "OpSys": _SYSTEMS.get(system.sysname, system.sysname.upper()),
-        # Not the host's name, which can change while jobs wait. The pool is one machine.
+        # A fixed domain, since the host's name can change while jobs wait. The pool is one machine.
         "FileSystemDomain": "localhost",
         "HasFileTransfer": True,
     }

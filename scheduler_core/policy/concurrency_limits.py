@@ -7,7 +7,7 @@ from scheduler_core.policy.ec2_access import DEFAULT_MOST_INSTANCES, EC2
 
 
 def limits_wanted(text: str) -> dict[str, float]:
-    """From a job's ConcurrencyLimits, such as "matlab, db:2". A bad amount counts as 1."""
+    """Parse a job's ConcurrencyLimits, such as "matlab, db:2". A bad amount counts as 1."""
     wanted: dict[str, float] = {}
     for item in text.lower().replace(",", " ").split():
         name, _, written = item.partition(":")
@@ -20,6 +20,6 @@ def limits_wanted(text: str) -> dict[str, float]:
 
 
 def limit_on(name: str, limits: Mapping[str, float]) -> float:
-    """As in HTCondor, `license.a` falls back on the limit for `license`, and others have none."""
+    """The size of a limit. As in HTCondor, `license.a` falls back on the limit for `license`."""
     default = DEFAULT_MOST_INSTANCES if name == EC2 else math.inf
     return limits.get(name, limits.get(name.partition(".")[0], default))

@@ -43,7 +43,7 @@ class Cron(NamedTuple):
         return cls(fields, zone) if is_set else None
 
     def next_after(self, moment: float) -> int:
-        """Raises ValueError for bad fields."""
+        """The first tick after `moment`. Raises ValueError for bad fields."""
         return _next_after(self, int(moment // 60 * 60))
 
     def ticks_between(self, after: float, until: float) -> tuple[int, int]:

@@ -10,13 +10,13 @@ DEFAULT_MOST_INSTANCES = 20
 
 
 def key_files(job: ClassAd) -> tuple[str, str] | None:
-    """None if the job would use the daemon's own credentials."""
+    """The job's two key files, or None if it would use the daemon's own credentials."""
     key_id, secret = job.string("EC2AccessKeyId"), job.string("EC2SecretAccessKey")
     return None if FROM_INSTANCE in (key_id, secret) or not (key_id or secret) else (key_id, secret)
 
 
 def why_denied(job: ClassAd, config: PoolConfig) -> str:
-    """Empty if the job may launch an instance. Raises ValueError for a bad URL."""
+    """Why the job may not launch an instance, or empty. Raises ValueError for a bad URL."""
     endpoint, allowed = endpoint_in(job.string("GridResource")), config.ec2
     if (config.shared or allowed.endpoints) and endpoint not in allowed.endpoints:
         listed = ", ".join(allowed.endpoints) or "none"

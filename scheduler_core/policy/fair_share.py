@@ -28,7 +28,7 @@ def weight_of(account: UsageAccount, config: PoolConfig) -> float:
 
 
 def groups_of(user: str, unix_groups: tuple[str, ...], config: PoolConfig) -> list[str]:
-    """The first is the user's default."""
+    """The groups that a user is in. The first is the default."""
     return [
         group.name
         for group in config.groups.values()
@@ -37,7 +37,7 @@ def groups_of(user: str, unix_groups: tuple[str, ...], config: PoolConfig) -> li
 
 
 def application_of(resolved_path: str, config: PoolConfig) -> str:
-    """The one that lists the file itself or, failing that, the nearest folder above it.
+    """The application that lists the file itself or, failing that, the nearest folder above it.
 
     One that lists "/" takes all the rest, even a program whose path could not be resolved.
     """
@@ -52,7 +52,7 @@ def application_of(resolved_path: str, config: PoolConfig) -> str:
 
 
 def charge_for(grant: Resources, machine: Resources) -> float:
-    """In cores. A slot with half of a machine's memory or disk costs half of its cores."""
+    """A slot's cost in cores. Half of a machine's memory or disk costs half of its cores."""
     return max(grant[name] * machine["Cpus"] / max(machine[name], 1) for name in QUANTA)
 
 
@@ -93,7 +93,7 @@ class Ledger:
         return balance
 
     def score(self, user: str, now: float, config: PoolConfig) -> float:
-        """The lowest goes first. It covers all the user's accounts: splitting gains nothing."""
+        """A user's weighted usage; the lowest goes first. Splitting accounts gains nothing."""
         score = 0.0
         for account, balance in self._by_user.get(user, {}).items():
             balance.advance(now, config.usage_half_life)

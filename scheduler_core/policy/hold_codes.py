@@ -24,10 +24,10 @@ class HoldCode(IntEnum):
     OUT_OF_RESOURCES = 34
     JOB_DURATION = 46
     EXECUTE_DURATION = 47
-    #: These two have no like in HTCondor. A schedd refused the job, or has lost track of it.
+    #: Our own codes: a schedd refused the job, or has lost track of it.
     NOT_HANDED_OFF = 9001
     OUTCOME_UNKNOWN = 9002
 
 
-#: Somebody meant these.
+#: Holds that a person or a submit asked for.
 DELIBERATE_HOLDS = (HoldCode.USER_REQUEST, HoldCode.SUBMITTED_ON_HOLD, HoldCode.SPOOLING_INPUT)

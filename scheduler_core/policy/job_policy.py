@@ -69,7 +69,7 @@ PERIODIC_KEYS = frozenset(map(str.lower, (*_ATTRIBUTES, *_DURATIONS, "TimerRemov
 
 
 class JobPolicy:
-    """The system's expressions by upper-case knob, such as SYSTEM_PERIODIC_HOLD_REASON.
+    """Job policy, given the system's expressions by knob, such as SYSTEM_PERIODIC_HOLD_REASON.
 
     An expression that runs out of budget does not fire. It is added to `overruns`, if given.
     """
@@ -89,34 +89,34 @@ class JobPolicy:
     def at_exit(
         self, ad: ClassAd, context: Context, overruns: list[PolicyExpr] | None = None
     ) -> Firing | None:
-        """For a job whose ad has its exit, and still says Running. None means that it is done."""
-        judge = _PolicyEvaluator(ad, context, overruns)
+        """What fires for a job whose ad has its exit, but says Running. None if it is done."""
+        evaluator = _PolicyEvaluator(ad, context, overruns)
         return (
-            self._periodic(judge, may_vacate=False)
-            or judge.first(Effect.HOLD, _own_rules(ad, "OnExitHold"))
-            or judge.requeue()
+            self._periodic(evaluator, may_vacate=False)
+            or evaluator.first(Effect.HOLD, _own_rules(ad, "OnExitHold"))
+            or evaluator.requeue()
         )
 
     def rules(self, ad: ClassAd, attribute: str) -> list[PolicyExpr]:
-        """The job's own, such as "PeriodicRelease", and then the system's of that kind."""
+        """The job's expression, such as "PeriodicRelease", then the system's of that kind."""
         return _own_rules(ad, attribute) + self._system[attribute]
 
-    def _periodic(self, judge: "_PolicyEvaluator", *, may_vacate: bool) -> Firing | None:
-        ad = judge.ad
+    def _periodic(self, evaluator: "_PolicyEvaluator", *, may_vacate: bool) -> Firing | None:
+        ad = evaluator.ad
         status = ad.integer("JobStatus")
         if status == JobStatus.REMOVED:
             return None
         firing = None
         if status in (JobStatus.RUNNING, JobStatus.SUSPENDED):
-            firing = judge.overtime()
+            firing = evaluator.overtime()
             if may_vacate:
-                firing = firing or judge.first(Effect.VACATE, self.rules(ad, "PeriodicVacate"))
-        firing = firing or judge.timer()
+                firing = firing or evaluator.first(Effect.VACATE, self.rules(ad, "PeriodicVacate"))
+        firing = firing or evaluator.timer()
         if status not in (JobStatus.HELD, JobStatus.COMPLETED):
-            firing = firing or judge.first(Effect.HOLD, self.rules(ad, "PeriodicHold"))
+            firing = firing or evaluator.first(Effect.HOLD, self.rules(ad, "PeriodicHold"))
         if status == JobStatus.HELD and ad.integer("HoldReasonCode") != HoldCode.USER_REQUEST:
-            firing = firing or judge.first(Effect.RELEASE, self.rules(ad, "PeriodicRelease"))
-        return firing or judge.first(Effect.REMOVE, self.rules(ad, "PeriodicRemove"))
+            firing = firing or evaluator.first(Effect.RELEASE, self.rules(ad, "PeriodicRelease"))
+        return firing or evaluator.first(Effect.REMOVE, self.rules(ad, "PeriodicRemove"))
 
 
 def _own_rules(ad: ClassAd, attribute: str) -> list[PolicyExpr]:
@@ -174,7 +174,7 @@ class _PolicyEvaluator:
                     rule.source,
                     rule.expr,
                     rule.is_system,
-                    reason if isinstance(reason, str) and reason else _stock_reason(rule, "TRUE"),
+                    reason if isinstance(reason, str) and reason else _default_reason(rule, "TRUE"),
                     HoldCode.SYSTEM_POLICY if rule.is_system else HoldCode.JOB_POLICY,
                     _whole_number(self.value(rule, rule.subcode)) or 0,
                 )
@@ -207,9 +207,9 @@ class _PolicyEvaluator:
 
     def _own_firing(self, effect: Effect, attribute: str, outcome: str) -> Firing:
         rule = PolicyExpr(attribute, self.ad[attribute], False)
-        return Firing(effect, attribute, rule.expr, False, _stock_reason(rule, outcome))
+        return Firing(effect, attribute, rule.expr, False, _default_reason(rule, outcome))
 
 
-def _stock_reason(rule: PolicyExpr, outcome: str) -> str:
+def _default_reason(rule: PolicyExpr, outcome: str) -> str:
     kind = "system macro" if rule.is_system else "job attribute"
     return f"The {kind} {rule.source} expression '{rule.expr.old_text}' evaluated to {outcome}"

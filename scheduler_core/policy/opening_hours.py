@@ -11,7 +11,7 @@ _WEEK = 7 * 86400
 
 class Opening(NamedTuple):
     is_open: bool
-    #: When that next changes; None if it is always open.
+    #: When `is_open` next changes, or None if it is always open.
     until: float | None
 
 
@@ -26,7 +26,7 @@ def opening_at(hours: Hours, now: float, pool_zone: tzinfo) -> Opening:
 
 def _spans(hours: Hours, now: float, zone: tzinfo) -> Iterator[tuple[float, float]]:
     today = datetime.combine(datetime.fromtimestamp(now, zone).date(), time(), zone)
-    # Two weeks, since a weekly window can vanish into the hour that spring skips.
+    # Look two weeks ahead, since a weekly window can vanish into the hour that spring skips.
     for day in (today + timedelta(days=ahead) for ahead in range(-1, 16)):
         for window in hours.windows:
             if day.weekday() in window.days:

@@ -25,9 +25,9 @@ _USAGE = """
     lastremotewallclocktime cumulativeslottime committedtime memoryusage residentsetsize cpususage
     cpusprovisioned memoryprovisioned diskprovisioned gpusprovisioned
 """
-#: The scheduler's own. They are dropped from a submitted ad, and nobody can edit them.
+#: Attributes that the scheduler keeps. They are dropped at submit, and nobody can edit them.
 RESERVED = frozenset((_IDENTITY + _STATUS + _RUNS + _USAGE).split())
-#: A submit gives these, and nobody can edit them.
+#: Attributes that a submit gives, and nobody can edit.
 _FIXED_AT_SUBMIT = frozenset({
     "cmd", "transferexecutable", "jobuniverse", "gridresource", "niceuser", "imagesize",
     "diskusage", "executablesize",
@@ -36,7 +36,7 @@ _PRIVATE = ("environment", "env", "ec2userdata")
 
 
 def why_not_editable(attribute: str, *, is_running: bool) -> str:
-    """Empty if it can be edited. The same goes for admins, so that the accounts stay true."""
+    """Why an attribute cannot be edited, or empty. Admins are bound too, to keep accounts true."""
     key = attribute.lower()
     if key in RESERVED:
         return f"{attribute} is kept by the scheduler, and cannot be edited"

@@ -27,12 +27,12 @@ _GRID_JOB_ID = re.compile(r".* (\d+)\.(\d+)")
 
 class RouteTarget(NamedTuple):
     schedd: str
-    #: The collector that lists it.
+    #: The collector that lists the schedd.
     pool: str
 
     @classmethod
     def of(cls, resource: str) -> "RouteTarget | None":
-        """From a GridResource."""
+        """Parse a GridResource. None if it does not name a schedd."""
         kind, *names = resource.split() or [""]
         are_names = len(names) == len(cls._fields) and not any(n.startswith("-") for n in names)
         return cls(*names) if kind.lower() == HAND_OFF and are_names else None
@@ -51,7 +51,7 @@ def routes_to(resource: str, config: PoolConfig) -> list[RouteConfig]:
 
 
 def route_of(ad: ClassAd, config: PoolConfig) -> RouteConfig | None:
-    """The one that chose the job or, failing that, the first that leads to its schedd."""
+    """The route that chose the job or, failing that, the first that leads to its schedd."""
     chosen = config.routes.get(ad.string(ROUTE))
     return chosen or next(iter(routes_to(ad.string("GridResource"), config)), None)
 
@@ -63,6 +63,6 @@ def remote_id(ad: ClassAd) -> tuple[int, int] | None:
 
 
 def is_forwarded(attribute: str) -> bool:
-    """Order, timing and policy are ours. The schedd would apply them a second time."""
+    """Whether an attribute goes to the schedd. Order, timing and policy would be applied twice."""
     key = attribute.lower()
     return key not in _KEPT and not key.startswith(_KEPT_PREFIXES)

@@ -13,7 +13,7 @@ class Activity(StrEnum):
 
 
 def next_activity(activity: Activity, is_true: Callable[[str], bool]) -> Activity:
-    """`is_true` evaluates one of the slot's attributes against its job."""
+    """The activity that policy asks for. `is_true` evaluates a slot's attribute against its job."""
     if activity is Activity.VACATING:
         return Activity.KILLING if is_true("KILL") else activity
     if activity not in (Activity.BUSY, Activity.SUSPENDED):

@@ -25,25 +25,25 @@ class Run:
     backend: str
     #: The job's whole ad. If it has `ResolvedCmd`, execute that file, with `Cmd` as argv[0].
     ad: ClassAd
-    #: The submitter's.
+    #: The submitter's uid.
     uid: int
-    #: Empty for a run that takes no slot.
+    #: The machine's name, or empty for a run that takes no slot.
     machine: str = ""
     slot: str = ""
-    #: For CUDA_VISIBLE_DEVICES.
+    #: The values for CUDA_VISIBLE_DEVICES.
     gpus: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
 class StartRun:
-    """Start it, unless this id was ever started; in that case do as for AdoptRun."""
+    """Start the run. If its id was ever started, do as for AdoptRun instead."""
 
     run: Run
 
 
 @dataclass(frozen=True, slots=True)
 class AdoptRun:
-    """After a restart: find it, and answer with RunStarted or RunEnded. Never start it."""
+    """Find the run after a restart, and answer with RunStarted or RunEnded. Never start it."""
 
     run: Run
 
@@ -51,7 +51,7 @@ class AdoptRun:
 class Signal(StrEnum):
     SUSPEND = "suspend"
     CONTINUE = "continue"
-    #: Ask it to end, with the job's KillSig or SIGTERM.
+    #: Ask the run to end, with the job's KillSig or SIGTERM.
     VACATE = "vacate"
     #: For a handed-off run: end it as Stopped, but only if it is not executing.
     RECALL = "recall"
@@ -76,7 +76,7 @@ class KillRun:
 
 @dataclass(frozen=True, slots=True)
 class ForgetRun:
-    """Its end is saved, so its record and scratch folder may go.
+    """The run's end is saved, so its record and scratch folder may go.
 
     This one is not repeated: at a start, sweep away whatever the Scheduler does not list.
     """
@@ -93,7 +93,7 @@ class RestartWorker:
 
 @dataclass(frozen=True, slots=True)
 class RunProbe:
-    """Answer with ProbeFinished. Kill the probe at its timeout."""
+    """Run the probe, kill it at its timeout, and answer with ProbeFinished."""
 
     probe: ProbeConfig
 

@@ -8,7 +8,7 @@ from scheduler_core.classad import ClassAd
 from scheduler_core.files.pool_toml.model import PoolConfig
 from scheduler_core.model import JobAction, JobId, MachineAction
 
-#: At most 64 characters of `[A-Za-z0-9.-]`, and never used twice, even by another pool.
+#: A run's id: at most 64 characters of `[A-Za-z0-9.-]`, never used twice, even by another pool.
 RunId: TypeAlias = str
 
 
@@ -25,7 +25,7 @@ class Caller:
 
 @dataclass(frozen=True, slots=True)
 class ReserveCluster:
-    """A client needs the number before it can expand `$(Cluster)`. The reply is that number."""
+    """Reserve a cluster number, which a client needs to expand `$(Cluster)`. The reply is it."""
 
     caller: Caller
 
@@ -35,17 +35,17 @@ class NewCluster:
     common: ClassAd
     #: What each job adds to `common`, in order of ProcId.
     jobs: Sequence[ClassAd]
-    #: From ReserveCluster; None takes the next number.
+    #: A number from ReserveCluster, or None for the next one.
     number: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Submit:
-    """All or nothing. The ads are untrusted. The reply is Submitted or Refusal."""
+    """Queue all of these jobs or none. The ads are untrusted. The reply is Submitted or Refusal."""
 
     caller: Caller
     clusters: Sequence[NewCluster]
-    #: Each `Cmd` with its links resolved. One that is left out belongs to no application.
+    #: The real path of each `Cmd`. A command that is left out belongs to no application.
     resolved_commands: Mapping[str, str] = field(default_factory=dict)
     #: A repeat of a request that has an id gets the same reply, and changes nothing.
     request_id: str = ""
@@ -53,7 +53,7 @@ class Submit:
 
 @dataclass(frozen=True, slots=True)
 class ActOnJobs:
-    """The reply is a Result for each id."""
+    """Act on jobs. The reply is a Result for each id."""
 
     caller: Caller
     action: JobAction
@@ -63,7 +63,7 @@ class ActOnJobs:
 
 @dataclass(frozen=True, slots=True)
 class ActOnMachines:
-    """The reply is a Result for each name."""
+    """Act on machines. The reply is a Result for each name."""
 
     caller: Caller
     action: MachineAction
@@ -76,7 +76,7 @@ class SetUsage:
     """Replace users' recent usage. The reply is a Result for each name."""
 
     caller: Caller
-    #: As in the users' ads.
+    #: The users' names, as in their ads.
     names: Sequence[str]
     cores: float
 
@@ -88,7 +88,7 @@ class Reschedule:
 
 @dataclass(frozen=True, slots=True)
 class Reconfigure:
-    """The reply is None, or a Refusal if the running policy has to stay."""
+    """Take a new policy. The reply is None, or a Refusal if the running policy has to stay."""
 
     config: PoolConfig
 
@@ -112,7 +112,7 @@ class Heartbeat:
 
 @dataclass(frozen=True, slots=True)
 class WorkerLost:
-    """Its slots take no work until the next Heartbeat. Its runs keep what is left of the lease."""
+    """A worker ended. Its slots take no work until a Heartbeat, and its runs keep their leases."""
 
     machine: str
 
@@ -120,14 +120,14 @@ class WorkerLost:
 @dataclass(frozen=True, slots=True)
 class ProbeFinished:
     name: str
-    #: None if it failed or hung; `problem` then says how.
+    #: What the probe printed, or None if it failed or hung; `problem` then says how.
     attributes: ClassAd | None
     problem: str = ""
 
 
 @dataclass(frozen=True, slots=True)
 class Usage:
-    """Of a run's whole process tree, so far."""
+    """What a run's whole process tree has used so far."""
 
     user_cpu: float = 0.0
     system_cpu: float = 0.0
@@ -140,7 +140,7 @@ class RunStarted:
     """The run is executing. Saying so again, as after an adoption, does no harm."""
 
     run: RunId
-    #: When it began, by the wall clock, if that was not just now.
+    #: When the run began, by the wall clock, if that was not just now.
     at: float | None = None
 
 
@@ -160,7 +160,7 @@ class RunMeasured:
 
 @dataclass(frozen=True, slots=True)
 class RunNoted:
-    """Save these in the job's ad: a pid, an instance id, a remote job's id.
+    """Save attributes in the job's ad: a pid, an instance id, a remote job's id.
 
     Once a handed-off run's GridJobId is saved, AdoptRun follows with the ad that has it.
     """
@@ -174,13 +174,13 @@ class RunSilent:
     """A remote run cannot be reached, or a kill cannot be confirmed. It is not replaced."""
 
     run: RunId
-    #: Empty when it is heard from again.
+    #: What is wrong, or empty when the run is heard from again.
     problem: str
 
 
 @dataclass(frozen=True, slots=True)
 class Exited:
-    """It ended by itself, before any signal of ours. It will not be run again for this."""
+    """The run ended by itself, before any signal of ours."""
 
     code: int = 0
     signal: int | None = None
@@ -188,7 +188,7 @@ class Exited:
 
 @dataclass(frozen=True, slots=True)
 class Stopped:
-    """It is gone with no result: we stopped it, it never began, or the host rebooted."""
+    """The run is gone with no result: we stopped it, it never began, or the host rebooted."""
 
     reason: str = ""
     #: Seconds before the job may be tried again.
@@ -197,12 +197,12 @@ class Stopped:
 
 @dataclass(frozen=True, slots=True)
 class RunFailed:
-    """It could not be started, or its output could not be delivered. The job is held."""
+    """The run could not be started, or its output could not be delivered. The job is held."""
 
     reason: str
     code: int
     subcode: int = 0
-    #: Where its undelivered output stays until ForgetRun.
+    #: Where the undelivered output stays until ForgetRun.
     kept_folder: str = ""
 
 
@@ -216,7 +216,7 @@ class RunEnded:
     run: RunId
     ending: Ending
     usage: Usage | None = None
-    #: When it ended, by the wall clock, if that was not just now.
+    #: When the run ended, by the wall clock, if that was not just now.
     at: float | None = None
 
 

@@ -36,7 +36,7 @@ _CLOCK_JUMP = 2.0
 
 
 class Scheduler:
-    """It does no I/O and reads no clock. Use it from one thread.
+    """The scheduler. It does no I/O and reads no clock. Use it from one thread.
 
     `saved` is every record that earlier steps left, in any order; a damaged one raises ValueError.
     What a restart has to repeat comes out of the first step.
@@ -51,8 +51,8 @@ class Scheduler:
         *,
         seed: int | None = None,
     ) -> None:
-        dice = random.Random(seed)
-        state = self._state = State(config, host, now, dice, token=f"{dice.getrandbits(48):012x}")
+        rng = random.Random(seed)
+        state = self._state = State(config, host, now, rng, token=f"{rng.getrandbits(48):012x}")
         state.policy, state.load_as_of = JobPolicy(config.system_policy), now.monotonic
         configure_machines(state)
         recovery.load(state, saved)
@@ -84,7 +84,7 @@ class Scheduler:
 
     @property
     def revision(self) -> int:
-        """Rises with every change that a client could see, other than the passing of time."""
+        """A counter that rises with every change that a client could see, other than time."""
         return self._state.revision
 
     @property
@@ -95,25 +95,25 @@ class Scheduler:
         return self._state.is_admin(caller)
 
     def machine_names(self) -> list[str]:
-        """Each needs a worker."""
+        """The machines that need a worker."""
         return list(self._state.machines)
 
     def has_all_workers(self) -> bool:
         return all(self._state.machines[name].has_worker for name in self.machine_names())
 
     def runs(self) -> list[Run]:
-        """Those that a backend may know of."""
+        """The runs that a backend may know of."""
         runs = self._state.runs.values()
         return [run.described() for run in runs if run.phase is not Phase.PREPARING]
 
     def kept_runs(self) -> list[Run]:
-        """Those that have ended, and whose undelivered output a backend must keep."""
+        """The runs that have ended, and whose undelivered output a backend must keep."""
         return [job.described_kept_run() for job in self._state.jobs.values() if job.kept_run]
 
     def jobs(
         self, viewer: Caller, refs: Collection[JobId | JobRef] | None = None, *, since: int = 0
     ) -> Iterator[JobView]:
-        """With `since`, only those that have a run, or have changed after that revision.
+        """List the jobs. With `since`, list only those that have a run or changed after it.
 
         The call itself can raise the revision, so read that afterwards.
         """
@@ -202,7 +202,7 @@ class Scheduler:
         if config.shared != state.config.shared:
             return Refusal("pool.shared: changing it takes a restart")
         for account in state.ledger:
-            # Time so far fades at the old rate.
+            # Settle the usage so far at the old half-life.
             state.balance(account)
         old_zone = state.zone
         state.config, state.policy = config, JobPolicy(config.system_policy)

@@ -11,7 +11,7 @@ from scheduler_core.scheduler.commands import LOCAL_BACKEND, Command
 
 
 class Instant(NamedTuple):
-    """Calendars go by `wall` (Unix time). Leases and intervals go by `monotonic`."""
+    """A moment on two clocks: calendars use `wall` (Unix time), and intervals `monotonic`."""
 
     wall: float
     monotonic: float
@@ -26,23 +26,23 @@ class Host:
     memory_mb: int = 1024
     disk_kb: int = 100 * 1024**2
     zone: tzinfo = UTC
-    #: For every slot ad: Arch, OpSys, OpSysAndVer and the like.
+    #: Attributes of every slot ad: Arch, OpSys, OpSysAndVer and the like.
     attributes: ClassAd = field(
         default_factory=lambda: ClassAd({"Arch": "X86_64", "OpSys": "LINUX"})
     )
-    #: A job that needs any other is refused.
+    #: The backends that this host has. A job that needs another is refused.
     backends: frozenset[str] = frozenset({LOCAL_BACKEND})
 
 
 class RecordKey(NamedTuple):
-    """Names one saved record. Its value is ASCII JSON text, which only `records` looks into."""
+    """Names one saved record. Its value is ASCII JSON text, in the format of `saved_form`."""
 
     kind: str
     name: str
 
 
 class JobEventKind(IntEnum):
-    """Numbered as in HTCondor's job event log."""
+    """Kinds of job event, numbered as in HTCondor's job event log."""
 
     SUBMITTED = 0
     EXECUTING = 1
@@ -60,12 +60,12 @@ class JobEvent:
     kind: JobEventKind
     job: JobId
     at: float
-    #: The job just afterwards: exit code, hold codes, usage, UserLog.
+    #: The job's ad just after the event: exit code, hold codes, usage, UserLog.
     ad: ClassAd
-    #: The submitter's.
+    #: The submitter's uid.
     uid: int
     reason: str = ""
-    #: Of an eviction: the job ended by itself, and is to run again.
+    #: True for an eviction in which the job ended by itself, and is to run again.
     has_exited: bool = False
 
 
@@ -81,7 +81,7 @@ class Submitted:
 
 @dataclass(frozen=True, slots=True)
 class Refusal:
-    """Nothing was done."""
+    """The reply to a request that changed nothing."""
 
     message: str
     #: False if the request itself is wrong; true if this caller or this pool may not do it.
@@ -98,13 +98,13 @@ class Step:
     If they cannot be saved, drop the Scheduler and make a new one from what was.
     """
 
-    #: None deletes the record.
+    #: Records to save. A value of None deletes the record.
     changes: dict[RecordKey, str | None] = field(default_factory=dict)
     #: Jobs that left the queue, for the history.
     finished: list[Job] = field(default_factory=list)
     reply: Reply = None
     commands: list[Command] = field(default_factory=list)
-    #: Only of jobs that name an event log.
+    #: Events of the jobs that name an event log.
     events: list[JobEvent] = field(default_factory=list)
     #: Sentences for the admin's log.
     notices: list[str] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""Writes that survive a crash or a power cut."""
+"""Opening only regular files, and writes that survive a crash or a power cut."""
 
 import errno
 import os
@@ -21,7 +21,7 @@ def regular_only(path: str, flags: int, *, or_device: bool = False) -> int:
 
 
 def replace_file(path: Path, text: str) -> None:
-    """A reader sees the old text or the new. The file keeps its mode. Raises OSError."""
+    """Replace a file's text in one step, keeping its mode. Raises OSError."""
     draft = path.with_name(f"{path.name}.new")
     with open(draft, "w", encoding="utf-8", opener=regular_only) as file:
         if path.exists():
@@ -34,7 +34,7 @@ def replace_file(path: Path, text: str) -> None:
 
 
 def sync_folder(folder: Path) -> None:
-    """Until then, a new or renamed file's name may be lost. Raises OSError."""
+    """Flush a folder, so that a new or renamed file's name is not lost. Raises OSError."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -50,7 +50,7 @@ class Part(NamedTuple):
 
 
 def read_part(runner: Runner, owner: str | int, path: str, start: int, limit: int) -> Part:
-    """`owner` is a name or a uid. A negative `start` counts from the end.
+    """Read part of a file as `owner`, a name or a uid. A negative `start` counts from the end.
 
     Raises OSError, whose text says why the file is not shown, and ToolError.
     """
@@ -70,5 +70,5 @@ def read_part(runner: Runner, owner: str | int, path: str, start: int, limit: in
 
 
 def as_bytes(output: str) -> bytes:
-    """What a program really wrote."""
+    """The bytes that a program wrote, from the text that a Runner returned."""
     return output.encode("utf-8", "surrogateescape")

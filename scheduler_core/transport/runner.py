@@ -27,7 +27,7 @@ class Runner(Protocol):
     """The only way to the tools' machine, whose files and clock may not be ours. Thread-safe."""
 
     def run(self, argv: Sequence[str], *, seconds: float, stdin: str = "") -> Completed:
-        """Each word arrives as it is. Raises ToolError if the program does not end in time."""
+        """Run a program, with no word interpreted. Raises ToolError if it does not end in time."""
         ...
 
     def close(self) -> None:
@@ -36,7 +36,7 @@ class Runner(Protocol):
 
 
 class LocalRunner(Runner):
-    """`options` are Popen's, such as the user to run as."""
+    """Runs programs on this machine. `options` are Popen's, such as the user to run as."""
 
     def __init__(self, **options: Any) -> None:
         self._options = options

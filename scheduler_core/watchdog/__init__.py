@@ -1,1 +1,1 @@
-"""A live pool's watchdog. `decisions` and `problems` are pure; `rounds` is the shell."""
+"""A live pool's watchdog. `decisions` and `problems` are pure; `watchdog` is the shell."""

@@ -24,7 +24,7 @@ class Withheld(Exception):
 
 
 class ActionExecutor:
-    """For one round."""
+    """Carries out the actions of one round."""
 
     def __init__(
         self, pool: Pool, memory: WatchdogState, save: Callable[[], None], now: float
@@ -36,7 +36,7 @@ class ActionExecutor:
         self._is_answering: dict[str, bool] = {}
 
     def take(self, step: PlannedAction) -> Result:
-        """Raises Withheld, or OSError if the memory cannot be saved."""
+        """Carry out a step. Raises Withheld, or OSError if the state cannot be saved."""
         try:
             if step.kind is ActionKind.MOVE and self._answers(step.startd):
                 raise Withheld(f"{step.startd} answers when asked, so only its updates are missing")
@@ -81,9 +81,10 @@ class ActionExecutor:
         return self._act(action, job)
 
     def _move(self, step: PlannedAction, job: Job) -> Result:
-        """The clause comes first, or the job may go straight back to the node's stale slot."""
+        """Exclude the node and then vacate, or the job may go straight back to its stale slot."""
         past, requirements = self._memory.of(job), requirements_of(job)
-        # One that is there already is ours from before a crash, or else a person's, which stays.
+        # A clause that is there already is ours from before a crash, or else a person's, which
+        # stays.
         if without_clause(requirements, step.clause) is None:
             past.exclusions[step.startd] = step.clause.text
             self._save()

@@ -58,13 +58,13 @@ class WatchdogConfig:
 
     @property
     def rules(self) -> list[str]:
-        """The names of those that are turned on."""
+        """The names of the rules that are turned on."""
         names = ("move_off_silent", "hold_hung", "release")
         return [name for name in names if getattr(self, name)]
 
 
 def load_config(path: Path) -> WatchdogConfig:
-    """Paths are relative to the file. Raises BadRequest, which names the file, line and key."""
+    """Load watchdog.toml, whose paths are relative to it. Raises BadRequest with file and line."""
     build = partial(_config, folder=path.absolute().parent)
     try:
         return parse_toml(read_toml_text(path), path, build, _version)

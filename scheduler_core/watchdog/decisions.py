@@ -49,12 +49,12 @@ class PlannedAction:
     #: For a move: about how long until the job runs elsewhere.
     seconds: float = 0
     subcode: int = 0
-    #: Why it is not to be done after all.
+    #: Why the action is not to be done after all.
     obstacle: str = ""
 
     @property
     def is_capped(self) -> bool:
-        """Taking our own clause out again is never held up."""
+        """Whether this counts against the hourly cap. Taking our own clause out never does."""
         return self.kind is not ActionKind.RESTORE
 
 
@@ -66,7 +66,7 @@ class Decision:
 
 
 def cap_obstacle(config: WatchdogConfig, memory: WatchdogState, now: float) -> str:
-    """Asked before each step, so that one which came to nothing leaves room for the next."""
+    """Why the hourly cap bars a step, or empty. A step that came to nothing does not count."""
     taken = sum(now - when < HOUR for when in memory.actions)
     cap = config.max_actions_per_hour
     return f"the cap of {pluralize(cap, 'action')} an hour is reached" if taken >= cap else ""
@@ -85,7 +85,7 @@ def forget_the_past(memory: WatchdogState, analysis: PoolAnalysis) -> None:
 
 
 class Planner:
-    """It acts only on what it has seen for itself over time, so after a restart it waits anew."""
+    """Plans from what it has seen for itself over time, so after a restart it waits anew."""
 
     def __init__(self, config: WatchdogConfig) -> None:
         self._config = config
@@ -94,7 +94,7 @@ class Planner:
         self._settled_at = float("-inf")
 
     def decide(self, analysis: PoolAnalysis, memory: WatchdogState) -> Decision:
-        """The snapshot's running and held jobs must be whole."""
+        """Plan one round. The snapshot's running and held jobs must have their whole ads."""
         analysis = _with_vanished_nodes(analysis)
         late = set(analysis.liveness.behind_by(_LATE_INTERVALS))
         fresh = analysis.liveness.last_heard.keys() - late
@@ -175,7 +175,7 @@ class Planner:
 
 
 def _with_vanished_nodes(analysis: PoolAnalysis) -> PoolAnalysis:
-    """Ads may expire the moment that three updates are missed, with the jobs still on the node."""
+    """Add the expired ads of nodes that still have jobs: a silent node's ads may expire at once."""
     snapshot = analysis.snapshot
     wanted = set(map(_node_under, snapshot.jobs)) - {each.name for each in snapshot.machines}
     gone = tuple(slot for slot in snapshot.absent_slots if slot.startd in wanted)
@@ -237,5 +237,5 @@ def _move_obstacle(analysis: PoolAnalysis, job: Job, clause: Expr) -> str:
     if requirements_of(job).problem:
         return "its Requirements cannot be read"
     moved = job.ad.updated({"Requirements": with_clause(requirements_of(job), clause)})
-    # Left alone, it may still finish if its node wakes.
+    # A job with nowhere to go is left alone, since it may still finish if its node wakes.
     return "" if analysis.fitting(moved) & ~analysis.unavailable else "no other node would take it"

@@ -21,7 +21,7 @@ _COUNTED_STATUSES = (JobStatus.IDLE, JobStatus.RUNNING, JobStatus.HELD)
 
 
 class Hook:
-    """Runs once for each line, in order, and in the background, so that it holds up no round."""
+    """Runs a command for each line, in order and in the background, so it holds up no round."""
 
     def __init__(self, command: Sequence[str]) -> None:
         self._command = command

@@ -19,7 +19,7 @@ class Changes(NamedTuple):
 
 
 def compare(known: Sequence[Problem], findings: Sequence[Finding], snapshot: Snapshot) -> Changes:
-    """A problem goes on for as long as a finding of its rule shares a subject with it."""
+    """Match findings to known problems. One lasts while a finding of its rule shares a subject."""
     changes, unmatched = Changes([], [], []), list(known)
     for finding in findings:
         if finding.severity is Severity.INFO:
@@ -52,7 +52,7 @@ def _same_as(finding: Finding, problems: Sequence[Problem]) -> Problem | None:
 
 
 def _is_hidden(problem: Problem, snapshot: Snapshot) -> bool:
-    """What cannot be seen has not cleared."""
+    """Whether the problem's source did not answer, in which case it has not cleared."""
     return problem.rule != UNREACHABLE and any(
         not feed.schedd or any(each.startswith(f"{feed.schedd}#") for each in problem.subjects)
         for feed in snapshot.failures

@@ -16,26 +16,26 @@ FORMAT_VERSION = 1
 
 
 def job_key(job: Job) -> str:
-    """Unlike its id, this stays the same when the pool gains a schedd, and is never used again."""
+    """A job's key. Unlike its id, it is never reused, and survives the pool gaining a schedd."""
     return job.ad.string("GlobalJobId") or f"{job.id}#{job.ad.integer('QDate')}"
 
 
 def spell_of(job: Job) -> str:
-    """Tells one run, or one hold, from the job's next."""
+    """A stamp that tells one run, or one hold, from the job's next."""
     stamps = ("JobStatus", "EnteredCurrentStatus", "RemoteHost", "HoldReasonCode")
     return " ".join(str(job.ad.get(name, "-")) for name in stamps)
 
 
 @dataclass(kw_only=True)
 class JobState:
-    #: The clauses that we have added to its Requirements, by the startd that each keeps it off.
+    #: The clauses that we added to the job's Requirements, by the startd that each excludes.
     exclusions: dict[str, str] = field(default_factory=dict)
     #: A clause that could not be taken out is left alone until then.
     restore_after: float = 0
     releases: int = 0
     #: The run or hold that we last acted on. Whatever came of that, it is not done again.
     acted_on: str = ""
-    #: The reason that we gave when we last held it.
+    #: The reason that we gave when we last held the job.
     hold_reason: str = ""
 
 
@@ -50,11 +50,11 @@ class Problem:
 
 @dataclass(kw_only=True)
 class WatchdogState:
-    """All of it survives a restart."""
+    """What survives a restart of the watchdog."""
 
     #: When each action of the last hour was taken.
     actions: list[float] = field(default_factory=list)
-    #: By `job_key`.
+    #: What we know of each job, by `job_key`.
     jobs: dict[str, JobState] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
 
@@ -75,7 +75,7 @@ class StateFile:
             raise Refused(f"another watchdog is already using {path}") from None
 
     def load(self) -> WatchdogState:
-        """A damaged file is refused: starting afresh would reset the cap and lose our clauses."""
+        """Read the state. A damaged file is refused: a new one would lose the cap and clauses."""
         try:
             with open(self.path, "rb", opener=regular_only) as file:
                 document = json.load(file)
@@ -94,13 +94,13 @@ class StateFile:
             ) from None
 
     def save(self, memory: WatchdogState) -> None:
-        """Raises OSError."""
+        """Write the state. Raises OSError."""
         self._keep_lock()
         text = json.dumps({"version": FORMAT_VERSION, **asdict(memory)}, indent=1) + "\n"
         replace_file(self.path, text)
 
     def _keep_lock(self) -> None:
-        """Its file may be tidied away. If another watchdog then starts, this one gives way."""
+        """Remake a deleted lock file. If another watchdog has started meanwhile, give way."""
         if not os.path.lexists(self._lock_path):
             lock = os.open(self._lock_path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
             self.close()

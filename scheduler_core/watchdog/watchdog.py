@@ -1,4 +1,4 @@
-"""One round of the watchdog: read the pool, tell what has changed, and do what is allowed."""
+"""The watchdog's round: read the pool, report what has changed, and do what is allowed."""
 
 import logging
 from collections import Counter
@@ -38,15 +38,15 @@ class Watchdog:
         self,
         pool: Pool,
         config: WatchdogConfig,
-        state: StateFile | None,
+        state_file: StateFile | None,
         tell: Callable[[Event], None],
     ) -> None:
-        """With no `state`, it forgets everything when it ends."""
+        """With no `state_file`, the watchdog forgets everything when it ends."""
         self._pool = pool
         self._config = config
-        self._state = state
+        self._state_file = state_file
         self._tell = tell
-        self._memory = state.load() if state else WatchdogState()
+        self._memory = state_file.load() if state_file else WatchdogState()
         self._judge = Planner(config)
         self._history = RecentHistory()
         self._now = datetime.now(UTC).timestamp()
@@ -123,8 +123,8 @@ class Watchdog:
             raise Withheld(obstacle)
 
     def _save(self) -> None:
-        if self._state:
-            self._state.save(self._memory)
+        if self._state_file:
+            self._state_file.save(self._memory)
 
     def _export(self, snapshot: Snapshot, *, is_paused: bool) -> None:
         if path := self._config.prometheus:
@@ -156,7 +156,7 @@ class Watchdog:
         )
 
     def _emit_withheld(self, steps: Sequence[PlannedAction]) -> None:
-        """Each job is named once for as long as the reason lasts, and like cases share a line."""
+        """Report each withheld job once for as long as the reason lasts, like cases together."""
         news: dict[tuple[ActionKind, str], list[str]] = {}
         told, self._withheld = self._withheld, set()
         for step in steps:

@@ -11,7 +11,7 @@ from scheduler_core.wire.frames import HEADER_BYTES, Message, pack, unpack
 
 
 class ChildProcess:
-    """Sending never blocks, even if the child is frozen."""
+    """A child process. Sending to it never blocks, even if it is frozen."""
 
     def __init__(
         self,
@@ -46,7 +46,7 @@ class ChildProcess:
         self._process.kill()
 
     async def close(self) -> None:
-        """End it, with no call to `on_exit`."""
+        """End the child, with no call to `on_exit`."""
         self._on_exit = lambda: None
         self.kill()
         await asyncio.wait([self._listening], timeout=5)

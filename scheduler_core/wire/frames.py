@@ -6,7 +6,7 @@ from typing import IO, Any, TypeAlias
 
 Message: TypeAlias = dict[str, Any]
 
-#: Raised when a change would make an older peer misread a message. Added keys need no new version.
+#: The protocol's version. Raise it when an older peer would misread a message, not for new keys.
 VERSION = 1
 HEADER_BYTES = 4
 #: How often a worker renews its runs' leases.
@@ -19,7 +19,7 @@ def pack(message: Message) -> bytes:
 
 
 def unpack(body: bytes) -> Message:
-    """Raises ValueError."""
+    """Decode a message's body. Raises ValueError."""
     try:
         message = json.loads(body)
     except RecursionError:
@@ -30,7 +30,7 @@ def unpack(body: bytes) -> Message:
 
 
 def read_message(stream: IO[bytes]) -> Message:
-    """Raises EOFError if the stream ends first."""
+    """Read one message. Raises EOFError if the stream ends first."""
     size = int.from_bytes(read_exactly(stream.read, HEADER_BYTES))
     return unpack(read_exactly(stream.read, size))
 

@@ -25,14 +25,14 @@ Send = Callable[[bytes], object]
 class _FrameKind(IntEnum):
     OPEN = 1
     OPENED = 2
-    #: Its body says why.
+    #: The frame's body says why.
     REFUSED = 3
     DATA = 4
     CLOSE = 5
 
 
 class RelayError(Exception):
-    """Nothing has reached the daemon."""
+    """The relay failed before anything reached the daemon."""
 
 
 class _End:
@@ -41,12 +41,12 @@ class _End:
         self._sending = threading.Lock()
         self._sockets: dict[int, socket.socket] = {}
 
-    def _tell(self, number: int, kind: _FrameKind, body: bytes = b"") -> None:
+    def _send_frame(self, number: int, kind: _FrameKind, body: bytes = b"") -> None:
         with self._sending, suppress(OSError):
             self._send(_HEADER.pack(number, kind, len(body)) + body)
 
     def _control_frames(self) -> Iterator[tuple[int, int, bytes]]:
-        """Delivers data until the stream ends, and gives the frames that open connections."""
+        """Deliver data until the stream ends, and yield the frames that open connections."""
         with suppress(EOFError):
             while True:
                 number, kind, size = _HEADER.unpack(read_exactly(self._receive, _HEADER.size))
@@ -62,13 +62,13 @@ class _End:
             with suppress(OSError):
                 end.shutdown(socket.SHUT_RDWR)
 
-    def _carry(self, number: int, end: socket.socket) -> None:
+    def _forward(self, number: int, end: socket.socket) -> None:
         def pump() -> None:
             with end, suppress(OSError):
                 while data := end.recv(_CHUNK):
-                    self._tell(number, _FrameKind.DATA, data)
+                    self._send_frame(number, _FrameKind.DATA, data)
             del self._sockets[number]
-            self._tell(number, _FrameKind.CLOSE)
+            self._send_frame(number, _FrameKind.CLOSE)
 
         end.settimeout(None)
         self._sockets[number] = end
@@ -77,16 +77,16 @@ class _End:
 
 class RelayServer(_End):
     def serve(self, dial: Callable[[], socket.socket]) -> None:
-        """Until the stream ends. `dial` raises RelayError."""
+        """Serve connections until the stream ends. `dial` raises RelayError."""
         self._send(GREETING)
         for number, _, _ in self._control_frames():
             try:
                 connection = dial()
             except RelayError as error:
-                self._tell(number, _FrameKind.REFUSED, str(error).encode(errors="replace"))
+                self._send_frame(number, _FrameKind.REFUSED, str(error).encode(errors="replace"))
             else:
-                self._tell(number, _FrameKind.OPENED)
-                self._carry(number, connection)
+                self._send_frame(number, _FrameKind.OPENED)
+                self._forward(number, connection)
 
 
 class RelayClient(_End):
@@ -106,7 +106,7 @@ class RelayClient(_End):
         for number, kind, body in self._control_frames():
             if kind == _FrameKind.OPENED:
                 ours, theirs = socket.socketpair()
-                self._carry(number, ours)
+                self._forward(number, ours)
                 self._waiting.pop(number).set_result(theirs)
             else:
                 self._waiting.pop(number).set_exception(RelayError(body.decode()))
@@ -115,12 +115,12 @@ class RelayClient(_End):
             answer.set_exception(RelayError("the link dropped"))
 
     def dial(self, seconds: float) -> socket.socket:
-        """Raises RelayError."""
+        """Open a connection to the daemon. Raises RelayError."""
         number = next(self._numbers)
         answer = self._waiting[number] = Future[socket.socket]()
         if not self.is_alive:
             raise RelayError("the link dropped")
-        self._tell(number, _FrameKind.OPEN)
+        self._send_frame(number, _FrameKind.OPEN)
         try:
             return answer.result(seconds)
         except TimeoutError:

@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from scheduler_core.backends.local.force_stop import clear_away, revoke
+from scheduler_core.backends.local.force_stop import remove_leftovers, revoke
 from scheduler_core.backends.local.run_record import RunRecord
 from scheduler_core.model import JobStatus
 from scheduler_core.pools import Unreachable
@@ -91,7 +91,7 @@ class Daemon:
         records = {folder.name: RunRecord(str(folder)) for folder in self.state.glob("runs/*")}
         revoke(records)
         for record in records.values():
-            clear_away(record)
+            remove_leftovers(record)
 
     def submit_file(self, script, settings="", jobs=1):
         name = f"job{next(self._names)}"

@@ -211,10 +211,10 @@ def _check_stocks(state):
 
 def _check_autoclusters(state):
     line_up(state)
-    listed = [place for places in state.autoclusters.lanes.values() for place in places]
+    listed = [place for places in state.autoclusters.bands.values() for place in places]
     assert {place[-1] for place in listed} == {each for each in state.autoclusters if each.fits}
     assert all(job == autocluster.head().id for _, _, job, autocluster in listed)
-    assert all(places == sorted(places) for places in state.autoclusters.lanes.values())
+    assert all(places == sorted(places) for places in state.autoclusters.bands.values())
     for autocluster in state.autoclusters:
         first = autocluster.head().ad
         read = tuple(reachable(first, state.autoclusters._roots))

@@ -15,7 +15,7 @@ from scheduler_core.backends.local.processes import signal_on_parents_death
 
 
 def serve(lifetime: float) -> None:
-    # Without moto's catalogue of images, the first call takes seconds less.
+    # Skip moto's catalogue of images, which would add seconds to the first call.
     os.environ["MOTO_EC2_LOAD_DEFAULT_AMIS"] = "false"
     signal_on_parents_death(signal.SIGKILL)
     warnings.simplefilter("ignore")

@@ -30,8 +30,8 @@ from scheduler_core.wire.messages import write_submit
 _REPEAT_POLL_SECONDS = 2
 
 
-def stage(sample: Path, folder: Path) -> None:
-    """Tells the pool's owner, in one line of JSON on stdout, how the start went."""
+def run_sample(sample: Path, folder: Path) -> None:
+    """Serve the sample, and report how the start went in one line of JSON on stdout."""
     try:
         asyncio.run(_serve(sample, folder))
     except Exception as error:
@@ -70,7 +70,7 @@ def _copy(sample: Path, files: Path) -> Path:
 
 
 def _start_pretend_ec2(lifetime: float) -> list[str]:
-    """Gives the macro by which submit files find it."""
+    """Start the fake EC2 service. Returns the macro by which submit files find it."""
     os.environ.update(AWS_EC2_METADATA_DISABLED="true", no_proxy="127.0.0.1")
     command = [sys.executable, "-P", "-m", "condor_tui.sources.samples.fake_ec2", str(lifetime)]
     server = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True)
@@ -95,9 +95,9 @@ def _stop_with_keeper(service: Service) -> None:
 
 async def _submit(service: Service, file: Path, owner: str, macros: list[str]) -> int:
     caller = Caller(owner, os.getuid())
-    cluster = await service.engine.ask(ReserveCluster(caller))
+    cluster = await service.main_loop.ask(ReserveCluster(caller))
     assert isinstance(cluster, int)
-    now = int(service.engine.now().wall)
+    now = int(service.main_loop.now().wall)
     submitter = Submitter(directory=file.parent, environment={}, now=now, name=owner)
     expanded = expand_submit(file, macros, submitter=submitter, next_cluster=lambda: cluster)
     await service.requests.submit(caller, write_submit(expanded.clusters()))
@@ -109,7 +109,7 @@ async def _repeat(service: Service, submit: Callable[[], Awaitable[int]], cluste
     caller = Caller("", os.getuid())
     while True:
         await asyncio.sleep(_REPEAT_POLL_SECONDS)
-        if not any(service.engine.scheduler.jobs(caller, [JobRef(cluster)])):
+        if not any(service.main_loop.scheduler.jobs(caller, [JobRef(cluster)])):
             cluster = await submit()
 
 

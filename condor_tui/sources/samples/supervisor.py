@@ -19,12 +19,12 @@ _KILL_SECONDS = 10
 _ENDING_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 
-def keep(sample: Path) -> None:
+def supervise(sample: Path) -> None:
     processes.adopt_orphans()
-    folder = tempfile.mkdtemp(prefix=f"condor-tui-{sample.name}-", dir=_where_scripts_run())
+    folder = tempfile.mkdtemp(prefix=f"condor-tui-{sample.name}-", dir=_executable_temp_folder())
     try:
         if not (daemon := os.fork()):
-            _be_the_daemon(sample, Path(folder))
+            _run_daemon(sample, Path(folder))
         handle = os.pidfd_open(daemon)
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The kernel then reaps the orphans.
         for number in _ENDING_SIGNALS:
@@ -37,21 +37,21 @@ def keep(sample: Path) -> None:
         remove_scratch(folder)
 
 
-def _where_scripts_run() -> str | None:
+def _executable_temp_folder() -> str | None:
     places = (tempfile.gettempdir(), os.environ.get("XDG_RUNTIME_DIR", ""), os.path.expanduser("~"))
     usable = (place for place in places if os.access(place, os.W_OK))
     return next((place for place in usable if not os.statvfs(place).f_flag & os.ST_NOEXEC), None)
 
 
-def _be_the_daemon(sample: Path, folder: Path) -> None:
+def _run_daemon(sample: Path, folder: Path) -> None:
     try:
         os.setsid()
-        from condor_tui.sources.samples.scenario import stage
+        from condor_tui.sources.samples.scenario import run_sample
 
-        stage(sample, folder)
+        run_sample(sample, folder)
     finally:
         os._exit(0)
 
 
 if __name__ == "__main__":
-    keep(Path(sys.argv[1]))
+    supervise(Path(sys.argv[1]))

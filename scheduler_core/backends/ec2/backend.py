@@ -25,7 +25,7 @@ def _now() -> Instant:
 
 
 class EC2Backend(Backend):
-    """Any thread must be able to call `report`."""
+    """Runs jobs as instances. `report` must be safe to call from any thread."""
 
     def __init__(
         self,
@@ -38,7 +38,7 @@ class EC2Backend(Backend):
         self._new_poller = new_poller
         self._watches: dict[EC2Account, tuple[AccountPoll, Poller]] = {}
         self._watches_lock = threading.Lock()
-        #: Every run that the scheduler has, which the sweep must leave alone.
+        #: Every run that the scheduler has, which the cleanup must leave alone.
         self._live: set[RunId] = set()
         self._recovered: dict[RunId, JournalEntry] = {}
         #: Runs of an earlier daemon that have no record. If the queue was restored from a backup,
@@ -53,7 +53,7 @@ class EC2Backend(Backend):
                 poller.wake()
 
     def recover(self, runs: list[Run]) -> None:
-        """The sweep begins at `configure`."""
+        """Load the journal. The cleanup of orphans begins at `configure`."""
         self._live.update(run.id for run in runs)
         self._unrecorded = {run for run in self._live if not self._around.journal.has(run)}
         for record in self._around.journal.records():
@@ -107,7 +107,7 @@ class EC2Backend(Backend):
             self._watches[life.record.account][1].wake()
 
     def _new_record(self, run: Run) -> JournalEntry:
-        """If its record was damaged or lost, the job's ad may still tell of an instance."""
+        """A journal entry for the run. If an earlier one was lost, the ad may name its instance."""
         *words, instance = f"- {run.ad.string('GridJobId')}".split()
         instance = instance if run.id in words else ""
         may_exist = bool(instance) or self._around.journal.has(run.id)

@@ -41,7 +41,7 @@ class EC2Account(NamedTuple):
 
     @classmethod
     def of(cls, run: Run) -> "EC2Account":
-        """Raises Refused."""
+        """The account that a run's ad names. Raises EC2Refused."""
         try:
             endpoint = endpoint_in(run.ad.string("GridResource"))
         except ValueError as error:
@@ -59,7 +59,7 @@ class EC2Account(NamedTuple):
 
 
 class EC2Client:
-    """Its methods block, and raise Trouble. It repeats no call, so each outcome is known."""
+    """Calls to one account. They block, raise EC2Error, and are never repeated behind our back."""
 
     def __init__(self, account: EC2Account) -> None:
         self.account = account
@@ -69,7 +69,7 @@ class EC2Client:
 
     @property
     def identity(self) -> str:
-        """Changes with the access key, and tells nothing of it."""
+        """A digest that changes with the access key, and reveals nothing of it."""
         return hashlib.sha256("".join(self._keys[:1]).encode()).hexdigest()[:16]
 
     @property
@@ -77,14 +77,14 @@ class EC2Client:
         return self._client is not None
 
     def open(self) -> None:
-        """Take up the keys that the files hold now. If that fails, the last ones stay."""
+        """Load the keys that the files hold now. If that fails, the last ones stay."""
         keys = self._read_keys()
         if not self.is_open or keys != self._keys:
             self._client, self._keys = _new_client(self.account, keys), keys
             self._client.meta.events.register("before-call.ec2.RunInstances", self._add_raw)
 
     def call(self, action: str, raw: Mapping[str, str] | None = None, /, **request: Any) -> Reply:
-        """`raw` has query parameters, as the service's own reference names them."""
+        """Make one call. `raw` has query parameters, as the service's own reference names them."""
         from botocore import exceptions as errors
         from botocore import xform_name
 
@@ -113,7 +113,7 @@ class EC2Client:
         return OutcomeUnknown(f"{self.account.host} gave no usable reply to {action}")
 
     def instances(self, name: str, values: list[str]) -> Iterator[Reply]:
-        """Those that pass a filter. Unlike an id, a filter cannot fail the whole call."""
+        """The instances that pass a filter. Unlike an id, a filter cannot fail the whole call."""
         request: Reply = {"Filters": [{"Name": name, "Values": values}], "MaxResults": _PAGE}
         while True:
             page = self.call("DescribeInstances", **request)

@@ -22,7 +22,7 @@ MAY_BE_LOST = HoldCodes(42, 15)
 
 
 class EC2Error(Exception):
-    """Its text is a clause for people, with no credential in it. `code` is the service's."""
+    """A call failed. The text is a clause with no credential in it. `code` is the service's."""
 
     def __init__(self, text: str, code: str = "") -> None:
         super().__init__(text)
@@ -69,7 +69,7 @@ _LONGEST_QUOTE = 160
 
 
 def trouble_of(service: str, action: str, status: int, code: str, message: str) -> EC2Error:
-    """For an error that the service itself gave."""
+    """Classify an error that the service itself gave."""
     code = quoted(code) or str(status)
     if cause := _NO_CAPACITY if code.startswith("Insufficient") else _RETRY_CAUSE_OF.get(code):
         return RetryLater(f"{service} {cause} ({code})", code)

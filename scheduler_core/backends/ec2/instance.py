@@ -6,7 +6,7 @@ from scheduler_core.classad import UNDEFINED, ClassAd
 from scheduler_core.scheduler.events import Ending, Exited, RunFailed, RunId, Stopped
 
 PENDING, RUNNING, SHUTTING_DOWN, TERMINATED = "pending", "running", "shutting-down", "terminated"
-#: It will do no more work, but it stays, and is billed, until it is terminated.
+#: States in which an instance does no more work, but is billed until it is terminated.
 HALTED = ("stopped", "shutoff")
 #: HTCondor's reason for an instance that the service no longer lists.
 PURGED = "purged"
@@ -49,7 +49,7 @@ def attributes_of(instance: Reply, run: RunId, account: EC2Account) -> ClassAd:
 
 
 def ending_of(instance: Reply) -> Ending:
-    """For one that ended with no help from us. An instance has no exit code, so 0 stands in."""
+    """How an instance ended that we did not terminate. It has no exit code, so 0 stands in."""
     reason = _reason(instance)
     if reason in _USUAL_REASONS:
         return Exited()

@@ -19,19 +19,19 @@ _log = logging.getLogger(__name__)
 class JournalEntry:
     run: RunId
     account: EC2Account
-    #: Of the access key that it was launched with.
+    #: The digest of the access key that the instance was launched with.
     identity: str = ""
     has_key_pair: bool = False
     #: RunInstances may have been carried out.
     may_exist: bool = False
     instance: str = ""
-    #: Its address and volumes have been seen to.
+    #: The instance's address and volumes are attached.
     is_equipped: bool = False
-    #: Why it cannot have them. The job is held for this once the instance has ended.
+    #: Why they cannot be attached. The job is held for this once the instance has ended.
     refusal: str = ""
-    #: We terminated it before it ended by itself.
+    #: We terminated the instance before it ended by itself.
     is_killed: bool = False
-    #: When the scheduler was done with it, by the wall clock.
+    #: When the scheduler was done with the run, by the wall clock.
     forgotten_at: float | None = None
 
 

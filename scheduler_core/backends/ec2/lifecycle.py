@@ -1,4 +1,4 @@
-"""One run's way from launch to a confirmed end. Each step follows a fresh listing."""
+"""One run from launch to a confirmed end. Each step follows a listing, and may raise EC2Error."""
 
 import hashlib
 from collections.abc import Callable
@@ -45,7 +45,7 @@ _TOO_EARLY = ("InvalidInstanceID.NotFound", "IncorrectInstanceState")
 @dataclass(slots=True)
 class LifecycleContext:
     journal: EC2Journal
-    #: Any thread may call it.
+    #: Safe to call from any thread.
     report: Report
     clock: Callable[[], Instant]
     config: PoolConfig
@@ -58,11 +58,11 @@ def not_launched(trouble: EC2Error, failures: int = 1) -> Ending:
 
 
 class Lifecycle:
-    """The event loop only sets the first four attributes. Its account's thread does the rest."""
+    """A run. The event loop sets only the first four attributes, and its thread the rest."""
 
     def __init__(self, run: Run, record: JournalEntry, around: LifecycleContext) -> None:
         self.may_launch = self.must_end = self.is_forgotten = False
-        #: The last report of each kind. Emptying it has them made again.
+        #: The last report of each kind. Once it is emptied, the reports are made again.
         self.said: dict[type, RunReport] = {}
         self.run, self.record, self._around = run, record, around
         self.ending: Ending | None = None
@@ -72,7 +72,7 @@ class Lifecycle:
 
     @property
     def has_nothing(self) -> bool:
-        """Whether it is certain to have no instance."""
+        """Whether the run is certain to have no instance."""
         return not self.record.may_exist
 
     def end(self, ending: Ending) -> None:
@@ -80,7 +80,7 @@ class Lifecycle:
         self._say(RunEnded(self.run.id, ending))
 
     def cannot_go_on(self, trouble: EC2Error) -> None:
-        """A run that may have an instance never ends on that ground."""
+        """End the run after an error. One that may have an instance is only reported silent."""
         if not self.has_nothing:
             self._say(RunSilent(self.run.id, str(trouble)))
             return
@@ -89,7 +89,6 @@ class Lifecycle:
         self.end(not_launched(trouble, failures))
 
     def launch(self, service: EC2Client) -> None:
-        """Raises Trouble."""
         run, record = self.run, self.record
         wanted, raw = request.launch_request(run), request.raw_parameters(run.ad)
         usable_address(service, run.ad)
@@ -112,7 +111,6 @@ class Lifecycle:
         self.follow(service, launched[0])
 
     def follow(self, service: EC2Client, instance: Reply) -> None:
-        """Raises Trouble."""
         record, state = self.record, described.state_of(instance)
         self._missing_since, self.is_steady = None, False
         if record.instance != instance["InstanceId"]:
@@ -137,7 +135,7 @@ class Lifecycle:
         self._say(RunSilent(record.run, ""))
 
     def miss(self, service: EC2Client) -> None:
-        """It may have an instance, and none is listed. Raises Trouble."""
+        """Handle a run that may have an instance, when none is listed."""
         record, now = self.record, self._around.clock().monotonic
         self.is_steady = False
         if self._missing_since is None:
@@ -177,7 +175,7 @@ class Lifecycle:
                 raise
 
     def _import_key(self, service: EC2Client, public_key: bytes) -> str:
-        """The name tells the run and the key, so one that exists already is the right one."""
+        """Import the key under a name made of run and key, so one that exists is the right one."""
         run = self.run.id
         name = f"condor-tui-{run}-{hashlib.sha256(public_key).hexdigest()[:8]}"
         self.record.has_key_pair = True
@@ -197,7 +195,7 @@ class Lifecycle:
         return is_missing and self._may_yet_be_seen("key pair")
 
     def _may_yet_be_seen(self, what: str) -> bool:
-        """Whatever is new takes a while to be known to every call."""
+        """Whether `what` is new enough that some of the service's calls may not know it yet."""
         now = self._around.clock().monotonic
         waited = now - self._first_tries.setdefault(what, now)
         return waited < self._around.config.ec2.visible_within
@@ -218,7 +216,7 @@ class Lifecycle:
             self._save()
 
     def _outcome(self, ending: Ending) -> Ending:
-        """A run that went without its volumes or its address is no success."""
+        """The ending to report. A run that went without its volumes or address has failed."""
         record = self.record
         if record.refusal:
             reason = f"Its instance {record.instance} was terminated: {record.refusal}"
@@ -229,7 +227,7 @@ class Lifecycle:
         return RunFailed(reason, *NOT_EQUIPPED)
 
     def _save(self) -> None:
-        """A full disk stops a launch, but not the watching or the ending of an instance."""
+        """Save the record. A full disk stops a launch, but not the end of an instance."""
         try:
             self._around.journal.save(self.record)
         except OSError as error:

@@ -24,7 +24,7 @@ class OrphanCleanup:
         self, service: EC2Client, around: LifecycleContext, live: Container[RunId]
     ) -> None:
         self._service, self._around, self._live = service, around, live
-        #: Those of runs that are over.
+        #: The journal entries of runs that are over.
         self.records: dict[RunId, JournalEntry] = {}
         self._may_have_keys = False
         self._last_problem = ""
@@ -39,7 +39,7 @@ class OrphanCleanup:
                     self._around.journal.save(record)
 
     def clear(self, listed: Mapping[RunId, list[Reply]], own: Mapping[RunId, str]) -> None:
-        """`own` gives the one instance that a run should have, where that is known."""
+        """Remove the orphans in a listing. `own` has the one instance of each run, where known."""
         leftovers = [
             (instance["InstanceId"], run)
             for run, instances in listed.items()
@@ -70,7 +70,7 @@ class OrphanCleanup:
 
     def _terminate(self, name: str, run: RunId) -> None:
         try:
-            # One at a time, since one bad id would fail the call for all.
+            # Terminate one at a time, since one bad id would fail the call for all.
             self._service.call("TerminateInstances", InstanceIds=[name])
             _log.warning("terminated the leftover instance %s of run %s", name, run)
         except EC2Error as trouble:

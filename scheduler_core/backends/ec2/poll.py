@@ -1,4 +1,4 @@
-"""One account's round: a listing, a step for each run, and the sweep."""
+"""Polling one account: a listing, a step for each run, and the cleanup of orphans."""
 
 from collections import defaultdict
 from collections.abc import Container
@@ -22,7 +22,7 @@ _MOST_FILTER_VALUES = 200
 
 
 class AccountPoll:
-    """The event loop only adds to `runs`. `live` has the runs of every account."""
+    """Polls one account. The event loop only adds to `runs`. `live` has every account's runs."""
 
     def __init__(
         self, account: EC2Account, around: LifecycleContext, live: Container[RunId]
@@ -38,7 +38,7 @@ class AccountPoll:
         return not self.runs and not self.sweep.records
 
     def round(self) -> float:
-        """Gives the seconds until the next one."""
+        """Poll once. Returns the seconds until the next round."""
         interval = self._around.config.ec2.poll_interval
         runs = self._needing_the_service()
         if not runs and not self.sweep.records:
@@ -62,7 +62,7 @@ class AccountPoll:
         return min(interval, max(_HURRY_SECONDS, back_off(self._failures)))
 
     def _needing_the_service(self) -> list[Lifecycle]:
-        """Sees to the others."""
+        """The runs that need a call to the service. The others are dealt with here."""
         runs = []
         for life in list(self.runs.values()):
             if life.is_forgotten:

@@ -1,4 +1,4 @@
-"""From a job's ad to what EC2 is sent. What EC2 would not take raises Refused."""
+"""From a job's ad to what EC2 is sent. What EC2 would not take raises EC2Refused."""
 
 import os
 import re
@@ -15,7 +15,7 @@ from scheduler_core.scheduler.events import RunId
 POOL_TAG, RUN_TAG = "condor-tui:pool", "condor-tui:run"
 _MOST_TAGS, _LONGEST_TAG_NAME, _LONGEST_TAG, _LONGEST_KEY_NAME = 48, 127, 256, 255
 _LEAST_SPOT_PRICE = 0.001
-#: With these, a run could have more than one instance, or one that we cannot find or end.
+#: Parameters that a job may not set: they could make several instances, or one we cannot end.
 _OURS = re.compile(
     r"action|version|clienttoken|mincount|maxcount|disableapitermination|tagspecification\.0*1\..*"
     r"|instancemarketoptions\.spotoptions\.(spotinstancetype|instanceinterruptionbehavior)",
@@ -75,7 +75,7 @@ def raw_parameters(ad: ClassAd) -> dict[str, str]:
 
 
 def volumes_of(ad: ClassAd) -> list[tuple[str, str]]:
-    """Each with its device."""
+    """The job's volumes, each with its device."""
     return _pairs(ad, "EC2ElasticBlockStorageVolumes", "ec2_ebs_volumes")
 
 
@@ -115,7 +115,7 @@ def _spot(ad: ClassAd) -> Reply:
 
 
 def _user_data(run: Run) -> bytes:
-    """boto3 encodes it."""
+    """The user data as raw bytes, which boto3 encodes."""
     data = os.fsencode(run.ad.string("EC2UserData"))
     if path := run.ad.string("EC2UserDataFile"):
         data += read_file(run.uid, path, "ec2_user_data_file")

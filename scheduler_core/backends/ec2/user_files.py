@@ -25,12 +25,12 @@ _KEY_BITS = 2048
 
 
 def read_file(uid: int, path: str, key: str, hold: HoldCodes = BAD_JOB) -> bytes:
-    """`key` is the submit key that names it. Raises Trouble."""
+    """Read the file that the submit key `key` names. Raises EC2Error."""
     return _run(uid, _READ, path, f"the file of {key} cannot be read", hold)
 
 
 def public_key_of(uid: int, path: str) -> bytes:
-    """Of the private key in this file, which is made if it is missing. Raises Trouble."""
+    """The public half of the key in this file, which is made if it is missing. Raises EC2Error."""
     from cryptography.exceptions import UnsupportedAlgorithm
     from cryptography.hazmat.primitives import serialization as forms
     from cryptography.hazmat.primitives.asymmetric import rsa

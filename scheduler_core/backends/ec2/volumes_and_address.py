@@ -1,4 +1,4 @@
-"""Giving an instance its job's volumes and address. Each function raises Trouble."""
+"""Giving an instance its job's volumes and address. The calls raise EC2Error."""
 
 from scheduler_core.backends.ec2.client import EC2Client, Reply
 from scheduler_core.backends.ec2.errors import BAD_JOB, EC2Refused, quoted
@@ -12,7 +12,7 @@ def needs_equipment(ad: ClassAd) -> bool:
 
 
 def equip(service: EC2Client, ad: ClassAd, instance: Reply) -> None:
-    """It may be repeated: what the instance has already is left alone."""
+    """Attach the volumes and the address. Safe to repeat: what is attached is left alone."""
     name = instance["InstanceId"]
     disks = instance.get("BlockDeviceMappings", ())
     attached = {disk.get("Ebs", {}).get("VolumeId") for disk in disks}
@@ -27,7 +27,7 @@ def equip(service: EC2Client, ad: ClassAd, instance: Reply) -> None:
     if not address or address.get("InstanceId") == name:
         return
     if association := address.get("AssociationId"):
-        # It is a terminated instance's. By its id, so that a newer association is safe.
+        # A terminated instance holds the address. Release it by id, so a newer association is safe.
         service.call("DisassociateAddress", AssociationId=association)
     # Only services other than AWS have addresses with no allocation id.
     key = "AllocationId" if address.get("AllocationId") else "PublicIp"

@@ -16,32 +16,32 @@ from scheduler_core.support.poller import Poller
 
 class HTCondorBackend(Backend):
     def __init__(self, state_dir: Path, report: Report) -> None:
-        self._trail, self._report = ScheddJournal(state_dir / "hand-offs"), from_threads(report)
+        self._journal, self._report = ScheddJournal(state_dir / "hand-offs"), from_threads(report)
         self._config = PoolConfig()
         self._queue_syncs: dict[tuple[RouteTarget, str], tuple[QueueSync, Poller]] = {}
 
     def configure(self, config: PoolConfig) -> None:
         self._config = config
         for queue_sync, poller in self._queue_syncs.values():
-            self._brief(queue_sync)
+            self._set_unix_group(queue_sync)
             poller.wake()
 
     def recover(self, runs: list[Run]) -> None:
-        """The first round waits for `configure`, so it knows every run that is wanted."""
+        """Track the saved runs. The first round waits for `configure`, so it knows them all."""
         for run in runs:
             self._tracked_run(run)
-        for visit in self._trail.visits():
-            self._queue_sync(visit.destination, visit.token)[0].uids.add(visit.uid)
+        for entry in self._journal.entries():
+            self._queue_sync(entry.destination, entry.token)[0].uids.add(entry.uid)
 
     def start(self, run: Run) -> None:
-        tracked_run = self._tracked_run(run)
-        tracked_run.run = run
-        tracked_run.asked += 1
-        # Not at once: the commands of one step are to share a round.
+        tracked = self._tracked_run(run)
+        tracked.run = run
+        tracked.asked += 1
+        # Wake it later, so that the commands of one step share a round.
         asyncio.get_running_loop().call_soon(self._queue_sync_of(run)[1].wake)
 
     def adopt(self, run: Run) -> None:
-        """Only a run whose remote id is saved is adopted, and that one is not submitted again."""
+        """As `start`: an adopted run has a saved remote id, so it is not submitted again."""
         self.start(run)
 
     def signal(self, run: Run, signal: Signal) -> None:
@@ -50,10 +50,10 @@ class HTCondorBackend(Backend):
             self.start(run)
 
     def kill(self, run: Run) -> None:
-        tracked_run = self._tracked_run(run)
-        # The ad first, or a round could take the run for one that was never handed over.
-        tracked_run.run = run
-        tracked_run.wants_stop = True
+        tracked = self._tracked_run(run)
+        # Set the ad first, or a round could take the run for one that was never handed over.
+        tracked.run = run
+        tracked.wants_stop = True
         self.start(run)
 
     def forget(self, run: Run) -> None:
@@ -80,13 +80,13 @@ class HTCondorBackend(Backend):
 
     def _queue_sync(self, destination: RouteTarget, token: str) -> tuple[QueueSync, Poller]:
         if (destination, token) not in self._queue_syncs:
-            queue_sync = QueueSync(destination, token, self._trail)
-            self._brief(queue_sync)
+            queue_sync = QueueSync(destination, token, self._journal)
+            self._set_unix_group(queue_sync)
             poller = Poller(f"schedd {destination.schedd}", queue_sync.make_round)
             self._queue_syncs[destination, token] = queue_sync, poller
         return self._queue_syncs[destination, token]
 
-    def _brief(self, queue_sync: QueueSync) -> None:
-        """A route that has gone leaves its group to the jobs that are still there."""
+    def _set_unix_group(self, queue_sync: QueueSync) -> None:
+        """Set the route's unix group. The jobs of a route that is gone keep the last one."""
         if routes := routes_to(str(queue_sync.destination), self._config):
             queue_sync.queue.unix_group = next((r.unix_group for r in routes if r.unix_group), "")

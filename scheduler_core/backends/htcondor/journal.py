@@ -21,7 +21,7 @@ class ScheddJournal:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def visits(self) -> list[UsedSchedd]:
+    def entries(self) -> list[UsedSchedd]:
         names = (unquote(path.name).split() for path in self._folder.glob("*"))
         return [
             UsedSchedd(RouteTarget(words[0], words[1]), words[2], int(words[3]))
@@ -29,16 +29,16 @@ class ScheddJournal:
             if len(words) == 4 and words[3].isdecimal()
         ]
 
-    def add(self, visit: UsedSchedd) -> None:
+    def add(self, entry: UsedSchedd) -> None:
         """Raises OSError."""
-        if not self._path(visit).exists():
+        if not self._path(entry).exists():
             self._folder.mkdir(mode=0o700, exist_ok=True)
-            self._path(visit).touch()
+            self._path(entry).touch()
             sync_folder(self._folder)
 
-    def discard(self, visit: UsedSchedd) -> None:
-        self._path(visit).unlink(missing_ok=True)
+    def discard(self, entry: UsedSchedd) -> None:
+        self._path(entry).unlink(missing_ok=True)
 
-    def _path(self, visit: UsedSchedd) -> Path:
-        words = (*visit.destination, visit.token, str(visit.uid))
+    def _path(self, entry: UsedSchedd) -> Path:
+        words = (*entry.destination, entry.token, str(entry.uid))
         return self._folder / quote(" ".join(words), safe="@:")

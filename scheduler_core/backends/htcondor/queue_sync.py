@@ -39,31 +39,31 @@ _Action = Callable[[int, Collection[Key]], None]
 
 
 class QueueSync:
-    def __init__(self, destination: RouteTarget, token: str, trail: ScheddJournal) -> None:
-        self.destination, self._token, self._trail = destination, token, trail
+    def __init__(self, destination: RouteTarget, token: str, journal: ScheddJournal) -> None:
+        self.destination, self._token, self._journal = destination, token, journal
         self.queue = RemoteQueue(destination, token)
-        #: In the order that the scheduler started them.
+        #: The runs, in the order that the scheduler started them.
         self.tracked_runs: dict[RunId, TrackedRun] = {}
         #: The users who may have jobs of ours there.
         self.uids: set[int] = set()
         self._failures, self._problem = 0, ""
         self._throttle = Throttle(_REST_PER_SECOND)
-        self._logged_strays: set[tuple[RunId, Key]] = set()
+        self._logged_orphans: set[tuple[RunId, Key]] = set()
         self._last_busy = time.monotonic()
         #: By user: why the schedd did not let them act in this round.
         self._denials: dict[int, str] = {}
 
     def make_round(self) -> float | None:
-        """Returns the seconds until the next, if one is needed."""
-        for tracked_run in self._open():
-            if tracked_run.is_called_off and not tracked_run.saved:
-                tracked_run.end(TAKEN_BACK)
+        """Sync once. Returns the seconds until the next round, if one is needed."""
+        for tracked in self._open():
+            if tracked.is_cancelled and not tracked.saved:
+                tracked.end(TAKEN_BACK)
         is_put_off = not self._throttle.is_due
         if not is_put_off:
-            self._try_visit()
-        for tracked_run in self._open():
-            problem = self._problem or self._denials.get(tracked_run.run.uid, "")
-            tracked_run.tell_problem(problem and f"schedd {self.destination.schedd}: {problem}")
+            self._try_sync()
+        for tracked in self._open():
+            problem = self._problem or self._denials.get(tracked.run.uid, "")
+            tracked.report_problem(problem and f"schedd {self.destination.schedd}: {problem}")
         if not self.tracked_runs and not self.uids:
             return None
         is_busy = time.monotonic() < self._last_busy + _LONGEST_REST
@@ -72,13 +72,13 @@ class QueueSync:
 
     def _open(self) -> list[TrackedRun]:
         tracked_runs = [each for each in list(self.tracked_runs.values()) if each.asked]
-        for tracked_run in tracked_runs:
-            tracked_run.hear_commands()
-        return [tracked_run for tracked_run in tracked_runs if not tracked_run.ending]
+        for tracked in tracked_runs:
+            tracked.note_commands()
+        return [tracked for tracked in tracked_runs if not tracked.ending]
 
-    def _try_visit(self) -> None:
+    def _try_sync(self) -> None:
         try:
-            self._visit()
+            self._sync()
             self._failures, self._problem = 0, ""
         except ToolError as error:
             self._failures, self._problem = self._failures + 1, str(error)
@@ -86,99 +86,102 @@ class QueueSync:
             if self._failures == 1:
                 _log.warning("schedd %s: %s", self.destination.schedd, error)
 
-    def _visit(self) -> None:
+    def _sync(self) -> None:
         self._denials = {}
         with self._throttle.round():
             listed = self.queue.jobs()
         self._note_presence(is_busy=bool(listed or self.tracked_runs))
         tracked_runs = self._open()
-        strays = [job for job in listed if not self._is_wanted(job)]
+        orphans = [job for job in listed if not self._is_wanted(job)]
         found = {job.run: job for job in listed if self._is_wanted(job)}
         placed = [each for each in tracked_runs if each.saved]
         self._settle_missing([each for each in placed if each.run.id not in found])
         present = [(each, found[each.run.id]) for each in placed if each.run.id in found]
-        for tracked_run, job in present:
-            tracked_run.tell_of(job)
+        for tracked, job in present:
+            tracked.report_job(job)
         self._take_back([(each, job) for each, job in present if not each.ending])
-        self._remove([job for job in strays if job.status is not JobStatus.REMOVED])
-        going = [each for each in tracked_runs if not each.ending and not each.is_called_off]
-        self._release(going, found, strays)
-        self._submit([tracked_run for tracked_run in going if not tracked_run.saved])
+        self._remove([job for job in orphans if job.status is not JobStatus.REMOVED])
+        going = [each for each in tracked_runs if not each.ending and not each.is_cancelled]
+        self._release(going, found, orphans)
+        self._submit([tracked for tracked in going if not tracked.saved])
 
     def _is_wanted(self, job: RemoteJob) -> bool:
-        tracked_run = self.tracked_runs.get(job.run)
-        return tracked_run is not None and job.key == (tracked_run.saved or tracked_run.submitted)
+        tracked = self.tracked_runs.get(job.run)
+        return tracked is not None and job.key == (tracked.saved or tracked.submitted)
 
     def _note_presence(self, *, is_busy: bool) -> None:
-        """A submit that a crash left running may take until its deadline to show."""
+        """Drop an idle schedd from the journal, once a submit left by a crash would have shown."""
         if is_busy:
             self._last_busy = time.monotonic()
         elif time.monotonic() - self._last_busy > LONG:
             while self.uids:
-                self._trail.discard(UsedSchedd(self.destination, self._token, self.uids.pop()))
+                self._journal.discard(UsedSchedd(self.destination, self._token, self.uids.pop()))
 
     def _settle_missing(self, tracked_runs: list[TrackedRun]) -> None:
-        missing = {key: tracked_run for tracked_run in tracked_runs if (key := tracked_run.saved)}
+        missing = {key: tracked for tracked in tracked_runs if (key := tracked.saved)}
         departed = {(job.run, job.key): job for job in self.queue.departed(missing)}
-        for key, tracked_run in missing.items():
-            job = departed.get((tracked_run.run.id, key))
+        for key, tracked in missing.items():
+            job = departed.get((tracked.run.id, key))
             if job and job.status is JobStatus.COMPLETED:
-                tracked_run.tell_of(job)
+                tracked.report_job(job)
                 continue
             why = job.ad.string("RemoveReason") if job else ""
-            fate = f"was removed there, {why}" if why else "has vanished"
-            unknown = outcome_unknown(key, self.destination.schedd, fate)
-            tracked_run.note(GridJobStatus="GONE")
-            tracked_run.end(Stopped() if tracked_run.wants_stop else unknown)
+            outcome = f"was removed there, {why}" if why else "has vanished"
+            unknown = outcome_unknown(key, self.destination.schedd, outcome)
+            tracked.note(GridJobStatus="GONE")
+            tracked.end(Stopped() if tracked.wants_stop else unknown)
 
     def _take_back(self, pairs: list[tuple[TrackedRun, RemoteJob]]) -> None:
-        """A job is known to have stopped once it has left the queue."""
+        """Stop or recall the jobs that were called off. A stop is known once the job has left."""
         stops, recalls = [], []
-        for tracked_run, job in pairs:
-            if tracked_run.is_called_off and job.awaits_release:
-                tracked_run.end(TAKEN_BACK)
-            elif tracked_run.wants_stop and job.status is not JobStatus.REMOVED:
+        for tracked, job in pairs:
+            if tracked.is_cancelled and job.awaits_release:
+                tracked.end(TAKEN_BACK)
+            elif tracked.wants_stop and job.status is not JobStatus.REMOVED:
                 stops.append(job)
-            elif tracked_run.wants_recall and job.status is JobStatus.IDLE:
+            elif tracked.wants_recall and job.status is JobStatus.IDLE:
                 recalls.append(job)
         self._for_each_user(self.queue.stop, stops)
         self._for_each_user(self.queue.recall, recalls)
 
-    def _remove(self, strays: list[RemoteJob]) -> None:
-        for job in strays:
-            if job.status not in _AT_REST and (job.run, job.key) not in self._logged_strays:
-                self._logged_strays.add((job.run, job.key))
+    def _remove(self, orphans: list[RemoteJob]) -> None:
+        for job in orphans:
+            if job.status not in _AT_REST and (job.run, job.key) not in self._logged_orphans:
+                self._logged_orphans.add((job.run, job.key))
                 _log.warning(
                     "schedd %s: removing job %d.%d of run %s, which the queue does not list",
                     *(self.destination.schedd, *job.key, job.run),
                 )
-        self._for_each_user(self.queue.remove, strays)
+        self._for_each_user(self.queue.remove, orphans)
 
     def _release(
-        self, tracked_runs: list[TrackedRun], found: dict[RunId, RemoteJob], strays: list[RemoteJob]
+        self,
+        tracked_runs: list[TrackedRun],
+        found: dict[RunId, RemoteJob],
+        orphans: list[RemoteJob],
     ) -> None:
-        """In the scheduler's order, as far as the first whose id is not saved yet."""
-        dying = {job.lineage for job in strays if job.status not in _AT_REST}
+        """Release jobs in the scheduler's order, as far as the first whose id is not saved."""
+        dying = {job.job_identity for job in orphans if job.status not in _AT_REST}
         ready = []
-        for tracked_run in tracked_runs:
-            if not tracked_run.saved:
+        for tracked in tracked_runs:
+            if not tracked.saved:
                 break
-            job = found.get(tracked_run.run.id)
-            if job and job.awaits_release and job.lineage not in dying:
-                ready.append((tracked_run.run.uid, job.key))
+            job = found.get(tracked.run.id)
+            if job and job.awaits_release and job.job_identity not in dying:
+                ready.append((tracked.run.uid, job.key))
         for uid, pairs in groupby(ready, key=lambda pair: pair[0]):
             self._act(self.queue.release, uid, [key for _, key in pairs])
 
     def _submit(self, tracked_runs: list[TrackedRun]) -> None:
         by_user: defaultdict[int, list[TrackedRun]] = defaultdict(list)
-        for tracked_run in tracked_runs:
-            if tracked_run.submitted:
-                tracked_run.ask_to_save(tracked_run.submitted)
+        for tracked in tracked_runs:
+            if tracked.submitted:
+                tracked.ask_to_save(tracked.submitted)
             else:
-                by_user[tracked_run.run.uid].append(tracked_run)
+                by_user[tracked.run.uid].append(tracked)
         for uid, theirs in by_user.items():
             try:
-                self._trail.add(UsedSchedd(self.destination, self._token, uid))
+                self._journal.add(UsedSchedd(self.destination, self._token, uid))
             except OSError as error:
                 raise ToolError(f"{error.filename} cannot be made: {error.strerror}") from None
             self.uids.add(uid)
@@ -187,15 +190,15 @@ class QueueSync:
     def _for_each_user(self, action: _Action, jobs: Iterable[RemoteJob]) -> None:
         keys: defaultdict[int, list[Key]] = defaultdict(list)
         for job in jobs:
-            tracked_run = self.tracked_runs.get(job.run)
-            uid = tracked_run.run.uid if tracked_run else job.ad.integer(UID_TAG, -1)
+            tracked = self.tracked_runs.get(job.run)
+            uid = tracked.run.uid if tracked else job.ad.integer(UID_TAG, -1)
             keys[uid].append(job.key)
         # Anybody can write a tag, so it cannot make us act as a user who never came here.
         for uid in keys.keys() & self.uids:
             self._act(action, uid, keys[uid])
 
     def _act(self, action: _Action, uid: int, keys: list[Key]) -> None:
-        """One user's lost credentials must not hold up the others."""
+        """Act as one user, and note a denial: lost credentials must not hold up other users."""
         try:
             action(uid, keys)
         except Denied as error:

@@ -27,7 +27,7 @@ _SHARED_VARIABLES = ("PATH", "CONDOR_CONFIG")
 
 
 class JobRejected(Denied):
-    """There is something wrong with one of the jobs."""
+    """The schedd refuses one of the jobs."""
 
 
 class QueueFull(Denied):
@@ -35,7 +35,7 @@ class QueueFull(Denied):
 
 
 class RemoteQueue:
-    """Its calls raise ToolError."""
+    """One schedd's queue, reached through HTCondor's tools. Its methods raise ToolError."""
 
     def __init__(self, destination: RouteTarget, token: str) -> None:
         self._destination = destination
@@ -55,14 +55,14 @@ class RemoteQueue:
         return [RemoteJob.of(ad) for ad in ads]
 
     def departed(self, keys: Collection[Key]) -> list[RemoteJob]:
-        """From the history, which a schedd need not keep."""
+        """Look jobs up in the history, which a schedd need not keep."""
         with suppress(ToolError):
             ads = self._found().history(keys, Expr(self._is_ours), len(keys)) if keys else []
             return [RemoteJob.of(ad) for ad in ads]
         return []
 
     def submit(self, uid: int, jobs: Sequence[Settings]) -> list[Key]:
-        """All or none. Raises Denied if they are refused; after other errors they may be there."""
+        """Submit all or none. Raises Denied if refused; after other errors they may be there."""
         done = self._as(uid, "condor_submit", "-terse", "-", stdin=description(jobs))
         match = _SUBMITTED.search(done.out)
         if not done.status and match and int(match[2]) + 1 == len(jobs):
@@ -78,18 +78,18 @@ class RemoteQueue:
         raise JobRejected(error_text(done).replace("ERROR: ", ""))
 
     def release(self, uid: int, keys: Collection[Key]) -> None:
-        """In this order, which a constraint would not keep."""
+        """Release the jobs in this order, which a constraint would not keep."""
         ids = [f"{cluster}.{proc}" for cluster, proc in keys]
         for start in range(0, len(ids), _IDS_PER_CALL):
             self._act(uid, "condor_release", *ids[start : start + _IDS_PER_CALL])
 
     def recall(self, uid: int, keys: Collection[Key]) -> None:
-        """Put those that are still idle on a hold that says so, even after a crash of ours."""
+        """Hold the jobs that are still idle, with a subcode that marks them across a crash."""
         words = ("-reason", "taken back by condor-tui", "-subcode", str(RECALLED))
         self._change(uid, keys, f"JobStatus == {JobStatus.IDLE}", "condor_hold", *words)
 
     def stop(self, uid: int, keys: Collection[Key]) -> None:
-        """One that has just completed stays, for its result to be read."""
+        """Remove the jobs, except one that has just completed, whose result must be read."""
         words = ("-reason", "stopped by condor-tui")
         self._change(uid, keys, f"JobStatus != {JobStatus.COMPLETED}", "condor_rm", *words)
 
@@ -100,13 +100,13 @@ class RemoteQueue:
         self._tools.runner.close()
 
     def _change(self, uid: int, keys: Collection[Key], only: str, tool: str, *words: str) -> None:
-        """The schedd tests and acts in one step."""
+        """Act by constraint, so that the schedd tests and acts in one step."""
         for ids in id_constraints(keys):
             choice = f"{ids} && {self._is_ours} && {only}"
             self._act(uid, tool, *words, "-constraint", choice)
 
     def _act(self, uid: int, tool: str, *words: str) -> None:
-        """The next listing shows what came of it."""
+        """Run a tool as this user. The next listing shows what came of it."""
         done = self._as(uid, tool, "-long", *words)
         if "ActionResult" not in done.out:
             raise failure(tool, done)
@@ -124,7 +124,7 @@ class RemoteQueue:
                 shared = {k: v for k, v in os.environ.items() if k in _SHARED_VARIABLES}
                 options["env"] = {**shared, "HOME": account.pw_dir, "USER": account.pw_name}
             if options and self.unix_group:
-                # As the primary group, since the owner cannot then trace the process.
+                # Make it the primary group, since the owner cannot then trace the process.
                 options["group"] = grp.getgrnam(self.unix_group).gr_gid
         except PermissionError as error:
             raise Denied(error.strerror) from None

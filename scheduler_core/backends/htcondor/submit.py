@@ -15,19 +15,19 @@ _SECONDS_WHEN_FULL = 60
 
 
 def submit_all(queue: RemoteQueue, uid: int, tracked_runs: Iterable[TrackedRun]) -> None:
-    """Raises ToolError if the schedd does not answer."""
+    """Submit the runs in batches. Raises ToolError if the schedd does not answer."""
     described = []
-    for tracked_run in tracked_runs:
+    for tracked in tracked_runs:
         try:
-            described.append((tracked_run, settings_of(tracked_run.run)))
+            described.append((tracked, settings_of(tracked.run)))
         except ValueError as error:
-            _turn_back(tracked_run, error)
+            _reject(tracked, error)
     for _, alike in groupby(described, key=lambda pair: shape_of(pair[1])):
         _submit_alike(queue, uid, list(alike))
 
 
 def _submit_alike(queue: RemoteQueue, uid: int, rest: list[tuple[TrackedRun, Settings]]) -> None:
-    """A refusal is of the whole batch, so that is halved until the job at fault is alone."""
+    """Submit like runs. A refused batch is halved until the job at fault is alone."""
     size = _MAX_BATCH
     while batch := rest[:size]:
         try:
@@ -37,18 +37,18 @@ def _submit_alike(queue: RemoteQueue, uid: int, rest: list[tuple[TrackedRun, Set
                 size = len(batch) // 2
                 continue
             batch = batch if isinstance(denial, JobRejected) else rest
-            for tracked_run, _ in batch:
-                _turn_back(tracked_run, denial)
+            for tracked, _ in batch:
+                _reject(tracked, denial)
         else:
             size = min(2 * size, _MAX_BATCH)
-            for (tracked_run, _), key in zip(batch, keys, strict=True):
-                tracked_run.ask_to_save(key)
+            for (tracked, _), key in zip(batch, keys, strict=True):
+                tracked.ask_to_save(key)
         rest = rest[len(batch) :]
 
 
-def _turn_back(tracked_run: TrackedRun, why: Exception) -> None:
-    reason = f"The job could not be handed to schedd {tracked_run.destination.schedd}: {why}"
+def _reject(tracked: TrackedRun, why: Exception) -> None:
+    reason = f"The job could not be handed to schedd {tracked.destination.schedd}: {why}"
     if isinstance(why, QueueFull):
-        tracked_run.end(Stopped(reason, _SECONDS_WHEN_FULL))
+        tracked.end(Stopped(reason, _SECONDS_WHEN_FULL))
     else:
-        tracked_run.end(RunFailed(reason, HoldCode.NOT_HANDED_OFF))
+        tracked.end(RunFailed(reason, HoldCode.NOT_HANDED_OFF))

@@ -19,10 +19,10 @@ _ALWAYS = {
     "universe": "vanilla",
     "hold": "true",
     "leave_in_queue": "JobStatus == 4",
-    # Otherwise a copy that never runs would empty the output files.
+    # The checks would empty the output files, even for a copy that never runs.
     "skip_filechecks": "true",
 }
-# These must be commands, since condor_submit works out more from them, with the site's settings.
+# Attributes that are sent as submit commands, since condor_submit derives more from them.
 _TEXT_COMMANDS = {
     "initialdir": "Iwd",
     "input": "In",
@@ -55,7 +55,7 @@ _UNWRITABLE = re.compile(r"[\0\r\n]|\\\s*$|(?i:\$\(DOLLAR\))")
 
 
 def settings_of(run: Run) -> Settings:
-    """Raises ValueError for a job that condor_submit cannot be given."""
+    """A run's submit commands. Raises ValueError for a job that condor_submit cannot be given."""
     if run.uid == 0:
         raise ValueError("HTCondor runs no jobs as root; submit it as an ordinary user")
     ad = run.ad.updated({name: _with_our_id(run.ad, expr) for name, expr in run.ad.pairs()})
@@ -73,7 +73,7 @@ def settings_of(run: Run) -> Settings:
 
 
 def _with_our_id(ad: ClassAd, expr: Expr) -> Expr:
-    """Over there, ClusterId and ProcId are those of the remote job."""
+    """Put our ClusterId and ProcId into `expr`, since on the schedd they are the remote job's."""
     text = expr.text
     if not any(name in text.lower() for name in _JOB_ID):
         return expr
@@ -85,7 +85,7 @@ def _with_our_id(ad: ClassAd, expr: Expr) -> Expr:
 
 
 def _text(expr: Expr) -> str:
-    """Old syntax would write a line break as two other characters, so it is left to be found."""
+    """`expr` in old syntax. That would garble a line break, so one is returned bare, to refuse."""
     if "\\" in expr.text:
         for node in tree.walk(expr.tree):
             if isinstance(node, tree.Constant) and (found := _LINE_BREAK.search(str(node.value))):
@@ -94,7 +94,7 @@ def _text(expr: Expr) -> str:
 
 
 def _environment(ad: ClassAd) -> str:
-    """`getenv` brings along shell functions of many lines, which condor_submit leaves out too."""
+    """The environment, without values of many lines, which condor_submit leaves out too."""
     entries = (f"{name}={value}" for name, value in job_environment(ad).items())
     return join_arguments(entry for entry in entries if not _LINE_BREAK.search(entry))
 
@@ -112,7 +112,7 @@ def _attributes(run: Run, ad: ClassAd) -> ClassAd:
 
 
 def _request(ad: ClassAd, expr: Expr) -> Expr:
-    """A request may grow with each try, and only our ad knows of the earlier ones."""
+    """Evaluate a request here: it may grow with each try, and only our ad counts the tries."""
     if expr.literal is not None or "target" in expr.text.lower():
         return expr
     try:
@@ -123,12 +123,12 @@ def _request(ad: ClassAd, expr: Expr) -> Expr:
 
 
 def shape_of(settings: Settings) -> object:
-    """Jobs of one shape can share a cluster."""
+    """What jobs must agree on to share a cluster."""
     return settings["executable"], settings.get("accounting_group"), settings.keys()
 
 
 def description(jobs: Sequence[Settings]) -> str:
-    """HTCondor 24 allows one queue statement, so each job looks its own values up by $(Step)."""
+    """The submit text. HTCondor 24 allows one queue statement, so jobs find values by $(Step)."""
     lines = [f"{key} = {value}" for key, value in _ALWAYS.items()]
     for number, (key, first) in enumerate(jobs[0].items()):
         if all(job[key] == first for job in jobs):

@@ -52,8 +52,8 @@ class RemoteJob:
         return cls(job.id[:2], ad.string(RUN_TAG), status, ad)
 
     @property
-    def lineage(self) -> tuple[str, str]:
-        """The same for all runs of one job, which must never overlap."""
+    def job_identity(self) -> tuple[str, str]:
+        """A key that all runs of one job share. Such runs must never overlap."""
         return self.ad.string("Owner"), self.run.rpartition("-")[0]
 
     @property
@@ -62,8 +62,8 @@ class RemoteJob:
         return self.status is JobStatus.HELD and is_first_hold
 
     @property
-    def news(self) -> object:
-        """Equal as long as there is nothing more to report."""
+    def watched_values(self) -> object:
+        """A value that stays equal as long as there is nothing more to report."""
         return [self.ad.get(name) for name in WATCHED]
 
     def reports(self, schedd: str) -> list[RunReport]:
@@ -105,8 +105,8 @@ class RemoteJob:
         return Usage(user, system, ad.integer("ResidentSetSize"), ad.integer("DiskUsage"))
 
 
-def outcome_unknown(key: Key, schedd: str, fate: str) -> RunFailed:
-    reason = f"Job outcome unknown: job {key[0]}.{key[1]} on {schedd} {fate}"
+def outcome_unknown(key: Key, schedd: str, outcome: str) -> RunFailed:
+    reason = f"Job outcome unknown: job {key[0]}.{key[1]} on {schedd} {outcome}"
     return RunFailed(f"{reason}. Release it to run it again", HoldCode.OUTCOME_UNKNOWN)
 
 
@@ -116,9 +116,9 @@ class TrackedRun:
     report: Report
 
     # The event loop writes these four, and the queue sync's thread reads them.
-    #: As last saved.
+    #: The run, with its ad as last saved.
     run: Run
-    #: Counts the commands. With none yet, as just after a restart, the run is left as it is.
+    #: The number of commands. With none yet, as just after a restart, the run is left as it is.
     asked: int = 0
     wants_stop: bool = False
     wants_recall: bool = False
@@ -127,7 +127,7 @@ class TrackedRun:
     submitted: Key | None = None
     ending: RunEnded | None = None
     _answered: int = 0
-    _news: object = None
+    _watched_values: object = None
     _problem: str | None = None
 
     @property
@@ -135,13 +135,13 @@ class TrackedRun:
         return remote_id(self.run.ad)
 
     @property
-    def is_called_off(self) -> bool:
+    def is_cancelled(self) -> bool:
         return self.wants_stop or self.wants_recall
 
-    def hear_commands(self) -> None:
-        """A repeated command means that our answers may have been lost."""
+    def note_commands(self) -> None:
+        """Report everything again after a new command, since our answers may have been lost."""
         if self._answered != self.asked:
-            self._answered, self._news, self._problem = self.asked, None, None
+            self._answered, self._watched_values, self._problem = self.asked, None, None
             if self.ending:
                 self.report(self.ending)
 
@@ -152,16 +152,16 @@ class TrackedRun:
     def note(self, **attributes: str) -> None:
         self.report(RunNoted(self.run.id, ClassAd(attributes)))
 
-    def tell_of(self, job: RemoteJob) -> None:
-        if job.news != self._news and not job.awaits_release:
-            self._news = job.news
+    def report_job(self, job: RemoteJob) -> None:
+        if job.watched_values != self._watched_values and not job.awaits_release:
+            self._watched_values = job.watched_values
             for report in job.reports(self.destination.schedd):
                 if isinstance(report, RunEnded):
                     self.ending = report
                 self.report(report)
 
-    def tell_problem(self, problem: str) -> None:
-        """Empty if all is well."""
+    def report_problem(self, problem: str) -> None:
+        """Report a change in what is wrong. An empty `problem` means that all is well."""
         if problem != self._problem:
             self._problem = problem
             self.report(RunSilent(self.run.id, problem))

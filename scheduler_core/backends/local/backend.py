@@ -9,7 +9,7 @@ from collections.abc import Coroutine
 from pathlib import Path
 
 from scheduler_core.backends.backend import Backend, Report
-from scheduler_core.backends.local.force_stop import clear_away, revoke
+from scheduler_core.backends.local.force_stop import remove_leftovers, revoke
 from scheduler_core.backends.local.launch_from_ad import launch_of, soft_kill_signal
 from scheduler_core.backends.local.machine_load import MachineLoad
 from scheduler_core.backends.local.run_record import Ending, RunExit, RunRecord, SupervisorCommand
@@ -25,7 +25,7 @@ _log = logging.getLogger(__name__)
 # Other users cannot enter the state folder.
 _SHARED_SCRATCH = "/var/tmp"
 _RETRY_SECONDS = 5
-_STRAY_KILL_SECONDS = 20
+_ORPHAN_KILL_SECONDS = 20
 
 
 class LocalBackend(Backend):
@@ -35,7 +35,7 @@ class LocalBackend(Backend):
             folder.mkdir(0o700, exist_ok=True)
         self._report, self._has_rebooted = report, has_rebooted
         self._config = PoolConfig()
-        self._workers, self._activity = WorkerPool(self), MachineLoad()
+        self._workers, self._machine_load = WorkerPool(self), MachineLoad()
         self._runs: dict[RunId, Run] = {}
         #: The runs whose start is not reported yet, with the launch if we may still make it.
         self._unstarted: dict[RunId, Launch | None] = {}
@@ -53,18 +53,18 @@ class LocalBackend(Backend):
         return self._workers.pid(machine)
 
     def recover(self, runs: list[Run]) -> None:
-        """Raises OSError if a run that is not one of these cannot be ended."""
+        """End the runs that the queue does not list. Raises OSError if one cannot be ended."""
         names = set(os.listdir(self._records))
         others = {name: self._record(name) for name in sorted(names - {run.id for run in runs})}
         # Spare what is not a record.
-        strays = {run: each for run, each in others.items() if each.scratch or each.is_claimed}
-        # Before any start, since a restored queue may be about to run the same jobs.
-        _end_strays(strays)
-        for run_id, stray in strays.items():
-            if folder := _kept_folder(stray):
+        orphans = {run: each for run, each in others.items() if each.scratch or each.is_claimed}
+        # End them before any start, since a restored queue may be about to run the same jobs.
+        _end_orphans(orphans)
+        for run_id, orphan in orphans.items():
+            if folder := _kept_folder(orphan):
                 _log.warning("%s has the results of run %s; remove it when done", folder, run_id)
             else:
-                self._in_background(asyncio.to_thread(clear_away, stray))
+                self._in_background(asyncio.to_thread(remove_leftovers, orphan))
         for run in runs:
             # A claim may not have reached the disk before a reboot, and a restored queue may list
             # a run whose record has been and gone. So its absence proves nothing.
@@ -93,7 +93,7 @@ class LocalBackend(Backend):
         if self._record(run.id).is_supervised:
             self._watch(run)
         else:
-            self._settle(run.id)
+            self._finish(run.id)
 
     def signal(self, run: Run, signal: Signal) -> None:
         record = self._record(run.id)
@@ -103,12 +103,12 @@ class LocalBackend(Backend):
             record.send(SupervisorCommand(signal), soft_kill_signal(run.ad))
 
     def kill(self, run: Run) -> None:
-        self._settle(run.id)
+        self._finish(run.id)
 
     def forget(self, run: Run) -> None:
         record = self._record(run.id)
         if os.path.lexists(record.scratch):
-            self._in_background(asyncio.to_thread(clear_away, record))
+            self._in_background(asyncio.to_thread(remove_leftovers, record))
         else:
             record.remove()
 
@@ -128,10 +128,10 @@ class LocalBackend(Backend):
     def worker_lost(self, machine: str) -> None:
         self._report(events.WorkerLost(machine))
 
-    def worker_said(self, machine: str, message: Message) -> None:
+    def on_worker_message(self, machine: str, message: Message) -> None:
         match message["kind"]:
             case "heartbeat":
-                pid, runs, host = self._workers.pid(machine), message["runs"], self._activity
+                pid, runs, host = self._workers.pid(machine), message["runs"], self._machine_load
                 self._report(events.Heartbeat(machine, pid, runs, host.load, host.keyboard_idle))
                 # A supervisor that an earlier worker forked cannot tell this one of its start.
                 self._note_starts([run for run in runs if self._has_just_executed(run)])
@@ -143,7 +143,7 @@ class LocalBackend(Backend):
             case "cannot-start":
                 self._give_up(message["run"], f"no process can be made: {message['problem']}")
             case "gone" if message["run"] in self._runs:
-                self._settle(message["run"])
+                self._finish(message["run"])
 
     def _has_just_executed(self, run: RunId) -> bool:
         return run in self._unstarted and self._record(run).has_executed
@@ -168,7 +168,7 @@ class LocalBackend(Backend):
         self._unstarted.pop(run, None)
         self._report(events.RunEnded(run, events.Stopped(reason, _RETRY_SECONDS)))
 
-    def _settle(self, run: RunId) -> None:
+    def _finish(self, run: RunId) -> None:
         """Report the run's end: the one on record, or else the one that we now give it."""
         if self._record(run).read_exit():
             self._report_end(run)
@@ -209,9 +209,9 @@ class LocalBackend(Backend):
         task.add_done_callback(self._tasks.discard)
 
 
-def _end_strays(strays: dict[RunId, RunRecord]) -> None:
-    going = {run: each for run, each in strays.items() if each.supervisor and not each.read_exit()}
-    for run, problem in revoke(going, _STRAY_KILL_SECONDS).items():
+def _end_orphans(orphans: dict[RunId, RunRecord]) -> None:
+    going = {run: each for run, each in orphans.items() if each.supervisor and not each.read_exit()}
+    for run, problem in revoke(going, _ORPHAN_KILL_SECONDS).items():
         raise OSError(errno.EBUSY, f"the queue does not list run {run}, and {problem}")
     for run in going:
         _log.warning("ended run %s, which the queue does not list", run)

@@ -13,7 +13,7 @@ def copy_in(source: str, destination: str) -> None:
 
 
 def copy_out(source: str, destination: str) -> None:
-    """A file that is there already stays as it is until its replacement is whole."""
+    """Copy out. An existing file stays as it is until its replacement is whole."""
     _copy_tree(source, destination, _replace)
 
 
@@ -39,16 +39,16 @@ def _replace(source: str, destination: str) -> None:
         if not os.access(destination, os.W_OK):
             raise OSError(errno.EACCES, os.strerror(errno.EACCES))
     destination = os.path.realpath(destination)
-    draft = os.path.join(os.path.dirname(destination), f".condor-tui-{secrets.token_hex(6)}")
-    descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    temporary = os.path.join(os.path.dirname(destination), f".condor-tui-{secrets.token_hex(6)}")
+    descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     try:
-        shutil.copy(source, draft)
-        # Some file systems tell only now that they had no room.
+        shutil.copy(source, temporary)
+        # Some file systems report a lack of room only at fsync.
         os.fsync(descriptor)
-        os.replace(draft, destination)
+        os.replace(temporary, destination)
     except OSError:
         with suppress(OSError):
-            os.unlink(draft)
+            os.unlink(temporary)
         raise
     finally:
         os.close(descriptor)

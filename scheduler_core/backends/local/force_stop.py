@@ -14,7 +14,7 @@ _CONFIRM_SECONDS = 1
 
 
 def revoke(runs: Mapping[str, RunRecord], seconds: float = _CONFIRM_SECONDS) -> dict[str, str]:
-    """Kill these runs, and bar their start. Gives the reason for each that is not confirmed.
+    """Kill these runs, and bar their start. Returns the reason for each unconfirmed kill.
 
     They share each pass over /proc, since a dead worker may have hundreds.
     """
@@ -44,7 +44,7 @@ def _finder(runs: Mapping[str, RunRecord]) -> Callable[[], list[ProcessId]]:
     return members
 
 
-def clear_away(record: RunRecord) -> None:
+def remove_leftovers(record: RunRecord) -> None:
     """Remove the record, and the scratch folder if the supervisor did not live to do so."""
     if os.path.lexists(record.scratch):
         with suppress(OSError, KeyError):

@@ -17,8 +17,8 @@ from scheduler_core.model import JobStatus
 from scheduler_core.scheduler.commands import Run
 
 _PATH = "/usr/local/bin:/usr/bin:/bin"
-_NOWHERE = "/dev/null"
-# Libraries read these, and would otherwise start a thread for every core of the machine.
+_DEV_NULL = "/dev/null"
+# Libraries read these variables, and would otherwise start a thread for every core.
 _THREAD_COUNTS = (
     "GOMAXPROCS", "JULIA_NUM_THREADS", "MKL_NUM_THREADS", "NUMEXPR_NUM_THREADS", "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS", "PYTHON_CPU_COUNT", "TF_NUM_THREADS",
@@ -27,7 +27,7 @@ _KILL_SIGNALS = {JobStatus.HELD: "HoldKillSig", JobStatus.REMOVED: "RemoveKillSi
 
 
 def launch_of(run: Run, scratch: str, *, pool_has_gpus: bool) -> Launch:
-    """Raises ValueError if the ad's arguments, environment or remaps cannot be read."""
+    """A run's launch. Raises ValueError if its arguments, environment or remaps cannot be read."""
     ad = run.ad
     environment = _default_environment(run, scratch) | job_environment(ad)
     environment |= {MARKER: run.id, "_CONDOR_SCRATCH_DIR": scratch, "_CONDOR_SLOT": run.slot}
@@ -39,9 +39,9 @@ def launch_of(run: Run, scratch: str, *, pool_has_gpus: bool) -> Launch:
         arguments=[ad.string("Cmd"), *job_arguments(ad)],
         environment=environment,
         directory=ad.string("Iwd") or "/",
-        input=ad.string("In") or _NOWHERE,
-        output=ad.string("Out") or _NOWHERE,
-        error=ad.string("Err") or _NOWHERE,
+        input=ad.string("In") or _DEV_NULL,
+        output=ad.string("Out") or _DEV_NULL,
+        error=ad.string("Err") or _DEV_NULL,
         scratch=scratch,
         transfer=_transfer(ad),
     )
@@ -68,9 +68,9 @@ def _default_environment(run: Run, scratch: str) -> dict[str, str]:
 
 
 def _transfer(ad: ClassAd) -> Transfer | None:
-    wish = ad.string("ShouldTransferFiles").upper()
+    mode = ad.string("ShouldTransferFiles").upper()
     names_files = any(map(ad.string, ("TransferInput", "TransferOutput", "TransferOutputRemaps")))
-    if wish == "NO" or not (wish == "YES" or names_files):
+    if mode == "NO" or not (mode == "YES" or names_files):
         return None
     return Transfer(
         executable=ad.value("TransferExecutable") is not False,

@@ -16,7 +16,7 @@ _prctl = ctypes.CDLL(None).prctl
 
 
 class ProcessId(NamedTuple):
-    """Pids are reused, but within one boot a pid and a start time name one process."""
+    """A pid with its start time, which names one process within a boot, though pids are reused."""
 
     pid: int
     start_tick: int
@@ -73,7 +73,7 @@ def look_up(pid: int) -> Process | None:
 
 
 def identify(pid: int) -> ProcessId:
-    """For this process, or a child that has not been waited for."""
+    """Identify this process, or a child that has not been waited for."""
     process = look_up(pid)
     if process is None:
         raise ProcessLookupError(pid)
@@ -115,7 +115,7 @@ class ProcessTable:
             self._children.setdefault(process.parent, []).append(process.id)
 
     def trees(self, roots: Iterable[ProcessId]) -> list[Process]:
-        """These processes, and all that descend from them."""
+        """The processes of `roots`, and all that descend from them."""
         found: dict[ProcessId, Process] = {}
         pending = [root for root in roots if root in self._by_id]
         while pending:

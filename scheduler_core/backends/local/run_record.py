@@ -20,9 +20,9 @@ _REVOKED = "revoked"
 class Ending(StrEnum):
     EXITED = "exited"
     SIGNALLED = "signalled"
-    #: We stopped it, or the machine did as it shut down.
+    #: We stopped the run, or the machine did as it shut down.
     STOPPED = "stopped"
-    #: It could not be started, or its files could not be moved.
+    #: The run could not be started, or its files could not be moved.
     FAILED = "failed"
 
 
@@ -60,7 +60,7 @@ class RunRecord:
         self.folder = folder
 
     def prepare(self, scratch: str, uid: int) -> None:
-        """Safe to repeat: the first name for the scratch folder stands."""
+        """Make the run's folder. Safe to repeat: the first name for the scratch folder stands."""
         os.makedirs(self.folder, 0o700, exist_ok=True)
         with suppress(FileExistsError):
             os.mkfifo(f"{self.folder}/orders", 0o600)
@@ -108,7 +108,7 @@ class RunRecord:
 
     @property
     def supervisor(self) -> ProcessId | None:
-        """None if there never was one, or the machine has restarted since."""
+        """The supervisor, or None if there never was one or the machine has restarted since."""
         return self._process("claim")
 
     @property
@@ -140,13 +140,13 @@ class RunRecord:
         failure = failure and RunFailure(*failure)
         return RunExit(Ending(ending), at, RunUsage(*usage), number, failure)
 
-    def open_orders(self) -> int:
-        # With both ends open, a read never finds the pipe closed and a write never fails for that.
+    def open_commands(self) -> int:
+        # Open both ends, so that neither a read nor a write ever finds the pipe closed.
         return os.open(f"{self.folder}/orders", os.O_RDWR | os.O_NONBLOCK)
 
-    def send(self, order: SupervisorCommand, signal_number: int = 0) -> None:
-        with suppress(FileNotFoundError), open(self.open_orders(), "wb", buffering=0) as pipe:
-            pipe.write(f"{order} {signal_number}\n".encode())
+    def send(self, command: SupervisorCommand, signal_number: int = 0) -> None:
+        with suppress(FileNotFoundError), open(self.open_commands(), "wb", buffering=0) as pipe:
+            pipe.write(f"{command} {signal_number}\n".encode())
 
     def _note(self, name: str, text: str) -> None:
         # A symbolic link is created exclusively, and together with its text, in one step.

@@ -30,7 +30,7 @@ Manifest = dict[str, list[int]]
 class Transfer(TypedDict):
     executable: bool
     inputs: list[str]
-    #: None stands for every new or changed file at the top of the scratch folder.
+    #: The files to copy back, or None for every new or changed file at the top of scratch.
     outputs: list[str] | None
     remaps: dict[str, str]
     only_on_success: bool
@@ -39,7 +39,7 @@ class Transfer(TypedDict):
 class Launch(TypedDict):
     uid: int
     executable: str
-    #: The first is the program's own name.
+    #: The argv, which begins with the program's own name.
     arguments: list[str]
     environment: dict[str, str]
     #: The job's initial directory. Its streams and transfers are relative to this.
@@ -48,7 +48,7 @@ class Launch(TypedDict):
     output: str
     error: str
     scratch: str
-    #: None if the job runs in `directory`, and not in `scratch`.
+    #: What to copy, or None if the job runs in `directory` and not in `scratch`.
     transfer: Transfer | None
 
 
@@ -78,7 +78,7 @@ def transfer_input(launch: Launch, transfer: Transfer) -> Manifest:
     source, program = launch["executable"], _copy_of_executable(launch)
     if transfer["executable"]:
         with failing_as(_TRANSFER_INPUT, f"Transfer input files failure: reading {source}"):
-            # It may be among the inputs too, and read-only.
+            # The executable may be among the inputs too, and read-only.
             with suppress(FileNotFoundError):
                 os.unlink(program)
             shutil.copyfile(source, program)
@@ -97,7 +97,7 @@ def execute(launch: Launch) -> NoReturn:
 
 
 def can_spawn(launch: Launch) -> bool:
-    """Not for another user, nor with a stream such as a FIFO, whose opening may wait for ever."""
+    """Whether `spawn` will do: not for another user, nor with a FIFO, whose opening may hang."""
     streams = launch["input"], launch["output"], launch["error"]
     paths = {os.path.join(launch["directory"], stream) for stream in streams}
     return launch["uid"] == os.getuid() and all(
@@ -106,7 +106,7 @@ def can_spawn(launch: Launch) -> bool:
 
 
 def spawn(launch: Launch) -> int:
-    """As `execute` in a child, whose pid it gives, without the cost of a fork."""
+    """Do as `execute` does in a child, without the cost of a fork. Returns the pid."""
     try:
         _prepare(launch)
         with _executing(launch) as (program, arguments):
@@ -144,7 +144,7 @@ def _executing(launch: Launch) -> Iterator[tuple[str, list[str]]]:
 
 
 def _hint(program: str, error: OSError) -> str:
-    """The kernel blames the script for what is wrong with its first line."""
+    """Explain a fault in a script's first line, for which the kernel blames the script itself."""
     if error.errno not in (errno.ENOENT, errno.ENOEXEC):
         return ""
     with suppress(OSError), open(program, "rb") as file:
@@ -183,12 +183,12 @@ def transfer_output(launch: Launch, transfer: Transfer, before: Manifest) -> Non
 
 
 def has_undelivered_output(end: RunExit | None) -> bool:
-    """If so, the scratch folder holds the only copy, and stays until the run is forgotten."""
+    """Whether scratch holds the only copy of the output, and stays until the run is forgotten."""
     return bool(end and end.failure and end.failure.hold_code == TRANSFER_OUTPUT)
 
 
 def remove_scratch(scratch: str) -> int:
-    """Gives the KB that it took up."""
+    """Remove a scratch folder. Returns the KB that it took up."""
     # Jobs leave read-only folders behind, as Go's module cache does.
     with suppress(OSError):
         os.chmod(scratch, 0o700)
@@ -217,7 +217,7 @@ def _command(launch: Launch) -> tuple[str, list[str]]:
 
 
 def _runs_only_in_place(original: str, copy: str) -> bool:
-    """A binary that finds its libraries by its own path, as a virtual environment's Python does."""
+    """Whether a binary finds its libraries by its own path, as a virtualenv's Python does."""
     with open(copy, "rb") as file:
         if file.read(len(_ELF)) != _ELF or not os.access(original, os.X_OK):
             return False
@@ -247,7 +247,7 @@ def _open_streams(launch: Launch) -> None:
     for number, (path, flags, hold_code, name) in enumerate(streams):
         with failing_as(hold_code, f"Failed to open '{path}' as standard {name}"):
             _open_as(number, path, flags)
-    # Only now, so that a job which cannot open one stream leaves the last run's other one alone.
+    # Truncate last, so that a job which cannot open one stream leaves the other's old output.
     for number in (1, 2):
         if stat.S_ISREG(os.fstat(number).st_mode):
             with failing_as(_BAD_OUTPUT, f"Failed to empty '{streams[number][0]}'"):

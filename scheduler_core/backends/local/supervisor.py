@@ -29,7 +29,7 @@ from scheduler_core.backends.local.run_record import (
 from scheduler_core.backends.local.sandbox import Launch, StepFailed
 
 _SHUTDOWN_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
-#: A death by one of them, or a shell's report of one.
+#: The exit codes of a death by such a signal, or of a shell's report of one.
 _ENDS_BY_SHUTDOWN = {code for number in _SHUTDOWN_SIGNALS for code in (-number, 128 + number)}
 _SHUTDOWN_GRACE = 0.2
 _FULL_DISK_RETRY = 1
@@ -42,7 +42,7 @@ class _Stopped(Exception):
 class Supervisor:
     def __init__(self, record: RunRecord, launch: Launch, on_start: Callable[[], None]) -> None:
         self._record, self._launch, self._on_start = record, launch, on_start
-        self._orders = record.open_orders()
+        self._commands = record.open_commands()
         self._identity = processes.identify(os.getpid())
         #: The step under way, and its wait status once it has ended.
         self._child = 0
@@ -144,13 +144,13 @@ class Supervisor:
 
     def _wait_for(self, *readers: int) -> bool:
         """Serve orders and signals once. Returns whether one of `readers` is ready."""
-        ready = select.select([self._signals, self._orders, *readers], [], [])[0]
+        ready = select.select([self._signals, self._commands, *readers], [], [])[0]
         if self._was_told_to_shut_down():
-            self._obey(SupervisorCommand.VACATE, signal.SIGTERM)
-        elif self._orders in ready and not (self._is_executing and self._child_has_ended()):
-            for line in os.read(self._orders, 2**16).decode().splitlines():
-                order, number = line.split()
-                self._obey(SupervisorCommand(order), int(number))
+            self._handle_command(SupervisorCommand.VACATE, signal.SIGTERM)
+        elif self._commands in ready and not (self._is_executing and self._child_has_ended()):
+            for line in os.read(self._commands, 2**16).decode().splitlines():
+                command, number = line.split()
+                self._handle_command(SupervisorCommand(command), int(number))
         return any(reader in ready for reader in readers)
 
     def _was_told_to_shut_down(self) -> bool:
@@ -162,15 +162,15 @@ class Supervisor:
     def _child_has_ended(self) -> bool:
         return os.waitid(os.P_PID, self._child, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
 
-    def _obey(self, order: SupervisorCommand, number: int) -> None:
-        if order is SupervisorCommand.SUSPEND:
+    def _handle_command(self, command: SupervisorCommand, number: int) -> None:
+        if command is SupervisorCommand.SUSPEND:
             processes.freeze(self._descendants)
-        elif order is SupervisorCommand.CONTINUE or self._has_exited:
+        elif command is SupervisorCommand.CONTINUE or self._has_exited:
             # A job that has finished gets the vacate time to deliver its output.
             self._continue()
         elif self._is_executing:
             if not self._is_stopping:
-                # As in HTCondor, only the job's own process hears it, and may stop the rest.
+                # As in HTCondor, only the job's own process gets the signal, and may stop the rest.
                 with suppress(PermissionError):
                     os.kill(self._child, number)
             self._is_stopping = True
@@ -221,7 +221,7 @@ class Supervisor:
             self._is_executing, self._is_stopping, self._has_exited = False, False, True
             with suppress(StepFailed, _Stopped, OSError):
                 size = self._step(partial(sandbox.remove_scratch, self._launch["scratch"]))
-                # Not in the exit, which must not wait for a walk through many files.
+                # Saved apart from the exit, which must not wait for a walk through many files.
                 self._record.note_disk(size)
 
 

@@ -33,7 +33,7 @@ class Worker:
         #: Supervisors write their run's id here when its program has begun.
         self._starts, self._starts_writer = os.pipe()
         self._selector = selectors.PollSelector()
-        self._selector.register(0, selectors.EVENT_READ, self._obey)
+        self._selector.register(0, selectors.EVENT_READ, self._handle_command)
         self._selector.register(self._starts, selectors.EVENT_READ, self._pass_on_starts)
 
     def serve(self) -> NoReturn:
@@ -41,23 +41,27 @@ class Worker:
         while True:
             for key, _ in self._selector.select(self._next_heartbeat - time.monotonic()):
                 key.data()
-            if self._beat_if_due() and self._runs and time.monotonic() >= next_measurement:
+            if (
+                self._send_heartbeat_if_due()
+                and self._runs
+                and time.monotonic() >= next_measurement
+            ):
                 next_measurement = self._next_heartbeat + self._usage_interval - HEARTBEAT_SECONDS
                 self._measure()
 
-    def _beat_if_due(self) -> bool:
+    def _send_heartbeat_if_due(self) -> bool:
         if (now := time.monotonic()) < self._next_heartbeat:
             return False
-        self._tell({"kind": "heartbeat", "runs": list(self._runs)})
-        # On a common beat, the workers wake the daemon once and not once each.
+        self._send({"kind": "heartbeat", "runs": list(self._runs)})
+        # All workers beat at the same moments, so that they wake the daemon only once.
         self._next_heartbeat = now + HEARTBEAT_SECONDS - now % HEARTBEAT_SECONDS
         return True
 
-    def _tell(self, message: Message) -> None:
+    def _send(self, message: Message) -> None:
         sys.stdout.buffer.write(pack(message))
         sys.stdout.buffer.flush()
 
-    def _obey(self) -> None:
+    def _handle_command(self) -> None:
         message = read_message(self._from_daemon)
         run, record = message["run"], RunRecord(message["record"])
         self._usage_interval = message["usage_interval"]
@@ -68,21 +72,23 @@ class Worker:
             try:
                 supervisor = self._fork(run, record, message["launch"])
             except OSError as error:
-                self._tell({"kind": "cannot-start", "run": run, "problem": error.strerror})
+                self._send({"kind": "cannot-start", "run": run, "problem": error.strerror})
                 return
         handle = processes.open_handle(supervisor) if supervisor else None
         if supervisor is None or handle is None:
             self._report_gone(run)
         else:
             self._runs[run] = _SupervisedRun(supervisor, handle)
-            self._selector.register(handle, selectors.EVENT_READ, partial(self._let_go, run))
+            self._selector.register(
+                handle, selectors.EVENT_READ, partial(self._on_supervisor_exit, run)
+            )
 
     def _fork(self, run: str, record: RunRecord, launch: Launch) -> ProcessId:
         if pid := os.fork():
             return processes.identify(pid)
         try:
             os.setsid()
-            # It must not keep the daemon's socket, or a pipe that somebody reads the log from.
+            # The supervisor must not keep the daemon's socket, or a pipe that the log is read from.
             sandbox.detach()
             for unused in (self._starts, *(w.handle for w in self._runs.values())):
                 os.close(unused)
@@ -95,16 +101,16 @@ class Worker:
             os.write(self._starts_writer, f"{run}\n".encode())
 
     def _pass_on_starts(self) -> None:
-        self._tell({"kind": "started", "runs": os.read(self._starts, 2**20).decode().split()})
+        self._send({"kind": "started", "runs": os.read(self._starts, 2**20).decode().split()})
 
-    def _let_go(self, run: str) -> None:
+    def _on_supervisor_exit(self, run: str) -> None:
         handle = self._runs.pop(run).handle
         self._selector.unregister(handle)
         os.close(handle)
         self._report_gone(run)
 
     def _report_gone(self, run: str) -> None:
-        self._tell({"kind": "gone", "run": run})
+        self._send({"kind": "gone", "run": run})
         with suppress(ChildProcessError):
             while os.waitpid(-1, os.WNOHANG)[0]:
                 pass
@@ -116,13 +122,13 @@ class Worker:
             run: RunUsage(
                 sum(process.user_cpu for process in tree),
                 sum(process.system_cpu for process in tree),
-                # The first is the supervisor, whose memory is not the job's.
+                # The first process is the supervisor, whose memory is not the job's.
                 self._memory_kb(tree[1:]),
             )
             for run, tree in trees.items()
             if tree
         }
-        self._tell({"kind": "usage", "runs": usage})
+        self._send({"kind": "usage", "runs": usage})
 
     def _memory_kb(self, tree: list[Process]) -> int:
         if len(tree) == 1:
@@ -130,7 +136,7 @@ class Worker:
         total = 0
         for process in tree:
             total += processes.proportional_kb(process)
-            self._beat_if_due()
+            self._send_heartbeat_if_due()
         return total
 
 

@@ -11,15 +11,15 @@ from scheduler_core.wire.frames import Message
 
 _log = logging.getLogger(__name__)
 _MODULE = "scheduler_core.backends.local.worker"
-#: What killed a worker may kill the next. So it is replaced once its runs have moved elsewhere,
-#: or after this many seconds; runs with a longer lease then carry on under the new one.
+#: What killed a worker may kill the next. So a worker is replaced once its runs have moved
+#: elsewhere, or after this many seconds; runs with a longer lease carry on under the new one.
 _LONGEST_ABSENCE = 15
 
 
 class WorkerListener(Protocol):
     def worker_started(self, machine: str) -> None: ...
 
-    def worker_said(self, machine: str, message: Message) -> None: ...
+    def on_worker_message(self, machine: str, message: Message) -> None: ...
 
     def worker_lost(self, machine: str) -> None: ...
 
@@ -31,7 +31,7 @@ class WorkerPool:
         self._listener = listener
         self._machines: Collection[str] = ()
         self._alive: dict[str, ChildProcess] = {}
-        self._returning: dict[str, asyncio.Task[None]] = {}
+        self._restarting: dict[str, asyncio.Task[None]] = {}
 
     def keep(self, machines: Collection[str]) -> None:
         """Have a worker for these machines, and for any other only while it has runs."""
@@ -42,7 +42,7 @@ class WorkerPool:
             self.kill(machine)
 
     def send(self, machine: str, message: Message) -> None:
-        """A worker that is absent now learns of its runs through `worker_started`."""
+        """Send to a worker. One that is absent learns of its runs through `worker_started`."""
         if machine in self._alive:
             self._alive[machine].send(message)
         else:
@@ -56,19 +56,19 @@ class WorkerPool:
             self._alive[machine].kill()
 
     async def close(self) -> None:
-        for task in self._returning.values():
+        for task in self._restarting.values():
             task.cancel()
         await asyncio.gather(*(worker.close() for worker in self._alive.values()))
 
     def _ensure(self, machine: str) -> None:
-        if machine in self._alive or machine in self._returning:
+        if machine in self._alive or machine in self._restarting:
             return
-        on_message = partial(self._listener.worker_said, machine)
+        on_message = partial(self._listener.on_worker_message, machine)
         try:
             worker = ChildProcess(_MODULE, machine, on_message, partial(self._on_exit, machine))
         except OSError as error:
             _log.error("cannot start the worker of %s: %s", machine, error.strerror)
-            self._returning[machine] = asyncio.create_task(self._replace(machine))
+            self._restarting[machine] = asyncio.create_task(self._replace(machine))
         else:
             self._alive[machine] = worker
             self._listener.worker_started(machine)
@@ -76,7 +76,7 @@ class WorkerPool:
     def _on_exit(self, machine: str) -> None:
         _log.warning("the worker of %s has ended", machine)
         del self._alive[machine]
-        self._returning[machine] = asyncio.create_task(self._replace(machine))
+        self._restarting[machine] = asyncio.create_task(self._replace(machine))
         self._listener.worker_lost(machine)
 
     async def _replace(self, machine: str) -> None:
@@ -85,6 +85,6 @@ class WorkerPool:
             await asyncio.sleep(1)
             if not was_busy:
                 break
-        del self._returning[machine]
+        del self._restarting[machine]
         if machine in self._machines or machine in self._listener.busy_machines():
             self._ensure(machine)

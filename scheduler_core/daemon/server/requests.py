@@ -35,17 +35,17 @@ _NOTHING_ADDED = ClassAd()
 class Requests:
     """The handlers of requests. Each raises ValueError for a bad request, or RequestDenied."""
 
-    engine: MainLoop
+    main_loop: MainLoop
     store: Store
     policy: PolicyFile
     logs: EventLogs
-    agents: UserProcesses
+    user_processes: UserProcesses
     apply_config: Callable[[PoolConfig], Awaitable[None]]
     #: Stops the daemon. Its argument says whether to kill the jobs.
     stop: Callable[[bool], Awaitable[None]]
 
     def __post_init__(self) -> None:
-        self._answerers = {
+        self._handlers = {
             "hello": self._hello,
             "history": self._history,
             "reserve-cluster": self._reserve_cluster,
@@ -61,22 +61,22 @@ class Requests:
     async def handle(self, connection: ClientConnection, request: Message) -> None:
         kind = expect(request.get("kind"), str)
         if kind == "follow":
-            await Subscription(connection, self.engine).serve()
+            await Subscription(connection, self.main_loop).serve()
         elif kind == "jobs":
-            await send_queue(connection, self.engine, _refs(request))
-        elif kind in self._answerers:
-            await connection.send(await self._answerers[kind](connection.caller, request))
+            await send_queue(connection, self.main_loop, _refs(request))
+        elif kind in self._handlers:
+            await connection.send(await self._handlers[kind](connection.caller, request))
         else:
             raise ValueError(f"the daemon knows no request {kind[:50]!r}")
 
     async def _ask(self, event: events.Event) -> Reply:
-        reply = await self.engine.ask(event)
+        reply = await self.main_loop.ask(event)
         if isinstance(reply, Refusal):
             raise (RequestDenied if reply.is_denied else ValueError)(reply.message)
         return reply
 
     def _require_admin(self, caller: Caller, what: str) -> None:
-        if not self.engine.scheduler.is_admin(caller):
+        if not self.main_loop.scheduler.is_admin(caller):
             raise RequestDenied(f"only an admin of the pool may {what}")
 
     async def _hello(self, caller: Caller, request: Message) -> Message:
@@ -90,11 +90,11 @@ class Requests:
             rows = self.store.history(_refs(request), before, min(limit, _HISTORY_PAGE))
         except StoreError as error:
             raise RequestDenied(str(error)) from None
-        ads = [self.engine.scheduler.redacted(caller, read_ad(ad)) for _, ad in rows]
+        ads = [self.main_loop.scheduler.redacted(caller, read_ad(ad)) for _, ad in rows]
         return {
             "ads": [messages.write_ad(ad) for ad in ads],
             "next": rows[-1][0] if rows else None,
-            "now": self.engine.now().wall,
+            "now": self.main_loop.now().wall,
         }
 
     async def _reserve_cluster(self, caller: Caller, request: Message) -> Message:
@@ -113,13 +113,13 @@ class Requests:
     async def _resolve_commands(
         self, caller: Caller, clusters: Sequence[NewCluster]
     ) -> dict[str, str]:
-        if not self.engine.scheduler.config.applications:
+        if not self.main_loop.scheduler.config.applications:
             return {}
         named = {ad.string("Cmd") for each in clusters for ad in (each.common, *each.jobs)}
         commands = [command for command in named if command.startswith("/")]
         try:
             async with asyncio.timeout(_RESOLVE_SECONDS):
-                answer = await self.agents.ask(caller.uid, {"resolve": commands})
+                answer = await self.user_processes.ask(caller.uid, {"resolve": commands})
         except (UserProcessLost, TimeoutError):
             raise RequestDenied("the executable's path could not be looked up in time") from None
         if "problem" in answer:
@@ -147,7 +147,7 @@ class Requests:
         cores = expect(request.get("cores"), float)
         if len(names) > _MAX_USERS_PER_REQUEST:
             raise ValueError("the request names too many users")
-        SetAccount(AccountSetting.USAGE, cores)  # It checks the range.
+        SetAccount(AccountSetting.USAGE, cores)  # Raises ValueError if it is out of range.
         results = await self._ask(events.SetUsage(caller, names, cores))
         assert isinstance(results, list)
         return {"results": messages.write_results(results)}
@@ -158,7 +158,7 @@ class Requests:
 
     async def _read_policy(self, caller: Caller, request: Message) -> Message:
         self._require_admin(caller, "read pool.toml")
-        running = self.engine.scheduler.config
+        running = self.main_loop.scheduler.config
         return {"text": self.policy.text_to_follow(running), "path": str(self.policy.path)}
 
     async def _replace_policy(self, caller: Caller, request: Message) -> Message:
@@ -168,10 +168,10 @@ class Requests:
             raise ValueError(f"pool.toml may have at most {_MAX_POLICY_CHARACTERS:,} characters")
         text.encode()  # Half a surrogate pair could be applied, but not saved.
         async with policy.lock:
-            saved, old, new = policy.text(), self.engine.scheduler.config, policy.parse(text)
+            saved, old, new = policy.text(), self.main_loop.scheduler.config, policy.parse(text)
             if request.get("replacing") not in (None, saved) and saved != text:
                 raise RequestDenied("pool.toml has changed since it was read; look at it again")
-            if not caller.is_admin and _powers(new) != _powers(old):
+            if not caller.is_admin and _privileged_settings(new) != _privileged_settings(old):
                 raise RequestDenied(
                     "only root may change probes, schedds, EC2 access, pool.shared or pool.admins"
                 )
@@ -190,8 +190,8 @@ class Requests:
         return {}
 
 
-def _powers(config: PoolConfig) -> object:
-    """What would let an admin become root: probes run as the daemon's user."""
+def _privileged_settings(config: PoolConfig) -> object:
+    """The settings by which an admin could become root, since probes run as the daemon's user."""
     routes = {(route.schedd, route.pool, route.unix_group) for route in config.routes.values()}
     ec2 = config.ec2.endpoints, config.ec2.credential_users
     return routes, ec2, config.probes, config.shared, config.admins

@@ -1,4 +1,4 @@
-"""The socket server. A connection carries one request, and its answer."""
+"""The socket server, and its limits on clients. A connection carries one request and its answer."""
 
 import asyncio
 import grp
@@ -21,7 +21,7 @@ _REQUEST_SECONDS = 60
 
 
 class RequestDenied(Exception):
-    """This caller may not do this, or not now."""
+    """The caller may not make this request, or not now."""
 
 
 def peer_uid(writer: asyncio.StreamWriter) -> int:
@@ -31,7 +31,7 @@ def peer_uid(writer: asyncio.StreamWriter) -> int:
 
 
 def caller_of(uid: int) -> Caller:
-    """This may block on a directory service."""
+    """Look up the user behind a uid. It may block on a directory service."""
     is_admin = uid == os.getuid()
     try:
         account = pwd.getpwuid(uid)
@@ -57,7 +57,7 @@ class ClientConnection:
         self._reader, self._writer, self._unread_bytes = reader, writer, unread_bytes
 
     async def receive(self) -> Message:
-        """Raises EOFError, ValueError and Denied."""
+        """Read one message. Raises EOFError, ValueError and RequestDenied."""
         size = int.from_bytes(await self._reader.readexactly(HEADER_BYTES))
         if size > MAX_REQUEST_BYTES:
             raise ValueError(f"a request may have at most {MAX_REQUEST_BYTES // 1024**2} MB")

@@ -21,15 +21,15 @@ _MOST_DEPARTURES = 100_000
 
 
 async def send_queue(
-    connection: ClientConnection, engine: MainLoop, refs: Collection[JobRef] | None
+    connection: ClientConnection, main_loop: MainLoop, refs: Collection[JobRef] | None
 ) -> None:
-    now = engine.now().wall
-    await _send_jobs(connection, engine.scheduler.jobs(connection.caller, refs), now)
+    now = main_loop.now().wall
+    await _send_jobs(connection, main_loop.scheduler.jobs(connection.caller, refs), now)
     await connection.send({"now": now})
 
 
 async def _send_jobs(connection: ClientConnection, jobs: Iterator[JobView], now: float) -> None:
-    """The scheduler runs on between messages, so a large queue holds up nothing."""
+    """Send the jobs in batches. The scheduler runs between them, so a long queue blocks nothing."""
     while clusters := _by_cluster(islice(jobs, _JOBS_PER_MESSAGE)):
         await connection.send({"clusters": clusters, "at": now})
 
@@ -46,10 +46,10 @@ def _by_cluster(jobs: Iterable[JobView]) -> list[Message]:
 
 
 class Subscription:
-    """Nothing queues up for a client that has stalled: when it reads again, it gets the present."""
+    """Pushes changes to a client. Nothing queues up for a stalled one, which gets the present."""
 
-    def __init__(self, connection: ClientConnection, engine: MainLoop) -> None:
-        self._connection, self._engine = connection, engine
+    def __init__(self, connection: ClientConnection, main_loop: MainLoop) -> None:
+        self._connection, self._main_loop = connection, main_loop
         #: The scheduler's revision at the last push; None if the client needs everything.
         self._revision: int | None = None
         self._departed: list[JobId] = []
@@ -59,13 +59,13 @@ class Subscription:
         self._changed, self._asked = asyncio.Event(), asyncio.Event()
 
     async def serve(self) -> None:
-        self._engine.observers.add(self._observe)
+        self._main_loop.observers.add(self._observe)
         tasks = [asyncio.create_task(work) for work in (self._push_for_ever(), self._listen())]
         try:
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             await asyncio.gather(*done)
         finally:
-            self._engine.observers.discard(self._observe)
+            self._main_loop.observers.discard(self._observe)
             for task in tasks:
                 task.cancel()
 
@@ -96,7 +96,7 @@ class Subscription:
             await _wait(self._changed, _LONGEST_GAP - _SHORTEST_GAP)
 
     async def _push(self) -> None:
-        scheduler, now = self._engine.scheduler, self._engine.now().wall
+        scheduler, now = self._main_loop.scheduler, self._main_loop.now().wall
         since, departed = self._revision, self._departed
         jobs = scheduler.jobs(self._connection.caller, since=since or 0)
         self._revision, self._departed = scheduler.revision, []
@@ -104,13 +104,13 @@ class Subscription:
             "slots": [write_ad(ad) for ad in scheduler.slots()],
             "users": [write_ad(ad) for ad in scheduler.users()],
             "settings": scheduler.settings(),
-            "problem": self._engine.problem,
+            "problem": self._main_loop.problem,
         }
-        news = {key: value for key, value in pool.items() if self._sent.get(key) != value}
+        changes = {key: value for key, value in pool.items() if self._sent.get(key) != value}
         self._sent = pool
         last = {"now": now, "is_whole": since is None, "departed": departed, "syncs": self._syncs}
         await _send_jobs(self._connection, jobs, now)
-        await self._connection.send(last | news)
+        await self._connection.send(last | changes)
 
 
 async def _wait(event: asyncio.Event, seconds: float) -> None:

@@ -30,8 +30,8 @@ def _lines(event: JobEvent) -> list[str]:
             if event.has_exited:
                 again = "\t(0) Job terminated and was requeued"
                 return ["Job was evicted.", again, *usage, *_termination(ad), *reason]
-            said = [f"\tReason: {line.lstrip()}" for line in reason]
-            return ["Job was evicted.", "\t(0) CPU times", *usage, *said]
+            reasons = [f"\tReason: {line.lstrip()}" for line in reason]
+            return ["Job was evicted.", "\t(0) CPU times", *usage, *reasons]
         case JobEventKind.TERMINATED:
             usage = [*_usage(ad, "Run"), *_usage(ad, "Total"), *_bytes("Run"), *_bytes("Total")]
             return ["Job terminated.", *_termination(ad), *usage]

@@ -12,7 +12,7 @@ from scheduler_core.support.safe_files import regular_only
 from scheduler_core.wire.frames import Message, pack, read_message
 
 _REPEAT_SEARCH_BYTES = 4 * 1024**2
-#: A full disk or quota, and other troubles that are no fault of the log's path.
+#: Errors that may pass, such as a full disk or quota, and are no fault of the log's path.
 _PASSING_ERRORS = frozenset({
     errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EROFS, errno.ESTALE, errno.ENFILE,
     errno.ENOMEM,
@@ -20,7 +20,7 @@ _PASSING_ERRORS = frozenset({
 
 
 def append_to_log(path: str, text: bytes, *, may_be_written: bool) -> bool:
-    """All of the text, or none. False if it was there already."""
+    """Append all of the text or none. Returns False if it was there already."""
     with open(path, "a+b", buffering=0, opener=regular_only) as log:
         size = os.fstat(log.fileno()).st_size
         if may_be_written:
@@ -57,7 +57,7 @@ def serve(uid: int) -> None:
         refusal = None
     except OSError as error:
         refusal = {"problem": error.strerror}
-    # A change of uid clears this setting, so it comes second.
+    # A change of uid clears the parent-death signal, so set it afterwards.
     signal_on_parents_death(signal.SIGKILL)
     while True:
         request = read_message(sys.stdin.buffer)

@@ -1,4 +1,4 @@
-"""One agent for each user, so that a path which hangs holds up that user alone."""
+"""A child process for each user, so that a path which hangs holds up that user alone."""
 
 import asyncio
 from collections import deque
@@ -10,35 +10,37 @@ _IDLE_SECONDS = 60
 
 
 class UserProcessLost(Exception):
-    """The request may or may not have been carried out."""
+    """The process ended, and the request may or may not have been carried out."""
 
 
 class _UserProcess:
     def __init__(self, uid: int) -> None:
         self.is_usable = True
         self._waiting: deque[asyncio.Future[Message]] = deque()
-        self._retirement: asyncio.TimerHandle | None = None
-        self.helper = ChildProcess(
+        self._idle_timer: asyncio.TimerHandle | None = None
+        self.child = ChildProcess(
             "scheduler_core.daemon.user_log.user_process", str(uid), self._on_answer, self._on_exit
         )
 
     async def ask(self, request: Message) -> Message:
-        if self._retirement:
-            self._retirement.cancel()
+        if self._idle_timer:
+            self._idle_timer.cancel()
         answer: asyncio.Future[Message] = asyncio.Future()
         self._waiting.append(answer)
-        self.helper.send(request)
+        self.child.send(request)
         return await answer
 
     def _on_answer(self, message: Message) -> None:
         if not (answer := self._waiting.popleft()).done():
             answer.set_result(message)
         if not self._waiting:
-            self._retirement = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self._retire)
+            self._idle_timer = asyncio.get_running_loop().call_later(
+                _IDLE_SECONDS, self._stop_when_idle
+            )
 
-    def _retire(self) -> None:
+    def _stop_when_idle(self) -> None:
         self.is_usable = False
-        self.helper.kill()
+        self.child.kill()
 
     def _on_exit(self) -> None:
         self.is_usable = False
@@ -52,7 +54,7 @@ class UserProcesses:
         self._by_uid: dict[int, _UserProcess] = {}
 
     async def ask(self, uid: int, request: Message) -> Message:
-        """Raises AgentLost."""
+        """Send a request to this user's process. Raises UserProcessLost."""
         if uid not in self._by_uid or not self._by_uid[uid].is_usable:
             try:
                 self._by_uid[uid] = _UserProcess(uid)
@@ -61,4 +63,4 @@ class UserProcesses:
         return await self._by_uid[uid].ask(request)
 
     async def close(self) -> None:
-        await asyncio.gather(*(agent.helper.close() for agent in self._by_uid.values()))
+        await asyncio.gather(*(process.child.close() for process in self._by_uid.values()))

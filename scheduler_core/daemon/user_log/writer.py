@@ -16,9 +16,9 @@ from scheduler_core.scheduler.step import JobEvent
 from scheduler_core.wire.frames import Message
 
 _log = logging.getLogger(__name__)
-_PATIENCE_SECONDS = 2
+_CATCH_UP_SECONDS = 2
 _RETRY_SECONDS = 1
-#: With more logs waiting than this, each is tried less often.
+#: The most retries in a second. With more logs waiting, each is tried less often.
 _RETRIES_PER_SECOND = 100
 
 
@@ -28,16 +28,16 @@ class _Backlog:
 
     uid: int
     path: str
-    #: Whether a daemon or an agent that was lost may have written the first entry.
+    #: Whether a daemon or a user process that was lost may have written the first entry.
     may_be_written: bool
     entries: deque[LogEntry] = field(default_factory=deque)
-    #: Why it is waiting to be tried again.
+    #: Why the log is waiting to be tried again.
     failure: str = ""
 
 
 class EventLogs:
-    def __init__(self, agents: UserProcesses, unwritten: list[LogEntry]) -> None:
-        self._agents = agents
+    def __init__(self, user_processes: UserProcesses, unwritten: list[LogEntry]) -> None:
+        self._user_processes = user_processes
         #: Entries up to this one were saved by an earlier daemon, which may have written them.
         self._inherited = unwritten[-1].number if unwritten else 0
         self._numbers = count(self._inherited + 1)
@@ -70,7 +70,7 @@ class EventLogs:
                 self._tell_listeners(entry.uid, backlog.failure)
 
     async def close(self) -> None:
-        """What is left stays in the store, for the next daemon."""
+        """Finish writing if that is quick. What is left stays in the store, for the next daemon."""
         await self.catch_up()
         self._is_closed = True
         for writer in self._writers.values():
@@ -79,7 +79,7 @@ class EventLogs:
     async def catch_up(self, uid: int | None = None) -> None:
         """Wait a little for this user's logs, or all, so that a next command finds them whole."""
         if writers := [task for owner, task in self._writers.items() if uid in (owner, None)]:
-            await asyncio.wait(writers, timeout=_PATIENCE_SECONDS)
+            await asyncio.wait(writers, timeout=_CATCH_UP_SECONDS)
 
     @contextmanager
     def failures(self, uid: int) -> Iterator[list[str]]:
@@ -112,8 +112,8 @@ class EventLogs:
         del self._writers[uid]
 
     async def _write_first(self, backlog: _Backlog) -> bool:
-        """False if the entry is to be tried again."""
-        answer = await self._ask_agent(backlog)
+        """Write the backlog's first entry. Returns False if it is to be tried again."""
+        answer = await self._request_write(backlog)
         if "problem" not in answer:
             backlog.failure = ""
             # Entries are written in order, so none after a new one can be there already.
@@ -128,19 +128,19 @@ class EventLogs:
         backlog.failure = failure if may_pass else ""
         return not may_pass
 
-    async def _ask_agent(self, backlog: _Backlog) -> Message:
+    async def _request_write(self, backlog: _Backlog) -> Message:
         text = backlog.entries[0].text
         request = {"log": backlog.path, "text": text, "may_be_written": backlog.may_be_written}
         try:
-            return await self._agents.ask(backlog.uid, request)
+            return await self._user_processes.ask(backlog.uid, request)
         except UserProcessLost:
             backlog.may_be_written = True
             return {"problem": "the process that writes it has ended", "may_pass": True}
 
     def _tell_listeners(self, uid: int, failure: str) -> None:
-        for owner, heard in self._listeners.values():
-            if owner == uid and failure not in heard:
-                heard.append(failure)
+        for owner, failures in self._listeners.values():
+            if owner == uid and failure not in failures:
+                failures.append(failure)
 
 
 def _log_of(event: JobEvent) -> str | None:

@@ -48,7 +48,7 @@ _POLICY_MACROS = {
     **{f"Is{name}": f"(TARGET.JobUniverse == $({name.upper()}))" for name in _UNIVERSES},
 }
 
-#: HTCondor has these only after a `use` line, which is often in another file than the one at hand.
+#: Macros that HTCondor has only after a `use` line, which is often in another file.
 DESKTOP_MACROS = {
     "ActivationTimer": "ifThenElse(JobStart =!= UNDEFINED, (time() - JobStart), 0)",
     "LastCkpt": "(time() - LastPeriodicCheckpoint)",

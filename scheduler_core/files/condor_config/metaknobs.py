@@ -8,7 +8,7 @@ from scheduler_core.files.condor_config.defaults import DESKTOP_MACROS, OPEN_POL
 
 #: Names with their raw values, to be assigned in this order.
 Assignments: TypeAlias = Iterator[tuple[str, str]]
-#: Takes the template's arguments, and a test of whether a setting has a value.
+#: A template takes its arguments, and a test of whether a setting has a value.
 Template: TypeAlias = Callable[[list[str], Callable[[str], bool]], Assignments]
 
 _DAY = "24*3600"
@@ -101,7 +101,7 @@ def _role(daemons: str) -> Template:
 
 _ACTIONS: dict[str, Template] = {"preempt": _preempt_if, "hold": _hold_if}
 
-#: By "category:name", in lower case.
+#: The templates by "category:name", in lower case.
 TEMPLATES: dict[str, Template] = {
     "policy:always_run_jobs": _fixed(_ALWAYS),
     "policy:desktop": _fixed(_DESKTOP),

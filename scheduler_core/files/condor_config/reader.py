@@ -17,7 +17,7 @@ _CATEGORIES = ("feature", "policy", "role", "security")
 
 
 class Config:
-    """Reading a value raises FileError if its macros cannot be expanded."""
+    """A configuration. Reading a value raises FileError if its macros cannot be expanded."""
 
     def __init__(self, macros: Macros, notes: list[FileError]) -> None:
         self._macros = macros

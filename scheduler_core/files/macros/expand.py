@@ -24,7 +24,7 @@ _NAME_AND_DEFAULT = re.compile(
 class Setting(NamedTuple):
     name: str
     raw: str
-    #: None for one of HTCondor's defaults.
+    #: Where it was set, or None for one of HTCondor's defaults.
     place: Place | None
 
 
@@ -33,7 +33,7 @@ class Expanded(NamedTuple):
     raw: str
     text: str
     place: Place | None
-    #: The macros that it uses, directly or not, which have neither a definition nor a default.
+    #: The macros used, directly or not, that have neither a definition nor a default.
     unknown: tuple[str, ...]
 
 
@@ -99,7 +99,7 @@ class Macros:
 
     @may_recurse
     def define(self, name: str, raw: str, place: Place) -> None:
-        """Where `raw` refers to `name` itself, it means the value until now."""
+        """Set a macro. Where `raw` refers to `name` itself, it means the value until now."""
         try:
             self._depth = self._references = 0
             raw = self._with_earlier_value(raw, name.lower())
@@ -122,7 +122,7 @@ class Macros:
         return Expanded(setting.name, setting.raw, text, setting.place, tuple(self._unknown))
 
     def value_of(self, name: str) -> str | None:
-        """For use during an expansion."""
+        """A macro's expanded value. Call it only during an expansion."""
         key = name.lower()
         self.note_use(key)
         if key in self.variables:

@@ -59,7 +59,7 @@ def constant_number(text: str) -> float | None:
 
 
 def _argument(scope: MacroScope, text: str) -> str:
-    """An argument names a macro, or else stands for itself."""
+    """The value of the macro that an argument names, or else the argument itself."""
     value = scope.value_of(text.strip())
     return text.strip() if value is None else value
 

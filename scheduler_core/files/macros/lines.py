@@ -11,7 +11,7 @@ _EXCERPT_LENGTH = 80
 
 class Place(NamedTuple):
     file: str
-    #: 0 stands for the whole file.
+    #: The line's number, or 0 for the whole file.
     line: int = 0
 
     def __str__(self) -> str:

@@ -1,4 +1,4 @@
-"""The statements that submit files and condor_config share: assignments, includes, messages."""
+"""The statements that submit files and condor_config share: assignments, includes and `if`."""
 
 import operator
 import os

@@ -13,7 +13,7 @@ _LISTS_OF_NAMES = (".users", ".admins", ".unix_groups", ".machines")
 
 
 class KeyChange(NamedTuple):
-    """An empty value is one that is not set."""
+    """A key with its old and new value. An empty value is one that is not set."""
 
     key: str
     old: str
@@ -21,7 +21,7 @@ class KeyChange(NamedTuple):
 
 
 def typed_value(key: str, text: str) -> Any:
-    """TOML, or else the text itself, so that expressions and hours need no quotes. None unsets."""
+    """Read a typed value as TOML, else as text, so that expressions need no quotes. None unsets."""
     if not (text := text.strip()):
         return None
     try:
@@ -36,7 +36,7 @@ def typed_value(key: str, text: str) -> Any:
 
 
 def spelled(key: str, value: Any) -> str:
-    """One line that `typed_value` reads as this value."""
+    """Spell a value as one line that `typed_value` reads back."""
     if value is None:
         return ""
     is_line = isinstance(value, str) and value.isprintable()
@@ -45,7 +45,7 @@ def spelled(key: str, value: Any) -> str:
 
 
 def tables_of(text: str) -> dict[str, dict[str, Any]]:
-    """Such as `pool` and `group.physics`, with their keys in lower case. Empty for a bad file."""
+    """The tables, such as `group.physics`, with their keys in lower case. Empty for a bad file."""
     try:
         document = toml_document(text, "pool.toml")
     except TomlFileError:
@@ -78,7 +78,7 @@ def value_at(text: str, path: str) -> str:
 
 
 def differences(old_text: str, new_text: str) -> list[KeyChange]:
-    """An entry that comes or goes, such as a group, is one difference."""
+    """The keys that differ. An entry that comes or goes, such as a group, is one difference."""
     olds, news = tables_of(old_text), tables_of(new_text)
     found = []
     for table in {**olds, **news}:

@@ -13,14 +13,14 @@ _NAMED_KINDS = ("machine", "probe", "group", "user", "application", "route")
 
 
 def load_pool_config(path: Path) -> PoolConfig:
-    """Raises TomlFileError."""
+    """Read and check a pool.toml. Raises TomlFileError."""
     return parse_pool_config(read_toml_text(path), str(path), path.absolute().parent)
 
 
 def parse_pool_config(
     text: str, source: str = "pool.toml", folder: Path | None = None
 ) -> PoolConfig:
-    """With a `folder`, paths are relative to it and are resolved. Raises TomlFileError."""
+    """Parse a pool.toml, resolving its paths from `folder` if given. Raises TomlFileError."""
     return parse_toml(text, source, lambda document: config_of(document, folder), VERSION)
 
 
@@ -55,7 +55,7 @@ def _spelling(table: Mapping[str, Any], key: str) -> str:
 
 
 def _change_entry(document: dict[str, Any], path: str, value: object) -> bool:
-    """False if the path is not that of a whole entry."""
+    """Add, replace or remove a whole entry. Returns False if `path` does not name one."""
     kind, _, name = path.partition(".")
     if kind not in _NAMED_KINDS or not (value is None or isinstance(value, dict)):
         return False

@@ -13,7 +13,7 @@ _TIMES = re.compile(r"([0-9]{1,2}):([0-9]{2})-([0-9]{1,2}):([0-9]{2})")
 
 
 def parse_windows(text: str) -> tuple[Window, ...]:
-    """A window that passes midnight belongs to the day that it opens on. Raises ValueError."""
+    """Parse hours. A window that passes midnight belongs to its first day. Raises ValueError."""
     windows = tuple(window for part in text.split(";") for window in _windows(part))
     if not windows:
         raise ValueError('it names no hours; write such as "Mon-Fri 18:00-07:00"')

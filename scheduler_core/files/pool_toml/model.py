@@ -1,4 +1,4 @@
-"""What pool.toml says. `pool_config_file` reads and writes it. Times are in seconds."""
+"""What pool.toml says, as plain data. Times are in seconds."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -24,14 +24,14 @@ class Window:
 class Hours:
     text: str
     windows: tuple[Window, ...]
-    #: None is the pool's zone.
+    #: The zone of these hours, or None for the pool's.
     zone: tzinfo | None = None
     vacate_at_close: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
 class MachineConfig:
-    """An amount that is None is the host's, divided among the machines that leave it out."""
+    """A machine. An amount of None is the host's, divided among the machines that leave it out."""
 
     name: str
     cpus: int | None = None
@@ -61,7 +61,7 @@ class ProbeConfig:
     command: tuple[str, ...]
     period: float = 60
     timeout: float = 10
-    #: Whose slots get its attributes; empty means all.
+    #: The machines whose slots get the probe's attributes; empty means all.
     machines: tuple[str, ...] = ()
 
 
@@ -71,7 +71,7 @@ class GroupConfig:
     priority: float = 1
     users: tuple[str, ...] = ()
     unix_groups: tuple[str, ...] = ()
-    #: In cores.
+    #: The quota in cores.
     quota: int | None = None
     surplus: bool = False
     hours: Hours | None = None
@@ -109,7 +109,7 @@ class RouteConfig:
 
 @dataclass(frozen=True, kw_only=True)
 class EC2Config:
-    #: With none, a shared pool reaches no endpoint, and a private one any.
+    #: The allowed endpoints. With none, a shared pool reaches no endpoint, and a private one any.
     endpoints: tuple[str, ...] = ()
     #: In a shared pool, who may use the daemon's own credentials.
     credential_users: tuple[str, ...] = ()
@@ -120,14 +120,14 @@ class EC2Config:
 
 @dataclass(frozen=True, kw_only=True)
 class PoolConfig:
-    """With no machines, the pool is the host as one partitionable slot."""
+    """The whole policy. With no machines, the pool is the host as one partitionable slot."""
 
     name: str = ""
-    #: None is the host's zone.
+    #: The pool's zone, or None for the host's.
     zone: tzinfo | None = None
     shared: bool = False
     admins: tuple[str, ...] = ()
-    #: For jobs that name no `job_lease_duration`.
+    #: The lease of jobs that name no `job_lease_duration`.
     lease: float = 60
     negotiation_interval: float = 5
     policy_interval: float = 2
@@ -141,7 +141,7 @@ class PoolConfig:
     preemption: bool = False
     #: How long a job runs before it can be preempted.
     preempt_after: float = 3600
-    #: By HTCondor's knob name, such as SYSTEM_PERIODIC_HOLD.
+    #: System policy by HTCondor's knob name, such as SYSTEM_PERIODIC_HOLD.
     system_policy: Mapping[str, Expr] = field(default_factory=dict)
     #: Concurrency limits, by lower-case name.
     limits: Mapping[str, float] = field(default_factory=dict)

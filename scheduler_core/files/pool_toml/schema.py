@@ -46,7 +46,7 @@ _FIELD_OF_KEY = {
 
 
 def config_of(document: Mapping[str, Any], folder: Path | None) -> PoolConfig:
-    """Paths are relative to `folder`, and have their links resolved. Raises TomlFileError."""
+    """Build the policy, resolving paths and their links from `folder`. Raises TomlFileError."""
     application: dict[str, Reader] = {**_APPLICATION, "paths": partial(_paths, folder)}
     top = read_table(document, "", {
         "version": read.count,

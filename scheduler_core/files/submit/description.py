@@ -43,7 +43,7 @@ class Submitter:
 
 
 class Description:
-    """A key may have several spellings. A key that expands to nothing counts as not given."""
+    """Reads a job's keys by any of their spellings. One that expands to nothing is not given."""
 
     def __init__(self, macros: Macros, submitter: Submitter, *, checks_files: bool) -> None:
         self.macros = macros
@@ -59,7 +59,7 @@ class Description:
         self.kilobytes = cache(_kilobytes)
 
     def given_keys(self) -> list[str]:
-        """In lower case. A queue statement's variable can be a key too."""
+        """The keys that are set, in lower case. A queue statement's variable can be a key too."""
         return [*self.macros.settings, *self.macros.variables]
 
     def setting(self, *keys: str) -> Setting | None:
@@ -100,7 +100,7 @@ class Description:
         return number
 
     def choice(self, choices: tuple[str, ...], *keys: str) -> str:
-        """One of `choices`, which are in capitals, or ""."""
+        """Read a key that must be one of `choices`, which are in capitals, or else empty."""
         text = self.text(*keys)
         if text and text.upper() not in choices:
             raise self.error(keys, f"{excerpt(text)} is not one of {', '.join(choices)}")
@@ -142,7 +142,7 @@ class Description:
         return FileError(setting.place or self.place, f"{setting.name}: {problem}")
 
     def warn(self, keys: tuple[str, ...], problem: str) -> None:
-        """Each key gets one warning, however many jobs there are."""
+        """Warn about a key, once however many jobs there are."""
         self.warnings.setdefault(keys[0], self.error(keys, problem))
 
 

@@ -13,7 +13,7 @@ from scheduler_core.files.submit.queue_statement import Queue
 from scheduler_core.files.submit.reader import SubmitReader
 
 MAX_INSPECTED_STATEMENTS = 1_000
-# Stands in for an item that is not at hand. It is a good number, name and expression.
+# A stand-in for an item that is not at hand. It is a valid number, name and expression.
 _ANY_VALUE = "1"
 
 
@@ -22,19 +22,19 @@ class QueueStatement:
     """The first job of one queue statement."""
 
     place: Place
-    #: By lower-case name; `+Name` is "my.name".
+    #: The settings by lower-case name; `+Name` is "my.name".
     settings: dict[str, Expanded]
     ad: ClassAd
     #: The setting behind each attribute that has one, by the attribute's lower-case name.
     origins: dict[str, Expanded]
     #: What condor_submit would refuse.
     problems: list[FileError]
-    #: Those of the whole file are on its last statement.
+    #: The warnings of the whole file, which are all on its last statement.
     warnings: list[FileError] = field(default_factory=list)
 
 
 def inspect_submit(path: Path) -> list[QueueStatement]:
-    """A file with no queue statement reads as if it ended in one. Bad syntax raises FileError."""
+    """Read each queue statement, as if there were at least one. Bad syntax raises FileError."""
     inspector = _Inspector(path)
     inspector.read_file(path)
     if not inspector.statements:

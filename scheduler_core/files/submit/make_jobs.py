@@ -30,15 +30,15 @@ from scheduler_core.files.submit.description import Step, Submitter
 from scheduler_core.files.submit.queue_statement import MAX_JOBS, Queue
 from scheduler_core.files.submit.reader import SubmitReader, full_name
 
-#: Each attribute's name, with its expression in new syntax.
+#: An ad as text: each attribute's name, with its expression in new syntax.
 Texts: TypeAlias = dict[str, str]
 _COMMAND_LINE = Place("the command line")
 
 
 class MadeJob(NamedTuple):
-    #: Neighbours have the same object.
+    #: What neighbouring jobs share, as one object.
     base: ClassAd
-    #: Without ProcId, since a queue numbers the jobs in their order.
+    #: The job's own attributes, without ProcId, since a queue numbers the jobs in their order.
     own: Mapping[str, Expr]
 
 
@@ -69,7 +69,7 @@ def _texts(exprs: Mapping[str, Expr]) -> Texts:
 
 @dataclass(frozen=True)
 class ExpandedSubmit:
-    #: By cluster.
+    #: The jobs by cluster number.
     jobs: dict[int, list[MadeJob]]
     warnings: list[str]
 
@@ -156,7 +156,7 @@ class _Expander(SubmitReader):
         raise error
 
     def output_of(self, command: str, place: Place) -> str:
-        """Run it as condor_submit does: as the submitter, with no shell."""
+        """Run the command as condor_submit does: as the submitter, with no shell."""
         import subprocess
 
         try:

@@ -24,13 +24,13 @@ _SEPARATOR = re.compile(r"[ \t]*,[ \t]*|[ \t]+")
 @dataclass(frozen=True)
 class Queue:
     count: int
-    #: In lower case.
+    #: The variables' names, in lower case.
     variables: list[str]
-    #: Each with its place in the list before any slice.
+    #: The items, each with its place in the list before any slice.
     items: list[tuple[int, str]]
 
     def rows(self) -> Iterator[dict[str, str]]:
-        """Each job's variables. The last one takes the rest of the item."""
+        """Yield each job's variables. The last variable takes the rest of the item."""
         for index, item in self.items:
             named = dict.fromkeys(self.variables, "")
             named.update(zip(self.variables, self._values(item), strict=False))
@@ -38,7 +38,7 @@ class Queue:
                 yield {"itemindex": str(index), "step": str(step), **named}
 
     def doubt(self) -> str | None:
-        """What is odd about the first item that looks like a title, a comment or a slip."""
+        """Describe the first item that looks like a title, a comment or a mistake."""
         for _, item in self.items:
             values = self._values(item)
             if item.startswith("#"):
@@ -56,7 +56,7 @@ class Queue:
 def read_queue(
     line: Line, following: Iterator[Line], directory: str, listed_in: Callable[[str], list[str]]
 ) -> Queue:
-    """`line` is what follows the word queue, expanded. `listed_in` reads the lines of a file."""
+    """Parse what follows the word queue, already expanded. `listed_in` reads a file's lines."""
     text, place = line
     keyword = _KEYWORD.search(text)
     if keyword is None:

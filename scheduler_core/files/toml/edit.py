@@ -43,7 +43,7 @@ def _update(node: Any, old: Any, new: Any) -> None:
             _update_item(node, key, old.get(key), new.get(key))
         return
     matcher = SequenceMatcher(None, _identities(old), _identities(new), autojunk=False)
-    # From the end, so that no change moves the place of a later one.
+    # Work from the end, so that no change moves the place of a later one.
     for _, start, end, first, last in reversed(matcher.get_opcodes()):
         added = new[first:last]
         for at in reversed(range(start, end)):
@@ -81,7 +81,7 @@ def _takes_headers(parent: Any) -> bool:
 
 
 def _identities(items: Sequence[Any]) -> list[str]:
-    """A table is known by its name, so that it keeps its comments when others come or go."""
+    """Identify each item. A table goes by its name, to keep its comments when others move."""
     return [
         repr([value for key, value in item.items() if key.lower() == "name"])
         if isinstance(item, dict)
@@ -91,7 +91,7 @@ def _identities(items: Sequence[Any]) -> list[str]:
 
 
 def _facts(value: Any, *path: str | int) -> set[str]:
-    """Each plain value with its place. An empty table or array counts as an absent one."""
+    """List each plain value with its place. An empty table or array counts as an absent one."""
     if not isinstance(value, Mapping | list | tuple):
         return {repr((path, value))}
     items = value.items() if isinstance(value, Mapping) else enumerate(value)
@@ -110,7 +110,7 @@ def _rendered(tree: tomlkit.TOMLDocument) -> list[str]:
 
 
 def _with_removed_comments(before: list[str], after: list[str]) -> Iterator[str]:
-    """tomlkit removes a table with the comment lines in it, which may be about anything."""
+    """Put back the comments that tomlkit removed with a table, as they may be about anything."""
     lost = {line for line in before if line.lstrip().startswith("#")}.difference(after)
     for _, start, end, first, last in SequenceMatcher(None, before, after).get_opcodes():
         kept = "".join(line for line in before[start:end] if line in lost or line.isspace())

@@ -1,4 +1,4 @@
-"""Reading and saving any of our TOML files: pool.toml, watchdog.toml, settings and themes."""
+"""Loading and saving any of our TOML files: pool.toml, watchdog.toml, settings and themes."""
 
 import re
 import shutil
@@ -20,7 +20,7 @@ _KEY_OF_100_PARTS = re.compile(
 )
 _MARK = "_0mark0"
 _NAME_KEYS = ("name", f"name{_MARK}")
-# Each try parses the whole text, and an error must come quickly.
+# The search for a key's line parses the whole text at each try, and an error must come quickly.
 _MOST_CHARACTERS_TRIED = 1_000_000
 
 
@@ -97,7 +97,7 @@ def dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, An
 
 
 def _paths(document: Mapping[str, Any]) -> Iterator[str]:
-    """As `dotted`. An entry of a list of tables goes by its number, and by its name."""
+    """The paths of `dotted`, and those in lists of tables, by an entry's number and by its name."""
     for path, value in dotted(document):
         yield path
         for number, entry in enumerate(value if isinstance(value, list) else (), 1):

@@ -1,4 +1,4 @@
-"""A value as TOML. It is apart from `toml_edit`, so that only an edit waits for tomlkit."""
+"""A value as TOML. It is apart from `edit`, so that only an edit waits for tomlkit."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import tomli_w
 
 
 def inline_toml(value: Any) -> str:
-    """On one line. tomlkit's own spelling has escapes of TOML 1.1, which tomllib refuses."""
+    """Spell a value on one line. tomlkit would use escapes of TOML 1.1, which tomllib refuses."""
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(inline_toml, value))}]"
     if isinstance(value, dict):

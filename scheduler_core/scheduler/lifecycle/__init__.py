@@ -1,1 +1,1 @@
-"""Rules on one run of a job, from its start to its end."""
+"""The moves of one job between its states: wait, start, stop, hold, release and leave."""

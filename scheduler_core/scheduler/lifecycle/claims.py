@@ -36,7 +36,7 @@ def unclaim(state: State, run: LiveRun) -> None:
             state.unsaved.machines[machine] = None
     state.group_cores[job.account.group] -= grant.resources["Cpus"]
     for name, amount in grant.limits.items():
-        # Rounded, or fractions would leave a residue that keeps the last job out.
+        # Round, since fractions would leave a residue that keeps the last job out.
         left = round(state.limits_held.pop(name, 0) - amount, 9)
         if left > 0:
             state.limits_held[name] = left

@@ -15,7 +15,7 @@ from scheduler_core.scheduler.lifecycle.stop import hold
 from scheduler_core.scheduler.state.jobs import QueuedJob
 from scheduler_core.scheduler.state.state import State
 
-#: Ordinary expressions stay far below this. One that needs more uses up the rest of a Tick.
+#: Ordinary expressions take far fewer steps. One that takes more uses up the rest of a Tick.
 _QUICK_STEPS = 3_000
 
 
@@ -29,7 +29,7 @@ def quick_context(state: State) -> Context:
 
 
 def metered(state: State, expr: Expr, my: ClassAd, target: ClassAd | None = None) -> Value:
-    """Raises BudgetExceeded."""
+    """Evaluate, and end this Tick's work if that was costly. Raises BudgetExceeded."""
     try:
         return evaluate(expr, my, target, quick_context(state))
     except BudgetExceeded:
@@ -38,7 +38,7 @@ def metered(state: State, expr: Expr, my: ClassAd, target: ClassAd | None = None
 
 
 def job_value(state: State, job: ClassAd, attribute: str, slot: ClassAd | None = None) -> Value:
-    """Raises JobTooCostly, unless the cost lies in one of the slot's attributes."""
+    """Evaluate a job's attribute. Raises JobTooCostly, unless the cost lies in the slot."""
     expr = job.get(attribute)
     if expr is None or expr.literal is not None:
         return UNDEFINED if expr is None or expr.literal is None else expr.literal
@@ -52,7 +52,7 @@ def job_value(state: State, job: ClassAd, attribute: str, slot: ClassAd | None =
 
 
 def slot_value(state: State, slot: ClassAd, attribute: str, job: ClassAd | None = None) -> Value:
-    """Raises JobTooCostly if the cost lies in one of the job's attributes."""
+    """Evaluate a slot's attribute. Raises JobTooCostly if the cost lies in the job."""
     expr = slot[attribute]
     try:
         return expr.literal if expr.literal is not None else metered(state, expr, slot, job)
@@ -64,7 +64,7 @@ def slot_value(state: State, slot: ClassAd, attribute: str, job: ClassAd | None 
 
 
 def costly_attribute(state: State, ad: ClassAd, names: set[str] | frozenset[str]) -> str:
-    """One of these that runs out of budget with no other ad involved; empty if none does."""
+    """The first of `names` that runs out of budget with no other ad involved, or empty."""
     for name in sorted(names):
         if (expr := ad.lookup(name)) and expr.literal is None:
             try:

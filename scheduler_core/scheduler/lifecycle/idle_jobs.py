@@ -41,7 +41,7 @@ def pending_start(job: QueuedJob) -> DeferredStart | None:
 
 
 def skip_to_next_tick(state: State, job: QueuedJob) -> None:
-    """For a cron job whose run is over. Ticks that came while it ran count as missed."""
+    """Schedule a cron job's next run. Ticks that came during the last one count as missed."""
     if (cron := Cron.of(job.ad, state.zone)) and job.was_on_time:
         job.was_on_time = False
         _next_tick(state, job, cron, missed=0)
@@ -87,7 +87,7 @@ def _miss(state: State, job: QueuedJob) -> None:
 
 
 def _next_tick(state: State, job: QueuedJob, cron: Cron, missed: int) -> None:
-    """Go to the first tick after the present one that it is not yet too late for."""
+    """Move DeferralTime to the first later tick that is still within its window."""
     due = job.ad.integer("DeferralTime")
     too_late = max(due, state.second - job.ad.integer("DeferralWindow") - 1)
     passed, last = cron.ticks_between(due, too_late)

@@ -55,7 +55,7 @@ def check_periodic(state: State, job: QueuedJob) -> None:
 
 def release(state: State, job: QueuedJob, reason: str) -> None:
     if job.ad.integer("HoldReasonCode") == HoldCode.MISSED_DEFERRAL:
-        # Unless its time was moved, this release can only mean "run it late".
+        # Unless the deferral time was moved, this release can only mean "run it late".
         deferred_start = deferred_start_of(job.ad)
         job.was_on_time = deferred_start is not None and state.now.wall >= deferred_start.missed
     last: dict[str, Storable] = {f"Last{name}": job.ad[name] for name in _HOLD_ATTRIBUTES}
@@ -71,7 +71,7 @@ def release(state: State, job: QueuedJob, reason: str) -> None:
 
 
 def settle_exit(state: State, job: QueuedJob, at: float) -> None:
-    """For a job whose run has exited, and whose ad says how."""
+    """Apply exit policy to a job whose run has exited, and whose ad says how."""
     job.has_unsettled_exit = False
     running = job.ad.updated({"JobStatus": JobStatus.RUNNING.value})
     try:
@@ -124,7 +124,7 @@ def _carry_out(state: State, job: QueuedJob, firing: Firing) -> None:
 def _judge(
     state: State, ad: ClassAd, ask: Callable[[ClassAd, Context, list[PolicyExpr]], Firing | None]
 ) -> Firing | None:
-    """Raises JobTooCostly."""
+    """Evaluate policy within the budget. Raises JobTooCostly if the job is to blame."""
     overruns: list[PolicyExpr] = []
     firing = ask(ad, eval_budget.quick_context(state), overruns)
     if overruns:
@@ -134,7 +134,7 @@ def _judge(
     for rule in overruns:
         if not rule.is_system:
             raise eval_budget.JobTooCostly(rule.source)
-        # Otherwise a costly attribute would be a way to escape the system's policy.
+        # Blame the job's own attribute, or a costly one would be a way to escape system policy.
         if culprit := eval_budget.costly_attribute(state, ad, names_in(rule.expr)):
             raise eval_budget.JobTooCostly(culprit)
         eval_budget.report(state, rule.source)

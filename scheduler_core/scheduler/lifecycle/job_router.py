@@ -18,7 +18,8 @@ from scheduler_core.scheduler.lifecycle.eval_budget import quick_context
 from scheduler_core.scheduler.state.jobs import LiveRun, Phase, QueuedJob, backend_of
 from scheduler_core.scheduler.state.state import State, Subject
 
-#: Each job in flight holds one of a concurrency limit. A job's own limits can have no colon.
+#: A job in flight holds one unit of a concurrency limit with this prefix. A job's own limits can
+#: have no colon.
 _LIMIT_PREFIX = "route:"
 
 
@@ -51,7 +52,7 @@ def check_destination(ad: ClassAd, config: PoolConfig) -> None:
 
 
 def route_name(ad: ClassAd, config: PoolConfig) -> str:
-    """Empty for a job that is not handed off. A schedd with no route stands for one."""
+    """The job's route, or its schedd if no route lists that. Empty if it is not handed off."""
     if backend_of(ad) != HAND_OFF:
         return ""
     route = route_of(ad, config)
@@ -63,7 +64,7 @@ def route_limit(route: str) -> Mapping[str, float]:
 
 
 def route_counted_by(limit: str) -> str:
-    """Empty for a limit of any other kind."""
+    """The route that a concurrency limit counts, or empty for any other limit."""
     return limit.removeprefix(_LIMIT_PREFIX) if limit.startswith(_LIMIT_PREFIX) else ""
 
 
@@ -87,7 +88,7 @@ def closed_to_job(state: State, job: QueuedJob) -> list[Subject]:
 
 
 def follow_route(state: State, job: QueuedJob) -> None:
-    """The admin may have pointed the job's route elsewhere since it was submitted."""
+    """Update GridResource, since the admin may have pointed the job's route elsewhere."""
     if route := state.config.routes.get(job.ad.string(ROUTE)):
         job.set({"GridResource": str(destination_of(route))})
 

@@ -42,7 +42,7 @@ def set_lease_timer(state: State, run: LiveRun) -> None:
 
 
 def renew_all(state: State) -> None:
-    """Our own absence is no worker's fault."""
+    """Renew every lease after the scheduler was absent, which is no worker's fault."""
     for run in state.runs.values():
         if run.has_lease:
             run.heard = state.now.monotonic
@@ -79,7 +79,7 @@ def watch_worker(state: State, machine: MachineState) -> None:
 
 
 def restart_if_frozen(state: State, machine: MachineState) -> None:
-    """Not while it has a lease: a worker that returns in time keeps its jobs."""
+    """Replace a silent worker once it has no lease: one that returns in time keeps its jobs."""
     is_frozen = machine.has_worker and not machine.is_heard(state.now.monotonic)
     if is_frozen and not any(run.has_lease for run in machine.runs.values()):
         machine.has_worker = False
@@ -95,7 +95,7 @@ def _check_worker(state: State, machine: MachineState) -> None:
 
 
 def _note_load(state: State, load: float) -> None:
-    """Our jobs' load is smoothed as the kernel's is, so that the difference is other people's."""
+    """Smooth our jobs' load as the kernel does, so that the difference is other people's."""
     elapsed = max(0.0, state.now.monotonic - state.load_as_of)
     busy = sum(run.cpu_rate for run in state.runs.values() if run.grant.machine)
     state.own_load += (busy - state.own_load) * (1 - math.exp(-elapsed / _LOAD_SECONDS))

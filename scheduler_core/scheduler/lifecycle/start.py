@@ -15,7 +15,7 @@ from scheduler_core.scheduler.state.state import State
 
 def start(state: State, job: QueuedJob, grant: Grant) -> None:
     withdraw(state, job)
-    # The counters go back when the queue is restored from a backup, so the id ends in chance.
+    # The id ends in a random part, since the counters go back when the queue is restored.
     run_id = f"{state.token}-{job.id}-{job.runs_launched + 1}.{state.random.getrandbits(48):012x}"
     run = LiveRun(run_id, job, grant, state.now.wall, state.now.wall, state.now.monotonic)
     run.place = next(reversed(state.runs.values())).place + 1 if state.runs else 0
@@ -33,7 +33,7 @@ def _due(state: State, run: LiveRun) -> None:
     if closed_to_job(state, job) or ("machine", run.grant.machine) in state.closed:
         enqueue(state, job)
     elif machine and not machine.has_worker:
-        # It was matched in time, so the loss of its slot does not make it late.
+        # The job was matched in time, so the loss of its slot does not make it late.
         job.was_on_time = True
         state.save(job)
         enqueue(state, job)

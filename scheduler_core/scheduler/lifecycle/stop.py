@@ -54,7 +54,7 @@ def hold(state: State, job: QueuedJob, reason: str, code: int, subcode: int = 0)
 
 
 def remove(state: State, job: QueuedJob, reason: str) -> None:
-    """A job with a run stays in the queue until that is known to be gone."""
+    """Remove a job. If it has a run, it stays in the queue until that is known to be gone."""
     withdraw(state, job)
     if job.status is not JobStatus.COMPLETED:
         if job.run:

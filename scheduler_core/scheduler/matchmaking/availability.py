@@ -1,4 +1,4 @@
-"""Machines' resources, groups' quotas and concurrency limits, as stocks that runs draw on."""
+"""What is left of machines' resources, groups' quotas and concurrency limits."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
@@ -27,7 +27,7 @@ Demand: TypeAlias = Mapping[Limit, float]
 
 
 class Availability:
-    """Good until a run starts or ends."""
+    """What is left of each limit. It is valid until a run starts or ends."""
 
     def __init__(self, state: State) -> None:
         self._state = state
@@ -52,57 +52,57 @@ class Availability:
                     demand[Limit(MACHINE, fit.machine, resource)] = amount
         return demand
 
-    def capacity(self, stock: Limit) -> float:
+    def capacity(self, limit: Limit) -> float:
         state = self._state
-        if stock.kind == LIMIT and (route := route_counted_by(stock.name)):
+        if limit.kind == LIMIT and (route := route_counted_by(limit.name)):
             return most_in_flight(route, state.config)
-        if stock.kind == LIMIT:
-            return limit_on(stock.name, state.config.limits)
-        if stock.kind == QUOTA:
-            return state.config.groups[stock.name].quota or 0
-        return state.machines[stock.name].total.get(stock.resource, 0)
+        if limit.kind == LIMIT:
+            return limit_on(limit.name, state.config.limits)
+        if limit.kind == QUOTA:
+            return state.config.groups[limit.name].quota or 0
+        return state.machines[limit.name].total.get(limit.resource, 0)
 
-    def left(self, stock: Limit) -> float:
-        if stock.kind == LIMIT:
-            return self.capacity(stock) - self._state.limits_held.get(stock.name, 0) + _ROUNDING
-        if stock.kind == QUOTA:
-            return self.capacity(stock) - self._state.group_cores[stock.name]
-        return self._free.get(stock.name, {}).get(stock.resource, 0)
+    def left(self, limit: Limit) -> float:
+        if limit.kind == LIMIT:
+            return self.capacity(limit) - self._state.limits_held.get(limit.name, 0) + _ROUNDING
+        if limit.kind == QUOTA:
+            return self.capacity(limit) - self._state.group_cores[limit.name]
+        return self._free.get(limit.name, {}).get(limit.resource, 0)
 
-    def spare(self, stock: Limit) -> float:
+    def spare(self, limit: Limit) -> float:
         """What is left for any job but the one that room is kept for."""
-        return self.left(stock) - self._kept.get(stock, 0)
+        return self.left(limit) - self._kept.get(limit, 0)
 
     def shortages(self, demand: Demand) -> list[Limit]:
-        return [stock for stock, amount in demand.items() if amount > self.left(stock)]
+        return [limit for limit, amount in demand.items() if amount > self.left(limit)]
 
     def barriers(self, demand: Demand) -> list[Limit]:
-        """The shortages that no machine's room would mend."""
-        return [stock for stock in self.shortages(demand) if stock.kind != MACHINE]
+        """The shortages of quotas and concurrency limits, which no machine's room would mend."""
+        return [limit for limit in self.shortages(demand) if limit.kind != MACHINE]
 
     def is_kept_from(self, autocluster: Autocluster, demand: Demand) -> bool:
         """Whether this would take from what is reserved for another job."""
         return autocluster is not self._kept_for and any(
-            stock in demand and self.left(stock) - demand[stock] < kept
-            for stock, kept in self._kept.items()
+            limit in demand and self.left(limit) - demand[limit] < kept
+            for limit, kept in self._kept.items()
         )
 
     def waits_for_its_owner(self, autocluster: Autocluster, demand: Demand) -> bool:
-        """Whether it would not fit even if every other user's runs were to end."""
+        """Whether the demand would not fit even if every other user's runs were to end."""
         return any(
-            amount + self._held[autocluster.account.user, stock] > self.capacity(stock) + _ROUNDING
-            for stock, amount in demand.items()
+            amount + self._held[autocluster.account.user, limit] > self.capacity(limit) + _ROUNDING
+            for limit, amount in demand.items()
         )
 
     @cached_property
     def _held(self) -> Mapping[tuple[str, Limit], float]:
-        """By user."""
+        """How much of each limit each user's runs hold."""
         held: dict[tuple[str, Limit], float] = defaultdict(float)
         for run in self._state.runs.values():
             account, grant = run.job.account, run.grant
             fit = Fit(grant.machine, grant.resources)
-            for stock, amount in self._demand(account, grant.limits, fit).items():
-                held[account.user, stock] += amount
+            for limit, amount in self._demand(account, grant.limits, fit).items():
+                held[account.user, limit] += amount
         return held
 
     def needs_surplus(self, autocluster: Autocluster, fit: Fit) -> bool:
@@ -112,8 +112,10 @@ class Availability:
         return self._state.group_cores[group.name] + fit.resources["Cpus"] > group.quota
 
 
-def hopeful(state: State, offers: Offers, supply: Availability, places: list[Place]) -> list[Place]:
-    for resource, most in _most_to_be_had(state, offers, supply).items():
+def hopeful(
+    state: State, offers: Offers, available: Availability, places: list[Place]
+) -> list[Place]:
+    for resource, most in _most_to_be_had(state, offers, available).items():
         places = [each for each in places if each[-1].request.get(resource, 0) <= most]
     verdicts: dict[Hashable, bool] = {}
 
@@ -122,20 +124,20 @@ def hopeful(state: State, offers: Offers, supply: Availability, places: list[Pla
         cores = autocluster.request.get("Cpus", 1)
         kind = (account, route, cores, *autocluster.limits.items())
         if kind not in verdicts:
-            demand = supply.demand(autocluster, Fit("", {"Cpus": cores}))
-            is_short = any(amount > supply.spare(stock) for stock, amount in demand.items())
+            demand = available.demand(autocluster, Fit("", {"Cpus": cores}))
+            is_short = any(amount > available.spare(limit) for limit, amount in demand.items())
             verdicts[kind] = not (is_short or state.closed_to(account, route))
         return verdicts[kind]
 
     return [each for each in places if each[-1].failed_in != state.epoch and is_allowed(each[-1])]
 
 
-def _most_to_be_had(state: State, offers: Offers, supply: Availability) -> dict[str, float]:
-    """Memory comes first, as it is what most often tells requests apart."""
+def _most_to_be_had(state: State, offers: Offers, available: Availability) -> dict[str, float]:
+    """The most of each resource that any slot offers. Memory is first, as it rules out most."""
     most: dict[str, float] = {"Memory": 0}
     for machine in state.machines.values():
         for resource in machine.total:
-            spare = supply.spare(Limit(MACHINE, machine.name, resource))
+            spare = available.spare(Limit(MACHINE, machine.name, resource))
             amounts = (offer.room.resources.get(resource, 0) for offer in offers.free(machine))
             most[resource] = max(most.get(resource, 0), min(spare, max(amounts, default=0)))
     return most

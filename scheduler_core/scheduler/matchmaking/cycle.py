@@ -19,11 +19,12 @@ from scheduler_core.scheduler.state.autoclusters import PriorityBand
 from scheduler_core.scheduler.state.jobs import Autocluster, Fit, Grant, QueuedJob
 from scheduler_core.scheduler.state.state import WORK_PER_TICK, Reservation, State
 
-#: With very many autoclusters the backstop comes less often, to leave the scheduler mostly idle.
+#: Seconds between periodic cycles for each autocluster, so that a varied queue leaves the scheduler
+#: mostly idle.
 _REST_PER_AUTOCLUSTER = 0.003
-#: So too when no match depends on the time or the load: once in this many intervals.
+#: Negotiate only once in this many intervals when no match depends on the time or the load.
 _STEADY_INTERVALS = 60
-#: In one cycle, this many autoclusters of a lane may fail to start before the rest are judged in bulk.
+#: After this many autoclusters of a band fail to start in a cycle, the rest are judged in bulk.
 _TRIED_SINGLY = 50
 #: A way to start a job now. A job that takes no slot has no offer.
 _Choice = tuple[Fit, Offer | None]
@@ -39,7 +40,7 @@ def negotiate(state: State) -> None:
     if state.needs_negotiation:
         state.needs_negotiation = False
         state.work_left = WORK_PER_TICK
-        if state.autoclusters.lanes or state.reservation:
+        if state.autoclusters.bands or state.reservation:
             _Cycle(state, offers).run()
 
 
@@ -49,7 +50,7 @@ def is_settled(state: State) -> bool:
 
 
 def arm_backstop(state: State) -> None:
-    """Time and load change what matches, and no event tells of that."""
+    """Schedule a periodic cycle: time and load change what matches, and no event tells of that."""
     autoclusters = state.autoclusters
     if len(autoclusters) and not autoclusters.stale and not state.timers.has("negotiate", None):
         _set_backstop(state, "negotiate", _STEADY_INTERVALS)
@@ -75,11 +76,11 @@ class _Cycle:
     def __init__(self, state: State, offers: Offers) -> None:
         self._state = state
         self._offers = offers
-        self._supply = Availability(state)
-        #: For each stock, the first autocluster in this cycle that found too little of it.
+        self._available = Availability(state)
+        #: For each limit, the first autocluster in this cycle that found too little of it.
         self._wanted: dict[Limit, tuple[Autocluster, Fit]] = {}
-        #: The same by user, for autoclusters that wait for their owner's own runs. Only that user's jobs
-        #: give way to them, or anyone could idle the pool with one long job and one large one.
+        #: The same by user, for autoclusters that wait for their owner's own runs. Only that user's
+        #: jobs give way, or anyone could idle the pool with a long job and a large one.
         self._wanted_by_owner: dict[tuple[str, Limit], Autocluster] = {}
         self._borrowers: set[Autocluster] = set()
         self._has_started = self._has_passed_over = False
@@ -101,7 +102,7 @@ class _Cycle:
 
     def _serve(self, turns: PriorityOrder, *, may_borrow: bool) -> None:
         state, blocked, put_off = self._state, Counter[PriorityBand](), Counter[PriorityBand]()
-        for autocluster, lane in turns:
+        for autocluster, band in turns:
             needs_room = not (state.autoclusters.slotless or state.config.preemption)
             if needs_room and not self._offers.has_room():
                 return
@@ -111,22 +112,22 @@ class _Cycle:
             size, work_left = autocluster.size, state.work_left
             if is_open := not state.closed_to(autocluster.account, autocluster.route):
                 job = autocluster.head()
-                self._take_turn(autocluster, job, -lane.machine_rank, may_borrow=may_borrow)
+                self._take_turn(autocluster, job, -band.machine_rank, may_borrow=may_borrow)
             if autocluster.size != size or state.work_left <= 0:
                 continue
             if is_open and autocluster.failed_in != state.epoch:
-                # The next Tick would repeat this turn. If it counted, none might get past it.
+                # Refund this turn's work: the next Tick repeats it, and might never get past it.
                 state.work_left = work_left
-                put_off[lane] += 1
-                if put_off[lane] == _TRIED_SINGLY:
-                    self._put_off_like(autocluster, turns.end(lane))
+                put_off[band] += 1
+                if put_off[band] == _TRIED_SINGLY:
+                    self._put_off_like(autocluster, turns.end(band))
             else:
-                blocked[lane] += 1
-                if blocked[lane] == _TRIED_SINGLY:
-                    turns.narrow(lane, partial(hopeful, state, self._offers, self._supply))
+                blocked[band] += 1
+                if blocked[band] == _TRIED_SINGLY:
+                    turns.narrow(band, partial(hopeful, state, self._offers, self._available))
 
     def _put_off_like(self, example: Autocluster, rest: list[Autocluster]) -> None:
-        """It had room, but gave way, or waits for the borrowers' turn or a later lane."""
+        """Put off `rest` as `example` was: it gave way, or waits to borrow or for a later band."""
         self._has_passed_over = True
         for waiting in (self._borrowers, *self._state.held_back.values()):
             if example in waiting:
@@ -142,14 +143,14 @@ class _Cycle:
         is_open = not state.closed_to(autocluster.account, autocluster.route)
         is_hopeful = fit and is_open and self._can_ever(autocluster, fit)
         state.reservation = Reservation(job, fit) if fit and is_hopeful else None
-        self._supply = Availability(state)
+        self._available = Availability(state)
         if fit and state.reservation:
             self._take_turn(autocluster, job, -math.inf, may_borrow=True)
-            supply = self._supply
-            if state.reservation and not supply.shortages(supply.demand(autocluster, fit)):
+            available = self._available
+            if state.reservation and not available.shortages(available.demand(autocluster, fit)):
                 # The job has all that was kept for it, so something else is in its way.
                 state.reservation, autocluster.overtaken_since = None, None
-                self._supply = Availability(state)
+                self._available = Availability(state)
         if state.reservation is None:
             state.epoch += 1
 
@@ -162,7 +163,9 @@ class _Cycle:
             hold_all(self._state, autocluster, costly.attribute)
             return
         if not may_borrow:
-            within_quota = [c for c in choices if not self._supply.needs_surplus(autocluster, c[0])]
+            within_quota = [
+                c for c in choices if not self._available.needs_surplus(autocluster, c[0])
+            ]
             if len(within_quota) < len(choices):
                 self._borrowers.add(autocluster)
             choices = within_quota
@@ -176,13 +179,13 @@ class _Cycle:
 
     def _choices(self, autocluster: Autocluster, job: QueuedJob) -> Iterator[_Choice]:
         """Where the job could start now. Raises JobTooCostly."""
-        state, supply = self._state, self._supply
+        state, available = self._state, self._available
         if autocluster.failed_in == state.epoch:
             return
         found = False
         for fit, offer in self._matching(autocluster, job):
-            demand = supply.demand(autocluster, fit)
-            if not supply.barriers(demand) and not supply.is_kept_from(autocluster, demand):
+            demand = available.demand(autocluster, fit)
+            if not available.barriers(demand) and not available.is_kept_from(autocluster, demand):
                 found = True
                 yield fit, offer
         if not found:
@@ -204,7 +207,7 @@ class _Cycle:
                         yield Fit(name, resources, liking), offer
 
     def _best_first(self, job: QueuedJob, choices: list[_Choice]) -> list[_Choice]:
-        """Ties go to the fullest machine, which leaves others whole for large jobs."""
+        """Order by rank. Ties go to the fullest machine, to leave others whole for large jobs."""
 
         def order(choice: _Choice) -> tuple[bool, float, float, int]:
             fit, offer = choice
@@ -234,56 +237,56 @@ class _Cycle:
             self._offers.forget(machine)
         autocluster.overtaken_since, self._has_started = None, True
         start(self._state, job, grant)
-        self._supply = Availability(self._state)
+        self._available = Availability(self._state)
 
     def _open_fits(self, autocluster: Autocluster) -> list[Fit]:
         return [f for f in autocluster.fits if not f.machine or self._offers.is_open(f.machine)]
 
     def _can_ever(self, autocluster: Autocluster, fit: Fit) -> bool:
-        demand = self._supply.demand(autocluster, fit)
-        return all(amount <= self._supply.capacity(stock) for stock, amount in demand.items())
+        demand = self._available.demand(autocluster, fit)
+        return all(amount <= self._available.capacity(limit) for limit, amount in demand.items())
 
     def _note_blocked(self, autocluster: Autocluster, *, may_borrow: bool) -> None:
-        state, supply = self._state, self._supply
+        state, available = self._state, self._available
         user = autocluster.account.user
         in_own_way: list[Limit] = []
         for fit in self._open_fits(autocluster):
-            is_surplus = supply.needs_surplus(autocluster, fit)
+            is_surplus = available.needs_surplus(autocluster, fit)
             if is_surplus and not may_borrow:
                 self._borrowers.add(autocluster)
             elif self._can_ever(autocluster, fit):
-                demand = supply.demand(autocluster, fit)
-                barriers = supply.barriers(demand)
-                lacking = barriers or supply.shortages(demand)
-                if not supply.waits_for_its_owner(autocluster, demand):
-                    for stock in lacking:
-                        self._wanted.setdefault(stock, (autocluster, fit))
+                demand = available.demand(autocluster, fit)
+                barriers = available.barriers(demand)
+                lacking = barriers or available.shortages(demand)
+                if not available.waits_for_its_owner(autocluster, demand):
+                    for limit in lacking:
+                        self._wanted.setdefault(limit, (autocluster, fit))
                 elif not in_own_way:
-                    # One machine is enough to clear.
+                    # Clearing one machine of the owner's jobs is enough.
                     in_own_way = lacking
-                    for stock in lacking:
-                        self._wanted_by_owner.setdefault((user, stock), autocluster)
+                    for limit in lacking:
+                        self._wanted_by_owner.setdefault((user, limit), autocluster)
                 may_preempt = state.config.preemption and not (autocluster.is_nice or is_surplus)
                 is_free_to = may_preempt and fit.machine and not (barriers or state.reservation)
                 if is_free_to and preempt_for(state, autocluster, fit):
-                    self._supply = Availability(state)
+                    self._available = Availability(state)
                     return
 
     def _must_give_way(self, autocluster: Autocluster, fit: Fit) -> bool:
-        """If this start would overtake a job that has been overtaken for long enough, reserve."""
+        """Whether this start must wait. Reserves room for a job that was overtaken for too long."""
         state = self._state
-        demand = self._supply.demand(autocluster, fit)
-        for stock in demand:
-            own = self._wanted_by_owner.get((autocluster.account.user, stock), autocluster)
+        demand = self._available.demand(autocluster, fit)
+        for limit in demand:
+            own = self._wanted_by_owner.get((autocluster.account.user, limit), autocluster)
             if self._overtakes_too_long(autocluster, own):
                 state.held_back.setdefault(own.head(), set()).add(autocluster)
                 return True
-            earlier, its_fit = self._wanted.get(stock, (autocluster, fit))
+            earlier, its_fit = self._wanted.get(limit, (autocluster, fit))
             if self._overtakes_too_long(autocluster, earlier) and not state.reservation:
                 state.reservation = Reservation(earlier.head(), its_fit)
                 state.revision += 1
-                self._supply = Availability(state)
-        return self._supply.is_kept_from(autocluster, demand)
+                self._available = Availability(state)
+        return self._available.is_kept_from(autocluster, demand)
 
     def _overtakes_too_long(self, autocluster: Autocluster, earlier: Autocluster) -> bool:
         if earlier is autocluster or not earlier.size:

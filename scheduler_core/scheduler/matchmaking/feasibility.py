@@ -1,4 +1,4 @@
-"""Finding where an autocluster could run on an empty pool, so that matchmaking skips the hopeless."""
+"""Finding where an autocluster could run on an empty pool, so that a cycle skips the rest."""
 
 from itertools import islice
 
@@ -16,7 +16,7 @@ from scheduler_core.scheduler.state.machine import MachineState
 from scheduler_core.scheduler.state.state import WORK_PER_TICK, State
 from scheduler_core.support.caching import bounded_cache
 
-#: Behind a backlog of this many, the newest autoclusters get a look too.
+#: With a backlog this long, the newest autoclusters are reviewed out of turn.
 _LONG_BACKLOG = 10 * WORK_PER_TICK
 _NEWEST = 10
 
@@ -66,7 +66,7 @@ def review(state: State, offers: Offers, autocluster: Autocluster) -> None:
 def _shared_fits(
     plain: tuple[tuple[str, tuple[tuple[str, int], ...], float], ...],
 ) -> tuple[Fit, ...]:
-    """Requests are rounded up, so that many autoclusters which differ get the same slots."""
+    """Share equal fits: requests are rounded up, so many autoclusters get the same slots."""
     return tuple(Fit(machine, dict(resources), liking) for machine, resources, liking in plain)
 
 
@@ -93,7 +93,7 @@ def _fits(state: State, offers: Offers, job: ClassAd, machine: MachineState) -> 
 
 
 def _fits_among(state: State, job: ClassAd, offers: list[Offer]) -> list[Fit]:
-    """One for each distinct rank that the machine gives the job."""
+    """A fit for each distinct rank that the machine gives the job."""
     by_rank: dict[float, Fit] = {}
     for offer in offers:
         if resources := resources_from(state, job, offer):

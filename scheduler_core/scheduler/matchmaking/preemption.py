@@ -8,12 +8,12 @@ from scheduler_core.scheduler.lifecycle.stop import vacate
 from scheduler_core.scheduler.state.jobs import Autocluster, Fit, LiveRun, Phase
 from scheduler_core.scheduler.state.state import Reservation, State
 
-#: As in HTCondor's stock policy. It keeps two users from evicting each other in turn.
+#: The margin of HTCondor's default policy. It keeps two users from evicting each other in turn.
 _MARGIN = 1.2
 
 
 def preempt_for(state: State, autocluster: Autocluster, fit: Fit) -> bool:
-    """Make room on the fit's machine and keep it for the autocluster's first job, if that is just."""
+    """Evict runs on the fit's machine, if that is fair, and reserve it for the first job."""
     machine = state.machines[fit.machine]
     staying = [run for run in machine.runs.values() if not run.is_stopping]
     charge = charge_for(fit.resources, machine.total) / weight_of(autocluster.account, state.config)

@@ -12,24 +12,24 @@ from scheduler_core.scheduler.state.state import State
 
 
 def line_up(state: State) -> None:
-    """Bring the lanes up to date. They last, so that a start need not sort a long queue anew."""
-    lanes, moved = state.autoclusters.lanes, state.autoclusters.moved
-    # All leave before any enters, or one job could stand in a lane for two autoclusters.
+    """Bring the bands up to date. They persist, so that a start need not sort a long queue."""
+    bands, moved = state.autoclusters.bands, state.autoclusters.moved
+    # Remove all before inserting any, or one job could stand in a band for two autoclusters.
     for autocluster in moved:
-        for lane in _lanes_of(autocluster):
+        for band in _bands_of(autocluster):
             assert autocluster.place is not None
-            del lanes[lane][bisect_left(lanes[lane], autocluster.place)]
-            if not lanes[lane]:
-                del lanes[lane]
+            del bands[band][bisect_left(bands[band], autocluster.place)]
+            if not bands[band]:
+                del bands[band]
     for autocluster in moved:
         autocluster.place, autocluster.placed_by = None, autocluster.fits
-        for lane in _lanes_of(autocluster):
+        for band in _bands_of(autocluster):
             autocluster.place = autocluster.place or _place_of(state, autocluster)
-            insort(lanes.setdefault(lane, []), autocluster.place)
+            insort(bands.setdefault(band, []), autocluster.place)
     moved.clear()
 
 
-def _lanes_of(autocluster: Autocluster) -> set[PriorityBand]:
+def _bands_of(autocluster: Autocluster) -> set[PriorityBand]:
     return {
         PriorityBand(autocluster.is_nice, -f.machine_rank, autocluster.account.user)
         for f in autocluster.placed_by
@@ -42,7 +42,7 @@ def _place_of(state: State, autocluster: Autocluster) -> Place:
 
 
 class PriorityOrder:
-    """Gives each autocluster with the lane that earned it the turn.
+    """Yields each autocluster in priority order, with the band that earned it the turn.
 
     An autocluster comes round again only if a job has left it meanwhile.
     """
@@ -51,40 +51,40 @@ class PriorityOrder:
         self._state = state
         line_up(state)
         # A list in order is a heap.
-        self._lanes = {
-            lane: places.copy() if among is None else [p for p in places if p[-1] in among]
-            for lane, places in state.autoclusters.lanes.items()
+        self._bands = {
+            band: places.copy() if among is None else [p for p in places if p[-1] in among]
+            for band, places in state.autoclusters.bands.items()
         }
 
     def __iter__(self) -> Iterator[tuple[Autocluster, PriorityBand]]:
-        order = sorted((self._standing(lane), lane) for lane, left in self._lanes.items() if left)
+        order = sorted((self._standing(band), band) for band, left in self._bands.items() if left)
         while order:
-            standing, lane = heapq.heappop(order)
-            places = self._lanes[lane]
-            # A start in another of the user's lanes may have moved this one back.
-            if standing == self._standing(lane):
+            standing, band = heapq.heappop(order)
+            places = self._bands[band]
+            # A start in another of the user's bands may have moved this one back.
+            if standing == self._standing(band):
                 autocluster = heapq.heappop(places)[-1]
                 size = autocluster.size
                 if size:
-                    yield autocluster, lane
+                    yield autocluster, band
                 if 0 < autocluster.size < size:
                     heapq.heappush(places, _place_of(self._state, autocluster))
             if places:
-                heapq.heappush(order, (self._standing(lane), lane))
+                heapq.heappush(order, (self._standing(band), band))
 
-    def narrow(self, lane: PriorityBand, choose: Callable[[list[Place]], list[Place]]) -> None:
-        """Of those still to come in the present turn's lane, keep only these."""
-        places = self._lanes[lane]
+    def narrow(self, band: PriorityBand, choose: Callable[[list[Place]], list[Place]]) -> None:
+        """Keep only the places that `choose` picks among those left in the current band."""
+        places = self._bands[band]
         places[:] = choose(places)
         heapq.heapify(places)
 
-    def end(self, lane: PriorityBand) -> list[Autocluster]:
-        """End the present turn's lane. Gives those that were still to come."""
-        rest = [place[-1] for place in self._lanes[lane]]
-        self._lanes[lane].clear()
+    def end(self, band: PriorityBand) -> list[Autocluster]:
+        """End the current band. Returns the autoclusters that were still to come."""
+        rest = [place[-1] for place in self._bands[band]]
+        self._bands[band].clear()
         return rest
 
-    def _standing(self, lane: PriorityBand) -> tuple[bool, float, float, float, JobId]:
-        """A job's own priority has no part in this, so it orders only its owner's jobs."""
-        _, weight, job, _ = self._lanes[lane][0]
-        return lane.is_nice, lane.machine_rank, self._state.score(lane.user), weight, job
+    def _standing(self, band: PriorityBand) -> tuple[bool, float, float, float, JobId]:
+        """The band's sort key. It leaves out JobPrio, which orders only one owner's jobs."""
+        _, weight, job, _ = self._bands[band][0]
+        return band.is_nice, band.machine_rank, self._state.score(band.user), weight, job

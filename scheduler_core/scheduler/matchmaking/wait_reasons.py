@@ -14,7 +14,7 @@ from scheduler_core.scheduler.state.state import State, Subject
 
 
 def wait_of(state: State, job: QueuedJob) -> Wait | None:
-    """Call `refresh_waits` first."""
+    """Why the job waits, if the scheduler knows. Call `refresh_waits` first."""
     if job.status is not JobStatus.IDLE:
         return None
     if job.run and job.run.phase is not Phase.PREPARING:
@@ -45,10 +45,10 @@ def _remote(run: LiveRun) -> Wait:
 
 
 def refresh_waits(state: State) -> None:
-    supply = Availability(state)
+    available = Availability(state)
     alike = {autoclusters[0]: autoclusters for autoclusters in _waiting_alike(state)}
-    waits = {autocluster: _obstacle(state, supply, autocluster) for autocluster in alike}
-    # Of those who wait only for room, the user that each machine would serve first.
+    waits = {autocluster: _obstacle(state, available, autocluster) for autocluster in alike}
+    # Among autoclusters that wait only for room, find the user whom each machine serves first.
     contenders = [c for c, wait in waits.items() if wait is None and c.fits and c.fits[0].machine]
     scores = {user: state.score(user) for user in {c.account.user for c in contenders}}
     first: dict[str, tuple[bool, float, str]] = {}
@@ -86,7 +86,7 @@ def _behind(autocluster: Autocluster, user: str) -> Wait:
     return Wait("priority", reason)
 
 
-def _obstacle(state: State, supply: Availability, autocluster: Autocluster) -> Wait | None:
+def _obstacle(state: State, available: Availability, autocluster: Autocluster) -> Wait | None:
     for job, giving_way in state.held_back.items():
         if autocluster in giving_way:
             return _kept_for(job)
@@ -100,17 +100,17 @@ def _obstacle(state: State, supply: Availability, autocluster: Autocluster) -> W
     if serving and not fits:
         machines = [("machine", fit.machine) for fit in serving]
         return _closed(state, min(machines, key=lambda who: state.closed[who] or 0))
-    demands = [supply.demand(autocluster, fit) for fit in fits]
-    if demands and all(map(supply.barriers, demands)):
-        stock = supply.barriers(demands[0])[0]
-        if stock.kind == LIMIT and (route := route_counted_by(stock.name)):
+    demands = [available.demand(autocluster, fit) for fit in fits]
+    if demands and all(map(available.barriers, demands)):
+        limit = available.barriers(demands[0])[0]
+        if limit.kind == LIMIT and (route := route_counted_by(limit.name)):
             return Wait("route", why_route_is_full(route, state.config))
-        return _used_up(supply, stock, demands[0][stock])
-    with_room = [demand for demand in demands if not supply.shortages(demand)]
-    is_kept = (supply.is_kept_from(autocluster, demand) for demand in with_room)
+        return _used_up(available, limit, demands[0][limit])
+    with_room = [demand for demand in demands if not available.shortages(demand)]
+    is_kept = (available.is_kept_from(autocluster, demand) for demand in with_room)
     if state.reservation and with_room and all(is_kept):
         return _kept_for(state.reservation.job)
-    if not with_room and fits and all(supply.needs_surplus(autocluster, fit) for fit in fits):
+    if not with_room and fits and all(available.needs_surplus(autocluster, fit) for fit in fits):
         group = state.config.groups[autocluster.account.group]
         quota = pluralize(group.quota or 0, "core")
         return Wait(QUOTA, f"Group {group.name} is at its quota of {quota}, and none are spare.")
@@ -133,13 +133,13 @@ def _closed(state: State, who: Subject) -> Wait:
     return Wait("hours", reason, opens)
 
 
-def _used_up(supply: Availability, stock: Limit, wanted: float) -> Wait:
-    capacity = supply.capacity(stock)
-    used = round(capacity - supply.left(stock), 6)
-    if stock.kind == QUOTA:
-        what = f"Group {stock.name} has a quota of {pluralize(capacity, 'core')}"
+def _used_up(available: Availability, limit: Limit, wanted: float) -> Wait:
+    capacity = available.capacity(limit)
+    used = round(capacity - available.left(limit), 6)
+    if limit.kind == QUOTA:
+        what = f"Group {limit.name} has a quota of {pluralize(capacity, 'core')}"
     else:
-        what = f"The concurrency limit {stock.name} is {capacity:g}"
+        what = f"The concurrency limit {limit.name} is {capacity:g}"
     if wanted > capacity:
-        return Wait(stock.kind, f"{what}, and the job alone needs {wanted:g}.")
-    return Wait(stock.kind, f"{what}; {abs(used):g} in use, and the job needs {wanted:g}.")
+        return Wait(limit.kind, f"{what}, and the job alone needs {wanted:g}.")
+    return Wait(limit.kind, f"{what}; {abs(used):g} in use, and the job needs {wanted:g}.")

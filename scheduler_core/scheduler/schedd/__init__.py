@@ -1,1 +1,1 @@
-"""Rules on the queue, as a schedd has them."""
+"""What reaches the queue: clients' requests, backends' reports, periodic policy and a restart."""

@@ -30,9 +30,9 @@ _USUAL_FACTOR = 1000.0
 
 class JobView(NamedTuple):
     id: JobId
-    #: One object for all of a cluster's jobs.
+    #: The cluster's ad, which is one object for all of its jobs.
     common: ClassAd
-    #: The text of each attribute that it adds.
+    #: The text of each attribute that the job adds to `common`.
     own: dict[str, str]
 
     @property
@@ -82,7 +82,7 @@ def _views(state: State, viewer: Caller, jobs: list[QueuedJob]) -> Iterator[JobV
 
 
 def _passing(state: State, job: QueuedJob) -> dict[str, Storable]:
-    """What is not saved: what follows from its id, and what is true of it just now."""
+    """The attributes that are not saved: those that follow from the id, or hold just now."""
     values = {"ProcId": job.id.proc, **state.global_id(job)}
     if wait := wait_of(state, job):
         values |= {"WaitCode": wait.code, "WaitReason": wait.reason}
@@ -108,7 +108,7 @@ def _lease(state: State, run: LiveRun) -> dict[str, Storable]:
 
 
 def _has_had_word(machine: MachineState) -> bool:
-    """Just after a start, a worker that has not reported yet gets the benefit of the doubt."""
+    """Whether the worker counts as alive. After a start, one that has not reported yet does."""
     return machine.has_worker or machine.heard is None
 
 
@@ -134,7 +134,7 @@ def user_name(state: State, group: str, user: str) -> str:
 
 
 def user_ads(state: State) -> list[ClassAd]:
-    """As `condor_userprio -long -modular`. A lower Priority is better; ConfigPriority is ours."""
+    """Ads like `condor_userprio -long -modular`, plus our ConfigPriority. Low Priority wins."""
     config = state.config
     accounts = {*state.ledger, *(autocluster.account for autocluster in state.autoclusters)}
     accounts |= {UsageAccount(user, g.name) for g in config.groups.values() for user in g.users}
@@ -177,7 +177,7 @@ def _usage(state: State, accounts: list[UsageAccount]) -> dict[str, Storable]:
 
 
 def settings(state: State) -> dict[str, str]:
-    """Under HTCondor's names. An empty value means that the knob is known to be unset."""
+    """The policy under HTCondor's knob names. An empty value means that the knob is unset."""
     config = state.config
     kinds = ("HOLD", "RELEASE", "REMOVE", "VACATE")
     return {

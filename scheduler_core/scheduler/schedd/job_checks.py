@@ -5,7 +5,7 @@ from scheduler_core.policy.deferral import CRON_ATTRIBUTES
 
 _YEAR_9000 = 221_845_392_000
 _LONGEST = 2**31 - 1
-#: Each is worked out once, and kept as a whole number within these bounds.
+#: Attributes that are evaluated once, and kept as a whole number within these bounds.
 _NUMBERS = {
     "JobPrio": (-_LONGEST, _LONGEST),
     "DeferralTime": (0, _YEAR_9000),
@@ -16,16 +16,16 @@ _NUMBERS = {
 }
 #: No policy can evict a job that holds a slot and has not started, so others must not wait long.
 _SHARED_NUMBERS = {**_NUMBERS, "DeferralPrepTime": (0, 3600)}
-#: Were these expressions, an edit of another attribute could change them.
+#: Attributes that must be literals, or an edit of another attribute could change them.
 _LITERALS = (
     "Cmd", "JobUniverse", "GridResource", "NiceUser", "TransferExecutable", *CRON_ATTRIBUTES,
 )  # fmt: skip
-#: In lower case. An ad that passed need not be vetted again, unless one of these changes.
+#: The checked attributes, in lower case. An ad is checked again only if one of them changes.
 CHECKED_KEYS = frozenset(name.lower() for name in (*_NUMBERS, *_LITERALS))
 
 
 def check_job(ad: ClassAd, context: Context, *, is_shared: bool) -> dict[str, Storable]:
-    """The values to put in place of expressions. Raises ValueError, naming the attribute."""
+    """Check the ad, and return the values that replace its expressions. Raises ValueError."""
     for name in _LITERALS:
         if (expr := ad.get(name)) and expr.literal is None:
             raise ValueError(f"{name} must be a plain value, not the expression {expr.text[:80]}")

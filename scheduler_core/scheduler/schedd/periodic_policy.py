@@ -44,7 +44,7 @@ def _begin_sweep(state: State, _: None) -> None:
 
 
 def _check_runs(state: State, _: None) -> None:
-    """Running jobs go ahead of the rest of the sweep."""
+    """Apply machine policy, and put the running jobs ahead of the rest of the sweep."""
     for machine in list(state.machines.values()):
         if machine.runs and _has_policy(machine):
             shared = machine_ad(state, machine)

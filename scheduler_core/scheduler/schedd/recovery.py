@@ -27,7 +27,7 @@ _STANDING_KEYS = frozenset({"owner", "acctgroup", "acctapplication", "jobstatus"
 
 
 def load(state: State, saved: Iterable[tuple[RecordKey, str]]) -> None:
-    """Raises ValueError for a damaged record."""
+    """Fill the state from saved records. Raises ValueError for a damaged one."""
     by_kind: defaultdict[str, dict[str, str]] = defaultdict(dict)
     for (kind, name), text in saved:
         by_kind[kind][name] = text

@@ -145,16 +145,16 @@ class _Class:
     account: UsageAccount
     status: JobStatus
     priority: int
-    #: For the ad: who is charged.
+    #: The attributes that say who is charged.
     identity: dict[str, Storable]
-    #: For the job's own part of its ad: a hold, a first cron tick, and numbers worked out.
+    #: The job's own attributes: a hold, a first cron tick, and evaluated numbers.
     own: dict[str, Storable]
     is_per_job: bool
 
 
 @dataclass(slots=True)
 class _Draft:
-    """One cluster. Nothing here changes the state."""
+    """Builds one cluster's jobs, without changing the state."""
 
     state: State
     request: Submit
@@ -169,7 +169,7 @@ class _Draft:
         for proc, extra in enumerate(self.given.jobs):
             own = _allowed(extra) if extra else {}
             is_usual = not extra or _CLASSING_KEYS.isdisjoint(extra.lower_names())
-            kind = usual if is_usual and usual else self._class(_ad(cluster, proc, own), extra)
+            kind = usual if is_usual and usual else self._classify(_ad(cluster, proc, own), extra)
             if is_usual and not kind.is_per_job:
                 usual = kind
             if proc == 0:
@@ -204,7 +204,7 @@ class _Draft:
             "TotalSubmitProcs": len(self.given.jobs),
         })  # fmt: skip
 
-    def _class(self, ad: ClassAd, extra: ClassAd) -> _Class:
+    def _classify(self, ad: ClassAd, extra: ClassAd) -> _Class:
         state, user = self.state, self.request.caller.user
         own = check_job(ad, quick_context(state), is_shared=state.config.shared)
         is_per_job = bool(own)
@@ -257,7 +257,7 @@ def _ad(cluster: Cluster, proc: int, own: dict[str, Storable]) -> ClassAd:
 
 
 def _identity(ad: ClassAd, account: UsageAccount, resolved: str) -> dict[str, Storable]:
-    """What does not apply is left out, or set undefined where the cluster has it."""
+    """The accounting attributes. One that does not apply is left out, or set to undefined."""
     user, group, application = account
     values = {
         "AcctGroup": group,

@@ -1,4 +1,4 @@
-"""A shell for the scheduler in which the clock, the workers and the processes are imagined."""
+"""A shell for the scheduler in which the clock, the workers and the processes are simulated."""
 
 import math
 from collections import deque
@@ -17,11 +17,11 @@ from scheduler_core.scheduler.step import Host, Instant, Reply, Step
 
 @dataclass(frozen=True, kw_only=True)
 class Behaviour:
-    """What an imagined process does. `seconds` may be `math.inf`."""
+    """What a simulated process does. `seconds` may be `math.inf`."""
 
     seconds: float = 1.0
     exit_code: int = 0
-    #: How many cores it keeps busy.
+    #: How many cores the process keeps busy.
     cpus: float = 1.0
     memory_mb: float = 1.0
     ignores_vacate: bool = False
@@ -31,12 +31,12 @@ class Behaviour:
 class SimulatedProcess:
     run: Run
     behaviour: Behaviour
-    #: By the monotonic clock. `began` moves on by the length of each suspension.
+    #: Monotonic times. `began` moves on by the length of each suspension.
     began: float
     measured: float
     paused: float | None = None
     ending: Ending | None = None
-    #: Whether it has been measured at all.
+    #: Whether the process has been measured at all.
     is_known: bool = False
 
     @property
@@ -50,7 +50,7 @@ class SimulatedProcess:
 
 
 class Simulator:
-    """The clock leaps from one deadline to the next, in whole milliseconds."""
+    """Runs the scheduler on a clock that jumps to the next deadline, in whole milliseconds."""
 
     def __init__(
         self,
@@ -110,7 +110,7 @@ class Simulator:
                 return
 
     def observe(self) -> None:
-        """Be the workers: renew leases, measure, and notice exits."""
+        """Do what the workers do: renew leases, measure, and notice exits."""
         now, interval = self.elapsed, self.scheduler.config.usage_interval
         watched: dict[str, list[RunId]] = {name: [] for name in self.scheduler.machine_names()}
         for process in self.alive():
@@ -128,7 +128,7 @@ class Simulator:
         return [process for process in self.processes.values() if process.ending is None]
 
     def tell(self, machine: str, event: Event) -> None:
-        """Have this machine's worker say something."""
+        """Queue an event from this machine's worker."""
         self.inbox.append(event)
 
     def end(self, process: SimulatedProcess, ending: Ending) -> None:
@@ -167,7 +167,7 @@ class Simulator:
             self.end(process, Stopped())
 
     def _next_wake(self) -> float:
-        """A process is measured once soon after it starts, and then whenever the clock stops."""
+        """When to stop the clock next: at a deadline, an exit, or a process's first measurement."""
         interval, deadline = self.scheduler.config.usage_interval, self.scheduler.next_deadline()
         wakes = [math.inf if deadline is None else deadline]
         for process in self.alive():

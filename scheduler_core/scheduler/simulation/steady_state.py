@@ -25,7 +25,7 @@ _EPOCH_MINUTE_OF_WEEK = 4 * _MINUTES_PER_DAY
 
 
 class SteadyState:
-    """`running` is the policy under which `snapshot` was taken."""
+    """Predicts shares under a new policy. `snapshot` was taken under the policy `running`."""
 
     def __init__(self, snapshot: Snapshot, running: PoolConfig) -> None:
         self._snapshot = snapshot
@@ -35,7 +35,7 @@ class SteadyState:
         return tuple(map(Slot.of, self._settled(config, ()).slots()))
 
     def cores_by_user(self, config: PoolConfig, kinds: Sequence[Sequence[Job]]) -> Counter[str]:
-        """What each gets in the long run, if these groups of like jobs keep asking."""
+        """The cores that each user gets in the long run, if these kinds of job keep asking."""
         most = int(sum(slot.total("Cpus") for slot in self.empty_slots(config)))
         cores = Counter[str]()
         for slot in map(Slot.of, self._settled(config, [kind[:most] for kind in kinds]).slots()):
@@ -84,7 +84,7 @@ def _endless(_: ClassAd) -> Behaviour:
 
 
 def _always_open(config: PoolConfig) -> PoolConfig:
-    """At noon, a pool that works at night would show nothing of its shares."""
+    """Drop opening hours and system policy: at noon, a night pool would show no shares."""
     return replace(
         config,
         system_policy={},
@@ -95,7 +95,7 @@ def _always_open(config: PoolConfig) -> PoolConfig:
 
 
 def _host_of(snapshot: Snapshot, running: PoolConfig) -> Host:
-    """The host's amounts are what the machines that name none have between them."""
+    """Rebuild the host. Its amounts are the sum over the machines that name none."""
 
     def amount(resource: str, field: str) -> int:
         sharers = [

@@ -28,7 +28,7 @@ def sleep_or_brief(ad: ClassAd) -> Behaviour:
 
 
 class VirtualPool:
-    """The daemon's own scheduler, with imagined processes. Nothing is run or written.
+    """The daemon's own scheduler, with simulated processes. Nothing is run or written.
 
     `config` is the text of a pool.toml. `behaviour` says what each run of a job does. Bad input
     raises ValueError, and what a user may not do raises PermissionError.
@@ -51,7 +51,7 @@ class VirtualPool:
 
     @property
     def now(self) -> float:
-        """In Unix time."""
+        """The virtual clock, in Unix time."""
         return self._world.now.wall
 
     def advance(self, seconds: float) -> None:
@@ -83,7 +83,7 @@ class VirtualPool:
     def act(
         self, action: JobAction, ids: Sequence[JobId], *, user: str | None = None
     ) -> list[Result]:
-        """With no user, an admin acts."""
+        """Act on jobs as `user`, or as an admin if there is none."""
         reply = self._request(events.ActOnJobs(_caller(user), action, ids))
         assert isinstance(reply, list)
         return reply

@@ -21,7 +21,7 @@ class Offer(NamedTuple):
 
 
 class Offers:
-    """Ads are made when first asked for, since most Ticks need few of them or none."""
+    """The slots on offer. Ads are made on demand, since most Ticks need few or none."""
 
     def __init__(self, state: State) -> None:
         self._state = state
@@ -34,7 +34,7 @@ class Offers:
         return machine in self._open
 
     def whole(self, machine: MachineState) -> list[Offer]:
-        """Its slots as they would be with nothing running."""
+        """The machine's slots as they would be with nothing running."""
         if machine not in self._whole:
             self._whole[machine] = self._offers(machine, machine.whole_rooms())
         return self._whole[machine]
@@ -74,7 +74,7 @@ def resources_from(state: State, job: ClassAd, offer: Offer) -> Resources | None
 def _matches(state: State, job: ClassAd, slot: ClassAd) -> bool:
     if matches(job, slot, eval_budget.quick_context(state)):
         return True
-    # That may have been for want of budget, which the matcher does not tell.
+    # The match may have failed for lack of budget, which the matcher does not report.
     return (
         truth(eval_budget.job_value(state, job, "Requirements", slot)) is True
         and truth(eval_budget.slot_value(state, slot, "Requirements", job)) is True

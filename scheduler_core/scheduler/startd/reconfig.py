@@ -19,7 +19,7 @@ _REPORT_SECONDS = 2
 
 
 def configure_machines(state: State) -> None:
-    """Runs keep their slots, whatever becomes of their machine."""
+    """Rebuild the machines from pool.toml. Runs keep their slots, even on one that is gone."""
     host_name = re.sub(r"[^\w.-]", "-", state.host.name)
     configs = list(state.config.machines.values()) or [MachineConfig(name=host_name)]
     old, state.machines = state.machines, {}
@@ -39,7 +39,7 @@ def configure_machines(state: State) -> None:
 
 
 def keep_for_its_runs(state: State, name: str) -> None:
-    """A saved run's machine may have left pool.toml while the scheduler was down."""
+    """Add a retired machine for a saved run whose own has since left pool.toml."""
     if name not in state.machines:
         config = MachineConfig(name=name)
         total = _total(state, config, [config])
@@ -59,7 +59,7 @@ def advertise(state: State) -> None:
 
 def _read_of_jobs(machine: MachineState) -> set[str]:
     """What a match with this machine may read, if a job leads it to any of its attributes."""
-    # These are of running jobs, and their timers and counters would split every autocluster.
+    # Skip the policy for running jobs, whose timers and counters would split every autocluster.
     unmatched = {"suspend", "continue", "preempt", "kill", "is_owner"}
     exprs = {name.lower(): expr for name, expr in machine.base.pairs() if expr.literal is None}
     read = {name for key, expr in exprs.items() if key not in unmatched for name in names_in(expr)}

@@ -21,7 +21,7 @@ _COPIED_FROM_EC2_JOB = (
 
 
 def base_ad(state: State, machine: MachineState) -> ClassAd:
-    """The admin's attributes beat a probe's, and the scheduler's own beat both."""
+    """The slots' lasting attributes. The admin's beat a probe's, and the scheduler's beat both."""
     config = machine.config
     values: dict[str, Storable] = {
         "FileSystemDomain": state.host.name,
@@ -65,7 +65,7 @@ def base_ad(state: State, machine: MachineState) -> ClassAd:
 
 
 def machine_ad(state: State, machine: MachineState) -> ClassAd:
-    """What all its slots say at this moment."""
+    """The attributes that all of the machine's slots share at this moment."""
     local = datetime.fromtimestamp(state.now.wall, state.zone)
     idle = _NO_KEYBOARD if machine.keyboard_idle is None else int(machine.keyboard_idle)
     load, own_load = round(state.load, 2), round(min(state.own_load, state.load), 2)
@@ -96,7 +96,7 @@ def machine_ad(state: State, machine: MachineState) -> ClassAd:
 
 
 def unclaimed_ad(machine: MachineState, shared: ClassAd, room: FreeResources) -> ClassAd:
-    """`shared` is from `machine_ad`."""
+    """The ad of a free slot. `shared` is from `machine_ad`."""
     total = machine.total if machine.is_partitionable else room.resources
     values = _slot(room.slot, room.resources, total, room.gpus)
     values["State"] = "Drained" if machine.is_draining else "Unclaimed"

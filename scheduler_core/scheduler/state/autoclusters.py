@@ -1,4 +1,4 @@
-"""Idle jobs, gathered into autoclusters that no slot can tell apart, so that one stands for all."""
+"""Idle jobs, gathered into autoclusters that no slot can tell apart, so one stands for all."""
 
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
@@ -16,7 +16,7 @@ _NICE_KEYS = frozenset({"niceuser"})
 
 class PriorityBand(NamedTuple):
     is_nice: bool
-    #: Negated, so that the jobs which machines like best come first.
+    #: The machine's Rank, negated so that the jobs which machines prefer come first.
     machine_rank: float
     user: str
 
@@ -25,15 +25,15 @@ class Autoclusters:
     def __init__(self) -> None:
         self._by_key: dict[Hashable, Autocluster] = {}
         self._roots = _ALWAYS_READ
-        #: Ordered sets: those never reviewed, those due for another look, and those that fit with
-        #: no slot.
+        #: In order: the autoclusters never reviewed, those due for review, and those that need no
+        #: slot.
         self.fresh: dict[Autocluster, None] = {}
         self.stale: list[Autocluster] = []
         self.slotless: dict[Autocluster, None] = {}
-        #: Those whose matches may change with the time or the load.
+        #: The autoclusters whose matches may change with the time or the load.
         self.unsteady: set[Autocluster] = set()
-        #: Those with fits, in order. `turns` keeps it, and finds a new place for those that moved.
-        self.lanes: dict[PriorityBand, list[Place]] = {}
+        #: The autoclusters with fits, in order. `priority_order` finds a new place for the `moved`.
+        self.bands: dict[PriorityBand, list[Place]] = {}
         self.moved: set[Autocluster] = set()
 
     def __iter__(self) -> Iterator[Autocluster]:
@@ -81,10 +81,10 @@ class Autoclusters:
     def forget_fits(self) -> None:
         for autocluster in self:
             autocluster.fits, autocluster.place, autocluster.placed_by = (), None, ()
-        self.fresh, self.slotless, self.lanes, self.moved = dict.fromkeys(self), {}, {}, set()
+        self.fresh, self.slotless, self.bands, self.moved = dict.fromkeys(self), {}, {}, set()
 
     def tell_apart_by(self, names: set[str]) -> None:
-        """Slots may read these attributes of a job. None is dropped, to spare regrouping."""
+        """Regroup by these attributes too. None is ever dropped, to spare regrouping."""
         if not names <= self._roots:
             self._roots |= names
             for job in [job for autocluster in self for job in autocluster.members()]:

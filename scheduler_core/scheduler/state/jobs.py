@@ -23,7 +23,7 @@ SILENT_AFTER = 2.0
 @dataclass(slots=True, eq=False)
 class Cluster:
     number: int
-    #: What its jobs share. Nothing that the scheduler may take out of a job's ad is in here.
+    #: What the cluster's jobs share. It has nothing that the scheduler may take out of a job's ad.
     common: ClassAd
     uid: int
     size: int = 0
@@ -31,7 +31,7 @@ class Cluster:
 
 @dataclass(slots=True, eq=False)
 class QueuedJob:
-    """Until its ad changes, it keeps only the text of what it adds to its cluster's.
+    """A job in the queue. Until its ad changes, it keeps only the text of its own attributes.
 
     Most jobs of a long queue never change before they start, and an ad would double their size.
     """
@@ -42,28 +42,28 @@ class QueuedJob:
     status: JobStatus
     priority: int
     run: "LiveRun | None" = None
-    #: Set while it is waiting for a match.
+    #: Set while the job is waiting for a match.
     autocluster: "Autocluster | None" = None
     runs_launched: int = 0
-    #: Its deferral time was met. If it is evicted now, it is not late, and may start again at once.
+    #: The deferral time was met. If the job is evicted now, it may start again at once.
     was_on_time: bool = False
-    #: It finished before a hold could stop it. A release completes it.
+    #: The job finished before a hold could stop it. A release completes it.
     has_unsettled_exit: bool = False
     #: The run whose undelivered output is kept while the job is held.
     kept_run: RunId = ""
-    #: The machine where its lease last expired.
+    #: The machine where the job's lease last expired.
     avoids: str = ""
-    #: Why its backend asked for a pause, and until when by the wall clock.
+    #: Why the backend asked for a pause, and until when by the wall clock.
     backoff: tuple[str, float] | None = None
     revision: int = 0
-    #: The attributes, in lower case, that it does not take from its cluster.
+    #: The attributes, in lower case, that the job does not take from its cluster.
     own_keys: tuple[str, ...] = ("procid",)
     _names: tuple[str, ...] = ()
     _values: tuple[str | Expr, ...] = ()
     _changed_ad: ClassAd | None = None
 
     def begin_with(self, own: Mapping[str, str | Expr]) -> None:
-        """Only a literal may be given as text."""
+        """Set a new job's own attributes. Only a literal may be given as text."""
         self._names, self._values = _shared_names(tuple(own)), tuple(own.values())
         self.own_keys = keys_with(self.own_keys, self._names)
 
@@ -87,7 +87,7 @@ class QueuedJob:
         self._changed_ad = self.ad.without(*names)
 
     def own(self) -> dict[str, str | Expr]:
-        """What it adds to its cluster's ad, but for its ProcId, as `compact` gives it."""
+        """What the job adds to its cluster's ad, except ProcId, as `compact` gives it."""
         if (ad := self._changed_ad) is None:
             return dict(zip(self._names, self._values, strict=True))
         found = ((key, ad.lookup(key)) for key in self.own_keys if key != "procid")
@@ -121,7 +121,7 @@ def _shared_names(names: tuple[str, ...]) -> tuple[str, ...]:
 
 @bounded_cache(4096)
 def keys_with(keys: tuple[str, ...], names: tuple[str, ...]) -> tuple[str, ...]:
-    """Cached so that like jobs share one tuple."""
+    """Add `names` to `keys`, in lower case. Cached, so that like jobs share one tuple."""
     return tuple(dict.fromkeys((*keys, *map(str.lower, names))))
 
 
@@ -132,7 +132,7 @@ def backend_of(ad: ClassAd) -> str:
 
 
 class Phase(StrEnum):
-    #: It holds a slot until its deferral time. No backend knows of it, and it is not saved.
+    #: The run holds a slot until its deferral time. No backend knows of it, and it is not saved.
     PREPARING = "preparing"
     LAUNCHED = "launched"
     EXECUTING = "executing"
@@ -145,7 +145,7 @@ class Grant:
     resources: Resources
     charge: float
     limits: Mapping[str, float] = field(default_factory=dict)
-    #: Empty for a run that takes no slot.
+    #: The machine's name, or empty for a run that takes no slot.
     machine: str = ""
     slot: str = ""
     gpus: tuple[str, ...] = ()
@@ -156,23 +156,23 @@ class LiveRun:
     id: RunId
     job: QueuedJob
     grant: Grant
-    #: By the wall clock.
+    #: When the run entered its state and its activity, by the wall clock.
     entered_state: float
     entered_activity: float
-    #: When its lease was last renewed, by the monotonic clock.
+    #: When the lease was last renewed, by the monotonic clock.
     heard: float
     phase: Phase = Phase.PREPARING
     activity: Activity = Activity.IDLE
     stop_reason: str = ""
     is_expired: bool = False
-    #: Why its backend cannot reach it, or cannot confirm its end.
+    #: Why the backend cannot reach the run, or cannot confirm its end.
     problem: str = ""
     #: Why a remote run is not executing.
     waits_for: str = ""
-    #: Its CPU seconds at the last measurement, and the monotonic time of that.
+    #: The CPU seconds at the last measurement, and the monotonic time of that.
     measured: tuple[float, float] | None = None
     cpu_rate: float = 0.0
-    #: Rises in the order in which the live runs were matched, which a restart keeps.
+    #: The run's position in the order of matching, which a restart keeps.
     place: int = 0
 
     @property
@@ -204,7 +204,7 @@ class LiveRun:
 class Fit(NamedTuple):
     """A way to run, if nothing else were running."""
 
-    #: Empty for a job that takes no slot.
+    #: The machine's name, or empty for a job that takes no slot.
     machine: str
     resources: Resources
     machine_rank: float = 0.0
@@ -222,28 +222,28 @@ class Autocluster:
     account: UsageAccount
     is_nice: bool
     size: int = 0
-    #: These three are as of its last review. With no fits, matchmaking passes it by.
+    #: Fits, limits and route are as of the last review. Matchmaking skips one with no fits.
     fits: tuple[Fit, ...] = ()
     limits: Mapping[str, float] = field(default_factory=dict)
-    #: Empty unless its jobs are handed off.
+    #: The route's name, or empty unless the jobs are handed off.
     route: str = ""
-    #: What it asks of any slot, to rule out full ones without an evaluation.
+    #: What the jobs ask of any slot, to rule out full ones without an evaluation.
     request: Resources = field(default_factory=dict)
-    #: The epoch in which it last found no slot.
+    #: The last epoch in which no slot was found.
     failed_in: int = -1
     #: The monotonic time since which later jobs have been taking what it waits for.
     overtaken_since: float | None = None
-    #: As last shown, with the revision at which that changed.
+    #: The wait reason as last shown, with the revision at which it changed.
     wait: Wait | None = None
     wait_revision: int = 0
-    #: Where `turns` last put it, and by which fits.
+    #: Where `priority_order` last put this autocluster, and by which fits.
     place: "Place | None" = None
     placed_by: tuple[Fit, ...] = ()
-    #: May hold jobs that have left, or changed their priority.
+    #: The members by priority. It may hold jobs that have left, or changed their priority.
     _heap: list[tuple[int, JobId, QueuedJob]] = field(default_factory=list)
 
     def head(self) -> QueuedJob:
-        """Its owner's highest priority, and then the oldest."""
+        """The job to start next: the highest JobPrio, and then the oldest."""
         heap = self._heap
         while not self._is_current(heap[0]):
             heapq.heappop(heap)
@@ -263,5 +263,5 @@ class Autocluster:
         return entry[2].autocluster is self and entry[2].priority == -entry[0]
 
 
-#: Within a lane: the job's own priority, then the admin's, then age. The first two are negated.
+#: The order within a band: JobPrio, the admin's priority, then age. The first two are negated.
 Place: TypeAlias = tuple[int, float, JobId, Autocluster]

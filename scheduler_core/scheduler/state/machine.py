@@ -22,17 +22,17 @@ class FreeResources(NamedTuple):
 class MachineState:
     config: MachineConfig
     total: Resources
-    #: When it last changed state, by the wall clock.
+    #: When the machine last changed state, by the wall clock.
     since: float
     #: The attributes that all its slots share, and that seldom change.
     base: ClassAd = field(default_factory=ClassAd)
     #: By slot name. A slot is nothing but its run, so a dynamic one cannot outlive its job.
     runs: dict[str, LiveRun] = field(default_factory=dict)
     is_draining: bool = False
-    #: It was taken out of pool.toml, and stays only until its runs end.
+    #: The machine was taken out of pool.toml, and stays only until its runs end.
     is_retired: bool = False
     worker_pid: int = 0
-    #: The monotonic time of its last heartbeat.
+    #: The monotonic time of the worker's last heartbeat.
     heard: float | None = None
     has_worker: bool = False
     keyboard_idle: float | None = None
@@ -49,14 +49,14 @@ class MachineState:
         return self.has_worker and self.heard is not None and now - self.heard <= SILENT_AFTER
 
     def is_responsive(self, now: float) -> bool:
-        """A new worker does not count until its predecessor's runs are dealt with."""
+        """Whether the worker is alive, and no run of an earlier worker is still silent."""
         return self.is_heard(now) and not any(run.is_silent(now) for run in self.runs.values())
 
     def free(self) -> Resources:
         return remainder(self.total, (run.grant.resources for run in self.runs.values()))
 
     def whole_rooms(self) -> list[FreeResources]:
-        """Its slots as they are with nothing running."""
+        """The machine's slots as they are with nothing running."""
         if self.is_retired:
             return []
         count = self.config.static_slots or 1
@@ -74,7 +74,7 @@ class MachineState:
         return rooms
 
     def rooms(self) -> list[FreeResources]:
-        """Its unclaimed slots. Runs from before a reload may be in the way of some."""
+        """The unclaimed slots. Runs from before a reload may be in the way of some."""
         free = self.free()
         taken = {gpu for run in self.runs.values() for gpu in run.grant.gpus}
         rooms = [room for room in self.whole_rooms() if room.slot not in self.runs]

@@ -14,7 +14,7 @@ _DONE = (Outcome.DONE, "")
 
 
 def earlier_reply(state: State, request: Request) -> Reply:
-    """None if this request is new."""
+    """The saved reply to this request, or None if the request is new."""
     saved = state.receipts.get(_key(request)) if request.request_id else None
     if saved is None:
         return None

@@ -42,7 +42,7 @@ def write_unsaved(state: State) -> None:
 
 
 def note_reserved(state: State, cluster: int, uid: int | None) -> None:
-    """None ends the reservation."""
+    """Record who has reserved a cluster number. A uid of None ends the reservation."""
     if uid is None:
         del state.reserved_clusters[cluster]
     else:

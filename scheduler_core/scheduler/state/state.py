@@ -1,4 +1,4 @@
-"""Everything that the scheduler knows. The modules beside this one are the rules that change it."""
+"""Everything that the scheduler knows."""
 
 import random
 from collections import Counter
@@ -35,7 +35,7 @@ class Reservation(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Unsaved:
-    """What has changed in this step. `records` turns it into text when the step ends."""
+    """What has changed in this step. `saved_form` turns it into text when the step ends."""
 
     jobs: dict[QueuedJob, None] = field(default_factory=dict)
     clusters: dict[Cluster, None] = field(default_factory=dict)
@@ -89,12 +89,13 @@ class State:
     #: Rises whenever a job that found no slot might now find one.
     epoch: int = 0
     reservation: Reservation | None = None
-    #: Jobs that wait for their owner's own runs to end, with that owner's autoclusters that gave way.
+    #: Jobs that wait for their owner's own runs, each with the autoclusters that gave way to it.
     held_back: dict[QueuedJob, set[Autocluster]] = field(default_factory=dict)
 
     timers: "Timers[State]" = field(default_factory=Timers)
     wall_timers: "Timers[State]" = field(default_factory=Timers)
-    #: On the wall clock. These wait until matchmaking is idle, so that our delay is never a miss.
+    #: Wall-clock timers for missed deferral times. They fire only when matchmaking is idle, so that
+    #: our delay is never a miss.
     last_calls: "Timers[State]" = field(default_factory=Timers)
     work_left: int = WORK_PER_TICK
 
@@ -115,12 +116,12 @@ class State:
         return int(self.now.wall)
 
     def clock_time(self, moment: float) -> str:
-        """Such as "Mon 2026-01-05 18:00 CET"."""
+        """Format a time in the pool's zone, such as "Mon 2026-01-05 18:00 CET"."""
         local = datetime.fromtimestamp(moment, self.zone)
         return local.strftime(f"%a %Y-%m-%d %H:%M{':%S' if local.second else ''} %Z")
 
     def global_id(self, job: QueuedJob) -> dict[str, Storable]:
-        """A waiting job gets this only when it is shown, which spares a long queue's memory."""
+        """GlobalJobId for a job that has not run. It is not stored, to save memory."""
         if job.runs_launched:
             return {}
         return {"GlobalJobId": f"{self.host.name}#{job.id}#{job.cluster.common.integer('QDate')}"}
@@ -179,7 +180,7 @@ class State:
         self.needs_negotiation = True
 
     def slots_changed(self) -> None:
-        """Jobs that fitted nowhere might now, and the other way round."""
+        """Have every autocluster reviewed: one that fitted nowhere might now, or the reverse."""
         fresh = self.autoclusters.fresh
         self.autoclusters.stale = [each for each in self.autoclusters if each not in fresh][::-1]
         self.room_opened()

@@ -18,7 +18,7 @@ class _Timer(NamedTuple):
 
 
 class Timers(Generic[World]):
-    """A subject has at most one timer for each purpose. It calls `action(world, subject)`."""
+    """Timers that call `action(world, subject)`. A subject has at most one for each purpose."""
 
     def __init__(self) -> None:
         self._heap: list[_Timer] = []

@@ -1,4 +1,4 @@
-"""The program that the system's ssh runs with each question. It passes them on to `system.py`."""
+"""The program that the system's ssh runs with each question, to pass it to `openssh_client`."""
 
 import os
 import socket

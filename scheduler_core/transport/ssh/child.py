@@ -16,12 +16,12 @@ _SECONDS_FOR_LAST_WORDS = 1
 
 class Child(CommandStream):
     def __init__(self, argv: Sequence[str], env: Mapping[str, str] | None = None) -> None:
-        """Raises OSError."""
+        """Start the program. Raises OSError."""
         self.socket, theirs = socket.socketpair()
         self._errors, their_errors = socket.socketpair()
         self._closing = threading.Lock()
         with theirs, their_errors:
-            # With no terminal of its own, it cannot prompt over the screen.
+            # With no terminal of its own, the program cannot prompt over the screen.
             self._process = subprocess.Popen(
                 argv,
                 stdin=theirs.fileno(),

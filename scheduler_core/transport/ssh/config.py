@@ -54,7 +54,7 @@ class Destination:
         return cls(found["address"] or found["name"] or found["bare"], found["user"], port)
 
     def words(self, config_file: Path | None) -> list[str]:
-        """For the end of an ssh command line."""
+        """The words for the end of an ssh command line."""
         options = {"-F": config_file, "-l": self.user, "-p": self.port}
         given = [str(word) for option in options.items() if option[1] for word in option]
         return [*given, "--", self.host]
@@ -64,7 +64,7 @@ class Destination:
 class HostConfig:
     destination: Destination
     file: Path | None
-    #: By keyword, in lower case.
+    #: The values by keyword, in lower case.
     values: Mapping[str, Sequence[str]]
 
     def text(self, keyword: str) -> str:
@@ -131,7 +131,7 @@ class HostConfig:
 
     @property
     def host_key_policy(self) -> str:
-        """ "yes", "ask" or "accept-new". No setting lets a changed key through."""
+        """StrictHostKeyChecking as yes, ask or accept-new. None lets a changed key through."""
         value = self.text("stricthostkeychecking").lower()
         if value in ("accept-new", "no", "off", "false"):
             return "accept-new"
@@ -165,7 +165,7 @@ def _as_ssh_reads_it(destination: Destination, file: Path | None) -> dict[str, l
 
 
 def _advice(said: str) -> str:
-    """ssh quotes a byte-order mark in octal, which tells nobody what to do."""
+    """Advice for a byte-order mark, which ssh only quotes in octal."""
     has_mark = r"\357\273\277" in said or r"\377\376" in said
     return "; it is UTF-16 or has a BOM, so save it as plain UTF-8" if has_mark else ""
 
@@ -211,7 +211,7 @@ def _words(text: str) -> list[str]:
 
 
 def _with_includes(path: Path, folder: Path, host: str, block: str, depth: int) -> Iterator[str]:
-    """paramiko ignores Include, and takes a Match that it does not know to hold for every host."""
+    """Expand each Include, which paramiko ignores, and refuse a Match that it would misread."""
     from paramiko import SSHConfig
 
     if depth > _DEEPEST_INCLUDE:

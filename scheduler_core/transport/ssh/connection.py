@@ -9,11 +9,11 @@ from scheduler_core.transport.runner import ToolError
 
 
 class SshError(ToolError):
-    """There is no connection, or it has dropped."""
+    """The connection could not be made, or has dropped."""
 
 
 class LoginRefused(SshError):
-    """Trying again soon would not help, and could get the user locked out."""
+    """The login failed. Trying again soon would not help, and could lock the user out."""
 
 
 class NoSession(SshError):
@@ -29,7 +29,7 @@ class ReplyKind(Enum):
 @dataclass(frozen=True)
 class Challenge:
     host: str
-    #: It may come from the server, and is not yet safe for a terminal.
+    #: The question. It may come from the server, and is not yet safe for a terminal.
     text: str
     reply: ReplyKind
 

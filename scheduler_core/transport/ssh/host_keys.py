@@ -37,7 +37,7 @@ class KnownHosts:
         self._own_files = config.paths("userknownhostsfile")
         self._files = [*self._own_files, *config.paths("globalknownhostsfile")]
         self._entries = self._entries_of(self._name)
-        # As in ssh, these vouch for a key on any port, yet another key there is not a change.
+        # As in ssh, entries with no port vouch for a key on any port, but never show a change.
         self._portless = self._entries_of(alias or host)
 
     def _with_port(self, host: str) -> str:
@@ -47,7 +47,7 @@ class KnownHosts:
         return [entry for file in self._files for entry in _entries(file, name)]
 
     def key_types(self, offered: Sequence[str]) -> list[str]:
-        """Those that the configuration allows, the known ones first. Raises LoginRefused."""
+        """The key types that the configuration allows, known ones first. Raises LoginRefused."""
         allowed = [each for each in offered if self._config.allows("hostkeyalgorithms", each)]
         if not allowed:
             raise LoginRefused(
@@ -61,7 +61,7 @@ class KnownHosts:
         return any(e.kind == kind and not e.marker for e in self._entries or self._portless)
 
     def check(self, key: PKey, ask: Ask | None, address: str) -> None:
-        """`address` is empty behind a proxy. Raises LoginRefused."""
+        """Check the server's key. `address` is empty behind a proxy. Raises LoginRefused."""
         shown = f"{key.get_name()} {key.fingerprint}"
         if place := self._revocation(key):
             raise LoginRefused(f"the host key of {self._name} is revoked in {place} ({shown})")
@@ -139,7 +139,7 @@ class KnownHosts:
     def _remember(self, key: PKey) -> None:
         is_hashed = self._config.flag("hashknownhosts", False)
         name = HostKeys.hash_host(self._name) if is_hashed else self._name
-        # If it cannot be kept, the question is only put again next time.
+        # If the key cannot be saved, the question is only put again next time.
         with suppress(OSError):
             for path in self._own_files[:1]:
                 path.parent.mkdir(0o700, exist_ok=True)
@@ -171,7 +171,7 @@ def _names(hosts: str, name: str) -> bool:
 
 
 def _fits(pattern: str, name: str) -> bool:
-    """Not fnmatch, for which the brackets of [host]:port are special."""
+    """Match a host pattern. fnmatch would take the brackets of [host]:port for a set."""
     if "*" not in pattern and "?" not in pattern:
         return pattern == name
     return bool(re.fullmatch(re.escape(pattern).replace(r"\*", ".*").replace(r"\?", "."), name))

@@ -22,7 +22,7 @@ from paramiko.pkey import UnknownKeyType
 from scheduler_core.transport.ssh.config import HostConfig
 from scheduler_core.transport.ssh.connection import Ask, Challenge, LoginRefused, ReplyKind
 
-#: Gives the methods that the server wants next.
+#: One try at logging in. It returns the methods that the server wants next.
 _Attempt = Callable[[], list[str]]
 _UNUSABLE_KEY = (OSError, ValueError, SSHException, UnknownKeyType, UnsupportedAlgorithm)
 _SWITCHES = {
@@ -42,13 +42,13 @@ class Keyring:
 
 
 class _Agent(AgentSSH):
-    """paramiko's Agent cannot be given the socket that IdentityAgent names."""
+    """An SSH agent on a given socket. paramiko's Agent cannot take the one of IdentityAgent."""
 
     def __init__(self, connection: socket.socket) -> None:
         super().__init__()
         self._connect(connection)  # type: ignore[attr-defined]
         for key in self.get_keys():
-            # Otherwise an RSA certificate would be offered as its bare key.
+            # Keep an RSA certificate from being offered as its bare key.
             key.inner_key = None  # type: ignore[attr-defined]
 
 
@@ -64,7 +64,7 @@ class Login:
         self._obstacles: list[str] = []
 
     def run(self) -> None:
-        """Raises LoginRefused, or SSHException if the connection ends."""
+        """Log in. Raises LoginRefused, or SSHException if the connection ends."""
         attempts = {
             "publickey": self._with_keys(),
             "keyboard-interactive": (self._by_questions for _ in self._tries),
@@ -139,7 +139,7 @@ class Login:
             yield partial(self._transport.auth_publickey, self._user, key)
 
     def _keys(self) -> Iterator[PKey]:
-        """In ssh's order: configured keys in the agent, its others, then files."""
+        """The keys in ssh's order: configured keys in the agent, its others, then files."""
         files = {path: _public_part(path) for path in self._config.paths("identityfile")}
         held = {key.get_base64(): key for key in self._agent_keys()}
         for path, public in files.items():
@@ -152,7 +152,7 @@ class Login:
                 yield from self._certified(key, path)
 
     def _certified(self, key: PKey, path: Path) -> Iterator[PKey]:
-        """With each certificate that it may have, and then plain."""
+        """Yield the key with each certificate that it may have, and then plain."""
         for certificate in [*self._config.paths("certificatefile"), Path(f"{path}-cert.pub")]:
             try:
                 key.load_certificate(str(certificate))
@@ -177,7 +177,7 @@ class Login:
         try:
             return PKey.from_path(path, self._keyring.passphrases.get(path))  # type: ignore[arg-type]
         except TypeError:
-            pass  # It needs a passphrase.
+            pass  # The key needs a passphrase.
         except _UNUSABLE_KEY:
             self._obstacles.append(f"{path} is no key that can be used here (try --system-ssh)")
             return None

@@ -36,11 +36,11 @@ _POLL_SECONDS = 0.02
 
 class OpenSshConnection(SshConnection):
     def __init__(self, config: HostConfig, ask: Ask | None) -> None:
-        """Raises SshError."""
+        """Connect, or raise SshError."""
         if not shutil.which("ssh"):
             raise SshError("--system-ssh needs OpenSSH's ssh on PATH")
         self._config = config
-        # Not under TMPDIR, which may be too long for a socket's address.
+        # Avoid TMPDIR, which may be too long for a socket's address.
         self._folder = Path(tempfile.mkdtemp(prefix="condor-tui-", dir="/tmp"))
         helper = self._folder / "askpass"
         words = [sys.executable, "-I", Path(__file__).with_name("askpass.py"), self._folder / "ask"]
@@ -93,7 +93,7 @@ class OpenSshConnection(SshConnection):
     def _answer(self, question: str, ask: Ask | None) -> bytes:
         kind, _, text = question.partition("\n")
         if kind == "none":
-            return b"\n"  # Only a notice, such as that a security key waits for a touch.
+            return b"\n"  # A notice needs no answer, such as that a security key waits for a touch.
         if ask is None:
             # BatchMode does not reach a jump host's ssh, which would try empty passwords.
             raise LoginRefused(f"there is no terminal to answer this: {' '.join(text.split())}")
@@ -116,6 +116,6 @@ class OpenSshConnection(SshConnection):
             raise SshError(f"cannot run ssh: {error}") from None
 
     def close(self) -> None:
-        # In this order, the keeper is still there to finish if our process ends in between.
+        # Remove the folder first: the master's script then finishes if our process ends in between.
         shutil.rmtree(self._folder, ignore_errors=True)
         self._master.close()

@@ -23,7 +23,7 @@ from scheduler_core.transport.ssh.login import Keyring, Login
 
 _BROKEN = (SSHException, OSError, EOFError)
 _MOST_HOPS = 10
-#: They change where we arrive or whom we trust, and this client cannot follow them.
+#: Keywords that change where we arrive or whom we trust, and that this client cannot follow.
 _UNSUPPORTED = ("BindInterface", "KnownHostsCommand", "ProxyUseFdpass")
 #: A socket that is bound to one of these can reach only that family.
 _ANY_ADDRESS = {"inet": "0.0.0.0", "inet6": "::"}
@@ -77,7 +77,7 @@ class _Session(CommandStream):
 
 class ParamikoConnection(SshConnection):
     def __init__(self, config: HostConfig, ask: Ask | None, keyring: Keyring) -> None:
-        """Raises SshError."""
+        """Connect, or raise SshError."""
         self._ask, self._keyring = ask, keyring
         self._closed = threading.Event()
         self._opening, self._closing = threading.Lock(), threading.Lock()
@@ -140,7 +140,7 @@ class ParamikoConnection(SshConnection):
         return connection
 
     def _ping(self, config: HostConfig) -> None:
-        """paramiko's own keepalive asks for no reply, so it cannot tell that a link is dead."""
+        """Send keepalives that need a reply. paramiko's own ask for none, and miss a dead link."""
         with suppress(*_BROKEN):
             while not self._closed.wait(config.alive_interval):
                 self._transport.global_request("keepalive@openssh.com")
@@ -206,7 +206,7 @@ def _refuse_unsupported(route: list[HostConfig]) -> None:
 
 
 def _route(config: HostConfig, depth: int = 0) -> list[HostConfig]:
-    """As in ssh, only the first jump host is reached by a ProxyJump of its own."""
+    """The hops to a host. As in ssh, only the first jump host may have a ProxyJump of its own."""
     if depth > _MOST_HOPS:
         raise BadSshConfig(f"the ProxyJump of {config.destination.host} leads round in a circle")
     names = filter(None, config.text("proxyjump").split(","))

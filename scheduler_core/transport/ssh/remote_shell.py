@@ -1,4 +1,4 @@
-"""One program on the other machine, whatever the user's shell is and whatever it prints.
+"""Running a program on the other machine, whatever the user's shell is and whatever it prints.
 
 That shell may be csh or fish, so it gets only a fixed command, which all of them read alike. It
 starts /bin/sh, which says that it is ready and then reads one line of script from its input.
@@ -33,12 +33,12 @@ LOGIN_ENVIRONMENT = (
 
 
 def login_variables(output: str) -> dict[str, str]:
-    """Those that decide which tools run, and which pool they talk to."""
+    """The login's variables that decide which tools run, and which pool they talk to."""
     return dict(_WANTED.findall("".join(output.split("\nlogin-environment\n")[1:2])))
 
 
 class _Output:
-    """One of a command's two outputs, cut at the marks in it."""
+    """A command's stdout or stderr, cut at the marks in it."""
 
     def __init__(self, receive: Callable[[int], bytes], mark: str) -> None:
         self._receive = receive
@@ -46,7 +46,7 @@ class _Output:
         self.pending = bytearray()
 
     def until_mark(self) -> str | None:
-        """None if the output ends first."""
+        """The text up to the next mark, or None if the output ends first."""
         start = 0
         while (end := self.pending.find(self._mark, start)) < 0:
             start = max(0, len(self.pending) - len(self._mark))
@@ -60,7 +60,7 @@ class _Output:
 
 class Shell:
     def __init__(self, connection: SshConnection, seconds: float) -> None:
-        """Raises SshError."""
+        """Start the shell. Raises SshError."""
         self._mark = os.urandom(16).hex()
         # The quotes keep the mark out of a trace of the command.
         say = f'echo {self._mark[:16]}""{self._mark[16:]}'
@@ -88,7 +88,7 @@ class Shell:
         return " ".join(said.split())[-_MOST_QUOTED:]
 
     def run(self, argv: Sequence[str], stdin: str, env: Mapping[str, str]) -> Completed | None:
-        """None if the stream ends first. The program is killed when the stream closes."""
+        """Run a program, which is killed when the stream closes. None if the stream ends first."""
         self._send(
             env,
             "exec 3<&0",
@@ -104,7 +104,7 @@ class Shell:
         return Completed(int(status), out, self._errors)
 
     def become(self, argv: Sequence[str], env: Mapping[str, str]) -> None:
-        """Leave the stream to this program."""
+        """Replace the shell with this program, which takes over the stream."""
         self._send(env, f"exec {' '.join(map(_quoted, argv))}")
 
     def _send(self, env: Mapping[str, str], *commands: str) -> None:

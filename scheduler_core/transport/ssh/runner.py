@@ -30,7 +30,7 @@ _SECONDS_FOR_ANOTHERS_LOGIN = 5
 # A session that has just ended may still count against the server's limit.
 _PAUSE_AFTER_NO_SESSION, _MOST_REFUSALS = 0.1, 30
 _FIRST_PAUSE, _LONGEST_PAUSE, _PAUSE_AFTER_REFUSAL = 0.5, 10, 60
-#: A shell gives these if it cannot start a program, but so may the program itself.
+#: The statuses of a shell that cannot start a program, though the program may give them too.
 _NOT_STARTED = (126, 127)
 
 
@@ -43,7 +43,7 @@ class SshRunner(Runner):
         use_system_ssh: bool = False,
         ask: Ask | None = None,
     ) -> None:
-        """With no `ask`, nobody can answer a question. Raises BadSshConfig."""
+        """Raises BadSshConfig. With no `ask`, nobody can answer a login's question."""
         self._destination = Destination.parse(destination)
         self._config_file, self._use_system_ssh, self._ask = config_file, use_system_ssh, ask
         self.host = self._destination.host
@@ -120,7 +120,7 @@ class SshRunner(Runner):
                     del login[name]
         except ToolError:
             if not connection.is_alive:
-                # Without its CONDOR_CONFIG, the tools might talk to another pool.
+                # Without the login's CONDOR_CONFIG, the tools might talk to another pool.
                 raise self._dropped() from None
             return {}
         return login
@@ -134,7 +134,7 @@ class SshRunner(Runner):
         return done
 
     def connect_within(self, seconds: float) -> SshConnection:
-        """An action must not go ahead long after it was asked for, when a login ends at last."""
+        """Connect, or fail if that took so long that the action may no longer be wanted."""
         began = time.monotonic()
         connection = self.connect()
         if time.monotonic() - began > min(seconds, _SECONDS_FOR_A_TURN):

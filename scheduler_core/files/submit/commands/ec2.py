@@ -61,7 +61,7 @@ def ec2_steps(job: Description) -> list[Step]:
 
 
 def check_whole(job: Description) -> None:
-    """What an EC2 job must have, and what it cannot have together."""
+    """Check what an EC2 job must have, and what it cannot have together."""
     if not job.text("ec2_ami_id", "my.ec2amiid"):
         raise job.error(("ec2_ami_id",), "an EC2 job must name its image")
     first, second = _KEY_FILES.values()
@@ -124,7 +124,7 @@ def _name_tag(job: Description) -> Attributes:
 
 
 def _family(prefix: str, attribute: str, listing: str, job: Description) -> Attributes:
-    """Tags or raw parameters. The list gives a name its letter case, and its dots."""
+    """Read the tags or the raw parameters. The list of names gives letter case and dots."""
     listed = {name.lower().replace(".", "_"): name for name in names_in(job.text(f"{prefix}names"))}
     names, values = [], {}
     for key in dict.fromkeys(job.given_keys()):

@@ -37,7 +37,7 @@ def universe_of(job: Description) -> Universe:
 
 
 def grid_resource(job: Description) -> list[str]:
-    """Its words, with the type first and in lower case. Empty outside the grid universe."""
+    """The words of grid_resource, its type in lower case. Empty outside the grid universe."""
     if universe_of(job) is not Universe.GRID:
         return []
     words = (job.unquoted("my.gridresource") or job.text(*GRID_RESOURCE)).split()
@@ -64,7 +64,7 @@ def folder(job: Description) -> Attributes:
 
 
 def executable_of(job: Description) -> str:
-    """A relative path starts where the submitter is, and not at `initialdir`."""
+    """The executable's path. A relative one starts where the submitter is, not at `initialdir`."""
     name = job.text(*EXECUTABLE)
     if job.text("shell"):
         return "/bin/sh"
@@ -81,7 +81,7 @@ def executable_kilobytes(job: Description) -> int:
 def executable(job: Description) -> Attributes:
     path = executable_of(job)
     if grid_type(job) == "ec2":
-        # It is only a label.
+        # An EC2 job's executable is only a label.
         return {"Cmd": path or job.text("ec2_ami_id"), "ExecutableSize": 0}
     is_transferred = False if job.text("shell") else job.flag(*TRANSFER_EXECUTABLE)
     if not path and universe_name(job) != "vm" and not job.text("docker_image", "container_image"):
@@ -115,7 +115,7 @@ def environment(job: Description) -> Attributes:
 
 
 def _inherited(job: Description) -> dict[str, str]:
-    """`getenv` is true, false, or patterns of names, where `!` leaves some out."""
+    """The variables that `getenv` takes: all, none, or by patterns, where `!` leaves some out."""
     text = job.text("getenv", "get_env")
     if not text:
         return {}

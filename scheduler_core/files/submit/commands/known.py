@@ -48,7 +48,7 @@ COPIED = [
         submit_event_notes="SubmitEventNotes",
         submit_event_user_notes="SubmitEventUserNotes",
     ),
-    # These matter only to a job that is handed to HTCondor.
+    # Keys that matter only to a job that is handed to HTCondor.
     *_copied(
         Description.flag,
         stream_input="StreamIn",
@@ -75,7 +75,7 @@ def _by_key(groups: dict[str, str]) -> dict[str, str]:
     return {key: reason for reason, keys in groups.items() for key in keys.split()}
 
 
-#: These ask for what happens anyway, or tune machinery that one machine has no need of.
+#: Keys that ask for what happens anyway, or tune machinery that one machine has no need of.
 HARMLESS = frozenset(
     """
     allow_arguments_v1 allow_environment_v1 copy_to_spool interactive_args interactive_executable
@@ -84,7 +84,7 @@ HARMLESS = frozenset(
     """.split()  # noqa: SIM905
 )
 
-#: The job runs and gives the same results without these, so they get a warning.
+#: Keys without which the job gives the same results. They get a warning.
 WITHOUT_EFFECT = _by_key(
     {
         "sends no mail": "notification notify_user email_attributes",
@@ -101,7 +101,7 @@ WITHOUT_EFFECT = _by_key(
 
 REMOTE_UNIVERSE = ("my.remote_jobuniverse", "remote_universe")
 
-#: A key that ends in * stands for all that begin so.
+#: Refused keys, with the feature that each needs. A final * stands for any ending.
 REFUSED = _by_key(
     {
         "containers": """

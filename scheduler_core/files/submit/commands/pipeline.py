@@ -77,7 +77,7 @@ def custom_keys(job: Description) -> dict[str, str]:
 
 
 def custom_steps(job: Description) -> list[Step]:
-    """They win over what the standard steps make."""
+    """The steps for custom attributes, which win over what the standard steps make."""
     return [partial(_custom, key, attribute) for attribute, key in custom_keys(job).items()]
 
 

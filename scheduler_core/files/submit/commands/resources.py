@@ -20,7 +20,7 @@ UNSTATED_MEMORY = Expr(
     "ifthenelse(MemoryUsage =!= undefined,MemoryUsage,(ImageSize + 1023) / 1024)"
 )
 _DEFAULTS = {"Cpus": Expr("1"), "Disk": Expr("DiskUsage"), "Memory": UNSTATED_MEMORY}
-# HTCondor does not take these slips for custom resources either.
+# Misspellings that HTCondor does not take for custom resources either.
 _NOT_RESOURCES = frozenset({"cpu", "gpu", "gpu_memory", "gpus_memory"})
 _SYNONYMS = {"mem": "memory", "ram": "memory", "cores": "cpus"}
 _REQUEST = re.compile(r"(?:request_|my\.request)([a-z]\w+)", re.IGNORECASE)
