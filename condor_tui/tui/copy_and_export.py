@@ -19,7 +19,6 @@ from condor_tui.tui.panes.ad.compare_dialog import CompareDialog
 from condor_tui.tui.panes.ad.compare_rows import Pair, pairs_of
 from condor_tui.tui.panes.pane import Pane
 from condor_tui.tui.runtime.tasks import LatestTask
-from condor_tui.tui.widgets.filterable_table import FilterableTable
 from scheduler_core.classad import write_ads
 from scheduler_core.files.macros.lines import excerpt
 from scheduler_core.model.units import pluralize
@@ -31,7 +30,7 @@ _CHOICE_COLUMNS = (
 
 
 def can_export(pane: Pane) -> bool:
-    return isinstance(pane, FilterableTable) and pane.table.table_data.is_exportable
+    return pane.view is not None and pane.view.table.table_data.is_exportable
 
 
 class CopyAndExport:
@@ -54,9 +53,9 @@ class CopyAndExport:
         subject, choices = pane.subject, list[tuple[str, str]]()
         if subject:
             choices.append(("the whole ad", f"every attribute of {subject}"))
-        if isinstance(pane, FilterableTable) and can_export(pane) and (row := pane.table.row):
+        if pane.view and can_export(pane) and (row := pane.view.table.row):
             now = pane.pool_state.snapshot.now if pane.pool_state else 0
-            titled = (column for column in pane.table.table_data.columns if column.title)
+            titled = (column for column in pane.view.table.table_data.columns if column.title)
             texts = ((column.title, copied_text(column, row.item, now)) for column in titled)
             cells = [(title, text) for title, text in texts if text]
             choices += [("the row", "  ".join(text for _, text in cells)), *cells]
@@ -84,16 +83,16 @@ class CopyAndExport:
         )
 
     async def export(self, pane: Pane) -> None:
-        if not (isinstance(pane, FilterableTable) and pane.pool_state):
+        if not (pane.view and pane.pool_state):
             return
-        make, now = pane.table_to_export(), pane.pool_state.snapshot.now
+        make, now = pane.table_to_export(pane.view.table.table_data), pane.pool_state.snapshot.now
 
         def write(text: str) -> str:
             path = read_path(text)
             count = export(make(), now, path)
             return f"Wrote {pluralize(count, 'row')} to {path}"
 
-        name = f"{pane.TITLE.split()[0].lower()}-{time.strftime('%Y%m%d-%H%M%S')}.csv"
+        name = f"{pane.title.split()[0].lower()}-{time.strftime('%Y%m%d-%H%M%S')}.csv"
         hint = "A new .csv or .json file, for every row that passes the filter."
         prompt = Prompt("Export", hint, write, name, is_expression=False)
         await self._screen.app.push_screen(prompt, lambda said: self._tell(said) if said else None)

@@ -7,18 +7,16 @@ from itertools import permutations
 
 from textual.binding import Binding
 from textual.keys import Keys
+from textual.widget import Widget
 
 from condor_tui.tui.actions.confirm import ConfirmDialog
 from condor_tui.tui.dialogs.columns import ColumnChoice
 from condor_tui.tui.dialogs.pools.switch import SwitchPoolDialog
 from condor_tui.tui.dialogs.saved_filters import SavedFilters
-from condor_tui.tui.main_screen import PAGES, PANES, MainScreen
-from condor_tui.tui.panes.debugger.expression_box import ExpressionBox
-from condor_tui.tui.panes.debugger.pane import DebuggerPane
-from condor_tui.tui.panes.heat_map.pane import HeatPane
-from condor_tui.tui.panes.heat_map.widget import HeatMap
+from condor_tui.tui.main_screen import MainScreen
+from condor_tui.tui.pane_registry import PANES
 from condor_tui.tui.widgets.filterable_table import FilterableTable
-from condor_tui.tui.widgets.key_bar import KEY_NAMES, declared_keys, key_name, types_text
+from condor_tui.tui.widgets.key_bar import KEY_NAMES, MOVING, declared_keys, key_name, types_text
 from condor_tui.tui.widgets.table import Table
 
 #: These get one out of a text box or a dialog, so they keep their meanings.
@@ -30,10 +28,8 @@ _NAMED_KEYS = frozenset(each.value for each in Keys if re.fullmatch(r"[a-z0-9+]+
 }
 
 #: The widgets whose keys work at the same time.
-_ON_THE_CONSOLE: list[tuple[type, ...]] = [
-    *((MainScreen, pane, Table) for pane in (*PANES, *PAGES) if pane is not HeatPane),
-    (MainScreen, HeatPane, HeatMap),
-    (MainScreen, DebuggerPane, ExpressionBox),
+_ON_THE_CONSOLE: list[tuple[type[Widget], ...]] = [
+    (MainScreen, entry.kind, *chain) for entry in PANES for chain in entry.kind.FOCUS_CHAINS
 ]
 _IN_DIALOGS: list[tuple[type, ...]] = [
     (ConfirmDialog, Table),
@@ -84,9 +80,10 @@ def _read_keys(name: str, spellings: Sequence[str]) -> list[str]:
             "y says yes to a preview, so holding it down could act; choose another key"
         )
     # Textual lets a text box have a key by the binding's usual key, not by its new one.
-    works_while_typing = name not in _keys_by_id([HeatPane, HeatMap, Table]) and not all(
-        map(types_text, usual[name])
+    cursors = (
+        kind for kinds in _ON_THE_CONSOLE for kind in kinds if kind.BINDING_GROUP_TITLE == MOVING
     )
+    works_while_typing = name not in _keys_by_id(cursors) and not all(map(types_text, usual[name]))
     if works_while_typing and not all(re.match(r"ctrl\+|f\d", each) for each in keys):
         raise ValueError("it works while you type, so it needs a key such as Ctrl-R or F5")
     return keys

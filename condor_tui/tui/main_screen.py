@@ -10,6 +10,7 @@ from textual.binding import BindingType
 from textual.screen import Screen
 from textual.widget import AwaitMount
 
+from condor_tui.common.styled_text import Span
 from condor_tui.settings.session import SessionSettings
 from condor_tui.tui.actions.confirm import ActionOption, ConfirmDialog
 from condor_tui.tui.actions.pool_toml_dialog import browse_policy
@@ -19,48 +20,29 @@ from condor_tui.tui.data.debug_request import DebugRequest
 from condor_tui.tui.data.diagnosis_cache import DiagnosisCache
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import PoolState, Subject
-from condor_tui.common.styled_text import Span
 from condor_tui.tui.data.table.table_data import Row
 from condor_tui.tui.dialogs.help import Help
 from condor_tui.tui.dialogs.palette import Palette, PaletteCommand
 from condor_tui.tui.dialogs.text_dialog import TextDialog
 from condor_tui.tui.header.banner import banner_lines, banner_problems
 from condor_tui.tui.header.widget import PaneTabs, PoolHeader
+from condor_tui.tui.pane_registry import PANES, TABS
 from condor_tui.tui.panes.ad.pane import AdPane
-from condor_tui.tui.panes.audit.pane import AuditPane
 from condor_tui.tui.panes.debugger.pane import DebuggerPane
 from condor_tui.tui.panes.doctor.pane import DoctorPane
-from condor_tui.tui.panes.heat_map.pane import HeatPane
-from condor_tui.tui.panes.history.pane import HistoryPane
-from condor_tui.tui.panes.holds.pane import HoldsPane
-from condor_tui.tui.panes.leases.pane import LeasesPane
 from condor_tui.tui.panes.output.pane import OutputPane
 from condor_tui.tui.panes.pane import Pane
 from condor_tui.tui.panes.queue.pane import QueuePane
 from condor_tui.tui.panes.slots.pane import SlotsPane
 from condor_tui.tui.panes.timeline.pane import TimelinePane
-from condor_tui.tui.panes.users.pane import UsersPane
 from condor_tui.tui.panes.what_if.dialog import ask_what_if
 from condor_tui.tui.runtime.identity import Identity
 from condor_tui.tui.runtime.tasks import LatestTask
 from condor_tui.tui.widgets.key_bar import KeyBar, key
 from condor_tui.tui.widgets.plain_text import PlainText
-from scheduler_core.model import Ability, JobId
+from scheduler_core.model import Ability, Job, JobId
 from scheduler_core.pools import PolicyText
 
-#: In the order of their number keys.
-PANES: tuple[type[Pane], ...] = (
-    QueuePane,
-    SlotsPane,
-    HoldsPane,
-    DebuggerPane,
-    LeasesPane,
-    UsersPane,
-    DoctorPane,
-    HistoryPane,
-)
-#: These have no tab. Esc leads back from them.
-PAGES: tuple[type[Pane], ...] = (AdPane, AuditPane, OutputPane, TimelinePane, HeatPane)
 SomePane = TypeVar("SomePane", bound=Pane)
 _SECONDS_FOR_FIRST_ROWS = 0.3
 _NEEDS = {"reschedule": Ability.RESCHEDULE, "edit_policy": Ability.POLICY}
@@ -70,17 +52,13 @@ class MainScreen(Screen[None]):
     AUTO_FOCUS = ""
     BINDING_GROUP_TITLE = "Everywhere"
     BINDINGS: ClassVar[list[BindingType]] = [
-        *[
-            key(str(i + 1), f"show_pane({i})", f"{pane.TITLE} pane", f"pane.{pane.TITLE.lower()}")
-            for i, pane in enumerate(PANES)
-        ],
+        *[entry.binding for entry in TABS.values()],
         key(
             "escape", "back", "clear the filter, then the marks; or go back", "app.back", bar="back"
         ),
         key("W", "what_if", "what if: try a policy on the pool as it is", "app.what-if"),
         key("E", "edit_policy", "edit pool.toml, after a what-if", "app.policy"),
-        key("M", "map", "map: a heat map of the machines", "app.map"),
-        key("A", "audit", "audit: the changes that were made, and undo", "app.audit"),
+        *[entry.binding for entry in PANES if entry.key and not entry.has_tab],
         key("R", "reschedule", "reschedule: ask for matchmaking now", "app.reschedule"),
         key("exclamation_mark", "warnings", "warnings: read them in full", "app.warnings"),
         key("y", "copy", "copy the ids, the value or the selected text", "app.copy"),
@@ -105,7 +83,7 @@ class MainScreen(Screen[None]):
         self.diagnosis_cache = DiagnosisCache()
         self.header = PoolHeader()
         self.pool_state: PoolState | None = None
-        self.panes = [kind(self) for kind in (*PANES, *PAGES)]
+        self.panes = [entry.kind(self, entry.title) for entry in PANES]
         self.pane = self.panes[0]
         self._read_now = read_now
         self._warnings = list(warnings)
@@ -119,7 +97,7 @@ class MainScreen(Screen[None]):
         self._policy_lane = LatestTask(self)
         #: Where Esc leads back to, the latest last.
         self._trail: list[Pane] = []
-        self._tabs = PaneTabs([kind.TITLE for kind in PANES])
+        self._tabs = PaneTabs({title: str(entry.binding.id) for title, entry in TABS.items()})
         self._banner = PlainText(id="banner")
         self._key_bar = KeyBar()
         self._mounting: AwaitMount | None = None
@@ -234,8 +212,10 @@ class MainScreen(Screen[None]):
 
     def on_pane_changed(self) -> None:
         self._key_bar.left_out = () if self._trail else ("app.back",)
-        tabbed = [pane for pane in (*self._trail, self.pane) if isinstance(pane, PANES)]
-        self._tabs.show(self.panes.index(tabbed[-1]) if tabbed else 0, self.pane.caption)
+        tabbed = [
+            pane.title for pane in (self.panes[0], *self._trail, self.pane) if pane.title in TABS
+        ]
+        self._tabs.show(tabbed[-1], self.pane.caption)
 
     def open_page(self, subject: Subject) -> None:
         self.find(AdPane).open(subject)
@@ -261,8 +241,15 @@ class MainScreen(Screen[None]):
         self.find(TimelinePane).open(job)
         self._go_on_to(self.find(TimelinePane))
 
+    def finished_job(self, subject: Subject | None) -> Job | None:
+        """The whole ad of a job that has left the queue, from whichever pane has read it."""
+        queued = self.pool_state.snapshot.job_by_id if self.pool_state else {}
+        if not isinstance(subject, JobId) or subject in queued:
+            return None
+        return next(filter(None, (pane.finished_job(subject) for pane in self.panes)), None)
+
     async def propose(
-        self, ways: Sequence[ActionOption], then: Callable[[], object] | None = None
+        self, options: Sequence[ActionOption], then: Callable[[], object] | None = None
     ) -> None:
         def on_close(has_acted: bool | None) -> None:
             if has_acted:
@@ -275,19 +262,23 @@ class MainScreen(Screen[None]):
                     then()
 
         if self.pool_state:
-            await self.app.push_screen(ConfirmDialog(self.pool_state.pool.info, ways), on_close)
+            await self.app.push_screen(ConfirmDialog(self.pool_state.pool.info, options), on_close)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "export":
             return can_export(self.pane)
         if action == "compare":
             return self.pane.subject is not None
-        if action in ("audit", "pause"):
+        live_only = [(entry.title,) for entry in PANES if entry.needs_live_pool]
+        if action == "pause" or (action == "show_pane" and parameters in live_only):
             return self.pool_state is not None and self.pool_state.pool.info.is_live
         return action not in _NEEDS or self.pane.can(_NEEDS[action])
 
-    def action_show_pane(self, index: int) -> None:
-        pane = self.panes[index]
+    def action_show_pane(self, title: str) -> None:
+        pane = next(pane for pane in self.panes if pane.title == title)
+        if title not in TABS:
+            self._go_on_to(pane)
+            return
         subject = next(filter(None, (each.subject for each in (self.pane, *self.panes))), None)
         self._trail = []
         self._switch_to(pane)
@@ -301,12 +292,6 @@ class MainScreen(Screen[None]):
     async def action_reschedule(self) -> None:
         if pool_state := self.pool_state:
             await self.propose([ActionOption(lambda _: preview_reschedule(pool_state.pool))])
-
-    def action_map(self) -> None:
-        self._go_on_to(self.find(HeatPane))
-
-    def action_audit(self) -> None:
-        self._go_on_to(self.find(AuditPane))
 
     def action_edit_policy(self) -> None:
         def browse(policy: PolicyText) -> None:
@@ -345,11 +330,11 @@ class MainScreen(Screen[None]):
         self._pause(is_paused=not self._is_paused)
 
     def action_show_problems(self) -> None:
-        self.action_show_pane(PANES.index(DoctorPane))
+        self.action_show_pane(self.find(DoctorPane).title)
 
     async def action_help(self) -> None:
         await self.app.push_screen(
-            Help(self.active_bindings.values(), self.pane.TITLE, self.size.width)
+            Help(self.active_bindings.values(), self.pane.title, self.size.width)
         )
 
     async def action_warnings(self) -> None:

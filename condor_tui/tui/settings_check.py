@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from condor_tui.settings.model import Preferences
 from condor_tui.settings.session import SessionSettings
 from condor_tui.tui.data.table.filters import read_expression
-from condor_tui.tui.main_screen import PAGES, PANES
+from condor_tui.tui.pane_registry import PANES
 from condor_tui.tui.panes.list_pane import ListPane
 
 
@@ -22,9 +22,9 @@ def preference_problems(in_use: SessionSettings) -> Iterator[str]:
 
 
 def _problems(preferences: Preferences, prefix: str) -> Iterator[str]:
-    lists = {pane.TITLE.lower(): pane for pane in (*PANES, *PAGES) if issubclass(pane, ListPane)}
+    lists = {each.title.lower(): each.kind for each in PANES if issubclass(each.kind, ListPane)}
     for kind in ("columns", "filters", "expressions"):
-        known = [name for name, pane in lists.items() if kind != "expressions" or pane.ADS]
+        known = [name for name, pane in lists.items() if kind != "expressions" or pane.column_ads]
         for pane in getattr(preferences, kind):
             if pane not in known:
                 yield f"{prefix}{kind}.{pane}: no such pane has {kind}; use {', '.join(known)}"

@@ -3,9 +3,11 @@ import re
 from textual.binding import Binding
 
 from condor_tui.tui.actions.confirm import ConfirmDialog
-from condor_tui.tui.main_screen import PANES, MainScreen
+from condor_tui.tui.main_screen import MainScreen
+from condor_tui.tui.pane_registry import TABS
 from condor_tui.tui.panes.ad.pane import AdPane
 from condor_tui.tui.panes.debugger.expression_box import ExpressionBox
+from condor_tui.tui.widgets.filterable_table import FilterableTable
 from condor_tui.tui.widgets.key_bar import key_name
 from condor_tui.tui.widgets.table import Table
 from tests.support.paths import DOCS
@@ -14,7 +16,8 @@ TOUR = (DOCS / "tour.md").read_text()
 
 
 def test_the_tour_names_every_key():
-    kinds = (MainScreen, *PANES, AdPane, Table, ExpressionBox, ConfirmDialog)
+    panes = [*(tab.kind for tab in TABS.values()), AdPane]
+    kinds = (MainScreen, *panes, FilterableTable, Table, ExpressionBox, ConfirmDialog)
     ours = {base for kind in kinds for base in kind.__mro__ if "condor_tui" in base.__module__}
     bindings = list(
         Binding.make_bindings(b for base in ours for b in vars(base).get("BINDINGS", ()))

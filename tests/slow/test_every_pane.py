@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from condor_tui.tui.main_screen import PANES
+from condor_tui.tui.pane_registry import TABS
 from tests.support.paths import DATA
 from tests.support.tui import running
 
@@ -15,7 +15,7 @@ DUMPS = sorted(str(path.parent.relative_to(DATA)) for path in DATA.glob("*/*/slo
 @pytest.mark.parametrize("dump", DUMPS)
 async def test_every_pane_draws_every_dump(dump):
     async with running(dump, (80, 24)) as terminal:
-        for number, pane in enumerate(PANES, start=1):
-            await terminal.press(str(number))
-            await terminal.sees(f"[{number} {pane.TITLE}]", "? help", "· dump ·")
+        for tab in TABS.values():
+            await terminal.press(tab.key)
+            await terminal.sees(f"[{tab.key} {tab.title}]", "? help", "· dump ·")
             await terminal.until(lambda: terminal.cursor or EMPTY.search(terminal.text), "its rows")

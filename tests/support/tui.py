@@ -10,7 +10,7 @@ from textual.events import Key
 
 from condor_tui.settings.model import Profile
 from condor_tui.tui.app import CondorApp
-from condor_tui.tui.main_screen import PANES
+from condor_tui.tui.pane_registry import TABS
 from scheduler_core.pools import DumpPool
 from tests.support.paths import DATA
 
@@ -86,7 +86,7 @@ class Terminal:
         await self.until(is_shown, f"{texts} without {without}")
 
     async def show_pane(self, title):
-        await self.press(str([pane.TITLE for pane in PANES].index(title) + 1))
+        await self.press(TABS[title].key)
 
     async def is_on(self, text):
         await self.until(lambda: text in self.cursor, f"the cursor on {text!r}")

@@ -148,7 +148,7 @@ async def test_old_data_is_stale_and_its_schedd_is_still_asked():
 
 
 async def test_a_constraints_old_answer_is_stale(monkeypatch):
-    monkeypatch.setattr("condor_tui.tui.panes.job_list_pane._LEAST_SECONDS_BETWEEN_QUERIES", 3600)
+    monkeypatch.setattr("condor_tui.tui.panes.job_query._LEAST_SECONDS_BETWEEN_QUERIES", 3600)
     async with running(MemoryPool([job(1), job(2)])) as terminal:
         await terminal.type("/ClusterId == 2")
         await terminal.sees("1 of 2 jobs", without=["stale"])
@@ -159,7 +159,7 @@ async def test_a_constraints_old_answer_is_stale(monkeypatch):
 
 
 async def test_a_constraint_is_asked_again_as_soon_as_its_schedd_is_back(monkeypatch):
-    monkeypatch.setattr("condor_tui.tui.panes.job_list_pane._LEAST_SECONDS_BETWEEN_QUERIES", 3600)
+    monkeypatch.setattr("condor_tui.tui.panes.job_query._LEAST_SECONDS_BETWEEN_QUERIES", 3600)
     pool = MemoryPool([job(1), job(2)])
     pool.feeds = (Feed(name="ap", read_at=time.time(), schedd="", problem="it hangs"),)
     async with running(pool) as terminal:

@@ -23,7 +23,6 @@ from condor_tui.tui.panes.queue.rows import QueueTables, QueueView, queue_column
 from condor_tui.tui.runtime import console_tuning, key_priority
 from scheduler_core.classad import parse, read_ads, write_ads
 from scheduler_core.classad.formats.text_window import TextWindow
-from scheduler_core.model import JobId
 from scheduler_core.pools import DumpPool
 from scheduler_core.support import cancel
 from scheduler_core.support.caching import bounded_cache, cached_by_text, clear_bounded_caches
@@ -238,8 +237,7 @@ async def test_a_dump_that_is_being_read_shows_its_progress_and_takes_keys():
 
 @pytest.mark.parametrize(("universe", "is_matched"), [(5, True), (7, False), (9, False)])
 def test_matching_slots_are_counted_only_for_jobs_that_need_one(universe, is_matched):
-    explanation = DiagnosisCache().explain(
-        reading_of(MemoryPool([job(1, JobUniverse=universe)])), JobId(1, 0)
-    )
+    whole = job(1, JobUniverse=universe)
+    explanation = DiagnosisCache().explain(reading_of(MemoryPool([whole])), whole)
     text = "\n".join(map(plain, cause_lines(explanation, in_full=True)))
     assert ("Matches now" in text) is is_matched

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from condor_tui.tui.data.pool_state import PoolState, Subject, condition_of
+from condor_tui.tui.data.pool_state import PoolState, condition_of
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.doctor import doctor
 from scheduler_core.diagnosis.findings import Diagnosis, Finding
@@ -93,8 +93,7 @@ class DiagnosisCache:
         self._listed.drop()
         self._whole.drop()
 
-    def explain(self, pool_state: PoolState, subject: Subject) -> Explanation:
-        whole = pool_state.whole(subject)
+    def explain(self, pool_state: PoolState, whole: Job | Slot) -> Explanation:
         if isinstance(whole, Job):
             with self._listed.of(pool_state) as analysis:
                 if whole.status.is_on_a_slot and not _runs_in(analysis, whole):

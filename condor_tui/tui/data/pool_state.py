@@ -19,8 +19,6 @@ class PoolState:
     job_counts: Counter[JobStatus]
     cores: float
     cores_in_use: float
-    #: Whole ads of jobs that have left the queue, kept by the panes that read the history.
-    finished: dict[JobId, Job]
 
     @classmethod
     def of(cls, pool: Pool, snapshot: Snapshot, last: "PoolState | None" = None) -> "PoolState":
@@ -43,7 +41,6 @@ class PoolState:
             job_counts=counts,
             cores=cores,
             cores_in_use=in_use,
-            finished=last.finished if last else {},
         )
 
     @property
@@ -83,7 +80,7 @@ class PoolState:
         return self.snapshot.slot_by_name[subject]
 
     def whole_job(self, job_id: JobId) -> Job:
-        job = self.snapshot.job_by_id.get(job_id) or self.finished.get(job_id)
+        job = self.snapshot.job_by_id.get(job_id)
         if job and job.is_whole:
             return job
         # Asking a schedd that hangs would hold up the questions about every other job.

@@ -7,25 +7,24 @@ from textual.binding import ActiveBinding
 
 from condor_tui.common.styled_text import Line, spans
 from condor_tui.tui.dialogs.text_dialog import TextDialog
-from condor_tui.tui.widgets.key_bar import by_action, names_of
+from condor_tui.tui.widgets.key_bar import MOVING, by_action, names_of
 from condor_tui.tui.widgets.plain_text import width_of
 
 #: By the first part of a binding's id, in the order shown. All other keys are the pane's own.
 _SECTIONS = {"list": "Lists", "app": "Everywhere", "pane": "Panes"}
-_MOVING = "Moving"
 _GAP = 3
 _FRAME_WIDTH = 10
 
 
 def _lines(active: Iterable[ActiveBinding], pane: str) -> list[Line]:
-    sections: dict[str, list[Line]] = {title: [] for title in (pane, *_SECTIONS.values(), _MOVING)}
+    sections: dict[str, list[Line]] = {title: [] for title in (pane, *_SECTIONS.values(), MOVING)}
     actions = by_action(active)
     width = max(len(names_of(keys)) for keys in actions) + 2
     for keys in actions:
         binding = keys[0].binding
         title = _SECTIONS.get(str(binding.id).partition(".")[0], pane)
-        if keys[0].node.BINDING_GROUP_TITLE == _MOVING:
-            title = _MOVING
+        if keys[0].node.BINDING_GROUP_TITLE == MOVING:
+            title = MOVING
         sections[title].append([(f" {names_of(keys):<{width}}", "key"), (binding.tooltip, "")])
     lines: list[Line] = []
     for title, section in sections.items():

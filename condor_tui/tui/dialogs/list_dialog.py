@@ -1,6 +1,7 @@
 """A dialog that lists rows, to read or to choose from."""
 
 from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any, ClassVar
 
 from textual.app import ComposeResult
@@ -10,18 +11,9 @@ from condor_tui.common.styled_text import Line
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Folds, Row, TableData
 from condor_tui.tui.dialogs.dialog import Dialog
-from condor_tui.tui.widgets.filterable_table import FilterableTable, TableRequest
+from condor_tui.tui.widgets.filterable_table import FilterableTable
 from condor_tui.tui.widgets.key_bar import key
 from condor_tui.tui.widgets.plain_text import PlainText, content
-
-
-class _Rows(FilterableTable):
-    def __init__(self, make: Callable[[Filter, Folds], TableData], folds: Folds) -> None:
-        super().__init__()
-        self._make, self.folds = make, folds
-
-    def prepare(self, request: TableRequest) -> Callable[[], TableData]:
-        return lambda: self._make(request.filter, request.folds)
 
 
 class ListDialog(Dialog[Row[Any]]):
@@ -43,7 +35,11 @@ class ListDialog(Dialog[Row[Any]]):
     ) -> None:
         super().__init__(title)
         self._lines = lines
-        self._rows = _Rows(make, folds or Folds())
+        self._rows = FilterableTable(
+            lambda request: partial(make, request.filter, request.folds),
+            self.show_table,
+            folds=folds or Folds(),
+        )
         self._rows.table.set_time(now)
         self._start_at = start_at
 
@@ -63,8 +59,9 @@ class ListDialog(Dialog[Row[Any]]):
     async def on_table_double_clicked(self) -> None:
         await self.run_action(self.ON_DOUBLE_CLICK)
 
-    def on_filterable_table_shown(self) -> None:
-        self.frame.border_subtitle = content(self._rows.table.table_data.caption)
+    def show_table(self, table_data: TableData) -> None:
+        self._rows.show(table_data)
+        self.frame.border_subtitle = content(table_data.caption)
 
     def action_choose(self) -> None:
         if not self._rows.handle_enter() and (row := self.row):

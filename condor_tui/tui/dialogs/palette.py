@@ -13,7 +13,7 @@ from condor_tui.columns.column import Column
 from condor_tui.tui.data.table.table_data import Row, TableData
 from condor_tui.tui.dialogs.dialog import Dialog
 from condor_tui.tui.widgets.editor import LineEditor
-from condor_tui.tui.widgets.key_bar import by_action, key, names_of
+from condor_tui.tui.widgets.key_bar import MOVING, by_action, key, names_of
 from condor_tui.tui.widgets.table import Table
 
 
@@ -33,7 +33,7 @@ def bound_commands(
     names, commands = set(rebindable), []
     for keys in by_action(active):
         node, binding = keys[0].node, keys[0].binding
-        if node.BINDING_GROUP_TITLE != Table.BINDING_GROUP_TITLE:
+        if node.BINDING_GROUP_TITLE != MOVING:
             run = partial(node.app.run_action, binding.action, node)
             name = binding.id if binding.id in names else ""
             commands.append(PaletteCommand(binding.tooltip, run, names_of(keys), name or ""))

@@ -1,16 +1,16 @@
 """The two lines at the top: the pool, then the panes."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping
 from itertools import product, takewhile
 
 from textual import events
 from textual.content import Content
 from textual.widget import Widget
 
+from condor_tui.common.styled_text import Line, Span, bar, joined, spans
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.common.styled_text import Line, Span, bar, joined, spans
 from condor_tui.tui.header import summary
 from condor_tui.tui.header.trends import Figures, Trends
 from condor_tui.tui.widgets.plain_text import content, spread, width_of
@@ -116,13 +116,14 @@ class PaneTabs(Widget):
 
     ALLOW_SELECT = False
 
-    def __init__(self, titles: Sequence[str]) -> None:
+    def __init__(self, binding_ids: Mapping[str, str]) -> None:
+        """`binding_ids` gives the id of each tab's key, by the tab's title."""
         super().__init__()
-        self._titles = titles
-        self._current = 0
+        self._binding_ids = binding_ids
+        self._current = ""
         self._caption: Line = ""
 
-    def show(self, current: int, caption: Line) -> None:
+    def show(self, current: str, caption: Line) -> None:
         if (current, caption) != (self._current, self._caption):
             self._current, self._caption = current, caption
             self.refresh()
@@ -130,22 +131,21 @@ class PaneTabs(Widget):
     def _tabs(self) -> list[list[Span]]:
         """They close up, and then the last ones lose their names, to leave the caption room."""
         room = self.size.width - max(_ROOM_FOR_CAPTION, width_of(self._first_of_caption))
-        count = len(self._titles)
+        count, titles = len(self._binding_ids), list(enumerate(self._binding_ids))
         forms = [
             ("  ", " ", count),
             (" ", " ", count),
             *((" ", "", n) for n in range(count, -1, -1)),
         ]
         for gap, joint, named in forms:
-            tabs = [self._tab(i, joint, gap, has_name=i < named) for i in range(count)]
+            tabs = [self._tab(title, joint, gap, has_name=i < named) for i, title in titles]
             if sum(map(width_of, tabs)) <= room:
                 break
         return tabs
 
-    def _tab(self, index: int, joint: str, gap: str, *, has_name: bool) -> list[Span]:
-        title = self._titles[index]
-        key = key_for(f"pane.{title.lower()}")
-        if index == self._current:
+    def _tab(self, title: str, joint: str, gap: str, *, has_name: bool) -> list[Span]:
+        key = key_for(self._binding_ids[title])
+        if title == self._current:
             return [(f"[{key} {title}]{gap}", "key")]
         return [(key, ""), ((joint + title) * has_name + gap, "muted")]
 
@@ -162,8 +162,8 @@ class PaneTabs(Widget):
 
     async def on_click(self, event: events.Click) -> None:
         edge = self.gutter.left
-        for index, tab in enumerate(self._tabs()):
+        for title, tab in zip(self._binding_ids, self._tabs(), strict=True):
             edge += width_of(tab)
             if event.x < edge:
-                await self.run_action(f"screen.show_pane({index})")
+                await self.run_action(f"screen.show_pane({title!r})")
                 return

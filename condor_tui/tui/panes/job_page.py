@@ -1,37 +1,30 @@
-"""What the Output and Timeline pages share: one job, looked at again and again."""
+"""The base of the Output and Timeline pages, which follow one job and poll what it writes."""
 
-import time
 from collections.abc import Callable
-from functools import partial
-from typing import Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
 from textual.app import ComposeResult
-from textual.widget import Widget
 
 from condor_tui.common.styled_text import Line
 from condor_tui.tui.data.pool_state import PoolState, Subject
 from condor_tui.tui.data.subjects import heading
 from condor_tui.tui.data.table.table_data import TableData
-from condor_tui.tui.panes.job_page_keys import StoryKeys
-from condor_tui.tui.panes.pane import Navigator
-from condor_tui.tui.runtime.tasks import LatestTask
-from condor_tui.tui.widgets.filterable_table import FilterableTable
+from condor_tui.tui.panes.pane import Navigator, Pane
+from condor_tui.tui.runtime.repeated_query import RepeatedQuery
+from condor_tui.tui.widgets.filterable_table import FilterableTable, TableRequest, TableWork
 from condor_tui.tui.widgets.plain_text import PlainText
 from scheduler_core.classad import ClassAd
-from scheduler_core.job_log.job_tracker import Rests, is_over, latest
+from scheduler_core.job_log.job_tracker import is_over, latest
 from scheduler_core.model import Job, JobId
+from scheduler_core.support.throttle import Throttle
 
-Seen = TypeVar("Seen")
-_LEAST_SECONDS_BETWEEN_LOOKS = 0.5
+Content = TypeVar("Content")
 _STAGE = ("JobStatus", "EnteredCurrentStatus", "JobCurrentStartDate")
 
 
-def _current(pool_state: PoolState, job_id: JobId, last: Job | None) -> Job:
-    """The schedd is asked only when the job has moved on."""
-    listed, known = (
-        pool_state.snapshot.job_by_id.get(job_id),
-        last or pool_state.finished.get(job_id),
-    )
+def _current(pool_state: PoolState, job_id: JobId, known: Job | None) -> Job:
+    """The job's whole ad. The schedd is asked only when the job has moved on from `known`."""
+    listed = pool_state.snapshot.job_by_id.get(job_id)
     if listed and listed.is_whole:
         return listed
     if known is None:
@@ -46,98 +39,105 @@ def _current(pool_state: PoolState, job_id: JobId, last: Job | None) -> Job:
     )
 
 
-class StoryPane(StoryKeys, FilterableTable, Generic[Seen]):
-    def __init__(self, host: Navigator) -> None:
-        super().__init__(host)
-        self.job: Job | None = None
-        self.seen: Seen | None = None
-        #: Why the last look failed.
+class JobPage(Pane, Generic[Content]):
+    FILTER_HINT: ClassVar[str]
+    HAS_TITLES = True
+
+    def __init__(self, host: Navigator, title: str) -> None:
+        super().__init__(host, title)
+        self.view: FilterableTable = FilterableTable(
+            self.prepare, self.show_table, hint=self.FILTER_HINT, has_titles=self.HAS_TITLES
+        )
+        self.table = self.view.table
+        self.content: Content | None = None
+        #: Why the last poll failed.
         self.problem = ""
         self._job_id: JobId | None = None
-        self._look: Callable[[PoolState, Job], Seen] | None = None
-        self._next_look_at = 0.0
-        self._rests = Rests(_LEAST_SECONDS_BETWEEN_LOOKS)
-        self._look_lane = LatestTask(self)
+        self._job: Job | None = None
+        self._read: Callable[[Job], Content] | None = None
+        self._poll = RepeatedQuery(self, _throttle())
         self._heading = PlainText(classes="heading")
 
     def compose(self) -> ComposeResult:
-        yield self._heading
-        yield from super().compose()
-
-    @property
-    def first_focus(self) -> Widget:
-        return self.table
+        yield from (self._heading, self.view)
 
     @property
     def subject(self) -> Subject | None:
         return self._job_id
 
     @property
-    def wants_news(self) -> bool:
+    def is_at_end(self) -> bool:
+        return self.table.cursor >= len(self.table.table_data.rows) - 1
+
+    @property
+    def is_following(self) -> bool:
         return True
 
-    def looker(self, pool_state: PoolState) -> Callable[[PoolState, Job], Seen]:
-        """The work that is done again and again, off the loop. It may remember what it has read."""
+    def new_reader(self, pool_state: PoolState) -> Callable[[Job], Content]:
+        """The work that each poll does, off the loop. It may remember what it has read."""
+        raise NotImplementedError
+
+    def prepare(self, request: TableRequest) -> TableWork | None:
         raise NotImplementedError
 
     def subheading(self) -> Line:
         return ""
 
-    def open(self, job_id: JobId) -> None:
-        self._job_id, self.job = job_id, None
-        self.set_filter_text("")
-        self.begin_again()
+    def finished_job(self, job_id: JobId) -> Job | None:
+        job = self._job
+        return job if job and job.id == job_id and job.status.is_finished else None
 
-    def begin_again(self) -> None:
-        # A new lane, so that a file which hangs does not hold up the next.
-        self._look_lane.cancel()
-        self._look_lane = LatestTask(self)
-        self._look, self._next_look_at, self.seen, self.problem = None, 0, None, ""
+    def open(self, job_id: JobId) -> None:
+        self._job_id, self._job = job_id, self.host.finished_job(job_id)
+        self.view.set_filter_text("")
+        self.restart()
+
+    def restart(self) -> None:
+        # A new query has a new thread, so that a file which hangs does not hold up the next.
+        self._poll.cancel()
+        self._poll = RepeatedQuery(self, _throttle())
+        self._read, self.content, self.problem = None, None, ""
         self.table.show(TableData(empty="Reading…"), afresh=True)
-        self.rebuild()
+        self.view.rebuild()
         self.show_heading()
 
     def show_reading(self, pool_state: PoolState) -> None:
         super().show_reading(pool_state)
-        self.table.set_time(pool_state.snapshot.now)
-        began, job_id, last = time.monotonic(), self._job_id, self.job
-        if job_id is None or began < self._next_look_at or not self.wants_news:
+        job_id, known = self._job_id, self._job
+        if not (job_id and self._poll.throttle.is_due and self.is_following):
             return
-        self._look = look = self._look or self.looker(pool_state)
+        self._read = read = self._read or self.new_reader(pool_state)
 
-        def work() -> tuple[Job, Seen]:
-            job = _current(pool_state, job_id, last)
-            return job, look(pool_state, job)
+        def work() -> tuple[Job, Content]:
+            job = _current(pool_state, job_id, known)
+            return job, read(job)
 
-        self._next_look_at = float("inf")
-        self._look_lane.run(work, partial(self._use, began), partial(self._show, began))
+        self._poll.run(work, self._use, self._show)
 
-    def _use(self, began: float, answer: tuple[Job, Seen]) -> None:
-        self.job, seen = answer
-        if self.pool_state and self.job.status.is_finished:
-            self.pool_state.finished[self.job.id] = self.job
-        if self.wants_news:
-            self.seen = seen
-        self._show(began, "")
+    def _use(self, answer: tuple[Job, Content]) -> None:
+        self._job, content = answer
+        if self.is_following:
+            self.content = content
+        self._show("")
 
-    def _show(self, began: float, problem: str) -> None:
-        now = time.monotonic()
-        self._next_look_at = now + self._rests.after(now - began)
+    def _show(self, problem: str) -> None:
         self.problem = problem
-        self.rebuild(supersede=False)
+        self.view.refresh_rows()
 
     def show_table(self, table_data: TableData) -> None:
-        super().show_table(table_data)
+        """Keep a cursor that was on the last row there."""
+        stays_at_end = self.is_at_end and self.view.wanted_row is None
+        self.view.show(table_data)
+        if stays_at_end:
+            self.table.action_last()
         self.show_heading()
 
     def show_heading(self) -> None:
-        title = heading(self.job) if self.job else [(f"Job {self._job_id}", "key")]
-        trouble = [(f"✗ {self.problem}", "bad")] if self.problem else ""
-        self._heading.show_or_hide([title, self.subheading(), trouble])
+        title = heading(self._job) if self._job else [(f"Job {self._job_id}", "key")]
+        problem = [(f"✗ {self.problem}", "bad")] if self.problem else ""
+        self._heading.show_or_hide([title, self.subheading(), problem])
         self.post_message(self.Changed())
 
-    def go_back(self) -> bool:
-        return self.clear_filter()
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "fold_all" and super().check_action(action, parameters)
+def _throttle() -> Throttle:
+    return Throttle(5, shortest=0.5, longest=30, last_round=0)

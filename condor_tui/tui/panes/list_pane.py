@@ -1,91 +1,128 @@
-"""A pane that is a list of jobs or slots: filtered by text or constraint, marked, and opened."""
+"""A pane that is a list: filtered by text or constraint, marked, and opened."""
 
 import math
 import time
 from collections.abc import Callable, Sequence
+from operator import is_
 from typing import Any, ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import BindingType
-from textual.widget import Widget
 
 from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.data.debug_request import DebugRequest
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import PoolState, Subject
 from condor_tui.tui.data.subjects import MachineId
-from condor_tui.tui.data.table.filters import Filter, is_constraint, read_filter
-from condor_tui.tui.data.table.table_data import SortOrder, TableData
+from condor_tui.tui.data.table.filters import Filter, is_constraint, read_filter, words_of
+from condor_tui.tui.data.table.table_data import Folds, SortOrder, TableData
 from condor_tui.tui.dialogs.columns import ColumnChoice
 from condor_tui.tui.dialogs.saved_filters import SavedFilters
-from condor_tui.tui.panes.column_choice import AdSource, OwnColumns
-from condor_tui.tui.panes.pane import Navigator
-from condor_tui.tui.panes.why_pane import Explained
+from condor_tui.tui.panes.job_query import JobQuery
+from condor_tui.tui.panes.own_columns import AdSource, OwnColumns
+from condor_tui.tui.panes.pane import Navigator, Pane
 from condor_tui.tui.runtime.tasks import LatestTask
-from condor_tui.tui.widgets.filterable_table import FilterableTable
+from condor_tui.tui.widgets.filterable_table import FilterableTable, TableRequest, TableWork
 from condor_tui.tui.widgets.key_bar import key
-from scheduler_core.model import JobId
+from condor_tui.tui.widgets.plain_text import DetailPanel
+from scheduler_core.model import Job, JobId
 from scheduler_core.model.snapshot import STALE_SECONDS
 
+OPEN_KEY = key("enter", "open", "open the row, or unfold a group", "list.open", bar="open")
+DEBUG_KEY = key(
+    "d", "debug", "its Requirements or START in the debugger", "list.debug", bar="debug"
+)
+MARK_KEYS = (
+    key("space", "mark", "mark or unmark the row", "list.mark", bar="mark"),
+    key("a", "mark_all", "mark or unmark all that is listed", "list.mark-all"),
+)
+SETTINGS_KEYS = (
+    key("F", "saved_filters", "saved filters", "list.saved-filters"),
+    key("C", "columns", "choose the columns", "list.columns"),
+)
+LIST_KEYS = (OPEN_KEY, DEBUG_KEY, *MARK_KEYS, *SETTINGS_KEYS)
 
-def _unread(pool_state: PoolState) -> str:
-    """An empty list proves nothing while a source has never answered."""
-    if pool_state.is_loading:
-        return "Reading the pool…"
-    warnings = key_for("app.warnings")
-    return f"Nothing to list in what could be read. {warnings} says what could not, and why."
+
+def _are_same(one: Sequence[object], other: Sequence[object]) -> bool:
+    return len(one) == len(other) and all(map(is_, one, other))
 
 
-class ListPane(Explained, FilterableTable):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        key("enter", "open", "open the row, or unfold a group", "list.open", bar="open"),
-        key("d", "debug", "its Requirements or START in the debugger", "list.debug", bar="debug"),
-        key("space", "mark", "mark or unmark the row", "list.mark", bar="mark"),
-        key("a", "mark_all", "mark or unmark all that is listed", "list.mark-all"),
-        key("F", "saved_filters", "saved filters", "list.saved-filters"),
-        key("C", "columns", "choose the columns", "list.columns"),
-    ]
+class ListPane(Pane):
+    """A subclass writes `prepare`, and may add the parts `why`, `detail` and `job_query`."""
+
     FILTER_HINT = "words, or a constraint such as RequestMemory > 4096"
-    #: With it, the user can define columns by expressions.
-    ADS: ClassVar[AdSource | None] = None
+    TAKES_CONSTRAINTS = True
+    FIRST_ORDER = SortOrder("")
+    #: None for a list that has no groups.
+    FIRST_FOLDS: ClassVar[Folds | None] = None
+    #: Where the ads come from, if the user can define columns by expressions.
+    column_ads: AdSource | None = None
 
-    def __init__(self, host: Navigator) -> None:
-        super().__init__(host)
-        self._filter_lane = LatestTask(self)
-        self._inputs: tuple[object, ...] = ()
-        self._evaluated_rows: object = None
+    view: FilterableTable
+    detail: DetailPanel | None = None
+    job_query: JobQuery | None = None
+
+    def __init__(self, host: Navigator, title: str) -> None:
+        super().__init__(host, title)
+        self.view = FilterableTable(
+            self._table_work,
+            self.show_table,
+            self._filter_typed,
+            hint=self.FILTER_HINT,
+            order=self.FIRST_ORDER,
+            folds=self.FIRST_FOLDS,
+        )
+        self.table = self.view.table
         #: When the pool answered the pane's own query, if the rows rest on one.
         self.answered_at = math.inf
-        self._columns = OwnColumns(
-            host.in_use, self.TITLE.lower(), LatestTask(self, is_unasked=True)
-        )
+        self._columns = OwnColumns(self, host.in_use, title.lower(), self.column_ads)
+        self._parse_task = LatestTask(self)
+        #: The `row_sources` from which the table, and the user's columns, were last made.
+        self._listed: Sequence[object] = ()
+        self._evaluated: Sequence[object] = ()
+        self._health: object = None
 
     def compose(self) -> ComposeResult:
-        yield from super().compose()
-        yield self.why
+        yield from filter(None, (self.view, self.why, self.detail))
+
+    def prepare(self, pool_state: PoolState, request: TableRequest) -> TableWork:
+        """Return the work that makes the table. The work runs off the loop: it reads no widget."""
+        raise NotImplementedError
+
+    def row_sources(self, pool_state: PoolState) -> Sequence[object]:
+        """What the rows are made from. The table is made again when any of it is replaced."""
+        return [pool_state.snapshot]
+
+    def lists(self, job: Job) -> bool:
+        """Whether the job belongs in this pane. A job that stops belonging loses its mark."""
+        return True
 
     @property
-    def first_focus(self) -> Widget:
-        return self.table
+    def _has_old_answer(self) -> bool:
+        is_live = self.pool_state is not None and self.pool_state.pool.info.is_live
+        return is_live and time.time() - (self.job_query or self).answered_at > STALE_SECONDS
 
     @property
     def caption(self) -> Line:
         marks = [(f"◆ {len(self.table.marks):,} marked", "warning")] if self.table.marks else ""
         stale = [("stale", "bad")] if self._has_old_answer else ""
-        return joined([marks, stale, self.table.table_data.caption])
+        return joined([marks, stale, super().caption])
 
     @property
-    def _has_old_answer(self) -> bool:
-        is_live = self.pool_state is not None and self.pool_state.pool.info.is_live
-        return is_live and time.time() - self.answered_at > STALE_SECONDS
+    def subject(self) -> Subject | None:
+        """The job on the cursor's row, or the first job of its group."""
+        job = getattr(self.view.item, "first", self.view.item)
+        return job.id if isinstance(job, Job) else None
 
     @property
     def chosen(self) -> list[Any]:
         """The marked ids, or else those of the row under the cursor."""
         return list(self.table.marks or (self.table.row.members if self.table.row else ()))
 
+    def chosen_jobs(self) -> Sequence[JobId]:
+        return self.chosen
+
     def marked_subjects(self) -> Sequence[Subject]:
-        """A machine's first slot stands for it."""
+        """A marked machine is represented by its first slot."""
         marks = self.table.marks
         machines = self.pool_state.snapshot.machines if self.pool_state else ()
         slots = (
@@ -93,115 +130,108 @@ class ListPane(Explained, FilterableTable):
         )
         return [*sorted(each for each in marks if isinstance(each, JobId)), *slots]
 
-    def rows_in(self, pool_state: PoolState) -> object:
-        """The part of the snapshot that is listed. The table is made again when it is replaced."""
-        raise NotImplementedError
-
     def is_recovery(self, pool_state: PoolState) -> bool:
-        """If so, a query of the pane's own is due: after a time-out it would rest for minutes."""
+        """Whether a source is back. A query that timed out would otherwise rest for minutes."""
         had_failed = self.pool_state.snapshot.failures if self.pool_state else ()
         return len(pool_state.snapshot.failures) < len(had_failed)
 
     def show_reading(self, pool_state: PoolState) -> None:
+        if self.job_query and self.is_recovery(pool_state):
+            self.job_query.throttle.due_in(0)
         super().show_reading(pool_state)
-        self.table.set_time(pool_state.snapshot.now)
-        rows, health = (
-            self.rows_in(pool_state),
-            [feed.name for feed in pool_state.snapshot.failures],
-        )
-        inputs = (
-            rows,
-            pool_state.snapshot.factories,
-            health,
-            pool_state.is_complete,
-            self._has_old_answer,
-        )
-        if not self._inputs or self._inputs[0] is not rows or self._inputs[1:] != inputs[1:]:
-            self._inputs = inputs
-            self.rebuild(supersede=False)
+        snapshot, sources = pool_state.snapshot, self.row_sources(pool_state)
+        failed = [feed.name for feed in snapshot.failures]
+        health = snapshot.factories, failed, pool_state.is_complete, self._has_old_answer
+        if not _are_same(sources, self._listed) or health != self._health:
+            self._listed, self._health = sources, health
+            self.view.refresh_rows()
         self._evaluate_columns()
+        if self.job_query:
+            self.job_query.repeat_if_due(pool_state.pool)
 
     def show_no_reading(self) -> None:
-        pools = key_for("app.pools")
-        self.table.show(
-            TableData(empty=f"The pool cannot be read; see above. {pools} opens another.")
-        )
+        empty = f"The pool cannot be read; see above. {key_for('app.pools')} opens another."
+        self.table.show(TableData(empty=empty))
 
     def _evaluate_columns(self) -> None:
-        source, is_due = type(self).ADS, self._columns.seconds_to_next_pass == 0
+        pool_state = self.pool_state
         # A pass before the first rows would find nothing, and put off the one that counts.
-        if self.pool_state and self.pool_state.is_loading and not self.table.table_data.rows:
+        if pool_state is None or (pool_state.is_loading and not self.table.row):
             return
-        if source and is_due and self.display and self.pool_state:
-            self._evaluated_rows = self.rows_in(self.pool_state)
-            self._columns.evaluate(source, self.pool_state, lambda: self.rebuild(supersede=False))
+        if self.display and self._columns.seconds_to_next_pass == 0:
+            self._evaluated = self.row_sources(pool_state)
+            self._columns.evaluate(pool_state, self.view.refresh_rows)
 
-    def _evaluate_new_rows(self) -> None:
-        """No further reading may come to do it: a dump has only one."""
-        wait = self._columns.seconds_to_next_pass
-        if (
-            wait < math.inf
-            and self.pool_state
-            and self.rows_in(self.pool_state) is not self._evaluated_rows
-        ):
-            self.set_timer(wait + 0.05, self._evaluate_columns)
+    def _table_work(self, request: TableRequest) -> TableWork | None:
+        if self.pool_state is None:
+            return None
+        order = self.FIRST_ORDER if self._columns.is_own(request.order.title) else request.order
+        work = self.prepare(self.pool_state, request._replace(order=order))
+        return self._columns.adding_to(work, request.order)
 
-    def table_work(self, order: SortOrder) -> Callable[[], TableData] | None:
-        if type(self).ADS is None:
-            return super().table_work(order)
-        is_own = self._columns.is_own(order.title)
-        work = super().table_work(self.FIRST_ORDER if is_own else order)
-        return work and self._columns.adding_to(work, order)
-
-    def table_to_export(self) -> Callable[[], TableData]:
-        if (source := type(self).ADS) and self.pool_state:
-            return self._columns.afresh(self.table.table_data, source, self.pool_state)
-        return super().table_to_export()
+    def table_to_export(self, shown: TableData) -> Callable[[], TableData]:
+        assert self.pool_state
+        return self._columns.completing(shown, self.pool_state)
 
     def show_table(self, table_data: TableData) -> None:
-        is_first = table_data.columns and not self._columns.built_in
+        pool_state, is_first = self.pool_state, table_data.columns and not self._columns.built_in
+        assert pool_state
         self._columns.choose_from(table_data)
-        if (
-            not (table_data.rows or self.filter)
-            and self.pool_state
-            and not self.pool_state.is_complete
-        ):
-            table_data.empty, table_data.caption = _unread(self.pool_state), ""
         for problem in self._columns.problems() if is_first else ():
             self.say(f"In the settings, {problem}")
-        super().show_table(table_data)
-        self._evaluate_new_rows()
+        if not (table_data.rows or self.view.filter or pool_state.is_complete):
+            table_data.empty, table_data.caption = _why_unread(pool_state), ""
+        if self.job_query and self.table.marks:
+            self._unmark_unlisted(pool_state)
+        self.view.show(table_data)
+        # New rows need a pass of their own, since no new snapshot may come: a dump has only one.
+        wait = self._columns.seconds_to_next_pass
+        if wait < math.inf and not _are_same(self.row_sources(pool_state), self._evaluated):
+            self.set_timer(wait + 0.05, self._evaluate_columns)
         self.follow_subject()
         self.post_message(self.Changed())
 
-    def filter_typed(self, text: str) -> None:
-        self._filter_lane.cancel()
-        if is_constraint(text):
-            self._filter_lane.run(lambda: read_filter(text), self.use_filter, self.show_problem)
+    def _unmark_unlisted(self, pool_state: PoolState) -> None:
+        jobs = pool_state.snapshot.job_by_id
+        gone = {each for each in self.table.marks if each not in jobs or not self.lists(jobs[each])}
+        self.table.marks -= gone.difference(each.id for each in pool_state.snapshot.factories)
+
+    def follow_subject(self) -> None:
+        super().follow_subject()
+        if self.detail:
+            self.detail.follow(self.view.item)
+
+    def _filter_typed(self, text: str) -> None:
+        self._parse_task.cancel()
+        if self.TAKES_CONSTRAINTS and is_constraint(text):
+            self._parse_task.run(lambda: read_filter(text), self.use_filter, self.view.show_problem)
         else:
-            self.use_filter(read_filter(text))
+            self.use_filter(words_of(text))
 
     def use_filter(self, wanted: Filter) -> None:
-        self.filter = wanted
-        self.note_on_filter("constraint" if wanted.constraint else "text" * bool(wanted))
-        self.rebuild()
+        if self.job_query:
+            self.job_query.set_filter(wanted)
+        if not (self.job_query and wanted.constraint):
+            self.view.filter = wanted
+            self.view.note_on_filter("constraint" if wanted.constraint else "text" * bool(wanted))
+            self.view.rebuild()
 
     def go_back(self) -> bool:
-        if self.clear_filter():
-            return True
-        had_marks = bool(self.table.marks)
-        self.clear_marks()
-        return had_marks
+        return super().go_back() or self._clear_marks()
 
     def after_acting(self) -> None:
         super().after_acting()
         self._columns.evaluate_soon()
-        self.clear_marks()
+        self._clear_marks()
+        if self.job_query:
+            self.job_query.throttle.due_in(0)
 
-    def clear_marks(self) -> None:
+    def _clear_marks(self) -> bool:
+        had_marks = bool(self.table.marks)
         self.table.marks.clear()
         self.table.redraw()
         self.post_message(self.Changed())
+        return had_marks
 
     def text_to_copy(self) -> str:
         if self.chosen and all(isinstance(each, JobId) for each in self.chosen):
@@ -209,24 +239,24 @@ class ListPane(Explained, FilterableTable):
         return " ".join(sorted(map(str, self.table.marks))) or super().text_to_copy()
 
     async def action_saved_filters(self) -> None:
-        saved = SavedFilters(self.host.in_use, self.TITLE.lower(), lambda: self._editor.text)
+        saved = SavedFilters(self.host.in_use, self.title.lower(), lambda: self.view.editor.text)
         await self.app.push_screen(
-            saved, lambda row: self.set_filter_text(row.item[1]) if row else None
+            saved, lambda row: self.view.set_filter_text(row.item[1]) if row else None
         )
 
     async def action_columns(self) -> None:
         def use(has_saved: object) -> None:
             if has_saved:
-                if was_own and not self._columns.is_own(self.order.title):
-                    self.order = self.FIRST_ORDER
+                if was_own and not self._columns.is_own(self.view.order.title):
+                    self.view.order = self.FIRST_ORDER
                 self._columns.evaluate_soon()
                 self._evaluate_columns()
-                self.rebuild()
+                self.view.rebuild()
 
-        was_own = self._columns.is_own(self.order.title)
+        was_own = self._columns.is_own(self.view.order.title)
         if built_in := self._columns.built_in:
-            pane, has_ads = self.TITLE.lower(), type(self).ADS is not None
-            choice = ColumnChoice(self.host.in_use, pane, built_in, has_ads=has_ads)
+            has_ads = self.column_ads is not None
+            choice = ColumnChoice(self.host.in_use, self.title.lower(), built_in, has_ads=has_ads)
             await self.app.push_screen(choice, use)
 
     def action_mark(self) -> None:
@@ -240,7 +270,7 @@ class ListPane(Explained, FilterableTable):
         self.post_message(self.Changed())
 
     def action_open(self) -> None:
-        if not self.handle_enter() and self.subject:
+        if not self.view.handle_enter() and self.subject:
             self.host.open_page(self.subject)
 
     def on_table_double_clicked(self) -> None:
@@ -249,3 +279,11 @@ class ListPane(Explained, FilterableTable):
     def action_debug(self) -> None:
         if self.subject:
             self.host.debug(DebugRequest.about(self.subject))
+
+
+def _why_unread(pool_state: PoolState) -> str:
+    """An empty list proves nothing while a source has never answered."""
+    if pool_state.is_loading:
+        return "Reading the pool…"
+    warnings = key_for("app.warnings")
+    return f"Nothing to list in what could be read. {warnings} says what could not, and why."

@@ -1,20 +1,28 @@
-"""What every pane is. To add one, subclass Pane and list it in console.PANES."""
+"""What every pane is. To add one, subclass ListPane or Pane and list it in pane_registry.py."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar, Protocol
 
+from textual.binding import Binding
 from textual.containers import Vertical
 from textual.message import Message
 from textual.widget import Widget
 
 from condor_tui.common.safe_text import escape_controls
+from condor_tui.common.styled_text import Line
 from condor_tui.settings.session import SessionSettings
 from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.data.debug_request import DebugRequest
-from condor_tui.tui.data.diagnosis_cache import DiagnosisCache
+from condor_tui.tui.data.diagnosis_cache import DiagnosisCache, Explanation
 from condor_tui.tui.data.pool_state import PoolState, Subject
-from condor_tui.common.styled_text import Line
+from condor_tui.tui.data.table.table_data import TableData
+from condor_tui.tui.runtime.tasks import LatestTask
+from condor_tui.tui.widgets.filterable_table import FilterableTable
+from condor_tui.tui.widgets.key_bar import key
+from condor_tui.tui.widgets.table import Table
+from condor_tui.tui.widgets.why_panel import WhyPanel
 from scheduler_core.model import Ability, Job, JobId, Slot
 
 
@@ -22,7 +30,6 @@ class Navigator(Protocol):
     """What a pane may ask of the screen around it."""
 
     in_use: SessionSettings
-
     diagnosis_cache: DiagnosisCache
 
     def show_problem_count(self, count: int | None, alarm: str) -> None: ...
@@ -39,82 +46,154 @@ class Navigator(Protocol):
 
     def show_timeline(self, job: JobId) -> None: ...
 
+    def finished_job(self, subject: Subject | None) -> Job | None: ...
+
     async def propose(
-        self, ways: Sequence[ActionOption], then: Callable[[], object] | None = None
+        self, options: Sequence[ActionOption], then: Callable[[], object] | None = None
     ) -> None: ...
 
 
+@dataclass(frozen=True, kw_only=True)
+class SharedKey(Binding):
+    """A key that brings its own action, so that any pane can list it in its BINDINGS."""
+
+    run: Callable[["Pane"], Awaitable[None]]
+    is_offered: Callable[["Pane"], bool]
+
+
+def shared_key(
+    keys: str, help: str, id: str, *, bar: str = "", when: Callable[["Pane"], bool] = lambda _: True
+) -> Callable[[Callable[["Pane"], Awaitable[None]]], SharedKey]:
+    """Make the decorated function a key, which is offered only `when` that is true of the pane."""
+    binding = key(keys, f"shared({id!r})", help, id, bar=bar)
+    return lambda run: SharedKey(**vars(binding), run=run, is_offered=when)
+
+
 class Pane(Vertical):
-    TITLE: ClassVar[str]
-    #: The ability that each action needs. Its key is offered only where the pool has that.
+    """A pane makes its parts in `__init__`, and lists its keys in BINDINGS. It inherits none."""
+
+    #: The ability that each action needs. The action's key is offered only where the pool has it.
     NEEDS: ClassVar[dict[str, Ability]] = {}
+    #: For each place that the focus can be, the widgets whose keys work along with the pane's.
+    FOCUS_CHAINS: ClassVar[Sequence[Sequence[type[Widget]]]] = [(FilterableTable, Table)]
+
+    view: FilterableTable | None = None
+    why: WhyPanel | None = None
 
     class Changed(Message):
-        """Its caption is different."""
+        """The pane's caption has changed."""
 
-    def __init__(self, host: Navigator) -> None:
+    def __init__(self, host: Navigator, title: str) -> None:
         super().__init__()
-        self.host = host
+        self.host, self.title = host, title
         self.pool_state: PoolState | None = None
+        #: For slow work that a key asks for. The last key wins.
+        self.key_task = LatestTask(self)
+        self._shared_keys = {each.id: each for each in self.BINDINGS if isinstance(each, SharedKey)}
 
     @property
     def caption(self) -> Line:
-        return ""
+        return self.view.table.table_data.caption if self.view else ""
 
     @property
     def first_focus(self) -> Widget:
-        raise NotImplementedError
+        assert self.view, "a pane with no table must say what has the focus"
+        return self.view.table
 
     @property
     def subject(self) -> Subject | None:
         """The job or slot under the cursor."""
         return None
 
+    @property
+    def is_about_jobs(self) -> bool:
+        """Whether the keys that act on jobs apply now, if the pane lists them."""
+        return True
+
     def chosen_jobs(self) -> Sequence[JobId]:
-        """Those that an action would be for."""
+        """The jobs that an action would be for."""
         return [self.subject] if isinstance(self.subject, JobId) else []
 
     def marked_subjects(self) -> Sequence[Subject]:
         return ()
 
+    def finished_job(self, job_id: JobId) -> Job | None:
+        """The whole ad of a job that has left the queue, if this pane has read it."""
+        return None
+
     def reader_of(self, subject: Subject) -> Callable[[], Job | Slot]:
-        """The work that gives its whole ad, off the loop."""
+        """The work, to run off the loop, that gives the subject's whole ad."""
         assert self.pool_state
-        return partial(self.pool_state.whole, subject)
+        finished = self.host.finished_job(subject)
+        return (lambda: finished) if finished else partial(self.pool_state.whole, subject)
+
+    def explainer_of(self, subject: Subject) -> Callable[[], Explanation]:
+        """The work, to run off the loop, that diagnoses the subject."""
+        pool_state, read = self.pool_state, self.reader_of(subject)
+        assert pool_state
+        return lambda: self.host.diagnosis_cache.explain(pool_state, read())
+
+    def table_to_export(self, shown: TableData) -> Callable[[], TableData]:
+        """The work, to run off the loop, that completes the shown table for an export."""
+        return lambda: shown
+
+    async def propose(self, *options: ActionOption) -> None:
+        await self.host.propose(options, self.after_acting)
 
     def after_acting(self) -> None:
-        """An action that this pane proposed was carried out."""
+        """Called when an action that this pane proposed has been carried out."""
+        if self.why:
+            self.why.refresh_soon()
 
     def notice_change(self) -> None:
-        """Some action was carried out. Called whether or not the pane is shown."""
+        """Called when any action has been carried out, whether or not the pane is shown."""
 
     def notice_reading(self, pool_state: PoolState) -> None:
-        """Called whether or not the pane is shown."""
+        """Called with each new state of the pool, whether or not the pane is shown."""
 
     def show_reading(self, pool_state: PoolState) -> None:
         """Called about once a second while the pane is shown, and when it comes into view."""
         self.pool_state = pool_state
+        if self.view:
+            self.view.table.set_time(pool_state.snapshot.now)
+        self.follow_subject()
 
     def show_no_reading(self) -> None:
-        """The pool has never been read, and the last try failed."""
+        """Called when the pool has never been read, and the last try failed."""
+
+    def follow_subject(self) -> None:
+        """Bring the panels up to date with the cursor."""
+        if self.why and self.display:
+            self.why.follow(self.pool_state, self.subject)
+
+    def on_table_moved(self) -> None:
+        self.follow_subject()
 
     def policy_to_try(self) -> str:
-        """What what-if should start from."""
+        """The text that the what-if prompt starts with."""
+        return ""
+
+    def edit_to_offer(self) -> str:
+        """The text that the prompt to edit a job starts with."""
         return ""
 
     def text_to_copy(self) -> str:
         return str(self.subject or "")
 
     def go_back(self) -> bool:
-        """Whether there was something here for Esc to undo."""
-        return False
+        """Handle Esc, and return whether there was something here for it to undo."""
+        return self.view is not None and self.view.clear_filter()
 
     def can(self, ability: Ability) -> bool:
         return self.pool_state is not None and ability in self.pool_state.pool.info.abilities
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        is_offered = action not in self.NEEDS or self.can(self.NEEDS[action])
-        return is_offered and super().check_action(action, parameters) is not False
+        if action == "shared":
+            return self._shared_keys[str(parameters[0])].is_offered(self)
+        return action not in self.NEEDS or self.can(self.NEEDS[action])
+
+    async def action_shared(self, binding_id: str) -> None:
+        await self._shared_keys[binding_id].run(self)
 
     def say(self, text: str) -> None:
         self.notify(escape_controls(text), markup=False, severity="warning")

@@ -1,13 +1,11 @@
-"""A table with a filter, sorting and folding, whose tables are made off the event loop."""
+"""A table with a filter, sorting and folding, whose rows are made off the event loop."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Horizontal, Vertical
-from textual.message import Message
 from textual.widgets import TextArea
 
 from condor_tui.tui.data.table.filters import Filter, words_of
@@ -19,16 +17,18 @@ from condor_tui.tui.widgets.plain_text import PlainText
 from condor_tui.tui.widgets.table import Table
 from scheduler_core.model import Job, Slot
 
+#: Makes a table. It runs off the loop, and so must not read a widget.
+TableWork: TypeAlias = Callable[[], TableData]
+_UNSORTED = SortOrder("")
 
-@dataclass(frozen=True)
-class TableRequest:
+
+class TableRequest(NamedTuple):
     filter: Filter
     folds: Folds
     order: SortOrder
 
 
 class FilterableTable(Vertical):
-    BINDING_GROUP_TITLE = "Lists"
     BINDINGS: ClassVar[list[BindingType]] = [
         key("slash", "filter", "filter as you type", "list.filter", bar="filter"),
         key("s,greater_than_sign", "sort(1)", "sort by the next column", "list.sort", bar="sort"),
@@ -36,25 +36,36 @@ class FilterableTable(Vertical):
         key("i", "invert", "invert the order", "list.invert"),
         key("z", "fold_all", "fold or unfold everything", "list.fold-all"),
     ]
-    FILTER_HINT = "words to look for"
-    FIRST_ORDER = SortOrder("")
 
-    class Shown(Message):
-        """The table has a new table."""
+    def __init__(
+        self,
+        prepare: Callable[[TableRequest], TableWork | None],
+        show: Callable[[TableData], None],
+        filter_typed: Callable[[str], None] | None = None,
+        *,
+        hint: str = "words to look for",
+        order: SortOrder = _UNSORTED,
+        folds: Folds | None = None,
+        has_titles: bool = True,
+    ) -> None:
+        """The owner's `show` gets each new table, and passes it on to our `show`.
 
-    def __init__(self) -> None:
+        A filter is words, unless the owner reads it in `filter_typed`. A table with no groups has
+        no `folds`.
+        """
         super().__init__()
-        self.table = Table()
-        self.filter = Filter()
-        self.folds = Folds()
-        self.order = self.FIRST_ORDER
-        self._wanted_row: Hashable | None = None
-        self._table_lane = LatestTask(self)
-        self._editor = LineEditor(placeholder=self.FILTER_HINT)
+        self.table = Table(has_titles=has_titles)
+        self.editor = LineEditor(placeholder=hint)
+        self.filter, self.folds, self.order = Filter(), folds or Folds(), order
+        #: The id of the row that the cursor goes to in the next table.
+        self.wanted_row: Hashable | None = None
+        self._prepare, self._show, self._has_groups = prepare, show, folds is not None
+        self._filter_typed = filter_typed or self._filter_by_words
+        self._build_task = LatestTask(self)
         self._filter_note = PlainText(classes="note")
         self._filter_bar = Horizontal(
             PlainText([("/", "key")], classes="sign"),
-            self._editor,
+            self.editor,
             self._filter_note,
             classes="filter",
         )
@@ -64,27 +75,23 @@ class FilterableTable(Vertical):
         yield self.table
         yield self._filter_bar
 
-    def prepare(self, request: TableRequest) -> Callable[[], TableData] | None:
-        """The work that makes the table. It runs off the loop, so must not read the widget."""
-        raise NotImplementedError
-
-    def table_work(self, order: SortOrder) -> Callable[[], TableData] | None:
-        return self.prepare(TableRequest(self.filter, self.folds, order))
-
-    def table_to_export(self) -> Callable[[], TableData]:
-        """The work that gives it, off the loop."""
-        table_data = self.table.table_data
-        return lambda: table_data
+    @property
+    def item(self) -> Any:
+        """What the cursor's row stands for, or None if there are no rows."""
+        return self.table.row.item if self.table.row else None
 
     def rebuild(self, *, supersede: bool = True) -> None:
-        if work := self.table_work(self.order):
-            self._table_lane.run(work, self.show_table, self.show_problem, supersede=supersede)
+        if work := self._prepare(TableRequest(self.filter, self.folds, self.order)):
+            self._build_task.run(work, self._show, self.show_problem, supersede=supersede)
 
-    def show_table(self, table_data: TableData) -> None:
-        self.table.show(table_data, go_to=self._wanted_row)
-        self._wanted_row = None
+    def refresh_rows(self) -> None:
+        """Rebuild for new data, and let the table that is being made finish first."""
+        self.rebuild(supersede=False)
+
+    def show(self, table_data: TableData) -> None:
+        self.table.show(table_data, go_to=self.wanted_row)
+        self.wanted_row = None
         self.refresh_bindings()
-        self.post_message(self.Shown())
 
     def show_problem(self, problem: str) -> None:
         if self._filter_bar.display:
@@ -96,33 +103,33 @@ class FilterableTable(Vertical):
         self._filter_note.show([[(note, role)]])
 
     def go_to(self, row_id: Hashable | None) -> None:
-        self._wanted_row = row_id
+        self.wanted_row = row_id
         self.rebuild()
 
     @property
     def is_typing(self) -> bool:
-        return self.screen.focused is self._editor
+        return self.screen.focused is self.editor
 
     def set_filter_text(self, text: str) -> None:
-        self._editor.set_text(text)
+        self.editor.set_text(text)
         self._filter_bar.display = bool(text)
-        self.filter_typed(text)
+        self._filter_typed(text)
 
-    def filter_typed(self, text: str) -> None:
+    def _filter_by_words(self, text: str) -> None:
         self.filter = words_of(text)
         self.rebuild()
 
     def on_text_area_changed(self, event: TextArea.Changed) -> None:
         event.stop()
-        self._filter_bar.display = self.is_typing or bool(self._editor.text)
-        self.filter_typed(self._editor.text)
+        self._filter_bar.display = self.is_typing or bool(self.editor.text)
+        self._filter_typed(self.editor.text)
 
     def handle_enter(self) -> bool:
-        """Whether Enter ended the typing of a filter, or folded a group."""
+        """End the typing of a filter, or fold a group. Return whether there was either to do."""
         row = self.table.row
         if self.is_typing:
             self.screen.set_focus(self.table)
-            self._filter_bar.display = bool(self._editor.text)
+            self._filter_bar.display = bool(self.editor.text)
         elif row and row.children and not isinstance(row.item, Job | Slot):
             self._fold(row.id, is_open=not self.folds.is_open(row.id))
         else:
@@ -130,7 +137,7 @@ class FilterableTable(Vertical):
         return True
 
     def clear_filter(self) -> bool:
-        """Whether there was one."""
+        """Return whether there was a filter to clear."""
         if not self._filter_bar.display:
             return False
         self.screen.set_focus(self.table)
@@ -138,12 +145,14 @@ class FilterableTable(Vertical):
         return True
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return self.table.table_data.order is not None if action in ("sort", "invert") else True
+        if action in ("sort", "invert"):
+            return self.table.table_data.order is not None
+        return action != "fold_all" or self._has_groups
 
     def action_filter(self) -> None:
         self._filter_bar.display = True
-        self.screen.set_focus(self._editor)
-        self._editor.move_cursor(self._editor.document.end)
+        self.screen.set_focus(self.editor)
+        self.editor.move_cursor(self.editor.document.end)
 
     def action_sort(self, step: int) -> None:
         titles = self.table.sortable_titles

@@ -11,8 +11,8 @@ from textual.reactive import reactive
 from textual.widget import Widget
 from textual.widgets import TextArea
 
-from condor_tui.tui.data.keymap import USUAL_KEYS
 from condor_tui.common.styled_text import Span
+from condor_tui.tui.data.keymap import USUAL_KEYS
 from condor_tui.tui.runtime.ascii_fallback import takes_only_ascii
 from condor_tui.tui.widgets.plain_text import content, width_of
 
@@ -20,6 +20,8 @@ KEY_NAMES = {
     "up": "↑", "down": "↓", "left": "←", "right": "→", "escape": "Esc", "space": "Space",
     "enter": "Enter", "tab": "Tab", "pageup": "PgUp", "pagedown": "PgDn", "delete": "Del",
 }  # fmt: skip
+#: The BINDING_GROUP_TITLE of a widget whose keys move a cursor.
+MOVING = "Moving"
 _ALWAYS_SHOWN = ("app.palette", "app.help")
 _WORDS_WHILE_TYPING: dict[str | None, str] = {"list.open": "keep the filter"}
 _GAP = 2

@@ -1,6 +1,7 @@
 """The only way that text reaches the screen: controls made visible, and nothing read as markup."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 from rich.cells import cell_len, set_cell_size
 from rich.style import Style
@@ -81,3 +82,14 @@ class PlainText(Static):
     def show_or_hide(self, lines: Iterable[Line]) -> None:
         self.show(filter(plain, lines))
         self.display = bool(self._shown)
+
+
+class DetailPanel(PlainText):
+    """More about the item on the cursor's row, below a list."""
+
+    def __init__(self, lines_of: Callable[[Any], Iterable[Line]]) -> None:
+        super().__init__(classes="detail")
+        self._lines_of = lines_of
+
+    def follow(self, item: object) -> None:
+        self.show([] if item is None else self._lines_of(item))

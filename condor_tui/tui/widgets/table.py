@@ -17,7 +17,7 @@ from textual.widget import Widget
 from condor_tui.common.styled_text import Span, spans
 from condor_tui.tui.data.table.table_data import Row, TableData
 from condor_tui.tui.widgets.column_layout import GUTTER, ColumnLayout, MeasuredCell
-from condor_tui.tui.widgets.key_bar import key
+from condor_tui.tui.widgets.key_bar import MOVING, key
 from condor_tui.tui.widgets.plain_text import clipped, merged, rich_style
 
 _WHEEL_LINES = 3
@@ -28,7 +28,7 @@ class Table(Widget, can_focus=True):
     """The cursor and the marks belong to ids, so they stay with their rows as tables change."""
 
     ALLOW_SELECT = False
-    BINDING_GROUP_TITLE = "Moving"
+    BINDING_GROUP_TITLE = MOVING
     BINDINGS: ClassVar[list[BindingType]] = [
         key("up,k", "move(-1)", "up", "table.up"),
         key("down,j", "move(1)", "down", "table.down"),
@@ -40,11 +40,8 @@ class Table(Widget, can_focus=True):
         key("right", "unfold", "unfold", "table.unfold"),
     ]
 
-    @dataclass
     class Moved(Message):
         """The cursor is on another row."""
-
-        table: "Table"
 
     @dataclass
     class FoldWanted(Message):
@@ -116,7 +113,7 @@ class Table(Widget, can_focus=True):
             self.styles.height = max(2, len(table_data.rows) + self._title_lines)
         self.redraw()
         if afresh or (before and before.id) != (self.row and self.row.id):
-            self.post_message(self.Moved(self))
+            self._post_moved()
 
     def width_of_column(self, index: int) -> int:
         return self._ruling.widths.get(index, 0)
@@ -153,7 +150,11 @@ class Table(Widget, can_focus=True):
         else:
             self._settle()
             self.refresh()
-        self.post_message(self.Moved(self))
+        self._post_moved()
+
+    def _post_moved(self) -> None:
+        # Textual stops a message at its sender, which would be the parent that called `show`.
+        self.post_message(self.Moved().set_sender(self))
 
     def toggle_marks(self, members: Sequence[Any]) -> None:
         if self.marks.issuperset(members):

@@ -1,12 +1,9 @@
 """Two jobs or slots, attribute by attribute."""
 
-from functools import partial
-
 from textual.app import ComposeResult
 
 from condor_tui.common.styled_text import spans
-from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Folds, TableData
+from condor_tui.tui.data.table.table_data import TableData
 from condor_tui.tui.dialogs.list_dialog import ListDialog
 from condor_tui.tui.panes.ad.compare_rows import Pair, comparison_table
 from condor_tui.tui.widgets.plain_text import PlainText
@@ -14,13 +11,10 @@ from condor_tui.tui.widgets.plain_text import PlainText
 _LONGEST_SHARED_START = 80
 
 
-def _table_data(names: tuple[str, str], pairs: list[Pair], wanted: Filter, _: Folds) -> TableData:
-    return comparison_table(names, pairs, wanted)
-
-
 class CompareDialog(ListDialog):
     def __init__(self, names: tuple[str, str], pairs: list[Pair], now: float) -> None:
-        super().__init__(" and ".join(names), partial(_table_data, names, pairs), now=now)
+        title = " and ".join(names)
+        super().__init__(title, lambda wanted, _: comparison_table(names, pairs, wanted), now=now)
         self._names, self._now = names, now
         self._sides = PlainText(classes="side"), PlainText(classes="side")
 
@@ -28,7 +22,8 @@ class CompareDialog(ListDialog):
         yield from super().compose_body()
         yield from self._sides
 
-    def on_filterable_table_shown(self) -> None:
+    def show_table(self, table_data: TableData) -> None:
+        super().show_table(table_data)
         self.on_table_moved()
 
     def on_table_moved(self) -> None:

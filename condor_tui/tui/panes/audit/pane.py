@@ -1,22 +1,25 @@
 """The Audit page: the changes that were made to this pool, newest first."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from typing import ClassVar
 
 from textual.binding import BindingType
 
 from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.common.styled_text import Line
-from condor_tui.tui.data.table.filters import words_of
-from condor_tui.tui.data.table.table_data import Folds, Row, TableData
+from condor_tui.tui.data.table.table_data import Folds
 from condor_tui.tui.dialogs.text_dialog import TextDialog
 from condor_tui.tui.panes.audit.rows import audit_table, item_lines, preview_undo, record_lines
-from condor_tui.tui.panes.detail_pane import DetailedPane
+from condor_tui.tui.panes.list_pane import (
+    OPEN_KEY,
+    SETTINGS_KEYS,
+    ListPane,
+)
 from condor_tui.tui.panes.pane import Navigator
 from condor_tui.tui.runtime.tasks import LatestTask
-from condor_tui.tui.widgets.filterable_table import TableRequest
+from condor_tui.tui.widgets.filterable_table import TableRequest, TableWork
 from condor_tui.tui.widgets.key_bar import key
+from condor_tui.tui.widgets.plain_text import DetailPanel
 from scheduler_core.audit.log_file import AuditPage
 from scheduler_core.audit.pool import auditor_of
 from scheduler_core.audit.record import AuditRecord
@@ -25,35 +28,39 @@ from scheduler_core.model import Ability
 _MOST_RECORDS = 500
 
 
-class AuditPane(DetailedPane):
-    TITLE = BINDING_GROUP_TITLE = "Audit"
+class AuditPane(ListPane):
     BINDINGS: ClassVar[list[BindingType]] = [
+        OPEN_KEY,
+        *SETTINGS_KEYS,
         key("u", "undo", "undo the change, after a preview", "audit.undo", bar="undo"),
         key("c", "commands", "its condor_* commands, in full", "audit.commands", bar="commands"),
     ]
     NEEDS: ClassVar[dict[str, Ability]] = {"undo": Ability.EDIT}
     FILTER_HINT = "words in a change: a job, a user, an attribute or a value"
+    TAKES_CONSTRAINTS = False
+    FIRST_FOLDS = Folds(open_by_default=False)
 
-    def __init__(self, host: Navigator) -> None:
-        super().__init__(host)
-        self.folds = Folds(open_by_default=False)
+    def __init__(self, host: Navigator, title: str) -> None:
+        super().__init__(host, title)
+        self.detail = DetailPanel(
+            lambda item: record_lines(item) if isinstance(item, AuditRecord) else item_lines(item)
+        )
         self._page = AuditPage()
         self._version: object = None
-        self._trail_lane = LatestTask(self)
+        self._read_task = LatestTask(self)
 
     @property
     def _record(self) -> AuditRecord | None:
-        """On a job's row, the change that it is part of."""
-        if self.table.row is None:
-            return None
-        parent = self.table.table_data.parent(self.table.cursor)
-        record: AuditRecord = (
-            self.table.row if parent is None else self.table.table_data.rows[parent]
-        ).item
+        """The change on the cursor's row, or the change that the row's job is part of."""
+        table_data = self.table.table_data
+        parent = table_data.parent(self.table.cursor) if table_data.rows else None
+        record: AuditRecord | None = (
+            self.view.item if parent is None else table_data.rows[parent].item
+        )
         return record
 
-    def rows_in(self, pool_state: PoolState) -> object:
-        return self._page
+    def row_sources(self, pool_state: PoolState) -> Sequence[object]:
+        return [self._page]
 
     def show_reading(self, pool_state: PoolState) -> None:
         super().show_reading(pool_state)
@@ -62,12 +69,11 @@ class AuditPane(DetailedPane):
 
         def read() -> tuple[object, AuditPage]:
             version = auditor.trail.version()
-            is_same = version is not None and version == self._version
-            return version, self._page if is_same else auditor.trail.read(
-                _MOST_RECORDS, auditor.is_own
-            )
+            if version is not None and version == self._version:
+                return version, self._page
+            return version, auditor.trail.read(_MOST_RECORDS, auditor.is_own)
 
-        self._trail_lane.run(read, self._use, self.show_problem, supersede=False)
+        self._read_task.run(read, self._use, self.view.show_problem, supersede=False)
 
     def _use(self, answer: tuple[object, AuditPage]) -> None:
         self._version, page = answer
@@ -75,20 +81,11 @@ class AuditPane(DetailedPane):
             if page.warnings[:1] != self._page.warnings[:1] and page.warnings:
                 self.say(page.warnings[0])
             self._page = page
-            self.rebuild(supersede=False)
+            self.view.refresh_rows()
 
-    def filter_typed(self, text: str) -> None:
-        self.use_filter(words_of(text))
-
-    def prepare(self, request: TableRequest) -> Callable[[], TableData]:
+    def prepare(self, pool_state: PoolState, request: TableRequest) -> TableWork:
         records = self._page.records
         return lambda: audit_table(records, request.filter, request.folds)
-
-    def detail_of(self, row: Row[Any]) -> Sequence[Line]:
-        return record_lines(row.item) if isinstance(row.item, AuditRecord) else item_lines(row.item)
-
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action not in ("mark", "mark_all") and super().check_action(action, parameters)
 
     def action_commands(self) -> None:
         if record := self._record:

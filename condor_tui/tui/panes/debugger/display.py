@@ -1,6 +1,5 @@
 """The debugger's display: an expression, and its tree of values against a job and a slot."""
 
-import time
 from collections.abc import Hashable
 from dataclasses import replace
 from functools import partial
@@ -8,45 +7,49 @@ from functools import partial
 from textual.app import ComposeResult
 from textual.widget import Widget
 
+from condor_tui.common.styled_text import Line
 from condor_tui.tui.data.debug_request import DebugRequest
 from condor_tui.tui.data.pool_state import PoolState, Subject
-from condor_tui.common.styled_text import Line
 from condor_tui.tui.data.table.table_data import TableData
 from condor_tui.tui.panes.debugger.evaluator import DebugEvaluator, DebugResult, partner_job
 from condor_tui.tui.panes.debugger.expression_box import ExpressionBox
 from condor_tui.tui.panes.debugger.rows import setting_lines, step_detail, step_table
-from condor_tui.tui.panes.pane import Navigator
-from condor_tui.tui.panes.why_pane import Explained
+from condor_tui.tui.panes.pane import Navigator, Pane
+from condor_tui.tui.runtime.repeated_query import RepeatedQuery
 from condor_tui.tui.runtime.tasks import LatestTask
 from condor_tui.tui.widgets.plain_text import PlainText, content
 from condor_tui.tui.widgets.table import Table
+from condor_tui.tui.widgets.why_panel import WhyPanel
 from scheduler_core.diagnosis.analysis.debug_tree import DebugStep
 from scheduler_core.model import Job
+from scheduler_core.support.throttle import Throttle
 
-_SECONDS_BETWEEN_FETCHES = 3
 # After this, the tree is shown at once, and its counts of slots follow.
 _SECONDS_FOR_COUNTS = 0.07
 
 
-class DebuggerDisplay(Explained):
+class DebuggerDisplay(Pane):
     """Shows the answer to `question`, and keeps it true as the text and the pool change."""
 
-    def __init__(self, host: Navigator) -> None:
-        super().__init__(host)
+    FOCUS_CHAINS = ((Table,), (ExpressionBox,))
+
+    def __init__(self, host: Navigator, title: str) -> None:
+        super().__init__(host, title)
         self.question = DebugRequest()
         self.answer: DebugResult | None = None
         self.editor = ExpressionBox()
         self.table = Table()
+        self.why: WhyPanel = WhyPanel(self.explainer_of)
         #: The whole ad of the question's job, or why it cannot be had.
         self._job: Job | None = None
         self._job_problem = ""
-        self._next_fetch_at = 0.0
         self._is_new = False
         #: The newest tree, while it waits for its counts.
         self._uncounted: TableData | None = None
         self._folds: dict[Hashable, bool] = {}
         self._bench = DebugEvaluator()
-        self._fetch_lane, self._answer_lane = LatestTask(self), LatestTask(self)
+        self._job_query = RepeatedQuery(self, Throttle(0, shortest=3))
+        self._answer_task = LatestTask(self)
         self._setting = PlainText(classes="heading")
         self._remark = PlainText(classes="remark")
         self._detail = PlainText(classes="detail")
@@ -82,32 +85,31 @@ class DebuggerDisplay(Explained):
             self._evaluate()
         else:
             self._job, self._job_problem = None, ""
-            self._answer_lane.cancel()
+            self._answer_task.cancel()
             self._fetch(supersede=True)
 
     def show_reading(self, pool_state: PoolState) -> None:
         is_changed = pool_state is not self.pool_state
         super().show_reading(pool_state)
-        if is_changed and time.monotonic() >= self._next_fetch_at:
+        if is_changed and self._job_query.throttle.is_due:
             self._fetch(supersede=False)
 
     def _fetch(self, *, supersede: bool) -> None:
         if (pool_state := self.pool_state) is None:
             return
-        question, self._next_fetch_at = self.question, float("inf")
+        question, finished = self.question, self.host.finished_job(self.question.job)
 
         def fetch() -> Job | None:
             job_id = partner_job(question, pool_state).job
-            return pool_state.whole_job(job_id) if job_id else None
+            return finished or (pool_state.whole_job(job_id) if job_id else None)
 
         def use(job: Job | None, problem: str = "") -> None:
-            self._next_fetch_at = time.monotonic() + _SECONDS_BETWEEN_FETCHES
             self._job, self._job_problem = job or self._job, problem
             if job:
                 self.question = replace(self.question, job=job.id)
             self._evaluate(supersede=supersede)
 
-        self._fetch_lane.run(fetch, use, lambda problem: use(None, problem), supersede=supersede)
+        self._job_query.run(fetch, use, lambda problem: use(None, problem), supersede=supersede)
 
     def _evaluate(self, *, supersede: bool = True) -> None:
         question, job, folds = self.question, self._job, dict(self._folds)
@@ -126,7 +128,7 @@ class DebuggerDisplay(Explained):
                 self._show(answer, table_data)
                 return
             count = partial(step_table, answer, folds)
-            self._answer_lane.run(count, partial(self._show, answer), self.say)
+            self._answer_task.run(count, partial(self._show, answer), self.say)
             self._uncounted = table_data
             self.set_timer(_SECONDS_FOR_COUNTS, partial(show_if_waiting, answer, table_data))
 
@@ -134,7 +136,7 @@ class DebuggerDisplay(Explained):
             if table_data is self._uncounted and question == self.question:
                 self._show(answer, table_data)
 
-        self._answer_lane.run(work, lambda done: use(*done), self.say, supersede=supersede)
+        self._answer_task.run(work, lambda done: use(*done), self.say, supersede=supersede)
 
     def _show(self, answer: DebugResult, table_data: TableData) -> None:
         assert self.pool_state

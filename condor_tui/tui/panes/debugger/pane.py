@@ -6,16 +6,17 @@ from typing import Any, ClassVar, TypeVar
 
 from textual.binding import BindingType
 
+from condor_tui.common.styled_text import Line
 from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.actions.previews import preview_jobs
 from condor_tui.tui.data.debug_request import DebugRequest, Override, read_override, read_time
 from condor_tui.tui.data.highlighting import coloured, editable
-from condor_tui.common.styled_text import Line
 from condor_tui.tui.data.table.filters import Filter, read_assignment
 from condor_tui.tui.data.table.table_data import Folds, Row, TableData
 from condor_tui.tui.dialogs.dialog import Dialog
 from condor_tui.tui.dialogs.list_dialog import ListDialog
 from condor_tui.tui.dialogs.prompt import Prompt
+from condor_tui.tui.panes import why_keys
 from condor_tui.tui.panes.debugger.display import DebuggerDisplay
 from condor_tui.tui.panes.debugger.slot_values import VERDICTS_OPEN, spread_table
 from condor_tui.tui.panes.pane import Navigator
@@ -31,8 +32,8 @@ _HOUR = 3600
 
 
 class DebuggerPane(DebuggerDisplay):
-    TITLE = BINDING_GROUP_TITLE = "Debugger"
     BINDINGS: ClassVar[list[BindingType]] = [
+        *why_keys.ALL,
         key("e,slash", "edit", "edit the expression", "debugger.edit", bar="edit"),
         key("n", "new", "type a new expression", "debugger.new", bar="new"),
         key(
@@ -61,8 +62,8 @@ class DebuggerPane(DebuggerDisplay):
     ]
     NEEDS: ClassVar[dict[str, Ability]] = {"write": Ability.EDIT}
 
-    def __init__(self, host: Navigator) -> None:
-        super().__init__(host)
+    def __init__(self, host: Navigator, title: str) -> None:
+        super().__init__(host, title)
         #: The questions that were stepped in from, outermost first.
         self._outer: list[DebugRequest] = []
         self._job_set_aside: JobId | None = None
@@ -237,10 +238,10 @@ class DebuggerPane(DebuggerDisplay):
         pool = self.pool_state.pool
 
         async def propose(assignment: str) -> None:
-            way = ActionOption(
+            option = ActionOption(
                 lambda _: preview_jobs(pool, Edit(*read_assignment(assignment)), [job])
             )
-            await self.host.propose([way], self.after_acting)
+            await self.propose(option)
 
         if name:
             await propose(f"{name} = {text}")

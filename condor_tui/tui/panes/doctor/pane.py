@@ -1,17 +1,20 @@
-"""The Doctor pane. It examines the pool even while hidden, for the count in the header."""
+"""The Doctor pane, which examines the pool even while hidden, for the count in the header."""
 
-import time
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import ClassVar
 
 from textual.app import ComposeResult
+from textual.binding import BindingType
 
 from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.actions.previews import preview_machines
 from condor_tui.tui.data.diagnosis_cache import stale_feeds
 from condor_tui.tui.data.diagnosis_text import fix_line
 from condor_tui.tui.data.pool_state import PoolState, Subject
-from condor_tui.tui.data.table.filters import words_of
-from condor_tui.tui.data.table.table_data import Folds, Row, TableData
+from condor_tui.tui.data.table.table_data import Folds, Row
+from condor_tui.tui.panes import job_keys, why_keys
 from condor_tui.tui.panes.doctor.rows import (
     alarm_of,
     doctor_table,
@@ -19,48 +22,52 @@ from condor_tui.tui.panes.doctor.rows import (
     finding_rows,
     problem_count,
 )
-from condor_tui.tui.panes.job_action_keys import JobKeys
-from condor_tui.tui.panes.list_pane import ListPane
+from condor_tui.tui.panes.list_pane import (
+    LIST_KEYS,
+    ListPane,
+)
 from condor_tui.tui.panes.pane import Navigator
-from condor_tui.tui.runtime.tasks import LatestTask
-from condor_tui.tui.widgets.filterable_table import TableRequest
+from condor_tui.tui.runtime.repeated_query import RepeatedQuery
+from condor_tui.tui.widgets.filterable_table import TableRequest, TableWork
+from condor_tui.tui.widgets.key_bar import key_of
 from condor_tui.tui.widgets.plain_text import PlainText
+from condor_tui.tui.widgets.why_panel import WhyPanel
 from scheduler_core.diagnosis.findings import Finding
 from scheduler_core.diagnosis.health.unread_feeds import is_anything_unreachable
-from scheduler_core.model import Ability, Drain, Job, JobId
-
-_LEAST_SECONDS_BETWEEN_ROUNDS = 5
-_REST_PER_SECOND_OF_WORK = 20
-_REST_WHILE_SHOWN = 4
+from scheduler_core.model import Ability, Drain, Job
+from scheduler_core.support.throttle import Throttle
 
 
-class DoctorPane(ListPane, JobKeys):
-    TITLE = BINDING_GROUP_TITLE = "Doctor"
+class DoctorPane(ListPane):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *job_keys.ALL,
+        why_keys.why,
+        # A finding's fix may be for a machine, so the pane has its own action for this key.
+        replace(why_keys.fix, action="fix"),
+        *LIST_KEYS,
+    ]
     FILTER_HINT = "words in a finding, a job or a slot"
+    TAKES_CONSTRAINTS = False
+    FIRST_FOLDS = Folds(open_by_default=False)
 
-    def __init__(self, host: Navigator) -> None:
-        super().__init__(host)
-        self.folds = Folds(open_by_default=False)
+    def __init__(self, host: Navigator, title: str) -> None:
+        super().__init__(host, title)
+        self.why: WhyPanel = WhyPanel(self.explainer_of)
+        self._finding_panel = PlainText(classes="detail")
         self._rows: list[Row[Finding]] = []
         self._empty = "Examining the pool…"
-        #: When the last round ended, and how long it took; None during a round.
-        self._last_round: tuple[float, float] | None = (float("-inf"), 0)
+        self._rounds = RepeatedQuery(self, Throttle(4, shortest=5))
+        self._while_hidden = Throttle(20)
         #: The sources that had failed when the last round began.
         self._unread: list[str] = []
-        self._round_lane = LatestTask(self)
-        self._detail = PlainText(classes="detail")
 
     def compose(self) -> ComposeResult:
         yield from super().compose()
-        yield self._detail
+        yield self._finding_panel
 
     @property
     def _finding(self) -> Finding | None:
-        return (
-            self.table.row.item
-            if self.table.row and self.table.table_data.parent(self.table.cursor) is None
-            else None
-        )
+        return self.view.item if isinstance(self.view.item, Finding) else None
 
     @property
     def subject(self) -> Subject | None:
@@ -68,44 +75,37 @@ class DoctorPane(ListPane, JobKeys):
         items = (row.item for row in rows if not isinstance(row.item, Finding))
         return next((item.id if isinstance(item, Job) else item.name for item in items), None)
 
-    def rows_in(self, pool_state: PoolState) -> object:
-        return self._rows
-
-    def chosen_jobs(self) -> Sequence[JobId]:
-        return self.chosen
+    def row_sources(self, pool_state: PoolState) -> Sequence[object]:
+        return [self._rows]
 
     def notice_change(self) -> None:
-        if self._last_round:
-            self._last_round = self._last_round[0], 0
-
-    def _is_due(self, pool_state: PoolState) -> bool:
-        if self._last_round is None:
-            return False
-        if stale_feeds(pool_state.snapshot) != self._unread:
-            return True
-        ended, took = self._last_round
-        rest = took * (_REST_WHILE_SHOWN if self.display else _REST_PER_SECOND_OF_WORK)
-        return time.monotonic() - ended >= max(_LEAST_SECONDS_BETWEEN_ROUNDS, rest)
+        """Make a round due, unless one is under way."""
+        if self._rounds.throttle.seconds_left < math.inf:
+            self._rounds.throttle.due_in(0)
+            self._while_hidden.due_in(0)
 
     def notice_reading(self, pool_state: PoolState) -> None:
-        began = time.monotonic()
-        if pool_state.is_loading or not self._is_due(pool_state):
+        self.pool_state = pool_state
+        if stale_feeds(pool_state.snapshot) != self._unread:
+            self.notice_change()
+        is_due = self._rounds.throttle.is_due and (self.display or self._while_hidden.is_due)
+        if pool_state.is_loading or not is_due:
             return
-        self._last_round = None
 
         def use(rows: list[Row[Finding]], empty: str, *, was_examined: bool) -> None:
-            self._last_round = time.monotonic(), time.monotonic() - began
+            self._while_hidden.finish()
             self._rows, self._empty = rows, empty
             findings = [row.item for row in rows]
             count = problem_count(findings)
             is_certain = was_examined and not is_anything_unreachable(findings)
             self.host.show_problem_count(count if count or is_certain else None, alarm_of(findings))
-            self.rebuild(supersede=False)
+            self.view.refresh_rows()
 
         healthy = "No problems found."
         healthy += " The pool is examined again every few seconds." * pool_state.pool.info.is_live
         self._unread = stale_feeds(pool_state.snapshot)
-        self._round_lane.run(
+        self._while_hidden.begin()
+        self._rounds.run(
             lambda: finding_rows(
                 self.host.diagnosis_cache.findings(pool_state), pool_state.snapshot
             ),
@@ -114,26 +114,18 @@ class DoctorPane(ListPane, JobKeys):
             supersede=False,
         )
 
-    def filter_typed(self, text: str) -> None:
-        self.use_filter(words_of(text))
-
-    def prepare(self, request: TableRequest) -> Callable[[], TableData]:
+    def prepare(self, pool_state: PoolState, request: TableRequest) -> TableWork:
         rows, empty = self._rows, self._empty
         return lambda: doctor_table(rows, request.filter, request.folds, empty)
 
     def follow_subject(self) -> None:
-        """A finding is given whole; a job or slot under it gets its own diagnosis."""
+        """Show a finding in full, or the diagnosis of a job or slot that is listed under one."""
         finding = self._finding
-        self.why.display, self._detail.display = finding is None, finding is not None
+        self.why.display, self._finding_panel.display = finding is None, finding is not None
         self.why.follow(self.pool_state, None if finding or not self.display else self.subject)
         if finding:
-            fix = [fix_line(finding.fix, self.fix_key)] if finding.fix else []
-            self._detail.show([finding_line(finding), *fix])
-
-    def fix_ways(
-        self, pool_state: PoolState, job: JobId, rule: str | None = None
-    ) -> Sequence[ActionOption]:
-        return super().fix_ways(pool_state, job, self._finding.rule if self._finding else None)
+            fix = [fix_line(finding.fix, key_of(self, "why.fix"))] if finding.fix else []
+            self._finding_panel.show([finding_line(finding), *fix])
 
     @property
     def _machine_to_drain(self) -> str | None:
@@ -142,19 +134,20 @@ class DoctorPane(ListPane, JobKeys):
         return finding.subjects[0] if finding and is_offered else None
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action == "fix" and self._machine_to_drain:
-            return self.can(Ability.DRAIN)
+        if action == "fix":
+            machine = self._machine_to_drain
+            return self.can(Ability.DRAIN) if machine else why_keys.fix.is_offered(self)
         return super().check_action(action, parameters)
 
     async def action_fix(self) -> None:
         if (pool_state := self.pool_state) and (machine := self._machine_to_drain):
-            way = ActionOption(lambda _: preview_machines(pool_state, Drain(), [machine]))
-            await self.host.propose([way], self.after_acting)
+            option = ActionOption(lambda _: preview_machines(pool_state, Drain(), [machine]))
+            await self.propose(option)
         else:
-            await super().action_fix()
+            await why_keys.propose_fix(self, self._finding.rule if self._finding else None)
 
     def action_open(self) -> None:
-        if self.is_typing:
-            self.handle_enter()
+        if self.view.is_typing:
+            self.view.handle_enter()
         elif self.subject:
             self.host.open_page(self.subject)

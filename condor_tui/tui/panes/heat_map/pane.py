@@ -18,19 +18,19 @@ from scheduler_core.model import units
 
 
 class HeatPane(Pane):
-    TITLE = BINDING_GROUP_TITLE = "Map"
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter", "open", "go to the machine's slots", "map.open", bar="its slots"),
         key("tab", "measure", "by cores, memory or state", "map.measure", bar="cores/memory/state"),
         key("s", "sort", "sort by name, or the most pressing first", "map.sort", bar="sort"),
     ]
+    FOCUS_CHAINS = ((HeatMap,),)
 
-    def __init__(self, host: Navigator) -> None:
-        super().__init__(host)
+    def __init__(self, host: Navigator, title: str) -> None:
+        super().__init__(host, title)
         self.map = HeatMap()
         self._measure, self._by_name = Measure.CORES, True
         self._heats = HeatMapBuilder()
-        self._lane = LatestTask(self)
+        self._build_task = LatestTask(self)
         self._heading = PlainText(classes="heading")
         self._detail = PlainText(classes="detail")
 
@@ -72,7 +72,7 @@ class HeatPane(Pane):
                 self.map.show(heat)
                 self.post_message(self.Changed())
 
-        self._lane.run(
+        self._build_task.run(
             lambda: self._heats.make(pool_state.snapshot, measure, by_name=by_name),
             show,
             supersede=supersede,

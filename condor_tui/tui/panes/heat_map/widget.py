@@ -14,7 +14,7 @@ from textual.widget import Widget
 from condor_tui.common.styled_text import plain
 from condor_tui.tui.panes.heat_map.tiles import HeatMapData, Mark, Tile
 from condor_tui.tui.themes import legible_on
-from condor_tui.tui.widgets.key_bar import key
+from condor_tui.tui.widgets.key_bar import MOVING, key
 from condor_tui.tui.widgets.plain_text import clipped, rich_style, width_of
 
 _LONGEST_LABEL = 14
@@ -34,7 +34,7 @@ class _TileLayout(NamedTuple):
 
 class HeatMap(Widget, can_focus=True):
     ALLOW_SELECT = False
-    BINDING_GROUP_TITLE = "Moving"
+    BINDING_GROUP_TITLE = MOVING
     BINDINGS: ClassVar[list[BindingType]] = [
         key("left,h", "step(-1)", "left", "map.left"),
         key("right,l", "step(1)", "right", "map.right"),

@@ -1,49 +1,65 @@
 """The Holds pane."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import ClassVar
 
 from textual.binding import BindingType
 
-from condor_tui.tui.data.table.table_data import Folds, TableData
+from condor_tui.tui.data.pool_state import PoolState
+from condor_tui.tui.data.table.expression_columns import job_ads
+from condor_tui.tui.data.table.table_data import Folds
+from condor_tui.tui.panes import job_keys, why_keys
 from condor_tui.tui.panes.holds.rows import BY_SIZE, HoldTables
-from condor_tui.tui.panes.job_list_pane import JobListPane
+from condor_tui.tui.panes.job_query import JobQuery
+from condor_tui.tui.panes.list_pane import (
+    LIST_KEYS,
+    ListPane,
+)
 from condor_tui.tui.panes.pane import Navigator
-from condor_tui.tui.widgets.filterable_table import TableRequest
+from condor_tui.tui.widgets.filterable_table import TableRequest, TableWork
 from condor_tui.tui.widgets.key_bar import key
+from condor_tui.tui.widgets.why_panel import WhyPanel
 from scheduler_core.model import Job, JobStatus
 
 
-class HoldsPane(JobListPane):
-    TITLE = BINDING_GROUP_TITLE = "Holds"
+class HoldsPane(ListPane):
     BINDINGS: ClassVar[list[BindingType]] = [
+        *job_keys.PAGES,
+        job_keys.release,
+        job_keys.remove,
+        job_keys.edit,
+        job_keys.priority,
+        job_keys.machine,
+        *why_keys.ALL,
+        *LIST_KEYS,
         key("b", "group", "by cause, or by machine", "holds.group", bar="cause/machine"),
     ]
     FIRST_ORDER = BY_SIZE
+    FIRST_FOLDS = Folds(open_by_default=False)
+    column_ads = staticmethod(job_ads)
 
-    def __init__(self, host: Navigator) -> None:
-        super().__init__(host)
-        self.folds = Folds(open_by_default=False)
+    def __init__(self, host: Navigator, title: str) -> None:
+        super().__init__(host, title)
+        self.why = WhyPanel(self.explainer_of)
+        self.job_query: JobQuery = JobQuery(self.view)
         self._tables = HoldTables()
         self._is_by_machine = False
 
     def lists(self, job: Job) -> bool:
         return job.status is JobStatus.HELD
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action not in ("hold", "vacate") and super().check_action(action, parameters)
+    def row_sources(self, pool_state: PoolState) -> Sequence[object]:
+        return [pool_state.snapshot.jobs]
 
-    def prepare(self, request: TableRequest) -> Callable[[], TableData] | None:
-        if (pool_state := self.pool_state) is None:
-            return None
-        order, wanted, matching, folds = request.order, request.filter, self.matching, request.folds
-        by_machine = self._is_by_machine
+    def prepare(self, pool_state: PoolState, request: TableRequest) -> TableWork:
+        wanted, folds, order = request
+        matching, by_machine = self.job_query.matching, self._is_by_machine
         return lambda: self._tables.make(
             pool_state, order, wanted, matching, folds, is_by_machine=by_machine
         )
 
     def action_group(self) -> None:
         self._is_by_machine = not self._is_by_machine
-        if self.order.title in ("CAUSE", "MACHINE", "CODE"):
-            self.order = BY_SIZE
-        self.rebuild()
+        if self.view.order.title in ("CAUSE", "MACHINE", "CODE"):
+            self.view.order = BY_SIZE
+        self.view.rebuild()

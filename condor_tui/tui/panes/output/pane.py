@@ -1,21 +1,20 @@
 """The Output page: a job's output, error or event log, followed while the cursor is at its end."""
 
 from collections.abc import Callable
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from textual.binding import BindingType
 
+from condor_tui.common.styled_text import Line, Span, joined
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.common.styled_text import Line, Span, joined
-from condor_tui.tui.data.table.table_data import TableData
-from condor_tui.tui.panes.job_page import StoryPane
+from condor_tui.tui.panes import job_keys
+from condor_tui.tui.panes.job_page import JobPage
 from condor_tui.tui.panes.output.rows import Output, OutputReader, output_table
 from condor_tui.tui.panes.pane import Navigator
-from condor_tui.tui.widgets.filterable_table import TableRequest
+from condor_tui.tui.widgets.filterable_table import TableRequest, TableWork
 from condor_tui.tui.widgets.key_bar import key
 from condor_tui.tui.widgets.plain_text import width_of
-from condor_tui.tui.widgets.table import Table
 from scheduler_core.model import Job
 from scheduler_core.pools.pool import Stream
 
@@ -24,9 +23,9 @@ _MARGINS = 3
 _SIDEWAYS_STEP = 16
 
 
-class OutputPane(StoryPane[Output]):
-    TITLE = BINDING_GROUP_TITLE = "Output"
+class OutputPane(JobPage[Output]):
     BINDINGS: ClassVar[list[BindingType]] = [
+        job_keys.timeline,
         key("tab", "stream(1)", "output, error or event log", "logs.next", bar="next file"),
         key("shift+tab", "stream(-1)", "the previous of those", "logs.previous"),
         key("w", "wrap", "wrap long lines, or cut them", "logs.wrap", bar="wrap"),
@@ -35,48 +34,43 @@ class OutputPane(StoryPane[Output]):
         key("enter", "context", "show a line that was found among the others", "logs.context"),
     ]
     FILTER_HINT = "words in a line"
+    HAS_TITLES = False
 
-    def __init__(self, host: Navigator) -> None:
-        super().__init__(host)
-        self.table = Table(has_titles=False)
+    def __init__(self, host: Navigator, title: str) -> None:
+        super().__init__(host, title)
         self._stream = Stream.OUTPUT
         self._left: int | None = None
         self._built_from: object = None
 
     @property
-    def wants_news(self) -> bool:
+    def is_following(self) -> bool:
         """Scrolling back pauses, so that what is being read stays where it is."""
-        return self.table.cursor >= len(self.table.table_data.rows) - 1
+        return self.is_at_end
 
     @property
-    def caption(self) -> Line:
-        return self.table.table_data.caption
+    def _place(self) -> Any:
+        """Where in the file the cursor's line is, or None."""
+        row = self.table.row
+        return row.id[0] if row and isinstance(row.id, tuple) else None
 
-    def looker(self, pool_state: PoolState) -> Callable[[PoolState, Job], Output]:
-        reader = OutputReader(pool_state.pool, self._stream)
-        return lambda _, job: reader.read(job)
+    def new_reader(self, pool_state: PoolState) -> Callable[[Job], Output]:
+        return OutputReader(pool_state.pool, self._stream).read
 
     def subheading(self) -> Line:
         tabs = [[(f"[{s}]", "key") if s is self._stream else (f" {s} ", "muted")] for s in Stream]
         state: Span = (f"‖ paused; {key_for('table.last')} follows", "warning")
-        if self.wants_news:
+        if self.is_following:
             state = ("● following", "good")
         line = joined([joined(tabs, ""), [state]], "  ")
-        if self.seen is None:
+        if self.content is None:
             return line
-        is_stuck = bool(self.seen.trouble and self.seen.lines)
-        text = f"✗ {self.seen.trouble}" if is_stuck else self.seen.about
-        return [
-            *line,
-            ("  ", ""),
-            (
-                _shortened(text, self.size.width - width_of(line) - 4),
-                "bad" if is_stuck else "muted",
-            ),
-        ]
+        is_stuck = bool(self.content.trouble and self.content.lines)
+        text = f"✗ {self.content.trouble}" if is_stuck else self.content.about
+        text = _shortened(text, self.size.width - width_of(line) - 4)
+        return [*line, ("  ", ""), (text, "bad" if is_stuck else "muted")]
 
-    def prepare(self, request: TableRequest) -> Callable[[], TableData] | None:
-        output = self.seen or Output(trouble="" if self.problem else "Reading…")
+    def prepare(self, request: TableRequest) -> TableWork | None:
+        output = self.content or Output(trouble="" if self.problem else "Reading…")
         width, left = max(10, self.screen.size.width - _MARGINS), self._left
         inputs = (output.lines, output.trouble, request.filter, width, left)
         if inputs == self._built_from and self.table.table_data.rows:
@@ -85,60 +79,45 @@ class OutputPane(StoryPane[Output]):
         self._built_from = inputs
         return lambda: output_table(output, request.filter, width=width, left=left)
 
-    def show_table(self, table_data: TableData) -> None:
-        follows = self.wants_news and self._wanted_row is None
-        super().show_table(table_data)
-        if follows:
-            self.table.action_last()
-            self.show_heading()
-
     def on_table_moved(self) -> None:
         self.show_heading()
 
     def on_resize(self) -> None:
-        self.rebuild()
+        self.view.rebuild()
 
     def text_to_copy(self) -> str:
         """The whole line, even if it is wrapped."""
-        place = (
-            self.table.row.id[0]
-            if self.table.row and isinstance(self.table.row.id, tuple)
-            else None
-        )
-        return dict(self.seen.lines).get(place, "") if self.seen and place is not None else ""
+        place = self._place
+        return dict(self.content.lines).get(place, "") if self.content and place is not None else ""
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action == "output" or (action == "sideways" and (self._left is None or self.is_typing)):
-            return False
+        if action == "sideways":
+            return self._left is not None and not self.view.is_typing
         return super().check_action(action, parameters)
 
     def action_stream(self, step: int) -> None:
         streams = list(Stream)
         self._stream = streams[(streams.index(self._stream) + step) % len(streams)]
-        self.begin_again()
+        self.restart()
         if self.pool_state:
             self.show_reading(self.pool_state)
 
     def action_wrap(self) -> None:
         self._left = 0 if self._left is None else None
-        self._stay_on_line()
+        self.view.go_to(None if self.is_following or self._place is None else (self._place, 0))
 
     def action_sideways(self, step: int) -> None:
         self._left = max(0, (self._left or 0) + step * _SIDEWAYS_STEP)
-        self.rebuild()
+        self.view.rebuild()
 
     def action_context(self) -> None:
-        if not self.handle_enter() and (row := self.table.row) and self.clear_filter():
+        if not self.view.handle_enter() and (row := self.table.row) and self.view.clear_filter():
             self._built_from = None
-            self.go_to(row.id)
-
-    def _stay_on_line(self) -> None:
-        row = None if self.wants_news else self.table.row
-        self.go_to((row.id[0], 0) if row and isinstance(row.id, tuple) else None)
+            self.view.go_to(row.id)
 
 
 def _shortened(text: str, room: int) -> str:
-    """In its middle, since a path says most at its end."""
+    """Cut the middle out of the text, since a path says most at its end."""
     if len(text) <= room:
         return text
     return text[: room // 2] + "…" + text[len(text) - (room - 1) // 2 :] if room > 2 else ""

@@ -1,73 +1,87 @@
 """The Queue pane."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable, Sequence
 from functools import partial
 from typing import ClassVar
 
 from textual.binding import BindingType
 
 from condor_tui.tui.data.pool_state import PoolState
+from condor_tui.tui.data.table.expression_columns import job_ads
 from condor_tui.tui.data.table.table_data import Folds, TableData
-from condor_tui.tui.panes.job_list_pane import JobListPane
+from condor_tui.tui.panes import job_keys, why_keys
+from condor_tui.tui.panes.job_query import JobQuery
+from condor_tui.tui.panes.list_pane import (
+    LIST_KEYS,
+    ListPane,
+)
 from condor_tui.tui.panes.pane import Navigator
 from condor_tui.tui.panes.queue.batches import BY_ID
 from condor_tui.tui.panes.queue.rows import QueueTables, QueueView
 from condor_tui.tui.runtime.key_priority import is_awaited
 from condor_tui.tui.runtime.tasks import LatestTask
-from condor_tui.tui.widgets.filterable_table import TableRequest
+from condor_tui.tui.widgets.filterable_table import TableRequest, TableWork
 from condor_tui.tui.widgets.key_bar import key
+from condor_tui.tui.widgets.why_panel import WhyPanel
 
 _MOST_JOBS_UNFOLDED = 40
 
 
-class QueuePane(JobListPane):
-    TITLE = BINDING_GROUP_TITLE = "Queue"
+class QueuePane(ListPane):
     BINDINGS: ClassVar[list[BindingType]] = [
+        *job_keys.ALL,
+        *why_keys.ALL,
+        *LIST_KEYS,
         key("b", "group", "by batch, or flat", "queue.group", bar="batch/flat"),
     ]
     FIRST_ORDER = BY_ID
+    FIRST_FOLDS = Folds()
+    column_ads = staticmethod(job_ads)
 
-    def __init__(self, host: Navigator) -> None:
-        super().__init__(host)
+    def __init__(self, host: Navigator, title: str) -> None:
+        super().__init__(host, title)
+        self.why = WhyPanel(self.explainer_of)
+        self.job_query: JobQuery = JobQuery(self.view)
         self._tables = QueueTables()
         self._is_grouped = True
         self._read_ahead_lane = LatestTask(self, is_unasked=True)
 
+    def row_sources(self, pool_state: PoolState) -> Sequence[object]:
+        return [pool_state.snapshot.jobs]
+
     def show_reading(self, pool_state: PoolState) -> None:
         # Decided once, so that the rows do not fold and unfold as the queue grows and shrinks.
         if pool_state.snapshot.jobs and not (self.pool_state and self.pool_state.snapshot.jobs):
-            self.folds = Folds(len(pool_state.snapshot.jobs) <= _MOST_JOBS_UNFOLDED)
+            self.view.folds = Folds(len(pool_state.snapshot.jobs) <= _MOST_JOBS_UNFOLDED)
         super().show_reading(pool_state)
 
-    def prepare(self, request: TableRequest) -> Callable[[], TableData] | None:
-        if (pool_state := self.pool_state) is None:
-            return None
+    def prepare(self, pool_state: PoolState, request: TableRequest) -> TableWork:
         view = QueueView(
             is_grouped=self._is_grouped,
             order=request.order,
             filter=request.filter,
-            matching=self.matching,
+            matching=self.job_query.matching,
             folds=request.folds,
         )
         # A key need not wait for a refresh, unless it leads to a job that may be new.
-        may_lag = self._wanted_row is None
+        may_lag = self.view.wanted_row is None
         return lambda: self._tables.make(pool_state, view, may_lag=may_lag and is_awaited())
 
     def show_table(self, table_data: TableData) -> None:
         super().show_table(table_data)
         if self.pool_state and self._tables.lags_behind(self.pool_state):
-            self.rebuild(supersede=False)
+            self.view.refresh_rows()
         if self.pool_state:
             read_ahead = partial(self._tables.get_ready, self.pool_state.snapshot.now)
             self._read_ahead_lane.run(read_ahead, lambda _: None)
 
     def show_jobs(self, filter_text: str, first: Hashable | None) -> None:
-        self.folds = Folds()
-        self.set_filter_text(filter_text)
-        self.go_to(first)
+        self.view.folds = Folds()
+        self.view.set_filter_text(filter_text)
+        self.view.go_to(first)
 
     def action_group(self) -> None:
         self._is_grouped = not self._is_grouped
         if not self._is_grouped:
-            self.folds = Folds()
-        self.rebuild()
+            self.view.folds = Folds()
+        self.view.rebuild()

@@ -7,68 +7,61 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import BindingType
 
+from condor_tui.common.styled_text import plain
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.common.styled_text import Line, plain
 from condor_tui.tui.data.table.table_data import TableData
-from condor_tui.tui.panes.job_page import StoryPane
+from condor_tui.tui.panes import job_keys
+from condor_tui.tui.panes.job_page import JobPage
 from condor_tui.tui.panes.pane import Navigator
 from condor_tui.tui.panes.timeline.rows import stage_line, timeline_table
-from condor_tui.tui.widgets.filterable_table import TableRequest
+from condor_tui.tui.widgets.filterable_table import TableRequest, TableWork
 from condor_tui.tui.widgets.key_bar import key
 from condor_tui.tui.widgets.plain_text import PlainText
 from scheduler_core.job_log.timeline import Timeline, TimelineBuilder
 from scheduler_core.model import Job
 
 
-class TimelinePane(StoryPane[Timeline]):
-    TITLE = BINDING_GROUP_TITLE = "Timeline"
+class TimelinePane(JobPage[Timeline]):
     BINDINGS: ClassVar[list[BindingType]] = [
+        job_keys.logs,
         key("enter", "open", "open the job's ad", "timeline.open", bar="its ad"),
     ]
     FILTER_HINT = "words in a step"
 
-    def __init__(self, host: Navigator) -> None:
-        super().__init__(host)
+    def __init__(self, host: Navigator, title: str) -> None:
+        super().__init__(host, title)
         self._detail = PlainText(classes="detail")
 
     def compose(self) -> ComposeResult:
         yield from super().compose()
         yield self._detail
 
-    @property
-    def caption(self) -> Line:
-        return self.table.table_data.caption
+    def new_reader(self, pool_state: PoolState) -> Callable[[Job], Timeline]:
+        builder = TimelineBuilder(pool_state.pool)
+        clock_lead = pool_state.snapshot.now - time.time()
+        return lambda job: builder.timeline(job, clock_lead)
 
-    def looker(self, pool_state: PoolState) -> Callable[[PoolState, Job], Timeline]:
-        builder, clock_lead = (
-            TimelineBuilder(pool_state.pool),
-            pool_state.snapshot.now - time.time(),
-        )
-        return lambda _, job: builder.timeline(job, clock_lead)
-
-    def prepare(self, request: TableRequest) -> Callable[[], TableData]:
-        if (timeline := self.seen) is None or self.pool_state is None:
+    def prepare(self, request: TableRequest) -> TableWork:
+        if (timeline := self.content) is None or self.pool_state is None:
             return lambda: TableData(empty="" if self.problem else "Reading…")
         now = self.pool_state.snapshot.now
         return lambda: timeline_table(timeline, now, request.filter)
 
     def show_table(self, table_data: TableData) -> None:
-        is_at_end = self.table.cursor >= len(self.table.table_data.rows) - 1
         super().show_table(table_data)
-        if is_at_end:
-            self.table.action_last()
         self.on_table_moved()
 
     def on_table_moved(self) -> None:
-        gap = [(f"! Partial. {self.seen.gap}", "warning")] if self.seen and self.seen.gap else ""
+        gap = (
+            [(f"! Partial. {self.content.gap}", "warning")]
+            if self.content and self.content.gap
+            else ""
+        )
         self._detail.show_or_hide([gap, stage_line(self.table.row.item) if self.table.row else ""])
 
     def text_to_copy(self) -> str:
         return plain(stage_line(self.table.row.item)) if self.table.row else ""
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "timeline" and super().check_action(action, parameters)
-
     def action_open(self) -> None:
-        if not self.handle_enter() and self.subject:
+        if not self.view.handle_enter() and self.subject:
             self.host.open_page(self.subject)

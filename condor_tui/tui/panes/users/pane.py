@@ -1,20 +1,23 @@
 """The Users pane."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from textual.binding import BindingType
 
 from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.actions.pool_toml_dialog import ask_setting
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.common.styled_text import Line
 from condor_tui.tui.data.table.expression_columns import account_ads
-from condor_tui.tui.data.table.table_data import Row, TableData
 from condor_tui.tui.dialogs.prompt import Prompt
 from condor_tui.tui.dialogs.text_dialog import TextDialog
-from condor_tui.tui.panes.detail_pane import DetailedPane
+from condor_tui.tui.panes.list_pane import (
+    MARK_KEYS,
+    SETTINGS_KEYS,
+    ListPane,
+)
+from condor_tui.tui.panes.pane import Navigator
 from condor_tui.tui.panes.users.rows import (
     GROUPS_FIRST,
     account_lines,
@@ -25,8 +28,9 @@ from condor_tui.tui.panes.users.rows import (
     preview_accounts,
     read_account_change,
 )
-from condor_tui.tui.widgets.filterable_table import TableRequest
+from condor_tui.tui.widgets.filterable_table import TableRequest, TableWork
 from condor_tui.tui.widgets.key_bar import key
+from condor_tui.tui.widgets.plain_text import DetailPanel
 from scheduler_core.model import Ability, AccountSetting, SetAccount
 from scheduler_core.model.accounting import Account, setting_of
 
@@ -37,9 +41,10 @@ _HINTS = {
 }
 
 
-class UsersPane(DetailedPane):
-    TITLE = BINDING_GROUP_TITLE = "Users"
+class UsersPane(ListPane):
     BINDINGS: ClassVar[list[BindingType]] = [
+        *MARK_KEYS,
+        *SETTINGS_KEYS,
         key("p", "change('factor')", "change the priority", "user.priority", bar="priority"),
         key("c", "change('ceiling')", "change the quota, in cores", "user.quota", bar="quota"),
         key("u", "change('usage')", "change the recent usage", "user.usage", bar="usage"),
@@ -49,37 +54,29 @@ class UsersPane(DetailedPane):
     NEEDS: ClassVar[dict[str, Ability]] = {"change": Ability.ACCOUNTS}
     FILTER_HINT = "words in a name, or a constraint such as PriorityFactor > 1000"
     FIRST_ORDER = GROUPS_FIRST
-    ADS = account_ads
+    column_ads = staticmethod(account_ads)
 
-    @property
-    def _account(self) -> Account | None:
-        return self.table.row.item if self.table.row else None
+    def __init__(self, host: Navigator, title: str) -> None:
+        super().__init__(host, title)
+        self.detail = DetailPanel(account_lines)
 
-    def rows_in(self, pool_state: PoolState) -> object:
-        inputs = (pool_state.snapshot.users, pool_state.snapshot.jobs)
-        last = self._inputs[0] if self._inputs else None
-        is_same = isinstance(last, tuple) and list(map(id, last)) == list(map(id, inputs))
-        return last if is_same else inputs
+    def row_sources(self, pool_state: PoolState) -> Sequence[object]:
+        return [pool_state.snapshot.users, pool_state.snapshot.jobs]
 
-    def prepare(self, request: TableRequest) -> Callable[[], TableData] | None:
-        if (pool_state := self.pool_state) is None:
-            return None
+    def prepare(self, pool_state: PoolState, request: TableRequest) -> TableWork:
         return lambda: account_table(pool_state, request.order, request.filter)
-
-    def detail_of(self, row: Row[Any]) -> Sequence[Line]:
-        return account_lines(row.item)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in ("mark", "mark_all"):
             return self.can(Ability.ACCOUNTS) and not self.can(Ability.POLICY)
-        return action != "fold_all" and super().check_action(action, parameters)
+        return super().check_action(action, parameters)
 
     def action_open(self) -> None:
-        if not self.handle_enter() and (account := self._account):
+        if not self.view.handle_enter() and (account := self.view.item):
             self.host.show_jobs(jobs_constraint(account))
 
     def action_change(self, name: str) -> None:
-        setting, pool_state, account = AccountSetting(name), self.pool_state, self._account
+        setting, pool_state, account = AccountSetting(name), self.pool_state, self.view.item
         if pool_state is None or account is None:
             return
         if self.can(Ability.POLICY) and setting is not AccountSetting.USAGE:
@@ -99,8 +96,8 @@ class UsersPane(DetailedPane):
 
         async def propose(action: SetAccount | None) -> None:
             if action:
-                way = ActionOption(lambda _: preview_accounts(pool_state.pool, action, names))
-                await self.host.propose([way], self.after_acting)
+                option = ActionOption(lambda _: preview_accounts(pool_state.pool, action, names))
+                await self.propose(option)
 
         present = setting_of(account.ad, setting) if names == [account.name] else None
         hint = _HINTS[setting] + ("" if present is None else f" It is {present:,.6g} now.")

@@ -1,0 +1,64 @@
+"""A constraint on a list of jobs. The pool evaluates it, because only the pool has whole ads."""
+
+import math
+import time
+from collections.abc import Collection
+
+from condor_tui.tui.data.table.filters import Filter
+from condor_tui.tui.runtime.repeated_query import RepeatedQuery
+from condor_tui.tui.widgets.filterable_table import FilterableTable
+from scheduler_core.model import JobId
+from scheduler_core.pools import Pool
+from scheduler_core.support.throttle import Throttle
+
+_SECONDS_OF_QUIET_TYPING = 0.15
+_LEAST_SECONDS_BETWEEN_QUERIES = 3
+
+
+class JobQuery:
+    def __init__(self, view: FilterableTable) -> None:
+        #: The jobs that pass the constraint, or None if the filter is not a constraint.
+        self.matching: Collection[JobId] | None = None
+        self.answered_at = math.inf
+        # A schedd spends at most about a tenth of its time on a filter that is left standing.
+        self.throttle = Throttle(10, shortest=_LEAST_SECONDS_BETWEEN_QUERIES)
+        self._query = RepeatedQuery(view, self.throttle)
+        self._view = view
+        self._pool: Pool | None = None
+        self._typed = Filter()
+
+    def repeat_if_due(self, pool: Pool) -> None:
+        self._pool = pool
+        if pool.info.is_live and self.throttle.is_due:
+            self._ask(self._typed, supersede=False)
+
+    def set_filter(self, wanted: Filter) -> None:
+        self._typed = wanted
+        self._query.cancel(due_in=math.inf)
+        if wanted.constraint is None:
+            self.matching, self.answered_at = None, math.inf
+        else:
+            self._view.note_on_filter("asking the pool…")
+            self._view.set_timer(
+                _SECONDS_OF_QUIET_TYPING, lambda: self._ask(wanted, supersede=True)
+            )
+
+    def _ask(self, wanted: Filter, *, supersede: bool) -> None:
+        pool, view = self._pool, self._view
+        if wanted is not self._typed or wanted.constraint is None or pool is None:
+            return
+
+        def ask() -> tuple[set[JobId], list[str]]:
+            listing = pool.jobs(constraint=wanted.constraint, whole=False)
+            ids = {job.id for job in listing.jobs} | {each.id for each in listing.factories}
+            return ids, [feed.name for feed in listing.failures]
+
+        def use(answer: tuple[set[JobId], list[str]]) -> None:
+            view.filter, (self.matching, silent) = wanted, answer
+            self.answered_at = time.time()
+            view.note_on_filter("constraint")
+            if silent:
+                view.show_problem(f"no answer from {', '.join(silent)}")
+            view.rebuild(supersede=supersede)
+
+        self._query.run(ask, use, view.show_problem, supersede=supersede)
