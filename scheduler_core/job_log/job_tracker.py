@@ -6,19 +6,6 @@ from scheduler_core.model import Ability, Job, JobId, JobRef, JobStatus, Listing
 from scheduler_core.pools.pool import BadRequest, Pool, Unreachable
 from scheduler_core.support.throttle import Throttle
 
-_REST_PER_SECOND_OF_LOOKING, _LONGEST_REST = 5, 30
-
-
-class Rests:
-    """Spares a slow pool. One slow look counts for nothing: a starter is often busy for a while."""
-
-    def __init__(self, least: float) -> None:
-        self._least, self._last_look = least, 0.0
-
-    def after(self, look_seconds: float) -> float:
-        usual, self._last_look = min(self._last_look, look_seconds), look_seconds
-        return max(self._least, min(_LONGEST_REST, usual * _REST_PER_SECOND_OF_LOOKING))
-
 
 def job_throttle(shortest: float) -> Throttle:
     """The pace for following a job. One slow answer is ignored, as a starter is often busy."""

@@ -14,11 +14,11 @@ from condor_tui.tui.runtime.repeated_query import RepeatedQuery
 from condor_tui.tui.widgets.filterable_table import FilterableTable, TableRequest, TableWork
 from condor_tui.tui.widgets.plain_text import PlainText
 from scheduler_core.classad import ClassAd
-from scheduler_core.job_log.job_tracker import is_over, latest
+from scheduler_core.job_log.job_tracker import is_over, job_throttle, latest
 from scheduler_core.model import Job, JobId
-from scheduler_core.support.throttle import Throttle
 
 Content = TypeVar("Content")
+_LEAST_SECONDS_BETWEEN_POLLS = 0.5
 _STAGE = ("JobStatus", "EnteredCurrentStatus", "JobCurrentStartDate")
 
 
@@ -55,7 +55,7 @@ class JobPage(Pane, Generic[Content]):
         self._job_id: JobId | None = None
         self._job: Job | None = None
         self._read: Callable[[Job], Content] | None = None
-        self._poll = RepeatedQuery(self, _throttle())
+        self._poll = RepeatedQuery(self, job_throttle(_LEAST_SECONDS_BETWEEN_POLLS))
         self._heading = PlainText(classes="heading")
 
     def compose(self) -> ComposeResult:
@@ -95,7 +95,7 @@ class JobPage(Pane, Generic[Content]):
     def restart(self) -> None:
         # A new query has a new thread, so that a file which hangs does not hold up the next.
         self._poll.cancel()
-        self._poll = RepeatedQuery(self, _throttle())
+        self._poll = RepeatedQuery(self, job_throttle(_LEAST_SECONDS_BETWEEN_POLLS))
         self._read, self.content, self.problem = None, None, ""
         self.table.show(TableData(empty="Reading…"), afresh=True)
         self.view.rebuild()
@@ -137,7 +137,3 @@ class JobPage(Pane, Generic[Content]):
         problem = [(f"✗ {self.problem}", "bad")] if self.problem else ""
         self._heading.show_or_hide([title, self.subheading(), problem])
         self.post_message(self.Changed())
-
-
-def _throttle() -> Throttle:
-    return Throttle(5, shortest=0.5, longest=30, last_round=0)
