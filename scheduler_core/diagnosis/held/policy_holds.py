@@ -14,8 +14,8 @@ from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.analysis.referenced_attributes import mentions
 from scheduler_core.diagnosis.findings import Cause, Evidence, Fix, Rule, Severity
 from scheduler_core.diagnosis.lint.ads import JOB_POLICY
+from scheduler_core.diagnosis.lint.detector import check_expressions
 from scheduler_core.diagnosis.lint.expression import LintedExpr
-from scheduler_core.diagnosis.lint.run_checks import check_expressions
 from scheduler_core.diagnosis.wording import (
     ROOM,
     abbreviate,

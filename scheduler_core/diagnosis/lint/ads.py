@@ -9,9 +9,9 @@ from scheduler_core.classad.syntax.literals import is_simple_literal
 from scheduler_core.diagnosis.findings import Finding, Severity
 from scheduler_core.diagnosis.lint.checks import job_lease, job_policy, start
 from scheduler_core.diagnosis.lint.checks.cron import schedule_faults
+from scheduler_core.diagnosis.lint.detector import check_expressions, distinct, subjects_of
 from scheduler_core.diagnosis.lint.expression import LintedExpr, Role, names_read
 from scheduler_core.diagnosis.lint.known_attributes import attributes_of
-from scheduler_core.diagnosis.lint.run_checks import check_expressions, distinct, subjects_of
 from scheduler_core.files.cron import CRON_KEYS
 from scheduler_core.matching import Side
 from scheduler_core.support.caching import bounded_cache, cached_by_text

@@ -11,6 +11,7 @@ from scheduler_core.diagnosis.lint.ads import JOB_POLICY
 from scheduler_core.diagnosis.lint.checks import job_lease, job_policy
 from scheduler_core.diagnosis.lint.checks import start as machine_policy
 from scheduler_core.diagnosis.lint.checks.quoting import unquoted_value
+from scheduler_core.diagnosis.lint.detector import check_expressions, subjects_of
 from scheduler_core.diagnosis.lint.expression import LintedExpr, Role
 from scheduler_core.diagnosis.lint.known_attributes import is_known, near_miss
 from scheduler_core.diagnosis.lint.locations import (
@@ -20,7 +21,6 @@ from scheduler_core.diagnosis.lint.locations import (
     spliced_macro,
     trailing_comments,
 )
-from scheduler_core.diagnosis.lint.run_checks import check_expressions, subjects_of
 from scheduler_core.files.condor_config import Config, read_config
 from scheduler_core.files.condor_config.defaults import DEFAULTS
 from scheduler_core.files.macros.expand import Expanded

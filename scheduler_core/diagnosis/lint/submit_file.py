@@ -11,6 +11,7 @@ from scheduler_core.diagnosis.lint.ads import JOB_ROLES, check_job_policy, long_
 from scheduler_core.diagnosis.lint.checks.cron import schedule_faults
 from scheduler_core.diagnosis.lint.checks.quoting import unquoted_value
 from scheduler_core.diagnosis.lint.checks.units import IMPOSSIBLE_MEMORY
+from scheduler_core.diagnosis.lint.detector import check_expressions, distinct, subjects_of
 from scheduler_core.diagnosis.lint.expression import Role
 from scheduler_core.diagnosis.lint.locations import (
     Assignments,
@@ -19,7 +20,6 @@ from scheduler_core.diagnosis.lint.locations import (
     spliced_macro,
     trailing_comments,
 )
-from scheduler_core.diagnosis.lint.run_checks import check_expressions, distinct, subjects_of
 from scheduler_core.files.macros.lines import FileError
 from scheduler_core.files.submit import inspect_submit
 from scheduler_core.files.submit.inspection import QueueStatement
