@@ -20,7 +20,7 @@ from scheduler_core.diagnosis.health.unused_resources import waste_findings
 from scheduler_core.diagnosis.held.periodic_release import RELEASE_DUE
 from scheduler_core.diagnosis.held.why_held import why_held
 from scheduler_core.diagnosis.idle.why_idle import NO_SLOTS
-from scheduler_core.diagnosis.lint_in_pool import job_findings, slot_findings
+from scheduler_core.diagnosis.lint import lint_job, lint_slot
 from scheduler_core.diagnosis.why import why_job, why_queue
 from scheduler_core.diagnosis.why_running import why_running
 from scheduler_core.diagnosis.why_slot import silent_cause, stranded
@@ -215,11 +215,15 @@ def _linted(analysis: PoolAnalysis, known: Iterable[Finding]) -> list[Finding]:
         for name in each.attributes[:3]
     }
     jobs = (job for job in cancellable(analysis.snapshot.jobs, 20) if not job.status.is_finished)
-    found = [(str(job.id), True, each) for job in jobs for each in job_findings(analysis, job)]
+    found = [
+        (str(job.id), True, each.finding)
+        for job in jobs
+        for each in lint_job(job.ad, analysis.snapshot.settings, analysis)
+    ]
     found += [
-        (slot.name, False, each)
+        (slot.name, False, each.finding)
         for slot in cancellable(analysis.slots_in(analysis.parent_slots), 5)
-        for each in slot_findings(analysis, slot)
+        for each in lint_slot(slot.ad, analysis.snapshot.settings, analysis)
     ]
     groups: dict[tuple[str, str, bool], tuple[Finding, list[str]]] = {}
     for subject, is_job, finding in cancellable(found):

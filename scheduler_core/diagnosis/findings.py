@@ -11,9 +11,6 @@ from scheduler_core.diagnosis.wording import shortened as shortened
 from scheduler_core.matching import Side
 from scheduler_core.model import Job, JobId
 
-# Lint's headlines are sentences. These first words are not names, so they lose their capital.
-_ORDINARY_WORDS = ("The", "A", "An", "In", "This", "With", "No")
-
 
 @dataclass(frozen=True, slots=True)
 class Fix:
@@ -191,8 +188,7 @@ class Cause:
     def _worded(self) -> tuple[str, str]:
         text = f"{self.summary}, as {self.reason}" if self.reason else self.summary
         if self.premise:
-            is_ordinary = text.partition(" ")[0] in _ORDINARY_WORDS
-            text = f"{self.premise} {text[0].lower() + text[1:] if is_ordinary else text}"
+            text = f"{self.premise} {text}"
         if self.outlook:
             # The verdict, never, already implies these two.
             is_optional = self.outlook in (Outlook.MISSES_START, Outlook.SKIPS_TICKS)

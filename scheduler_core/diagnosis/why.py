@@ -18,11 +18,10 @@ from scheduler_core.diagnosis.findings import (
 from scheduler_core.diagnosis.held.why_held import why_held
 from scheduler_core.diagnosis.idle.job_groups import idle_groups, like_jobs, representative
 from scheduler_core.diagnosis.idle.why_idle import match_verdict, why_idle
-from scheduler_core.diagnosis.lint_in_pool import job_findings, slot_findings, tried, with_lint
+from scheduler_core.diagnosis.lint_causes import with_lint
 from scheduler_core.diagnosis.why_running import why_running
 from scheduler_core.diagnosis.why_slot import matching_jobs, slot_answer
 from scheduler_core.diagnosis.wording import inline
-from scheduler_core.matching import Side
 from scheduler_core.model import Job, JobStatus, Slot
 from scheduler_core.support.cancel import cancellable
 
@@ -36,8 +35,7 @@ def why_job(analysis: PoolAnalysis, job: Job) -> Diagnosis:
     if not job.is_whole:
         raise ValueError(f"job {job.id} was only listed; fetch its whole ad first")
     verdict, causes = _by_status(analysis, job)
-    findings = [tried(analysis, job, each) for each in job_findings(analysis, job)]
-    causes = with_lint(verdict, causes, findings, Side.JOB)
+    causes = with_lint(analysis, job, causes, try_fixes=True)
     matching = analysis.index.matching(job.ad) if job.needs_slot else 0
     names = tuple(sorted(slot.name for slot in analysis.slots_in(matching)))
     return Diagnosis(
@@ -110,7 +108,7 @@ def why_slot(analysis: PoolAnalysis, slot: Slot) -> Diagnosis:
     """Why the slot is as it is. The snapshot's idle jobs must be whole."""
     matching = matching_jobs(analysis, slot)
     verdict, causes = slot_answer(analysis, slot, matching)
-    causes = with_lint(verdict, causes, slot_findings(analysis, slot), Side.SLOT)
+    causes = with_lint(analysis, slot, causes)
     ids = tuple(str(job_id) for job_id in sorted(job.id for job in matching))
     return Diagnosis(
         subject=slot.name, verdict=verdict, causes=tuple(causes), matching=ids, match_count=len(ids)
@@ -123,7 +121,7 @@ def why_queue(analysis: PoolAnalysis) -> list[Diagnosis]:
     def answer(group: list[Job]) -> Diagnosis:
         job = representative(group)
         verdict, causes = why_idle(analysis, job, with_fixes=False)
-        causes = with_lint(verdict, causes, job_findings(analysis, job), Side.JOB)
+        causes = with_lint(analysis, job, causes)
         matching = analysis.index.matching(job.ad).bit_count() if job.needs_slot else 0
         return Diagnosis(
             subject=str(job.id),

@@ -22,11 +22,11 @@ from scheduler_core.diagnosis.idle import deferral
 from scheduler_core.diagnosis.idle.clause_wording import complaint
 from scheduler_core.diagnosis.idle.job_groups import idle_groups
 from scheduler_core.diagnosis.idle.match_analysis import MatchAnalysis
-from scheduler_core.diagnosis.idle.mistakes import find_mistake
 from scheduler_core.diagnosis.idle.no_match_causes import REFUSED
 from scheduler_core.diagnosis.idle.quotas_and_limits import obstacles
 from scheduler_core.diagnosis.idle.waiting_for_resources import NO_ROOM, shortage
 from scheduler_core.diagnosis.idle.why_idle import READY, not_yet
+from scheduler_core.diagnosis.lint import find_mistake
 from scheduler_core.diagnosis.why_running import HUNG, SILENT_NODE, usual_reporting
 from scheduler_core.diagnosis.wording import (
     agreeing,

@@ -20,9 +20,13 @@ from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.analysis.referenced_attributes import Mentions, mentions
 from scheduler_core.diagnosis.wording import slots_phrase
 from scheduler_core.matching import Side, first
+from scheduler_core.matching.slot_column import MIRRORED
 from scheduler_core.support.cancel import checkpoint
 
 Edits = tuple[tuple[str, Expr], ...]
+StepAndParent = tuple[Trace, Trace | None]
+#: How many steps of a long clause are searched for a mistake.
+MAX_STEPS = 2000
 _MAX_TRACED_KINDS = 12
 _MAX_SAMPLED_STEPS = 300
 
@@ -54,11 +58,11 @@ class ClauseFailure:
         return self.clause.mentions(self.job, self.slot)
 
     @cached_property
-    def steps(self) -> list[tuple[Trace, Trace | None]]:
+    def steps(self) -> list[StepAndParent]:
         """Each step of the evaluation on the witness, with its parent."""
         return self._steps_on(self.slot)
 
-    def _steps_on(self, slot: ClassAd) -> list[tuple[Trace, Trace | None]]:
+    def _steps_on(self, slot: ClassAd) -> list[StepAndParent]:
         checkpoint()
         ads = (self.job, slot) if self.clause.side is Side.JOB else (slot, self.job)
         try:
@@ -68,8 +72,30 @@ class ClauseFailure:
         return [(root, None), *((child, step) for step in root.walk() for child in step.children)]
 
     @cached_property
+    def undefined_names(self) -> list[StepAndParent]:
+        """The references that found nothing, and would find nothing on any other slot."""
+        nested = {name.lower() for ad in self.nested_ads for name in ad}
+        found = []
+        for step, parent in self.steps[:MAX_STEPS]:
+            is_undefined = step.value is UNDEFINED and step.definition is None
+            if is_undefined and (reference := tree.reference(step.node)):
+                scope, key = reference[0], reference[1].lower()
+                may_be_slots = not scope or self.side_sought(step, scope) is Side.SLOT
+                if key not in nested and not (may_be_slots and key in self.analysis.slot_names):
+                    found.append((step, parent))
+        return found
+
+    @cached_property
+    def failed_comparisons(self) -> list[StepAndParent]:
+        return [
+            (step, parent)
+            for step, parent in self.steps[:MAX_STEPS]
+            if step.operator in MIRRORED and len(step.children) == 2 and step.value is not True
+        ]
+
+    @cached_property
     def _samples(self) -> list[ClassAd]:
-        """One slot of each kind that the clause tells apart, the witness first."""
+        """A slot of each kind that the clause tells apart, the witness first."""
         index, samples = self.analysis.index_if_empty, list[ClassAd]()
         left, number = self.slots, first(self.witness)
         while left and len(samples) < _MAX_TRACED_KINDS:
@@ -104,7 +130,7 @@ class ClauseFailure:
 
     @cached_property
     def focus(self) -> Mentions:
-        """As `mentions`, but only for the parts that failed."""
+        """The attributes that the failed parts of the clause name."""
         found = Mentions()
         for each in self.failures:
             is_nested = each.is_nested
@@ -118,7 +144,7 @@ class ClauseFailure:
 
     @property
     def attributes(self) -> tuple[str, ...]:
-        """All that had a part in it, the likeliest to be at fault first."""
+        """Every attribute that had a part in the failure, the likeliest to be at fault first."""
         names = (*self.clause.steps, *self.focus.everything, *self.mentions.everything)
         return tuple(dict.fromkeys(names))
 
@@ -139,28 +165,29 @@ class ClauseFailure:
     def side_of(self, step: Trace) -> Side:
         return self.clause.side.other if step.in_target else self.clause.side
 
+    def side_sought(self, step: Trace, scope: str) -> Side:
+        """Where a reference looks. A bare name counts as meant for the other ad."""
+        return self.side_of(step) if scope == "my" else self.side_of(step).other
+
     def supplier(self, step: Trace) -> Side | None:
         """Whose attribute a reference found."""
         if step.definition is None:
             return None
         return self.clause.side.other if step.definition.in_target else self.clause.side
 
-    def rewrite(self, step: Trace, text: str, node: tree.Node | None = None) -> Edits:
+    def rewrite(self, step: Trace, text: str) -> Edits:
         """The job's edit that puts `text` in place of a step; none if the step is the slot's."""
-        node = node or step.node
         if step.source == self.clause.expr:
             if self.clause.side is Side.SLOT or not self.clause.path:
                 return ()
             name, start = self.clause.path[-1], self.clause.start
         else:
-            named = (
-                name for name in self.mentions.of(Side.JOB) if self.job.get(name) == step.source
-            )
-            name, start = next(named, ""), 0
+            names = self.mentions.of(Side.JOB)
+            name, start = next((n for n in names if self.job.get(n) == step.source), ""), 0
         if not name:
             return ()
         old = self.job[name].text
-        new = old[: start + node.start] + text + old[start + node.end :]
+        new = old[: start + step.node.start] + text + old[start + step.node.end :]
         return ((self.job.spelling(name), Expr(new)),)
 
     def replace_value(self, step: Trace, text: str) -> Edits:
@@ -180,23 +207,20 @@ class ClauseFailure:
         if clause.side is Side.JOB and clause.path:
             old, new = self.job[clause.path[-1]].text, edited[clause.path[-1]].text
             expr = Expr(new[clause.start : clause.start + len(expr.text) + len(new) - len(old)])
-        verdicts = self.analysis.index_if_unloaded.verdicts(
-            expr, edited, clause.side, clause.applies
-        )
-        return bool(verdicts.true & self.slots)
+        return self._holds(expr, edited)
 
     def would_hold_with(self, step: Trace, text: str) -> bool:
         """Whether `text` in place of a step would mend the clause, whoever wrote it."""
-        clause = self.clause
         if edits := self.rewrite(step, text):
             return self.is_mended_by(edits)
-        if step.source != clause.expr:
+        if step.source != self.clause.expr:
             return False
-        expr = Expr(clause.expr.text[: step.node.start] + text + clause.expr.text[step.node.end :])
-        verdicts = self.analysis.index_if_unloaded.verdicts(
-            expr, self.job, clause.side, clause.applies
-        )
-        return bool(verdicts.true & self.slots)
+        old = step.source.text
+        return self._holds(Expr(old[: step.node.start] + text + old[step.node.end :]), self.job)
+
+    def _holds(self, expr: Expr, job: ClassAd) -> bool:
+        index, clause = self.analysis.index_if_unloaded, self.clause
+        return bool(index.verdicts(expr, job, clause.side, clause.applies).true & self.slots)
 
     def offered(self, name: str) -> list[tuple[Value, int]]:
         """The values that the slots in question give an attribute, with how many give each."""

@@ -42,8 +42,8 @@ def _recovery(settings: Mapping[str, str]) -> Finding:
         f"With {lines} on the schedd, new jobs take {round(recovery.quickened.total / 60)} min; "
         "a schedd outage past the lease loses runs."
     )
-    finding = recovery.finding(Severity.INFO, "JOB_DEFAULT_LEASE_DURATION", "JobLeaseDuration")
-    return replace(finding, rule=RECOVERY_TIME, fix=Fix(advice) if lines else None)
+    mistake = recovery.mistake("JOB_DEFAULT_LEASE_DURATION", "JobLeaseDuration", Severity.INFO)
+    return replace(mistake.finding, rule=RECOVERY_TIME, fix=Fix(advice) if lines else None)
 
 
 def _negotiation(analysis: PoolAnalysis) -> Finding:

@@ -12,8 +12,7 @@ from scheduler_core.diagnosis.analysis.hold_categories import hold_cause
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.analysis.referenced_attributes import direct, mentions
 from scheduler_core.diagnosis.findings import Cause, Evidence, Fix, Rule, Severity
-from scheduler_core.diagnosis.idle.mistakes import likely_names
-from scheduler_core.diagnosis.lint.known_attributes import is_misspelt_name
+from scheduler_core.diagnosis.lint.known_attributes import is_misspelt_name, likely_names
 from scheduler_core.diagnosis.wording import abbreviate, format_duration, grouped, inline
 from scheduler_core.matching import Side
 from scheduler_core.model import Job

@@ -13,9 +13,8 @@ from scheduler_core.diagnosis.analysis.evaluation import (
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.analysis.referenced_attributes import mentions
 from scheduler_core.diagnosis.findings import Cause, Evidence, Fix, Rule, Severity
-from scheduler_core.diagnosis.lint.ads import JOB_POLICY
 from scheduler_core.diagnosis.lint.detector import check_expressions
-from scheduler_core.diagnosis.lint.expression import LintedExpr
+from scheduler_core.diagnosis.lint.expression import JOB_POLICY, LintedExpr
 from scheduler_core.diagnosis.wording import (
     ROOM,
     abbreviate,
@@ -89,14 +88,14 @@ def _doubt(job: Job, rule: PolicyExpr, clause: Expr, read: list[str]) -> tuple[s
     """Why the hold looks unintended, if it does."""
     ad, context = as_it_was(job)
     subject = LintedExpr(rule.source, rule.expr, JOB_POLICY, ad)
-    for finding in check_expressions([subject]) if _holds(rule.expr, ad, context) else ():
-        edits = finding.fix.edits if finding.fix else ()
+    for mistake in check_expressions([subject]) if _holds(rule.expr, ad, context) else ():
+        edits = mistake.edits
         if len(edits) == 1 and not _holds(edits[0][1], ad, context):
             summary = (
                 f"As {abbreviate(edits[0][1], 120)}, it would not have fired: mend it and release."
             )
             fix = None if rule.is_system else Fix(summary, edits, ("release",))
-            return finding.headline.removeprefix(f"In {rule.source}, ").rstrip("."), fix
+            return mistake.problem, fix
     keys, was_idle = {name.lower() for name in read}, ad.integer("JobStatus") == JobStatus.IDLE
     if "jobstatus" in keys or not mentions(clause, Side.JOB, ad, ClassAd()).reads_clock:
         return "", None

@@ -7,7 +7,7 @@ from scheduler_core.diagnosis.analysis.clause_failure import ClauseFailure
 from scheduler_core.diagnosis.analysis.clauses import Clause
 from scheduler_core.diagnosis.findings import Cause, Rule, Severity
 from scheduler_core.diagnosis.idle.clause_wording import complaint, facts, offer, worked_out
-from scheduler_core.diagnosis.idle.mistakes import Mistake, find_mistake
+from scheduler_core.diagnosis.lint import Mistake, find_mistake
 from scheduler_core.diagnosis.wording import (
     ROOM,
     abbreviate,

@@ -1,54 +1,44 @@
-"""Lint for the ads of a pool. Ads that are alike in all that the rules read are checked once."""
+"""Lint for the ads of a pool. Ads that are alike in all that the checks read are checked once."""
 
 import re
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Mapping
 from functools import lru_cache
 
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.classad.syntax.literals import is_simple_literal
-from scheduler_core.diagnosis.findings import Finding, Severity
+from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
+from scheduler_core.diagnosis.findings import Severity
 from scheduler_core.diagnosis.lint.checks import job_lease, job_policy, start
-from scheduler_core.diagnosis.lint.checks.cron import schedule_faults
-from scheduler_core.diagnosis.lint.detector import check_expressions, distinct, subjects_of
-from scheduler_core.diagnosis.lint.expression import LintedExpr, Role, names_read
+from scheduler_core.diagnosis.lint.checks.cron import faulty_schedule
+from scheduler_core.diagnosis.lint.checks.names import MISSPELT
+from scheduler_core.diagnosis.lint.detector import check_expressions, distinct, parse_attributes
+from scheduler_core.diagnosis.lint.expression import JOB_ROLES, LintedExpr, Role, names_read
 from scheduler_core.diagnosis.lint.known_attributes import attributes_of
+from scheduler_core.diagnosis.lint.mistake import Mistake, Mistakes
 from scheduler_core.files.cron import CRON_KEYS
 from scheduler_core.matching import Side
 from scheduler_core.support.caching import bounded_cache, cached_by_text
 
-JOB_POLICY = Role(Side.JOB, has_target=False, is_condition=True)
-JOB_ROLES = {
-    "Requirements": Role(Side.JOB, is_condition=True),
-    **dict.fromkeys(("PeriodicHold", "PeriodicRelease", "PeriodicRemove"), JOB_POLICY),
-    **dict.fromkeys(
-        ("PeriodicVacate", "OnExitHold", "OnExitRemove", "LeaveJobInQueue"), JOB_POLICY
-    ),
-    **dict.fromkeys(
-        ("PeriodicHoldReason", "PeriodicHoldSubCode", "OnExitHoldReason", "OnExitHoldSubCode"),
-        Role(Side.JOB, has_target=False),
-    ),
-    **dict.fromkeys(
-        ("Rank", "RequestMemory", "RequestDisk", "RequestCpus", "RequestGPUs"), Role(Side.JOB)
-    ),
-}
 _SLOT_ROLES = {
     "START": Role(Side.SLOT, is_condition=True),
     "Requirements": Role(Side.SLOT, is_condition=True),
     "Rank": Role(Side.SLOT),
 }
 _shared = cached_by_text(Expr)
-_is_figure = re.compile(r"[0-9.]+").fullmatch
+_is_number = re.compile(r"[0-9.]+").fullmatch
 # Each job may ask for its own amount, and only more memory than this can be taken for bytes.
 _ORDINARY_REQUESTS = {"requestmemory": "[1-9][0-9]{0,6}", "requestdisk": "[1-9][0-9]*"}
 _TIMERS = ("STARTER_UPDATE_INTERVAL", "TCP_KEEPALIVE_INTERVAL", "NEGOTIATOR_INTERVAL")
-_JOB_POLICY_HOLD, _POLICY_UNDEFINED_HOLD = 3, 5
+_POLICY_UNDEFINED_HOLD = 5
 
 #: Names with the text of their values.
 _Facts = tuple[tuple[str, str], ...]
 
 
-def lint_job(ad: ClassAd, settings: Mapping[str, str]) -> list[Finding]:
-    """The slips in a job's own expressions, worst first. The findings have no `subjects`."""
+def lint_job(
+    ad: ClassAd, settings: Mapping[str, str], pool: PoolAnalysis | None = None
+) -> list[Mistake]:
+    """The mistakes in a job's own expressions, worst first."""
     known_timers = tuple([(knob, settings[knob]) for knob in _TIMERS if knob in settings])
     holds_undefined = ad.integer("HoldReasonCode") == _POLICY_UNDEFINED_HOLD and (
         "UNDEFINED" in ad.string("HoldReason")
@@ -56,17 +46,33 @@ def lint_job(ad: ClassAd, settings: Mapping[str, str]) -> list[Finding]:
     # Our own scheduler reads every schedule as meant; only HTCondor stamps its version on a job.
     is_htcondors = ad.lookup("condorversion") is not None
     has_shown_cpu = ad.flag("RemoteUserCpu")
-    facts = _JOBS.facts(ad, exactly=holds_undefined)  # that rule evaluates the job's policy
-    return list(_lint_job(facts, known_timers, holds_undefined, is_htcondors, has_shown_cpu))
+    facts = _JOBS.facts(ad, exactly=holds_undefined)  # `undefined_until_run` needs the values
+    mistakes = _lint_job(facts, known_timers, holds_undefined, is_htcondors, has_shown_cpu)
+    return _not_disproved(mistakes, pool)
 
 
-def lint_slot(ad: ClassAd, settings: Mapping[str, str]) -> list[Finding]:
-    """The slips in a slot's own expressions, worst first. The findings have no `subjects`."""
+def lint_slot(
+    ad: ClassAd, settings: Mapping[str, str], pool: PoolAnalysis | None = None
+) -> list[Mistake]:
+    """The mistakes in a slot's own expressions, worst first."""
     is_owner = ad.lookup("isowner")
     rule = is_owner.text if is_owner else settings.get("IS_OWNER")
     # Where IS_OWNER is unknown, the state itself shows that it follows START.
     rule = "START =?= false" if rule is None and ad.string("State") == "Owner" else rule
-    return list(_lint_slot(_SLOTS.facts(ad), rule or "false"))
+    return _not_disproved(_lint_slot(_SLOTS.facts(ad), rule or "false"), pool)
+
+
+def _not_disproved(mistakes: list[Mistake], pool: PoolAnalysis | None) -> list[Mistake]:
+    """A name that looks misspelt is the site's own if a slot or a job of the pool has it."""
+    return [
+        each
+        for each in mistakes
+        if not (pool and each.rule is MISSPELT and _is_defined(pool, each.attributes[0]))
+    ]
+
+
+def _is_defined(pool: PoolAnalysis, name: str) -> bool:
+    return name.lower() in pool.slot_names or pool.is_on_some_job(name)
 
 
 @bounded_cache(4096)
@@ -76,91 +82,67 @@ def _lint_job(
     holds_undefined: bool,
     is_htcondors: bool,
     has_shown_cpu: bool,
-) -> list[Finding]:
+) -> list[Mistake]:
     ad, settings = _ad_of(facts), dict(known_timers)
-    subjects, findings = subjects_of(ad, JOB_ROLES)
-    findings += _check_remembering(subjects.values())
+    parsed, mistakes = parse_attributes(ad, JOB_ROLES)
+    mistakes += _check_with_cache(parsed.values())
     cpu_severity: Severity | None = Severity.WARNING
     if "STARTER_UPDATE_INTERVAL" not in settings:
         # The pool may have shortened its timers, and a job that got past the test suggests it.
         cpu_severity = None if has_shown_cpu else Severity.INFO
-    findings += _lint_policy(_POLICY.facts(ad), known_timers, cpu_severity)
-    findings += long_lease(ad, settings)
-    findings += schedule_faults(ad) if is_htcondors else ()
+    mistakes += _lint_policy(_POLICY.facts(ad), known_timers, cpu_severity)
+    mistakes += job_lease.long_lease(ad, settings)
+    mistakes += faulty_schedule(ad) if is_htcondors else ()
     for key in ("periodichold", "periodicremove") if holds_undefined else ():
-        findings += job_policy.undefined_until_run(subjects[key]) if key in subjects else ()
-    return _worst_first(findings)
+        mistakes += job_policy.undefined_until_run(parsed[key]) if key in parsed else ()
+    return _worst_first(mistakes)
 
 
 @bounded_cache(1024)
-def _lint_slot(facts: _Facts, is_owner: str) -> list[Finding]:
+def _lint_slot(facts: _Facts, is_owner: str) -> list[Mistake]:
     # The startd writes WithinResourceLimits itself, for its own release.
     ad = _ad_of(facts).updated({"WithinResourceLimits": True})
-    subjects, findings = subjects_of(ad, _SLOT_ROLES)
-    findings += _check_remembering(subjects.values())
-    if "start" in subjects and start.follows_start(Expr(is_owner)):
-        findings += start.parked_in_owner(subjects["start"])
-    return _worst_first(findings)
+    parsed, mistakes = parse_attributes(ad, _SLOT_ROLES)
+    mistakes += _check_with_cache(parsed.values())
+    if "start" in parsed and start.follows_start(Expr(is_owner)):
+        mistakes += start.false_without_job(parsed["start"], is_followed=True)
+    return _worst_first(mistakes)
 
 
 @bounded_cache(1024)
-def _lint_policy(facts: _Facts, known_timers: _Facts, severity: Severity | None) -> list[Finding]:
-    subjects, _ = subjects_of(_ad_of(facts), JOB_ROLES)
-    return list(check_job_policy(subjects, dict(known_timers), severity))
+def _lint_policy(facts: _Facts, known_timers: _Facts, severity: Severity | None) -> list[Mistake]:
+    parsed, _ = parse_attributes(_ad_of(facts), JOB_ROLES)
+    return list(job_policy.check_job_policy(parsed, dict(known_timers), severity))
 
 
-def _check_remembering(subjects: Iterable[LintedExpr]) -> Iterator[Finding]:
-    """Clusters share their expressions, and differ only in the values that those read."""
-    for subject in subjects:
-        read = [(name, subject.ad.lookup(key)) for key, name in names_read(subject.expr.text)]
-        outline = tuple([(name, _stand_in(expr)) for name, expr in read if expr])
-        if not _is_sound(subject.expr.text, subject.attribute, subject.role, outline):
-            yield from check_expressions([subject])
+def _check_with_cache(parsed: Iterable[LintedExpr]) -> Mistakes:
+    """Skip expressions known to be clean: clusters share them, and differ only in their values."""
+    for linted in parsed:
+        read = [(name, linted.ad.lookup(key)) for key, name in names_read(linted.expr.text)]
+        outline = tuple([(name, _placeholder(expr)) for name, expr in read if expr])
+        if not _is_clean(linted.expr.text, linted.attribute, linted.role, outline):
+            yield from check_expressions([linted])
 
 
-def _stand_in(expr: Expr) -> str:
-    """A value that the rules for expressions cannot tell from this one."""
+def _placeholder(expr: Expr) -> str:
+    """A value that the checks for expressions cannot tell from this one."""
     if isinstance(expr.literal, str):
         return '"1"' if expr.literal.isdecimal() else '"text"'
     return "0" if isinstance(expr.literal, int | float) else "undefined"
 
 
 @cached_by_text
-def _is_sound(text: str, attribute: str, role: Role, outline: _Facts) -> bool:
+def _is_clean(text: str, attribute: str, role: Role, outline: _Facts) -> bool:
     return not any(check_expressions([LintedExpr(attribute, Expr(text), role, _ad_of(outline))]))
 
 
-def check_job_policy(
-    subjects: Mapping[str, LintedExpr], settings: Mapping[str, str], cpu_severity: Severity | None
-) -> Iterator[Finding]:
-    holds = [
-        job_policy.HoldPolicy(
-            hold, _JOB_POLICY_HOLD, *map(hold.ad.get, (f"{key}subcode", f"{key}reason"))
-        )
-        for key in ("periodichold", "onexithold")
-        if (hold := subjects.get(key))
-    ]
-    releases, removes = (
-        [subjects[key]] if key in subjects else [] for key in ("periodicrelease", "periodicremove")
-    )
-    interval = job_lease.seconds(settings, "STARTER_UPDATE_INTERVAL")
-    return job_policy.check_policy(holds, releases, removes, interval, cpu_severity)
-
-
-def long_lease(ad: ClassAd, settings: Mapping[str, str]) -> Iterator[Finding]:
-    lease = ad.integer("JobLeaseDuration")
-    if lease > job_lease.STOCK.lease:
-        recovery = job_lease.Recovery.of(settings, lease)
-        yield recovery.finding(Severity.WARNING, "job_lease_duration", "JobLeaseDuration")
-
-
-def _worst_first(findings: Iterable[Finding]) -> list[Finding]:
+def _worst_first(mistakes: Iterable[Mistake]) -> list[Mistake]:
     order = list(Severity)
-    return sorted(distinct(findings), key=lambda finding: order.index(finding.severity))
+    return sorted(distinct(mistakes), key=lambda each: order.index(each.finding.severity))
 
 
-class _Reader:
-    """Picks out some attributes and those that they read. The rules see nothing else of an ad."""
+class _FactReader:
+    """Picks out some attributes and those that they read. The checks see nothing else of an ad."""
 
     def __init__(self, side: Side, names: Iterable[str]) -> None:
         self._side = side
@@ -183,8 +165,8 @@ class _Reader:
         while names:
             seen.update(names)
             found = [
-                # Of a counter or a time stamp, the rules need only know that it is there.
-                (name, "0" if key in known and _is_figure(text) else text)
+                # The checks need only know that a counter or a time stamp is there.
+                (name, "0" if key in known and _is_number(text) else text)
                 for (key, name), text in zip(names.items(), ad.texts(names), strict=True)
                 if text is not None
             ]
@@ -197,9 +179,9 @@ class _Reader:
         return facts, _unseen(facts, self._names)
 
 
-_JOBS = _Reader(Side.JOB, (*JOB_ROLES, *CRON_KEYS.values(), "JobUniverse", "JobLeaseDuration"))
-_POLICY = _Reader(Side.JOB, [name for name, role in JOB_ROLES.items() if not role.has_target])
-_SLOTS = _Reader(Side.SLOT, _SLOT_ROLES)
+_JOBS = _FactReader(Side.JOB, (*JOB_ROLES, *CRON_KEYS.values(), "JobUniverse", "JobLeaseDuration"))
+_POLICY = _FactReader(Side.JOB, [name for name, role in JOB_ROLES.items() if not role.has_target])
+_SLOTS = _FactReader(Side.SLOT, _SLOT_ROLES)
 
 
 def _unseen(facts: Iterable[tuple[str, str]], seen: Container[str]) -> dict[str, str]:

@@ -6,27 +6,31 @@ from pathlib import Path
 
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.classad.syntax.strings import old_to_new
-from scheduler_core.diagnosis.findings import Finding, Fix, Severity
-from scheduler_core.diagnosis.lint.ads import JOB_POLICY
+from scheduler_core.diagnosis.findings import Finding, Rule, Severity
 from scheduler_core.diagnosis.lint.checks import job_lease, job_policy
-from scheduler_core.diagnosis.lint.checks import start as machine_policy
+from scheduler_core.diagnosis.lint.checks.precedence import PRECEDENCE
 from scheduler_core.diagnosis.lint.checks.quoting import unquoted_value
-from scheduler_core.diagnosis.lint.detector import check_expressions, subjects_of
-from scheduler_core.diagnosis.lint.expression import LintedExpr, Role
+from scheduler_core.diagnosis.lint.checks.start import false_without_job, follows_start
+from scheduler_core.diagnosis.lint.checks.syntax import SYNTAX
+from scheduler_core.diagnosis.lint.detector import check_expressions, parse_attributes
+from scheduler_core.diagnosis.lint.expression import JOB_POLICY, LintedExpr, Role
 from scheduler_core.diagnosis.lint.known_attributes import is_known, near_miss
 from scheduler_core.diagnosis.lint.locations import (
     Assignments,
+    not_read,
     placed,
-    reported,
     spliced_macro,
     trailing_comments,
 )
+from scheduler_core.diagnosis.lint.mistake import Mistake, Mistakes
 from scheduler_core.files.condor_config import Config, read_config
 from scheduler_core.files.condor_config.defaults import DEFAULTS
 from scheduler_core.files.macros.expand import Expanded
 from scheduler_core.files.macros.lines import Place
 from scheduler_core.matching import Side
 
+BARE_MACRO = Rule("bare-macro", Severity.WARNING, "A macro is named without `$( )`.")
+UNDEFINED_MACRO = Rule("undefined-macro", Severity.WARNING, "The file does not define the macro.")
 _SLOT = r"(?:SLOT(?:_TYPE_)?\d+_)?"
 #: The settings that hold ClassAd expressions. The first pattern that fits decides.
 _ROLES = {
@@ -51,7 +55,7 @@ _LISTS_OF_ATTRIBUTES = {
 }
 _SIZE_WITH_UNIT = re.compile(r"[\d.]+\s*[KMGT]B?", re.IGNORECASE)
 _RECOVERY_KNOBS = ("JOB_DEFAULT_LEASE_DURATION", "TCP_KEEPALIVE_INTERVAL")
-# These sound as if they decided when a dead node is given up.
+# Knobs that sound as if they decided when a dead node is given up, but do not.
 _LIVENESS_KNOBS = ("ALIVE_INTERVAL", "MAX_CLAIM_ALIVES_MISSED")
 _STILL_SLOW = 1800
 _SYSTEM_POLICY_HOLD = 26
@@ -64,47 +68,42 @@ def _knob(setting: Expanded) -> str:
 
 def lint_config_file(path: Path) -> Iterator[Finding]:
     config = read_config(path)
-    for note in config.notes:
-        yield reported(note, "not-read", Severity.INFO, "Check that part by other means")
-    findings = list(_Review(config, path).findings())
+    yield from map(not_read, config.notes)
+    findings = list(_ConfigLinter(config, path).findings())
     yield from findings
-    unparsed = {(finding.file, finding.line) for finding in findings if finding.rule == "syntax"}
+    unparsed = {(finding.file, finding.line) for finding in findings if finding.rule is SYNTAX}
     yield from trailing_comments(each for each in config.settings() if each.place not in unparsed)
 
 
-class _Review:
+class _ConfigLinter:
     def __init__(self, config: Config, path: Path) -> None:
         self._config = config
         self._whole_file = Place(str(path))
         self._settings = {each.name.upper(): each for each in config.settings()}
         self._values = {_knob(each): each.text for each in self._settings.values()}
-        self._typed: dict[str, Assignments] = {}
+        self._lines = Assignments()
         self._ads = {side: self._advertised(side) for side in Side}
 
     def findings(self) -> Iterator[Finding]:
-        subjects: dict[str, LintedExpr] = {}
-        findings: list[Finding] = []
+        parsed: dict[str, LintedExpr] = {}
+        mistakes: list[Mistake] = []
         for name, role in self._roles().items():
             setting = self._settings[name]
             ad = self._ads[role.side] if role.side else ClassAd()
             ad = ad.updated({setting.name: Expr(old_to_new(setting.text))})
-            found, broken = subjects_of(ad, {setting.name: role}, is_complete=False)
-            if subject := found.get(name.lower()):
-                subjects[name] = subject
-                findings += self._check(subject, setting)
+            found, broken = parse_attributes(ad, {setting.name: role}, is_complete=False)
+            if linted := found.get(name.lower()):
+                parsed[name] = linted
+                mistakes += self._check(linted, setting)
             else:
-                findings += self._unknown_macro(setting) or broken
-        findings += [*self._owner_state(subjects), *self._job_policy(subjects), *self._recovery()]
-        return map(self._located, findings)
+                mistakes += list(self._undefined_macros(setting)) or broken
+        mistakes += [*self._owner_state(parsed), *self._job_policy(parsed), *self._recovery()]
+        return (self._located(each.finding) for each in mistakes)
 
     def _advertised(self, side: Side) -> ClassAd:
         """The attributes that the file puts into each slot's ad, or each job's."""
-        lists = (
-            text
-            for knob, text in self._values.items()
-            if _LISTS_OF_ATTRIBUTES[side].fullmatch(knob)
-        )
-        names = re.findall(r"\w+", " ".join(lists))
+        lists = filter(_LISTS_OF_ATTRIBUTES[side].fullmatch, self._values)
+        names = re.findall(r"\w+", " ".join(self._values[knob] for knob in lists))
         values = {name: self._values.get(name.upper()) or "undefined" for name in names}
         return ClassAd({name: Expr(old_to_new(text)) for name, text in values.items()})
 
@@ -119,66 +118,59 @@ class _Review:
                 roles[name] = fitting[0]
         return roles
 
-    def _check(self, subject: LintedExpr, setting: Expanded) -> list[Finding]:
-        macros = list(self._bare_macros(subject, setting))
-        findings = list(check_expressions([subject]))
-        if any(subject.attribute in ad for ad in self._ads.values()):
-            findings += unquoted_value(subject)
+    def _check(self, linted: LintedExpr, setting: Expanded) -> list[Mistake]:
+        macros = list(self._bare_macros(linted, setting))
+        mistakes = list(check_expressions([linted]))
+        if any(linted.attribute in ad for ad in self._ads.values()):
+            mistakes += unquoted_value(linted)
         place = setting.place or self._whole_file
-        if spliced := list(spliced_macro(subject, self._lines(place).typed(place))):
-            findings = [each for each in findings if each.rule != "precedence"] + spliced
-        # One slip gets one finding: a macro's name may also look misspelt or unquoted.
-        names = {finding.attributes[0] for finding in macros}
-        return macros + [each for each in findings if names.isdisjoint(each.attributes)]
+        if spliced := list(spliced_macro(linted, self._lines.typed(place))):
+            mistakes = [each for each in mistakes if each.rule is not PRECEDENCE] + spliced
+        # One mistake gets one finding: a macro's name may also look misspelt or unquoted.
+        names = {each.attributes[0] for each in macros}
+        return macros + [each for each in mistakes if names.isdisjoint(each.attributes)]
 
-    def _bare_macros(self, subject: LintedExpr, setting: Expanded) -> Iterator[Finding]:
-        for node, scope, name in subject.references:
-            if scope == "target" or name in subject.ad or is_known(name.lower()):
+    def _bare_macros(self, linted: LintedExpr, setting: Expanded) -> Mistakes:
+        for node, scope, name in linted.references:
+            if scope == "target" or name in linted.ad or is_known(name.lower()):
                 continue
             is_also_expanded = f"$({name.lower()})" in setting.raw.lower()
             if not is_also_expanded and self._config.get(name):
                 problem = f"{name} is a configuration macro, not an attribute, so it is undefined"
                 advice = f"Write $({name})"
-                advice += f", or add {name} to STARTD_ATTRS" * (subject.role.side is Side.SLOT)
-                yield subject.finding("bare-macro", Severity.WARNING, node, problem, advice)
+                advice += f", or add {name} to STARTD_ATTRS" * (linted.role.side is Side.SLOT)
+                yield linted.mistake(BARE_MACRO, node, problem, advice)
 
-    def _unknown_macro(self, setting: Expanded) -> list[Finding]:
-        defined = [*DEFAULTS, *(each.name for each in self._settings.values())]
-        return [
-            Finding(
-                rule="undefined-macro",
-                severity=Severity.ERROR
-                if (meant := near_miss(name, defined))
-                else Severity.WARNING,
-                headline=f"In {setting.name}, $({name}) is not defined in this file, "
-                "and the expression does not parse without it.",
-                fix=Fix(
-                    f"Write $({meant})" if meant else f"Define {name}, unless another file does"
-                ),
-                attributes=(setting.name,),
-                clauses=(f"$({name})",),
+    def _undefined_macros(self, setting: Expanded) -> Mistakes:
+        for name in setting.unknown:
+            meant = near_miss(name, [*DEFAULTS, *(each.name for each in self._settings.values())])
+            yield Mistake(
+                UNDEFINED_MACRO,
+                f"$({name}) is not defined in this file, "
+                "and the expression does not parse without it",
+                (setting.name,),
+                change=f"Write $({meant})" if meant else f"Define {name}, unless another file does",
+                severity=Severity.ERROR if meant else None,
+                label=setting.name,
+                expr=Expr(f"$({name})"),
             )
-            for name in setting.unknown
-        ]
 
-    def _owner_state(self, subjects: Mapping[str, LintedExpr]) -> Iterator[Finding]:
+    def _owner_state(self, parsed: Mapping[str, LintedExpr]) -> Mistakes:
         is_owner = Expr(old_to_new(self._values.get("IS_OWNER", DEFAULTS["IS_OWNER"])))
-        for name, start in subjects.items():
+        for name, start in parsed.items():
             if re.fullmatch(rf"{_SLOT}START", _knob(self._settings[name])):
                 # IS_OWNER may have START pasted in as a macro, where ours has it by name.
                 by_name = Expr(is_owner.text.replace(start.expr.text, "START", 1))
-                if machine_policy.follows_start(is_owner) or machine_policy.follows_start(by_name):
-                    yield from machine_policy.parked_in_owner(start)
-                else:
-                    yield from machine_policy.would_park_in_owner(start)
+                is_followed = follows_start(is_owner) or follows_start(by_name)
+                yield from false_without_job(start, is_followed=is_followed)
 
-    def _job_policy(self, subjects: Mapping[str, LintedExpr]) -> Iterator[Finding]:
+    def _job_policy(self, parsed: Mapping[str, LintedExpr]) -> Mistakes:
         def named(action: str) -> dict[str, LintedExpr]:
             stem = f"SYSTEM_PERIODIC_{action}"
             tags = re.findall(r"\w+", self._values.get(f"{stem}_NAMES", "").upper())
             wanted = {stem, *(f"{stem}_{tag}" for tag in tags)}
-            knobs = {_knob(self._settings[name]): subject for name, subject in subjects.items()}
-            return {knob: subject for knob, subject in knobs.items() if knob in wanted}
+            knobs = {_knob(self._settings[name]): linted for name, linted in parsed.items()}
+            return {knob: linted for knob, linted in knobs.items() if knob in wanted}
 
         def expr(knob: str) -> Expr | None:
             return Expr(old_to_new(self._values[knob])) if self._values.get(knob) else None
@@ -190,10 +182,9 @@ class _Review:
             for knob, hold in named("HOLD").items()
         ]
         releases, removes = (list(named(action).values()) for action in ("RELEASE", "REMOVE"))
-        interval = job_lease.seconds(self._values, "STARTER_UPDATE_INTERVAL")
-        return job_policy.check_policy(holds, releases, removes, interval, Severity.WARNING)
+        return job_policy.check_policy(holds, releases, removes, self._values, Severity.WARNING)
 
-    def _recovery(self) -> Iterator[Finding]:
+    def _recovery(self) -> Mistakes:
         """Timers that are slower than stock, or were shortened to little effect."""
         recovery = job_lease.Recovery.of(self._values)
         excess = {
@@ -204,12 +195,9 @@ class _Review:
         shortened = [knob for knob, change in excess.items() if change < 0]
         if sum(excess[knob] for knob in _RECOVERY_KNOBS) > 0:
             worst = max(_RECOVERY_KNOBS, key=excess.__getitem__)
-            yield recovery.finding(Severity.WARNING, _RECOVERY_KNOBS[0], worst)
+            yield recovery.mistake(_RECOVERY_KNOBS[0], worst)
         elif shortened and recovery.total > _STILL_SLOW:
-            yield recovery.finding(Severity.INFO, _RECOVERY_KNOBS[0], shortened[0])
-
-    def _lines(self, place: Place) -> Assignments:
-        return self._typed.setdefault(place.file, Assignments(place.file))
+            yield recovery.mistake(_RECOVERY_KNOBS[0], shortened[0], Severity.INFO)
 
     def _located(self, finding: Finding) -> Finding:
         name = finding.attributes[-1].upper()
@@ -217,4 +205,4 @@ class _Review:
         setting = self._settings.get(name) or next(with_prefix, None)
         if setting is None or setting.place is None:
             return placed(finding, self._whole_file)
-        return self._lines(setting.place).locate(finding, setting, setting.place)
+        return self._lines.locate(finding, setting, setting.place)

@@ -1,4 +1,4 @@
-"""One expression under examination, with what the rules need to ask of it."""
+"""One expression under examination, with what the checks need to ask of it."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -10,9 +10,13 @@ from scheduler_core.classad import UNDEFINED, BudgetExceeded, ClassAd, Context, 
 from scheduler_core.classad import evaluate as evaluate_or_raise
 from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.syntax.tree import Node
-from scheduler_core.diagnosis.findings import Finding, Fix, Severity, shortened
+from scheduler_core.diagnosis.findings import Fix, Rule, Severity
+from scheduler_core.diagnosis.lint.evidence import PoolEvidence
 from scheduler_core.diagnosis.lint.known_attributes import only_side_with
+from scheduler_core.diagnosis.lint.mistake import Mistake
+from scheduler_core.diagnosis.wording import shortened
 from scheduler_core.matching import Side
+from scheduler_core.matching.slot_column import MIRRORED
 from scheduler_core.support.caching import cached_by_text
 
 #: Lint's answers must not depend on when it runs.
@@ -21,8 +25,8 @@ _CONTEXT = Context(now=NOW, random=lambda: 0.5, max_steps=30_000)
 _QUOTE_LENGTH = 60
 _FIX_LENGTH = 160
 RELATIONS = ("<", "<=", ">", ">=")
-COMPARISONS = ("==", "!=", "=?=", "=!=", *RELATIONS)
-_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+EQUALITIES = ("==", "=?=")
+COMPARISONS = tuple(MIRRORED)
 _OPERATOR = re.compile(r"=\?=|=!=|[=!]=|&&?|\|\|?|\bis(?:nt)?\b", re.IGNORECASE)
 
 
@@ -33,6 +37,23 @@ class Role(NamedTuple):
     side: Side | None
     has_target: bool = True
     is_condition: bool = False
+
+
+JOB_POLICY = Role(Side.JOB, has_target=False, is_condition=True)
+#: The job attributes that lint checks, besides those that they read.
+JOB_ROLES = {
+    "Requirements": Role(Side.JOB, is_condition=True),
+    **dict.fromkeys(("PeriodicHold", "PeriodicRelease", "PeriodicRemove"), JOB_POLICY),
+    **dict.fromkeys(("PeriodicVacate", "OnExitHold", "OnExitRemove"), JOB_POLICY),
+    "LeaveJobInQueue": JOB_POLICY,
+    **dict.fromkeys(
+        ("PeriodicHoldReason", "PeriodicHoldSubCode", "OnExitHoldReason", "OnExitHoldSubCode"),
+        Role(Side.JOB, has_target=False),
+    ),
+    **dict.fromkeys(
+        ("Rank", "RequestMemory", "RequestDisk", "RequestCpus", "RequestGPUs"), Role(Side.JOB)
+    ),
+}
 
 
 class Reference(NamedTuple):
@@ -53,8 +74,7 @@ class Comparison(NamedTuple):
     right: Node
 
     def both_ways(self) -> tuple["Comparison", "Comparison"]:
-        mirrored = _MIRRORED.get(self.operator, self.operator)
-        return self, Comparison(self.node, self.right, mirrored, self.left)
+        return self, Comparison(self.node, self.right, MIRRORED[self.operator], self.left)
 
 
 class TextEdit(NamedTuple):
@@ -97,8 +117,12 @@ def is_chain(node: Node, *operators: str) -> bool:
     return isinstance(node, tree.Chain) and node.operators[0] in operators
 
 
+def is_call(node: Node, name: str) -> bool:
+    return isinstance(node, tree.Call) and node.name.lower() == name
+
+
 def references(root: Node) -> list[Reference]:
-    """Those inside a nested ad are left out: they may mean its own attributes."""
+    """The references outside any nested ad. One inside may mean the nested ad's own attribute."""
     found, pending = [], [root]
     while pending:
         node = pending.pop()
@@ -123,9 +147,10 @@ def keys_in(*nodes: Node) -> set[str]:
 
 @dataclass(frozen=True)
 class LintedExpr:
+    """An expression that parses. With `evidence`, the checks see only the node of its step."""
+
     #: The attribute that an edit would set.
     attribute: str
-    #: It parses.
     expr: Expr
     role: Role
     #: What is known of MY.
@@ -134,6 +159,7 @@ class LintedExpr:
     is_complete: bool = True
     #: What the author calls it, if that is not `attribute`.
     written_as: str = ""
+    evidence: PoolEvidence | None = None
 
     @property
     def label(self) -> str:
@@ -141,11 +167,20 @@ class LintedExpr:
 
     @cached_property
     def nodes(self) -> list[Node]:
-        return list(tree.walk(self.expr.tree))
+        return [self.evidence.step.node] if self.evidence else list(tree.walk(self.expr.tree))
 
     @cached_property
     def references(self) -> list[Reference]:
-        return references(self.expr.tree)
+        return references(self.evidence.step.node if self.evidence else self.expr.tree)
+
+    @cached_property
+    def undefined_names(self) -> list[list[Reference]]:
+        """The references that this ad does not answer, grouped by scope and name."""
+        groups: dict[tuple[str, str], list[Reference]] = {}
+        for reference in self.references:
+            if self.evidence or self.definition(reference) is None:
+                groups.setdefault((reference.scope, reference.key), []).append(reference)
+        return list(groups.values())
 
     @cached_property
     def comparisons(self) -> list[Comparison]:
@@ -196,11 +231,9 @@ class LintedExpr:
     def operator_swap(self, left: Node, right: Node, operator: str) -> TextEdit:
         """The edit that puts another operator between two neighbouring operands."""
         old = _OPERATOR.search(self.expr.text, left.end, right.start)
-        return (
-            TextEdit(*old.span(), operator)
-            if old
-            else TextEdit(left.end, right.start, f" {operator} ")
-        )
+        if old:
+            return TextEdit(*old.span(), operator)
+        return TextEdit(left.end, right.start, f" {operator} ")
 
     def edited(self, edits: Iterable[TextEdit], within: Node | None = None) -> str:
         position, end = (within.start, within.end) if within else (0, len(self.expr.text))
@@ -215,25 +248,31 @@ class LintedExpr:
         summary = summary or f"Write {shortened(self.edited(edits, node), _FIX_LENGTH)}"
         return Fix(summary, ((self.attribute, Expr(self.edited(edits))),))
 
-    def finding(
+    def mistake(
         self,
-        rule: str,
-        severity: Severity,
+        rule: Rule,
         node: Node,
         problem: str,
-        fix: Fix | str,
+        fix: Fix | str | list[TextEdit],
         also: Iterable[str] = (),
-    ) -> Finding:
-        """`problem` ends a sentence that begins "In NAME, ".
+        severity: Severity | None = None,
+    ) -> Mistake:
+        """`problem` ends a sentence that begins "In NAME, ". A string for `fix` is advice.
 
         The attributes are those in `node`, then `also`, and last the one that was examined.
         """
+        if not isinstance(fix, Fix):
+            fix = Fix(fix) if isinstance(fix, str) else self.rewrite(node, *fix)
         names = dict.fromkeys([*(reference.name for reference in references(node)), *also])
-        return Finding(
-            rule=rule,
+        attributes = (*(name for name in names if name != self.attribute), self.attribute)
+        return Mistake(
+            rule,
+            problem,
+            attributes,
+            fix.edits,
+            fix.summary,
             severity=severity,
-            headline=f"In {self.label}, {problem}.",
-            fix=Fix(fix) if isinstance(fix, str) else fix,
-            attributes=(*(name for name in names if name != self.attribute), self.attribute),
-            clauses=(self.text(node),),
+            label=self.label,
+            expr=self.expr,
+            node=node,
         )

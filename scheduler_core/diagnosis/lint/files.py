@@ -3,7 +3,8 @@
 import os
 from pathlib import Path
 
-from scheduler_core.diagnosis.findings import Finding, Severity
+from scheduler_core.diagnosis.findings import Finding
+from scheduler_core.diagnosis.lint.checks.syntax import SYNTAX
 from scheduler_core.diagnosis.lint.config_file import lint_config_file
 from scheduler_core.diagnosis.lint.locations import reported
 from scheduler_core.diagnosis.lint.submit_file import lint_submit_file
@@ -25,5 +26,5 @@ def lint_file(path: str | os.PathLike[str]) -> list[Finding]:
             key = (finding.rule, finding.file, finding.line, finding.clauses or finding.headline)
             findings.setdefault(key, finding)
     except FileError as error:
-        findings[error] = reported(error, "syntax", Severity.ERROR, "Correct this line")
+        findings[error] = reported(error, SYNTAX, "Correct this line")
     return sorted(findings.values(), key=lambda finding: (finding.file or "", finding.line or 0))

@@ -1,5 +1,6 @@
 """The attributes that HTCondor defines: who has them, what they hold, and their near misses."""
 
+import difflib
 import os.path
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -37,7 +38,7 @@ VALUES: Mapping[str, Sequence[int | str]] = {
                  "Cleaning"),
 }  # fmt: skip
 #: Names that sound right and do not exist, with what is meant.
-MYTHS = {
+MISNOMERS = {
     "periodicholdreasonsubcode": "HoldReasonSubCode",
     "periodicholdreasoncode": "HoldReasonCode",
     "onexitholdreasonsubcode": "HoldReasonSubCode",
@@ -52,7 +53,7 @@ _FAMILY = re.compile(
 _DIGITS = re.compile(r"\d+")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SEPARATORS = re.compile(r"[-_ ]")
-# Such a name runs short words together, so any letter may tell gpuanode1 from gpubnode1.
+# A numbered host name runs short words together, so any letter may tell gpuanode1 from gpubnode1.
 _SERIAL_NAME = re.compile(r"[a-z_-]+\d")
 _LONG_WORD = 5
 _LONG_WORD_AT_END = re.compile(r"[A-Za-z][a-z]{5}$")
@@ -61,7 +62,7 @@ _LANGUAGE_NAMES = frozenset({"currenttime", "parent", "root", "toplevel"})
 
 @cache
 def attributes_of(side: Side) -> Mapping[str, KnownAttribute]:
-    """By lower-case name."""
+    """The attributes that HTCondor defines for a job or a slot, by lower-case name."""
     text = resources.files(__package__).joinpath("attributes.txt").read_text("utf-8")
     sections = re.findall(rf"\[{side.name.lower()} (\w+)\]([^[]*)", text)
     return {
@@ -95,13 +96,23 @@ def known_name_like(name: str) -> str | None:
     return near_miss(name, (known.name for side in Side for known in attributes_of(side).values()))
 
 
+def likely_names(name: str, known: Iterable[str]) -> list[str]:
+    """The known names that `name` could be a misspelling of, the likeliest first.
+
+    Looser than `near_miss`, and so only for a guess that will be put to the proof.
+    """
+    spelled = {each.lower(): each for each in known if each.lower() != name.lower()}
+    cutoff = 0.8 if len(name) > 4 else 0.74
+    return [spelled[key] for key in difflib.get_close_matches(name.lower(), spelled, 4, cutoff)]
+
+
 def near_miss(name: str, candidates: Iterable[str]) -> str | None:
-    """The candidate that `name` is a slip of the fingers away from."""
+    """The candidate that `name` is a typo or two away from."""
     typed = name.lower()
     scored = [
-        (slips, candidate)
+        (typos, candidate)
         for candidate in candidates
-        if abs(len(candidate) - len(typed)) <= 2 and (slips := _slips(typed, candidate.lower()))
+        if abs(len(candidate) - len(typed)) <= 2 and (typos := _typos(typed, candidate.lower()))
     ]
     return min(scored)[1] if scored else None
 
@@ -109,19 +120,19 @@ def near_miss(name: str, candidates: Iterable[str]) -> str | None:
 def is_misspelt_name(typed: str, meant: str) -> bool:
     """Whether the attribute `typed` can only be a misspelling of `meant`, and no other."""
     key, right = typed.lower(), meant.lower()
-    if MYTHS.get(key) == meant or key.replace("version", "ver") == right:
+    if MISNOMERS.get(key) == meant or key.replace("version", "ver") == right:
         return True
     if key.replace("_", "") == right.replace("_", ""):
         return True
     # Sites add to the families, where has_sse3 is not has_ssse3.
     is_stock = is_known(right) and not _FAMILY.match(right)
     is_cut_short = key == right[:-1] and _LONG_WORD_AT_END.search(meant) is not None
-    is_one_slip = _slips(key, right) == 1 or key == right + right[-1]
-    return is_cut_short or is_typo(typed, meant) or (is_stock and is_one_slip)
+    is_one_typo = _typos(key, right) == 1 or key == right + right[-1]
+    return is_cut_short or is_typo(typed, meant) or (is_stock and is_one_typo)
 
 
 def is_typo(typed: str, meant: str) -> bool:
-    """Other separators, two letters swapped, or one slip of the fingers in a long word.
+    """Other separators, two letters swapped, or one wrong keystroke in a long word.
 
     Digits, short words and a word's first or last letter tell real things apart: CentOS7 from
     CentOS8, HasNFS from HasAFS, racka from rackb.
@@ -147,8 +158,8 @@ def is_typo(typed: str, meant: str) -> bool:
     )
 
 
-def _slips(typed: str, meant: str) -> int | None:
-    """Short names lie close together by chance, so they are allowed fewer and plainer slips."""
+def _typos(typed: str, meant: str) -> int | None:
+    """Short names lie close together by chance, so they are allowed fewer and plainer typos."""
     if len(meant) < 4 or typed == meant + "s" or _without_digits(typed) == _without_digits(meant):
         return None
     if len(meant) < 6 and len(typed) == len(meant) and sorted(typed) != sorted(meant):
@@ -165,13 +176,13 @@ def _without_digits(name: str) -> str:
     return name.rstrip("0123456789")
 
 
-def _within(left: str, right: str, slips: int) -> bool:
+def _within(left: str, right: str, typos: int) -> bool:
     """Whether so many insertions, deletions, changes and swaps turn one into the other."""
     while left and right and left[0] == right[0]:
         left, right = left[1:], right[1:]
-    if left == right or not slips:
+    if left == right or not typos:
         return left == right
     rests = [(left[1:], right), (left, right[1:]), (left[1:], right[1:])]
     if left[:2] == right[1::-1]:
         rests.append((left[2:], right[2:]))
-    return any(_within(one, other, slips - 1) for one, other in rests)
+    return any(_within(one, other, typos - 1) for one, other in rests)

@@ -3,16 +3,20 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cache
 from pathlib import Path
 
 from scheduler_core.classad import Expr
 from scheduler_core.classad.syntax import tree
-from scheduler_core.diagnosis.findings import Finding, Fix, Severity
+from scheduler_core.diagnosis.findings import Finding, Fix, Rule, Severity
+from scheduler_core.diagnosis.lint.checks.precedence import PRECEDENCE
 from scheduler_core.diagnosis.lint.expression import LintedExpr, is_chain
+from scheduler_core.diagnosis.lint.mistake import Mistakes
 from scheduler_core.files.macros.expand import Expanded
 from scheduler_core.files.macros.lines import FileError, Place, excerpt, read_text, statement_lines
 
+NOT_READ = Rule("not-read", Severity.INFO, "Part of the file was skipped.")
+TRAILING_COMMENT = Rule("trailing-comment", Severity.WARNING, "The comment is part of the value.")
 _ASSIGNMENT = re.compile(r"(\+?[\w.]+)\s*=\s*(.*)", re.DOTALL)
 _COMMENT = re.compile(r"""(?>(?:[^"'#]|"[^"]*"|'[^']*')*)(?<=\s)(#\s.*)""")
 _MACRO = re.compile(r"\$\(([\w.]+)(?::[^()]*)?\)")
@@ -23,45 +27,48 @@ def placed(finding: Finding, place: Place, name: str = "") -> Finding:
     return replace(finding, file=place.file, line=place.line or 1, subjects=subjects)
 
 
-def reported(error: FileError, rule: str, severity: Severity, advice: str) -> Finding:
-    """What one of the file readers has to say."""
+def reported(error: FileError, rule: Rule, advice: str) -> Finding:
+    """The error or note of a file reader, as a finding."""
     headline = error.problem if error.problem.endswith((".", "?", "!")) else error.problem + "."
-    finding = Finding(rule=rule, severity=severity, headline=headline, fix=Fix(advice))
-    return placed(finding, error.place)
+    return placed(Finding(rule=rule, headline=headline, fix=Fix(advice)), error.place)
+
+
+def not_read(note: FileError) -> Finding:
+    return reported(note, NOT_READ, "Check that part by other means")
 
 
 class Assignments:
-    """The `name = value` lines of one file as they were typed, before any macro was expanded."""
+    """The `name = value` lines of files as they were typed, before any macro was expanded."""
 
-    def __init__(self, file: str) -> None:
-        self._file = file
-
-    @cached_property
-    def _by_line(self) -> dict[int, tuple[str, str]]:
-        try:
-            lines = list(statement_lines(read_text(Path(self._file)), self._file))
-        except FileError:
-            return {}
-        found = ((line.place.line, _ASSIGNMENT.fullmatch(line.text)) for line in lines)
-        return {number: (match[1], match[2]) for number, match in found if match}
+    def __init__(self) -> None:
+        self._by_line = cache(_read_assignments)
 
     def typed(self, place: Place) -> str:
-        return self._by_line.get(place.line, ("", ""))[1]
+        return self._by_line(place.file).get(place.line, ("", ""))[1]
 
     def locate(self, finding: Finding, setting: Expanded, place: Place) -> Finding:
-        """At the line where the clause was typed, which may be that of a macro."""
+        """Place a finding at the line where its clause was typed, which may be that of a macro."""
         clause = finding.clauses[0] if finding.clauses else ""
         names, pending = set(), _MACRO.findall(self.typed(place))
         while pending and clause not in self.typed(place):
             name = pending.pop().lower()
-            lines = () if name in names else reversed(self._by_line.items())
+            lines = () if name in names else reversed(self._by_line(place.file).items())
             names.add(name)
             for number, (defined, typed) in lines:
                 if defined.lower() == name:
                     if clause in typed:
-                        return placed(finding, Place(self._file, number), setting.name)
+                        return placed(finding, Place(place.file, number), setting.name)
                     pending += _MACRO.findall(typed)
         return placed(finding, place, setting.name)
+
+
+def _read_assignments(file: str) -> dict[int, tuple[str, str]]:
+    try:
+        lines = list(statement_lines(read_text(Path(file)), file))
+    except FileError:
+        return {}
+    found = ((line.place.line, _ASSIGNMENT.fullmatch(line.text)) for line in lines)
+    return {number: (match[1], match[2]) for number, match in found if match}
 
 
 def trailing_comments(settings: Iterable[Expanded]) -> Iterator[Finding]:
@@ -69,15 +76,15 @@ def trailing_comments(settings: Iterable[Expanded]) -> Iterator[Finding]:
         if place and "\n" not in raw and (comment := _COMMENT.fullmatch(raw)):
             problem = f"In {name}, {excerpt(comment[1])} is part of the value, not a comment"
             advice = "Move the comment to a line of its own"
-            yield reported(FileError(place, problem), "trailing-comment", Severity.WARNING, advice)
+            yield reported(FileError(place, problem), TRAILING_COMMENT, advice)
 
 
-def spliced_macro(subject: LintedExpr, typed: str) -> Iterator[Finding]:
+def spliced_macro(linted: LintedExpr, typed: str) -> Mistakes:
     """A macro is pasted in as text, so its own `||` can outrank the `&&` or `!` beside it."""
     outline = Expr(_MACRO.sub("macro", typed))
     if outline.text == typed or outline.problem:
         return
-    meant, read = tree.bare(outline.tree), tree.bare(subject.expr.tree)
+    meant, read = tree.bare(outline.tree), tree.bare(linted.expr.tree)
     is_negation = isinstance(meant, tree.Unary) and not isinstance(read, tree.Unary)
     is_looser = is_chain(read, "||") or isinstance(read, tree.Conditional)
     if (is_chain(meant, "&&") and is_looser) or (is_negation and is_chain(read, "&&", "||")):
@@ -86,4 +93,4 @@ def spliced_macro(subject: LintedExpr, typed: str) -> Iterator[Finding]:
             f"a macro is pasted in without parentheses, so the {operator} takes only part of it"
         )
         advice = "Write " + _MACRO.sub(r"(\g<0>)", typed)
-        yield subject.finding("precedence", Severity.WARNING, subject.expr.tree, problem, advice)
+        yield linted.mistake(PRECEDENCE, linted.expr.tree, problem, advice)

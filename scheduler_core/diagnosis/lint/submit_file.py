@@ -6,26 +6,32 @@ from pathlib import Path
 
 from scheduler_core.classad import Expr, to_expr
 from scheduler_core.classad.syntax.strings import old_to_new
-from scheduler_core.diagnosis.findings import Finding, Fix, Severity
-from scheduler_core.diagnosis.lint.ads import JOB_ROLES, check_job_policy, long_lease
-from scheduler_core.diagnosis.lint.checks.cron import schedule_faults
+from scheduler_core.diagnosis.findings import Finding, Rule, Severity
+from scheduler_core.diagnosis.lint.checks.cron import faulty_schedule
+from scheduler_core.diagnosis.lint.checks.job_lease import long_lease
+from scheduler_core.diagnosis.lint.checks.job_policy import check_job_policy
 from scheduler_core.diagnosis.lint.checks.quoting import unquoted_value
-from scheduler_core.diagnosis.lint.checks.units import IMPOSSIBLE_MEMORY
-from scheduler_core.diagnosis.lint.detector import check_expressions, distinct, subjects_of
-from scheduler_core.diagnosis.lint.expression import Role
+from scheduler_core.diagnosis.lint.checks.units import IMPOSSIBLE_MEMORY, UNITS
+from scheduler_core.diagnosis.lint.detector import check_expressions, distinct, parse_attributes
+from scheduler_core.diagnosis.lint.expression import JOB_ROLES, Role
 from scheduler_core.diagnosis.lint.locations import (
     Assignments,
+    not_read,
     placed,
     reported,
     spliced_macro,
     trailing_comments,
 )
+from scheduler_core.diagnosis.lint.mistake import Mistake, Mistakes
 from scheduler_core.files.macros.lines import FileError
 from scheduler_core.files.submit import inspect_submit
 from scheduler_core.files.submit.inspection import QueueStatement
 from scheduler_core.matching import Side
 from scheduler_core.model.units import KB, MB, size
 
+# `why` has a rule of the same id, for a slot that refuses a job. Both ids are in released JSON.
+REFUSED = Rule("refused", Severity.ERROR, "`condor_submit` would refuse this line.")
+SUBMIT_KEY = Rule("submit-key", Severity.WARNING, "A key is misspelt, unused or overridden.")
 # A number with no unit, in these ranges, was hardly meant in the unit that HTCondor takes it in.
 _BARE_SIZES = (
     ("RequestMemory", range(1, 33), MB, "GB", Severity.WARNING),
@@ -38,26 +44,25 @@ _WAS_SKIPPED = re.compile(r"(?:not|were) (?:read|run)")
 
 
 def lint_submit_file(path: Path) -> Iterator[Finding]:
-    typed: dict[str, Assignments] = {}
+    lines = Assignments()
     for statement in inspect_submit(path):
         for problem in statement.problems:
-            advice = "Correct this line: condor_submit refuses it"
-            yield reported(problem, "refused", Severity.ERROR, advice)
+            yield reported(problem, REFUSED, "Correct this line: condor_submit refuses it")
         yield from map(_warning, statement.warnings)
         refused = {problem.place for problem in statement.problems}
         yield from trailing_comments(
             s for s in statement.settings.values() if s.place not in refused
         )
-        yield from _job_findings(statement, typed)
+        yield from _job_findings(statement, lines)
 
 
 def _warning(warning: FileError) -> Finding:
     if _WAS_SKIPPED.search(warning.problem):
-        return reported(warning, "not-read", Severity.INFO, "Check that part by other means")
-    return reported(warning, "submit-key", Severity.WARNING, "Correct this line, or remove it")
+        return not_read(warning)
+    return reported(warning, SUBMIT_KEY, "Correct this line, or remove it")
 
 
-def _job_findings(statement: QueueStatement, typed: dict[str, Assignments]) -> Iterator[Finding]:
+def _job_findings(statement: QueueStatement, lines: Assignments) -> Iterator[Finding]:
     ad, origins = statement.ad, statement.origins
     # Fixes are for the author's own text, not for what condor_submit adds to it.
     own = statement.settings.get("my.requirements") or statement.settings.get("requirements")
@@ -69,35 +74,34 @@ def _job_findings(statement: QueueStatement, typed: dict[str, Assignments]) -> I
         name: Role(Side.JOB) for name in map(ad.spelling, custom) if name not in JOB_ROLES
     }
     labels = {key: origin.name for key, origin in origins.items()}
-    subjects, findings = subjects_of(ad, roles, labels)
-    findings += check_expressions(subjects.values())
-    findings += check_job_policy(subjects, {}, Severity.WARNING)
-    findings += [*long_lease(ad, {}), *schedule_faults(ad), *_bare_sizes(statement)]
-    for key, subject in subjects.items():
+    parsed, mistakes = parse_attributes(ad, roles, labels)
+    mistakes += check_expressions(parsed.values())
+    mistakes += check_job_policy(parsed, {}, Severity.WARNING)
+    mistakes += [*long_lease(ad, {}), *faulty_schedule(ad), *_bare_sizes(statement)]
+    for key, linted in parsed.items():
         if (origin := origins.get(key)) and origin.place:
-            lines = typed.setdefault(origin.place.file, Assignments(origin.place.file))
-            findings += spliced_macro(subject, lines.typed(origin.place))
-            findings += unquoted_value(subject) if key in custom else ()
-    for finding in distinct(findings):
+            mistakes += spliced_macro(linted, lines.typed(origin.place))
+            mistakes += unquoted_value(linted) if key in custom else ()
+    for finding in (each.finding for each in distinct(mistakes)):
         origin = origins.get(finding.attributes[-1].lower())
         if origin and origin.place:
-            lines = typed.setdefault(origin.place.file, Assignments(origin.place.file))
             yield lines.locate(finding, origin, origin.place)
         else:
             yield placed(finding, statement.place)
 
 
-def _bare_sizes(statement: QueueStatement) -> Iterator[Finding]:
+def _bare_sizes(statement: QueueStatement) -> Mistakes:
     for attribute, numbers, unit, meant, severity in _BARE_SIZES:
         origin = statement.origins.get(attribute.lower())
         number = statement.ad.integer(attribute)
         # A macro may stand for an item that was not at hand.
         if origin and origin.raw.strip() == str(number) and number in numbers:
-            yield Finding(
-                rule="units",
+            setting, counts = f"{origin.name} = {number}", "MB" if unit == MB else "KB"
+            yield Mistake(
+                UNITS,
+                f"{setting} has no unit, so it counts {counts} and asks for {size(number * unit)}",
+                (attribute,),
+                change=f"Give the unit, such as {setting} {meant}",
                 severity=severity,
-                headline=f"{origin.name} = {number} has no unit, so it counts "
-                f"{'MB' if unit == MB else 'KB'} and asks for {size(number * unit)}.",
-                fix=Fix(f"Give the unit, such as {origin.name} = {number} {meant}"),
-                attributes=(attribute,),
+                opens_with_name=True,
             )

@@ -1,1 +1,41 @@
-"""The checks, a module for each kind of mistake."""
+"""The checks, with a module for each family of mistakes and one check for each kind.
+
+To add a check of expressions, declare its `Rule` in the module that fits, and mark a function with
+`@check()`. The checks of policy, timers and schedules read several attributes at once, so `ads.py`
+and the two file linters call them by name.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from scheduler_core.diagnosis.lint.evidence import PoolEvidence, Symptom
+from scheduler_core.diagnosis.lint.expression import LintedExpr
+from scheduler_core.diagnosis.lint.mistake import Mistakes
+
+_Run = Callable[[LintedExpr], Mistakes]
+
+
+class Check(NamedTuple):
+    run: _Run
+    #: The steps of a failing clause at which `why` also runs the check, with `evidence`.
+    symptoms: tuple[Symptom, ...]
+    #: Whether the check also applies to an attribute that is a plain value.
+    on_literals: bool = False
+    #: Whether the other checks of a step are tried before this one.
+    is_last_resort: bool = False
+    needs_pool: bool = False
+
+
+def check(
+    *symptoms: Symptom, on_literals: bool = False, is_last_resort: bool = False
+) -> Callable[[_Run], Check]:
+    return lambda run: Check(run, symptoms, on_literals, is_last_resort)
+
+
+def pool_check(symptom: Symptom) -> Callable[[Callable[[PoolEvidence], Mistakes]], Check]:
+    """Mark the check of a mistake that only a pool's names or values can show."""
+    return lambda run: Check(
+        lambda linted: run(linted.evidence) if linted.evidence else iter(()),
+        (symptom,),
+        needs_pool=True,
+    )

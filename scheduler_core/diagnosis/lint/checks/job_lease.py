@@ -3,12 +3,16 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from scheduler_core.classad import Expr
-from scheduler_core.diagnosis.findings import Finding, Fix, Severity
+from scheduler_core.classad import ClassAd, Expr
+from scheduler_core.diagnosis.findings import Rule, Severity
 from scheduler_core.diagnosis.lint.expression import evaluate
+from scheduler_core.diagnosis.lint.mistake import Mistake, Mistakes
 from scheduler_core.files.condor_config.defaults import DEFAULTS
 from scheduler_core.model.units import duration
 
+SLOW_RECOVERY = Rule(
+    "slow-recovery", Severity.WARNING, "A dead node's jobs move late.", reads=("JobLeaseDuration",)
+)
 _PROBES = 25  # five keepalive probes, five seconds apart
 _SYSTEM_KEEPALIVE = 7200
 _SHORTEST_LEASE = 20
@@ -46,24 +50,27 @@ class Recovery(NamedTuple):
 
     @property
     def quickened(self) -> "Recovery":
-        """With the timers that we advise."""
+        """The recovery with the timers that lint advises."""
         return self._replace(keepalive=min(self.keepalive, 60), lease=min(self.lease, 300))
 
-    def finding(self, severity: Severity, lease_name: str, attribute: str) -> Finding:
+    def mistake(self, lease_name: str, attribute: str, severity: Severity | None = None) -> Mistake:
         quick = self.quickened
-        return Finding(
-            rule="slow-recovery",
-            severity=severity,
-            headline=f"A dead node's jobs take about {round(self.total / 60):,} minutes to move: "
+        problem = (
+            f"a dead node's jobs take about {round(self.total / 60):,} minutes to move: "
             f"{self.keepalive} s of TCP_KEEPALIVE_INTERVAL, then a lease of {self.lease} s "
-            f"({lease_name}), then a new match.",
-            fix=Fix(
-                f"With {lease_name} = {quick.lease} and TCP_KEEPALIVE_INTERVAL = {quick.keepalive} "
-                f"it is {duration(quick.total)}; a schedd that is down for longer than the lease "
-                "loses its running jobs"
-            ),
-            attributes=(attribute,),
+            f"({lease_name}), then a new match"
         )
+        advice = (
+            f"With {lease_name} = {quick.lease} and TCP_KEEPALIVE_INTERVAL = {quick.keepalive} "
+            f"it is {duration(quick.total)}; a schedd that is down for longer than the lease "
+            "loses its running jobs"
+        )
+        return Mistake(SLOW_RECOVERY, problem, (attribute,), change=advice, severity=severity)
 
 
 STOCK = Recovery.of({})
+
+
+def long_lease(ad: ClassAd, settings: Mapping[str, str]) -> Mistakes:
+    if (lease := ad.integer("JobLeaseDuration")) > STOCK.lease:
+        yield Recovery.of(settings, lease).mistake("job_lease_duration", "JobLeaseDuration")

@@ -1,16 +1,17 @@
 """Hold, release and remove policy that does not do what it seems to.
 
-These rules evaluate the policy on an imagined job, so the form in which it is written is no matter.
+The checks evaluate the policy on an imagined job, so it does not matter how it is written.
 """
 
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from scheduler_core.classad import UNDEFINED, ClassAd, Expr, Storable
 from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.values import truth
-from scheduler_core.diagnosis.findings import Finding, Severity
+from scheduler_core.diagnosis.findings import Rule, Severity
+from scheduler_core.diagnosis.lint.checks.job_lease import seconds
 from scheduler_core.diagnosis.lint.expression import (
     NOW,
     LintedExpr,
@@ -20,9 +21,22 @@ from scheduler_core.diagnosis.lint.expression import (
     references,
     replacing,
 )
+from scheduler_core.diagnosis.lint.mistake import Mistakes
 from scheduler_core.model import JobStatus
 from scheduler_core.model.units import duration
 
+RELEASE_LOOP = Rule("hold-release-loop", Severity.WARNING, "Nothing ends the holds and releases.")
+TESTS_SETTING = Rule("release-tests-setting", Severity.WARNING, "Any hold passes the test.")
+UNGUARDED_TIMER = Rule("unguarded-timer", Severity.WARNING, "It also fires on an idle job.")
+# RemoteUserCpu can silence this rule as a remark. It is left out of `reads`, since it would give
+# every job that has run a group of its own.
+EARLY_CPU_TEST = Rule("early-cpu-test", Severity.WARNING, "It can catch a busy job.")
+UNDEFINED_UNTIL_RUN = Rule(
+    "undefined-until-run",
+    Severity.WARNING,
+    "An old pool holds the job.",
+    reads=("HoldReasonCode", "HoldReason"),
+)
 _COUNTERS = (
     "NumJobStarts", "NumShadowStarts", "NumHolds", "NumSystemHolds", "JobRunCount", "NumRestarts",
     "NumJobMatches", "NumJobCompletions", "RemoteWallClockTime", "CumulativeSlotTime",
@@ -38,13 +52,14 @@ _HOLD_CONSTANTS = {
     "periodicholdsubcode": "HoldReasonSubCode", "onexitholdsubcode": "HoldReasonSubCode",
     "periodicholdreason": "HoldReason", "onexitholdreason": "HoldReason",
 }  # fmt: skip
+_JOB_POLICY_HOLD = 3
 _DAY = 86_400
 # The starter's first report comes this late, and the others follow at its interval.
 _FIRST_UPDATE = 8
 
 
 class HoldPolicy(NamedTuple):
-    subject: LintedExpr
+    linted: LintedExpr
     code: int
     subcode: Expr | None = None
     reason: Expr | None = None
@@ -54,62 +69,74 @@ def check_policy(
     holds: Sequence[HoldPolicy],
     releases: Sequence[LintedExpr],
     removes: Sequence[LintedExpr],
-    update_interval: int,
+    settings: Mapping[str, str],
     cpu_severity: Severity | None,
-) -> Iterator[Finding]:
+) -> Mistakes:
+    update_interval = seconds(settings, "STARTER_UPDATE_INTERVAL")
     for release in releases:
         yield from _constant_in_release(release)
         yield from _endless_loop(holds, release, removes)
-    for policy in (*(hold.subject for hold in holds), *removes):
+    for policy in (*(hold.linted for hold in holds), *removes):
         if "periodic" in policy.attribute.lower():
             yield from _unguarded_timer(policy, is_hold=policy not in removes)
             if cpu_severity:
                 yield from _early_cpu_test(policy, update_interval, cpu_severity)
 
 
-def _fires(subject: LintedExpr, job: Mapping[str, Storable], node: tree.Node | None = None) -> bool:
-    expr = Expr(subject.text(node)) if node else subject.expr
-    return truth(evaluate(expr, subject.ad.updated(job))) is True
+def check_job_policy(
+    parsed: Mapping[str, LintedExpr], settings: Mapping[str, str], cpu_severity: Severity | None
+) -> Mistakes:
+    """Check a job's own policy, given its attributes by lower-case name."""
+    holds = [
+        HoldPolicy(hold, _JOB_POLICY_HOLD, *map(hold.ad.get, (f"{key}subcode", f"{key}reason")))
+        for key in ("periodichold", "onexithold")
+        if (hold := parsed.get(key))
+    ]
+    releases, removes = (
+        [parsed[key]] if key in parsed else [] for key in ("periodicrelease", "periodicremove")
+    )
+    return check_policy(holds, releases, removes, settings, cpu_severity)
+
+
+def _fires(linted: LintedExpr, job: Mapping[str, Storable], node: tree.Node | None = None) -> bool:
+    expr = Expr(linted.text(node)) if node else linted.expr
+    return truth(evaluate(expr, linted.ad.updated(job))) is True
 
 
 def _keys(names: Sequence[str]) -> set[str]:
     return {name.lower() for name in names}
 
 
-def _constant_in_release(release: LintedExpr) -> Iterator[Finding]:
+def _constant_in_release(release: LintedExpr) -> Mistakes:
     for node, _, name in release.references:
         if meant := _HOLD_CONSTANTS.get(name.lower()):
             problem = f"{name} is a fixed setting, not the cause of this hold, so any hold passes"
-            fix = release.rewrite(node, replacing(node, meant))
-            yield release.finding("release-tests-setting", Severity.WARNING, node, problem, fix)
+            yield release.mistake(TESTS_SETTING, node, problem, [replacing(node, meant)])
 
 
 def _endless_loop(
     holds: Sequence[HoldPolicy], release: LintedExpr, removes: Sequence[LintedExpr]
-) -> Iterator[Finding]:
+) -> Mistakes:
     """The release still fires after a million holds, and nothing else ends them."""
-    worn: dict[str, Storable] = {
+    old_job: dict[str, Storable] = {
         **dict.fromkeys(_COUNTERS, 10**9),
         **dict.fromkeys(("QDate", "JobStartDate"), NOW - 3000 * _DAY),
         **dict.fromkeys(("EnteredCurrentStatus", *_RUN_STARTS), NOW),
     }
     for hold in holds:
-        held = worn | _held_by(hold)
+        held = old_job | _held_by(hold)
         waited = held | dict.fromkeys(("EnteredCurrentStatus", *_RUN_STARTS), NOW - 30 * _DAY)
         states = [held | {"JobStatus": int(status)} for status in JobStatus]
         is_removed = any(_fires(remove, state) for remove in removes for state in states)
-        if _fires(release, waited) and not is_removed and _can_recur(hold.subject, worn):
+        if _fires(release, waited) and not is_removed and _can_recur(hold.linted, old_job):
             root = release.expr.tree
             capped = f"({release.text(tree.bare(root))}) && NumHolds < 10"
-            problem = f"nothing limits the releases of what {hold.subject.label} holds"
-            yield release.finding(
-                "hold-release-loop",
-                Severity.WARNING,
-                root,
-                f"{problem}, so a job can loop between held and released for ever",
-                release.rewrite(root, replacing(root, capped)).summary,
-                [hold.subject.attribute],
+            problem = (
+                f"nothing limits the releases of what {hold.linted.label} holds, "
+                "so a job can loop between held and released for ever"
             )
+            advice = release.rewrite(root, replacing(root, capped)).summary
+            yield release.mistake(RELEASE_LOOP, root, problem, advice, [hold.linted.attribute])
             return
 
 
@@ -122,20 +149,20 @@ def _held_by(hold: HoldPolicy) -> dict[str, Storable]:
     }
 
 
-def _can_recur(hold: LintedExpr, worn: Mapping[str, Storable]) -> bool:
+def _can_recur(hold: LintedExpr, old_job: Mapping[str, Storable]) -> bool:
     root = hold.expr.tree
     if hold.constant(root) is not None:
-        return _fires(hold, worn)
+        return _fires(hold, old_job)
     for clause in tree.operands_of(root, "&&"):
         keys = keys_in(clause)
-        if keys and keys <= _keys(_COUNTERS) and not _fires(hold, worn, clause):
+        if keys and keys <= _keys(_COUNTERS) and not _fires(hold, old_job, clause):
             return False
     # A request that grows with use or with each try outgrows the hold.
     requests = (hold.ad.get(key) for key in hold.keys_behind(root) if key.startswith("request"))
     return all(expr is None or expr.literal is not None for expr in requests)
 
 
-def _unguarded_timer(policy: LintedExpr, *, is_hold: bool) -> Iterator[Finding]:
+def _unguarded_timer(policy: LintedExpr, *, is_hold: bool) -> Mistakes:
     """The start of the last run stays in the ad, so a timer on it goes on while the job is idle."""
     timers = _keys(_RUN_STARTS) | ({"enteredcurrentstatus"} if is_hold else set())
     idle = {"JobStatus": int(JobStatus.IDLE), **dict.fromkeys(_CPU_FIGURES, 0)}
@@ -149,12 +176,10 @@ def _unguarded_timer(policy: LintedExpr, *, is_hold: bool) -> Iterator[Finding]:
             problem = f"{policy.quote(clause)} has no JobStatus test, so it also {verb} idle jobs"
             guarded = replacing(clause, f"JobStatus == 2 && ({policy.text(clause)})")
             advice = f"{policy.rewrite(clause, guarded).summary}, unless idle jobs are meant too"
-            yield policy.finding(
-                "unguarded-timer", Severity.WARNING, clause, problem, advice, ["JobStatus"]
-            )
+            yield policy.mistake(UNGUARDED_TIMER, clause, problem, advice, ["JobStatus"])
 
 
-def _early_cpu_test(policy: LintedExpr, interval: int, severity: Severity) -> Iterator[Finding]:
+def _early_cpu_test(policy: LintedExpr, interval: int, severity: Severity) -> Mistakes:
     """The policy would spare a busy job, but fires before the job's CPU use is reported."""
 
     def fires(clause: tree.Node, age: int, load: int) -> bool:
@@ -178,11 +203,11 @@ def _early_cpu_test(policy: LintedExpr, interval: int, severity: Severity) -> It
                 "(STARTER_UPDATE_INTERVAL), so it can catch a busy job"
             )
             advice = f"Allow {duration(2 * interval)} or more, or lower STARTER_UPDATE_INTERVAL"
-            yield policy.finding("early-cpu-test", severity, clause, problem, advice)
+            yield policy.mistake(EARLY_CPU_TEST, clause, problem, advice, severity=severity)
 
 
-def undefined_until_run(policy: LintedExpr) -> Iterator[Finding]:
-    """For pools that hold a job whose policy is undefined. Recent releases take that for false."""
+def undefined_until_run(policy: LintedExpr) -> Mistakes:
+    """Check policy in an old pool, which holds a job whose policy is undefined."""
     fresh: ClassAd = policy.ad.without(*_SET_BY_A_RUN).updated({"JobStatus": 2})
     if evaluate(policy.expr, fresh) is not UNDEFINED:
         return
@@ -206,4 +231,4 @@ def undefined_until_run(policy: LintedExpr) -> Iterator[Finding]:
             "and this pool holds a job whose policy is undefined"
         )
         fix = policy.rewrite(policy.expr.tree, *edits)
-        yield policy.finding("undefined-until-run", Severity.WARNING, clause, problem, fix)
+        yield policy.mistake(UNDEFINED_UNTIL_RUN, clause, problem, fix)

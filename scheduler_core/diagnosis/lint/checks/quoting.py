@@ -3,42 +3,61 @@
 import re
 from collections.abc import Iterator
 
-from scheduler_core.classad import Expr, to_text
+from scheduler_core.classad import ERROR, UNDEFINED, Expr, Trace, to_text
 from scheduler_core.classad.syntax import tree
+from scheduler_core.classad.syntax.literals import read_literal
 from scheduler_core.classad.syntax.tree import Node
-from scheduler_core.diagnosis.findings import Finding, Fix, Severity
+from scheduler_core.diagnosis.findings import Fix, Rule, Severity
+from scheduler_core.diagnosis.lint.checks import check
+from scheduler_core.diagnosis.lint.checks.values import WRONG_TYPE
+from scheduler_core.diagnosis.lint.evidence import PoolEvidence, Symptom
 from scheduler_core.diagnosis.lint.expression import (
+    EQUALITIES,
     RELATIONS,
     Comparison,
     LintedExpr,
     as_comparison,
     as_reference,
+    is_call,
     is_chain,
     references,
     replacing,
 )
 from scheduler_core.diagnosis.lint.known_attributes import VALUES, ValueKind, is_known, kind_of
+from scheduler_core.diagnosis.lint.mistake import Mistake, Mistakes
+from scheduler_core.diagnosis.wording import abbreviate
+from scheduler_core.matching import Side
 
+UNQUOTED = Rule("unquoted-string", Severity.WARNING, "The word names an undefined attribute.")
+QUOTED_VALUE = Rule("quoted-value", Severity.ERROR, "A number or a condition is in quotes.")
+QUOTED_NUMBER = Rule("quoted-number", Severity.ERROR, "A string is compared with a number.")
+QUOTED_CONDITION = Rule("quoted-condition", Severity.ERROR, "A string is not a condition.")
 _ARITHMETIC = ("+", "-", "*", "/", "%")
+_NOT_NUMBERS = (ValueKind.STRING, ValueKind.BOOLEAN, ValueKind.OTHER)
 _WORD = re.compile(r"[A-Za-z_][\w.-]*", re.ASCII)
+_JOINED_WORDS = re.compile(r"(?!my\.|target\.)\w+([-./]\w+)+", re.IGNORECASE)
 _YES_OR_NO = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 
 
-def _string_behind(subject: LintedExpr, node: Node) -> str | None:
+def _string_behind(linted: LintedExpr, node: Node) -> str | None:
     """The string that `node` is, or that it names in its own ad."""
     node = tree.bare(node)
     reference = as_reference(node)
-    definition = subject.definition(reference) if reference else None
+    definition = linted.definition(reference) if reference else None
     value = node.value if isinstance(node, tree.Constant) else definition and definition.literal
     return value if isinstance(value, str) else None
 
 
-def _type_of(subject: LintedExpr, node: Node) -> str:
-    """Gives "string", "number" (which takes in booleans) or "" for unknown."""
-    if _string_behind(subject, node) is not None:
+def _type_of(linted: LintedExpr, node: Node) -> str:
+    """The type of an operand: "string", "number" (booleans too), or "" if it is not known."""
+    if pool := linted.evidence:
+        value = pool.operand(node).value
+        is_number = isinstance(value, int | float)
+        return "string" if isinstance(value, str) else "number" if is_number else ""
+    if _string_behind(linted, node) is not None:
         return "string"
     if reference := as_reference(node):
-        definition = subject.definition(reference)
+        definition = linted.definition(reference)
         if definition and isinstance(definition.literal, int | float):
             return "number"
         kind = kind_of(reference.key)
@@ -47,89 +66,116 @@ def _type_of(subject: LintedExpr, node: Node) -> str:
     return "number" if is_literal or is_chain(node, *_ARITHMETIC) else ""
 
 
-def _unquoting(subject: LintedExpr, within: Node, node: Node, wanted: str) -> Fix | str:
-    text = _string_behind(subject, node)
+def _unquoting(linted: LintedExpr, within: Node, node: Node, wanted: str) -> Fix | str:
+    text = _string_behind(linted, node)
     inside = Expr(_YES_OR_NO.get(text.lower(), text).strip()) if text else None
     is_whole = wanted == "condition" and isinstance(node, tree.Constant)
-    if (
-        inside is None
-        or inside.problem
-        or not (is_whole or isinstance(inside.literal, int | float))
-    ):
-        return f"Put a {wanted} in the place of {subject.quote(node)}"
+    if not inside or inside.problem or not (is_whole or isinstance(inside.literal, int | float)):
+        return f"Put a {wanted} in the place of {linted.quote(node)}"
     if reference := as_reference(node):
-        return Fix(
-            f"Write {reference.name} = {inside}, with no quotes", ((reference.name, inside),)
-        )
+        name = reference.name
+        return Fix(f"Write {name} = {inside}, with no quotes", ((name, inside),))
     is_alone = inside.literal is not None or node is within
-    return subject.rewrite(within, replacing(node, inside.text if is_alone else f"({inside})"))
+    return linted.rewrite(within, replacing(node, inside.text if is_alone else f"({inside})"))
 
 
-def _misused(subject: LintedExpr, within: Node, node: Node, wanted: str, outcome: str) -> Finding:
-    text = _string_behind(subject, node)
+def _misused(linted: LintedExpr, within: Node, node: Node, wanted: str, outcome: str) -> Mistake:
+    text = _string_behind(linted, node)
     is_named = text and as_reference(node)
     what = f"is the string {to_text((text or '')[:30])}" if is_named else "is a string"
-    problem = f"{subject.quote(node)} {what} where a {wanted} is needed, so {outcome}"
-    fix = _unquoting(subject, within, node, wanted)
-    return subject.finding("quoted-value", Severity.ERROR, within, problem, fix)
+    problem = f"{linted.quote(node)} {what} where a {wanted} is needed, so {outcome}"
+    return linted.mistake(QUOTED_VALUE, within, problem, _unquoting(linted, within, node, wanted))
 
 
-def strings_against_numbers(subject: LintedExpr) -> Iterator[Finding]:
-    for comparison in subject.comparisons:
-        for node, left, operator, right in comparison.both_ways():
-            if _type_of(subject, left) != "string":
+@check(Symptom.FAILED_COMPARISON)
+def string_against_number(linted: LintedExpr) -> Mistakes:
+    for comparison in linted.comparisons:
+        for test in comparison.both_ways():
+            if _type_of(linted, test.left) != "string":
                 continue
-            other, text = _type_of(subject, right), _string_behind(subject, left)
+            pool, other = linted.evidence, _type_of(linted, test.right)
+            text = _string_behind(linted, test.left) or ""
             if other == "number":
-                outcome = "is settled" if operator in ("=?=", "=!=") else "is an error"
-                yield _mismatch(subject, Comparison(node, left, operator, right), outcome)
-            elif not other and operator in RELATIONS and (text or "").isdecimal():
-                yield _misused(subject, node, left, "number", "the comparison cannot go by size")
+                yield from _mismatch_in_pool(pool, test) if pool else [_mismatch(linted, test)]
+            elif not (pool or other) and test.operator in RELATIONS and text.isdecimal():
+                outcome = "the comparison cannot go by size"
+                yield _misused(linted, test.node, test.left, "number", outcome)
 
 
-def _mismatch(subject: LintedExpr, comparison: Comparison, outcome: str) -> Finding:
-    node, string, _, number = comparison
-    reference = as_reference(string)
-    if (
-        reference
-        and kind_of(reference.key) is ValueKind.STRING
-        and isinstance(number, tree.Constant)
-    ):
+def _mismatch(linted: LintedExpr, test: Comparison) -> Mistake:
+    node, string, operator, number = test
+    outcome = "is settled" if operator in ("=?=", "=!=") else "is an error"
+    reference = as_reference(string) if isinstance(number, tree.Constant) else None
+    if reference and kind_of(reference.key) is ValueKind.STRING:
         problem = f"{reference.name} is a string, so comparing it with a number {outcome}"
-        fix = subject.rewrite(node, replacing(number, to_text(subject.text(number))))
-        return subject.finding("unquoted-string", Severity.ERROR, node, problem, fix)
-    is_boolean = (_string_behind(subject, string) or "").lower() in ("true", "false", *_YES_OR_NO)
+        edit = replacing(number, to_text(linted.text(number)))
+        return linted.mistake(UNQUOTED, node, problem, [edit], severity=Severity.ERROR)
+    is_boolean = (_string_behind(linted, string) or "").lower() in ("true", "false", *_YES_OR_NO)
     wanted = "boolean" if is_boolean else "number"
-    return _misused(subject, node, string, wanted, f"{subject.quote(node)} {outcome}")
+    return _misused(linted, node, string, wanted, f"{linted.quote(node)} {outcome}")
 
 
-def strings_as_operands(subject: LintedExpr) -> Iterator[Finding]:
-    for within, node, wanted in _typed_places(subject):
+def _mismatch_in_pool(pool: PoolEvidence, test: Comparison) -> Mistakes:
+    failure, string, number = pool.failure, pool.operand(test.left), pool.operand(test.right)
+    names = tuple(each.definition.name for each in (string, number) if each.definition)
+    meant, is_error = read_literal(str(string.value).strip()), pool.step.value is ERROR
+    kind, convert = ("boolean", "bool") if isinstance(meant, bool) else ("number", "real")
+    fact = f"{pool.described(string)} is the string {abbreviate(to_text(string.value), 30)}"
+    if isinstance(string.node, tree.Constant):
+        fact = f"{string.text} is a string"
+    problem = (
+        f"{fact}, not a {kind}, so comparing it with {abbreviate(number.text, 30)} in "
+        f"{pool.attribute} is {'an error' if is_error else 'false'}"
+    )
+    if isinstance(meant, int | float):
+        edits, change = failure.replace_value(string, to_text(meant)), f"{to_text(meant)} unquoted"
+        converted = failure.rewrite(string, f"{convert}({string.text})")
+        if not failure.is_mended_by(edits) and failure.is_mended_by(converted):
+            edits, change = converted, f"{abbreviate(string.text)} converted"
+        yield Mistake(QUOTED_NUMBER, problem, names, edits, change)
+    elif is_error:
+        yield Mistake(WRONG_TYPE, problem, names)
+
+
+@check(Symptom.STRING_AS_CONDITION, on_literals=True)
+def string_as_operand(linted: LintedExpr) -> Mistakes:
+    if pool := linted.evidence:
+        yield _quoted_condition(pool)
+        return
+    for within, node, wanted in _typed_places(linted):
         reference = as_reference(node)
-        if _string_behind(subject, node) is not None:
-            yield _misused(subject, within, node, wanted, "it gives an error")
+        if _string_behind(linted, node) is not None:
+            yield _misused(linted, within, node, wanted, "it gives an error")
         elif wanted == "condition" and reference and reference.key in _YES_OR_NO:
             problem = f"{reference.name} is taken for an attribute, and so is undefined"
-            fix = subject.rewrite(within, replacing(node, _YES_OR_NO[reference.key]))
-            yield subject.finding("unquoted-string", Severity.ERROR, within, problem, fix)
+            edit = replacing(node, _YES_OR_NO[reference.key])
+            yield linted.mistake(UNQUOTED, within, problem, [edit], severity=Severity.ERROR)
 
 
-def _typed_places(subject: LintedExpr) -> Iterator[tuple[Node, Node, str]]:
+def _quoted_condition(pool: PoolEvidence) -> Mistake:
+    failure, step, text = pool.failure, pool.step, str(pool.step.value)
+    edits = failure.replace_value(step, text) if len(text) < 10_000 else ()
+    if edits and (edits[0][1].problem or not failure.is_mended_by(edits)):
+        edits = ()
+    names = (step.definition.name,) if step.definition else ()
+    subject = pool.described(step) if names else failure.clause.policy
+    fact = f"{subject} is the string {abbreviate(to_text(text), 60)}"
+    problem = f"{fact}, and a string is not a condition"
+    return Mistake(QUOTED_CONDITION, problem, names, edits, "the quotes removed")
+
+
+def _typed_places(linted: LintedExpr) -> Iterator[tuple[Node, Node, str]]:
     """Each operand that has to be a condition or a number, with the node that it is part of."""
-    root = subject.expr.tree
-    if subject.role.is_condition:
+    root = linted.expr.tree
+    if linted.role.is_condition:
         yield root, tree.bare(root), "condition"
-    elif kind_of(subject.attribute.lower()) not in (
-        ValueKind.STRING,
-        ValueKind.OTHER,
-        ValueKind.BOOLEAN,
-    ):
+    elif kind_of(linted.attribute.lower()) not in _NOT_NUMBERS:
         yield root, tree.bare(root), "number"
-    for node in subject.nodes:
+    for node in linted.nodes:
         operands, wanted = node.children, "condition"
         if is_chain(node, *_ARITHMETIC):
             wanted = "number"
-        elif isinstance(node, tree.Conditional) or _is_call(node, "ifthenelse"):
+        elif isinstance(node, tree.Conditional) or is_call(node, "ifthenelse"):
             operands = operands[:1]
         elif is_chain(node, "||") and as_comparison(operands[0]):
             # A literal among these is a bare alternative, which has a rule of its own.
@@ -139,31 +185,27 @@ def _typed_places(subject: LintedExpr) -> Iterator[tuple[Node, Node, str]]:
         yield from ((node, tree.bare(operand), wanted) for operand in operands)
 
 
-def _is_call(node: Node, name: str) -> bool:
-    return isinstance(node, tree.Call) and node.name.lower() == name
-
-
-def _is_stray_word(subject: LintedExpr, node: Node) -> bool:
+def _is_stray_word(linted: LintedExpr, node: Node) -> bool:
     """Whether `node` reads as a word or a host name, of which no part is an attribute."""
     found = references(node)
-    return bool(_WORD.fullmatch(subject.text(node)) and found) and not any(
-        each.scope or each.name in subject.ad or is_known(each.key) for each in found
+    return bool(_WORD.fullmatch(linted.text(node)) and found) and not any(
+        each.scope or each.name in linted.ad or is_known(each.key) for each in found
     )
 
 
-def unquoted_words(subject: LintedExpr) -> list[tuple[Node, Node]]:
+def unquoted_words(linted: LintedExpr) -> list[tuple[Node, Node]]:
     """Each comparison with a word that is surely meant as a string, and the word."""
     found = []
-    for comparison in subject.comparisons:
+    for comparison in linted.comparisons:
         for node, left, operator, word in comparison.both_ways():
             reference = as_reference(left)
-            if reference is None or operator in RELATIONS or not _is_stray_word(subject, word):
+            if reference is None or operator in RELATIONS or not _is_stray_word(linted, word):
                 continue
-            text, kind = subject.text(word), kind_of(reference.key)
+            text, kind = linted.text(word), kind_of(reference.key)
             if text.lower().endswith(reference.key):
                 continue  # such as NodeOwner for Owner: an attribute that some ads have
             # Had the word been an attribute, it would be this ad's, and we know all of those.
-            is_missed = subject.is_complete and subject.reads_other_ad(reference)
+            is_missed = linted.is_complete and linted.reads_other_ad(reference)
             is_plain = text.islower() or (
                 text.isupper() and (kind is ValueKind.STRING or "_" not in text)
             )
@@ -176,20 +218,41 @@ def unquoted_words(subject: LintedExpr) -> list[tuple[Node, Node]]:
     return found
 
 
-def missing_quotes(subject: LintedExpr) -> Iterator[Finding]:
-    for node, word in unquoted_words(subject):
-        yield _needs_quotes(subject, node, word)
+@check(Symptom.UNDEFINED_NAME, Symptom.ANY_STEP)
+def missing_quotes(linted: LintedExpr) -> Mistakes:
+    if not (pool := linted.evidence):
+        yield from (_needs_quotes(linted, node, word) for node, word in unquoted_words(linted))
+    elif pool.symptom is Symptom.UNDEFINED_NAME:
+        if pool.parent and not linted.references[0].scope:
+            yield from _unquoted_name(pool, pool.parent, linted.references[0].name)
+    elif pool.step.value is UNDEFINED and _JOINED_WORDS.fullmatch(text := pool.step.text):
+        problem = f"{abbreviate(text, 60)} has no quotes, so it is read as attributes"
+        yield from pool.if_mended(UNQUOTED, to_text(text), f"{problem} and is undefined")
 
 
-def unquoted_value(subject: LintedExpr) -> Iterator[Finding]:
-    """For an attribute that a file sets: `+Project = physics`."""
-    if _is_stray_word(subject, root := subject.expr.tree):
-        yield _needs_quotes(subject, root, root)
+def _unquoted_name(pool: PoolEvidence, parent: Trace, name: str) -> Mistakes:
+    edits = pool.failure.rewrite(pool.step, to_text(name))
+    is_whole_value = pool.failure.supplier(parent) is Side.JOB
+    is_compared = parent.operator in EQUALITIES or isinstance(parent.node, tree.Call)
+    if (is_whole_value or is_compared) and pool.failure.is_mended_by(edits):
+        place = f"the job's {edits[0][0]}" if is_whole_value else abbreviate(parent.text, 60)
+        quotes = "single quotes" if pool.step.text.startswith("'") else "no quotes"
+        problem = (
+            f"the word {name} in {place} has {quotes}, so it names an attribute that no ad "
+            f'defines: write "{name}"'
+        )
+        yield Mistake(UNQUOTED, problem, (name, edits[0][0]), edits, f'"{name}" in quotes')
 
 
-def _needs_quotes(subject: LintedExpr, within: Node, word: Node) -> Finding:
-    text = subject.text(word)
-    problem = f"{subject.quote(word)} has no quotes, so it names an attribute and is undefined"
+def unquoted_value(linted: LintedExpr) -> Mistakes:
+    """Check the whole value of an attribute that a file sets, as in `+Project = physics`."""
+    if _is_stray_word(linted, root := linted.expr.tree):
+        yield _needs_quotes(linted, root, root)
+
+
+def _needs_quotes(linted: LintedExpr, within: Node, word: Node) -> Mistake:
+    text = linted.text(word)
+    problem = f"{linted.quote(word)} has no quotes, so it names an attribute and is undefined"
     meant = _YES_OR_NO.get(text.lower()) if within is word else None
-    fix = subject.rewrite(within, replacing(word, meant or to_text(text)))
-    return subject.finding("unquoted-string", Severity.WARNING, within, problem, fix)
+    fix = linted.rewrite(within, replacing(word, meant or to_text(text)))
+    return linted.mistake(UNQUOTED, within, problem, fix)

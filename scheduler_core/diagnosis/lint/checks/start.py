@@ -1,21 +1,31 @@
-"""A START that is false with no job, and so may park a slot in the Owner state."""
-
-from collections.abc import Iterator
+"""A START that is false with no job, and so may keep a slot in the Owner state."""
 
 from scheduler_core.classad import UNDEFINED, ClassAd, Expr
 from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.syntax.tree import Node
 from scheduler_core.classad.values import truth
-from scheduler_core.diagnosis.findings import Finding, Fix, Severity
+from scheduler_core.diagnosis.findings import Rule, Severity
 from scheduler_core.diagnosis.lint.expression import (
     Comparison,
     LintedExpr,
+    TextEdit,
     evaluate,
     references,
     replacing,
 )
+from scheduler_core.diagnosis.lint.mistake import Mistakes
 
-_RULE = "start-false-without-job"
+FALSE_WITHOUT_JOB = Rule(
+    "start-false-without-job", Severity.WARNING, "It can keep an idle slot in the Owner state."
+)
+_HARMFUL = (
+    "is false, not undefined, with no job, and IS_OWNER follows START, so the idle slot is parked "
+    "in the Owner state"
+)
+_HARMLESS = (
+    "is false with no job, but IS_OWNER does not refer to START here, so the slot will not stick "
+    "in the Owner state"
+)
 
 
 def follows_start(is_owner: Expr) -> bool:
@@ -26,36 +36,21 @@ def follows_start(is_owner: Expr) -> bool:
     return if_false and not if_undefined
 
 
-def parked_in_owner(start: LintedExpr) -> Iterator[Finding]:
-    """For a slot whose IS_OWNER follows START."""
-    for clause in _false_without_job(start):
-        problem = (
-            f"{start.quote(clause)} is false, not undefined, with no job, "
-            "and IS_OWNER follows START, so the idle slot is parked in the Owner state"
-        )
-        yield start.finding(_RULE, Severity.WARNING, clause, problem, _fix(start, clause))
+def false_without_job(start: LintedExpr, *, is_followed: bool) -> Mistakes:
+    """Find the clauses on the job alone that refuse when there is none.
 
-
-def would_park_in_owner(start: LintedExpr) -> Iterator[Finding]:
-    """For one whose IS_OWNER does not. `Flag =?= true` is too usual to remark on."""
-    for clause in _false_without_job(start):
-        tests = _strict_tests(start, clause)
-        operands = [operand for test in tests for operand in test.node.children]
-        if any(isinstance(start.constant(operand), str) for operand in operands):
-            problem = (
-                f"{start.quote(clause)} is false with no job, but IS_OWNER does not refer to "
-                "START here, so the slot will not stick in the Owner state"
-            )
-            yield start.finding(_RULE, Severity.INFO, clause, problem, _fix(start, clause))
-
-
-def _false_without_job(start: LintedExpr) -> Iterator[Node]:
-    """The clauses that are about the job alone, and refuse when there is none."""
+    Unless IS_OWNER follows START they do no harm, and `Flag =?= true` is too usual for a remark.
+    """
     for clause in tree.operands_of(start.expr.tree, "&&"):
         found = references(clause)
         is_about_the_job = bool(found) and all(map(start.reads_other_ad, found))
-        if is_about_the_job and truth(evaluate(Expr(start.text(clause)))) is False:
-            yield clause
+        if not (is_about_the_job and truth(evaluate(Expr(start.text(clause)))) is False):
+            continue
+        operands = (each for test in _strict_tests(start, clause) for each in test.node.children)
+        if is_followed or any(isinstance(start.constant(each), str) for each in operands):
+            problem = f"{start.quote(clause)} {_HARMFUL if is_followed else _HARMLESS}"
+            edits, severity = _edits(start, clause), None if is_followed else Severity.INFO
+            yield start.mistake(FALSE_WITHOUT_JOB, clause, problem, edits, severity=severity)
 
 
 def _strict_tests(start: LintedExpr, clause: Node) -> list[Comparison]:
@@ -63,11 +58,10 @@ def _strict_tests(start: LintedExpr, clause: Node) -> list[Comparison]:
     return [test for test in inside if test.operator == "=?="]
 
 
-def _fix(start: LintedExpr, clause: Node) -> Fix:
+def _edits(start: LintedExpr, clause: Node) -> list[TextEdit]:
     tests = _strict_tests(start, clause)
     edits = [start.operator_swap(test.left, test.right, "==") for test in tests]
     if evaluate(Expr(start.edited(edits, clause))) is UNDEFINED:
-        return start.rewrite(clause, *edits)
+        return edits
     # Every job has an owner, so this holds only when there is no job.
-    either = f"(TARGET.Owner =?= undefined || {start.text(clause)})"
-    return start.rewrite(clause, replacing(clause, either))
+    return [replacing(clause, f"(TARGET.Owner =?= undefined || {start.text(clause)})")]

@@ -1,22 +1,30 @@
 """Megabytes taken for kilobytes, and bytes for either."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
-from scheduler_core.classad import Expr
+from scheduler_core.classad import Expr, Trace
 from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.syntax.tree import Node
-from scheduler_core.diagnosis.findings import Finding, Fix, Severity
-from scheduler_core.diagnosis.lint.expression import LintedExpr, as_reference, replacing
+from scheduler_core.diagnosis.findings import Fix, Rule, Severity
+from scheduler_core.diagnosis.lint.checks import check
+from scheduler_core.diagnosis.lint.evidence import PoolEvidence, Symptom
+from scheduler_core.diagnosis.lint.expression import EQUALITIES, LintedExpr, as_reference, replacing
 from scheduler_core.diagnosis.lint.known_attributes import ValueKind, kind_of
-from scheduler_core.model.units import KB, MB, size
+from scheduler_core.diagnosis.lint.mistake import Mistake, Mistakes
+from scheduler_core.diagnosis.wording import spread
+from scheduler_core.matching import Side
+from scheduler_core.model.units import KB, MB, bytes_per_unit, size
 
-_UNITS = {ValueKind.MEGABYTES: MB, ValueKind.KILOBYTES: KB}
+UNITS = Rule("units", Severity.WARNING, "A size or a time is in the wrong unit.")
+_BYTES_IN = {ValueKind.MEGABYTES: MB, ValueKind.KILOBYTES: KB}
 _UNIT_NAMES = {MB: "MB", KB: "KB"}
 # A margin may be a factor of ten, but not of hundreds.
 _NO_MARGIN = 200
 #: In MB, more than any machine has.
 IMPOSSIBLE_MEMORY = 16_000_000
+_SMALLER_UNITS = {MB: (("KB", 1024), ("bytes", 1024**2)), KB: (("bytes", 1024),)}
+# By unit, the least amount that nobody asks for on purpose: 4 TB of memory, 100 TB of disk.
+_NEVER_MEANT = {MB: 4 * 10**6, KB: 10**11}
 
 
 class _Amount(NamedTuple):
@@ -29,19 +37,19 @@ class _Amount(NamedTuple):
     scale: float
 
 
-def _amount(subject: LintedExpr, node: Node) -> _Amount | None:
+def _amount(linted: LintedExpr, node: Node) -> _Amount | None:
     node = tree.bare(node)
     if reference := as_reference(node):
-        unit = _UNITS.get(kind_of(reference.key))
+        unit = _BYTES_IN.get(kind_of(reference.key))
         return _Amount(node, reference.name, unit, unit) if unit else None
     if not isinstance(node, tree.Chain) or not set(node.operators) <= {"*", "/"}:
         return None
     amount, factor = None, 1.0
     for operator, operand in zip(("*", *node.operators), node.operands, strict=True):
-        value = subject.constant(operand)
+        value = linted.constant(operand)
         if isinstance(value, int | float) and 1e-15 < value < 1e15:
             factor = factor * value if operator == "*" else factor / value
-        elif amount or operator == "/" or not (amount := _amount(subject, operand)):
+        elif amount or operator == "/" or not (amount := _amount(linted, operand)):
             return None
     return amount._replace(scale=amount.scale / factor) if amount and factor else None
 
@@ -50,24 +58,48 @@ def _is_off(one: float, other: float) -> bool:
     return one > other * _NO_MARGIN
 
 
-def mixed_units(subject: LintedExpr) -> Iterator[Finding]:
-    for comparison in subject.comparisons:
-        for node, left, _, right in comparison.both_ways():
-            large = _amount(subject, left)
-            if large is None:
+@check(Symptom.FAILED_BOUND)
+def mixed_units(linted: LintedExpr) -> Mistakes:
+    for comparison in linted.comparisons:
+        for node, left, operator, right in comparison.both_ways():
+            if (pool := linted.evidence) and operator not in EQUALITIES:
+                yield from _more_than_slots_have(pool, pool.operand(left), pool.operand(right))
+            if pool or not (large := _amount(linted, left)):
                 continue
-            small = _amount(subject, right)
+            small = _amount(linted, right)
             if small and _is_off(large.scale, small.scale):
-                problem = f"{_units_of(large, small)}, so {subject.quote(node)} is 1,024 times off"
-                scaled = replacing(left, f"{subject.text(left)} * 1024")
-                fix = subject.rewrite(node, scaled)
-                yield subject.finding("units", Severity.WARNING, node, problem, fix)
-            bound = subject.constant(right)
+                problem = f"{_units_of(large, small)}, so {linted.quote(node)} is 1,024 times off"
+                scaled = replacing(left, f"{linted.text(left)} * 1024")
+                yield linted.mistake(UNITS, node, problem, [scaled])
+            bound = linted.constant(right)
             is_memory = "memory" in large.name.lower() and large.scale == MB
             if is_memory and isinstance(bound, int | float) and IMPOSSIBLE_MEMORY <= bound < 1e18:
                 problem = f"{large.name} is in MB, so it is compared with {size(bound * MB)}"
-                fix = subject.rewrite(node, replacing(right, str(int(bound // MB))))
-                yield subject.finding("units", Severity.WARNING, node, problem, fix)
+                yield linted.mistake(
+                    UNITS, node, problem, [replacing(right, str(int(bound) // MB))]
+                )
+
+
+def _more_than_slots_have(pool: PoolEvidence, operand: Trace, bound: Trace) -> Mistakes:
+    failure, value = pool.failure, operand.value
+    if not (bound.definition and failure.supplier(bound) is Side.SLOT and isinstance(value, int)):
+        return
+    name = bound.definition.name
+    unit, offered = bytes_per_unit(name) or 0, failure.offered(name)
+    largest = max((each for each, _ in offered if isinstance(each, int | float)), default=0)
+    label = operand.definition.name if operand.definition else name
+    for meant, factor in _SMALLER_UNITS.get(unit, ()):
+        edits = failure.replace_value(operand, str(value // factor))
+        if value >= 16 * largest and value // factor >= 256 and failure.is_mended_by(edits):
+            problem = (
+                f"{label} counts {_UNIT_NAMES[unit]}, so {value} asks for {size(value * unit)}, "
+                f"but slots have {spread(name, offered, failure.analysis.now, 'high')}; "
+                f"it may have been meant in {meant}"
+            )
+            change = f"{label} at {size(value // factor * unit)}"
+            is_computed = any(each.definition for each in operand.walk() if each is not operand)
+            is_guess = is_computed or value < _NEVER_MEANT[unit]
+            yield Mistake(UNITS, problem, (label, name), edits, change, is_guess)
 
 
 def _units_of(one: _Amount, other: _Amount) -> str:
@@ -76,17 +108,17 @@ def _units_of(one: _Amount, other: _Amount) -> str:
     return f"{one.name} is in {_UNIT_NAMES[one.unit]} and {other.name} in {_UNIT_NAMES[other.unit]}"
 
 
-def request_units(subject: LintedExpr) -> Iterator[Finding]:
-    if subject.attribute.lower() != "requestmemory":
+@check(on_literals=True)
+def request_units(linted: LintedExpr) -> Mistakes:
+    if linted.attribute.lower() != "requestmemory":
         return
-    root = subject.expr.tree
-    amount, value = _amount(subject, root), subject.constant(root)
+    root = linted.expr.tree
+    amount, value = _amount(linted, root), linted.constant(root)
     if amount and _is_off(MB, amount.scale):
         problem = f"{amount.name} is in {_UNIT_NAMES[amount.unit]}, but the request counts MB"
-        fix = subject.rewrite(root, replacing(root, f"{subject.text(root)} / 1024"))
-        yield subject.finding("units", Severity.WARNING, root, problem, fix)
+        yield linted.mistake(UNITS, root, problem, [replacing(root, f"{linted.text(root)} / 1024")])
     elif isinstance(value, int | float) and IMPOSSIBLE_MEMORY <= value < 1e18:
         megabytes = round(value / MB)
-        problem = f"{subject.quote(root)} counts MB, not bytes, so it asks for {size(value * MB)}"
-        fix = Fix(f"Ask for {size(value)}", ((subject.attribute, Expr(str(megabytes))),))
-        yield subject.finding("units", Severity.WARNING, root, problem, fix)
+        problem = f"{linted.quote(root)} counts MB, not bytes, so it asks for {size(value * MB)}"
+        fix = Fix(f"Ask for {size(value)}", ((linted.attribute, Expr(str(megabytes))),))
+        yield linted.mistake(UNITS, root, problem, fix)

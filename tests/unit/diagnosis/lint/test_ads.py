@@ -35,7 +35,7 @@ def test_only_the_faulty_jobs_and_slots_have_findings():
 def test_the_parentheses_restore_the_blocklist():
     folder = DATA / "field-cases/or-defeats-blocklist"
     (job,) = ads(folder, "jobs")
-    (finding,) = lint_job(job, {})
+    (finding,) = [mistake.finding for mistake in lint_job(job, {})]
     assert "Rack" in finding.headline
     assert "Machine" in finding.headline
     fixed = job.updated(dict(finding.fix.edits))
@@ -45,7 +45,7 @@ def test_the_parentheses_restore_the_blocklist():
 
 def test_undefined_policy_matters_only_where_it_held_the_job():
     (job,) = ads(DATA / "field-cases/policy-undefined-hold", "jobs")
-    (finding,) = lint_job(job, {})
+    (finding,) = [mistake.finding for mistake in lint_job(job, {})]
     assert finding.attributes == ("MemoryUsage", "RequestMemory", "PeriodicRemove")
     assert job.updated(dict(finding.fix.edits)).value("PeriodicRemove") is False
     assert lint_job(job.without("HoldReasonCode"), {}) == []
@@ -55,7 +55,9 @@ def test_the_pools_settings_count():
     job = ads(DATA / "snapshots/hung-db-jobs", "jobs")
     (job,) = [each.without("PeriodicRelease") for each in job if each.integer("ClusterId") == 4]
     assert lint_job(job, {"STARTER_UPDATE_INTERVAL": "10"}) == []
-    assert [f.severity for f in lint_job(job, {"STARTER_UPDATE_INTERVAL": "300"})] == ["warning"]
+    assert [m.finding.severity for m in lint_job(job, {"STARTER_UPDATE_INTERVAL": "300"})] == [
+        "warning"
+    ]
     slot = ClassAd({"START": Expr('TARGET.Owner =?= "ann"'), "State": "Claimed"})
     assert lint_slot(slot, {}) == lint_slot(slot, {"IS_OWNER": "False"}) == []
     assert len(lint_slot(slot, {"IS_OWNER": "(START =?= False)"})) == 1

@@ -11,11 +11,12 @@ JOB = {"Owner": "ann", "RequestMemory": 2048, "Least": "7.5", "Wanted": "true", 
 
 def findings(text, attribute="Requirements"):
     ad = ClassAd({**JOB, attribute: Expr(text)})
-    return lint_slot(ad.without(*JOB), {}) if attribute == "START" else lint_job(ad, {})
+    found = lint_slot(ad.without(*JOB), {}) if attribute == "START" else lint_job(ad, {})
+    return [mistake.finding for mistake in found]
 
 
 # The attribute, its text, the rule, and the text after the fix if that is an edit.
-SLIPS = [
+MISTAKES = [
     ("Requirements", 'OpSys = "LINUX"', "syntax", None),
     ("Requirements", 'regex("a", Machine)', "unknown-function", 'regexp("a", Machine)'),
     ("Requirements", "isDefined(Rack)", "unknown-function", "!isUndefined(Rack)"),
@@ -77,8 +78,8 @@ SLIPS = [
 ]  # fmt: skip
 
 
-@pytest.mark.parametrize(("attribute", "text", "rule", "fixed"), SLIPS)
-def test_a_slip_gets_one_finding_and_its_fix_cures_it(attribute, text, rule, fixed):
+@pytest.mark.parametrize(("attribute", "text", "rule", "fixed"), MISTAKES)
+def test_a_mistake_gets_one_finding_and_its_fix_cures_it(attribute, text, rule, fixed):
     (finding,) = findings(text, attribute)
     assert finding.rule == rule
     assert finding.headline.endswith(".")
@@ -143,9 +144,9 @@ def test_sound_expressions_give_nothing(attribute, text):
     assert findings(text, attribute) == []
 
 
-def test_a_slip_is_found_in_an_attribute_that_requirements_reads():
+def test_a_mistake_is_found_in_an_attribute_that_requirements_reads():
     ad = ClassAd({"Requirements": Expr("Fits"), "Fits": Expr("Rack == undefined")})
-    (finding,) = lint_job(ad, {})
+    (finding,) = [mistake.finding for mistake in lint_job(ad, {})]
     assert finding.fix.edits == (("Fits", Expr("Rack =?= undefined")),)
     assert (finding.attributes, finding.clauses) == (("Rack", "Fits"), ("Rack == undefined",))
     assert lint_job(ad.updated({"Fits": True}), {}) == []

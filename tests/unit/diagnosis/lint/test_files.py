@@ -20,7 +20,7 @@ def lint(tmp_path):
 
 
 # The kind of file, its text, and the one finding's rule, severity, line and some of its words.
-SLIPS = [
+MISTAKES = [
     ("submit", "requirements = Memory = 1", "refused error 2", "write == to compare"),
     ("submit", "request_memroy = 1024", "submit-key warning 2", "request_memory"),
     ("submit", 'bad = Rack != "a" || Rack != "b"\nrequirements = ($(bad))', "always-true error 2", "Rack"),
@@ -69,8 +69,8 @@ SLIPS = [
 ]  # fmt: skip
 
 
-@pytest.mark.parametrize(("kind", "text", "expected", "words"), SLIPS)
-def test_slips(lint, kind, text, expected, words):
+@pytest.mark.parametrize(("kind", "text", "expected", "words"), MISTAKES)
+def test_a_mistake_gets_one_finding_at_its_line(lint, kind, text, expected, words):
     findings = lint(kind, text)
     assert [f"{each.rule} {each.severity} {each.line}" for each in findings] == [expected]
     assert words in findings[0].headline + findings[0].fix.summary

@@ -1,0 +1,106 @@
+"""What a pool adds to a check: real names and values, and the proof that an edit mends a clause."""
+
+from collections.abc import Sequence
+from enum import Enum, auto
+from itertools import pairwise
+from typing import NamedTuple, assert_never
+
+from scheduler_core.classad import ERROR, Trace, to_text
+from scheduler_core.classad.syntax import tree
+from scheduler_core.diagnosis.analysis.clause_failure import MAX_STEPS, ClauseFailure, StepAndParent
+from scheduler_core.diagnosis.findings import Rule
+from scheduler_core.diagnosis.lint.mistake import Mistake, Mistakes
+from scheduler_core.diagnosis.wording import abbreviate
+
+# Checks that try many edits are run only on a clause of at most this many steps.
+_SHORT_CLAUSE = 300
+
+
+class Symptom(Enum):
+    """The steps of a failing clause at which a check is run. An earlier symptom is blamed first."""
+
+    NO_VALUE = auto()
+    UNDEFINED_NAME = auto()
+    ANY_STEP = auto()
+    FAILED_COMPARISON = auto()
+    STRING_AS_CONDITION = auto()
+    SHORT_CLAUSE = auto()
+    FAILED_BOUND = auto()
+    ERROR_VALUE = auto()
+    ANY_CLAUSE = auto()
+
+    def steps_of(self, failure: ClauseFailure) -> Sequence[StepAndParent]:
+        steps = failure.steps
+        is_short = len(steps) <= _SHORT_CLAUSE
+        match self:
+            case Symptom.NO_VALUE:
+                return [each for each in steps if _has_no_value(each[0])]
+            case Symptom.UNDEFINED_NAME:
+                return failure.undefined_names
+            case Symptom.ANY_STEP:
+                return steps[:MAX_STEPS]
+            case Symptom.FAILED_COMPARISON:
+                return failure.failed_comparisons
+            case Symptom.STRING_AS_CONDITION:
+                strings = (each for each in steps if isinstance(each[0].value, str))
+                return [(step, up) for step, up in strings if not up or up.operator in ("&&", "||")]
+            case Symptom.SHORT_CLAUSE:
+                return steps[:1] if is_short else []
+            case Symptom.FAILED_BOUND:
+                return failure.failed_comparisons if is_short else []
+            case Symptom.ERROR_VALUE:
+                return [each for each in steps if each[0].value is ERROR]
+            case Symptom.ANY_CLAUSE:
+                return steps[:1]
+        assert_never(self)
+
+
+def _has_no_value(step: Trace) -> bool:
+    return step.closes_cycle or bool(step.definition and step.definition.expr.problem)
+
+
+class PoolEvidence(NamedTuple):
+    """One step in the evaluation of a clause that fails on a pool's slots."""
+
+    failure: ClauseFailure
+    step: Trace
+    parent: Trace | None
+    symptom: Symptom
+
+    @property
+    def operands(self) -> list[tuple[Trace, Trace]]:
+        """The two operands or arguments, as one pair, if the step has two and is not true."""
+        children = self.step.children
+        return [*pairwise(children)] if len(children) == 2 and self.step.value is not True else []
+
+    def operand(self, node: tree.Node) -> Trace:
+        return next(child for child in self.step.children if child.node is node)
+
+    @property
+    def attribute(self) -> str:
+        """The attribute in whose text the step stands; the policy's name for the clause's own."""
+        failure, source = self.failure, self.step.source
+        names = failure.mentions.everything if source != failure.clause.expr else []
+        ads = (failure.job, failure.slot)
+        found = (name for name in names for ad in ads if ad.get(name) == source)
+        return next(found, failure.clause.policy)
+
+    def described(self, step: Trace) -> str:
+        """An operand as it stands in a sentence."""
+        supplier = self.failure.supplier(step)
+        if step.definition and supplier:
+            return f"the {supplier.value}'s {step.definition.name}"
+        return abbreviate(step.text, 40)
+
+    def if_mended(self, rule: Rule, meant: str, problem: str, is_guess: bool = False) -> Mistakes:
+        """The mistake, if the clause would hold with `meant` in place of the step."""
+        if self.failure.would_hold_with(self.step, meant):
+            yield self.mistake(rule, meant, problem, is_guess)
+
+    def mistake(self, rule: Rule, meant: str, problem: str, is_guess: bool = False) -> Mistake:
+        failure, step = self.failure, self.step
+        # A name or a word says too little alone, so its whole clause is quoted.
+        is_word = not step.children or meant == to_text(step.text)
+        label = abbreviate(failure.clause.expr if is_word else step.text, 80)
+        edits, change = failure.rewrite(step, meant), abbreviate(meant, keep_scopes=True)
+        return Mistake(rule, problem, (), edits, change, is_guess, label=label)
