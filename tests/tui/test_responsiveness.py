@@ -57,7 +57,7 @@ def test_kept_keys_and_batches_give_what_a_plain_sort_and_filter_give(seed):
     pool = MemoryPool([random_job(chance, c, p) for c in range(1, 6) for p in range(6)], now=NOW)
     before = pool.snapshot()
     tables.make(PoolState.of(pool, before), QueueView())
-    tables.get_ready(NOW)
+    tables.read_ahead(NOW)
     jobs = [*before.jobs[3:], *(random_job(chance, 6, proc) for proc in range(6))]
     chance.shuffle(jobs)
     pool_state = PoolState.of(pool, replace(before, jobs=tuple(jobs), now=NOW + 300))

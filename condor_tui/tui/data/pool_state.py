@@ -22,7 +22,7 @@ class PoolState:
 
     @classmethod
     def of(cls, pool: Pool, snapshot: Snapshot, last: "PoolState | None" = None) -> "PoolState":
-        """Also builds the snapshot's indexes, so that the event loop never has to."""
+        """Count the totals and build the indexes, so that the event loop never has to."""
         if last:
             snapshot.take_indexes(last.snapshot)
         snapshot.job_by_id, snapshot.slot_by_name  # noqa: B018
@@ -36,11 +36,7 @@ class PoolState:
             cores = sum(machine.total("Cpus") for machine in yielding(snapshot.machines, 20))
             in_use = sum(machine.in_use("Cpus") for machine in yielding(snapshot.machines, 20))
         return cls(
-            pool=pool,
-            snapshot=snapshot,
-            job_counts=counts,
-            cores=cores,
-            cores_in_use=in_use,
+            pool=pool, snapshot=snapshot, job_counts=counts, cores=cores, cores_in_use=in_use
         )
 
     @property
@@ -72,7 +68,7 @@ class PoolState:
         return slot and condition_of(slot)
 
     def whole(self, subject: Subject) -> Job | Slot:
-        """Blocks if a job has to be fetched. Raises PoolError."""
+        """The job or slot with its whole ad. Blocks if a job is fetched. Raises PoolError."""
         if isinstance(subject, JobId):
             return self.whole_job(subject)
         if subject not in self.snapshot.slot_by_name:
@@ -95,7 +91,7 @@ class PoolState:
 
 
 def condition_of(slot: Slot) -> object:
-    """When this changes, the slot's diagnosis is out of date."""
+    """The part of a slot whose change makes its diagnosis out of date."""
     return slot.state, slot.activity, slot.is_draining
 
 

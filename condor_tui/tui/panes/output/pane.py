@@ -64,15 +64,15 @@ class OutputPane(JobPage[Output]):
         line = joined([joined(tabs, ""), [state]], "  ")
         if self.content is None:
             return line
-        is_stuck = bool(self.content.trouble and self.content.lines)
-        text = f"✗ {self.content.trouble}" if is_stuck else self.content.about
+        is_stuck = bool(self.content.problem and self.content.lines)
+        text = f"✗ {self.content.problem}" if is_stuck else self.content.about
         text = _shortened(text, self.size.width - width_of(line) - 4)
         return [*line, ("  ", ""), (text, "bad" if is_stuck else "muted")]
 
     def prepare(self, request: TableRequest) -> TableWork | None:
-        output = self.content or Output(trouble="" if self.problem else "Reading…")
+        output = self.content or Output(problem="" if self.problem else "Reading…")
         width, left = max(10, self.screen.size.width - _MARGINS), self._left
-        inputs = (output.lines, output.trouble, request.filter, width, left)
+        inputs = (output.lines, output.problem, request.filter, width, left)
         if inputs == self._built_from and self.table.table_data.rows:
             self.show_heading()
             return None

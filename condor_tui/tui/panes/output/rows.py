@@ -29,7 +29,7 @@ class Output:
     #: Where the file comes from, and notes on it, such as its size.
     about: str = ""
     #: Why there is nothing, or nothing new.
-    trouble: str = ""
+    problem: str = ""
 
 
 class OutputReader:
@@ -39,21 +39,21 @@ class OutputReader:
         self._lines: Sequence[tuple[int, str]] = ()
 
     def read(self, job: Job) -> Output:
-        follower, trouble = self._follower, ""
+        follower, problem = self._follower, ""
         try:
             follower.catch_up(job)
         except NotWritten as error:
-            trouble = f"{error}.{_when_it_comes(job)}"
+            problem = f"{error}.{_when_it_comes(job)}"
         except PoolError as error:
-            trouble = f"{error}."
+            problem = f"{error}."
         if follower.kept is not self._kept:
             self._kept, self._lines = follower.kept, _lines_of(follower)
-        if not (trouble or self._lines):
+        if not (problem or self._lines):
             is_log = follower.stream is Stream.LOG
-            trouble = (
+            problem = (
                 "It has no event of this job." if is_log else f"It is empty.{_when_it_comes(job)}"
             )
-        return Output(self._lines, self._about(), trouble[:1].upper() + trouble[1:])
+        return Output(self._lines, self._about(), problem[:1].upper() + problem[1:])
 
     def _about(self) -> str:
         follower = self._follower
@@ -120,6 +120,6 @@ def output_table(output: Output, wanted: Filter, *, width: int, left: int | None
     return TableData(
         [column],
         rows,
-        empty="No line has that text. Esc clears the search." if output.lines else output.trouble,
+        empty="No line has that text. Esc clears the search." if output.lines else output.problem,
         caption=f"{len(lines):,} of {total}" if wanted else total,
     )

@@ -72,7 +72,7 @@ class QueuePane(ListPane):
         if self.pool_state and self._tables.lags_behind(self.pool_state):
             self.view.refresh_rows()
         if self.pool_state:
-            read_ahead = partial(self._tables.get_ready, self.pool_state.snapshot.now)
+            read_ahead = partial(self._tables.read_ahead, self.pool_state.snapshot.now)
             self._read_ahead_lane.run(read_ahead, lambda _: None)
 
     def show_jobs(self, filter_text: str, first: Hashable | None) -> None:

@@ -129,7 +129,7 @@ class QueueTables:
         #: The queue of the last finished table, and the newest, whose table may be cancelled.
         self._last = self._newest = _Queue((), ())
 
-    def get_ready(self, now: float) -> None:
+    def read_ahead(self, now: float) -> None:
         """Read ahead what filtering and sorting need. It may run beside `make`."""
         if (queue := self._last).is_read_ahead:
             return
