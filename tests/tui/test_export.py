@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import time
 
 import pytest
@@ -9,14 +10,43 @@ import pytest
 from condor_tui.tui.data.table.export import export, read_path
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Folds
+from condor_tui.tui.pane_registry import PANES
 from condor_tui.tui.panes.audit.rows import audit_table
 from scheduler_core.audit.record import AuditItem, AuditRecord
 from scheduler_core.pools import DumpPool
+from tests.support.memory_pool import MemoryPool, job
+from tests.support.paths import DOCS
 from tests.support.tui import running
 from tests.tui.test_columns import jobs_with, table_of
 
 AWKWARD = ["=cmd|' /C calc'!A0", "+1", " @SUM(A1)", 'a "b", c\r\nd', "● zoë [b]", "007"]
 NOON = 1_700_000_000
+
+
+#: The panes that show no list of records, and so have nothing to export.
+NO_EXPORT = {"Debugger", "Output", "Map"}
+#: The keys, from the Queue, of the pages that have no key of their own.
+PAGE_KEYS = {"Job or slot": "enter", "Timeline": "t"}
+
+
+async def test_every_column_of_every_pane_exports_the_fields_that_the_manual_lists():
+    manual = (DOCS / "export.md").read_text()
+    rows = re.findall(r"^\| ([A-Z][a-z ]+) \| (`.*) \|$", manual, re.MULTILINE)
+    listed = {title: re.findall(r"`(\w+)`", names) for title, names in rows}
+    assert listed.keys() == {entry.title for entry in PANES} - NO_EXPORT
+    async with running(MemoryPool([job(1)])) as terminal:
+        main = terminal.app.main
+        for entry in (entry for entry in PANES if entry.title in listed):
+            await terminal.show_pane("Queue")
+            await terminal.is_on("1.0")
+            await terminal.press(entry.key or PAGE_KEYS[entry.title])
+            assert main.pane.title == entry.title
+            await terminal.until(lambda: main.pane.view.table.table_data.columns, entry.title)
+            columns = [each for each in main.pane.view.table.table_data.columns if each.title]
+            assert [each.title for each in columns if each.fields is None] == [], entry.title
+            assert columns[0].fields, entry.title
+            names = [name for each in columns for name in each.fields if name != "is_stale"]
+            assert names == listed[entry.title]
 
 
 def test_exported_text_stays_text(tmp_path):
