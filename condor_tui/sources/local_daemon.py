@@ -33,7 +33,7 @@ def open_sample(name: str) -> Pool:
     """A throw-away pool with its jobs submitted. Nothing of it outlives this process."""
     if name not in sample_names():
         raise BadRequest(f"there is no sample {name!r}; there are {', '.join(sample_names())}")
-    keeper = subprocess.Popen(
+    supervisor = subprocess.Popen(
         [sys.executable, "-P", "-m", "condor_tui.sources.samples.supervisor", sample_folder(name)],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
@@ -41,29 +41,29 @@ def open_sample(name: str) -> Pool:
         cwd="/",
         start_new_session=True,
     )
-    assert keeper.stdout
+    assert supervisor.stdout
     try:
-        reply = json.loads(keeper.stdout.readline() or '{"problem": "its daemon ended"}')
+        reply = json.loads(supervisor.stdout.readline() or '{"problem": "its daemon ended"}')
         if "problem" in reply:
             raise Unreachable(f"the sample {name} could not start: {reply['problem']}")
     except BaseException:
-        keeper.communicate()
+        supervisor.communicate()
         raise
-    return SamplePool(Path(reply["state"]), name, keeper)
+    return SamplePool(Path(reply["state"]), name, supervisor)
 
 
 class SamplePool(EmbeddedPool):
-    def __init__(self, state_dir: Path, name: str, keeper: subprocess.Popen[bytes]) -> None:
+    def __init__(self, state_dir: Path, name: str, supervisor: subprocess.Popen[bytes]) -> None:
         super().__init__(state_dir, name=name)
-        self._keeper = keeper
+        self._supervisor = supervisor
 
     def close(self) -> None:
         super().close()
         # The supervisor cleans up when this pipe closes, which also happens if we are killed.
-        for pipe in (self._keeper.stdin, self._keeper.stdout):
+        for pipe in (self._supervisor.stdin, self._supervisor.stdout):
             if pipe:
                 pipe.close()
-        self._keeper.wait()
+        self._supervisor.wait()
 
 
 def start_detached(state_dir: Path, config: Path | None = None) -> None:

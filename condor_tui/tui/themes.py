@@ -51,11 +51,11 @@ def _contrast(*pair: Color) -> float:
 
 def legible_on(tint: Color, colors: Mapping[str, str]) -> tuple[Color, Color]:
     """A text colour for `tint`, and `tint` shifted until that text is as legible as the theme's."""
-    faintest = _contrast(Color.parse(colors["muted"]), Color.parse(colors["cursor"]))
-    opposite, ink = sorted((BLACK, WHITE), key=partial(_contrast, tint))
-    while _contrast(tint, ink) < min(faintest, _MOST_CONTRAST_NEEDED):
+    least_contrast = _contrast(Color.parse(colors["muted"]), Color.parse(colors["cursor"]))
+    opposite, text_color = sorted((BLACK, WHITE), key=partial(_contrast, tint))
+    while _contrast(tint, text_color) < min(least_contrast, _MOST_CONTRAST_NEEDED):
         tint = tint.blend(opposite, 0.05)
-    return ink, tint
+    return text_color, tint
 
 
 def theme_folders() -> list[Path]:

@@ -9,6 +9,7 @@ import socket
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
+from typing import assert_never
 
 from scheduler_core.backends.backend import Backend
 from scheduler_core.backends.ec2.backend import EC2Backend
@@ -82,15 +83,11 @@ class Service:
         self.main_loop = MainLoop(store, policy.load(), this_host(folder.path), clock_shift)
         self.user_processes = UserProcesses()
         self.logs = EventLogs(self.user_processes, store.unwritten_logs())
-        has_rebooted = store.fact("boot") != boot_id()
-        self.local = LocalBackend(folder.path, self.main_loop.report, has_rebooted=has_rebooted)
+        report, has_rebooted = self.main_loop.report, store.fact("boot") != boot_id()
+        self.local = LocalBackend(folder.path, report, has_rebooted=has_rebooted)
         self._backends: dict[str, Backend] = {commands.LOCAL_BACKEND: self.local}
-        self._backends[HAND_OFF] = self._hand_off = HTCondorBackend(
-            folder.path, self.main_loop.report
-        )
-        self._backends[EC2] = self._ec2 = EC2Backend(
-            folder.path, from_threads(self.main_loop.report)
-        )
+        self._backends[HAND_OFF] = self._hand_off = HTCondorBackend(folder.path, report)
+        self._backends[EC2] = self._ec2 = EC2Backend(folder.path, from_threads(report))
         self.requests = Requests(
             self.main_loop, store, policy, self.logs, self.user_processes, self.apply, self.stop
         )
@@ -159,9 +156,8 @@ class Service:
         if self.logs.written:
             with suppress(StoreError):
                 self.store.commit({}, [], 0, written_logs=self.logs.written)
-        await asyncio.gather(
-            self.user_processes.close(), *(b.close() for b in self._backends.values())
-        )
+        backends = (backend.close() for backend in self._backends.values())
+        await asyncio.gather(self.user_processes.close(), *backends)
 
     async def stop(self, kill_jobs: bool) -> None:
         """Stop the daemon. Killed jobs stay in the queue, and run again after the next start."""
@@ -217,6 +213,8 @@ class Service:
                 self.local.restart_worker(machine)
             case commands.RunProbe(probe):
                 self.in_background(self._probe(probe))
+            case _:
+                assert_never(command)
 
     async def _probe(self, probe: ProbeConfig) -> None:
         self.main_loop.report(await run_probe(probe, self.policy.path.parent))

@@ -167,7 +167,7 @@ def _next_tick(schedule: CronSchedule, moment: int, zone: tzinfo) -> int:
     wall = now.replace(tzinfo=None, fold=0) - timedelta(seconds=overlap)
     ticks: list[int] = []
     while True:
-        wall = _next_on_the_wall(schedule, wall)
+        wall = _next_wall_time(schedule, wall)
         first, second = (int(wall.replace(tzinfo=zone, fold=fold).timestamp()) for fold in (0, 1))
         if first > second:
             if is_hourly:
@@ -184,7 +184,7 @@ def _end_of_gap(before: int, zone: tzinfo) -> int:
     return next(at for at in minutes if datetime.fromtimestamp(at, zone).utcoffset() != offset)
 
 
-def _next_on_the_wall(schedule: CronSchedule, wall: datetime) -> datetime:
+def _next_wall_time(schedule: CronSchedule, wall: datetime) -> datetime:
     from croniter import croniter
 
     times, months = f"{_listed(schedule.minutes)} {_listed(schedule.hours)}", schedule.months

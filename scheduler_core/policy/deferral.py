@@ -4,10 +4,10 @@ from datetime import tzinfo
 from typing import NamedTuple
 
 from scheduler_core.classad import UNDEFINED, ClassAd, Expr
-from scheduler_core.files.cron import CronSchedule
+from scheduler_core.files.cron import CRON_KEYS, CronSchedule
 from scheduler_core.support.caching import bounded_cache
 
-CRON_ATTRIBUTES = ("CronMinute", "CronHour", "CronDayOfMonth", "CronMonth", "CronDayOfWeek")
+CRON_ATTRIBUTES = tuple(CRON_KEYS.values())
 DEFAULT_PREP_TIME = 300
 #: Counting stops here, so that a year's downtime costs no more than a day's.
 MAX_MISSES_COUNTED = 1440

@@ -16,10 +16,10 @@ from scheduler_core.scheduler.lifecycle import idle_jobs, leases
 from scheduler_core.scheduler.matchmaking import cycle
 from scheduler_core.scheduler.schedd import client_ads, periodic_policy, recovery
 from scheduler_core.scheduler.schedd.actions import act_on_job, act_on_machine, set_usage
-from scheduler_core.scheduler.schedd.backend_reports import take_report
+from scheduler_core.scheduler.schedd.backend_reports import handle_report
 from scheduler_core.scheduler.schedd.client_ads import JobView
 from scheduler_core.scheduler.schedd.submit import reserve_cluster, submit
-from scheduler_core.scheduler.startd.opening_hours import keep_hours
+from scheduler_core.scheduler.startd.opening_hours import apply_opening_hours
 from scheduler_core.scheduler.startd.reconfig import (
     configure_machines,
     probe_finished,
@@ -62,8 +62,8 @@ class Scheduler:
         state = self._state
         self._move_clock(now)
         state.out.reply = self._handle(event)
-        periodic_policy.arm(state)
-        cycle.arm_backstop(state)
+        periodic_policy.schedule_checks(state)
+        cycle.schedule_cycle(state)
         write_unsaved(state)
         step, state.out = state.out, Step()
         return step
@@ -74,7 +74,7 @@ class Scheduler:
         has_work = state.unswept or state.autoclusters.stale or not cycle.is_settled(state)
         if has_work or not self._has_started:
             return state.now.monotonic
-        by_wall = min(state.wall_timers.earliest(), state.last_calls.earliest())
+        by_wall = min(state.wall_timers.earliest(), state.miss_timers.earliest())
         deadline = min(state.timers.earliest(), state.now.monotonic + (by_wall - state.now.wall))
         return None if deadline == math.inf else max(deadline, state.now.monotonic)
 
@@ -104,11 +104,11 @@ class Scheduler:
     def runs(self) -> list[Run]:
         """The runs that a backend may know of."""
         runs = self._state.runs.values()
-        return [run.described() for run in runs if run.phase is not Phase.PREPARING]
+        return [run.for_backend() for run in runs if run.phase is not Phase.PREPARING]
 
     def kept_runs(self) -> list[Run]:
         """The runs that have ended, and whose undelivered output a backend must keep."""
-        return [job.described_kept_run() for job in self._state.jobs.values() if job.kept_run]
+        return [job.kept_run_for_backend() for job in self._state.jobs.values() if job.kept_run]
 
     def jobs(
         self, viewer: Caller, refs: Collection[JobId | JobRef] | None = None, *, since: int = 0
@@ -139,12 +139,12 @@ class Scheduler:
         if not self._has_started:
             self._has_started = True
             recovery.resume_after_restart(state)
-            keep_hours(state)
+            apply_opening_hours(state)
             start_probes(state)
         elif abs(now.wall - before.wall - (now.monotonic - before.monotonic)) > _CLOCK_JUMP:
             leases.renew_all(state)
             idle_jobs.clock_jumped(state)
-            keep_hours(state)
+            apply_opening_hours(state)
         elif due is not None and now.monotonic - due > leases.STALL:
             leases.renew_all(state)
 
@@ -170,7 +170,7 @@ class Scheduler:
             case events.ProbeFinished():
                 probe_finished(state, event)
             case _:
-                take_report(state, event)
+                handle_report(state, event)
         return None
 
     def _tick(self) -> None:
@@ -180,7 +180,7 @@ class Scheduler:
         periodic_policy.sweep(state)
         cycle.negotiate(state)
         if cycle.is_settled(state) and state.wall_timers.earliest() > now.wall:
-            state.last_calls.fire(state, now.wall, WORK_PER_TICK)
+            state.miss_timers.fire(state, now.wall, WORK_PER_TICK)
 
     def _answer(self, request: Request) -> Reply:
         state, caller = self._state, request.caller
@@ -220,6 +220,6 @@ class Scheduler:
             leases.set_lease_timer(state, run)
         if state.zone != old_zone:
             idle_jobs.zone_changed(state)
-        keep_hours(state)
+        apply_opening_hours(state)
         start_probes(state)
         return None

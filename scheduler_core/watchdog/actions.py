@@ -13,7 +13,7 @@ from scheduler_core.pools.change_context import noting
 from scheduler_core.pools.plans import Plan, carry_out
 from scheduler_core.pools.pool import Pool, PoolError
 from scheduler_core.watchdog.decisions import ActionKind, PlannedAction
-from scheduler_core.watchdog.state import WatchdogState, job_key, spell_of
+from scheduler_core.watchdog.state import WatchdogState, job_key, status_stamp
 
 _SIGNATURE = "condor-tui watchdog"
 _RESTORE_RETRY_SECONDS = 600
@@ -27,15 +27,15 @@ class ActionExecutor:
     """Carries out the actions of one round."""
 
     def __init__(
-        self, pool: Pool, memory: WatchdogState, save: Callable[[], None], now: float
+        self, pool: Pool, state: WatchdogState, save: Callable[[], None], now: float
     ) -> None:
         self._pool = pool
-        self._memory = memory
+        self._state = state
         self._save = save
         self._now = now
         self._is_answering: dict[str, bool] = {}
 
-    def take(self, step: PlannedAction) -> Result:
+    def execute(self, step: PlannedAction) -> Result:
         """Carry out a step. Raises Withheld, or OSError if the state cannot be saved."""
         try:
             if step.kind is ActionKind.MOVE and self._answers(step.startd):
@@ -46,14 +46,14 @@ class ActionExecutor:
         with noting(f"watchdog: {step.kind}: {step.why}"):
             if step.kind is ActionKind.RESTORE:
                 return self._restore(step, job)
-            self._memory.actions.append(self._now)
+            self._state.actions.append(self._now)
             if step.kind is ActionKind.MOVE:
                 return self._move(step, job)
-            past, reason = self._memory.of(job), f"{_SIGNATURE}: {step.why}"
+            known, reason = self._state.of(job), f"{_SIGNATURE}: {step.why}"
             if step.kind is ActionKind.HOLD:
-                past.hold_reason = reason
+                known.hold_reason = reason
                 return self._once(Hold(reason, step.subcode), job)
-            past.releases, past.hold_reason = past.releases + 1, ""
+            known.releases, known.hold_reason = known.releases + 1, ""
             return self._once(Release(reason), job)
 
     def _answers(self, startd: str) -> bool:
@@ -68,7 +68,7 @@ class ActionExecutor:
         job = self._pool.jobs([step.job.id]).job_by_id.get(step.job.id)
         if job is None or job_key(job) != job_key(step.job):
             raise Withheld("it can no longer be found in the queue")
-        if step.kind is not ActionKind.RESTORE and spell_of(job) != spell_of(step.job):
+        if step.kind is not ActionKind.RESTORE and status_stamp(job) != status_stamp(step.job):
             raise Withheld("it has changed since this round began")
         return job
 
@@ -76,35 +76,35 @@ class ActionExecutor:
         return carry_out(self._pool, Plan(action=action, jobs=(job,)))[0]
 
     def _once(self, action: JobAction, job: Job) -> Result:
-        self._memory.of(job).acted_on = spell_of(job)
+        self._state.of(job).acted_on = status_stamp(job)
         self._save()
         return self._act(action, job)
 
     def _move(self, step: PlannedAction, job: Job) -> Result:
         """Exclude the node and then vacate, or the job may go straight back to its stale slot."""
-        past, requirements = self._memory.of(job), requirements_of(job)
+        known, requirements = self._state.of(job), requirements_of(job)
         # A clause that is there already is ours from before a crash, or else a person's, which
         # stays.
         if without_clause(requirements, step.clause) is None:
-            past.exclusions[step.startd] = step.clause.text
+            known.exclusions[step.startd] = step.clause.text
             self._save()
             edited = self._edit(job, with_clause(requirements, step.clause))
             if not edited.outcome.succeeded:
                 if edited.outcome is not Outcome.UNKNOWN:
-                    del past.exclusions[step.startd]
-                past.acted_on = spell_of(job)
+                    del known.exclusions[step.startd]
+                known.acted_on = status_stamp(job)
                 return Result(job.id, edited.outcome, f"not vacated: {edited.message}")
         return self._once(Vacate(fast=True), job)
 
     def _restore(self, step: PlannedAction, job: Job) -> Result:
-        past, rest = self._memory.of(job), without_clause(requirements_of(job), step.clause)
+        known, rest = self._state.of(job), without_clause(requirements_of(job), step.clause)
         result = Result(job.id, Outcome.UNCHANGED, "its Requirements no longer have our clause")
         if rest is not None:
             result = self._edit(job, rest)
         if result.outcome.succeeded:
-            del past.exclusions[step.startd]
+            del known.exclusions[step.startd]
         elif result.outcome is not Outcome.WRONG_STATE:
-            past.restore_after = self._now + _RESTORE_RETRY_SECONDS
+            known.restore_after = self._now + _RESTORE_RETRY_SECONDS
         return result
 
     def _edit(self, job: Job, requirements: Expr) -> Result:

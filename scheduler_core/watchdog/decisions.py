@@ -20,7 +20,7 @@ from scheduler_core.model.slot import startd_of
 from scheduler_core.model.units import pluralize
 from scheduler_core.policy.hold_codes import DELIBERATE_HOLDS
 from scheduler_core.watchdog.config import ReleaseRule, WatchdogConfig
-from scheduler_core.watchdog.state import JobState, WatchdogState, job_key, spell_of
+from scheduler_core.watchdog.state import JobState, WatchdogState, job_key, status_stamp
 
 HOUR = 3600
 # Nodes that are cut off together turn silent one by one, over an update interval. By the time the
@@ -28,7 +28,7 @@ HOUR = 3600
 _LATE_INTERVALS = 1.75
 _INTERVALS_TO_SETTLE = 2
 # A shadow tries its startd three times, before it waits out the lease and again after.
-_SHADOW_PATIENCE = 70
+_SHADOW_RETRY_SECONDS = 70
 
 
 class ActionKind(StrEnum):
@@ -65,23 +65,23 @@ class Decision:
     pause: str = ""
 
 
-def cap_obstacle(config: WatchdogConfig, memory: WatchdogState, now: float) -> str:
+def cap_obstacle(config: WatchdogConfig, state: WatchdogState, now: float) -> str:
     """Why the hourly cap bars a step, or empty. A step that came to nothing does not count."""
-    taken = sum(now - when < HOUR for when in memory.actions)
+    taken = sum(now - when < HOUR for when in state.actions)
     cap = config.max_actions_per_hour
     return f"the cap of {pluralize(cap, 'action')} an hour is reached" if taken >= cap else ""
 
 
-def forget_the_past(memory: WatchdogState, analysis: PoolAnalysis) -> None:
-    memory.actions = [when for when in memory.actions if analysis.now - when < HOUR]
+def prune_state(state: WatchdogState, analysis: PoolAnalysis) -> None:
+    state.actions = [when for when in state.actions if analysis.now - when < HOUR]
     if analysis.snapshot.failures:
         return
     queued = {job_key(job) for job in analysis.snapshot.jobs}
     # A schedd that is down may drop out of the collector, and then has no feed to fail.
     answered = {feed.name for feed in analysis.snapshot.feeds}
-    for key in memory.jobs.keys() - queued:
+    for key in state.jobs.keys() - queued:
         if key.partition("#")[0] in answered:
-            del memory.jobs[key]
+            del state.jobs[key]
 
 
 class Planner:
@@ -93,7 +93,7 @@ class Planner:
         self._hung_since: dict[tuple[str, str], float] = {}
         self._settled_at = float("-inf")
 
-    def decide(self, analysis: PoolAnalysis, memory: WatchdogState) -> Decision:
+    def decide(self, analysis: PoolAnalysis, state: WatchdogState) -> Decision:
         """Plan one round. The snapshot's running and held jobs must have their whole ads."""
         analysis = _with_vanished_nodes(analysis)
         late = set(analysis.liveness.behind_by(_LATE_INTERVALS))
@@ -104,12 +104,12 @@ class Planner:
             return Decision([], pause)
         failed = {feed.schedd for feed in analysis.snapshot.failures}
         jobs = [job for job in analysis.snapshot.jobs if job.id.schedd not in failed]
-        open_to_us = [job for job in jobs if _recall(memory, job).acted_on != spell_of(job)]
+        actionable = [job for job in jobs if _state_of(state, job).acted_on != status_stamp(job)]
         return Decision([
-            *_restores(analysis, memory, jobs, fresh),
-            *self._moves(analysis, open_to_us, was_late & analysis.liveness.silent.keys()),
-            *self._holds(analysis, open_to_us, fresh),
-            *self._releases(analysis, memory, open_to_us),
+            *_restores(analysis, state, jobs, fresh),
+            *self._moves(analysis, actionable, was_late & analysis.liveness.silent.keys()),
+            *self._holds(analysis, actionable, fresh),
+            *self._releases(analysis, state, actionable),
         ])  # fmt: skip
 
     def _pause(self, analysis: PoolAnalysis, late: set[str]) -> str:
@@ -133,7 +133,7 @@ class Planner:
     ) -> Iterator[PlannedAction]:
         rule = self._config.move_off_silent
         for job in jobs if rule and silent else ():
-            startd = _node_under(job)
+            startd = _node_of(job)
             if rule and startd in silent and _passes(rule.constraint, job, analysis):
                 yield _move(analysis, job, startd)
 
@@ -145,9 +145,9 @@ class Planner:
         if rule is None:
             return
         for job in jobs:
-            use = hung(analysis, job) if _node_under(job) in fresh else None
+            use = hung(analysis, job) if _node_of(job) in fresh else None
             if use and _passes(rule.constraint, job, analysis):
-                run = job_key(job), spell_of(job)
+                run = job_key(job), status_stamp(job)
                 since = self._hung_since[run] = earlier.get(run, analysis.now)
                 if analysis.now - since >= rule.after:
                     age = format_duration(use.seconds)
@@ -155,21 +155,21 @@ class Planner:
                     yield PlannedAction(ActionKind.HOLD, job, why, subcode=rule.subcode)
 
     def _releases(
-        self, analysis: PoolAnalysis, memory: WatchdogState, jobs: list[Job]
+        self, analysis: PoolAnalysis, state: WatchdogState, jobs: list[Job]
     ) -> Iterator[PlannedAction]:
         held = [job for job in jobs if job.status is JobStatus.HELD]
         for job in sorted(held, key=lambda job: job.ad.integer("EnteredCurrentStatus")):
-            past = _recall(memory, job)
-            rules = (each for each in self._config.release if _covers(each, job, past, analysis))
+            known = _state_of(state, job)
+            rules = (each for each in self._config.release if _covers(each, job, known, analysis))
             if (rule := next(rules, None)) is None:
                 continue
             waited = analysis.now - (job.ad.number("EnteredCurrentStatus") or analysis.now)
             cause = f"held with code {rule.code}"
-            if past.releases >= rule.tries:
+            if known.releases >= rule.tries:
                 spent = f"it has had all of its {pluralize(rule.tries, 'try', 'tries')}"
                 yield PlannedAction(ActionKind.RELEASE, job, cause, obstacle=spent)
-            elif waited >= rule.backoff * 2**past.releases:
-                attempt = f"try {past.releases + 1} of {rule.tries}"
+            elif waited >= rule.backoff * 2**known.releases:
+                attempt = f"try {known.releases + 1} of {rule.tries}"
                 why = f"{cause} for {format_duration(waited)}; {attempt}"
                 yield PlannedAction(ActionKind.RELEASE, job, why)
 
@@ -177,16 +177,16 @@ class Planner:
 def _with_vanished_nodes(analysis: PoolAnalysis) -> PoolAnalysis:
     """Add the expired ads of nodes that still have jobs: a silent node's ads may expire at once."""
     snapshot = analysis.snapshot
-    wanted = set(map(_node_under, snapshot.jobs)) - {each.name for each in snapshot.machines}
+    wanted = set(map(_node_of, snapshot.jobs)) - {each.name for each in snapshot.machines}
     gone = tuple(slot for slot in snapshot.absent_slots if slot.startd in wanted)
     return PoolAnalysis(replace(snapshot, slots=snapshot.slots + gone)) if gone else analysis
 
 
-def _recall(memory: WatchdogState, job: Job) -> JobState:
-    return memory.jobs.get(job_key(job)) or JobState()
+def _state_of(state: WatchdogState, job: Job) -> JobState:
+    return state.jobs.get(job_key(job)) or JobState()
 
 
-def _node_under(job: Job) -> str:
+def _node_of(job: Job) -> str:
     is_there = job.status.is_on_a_slot and job.needs_slot
     return startd_of(job.ad.string("RemoteHost")) if is_there else ""
 
@@ -198,22 +198,22 @@ def _passes(constraint: Expr | None, job: Job, analysis: PoolAnalysis) -> bool:
         return False
 
 
-def _covers(rule: ReleaseRule, job: Job, past: JobState, analysis: PoolAnalysis) -> bool:
+def _covers(rule: ReleaseRule, job: Job, known: JobState, analysis: PoolAnalysis) -> bool:
     code, subcode = job.ad.integer("HoldReasonCode"), job.ad.integer("HoldReasonSubCode")
     # Our holds have a person's code, and anybody can give our subcode; the reason tells.
-    is_ours = past.hold_reason and job.ad.string("HoldReason").startswith(past.hold_reason)
+    is_ours = known.hold_reason and job.ad.string("HoldReason").startswith(known.hold_reason)
     is_chosen = code == rule.code and rule.subcode in (None, subcode)
     is_allowed = code not in DELIBERATE_HOLDS or bool(is_ours)
     return is_chosen and is_allowed and _passes(rule.constraint, job, analysis)
 
 
 def _restores(
-    analysis: PoolAnalysis, memory: WatchdogState, jobs: list[Job], fresh: set[str]
+    analysis: PoolAnalysis, state: WatchdogState, jobs: list[Job], fresh: set[str]
 ) -> Iterator[PlannedAction]:
-    for job in jobs if memory.jobs else ():
-        past = _recall(memory, job)
-        for startd, clause in past.exclusions.items():
-            if startd in fresh and analysis.now >= past.restore_after:
+    for job in jobs if state.jobs else ():
+        known = _state_of(state, job)
+        for startd, clause in known.exclusions.items():
+            if startd in fresh and analysis.now >= known.restore_after:
                 why = f"{startd} reports again"
                 yield PlannedAction(ActionKind.RESTORE, job, why, startd, Expr(clause))
 
@@ -221,7 +221,7 @@ def _restores(
 def _move(analysis: PoolAnalysis, job: Job, startd: str) -> PlannedAction:
     clause, silence = clause_against(analysis.snapshot, startd), analysis.liveness.silent[startd]
     lease = analysis.liveness.lease(job).duration
-    takes = max(_SHADOW_PATIENCE, lease - silence) + _SHADOW_PATIENCE
+    takes = max(_SHADOW_RETRY_SECONDS, lease - silence) + _SHADOW_RETRY_SECONDS
     takes += seconds(analysis.snapshot.settings, "NEGOTIATOR_INTERVAL")
     why = (
         f"{startd} has been silent for {format_duration(silence)}; under the job's lease of "

@@ -54,7 +54,7 @@ class Hook:
 def prometheus_text(
     pool: str,
     snapshot: Snapshot,
-    memory: WatchdogState,
+    state: WatchdogState,
     outcomes: Mapping[tuple[str, str], int],
     *,
     is_paused: bool,
@@ -73,17 +73,17 @@ def prometheus_text(
     def single(name: str, meaning: str, figure: float) -> Iterator[str]:
         return metric(name, meaning, (), {(): figure})
 
-    problems = Counter((each.rule, each.severity) for each in memory.problems)
+    problems = Counter((each.rule, each.severity) for each in state.problems)
     statuses = Counter(job.status for job in snapshot.jobs)
     jobs = {(each.label,): statuses[each] for each in _COUNTED_STATUSES}
     return "".join([
         *single("last_round_timestamp_seconds", "When the pool was last examined.", snapshot.now),
         *single("up", "Whether the collector and every schedd answered.", not snapshot.failures),
         *single("paused", "Whether actions are paused.", is_paused),
-        *single("open_problems", "Problems of every rule.", len(memory.problems)),
+        *single("open_problems", "Problems of every rule.", len(state.problems)),
         *metric("problems", "Problems by rule.", ("rule", "severity"), problems),
         *metric("jobs", "Jobs in the queue.", ("status",), jobs),
-        *single("actions_last_hour", "Actions that count against the cap.", len(memory.actions)),
+        *single("actions_last_hour", "Actions that count against the cap.", len(state.actions)),
         *metric("actions_total", "Actions since the start.", ("action", "outcome"), outcomes),
     ])  # fmt: skip
 

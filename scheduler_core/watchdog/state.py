@@ -20,7 +20,7 @@ def job_key(job: Job) -> str:
     return job.ad.string("GlobalJobId") or f"{job.id}#{job.ad.integer('QDate')}"
 
 
-def spell_of(job: Job) -> str:
+def status_stamp(job: Job) -> str:
     """A stamp that tells one run, or one hold, from the job's next."""
     stamps = ("JobStatus", "EnteredCurrentStatus", "RemoteHost", "HoldReasonCode")
     return " ".join(str(job.ad.get(name, "-")) for name in stamps)
@@ -84,7 +84,7 @@ class StateFile:
                     f"{self.path} has format version {version}, and this release reads "
                     f"{FORMAT_VERSION}"
                 )
-            return _memory(document)
+            return _read_state(document)
         except FileNotFoundError:
             return WatchdogState()
         except (ValueError, LookupError, TypeError, RecursionError) as error:
@@ -93,10 +93,10 @@ class StateFile:
                 "it away to start with no memory of tries and exclusions"
             ) from None
 
-    def save(self, memory: WatchdogState) -> None:
+    def save(self, state: WatchdogState) -> None:
         """Write the state. Raises OSError."""
         self._keep_lock()
-        text = json.dumps({"version": FORMAT_VERSION, **asdict(memory)}, indent=1) + "\n"
+        text = json.dumps({"version": FORMAT_VERSION, **asdict(state)}, indent=1) + "\n"
         replace_file(self.path, text)
 
     def _keep_lock(self) -> None:
@@ -113,7 +113,7 @@ class StateFile:
         os.close(self._lock)
 
 
-def _memory(document: dict[str, Any]) -> WatchdogState:
+def _read_state(document: dict[str, Any]) -> WatchdogState:
     return WatchdogState(
         actions=[float(when) for when in document["actions"]],
         jobs={key: _job(entry) for key, entry in expect(document["jobs"], dict).items()},

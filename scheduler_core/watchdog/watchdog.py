@@ -22,7 +22,7 @@ from scheduler_core.watchdog.decisions import (
     PlannedAction,
     Planner,
     cap_obstacle,
-    forget_the_past,
+    prune_state,
 )
 from scheduler_core.watchdog.outputs import prometheus_text
 from scheduler_core.watchdog.problems import compare
@@ -39,15 +39,15 @@ class Watchdog:
         pool: Pool,
         config: WatchdogConfig,
         state_file: StateFile | None,
-        tell: Callable[[Event], None],
+        report_event: Callable[[Event], None],
     ) -> None:
         """With no `state_file`, the watchdog forgets everything when it ends."""
         self._pool = pool
         self._config = config
         self._state_file = state_file
-        self._tell = tell
-        self._memory = state_file.load() if state_file else WatchdogState()
-        self._judge = Planner(config)
+        self._report_event = report_event
+        self._state = state_file.load() if state_file else WatchdogState()
+        self._planner = Planner(config)
         self._history = RecentHistory()
         self._now = datetime.now(UTC).timestamp()
         self._is_first_round = True
@@ -59,14 +59,14 @@ class Watchdog:
     def round(self, should_stop: Callable[[], bool] = bool) -> None:
         analysis = PoolAnalysis(self._read())
         self._now = analysis.now
-        forget_the_past(self._memory, analysis)
-        verdict = self._judge.decide(analysis, self._memory)
-        pause = verdict.pause if self._config.rules else ""
+        prune_state(self._state, analysis)
+        decision = self._planner.decide(analysis, self._state)
+        pause = decision.pause if self._config.rules else ""
         self._report(analysis, pause)
         try:
             self._save()
             if self._config.rules:
-                self._take(verdict.steps, should_stop)
+                self._execute(decision.steps, should_stop)
         except OSError as error:
             if isinstance(error, BrokenPipeError):
                 raise
@@ -91,16 +91,16 @@ class Watchdog:
         if pause:
             headline = f"The watchdog does not act: {pause}."
             findings.append(Finding(rule="paused", severity=Severity.WARNING, headline=headline))
-        changes = compare(self._memory.problems, findings, analysis.snapshot)
-        self._memory.problems = changes.current
+        changes = compare(self._state.problems, findings, analysis.snapshot)
+        self._state.problems = changes.current
         for problem in changes.cleared:
             self._emit_problem("cleared", problem)
         for problem in changes.current if self._is_first_round else changes.appeared:
             self._emit_problem("appeared" if problem in changes.appeared else "ongoing", problem)
         self._is_first_round = False
 
-    def _take(self, steps: Sequence[PlannedAction], should_stop: Callable[[], bool]) -> None:
-        hands = ActionExecutor(self._pool, self._memory, self._save, self._now)
+    def _execute(self, steps: Sequence[PlannedAction], should_stop: Callable[[], bool]) -> None:
+        executor = ActionExecutor(self._pool, self._state, self._save, self._now)
         withheld: list[PlannedAction] = []
         for step in steps:
             if should_stop():
@@ -108,7 +108,7 @@ class Watchdog:
             self.is_acting = True
             try:
                 self._check_allowed(step)
-                self._emit_action(step, hands.take(step))
+                self._emit_action(step, executor.execute(step))
                 self._save()
             except Withheld as reason:
                 withheld.append(replace(step, obstacle=str(reason)))
@@ -117,19 +117,19 @@ class Watchdog:
         self._emit_withheld(withheld)
 
     def _check_allowed(self, step: PlannedAction) -> None:
-        capped = cap_obstacle(self._config, self._memory, self._now) if step.is_capped else ""
+        capped = cap_obstacle(self._config, self._state, self._now) if step.is_capped else ""
         read_only = "the pool is read-only" if self._pool.info.is_read_only else ""
         if obstacle := step.obstacle or read_only or capped:
             raise Withheld(obstacle)
 
     def _save(self) -> None:
         if self._state_file:
-            self._state_file.save(self._memory)
+            self._state_file.save(self._state)
 
     def _export(self, snapshot: Snapshot, *, is_paused: bool) -> None:
         if path := self._config.prometheus:
-            name, memory = self._pool.info.name, self._memory
-            text = prometheus_text(name, snapshot, memory, self._outcomes, is_paused=is_paused)
+            name, state = self._pool.info.name, self._state
+            text = prometheus_text(name, snapshot, state, self._outcomes, is_paused=is_paused)
             try:
                 replace_file(path, text)
             except OSError as error:
@@ -137,7 +137,7 @@ class Watchdog:
 
     def _emit(self, event: str, **details: object) -> None:
         heading = {"time": _stamp(self._now), "pool": self._pool.info.name, "event": event}
-        self._tell({**heading, **details})
+        self._report_event({**heading, **details})
 
     def _emit_problem(self, event: str, problem: Problem) -> None:
         self._emit(event, **asdict(problem) | {"since": _stamp(problem.since)})
@@ -157,13 +157,13 @@ class Watchdog:
 
     def _emit_withheld(self, steps: Sequence[PlannedAction]) -> None:
         """Report each withheld job once for as long as the reason lasts, like cases together."""
-        news: dict[tuple[ActionKind, str], list[str]] = {}
-        told, self._withheld = self._withheld, set()
+        unreported: dict[tuple[ActionKind, str], list[str]] = {}
+        reported, self._withheld = self._withheld, set()
         for step in steps:
             self._withheld.add(case := (job_key(step.job), step.kind, step.obstacle))
-            if case not in told:
-                news.setdefault((step.kind, step.obstacle), []).append(str(step.job.id))
-        for (kind, obstacle), jobs in news.items():
+            if case not in reported:
+                unreported.setdefault((step.kind, step.obstacle), []).append(str(step.job.id))
+        for (kind, obstacle), jobs in unreported.items():
             self._emit("withheld", action=kind, jobs=jobs, why=obstacle)
 
 

@@ -11,7 +11,7 @@ from scheduler_core.files.pool_toml.file import parse_pool_config
 from scheduler_core.model import Drain, JobStatus
 from scheduler_core.scheduler import commands, events
 from scheduler_core.scheduler.events import Caller, NewCluster, Stopped
-from scheduler_core.scheduler.matchmaking.priority_order import line_up
+from scheduler_core.scheduler.matchmaking.priority_order import update_bands
 from scheduler_core.scheduler.scheduler import Scheduler
 from scheduler_core.scheduler.simulation.simulator import Behaviour, Simulator
 from scheduler_core.scheduler.state.jobs import Phase
@@ -210,7 +210,7 @@ def _check_stocks(state):
 
 
 def _check_autoclusters(state):
-    line_up(state)
+    update_bands(state)
     listed = [place for places in state.autoclusters.bands.values() for place in places]
     assert {place[-1] for place in listed} == {each for each in state.autoclusters if each.fits}
     assert all(job == autocluster.head().id for _, _, job, autocluster in listed)

@@ -34,99 +34,99 @@ class EC2Backend(Backend):
         clock: Callable[[], Instant] = _now,
         new_poller: Callable[[str, Callable[[], float | None]], Poller] = Poller,
     ) -> None:
-        self._around = LifecycleContext(EC2Journal(state_dir / "ec2"), report, clock, PoolConfig())
+        self._context = LifecycleContext(EC2Journal(state_dir / "ec2"), report, clock, PoolConfig())
         self._new_poller = new_poller
-        self._watches: dict[EC2Account, tuple[AccountPoll, Poller]] = {}
-        self._watches_lock = threading.Lock()
+        self._polls: dict[EC2Account, tuple[AccountPoll, Poller]] = {}
+        self._polls_lock = threading.Lock()
         #: Every run that the scheduler has, which the cleanup must leave alone.
         self._live: set[RunId] = set()
         self._recovered: dict[RunId, JournalEntry] = {}
         #: Runs of an earlier daemon that have no record. If the queue was restored from a backup,
         #: they may have been and gone, so their ids are not launched.
         self._unrecorded: set[RunId] = set()
-        self._lives: dict[RunId, Lifecycle] = {}
+        self._lifecycles: dict[RunId, Lifecycle] = {}
 
     def configure(self, config: PoolConfig) -> None:
-        self._around.config = config
-        with self._watches_lock:
-            for _, poller in self._watches.values():
+        self._context.config = config
+        with self._polls_lock:
+            for _, poller in self._polls.values():
                 poller.wake()
 
     def recover(self, runs: list[Run]) -> None:
         """Load the journal. The cleanup of orphans begins at `configure`."""
         self._live.update(run.id for run in runs)
-        self._unrecorded = {run for run in self._live if not self._around.journal.has(run)}
-        for record in self._around.journal.records():
+        self._unrecorded = {run for run in self._live if not self._context.journal.has(run)}
+        for record in self._context.journal.records():
             if record.run in self._live:
                 self._recovered[record.run] = record
             else:
-                self._watch(record.account).sweep.take(record)
+                self._poll(record.account).cleanup.add(record)
 
     def start(self, run: Run) -> None:
-        self._take_up(run, may_launch=run.id not in self._unrecorded)
+        self._track(run, may_launch=run.id not in self._unrecorded)
 
     def adopt(self, run: Run) -> None:
-        self._take_up(run)
+        self._track(run)
 
     def signal(self, run: Run, signal: Signal) -> None:
         if signal is Signal.VACATE:
             self.kill(run)
 
     def kill(self, run: Run) -> None:
-        life = self._lives.get(run.id)
+        lifecycle = self._lifecycles.get(run.id)
         # The command is repeated often, and that must not undo a back-off.
-        if life is None or not life.must_end or life.ending:
-            self._take_up(run, must_end=True)
+        if lifecycle is None or not lifecycle.must_end or lifecycle.ending:
+            self._track(run, must_end=True)
 
     def forget(self, run: Run) -> None:
         self._live.discard(run.id)
-        if life := self._lives.pop(run.id, None):
-            with self._watches_lock:
-                life.is_forgotten = True
-                self._watches[life.record.account][1].wake()
+        if lifecycle := self._lifecycles.pop(run.id, None):
+            with self._polls_lock:
+                lifecycle.is_forgotten = True
+                self._polls[lifecycle.record.account][1].wake()
 
     async def close(self) -> None:
-        with self._watches_lock:
-            pollers = [poller for _, poller in self._watches.values()]
+        with self._polls_lock:
+            pollers = [poller for _, poller in self._polls.values()]
         await close_pollers(pollers)
 
-    def _take_up(self, run: Run, *, may_launch: bool = False, must_end: bool = False) -> None:
+    def _track(self, run: Run, *, may_launch: bool = False, must_end: bool = False) -> None:
         self._live.add(run.id)
-        if (life := self._lives.get(run.id)) is None:
+        if (lifecycle := self._lifecycles.get(run.id)) is None:
             try:
                 record = self._recovered.pop(run.id, None) or self._new_record(run)
             except EC2Refused as refused:
-                self._around.report(RunEnded(run.id, not_launched(refused)))
+                self._context.report(RunEnded(run.id, not_launched(refused)))
                 return
-            life = self._lives[run.id] = Lifecycle(run, record, self._around)
-        life.must_end |= must_end or life.record.is_killed
-        life.may_launch |= may_launch
-        life.said = {}
-        with self._watches_lock:
-            self._watch(life.record.account).runs[run.id] = life
-            self._watches[life.record.account][1].wake()
+            lifecycle = self._lifecycles[run.id] = Lifecycle(run, record, self._context)
+        lifecycle.must_end |= must_end or lifecycle.record.is_killed
+        lifecycle.may_launch |= may_launch
+        lifecycle.reported = {}
+        with self._polls_lock:
+            self._poll(lifecycle.record.account).runs[run.id] = lifecycle
+            self._polls[lifecycle.record.account][1].wake()
 
     def _new_record(self, run: Run) -> JournalEntry:
         """A journal entry for the run. If an earlier one was lost, the ad may name its instance."""
         *words, instance = f"- {run.ad.string('GridJobId')}".split()
         instance = instance if run.id in words else ""
-        may_exist = bool(instance) or self._around.journal.has(run.id)
+        may_exist = bool(instance) or self._context.journal.has(run.id)
         account = EC2Account.of(run)
         return JournalEntry(
             run.id, account, has_key_pair=may_exist, may_exist=may_exist, instance=instance
         )
 
-    def _watch(self, account: EC2Account) -> AccountPoll:
-        if account not in self._watches:
+    def _poll(self, account: EC2Account) -> AccountPoll:
+        if account not in self._polls:
             poller = self._new_poller(account.host, partial(self._round, account))
-            self._watches[account] = AccountPoll(account, self._around, self._live), poller
-        return self._watches[account][0]
+            self._polls[account] = AccountPoll(account, self._context, self._live), poller
+        return self._polls[account][0]
 
     def _round(self, account: EC2Account) -> float | None:
-        watch, poller = self._watches[account]
-        pause = watch.round()
-        with self._watches_lock:
-            if watch.is_idle:
-                del self._watches[account]
+        poll, poller = self._polls[account]
+        pause = poll.round()
+        with self._polls_lock:
+            if poll.is_idle:
+                del self._polls[account]
                 poller.stop()
         return pause

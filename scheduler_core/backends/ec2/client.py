@@ -14,7 +14,7 @@ from scheduler_core.backends.ec2.errors import (
     EC2Refused,
     OutcomeUnknown,
     RetryLater,
-    trouble_of,
+    classify_error,
 )
 from scheduler_core.backends.ec2.user_files import read_file
 from scheduler_core.files.ec2_endpoint import endpoint_in
@@ -93,9 +93,9 @@ class EC2Client:
             return dict(getattr(self._client, xform_name(action))(**request))
         except errors.ClientError as error:
             status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 500)
-            said = error.response.get("Error", {})
-            code, message = (self._redacted(said.get(part)) for part in ("Code", "Message"))
-            raise trouble_of(host, action, status, code, message) from None
+            details = error.response.get("Error", {})
+            code, message = (self._redacted(details.get(part)) for part in ("Code", "Message"))
+            raise classify_error(host, action, status, code, message) from None
         except (errors.EndpointConnectionError, errors.ConnectTimeoutError):
             raise RetryLater(f"{host} cannot be reached") from None
         except (errors.NoCredentialsError, errors.PartialCredentialsError):
@@ -133,8 +133,8 @@ class EC2Client:
         files = {"ec2_access_key_id": key_id, "ec2_secret_access_key": secret}
         return tuple(_read_key(uid, *each) for each in files.items()) if key_id or secret else ()
 
-    def _redacted(self, said: object) -> str:
-        text = str(said or "")
+    def _redacted(self, details: object) -> str:
+        text = str(details or "")
         with _session_lock:
             own = None if self._keys else _session().get_credentials()
         for key in filter(None, own.get_frozen_credentials()[:3] if own else self._keys):

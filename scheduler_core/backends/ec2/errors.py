@@ -14,7 +14,7 @@ BAD_JOB = HoldCodes(37, 0)
 NO_CREDENTIALS = HoldCodes(37, 1)
 BAD_CREDENTIALS = HoldCodes(37, 9)
 NOT_ALLOWED = HoldCodes(39, 0)
-NOT_EQUIPPED = HoldCodes(40, 0)
+NOT_ATTACHED = HoldCodes(40, 0)
 NO_KEY_PAIR = HoldCodes(40, 11)
 NOT_LAUNCHED = HoldCodes(40, 12)
 ABNORMAL_END = HoldCodes(41, 13)
@@ -68,21 +68,21 @@ _REQUEST_TIMEOUT, _SERVER_ERROR = 408, 500
 _LONGEST_QUOTE = 160
 
 
-def trouble_of(service: str, action: str, status: int, code: str, message: str) -> EC2Error:
+def classify_error(host: str, action: str, status: int, code: str, message: str) -> EC2Error:
     """Classify an error that the service itself gave."""
     code = quoted(code) or str(status)
     if cause := _NO_CAPACITY if code.startswith("Insufficient") else _RETRY_CAUSE_OF.get(code):
-        return RetryLater(f"{service} {cause} ({code})", code)
+        return RetryLater(f"{host} {cause} ({code})", code)
     if status >= _SERVER_ERROR or status == _REQUEST_TIMEOUT:
-        return OutcomeUnknown(f"{service} failed to answer {action} ({code})", code)
+        return OutcomeUnknown(f"{host} failed to answer {action} ({code})", code)
     if code in _BAD_CREDENTIALS:
-        problem = f"{service} does not accept the credentials ({code})"
+        problem = f"{host} does not accept the credentials ({code})"
         return EC2Refused(problem, BAD_CREDENTIALS, code)
     if code == "UnauthorizedOperation":
         return EC2Refused(f"the credentials may not call {action} ({code})", BAD_CREDENTIALS, code)
-    said = f": {quoted(message)}" if quoted(message) else ""
+    details = f": {quoted(message)}" if quoted(message) else ""
     hold = NO_KEY_PAIR if action == "ImportKeyPair" else NOT_LAUNCHED
-    return EC2Refused(f"{service} refused {action} ({code}){said}", hold, code)
+    return EC2Refused(f"{host} refused {action} ({code}){details}", hold, code)
 
 
 def quoted(text: str) -> str:

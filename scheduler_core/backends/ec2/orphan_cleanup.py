@@ -21,22 +21,22 @@ _GIVE_UP_SECONDS = 30 * 86_400
 
 class OrphanCleanup:
     def __init__(
-        self, service: EC2Client, around: LifecycleContext, live: Container[RunId]
+        self, client: EC2Client, context: LifecycleContext, live: Container[RunId]
     ) -> None:
-        self._service, self._around, self._live = service, around, live
+        self._client, self._context, self._live = client, context, live
         #: The journal entries of runs that are over.
         self.records: dict[RunId, JournalEntry] = {}
         self._may_have_keys = False
         self._last_problem = ""
 
-    def take(self, record: JournalEntry) -> None:
-        if self._around.journal.has(record.run):
+    def add(self, record: JournalEntry) -> None:
+        if self._context.journal.has(record.run):
             self.records[record.run] = record
             self._may_have_keys |= record.has_key_pair
             if record.forgotten_at is None:
-                record.forgotten_at = self._around.clock().wall
+                record.forgotten_at = self._context.clock().wall
                 with suppress(OSError):
-                    self._around.journal.save(record)
+                    self._context.journal.save(record)
 
     def clear(self, listed: Mapping[RunId, list[Reply]], own: Mapping[RunId, str]) -> None:
         """Remove the orphans in a listing. `own` has the one instance of each run, where known."""
@@ -53,43 +53,43 @@ class OrphanCleanup:
         try:
             if (self._may_have_keys and self.records) or any(r.has_key_pair for r in expired):
                 self._delete_keys()
-        except EC2Error as trouble:
-            self.failed(trouble)
+        except EC2Error as error:
+            self.failed(error)
             return
         if not leftovers:
             self._drop(expired)
 
-    def failed(self, trouble: EC2Error) -> None:
-        host = self._service.account.host
-        if self.records and self._last_problem != str(trouble):
-            self._last_problem = str(trouble)
-            _log.warning("the sweep of %s must wait: %s", host, trouble)
-        for record in (hopeless := self._older_than(_GIVE_UP_SECONDS)):
+    def failed(self, error: EC2Error) -> None:
+        host = self._client.account.host
+        if self.records and self._last_problem != str(error):
+            self._last_problem = str(error)
+            _log.warning("the sweep of %s must wait: %s", host, error)
+        for record in (abandoned := self._older_than(_GIVE_UP_SECONDS)):
             _log.warning("no longer sweeping %s for what is tagged %s", host, record.run)
-        self._drop(hopeless)
+        self._drop(abandoned)
 
     def _terminate(self, name: str, run: RunId) -> None:
         try:
             # Terminate one at a time, since one bad id would fail the call for all.
-            self._service.call("TerminateInstances", InstanceIds=[name])
+            self._client.call("TerminateInstances", InstanceIds=[name])
             _log.warning("terminated the leftover instance %s of run %s", name, run)
-        except EC2Error as trouble:
-            _log.warning("the leftover instance %s is still there: %s", name, trouble)
+        except EC2Error as error:
+            _log.warning("the leftover instance %s is still there: %s", name, error)
 
     def _delete_keys(self) -> None:
         pools = sorted(set(map(pool_of, self.records)))
         ours = [{"Name": f"tag:{POOL_TAG}", "Values": pools}]
-        for key in self._service.call("DescribeKeyPairs", Filters=ours).get("KeyPairs", ()):
+        for key in self._client.call("DescribeKeyPairs", Filters=ours).get("KeyPairs", ()):
             tags = tags_of(key)
             if tags.get(POOL_TAG) in pools and RUN_TAG in tags and tags[RUN_TAG] not in self._live:
-                self._service.call("DeleteKeyPair", KeyName=key["KeyName"])
+                self._client.call("DeleteKeyPair", KeyName=key["KeyName"])
         self._may_have_keys = False
 
     def _older_than(self, seconds: float) -> list[JournalEntry]:
-        now = self._around.clock().wall
+        now = self._context.clock().wall
         return [each for each in self.records.values() if now - (each.forgotten_at or 0) > seconds]
 
     def _drop(self, records: list[JournalEntry]) -> None:
         for record in records:
-            self._around.journal.remove(record.run)
+            self._context.journal.remove(record.run)
             del self.records[record.run]

@@ -11,8 +11,8 @@ from collections.abc import Callable, Collection, Iterable
 from itertools import groupby
 
 from scheduler_core.backends.htcondor.journal import ScheddJournal, UsedSchedd
-from scheduler_core.backends.htcondor.remote_queue import RemoteQueue
-from scheduler_core.backends.htcondor.submit import submit_all
+from scheduler_core.backends.htcondor.remote_queue import JobRejected, QueueFull, RemoteQueue
+from scheduler_core.backends.htcondor.submit_description import Settings, settings_of, shape_of
 from scheduler_core.backends.htcondor.tracked_run import (
     TAKEN_BACK,
     RemoteJob,
@@ -22,8 +22,9 @@ from scheduler_core.backends.htcondor.tracked_run import (
 from scheduler_core.condor_cli.schedd import Key
 from scheduler_core.condor_cli.tools import LONG, Denied
 from scheduler_core.model import JobStatus
+from scheduler_core.policy.hold_codes import HoldCode
 from scheduler_core.policy.routing import UID_TAG, RouteTarget
-from scheduler_core.scheduler.events import RunId, Stopped
+from scheduler_core.scheduler.events import RunFailed, RunId, Stopped
 from scheduler_core.support.poller import back_off
 from scheduler_core.support.throttle import Throttle
 from scheduler_core.transport.runner import ToolError
@@ -36,6 +37,8 @@ _REST_PER_SECOND = 4
 _AT_REST = (JobStatus.COMPLETED, JobStatus.HELD)
 
 _Action = Callable[[int, Collection[Key]], None]
+_MAX_BATCH = 1000
+_SECONDS_WHEN_FULL = 60
 
 
 class QueueSync:
@@ -185,7 +188,7 @@ class QueueSync:
             except OSError as error:
                 raise ToolError(f"{error.filename} cannot be made: {error.strerror}") from None
             self.uids.add(uid)
-            submit_all(self.queue, uid, theirs)
+            _submit_all(self.queue, uid, theirs)
 
     def _for_each_user(self, action: _Action, jobs: Iterable[RemoteJob]) -> None:
         keys: defaultdict[int, list[Key]] = defaultdict(list)
@@ -203,3 +206,43 @@ class QueueSync:
             action(uid, keys)
         except Denied as error:
             self._denials[uid] = str(error)
+
+
+def _submit_all(queue: RemoteQueue, uid: int, tracked_runs: Iterable[TrackedRun]) -> None:
+    """Submit the runs in batches. Raises ToolError if the schedd does not answer."""
+    described = []
+    for tracked in tracked_runs:
+        try:
+            described.append((tracked, settings_of(tracked.run)))
+        except ValueError as error:
+            _reject(tracked, error)
+    for _, alike in groupby(described, key=lambda pair: shape_of(pair[1])):
+        _submit_alike(queue, uid, list(alike))
+
+
+def _submit_alike(queue: RemoteQueue, uid: int, rest: list[tuple[TrackedRun, Settings]]) -> None:
+    """Submit like runs. A refused batch is halved until the job at fault is alone."""
+    size = _MAX_BATCH
+    while batch := rest[:size]:
+        try:
+            keys = queue.submit(uid, [settings for _, settings in batch])
+        except Denied as denial:
+            if len(batch) > 1 and isinstance(denial, JobRejected | QueueFull):
+                size = len(batch) // 2
+                continue
+            batch = batch if isinstance(denial, JobRejected) else rest
+            for tracked, _ in batch:
+                _reject(tracked, denial)
+        else:
+            size = min(2 * size, _MAX_BATCH)
+            for (tracked, _), key in zip(batch, keys, strict=True):
+                tracked.ask_to_save(key)
+        rest = rest[len(batch) :]
+
+
+def _reject(tracked: TrackedRun, why: Exception) -> None:
+    reason = f"The job could not be handed to schedd {tracked.destination.schedd}: {why}"
+    if isinstance(why, QueueFull):
+        tracked.end(Stopped(reason, _SECONDS_WHEN_FULL))
+    else:
+        tracked.end(RunFailed(reason, HoldCode.NOT_HANDED_OFF))

@@ -2,17 +2,19 @@
 
 import asyncio
 import errno
+import glob
 import logging
 import os
 import secrets
+import time
 from collections.abc import Coroutine
+from contextlib import suppress
 from pathlib import Path
 
 from scheduler_core.backends.backend import Backend, Report
 from scheduler_core.backends.local.force_stop import remove_leftovers, revoke
 from scheduler_core.backends.local.launch_from_ad import launch_of, soft_kill_signal
-from scheduler_core.backends.local.machine_load import MachineLoad
-from scheduler_core.backends.local.run_record import Ending, RunExit, RunRecord, SupervisorCommand
+from scheduler_core.backends.local.run_record import ExitKind, RunExit, RunRecord, SupervisorCommand
 from scheduler_core.backends.local.sandbox import CANNOT_EXECUTE, Launch, has_undelivered_output
 from scheduler_core.backends.local.worker_pool import WorkerPool
 from scheduler_core.files.pool_toml.model import PoolConfig
@@ -26,6 +28,8 @@ _log = logging.getLogger(__name__)
 _SHARED_SCRATCH = "/var/tmp"
 _RETRY_SECONDS = 5
 _ORPHAN_KILL_SECONDS = 20
+_TERMINALS = ("/dev/pts/[0-9]*", "/dev/tty[0-9]")
+_RESCAN_SECONDS = 2
 
 
 class LocalBackend(Backend):
@@ -225,7 +229,26 @@ def _kept_folder(record: RunRecord) -> str:
 def _ending(end: RunExit, kept_folder: str) -> events.Ending:
     if failure := end.failure:
         return events.RunFailed(failure.reason, failure.hold_code, failure.errno, kept_folder)
-    if end.ending is Ending.STOPPED:
+    if end.ending is ExitKind.STOPPED:
         return events.Stopped()
-    is_exit = end.ending is Ending.EXITED
+    is_exit = end.ending is ExitKind.EXITED
     return events.Exited(end.number) if is_exit else events.Exited(signal=end.number)
+
+
+class MachineLoad:
+    def __init__(self) -> None:
+        self._next_scan = self._last_key = 0.0
+
+    @property
+    def load(self) -> float:
+        return os.getloadavg()[0]
+
+    @property
+    def keyboard_idle(self) -> float:
+        """Seconds since input on any terminal, as `w` counts them, or else since the boot."""
+        if time.monotonic() >= self._next_scan:
+            self._next_scan = time.monotonic() + _RESCAN_SECONDS
+            for terminal in (path for pattern in _TERMINALS for path in glob.glob(pattern)):
+                with suppress(OSError):
+                    self._last_key = max(self._last_key, os.stat(terminal).st_atime)
+        return max(0, min(time.time() - self._last_key, time.clock_gettime(time.CLOCK_BOOTTIME)))

@@ -17,7 +17,7 @@ from scheduler_core.backends.local.processes import ProcessId, boot_id, identify
 _REVOKED = "revoked"
 
 
-class Ending(StrEnum):
+class ExitKind(StrEnum):
     EXITED = "exited"
     SIGNALLED = "signalled"
     #: We stopped the run, or the machine did as it shut down.
@@ -39,7 +39,7 @@ class RunFailure(NamedTuple):
 
 
 class RunExit(NamedTuple):
-    ending: Ending
+    ending: ExitKind
     at: float
     usage: RunUsage
     #: The exit code, or the signal's number.
@@ -138,7 +138,7 @@ class RunRecord:
             # Half a JSON array never parses, so one that is still being written reads as absent.
             return None
         failure = failure and RunFailure(*failure)
-        return RunExit(Ending(ending), at, RunUsage(*usage), number, failure)
+        return RunExit(ExitKind(ending), at, RunUsage(*usage), number, failure)
 
     def open_commands(self) -> int:
         # Open both ends, so that neither a read nor a write ever finds the pipe closed.

@@ -19,7 +19,7 @@ from scheduler_core.backends.as_user import become
 from scheduler_core.backends.local import processes, sandbox
 from scheduler_core.backends.local.processes import ProcessId
 from scheduler_core.backends.local.run_record import (
-    Ending,
+    ExitKind,
     RunExit,
     RunFailure,
     RunRecord,
@@ -59,11 +59,11 @@ class Supervisor:
             return
         try:
             code = self._run_job()
-            end = self._exit(Ending.EXITED if code >= 0 else Ending.SIGNALLED, abs(code))
+            end = self._exit(ExitKind.EXITED if code >= 0 else ExitKind.SIGNALLED, abs(code))
         except _Stopped:
-            end = self._exit(Ending.STOPPED)
+            end = self._exit(ExitKind.STOPPED)
         except StepFailed as failed:
-            end = self._exit(Ending.FAILED, failure=failed.failure)
+            end = self._exit(ExitKind.FAILED, failure=failed.failure)
         self._save(end)
         if not sandbox.has_undelivered_output(end):
             self._remove_scratch()
@@ -196,13 +196,13 @@ class Supervisor:
             return False
         return True
 
-    def _exit(self, ending: Ending, number: int = 0, failure: RunFailure | None = None) -> RunExit:
+    def _exit(self, kind: ExitKind, number: int = 0, failure: RunFailure | None = None) -> RunExit:
         used = resource.getrusage(resource.RUSAGE_CHILDREN)
         # A child's peak includes the copy of this process that it was before exec.
         own_kb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         memory_kb = used.ru_maxrss if used.ru_maxrss > 2 * own_kb else 0
         usage = RunUsage(used.ru_utime, used.ru_stime, memory_kb)
-        return RunExit(ending, time.time(), usage, number, failure)
+        return RunExit(kind, time.time(), usage, number, failure)
 
     def _save(self, end: RunExit) -> None:
         while True:

@@ -41,15 +41,11 @@ class Worker:
         while True:
             for key, _ in self._selector.select(self._next_heartbeat - time.monotonic()):
                 key.data()
-            if (
-                self._send_heartbeat_if_due()
-                and self._runs
-                and time.monotonic() >= next_measurement
-            ):
+            if self._heartbeat_if_due() and self._runs and time.monotonic() >= next_measurement:
                 next_measurement = self._next_heartbeat + self._usage_interval - HEARTBEAT_SECONDS
                 self._measure()
 
-    def _send_heartbeat_if_due(self) -> bool:
+    def _heartbeat_if_due(self) -> bool:
         if (now := time.monotonic()) < self._next_heartbeat:
             return False
         self._send({"kind": "heartbeat", "runs": list(self._runs)})
@@ -79,9 +75,7 @@ class Worker:
             self._report_gone(run)
         else:
             self._runs[run] = _SupervisedRun(supervisor, handle)
-            self._selector.register(
-                handle, selectors.EVENT_READ, partial(self._on_supervisor_exit, run)
-            )
+            self._selector.register(handle, selectors.EVENT_READ, partial(self._on_exit, run))
 
     def _fork(self, run: str, record: RunRecord, launch: Launch) -> ProcessId:
         if pid := os.fork():
@@ -103,7 +97,7 @@ class Worker:
     def _pass_on_starts(self) -> None:
         self._send({"kind": "started", "runs": os.read(self._starts, 2**20).decode().split()})
 
-    def _on_supervisor_exit(self, run: str) -> None:
+    def _on_exit(self, run: str) -> None:
         handle = self._runs.pop(run).handle
         self._selector.unregister(handle)
         os.close(handle)
@@ -136,7 +130,7 @@ class Worker:
         total = 0
         for process in tree:
             total += processes.proportional_kb(process)
-            self._send_heartbeat_if_due()
+            self._heartbeat_if_due()
         return total
 
 

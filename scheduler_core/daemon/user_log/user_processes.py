@@ -34,11 +34,9 @@ class _UserProcess:
         if not (answer := self._waiting.popleft()).done():
             answer.set_result(message)
         if not self._waiting:
-            self._idle_timer = asyncio.get_running_loop().call_later(
-                _IDLE_SECONDS, self._stop_when_idle
-            )
+            self._idle_timer = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self._stop)
 
-    def _stop_when_idle(self) -> None:
+    def _stop(self) -> None:
         self.is_usable = False
         self.child.kill()
 

@@ -40,15 +40,15 @@ def excerpt(text: str) -> str:
     return repr(text if len(text) <= _EXCERPT_LENGTH else text[:_EXCERPT_LENGTH] + "...")
 
 
-def read_text(path: Path, blame: Place | None = None) -> str:
-    """The file's text. A failure to open it is reported at `blame`, the line that names it."""
+def read_text(path: Path, named_at: Place | None = None) -> str:
+    """The file's text. A failure to open it is reported at `named_at`, the line that names it."""
     try:
         with path.open("rb") as stream:
             return read_stream(stream, str(path))
     except OSError as error:
-        named = f" {excerpt(str(path))}" if blame else " it"
+        named = f" {excerpt(str(path))}" if named_at else " it"
         problem = f"cannot read{named}: {error.strerror}"
-        raise FileError(blame or Place(str(path)), problem) from None
+        raise FileError(named_at or Place(str(path)), problem) from None
 
 
 def read_stream(stream: IO[bytes], name: str) -> str:

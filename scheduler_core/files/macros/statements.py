@@ -74,17 +74,17 @@ class StatementReader(ABC):
             raise FileError(place, problem)
         self.macros.define(name, raw, place)
 
-    def read_file(self, path: Path, blame: Place | None = None) -> None:
-        lines = statement_lines(read_text(path, blame), str(path))
-        self.read(lines, os.path.realpath(path), blame or Place(str(path)))
+    def read_file(self, path: Path, named_at: Place | None = None) -> None:
+        lines = statement_lines(read_text(path, named_at), str(path))
+        self.read(lines, os.path.realpath(path), named_at or Place(str(path)))
 
-    def read(self, lines: Iterator[Line], identity: str, blame: Place) -> None:
+    def read(self, lines: Iterator[Line], identity: str, named_at: Place) -> None:
         self._sources_read += 1
         if identity in self._open_sources:
-            raise FileError(blame, f"{excerpt(identity)} includes itself")
+            raise FileError(named_at, f"{excerpt(identity)} includes itself")
         if len(self._open_sources) > MAX_INCLUDE_DEPTH or self._sources_read > MAX_INCLUDES:
             limits = f"{MAX_INCLUDE_DEPTH} deep and {MAX_INCLUDES:,} in all"
-            raise FileError(blame, f"includes are limited to {limits}")
+            raise FileError(named_at, f"includes are limited to {limits}")
         self._open_sources.append(identity)
         conditions = Conditions(self.macros)
         for line in lines:

@@ -79,10 +79,10 @@ def value_at(text: str, path: str) -> str:
 
 def differences(old_text: str, new_text: str) -> list[KeyChange]:
     """The keys that differ. An entry that comes or goes, such as a group, is one difference."""
-    olds, news = tables_of(old_text), tables_of(new_text)
+    old_tables, new_tables = tables_of(old_text), tables_of(new_text)
     found = []
-    for table in {**olds, **news}:
-        old, new = olds.get(table, {}), news.get(table, {})
+    for table in {**old_tables, **new_tables}:
+        old, new = old_tables.get(table, {}), new_tables.get(table, {})
         values = {f"{table}.{key}": (old.get(key), new.get(key)) for key in {**old, **new}}
         if "." in table and not (old and new):
             values = {table: (old or None, new or None)}

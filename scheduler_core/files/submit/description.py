@@ -21,7 +21,7 @@ Attributes: TypeAlias = Mapping[str, Storable]
 MaybeStorable: TypeAlias = "Storable | None"
 #: Makes some of a job's attributes. It depends on nothing but the keys that it reads, so one that
 #: read no per-job variable need not run again. The first key that it asks for is its origin.
-Step: TypeAlias = "Callable[[Description], Attributes]"
+SubmitStep: TypeAlias = "Callable[[Description], Attributes]"
 
 _Value = TypeVar("_Value")
 _SIZE = re.compile(r"([0-9]{1,15}(?:\.[0-9]{0,15})?)\s*(?:([kmgt])b?)?", re.IGNORECASE | re.ASCII)

@@ -57,8 +57,8 @@ class _Inspector(SubmitReader):
         self.notes.append(FileError(place, f"use {category} : {templates} was not read"))
 
     def items_in(self, source: str, place: Place) -> list[str]:
-        is_at_hand = os.path.isfile(self.folder_for(place) / source)
-        return super().items_in(source, place) if is_at_hand else []
+        exists = os.path.isfile(self.folder_for(place) / source)
+        return super().items_in(source, place) if exists else []
 
     def queue(self, queue: Queue) -> None:
         if len(self.statements) == MAX_INSPECTED_STATEMENTS:

@@ -26,7 +26,7 @@ from scheduler_core.files.submit.commands.pipeline import (
     unused_keys,
 )
 from scheduler_core.files.submit.commands.unsupported import refusal_steps, refuse_slot_values
-from scheduler_core.files.submit.description import Step, Submitter
+from scheduler_core.files.submit.description import SubmitStep, Submitter
 from scheduler_core.files.submit.queue_statement import MAX_JOBS, Queue
 from scheduler_core.files.submit.reader import SubmitReader, full_name
 
@@ -119,7 +119,7 @@ class _Plan:
     """What jobs share, and the steps that must run for each of them."""
 
     base: ClassAd
-    varying: list[Step]
+    varying: list[SubmitStep]
     variables: list[str]
 
 
@@ -193,8 +193,8 @@ class _Expander(SubmitReader):
         if count == 0:
             self.notes.append(FileError(self.job.place, "this queue statement makes no jobs"))
             return
-        if doubt := queue.doubt():
-            self.notes.append(FileError(self.job.place, doubt))
+        if suspicious_item := queue.suspicious_item():
+            self.notes.append(FileError(self.job.place, suspicious_item))
         self._choose_cluster()
         if self._plan and self._plan.variables != queue.variables:
             self._plan = None
@@ -219,7 +219,7 @@ class _Expander(SubmitReader):
     def _make_plan(self, variables: list[str]) -> _Plan:
         job = self.job
         forced = set(custom_keys(job))
-        standard = [_yielding_to(forced, step) for step in standard_steps(job)]
+        standard = [_skipping(forced, step) for step in standard_steps(job)]
         common: dict[str, Storable] = {"MyType": "Job", "TargetType": "Machine"}
         varying = []
         for step in (*refusal_steps(job), *standard, scheduling.cron_check, *custom_steps(job)):
@@ -232,7 +232,7 @@ class _Expander(SubmitReader):
         return _Plan(ClassAd(common | {"ClusterId": self._cluster}), varying, variables)
 
 
-def _yielding_to(forced: set[str], step: Step) -> Step:
+def _skipping(forced: set[str], step: SubmitStep) -> SubmitStep:
     if not forced:
         return step
     return lambda job: {name: v for name, v in step(job).items() if name.lower() not in forced}

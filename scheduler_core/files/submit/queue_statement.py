@@ -37,7 +37,7 @@ class Queue:
             for step in range(self.count):
                 yield {"itemindex": str(index), "step": str(step), **named}
 
-    def doubt(self) -> str | None:
+    def suspicious_item(self) -> str | None:
         """Describe the first item that looks like a title, a comment or a mistake."""
         for _, item in self.items:
             values = self._values(item)

@@ -19,7 +19,7 @@ def claim(state: State, run: LiveRun) -> None:
     state.balance(job.account).open_run(grant.charge)
     if not state.timers.has("usage", None):
         _save_usage_later(state)
-    state.show(job)
+    state.mark_changed(job)
 
 
 def unclaim(state: State, run: LiveRun) -> None:
@@ -45,7 +45,7 @@ def unclaim(state: State, run: LiveRun) -> None:
     state.wall_timers.cancel(DUE, run)
     state.timers.cancel(LEASE, run)
     state.timers.cancel(STOP, run)
-    state.show(job)
+    state.mark_changed(job)
     state.room_opened()
 
 

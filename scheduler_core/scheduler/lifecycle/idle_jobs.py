@@ -17,7 +17,7 @@ def enqueue(state: State, job: QueuedJob) -> None:
     withdraw(state, job)
     if job.status is not JobStatus.IDLE or job.run:
         return
-    state.show(job)
+    state.mark_changed(job)
     deferred_start = pending_start(job)
     if deferred_start is None:
         _offer(state, job)
@@ -70,9 +70,9 @@ def _offer(state: State, job: QueuedJob) -> None:
 
 def _prepare(state: State, job: QueuedJob) -> None:
     _offer(state, job)
-    state.show(job)
+    state.mark_changed(job)
     if deferred_start := deferred_start_of(job.ad):
-        state.last_calls.set(WAIT, job, deferred_start.missed, _miss)
+        state.miss_timers.set(WAIT, job, deferred_start.missed, _miss)
 
 
 def _miss(state: State, job: QueuedJob) -> None:

@@ -14,8 +14,8 @@ from scheduler_core.scheduler.lifecycle.idle_jobs import enqueue, skip_to_next_t
 from scheduler_core.scheduler.lifecycle.stop import (
     forget_kept_run,
     hold,
+    move_to_history,
     remove,
-    retire,
     set_status,
     vacate,
 )
@@ -39,13 +39,13 @@ def check_periodic(state: State, job: QueuedJob) -> None:
     if job.status is JobStatus.HELD and job.ad.integer("HoldReasonCode") == HoldCode.TOO_COSTLY:
         return
     if job.status is JobStatus.COMPLETED and not _stays_in_queue(state, job):
-        retire(state, job)
+        move_to_history(state, job)
         return
     try:
-        firing = _judge(state, job.ad, state.policy.periodic)
+        firing = _evaluate_policy(state, job.ad, state.policy.periodic)
     except eval_budget.JobTooCostly as costly:
         if job.status is JobStatus.COMPLETED:
-            retire(state, job)
+            move_to_history(state, job)
         else:
             eval_budget.hold_for_cost(state, job, costly.attribute)
         return
@@ -75,7 +75,7 @@ def settle_exit(state: State, job: QueuedJob, at: float) -> None:
     job.has_unsettled_exit = False
     running = job.ad.updated({"JobStatus": JobStatus.RUNNING.value})
     try:
-        firing = _judge(state, running, state.policy.at_exit)
+        firing = _evaluate_policy(state, running, state.policy.at_exit)
     except eval_budget.JobTooCostly as costly:
         job.has_unsettled_exit = True
         eval_budget.hold_for_cost(state, job, costly.attribute)
@@ -96,7 +96,7 @@ def _complete(state: State, job: QueuedJob, at: float) -> None:
     if _stays_in_queue(state, job):
         track_periodic_policy(state, job)
     else:
-        retire(state, job)
+        move_to_history(state, job)
 
 
 def _stays_in_queue(state: State, job: QueuedJob) -> bool:
@@ -121,7 +121,7 @@ def _carry_out(state: State, job: QueuedJob, firing: Firing) -> None:
             enqueue(state, job)
 
 
-def _judge(
+def _evaluate_policy(
     state: State, ad: ClassAd, ask: Callable[[ClassAd, Context, list[PolicyExpr]], Firing | None]
 ) -> Firing | None:
     """Evaluate policy within the budget. Raises JobTooCostly if the job is to blame."""

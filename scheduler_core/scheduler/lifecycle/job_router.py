@@ -96,4 +96,4 @@ def follow_route(state: State, job: QueuedJob) -> None:
 def recall(state: State, run: LiveRun) -> None:
     """Take a job back from its schedd, unless it turns out to have begun."""
     if run.phase is Phase.LAUNCHED and backend_of(run.job.ad) == HAND_OFF:
-        state.out.commands.append(SignalRun(run.described(), Signal.RECALL))
+        state.out.commands.append(SignalRun(run.for_backend(), Signal.RECALL))

@@ -48,7 +48,7 @@ def renew_all(state: State) -> None:
             run.heard = state.now.monotonic
             set_lease_timer(state, run)
     for machine in state.machines.values():
-        watch_worker(state, machine)
+        set_worker_timer(state, machine)
 
 
 def heartbeat(state: State, beat: Heartbeat) -> None:
@@ -74,7 +74,7 @@ def worker_lost(state: State, lost: WorkerLost) -> None:
         state.room_opened()
 
 
-def watch_worker(state: State, machine: MachineState) -> None:
+def set_worker_timer(state: State, machine: MachineState) -> None:
     state.timers.set("worker", machine, state.now.monotonic + state.config.lease, _check_worker)
 
 
@@ -91,7 +91,7 @@ def _check_worker(state: State, machine: MachineState) -> None:
     if state.machines.get(machine.name) is machine:
         if machine.heard is not None and state.now.monotonic - machine.heard >= state.config.lease:
             restart_if_frozen(state, machine)
-        watch_worker(state, machine)
+        set_worker_timer(state, machine)
 
 
 def _note_load(state: State, load: float) -> None:

@@ -72,5 +72,5 @@ def _launch(state: State, run: LiveRun) -> None:
         follow_route(state, job)
         state.save(job, values)
     state.unsaved.runs[run] = None
-    state.out.commands.append(StartRun(run.described()))
+    state.out.commands.append(StartRun(run.for_backend()))
     set_lease_timer(state, run)

@@ -24,7 +24,7 @@ def set_status(
     state.save(job, {**change, "EnteredCurrentStatus": state.second, **(values or {})})
 
 
-def one_more(job: QueuedJob, counter: str) -> dict[str, Storable]:
+def incremented(job: QueuedJob, counter: str) -> dict[str, Storable]:
     return {counter: job.ad.integer(counter) + 1}
 
 
@@ -33,7 +33,7 @@ def withdraw(state: State, job: QueuedJob) -> None:
     state.autoclusters.discard(job)
     state.deferred.pop(job, None)
     job.backoff = None
-    for timers in (state.timers, state.wall_timers, state.last_calls):
+    for timers in (state.timers, state.wall_timers, state.miss_timers):
         timers.cancel(WAIT, job)
     if state.reservation and state.reservation.job is job:
         state.reservation = None
@@ -49,7 +49,7 @@ def hold(state: State, job: QueuedJob, reason: str, code: int, subcode: int = 0)
     if job.run:
         vacate(state, job.run, reason)
     why = {"HoldReason": reason, "HoldReasonCode": int(code), "HoldReasonSubCode": subcode}
-    set_status(state, job, JobStatus.HELD, {**why, **one_more(job, "NumHolds")})  # type: ignore[dict-item]
+    set_status(state, job, JobStatus.HELD, {**why, **incremented(job, "NumHolds")})  # type: ignore[dict-item]
     state.log(JobEventKind.HELD, job, reason)
 
 
@@ -61,10 +61,10 @@ def remove(state: State, job: QueuedJob, reason: str) -> None:
             vacate(state, job.run, reason)
         set_status(state, job, JobStatus.REMOVED, {"RemoveReason": reason})
     if not job.run:
-        retire(state, job)
+        move_to_history(state, job)
 
 
-def retire(state: State, job: QueuedJob) -> None:
+def move_to_history(state: State, job: QueuedJob) -> None:
     """Move a completed or removed job to the history."""
     if job.status is JobStatus.REMOVED:
         state.log(JobEventKind.ABORTED, job, job.ad.string("RemoveReason"))
@@ -80,14 +80,14 @@ def retire(state: State, job: QueuedJob) -> None:
 
 def forget_kept_run(state: State, job: QueuedJob) -> None:
     if job.kept_run:
-        state.out.commands.append(ForgetRun(job.described_kept_run()))
+        state.out.commands.append(ForgetRun(job.kept_run_for_backend()))
         job.kept_run = ""
 
 
 def suspend(state: State, run: LiveRun) -> None:
     _enter(state, run, Activity.SUSPENDED)
-    state.out.commands.append(SignalRun(run.described(), Signal.SUSPEND))
-    counted = one_more(run.job, "TotalSuspensions")
+    state.out.commands.append(SignalRun(run.for_backend(), Signal.SUSPEND))
+    counted = incremented(run.job, "TotalSuspensions")
     set_status(state, run.job, JobStatus.SUSPENDED, {"LastSuspensionTime": state.second, **counted})
     state.log(JobEventKind.SUSPENDED, run.job)
 
@@ -97,7 +97,7 @@ def resume(state: State, run: LiveRun) -> None:
     paused = max(0, state.second - job.ad.integer("LastSuspensionTime"))
     total = job.ad.integer("CumulativeSuspensionTime") + paused
     _enter(state, run, Activity.BUSY)
-    state.out.commands.append(SignalRun(run.described(), Signal.CONTINUE))
+    state.out.commands.append(SignalRun(run.for_backend(), Signal.CONTINUE))
     values = {"LastSuspensionTime": 0, "CumulativeSuspensionTime": total}
     set_status(state, job, JobStatus.RUNNING, values)
     state.log(JobEventKind.UNSUSPENDED, job)
@@ -128,12 +128,12 @@ def send_vacate(state: State, run: LiveRun) -> None:
     allowed = state.machines[run.grant.machine].config.vacate_time
     wanted = run.job.ad.number("JobMaxVacateTime")
     grace = allowed if wanted is None else min(allowed, wanted)
-    state.out.commands.append(SignalRun(run.described(), Signal.VACATE))
+    state.out.commands.append(SignalRun(run.for_backend(), Signal.VACATE))
     state.timers.set(STOP, run, state.now.monotonic + grace, _vacate_time_is_up)
 
 
 def send_kill(state: State, run: LiveRun) -> None:
-    state.out.commands.append(KillRun(run.described()))
+    state.out.commands.append(KillRun(run.for_backend()))
     state.timers.set(STOP, run, state.now.monotonic + _REPEAT_KILL_EVERY, send_kill)
 
 
@@ -147,4 +147,4 @@ def _enter(state: State, run: LiveRun, activity: Activity) -> None:
     if run.is_stopping and not was_stopping:
         run.entered_state = state.now.wall
     state.unsaved.runs[run] = None
-    state.show(run.job)
+    state.mark_changed(run.job)

@@ -112,10 +112,10 @@ class Availability:
         return self._state.group_cores[group.name] + fit.resources["Cpus"] > group.quota
 
 
-def hopeful(
+def prefilter(
     state: State, offers: Offers, available: Availability, places: list[Place]
 ) -> list[Place]:
-    for resource, most in _most_to_be_had(state, offers, available).items():
+    for resource, most in _largest_offers(state, offers, available).items():
         places = [each for each in places if each[-1].request.get(resource, 0) <= most]
     verdicts: dict[Hashable, bool] = {}
 
@@ -132,7 +132,7 @@ def hopeful(
     return [each for each in places if each[-1].failed_in != state.epoch and is_allowed(each[-1])]
 
 
-def _most_to_be_had(state: State, offers: Offers, available: Availability) -> dict[str, float]:
+def _largest_offers(state: State, offers: Offers, available: Availability) -> dict[str, float]:
     """The most of each resource that any slot offers. Memory is first, as it rules out most."""
     most: dict[str, float] = {"Memory": 0}
     for machine in state.machines.values():

@@ -10,10 +10,10 @@ from scheduler_core.matching.dynamic_slot import covers
 from scheduler_core.policy.fair_share import charge_for
 from scheduler_core.scheduler.lifecycle.eval_budget import JobTooCostly
 from scheduler_core.scheduler.lifecycle.start import start
-from scheduler_core.scheduler.matchmaking.availability import Availability, Limit, hopeful
+from scheduler_core.scheduler.matchmaking.availability import Availability, Limit, prefilter
 from scheduler_core.scheduler.matchmaking.feasibility import hold_all, review, review_some
 from scheduler_core.scheduler.matchmaking.preemption import preempt_for
-from scheduler_core.scheduler.matchmaking.priority_order import PriorityOrder, line_up
+from scheduler_core.scheduler.matchmaking.priority_order import PriorityOrder, update_bands
 from scheduler_core.scheduler.startd.offers import Offer, Offers, resources_from
 from scheduler_core.scheduler.state.autoclusters import PriorityBand
 from scheduler_core.scheduler.state.jobs import Autocluster, Fit, Grant, QueuedJob
@@ -31,12 +31,12 @@ _Choice = tuple[Fit, Offer | None]
 
 
 def negotiate(state: State) -> None:
-    line_up(state)
+    update_bands(state)
     if is_settled(state) and not state.autoclusters.stale:
         return
     offers = Offers(state)
     review_some(state, offers)
-    line_up(state)
+    update_bands(state)
     if state.needs_negotiation:
         state.needs_negotiation = False
         state.work_left = WORK_PER_TICK
@@ -49,23 +49,23 @@ def is_settled(state: State) -> bool:
     return not (state.needs_negotiation or state.autoclusters.fresh)
 
 
-def arm_backstop(state: State) -> None:
+def schedule_cycle(state: State) -> None:
     """Schedule a periodic cycle: time and load change what matches, and no event tells of that."""
     autoclusters = state.autoclusters
     if len(autoclusters) and not autoclusters.stale and not state.timers.has("negotiate", None):
-        _set_backstop(state, "negotiate", _STEADY_INTERVALS)
+        _set_cycle_timer(state, "negotiate", _STEADY_INTERVALS)
     is_urgent = autoclusters.unsteady or (len(autoclusters) and state.config.preemption)
     if is_urgent and not autoclusters.stale and not state.timers.has("negotiate soon", None):
-        _set_backstop(state, "negotiate soon", 1)
+        _set_cycle_timer(state, "negotiate soon", 1)
 
 
-def _set_backstop(state: State, purpose: str, intervals: int) -> None:
+def _set_cycle_timer(state: State, purpose: str, intervals: int) -> None:
     rest = len(state.autoclusters) * _REST_PER_AUTOCLUSTER
     wait = max(intervals * state.config.negotiation_interval, rest)
-    state.timers.set(purpose, None, state.now.monotonic + wait, _backstop)
+    state.timers.set(purpose, None, state.now.monotonic + wait, _periodic_cycle)
 
 
-def _backstop(state: State, _: None) -> None:
+def _periodic_cycle(state: State, _: None) -> None:
     revision = state.revision
     state.slots_changed()
     # Clients have nothing new to fetch yet.
@@ -100,9 +100,9 @@ class _Cycle:
         if held_back != state.held_back:
             state.revision += 1
 
-    def _serve(self, turns: PriorityOrder, *, may_borrow: bool) -> None:
+    def _serve(self, order: PriorityOrder, *, may_borrow: bool) -> None:
         state, blocked, put_off = self._state, Counter[PriorityBand](), Counter[PriorityBand]()
-        for autocluster, band in turns:
+        for autocluster, band in order:
             needs_room = not (state.autoclusters.slotless or state.config.preemption)
             if needs_room and not self._offers.has_room():
                 return
@@ -120,11 +120,11 @@ class _Cycle:
                 state.work_left = work_left
                 put_off[band] += 1
                 if put_off[band] == _TRIED_SINGLY:
-                    self._put_off_like(autocluster, turns.end(band))
+                    self._put_off_like(autocluster, order.end(band))
             else:
                 blocked[band] += 1
                 if blocked[band] == _TRIED_SINGLY:
-                    turns.narrow(band, partial(hopeful, state, self._offers, self._available))
+                    order.narrow(band, partial(prefilter, state, self._offers, self._available))
 
     def _put_off_like(self, example: Autocluster, rest: list[Autocluster]) -> None:
         """Put off `rest` as `example` was: it gave way, or waits to borrow or for a later band."""
@@ -141,8 +141,8 @@ class _Cycle:
         review(state, self._offers, autocluster)
         fit = next((f for f in self._open_fits(autocluster) if f.machine == kept.machine), None)
         is_open = not state.closed_to(autocluster.account, autocluster.route)
-        is_hopeful = fit and is_open and self._can_ever(autocluster, fit)
-        state.reservation = Reservation(job, fit) if fit and is_hopeful else None
+        is_possible = fit and is_open and self._can_ever(autocluster, fit)
+        state.reservation = Reservation(job, fit) if fit and is_possible else None
         self._available = Availability(state)
         if fit and state.reservation:
             self._take_turn(autocluster, job, -math.inf, may_borrow=True)
@@ -203,8 +203,8 @@ class _Cycle:
                 if covers(offer.room.resources, autocluster.request):
                     state.work_left -= 1
                     if resources := resources_from(state, job.ad, offer):
-                        liking = rank(offer.ad, job.ad, state.context)
-                        yield Fit(name, resources, liking), offer
+                        rank_value = rank(offer.ad, job.ad, state.context)
+                        yield Fit(name, resources, rank_value), offer
 
     def _best_first(self, job: QueuedJob, choices: list[_Choice]) -> list[_Choice]:
         """Order by rank. Ties go to the fullest machine, to leave others whole for large jobs."""
@@ -212,9 +212,9 @@ class _Cycle:
         def order(choice: _Choice) -> tuple[bool, float, float, int]:
             fit, offer = choice
             assert offer is not None, "a job that takes no slot has only one choice"
-            liking = rank(job.ad, offer.ad, self._state.context)
+            rank_value = rank(job.ad, offer.ad, self._state.context)
             cpus = offer.room.resources["Cpus"]
-            return fit.machine == job.avoids, -liking, -fit.machine_rank, cpus
+            return fit.machine == job.avoids, -rank_value, -fit.machine_rank, cpus
 
         return sorted(choices, key=order) if len(choices) > 1 else choices
 

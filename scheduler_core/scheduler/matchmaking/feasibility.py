@@ -67,7 +67,7 @@ def _shared_fits(
     plain: tuple[tuple[str, tuple[tuple[str, int], ...], float], ...],
 ) -> tuple[Fit, ...]:
     """Share equal fits: requests are rounded up, so many autoclusters get the same slots."""
-    return tuple(Fit(machine, dict(resources), liking) for machine, resources, liking in plain)
+    return tuple(Fit(machine, dict(resources), score) for machine, resources, score in plain)
 
 
 def hold_all(state: State, autocluster: Autocluster, costly_attribute: str) -> None:
@@ -85,7 +85,7 @@ def _request(state: State, job: ClassAd, names: set[str]) -> Resources:
 
 
 def _fits(state: State, offers: Offers, job: ClassAd, machine: MachineState) -> list[Fit]:
-    fits = _fits_among(state, job, offers.whole(machine))
+    fits = _fits_among(state, job, offers.if_empty(machine))
     if not fits and machine.runs and machine.is_partitionable:
         # A job or a START can insist on a slot that is partly used.
         return _fits_among(state, job, offers.free(machine))
@@ -99,8 +99,8 @@ def _fits_among(state: State, job: ClassAd, offers: list[Offer]) -> list[Fit]:
         if resources := resources_from(state, job, offer):
             eval_budget.job_value(state, job, "Rank", offer.ad)
             eval_budget.slot_value(state, offer.ad, "Rank", job)
-            liking = rank(offer.ad, job, state.context)
-            by_rank.setdefault(liking, Fit(offer.machine.name, resources, liking))
+            score = rank(offer.ad, job, state.context)
+            by_rank.setdefault(score, Fit(offer.machine.name, resources, score))
             if offer.machine.config.rank.literal is not None:
                 break
     return list(by_rank.values())

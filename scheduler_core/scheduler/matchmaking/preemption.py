@@ -17,7 +17,7 @@ def preempt_for(state: State, autocluster: Autocluster, fit: Fit) -> bool:
     machine = state.machines[fit.machine]
     staying = [run for run in machine.runs.values() if not run.is_stopping]
     charge = charge_for(fit.resources, machine.total) / weight_of(autocluster.account, state.config)
-    bar = _MARGIN * (state.score(autocluster.account.user) + charge)
+    threshold = _MARGIN * (state.score(autocluster.account.user) + charge)
     scores = {run.job.account.user: state.score(run.job.account.user) for run in staying}
     group_cores = Counter(state.group_cores)
 
@@ -38,7 +38,7 @@ def preempt_for(state: State, autocluster: Autocluster, fit: Fit) -> bool:
             for run in staying
             if _may_evict(state, run, autocluster)
             and any(run.grant.resources.get(name) for name in short)
-            and (is_borrowing(run) or scores[run.job.account.user] > bar)
+            and (is_borrowing(run) or scores[run.job.account.user] > threshold)
         ]
         if not candidates:
             return False

@@ -11,7 +11,7 @@ from scheduler_core.scheduler.state.jobs import Autocluster, Place
 from scheduler_core.scheduler.state.state import State
 
 
-def line_up(state: State) -> None:
+def update_bands(state: State) -> None:
     """Bring the bands up to date. They persist, so that a start need not sort a long queue."""
     bands, moved = state.autoclusters.bands, state.autoclusters.moved
     # Remove all before inserting any, or one job could stand in a band for two autoclusters.
@@ -49,7 +49,7 @@ class PriorityOrder:
 
     def __init__(self, state: State, among: Collection[Autocluster] | None = None) -> None:
         self._state = state
-        line_up(state)
+        update_bands(state)
         # A list in order is a heap.
         self._bands = {
             band: places.copy() if among is None else [p for p in places if p[-1] in among]
@@ -57,12 +57,12 @@ class PriorityOrder:
         }
 
     def __iter__(self) -> Iterator[tuple[Autocluster, PriorityBand]]:
-        order = sorted((self._standing(band), band) for band, left in self._bands.items() if left)
+        order = sorted((self._sort_key(band), band) for band, left in self._bands.items() if left)
         while order:
-            standing, band = heapq.heappop(order)
+            sort_key, band = heapq.heappop(order)
             places = self._bands[band]
             # A start in another of the user's bands may have moved this one back.
-            if standing == self._standing(band):
+            if sort_key == self._sort_key(band):
                 autocluster = heapq.heappop(places)[-1]
                 size = autocluster.size
                 if size:
@@ -70,7 +70,7 @@ class PriorityOrder:
                 if 0 < autocluster.size < size:
                     heapq.heappush(places, _place_of(self._state, autocluster))
             if places:
-                heapq.heappush(order, (self._standing(band), band))
+                heapq.heappush(order, (self._sort_key(band), band))
 
     def narrow(self, band: PriorityBand, choose: Callable[[list[Place]], list[Place]]) -> None:
         """Keep only the places that `choose` picks among those left in the current band."""
@@ -84,7 +84,7 @@ class PriorityOrder:
         self._bands[band].clear()
         return rest
 
-    def _standing(self, band: PriorityBand) -> tuple[bool, float, float, float, JobId]:
+    def _sort_key(self, band: PriorityBand) -> tuple[bool, float, float, float, JobId]:
         """The band's sort key. It leaves out JobPrio, which orders only one owner's jobs."""
         _, weight, job, _ = self._bands[band][0]
         return band.is_nice, band.machine_rank, self._state.score(band.user), weight, job

@@ -29,7 +29,13 @@ from scheduler_core.scheduler.lifecycle.eval_budget import JobTooCostly
 from scheduler_core.scheduler.lifecycle.idle_jobs import back_off, enqueue
 from scheduler_core.scheduler.lifecycle.job_policy import settle_exit
 from scheduler_core.scheduler.lifecycle.leases import restart_if_frozen
-from scheduler_core.scheduler.lifecycle.stop import hold, kill, one_more, retire, set_status
+from scheduler_core.scheduler.lifecycle.stop import (
+    hold,
+    incremented,
+    kill,
+    move_to_history,
+    set_status,
+)
 from scheduler_core.scheduler.startd.offers import Offers, resources_from
 from scheduler_core.scheduler.state.jobs import LiveRun, Phase, QueuedJob, backend_of
 from scheduler_core.scheduler.state.state import State
@@ -39,7 +45,7 @@ from scheduler_core.scheduler.step import JobEventKind
 _OVER_MEMORY = 102
 
 
-def take_report(state: State, report: RunReport) -> None:
+def handle_report(state: State, report: RunReport) -> None:
     run = state.runs.get(report.run)
     if run is None or run.phase is Phase.PREPARING:
         return
@@ -53,7 +59,7 @@ def take_report(state: State, report: RunReport) -> None:
         case RunNoted():
             state.save(run.job, dict(report.attributes.pairs()))
             if "GridJobId" in report.attributes and backend_of(run.job.ad) == HAND_OFF:
-                state.out.commands.append(AdoptRun(run.described()))
+                state.out.commands.append(AdoptRun(run.for_backend()))
         case RunSilent():
             _silent(state, run, report.problem)
         case RunEnded():
@@ -69,19 +75,19 @@ def _started(state: State, run: LiveRun, at: float) -> None:
             began["JobCurrentStartDate"] = int(at)
             if run.job.status is JobStatus.IDLE and not run.is_stopping:
                 set_status(state, run.job, JobStatus.RUNNING)
-        state.save(run.job, {**began, **one_more(run.job, "NumJobStarts")})
+        state.save(run.job, {**began, **incremented(run.job, "NumJobStarts")})
         state.log(JobEventKind.EXECUTING, run.job, at=at)
 
 
 def _waiting(state: State, run: LiveRun, reason: str) -> None:
     job, run.waits_for = run.job, reason
-    state.show(job)
+    state.mark_changed(job)
     if run.phase is Phase.EXECUTING and not run.is_stopping:
         run.phase = Phase.LAUNCHED
         state.unsaved.runs[run] = None
         _add_time(state, run, state.now.wall)
         job.unset("JobCurrentStartDate", "RemoteHost")
-        set_status(state, job, JobStatus.IDLE, one_more(job, "NumVacates"))
+        set_status(state, job, JobStatus.IDLE, incremented(job, "NumVacates"))
         state.log(JobEventKind.EVICTED, job, reason)
         job.set({"RemoteUserCpu": 0.0, "RemoteSysCpu": 0.0})
 
@@ -94,7 +100,7 @@ def _measured(state: State, run: LiveRun, usage: Usage) -> None:
         run.cpu_rate = max(0.0, cpu - earlier[0]) / (now - earlier[1])
         job.set({"CpusUsage": round(run.cpu_rate, 2)})
     run.measured = cpu, now
-    state.show(job)
+    state.mark_changed(job)
     allowed = run.grant.resources.get("Memory", 0)
     if run.grant.machine and usage.memory_kb > allowed * 1024 and not grow_slot(state, run):
         reason = (
@@ -128,7 +134,7 @@ def _silent(state: State, run: LiveRun, problem: str) -> None:
     if problem and not run.problem:
         state.out.notices.append(f"Job {run.job.id}: {problem}")
     run.problem = problem
-    state.show(run.job)
+    state.mark_changed(run.job)
     if problem and run.activity is Activity.KILLING and run.job.status.is_on_a_slot:
         set_status(state, run.job, JobStatus.IDLE)
 
@@ -144,10 +150,10 @@ def _ended(state: State, run: LiveRun, report: RunEnded) -> None:
     if isinstance(ending, RunFailed) and ending.kept_folder:
         job.kept_run = run.id
     else:
-        state.out.commands.append(ForgetRun(run.described()))
+        state.out.commands.append(ForgetRun(run.for_backend()))
     _close(state, run, at)
     if job.status is JobStatus.REMOVED:
-        retire(state, job)
+        move_to_history(state, job)
     elif job.status is JobStatus.HELD:
         job.has_unsettled_exit = isinstance(ending, Exited)
         if isinstance(ending, RunFailed) and ending.kept_folder:
@@ -172,7 +178,7 @@ def _hold_reason(ending: RunFailed) -> str:
 def _note_exit(job: QueuedJob, ending: Exited) -> None:
     job.unset("ExitCode", "ExitSignal")
     how = {"ExitCode": ending.code} if ending.signal is None else {"ExitSignal": ending.signal}
-    counted = one_more(job, "NumJobCompletions")
+    counted = incremented(job, "NumJobCompletions")
     job.set({**how, "ExitBySignal": ending.signal is not None, **counted})
     job.avoids = ""
 
@@ -207,7 +213,7 @@ def _requeue(state: State, run: LiveRun, ending: Stopped) -> None:
     reason = run.stop_reason or ending.reason or "The run was lost"
     why: dict[str, Storable] = {"VacateReason": reason, "LastVacateTime": state.second}
     if job.status is not JobStatus.IDLE:
-        set_status(state, job, JobStatus.IDLE, {**why, **one_more(job, "NumVacates")})
+        set_status(state, job, JobStatus.IDLE, {**why, **incremented(job, "NumVacates")})
         state.log(JobEventKind.EVICTED, job, reason)
     # A backend that loses every launch at once must not make the scheduler spin.
     never_began = run.phase is Phase.LAUNCHED and not run.is_stopping
@@ -222,9 +228,10 @@ def grow_slot(state: State, run: LiveRun) -> bool:
     machine, old = state.machines[run.grant.machine], run.grant
     if run.job.ad.get("RequestMemory") != UNSTATED_MEMORY or not machine.is_partitionable:
         return False
+    offers = Offers(state).if_empty(machine)
     try:
         # START is asked again, as it may limit what a job can request.
-        wanted = [resources_from(state, run.job.ad, each) for each in Offers(state).whole(machine)]
+        wanted = [resources_from(state, run.job.ad, offer) for offer in offers]
     except JobTooCostly:
         return False
     most = old.resources["Memory"] + machine.free()["Memory"]

@@ -20,7 +20,6 @@ from scheduler_core.scheduler.startd.slot_ads import (
     unclaimed_ad,
 )
 from scheduler_core.scheduler.state.jobs import Cluster, LiveRun, Phase, QueuedJob
-from scheduler_core.scheduler.state.machine import MachineState
 from scheduler_core.scheduler.state.state import State
 from scheduler_core.wire.frames import HEARTBEAT_SECONDS
 
@@ -72,7 +71,7 @@ def _views(state: State, viewer: Caller, jobs: list[QueuedJob]) -> Iterator[JobV
     public: dict[Cluster, ClassAd] = {}
     for job in jobs:
         common, own = job.cluster.common, job.own_texts()
-        own.update((name, to_text(value)) for name, value in _passing(state, job).items())
+        own.update((name, to_text(value)) for name, value in _unsaved_values(state, job).items())
         if not may_see_all(state, viewer, job.account.user):
             if job.cluster not in public:
                 public[job.cluster] = without_private(common)
@@ -81,7 +80,7 @@ def _views(state: State, viewer: Caller, jobs: list[QueuedJob]) -> Iterator[JobV
         yield JobView(job.id, common, own)
 
 
-def _passing(state: State, job: QueuedJob) -> dict[str, Storable]:
+def _unsaved_values(state: State, job: QueuedJob) -> dict[str, Storable]:
     """The attributes that are not saved: those that follow from the id, or hold just now."""
     values = {"ProcId": job.id.proc, **state.global_id(job)}
     if wait := wait_of(state, job):
@@ -99,7 +98,9 @@ def _lease(state: State, run: LiveRun) -> dict[str, Storable]:
             return {"LeaseState": "silent", "LeaseProblem": run.problem}
         return {"LeaseState": "healthy"}
     now, lease = state.now, lease_of(state, run)
-    is_silent = run.is_silent(now.monotonic) or not _has_had_word(state.machines[run.grant.machine])
+    machine = state.machines[run.grant.machine]
+    # Just after a start, a worker that has not reported yet does not count as lost.
+    is_silent = run.is_silent(now.monotonic) or not (machine.has_worker or machine.heard is None)
     return {
         "LeaseState": "expired" if run.is_expired else "silent" if is_silent else "healthy",
         "LeaseExpires": round(now.wall + run.heard + lease - now.monotonic),
@@ -107,16 +108,11 @@ def _lease(state: State, run: LiveRun) -> dict[str, Storable]:
     }
 
 
-def _has_had_word(machine: MachineState) -> bool:
-    """Whether the worker counts as alive. After a start, one that has not reported yet does."""
-    return machine.has_worker or machine.heard is None
-
-
 def slot_ads(state: State) -> list[ClassAd]:
     ads = []
     for machine in state.machines.values():
         shared = machine_ad(state, machine)
-        unclaimed = (unclaimed_ad(machine, shared, room) for room in machine.rooms())
+        unclaimed = (unclaimed_ad(machine, shared, room) for room in machine.free_slots())
         slots = [_with_owner_state(state, ad) for ad in unclaimed]
         slots += [claimed_ad(state, shared, run) for run in machine.runs.values()]
         ads += sorted(slots, key=lambda ad: (ad.integer("SlotID"), ad.integer("DSlotId")))

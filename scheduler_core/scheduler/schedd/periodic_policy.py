@@ -17,7 +17,7 @@ from scheduler_core.scheduler.state.state import WORK_PER_TICK, State
 _REST_PER_JOB = 0.0003
 
 
-def arm(state: State) -> None:
+def schedule_checks(state: State) -> None:
     """Keep the timers going while there is anything for them to look at."""
     now, interval = state.now.monotonic, state.config.policy_interval
     has_job_policy = bool(state.watched or (state.policy.has_system_rules and state.jobs))

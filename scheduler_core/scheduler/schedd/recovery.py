@@ -17,13 +17,13 @@ from scheduler_core.scheduler.lifecycle.idle_jobs import clock_jumped, enqueue
 from scheduler_core.scheduler.lifecycle.job_policy import track_periodic_policy
 from scheduler_core.scheduler.lifecycle.leases import renew_all
 from scheduler_core.scheduler.lifecycle.stop import send_kill, send_vacate
-from scheduler_core.scheduler.startd.reconfig import keep_for_its_runs
+from scheduler_core.scheduler.startd.reconfig import add_retired_machine
 from scheduler_core.scheduler.state import saved_form
 from scheduler_core.scheduler.state.jobs import Cluster, Grant, LiveRun, Phase, QueuedJob
 from scheduler_core.scheduler.state.state import State
 from scheduler_core.scheduler.step import RecordKey
 
-_STANDING_KEYS = frozenset({"owner", "acctgroup", "acctapplication", "jobstatus", "jobprio"})
+_CLASSIFYING_KEYS = frozenset({"owner", "acctgroup", "acctapplication", "jobstatus", "jobprio"})
 
 
 def load(state: State, saved: Iterable[tuple[RecordKey, str]]) -> None:
@@ -62,24 +62,24 @@ def resume_after_restart(state: State) -> None:
     """Repeat the commands that the stop may have lost, and put the idle jobs back in line."""
     renew_all(state)
     for run in state.runs.values():
-        _take_up_run(state, run)
+        _resume_run(state, run)
     for job in list(state.jobs.values()):
         track_periodic_policy(state, job)
         enqueue(state, job)
     clock_jumped(state)
 
 
-def _take_up_run(state: State, run: LiveRun) -> None:
+def _resume_run(state: State, run: LiveRun) -> None:
     commands = state.out.commands
     if run.activity is Activity.KILLING:
         send_kill(state, run)
     elif run.phase is Phase.LAUNCHED:
-        commands.append(StartRun(run.described()))
+        commands.append(StartRun(run.for_backend()))
     else:
-        commands.append(AdoptRun(run.described()))
+        commands.append(AdoptRun(run.for_backend()))
         if run.job.ad.integer("TotalSuspensions"):
             signal = Signal.SUSPEND if run.activity is Activity.SUSPENDED else Signal.CONTINUE
-            commands.append(SignalRun(run.described(), signal))
+            commands.append(SignalRun(run.for_backend(), signal))
         if run.activity is Activity.VACATING:
             send_vacate(state, run)
 
@@ -120,7 +120,7 @@ class _Loader:
         exprs = {self._shared_name(n): self._shared_expr(text) for n, text in record["ad"].items()}
         cluster = Cluster(int(name), ClassAd(exprs), int(record["uid"]))
         self._clusters[cluster.number] = cluster
-        self._usual[cluster] = self._standing(cluster.common)
+        self._usual[cluster] = self._classify(cluster.common)
 
     def job(self, name: str, record: Any) -> None:
         job_id = _job_id(name)
@@ -138,14 +138,14 @@ class _Loader:
             revision=self._state.revision,
         )
         if own := record.get("ad"):
-            job.begin_with({
+            job.set_own({
                 name: text if is_simple_literal(text) else self._shared_expr(text)
                 for name, text in own.items()
             })  # fmt: skip
-            if not _STANDING_KEYS.isdisjoint(job.own_keys):
-                job.account, job.status, job.priority = self._standing(job.ad)
+            if not _CLASSIFYING_KEYS.isdisjoint(job.own_keys):
+                job.account, job.status, job.priority = self._classify(job.ad)
 
-    def _standing(self, ad: ClassAd) -> tuple[UsageAccount, JobStatus, int]:
+    def _classify(self, ad: ClassAd) -> tuple[UsageAccount, JobStatus, int]:
         account = self._shared_account(*map(ad.string, ("Owner", "AcctGroup", "AcctApplication")))
         return account, JobStatus(ad.integer("JobStatus")), ad.integer("JobPrio")
 
@@ -153,7 +153,7 @@ class _Loader:
         state = self._state
         grant = Grant(**{**record["grant"], "gpus": tuple(record["grant"]["gpus"])})
         if grant.machine:
-            keep_for_its_runs(state, grant.machine)
+            add_retired_machine(state, grant.machine)
         run = LiveRun(
             name,
             state.jobs[_job_id(record["job"])],

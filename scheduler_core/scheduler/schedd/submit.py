@@ -51,7 +51,7 @@ _ON_HOLD: dict[str, Storable] = {
     "HoldReasonSubCode": Expr("0"),
 }
 #: A job that sets none of these for itself is classed as its cluster is.
-_CLASSING_KEYS = CHECKED_KEYS | {"acctgroup", "jobstatus"}
+_CLASSIFYING_KEYS = CHECKED_KEYS | {"acctgroup", "jobstatus"}
 
 
 class _Denied(ValueError):
@@ -72,10 +72,9 @@ def submit(state: State, request: Submit) -> Submitted | Refusal:
     try:
         _check_request(state, request)
         numbers = _numbers(state, request)
-        drafts = [
-            _Draft(state, request, *each) for each in zip(numbers, request.clusters, strict=True)
-        ]
-        jobs = [job for draft in drafts for job in draft.jobs()]
+        clusters = zip(numbers, request.clusters, strict=True)
+        builders = [_ClusterBuilder(state, request, *each) for each in clusters]
+        jobs = [job for builder in builders for job in builder.jobs()]
     except ValueError as error:
         return Refusal(str(error), is_denied=isinstance(error, _Denied))
     for number in numbers:
@@ -91,7 +90,7 @@ def submit(state: State, request: Submit) -> Submitted | Refusal:
         state.log(JobEventKind.SUBMITTED, job)
         track_periodic_policy(state, job)
         enqueue(state, job)
-    return Submitted(tuple((draft.number, len(draft.given.jobs)) for draft in drafts))
+    return Submitted(tuple((builder.number, len(builder.given.jobs)) for builder in builders))
 
 
 def _check_request(state: State, request: Submit) -> None:
@@ -139,7 +138,7 @@ def _may_be_given(name: str) -> bool:
 
 
 @dataclass(slots=True)
-class _Class:
+class _JobClass:
     """What the scheduler makes of a job's command, group, status and times."""
 
     account: UsageAccount
@@ -153,7 +152,7 @@ class _Class:
 
 
 @dataclass(slots=True)
-class _Draft:
+class _ClusterBuilder:
     """Builds one cluster's jobs, without changing the state."""
 
     state: State
@@ -165,10 +164,10 @@ class _Draft:
     def jobs(self) -> list[QueuedJob]:
         cluster = Cluster(self.number, self._common(), self.request.caller.uid)
         jobs: list[QueuedJob] = []
-        usual: _Class | None = None
+        usual: _JobClass | None = None
         for proc, extra in enumerate(self.given.jobs):
             own = _allowed(extra) if extra else {}
-            is_usual = not extra or _CLASSING_KEYS.isdisjoint(extra.lower_names())
+            is_usual = not extra or _CLASSIFYING_KEYS.isdisjoint(extra.lower_names())
             kind = usual if is_usual and usual else self._classify(_ad(cluster, proc, own), extra)
             if is_usual and not kind.is_per_job:
                 usual = kind
@@ -183,7 +182,7 @@ class _Draft:
             job_id = JobId(self.number, proc)
             jobs.append(QueuedJob(job_id, cluster, kind.account, kind.status, kind.priority))
             if own:
-                jobs[-1].begin_with({name: compact(to_expr(v)) for name, v in own.items()})
+                jobs[-1].set_own({name: compact(to_expr(v)) for name, v in own.items()})
         return jobs
 
     def _common(self) -> ClassAd:
@@ -204,38 +203,39 @@ class _Draft:
             "TotalSubmitProcs": len(self.given.jobs),
         })  # fmt: skip
 
-    def _classify(self, ad: ClassAd, extra: ClassAd) -> _Class:
+    def _classify(self, ad: ClassAd, extra: ClassAd) -> _JobClass:
         state, user = self.state, self.request.caller.user
         own = check_job(ad, quick_context(state), is_shared=state.config.shared)
         is_per_job = bool(own)
         self._check_runnable(ad)
         if cron := Cron.of(ad, state.zone):
             own["DeferralTime"] = to_expr(cron.next_after(state.now.wall))
-        if self._wish(extra, "JobStatus") == JobStatus.HELD:
+        if self._requested(extra, "JobStatus") == JobStatus.HELD:
             own |= _ON_HOLD
         resolved = self.request.resolved_commands.get(ad.string("Cmd"), "")
         runs_a_file = backend_of(ad) in (LOCAL_BACKEND, HAND_OFF)
         application = application_of(resolved, state.config) if runs_a_file else ""
-        account = UsageAccount(user, self._group(self._wish(extra, "AcctGroup")), application)
+        account = UsageAccount(user, self._group(self._requested(extra, "AcctGroup")), application)
         account = self._accounts.setdefault(account, account)
         status = JobStatus.HELD if "HoldReason" in own else JobStatus.IDLE
         priority = ad.updated(own).integer("JobPrio")
-        return _Class(account, status, priority, _identity(ad, account, resolved), own, is_per_job)
+        identity = _identity(ad, account, resolved)
+        return _JobClass(account, status, priority, identity, own, is_per_job)
 
-    def _wish(self, extra: ClassAd, name: str) -> object:
+    def _requested(self, extra: ClassAd, name: str) -> object:
         expr = extra.get(name) or self.given.common.get(name)
         return expr.literal if expr else None
 
-    def _group(self, wish: object) -> str:
+    def _group(self, requested: object) -> str:
         caller, config = self.request.caller, self.state.config
         own = groups_of(caller.user, caller.unix_groups, config)
-        if not isinstance(wish, str) or not wish or not config.groups:
+        if not isinstance(requested, str) or not requested or not config.groups:
             return own[0] if own else ""
         for name in own:
-            if name.lower() == wish.lower():
+            if name.lower() == requested.lower():
                 return name
         choices = f"choose among {', '.join(own)}" if own else "leave it out"
-        raise _Denied(f"accounting_group: {caller.user} is not in {wish[:80]!r}; {choices}")
+        raise _Denied(f"accounting_group: {caller.user} is not in {requested[:80]!r}; {choices}")
 
     def _check_runnable(self, ad: ClassAd) -> None:
         if ad.value("JobUniverse") not in _UNIVERSES:

@@ -18,7 +18,7 @@ from scheduler_core.scheduler.state.saved_form import CLUSTER, JOB, MACHINE, POO
 from scheduler_core.scheduler.step import Host, RecordKey
 
 _ADMIN = Caller("admin", 0, is_admin=True)
-_OF_A_RUN = ("RunId", "DeferralTime", *CRON_ATTRIBUTES)
+_RUN_ATTRIBUTES = ("RunId", "DeferralTime", *CRON_ATTRIBUTES)
 _MINUTES_PER_DAY, _MINUTES_PER_WEEK = 1440, 7 * 1440
 #: Unix time began on a Thursday, and ClockDay counts from Sunday.
 _EPOCH_MINUTE_OF_WEEK = 4 * _MINUTES_PER_DAY
@@ -45,23 +45,24 @@ class SteadyState:
 
     def _settled(self, config: PoolConfig, kinds: Sequence[Sequence[Job]]) -> Scheduler:
         config, slots = _always_open(config), self._snapshot.slots
-        world = Simulator(config, self.host, self._snapshot.now, _endless, seed=0)
-        world.scheduler = Scheduler(config, self.host, world.now, self._records(kinds), seed=0)
-        world.load = max((slot.ad.number("LoadAvg") or 0 for slot in slots), default=0)
+        simulator = Simulator(config, self.host, self._snapshot.now, _never_exits, seed=0)
+        saved = self._records(kinds)
+        simulator.scheduler = Scheduler(config, self.host, simulator.now, saved, seed=0)
+        simulator.load = max((slot.ad.number("LoadAvg") or 0 for slot in slots), default=0)
         for probe in config.probes.values():
-            world.probes[probe.name] = ClassAd({
+            simulator.probes[probe.name] = ClassAd({
                 name: slot.ad[name]
                 for slot in slots
                 if not probe.machines or slot.machine in probe.machines
                 for name in slot.ad.string("ProbeAttributes").split(",")
                 if name in slot.ad
             })  # fmt: skip
-        world.settle()
+        simulator.settle()
         # The first round can give a machine that all may use to one who has others. As jobs end,
         # each freed slot goes to whoever is furthest behind.
-        for run in world.scheduler.runs():
-            world.request(ActOnJobs(_ADMIN, Vacate(fast=True), [run.job]))
-        return world.scheduler
+        for run in simulator.scheduler.runs():
+            simulator.request(ActOnJobs(_ADMIN, Vacate(fast=True), [run.job]))
+        return simulator.scheduler
 
     def _records(self, kinds: Sequence[Sequence[Job]]) -> Iterator[tuple[RecordKey, str]]:
         yield _record(POOL, "counters", token="rehearsal", next_cluster=len(kinds) + 1)
@@ -70,7 +71,7 @@ class SteadyState:
                 yield _record(MACHINE, machine.name, draining=True)
         for number, jobs in enumerate(kinds, 1):
             ad = jobs[0].ad if jobs else ClassAd()
-            ad = ad.without(*_OF_A_RUN).updated({"JobStatus": JobStatus.IDLE.value})
+            ad = ad.without(*_RUN_ATTRIBUTES).updated({"JobStatus": JobStatus.IDLE.value})
             yield _record(CLUSTER, str(number), uid=0, ad={n: expr.text for n, expr in ad.pairs()})
             yield from (_record(JOB, f"{number}.{proc}") for proc in range(len(jobs)))
 
@@ -79,7 +80,7 @@ def _record(kind: str, name: str, **values: object) -> tuple[RecordKey, str]:
     return RecordKey(kind, name), encode(values)
 
 
-def _endless(_: ClassAd) -> Behaviour:
+def _never_exits(_: ClassAd) -> Behaviour:
     return Behaviour(seconds=math.inf)
 
 

@@ -47,24 +47,24 @@ class VirtualPool:
         platform = ClassAd(platform_attributes())
         host = Host(cpus=8, memory_mb=32 * 1024, zone=start.tzinfo, attributes=platform)
         policy = parse_pool_config(config, folder=Path.cwd())
-        self._world = Simulator(policy, host, start.timestamp(), behaviour, seed)
+        self._simulator = Simulator(policy, host, start.timestamp(), behaviour, seed)
 
     @property
     def now(self) -> float:
         """The virtual clock, in Unix time."""
-        return self._world.now.wall
+        return self._simulator.now.wall
 
     def advance(self, seconds: float) -> None:
         if not 0 <= seconds < math.inf:
             raise ValueError(f"the clock cannot advance by {seconds} seconds")
-        self._world.advance(seconds)
+        self._simulator.advance(seconds)
 
     def submit(self, text: str, *, user: str = "user") -> list[JobId]:
         """Submit the text of a submit file. Jobs that can start do so at once."""
         caller = _caller(user)
 
         def reserve() -> int:
-            number = self._world.feed(events.ReserveCluster(caller))
+            number = self._simulator.feed(events.ReserveCluster(caller))
             assert isinstance(number, int)
             return number
 
@@ -98,15 +98,15 @@ class VirtualPool:
 
     def set_probe(self, name: str, attributes: Mapping[str, Storable] | None) -> None:
         """What this probe of pool.toml prints from its next run on. With None, it fails."""
-        if name not in self._world.scheduler.config.probes:
+        if name not in self._simulator.scheduler.config.probes:
             raise ValueError(f"there is no probe {name!r}")
-        self._world.probes.pop(name, None)
+        self._simulator.probes.pop(name, None)
         if attributes is not None:
-            self._world.probes[name] = ClassAd(attributes)
+            self._simulator.probes[name] = ClassAd(attributes)
 
     def snapshot(self) -> Snapshot:
-        self._world.settle()
-        scheduler = self._world.scheduler
+        self._simulator.settle()
+        scheduler = self._simulator.scheduler
         return Snapshot(
             now=self.now,
             jobs=tuple(Job(view.id, view.ad) for view in scheduler.jobs(_ADMIN)),
@@ -117,10 +117,10 @@ class VirtualPool:
 
     def history(self) -> list[Job]:
         """The jobs that have left the queue, newest first."""
-        return self._world.history[::-1]
+        return self._simulator.history[::-1]
 
     def _request(self, event: events.Event) -> Reply:
-        reply = self._world.request(event)
+        reply = self._simulator.request(event)
         if isinstance(reply, Refusal):
             raise (PermissionError if reply.is_denied else ValueError)(reply.message)
         return reply

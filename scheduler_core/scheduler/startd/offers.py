@@ -27,23 +27,23 @@ class Offers:
         self._state = state
         self._open = {name for name, each in state.machines.items() if state.takes_work(each)}
         self._shared: dict[MachineState, ClassAd] = {}
-        self._whole: dict[MachineState, list[Offer]] = {}
+        self._if_empty: dict[MachineState, list[Offer]] = {}
         self._free: dict[MachineState, list[Offer]] = {}
 
     def is_open(self, machine: str) -> bool:
         return machine in self._open
 
-    def whole(self, machine: MachineState) -> list[Offer]:
+    def if_empty(self, machine: MachineState) -> list[Offer]:
         """The machine's slots as they would be with nothing running."""
-        if machine not in self._whole:
-            self._whole[machine] = self._offers(machine, machine.whole_rooms())
-        return self._whole[machine]
+        if machine not in self._if_empty:
+            self._if_empty[machine] = self._offers(machine, machine.empty_slots())
+        return self._if_empty[machine]
 
     def free(self, machine: MachineState) -> list[Offer]:
         """The slots that can take a job now."""
         if machine not in self._free:
-            rooms = machine.rooms() if self.is_open(machine.name) else []
-            usable = [room for room in rooms if covers(room.resources, _SMALLEST_SLOT)]
+            free_slots = machine.free_slots() if self.is_open(machine.name) else []
+            usable = [room for room in free_slots if covers(room.resources, _SMALLEST_SLOT)]
             self._free[machine] = self._offers(machine, usable)
         return self._free[machine]
 
@@ -53,10 +53,10 @@ class Offers:
     def forget(self, machine: MachineState) -> None:
         self._free.pop(machine, None)
 
-    def _offers(self, machine: MachineState, rooms: list[FreeResources]) -> list[Offer]:
-        if rooms and machine not in self._shared:
+    def _offers(self, machine: MachineState, slots: list[FreeResources]) -> list[Offer]:
+        if slots and machine not in self._shared:
             self._shared[machine] = machine_ad(self._state, machine)
-        return [Offer(machine, r, unclaimed_ad(machine, self._shared[machine], r)) for r in rooms]
+        return [Offer(machine, r, unclaimed_ad(machine, self._shared[machine], r)) for r in slots]
 
 
 def resources_from(state: State, job: ClassAd, offer: Offer) -> Resources | None:

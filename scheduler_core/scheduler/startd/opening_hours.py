@@ -9,12 +9,12 @@ from scheduler_core.scheduler.state.jobs import Phase
 from scheduler_core.scheduler.state.state import State, Subject
 
 
-def keep_hours(state: State, _: None = None) -> None:
+def apply_opening_hours(state: State, _: None = None) -> None:
     hours = hours_of(state.config)
     openings = {who: opening_at(its, state.now.wall, state.zone) for who, its in hours.items()}
     state.closed = {who: until for who, (is_open, until) in openings.items() if not is_open}
     if changes := [until for _, until in openings.values() if until is not None]:
-        state.wall_timers.set("hours", None, min(changes), keep_hours)
+        state.wall_timers.set("hours", None, min(changes), apply_opening_hours)
     for run in list(state.runs.values()):
         for who in {("machine", run.grant.machine), *closed_to_job(state, run.job)}:
             if who not in state.closed or run.id not in state.runs:

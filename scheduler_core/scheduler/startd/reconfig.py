@@ -9,7 +9,7 @@ from scheduler_core.files.pool_toml.model import MachineConfig
 from scheduler_core.matching.dynamic_slot import Resources
 from scheduler_core.scheduler.commands import RunProbe
 from scheduler_core.scheduler.events import ProbeFinished
-from scheduler_core.scheduler.lifecycle.leases import watch_worker
+from scheduler_core.scheduler.lifecycle.leases import set_worker_timer
 from scheduler_core.scheduler.startd.slot_ads import base_ad
 from scheduler_core.scheduler.state.machine import MachineState
 from scheduler_core.scheduler.state.state import State
@@ -28,7 +28,7 @@ def configure_machines(state: State) -> None:
         machine = old.pop(config.name, None) or MachineState(config, total, state.now.wall)
         machine.config, machine.total, machine.is_retired = config, total, False
         state.machines[config.name] = machine
-        watch_worker(state, machine)
+        set_worker_timer(state, machine)
     for machine in old.values():
         if machine.runs:
             machine.is_retired = True
@@ -38,7 +38,7 @@ def configure_machines(state: State) -> None:
     advertise(state)
 
 
-def keep_for_its_runs(state: State, name: str) -> None:
+def add_retired_machine(state: State, name: str) -> None:
     """Add a retired machine for a saved run whose own has since left pool.toml."""
     if name not in state.machines:
         config = MachineConfig(name=name)
@@ -53,7 +53,7 @@ def advertise(state: State) -> None:
     for machine in state.machines.values():
         machine.base = base_ad(state, machine)
         read |= _read_of_jobs(machine)
-    state.autoclusters.tell_apart_by(read)
+    state.autoclusters.group_by(read)
     state.slots_changed()
 
 

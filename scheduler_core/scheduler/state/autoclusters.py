@@ -83,7 +83,7 @@ class Autoclusters:
             autocluster.fits, autocluster.place, autocluster.placed_by = (), None, ()
         self.fresh, self.slotless, self.bands, self.moved = dict.fromkeys(self), {}, {}, set()
 
-    def tell_apart_by(self, names: set[str]) -> None:
+    def group_by(self, names: set[str]) -> None:
         """Regroup by these attributes too. None is ever dropped, to spare regrouping."""
         if not names <= self._roots:
             self._roots |= names

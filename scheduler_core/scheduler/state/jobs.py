@@ -62,7 +62,7 @@ class QueuedJob:
     _values: tuple[str | Expr, ...] = ()
     _changed_ad: ClassAd | None = None
 
-    def begin_with(self, own: Mapping[str, str | Expr]) -> None:
+    def set_own(self, own: Mapping[str, str | Expr]) -> None:
         """Set a new job's own attributes. Only a literal may be given as text."""
         self._names, self._values = _shared_names(tuple(own)), tuple(own.values())
         self.own_keys = keys_with(self.own_keys, self._names)
@@ -93,7 +93,7 @@ class QueuedJob:
         found = ((key, ad.lookup(key)) for key in self.own_keys if key != "procid")
         return {ad.spelling(key): compact(expr) for key, expr in found if expr}
 
-    def described_kept_run(self) -> Run:
+    def kept_run_for_backend(self) -> Run:
         ad, uid = self.ad, self.cluster.uid
         return Run(id=self.kept_run, job=self.id, backend=backend_of(ad), ad=ad, uid=uid)
 
@@ -187,7 +187,7 @@ class LiveRun:
     def is_silent(self, now: float) -> bool:
         return self.has_lease and now - self.heard > SILENT_AFTER
 
-    def described(self) -> Run:
+    def for_backend(self) -> Run:
         job, grant = self.job, self.grant
         return Run(
             id=self.id,

@@ -55,13 +55,13 @@ class MachineState:
     def free(self) -> Resources:
         return remainder(self.total, (run.grant.resources for run in self.runs.values()))
 
-    def whole_rooms(self) -> list[FreeResources]:
+    def empty_slots(self) -> list[FreeResources]:
         """The machine's slots as they are with nothing running."""
         if self.is_retired:
             return []
         count = self.config.static_slots or 1
         share = {name: amount // count for name, amount in self.total.items()}
-        rooms = []
+        slots = []
         for index in range(count):
             gpus = self.config.gpus[index::count]
             # What cannot be split evenly, such as one GPU, goes to the first slots.
@@ -70,19 +70,19 @@ class MachineState:
                 for name in self.config.resources
             }
             resources = {**share, **extras, "GPUs": len(gpus)}
-            rooms.append(FreeResources(f"slot{index + 1}@{self.name}", resources, gpus))
-        return rooms
+            slots.append(FreeResources(f"slot{index + 1}@{self.name}", resources, gpus))
+        return slots
 
-    def rooms(self) -> list[FreeResources]:
+    def free_slots(self) -> list[FreeResources]:
         """The unclaimed slots. Runs from before a reload may be in the way of some."""
         free = self.free()
         taken = {gpu for run in self.runs.values() for gpu in run.grant.gpus}
-        rooms = [room for room in self.whole_rooms() if room.slot not in self.runs]
+        slots = [room for room in self.empty_slots() if room.slot not in self.runs]
         if self.is_partitionable:
             gpus = tuple(gpu for gpu in self.config.gpus if gpu not in taken)
-            return [FreeResources(room.slot, {**free, "GPUs": len(gpus)}, gpus) for room in rooms]
+            return [FreeResources(room.slot, {**free, "GPUs": len(gpus)}, gpus) for room in slots]
         usable = []
-        for room in rooms:
+        for room in slots:
             if covers(free, room.resources) and taken.isdisjoint(room.gpus):
                 usable.append(room)
                 free = remainder(free, [room.resources])

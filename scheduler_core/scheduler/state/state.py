@@ -96,7 +96,7 @@ class State:
     wall_timers: "Timers[State]" = field(default_factory=Timers)
     #: Wall-clock timers for missed deferral times. They fire only when matchmaking is idle, so that
     #: our delay is never a miss.
-    last_calls: "Timers[State]" = field(default_factory=Timers)
+    miss_timers: "Timers[State]" = field(default_factory=Timers)
     work_left: int = WORK_PER_TICK
 
     revision: int = 1
@@ -146,7 +146,7 @@ class State:
         subjects = ("group", account.group), ("application", account.application), ("route", route)
         return [subject for subject in subjects if subject in self.closed]
 
-    def show(self, job: QueuedJob) -> None:
+    def mark_changed(self, job: QueuedJob) -> None:
         """Let clients know of a change that need not survive a crash."""
         job.revision = self.revision = self.revision + 1
 
@@ -154,7 +154,7 @@ class State:
         if values:
             job.set(values)
         self.unsaved.jobs[job] = None
-        self.show(job)
+        self.mark_changed(job)
 
     def log(
         self,

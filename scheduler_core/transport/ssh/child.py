@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from scheduler_core.transport.ssh.connection import CommandStream
 
-_SECONDS_FOR_LAST_WORDS = 1
+_FINAL_OUTPUT_SECONDS = 1
 
 
 class Child(CommandStream):
@@ -58,16 +58,16 @@ class StderrReader(threading.Thread):
     def __init__(self, child: Child) -> None:
         super().__init__(daemon=True)
         self._child = child
-        self._said: deque[bytes] = deque(maxlen=64)
+        self._output: deque[bytes] = deque(maxlen=64)
         self.start()
 
     def run(self) -> None:
         while data := self._child.recv_stderr(4096):
-            self._said.append(data)
+            self._output.append(data)
 
     def text(self) -> str:
-        self.join(_SECONDS_FOR_LAST_WORDS)
-        lines = os.fsdecode(b"".join(self._said.copy())).splitlines()
+        self.join(_FINAL_OUTPUT_SECONDS)
+        lines = os.fsdecode(b"".join(self._output.copy())).splitlines()
         return " ".join(filter(None, (line.strip("@ ") for line in lines)))
 
 

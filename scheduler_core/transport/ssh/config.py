@@ -139,11 +139,11 @@ class HostConfig:
 
 
 def resolve(destination: Destination, file: Path | None) -> HostConfig:
-    read = _as_ssh_reads_it if shutil.which("ssh") else _as_paramiko_reads_it
+    read = _read_with_ssh if shutil.which("ssh") else _read_with_paramiko
     return HostConfig(destination, file, _DEFAULTS | read(destination, file))
 
 
-def _as_ssh_reads_it(destination: Destination, file: Path | None) -> dict[str, list[str]]:
+def _read_with_ssh(destination: Destination, file: Path | None) -> dict[str, list[str]]:
     try:
         done = subprocess.run(
             ["ssh", "-G", *destination.words(file)],
@@ -155,8 +155,8 @@ def _as_ssh_reads_it(destination: Destination, file: Path | None) -> dict[str, l
     except (OSError, subprocess.TimeoutExpired) as error:
         raise SshError(f"ssh -G did not read the SSH configuration: {error}") from None
     if done.returncode:
-        said = "; ".join(os.fsdecode(done.stderr).strip().splitlines())
-        raise BadSshConfig(f"the SSH configuration cannot be read: {said}{_advice(said)}")
+        output = "; ".join(os.fsdecode(done.stderr).strip().splitlines())
+        raise BadSshConfig(f"the SSH configuration cannot be read: {output}{_advice(output)}")
     values: dict[str, list[str]] = {}
     for line in os.fsdecode(done.stdout).splitlines():
         keyword, _, value = line.partition(" ")
@@ -164,13 +164,13 @@ def _as_ssh_reads_it(destination: Destination, file: Path | None) -> dict[str, l
     return values
 
 
-def _advice(said: str) -> str:
+def _advice(output: str) -> str:
     """Advice for a byte-order mark, which ssh only quotes in octal."""
-    has_mark = r"\357\273\277" in said or r"\377\376" in said
+    has_mark = r"\357\273\277" in output or r"\377\376" in output
     return "; it is UTF-16 or has a BOM, so save it as plain UTF-8" if has_mark else ""
 
 
-def _as_paramiko_reads_it(destination: Destination, file: Path | None) -> dict[str, list[str]]:
+def _read_with_paramiko(destination: Destination, file: Path | None) -> dict[str, list[str]]:
     from paramiko import SSHConfig, SSHException
 
     usual = [Path.home() / ".ssh/config", Path("/etc/ssh/ssh_config")]
@@ -182,12 +182,12 @@ def _as_paramiko_reads_it(destination: Destination, file: Path | None) -> dict[s
             lines += ["Host *", *_with_includes(path, folder, destination.host, "Host *", 0)]
         # paramiko keeps only a keyword's first line, and every SendEnv counts.
         lines = [_SEND_ENV.sub(f"SendEnv{at}", line) for at, line in enumerate(lines)]
-        return _as_ssh_prints_it(SSHConfig.from_text("\n".join(lines)).lookup(destination.host))
+        return _in_ssh_format(SSHConfig.from_text("\n".join(lines)).lookup(destination.host))
     except (OSError, ValueError, SSHException) as error:
         raise BadSshConfig(f"the SSH configuration cannot be read: {error}") from None
 
 
-def _as_ssh_prints_it(found: Mapping[str, str | list[str] | None]) -> dict[str, list[str]]:
+def _in_ssh_format(found: Mapping[str, str | list[str] | None]) -> dict[str, list[str]]:
     overruled = [key for key in found if key in ("proxyjump", "proxycommand")][1:]
     values: dict[str, list[str]] = {"sendenv": []}
     for key, value in found.items():

@@ -22,7 +22,7 @@ from scheduler_core.transport.ssh.connection import (
 )
 
 # The connection ends when its input closes, so also if we are killed.
-_KEEPER = """exec 3<&0
+_MASTER_SCRIPT = """exec 3<&0
 { read -r _ <&3; rm -rf "$0"; kill -s KILL -- -$$; } >/dev/null 2>&1 &
 exec ssh "$@" </dev/null 3<&-"""
 _PLAIN = (
@@ -48,7 +48,7 @@ class OpenSshConnection(SshConnection):
         helper.chmod(0o700)
         with socket.create_server(str(self._folder / "ask"), family=socket.AF_UNIX) as questions:
             self._master = self._start_master(helper, can_ask=ask is not None)
-            self._listener = StderrReader(self._master)
+            self._stderr = StderrReader(self._master)
             try:
                 self._log_in(questions, ask)
             except BaseException:
@@ -73,16 +73,16 @@ class OpenSshConnection(SshConnection):
         # Before 8.4, ssh runs the helper only if there is a DISPLAY.
         asking = {"SSH_ASKPASS": str(helper), "SSH_ASKPASS_REQUIRE": "force"}
         env = {"DISPLAY": ":", **os.environ, **asking}
-        return Child(["/bin/sh", "-c", _KEEPER, str(self._folder), "-N", *words], env=env)
+        return Child(["/bin/sh", "-c", _MASTER_SCRIPT, str(self._folder), "-N", *words], env=env)
 
     def _log_in(self, questions: socket.socket, ask: Ask | None) -> None:
         questions.settimeout(_POLL_SECONDS)
         deadline = time.monotonic() + _LOGIN_SECONDS
         while not (self._folder / "control").exists():
-            if not self._listener.is_alive() or time.monotonic() > deadline:
-                said = self._listener.text()
-                problem = LoginRefused if any(each in said for each in _REFUSALS) else SshError
-                raise problem(said or "ssh did not connect")
+            if not self._stderr.is_alive() or time.monotonic() > deadline:
+                output = self._stderr.text()
+                problem = LoginRefused if any(each in output for each in _REFUSALS) else SshError
+                raise problem(output or "ssh did not connect")
             try:
                 helper, _ = questions.accept()
             except TimeoutError:
@@ -105,7 +105,7 @@ class OpenSshConnection(SshConnection):
 
     @property
     def is_alive(self) -> bool:
-        return self._listener.is_alive() and (self._folder / "control").exists()
+        return self._stderr.is_alive() and (self._folder / "control").exists()
 
     def start(self, command: str, seconds: float) -> CommandStream:
         # If the shared connection will not do, ssh must fail, and not make one of its own.

@@ -29,7 +29,7 @@ _UNSUPPORTED = ("BindInterface", "KnownHostsCommand", "ProxyUseFdpass")
 _ANY_ADDRESS = {"inet": "0.0.0.0", "inet6": "::"}
 
 
-class _Wire:
+class _TimedSocket:
     """The socket under a transport. It notes when the other end was last heard."""
 
     def __init__(self, inner: socket.socket | Channel) -> None:
@@ -89,7 +89,7 @@ class ParamikoConnection(SshConnection):
         with self._parts:
             transport = None
             for hop in route:
-                transport, self._wire = self._connect(hop, transport, is_last=hop is config)
+                transport, self._timed_socket = self._connect(hop, transport, is_last=hop is config)
             assert transport
             self._transport, self._parts = transport, self._parts.pop_all()
         for work in (self._ping, self._listen):
@@ -97,13 +97,13 @@ class ParamikoConnection(SshConnection):
 
     def _connect(
         self, hop: HostConfig, via: Transport | None, *, is_last: bool
-    ) -> tuple[Transport, _Wire]:
+    ) -> tuple[Transport, _TimedSocket]:
         ask = None if hop.flag("batchmode", False) else self._ask
         try:
             known = KnownHosts(hop)
             link = self._dial(hop, via)
-            wire = _Wire(link)
-            transport = Transport(wire)  # type: ignore[arg-type]
+            timed_socket = _TimedSocket(link)
+            transport = Transport(timed_socket)  # type: ignore[arg-type]
             self._parts.callback(_close_quietly, transport)
             transport.use_compression(is_last)
             # The wait for a login includes the time that the user takes to type.
@@ -119,10 +119,10 @@ class ParamikoConnection(SshConnection):
         except _BROKEN as error:
             role = "" if is_last else "the jump host "
             place = f"{role}{hop.host} port {hop.port}"
-            said = self._proxy and self._proxy.text()
-            cause = _cause(error) + (f" (ProxyCommand: {said})" if said else "")
+            output = self._proxy and self._proxy.text()
+            cause = _cause(error) + (f" (ProxyCommand: {output})" if output else "")
             raise SshError(f"cannot connect to {place}: {cause}") from None
-        return transport, wire
+        return transport, timed_socket
 
     def _dial(self, hop: HostConfig, via: Transport | None) -> socket.socket | Channel:
         address, seconds = (hop.host, hop.port), hop.connect_seconds
@@ -146,9 +146,9 @@ class ParamikoConnection(SshConnection):
                 self._transport.global_request("keepalive@openssh.com")
 
     def _listen(self, config: HostConfig) -> None:
-        patience = config.alive_interval * (config.number("serveralivecountmax", 3) + 1)
+        timeout = config.alive_interval * (config.number("serveralivecountmax", 3) + 1)
         while not self._closed.wait(1):
-            if time.monotonic() - self._wire.heard_at > patience or not self.is_alive:
+            if time.monotonic() - self._timed_socket.heard_at > timeout or not self.is_alive:
                 self.close()
 
     @property

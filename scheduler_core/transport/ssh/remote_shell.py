@@ -17,7 +17,7 @@ from scheduler_core.transport.ssh.connection import NoSession, SshConnection, Ss
 
 _CHUNK = 1 << 18
 _MOST_QUOTED = 200
-_SECONDS_FOR_LAST_WORDS = 1
+_FINAL_OUTPUT_SECONDS = 1
 _NEWLINE = "nl=$(printf '\\n.'); nl=${nl%.}"
 _WANTED = re.compile(
     r"^(PATH|LD_LIBRARY_PATH|PYTHONPATH|(?i:_?CONDOR)_\w+|X509_\w+|KRB5_\w+|BEARER_TOKEN_FILE)=(.*)",
@@ -78,14 +78,14 @@ class Shell:
 
     def wait_until_ready(self) -> None:
         if self._out.until_mark() is None:
-            said = self.last_words()
-            problem = NoSession if "Session open refused" in said else SshError
-            raise problem(f"the remote shell did not start ({said or 'it said nothing'})")
+            output = self.last_words()
+            problem = NoSession if "Session open refused" in output else SshError
+            raise problem(f"the remote shell did not start ({output or 'it said nothing'})")
 
     def last_words(self) -> str:
-        self._error_reader.join(_SECONDS_FOR_LAST_WORDS)
-        said = (self._out.pending + self._err.pending).decode(errors="replace")
-        return " ".join(said.split())[-_MOST_QUOTED:]
+        self._error_reader.join(_FINAL_OUTPUT_SECONDS)
+        output = (self._out.pending + self._err.pending).decode(errors="replace")
+        return " ".join(output.split())[-_MOST_QUOTED:]
 
     def run(self, argv: Sequence[str], stdin: str, env: Mapping[str, str]) -> Completed | None:
         """Run a program, which is killed when the stream closes. None if the stream ends first."""

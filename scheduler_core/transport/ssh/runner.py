@@ -24,9 +24,9 @@ from scheduler_core.transport.ssh.remote_shell import LOGIN_ENVIRONMENT, Shell, 
 
 #: sshd allows ten by default. Where it allows fewer, we learn that from its refusals.
 _MOST_SESSIONS = 8
-_SECONDS_FOR_A_TURN = 60
+_SESSION_WAIT_SECONDS = 60
 _SECONDS_FOR_LOGIN_SHELL = 15
-_SECONDS_FOR_ANOTHERS_LOGIN = 5
+_LOGIN_WAIT_SECONDS = 5
 # A session that has just ended may still count against the server's limit.
 _PAUSE_AFTER_NO_SESSION, _MOST_REFUSALS = 0.1, 30
 _FIRST_PAUSE, _LONGEST_PAUSE, _PAUSE_AFTER_REFUSAL = 0.5, 10, 60
@@ -54,13 +54,13 @@ class SshRunner(Runner):
         self._has_asked = False
         self._retry_at, self._pause = 0.0, _FIRST_PAUSE
         self._env: Mapping[str, str] | None = None
-        self._turns = threading.Condition()
+        self._session_freed = threading.Condition()
         self._sessions, self._most_sessions = 0, _MOST_SESSIONS
         self._is_closed = False
 
     def connect(self) -> SshConnection:
         """The connection, made now if there is none. Raises SshError."""
-        if not self._connecting.acquire(timeout=_SECONDS_FOR_ANOTHERS_LOGIN):
+        if not self._connecting.acquire(timeout=_LOGIN_WAIT_SECONDS):
             raise SshError(f"the SSH link to {self.host} is down; reconnecting")
         try:
             if not (self._is_closed or (self._connection and self._connection.is_alive)):
@@ -137,7 +137,7 @@ class SshRunner(Runner):
         """Connect, or fail if that took so long that the action may no longer be wanted."""
         began = time.monotonic()
         connection = self.connect()
-        if time.monotonic() - began > min(seconds, _SECONDS_FOR_A_TURN):
+        if time.monotonic() - began > min(seconds, _SESSION_WAIT_SECONDS):
             raise SshError(f"the SSH link to {self.host} was down, and has only now come back")
         return connection
 
@@ -166,10 +166,10 @@ class SshRunner(Runner):
         self, connection: SshConnection, seconds: float, *, keep: bool = False
     ) -> Iterator[tuple[Shell, threading.Event]]:
         """A shell that is ready, and is closed after `seconds`; the event then says so."""
-        give_up_at = time.monotonic() + _SECONDS_FOR_A_TURN
+        give_up_at = time.monotonic() + _SESSION_WAIT_SECONDS
         refusals_left = _MOST_REFUSALS
         while True:
-            with self._turn(give_up_at), ExitStack() as cleanup:
+            with self._session_slot(give_up_at), ExitStack() as cleanup:
                 is_late = threading.Event()
                 try:
                     shell = Shell(connection, seconds)
@@ -198,18 +198,18 @@ class SshRunner(Runner):
             time.sleep(_PAUSE_AFTER_NO_SESSION)
 
     @contextmanager
-    def _turn(self, give_up_at: float) -> Iterator[None]:
-        with self._turns:
+    def _session_slot(self, give_up_at: float) -> Iterator[None]:
+        with self._session_freed:
             left = max(0, give_up_at - time.monotonic())
-            if not self._turns.wait_for(lambda: self._sessions < self._most_sessions, left):
+            if not self._session_freed.wait_for(lambda: self._sessions < self._most_sessions, left):
                 raise SshError(f"every SSH session that {self.host} allows is busy")
             self._sessions += 1
         try:
             yield
         finally:
-            with self._turns:
+            with self._session_freed:
                 self._sessions -= 1
-                self._turns.notify()
+                self._session_freed.notify()
 
     def close(self) -> None:
         self._is_closed = True

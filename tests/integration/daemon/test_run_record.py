@@ -9,7 +9,7 @@ import pytest
 from scheduler_core.backends.local import processes, run_record
 from scheduler_core.backends.local.force_stop import revoke
 from scheduler_core.backends.local.processes import ProcessId
-from scheduler_core.backends.local.run_record import Ending, RunExit, RunRecord, RunUsage
+from scheduler_core.backends.local.run_record import ExitKind, RunExit, RunRecord, RunUsage
 
 
 @pytest.fixture
@@ -40,7 +40,7 @@ def test_a_claim_from_an_earlier_boot_names_no_process(record, monkeypatch):
 
 
 def test_a_half_written_exit_reads_as_none(record):
-    end = RunExit(Ending.EXITED, 1.5, RunUsage(1, 2, 3), 7)
+    end = RunExit(ExitKind.EXITED, 1.5, RunUsage(1, 2, 3), 7)
     record.write_exit(end)
     assert record.read_exit() == end
     os.truncate(f"{record.folder}/exit", 20)

@@ -1,5 +1,8 @@
+import dataclasses
+
 import pytest
 
+from scheduler_core.files.pool_toml import model, schema
 from scheduler_core.files.pool_toml.file import (
     edited_pool_config,
     load_pool_config,
@@ -9,6 +12,7 @@ from scheduler_core.files.toml.fields import TomlFileError
 from scheduler_core.files.toml.file import save_toml_text
 from scheduler_core.policy.fair_share import UsageAccount, application_of, weight_of
 
+ENTRIES = ("machines", "probes", "groups", "users", "applications", "routes")
 PLAIN = """\
 [pool]
 lease = "2 min"  # a comment
@@ -143,3 +147,29 @@ def test_a_bad_edit_is_refused(change):
 def test_a_mistake_is_told_with_its_line(mistake, line):
     with pytest.raises(TomlFileError, match=rf"^pool\.toml:{line}: "):
         parse_pool_config(f'[[machine]]\nname = "a"\ncpus = 1\n{mistake}\n'.replace("\n", "\r\n"))
+
+
+@pytest.mark.parametrize(
+    ("kind", "config", "elsewhere"),
+    [
+        ("pool", model.PoolConfig, {"system_policy", "limits", "ec2", *ENTRIES}),
+        ("ec2", model.EC2Config, set()),
+        ("machine", model.MachineConfig, set()),
+        ("probe", model.ProbeConfig, set()),
+        ("group", model.GroupConfig, set()),
+        ("user", model.UserConfig, set()),
+        ("application", model.ApplicationConfig, set()),
+        ("route", model.RouteConfig, set()),
+    ],
+)
+def test_each_key_has_a_field_and_each_field_a_key(kind, config, elsewhere):
+    keys = set(schema.KEYS[kind])
+    if "hours" in keys:
+        keys -= {"time_zone", "at_close"}
+    filled = {schema._FIELD_OF_KEY.get(key, key) for key in keys}
+    assert filled | elsewhere == {field.name for field in dataclasses.fields(config)}
+
+
+def test_a_fault_is_found_on_its_line_whatever_the_entry_is_called():
+    with pytest.raises(TomlFileError, match=r"^pool.toml:3: user.a: b.priority: expected a number"):
+        parse_pool_config('[[user]]\nname = "a: b"\npriority = "high"\n')

@@ -8,7 +8,7 @@ from scheduler_core.classad.syntax.strings import is_plain_name
 from scheduler_core.files.ec2_endpoint import FROM_INSTANCE
 from scheduler_core.files.macros.lines import excerpt
 from scheduler_core.files.submit.commands import executable
-from scheduler_core.files.submit.description import Attributes, Description, Step, given
+from scheduler_core.files.submit.description import Attributes, Description, SubmitStep, given
 
 MAX_USER_DATA_BYTES = 16 * 1024
 
@@ -46,7 +46,7 @@ def names_in(text: str) -> list[str]:
     return re.findall(r"[^\s,]+", text)
 
 
-def ec2_steps(job: Description) -> list[Step]:
+def ec2_steps(job: Description) -> list[SubmitStep]:
     if not any(map(is_ec2_key, job.given_keys())):
         return []
     return [

@@ -8,10 +8,10 @@ from scheduler_core.files.cron import CRON_KEYS
 from scheduler_core.files.macros.lines import FileError
 from scheduler_core.files.submit.commands import ec2, executable, resources, scheduling, transfer
 from scheduler_core.files.submit.commands import known as keys
-from scheduler_core.files.submit.description import Attributes, Description, Step, given
+from scheduler_core.files.submit.description import Attributes, Description, SubmitStep, given
 
 _CUSTOM, _REMOTE = "my.", "my.remote_"
-_SIGNIFICANT = 0.75
+_SIMILARITY = 0.75
 _MOST_SUGGESTIONS = 50
 
 
@@ -28,7 +28,7 @@ def _custom(key: str, attribute: str, job: Description) -> Attributes:
     return {name: job.expr(key) or UNDEFINED}
 
 
-_FIXED_STEPS: list[Step] = [
+_FIXED_STEPS: list[SubmitStep] = [
     executable.universe,
     executable.folder,
     executable.executable,
@@ -55,7 +55,7 @@ _FIXED_STEPS: list[Step] = [
 ]
 
 
-def standard_steps(job: Description) -> list[Step]:
+def standard_steps(job: Description) -> list[SubmitStep]:
     names = resources.resource_names(job)
     requests = [partial(resources.request, name) for name in names]
     return [*_FIXED_STEPS, *requests, partial(resources.requirements, names), *ec2.ec2_steps(job)]
@@ -76,7 +76,7 @@ def custom_keys(job: Description) -> dict[str, str]:
     }
 
 
-def custom_steps(job: Description) -> list[Step]:
+def custom_steps(job: Description) -> list[SubmitStep]:
     """The steps for custom attributes, which win over what the standard steps make."""
     return [partial(_custom, key, attribute) for attribute, key in custom_keys(job).items()]
 
@@ -93,7 +93,7 @@ def unused_keys(job: Description) -> list[FileError]:
         import difflib
 
         candidates = suggestions if len(warnings) < _MOST_SUGGESTIONS else []
-        likely = difflib.get_close_matches(key[:100], candidates, n=1, cutoff=_SIGNIFICANT)
+        likely = difflib.get_close_matches(key[:100], candidates, n=1, cutoff=_SIMILARITY)
         hint = f"; did you mean {likely[0]}?" if likely else ""
         warnings.append(job.error((key,), f"it is not a submit key, and no macro uses it{hint}"))
     return warnings

@@ -16,7 +16,7 @@ URL = re.compile(r"(?<![\w+.-])[A-Za-z][\w+.-]*://")
 _OUTPUT_FILES = ("transfer_output_files", "transferoutputfiles")
 _SHOULD = ("should_transfer_files", "shouldtransferfiles")
 _INPUT = ("input", "stdin")
-_NOTHING = "/dev/null"
+_DEV_NULL = "/dev/null"
 
 
 def _path(job: Description, name: str) -> str:
@@ -43,15 +43,15 @@ def _written(job: Description, *keys: str) -> str:
 
 
 def standard_input(job: Description) -> Attributes:
-    return {"In": job.text(*_INPUT) or _NOTHING}
+    return {"In": job.text(*_INPUT) or _DEV_NULL}
 
 
 def standard_output(job: Description) -> Attributes:
-    return {"Out": _written(job, "output", "stdout") or _NOTHING}
+    return {"Out": _written(job, "output", "stdout") or _DEV_NULL}
 
 
 def standard_error(job: Description) -> Attributes:
-    return {"Err": _written(job, "error", "stderr") or _NOTHING}
+    return {"Err": _written(job, "error", "stderr") or _DEV_NULL}
 
 
 def event_log(job: Description) -> Attributes:

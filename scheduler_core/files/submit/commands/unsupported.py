@@ -6,7 +6,7 @@ from functools import partial
 from scheduler_core.files.ec2_endpoint import endpoint_of
 from scheduler_core.files.macros.lines import FileError, Place, excerpt
 from scheduler_core.files.submit.commands import ec2, executable, known, transfer
-from scheduler_core.files.submit.description import Attributes, Description, Step
+from scheduler_core.files.submit.description import Attributes, Description, SubmitStep
 from scheduler_core.model.job import Universe
 
 _SUPPORTED_UNIVERSES = ("vanilla", "local", "scheduler", "grid")
@@ -16,8 +16,8 @@ _MACRO = re.compile(r"\$\w*\((\w+)")
 _TURNED_OFF = ("", "false", "never", "0")
 
 
-def refusal_steps(job: Description) -> list[Step]:
-    steps: list[Step] = [_universe, _grid_resource, _remote_universe, _transfers]
+def refusal_steps(job: Description) -> list[SubmitStep]:
+    steps: list[SubmitStep] = [_universe, _grid_resource, _remote_universe, _transfers]
     settings = job.macros.settings.values()
     macros = {name for setting in settings for name in _MACRO.findall(setting.raw.lower())}
     for key in job.given_keys():
@@ -58,8 +58,8 @@ def _grid_resource(job: Description) -> Attributes:
     if not words:
         raise job.error(executable.UNIVERSE, f"a grid job needs a grid_resource, one of {forms}")
     if words[0] not in _GRID_FORMS:
-        aside = " (Deltacloud was retired in 2015)" if words[0] == "deltacloud" else ""
-        raise job.error(key, f"{_LACKS} the type {excerpt(words[0])}{aside}, only {forms}")
+        note = " (Deltacloud was retired in 2015)" if words[0] == "deltacloud" else ""
+        raise job.error(key, f"{_LACKS} the type {excerpt(words[0])}{note}, only {forms}")
     if len(words) != len(_GRID_FORMS[words[0]].split()):
         raise job.error(key, f"write it as {_GRID_FORMS[words[0]]}")
     if words[0] == "ec2":
