@@ -11,10 +11,10 @@ from textual.screen import Screen
 from textual.widget import AwaitMount
 
 from condor_tui.common.styled_text import Span
+from condor_tui.previews.jobs import preview_reschedule
 from condor_tui.settings.session import SessionSettings
 from condor_tui.tui.actions.confirm import ActionOption, ConfirmDialog
 from condor_tui.tui.actions.pool_toml_dialog import browse_policy
-from condor_tui.tui.actions.previews import preview_reschedule
 from condor_tui.tui.copy_and_export import CopyAndExport, can_export
 from condor_tui.tui.data.debug_request import DebugRequest
 from condor_tui.tui.data.diagnosis_cache import DiagnosisCache

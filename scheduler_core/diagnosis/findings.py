@@ -6,8 +6,13 @@ from enum import StrEnum
 from typing import ClassVar, NamedTuple, Self, cast
 
 from scheduler_core.classad import Expr
-from scheduler_core.diagnosis.wording import MAX_HEADLINE, ROOM, first_fitting, join_names
-from scheduler_core.diagnosis.wording import shortened as shortened
+from scheduler_core.diagnosis.wording import (
+    MAX_HEADLINE,
+    ROOM,
+    first_fitting,
+    join_names,
+    shortened,
+)
 from scheduler_core.matching import Side
 from scheduler_core.model import Job, JobId
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pytest
 
+from condor_tui.previews.jobs import preview_machines
 from condor_tui.settings.file import change_settings, load_settings
-from condor_tui.tui.actions.previews import preview_machines
 from condor_tui.tui.data.keymap import USUAL_KEYS
 from condor_tui.tui.header.trends import Figures, Trends
 from condor_tui.tui.keymap_check import checked_keys, rebindable

@@ -10,8 +10,8 @@ from textual.binding import BindingType
 from textual.containers import VerticalScroll
 
 from condor_tui.common.safe_text import escape_controls
-from condor_tui.tui.actions.previews import Preview, outcome_summary, outcome_table
 from condor_tui.common.styled_text import Line, bar, joined
+from condor_tui.previews.jobs import Preview, outcome_summary, outcome_table
 from condor_tui.tui.data.table.table_data import TableData
 from condor_tui.tui.dialogs.dialog import Dialog
 from condor_tui.tui.dialogs.prompt import Prompt

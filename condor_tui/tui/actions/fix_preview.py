@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from condor_tui.columns.column import Column, by_kind
 from condor_tui.columns.jobs import ID, OWNER, status_cell
 from condor_tui.common.styled_text import Line, joined
-from condor_tui.tui.actions.previews import Preview, Progress, latest, owner_counts
+from condor_tui.previews.jobs import Preview, Progress, latest, owner_counts
 from condor_tui.tui.data.diagnosis_text import fix_line, fix_steps
 from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.table.table_data import Row, TableData

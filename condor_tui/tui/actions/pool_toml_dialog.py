@@ -6,13 +6,13 @@ from typing import Any
 
 from textual.app import App
 
-from condor_tui.tui.actions.confirm import ActionOption
-from condor_tui.tui.actions.pool_toml_preview import (
+from condor_tui.previews.pool_toml import (
     PolicySetting,
     key_table,
     preview_policy,
     read_setting,
 )
+from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.data.table.table_data import Row
 from condor_tui.tui.dialogs.list_dialog import ListDialog
 from condor_tui.tui.dialogs.prompt import Prompt

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from condor_tui.common.highlighting import coloured, editable
 from condor_tui.common.styled_text import Line, Span
 from condor_tui.tui.data.debug_request import DebugRequest, Override
 from condor_tui.tui.data.diagnosis_cache import Explanation
-from condor_tui.tui.data.highlighting import coloured, editable
 from scheduler_core.classad.syntax import tree
 from scheduler_core.diagnosis.findings import Fix, Verdict
 from scheduler_core.diagnosis.held.policy_holds import as_it_was

@@ -8,9 +8,9 @@ from typing import ClassVar
 from textual.binding import BindingType
 
 from condor_tui.columns.column import Column
+from condor_tui.common.highlighting import coloured
 from condor_tui.settings.model import Preferences, column_title
 from condor_tui.settings.session import SessionSettings
-from condor_tui.tui.data.highlighting import coloured
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.table.chosen_columns import optional_titles, unknown_titles
 from condor_tui.tui.data.table.filters import Filter, read_expression

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
+from condor_tui.previews.jobs import preview_jobs
 from condor_tui.tui.actions.confirm import ActionOption
-from condor_tui.tui.actions.previews import preview_jobs
 from condor_tui.tui.data.subjects import slot_of
 from condor_tui.tui.data.table.filters import read_assignment
 from condor_tui.tui.dialogs.prompt import Prompt

@@ -6,9 +6,9 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import BindingType
 
+from condor_tui.common.highlighting import editable
 from condor_tui.tui.data.debug_request import DebugRequest
 from condor_tui.tui.data.diagnosis_text import cause_lines, proof_question
-from condor_tui.tui.data.highlighting import editable
 from condor_tui.tui.data.pool_state import PoolState, Subject
 from condor_tui.tui.data.subjects import heading
 from condor_tui.tui.data.table.table_data import TableData

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from operator import attrgetter
 
 from condor_tui.columns.column import Column, member
+from condor_tui.common.highlighting import coloured
 from condor_tui.common.styled_text import Line
-from condor_tui.tui.data.highlighting import coloured
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Row, TableData
 from scheduler_core.classad import UNDEFINED, BudgetExceeded, ClassAd, Context, Expr, trace

@@ -9,9 +9,9 @@ from typing import Any
 from condor_tui.columns import audit
 from condor_tui.columns.column import Column
 from condor_tui.common.styled_text import Line, joined
-from condor_tui.tui.actions.account_warnings import account_warnings
-from condor_tui.tui.actions.pool_toml_preview import change_line, preview_policy
-from condor_tui.tui.actions.previews import Preview
+from condor_tui.previews.jobs import Preview
+from condor_tui.previews.pool_toml import change_line, preview_policy
+from condor_tui.previews.users import account_warnings
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Folds, Row, TableData
 from scheduler_core.audit.record import AuditItem, AuditRecord

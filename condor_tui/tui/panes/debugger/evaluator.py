@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from condor_tui.common.highlighting import editable
 from condor_tui.common.parse_input import parse_typed
 from condor_tui.common.styled_text import Line
 from condor_tui.tui.data.debug_request import DebugRequest
-from condor_tui.tui.data.highlighting import editable
 from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.subjects import job_on, slot_of
 from condor_tui.tui.panes.debugger.precedence import with_parentheses

@@ -6,9 +6,9 @@ from typing import ClassVar
 from textual.binding import BindingType
 from textual.widgets.text_area import Selection
 
-from condor_tui.settings.debugger_history import load_expressions, save_expression
-from condor_tui.tui.data.highlighting import completions
+from condor_tui.common.highlighting import completions
 from condor_tui.common.styled_text import Line, joined
+from condor_tui.settings.debugger_history import load_expressions, save_expression
 from condor_tui.tui.runtime.tasks import LatestTask
 from condor_tui.tui.widgets.editor import ExpressionEditor
 from condor_tui.tui.widgets.key_bar import key

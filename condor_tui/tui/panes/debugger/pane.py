@@ -6,11 +6,11 @@ from typing import Any, ClassVar, TypeVar
 
 from textual.binding import BindingType
 
+from condor_tui.common.highlighting import coloured, editable
 from condor_tui.common.styled_text import Line
+from condor_tui.previews.jobs import preview_jobs
 from condor_tui.tui.actions.confirm import ActionOption
-from condor_tui.tui.actions.previews import preview_jobs
 from condor_tui.tui.data.debug_request import DebugRequest, Override, read_override, read_time
-from condor_tui.tui.data.highlighting import coloured, editable
 from condor_tui.tui.data.table.filters import Filter, read_assignment
 from condor_tui.tui.data.table.table_data import Folds, Row, TableData
 from condor_tui.tui.dialogs.dialog import Dialog

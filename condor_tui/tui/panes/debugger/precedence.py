@@ -1,6 +1,6 @@
 """Parentheses where an expression does not group the way that it reads."""
 
-from condor_tui.tui.data.highlighting import coloured
+from condor_tui.common.highlighting import coloured
 from condor_tui.common.styled_text import Span
 from scheduler_core.classad import Expr
 from scheduler_core.classad.syntax import tree

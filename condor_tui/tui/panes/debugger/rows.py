@@ -4,8 +4,8 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
 from condor_tui.columns.column import Column
+from condor_tui.common.highlighting import coloured
 from condor_tui.common.styled_text import Line, Span, bar, joined
-from condor_tui.tui.data.highlighting import coloured
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.table.table_data import Folds, Row, TableData
 from condor_tui.tui.panes.debugger.evaluator import DebugResult

@@ -5,8 +5,8 @@ from typing import Any
 
 from condor_tui.columns.column import Column, by_kind
 from condor_tui.columns.slots import slot_state
+from condor_tui.common.highlighting import coloured
 from condor_tui.common.styled_text import Line, bar
-from condor_tui.tui.data.highlighting import coloured
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Folds, Row, TableData
 from condor_tui.tui.panes.debugger.evaluator import DebugResult

@@ -8,8 +8,8 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import BindingType
 
+from condor_tui.previews.jobs import preview_machines
 from condor_tui.tui.actions.confirm import ActionOption
-from condor_tui.tui.actions.previews import preview_machines
 from condor_tui.tui.data.diagnosis_cache import stale_feeds
 from condor_tui.tui.data.diagnosis_text import fix_line
 from condor_tui.tui.data.pool_state import PoolState, Subject

@@ -4,8 +4,8 @@ from typing import ClassVar
 
 from textual.binding import BindingType
 
+from condor_tui.previews.jobs import preview_machines
 from condor_tui.tui.actions.confirm import ActionOption
-from condor_tui.tui.actions.previews import preview_machines
 from condor_tui.tui.data.pool_state import PoolState, Subject
 from condor_tui.tui.data.subjects import MachineId, job_on
 from condor_tui.tui.data.table.expression_columns import slot_ads

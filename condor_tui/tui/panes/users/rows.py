@@ -6,9 +6,9 @@ from condor_tui.columns.column import Column
 from condor_tui.columns.formats import figure
 from condor_tui.columns.users import ACCOUNT_COLUMNS
 from condor_tui.common.styled_text import Line, bar, joined
-from condor_tui.tui.actions.account_warnings import account_warnings
-from condor_tui.tui.actions.pool_toml_preview import PolicySetting
-from condor_tui.tui.actions.previews import Preview
+from condor_tui.previews.jobs import Preview
+from condor_tui.previews.pool_toml import PolicySetting
+from condor_tui.previews.users import account_warnings
 from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Row, SortOrder, TableData, sorted_rows

@@ -5,7 +5,7 @@ from typing import Any
 
 from textual.app import App
 
-from condor_tui.tui.data.highlighting import coloured
+from condor_tui.common.highlighting import coloured
 from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.table.filters import split_assignment
 from condor_tui.tui.data.table.table_data import Folds, Row

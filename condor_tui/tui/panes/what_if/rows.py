@@ -4,10 +4,10 @@ from functools import cached_property
 from typing import Any
 
 from condor_tui.columns.column import Column, by_kind
+from condor_tui.columns.impacts import effect_cell, tally
 from condor_tui.columns.jobs import status_cell
 from condor_tui.common.parse_input import as_new_syntax
 from condor_tui.common.styled_text import Line, joined
-from condor_tui.tui.data.impact_text import effect_cell, tally
 from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Folds, Row, TableData

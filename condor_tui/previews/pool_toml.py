@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from condor_tui.columns.audit import old_and_new
 from condor_tui.columns.column import Column
+from condor_tui.columns.impacts import tally
 from condor_tui.common.styled_text import Line, joined
-from condor_tui.tui.actions.previews import Preview
-from condor_tui.tui.data.impact_text import tally
+from condor_tui.previews.jobs import Preview
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Folds, Row, TableData
 from scheduler_core.diagnosis.wording import join_names

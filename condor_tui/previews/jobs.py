@@ -8,8 +8,8 @@ from typing import TypeAlias
 from condor_tui.columns.column import Cell, Column, by_kind
 from condor_tui.columns.jobs import ID, OWNER, status_cell
 from condor_tui.columns.slots import machine_state
+from condor_tui.common.highlighting import coloured
 from condor_tui.common.styled_text import Line, joined
-from condor_tui.tui.data.highlighting import coloured
 from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.table.table_data import Row, TableData
 from scheduler_core.model import (
