@@ -1,22 +1,62 @@
-"""What a change to a user's record in the negotiator does that an admin would not expect."""
+"""The preview of a change to users' records in the negotiator, with its unexpected effects."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
 from condor_tui.columns.formats import figure
+from condor_tui.common.styled_text import Line, joined
+from condor_tui.previews.preview import Preview, consequences, pair_columns, warning_lines
 from scheduler_core.classad import ClassAd
 from scheduler_core.matching import emptied
-from scheduler_core.model import AccountSetting, Slot
-from scheduler_core.model.units import moment
+from scheduler_core.model import AccountSetting, Outcome, Result, SetAccount, Slot
+from scheduler_core.model.accounting import ruled_out_for, setting_of
+from scheduler_core.model.units import moment, pluralize
 from scheduler_core.pools import Pool
 
 # A lease, which `condor_userprio -duration` sets, has attributes that begin so.
 _LEASES = {AccountSetting.CEILING: "Ceiling", AccountSetting.FACTOR: "PriorityFactor"}
 
 
+def preview_accounts(pool: Pool, action: SetAccount, names: Sequence[str]) -> Preview:
+    records = {ad.string("Name"): ad for ad in pool.users()}
+    rows: list[tuple[str, Line]] = []
+    targets, skipped = [], []
+    for name in names:
+        if answer := ruled_out_for(action, name, records):
+            skipped.append(Result(name, *answer))
+            continue
+        targets.append(name)
+        ad, old = records[name], setting_of(records[name], action.setting)
+        change = [
+            (f"{figure(old) or 'none'} → ", "muted"),
+            (figure(action.value) or "none", "strong"),
+        ]
+        priority, running = ad.number("Priority"), ad.number("WeightedResourcesUsed") or 0
+        effect = ""
+        if action.setting is AccountSetting.CEILING:
+            if action.value is not None and running > action.value:
+                effect = f"the jobs on its {figure(running)} cores run on"
+        elif priority and old and action.value and "RecentUsage" not in ad:
+            effect = f"priority {figure(priority)} → {figure(priority * action.value / old)}"
+        rows.append((name, joined([change, effect], "   ")))
+    rows += [(str(each.subject), [(f"– {each.message}", "muted")]) for each in skipped]
+    question = action.question(pluralize(len(targets), "user"))
+    # A value that is there already may be there only for a while.
+    unchanged = [str(each.subject) for each in skipped if each.outcome is Outcome.UNCHANGED]
+    values = dict.fromkeys([*targets, *unchanged], action.value)
+    warnings = account_warnings(pool, action.setting, values, records.values())
+    return Preview(
+        question=question if targets else "Nothing to change",
+        lines=[*warning_lines(warnings), *(consequences(action) if targets else ())],
+        columns=pair_columns("USER", action.setting.upper(), 200),
+        items=rows,
+        act=(lambda _: pool.act_on_accounts(action, targets)) if targets else None,
+    )
+
+
 def account_warnings(
     pool: Pool, setting: AccountSetting, values: Mapping[str, float | None], ads: Iterable[ClassAd]
 ) -> list[str]:
-    """`values` has the new value for each user's name. `ads` are the negotiator's records."""
+    """The unexpected effects of new `values`, by user, given the negotiator's records."""
     snapshot = pool.snapshot(wait=0)
     warnings = []
     if setting is AccountSetting.CEILING:
@@ -28,7 +68,7 @@ def account_warnings(
 
 
 def _low_ceiling(ceiling: float, slots: Sequence[Slot]) -> str:
-    """The negotiator passes over a user whose ceiling is below the weight of every slot."""
+    """Warn of a ceiling below every slot's weight, since the negotiator then skips the user."""
     now = min((_weight(slot.ad) for slot in slots), default=0)
     idle = min((_weight(emptied(slot.ad)) for slot in slots if not slot.is_dynamic), default=0)
     stops = f"A ceiling of {figure(ceiling)} stops all of a user's jobs from starting"

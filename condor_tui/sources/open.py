@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 def default_source() -> Source | None:
     """The pool that is set up here, whether or not it answers: an outage must not change it."""
     from condor_tui.sources.local_daemon import has_pool
-    from scheduler_core.pools.condor import is_configured
+    from scheduler_core.condor_cli.config_val import is_configured
 
     if is_configured():
         return CondorSource()

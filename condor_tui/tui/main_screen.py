@@ -11,7 +11,7 @@ from textual.screen import Screen
 from textual.widget import AwaitMount
 
 from condor_tui.common.styled_text import Span
-from condor_tui.previews.jobs import preview_reschedule
+from condor_tui.previews.preview import preview_whole_pool
 from condor_tui.settings.session import SessionSettings
 from condor_tui.tui.actions.confirm import ActionOption, ConfirmDialog
 from condor_tui.tui.actions.pool_toml_dialog import browse_policy
@@ -41,6 +41,7 @@ from condor_tui.tui.runtime.tasks import LatestTask
 from condor_tui.tui.widgets.key_bar import KeyBar, key
 from condor_tui.tui.widgets.plain_text import PlainText
 from scheduler_core.model import Ability, Job, JobId
+from scheduler_core.model.actions import RescheduleJobs
 from scheduler_core.pools import PolicyText
 
 SomePane = TypeVar("SomePane", bound=Pane)
@@ -291,7 +292,8 @@ class MainScreen(Screen[None]):
 
     async def action_reschedule(self) -> None:
         if pool_state := self.pool_state:
-            await self.propose([ActionOption(lambda _: preview_reschedule(pool_state.pool))])
+            option = ActionOption(lambda _: preview_whole_pool(pool_state.pool, RescheduleJobs()))
+            await self.propose([option])
 
     def action_edit_policy(self) -> None:
         def browse(policy: PolicyText) -> None:

@@ -112,9 +112,9 @@ class Listed(PoolWrapper):
         ads = (ClassAd({n: j.ad[n] for n in LISTING_ATTRIBUTES if n in j.ad}) for j in whole.jobs)
         return replace(whole, jobs=tuple(Job.of(ad, is_whole=False) for ad in ads))
 
-    def jobs(self, *arguments, **options):
+    def jobs_for(self, expressions):
         self.may_answer.wait(90)
-        return super().jobs(*arguments, **options)
+        return super().jobs_for(expressions)
 
 
 async def test_what_was_not_fetched_is_not_undefined(pool):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from condor_tui.previews.jobs import preview_machines
+from condor_tui.previews.preview import preview_machines
 from condor_tui.settings.file import change_settings, load_settings
 from condor_tui.tui.data.keymap import USUAL_KEYS
 from condor_tui.tui.header.trends import Figures, Trends
@@ -185,7 +185,7 @@ async def test_a_paused_screen_stands_still_and_says_so():
         assert console.pool_state.snapshot.machines
         names = [machine.name for machine in console.pool_state.snapshot.machines]
         with pytest.raises(BadRequest, match="no longer in the pool"):
-            preview_machines(console.pool_state, Drain(), names)
+            preview_machines(console.pool_state.pool, Drain(), names)
         await terminal.press("Z")
         await terminal.sees("12 jobs", without=["PAUSED"])
 

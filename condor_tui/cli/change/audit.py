@@ -13,8 +13,8 @@ from condor_tui.cli.output.streams import (
     print_table,
 )
 from condor_tui.columns import audit as audit_columns
-from condor_tui.sources.audit_log import personal_trail
 from condor_tui.common.styled_text import plain
+from condor_tui.sources.audit_log import personal_trail
 from scheduler_core.audit.record import AuditRecord
 from scheduler_core.pools import BadRequest
 
@@ -53,7 +53,7 @@ def audit(run: Invocation) -> ExitStatus:
 
 
 def _undo(run: Invocation, record: AuditRecord) -> ExitStatus:
-    from condor_tui.tui.panes.audit.rows import preview_planned_undo
+    from condor_tui.previews.undo import preview_planned_undo
     from scheduler_core.audit.undo import plan_undo
 
     pool = named_pool(run)
@@ -61,11 +61,9 @@ def _undo(run: Invocation, record: AuditRecord) -> ExitStatus:
     preview = preview_planned_undo(pool, undo)
     for line in [preview.question, *preview.lines]:
         print_note(plain(line))
-    for row in preview.table_data.rows[:_ROWS_IN_A_PREVIEW]:
-        print_note(
-            "  " + "  ".join(plain(each.cell(row.item, 0)) for each in preview.table_data.columns)
-        )
-    if more := len(preview.table_data.rows[_ROWS_IN_A_PREVIEW:]):
+    for item in preview.items[:_ROWS_IN_A_PREVIEW]:
+        print_note("  " + "  ".join(plain(each.cell(item, 0)) for each in preview.columns))
+    if more := len(preview.items[_ROWS_IN_A_PREVIEW:]):
         print_note(f"  and {more:,} more")
     if preview.act and not ask_to_proceed(run, is_required=True):
         return ExitStatus.FAILED

@@ -1,18 +1,20 @@
 """Every change goes through this dialog: what it will touch, a yes, and each real outcome."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import VerticalScroll
 
+from condor_tui.columns.column import Column
 from condor_tui.common.safe_text import escape_controls
 from condor_tui.common.styled_text import Line, bar, joined
-from condor_tui.previews.jobs import Preview, outcome_summary, outcome_table
-from condor_tui.tui.data.table.table_data import TableData
+from condor_tui.previews.preview import Preview
+from condor_tui.tui.data.table.table_data import Row, TableData
 from condor_tui.tui.dialogs.dialog import Dialog
 from condor_tui.tui.dialogs.prompt import Prompt
 from condor_tui.tui.runtime.tasks import LatestTask, on_loop
@@ -29,7 +31,7 @@ _LINES_OF_FRAME = 7
 class ActionOption:
     """One way of doing a thing, such as draining with or without eviction."""
 
-    #: Given the reason that the person typed, if any. It runs off the loop.
+    #: Called off the event loop, with the reason that the person typed, if any.
     preview: Callable[[str], Preview]
     label: str = ""
     takes_reason: bool = False
@@ -43,7 +45,7 @@ class _Stage(Enum):
 
 
 class ConfirmDialog(Dialog[bool]):
-    """Its answer is whether the pool was asked to change."""
+    """Previews a change and makes it. Answers whether the pool was asked to change."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         key("y", "accept", "do it", "confirm.accept", bar="yes"),
@@ -52,16 +54,16 @@ class ConfirmDialog(Dialog[bool]):
         key("r", "give_reason", "give a reason", "confirm.reason", bar="reason"),
     ]
 
-    def __init__(self, pool: PoolInfo, ways: Sequence[ActionOption]) -> None:
+    def __init__(self, pool: PoolInfo, options: Sequence[ActionOption]) -> None:
         super().__init__("")
         self.frame.border_subtitle = content(f"on {pool.name} ({pool.kind})")
-        self._ways = ways
-        self._way = ways[0]
+        self._options = options
+        self._option = options[0]
         self._reason = ""
         self._stage = _Stage.PLANNING
         self._preview: Preview | None = None
         self._has_acted = False
-        self._lane = LatestTask(self)
+        self._worker = LatestTask(self)
         self._lines = PlainText()
         self._scroller = VerticalScroll(self._lines, can_focus=False)
         self._table = Table(fits_rows=True)
@@ -78,8 +80,8 @@ class ConfirmDialog(Dialog[bool]):
         return {
             "accept": is_asking,
             "decline": is_open,
-            "next_way": is_open and len(self._ways) > 1,
-            "give_reason": is_asking and self._way.takes_reason,
+            "next_way": is_open and len(self._options) > 1,
+            "give_reason": is_asking and self._option.takes_reason,
             "close": self._stage is not _Stage.ACTING,
         }.get(action, True)
 
@@ -96,35 +98,40 @@ class ConfirmDialog(Dialog[bool]):
         self.call_after_refresh(self.on_resize)
 
     def on_resize(self) -> None:
-        """The list gets what the text leaves, so that the keys always stay on screen."""
+        """Give the list the height that the text leaves, so that the keys stay on screen."""
         spare = self.size.height - self._scroller.size.height - _LINES_OF_FRAME
         self._table.styles.max_height = max(2, spare)
 
     def _choices(self) -> Line:
-        if len(self._ways) == 1:
+        if len(self._options) == 1:
             return ""
         labels = [
-            [(f"(•) {way.label}", "key") if way is self._way else (f"( ) {way.label}", "muted")]
-            for way in self._ways
+            [(f"(•) {it.label}", "key") if it is self._option else (f"( ) {it.label}", "muted")]
+            for it in self._options
         ]
         return joined(labels, "   ")
 
     def _plan(self) -> None:
-        way, reason = self._way, self._reason
+        option, reason = self._option, self._reason
         self._show(_Stage.PLANNING, "Preview", [self._choices(), "Reading what this would touch…"])
-        self._lane.run(lambda: way.preview(reason), self._ask, self._fail)
 
-    def _ask(self, preview: Preview) -> None:
+        def plan() -> tuple[Preview, TableData]:
+            preview = option.preview(reason)
+            return preview, _table_of(preview.columns, preview.items)
+
+        self._worker.run(plan, lambda planned: self._ask(*planned), self._fail)
+
+    def _ask(self, preview: Preview, table_data: TableData) -> None:
         self._preview = preview
         stage = _Stage.ASKING if preview.act else _Stage.OVER
-        self._show(stage, preview.question, [self._choices(), *preview.lines], preview.table_data)
+        self._show(stage, preview.question, [self._choices(), *preview.lines], table_data)
 
     def _fail(self, problem: str) -> None:
         title = "It failed" if self._has_acted else "Nothing was done"
         self._show(_Stage.OVER, title, [[(f"✗ {problem}", "bad")]])
 
     def action_next_way(self) -> None:
-        self._way = self._ways[(self._ways.index(self._way) + 1) % len(self._ways)]
+        self._option = self._options[(self._options.index(self._option) + 1) % len(self._options)]
         self._plan()
 
     async def action_give_reason(self) -> None:
@@ -142,7 +149,7 @@ class ConfirmDialog(Dialog[bool]):
         act = self._preview.act
         self._has_acted = True
         self._show(_Stage.ACTING, self._preview.question.rstrip("?"), ["Working…"])
-        self._lane.run(lambda: act(self._on_progress), self._report, self._fail)
+        self._worker.run(lambda: act(self._on_progress), self._report, self._fail)
 
     def _on_progress(self, done: int, total: int) -> None:
         line = [*bar(done, total, 30), (f" {done:,} of {total:,}", "")]
@@ -151,8 +158,8 @@ class ConfirmDialog(Dialog[bool]):
     def _report(self, results: list[Result]) -> None:
         assert self._preview
         title = self._preview.question.rstrip("?")
-        self._lane.run(
-            lambda: (outcome_summary(results), outcome_table(results)),
+        self._worker.run(
+            lambda: (_outcome_summary(results), _outcome_table(results)),
             lambda report: self._conclude(title, *report),
         )
 
@@ -169,3 +176,30 @@ class ConfirmDialog(Dialog[bool]):
 
     def action_close(self) -> None:
         self.finish(self._has_acted)
+
+
+def _table_of(columns: Sequence[Column], items: Sequence[Any]) -> TableData:
+    return TableData(columns, [Row(*each) for each in enumerate(items)])
+
+
+def _outcome_summary(results: Sequence[Result]) -> str:
+    counts = Counter(result.outcome for result in results)
+    return ", ".join(f"{counts[each]:,} {each}" for each in Outcome if counts[each]) or "no result"
+
+
+def _outcome_table(results: Sequence[Result]) -> TableData:
+    """List the failures first, and then the results that have a message."""
+
+    def outcome(result: Result, _: float) -> Line:
+        sign, role = ("✓", "good") if result.outcome.succeeded else ("✗", "bad")
+        return [(f"{sign} {result.outcome}", role)]
+
+    def order(result: Result) -> tuple[bool, ...]:
+        return result.outcome.succeeded, result.outcome is Outcome.DONE, not result.message
+
+    columns = [
+        Column("ID", lambda result, _: str(result.subject), 48),
+        Column("OUTCOME", outcome),
+        Column("", lambda result, _: result.message, 300, 10),
+    ]
+    return _table_of(columns, sorted(results, key=order))

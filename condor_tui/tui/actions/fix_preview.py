@@ -1,14 +1,13 @@
 """The preview of a fix. Each job is diagnosed afresh, and gets only a fix that works for it."""
 
 from collections.abc import Collection, Sequence
+from functools import partial
 
-from condor_tui.columns.column import Column, by_kind
-from condor_tui.columns.jobs import ID, OWNER, status_cell
 from condor_tui.common.styled_text import Line, joined
-from condor_tui.previews.jobs import Preview, Progress, latest, owner_counts
+from condor_tui.previews.jobs import job_columns, owner_counts
+from condor_tui.previews.preview import Preview, warning_lines
 from condor_tui.tui.data.diagnosis_text import fix_line, fix_steps
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.tui.data.table.table_data import Row, TableData
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.findings import Fix
 from scheduler_core.diagnosis.idle.job_groups import like_jobs
@@ -18,6 +17,7 @@ from scheduler_core.model.units import pluralize
 from scheduler_core.operations.apply_fix import FixPlan, apply_fix, plan_fix
 from scheduler_core.operations.why_routed_job import diagnose
 from scheduler_core.pools import BadRequest, Pool
+from scheduler_core.pools.plans import OnProgress
 from scheduler_core.pools.whole_ads import with_whole_jobs
 from scheduler_core.support.cancel import checkpoint
 
@@ -43,8 +43,8 @@ def _leading_fix(
 def preview_fix(
     pool_state: PoolState, first: JobId, ids: Collection[JobId], rule: str | None = None
 ) -> Preview:
-    """Of these jobs, those that have the trouble of `first`. A memory hold's fix differs by job."""
-    analysis = PoolAnalysis(latest(pool_state))
+    """Fix those jobs that share the cause of `first`, each by its own fix, as memory differs."""
+    analysis = PoolAnalysis(pool_state.pool.snapshot(wait=0))
     rule, _ = _leading_fix(pool_state.pool, analysis, pool_state.whole_job(first), rule)
     listing = pool_state.pool.jobs([each for each in ids if not each.is_factory])
     idle = [job for job in listing.jobs if job.status is JobStatus.IDLE]
@@ -71,8 +71,10 @@ def _agree(job: Job, other: Job, fix: Fix) -> bool:
 
 
 def preview_fix_everywhere(pool_state: PoolState, first: JobId) -> Preview:
-    """Every job in the queue whose own diagnosis offers the very fix of `first`."""
-    analysis = PoolAnalysis(with_whole_jobs(pool_state.pool, latest(pool_state), exactly=True))
+    """Fix every job in the queue whose own diagnosis offers the very fix of `first`."""
+    analysis = PoolAnalysis(
+        with_whole_jobs(pool_state.pool, pool_state.pool.snapshot(wait=0), exactly=True)
+    )
     job = pool_state.whole_job(first)
     _, fix = _leading_fix(pool_state.pool, analysis, job)
     plan = plan_fix(pool_state.pool, fix, jobs_with_same_fix(analysis, job, fix))
@@ -95,46 +97,24 @@ def _preview(pool: Pool, plans: Sequence[FixPlan], left: Sequence[Result]) -> Pr
     else:
         lines = ["Each job gets the fix that was worked out for it."]
 
-    warnings = [[(f"! {note}", "warning")] for note in sorted(notes)]
-
-    def act(progress: Progress) -> list[Result]:
+    def act(progress: OnProgress) -> list[Result]:
         results = (result for plan in plans for result in apply_fix(pool, plan, progress))
         return [result for result in results if result.subject in fixes]
 
     return Preview(
         question=f"Fix {pluralize(len(jobs), 'job')}?" if jobs else "Nothing to fix",
-        lines=[owner_counts(jobs), *warnings, *lines] if jobs else [],
-        table_data=_table_data(jobs, fixes, skipped),
+        lines=[owner_counts(jobs), *warning_lines(sorted(notes)), *lines] if jobs else [],
+        columns=job_columns("CHANGE", partial(_change, fixes)),
+        items=[*jobs, *skipped],
         act=act if jobs else None,
     )
 
 
-def _table_data(
-    jobs: Sequence[Job], fixes: dict[JobId, Fix], skipped: Sequence[Result]
-) -> TableData:
-    def change(job: Job, _: float) -> Line:
-        fix = fixes[job.id]
-        edits = [
-            f"{name} {job.ad.get(name, 'not set')} → {expr}"
-            if expr.literal is not None
-            else f"set {name}"
-            for name, expr in fix.edits
-        ]
-        return joined([*edits, *fix.actions], ", ")
-
-    def status(item: Job | Result, _: float) -> Line:
-        return status_cell(item.status) if isinstance(item, Job) else [("– skipped", "muted")]
-
-    return TableData(
-        [
-            Column(
-                "ID",
-                by_kind({Job: ID.cell, Result: lambda r, _: str(r.subject)}),
-                48,
-            ),
-            Column("OWNER", by_kind({Job: OWNER.cell}), 16),
-            Column("STATUS", status),
-            Column("CHANGE", by_kind({Job: change, Result: lambda r, _: r.message}), 200, 10),
-        ],
-        [Row(*each) for each in enumerate([*jobs, *skipped])],
-    )
+def _change(fixes: dict[JobId, Fix], job: Job, _: float) -> Line:
+    edits = [
+        f"{name} {job.ad.get(name, 'not set')} → {expr}"
+        if expr.literal is not None
+        else f"set {name}"
+        for name, expr in fixes[job.id].edits
+    ]
+    return joined([*edits, *fixes[job.id].actions], ", ")

@@ -6,16 +6,18 @@ from typing import Any
 
 from textual.app import App
 
+from condor_tui.columns.column import Column
+from condor_tui.common.styled_text import Line
 from condor_tui.previews.pool_toml import (
     PolicySetting,
-    key_table,
     preview_policy,
-    read_setting,
 )
 from condor_tui.tui.actions.confirm import ActionOption
-from condor_tui.tui.data.table.table_data import Row
+from condor_tui.tui.data.table.filters import Filter
+from condor_tui.tui.data.table.table_data import Folds, Row, TableData
 from condor_tui.tui.dialogs.list_dialog import ListDialog
 from condor_tui.tui.dialogs.prompt import Prompt
+from scheduler_core.files.pool_toml.dotted_keys import every_key
 from scheduler_core.operations.edit_pool_toml import draft_policy
 from scheduler_core.pools import PolicyText, Pool
 
@@ -26,20 +28,55 @@ _HINT = (
 )
 
 
+def _key_cell(item: PolicySetting | str, _: float) -> Line:
+    if isinstance(item, str):
+        return [(item, "strong")]
+    name = item.key.rpartition(".")[2] if item.key else "another key, or a new entry…"
+    return [(name, "" if item.value else "muted")]
+
+
+_KEY_COLUMNS = (
+    Column("KEY", _key_cell, 40),
+    Column("VALUE", lambda item, _: "" if isinstance(item, str) else item.value, 300, 10),
+)
+
+
+def _key_table(policy: PolicyText, wanted: Filter, folds: Folds) -> TableData:
+    tables: dict[str, list[Row[PolicySetting]]] = {}
+    for table, key, value in wanted.keep(
+        list(every_key(policy.text)), lambda each: "{}.{} {}".format(*each).lower()
+    ):
+        setting = PolicySetting(f"{table}.{key}", value)
+        tables.setdefault(table, []).append(Row(setting, setting))
+    other = PolicySetting("", "")
+    roots: list[Row[Any]] = [
+        *(Row(table, table, rows) for table, rows in tables.items()),
+        Row(other, other),
+    ]
+    return TableData(_KEY_COLUMNS, roots, folds, caption=str(policy.path))
+
+
+def _read_setting(text: str) -> PolicySetting:
+    key, equals, value = text.partition("=")
+    if not equals or not key.strip():
+        raise ValueError("write KEY = VALUE, such as group.physics.quota = 8")
+    return PolicySetting(key.strip(), value.strip())
+
+
 def browse_policy(app: App[Any], pool: Pool, policy: PolicyText, propose: Propose) -> None:
     def edit(row: Row[PolicySetting] | None) -> None:
         if row:
             ask_setting(app, pool, row.item, propose)
 
-    app.push_screen(ListDialog("The pool's policy", partial(key_table, policy)), edit)
+    app.push_screen(ListDialog("The pool's policy", partial(_key_table, policy)), edit)
 
 
 def ask_setting(
     app: App[Any], pool: Pool, offered: PolicySetting, propose: Propose, hint: str = _HINT
 ) -> None:
     def read(text: str) -> dict[str, str]:
-        """A bad value is named here, where it can still be mended."""
-        typed = dict([read_setting(text)])
+        """Check the value in the prompt, where it can still be corrected."""
+        typed = dict([_read_setting(text)])
         draft_policy(pool, typed)
         return typed
 

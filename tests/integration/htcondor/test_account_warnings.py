@@ -2,12 +2,12 @@
 
 import pytest
 
+from condor_tui.common.styled_text import plain
+from condor_tui.previews.undo import preview_undo
+from condor_tui.previews.users import preview_accounts
 from condor_tui.settings.source_spec import CondorSource
 from condor_tui.sources.audit_log import personal_trail
 from condor_tui.sources.open import open_pool
-from condor_tui.common.styled_text import plain
-from condor_tui.tui.panes.audit.rows import preview_undo
-from condor_tui.tui.panes.users.rows import preview_accounts
 from scheduler_core.model import AccountSetting, SetAccount
 from scheduler_core.model.accounting import setting_of
 from tests.support.real_condor import SERIES, SLEEPER

@@ -23,7 +23,6 @@ from scheduler_core.classad import (
 )
 from scheduler_core.model import Factory, Job, Slot, units
 from scheduler_core.model.accounting import Account, accounts_of
-from scheduler_core.pools.wrapper import layers
 from scheduler_core.support.cancel import cancellable
 
 #: Values by the expression's text, then by the id of a job, a slot or an account.
@@ -49,8 +48,7 @@ def job_ads(pool_state: PoolState, expressions: Sequence[Expr]) -> dict[Hashable
     """Ads that have all that the expressions read. It may ask the schedds."""
     jobs = pool_state.snapshot.jobs
     if not all(job.is_whole for job in jobs):
-        narrowly = getattr(layers(pool_state.pool)[-1], "jobs_for", None)
-        jobs = (narrowly(expressions) if narrowly else pool_state.pool.jobs()).jobs
+        jobs = pool_state.pool.jobs_for(expressions).jobs
     return {job.id: job.ad for job in jobs}
 
 

@@ -8,7 +8,7 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import BindingType
 
-from condor_tui.previews.jobs import preview_machines
+from condor_tui.previews.preview import preview_machines
 from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.data.diagnosis_cache import stale_feeds
 from condor_tui.tui.data.diagnosis_text import fix_line
@@ -141,7 +141,7 @@ class DoctorPane(ListPane):
 
     async def action_fix(self) -> None:
         if (pool_state := self.pool_state) and (machine := self._machine_to_drain):
-            option = ActionOption(lambda _: preview_machines(pool_state, Drain(), [machine]))
+            option = ActionOption(lambda _: preview_machines(pool_state.pool, Drain(), [machine]))
             await self.propose(option)
         else:
             await why_keys.propose_fix(self, self._finding.rule if self._finding else None)

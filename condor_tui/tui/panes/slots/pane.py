@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from textual.binding import BindingType
 
-from condor_tui.previews.jobs import preview_machines
+from condor_tui.previews.preview import preview_machines
 from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.data.pool_state import PoolState, Subject
 from condor_tui.tui.data.subjects import MachineId, job_on
@@ -21,7 +21,8 @@ from condor_tui.tui.panes.slots.rows import BY_NAME, SlotTables
 from condor_tui.tui.widgets.filterable_table import TableRequest, TableWork
 from condor_tui.tui.widgets.key_bar import key
 from condor_tui.tui.widgets.why_panel import WhyPanel
-from scheduler_core.model import Ability, CancelDrain, Drain, MachineAction, Slot
+from scheduler_core.model import Ability, CancelDrain, Drain, Slot
+from scheduler_core.model.actions import Action
 
 _MOST_SLOTS_UNFOLDED = 60
 
@@ -79,12 +80,12 @@ class SlotsPane(ListPane):
                 lambda job: self.host.show_jobs(machine_word(slot.startd), job),
             )
 
-    def _option(self, action: MachineAction, label: str = "") -> ActionOption:
+    def _option(self, action: Action, label: str = "") -> ActionOption:
         assert self.pool_state
         pool_state, names = self.pool_state, {each.name for each in self.chosen}
         if not names and self._slot:
             names = {self._slot.startd}
-        return ActionOption(lambda _: preview_machines(pool_state, action, names), label)
+        return ActionOption(lambda _: preview_machines(pool_state.pool, action, names), label)
 
     async def action_drain(self) -> None:
         if self.table.row:

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from textual.binding import BindingType
 
+from condor_tui.previews.users import preview_accounts
 from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.actions.pool_toml_dialog import ask_setting
 from condor_tui.tui.data.pool_state import PoolState
@@ -25,7 +26,6 @@ from condor_tui.tui.panes.users.rows import (
     group_advice,
     jobs_constraint,
     policy_key,
-    preview_accounts,
     read_account_change,
 )
 from condor_tui.tui.widgets.filterable_table import TableRequest, TableWork

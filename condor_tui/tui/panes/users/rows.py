@@ -1,28 +1,21 @@
 """Users and groups: their priority, usage and quota, and what changing those takes."""
 
-from collections.abc import Sequence
-
 from condor_tui.columns.column import Column
 from condor_tui.columns.formats import figure
 from condor_tui.columns.users import ACCOUNT_COLUMNS
 from condor_tui.common.styled_text import Line, bar, joined
-from condor_tui.previews.jobs import Preview
 from condor_tui.previews.pool_toml import PolicySetting
-from condor_tui.previews.users import account_warnings
 from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Row, SortOrder, TableData, sorted_rows
 from scheduler_core.classad import holds, to_text
-from scheduler_core.model import AccountSetting, Outcome, Result, SetAccount, Snapshot
+from scheduler_core.model import AccountSetting, SetAccount, Snapshot
 from scheduler_core.model.accounting import (
     NO_GROUP,
     Account,
     accounts_of,
-    ruled_out_for,
-    setting_of,
 )
 from scheduler_core.model.units import pluralize
-from scheduler_core.pools import Pool
 
 GROUPS_FIRST = SortOrder("NAME")
 
@@ -84,49 +77,6 @@ def read_account_change(setting: AccountSetting, text: str) -> SetAccount:
     except ValueError:
         raise ValueError("write a number, with no comma in it") from None
     return SetAccount(setting, number)
-
-
-def preview_accounts(pool: Pool, action: SetAccount, names: Sequence[str]) -> Preview:
-    records = {ad.string("Name"): ad for ad in pool.users()}
-    rows: list[tuple[str, Line]] = []
-    targets, skipped = [], []
-    for name in names:
-        if verdict := ruled_out_for(action, name, records):
-            skipped.append(Result(name, *verdict))
-            continue
-        targets.append(name)
-        ad, old = records[name], setting_of(records[name], action.setting)
-        change = [
-            (f"{figure(old) or 'none'} → ", "muted"),
-            (figure(action.value) or "none", "strong"),
-        ]
-        priority, running = ad.number("Priority"), ad.number("WeightedResourcesUsed") or 0
-        effect = ""
-        if action.setting is AccountSetting.CEILING:
-            if action.value is not None and running > action.value:
-                effect = f"the jobs on its {figure(running)} cores run on"
-        elif priority and old and action.value and "RecentUsage" not in ad:
-            effect = f"priority {figure(priority)} → {figure(priority * action.value / old)}"
-        rows.append((name, joined([change, effect], "   ")))
-    rows += [(str(each.subject), [(f"– {each.message}", "muted")]) for each in skipped]
-    columns = [
-        Column("USER", lambda row, _: row[0], 48),
-        Column(action.setting.upper(), lambda row, _: row[1], 200, 10),
-    ]
-    question = f"Set the {action.setting} of {pluralize(len(targets), 'user')}?"
-    # A value that is there already may be there only for a while.
-    unchanged = [str(each.subject) for each in skipped if each.outcome is Outcome.UNCHANGED]
-    values = dict.fromkeys([*targets, *unchanged], action.value)
-    warnings = account_warnings(pool, action.setting, values, records.values())
-    return Preview(
-        question=question if targets else "Nothing to change",
-        lines=[
-            *([(f"! {warning}", "warning")] for warning in warnings),
-            "It counts from the next negotiation cycle." if targets else "",
-        ],
-        table_data=TableData(columns, [Row(*each) for each in enumerate(rows)]),
-        act=(lambda _: pool.act_on_accounts(action, targets)) if targets else None,
-    )
 
 
 def group_advice(group: Account, setting: AccountSetting, snapshot: Snapshot) -> list[Line]:
