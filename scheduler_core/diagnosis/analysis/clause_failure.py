@@ -1,4 +1,4 @@
-"""One clause failing on some slots, with what both sides' ads say about it."""
+"""A clause that fails on some slots, with what both sides' ads say about it."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -36,7 +36,7 @@ class ClauseFailure:
     analysis: PoolAnalysis
     job: ClassAd
     clause: Clause
-    #: The slots in question. The clause fails on all of them.
+    #: The slots on which the clause fails, as a bit set.
     slots: int
 
     @cached_property
@@ -59,7 +59,7 @@ class ClauseFailure:
 
     @cached_property
     def steps(self) -> list[StepAndParent]:
-        """Each step of the evaluation on the witness, with its parent."""
+        """The steps of the evaluation on the witness, each with its parent."""
         return self._steps_on(self.slot)
 
     def _steps_on(self, slot: ClassAd) -> list[StepAndParent]:

@@ -24,9 +24,9 @@ _SLOT_ROLES = {
     "Requirements": Role(Side.SLOT, is_condition=True),
     "Rank": Role(Side.SLOT),
 }
-_shared = cached_by_text(Expr)
+_cached_expr = cached_by_text(Expr)
 _is_number = re.compile(r"[0-9.]+").fullmatch
-# Each job may ask for its own amount, and only more memory than this can be taken for bytes.
+# Requests that no check can fault. Masking them lets jobs of different sizes share a result.
 _ORDINARY_REQUESTS = {"requestmemory": "[1-9][0-9]{0,6}", "requestdisk": "[1-9][0-9]*"}
 _TIMERS = ("STARTER_UPDATE_INTERVAL", "TCP_KEEPALIVE_INTERVAL", "NEGOTIATOR_INTERVAL")
 _POLICY_UNDEFINED_HOLD = 5
@@ -39,7 +39,7 @@ def lint_job(
     ad: ClassAd, settings: Mapping[str, str], pool: PoolAnalysis | None = None
 ) -> list[Mistake]:
     """The mistakes in a job's own expressions, worst first."""
-    known_timers = tuple([(knob, settings[knob]) for knob in _TIMERS if knob in settings])
+    timers = tuple([(knob, settings[knob]) for knob in _TIMERS if knob in settings])
     holds_undefined = ad.integer("HoldReasonCode") == _POLICY_UNDEFINED_HOLD and (
         "UNDEFINED" in ad.string("HoldReason")
     )
@@ -47,8 +47,8 @@ def lint_job(
     is_htcondors = ad.lookup("condorversion") is not None
     has_shown_cpu = ad.flag("RemoteUserCpu")
     facts = _JOBS.facts(ad, exactly=holds_undefined)  # `undefined_until_run` needs the values
-    mistakes = _lint_job(facts, known_timers, holds_undefined, is_htcondors, has_shown_cpu)
-    return _not_disproved(mistakes, pool)
+    mistakes = _lint_job(facts, timers, holds_undefined, is_htcondors, has_shown_cpu)
+    return [each for each in mistakes if not _is_disproved(each, pool)]
 
 
 def lint_slot(
@@ -59,43 +59,42 @@ def lint_slot(
     rule = is_owner.text if is_owner else settings.get("IS_OWNER")
     # Where IS_OWNER is unknown, the state itself shows that it follows START.
     rule = "START =?= false" if rule is None and ad.string("State") == "Owner" else rule
-    return _not_disproved(_lint_slot(_SLOTS.facts(ad), rule or "false"), pool)
+    mistakes = _lint_slot(_SLOTS.facts(ad), rule or "false")
+    return [each for each in mistakes if not _is_disproved(each, pool)]
 
 
-def _not_disproved(mistakes: list[Mistake], pool: PoolAnalysis | None) -> list[Mistake]:
+def _is_disproved(mistake: Mistake, pool: PoolAnalysis | None) -> bool:
     """A name that looks misspelt is the site's own if a slot or a job of the pool has it."""
-    return [
-        each
-        for each in mistakes
-        if not (pool and each.rule is MISSPELT and _is_defined(pool, each.attributes[0]))
-    ]
-
-
-def _is_defined(pool: PoolAnalysis, name: str) -> bool:
+    if pool is None or mistake.rule is not MISSPELT:
+        return False
+    name = mistake.attributes[0]
     return name.lower() in pool.slot_names or pool.is_on_some_job(name)
 
 
 @bounded_cache(4096)
 def _lint_job(
-    facts: _Facts,
-    known_timers: _Facts,
-    holds_undefined: bool,
-    is_htcondors: bool,
-    has_shown_cpu: bool,
+    facts: _Facts, timers: _Facts, holds_undefined: bool, is_htcondors: bool, has_shown_cpu: bool
 ) -> list[Mistake]:
-    ad, settings = _ad_of(facts), dict(known_timers)
+    ad, settings = _ad_of(facts), dict(timers)
     parsed, mistakes = parse_attributes(ad, JOB_ROLES)
     mistakes += _check_with_cache(parsed.values())
     cpu_severity: Severity | None = Severity.WARNING
     if "STARTER_UPDATE_INTERVAL" not in settings:
         # The pool may have shortened its timers, and a job that got past the test suggests it.
         cpu_severity = None if has_shown_cpu else Severity.INFO
-    mistakes += _lint_policy(_POLICY.facts(ad), known_timers, cpu_severity)
-    mistakes += job_lease.long_lease(ad, settings)
-    mistakes += faulty_schedule(ad) if is_htcondors else ()
+    mistakes += _lint_policy(_POLICY.facts(ad), timers, cpu_severity)
+    mistakes += check_job_settings(ad, settings, is_htcondors=is_htcondors)
     for key in ("periodichold", "periodicremove") if holds_undefined else ():
         mistakes += job_policy.undefined_until_run(parsed[key]) if key in parsed else ()
     return _worst_first(mistakes)
+
+
+def check_job_settings(
+    ad: ClassAd, settings: Mapping[str, str], *, is_htcondors: bool = True
+) -> Mistakes:
+    """The checks of a job's plain values. `_JOBS` must list each attribute that they read."""
+    yield from job_lease.long_lease(ad, settings)
+    yield from faulty_schedule(ad) if is_htcondors else ()
 
 
 @bounded_cache(1024)
@@ -110,9 +109,9 @@ def _lint_slot(facts: _Facts, is_owner: str) -> list[Mistake]:
 
 
 @bounded_cache(1024)
-def _lint_policy(facts: _Facts, known_timers: _Facts, severity: Severity | None) -> list[Mistake]:
+def _lint_policy(facts: _Facts, timers: _Facts, severity: Severity | None) -> list[Mistake]:
     parsed, _ = parse_attributes(_ad_of(facts), JOB_ROLES)
-    return list(job_policy.check_job_policy(parsed, dict(known_timers), severity))
+    return list(job_policy.check_job_policy(parsed, dict(timers), severity))
 
 
 def _check_with_cache(parsed: Iterable[LintedExpr]) -> Mistakes:
@@ -190,4 +189,4 @@ def _unseen(facts: Iterable[tuple[str, str]], seen: Container[str]) -> dict[str,
 
 
 def _ad_of(facts: _Facts) -> ClassAd:
-    return ClassAd({name: _shared(text) for name, text in facts})
+    return ClassAd({name: _cached_expr(text) for name, text in facts})

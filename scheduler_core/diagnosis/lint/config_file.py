@@ -7,27 +7,23 @@ from pathlib import Path
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.classad.syntax.strings import old_to_new
 from scheduler_core.diagnosis.findings import Finding, Rule, Severity
-from scheduler_core.diagnosis.lint.checks import job_lease, job_policy
-from scheduler_core.diagnosis.lint.checks.precedence import PRECEDENCE
+from scheduler_core.diagnosis.lint.checks.job_lease import slow_timers
+from scheduler_core.diagnosis.lint.checks.job_policy import HoldPolicy, check_policy
+from scheduler_core.diagnosis.lint.checks.precedence import PRECEDENCE, spliced_macro
 from scheduler_core.diagnosis.lint.checks.quoting import unquoted_value
 from scheduler_core.diagnosis.lint.checks.start import false_without_job, follows_start
 from scheduler_core.diagnosis.lint.checks.syntax import SYNTAX
 from scheduler_core.diagnosis.lint.detector import check_expressions, parse_attributes
 from scheduler_core.diagnosis.lint.expression import JOB_POLICY, LintedExpr, Role
 from scheduler_core.diagnosis.lint.known_attributes import is_known, near_miss
-from scheduler_core.diagnosis.lint.locations import (
-    Assignments,
-    not_read,
-    placed,
-    spliced_macro,
-    trailing_comments,
-)
+from scheduler_core.diagnosis.lint.locations import Assignments, not_read, placed, trailing_comments
 from scheduler_core.diagnosis.lint.mistake import Mistake, Mistakes
 from scheduler_core.files.condor_config import Config, read_config
 from scheduler_core.files.condor_config.defaults import DEFAULTS
 from scheduler_core.files.macros.expand import Expanded
 from scheduler_core.files.macros.lines import Place
 from scheduler_core.matching import Side
+from scheduler_core.policy.hold_codes import HoldCode
 
 BARE_MACRO = Rule("bare-macro", Severity.WARNING, "A macro is named without `$( )`.")
 UNDEFINED_MACRO = Rule("undefined-macro", Severity.WARNING, "The file does not define the macro.")
@@ -54,15 +50,10 @@ _LISTS_OF_ATTRIBUTES = {
     Side.JOB: re.compile(r"(?:SYSTEM_)?SUBMIT_(?:ATTRS|EXPRS)"),
 }
 _SIZE_WITH_UNIT = re.compile(r"[\d.]+\s*[KMGT]B?", re.IGNORECASE)
-_RECOVERY_KNOBS = ("JOB_DEFAULT_LEASE_DURATION", "TCP_KEEPALIVE_INTERVAL")
-# Knobs that sound as if they decided when a dead node is given up, but do not.
-_LIVENESS_KNOBS = ("ALIVE_INTERVAL", "MAX_CLAIM_ALIVES_MISSED")
-_STILL_SLOW = 1800
-_SYSTEM_POLICY_HOLD = 26
 
 
 def _knob(setting: Expanded) -> str:
-    """The name without a daemon's prefix."""
+    """The setting's name in capitals, without a daemon's prefix."""
     return setting.name.rpartition(".")[2].upper()
 
 
@@ -78,7 +69,7 @@ def lint_config_file(path: Path) -> Iterator[Finding]:
 class _ConfigLinter:
     def __init__(self, config: Config, path: Path) -> None:
         self._config = config
-        self._whole_file = Place(str(path))
+        self._file = Place(str(path))
         self._settings = {each.name.upper(): each for each in config.settings()}
         self._values = {_knob(each): each.text for each in self._settings.values()}
         self._lines = Assignments()
@@ -97,7 +88,11 @@ class _ConfigLinter:
                 mistakes += self._check(linted, setting)
             else:
                 mistakes += list(self._undefined_macros(setting)) or broken
-        mistakes += [*self._owner_state(parsed), *self._job_policy(parsed), *self._recovery()]
+        mistakes += [
+            *self._owner_state(parsed),
+            *self._job_policy(parsed),
+            *slow_timers(self._values),
+        ]
         return (self._located(each.finding) for each in mistakes)
 
     def _advertised(self, side: Side) -> ClassAd:
@@ -123,10 +118,9 @@ class _ConfigLinter:
         mistakes = list(check_expressions([linted]))
         if any(linted.attribute in ad for ad in self._ads.values()):
             mistakes += unquoted_value(linted)
-        place = setting.place or self._whole_file
-        if spliced := list(spliced_macro(linted, self._lines.typed(place))):
+        if spliced := list(spliced_macro(linted, self._lines.typed(setting.place or self._file))):
             mistakes = [each for each in mistakes if each.rule is not PRECEDENCE] + spliced
-        # One mistake gets one finding: a macro's name may also look misspelt or unquoted.
+        # A macro's name may also look misspelt or unquoted, which is the same mistake.
         names = {each.attributes[0] for each in macros}
         return macros + [each for each in mistakes if names.isdisjoint(each.attributes)]
 
@@ -159,7 +153,7 @@ class _ConfigLinter:
         is_owner = Expr(old_to_new(self._values.get("IS_OWNER", DEFAULTS["IS_OWNER"])))
         for name, start in parsed.items():
             if re.fullmatch(rf"{_SLOT}START", _knob(self._settings[name])):
-                # IS_OWNER may have START pasted in as a macro, where ours has it by name.
+                # IS_OWNER may have START pasted in as a macro, but `follows_start` needs its name.
                 by_name = Expr(is_owner.text.replace(start.expr.text, "START", 1))
                 is_followed = follows_start(is_owner) or follows_start(by_name)
                 yield from false_without_job(start, is_followed=is_followed)
@@ -176,33 +170,18 @@ class _ConfigLinter:
             return Expr(old_to_new(self._values[knob])) if self._values.get(knob) else None
 
         holds = [
-            job_policy.HoldPolicy(
-                hold, _SYSTEM_POLICY_HOLD, expr(f"{knob}_SUBCODE"), expr(f"{knob}_REASON")
+            HoldPolicy(
+                hold, HoldCode.SYSTEM_POLICY, expr(f"{knob}_SUBCODE"), expr(f"{knob}_REASON")
             )
             for knob, hold in named("HOLD").items()
         ]
         releases, removes = (list(named(action).values()) for action in ("RELEASE", "REMOVE"))
-        return job_policy.check_policy(holds, releases, removes, self._values, Severity.WARNING)
-
-    def _recovery(self) -> Mistakes:
-        """Timers that are slower than stock, or were shortened to little effect."""
-        recovery = job_lease.Recovery.of(self._values)
-        excess = {
-            knob: job_lease.seconds(self._values, knob) - int(DEFAULTS[knob])
-            for knob in (*_RECOVERY_KNOBS, *_LIVENESS_KNOBS)
-        }
-        excess["TCP_KEEPALIVE_INTERVAL"] = recovery.keepalive - job_lease.STOCK.keepalive
-        shortened = [knob for knob, change in excess.items() if change < 0]
-        if sum(excess[knob] for knob in _RECOVERY_KNOBS) > 0:
-            worst = max(_RECOVERY_KNOBS, key=excess.__getitem__)
-            yield recovery.mistake(_RECOVERY_KNOBS[0], worst)
-        elif shortened and recovery.total > _STILL_SLOW:
-            yield recovery.mistake(_RECOVERY_KNOBS[0], shortened[0], Severity.INFO)
+        return check_policy(holds, releases, removes, self._values, Severity.WARNING)
 
     def _located(self, finding: Finding) -> Finding:
         name = finding.attributes[-1].upper()
         with_prefix = (each for each in self._settings.values() if _knob(each) == name)
         setting = self._settings.get(name) or next(with_prefix, None)
         if setting is None or setting.place is None:
-            return placed(finding, self._whole_file)
+            return placed(finding, self._file)
         return self._lines.locate(finding, setting, setting.place)

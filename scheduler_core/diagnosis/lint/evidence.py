@@ -60,7 +60,7 @@ def _has_no_value(step: Trace) -> bool:
 
 
 class PoolEvidence(NamedTuple):
-    """One step in the evaluation of a clause that fails on a pool's slots."""
+    """A step in the evaluation of a clause that fails on a pool's slots."""
 
     failure: ClauseFailure
     step: Trace

@@ -1,4 +1,4 @@
-"""One expression under examination, with what the checks need to ask of it."""
+"""An expression under lint, with what the checks need to ask of it and the ways to edit it."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -157,7 +157,7 @@ class LintedExpr:
     ad: ClassAd
     #: Whether `ad` has all that its author set. A configuration file is only a part.
     is_complete: bool = True
-    #: What the author calls it, if that is not `attribute`.
+    #: What the author calls the attribute, such as a submit key.
     written_as: str = ""
     evidence: PoolEvidence | None = None
 

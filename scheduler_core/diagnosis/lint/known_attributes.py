@@ -86,7 +86,7 @@ def kind_of(key: str) -> ValueKind:
 
 
 def only_side_with(key: str) -> Side | None:
-    """For a central attribute, the one kind of ad that has it. Sites reuse the rarer names."""
+    """The one kind of ad that has an attribute. None for a rare name, which sites may reuse."""
     sides = [side for side in Side if key in attributes_of(side)]
     return sides[0] if len(sides) == 1 and kind_of(key) is not ValueKind.OTHER else None
 

@@ -6,12 +6,8 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from scheduler_core.classad import Expr
-from scheduler_core.classad.syntax import tree
 from scheduler_core.diagnosis.findings import Finding, Fix, Rule, Severity
-from scheduler_core.diagnosis.lint.checks.precedence import PRECEDENCE
-from scheduler_core.diagnosis.lint.expression import LintedExpr, is_chain
-from scheduler_core.diagnosis.lint.mistake import Mistakes
+from scheduler_core.diagnosis.lint.checks.precedence import MACRO
 from scheduler_core.files.macros.expand import Expanded
 from scheduler_core.files.macros.lines import FileError, Place, excerpt, read_text, statement_lines
 
@@ -19,7 +15,6 @@ NOT_READ = Rule("not-read", Severity.INFO, "Part of the file was skipped.")
 TRAILING_COMMENT = Rule("trailing-comment", Severity.WARNING, "The comment is part of the value.")
 _ASSIGNMENT = re.compile(r"(\+?[\w.]+)\s*=\s*(.*)", re.DOTALL)
 _COMMENT = re.compile(r"""(?>(?:[^"'#]|"[^"]*"|'[^']*')*)(?<=\s)(#\s.*)""")
-_MACRO = re.compile(r"\$\(([\w.]+)(?::[^()]*)?\)")
 
 
 def placed(finding: Finding, place: Place, name: str = "") -> Finding:
@@ -49,7 +44,7 @@ class Assignments:
     def locate(self, finding: Finding, setting: Expanded, place: Place) -> Finding:
         """Place a finding at the line where its clause was typed, which may be that of a macro."""
         clause = finding.clauses[0] if finding.clauses else ""
-        names, pending = set(), _MACRO.findall(self.typed(place))
+        names, pending = set(), MACRO.findall(self.typed(place))
         while pending and clause not in self.typed(place):
             name = pending.pop().lower()
             lines = () if name in names else reversed(self._by_line(place.file).items())
@@ -58,7 +53,7 @@ class Assignments:
                 if defined.lower() == name:
                     if clause in typed:
                         return placed(finding, Place(place.file, number), setting.name)
-                    pending += _MACRO.findall(typed)
+                    pending += MACRO.findall(typed)
         return placed(finding, place, setting.name)
 
 
@@ -77,20 +72,3 @@ def trailing_comments(settings: Iterable[Expanded]) -> Iterator[Finding]:
             problem = f"In {name}, {excerpt(comment[1])} is part of the value, not a comment"
             advice = "Move the comment to a line of its own"
             yield reported(FileError(place, problem), TRAILING_COMMENT, advice)
-
-
-def spliced_macro(linted: LintedExpr, typed: str) -> Mistakes:
-    """A macro is pasted in as text, so its own `||` can outrank the `&&` or `!` beside it."""
-    outline = Expr(_MACRO.sub("macro", typed))
-    if outline.text == typed or outline.problem:
-        return
-    meant, read = tree.bare(outline.tree), tree.bare(linted.expr.tree)
-    is_negation = isinstance(meant, tree.Unary) and not isinstance(read, tree.Unary)
-    is_looser = is_chain(read, "||") or isinstance(read, tree.Conditional)
-    if (is_chain(meant, "&&") and is_looser) or (is_negation and is_chain(read, "&&", "||")):
-        operator = "!" if is_negation else "&&"
-        problem = (
-            f"a macro is pasted in without parentheses, so the {operator} takes only part of it"
-        )
-        advice = "Write " + _MACRO.sub(r"(\g<0>)", typed)
-        yield linted.mistake(PRECEDENCE, linted.expr.tree, problem, advice)

@@ -7,11 +7,11 @@ from pathlib import Path
 from scheduler_core.classad import Expr, to_expr
 from scheduler_core.classad.syntax.strings import old_to_new
 from scheduler_core.diagnosis.findings import Finding, Rule, Severity
-from scheduler_core.diagnosis.lint.checks.cron import faulty_schedule
-from scheduler_core.diagnosis.lint.checks.job_lease import long_lease
+from scheduler_core.diagnosis.lint.ads import check_job_settings
 from scheduler_core.diagnosis.lint.checks.job_policy import check_job_policy
+from scheduler_core.diagnosis.lint.checks.precedence import spliced_macro
 from scheduler_core.diagnosis.lint.checks.quoting import unquoted_value
-from scheduler_core.diagnosis.lint.checks.units import IMPOSSIBLE_MEMORY, UNITS
+from scheduler_core.diagnosis.lint.checks.units import size_without_unit
 from scheduler_core.diagnosis.lint.detector import check_expressions, distinct, parse_attributes
 from scheduler_core.diagnosis.lint.expression import JOB_ROLES, Role
 from scheduler_core.diagnosis.lint.locations import (
@@ -19,27 +19,16 @@ from scheduler_core.diagnosis.lint.locations import (
     not_read,
     placed,
     reported,
-    spliced_macro,
     trailing_comments,
 )
-from scheduler_core.diagnosis.lint.mistake import Mistake, Mistakes
 from scheduler_core.files.macros.lines import FileError
 from scheduler_core.files.submit import inspect_submit
 from scheduler_core.files.submit.inspection import QueueStatement
 from scheduler_core.matching import Side
-from scheduler_core.model.units import KB, MB, size
 
 # `why` has a rule of the same id, for a slot that refuses a job. Both ids are in released JSON.
 REFUSED = Rule("refused", Severity.ERROR, "`condor_submit` would refuse this line.")
 SUBMIT_KEY = Rule("submit-key", Severity.WARNING, "A key is misspelt, unused or overridden.")
-# A number with no unit, in these ranges, was hardly meant in the unit that HTCondor takes it in.
-_BARE_SIZES = (
-    ("RequestMemory", range(1, 33), MB, "GB", Severity.WARNING),
-    ("RequestMemory", range(2_000_000, IMPOSSIBLE_MEMORY), MB, "KB", Severity.WARNING),
-    ("RequestDisk", range(1, 100), KB, "GB", Severity.WARNING),
-    ("RequestDisk", range(100, 10_240), KB, "MB", Severity.WARNING),
-    ("RequestDisk", range(10_241, 100_000), KB, "MB", Severity.INFO),
-)
 _WAS_SKIPPED = re.compile(r"(?:not|were) (?:read|run)")
 
 
@@ -77,7 +66,7 @@ def _job_findings(statement: QueueStatement, lines: Assignments) -> Iterator[Fin
     parsed, mistakes = parse_attributes(ad, roles, labels)
     mistakes += check_expressions(parsed.values())
     mistakes += check_job_policy(parsed, {}, Severity.WARNING)
-    mistakes += [*long_lease(ad, {}), *faulty_schedule(ad), *_bare_sizes(statement)]
+    mistakes += [*check_job_settings(ad, {}), *size_without_unit(statement)]
     for key, linted in parsed.items():
         if (origin := origins.get(key)) and origin.place:
             mistakes += spliced_macro(linted, lines.typed(origin.place))
@@ -88,20 +77,3 @@ def _job_findings(statement: QueueStatement, lines: Assignments) -> Iterator[Fin
             yield lines.locate(finding, origin, origin.place)
         else:
             yield placed(finding, statement.place)
-
-
-def _bare_sizes(statement: QueueStatement) -> Mistakes:
-    for attribute, numbers, unit, meant, severity in _BARE_SIZES:
-        origin = statement.origins.get(attribute.lower())
-        number = statement.ad.integer(attribute)
-        # A macro may stand for an item that was not at hand.
-        if origin and origin.raw.strip() == str(number) and number in numbers:
-            setting, counts = f"{origin.name} = {number}", "MB" if unit == MB else "KB"
-            yield Mistake(
-                UNITS,
-                f"{setting} has no unit, so it counts {counts} and asks for {size(number * unit)}",
-                (attribute,),
-                change=f"Give the unit, such as {setting} {meant}",
-                severity=severity,
-                opens_with_name=True,
-            )

@@ -1,8 +1,8 @@
 """The checks, with a module for each family of mistakes and one check for each kind.
 
 To add a check of expressions, declare its `Rule` in the module that fits, and mark a function with
-`@check()`. The checks of policy, timers and schedules read several attributes at once, so `ads.py`
-and the two file linters call them by name.
+`@check()`. The checks of policy, timers and schedules read several attributes at once, so they are
+called by name, from `ads.py` or from the linter of the file that they apply to.
 """
 
 from collections.abc import Callable

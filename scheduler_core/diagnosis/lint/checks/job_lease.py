@@ -13,6 +13,10 @@ from scheduler_core.model.units import duration
 SLOW_RECOVERY = Rule(
     "slow-recovery", Severity.WARNING, "A dead node's jobs move late.", reads=("JobLeaseDuration",)
 )
+_RECOVERY_KNOBS = ("JOB_DEFAULT_LEASE_DURATION", "TCP_KEEPALIVE_INTERVAL")
+# Knobs that sound as if they decided when a dead node is given up, but do not.
+_LIVENESS_KNOBS = ("ALIVE_INTERVAL", "MAX_CLAIM_ALIVES_MISSED")
+_STILL_SLOW = 1800
 _PROBES = 25  # five keepalive probes, five seconds apart
 _SYSTEM_KEEPALIVE = 7200
 _SHORTEST_LEASE = 20
@@ -74,3 +78,19 @@ STOCK = Recovery.of({})
 def long_lease(ad: ClassAd, settings: Mapping[str, str]) -> Mistakes:
     if (lease := ad.integer("JobLeaseDuration")) > STOCK.lease:
         yield Recovery.of(settings, lease).mistake("job_lease_duration", "JobLeaseDuration")
+
+
+def slow_timers(settings: Mapping[str, str]) -> Mistakes:
+    """Timers that are slower than stock, or were shortened to little effect."""
+    recovery = Recovery.of(settings)
+    excess = {
+        knob: seconds(settings, knob) - int(DEFAULTS[knob])
+        for knob in (*_RECOVERY_KNOBS, *_LIVENESS_KNOBS)
+    }
+    excess["TCP_KEEPALIVE_INTERVAL"] = recovery.keepalive - STOCK.keepalive
+    shortened = [knob for knob, change in excess.items() if change < 0]
+    if sum(excess[knob] for knob in _RECOVERY_KNOBS) > 0:
+        worst = max(_RECOVERY_KNOBS, key=excess.__getitem__)
+        yield recovery.mistake(_RECOVERY_KNOBS[0], worst)
+    elif shortened and recovery.total > _STILL_SLOW:
+        yield recovery.mistake(_RECOVERY_KNOBS[0], shortened[0], Severity.INFO)

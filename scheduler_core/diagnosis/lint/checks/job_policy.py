@@ -24,19 +24,16 @@ from scheduler_core.diagnosis.lint.expression import (
 from scheduler_core.diagnosis.lint.mistake import Mistakes
 from scheduler_core.model import JobStatus
 from scheduler_core.model.units import duration
+from scheduler_core.policy.hold_codes import HoldCode
 
 RELEASE_LOOP = Rule("hold-release-loop", Severity.WARNING, "Nothing ends the holds and releases.")
 TESTS_SETTING = Rule("release-tests-setting", Severity.WARNING, "Any hold passes the test.")
 UNGUARDED_TIMER = Rule("unguarded-timer", Severity.WARNING, "It also fires on an idle job.")
-# RemoteUserCpu can silence this rule as a remark. It is left out of `reads`, since it would give
-# every job that has run a group of its own.
+# RemoteUserCpu can silence this rule where it is only a remark. That attribute is left out of
+# `reads`, since it would give every job that has run a group of its own.
 EARLY_CPU_TEST = Rule("early-cpu-test", Severity.WARNING, "It can catch a busy job.")
-UNDEFINED_UNTIL_RUN = Rule(
-    "undefined-until-run",
-    Severity.WARNING,
-    "An old pool holds the job.",
-    reads=("HoldReasonCode", "HoldReason"),
-)
+_HOLD = ("HoldReasonCode", "HoldReason")
+UNTIL_RUN = Rule("undefined-until-run", Severity.WARNING, "An old pool holds the job.", reads=_HOLD)
 _COUNTERS = (
     "NumJobStarts", "NumShadowStarts", "NumHolds", "NumSystemHolds", "JobRunCount", "NumRestarts",
     "NumJobMatches", "NumJobCompletions", "RemoteWallClockTime", "CumulativeSlotTime",
@@ -52,7 +49,6 @@ _HOLD_CONSTANTS = {
     "periodicholdsubcode": "HoldReasonSubCode", "onexitholdsubcode": "HoldReasonSubCode",
     "periodicholdreason": "HoldReason", "onexitholdreason": "HoldReason",
 }  # fmt: skip
-_JOB_POLICY_HOLD = 3
 _DAY = 86_400
 # The starter's first report comes this late, and the others follow at its interval.
 _FIRST_UPDATE = 8
@@ -61,8 +57,8 @@ _FIRST_UPDATE = 8
 class HoldPolicy(NamedTuple):
     linted: LintedExpr
     code: int
-    subcode: Expr | None = None
-    reason: Expr | None = None
+    subcode: Expr | None
+    reason: Expr | None
 
 
 def check_policy(
@@ -88,7 +84,7 @@ def check_job_policy(
 ) -> Mistakes:
     """Check a job's own policy, given its attributes by lower-case name."""
     holds = [
-        HoldPolicy(hold, _JOB_POLICY_HOLD, *map(hold.ad.get, (f"{key}subcode", f"{key}reason")))
+        HoldPolicy(hold, HoldCode.JOB_POLICY, *map(hold.ad.get, (f"{key}subcode", f"{key}reason")))
         for key in ("periodichold", "onexithold")
         if (hold := parsed.get(key))
     ]
@@ -143,7 +139,7 @@ def _endless_loop(
 def _held_by(hold: HoldPolicy) -> dict[str, Storable]:
     return {
         "JobStatus": int(JobStatus.HELD),
-        "HoldReasonCode": hold.code,
+        "HoldReasonCode": int(hold.code),
         "HoldReasonSubCode": hold.subcode or 0,
         "HoldReason": hold.reason or "",
     }
@@ -231,4 +227,4 @@ def undefined_until_run(policy: LintedExpr) -> Mistakes:
             "and this pool holds a job whose policy is undefined"
         )
         fix = policy.rewrite(policy.expr.tree, *edits)
-        yield policy.mistake(UNDEFINED_UNTIL_RUN, clause, problem, fix)
+        yield policy.mistake(UNTIL_RUN, clause, problem, fix)

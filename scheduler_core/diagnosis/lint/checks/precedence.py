@@ -1,10 +1,11 @@
 """Operators that bind otherwise than the author took them to."""
 
 import os.path
+import re
 from collections.abc import Sequence
 from itertools import pairwise, takewhile
 
-from scheduler_core.classad import ERROR, UNDEFINED
+from scheduler_core.classad import ERROR, UNDEFINED, Expr
 from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.syntax.tree import Node
 from scheduler_core.diagnosis.findings import Rule, Severity
@@ -29,6 +30,7 @@ PRECEDENCE = Rule("precedence", Severity.WARNING, "An operator binds otherwise t
 CHAINED = Rule("chained-comparison", Severity.ERROR, "It compares a boolean with 8.")
 BITWISE = Rule("bitwise-operator", Severity.ERROR, "The operator is for integers.")
 VERSION_DIFFERENCE = Rule("version-difference", Severity.WARNING, "`?:` changed in 24.12.")
+MACRO = re.compile(r"\$\(([\w.]+)(?::[^()]*)?\)")
 # ClockDay and ClockMin, or HoldReasonCode and HoldReasonSubCode, describe one thing.
 _SHARED_PREFIX = 5
 
@@ -206,3 +208,20 @@ def changed_default_operator(linted: LintedExpr) -> Mistakes:
             )
             advice = f"Add parentheses around what stands in for {names}; 24.12 reads {tight}"
             yield linted.mistake(VERSION_DIFFERENCE, node, problem, advice)
+
+
+def spliced_macro(linted: LintedExpr, typed: str) -> Mistakes:
+    """A macro is pasted in as text, so its own `||` can outrank the `&&` or `!` beside it."""
+    outline = Expr(MACRO.sub("macro", typed))
+    if outline.text == typed or outline.problem:
+        return
+    meant, read = tree.bare(outline.tree), tree.bare(linted.expr.tree)
+    is_negation = isinstance(meant, tree.Unary) and not isinstance(read, tree.Unary)
+    is_looser = is_chain(read, "||") or isinstance(read, tree.Conditional)
+    if (is_chain(meant, "&&") and is_looser) or (is_negation and is_chain(read, "&&", "||")):
+        operator = "!" if is_negation else "&&"
+        problem = (
+            f"a macro is pasted in without parentheses, so the {operator} takes only part of it"
+        )
+        advice = "Write " + MACRO.sub(r"(\g<0>)", typed)
+        yield linted.mistake(PRECEDENCE, linted.expr.tree, problem, advice)

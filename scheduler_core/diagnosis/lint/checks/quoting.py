@@ -1,4 +1,4 @@
-"""Quotes around what is no string, and none around what is."""
+"""Numbers and conditions in quotes, and strings without them."""
 
 import re
 from collections.abc import Iterator
@@ -165,7 +165,7 @@ def _quoted_condition(pool: PoolEvidence) -> Mistake:
 
 
 def _typed_places(linted: LintedExpr) -> Iterator[tuple[Node, Node, str]]:
-    """Each operand that has to be a condition or a number, with the node that it is part of."""
+    """The operands that must be a condition or a number: the parent, the operand, and which."""
     root = linted.expr.tree
     if linted.role.is_condition:
         yield root, tree.bare(root), "condition"
@@ -194,7 +194,7 @@ def _is_stray_word(linted: LintedExpr, node: Node) -> bool:
 
 
 def unquoted_words(linted: LintedExpr) -> list[tuple[Node, Node]]:
-    """Each comparison with a word that is surely meant as a string, and the word."""
+    """The words that are surely meant as strings, each after the comparison that it is in."""
     found = []
     for comparison in linted.comparisons:
         for node, left, operator, word in comparison.both_ways():

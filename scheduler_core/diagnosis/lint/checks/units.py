@@ -12,6 +12,7 @@ from scheduler_core.diagnosis.lint.expression import EQUALITIES, LintedExpr, as_
 from scheduler_core.diagnosis.lint.known_attributes import ValueKind, kind_of
 from scheduler_core.diagnosis.lint.mistake import Mistake, Mistakes
 from scheduler_core.diagnosis.wording import spread
+from scheduler_core.files.submit.inspection import QueueStatement
 from scheduler_core.matching import Side
 from scheduler_core.model.units import KB, MB, bytes_per_unit, size
 
@@ -20,8 +21,16 @@ _BYTES_IN = {ValueKind.MEGABYTES: MB, ValueKind.KILOBYTES: KB}
 _UNIT_NAMES = {MB: "MB", KB: "KB"}
 # A margin may be a factor of ten, but not of hundreds.
 _NO_MARGIN = 200
-#: In MB, more than any machine has.
-IMPOSSIBLE_MEMORY = 16_000_000
+# In MB, more than any machine has.
+_IMPOSSIBLE_MEMORY = 16_000_000
+# A number with no unit, in these ranges, was hardly meant in the unit that HTCondor takes it in.
+_BARE_SIZES = (
+    ("RequestMemory", range(1, 33), MB, "GB", Severity.WARNING),
+    ("RequestMemory", range(2_000_000, _IMPOSSIBLE_MEMORY), MB, "KB", Severity.WARNING),
+    ("RequestDisk", range(1, 100), KB, "GB", Severity.WARNING),
+    ("RequestDisk", range(100, 10_240), KB, "MB", Severity.WARNING),
+    ("RequestDisk", range(10_241, 100_000), KB, "MB", Severity.INFO),
+)
 _SMALLER_UNITS = {MB: (("KB", 1024), ("bytes", 1024**2)), KB: (("bytes", 1024),)}
 # By unit, the least amount that nobody asks for on purpose: 4 TB of memory, 100 TB of disk.
 _NEVER_MEANT = {MB: 4 * 10**6, KB: 10**11}
@@ -73,7 +82,7 @@ def mixed_units(linted: LintedExpr) -> Mistakes:
                 yield linted.mistake(UNITS, node, problem, [scaled])
             bound = linted.constant(right)
             is_memory = "memory" in large.name.lower() and large.scale == MB
-            if is_memory and isinstance(bound, int | float) and IMPOSSIBLE_MEMORY <= bound < 1e18:
+            if is_memory and isinstance(bound, int | float) and _IMPOSSIBLE_MEMORY <= bound < 1e18:
                 problem = f"{large.name} is in MB, so it is compared with {size(bound * MB)}"
                 yield linted.mistake(
                     UNITS, node, problem, [replacing(right, str(int(bound) // MB))]
@@ -117,8 +126,24 @@ def request_units(linted: LintedExpr) -> Mistakes:
     if amount and _is_off(MB, amount.scale):
         problem = f"{amount.name} is in {_UNIT_NAMES[amount.unit]}, but the request counts MB"
         yield linted.mistake(UNITS, root, problem, [replacing(root, f"{linted.text(root)} / 1024")])
-    elif isinstance(value, int | float) and IMPOSSIBLE_MEMORY <= value < 1e18:
+    elif isinstance(value, int | float) and _IMPOSSIBLE_MEMORY <= value < 1e18:
         megabytes = round(value / MB)
         problem = f"{linted.quote(root)} counts MB, not bytes, so it asks for {size(value * MB)}"
         fix = Fix(f"Ask for {size(value)}", ((linted.attribute, Expr(str(megabytes))),))
         yield linted.mistake(UNITS, root, problem, fix)
+
+
+def size_without_unit(statement: QueueStatement) -> Mistakes:
+    for attribute, numbers, unit, meant, severity in _BARE_SIZES:
+        origin = statement.origins.get(attribute.lower())
+        number = statement.ad.integer(attribute)
+        # A macro may stand for an item that was not at hand.
+        if origin and origin.raw.strip() == str(number) and number in numbers:
+            line, counts = f"{origin.name} = {number}", _UNIT_NAMES[unit]
+            problem = (
+                f"{line} has no unit, so it counts {counts} and asks for {size(number * unit)}"
+            )
+            advice = f"Give the unit, such as {line} {meant}"
+            yield Mistake(
+                UNITS, problem, (attribute,), change=advice, severity=severity, opens_with_name=True
+            )
