@@ -142,9 +142,10 @@ def _matching(
     later = PoolAnalysis(replace(analysis.snapshot, slots=slots)) if on_slots else analysis
     idle = [job for job in jobs if job.status is JobStatus.IDLE and job.needs_slot]
     originals = {job.id: job for job in idle}
-    for group in like_jobs(analysis, idle):
+    for group in like_jobs(analysis, idle, with_fixes=False):
         before = _usable(analysis, group[0].ad)
-        for edited in like_jobs(later, [replace(job, ad=set_job(job.ad)) for job in group]):
+        changed = [replace(job, ad=set_job(job.ad)) for job in group]
+        for edited in like_jobs(later, changed, with_fixes=False):
             after = _usable(later, edited[0].ad)
             tests = {
                 Change.STRANDED: before and not after,

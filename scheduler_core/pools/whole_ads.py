@@ -14,7 +14,6 @@ from scheduler_core.support.cancel import yielding
 
 # Below this, reading every ad costs the schedd less than the extra queries would.
 _FEW = 2000
-_MATCHED_BY = ("Requirements", "Rank", "ConcurrencyLimits", "NiceUser", "FlockTo")
 _NOT_IDLE = Expr(f"JobStatus != {JobStatus.IDLE.value}")
 
 
@@ -40,7 +39,10 @@ def _sampled(pool: Pool, snapshot: Snapshot) -> list[Listing]:
     own_autoclusters: dict[JobId, JobId] = {}
     # A schedd assigns autoclusters when it negotiates, so new jobs have none, and maybe all.
     if autoclusters.count(-1) > most_groups:
-        names = _read_by_slots(snapshot).union(map(str.lower, _MATCHED_BY))
+        # Imported here, so that a command which makes no diagnosis starts fast.
+        from scheduler_core.diagnosis.idle.job_groups import SIGNIFICANT_ATTRIBUTES
+
+        names = _read_by_slots(snapshot).union(SIGNIFICANT_ATTRIBUTES, {"rank"})
         projected = Listing() if ANYTHING in names else pool.jobs_for([*map(Expr, names)])
         if projected.jobs and all(job.is_whole for job in projected.jobs):
             return [replace(projected, jobs=_in_order(projected.jobs))]

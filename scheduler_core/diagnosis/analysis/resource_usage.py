@@ -15,6 +15,11 @@ _NO_CPU = 0.005
 _MEGABYTES_REACHED = re.compile(
     r"(?:usage:?|memory limit of) (\d+) (?:megabytes|mb)", re.IGNORECASE
 )
+#: What `peak_use` reads, apart from the requests. A fix never asks for less than the job has used.
+PEAK_USE_ATTRIBUTES = (
+    "MemoryUsage", "DiskUsage", "MemoryProvisioned", "DiskProvisioned", "LastJobStatus",
+    *(f"{last}HoldReason{part}" for last in ("", "Last") for part in ("", "Code", "SubCode")),
+)  # fmt: skip
 
 
 @dataclass(frozen=True, slots=True)

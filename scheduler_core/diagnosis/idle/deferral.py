@@ -36,7 +36,6 @@ CLOSED_WHEN_DUE = Rule(
     reads=("DeferralPrepTime", "ScheddInterval"),
 )
 
-DEFERRAL_ATTRIBUTES = ("DeferralTime", "DeferralWindow", "DeferralPrepTime", *CRON_ATTRIBUTES)
 _WEEK = 7 * 86400
 _MOST_TICKS = 60
 _RESTART_WINDOW = 3600

@@ -1,49 +1,100 @@
 """Idle jobs that are alike in all that a diagnosis reads."""
 
 from collections.abc import Iterable, Iterator
+from itertools import filterfalse
 
-from scheduler_core.classad.references import SCOPES, names_in
+from scheduler_core.classad.bulk_lookup import names_across
+from scheduler_core.classad.references import SCOPES, names_in, reachable
 from scheduler_core.diagnosis.analysis.clauses import slot_clauses
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
-from scheduler_core.diagnosis.idle.deferral import DEFERRAL_ATTRIBUTES
-from scheduler_core.diagnosis.idle.quotas_and_limits import LIMIT_ATTRIBUTES
-from scheduler_core.matching import SlotIndex
+from scheduler_core.diagnosis.analysis.resource_usage import PEAK_USE_ATTRIBUTES
+from scheduler_core.diagnosis.findings import Rule
+from scheduler_core.diagnosis.idle import why_idle  # noqa: F401 (declares the rules for idle jobs)
+from scheduler_core.diagnosis.idle.mistakes import likely_names
+from scheduler_core.diagnosis.lint import lint_job
+from scheduler_core.diagnosis.lint.ads import JOB_ROLES
+from scheduler_core.diagnosis.lint.known_attributes import is_known
 from scheduler_core.matching.signature import group_by_signature
 from scheduler_core.model import Job
 from scheduler_core.support.cancel import cancellable
 
-_ALWAYS = ("Requirements", "GridResource", "GridJobStatus", *DEFERRAL_ATTRIBUTES, *LIMIT_ATTRIBUTES)
-# The negotiator writes its reason into only one job of each autocluster.
-_NOT_TELLING_APART = {"lastrejmatchreason"}
+#: Of an idle job, only lint reads these. Policies refer to counters and times that differ from job
+#: to job, so these attributes tell jobs apart only where lint's findings differ.
+LINTED_ATTRIBUTES = (
+    "rank",
+    "remoteusercpu",
+    *(name.lower() for name, role in JOB_ROLES.items() if not role.has_target),
+)
+#: Jobs that differ in one of these, or in what it refers to, never share an answer. In lower case.
+SIGNIFICANT_ATTRIBUTES = frozenset(name.lower() for rule in Rule.declared for name in rule.reads)
+SIGNIFICANT_ATTRIBUTES -= set(LINTED_ATTRIBUTES)
 
 
 def idle_groups(analysis: PoolAnalysis) -> list[list[Job]]:
-    return analysis.cached("idle groups", lambda: like_jobs(analysis, analysis.idle))
+    return analysis.cached(
+        "idle groups", lambda: like_jobs(analysis, analysis.idle, with_fixes=False)
+    )
 
 
-def like_jobs(analysis: PoolAnalysis, jobs: Iterable[Job]) -> list[list[Job]]:
-    """Whole jobs in groups. A group's first job is the one to ask about."""
+def like_jobs(
+    analysis: PoolAnalysis, jobs: Iterable[Job], *, with_fixes: bool = True
+) -> list[list[Job]]:
+    """Whole jobs in groups that share an answer and, unless `with_fixes` is false, its fixes."""
     named = (names_in(clause.expr) for clause in slot_clauses(analysis))
-    names = SCOPES.union(map(str.lower, _ALWAYS), *named) - _NOT_TELLING_APART
-    queue = list(jobs)
-    by_first = {id(group[0]): group for group in _split(analysis.index, queue, names, frozenset())}
+    for_fixes = map(str.lower, PEAK_USE_ATTRIBUTES if with_fixes else ())
+    names, queue = SIGNIFICANT_ATTRIBUTES.union(SCOPES, for_fixes, *named), list(jobs)
+    by_first = {id(group[0]): group for group in _split(analysis, queue, names, frozenset())}
     return [by_first[key] for key in map(id, queue) if key in by_first]
 
 
 def _split(
-    index: SlotIndex, jobs: list[Job], names: frozenset[str], agreed: frozenset[str]
+    analysis: PoolAnalysis, jobs: list[Job], names: frozenset[str], agreed: frozenset[str]
 ) -> Iterator[list[Job]]:
     """Group by `names`, and then by whatever else a match reads, as through `eval` or a slot."""
     for read, group in group_by_signature(cancellable(jobs), names):
-        matched = index.significant_keys(group[0].ad) if len(group) > 1 else ()
+        matched = analysis.index.significant_keys(group[0].ad) if len(group) > 1 else None
         if matched is None:
             yield from ([job] for job in group)
-        elif further := frozenset(matched) - read - agreed:
-            yield from _split(index, group, further, agreed | read)
+        elif further := _near_misses(analysis, read).union(matched) - read - agreed:
+            yield from _split(analysis, group, further, agreed | read)
         else:
-            yield group
+            yield from _split_by_lint(analysis, group)
+
+
+def _near_misses(analysis: PoolAnalysis, read: frozenset[str]) -> frozenset[str]:
+    """The jobs' own names that a diagnosis may take for one that is read, but that no job has."""
+
+    def site_names() -> set[str]:
+        names = map(str.lower, names_across(job.ad for job in analysis.snapshot.jobs))
+        return {name for name in names if not is_known(name)}
+
+    def find() -> frozenset[str]:
+        defined = analysis.cached("site's job attributes", site_names)
+        missing = (name for name in read - defined - SCOPES if not is_known(name))
+        return frozenset(near for name in missing for near in likely_names(name, defined))
+
+    return analysis.cached(("near misses", read), find)
+
+
+def _split_by_lint(analysis: PoolAnalysis, jobs: list[Job]) -> Iterable[list[Job]]:
+    """Lint one job for each set of policies, and of the site's attributes that those refer to."""
+    site_names: dict[object, tuple[str, ...]] = {}
+    by_texts: dict[object, list[int]] = {}
+    for at, job in enumerate(cancellable(jobs)):
+        policies = job.ad.lookup_all(LINTED_ATTRIBUTES)
+        if (names := site_names.get(policies)) is None:
+            read = reachable(job.ad, LINTED_ATTRIBUTES) - SCOPES
+            names = site_names[policies] = tuple(filterfalse(is_known, read))
+        by_texts.setdefault((policies, names and job.ad.texts(names)), []).append(at)
+    if len(by_texts) == 1:
+        return [jobs]
+    by_findings: dict[object, list[int]] = {}
+    for places in cancellable(by_texts.values(), 10):
+        findings = lint_job(jobs[places[0]].ad, analysis.snapshot.settings)
+        by_findings.setdefault(tuple(findings), []).extend(places)
+    return ([jobs[at] for at in sorted(places)] for places in by_findings.values())
 
 
 def representative(group: list[Job]) -> Job:
-    """The job that the negotiator last answered, since its word holds for the whole group."""
+    """The job to ask about. The negotiator writes its reason into only one of a group."""
     return next((job for job in group if job.ad.lookup("lastrejmatchreason")), group[0])

@@ -35,11 +35,6 @@ FAIR_SHARE = Rule("fair-share", Severity.INFO, "The negotiator says that its use
 USER_PRIORITY = Rule("user-priority", Severity.INFO, "Users of better priority are waiting too.")
 SCHEDD_CAP = Rule("schedd-cap", Severity.INFO, "Its schedd is at `MAX_JOBS_RUNNING`.")
 
-#: The job's attributes that the answers here depend on.
-LIMIT_ATTRIBUTES = (
-    "AccountingGroup", "AcctGroup", "ConcurrencyLimits", "LastRejMatchReason", "Owner", "User",
-    "WaitCode", "WaitReason", "WaitUntil", "RequestCpus", "JobUniverse", "JobCoolDownExpiration",
-)  # fmt: skip
 _LIMIT = re.compile(r"([\w.]+)\s*(?::\s*(\d+(?:\.\d+)?))?")
 _NEGOTIATOR_LIMITS = {
     "concurrency limit": (CONCURRENCY_LIMIT, "ConcurrencyLimits"),

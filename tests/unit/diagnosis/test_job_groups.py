@@ -1,9 +1,25 @@
+import random
+import subprocess
+import sys
+
 import pytest
 
 from scheduler_core.classad import ClassAd, Expr
+from scheduler_core.classad.references import SCOPES, names_in_text, reachable
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
-from scheduler_core.diagnosis.idle.job_groups import idle_groups
+from scheduler_core.diagnosis.analysis.resource_usage import PEAK_USE_ATTRIBUTES
+from scheduler_core.diagnosis.idle.job_groups import (
+    LINTED_ATTRIBUTES,
+    SIGNIFICANT_ATTRIBUTES,
+    idle_groups,
+    like_jobs,
+)
+from scheduler_core.diagnosis.idle.why_idle import WINDOW_CLOSES
+from scheduler_core.diagnosis.why import jobs_with_same_fix, why_job, why_queue
 from scheduler_core.model import Job, JobId, Slot, Snapshot
+from scheduler_core.pools import DumpPool
+from tests.support.ads import NOW, ad, analysis, job
+from tests.support.paths import ROOT
 
 
 @pytest.mark.parametrize(
@@ -20,5 +36,151 @@ def test_jobs_are_told_apart_by_what_is_read_indirectly(attribute, text, expecte
     slot = ClassAd({"Name": "a", "Requirements": True, "Fits": Expr("TARGET.Size < 2")})
     common = {"JobStatus": 1, "Requirements": True, attribute: Expr(text)}
     jobs = [Job(JobId(1, n), ClassAd(common | {"ProcId": n, "Size": n % 2})) for n in range(3)]
-    analysis = PoolAnalysis(Snapshot(now=0, jobs=tuple(jobs), slots=(Slot.of(slot),)))
-    assert [[job.id.proc for job in group] for group in idle_groups(analysis)] == expected
+    pool = PoolAnalysis(Snapshot(now=0, jobs=tuple(jobs), slots=(Slot.of(slot),)))
+    assert [[job.id.proc for job in group] for group in idle_groups(pool)] == expected
+
+
+GATED = "time() + ScheddInterval >= DeferralTime - DeferralPrepTime && time() < DeferralTime + DeferralWindow"
+DEFERRED = f"DeferralTime = {NOW + 8 * 3600}; DeferralWindow = 60; DeferralPrepTime = 0; ScheddInterval = 300"
+#: A job's own clause and attributes, and its slots.
+SITUATIONS = {
+    "ready": ("", "", [""]),
+    "parallel": ("", "JobUniverse = 11; MinHosts = 2", [""]),
+    "grid": ("", 'JobUniverse = 9; GridResource = "ec2 x"', [""]),
+    "no room": ("", "", ["Memory = 1000"]),
+    "too large": ("", "RequestMemory = 64000", [""]),
+    "bytes for MB": ("", "RequestMemory = 4000000000", [""]),
+    "START needs a name": ("", "", ['Start = TARGET.Project == "a"']),
+    "own clause needs a name": ("TARGET.Has == MY.Flavour", "", ["Has = 1"]),
+    "deferred to closing time": ("", DEFERRED, ["Start = ClockMin >= 1320 || ClockMin < 360"]),
+    "gated by its start time": (GATED, DEFERRED, [""]),
+    "policy reads a site's name": ("", "PeriodicHold = RemoteWallClockTime > MaxSeconds; MaxSeconds = 5", [""]),
+    "policy tests the CPU": ("", "PeriodicHold = JobStatus == 2 && time() - JobCurrentStartDate > 60 && RemoteUserCpu < 5", [""]),
+    "names for cron fields": ("", 'CronMinute = "*/7"; CronDayOfMonth = "*/2"', [""]),
+    "the scheduler's reason": ("", 'WaitReason = "It is closed."; WaitCode = "hours"', [""]),
+}  # fmt: skip
+CHANGES = [
+    "MinHosts = 64", "ScheddInterval = 7200", "DeferralPrepTime = 7200", "DeferralWindow = 90000",
+    f"DeferralTime = {NOW - 9000}", f"DeferralTime = QDate + {NOW}", f"QDate = {NOW - 5}",
+    "JobUniverse = 12", 'GridJobStatus = "pending"', 'GridResource = "condor a b"', 'Owner = "bob"',
+    'AccountingGroup = "g.amy"', 'ConcurrencyLimits = "db:9"', f"JobCoolDownExpiration = {NOW + 99}",
+    f"WaitUntil = {NOW + 99}", 'WaitCode = "quota"', 'WaitReason = "Other."', "RequestCpus = 99",
+    "RequestGPUs = 1", "RequestDisk = 5", "MemoryUsage = 40000", "DiskUsage = 7",
+    'LastHoldReasonCode = 34; LastHoldReason = "memory limit of 40000 megabytes"',
+    'Projet = "a"', 'Projet = "b"', "Flavor = 1", 'MaxSeconds = "5"', "MaxSeconds = 6",
+    "RemoteUserCpu = 50.0", "JobLeaseDuration = 90000", 'CondorVersion = "25"', 'CronHour = "99"',
+    'Rank = TARGET.Memory > "4"', "Rank = TARGET.Memory", "PeriodicRemove = ExitCode == undefined",
+    'OnExitHold = ExitCode != 1 || ExitCode != 2', 'Cmd = "/bin/x"', "NumJobStarts = 3",
+]  # fmt: skip
+
+
+def varied(situation, seed=0):
+    """A pool whose jobs each differ from one job in one thing, in a seeded order."""
+    wants, extra, slots = SITUATIONS[situation]
+    changes = [""] * 3 + CHANGES
+    random.Random(seed).shuffle(changes)
+    jobs = [Job.of(job(wants, extra, proc=n).ad.updated(ad(each))) for n, each in enumerate(changes)]
+    return analysis(jobs, slots, settings={"DB_LIMIT": "2"})
+
+
+def said(diagnosis):
+    # Only the answer for one job looks ahead to the end of its match.
+    causes = [each for each in diagnosis.causes if each.rule is not WINDOW_CLOSES]
+    return diagnosis.headline, [(c.rule, c.explanation, c.attributes, c.clauses) for c in causes]
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("situation", SITUATIONS)
+def test_each_job_has_the_answer_and_the_fixes_of_its_group(situation, seed):
+    pool = varied(situation, seed)
+    shared = [group for group in why_queue(pool) if len(group.jobs) > 1]
+    own = {each.id: why_job(pool, each) for group in shared for each in group.jobs}
+    assert len(own) > 3
+    for group in shared:
+        for each in group.jobs:
+            assert said(own[each.id]) == said(group), each.ad
+            assert own[each.id].match_count == group.match_count
+        for first, *others in like_jobs(pool, group.jobs):
+            for each in others:
+                fixes = ([cause.fix for cause in own[j.id].causes] for j in (each, first))
+                assert next(fixes) == next(fixes), each.ad
+
+
+def test_parallel_jobs_of_different_sizes_get_their_own_answers():
+    jobs = [job("", f"JobUniverse = 11; MinHosts = {n}", proc=n) for n in (2, 64)]
+    small, large = why_queue(analysis(jobs, [""]))
+    assert "needs 2 slots" in small.headline
+    assert "needs 64 slots" in large.headline
+
+
+def test_a_fix_does_not_give_one_job_the_value_of_another():
+    jobs = [job("", f'Projet = "{name}"', proc=n) for n, name in enumerate("abba")]
+    pool = analysis(jobs, ['Start = TARGET.Project == "a" || TARGET.Project == "b"'])
+    assert jobs_with_same_fix(pool, jobs[0], why_job(pool, jobs[0]).fix) == [jobs[0], jobs[3]]
+
+
+def test_jobs_stay_together_if_only_the_counters_in_their_policy_differ():
+    policy = "PeriodicRemove = JobStatus == 5 && time() - EnteredCurrentStatus > 9000"
+    extras = (f"{policy}; EnteredCurrentStatus = {n}; MemoryUsage = {n}; Rank = {n}" for n in range(3))
+    jobs = [job("", extra, proc=n) for n, extra in enumerate(extras)]
+    assert idle_groups(analysis(jobs, [""])) == [jobs]
+
+
+#: What is read of a job, but rightly tells no jobs apart.
+NOT_SIGNIFICANT = {
+    "jobstatus",  # Only idle jobs are grouped.
+    "globaljobid",  # Read for the schedd's name, and each schedd's jobs are grouped apart.
+    # The negotiator answers one job for its whole group.
+    *("lastrejmatchreason", "lastrejmatchtime", "enteredcurrentstatus"),
+}
+
+
+@pytest.fixture
+def reads(monkeypatch):
+    """The lower-case names that are read of any job's ad, or of a copy of it."""
+    names, has = set(), ClassAd.__contains__
+
+    def track(method, several):
+        real = getattr(ClassAd, method)
+
+        def tracked(self, keys):
+            keys = tuple(keys) if several else keys
+            if has(self, "ProcId"):
+                names.update(map(str.lower, keys if several else [keys]))
+            return real(self, keys)
+
+        monkeypatch.setattr(ClassAd, method, tracked)
+
+    for method in ("lookup", "__contains__", "texts", "lookup_all"):
+        track(method, several=method in ("texts", "lookup_all"))
+    return names
+
+
+DUMPS = sorted(path.parent for path in (ROOT / "tests/data").glob("*/*/slots.ads"))
+
+
+@pytest.mark.parametrize("case", [*SITUATIONS, *DUMPS], ids=lambda case: getattr(case, "name", case))
+def test_all_that_a_diagnosis_reads_of_an_idle_job_is_declared(case, reads):
+    pool = varied(case) if case in SITUATIONS else PoolAnalysis(DumpPool(case).snapshot())
+    declared = {*SIGNIFICANT_ATTRIBUTES, *LINTED_ATTRIBUTES, *map(str.lower, PEAK_USE_ATTRIBUTES)}
+    declared = declared.union(
+        SCOPES, *(names_in_text(text) for slot in pool.slots for *_, text in slot.ad.sources())
+    )
+    for group in idle_groups(pool):
+        reads.clear()
+        causes = why_job(pool, group[0]).causes
+        read = reads - NOT_SIGNIFICANT - pool.slot_names.keys()
+        assert "jobuniverse" in read
+        near_misses = {c.attributes[1].lower() for c in causes if c.rule == "misspelt-attribute" and c.attributes[1:]}
+        undeclared = read - reachable(group[0].ad, declared | near_misses)
+        assert not undeclared, "add these to the `reads` of the rule that reads them"
+
+
+def test_the_significant_attributes_do_not_depend_on_what_was_imported_before():
+    code = """
+from scheduler_core.diagnosis.idle.job_groups import *
+from scheduler_core.operations import doctor, why
+read = {name.lower() for rule in Rule.declared for name in rule.reads}
+assert read - set(LINTED_ATTRIBUTES) == SIGNIFICANT_ATTRIBUTES
+"""
+    subprocess.run([sys.executable, "-c", code], check=True, cwd=ROOT)
