@@ -82,7 +82,7 @@ def _about_jobs(
     return Finding(
         cause.rule,
         f"{who} of {owners} {what}: {cause.phrase}.",
-        severity=severity or cast(Rule, cause.rule).severity,
+        severity=severity or cause.rule.severity,
         subjects=tuple(str(job.id) for job in cancellable(jobs)),
         attributes=cause.attributes,
         clauses=cause.clauses,
@@ -144,7 +144,7 @@ def _stuck_runs(analysis: PoolAnalysis) -> Iterator[Finding]:
     for job in cancellable(analysis.snapshot.jobs, 5):
         if job.status.is_on_a_slot:
             for cause in why_running(analysis, job, with_fixes=False)[1]:
-                if cast(Rule, cause.rule).severity is Severity.WARNING:
+                if cause.rule.severity is Severity.WARNING:
                     groups.setdefault(cause.rule, (cause, []))[1].append(job)
     for cause, jobs in groups.values():
         needs = "needs a look" if len(jobs) == 1 else f"need a look, like {jobs[0].id}"

@@ -81,7 +81,7 @@ _OF_THE_RULE = cast(Severity, None)
 class Finding:
     """One result of `lint` or `doctor`."""
 
-    rule: Rule | str
+    rule: Rule
     headline: str
     _: KW_ONLY
     #: Given only where the case is graver or milder than its rule.
@@ -99,7 +99,7 @@ class Finding:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "headline", shortened(self.headline, MAX_HEADLINE))
-        if not self.severity and isinstance(self.rule, Rule):
+        if not self.severity:
             object.__setattr__(self, "severity", self.rule.severity)
 
 
@@ -157,7 +157,7 @@ class KeptOff(NamedTuple):
 class Cause:
     """Code that learns more about a cause adds a fact, and `_worded` puts the facts into words."""
 
-    rule: Rule | str
+    rule: Rule
     #: The rule's own phrase, which no other code changes.
     summary: str
     #: At most two sentences more.

@@ -1,5 +1,6 @@
 """Why a slot is in the Owner state, and what that keeps from the pool."""
 
+from scheduler_core.diagnosis.lint.checks.start import FALSE_WITHOUT_JOB
 from scheduler_core.classad import ClassAd, Expr, Trace, evaluate, trace
 from scheduler_core.classad.syntax import tree
 from scheduler_core.diagnosis.analysis.evaluation import within_budget
@@ -40,7 +41,7 @@ def owner_cause(analysis: PoolAnalysis, slot: Slot) -> Cause:
         {name: sum(child.total(name) for child in stuck) for name in ("Cpus", "Memory")}
     )
     reason = "START is false with no job" + (
-        " (it tests the job with =?=)" if cause.rule is not OWNER_STATE else ""
+        " (it tests the job with =?=)" if cause.rule is FALSE_WITHOUT_JOB else ""
     )
     return Cause(
         DYNAMIC_SLOTS_STUCK,
@@ -77,7 +78,7 @@ def _why_owner(analysis: PoolAnalysis, slot: Slot) -> Cause:
     if fixed := _undefined_without_job(analysis, slot, deciding):
         policy = abbreviate(slot.ad["Start"], 70, keep_scopes=True)
         return Cause(
-            "start-false-without-job",
+            FALSE_WITHOUT_JOB,
             (
                 f"it is in Owner because START = {policy} is false, not undefined, with no job, "
                 "which makes IS_OWNER true"

@@ -1,5 +1,6 @@
 """Jobs that have a start time."""
 
+from scheduler_core.diagnosis.lint.checks.units import UNITS
 from datetime import timedelta, timezone
 
 from scheduler_core.classad import ClassAd, Context, Expr, evaluate
@@ -206,7 +207,7 @@ def _not_a_date(job: Job) -> Cause | None:
         else "is long past, and may be meant as a delay"
     )
     return Cause(
-        "units",
+        UNITS,
         f"DeferralTime counts seconds since 1970, so {due:.0f} {slip}",
         attributes=("DeferralTime",),
     )

@@ -10,10 +10,9 @@ from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.analysis.resource_usage import PEAK_USE_ATTRIBUTES
 from scheduler_core.diagnosis.findings import Rule
 from scheduler_core.diagnosis.idle import why_idle  # noqa: F401 (declares the rules for idle jobs)
-from scheduler_core.diagnosis.idle.mistakes import likely_names
 from scheduler_core.diagnosis.lint import lint_job
-from scheduler_core.diagnosis.lint.ads import JOB_ROLES
-from scheduler_core.diagnosis.lint.known_attributes import is_known
+from scheduler_core.diagnosis.lint.expression import JOB_ROLES
+from scheduler_core.diagnosis.lint.known_attributes import is_known, likely_names
 from scheduler_core.matching.signature import group_by_signature
 from scheduler_core.model import Job
 from scheduler_core.support.cancel import cancellable
@@ -90,8 +89,8 @@ def _split_by_lint(analysis: PoolAnalysis, jobs: list[Job]) -> Iterable[list[Job
         return [jobs]
     by_findings: dict[object, list[int]] = {}
     for places in cancellable(by_texts.values(), 10):
-        findings = lint_job(jobs[places[0]].ad, analysis.snapshot.settings)
-        by_findings.setdefault(tuple(findings), []).extend(places)
+        mistakes = lint_job(jobs[places[0]].ad, analysis.snapshot.settings, analysis)
+        by_findings.setdefault(tuple(each.finding for each in mistakes), []).extend(places)
     return ([jobs[at] for at in sorted(places)] for places in by_findings.values())
 
 

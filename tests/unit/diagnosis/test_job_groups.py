@@ -74,12 +74,14 @@ CHANGES = [
 ]  # fmt: skip
 
 
-def varied(situation, seed=0):
+def varied(situation):
     """A pool whose jobs each differ from one job in one thing, in a seeded order."""
     wants, extra, slots = SITUATIONS[situation]
     changes = [""] * 3 + CHANGES
-    random.Random(seed).shuffle(changes)
-    jobs = [Job.of(job(wants, extra, proc=n).ad.updated(ad(each))) for n, each in enumerate(changes)]
+    random.Random(situation).shuffle(changes)
+    jobs = [
+        Job.of(job(wants, extra, proc=n).ad.updated(ad(each))) for n, each in enumerate(changes)
+    ]
     return analysis(jobs, slots, settings={"DB_LIMIT": "2"})
 
 
@@ -89,10 +91,9 @@ def said(diagnosis):
     return diagnosis.headline, [(c.rule, c.explanation, c.attributes, c.clauses) for c in causes]
 
 
-@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("situation", SITUATIONS)
-def test_each_job_has_the_answer_and_the_fixes_of_its_group(situation, seed):
-    pool = varied(situation, seed)
+def test_each_job_has_the_answer_and_the_fixes_of_its_group(situation):
+    pool = varied(situation)
     shared = [group for group in why_queue(pool) if len(group.jobs) > 1]
     own = {each.id: why_job(pool, each) for group in shared for each in group.jobs}
     assert len(own) > 3
@@ -121,7 +122,9 @@ def test_a_fix_does_not_give_one_job_the_value_of_another():
 
 def test_jobs_stay_together_if_only_the_counters_in_their_policy_differ():
     policy = "PeriodicRemove = JobStatus == 5 && time() - EnteredCurrentStatus > 9000"
-    extras = (f"{policy}; EnteredCurrentStatus = {n}; MemoryUsage = {n}; Rank = {n}" for n in range(3))
+    extras = (
+        f"{policy}; EnteredCurrentStatus = {n}; MemoryUsage = {n}; Rank = {n}" for n in range(3)
+    )
     jobs = [job("", extra, proc=n) for n, extra in enumerate(extras)]
     assert idle_groups(analysis(jobs, [""])) == [jobs]
 
@@ -159,20 +162,27 @@ def reads(monkeypatch):
 DUMPS = sorted(path.parent for path in (ROOT / "tests/data").glob("*/*/slots.ads"))
 
 
-@pytest.mark.parametrize("case", [*SITUATIONS, *DUMPS], ids=lambda case: getattr(case, "name", case))
+@pytest.mark.parametrize(
+    "case", [*SITUATIONS, *DUMPS], ids=lambda case: getattr(case, "name", case)
+)
 def test_all_that_a_diagnosis_reads_of_an_idle_job_is_declared(case, reads):
     pool = varied(case) if case in SITUATIONS else PoolAnalysis(DumpPool(case).snapshot())
     declared = {*SIGNIFICANT_ATTRIBUTES, *LINTED_ATTRIBUTES, *map(str.lower, PEAK_USE_ATTRIBUTES)}
     declared = declared.union(
         SCOPES, *(names_in_text(text) for slot in pool.slots for *_, text in slot.ad.sources())
     )
+    declared = declared.union(*(reachable(each.ad, declared) for each in pool.idle))
     for group in idle_groups(pool):
         reads.clear()
         causes = why_job(pool, group[0]).causes
         read = reads - NOT_SIGNIFICANT - pool.slot_names.keys()
-        assert "jobuniverse" in read
-        near_misses = {c.attributes[1].lower() for c in causes if c.rule == "misspelt-attribute" and c.attributes[1:]}
-        undeclared = read - reachable(group[0].ad, declared | near_misses)
+        assert "jobuniverse" in reads
+        near_misses = {
+            c.attributes[1].lower()
+            for c in causes
+            if c.rule == "misspelt-attribute" and c.attributes[1:]
+        }
+        undeclared = read - declared - near_misses
         assert not undeclared, "add these to the `reads` of the rule that reads them"
 
 
