@@ -3,11 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import cast
 
 from scheduler_core.diagnosis.analysis.hold_categories import HoldCause, hold_cause
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
-from scheduler_core.diagnosis.findings import Cause, Finding, Rule, Severity, Verdict
+from scheduler_core.diagnosis.findings import Cause, Finding, Severity, Verdict
 from scheduler_core.diagnosis.health.absent_machines import vanished_machines
 from scheduler_core.diagnosis.health.black_holes import black_holes
 from scheduler_core.diagnosis.health.grid_resources import failing_resources

@@ -116,7 +116,7 @@ def why_slot(analysis: PoolAnalysis, slot: Slot) -> Diagnosis:
 
 
 def why_queue(analysis: PoolAnalysis) -> list[Diagnosis]:
-    """One answer for each group of like idle jobs, in the order of the queue, with no fixes."""
+    """One answer for each group of like idle jobs, in queue order. Fixes are not tried."""
 
     def answer(group: list[Job]) -> Diagnosis:
         job = representative(group)

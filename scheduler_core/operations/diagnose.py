@@ -1,7 +1,7 @@
 """`why` and `doctor` for a pool, as scripts and the command line call them."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from scheduler_core.diagnosis import doctor as pool_doctor
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
@@ -47,10 +47,17 @@ def why(pool: Pool, subject: str | JobId | JobRef | None = None) -> WhyReport:
     snapshot = with_whole_jobs(pool, pool.snapshot())
     analysis = PoolAnalysis(snapshot)
     if subject is None:
-        diagnoses = diagnose_queue(pool, analysis)
+        diagnoses = list(map(_without_fixes, diagnose_queue(pool, analysis)))
     else:
         diagnoses = [why_slot(analysis, one_slot(str(subject), snapshot))]
     return WhyReport(snapshot.failures, snapshot.warnings, diagnoses)
+
+
+def _without_fixes(group: Diagnosis) -> Diagnosis:
+    """A fix that suits one job of a group has not been tried on the others."""
+    if group.fix is None:
+        return group
+    return replace(group, causes=tuple(replace(each, fix=None) for each in group.causes))
 
 
 def doctor(pool: Pool) -> DoctorReport:

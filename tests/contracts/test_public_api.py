@@ -42,10 +42,11 @@ def check_call(function, arguments):
 
 def has_member(owner, name):
     is_set_in_source = re.search(rf"self\.{name} =|^    {name}:", inspect.getsource(owner), re.M)
-    return hasattr(owner, name) or is_set_in_source
+    is_field = name in getattr(owner, "__dataclass_fields__", ())
+    return hasattr(owner, name) or is_set_in_source or is_field
 
 
-@pytest.mark.parametrize("part", ["classad", "model", "pools", "scheduler"])
+@pytest.mark.parametrize("part", ["classad", "model", "pools", "operations", "scheduler"])
 def test_a_package_exports_just_what_is_documented(part):
     package = importlib.import_module(f"scheduler_core.{part}")
     documented = {name for owner, name, _ in entries(package.__name__) if owner is None}

@@ -1,12 +1,12 @@
 """Why a slot is in the Owner state, and what that keeps from the pool."""
 
-from scheduler_core.diagnosis.lint.checks.start import FALSE_WITHOUT_JOB
 from scheduler_core.classad import ClassAd, Expr, Trace, evaluate, trace
 from scheduler_core.classad.syntax import tree
 from scheduler_core.diagnosis.analysis.evaluation import within_budget
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.analysis.referenced_attributes import mentions
 from scheduler_core.diagnosis.findings import Cause, Evidence, Fix, Rule, Severity, as_sentence
+from scheduler_core.diagnosis.lint.checks.start import FALSE_WITHOUT_JOB
 from scheduler_core.diagnosis.wording import abbreviate, join_names, resources, setting
 from scheduler_core.matching import Side
 from scheduler_core.model import Slot

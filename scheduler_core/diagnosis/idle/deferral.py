@@ -1,6 +1,5 @@
 """Jobs that have a start time."""
 
-from scheduler_core.diagnosis.lint.checks.units import UNITS
 from datetime import timedelta, timezone
 
 from scheduler_core.classad import ClassAd, Context, Expr, evaluate
@@ -15,6 +14,7 @@ from scheduler_core.diagnosis.idle import time_windows
 from scheduler_core.diagnosis.idle.match_analysis import MatchAnalysis
 from scheduler_core.diagnosis.idle.requirement_fixes import outcome
 from scheduler_core.diagnosis.lint.checks.cron import EARLIEST_DATE
+from scheduler_core.diagnosis.lint.checks.units import UNITS
 from scheduler_core.diagnosis.wording import abbreviate, format_duration, slots_phrase
 from scheduler_core.files.cron import CronSchedule
 from scheduler_core.matching import Side, first

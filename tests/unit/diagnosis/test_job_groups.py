@@ -140,15 +140,16 @@ NOT_SIGNIFICANT = {
 
 @pytest.fixture
 def reads(monkeypatch):
-    """The lower-case names that are read of any job's ad, or of a copy of it."""
-    names, has = set(), ClassAd.__contains__
+    """The lower-case names that are read of any idle job's ad, or of a copy of it."""
+    names, lookup = set(), ClassAd.lookup
 
     def track(method, several):
         real = getattr(ClassAd, method)
 
         def tracked(self, keys):
             keys = tuple(keys) if several else keys
-            if has(self, "ProcId"):
+            status = lookup(self, "jobstatus")
+            if status and status.text == "1" and lookup(self, "procid"):
                 names.update(map(str.lower, keys if several else [keys]))
             return real(self, keys)
 

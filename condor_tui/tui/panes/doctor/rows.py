@@ -20,19 +20,12 @@ _SIGNS = {
     Severity.WARNING: ("!", "warning"),
     Severity.INFO: ("i", "muted"),
 }
-#: What ails the pool itself, as the header names it, the gravest first.
-_ALARMS = {
-    "no-negotiator": "no negotiator",
-    "late-negotiation": "negotiator late",
-    "black-hole": "black hole",
-    "saturated-schedd": "schedd saturated",
-    "vanished-machine": "machine gone",
-}
 
 
 def alarm_of(findings: Sequence[Finding]) -> str:
-    rules = {finding.rule for finding in findings if finding.severity is not Severity.INFO}
-    return next((words for rule, words in _ALARMS.items() if rule in rules), "")
+    """The header's words for the gravest fault of the pool itself."""
+    alarms = (each.rule.alarm for each in findings if each.severity is not Severity.INFO)
+    return min(filter(None, alarms), default=(0, ""))[1]
 
 
 def problem_count(findings: Sequence[Finding]) -> int:

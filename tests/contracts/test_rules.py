@@ -1,0 +1,66 @@
+"""Each rule is declared once, and has one row in the docs."""
+
+import ast
+import importlib
+import re
+from collections import Counter
+
+from scheduler_core.diagnosis.findings import Rule
+from tests.support.paths import DOCS, ROOT
+
+SOURCES = {
+    path.relative_to(ROOT): path.read_text()
+    for package in ("scheduler_core", "condor_tui")
+    for path in (ROOT / package).rglob("*.py")
+}
+TABLE = re.compile(r"^\| Rule \|.*\n\|[-|]+\n((?:\|.*\n)+)", re.M)
+#: Released with two meanings: a slot refuses a job, and condor_submit refuses a line.
+RELEASED_TWICE = {"refused": 2}
+
+
+def declared():
+    for path, text in SOURCES.items():
+        if re.search(r"\bRule\(", text):
+            importlib.import_module(".".join(path.with_suffix("").parts))
+    return Rule.declared
+
+
+def rows():
+    """The first and the last cell of each row of a table of rules."""
+    for page in DOCS.glob("*.md"):
+        for row in "".join(TABLE.findall(page.read_text())).splitlines():
+            cells = row.removeprefix("| ").removesuffix(" |").split(" | ")
+            yield cells[0].strip("`"), cells[-1].replace(r"\|", "|")
+
+
+def test_no_id_is_declared_twice():
+    counts = Counter(rule.id for rule in declared())
+    assert {name: count for name, count in counts.items() if count > 1} == RELEASED_TWICE
+
+
+def test_the_docs_have_a_row_for_each_rule_and_for_nothing_else():
+    found = list(rows())
+    missing = [
+        f"| `{rule}` | {rule.doc} |"
+        for rule in declared()
+        if not any(name == rule and text.startswith(rule.doc) for name, text in found)
+    ]
+    assert missing == []
+    assert Counter(name for name, _ in found) == Counter(rule.id for rule in declared())
+
+
+def test_no_code_tests_the_spelling_of_a_rule():
+    def is_rule(node):
+        return isinstance(node, ast.Attribute) and node.attr == "rule"
+
+    def spells(node):
+        if isinstance(node, ast.Attribute):
+            return is_rule(node.value) and hasattr(str, node.attr)
+        sides = (node.left, *node.comparators) if isinstance(node, ast.Compare) else ()
+        values = (each for side in sides for each in getattr(side, "elts", [side]))
+        is_text = any(isinstance(getattr(each, "value", None), str) for each in values)
+        return is_text and any(map(is_rule, sides))
+
+    trees = {path: ast.parse(text) for path, text in SOURCES.items() if ".rule" in text}
+    places = [f"{p}:{n.lineno}" for p, tree in trees.items() for n in ast.walk(tree) if spells(n)]
+    assert places == []
