@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from scheduler_core.diagnosis.analysis.hold_categories import HoldCause, hold_cause
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
@@ -33,7 +34,7 @@ _FIXES_TRIED = 40
 
 
 def doctor(analysis: PoolAnalysis) -> list[Finding]:
-    """The snapshot's jobs must be whole. A fix with edits is for the finding's first subject."""
+    """All findings, from whole jobs. A fix with edits is for the finding's first subject."""
     checks = (
         _unrunnable_jobs,
         _jobs_without_slots,
@@ -214,21 +215,18 @@ def _linted(analysis: PoolAnalysis, known: Iterable[Finding]) -> list[Finding]:
         for name in each.attributes[:3]
     }
     jobs = (job for job in cancellable(analysis.snapshot.jobs, 20) if not job.status.is_finished)
-    found = [
-        (str(job.id), True, each.finding)
-        for job in jobs
-        for each in lint_job(job.ad, analysis.snapshot.settings, analysis)
-    ]
-    found += [
-        (slot.name, False, each.finding)
-        for slot in cancellable(analysis.slots_in(analysis.parent_slots), 5)
-        for each in lint_slot(slot.ad, analysis.snapshot.settings, analysis)
-    ]
+    slots = cancellable(analysis.slots_in(analysis.parent_slots), 5)
     groups: dict[tuple[str, str, bool], tuple[Finding, list[str]]] = {}
-    for subject, is_job, finding in cancellable(found):
-        if not any((subject, name.lower()) in told for name in finding.attributes):
-            key = (finding.rule, finding.headline, is_job)
-            groups.setdefault(key, (finding, []))[1].append(subject)
+    ads: Iterable[Job | Slot] = chain(jobs, slots)
+    for each in ads:
+        is_job = isinstance(each, Job)
+        for mistake in (lint_job if is_job else lint_slot)(
+            each.ad, analysis.snapshot.settings, analysis
+        ):
+            finding, subject = mistake.finding, str(each.id) if isinstance(each, Job) else each.name
+            if not any((subject, name.lower()) in told for name in finding.attributes):
+                key = (finding.rule, finding.headline, is_job)
+                groups.setdefault(key, (finding, []))[1].append(subject)
     return [
         replace(
             finding,

@@ -19,7 +19,7 @@ from scheduler_core.diagnosis.findings import (
 from scheduler_core.diagnosis.health.absent_machines import still_running
 from scheduler_core.diagnosis.health.owner_state import owner_cause, stuck_children
 from scheduler_core.diagnosis.idle import deferral
-from scheduler_core.diagnosis.idle.clause_wording import complaint
+from scheduler_core.diagnosis.idle.clause_wording import in_words
 from scheduler_core.diagnosis.idle.job_groups import idle_groups
 from scheduler_core.diagnosis.idle.match_analysis import MatchAnalysis
 from scheduler_core.diagnosis.idle.no_match_causes import REFUSED
@@ -246,19 +246,19 @@ def _keeps_off(analysis: PoolAnalysis, slot: Slot, job: Job) -> tuple[Verdict, C
             attributes=tuple(gap),
             clauses=tuple(f"TARGET.Request{name} <= MY.{name}" for name in gap),
         )
-    case = MatchAnalysis(analysis, job.ad, bit)
-    if answer := not_yet(case):
+    match = MatchAnalysis(analysis, job.ad, bit)
+    if answer := not_yet(match):
         return answer[0], answer[1][0]
-    failing = [clause for clause in case.clauses if bit & ~case.passes_ever[clause]]
+    failing = [clause for clause in match.clauses if bit & ~match.passes_ever[clause]]
     if not failing:
-        return Verdict.NEVER, case.faults()[0].cause
+        return Verdict.NEVER, match.faults()[0].cause
     clause = min(failing, key=lambda each: each.policy != "START")
-    scene = ClauseFailure(analysis, job.ad, clause, bit)
-    slip = find_mistake(scene)
+    failure = ClauseFailure(analysis, job.ad, clause, bit)
+    mistake = find_mistake(failure)
     return Verdict.NEVER, Cause(
         REFUSED if clause.side is Side.SLOT else UNWANTED,
-        slip.summary if slip else complaint(scene, room=_ROOM_AFTER_JOBS, job="the job"),
-        attributes=(*(slip.attributes if slip else ()), *scene.attributes),
+        mistake.summary if mistake else in_words(failure, room=_ROOM_AFTER_JOBS, job="the job"),
+        attributes=(*(mistake.attributes if mistake else ()), *failure.attributes),
         clauses=(clause.expr.text,),
         evidence=clause.evidence(analysis, bit),
     )

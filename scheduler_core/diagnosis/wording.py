@@ -41,7 +41,7 @@ def inline(message: str, limit: int = 160) -> str:
 
 
 def join_names(items: Iterable[str], limit: int = 3, joiner: str = "and") -> str:
-    """Such as "a, b and 5 more"."""
+    """A list in words, such as "a, b and 5 more"."""
     words = list(items)
     if len(words) > limit:
         words[limit:] = [f"{len(words) - limit:,} more"]
@@ -49,7 +49,7 @@ def join_names(items: Iterable[str], limit: int = 3, joiner: str = "and") -> str
 
 
 def format_duration(seconds: float) -> str:
-    """As `units.duration`, but in hours up to three days, as time limits are usually given."""
+    """A duration in words. Up to three days it is in hours, as time limits are usually given."""
     hours, rest = divmod(round(seconds), 3600)
     if 24 <= hours < 72:
         return f"{hours} h" + (f" {rest // 60} min" if rest >= 60 else "")
@@ -74,7 +74,7 @@ def amount(name: str, value: Value, now: float) -> str:
 
 
 def _size(value: float, unit: int) -> str:
-    """Rounded, unless that would pass 32750 MB off as the 32 GB that it falls short of."""
+    """A size, rounded unless that would show 32750 MB as the 32 GB that it falls short of."""
     rounded = units.size(value * unit)
     number, _, label = rounded.partition(" ")
     is_short = number.isdecimal() and value * unit < int(number) * _BYTES_IN.get(label, 0)
@@ -120,7 +120,7 @@ def agreeing(count: float, singular: str, plural: str) -> str:
 
 
 def resources(amounts: Mapping[str, float]) -> str:
-    """Such as "4 Cpus and 2 GB of Memory"."""
+    """Amounts in words, such as "4 Cpus and 2 GB of Memory"."""
     parts = [
         f"{units.size(size * unit)} of {name}"
         if (unit := units.bytes_per_unit(name))

@@ -9,7 +9,7 @@ from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.idle.job_groups import like_jobs
 from scheduler_core.diagnosis.wording import join_names
 from scheduler_core.files.pool_toml.model import Hours, PoolConfig
-from scheduler_core.forecast.what_if import Change, Impact, what_if
+from scheduler_core.forecast.what_if import Impact, merged, slot_changes, what_if
 from scheduler_core.model import Job, JobStatus, Snapshot
 from scheduler_core.model.slot import startd_of
 from scheduler_core.model.units import pluralize
@@ -37,12 +37,12 @@ class PolicyTrial:
 
 
 def try_policy(snapshot: Snapshot, old: PoolConfig, new: PoolConfig) -> PolicyTrial:
-    """The snapshot's jobs must be whole."""
+    """Compare two pool.toml files on a snapshot, whose jobs must be whole."""
     steady_state = SteadyState(snapshot, old)
     before, after = (
         PoolAnalysis(replace(snapshot, slots=steady_state.empty_slots(c))) for c in (old, new)
     )
-    asking = [job for job in snapshot.jobs if job.needs_slot and _is_asking(job, snapshot.now)]
+    asking = [job for job in snapshot.jobs if job.needs_slot and _wants_slot_now(job, snapshot.now)]
     kinds = _kinds(asking, before, after)
     was, would = (steady_state.cores_by_user(config, kinds) for config in (old, new))
 
@@ -52,23 +52,19 @@ def try_policy(snapshot: Snapshot, old: PoolConfig, new: PoolConfig) -> PolicyTr
         if knob in _DECIDING and expr != old.system_policy.get(knob)
     }
     forecast = what_if(PoolAnalysis(snapshot), fired)
-    impacts = {impact.job.id: impact for impact in _matching(kinds, before, after)}
-    for impact in forecast.impacts:
-        earlier = impacts.get(impact.job.id, Impact(impact.job, ()))
-        impacts[impact.job.id] = replace(earlier, changes=(*earlier.changes, *impact.changes))
     return PolicyTrial(
-        sorted(impacts.values(), key=lambda impact: impact.job.id),
+        merged([*_matching(kinds, before, after), *forecast.impacts]),
         {user: (was[user], would[user]) for user in sorted({job.owner for job in asking})},
         [
             *_hours(snapshot, old, new, steady_state.host.zone),
             *_interruptions(snapshot, old, new),
-            *_people(snapshot, old, new),
+            *_account_notes(snapshot, old, new),
             *forecast.notes,
         ],
     )
 
 
-def _is_asking(job: Job, now: float) -> bool:
+def _wants_slot_now(job: Job, now: float) -> bool:
     is_due = (job.ad.number("DeferralTime") or 0) <= now
     return job.status.is_on_a_slot or (job.status is JobStatus.IDLE and is_due)
 
@@ -93,8 +89,7 @@ def _matching(
     for kind in kinds:
         was, would = (each.slots_in(each.index.matching(kind[0].ad)) for each in (before, after))
         old, new = ({slot.machine for slot in slots} for slots in (was, would))
-        tests = {Change.STRANDED: old and not new, Change.LOSES: old - new, Change.GAINS: new - old}
-        if changes := tuple(change for change, applies in tests.items() if applies):
+        if changes := slot_changes(old, new):
             idle = (job for job in kind if job.status is JobStatus.IDLE)
             yield from (Impact(job, changes, len(was), len(would)) for job in idle)
 
@@ -104,14 +99,14 @@ def _machine_of(job: Job) -> str:
 
 
 def _hours(snapshot: Snapshot, old: PoolConfig, new: PoolConfig, zone: tzinfo) -> Iterator[str]:
-    olds, news = hours_of(old), hours_of(new)
+    old_hours, new_hours = hours_of(old), hours_of(new)
 
     def opening(hours: Hours | None, config: PoolConfig) -> Opening:
         return opening_at(hours, snapshot.now, config.zone or zone) if hours else _ALWAYS
 
     alike: dict[tuple[str, Opening, Hours | None], list[str]] = {}
-    for kind, name in {**olds, **news}:
-        before, after = olds.get((kind, name)), news.get((kind, name))
+    for kind, name in {**old_hours, **new_hours}:
+        before, after = old_hours.get((kind, name)), new_hours.get((kind, name))
         if (before, opening(before, old)) != (after, opening(after, new)):
             alike.setdefault((kind, opening(after, new), after), []).append(name)
     for (kind, (is_open, until), hours), names in alike.items():
@@ -141,7 +136,7 @@ def _at_the_close(jobs: Sequence[Job], hours: Hours) -> str:
 
 
 def _interruptions(snapshot: Snapshot, old: PoolConfig, new: PoolConfig) -> Iterator[str]:
-    """What would befall the jobs that are running."""
+    """What would happen to the running jobs."""
     context = snapshot.context
     running = [job for job in snapshot.jobs if job.status.is_on_a_slot]
     vacate = new.system_policy.get("SYSTEM_PERIODIC_VACATE")
@@ -171,7 +166,7 @@ def _interruptions(snapshot: Snapshot, old: PoolConfig, new: PoolConfig) -> Iter
         yield "Running jobs may be preempted from now on, for users of better priority."
 
 
-def _people(snapshot: Snapshot, old: PoolConfig, new: PoolConfig) -> Iterator[str]:
+def _account_notes(snapshot: Snapshot, old: PoolConfig, new: PoolConfig) -> Iterator[str]:
     def members(config: PoolConfig) -> object:
         groups = [(each.name, each.users, each.unix_groups) for each in config.groups.values()]
         return groups, [(each.name, each.paths) for each in config.applications.values()]

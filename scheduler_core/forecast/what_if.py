@@ -1,9 +1,11 @@
 """What a change of policy would do to the present pool, before anybody deploys it."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import cache
+from typing import TypeVar
 
 from scheduler_core.classad import ClassAd, Expr, evaluate, parse
 from scheduler_core.classad.syntax.strings import STRING_PATTERN, is_plain_name, old_to_new
@@ -18,10 +20,12 @@ from scheduler_core.policy.job_policy import PERIODIC_KEYS, JobPolicy
 _POLICY_KNOB = re.compile(r"(SYSTEM_PERIODIC_(?:HOLD|RELEASE|REMOVE))(?:_\w+)?", re.IGNORECASE)
 _MACRO = re.compile(rf"{STRING_PATTERN}|\$\((\w+)\)")
 _MACRO_VALUES = {"MINUTE": "60", "HOUR": "3600"}
+_UNSET = Expr("undefined")
+_Places = TypeVar("_Places", int, set[str])
 
 
 class Change(StrEnum):
-    #: It would have no slot left at all.
+    #: The job would have no slot left at all.
     STRANDED = "stranded"
     LOSES = "loses"
     GAINS = "gains"
@@ -71,12 +75,32 @@ def what_if(
             (on_slots if is_slots else on_jobs)[attribute] = text
             _expanded(attribute, text, Expr("true"))
     notes: list[str] = []
-    impacts = {impact.job.id: impact for impact in _matching(analysis, jobs, on_slots, on_jobs)}
+    impacts = list(_matching(analysis, jobs, on_slots, on_jobs))
     for knob, text in policy.items():
-        for job, change in _policy(analysis, jobs, knob, text, notes):
-            earlier = impacts.get(job.id, Impact(job, ()))
-            impacts[job.id] = replace(earlier, changes=(*earlier.changes, change))
-    return Forecast(sorted(impacts.values(), key=lambda impact: impact.job.id), notes)
+        impacts += _policy(analysis, jobs, knob, text, notes)
+    return Forecast(merged(impacts), notes)
+
+
+def merged(impacts: Iterable[Impact]) -> list[Impact]:
+    """One impact for each job, in order of id, with the slot counts of the job's first."""
+    by_id: dict[JobId, Impact] = {}
+    for impact in impacts:
+        first = by_id.get(impact.job.id)
+        by_id[impact.job.id] = (
+            replace(first, changes=first.changes + impact.changes) if first else impact
+        )
+    return sorted(by_id.values(), key=lambda impact: impact.job.id)
+
+
+def slot_changes(before: _Places, after: _Places) -> tuple[Change, ...]:
+    """How the places where a job can run differ, as bit sets of slots or as sets of machines."""
+    kept = before & after
+    tests = {
+        Change.STRANDED: before and not after,
+        Change.LOSES: kept != before,
+        Change.GAINS: kept != after,
+    }
+    return tuple(change for change, applies in tests.items() if applies)
 
 
 def _whose(analysis: PoolAnalysis, name: str) -> tuple[bool, str]:
@@ -114,21 +138,6 @@ def _expanded(name: str, text: str, old: Expr | None) -> Expr:
     return parse(_MACRO.sub(value, text))
 
 
-@dataclass
-class _Setter:
-    settings: Mapping[str, str]
-    known: dict[tuple[str, Expr | None], Expr]
-
-    def __call__(self, ad: ClassAd) -> ClassAd:
-        values = {}
-        for name, text in self.settings.items():
-            key = (name, ad.get(name))
-            if key not in self.known:
-                self.known[key] = _expanded(name, text, key[1] or Expr("undefined"))
-            values[name] = self.known[key]
-        return ad.updated(values) if values else ad
-
-
 def _matching(
     analysis: PoolAnalysis,
     jobs: Sequence[Job],
@@ -137,36 +146,34 @@ def _matching(
 ) -> Iterator[Impact]:
     if not (on_slots or on_jobs):
         return
-    set_slot, set_job = _Setter(on_slots, {}), _Setter(on_jobs, {})
-    slots = tuple(Slot(slot.name, set_slot(slot.ad)) for slot in analysis.slots)
+    expanded = cache(_expanded)
+
+    def edited(ad: ClassAd, texts: Mapping[str, str]) -> ClassAd:
+        new = {name: expanded(name, texts[name], ad.get(name, _UNSET)) for name in texts}
+        return ad.updated(new) if new else ad
+
+    slots = tuple(Slot(slot.name, edited(slot.ad, on_slots)) for slot in analysis.slots)
     later = PoolAnalysis(replace(analysis.snapshot, slots=slots)) if on_slots else analysis
     idle = [job for job in jobs if job.status is JobStatus.IDLE and job.needs_slot]
     originals = {job.id: job for job in idle}
     for group in like_jobs(analysis, idle, with_fixes=False):
         before = _usable(analysis, group[0].ad)
-        changed = [replace(job, ad=set_job(job.ad)) for job in group]
-        for edited in like_jobs(later, changed, with_fixes=False):
-            after = _usable(later, edited[0].ad)
-            tests = {
-                Change.STRANDED: before and not after,
-                Change.LOSES: before & ~after,
-                Change.GAINS: after & ~before,
-            }
-            if changes := tuple(change for change, applies in tests.items() if applies):
-                yield from (
-                    Impact(originals[job.id], changes, before.bit_count(), after.bit_count())
-                    for job in edited
-                )
+        changed = [replace(job, ad=edited(job.ad, on_jobs)) for job in group]
+        for alike in like_jobs(later, changed, with_fixes=False):
+            after = _usable(later, alike[0].ad)
+            if changes := slot_changes(before, after):
+                counts = before.bit_count(), after.bit_count()
+                yield from (Impact(originals[job.id], changes, *counts) for job in alike)
 
 
 def _usable(analysis: PoolAnalysis, job: ClassAd) -> int:
-    """A full machine matches nothing for now, but is no less gained or lost."""
+    """The slots that match now or once emptied, since a full machine too is gained or lost."""
     return analysis.index.matching(job) | analysis.fitting(job)
 
 
 def _policy(
     analysis: PoolAnalysis, jobs: Sequence[Job], knob: str, text: str, notes: list[str]
-) -> Iterator[tuple[Job, Change]]:
+) -> Iterator[Impact]:
     if knob.endswith(("_REASON", "_SUBCODE", "_NAMES")):
         notes.append(f"{knob} decides nothing by itself, and is left out.")
         return
@@ -179,7 +186,7 @@ def _policy(
     for job in jobs:
         if firing := policy.periodic(job.ad.without(*own), context):
             if firing.is_system:
-                yield job, _CHANGE_OF_EFFECT[firing.effect]
+                yield Impact(job, (_CHANGE_OF_EFFECT[firing.effect],))
             continue
         value = within_budget(evaluate, expr, job.ad, None, context)
         undecided += not isinstance(value, int | float)

@@ -26,7 +26,7 @@ class Report:
 
 @dataclass(frozen=True)
 class WhyReport(Report):
-    #: One for a job or a slot; for the queue, one for each group of like idle jobs.
+    #: The diagnosis of the subject, or one for each group of like idle jobs.
     diagnoses: list[Diagnosis]
 
 
@@ -54,7 +54,7 @@ def why(pool: Pool, subject: str | JobId | JobRef | None = None) -> WhyReport:
 
 
 def _without_fixes(group: Diagnosis) -> Diagnosis:
-    """A fix that suits one job of a group has not been tried on the others."""
+    """Drop the fixes, which suit one job of the group and were not tried on the others."""
     if group.fix is None:
         return group
     return replace(group, causes=tuple(replace(each, fix=None) for each in group.causes))

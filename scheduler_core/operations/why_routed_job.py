@@ -25,7 +25,7 @@ _WAIT_SECONDS = 30
 
 class RoutedJob(NamedTuple):
     snapshot: Snapshot
-    #: With its whole ad. None if the job is not there, or is still on its first hold.
+    #: The real pool's whole copy. None if it is not there, or is still on its first hold.
     job: Job | None
 
 
@@ -72,7 +72,7 @@ def _real_pool(where: RouteTarget) -> Pool:
 
 
 def diagnose(pool: Pool, analysis: PoolAnalysis, job: Job) -> Diagnosis:
-    """As `why_job`, for any job of `pool`. For one that is handed off, it asks the real pool."""
+    """Diagnose any job of `pool`. The real pool is asked about one that is handed off."""
     where = destination(pool, job)
     if where is None or job.status.is_finished:
         return why_job(analysis, job)
@@ -99,7 +99,7 @@ def diagnose(pool: Pool, analysis: PoolAnalysis, job: Job) -> Diagnosis:
 
 
 def diagnose_queue(pool: Pool, analysis: PoolAnalysis) -> list[Diagnosis]:
-    """As `why_queue`. Jobs that our slots cannot tell apart may differ to the real pool's."""
+    """Diagnose all idle jobs. Routed ones are grouped again, by the real pool's slots."""
     answers = []
     for group in why_queue(analysis):
         if (where := destination(pool, group.jobs[0])) is None:

@@ -18,7 +18,7 @@ from scheduler_core.support.throttle import Throttle
 
 _LEAST_SECONDS_KEPT = 2
 _SECONDS_KEPT_PER_SECOND_OF_WORK = 10
-# With so few jobs and slots, a slow answer came of a first import or a busy machine.
+# In a pool this small, a slow answer is due to a first import or a busy machine.
 _FEW_ADS = 500
 
 

@@ -1,4 +1,4 @@
-"""Both sides' Requirements as flat lists of clauses, all of which must hold."""
+"""The Requirements of a job and of the slots, as flat lists of clauses that must all hold."""
 
 import re
 from collections import defaultdict
@@ -25,7 +25,7 @@ class Clause:
     side: Side
     #: The attributes that lead to it, such as Requirements, START, FitsLifetime.
     path: tuple[str, ...]
-    #: Where it starts in the text of the last of those.
+    #: Where the clause starts in the text of the last attribute of `path`.
     start: int
     #: The slots that it bears on: all, or those whose ad has it.
     applies: int
@@ -35,7 +35,7 @@ class Clause:
 
     @property
     def policy(self) -> str:
-        """What to call its home in a sentence."""
+        """What a sentence calls the expression that the clause is part of."""
         if self.side is Side.JOB:
             return "Requirements"
         return "START" if "start" in map(str.lower, self.path) else "the slot"
@@ -50,7 +50,7 @@ class Clause:
         return tuple("START" if name.lower() == "start" else name for name in named)
 
     def passes(self, index: SlotIndex, job: ClassAd) -> int:
-        """The slots where it is no obstacle."""
+        """The slots on which the clause holds, or does not apply."""
         true = index.verdicts(self.expr, job, self.side, self.applies).true
         return true | index.everything & ~self.applies
 
@@ -64,7 +64,7 @@ class Clause:
 
 
 def job_clauses(analysis: PoolAnalysis, job: ClassAd) -> list[Clause]:
-    """Each distinct clause once. condor_submit may add one that the job has already."""
+    """The job's distinct clauses. condor_submit may add one that the job has already."""
     root = Clause(REQUIREMENTS, Side.JOB, (), 0, analysis.index.everything)
     distinct: dict[Expr, Clause] = {}
     for clause in _split(root, analysis.index_if_empty, job):

@@ -37,7 +37,7 @@ def slot_at(slot: ClassAd, when: float, now: float, zone: int | None = None) -> 
 
 
 def wall_clock(when: float, zone: int) -> str:
-    """Such as "Friday 18:00"."""
+    """The local day and time, such as "Friday 18:00"."""
     day, minute = _local(when, zone)
     return f"{_DAY_NAMES[day]} {minute // 60:02}:{minute % 60:02}"
 

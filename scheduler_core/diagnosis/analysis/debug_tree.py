@@ -36,11 +36,11 @@ class DebugStep:
     label: str
     #: The values compared, a unit, or where an undefined or an error began.
     note: str = ""
-    #: Where it stands in the expression that was proved; None inside a referenced attribute.
+    #: Where the step stands in the whole expression; None inside a referenced attribute.
     span: tuple[int, int] | None = None
     #: For a reference: the attribute that it led to, and whose ad has it.
     attribute: tuple[Side, str] | None = None
-    #: Whether it serves as a condition, so that asking which slots it accepts makes sense.
+    #: Whether the step is a condition, so that it makes sense to ask which slots it accepts.
     is_clause: bool = False
     #: False if the evaluation was decided before it came here; the value is what it would be.
     is_reached: bool = True
@@ -61,11 +61,11 @@ def debug_tree(
     expr: Expr, job: ClassAd | None, slot: ClassAd | None, side: Side, context: Context
 ) -> DebugStep:
     """Evaluate `expr` with the ad of `side` as MY. Raises BudgetExceeded."""
-    prover = _DebugTreeBuilder({Side.JOB: job, Side.SLOT: slot}, context)
-    root = prover.trace(expr, side)
+    builder = _DebugTreeBuilder({Side.JOB: job, Side.SLOT: slot}, context)
+    root = builder.trace(expr, side)
     deciding = root.deciding_clause()
-    prover.deciding = deciding if deciding is not root else None
-    return prover.step(root, side, offset=0, is_clause=True)
+    builder.deciding = deciding if deciding is not root else None
+    return builder.step(root, side, offset=0, is_clause=True)
 
 
 def value_text(value: Value, limit: int = 200) -> str:
@@ -86,7 +86,7 @@ class _DebugTreeBuilder:
     def step(
         self, traced: Trace, origin: Side, *, offset: int | None, is_clause: bool, depth: int = 0
     ) -> DebugStep:
-        """`origin` is MY for the trace's root; `offset` places its text in the proved one."""
+        """Build a step. `origin` is MY at the trace's root; `offset` is its place in the text."""
         self.steps_made += 1
         is_logical = traced.operator in ("&&", "||")
         definition = traced.definition if tree.reference(traced.node) else None

@@ -10,9 +10,9 @@ _MAX_DEPTH = 60
 
 @dataclass(frozen=True, slots=True)
 class FailedTests:
-    #: Any one of these would have sufficed.
+    #: The tests that failed, of which any one would have sufficed.
     tests: tuple[Trace, ...]
-    #: The conditions of `?:` and `ifThenElse` that led to them.
+    #: The conditions of `?:` and `ifThenElse` that led to the tests.
     forks: tuple[Trace, ...] = ()
 
     @property
@@ -29,7 +29,7 @@ class FailedTests:
 
 
 def failure(step: Trace, depth: int = 0) -> FailedTests:
-    """For a step that is not true."""
+    """The tests to blame for a step that is not true."""
     parts = [part for part in _blamed_parts(step) if not isinstance(part.node, tree.Constant)]
     if not parts or depth > _MAX_DEPTH:
         return FailedTests((step,))

@@ -53,7 +53,7 @@ _TITLES: dict[int, str] = {
     HoldCode.OUTCOME_UNKNOWN: "Its remote job has gone, and its outcome is unknown",
 }
 _BY_STARTD = 21
-#: The machine made these, on figures that the job's ad may never have got.
+#: Holds that the machine made, on figures that the job's ad may never have got.
 ENFORCED_HOLDS = (HoldCode.OUT_OF_RESOURCES, _BY_STARTD)
 _SUBCODE_IS_ERRNO = frozenset({6, 7, 8, 9, 10, 12, 13, 14})
 _WORDING_TELLS_APART = frozenset({0, 3, 5, 21, 26, 27, 37, 40})
@@ -71,7 +71,7 @@ _SAYS_OVERUSED = (
     r"|\b(exceed(ed|s|ing)|us(ed|es|ing) (too much|more)) ([\w.%]+ ){{0,5}}?(request_?)?{0}"
     r"|\bover (its |the )?(request(ed)?[ _]?|allocated |cgroup )?{0}|out of {0}"
 )
-# These name memory or disk, but blame too little use, the request, the clock or the machine.
+# Messages that name memory or disk, but blame low use, the request, the clock or the machine.
 _SAYS_OTHERWISE = re.compile(
     r"too (low|little)|\b(below|less than|under an?|under \d+|(not|never) exceeded)\b"
     r"|(memory|disk) request(ed)? (\S+ ){0,2}?(exceed|too)|requested (memory|disk) exceed"
@@ -86,7 +86,7 @@ _NEARLY_ALL = 0.9
 
 @dataclass(frozen=True, slots=True)
 class HoldCause:
-    """Equal for jobs that are held for the same cause."""
+    """A category of hold. Jobs that are held for the same cause have equal ones."""
 
     code: int
     #: None where the subcode does not tell causes apart.
@@ -106,7 +106,7 @@ def hold_cause(job: Job) -> HoldCause:
 
 
 def exceeded_resource(job: ClassAd, prefix: str = "") -> str | None:
-    """ "Memory" or "Disk", if the job was held for using too much of it.
+    """The resource, "Memory" or "Disk", that the job was held for using too much of.
 
     With the prefix "Last", this is about the hold that it was last released from.
     """
@@ -125,15 +125,15 @@ def exceeded_resource(job: ClassAd, prefix: str = "") -> str | None:
         used, limit = job.number(f"{resource}Usage") or 0, request_of_run(job, resource)
         is_said = re.search(_SAYS_OVERUSED.format(resource), reason, re.IGNORECASE)
         # Use that only reaches the request proves nothing alone: the default request is the use.
-        is_borne_out = (is_said or is_quoted_rule) and used and used >= limit * _NEARLY_ALL
+        is_confirmed = (is_said or is_quoted_rule) and used and used >= limit * _NEARLY_ALL
         # A policy of the queue went by the very figure that the ad has, whatever its message says.
-        if used > limit or is_borne_out or (is_said and (code == _BY_STARTD or not used)):
+        if used > limit or is_confirmed or (is_said and (code == _BY_STARTD or not used)):
             return resource
     return None
 
 
 def request_of_run(job: ClassAd, resource: str) -> float:
-    """A request that follows usage, as the default one does, has risen since the last run began."""
+    """The request that the last run had. One that follows usage has risen since then."""
     figures = (job.number(f"Request{resource}"), job.number(f"{resource}Provisioned"))
     return min(filter(None, figures), default=0)
 

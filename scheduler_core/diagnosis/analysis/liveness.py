@@ -48,8 +48,8 @@ class Liveness:
         configured = self._snapshot.settings.get("UPDATE_INTERVAL", "")
         if configured.isdecimal():
             return max(1, int(configured))
-        # Changes of state add updates, so the slowest slot is the best witness; and we believe in
-        # a short interval only if it is far from the stock one.
+        # Changes of state add updates, so the slowest slot is nearest the truth. A short
+        # interval is believed only if it is far from the stock one.
         paces = (pace for slot in cancellable(self._snapshot.slots) for pace in _pace(slot))
         slowest = max(paces, default=None)
         if slowest is None or slowest > 60:
@@ -68,7 +68,7 @@ class Liveness:
 
     @cached_property
     def last_heard(self) -> dict[str, float]:
-        """By startd."""
+        """When the collector last heard from each startd."""
         heard: dict[str, float] = {}
         for slot in cancellable(self._snapshot.slots):
             stamp = slot.ad.number("LastHeardFrom")
@@ -107,7 +107,7 @@ class Liveness:
         return Lease(job, slot, state, duration, heard, heard + duration)
 
     def leases(self) -> list[Lease]:
-        """One for each run on a slot or under the embedded scheduler, the worst first."""
+        """A lease for each run on a slot or under the embedded scheduler, the worst first."""
         jobs = filter(_has_a_run, self._snapshot.jobs)
         order = [LeaseState.EXPIRED, LeaseState.SILENT, LeaseState.UNKNOWN, LeaseState.HEALTHY]
         return sorted(
@@ -119,7 +119,7 @@ def _has_a_run(job: Job) -> bool:
     state = job.ad.string("LeaseState")
     if job.status.is_on_a_slot:
         return job.needs_slot or bool(state)
-    # Such as a run whose kill is not confirmed, or one at a schedd that cannot be reached.
+    # A job has a run still if its kill is unconfirmed, or its schedd cannot be reached.
     return state in (LeaseState.SILENT, LeaseState.EXPIRED)
 
 

@@ -23,14 +23,14 @@ from scheduler_core.support.cancel import cancellable
 Answer = TypeVar("Answer")
 
 _REOPENED = ("Requirements", "Start", "WithinResourceLimits", "Draining")
-_AT_REST = ClassAd({
+_UNLOADED = ClassAd({
     "KeyboardIdle": 10**8, "ConsoleIdle": 10**8, "LoadAvg": 0.0, "CondorLoadAvg": 0.0,
     "TotalLoadAvg": 0.0, "TotalCondorLoadAvg": 0.0, "CpuIsBusy": False, "CpuBusyTime": 0,
     "State": "Unclaimed", "Activity": "Idle", "NumDynamicSlots": 0, "Healthy": True,
 })  # fmt: skip
 # An ad does not say which attributes come from a probe, but their names tell of a passing state.
-_PASSING_TROUBLE = re.compile(r".*(unhealthy|unavailable|maintenance|busy|down|broken|paused|full)")
-_PASSING_HEALTH = re.compile(
+_PROBE_FAULT = re.compile(r".*(unhealthy|unavailable|maintenance|busy|down|broken|paused|full)")
+_PROBE_HEALTH = re.compile(
     r".*(available|healthy|health|ready|online|reachable|alive|mounted|working|open|ok|(is|_|db)up)"
 )
 
@@ -46,7 +46,7 @@ class PoolAnalysis:
         self._answers: dict[Hashable, Any] = {}
 
     def cached(self, question: Hashable, work: Callable[[], Answer]) -> Answer:
-        """Remember what does not depend on who asks."""
+        """Memoize `work()` under `question` for this snapshot."""
         if question not in self._answers:
             self._answers[question] = work()
         answer: Answer = self._answers[question]
@@ -65,35 +65,35 @@ class PoolAnalysis:
 
     @cached_property
     def index_if_unloaded(self) -> SlotIndex:
-        """As `index_if_empty`, with no load, nobody at the keyboard, and every probe content."""
-        usual: dict[str, Storable] = {**self._probe_flags, **_AT_REST}
+        """The emptied slots, with no load, nobody at the keyboard, and every probe healthy."""
+        usual: dict[str, Storable] = {**self._probe_flags, **_UNLOADED}
         keys = [name.lower() for name in usual]
 
         @cache
         def overlay(present: tuple[bool, ...], probed: tuple[str, ...]) -> ClassAd:
             return ClassAd(dict.fromkeys(probed, True) | dict(compress(usual.items(), present)))
 
-        def calmed(ad: ClassAd) -> ClassAd:
+        def unloaded(ad: ClassAd) -> ClassAd:
             probed = tuple([name for name in probe_attributes(ad) if ad.number(name) is None])
             return ad.overlaid(overlay(tuple(map(bool, ad.texts(keys))), probed))
 
         lists = " ".join(set(strings_across(self.index.slots, "ProbeAttributes")))
-        return self.index_if_empty.varied(calmed, [*usual, *lists.replace(",", " ").split()])
+        return self.index_if_empty.varied(unloaded, [*usual, *lists.replace(",", " ").split()])
 
     @cached_property
     def _probe_flags(self) -> dict[str, bool]:
         """Boolean attributes that look like a probe's, each with its healthy value."""
         flags = {}
         for key, name in self.slot_names.items():
-            is_trouble = _PASSING_TROUBLE.fullmatch(key)
-            if (is_trouble or _PASSING_HEALTH.fullmatch(key)) and not key.startswith("has"):
+            is_fault = _PROBE_FAULT.fullmatch(key)
+            if (is_fault or _PROBE_HEALTH.fullmatch(key)) and not key.startswith("has"):
                 exprs = filter(None, self.index.column(key).groups)
                 if all(isinstance(expr.literal, bool) for expr in exprs):
-                    flags[name] = not is_trouble
+                    flags[name] = not is_fault
         return flags
 
     def is_changing(self, name: str, slot: ClassAd) -> bool:
-        changing = (*_AT_REST, *self._probe_flags, *probe_attributes(slot))
+        changing = (*_UNLOADED, *self._probe_flags, *probe_attributes(slot))
         return name.lower() in map(str.lower, changing)
 
     @cached_property
@@ -122,7 +122,7 @@ class PoolAnalysis:
 
     @cached_property
     def parent_slots(self) -> int:
-        """What the pool really has: not the parts of a slot, nor an instance made for one job."""
+        """The slots, without dynamic ones and instances that were made for one job."""
         parents = self.snapshot.slot_by_name
         return self.where(lambda slot: slot.parent_name not in parents and not slot.is_instance)
 
@@ -136,7 +136,7 @@ class PoolAnalysis:
 
     @cached_property
     def draining(self) -> int:
-        """In a peaceful shutdown only the claimed slots may show it, but no slot takes a job."""
+        """All slots of a draining startd. In a peaceful shutdown only claimed ones may show it."""
         startds = self._draining_startds
         return self.where(lambda slot: slot.startd in startds) if startds else 0
 
@@ -172,7 +172,7 @@ class PoolAnalysis:
 
     @cached_property
     def running(self) -> dict[str, Job]:
-        """By the name of the slot that each is on."""
+        """The running jobs, by the name of their slot."""
         on_slots = cancellable(self._jobs_in(status for status in JobStatus if status.is_on_a_slot))
         return {job.ad.string("RemoteHost"): job for job in on_slots if "RemoteHost" in job.ad}
 

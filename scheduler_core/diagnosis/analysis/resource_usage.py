@@ -105,7 +105,7 @@ def gpu_use(analysis: PoolAnalysis, job: Job) -> float | None:
 
 
 def hung(analysis: PoolAnalysis, job: Job) -> CpuUse | None:
-    """The evidence, if the job does no work."""
+    """The job's use of CPU, if that shows it to be hung."""
     use = cpu_use(analysis, job)
     if (
         use is None

@@ -19,7 +19,7 @@ VANISHED_MACHINE = Rule(
 )
 
 #: A collector keeps absent ads for a month, but after this long they are only a note.
-NEWS_SECONDS = 86400
+RECENT_SECONDS = 86400
 _UPDATES_TO_APPEAR = 3
 
 
@@ -34,7 +34,7 @@ def vanished_machines(analysis: PoolAnalysis) -> Iterator[Finding]:
     for name in sorted(gone.keys() - present):
         heard = max((slot.ad.integer("LastHeardFrom") for slot in gone[name].slots), default=0)
         age, jobs = analysis.now - heard if heard else None, stranded.get(name, [])
-        if jobs or (age or 0) < NEWS_SECONDS:
+        if jobs or (age or 0) < RECENT_SECONDS:
             yield _finding(gone[name], age, jobs)
         else:
             long_gone.append(name)

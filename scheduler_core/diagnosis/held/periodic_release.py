@@ -136,7 +136,7 @@ def _never(analysis: PoolAnalysis, job: Job, rule: PolicyExpr) -> Cause:
     read = mentions(Expr(deciding.text), Side.JOB, job.ad, ClassAd()).everything
     summary = f"its {rule.source} can never fire"
     if names:
-        # This cause makes the headline, so it names the hold too.
+        # An undefined release makes the headline, so it names the hold too.
         hold = hold_cause(job)
         message = inline(job.ad.string("HoldReason") or hold.title, 40)
         summary = f'"{message}" ({hold.codes}), and {summary}'

@@ -59,7 +59,7 @@ def _fired(analysis: PoolAnalysis, job: Job, rule: PolicyExpr, traced: Trace) ->
     fired = f"{'' if rule.is_system else 'its '}{rule.source} fired"
     having = f", with {values}" if values else ""
     whole = f"The whole expression is {abbreviate(rule.expr, 300, keep_scopes=True)}."
-    doubt, fix = _doubt(job, rule, clause, read)
+    doubt, fix = _why_unintended(job, rule, clause, read)
     summary = first_fitting(
         ROOM,
         *([f"{fired}, which looks unintended: {doubt}"] if doubt else []),
@@ -84,7 +84,9 @@ def _fired(analysis: PoolAnalysis, job: Job, rule: PolicyExpr, traced: Trace) ->
     )
 
 
-def _doubt(job: Job, rule: PolicyExpr, clause: Expr, read: list[str]) -> tuple[str, Fix | None]:
+def _why_unintended(
+    job: Job, rule: PolicyExpr, clause: Expr, read: list[str]
+) -> tuple[str, Fix | None]:
     """Why the hold looks unintended, if it does."""
     ad, context = as_it_was(job)
     subject = LintedExpr(rule.source, rule.expr, JOB_POLICY, ad)

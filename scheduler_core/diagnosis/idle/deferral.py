@@ -74,20 +74,20 @@ def as_if_due(analysis: PoolAnalysis, job: Job) -> ClassAd:
     return job.ad.updated({"DeferralTime": int(analysis.now), "DeferralWindow": units.LAST_DATE})
 
 
-def closed_when_due(case: MatchAnalysis, job: Job) -> tuple[Verdict, Cause] | None:
+def closed_when_due(match: MatchAnalysis, job: Job) -> tuple[Verdict, Cause] | None:
     """The answer if the clock shuts every slot that could take the job when it is next due."""
-    analysis, due = case.analysis, _due(job)
-    timed = [each for each in case.timed if "deferraltime" not in each.expr.text.lower()]
+    analysis, due = match.analysis, _due(job)
+    timed = [each for each in match.timed if "deferraltime" not in each.expr.text.lower()]
     if not timed or due is None or due <= analysis.now or "DeferralWindow" not in job.ad:
         return None
-    untimed = [each for each in case.clauses if each not in case.timed]
-    slots = common(case.passes_calm, untimed, case.among)
+    untimed = [each for each in match.clauses if each not in match.timed]
+    slots = common(match.passes_unloaded, untimed, match.among)
     early = job.ad.integer("DeferralPrepTime") + job.ad.integer("ScheddInterval")
     late = job.ad.integer("DeferralWindow")
 
     def is_open(start: float, clauses: list[Clause] = timed, among: int = slots) -> bool:
         return time_windows.is_open_between(
-            analysis, clauses, case.job, among, start - early, start + late
+            analysis, clauses, match.job, among, start - early, start + late
         )
 
     if not slots or is_open(due):
@@ -201,14 +201,14 @@ def _not_a_date(job: Job) -> Cause | None:
     due = job.ad.number("DeferralTime")
     if due is None or EARLIEST_DATE <= due < units.LAST_DATE:
         return None
-    slip = (
+    mistake = (
         "lies ages ahead, and may count milliseconds"
         if due >= units.LAST_DATE
         else "is long past, and may be meant as a delay"
     )
     return Cause(
         UNITS,
-        f"DeferralTime counts seconds since 1970, so {due:.0f} {slip}",
+        f"DeferralTime counts seconds since 1970, so {due:.0f} {mistake}",
         attributes=("DeferralTime",),
     )
 

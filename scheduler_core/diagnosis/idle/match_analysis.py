@@ -73,7 +73,7 @@ class MatchAnalysis:
         return {each: each.passes(self.analysis.index_if_empty, self.job) for each in self.clauses}
 
     @cached_property
-    def passes_calm(self) -> dict[Clause, int]:
+    def passes_unloaded(self) -> dict[Clause, int]:
         """Where each clause holds, or may once load, keyboard or a probe has changed."""
         passes = dict(self.passes_now)
         for clause in self.clauses:
@@ -89,15 +89,15 @@ class MatchAnalysis:
 
     @cached_property
     def passes_ever(self) -> dict[Clause, int]:
-        passes = dict(self.passes_calm)
+        passes = dict(self.passes_unloaded)
         for clause in self.timed:
-            for turn in time_windows.openings(
+            for change in time_windows.openings(
                 self.analysis, [clause], self.job, self.among & ~passes[clause]
             ):
-                passes[clause] |= turn.slots
+                passes[clause] |= change.slots
         return passes
 
-    def scene(self, clause: Clause, passes: dict[Clause, int]) -> ClauseFailure:
+    def failure_of(self, clause: Clause, passes: dict[Clause, int]) -> ClauseFailure:
         """The clause on the slots that come closest to matching apart from it."""
         slots = self.among & ~passes[clause]
         for other in self.clauses:
@@ -115,7 +115,7 @@ class MatchAnalysis:
         if common(passes, self.clauses, self.among):
             return [self._closed_windows()]
         faults = list(self._own_faults(passes))
-        blamed = [scene.clause for fault in faults for scene in fault.scenes]
+        blamed = [failure.clause for fault in faults for failure in fault.failures]
         wanted = common(passes, [each for each in self.own if each not in blamed], self.among)
         fresh = [
             each
@@ -145,13 +145,13 @@ class MatchAnalysis:
         if found := contradiction(left, self.job, self.analysis.snapshot.context):
             name, pair = found
             failing = [each for each in pair[::-1] if self.among & ~passes[each]]
-            scenes = tuple(self.scene(each, passes) for each in failing)
-            yield contradicting(self._everywhere(pair[0]), name, pair, scenes)
+            failures = tuple(self.failure_of(each, passes) for each in failing)
+            yield contradicting(self._everywhere(pair[0]), name, pair, failures)
             left = [clause for clause in left if clause not in pair]
-        hopeless = [clause for clause in left if not passes[clause] & self.among]
-        for clause in hopeless[:_MOST_CAUSES]:
-            yield unmet(self._everywhere(clause), self.scene(clause, passes))
-        left = [clause for clause in left if clause not in hopeless]
+        unmeetable = [clause for clause in left if not passes[clause] & self.among]
+        for clause in unmeetable[:_MOST_CAUSES]:
+            yield unmet(self._everywhere(clause), self.failure_of(clause, passes))
+        left = [clause for clause in left if clause not in unmeetable]
         if not common(passes, left, self.among):
             yield self._conflict(passes, smallest_conflict(passes, left, self.among))
 
@@ -172,16 +172,16 @@ class MatchAnalysis:
         self, passes: dict[Clause, int], clauses: Sequence[Clause], wanted: int
     ) -> list[Fault]:
         """The slots' clauses that between them turn the job away, the one with most slots first."""
-        scenes, left = list[ClauseFailure](), wanted
-        while left and len(scenes) < _MOST_CAUSES:
+        failures, left = list[ClauseFailure](), wanted
+        while left and len(failures) < _MOST_CAUSES:
             clause = max(
                 clauses,
                 key=lambda each: ((left & ~passes[each]).bit_count(), each.policy == "START"),
             )
-            scenes.append(ClauseFailure(self.analysis, self.job, clause, left & ~passes[clause]))
+            failures.append(ClauseFailure(self.analysis, self.job, clause, left & ~passes[clause]))
             left &= passes[clause]
-        lead = refusal(scenes[0], self.among, self._limits(passes, clauses, wanted), scenes[1:])
-        return [lead, *(refusal(scene, self.among) for scene in scenes[1:])]
+        lead = refusal(failures[0], self.among, self._limits(passes, clauses, wanted), failures[1:])
+        return [lead, *(refusal(failure, self.among) for failure in failures[1:])]
 
     def _limits(
         self, passes: dict[Clause, int], theirs: Sequence[Clause], wanted: int
@@ -191,8 +191,8 @@ class MatchAnalysis:
             each for each in theirs if not any(self._says_the_same(each, mine) for mine in self.own)
         ]
         willing = common(passes, policy, self.among) & ~wanted
-        scenes = [
+        failures = [
             ClauseFailure(self.analysis, self.job, each, willing & ~passes[each])
             for each in self.own
         ]
-        return sorted((each for each in scenes if each.slots), key=lambda s: -s.slots.bit_count())
+        return sorted((each for each in failures if each.slots), key=lambda s: -s.slots.bit_count())

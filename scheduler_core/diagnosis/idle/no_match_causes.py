@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from scheduler_core.diagnosis.analysis.clause_failure import ClauseFailure
 from scheduler_core.diagnosis.analysis.clauses import Clause
 from scheduler_core.diagnosis.findings import Cause, Rule, Severity
-from scheduler_core.diagnosis.idle.clause_wording import complaint, facts, offer, worked_out
+from scheduler_core.diagnosis.idle.clause_wording import facts, in_words, offer, worked_out
 from scheduler_core.diagnosis.lint import Mistake, find_mistake
 from scheduler_core.diagnosis.wording import (
     ROOM,
@@ -39,47 +39,50 @@ _BACKGROUND = {
 class Fault:
     cause: Cause
     #: The clauses to try mending, each on the slots that the others leave; the likeliest first.
-    scenes: tuple[ClauseFailure, ...]
-    slip: Mistake | None = None
+    failures: tuple[ClauseFailure, ...]
+    mistake: Mistake | None = None
 
 
-def unmet(scene: ClauseFailure, closest: ClauseFailure) -> Fault:
+def unmet(failure: ClauseFailure, closest: ClauseFailure) -> Fault:
     """A clause of the job's that no slot meets."""
-    slip = find_mistake(scene)
-    notes = [note for key, note in _BACKGROUND.items() if key in scene.focus.names[Side.SLOT]]
-    summary = slip.summary if slip else complaint(scene)
-    return Fault(_cause(scene, slip, summary, "".join(notes[:1])), (closest,), slip)
+    mistake = find_mistake(failure)
+    notes = [note for key, note in _BACKGROUND.items() if key in failure.focus.names[Side.SLOT]]
+    summary = mistake.summary if mistake else in_words(failure)
+    return Fault(_cause(failure, mistake, summary, "".join(notes[:1])), (closest,), mistake)
 
 
 def refusal(
-    scene: ClauseFailure,
+    failure: ClauseFailure,
     among: int,
     limits: Sequence[ClauseFailure] = (),
     others: Sequence[ClauseFailure] = (),
 ) -> Fault:
     """A clause of the slots'. The job's `limits`, and `others` of the slots', take the rest."""
-    slip, rest, count = find_mistake(scene), [*limits, *others], scene.slots.bit_count()
+    mistake, rest, count = find_mistake(failure), [*limits, *others], failure.slots.bit_count()
     if not rest:
         has = f"{slots_phrase(count)} {agreeing(count, 'has', 'have')}"
-        summary = slip.summary if slip else complaint(scene, "" if scene.slots == among else has)
-        return Fault(_cause(scene, slip, summary), (scene,), slip)
+        summary = (
+            mistake.summary if mistake else in_words(failure, "" if failure.slots == among else has)
+        )
+        return Fault(_cause(failure, mistake, summary), (failure,), mistake)
     if len(limits) == 1 and not others:
         lead, tail = (
-            f"{abbreviate(limits[0].clause.expr, 44)} leaves only {scene.where}, where ",
+            f"{abbreviate(limits[0].clause.expr, 44)} leaves only {failure.where}, where ",
             "",
         )
     else:
         names = _distinct(name for each in rest for name in each.focus.everything or ["START"])
-        lead, tail = f"on {scene.where}, ", f"; the other slots fail on {join_names(names, 4)}"
-    there = slip.summary if slip else complaint(scene, room=ROOM - len(lead + tail))
+        lead, tail = f"on {failure.where}, ", f"; the other slots fail on {join_names(names, 4)}"
+    there = mistake.summary if mistake else in_words(failure, room=ROOM - len(lead + tail))
     note = join_names(
-        f"{_owned(each.clause)} rules out {slots_phrase(each.slots.bit_count())}" for each in rest
+        f"{_with_owner(each.clause)} rules out {slots_phrase(each.slots.bit_count())}"
+        for each in rest
     )
-    cause = _cause(scene, slip, lead + there + tail, f"Of the rest, {note}.", rest)
-    return Fault(cause, (scene,), slip)
+    cause = _cause(failure, mistake, lead + there + tail, f"Of the rest, {note}.", rest)
+    return Fault(cause, (failure,), mistake)
 
 
-def _owned(clause: Clause) -> str:
+def _with_owner(clause: Clause) -> str:
     if clause.expr.text.lower() == "start":
         return "a START that is false"
     whose = "the job's own" if clause.side is Side.JOB else f"{clause.policy}'s"
@@ -87,30 +90,34 @@ def _owned(clause: Clause) -> str:
 
 
 def _cause(
-    scene: ClauseFailure,
-    slip: Mistake | None,
+    failure: ClauseFailure,
+    mistake: Mistake | None,
     summary: str,
     note: str = "",
     rest: Sequence[ClauseFailure] = (),
 ) -> Cause:
-    clause, values = scene.clause, facts(scene)
-    is_told = values in summary or scene.is_constant or scene.reads_only_clock
-    evidence = filter(None, [_reach(scene), "" if is_told else values, worked_out(scene)])
+    clause, values = failure.clause, facts(failure)
+    is_told = values in summary or failure.is_constant or failure.reads_only_clock
+    evidence = filter(
+        None, [_slots_ruled_out(failure), "" if is_told else values, worked_out(failure)]
+    )
     plain_rule = UNMET_REQUIREMENT if clause.side is Side.JOB else REFUSED
     more = (name for each in rest for name in each.mentions.everything)
     return Cause(
-        slip.rule if slip else plain_rule,
+        mistake.rule if mistake else plain_rule,
         summary,
         detail=f"{'; '.join(evidence)}. {note}".strip(),
-        attributes=_distinct((*(slip.attributes if slip else ()), *scene.attributes, *more)),
-        clauses=_distinct(each.clause.expr.text for each in (scene, *rest)),
-        evidence=clause.evidence(scene.analysis, scene.witness),
+        attributes=_distinct(
+            (*(mistake.attributes if mistake else ()), *failure.attributes, *more)
+        ),
+        clauses=_distinct(each.clause.expr.text for each in (failure, *rest)),
+        evidence=clause.evidence(failure.analysis, failure.witness),
     )
 
 
-def _reach(scene: ClauseFailure) -> str:
-    clause, slots = scene.clause, slots_phrase(scene.slots.bit_count())
-    if clause.policy == "the slot" or scene.is_constant:
+def _slots_ruled_out(failure: ClauseFailure) -> str:
+    clause, slots = failure.clause, slots_phrase(failure.slots.bit_count())
+    if clause.policy == "the slot" or failure.is_constant:
         return f"That rules out {slots}, even with nothing else running"
     through = f", through {join_names(clause.steps[1:])}," if clause.steps[1:] else ""
     place = f"{'its ' if clause.side is Side.JOB else ''}{clause.policy}{through}"
@@ -124,48 +131,48 @@ def _distinct(names: Iterable[str]) -> tuple[str, ...]:
 
 
 def contradicting(
-    scene: ClauseFailure, name: str, pair: list[Clause], scenes: tuple[ClauseFailure, ...]
+    failure: ClauseFailure, name: str, pair: list[Clause], failures: tuple[ClauseFailure, ...]
 ) -> Fault:
     both = " and ".join(abbreviate(clause.expr, 56) for clause in pair)
     cause = Cause(
         CONTRADICTION,
         f"its Requirements contradict each other: no {name} can satisfy both {both}",
-        detail=f"As it is, {offer(scene)}.",
+        detail=f"As it is, {offer(failure)}.",
         attributes=(name, "Requirements"),
         clauses=tuple(clause.expr.text for clause in pair),
-        evidence=pair[0].evidence(scene.analysis, scene.slots),
+        evidence=pair[0].evidence(failure.analysis, failure.slots),
     )
-    return Fault(cause, scenes)
+    return Fault(cause, failures)
 
 
-def closed_windows(scenes: Sequence[ClauseFailure]) -> Fault:
-    clauses, homes = [scene.clause for scene in scenes], dict[str, list[str]]()
+def closed_windows(failures: Sequence[ClauseFailure]) -> Fault:
+    clauses, homes = [failure.clause for failure in failures], dict[str, list[str]]()
     for clause in clauses:
         homes.setdefault(clause.policy, []).append(abbreviate(clause.expr))
     parts = [f"{join_names(texts)} in {home}" for home, texts in homes.items()]
-    wraps = len(homes) == 1 and all(each.mentions.everything == ["ClockMin"] for each in scenes)
+    wraps = len(homes) == 1 and all(each.mentions.everything == ["ClockMin"] for each in failures)
     cause = Cause(
         WINDOWS_APART,
         f"at no time do {', and '.join(parts)} hold together",
         detail="A window across midnight needs ||, not &&." if wraps else "",
-        attributes=_distinct(name for scene in scenes for name in scene.attributes),
+        attributes=_distinct(name for failure in failures for name in failure.attributes),
         clauses=tuple(clause.expr.text for clause in clauses),
-        evidence=clauses[0].evidence(scenes[0].analysis, scenes[0].slots),
+        evidence=clauses[0].evidence(failures[0].analysis, failures[0].slots),
     )
     return Fault(cause, ())
 
 
-def conflicting(scenes: Sequence[ClauseFailure], counts: Sequence[int]) -> Fault:
+def conflicting(failures: Sequence[ClauseFailure], counts: Sequence[int]) -> Fault:
     """Clauses that each fail where the others hold. `counts` are the slots that each accepts."""
-    clauses = [scene.clause for scene in scenes]
+    clauses = [failure.clause for failure in failures]
     # What condor_submit added is likelier to be unwanted than what the user wrote.
-    ranked = sorted(scenes, key=_is_added)[::-1]
+    ranked = sorted(failures, key=_is_added)[::-1]
     odd = ranked[0]
     parts = [
         f"{abbreviate(clause.expr, 200)} ({slots_phrase(count)})"
         for clause, count in zip(clauses, counts, strict=True)
     ]
-    names = _distinct(name for scene in scenes for name in scene.focus.everything)
+    names = _distinct(name for failure in failures for name in failure.focus.everything)
     others = [abbreviate(each.expr, 90) for each in clauses if each is not odd.clause]
     detail = (
         f"Where {join_names(others, 4)} {agreeing(len(others), 'holds', 'hold')}, {facts(odd)}."
@@ -184,14 +191,14 @@ def conflicting(scenes: Sequence[ClauseFailure], counts: Sequence[int]) -> Fault
             "all",
         ),
         detail=detail,
-        attributes=_distinct((*names, *(n for each in scenes for n in each.mentions.everything))),
+        attributes=_distinct((*names, *(n for each in failures for n in each.mentions.everything))),
         clauses=tuple(clause.expr.text for clause in clauses),
         evidence=odd.clause.evidence(odd.analysis, odd.slots),
     )
     return Fault(cause, tuple(ranked))
 
 
-def _is_added(scene: ClauseFailure) -> bool:
-    keys = list(scene.mentions.names[Side.SLOT])
+def _is_added(failure: ClauseFailure) -> bool:
+    keys = list(failure.mentions.names[Side.SLOT])
     is_stock = len(keys) == 1 and keys[0] in _ADDED_BY_SUBMIT
-    return is_stock and scene.clause.expr.text.startswith("TARGET.")
+    return is_stock and failure.clause.expr.text.startswith("TARGET.")

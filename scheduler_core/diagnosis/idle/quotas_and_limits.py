@@ -217,7 +217,7 @@ def _negotiator_rejection(analysis: PoolAnalysis, job: Job) -> Iterator[Obstacle
 
 
 def users_ahead(analysis: PoolAnalysis, job: Job) -> Iterator[Cause]:
-    """Users with idle jobs and a better priority are served first when a slot comes free."""
+    """The users with idle jobs and a better priority, who get a free slot first."""
     accounts = _accounts(analysis)
     mine = accounts.get(submitter(job), ClassAd()).number("Priority")
     if mine is None:

@@ -1,7 +1,7 @@
 """Changes that would let a job match, each tried against the slots.
 
-Only the mending of a plain slip is offered as edits. Any other change asks for something else than
-the job did, and its ad does not show who wanted a clause or why, so that is advice.
+Only the mending of a plain mistake is offered as edits. Any other change alters what the job asks
+for, and its ad does not show who wanted a clause or why, so that is advice.
 """
 
 from collections.abc import Callable, Iterator
@@ -22,7 +22,7 @@ from scheduler_core.matching import Side
 from scheduler_core.model import Edit, units
 
 _MOST_ROUNDS = 3
-# Changing these would not mend the job, but pass it off as somebody else's or falsify its record.
+# Attributes whose change would pass the job off as somebody else's, or falsify its record.
 _NOT_OURS_TO_CHANGE = (
     "acctgroup",
     "accountinggroup",
@@ -119,84 +119,86 @@ def _is_below_usage(job: ClassAd, edit: Edit) -> bool:
 
 
 def _changes(fault: Fault) -> Iterator[_Change]:
-    for slip in filter(None, [fault.slip] if fault.slip else map(find_mistake, fault.scenes)):
-        yield _Change(slip.change, slip.edits, keeps_meaning=not slip.is_guess)
-    for scene in fault.scenes if fault.cause.rule is not CONTRADICTION else ():
-        yield from _over_defaults(scene)
-        yield from _other_strings(scene, only_alike=_is_bound_to_platform(fault, scene))
-        yield from _nearest_numbers(scene)
-    for scene in fault.scenes:
-        if not _is_bound_to_platform(fault, scene):
-            yield from _without_clause(scene)
+    for mistake in filter(
+        None, [fault.mistake] if fault.mistake else map(find_mistake, fault.failures)
+    ):
+        yield _Change(mistake.change, mistake.edits, keeps_meaning=not mistake.is_guess)
+    for failure in fault.failures if fault.cause.rule is not CONTRADICTION else ():
+        yield from _over_defaults(failure)
+        yield from _other_strings(failure, only_alike=_is_bound_to_platform(fault, failure))
+        yield from _nearest_numbers(failure)
+    for failure in fault.failures:
+        if not _is_bound_to_platform(fault, failure):
+            yield from _without_clause(failure)
 
 
-def _is_bound_to_platform(fault: Fault, scene: ClauseFailure) -> bool:
+def _is_bound_to_platform(fault: Fault, failure: ClauseFailure) -> bool:
     """A program will not run on another platform, unless its own clauses ask for one."""
-    keys = scene.mentions.names[Side.SLOT].keys()
+    keys = failure.mentions.names[Side.SLOT].keys()
     return fault.cause.rule is UNMET_REQUIREMENT and bool(keys) and keys <= {"arch", "opsys"}
 
 
-def _operands(scene: ClauseFailure) -> Iterator[tuple[Trace, Trace]]:
+def _operands(failure: ClauseFailure) -> Iterator[tuple[Trace, Trace]]:
     """The job's own values in the clause, each with the step that uses it."""
-    for step, parent in scene.steps[:100]:
+    for step, parent in failure.steps[:100]:
         is_value = isinstance(step.node, tree.Constant) or step.definition is not None
-        if parent is not None and is_value and scene.replace_value(step, "0"):
+        if parent is not None and is_value and failure.replace_value(step, "0"):
             yield step, parent
 
 
-def _over_defaults(scene: ClauseFailure) -> Iterator[_Change]:
+def _over_defaults(failure: ClauseFailure) -> Iterator[_Change]:
     """Set the attribute in a clause such as `OpSys == (MY.WantOS ?: "old")`."""
-    for step, _ in scene.steps[:100]:
+    for step, _ in failure.steps[:100]:
         if step.operator != "?:" or step.children[0].definition:
             continue
         scope, name = tree.reference(step.children[0].node) or ("", "")
-        is_jobs = scope == "my" and scene.side_of(step) is Side.JOB
-        for theirs in scene.focus.of(Side.SLOT)[:1] if is_jobs else ():
-            for value, _ in sorted(scene.offered(theirs), key=lambda pair: -pair[1])[:1]:
+        is_jobs = scope == "my" and failure.side_of(step) is Side.JOB
+        for theirs in failure.focus.of(Side.SLOT)[:1] if is_jobs else ():
+            for value, _ in sorted(failure.offered(theirs), key=lambda pair: -pair[1])[:1]:
                 yield _Change(f"{name} = {to_text(value)}", ((name, Expr(to_text(value))),))
 
 
-def _other_strings(scene: ClauseFailure, *, only_alike: bool) -> Iterator[_Change]:
+def _other_strings(failure: ClauseFailure, *, only_alike: bool) -> Iterator[_Change]:
     """Ask for what the slots do offer: what is spelled most alike, or else the commonest."""
-    if scene.clause.side is Side.SLOT or [len(each.tests) for each in scene.failures] != [1]:
+    if failure.clause.side is Side.SLOT or [len(each.tests) for each in failure.failures] != [1]:
         return
-    for step, parent in _operands(scene):
-        theirs = [each for each in parent.children if scene.supplier(each) is Side.SLOT]
+    for step, parent in _operands(failure):
+        theirs = [each for each in parent.children if failure.supplier(each) is Side.SLOT]
         definition = theirs[0].definition if theirs else None
         if not (definition and isinstance(step.value, str) and parent.operator in ("==", "=?=")):
             continue
-        counts = sorted(scene.offered(definition.name), key=lambda pair: -pair[1])
+        counts = sorted(failure.offered(definition.name), key=lambda pair: -pair[1])
         offered = [value for value, _ in counts if isinstance(value, str)]
         choices = likely_names(step.value, offered[:2000]) + ([] if only_alike else offered)
         for text in map(to_text, choices[:1]):
             name = (step.definition or definition).name
-            yield _Change(f"{name} {text}", scene.replace_value(step, text))
+            yield _Change(f"{name} {text}", failure.replace_value(step, text))
 
 
-def _nearest_numbers(scene: ClauseFailure) -> Iterator[_Change]:
-    for step, parent in _operands(scene):
+def _nearest_numbers(failure: ClauseFailure) -> Iterator[_Change]:
+    for step, parent in _operands(failure):
         value = step.value
         is_bound = step.definition is not None or parent.operator in ("<", "<=", ">", ">=")
         if not (is_bound and isinstance(value, int | float) and 1 < value < 2**62):
             continue
         names = [each.definition.name for each in (step, *parent.children) if each.definition]
-        if names and (best := _largest_that_works(scene, step, int(value), names[0])):
-            name, shown = names[0], amount(names[0], best, scene.analysis.now)
+        if names and (best := _largest_that_works(failure, step, int(value), names[0])):
+            name, shown = names[0], amount(names[0], best, failure.analysis.now)
             words = f"{name} = {shown}" if step.definition else f"{shown} as the bound on {name}"
-            yield _Change(words, scene.replace_value(step, str(best)))
+            yield _Change(words, failure.replace_value(step, str(best)))
 
 
-def _largest_that_works(scene: ClauseFailure, step: Trace, value: int, name: str) -> int | None:
+def _largest_that_works(failure: ClauseFailure, step: Trace, value: int, name: str) -> int | None:
     def starts_now(number: int) -> bool:
-        edited = scene.job.updated(dict(scene.replace_value(step, str(number))))
-        return bool(scene.analysis.index.matching(edited) & scene.analysis.free)
+        edited = failure.job.updated(dict(failure.replace_value(step, str(number))))
+        return bool(failure.analysis.index.matching(edited) & failure.analysis.free)
 
     best = _bisect(
-        lambda number: scene.is_mended_by(scene.replace_value(step, str(number))), 1, value
+        lambda number: failure.is_mended_by(failure.replace_value(step, str(number))), 1, value
     )
     if best is None:
         return None
-    if scene.mentions.reads_clock:
+    if failure.mentions.reads_clock:
         best -= best // 20  # the limit shrinks by the minute
     # A little less that starts now is worth more than the last byte of an empty machine.
     best = _bisect(starts_now, max(1, best * 3 // 4), best + 1) or best
@@ -214,15 +216,15 @@ def _bisect(works: Callable[[int], bool], low: int, high: int) -> int | None:
     return low
 
 
-def _without_clause(scene: ClauseFailure) -> Iterator[_Change]:
-    clause = scene.clause
-    keys = map(str.lower, scene.mentions.everything)
+def _without_clause(failure: ClauseFailure) -> Iterator[_Change]:
+    clause = failure.clause
+    keys = map(str.lower, failure.mentions.everything)
     is_needed = any(key.startswith(("request", "deferral", *_NEEDED_TO_START)) for key in keys)
     if clause.side is Side.SLOT or not clause.path or is_needed or clause.expr.problem:
         return
     name = clause.path[-1]
-    home = scene.job[name]
+    home = failure.job[name]
     parts = tree.operands_of(home.tree, "&&")
     kept = [f"({home.text[part.start : part.end]})" for part in parts if part.start != clause.start]
-    edits = ((scene.job.spelling(name), Expr(" && ".join(kept) or "true")),)
+    edits = ((failure.job.spelling(name), Expr(" && ".join(kept) or "true")),)
     yield _Change(f"the clause {abbreviate(clause.expr, 90)} left out", edits)

@@ -37,11 +37,11 @@ def openings(
     analysis: PoolAnalysis, timed: Sequence[Clause], job: ClassAd, among: int
 ) -> list[WindowChange]:
     """For each kind of slot, the first moment at which all these clauses hold; soonest first."""
-    turns = (
+    changes = (
         _opening(analysis, job, *kind, int(analysis.now))
-        for kind in _kinds(analysis, timed, job, among)
+        for kind in _like_slots(analysis, timed, job, among)
     )
-    return sorted(filter(None, turns), key=lambda turn: turn.when)
+    return sorted(filter(None, changes), key=lambda change: change.when)
 
 
 def is_open_between(
@@ -53,9 +53,9 @@ def is_open_between(
     end: float = inf,
 ) -> bool:
     """False only if on none of these slots the clauses ever hold together in that time."""
-    for clauses, slots, zone in _kinds(analysis, timed, job, among):
-        turn = _opening(analysis, job, clauses, slots, zone, int(max(start, analysis.now)), end)
-        if not clauses or (turn and turn.when <= end):
+    for clauses, slots, zone in _like_slots(analysis, timed, job, among):
+        change = _opening(analysis, job, clauses, slots, zone, int(max(start, analysis.now)), end)
+        if not clauses or (change and change.when <= end):
             return True
         among &= ~slots
     return bool(among)
@@ -66,12 +66,12 @@ def closing(
 ) -> WindowChange | None:
     """When the last of these slots stops matching, if all of them will."""
     last, seen = None, 0
-    for clauses, slots, zone in _kinds(analysis, timed, job, among):
-        turns = (
-            _turn(analysis, job, clause, slots, zone, int(analysis.now), False)
+    for clauses, slots, zone in _like_slots(analysis, timed, job, among):
+        changes = (
+            _next_change(analysis, job, clause, slots, zone, int(analysis.now), False)
             for clause in clauses
         )
-        soonest = min(filter(None, turns), key=lambda turn: turn.when, default=None)
+        soonest = min(filter(None, changes), key=lambda change: change.when, default=None)
         if soonest is None:
             return None
         last = soonest if last is None or soonest.when > last.when else last
@@ -79,7 +79,7 @@ def closing(
     return last if seen == among else None
 
 
-def _kinds(
+def _like_slots(
     analysis: PoolAnalysis, timed: Sequence[Clause], job: ClassAd, among: int
 ) -> Iterator[tuple[list[Clause], int, int]]:
     """Slots that have the same timed clauses, the same zone, and agree on all that those read."""
@@ -113,17 +113,17 @@ def _opening(
     for _ in range(_MAX_ROUNDS):
         began = when
         for clause in clauses:
-            turn = _turn(analysis, job, clause, slots, zone, when, True, end)
-            if turn is None:
+            change = _next_change(analysis, job, clause, slots, zone, when, True, end)
+            if change is None:
                 return None
-            if latest is None or turn.when > when:
-                latest, when = turn, turn.when
+            if latest is None or change.when > when:
+                latest, when = change, change.when
         if when == began:
             return latest
     return None
 
 
-def _turn(
+def _next_change(
     analysis: PoolAnalysis,
     job: ClassAd,
     clause: Clause,
@@ -143,7 +143,7 @@ def _turn(
 
     facts = [job.lookup(key) for key in read.names[Side.JOB]]
     facts += [slot.lookup(key) for key in read.names[Side.SLOT] if key not in _MOVED_BY_CLOCK]
-    question = ("turn", clause.expr, clause.side, zone, start, to, end, *facts)
+    question = ("window change", clause.expr, clause.side, zone, start, to, end, *facts)
     when = analysis.cached(
         question, lambda: first_moment(test, start, is_cyclic=read.is_cyclic, end=end)
     )

@@ -86,7 +86,7 @@ def _out_of_service(analysis: PoolAnalysis, fitting: int) -> Cause:
 
 
 def _has_only_stuck_children(analysis: PoolAnalysis, slot: Slot) -> bool:
-    """No job's end will free anything: what is missing is held by dynamic slots with no job."""
+    """Whether all its dynamic slots are stuck with no job, so that no job's end frees anything."""
     children = analysis.children.get(slot.name, [])
     return bool(children) and len(stuck_children(analysis, slot)) == len(children)
 

@@ -112,9 +112,11 @@ def match_verdict(analysis: PoolAnalysis, job: ClassAd, *, with_fixes: bool) -> 
             else not_yet(MatchAnalysis(analysis, job, in_service))
         )
         return later or waiting_for_room(analysis, job, fitting)
-    case = MatchAnalysis(analysis, job)
+    match = MatchAnalysis(analysis, job)
     return (
-        not_yet(case) or _unknowable(case) or (Verdict.NEVER, _faults(case, with_fixes=with_fixes))
+        not_yet(match)
+        or _unknowable(match)
+        or (Verdict.NEVER, _faults(match, with_fixes=with_fixes))
     )
 
 
@@ -132,54 +134,56 @@ def _ready(analysis: PoolAnalysis, free: int) -> Cause:
 
 
 def _closing(analysis: PoolAnalysis, job: ClassAd, free: int) -> Iterator[Cause]:
-    case = MatchAnalysis(analysis, job, free)
-    if case.timed and (turn := time_windows.closing(analysis, case.timed, job, free)):
-        clause = turn.clause
+    match = MatchAnalysis(analysis, job, free)
+    if match.timed and (change := time_windows.closing(analysis, match.timed, job, free)):
+        clause = change.clause
         yield Cause(
             WINDOW_CLOSES,
-            f"the match ends {turn.phrase(analysis.now)}, when {abbreviate(clause.expr)} "
+            f"the match ends {change.phrase(analysis.now)}, when {abbreviate(clause.expr)} "
             "turns false",
             attributes=(
                 *clause.steps,
-                *clause.mentions(job, analysis.first_in(turn.slots).ad).everything,
+                *clause.mentions(job, analysis.first_in(change.slots).ad).everything,
             ),
             clauses=(clause.expr.text,),
-            evidence=clause.evidence(analysis, turn.slots),
+            evidence=clause.evidence(analysis, change.slots),
         )
 
 
-def not_yet(case: MatchAnalysis) -> Answer | None:
+def not_yet(match: MatchAnalysis) -> Answer | None:
     """The answer if only the clock, or an attribute that comes and goes, is in the way."""
-    analysis, job = case.analysis, case.job
-    untimed = [clause for clause in case.clauses if clause not in case.timed]
-    calm = common(case.passes_calm, case.clauses, case.among)
-    calm &= ~common(case.passes_now, case.clauses, case.among)
+    analysis, job = match.analysis, match.job
+    untimed = [clause for clause in match.clauses if clause not in match.timed]
+    unloaded = common(match.passes_unloaded, match.clauses, match.among)
+    unloaded &= ~common(match.passes_now, match.clauses, match.among)
     # Where only the clock is in the way, the start is known; so that is said first.
-    for passes in (case.passes_now, case.passes_calm):
-        candidates = common(passes, untimed, case.among) & ~calm
-        turns = time_windows.openings(analysis, case.timed, job, candidates) if case.timed else []
-        if turns and passes is case.passes_now:
-            return Verdict.SCHEDULED, [_opens(case, turns[0])]
-        if calm:
-            return Verdict.WAITING, [_changing(case, calm)]
-        if turns:
-            return Verdict.WAITING, [_opens(case, turns[0]), _changing(case, turns[0].slots)]
+    for passes in (match.passes_now, match.passes_unloaded):
+        candidates = common(passes, untimed, match.among) & ~unloaded
+        changes = (
+            time_windows.openings(analysis, match.timed, job, candidates) if match.timed else []
+        )
+        if changes and passes is match.passes_now:
+            return Verdict.SCHEDULED, [_opens(match, changes[0])]
+        if unloaded:
+            return Verdict.WAITING, [_changing(match, unloaded)]
+        if changes:
+            return Verdict.WAITING, [_opens(match, changes[0]), _changing(match, changes[0].slots)]
     return None
 
 
-def _opens(case: MatchAnalysis, turn: time_windows.WindowChange) -> Cause:
-    analysis, clause = case.analysis, turn.clause
-    slot = analysis.first_in(turn.slots)
-    names = clause.mentions(case.job, slot.ad).everything
+def _opens(match: MatchAnalysis, change: time_windows.WindowChange) -> Cause:
+    analysis, clause = match.analysis, change.clause
+    slot = analysis.first_in(change.slots)
+    names = clause.mentions(match.job, slot.ad).everything
     clocks = join_names(name for name in names if name.lower().startswith("clock")) or "the time"
-    wait = pluralize(ceil((turn.when - analysis.now) / 60), "minute")
-    where, when = slots_phrase(turn.slots.bit_count()), turn.phrase(analysis.now)
+    wait = pluralize(ceil((change.when - analysis.now) / 60), "minute")
+    where, when = slots_phrase(change.slots.bit_count()), change.phrase(analysis.now)
     summary = f"{clause.policy} goes by {clocks}, and its window on {where} opens {when}"
     detail = (
-        f"It is {wall_clock(analysis.now, turn.zone)} there. "
+        f"It is {wall_clock(analysis.now, change.zone)} there. "
         f"Nothing is broken: {abbreviate(clause.expr, 200)} turns true in {wait}."
     )
-    if not turn.is_cyclic:
+    if not change.is_cyclic:
         detail = "Nothing is broken."
         summary = f"{abbreviate(clause.expr, 110)} in {clause.policy} turns true on {where} {when}"
     return Cause(
@@ -188,42 +192,46 @@ def _opens(case: MatchAnalysis, turn: time_windows.WindowChange) -> Cause:
         detail=detail,
         attributes=(*clause.steps, *names),
         clauses=(clause.expr.text,),
-        evidence=clause.evidence(analysis, turn.slots),
+        evidence=clause.evidence(analysis, change.slots),
     )
 
 
-def _changing(case: MatchAnalysis, slots: int) -> Cause:
+def _changing(match: MatchAnalysis, slots: int) -> Cause:
     failing = [
-        each for each in case.clauses if slots & ~case.passes_now[each] & case.passes_calm[each]
+        each
+        for each in match.clauses
+        if slots & ~match.passes_now[each] & match.passes_unloaded[each]
     ]
-    clause = max(failing, key=lambda each: (slots & ~case.passes_now[each]).bit_count())
-    scene = ClauseFailure(case.analysis, case.job, clause, slots & ~case.passes_now[clause])
+    clause = max(failing, key=lambda each: (slots & ~match.passes_now[each]).bit_count())
+    failure = ClauseFailure(match.analysis, match.job, clause, slots & ~match.passes_now[clause])
     changing = [
-        name for name in scene.mentions.of(Side.SLOT) if case.analysis.is_changing(name, scene.slot)
+        name
+        for name in failure.mentions.of(Side.SLOT)
+        if match.analysis.is_changing(name, failure.slot)
     ]
     who = "the job" if clause.side is Side.JOB else clause.policy
     return Cause(
         CHANGING_ATTRIBUTE,
         first_fitting(
             ROOM,
-            f"{who} needs {abbreviate(clause.expr, 200)}, and for now {facts(scene)}",
-            f"{clause.policy} is not met for now: {facts(scene)}",
+            f"{who} needs {abbreviate(clause.expr, 200)}, and for now {facts(failure)}",
+            f"{clause.policy} is not met for now: {facts(failure)}",
         ),
         detail=(
-            f"It can start on {slots_phrase(scene.slots.bit_count())} once "
+            f"It can start on {slots_phrase(failure.slots.bit_count())} once "
             f"{join_names(changing) or 'that'} changes."
         ),
-        attributes=(*changing, *clause.steps, *scene.mentions.everything),
+        attributes=(*changing, *clause.steps, *failure.mentions.everything),
         clauses=(clause.expr.text,),
-        evidence=clause.evidence(case.analysis, scene.witness),
+        evidence=clause.evidence(match.analysis, failure.witness),
     )
 
 
-def _unknowable(case: MatchAnalysis) -> Answer | None:
+def _unknowable(match: MatchAnalysis) -> Answer | None:
     """The answer if the match turns on what we cannot see, or cannot afford to evaluate."""
-    analysis, job, doubts = case.analysis, case.job, {}
-    for clause in case.clauses:
-        read = case.mentions(clause)
+    analysis, job, doubts = match.analysis, match.job, {}
+    for clause in match.clauses:
+        read = match.mentions(clause)
         hidden = [
             name
             for name in read.everything
@@ -236,10 +244,10 @@ def _unknowable(case: MatchAnalysis) -> Answer | None:
         elif unseen := read.operations & {"usermap", "random"}:
             doubts[clause] = f"calls {min(unseen)}(), whose answer in the pool we cannot know"
     slots = common(
-        case.passes_ever, [each for each in case.clauses if each not in doubts], case.among
+        match.passes_ever, [each for each in match.clauses if each not in doubts], match.among
     )
     for clause, doubt in doubts.items():
-        if slots & ~case.passes_ever[clause]:
+        if slots & ~match.passes_ever[clause]:
             summary = f"{abbreviate(clause.expr)} in {clause.policy} {doubt}"
             evidence = clause.evidence(analysis, slots)
             cause = Cause(UNKNOWABLE, summary, clauses=(clause.expr.text,), evidence=evidence)
@@ -247,13 +255,13 @@ def _unknowable(case: MatchAnalysis) -> Answer | None:
     return None
 
 
-def _faults(case: MatchAnalysis, *, with_fixes: bool) -> list[Cause]:
-    faults = case.faults()
+def _faults(match: MatchAnalysis, *, with_fixes: bool) -> list[Cause]:
+    faults = match.faults()
     if not faults:
         summary = "no slot and this job both accept each other"
         return [Cause(NO_MATCH, summary, attributes=("Requirements",))]
     return [
-        replace(fault.cause, fix=repair(case.analysis, case.job, fault))
+        replace(fault.cause, fix=repair(match.analysis, match.job, fault))
         if with_fixes
         else fault.cause
         for fault in faults

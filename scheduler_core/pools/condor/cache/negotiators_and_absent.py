@@ -7,7 +7,7 @@ from scheduler_core.classad import ClassAd
 from scheduler_core.condor_cli import central_manager
 from scheduler_core.condor_cli.tools import Denied, Tools
 from scheduler_core.diagnosis.analysis.liveness import Liveness
-from scheduler_core.diagnosis.health.absent_machines import NEWS_SECONDS
+from scheduler_core.diagnosis.health.absent_machines import RECENT_SECONDS
 from scheduler_core.model import Slot, Snapshot
 from scheduler_core.pools.condor.cache.feed_reader import FeedReader, Parts, at_once
 from scheduler_core.transport.runner import ToolError
@@ -39,7 +39,7 @@ class NegotiatorAndAbsentAds:
                     slot
                     for slot in (*self._expired, *(each for each in gone if each.startd in silent))
                     if slot.startd not in present
-                    and current.now - slot.ad.integer("LastHeardFrom") < NEWS_SECONDS
+                    and current.now - slot.ad.integer("LastHeardFrom") < RECENT_SECONDS
                 )
             return tuple({slot.name: slot for slot in (*self._absent, *self._expired)}.values())
 
