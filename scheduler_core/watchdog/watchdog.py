@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.doctor import doctor
-from scheduler_core.diagnosis.findings import Finding, Severity
+from scheduler_core.diagnosis.findings import Finding, Rule, Severity
 from scheduler_core.diagnosis.health.unread_feeds import unread
 from scheduler_core.model import Feed, Result, Snapshot
 from scheduler_core.pools.pool import Pool, PoolError
@@ -30,6 +30,7 @@ from scheduler_core.watchdog.state import Problem, StateFile, WatchdogState, job
 
 Event = dict[str, object]
 
+PAUSED = Rule("paused", Severity.WARNING, "The watchdog does not act")
 _log = logging.getLogger(__name__)
 
 
@@ -89,8 +90,7 @@ class Watchdog:
         has_slots = all(feed.schedd is not None for feed in analysis.snapshot.failures)
         findings = doctor(analysis) if has_slots else list(unread(analysis.snapshot))
         if pause:
-            headline = f"The watchdog does not act: {pause}."
-            findings.append(Finding(rule="paused", severity=Severity.WARNING, headline=headline))
+            findings.append(Finding(PAUSED, f"The watchdog does not act: {pause}."))
         changes = compare(self._state.problems, findings, analysis.snapshot)
         self._state.problems = changes.current
         for problem in changes.cleared:
