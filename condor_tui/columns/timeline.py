@@ -21,7 +21,7 @@ STEP_SIGNS = {
     EntryKind.HELD: ("■", "warning"),
     EntryKind.RELEASED: ("○", ""),
     EntryKind.EDITED: ("◇", "accent"),
-    EntryKind.TROUBLE: ("!", "bad"),
+    EntryKind.ERROR: ("!", "bad"),
     EntryKind.DISCONNECTED: ("!", "bad"),
     EntryKind.RECONNECTED: ("●", "good"),
     EntryKind.FINISHED: ("✓", "good"),

@@ -23,7 +23,7 @@ class EntryKind(StrEnum):
     HELD = "held"
     RELEASED = "released"
     EDITED = "edited"
-    TROUBLE = "trouble"
+    ERROR = "trouble"
     DISCONNECTED = "disconnected"
     RECONNECTED = "reconnected"
     FINISHED = "finished"
@@ -44,7 +44,7 @@ class TimelineEntry:
 
 # The kinds of the events whose lines give a reason, by event code.
 _PLAIN_EVENTS = {
-    **dict.fromkeys((2, 7, 18, 21), EntryKind.TROUBLE),
+    **dict.fromkeys((2, 7, 18, 21), EntryKind.ERROR),
     **dict.fromkeys((4, 24), EntryKind.EVICTED),
     **dict.fromkeys((22, 26), EntryKind.DISCONNECTED),
     **dict.fromkeys((23, 25), EntryKind.RECONNECTED),
@@ -91,7 +91,7 @@ def _kind_and_detail(event: LogEvent, success: int) -> tuple[EntryKind, str] | N
         return EntryKind.INPUT if "input" in event.title else EntryKind.OUTPUT, ""
     if event.code in _PLAIN_EVENTS:
         kind = _PLAIN_EVENTS[event.code]
-        return kind, _reason(event) or event.title * (kind is EntryKind.TROUBLE)
+        return kind, _reason(event) or event.title * (kind is EntryKind.ERROR)
     return None
 
 

@@ -107,7 +107,7 @@ class CondorPool(Pool):
         if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_.]*", knob):
             raise BadRequest(f"{knob!r} is not a knob's name; write such as UPDATE_INTERVAL")
         with _asking("collector"):
-            return ask_daemons(self._tools, knob, startds, self._cache.vitals.absent_addresses)
+            return ask_daemons(self._tools, knob, startds, self._cache.health.absent_addresses)
 
     def jobs(
         self, refs: Refs = None, constraint: Expr | None = None, *, whole: bool = True

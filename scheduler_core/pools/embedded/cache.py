@@ -70,7 +70,7 @@ class EmbeddedCache:
     def _follow(self) -> None:
         while not self._client.closed.is_set():
             try:
-                with self._client.converse({"kind": "follow"}, _SILENCE_SECONDS) as connection:
+                with self._client.connect({"kind": "follow"}, _SILENCE_SECONDS) as connection:
                     self._attach(connection)
                     while True:
                         self._take_push(connection)

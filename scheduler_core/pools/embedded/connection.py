@@ -65,7 +65,7 @@ class DaemonClient:
         self.closed = threading.Event()
 
     @contextmanager
-    def converse(
+    def connect(
         self, request: Message, seconds: float = _READ_SECONDS
     ) -> Iterator[DaemonConnection]:
         with self._dial(seconds) as dialled:
@@ -82,7 +82,7 @@ class DaemonClient:
                 connection.close()
 
     def ask(self, request: Message, seconds: float = _READ_SECONDS) -> Message:
-        with self.converse(request, seconds) as connection:
+        with self.connect(request, seconds) as connection:
             return connection.receive()
 
     def change(self, request: Message) -> Message:

@@ -64,8 +64,8 @@ class EmbeddedPool(Pool):
         self, refs: Refs = None, constraint: Expr | None = None, *, whole: bool = True
     ) -> Listing:
         try:
-            with self._client.converse({"kind": "jobs", **_narrowing(refs)}) as conversation:
-                jobs, last = receive_jobs(conversation)
+            with self._client.connect({"kind": "jobs", **_narrowing(refs)}) as connection:
+                jobs, last = receive_jobs(connection)
         except Unreachable as error:
             return self._listing((), str(error))
         return self._listing(_chosen(jobs, refs, constraint, last["now"]))

@@ -27,8 +27,8 @@ _QUERIES: dict[str, tuple[Callable[[Tools], Iterable[ClassAd]], float]] = {
 
 
 def _reader_of(part: str, tools: Tools) -> FeedReader:
-    query, rest = _QUERIES[part]
-    return FeedReader(lambda _fresh: {part: PARTS[part].build(query(tools))}, rest)
+    (query, rest), build = _QUERIES[part], PARTS[part].build
+    return FeedReader(lambda _fresh: {part: build(query(tools))}, rest)
 
 
 class PoolCache:
@@ -41,7 +41,7 @@ class PoolCache:
         self._config = ConfigCache(
             tools, self._answering_schedds, lambda: self._slots.parts.get("slots", ())
         )
-        self.vitals = NegotiatorAndAbsentAds(tools, self._now)
+        self.health = NegotiatorAndAbsentAds(tools, self._now)
         self._lock = threading.Lock()
         self._queues: dict[str, QueueCache] = {}
         self._jobs_by_queue: list[tuple[Job, ...]] = []
@@ -67,9 +67,9 @@ class PoolCache:
             readings = [each for part in self._queried.values() for each in part.poll(fresh=fresh)]
             readings += self._config.poll(fresh=fresh)
             if not self._slots.problem:
-                readings += self.vitals.reader.poll(fresh=fresh)
+                readings += self.health.reader.poll(fresh=fresh)
             deadline.wait_for(readings if fresh else [])
-        readers = (self._slots, *self._queried.values(), self._config.reader, self.vitals.reader)
+        readers = (self._slots, *self._queried.values(), self._config.reader, self.health.reader)
         snapshot = Snapshot(
             now=now,
             jobs=self._all_jobs(queues),
@@ -79,7 +79,7 @@ class PoolCache:
             warnings=tuple(chain(*(queue.warnings for queue in queues), self._user_warnings())),
             **{name: part for reader in readers for name, part in reader.parts.items()},
         )
-        return replace(snapshot, absent_slots=self.vitals.absent_slots(snapshot))
+        return replace(snapshot, absent_slots=self.health.absent_slots(snapshot))
 
     def slots(self) -> Snapshot:
         Deadline(None).wait_for(self._slots.poll(fresh=True))
