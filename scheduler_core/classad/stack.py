@@ -18,7 +18,7 @@ from scheduler_core.classad.limits import TOO_DEEP, BudgetExceeded
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-RECURSION_LIMIT = 12_000
+RECURSION_LIMIT = 15_000
 
 _lock = threading.RLock()
 _calls_under_way = 0

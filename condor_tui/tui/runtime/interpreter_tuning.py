@@ -8,7 +8,7 @@ from contextlib import contextmanager
 # A big pool is a million lasting objects, which the default of 700 would scan again and again.
 _OBJECTS_PER_COLLECTION = 50_000
 # The console and the command line walk traces of 1,000 levels, at a few frames for each.
-_RECURSION_LIMIT = 12_000
+_RECURSION_LIMIT = 15_000
 
 
 @contextmanager
