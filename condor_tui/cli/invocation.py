@@ -1,4 +1,4 @@
-"""One run of a command: its arguments, and its pool, opened when it is first needed."""
+"""A run of a command: its arguments, and its pool, opened when it is first needed."""
 
 import os
 from argparse import Namespace

@@ -25,7 +25,7 @@ _SHORTEST = {
     "-allusers": 3, "-attributes": 3, "-autoformat": 6, "-constraint": 2, "-hold": 3, "-idle": 4,
     "-json": 3, "-limit": 4, "-long": 2, "-name": 2, "-nobatch": 4, "-pool": 2, "-run": 2,
 }  # fmt: skip
-#: Their arguments are expressions, in which `-n` is minus n.
+#: Commands whose arguments are expressions, in which `-n` is minus n.
 _TAKE_EXPRESSIONS = ("eval", "edit")
 #: The options that decide which pool and which jobs a command reaches.
 _SELECTORS = (
@@ -59,7 +59,7 @@ class _Parser(ArgumentParser):
             yield shapes.get(str(action.nargs), "{}").format(name)
 
     def error(self, message: str) -> NoReturn:
-        """Without the usage, which would bury the message."""
+        """Exit with the message alone: the usage would bury the message."""
         problem = escape_controls(message.replace(repr(_NOT_AN_OPTION)[:-1], "'"))
         self.exit(2, f"{self.prog}: {problem}\nSee `{self.prog} --help`.\n")
 
@@ -144,11 +144,11 @@ def parse_arguments(words: Sequence[str]) -> Namespace:
     _check_selectors(parser, spelled)
     args, extra = program.parse_known_args(spelled)
     _take_leftovers(parser, args, extra)
-    return Namespace(**{key: _unshielded(value) for key, value in vars(args).items()})
+    return Namespace(**{key: _unescaped(value) for key, value in vars(args).items()})
 
 
 def _command_position(words: Sequence[str], program: _Parser) -> int:
-    """Past the end if there is no command, or if what comes first asks for the general help."""
+    """The command's index; past the end if there is none, or if the general help comes first."""
     at = 0
     while at < len(words) and words[at].startswith("-"):
         flag, equals, _ = words[at].partition("=")
@@ -164,9 +164,15 @@ def _command_position(words: Sequence[str], program: _Parser) -> int:
 def _no_such_command(name: str) -> str:
     from difflib import get_close_matches
 
-    stock = {"q": "queue", "status": "slots", "qedit": "edit", "userprio": "users", "remove": "rm"}
+    aliases = {
+        "q": "queue",
+        "status": "slots",
+        "qedit": "edit",
+        "userprio": "users",
+        "remove": "rm",
+    }
     plain = name.lower().removeprefix("condor_")
-    guesses = get_close_matches(stock.get(plain, plain), COMMANDS, n=1)
+    guesses = get_close_matches(aliases.get(plain, plain), COMMANDS, n=1)
     return f"there is no command {name!r}" + "".join(f"; did you mean {it}?" for it in guesses)
 
 
@@ -199,7 +205,7 @@ def _respelled(
 
 
 def _check_selectors(parser: _Parser, words: Sequence[str]) -> None:
-    """A value that is dropped, or left empty by an unset variable, would widen an action."""
+    """Refuse a selector that is empty or given twice, either of which could widen an action."""
     given: dict[str, str] = {}
     for word, following in zip(words, [*words[1:], ""], strict=False):
         if word == "--":
@@ -208,7 +214,7 @@ def _check_selectors(parser: _Parser, words: Sequence[str]) -> None:
         option = parser.options.get(flag)
         if option is None or option.dest not in _SELECTORS:
             continue
-        name, value = option.option_strings[0], attached if equals else _unshielded(following)
+        name, value = option.option_strings[0], attached if equals else _unescaped(following)
         if not value.strip() or (not equals and following in parser.options):
             parser.error(f"{name} is empty")
         if given.setdefault(name, value) != value:
@@ -217,7 +223,7 @@ def _check_selectors(parser: _Parser, words: Sequence[str]) -> None:
 
 
 def _take_leftovers(parser: _Parser, args: Namespace, extra: list[str]) -> None:
-    """argparse fills its positionals only once, so those after an option are left over."""
+    """Add the positionals that follow an option, which argparse leaves over."""
     unknown = [word for word in extra if word.startswith("-") and word != "--"]
     left = [word for word in extra if not word.startswith("-")]
     listed = [word for group in vars(args).get("autoformat") or () for word in group]
@@ -229,12 +235,12 @@ def _take_leftovers(parser: _Parser, args: Namespace, extra: list[str]) -> None:
             setattr(args, last.dest, left.pop(0))
     unknown += [*left, *(word for word in listed if word.startswith(_NOT_AN_OPTION))]
     if unknown:
-        parser.error(f"unrecognized arguments: {' '.join(map(_unshielded, unknown))}")
+        parser.error(f"unrecognized arguments: {' '.join(map(_unescaped, unknown))}")
 
 
-def _unshielded(value: Any) -> Any:
+def _unescaped(value: Any) -> Any:
     if isinstance(value, list):
-        return [_unshielded(item) for item in value]
+        return [_unescaped(item) for item in value]
     if isinstance(value, Path):
         return Path(str(value).removeprefix(_NOT_AN_OPTION))
     return value.removeprefix(_NOT_AN_OPTION) if isinstance(value, str) else value

@@ -10,7 +10,7 @@ _TERMINAL = "/dev/tty"
 
 
 def terminal_asker() -> Ask | None:
-    """None if there is no terminal. Standard input and output may be pipes."""
+    """Asks on /dev/tty, since standard input and output may be pipes; None without a terminal."""
     try:
         with open(_TERMINAL):
             return _ask

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Protocol, TypeAlias
 
-from scheduler_core.classad.attribute_table import Attribute, Row, RowAttribute, Table
 from scheduler_core.classad.expr import Expr
+from scheduler_core.classad.limits import BudgetExceeded
 from scheduler_core.classad.stack import may_recurse
 from scheduler_core.classad.syntax.literals import write_literal
 from scheduler_core.classad.syntax.strings import quote_name
@@ -17,10 +17,51 @@ from scheduler_core.support.caching import bounded_cache
 Value: TypeAlias = "Scalar | ClassAd | tuple[Value, ...]"
 #: What can be stored in an ad. A `str` is a string, never an expression.
 Storable: TypeAlias = "Expr | Scalar | ClassAd | Sequence[Storable]"
+Row: TypeAlias = tuple[str, ...]
+
+
+class Attribute:
+    """A name as it was spelled, with its expression. Ads that repeat a line share one."""
+
+    __slots__ = ("expr", "key", "name", "text")
+
+    def __init__(self, key: str, name: str, text: str, expr: Expr | None = None) -> None:
+        self.key = key
+        self.name = name
+        self.text = text
+        #: Made when the attribute is first read, which most attributes of a dump never are.
+        self.expr = expr
+
+    def read(self, _row: Row = ()) -> Expr:
+        self.expr = Expr(self.text)
+        return self.expr
+
+
+class RowAttribute:
+    """An attribute whose text is not in the table, but at `index` in each ad's own row."""
+
+    __slots__ = ("_exprs", "expr", "index", "key", "name", "text")
+
+    def __init__(self, key: str, name: str, index: int) -> None:
+        self.key = key
+        self.name = name
+        self.index = index
+        self.text = self.expr = None
+        self._exprs: dict[str, Expr] = {}
+
+    def read(self, row: Row) -> Expr:
+        text = row[self.index]
+        expr = self._exprs.get(text)
+        if expr is None:
+            expr = self._exprs[text] = Expr(text)
+        return expr
+
+
+Table: TypeAlias = dict[str, Attribute | RowAttribute]
 
 
 class Readable(Protocol):
-    """What evaluation needs of an ad. The match index stands in, to learn what a clause reads."""
+    """What evaluation needs of an ad. The matcher passes a proxy, to learn what is read."""
 
     def lookup(self, key: str, /) -> Expr | None: ...
 
@@ -35,10 +76,10 @@ _key = bounded_cache(4096)(fold)
 
 
 @cache
-def _evaluator() -> "Callable[[ClassAd, Expr], Value]":
-    from scheduler_core.classad.evaluation.evaluate import value_in  # which imports this module
+def _evaluator() -> "Callable[[Expr, ClassAd], Value]":
+    from scheduler_core.classad.evaluation.evaluate import evaluate  # which imports this module
 
-    return value_in
+    return evaluate
 
 
 def to_text(value: Storable) -> str:
@@ -73,7 +114,7 @@ def _table(values: Mapping[str, Storable]) -> Table:
 def _answers_for(
     keys: tuple[str, ...],
 ) -> tuple[frozenset[str], dict[int, tuple[_Texts, list[tuple[int, int]], Table]]]:
-    """For `lookup_all`: the keys as a set, and for recent shared tables the texts and the cells."""
+    """The cache of `lookup_all`: the keys as a set, and each recent table's texts and cells."""
     return frozenset(keys), {}
 
 
@@ -92,7 +133,7 @@ class ClassAd(Mapping[str, Expr]):
         self._own: _Differences = _NO_ATTRIBUTES
 
     def lookup(self, key: str, /) -> Expr | None:
-        """As `get`, for a name that is already in lower case."""
+        """The expression under a name that is already in lower case."""
         own = self._own
         attribute = own[key] if key in own else self._shared.get(key)
         return None if attribute is None else attribute.expr or attribute.read(self._row)
@@ -119,7 +160,7 @@ class ClassAd(Mapping[str, Expr]):
         return tuple(texts)
 
     def texts(self, keys: Iterable[str]) -> _Texts:
-        """As `lookup_all`, but quicker for a few keys, or keys that are seldom the same."""
+        """The same result as `lookup_all`, quicker for a few keys or keys that often change."""
         own, find, row = self._own, self._shared.get, self._row
         return tuple([
             None if (each := own[key] if key in own else find(key)) is None
@@ -138,8 +179,10 @@ class ClassAd(Mapping[str, Expr]):
         expr = self.lookup(_key(name))
         if expr is None:
             return UNDEFINED
-        literal = expr.literal
-        return _evaluator()(self, expr) if literal is None else literal
+        try:
+            return _evaluator()(expr, self) if expr.literal is None else expr.literal
+        except BudgetExceeded:
+            return UNDEFINED
 
     def string(self, name: str, default: str = "") -> str:
         value = self.value(name)
@@ -168,7 +211,7 @@ class ClassAd(Mapping[str, Expr]):
         return layered(self._shared, self._row, {**self._own, **_table(values)})
 
     def overlaid(self, other: "ClassAd") -> "ClassAd":
-        """As `updated`, at less cost where many ads get the same values."""
+        """A copy with the attributes of `other` set: cheaper than `updated` for many ads."""
         if other._row or other._own:
             return self.updated(dict(other.pairs()))
         return layered(self._shared, self._row, {**self._own, **other._shared})
@@ -188,11 +231,11 @@ class ClassAd(Mapping[str, Expr]):
         return filter(None, merged.values())
 
     def pairs(self) -> list[tuple[str, Expr]]:
-        """As `items`, but much faster."""
+        """The names with their expressions, much faster than `items`."""
         return [(each.name, each.expr or each.read(self._row)) for each in self._attributes()]
 
     def sources(self) -> list[tuple[str, str, str]]:
-        """Each attribute's lower-case name, name and text, in order of name."""
+        """The lower-case name, name and text of each attribute, in order of name."""
         row = self._row
         return sorted([
             (each.key, each.name, row[each.index] if each.text is None else each.text)

@@ -1,4 +1,4 @@
-"""One attribute of many ads, several times as fast as asking each."""
+"""Reading one attribute of many ads, several times as fast as asking each ad."""
 
 from collections.abc import Iterable, Sequence
 

@@ -6,7 +6,7 @@ from typing import Any
 from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.syntax.errors import ClassAdSyntaxError
 from scheduler_core.classad.syntax.literals import read_literal
-from scheduler_core.classad.syntax.parse_cache import has_sound_pattern, parse_once
+from scheduler_core.classad.syntax.parse_cache import has_valid_pattern, parse_once
 from scheduler_core.classad.syntax.printer import Style, print_tree
 from scheduler_core.classad.syntax.strings import old_to_new
 from scheduler_core.classad.values import Scalar
@@ -46,7 +46,7 @@ class Expr:
     @property
     def problem(self) -> ClassAdSyntaxError | None:
         """Why the text does not parse, if it does not."""
-        if self.literal is not None or self._tree is not None or has_sound_pattern(self.text):
+        if self.literal is not None or self._tree is not None or has_valid_pattern(self.text):
             return None
         parsed = parse_once(self.text)
         return parsed if isinstance(parsed, ClassAdSyntaxError) else None

@@ -1,6 +1,6 @@
 """Bracketing long lists of clauses, so that HTCondor 25 can evaluate them.
 
-It counts each operator as a level, and past 400 levels an expression is silently true of nothing.
+HTCondor counts each operator as a level, and past 400 an expression silently matches nothing.
 """
 
 from math import isqrt
@@ -12,7 +12,7 @@ _MOST_CLAUSES = 100
 
 
 def regrouped(expr: Expr) -> Expr:
-    """It means the same, since && and || are associative."""
+    """Bracket the long lists in `expr`. The meaning stays, since && and || are associative."""
     text = expr.text
     if text.count("&&") + text.count("||") < _MOST_CLAUSES or expr.problem:
         return expr

@@ -33,7 +33,7 @@ class RelTime:
 
 Scalar: TypeAlias = bool | int | float | str | Special | AbsTime | RelTime
 
-#: For a character class: the surrogates that stand for no byte, and so cannot be in a string.
+#: The surrogates that stand for no byte and so cannot be in a string, as a character class.
 NOT_TEXT: Final = "\ud800-\udc7f\udd00-\udfff"
 
 INT_MIN: Final = -(2**63)

@@ -1,4 +1,4 @@
-"""How a condition splits: one expression, or the many like ones that slots have of their own."""
+"""Splitting a condition into clauses: a single expression, or many slots' like ones together."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from scheduler_core.support.caching import bounded_cache
 from scheduler_core.support.cancel import cancellable
 
 _SCOPE_MOVERS = ("countmatches", "evalineachcontext", "unresolved")
-# Fewer expressions than this are judged faster one by one.
+# Fewer expressions than this are evaluated faster one by one.
 _SMALLEST_FAMILY = 32
 _shared = bounded_cache(4096)(Expr)
 
@@ -82,7 +82,7 @@ class Compared:
     constants: SlotColumn
     sign: str
     other: Expr
-    #: The expressions themselves, for the slots that comparing cannot judge.
+    #: The expressions themselves, for the slots that comparing cannot decide.
     members: "Unlike"
 
 

@@ -1,6 +1,6 @@
-"""A clause against slots that mostly differ, where looking for like ones costs more than it saves.
+"""Evaluating a clause slot by slot, where slots differ so much that grouping them does not pay.
 
-It is compiled as usual, except that a slot's literals come straight from their column.
+The clause is compiled as usual, except that a slot's literals come straight from their column.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,35 +12,34 @@ from scheduler_core.classad.evaluation.runtime import NO_AD, Datum, Scope, Thunk
 from scheduler_core.classad.stack import budget_errors
 from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.values import fold
-from scheduler_core.matching.ad_proxies import ReadTracker
-from scheduler_core.matching.job_query import JobQuery
+from scheduler_core.matching.read_tracking import MatchQuery, ReadTracker
 from scheduler_core.matching.slot_column import SlotColumn
 from scheduler_core.matching.slot_sets import Verdicts, bits_of, kind_of
 from scheduler_core.support.cancel import cancellable
 
 
 class ColumnScan(Compiler):
-    """Only for a clause that parses, and ads that define no attribute named as a scope."""
+    """The clause must parse, and no ad may define an attribute that is named as a scope."""
 
     def __init__(
         self,
         clause: Expr,
-        question: JobQuery,
+        query: MatchQuery,
         column: Callable[[str], SlotColumn],
         context: Context,
     ) -> None:
         super().__init__(clause, traced=False)
-        self._question, self._column = question, column
-        self._slot, self._place = ReadTracker(NO_AD, question.slot_keys), 0
-        self._scope = outermost_scope(*question.setting(self._slot, context))
+        self._query, self._column = query, column
+        self._slot, self._place = ReadTracker(NO_AD, query.slot_keys), 0
+        self._scope = outermost_scope(*query.evaluation_arguments(self._slot, context))
         self._code = self.code(clause.tree)
 
     def untraced(self, node: tree.Node) -> Thunk:
         usual, reference = super().untraced(node), tree.reference(tree.bare(node))
-        key = reference and self._question.slot_key(reference[0], fold(reference[1]))
+        key = reference and self._query.slot_key(reference[0], fold(reference[1]))
         if not key:
             return usual
-        self._question.slot_keys.add(key)
+        self._query.slot_keys.add(key)
         literals, outermost = self._column(key).short_literals, self._scope
 
         def read(scope: Scope) -> Datum:

@@ -47,7 +47,7 @@ def carve(request: Resources, room: Resources) -> Resources | None:
 
 
 def remainder(total: Resources, grants: Iterable[Resources]) -> Resources:
-    """It is never negative, though a machine can be made smaller while its jobs run."""
+    """What is left, and never less than 0: a machine can be made smaller while its jobs run."""
     left = dict(total)
     for grant in grants:
         for name in left:

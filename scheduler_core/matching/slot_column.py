@@ -1,4 +1,4 @@
-"""One attribute across all slots."""
+"""The values of one attribute across all slots, indexed for comparisons."""
 
 import operator
 from bisect import bisect_left, bisect_right
@@ -15,7 +15,7 @@ from scheduler_core.support.cancel import yielding
 
 # Beyond this, comparing an integer with a real rounds in C but not in Python.
 _EXACT_LIMIT = 2**53
-_paced = partial(yielding, every=500)
+_yielding = partial(yielding, every=500)
 MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="} | {
     same: same for same in ("==", "!=", "=?=", "=!=")
 }
@@ -27,25 +27,25 @@ def _is_exact_number(value: object) -> bool:
 
 class SlotColumn:
     def __init__(self, texts: Sequence[str | None]) -> None:
-        """From each slot's text for the attribute, with None for absent."""
+        """`texts` has each slot's text for the attribute, or None where it is absent."""
         self._texts = texts
         self._by_text = dict.fromkeys(texts, 0)
         if len(self._by_text) == 1:
             self._by_text[texts[0]] = (1 << len(texts)) - 1
         else:
-            for index, text in enumerate(_paced(texts)):
+            for index, text in enumerate(_yielding(texts)):
                 self._by_text[text] |= 1 << index
 
     @cached_property
     def groups(self) -> dict[Expr | None, int]:
-        """The slots by their expression. Its text keeps type and letter case."""
-        texts = _paced(self._by_text.items())
+        """The slots by their expression. An expression's text keeps type and letter case."""
+        texts = _yielding(self._by_text.items())
         return {None if text is None else Expr(text): slots for text, slots in texts}
 
     @cached_property
     def short_literals(self) -> list[Scalar | None]:
         """Each slot's value, where reading it takes no evaluation and none of the budget."""
-        texts = _paced(filter(None, self._by_text))
+        texts = _yielding(filter(None, self._by_text))
         values: dict[str | None, Scalar | None]
         values = {text: read_literal(text) for text in texts if len(text) <= LONG_LITERAL}
         return list(map(values.get, self._texts))
@@ -55,7 +55,7 @@ class SlotColumn:
         return self._by_text.get(None, 0)
 
     def mapped(self, texts: Mapping[str, str]) -> "SlotColumn":
-        """With another text in place of each. Those that `texts` lacks become absent."""
+        """A copy with each text replaced. A text that `texts` lacks becomes absent."""
         return SlotColumn([None if text is None else texts.get(text) for text in self._texts])
 
     def like(self, index: int) -> int:
@@ -63,7 +63,7 @@ class SlotColumn:
         return self._by_text[self._texts[index]]
 
     def compare(self, sign: str, value: object) -> Verdicts:
-        """`attribute sign value`, for those slots that can be judged without evaluating."""
+        """`attribute sign value`, for those slots that can be decided without evaluating."""
         if not (isinstance(value, str) or _is_exact_number(value)):
             return Verdicts()
         numbers, strings = self._numbers[1][-1], self._all_strings
@@ -89,7 +89,7 @@ class SlotColumn:
 
     @cached_property
     def _literals(self) -> list[tuple[str | float, int]]:
-        texts = _paced(self._by_text.items())
+        texts = _yielding(self._by_text.items())
         pairs = ((read_literal(text), slots) for text, slots in texts if text)
         return [
             (value, slots)
@@ -101,27 +101,27 @@ class SlotColumn:
     @cached_property
     def _numbers(self) -> tuple[list[float], list[int]]:
         """The values in order, and for each position the slots that come before it."""
-        literals = _paced(self._literals)
+        literals = _yielding(self._literals)
         pairs = [(value, slots) for value, slots in literals if not isinstance(value, str)]
         pairs.sort(key=operator.itemgetter(0))
-        running = accumulate((slots for _, slots in _paced(pairs)), operator.or_, initial=0)
-        return [value for value, _ in _paced(pairs)], list(running)
+        running = accumulate((slots for _, slots in _yielding(pairs)), operator.or_, initial=0)
+        return [value for value, _ in _yielding(pairs)], list(running)
 
     @cached_property
     def _strings(self) -> dict[str, int]:
         folded: dict[str, int] = {}
-        for value, slots in _paced(self._literals):
+        for value, slots in _yielding(self._literals):
             if isinstance(value, str):
                 folded[fold(value)] = folded.get(fold(value), 0) | slots
         return folded
 
     @cached_property
     def _all_strings(self) -> int:
-        return sum(_paced(self._strings.values()))
+        return sum(_yielding(self._strings.values()))
 
     @cached_property
     def _by_identity(self) -> dict[tuple[type, object], int]:
         exact: dict[tuple[type, object], int] = {}
-        for value, slots in _paced(self._literals):
+        for value, slots in _yielding(self._literals):
             exact[type(value), value] = exact.get((type(value), value), 0) | slots
         return exact

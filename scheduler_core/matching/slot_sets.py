@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import compress, count
 from typing import NamedTuple
 
-from scheduler_core.classad import ERROR, UNDEFINED
+from scheduler_core.classad import UNDEFINED
 from scheduler_core.classad.values import truth
 
 
@@ -38,7 +38,7 @@ class Verdicts(NamedTuple):
         return cls._make([slots if at == kind_of(value) else 0 for at in range(len(cls._fields))])
 
     @property
-    def judged(self) -> int:
+    def decided(self) -> int:
         return self.true | self.false | self.undefined | self.error | self.stopped
 
     def merged(self, other: "Verdicts") -> "Verdicts":
@@ -56,15 +56,9 @@ def kind_of(value: object) -> int:
     if value is True or value is False:
         return not value
     verdict = truth(value)
-    return (
-        4
-        if value is None
-        else 2
-        if verdict is UNDEFINED
-        else 3
-        if verdict is ERROR
-        else not verdict
-    )
+    if isinstance(verdict, bool):
+        return not verdict
+    return 4 if value is None else 2 if verdict is UNDEFINED else 3
 
 
 def conjunction(operands: Iterable[Verdicts], slots: int) -> Verdicts:

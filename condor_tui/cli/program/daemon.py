@@ -12,7 +12,7 @@ from scheduler_core.pools import BadRequest, Refused
 
 
 def run_daemon(state_dir: Path, config: Path | None) -> int:
-    """Raises PoolError if it cannot start."""
+    """Raises PoolError if the daemon cannot start."""
     log_to_stderr()
     try:
         asyncio.run(_serve(state_dir, config))

@@ -31,6 +31,6 @@ def relay(run: Invocation) -> ExitStatus:
 
 
 def _write(data: bytes) -> None:
-    """Not through sys.stdout, whose lock a thread might hold when the interpreter exits."""
+    """Write past sys.stdout, whose lock a thread might hold when the interpreter exits."""
     while data:
         data = data[os.write(sys.stdout.fileno(), data) :]

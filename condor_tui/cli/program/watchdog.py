@@ -45,13 +45,13 @@ def run_watchdog(run: Invocation) -> ExitStatus:
         does = f"may act by {join_names(config.rules)} (state: {path})" if acts else "only reports"
         logging.info("watching %s every %s; it %s", name, format_duration(config.interval), does)
         with suppress(KeyboardInterrupt):
-            _keep_watch(watchdog, config.interval)
+            _run_rounds(watchdog, config.interval)
     logging.info("stopped")
     return ExitStatus.DONE
 
 
-def _keep_watch(watchdog: Watchdog, interval: float) -> None:
-    """A signal ends it at once, unless a step is under way: that is finished first."""
+def _run_rounds(watchdog: Watchdog, interval: float) -> None:
+    """Run rounds until a signal. That stops them at once, but lets an action finish first."""
     is_stopping = False
 
     def stop(*_: object) -> None:
@@ -70,7 +70,7 @@ def _keep_watch(watchdog: Watchdog, interval: float) -> None:
         except BrokenPipeError:
             raise
         except Exception:
-            # One odd ad must not leave the pool unwatched for good.
+            # A single odd ad must not leave the pool unwatched for good.
             logging.exception("this round went wrong")
         if is_stopping:
             return

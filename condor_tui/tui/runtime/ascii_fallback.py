@@ -23,7 +23,7 @@ _SCREEN_PIECE = 200
 
 
 def takes_only_ascii() -> bool:
-    """By the locale that the user set, since Python itself moves from C to UTF-8."""
+    """Whether the user's locale lacks UTF-8. Python's own does not tell: it turns C to UTF-8."""
     named = {name: os.environ.get(name, "") for name in ("LC_ALL", "LC_CTYPE", "LANG")}
     if sys.flags.utf8_mode and named["LC_CTYPE"] == "C.UTF-8":
         del named["LC_CTYPE"]

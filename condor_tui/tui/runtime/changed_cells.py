@@ -79,7 +79,7 @@ def _is_narrow(character: str) -> bool:
 
 @bounded_cache(1024)
 def _colourless(style: Style | None, is_dark: bool) -> Style:
-    """For NO_COLOR, where Textual would use greys. A text cursor shows in reverse."""
+    """A style for NO_COLOR, where Textual would use greys. A text cursor shows in reverse."""
     style = style or Style()
     ink, paper = (Color.from_rich_color(each).brightness for each in (style.color, style.bgcolor))
     is_swapped = bool(style.color and style.bgcolor) and (ink < paper if is_dark else ink > paper)

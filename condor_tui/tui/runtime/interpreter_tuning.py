@@ -1,4 +1,4 @@
-"""Tuning of the interpreter for every command. It must not import Textual, which is slow."""
+"""Tuning of the interpreter that every command gets. Textual is too slow to import here."""
 
 import gc
 import sys
@@ -24,7 +24,7 @@ def tuned_for_command(*, ends_process: bool) -> Iterator[None]:
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Ads hold no cycles, and searching a million new objects for one takes a third longer."""
+    """Pause the collector: ads hold no cycles, and searching them takes a third longer."""
     was_on = gc.isenabled()
     gc.disable()
     try:

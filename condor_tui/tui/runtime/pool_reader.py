@@ -49,14 +49,14 @@ class PoolReader:
     def __init__(
         self,
         open_pool: Callable[[], Pool],
-        tell: Callable[[Message], object],
+        send: Callable[[Message], object],
         *,
         finish_opening: bool,
     ) -> None:
-        """With `finish_opening`, closing waits for a pool that is still starting, to stop it."""
-        self._patience = _SECONDS_FOR_OPENING_TO_END * finish_opening
+        """If `finish_opening` is set, `close` waits for a pool that is starting, to stop it."""
+        self._opening_timeout = _SECONDS_FOR_OPENING_TO_END * finish_opening
         self._open_pool = open_pool
-        self._tell = tell
+        self._send = send
         self._pool: Pool | None = None
         self._has_tried_opening = threading.Event()
         self._is_closed = False
@@ -70,7 +70,7 @@ class PoolReader:
     def close(self) -> None:
         self._is_closed = True
         self._wake.set()
-        self._has_tried_opening.wait(self._patience)
+        self._has_tried_opening.wait(self._opening_timeout)
         pool, self._pool = self._pool, None
         if pool:
             pool.close()
@@ -79,22 +79,22 @@ class PoolReader:
         try:
             pool = self._pool = self._open_pool()
         except Exception as error:
-            self._tell(NotOpened(error))
+            self._send(NotOpened(error))
             return
         finally:
             self._has_tried_opening.set()
-        if self._is_closed and not self._patience:
+        if self._is_closed and not self._opening_timeout:
             self.close()
             return
-        self._tell(Opened(pool.info))
+        self._send(Opened(pool.info))
         if isinstance(source := layers(pool)[-1], DumpPool):
-            source.progress = self._tell_progress
+            source.progress = self._send_progress
         self._keep_reading(pool)
 
-    def _tell_progress(self, fraction: float) -> None:
+    def _send_progress(self, fraction: float) -> None:
         if time.monotonic() >= self._next_progress_at:
             self._next_progress_at = time.monotonic() + _SECONDS_BETWEEN_PROGRESS
-            self._tell(Progress(fraction))
+            self._send(Progress(fraction))
 
     def _keep_reading(self, pool: Pool) -> None:
         pool_state, is_loading = None, False
@@ -105,14 +105,14 @@ class PoolReader:
                 pool_state = PoolState.of(pool, snapshot, pool_state)
             except PoolError as error:
                 if pool_state is None and isinstance(error, BadRequest):
-                    self._tell(NotOpened(error))
+                    self._send(NotOpened(error))
                     return
-                self._tell(NotRead(str(error)))
+                self._send(NotRead(str(error)))
             except Exception as error:
-                self._tell(NotRead(f"internal error: {error!r}"))
-                self._tell(Failed(error))
+                self._send(NotRead(f"internal error: {error!r}"))
+                self._send(Failed(error))
             else:
-                self._tell(Read(pool_state))
+                self._send(Read(pool_state))
                 if not pool.info.is_live:
                     return
             is_loading = pool_state is not None and pool_state.is_loading

@@ -38,7 +38,7 @@ class LatestTask:
     """Runs one task at a time, keeps only the newest waiting, and answers on the owner's loop."""
 
     def __init__(self, owner: MessagePump, *, is_unasked: bool = False) -> None:
-        """Work that `is_unasked` gives way to keys, and to work that they asked for."""
+        """Work that `is_unasked` pauses for keys, and for work that the user waits for."""
         self._owner, self._is_unasked = owner, is_unasked
         self._lock = threading.Lock()
         self._waiting: _Task | None = None
@@ -56,7 +56,7 @@ class LatestTask:
         """`on_error` gets the text of a PoolError or a ValueError.
 
         A refresh passes `supersede=False`, or steady refreshes would keep slow work from ending.
-        It counts as unasked, unless it takes the place of work that was asked for.
+        A refresh counts as unasked, unless it takes the place of work that was asked for.
         """
         with self._lock:
             self._generation += supersede
@@ -104,7 +104,7 @@ class LatestTask:
 
 
 def on_loop(owner: MessagePump, callback: Callable[[], object]) -> None:
-    """From any thread. It does nothing once the owner has gone."""
+    """Run `callback` on the owner's loop, from any thread, unless the owner has gone."""
 
     def call() -> None:
         # Textual would await whatever a callback returns.

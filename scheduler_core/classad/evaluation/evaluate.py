@@ -15,7 +15,7 @@ from scheduler_core.classad.expr import Expr, parse
 from scheduler_core.classad.limits import MAX_NESTING, TOO_DEEP, BudgetExceeded
 from scheduler_core.classad.stack import budget_errors, may_recurse
 from scheduler_core.classad.syntax import tree
-from scheduler_core.classad.values import UNDEFINED, AbsTime, RelTime, Special, truth
+from scheduler_core.classad.values import AbsTime, RelTime, Special, truth
 
 _COMPOUND = (LazyList, Scope)
 _TYPE_NAMES = {
@@ -78,13 +78,6 @@ def holds(
 
 def type_name(value: Value) -> str:
     return value.value if isinstance(value, Special) else _TYPE_NAMES[type(value)]
-
-
-def value_in(ad: ClassAd, expr: Expr) -> Value:
-    try:
-        return evaluate(expr, ad)
-    except BudgetExceeded:
-        return UNDEFINED
 
 
 def outermost_scope(my: Readable | None, target: Readable | None, context: Context | None) -> Scope:

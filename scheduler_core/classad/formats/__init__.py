@@ -7,8 +7,7 @@ from typing import Literal
 
 from scheduler_core.classad.ad import ClassAd
 from scheduler_core.classad.formats import long_form
-from scheduler_core.classad.formats.banner_lines import ASIDE
-from scheduler_core.classad.formats.base_reader import AdFile, skip
+from scheduler_core.classad.formats.base_reader import BANNER, AdFile, skip
 from scheduler_core.classad.formats.text_window import (
     AdFormatError,
     Progress,
@@ -20,9 +19,9 @@ __all__ = ["AdFile", "AdFormatError", "Form", "load_ads", "read_ads", "write_ads
 
 Form = Literal["long", "new", "json"]
 
-_PREAMBLE = re.compile(rf"(?>(?:{ASIDE}|//[^\n]*|/\*.*?\*/)*)", re.DOTALL)
+_PREAMBLE = re.compile(rf"(?>(?:{BANNER}|//[^\n]*|/\*.*?\*/)*)", re.DOTALL)
 # A lone `[]` is an empty JSON array, and `{}` an empty new-syntax list: no ads either way.
-_JSON = re.compile(rf'\[\s*(?:\{{|\](?>(?:{ASIDE})*)\Z|\Z)|\{{\s*"')
+_JSON = re.compile(rf'\[\s*(?:\{{|\](?>(?:{BANNER})*)\Z|\Z)|\{{\s*"')
 _LOOKAHEAD = 100
 
 

@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from itertools import accumulate
 
-from scheduler_core.classad.ad import ClassAd, layered
-from scheduler_core.classad.attribute_table import Attribute, Table
+from scheduler_core.classad.ad import Attribute, ClassAd, Table, layered
 from scheduler_core.classad.expr import Expr
 from scheduler_core.classad.formats.layout_cache import Frame, LayoutCache
 from scheduler_core.classad.formats.text_window import TextWindow
@@ -17,6 +16,21 @@ from scheduler_core.classad.syntax.literals import is_simple_literal
 from scheduler_core.classad.syntax.strings import is_plain_name
 from scheduler_core.classad.values import fold
 
+# The lines that come with a listing that is saved from a terminal, and are no part of it.
+_BANNER_STARTS = (
+    "#",
+    "--",  # -- Schedd: ...
+    "All queues are empty",
+    r"Total for [\w.@ -]+: \d+ jobs; ",
+    r"\d+ jobs; \d+ completed",
+    r"[A-Z_]+:\d+:",  # why a schedd did not answer
+    r"(?:Shared c|C)onnection to \S+ closed\.",  # ssh -t
+    r"(?:\([\w.-]+\) )?(?:\[[\w.-]+@[^\]\n=]*\]|[\w.-]+@[^\s=]*|[\w.-]*)[$#](?!\S)",  # a prompt
+)
+#: A pattern for a banner, or for blanks. Files that were joined with cat each bring a BOM.
+BANNER = rf"[\s\ufeff]+|(?:{'|'.join(_BANNER_STARTS)})[^\n]*"
+#: Reads the ad at a position, and gives the position after it.
+_ReadAd = Callable[["AdReader", int], int]
 # Most distinct parts, such as a job's id, never come again.
 _PARTS_KEPT = 50_000
 _RUN_TOGETHER = (
@@ -28,12 +42,20 @@ _RUN_TOGETHER = (
 @dataclass
 class AdFile:
     ads: list[ClassAd] = field(default_factory=list)
-    #: With file and line: each distinct attribute that does not parse, and signs of lost ads.
+    #: Each distinct attribute that does not parse, and each sign of a lost ad, with file and line.
     warnings: list[str] = field(default_factory=list)
 
 
 class NotAnAttribute(Exception):
     """A part is not `Name = value`."""
+
+
+class Unfinished(Exception):
+    """An ad is broken at `position`, unless the rest of it is beyond the window."""
+
+    def __init__(self, position: int, problem: str) -> None:
+        self.position = position
+        self.problem = problem
 
 
 @dataclass(frozen=True)
@@ -42,7 +64,7 @@ class Syntax:
     separator: str
     #: Gives the name in a part, and its value in new syntax; None if it holds nothing. Raises
     #: NotAnAttribute, or ValueError if the ad was not cut into parts rightly.
-    take_apart: Callable[[str], tuple[str, str] | None]
+    split_assignment: Callable[[str], tuple[str, str] | None]
 
 
 class AdReader:
@@ -56,17 +78,47 @@ class AdReader:
         weakly = weakref.proxy(self)
         self._attribute_in = lru_cache(_PARTS_KEPT)(partial(AdReader._learn, weakly))
         self._templates = LayoutCache(
-            syntax.separator, partial(AdReader._sound_attribute_in, weakly)
+            syntax.separator, partial(AdReader._valid_attribute_in, weakly)
         )
         self._last_table: Table = {}
         self._problems: dict[str, str] = {}
         self._reported: set[str] = set()
 
     @property
-    def has_faults(self) -> bool:
+    def has_problems(self) -> bool:
         return bool(self._reported)
 
-    def add_familiar(self, position: int) -> int:
+    def read_bracketed(
+        self, position: int, marks: str, gap: re.Pattern[str], read_ad: _ReadAd
+    ) -> AdFile:
+        """Read ads that stand alone or in lists. `marks` open a list, close it, open an ad."""
+        source, in_list = self.source, False
+        while True:
+            try:
+                start = skip(gap, source.text, position)
+                mark = source.text[start : start + 1]
+                if mark == marks[2]:
+                    position = self.add_by_template(start)
+                    if position == start:
+                        position = read_ad(self, start)
+                elif mark == marks[in_list]:
+                    position, in_list = start + 1, not in_list
+                elif mark:
+                    problem = f"expected {marks[2]} to begin an ad, but found"
+                    raise source.error(start, f"{problem} {source.excerpt(start)}")
+                elif source.slide(position):
+                    position = 0
+                elif in_list:
+                    problem = f"the text ends before the closing {marks[1]}; is it cut short?"
+                    raise source.error(start - 1, problem)
+                else:
+                    return self.result
+            except Unfinished as error:
+                if not source.slide(position):
+                    raise source.error(error.position, error.problem) from None
+                position = 0
+
+    def add_by_template(self, position: int) -> int:
         """Add the ads from `position` on that are much like recent ones, and give their end."""
         return self._templates.read(self.source.text, position, self.result.ads)
 
@@ -97,7 +149,7 @@ class AdReader:
             return layered(table)
         return layered(shared, (), own | gone)
 
-    def _sound_attribute_in(self, part: str) -> Attribute | None:
+    def _valid_attribute_in(self, part: str) -> Attribute | None:
         try:
             attribute = self._attribute_in(part)
         except (ValueError, BudgetExceeded):
@@ -110,7 +162,7 @@ class AdReader:
         if (names := self._names.get(head)) and is_simple_literal(text):
             return Attribute(*names, text)
         try:
-            assignment = self._syntax.take_apart(part)
+            assignment = self._syntax.split_assignment(part)
         except NotAnAttribute:
             self._note(part, "expected Name = value; this is ignored")
             return None
@@ -141,5 +193,5 @@ def skip(pattern: re.Pattern[str], text: str, position: int) -> int:
 
 
 def positions_of(parts: list[str], start: int, gap: int) -> Callable[[], list[int]]:
-    """For the parts of a text that was split at separators of length `gap`."""
+    """Where each part starts, in a text that was split at separators of length `gap`."""
     return lambda: list(accumulate([len(part) + gap for part in parts], initial=start))

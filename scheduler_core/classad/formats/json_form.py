@@ -7,9 +7,14 @@ from typing import Any
 
 from scheduler_core.classad.ad import ClassAd
 from scheduler_core.classad.expr import Expr
-from scheduler_core.classad.formats.banner_lines import ASIDE
-from scheduler_core.classad.formats.base_reader import AdFile, AdReader, Syntax, positions_of
-from scheduler_core.classad.formats.bracketed import Unfinished, read_bracketed
+from scheduler_core.classad.formats.base_reader import (
+    BANNER,
+    AdFile,
+    AdReader,
+    Syntax,
+    Unfinished,
+    positions_of,
+)
 from scheduler_core.classad.formats.layout_cache import Frame
 from scheduler_core.classad.formats.text_window import TextWindow
 from scheduler_core.classad.limits import BudgetExceeded
@@ -20,11 +25,11 @@ from scheduler_core.classad.syntax.strings import quote_name
 from scheduler_core.classad.values import NOT_TEXT, UNDEFINED, RelTime, Scalar
 from scheduler_core.support.caching import cached_by_text
 
-# Only the escaped slashes mark an expression, and decoding would erase them. So the first is
-# swapped for a zero byte, which no ClassAd string can hold.
+# Only the escaped slashes mark an expression, and decoding would erase them. The first slash
+# is swapped for a zero byte, which no ClassAd string can hold.
 _OPENING = re.compile(r'\\/Expr\((?<="\\/Expr\()(?<!\\"\\/Expr\()')
 _MARK = "\0Expr("
-_BETWEEN_ADS = re.compile(rf"(?>(?:{ASIDE}|,)*)")
+_BETWEEN_ADS = re.compile(rf"(?>(?:{BANNER}|,)*)")
 _UNPRINTABLE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _NOT_TEXT = re.compile(f"[\0{NOT_TEXT}]")
 # HTCondor prints each attribute of an ad on a line of its own.
@@ -51,15 +56,15 @@ def _source(value: Any) -> str:
 
 
 @may_recurse
-def _take_apart(line: str) -> tuple[str, str]:
+def _split_assignment(line: str) -> tuple[str, str]:
     """The line lacks its first quote and its comma. Raises ValueError unless it is an attribute."""
     ((name, value),) = _DECODER.decode(_marked(f'{{"{line}}}')).items()
     return name, _source(value)
 
 
-def _read_by_lines(reading: AdReader, start: int) -> int | None:
+def _read_by_lines(reader: AdReader, start: int) -> int | None:
     """Decode only the lines that are new. Gives None for an ad that is laid out otherwise."""
-    text = reading.source.text
+    text = reader.source.text
     if (opening := _LAID_OUT.match(text, start)) is None:
         return None
     before = text[text.rfind("\n", 0, start) + 1 : start]
@@ -69,7 +74,7 @@ def _read_by_lines(reading: AdReader, start: int) -> int | None:
     lines, end = text[opening.end() : last].split(gap), last + len(closing)
     value = rf"[{{\[](?:\n{opening[1]}[ \t}}\]].*)+|.*"
     try:
-        reading.add(
+        reader.add(
             lines, positions_of(lines, opening.end(), len(gap)), Frame(start, end, value, r"[\s,]*")
         )
     except ValueError:
@@ -78,8 +83,8 @@ def _read_by_lines(reading: AdReader, start: int) -> int | None:
 
 
 @may_recurse
-def _read_whole(reading: AdReader, start: int) -> int:
-    text = reading.source.text
+def _read_whole(reader: AdReader, start: int) -> int:
+    text = reader.source.text
     record, end = _DECODER.raw_decode(text, start)
     if (marked := _marked(written := text[start:end])) != written:
         record = _DECODER.decode(marked)
@@ -93,13 +98,13 @@ def _read_whole(reading: AdReader, start: int) -> int:
         f"{encode(name)[1:]}: {value if type(value) is int else encode(value)}"
         for name, value in record.items()
     ]
-    reading.add(lines, positions)
+    reader.add(lines, positions)
     return end
 
 
-def _read_ad(reading: AdReader, start: int) -> int:
+def _read_ad(reader: AdReader, start: int) -> int:
     try:
-        return _read_by_lines(reading, start) or _read_whole(reading, start)
+        return _read_by_lines(reader, start) or _read_whole(reader, start)
     except json.JSONDecodeError as error:
         is_last = "\n" not in error.doc[error.pos :].strip()
         hint = "; is it cut short?" if is_last else ""
@@ -107,14 +112,13 @@ def _read_ad(reading: AdReader, start: int) -> int:
         raise Unfinished(position, f"this is not valid JSON ({error.msg}){hint}") from None
     except (BudgetExceeded, ValueError):
         problem = "this ad nests too deeply or has too long a number"
-        raise reading.source.error(start, problem) from None
+        raise reader.source.error(start, problem) from None
 
 
 def read(source: TextWindow, start: int, *, check: bool) -> AdFile:
     """An array of objects, several arrays, or one object after another as in `-jsonl`."""
-    reading = AdReader(source, Syntax('": ', _take_apart), check=check)
-    read_bracketed(reading, start, "[]{", _BETWEEN_ADS, _read_ad)
-    return reading.result
+    reader = AdReader(source, Syntax('": ', _split_assignment), check=check)
+    return reader.read_bracketed(start, "[]{", _BETWEEN_ADS, _read_ad)
 
 
 def _string(text: str) -> str:

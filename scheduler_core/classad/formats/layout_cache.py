@@ -1,4 +1,4 @@
-"""Reading an ad by holding its text against those before it.
+"""Fast path: match an ad against a regular expression built from earlier ads' layout.
 
 Ads with the same names in the same order have one layout. Once a layout is common, its text becomes
 a template: a regular expression with a hole for each value that has been seen to vary. The values
@@ -13,8 +13,7 @@ from itertools import compress, count
 from operator import itemgetter, ne
 from typing import NamedTuple
 
-from scheduler_core.classad.ad import ClassAd, layered
-from scheduler_core.classad.attribute_table import Attribute, Row, RowAttribute, Table
+from scheduler_core.classad.ad import Attribute, ClassAd, Row, RowAttribute, Table, layered
 from scheduler_core.classad.syntax.literals import are_simple_literals, is_simple_literal
 from scheduler_core.support.cancel import checkpoint
 
@@ -28,8 +27,8 @@ _TEMPLATES_TRIED = 6
 _LAYOUTS_KEPT = 5_000
 # A table is worth its memory if this many ads share it.
 _ADS_FOR_A_TABLE = 4
-_TABLES_TO_JUDGE_BY = 20
-# The rows are then chosen afresh, since a stretch of small clusters leaves them too long.
+_TABLES_PER_REVIEW = 20
+# After so many ads, choose the rows afresh: a stretch of small clusters leaves them too long.
 _ADS_TO_KEEP_ROWS = 4096
 _ADS_BETWEEN_PAUSES = 32
 
@@ -74,7 +73,7 @@ class _Template:
         self._odd: list[int] = []
         self._last: Sequence[str | None] | None = None
         self._changes = Counter[int]()
-        self._ads = self._tables = self._judged_at = 0
+        self._ads = self._tables = self._reviewed_at = 0
 
     def ad_of(self, values: Row) -> ClassAd | None:
         self._ads += 1
@@ -88,8 +87,8 @@ class _Template:
         return None if row is None else layered(self._table, row)
 
     def _begin_run(self, values: Row) -> bool:
-        if self._tables == _TABLES_TO_JUDGE_BY:
-            self._judge()
+        if self._tables == _TABLES_PER_REVIEW:
+            self._review_rows()
         steady = self._pick_steady(values)
         last = self._last or [None] * len(steady)
         changed = list(compress(self._steady, map(ne, steady, last)))
@@ -101,14 +100,14 @@ class _Template:
         self._last, self._tables = steady, self._tables + 1
         return True
 
-    def _judge(self) -> None:
+    def _review_rows(self) -> None:
         """Where runs are too short, the values that end most of them move into the rows."""
-        if self._ads - self._judged_at < self._tables * _ADS_FOR_A_TABLE:
+        if self._ads - self._reviewed_at < self._tables * _ADS_FOR_A_TABLE:
             most = max(self._changes.values())
             self._put_in_rows(
                 [*self._loose, *(at for at, n in self._changes.items() if n * 2 > most)]
             )
-        self._changes, self._tables, self._judged_at = Counter(), 0, self._ads
+        self._changes, self._tables, self._reviewed_at = Counter(), 0, self._ads
 
     def _taken_apart(self, values: Row) -> Row | None:
         row = list(values)
@@ -134,7 +133,7 @@ class _Layout:
     def __init__(self, parts: list[str]) -> None:
         self.last_parts = parts
         self.template: _Template | None = None
-        self.misfits = 0
+        self.misses = 0
 
 
 class LayoutCache:
@@ -180,8 +179,8 @@ class LayoutCache:
         old = layout.template
         if not (old and old.match(text, frame.start)):
             self._varying.update(compress(table, map(ne, parts, layout.last_parts)))
-            layout.last_parts, layout.misfits = parts, layout.misfits + 1
-            if not layout.misfits % _ADS_FOR_A_TEMPLATE:
+            layout.last_parts, layout.misses = parts, layout.misses + 1
+            if not layout.misses % _ADS_FOR_A_TEMPLATE:
                 layout.template = self._cut(text, frame, parts, positions(), table)
         if layout.template:
             others = [each for each in self._recent if each is not old]

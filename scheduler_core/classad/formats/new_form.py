@@ -7,15 +7,15 @@ import re
 
 from scheduler_core.classad.ad import ClassAd
 from scheduler_core.classad.expr import Expr
-from scheduler_core.classad.formats.banner_lines import ASIDE
 from scheduler_core.classad.formats.base_reader import (
+    BANNER,
     AdFile,
     AdReader,
     NotAnAttribute,
     Syntax,
+    Unfinished,
     skip,
 )
-from scheduler_core.classad.formats.bracketed import Unfinished, read_bracketed
 from scheduler_core.classad.formats.layout_cache import Frame
 from scheduler_core.classad.formats.text_window import TextWindow
 from scheduler_core.classad.syntax.printer import print_tree
@@ -26,7 +26,7 @@ _QUOTED_NAME = r"'(?:[^'\\\n]|\\.)+'"
 _BLANK = r"(?:\s+|//[^\n]*|/\*.*?\*/)"
 _NAME = rf"(?:{NAME_PATTERN}|{_QUOTED_NAME})"
 _BEFORE_ATTRIBUTE = re.compile(rf"(?>(?:{_BLANK}|;)*)", re.DOTALL)
-_BETWEEN_ADS = re.compile(rf"(?>(?:{_BLANK}|,|{ASIDE})*)", re.DOTALL)
+_BETWEEN_ADS = re.compile(rf"(?>(?:{_BLANK}|,|{BANNER})*)", re.DOTALL)
 _ASSIGNMENT = re.compile(rf"({_NAME})(?>{_BLANK}*)=(?![=?]|!=)", re.DOTALL)
 _LAID_OUT = re.compile(rf"\[[ \t]*\n([ \t]+)(?={_NAME} = )")
 # An attribute on one line, with no comment, no quoted name, and brackets one deep at most.
@@ -38,7 +38,7 @@ _PLAIN_AD = re.compile(
     rf"\[\s*(?>(?:{_PLAIN_PART.pattern}(?:;\s*|\s*(?=\])))*)\](?=\s*(?:[,\[}}]|\Z))"
 )
 # A semicolon may also part a function's arguments, so it ends an attribute only before the next.
-_LANDMARK = re.compile(
+_DELIMITER = re.compile(
     rf'"(?>(?:[^"\\\n]|\\.)*)"|{_QUOTED_NAME}|//[^\n]*|/\*.*?\*/|(?P<open>\[)|(?P<close>\])'
     rf"|(?P<next>;(?=(?>(?:{_BLANK}|;)*)(?:\]|{_NAME}(?>{_BLANK}*)=(?![=?]|!=))))",
     re.DOTALL,
@@ -47,12 +47,12 @@ _LANDMARK = re.compile(
 
 def _end_of_attribute(text: str, start: int, ad_start: int) -> int:
     depth = 0
-    for landmark in _LANDMARK.finditer(text, start):
-        if landmark.lastgroup == "open":
+    for delimiter in _DELIMITER.finditer(text, start):
+        if delimiter.lastgroup == "open":
             depth += 1
-        elif landmark.lastgroup and depth == 0:
-            return landmark.start()
-        elif landmark.lastgroup == "close":
+        elif delimiter.lastgroup and depth == 0:
+            return delimiter.start()
+        elif delimiter.lastgroup == "close":
             depth -= 1
     raise Unfinished(ad_start, "the text ends before this ad's closing ]; is it cut short?")
 
@@ -68,9 +68,9 @@ def _balanced_parts(text: str, start: int) -> tuple[list[tuple[int, int]], int]:
 
 
 def _indented_parts(text: str, start: int) -> tuple[list[tuple[int, int]], int] | None:
-    """The same by layout alone, if the ad is laid out as the tools print it.
+    """The spans and the end of an ad, by its layout alone, if that is as the tools print it.
 
-    This finds the attributes even when one of them has a bracket or a quote too many.
+    Layout finds the attributes even when one of them has a bracket or a quote too many.
     """
     opening = _LAID_OUT.match(text, start)
     if opening is None:
@@ -86,7 +86,7 @@ def _indented_parts(text: str, start: int) -> tuple[list[tuple[int, int]], int] 
     return list(zip(starts, ends, strict=True)), closing + len(outer) + 2
 
 
-def _take_apart(part: str) -> tuple[str, str]:
+def _split_assignment(part: str) -> tuple[str, str]:
     assignment = _ASSIGNMENT.match(part)
     if assignment is None:
         raise NotAnAttribute
@@ -94,12 +94,12 @@ def _take_apart(part: str) -> tuple[str, str]:
     return name, part[assignment.end() :].strip(" \t\r\n\f\v;")
 
 
-def _read_plainly(reading: AdReader, start: int) -> int:
-    text = reading.source.text
+def _read_plainly(reader: AdReader, start: int) -> int:
+    text = reader.source.text
     if (ad := _PLAIN_AD.match(text, start)) is None:
-        return _read_ad(reading, start)
+        return _read_ad(reader, start)
     inside = text, start + 1, ad.end() - 1
-    reading.add(
+    reader.add(
         _PLAIN_PART.findall(*inside),
         lambda: [part.start() for part in _PLAIN_PART.finditer(*inside)],
         Frame(*ad.span(), _PLAIN_VALUE, r"[\s,]*"),
@@ -107,8 +107,8 @@ def _read_plainly(reading: AdReader, start: int) -> int:
     return ad.end()
 
 
-def _read_ad(reading: AdReader, start: int) -> int:
-    text = reading.source.text
+def _read_ad(reader: AdReader, start: int) -> int:
+    text = reader.source.text
     by_layout = _indented_parts(text, start)
     try:
         spans, end = _balanced_parts(text, start)
@@ -119,14 +119,13 @@ def _read_ad(reading: AdReader, start: int) -> int:
     if by_layout and by_layout[1] != end and not text[end : by_layout[1]].lstrip().startswith("["):
         spans, end = by_layout
     parts = [text[first:last] for first, last in spans]
-    reading.add(parts, lambda: [first for first, _ in spans])
+    reader.add(parts, lambda: [first for first, _ in spans])
     return end
 
 
 def read(source: TextWindow, start: int, *, check: bool) -> AdFile:
-    reading = AdReader(source, Syntax(" = ", _take_apart), check=check)
-    read_bracketed(reading, start, "{}[", _BETWEEN_ADS, _read_plainly)
-    return reading.result
+    reader = AdReader(source, Syntax(" = ", _split_assignment), check=check)
+    return reader.read_bracketed(start, "{}[", _BETWEEN_ADS, _read_plainly)
 
 
 @cached_by_text

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import TextIO
 
-#: Is told the fraction that is done, from 0 to 1.
+#: A callback that gets the fraction that is done, from 0 to 1.
 Progress = Callable[[float], None]
 _CHUNK = 1 << 18
 _EXCERPT_LENGTH = 60

@@ -1,7 +1,7 @@
 """Whether a `-long` text was cut inside its last ad.
 
-The tools end each ad with a blank line, but an editor may strip the last one. So where that line
-is missing, the last ad is held against the others: a cut takes away the end of their common names.
+The tools end each ad with a blank line, but an editor may strip the last one. Where that line
+is missing, the last ad is compared with the others: a cut takes away the end of their common names.
 """
 
 from collections.abc import Sequence
@@ -17,13 +17,13 @@ _KIND = ("slottype", "jobuniverse")
 _SIZE_OF_A_PRINTED_AD = 20
 # A whole ad may well lack a few of the names that end those of another kind.
 _FEW = 3
-_LOST_BY_A_STUMP = 8
+_LOST_IF_UNUSABLE = 8
 
 
 class Truncation(NamedTuple):
     names: list[str]
     #: Whether so much is gone that any answer about the ad would mislead.
-    is_stump: bool = False
+    is_unusable: bool = False
 
 
 def loss_of_last(ads: Sequence[ClassAd], written: list[str]) -> Truncation:
@@ -38,9 +38,9 @@ def loss_of_last(ads: Sequence[ClassAd], written: list[str]) -> Truncation:
     lost = _after(written[-1], common)
     lost = lost if alike or len(lost) > _FEW else []
     if len(written) < _SIZE_OF_A_PRINTED_AD:
-        return Truncation(lost, len(lost) >= _LOST_BY_A_STUMP)
+        return Truncation(lost, len(lost) >= _LOST_IF_UNUSABLE)
     lost = _after(written[-1], [*lost, *_LATE_NAMES.get(last.string("MyType"), ())])
-    return Truncation(lost, len(lost) >= _LOST_BY_A_STUMP or "Requirements" in lost)
+    return Truncation(lost, len(lost) >= _LOST_IF_UNUSABLE or "Requirements" in lost)
 
 
 def _common_names(ads: Sequence[ClassAd]) -> list[str]:

@@ -1,4 +1,4 @@
-"""The builtin functions. Each treats undefined in its own way, as HTCondor's do."""
+"""The builtin functions. Each function treats undefined in its own way, as HTCondor's do."""
 
 from scheduler_core.classad.evaluation.compiler import Compiler
 from scheduler_core.classad.evaluation.runtime import Thunk, constant

@@ -23,7 +23,7 @@ def _if_then_else(arguments: Arguments, compiler: Compiler) -> Thunk:
 
 @form("debug", 1)
 def _debug(arguments: Arguments, compiler: Compiler) -> Thunk:
-    """What it logs comes from the trace: see `Trace.debug_log`."""
+    """What debug() logs comes from the trace: see `Trace.debug_log`."""
     return compiler.thunk(arguments[0])
 
 

@@ -66,7 +66,7 @@ def _merge_environment(_scope: Scope, *values: Datum) -> Datum:
 
 @builtin("userHome", 1, 2)
 def _user_home(_scope: Scope, user: Datum, default: Datum = "") -> Datum:
-    """As in a stock pool, where CLASSAD_ENABLE_USER_HOME is off."""
+    """Answers as a default pool does, where CLASSAD_ENABLE_USER_HOME is off."""
     if isinstance(default, str) and default:
         return default
     return UNDEFINED if isinstance(user, str) or user is UNDEFINED else ERROR
@@ -76,5 +76,5 @@ def _user_home(_scope: Scope, user: Datum, default: Datum = "") -> Datum:
 def _user_map(
     _scope: Scope, name: Datum, user: Datum, _preferred: Datum = "", default: Datum = UNDEFINED
 ) -> Datum:
-    """As in a pool with no maps: a daemon's map files are not in its ads."""
+    """Answers as a pool with no maps does: a daemon's map files are not in its ads."""
     return ERROR if name is ERROR or user is ERROR else default

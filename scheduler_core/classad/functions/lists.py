@@ -4,17 +4,13 @@ from functools import partial, reduce
 
 from scheduler_core.classad.evaluation.operators import BINARY, identical
 from scheduler_core.classad.evaluation.runtime import Datum, LazyList, Scope
-from scheduler_core.classad.functions.registry import builtin
+from scheduler_core.classad.functions.registry import builtin, wrong_type
 from scheduler_core.classad.values import ERROR, UNDEFINED, Special, to_bytes
 
 _COMPARISONS = {name: BINARY[name] for name in ("<", "<=", "==", "!=", ">=", ">")} | {
     "is": BINARY["=?="],
     "isnt": BINARY["=!="],
 }
-
-
-def _not_a_list(value: Datum) -> Special:
-    return UNDEFINED if value is UNDEFINED else ERROR
 
 
 @builtin("size", 1)
@@ -28,12 +24,12 @@ def _size(scope: Scope, value: Datum) -> Datum:
             size = len(value.ad.whole())
             scope.run.spend(size >> 4)
             return size
-    return _not_a_list(value)
+    return wrong_type(value)
 
 
 def _numbers(scope: Scope, items: Datum) -> "list[Datum] | Special":
     if not isinstance(items, LazyList):
-        return _not_a_list(items)
+        return wrong_type(items)
     defined: list[Datum] = [item for item in items.values(scope) if item is not UNDEFINED]
     return defined if all(isinstance(item, int | float) for item in defined) else ERROR
 
@@ -87,7 +83,7 @@ def _member(scope: Scope, wanted: Datum, items: Datum) -> Datum:
 @builtin("identicalMember", 2)
 def _identical_member(scope: Scope, wanted: Datum, items: Datum) -> Datum:
     if not isinstance(items, LazyList):
-        return _not_a_list(items)
+        return wrong_type(items)
     if isinstance(wanted, LazyList | Scope):
         return ERROR
     return any(identical(item, wanted) is True for item in items.values(scope))
@@ -95,9 +91,9 @@ def _identical_member(scope: Scope, wanted: Datum, items: Datum) -> Datum:
 
 def _compare(scope: Scope, name: Datum, items: Datum, other: Datum, *, stop_at: bool) -> Datum:
     if not isinstance(name, str) or name not in _COMPARISONS:
-        return _not_a_list(name)
+        return wrong_type(name)
     if not isinstance(items, LazyList):
-        return _not_a_list(items)
+        return wrong_type(items)
     _spend_on_comparing(scope, other, items)
     for item in items.values(scope):
         result = _COMPARISONS[name](item, other)

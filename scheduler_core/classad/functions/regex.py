@@ -12,7 +12,7 @@ import pcre2
 
 from scheduler_core.classad.evaluation.runtime import Datum, LazyList, Scope
 from scheduler_core.classad.functions.regex_fast_path import LONGEST_SIMPLE_PATTERN, simple_pattern
-from scheduler_core.classad.functions.registry import builtin, not_strings
+from scheduler_core.classad.functions.registry import builtin, wrong_type
 from scheduler_core.classad.limits import MAX_PATTERN_SECONDS, BudgetExceeded
 from scheduler_core.classad.values import ERROR, UNDEFINED, Special, from_bytes, to_bytes
 from scheduler_core.support.caching import cached_by_text
@@ -73,7 +73,7 @@ def _compiled(pattern: str, flags: int, backtracks: int) -> Any:
 
 
 def _pattern_for(subject: bytes, pattern: str, options: str) -> Any:
-    # One backtrack may scan the whole subject, so a longer one is allowed fewer.
+    # A backtrack may scan the whole subject, so a longer subject is allowed fewer.
     backtracks = min(1 << 21, 1 << 30 >> len(subject).bit_length())
     flags = sum(flag for letter, flag in _FLAGS.items() if letter in options)
     return _compiled(pattern, flags, backtracks)
@@ -119,13 +119,13 @@ def search(scope: Scope, pattern: str, text: str, options: str) -> bool | Specia
 def _regexp(scope: Scope, pattern: Datum, text: Datum, options: Datum = "") -> Datum:
     if isinstance(pattern, str) and isinstance(text, str) and isinstance(options, str):
         return search(scope, pattern, text, options)
-    return not_strings(pattern, text, options)
+    return wrong_type(pattern, text, options)
 
 
 @builtin("regexpMember", 2, 3)
 def _regexp_member(scope: Scope, pattern: Datum, items: Datum, options: Datum = "") -> Datum:
     if not (isinstance(pattern, str) and isinstance(items, LazyList) and isinstance(options, str)):
-        return not_strings(pattern, items, options)
+        return wrong_type(pattern, items, options)
     result: Datum = False
     for item in items.values(scope):
         if item is UNDEFINED:
@@ -138,7 +138,7 @@ def _regexp_member(scope: Scope, pattern: Datum, items: Datum, options: Datum = 
 
 
 def _expanded(template: list[bytes], match: Any) -> list[bytes] | None:
-    """None if the template names a group beyond the last one that took part."""
+    """The replacement, in pieces; None if the template names a group past the last one matched."""
     groups = [match[0], *match.groups()]
     while groups[-1] is None:
         groups.pop()
@@ -149,7 +149,7 @@ def _expanded(template: list[bytes], match: Any) -> list[bytes] | None:
 
 
 def _matches(subject: bytes, pattern: str, options: str) -> Iterator[Any]:
-    """Each match in turn. None is a step of one byte, taken when only an empty match is there."""
+    """Yield the matches, and None for a step of one byte past a place with only an empty one."""
     compiled, position = _pattern_for(subject, pattern, options), 0
     while match := compiled.search(subject, position):
         yield match
@@ -166,9 +166,9 @@ def _substitute(
 ) -> Datum:
     """Option f keeps the text around the matches, and g goes on after the first."""
     if not (isinstance(pattern, str) and isinstance(text, str)):
-        return not_strings(pattern, text, new, options)
+        return wrong_type(pattern, text, new, options)
     if not (isinstance(new, str) and isinstance(options, str)):
-        return not_strings(new, options)
+        return wrong_type(new, options)
     options += implied
     scope.run.spend(10)
     subject, template = to_bytes(text), _GROUP_REFERENCE.split(to_bytes(new))

@@ -19,13 +19,13 @@ _MOST_COMPARISONS = 4_000_000
 
 class SimplePattern(NamedTuple):
     compiled: re.Pattern[str]
-    #: It serves for ASCII text up to this length.
+    #: The pattern is sure to be quick on ASCII text up to this length.
     longest_text: int
 
 
 @bounded_cache(1024)
 def simple_pattern(pattern: str, ignores_case: bool) -> SimplePattern | None:
-    """Only ask about one that is short enough, since it is remembered."""
+    """None if the pattern needs PCRE2. Pass only short patterns, since they are cached."""
     if _PIECE.sub("", pattern):
         return None
     try:

@@ -40,7 +40,7 @@ def builtin(
 ) -> Callable[[Function], Function]:
     """Declare a builtin that is called with the caller's scope, then its arguments' values.
 
-    One that cuts its strings into pieces pays more for long ones than one that only copies them.
+    A builtin that `cuts_text` into pieces pays more for long strings than one that copies them.
     """
     spend = Evaluation.spend_on_pieces if cuts_text else Evaluation.spend_on_text
 
@@ -63,8 +63,6 @@ def builtin(
     return register
 
 
-def not_strings(*values: Datum) -> Special:
-    """The usual result when some argument is not a string: error, else undefined, else error."""
-    if any(value is ERROR for value in values):
-        return ERROR
-    return UNDEFINED if any(value is UNDEFINED for value in values) else ERROR
+def wrong_type(*values: Datum) -> Special:
+    """The usual result for an argument of the wrong type: error, else undefined, else error."""
+    return UNDEFINED if UNDEFINED in values and ERROR not in values else ERROR

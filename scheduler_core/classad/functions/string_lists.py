@@ -7,7 +7,7 @@ from functools import partial
 from scheduler_core.classad.evaluation.runtime import Datum, Scope
 from scheduler_core.classad.functions.conversions import leading_number
 from scheduler_core.classad.functions.regex import search
-from scheduler_core.classad.functions.registry import builtin, not_strings
+from scheduler_core.classad.functions.registry import builtin, wrong_type
 from scheduler_core.classad.values import ERROR, UNDEFINED, fold, from_bytes, to_bytes, truncate
 from scheduler_core.support.caching import cached_by_text
 
@@ -102,7 +102,7 @@ builtin("stringListISubsetMatch", 2, 3, cuts_text=True)(partial(_membership, _is
 @builtin("stringListsIntersect", 2, 3, cuts_text=True)
 def _intersect(_scope: Scope, left: Datum, right: Datum, delimiters: Datum = "") -> Datum:
     if not (isinstance(left, str) and isinstance(right, str) and isinstance(delimiters, str)):
-        return not_strings(left, right, delimiters)
+        return wrong_type(left, right, delimiters)
     marks = delimiters or " ,"
     return not set(_pieces(left, marks)).isdisjoint(_pieces(right, marks))
 

@@ -1,4 +1,4 @@
-"""Builtins over strings and version numbers. They count and compare bytes."""
+"""Builtins over strings and version numbers. Strings count and compare as bytes."""
 
 import os.path
 import re

@@ -4,7 +4,7 @@ _EXCERPT_RADIUS = 36
 
 
 class ClassAdSyntaxError(ValueError):
-    """Its text is the problem, then the offending line with a caret under the spot."""
+    """The message gives the problem, then the offending line with a caret under the spot."""
 
     def __init__(self, problem: str, text: str, position: int) -> None:
         super().__init__(problem, text, position)

@@ -38,7 +38,7 @@ find_non_text = re.compile(f"[{NOT_TEXT}]").search
 
 
 def are_simple_literals(texts: Sequence[str]) -> bool:
-    """As `is_simple_literal` for each, at less cost. They must hold no zero byte."""
+    """Whether all are simple literals, in one match. The texts must hold no zero byte."""
     joined = "\0".join(texts)
     if joined.isascii() and "\\" not in joined and "\n" not in joined:
         return _series_of(len(texts)).fullmatch(joined) is not None

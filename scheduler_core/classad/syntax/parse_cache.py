@@ -38,7 +38,7 @@ class _Unreadable(Exception):
 
 
 @cached_by_text
-def has_sound_pattern(text: str) -> bool:
+def has_valid_pattern(text: str) -> bool:
     """True only if `text` parses. One parse vouches for all texts of a pattern."""
     pattern = _pattern_of(text)
     return pattern is not None and isinstance(parse_once(pattern), Node)

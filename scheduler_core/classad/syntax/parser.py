@@ -35,7 +35,7 @@ _GENERATED_DEPTH = 100
 
 
 class _InvalidSyntax(Exception):
-    """The grammar allows it, but HTCondor does not."""
+    """Text that the grammar allows, but HTCondor does not."""
 
     def __init__(self, problem: str, position: int) -> None:
         self.problem = problem

@@ -148,7 +148,7 @@ def operands_of(node: Node, operator: str) -> list[Node]:
 
 
 def written_operands(node: Node, operator: str) -> list[Node]:
-    """As `operands_of`, but each operand keeps its own parentheses."""
+    """Split at `&&` or `||`, through parentheses, and leave each operand its own parentheses."""
     operands, pending = [], [node]
     while pending:
         inner = bare(outer := pending.pop())

@@ -86,7 +86,7 @@ def outcome(text):
 @pytest.mark.parametrize("form", ["long", "new", "one line", "json"])
 def test_templates_read_what_taking_apart_reads(monkeypatch, form):
     rng = random.Random(2)
-    monkeypatch.setattr(layout_cache, "_TABLES_TO_JUDGE_BY", 3)
+    monkeypatch.setattr(layout_cache, "_TABLES_PER_REVIEW", 3)
     monkeypatch.setattr(layout_cache, "_ADS_TO_KEEP_ROWS", 25)
     for _ in range(25):
         text = "".join(write_ads(queue(rng), form.replace("one line", "new")))

@@ -7,7 +7,7 @@ import pytest
 from scheduler_core.classad import ClassAd, ClassAdSyntaxError, Context, Expr, evaluate, parse
 from scheduler_core.classad.functions import BUILTINS
 from scheduler_core.classad.references import ANYTHING, names_in, reachable, reachable_through
-from scheduler_core.matching.ad_proxies import ReadTracker
+from scheduler_core.matching.read_tracking import ReadTracker
 from tests.support.paths import ROOT
 
 
