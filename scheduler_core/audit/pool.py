@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Any
 from scheduler_core.audit.items import items_after, items_before
 from scheduler_core.audit.log_file import AuditTrail
 from scheduler_core.audit.record import AuditRecord
-from scheduler_core.condor_cli.change_commands import nearest_commands
-from scheduler_core.condor_cli.command_log import logging_commands
+from scheduler_core.condor_cli.change_commands import logging_commands, nearest_commands
 from scheduler_core.model import Snapshot
 from scheduler_core.model.actions import Action, Outcome, ReplacePolicy, Result
 from scheduler_core.pools.change_context import next_part

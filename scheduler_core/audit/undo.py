@@ -132,7 +132,8 @@ def apply_undo(pool: Pool, previewed: Undo, on_progress: OnProgress | None = Non
     """Look again for what changed after the preview, and give a result for each previewed item."""
     record = replace(previewed.record, items=previewed.items)
     kind = actions.ACTIONS[record.action]
-    inverses = {i.old: kind.undo(record.attribute, i.old or "") for i in record.items}
+    olds = {item.old for item in record.items}
+    inverses = {old: kind.undo(record.attribute, old or "") for old in olds}
     for inverse in inverses.values():
         require(pool, (inverse or kind).ability)
     undo = plan_undo(pool, record)

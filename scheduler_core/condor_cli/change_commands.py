@@ -1,8 +1,10 @@
-"""The HTCondor command for each action, whether it is run or only written in an audit record."""
+"""The HTCondor commands that change a pool: the words for each action, and a log of those run."""
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import assert_never
 
 from scheduler_core.model import actions
@@ -16,6 +18,23 @@ _USERPRIO_OPTIONS = {
 _NO_CEILING = -1
 # A command with this many ids still fits in one message to syslog.
 _IDS_PER_COMMAND = 250
+_lines: ContextVar[list[str] | None] = ContextVar("command lines", default=None)
+
+
+@contextmanager
+def logging_commands(lines: list[str]) -> Iterator[None]:
+    """Append to `lines` each command of this thread, and of any with a copy of its context."""
+    token = _lines.set(lines)
+    try:
+        yield
+    finally:
+        _lines.reset(token)
+
+
+def log_command(argv: Sequence[str], stdin: str) -> None:
+    if (lines := _lines.get()) is not None:
+        pipe = f"printf %s {shlex.quote(stdin)} | " if stdin else ""
+        lines.append(pipe + shlex.join(argv))
 
 
 def job_command(action: JobAction, ids: Sequence[str] = ()) -> list[str]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from scheduler_core.classad import AdFormatError, ClassAd, Expr, read_ads
 from scheduler_core.classad.regrouping import regrouped
 from scheduler_core.condor_cli.authentication import why_turned_away
-from scheduler_core.condor_cli.command_log import log_command
+from scheduler_core.condor_cli.change_commands import log_command
 from scheduler_core.transport.runner import Completed, Runner, ToolError
 
 #: Deadlines, in seconds: for what we can do without, for one request, and for a whole listing.
