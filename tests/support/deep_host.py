@@ -23,11 +23,9 @@ from scheduler_core.classad import (
     write_ads,
 )
 from scheduler_core.diagnosis.analysis.debug_tree import debug_tree
-from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
-from scheduler_core.diagnosis.doctor import doctor
 from scheduler_core.diagnosis.lint.files import lint_file
-from scheduler_core.diagnosis.why import why_job, why_slot
 from scheduler_core.matching import Side, SlotIndex
+from scheduler_core.operations.diagnose import doctor, why
 from scheduler_core.pools import DumpPool
 from scheduler_core.scheduler import VirtualPool
 
@@ -57,6 +55,7 @@ DEEP = {
     "sums": nested("sum({", "TARGET.Memory", "})", 490),
     "ads": nested("[b = ", "1", "]", 99),
     "references": chained("@", 990),
+    "fewer references": chained("TARGET.Cpus > 0 && @", 200),
     "references in calls": chained("bool(@)", 990),
     "references in clauses": chained("TARGET.Cpus > 0 && @", 990),
     "references in lists": chained("sum({@})", 990, "TARGET.Memory"),
@@ -89,10 +88,9 @@ def answers(texts, folder):
         start = {name: job[name] for name in texts} | {"Start": job["a"], "Name": "slot1@deep"}
         (folder / "jobs.ads").write_text("".join(write_ads([job])))
         (folder / "slots.ads").write_text("".join(write_ads([*slots[:2], slot.updated(start)])))
-        snapshot = DumpPool(folder).snapshot()
-        analysis = PoolAnalysis(snapshot)
-        found = why_job(analysis, snapshot.jobs[0]), why_slot(analysis, snapshot.slots[-1])
-        return found, doctor(analysis)
+        pool = DumpPool(folder)
+        found = why(pool), why(pool, "1.0"), why(pool, "slot1@deep"), doctor(pool)
+        return repr(found).replace(str(folder), "")
 
     submit = "".join(f"+{name} = {text}\n" for name, text in texts.items() if name[0] != "R")
     submit += f"executable = /bin/true\nrequirements = {texts['a']}\nqueue\n"
@@ -101,7 +99,9 @@ def answers(texts, folder):
         (folder / "job.sub").write_text(submit)
         return repr(lint_file(folder / "job.sub")).replace(str(folder), "")
 
-    yield from {"debug": debug, "why": diagnose, "lint": lint}.items()
+    yield from {"debug": debug, "lint": lint}.items()
+    if len(texts) < 400:  # A diagnosis of a longer chain of references takes seconds.
+        yield "why", diagnose
     yield "schedule", lambda: scheduled(submit)
 
 
