@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
+from scheduler_core.classad.stack import may_recurse
 from scheduler_core.diagnosis import doctor as pool_doctor
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.findings import Diagnosis, Finding
@@ -35,6 +36,7 @@ class DoctorReport(Report):
     findings: list[Finding]
 
 
+@may_recurse
 def why(pool: Pool, subject: str | JobId | JobRef | None = None) -> WhyReport:
     """Diagnose a job, a slot or a machine, or with no subject every idle job."""
     if subject is not None and JOB_PATTERN.fullmatch(str(subject)):
@@ -60,6 +62,7 @@ def _without_fixes(group: Diagnosis) -> Diagnosis:
     return replace(group, causes=tuple(replace(each, fix=None) for each in group.causes))
 
 
+@may_recurse
 def doctor(pool: Pool) -> DoctorReport:
     """Find the pool's problems, the costliest first."""
     snapshot = RecentHistory().added_to(pool, with_whole_jobs(pool, pool.snapshot()))

@@ -18,7 +18,7 @@ OUTSIDE_RUNTIME = {
     for path in (ROOT / package).rglob("*.py")
     if not path.is_relative_to(RUNTIME)
 }
-PRIVATE_NAME = re.compile(r"(?:\.|def |['\"]|^    )(_[a-zA-Z]\w*)", re.M)
+PRIVATE_NAME = re.compile(r"(?:self\.|super\(\)\.|def |\(self, ['\"]|^    )(_[a-zA-Z]\w*)", re.M)
 
 
 def files_with(pattern):

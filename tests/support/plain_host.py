@@ -18,6 +18,7 @@ from pathlib import Path
 
 # What other libraries do when they are imported is not ours to prevent.
 import boto3  # noqa: F401
+import lark  # noqa: F401
 import paramiko  # noqa: F401
 
 

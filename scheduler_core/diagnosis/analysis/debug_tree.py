@@ -16,6 +16,7 @@ from scheduler_core.classad import (
     trace,
     type_name,
 )
+from scheduler_core.classad.stack import may_recurse
 from scheduler_core.classad.syntax import tree
 from scheduler_core.diagnosis.wording import shortened
 from scheduler_core.matching import Side, SlotIndex
@@ -47,16 +48,20 @@ class DebugStep:
     decides: bool = False
     children: list["DebugStep"] = field(default_factory=list)
 
-    def walk(self, depth: int = 0) -> Iterator[tuple[int, "DebugStep"]]:
-        yield depth, self
-        for child in self.children:
-            yield from child.walk(depth + 1)
+    def walk(self) -> Iterator[tuple[int, "DebugStep"]]:
+        """Every step with its depth, parents first."""
+        pending = [(0, self)]
+        while pending:
+            depth, step = pending.pop()
+            yield depth, step
+            pending += [(depth + 1, child) for child in reversed(step.children)]
 
     def accepted(self, index: SlotIndex, job: ClassAd | None) -> int:
         """The slots for which this step is true."""
         return index.verdicts(self.expr, job or ClassAd(), self.side).true
 
 
+@may_recurse
 def debug_tree(
     expr: Expr, job: ClassAd | None, slot: ClassAd | None, side: Side, context: Context
 ) -> DebugStep:

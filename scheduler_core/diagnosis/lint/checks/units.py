@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from scheduler_core.classad import Expr, Trace
+from scheduler_core.classad.stack import may_recurse
 from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.syntax.tree import Node
 from scheduler_core.diagnosis.findings import Fix, Rule, Severity
@@ -46,6 +47,7 @@ class _Amount(NamedTuple):
     scale: float
 
 
+@may_recurse
 def _amount(linted: LintedExpr, node: Node) -> _Amount | None:
     node = tree.bare(node)
     if reference := as_reference(node):
