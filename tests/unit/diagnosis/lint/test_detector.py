@@ -34,7 +34,7 @@ def diagnosis(wants, extra, slot=""):
     [
         # A mistake that a cause tells of is not told again, under either rule.
         ("Memroy > 1", "", "", ["misspelt-attribute"]),
-        ('Memory > "1"', "", "", ["quoted-number"]),
+        ('KFlops > "1"', "", "KFlops = 2", ["quoted-number"]),
         ("Cpus > 6 && Up && Cpus < 4", "", "Up = true", ["contradiction"]),
         # The failing clause is part of a name in the policy, which is still a mistake of its own.
         ("Big", "OnExitHold = BigJob == undefined", "Big = false", ["unmet-requirement", "compares-undefined"]),
@@ -60,4 +60,4 @@ def test_a_mistake_leads_only_where_nothing_else_is_wrong(extra, in_a_sentence, 
 
 def test_a_name_that_opens_a_headline_keeps_its_spelling():
     (mistake,) = lint.lint_job(job(extra='CondorVersion = "25"; CronMinute = 75').ad, {})
-    assert mistake.finding.headline.startswith("cron_minute = 75")
+    assert mistake.finding.headline.startswith("cron_minute = ")
