@@ -1,14 +1,14 @@
-"""The Textual app: which pool is open, and the themes. The screen is console.py."""
+"""The Textual app: which pool is open, and the themes. The screen is main_screen.py."""
 
 import threading
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from textual import events
 from textual.message import Message
 
-from condor_tui.common.safe_text import escape_controls
 from condor_tui.settings.file import in_the_file
 from condor_tui.settings.model import Profile
 from condor_tui.settings.session import SessionSettings
@@ -33,9 +33,9 @@ from scheduler_core.pools import BadRequest, Pool, PoolError, ReadOnlyPool
 
 class CondorApp(TerminalApp):
     TITLE = "condor-tui"
-    CSS_PATH = "app.tcss"
+    CSS_PATH = ["app.tcss", *sorted(Path(__file__).parent.glob("panes/*/*.tcss"))]  # noqa: RUF012
     ENABLE_COMMAND_PALETTE = False
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]  # noqa: RUF012  (Textual's own type)
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]  # noqa: RUF012
     VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]  # noqa: RUF012
 
     def __init__(
@@ -62,16 +62,16 @@ class CondorApp(TerminalApp):
         self._asker = LoginPrompter(self)
         self._closers: list[threading.Thread] = []
         self._is_first_pool, self._has_opened_one = True, False
-        self.main = self._console_for(opening)
+        self.main = self._new_screen(opening)
 
     def _use_keys(self) -> list[str]:
-        """Gives what is wrong with those that the settings name. Those keep their usual keys."""
+        """Apply the settings' keys, and return the problems. A refused action keeps its key."""
         keys, problems = checked_keys(self._in_use.settings.keys)
         use_keys({name: key_name(each[0]) for name, each in keys.items()})
         self._rebound = {name: ",".join(each) for name, each in keys.items()}
         return [f"keys.{name}: {problem}" for name, problem in problems.items()]
 
-    def _console_for(self, opening: Opening | None) -> MainScreen:
+    def _new_screen(self, opening: Opening | None) -> MainScreen:
         self._in_use.use(opening if isinstance(opening, Profile) else None)
         problems = [*self._key_problems, *preference_problems(self._in_use)]
         try:
@@ -90,7 +90,7 @@ class CondorApp(TerminalApp):
     async def on_mount(self) -> None:
         mounting = self.push_screen(self.main)
         self.set_keymap(self._rebound)
-        # The pool is read while the screen is built. Its news waits until this handler ends.
+        # The pool is read while the screen is built. Its messages wait until this handler ends.
         if self._first:
             self._start(self._first)
         await mounting
@@ -122,10 +122,10 @@ class CondorApp(TerminalApp):
         )
 
     async def switch_pool(self, opening: Opening) -> None:
-        """With a new screen, so that no mark, filter or answer of the last pool carries over."""
+        """Open the pool on a new screen, so that no mark, filter or answer carries over."""
         self._leave_pool()
         self._is_first_pool = False
-        old, self.main = self.main, self._console_for(opening)
+        old, self.main = self.main, self._new_screen(opening)
         while self.screen is not old:
             await self.pop_screen()
         await self.switch_screen(self.main)
@@ -137,7 +137,7 @@ class CondorApp(TerminalApp):
         self._watch = pool_reader.PoolReader(
             partial(self._open, opening, self._asker),
             lambda news: on_loop(self, partial(self._hear, console, news)),
-            # A login may take long, and leaves nothing behind.
+            # Do not wait for an SSH login at exit: it may take long, and leaves nothing behind.
             finish_opening=not isinstance(getattr(opening, "source", None), SshSource),
         )
 
@@ -208,10 +208,8 @@ class CondorApp(TerminalApp):
         self.theme = name
         LatestTask(self).run(
             lambda: self._in_use.prefer(lambda old: replace(old, theme=name)),
-            lambda _: self.notify(
-                escape_controls(f"Theme {name}, for {self._in_use.owner}"), markup=False
-            ),
-            self.main.pane.say,
+            lambda _: self.main.pane.tell(f"Theme {name}, for {self._in_use.owner}"),
+            self.main.pane.warn,
         )
 
     async def action_palette(self) -> None:

@@ -4,8 +4,6 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from textual.screen import Screen
-
 from condor_tui.columns.column import Column
 from condor_tui.common.safe_text import escape_controls
 from condor_tui.tui.data.keymap import key_for
@@ -18,7 +16,6 @@ from condor_tui.tui.dialogs.prompt import Prompt
 from condor_tui.tui.panes.ad.compare_dialog import CompareDialog
 from condor_tui.tui.panes.ad.compare_rows import Pair, pairs_of
 from condor_tui.tui.panes.pane import Pane
-from condor_tui.tui.runtime.tasks import LatestTask
 from scheduler_core.classad import write_ads
 from scheduler_core.files.macros.lines import excerpt
 from scheduler_core.model.units import pluralize
@@ -33,72 +30,71 @@ def can_export(pane: Pane) -> bool:
     return pane.view is not None and pane.view.table.table_data.is_exportable
 
 
-class CopyAndExport:
-    def __init__(self, screen: Screen[None]) -> None:
-        self._screen = screen
-        self._lane = LatestTask(screen)
-        #: The first of two that are to be compared, and how to read it.
+def copy(pane: Pane, text: str, called: str = "") -> None:
+    # A job's text must not be able to send keys to the terminal that it is pasted into.
+    pieces = (escape_controls(piece, keep_lines=True) for piece in text.split("\t"))
+    pane.app.copy_to_clipboard("\t".join(pieces))
+    pane.tell(f"Copied {called or excerpt(text)}")
+
+
+async def copy_part(pane: Pane) -> None:
+    subject, choices = pane.subject, list[tuple[str, str]]()
+    if subject:
+        choices.append(("the whole ad", f"every attribute of {subject}"))
+    if pane.view and can_export(pane) and (row := pane.view.table.row):
+        now = pane.pool_state.snapshot.now if pane.pool_state else 0
+        titled = (column for column in pane.view.table.table_data.columns if column.title)
+        texts = ((column.title, copied_text(column, row.item, now)) for column in titled)
+        cells = [(title, text) for title, text in texts if text]
+        choices += [("the row", "  ".join(text for _, text in cells)), *cells]
+
+    def table_data(wanted: Filter, _: Folds) -> TableData:
+        kept = wanted.keep(choices, lambda choice: " ".join(choice).lower())
+        empty = "No cell has that text. Esc clears the search."
+        return TableData(_CHOICE_COLUMNS, [Row(each, each) for each in kept], empty=empty)
+
+    def use(row: Row[tuple[str, str]] | None) -> None:
+        if row and subject and row.item is choices[0]:
+            _copy_ad(pane, subject)
+        elif row:
+            copy(pane, row.item[1])
+
+    if choices:
+        await pane.app.push_screen(ListDialog("Copy", table_data), use)
+
+
+def _copy_ad(pane: Pane, subject: Subject) -> None:
+    read = pane.reader_of(subject)
+    pane.key_task.run(
+        lambda: "".join(write_ads([read().ad])),
+        lambda text: copy(pane, text, f"the ad of {subject}"),
+        pane.warn,
+    )
+
+
+async def export_list(pane: Pane) -> None:
+    if not (pane.view and pane.pool_state):
+        return
+    make, now = pane.table_to_export(pane.view.table.table_data), pane.pool_state.snapshot.now
+
+    def write(text: str) -> str:
+        path = read_path(text)
+        count = export(make(), now, path)
+        return f"Wrote {pluralize(count, 'row')} to {path}"
+
+    name = f"{pane.title.split()[0].lower()}-{time.strftime('%Y%m%d-%H%M%S')}.csv"
+    hint = "A new .csv or .json file, for every row that passes the filter."
+    prompt = Prompt("Export", hint, write, name, is_expression=False)
+    await pane.app.push_screen(prompt, lambda said: pane.tell(said) if said else None)
+
+
+class Comparison:
+    def __init__(self) -> None:
+        #: The first of the two to be compared, and the work that reads its ad.
         self._first: tuple[Subject, Callable[[], Any]] | None = None
 
-    def _tell(self, text: str) -> None:
-        self._screen.notify(escape_controls(text), markup=False)
-
-    def copy(self, text: str, called: str = "") -> None:
-        # A job's text must not be able to send keys to the terminal that it is pasted into.
-        pieces = (escape_controls(piece, keep_lines=True) for piece in text.split("\t"))
-        self._screen.app.copy_to_clipboard("\t".join(pieces))
-        self._tell(f"Copied {called or excerpt(text)}")
-
-    async def copy_part(self, pane: Pane) -> None:
-        subject, choices = pane.subject, list[tuple[str, str]]()
-        if subject:
-            choices.append(("the whole ad", f"every attribute of {subject}"))
-        if pane.view and can_export(pane) and (row := pane.view.table.row):
-            now = pane.pool_state.snapshot.now if pane.pool_state else 0
-            titled = (column for column in pane.view.table.table_data.columns if column.title)
-            texts = ((column.title, copied_text(column, row.item, now)) for column in titled)
-            cells = [(title, text) for title, text in texts if text]
-            choices += [("the row", "  ".join(text for _, text in cells)), *cells]
-
-        def table_data(wanted: Filter, _: Folds) -> TableData:
-            kept = wanted.keep(choices, lambda choice: " ".join(choice).lower())
-            empty = "No cell has that text. Esc clears the search."
-            return TableData(_CHOICE_COLUMNS, [Row(each, each) for each in kept], empty=empty)
-
-        def use(row: Row[tuple[str, str]] | None) -> None:
-            if row and subject and row.item is choices[0]:
-                self._copy_ad(pane, subject)
-            elif row:
-                self.copy(row.item[1])
-
-        if choices:
-            await self._screen.app.push_screen(ListDialog("Copy", table_data), use)
-
-    def _copy_ad(self, pane: Pane, subject: Subject) -> None:
-        read = pane.reader_of(subject)
-        self._lane.run(
-            lambda: "".join(write_ads([read().ad])),
-            lambda text: self.copy(text, f"the ad of {subject}"),
-            pane.say,
-        )
-
-    async def export(self, pane: Pane) -> None:
-        if not (pane.view and pane.pool_state):
-            return
-        make, now = pane.table_to_export(pane.view.table.table_data), pane.pool_state.snapshot.now
-
-        def write(text: str) -> str:
-            path = read_path(text)
-            count = export(make(), now, path)
-            return f"Wrote {pluralize(count, 'row')} to {path}"
-
-        name = f"{pane.title.split()[0].lower()}-{time.strftime('%Y%m%d-%H%M%S')}.csv"
-        hint = "A new .csv or .json file, for every row that passes the filter."
-        prompt = Prompt("Export", hint, write, name, is_expression=False)
-        await self._screen.app.push_screen(prompt, lambda said: self._tell(said) if said else None)
-
-    def compare(self, pane: Pane) -> None:
-        """The two that are marked; or else this one, and the one that is chosen next."""
+    def choose(self, pane: Pane) -> None:
+        """Compare the two marked rows; or else the subject, and the one that is chosen next."""
         marked, subject, first = pane.marked_subjects(), pane.subject, self._first
         self._first = None
         if len(marked) == 2:
@@ -106,18 +102,18 @@ class CopyAndExport:
         elif subject and first and first[0] != subject:
             self._show_pair(pane, first, (subject, pane.reader_of(subject)))
         elif subject and first:
-            self._tell(f"{subject} is no longer chosen for comparing.")
+            pane.tell(f"{subject} is no longer chosen for comparing.")
         elif subject:
             self._first = subject, pane.reader_of(subject)
-            self._tell(f"To compare {subject}, go to another and press {key_for('app.compare')}.")
+            pane.tell(f"To compare {subject}, go to another and press {key_for('app.compare')}.")
 
     def _show_pair(self, pane: Pane, *sides: tuple[Subject, Callable[[], Any]]) -> None:
         (one, read_one), (other, read_other) = sides
         now = pane.pool_state.snapshot.now if pane.pool_state else 0
 
         def show(pairs: list[Pair]) -> None:
-            if self._screen.is_active:
-                self._screen.app.clear_notifications()
-                self._screen.app.push_screen(CompareDialog((str(one), str(other)), pairs, now))
+            if pane.screen.is_active:
+                pane.app.clear_notifications()
+                pane.app.push_screen(CompareDialog((str(one), str(other)), pairs, now))
 
-        self._lane.run(lambda: pairs_of(read_one().ad, read_other().ad), show, pane.say)
+        pane.key_task.run(lambda: pairs_of(read_one().ad, read_other().ad), show, pane.warn)

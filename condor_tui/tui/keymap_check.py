@@ -19,7 +19,7 @@ from condor_tui.tui.widgets.filterable_table import FilterableTable
 from condor_tui.tui.widgets.key_bar import KEY_NAMES, MOVING, declared_keys, key_name, types_text
 from condor_tui.tui.widgets.table import Table
 
-#: These get one out of a text box or a dialog, so they keep their meanings.
+#: The keys that leave a text box or a dialog cannot be rebound.
 _FIXED_KEYS = frozenset({"escape", "enter", "tab", "ctrl+c"})
 _SENT_AS = {"ctrl+h": "Backspace", "ctrl+i": "Tab", "ctrl+j": "Enter", "ctrl+m": "Enter"}
 _SPELLINGS = {shown.lower(): name for name, shown in KEY_NAMES.items()}
@@ -45,7 +45,7 @@ def _keys_by_id(kinds: Iterable[type]) -> dict[str, list[str]]:
 
 
 def rebindable() -> dict[str, list[str]]:
-    """The usual keys, by the names that settings.toml may use. Those names are kept for good."""
+    """The usual keys, by the names that settings.toml may use. The names must never change."""
     every = _keys_by_id(kind for kinds in _ON_THE_CONSOLE for kind in kinds)
     return {name: keys for name, keys in every.items() if _FIXED_KEYS.isdisjoint(keys)}
 

@@ -3,10 +3,9 @@
 import traceback
 from collections.abc import Callable, Hashable, Sequence
 from inspect import isawaitable
-from typing import Any, ClassVar, TypeVar
+from typing import Any, TypeVar
 
 from textual.app import ComposeResult
-from textual.binding import BindingType
 from textual.screen import Screen
 from textual.widget import AwaitMount
 
@@ -15,13 +14,14 @@ from condor_tui.previews.preview import preview_whole_pool
 from condor_tui.settings.session import SessionSettings
 from condor_tui.tui.actions.confirm import ActionOption, ConfirmDialog
 from condor_tui.tui.actions.pool_toml_dialog import browse_policy
-from condor_tui.tui.copy_and_export import CopyAndExport, can_export
+from condor_tui.tui.copy_and_export import Comparison, can_export, copy, copy_part, export_list
 from condor_tui.tui.data.debug_request import DebugRequest
 from condor_tui.tui.data.diagnosis_cache import DiagnosisCache
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import PoolState, Subject
 from condor_tui.tui.data.table.table_data import Row
 from condor_tui.tui.dialogs.help import Help
+from condor_tui.tui.dialogs.list_dialog import ListDialog
 from condor_tui.tui.dialogs.palette import Palette, PaletteCommand
 from condor_tui.tui.dialogs.text_dialog import TextDialog
 from condor_tui.tui.header.banner import banner_lines, banner_problems
@@ -32,13 +32,12 @@ from condor_tui.tui.panes.debugger.pane import DebuggerPane
 from condor_tui.tui.panes.doctor.pane import DoctorPane
 from condor_tui.tui.panes.output.pane import OutputPane
 from condor_tui.tui.panes.pane import Pane
-from condor_tui.tui.panes.queue.pane import QueuePane
+from condor_tui.tui.panes.queue.pane import QueuePane, job_chooser
 from condor_tui.tui.panes.slots.pane import SlotsPane
 from condor_tui.tui.panes.timeline.pane import TimelinePane
 from condor_tui.tui.panes.what_if.dialog import ask_what_if
 from condor_tui.tui.runtime.identity import Identity
-from condor_tui.tui.runtime.tasks import LatestTask
-from condor_tui.tui.widgets.key_bar import KeyBar, key
+from condor_tui.tui.widgets.key_bar import KeyBar, key, key_list
 from condor_tui.tui.widgets.plain_text import PlainText
 from scheduler_core.model import Ability, Job, JobId
 from scheduler_core.model.actions import RescheduleJobs
@@ -52,7 +51,7 @@ _NEEDS = {"reschedule": Ability.RESCHEDULE, "edit_policy": Ability.POLICY}
 class MainScreen(Screen[None]):
     AUTO_FOCUS = ""
     BINDING_GROUP_TITLE = "Everywhere"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = key_list(
         *[entry.binding for entry in TABS.values()],
         key(
             "escape", "back", "clear the filter, then the marks; or go back", "app.back", bar="back"
@@ -74,7 +73,7 @@ class MainScreen(Screen[None]):
         key("question_mark", "help", "help: the keys that work here", "app.help", bar="help"),
         key("q", "app.quit", "quit", "app.quit", bar="quit"),
         key("ctrl+c", "app.quit", "quit, even while typing", "app.interrupt"),
-    ]
+    )
 
     def __init__(
         self, read_now: Callable[[], object], warnings: Sequence[str], in_use: SessionSettings
@@ -91,12 +90,11 @@ class MainScreen(Screen[None]):
         self._read_problem = ""
         self._last_policy = ""
         self._identity = Identity(self, self._show_identity)
-        self._extracts = CopyAndExport(self)
+        self._comparison = Comparison()
         self._is_paused = self._is_choosing = False
-        #: The newest reading, while the screen stands still on an older one.
+        #: The pool's newest state, while the refresh is paused.
         self._held_back: PoolState | None = None
-        self._policy_lane = LatestTask(self)
-        #: Where Esc leads back to, the latest last.
+        #: The panes that Esc leads back to, the latest last.
         self._trail: list[Pane] = []
         self._tabs = PaneTabs({title: str(entry.binding.id) for title, entry in TABS.items()})
         self._banner = PlainText(id="banner")
@@ -107,7 +105,7 @@ class MainScreen(Screen[None]):
         yield from (self.header, self._tabs, self._banner, self.pane, self._key_bar)
 
     async def mount_other_panes(self) -> None:
-        """They would hold up the first rows, so they come just after those, or before any key."""
+        """Mount the hidden panes: after the first rows are painted, or at the first key."""
         if self.is_mounted and self._mounting is None:
             self._mounting = self.mount_all(self.panes[1:], before=self._key_bar)
             await self._mounting
@@ -185,7 +183,7 @@ class MainScreen(Screen[None]):
             self.show_reading(newest)
 
     async def offer_commands(self, commands: Sequence[PaletteCommand]) -> None:
-        """The rows stand still meanwhile, or a job that left would pass the command to the next."""
+        """Open the palette. The refresh pauses, so that the selected job cannot change."""
 
         async def then(command: PaletteCommand | None) -> None:
             if command and isawaitable(running := command.run()):
@@ -206,10 +204,12 @@ class MainScreen(Screen[None]):
             pane.show_reading(self.pool_state)
         self.on_pane_changed()
 
-    def _go_on_to(self, pane: Pane) -> None:
+    def _go_on_to(self, pane: SomePane) -> SomePane:
+        """Show the pane, so that Esc leads back to the present one."""
         trail = [*self._trail, self.pane]
         self._trail = trail[: trail.index(pane)] if pane in trail else trail
         self._switch_to(pane)
+        return pane
 
     def on_pane_changed(self) -> None:
         self._key_bar.left_out = () if self._trail else ("app.back",)
@@ -223,16 +223,13 @@ class MainScreen(Screen[None]):
         self._go_on_to(self.find(AdPane))
 
     def debug(self, question: DebugRequest) -> None:
-        self._go_on_to(self.find(DebuggerPane))
-        self.find(DebuggerPane).open(question)
+        self._go_on_to(self.find(DebuggerPane)).open(question)
 
     def show_slot(self, name: str) -> None:
-        self._go_on_to(self.find(SlotsPane))
-        self.find(SlotsPane).show_slot(name)
+        self._go_on_to(self.find(SlotsPane)).show_slot(name)
 
     def show_jobs(self, filter_text: str, first: Hashable | None = None) -> None:
-        self._go_on_to(self.find(QueuePane))
-        self.find(QueuePane).show_jobs(filter_text, first)
+        self._go_on_to(self.find(QueuePane)).show_jobs(filter_text, first)
 
     def show_output(self, job: JobId) -> None:
         self.find(OutputPane).open(job)
@@ -241,6 +238,10 @@ class MainScreen(Screen[None]):
     def show_timeline(self, job: JobId) -> None:
         self.find(TimelinePane).open(job)
         self._go_on_to(self.find(TimelinePane))
+
+    def job_chooser(self, start_at: JobId | None) -> ListDialog:
+        assert self.pool_state
+        return job_chooser(self.pool_state, start_at)
 
     def finished_job(self, subject: Subject | None) -> Job | None:
         """The whole ad of a job that has left the queue, from whichever pane has read it."""
@@ -301,7 +302,7 @@ class MainScreen(Screen[None]):
                 browse_policy(self.app, self.pool_state.pool, policy, self.propose)
 
         if self.pool_state:
-            self._policy_lane.run(self.pool_state.pool.read_policy, browse, self.pane.say)
+            self.pane.key_task.run(self.pool_state.pool.read_policy, browse, self.pane.warn)
 
     async def action_what_if(self) -> None:
         def then(typed: str, row: Row[Any] | None) -> None:
@@ -315,18 +316,18 @@ class MainScreen(Screen[None]):
 
     def action_copy(self) -> None:
         if text := self.get_selected_text() or self.pane.text_to_copy():
-            self._extracts.copy(text)
+            copy(self.pane, text)
         else:
-            self.pane.say(f"There is no id here. {key_for('app.copy-part')} copies a cell.")
+            self.pane.warn(f"There is no id here. {key_for('app.copy-part')} copies a cell.")
 
     async def action_copy_part(self) -> None:
-        await self._extracts.copy_part(self.pane)
+        await copy_part(self.pane)
 
     def action_compare(self) -> None:
-        self._extracts.compare(self.pane)
+        self._comparison.choose(self.pane)
 
     async def action_export(self) -> None:
-        await self._extracts.export(self.pane)
+        await export_list(self.pane)
 
     def action_pause(self) -> None:
         self._pause(is_paused=not self._is_paused)

@@ -1,4 +1,4 @@
-"""What in the preferences only the TUI can judge: the names of panes, and expressions."""
+"""The checks of the preferences that need the console: panes' names, and expressions."""
 
 from collections.abc import Iterator
 
@@ -15,7 +15,7 @@ def theme_key(in_use: SessionSettings) -> str:
 
 
 def preference_problems(in_use: SessionSettings) -> Iterator[str]:
-    """Each starts with its key."""
+    """Yield a message for each bad preference, prefixed by its TOML key."""
     yield from _problems(in_use.settings.preferences, "")
     if own := in_use.settings.profiles.get(in_use.name.lower()):
         yield from _problems(own.preferences, f"profiles.{own.name}.")

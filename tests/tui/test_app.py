@@ -39,7 +39,7 @@ async def test_outside_text_is_shown_as_text_everywhere():
         await terminal.press("r")
         await shows(f"held {SHOWN}", f"on {SHOWN}")
         await terminal.press("n")
-        terminal.app.main.pane.say(HOSTILE)
+        terminal.app.main.pane.warn(HOSTILE)
         await shows(f"▌ {SHOWN}")
 
 

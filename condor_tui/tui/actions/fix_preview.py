@@ -41,11 +41,11 @@ def _leading_fix(
 
 
 def preview_fix(
-    pool_state: PoolState, first: JobId, ids: Collection[JobId], rule: str | None = None
+    pool_state: PoolState, first: Job, ids: Collection[JobId], rule: str | None = None
 ) -> Preview:
     """Fix those jobs that share the cause of `first`, each by its own fix, as memory differs."""
     analysis = PoolAnalysis(pool_state.pool.snapshot(wait=0))
-    rule, _ = _leading_fix(pool_state.pool, analysis, pool_state.whole_job(first), rule)
+    rule, _ = _leading_fix(pool_state.pool, analysis, first, rule)
     listing = pool_state.pool.jobs([each for each in ids if not each.is_factory])
     idle = [job for job in listing.jobs if job.status is JobStatus.IDLE]
     others = [[job] for job in listing.jobs if job.status is not JobStatus.IDLE]
@@ -70,12 +70,11 @@ def _agree(job: Job, other: Job, fix: Fix) -> bool:
     return all(job.ad.get(name) == other.ad.get(name) for name, _ in fix.edits)
 
 
-def preview_fix_everywhere(pool_state: PoolState, first: JobId) -> Preview:
-    """Fix every job in the queue whose own diagnosis offers the very fix of `first`."""
+def preview_fix_everywhere(pool_state: PoolState, job: Job) -> Preview:
+    """Fix every job in the queue whose own diagnosis offers the very fix of `job`."""
     analysis = PoolAnalysis(
         with_whole_jobs(pool_state.pool, pool_state.pool.snapshot(wait=0), exactly=True)
     )
-    job = pool_state.whole_job(first)
     _, fix = _leading_fix(pool_state.pool, analysis, job)
     plan = plan_fix(pool_state.pool, fix, jobs_with_same_fix(analysis, job, fix))
     return _preview(pool_state.pool, [plan], [])

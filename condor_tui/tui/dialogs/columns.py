@@ -3,9 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import ClassVar
-
-from textual.binding import BindingType
 
 from condor_tui.columns.column import Column
 from condor_tui.common.highlighting import coloured
@@ -15,16 +12,16 @@ from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.table.chosen_columns import optional_titles, unknown_titles
 from condor_tui.tui.data.table.filters import Filter, read_expression
 from condor_tui.tui.data.table.table_data import Folds, Row, TableData
+from condor_tui.tui.dialogs.list_dialog import SavedList
 from condor_tui.tui.dialogs.prompt import Prompt
-from condor_tui.tui.dialogs.saved_list import SavedList
-from condor_tui.tui.widgets.key_bar import key
+from condor_tui.tui.widgets.key_bar import key, key_list
 
 _LONGEST_TITLE = 28
 _HINT = "TITLE = EXPRESSION, such as SPARE = RequestMemory - MemoryUsage; or an attribute's name."
 
 
 def _read_column(text: str) -> tuple[str, str]:
-    """A title and an expression. Without a title, the expression is its own."""
+    """Parse a title and an expression. An expression with no title is its own title."""
     titled = re.fullmatch(r"([^=<>!\"()\[]+)=(?![=?]|!=)(.*)", text, re.DOTALL)
     title, expression = (titled[1], titled[2].strip()) if titled else (text, text.strip())
     read_expression(expression)
@@ -36,9 +33,9 @@ def _read_column(text: str) -> tuple[str, str]:
 
 
 class ColumnChoice(SavedList):
-    """Its answer is a row if the choice was saved."""
+    """Answers with a row if the choice was saved."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = key_list(
         key("enter", "choose", "save the choice", "browse.choose", bar="save"),
         key("space", "tick", "show or hide the column", "columns.tick", bar="show/hide"),
         key("n", "new", "a new column, from an expression", "columns.new", bar="new"),
@@ -47,7 +44,7 @@ class ColumnChoice(SavedList):
         key("e", "edit", "edit its expression", "columns.edit", bar="edit"),
         key("x,delete", "forget", "forget this column", "columns.forget", bar="forget"),
         key("u", "usual", "the usual columns", "columns.usual", bar="usual"),
-    ]
+    )
     ON_DOUBLE_CLICK = "tick"
 
     def __init__(
@@ -82,8 +79,8 @@ class ColumnChoice(SavedList):
         return TableData(columns, rows, empty=empty)
 
     def _show(self, title: str | None) -> None:
-        """At once, so that keys which come in a burst find the rows as the last one left them."""
-        self._problem.show([])
+        """Make the rows on the loop, so that each key of a burst sees what the last one did."""
+        self.problem_line.show([])
         self._rows.table.show(self._table_data(self._rows.filter, Folds()), go_to=title)
         self.refresh_bindings()
 
@@ -110,13 +107,12 @@ class ColumnChoice(SavedList):
         self._titles, self._ticked = self._usual, set(self._usual)
         self._show(None)
 
-    async def action_new(self) -> None:
-        await self._ask(None)
-
     async def action_edit(self) -> None:
-        await self._ask(self.row.item if self.row else None)
+        await self.action_new(self.row.item if self.row else None)
 
-    async def _ask(self, old: str | None) -> None:
+    async def action_new(self, old: str | None = None) -> None:
+        """Ask for a column, which replaces the one titled `old` if that is given."""
+
         def read(text: str) -> tuple[str, str]:
             title, expression = _read_column(text)
             is_built_in = not unknown_titles(self._built_in, [title])
@@ -155,7 +151,7 @@ class ColumnChoice(SavedList):
         pane, shared = self._pane, self._in_use.settings.preferences
         inherited = shared.expressions.get(pane, {}) if self._in_use.name else {}
         own = {t: text for t, text in self._expressions.items() if inherited.get(t) != text}
-        # With none saved, the pane keeps its own idea of which columns matter most.
+        # The usual columns are not saved, so that the pane still decides which to drop first.
         is_usual = list(titles) == self._usual and not (
             self._in_use.name and pane in shared.columns
         )
@@ -168,7 +164,7 @@ class ColumnChoice(SavedList):
                 expressions={**old.expressions, pane: own},
             )
 
-        self._lane.run(
+        self.key_task.run(
             lambda: self._in_use.prefer(change),
             lambda _: self.finish(Row(pane, pane)),
             self.complain,

@@ -1,30 +1,36 @@
 """The frame that every dialog shares."""
 
-from typing import ClassVar, TypeVar
+from typing import TypeVar
 
 from textual import events
 from textual.app import ComposeResult
-from textual.binding import BindingType
 from textual.containers import Vertical
 from textual.screen import ModalScreen
 
-from condor_tui.tui.widgets.key_bar import KeyBar, key
-from condor_tui.tui.widgets.plain_text import content
+from condor_tui.tui.runtime.tasks import LatestTask
+from condor_tui.tui.widgets.key_bar import KeyBar, key, key_list
+from condor_tui.tui.widgets.plain_text import PlainText, content
 
 Answer = TypeVar("Answer")
 
 
 class Dialog(ModalScreen[Answer]):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = key_list(
         key("escape", "close", "close the dialog", "dialog.close", bar="close"),
-    ]
-    #: Only where nothing is lost by it, since people also click to bring a window forward.
+    )
+    #: Set this only where closing loses nothing: people also click to bring a window forward.
     CLOSES_ON_A_CLICK_OUTSIDE = False
 
     def __init__(self, title: str) -> None:
         super().__init__()
         self.frame = Vertical(classes="frame")
+        #: Shown by the dialogs that can refuse what the user asked for.
+        self.problem_line = PlainText(classes="problem")
+        self.key_task = LatestTask(self)
         self.set_title(title)
+
+    def complain(self, problem: str) -> None:
+        self.problem_line.show([[(f"✗ {problem}", "bad")]])
 
     def set_title(self, title: str) -> None:
         self.frame.border_title = content(title)
@@ -38,7 +44,7 @@ class Dialog(ModalScreen[Answer]):
         raise NotImplementedError
 
     def finish(self, answer: Answer | None = None) -> None:
-        """Safe to call twice, as a key and a background answer may both do."""
+        """Close with an answer. A second call does nothing: a key and a task may both make one."""
         if self.is_active:
             self.dismiss(answer)
 

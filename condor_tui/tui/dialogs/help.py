@@ -10,7 +10,7 @@ from condor_tui.tui.dialogs.text_dialog import TextDialog
 from condor_tui.tui.widgets.key_bar import MOVING, by_action, names_of
 from condor_tui.tui.widgets.plain_text import width_of
 
-#: By the first part of a binding's id, in the order shown. All other keys are the pane's own.
+#: The sections in order, by the first part of a binding's id. Other keys are the pane's own.
 _SECTIONS = {"list": "Lists", "app": "Everywhere", "pane": "Panes"}
 _GAP = 3
 _FRAME_WIDTH = 10

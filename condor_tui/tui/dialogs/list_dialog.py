@@ -2,26 +2,26 @@
 
 from collections.abc import Callable, Hashable
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 from textual.app import ComposeResult
-from textual.binding import BindingType
 
 from condor_tui.common.styled_text import Line
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Folds, Row, TableData
 from condor_tui.tui.dialogs.dialog import Dialog
+from condor_tui.tui.dialogs.prompt import Prompt
 from condor_tui.tui.widgets.filterable_table import FilterableTable
-from condor_tui.tui.widgets.key_bar import key
+from condor_tui.tui.widgets.key_bar import key, key_list
 from condor_tui.tui.widgets.plain_text import PlainText, content
 
 
 class ListDialog(Dialog[Row[Any]]):
-    """Its answer is the row that Enter was pressed on. `make` runs off the loop."""
+    """Answers with the row that Enter was pressed on. `make` runs off the loop."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = key_list(
         key("enter", "choose", "choose this row", "browse.choose", bar="choose"),
-    ]
+    )
     ON_DOUBLE_CLICK = "choose"
 
     def __init__(
@@ -70,3 +70,28 @@ class ListDialog(Dialog[Row[Any]]):
     def action_close(self) -> None:
         if not self._rows.clear_filter():
             self.finish()
+
+
+class SavedList(ListDialog):
+    """A list of what is kept in the settings file, with keys that change it."""
+
+    def compose_body(self) -> ComposeResult:
+        yield from super().compose_body()
+        yield self.problem_line
+
+    def write(self, work: Callable[[], object]) -> None:
+        self.key_task.run(work, self._list_again, self.complain)
+
+    def ask(self, title: str, hint: str, save: Callable[[str], object], text: str = "") -> None:
+        """Ask for a name, and give it to `save` off the loop."""
+
+        def read(name: str) -> object:
+            if not name.strip():
+                raise ValueError("type a name")
+            return save(name.strip())
+
+        self.app.push_screen(Prompt(title, hint, read, text, is_expression=False), self._list_again)
+
+    def _list_again(self, _: object) -> None:
+        self.problem_line.show([])
+        self._rows.rebuild()

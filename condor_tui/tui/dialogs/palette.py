@@ -4,26 +4,25 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import ActiveBinding, BindingType
+from textual.binding import ActiveBinding
 
 from condor_tui.columns.column import Column
 from condor_tui.tui.data.table.table_data import Row, TableData
 from condor_tui.tui.dialogs.dialog import Dialog
 from condor_tui.tui.widgets.editor import LineEditor
-from condor_tui.tui.widgets.key_bar import MOVING, by_action, key, names_of
+from condor_tui.tui.widgets.key_bar import MOVING, by_action, key, key_list, names_of
 from condor_tui.tui.widgets.table import Table
 
 
 @dataclass(frozen=True)
 class PaletteCommand:
     text: str
-    #: It may give something to await.
+    #: May return an awaitable.
     run: Callable[[], object]
     keys: str = ""
-    #: What settings.toml calls it, if its key can be changed.
+    #: The command's name in settings.toml, if its key can be changed.
     name: str = ""
 
 
@@ -41,7 +40,7 @@ def bound_commands(
 
 
 def matching(commands: Sequence[PaletteCommand], typed: str) -> list[PaletteCommand]:
-    """Those with all the words. One that is called just that comes first."""
+    """The commands that have all the typed words. An exact name comes first."""
     phrase = " ".join(typed.lower().split())
 
     def rank(command: PaletteCommand) -> tuple[bool, bool, int]:
@@ -69,13 +68,13 @@ _COLUMNS = (
 
 
 class Palette(Dialog[PaletteCommand]):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = key_list(
         key("enter", "choose", "do it", "palette.choose", bar="do it"),
         key("up,ctrl+p", "move(-1)", "up", "palette.up"),
         key("down,ctrl+n,tab", "move(1)", "down", "palette.down"),
         key("pageup", "move(-10)", "a page up", "palette.page-up"),
         key("pagedown", "move(10)", "a page down", "palette.page-down"),
-    ]
+    )
     CLOSES_ON_A_CLICK_OUTSIDE = True
 
     def __init__(self, commands: Sequence[PaletteCommand]) -> None:

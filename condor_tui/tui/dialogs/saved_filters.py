@@ -2,9 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import ClassVar
-
-from textual.binding import BindingType
 
 from condor_tui.columns.column import Column
 from condor_tui.settings.model import Preferences, Settings
@@ -12,21 +9,21 @@ from condor_tui.settings.session import SessionSettings
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Folds, Row, TableData
-from condor_tui.tui.dialogs.saved_list import SavedList
-from condor_tui.tui.widgets.key_bar import key
+from condor_tui.tui.dialogs.list_dialog import SavedList
+from condor_tui.tui.widgets.key_bar import key, key_list
 
 
 class SavedFilters(SavedList):
-    """Its answer is a row whose item is a name and a filter's text."""
+    """Answers with a row whose item is a name and a filter's text."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = key_list(
         key("enter", "choose", "use this filter", "browse.choose", bar="use"),
         key("w", "save", "save the filter in use", "filters.save", bar="save the one in use"),
         key("x,delete", "forget", "forget this filter", "filters.forget", bar="forget"),
-    ]
+    )
 
     def __init__(self, in_use: SessionSettings, pane: str, typed: Callable[[], str]) -> None:
-        """`typed` is asked late, since over a slow link the last letters are still arriving."""
+        """`typed` is called only at saving, since over a slow link the last letters are still arriving."""
         super().__init__(f"Saved filters, for {in_use.owner}", self._table_data)
         self._in_use, self._pane, self._typed = in_use, pane, typed
 
@@ -47,7 +44,7 @@ class SavedFilters(SavedList):
         return action != "save" or bool(self._typed().strip())
 
     def _setting(self, old: Preferences, name: str, text: str) -> Preferences:
-        """With no text, the filter is forgotten."""
+        """The preferences with this filter saved, or forgotten if it has no text."""
         filters = {**old.filters.get(self._pane, {}), name: text}
         kept = {name: text for name, text in filters.items() if text}
         return replace(old, filters={**old.filters, self._pane: kept})

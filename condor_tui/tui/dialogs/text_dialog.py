@@ -1,27 +1,25 @@
 """A dialog that is only read."""
 
 from collections.abc import Sequence
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import BindingType
 from textual.containers import VerticalScroll
 
 from condor_tui.common.styled_text import Line
 from condor_tui.tui.dialogs.dialog import Dialog
-from condor_tui.tui.widgets.key_bar import key
+from condor_tui.tui.widgets.key_bar import key, key_list
 from condor_tui.tui.widgets.plain_text import PlainText
 
 _LINES_OF_FRAME = 6
 
 
 class TextDialog(Dialog[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = key_list(
         key("q,question_mark,enter", "close", "close", "reader.close"),
         key("down,j", "scroll(1)", "down", "reader.down", bar="more"),
         key("up,k", "scroll(-1)", "up", "reader.up"),
         key("space", "scroll(10)", "further down", "reader.further"),
-    ]
+    )
     CLOSES_ON_A_CLICK_OUTSIDE = True
 
     def __init__(self, title: str, lines: Sequence[Line]) -> None:

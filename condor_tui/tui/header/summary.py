@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.common.styled_text import Line, Span, bar, joined
+from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.header.trends import Figures, Trends
 from scheduler_core.model import units
 from scheduler_core.model.snapshot import STALE_SECONDS
@@ -11,18 +11,18 @@ from scheduler_core.pools import PoolInfo
 
 _LONGEST_BRIEF_NAME = 18
 _FRESH_SECONDS = 3
-_LOOKS = (("idle", "○", "strong"), ("running", "●", "good"), ("held", "■", "warning"))
+_STATUS_STYLES = (("idle", "○", "strong"), ("running", "●", "good"), ("held", "■", "warning"))
 
 
 def is_stale(pool_state: PoolState, clock: float) -> bool:
-    """The reading may be old itself, if the console could get no newer one."""
+    """Whether a source has failed, or the console could get no newer snapshot."""
     ages = [clock - feed.read_at for feed in pool_state.snapshot.feeds if feed.read_at is not None]
     is_old = pool_state.pool.info.is_live and max(ages, default=0) > STALE_SECONDS
     return is_old or bool(pool_state.snapshot.failures)
 
 
 def age(pool_state: PoolState, clock: float, *, is_paused: bool = False) -> Span:
-    """That of the oldest data shown."""
+    """The age of the oldest data shown."""
     snapshot = pool_state.snapshot
     times = [feed.read_at for feed in snapshot.feeds if feed.read_at is not None]
     if not times:
@@ -49,14 +49,14 @@ def identity(info: PoolInfo, freshness: Span, user: str = "", *, is_brief: bool)
 
 
 def totals(pool_state: PoolState, trends: Trends) -> Iterator[Line]:
-    """From the fullest form to the shortest."""
+    """The forms of the totals, from the fullest to the shortest."""
     figures = Figures.of(pool_state)
     if not (pool_state.is_complete or pool_state.snapshot.jobs):
         return  # Zeros would say that the queue is empty.
 
     def jobs(trend_width: int, *, by_sign: bool = False) -> list[Span]:
         parts = []
-        for (name, sign, role), count in zip(_LOOKS, figures, strict=True):
+        for (name, sign, role), count in zip(_STATUS_STYLES, figures, strict=True):
             trend = trends.line(name, trend_width)
             label = (f"{sign if by_sign else name} ", "muted")
             number = (f"{count:,}", role if count else "muted")

@@ -9,7 +9,7 @@ from scheduler_core.model import JobStatus
 _SECONDS_PER_SAMPLE = 5
 _SECONDS_KEPT = 600
 _LEVELS = "▁▂▃▄▅▆"
-# One job more among thousands must not look like a surge.
+# The least range drawn, as a share of the peak: one job among thousands is not a surge.
 _LEAST_RANGE = 0.1
 
 
@@ -30,7 +30,7 @@ class Trends:
         self._samples: deque[tuple[int, Figures]] = deque()
 
     def add(self, figures: Figures, clock: float) -> None:
-        """The newest sample always has the newest figures."""
+        """Record the figures. They replace any from the same five seconds."""
         tick = int(clock // _SECONDS_PER_SAMPLE)
         if self._samples and self._samples[-1][0] == tick:
             self._samples.pop()
@@ -39,7 +39,7 @@ class Trends:
             self._samples.popleft()
 
     def line(self, figure: str, width: int) -> str:
-        """Empty while there is no trend to show."""
+        """The figure's sparkline, which is empty while there is no trend to show."""
         values = [getattr(figures, figure) for _, figures in self._samples]
         if len(values) > width > 1:
             values = [values[i * (len(values) - 1) // (width - 1)] for i in range(width)]

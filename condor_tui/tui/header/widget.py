@@ -92,8 +92,8 @@ class PoolHeader(Widget):
         age = summary.age(self._pool_state, time.time(), is_paused=self._is_paused)
         # The doctor's last round may be from before the data went stale.
         is_stale = not self._is_paused and summary.is_stale(self._pool_state, time.time())
-        is_calm_unearned = self._problem_count == 0 and is_stale
-        problems = "" if is_calm_unearned else summary.problems(self._problem_count, self._alarm)
+        is_unproven_healthy = self._problem_count == 0 and is_stale
+        problems = "" if is_unproven_healthy else summary.problems(self._problem_count, self._alarm)
         forms = [*summary.totals(self._pool_state, self._trends), ""]
         for totals, is_brief in product(forms, (False, True)):
             left = summary.identity(self._info, age, self._user, is_brief=is_brief)
@@ -129,7 +129,7 @@ class PaneTabs(Widget):
             self.refresh()
 
     def _tabs(self) -> list[list[Span]]:
-        """They close up, and then the last ones lose their names, to leave the caption room."""
+        """To leave the caption room, the tabs close up, and then the last lose their names."""
         room = self.size.width - max(_ROOM_FOR_CAPTION, width_of(self._first_of_caption))
         count, titles = len(self._binding_ids), list(enumerate(self._binding_ids))
         forms = [
@@ -151,7 +151,7 @@ class PaneTabs(Widget):
 
     @property
     def _first_of_caption(self) -> list[Span]:
-        """It matters most, so the other parts go before it is cut."""
+        """The caption's first part, which is kept when the rest does not fit."""
         return list(takewhile(lambda span: span[0] != " · ", spans(self._caption)))
 
     def render(self) -> Content:

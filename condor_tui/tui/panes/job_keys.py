@@ -22,12 +22,12 @@ from scheduler_core.model import (
 )
 
 
-def _is_not_on_a_slot(pane: Pane) -> bool:
+def _is_not_a_slot(pane: Pane) -> bool:
     return not isinstance(pane.subject, str)
 
 
 def _has_logs(pane: Pane) -> bool:
-    return bool(pane.pool_state and pane.pool_state.pool.info.is_live) and _is_not_on_a_slot(pane)
+    return bool(pane.pool_state and pane.pool_state.pool.info.is_live) and _is_not_a_slot(pane)
 
 
 def _can(ability: Ability) -> Callable[[Pane], bool]:
@@ -75,9 +75,7 @@ async def logs(pane: Pane) -> None:
         pane.host.show_output(pane.subject)
 
 
-@shared_key(
-    "t", "timeline: the job's story", "job.timeline", bar="timeline", when=_is_not_on_a_slot
-)
+@shared_key("t", "timeline: the job's story", "job.timeline", bar="timeline", when=_is_not_a_slot)
 async def timeline(pane: Pane) -> None:
     if isinstance(pane.subject, JobId):
         pane.host.show_timeline(pane.subject)
@@ -136,9 +134,11 @@ async def machine(pane: Pane) -> None:
         if slot := job and slot_of(job, pane.pool_state.snapshot):
             pane.host.show_slot(slot.name)
         else:
-            pane.say(f"Job {pane.subject} is on none of the pool's machines.")
+            pane.warn(f"Job {pane.subject} is on none of the pool's machines.")
 
 
 PAGES = (logs, timeline)
 
 ALL = (*PAGES, hold, release, remove, vacate, edit, priority, machine)
+FOR_HELD_JOBS = (*PAGES, release, remove, edit, priority, machine)
+FOR_RUNNING_JOBS = (*PAGES, hold, remove, vacate, edit, priority, machine)

@@ -56,7 +56,7 @@ class JobQuery:
         def use(answer: tuple[set[JobId], list[str]]) -> None:
             view.filter, (self.matching, silent) = wanted, answer
             self.answered_at = time.time()
-            view.note_on_filter("constraint")
+            view.note_filter_kind()
             if silent:
                 view.show_problem(f"no answer from {', '.join(silent)}")
             view.rebuild(supersede=supersede)

@@ -52,7 +52,7 @@ class ListPane(Pane):
     FILTER_HINT = "words, or a constraint such as RequestMemory > 4096"
     TAKES_CONSTRAINTS = True
     FIRST_ORDER = SortOrder("")
-    #: None for a list that has no groups.
+    #: Which groups start unfolded. A list with no groups leaves this as None.
     FIRST_FOLDS: ClassVar[Folds | None] = None
     #: Where the ads come from, if the user can define columns by expressions.
     column_ads: AdSource | None = None
@@ -109,8 +109,9 @@ class ListPane(Pane):
 
     @property
     def subject(self) -> Subject | None:
-        """The job on the cursor's row, or the first job of its group."""
-        job = getattr(self.view.item, "first", self.view.item)
+        """The job on the cursor's row: the item itself, a group's first job, or a lease's job."""
+        item = self.view.item
+        job = getattr(item, "first", None) or getattr(item, "job", item)
         return job.id if isinstance(job, Job) else None
 
     @property
@@ -178,7 +179,7 @@ class ListPane(Pane):
         assert pool_state
         self._columns.choose_from(table_data)
         for problem in self._columns.problems() if is_first else ():
-            self.say(f"In the settings, {problem}")
+            self.warn(f"In the settings, {problem}")
         if not (table_data.rows or self.view.filter or pool_state.is_complete):
             table_data.empty, table_data.caption = _why_unread(pool_state), ""
         if self.job_query and self.table.marks:
@@ -213,7 +214,7 @@ class ListPane(Pane):
             self.job_query.set_filter(wanted)
         if not (self.job_query and wanted.constraint):
             self.view.filter = wanted
-            self.view.note_on_filter("constraint" if wanted.constraint else "text" * bool(wanted))
+            self.view.note_filter_kind()
             self.view.rebuild()
 
     def go_back(self) -> bool:

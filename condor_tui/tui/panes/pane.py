@@ -18,6 +18,7 @@ from condor_tui.tui.data.debug_request import DebugRequest
 from condor_tui.tui.data.diagnosis_cache import DiagnosisCache, Explanation
 from condor_tui.tui.data.pool_state import PoolState, Subject
 from condor_tui.tui.data.table.table_data import TableData
+from condor_tui.tui.dialogs.list_dialog import ListDialog
 from condor_tui.tui.runtime.tasks import LatestTask
 from condor_tui.tui.widgets.filterable_table import FilterableTable
 from condor_tui.tui.widgets.key_bar import key
@@ -45,6 +46,8 @@ class Navigator(Protocol):
     def show_output(self, job: JobId) -> None: ...
 
     def show_timeline(self, job: JobId) -> None: ...
+
+    def job_chooser(self, start_at: JobId | None) -> ListDialog: ...
 
     def finished_job(self, subject: Subject | None) -> Job | None: ...
 
@@ -74,7 +77,7 @@ class Pane(Vertical):
 
     #: The ability that each action needs. The action's key is offered only where the pool has it.
     NEEDS: ClassVar[dict[str, Ability]] = {}
-    #: For each place that the focus can be, the widgets whose keys work along with the pane's.
+    #: The widgets whose keys work along with the pane's: one list for each place of the focus.
     FOCUS_CHAINS: ClassVar[Sequence[Sequence[type[Widget]]]] = [(FilterableTable, Table)]
 
     view: FilterableTable | None = None
@@ -87,7 +90,7 @@ class Pane(Vertical):
         super().__init__()
         self.host, self.title = host, title
         self.pool_state: PoolState | None = None
-        #: For slow work that a key asks for. The last key wins.
+        #: Runs slow work that a key asks for. The last key wins.
         self.key_task = LatestTask(self)
         self._shared_keys = {each.id: each for each in self.BINDINGS if isinstance(each, SharedKey)}
 
@@ -195,5 +198,8 @@ class Pane(Vertical):
     async def action_shared(self, binding_id: str) -> None:
         await self._shared_keys[binding_id].run(self)
 
-    def say(self, text: str) -> None:
+    def tell(self, text: str) -> None:
+        self.notify(escape_controls(text), markup=False)
+
+    def warn(self, text: str) -> None:
         self.notify(escape_controls(text), markup=False, severity="warning")

@@ -8,7 +8,7 @@ from condor_tui.tui.data.diagnosis_cache import Explanation
 from condor_tui.tui.data.diagnosis_text import cause_lines
 from condor_tui.tui.dialogs.text_dialog import TextDialog
 from condor_tui.tui.panes.pane import Pane, shared_key
-from scheduler_core.model import Ability, JobId
+from scheduler_core.model import Ability, Job, JobId
 from scheduler_core.model.units import pluralize
 
 
@@ -20,7 +20,7 @@ def explain_then(pane: Pane, then: Callable[[Explanation], object]) -> None:
             if pane.display and pane.screen.is_active and subject == pane.subject:
                 then(explanation)
 
-        pane.key_task.run(pane.explainer_of(subject), use, pane.say)
+        pane.key_task.run(pane.explainer_of(subject), use, pane.warn)
 
 
 @shared_key("w", "why: every cause, in full", "why.causes", bar="why")
@@ -48,15 +48,19 @@ async def propose_fix(pane: Pane, rule: str | None = None) -> None:
         return
     chosen = pane.chosen_jobs() or [job]
     first = job if job in chosen else min(chosen)
-    alone = ActionOption(lambda _: preview_fix(pool_state, first, [first], rule), f"job {first}")
+    finished = pane.host.finished_job(first)
+
+    def whole() -> Job:
+        return finished or pool_state.whole_job(first)
+
+    alone = ActionOption(lambda _: preview_fix(pool_state, whole(), [first], rule), f"job {first}")
     if len(chosen) > 1:
         label = f"these {pluralize(len(chosen), 'job')}"
-        group = ActionOption(lambda _: preview_fix(pool_state, first, chosen, rule), label)
+        group = ActionOption(lambda _: preview_fix(pool_state, whole(), chosen, rule), label)
         await pane.propose(group, alone)
     else:
-        every = ActionOption(
-            lambda _: preview_fix_everywhere(pool_state, first), "every job like it"
-        )
+        label = "every job like it"
+        every = ActionOption(lambda _: preview_fix_everywhere(pool_state, whole()), label)
         await pane.propose(alone, every)
 
 

@@ -14,7 +14,7 @@ _LEAST_ROOMY_WIDTH = 100
 
 
 class MeasuredCell(NamedTuple):
-    """Made visible and measured once, since measuring is most of the cost of a line."""
+    """A cell, escaped and measured once, since measuring is most of the cost of a line."""
 
     spans: Sequence[Span]
     width: int
@@ -37,15 +37,15 @@ class ColumnLayout:
     widths: dict[int, int] = field(default_factory=dict)
     gap: int = 1
     flush_right: frozenset[int] = frozenset()
-    #: The table's, less its scrollbar.
+    #: The table's width, less its scrollbar.
     line_width: int = 0
 
     @classmethod
     def fitted(cls, table_data: TableData, needed: Sequence[int], width: int) -> "ColumnLayout":
-        airy, tight = (_fit_widths(table_data, needed, width - GUTTER, gap) for gap in (2, 1))
-        is_roomy = len(airy) == len(tight) or width >= _LEAST_ROOMY_WIDTH
+        wide, tight = (_fit_widths(table_data, needed, width - GUTTER, gap) for gap in (2, 1))
+        is_roomy = len(wide) == len(tight) or width >= _LEAST_ROOMY_WIDTH
         numeric = frozenset(i for i, column in enumerate(table_data.columns) if column.is_numeric)
-        return cls(airy if is_roomy else tight, 2 if is_roomy else 1, numeric, max(0, width - 1))
+        return cls(wide if is_roomy else tight, 2 if is_roomy else 1, numeric, max(0, width - 1))
 
     def column_at(self, x: int) -> tuple[int | None, int]:
         """The column's index, and how far into it `x` is."""
@@ -57,17 +57,17 @@ class ColumnLayout:
         return None, x
 
     def line(self, gutter: Sequence[Span], cells: Sequence[MeasuredCell]) -> list[Span]:
-        """Exactly `line_width` wide."""
-        line, owed, left = list(gutter), 0, self.line_width - GUTTER
+        """Set the cells in their columns, on a line that is exactly `line_width` wide."""
+        line, padding, left = list(gutter), 0, self.line_width - GUTTER
         for index, width in self.widths.items():
             spans, used = cells[index]
             if used > width:
                 spans, used = MeasuredCell.of(clipped(spans, width))
             if used:
-                owed += width - used if index in self.flush_right else 0
-                line += [(" " * owed, ""), *spans]
-                left, owed = left - owed - used, 0
-            owed += self.gap + (0 if used and index in self.flush_right else width - used)
+                padding += width - used if index in self.flush_right else 0
+                line += [(" " * padding, ""), *spans]
+                left, padding = left - padding - used, 0
+            padding += self.gap + (0 if used and index in self.flush_right else width - used)
         if left < 0:
             line = clipped(line, self.line_width)
             left = self.line_width - width_of(line)

@@ -9,6 +9,7 @@ from textual.widgets.text_area import Selection
 from condor_tui.common.highlighting import coloured
 from condor_tui.common.safe_text import escape_controls
 from condor_tui.common.styled_text import Span
+from condor_tui.tui.data.highlighting import coloured
 from condor_tui.tui.widgets.key_bar import types_text
 from condor_tui.tui.widgets.plain_text import rich_style
 
@@ -17,7 +18,7 @@ _LONGEST_COLOURED = 3000
 
 
 class LineEditor(TextArea):
-    """One line that wraps. Whoever shows it binds Enter."""
+    """An editor of a single line, which wraps. The widget that shows it binds Enter."""
 
     def __init__(self, text: str = "", *, placeholder: str = "", id: str | None = None) -> None:
         super().__init__(
@@ -33,13 +34,13 @@ class LineEditor(TextArea):
         return types_text(key)
 
     def set_text(self, text: str) -> None:
-        """Without a Changed message, since nobody typed it."""
+        """Replace the text and post no Changed message, since nobody typed it."""
         with self.prevent(TextArea.Changed):
             self.load_text(text)
         self.selection = Selection.cursor(self.document.end)
 
     def after_typing(self, callback: Callable[[], object]) -> None:
-        """A binding runs at once, while letters typed before it may still be in our queue."""
+        """Call back once earlier letters are handled: a binding overtakes those in the queue."""
         self.call_later(callback)
 
     def spans(self, line: str) -> tuple[Span, ...]:

@@ -1,10 +1,9 @@
 """A table with a filter, sorting and folding, whose rows are made off the event loop."""
 
 from collections.abc import Callable, Hashable
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from textual.app import ComposeResult
-from textual.binding import BindingType
 from textual.containers import Horizontal, Vertical
 from textual.widgets import TextArea
 
@@ -12,12 +11,12 @@ from condor_tui.tui.data.table.filters import Filter, words_of
 from condor_tui.tui.data.table.table_data import Folds, SortOrder, TableData
 from condor_tui.tui.runtime.tasks import LatestTask
 from condor_tui.tui.widgets.editor import LineEditor
-from condor_tui.tui.widgets.key_bar import key
+from condor_tui.tui.widgets.key_bar import key, key_list
 from condor_tui.tui.widgets.plain_text import PlainText
 from condor_tui.tui.widgets.table import Table
 from scheduler_core.model import Job, Slot
 
-#: Makes a table. It runs off the loop, and so must not read a widget.
+#: Makes a table off the loop, and so must not read a widget.
 TableWork: TypeAlias = Callable[[], TableData]
 _UNSORTED = SortOrder("")
 
@@ -29,13 +28,13 @@ class TableRequest(NamedTuple):
 
 
 class FilterableTable(Vertical):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = key_list(
         key("slash", "filter", "filter as you type", "list.filter", bar="filter"),
         key("s,greater_than_sign", "sort(1)", "sort by the next column", "list.sort", bar="sort"),
         key("less_than_sign", "sort(-1)", "sort by the previous column", "list.sort-back"),
         key("i", "invert", "invert the order", "list.invert"),
         key("z", "fold_all", "fold or unfold everything", "list.fold-all"),
-    ]
+    )
 
     def __init__(
         self,
@@ -101,6 +100,9 @@ class FilterableTable(Vertical):
 
     def note_on_filter(self, note: str, role: str = "muted") -> None:
         self._filter_note.show([[(note, role)]])
+
+    def note_filter_kind(self) -> None:
+        self.note_on_filter("constraint" if self.filter.constraint else "text" * bool(self.filter))
 
     def go_to(self, row_id: Hashable | None) -> None:
         self.wanted_row = row_id

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import cache
 
 from textual import events
-from textual.binding import ActiveBinding, Binding
+from textual.binding import ActiveBinding, Binding, BindingType
 from textual.content import Content
 from textual.keys import format_key
 from textual.reactive import reactive
@@ -25,8 +25,8 @@ MOVING = "Moving"
 _ALWAYS_SHOWN = ("app.palette", "app.help")
 _WORDS_WHILE_TYPING: dict[str | None, str] = {"list.open": "keep the filter"}
 _GAP = 2
-# These come last in the bar, in this order, and so are the first to be left out.
-_LESSER = (
+# The keys that come last in the bar, in this order, and so are the first to be left out.
+_LAST_IN_BAR = (
     "app.back",
     "why.causes",
     "list.debug",
@@ -42,13 +42,18 @@ _LESSER = (
 
 
 def key(keys: str, action: str, help: str, id: str, *, bar: str = "") -> Binding:
-    """`bar` is a word for the key bar. Keys with none are listed only in the help.
+    """Declare a key. `bar` is its word in the key bar; a key with none is only in the help.
 
     Priority bindings run in the order typed. Others wait in a widget's queue, and over a slow link
     the letters after `/` would overtake it and miss the filter.
     """
     USUAL_KEYS[id] = key_name(keys.partition(",")[0])
     return Binding(keys, action, bar, show=bool(bar), tooltip=help, id=id, priority=True)
+
+
+def key_list(*keys: Binding) -> list[BindingType]:
+    """A widget's BINDINGS. The key bar, the help and the palette list the keys in this order."""
+    return list(keys)
 
 
 def key_name(name: str) -> str:
@@ -71,7 +76,7 @@ def types_text(name: str) -> bool:
 
 
 def key_of(widget: Widget, binding_id: str) -> str:
-    """The key that does this now; "" if none does."""
+    """The key that is bound to this id and works now, or ""."""
     active = widget.screen.active_bindings.values()
     return next(
         (key_name(each.binding.key) for each in active if each.binding.id == binding_id), ""
@@ -110,7 +115,7 @@ def _hint(active: ActiveBinding) -> list[Span]:
 
 
 class KeyBar(Widget):
-    """As many of the keys that work now as fit. A click on one presses it."""
+    """Shows as many of the keys that work now as fit. A click on a key presses it."""
 
     ALLOW_SELECT = False
     #: The ids of keys that work, but are not worth a hint just now.
@@ -120,12 +125,12 @@ class KeyBar(Widget):
         self.screen.bindings_updated_signal.subscribe(self, lambda _: self.refresh())
 
     def _placed(self) -> list[tuple[int, ActiveBinding]]:
-        """Each key that is shown, with the column at which it starts."""
+        """The keys that are shown, with the columns at which they start."""
         firsts = (keys[0] for keys in by_action(self.screen.active_bindings.values()))
         shown = {each.binding.id: each for each in firsts if each.binding.show}
         shown = {name: each for name, each in shown.items() if name not in self.left_out}
         last = [shown.pop(each) for each in _ALWAYS_SHOWN if each in shown]
-        lesser = [shown.pop(each) for each in _LESSER if each in shown]
+        lesser = [shown.pop(each) for each in _LAST_IN_BAR if each in shown]
         room = self.size.width - sum(width_of(_hint(each)) + _GAP for each in last)
         placed, column = [], 0
         for each in [*shown.values(), *lesser]:

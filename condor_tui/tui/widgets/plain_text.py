@@ -21,7 +21,7 @@ def content(line: Line) -> Content:
 
 
 def rich_style(widget: Widget, role: str) -> Style:
-    """For widgets that draw their own lines."""
+    """A role's style, for widgets that draw their own lines."""
     color = widget.app.theme_variables.get("accent" if role == "key" else role)
     return Style(color=color, bold=role in ("strong", "key") or None)
 
@@ -32,7 +32,7 @@ def width_of(line: Line) -> int:
 
 
 def merged(line: Iterable[Span]) -> list[Span]:
-    """The same to the eye in fewer spans, each of which costs Textual time at every paint."""
+    """Join spans that look alike, since each costs Textual time at every paint."""
     fewer: list[Span] = []
     for text, role in line:
         if fewer and (role == fewer[-1][1] or not text.strip(" ")):
@@ -43,7 +43,7 @@ def merged(line: Iterable[Span]) -> list[Span]:
 
 
 def clipped(line: Line, width: int) -> list[Span]:
-    """Made visible, and cut with an ellipsis if it is wider than `width`."""
+    """Escape the line's controls, and cut it with an ellipsis if it is wider than `width`."""
     parts = [(escape_controls(text), role) for text, role in spans(line)]
     if cell_len(plain(parts)) <= width:
         return parts
@@ -58,7 +58,7 @@ def clipped(line: Line, width: int) -> list[Span]:
 
 
 def spread(left: Line, right: Line, width: int, least_gap: int = 2) -> list[Span]:
-    """One line with `left` and `right` at its ends. If they do not fit, `right` is cut."""
+    """A line with `left` and `right` at its ends. If they do not fit, `right` is cut."""
     right = clipped(right, width - width_of(left) - least_gap)
     return [*spans(left), (" " * (width - width_of(left) - width_of(right)), ""), *right]
 

@@ -3,12 +3,11 @@
 import textwrap
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 from rich.segment import Segment
 from rich.style import Style
 from textual import events
-from textual.binding import BindingType
 from textual.geometry import Region, Size
 from textual.message import Message
 from textual.strip import Strip
@@ -17,7 +16,7 @@ from textual.widget import Widget
 from condor_tui.common.styled_text import Span, spans
 from condor_tui.tui.data.table.table_data import Row, TableData
 from condor_tui.tui.widgets.column_layout import GUTTER, ColumnLayout, MeasuredCell
-from condor_tui.tui.widgets.key_bar import MOVING, key
+from condor_tui.tui.widgets.key_bar import MOVING, key, key_list
 from condor_tui.tui.widgets.plain_text import clipped, merged, rich_style
 
 _WHEEL_LINES = 3
@@ -29,7 +28,7 @@ class Table(Widget, can_focus=True):
 
     ALLOW_SELECT = False
     BINDING_GROUP_TITLE = MOVING
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = key_list(
         key("up,k", "move(-1)", "up", "table.up"),
         key("down,j", "move(1)", "down", "table.down"),
         key("pageup", "page(-1)", "a page up", "table.page-up"),
@@ -38,7 +37,7 @@ class Table(Widget, can_focus=True):
         key("end,G", "last", "the last row", "table.last"),
         key("left", "fold", "fold, or go to the parent", "table.fold"),
         key("right", "unfold", "unfold", "table.unfold"),
-    ]
+    )
 
     class Moved(Message):
         """The cursor is on another row."""
@@ -66,11 +65,11 @@ class Table(Widget, can_focus=True):
         self._title_lines = int(has_titles)
         # Columns only grow while the table keeps its shape, so that scrolling is calm.
         self._needed: list[int] = []
-        self._ruling = ColumnLayout()
-        #: What the columns were fitted to. Textual works out `size` afresh at each use.
+        self._column_layout = ColumnLayout()
+        #: The size that the columns were fitted to. Textual works out `size` afresh at each use.
         self._fitted_size = Size()
         self._cells: dict[int, list[MeasuredCell]] = {}
-        #: By a row's index, and whether it has the cursor.
+        #: The drawn rows, by a row's index and whether it has the cursor.
         self._lines: dict[tuple[int, bool], list[Segment]] = {}
         #: What Textual was last given for each line of the widget.
         self._painted: dict[int, list[Segment]] = {}
@@ -82,7 +81,7 @@ class Table(Widget, can_focus=True):
 
     @property
     def sortable_titles(self) -> list[str]:
-        """Those that have anything to show, whether or not there is room for them."""
+        """The sortable columns that have anything to show, even if there is no room for them."""
         columns = zip(self.table_data.columns, self._needed, strict=True)
         return [column.title for column, width in columns if width and column.sort_key]
 
@@ -93,7 +92,7 @@ class Table(Widget, can_focus=True):
     def show(
         self, table_data: TableData, *, go_to: Hashable | None = None, afresh: bool = False
     ) -> None:
-        """`afresh` is for rows that have nothing to do with the last ones."""
+        """Show new rows. With `afresh` they are unrelated to the last, and the cursor resets."""
         before, line = self.row, self.cursor - self._top
         if afresh or table_data.shape != self.table_data.shape:
             self._needed = [0] * len(table_data.columns)
@@ -116,7 +115,7 @@ class Table(Widget, can_focus=True):
             self._post_moved()
 
     def width_of_column(self, index: int) -> int:
-        return self._ruling.widths.get(index, 0)
+        return self._column_layout.widths.get(index, 0)
 
     def set_time(self, now: float) -> None:
         if now != self._now:
@@ -196,7 +195,7 @@ class Table(Widget, can_focus=True):
     def on_click(self, event: events.Click) -> None:
         if (offset := event.get_content_offset(self)) is None:
             return
-        column, x = self._ruling.column_at(offset.x)
+        column, x = self._column_layout.column_at(offset.x)
         if offset.y < self._title_lines:
             if column is not None and self.table_data.columns[column].sort_key:
                 self.post_message(self.SortWanted(self.table_data.columns[column].title))
@@ -240,10 +239,9 @@ class Table(Widget, can_focus=True):
             width and max(width, len(title) * self._title_lines)
             for width, title in zip(self._needed, self._titles(), strict=True)
         ]
-        if (
-            ruling := ColumnLayout.fitted(self.table_data, needed, self.size.width)
-        ) != self._ruling:
-            self._ruling = ruling
+        layout = ColumnLayout.fitted(self.table_data, needed, self.size.width)
+        if layout != self._column_layout:
+            self._column_layout = layout
             self._lines.clear()
 
     def _titles(self) -> list[str]:
@@ -291,7 +289,7 @@ class Table(Widget, can_focus=True):
 
     def _title_segments(self) -> list[Segment]:
         titles = [[(title, "key" if title[-1:] in "▲▼" else "muted")] for title in self._titles()]
-        line = self._ruling.line([(" " * GUTTER, "")], list(map(MeasuredCell.of, titles)))
+        line = self._column_layout.line([(" " * GUTTER, "")], list(map(MeasuredCell.of, titles)))
         return list(Segment.apply_style(self._segments(line), post_style=Style(bold=True)))
 
     def _row_segments(self, index: int, has_cursor: bool) -> list[Segment]:
@@ -299,7 +297,7 @@ class Table(Widget, can_focus=True):
         if self.marks and not self.marks.isdisjoint(members):
             mark = "◆" if self.marks.issuperset(members) else "◇"
         gutter = [("▌" if has_cursor else " ", "accent"), (mark, "warning")]
-        return self._segments(self._ruling.line(gutter, self._cells_of(index)), has_cursor)
+        return self._segments(self._column_layout.line(gutter, self._cells_of(index)), has_cursor)
 
     def _scrollbar(self, line: int) -> Segment:
         count, page = (

@@ -15,7 +15,7 @@ from condor_tui.tui.widgets.plain_text import PlainText, content
 from scheduler_core.support.throttle import Throttle
 
 # A cursor that only passes over a job must not cost the schedd a query.
-_SECONDS_OF_REST = 0.08
+_SECONDS_BEFORE_QUERY = 0.08
 _SECONDS_BEFORE_BLANKING = 0.3
 _LEAST_SECONDS_BETWEEN_REFRESHES, _MOST_SECONDS_BETWEEN_REFRESHES = 3, 8
 
@@ -49,7 +49,7 @@ class WhyPanel(PlainText):
         if (subject, status) != (self._subject, self._status):
             self._subject, self._status, self._is_current = subject, status, False
             self._query.cancel(due_in=math.inf)
-            self._after(_SECONDS_OF_REST, self._begin)
+            self._after(_SECONDS_BEFORE_QUERY, self._begin)
         elif pool_state is not last and self._query.throttle.is_due:
             self._explain()
 

@@ -3,16 +3,15 @@
 import threading
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
-from typing import Any, ClassVar
+from typing import Any
 
 from textual.app import App, ComposeResult
-from textual.binding import BindingType
 from textual.containers import VerticalScroll
 from textual.widgets import Input
 
 from condor_tui.tui.dialogs.dialog import Dialog
 from condor_tui.tui.runtime.tasks import on_loop
-from condor_tui.tui.widgets.key_bar import key
+from condor_tui.tui.widgets.key_bar import key, key_list
 from condor_tui.tui.widgets.plain_text import PlainText
 from scheduler_core.transport.ssh.connection import Challenge, ReplyKind
 
@@ -23,21 +22,20 @@ class _LoginInput(Input):
 
 
 class LoginDialog(Dialog[str]):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = key_list(
         key("enter", "answer", "answer", "login.answer", bar="answer"),
         key("escape", "close", "give up", "dialog.close", bar="give up"),
-    ]
+    )
 
     def __init__(self, challenge: Challenge) -> None:
         super().__init__(f"SSH to {challenge.host}")
         self._challenge = challenge
         self._field = _LoginInput(password=challenge.reply is ReplyKind.SECRET, compact=True)
         self._field.cursor_blink = False
-        self._problem = PlainText(classes="problem")
 
     def compose_body(self) -> ComposeResult:
         yield VerticalScroll(PlainText(*self._challenge.text.splitlines()), can_focus=False)
-        yield from (self._field, self._problem)
+        yield from (self._field, self.problem_line)
 
     def on_mount(self) -> None:
         self.set_focus(self._field)
@@ -50,7 +48,7 @@ class LoginDialog(Dialog[str]):
         typed = self._field.value
         is_choice = typed.strip().lower() in ("yes", "no") or typed.strip().startswith("SHA256:")
         if self._challenge.reply is ReplyKind.YES_OR_NO and not is_choice:
-            self._problem.show([[("✗ type yes or no", "bad")]])
+            self.complain("type yes or no")
         else:
             self.finish(typed)
 

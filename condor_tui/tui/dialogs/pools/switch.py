@@ -2,9 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import ClassVar
-
-from textual.binding import BindingType
 
 from condor_tui.columns.column import Column
 from condor_tui.common.styled_text import Line, joined
@@ -14,9 +11,9 @@ from condor_tui.settings.source_spec import SampleSource, SshSource, command_lin
 from condor_tui.sources.open import default_source
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Folds, Row, TableData
+from condor_tui.tui.dialogs.list_dialog import SavedList
 from condor_tui.tui.dialogs.prompt import Prompt
-from condor_tui.tui.dialogs.saved_list import SavedList
-from condor_tui.tui.widgets.key_bar import key
+from condor_tui.tui.widgets.key_bar import key, key_list
 from scheduler_core.transport.ssh.config import BadSshConfig, Destination
 
 _MARK_ROLES = {"PRODUCTION": "bad", "read-only": "warning"}
@@ -35,30 +32,30 @@ def ssh_prompt() -> Prompt[Profile]:
 
 
 class SwitchPoolDialog(SavedList):
-    """Its answer is a row whose item is the Profile to open."""
+    """Answers with a row whose item is the Profile to open."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = key_list(
         key("enter", "choose", "open this pool", "browse.choose", bar="open"),
         key("n", "ssh", "connect to a head node", "pools.ssh", bar="SSH"),
         key("w", "save", "save the pool in use as a profile", "pools.save", bar="save"),
         key("p", "production", "mark as production, or not", "pools.production", bar="production"),
         key("d", "default", "open it when no pool is named", "pools.default", bar="default"),
-    ]
+    )
 
     def __init__(self, in_use: SessionSettings, *, read_only: bool, problem: str = "") -> None:
         lines: list[Line] = [[(f"✗ {problem}", "bad")], ""] if problem else []
         start_at = in_use.profile and _id(in_use.profile)
         super().__init__("Pools", self._table_data, *lines, start_at=start_at)
         self._in_use, self._read_only = in_use, read_only
-        self._at_hand: list[Profile] | None = None
+        self._built_in: list[Profile] | None = None
 
     def _table_data(self, wanted: Filter, _: Folds) -> TableData:
         in_use = self._in_use
-        if self._at_hand is None:
+        if self._built_in is None:
             in_use.reload()
             sources = filter(None, (default_source(), SampleSource("demo")))
-            self._at_hand = list(map(Profile.unsaved, sources))
-        every = [*in_use.known_pools, *self._at_hand]
+            self._built_in = list(map(Profile.unsaved, sources))
+        every = [*in_use.known_pools, *self._built_in]
         rows = list({_id(each): Row(_id(each), each) for each in every}.values())
         columns = [
             Column("PROFILE", lambda each, _: each.name or [("not saved", "muted")]),
@@ -97,10 +94,10 @@ class SwitchPoolDialog(SavedList):
             if name.lower() in settings.profiles and name.lower() != profile.name.lower():
                 raise ValueError(f"there is a profile {name!r} already")
             latest = settings.profiles.get(profile.name.lower(), profile)
-            looks = replace(latest.preferences, theme=theme)
+            preferences = replace(latest.preferences, theme=theme)
             locked = self._read_only or latest.read_only
             return settings.with_profile(
-                replace(latest, name=name, read_only=locked, preferences=looks)
+                replace(latest, name=name, read_only=locked, preferences=preferences)
             )
 
         in_use.change(saving)

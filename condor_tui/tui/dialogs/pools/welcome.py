@@ -1,10 +1,8 @@
-"""With no source, the choice of a pool to start."""
+"""The choice of a pool to start, for a user who named no source."""
 
 from collections.abc import Callable
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import BindingType
 
 from condor_tui.common.paths import default_state_dir
 from condor_tui.settings.model import Profile
@@ -13,7 +11,7 @@ from condor_tui.settings.source_spec import EmbeddedSource, SampleSource
 from condor_tui.sources.open import open_pool
 from condor_tui.tui.dialogs.dialog import Dialog
 from condor_tui.tui.dialogs.pools.switch import SwitchPoolDialog, ssh_prompt
-from condor_tui.tui.widgets.key_bar import key
+from condor_tui.tui.widgets.key_bar import key, key_list
 from condor_tui.tui.widgets.plain_text import PlainText
 from scheduler_core.pools import Pool
 
@@ -28,13 +26,13 @@ def _new_pool() -> Pool:
 
 
 class Welcome(Dialog[Opening]):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = key_list(
         key("d,enter", "demo", "open the demo", "welcome.demo", bar="demo"),
         key("n", "new_pool", "start a pool here", "welcome.new-pool", bar="new pool"),
         key("s", "ssh", "connect to a head node", "welcome.ssh", bar="SSH"),
         key("p,P", "profiles", "open a profile", "welcome.profiles", bar="profiles"),
         key("q,escape", "close", "quit", "welcome.quit", bar="quit"),
-    ]
+    )
 
     def __init__(self, in_use: SessionSettings, problem: str, *, read_only: bool) -> None:
         super().__init__("No pool is set up here")

@@ -27,7 +27,7 @@ class CompareDialog(ListDialog):
         self.on_table_moved()
 
     def on_table_moved(self) -> None:
-        """What is too long for its row is given below the table."""
+        """Show below the table the values that are too long for their row."""
         pair, indent = self.row and self.row.item, max(map(len, self._names)) + 2
         room = min(map(self._rows.table.width_of_column, (1, 2)))
         is_cut = pair and max(len(text or "") for text in pair.texts) > room

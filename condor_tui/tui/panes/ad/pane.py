@@ -1,10 +1,8 @@
 """The page of one job or slot: its diagnosis, and its whole ad."""
 
 from functools import partial
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import BindingType
 
 from condor_tui.common.highlighting import editable
 from condor_tui.tui.data.debug_request import DebugRequest
@@ -17,7 +15,7 @@ from condor_tui.tui.panes.ad.rows import attribute_table
 from condor_tui.tui.panes.pane import Navigator, Pane
 from condor_tui.tui.runtime.repeated_query import RepeatedQuery
 from condor_tui.tui.widgets.filterable_table import FilterableTable, TableRequest, TableWork
-from condor_tui.tui.widgets.key_bar import key
+from condor_tui.tui.widgets.key_bar import key, key_list
 from condor_tui.tui.widgets.plain_text import PlainText, width_of
 from condor_tui.tui.widgets.why_panel import WhyPanel
 from scheduler_core.model import Job, JobId, Slot
@@ -25,12 +23,12 @@ from scheduler_core.support.throttle import Throttle
 
 
 class AdPane(Pane):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = key_list(
         *job_keys.ALL,
         *why_keys.ALL,
         key("enter", "prove", "go to the proof in the debugger", "page.prove", bar="proof"),
         key("d", "debug", "this attribute in the debugger", "page.debug", bar="debug attribute"),
-    ]
+    )
 
     def __init__(self, host: Navigator, title: str) -> None:
         super().__init__(host, title)

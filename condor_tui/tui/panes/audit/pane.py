@@ -3,23 +3,17 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from textual.binding import BindingType
-
 from condor_tui.previews.undo import preview_undo
 from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.table.table_data import Folds
 from condor_tui.tui.dialogs.text_dialog import TextDialog
 from condor_tui.tui.panes.audit.rows import audit_table, item_lines, record_lines
-from condor_tui.tui.panes.list_pane import (
-    OPEN_KEY,
-    SETTINGS_KEYS,
-    ListPane,
-)
+from condor_tui.tui.panes.list_pane import OPEN_KEY, SETTINGS_KEYS, ListPane
 from condor_tui.tui.panes.pane import Navigator
 from condor_tui.tui.runtime.tasks import LatestTask
 from condor_tui.tui.widgets.filterable_table import TableRequest, TableWork
-from condor_tui.tui.widgets.key_bar import key
+from condor_tui.tui.widgets.key_bar import key, key_list
 from condor_tui.tui.widgets.plain_text import DetailPanel
 from scheduler_core.audit.log_file import AuditPage
 from scheduler_core.audit.pool import auditor_of
@@ -30,12 +24,12 @@ _MOST_RECORDS = 500
 
 
 class AuditPane(ListPane):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = key_list(
         OPEN_KEY,
         *SETTINGS_KEYS,
         key("u", "undo", "undo the change, after a preview", "audit.undo", bar="undo"),
         key("c", "commands", "its condor_* commands, in full", "audit.commands", bar="commands"),
-    ]
+    )
     NEEDS: ClassVar[dict[str, Ability]] = {"undo": Ability.EDIT}
     FILTER_HINT = "words in a change: a job, a user, an attribute or a value"
     TAKES_CONSTRAINTS = False
@@ -80,7 +74,7 @@ class AuditPane(ListPane):
         self._version, page = answer
         if page is not self._page and page != self._page:
             if page.warnings[:1] != self._page.warnings[:1] and page.warnings:
-                self.say(page.warnings[0])
+                self.warn(page.warnings[0])
             self._page = page
             self.view.refresh_rows()
 

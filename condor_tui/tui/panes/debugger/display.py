@@ -7,7 +7,6 @@ from functools import partial
 from textual.app import ComposeResult
 from textual.widget import Widget
 
-from condor_tui.common.styled_text import Line
 from condor_tui.tui.data.debug_request import DebugRequest
 from condor_tui.tui.data.pool_state import PoolState, Subject
 from condor_tui.tui.data.table.table_data import TableData
@@ -24,30 +23,32 @@ from scheduler_core.diagnosis.analysis.debug_tree import DebugStep
 from scheduler_core.model import Job
 from scheduler_core.support.throttle import Throttle
 
-# After this, the tree is shown at once, and its counts of slots follow.
+# If counting slots takes longer than this, the tree is shown first and the counts follow.
 _SECONDS_FOR_COUNTS = 0.07
 
 
 class DebuggerDisplay(Pane):
-    """Shows the answer to `question`, and keeps it true as the text and the pool change."""
+    """Shows the result of `request`, and keeps it current as the text and the pool change."""
 
     FOCUS_CHAINS = ((Table,), (ExpressionBox,))
 
     def __init__(self, host: Navigator, title: str) -> None:
         super().__init__(host, title)
         self.question = DebugRequest()
+        #: The requests that the user stepped in from, outermost first.
+        self.outer: list[DebugRequest] = []
         self.answer: DebugResult | None = None
         self.editor = ExpressionBox()
         self.table = Table()
         self.why: WhyPanel = WhyPanel(self.explainer_of)
-        #: The whole ad of the question's job, or why it cannot be had.
+        #: The whole ad of the request's job, and why it cannot be had.
         self._job: Job | None = None
         self._job_problem = ""
         self._is_new = False
         #: The newest tree, while it waits for its counts.
         self._uncounted: TableData | None = None
         self._folds: dict[Hashable, bool] = {}
-        self._bench = DebugEvaluator()
+        self._evaluator = DebugEvaluator()
         self._job_query = RepeatedQuery(self, Throttle(0, shortest=3))
         self._answer_task = LatestTask(self)
         self._setting = PlainText(classes="heading")
@@ -71,7 +72,7 @@ class DebuggerDisplay(Pane):
         return self.table.row.item.step if self.table.row else None
 
     def ask(self, question: DebugRequest, *, is_new: bool = False) -> None:
-        """`is_new` is for another expression, whose tree starts afresh."""
+        """Evaluate the request. With `is_new` it is another expression, with a fresh tree."""
         has_job = self._job is not None or not (question.job or question.wants_partner)
         is_same_job = question.job == self.question.job and has_job
         self.question = question
@@ -120,7 +121,7 @@ class DebuggerDisplay(Pane):
         snapshot = self.pool_state.snapshot
 
         def work() -> tuple[DebugResult, TableData]:
-            answer = self._bench.answer(question, job, snapshot)
+            answer = self._evaluator.evaluate(question, job, snapshot)
             return answer, step_table(answer, folds, with_counts=not supersede)
 
         def use(answer: DebugResult, table_data: TableData) -> None:
@@ -128,7 +129,7 @@ class DebuggerDisplay(Pane):
                 self._show(answer, table_data)
                 return
             count = partial(step_table, answer, folds)
-            self._answer_task.run(count, partial(self._show, answer), self.say)
+            self._answer_task.run(count, partial(self._show, answer), self.warn)
             self._uncounted = table_data
             self.set_timer(_SECONDS_FOR_COUNTS, partial(show_if_waiting, answer, table_data))
 
@@ -136,7 +137,7 @@ class DebuggerDisplay(Pane):
             if table_data is self._uncounted and question == self.question:
                 self._show(answer, table_data)
 
-        self._answer_task.run(work, lambda done: use(*done), self.say, supersede=supersede)
+        self._answer_task.run(work, lambda done: use(*done), self.warn, supersede=supersede)
 
     def _show(self, answer: DebugResult, table_data: TableData) -> None:
         assert self.pool_state
@@ -147,11 +148,11 @@ class DebuggerDisplay(Pane):
         if self.question.text is None and self.editor.text != answer.text:
             self.editor.set_text(answer.text)
         self.editor.my, self.editor.target = answer.ads[side], answer.ads[side.other]
-        self.editor.border_title = content(self.title_of_text())
-        trouble = (
-            [(f"✗ {self._job_problem}; this is its last ad", "bad")] if self._job_problem else ""
-        )
-        self._setting.show_or_hide([*setting_lines(answer, self.pool_state.snapshot.now), trouble])
+        self.editor.border_title = content(self._editor_title())
+        lines = setting_lines(answer, self.pool_state.snapshot.now)
+        if self._job_problem:
+            lines.append([(f"✗ {self._job_problem}; this is its last ad", "bad")])
+        self._setting.show_or_hide(lines)
         # While the text does not parse, the last tree stays, dimmed.
         is_broken = answer.root is None and bool(answer.remark)
         self.table.set_class(is_broken, "outdated")
@@ -165,12 +166,14 @@ class DebuggerDisplay(Pane):
         self.refresh_bindings()
         self.post_message(self.Changed())
 
-    def title_of_text(self) -> Line:
-        return self.question.attribute or "Expression"
+    def _editor_title(self) -> str:
+        path = [each.attribute or "Expression" for each in (*self.outer, self.question)]
+        is_edited = self.question.attribute and self.question.text is not None
+        return " › ".join(path) + (" (edited)" if is_edited else "")
 
     def _show_remark(self) -> None:
         remark = self.editor.hint or (self.answer.remark if self.answer else "")
-        # While typing it keeps its line, or the tree would jump as hints come and go.
+        # Keep the remark's line during typing, so that the tree does not jump as hints change.
         self._remark.show_or_hide([remark or " " * self.editor.has_focus])
 
     def on_text_area_changed(self) -> None:
@@ -192,7 +195,7 @@ class DebuggerDisplay(Pane):
         self._evaluate()
 
     def after_acting(self) -> None:
-        """An edit of one of the job's attributes gives way to what the job now has."""
+        """Drop the edited text of an attribute, and show what the job now has."""
         super().after_acting()
         if self.question.attribute:
             self.question = replace(self.question, text=None)

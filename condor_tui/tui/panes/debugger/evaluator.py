@@ -1,4 +1,4 @@
-"""Answers the debugger's questions, and keeps the slots' index from one keystroke to the next."""
+"""Evaluates the debugger's requests, and keeps the slots' index from one keystroke to the next."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -23,21 +23,21 @@ _EXCERPT = 24
 
 @dataclass(frozen=True, kw_only=True)
 class DebugResult:
-    #: With its partner chosen.
+    #: The request, with its partner chosen.
     question: DebugRequest
     text: str
-    #: With the overrides and the clock applied.
+    #: The two ads, with the overrides and the clock applied.
     ads: dict[Side, ClassAd | None]
     slots: Sequence[Slot]
     index: SlotIndex
-    #: None if there is no expression, or it cannot be evaluated.
+    #: The tree of values, or None if there is no expression or it cannot be evaluated.
     root: DebugStep | None = None
     #: What is wrong with the text, or how it groups.
     remark: Line = ""
 
 
 def partner_job(question: DebugRequest, pool_state: PoolState) -> DebugRequest:
-    """For a slot: the job on it, or else the first that is idle."""
+    """Choose a job for a request about a slot: the job on it, or else the first idle one."""
     snapshot = pool_state.snapshot
     slot = snapshot.slot_by_name.get(question.slot or "")
     if not question.wants_partner or question.job or slot is None:
@@ -88,7 +88,7 @@ class DebugEvaluator:
             self._index = self._index.at(Context(now=now))
         return self._index
 
-    def answer(self, question: DebugRequest, job: Job | None, snapshot: Snapshot) -> DebugResult:
+    def evaluate(self, question: DebugRequest, job: Job | None, snapshot: Snapshot) -> DebugResult:
         index = self._index_for(question, snapshot)
         if question.wants_partner:
             slot_name = question.slot or (_closest_slot(job, snapshot, index) if job else None)

@@ -1,9 +1,7 @@
 """The debugger's editor, with completion and history."""
 
 from functools import partial
-from typing import ClassVar
 
-from textual.binding import BindingType
 from textual.widgets.text_area import Selection
 
 from condor_tui.common.highlighting import completions
@@ -11,7 +9,7 @@ from condor_tui.common.styled_text import Line, joined
 from condor_tui.settings.debugger_history import load_expressions, save_expression
 from condor_tui.tui.runtime.tasks import LatestTask
 from condor_tui.tui.widgets.editor import ExpressionEditor
-from condor_tui.tui.widgets.key_bar import key
+from condor_tui.tui.widgets.key_bar import key, key_list
 from scheduler_core.classad import ClassAd
 
 _MOST_COMPLETIONS_SHOWN = 20
@@ -19,12 +17,12 @@ _MOST_COMPLETIONS_SHOWN = 20
 
 class ExpressionBox(ExpressionEditor):
     BINDING_GROUP_TITLE = "Typing an expression"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = key_list(
         key("enter", "finish", "stop typing", "expression.finish", bar="done"),
         key("tab", "complete", "complete the name", "expression.complete", bar="complete"),
         key("ctrl+p", "recall(-1)", "an earlier expression", "expression.earlier", bar="earlier"),
         key("ctrl+n", "recall(1)", "a later expression", "expression.later", bar="later"),
-    ]
+    )
 
     def __init__(self) -> None:
         super().__init__()
@@ -34,7 +32,7 @@ class ExpressionBox(ExpressionEditor):
         self._past: list[str] = []
         self._place: int | None = None
         self._file_lane = LatestTask(self)
-        #: While Tab is being pressed again and again: the text that it left, and its choices.
+        #: The text that the last Tab left, and the completions that further Tabs cycle through.
         self._cycle: tuple[str, list[str]] | None = None
 
     def on_mount(self) -> None:

@@ -2,26 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, TypeVar
 
-from textual.binding import BindingType
-
 from condor_tui.common.highlighting import coloured, editable
-from condor_tui.common.styled_text import Line
 from condor_tui.previews.jobs import preview_jobs
 from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.data.debug_request import DebugRequest, Override, read_override, read_time
-from condor_tui.tui.data.table.filters import Filter, read_assignment
-from condor_tui.tui.data.table.table_data import Folds, Row, TableData
+from condor_tui.tui.data.table.filters import read_assignment
+from condor_tui.tui.data.table.table_data import Row
 from condor_tui.tui.dialogs.dialog import Dialog
 from condor_tui.tui.dialogs.list_dialog import ListDialog
 from condor_tui.tui.dialogs.prompt import Prompt
 from condor_tui.tui.panes import why_keys
 from condor_tui.tui.panes.debugger.display import DebuggerDisplay
 from condor_tui.tui.panes.debugger.slot_values import VERDICTS_OPEN, spread_table
-from condor_tui.tui.panes.pane import Navigator
-from condor_tui.tui.panes.queue.rows import QueueTables, QueueView
-from condor_tui.tui.widgets.key_bar import key
+from condor_tui.tui.widgets.key_bar import key, key_list
 from scheduler_core.classad.syntax import tree
 from scheduler_core.diagnosis.analysis.debug_tree import DebugStep
 from scheduler_core.matching import Side
@@ -32,7 +28,7 @@ _HOUR = 3600
 
 
 class DebuggerPane(DebuggerDisplay):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = key_list(
         *why_keys.ALL,
         key("e,slash", "edit", "edit the expression", "debugger.edit", bar="edit"),
         key("n", "new", "type a new expression", "debugger.new", bar="new"),
@@ -59,17 +55,13 @@ class DebuggerPane(DebuggerDisplay):
         key("u", "undo", "drop the edit, the overrides and the time", "debugger.undo"),
         key("J", "job", "choose the job", "debugger.job", bar="job"),
         key("N", "no_job", "with no job, as a startd does", "debugger.no-job", bar="no job"),
-    ]
+    )
     NEEDS: ClassVar[dict[str, Ability]] = {"write": Ability.EDIT}
-
-    def __init__(self, host: Navigator, title: str) -> None:
-        super().__init__(host, title)
-        #: The questions that were stepped in from, outermost first.
-        self._outer: list[DebugRequest] = []
-        self._job_set_aside: JobId | None = None
+    #: The job that the no-job key took away, and gives back.
+    _removed_job: JobId | None = None
 
     def open(self, question: DebugRequest) -> None:
-        self._outer, self._job_set_aside = [], None
+        self.outer, self._removed_job = [], None
         self.ask(question, is_new=True)
 
     def _change(self, **changes: Any) -> None:
@@ -77,11 +69,6 @@ class DebuggerPane(DebuggerDisplay):
 
     async def _dialog(self, dialog: Dialog[Reply], then: Callable[[Reply], Any]) -> None:
         await self.app.push_screen(dialog, lambda reply: None if reply is None else then(reply))
-
-    def title_of_text(self) -> Line:
-        path = [each.attribute or "Expression" for each in (*self._outer, self.question)]
-        is_edited = self.question.attribute and self.question.text is not None
-        return " › ".join(path) + (" (edited)" if is_edited else "")
 
     def policy_to_try(self) -> str:
         name, is_slots = self.question.attribute, self.question.side is Side.SLOT
@@ -107,7 +94,7 @@ class DebuggerPane(DebuggerDisplay):
 
     async def action_step_in(self) -> None:
         if self.step and self.step.attribute:
-            self._outer.append(self.question)
+            self.outer.append(self.question)
             side, name = self.step.attribute
             self.ask(replace(self.question, side=side, attribute=name, text=None), is_new=True)
         else:
@@ -120,9 +107,9 @@ class DebuggerPane(DebuggerDisplay):
         if self.editor.has_focus:
             self.screen.set_focus(self.table)
             return True
-        if not self._outer:
+        if not self.outer:
             return False
-        inner, outer = self.question, self._outer.pop()
+        inner, outer = self.question, self.outer.pop()
         if inner.attribute and inner.text and self.answer and self.answer.root:
             # The edit lives on as an override, so that its effect shows in the outer expression.
             inner = inner.overriding(Override(inner.side, inner.attribute, self.answer.root.expr))
@@ -139,9 +126,7 @@ class DebuggerPane(DebuggerDisplay):
         if (answer := self.answer) is None or clause is None:
             return
 
-        def make(wanted: Filter, folds: Folds) -> TableData:
-            return spread_table(answer, clause, wanted, folds)
-
+        make = partial(spread_table, answer, clause)
         text = coloured(clause.expr.text[:150])
         dialog = ListDialog("Slots; Enter evaluates against one", make, text, folds=VERDICTS_OPEN)
         await self._dialog(dialog, lambda row: self._change(slot=row.id))
@@ -156,34 +141,21 @@ class DebuggerPane(DebuggerDisplay):
         return table_data.rows[index].item.step if table_data.rows else None
 
     async def action_job(self) -> None:
-        if (pool_state := self.pool_state) is None:
-            return
-        tables = QueueTables()
-
-        def make(wanted: Filter, folds: Folds) -> TableData:
-            table_data = tables.make(
-                pool_state, QueueView(is_grouped=False, filter=wanted, folds=folds)
-            )
-            table_data.order = None
-            return table_data
-
         def choose(row: Row[Any]) -> None:
             if isinstance(row.item, Job):
                 self._change(job=row.item.id, wants_partner=True)
 
-        dialog = ListDialog(
-            "Choose a job", make, start_at=self.question.job, now=pool_state.snapshot.now
-        )
-        await self._dialog(dialog, choose)
+        if self.pool_state:
+            await self._dialog(self.host.job_chooser(self.question.job), choose)
 
     def action_no_job(self) -> None:
-        job, self._job_set_aside = self._job_set_aside, self.question.job
+        job, self._removed_job = self._removed_job, self.question.job
         if self.question.job is None:
             self._change(job=job)
         elif self.question.side is Side.SLOT:
             self._change(job=None)
         else:
-            self._outer = []
+            self.outer = []
             startd = replace(self.question, job=None, side=Side.SLOT, attribute="START", text=None)
             self.ask(startd, is_new=True)
 

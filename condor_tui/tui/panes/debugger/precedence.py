@@ -26,7 +26,7 @@ def _surprises(parent: tree.Node, child: tree.Node) -> bool:
 
 
 def with_parentheses(expr: Expr) -> list[Span]:
-    """Empty if nothing in it surprises. The parentheses that were added stand out."""
+    """The text with the added parentheses highlighted, or nothing if none is needed."""
     marks = sorted(
         mark
         for parent in tree.walk(expr.tree)

@@ -21,21 +21,21 @@ _LONGEST_LABEL = 600
 @dataclass(frozen=True, slots=True)
 class CountedStep:
     step: DebugStep
-    #: None if it is no condition, or is folded away.
+    #: How many slots accept the step; None if it is no condition, or is folded away.
     accepted: int | None
     slot_count: int
     is_open: bool
     is_being_counted: bool
 
 
-def _look(value: Value) -> Span:
+def _sign_of(value: Value) -> Span:
     if value is True or value is False:
         return ("✓", "good") if value else ("✗", "bad")
     return ("?", "warning") if value is UNDEFINED else ("!", "bad") if value is ERROR else ("=", "")
 
 
 def _label(each: CountedStep, _: float = 0) -> list[Span]:
-    sign, role = _look(each.step.value)
+    sign, role = _sign_of(each.step.value)
     label = (each.step.label if each.is_open else each.step.expr.text)[:_LONGEST_LABEL]
     if not each.step.is_reached:
         return [(f"{sign} {label}", "muted")]
@@ -43,7 +43,7 @@ def _label(each: CountedStep, _: float = 0) -> list[Span]:
 
 
 def _value(each: CountedStep, _: float = 0) -> list[Span]:
-    role = _look(each.step.value)[1] if each.step.is_reached else "muted"
+    role = _sign_of(each.step.value)[1] if each.step.is_reached else "muted"
     return [(value_text(each.step.value), role)]
 
 
@@ -91,7 +91,7 @@ def _starts_open(step: DebugStep) -> bool:
 def step_table(
     answer: DebugResult, chosen_folds: Mapping[Hashable, bool], *, with_counts: bool = True
 ) -> TableData:
-    """A row's id is its path from the root."""
+    """The tree of values as a table. A row's id is its path from the root."""
     closed: set[Hashable] = set()
 
     def row(step: DebugStep, path: tuple[int, ...], *, is_seen: bool) -> Row[CountedStep]:
@@ -119,7 +119,7 @@ def step_table(
 
 
 def setting_lines(answer: DebugResult, now: float) -> list[Line]:
-    """Who is MY and who is TARGET, and how the question departs from the pool as it is."""
+    """Who is MY and who is TARGET, and how the request departs from the pool as it is."""
     question = answer.question
     slot = question.slot or "no slot"
     if question.slot and answer.ads[Side.SLOT] is None:

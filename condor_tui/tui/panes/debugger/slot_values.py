@@ -36,7 +36,7 @@ class _Group:
 
 
 def _slot_attributes(step: DebugStep, answer: DebugResult) -> list[str]:
-    """Those that the step names, and that some slot has."""
+    """The attributes that the step names, and that some slot has."""
     job = answer.ads[Side.JOB] or ClassAd()
     slot_scope = "target" if step.side is Side.JOB else "my"
     names: dict[str, str] = {}

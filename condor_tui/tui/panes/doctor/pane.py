@@ -3,10 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import BindingType
 
 from condor_tui.previews.preview import preview_machines
 from condor_tui.tui.actions.confirm import ActionOption
@@ -22,14 +20,11 @@ from condor_tui.tui.panes.doctor.rows import (
     finding_rows,
     problem_count,
 )
-from condor_tui.tui.panes.list_pane import (
-    LIST_KEYS,
-    ListPane,
-)
+from condor_tui.tui.panes.list_pane import LIST_KEYS, ListPane
 from condor_tui.tui.panes.pane import Navigator
 from condor_tui.tui.runtime.repeated_query import RepeatedQuery
 from condor_tui.tui.widgets.filterable_table import TableRequest, TableWork
-from condor_tui.tui.widgets.key_bar import key_of
+from condor_tui.tui.widgets.key_bar import key_list, key_of
 from condor_tui.tui.widgets.plain_text import PlainText
 from condor_tui.tui.widgets.why_panel import WhyPanel
 from scheduler_core.diagnosis.findings import Finding
@@ -39,13 +34,13 @@ from scheduler_core.support.throttle import Throttle
 
 
 class DoctorPane(ListPane):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = key_list(
         *job_keys.ALL,
         why_keys.why,
         # A finding's fix may be for a machine, so the pane has its own action for this key.
         replace(why_keys.fix, action="fix"),
         *LIST_KEYS,
-    ]
+    )
     FILTER_HINT = "words in a finding, a job or a slot"
     TAKES_CONSTRAINTS = False
     FIRST_FOLDS = Folds(open_by_default=False)

@@ -1,9 +1,6 @@
 """The heat map of the pool's machines."""
 
-from typing import ClassVar
-
 from textual.app import ComposeResult
-from textual.binding import BindingType
 from textual.widget import Widget
 
 from condor_tui.common.styled_text import Line, joined
@@ -12,24 +9,24 @@ from condor_tui.tui.panes.heat_map.tiles import HeatMapBuilder, HeatMapData, Mea
 from condor_tui.tui.panes.heat_map.widget import HeatMap
 from condor_tui.tui.panes.pane import Navigator, Pane
 from condor_tui.tui.runtime.tasks import LatestTask
-from condor_tui.tui.widgets.key_bar import key
+from condor_tui.tui.widgets.key_bar import key, key_list
 from condor_tui.tui.widgets.plain_text import PlainText
 from scheduler_core.model import units
 
 
 class HeatPane(Pane):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = key_list(
         key("enter", "open", "go to the machine's slots", "map.open", bar="its slots"),
         key("tab", "measure", "by cores, memory or state", "map.measure", bar="cores/memory/state"),
         key("s", "sort", "sort by name, or the most pressing first", "map.sort", bar="sort"),
-    ]
+    )
     FOCUS_CHAINS = ((HeatMap,),)
 
     def __init__(self, host: Navigator, title: str) -> None:
         super().__init__(host, title)
         self.map = HeatMap()
         self._measure, self._by_name = Measure.CORES, True
-        self._heats = HeatMapBuilder()
+        self._builder = HeatMapBuilder()
         self._build_task = LatestTask(self)
         self._heading = PlainText(classes="heading")
         self._detail = PlainText(classes="detail")
@@ -73,7 +70,7 @@ class HeatPane(Pane):
                 self.post_message(self.Changed())
 
         self._build_task.run(
-            lambda: self._heats.make(pool_state.snapshot, measure, by_name=by_name),
+            lambda: self._builder.make(pool_state.snapshot, measure, by_name=by_name),
             show,
             supersede=supersede,
         )
@@ -91,7 +88,7 @@ class HeatPane(Pane):
         if isinstance(self.subject, str):
             self.host.show_slot(self.subject)
         elif self.map.tile:
-            self.say(f"{self.map.tile.machine.name} is switched off, and has no slots.")
+            self.warn(f"{self.map.tile.machine.name} is switched off, and has no slots.")
 
     def action_measure(self) -> None:
         measures = list(Measure)

@@ -1,11 +1,10 @@
 """A grid of machines, as roomy as their number allows. It draws only the lines on screen."""
 
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 from rich.segment import Segment
 from rich.style import Style
 from textual import events
-from textual.binding import BindingType
 from textual.color import Color
 from textual.message import Message
 from textual.strip import Strip
@@ -14,7 +13,7 @@ from textual.widget import Widget
 from condor_tui.common.styled_text import plain
 from condor_tui.tui.panes.heat_map.tiles import HeatMapData, Mark, Tile
 from condor_tui.tui.themes import legible_on
-from condor_tui.tui.widgets.key_bar import MOVING, key
+from condor_tui.tui.widgets.key_bar import MOVING, key, key_list
 from condor_tui.tui.widgets.plain_text import clipped, rich_style, width_of
 
 _LONGEST_LABEL = 14
@@ -25,9 +24,9 @@ _WHEEL_LINES = 3
 
 
 class _TileLayout(NamedTuple):
-    #: Of one tile, and of the name in front of each line. Tiles that have names need none.
     tile_width: int
     tile_height: int
+    #: Room for a machine's name in front of each line, where the tiles are too small for names.
     margin: int
     columns: int
 
@@ -35,7 +34,7 @@ class _TileLayout(NamedTuple):
 class HeatMap(Widget, can_focus=True):
     ALLOW_SELECT = False
     BINDING_GROUP_TITLE = MOVING
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = key_list(
         key("left,h", "step(-1)", "left", "map.left"),
         key("right,l", "step(1)", "right", "map.right"),
         key("up,k", "move(-1)", "up", "map.up"),
@@ -44,7 +43,7 @@ class HeatMap(Widget, can_focus=True):
         key("pagedown", "page(1)", "a page down", "map.page-down"),
         key("home,g", "step(-1000000000)", "the first machine", "map.first"),
         key("end,G", "step(1000000000)", "the last machine", "map.last"),
-    ]
+    )
 
     class Moved(Message):
         pass
@@ -68,9 +67,9 @@ class HeatMap(Widget, can_focus=True):
     def _page(self) -> int:
         return max(1, (self.size.height - _LEGEND_LINES) // self._grid.tile_height)
 
-    def show(self, heat: HeatMapData, go_to: str | None = None) -> None:
-        """The cursor stays with its machine."""
-        wanted = go_to or (self.tile and self.tile.machine.name)
+    def show(self, heat: HeatMapData) -> None:
+        """Show new tiles, and keep the cursor on its machine."""
+        wanted = self.tile and self.tile.machine.name
         places = (i for i, tile in enumerate(heat.tiles) if tile.machine.name == wanted)
         self.heat, self._cursor = heat, next(places, self._cursor)
         self.on_resize()

@@ -2,34 +2,28 @@
 
 import time
 from collections.abc import Hashable, Sequence
-from typing import ClassVar
-
-from textual.binding import BindingType
 
 from condor_tui.common.styled_text import Line
 from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.panes import job_keys
 from condor_tui.tui.panes.history.rows import MOST_JOBS, NEWEST_FIRST, ending_lines, history_table
-from condor_tui.tui.panes.list_pane import (
-    MARK_KEYS,
-    OPEN_KEY,
-    SETTINGS_KEYS,
-    ListPane,
-)
+from condor_tui.tui.panes.list_pane import MARK_KEYS, OPEN_KEY, SETTINGS_KEYS, ListPane
 from condor_tui.tui.panes.pane import Navigator
 from condor_tui.tui.runtime.repeated_query import RepeatedQuery
 from condor_tui.tui.widgets.filterable_table import TableRequest, TableWork
+from condor_tui.tui.widgets.key_bar import key_list
 from condor_tui.tui.widgets.plain_text import DetailPanel
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.model import Ability, Job, JobId, Listing
 from scheduler_core.support.throttle import Throttle
 
 _SECONDS_OF_QUIET_TYPING = 0.4
+_NO_HISTORY = "This dump has no history. To add it: condor_history -long > history.ads"
 
 
 class HistoryPane(ListPane):
-    BINDINGS: ClassVar[list[BindingType]] = [*job_keys.PAGES, OPEN_KEY, *MARK_KEYS, *SETTINGS_KEYS]
+    BINDINGS = key_list(*job_keys.PAGES, OPEN_KEY, *MARK_KEYS, *SETTINGS_KEYS)
     FILTER_HINT = "words, such as failed, or a constraint such as ExitCode > 1"
     FIRST_ORDER = NEWEST_FIRST
 
@@ -59,9 +53,7 @@ class HistoryPane(ListPane):
 
     def show_reading(self, pool_state: PoolState) -> None:
         if Ability.HISTORY not in pool_state.pool.info.abilities:
-            self._why_empty = (
-                "This dump has no history. To add it: condor_history -long > history.ads"
-            )
+            self._why_empty = _NO_HISTORY
         if self.is_recovery(pool_state):
             self._query.throttle.due_in(0)
         super().show_reading(pool_state)
@@ -82,9 +74,7 @@ class HistoryPane(ListPane):
 
         def show(why_empty: str) -> None:
             self._why_empty = why_empty
-            self.view.note_on_filter(
-                "constraint" if constraint else "text" * bool(self.view.filter)
-            )
+            self.view.note_filter_kind()
             self.view.refresh_rows()
 
         def use(listing: Listing) -> None:

@@ -1,9 +1,6 @@
 """The Holds pane."""
 
 from collections.abc import Sequence
-from typing import ClassVar
-
-from textual.binding import BindingType
 
 from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.table.expression_columns import job_ads
@@ -11,29 +8,21 @@ from condor_tui.tui.data.table.table_data import Folds
 from condor_tui.tui.panes import job_keys, why_keys
 from condor_tui.tui.panes.holds.rows import BY_SIZE, HoldTables
 from condor_tui.tui.panes.job_query import JobQuery
-from condor_tui.tui.panes.list_pane import (
-    LIST_KEYS,
-    ListPane,
-)
+from condor_tui.tui.panes.list_pane import LIST_KEYS, ListPane
 from condor_tui.tui.panes.pane import Navigator
 from condor_tui.tui.widgets.filterable_table import TableRequest, TableWork
-from condor_tui.tui.widgets.key_bar import key
+from condor_tui.tui.widgets.key_bar import key, key_list
 from condor_tui.tui.widgets.why_panel import WhyPanel
 from scheduler_core.model import Job, JobStatus
 
 
 class HoldsPane(ListPane):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        *job_keys.PAGES,
-        job_keys.release,
-        job_keys.remove,
-        job_keys.edit,
-        job_keys.priority,
-        job_keys.machine,
+    BINDINGS = key_list(
+        *job_keys.FOR_HELD_JOBS,
         *why_keys.ALL,
         *LIST_KEYS,
         key("b", "group", "by cause, or by machine", "holds.group", bar="cause/machine"),
-    ]
+    )
     FIRST_ORDER = BY_SIZE
     FIRST_FOLDS = Folds(open_by_default=False)
     column_ads = staticmethod(job_ads)

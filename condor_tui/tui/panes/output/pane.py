@@ -1,9 +1,7 @@
 """The Output page: a job's output, error or event log, followed while the cursor is at its end."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar
-
-from textual.binding import BindingType
+from typing import Any
 
 from condor_tui.common.styled_text import Line, Span, joined
 from condor_tui.tui.data.keymap import key_for
@@ -13,7 +11,7 @@ from condor_tui.tui.panes.job_page import JobPage
 from condor_tui.tui.panes.output.rows import Output, OutputReader, output_table
 from condor_tui.tui.panes.pane import Navigator
 from condor_tui.tui.widgets.filterable_table import TableRequest, TableWork
-from condor_tui.tui.widgets.key_bar import key
+from condor_tui.tui.widgets.key_bar import key, key_list
 from condor_tui.tui.widgets.plain_text import width_of
 from scheduler_core.model import Job
 from scheduler_core.pools.pool import Stream
@@ -24,7 +22,7 @@ _SIDEWAYS_STEP = 16
 
 
 class OutputPane(JobPage[Output]):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = key_list(
         job_keys.timeline,
         key("tab", "stream(1)", "output, error or event log", "logs.next", bar="next file"),
         key("shift+tab", "stream(-1)", "the previous of those", "logs.previous"),
@@ -32,7 +30,7 @@ class OutputPane(JobPage[Output]):
         key("right", "sideways(1)", "scroll cut lines to the right", "logs.right"),
         key("left", "sideways(-1)", "scroll them back", "logs.left"),
         key("enter", "context", "show a line that was found among the others", "logs.context"),
-    ]
+    )
     FILTER_HINT = "words in a line"
     HAS_TITLES = False
 
@@ -86,7 +84,7 @@ class OutputPane(JobPage[Output]):
         self.view.rebuild()
 
     def text_to_copy(self) -> str:
-        """The whole line, even if it is wrapped."""
+        """The cursor's whole line, even if it is wrapped."""
         place = self._place
         return dict(self.content.lines).get(place, "") if self.content and place is not None else ""
 

@@ -2,38 +2,35 @@
 
 from collections.abc import Hashable, Sequence
 from functools import partial
-from typing import ClassVar
-
-from textual.binding import BindingType
 
 from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.table.expression_columns import job_ads
+from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Folds, TableData
+from condor_tui.tui.dialogs.list_dialog import ListDialog
 from condor_tui.tui.panes import job_keys, why_keys
 from condor_tui.tui.panes.job_query import JobQuery
-from condor_tui.tui.panes.list_pane import (
-    LIST_KEYS,
-    ListPane,
-)
+from condor_tui.tui.panes.list_pane import LIST_KEYS, ListPane
 from condor_tui.tui.panes.pane import Navigator
 from condor_tui.tui.panes.queue.batches import BY_ID
 from condor_tui.tui.panes.queue.rows import QueueTables, QueueView
 from condor_tui.tui.runtime.key_priority import is_awaited
 from condor_tui.tui.runtime.tasks import LatestTask
 from condor_tui.tui.widgets.filterable_table import TableRequest, TableWork
-from condor_tui.tui.widgets.key_bar import key
+from condor_tui.tui.widgets.key_bar import key, key_list
 from condor_tui.tui.widgets.why_panel import WhyPanel
+from scheduler_core.model import JobId
 
 _MOST_JOBS_UNFOLDED = 40
 
 
 class QueuePane(ListPane):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = key_list(
         *job_keys.ALL,
         *why_keys.ALL,
         *LIST_KEYS,
         key("b", "group", "by batch, or flat", "queue.group", bar="batch/flat"),
-    ]
+    )
     FIRST_ORDER = BY_ID
     FIRST_FOLDS = Folds()
     column_ads = staticmethod(job_ads)
@@ -69,9 +66,9 @@ class QueuePane(ListPane):
 
     def show_table(self, table_data: TableData) -> None:
         super().show_table(table_data)
-        if self.pool_state and self._tables.lags_behind(self.pool_state):
-            self.view.refresh_rows()
         if self.pool_state:
+            if self._tables.lags_behind(self.pool_state):
+                self.view.refresh_rows()
             read_ahead = partial(self._tables.read_ahead, self.pool_state.snapshot.now)
             self._read_ahead_lane.run(read_ahead, lambda _: None)
 
@@ -85,3 +82,14 @@ class QueuePane(ListPane):
         if not self._is_grouped:
             self.view.folds = Folds()
         self.view.rebuild()
+
+
+def job_chooser(pool_state: PoolState, start_at: JobId | None) -> ListDialog:
+    tables = QueueTables()
+
+    def make(wanted: Filter, folds: Folds) -> TableData:
+        flat = tables.make(pool_state, QueueView(is_grouped=False, filter=wanted, folds=folds))
+        flat.order = None
+        return flat
+
+    return ListDialog("Choose a job", make, start_at=start_at, now=pool_state.snapshot.now)

@@ -2,8 +2,6 @@
 
 from typing import ClassVar
 
-from textual.binding import BindingType
-
 from condor_tui.previews.preview import preview_machines
 from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.data.pool_state import PoolState, Subject
@@ -12,14 +10,11 @@ from condor_tui.tui.data.table.expression_columns import slot_ads
 from condor_tui.tui.data.table.filters import machine_word
 from condor_tui.tui.data.table.table_data import Folds
 from condor_tui.tui.panes import why_keys
-from condor_tui.tui.panes.list_pane import (
-    LIST_KEYS,
-    ListPane,
-)
+from condor_tui.tui.panes.list_pane import LIST_KEYS, ListPane
 from condor_tui.tui.panes.pane import Navigator
 from condor_tui.tui.panes.slots.rows import BY_NAME, SlotTables
 from condor_tui.tui.widgets.filterable_table import TableRequest, TableWork
-from condor_tui.tui.widgets.key_bar import key
+from condor_tui.tui.widgets.key_bar import key, key_list
 from condor_tui.tui.widgets.why_panel import WhyPanel
 from scheduler_core.model import Ability, CancelDrain, Drain, Slot
 from scheduler_core.model.actions import Action
@@ -28,13 +23,13 @@ _MOST_SLOTS_UNFOLDED = 60
 
 
 class SlotsPane(ListPane):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = key_list(
         why_keys.why,
         *LIST_KEYS,
         key("m", "jobs", "go to the machine's jobs", "machine.jobs", bar="its jobs"),
         key("D", "drain", "drain the machine", "machine.drain", bar="drain"),
         key("U", "cancel_drain", "cancel its drain", "machine.cancel-drain", bar="undrain"),
-    ]
+    )
     NEEDS: ClassVar[dict[str, Ability]] = {"drain": Ability.DRAIN, "cancel_drain": Ability.DRAIN}
     FILTER_HINT = "words, or a constraint such as Cpus > 0"
     FIRST_ORDER = BY_NAME

@@ -2,10 +2,8 @@
 
 import time
 from collections.abc import Callable
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import BindingType
 
 from condor_tui.common.styled_text import plain
 from condor_tui.tui.data.pool_state import PoolState
@@ -15,17 +13,17 @@ from condor_tui.tui.panes.job_page import JobPage
 from condor_tui.tui.panes.pane import Navigator
 from condor_tui.tui.panes.timeline.rows import stage_line, timeline_table
 from condor_tui.tui.widgets.filterable_table import TableRequest, TableWork
-from condor_tui.tui.widgets.key_bar import key
+from condor_tui.tui.widgets.key_bar import key, key_list
 from condor_tui.tui.widgets.plain_text import PlainText
 from scheduler_core.job_log.timeline import Timeline, TimelineBuilder
 from scheduler_core.model import Job
 
 
 class TimelinePane(JobPage[Timeline]):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = key_list(
         job_keys.logs,
         key("enter", "open", "open the job's ad", "timeline.open", bar="its ad"),
-    ]
+    )
     FILTER_HINT = "words in a step"
 
     def __init__(self, host: Navigator, title: str) -> None:

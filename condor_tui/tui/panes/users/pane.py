@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from functools import partial
 from typing import ClassVar
 
-from textual.binding import BindingType
-
 from condor_tui.previews.users import preview_accounts
 from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.actions.pool_toml_dialog import ask_setting
@@ -13,11 +11,7 @@ from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.table.expression_columns import account_ads
 from condor_tui.tui.dialogs.prompt import Prompt
 from condor_tui.tui.dialogs.text_dialog import TextDialog
-from condor_tui.tui.panes.list_pane import (
-    MARK_KEYS,
-    SETTINGS_KEYS,
-    ListPane,
-)
+from condor_tui.tui.panes.list_pane import MARK_KEYS, SETTINGS_KEYS, ListPane
 from condor_tui.tui.panes.pane import Navigator
 from condor_tui.tui.panes.users.rows import (
     GROUPS_FIRST,
@@ -29,7 +23,7 @@ from condor_tui.tui.panes.users.rows import (
     read_account_change,
 )
 from condor_tui.tui.widgets.filterable_table import TableRequest, TableWork
-from condor_tui.tui.widgets.key_bar import key
+from condor_tui.tui.widgets.key_bar import key, key_list
 from condor_tui.tui.widgets.plain_text import DetailPanel
 from scheduler_core.model import Ability, AccountSetting, SetAccount
 from scheduler_core.model.accounting import Account, setting_of
@@ -42,7 +36,7 @@ _HINTS = {
 
 
 class UsersPane(ListPane):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = key_list(
         *MARK_KEYS,
         *SETTINGS_KEYS,
         key("p", "change('factor')", "change the priority", "user.priority", bar="priority"),
@@ -50,7 +44,7 @@ class UsersPane(ListPane):
         key("u", "change('usage')", "change the recent usage", "user.usage", bar="usage"),
         key("e", "screen.edit_policy", "edit pool.toml", "user.policy", bar="policy"),
         key("enter", "open", "list the user's or the group's jobs", "user.jobs", bar="jobs"),
-    ]
+    )
     NEEDS: ClassVar[dict[str, Ability]] = {"change": Ability.ACCOUNTS}
     FILTER_HINT = "words in a name, or a constraint such as PriorityFactor > 1000"
     FIRST_ORDER = GROUPS_FIRST
