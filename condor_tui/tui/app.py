@@ -56,36 +56,36 @@ class CondorApp(TerminalApp):
         #: Why the pool that was asked for did not open.
         self.failure: Exception | None = None
         self._first, self._read_only, self._syslog = opening, read_only, syslog
-        self._in_use = SessionSettings()
+        self._session = SessionSettings()
         self._key_problems = self._use_keys()
-        self._watch: pool_reader.PoolReader | None = None
-        self._asker = LoginPrompter(self)
+        self._reader: pool_reader.PoolReader | None = None
+        self._prompter = LoginPrompter(self)
         self._closers: list[threading.Thread] = []
         self._is_first_pool, self._has_opened_one = True, False
         self.main = self._new_screen(opening)
 
     def _use_keys(self) -> list[str]:
         """Apply the settings' keys, and return the problems. A refused action keeps its key."""
-        keys, problems = checked_keys(self._in_use.settings.keys)
+        keys, problems = checked_keys(self._session.settings.keys)
         use_keys({name: key_name(each[0]) for name, each in keys.items()})
         self._rebound = {name: ",".join(each) for name, each in keys.items()}
         return [f"keys.{name}: {problem}" for name, problem in problems.items()]
 
     def _new_screen(self, opening: Opening | None) -> MainScreen:
-        self._in_use.use(opening if isinstance(opening, Profile) else None)
-        problems = [*self._key_problems, *preference_problems(self._in_use)]
+        self._session.use(opening if isinstance(opening, Profile) else None)
+        problems = [*self._key_problems, *preference_problems(self._session)]
         try:
-            self.theme = self._themes.choose(self._fixed_theme or self._in_use.preferences.theme)
+            self.theme = self._themes.choose(self._fixed_theme or self._session.preferences.theme)
         except BadRequest as error:
-            problems.append(f"{theme_key(self._in_use)}: {error}")
+            problems.append(f"{theme_key(self._session)}: {error}")
         warnings = [
             *self._themes.problems.values(),
-            self._in_use.problem,
+            self._session.problem,
             *map(in_the_file, problems),
         ]
-        console = MainScreen(self._read_now, list(filter(None, warnings)), self._in_use)
-        console.header.is_production = self._in_use.is_production
-        return console
+        screen = MainScreen(self._read_now, list(filter(None, warnings)), self._session)
+        screen.header.is_production = self._session.is_production
+        return screen
 
     async def on_mount(self) -> None:
         mounting = self.push_screen(self.main)
@@ -109,16 +109,16 @@ class CondorApp(TerminalApp):
             else:
                 self.exit()
 
-        self.push_screen(Welcome(self._in_use, problem, read_only=self._read_only), then)
+        self.push_screen(Welcome(self._session, problem, read_only=self._read_only), then)
 
     def action_pools(self, problem: str = "") -> None:
         async def then(row: Row[Any] | None) -> None:
-            self.main.header.is_production = self._in_use.is_production
+            self.main.header.is_production = self._session.is_production
             if row:
                 await self.switch_pool(row.item)
 
         self.push_screen(
-            SwitchPoolDialog(self._in_use, read_only=self._read_only, problem=problem), then
+            SwitchPoolDialog(self._session, read_only=self._read_only, problem=problem), then
         )
 
     async def switch_pool(self, opening: Opening) -> None:
@@ -132,11 +132,11 @@ class CondorApp(TerminalApp):
         self._start(opening)
 
     def _start(self, opening: Opening) -> None:
-        console, self._asker = self.main, LoginPrompter(self)
-        console.header.show_opening(None)
-        self._watch = pool_reader.PoolReader(
-            partial(self._open, opening, self._asker),
-            lambda news: on_loop(self, partial(self._hear, console, news)),
+        screen, self._prompter = self.main, LoginPrompter(self)
+        screen.header.show_opening(None)
+        self._reader = pool_reader.PoolReader(
+            partial(self._open, opening, self._prompter),
+            lambda message: on_loop(self, partial(self._receive, screen, message)),
             # Do not wait for an SSH login at exit: it may take long, and leaves nothing behind.
             finish_opening=not isinstance(getattr(opening, "source", None), SshSource),
         )
@@ -152,25 +152,25 @@ class CondorApp(TerminalApp):
         return ReadOnlyPool(opening()) if self._read_only else opening()
 
     def _read_now(self) -> None:
-        if self._watch:
-            self._watch.read_now()
+        if self._reader:
+            self._reader.read_now()
 
     def _leave_pool(self) -> None:
-        self._asker.close()
-        if self._watch:
-            self._closers.append(threading.Thread(target=self._watch.close))
+        self._prompter.close()
+        if self._reader:
+            self._closers.append(threading.Thread(target=self._reader.close))
             self._closers[-1].start()
-        self._watch = None
+        self._reader = None
 
     def close_pool(self) -> None:
         self._leave_pool()
         for closer in self._closers:
             closer.join()
 
-    def _hear(self, console: MainScreen, news: Message) -> None:
-        if console is not self.main:
+    def _receive(self, screen: MainScreen, message: Message) -> None:
+        if screen is not self.main:
             return
-        match news:
+        match message:
             case pool_reader.Opened(info):
                 self._has_opened_one = True
                 self.main.header.show_opening(info)
@@ -179,11 +179,11 @@ class CondorApp(TerminalApp):
             case pool_reader.Progress(fraction):
                 self.main.header.show_progress(fraction)
             case pool_reader.Read(pool_state):
-                self.main.show_reading(pool_state)
+                self.main.show_state(pool_state)
             case pool_reader.NotRead(problem):
                 self.main.show_read_problem(problem)
             case Failed():
-                self.on_failed(news)
+                self.on_failed(message)
 
     def _not_opened(self, error: Exception) -> None:
         if self._is_first_pool or not isinstance(error, PoolError):
@@ -207,8 +207,8 @@ class CondorApp(TerminalApp):
     def _keep_theme(self, name: str) -> None:
         self.theme = name
         LatestTask(self).run(
-            lambda: self._in_use.prefer(lambda old: replace(old, theme=name)),
-            lambda _: self.main.pane.tell(f"Theme {name}, for {self._in_use.owner}"),
+            lambda: self._session.prefer(lambda old: replace(old, theme=name)),
+            lambda _: self.main.pane.tell(f"Theme {name}, for {self._session.owner}"),
             self.main.pane.warn,
         )
 
@@ -216,9 +216,9 @@ class CondorApp(TerminalApp):
         commands = bound_commands(self.main.active_bindings.values(), rebindable())
         for name in self._themes.by_name:
             commands.append(PaletteCommand(f"theme: {name}", partial(self._keep_theme, name)))
-        for pool in self._in_use.known_pools:
-            words = [pool.name or command_line(pool.options), *self._in_use.settings.marks(pool)]
-            if not self._in_use.is_open(pool):
+        for pool in self._session.known_pools:
+            words = [pool.name or command_line(pool.options), *self._session.settings.marks(pool)]
+            if not self._session.is_open(pool):
                 commands.append(
                     PaletteCommand(f"pool: {', '.join(words)}", partial(self.switch_pool, pool))
                 )

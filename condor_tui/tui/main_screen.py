@@ -76,10 +76,10 @@ class MainScreen(Screen[None]):
     )
 
     def __init__(
-        self, read_now: Callable[[], object], warnings: Sequence[str], in_use: SessionSettings
+        self, read_now: Callable[[], object], warnings: Sequence[str], session: SessionSettings
     ) -> None:
         super().__init__()
-        self.in_use = in_use
+        self.session = session
         self.diagnosis_cache = DiagnosisCache()
         self.header = PoolHeader()
         self.pool_state: PoolState | None = None
@@ -95,7 +95,7 @@ class MainScreen(Screen[None]):
         #: The pool's newest state, while the refresh is paused.
         self._held_back: PoolState | None = None
         #: The panes that Esc leads back to, the latest last.
-        self._trail: list[Pane] = []
+        self._back_stack: list[Pane] = []
         self._tabs = PaneTabs({title: str(entry.binding.id) for title, entry in TABS.items()})
         self._banner = PlainText(id="banner")
         self._key_bar = KeyBar()
@@ -116,9 +116,9 @@ class MainScreen(Screen[None]):
     def _tell_panes(self) -> None:
         for pane in self.panes:
             if self.pool_state and pane.is_mounted:
-                pane.notice_reading(self.pool_state)
+                pane.notice_state(self.pool_state)
             elif self._read_problem and pane.is_mounted:
-                pane.show_no_reading()
+                pane.show_unreadable()
 
     def on_mount(self) -> None:
         self._switch_to(self.pane)
@@ -127,15 +127,15 @@ class MainScreen(Screen[None]):
     def find(self, kind: type[SomePane]) -> SomePane:
         return next(pane for pane in self.panes if isinstance(pane, kind))
 
-    def show_reading(self, pool_state: PoolState) -> None:
+    def show_state(self, pool_state: PoolState) -> None:
         if self._is_paused or (self._is_choosing and self.pool_state):
             self._held_back = pool_state
             return
         is_first = self.pool_state is None
         self.pool_state, self._read_problem = pool_state, ""
-        self.header.show_reading(pool_state)
+        self.header.show_state(pool_state)
         self._identity.check_if_due(pool_state.pool)
-        self.pane.show_reading(pool_state)
+        self.pane.show_state(pool_state)
         self._tell_panes()
         self._show_banner()
         if is_first:
@@ -162,7 +162,7 @@ class MainScreen(Screen[None]):
             self._warnings.append(report)
             self._show_banner()
 
-    def _troubles(self) -> list[Span]:
+    def _problems(self) -> list[Span]:
         return banner_problems(
             self.pool_state, self._read_problem, self._identity.problem, self._warnings
         )
@@ -170,7 +170,7 @@ class MainScreen(Screen[None]):
     def _show_banner(self) -> None:
         is_retried = self.pool_state is not None and self.pool_state.pool.info.is_live
         width = self.app.size.width - self._banner.gutter.width
-        self._banner.show_or_hide(banner_lines(self._troubles(), width, is_retried=is_retried))
+        self._banner.show_or_hide(banner_lines(self._problems(), width, is_retried=is_retried))
 
     def _pause(self, *, is_paused: bool) -> None:
         self._is_paused = is_paused
@@ -180,7 +180,7 @@ class MainScreen(Screen[None]):
     def _catch_up(self) -> None:
         newest, self._held_back = self._held_back, None
         if newest:
-            self.show_reading(newest)
+            self.show_state(newest)
 
     async def offer_commands(self, commands: Sequence[PaletteCommand]) -> None:
         """Open the palette. The refresh pauses, so that the selected job cannot change."""
@@ -201,20 +201,24 @@ class MainScreen(Screen[None]):
             each.display = each is pane
         self.set_focus(pane.first_focus, scroll_visible=False)
         if self.pool_state:
-            pane.show_reading(self.pool_state)
+            pane.show_state(self.pool_state)
         self.on_pane_changed()
 
     def _go_on_to(self, pane: SomePane) -> SomePane:
         """Show the pane, so that Esc leads back to the present one."""
-        trail = [*self._trail, self.pane]
-        self._trail = trail[: trail.index(pane)] if pane in trail else trail
+        back_stack = [*self._back_stack, self.pane]
+        self._back_stack = (
+            back_stack[: back_stack.index(pane)] if pane in back_stack else back_stack
+        )
         self._switch_to(pane)
         return pane
 
     def on_pane_changed(self) -> None:
-        self._key_bar.left_out = () if self._trail else ("app.back",)
+        self._key_bar.left_out = () if self._back_stack else ("app.back",)
         tabbed = [
-            pane.title for pane in (self.panes[0], *self._trail, self.pane) if pane.title in TABS
+            pane.title
+            for pane in (self.panes[0], *self._back_stack, self.pane)
+            if pane.title in TABS
         ]
         self._tabs.show(tabbed[-1], self.pane.caption)
 
@@ -222,8 +226,8 @@ class MainScreen(Screen[None]):
         self.find(AdPane).open(subject)
         self._go_on_to(self.find(AdPane))
 
-    def debug(self, question: DebugRequest) -> None:
-        self._go_on_to(self.find(DebuggerPane)).open(question)
+    def debug(self, request: DebugRequest) -> None:
+        self._go_on_to(self.find(DebuggerPane)).open(request)
 
     def show_slot(self, name: str) -> None:
         self._go_on_to(self.find(SlotsPane)).show_slot(name)
@@ -282,14 +286,14 @@ class MainScreen(Screen[None]):
             self._go_on_to(pane)
             return
         subject = next(filter(None, (each.subject for each in (self.pane, *self.panes))), None)
-        self._trail = []
+        self._back_stack = []
         self._switch_to(pane)
-        if isinstance(pane, DebuggerPane) and pane.question == DebugRequest() and subject:
+        if isinstance(pane, DebuggerPane) and pane.request == DebugRequest() and subject:
             pane.open(DebugRequest.about(subject))
 
     def action_back(self) -> None:
-        if not self.pane.go_back() and self._trail:
-            self._switch_to(self._trail.pop())
+        if not self.pane.go_back() and self._back_stack:
+            self._switch_to(self._back_stack.pop())
 
     async def action_reschedule(self) -> None:
         if pool_state := self.pool_state:
@@ -341,5 +345,5 @@ class MainScreen(Screen[None]):
         )
 
     async def action_warnings(self) -> None:
-        lines = [[(line, role)] for text, role in self._troubles() for line in text.split("\n")]
+        lines = [[(line, role)] for text, role in self._problems() for line in text.split("\n")]
         await self.app.push_screen(TextDialog("Warnings", lines or ["There are none."]))

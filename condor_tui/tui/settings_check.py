@@ -9,15 +9,15 @@ from condor_tui.tui.pane_registry import PANES
 from condor_tui.tui.panes.list_pane import ListPane
 
 
-def theme_key(in_use: SessionSettings) -> str:
-    own = in_use.settings.profiles.get(in_use.name.lower())
+def theme_key(session: SessionSettings) -> str:
+    own = session.settings.profiles.get(session.name.lower())
     return f"profiles.{own.name}.theme" if own and own.preferences.theme else "theme"
 
 
-def preference_problems(in_use: SessionSettings) -> Iterator[str]:
+def preference_problems(session: SessionSettings) -> Iterator[str]:
     """Yield a message for each bad preference, prefixed by its TOML key."""
-    yield from _problems(in_use.settings.preferences, "")
-    if own := in_use.settings.profiles.get(in_use.name.lower()):
+    yield from _problems(session.settings.preferences, "")
+    if own := session.settings.profiles.get(session.name.lower()):
         yield from _problems(own.preferences, f"profiles.{own.name}.")
 
 

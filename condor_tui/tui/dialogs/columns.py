@@ -48,13 +48,13 @@ class ColumnChoice(SavedList):
     ON_DOUBLE_CLICK = "tick"
 
     def __init__(
-        self, in_use: SessionSettings, pane: str, built_in: Sequence[Column], *, has_ads: bool
+        self, session: SessionSettings, pane: str, built_in: Sequence[Column], *, has_ads: bool
     ) -> None:
-        super().__init__(f"Columns, for {in_use.owner}", self._table_data)
-        self._in_use, self._pane, self._built_in, self._has_ads = in_use, pane, built_in, has_ads
-        saved = in_use.preferences.expressions.get(pane, {}) if has_ads else {}
+        super().__init__(f"Columns, for {session.owner}", self._table_data)
+        self._session, self._pane, self._built_in, self._has_ads = session, pane, built_in, has_ads
+        saved = session.preferences.expressions.get(pane, {}) if has_ads else {}
         self._expressions = {title: saved[title] for title in unknown_titles(built_in, saved)}
-        chosen = map(column_title, in_use.preferences.columns.get(pane, ()))
+        chosen = map(column_title, session.preferences.columns.get(pane, ()))
         ticked = [title for title in chosen if title in self._usual] or self._usual
         self._titles, self._ticked = list(dict.fromkeys([*ticked, *self._usual])), set(ticked)
 
@@ -148,12 +148,12 @@ class ColumnChoice(SavedList):
         if not titles:
             self.complain(f"choose at least one column, with {key_for('columns.tick')}")
             return
-        pane, shared = self._pane, self._in_use.settings.preferences
-        inherited = shared.expressions.get(pane, {}) if self._in_use.name else {}
+        pane, shared = self._pane, self._session.settings.preferences
+        inherited = shared.expressions.get(pane, {}) if self._session.name else {}
         own = {t: text for t, text in self._expressions.items() if inherited.get(t) != text}
         # The usual columns are not saved, so that the pane still decides which to drop first.
         is_usual = list(titles) == self._usual and not (
-            self._in_use.name and pane in shared.columns
+            self._session.name and pane in shared.columns
         )
 
         def change(old: Preferences) -> Preferences:
@@ -165,7 +165,7 @@ class ColumnChoice(SavedList):
             )
 
         self.key_task.run(
-            lambda: self._in_use.prefer(change),
+            lambda: self._session.prefer(change),
             lambda _: self.finish(Row(pane, pane)),
             self.complain,
         )

@@ -22,13 +22,13 @@ class SavedFilters(SavedList):
         key("x,delete", "forget", "forget this filter", "filters.forget", bar="forget"),
     )
 
-    def __init__(self, in_use: SessionSettings, pane: str, typed: Callable[[], str]) -> None:
-        """`typed` is called only at saving, since over a slow link the last letters are still arriving."""
-        super().__init__(f"Saved filters, for {in_use.owner}", self._table_data)
-        self._in_use, self._pane, self._typed = in_use, pane, typed
+    def __init__(self, session: SessionSettings, pane: str, typed: Callable[[], str]) -> None:
+        """`typed` is called late, since over a slow link the last letters may still be arriving."""
+        super().__init__(f"Saved filters, for {session.owner}", self._table_data)
+        self._session, self._pane, self._typed = session, pane, typed
 
     def _table_data(self, wanted: Filter, _: Folds) -> TableData:
-        saved = sorted(self._in_use.preferences.filters.get(self._pane, {}).items())
+        saved = sorted(self._session.preferences.filters.get(self._pane, {}).items())
         rows = [Row(each[0], each) for each in wanted.keep(saved, lambda f: " ".join(f).lower())]
         columns = [
             Column("NAME", lambda each, _: each[0]),
@@ -53,7 +53,7 @@ class SavedFilters(SavedList):
         typed = self._typed()
 
         def save(name: str) -> None:
-            self._in_use.prefer(lambda old: self._setting(old, name, typed))
+            self._session.prefer(lambda old: self._setting(old, name, typed))
 
         self.ask("Save the filter", f"A name for: {typed}", save)
 
@@ -63,9 +63,9 @@ class SavedFilters(SavedList):
         name = row.item[0]
 
         def forget(settings: Settings) -> Settings:
-            own = settings.profiles.get(self._in_use.name.lower())
+            own = settings.profiles.get(self._session.name.lower())
             is_own = own and name in own.preferences.filters.get(self._pane, {})
-            holder = self._in_use.name if is_own else ""
+            holder = self._session.name if is_own else ""
             return settings.preferring(holder, lambda old: self._setting(old, name, ""))
 
-        self.write(lambda: self._in_use.change(forget))
+        self.write(lambda: self._session.change(forget))

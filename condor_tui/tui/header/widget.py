@@ -53,7 +53,7 @@ class PoolHeader(Widget):
         self._waiting_since = None
         self._update()
 
-    def show_reading(self, pool_state: PoolState) -> None:
+    def show_state(self, pool_state: PoolState) -> None:
         self._info, self._pool_state = pool_state.pool.info, pool_state
         if pool_state.is_complete and not pool_state.snapshot.failures:
             self._trends.add(Figures.of(pool_state), time.monotonic())

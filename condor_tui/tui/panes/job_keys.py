@@ -32,7 +32,7 @@ def _has_logs(pane: Pane) -> bool:
 
 def _can(ability: Ability) -> Callable[[Pane], bool]:
     return lambda pane: (
-        pane.can(ability) and pane.is_about_jobs and not pane.host.finished_job(pane.subject)
+        pane.can(ability) and pane.is_about_jobs and not pane.navigator.finished_job(pane.subject)
     )
 
 
@@ -72,13 +72,13 @@ async def _ask_then_propose(pane: Pane, prompt: Prompt[JobAction]) -> None:
 )
 async def logs(pane: Pane) -> None:
     if isinstance(pane.subject, JobId):
-        pane.host.show_output(pane.subject)
+        pane.navigator.show_output(pane.subject)
 
 
 @shared_key("t", "timeline: the job's story", "job.timeline", bar="timeline", when=_is_not_a_slot)
 async def timeline(pane: Pane) -> None:
     if isinstance(pane.subject, JobId):
-        pane.host.show_timeline(pane.subject)
+        pane.navigator.show_timeline(pane.subject)
 
 
 @shared_key("h", "hold", "job.hold", bar="hold", when=_can(Ability.HOLD))
@@ -132,7 +132,7 @@ async def machine(pane: Pane) -> None:
     if pane.pool_state and isinstance(pane.subject, JobId):
         job = pane.pool_state.snapshot.job_by_id.get(pane.subject)
         if slot := job and slot_of(job, pane.pool_state.snapshot):
-            pane.host.show_slot(slot.name)
+            pane.navigator.show_slot(slot.name)
         else:
             pane.warn(f"Job {pane.subject} is on none of the pool's machines.")
 

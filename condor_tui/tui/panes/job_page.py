@@ -43,8 +43,8 @@ class JobPage(Pane, Generic[Content]):
     FILTER_HINT: ClassVar[str]
     HAS_TITLES = True
 
-    def __init__(self, host: Navigator, title: str) -> None:
-        super().__init__(host, title)
+    def __init__(self, navigator: Navigator, title: str) -> None:
+        super().__init__(navigator, title)
         self.view: FilterableTable = FilterableTable(
             self.prepare, self.show_table, hint=self.FILTER_HINT, has_titles=self.HAS_TITLES
         )
@@ -88,7 +88,7 @@ class JobPage(Pane, Generic[Content]):
         return job if job and job.id == job_id and job.status.is_finished else None
 
     def open(self, job_id: JobId) -> None:
-        self._job_id, self._job = job_id, self.host.finished_job(job_id)
+        self._job_id, self._job = job_id, self.navigator.finished_job(job_id)
         self.view.set_filter_text("")
         self.restart()
 
@@ -101,8 +101,8 @@ class JobPage(Pane, Generic[Content]):
         self.view.rebuild()
         self.show_heading()
 
-    def show_reading(self, pool_state: PoolState) -> None:
-        super().show_reading(pool_state)
+    def show_state(self, pool_state: PoolState) -> None:
+        super().show_state(pool_state)
         job_id, known = self._job_id, self._job
         if not (job_id and self._poll.throttle.is_due and self.is_following):
             return

@@ -61,8 +61,8 @@ class ListPane(Pane):
     detail: DetailPanel | None = None
     job_query: JobQuery | None = None
 
-    def __init__(self, host: Navigator, title: str) -> None:
-        super().__init__(host, title)
+    def __init__(self, navigator: Navigator, title: str) -> None:
+        super().__init__(navigator, title)
         self.view = FilterableTable(
             self._table_work,
             self.show_table,
@@ -74,7 +74,7 @@ class ListPane(Pane):
         self.table = self.view.table
         #: When the pool answered the pane's own query, if the rows rest on one.
         self.answered_at = math.inf
-        self._columns = OwnColumns(self, host.in_use, title.lower(), self.column_ads)
+        self._columns = OwnColumns(self, navigator.session, title.lower(), self.column_ads)
         self._parse_task = LatestTask(self)
         #: The `row_sources` from which the table, and the user's columns, were last made.
         self._listed: Sequence[object] = ()
@@ -136,10 +136,10 @@ class ListPane(Pane):
         had_failed = self.pool_state.snapshot.failures if self.pool_state else ()
         return len(pool_state.snapshot.failures) < len(had_failed)
 
-    def show_reading(self, pool_state: PoolState) -> None:
+    def show_state(self, pool_state: PoolState) -> None:
         if self.job_query and self.is_recovery(pool_state):
             self.job_query.throttle.due_in(0)
-        super().show_reading(pool_state)
+        super().show_state(pool_state)
         snapshot, sources = pool_state.snapshot, self.row_sources(pool_state)
         failed = [feed.name for feed in snapshot.failures]
         health = snapshot.factories, failed, pool_state.is_complete, self._has_old_answer
@@ -150,7 +150,7 @@ class ListPane(Pane):
         if self.job_query:
             self.job_query.repeat_if_due(pool_state.pool)
 
-    def show_no_reading(self) -> None:
+    def show_unreadable(self) -> None:
         empty = f"The pool cannot be read; see above. {key_for('app.pools')} opens another."
         self.table.show(TableData(empty=empty))
 
@@ -240,7 +240,9 @@ class ListPane(Pane):
         return " ".join(sorted(map(str, self.table.marks))) or super().text_to_copy()
 
     async def action_saved_filters(self) -> None:
-        saved = SavedFilters(self.host.in_use, self.title.lower(), lambda: self.view.editor.text)
+        saved = SavedFilters(
+            self.navigator.session, self.title.lower(), lambda: self.view.editor.text
+        )
         await self.app.push_screen(
             saved, lambda row: self.view.set_filter_text(row.item[1]) if row else None
         )
@@ -257,7 +259,9 @@ class ListPane(Pane):
         was_own = self._columns.is_own(self.view.order.title)
         if built_in := self._columns.built_in:
             has_ads = self.column_ads is not None
-            choice = ColumnChoice(self.host.in_use, self.title.lower(), built_in, has_ads=has_ads)
+            choice = ColumnChoice(
+                self.navigator.session, self.title.lower(), built_in, has_ads=has_ads
+            )
             await self.app.push_screen(choice, use)
 
     def action_mark(self) -> None:
@@ -272,14 +276,14 @@ class ListPane(Pane):
 
     def action_open(self) -> None:
         if not self.view.handle_enter() and self.subject:
-            self.host.open_page(self.subject)
+            self.navigator.open_page(self.subject)
 
     def on_table_double_clicked(self) -> None:
         self.action_open()
 
     def action_debug(self) -> None:
         if self.subject:
-            self.host.debug(DebugRequest.about(self.subject))
+            self.navigator.debug(DebugRequest.about(self.subject))
 
 
 def _why_unread(pool_state: PoolState) -> str:

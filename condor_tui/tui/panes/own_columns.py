@@ -28,9 +28,9 @@ AdSource: TypeAlias = Callable[[PoolState, Sequence[Expr]], Mapping[Hashable, Cl
 
 class OwnColumns:
     def __init__(
-        self, owner: Widget, in_use: SessionSettings, pane: str, ads: AdSource | None
+        self, owner: Widget, session: SessionSettings, pane: str, ads: AdSource | None
     ) -> None:
-        self._in_use, self._pane, self._ads = in_use, pane, ads
+        self._session, self._pane, self._ads = session, pane, ads
         self.built_in: Sequence[Column] = ()
         self._values: Values = {}
         # A schedd spends at most about a tenth of its time on the columns.
@@ -38,11 +38,11 @@ class OwnColumns:
 
     @property
     def _titles(self) -> list[str]:
-        return list(map(column_title, self._in_use.preferences.columns.get(self._pane, ())))
+        return list(map(column_title, self._session.preferences.columns.get(self._pane, ())))
 
     @property
     def _defined(self) -> Mapping[str, str]:
-        return self._in_use.preferences.expressions.get(self._pane, {})
+        return self._session.preferences.expressions.get(self._pane, {})
 
     def expressions(self) -> dict[str, Expr]:
         """The user's shown columns. The settings check has reported any that do not parse."""

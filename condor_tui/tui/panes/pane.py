@@ -30,14 +30,14 @@ from scheduler_core.model import Ability, Job, JobId, Slot
 class Navigator(Protocol):
     """What a pane may ask of the screen around it."""
 
-    in_use: SessionSettings
+    session: SessionSettings
     diagnosis_cache: DiagnosisCache
 
     def show_problem_count(self, count: int | None, alarm: str) -> None: ...
 
     def open_page(self, subject: Subject) -> None: ...
 
-    def debug(self, question: DebugRequest) -> None: ...
+    def debug(self, request: DebugRequest) -> None: ...
 
     def show_slot(self, name: str) -> None: ...
 
@@ -86,9 +86,9 @@ class Pane(Vertical):
     class Changed(Message):
         """The pane's caption has changed."""
 
-    def __init__(self, host: Navigator, title: str) -> None:
+    def __init__(self, navigator: Navigator, title: str) -> None:
         super().__init__()
-        self.host, self.title = host, title
+        self.navigator, self.title = navigator, title
         self.pool_state: PoolState | None = None
         #: Runs slow work that a key asks for. The last key wins.
         self.key_task = LatestTask(self)
@@ -127,21 +127,21 @@ class Pane(Vertical):
     def reader_of(self, subject: Subject) -> Callable[[], Job | Slot]:
         """The work, to run off the loop, that gives the subject's whole ad."""
         assert self.pool_state
-        finished = self.host.finished_job(subject)
+        finished = self.navigator.finished_job(subject)
         return (lambda: finished) if finished else partial(self.pool_state.whole, subject)
 
     def explainer_of(self, subject: Subject) -> Callable[[], Explanation]:
         """The work, to run off the loop, that diagnoses the subject."""
         pool_state, read = self.pool_state, self.reader_of(subject)
         assert pool_state
-        return lambda: self.host.diagnosis_cache.explain(pool_state, read())
+        return lambda: self.navigator.diagnosis_cache.explain(pool_state, read())
 
     def table_to_export(self, shown: TableData) -> Callable[[], TableData]:
         """The work, to run off the loop, that completes the shown table for an export."""
         return lambda: shown
 
     async def propose(self, *options: ActionOption) -> None:
-        await self.host.propose(options, self.after_acting)
+        await self.navigator.propose(options, self.after_acting)
 
     def after_acting(self) -> None:
         """Called when an action that this pane proposed has been carried out."""
@@ -151,17 +151,17 @@ class Pane(Vertical):
     def notice_change(self) -> None:
         """Called when any action has been carried out, whether or not the pane is shown."""
 
-    def notice_reading(self, pool_state: PoolState) -> None:
+    def notice_state(self, pool_state: PoolState) -> None:
         """Called with each new state of the pool, whether or not the pane is shown."""
 
-    def show_reading(self, pool_state: PoolState) -> None:
+    def show_state(self, pool_state: PoolState) -> None:
         """Called about once a second while the pane is shown, and when it comes into view."""
         self.pool_state = pool_state
         if self.view:
             self.view.table.set_time(pool_state.snapshot.now)
         self.follow_subject()
 
-    def show_no_reading(self) -> None:
+    def show_unreadable(self) -> None:
         """Called when the pool has never been read, and the last try failed."""
 
     def follow_subject(self) -> None:

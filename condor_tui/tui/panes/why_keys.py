@@ -48,7 +48,7 @@ async def propose_fix(pane: Pane, rule: str | None = None) -> None:
         return
     chosen = pane.chosen_jobs() or [job]
     first = job if job in chosen else min(chosen)
-    finished = pane.host.finished_job(first)
+    finished = pane.navigator.finished_job(first)
 
     def whole() -> Job:
         return finished or pool_state.whole_job(first)

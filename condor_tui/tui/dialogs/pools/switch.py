@@ -42,20 +42,20 @@ class SwitchPoolDialog(SavedList):
         key("d", "default", "open it when no pool is named", "pools.default", bar="default"),
     )
 
-    def __init__(self, in_use: SessionSettings, *, read_only: bool, problem: str = "") -> None:
+    def __init__(self, session: SessionSettings, *, read_only: bool, problem: str = "") -> None:
         lines: list[Line] = [[(f"✗ {problem}", "bad")], ""] if problem else []
-        start_at = in_use.profile and _id(in_use.profile)
+        start_at = session.profile and _id(session.profile)
         super().__init__("Pools", self._table_data, *lines, start_at=start_at)
-        self._in_use, self._read_only = in_use, read_only
+        self._session, self._read_only = session, read_only
         self._built_in: list[Profile] | None = None
 
     def _table_data(self, wanted: Filter, _: Folds) -> TableData:
-        in_use = self._in_use
+        session = self._session
         if self._built_in is None:
-            in_use.reload()
+            session.reload()
             sources = filter(None, (default_source(), SampleSource("demo")))
             self._built_in = list(map(Profile.unsaved, sources))
-        every = [*in_use.known_pools, *self._built_in]
+        every = [*session.known_pools, *self._built_in]
         rows = list({_id(each): Row(_id(each), each) for each in every}.values())
         columns = [
             Column("PROFILE", lambda each, _: each.name or [("not saved", "muted")]),
@@ -64,11 +64,11 @@ class SwitchPoolDialog(SavedList):
         ]
         kept = wanted.keep(rows, lambda row: f"{row.id} {command_line(row.item.options)}".lower())
         empty = "No pool has that text. Esc clears the search."
-        return TableData(columns, kept, empty=empty, caption=[(in_use.problem, "bad")])
+        return TableData(columns, kept, empty=empty, caption=[(session.problem, "bad")])
 
     def _marks(self, profile: Profile) -> Line:
-        is_current = self._in_use.profile and _id(self._in_use.profile) == _id(profile)
-        marks = [*["in use"] * bool(is_current), *self._in_use.settings.marks(profile)]
+        is_current = self._session.profile and _id(self._session.profile) == _id(profile)
+        marks = [*["in use"] * bool(is_current), *self._session.settings.marks(profile)]
         return joined([[(mark, _MARK_ROLES.get(mark, "accent"))] for mark in marks], " ")
 
     def action_ssh(self) -> None:
@@ -79,15 +79,15 @@ class SwitchPoolDialog(SavedList):
             self.finish(Row(_id(profile), profile))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "save" or self._in_use.profile is not None
+        return action != "save" or self._session.profile is not None
 
     def action_save(self) -> None:
         hint = "Its name. The profile keeps the source, the theme, and whether it is read-only."
         theme = self.app.theme
-        self.ask("Save the pool in use", hint, lambda n: self._save(n, theme), self._in_use.name)
+        self.ask("Save the pool in use", hint, lambda n: self._save(n, theme), self._session.name)
 
     def _save(self, name: str, theme: str) -> None:
-        in_use, profile = self._in_use, self._in_use.profile
+        session, profile = self._session, self._session.profile
         assert profile
 
         def saving(settings: Settings) -> Settings:
@@ -100,9 +100,9 @@ class SwitchPoolDialog(SavedList):
                 replace(latest, name=name, read_only=locked, preferences=preferences)
             )
 
-        in_use.change(saving)
-        in_use.unsaved = [each for each in in_use.unsaved if each != profile]
-        in_use.use(in_use.settings.profile(name))
+        session.change(saving)
+        session.unsaved = [each for each in session.unsaved if each != profile]
+        session.use(session.settings.profile(name))
 
     def action_production(self) -> None:
         self._change(
@@ -116,7 +116,7 @@ class SwitchPoolDialog(SavedList):
 
     def _change(self, change: Callable[[Settings, Profile], Settings]) -> None:
         if self.row and (name := self.row.item.name):
-            self.write(lambda: self._in_use.change(lambda old: change(old, old.profile(name))))
+            self.write(lambda: self._session.change(lambda old: change(old, old.profile(name))))
         else:
             self.complain("only a profile has marks: open the pool, then save it with w")
 

@@ -34,9 +34,9 @@ class Welcome(Dialog[Opening]):
         key("q,escape", "close", "quit", "welcome.quit", bar="quit"),
     )
 
-    def __init__(self, in_use: SessionSettings, problem: str, *, read_only: bool) -> None:
+    def __init__(self, session: SessionSettings, problem: str, *, read_only: bool) -> None:
         super().__init__("No pool is set up here")
-        self._in_use, self._problem, self._read_only = in_use, problem, read_only
+        self._session, self._problem, self._read_only = session, problem, read_only
 
     def compose_body(self) -> ComposeResult:
         if self._problem:
@@ -63,11 +63,11 @@ class Welcome(Dialog[Opening]):
         )
 
     def action_profiles(self) -> None:
-        pools = SwitchPoolDialog(self._in_use, read_only=self._read_only)
+        pools = SwitchPoolDialog(self._session, read_only=self._read_only)
         self.app.push_screen(pools, lambda row: self.finish(row.item) if row else None)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "profiles" or bool(self._in_use.settings.profiles)
+        return action != "profiles" or bool(self._session.settings.profiles)
 
     def action_new_pool(self) -> None:
         self.finish(_new_pool)

@@ -30,8 +30,8 @@ class AdPane(Pane):
         key("d", "debug", "this attribute in the debugger", "page.debug", bar="debug attribute"),
     )
 
-    def __init__(self, host: Navigator, title: str) -> None:
-        super().__init__(host, title)
+    def __init__(self, navigator: Navigator, title: str) -> None:
+        super().__init__(navigator, title)
         hint = "words in a name or a value"
         self.view: FilterableTable = FilterableTable(self._prepare, self._show_table, hint=hint)
         self.why: WhyPanel = WhyPanel(self.explainer_of, partial(cause_lines, in_full=False))
@@ -61,8 +61,8 @@ class AdPane(Pane):
         self.view.table.show(TableData(empty="Reading the ad…"), afresh=True)
         self.view.set_filter_text("")
 
-    def show_reading(self, pool_state: PoolState) -> None:
-        super().show_reading(pool_state)
+    def show_state(self, pool_state: PoolState) -> None:
+        super().show_state(pool_state)
         if self._subject and self._fetch.throttle.is_due:
             self._fetch.run(self.reader_of(self._subject), self._use, self._fail)
 
@@ -108,8 +108,8 @@ class AdPane(Pane):
 
     def action_prove(self) -> None:
         if not self.view.handle_enter():
-            why_keys.explain_then(self, lambda answer: self.host.debug(proof_question(answer)))
+            why_keys.explain_then(self, lambda answer: self.navigator.debug(proof_question(answer)))
 
     def action_debug(self) -> None:
         if self._subject and self.view.item:
-            self.host.debug(DebugRequest.about(self._subject, self.view.item.name))
+            self.navigator.debug(DebugRequest.about(self._subject, self.view.item.name))

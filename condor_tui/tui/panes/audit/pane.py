@@ -35,8 +35,8 @@ class AuditPane(ListPane):
     TAKES_CONSTRAINTS = False
     FIRST_FOLDS = Folds(open_by_default=False)
 
-    def __init__(self, host: Navigator, title: str) -> None:
-        super().__init__(host, title)
+    def __init__(self, navigator: Navigator, title: str) -> None:
+        super().__init__(navigator, title)
         self.detail = DetailPanel(
             lambda item: record_lines(item) if isinstance(item, AuditRecord) else item_lines(item)
         )
@@ -57,8 +57,8 @@ class AuditPane(ListPane):
     def row_sources(self, pool_state: PoolState) -> Sequence[object]:
         return [self._page]
 
-    def show_reading(self, pool_state: PoolState) -> None:
-        super().show_reading(pool_state)
+    def show_state(self, pool_state: PoolState) -> None:
+        super().show_state(pool_state)
         if (auditor := auditor_of(pool_state.pool)) is None:
             return
 
@@ -88,4 +88,6 @@ class AuditPane(ListPane):
 
     async def action_undo(self) -> None:
         if (pool_state := self.pool_state) and (record := self._record):
-            await self.host.propose([ActionOption(lambda _: preview_undo(pool_state.pool, record))])
+            await self.navigator.propose(
+                [ActionOption(lambda _: preview_undo(pool_state.pool, record))]
+            )

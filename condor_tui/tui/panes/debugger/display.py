@@ -32,12 +32,12 @@ class DebuggerDisplay(Pane):
 
     FOCUS_CHAINS = ((Table,), (ExpressionBox,))
 
-    def __init__(self, host: Navigator, title: str) -> None:
-        super().__init__(host, title)
-        self.question = DebugRequest()
+    def __init__(self, navigator: Navigator, title: str) -> None:
+        super().__init__(navigator, title)
+        self.request = DebugRequest()
         #: The requests that the user stepped in from, outermost first.
         self.outer: list[DebugRequest] = []
-        self.answer: DebugResult | None = None
+        self.result: DebugResult | None = None
         self.editor = ExpressionBox()
         self.table = Table()
         self.why: WhyPanel = WhyPanel(self.explainer_of)
@@ -50,7 +50,7 @@ class DebuggerDisplay(Pane):
         self._folds: dict[Hashable, bool] = {}
         self._evaluator = DebugEvaluator()
         self._job_query = RepeatedQuery(self, Throttle(0, shortest=3))
-        self._answer_task = LatestTask(self)
+        self._result_task = LatestTask(self)
         self._setting = PlainText(classes="heading")
         self._remark = PlainText(classes="remark")
         self._detail = PlainText(classes="detail")
@@ -64,97 +64,97 @@ class DebuggerDisplay(Pane):
 
     @property
     def subject(self) -> Subject | None:
-        job, slot = self.question.job, self.question.slot
-        return (slot or job) if self.question.is_about_slot else (job or slot)
+        job, slot = self.request.job, self.request.slot
+        return (slot or job) if self.request.is_about_slot else (job or slot)
 
     @property
     def step(self) -> DebugStep | None:
         return self.table.row.item.step if self.table.row else None
 
-    def ask(self, question: DebugRequest, *, is_new: bool = False) -> None:
+    def ask(self, request: DebugRequest, *, is_new: bool = False) -> None:
         """Evaluate the request. With `is_new` it is another expression, with a fresh tree."""
-        has_job = self._job is not None or not (question.job or question.wants_partner)
-        is_same_job = question.job == self.question.job and has_job
-        self.question = question
+        has_job = self._job is not None or not (request.job or request.wants_partner)
+        is_same_job = request.job == self.request.job and has_job
+        self.request = request
         self.follow_subject()
         if is_new:
             self._is_new, self._folds = True, {}
             self.editor.remember()
-            self.editor.set_text(question.text or "")
+            self.editor.set_text(request.text or "")
             self.table.show(TableData(empty="Evaluating…"), afresh=True)
         if is_same_job:
             self._evaluate()
         else:
             self._job, self._job_problem = None, ""
-            self._answer_task.cancel()
+            self._result_task.cancel()
             self._fetch(supersede=True)
 
-    def show_reading(self, pool_state: PoolState) -> None:
+    def show_state(self, pool_state: PoolState) -> None:
         is_changed = pool_state is not self.pool_state
-        super().show_reading(pool_state)
+        super().show_state(pool_state)
         if is_changed and self._job_query.throttle.is_due:
             self._fetch(supersede=False)
 
     def _fetch(self, *, supersede: bool) -> None:
         if (pool_state := self.pool_state) is None:
             return
-        question, finished = self.question, self.host.finished_job(self.question.job)
+        request, finished = self.request, self.navigator.finished_job(self.request.job)
 
         def fetch() -> Job | None:
-            job_id = partner_job(question, pool_state).job
+            job_id = partner_job(request, pool_state).job
             return finished or (pool_state.whole_job(job_id) if job_id else None)
 
         def use(job: Job | None, problem: str = "") -> None:
             self._job, self._job_problem = job or self._job, problem
             if job:
-                self.question = replace(self.question, job=job.id)
+                self.request = replace(self.request, job=job.id)
             self._evaluate(supersede=supersede)
 
         self._job_query.run(fetch, use, lambda problem: use(None, problem), supersede=supersede)
 
     def _evaluate(self, *, supersede: bool = True) -> None:
-        question, job, folds = self.question, self._job, dict(self._folds)
-        if self.pool_state is None or (question.job and job is None):
+        request, job, folds = self.request, self._job, dict(self._folds)
+        if self.pool_state is None or (request.job and job is None):
             # An ad that was not fetched must not be read as one with nothing defined.
             self.table.show(TableData(empty=self._job_problem or "Reading the job…"))
             return
         snapshot = self.pool_state.snapshot
 
         def work() -> tuple[DebugResult, TableData]:
-            answer = self._evaluator.evaluate(question, job, snapshot)
-            return answer, step_table(answer, folds, with_counts=not supersede)
+            result = self._evaluator.evaluate(request, job, snapshot)
+            return result, step_table(result, folds, with_counts=not supersede)
 
-        def use(answer: DebugResult, table_data: TableData) -> None:
+        def use(result: DebugResult, table_data: TableData) -> None:
             if not supersede:
-                self._show(answer, table_data)
+                self._show(result, table_data)
                 return
-            count = partial(step_table, answer, folds)
-            self._answer_task.run(count, partial(self._show, answer), self.warn)
+            count = partial(step_table, result, folds)
+            self._result_task.run(count, partial(self._show, result), self.warn)
             self._uncounted = table_data
-            self.set_timer(_SECONDS_FOR_COUNTS, partial(show_if_waiting, answer, table_data))
+            self.set_timer(_SECONDS_FOR_COUNTS, partial(show_if_waiting, result, table_data))
 
-        def show_if_waiting(answer: DebugResult, table_data: TableData) -> None:
-            if table_data is self._uncounted and question == self.question:
-                self._show(answer, table_data)
+        def show_if_waiting(result: DebugResult, table_data: TableData) -> None:
+            if table_data is self._uncounted and request == self.request:
+                self._show(result, table_data)
 
-        self._answer_task.run(work, lambda done: use(*done), self.warn, supersede=supersede)
+        self._result_task.run(work, lambda done: use(*done), self.warn, supersede=supersede)
 
-    def _show(self, answer: DebugResult, table_data: TableData) -> None:
+    def _show(self, result: DebugResult, table_data: TableData) -> None:
         assert self.pool_state
         self._uncounted = None
-        self.answer, side = answer, answer.question.side
-        if self.question.wants_partner:
-            self.question = replace(self.question, slot=answer.question.slot, wants_partner=False)
-        if self.question.text is None and self.editor.text != answer.text:
-            self.editor.set_text(answer.text)
-        self.editor.my, self.editor.target = answer.ads[side], answer.ads[side.other]
+        self.result, side = result, result.request.side
+        if self.request.wants_partner:
+            self.request = replace(self.request, slot=result.request.slot, wants_partner=False)
+        if self.request.text is None and self.editor.text != result.text:
+            self.editor.set_text(result.text)
+        self.editor.my, self.editor.target = result.ads[side], result.ads[side.other]
         self.editor.border_title = content(self._editor_title())
-        lines = setting_lines(answer, self.pool_state.snapshot.now)
+        lines = setting_lines(result, self.pool_state.snapshot.now)
         if self._job_problem:
             lines.append([(f"✗ {self._job_problem}; this is its last ad", "bad")])
         self._setting.show_or_hide(lines)
         # While the text does not parse, the last tree stays, dimmed.
-        is_broken = answer.root is None and bool(answer.remark)
+        is_broken = result.root is None and bool(result.remark)
         self.table.set_class(is_broken, "outdated")
         if not is_broken or self._is_new:
             deciding = [row.id for row in table_data.rows if row.item.step.decides][:1]
@@ -167,18 +167,18 @@ class DebuggerDisplay(Pane):
         self.post_message(self.Changed())
 
     def _editor_title(self) -> str:
-        path = [each.attribute or "Expression" for each in (*self.outer, self.question)]
-        is_edited = self.question.attribute and self.question.text is not None
+        path = [each.attribute or "Expression" for each in (*self.outer, self.request)]
+        is_edited = self.request.attribute and self.request.text is not None
         return " › ".join(path) + (" (edited)" if is_edited else "")
 
     def _show_remark(self) -> None:
-        remark = self.editor.hint or (self.answer.remark if self.answer else "")
+        remark = self.editor.hint or (self.result.remark if self.result else "")
         # Keep the remark's line during typing, so that the tree does not jump as hints change.
         self._remark.show_or_hide([remark or " " * self.editor.has_focus])
 
     def on_text_area_changed(self) -> None:
         self._folds = {}
-        self.ask(replace(self.question, text=self.editor.text))
+        self.ask(replace(self.request, text=self.editor.text))
         self._show_remark()
 
     def on_descendant_blur(self) -> None:
@@ -186,7 +186,7 @@ class DebuggerDisplay(Pane):
 
     def on_table_moved(self) -> None:
         self._detail.show([step_detail(self.table.row.item)] if self.table.row else [])
-        root = self.answer and self.answer.root
+        root = self.result and self.result.root
         if self.screen.focused is not self.editor and root and root.expr.text == self.editor.text:
             self.editor.point_at(self.step.span if self.step and self.table.cursor else None)
 
@@ -197,6 +197,6 @@ class DebuggerDisplay(Pane):
     def after_acting(self) -> None:
         """Drop the edited text of an attribute, and show what the job now has."""
         super().after_acting()
-        if self.question.attribute:
-            self.question = replace(self.question, text=None)
+        if self.request.attribute:
+            self.request = replace(self.request, text=None)
         self._fetch(supersede=True)

@@ -24,7 +24,7 @@ _EXCERPT = 24
 @dataclass(frozen=True, kw_only=True)
 class DebugResult:
     #: The request, with its partner chosen.
-    question: DebugRequest
+    request: DebugRequest
     text: str
     #: The two ads, with the overrides and the clock applied.
     ads: dict[Side, ClassAd | None]
@@ -36,14 +36,14 @@ class DebugResult:
     remark: Line = ""
 
 
-def partner_job(question: DebugRequest, pool_state: PoolState) -> DebugRequest:
+def partner_job(request: DebugRequest, pool_state: PoolState) -> DebugRequest:
     """Choose a job for a request about a slot: the job on it, or else the first idle one."""
     snapshot = pool_state.snapshot
-    slot = snapshot.slot_by_name.get(question.slot or "")
-    if not question.wants_partner or question.job or slot is None:
-        return question
+    slot = snapshot.slot_by_name.get(request.slot or "")
+    if not request.wants_partner or request.job or slot is None:
+        return request
     idle = (job.id for job in snapshot.jobs if job.status is JobStatus.IDLE and job.needs_slot)
-    return replace(question, job=(slot.is_claimed and job_on(slot, snapshot)) or next(idle, None))
+    return replace(request, job=(slot.is_claimed and job_on(slot, snapshot)) or next(idle, None))
 
 
 def _closest_slot(job: Job, snapshot: Snapshot, index: SlotIndex) -> str | None:
@@ -73,49 +73,47 @@ class DebugEvaluator:
         self._changes: object = None
         self._index = SlotIndex((), Context())
 
-    def _index_for(self, question: DebugRequest, snapshot: Snapshot) -> SlotIndex:
-        now = snapshot.now if question.at is None else question.at
-        overrides = [each for each in question.overrides if each.side is Side.SLOT]
-        changes = (overrides, question.at)
+    def _index_for(self, request: DebugRequest, snapshot: Snapshot) -> SlotIndex:
+        now = snapshot.now if request.at is None else request.at
+        overrides = [each for each in request.overrides if each.side is Side.SLOT]
+        changes = (overrides, request.at)
         if snapshot.slots is not self._slots or changes != self._changes:
             ads = [slot.ad for slot in snapshot.slots]
-            if question.at is not None:
+            if request.at is not None:
                 ads = [slot_at(ad, now, snapshot.now) for ad in ads]
-            ads = [question.overridden(ad, Side.SLOT) for ad in ads] if overrides else ads
+            ads = [request.overridden(ad, Side.SLOT) for ad in ads] if overrides else ads
             self._index = SlotIndex(ads, Context(now=now))
             self._slots, self._changes = snapshot.slots, changes
         elif now != self._index.context.now:
             self._index = self._index.at(Context(now=now))
         return self._index
 
-    def evaluate(self, question: DebugRequest, job: Job | None, snapshot: Snapshot) -> DebugResult:
-        index = self._index_for(question, snapshot)
-        if question.wants_partner:
-            slot_name = question.slot or (_closest_slot(job, snapshot, index) if job else None)
-            question = replace(question, slot=slot_name, wants_partner=False)
+    def evaluate(self, request: DebugRequest, job: Job | None, snapshot: Snapshot) -> DebugResult:
+        index = self._index_for(request, snapshot)
+        if request.wants_partner:
+            slot_name = request.slot or (_closest_slot(job, snapshot, index) if job else None)
+            request = replace(request, slot=slot_name, wants_partner=False)
         slots = zip(snapshot.slots, index.slots, strict=True)
         ads = {
-            Side.JOB: question.overridden(job.ad, Side.JOB) if job else None,
-            Side.SLOT: next((ad for slot, ad in slots if slot.name == question.slot), None),
+            Side.JOB: request.overridden(job.ad, Side.JOB) if job else None,
+            Side.SLOT: next((ad for slot, ad in slots if slot.name == request.slot), None),
         }
-        text = question.text
+        text = request.text
         if text is None:
-            mine = ads[question.side]
-            own = mine.get(question.attribute) if mine and question.attribute else None
+            mine = ads[request.side]
+            own = mine.get(request.attribute) if mine and request.attribute else None
             text = editable(own) if own else ""
-        answer = DebugResult(
-            question=question, text=text, ads=ads, slots=snapshot.slots, index=index
-        )
+        result = DebugResult(request=request, text=text, ads=ads, slots=snapshot.slots, index=index)
         if not text.strip():
-            return answer
+            return result
         try:
             expr = parse_typed(text)
-            root = debug_tree(expr, ads[Side.JOB], ads[Side.SLOT], question.side, index.context)
+            root = debug_tree(expr, ads[Side.JOB], ads[Side.SLOT], request.side, index.context)
         except ClassAdSyntaxError as error:
-            return replace(answer, remark=_syntax_remark(error))
+            return replace(result, remark=_syntax_remark(error))
         except BudgetExceeded as error:
-            return replace(answer, remark=[(f"✗ the evaluation was stopped: {error}", "bad")])
+            return replace(result, remark=[(f"✗ the evaluation was stopped: {error}", "bad")])
         grouping = with_parentheses(expr)
         return replace(
-            answer, root=root, remark=grouping and [("reads as  ", "warning"), *grouping]
+            result, root=root, remark=grouping and [("reads as  ", "warning"), *grouping]
         )

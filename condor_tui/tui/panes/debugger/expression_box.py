@@ -31,12 +31,12 @@ class ExpressionBox(ExpressionEditor):
         self.target: ClassAd | None = None
         self._past: list[str] = []
         self._place: int | None = None
-        self._file_lane = LatestTask(self)
+        self._file_task = LatestTask(self)
         #: The text that the last Tab left, and the completions that further Tabs cycle through.
         self._cycle: tuple[str, list[str]] | None = None
 
     def on_mount(self) -> None:
-        self._file_lane.run(load_expressions, self._add_earlier, supersede=False)
+        self._file_task.run(load_expressions, self._add_earlier, supersede=False)
 
     def _add_earlier(self, texts: list[str]) -> None:
         self._past = [*(text for text in texts if text not in self._past), *self._past]
@@ -107,6 +107,6 @@ class ExpressionBox(ExpressionEditor):
         self.match_cursor_bracket = False
         self.remember()
         if self.text.strip():
-            self._file_lane.run(
+            self._file_task.run(
                 partial(save_expression, self.text), lambda _: None, supersede=False
             )

@@ -60,28 +60,28 @@ class DebuggerPane(DebuggerDisplay):
     #: The job that the no-job key took away, and gives back.
     _removed_job: JobId | None = None
 
-    def open(self, question: DebugRequest) -> None:
+    def open(self, request: DebugRequest) -> None:
         self.outer, self._removed_job = [], None
-        self.ask(question, is_new=True)
+        self.ask(request, is_new=True)
 
     def _change(self, **changes: Any) -> None:
-        self.ask(replace(self.question, **changes))
+        self.ask(replace(self.request, **changes))
 
     async def _dialog(self, dialog: Dialog[Reply], then: Callable[[Reply], Any]) -> None:
         await self.app.push_screen(dialog, lambda reply: None if reply is None else then(reply))
 
     def policy_to_try(self) -> str:
-        name, is_slots = self.question.attribute, self.question.side is Side.SLOT
-        if name is None or not self.editor.text or self.question.text is None:
+        name, is_slots = self.request.attribute, self.request.side is Side.SLOT
+        if name is None or not self.editor.text or self.request.text is None:
             return ""
         usual = "start" if is_slots else "requirements"
-        scope = "" if name.lower() == usual else f"{self.question.side.value}."
+        scope = "" if name.lower() == usual else f"{self.request.side.value}."
         return f"{scope}{name} = {self.editor.text}"
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in ("step_in", "edit"):
             return not self.editor.has_focus
-        is_the_jobs = self.question.side is Side.JOB and self.question.job is not None
+        is_the_jobs = self.request.side is Side.JOB and self.request.job is not None
         return (action != "write" or is_the_jobs) and super().check_action(action, parameters)
 
     def action_edit(self) -> None:
@@ -89,14 +89,14 @@ class DebuggerPane(DebuggerDisplay):
         self.editor.move_cursor(self.editor.selection.end)
 
     def action_new(self) -> None:
-        self.open(replace(self.question, attribute=None, text=""))
+        self.open(replace(self.request, attribute=None, text=""))
         self.action_edit()
 
     async def action_step_in(self) -> None:
         if self.step and self.step.attribute:
-            self.outer.append(self.question)
+            self.outer.append(self.request)
             side, name = self.step.attribute
-            self.ask(replace(self.question, side=side, attribute=name, text=None), is_new=True)
+            self.ask(replace(self.request, side=side, attribute=name, text=None), is_new=True)
         else:
             await self.action_slots()
 
@@ -109,24 +109,24 @@ class DebuggerPane(DebuggerDisplay):
             return True
         if not self.outer:
             return False
-        inner, outer = self.question, self.outer.pop()
-        if inner.attribute and inner.text and self.answer and self.answer.root:
+        inner, outer = self.request, self.outer.pop()
+        if inner.attribute and inner.text and self.result and self.result.root:
             # The edit lives on as an override, so that its effect shows in the outer expression.
-            inner = inner.overriding(Override(inner.side, inner.attribute, self.answer.root.expr))
+            inner = inner.overriding(Override(inner.side, inner.attribute, self.result.root.expr))
         outer = replace(inner, side=outer.side, attribute=outer.attribute, text=outer.text)
         self.ask(outer, is_new=True)
         return True
 
     def action_swap(self) -> None:
-        side = self.question.side.other
-        self.open(replace(self.question, side=side, attribute="Requirements", text=None))
+        side = self.request.side.other
+        self.open(replace(self.request, side=side, attribute="Requirements", text=None))
 
     async def action_slots(self) -> None:
         clause = self._clause()
-        if (answer := self.answer) is None or clause is None:
+        if (result := self.result) is None or clause is None:
             return
 
-        make = partial(spread_table, answer, clause)
+        make = partial(spread_table, result, clause)
         text = coloured(clause.expr.text[:150])
         dialog = ListDialog("Slots; Enter evaluates against one", make, text, folds=VERDICTS_OPEN)
         await self._dialog(dialog, lambda row: self._change(slot=row.id))
@@ -146,38 +146,38 @@ class DebuggerPane(DebuggerDisplay):
                 self._change(job=row.item.id, wants_partner=True)
 
         if self.pool_state:
-            await self._dialog(self.host.job_chooser(self.question.job), choose)
+            await self._dialog(self.navigator.job_chooser(self.request.job), choose)
 
     def action_no_job(self) -> None:
-        job, self._removed_job = self._removed_job, self.question.job
-        if self.question.job is None:
+        job, self._removed_job = self._removed_job, self.request.job
+        if self.request.job is None:
             self._change(job=job)
-        elif self.question.side is Side.SLOT:
+        elif self.request.side is Side.SLOT:
             self._change(job=None)
         else:
             self.outer = []
-            startd = replace(self.question, job=None, side=Side.SLOT, attribute="START", text=None)
+            startd = replace(self.request, job=None, side=Side.SLOT, attribute="START", text=None)
             self.ask(startd, is_new=True)
 
     async def action_override(self) -> None:
-        if (answer := self.answer) is None:
+        if (result := self.result) is None:
             return
         hint = "job.NAME = EXPRESSION, or slot.NAME for every slot. The pool is not changed."
-        side = self.question.side
+        side = self.request.side
         prompt = Prompt(
             "Override",
             hint,
-            lambda text: read_override(text, side, answer.ads),
+            lambda text: read_override(text, side, result.ads),
             self._to_override(),
         )
-        await self._dialog(prompt, lambda override: self.ask(self.question.overriding(override)))
+        await self._dialog(prompt, lambda override: self.ask(self.request.overriding(override)))
 
     def _to_override(self) -> str:
         """The first attribute at or under the cursor, as it stands."""
-        for _, step in self.step.walk() if self.step and self.answer else ():
-            if step.attribute and self.answer:
+        for _, step in self.step.walk() if self.step and self.result else ():
+            if step.attribute and self.result:
                 side, name = step.attribute
-                ad = self.answer.ads[side]
+                ad = self.result.ads[side]
                 return f"{side.value}.{name} = {editable(ad[name]) if ad and name in ad else ''}"
             if not step.children and (reference := tree.reference(step.expr.tree)):
                 side = step.side.other if reference[0] == "target" else step.side
@@ -196,15 +196,15 @@ class DebuggerPane(DebuggerDisplay):
     def action_hours(self, hours: int) -> None:
         if self.pool_state:
             now = self.pool_state.snapshot.now
-            at = (self.question.at or now) + hours * _HOUR
+            at = (self.request.at or now) + hours * _HOUR
             self._change(at=None if at == now else at)
 
     def action_undo(self) -> None:
-        text = None if self.question.attribute else self.question.text
-        self.ask(replace(self.question, text=text, overrides=(), at=None), is_new=True)
+        text = None if self.request.attribute else self.request.text
+        self.ask(replace(self.request, text=text, overrides=(), at=None), is_new=True)
 
     async def action_write(self) -> None:
-        job, name, text = self.question.job, self.question.attribute, self.editor.text
+        job, name, text = self.request.job, self.request.attribute, self.editor.text
         if self.pool_state is None or job is None:
             return
         pool = self.pool_state.pool

@@ -89,17 +89,17 @@ def _starts_open(step: DebugStep) -> bool:
 
 
 def step_table(
-    answer: DebugResult, chosen_folds: Mapping[Hashable, bool], *, with_counts: bool = True
+    result: DebugResult, chosen_folds: Mapping[Hashable, bool], *, with_counts: bool = True
 ) -> TableData:
     """The tree of values as a table. A row's id is its path from the root."""
     closed: set[Hashable] = set()
 
     def row(step: DebugStep, path: tuple[int, ...], *, is_seen: bool) -> Row[CountedStep]:
         accepted = None
-        has_count = is_seen and step.is_clause and answer.ads[Side.SLOT] is not None
+        has_count = is_seen and step.is_clause and result.ads[Side.SLOT] is not None
         if has_count and with_counts:
             checkpoint()
-            accepted = step.accepted(answer.index, answer.ads[Side.JOB]).bit_count()
+            accepted = step.accepted(result.index, result.ads[Side.JOB]).bit_count()
         is_open = chosen_folds.get(path, len(path) == 1 or _starts_open(step))
         if not is_open:
             closed.add(path)
@@ -107,32 +107,32 @@ def step_table(
         children = [row(child, (*path, i), is_seen=is_open) for i, child in inner]
         return Row(
             path,
-            CountedStep(step, accepted, len(answer.slots), is_open, has_count and not with_counts),
+            CountedStep(step, accepted, len(result.slots), is_open, has_count and not with_counts),
             children,
         )
 
-    roots = [row(answer.root, (0,), is_seen=True)] if answer.root else []
+    roots = [row(result.root, (0,), is_seen=True)] if result.root else []
     empty = (
         f"Press {key_for('debugger.edit')} and type an expression, such as TARGET.Memory >= 4096."
     )
     return TableData(_COLUMNS, roots, Folds(True, frozenset(closed)), empty=empty)
 
 
-def setting_lines(answer: DebugResult, now: float) -> list[Line]:
+def setting_lines(result: DebugResult, now: float) -> list[Line]:
     """Who is MY and who is TARGET, and how the request departs from the pool as it is."""
-    question = answer.question
-    slot = question.slot or "no slot"
-    if question.slot and answer.ads[Side.SLOT] is None:
+    request = result.request
+    slot = request.slot or "no slot"
+    if request.slot and result.ads[Side.SLOT] is None:
         slot += " (it has left the pool)"
-    names = {Side.JOB: f"job {question.job}" if question.job else "no job", Side.SLOT: slot}
-    pair = [("MY ", "muted"), (names[question.side], "strong")]
-    pair += [("   TARGET ", "muted"), (names[question.side.other], "strong"), ("   at ", "muted")]
-    pair.append(("now", "") if question.at is None else (units.moment(question.at, now), "warning"))
+    names = {Side.JOB: f"job {request.job}" if request.job else "no job", Side.SLOT: slot}
+    pair = [("MY ", "muted"), (names[request.side], "strong")]
+    pair += [("   TARGET ", "muted"), (names[request.side.other], "strong"), ("   at ", "muted")]
+    pair.append(("now", "") if request.at is None else (units.moment(request.at, now), "warning"))
     overrides = [
         [
             (f"{'job' if side is Side.JOB else 'every slot'}: {name} = ", "warning"),
             *coloured(expr.text[:200]),
         ]
-        for side, name, expr in question.overrides
+        for side, name, expr in request.overrides
     ]
     return [pair, [("as if ", "muted"), *joined(overrides)] if overrides else ""]

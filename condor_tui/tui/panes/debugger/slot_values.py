@@ -35,14 +35,14 @@ class _Group:
     count: int
 
 
-def _slot_attributes(step: DebugStep, answer: DebugResult) -> list[str]:
+def _slot_attributes(step: DebugStep, result: DebugResult) -> list[str]:
     """The attributes that the step names, and that some slot has."""
-    job = answer.ads[Side.JOB] or ClassAd()
+    job = result.ads[Side.JOB] or ClassAd()
     slot_scope = "target" if step.side is Side.JOB else "my"
     names: dict[str, str] = {}
     for scope, name in filter(None, map(tree.reference, tree.walk(step.expr.tree))):
         falls_to_slot = not scope and (step.side is Side.SLOT or name not in job)
-        if (scope == slot_scope or falls_to_slot) and answer.index.defining(name):
+        if (scope == slot_scope or falls_to_slot) and result.index.defining(name):
             names.setdefault(name.lower(), name)
     return list(names.values())[:_MOST_ATTRIBUTES_SPREAD]
 
@@ -60,14 +60,14 @@ def _number(expr: Expr | None) -> float:
 
 
 def _by_values(
-    answer: DebugResult, places: list[int], names: list[str], key: str
+    result: DebugResult, places: list[int], names: list[str], key: str
 ) -> list[Row[Any]]:
     def rows(some: list[int]) -> list[Row[Any]]:
-        slots = sorted((answer.slots[i] for i in some), key=lambda slot: natural_order(slot.name))
+        slots = sorted((result.slots[i] for i in some), key=lambda slot: natural_order(slot.name))
         return [Row(slot.name, slot, members=[slot.name]) for slot in slots]
 
     groups: dict[str, list[int]] = {}
-    ads = answer.index.slots
+    ads = result.index.slots
     for i in sorted(places, key=lambda i: _number(ads[i].get(names[0]))) if names else ():
         label = ", ".join(f"{name} = {_amount(name, ads[i].get(name))}" for name in names)
         groups.setdefault(label, []).append(i)
@@ -78,8 +78,8 @@ def _by_values(
     return spread or rows(places)
 
 
-def _range(answer: DebugResult, places: list[int], names: list[str]) -> str:
-    exprs = [answer.index.slots[i].get(names[0]) for i in places] if names else []
+def _range(result: DebugResult, places: list[int], names: list[str]) -> str:
+    exprs = [result.index.slots[i].get(names[0]) for i in places] if names else []
     numbers = [expr for expr in exprs if _number(expr) != float("inf")]
     if len(set(map(_number, numbers))) < 2:
         return ""
@@ -87,16 +87,16 @@ def _range(answer: DebugResult, places: list[int], names: list[str]) -> str:
     return f"  {names[0]} from {low} to {high}"
 
 
-def spread_table(answer: DebugResult, step: DebugStep, wanted: Filter, folds: Folds) -> TableData:
-    verdicts = answer.index.verdicts(step.expr, answer.ads[Side.JOB] or ClassAd(), step.side)
-    names = _slot_attributes(step, answer)
+def spread_table(result: DebugResult, step: DebugStep, wanted: Filter, folds: Folds) -> TableData:
+    verdicts = result.index.verdicts(step.expr, result.ads[Side.JOB] or ClassAd(), step.side)
+    names = _slot_attributes(step, result)
     roots = []
     for (title, role), bits in zip(_VERDICTS.items(), verdicts, strict=True):
-        if places := list(wanted.keep(members(bits), lambda i: answer.slots[i].name.lower())):
-            label = [(title, role), (_range(answer, places, names), "muted")]
-            children = _by_values(answer, places, names, title)
+        if places := list(wanted.keep(members(bits), lambda i: result.slots[i].name.lower())):
+            label = [(title, role), (_range(result, places, names), "muted")]
+            children = _by_values(result, places, names, title)
             roots.append(Row(title, _Group(label, len(places)), children))
-    total = len(answer.slots)
+    total = len(result.slots)
     columns = [
         Column("", by_kind({_Group: lambda g, _: g.label, Slot: lambda s, _: s.name}), 120, 30),
         Column("SLOTS", by_kind({_Group: lambda g, _: f"{g.count:,}"}), is_numeric=True),

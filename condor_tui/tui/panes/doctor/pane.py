@@ -45,8 +45,8 @@ class DoctorPane(ListPane):
     TAKES_CONSTRAINTS = False
     FIRST_FOLDS = Folds(open_by_default=False)
 
-    def __init__(self, host: Navigator, title: str) -> None:
-        super().__init__(host, title)
+    def __init__(self, navigator: Navigator, title: str) -> None:
+        super().__init__(navigator, title)
         self.why: WhyPanel = WhyPanel(self.explainer_of)
         self._finding_panel = PlainText(classes="detail")
         self._rows: list[Row[Finding]] = []
@@ -79,7 +79,7 @@ class DoctorPane(ListPane):
             self._rounds.throttle.due_in(0)
             self._while_hidden.due_in(0)
 
-    def notice_reading(self, pool_state: PoolState) -> None:
+    def notice_state(self, pool_state: PoolState) -> None:
         self.pool_state = pool_state
         if stale_feeds(pool_state.snapshot) != self._unread:
             self.notice_change()
@@ -93,7 +93,9 @@ class DoctorPane(ListPane):
             findings = [row.item for row in rows]
             count = problem_count(findings)
             is_certain = was_examined and not is_anything_unreachable(findings)
-            self.host.show_problem_count(count if count or is_certain else None, alarm_of(findings))
+            self.navigator.show_problem_count(
+                count if count or is_certain else None, alarm_of(findings)
+            )
             self.view.refresh_rows()
 
         healthy = "No problems found."
@@ -102,7 +104,7 @@ class DoctorPane(ListPane):
         self._while_hidden.begin()
         self._rounds.run(
             lambda: finding_rows(
-                self.host.diagnosis_cache.findings(pool_state), pool_state.snapshot
+                self.navigator.diagnosis_cache.findings(pool_state), pool_state.snapshot
             ),
             lambda rows: use(rows, healthy, was_examined=True),
             lambda problem: use([], f"The pool cannot be examined: {problem}", was_examined=False),
@@ -145,4 +147,4 @@ class DoctorPane(ListPane):
         if self.view.is_typing:
             self.view.handle_enter()
         elif self.subject:
-            self.host.open_page(self.subject)
+            self.navigator.open_page(self.subject)

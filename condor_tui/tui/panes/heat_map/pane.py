@@ -22,8 +22,8 @@ class HeatPane(Pane):
     )
     FOCUS_CHAINS = ((HeatMap,),)
 
-    def __init__(self, host: Navigator, title: str) -> None:
-        super().__init__(host, title)
+    def __init__(self, navigator: Navigator, title: str) -> None:
+        super().__init__(navigator, title)
         self.map = HeatMap()
         self._measure, self._by_name = Measure.CORES, True
         self._builder = HeatMapBuilder()
@@ -50,8 +50,8 @@ class HeatPane(Pane):
             min(slot.name for slot in tile.machine.slots) if tile and tile.machine.slots else None
         )
 
-    def show_reading(self, pool_state: PoolState) -> None:
-        super().show_reading(pool_state)
+    def show_state(self, pool_state: PoolState) -> None:
+        super().show_state(pool_state)
         self._rebuild(supersede=False)
 
     def _rebuild(self, *, supersede: bool = True) -> None:
@@ -86,7 +86,7 @@ class HeatPane(Pane):
 
     def action_open(self) -> None:
         if isinstance(self.subject, str):
-            self.host.show_slot(self.subject)
+            self.navigator.show_slot(self.subject)
         elif self.map.tile:
             self.warn(f"{self.map.tile.machine.name} is switched off, and has no slots.")
 

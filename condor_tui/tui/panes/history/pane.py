@@ -27,8 +27,8 @@ class HistoryPane(ListPane):
     FILTER_HINT = "words, such as failed, or a constraint such as ExitCode > 1"
     FIRST_ORDER = NEWEST_FIRST
 
-    def __init__(self, host: Navigator, title: str) -> None:
-        super().__init__(host, title)
+    def __init__(self, navigator: Navigator, title: str) -> None:
+        super().__init__(navigator, title)
         self.detail = DetailPanel(ending_lines)
         self._jobs: Sequence[Job] = ()
         self._job_by_id: dict[JobId, Job] = {}
@@ -51,12 +51,12 @@ class HistoryPane(ListPane):
     def column_ads(self, _: PoolState, __: Sequence[Expr]) -> dict[Hashable, ClassAd]:
         return {job.id: job.ad for job in self._jobs}
 
-    def show_reading(self, pool_state: PoolState) -> None:
+    def show_state(self, pool_state: PoolState) -> None:
         if Ability.HISTORY not in pool_state.pool.info.abilities:
             self._why_empty = _NO_HISTORY
         if self.is_recovery(pool_state):
             self._query.throttle.due_in(0)
-        super().show_reading(pool_state)
+        super().show_state(pool_state)
         self._read_if_due()
 
     def use_filter(self, wanted: Filter) -> None:

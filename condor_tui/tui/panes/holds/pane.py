@@ -27,8 +27,8 @@ class HoldsPane(ListPane):
     FIRST_FOLDS = Folds(open_by_default=False)
     column_ads = staticmethod(job_ads)
 
-    def __init__(self, host: Navigator, title: str) -> None:
-        super().__init__(host, title)
+    def __init__(self, navigator: Navigator, title: str) -> None:
+        super().__init__(navigator, title)
         self.why = WhyPanel(self.explainer_of)
         self.job_query: JobQuery = JobQuery(self.view)
         self._tables = HoldTables()

@@ -18,8 +18,8 @@ class LeasesPane(ListPane):
     FIRST_ORDER = WORST_FIRST
     column_ads = staticmethod(job_ads)
 
-    def __init__(self, host: Navigator, title: str) -> None:
-        super().__init__(host, title)
+    def __init__(self, navigator: Navigator, title: str) -> None:
+        super().__init__(navigator, title)
         self.why = WhyPanel(self.explainer_of)
         self.job_query: JobQuery = JobQuery(self.view)
 

@@ -34,8 +34,8 @@ class OutputPane(JobPage[Output]):
     FILTER_HINT = "words in a line"
     HAS_TITLES = False
 
-    def __init__(self, host: Navigator, title: str) -> None:
-        super().__init__(host, title)
+    def __init__(self, navigator: Navigator, title: str) -> None:
+        super().__init__(navigator, title)
         self._stream = Stream.OUTPUT
         self._left: int | None = None
         self._built_from: object = None
@@ -98,7 +98,7 @@ class OutputPane(JobPage[Output]):
         self._stream = streams[(streams.index(self._stream) + step) % len(streams)]
         self.restart()
         if self.pool_state:
-            self.show_reading(self.pool_state)
+            self.show_state(self.pool_state)
 
     def action_wrap(self) -> None:
         self._left = 0 if self._left is None else None

@@ -35,22 +35,22 @@ class QueuePane(ListPane):
     FIRST_FOLDS = Folds()
     column_ads = staticmethod(job_ads)
 
-    def __init__(self, host: Navigator, title: str) -> None:
-        super().__init__(host, title)
+    def __init__(self, navigator: Navigator, title: str) -> None:
+        super().__init__(navigator, title)
         self.why = WhyPanel(self.explainer_of)
         self.job_query: JobQuery = JobQuery(self.view)
         self._tables = QueueTables()
         self._is_grouped = True
-        self._read_ahead_lane = LatestTask(self, is_unasked=True)
+        self._read_ahead_task = LatestTask(self, is_unasked=True)
 
     def row_sources(self, pool_state: PoolState) -> Sequence[object]:
         return [pool_state.snapshot.jobs]
 
-    def show_reading(self, pool_state: PoolState) -> None:
+    def show_state(self, pool_state: PoolState) -> None:
         # Decided once, so that the rows do not fold and unfold as the queue grows and shrinks.
         if pool_state.snapshot.jobs and not (self.pool_state and self.pool_state.snapshot.jobs):
             self.view.folds = Folds(len(pool_state.snapshot.jobs) <= _MOST_JOBS_UNFOLDED)
-        super().show_reading(pool_state)
+        super().show_state(pool_state)
 
     def prepare(self, pool_state: PoolState, request: TableRequest) -> TableWork:
         view = QueueView(
@@ -70,7 +70,7 @@ class QueuePane(ListPane):
             if self._tables.lags_behind(self.pool_state):
                 self.view.refresh_rows()
             read_ahead = partial(self._tables.read_ahead, self.pool_state.snapshot.now)
-            self._read_ahead_lane.run(read_ahead, lambda _: None)
+            self._read_ahead_task.run(read_ahead, lambda _: None)
 
     def show_jobs(self, filter_text: str, first: Hashable | None) -> None:
         self.view.folds = Folds()

@@ -36,8 +36,8 @@ class SlotsPane(ListPane):
     FIRST_FOLDS = Folds()
     column_ads = staticmethod(slot_ads)
 
-    def __init__(self, host: Navigator, title: str) -> None:
-        super().__init__(host, title)
+    def __init__(self, navigator: Navigator, title: str) -> None:
+        super().__init__(navigator, title)
         self.why = WhyPanel(self.explainer_of)
         self._tables = SlotTables()
 
@@ -51,10 +51,10 @@ class SlotsPane(ListPane):
     def subject(self) -> Subject | None:
         return self._slot.name if self._slot else None
 
-    def show_reading(self, pool_state: PoolState) -> None:
+    def show_state(self, pool_state: PoolState) -> None:
         if pool_state.snapshot.slots and not (self.pool_state and self.pool_state.snapshot.slots):
             self.view.folds = Folds(len(pool_state.snapshot.slots) <= _MOST_SLOTS_UNFOLDED)
-        super().show_reading(pool_state)
+        super().show_state(pool_state)
 
     def prepare(self, pool_state: PoolState, request: TableRequest) -> TableWork:
         return lambda: self._tables.make(pool_state, request.order, request.filter, request.folds)
@@ -72,7 +72,7 @@ class SlotsPane(ListPane):
             snapshot = self.pool_state.snapshot
             self.key_task.run(
                 lambda: job_on(slot, snapshot),
-                lambda job: self.host.show_jobs(machine_word(slot.startd), job),
+                lambda job: self.navigator.show_jobs(machine_word(slot.startd), job),
             )
 
     def _option(self, action: Action, label: str = "") -> ActionOption:

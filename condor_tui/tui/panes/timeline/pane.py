@@ -26,8 +26,8 @@ class TimelinePane(JobPage[Timeline]):
     )
     FILTER_HINT = "words in a step"
 
-    def __init__(self, host: Navigator, title: str) -> None:
-        super().__init__(host, title)
+    def __init__(self, navigator: Navigator, title: str) -> None:
+        super().__init__(navigator, title)
         self._detail = PlainText(classes="detail")
 
     def compose(self) -> ComposeResult:
@@ -62,4 +62,4 @@ class TimelinePane(JobPage[Timeline]):
 
     def action_open(self) -> None:
         if not self.view.handle_enter() and self.subject:
-            self.host.open_page(self.subject)
+            self.navigator.open_page(self.subject)

@@ -50,8 +50,8 @@ class UsersPane(ListPane):
     FIRST_ORDER = GROUPS_FIRST
     column_ads = staticmethod(account_ads)
 
-    def __init__(self, host: Navigator, title: str) -> None:
-        super().__init__(host, title)
+    def __init__(self, navigator: Navigator, title: str) -> None:
+        super().__init__(navigator, title)
         self.detail = DetailPanel(account_lines)
 
     def row_sources(self, pool_state: PoolState) -> Sequence[object]:
@@ -67,7 +67,7 @@ class UsersPane(ListPane):
 
     def action_open(self) -> None:
         if not self.view.handle_enter() and (account := self.view.item):
-            self.host.show_jobs(jobs_constraint(account))
+            self.navigator.show_jobs(jobs_constraint(account))
 
     def action_change(self, name: str) -> None:
         setting, pool_state, account = AccountSetting(name), self.pool_state, self.view.item
@@ -75,7 +75,7 @@ class UsersPane(ListPane):
             return
         if self.can(Ability.POLICY) and setting is not AccountSetting.USAGE:
             offered, hint = policy_key(account, setting, pool_state.snapshot)
-            ask_setting(self.app, pool_state.pool, offered, self.host.propose, hint)
+            ask_setting(self.app, pool_state.pool, offered, self.navigator.propose, hint)
         elif account.is_group and not self.table.marks:
             self.app.push_screen(
                 TextDialog(account.name, group_advice(account, setting, pool_state.snapshot))
