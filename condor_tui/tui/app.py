@@ -33,6 +33,7 @@ from scheduler_core.pools import BadRequest, Pool, PoolError, ReadOnlyPool
 
 class CondorApp(TerminalApp):
     TITLE = "condor-tui"
+    # Textual's own types for these settings are lists.
     CSS_PATH = ["app.tcss", *sorted(Path(__file__).parent.glob("panes/*/*.tcss"))]  # noqa: RUF012
     ENABLE_COMMAND_PALETTE = False
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]  # noqa: RUF012

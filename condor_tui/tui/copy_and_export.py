@@ -65,7 +65,7 @@ async def copy_part(pane: Pane) -> None:
 
 def _copy_ad(pane: Pane, subject: Subject) -> None:
     read = pane.reader_of(subject)
-    pane.key_task.run(
+    pane.navigator.read_task.run(
         lambda: "".join(write_ads([read().ad])),
         lambda text: copy(pane, text, f"the ad of {subject}"),
         pane.warn,
@@ -116,4 +116,6 @@ class Comparison:
                 pane.app.clear_notifications()
                 pane.app.push_screen(CompareDialog((str(one), str(other)), pairs, now))
 
-        pane.key_task.run(lambda: pairs_of(read_one().ad, read_other().ad), show, pane.warn)
+        pane.navigator.read_task.run(
+            lambda: pairs_of(read_one().ad, read_other().ad), show, pane.warn
+        )

@@ -37,6 +37,7 @@ from condor_tui.tui.panes.slots.pane import SlotsPane
 from condor_tui.tui.panes.timeline.pane import TimelinePane
 from condor_tui.tui.panes.what_if.dialog import ask_what_if
 from condor_tui.tui.runtime.identity import Identity
+from condor_tui.tui.runtime.tasks import LatestTask
 from condor_tui.tui.widgets.key_bar import KeyBar, key, key_list
 from condor_tui.tui.widgets.plain_text import PlainText
 from scheduler_core.model import Ability, Job, JobId
@@ -46,11 +47,11 @@ from scheduler_core.pools import PolicyText
 SomePane = TypeVar("SomePane", bound=Pane)
 _SECONDS_FOR_FIRST_ROWS = 0.3
 _NEEDS = {"reschedule": Ability.RESCHEDULE, "edit_policy": Ability.POLICY}
+_LIVE_ONLY = {entry.title for entry in PANES if entry.needs_live_pool}
 
 
 class MainScreen(Screen[None]):
     AUTO_FOCUS = ""
-    BINDING_GROUP_TITLE = "Everywhere"
     BINDINGS = key_list(
         *[entry.binding for entry in TABS.values()],
         key(
@@ -81,6 +82,7 @@ class MainScreen(Screen[None]):
         super().__init__()
         self.session = session
         self.diagnosis_cache = DiagnosisCache()
+        self.read_task = LatestTask(self)
         self.header = PoolHeader()
         self.pool_state: PoolState | None = None
         self.panes = [entry.kind(self, entry.title) for entry in PANES]
@@ -206,21 +208,15 @@ class MainScreen(Screen[None]):
 
     def _go_on_to(self, pane: SomePane) -> SomePane:
         """Show the pane, so that Esc leads back to the present one."""
-        back_stack = [*self._back_stack, self.pane]
-        self._back_stack = (
-            back_stack[: back_stack.index(pane)] if pane in back_stack else back_stack
-        )
+        path = [*self._back_stack, self.pane]
+        self._back_stack = path[: path.index(pane)] if pane in path else path
         self._switch_to(pane)
         return pane
 
     def on_pane_changed(self) -> None:
         self._key_bar.left_out = () if self._back_stack else ("app.back",)
-        tabbed = [
-            pane.title
-            for pane in (self.panes[0], *self._back_stack, self.pane)
-            if pane.title in TABS
-        ]
-        self._tabs.show(tabbed[-1], self.pane.caption)
+        path = (self.pane, *reversed(self._back_stack), self.panes[0])
+        self._tabs.show(next(each.title for each in path if each.title in TABS), self.pane.caption)
 
     def open_page(self, subject: Subject) -> None:
         self.find(AdPane).open(subject)
@@ -275,8 +271,7 @@ class MainScreen(Screen[None]):
             return can_export(self.pane)
         if action == "compare":
             return self.pane.subject is not None
-        live_only = [(entry.title,) for entry in PANES if entry.needs_live_pool]
-        if action == "pause" or (action == "show_pane" and parameters in live_only):
+        if action == "pause" or (action == "show_pane" and parameters[0] in _LIVE_ONLY):
             return self.pool_state is not None and self.pool_state.pool.info.is_live
         return action not in _NEEDS or self.pane.can(_NEEDS[action])
 
@@ -306,7 +301,7 @@ class MainScreen(Screen[None]):
                 browse_policy(self.app, self.pool_state.pool, policy, self.propose)
 
         if self.pool_state:
-            self.pane.key_task.run(self.pool_state.pool.read_policy, browse, self.pane.warn)
+            self.read_task.run(self.pool_state.pool.read_policy, browse, self.pane.warn)
 
     async def action_what_if(self) -> None:
         def then(typed: str, row: Row[Any] | None) -> None:

@@ -3,9 +3,9 @@
 import time
 from collections.abc import Sequence
 
+from condor_tui.common.styled_text import Line, Span, joined
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import PoolState, feed_problem
-from condor_tui.common.styled_text import Line, Span, joined
 
 _MOST_LINES = 3
 

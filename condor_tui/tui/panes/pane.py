@@ -32,6 +32,8 @@ class Navigator(Protocol):
 
     session: SessionSettings
     diagnosis_cache: DiagnosisCache
+    #: Reads for the keys that work everywhere, so that a pane's own keys do not cancel them.
+    read_task: LatestTask
 
     def show_problem_count(self, count: int | None, alarm: str) -> None: ...
 

@@ -9,7 +9,6 @@ from textual.widgets.text_area import Selection
 from condor_tui.common.highlighting import coloured
 from condor_tui.common.safe_text import escape_controls
 from condor_tui.common.styled_text import Span
-from condor_tui.tui.data.highlighting import coloured
 from condor_tui.tui.widgets.key_bar import types_text
 from condor_tui.tui.widgets.plain_text import rich_style
 

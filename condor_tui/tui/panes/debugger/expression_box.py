@@ -16,7 +16,6 @@ _MOST_COMPLETIONS_SHOWN = 20
 
 
 class ExpressionBox(ExpressionEditor):
-    BINDING_GROUP_TITLE = "Typing an expression"
     BINDINGS = key_list(
         key("enter", "finish", "stop typing", "expression.finish", bar="done"),
         key("tab", "complete", "complete the name", "expression.complete", bar="complete"),
