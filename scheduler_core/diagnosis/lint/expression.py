@@ -126,8 +126,8 @@ def references(root: Node) -> list[Reference]:
     found, pending = [], [root]
     while pending:
         node = pending.pop()
-        if reference := as_reference(node):
-            found.append(reference)
+        if reference := tree.reference(node):
+            found.append(Reference(node, *reference))
         elif not isinstance(node, tree.Record):
             pending.extend(reversed(node.children))
     return found
@@ -186,6 +186,10 @@ class LintedExpr:
     def comparisons(self) -> list[Comparison]:
         chains = (node for node in self.nodes if isinstance(node, tree.Chain))
         return list(filter(None, map(as_comparison, chains)))
+
+    @cached_property
+    def comparisons_both_ways(self) -> list[Comparison]:
+        return [way for each in self.comparisons for way in each.both_ways()]
 
     def chains(self, *operators: str) -> Iterator[tree.Chain]:
         for node in self.nodes:

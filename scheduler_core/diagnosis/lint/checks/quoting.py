@@ -89,17 +89,16 @@ def _misused(linted: LintedExpr, within: Node, node: Node, wanted: str, outcome:
 
 @check(Symptom.FAILED_COMPARISON)
 def string_against_number(linted: LintedExpr) -> Mistakes:
-    for comparison in linted.comparisons:
-        for test in comparison.both_ways():
-            if _type_of(linted, test.left) != "string":
-                continue
-            pool, other = linted.evidence, _type_of(linted, test.right)
-            text = _string_behind(linted, test.left) or ""
-            if other == "number":
-                yield from _mismatch_in_pool(pool, test) if pool else [_mismatch(linted, test)]
-            elif not (pool or other) and test.operator in RELATIONS and text.isdecimal():
-                outcome = "the comparison cannot go by size"
-                yield _misused(linted, test.node, test.left, "number", outcome)
+    for test in linted.comparisons_both_ways:
+        if _type_of(linted, test.left) != "string":
+            continue
+        pool, other = linted.evidence, _type_of(linted, test.right)
+        text = _string_behind(linted, test.left) or ""
+        if other == "number":
+            yield from _mismatch_in_pool(pool, test) if pool else [_mismatch(linted, test)]
+        elif not (pool or other) and test.operator in RELATIONS and text.isdecimal():
+            outcome = "the comparison cannot go by size"
+            yield _misused(linted, test.node, test.left, "number", outcome)
 
 
 def _mismatch(linted: LintedExpr, test: Comparison) -> Mistake:
@@ -187,34 +186,29 @@ def _typed_places(linted: LintedExpr) -> Iterator[tuple[Node, Node, str]]:
 
 def _is_stray_word(linted: LintedExpr, node: Node) -> bool:
     """Whether `node` reads as a word or a host name, of which no part is an attribute."""
-    found = references(node)
-    return bool(_WORD.fullmatch(linted.text(node)) and found) and not any(
-        each.scope or each.name in linted.ad or is_known(each.key) for each in found
-    )
+    found = references(node) if _WORD.fullmatch(linted.text(node)) else []
+    return bool(found) and not any(r.scope or r.name in linted.ad or is_known(r.key) for r in found)
 
 
 def unquoted_words(linted: LintedExpr) -> list[tuple[Node, Node]]:
     """The words that are surely meant as strings, each after the comparison that it is in."""
     found = []
-    for comparison in linted.comparisons:
-        for node, left, operator, word in comparison.both_ways():
-            reference = as_reference(left)
-            if reference is None or operator in RELATIONS or not _is_stray_word(linted, word):
-                continue
-            text, kind = linted.text(word), kind_of(reference.key)
-            if text.lower().endswith(reference.key):
-                continue  # such as NodeOwner for Owner: an attribute that some ads have
-            # Had the word been an attribute, it would be this ad's, and we know all of those.
-            is_missed = linted.is_complete and linted.reads_other_ad(reference)
-            is_plain = text.islower() or (
-                text.isupper() and (kind is ValueKind.STRING or "_" not in text)
-            )
-            if kind is ValueKind.STRING:
-                is_meant = is_missed or is_plain or reference.key in VALUES
-            else:
-                is_meant = kind is ValueKind.OTHER and is_missed and is_plain
-            if is_meant:
-                found.append((node, word))
+    for node, left, operator, word in linted.comparisons_both_ways:
+        reference = as_reference(left)
+        if reference is None or operator in RELATIONS or not _is_stray_word(linted, word):
+            continue
+        text, kind = linted.text(word), kind_of(reference.key)
+        if text.lower().endswith(reference.key):
+            continue  # such as NodeOwner for Owner: an attribute that some ads have
+        # Had the word been an attribute, it would be this ad's, and we know all of those.
+        is_missed = linted.is_complete and linted.reads_other_ad(reference)
+        if kind is ValueKind.STRING:
+            is_meant = is_missed or text.islower() or text.isupper() or reference.key in VALUES
+        else:
+            is_plain = text.islower() or (text.isupper() and "_" not in text)
+            is_meant = kind is ValueKind.OTHER and is_missed and is_plain
+        if is_meant:
+            found.append((node, word))
     return found
 
 

@@ -71,24 +71,21 @@ def _is_off(one: float, other: float) -> bool:
 
 @check(Symptom.FAILED_BOUND)
 def mixed_units(linted: LintedExpr) -> Mistakes:
-    for comparison in linted.comparisons:
-        for node, left, operator, right in comparison.both_ways():
-            if (pool := linted.evidence) and operator not in EQUALITIES:
-                yield from _more_than_slots_have(pool, pool.operand(left), pool.operand(right))
-            if pool or not (large := _amount(linted, left)):
-                continue
-            small = _amount(linted, right)
-            if small and _is_off(large.scale, small.scale):
-                problem = f"{_units_of(large, small)}, so {linted.quote(node)} is 1,024 times off"
-                scaled = replacing(left, f"{linted.text(left)} * 1024")
-                yield linted.mistake(UNITS, node, problem, [scaled])
-            bound = linted.constant(right)
-            is_memory = "memory" in large.name.lower() and large.scale == MB
-            if is_memory and isinstance(bound, int | float) and _IMPOSSIBLE_MEMORY <= bound < 1e18:
-                problem = f"{large.name} is in MB, so it is compared with {size(bound * MB)}"
-                yield linted.mistake(
-                    UNITS, node, problem, [replacing(right, str(int(bound) // MB))]
-                )
+    for node, left, operator, right in linted.comparisons_both_ways:
+        if (pool := linted.evidence) and operator not in EQUALITIES:
+            yield from _more_than_slots_have(pool, pool.operand(left), pool.operand(right))
+        if pool or not (large := _amount(linted, left)):
+            continue
+        small = _amount(linted, right)
+        if small and _is_off(large.scale, small.scale):
+            problem = f"{_units_of(large, small)}, so {linted.quote(node)} is 1,024 times off"
+            scaled = replacing(left, f"{linted.text(left)} * 1024")
+            yield linted.mistake(UNITS, node, problem, [scaled])
+        bound = linted.constant(right)
+        is_memory = "memory" in large.name.lower() and large.scale == MB
+        if is_memory and isinstance(bound, int | float) and _IMPOSSIBLE_MEMORY <= bound < 1e18:
+            problem = f"{large.name} is in MB, so it is compared with {size(bound * MB)}"
+            yield linted.mistake(UNITS, node, problem, [replacing(right, str(int(bound) // MB))])
 
 
 def _more_than_slots_have(pool: PoolEvidence, operand: Trace, bound: Trace) -> Mistakes:
