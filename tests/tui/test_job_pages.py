@@ -8,7 +8,7 @@ from condor_tui.columns.history import ResourceUse
 from condor_tui.columns.slots import slot_columns
 from condor_tui.tui.panes.heat_map.pane import HeatPane
 from scheduler_core.classad import parse
-from scheduler_core.model import Snapshot
+from scheduler_core.model import Ability, Listing, Snapshot
 from tests.support import ads
 from tests.support.file_pool import FilePool, own_job
 from tests.support.memory_pool import MemoryPool, job
@@ -114,3 +114,24 @@ def test_a_slots_job_has_its_schedd_where_there_are_several():
 
     both = Snapshot(now=0, slots=tuple(slots))
     assert (jobs(both), jobs(replace(both, slots=both.slots[:1]))) == (["a#1.0", "b#1.0"], ["1.0"])
+
+
+class _WithHistory(MemoryPool):
+    @property
+    def info(self):
+        return replace(super().info, abilities=super().info.abilities | {Ability.HISTORY})
+
+    def history(self, refs=None, constraint=None, *, limit=1000):
+        return Listing(jobs=(job(9, JobStatus=4, ExitCode=3),))
+
+
+async def test_a_job_from_the_history_opens_on_other_pages_without_the_keys_that_act():
+    async with running(_WithHistory([job(1)])) as terminal:
+        await terminal.show_pane("History")
+        await terminal.is_on("9.0")
+        await terminal.press("enter")
+        await terminal.sees("ExitCode 3", "Why 9.0", without=["h hold", "✗ job 9.0"])
+        await terminal.press("f")
+        await terminal.sees("no fix is known that works for job 9.0")
+        await terminal.press("escape", "d")
+        await terminal.sees("MY job 9.0", without=["has left the queue"])
