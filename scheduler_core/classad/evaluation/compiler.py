@@ -41,8 +41,9 @@ def run_expr(expr: Expr, scope: Scope) -> Datum:
         if expr.literal is not None:
             return expr.literal
         code = expr._code = _compile_text(expr.text, False)
-    run.spend(code.cost)
-    if run.depth >= MAX_REFERENCE_DEPTH:
+    run.steps_left -= code.cost  # This path is too hot for a call of `spend`.
+    if run.steps_left < 0 or run.depth >= MAX_REFERENCE_DEPTH:
+        run.spend(0)
         raise BudgetExceeded(f"its references nest more than {MAX_REFERENCE_DEPTH:,} deep")
     run.depth += 1
     value = code.run(scope)
