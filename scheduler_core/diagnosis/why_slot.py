@@ -59,7 +59,9 @@ _SMALLEST_USEFUL = {"Cpus": 1, "Memory": 128, "Disk": 1024}
 
 def matching_jobs(analysis: PoolAnalysis, slot: Slot) -> list[Job]:
     bit = 1 << analysis.number_of[slot.name]
-    groups = (group for group in cancellable(idle_groups(analysis), 8) if group[0].needs_slot)
+    groups = (
+        group for group in cancellable(idle_groups(analysis, "matches"), 8) if group[0].needs_slot
+    )
     return [job for group in groups if analysis.index.matching(group[0].ad) & bit for job in group]
 
 
@@ -207,7 +209,11 @@ def _demand(analysis: PoolAnalysis, slot: Slot, matching: list[Job]) -> Answer:
     if slot.is_partitionable and not slot.ad.number("Cpus") and slot.total("Cpus"):
         summary = f"all its {slot.total('Cpus'):g} Cpus are in use by its dynamic slots"
         return Verdict.RUNNING, [Cause(FULL, summary, attributes=("Cpus",), evidence=evidence)]
-    due = (group for group in idle_groups(analysis) if not deferral.upcoming(analysis, group[0]))
+    due = (
+        group
+        for group in idle_groups(analysis, "matches")
+        if not deferral.upcoming(analysis, group[0])
+    )
     groups = sorted((group for group in due if group[0].needs_slot), key=len, reverse=True)
     if not groups:
         summary = (

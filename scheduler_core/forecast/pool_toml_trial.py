@@ -77,8 +77,8 @@ def _kinds(jobs: Sequence[Job], before: PoolAnalysis, after: PoolAnalysis) -> li
     kinds = [
         kind
         for claimant in claimants.values()
-        for alike in like_jobs(before, claimant, with_fixes=False)
-        for kind in like_jobs(after, alike, with_fixes=False)
+        for alike in like_jobs(before, claimant, "matches")
+        for kind in like_jobs(after, alike, "matches")
     ]
     return sorted(kinds, key=lambda kind: kind[0].id)
 

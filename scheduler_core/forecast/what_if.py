@@ -156,10 +156,10 @@ def _matching(
     later = PoolAnalysis(replace(analysis.snapshot, slots=slots)) if on_slots else analysis
     idle = [job for job in jobs if job.status is JobStatus.IDLE and job.needs_slot]
     originals = {job.id: job for job in idle}
-    for group in like_jobs(analysis, idle, with_fixes=False):
+    for group in like_jobs(analysis, idle, "matches"):
         before = _usable(analysis, group[0].ad)
         changed = [replace(job, ad=edited(job.ad, on_jobs)) for job in group]
-        for alike in like_jobs(later, changed, with_fixes=False):
+        for alike in like_jobs(later, changed, "matches"):
             after = _usable(later, alike[0].ad)
             if changes := slot_changes(before, after):
                 counts = before.bit_count(), after.bit_count()

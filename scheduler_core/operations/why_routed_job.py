@@ -106,7 +106,7 @@ def diagnose_queue(pool: Pool, analysis: PoolAnalysis) -> list[Diagnosis]:
             answers.append(group)
             continue
         real = PoolAnalysis(_real_pool(where).snapshot(wait=_WAIT_SECONDS))
-        for jobs in like_jobs(real, group.jobs, with_fixes=False):
+        for jobs in like_jobs(real, group.jobs, "answer"):
             answers.append(replace(diagnose(pool, analysis, jobs[0]), jobs=jobs))
     return answers
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import filterfalse
+from typing import Literal
 
 from scheduler_core.classad.bulk_lookup import names_across
 from scheduler_core.classad.references import SCOPES, names_in, reachable
@@ -27,22 +28,27 @@ LINTED_ATTRIBUTES = (
 #: Jobs that differ in one of these, or in what it refers to, never share an answer. In lower case.
 SIGNIFICANT_ATTRIBUTES = frozenset(name.lower() for rule in Rule.declared for name in rule.reads)
 SIGNIFICANT_ATTRIBUTES -= set(LINTED_ATTRIBUTES)
+#: What a group's jobs share: their matches; lint's findings too; or their fixes as well.
+Shared = Literal["matches", "answer", "fixes"]
 
 
-def idle_groups(analysis: PoolAnalysis) -> list[list[Job]]:
+def idle_groups(analysis: PoolAnalysis, shared: Shared = "answer") -> list[list[Job]]:
     return analysis.cached(
-        "idle groups", lambda: like_jobs(analysis, analysis.idle, with_fixes=False)
+        ("idle groups", shared), lambda: like_jobs(analysis, analysis.idle, shared)
     )
 
 
 def like_jobs(
-    analysis: PoolAnalysis, jobs: Iterable[Job], *, with_fixes: bool = True
+    analysis: PoolAnalysis, jobs: Iterable[Job], shared: Shared = "fixes"
 ) -> list[list[Job]]:
-    """Whole jobs in groups that share an answer and, unless `with_fixes` is false, its fixes."""
+    """Whole jobs in groups, in the order of their first jobs."""
     named = (names_in(clause.expr) for clause in slot_clauses(analysis))
-    for_fixes = map(str.lower, PEAK_USE_ATTRIBUTES if with_fixes else ())
+    for_fixes = map(str.lower, PEAK_USE_ATTRIBUTES if shared == "fixes" else ())
     names, queue = SIGNIFICANT_ATTRIBUTES.union(SCOPES, for_fixes, *named), list(jobs)
-    by_first = {id(group[0]): group for group in _split(analysis, queue, names, frozenset())}
+    groups = _split(analysis, queue, names, frozenset())
+    if shared != "matches":
+        groups = (part for group in groups for part in _split_by_lint(analysis, group))
+    by_first = {id(group[0]): group for group in groups}
     return [by_first[key] for key in map(id, queue) if key in by_first]
 
 
@@ -57,7 +63,7 @@ def _split(
         elif further := _near_misses(analysis, read).union(matched) - read - agreed:
             yield from _split(analysis, group, further, agreed | read)
         else:
-            yield from _split_by_lint(analysis, group)
+            yield group
 
 
 def _near_misses(analysis: PoolAnalysis, read: frozenset[str]) -> frozenset[str]:
@@ -77,6 +83,8 @@ def _near_misses(analysis: PoolAnalysis, read: frozenset[str]) -> frozenset[str]
 
 def _split_by_lint(analysis: PoolAnalysis, jobs: list[Job]) -> Iterable[list[Job]]:
     """Lint one job for each set of policies, and of the site's attributes that those refer to."""
+    if len(jobs) == 1:
+        return [jobs]
     site_names: dict[object, tuple[str, ...]] = {}
     by_texts: dict[object, list[int]] = {}
     for at, job in enumerate(cancellable(jobs)):
