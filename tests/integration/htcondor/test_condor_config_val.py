@@ -9,7 +9,7 @@ from scheduler_core.classad import ClassAd, Expr, evaluate
 from scheduler_core.files.condor_config.defaults import DEFAULTS, DESKTOP_MACROS
 from scheduler_core.files.condor_config.metaknobs import TEMPLATES
 from tests.support.real_condor import HOME
-from tests.unit.files.test_condor_config import our_value, write
+from tests.unit.files.condor_config.test_reader import our_value, write
 
 __all__ = ["write"]
 
