@@ -80,7 +80,7 @@ class _Relay:
                 return RelayClient(shell.stream.recv, shell.stream.sendall), shell
             except RelayError as error:
                 need = f"{self._runner.host} needs {_PROGRAM} on its login PATH"
-                self._failure = f"{error} ({shell.last_words()}); {need}"
+                self._failure = f"{error} ({shell.final_output()}); {need}"
                 self._retry_at = time.monotonic() + _SECONDS_BETWEEN_STARTS
                 raise RelayError(self._failure) from None
 

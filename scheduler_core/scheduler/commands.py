@@ -78,7 +78,7 @@ class KillRun:
 class ForgetRun:
     """The run's end is saved, so its record and scratch folder may go.
 
-    This one is not repeated: at a start, sweep away whatever the Scheduler does not list.
+    This command is not repeated: at a start, remove whatever the Scheduler does not list.
     """
 
     run: Run

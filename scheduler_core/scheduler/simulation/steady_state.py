@@ -65,7 +65,7 @@ class SteadyState:
         return simulator.scheduler
 
     def _records(self, kinds: Sequence[Sequence[Job]]) -> Iterator[tuple[RecordKey, str]]:
-        yield _record(POOL, "counters", token="rehearsal", next_cluster=len(kinds) + 1)
+        yield _record(POOL, "counters", token="simulated", next_cluster=len(kinds) + 1)
         for machine in self._snapshot.machines:
             if machine.is_draining:
                 yield _record(MACHINE, machine.name, draining=True)

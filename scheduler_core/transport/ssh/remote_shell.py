@@ -78,11 +78,11 @@ class Shell:
 
     def wait_until_ready(self) -> None:
         if self._out.until_mark() is None:
-            output = self.last_words()
+            output = self.final_output()
             problem = NoSession if "Session open refused" in output else SshError
             raise problem(f"the remote shell did not start ({output or 'it said nothing'})")
 
-    def last_words(self) -> str:
+    def final_output(self) -> str:
         self._error_reader.join(_FINAL_OUTPUT_SECONDS)
         output = (self._out.pending + self._err.pending).decode(errors="replace")
         return " ".join(output.split())[-_MOST_QUOTED:]
