@@ -1,5 +1,6 @@
-"""Numbers and times as cells show them. An unknown value is blank."""
+"""Numbers and times as cells show them, blank if unknown, and the order of names."""
 
+import re
 import time
 
 from scheduler_core.model import units
@@ -28,3 +29,8 @@ def date(seconds: float | None) -> str:
 
 def date_to_the_second(seconds: float) -> str:
     return time.strftime("%m-%d %H:%M:%S", time.localtime(seconds))
+
+
+def name_order(name: str) -> str:
+    """The console's sort key. Unlike `units.natural_order`, it puts node.a before node2.a."""
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(12), name.lower())

@@ -3,11 +3,10 @@
 from operator import attrgetter
 
 from condor_tui.columns.column import Column, TimeField, member, members
-from condor_tui.columns.formats import duration, since
+from condor_tui.columns.formats import duration, name_order, since
 from condor_tui.columns.jobs import job_id_fields
 from condor_tui.common.styled_text import Line
 from scheduler_core.diagnosis.analysis.liveness import Lease, LeaseState
-from scheduler_core.model.units import natural_order
 
 #: A sign and a role for each state, the worst first.
 LEASE_SIGNS = {
@@ -44,7 +43,7 @@ LEASE_COLUMNS = (
         member("slot"),
         widest=48,
         narrowest=26,
-        sort_key=lambda lease: natural_order(lease.slot),
+        sort_key=lambda lease: name_order(lease.slot),
         fields=members("slot"),
     ),
     Column[Lease](

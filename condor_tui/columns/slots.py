@@ -14,11 +14,10 @@ from condor_tui.columns.column import (
     member,
     members,
 )
-from condor_tui.columns.formats import amount, since
+from condor_tui.columns.formats import amount, name_order, since
 from condor_tui.common.styled_text import Line, bar, plain
 from scheduler_core.classad import ClassAd
 from scheduler_core.model import Machine, Slot, Snapshot, units
-from scheduler_core.model.units import natural_order
 
 _SIGNS = {
     "Claimed": ("●", "good"),
@@ -209,7 +208,7 @@ _NAME = Column(
     _name,
     widest=48,
     narrowest=16,
-    sort_key=lambda machine: natural_order(machine.name),
+    sort_key=lambda machine: name_order(machine.name),
     fields={"slot": member("name"), "machine": member("machine"), "type": _slot_type},
 )
 _address = ad_string("EC2InstanceAddress")

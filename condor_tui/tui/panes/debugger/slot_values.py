@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from condor_tui.columns.column import Column, by_kind
+from condor_tui.columns.formats import name_order
 from condor_tui.columns.slots import slot_state
 from condor_tui.common.highlighting import coloured
 from condor_tui.common.styled_text import Line, bar
@@ -15,7 +16,6 @@ from scheduler_core.classad.syntax import tree
 from scheduler_core.diagnosis.analysis.debug_tree import DebugStep
 from scheduler_core.matching import Side, members
 from scheduler_core.model import Slot, units
-from scheduler_core.model.units import natural_order
 
 _MOST_ATTRIBUTES_SPREAD = 3
 # In the order of Verdicts' fields.
@@ -63,7 +63,7 @@ def _by_values(
     result: DebugResult, places: list[int], names: list[str], key: str
 ) -> list[Row[Any]]:
     def rows(some: list[int]) -> list[Row[Any]]:
-        slots = sorted((result.slots[i] for i in some), key=lambda slot: natural_order(slot.name))
+        slots = sorted((result.slots[i] for i in some), key=lambda slot: name_order(slot.name))
         return [Row(slot.name, slot, members=[slot.name]) for slot in slots]
 
     groups: dict[str, list[int]] = {}

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
+from condor_tui.columns.formats import name_order
 from condor_tui.columns.slots import machine_state, share_cell
 from condor_tui.common.styled_text import Line, joined, plain
 from scheduler_core.diagnosis.analysis.liveness import Liveness
 from scheduler_core.model import Machine, Slot, Snapshot
-from scheduler_core.model.units import natural_order
 from scheduler_core.support.cancel import cancellable
 
 
@@ -100,7 +100,7 @@ def _heat(
     tiles = [
         Tile(machine, _SILENT if machine.name in silent else _mark(machine, measure))
         for machine in cancellable(
-            sorted(machines, key=lambda machine: natural_order(machine.name)), 20
+            sorted(machines, key=lambda machine: name_order(machine.name)), 20
         )
     ]
     if not by_name:

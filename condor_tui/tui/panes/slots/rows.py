@@ -3,6 +3,7 @@
 from collections.abc import Collection, Hashable, Sequence
 from typing import Any
 
+from condor_tui.columns.formats import name_order
 from condor_tui.columns.slots import has_several_schedds, job_text, machine_columns
 from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.data.pool_state import PoolState, why_no_slots
@@ -20,7 +21,6 @@ from condor_tui.tui.data.table.table_data import (
 from scheduler_core.classad import BudgetExceeded, Context, holds
 from scheduler_core.diagnosis.analysis.liveness import Liveness
 from scheduler_core.model import Machine, Slot, units
-from scheduler_core.model.units import natural_order
 from scheduler_core.support.cancel import cancellable
 
 BY_NAME = SortOrder("NAME")
@@ -29,7 +29,7 @@ BY_NAME = SortOrder("NAME")
 def _machine_row(machine: Machine) -> Row[Machine]:
     rows = {slot.name: Row(slot.name, slot) for slot in machine.slots}
     outermost = []
-    for name in sorted(rows, key=natural_order):
+    for name in sorted(rows, key=name_order):
         parent = rows.get(rows[name].item.parent_name or "")
         if parent and not parent.item.is_dynamic:
             parent.children = [*parent.children, rows[name]]
