@@ -99,7 +99,7 @@ def _audited(pool: Pool, source: Source, runner: "SshRunner | None", *, syslog: 
     from scheduler_core.audit.pool import AuditedPool
     from scheduler_core.transport.runner import LocalRunner
 
-    trail, runs_tools = personal_trail(), isinstance(source, CondorSource | SshSource)
+    trail = personal_trail()
     if isinstance(source, SampleSource):
         from scheduler_core.pools.embedded.pool import EmbeddedPool
 
@@ -107,4 +107,4 @@ def _audited(pool: Pool, source: Source, runner: "SshRunner | None", *, syslog: 
         assert isinstance(pool, EmbeddedPool)
         trail = AuditTrail(pool.state_dir / TRAIL_NAME)
     syslog_runner = (runner or LocalRunner()) if syslog else None
-    return AuditedPool(pool, trail, syslog_runner, runs_tools=runs_tools)
+    return AuditedPool(pool, trail, syslog_runner)

@@ -31,21 +31,12 @@ class AuditedPool(PoolWrapper):
     to act. `warnings`, which each snapshot repeats, then say so.
     """
 
-    def __init__(
-        self,
-        pool: Pool,
-        trail: AuditTrail,
-        syslog: "Runner | None" = None,
-        *,
-        runs_tools: bool = False,
-    ) -> None:
-        """If the pool `runs_tools`, records have those commands, and not HTCondor's nearest."""
+    def __init__(self, pool: Pool, trail: AuditTrail, syslog: "Runner | None" = None) -> None:
         super().__init__(pool)
         self.trail = trail
         self.warnings: tuple[str, ...] = ()
         #: The id of the newest record, from the moment that its change may have begun.
         self.last_change = ""
-        self._runs_tools = runs_tools
         self._syslog = syslog
         self._identity: str | None = None
 
@@ -69,6 +60,7 @@ class AuditedPool(PoolWrapper):
         items, fields = items_before(self._pool, action, targets), action.audit_fields()
         identity = self._known_identity()
         record_id, part, note = next_part()
+        is_embedded = self.info.kind == "embedded"
         record = AuditRecord(
             id=record_id,
             time=round(time.time(), 3),
@@ -80,7 +72,7 @@ class AuditedPool(PoolWrapper):
             attribute=fields.attribute,
             reason=fields.reason,
             note=note,
-            commands=() if self._runs_tools else nearest_commands(action, [*map(str, targets)]),
+            commands=nearest_commands(action, [*map(str, targets)]) if is_embedded else (),
             items=tuple(items),
         )
         self._write(_with_outcome(record, Outcome.UNKNOWN, _NO_ANSWER), part)

@@ -158,6 +158,7 @@ class TestOurDaemon:
         assert run("rm", "1.0", "--json").outcomes == {"1.0": "done"}
         assert run("release", "1.1").status == run("wait", "1.1").status == 0
         assert len(run("history", "--json").json) == 2
+        assert run("audit", "--json").json[0]["commands"] == ["condor_release 1.1"]
         assert run("stop").status == 0
         daemon.process.wait(60)
         stopped = run("queue")

@@ -1,5 +1,6 @@
 """What is recorded, whoever makes the change and however it ends."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -31,8 +32,12 @@ CHANGES = {
 }
 
 
+class EmbeddedInMemory(MemoryPool):
+    info = replace(MemoryPool().info, kind="embedded")
+
+
 def audited(*jobs):
-    return AuditedPool(MemoryPool(jobs), personal_trail())
+    return AuditedPool(EmbeddedInMemory(jobs), personal_trail())
 
 
 def recorded():
