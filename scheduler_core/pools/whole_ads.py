@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from scheduler_core.classad import Expr
 from scheduler_core.classad.bulk_lookup import texts_across
-from scheduler_core.classad.references import ANYTHING, reachable_through
+from scheduler_core.classad.references import ANYTHING, SCOPES, reachable_through
 from scheduler_core.matching.signature import group_by_signature
 from scheduler_core.model import Job, JobId, JobStatus, Listing, Snapshot
 from scheduler_core.model.job import LISTING_ATTRIBUTES
@@ -43,7 +43,9 @@ def _sampled(pool: Pool, snapshot: Snapshot) -> list[Listing]:
         from scheduler_core.diagnosis.idle.job_groups import SIGNIFICANT_ATTRIBUTES
 
         names = _read_by_slots(snapshot).union(SIGNIFICANT_ATTRIBUTES, {"rank"})
-        projected = Listing() if ANYTHING in names else pool.jobs_for([*map(Expr, names)])
+        # As an expression, a bare scope such as TARGET would ask for the whole ad.
+        wanted = [Expr(name) for name in names - SCOPES]
+        projected = Listing() if ANYTHING in names else pool.jobs_for(wanted)
         if projected.jobs and all(job.is_whole for job in projected.jobs):
             return [replace(projected, jobs=_in_order(projected.jobs))]
         own_autoclusters = _first_like_jobs(projected.jobs, names)

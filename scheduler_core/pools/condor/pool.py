@@ -10,6 +10,7 @@ from itertools import chain
 from typing import Any
 
 from scheduler_core.classad import ClassAd, Expr
+from scheduler_core.classad.references import names_in
 from scheduler_core.condor_cli.id_constraints import Number
 from scheduler_core.condor_cli.schedd import Schedd
 from scheduler_core.condor_cli.submit import BadSubmitFile, SubmitFile
@@ -137,7 +138,8 @@ class CondorPool(Pool):
 
     def jobs_for(self, expressions: Collection[Expr]) -> Listing:
         def read(schedd: Schedd, label: str, _: list[Number] | None) -> Listing:
-            return Listing(jobs=tuple(Projection.reading(expressions).jobs(schedd, label)))
+            projection = Projection(name for expr in expressions for name in names_in(expr))
+            return Listing(jobs=tuple(projection.jobs(schedd, label)))
 
         return self._gather(None, read)
 

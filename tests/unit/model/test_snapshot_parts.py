@@ -58,3 +58,18 @@ def test_a_part_that_is_empty_or_unknown_stays_so(tmp_path, negotiators, files):
     empty = Snapshot(now=NOW, negotiators=negotiators)
     assert replace(reloaded(empty, tmp_path), now=NOW) == empty
     assert sorted(path.stem for path in tmp_path.iterdir()) == files.split()
+
+
+def test_an_index_is_taken_over_only_for_the_very_same_jobs_or_slots():
+    built = FULL.job_by_id, FULL.slot_by_name, FULL.machines
+    for change, reused in [
+        ({"now": NOW + 1}, [True, True, True]),
+        ({"jobs": ()}, [False, True, True]),
+        ({"slots": ()}, [True, False, False]),
+        ({"stopped_machines": ("off",)}, [True, True, False]),
+    ]:
+        later = replace(FULL, **change)
+        later.take_indexes(FULL)
+        indexes = later.job_by_id, later.slot_by_name, later.machines
+        assert [new is old for new, old in zip(indexes, built, strict=True)] == reused
+        assert later.context.now == later.now

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from scheduler_core.classad import ClassAd, Expr
-from scheduler_core.classad.references import ANYTHING, names_in, names_in_text
+from scheduler_core.classad.references import ANYTHING, names_in_text
 from scheduler_core.condor_cli.id_constraints import Number
 from scheduler_core.condor_cli.schedd import Schedd
 from scheduler_core.model import Job
@@ -12,8 +12,7 @@ from scheduler_core.support.cancel import yielding
 
 # Nearly every expression names a scope or the clock, so these are asked for from the start.
 _ALWAYS = frozenset({"clusterid", "procid", "my", "target", "currenttime"})
-_MOST_NAMES = len(_ALWAYS.union(map(str.lower, LISTING_ATTRIBUTES))) + 60
-_MOST_WIDENINGS = 2
+_MOST_WIDENINGS, _MOST_NAMES_ADDED = 2, 60
 
 
 class Projection:
@@ -21,10 +20,7 @@ class Projection:
 
     def __init__(self, names: Iterable[str] = LISTING_ATTRIBUTES) -> None:
         self._names = _ALWAYS.union(map(str.lower, names))
-
-    @classmethod
-    def reading(cls, expressions: Iterable[Expr]) -> "Projection":
-        return cls(name for expr in expressions for name in names_in(expr))
+        self._most_names = len(self._names) + _MOST_NAMES_ADDED
 
     def jobs(
         self,
@@ -48,7 +44,7 @@ class Projection:
                 else:
                     jobs.append(job)
             numbers, wider = short, names | (lacking - {ANYTHING})
-            if wider == names or len(wider) > _MOST_NAMES:
+            if wider == names or len(wider) > self._most_names:
                 break
             self._names = wider
         return jobs + [Job.of(ad, label) for ad in schedd.jobs(numbers, constraint)]
