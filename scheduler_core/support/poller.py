@@ -36,10 +36,10 @@ class Poller:
     def wake(self) -> Future[None]:
         """Ask for a round that begins after this call. Calls before it begins share it."""
         with self._changed:
-            self._next = self._next or Future()
             if not self._has_thread:
                 threading.Thread(target=self._repeat, name=self._name, daemon=True).start()
                 self._has_thread = True
+            self._next = self._next or Future()
             self._changed.notify_all()
             return self._next
 

@@ -1,5 +1,8 @@
 import threading
 from queue import SimpleQueue
+from unittest.mock import Mock
+
+import pytest
 
 from scheduler_core.support import poller as polling
 from scheduler_core.support.poller import Poller
@@ -57,3 +60,11 @@ def test_a_stopped_poller_begins_no_round_and_keeps_nobody_waiting():
     work.answers.put(3600)
     thread.join()
     assert (asked.done(), work.threads.empty()) == (True, True)
+
+
+def test_a_thread_that_cannot_start_leaves_no_round_to_wait_for(monkeypatch):
+    work = Work()
+    monkeypatch.setattr(threading.Thread, "start", Mock(side_effect=RuntimeError("no threads")))
+    with pytest.raises(RuntimeError):
+        work.poller.wake()
+    assert work.poller.round is None
