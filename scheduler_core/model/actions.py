@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import ClassVar, NamedTuple, Self, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias, dataclass_transform
 
 from scheduler_core.classad import Expr, to_expr
 from scheduler_core.classad.syntax.strings import is_plain_name
@@ -67,10 +67,11 @@ class AuditFields(NamedTuple):
     reason: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass_transform(frozen_default=True)
 class Action:
     """A change to a pool. `Pool.perform`, the audit and both interfaces go by its declaration."""
 
+    __dataclass_fields__: ClassVar[dict[str, Any]]
     #: The action's name in the audit trail, which is a stored format.
     name: ClassVar[str]
     target: ClassVar[TargetKind]
@@ -80,6 +81,18 @@ class Action:
         cls.target, cls.ability, cls.name = target, ability, name or ability.value
         if ACTIONS.setdefault(cls.name, cls) is not cls or not ability.changes_pool:
             raise TypeError(f"{cls.__name__} needs its own name, and an ability that is a change")
+        # Generating the three methods below for every action would slow each command's start.
+        dataclass(frozen=True, eq=False, repr=False)(cls)
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __hash__(self) -> int:
+        return hash((self.name, *vars(self).values()))
+
+    def __repr__(self) -> str:
+        arguments = (f"{name}={value!r}" for name, value in vars(self).items())
+        return f"{type(self).__name__}({', '.join(arguments)})"
 
     def verb(self) -> str:
         """The words before the targets in "This would hold 3 jobs"."""
@@ -114,7 +127,6 @@ def _will_be_stopped(running: int) -> str:
     return f"{pluralize(running, 'running job')} will be stopped"
 
 
-@dataclass(frozen=True)
 class Hold(Action, target=TargetKind.JOB, ability=Ability.HOLD):
     reason: str = ""
     #: Becomes HoldReasonSubCode.
@@ -131,7 +143,6 @@ class Hold(Action, target=TargetKind.JOB, ability=Ability.HOLD):
         return Release("the hold was undone")
 
 
-@dataclass(frozen=True)
 class Release(Action, target=TargetKind.JOB, ability=Ability.RELEASE):
     reason: str = ""
 
@@ -139,7 +150,6 @@ class Release(Action, target=TargetKind.JOB, ability=Ability.RELEASE):
         return AuditFields("idle", reason=self.reason)
 
 
-@dataclass(frozen=True)
 class Remove(Action, target=TargetKind.JOB, ability=Ability.REMOVE):
     reason: str = ""
 
@@ -150,7 +160,6 @@ class Remove(Action, target=TargetKind.JOB, ability=Ability.REMOVE):
         return AuditFields("removed", reason=self.reason)
 
 
-@dataclass(frozen=True)
 class Vacate(Action, target=TargetKind.JOB, ability=Ability.VACATE):
     fast: bool = False
 
@@ -162,7 +171,6 @@ class Vacate(Action, target=TargetKind.JOB, ability=Ability.VACATE):
         return AuditFields("idle")
 
 
-@dataclass(frozen=True)
 class Edit(Action, target=TargetKind.JOB, ability=Ability.EDIT):
     """Raises ValueError for an attribute that nobody should edit."""
 
@@ -190,7 +198,6 @@ class Edit(Action, target=TargetKind.JOB, ability=Ability.EDIT):
         return cls(attribute, Expr(old or "undefined"))
 
 
-@dataclass(frozen=True)
 class SetPriority(Action, target=TargetKind.JOB, ability=Ability.PRIORITY):
     priority: int
 
@@ -215,7 +222,6 @@ class SetPriority(Action, target=TargetKind.JOB, ability=Ability.PRIORITY):
         return cls(int(old)) if old.removeprefix("-").isdecimal() else Edit.undo(attribute, old)
 
 
-@dataclass(frozen=True)
 class Drain(Action, target=TargetKind.MACHINE, ability=Ability.DRAIN):
     """Take no new jobs. Running jobs finish, unless `evict` is set."""
 
@@ -235,7 +241,6 @@ class Drain(Action, target=TargetKind.MACHINE, ability=Ability.DRAIN):
         return AuditFields("draining")
 
 
-@dataclass(frozen=True)
 class CancelDrain(Action, target=TargetKind.MACHINE, ability=Ability.DRAIN, name="undrain"):
     def verb(self) -> str:
         return "cancel the drain of"
@@ -256,10 +261,6 @@ class AccountSetting(StrEnum):
     CEILING = "ceiling"
 
 
-_LEAST = {AccountSetting.FACTOR: 1, AccountSetting.USAGE: 0, AccountSetting.CEILING: 0}
-
-
-@dataclass(frozen=True)
 class SetAccount(Action, target=TargetKind.USER, ability=Ability.ACCOUNTS):
     """A ceiling of None is no ceiling. Raises ValueError for a value out of range."""
 
@@ -270,7 +271,8 @@ class SetAccount(Action, target=TargetKind.USER, ability=Ability.ACCOUNTS):
         is_ceiling = self.setting is AccountSetting.CEILING
         if is_ceiling and self.value is None:
             return
-        least, most = _LEAST[self.setting], 2**31 - 1 if is_ceiling else 10**15
+        least = 1 if self.setting is AccountSetting.FACTOR else 0
+        most = 2**31 - 1 if is_ceiling else 10**15
         if self.value is None or not least <= self.value <= most:
             raise ValueError(f"the {self.setting} must lie between {least} and {most:,}")
         if is_ceiling and self.value % 1:
@@ -298,7 +300,6 @@ def setting_value(text: str | None) -> float | None:
     return float(text) if text else None
 
 
-@dataclass(frozen=True)
 class RescheduleJobs(Action, target=TargetKind.SCHEDD, ability=Ability.RESCHEDULE):
     def question(self, targets: str) -> str:
         return "Reschedule?"
@@ -307,7 +308,6 @@ class RescheduleJobs(Action, target=TargetKind.SCHEDD, ability=Ability.RESCHEDUL
         return "This asks for matchmaking now, not at the next cycle. It changes no job."
 
 
-@dataclass(frozen=True)
 class SubmitJobs(Action, target=TargetKind.SCHEDD, ability=Ability.SUBMIT):
     file: Path
     macros: Mapping[str, str]
@@ -316,7 +316,6 @@ class SubmitJobs(Action, target=TargetKind.SCHEDD, ability=Ability.SUBMIT):
         return [f"{name}={value}" for name, value in self.macros.items()]
 
 
-@dataclass(frozen=True)
 class ReplacePolicy(Action, target=TargetKind.POOL, ability=Ability.POLICY):
     """Save a new pool.toml. Its undo edits the saved text key by key, so audit/undo.py has it."""
 
@@ -324,7 +323,6 @@ class ReplacePolicy(Action, target=TargetKind.POOL, ability=Ability.POLICY):
     replacing: str | None = None
 
 
-@dataclass(frozen=True)
 class StopDaemon(Action, target=TargetKind.POOL, ability=Ability.STOP):
     """End the daemon. Running jobs go on, or with `kill_jobs` wait in the queue to run anew."""
 

@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from dataclasses import FrozenInstanceError
 from pathlib import Path
 from typing import get_args
 
@@ -141,3 +142,14 @@ def test_the_daemon_knows_actions_by_their_released_names():
     assert [read_action(write_action(each)) for each in examples] == examples
     released = "hold release remove vacate edit priority drain cancel-drain"
     assert {write_action(each)["kind"] for each in examples} >= set(released.split())
+
+
+def test_an_action_is_an_immutable_value(action):
+    assert [kind for kind in ACTIONS.values() if example(kind) == action] == [type(action)]
+    with pytest.raises(FrozenInstanceError):
+        action.name = "other"
+
+
+def test_actions_are_told_apart_and_shown_by_their_fields():
+    assert len({actions.Hold("a"), actions.Hold("a"), actions.Hold("b")}) == 2
+    assert repr(actions.Hold("a")) == "Hold(reason='a', subcode=0)"
