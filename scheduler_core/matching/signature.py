@@ -1,12 +1,13 @@
 """Grouping like jobs: those that agree on some attributes, and on all that those refer to."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from scheduler_core.classad import ClassAd
 from scheduler_core.classad.references import names_in_text, reachable
 from scheduler_core.model import Job
 from scheduler_core.support.caching import bounded_cache
+from scheduler_core.support.cancel import yielding
 
 
 class Signature(NamedTuple):
@@ -26,24 +27,22 @@ def signature_of(ad: ClassAd, names: Iterable[str]) -> Signature:
 
 def group_by_signature(
     jobs: Iterable[Job], names: Collection[str]
-) -> list[tuple[frozenset[str], list[Job]]]:
-    """Each schedd's like jobs, with the names that they agree on, in order of their first jobs."""
-    groups: dict[tuple[str, frozenset[str], tuple[str | None, ...]], list[Job]] = {}
-    # Following references is slow, so each job first tries the names of the last one with the same
-    # Requirements. They are its own too if the texts under them have the same references.
-    guesses: dict[object, tuple[frozenset[str], tuple[str, ...], list[frozenset[str]] | None]] = {}
-    for job in jobs:
-        requirements = job.ad.texts(("requirements",))
-        read, in_order, references = guesses.get(requirements) or (frozenset(), (), None)
-        texts = job.ad.lookup_all(in_order)
-        group = groups.get((job.id.schedd, read, texts))
-        if group is None:
-            if list(map(names_in_text, texts)) != references:
-                read, texts = signature_of(job.ad, names)
-                guesses[requirements] = *_shared(read), list(map(names_in_text, texts))
-            group = groups.setdefault((job.id.schedd, read, texts), [])
-        group.append(job)
-    return [(read, group) for (_, read, _), group in groups.items()]
+) -> Iterator[tuple[frozenset[str], list[Job]]]:
+    """Each schedd's like jobs, with the names that they agree on.
+
+    Following references is slow, so it is done for a whole group at once, one step at a time, and
+    no further for a job that is found to be like no other.
+    """
+    pending = [(jobs, frozenset(names), tuple(names))]
+    for candidates, read, step in pending:
+        groups: dict[tuple[str, tuple[str | None, ...]], list[Job]] = {}
+        for job in candidates:
+            groups.setdefault((job.id.schedd, job.ad.lookup_all(step)), []).append(job)
+        for (_, texts), group in yielding(groups.items()):
+            if len(group) > 1 and (further := set().union(*map(names_in_text, texts)) - read):
+                pending.append((yielding(group), read | further, tuple(sorted(further))))
+            else:
+                yield read, group
 
 
 @bounded_cache(1024)
