@@ -23,7 +23,7 @@ from scheduler_core.classad import (
     write_ads,
 )
 from scheduler_core.diagnosis.analysis.debug_tree import debug_tree
-from scheduler_core.diagnosis.lint.files import lint_file
+from scheduler_core.diagnosis.lint import lint_file
 from scheduler_core.matching import Side, SlotIndex
 from scheduler_core.operations.diagnose import doctor, why
 from scheduler_core.pools import DumpPool

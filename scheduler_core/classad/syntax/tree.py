@@ -5,6 +5,10 @@ from dataclasses import dataclass
 
 from scheduler_core.classad.values import Scalar
 
+RELATIONS = ("<", "<=", ">", ">=")
+EQUALITIES = ("==", "=?=")
+COMPARISONS = (*RELATIONS, *EQUALITIES, "!=", "=!=")
+
 
 @dataclass(slots=True, eq=False)
 class Node:
@@ -140,6 +144,19 @@ def bare(node: Node) -> Node:
     while isinstance(node, Parens):
         node = node.inner
     return node
+
+
+def is_chain(node: Node, *operators: str) -> bool:
+    """Whether the node itself, not one in parentheses, joins operands with one of these."""
+    return isinstance(node, Chain) and node.operators[0] in operators
+
+
+def is_call(node: Node, name: str) -> bool:
+    return isinstance(node, Call) and node.name.lower() == name
+
+
+def is_negation(node: Node) -> bool:
+    return isinstance(node, Unary) and node.operator == "!"
 
 
 def operands_of(node: Node, operator: str) -> list[Node]:

@@ -109,7 +109,9 @@ class _DebugTreeBuilder:
             step.attribute = (origin.other if definition.in_target else origin, definition.name)
         if self.steps_made > _MAX_STEPS_SHOWN:
             return step
-        passes_on = is_clause and (is_logical or definition is not None or _is_negation(traced))
+        passes_on = is_clause and (
+            is_logical or definition is not None or tree.is_negation(traced.node)
+        )
         for child in traced.children:
             if is_logical or not isinstance(child.node, tree.Constant):
                 place = offset if child.source == traced.source and not definition else None
@@ -185,10 +187,6 @@ class _DebugTreeBuilder:
         if elsewhere is not None and name in elsewhere:
             return f"only the {sought.other.value} defines it"
         return "no ad defines it"
-
-
-def _is_negation(traced: Trace) -> bool:
-    return isinstance(traced.node, tree.Unary) and traced.node.operator == "!"
 
 
 def error_origin(traced: Trace) -> str:

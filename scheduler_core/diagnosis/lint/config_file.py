@@ -63,7 +63,7 @@ def lint_config_file(path: Path) -> Iterator[Finding]:
     findings = list(_ConfigLinter(config, path).findings())
     yield from findings
     unparsed = {(finding.file, finding.line) for finding in findings if finding.rule is SYNTAX}
-    yield from trailing_comments(each for each in config.settings() if each.place not in unparsed)
+    yield from trailing_comments(config.settings(), unparsed)
 
 
 class _ConfigLinter:

@@ -9,7 +9,6 @@ from scheduler_core.diagnosis.lint.checks import (
     Check,
     calls,
     constant_conditions,
-    missing,
     names,
     precedence,
     quoting,
@@ -17,14 +16,14 @@ from scheduler_core.diagnosis.lint.checks import (
     units,
     values,
 )
-from scheduler_core.diagnosis.lint.evidence import PoolEvidence, Symptom
+from scheduler_core.diagnosis.lint.evidence import PoolEvidence, Symptom, steps_by_symptom
 from scheduler_core.diagnosis.lint.expression import LintedExpr, Role, names_read
 from scheduler_core.diagnosis.lint.mistake import Mistake, Mistakes
 from scheduler_core.matching import Side
 from scheduler_core.support.cancel import checkpoint
 
 # Mistakes are reported in the order of these modules, and of the checks within each.
-_MODULES = (calls, syntax, names, quoting, constant_conditions, precedence, units, missing, values)
+_MODULES = (calls, syntax, names, quoting, constant_conditions, precedence, units, values)
 CHECKS = [each for module in _MODULES for each in vars(module).values() if isinstance(each, Check)]
 _FOR_EXPRESSIONS = [each.run for each in CHECKS if not each.needs_pool]
 _FOR_LITERALS = [each.run for each in CHECKS if each.on_literals]
@@ -47,12 +46,11 @@ def find_mistake(failure: ClauseFailure) -> Mistake | None:
     clause, ads = failure.clause, {Side.JOB: failure.job, Side.SLOT: failure.slot}
     if clause.expr.problem:
         return next(syntax.unparsable(clause.path[-1], clause.expr))
+    steps = steps_by_symptom(failure)
     for symptom, checks in _BY_SYMPTOM.items():
-        for step, parent in symptom.steps_of(failure):
-            side, evidence = failure.side_of(step), PoolEvidence(failure, step, parent, symptom)
-            linted = LintedExpr(
-                clause.policy, step.source, Role(side), ads[side], evidence=evidence
-            )
+        for step, parent in steps[symptom]:
+            side, pool = failure.side_of(step), PoolEvidence(failure, step, parent, symptom)
+            linted = LintedExpr(clause.policy, step.source, Role(side), ads[side], evidence=pool)
             for run in checks:
                 for mistake in run(linted):
                     return mistake

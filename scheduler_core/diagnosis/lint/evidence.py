@@ -1,9 +1,8 @@
 """What a pool adds to a check: real names and values, and the proof that an edit mends a clause."""
 
-from collections.abc import Sequence
 from enum import Enum, auto
 from itertools import pairwise
-from typing import NamedTuple, assert_never
+from typing import NamedTuple
 
 from scheduler_core.classad import ERROR, Trace, to_text
 from scheduler_core.classad.syntax import tree
@@ -29,30 +28,23 @@ class Symptom(Enum):
     ERROR_VALUE = auto()
     ANY_CLAUSE = auto()
 
-    def steps_of(self, failure: ClauseFailure) -> Sequence[StepAndParent]:
-        steps = failure.steps
-        is_short = len(steps) <= _SHORT_CLAUSE
-        match self:
-            case Symptom.NO_VALUE:
-                return [each for each in steps if _has_no_value(each[0])]
-            case Symptom.UNDEFINED_NAME:
-                return failure.undefined_names
-            case Symptom.ANY_STEP:
-                return steps[:MAX_STEPS]
-            case Symptom.FAILED_COMPARISON:
-                return failure.failed_comparisons
-            case Symptom.STRING_AS_CONDITION:
-                strings = (each for each in steps if isinstance(each[0].value, str))
-                return [(step, up) for step, up in strings if not up or up.operator in ("&&", "||")]
-            case Symptom.SHORT_CLAUSE:
-                return steps[:1] if is_short else []
-            case Symptom.FAILED_BOUND:
-                return failure.failed_comparisons if is_short else []
-            case Symptom.ERROR_VALUE:
-                return [each for each in steps if each[0].value is ERROR]
-            case Symptom.ANY_CLAUSE:
-                return steps[:1]
-        assert_never(self)
+
+def steps_by_symptom(failure: ClauseFailure) -> dict[Symptom, list[StepAndParent]]:
+    steps = failure.steps
+    is_short = len(steps) <= _SHORT_CLAUSE
+    strings = [(step, up) for step, up in steps if isinstance(step.value, str)]
+    conditions = [(step, up) for step, up in strings if not up or up.operator in ("&&", "||")]
+    return {
+        Symptom.NO_VALUE: [(step, up) for step, up in steps if _has_no_value(step)],
+        Symptom.UNDEFINED_NAME: failure.undefined_names,
+        Symptom.ANY_STEP: steps[:MAX_STEPS],
+        Symptom.FAILED_COMPARISON: failure.failed_comparisons,
+        Symptom.STRING_AS_CONDITION: conditions,
+        Symptom.SHORT_CLAUSE: steps[:1] if is_short else [],
+        Symptom.FAILED_BOUND: failure.failed_comparisons if is_short else [],
+        Symptom.ERROR_VALUE: [(step, up) for step, up in steps if step.value is ERROR],
+        Symptom.ANY_CLAUSE: steps[:1],
+    }
 
 
 def _has_no_value(step: Trace) -> bool:

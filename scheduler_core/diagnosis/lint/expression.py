@@ -4,16 +4,17 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from scheduler_core.classad import UNDEFINED, BudgetExceeded, ClassAd, Context, Expr, Value
 from scheduler_core.classad import evaluate as evaluate_or_raise
+from scheduler_core.classad.references import names_in_text, reachable
 from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.syntax.tree import Node
 from scheduler_core.diagnosis.findings import Fix, Rule, Severity
 from scheduler_core.diagnosis.lint.evidence import PoolEvidence
 from scheduler_core.diagnosis.lint.known_attributes import only_side_with
-from scheduler_core.diagnosis.lint.mistake import Mistake
+from scheduler_core.diagnosis.lint.mistake import Mistake, TextEdit
 from scheduler_core.diagnosis.wording import shortened
 from scheduler_core.matching import Side
 from scheduler_core.matching.slot_column import MIRRORED
@@ -24,9 +25,6 @@ NOW = 2_000_000_000
 _CONTEXT = Context(now=NOW, random=lambda: 0.5, max_steps=30_000)
 _QUOTE_LENGTH = 60
 _FIX_LENGTH = 160
-RELATIONS = ("<", "<=", ">", ">=")
-EQUALITIES = ("==", "=?=")
-COMPARISONS = tuple(MIRRORED)
 _OPERATOR = re.compile(r"=\?=|=!=|[=!]=|&&?|\|\|?|\bis(?:nt)?\b", re.IGNORECASE)
 
 
@@ -66,6 +64,12 @@ class Reference(NamedTuple):
     def key(self) -> str:
         return self.name.lower()
 
+    @classmethod
+    def of(cls, node: Node) -> Self | None:
+        node = tree.bare(node)
+        found = tree.reference(node)
+        return cls(node, *found) if found else None
+
 
 class Comparison(NamedTuple):
     node: Node
@@ -73,22 +77,16 @@ class Comparison(NamedTuple):
     operator: str
     right: Node
 
+    @classmethod
+    def of(cls, node: Node) -> Self | None:
+        node = tree.bare(node)
+        if isinstance(node, tree.Chain) and node.operators[0] in tree.COMPARISONS:
+            left, right, *more = node.operands
+            return None if more else cls(node, tree.bare(left), node.operators[0], tree.bare(right))
+        return None
+
     def both_ways(self) -> tuple["Comparison", "Comparison"]:
         return self, Comparison(self.node, self.right, MIRRORED[self.operator], self.left)
-
-
-class TextEdit(NamedTuple):
-    start: int
-    end: int
-    text: str
-
-
-def replacing(node: Node, text: str) -> TextEdit:
-    return TextEdit(node.start, node.end, text)
-
-
-def enclosing(first: Node, last: Node) -> list[TextEdit]:
-    return [TextEdit(first.start, first.start, "("), TextEdit(last.end, last.end, ")")]
 
 
 def evaluate(expr: Expr, ad: ClassAd | None = None) -> Value:
@@ -96,29 +94,6 @@ def evaluate(expr: Expr, ad: ClassAd | None = None) -> Value:
         return evaluate_or_raise(expr, ad, context=_CONTEXT)
     except BudgetExceeded:
         return UNDEFINED
-
-
-def as_reference(node: Node) -> Reference | None:
-    node = tree.bare(node)
-    found = tree.reference(node)
-    return Reference(node, *found) if found else None
-
-
-def as_comparison(node: Node) -> Comparison | None:
-    node = tree.bare(node)
-    if isinstance(node, tree.Chain) and len(node.operands) == 2 and is_chain(node, *COMPARISONS):
-        left, right = map(tree.bare, node.operands)
-        return Comparison(node, left, node.operators[0], right)
-    return None
-
-
-def is_chain(node: Node, *operators: str) -> bool:
-    """Whether the node itself, not one in parentheses, joins operands with one of these."""
-    return isinstance(node, tree.Chain) and node.operators[0] in operators
-
-
-def is_call(node: Node, name: str) -> bool:
-    return isinstance(node, tree.Call) and node.name.lower() == name
 
 
 def references(root: Node) -> list[Reference]:
@@ -184,8 +159,7 @@ class LintedExpr:
 
     @cached_property
     def comparisons(self) -> list[Comparison]:
-        chains = (node for node in self.nodes if isinstance(node, tree.Chain))
-        return list(filter(None, map(as_comparison, chains)))
+        return list(filter(None, map(Comparison.of, self.chains(*tree.COMPARISONS))))
 
     @cached_property
     def comparisons_both_ways(self) -> list[Comparison]:
@@ -217,15 +191,7 @@ class LintedExpr:
 
     def keys_behind(self, node: Node) -> set[str]:
         """The names that `node` reads, itself or through the ad's other attributes."""
-        keys: set[str] = set()
-        pending = references(node)
-        while pending:
-            reference = pending.pop()
-            if reference.key not in keys:
-                keys.add(reference.key)
-                if (expr := self.definition(reference)) and not expr.problem:
-                    pending += references(expr.tree)
-        return keys
+        return reachable(self.ad, names_in_text(self.text(node)))
 
     def reads_other_ad(self, reference: Reference) -> bool:
         if reference.scope or reference.name in self.ad:

@@ -1,7 +1,7 @@
 """Findings tied to the lines of a file."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -66,9 +66,11 @@ def _read_assignments(file: str) -> dict[int, tuple[str, str]]:
     return {number: (match[1], match[2]) for number, match in found if match}
 
 
-def trailing_comments(settings: Iterable[Expanded]) -> Iterator[Finding]:
+def trailing_comments(settings: Iterable[Expanded], faulty: Container[object]) -> Iterator[Finding]:
+    """The comments that are read as part of a value, except on lines that are `faulty` already."""
     for name, raw, _, place, _ in settings:
-        if place and "\n" not in raw and (comment := _COMMENT.fullmatch(raw)):
+        comment = None if "\n" in raw or place in faulty else _COMMENT.fullmatch(raw)
+        if place and comment:
             problem = f"In {name}, {excerpt(comment[1])} is part of the value, not a comment"
             advice = "Move the comment to a line of its own"
             yield reported(FileError(place, problem), TRAILING_COMMENT, advice)

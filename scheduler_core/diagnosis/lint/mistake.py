@@ -3,11 +3,26 @@
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from scheduler_core.classad import Expr
 from scheduler_core.classad.syntax import tree
 from scheduler_core.diagnosis.analysis.clause_failure import Edits
 from scheduler_core.diagnosis.findings import Finding, Fix, Rule, Severity
+
+
+class TextEdit(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+def replacing(node: tree.Node, text: str) -> TextEdit:
+    return TextEdit(node.start, node.end, text)
+
+
+def enclosing(first: tree.Node, last: tree.Node) -> list[TextEdit]:
+    return [TextEdit(first.start, first.start, "("), TextEdit(last.end, last.end, ")")]
 
 
 @dataclass(frozen=True)

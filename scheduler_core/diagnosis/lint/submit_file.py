@@ -1,12 +1,12 @@
 """Lint for a submit file."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from scheduler_core.classad import Expr, to_expr
 from scheduler_core.classad.syntax.strings import old_to_new
 from scheduler_core.diagnosis.findings import Finding, Rule, Severity
+from scheduler_core.diagnosis.lint import locations
 from scheduler_core.diagnosis.lint.ads import check_job_settings
 from scheduler_core.diagnosis.lint.checks.job_policy import check_job_policy
 from scheduler_core.diagnosis.lint.checks.precedence import spliced_macro
@@ -14,14 +14,7 @@ from scheduler_core.diagnosis.lint.checks.quoting import unquoted_value
 from scheduler_core.diagnosis.lint.checks.units import size_without_unit
 from scheduler_core.diagnosis.lint.detector import check_expressions, distinct, parse_attributes
 from scheduler_core.diagnosis.lint.expression import JOB_ROLES, Role
-from scheduler_core.diagnosis.lint.locations import (
-    Assignments,
-    not_read,
-    placed,
-    reported,
-    trailing_comments,
-)
-from scheduler_core.files.macros.lines import FileError
+from scheduler_core.files.macros.lines import NotRead
 from scheduler_core.files.submit import inspect_submit
 from scheduler_core.files.submit.inspection import QueueStatement
 from scheduler_core.matching import Side
@@ -29,29 +22,26 @@ from scheduler_core.matching import Side
 # `why` has a rule of the same id, for a slot that refuses a job. Both ids are in released JSON.
 REFUSED = Rule("refused", Severity.ERROR, "`condor_submit` would refuse this line.")
 SUBMIT_KEY = Rule("submit-key", Severity.WARNING, "A key is misspelt, unused or overridden.")
-_WAS_SKIPPED = re.compile(r"(?:not|were) (?:read|run)")
 
 
 def lint_submit_file(path: Path) -> Iterator[Finding]:
-    lines = Assignments()
+    lines = locations.Assignments()
     for statement in inspect_submit(path):
         for problem in statement.problems:
-            yield reported(problem, REFUSED, "Correct this line: condor_submit refuses it")
-        yield from map(_warning, statement.warnings)
+            yield locations.reported(
+                problem, REFUSED, "Correct this line: condor_submit refuses it"
+            )
+        for warning in statement.warnings:
+            if isinstance(warning, NotRead):
+                yield locations.not_read(warning)
+            else:
+                yield locations.reported(warning, SUBMIT_KEY, "Correct this line, or remove it")
         refused = {problem.place for problem in statement.problems}
-        yield from trailing_comments(
-            s for s in statement.settings.values() if s.place not in refused
-        )
+        yield from locations.trailing_comments(statement.settings.values(), refused)
         yield from _job_findings(statement, lines)
 
 
-def _warning(warning: FileError) -> Finding:
-    if _WAS_SKIPPED.search(warning.problem):
-        return not_read(warning)
-    return reported(warning, SUBMIT_KEY, "Correct this line, or remove it")
-
-
-def _job_findings(statement: QueueStatement, lines: Assignments) -> Iterator[Finding]:
+def _job_findings(statement: QueueStatement, lines: locations.Assignments) -> Iterator[Finding]:
     ad, origins = statement.ad, statement.origins
     # Fixes are for the author's own text, not for what condor_submit adds to it.
     own = statement.settings.get("my.requirements") or statement.settings.get("requirements")
@@ -76,4 +66,4 @@ def _job_findings(statement: QueueStatement, lines: Assignments) -> Iterator[Fin
         if origin and origin.place:
             yield lines.locate(finding, origin, origin.place)
         else:
-            yield placed(finding, statement.place)
+            yield locations.placed(finding, statement.place)

@@ -30,6 +30,10 @@ class FileError(ValueError):
         return f"{self.place}: {self.problem}"
 
 
+class NotRead(FileError):
+    """A note that a reader skipped part of a file."""
+
+
 class Line(NamedTuple):
     text: str
     place: Place

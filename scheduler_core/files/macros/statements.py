@@ -12,6 +12,7 @@ from scheduler_core.files.macros.expand import Macros
 from scheduler_core.files.macros.lines import (
     FileError,
     Line,
+    NotRead,
     Place,
     excerpt,
     read_text,
@@ -65,7 +66,7 @@ class StatementReader(ABC):
 
     def output_of(self, command: str, place: Place) -> str | None:
         """What a command that the file names prints; None if it is not run."""
-        self.notes.append(FileError(place, f"the command {excerpt(command)} was not run"))
+        self.notes.append(NotRead(place, f"the command {excerpt(command)} was not run"))
         return None
 
     def assign(self, name: str, raw: str, place: Place) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from scheduler_core.classad import ClassAd, Storable
 from scheduler_core.files.macros.expand import Expanded
-from scheduler_core.files.macros.lines import FileError, Place
+from scheduler_core.files.macros.lines import FileError, NotRead, Place
 from scheduler_core.files.submit.commands.pipeline import custom_steps, standard_steps, unused_keys
 from scheduler_core.files.submit.description import Submitter
 from scheduler_core.files.submit.queue_statement import Queue
@@ -54,7 +54,7 @@ class _Inspector(SubmitReader):
         self.set_cluster(1)
 
     def use(self, category: str, templates: str, place: Place) -> None:
-        self.notes.append(FileError(place, f"use {category} : {templates} was not read"))
+        self.notes.append(NotRead(place, f"use {category} : {templates} was not read"))
 
     def items_in(self, source: str, place: Place) -> list[str]:
         exists = os.path.isfile(self.folder_for(place) / source)
@@ -63,7 +63,7 @@ class _Inspector(SubmitReader):
     def queue(self, queue: Queue) -> None:
         if len(self.statements) == MAX_INSPECTED_STATEMENTS:
             problem = f"only the first {MAX_INSPECTED_STATEMENTS:,} queue statements were read"
-            self.job.warn(("queue",), problem)
+            self.job.warnings.setdefault("queue", NotRead(self.job.place, f"queue: {problem}"))
             return
         items = queue.items[:1] or [(0, ",".join([_ANY_VALUE] * len(queue.variables)))]
         self.macros.variables = next(Queue(1, queue.variables, items).rows()) | {"process": "0"}

@@ -13,6 +13,7 @@ from scheduler_core.diagnosis.lint.expression import LintedExpr
 from scheduler_core.diagnosis.lint.mistake import Mistakes
 
 _Run = Callable[[LintedExpr], Mistakes]
+_RunInPool = Callable[[PoolEvidence], Mistakes]
 
 
 class Check(NamedTuple):
@@ -32,10 +33,11 @@ def check(
     return lambda run: Check(run, symptoms, on_literals, is_last_resort)
 
 
-def pool_check(symptom: Symptom) -> Callable[[Callable[[PoolEvidence], Mistakes]], Check]:
+def pool_check(symptom: Symptom, *, is_last_resort: bool = False) -> Callable[[_RunInPool], Check]:
     """Mark the check of a mistake that only a pool's names or values can show."""
     return lambda run: Check(
         lambda linted: run(linted.evidence) if linted.evidence else iter(()),
         (symptom,),
+        is_last_resort=is_last_resort,
         needs_pool=True,
     )

@@ -11,9 +11,9 @@ from scheduler_core.diagnosis.findings import Rule, Severity
 from scheduler_core.diagnosis.lint.checks import check, pool_check
 from scheduler_core.diagnosis.lint.checks.values import WRONG_TYPE
 from scheduler_core.diagnosis.lint.evidence import PoolEvidence, Symptom
-from scheduler_core.diagnosis.lint.expression import LintedExpr, TextEdit, evaluate, replacing
+from scheduler_core.diagnosis.lint.expression import LintedExpr, evaluate
 from scheduler_core.diagnosis.lint.known_attributes import near_miss
-from scheduler_core.diagnosis.lint.mistake import Mistake, Mistakes
+from scheduler_core.diagnosis.lint.mistake import Mistake, Mistakes, TextEdit, replacing
 from scheduler_core.diagnosis.wording import abbreviate, join_names
 
 UNKNOWN_FUNCTION = Rule("unknown-function", Severity.ERROR, "There is no such function.")

@@ -16,18 +16,9 @@ from scheduler_core.diagnosis.lint.checks.cron import EARLIEST_DATE
 from scheduler_core.diagnosis.lint.checks.precedence import regrouped
 from scheduler_core.diagnosis.lint.checks.units import UNITS
 from scheduler_core.diagnosis.lint.evidence import Symptom
-from scheduler_core.diagnosis.lint.expression import (
-    EQUALITIES,
-    LintedExpr,
-    Reference,
-    as_comparison,
-    as_reference,
-    enclosing,
-    is_chain,
-    replacing,
-)
+from scheduler_core.diagnosis.lint.expression import Comparison, LintedExpr, Reference
 from scheduler_core.diagnosis.lint.known_attributes import VALUES, ValueKind, kind_of
-from scheduler_core.diagnosis.lint.mistake import Mistake, Mistakes
+from scheduler_core.diagnosis.lint.mistake import Mistake, Mistakes, enclosing, replacing
 from scheduler_core.diagnosis.wording import abbreviate
 
 ALWAYS_TRUE = Rule("always-true", Severity.ERROR, "No value makes it false.")
@@ -50,9 +41,9 @@ class _Test(NamedTuple):
 
 
 def _as_test(linted: LintedExpr, node: Node) -> _Test | None:
-    comparison = as_comparison(node)
+    comparison = Comparison.of(node)
     for _, left, operator, right in comparison.both_ways() if comparison else ():
-        if reference := as_reference(left):
+        if reference := Reference.of(left):
             value = linted.constant(right)
             if isinstance(value, int | float | str):
                 return _Test(node, reference, operator, value)
@@ -95,7 +86,7 @@ def bare_alternative(linted: LintedExpr) -> Mistakes:
         if pool := linted.evidence:
             head = tree.bare(chain.operands[0])
             lone = [each for each in chain.operands if isinstance(tree.bare(each), tree.Constant)]
-            if lone and is_chain(head, *EQUALITIES):
+            if lone and tree.is_chain(head, *tree.EQUALITIES):
                 name = linted.text(head.children[0])
                 prefixes = dict.fromkeys(lone, f"{name} == ")
                 meant = " || ".join(prefixes.get(n, "") + linted.text(n) for n in chain.operands)
@@ -105,7 +96,7 @@ def bare_alternative(linted: LintedExpr) -> Mistakes:
         test, edits = None, []
         for operand in chain.operands:
             value = linted.constant(operand)
-            if type(value) in (str, int, float) and test and test.operator in EQUALITIES:
+            if type(value) in (str, int, float) and test and test.operator in tree.EQUALITIES:
                 repeated = f"{linted.text(test.reference.node)} {test.operator} "
                 edits.append(replacing(operand, repeated + linted.text(operand)))
             else:
@@ -182,7 +173,7 @@ def numbers_as_condition(linted: LintedExpr) -> Mistakes:
     """`Memory > Big ? 4096 : 1024` was meant to choose a bound, but it is the whole condition."""
     clauses = tree.operands_of(linted.expr.tree, "&&") if linted.role.is_condition else []
     for node in clauses:
-        if isinstance(node, tree.Conditional) and not is_chain(node.condition, "||"):
+        if isinstance(node, tree.Conditional) and not tree.is_chain(node.condition, "||"):
             values = [linted.constant(branch) for branch in (node.if_true, node.if_false)]
             if all(type(value) in (int, float) and truth(value) for value in values):
                 problem = f"{linted.quote(node)} gives a number either way, which counts as true"

@@ -12,16 +12,8 @@ from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.values import truth
 from scheduler_core.diagnosis.findings import Rule, Severity
 from scheduler_core.diagnosis.lint.checks.job_lease import seconds
-from scheduler_core.diagnosis.lint.expression import (
-    NOW,
-    LintedExpr,
-    TextEdit,
-    evaluate,
-    keys_in,
-    references,
-    replacing,
-)
-from scheduler_core.diagnosis.lint.mistake import Mistakes
+from scheduler_core.diagnosis.lint.expression import NOW, LintedExpr, evaluate, keys_in, references
+from scheduler_core.diagnosis.lint.mistake import Mistakes, TextEdit, replacing
 from scheduler_core.model import JobStatus
 from scheduler_core.model.units import duration
 from scheduler_core.policy.hold_codes import HoldCode

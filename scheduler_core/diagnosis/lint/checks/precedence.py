@@ -11,19 +11,8 @@ from scheduler_core.classad.syntax.tree import Node
 from scheduler_core.diagnosis.findings import Rule, Severity
 from scheduler_core.diagnosis.lint.checks import check
 from scheduler_core.diagnosis.lint.evidence import PoolEvidence, Symptom
-from scheduler_core.diagnosis.lint.expression import (
-    COMPARISONS,
-    RELATIONS,
-    LintedExpr,
-    TextEdit,
-    as_comparison,
-    enclosing,
-    is_call,
-    is_chain,
-    keys_in,
-    references,
-)
-from scheduler_core.diagnosis.lint.mistake import Mistake, Mistakes
+from scheduler_core.diagnosis.lint.expression import Comparison, LintedExpr, keys_in, references
+from scheduler_core.diagnosis.lint.mistake import Mistake, Mistakes, TextEdit, enclosing
 from scheduler_core.diagnosis.wording import abbreviate
 
 PRECEDENCE = Rule("precedence", Severity.WARNING, "An operator binds otherwise than meant.")
@@ -48,14 +37,15 @@ def and_within_or(linted: LintedExpr) -> Mistakes:
 
 
 def _conjuncts(node: Node) -> Sequence[Node]:
-    return node.children if is_chain(node, "&&") else [node]
+    return node.children if tree.is_chain(node, "&&") else [node]
 
 
 def _tested_name(node: Node) -> str | None:
     """The one attribute that a clause tests for a value."""
     keys = keys_in(node)
     asks_if_defined = any(
-        is_call(sub, "isundefined") or (isinstance(sub, tree.Constant) and sub.value is UNDEFINED)
+        tree.is_call(sub, "isundefined")
+        or (isinstance(sub, tree.Constant) and sub.value is UNDEFINED)
         for sub in tree.walk(node)
     )
     return keys.pop() if len(keys) == 1 and not asks_if_defined else None
@@ -74,7 +64,7 @@ def _split_choice(linted: LintedExpr, chain: tree.Chain, index: int) -> Mistake 
         return None
 
     def is_alike(node: Node) -> bool:
-        return not is_chain(node, "&&") and _tested_name(node) == key
+        return not tree.is_chain(node, "&&") and _tested_name(node) == key
 
     first = left if before else [left, *takewhile(is_alike, reversed(chain.operands[:index]))][-1]
     last = right if after else [right, *takewhile(is_alike, chain.operands[index + 2 :])][-1]
@@ -84,7 +74,7 @@ def _split_choice(linted: LintedExpr, chain: tree.Chain, index: int) -> Mistake 
 
 def _is_resting_state(linted: LintedExpr, node: Node) -> bool:
     """Policy may well act on every held or finished job, and on the others only in some cases."""
-    test = as_comparison(node)
+    test = Comparison.of(node)
     return test is not None and linted.constant(test.right) in (3, 4, 5)
 
 
@@ -92,7 +82,7 @@ def _partial_exclusion(linted: LintedExpr, chain: tree.Chain) -> Mistakes:
     """A machine is shut out by name, but from one alternative only."""
 
     def excludes(node: Node) -> bool:
-        test = as_comparison(node)
+        test = Comparison.of(node)
         is_negative = test is not None and test.operator in ("!=", "=!=")
         return is_negative and keys_in(node) in ({"machine"}, {"name"})
 
@@ -138,15 +128,11 @@ def regrouped(pool: PoolEvidence, meant: str, problem: str) -> Mistakes:
         yield from pool.if_mended(PRECEDENCE, meant, problem)
 
 
-def _is_negation(node: Node) -> bool:
-    return isinstance(node, tree.Unary) and node.operator == "!"
-
-
 @check(Symptom.ANY_STEP)
 def negated_operand(linted: LintedExpr) -> Mistakes:
-    for chain in linted.chains(*COMPARISONS):
+    for chain in linted.chains(*tree.COMPARISONS):
         left, right, *more = chain.operands
-        if not _is_negation(left):
+        if not tree.is_negation(left):
             continue
         if pool := linted.evidence:
             operand = abbreviate(linted.text(left)[1:], 30)
@@ -163,9 +149,9 @@ def negated_operand(linted: LintedExpr) -> Mistakes:
 def chained_comparison(linted: LintedExpr) -> Mistakes:
     pool = linted.evidence
     # `A == B == true` may be meant, so only a pool can show that a chain of equalities is not.
-    for chain in linted.chains(*(COMPARISONS if pool else RELATIONS)):
+    for chain in linted.chains(*(tree.COMPARISONS if pool else tree.RELATIONS)):
         first, *middles, last = chain.operands
-        if pool and len(middles) == 1 and not _is_negation(first):
+        if pool and len(middles) == 1 and not tree.is_negation(first):
             low, middle, high = map(linted.text, (first, middles[0], last))
             meant = f"({low} {chain.operators[0]} {middle} && {middle} {chain.operators[1]} {high})"
             problem = "comparisons do not chain: the first one's true or false is compared next"
@@ -184,7 +170,7 @@ def bitwise_logic(linted: LintedExpr) -> Mistakes:
             meant = f" {double} ".join(map(linted.text, chain.operands))
             problem = f"{single} works on integers only: write {double}"
             yield from regrouped(pool, f"({meant})", problem)
-        elif any(map(as_comparison, chain.operands)):
+        elif any(map(Comparison.of, chain.operands)):
             edits = [linted.operator_swap(*pair, double) for pair in pairwise(chain.operands)]
             problem = f"a single {single} works on the bits of integers, so here it is an error"
             yield linted.mistake(BITWISE, chain, problem, edits)
@@ -194,12 +180,12 @@ def bitwise_logic(linted: LintedExpr) -> Mistakes:
 def changed_default_operator(linted: LintedExpr) -> Mistakes:
     """`?:` was the loosest operator in 23.x, and is the tightest from 24.12."""
     for node in linted.nodes:
-        if is_chain(node, "?:") and isinstance(last := node.children[-1], tree.Unary):
+        if tree.is_chain(node, "?:") and isinstance(last := node.children[-1], tree.Unary):
             problem = f"{linted.quote(node)} works in HTCondor 23.x but does not parse from 24.12"
             yield linted.mistake(VERSION_DIFFERENCE, node, problem, enclosing(last, last))
         operands = node.children if isinstance(node, tree.Chain | tree.Unary) else ()
         operands = (node.condition,) if isinstance(node, tree.Conditional) else operands
-        for default in (operand for operand in operands if is_chain(operand, "?:")):
+        for default in (operand for operand in operands if tree.is_chain(operand, "?:")):
             tight = linted.edited(enclosing(default, default), node)
             names = ", ".join(dict.fromkeys(each.name for each in references(default))) or "it"
             problem = (
@@ -217,8 +203,10 @@ def spliced_macro(linted: LintedExpr, typed: str) -> Mistakes:
         return
     meant, read = tree.bare(outline.tree), tree.bare(linted.expr.tree)
     is_negation = isinstance(meant, tree.Unary) and not isinstance(read, tree.Unary)
-    is_looser = is_chain(read, "||") or isinstance(read, tree.Conditional)
-    if (is_chain(meant, "&&") and is_looser) or (is_negation and is_chain(read, "&&", "||")):
+    is_looser = tree.is_chain(read, "||") or isinstance(read, tree.Conditional)
+    if (tree.is_chain(meant, "&&") and is_looser) or (
+        is_negation and tree.is_chain(read, "&&", "||")
+    ):
         operator = "!" if is_negation else "&&"
         problem = (
             f"a macro is pasted in without parentheses, so the {operator} takes only part of it"

@@ -11,20 +11,9 @@ from scheduler_core.diagnosis.findings import Fix, Rule, Severity
 from scheduler_core.diagnosis.lint.checks import check
 from scheduler_core.diagnosis.lint.checks.values import WRONG_TYPE
 from scheduler_core.diagnosis.lint.evidence import PoolEvidence, Symptom
-from scheduler_core.diagnosis.lint.expression import (
-    EQUALITIES,
-    RELATIONS,
-    Comparison,
-    LintedExpr,
-    as_comparison,
-    as_reference,
-    is_call,
-    is_chain,
-    references,
-    replacing,
-)
+from scheduler_core.diagnosis.lint.expression import Comparison, LintedExpr, Reference, references
 from scheduler_core.diagnosis.lint.known_attributes import VALUES, ValueKind, is_known, kind_of
-from scheduler_core.diagnosis.lint.mistake import Mistake, Mistakes
+from scheduler_core.diagnosis.lint.mistake import Mistake, Mistakes, replacing
 from scheduler_core.diagnosis.wording import abbreviate
 from scheduler_core.matching import Side
 
@@ -42,7 +31,7 @@ _YES_OR_NO = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 def _string_behind(linted: LintedExpr, node: Node) -> str | None:
     """The string that `node` is, or that it names in its own ad."""
     node = tree.bare(node)
-    reference = as_reference(node)
+    reference = Reference.of(node)
     definition = linted.definition(reference) if reference else None
     value = node.value if isinstance(node, tree.Constant) else definition and definition.literal
     return value if isinstance(value, str) else None
@@ -56,14 +45,14 @@ def _type_of(linted: LintedExpr, node: Node) -> str:
         return "string" if isinstance(value, str) else "number" if is_number else ""
     if _string_behind(linted, node) is not None:
         return "string"
-    if reference := as_reference(node):
+    if reference := Reference.of(node):
         definition = linted.definition(reference)
         if definition and isinstance(definition.literal, int | float):
             return "number"
         kind = kind_of(reference.key)
         return {ValueKind.STRING: "string", ValueKind.OTHER: ""}.get(kind, "number")
     is_literal = isinstance(node, tree.Constant) and isinstance(node.value, int | float)
-    return "number" if is_literal or is_chain(node, *_ARITHMETIC) else ""
+    return "number" if is_literal or tree.is_chain(node, *_ARITHMETIC) else ""
 
 
 def _unquoting(linted: LintedExpr, within: Node, node: Node, wanted: str) -> Fix | str:
@@ -72,7 +61,7 @@ def _unquoting(linted: LintedExpr, within: Node, node: Node, wanted: str) -> Fix
     is_whole = wanted == "condition" and isinstance(node, tree.Constant)
     if not inside or inside.problem or not (is_whole or isinstance(inside.literal, int | float)):
         return f"Put a {wanted} in the place of {linted.quote(node)}"
-    if reference := as_reference(node):
+    if reference := Reference.of(node):
         name = reference.name
         return Fix(f"Write {name} = {inside}, with no quotes", ((name, inside),))
     is_alone = inside.literal is not None or node is within
@@ -81,7 +70,7 @@ def _unquoting(linted: LintedExpr, within: Node, node: Node, wanted: str) -> Fix
 
 def _misused(linted: LintedExpr, within: Node, node: Node, wanted: str, outcome: str) -> Mistake:
     text = _string_behind(linted, node)
-    is_named = text and as_reference(node)
+    is_named = text and Reference.of(node)
     what = f"is the string {to_text((text or '')[:30])}" if is_named else "is a string"
     problem = f"{linted.quote(node)} {what} where a {wanted} is needed, so {outcome}"
     return linted.mistake(QUOTED_VALUE, within, problem, _unquoting(linted, within, node, wanted))
@@ -96,7 +85,7 @@ def string_against_number(linted: LintedExpr) -> Mistakes:
         text = _string_behind(linted, test.left) or ""
         if other == "number":
             yield from _mismatch_in_pool(pool, test) if pool else [_mismatch(linted, test)]
-        elif not (pool or other) and test.operator in RELATIONS and text.isdecimal():
+        elif not (pool or other) and test.operator in tree.RELATIONS and text.isdecimal():
             outcome = "the comparison cannot go by size"
             yield _misused(linted, test.node, test.left, "number", outcome)
 
@@ -104,7 +93,7 @@ def string_against_number(linted: LintedExpr) -> Mistakes:
 def _mismatch(linted: LintedExpr, test: Comparison) -> Mistake:
     node, string, operator, number = test
     outcome = "is settled" if operator in ("=?=", "=!=") else "is an error"
-    reference = as_reference(string) if isinstance(number, tree.Constant) else None
+    reference = Reference.of(string) if isinstance(number, tree.Constant) else None
     if reference and kind_of(reference.key) is ValueKind.STRING:
         problem = f"{reference.name} is a string, so comparing it with a number {outcome}"
         edit = replacing(number, to_text(linted.text(number)))
@@ -142,7 +131,7 @@ def string_as_operand(linted: LintedExpr) -> Mistakes:
         yield _quoted_condition(pool)
         return
     for within, node, wanted in _typed_places(linted):
-        reference = as_reference(node)
+        reference = Reference.of(node)
         if _string_behind(linted, node) is not None:
             yield _misused(linted, within, node, wanted, "it gives an error")
         elif wanted == "condition" and reference and reference.key in _YES_OR_NO:
@@ -172,14 +161,14 @@ def _typed_places(linted: LintedExpr) -> Iterator[tuple[Node, Node, str]]:
         yield root, tree.bare(root), "number"
     for node in linted.nodes:
         operands, wanted = node.children, "condition"
-        if is_chain(node, *_ARITHMETIC):
+        if tree.is_chain(node, *_ARITHMETIC):
             wanted = "number"
-        elif isinstance(node, tree.Conditional) or is_call(node, "ifthenelse"):
+        elif isinstance(node, tree.Conditional) or tree.is_call(node, "ifthenelse"):
             operands = operands[:1]
-        elif is_chain(node, "||") and as_comparison(operands[0]):
+        elif tree.is_chain(node, "||") and Comparison.of(operands[0]):
             # A literal among these is a bare alternative, which has a rule of its own.
-            operands = tuple(filter(as_reference, operands))
-        elif not is_chain(node, "&&", "||"):
+            operands = tuple(filter(Reference.of, operands))
+        elif not tree.is_chain(node, "&&", "||"):
             continue
         yield from ((node, tree.bare(operand), wanted) for operand in operands)
 
@@ -194,8 +183,8 @@ def unquoted_words(linted: LintedExpr) -> list[tuple[Node, Node]]:
     """The words that are surely meant as strings, each after the comparison that it is in."""
     found = []
     for node, left, operator, word in linted.comparisons_both_ways:
-        reference = as_reference(left)
-        if reference is None or operator in RELATIONS or not _is_stray_word(linted, word):
+        reference = Reference.of(left)
+        if reference is None or operator in tree.RELATIONS or not _is_stray_word(linted, word):
             continue
         text, kind = linted.text(word), kind_of(reference.key)
         if text.lower().endswith(reference.key):
@@ -227,7 +216,7 @@ def missing_quotes(linted: LintedExpr) -> Mistakes:
 def _unquoted_name(pool: PoolEvidence, parent: Trace, name: str) -> Mistakes:
     edits = pool.failure.rewrite(pool.step, to_text(name))
     is_whole_value = pool.failure.supplier(parent) is Side.JOB
-    is_compared = parent.operator in EQUALITIES or isinstance(parent.node, tree.Call)
+    is_compared = parent.operator in tree.EQUALITIES or isinstance(parent.node, tree.Call)
     if (is_whole_value or is_compared) and pool.failure.is_mended_by(edits):
         place = f"the job's {edits[0][0]}" if is_whole_value else abbreviate(parent.text, 60)
         quotes = "single quotes" if pool.step.text.startswith("'") else "no quotes"

@@ -5,15 +5,8 @@ from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.syntax.tree import Node
 from scheduler_core.classad.values import truth
 from scheduler_core.diagnosis.findings import Rule, Severity
-from scheduler_core.diagnosis.lint.expression import (
-    Comparison,
-    LintedExpr,
-    TextEdit,
-    evaluate,
-    references,
-    replacing,
-)
-from scheduler_core.diagnosis.lint.mistake import Mistakes
+from scheduler_core.diagnosis.lint.expression import Comparison, LintedExpr, evaluate, references
+from scheduler_core.diagnosis.lint.mistake import Mistakes, TextEdit, replacing
 
 FALSE_WITHOUT_JOB = Rule(
     "start-false-without-job", Severity.WARNING, "It can keep an idle slot in the Owner state."

@@ -9,9 +9,9 @@ from scheduler_core.classad.syntax.tree import Node
 from scheduler_core.diagnosis.findings import Fix, Rule, Severity
 from scheduler_core.diagnosis.lint.checks import check
 from scheduler_core.diagnosis.lint.evidence import PoolEvidence, Symptom
-from scheduler_core.diagnosis.lint.expression import EQUALITIES, LintedExpr, as_reference, replacing
+from scheduler_core.diagnosis.lint.expression import LintedExpr, Reference
 from scheduler_core.diagnosis.lint.known_attributes import ValueKind, kind_of
-from scheduler_core.diagnosis.lint.mistake import Mistake, Mistakes
+from scheduler_core.diagnosis.lint.mistake import Mistake, Mistakes, replacing
 from scheduler_core.diagnosis.wording import spread
 from scheduler_core.files.submit.inspection import QueueStatement
 from scheduler_core.matching import Side
@@ -50,7 +50,7 @@ class _Amount(NamedTuple):
 @may_recurse
 def _amount(linted: LintedExpr, node: Node) -> _Amount | None:
     node = tree.bare(node)
-    if reference := as_reference(node):
+    if reference := Reference.of(node):
         unit = _BYTES_IN.get(kind_of(reference.key))
         return _Amount(node, reference.name, unit, unit) if unit else None
     if not isinstance(node, tree.Chain) or not set(node.operators) <= {"*", "/"}:
@@ -72,7 +72,7 @@ def _is_off(one: float, other: float) -> bool:
 @check(Symptom.FAILED_BOUND)
 def mixed_units(linted: LintedExpr) -> Mistakes:
     for node, left, operator, right in linted.comparisons_both_ways:
-        if (pool := linted.evidence) and operator not in EQUALITIES:
+        if (pool := linted.evidence) and operator not in tree.EQUALITIES:
             yield from _more_than_slots_have(pool, pool.operand(left), pool.operand(right))
         if pool or not (large := _amount(linted, left)):
             continue

@@ -7,12 +7,12 @@ import re
 from collections.abc import Iterator
 
 from scheduler_core.classad import Trace, to_text, type_name
+from scheduler_core.classad.syntax import tree
 from scheduler_core.diagnosis.analysis.clause_failure import ClauseFailure
 from scheduler_core.diagnosis.analysis.failed_subexpressions import called
 from scheduler_core.diagnosis.findings import Rule, Severity
 from scheduler_core.diagnosis.lint.checks import pool_check
 from scheduler_core.diagnosis.lint.evidence import PoolEvidence, Symptom
-from scheduler_core.diagnosis.lint.expression import EQUALITIES
 from scheduler_core.diagnosis.lint.known_attributes import is_typo
 from scheduler_core.diagnosis.lint.mistake import Mistake, Mistakes
 from scheduler_core.diagnosis.wording import abbreviate
@@ -58,7 +58,7 @@ def identical_numbers(pool: PoolEvidence) -> Mistakes:
 @pool_check(Symptom.ANY_STEP)
 def equal_to_many(pool: PoolEvidence) -> Mistakes:
     """A wildcard or a list stands where an equality takes a single value."""
-    pairs = pool.operands if pool.step.operator in EQUALITIES else []
+    pairs = pool.operands if pool.step.operator in tree.EQUALITIES else []
     for many, one in (*pairs, *(pair[::-1] for pair in pairs)):
         value, arguments = many.value, f"{one.text}, {many.text}"
         if isinstance(value, tuple):

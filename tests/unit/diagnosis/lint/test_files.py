@@ -123,3 +123,19 @@ def test_no_command_is_run(lint, tmp_path):
 def test_a_missing_file_is_an_error_not_a_finding(tmp_path):
     with pytest.raises(FileError, match="cannot read"):
         lint_file(tmp_path / "none")
+
+
+@pytest.mark.parametrize(
+    ("line", "rule"),
+    [
+        ("include command : /bin/true", "not-read"),
+        ("use template : Other", "not-read"),
+        ("queue\n" * 1001, "not-read"),
+        ("warning : the tests were not run", "submit-key"),
+    ],
+    ids=["command", "template", "too many queue statements", "the author's own warning"],
+)
+def test_only_what_the_reader_skipped_is_called_not_read(tmp_path, line, rule):
+    path = tmp_path / "job.sub"
+    path.write_text(f"executable = /bin/true\n{line}\nqueue\n")
+    assert [finding.rule for finding in lint_file(path)] == [rule]
