@@ -14,7 +14,8 @@ from scheduler_core.support.cancel import yielding
 
 # Below this, reading every ad costs the schedd less than the extra queries would.
 _FEW = 2000
-_NOT_IDLE = Expr(f"JobStatus != {JobStatus.IDLE.value}")
+# What an autocluster or a cluster fixes for all its jobs, and what each job's listing has.
+_KNOWN_FOR_EACH = ("Requirements", "ConcurrencyLimits", "CondorVersion", *LISTING_ATTRIBUTES)
 
 
 def with_whole_jobs(pool: Pool, snapshot: Snapshot, *, exactly: bool = False) -> Snapshot:
@@ -33,15 +34,15 @@ def with_whole_jobs(pool: Pool, snapshot: Snapshot, *, exactly: bool = False) ->
 
 def _sampled(pool: Pool, snapshot: Snapshot) -> list[Listing]:
     """The listings that were read, of which the first has every job."""
+    # Imported here, so that a command which makes no diagnosis starts fast.
+    from scheduler_core.diagnosis.idle.job_groups import SIGNIFICANT_ATTRIBUTES
+
     most_groups = len(snapshot.jobs) // 10
     idle = [job for job in yielding(snapshot.jobs) if job.status is JobStatus.IDLE]
     autoclusters = [job.ad.integer("AutoClusterId", -1) for job in yielding(idle)]
     own_autoclusters: dict[JobId, JobId] = {}
     # A schedd assigns autoclusters when it negotiates, so new jobs have none, and maybe all.
     if autoclusters.count(-1) > most_groups:
-        # Imported here, so that a command which makes no diagnosis starts fast.
-        from scheduler_core.diagnosis.idle.job_groups import SIGNIFICANT_ATTRIBUTES
-
         names = _read_by_slots(snapshot).union(SIGNIFICANT_ATTRIBUTES, {"rank"})
         # As an expression, a bare scope such as TARGET would ask for the whole ad.
         wanted = [Expr(name) for name in names - SCOPES]
@@ -55,10 +56,20 @@ def _sampled(pool: Pool, snapshot: Snapshot) -> list[Listing]:
         groups.setdefault((job.id.schedd, job.id.cluster, key), []).append(job)
     if len(groups) > most_groups:
         return [pool.jobs()]
-    samples = pool.jobs([group[0].id for group in groups.values()])
-    others = pool.jobs(constraint=_NOT_IDLE)
-    jobs = _filled_in(groups.values(), samples.job_by_id) | dict(others.job_by_id)
+    others = pool.jobs(constraint=_needs_own_ad(SIGNIFICANT_ATTRIBUTES))
+    rest = ([job for job in group if job.id not in others.job_by_id] for group in groups.values())
+    sharing = list(filter(None, rest))
+    samples = pool.jobs([group[0].id for group in sharing]) if sharing else others
+    jobs = _filled_in(sharing, samples.job_by_id) | dict(others.job_by_id)
     return [replace(samples, jobs=_in_order(jobs.values())), others]
+
+
+def _needs_own_ad(diagnosed: frozenset[str]) -> Expr:
+    """Jobs that are not idle, or have a `diagnosed` attribute that an autocluster may ignore."""
+    # Every job has a MinHosts, which is 1 unless the job is parallel.
+    rare = diagnosed.difference(map(str.lower, _KNOWN_FOR_EACH), {"minhosts"})
+    has_one = " || ".join(["MinHosts > 1", *(f"{name} =!= undefined" for name in sorted(rare))])
+    return Expr(f"JobStatus != {JobStatus.IDLE.value} || AutoClusterId >= 0 && ({has_one})")
 
 
 def _read_by_slots(snapshot: Snapshot) -> set[str]:

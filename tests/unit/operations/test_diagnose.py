@@ -7,10 +7,14 @@ from dataclasses import replace
 
 import pytest
 
-from scheduler_core.model import Feed, JobId, JobRef
+from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
+from scheduler_core.diagnosis.why import why_job
+from scheduler_core.model import Feed, Job, JobId, JobRef, Listing
 from scheduler_core.model.job import LISTING_ATTRIBUTES
+from scheduler_core.model.selection import select
 from scheduler_core.operations import doctor, why
 from scheduler_core.pools import BadRequest, DumpPool, Unreachable
+from tests.support import ads
 from tests.support.paths import ROOT
 
 MIXED = ROOT / "tests/data/snapshots/mixed"
@@ -85,3 +89,36 @@ import sys, scheduler_core.operations.lookup, scheduler_core.pools.whole_ads
 assert not [name for name in sys.modules if ".diagnosis" in name]
 """
     subprocess.run([sys.executable, "-c", code], check=True, cwd=ROOT)
+
+
+class LargePool(DumpPool):
+    """As a live pool with one large cluster, all of it in one autocluster."""
+
+    def __init__(self, extras):
+        super().__init__(MIXED)
+        usual = ads.job("", "AutoClusterId = 7; JobUniverse = 11; MinHosts = 1").ad
+        jobs = (usual.updated({"ProcId": n}).updated(ads.ad(extras.get(n))) for n in range(2001))
+        self.whole = ads.analysis(map(Job.of, jobs), [""]).snapshot
+        self.ads_sent = 0
+
+    def jobs(self, refs=None, constraint=None, **options):
+        refs = refs and [JobRef(*each) for each in refs]
+        jobs = select(self.whole.jobs, refs, constraint, self.whole.context)
+        self.ads_sent += len(jobs)
+        return Listing(jobs=tuple(jobs))
+
+    def snapshot(self, **options):
+        unlisted = ("Requirements", "MinHosts", "JobCoolDownExpiration", "CronHour")
+        jobs = (Job(job.id, job.ad.without(*unlisted), is_whole=False) for job in self.whole.jobs)
+        return replace(self.whole, jobs=tuple(jobs))
+
+
+def test_jobs_of_one_autocluster_keep_their_own_answers_in_a_large_queue():
+    cooling = f"JobCoolDownExpiration = {ads.NOW + 99}"
+    pool = LargePool({0: "MinHosts = 64", 5: "MinHosts = 2", 6: cooling, 7: 'CronHour = "3"'})
+    groups = why(pool).diagnoses
+    assert [len(group.jobs) for group in groups] == [1, 1997, 1, 1, 1]
+    for group in groups:
+        own = why_job(PoolAnalysis(pool.whole), pool.whole.job_by_id[group.jobs[-1].id])
+        assert group.headline == own.headline
+    assert pool.ads_sent == 5
