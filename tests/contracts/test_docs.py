@@ -9,7 +9,7 @@ from condor_tui.settings.file import load_settings
 from scheduler_core.files.pool_toml.file import parse_pool_config
 from tests.support.paths import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(
     r"^\$ condor-tui ((?:--snapshot tests/|eval ).*)\n((?:(?!\$ |```).*\n)*)", re.M
 )
@@ -63,3 +63,9 @@ def test_a_settings_file_is_valid_and_has_an_effect(monkeypatch, tmp_path, text)
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([\w./-]+)[^)]*\)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_source_paths_on_a_page_exist(page):
+    paths = re.findall(r"`((?:condor_tui|scheduler_core|tests|tools)/[\w./-]*)", page.read_text())
+    assert [path for path in paths if not (ROOT / path).exists()] == []

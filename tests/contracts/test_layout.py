@@ -4,7 +4,7 @@ import ast
 import re
 from collections import Counter, defaultdict
 
-from tests.support.paths import ROOT
+from tests.support.paths import DOCS, ROOT
 
 PACKAGES = [ROOT / "condor_tui", ROOT / "scheduler_core"]
 MODULES = [path for package in PACKAGES for path in package.rglob("*.py")]
@@ -44,3 +44,10 @@ def test_the_unit_tests_mirror_the_source():
     tested = {path.parent.relative_to(unit) for path in unit.rglob("test_*.py")}
     assert tested
     assert tested <= mirrors
+
+
+def test_the_diagram_names_each_folder_of_the_top_two_levels_and_no_other():
+    diagram = (DOCS / "architecture.md").read_text().split("```")[1]
+    paths = [folder.relative_to(ROOT).parts for folder in FOLDERS]
+    folders = {parts[-1] for parts in paths if len(parts) in (2, 3)}
+    assert set(re.findall(r"(\w+)/", diagram)) == folders
