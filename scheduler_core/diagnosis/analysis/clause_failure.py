@@ -3,18 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from scheduler_core.classad import (
-    UNDEFINED,
-    BudgetExceeded,
-    ClassAd,
-    Expr,
-    Trace,
-    Value,
-    evaluate,
-    trace,
-)
+from scheduler_core.classad import UNDEFINED, ClassAd, Expr, Trace, Value, evaluate, trace
 from scheduler_core.classad.syntax import tree
 from scheduler_core.diagnosis.analysis.clauses import Clause
+from scheduler_core.diagnosis.analysis.evaluation import within_budget
 from scheduler_core.diagnosis.analysis.failed_subexpressions import FailedTests, failure
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.analysis.referenced_attributes import Mentions, mentions
@@ -41,11 +33,9 @@ class ClauseFailure:
 
     @cached_property
     def witness(self) -> int:
-        """The most telling slot: an error says more than false, and false than undefined."""
-        clause = self.clause
-        verdicts = self.analysis.index_if_empty.verdicts(
-            clause.expr, self.job, clause.side, clause.applies
-        )
+        """The slot to show: an error says more than false, and false than undefined."""
+        index, clause = self.analysis.index_if_empty, self.clause
+        verdicts = index.verdicts(clause.expr, self.job, clause.side, clause.applies)
         kinds = (verdicts.error, verdicts.false, verdicts.undefined, self.slots)
         return 1 << first(next(kind & self.slots for kind in kinds if kind & self.slots))
 
@@ -65,9 +55,8 @@ class ClauseFailure:
     def _steps_on(self, slot: ClassAd) -> list[StepAndParent]:
         checkpoint()
         ads = (self.job, slot) if self.clause.side is Side.JOB else (slot, self.job)
-        try:
-            root = trace(self.clause.expr, *ads, self.analysis.snapshot.context)
-        except BudgetExceeded:
+        root = within_budget(trace, self.clause.expr, *ads, self.analysis.snapshot.context)
+        if root is None:
             return []
         return [(root, None), *((child, step) for step in root.walk() for child in step.children)]
 
@@ -228,8 +217,8 @@ class ClauseFailure:
         if counts:
             return counts
         for expr, slots in self.analysis.index_if_empty.column(name).groups.items():
-            if slots & self.slots and (expr is None or expr.literal is not None):
-                value = UNDEFINED if expr is None or expr.literal is None else expr.literal
+            value = UNDEFINED if expr is None else expr.literal
+            if slots & self.slots and value is not None:
                 counts.append((value, (slots & self.slots).bit_count()))
         return counts
 
@@ -242,9 +231,6 @@ class ClauseFailure:
         return [item for item in items if isinstance(item, ClassAd)]
 
     def job_value(self, name: str) -> Value:
-        try:
-            return evaluate(
-                Expr(f"MY.'{name}'"), self.job, self.slot, self.analysis.snapshot.context
-            )
-        except BudgetExceeded:
-            return UNDEFINED
+        expr, context = Expr(f"MY.'{name}'"), self.analysis.snapshot.context
+        value = within_budget(evaluate, expr, self.job, self.slot, context)
+        return UNDEFINED if value is None else value

@@ -45,8 +45,8 @@ class Clause:
         """The attributes of `path` that somebody wrote, and may want to change."""
         if self.side is Side.JOB:
             return self.path
-        stock = ("requirements", "withinresourcelimits")
-        named = (name for name in self.path if name.lower() not in stock)
+        built_in = ("requirements", "withinresourcelimits")
+        named = (name for name in self.path if name.lower() not in built_in)
         return tuple("START" if name.lower() == "start" else name for name in named)
 
     def passes(self, index: SlotIndex, job: ClassAd) -> int:
@@ -66,10 +66,7 @@ class Clause:
 def job_clauses(analysis: PoolAnalysis, job: ClassAd) -> list[Clause]:
     """The job's distinct clauses. condor_submit may add one that the job has already."""
     root = Clause(REQUIREMENTS, Side.JOB, (), 0, analysis.index.everything)
-    distinct: dict[Expr, Clause] = {}
-    for clause in _split(root, analysis.index_if_empty, job):
-        distinct.setdefault(clause.expr, clause)
-    return list(distinct.values())
+    return _merged(_split(root, analysis.index_if_empty, job))
 
 
 def slot_clauses(analysis: PoolAnalysis) -> list[Clause]:
@@ -87,8 +84,8 @@ def with_plain_limits(analysis: PoolAnalysis, job: ClassAd, clauses: list[Clause
     """
 
     def plain(clause: Clause) -> Clause:
-        is_stock = "withinresourcelimits" in map(str.lower, clause.path)
-        resources = set(_REQUEST.findall(clause.expr.text)) if is_stock else set()
+        is_built_in = "withinresourcelimits" in map(str.lower, clause.path)
+        resources = set(_REQUEST.findall(clause.expr.text)) if is_built_in else set()
         if len(resources) != 1:
             return clause
         expr = Expr("TARGET.Request{0} <= MY.{0}".format(*resources))
@@ -100,7 +97,7 @@ def with_plain_limits(analysis: PoolAnalysis, job: ClassAd, clauses: list[Clause
 
 
 def _merged(clauses: Iterable[Clause]) -> list[Clause]:
-    """Each distinct clause once, with all the slots that have it."""
+    """Join the clauses that have the same text into one, which applies to all their slots."""
     distinct: dict[str, Clause] = {}
     applies = defaultdict[str, int](int)
     for clause in clauses:
@@ -114,7 +111,7 @@ def _merged(clauses: Iterable[Clause]) -> list[Clause]:
 
 @cached_by_text
 def _conjuncts(text: str) -> list[tuple[Expr, int, tuple[str, str]]]:
-    """Each operand of `&&` with its start, and what it refers to; none if `text` does not parse."""
+    """The operands of `&&`, with their starts and what they refer to. Bad syntax gives none."""
     found = outline(text)
     if found is None:
         return []

@@ -1,5 +1,6 @@
 """Moving the clock, and finding the moment at which a condition turns."""
 
+from bisect import bisect_left
 from collections.abc import Callable
 from math import inf
 
@@ -11,13 +12,16 @@ _DAY_NAMES = ("Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", 
 _FARTHEST = 2**28  # eight years
 
 
+def written_at(slot: ClassAd) -> float | None:
+    return slot.number("MyCurrentTime") or slot.number("LastHeardFrom")
+
+
 def zone_of(slot: ClassAd, now: float) -> int:
     """Minutes that the machine's clock is ahead of UTC. ClockMin is as old as the ad is."""
     minute = slot.number("ClockMin")
     if minute is None:
         return 0
-    stamp = slot.number("MyCurrentTime") or slot.number("LastHeardFrom") or now
-    utc = int(stamp // 60) + _EPOCH_WEEKDAY * _DAY
+    utc = int((written_at(slot) or now) // 60) + _EPOCH_WEEKDAY * _DAY
     day = slot.number("ClockDay")
     period = _DAY if day is None else _WEEK
     offset = int((day or 0) * _DAY + minute - utc + period // 2) % period - period // 2
@@ -61,8 +65,4 @@ def first_moment(
         before, step = start + step, step * 2
         if step > _FARTHEST:
             return None
-    after = start + step
-    while after - before > 1:
-        middle = (before + after) // 2
-        before, after = (before, middle) if test(middle) else (middle, after)
-    return after
+    return before + bisect_left(range(before, start + step), True, key=test)

@@ -3,21 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from scheduler_core.classad import (
-    ERROR,
-    UNDEFINED,
-    BudgetExceeded,
-    ClassAd,
-    Context,
-    Expr,
-    Trace,
-    Value,
-    to_text,
-    trace,
-    type_name,
-)
+from scheduler_core.classad import ClassAd, Context, Expr, Trace, Value, to_text, trace, type_name
+from scheduler_core.classad.limits import BudgetExceeded
 from scheduler_core.classad.stack import may_recurse
 from scheduler_core.classad.syntax import tree
+from scheduler_core.classad.values import ERROR, UNDEFINED
 from scheduler_core.diagnosis.wording import shortened
 from scheduler_core.matching import Side, SlotIndex
 from scheduler_core.matching.slot_column import MIRRORED
@@ -109,43 +99,34 @@ class _DebugTreeBuilder:
             step.attribute = (origin.other if definition.in_target else origin, definition.name)
         if self.steps_made > _MAX_STEPS_SHOWN:
             return step
-        passes_on = is_clause and (
-            is_logical or definition is not None or tree.is_negation(traced.node)
-        )
+        passes_on = is_clause and bool(is_logical or definition or tree.is_negation(traced.node))
         for child in traced.children:
             if is_logical or not isinstance(child.node, tree.Constant):
                 place = offset if child.source == traced.source and not definition else None
-                step.children.append(
-                    self.step(child, origin, offset=place, is_clause=passes_on, depth=depth)
-                )
-        if is_logical and depth < 8:
-            for node in traced.node.children[len(traced.children) :]:
-                self._add_unreached(step, traced, tree.bare(node), offset, passes_on, depth)
+                inner = self.step(child, origin, offset=place, is_clause=passes_on, depth=depth)
+                step.children.append(inner)
+        # What is not a clause may stand in a nested ad, where it cannot be evaluated alone.
+        if is_logical and passes_on and depth < 8:
+            step.children += self._unreached(traced, step.side, offset, depth)
         if definition and definition.in_nested_ad:
             for _, inner in step.walk():
                 inner.is_clause = inner is step and inner.is_clause
         return step
 
-    def _add_unreached(
-        self,
-        parent: DebugStep,
-        traced: Trace,
-        node: tree.Node,
-        offset: int | None,
-        is_clause: bool,
-        depth: int,
-    ) -> None:
-        if not is_clause:  # it may stand in a nested ad, where it cannot be evaluated alone
-            return
-        try:
-            alone = self.trace(Expr(traced.source.text[node.start : node.end]), parent.side)
-        except BudgetExceeded:
-            return
-        place = None if offset is None else offset + node.start
-        step = self.step(alone, parent.side, offset=place, is_clause=True, depth=depth + 1)
-        for _, inner in step.walk():
-            inner.is_reached = False
-        parent.children.append(step)
+    def _unreached(
+        self, chain: Trace, side: Side, offset: int | None, depth: int
+    ) -> Iterator[DebugStep]:
+        """The operands that came after the chain was decided, each evaluated alone."""
+        for node in map(tree.bare, chain.node.children[len(chain.children) :]):
+            try:
+                alone = self.trace(Expr(chain.source.text[node.start : node.end]), side)
+            except BudgetExceeded:
+                continue
+            place = None if offset is None else offset + node.start
+            step = self.step(alone, side, offset=place, is_clause=True, depth=depth + 1)
+            for _, inner in step.walk():
+                inner.is_reached = False
+            yield step
 
     def _note(self, traced: Trace, origin: Side) -> str:
         if reference := tree.reference(traced.node):
@@ -179,12 +160,9 @@ class _DebugTreeBuilder:
         if traced.value is not UNDEFINED:
             return ""
         sought = side if scope == "my" else side.other
-        if not scope:
-            return "no ad defines it"
-        if self.ads[sought] is None:
+        if scope and self.ads[sought] is None:
             return f"there is no {sought.value}"
-        elsewhere = self.ads[sought.other]
-        if elsewhere is not None and name in elsewhere:
+        if scope and name in (self.ads[sought.other] or ()):
             return f"only the {sought.other.value} defines it"
         return "no ad defines it"
 

@@ -50,14 +50,11 @@ def _blamed_parts(step: Trace) -> list[Trace]:
     if _is_fork(step):
         return step.children[1:]
     if step.definition or _is_compared_with_true(step):
-        return [child for child in failed if isinstance(step.value, bool) and _is_logic(child)]
+        is_decided = isinstance(step.value, bool)
+        return [child for child in failed if is_decided and child.value is False and child.children]
     if (count := count_in(step)) and count.value == 0:
         return [child for child in count.children if _reads_nested_ad(child)][:1]
     return []
-
-
-def _is_logic(step: Trace) -> bool:
-    return step.value is False and bool(step.children)
 
 
 def _is_fork(step: Trace) -> bool:
@@ -65,7 +62,7 @@ def _is_fork(step: Trace) -> bool:
 
 
 def _is_compared_with_true(step: Trace) -> bool:
-    return step.operator in ("==", "=?=") and step.children[-1].text.lower() == "true"
+    return step.operator in tree.EQUALITIES and step.children[-1].text.lower() == "true"
 
 
 def _reads_nested_ad(step: Trace) -> bool:

@@ -99,10 +99,8 @@ class HoldCause:
 
 
 def hold_cause(job: Job) -> HoldCause:
-    ad = job.ad
-    return _cause(
-        ad.integer("HoldReasonCode"), ad.integer("HoldReasonSubCode"), ad.string("HoldReason")
-    )
+    code, subcode = job.ad.integer("HoldReasonCode"), job.ad.integer("HoldReasonSubCode")
+    return _cause(code, subcode, job.ad.string("HoldReason"))
 
 
 def exceeded_resource(job: ClassAd, prefix: str = "") -> str | None:

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 
+from scheduler_core.diagnosis.analysis.clock import written_at
 from scheduler_core.model import Job, Slot, Snapshot
 from scheduler_core.model.slot import startd_of
 from scheduler_core.support.cancel import cancellable
 
-_STOCK_UPDATE_INTERVAL = 300
-_STOCK_LEASE = 2400
+_DEFAULT_UPDATE_INTERVAL = 300
+_DEFAULT_LEASE = 2400
 _MISSED_UPDATES = 3
 _UPDATES_TO_LEARN_FROM = 6
 
@@ -49,11 +50,11 @@ class Liveness:
         if configured.isdecimal():
             return max(1, int(configured))
         # Changes of state add updates, so the slowest slot is nearest the truth. A short
-        # interval is believed only if it is far from the stock one.
+        # interval is believed only if it is far from the default.
         paces = (pace for slot in cancellable(self._snapshot.slots) for pace in _pace(slot))
         slowest = max(paces, default=None)
         if slowest is None or slowest > 60:
-            return max(_STOCK_UPDATE_INTERVAL, slowest or 0)
+            return max(_DEFAULT_UPDATE_INTERVAL, slowest or 0)
         return max(slowest, 10)
 
     @cached_property
@@ -89,7 +90,7 @@ class Liveness:
     def lease(self, job: Job) -> Lease:
         slot = job.ad.string("RemoteHost")
         startd = startd_of(slot)
-        duration = job.ad.number("JobLeaseDuration") or _STOCK_LEASE
+        duration = job.ad.number("JobLeaseDuration") or _DEFAULT_LEASE
         heard = self.last_heard.get(startd)
         if job.ad.string("LeaseState") in tuple(LeaseState):
             # The embedded scheduler keeps real leases, and says how they stand.
@@ -108,11 +109,9 @@ class Liveness:
 
     def leases(self) -> list[Lease]:
         """A lease for each run on a slot or under the embedded scheduler, the worst first."""
-        jobs = filter(_has_a_run, self._snapshot.jobs)
+        leases = map(self.lease, filter(_has_a_run, self._snapshot.jobs))
         order = [LeaseState.EXPIRED, LeaseState.SILENT, LeaseState.UNKNOWN, LeaseState.HEALTHY]
-        return sorted(
-            map(self.lease, jobs), key=lambda each: (order.index(each.state), each.job.id)
-        )
+        return sorted(leases, key=lambda each: (order.index(each.state), each.job.id))
 
 
 def _has_a_run(job: Job) -> bool:
@@ -128,6 +127,5 @@ def _pace(slot: Slot) -> Iterator[float]:
     updates = slot.ad.integer("UpdateSequenceNumber")
     if updates >= _UPDATES_TO_LEARN_FROM:
         born = slot.ad.number("EnteredCurrentState" if slot.is_dynamic else "DaemonStartTime")
-        latest = slot.ad.number("MyCurrentTime") or slot.ad.number("LastHeardFrom")
-        if born and latest:
+        if born and (latest := written_at(slot.ad)):
             yield (latest - born) / (updates - 1)

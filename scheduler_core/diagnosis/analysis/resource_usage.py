@@ -4,11 +4,12 @@ import re
 from dataclasses import dataclass
 
 from scheduler_core.classad import ClassAd
+from scheduler_core.diagnosis.analysis.clock import written_at
 from scheduler_core.diagnosis.analysis.hold_categories import ENFORCED_HOLDS, exceeded_resource
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.model import Job, JobStatus, Slot
 
-# With stock timers a slot's figure is up to 5 minutes old, and the queue's up to 20.
+# With default timers a slot's figure is up to 5 minutes old, and the queue's up to 20.
 _SLOT_FIGURE_LAG = 300
 _QUEUE_FIGURE_LAG = 1200
 _NO_CPU = 0.005
@@ -58,11 +59,8 @@ def cpu_use(analysis: PoolAnalysis, job: Job) -> CpuUse | None:
         return None
     slot = slot_of(analysis, job)
     if slot is not None and (rate := slot.ad.number("CpusUsage")) is not None:
-        measured = (
-            slot.ad.number("MyCurrentTime") or slot.ad.number("LastHeardFrom") or analysis.now
-        )
-        is_old_enough = measured - since >= _SLOT_FIGURE_LAG
-        return CpuUse(rate, measured - since, "CpusUsage") if is_old_enough else None
+        seconds = (written_at(slot.ad) or analysis.now) - since
+        return CpuUse(rate, seconds, "CpusUsage") if seconds >= _SLOT_FIGURE_LAG else None
     if job.ad.number("RemoteUserCpu") is None:
         return None
     elapsed = analysis.now - since
@@ -107,12 +105,9 @@ def gpu_use(analysis: PoolAnalysis, job: Job) -> float | None:
 def hung(analysis: PoolAnalysis, job: Job) -> CpuUse | None:
     """The job's use of CPU, if that shows it to be hung."""
     use = cpu_use(analysis, job)
-    if (
-        use is None
-        or use.cores >= _NO_CPU
-        or job.ad.flag("InteractiveJob")
-        or gpu_use(analysis, job)
-    ):
+    if use is None or use.cores >= _NO_CPU:
+        return None
+    if job.ad.flag("InteractiveJob") or gpu_use(analysis, job):
         return None
     # A job that has computed may only be in a pause, so it gets longer.
     has_computed = cpu_seconds(job) / use.seconds >= _NO_CPU

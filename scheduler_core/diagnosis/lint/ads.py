@@ -40,9 +40,8 @@ def lint_job(
 ) -> list[Mistake]:
     """The mistakes in a job's own expressions, worst first."""
     timers = tuple([(knob, settings[knob]) for knob in _TIMERS if knob in settings])
-    holds_undefined = ad.integer("HoldReasonCode") == _POLICY_UNDEFINED_HOLD and (
-        "UNDEFINED" in ad.string("HoldReason")
-    )
+    has_code = ad.integer("HoldReasonCode") == _POLICY_UNDEFINED_HOLD
+    holds_undefined = has_code and "UNDEFINED" in ad.string("HoldReason")
     # Our own scheduler reads every schedule as meant; only HTCondor stamps its version on a job.
     is_htcondors = ad.lookup("condorversion") is not None
     has_shown_cpu = ad.flag("RemoteUserCpu")

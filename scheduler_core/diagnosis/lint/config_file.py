@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from scheduler_core.classad import ClassAd, Expr
@@ -14,7 +15,7 @@ from scheduler_core.diagnosis.lint.checks.quoting import unquoted_value
 from scheduler_core.diagnosis.lint.checks.start import false_without_job, follows_start
 from scheduler_core.diagnosis.lint.checks.syntax import SYNTAX
 from scheduler_core.diagnosis.lint.detector import check_expressions, parse_attributes
-from scheduler_core.diagnosis.lint.expression import JOB_POLICY, LintedExpr, Role
+from scheduler_core.diagnosis.lint.expression import JOB_POLICY, POLICY_VALUE, LintedExpr, Role
 from scheduler_core.diagnosis.lint.known_attributes import is_known, near_miss
 from scheduler_core.diagnosis.lint.locations import Assignments, not_read, placed, trailing_comments
 from scheduler_core.diagnosis.lint.mistake import Mistake, Mistakes
@@ -36,9 +37,7 @@ _ROLES = {
     ),
     rf"{_SLOT}(?:RANK|MAXJOBRETIREMENTTIME|MACHINEMAXVACATETIME|WANT_HOLD_(?:REASON|SUBCODE))"
     "|SLOT_WEIGHT|PREEMPTION_RANK|NEGOTIATOR_(?:PRE|POST)_JOB_RANK": Role(Side.SLOT),
-    r"SYSTEM_PERIODIC_(?:HOLD|RELEASE|REMOVE|VACATE)\w*_(?:REASON|SUBCODE)": Role(
-        Side.JOB, has_target=False
-    ),
+    r"SYSTEM_PERIODIC_(?:HOLD|RELEASE|REMOVE|VACATE)\w*_(?:REASON|SUBCODE)": POLICY_VALUE,
     r"SYSTEM_PERIODIC_(?:HOLD|RELEASE|REMOVE|VACATE)(?!_NAMES$)(?:_\w+)?": JOB_POLICY,
     r"APPEND_REQ(?:UIREMENTS|_VANILLA)": Role(Side.JOB, is_condition=True),
     r"(?:APPEND|DEFAULT)_RANK|JOB_DEFAULT_REQUEST(?:MEMORY|DISK|CPUS)": Role(Side.JOB),
@@ -82,17 +81,15 @@ class _ConfigLinter:
             setting = self._settings[name]
             ad = self._ads[role.side] if role.side else ClassAd()
             ad = ad.updated({setting.name: Expr(old_to_new(setting.text))})
-            found, broken = parse_attributes(ad, {setting.name: role}, is_complete=False)
+            found, broken = parse_attributes(ad, {setting.name: role})
             if linted := found.get(name.lower()):
-                parsed[name] = linted
-                mistakes += self._check(linted, setting)
+                parsed[name] = replace(linted, is_complete=False)
+                mistakes += self._check(parsed[name], setting)
             else:
                 mistakes += list(self._undefined_macros(setting)) or broken
-        mistakes += [
-            *self._owner_state(parsed),
-            *self._job_policy(parsed),
-            *slow_timers(self._values),
-        ]
+        mistakes += self._owner_state(parsed)
+        mistakes += self._job_policy(parsed)
+        mistakes += slow_timers(self._values)
         return (self._located(each.finding) for each in mistakes)
 
     def _advertised(self, side: Side) -> ClassAd:

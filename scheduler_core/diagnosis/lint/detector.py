@@ -58,11 +58,7 @@ def find_mistake(failure: ClauseFailure) -> Mistake | None:
 
 
 def parse_attributes(
-    ad: ClassAd,
-    roles: Mapping[str, Role],
-    labels: Mapping[str, str] | None = None,
-    *,
-    is_complete: bool = True,
+    ad: ClassAd, roles: Mapping[str, Role], labels: Mapping[str, str] | None = None
 ) -> tuple[dict[str, LintedExpr], list[Mistake]]:
     """The attributes in `roles` and those that they read; a mistake for any that does not parse.
 
@@ -79,7 +75,7 @@ def parse_attributes(
         if expr.problem:
             broken[key] = next(syntax.unparsable(name, expr, label))
             continue
-        parsed[key] = LintedExpr(name, expr, role, ad, is_complete, label)
+        parsed[key] = LintedExpr(name, expr, role, ad, written_as=label)
         for read, _ in names_read(expr.text):
             if ad.lookup(read) is not None:
                 pending.append((ad.spelling(read), role._replace(is_condition=False)))

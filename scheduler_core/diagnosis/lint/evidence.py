@@ -79,8 +79,7 @@ class PoolEvidence(NamedTuple):
 
     def described(self, step: Trace) -> str:
         """An operand as it stands in a sentence."""
-        supplier = self.failure.supplier(step)
-        if step.definition and supplier:
+        if step.definition and (supplier := self.failure.supplier(step)):
             return f"the {supplier.value}'s {step.definition.name}"
         return abbreviate(step.text, 40)
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -38,19 +38,17 @@ class Role(NamedTuple):
 
 
 JOB_POLICY = Role(Side.JOB, has_target=False, is_condition=True)
+POLICY_VALUE = Role(Side.JOB, has_target=False)
 #: The job attributes that lint checks, besides those that they read.
 JOB_ROLES = {
     "Requirements": Role(Side.JOB, is_condition=True),
     **dict.fromkeys(("PeriodicHold", "PeriodicRelease", "PeriodicRemove"), JOB_POLICY),
     **dict.fromkeys(("PeriodicVacate", "OnExitHold", "OnExitRemove"), JOB_POLICY),
     "LeaveJobInQueue": JOB_POLICY,
-    **dict.fromkeys(
-        ("PeriodicHoldReason", "PeriodicHoldSubCode", "OnExitHoldReason", "OnExitHoldSubCode"),
-        Role(Side.JOB, has_target=False),
-    ),
-    **dict.fromkeys(
-        ("Rank", "RequestMemory", "RequestDisk", "RequestCpus", "RequestGPUs"), Role(Side.JOB)
-    ),
+    **dict.fromkeys(("PeriodicHoldReason", "PeriodicHoldSubCode"), POLICY_VALUE),
+    **dict.fromkeys(("OnExitHoldReason", "OnExitHoldSubCode"), POLICY_VALUE),
+    **dict.fromkeys(("Rank", "RequestMemory", "RequestDisk"), Role(Side.JOB)),
+    **dict.fromkeys(("RequestCpus", "RequestGPUs"), Role(Side.JOB)),
 }
 
 
@@ -200,8 +198,7 @@ class LintedExpr:
 
     def operator_swap(self, left: Node, right: Node, operator: str) -> TextEdit:
         """The edit that puts another operator between two neighbouring operands."""
-        old = _OPERATOR.search(self.expr.text, left.end, right.start)
-        if old:
+        if old := _OPERATOR.search(self.expr.text, left.end, right.start):
             return TextEdit(*old.span(), operator)
         return TextEdit(left.end, right.start, f" {operator} ")
 
@@ -235,14 +232,5 @@ class LintedExpr:
             fix = Fix(fix) if isinstance(fix, str) else self.rewrite(node, *fix)
         names = dict.fromkeys([*(reference.name for reference in references(node)), *also])
         attributes = (*(name for name in names if name != self.attribute), self.attribute)
-        return Mistake(
-            rule,
-            problem,
-            attributes,
-            fix.edits,
-            fix.summary,
-            severity=severity,
-            label=self.label,
-            expr=self.expr,
-            node=node,
-        )
+        found = Mistake(rule, problem, attributes, fix.edits, fix.summary, severity=severity)
+        return replace(found, label=self.label, expr=self.expr, node=node)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
 from functools import cache
 from importlib import resources
+from string import digits
 from typing import NamedTuple
 
 from scheduler_core.matching import Side
@@ -73,13 +74,11 @@ def attributes_of(side: Side) -> Mapping[str, KnownAttribute]:
 
 
 def is_known(key: str) -> bool:
-    return (
-        any(key in attributes_of(side) for side in Side)
-        or key in _LANGUAGE_NAMES
-        or _FAMILY.match(key) is not None
-    )
+    is_listed = key in attributes_of(Side.JOB) or key in attributes_of(Side.SLOT)
+    return is_listed or key in _LANGUAGE_NAMES or _FAMILY.match(key) is not None
 
 
+@bounded_cache(4096)
 def kind_of(key: str) -> ValueKind:
     kinds = (known.kind for side in Side if (known := attributes_of(side).get(key)))
     return next((kind for kind in kinds if kind is not ValueKind.OTHER), ValueKind.OTHER)
@@ -125,10 +124,10 @@ def is_misspelt_name(typed: str, meant: str) -> bool:
     if key.replace("_", "") == right.replace("_", ""):
         return True
     # Sites add to the families, where has_sse3 is not has_ssse3.
-    is_stock = is_known(right) and not _FAMILY.match(right)
+    is_built_in = is_known(right) and not _FAMILY.match(right)
     is_cut_short = key == right[:-1] and _LONG_WORD_AT_END.search(meant) is not None
     is_one_typo = _typos(key, right) == 1 or key == right + right[-1]
-    return is_cut_short or is_typo(typed, meant) or (is_stock and is_one_typo)
+    return is_cut_short or is_typo(typed, meant) or (is_built_in and is_one_typo)
 
 
 def is_typo(typed: str, meant: str) -> bool:
@@ -160,7 +159,7 @@ def is_typo(typed: str, meant: str) -> bool:
 
 def _typos(typed: str, meant: str) -> int | None:
     """Short names lie close together by chance, so they are allowed fewer and plainer typos."""
-    if len(meant) < 4 or typed == meant + "s" or _without_digits(typed) == _without_digits(meant):
+    if len(meant) < 4 or typed == meant + "s" or typed.rstrip(digits) == meant.rstrip(digits):
         return None
     if len(meant) < 6 and len(typed) == len(meant) and sorted(typed) != sorted(meant):
         return None
@@ -170,10 +169,6 @@ def _typos(typed: str, meant: str) -> int | None:
     if len(set(typed) ^ set(meant)) > 2 * allowed:
         return None
     return next((count for count in range(1, allowed + 1) if _within(typed, meant, count)), None)
-
-
-def _without_digits(name: str) -> str:
-    return name.rstrip("0123456789")
 
 
 def _within(left: str, right: str, typos: int) -> bool:

@@ -28,9 +28,8 @@ def lint_submit_file(path: Path) -> Iterator[Finding]:
     lines = locations.Assignments()
     for statement in inspect_submit(path):
         for problem in statement.problems:
-            yield locations.reported(
-                problem, REFUSED, "Correct this line: condor_submit refuses it"
-            )
+            advice = "Correct this line: condor_submit refuses it"
+            yield locations.reported(problem, REFUSED, advice)
         for warning in statement.warnings:
             if isinstance(warning, NotRead):
                 yield locations.not_read(warning)
@@ -49,9 +48,8 @@ def _job_findings(statement: QueueStatement, lines: locations.Assignments) -> It
     ad = ad.updated({"Requirements": True if own_expr.problem else own_expr})
     origins = origins | ({"requirements": own} if own else {})
     custom = [key[3:] for key in statement.settings if key.startswith("my.")]
-    roles = JOB_ROLES | {
-        name: Role(Side.JOB) for name in map(ad.spelling, custom) if name not in JOB_ROLES
-    }
+    others = (name for name in map(ad.spelling, custom) if name not in JOB_ROLES)
+    roles = JOB_ROLES | dict.fromkeys(others, Role(Side.JOB))
     labels = {key: origin.name for key, origin in origins.items()}
     parsed, mistakes = parse_attributes(ad, roles, labels)
     mistakes += check_expressions(parsed.values())

@@ -89,9 +89,8 @@ def _swapped_arguments(linted: LintedExpr, call: tree.Call) -> Mistakes:
             is_others = one.definition and one.definition.in_target != pool.step.in_target
             if name in (*_TAKE_A_STRING_LIST, "member") or (name == "regexp" and is_others):
                 problem = f"the arguments are swapped: {lead} comes first"
-                yield from pool.if_mended(
-                    SWAPPED, f"{call.name}({other.text}, {one.text})", problem
-                )
+                meant = f"{call.name}({other.text}, {one.text})"
+                yield from pool.if_mended(SWAPPED, meant, problem)
     elif len(call.arguments) > 1 and _looks_swapped(linted, call):
         first, second = call.arguments[:2]
         problem = f"{BUILTINS[name].name} takes {lead} first, and here it comes second"

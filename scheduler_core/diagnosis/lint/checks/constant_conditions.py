@@ -131,10 +131,8 @@ def _settled(linted: LintedExpr, chain: tree.Chain, tests: list[_Test]) -> Mista
     run = [node for node in chain.operands if first.start <= node.start < last.end]
     # Two tests joined by && may have two authors, such as a user and a site's transform, and ||
     # would let either overrule the other. Only the hours of a night are sure to be meant so.
-    is_plain = name.lower() == "clockmin" or (
-        is_or and all(test.operator[0] in "=!" for test in tests)
-    )
-    if is_plain and run == [test.node for test in tests]:
+    is_choice = is_or and not any(test.operator in tree.RELATIONS for test in tests)
+    if (is_choice or name.lower() == "clockmin") and run == [test.node for test in tests]:
         edits = [linted.operator_swap(*pair, other) for pair in pairwise(run)]
         edits += enclosing(first, last) if len(run) < len(chain.operands) else []
         fix = linted.rewrite(span, *edits)

@@ -41,9 +41,8 @@ def _faulty_fields(ad: ClassAd) -> Mistakes:
     for attribute, text, explanation, meant in explained:
         key, edits = _KEY_OF[attribute], ((attribute, to_expr(meant)),) if meant else ()
         change = f"Write {key} = {meant}" if meant else f"Remove {key}"
-        yield Mistake(
-            DIFFERENCE, f"with {key} = {text}, {explanation}", (attribute,), edits, change
-        )
+        problem = f"with {key} = {text}, {explanation}"
+        yield Mistake(DIFFERENCE, problem, (attribute,), edits, change)
     others = ad.without(*(difference.attribute for difference in explained))
     errors = [_error_in(ClassAd({name: others[name]})) for name in _KEY_OF if name in others]
     for error in filter(None, errors):

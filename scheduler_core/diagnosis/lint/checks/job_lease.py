@@ -72,22 +72,22 @@ class Recovery(NamedTuple):
         return Mistake(SLOW_RECOVERY, problem, (attribute,), change=advice, severity=severity)
 
 
-STOCK = Recovery.of({})
+_BY_DEFAULT = Recovery.of({})
 
 
 def long_lease(ad: ClassAd, settings: Mapping[str, str]) -> Mistakes:
-    if (lease := ad.integer("JobLeaseDuration")) > STOCK.lease:
+    if (lease := ad.integer("JobLeaseDuration")) > _BY_DEFAULT.lease:
         yield Recovery.of(settings, lease).mistake("job_lease_duration", "JobLeaseDuration")
 
 
 def slow_timers(settings: Mapping[str, str]) -> Mistakes:
-    """Timers that are slower than stock, or were shortened to little effect."""
+    """Timers that are slower than the defaults, or were shortened to little effect."""
     recovery = Recovery.of(settings)
     excess = {
         knob: seconds(settings, knob) - int(DEFAULTS[knob])
         for knob in (*_RECOVERY_KNOBS, *_LIVENESS_KNOBS)
     }
-    excess["TCP_KEEPALIVE_INTERVAL"] = recovery.keepalive - STOCK.keepalive
+    excess["TCP_KEEPALIVE_INTERVAL"] = recovery.keepalive - _BY_DEFAULT.keepalive
     shortened = [knob for knob, change in excess.items() if change < 0]
     if sum(excess[knob] for knob in _RECOVERY_KNOBS) > 0:
         worst = max(_RECOVERY_KNOBS, key=excess.__getitem__)

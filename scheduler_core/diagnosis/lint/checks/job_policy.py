@@ -80,15 +80,20 @@ def check_job_policy(
         for key in ("periodichold", "onexithold")
         if (hold := parsed.get(key))
     ]
-    releases, removes = (
-        [parsed[key]] if key in parsed else [] for key in ("periodicrelease", "periodicremove")
-    )
+    releases = [parsed["periodicrelease"]] if "periodicrelease" in parsed else []
+    removes = [parsed["periodicremove"]] if "periodicremove" in parsed else []
     return check_policy(holds, releases, removes, settings, cpu_severity)
 
 
 def _fires(linted: LintedExpr, job: Mapping[str, Storable], node: tree.Node | None = None) -> bool:
     expr = Expr(linted.text(node)) if node else linted.expr
     return truth(evaluate(expr, linted.ad.updated(job))) is True
+
+
+def _imagined(status: JobStatus, age: int, load: int = 0) -> dict[str, int]:
+    """A job that last started `age` seconds ago, and has reported `load` as its use of CPU."""
+    figures = dict.fromkeys(_ALL_STARTS, NOW - age) | dict.fromkeys(_CPU_FIGURES, load)
+    return figures | {"JobStatus": int(status)}
 
 
 def _keys(names: Sequence[str]) -> set[str]:
@@ -112,7 +117,8 @@ def _endless_loop(
         **dict.fromkeys(("EnteredCurrentStatus", *_RUN_STARTS), NOW),
     }
     for hold in holds:
-        held = old_job | _held_by(hold)
+        held = old_job | {"JobStatus": int(JobStatus.HELD), "HoldReason": hold.reason or ""}
+        held |= {"HoldReasonCode": int(hold.code), "HoldReasonSubCode": hold.subcode or 0}
         waited = held | dict.fromkeys(("EnteredCurrentStatus", *_RUN_STARTS), NOW - 30 * _DAY)
         states = [held | {"JobStatus": int(status)} for status in JobStatus]
         is_removed = any(_fires(remove, state) for remove in removes for state in states)
@@ -126,15 +132,6 @@ def _endless_loop(
             advice = release.rewrite(root, replacing(root, capped)).summary
             yield release.mistake(RELEASE_LOOP, root, problem, advice, [hold.linted.attribute])
             return
-
-
-def _held_by(hold: HoldPolicy) -> dict[str, Storable]:
-    return {
-        "JobStatus": int(JobStatus.HELD),
-        "HoldReasonCode": int(hold.code),
-        "HoldReasonSubCode": hold.subcode or 0,
-        "HoldReason": hold.reason or "",
-    }
 
 
 def _can_recur(hold: LintedExpr, old_job: Mapping[str, Storable]) -> bool:
@@ -153,8 +150,7 @@ def _can_recur(hold: LintedExpr, old_job: Mapping[str, Storable]) -> bool:
 def _unguarded_timer(policy: LintedExpr, *, is_hold: bool) -> Mistakes:
     """The start of the last run stays in the ad, so a timer on it goes on while the job is idle."""
     timers = _keys(_RUN_STARTS) | ({"enteredcurrentstatus"} if is_hold else set())
-    idle = {"JobStatus": int(JobStatus.IDLE), **dict.fromkeys(_CPU_FIGURES, 0)}
-    recent, long_ago = (idle | dict.fromkeys(_ALL_STARTS, NOW - age) for age in (0, 3000 * _DAY))
+    recent, long_ago = _imagined(JobStatus.IDLE, 0), _imagined(JobStatus.IDLE, 3000 * _DAY)
     for clause in tree.operands_of(policy.expr.tree, "||"):
         keys = policy.keys_behind(clause)
         if "jobstatus" in keys or not keys & timers:
@@ -171,12 +167,7 @@ def _early_cpu_test(policy: LintedExpr, interval: int, severity: Severity) -> Mi
     """The policy would spare a busy job, but fires before the job's CPU use is reported."""
 
     def fires(clause: tree.Node, age: int, load: int) -> bool:
-        job: dict[str, Storable] = {
-            "JobStatus": int(JobStatus.RUNNING),
-            **dict.fromkeys(_ALL_STARTS, NOW - age),
-            **dict.fromkeys(_CPU_FIGURES, load),
-            "RemoteWallClockTime": age,
-        }
+        job = _imagined(JobStatus.RUNNING, age, load) | {"RemoteWallClockTime": age}
         return _fires(policy, job, clause)
 
     latest = interval + _FIRST_UPDATE
@@ -201,16 +192,14 @@ def undefined_until_run(policy: LintedExpr) -> Mistakes:
         return
     edits: list[TextEdit] = []
     late = []
+    enclosed = {node.inner for node in policy.nodes if isinstance(node, tree.Parens)}
     for test in policy.comparisons:
         names = [each.name for each in references(test.node) if each.key in _keys(_SET_BY_A_RUN)]
         is_inside_an_edit = any(edit.start <= test.node.start < edit.end for edit in edits)
         if names and test.operator not in ("=?=", "=!=") and not is_inside_an_edit:
             guards = [f"{name} =!= undefined && " for name in dict.fromkeys(names)]
             guarded = "".join(guards) + policy.text(test.node)
-            is_enclosed = any(
-                isinstance(node, tree.Parens) and node.inner is test.node for node in policy.nodes
-            )
-            edits.append(replacing(test.node, guarded if is_enclosed else f"({guarded})"))
+            edits.append(replacing(test.node, guarded if test.node in enclosed else f"({guarded})"))
             late.append((names[0], test.node))
     if late:
         name, clause = late[0]
@@ -218,5 +207,4 @@ def undefined_until_run(policy: LintedExpr) -> Mistakes:
             f"{name} is undefined until the job has run and reported it, "
             "and this pool holds a job whose policy is undefined"
         )
-        fix = policy.rewrite(policy.expr.tree, *edits)
-        yield policy.mistake(UNTIL_RUN, clause, problem, fix)
+        yield policy.mistake(UNTIL_RUN, clause, problem, policy.rewrite(policy.expr.tree, *edits))

@@ -74,11 +74,10 @@ def _misspelt_in_pool(pool: PoolEvidence, reference: Reference) -> Mistakes:
     candidates = [each for each in candidates if _letters(each) != _letters(name)]
     is_jobs_text = bool(failure.rewrite(step, name))
     # Where the slot wrote the name, it is the job's own attribute that would be misspelt.
-    plain = [
-        each
-        for each in candidates
-        if (is_misspelt_name(name, each) if is_jobs_text else is_misspelt_name(each, name))
-    ]
+    if is_jobs_text:
+        plain = [each for each in candidates if is_misspelt_name(name, each)]
+    else:
+        plain = [each for each in candidates if is_misspelt_name(each, name)]
     for meant in plain or candidates:
         if is_jobs_text:
             owner = "slot" if sought is Side.SLOT else "job ad" if scope else "ad"
@@ -94,10 +93,8 @@ def _misspelt_in_pool(pool: PoolEvidence, reference: Reference) -> Mistakes:
             yield Mistake(MISSPELT, problem, (name, meant), edits, change, plain != [meant])
     for meant in [] if parent and asks_if_defined(parent) else candidates[:1]:
         if difflib.SequenceMatcher(a=name.lower(), b=meant.lower()).ratio() >= _NEARLY_THE_SAME:
-            fact = f"{policy} reads {name}, which no ad defines"
-            yield Mistake(
-                MISSPELT, f"{fact}: it looks like a misspelling of {meant}", (name, meant)
-            )
+            fact, guess = f"{policy} reads {name}", f"it looks like a misspelling of {meant}"
+            yield Mistake(MISSPELT, f"{fact}, which no ad defines: {guess}", (name, meant))
 
 
 def _letters(name: str) -> str:
@@ -150,7 +147,8 @@ def _rescoped(pool: PoolEvidence, reference: Reference, meant: str) -> Mistakes:
     # With MY for TARGET, `TARGET.Site == MY.Site` would ask nothing of the slot.
     if sought is Side.SLOT and failure.side_of(step) is Side.JOB:
         around = (test for test, _ in failure.failed_comparisons if step in test.walk())
-        if not any(_reads_slot(failure, test) for test in (parent or step, *around)):
+        read = (each for test in (parent or step, *around) for each in test.walk())
+        if Side.SLOT not in map(failure.supplier, read):
             return
     edits = failure.rewrite(step, meant)
     # A slot that asks for the job's Name or Rank has one of its own too, and is not mistaken.
@@ -160,10 +158,6 @@ def _rescoped(pool: PoolEvidence, reference: Reference, meant: str) -> Mistakes:
             f"but {name} is the {sought.other.value}'s: write {meant}"
         )
         yield Mistake(WRONG_SCOPE, problem, (name,), edits, f"{meant} in place of {step.text}")
-
-
-def _reads_slot(failure: ClauseFailure, step: Trace) -> bool:
-    return any(failure.supplier(each) is Side.SLOT for each in step.walk())
 
 
 @check(Symptom.ANY_STEP)

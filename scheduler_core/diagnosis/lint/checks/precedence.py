@@ -42,13 +42,12 @@ def _conjuncts(node: Node) -> Sequence[Node]:
 
 def _tested_name(node: Node) -> str | None:
     """The one attribute that a clause tests for a value."""
+    for inner in tree.walk(node):
+        is_undefined = isinstance(inner, tree.Constant) and inner.value is UNDEFINED
+        if is_undefined or tree.is_call(inner, "isundefined"):
+            return None
     keys = keys_in(node)
-    asks_if_defined = any(
-        tree.is_call(sub, "isundefined")
-        or (isinstance(sub, tree.Constant) and sub.value is UNDEFINED)
-        for sub in tree.walk(node)
-    )
-    return keys.pop() if len(keys) == 1 and not asks_if_defined else None
+    return keys.pop() if len(keys) == 1 else None
 
 
 def _split_choice(linted: LintedExpr, chain: tree.Chain, index: int) -> Mistake | None:
@@ -202,14 +201,10 @@ def spliced_macro(linted: LintedExpr, typed: str) -> Mistakes:
     if outline.text == typed or outline.problem:
         return
     meant, read = tree.bare(outline.tree), tree.bare(linted.expr.tree)
-    is_negation = isinstance(meant, tree.Unary) and not isinstance(read, tree.Unary)
     is_looser = tree.is_chain(read, "||") or isinstance(read, tree.Conditional)
-    if (tree.is_chain(meant, "&&") and is_looser) or (
-        is_negation and tree.is_chain(read, "&&", "||")
-    ):
-        operator = "!" if is_negation else "&&"
-        problem = (
-            f"a macro is pasted in without parentheses, so the {operator} takes only part of it"
-        )
+    splits_and = tree.is_chain(meant, "&&") and is_looser
+    if splits_and or (isinstance(meant, tree.Unary) and tree.is_chain(read, "&&", "||")):
+        sign = "&&" if splits_and else "!"
+        problem = f"a macro is pasted in without parentheses, so the {sign} takes only part of it"
         advice = "Write " + MACRO.sub(r"(\g<0>)", typed)
         yield linted.mistake(PRECEDENCE, linted.expr.tree, problem, advice)

@@ -2,11 +2,10 @@
 
 from scheduler_core.classad import UNDEFINED, ClassAd, Expr
 from scheduler_core.classad.syntax import tree
-from scheduler_core.classad.syntax.tree import Node
 from scheduler_core.classad.values import truth
 from scheduler_core.diagnosis.findings import Rule, Severity
 from scheduler_core.diagnosis.lint.expression import Comparison, LintedExpr, evaluate, references
-from scheduler_core.diagnosis.lint.mistake import Mistakes, TextEdit, replacing
+from scheduler_core.diagnosis.lint.mistake import Mistakes, replacing
 
 FALSE_WITHOUT_JOB = Rule(
     "start-false-without-job", Severity.WARNING, "It can keep an idle slot in the Owner state."
@@ -39,22 +38,14 @@ def false_without_job(start: LintedExpr, *, is_followed: bool) -> Mistakes:
         is_about_the_job = bool(found) and all(map(start.reads_other_ad, found))
         if not (is_about_the_job and truth(evaluate(Expr(start.text(clause)))) is False):
             continue
-        operands = (each for test in _strict_tests(start, clause) for each in test.node.children)
+        inside = map(Comparison.of, tree.walk(clause))
+        tests = [test for test in inside if test and test.operator == "=?="]
+        operands = (each for test in tests for each in test.node.children)
         if is_followed or any(isinstance(start.constant(each), str) for each in operands):
+            edits = [start.operator_swap(test.left, test.right, "==") for test in tests]
+            if evaluate(Expr(start.edited(edits, clause))) is not UNDEFINED:
+                # Every job has an owner, so this holds only when there is no job.
+                edits = [replacing(clause, f"(TARGET.Owner =?= undefined || {start.text(clause)})")]
             problem = f"{start.quote(clause)} {_HARMFUL if is_followed else _HARMLESS}"
-            edits, severity = _edits(start, clause), None if is_followed else Severity.INFO
+            severity = None if is_followed else Severity.INFO
             yield start.mistake(FALSE_WITHOUT_JOB, clause, problem, edits, severity=severity)
-
-
-def _strict_tests(start: LintedExpr, clause: Node) -> list[Comparison]:
-    inside = (test for test in start.comparisons if clause.start <= test.node.start < clause.end)
-    return [test for test in inside if test.operator == "=?="]
-
-
-def _edits(start: LintedExpr, clause: Node) -> list[TextEdit]:
-    tests = _strict_tests(start, clause)
-    edits = [start.operator_swap(test.left, test.right, "==") for test in tests]
-    if evaluate(Expr(start.edited(edits, clause))) is UNDEFINED:
-        return edits
-    # Every job has an owner, so this holds only when there is no job.
-    return [replacing(clause, f"(TARGET.Owner =?= undefined || {start.text(clause)})")]

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from scheduler_core.classad import Expr, Trace
+from scheduler_core.classad import Trace, to_expr
 from scheduler_core.classad.stack import may_recurse
 from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.syntax.tree import Node
@@ -65,10 +65,6 @@ def _amount(linted: LintedExpr, node: Node) -> _Amount | None:
     return amount._replace(scale=amount.scale / factor) if amount and factor else None
 
 
-def _is_off(one: float, other: float) -> bool:
-    return one > other * _NO_MARGIN
-
-
 @check(Symptom.FAILED_BOUND)
 def mixed_units(linted: LintedExpr) -> Mistakes:
     for node, left, operator, right in linted.comparisons_both_ways:
@@ -77,7 +73,7 @@ def mixed_units(linted: LintedExpr) -> Mistakes:
         if pool or not (large := _amount(linted, left)):
             continue
         small = _amount(linted, right)
-        if small and _is_off(large.scale, small.scale):
+        if small and large.scale > small.scale * _NO_MARGIN:
             problem = f"{_units_of(large, small)}, so {linted.quote(node)} is 1,024 times off"
             scaled = replacing(left, f"{linted.text(left)} * 1024")
             yield linted.mistake(UNITS, node, problem, [scaled])
@@ -122,13 +118,12 @@ def request_units(linted: LintedExpr) -> Mistakes:
         return
     root = linted.expr.tree
     amount, value = _amount(linted, root), linted.constant(root)
-    if amount and _is_off(MB, amount.scale):
+    if amount and amount.scale * _NO_MARGIN < MB:
         problem = f"{amount.name} is in {_UNIT_NAMES[amount.unit]}, but the request counts MB"
         yield linted.mistake(UNITS, root, problem, [replacing(root, f"{linted.text(root)} / 1024")])
     elif isinstance(value, int | float) and _IMPOSSIBLE_MEMORY <= value < 1e18:
-        megabytes = round(value / MB)
         problem = f"{linted.quote(root)} counts MB, not bytes, so it asks for {size(value * MB)}"
-        fix = Fix(f"Ask for {size(value)}", ((linted.attribute, Expr(str(megabytes))),))
+        fix = Fix(f"Ask for {size(value)}", ((linted.attribute, to_expr(round(value / MB))),))
         yield linted.mistake(UNITS, root, problem, fix)
 
 
@@ -138,10 +133,8 @@ def size_without_unit(statement: QueueStatement) -> Mistakes:
         number = statement.ad.integer(attribute)
         # A macro may stand for an item that was not at hand.
         if origin and origin.raw.strip() == str(number) and number in numbers:
-            line, counts = f"{origin.name} = {number}", _UNIT_NAMES[unit]
-            problem = (
-                f"{line} has no unit, so it counts {counts} and asks for {size(number * unit)}"
-            )
+            line, asked = f"{origin.name} = {number}", size(number * unit)
+            problem = f"{line} has no unit, so it counts {_UNIT_NAMES[unit]} and asks for {asked}"
             advice = f"Give the unit, such as {line} {meant}"
             yield Mistake(
                 UNITS, problem, (attribute,), change=advice, severity=severity, opens_with_name=True

@@ -37,10 +37,9 @@ def operator_for_other_type(pool: PoolEvidence) -> Mistakes:
             problem = "one integer divided by another is rounded down to 0: use real()"
             yield from pool.if_mended(WRONG_TYPE, f"real({left.text}) / {right.text}", problem)
         elif test and all(isinstance(each, str) and _VERSION.fullmatch(each) for each in values):
-            problem = (
-                f"strings compare letter by letter, so {to_text(left.value)} fails: use {test}"
-            )
-            yield from pool.if_mended(WRONG_TYPE, f"{test}({left.text}, {right.text})", problem)
+            fact = f"strings compare letter by letter, so {to_text(left.value)} fails"
+            meant = f"{test}({left.text}, {right.text})"
+            yield from pool.if_mended(WRONG_TYPE, meant, f"{fact}: use {test}")
 
 
 @pool_check(Symptom.FAILED_COMPARISON)
@@ -91,9 +90,8 @@ def _glob_match(glob: str, subject: Trace) -> str:
 @pool_check(Symptom.SHORT_CLAUSE)
 def misspelt_string(pool: PoolEvidence) -> Mistakes:
     failure = pool.failure
-    strings = [
-        step for step, _ in failure.steps if isinstance(step.value, str) and not step.children
-    ]
+    leaves = (step for step, _ in failure.steps if not step.children)
+    strings = [step for step in leaves if isinstance(step.value, str)]
     own = [step for step in strings if failure.replace_value(step, "0")]
     wanted = _wanted_words(failure, [step for step in strings if step not in own]) if own else {}
     for step in own:
