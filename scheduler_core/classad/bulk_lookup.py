@@ -1,6 +1,7 @@
 """Reading one attribute of many ads, several times as fast as asking each ad."""
 
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 
 from scheduler_core.classad.ad import ClassAd, Value
 from scheduler_core.classad.syntax.literals import read_literal
@@ -45,5 +46,5 @@ def names_across(ads: Iterable[ClassAd]) -> set[str]:
     kinds = {(id(ad._shared), id(ad._own)): ad for ad in ads}
     names: set[str] = set()
     for ad in yielding(kinds.values()):
-        names.update(ad)
+        names.update(map(attrgetter("name"), ad._attributes()))
     return names

@@ -21,8 +21,7 @@ from scheduler_core.support.cancel import cancellable
 #: Of an idle job, only lint reads these. Policies refer to counters and times that differ from job
 #: to job, so these attributes tell jobs apart only where lint's findings differ.
 LINTED_ATTRIBUTES = (
-    "rank",
-    "remoteusercpu",
+    *("rank", "remoteusercpu", "jobleaseduration", "condorversion", "holdreason", "holdreasoncode"),
     *(name.lower() for name, role in JOB_ROLES.items() if not role.has_target),
 )
 #: Jobs that differ in one of these, or in what it refers to, never share an answer. In lower case.

@@ -129,6 +129,19 @@ def test_jobs_stay_together_if_only_the_counters_in_their_policy_differ():
     assert idle_groups(analysis(jobs, [""])) == [jobs]
 
 
+@pytest.mark.parametrize(
+    "extras",
+    [
+        ("JobLeaseDuration = 600", "JobLeaseDuration = 2400"),
+        ('CondorVersion = "24"', 'CondorVersion = "25"'),
+        ('HoldReason = "a"; HoldReasonCode = 1', 'HoldReason = "b"; HoldReasonCode = 3'),
+    ],
+)
+def test_jobs_stay_together_if_they_differ_only_where_lint_finds_nothing(extras):
+    jobs = [job("", extra, proc=n) for n, extra in enumerate(extras)]
+    assert idle_groups(analysis(jobs, [""])) == [jobs]
+
+
 #: What is read of a job, but rightly tells no jobs apart.
 NOT_SIGNIFICANT = {
     "jobstatus",  # Only idle jobs are grouped.
