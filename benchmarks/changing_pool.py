@@ -10,7 +10,7 @@ from dataclasses import replace
 from condor_tui.tui.run import run_app
 from scheduler_core.classad import Expr
 from scheduler_core.model import Feed, Job, JobId, JobRef, Listing, Snapshot
-from scheduler_core.model.selection import select
+from scheduler_core.model.job import select
 from scheduler_core.pools import DumpPool, Pool, PoolInfo
 from scheduler_core.support.cancel import yielding
 

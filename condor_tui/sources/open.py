@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 def default_source() -> Source | None:
     """The pool that is set up here, whether or not it answers: an outage must not change it."""
     from condor_tui.sources.local_daemon import has_pool
-    from scheduler_core.condor_cli.config_val import is_configured
+    from scheduler_core.condor_cli.tools import is_configured
 
     if is_configured():
         return CondorSource()
@@ -59,7 +59,7 @@ def open_unwrapped(
 
             return DumpPool(source.folder, progress=progress)
         case CondorSource():
-            from scheduler_core.pools.condor import CondorPool
+            from scheduler_core.pools.condor.pool import CondorPool
 
             return CondorPool(pool=source.pool, schedd=source.schedd)
         case EmbeddedSource():
@@ -71,7 +71,7 @@ def open_unwrapped(
 
             return open_sample(source.name)
         case SshSource():
-            from scheduler_core.pools.condor import CondorPool
+            from scheduler_core.pools.condor.pool import CondorPool
             from scheduler_core.pools.over_ssh import RemoteEmbeddedPool
 
             runner = runner or _log_in(source, None)

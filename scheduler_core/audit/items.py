@@ -100,7 +100,7 @@ def _job_item(fields: AuditFields, job_id: JobId, job: Job | Factory | None) -> 
         expr = job.ad.get(fields.attribute)
         old, stamp = expr.text if expr else "", stamp_of(job.ad, with_hold=False)
     elif isinstance(job, Factory):
-        old = "paused" if job.ad.flag("JobMaterializePaused") else "making jobs"
+        old = "paused" if job.is_paused else "making jobs"
     else:
         old = ": ".join(filter(None, (job.status.label, job.ad.string("HoldReason"))))
     owner = job.ad.string("Owner")
@@ -108,7 +108,7 @@ def _job_item(fields: AuditFields, job_id: JobId, job: Job | Factory | None) -> 
 
 
 def _spans(jobs: Iterable[Job]) -> Iterator[str]:
-    """Each cluster's first and last job. A line with each of a million would clog the trail."""
+    """Each cluster's first and last job, as a line that listed every job could be huge."""
     for _, cluster in groupby((job.id for job in jobs), lambda each: (each.schedd, each.cluster)):
         first, *others = cluster
         yield f"{first} to {others[-1]}" if others else str(first)

@@ -5,12 +5,18 @@ import json
 import mmap
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
+from typing import Any
 
-from scheduler_core.audit.record import FORMAT_VERSION, AuditRecord, read_record, written
+from scheduler_core.audit.record import AuditItem, AuditRecord
+from scheduler_core.model.units import LAST_DATE
 from scheduler_core.pools.pool import BadRequest
 from scheduler_core.support.safe_files import sync_folder
+
+FORMAT_VERSION = 1
+_ITEM_KEYS = {field.name for field in fields(AuditItem)}
+_TEXT_KEYS = {field.name for field in fields(AuditRecord)} - {"time", "commands", "items"}
 
 
 @dataclass(frozen=True)
@@ -26,7 +32,8 @@ class AuditTrail:
 
     def append(self, record: AuditRecord, part: int) -> None:
         """Write and sync a line, which overrides any earlier one for that part. Raises OSError."""
-        line = json.dumps({"version": FORMAT_VERSION, "part": part, **written(record)}) + "\n"
+        document = {"version": FORMAT_VERSION, "part": part, **_filled_fields(record)}
+        line = json.dumps(document | {"items": list(map(_filled_fields, record.items))}) + "\n"
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with open(self.path, "a+b", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
             fcntl.flock(file, fcntl.LOCK_EX)
@@ -43,7 +50,7 @@ class AuditTrail:
     def read(
         self, limit: int, is_wanted: Callable[[AuditRecord], bool] = lambda _: True
     ) -> AuditPage:
-        """Reads from the end, and only as far back as it must. Raises BadRequest."""
+        """The newest wanted records, read from the file's end. Raises BadRequest."""
         parts: dict[str, dict[int, AuditRecord]] = {}
         unfinished: set[str] = set()
         warnings = []
@@ -89,11 +96,29 @@ class AuditTrail:
             raise BadRequest(f"cannot read {self.path}: {error.strerror}") from None
 
 
+def _filled_fields(value: AuditRecord | AuditItem) -> dict[str, object]:
+    return {key: each for key, each in vars(value).items() if each != ""}
+
+
 def _parsed(line: bytes) -> tuple[int, AuditRecord]:
+    """The part's number and its record. Keys of a later release are ignored."""
     document = json.loads(line)
     if document["version"] > FORMAT_VERSION:
         raise ValueError("a later release wrote it")
-    return int(document["part"]), read_record(document)
+    if not 0 <= (time := float(document["time"])) < LAST_DATE:
+        raise ValueError("the time is no date")
+    commands = tuple(map(str, document["commands"]))
+    items = tuple(AuditItem(**_texts(item, _ITEM_KEYS)) for item in document["items"])
+    record = AuditRecord(**_texts(document, _TEXT_KEYS), time=time, commands=commands, items=items)
+    return int(document["part"]), record
+
+
+def _texts(document: dict[str, Any], keys: set[str]) -> dict[str, Any]:
+    texts = {key: document[key] for key in keys.intersection(document)}
+    for key, text in texts.items():
+        if not isinstance(text, str) and (key, text) != ("old", None):
+            raise ValueError(f"{key} is not text")
+    return texts
 
 
 def _joined(parts: dict[int, AuditRecord]) -> AuditRecord:

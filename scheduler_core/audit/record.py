@@ -1,14 +1,9 @@
-"""The record of one change to a pool. The record is a stored format: see docs/audit.md."""
+"""The record of one change to a pool. Its fields are a stored format: see docs/audit.md."""
 
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
-from typing import Any, TypeVar
+from dataclasses import dataclass
 
 from scheduler_core.model import Outcome
-from scheduler_core.model.units import LAST_DATE
-
-FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,32 +48,3 @@ class AuditRecord:
     @property
     def has_succeeded(self) -> bool:
         return all(item.outcome in (Outcome.DONE, Outcome.UNCHANGED) for item in self.items)
-
-
-def written(record: AuditRecord) -> dict[str, Any]:
-    items = [{k: v for k, v in vars(item).items() if v != ""} for item in record.items]
-    return {key: value for key, value in vars(record).items() if value != ""} | {"items": items}
-
-
-def read_record(document: Mapping[str, Any]) -> AuditRecord:
-    """Ignores keys of a later release. Raises ValueError, TypeError or LookupError."""
-    if not 0 <= float(document["time"]) < LAST_DATE:
-        raise ValueError("the time is no date")
-    others = {
-        "time": float(document["time"]),
-        "commands": tuple(map(str, document["commands"])),
-        "items": tuple(_read(AuditItem, item, {}) for item in document["items"]),
-    }
-    return _read(AuditRecord, document, others)
-
-
-_Kept = TypeVar("_Kept", AuditItem, AuditRecord)
-_KEYS = {kind: {field.name for field in fields(kind)} for kind in (AuditItem, AuditRecord)}
-
-
-def _read(kind: type[_Kept], document: Mapping[str, Any], others: Mapping[str, Any]) -> _Kept:
-    texts = {key: document[key] for key in _KEYS[kind].intersection(document) - others.keys()}
-    for key, text in texts.items():
-        if not isinstance(text, str) and (key, text) != ("old", None):
-            raise ValueError(f"{key} is not text")
-    return kind(**texts, **others)

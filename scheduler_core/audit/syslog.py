@@ -8,13 +8,7 @@ from scheduler_core.condor_cli.tools import BRIEF, error_text
 from scheduler_core.policy.protected_attributes import is_private
 from scheduler_core.transport.runner import Runner, ToolError
 
-_LOGGER = (
-    "logger",
-    "--tag=condor-tui",
-    "--priority=user.notice",
-    "--size=8000",
-    "--socket-errors=on",
-)
+_OPTIONS = ("--tag=condor-tui", "--priority=user.notice", "--size=8000", "--socket-errors=on")
 _SUBJECTS_PER_LINE = 50
 _LONGEST_VALUE, _LONGEST_COMMAND = 1000, 6000
 _WITHHELD = "(private)"
@@ -22,7 +16,8 @@ _WITHHELD = "(private)"
 
 def send_to_syslog(runner: Runner, record: AuditRecord) -> None:
     """Send the record's messages with `logger`. Raises ToolError."""
-    done = runner.run(_LOGGER, seconds=BRIEF, stdin="".join(f"{each}\n" for each in _lines(record)))
+    messages = "".join(f"{each}\n" for each in _lines(record))
+    done = runner.run(["logger", *_OPTIONS], seconds=BRIEF, stdin=messages)
     if done.status or done.err:
         raise ToolError(error_text(done))
 

@@ -58,7 +58,7 @@ def plan_undo(pool: Pool, record: AuditRecord) -> Undo:
 
 def _job_id(item: AuditItem) -> JobId:
     ref = JobRef.parse(item.subject)
-    return JobId(ref.cluster, -1 if ref.proc is None else ref.proc, ref.schedd)
+    return ref.factory if ref.proc is None else JobId(ref.cluster, ref.proc, ref.schedd)
 
 
 def _job_obstacles(

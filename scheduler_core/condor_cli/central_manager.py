@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from scheduler_core.classad import ClassAd, Expr
-from scheduler_core.condor_cli.tools import BRIEF, Tools, ads_in, constraint_words
+from scheduler_core.condor_cli.constraints import constraint_words
+from scheduler_core.condor_cli.tools import BRIEF, Tools, ads_in
 from scheduler_core.model import Slot
 
 # Left to themselves, the tools wait a minute for a silent collector.
@@ -20,11 +21,9 @@ def master_ads(tools: Tools, constraint: Expr | None, attributes: Sequence[str])
     return tools.ads("condor_status", *words, attributes=attributes, seconds=_COLLECTOR_SECONDS)
 
 
-def slots(
-    tools: Tools, constraint: Expr | None = None, attributes: Sequence[str] = ()
-) -> list[Slot]:
+def slots(tools: Tools, constraint: Expr | None = None, names: Sequence[str] = ()) -> list[Slot]:
     words = constraint_words(constraint)
-    ads = tools.ads("condor_status", *words, attributes=attributes, seconds=_SLOTS_SECONDS)
+    ads = tools.ads("condor_status", *words, attributes=names, seconds=_SLOTS_SECONDS)
     return [Slot.of(ad) for ad in ads]
 
 

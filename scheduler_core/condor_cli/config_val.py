@@ -1,28 +1,20 @@
 """HTCondor's configuration: the tools' own, and that of a running daemon."""
 
 import re
-import shutil
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 
+from scheduler_core.condor_cli import central_manager
 from scheduler_core.condor_cli.tools import BRIEF, Tools, error_text, failure
-from scheduler_core.transport.runner import LocalRunner, Runner, ToolError
+from scheduler_core.model import KnobValue
+from scheduler_core.model.units import natural_order
+from scheduler_core.support.poller import at_once
+from scheduler_core.transport.runner import Runner, ToolError
 
+_KINDS = ("collector", "negotiator", "schedd", "master", "startd")
 _LISTED = re.compile(r"^([\w.]+) @?=", re.MULTILINE)
 _ANSWER = re.compile(r"^[\w.]+ (?:= ?|@=\w+\n)(.*?)(?:\n@\w+)?\n # at: ", re.MULTILINE | re.DOTALL)
 _UNDEFINED = re.compile(r"^Not defined: (\S+)", re.MULTILINE)
-
-
-def is_configured() -> bool:
-    """Whether the tools are on PATH and find a configuration. No daemon is contacted."""
-    if not all(map(shutil.which, ("condor_q", "condor_status", "condor_config_val"))):
-        return False
-    try:
-        done = LocalRunner().run(["condor_config_val", "-config"], seconds=BRIEF)
-    except ToolError:
-        return True
-    # A configuration with a mistake in it is still the one meant, and its error should be seen.
-    return "Neither the environment variable" not in done.out + done.err
 
 
 def local_schedd_name(runner: Runner) -> str | None:
@@ -70,11 +62,36 @@ def knob_values(tools: Tools, daemon: Sequence[str], names: Sequence[str]) -> di
     return {name: value.strip() for name, value in zip(defined, values, strict=True)}
 
 
-def knob_definition(tools: Tools, daemon: Sequence[str], name: str) -> tuple[str | None, str]:
-    """The value in force, or None if it is not defined; and the place that set it."""
-    done = tools.attempt("condor_config_val", *daemon, "-verbose", name, seconds=BRIEF)
+def ask_daemons(
+    tools: Tools, knob: str, startds: Collection[str] | None, absent: Mapping[str, str]
+) -> list[KnobValue]:
+    """Ask each daemon for a knob. `absent` has unlisted startds, asked only if they are named.
+
+    Raises ToolError if the collector does not say which daemons there are.
+    """
+    kinds = _KINDS if startds is None else ("startd",)
+    listed = at_once(lambda kind: central_manager.addresses(tools, kind), kinds)
+    if startds is not None:
+        listed = [{**absent, **listed[0]}]
+    daemons = [
+        (kind, name, addresses[name])
+        for kind, addresses in zip(kinds, listed, strict=True)
+        for name in sorted(addresses, key=natural_order)
+        if startds is None or name in startds
+    ]
+    return at_once(lambda daemon: _ask(tools, knob, *daemon), daemons)
+
+
+def _ask(tools: Tools, knob: str, kind: str, name: str, address: str) -> KnobValue:
+    words = ("-address", address, "-verbose", knob)
+    try:
+        done = tools.attempt("condor_config_val", *words, seconds=BRIEF)
+    except ToolError as error:
+        return KnobValue(daemon=kind, name=name, problem=str(error))
     if answer := _ANSWER.search(done.out):
-        return textwrap.dedent(answer[1]).strip(), done.out[answer.end() :].partition("\n")[0]
+        value = textwrap.dedent(answer[1]).strip()
+        source = done.out[answer.end() :].partition("\n")[0]
+        return KnobValue(daemon=kind, name=name, value=value, source=source)
     if _UNDEFINED.search(f"{done.out}\n{done.err}"):
-        return None, ""
-    raise failure("condor_config_val", done)
+        return KnobValue(daemon=kind, name=name)
+    return KnobValue(daemon=kind, name=name, problem=str(failure("condor_config_val", done)))

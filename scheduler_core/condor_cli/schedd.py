@@ -3,23 +3,12 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from enum import IntEnum
 
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.condor_cli.change_commands import job_command
-from scheduler_core.condor_cli.id_constraints import Number, id_constraints
-from scheduler_core.condor_cli.tools import (
-    BRIEF,
-    LONG,
-    MAX_ARGUMENT_BYTES,
-    BadConstraint,
-    Denied,
-    Tools,
-    constraint_words,
-    error_text,
-    failure,
-)
-from scheduler_core.model import Edit, Hold, Release, Remove, Vacate
+from scheduler_core.condor_cli.constraints import Number, constraint_words, selections
+from scheduler_core.condor_cli.tools import BRIEF, LONG, Denied, Tools, error_text, failure
+from scheduler_core.model.actions import Answer, Edit, Hold, Outcome, Release, Remove, Vacate
 from scheduler_core.transport.runner import ToolError
 
 #: A cluster and a proc. A factory's proc is -1.
@@ -33,18 +22,17 @@ _LONGEST_EDIT_ARGUMENT = 10_000
 # With no scan limit given, a remote schedd silently stops at its HISTORY_HELPER_MAX_HISTORY.
 _WHOLE_HISTORY = ("-scanlimit", str(2**31 - 1))
 _REPLY = re.compile(r"^(?:job_(\d+)_(\d+)|cluster_(\d+)) = (\d+)$", re.MULTILINE)
-
-
-class ActionReply(IntEnum):
-    """A schedd's answer about one job."""
-
-    ERROR = 0
-    DONE = 1
-    NOT_FOUND = 2
-    WRONG_STATE = 3
-    ALREADY_DONE = 4
-    DENIED = 5
-    LIMIT_EXCEEDED = 6
+NOT_IN_QUEUE = Outcome.NOT_FOUND, "not in the queue"
+_NO_REPLY = Outcome.UNKNOWN, "the schedd did not say what became of it"
+# By the code of a schedd's reply about one job, which HTCondor calls action_result_t.
+_ANSWERS = {
+    1: (Outcome.DONE, ""),
+    2: NOT_IN_QUEUE,
+    3: (Outcome.WRONG_STATE, "the schedd finds it in no state for this"),
+    4: (Outcome.UNCHANGED, "it already was as asked"),
+    5: (Outcome.DENIED, "only its owner or a queue superuser may do this"),
+    6: (Outcome.DENIED, "it has been released as often as the schedd allows"),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +50,7 @@ class Schedd:
 
     tools: Tools
     name: str
-    #: None for the tools' own schedd, which they find without the collector.
+    #: The address is None for the tools' own schedd, which they find without the collector.
     address: str | None
 
     def target(self, by_address: str = "-name") -> tuple[str, ...]:
@@ -87,7 +75,7 @@ class Schedd:
         words = (*self._query(), "-stream-results", *(("-limit", str(limit)) if limit else ()))
         return [
             ad
-            for choice in _choices(numbers, constraint)
+            for choice in selections(numbers, constraint)
             for ad in self.tools.ads(*words, *choice, attributes=attributes, seconds=LONG)
         ]
 
@@ -122,7 +110,7 @@ class Schedd:
             # condor_q gives up on a hung schedd, where condor_history would wait without end.
             self.totals(quickly=True)
         words = ("condor_history", *self.target(), "-limit", str(limit), *_WHOLE_HISTORY)
-        choices = _choices(numbers, constraint)
+        choices = selections(numbers, constraint)
         return [ad for choice in choices for ad in self.tools.ads(*words, *choice, seconds=LONG)]
 
     def last_to_leave(self, limit: int) -> list[Key]:
@@ -132,25 +120,25 @@ class Schedd:
         rows = re.findall(r"^(\d+) (\d+)$", text, re.MULTILINE)
         return [(int(cluster), int(proc)) for cluster, proc in rows]
 
-    def change_jobs(self, action: StatusChange, keys: Sequence[Key]) -> dict[Key, ActionReply]:
-        return self._change(action, _ids(keys))
+    def change_jobs(self, action: StatusChange, keys: Sequence[Key]) -> dict[Key, Answer]:
+        return self._change(action, keys, *_ids(keys))
 
-    def change_factory(self, action: StatusChange, cluster: int) -> dict[Key, ActionReply]:
+    def change_factory(self, action: StatusChange, cluster: int) -> Answer:
         """Pause, resume or end a factory. Naming the cluster would take its jobs too."""
-        choice = ["-constraint", f"ClusterId == {cluster} && ProcId is undefined"]
-        return self._change(action, choice)
+        choice = f"ClusterId == {cluster} && ProcId is undefined"
+        return self._change(action, [(cluster, -1)], "-constraint", choice)[cluster, -1]
 
-    def _change(self, action: StatusChange, choice: Sequence[str]) -> dict[Key, ActionReply]:
+    def _change(self, action: StatusChange, keys: Sequence[Key], *choice: str) -> dict[Key, Answer]:
         tool, *options = job_command(action)
         done = self.tools.change(tool, *self.target("-addr"), "-long", *options, *choice)
         # Read each job's own line, since the exit status is 0 if any one job was changed.
-        replies = {
-            (int(cluster or factory), int(proc or -1)): _reply(int(code))
+        codes = {
+            (int(cluster or factory), int(proc or -1)): int(code)
             for cluster, proc, factory, code in _REPLY.findall(done.out)
         }
-        if not replies:
+        if not codes:
             raise failure(tool, done)
-        return replies
+        return {key: _ANSWERS.get(codes.get(key, 0), _NO_REPLY) for key in keys}
 
     def edit(self, keys: Sequence[Key], action: Edit, *, is_private: bool) -> None:
         """Set an attribute. Raises Denied at the first job that fails; earlier ones stay set."""
@@ -182,17 +170,3 @@ class Schedd:
 
 def _ids(keys: Sequence[Key]) -> list[str]:
     return [f"{cluster}.{proc}" for cluster, proc in keys]
-
-
-def _reply(code: int) -> ActionReply:
-    return ActionReply(code) if code <= max(ActionReply) else ActionReply.ERROR
-
-
-def _choices(numbers: Iterable[Number] | None, constraint: Expr | None) -> list[tuple[str, ...]]:
-    words = constraint_words(constraint)
-    if numbers is None:
-        return [words]
-    choices = [" && ".join([ids, *words[1:]]) for ids in id_constraints(numbers)]
-    if any(len(choice) > MAX_ARGUMENT_BYTES for choice in choices):
-        raise BadConstraint("the constraint is too long to go with this many ids")
-    return [("-constraint", choice) for choice in choices]

@@ -1,11 +1,20 @@
-"""Draining one startd."""
+"""A startd: draining it, and having its master switch it off and on."""
 
 import re
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
+from scheduler_core.classad import ClassAd, Expr, to_text
+from scheduler_core.condor_cli.central_manager import master_ads
 from scheduler_core.condor_cli.change_commands import drain_command
-from scheduler_core.condor_cli.tools import Denied, Tools, error_text, failure
-from scheduler_core.model import CancelDrain, Drain, MachineAction, Slot
+from scheduler_core.condor_cli.config_val import full_daemon_name, knob_values
+from scheduler_core.condor_cli.constraints import constraint_words
+from scheduler_core.condor_cli.tools import BRIEF, Denied, Tools, error_text, failure
+from scheduler_core.model import Drain, MachineAction, Slot
+from scheduler_core.support.poller import at_once
+from scheduler_core.transport.runner import ToolError
 
 #: Retirement this long, in seconds, is as good as none at all.
 UNLIMITED_RETIREMENT = 365 * 86400
@@ -15,6 +24,16 @@ _NO_JOB_WOULD_BE_EVICTED = (
     f" || RetirementTimeRemaining > {UNLIMITED_RETIREMENT}"
 )
 _STARTD_SECONDS = 20
+# A master's ad gives the start of each daemon, by its name in DAEMON_LIST; 0 if it is off.
+_STARTS = {name: f"{name}_StartTime" for name in ("STARTD", *(f"STARTD{n}" for n in range(1, 10)))}
+# After a collector's restart, a whole pool may be without slots for a while.
+_MOST_MASTERS_ASKED = 16
+# condor_who is the one tool that asks a master how its daemons are, and it takes the master's
+# address only from a log folder.
+_ASK_MASTER = (
+    'folder=$(mktemp -d) || exit; echo "$1" >"$folder/.master_address";'
+    ' condor_who -log "$folder" -quick; rm -r "$folder"'
+)
 
 
 @dataclass(frozen=True)
@@ -36,17 +55,11 @@ class Startd:
 
     def drain_if_harmless(self) -> bool:
         """Drain, unless a job would be evicted. The startd checks, so none starts in between."""
-        return self._drain(
-            Drain(), "-graceful", "-start", "false", "-check", _NO_JOB_WOULD_BE_EVICTED
-        )
+        options = ("-graceful", "-start", "false", "-check", _NO_JOB_WOULD_BE_EVICTED)
+        return self.send(Drain(), *options)
 
-    def drain_and_evict(self) -> None:
-        self._drain(Drain(evict=True))
-
-    def cancel_drain(self) -> None:
-        self._drain(CancelDrain())
-
-    def _drain(self, action: MachineAction, *options: str) -> bool:
+    def send(self, action: MachineAction, *options: str) -> bool:
+        """Run condor_drain. False if a `-check` among the options held the drain back."""
         # Address the startd by name where possible: the collector vouches for admins.
         target = self.slot.name if re.fullmatch(r"\w\S*@\S+", self.slot.name) else self.address
         done = self.tools.change(*drain_command(action), *options, target)
@@ -64,3 +77,86 @@ class Startd:
         """Take no new job, and exit when the last one ends. Nothing takes this back."""
         # "-master" only chooses the command that makes the daemon at the address exit.
         self.tools.tell("condor_off", "-peaceful", "-master", "-addr", self.address)
+
+
+@dataclass(frozen=True)
+class StartdControl:
+    """A startd in a master's DAEMON_LIST. Every call may raise ToolError."""
+
+    tools: Tools
+    master: ClassAd
+    daemon: str
+
+    @property
+    def host(self) -> str:
+        return self.master.string("Machine")
+
+    def startd_name(self) -> str:
+        if self.daemon == "STARTD":
+            return self.master.string("Name")
+        local_name = re.search(r"-local-name\s+([\w.]+)", self._knob(f"{self.daemon}_ARGS"))
+        name = self._knob(f"{local_name[1] if local_name else self.daemon}.STARTD_NAME")
+        return full_daemon_name(name or self.daemon, self.host)
+
+    def _knob(self, name: str) -> str:
+        where = ("-address", self.master.string("MyAddress"))
+        return "".join(knob_values(self.tools, where, [name]).values())
+
+    @property
+    def is_reported_off(self) -> bool:
+        return self.master.integer(_STARTS[self.daemon]) == 0
+
+    def is_off(self) -> bool:
+        if self.is_reported_off:
+            return True
+        # The master tells the collector only at its next update, which may be minutes away.
+        ask = ["sh", "-c", _ASK_MASTER, "condor_who", self.master.string("MyAddress")]
+        lines = self.tools.runner.run(ask, seconds=BRIEF).out.splitlines()
+        return f'{self.daemon} = "Hold"' in lines and f"{self.daemon}_PID = 0" in lines
+
+    def keep_off(self, startd_address: str) -> None:
+        """Tell the master not to start the retired startd again."""
+        # The tool looks for the startd and then the master, with one constraint for both.
+        choice = Expr(f"{self._by_name()} || MyAddress == {to_text(startd_address)}")
+        words = ("-peaceful", "-daemon", self.daemon, *constraint_words(choice))
+        self.tools.tell("condor_off", *words)
+
+    def turn_on(self) -> None:
+        choice = constraint_words(Expr(self._by_name()))
+        self.tools.tell("condor_on", "-daemon", self.daemon, *choice)
+
+    def _by_name(self) -> str:
+        return f"Name == {to_text(self.master.string('Name'))}"
+
+
+def startd_controls(tools: Tools, host: str | None = None) -> list[StartdControl]:
+    constraint = None if host is None else Expr(f"Machine == {to_text(host)}")
+    masters = master_ads(tools, constraint, ["Name", "Machine", "MyAddress", *_STARTS.values()])
+    return [
+        StartdControl(tools, master, daemon)
+        for master in masters
+        for daemon, start in _STARTS.items()
+        if start in master
+    ]
+
+
+def stopped_startds(
+    known: Sequence[StartdControl], slots: Sequence[Slot]
+) -> dict[str, StartdControl]:
+    """The startds that have no slots because their masters have switched them off, by name."""
+    hosts = {slot.startd: slot.machine for slot in slots}
+    missing = Counter(control.host for control in known) - Counter(hosts.values())
+    suspects = [control for control in known if control.host in missing]
+    reported = [control for control in suspects if control.is_reported_off]
+    unreported = [control for control in suspects if not control.is_reported_off]
+
+    def name_if_off(control: StartdControl) -> str:
+        with suppress(ToolError):
+            name = control.startd_name()
+            if name not in hosts and control.is_off():
+                return name
+        return ""
+
+    asked = reported + unreported[:_MOST_MASTERS_ASKED]
+    names = at_once(name_if_off, asked)
+    return {name: control for name, control in zip(names, asked, strict=True) if name}

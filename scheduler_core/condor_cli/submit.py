@@ -53,9 +53,8 @@ class SubmitFile:
     def _try(self, *options: str) -> Completed:
         done = self.runner.run(["condor_submit", *options, *self._words()], seconds=LONG)
         if done.status:
-            raise BadSubmitFile(
-                f"{self.action.file}: {' '.join(done.err.split()) or error_text(done)}"
-            )
+            problem = " ".join(done.err.split()) or error_text(done)
+            raise BadSubmitFile(f"{self.action.file}: {problem}")
         return done
 
     def _words(self) -> list[str]:

@@ -1,24 +1,32 @@
 """What calls of all the tools share: the pool to ask, deadlines, and the reading of failures."""
 
 import re
+import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from scheduler_core.classad import AdFormatError, ClassAd, Expr, read_ads
-from scheduler_core.classad.regrouping import regrouped
-from scheduler_core.condor_cli.authentication import why_turned_away
+from scheduler_core.classad import AdFormatError, ClassAd, read_ads
 from scheduler_core.condor_cli.change_commands import log_command
-from scheduler_core.transport.runner import Completed, Runner, ToolError
+from scheduler_core.transport.runner import Completed, LocalRunner, Runner, ToolError
 
 #: Deadlines, in seconds: for what we can do without, for one request, and for a whole listing.
 #: The tools themselves give up on a silent schedd after 20 s.
 BRIEF, ORDINARY, LONG = 10, 60, 900
-#: Linux allows 128 KiB in one argument, and over SSH a whole command is one.
-MAX_ARGUMENT_BYTES = 120_000
 
 _DENIAL = re.compile(r'"DENIED"|PERMISSION.DENIED', re.IGNORECASE)
 _BAD_CONSTRAINT = re.compile(r"(invalid|parse error in|could not parse) constraint", re.IGNORECASE)
 _MAX_QUOTED = 200
+_REFUSED = re.compile(r'"DENIED" from server for user (\S+) using (?:method (\w+))?')
+_TRIED = re.compile(r"Failed to authenticate using (\w+)")
+_NO_METHOD = re.compile(r"AUTHENTICATE:|Failed to received? post-auth|No auth methods")
+_REMEDIES = {
+    "IDTOKENS": "get a token with condor_token_request",
+    "TOKEN": "get a token with condor_token_request",
+    "KERBEROS": "get a ticket with kinit",
+    "SCITOKENS": "renew your bearer token",
+    "SSL": "check the certificates",
+    "FS": "FS works only on the daemon's own machine, which --ssh reaches",
+}
 
 
 class Denied(ToolError):
@@ -56,8 +64,8 @@ class Tools:
     def _argv(self, tool: str, words: Iterable[str]) -> list[str]:
         return [tool, *(("-pool", self.pool) if self.pool else ()), *words]
 
-    def text(self, tool: str, *words: str, seconds: float = ORDINARY, stdin: str = "") -> str:
-        done = self.attempt(tool, *words, seconds=seconds, stdin=stdin)
+    def text(self, tool: str, *words: str, seconds: float = ORDINARY) -> str:
+        done = self.attempt(tool, *words, seconds=seconds)
         # condor_q can lose its schedd and still exit 0.
         if done.status or "Failed to fetch ads" in done.err:
             raise failure(tool, done)
@@ -90,6 +98,27 @@ def failure(tool: str, done: Completed) -> ToolError:
     return ToolError(f"it cannot be reached, and may be down or hung ({tool}: {said})")
 
 
+def why_turned_away(said: str) -> str:
+    """A clause to follow the daemon's name, from a tool's output. Empty for another fault."""
+    if refused := _REFUSED.search(said):
+        user, method = refused.groups()
+        if not method or user.endswith("@unmapped"):
+            return (
+                f"it could not tell who you are, and refuses {user}; "
+                "you need credentials that it knows"
+            )
+        return f"it knows you as {user} (by {method}), but its ALLOW and DENY settings refuse you"
+    if methods := list(dict.fromkeys(_TRIED.findall(said))):
+        remedy = next((f"; {text}" for each, text in _REMEDIES.items() if each in methods), "")
+        return f"authentication failed, as it took no proof by {' or '.join(methods)}{remedy}"
+    if _NO_METHOD.search(said):
+        return (
+            "authentication failed, as you have credentials for none of the methods that it takes "
+            "(SEC_DEFAULT_AUTHENTICATION_METHODS)"
+        )
+    return ""
+
+
 def error_text(done: Completed) -> str:
     """What a tool said of its failure, on one line, without addresses and stock advice."""
     text = (done.err.strip() or done.out).partition("Extra Info:")[0]
@@ -98,11 +127,13 @@ def error_text(done: Completed) -> str:
     return text or f"exit status {done.status}"
 
 
-def constraint_words(constraint: Expr | None) -> tuple[str, ...]:
-    if constraint is None:
-        return ()
-    # The tools paste constraints together, so nothing in one may depend on being last.
-    text = Expr(f"({regrouped(constraint).text}\n)").old_text
-    if len(text.encode("utf-8", "surrogateescape")) > MAX_ARGUMENT_BYTES:
-        raise BadConstraint(f"a constraint may be at most {MAX_ARGUMENT_BYTES:,} bytes long")
-    return ("-constraint", text)
+def is_configured() -> bool:
+    """Whether the tools are on PATH and find a configuration. No daemon is contacted."""
+    if not all(map(shutil.which, ("condor_q", "condor_status", "condor_config_val"))):
+        return False
+    try:
+        done = LocalRunner().run(["condor_config_val", "-config"], seconds=BRIEF)
+    except ToolError:
+        return True
+    # A configuration with a mistake in it is still the one meant, and its error should be seen.
+    return "Neither the environment variable" not in done.out + done.err

@@ -135,9 +135,8 @@ def _filled_in(logged: list[TimelineEntry], in_ad: Sequence[TimelineEntry]) -> l
                 _insert(entries, entry)
     for place, entry in enumerate(entries):
         if entry.kind is EntryKind.MATCHED and not entry.detail:
-            start = next(
-                (each for each in entries[place + 1 :] if each.kind is not EntryKind.INPUT), entry
-            )
+            later = (each for each in entries[place + 1 :] if each.kind is not EntryKind.INPUT)
+            start = next(later, entry)
             if start.kind is EntryKind.STARTED:
                 entries[place] = replace(entry, detail=start.detail.replace("on ", "to ", 1))
     return entries

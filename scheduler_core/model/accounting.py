@@ -14,6 +14,7 @@ from scheduler_core.model.snapshot import Snapshot
 #: The negotiator's group of those who are in no other.
 NO_GROUP = "<none>"
 _LEAST_USAGE = 0.5
+_COUNTED = (JobStatus.RUNNING, JobStatus.IDLE, JobStatus.HELD)
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,11 +95,8 @@ def accounts_of(snapshot: Snapshot) -> list[Account]:
         counts = sum((statuses.get(member, Counter()) for member in members), Counter[JobStatus]())
         used = ad.number("WeightedResourcesUsed")
         used = sum(cores[member] for member in members) if used is None else used
-        accounts.append(
-            Account(
-                ad, counts[JobStatus.RUNNING], counts[JobStatus.IDLE], counts[JobStatus.HELD], used
-            )
-        )
+        running, idle, held = (counts[status] for status in _COUNTED)
+        accounts.append(Account(ad, running, idle, held, used))
     return sorted(accounts, key=lambda account: (not account.is_group, account.name.lower()))
 
 
@@ -134,9 +132,8 @@ def ruled_out_for(action: SetAccount, name: str, records: Mapping[str, ClassAd])
     """The outcome and its reason, if the negotiator's records leave `action` nothing to do."""
     if name not in records:
         like = [each for each in records if account_key(each) == account_key(name)]
-        hint = "".join(
-            f"; did you mean {each}?" for each in like[:1] or get_close_matches(name, records, 1)
-        )
+        like = like or get_close_matches(name, records, 1)
+        hint = f"; did you mean {like[0]}?" if like else ""
         return Outcome.NOT_FOUND, f"the negotiator has no record of that name{hint}"
     if records[name].flag("IsAccountingGroup"):
         return Outcome.DENIED, "it is a group, and only users have a record to set"

@@ -1,13 +1,14 @@
-"""Jobs and their ids."""
+"""Jobs, their ids, and choosing among jobs whose whole ads are at hand."""
 
 import re
 import shlex
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from scheduler_core.classad import ClassAd
+from scheduler_core.classad import ClassAd, Context, Expr, holds
 from scheduler_core.classad.arguments import split_arguments
 
 _REF = re.compile(r"(?:(.+)#)?([0-9]{1,9})(?:\.([0-9]{1,9}))?")
@@ -186,3 +187,29 @@ LISTING_ATTRIBUTES = (
     "RequestDisk", "RequestGPUs", "RequestMemory", "ResidentSetSize", "ServerTime",
     "TotalSubmitProcs", "User",
 )  # fmt: skip
+
+
+Chosen = TypeVar("Chosen", Job, Factory)
+
+
+def select(
+    candidates: Iterable[Chosen],
+    refs: Collection[JobId | JobRef] | None,
+    constraint: Expr | None,
+    context: Context,
+) -> tuple[Chosen, ...]:
+    """The candidates that `refs` and `constraint` both select; None selects all.
+
+    Raises BudgetExceeded.
+    """
+    if refs is not None:
+        wanted = set(refs)
+        candidates = (each for each in candidates if not wanted.isdisjoint(spellings(each.id)))
+    if constraint is not None:
+        candidates = (each for each in candidates if holds(constraint, each.ad, None, context))
+    return tuple(candidates)
+
+
+def spellings(job: JobId) -> set[JobRef]:
+    """Every reference that covers this job."""
+    return {JobRef(job.cluster, proc, at) for proc in (job.proc, None) for at in (job.schedd, "")}

@@ -10,7 +10,7 @@ class KnobValue:
     #: The kind of daemon, such as "startd"; "pool" where a source knows only one value for all.
     daemon: str
     name: str
-    #: With macros expanded. None if it is not defined there, or if the daemon did not answer.
+    #: The expanded value; None if the knob is not defined there, or the daemon did not answer.
     value: str | None = None
     #: The file and line that set it, or such as "<Default>".
     source: str = ""

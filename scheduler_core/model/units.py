@@ -27,7 +27,7 @@ _PLAUSIBLE_MOMENTS = (10**8, 10**10)
 
 
 def size(byte_count: float) -> str:
-    """Such as "1.5 GB". As in HTCondor, a GB is 1,024 MB."""
+    """A size in words, such as "1.5 GB". As in HTCondor, a GB is 1,024 MB."""
     step = 0
     while abs(byte_count) >= 1024 and step < len(_SIZE_UNITS) - 1:
         byte_count, step = byte_count / 1024, step + 1
@@ -71,7 +71,7 @@ def readable(attribute: str, value: object, now: float) -> str:
 
 
 def pluralize(count: float, noun: str, plural: str = "") -> str:
-    """Such as "1 slot" or "1,200 slots"."""
+    """A count with its noun, such as "1 slot" or "1,200 slots"."""
     return f"{count:,.10g} {noun if count == 1 else plural or noun + 's'}"
 
 

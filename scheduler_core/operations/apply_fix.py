@@ -22,10 +22,8 @@ class FixPlan:
 
 def plan_fix(pool: Pool, fix: Fix, jobs: Collection[Job]) -> FixPlan:
     """Plan a fix for `jobs` as the diagnosis saw them, and skip those that have changed since."""
-    actions = [
-        *(Edit(name, expr) for name, expr in fix.edits),
-        *(_ACTIONS[name] for name in fix.actions),
-    ]
+    edits = [Edit(name, expr) for name, expr in fix.edits]
+    actions = [*edits, *(_ACTIONS[name] for name in fix.actions)]
     if not actions:
         raise BadRequest("this fix is advice: it has nothing that can be applied from here")
     seen = {job.id: job for job in jobs}
@@ -33,12 +31,10 @@ def plan_fix(pool: Pool, fix: Fix, jobs: Collection[Job]) -> FixPlan:
     skipped = {str(result.subject): result for step in steps for result in step.skipped}
     for job in steps[0].jobs:
         before = seen[job.id]
-        if job.status is not before.status or any(
-            job.ad.get(name) != before.ad.get(name) for name, _ in fix.edits
-        ):
-            skipped[str(job.id)] = Result(
-                job.id, Outcome.WRONG_STATE, "skipped: it changed after the diagnosis"
-            )
+        is_edited = any(job.ad.get(name) != before.ad.get(name) for name, _ in fix.edits)
+        if is_edited or job.status is not before.status:
+            problem = "skipped: it changed after the diagnosis"
+            skipped[str(job.id)] = Result(job.id, Outcome.WRONG_STATE, problem)
     suited = tuple(job for job in steps[0].jobs if str(job.id) not in skipped)
     return FixPlan(fix, suited, tuple(skipped.values()), tuple(steps))
 
@@ -49,12 +45,10 @@ def apply_fix(pool: Pool, plan: FixPlan, on_progress: OnProgress | None = None) 
         require(pool, step.action.ability)
     results: dict[JobId | str, Result] = {job.id: Result(job.id, Outcome.DONE) for job in plan.jobs}
     for number, step in enumerate(plan.steps):
-        remaining = tuple(
-            job for job in step.jobs if job.id in results and results[job.id].outcome.succeeded
-        )
-        for result in carry_out(
-            pool, replace(step, jobs=remaining, skipped=(), factories=()), on_progress
-        ):
+        going_on = {subject for subject, result in results.items() if result.outcome.succeeded}
+        jobs = tuple(job for job in step.jobs if job.id in going_on)
+        remaining = replace(step, jobs=jobs, skipped=(), factories=())
+        for result in carry_out(pool, remaining, on_progress):
             if not result.outcome.succeeded:
                 partly = f"edited, but {step.action.ability} failed: " if number else ""
                 results[result.subject] = replace(result, message=partly + result.message)

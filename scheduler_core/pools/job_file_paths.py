@@ -15,7 +15,7 @@ _ATTRIBUTES = {
 
 
 def path_of(job: Job, stream: Stream) -> str:
-    """Raises Refused, if the job keeps no such file."""
+    """The file's absolute path. Raises Refused if the job keeps no such file."""
     for name in _ATTRIBUTES[stream]:
         # HTCondor fills in a name's $$() at the match, and keeps the result beside it.
         path = job.ad.string(f"MATCH_EXP_{name}") or job.ad.string(name)
@@ -27,7 +27,7 @@ def path_of(job: Job, stream: Stream) -> str:
 def read_job_file(
     runner: Runner, job: Job, stream: Stream, start: int, limit: int, *, by_uid: bool = False
 ) -> FilePart:
-    """From the machine of `runner`. `by_uid` trusts OwnerUid, which in HTCondor anybody can set."""
+    """Read on `runner`'s machine. `by_uid` trusts OwnerUid, which in HTCondor anybody can set."""
     path = path_of(job, stream)
     owner = job.ad.integer("OwnerUid") if by_uid and "OwnerUid" in job.ad else job.owner
     try:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from scheduler_core.classad import Expr, parse
 from scheduler_core.model import Factory, Feed, Job, JobId, JobRef, Listing, Outcome, Result
 from scheduler_core.model.actions import Edit, Hold, JobAction, Remove, factory_ruled_out, ruled_out
-from scheduler_core.model.selection import spellings
+from scheduler_core.model.job import spellings
 from scheduler_core.model.units import pluralize
 from scheduler_core.pools.change_context import having_read, one_change
 from scheduler_core.pools.pool import BadRequest, Pool, PoolError, Refused, Unreachable, require
@@ -159,9 +159,7 @@ def carry_out(pool: Pool, plan: Plan, on_progress: OnProgress | None = None) -> 
             unread = f"it is stopped, but may have made jobs since the preview: {error}"
             results |= {each.id: Result(each.id, Outcome.UNKNOWN, unread) for each in stopped}
     for batch in _batches(plan):
-        results.update(
-            (each.subject, each) for each in _carry_out_batch(pool, plan, batch, results)
-        )
+        results |= {each.subject: each for each in _carry_out_batch(pool, plan, batch, results)}
         if on_progress:
             on_progress(len(results) - len(factories), len(plan.jobs))
     return [*plan.skipped, *results.values()]
@@ -216,9 +214,8 @@ def _carry_out_batch(
         if goes_with_dag(job):
             continue
         if job.id in plan.dag_nodes:
-            results[job.id] = Result(
-                job.id, Outcome.WRONG_STATE, "skipped: its DAG was not removed"
-            )
+            problem = "skipped: its DAG was not removed"
+            results[job.id] = Result(job.id, Outcome.WRONG_STATE, problem)
         elif change := _change_since(job, current, plan.action):
             results[job.id] = change
     targets = [job for job in batch if job.id not in results]
@@ -251,10 +248,8 @@ def _change_since(seen: Job, current: Listing, action: JobAction) -> Result | No
     if job is None or job.ad.get("GlobalJobId") != seen.ad.get("GlobalJobId"):
         return Result(seen.id, Outcome.NOT_FOUND, "it left the queue after the preview")
     if job.status is not seen.status:
-        change = (
-            f"skipped: it was {seen.status.label} at the preview, and is now {job.status.label}"
-        )
-        return Result(seen.id, Outcome.WRONG_STATE, change)
+        change = f"it was {seen.status.label} at the preview, and is now {job.status.label}"
+        return Result(seen.id, Outcome.WRONG_STATE, f"skipped: {change}")
     watched = [action.attribute] if isinstance(action, Edit) else []
     for attribute in [*watched, "HoldReasonCode", "HoldReasonSubCode"]:
         if job.ad.get(attribute) != seen.ad.get(attribute):

@@ -7,26 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple, NoReturn, Protocol, Self
 
 from scheduler_core.classad import ClassAd, Expr
-from scheduler_core.model import (
-    Ability,
-    Job,
-    JobAction,
-    JobId,
-    JobRef,
-    KnobValue,
-    Listing,
-    MachineAction,
-    Result,
-    SetAccount,
-    Snapshot,
-)
-from scheduler_core.model.actions import (
-    Action,
-    ReplacePolicy,
-    RescheduleJobs,
-    StopDaemon,
-    SubmitJobs,
-)
+from scheduler_core.model import Job, JobId, JobRef, KnobValue, Listing, Snapshot, actions
+from scheduler_core.model.actions import Ability, Action, JobAction, MachineAction, Result
 
 #: The jobs and clusters to read; None for all.
 Refs = Collection[JobId | JobRef] | None
@@ -77,7 +59,7 @@ class SubmitResult(Result):
 
 
 class PolicyText(NamedTuple):
-    #: Empty if the pool has no pool.toml yet.
+    #: The file's text; empty if the pool has no pool.toml yet.
     text: str
     path: Path
 
@@ -166,7 +148,7 @@ class Pool(Protocol):
     def read_policy(self) -> PolicyText:
         self._refuse(Ability.POLICY)
 
-    def dry_run_submit(self, action: SubmitJobs) -> Submission:
+    def dry_run_submit(self, action: actions.SubmitJobs) -> Submission:
         """The jobs that the submit would make."""
         self._refuse(Ability.SUBMIT)
 
@@ -181,26 +163,26 @@ class Pool(Protocol):
     def act_on_machines(self, action: MachineAction, names: Sequence[str]) -> list[Result]:
         return self.perform(action, names)
 
-    def act_on_accounts(self, action: SetAccount, names: Sequence[str]) -> list[Result]:
+    def act_on_accounts(self, action: actions.SetAccount, names: Sequence[str]) -> list[Result]:
         """Act on users named as in `users`. Another name is not found, and gets no record."""
         return self.perform(action, names)
 
     def replace_policy(self, text: str, *, replacing: str | None = None) -> None:
         """Apply and save a new pool.toml. It is refused if the saved one is not `replacing`."""
-        self.perform(ReplacePolicy(text, replacing), [self.info.name])
+        self.perform(actions.ReplacePolicy(text, replacing), [self.info.name])
 
     def stop(self, *, kill_jobs: bool) -> None:
-        self.perform(StopDaemon(kill_jobs), [self.info.name])
+        self.perform(actions.StopDaemon(kill_jobs), [self.info.name])
 
     def reschedule(self) -> list[Result]:
         """Ask for matchmaking now."""
-        return self.perform(RescheduleJobs(), [self.info.name])
+        return self.perform(actions.RescheduleJobs(), [self.info.name])
 
     def submit(
         self, file: Path, macros: Mapping[str, str] | None = None, *, dry_run: bool = False
     ) -> Submission:
         """Submit all of a submit file's jobs, or none."""
-        action = SubmitJobs(file, macros or {})
+        action = actions.SubmitJobs(file, macros or {})
         if dry_run:
             return self.dry_run_submit(action)
         (result,) = self.perform(action, [self.info.name])

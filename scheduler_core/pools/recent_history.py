@@ -20,7 +20,7 @@ class RecentHistory:
         self._problems: list[str] = []
 
     def added_to(self, pool: Pool, snapshot: Snapshot) -> Snapshot:
-        """A history that cannot be read is left out, with a warning."""
+        """`snapshot` with the history, or with a warning if that cannot be read."""
         if Ability.HISTORY not in pool.info.abilities:
             return snapshot
         if self._throttle.is_due and not snapshot.failures:

@@ -1,12 +1,18 @@
-"""Slow work that is done again and again in the background."""
+"""Slow work on other threads: again and again in the background, or several pieces at once."""
 
 import logging
 import threading
-from collections.abc import Callable
-from concurrent.futures import Future
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
 
 _log = logging.getLogger(__name__)
 _FIRST_PAUSE, _LONGEST_PAUSE = 2.0, 300.0
+_MOST_AT_ONCE = 16
 
 
 def back_off(failures: int) -> float:
@@ -78,3 +84,17 @@ class Poller:
             else:
                 self._current, self._next = self._next or Future(), None
             return self._current
+
+
+def at_once(work: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
+    """Do the work in parallel, so that silent daemons cost one time-out between them."""
+    if len(items) <= 1:
+        return [work(item) for item in items]
+    workers = ThreadPoolExecutor(_MOST_AT_ONCE)
+    try:
+        # Work runs in the caller's context, so that the audit learns of the commands that are run.
+        answers = [workers.submit(copy_context().run, work, item) for item in items]
+        return [answer.result() for answer in answers]
+    finally:
+        # After Ctrl-C, waiting here would put off the `close` that ends the tools.
+        workers.shutdown(wait=False, cancel_futures=True)

@@ -65,15 +65,13 @@ def write_refs(refs: Iterable[JobId | JobRef]) -> list[tuple[int, int | None]]:
 
 def read_refs(pairs: object) -> list[JobRef]:
     return [
-        JobRef(_read_number(cluster), None if proc is None else _read_number(proc))
+        JobRef(_number(cluster), None if proc is None else _number(proc))
         for cluster, proc in _read_pairs(pairs)
     ]
 
 
 def read_ids(pairs: object) -> list[JobId]:
-    return [
-        JobId(_read_number(cluster), _read_number(proc)) for cluster, proc in _read_pairs(pairs)
-    ]
+    return [JobId(_number(cluster), _number(proc)) for cluster, proc in _read_pairs(pairs)]
 
 
 def _read_pairs(pairs: object) -> list[tuple[object, object]]:
@@ -83,7 +81,7 @@ def _read_pairs(pairs: object) -> list[tuple[object, object]]:
     return [(first, second) for first, second in (expect(pair, list) for pair in listed)]
 
 
-def _read_number(value: object) -> int:
+def _number(value: object) -> int:
     if abs(number := expect(value, int)) >= 2**63:
         raise ValueError("a job's number is out of range")
     return number
@@ -100,9 +98,8 @@ def read_action(value: object) -> JobAction | MachineAction:
     kind = _ACTIONS.get(expect(message.get("kind"), str))
     if kind is None:
         raise ValueError("the action is not known")
-    return kind(
-        **{each.name: _read_field(message.get(each.name), each.type) for each in fields(kind)}
-    )
+    values = {each.name: _read_field(message.get(each.name), each.type) for each in fields(kind)}
+    return kind(**values)
 
 
 def _read_field(value: object, kind: Any) -> Any:

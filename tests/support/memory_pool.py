@@ -23,8 +23,7 @@ from scheduler_core.model import (
     Vacate,
 )
 from scheduler_core.model.actions import RescheduleJobs
-from scheduler_core.model.job import LISTING_ATTRIBUTES
-from scheduler_core.model.selection import select
+from scheduler_core.model.job import LISTING_ATTRIBUTES, select
 from scheduler_core.pools import DumpPool, Pool, PoolInfo
 from tests.support.paths import DATA
 

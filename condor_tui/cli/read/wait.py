@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output.streams import ExitStatus, print_note, report
 from scheduler_core.model import Ability, JobId, JobRef, JobStatus
-from scheduler_core.model.selection import spellings
+from scheduler_core.model.job import spellings
 from scheduler_core.model.units import pluralize
 from scheduler_core.pools import BadRequest, Pool
 

@@ -9,7 +9,7 @@ from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.wording import join_names
 from scheduler_core.forecast.what_if import Change, what_if
 from scheduler_core.model import JobId
-from scheduler_core.model.selection import select
+from scheduler_core.model.job import select
 from scheduler_core.model.units import pluralize
 from scheduler_core.pools import BadRequest
 from scheduler_core.pools.whole_ads import with_whole_jobs

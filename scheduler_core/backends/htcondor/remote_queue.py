@@ -12,7 +12,7 @@ from scheduler_core.backends.htcondor.submit_description import Settings, descri
 from scheduler_core.backends.htcondor.tracked_run import RECALLED, WATCHED, RemoteJob
 from scheduler_core.classad import Expr, to_text
 from scheduler_core.condor_cli.central_manager import schedd_ads
-from scheduler_core.condor_cli.id_constraints import id_constraints
+from scheduler_core.condor_cli.constraints import id_constraints
 from scheduler_core.condor_cli.schedd import Key, Schedd
 from scheduler_core.condor_cli.tools import LONG, Denied, Tools, error_text, failure
 from scheduler_core.model import JobStatus

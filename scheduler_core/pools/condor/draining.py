@@ -12,16 +12,20 @@ from typing import assert_never
 
 from scheduler_core.classad import Expr, to_text
 from scheduler_core.condor_cli import central_manager
-from scheduler_core.condor_cli.master import StartdControl, startd_controls
-from scheduler_core.condor_cli.startd import UNLIMITED_RETIREMENT, Startd
+from scheduler_core.condor_cli.startd import (
+    UNLIMITED_RETIREMENT,
+    Startd,
+    StartdControl,
+    startd_controls,
+    stopped_startds,
+)
 from scheduler_core.condor_cli.tools import Tools
 from scheduler_core.model import JobRef, Listing, Slot
 from scheduler_core.model.actions import Answer, CancelDrain, Drain, MachineAction, Outcome, Result
 from scheduler_core.model.units import pluralize
-from scheduler_core.pools.condor.cache.feed_reader import at_once
 from scheduler_core.pools.condor.cache.schedds import names_meant
-from scheduler_core.pools.condor.cache.slots import stopped_startds
 from scheduler_core.pools.condor.job_actions import outcome_of
+from scheduler_core.support.poller import at_once
 from scheduler_core.transport.runner import ToolError
 
 FindJobs = Callable[[list[JobRef], Expr], Listing]
@@ -34,7 +38,7 @@ def act_on_machines(
     tools: Tools, find_jobs: FindJobs, action: MachineAction, names: Sequence[str]
 ) -> list[Result]:
     """Drain or undrain. A name is only looked up, and never reaches a tool. Raises ToolError."""
-    slots = central_manager.slots(tools, attributes=("Name", "Machine", "MyAddress", "SlotType"))
+    slots = central_manager.slots(tools, names=("Name", "Machine", "MyAddress", "SlotType"))
     machines: dict[str, Startd | StartdControl] = {**stopped_startds(startd_controls(tools), slots)}
     machines.update({slot.startd: Startd(tools, slot) for slot in slots if not slot.is_dynamic})
     meant = {name: names_meant(name, machines) for name in names}
@@ -77,8 +81,8 @@ def _evict(startd: Startd, slots: list[Slot]) -> Answer:
     if _has_drain_request(slots):
         if not _busy(slots):
             return Outcome.UNCHANGED, "already drained"
-        startd.cancel_drain()
-    startd.drain_and_evict()
+        startd.send(CancelDrain())
+    startd.send(Drain(evict=True))
     return Outcome.DONE, f"evicting {_jobs_on(slots)}" if _busy(slots) else "it runs no job"
 
 
@@ -121,7 +125,7 @@ def _cancel(name: str, startd: Startd | StartdControl) -> Answer:
         return Outcome.DONE, f"it will take jobs again after the end of {_jobs_on(slots)}"
     if not _has_drain_request(slots):
         return Outcome.UNCHANGED, "it is not draining"
-    startd.cancel_drain()
+    startd.send(CancelDrain())
     if _has_drain_request(startd.slots()):
         return Outcome.UNKNOWN, "the startd took the request, yet is still draining"
     _collector_shows(startd.tools, startd.slot.machine, startd.slot.startd, False)
@@ -130,11 +134,10 @@ def _cancel(name: str, startd: Startd | StartdControl) -> Answer:
 
 def _job_that_would_be_evicted(slots: list[Slot], find_jobs: FindJobs) -> Answer | None:
     """Find a job that limits its own retirement, which even a peaceful shutdown honours."""
-    global_ids = (slot.ad.string("GlobalJobId").rpartition("#")[0] for slot in _busy(slots))
     refs = []
-    for text in global_ids:
+    for slot in _busy(slots):
         with suppress(ValueError):
-            refs.append(JobRef.parse(text))
+            refs.append(JobRef.parse(slot.ad.string("GlobalJobId").rpartition("#")[0]))
     listing = find_jobs(refs, _ENDS_RETIREMENT_EARLY)
     for job in listing.jobs:
         return Outcome.WRONG_STATE, (

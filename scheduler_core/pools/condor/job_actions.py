@@ -7,7 +7,7 @@ from scheduler_core.classad.regrouping import regrouped
 from scheduler_core.classad.syntax.printer import print_tree
 from scheduler_core.classad.syntax.strings import old_to_new
 from scheduler_core.condor_cli.cron_check import CRON_DATE_ATTRIBUTES, impossible_date
-from scheduler_core.condor_cli.schedd import ActionReply, Key, Schedd, StatusChange
+from scheduler_core.condor_cli.schedd import NOT_IN_QUEUE, Key, Schedd, StatusChange
 from scheduler_core.condor_cli.tools import Denied
 from scheduler_core.model import Edit, Factory, Job, JobAction, Outcome, SetPriority
 from scheduler_core.model.actions import Answer, factory_ruled_out, ruled_out
@@ -16,20 +16,6 @@ from scheduler_core.policy.protected_attributes import is_private
 from scheduler_core.transport.runner import ToolError
 
 _BATCH_SIZE = 500
-_NOT_FOUND = Outcome.NOT_FOUND, "not in the queue"
-_DONE = Outcome.DONE, ""
-_ANSWERS = {
-    ActionReply.ERROR: (Outcome.UNKNOWN, "the schedd did not say what became of it"),
-    ActionReply.DONE: _DONE,
-    ActionReply.NOT_FOUND: _NOT_FOUND,
-    ActionReply.WRONG_STATE: (Outcome.WRONG_STATE, "the schedd finds it in no state for this"),
-    ActionReply.ALREADY_DONE: (Outcome.UNCHANGED, "it already was as asked"),
-    ActionReply.DENIED: (Outcome.DENIED, "only its owner or a queue superuser may do this"),
-    ActionReply.LIMIT_EXCEEDED: (
-        Outcome.DENIED,
-        "it has been released as often as the schedd allows",
-    ),
-}
 _IDENTITY = ("ClusterId", "ProcId", "JobStatus", "JobUniverse", "Owner", "User")
 
 
@@ -56,8 +42,7 @@ def act_on_schedd(schedd: Schedd, action: JobAction, keys: Sequence[Key]) -> dic
 
 class _ScheddAction:
     def __init__(self, schedd: Schedd, action: StatusChange | Edit, keys: Sequence[Key]) -> None:
-        self._schedd = schedd
-        self._action = action
+        self._schedd, self._action = schedd, action
         self._keys = dict.fromkeys(keys)
         self.answers: dict[Key, Answer] = {}
         self.sent: set[Key] = set()
@@ -69,7 +54,7 @@ class _ScheddAction:
         for start in range(0, len(jobs), _BATCH_SIZE):
             batch = jobs[start : start + _BATCH_SIZE]
             before = self._read(batch)
-            self.answers.update({key: _NOT_FOUND for key in batch if key not in before})
+            self.answers.update({key: NOT_IN_QUEUE for key in batch if key not in before})
             if isinstance(self._action, Edit):
                 self._edit(self._action, before)
             else:
@@ -85,13 +70,12 @@ class _ScheddAction:
     def _on_factory(self, cluster: int) -> Answer:
         ads = self._schedd.factories(Expr(f"ClusterId == {cluster}"))
         if not ads:
-            return _NOT_FOUND
+            return NOT_IN_QUEUE
         if answer := factory_ruled_out(self._action, Factory.of(ads[0])):
             return answer
         assert not isinstance(self._action, Edit)
         self.sent.add((cluster, -1))
-        replies = self._schedd.change_factory(self._action, cluster)
-        return _ANSWERS[replies.get((cluster, -1), ActionReply.ERROR)]
+        return self._schedd.change_factory(self._action, cluster)
 
     def _change(self, action: StatusChange, jobs: Mapping[Key, Job]) -> None:
         partly_named = self._parallel_clusters_not_named_whole(jobs)
@@ -103,10 +87,7 @@ class _ScheddAction:
                 self.answers[key] = Outcome.WRONG_STATE, problem
         if keys := [key for key in jobs if key not in self.answers]:
             self.sent.update(keys)
-            replies = self._schedd.change_jobs(action, keys)
-            self.answers.update(
-                {key: _ANSWERS[replies.get(key, ActionReply.ERROR)] for key in keys}
-            )
+            self.answers |= self._schedd.change_jobs(action, keys)
 
     def _parallel_clusters_not_named_whole(self, jobs: Mapping[Key, Job]) -> set[int]:
         """The clusters to whose other nodes the schedd would widen the action."""
@@ -146,9 +127,9 @@ class _ScheddAction:
         after = self._read(keys)
         for key in keys:
             if key not in after:
-                yield key, _NOT_FOUND
+                yield key, NOT_IN_QUEUE
             elif after[key].ad.get(edit.attribute) != before[key].ad.get(edit.attribute):
-                yield key, _DONE
+                yield key, (Outcome.DONE, "")
             elif not is_refused:
                 kept = after[key].ad.get(edit.attribute, "undefined")
                 yield key, (Outcome.UNKNOWN, f"the schedd took the edit, yet still shows {kept}")

@@ -3,8 +3,9 @@
 from functools import cache, cached_property
 
 from scheduler_core.classad import Expr, to_text
+from scheduler_core.condor_cli.constraints import constraint_words
 from scheduler_core.condor_cli.schedd import Schedd
-from scheduler_core.condor_cli.tools import BRIEF, Tools, constraint_words, error_text
+from scheduler_core.condor_cli.tools import BRIEF, Tools, error_text
 from scheduler_core.model import Job, JobStatus
 from scheduler_core.pools.job_file_paths import path_of, read_job_file
 from scheduler_core.pools.pool import FilePart, NotWritten, Refused, Stream, Unreachable

@@ -11,28 +11,19 @@ from typing import Any
 
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.classad.references import names_in
-from scheduler_core.condor_cli.id_constraints import Number
+from scheduler_core.condor_cli.config_val import ask_daemons
+from scheduler_core.condor_cli.constraints import Number
 from scheduler_core.condor_cli.schedd import Schedd
 from scheduler_core.condor_cli.submit import BadSubmitFile, SubmitFile
 from scheduler_core.condor_cli.tools import BadConstraint, Denied, Tools
-from scheduler_core.model import (
-    Factory,
-    Feed,
-    Job,
-    JobId,
-    JobRef,
-    KnobValue,
-    Listing,
-    Snapshot,
-    actions,
-)
+from scheduler_core.model import Feed, KnobValue, Listing, Snapshot, actions
 from scheduler_core.model.actions import Ability, Action, JobAction, Outcome, Result, SubmitJobs
+from scheduler_core.model.job import Factory, Job, JobId, JobRef
 from scheduler_core.pools.condor import draining, userprio
-from scheduler_core.pools.condor.cache.feed_reader import Deadline, at_once
+from scheduler_core.pools.condor.cache.feed_reader import Deadline
 from scheduler_core.pools.condor.cache.projection import Projection
 from scheduler_core.pools.condor.cache.schedds import ScheddList
 from scheduler_core.pools.condor.cache.snapshots import PoolCache
-from scheduler_core.pools.condor.config_val import ask_daemons
 from scheduler_core.pools.condor.job_actions import act_on_schedd, outcome_of
 from scheduler_core.pools.condor.job_files import JobFiles
 from scheduler_core.pools.pool import (
@@ -49,6 +40,7 @@ from scheduler_core.pools.pool import (
     require,
 )
 from scheduler_core.pools.schedd_names import check_schedds
+from scheduler_core.support.poller import at_once
 from scheduler_core.transport.runner import LocalRunner, Runner, ToolError
 
 #: Reads one schedd, given its jobs' `JobId.schedd` and the numbers wanted of it, if not all.

@@ -18,7 +18,7 @@ _DENIAL = re.compile(r"failed to send|Not an admin|not authorized", re.IGNORECAS
 def act_on_accounts(tools: Tools, action: SetAccount, names: Sequence[str]) -> list[Result]:
     """Set users' records, and read them back. Raises ToolError only if nothing was tried."""
     before = _records(tools)
-    verdicts = {
+    failures = {
         name: ruled_out_for(action, name, before) or _send(tools, action, name)
         for name in dict.fromkeys(names)
     }
@@ -26,9 +26,8 @@ def act_on_accounts(tools: Tools, action: SetAccount, names: Sequence[str]) -> l
         after = _records(tools)
     except ToolError:
         after = {}
-    return [
-        Result(name, *(verdicts[name] or _confirmed(action, after.get(name)))) for name in names
-    ]
+    answers = {name: failures[name] or _confirmed(action, after.get(name)) for name in failures}
+    return [Result(name, *answers[name]) for name in names]
 
 
 def _records(tools: Tools) -> dict[str, ClassAd]:
@@ -53,8 +52,7 @@ def _send(tools: Tools, action: SetAccount, name: str) -> Answer | None:
 
 def _confirmed(action: SetAccount, ad: ClassAd | None) -> Answer:
     """Check the record, since the tool reports success once it has sent the request."""
-    if ad is not None and is_same_value(
-        action.setting, setting_of(ad, action.setting), action.value
-    ):
+    setting = action.setting
+    if ad is not None and is_same_value(setting, setting_of(ad, setting), action.value):
         return Outcome.DONE, ""
     return Outcome.UNKNOWN, "it was sent, but the negotiator does not show it"

@@ -4,20 +4,19 @@ import os
 import re
 import tempfile
 import threading
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
 from scheduler_core.classad import BudgetExceeded, ClassAd, Expr, write_ads
 from scheduler_core.classad.formats.text_window import Progress
-from scheduler_core.model import Ability, JobId, JobRef, Listing, Snapshot
-from scheduler_core.model.selection import Chosen, select
+from scheduler_core.model import Ability, Listing, Snapshot
+from scheduler_core.model.job import Chosen, select
 from scheduler_core.model.snapshot_parts import PARTS
 from scheduler_core.pools.dump.reader import file_of, read_dump, schedds_of
-from scheduler_core.pools.pool import BadRequest, Pool, PoolInfo
+from scheduler_core.pools.pool import BadRequest, Pool, PoolInfo, Refs, require
 from scheduler_core.pools.schedd_names import check_schedds
 
-_Refs = Collection[JobId | JobRef] | None
 # Whoever holds a claim id or a transfer key can use the slot, and environments often hold tokens.
 _SECRET = re.compile(
     r".*claimid(s|list)?|capability|transferkey|(orig_?)?env(ironment)?(v?[12])?", re.IGNORECASE
@@ -42,13 +41,8 @@ class DumpPool(Pool):
 
     @property
     def info(self) -> PoolInfo:
-        return PoolInfo(
-            name=str(self._folder),
-            kind="dump",
-            abilities=self._abilities,
-            is_live=False,
-            is_read_only=True,
-        )
+        name, offered = str(self._folder), self._abilities
+        return PoolInfo(name=name, kind="dump", abilities=offered, is_live=False, is_read_only=True)
 
     def snapshot(self, *, wait: float | None = None) -> Snapshot:
         with self._reading:
@@ -58,7 +52,7 @@ class DumpPool(Pool):
             return self._snapshot
 
     def jobs(
-        self, refs: _Refs = None, constraint: Expr | None = None, *, whole: bool = True
+        self, refs: Refs = None, constraint: Expr | None = None, *, whole: bool = True
     ) -> Listing:
         dump = self.snapshot()
         jobs = self._select(dump.jobs, refs, constraint)
@@ -66,16 +60,15 @@ class DumpPool(Pool):
         return Listing(jobs=jobs, factories=factories, feeds=dump.feeds, warnings=dump.warnings)
 
     def history(
-        self, refs: _Refs = None, constraint: Expr | None = None, *, limit: int = 1000
+        self, refs: Refs = None, constraint: Expr | None = None, *, limit: int = 1000
     ) -> Listing:
-        if Ability.HISTORY not in self._abilities:
-            self._refuse(Ability.HISTORY)
+        require(self, Ability.HISTORY)
         dump = self.snapshot()
         jobs = self._select(dump.history, refs, constraint)[: max(0, limit)]
         return Listing(jobs=jobs, feeds=dump.feeds, warnings=dump.warnings)
 
     def _select(
-        self, candidates: Iterable[Chosen], refs: _Refs, constraint: Expr | None
+        self, candidates: Iterable[Chosen], refs: Refs, constraint: Expr | None
     ) -> tuple[Chosen, ...]:
         if refs is not None:
             if any(ref.schedd for ref in refs):

@@ -113,9 +113,8 @@ def _slots_among(ads: list[ClassAd], path: Path, warnings: list[str]) -> list[Cl
     """`condor_status -any` also lists daemons and submitters, and they have names too."""
     slots = [ad for ad in ads if ad.string("MyType").lower() in _SLOT_TYPES]
     if len(slots) < len(ads):
-        problem = (
-            f"{path}: by their MyType, {len(ads) - len(slots)} of {len(ads)} ads are not slots"
-        )
+        others = len(ads) - len(slots)
+        problem = f"{path}: by their MyType, {others} of {len(ads)} ads are not slots"
         if not slots:
             raise BadRequest(problem)
         warnings.append(f"{problem}, and are left out")
@@ -123,7 +122,6 @@ def _slots_among(ads: list[ClassAd], path: Path, warnings: list[str]) -> list[Cl
 
 
 def _time_of(jobs: list[ClassAd], slots: list[ClassAd]) -> int:
-    stamps = (
-        each for name in ("LastHeardFrom", "MyCurrentTime") for each in integers_across(slots, name)
-    )
+    names = ("LastHeardFrom", "MyCurrentTime")
+    stamps = (stamp for name in names for stamp in integers_across(slots, name))
     return max(integers_across(jobs, "ServerTime"), default=0) or max(stamps, default=0)

@@ -50,13 +50,9 @@ class EmbeddedCache:
                 self._follower.start()
             # With no daemon attached, only the next attempt tells whether there is one now.
             attempts, asked = self._attempts, max(1, self._syncs_asked)
+            is_closed = self._client.closed.is_set
             self._progress.wait_for(
-                lambda: (
-                    self._attempts > attempts
-                    or self._syncs_seen >= asked
-                    or self._client.closed.is_set()
-                ),
-                wait,
+                lambda: self._attempts > attempts or self._syncs_seen >= asked or is_closed(), wait
             )
             return self._snapshot
 

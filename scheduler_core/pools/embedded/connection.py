@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from scheduler_core.pools.pool import BadRequest, Refused, Unreachable
 from scheduler_core.wire.address import socket_address
@@ -23,9 +24,8 @@ class Interrupted(Unreachable):
 
 
 class DaemonConnection:
-    def __init__(self, connection: socket.socket) -> None:
-        self._connection = connection
-        self._stream = connection.makefile("rb")
+    def __init__(self, connection: socket.socket, stream: BinaryIO) -> None:
+        self._connection, self._stream = connection, stream
 
     def send(self, message: Message) -> None:
         data = pack({"version": VERSION, **message})
@@ -51,9 +51,6 @@ class DaemonConnection:
         with suppress(OSError):
             self._connection.shutdown(socket.SHUT_RDWR)
 
-    def close(self) -> None:
-        self._stream.close()
-
 
 class DaemonClient:
     """Opens a connection for each request, so that threads never wait for each other."""
@@ -68,9 +65,9 @@ class DaemonClient:
     def connect(
         self, request: Message, seconds: float = _READ_SECONDS
     ) -> Iterator[DaemonConnection]:
-        with self._dial(seconds) as dialled:
+        with self._dial(seconds) as dialled, dialled.makefile("rb") as stream:
             dialled.settimeout(seconds)
-            connection = DaemonConnection(dialled)
+            connection = DaemonConnection(dialled, stream)
             self._open.add(connection)
             try:
                 if self.closed.is_set():
@@ -79,7 +76,6 @@ class DaemonClient:
                 yield connection
             finally:
                 self._open.discard(connection)
-                connection.close()
 
     def ask(self, request: Message, seconds: float = _READ_SECONDS) -> Message:
         with self.connect(request, seconds) as connection:
@@ -112,9 +108,8 @@ def connect_to_daemon(state_dir: Path, seconds: float) -> socket.socket:
     except OSError as error:
         connection.close()
         if isinstance(error, FileNotFoundError | ConnectionRefusedError):
-            raise Unreachable(
-                f"no daemon is running in {state_dir}; start one with --daemon"
-            ) from None
+            advice = "start one with --daemon"
+            raise Unreachable(f"no daemon is running in {state_dir}; {advice}") from None
         cause = error.strerror or "it does not answer"
         raise Unreachable(f"cannot reach the daemon in {state_dir}: {cause}") from None
     return connection

@@ -11,7 +11,7 @@ from typing import Any
 from scheduler_core.classad import BudgetExceeded, Context, Expr
 from scheduler_core.model import Feed, Job, JobId, Listing, Snapshot, actions
 from scheduler_core.model.actions import Ability, JobAction, MachineAction, Outcome, Result
-from scheduler_core.model.selection import select
+from scheduler_core.model.job import select
 from scheduler_core.pools.embedded.cache import EmbeddedCache, receive_jobs
 from scheduler_core.pools.embedded.connection import DaemonClient, Interrupted, connect_to_daemon
 from scheduler_core.pools.pool import (

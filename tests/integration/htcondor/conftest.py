@@ -1,6 +1,6 @@
 import pytest
 
-from scheduler_core.pools.condor import CondorPool
+from scheduler_core.pools.condor.pool import CondorPool
 from scheduler_core.transport.runner import LocalRunner
 
 

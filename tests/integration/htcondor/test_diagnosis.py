@@ -3,7 +3,7 @@ import pytest
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.why import why_queue
 from scheduler_core.pools import whole_ads
-from scheduler_core.pools.condor import CondorPool
+from scheduler_core.pools.condor.pool import CondorPool
 from tests.support.real_condor import NEVER_RUNS, SLEEPER
 from tests.support.waiting import wait_until
 

@@ -3,9 +3,8 @@ from dataclasses import replace
 import pytest
 
 from scheduler_core.classad import parse
-from scheduler_core.condor_cli.config_val import is_configured
 from scheduler_core.condor_cli.schedd import Schedd
-from scheduler_core.condor_cli.tools import Tools
+from scheduler_core.condor_cli.tools import Tools, is_configured
 from scheduler_core.model import Edit, Hold, JobId, JobRef, JobStatus
 from scheduler_core.pools import BadRequest, whole_ads
 from scheduler_core.pools.condor.cache.feed_reader import Deadline

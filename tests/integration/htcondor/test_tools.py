@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from scheduler_core.pools.condor import CondorPool
+from scheduler_core.pools.condor.pool import CondorPool
 from scheduler_core.transport.runner import LocalRunner, ToolError
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from condor_tui.settings.source_spec import CondorSource
 from condor_tui.sources.open import open_pool
-from scheduler_core.condor_cli.authentication import why_turned_away
+from scheduler_core.condor_cli.tools import why_turned_away
 from scheduler_core.model import AccountSetting, Outcome, SetAccount
 from scheduler_core.pools import CondorPool, Refused
 from scheduler_core.transport.runner import LocalRunner

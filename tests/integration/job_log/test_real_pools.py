@@ -9,7 +9,7 @@ import pytest
 
 from scheduler_core.model import JobStatus
 from scheduler_core.pools import Refused
-from scheduler_core.pools.condor import CondorPool
+from scheduler_core.pools.condor.pool import CondorPool
 from scheduler_core.pools.pool import Stream
 from scheduler_core.transport.runner import Completed, LocalRunner
 from tests.support.embedded import UNTIL_LET_GO

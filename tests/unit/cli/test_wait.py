@@ -4,7 +4,7 @@ import pytest
 
 from scheduler_core.classad import ClassAd, Context
 from scheduler_core.model import Ability, Factory, Listing
-from scheduler_core.model.selection import select
+from scheduler_core.model.job import select
 from tests.support.memory_pool import MemoryPool, job
 
 REMOVED, COMPLETED = 3, 4

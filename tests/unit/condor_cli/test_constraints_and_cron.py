@@ -3,8 +3,8 @@ import random
 import pytest
 
 from scheduler_core.classad import ClassAd, holds, parse
+from scheduler_core.condor_cli.constraints import id_constraints
 from scheduler_core.condor_cli.cron_check import impossible_date
-from scheduler_core.condor_cli.id_constraints import id_constraints
 
 
 @pytest.mark.parametrize("seed", range(10))

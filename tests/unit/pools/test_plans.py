@@ -16,7 +16,7 @@ from scheduler_core.model import (
     Remove,
     Result,
 )
-from scheduler_core.model.selection import select
+from scheduler_core.model.job import select
 from scheduler_core.pools import (
     BadRequest,
     Pool,

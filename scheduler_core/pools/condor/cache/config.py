@@ -4,14 +4,17 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import NamedTuple
 
 from scheduler_core.condor_cli.config_val import knob_names, knob_values
 from scheduler_core.condor_cli.schedd import Schedd
 from scheduler_core.condor_cli.tools import Tools
 from scheduler_core.model import Slot
-from scheduler_core.pools.condor.cache.feed_reader import FeedReader, Parts, at_once
+from scheduler_core.pools.condor.cache.feed_reader import FeedReader, Parts
+from scheduler_core.support.poller import at_once
 from scheduler_core.transport.runner import ToolError
+
+#: A kind of daemon, and the words that point condor_config_val at one.
+_Daemon = tuple[str, tuple[str, ...]]
 
 _REST_SECONDS = 300
 _STARTDS_ASKED = 4
@@ -34,11 +37,6 @@ _KNOBS = {
 }  # fmt: skip
 
 
-class _Daemon(NamedTuple):
-    kind: str
-    where: tuple[str, ...]
-
-
 class ConfigCache:
     def __init__(
         self,
@@ -58,8 +56,7 @@ class ConfigCache:
         daemons = self._daemons()
         answers = list(zip(daemons, at_once(self._ask, daemons), strict=True))
         for kind in _KNOBS:
-            given = [knobs.items() for daemon, knobs in answers if daemon.kind == kind and knobs]
-            if given:
+            if given := [knobs.items() for (each, _), knobs in answers if each == kind and knobs]:
                 # Where daemons of one kind disagree, no one value is the pool's.
                 self._settings_by_kind[kind] = dict(set(given[0]).intersection(*given))
         merged = [pair for knobs in self._settings_by_kind.values() for pair in knobs.items()]
@@ -72,22 +69,21 @@ class ConfigCache:
             key=lambda slot: (slot.state != "Owner", -slot.ad.integer("LastHeardFrom")),
         )
         startds = list(dict.fromkeys(slot.ad.string("MyAddress") for slot in slots))
+        schedds = [each.address for each in self._schedds()]
         return [
-            _Daemon("NEGOTIATOR", ("-negotiator",)),
-            *(_Daemon("STARTD", ("-address", each)) for each in startds[:_STARTDS_ASKED] if each),
-            *(
-                _Daemon("SCHEDD", ("-address", each.address) if each.address else ("-schedd",))
-                for each in self._schedds()
-            ),
+            ("NEGOTIATOR", ("-negotiator",)),
+            *(("STARTD", ("-address", each)) for each in startds[:_STARTDS_ASKED] if each),
+            *(("SCHEDD", ("-address", each) if each else ("-schedd",)) for each in schedds),
         ]
 
     def _ask(self, daemon: _Daemon) -> Mapping[str, str]:
-        pattern = "|".join(_KNOBS[daemon.kind])
+        kind, where = daemon
+        pattern = "|".join(_KNOBS[kind])
         with suppress(ToolError):
-            listed = knob_names(self._tools, daemon.where, pattern)
-            plain = {_unprefixed(name.upper(), daemon.kind) for name in listed}
+            listed = knob_names(self._tools, where, pattern)
+            plain = {_unprefixed(name.upper(), kind) for name in listed}
             if names := sorted(name for name in plain if re.fullmatch(pattern, name)):
-                return knob_values(self._tools, daemon.where, names)
+                return knob_values(self._tools, where, names)
         return {}
 
 

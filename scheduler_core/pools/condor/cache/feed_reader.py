@@ -3,11 +3,10 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextvars import copy_context
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, wait
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from scheduler_core.model.snapshot import STALE_SECONDS, Feed
 from scheduler_core.model.units import duration
@@ -15,8 +14,6 @@ from scheduler_core.support.poller import Poller
 from scheduler_core.support.throttle import Throttle
 from scheduler_core.transport.runner import ToolError
 
-Item = TypeVar("Item")
-Answer = TypeVar("Answer")
 #: Values for fields of Snapshot, by name.
 Parts = dict[str, Any]
 
@@ -25,7 +22,6 @@ _LONGEST_FIRST_REST = 30
 _LONGEST_REST = 300
 _LONGEST_REST_AFTER_FAILURE = 10
 _OVERDUE_SECONDS = 5
-_MOST_AT_ONCE = 16
 
 
 class FeedReader:
@@ -122,23 +118,5 @@ class Deadline:
     def __init__(self, seconds: float | None) -> None:
         self._end = None if seconds is None else time.monotonic() + seconds
 
-    @property
-    def left(self) -> float | None:
-        return None if self._end is None else max(0, self._end - time.monotonic())
-
     def wait_for(self, readings: Iterable[Future[None]]) -> None:
-        wait(readings, self.left)
-
-
-def at_once(work: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
-    """Do the work in parallel, so that silent daemons cost one time-out between them."""
-    if len(items) <= 1:
-        return [work(item) for item in items]
-    workers = ThreadPoolExecutor(_MOST_AT_ONCE)
-    try:
-        # Work runs in the caller's context, so that the audit learns of the commands that are run.
-        answers = [workers.submit(copy_context().run, work, item) for item in items]
-        return [answer.result() for answer in answers]
-    finally:
-        # After Ctrl-C, waiting here would put off the `close` that ends the tools.
-        workers.shutdown(wait=False, cancel_futures=True)
+        wait(readings, None if self._end is None else max(0, self._end - time.monotonic()))

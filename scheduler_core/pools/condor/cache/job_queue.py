@@ -40,12 +40,11 @@ class QueueCache:
     def __init__(
         self, schedd: Schedd, label: str, clock: Callable[[], float] = time.monotonic
     ) -> None:
-        self.schedd = schedd
+        self.schedd, self.label = schedd, label
         self.reader = FeedReader(self._refresh, _REST_SECONDS, clock)
         #: How far the schedd's clock is ahead of ours.
         self.skew = 0.0
         self.factories: tuple[Factory, ...] = ()
-        self.label = label
         self._projection = Projection()
         self._lock = threading.Lock()
         #: In the order of their ids.
@@ -123,7 +122,7 @@ class QueueCache:
         return found
 
     def _poll(self, before: Totals) -> None:
-        """Each step costs the schedd more than the last, and is taken only if the counts differ."""
+        """Read what changed, taking each costlier step only if the counts still differ."""
         self._store(self._list(self._new_or_changed()))
         earlier = _sizes(before)
         if any(self._counts[group] > count > SMALL_QUEUE for group, count in earlier.items()):
@@ -139,7 +138,7 @@ class QueueCache:
             self._reconcile(groups)
 
     def _differing(self, totals: Totals, leeway: int = 0) -> list[JobStatus | None]:
-        """`leeway` is only for the groups that are costly to reconcile."""
+        """The groups whose counts differ. Only those that are costly to reconcile get `leeway`."""
         return [
             group
             for group, count in _sizes(totals).items()
@@ -182,7 +181,7 @@ class QueueCache:
         return {job.id: job for job in yielding(jobs, 1000)}
 
     def _read(self, ids: Collection[JobId]) -> dict[JobId, Job | None]:
-        """None for each job that has left."""
+        """Read these jobs, and give None for each that has left."""
         jobs = self._projection.jobs(self.schedd, self.label, [each[:2] for each in ids])
         return dict.fromkeys(ids) | {job.id: job for job in jobs}
 
@@ -197,9 +196,7 @@ class QueueCache:
         pairs = yielding(found.items(), 20)
         changes = {each: job for each, job in pairs if _differ(self._jobs.get(each), job)}
         with self._lock:
-            self._apply(
-                {each: job for each, job in changes.items() if each not in self._corrections}
-            )
+            self._apply({key: job for key, job in changes.items() if key not in self._corrections})
 
     def _apply(self, changes: dict[JobId, Job | None]) -> None:
         last = next(reversed(self._jobs), None)

@@ -9,7 +9,8 @@ from scheduler_core.condor_cli.tools import Denied, Tools
 from scheduler_core.diagnosis.analysis.liveness import Liveness
 from scheduler_core.diagnosis.health.absent_machines import RECENT_SECONDS
 from scheduler_core.model import Slot, Snapshot
-from scheduler_core.pools.condor.cache.feed_reader import FeedReader, Parts, at_once
+from scheduler_core.pools.condor.cache.feed_reader import FeedReader, Parts
+from scheduler_core.support.poller import at_once
 from scheduler_core.transport.runner import ToolError
 
 _REST_SECONDS = 15
@@ -20,8 +21,7 @@ _MISSED_UPDATES = 2
 class NegotiatorAndAbsentAds:
     def __init__(self, tools: Tools, pool_clock: Callable[[], float]) -> None:
         self.reader = FeedReader(self._read, _REST_SECONDS)
-        self._tools = tools
-        self._pool_clock = pool_clock
+        self._tools, self._pool_clock = tools, pool_clock
         self._absent: tuple[Slot, ...] = ()
         self._expired: tuple[Slot, ...] = ()
         self._lock = threading.Lock()

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.classad.references import ANYTHING, names_in_text
-from scheduler_core.condor_cli.id_constraints import Number
+from scheduler_core.condor_cli.constraints import Number
 from scheduler_core.condor_cli.schedd import Schedd
 from scheduler_core.model import Job
 from scheduler_core.model.job import LISTING_ATTRIBUTES
@@ -31,7 +31,7 @@ class Projection:
         *,
         limit: int | None = None,
     ) -> list[Job]:
-        """A job whose references are still not all fetched in the end is read whole."""
+        """List jobs. A job is read whole if widening does not fetch all that it refers to."""
         jobs: list[Job] = []
         for _ in range(0 if ANYTHING in self._names else 1 + _MOST_WIDENINGS):
             names, short, lacking = self._names, list[Number](), set[str]()
@@ -51,12 +51,11 @@ class Projection:
 
 
 def _names_read(ad: ClassAd) -> set[str]:
-    return set().union(
-        *[names_in_text(each.text) for _, each in ad.pairs() if each.literal is None]
-    )
+    read = [names_in_text(expr.text) for _, expr in ad.pairs() if expr.literal is None]
+    return set().union(*read)
 
 
 def _spelled(names: frozenset[str]) -> list[str]:
-    """The schedd answers in the letter case that it was asked in."""
+    """The names in their usual letter case, since the schedd answers as it was asked."""
     usual = {name.lower(): name for name in LISTING_ATTRIBUTES}
     return [usual.get(name, name) for name in sorted(names)]

@@ -27,8 +27,7 @@ def names_meant(typed: str, names: Iterable[str]) -> list[str]:
 
 class ScheddList:
     def __init__(self, tools: Tools, wanted: str | None) -> None:
-        self._tools = tools
-        self._wanted = wanted
+        self._tools, self._wanted = tools, wanted
         self._has_read_config = False
         self._listed: list[str] = []
         #: Done once it is known whether ids need a schedd, as far as that can be known.

@@ -9,17 +9,18 @@ from itertools import chain
 from scheduler_core.classad import ClassAd
 from scheduler_core.condor_cli import central_manager
 from scheduler_core.condor_cli.schedd import Key, Schedd
+from scheduler_core.condor_cli.startd import startd_controls, stopped_startds
 from scheduler_core.condor_cli.tools import Tools
 from scheduler_core.model import Job, JobId, Snapshot
 from scheduler_core.model.snapshot_parts import PARTS
 from scheduler_core.pools.condor.cache.config import ConfigCache
-from scheduler_core.pools.condor.cache.feed_reader import Deadline, FeedReader
+from scheduler_core.pools.condor.cache.feed_reader import Deadline, FeedReader, Parts
 from scheduler_core.pools.condor.cache.job_queue import QueueCache
 from scheduler_core.pools.condor.cache.negotiators_and_absent import NegotiatorAndAbsentAds
 from scheduler_core.pools.condor.cache.schedds import COLLECTOR, ScheddList
-from scheduler_core.pools.condor.cache.slots import read_slots
 
 _SLOTS_REST_SECONDS = 2
+_SECONDS_FOR_A_LARGE_POOL = 60
 #: The PARTS that one query gives, with the shortest rest in seconds between two queries.
 _QUERIES: dict[str, tuple[Callable[[Tools], Iterable[ClassAd]], float]] = {
     "users": (central_manager.user_ads, 30),
@@ -33,10 +34,8 @@ def _reader_of(part: str, tools: Tools) -> FeedReader:
 
 class PoolCache:
     def __init__(self, tools: Tools, schedd_list: ScheddList) -> None:
-        self._schedd_list = schedd_list
-        self._slots: FeedReader = FeedReader(
-            lambda _fresh: read_slots(tools, self._slots.expect_delay), _SLOTS_REST_SECONDS
-        )
+        self._tools, self._schedd_list = tools, schedd_list
+        self._slots: FeedReader = FeedReader(self._read_slots, _SLOTS_REST_SECONDS)
         self._queried = {part: _reader_of(part, tools) for part in _QUERIES}
         self._config = ConfigCache(
             tools, self._answering_schedds, lambda: self._slots.parts.get("slots", ())
@@ -96,6 +95,12 @@ class PoolCache:
     def reread_slots(self) -> None:
         if self._slots.read_at is not None:
             self.slots()
+
+    def _read_slots(self, _fresh: bool) -> Parts:
+        known = startd_controls(self._tools)
+        self._slots.expect_delay(_SECONDS_FOR_A_LARGE_POOL)
+        slots = tuple(central_manager.slots(self._tools))
+        return {"slots": slots, "stopped_machines": tuple(sorted(stopped_startds(known, slots)))}
 
     def _user_warnings(self) -> list[str]:
         users = self._queried["users"]

@@ -1,16 +1,18 @@
-"""Constraints that choose jobs by id.
-
-A schedd tries a constraint on every job in its queue, so these are binary searches over ranges:
-the `||` list that the tools would make of 500 ids costs 500 comparisons for each job.
-"""
+"""Constraints as the tools take them, and constraints that choose jobs by id."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from scheduler_core.classad import Expr
+from scheduler_core.classad.regrouping import regrouped
+from scheduler_core.condor_cli.tools import BadConstraint
+
 #: A cluster and a proc; None stands for every proc.
 Number = tuple[int, int | None]
 
+# Linux allows 128 KiB in one argument, and over SSH a whole command is one.
+_MAX_ARGUMENT_BYTES = 120_000
 _RANGES_PER_CONSTRAINT = 500
 _LAST_PROC = 2**31 - 1
 
@@ -21,8 +23,33 @@ class _Range(NamedTuple):
     last: int
 
 
+def constraint_words(constraint: Expr | None) -> tuple[str, ...]:
+    if constraint is None:
+        return ()
+    # The tools paste constraints together, so nothing in one may depend on being last.
+    text = Expr(f"({regrouped(constraint).text}\n)").old_text
+    if len(text.encode("utf-8", "surrogateescape")) > _MAX_ARGUMENT_BYTES:
+        raise BadConstraint(f"a constraint may be at most {_MAX_ARGUMENT_BYTES:,} bytes long")
+    return ("-constraint", text)
+
+
+def selections(numbers: Iterable[Number] | None, constraint: Expr | None) -> list[tuple[str, ...]]:
+    """The words for each of the queries that together select these jobs."""
+    words = constraint_words(constraint)
+    if numbers is None:
+        return [words]
+    choices = [" && ".join([ids, *words[1:]]) for ids in id_constraints(numbers)]
+    if any(len(choice) > _MAX_ARGUMENT_BYTES for choice in choices):
+        raise BadConstraint("the constraint is too long to go with this many ids")
+    return [("-constraint", choice) for choice in choices]
+
+
 def id_constraints(numbers: Iterable[Number]) -> Iterator[str]:
-    """Constraints of bounded length that together hold for exactly these jobs, each job once."""
+    """Constraints of bounded length that together hold for exactly these jobs, each job once.
+
+    A schedd tries a constraint on every job in its queue, so these are binary searches over ranges:
+    the `||` list that the tools would make of 500 ids costs 500 comparisons for each job.
+    """
     ranges = _ranges(numbers)
     for start in range(0, len(ranges), _RANGES_PER_CONSTRAINT):
         chunk = ranges[start : start + _RANGES_PER_CONSTRAINT]
