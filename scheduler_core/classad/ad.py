@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 from typing import Protocol, TypeAlias
 
@@ -20,17 +21,15 @@ Storable: TypeAlias = "Expr | Scalar | ClassAd | Sequence[Storable]"
 Row: TypeAlias = tuple[str, ...]
 
 
+@dataclass(slots=True, eq=False)
 class Attribute:
     """A name as it was spelled, with its expression. Ads that repeat a line share one."""
 
-    __slots__ = ("expr", "key", "name", "text")
-
-    def __init__(self, key: str, name: str, text: str, expr: Expr | None = None) -> None:
-        self.key = key
-        self.name = name
-        self.text = text
-        #: Made when the attribute is first read, which most attributes of a dump never are.
-        self.expr = expr
+    key: str
+    name: str
+    text: str
+    #: Made when the attribute is first read, which most attributes of a dump never are.
+    expr: Expr | None = None
 
     def read(self, _row: Row = ()) -> Expr:
         self.expr = Expr(self.text)
@@ -270,6 +269,9 @@ class ClassAd(Mapping[str, Expr]):
 
     def __repr__(self) -> str:
         return to_text(self)
+
+
+NO_AD = ClassAd()
 
 
 def layered(shared: Table, row: Row = (), own: _Differences = _NO_ATTRIBUTES) -> ClassAd:

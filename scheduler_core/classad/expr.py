@@ -81,8 +81,8 @@ def parse(text: str, *, old_syntax: bool = False) -> Expr:
     expr = Expr(old_to_new(text) if old_syntax else text)
     root = expr.tree
     for node in tree.walk(root) if "?" in text else ():
-        if isinstance(node, tree.Chain) and node.operators[0] == "?:":
-            for operand in node.operands:
+        if tree.is_chain(node, "?:"):
+            for operand in node.children:
                 if isinstance(operand, tree.Unary):
                     problem = "expected a value after ?:; put parentheses around this one"
                     raise ClassAdSyntaxError(problem, expr.text, operand.start)

@@ -18,8 +18,7 @@ def regrouped(expr: Expr) -> Expr:
         return expr
     brackets = []
     for node in tree.walk(expr.tree):
-        is_list = isinstance(node, tree.Chain) and node.operators[0] in ("&&", "||")
-        if is_list and len(clauses := node.children) > _MOST_CLAUSES:
+        if tree.is_chain(node, "&&", "||") and len(clauses := node.children) > _MOST_CLAUSES:
             size = isqrt(len(clauses)) + 1
             for group in (clauses[at : at + size] for at in range(0, len(clauses), size)):
                 brackets += [(group[0].start, "("), (group[-1].end, ")")]

@@ -9,7 +9,6 @@ from scheduler_core.classad.values import AbsTime, RelTime, truncate, wrap
 _ZONE = re.compile(r"(?:(?<=.)[zZ]\s*|(?<=.)([+-])(\d\d):?(\d\d))\Z", re.ASCII | re.DOTALL)
 # Each field is the next digit and the character after it, whatever that is.
 _ABSOLUTE = re.compile(r"\D*(\d.{3})" + r"(?>(?:\D*(\d.))?)" * 5 + r"\D*", re.ASCII | re.DOTALL)
-_DIGITS = re.compile(r"[0-9]*")
 # HTCondor reads a duration from its end, so that in "1:30" the colon means minutes.
 _RELATIVE_REVERSED = re.compile(
     r"\s*(?>(?:(?:s\s*|(?=\d))(\d*+(?:\.\d*+)?))?)\s*(?>(?:[m:]\s*(\d*+))?)\s*(?>(?:[h:]\s*(\d*+))?)"
@@ -23,8 +22,7 @@ def local_offset(seconds: float) -> int:
 
 
 def _leading_integer(text: str) -> int:
-    digits = _DIGITS.match(text)
-    return int(digits[0] or 0) if digits else 0
+    return int(re.split("[^0-9]", text)[0] or 0)
 
 
 def parse_absolute(text: str) -> AbsTime | None:

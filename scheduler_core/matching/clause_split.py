@@ -76,25 +76,24 @@ class Joined:
 
 
 @dataclass(frozen=True, eq=False)
-class Compared:
+class Unlike:
+    """Many expressions with nothing in common that we can use, each with its slots."""
+
+    members: list[tuple[Expr, int]]
+
+
+@dataclass(frozen=True, eq=False)
+class Compared(Unlike):
     """Expressions that all read `constant sign other`, each with a constant of its own."""
 
     constants: SlotColumn
     sign: str
     other: Expr
-    #: The expressions themselves, for the slots that comparing cannot decide.
-    members: "Unlike"
 
 
-@dataclass(frozen=True, eq=False)
-class Unlike:
-    """Many expressions with nothing in common that we can use."""
-
-    members: list[tuple[Expr, int]]
-
-
+Part = Expr | Joined | Unlike
 #: What a column's expressions come to, each part with its slots.
-Family = list[tuple[Expr | Joined | Compared | Unlike, int]]
+Family = list[tuple[Part, int]]
 
 
 def family_of(column: SlotColumn) -> Family:
@@ -137,5 +136,5 @@ def _taken_together(column: SlotColumn, members: list[tuple[Expr, int]]) -> Join
     if shape.is_logical:
         return Joined(sign, [family_of(column_at(place)) for place in range(len(shape.operands))])
     if shape.operands[1].literal is not None:
-        return Compared(column_at(1), MIRRORED[sign], shape.operands[0], Unlike(members))
-    return Compared(column_at(0), sign, shape.operands[1], Unlike(members))
+        return Compared(members, column_at(1), MIRRORED[sign], shape.operands[0])
+    return Compared(members, column_at(0), sign, shape.operands[1])

@@ -6,9 +6,10 @@ The clause is compiled as usual, except that a slot's literals come straight fro
 from collections.abc import Callable, Sequence
 
 from scheduler_core.classad import ClassAd, Context, Expr
+from scheduler_core.classad.ad import NO_AD
 from scheduler_core.classad.evaluation.compiler import Compiler
 from scheduler_core.classad.evaluation.evaluate import finished, outermost_scope
-from scheduler_core.classad.evaluation.runtime import NO_AD, Datum, Scope, Thunk
+from scheduler_core.classad.evaluation.runtime import Datum, Scope, Thunk
 from scheduler_core.classad.stack import budget_errors
 from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.values import fold
@@ -22,11 +23,7 @@ class ColumnScan(Compiler):
     """The clause must parse, and no ad may define an attribute that is named as a scope."""
 
     def __init__(
-        self,
-        clause: Expr,
-        query: MatchQuery,
-        column: Callable[[str], SlotColumn],
-        context: Context,
+        self, clause: Expr, query: MatchQuery, column: Callable[[str], SlotColumn], context: Context
     ) -> None:
         super().__init__(clause, traced=False)
         self._query, self._column = query, column

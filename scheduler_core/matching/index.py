@@ -14,31 +14,17 @@ from itertools import count, islice
 from typing import Any
 
 from scheduler_core.classad import BudgetExceeded, ClassAd, Context, Expr, Value, evaluate
+from scheduler_core.classad.ad import NO_AD
 from scheduler_core.classad.bulk_lookup import texts_across
-from scheduler_core.classad.evaluation.runtime import NO_AD
 from scheduler_core.classad.stack import budget_errors, may_recurse
 from scheduler_core.classad.values import fold
-from scheduler_core.matching.clause_split import (
-    Compared,
-    Family,
-    Joined,
-    Shape,
-    Unlike,
-    family_of,
-    shape_of,
-)
+from scheduler_core.matching import clause_split
+from scheduler_core.matching.clause_split import Compared, Family, Joined, Part, Unlike, shape_of
 from scheduler_core.matching.column_scan import ColumnScan
 from scheduler_core.matching.match import REQUIREMENTS, Side
 from scheduler_core.matching.read_tracking import EVERYTHING, MatchQuery, ReadTracker
 from scheduler_core.matching.slot_column import MIRRORED, SlotColumn
-from scheduler_core.matching.slot_sets import (
-    Verdicts,
-    conjunction,
-    disjunction,
-    first,
-    kind_of,
-    members,
-)
+from scheduler_core.matching.slot_sets import Verdicts, combined, first, kind_of, members
 from scheduler_core.support.cancel import cancellable, checkpoint
 
 _SCOPE_NAMES = ("my", "self", "target", "other")
@@ -50,7 +36,8 @@ _GROUPS_TRIED, _SMALLEST_USEFUL_GROUP, _SCANNED_AT_ONCE = 24, 5, 2_500
 
 #: The job's keys that were read -> their texts -> the answer, and the slots' keys that were read.
 _Answers = dict[tuple[str, ...], dict[tuple[str | None, ...], tuple[Verdicts, frozenset[str]]]]
-_Part = Expr | Joined | Compared | Unlike
+#: Values, each with some slots that give it. None stands for out of budget.
+_Values = Iterator[tuple["Value | None", int]]
 
 
 class _ChangedAds(Sequence[ClassAd]):
@@ -110,10 +97,10 @@ class SlotIndex:
         if self._origin is None:
             return SlotColumn(texts_across(self.slots, key))
         origin, changed = self._origin
-        if key in changed and (texts := texts_across(self.slots, key)) != texts_across(
-            origin.slots, key
-        ):
-            return SlotColumn(texts)
+        if key in changed:
+            texts = texts_across(self.slots, key)
+            if texts != texts_across(origin.slots, key):
+                return SlotColumn(texts)
         return origin.column(key)
 
     def defining(self, name: str) -> int:
@@ -136,10 +123,8 @@ class SlotIndex:
             self._verdicts(REQUIREMENTS, MatchQuery(tracker, side), self.everything)
         return None if EVERYTHING in tracker.keys else tuple(sorted(tracker.keys))
 
-    def values(
-        self, expr: Expr, job: ClassAd, side: Side, among: int | None = None
-    ) -> Iterator[tuple["Value | None", int]]:
-        """The values of `expr`, each with some slots that give it; None if out of budget."""
+    def values(self, expr: Expr, job: ClassAd, side: Side, among: int | None = None) -> _Values:
+        """As `verdicts`, but it gives the values themselves."""
         slots = self.everything if among is None else among
         return self._values(expr, MatchQuery(ReadTracker(job), side), slots)
 
@@ -159,7 +144,7 @@ class SlotIndex:
     def _has_plain_scopes(self, query: MatchQuery) -> bool:
         return self._scopes_are_plain and not any(map(query.job.lookup, _SCOPE_NAMES))
 
-    def _cached_verdicts(self, part: _Part, query: MatchQuery, among: int) -> Verdicts:
+    def _cached_verdicts(self, part: Part, query: MatchQuery, among: int) -> Verdicts:
         """The verdicts for `part`, from the cache if a like job has asked already."""
         if part is REQUIREMENTS and query.side is Side.JOB:
             # The body of Requirements is cached, and searching all bodies' answers is slower.
@@ -187,7 +172,7 @@ class SlotIndex:
             self._cached_count += 1
         return verdicts
 
-    def _compute(self, part: _Part, query: MatchQuery, among: int) -> Verdicts:
+    def _compute(self, part: Part, query: MatchQuery, among: int) -> Verdicts:
         checkpoint()
         if not isinstance(part, Expr):
             return self._compute_per_slot(part, query, among)
@@ -198,29 +183,22 @@ class SlotIndex:
         if shape.reference:
             verdicts = self._follow(*shape.reference, query, among)
         elif shape.is_logical:
-            combine = conjunction if shape.operators[0] == "&&" else disjunction
-            return combine(
-                [self._cached_verdicts(each, query, among) for each in shape.operands], among
-            )
+            operands = [self._cached_verdicts(each, query, among) for each in shape.operands]
+            return combined(shape.operators[0], operands, among)
         elif shape.is_comparison:
             verdicts = self._compare(shape, query, among)
         left = among ^ verdicts.decided
         return verdicts.merged(self._evaluate(part, query, left)) if left else verdicts
 
-    def _compute_per_slot(
-        self, part: Joined | Compared | Unlike, query: MatchQuery, among: int
-    ) -> Verdicts:
+    def _compute_per_slot(self, part: Joined | Unlike, query: MatchQuery, among: int) -> Verdicts:
         """The verdicts where each slot has an expression of its own."""
         if isinstance(part, Joined):
-            combine = conjunction if part.operator == "&&" else disjunction
-            return combine(
-                [self._family_verdicts(each, query, among) for each in part.operands], among
-            )
+            operands = [self._family_verdicts(each, query, among) for each in part.operands]
+            return combined(part.operator, operands, among)
         verdicts = Verdicts()
         if isinstance(part, Compared):
             for value, alike in self._values(part.other, query, among):
                 verdicts = verdicts.merged(part.constants.compare(part.sign, value).among(alike))
-            part = part.members
         kinds, left = list(verdicts), among ^ verdicts.decided
         for expr, slots in cancellable(part.members, _EVALUATIONS_BETWEEN_PAUSES) if left else ():
             for value, alike in self._values(expr, query, slots & left):
@@ -236,18 +214,15 @@ class SlotIndex:
 
     def _follow(self, scope: str, key: str, query: MatchQuery, among: int) -> Verdicts:
         """The verdicts for a reference to MY, on the slots where its body can be split further."""
-        if scope == "target" or key in query.following:
+        if scope == "target" or key in query.following or len(query.following) > _MAX_FOLLOWED:
             return Verdicts()
-        if len(query.following) > _MAX_FOLLOWED:
-            return Verdicts()
-        family: Family
         if query.side is Side.JOB:
             body = query.job.ad.lookup(key)
-            family = [] if body is None else [(body, among)]
+            family: Family = [] if body is None else [(body, among)]
         elif (column := self.column(key)) in self._families:
             family = self._families[column]
         else:
-            family = self._families[column] = family_of(column)
+            family = self._families[column] = clause_split.family_of(column)
         inner = query.fresh((key,))
         verdicts = self._family_verdicts(family, inner, among)
         # In a cycle, the value depends on where the evaluation began.
@@ -257,7 +232,7 @@ class SlotIndex:
         query.own_keys.add(key)
         return Verdicts() if is_cycle else verdicts
 
-    def _compare(self, shape: Shape, query: MatchQuery, among: int) -> Verdicts:
+    def _compare(self, shape: clause_split.Shape, query: MatchQuery, among: int) -> Verdicts:
         """Compare a slot's attribute with a value that is the same for all slots."""
         sign, (left, right) = shape.operators[0], shape.operands
         for attribute, other, oriented in ((left, right, sign), (right, left, MIRRORED[sign])):
@@ -288,15 +263,12 @@ class SlotIndex:
             differ = among and (before ^ among).bit_count() < _GROUPS_TRIED * _SMALLEST_USEFUL_GROUP
             if differ and self._has_plain_scopes(query):
                 scan = scan or ColumnScan(expr, query, self.column, self.context)
-                scanned = scanned.merged(
-                    scan.verdicts(self.slots, members(among)[:_SCANNED_AT_ONCE])
-                )
+                places = members(among)[:_SCANNED_AT_ONCE]
+                scanned = scanned.merged(scan.verdicts(self.slots, places))
                 among &= ~scanned.decided
         return Verdicts(*kinds).merged(scanned)
 
-    def _values(
-        self, expr: Expr, query: MatchQuery, among: int
-    ) -> Iterator[tuple["Value | None", int]]:
+    def _values(self, expr: Expr, query: MatchQuery, among: int) -> _Values:
         slot = ReadTracker(NO_AD)
         my, target, context = query.evaluation_arguments(slot, self.context)
         for turn in count(1):

@@ -18,9 +18,8 @@ def resources_of(slot: ClassAd) -> tuple[str, ...]:
 @bounded_cache(256)
 def _resource_names(listed: str) -> tuple[str, ...]:
     names = re.split(r"[\s,]+", f"{_STANDARD_RESOURCES} {listed}")
-    return tuple(
-        {name.lower(): name for name in names if name.lower() not in ("", "swap")}.values()
-    )
+    by_key = {name.lower(): name for name in names if name.lower() not in ("", "swap")}
+    return tuple(by_key.values())
 
 
 def emptied(slot: ClassAd) -> ClassAd:

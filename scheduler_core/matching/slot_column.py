@@ -5,6 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from itertools import accumulate
+from typing import TypeGuard
 
 from scheduler_core.classad import Expr
 from scheduler_core.classad.limits import LONG_LITERAL
@@ -21,8 +22,8 @@ MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="} | {
 }
 
 
-def _is_exact_number(value: object) -> bool:
-    return isinstance(value, int | float) and abs(value) < _EXACT_LIMIT
+def _is_comparable(value: object) -> TypeGuard[str | float]:
+    return isinstance(value, str) or (isinstance(value, int | float) and abs(value) < _EXACT_LIMIT)
 
 
 class SlotColumn:
@@ -64,7 +65,7 @@ class SlotColumn:
 
     def compare(self, sign: str, value: object) -> Verdicts:
         """`attribute sign value`, for those slots that can be decided without evaluating."""
-        if not (isinstance(value, str) or _is_exact_number(value)):
+        if not _is_comparable(value):
             return Verdicts()
         numbers, strings = self._numbers[1][-1], self._all_strings
         if sign in ("=?=", "=!="):
@@ -73,7 +74,7 @@ class SlotColumn:
         elif isinstance(value, int | float):
             true = self._numbers_where("==" if sign == "!=" else sign, value)
             verdicts = Verdicts(true=true, false=numbers & ~true, error=strings)
-        elif isinstance(value, str) and sign in ("==", "!="):
+        elif sign in ("==", "!="):
             same = self._strings.get(fold(value), 0)
             verdicts = Verdicts(true=same, false=strings & ~same, error=numbers)
         else:
@@ -91,12 +92,7 @@ class SlotColumn:
     def _literals(self) -> list[tuple[str | float, int]]:
         texts = _yielding(self._by_text.items())
         pairs = ((read_literal(text), slots) for text, slots in texts if text)
-        return [
-            (value, slots)
-            for value, slots in pairs
-            if isinstance(value, str)
-            or (isinstance(value, int | float) and _is_exact_number(value))
-        ]
+        return [(value, slots) for value, slots in pairs if _is_comparable(value)]
 
     @cached_property
     def _numbers(self) -> tuple[list[float], list[int]]:

@@ -33,10 +33,6 @@ class Verdicts(NamedTuple):
     #: Where the evaluation ran out of budget.
     stopped: int = 0
 
-    @classmethod
-    def of(cls, value: object, slots: int) -> "Verdicts":
-        return cls._make([slots if at == kind_of(value) else 0 for at in range(len(cls._fields))])
-
     @property
     def decided(self) -> int:
         return self.true | self.false | self.undefined | self.error | self.stopped
@@ -61,7 +57,7 @@ def kind_of(value: object) -> int:
     return 4 if value is None else 2 if verdict is UNDEFINED else 3
 
 
-def conjunction(operands: Iterable[Verdicts], slots: int) -> Verdicts:
+def _conjunction(operands: Iterable[Verdicts], slots: int) -> Verdicts:
     """`&&`, left to right: the first false or error decides, and undefined waits for one."""
     undecided, false, undefined, error, stopped = slots, 0, 0, 0, 0
     for operand in operands:
@@ -76,5 +72,8 @@ def conjunction(operands: Iterable[Verdicts], slots: int) -> Verdicts:
     return Verdicts(undecided & ~undefined, false, undecided & undefined, error, stopped)
 
 
-def disjunction(operands: Iterable[Verdicts], slots: int) -> Verdicts:
-    return conjunction((operand.negated() for operand in operands), slots).negated()
+def combined(operator: str, operands: list[Verdicts], slots: int) -> Verdicts:
+    """The operands joined by `&&` or `||`."""
+    if operator == "&&":
+        return _conjunction(operands, slots)
+    return _conjunction(map(Verdicts.negated, operands), slots).negated()

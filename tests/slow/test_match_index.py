@@ -15,7 +15,7 @@ from scheduler_core.matching import (
     matches,
     members,
 )
-from tests.unit.matching.test_index import CONTEXT
+from tests.unit.matching.test_index import CONTEXT, verdicts_of
 
 NAMES = ["A", "B", "C", "D", "Start", "Requirements", "CurrentTime"]
 
@@ -94,7 +94,7 @@ def test_the_index_agrees_with_evaluating_each_pair(monkeypatch, seed, policies,
                 for number, slot in enumerate(slots):
                     ads = (job, slot) if side is Side.JOB else (slot, job)
                     value = evaluate(REQUIREMENTS, *ads, CONTEXT)
-                    expected = expected.merged(Verdicts.of(value, 1 << number))
+                    expected = expected.merged(verdicts_of(value, number))
                 assert index.verdicts(REQUIREMENTS, job, side) == expected, (job, slots)
             matched = [n for n, slot in enumerate(slots) if matches(job, slot, CONTEXT)]
             assert members(index.matching(job)) == matched

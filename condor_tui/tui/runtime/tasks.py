@@ -5,6 +5,7 @@ The threads are daemons, unlike those of Textual's workers, so a hung pool canno
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -111,7 +112,5 @@ def on_loop(owner: MessagePump, callback: Callable[[], object]) -> None:
         if owner.is_attached:
             callback()
 
-    try:
+    with suppress(RuntimeError):  # The loop has closed.
         owner.call_later(call)
-    except RuntimeError:
-        return  # The loop has closed.

@@ -6,17 +6,9 @@ evaluation.
 
 from collections.abc import Sequence
 
-from scheduler_core.classad.ad import ClassAd
-from scheduler_core.classad.evaluation.operators import BINARY, UNARY
-from scheduler_core.classad.evaluation.runtime import (
-    NO_AD,
-    Code,
-    Datum,
-    LazyList,
-    Scope,
-    Thunk,
-    constant,
-)
+from scheduler_core.classad.ad import NO_AD, ClassAd
+from scheduler_core.classad.evaluation.operators import BINARY, UNARY, wrong_operands
+from scheduler_core.classad.evaluation.runtime import Code, Datum, LazyList, Scope, Thunk, constant
 from scheduler_core.classad.evaluation.tracing import Definition, Trace
 from scheduler_core.classad.expr import Expr
 from scheduler_core.classad.limits import LONG_LITERAL, MAX_REFERENCE_DEPTH, BudgetExceeded
@@ -137,9 +129,7 @@ def _subscript(base: Datum, index: Datum) -> Datum:
     if isinstance(base, LazyList) and type(index) is int and 0 <= index < len(base.items):
         base.home.run.spend(base.items[index].cost)
         return base.items[index].run(base.home)
-    if base is ERROR or index is ERROR:
-        return ERROR
-    return UNDEFINED if base is UNDEFINED or index is UNDEFINED else ERROR
+    return wrong_operands(base, index)
 
 
 @cached_by_text
@@ -164,7 +154,7 @@ class Compiler:
         outer = self._nodes, self.moves_scope
         self._nodes, self.moves_scope = 0, False
         thunk = self.thunk(node)
-        run = (lambda scope: thunk(scope.movable())) if self.moves_scope else thunk
+        run = (lambda scope: thunk(scope.copy(scope.home or scope))) if self.moves_scope else thunk
         code = Code(run, self._nodes, self._traced)
         self._nodes, self.moves_scope = outer
         return code

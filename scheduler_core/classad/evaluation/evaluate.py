@@ -1,15 +1,8 @@
 """Evaluate an expression against one ad or two."""
 
-from scheduler_core.classad.ad import ClassAd, Readable, Value
+from scheduler_core.classad.ad import NO_AD, ClassAd, Readable, Value
 from scheduler_core.classad.evaluation.compiler import run_expr
-from scheduler_core.classad.evaluation.runtime import (
-    NO_AD,
-    Context,
-    Datum,
-    Evaluation,
-    LazyList,
-    Scope,
-)
+from scheduler_core.classad.evaluation.runtime import Context, Datum, Evaluation, LazyList, Scope
 from scheduler_core.classad.evaluation.tracing import Trace
 from scheduler_core.classad.expr import Expr, parse
 from scheduler_core.classad.limits import MAX_NESTING, TOO_DEEP, BudgetExceeded
@@ -17,6 +10,7 @@ from scheduler_core.classad.stack import budget_errors, may_recurse
 from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.values import AbsTime, RelTime, Special, truth
 
+_Ad = Readable | None
 _COMPOUND = (LazyList, Scope)
 _TYPE_NAMES = {
     bool: "boolean", int: "integer", float: "real", str: "string", tuple: "list",
@@ -26,10 +20,7 @@ _TYPE_NAMES = {
 
 @may_recurse
 def evaluate(
-    expr: Expr | str,
-    my: Readable | None = None,
-    target: Readable | None = None,
-    context: Context | None = None,
+    expr: Expr | str, my: _Ad = None, target: _Ad = None, context: Context | None = None
 ) -> Value:
     """The value of `expr`. Raises BudgetExceeded, and ClassAdSyntaxError for bad text."""
     scope = outermost_scope(my, target, context)
@@ -43,10 +34,7 @@ def evaluate(
 
 @may_recurse
 def trace(
-    expr: Expr | str,
-    my: Readable | None = None,
-    target: Readable | None = None,
-    context: Context | None = None,
+    expr: Expr | str, my: _Ad = None, target: _Ad = None, context: Context | None = None
 ) -> Trace:
     """Evaluate `expr`, and record the value of every sub-expression that is reached."""
     source = parse(expr) if isinstance(expr, str) else expr
@@ -66,12 +54,7 @@ def trace(
     return root
 
 
-def holds(
-    expr: Expr,
-    my: Readable | None = None,
-    target: Readable | None = None,
-    context: Context | None = None,
-) -> bool:
+def holds(expr: Expr, my: _Ad = None, target: _Ad = None, context: Context | None = None) -> bool:
     """Whether `expr` is true or a number other than zero. Raises BudgetExceeded."""
     return truth(evaluate(expr, my, target, context)) is True
 
@@ -80,8 +63,9 @@ def type_name(value: Value) -> str:
     return value.value if isinstance(value, Special) else _TYPE_NAMES[type(value)]
 
 
-def outermost_scope(my: Readable | None, target: Readable | None, context: Context | None) -> Scope:
-    run = Evaluation(context or Context())
+def outermost_scope(my: _Ad, target: _Ad, context: Context | None) -> Scope:
+    context = context or Context()
+    run = Evaluation(context, context.max_steps)
     scope = Scope(NO_AD if my is None else my, run)
     if target is not None:
         other = scope.peer = scope.fallback = Scope(target, run, True)

@@ -5,25 +5,14 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+from scheduler_core.classad import values
 from scheduler_core.classad.evaluation.runtime import Datum, LazyList, Scope
-from scheduler_core.classad.values import (
-    ERROR,
-    INT_MAX,
-    INT_MIN,
-    UNDEFINED,
-    AbsTime,
-    RelTime,
-    Special,
-    to_bytes,
-    truncate,
-    truth,
-    wrap,
-)
+from scheduler_core.classad.values import ERROR, UNDEFINED, AbsTime, RelTime, Special, truth, wrap
 
 Binary = Callable[[Datum, Datum], Datum]
 
 
-def _unusable(left: Datum, right: Datum) -> Special:
+def wrong_operands(left: Datum, right: Datum) -> Special:
     """The result for operands of the wrong type: error beats undefined, which beats the types."""
     if left is ERROR or right is ERROR:
         return ERROR
@@ -37,12 +26,12 @@ def _comparison(compare: Callable[[Any, Any], bool]) -> Binary:
         if isinstance(left, str) and isinstance(right, str):
             if left.isascii() and right.isascii():
                 return compare(left.lower(), right.lower())
-            return compare(to_bytes(left).lower(), to_bytes(right).lower())
+            return compare(values.to_bytes(left).lower(), values.to_bytes(right).lower())
         if isinstance(left, (int, float)) and isinstance(right, (int, float)):
             return compare(float(left), float(right))
         if isinstance(left, (AbsTime, RelTime)) and type(right) is type(left):
             return compare(left.seconds, right.seconds)
-        return _unusable(left, right)
+        return wrong_operands(left, right)
 
     return apply
 
@@ -68,7 +57,7 @@ def divide_integers(left: int, right: int) -> int | Special:
     if right == 0:
         return ERROR
     quotient = abs(left) // abs(right)
-    return min(quotient, INT_MAX) if (left < 0) == (right < 0) else -quotient
+    return min(quotient, values.INT_MAX) if (left < 0) == (right < 0) else -quotient
 
 
 def remainder(left: int, right: int) -> int | Special:
@@ -80,10 +69,10 @@ def remainder(left: int, right: int) -> int | Special:
 def _add_times(left: Datum, right: Datum) -> Datum:
     match left, right:
         case (AbsTime() as moment, RelTime() as span) | (RelTime() as span, AbsTime() as moment):
-            return AbsTime(moment.seconds + truncate(span.seconds, 32), moment.offset)
+            return AbsTime(moment.seconds + values.truncate(span.seconds, 32), moment.offset)
         case RelTime(first), RelTime(second):
             return RelTime(first + second)
-    return _unusable(left, right)
+    return wrong_operands(left, right)
 
 
 def _subtract_times(left: Datum, right: Datum) -> Datum:
@@ -92,20 +81,20 @@ def _subtract_times(left: Datum, right: Datum) -> Datum:
             return RelTime(float(first - second))
         case AbsTime(), RelTime(seconds):
             return _add_times(left, RelTime(-seconds))
-    return _unusable(left, right)
+    return wrong_operands(left, right)
 
 
 def _multiply_times(left: Datum, right: Datum) -> Datum:
     span, factor = (left, right) if isinstance(left, RelTime) else (right, left)
     if isinstance(span, RelTime) and (type(factor) is int or type(factor) is float):
         return RelTime(span.seconds * factor)
-    return _unusable(left, right)
+    return wrong_operands(left, right)
 
 
 def _divide_times(left: Datum, right: Datum) -> Datum:
     if isinstance(left, RelTime) and (type(right) is int or type(right) is float):
         return RelTime(divide_reals(left.seconds, right))
-    return _unusable(left, right)
+    return wrong_operands(left, right)
 
 
 def _arithmetic(
@@ -116,7 +105,7 @@ def _arithmetic(
     def apply(left: Datum, right: Datum) -> Datum:
         if isinstance(left, int) and isinstance(right, int):
             whole = on_integers(left, right)
-            if whole is ERROR or whole is UNDEFINED or INT_MIN <= whole <= INT_MAX:
+            if whole is ERROR or whole is UNDEFINED or values.INT_MIN <= whole <= values.INT_MAX:
                 return whole
             return wrap(whole)
         if on_reals and isinstance(left, (int, float)) and isinstance(right, (int, float)):
@@ -131,7 +120,7 @@ def _bitwise(combine: Callable[[int, int], int]) -> Binary:
     def apply(left: Datum, right: Datum) -> Datum:
         if type(left) is int and type(right) is int:
             return wrap(combine(left, right))
-        return _unusable(left, right)
+        return wrong_operands(left, right)
 
     return apply
 
@@ -142,7 +131,9 @@ def _shift_right(number: int, count: int) -> int:
 
 
 def _shift_right_unsigned(number: int, count: int) -> int:
-    return number >> (count & 63) if number >= 0 else (number >> 1 & INT_MAX) >> (count - 1 & 63)
+    if number >= 0:
+        return number >> (count & 63)
+    return (number >> 1 & values.INT_MAX) >> (count - 1 & 63)
 
 
 BINARY: dict[str, Binary] = {
@@ -158,7 +149,7 @@ BINARY: dict[str, Binary] = {
     "-": _arithmetic(operator.sub, operator.sub, _subtract_times),
     "*": _arithmetic(operator.mul, operator.mul, _multiply_times),
     "/": _arithmetic(divide_integers, divide_reals, _divide_times),
-    "%": _arithmetic(remainder, None, _unusable),
+    "%": _arithmetic(remainder, None, wrong_operands),
     "&": _bitwise(operator.and_),
     "|": _bitwise(operator.or_),
     "^": _bitwise(operator.xor),
@@ -182,11 +173,11 @@ def _minus(value: Datum) -> Datum:
         return wrap(-value)
     if type(value) is float:
         return -value
-    return RelTime(-value.seconds) if isinstance(value, RelTime) else _unusable(value, value)
+    return RelTime(-value.seconds) if isinstance(value, RelTime) else wrong_operands(value, value)
 
 
 def _complement(value: Datum) -> Datum:
-    return ~value if type(value) is int else _unusable(value, value)
+    return ~value if type(value) is int else wrong_operands(value, value)
 
 
 UNARY: dict[str, Callable[[Datum], Datum]] = {"!": _not, "+": _plus, "-": _minus, "~": _complement}

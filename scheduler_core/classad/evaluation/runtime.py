@@ -6,16 +6,11 @@ from dataclasses import dataclass, field
 from random import SystemRandom
 from typing import TypeAlias
 
-from scheduler_core.classad.ad import ClassAd, Readable, to_text
+from scheduler_core.classad import limits
+from scheduler_core.classad.ad import NO_AD, Readable, to_text
 from scheduler_core.classad.evaluation.tracing import Trace
 from scheduler_core.classad.expr import Expr
-from scheduler_core.classad.limits import (
-    MAX_LIST_DEPTH,
-    MAX_STEPS,
-    MAX_VALUE_SIZE,
-    TOO_DEEP,
-    BudgetExceeded,
-)
+from scheduler_core.classad.limits import BudgetExceeded
 from scheduler_core.classad.syntax.literals import write_literal
 from scheduler_core.classad.syntax.printer import Style, print_tree
 from scheduler_core.classad.syntax.tree import Node
@@ -24,8 +19,6 @@ from scheduler_core.classad.values import Scalar
 #: A value in mid-evaluation. An ad is a Scope, so that it remembers what encloses it.
 Datum: TypeAlias = "Scalar | LazyList | Scope"
 Thunk: TypeAlias = "Callable[[Scope], Datum]"
-
-NO_AD = ClassAd()
 
 
 def _random() -> float:
@@ -40,7 +33,7 @@ class Context:
     #: The source for the builtin `random`: gives a number in [0, 1).
     random: Callable[[], float] = _random
     #: The budget of each evaluation, in tree nodes visited.
-    max_steps: int = MAX_STEPS
+    max_steps: int = limits.MAX_STEPS
 
 
 @dataclass(slots=True)
@@ -50,27 +43,18 @@ class Code:
     is_traced: bool = False
 
 
+@dataclass(slots=True, eq=False)
 class Evaluation:
     """The budget that is left to one evaluation, and where its trace has got to."""
 
-    __slots__ = (
-        "context",
-        "depth",
-        "list_depth",
-        "pattern_seconds",
-        "searches",
-        "steps_left",
-        "tracing",
-    )
-
-    def __init__(self, context: Context) -> None:
-        self.context = context
-        self.steps_left = context.max_steps
-        self.depth = self.list_depth = 0
-        self.pattern_seconds = 0.0
-        self.searches = 0
-        #: When tracing, the node being evaluated.
-        self.tracing: Trace | None = None
+    context: Context
+    steps_left: int
+    depth: int = 0
+    list_depth: int = 0
+    pattern_seconds: float = 0.0
+    searches: int = 0
+    #: When tracing, the node being evaluated.
+    tracing: Trace | None = None
 
     def start_again(self, cost: int) -> None:
         """Reset the budget, as if a new evaluation had just entered code of that cost."""
@@ -85,8 +69,8 @@ class Evaluation:
             raise BudgetExceeded(f"it takes more than {self.context.max_steps:,} steps")
 
     def spend_on_text(self, length: int) -> None:
-        if length > MAX_VALUE_SIZE:
-            raise BudgetExceeded(f"it makes a value of more than {MAX_VALUE_SIZE:,} bytes")
+        if length > limits.MAX_VALUE_SIZE:
+            raise BudgetExceeded(f"it makes a value of more than {limits.MAX_VALUE_SIZE:,} bytes")
         self.spend(length >> 6)
 
     def spend_on_pieces(self, length: int) -> None:
@@ -94,40 +78,31 @@ class Evaluation:
         self.spend(length >> 2)
 
 
+@dataclass(slots=True, eq=False)
 class Scope:
     """An ad in its place: what encloses it, and the ad on the other side of the match."""
 
-    __slots__ = ("active", "ad", "fallback", "home", "is_target", "parent", "peer", "run")
+    ad: Readable
+    run: Evaluation
+    is_target: bool = False
+    parent: "Scope | None" = None
+    #: What TARGET means.
+    peer: "Scope | None" = None
+    #: Where a bare name is sought last. A nested ad has none.
+    fallback: "Scope | None" = None
+    #: The attributes being evaluated on this side, to find cycles.
+    active: set[tuple[int, str]] = field(default_factory=set)
+    #: Set when a list's item is read from another ad: a nested ad still belongs to this scope.
+    home: "Scope | None" = None
 
-    def __init__(self, ad: Readable, run: Evaluation, is_target: bool = False) -> None:
-        self.ad = ad
-        self.run = run
-        self.is_target = is_target
-        self.parent: Scope | None = None
-        #: What TARGET means.
-        self.peer: Scope | None = None
-        #: Where a bare name is sought last. A nested ad has none.
-        self.fallback: Scope | None = None
-        #: Set when a list's item is read by somebody else: a nested ad still belongs at home.
-        self.home: Scope | None = None
-        #: The attributes being evaluated on this side, to find cycles.
-        self.active: set[tuple[int, str]] = set()
-
-    def copy(self) -> "Scope":
-        twin = Scope(self.ad, self.run, self.is_target)
-        twin.parent, twin.peer, twin.fallback = self.parent, self.peer, self.fallback
-        twin.active = self.active
-        return twin
+    def copy(self, home: "Scope | None" = None) -> "Scope":
+        ad, run, active = self.ad, self.run, self.active
+        return Scope(ad, run, self.is_target, self.parent, self.peer, self.fallback, active, home)
 
     def move_to(self, other: "Scope") -> None:
-        """From now on, seek names where `other` does. Only for a twin made by `movable`."""
+        """From now on, seek names where `other` does. Only for a copy that has a home."""
         self.ad, self.is_target, self.active = other.ad, other.is_target, other.active
         self.parent, self.peer, self.fallback = other.parent, other.peer, other.fallback
-
-    def movable(self) -> "Scope":
-        twin = self.copy()
-        twin.home = self.home or self
-        return twin
 
     def root(self) -> "Scope":
         scope = self
@@ -139,20 +114,16 @@ class Scope:
     def enclosing(self, ad: Readable) -> "Scope":
         """The scope of an ad that is written inside this one."""
         outer = self.home or self
-        inner = outer.copy()
-        inner.ad, inner.parent, inner.fallback = ad, outer, None
-        return inner
+        return Scope(ad, outer.run, outer.is_target, outer, outer.peer, active=outer.active)
 
 
+@dataclass(slots=True, eq=False)
 class LazyList:
     """A list whose items are evaluated each time that they are read."""
 
-    __slots__ = ("home", "items", "source")
-
-    def __init__(self, items: Sequence[Code], home: Scope, source: Node | None = None) -> None:
-        self.items = items
-        self.home = home
-        self.source = source
+    items: Sequence[Code]
+    home: Scope
+    source: Node | None = None
 
     @classmethod
     def of(cls, values: Sequence[Datum], scope: Scope) -> "LazyList":
@@ -161,14 +132,11 @@ class LazyList:
 
     def values(self, reader: Scope) -> Iterator[Datum]:
         """The items as a builtin sees them: their names are sought in the caller's ad."""
-        scope = reader
-        if reader is not self.home:
-            scope = reader.copy()
-            scope.home = self.home
+        scope = reader if reader is self.home else reader.copy(self.home)
         run = scope.run
         # Each level of a generator takes C stack, which a host's high limit would let overflow.
-        if run.list_depth >= MAX_LIST_DEPTH:
-            raise BudgetExceeded(TOO_DEEP)
+        if run.list_depth >= limits.MAX_LIST_DEPTH:
+            raise BudgetExceeded(limits.TOO_DEEP)
         for item in self.items:
             run.spend(item.cost)
             run.list_depth += 1

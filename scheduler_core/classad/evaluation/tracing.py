@@ -88,7 +88,7 @@ class Trace:
         lines: list[str] = []
 
         def visit(step: Trace, *, inside: bool, always: bool) -> None:
-            is_debug = isinstance(step.node, tree.Call) and step.node.name.lower() == "debug"
+            is_debug = tree.is_call(step.node, "debug")
             for child in step.children:
                 visit(child, inside=inside or is_debug, always=is_debug)
             if always or (inside and isinstance(step.node, tree.Name | tree.Select | tree.Call)):

@@ -6,14 +6,9 @@ from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from scheduler_core.classad.ad import ClassAd
-from scheduler_core.classad.formats import long_form
-from scheduler_core.classad.formats.base_reader import BANNER, AdFile, skip
-from scheduler_core.classad.formats.text_window import (
-    AdFormatError,
-    Progress,
-    TextWindow,
-    chunks_of,
-)
+from scheduler_core.classad.formats import long_form, text_window
+from scheduler_core.classad.formats.base_reader import AdFile
+from scheduler_core.classad.formats.text_window import BANNER, AdFormatError, Progress, TextWindow
 
 __all__ = ["AdFile", "AdFormatError", "Form", "load_ads", "read_ads", "write_ads"]
 
@@ -36,13 +31,13 @@ def read_ads(text: str, origin: str = "<text>", *, check: bool = True) -> AdFile
 def load_ads(path: str | os.PathLike[str], *, progress: Progress | None = None) -> AdFile:
     """Read a file of ads. Raises OSError and AdFormatError."""
     with open(path, encoding="utf-8-sig", errors="surrogateescape", newline="\n") as file:
-        return _read(TextWindow(chunks_of(file, progress), os.fspath(path)), check=True)
+        return _read(TextWindow(text_window.chunks_of(file, progress), os.fspath(path)), check=True)
 
 
 def _read(source: TextWindow, *, check: bool) -> AdFile:
     start = 0
     while len(source.text) - start < _LOOKAHEAD and source.slide(0):
-        start = skip(_PREAMBLE, source.text, 0)
+        start = text_window.skip(_PREAMBLE, source.text, 0)
     if not source.text.startswith(("[", "{"), start):
         return long_form.read(source, start, check=check)
     if _JSON.match(source.text, start):

@@ -9,28 +9,18 @@ from itertools import accumulate
 
 from scheduler_core.classad.ad import Attribute, ClassAd, Table, layered
 from scheduler_core.classad.expr import Expr
-from scheduler_core.classad.formats.layout_cache import Frame, LayoutCache
-from scheduler_core.classad.formats.text_window import TextWindow
+from scheduler_core.classad.formats.layout_cache import Frame, LayoutCache, Positions
+from scheduler_core.classad.formats.text_window import TextWindow, skip
 from scheduler_core.classad.limits import BudgetExceeded
 from scheduler_core.classad.syntax.literals import is_simple_literal
 from scheduler_core.classad.syntax.strings import is_plain_name
 from scheduler_core.classad.values import fold
 
-# The lines that come with a listing that is saved from a terminal, and are no part of it.
-_BANNER_STARTS = (
-    "#",
-    "--",  # -- Schedd: ...
-    "All queues are empty",
-    r"Total for [\w.@ -]+: \d+ jobs; ",
-    r"\d+ jobs; \d+ completed",
-    r"[A-Z_]+:\d+:",  # why a schedd did not answer
-    r"(?:Shared c|C)onnection to \S+ closed\.",  # ssh -t
-    r"(?:\([\w.-]+\) )?(?:\[[\w.-]+@[^\]\n=]*\]|[\w.-]+@[^\s=]*|[\w.-]*)[$#](?!\S)",  # a prompt
-)
-#: A pattern for a banner, or for blanks. Files that were joined with cat each bring a BOM.
-BANNER = rf"[\s\ufeff]+|(?:{'|'.join(_BANNER_STARTS)})[^\n]*"
 #: Reads the ad at a position, and gives the position after it.
 _ReadAd = Callable[["AdReader", int], int]
+#: Gives the name in a part, and its value in new syntax; None if it holds nothing. Raises
+#: NotAnAttribute, or ValueError if the ad was not cut into parts rightly.
+_Split = Callable[[str], tuple[str, str] | None]
 # Most distinct parts, such as a job's id, never come again.
 _PARTS_KEPT = 50_000
 _RUN_TOGETHER = (
@@ -51,42 +41,25 @@ class NotAnAttribute(Exception):
 
 
 class Unfinished(Exception):
-    """An ad is broken at `position`, unless the rest of it is beyond the window."""
-
-    def __init__(self, position: int, problem: str) -> None:
-        self.position = position
-        self.problem = problem
-
-
-@dataclass(frozen=True)
-class Syntax:
-    #: What usually stands between a name and its value.
-    separator: str
-    #: Gives the name in a part, and its value in new syntax; None if it holds nothing. Raises
-    #: NotAnAttribute, or ValueError if the ad was not cut into parts rightly.
-    split_assignment: Callable[[str], tuple[str, str] | None]
+    """A position and a problem: an ad is broken there, unless its rest is beyond the window."""
 
 
 class AdReader:
-    def __init__(self, source: TextWindow, syntax: Syntax, *, check: bool) -> None:
+    def __init__(self, source: TextWindow, separator: str, split: _Split, *, check: bool) -> None:
+        """`separator` is what usually stands between a name and its value."""
         self.source = source
         self.result = AdFile(warnings=source.warnings)
-        self._syntax = syntax
+        self._separator, self._split_assignment = separator, split
         self._check = check
         self._names: dict[str, tuple[str, str]] = {}
         # A cycle would keep the whole text alive until the next full collection.
         weakly = weakref.proxy(self)
-        self._attribute_in = lru_cache(_PARTS_KEPT)(partial(AdReader._learn, weakly))
-        self._templates = LayoutCache(
-            syntax.separator, partial(AdReader._valid_attribute_in, weakly)
-        )
+        self._attribute_in = lru_cache(_PARTS_KEPT)(partial(AdReader._parse_part, weakly))
+        self._layouts = LayoutCache(separator, partial(AdReader._valid_attribute_in, weakly))
         self._last_table: Table = {}
         self._problems: dict[str, str] = {}
-        self._reported: set[str] = set()
-
-    @property
-    def has_problems(self) -> bool:
-        return bool(self._reported)
+        #: The bad parts that have had their warning.
+        self.reported: set[str] = set()
 
     def read_bracketed(
         self, position: int, marks: str, gap: re.Pattern[str], read_ad: _ReadAd
@@ -115,16 +88,14 @@ class AdReader:
                     return self.result
             except Unfinished as error:
                 if not source.slide(position):
-                    raise source.error(error.position, error.problem) from None
+                    raise source.error(*error.args) from None
                 position = 0
 
     def add_by_template(self, position: int) -> int:
         """Add the ads from `position` on that are much like recent ones, and give their end."""
-        return self._templates.read(self.source.text, position, self.result.ads)
+        return self._layouts.read(self.source.text, position, self.result.ads)
 
-    def add(
-        self, parts: list[str], positions: Callable[[], list[int]], frame: Frame | None = None
-    ) -> None:
+    def add(self, parts: list[str], positions: Positions, frame: Frame | None = None) -> None:
         """Add an ad, given the text of each attribute. With a `frame`, it can become a template."""
         attributes = list(filter(None, map(self._attribute_in, parts)))
         if self._problems:
@@ -135,7 +106,7 @@ class AdReader:
         if len(attributes) - len(table) > len(table) // 3 + 1:
             self.source.warn(positions()[0], _RUN_TOGETHER)
         if frame and len(table) == len(parts):
-            self._templates.learn(self.source.text, frame, parts, positions, table)
+            self._layouts.learn(self.source.text, frame, parts, positions, table)
         self.result.ads.append(self._sharing(table))
 
     def _sharing(self, table: Table) -> ClassAd:
@@ -156,13 +127,13 @@ class AdReader:
             return None
         return None if part in self._problems else attribute
 
-    def _learn(self, part: str) -> Attribute | None:
+    def _parse_part(self, part: str) -> Attribute | None:
         # Nearly all new parts are a familiar name with another number or string.
-        head, _, text = part.partition(self._syntax.separator)
+        head, _, text = part.partition(self._separator)
         if (names := self._names.get(head)) and is_simple_literal(text):
             return Attribute(*names, text)
         try:
-            assignment = self._syntax.split_assignment(part)
+            assignment = self._split_assignment(part)
         except NotAnAttribute:
             self._note(part, "expected Name = value; this is ignored")
             return None
@@ -177,21 +148,16 @@ class AdReader:
         return Attribute(key, name, text)
 
     def _note(self, part: str, problem: str) -> None:
-        if part not in self._reported:
+        if part not in self.reported:
             self._problems[part] = problem
 
     def _report(self, parts: list[str], positions: list[int]) -> None:
         for part, position in zip(parts, positions, strict=False):
             if problem := self._problems.pop(part, None):
-                self._reported.add(part)
+                self.reported.add(part)
                 self.source.warn(position, problem)
 
 
-def skip(pattern: re.Pattern[str], text: str, position: int) -> int:
-    match = pattern.match(text, position)
-    return match.end() if match else position
-
-
-def positions_of(parts: list[str], start: int, gap: int) -> Callable[[], list[int]]:
+def starts_of(parts: list[str], start: int, gap: int) -> Positions:
     """Where each part starts, in a text that was split at separators of length `gap`."""
     return lambda: list(accumulate([len(part) + gap for part in parts], initial=start))

@@ -7,16 +7,9 @@ from typing import Any
 
 from scheduler_core.classad.ad import ClassAd
 from scheduler_core.classad.expr import Expr
-from scheduler_core.classad.formats.base_reader import (
-    BANNER,
-    AdFile,
-    AdReader,
-    Syntax,
-    Unfinished,
-    positions_of,
-)
+from scheduler_core.classad.formats.base_reader import AdFile, AdReader, Unfinished, starts_of
 from scheduler_core.classad.formats.layout_cache import Frame
-from scheduler_core.classad.formats.text_window import TextWindow
+from scheduler_core.classad.formats.text_window import BANNER, TextWindow
 from scheduler_core.classad.limits import BudgetExceeded
 from scheduler_core.classad.stack import may_recurse
 from scheduler_core.classad.syntax import tree
@@ -73,10 +66,9 @@ def _read_by_lines(reader: AdReader, start: int) -> int | None:
         return None
     lines, end = text[opening.end() : last].split(gap), last + len(closing)
     value = rf"[{{\[](?:\n{opening[1]}[ \t}}\]].*)+|.*"
+    frame = Frame(start, end, value, r"[\s,]*")
     try:
-        reader.add(
-            lines, positions_of(lines, opening.end(), len(gap)), Frame(start, end, value, r"[\s,]*")
-        )
+        reader.add(lines, starts_of(lines, opening.end(), len(gap)), frame)
     except ValueError:
         return None
     return end
@@ -117,7 +109,7 @@ def _read_ad(reader: AdReader, start: int) -> int:
 
 def read(source: TextWindow, start: int, *, check: bool) -> AdFile:
     """An array of objects, several arrays, or one object after another as in `-jsonl`."""
-    reader = AdReader(source, Syntax('": ', _split_assignment), check=check)
+    reader = AdReader(source, '": ', _split_assignment, check=check)
     return reader.read_bracketed(start, "[]{", _BETWEEN_ADS, _read_ad)
 
 
@@ -150,21 +142,18 @@ def _node(node: tree.Node, text: str) -> str:
     return _expression(text[node.start : node.end])
 
 
-def _value(expr: Expr) -> str:
+def _value(text: str) -> str:
+    expr = Expr(text)
     if expr.literal is not None:
         return _scalar(expr.literal)
-    may_be_data = (
-        expr.text.lstrip().startswith(("{", "[", '"', ".", "-")) or expr.text[:1].isdigit()
-    )
-    return (
-        _node(expr.tree, expr.text) if may_be_data and not expr.problem else _expression(expr.text)
-    )
+    may_be_data = text.lstrip().startswith(("{", "[", '"', ".", "-")) or text[:1].isdigit()
+    return _node(expr.tree, text) if may_be_data and not expr.problem else _expression(text)
 
 
 @cached_by_text
 @may_recurse
 def _line(text: str, name: str) -> str:
-    return f"  {_string(name)}: {_value(Expr(text))}"
+    return f"  {_string(name)}: {_value(text)}"
 
 
 def write(ad: ClassAd) -> str:

@@ -17,8 +17,10 @@ from scheduler_core.classad.ad import Attribute, ClassAd, Row, RowAttribute, Tab
 from scheduler_core.classad.syntax.literals import are_simple_literals, is_simple_literal
 from scheduler_core.support.cancel import checkpoint
 
-#: Gives the attribute in a part, or None if the part needs more care than a template takes.
+#: Gives the attribute in a part, or None if the part has a problem to report.
 AttributeIn = Callable[[str], Attribute | None]
+#: Gives where each part of an ad starts. It is called only when that is needed.
+Positions = Callable[[], list[int]]
 
 # Compiling a template takes about as long as taking this many ads apart.
 _ADS_FOR_A_TEMPLATE = 50
@@ -61,16 +63,16 @@ class _Template:
         self._attribute_in = attribute_in
         self._put_in_rows([])
 
-    def _put_in_rows(self, loose: list[int]) -> None:
-        self._loose, self._pick_loose = loose, _picker(loose)
-        self._steady = sorted(set(range(len(self._holes))) - set(loose))
+    def _put_in_rows(self, in_rows: list[int]) -> None:
+        self._in_rows, self._pick_row = in_rows, _picker(in_rows)
+        self._steady = sorted(set(range(len(self._holes))) - set(in_rows))
         self._pick_steady = _picker(self._steady)
-        holes = enumerate(self._holes[at] for at in loose)
+        holes = enumerate(self._holes[at] for at in in_rows)
         self._table = self._table | {
             key: RowAttribute(key, name, at) for at, (key, name, _) in holes
         }
         #: The places in a row that have held more than a simple literal.
-        self._odd: list[int] = []
+        self._non_literal: list[int] = []
         self._last: Sequence[str | None] | None = None
         self._changes = Counter[int]()
         self._ads = self._tables = self._reviewed_at = 0
@@ -81,9 +83,9 @@ class _Template:
             self._put_in_rows([])
         if self._pick_steady(values) != self._last and not self._begin_run(values):
             return None
-        row: Row | None = self._pick_loose(values)
-        if row and (self._odd or not are_simple_literals(row)):
-            row = self._taken_apart(row)
+        row: Row | None = self._pick_row(values)
+        if row and (self._non_literal or not are_simple_literals(row)):
+            row = self._parsed_row(row)
         return None if row is None else layered(self._table, row)
 
     def _begin_run(self, values: Row) -> bool:
@@ -104,19 +106,18 @@ class _Template:
         """Where runs are too short, the values that end most of them move into the rows."""
         if self._ads - self._reviewed_at < self._tables * _ADS_FOR_A_TABLE:
             most = max(self._changes.values())
-            self._put_in_rows(
-                [*self._loose, *(at for at, n in self._changes.items() if n * 2 > most)]
-            )
+            frequent = [at for at, changes in self._changes.items() if changes * 2 > most]
+            self._put_in_rows([*self._in_rows, *frequent])
         self._changes, self._tables, self._reviewed_at = Counter(), 0, self._ads
 
-    def _taken_apart(self, values: Row) -> Row | None:
+    def _parsed_row(self, values: Row) -> Row | None:
         row = list(values)
-        for at in self._odd:
+        for at in self._non_literal:
             row[at] = "0"
         if not are_simple_literals(row):
-            self._odd += [at for at in range(len(row)) if not is_simple_literal(row[at])]
-        for at in self._odd:
-            attribute = self._attribute_in(self._holes[self._loose[at]].head + values[at])
+            self._non_literal += [at for at in range(len(row)) if not is_simple_literal(row[at])]
+        for at in self._non_literal:
+            attribute = self._attribute_in(self._holes[self._in_rows[at]].head + values[at])
             if attribute is None:
                 return None
             row[at] = attribute.text
@@ -165,12 +166,7 @@ class LayoutCache:
         return position
 
     def learn(
-        self,
-        text: str,
-        frame: Frame,
-        parts: list[str],
-        positions: Callable[[], list[int]],
-        table: Table,
+        self, text: str, frame: Frame, parts: list[str], positions: Positions, table: Table
     ) -> None:
         """Take note of an ad that had to be taken apart. `table` has an entry for each part."""
         if len(self._layouts) > _LAYOUTS_KEPT:
@@ -181,12 +177,12 @@ class LayoutCache:
             self._varying.update(compress(table, map(ne, parts, layout.last_parts)))
             layout.last_parts, layout.misses = parts, layout.misses + 1
             if not layout.misses % _ADS_FOR_A_TEMPLATE:
-                layout.template = self._cut(text, frame, parts, positions(), table)
+                layout.template = self._make_template(text, frame, parts, positions(), table)
         if layout.template:
             others = [each for each in self._recent if each is not old]
             self._recent = [layout.template, *others[: _TEMPLATES_TRIED - 1]]
 
-    def _cut(
+    def _make_template(
         self, text: str, frame: Frame, parts: list[str], positions: list[int], table: Table
     ) -> _Template | None:
         fixed, holes, position = [], [], frame.start

@@ -7,17 +7,9 @@ import re
 
 from scheduler_core.classad.ad import ClassAd
 from scheduler_core.classad.expr import Expr
-from scheduler_core.classad.formats.base_reader import (
-    BANNER,
-    AdFile,
-    AdReader,
-    NotAnAttribute,
-    Syntax,
-    Unfinished,
-    skip,
-)
+from scheduler_core.classad.formats.base_reader import AdFile, AdReader, NotAnAttribute, Unfinished
 from scheduler_core.classad.formats.layout_cache import Frame
-from scheduler_core.classad.formats.text_window import TextWindow
+from scheduler_core.classad.formats.text_window import BANNER, TextWindow, skip
 from scheduler_core.classad.syntax.printer import print_tree
 from scheduler_core.classad.syntax.strings import NAME_PATTERN, quote_name, unescape
 from scheduler_core.support.caching import cached_by_text
@@ -124,7 +116,7 @@ def _read_ad(reader: AdReader, start: int) -> int:
 
 
 def read(source: TextWindow, start: int, *, check: bool) -> AdFile:
-    reader = AdReader(source, Syntax(" = ", _split_assignment), check=check)
+    reader = AdReader(source, " = ", _split_assignment, check=check)
     return reader.read_bracketed(start, "{}[", _BETWEEN_ADS, _read_plainly)
 
 

@@ -10,10 +10,28 @@ Progress = Callable[[float], None]
 _CHUNK = 1 << 18
 _EXCERPT_LENGTH = 60
 _NO_ANSWER = "-- Failed to fetch ads from"
+# The lines that come with a listing that is saved from a terminal, and are no part of it.
+_BANNER_STARTS = (
+    "#",
+    "--",  # -- Schedd: ...
+    "All queues are empty",
+    r"Total for [\w.@ -]+: \d+ jobs; ",
+    r"\d+ jobs; \d+ completed",
+    r"[A-Z_]+:\d+:",  # why a schedd did not answer
+    r"(?:Shared c|C)onnection to \S+ closed\.",  # ssh -t
+    r"(?:\([\w.-]+\) )?(?:\[[\w.-]+@[^\]\n=]*\]|[\w.-]+@[^\s=]*|[\w.-]*)[$#](?!\S)",  # a prompt
+)
+#: A pattern for a banner, or for blanks. Files that were joined with cat each bring a BOM.
+BANNER = rf"[\s\ufeff]+|(?:{'|'.join(_BANNER_STARTS)})[^\n]*"
 
 
 class AdFormatError(ValueError):
     """Text that cannot be read as ads. The message names the file and the line."""
+
+
+def skip(pattern: re.Pattern[str], text: str, position: int) -> int:
+    match = pattern.match(text, position)
+    return match.end() if match else position
 
 
 def chunks_of(file: TextIO, progress: Progress | None = None) -> Iterator[str]:
@@ -44,9 +62,8 @@ class TextWindow:
             if "\0" in chunk:
                 raise self.error(0, "this is not UTF-8 text; if it is UTF-16, save it again")
             # A lone carriage return among line feeds is part of a string.
-            added += (
-                chunk.replace("\r\n" if "\n" in chunk else "\r", "\n") if "\r" in chunk else chunk
-            )
+            line_end = "\r\n" if "\n" in chunk else "\r"
+            added += chunk.replace(line_end, "\n") if "\r" in chunk else chunk
         if added:
             self._line, self._counted_to = self._line_at(position), 0
             self.text = kept + added

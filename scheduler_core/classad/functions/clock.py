@@ -9,16 +9,8 @@ from scheduler_core.classad import times
 from scheduler_core.classad.ad import ClassAd
 from scheduler_core.classad.evaluation.runtime import Datum, Scope
 from scheduler_core.classad.functions.conversions import as_integer
-from scheduler_core.classad.functions.registry import builtin
-from scheduler_core.classad.values import (
-    ERROR,
-    UNDEFINED,
-    AbsTime,
-    RelTime,
-    Special,
-    truncate,
-    wrap,
-)
+from scheduler_core.classad.functions.registry import builtin, wrong_type
+from scheduler_core.classad.values import ERROR, AbsTime, RelTime, Special, truncate, wrap
 
 _CALENDAR_NAMES = ("Year", "Month", "Day", "Hours", "Minutes", "Seconds")
 _CALENDAR_FIELDS: dict[str, Callable[[time.struct_time], int]] = {
@@ -103,13 +95,8 @@ def _interval(_scope: Scope, value: Datum) -> Datum:
     if isinstance(total, Special):
         return ERROR
     total = wrap(total, 32)
-    days, hours, minutes, seconds = map(int, times.split_duration(total))
-    sign = "-" if total < 0 else ""
-    if days:
-        return f"{sign}{days}+{hours:02}:{minutes:02}:{seconds:02}"
-    if hours:
-        return f"{sign}{hours}:{minutes:02}:{seconds:02}"
-    return f"{sign}{minutes}:{seconds:02}" if minutes else f"{sign}{seconds}"
+    text = times.format_relative(RelTime(abs(total))).removeprefix("0")
+    return "-" + text if total < 0 else text
 
 
 def _field(name: str, _scope: Scope, value: Datum) -> Datum:
@@ -145,9 +132,7 @@ def _split_time(scope: Scope, value: Datum) -> Datum:
         fields = dict(zip(("Days", *_CALENDAR_NAMES[3:]), parts, strict=True))
         return Scope(ClassAd({"Type": "RelativeTime", **fields}), scope.run)
     ad = _calendar_ad(value)
-    if ad is None:
-        return UNDEFINED if value is UNDEFINED else ERROR
-    return Scope(ad, scope.run)
+    return wrong_type(value) if ad is None else Scope(ad, scope.run)
 
 
 @builtin("formatTime", 0, 2)

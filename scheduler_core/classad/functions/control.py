@@ -7,13 +7,11 @@ from scheduler_core.classad.evaluation.runtime import Datum, LazyList, Scope, Th
 from scheduler_core.classad.expr import Expr, parse
 from scheduler_core.classad.functions.conversions import as_string
 from scheduler_core.classad.functions.regex import search
-from scheduler_core.classad.functions.registry import builtin, form
+from scheduler_core.classad.functions.registry import Arguments, builtin, form
 from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.syntax.errors import ClassAdSyntaxError
 from scheduler_core.classad.syntax.printer import Style, print_tree
 from scheduler_core.classad.values import ERROR, UNDEFINED, fold, truth
-
-Arguments = tuple[tree.Node, ...]
 
 
 @form("ifThenElse", 3)
@@ -149,6 +147,7 @@ def _unresolved(arguments: Arguments, compiler: Compiler) -> Thunk:
     return unresolved
 
 
+@form("evalInEachContext", 2)
 def _in_each_ad(arguments: Arguments, compiler: Compiler) -> Thunk:
     """The first argument's value inside each ad of the second, as a list."""
     subject, read_ads = compiler.code(arguments[0]), compiler.thunk(arguments[1])
@@ -172,9 +171,6 @@ def _in_each_ad(arguments: Arguments, compiler: Compiler) -> Thunk:
         return LazyList.of(results, scope)
 
     return in_each
-
-
-form("evalInEachContext", 2)(_in_each_ad)
 
 
 @form("countMatches", 2)

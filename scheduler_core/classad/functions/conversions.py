@@ -2,20 +2,11 @@
 
 import re
 
-from scheduler_core.classad import times
+from scheduler_core.classad import times, values
 from scheduler_core.classad.evaluation.runtime import Datum, LazyList, Scope, condor_text
 from scheduler_core.classad.functions.registry import builtin
 from scheduler_core.classad.syntax.errors import ClassAdSyntaxError
-from scheduler_core.classad.values import (
-    ERROR,
-    UNDEFINED,
-    AbsTime,
-    RelTime,
-    Special,
-    fold,
-    truncate,
-    truth,
-)
+from scheduler_core.classad.values import ERROR, UNDEFINED, AbsTime, RelTime, Special, truncate
 
 _TYPE_TESTS = {
     "isBoolean": bool, "isInteger": int, "isReal": float, "isString": str, "isList": LazyList,
@@ -86,5 +77,5 @@ builtin("string", 1)(as_string)
 @builtin("bool", 1)
 def _bool(_scope: Scope, value: Datum) -> Datum:
     if isinstance(value, str):
-        return {"true": True, "false": False}.get(fold(value), UNDEFINED)
-    return truncate(value.seconds) != 0 if isinstance(value, RelTime) else truth(value)
+        return {"true": True, "false": False}.get(values.fold(value), UNDEFINED)
+    return truncate(value.seconds) != 0 if isinstance(value, RelTime) else values.truth(value)

@@ -1,11 +1,12 @@
 """Builtins over lists."""
 
+from collections.abc import Callable
 from functools import partial, reduce
 
 from scheduler_core.classad.evaluation.operators import BINARY, identical
 from scheduler_core.classad.evaluation.runtime import Datum, LazyList, Scope
 from scheduler_core.classad.functions.registry import builtin, wrong_type
-from scheduler_core.classad.values import ERROR, UNDEFINED, Special, to_bytes
+from scheduler_core.classad.values import ERROR, UNDEFINED, to_bytes
 
 _COMPARISONS = {name: BINARY[name] for name in ("<", "<=", "==", "!=", ">=", ">")} | {
     "is": BINARY["=?="],
@@ -27,42 +28,31 @@ def _size(scope: Scope, value: Datum) -> Datum:
     return wrong_type(value)
 
 
-def _numbers(scope: Scope, items: Datum) -> "list[Datum] | Special":
+def _summary(
+    combine: Callable[[list[Datum]], Datum], if_empty: Datum, scope: Scope, items: Datum
+) -> Datum:
     if not isinstance(items, LazyList):
         return wrong_type(items)
-    defined: list[Datum] = [item for item in items.values(scope) if item is not UNDEFINED]
-    return defined if all(isinstance(item, int | float) for item in defined) else ERROR
+    numbers: list[Datum] = [item for item in items.values(scope) if item is not UNDEFINED]
+    if not all(isinstance(item, int | float) for item in numbers):
+        return ERROR
+    return combine(numbers) if numbers else if_empty
 
 
-def _total(scope: Scope, items: Datum, *, average: bool) -> Datum:
-    numbers = _numbers(scope, items)
-    if isinstance(numbers, Special):
-        return numbers
-    if not numbers:
-        return 0
-    total = reduce(BINARY["+"], numbers)
-    return BINARY["/"](total, float(len(numbers))) if average else total
+def _average(numbers: list[Datum]) -> Datum:
+    return BINARY["/"](reduce(BINARY["+"], numbers), float(len(numbers)))
 
 
-def _extreme(scope: Scope, items: Datum, *, beats: str) -> Datum:
-    numbers = _numbers(scope, items)
-    if isinstance(numbers, Special):
-        return numbers
-    if not numbers:
-        return UNDEFINED
-
-    def better(best: Datum, item: Datum) -> Datum:
-        winner = item if BINARY[beats](item, best) else best
-        assert isinstance(winner, int | float)
-        return float(winner) if float in (type(best), type(item)) else int(winner)
-
-    return reduce(better, numbers)
+def _better(beats: str, best: Datum, item: Datum) -> Datum:
+    winner = item if BINARY[beats](item, best) else best
+    assert isinstance(winner, int | float)
+    return float(winner) if float in (type(best), type(item)) else int(winner)
 
 
-builtin("sum", 1)(partial(_total, average=False))
-builtin("avg", 1)(partial(_total, average=True))
-builtin("min", 1)(partial(_extreme, beats="<"))
-builtin("max", 1)(partial(_extreme, beats=">"))
+builtin("sum", 1)(partial(_summary, partial(reduce, BINARY["+"]), 0))
+builtin("avg", 1)(partial(_summary, _average, 0))
+builtin("min", 1)(partial(_summary, partial(reduce, partial(_better, "<")), UNDEFINED))
+builtin("max", 1)(partial(_summary, partial(reduce, partial(_better, ">")), UNDEFINED))
 
 
 def _spend_on_comparing(scope: Scope, value: Datum, items: LazyList) -> None:

@@ -6,16 +6,15 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import pcre2
 
 from scheduler_core.classad.evaluation.runtime import Datum, LazyList, Scope
-from scheduler_core.classad.functions.regex_fast_path import LONGEST_SIMPLE_PATTERN, simple_pattern
 from scheduler_core.classad.functions.registry import builtin, wrong_type
 from scheduler_core.classad.limits import MAX_PATTERN_SECONDS, BudgetExceeded
 from scheduler_core.classad.values import ERROR, UNDEFINED, Special, from_bytes, to_bytes
-from scheduler_core.support.caching import cached_by_text
+from scheduler_core.support.caching import bounded_cache, cached_by_text
 
 _FLAGS = {"i": pcre2.IGNORECASE, "m": pcre2.MULTILINE, "s": pcre2.DOTALL, "x": pcre2.VERBOSE}
 _LEADING_OPTIONS = re.compile(
@@ -35,6 +34,39 @@ _answers: dict[tuple[str, str, str], bool | Special] = {}
 _ANSWERS_KEPT = 20_000
 _SHORT_QUESTION = 500
 _MOST_UNTIMED_SEARCHES = 10
+# To PCRE2, `[.a.]` is a collating element, which it refuses.
+_CLASS = r"\[(?!\.[^]]*\.\])\^?(?:[a-z]-[a-z]|[A-Z]-[A-Z]|[0-9]-[0-9]|[\w.@])+-?\]"
+_ONE_CHARACTER = rf"[\w .,:;=/@-]|\\[dw.+*?()|$^/-]|{_CLASS}"
+# Nothing but a single character is repeated, so the work has a bound.
+_SIMPLE_PIECE = re.compile(rf"(?:{_ONE_CHARACTER})[*+?]?|[()|^$]", re.ASCII)
+_LONGEST_SIMPLE_PATTERN = 200
+_MOST_COMPARISONS = 4_000_000
+
+
+class SimplePattern(NamedTuple):
+    compiled: re.Pattern[str]
+    #: The pattern is sure to be quick on ASCII text up to this length.
+    longest_text: int
+
+
+@bounded_cache(1024)
+def simple_pattern(pattern: str, ignores_case: bool) -> SimplePattern | None:
+    """The pattern for Python's `re`, if it means the same there and is sure to be quick.
+
+    A guarded PCRE2 search takes 40 µs, which is too long to ask of every slot at each keystroke.
+    Pass only short patterns, since they are cached.
+    """
+    if _SIMPLE_PIECE.sub("", pattern):
+        return None
+    try:
+        compiled = re.compile(pattern, re.ASCII | re.IGNORECASE if ignores_case else re.ASCII)
+    except re.error:
+        return None
+    paths = (pattern.count("|") + 1) ** (pattern.count("(") + 1)
+    # The start, and the end of each repeat, may be tried at every place in the text.
+    places = 1 + sum(map(pattern.count, "*+?"))
+    longest = (_MOST_COMPARISONS // (paths * (len(pattern) + 1))) ** (1 / places) - 1
+    return SimplePattern(compiled, int(longest // 1))
 
 
 def _check_deadline(_block: object) -> int:
@@ -96,7 +128,7 @@ def search(scope: Scope, pattern: str, text: str, options: str) -> bool | Specia
     run = scope.run
     run.spend(10)
     run.searches += 1
-    may_be_simple = options in ("", "i") and len(pattern) <= LONGEST_SIMPLE_PATTERN
+    may_be_simple = options in ("", "i") and len(pattern) <= _LONGEST_SIMPLE_PATTERN
     is_untimed = may_be_simple and run.searches <= _MOST_UNTIMED_SEARCHES
     simple = is_untimed and simple_pattern(pattern, options == "i")
     if simple and len(text) <= simple.longest_text and text.isascii():

@@ -10,7 +10,8 @@ from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.values import ERROR, UNDEFINED, Special
 
 Function = TypeVar("Function", bound=Callable[..., Datum])
-Form = Callable[[tuple[tree.Node, ...], Compiler], Thunk]
+Arguments = tuple[tree.Node, ...]
+Form = Callable[[Arguments, Compiler], Thunk]
 ANY_NUMBER = 1 << 30
 
 
@@ -46,7 +47,7 @@ def builtin(
 
     def register(function: Function) -> Function:
         @form(name, fewest, most)
-        def compile_call(arguments: tuple[tree.Node, ...], compiler: Compiler) -> Thunk:
+        def compile_call(arguments: Arguments, compiler: Compiler) -> Thunk:
             thunks = [compiler.thunk(argument) for argument in arguments]
 
             def call(scope: Scope) -> Datum:

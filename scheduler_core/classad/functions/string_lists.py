@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from functools import partial
 
 from scheduler_core.classad.evaluation.runtime import Datum, Scope
 from scheduler_core.classad.functions.conversions import leading_number
@@ -11,6 +10,8 @@ from scheduler_core.classad.functions.registry import builtin, wrong_type
 from scheduler_core.classad.values import ERROR, UNDEFINED, fold, from_bytes, to_bytes, truncate
 from scheduler_core.support.caching import cached_by_text
 
+#: What a comparison does to letter case: `str` keeps it, and `fold` ignores it.
+_Case = Callable[[str], str]
 _SPACE = " \t\r\n\f\v"
 # HTCondor starts from C's FLT_MIN and FLT_MAX, so the maximum of negative numbers is about zero.
 _FLT_MIN, _FLT_MAX = 1.1754943508222875e-38, 3.4028234663852886e38
@@ -35,68 +36,53 @@ def _size(_scope: Scope, text: Datum, delimiters: Datum = ", ") -> Datum:
     return len(_items(text, delimiters))
 
 
-def _summary(
-    combine: Callable[[list[float]], float],
-    if_empty: Datum,
-    scope: Scope,
-    text: Datum,
-    delimiters: Datum = ", ",
-) -> Datum:
-    if not isinstance(text, str) or not isinstance(delimiters, str):
-        return ERROR
-    items = _items(text, delimiters)
-    if not items:
-        return if_empty
-    scope.run.spend(len(items))
-    numbers = [number for number in map(leading_number, items) if number is not None]
-    if len(numbers) < len(items):
-        return ERROR
-    is_real = any(item.strip("+-0123456789") for item in items)
-    return combine(numbers) if is_real else truncate(combine(numbers))
+def _declare_summary(name: str, combine: Callable[[list[float]], float], if_empty: Datum) -> None:
+    @builtin(name, 1, 2, cuts_text=True)
+    def summary(scope: Scope, text: Datum, delimiters: Datum = ", ") -> Datum:
+        if not isinstance(text, str) or not isinstance(delimiters, str):
+            return ERROR
+        items = _items(text, delimiters)
+        if not items:
+            return if_empty
+        scope.run.spend(len(items))
+        numbers = [number for number in map(leading_number, items) if number is not None]
+        if len(numbers) < len(items):
+            return ERROR
+        is_real = any(item.strip("+-0123456789") for item in items)
+        return combine(numbers) if is_real else truncate(combine(numbers))
 
 
-builtin("stringListSum", 1, 2, cuts_text=True)(partial(_summary, sum, 0.0))
-builtin("stringListAvg", 1, 2, cuts_text=True)(
-    partial(_summary, lambda each: sum(each) / len(each), 0.0)
-)
-builtin("stringListMin", 1, 2, cuts_text=True)(
-    partial(_summary, lambda each: min(_FLT_MAX, *each), UNDEFINED)
-)
-builtin("stringListMax", 1, 2, cuts_text=True)(
-    partial(_summary, lambda each: max(_FLT_MIN, *each), UNDEFINED)
-)
+_declare_summary("stringListSum", sum, 0.0)
+_declare_summary("stringListAvg", lambda numbers: sum(numbers) / len(numbers), 0.0)
+_declare_summary("stringListMin", lambda numbers: min(_FLT_MAX, *numbers), UNDEFINED)
+_declare_summary("stringListMax", lambda numbers: max(_FLT_MIN, *numbers), UNDEFINED)
 
 
-def _is_member(item: str, text: str, delimiters: str, case: Callable[[str], str]) -> bool:
+def _is_member(item: str, text: str, delimiters: str, case: _Case) -> bool:
     return case(item) in map(case, _items(text, delimiters))
 
 
-def _is_subset(subset: str, text: str, delimiters: str, case: Callable[[str], str]) -> bool:
+def _is_subset(subset: str, text: str, delimiters: str, case: _Case) -> bool:
     wanted = set(map(case, _items(subset, delimiters)))
     return not subset or (bool(wanted) and wanted <= set(map(case, _items(text, delimiters))))
 
 
-def _membership(
-    test: Callable[[str, str, str, Callable[[str], str]], bool],
-    case: Callable[[str], str],
-    _scope: Scope,
-    wanted: Datum,
-    text: Datum,
-    delimiters: Datum = UNDEFINED,
-) -> Datum:
-    is_unknown = wanted is UNDEFINED and text is UNDEFINED
-    wanted = "" if wanted is UNDEFINED else wanted
-    text = "" if text is UNDEFINED else text
-    delimiters = ", \t\r\n" if delimiters is UNDEFINED else delimiters
-    if isinstance(wanted, str) and isinstance(text, str) and isinstance(delimiters, str):
-        return UNDEFINED if is_unknown else test(wanted, text, delimiters, case)
-    return ERROR
+def _declare_test(name: str, test: Callable[[str, str, str, _Case], bool], case: _Case) -> None:
+    @builtin(name, 2, 3, cuts_text=True)
+    def contains(_scope: Scope, wanted: Datum, text: Datum, delimiters: Datum = UNDEFINED) -> Datum:
+        is_unknown = wanted is UNDEFINED and text is UNDEFINED
+        wanted = "" if wanted is UNDEFINED else wanted
+        text = "" if text is UNDEFINED else text
+        delimiters = ", \t\r\n" if delimiters is UNDEFINED else delimiters
+        if isinstance(wanted, str) and isinstance(text, str) and isinstance(delimiters, str):
+            return UNDEFINED if is_unknown else test(wanted, text, delimiters, case)
+        return ERROR
 
 
-builtin("stringListMember", 2, 3, cuts_text=True)(partial(_membership, _is_member, str))
-builtin("stringListIMember", 2, 3, cuts_text=True)(partial(_membership, _is_member, fold))
-builtin("stringListSubsetMatch", 2, 3, cuts_text=True)(partial(_membership, _is_subset, str))
-builtin("stringListISubsetMatch", 2, 3, cuts_text=True)(partial(_membership, _is_subset, fold))
+_declare_test("stringListMember", _is_member, str)
+_declare_test("stringListIMember", _is_member, fold)
+_declare_test("stringListSubsetMatch", _is_subset, str)
+_declare_test("stringListISubsetMatch", _is_subset, fold)
 
 
 @builtin("stringListsIntersect", 2, 3, cuts_text=True)

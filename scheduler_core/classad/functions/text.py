@@ -10,6 +10,7 @@ from scheduler_core.classad.functions.conversions import as_string
 from scheduler_core.classad.functions.registry import ANY_NUMBER, builtin
 from scheduler_core.classad.values import ERROR, UNDEFINED, Special, from_bytes, to_bytes, wrap
 
+_Compare = Callable[[bytes, bytes], int]
 _NUMBER = re.compile(rb"(0*)(\d+)")
 
 
@@ -85,9 +86,7 @@ def _version_order(left: bytes, right: bytes) -> int:
     return here - there
 
 
-def _compared(
-    compare: Callable[[bytes, bytes], int], scope: Scope, left: Datum, right: Datum
-) -> Datum:
+def _compared(compare: _Compare, scope: Scope, left: Datum, right: Datum) -> Datum:
     if left is UNDEFINED or right is UNDEFINED:
         return UNDEFINED
     first, second = as_string(scope, left), as_string(scope, right)
@@ -96,7 +95,7 @@ def _compared(
     return compare(to_bytes(first), to_bytes(second))
 
 
-_COMPARISONS: dict[str, Callable[[bytes, bytes], int]] = {
+_COMPARISONS: dict[str, _Compare] = {
     "strcmp": _sign,
     "stricmp": lambda left, right: _sign(left.lower(), right.lower()),
     "versioncmp": _version_order,

@@ -4,23 +4,13 @@ import math
 import re
 from collections.abc import Sequence
 
-from scheduler_core.classad import times
+from scheduler_core.classad import times, values
 from scheduler_core.classad.syntax.strings import STRING_PATTERN, quote, unescape
-from scheduler_core.classad.values import (
-    ERROR,
-    INT_MAX,
-    INT_MIN,
-    NOT_TEXT,
-    UNDEFINED,
-    AbsTime,
-    RelTime,
-    Scalar,
-    Special,
-)
+from scheduler_core.classad.values import NOT_TEXT, AbsTime, RelTime, Scalar, Special
 from scheduler_core.support.caching import bounded_cache
 
 KEYWORD_VALUES: dict[str, Scalar] = {
-    "true": True, "false": False, "undefined": UNDEFINED, "error": ERROR,
+    "true": True, "false": False, "undefined": values.UNDEFINED, "error": values.ERROR,
 }  # fmt: skip
 
 _LITERAL = re.compile(
@@ -29,8 +19,6 @@ _LITERAL = re.compile(
     rf"|(?P<keyword>(?i:true|false|undefined|error))|{STRING_PATTERN}",
     re.ASCII,
 )
-
-
 _SIMPLE_BUT_STRING = r"-?+(?:[1-9][0-9]*+|0)(?:\.[0-9]++|)|true|false"
 #: Tells cheaply that the commonest texts parse.
 is_simple_literal = re.compile(rf'"[^"\\\n\0{NOT_TEXT}]*"|{_SIMPLE_BUT_STRING}').fullmatch
@@ -55,7 +43,7 @@ def read_number(text: str) -> int | float:
         return float(text)
     # HTCondor reads an integer that does not fit as 0.
     text = "-" + (text[1:].lstrip("0") or "0") if text[0] == "-" else text
-    return int(text) if len(text) <= 20 and INT_MIN <= int(text) <= INT_MAX else 0
+    return int(text) if len(text) <= 20 and values.INT_MIN <= int(text) <= values.INT_MAX else 0
 
 
 def read_literal(text: str) -> Scalar | None:

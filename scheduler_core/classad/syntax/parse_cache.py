@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 from scheduler_core.classad.stack import may_recurse
@@ -76,7 +77,10 @@ def _outline_of_pattern(text: str) -> Outline | None:
 @cached_by_text
 @may_recurse
 def parse_once(text: str) -> Node | ClassAdSyntaxError:
-    if root := _from_pattern(text) or _from_clauses(text):
+    if found := _outline_of_pattern(text):
+        with suppress(_Unreadable):
+            return _copied(*found, text)
+    if root := _from_clauses(text):
         return root
     from scheduler_core.classad.syntax.parser import parse_tree
 
@@ -84,14 +88,6 @@ def parse_once(text: str) -> Node | ClassAdSyntaxError:
         return parse_tree(text)
     except ClassAdSyntaxError as error:
         return ClassAdSyntaxError(*error.args)  # a copy, which keeps no frames alive
-
-
-def _from_pattern(text: str) -> Node | None:
-    found = _outline_of_pattern(text)
-    try:
-        return found and _copied(*found, text)
-    except _Unreadable:
-        return None
 
 
 def _from_clauses(text: str) -> Node | None:
@@ -113,9 +109,8 @@ def _from_clauses(text: str) -> Node | None:
         end += len(_AND)
     if start != end:
         return None
-    return tree.Chain(
-        clauses[0].start, clauses[-1].end, ("&&",) * (len(clauses) - 1), tuple(clauses)
-    )
+    operators = ("&&",) * (len(clauses) - 1)
+    return tree.Chain(clauses[0].start, clauses[-1].end, operators, tuple(clauses))
 
 
 def _copied(node: Node, place: Callable[[int], int], text: str | None) -> Node:
@@ -141,7 +136,6 @@ def _copied(node: Node, place: Callable[[int], int], text: str | None) -> Node:
         case tree.Unary():
             return tree.Unary(*span, node.operator, children[0])
         case tree.Record():
-            return tree.Record(
-                *span, tuple(zip([name for name, _ in node.entries], children, strict=True))
-            )
+            names = [name for name, _ in node.entries]
+            return tree.Record(*span, tuple(zip(names, children, strict=True)))
     return type(node)(*span, *children)

@@ -1,20 +1,13 @@
 """Text to tree, with lark. Importing this costs 0.15 s, so literals are read without it."""
 
 import re
-from collections.abc import Iterable
 from functools import cache
 from importlib import resources
 from typing import Any
 
 from lark import Lark, Token, Transformer, UnexpectedInput, v_args
 
-from scheduler_core.classad import times
-from scheduler_core.classad.limits import (
-    MAX_AD_NESTING,
-    MAX_EXPRESSION_LENGTH,
-    MAX_NESTING,
-    MAX_TOKENS,
-)
+from scheduler_core.classad import limits, times
 from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.syntax.errors import ClassAdSyntaxError
 from scheduler_core.classad.syntax.literals import KEYWORD_VALUES, find_non_text, read_number
@@ -35,11 +28,7 @@ _GENERATED_DEPTH = 100
 
 
 class _InvalidSyntax(Exception):
-    """Text that the grammar allows, but HTCondor does not."""
-
-    def __init__(self, problem: str, position: int) -> None:
-        self.problem = problem
-        self.position = position
+    """Text that the grammar allows, but HTCondor does not. Holds the problem and its position."""
 
 
 def _start(token: Token) -> int:
@@ -142,7 +131,8 @@ def parse_tree(text: str) -> Node:
     except UnexpectedInput as error:
         raise _explain(error, text) from None
     except _InvalidSyntax as refusal:
-        raise ClassAdSyntaxError(refusal.problem, text, refusal.position) from None
+        problem, position = refusal.args
+        raise ClassAdSyntaxError(problem, text, position) from None
     assert isinstance(root, Node)
     if len(text) > _GENERATED_DEPTH and _node_at_depth(root, _GENERATED_DEPTH):
         _flatten_lists_of_clauses(root)
@@ -151,12 +141,13 @@ def parse_tree(text: str) -> Node:
 
 
 def _check_size(text: str) -> None:
-    if len(text) > MAX_EXPRESSION_LENGTH:
-        problem = f"an expression may have at most {MAX_EXPRESSION_LENGTH:,} characters"
-        raise ClassAdSyntaxError(problem, text, 0)
-    if len(text) > MAX_TOKENS and len(_TOKEN.findall(text)) > MAX_TOKENS:
-        problem = f"an expression may have at most {MAX_TOKENS:,} names, values and operators"
-        raise ClassAdSyntaxError(problem, text, 0)
+    if len(text) > limits.MAX_EXPRESSION_LENGTH:
+        most = f"{limits.MAX_EXPRESSION_LENGTH:,} characters"
+    elif len(text) > limits.MAX_TOKENS and len(_TOKEN.findall(text)) > limits.MAX_TOKENS:
+        most = f"{limits.MAX_TOKENS:,} names, values and operators"
+    else:
+        return
+    raise ClassAdSyntaxError(f"an expression may have at most {most}", text, 0)
 
 
 def _node_at_depth(root: Node, depth: int) -> Node | None:
@@ -177,15 +168,15 @@ def _flatten_lists_of_clauses(root: Node) -> None:
 
 
 def _check_nesting(root: Node, text: str) -> None:
-    if node := _node_at_depth(root, MAX_NESTING + 1):
-        problem = f"an expression may nest at most {MAX_NESTING:,} deep"
+    if node := _node_at_depth(root, limits.MAX_NESTING + 1):
+        problem = f"an expression may nest at most {limits.MAX_NESTING:,} deep"
         raise ClassAdSyntaxError(problem, text, node.start)
     open_until: list[int] = []
     for node in tree.walk(root):
         if isinstance(node, tree.Record):
             open_until = [end for end in open_until if end > node.start] + [node.end]
-            if len(open_until) > MAX_AD_NESTING:
-                problem = f"ads may nest at most {MAX_AD_NESTING} deep"
+            if len(open_until) > limits.MAX_AD_NESTING:
+                problem = f"ads may nest at most {limits.MAX_AD_NESTING} deep"
                 raise ClassAdSyntaxError(problem, text, node.start)
 
 
@@ -205,14 +196,10 @@ def _explain(error: UnexpectedInput, text: str) -> ClassAdSyntaxError:
 
 
 def _expected_after(beginning: str) -> str:
-    """Parsed afresh: by the time that it fails, the parser has already given up some choices."""
+    """What may follow `beginning`. It is parsed afresh: a failed parser has lost some choices."""
     parser = _lark().parse_interactive(beginning)
     parser.exhaust_lexer()
-    return _describe(parser.accepts())  # type: ignore[no-untyped-call]
-
-
-def _describe(terminals: Iterable[str]) -> str:
-    names = set(terminals)
+    names = parser.accepts()  # type: ignore[no-untyped-call]
     if "NUMBER" in names:
         choices = ["a value or an attribute name"]
     elif "NAME" in names:

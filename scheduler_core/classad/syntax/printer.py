@@ -94,8 +94,7 @@ class _Printer:
     def _chain(self, node: tree.Chain) -> str:
         parts = [self.text(node.operands[0])]
         for operator, operand in zip(node.operators, node.operands[1:], strict=True):
-            parts.append(self._words.get(operator, operator))
-            parts.append(self.text(operand))
+            parts += [self._words.get(operator, operator), self.text(operand)]
         return " ".join(parts)
 
     def _block(self, marks: str, gap: str, step: int, items: Iterable[tuple[str, Node]]) -> str:

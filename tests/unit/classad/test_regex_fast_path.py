@@ -4,7 +4,7 @@ from itertools import product
 import pytest
 
 from scheduler_core.classad import BudgetExceeded, ClassAd, evaluate, parse
-from scheduler_core.classad.functions.regex_fast_path import simple_pattern
+from scheduler_core.classad.functions.regex import simple_pattern
 
 PIECES = [*"aabB1_-. @..()|^$*+?", r"\d", r"\w", r"\.", r"\$", r"\-", "[a-b]", "[^a]", "[A-Z1-]"]
 PIECES += ["[^_.]", "[", "]", "{2}", r"\b", "\\", "é"]

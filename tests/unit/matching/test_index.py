@@ -9,8 +9,13 @@ from scheduler_core.matching import (
     emptied,
     members,
 )
+from scheduler_core.matching.slot_sets import kind_of
 
 CONTEXT = Context(now=1_700_000_000)
+
+
+def verdicts_of(value, slot_number):
+    return Verdicts(**{Verdicts._fields[kind_of(value)]: 1 << slot_number})
 
 
 def test_a_varied_index_sees_the_change_and_shares_the_rest():
@@ -48,7 +53,7 @@ def test_each_of_many_unlike_slots_has_a_budget_of_its_own(max_steps):
             value = evaluate(clause, ClassAd(), slot, context)
         except BudgetExceeded:
             value = None
-        expected = expected.merged(Verdicts.of(value, 1 << number))
+        expected = expected.merged(verdicts_of(value, number))
     assert SlotIndex(slots, context).verdicts(clause, ClassAd(), Side.JOB) == expected
 
 
