@@ -2,21 +2,22 @@
 
 import subprocess
 import sys
-
-import pytest
+from concurrent.futures import ThreadPoolExecutor
 
 from tests.support.deep_host import DEEP
 from tests.support.paths import ROOT
 
 
-def answers(limit, frames, name):
-    command = [sys.executable, "-m", "tests.support.deep_host", str(limit), str(frames), name]
-    return subprocess.check_output(command, cwd=ROOT, text=True).splitlines()
+def answers(limit, frames):
+    command = [sys.executable, "-m", "tests.support.deep_host", str(limit), str(frames)]
+    lines = subprocess.check_output(command, cwd=ROOT, text=True).splitlines()
+    return dict(line.split(": ", 1) for line in lines)
 
 
-@pytest.mark.parametrize("name", DEEP)
-def test_a_host_with_little_stack_left_gets_the_same_answers_as_one_with_plenty(name):
-    plenty = answers(100_000, 0, name)
-    assert answers(1000, 850, name) == plenty
-    refusals = {line.split(": ")[1] for line in plenty if " " in line.split(": ")[1]}
-    assert refusals == ({"BudgetExceeded it nests too deeply"} if name == "runaway" else set())
+def test_a_host_with_little_stack_left_gets_the_same_answers_as_one_with_plenty():
+    with ThreadPoolExecutor() as hosts:
+        plenty, little = hosts.map(answers, (100_000, 1000), (0, 850))
+    assert little == plenty
+    assert {question.split(",")[0] for question in plenty} == {*DEEP, "macros"}
+    refusals = {(question.split(",")[0], text) for question, text in plenty.items() if " " in text}
+    assert refusals == {("runaway", "BudgetExceeded it nests too deeply")}
