@@ -40,7 +40,7 @@ def may_recurse(function: Callable[Arguments, Result]) -> Callable[Arguments, Re
             try:
                 return function(*args, **kwargs)
             except RecursionError:
-                _raise_limit()
+                raise_limit()
             try:
                 return function(*args, **kwargs)
             except RecursionError:
@@ -59,12 +59,14 @@ def budget_errors() -> tuple[type[Exception], ...]:
     return (BudgetExceeded, RecursionError) if is_raised else (BudgetExceeded,)
 
 
-def _raise_limit() -> None:
+def raise_limit() -> bool:
+    """Take more stack, and tell whether there was more to take. Only within `may_recurse`."""
     global _host_limit
     with _lock:
         if (limit := sys.getrecursionlimit()) < RECURSION_LIMIT:
             _host_limit = limit
             sys.setrecursionlimit(RECURSION_LIMIT)
+    return limit < RECURSION_LIMIT
 
 
 def _restore_limit() -> None:

@@ -6,7 +6,7 @@ from scheduler_core.classad.evaluation.runtime import Context, Datum, Evaluation
 from scheduler_core.classad.evaluation.tracing import Trace
 from scheduler_core.classad.expr import Expr, parse
 from scheduler_core.classad.limits import MAX_NESTING, TOO_DEEP, BudgetExceeded
-from scheduler_core.classad.stack import budget_errors, may_recurse
+from scheduler_core.classad.stack import budget_errors, may_recurse, raise_limit
 from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.values import AbsTime, RelTime, Special, truth
 
@@ -27,6 +27,10 @@ def evaluate(
     try:
         datum = run_expr(parse(expr) if isinstance(expr, str) else expr, scope)
         return finished(datum) if type(datum) in _COMPOUND else datum  # type: ignore[return-value]
+    except RecursionError:
+        if scope.run.draws and raise_limit():
+            return evaluate(expr, my, target, scope.run.repeating_draws())
+        raise
     finally:
         # The two scopes refer to each other; parting them spares the garbage collector.
         scope.peer = scope.fallback = None
@@ -40,17 +44,22 @@ def trace(
     source = parse(expr) if isinstance(expr, str) else expr
     scope = outermost_scope(my, target, context)
     holder = scope.run.tracing = Trace(tree.Node(0, 0), source, in_target=False)
-    run_expr(source, scope)
-    scope.run.tracing = None
-    root, *inner_steps = holder.children[0].walk()
-    root.value, too_costly = finished(root._datum), budget_errors()
-    for step in inner_steps:
-        try:
-            step.value = finished(step._datum)
-        except too_costly:
-            # The evaluation never read this list's items, so their cost must not fail it.
-            step.value = ()
-            scope.run.depth = scope.run.list_depth = 0
+    try:
+        run_expr(source, scope)
+        scope.run.tracing = None
+        root, *inner_steps = holder.children[0].walk()
+        root.value, too_costly = finished(root._datum), budget_errors()
+        for step in inner_steps:
+            try:
+                step.value = finished(step._datum)
+            except too_costly:
+                # The evaluation never read this list's items, so their cost must not fail it.
+                step.value = ()
+                scope.run.depth = scope.run.list_depth = 0
+    except RecursionError:
+        if scope.run.draws and raise_limit():
+            return trace(expr, my, target, scope.run.repeating_draws())
+        raise
     return root
 
 

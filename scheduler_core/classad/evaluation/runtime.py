@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from random import SystemRandom
 from typing import TypeAlias
 
@@ -55,6 +56,12 @@ class Evaluation:
     searches: int = 0
     #: When tracing, the node being evaluated.
     tracing: Trace | None = None
+    draws: list[float] = field(default_factory=list)
+
+    def repeating_draws(self) -> Context:
+        """The context for a retry: a seeded source must give what one run would have got."""
+        draws = chain(self.draws, iter(self.context.random, None))
+        return replace(self.context, random=draws.__next__)
 
     def start_again(self, cost: int) -> None:
         """Reset the budget, as if a new evaluation had just entered code of that cost."""

@@ -72,6 +72,8 @@ def _quantize(scope: Scope, value: Datum, step: Datum) -> Datum:
 
 @builtin("random", 0, 1)
 def _random(scope: Scope, limit: Datum = 1.0) -> Datum:
-    if type(limit) is int and wrap(limit, 32) > 0:
-        return int(scope.run.context.random() * wrap(limit, 32))
-    return scope.run.context.random() * limit if type(limit) is float and limit > 0 else ERROR
+    limit = wrap(limit, 32) if type(limit) is int else limit
+    if not ((type(limit) is int or type(limit) is float) and limit > 0):
+        return ERROR
+    scope.run.draws.append(draw := scope.run.context.random())
+    return int(draw * limit) if type(limit) is int else draw * limit

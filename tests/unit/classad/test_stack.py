@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from scheduler_core.classad import BudgetExceeded, ClassAd, Context, Expr, evaluate
+from scheduler_core.classad import BudgetExceeded, ClassAd, Context, Expr, evaluate, trace
 
 DEEP = "int(" * 900 + "random(1)" + ")" * 900
 
@@ -88,4 +88,15 @@ def test_the_limit_is_not_lowered_under_a_deep_thread_of_the_host():
     assert sys.getrecursionlimit() == raised
     host.__exit__(None, None, None)
     evaluate("1")
+    assert sys.getrecursionlimit() == 1000
+
+
+@pytest.mark.parametrize("value_of", [evaluate, lambda *args: trace(*args).value])
+def test_a_seeded_source_of_chance_is_drawn_once_though_the_stack_runs_out(value_of):
+    chain = ClassAd({f"a{n}": Expr(f"a{n + 1}") for n in range(900)} | {"a900": Expr("random()")})
+    value_of("a0", chain)  # Compiling the chain would take more stack before the run needs it.
+    draws = iter([0.1, 0.2, 0.3, 0.4])
+    context = Context(random=draws.__next__)
+    assert value_of("{random(), a0, random()}", chain, None, context) == (0.1, 0.2, 0.3)
+    assert list(draws) == [0.4]
     assert sys.getrecursionlimit() == 1000
