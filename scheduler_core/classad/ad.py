@@ -281,7 +281,5 @@ def layered(shared: Table, row: Row = (), own: _Differences = _NO_ATTRIBUTES) ->
 
 
 def _folded(ad: ClassAd) -> dict[str, str]:
-    row = ad._row
-    return {
-        each.key: row[each.index] if each.text is None else each.text for each in ad._attributes()
-    }
+    row, attributes = ad._row, ad._attributes()
+    return {each.key: row[each.index] if each.text is None else each.text for each in attributes}

@@ -68,9 +68,8 @@ class _Template:
         self._steady = sorted(set(range(len(self._holes))) - set(in_rows))
         self._pick_steady = _picker(self._steady)
         holes = enumerate(self._holes[at] for at in in_rows)
-        self._table = self._table | {
-            key: RowAttribute(key, name, at) for at, (key, name, _) in holes
-        }
+        cells = {key: RowAttribute(key, name, at) for at, (key, name, _) in holes}
+        self._table = self._table | cells
         #: The places in a row that have held more than a simple literal.
         self._non_literal: list[int] = []
         self._last: Sequence[str | None] | None = None

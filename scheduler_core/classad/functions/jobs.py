@@ -2,7 +2,7 @@
 
 from scheduler_core.classad.arguments import join_arguments, split_arguments
 from scheduler_core.classad.evaluation.runtime import Datum, LazyList, Scope
-from scheduler_core.classad.functions.registry import ANY_NUMBER, builtin
+from scheduler_core.classad.functions.registry import ANY_NUMBER, builtin, wrong_type
 from scheduler_core.classad.values import ERROR, UNDEFINED, to_bytes
 
 
@@ -46,7 +46,7 @@ def _environment(settings: list[str]) -> Datum:
 @builtin("envV1ToV2", 1, cuts_text=True)
 def _env_v1_to_v2(_scope: Scope, text: Datum) -> Datum:
     if not isinstance(text, str):
-        return UNDEFINED if text is UNDEFINED else ERROR
+        return wrong_type(text)
     # The first character may choose another delimiter than the semicolon.
     delimiter = text[0] if text and text[0] in "!#$%&*+,-/:;<>?@^`|~\x1f" else ";"
     settings = text.replace("\n", delimiter).split(delimiter)

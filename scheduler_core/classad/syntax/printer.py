@@ -35,19 +35,18 @@ class _Printer:
     def __init__(self, style: Style) -> None:
         self._style = style
         self._as_condor = style not in (Style.NEW, Style.OLD)
+        self._is_autoformat = style is Style.CONDOR_OLD
         self._comma = "," if self._as_condor else ", "
-        self._words = _WORDS if self._as_condor and style is not Style.CONDOR_OLD else {}
+        self._words = _WORDS if self._as_condor and not self._is_autoformat else {}
         self._indent = 0
 
     def text(self, node: Node) -> str:
         match node:
             case tree.Constant(value=str(value)) if self._style is Style.OLD:
                 return quote_old(value, ends_line=False)
-            case tree.Constant(value=str(value)) if self._style is Style.CONDOR_OLD:
+            case tree.Constant(value=str(value)) if self._is_autoformat:
                 return '"' + value.replace('"', '\\"') + '"'
-            case tree.Constant(value=float(value)) if (
-                self._style is Style.CONDOR_OLD and math.isfinite(value)
-            ):
+            case tree.Constant(value=float(value)) if self._is_autoformat and math.isfinite(value):
                 digits = f"{value:.16G}"
                 return digits + ".0" * digits.lstrip("-").isdigit()
             case tree.Constant(value=RelTime(seconds)) if not self._as_condor:
