@@ -10,8 +10,7 @@ import pytest
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.why import why_job
 from scheduler_core.model import Feed, Job, JobId, JobRef, Listing
-from scheduler_core.model.job import LISTING_ATTRIBUTES
-from scheduler_core.model.selection import select
+from scheduler_core.model.job import LISTING_ATTRIBUTES, select
 from scheduler_core.operations import doctor, why
 from scheduler_core.pools import BadRequest, DumpPool, Unreachable
 from tests.support import ads
