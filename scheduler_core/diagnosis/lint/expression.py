@@ -1,7 +1,7 @@
 """An expression under lint, with what the checks need to ask of it and the ways to edit it."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -18,7 +18,7 @@ from scheduler_core.diagnosis.lint.mistake import Mistake, TextEdit
 from scheduler_core.diagnosis.wording import shortened
 from scheduler_core.matching import Side
 from scheduler_core.matching.slot_column import MIRRORED
-from scheduler_core.support.caching import cached_by_text
+from scheduler_core.support.caching import bounded_cache, cached_by_text
 
 #: Lint's answers must not depend on when it runs.
 NOW = 2_000_000_000
@@ -62,11 +62,12 @@ class Reference(NamedTuple):
     def key(self) -> str:
         return self.name.lower()
 
-    @classmethod
-    def of(cls, node: Node) -> Self | None:
+    @staticmethod
+    @bounded_cache(512)  # most checks ask about the same operands
+    def of(node: Node) -> "Reference | None":
         node = tree.bare(node)
         found = tree.reference(node)
-        return cls(node, *found) if found else None
+        return Reference(node, *found) if found else None
 
 
 class Comparison(NamedTuple):
@@ -163,10 +164,12 @@ class LintedExpr:
     def comparisons_both_ways(self) -> list[Comparison]:
         return [way for each in self.comparisons for way in each.both_ways()]
 
-    def chains(self, *operators: str) -> Iterator[tree.Chain]:
-        for node in self.nodes:
-            if isinstance(node, tree.Chain) and node.operators[0] in operators:
-                yield node
+    @cached_property
+    def _chains(self) -> list[tree.Chain]:
+        return [node for node in self.nodes if isinstance(node, tree.Chain)]
+
+    def chains(self, *operators: str) -> list[tree.Chain]:
+        return [chain for chain in self._chains if chain.operators[0] in operators]
 
     def text(self, node: Node) -> str:
         return self.expr.text[node.start : node.end]

@@ -178,7 +178,7 @@ def bitwise_logic(linted: LintedExpr) -> Mistakes:
 @check()
 def changed_default_operator(linted: LintedExpr) -> Mistakes:
     """`?:` was the loosest operator in 23.x, and is the tightest from 24.12."""
-    for node in linted.nodes:
+    for node in linted.nodes if linted.chains("?:") else ():
         if tree.is_chain(node, "?:") and isinstance(last := node.children[-1], tree.Unary):
             problem = f"{linted.quote(node)} works in HTCondor 23.x but does not parse from 24.12"
             yield linted.mistake(VERSION_DIFFERENCE, node, problem, enclosing(last, last))

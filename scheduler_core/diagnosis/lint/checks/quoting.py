@@ -22,6 +22,7 @@ QUOTED_VALUE = Rule("quoted-value", Severity.ERROR, "A number or a condition is 
 QUOTED_NUMBER = Rule("quoted-number", Severity.ERROR, "A string is compared with a number.")
 QUOTED_CONDITION = Rule("quoted-condition", Severity.ERROR, "A string is not a condition.")
 _ARITHMETIC = ("+", "-", "*", "/", "%")
+_WITH_OPERANDS = (tree.Chain, tree.Conditional, tree.Call)
 _NOT_NUMBERS = (ValueKind.STRING, ValueKind.BOOLEAN, ValueKind.OTHER)
 _WORD = re.compile(r"[A-Za-z_][\w.-]*", re.ASCII)
 _JOINED_WORDS = re.compile(r"(?!my\.|target\.)\w+([-./]\w+)+", re.IGNORECASE)
@@ -160,6 +161,8 @@ def _typed_places(linted: LintedExpr) -> Iterator[tuple[Node, Node, str]]:
     elif kind_of(linted.attribute.lower()) not in _NOT_NUMBERS:
         yield root, tree.bare(root), "number"
     for node in linted.nodes:
+        if not isinstance(node, _WITH_OPERANDS):
+            continue
         operands, wanted = node.children, "condition"
         if tree.is_chain(node, *_ARITHMETIC):
             wanted = "number"
