@@ -29,7 +29,7 @@ class DebugStep:
     note: str = ""
     #: Where the step stands in the whole expression; None inside a referenced attribute.
     span: tuple[int, int] | None = None
-    #: For a reference: the attribute that it led to, and whose ad has it.
+    #: The attribute that a reference led to, and whose ad has it.
     attribute: tuple[Side, str] | None = None
     #: Whether the step is a condition, so that it makes sense to ask which slots it accepts.
     is_clause: bool = False

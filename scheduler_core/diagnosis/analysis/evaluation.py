@@ -1,4 +1,4 @@
-"""Evaluating an expression for a diagnosis, as against a job alone for its policy."""
+"""Evaluating expressions within their budget, and reading the policy that applies to a job."""
 
 from collections.abc import Callable
 from typing import TypeVar

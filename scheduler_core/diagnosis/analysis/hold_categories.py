@@ -89,7 +89,7 @@ class HoldCause:
     """A category of hold. Jobs that are held for the same cause have equal ones."""
 
     code: int
-    #: None where the subcode does not tell causes apart.
+    #: HoldReasonSubCode, or None where that does not tell causes apart.
     subcode: int | None
     title: str
 

@@ -12,7 +12,7 @@ from scheduler_core.classad.syntax.parse_cache import outline
 from scheduler_core.matching import Side
 from scheduler_core.support.caching import bounded_cache
 
-# With one of these names or operations, a condition may open and close again and again.
+# The names and operations that can make a condition open and close again and again.
 _CYCLIC = frozenset({
     "clockmin", "clockday", "%", "daytime", "formattime", "splittime", "gethours", "getminutes",
     "getdayofweek", "getdayofmonth",
