@@ -1,6 +1,8 @@
-"""Diagnoses for the screens, made as often as the pool's size allows. All of it blocks."""
+"""Diagnoses for the screens, made as often as the pool's size allows. Every call blocks."""
 
+import math
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -14,7 +16,6 @@ from scheduler_core.model import Job, Slot, Snapshot
 from scheduler_core.operations.why_routed_job import diagnose
 from scheduler_core.pools.recent_history import RecentHistory
 from scheduler_core.pools.whole_ads import with_whole_jobs
-from scheduler_core.support.throttle import Throttle
 
 _LEAST_SECONDS_KEPT = 2
 _SECONDS_KEPT_PER_SECOND_OF_WORK = 10
@@ -26,7 +27,7 @@ _FEW_ADS = 500
 class Explanation:
     whole: Job | Slot
     diagnosis: Diagnosis
-    #: Whether it rests on data from a source that has stopped answering.
+    #: Whether the diagnosis rests on data from a source that has stopped answering.
     is_stale: bool
 
 
@@ -43,38 +44,29 @@ class _CachedAnalysis:
         self._lock = threading.Lock()
         self._analysis: PoolAnalysis | None = None
         self._source: Snapshot | None = None
-        #: Says when to make the next analysis. With None, that is at the next snapshot.
-        self._throttle: Throttle | None = None
+        self._made_at = self._costliest_use = 0.0
 
     def drop(self) -> None:
-        self._throttle = None
+        self._made_at = -math.inf
 
-    def _is_outdated(self, snapshot: Snapshot) -> bool:
+    def _is_outdated(self, snapshot: Snapshot, now: float) -> bool:
         if self._source and stale_feeds(self._source) != stale_feeds(snapshot):
             return True
-        return snapshot is not self._source and (self._throttle is None or self._throttle.is_due)
+        cost = self._costliest_use if len(snapshot.jobs) + len(snapshot.slots) > _FEW_ADS else 0
+        lifetime = max(_LEAST_SECONDS_KEPT, cost * _SECONDS_KEPT_PER_SECOND_OF_WORK)
+        return snapshot is not self._source and now - self._made_at > lifetime
 
     @contextmanager
     def of(self, pool_state: PoolState) -> Iterator[PoolAnalysis]:
-        snapshot = pool_state.snapshot
-        is_large = len(snapshot.jobs) + len(snapshot.slots) > _FEW_ADS
-        throttle = Throttle(
-            _SECONDS_KEPT_PER_SECOND_OF_WORK * is_large, shortest=_LEAST_SECONDS_KEPT
-        )
         with self._lock:
-            if self._analysis is None or self._is_outdated(snapshot):
-                throttle.begin()
-                self._analysis, self._source = (
-                    PoolAnalysis(self._snapshot_for(pool_state)),
-                    snapshot,
-                )
-                self._throttle = throttle if pool_state.is_complete else None
+            began = time.monotonic()
+            if self._analysis is None or self._is_outdated(pool_state.snapshot, began):
+                self._analysis = PoolAnalysis(self._snapshot_for(pool_state))
+                self._source, self._costliest_use = pool_state.snapshot, 0
+                self._made_at = began if pool_state.is_complete else -math.inf
             analysis = self._analysis
-        try:
-            yield analysis
-        finally:
-            if throttle is self._throttle:
-                throttle.finish()  # The first use is timed too, because it builds the indexes.
+        yield analysis
+        self._costliest_use = max(self._costliest_use, time.monotonic() - began)
 
 
 class DiagnosisCache:
@@ -84,9 +76,8 @@ class DiagnosisCache:
         self._history = RecentHistory()
 
     def _in_full(self, pool_state: PoolState) -> Snapshot:
-        return self._history.added_to(
-            pool_state.pool, with_whole_jobs(pool_state.pool, pool_state.snapshot)
-        )
+        snapshot = with_whole_jobs(pool_state.pool, pool_state.snapshot)
+        return self._history.added_to(pool_state.pool, snapshot)
 
     def forget(self) -> None:
         """Diagnose the next snapshot afresh, because the pool has just been changed."""
@@ -94,20 +85,19 @@ class DiagnosisCache:
         self._whole.drop()
 
     def explain(self, pool_state: PoolState, whole: Job | Slot) -> Explanation:
+        latest = pool_state.snapshot
         if isinstance(whole, Job):
             with self._listed.of(pool_state) as analysis:
                 if whole.status.is_on_a_slot and not _runs_in(analysis, whole):
-                    analysis = PoolAnalysis(pool_state.snapshot)
+                    analysis = PoolAnalysis(latest)
                 diagnosis = diagnose(pool_state.pool, analysis, whole)
         else:
             with self._whole.of(pool_state) as analysis:
                 known = analysis.snapshot.slot_by_name.get(whole.name)
                 if known is None or condition_of(known) != condition_of(whole):
-                    analysis = PoolAnalysis(
-                        replace(pool_state.snapshot, jobs=analysis.snapshot.jobs)
-                    )
+                    analysis = PoolAnalysis(replace(latest, jobs=analysis.snapshot.jobs))
                 diagnosis = why_slot(analysis, analysis.snapshot.slot_by_name[whole.name])
-        return Explanation(whole, diagnosis, is_stale=bool(pool_state.snapshot.failures))
+        return Explanation(whole, diagnosis, is_stale=bool(latest.failures))
 
     def findings(self, pool_state: PoolState) -> list[Finding]:
         with self._whole.of(pool_state) as analysis:

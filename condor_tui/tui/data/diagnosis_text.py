@@ -1,4 +1,4 @@
-"""A diagnosis as lines of text, and as a question for the debugger."""
+"""A diagnosis as lines of text, and as a request for the debugger."""
 
 from dataclasses import replace
 
@@ -79,12 +79,12 @@ def cause_lines(explanation: Explanation, fix_key: str = "", *, in_full: bool) -
     return lines
 
 
-def _as_when_held(question: DebugRequest, job: Job) -> DebugRequest:
+def _as_when_held(request: DebugRequest, job: Job) -> DebugRequest:
     """Put the job and the clock back, since a policy that fired is often false after the hold."""
     ad, context = as_it_was(job)
     changed = [name for name, expr in ad.pairs() if job.ad.get(name) != expr]
     overrides = tuple(Override(Side.JOB, name, ad[name]) for name in changed)
-    return replace(question, overrides=overrides, at=context.now)
+    return replace(request, overrides=overrides, at=context.now)
 
 
 def proof_question(explanation: Explanation) -> DebugRequest:
@@ -103,7 +103,7 @@ def proof_question(explanation: Explanation) -> DebugRequest:
         stands_alone = whole.status is JobStatus.HELD and evidence.side is Side.JOB
     else:
         stands_alone = whole.state == "Owner"
-    question = DebugRequest(
+    request = DebugRequest(
         side=evidence.side,
         job=usual.job,
         slot=evidence.slot or usual.slot,
@@ -113,4 +113,4 @@ def proof_question(explanation: Explanation) -> DebugRequest:
         is_about_slot=usual.is_about_slot,
     )
     is_past = evidence.is_as_when_held
-    return _as_when_held(question, whole) if is_past and isinstance(whole, Job) else question
+    return _as_when_held(request, whole) if is_past and isinstance(whole, Job) else request
