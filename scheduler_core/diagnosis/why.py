@@ -16,7 +16,7 @@ from scheduler_core.diagnosis.findings import (
     Verdict,
 )
 from scheduler_core.diagnosis.held.why_held import why_held
-from scheduler_core.diagnosis.idle.job_groups import idle_groups, like_jobs, representative
+from scheduler_core.diagnosis.idle.job_groups import idle_groups, joined, like_jobs, representative
 from scheduler_core.diagnosis.idle.why_idle import match_verdict, why_idle
 from scheduler_core.diagnosis.lint_causes import with_lint
 from scheduler_core.diagnosis.why_running import why_running
@@ -131,9 +131,8 @@ def why_queue(analysis: PoolAnalysis) -> list[Diagnosis]:
             match_count=matching,
         )
 
-    return analysis.cached(
-        "why queue", lambda: list(map(answer, cancellable(idle_groups(analysis), 1)))
-    )
+    answers = map(answer, cancellable(idle_groups(analysis), 1))
+    return analysis.cached("why queue", lambda: joined(analysis, list(answers)))
 
 
 def jobs_with_same_fix(analysis: PoolAnalysis, job: Job, fix: Fix) -> list[Job]:

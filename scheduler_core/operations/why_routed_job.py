@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.findings import Cause, Diagnosis, Premise, Rule, Severity, Verdict
-from scheduler_core.diagnosis.idle.job_groups import like_jobs
+from scheduler_core.diagnosis.idle.job_groups import joined, like_jobs
 from scheduler_core.diagnosis.idle.why_idle import match_verdict
 from scheduler_core.diagnosis.why import why_job, why_queue
 from scheduler_core.model import Job, JobId, JobStatus, Snapshot
@@ -106,8 +106,9 @@ def diagnose_queue(pool: Pool, analysis: PoolAnalysis) -> list[Diagnosis]:
             answers.append(group)
             continue
         real = PoolAnalysis(_real_pool(where).snapshot(wait=_WAIT_SECONDS))
-        for jobs in like_jobs(real, group.jobs, "answer"):
-            answers.append(replace(diagnose(pool, analysis, jobs[0]), jobs=jobs))
+        parts = like_jobs(real, group.jobs, "answer")
+        found = [replace(diagnose(pool, analysis, jobs[0]), jobs=jobs) for jobs in parts]
+        answers += joined(real, found)
     return answers
 
 

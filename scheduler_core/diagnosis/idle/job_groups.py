@@ -1,6 +1,8 @@
 """Idle jobs that are alike in all that a diagnosis reads."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import filterfalse
 from typing import Literal
 
@@ -9,13 +11,14 @@ from scheduler_core.classad.references import SCOPES, names_in, reachable
 from scheduler_core.diagnosis.analysis.clauses import slot_clauses
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.analysis.resource_usage import PEAK_USE_ATTRIBUTES
-from scheduler_core.diagnosis.findings import Rule
+from scheduler_core.diagnosis.findings import Diagnosis, Rule
 from scheduler_core.diagnosis.idle import why_idle  # noqa: F401 (declares the rules for idle jobs)
 from scheduler_core.diagnosis.lint import lint_job
 from scheduler_core.diagnosis.lint.expression import JOB_ROLES
 from scheduler_core.diagnosis.lint.known_attributes import is_known, likely_names
 from scheduler_core.matching.signature import group_by_signature
 from scheduler_core.model import Job
+from scheduler_core.policy.deferral import CRON_ATTRIBUTES
 from scheduler_core.support.cancel import cancellable
 
 #: Of an idle job, only lint reads these. Policies refer to counters and times that differ from job
@@ -27,6 +30,14 @@ LINTED_ATTRIBUTES = (
 #: Jobs that differ in one of these, or in what it refers to, never share an answer. In lower case.
 SIGNIFICANT_ATTRIBUTES = frozenset(name.lower() for rule in Rule.declared for name in rule.reads)
 SIGNIFICANT_ATTRIBUTES -= set(LINTED_ATTRIBUTES)
+#: Jobs that differ in one of these, or in what a match reads, are listed apart even if their
+#: answers agree.
+_LISTED_APART = (
+    *("Requirements", "RequestCpus", "JobUniverse", "GridResource", "GridJobStatus"),
+    *("Owner", "User", "AccountingGroup", "AcctGroup", "ConcurrencyLimits"),
+    *("WaitCode", "WaitReason", "WaitUntil", "JobCoolDownExpiration"),
+    *("DeferralTime", "DeferralWindow", "DeferralPrepTime", *CRON_ATTRIBUTES),
+)
 #: What a group's jobs share: their matches; lint's findings too; or their fixes as well.
 Shared = Literal["matches", "answer", "fixes"]
 
@@ -41,14 +52,20 @@ def like_jobs(
     analysis: PoolAnalysis, jobs: Iterable[Job], shared: Shared = "fixes"
 ) -> list[list[Job]]:
     """Whole jobs in groups, in the order of their first jobs."""
-    named = (names_in(clause.expr) for clause in slot_clauses(analysis))
     for_fixes = map(str.lower, PEAK_USE_ATTRIBUTES if shared == "fixes" else ())
-    names, queue = SIGNIFICANT_ATTRIBUTES.union(SCOPES, for_fixes, *named), list(jobs)
+    names, queue = (
+        SIGNIFICANT_ATTRIBUTES.union(SCOPES, for_fixes, _slots_read(analysis)),
+        list(jobs),
+    )
     groups = _split(analysis, queue, names, frozenset())
     if shared != "matches":
         groups = (part for group in groups for part in _split_by_lint(analysis, group))
     by_first = {id(group[0]): group for group in groups}
     return [by_first[key] for key in map(id, queue) if key in by_first]
+
+
+def _slots_read(analysis: PoolAnalysis) -> set[str]:
+    return {name for clause in slot_clauses(analysis) for name in names_in(clause.expr)}
 
 
 def _split(
@@ -102,5 +119,31 @@ def _split_by_lint(analysis: PoolAnalysis, jobs: list[Job]) -> Iterable[list[Job
 
 
 def representative(group: list[Job]) -> Job:
-    """The job to ask about. The negotiator writes its reason into only one of a group."""
-    return next((job for job in group if job.ad.lookup("lastrejmatchreason")), group[0])
+    """The job that the negotiator last rejected, as it tells only one of a group why."""
+    rejected = (job for job in group if job.ad.lookup("lastrejmatchreason"))
+    return max(rejected, key=lambda job: job.ad.integer("LastRejMatchTime"), default=group[0])
+
+
+def joined(analysis: PoolAnalysis, answers: list[Diagnosis]) -> list[Diagnosis]:
+    """Join the groups that were told apart only by something that left their answers the same."""
+    names = (*map(str.lower, _LISTED_APART), *_slots_read(analysis))
+
+    def key_of(answer: Diagnosis) -> object:
+        job, said = answer.jobs[0], answer.causes[0].explanation
+        return answer.verdict, said, answer.match_count, job.id.schedd, job.ad.texts(names)
+
+    keys = list(map(key_of, cancellable(answers)))
+    counts, alike = Counter(keys), dict[object, list[Diagnosis]]()
+    for key, answer in zip(keys, answers, strict=True):
+        job = answer.jobs[0]
+        read = analysis.index.significant_keys(job.ad) if counts[key] > 1 else None
+        whole_key = job.id if read is None else (key, read, job.ad.texts(read))
+        alike.setdefault(whole_key, []).append(answer)
+    return [_as_one(*group) if len(group) > 1 else group[0] for group in alike.values()]
+
+
+def _as_one(first: Diagnosis, *others: Diagnosis) -> Diagnosis:
+    """One answer for all the groups' jobs, with only the causes that all of them have."""
+    jobs = sorted((job for each in (first, *others) for job in each.jobs), key=lambda job: job.id)
+    shared = (cause for cause in first.causes[1:] if all(cause in each.causes for each in others))
+    return replace(first, jobs=jobs, causes=(first.causes[0], *shared))

@@ -99,10 +99,13 @@ def test_each_job_has_the_answer_and_the_fixes_of_its_group(situation):
     assert len(own) > 3
     for group in shared:
         for each in group.jobs:
-            assert said(own[each.id]) == said(group), each.ad
+            (headline, causes), (groups_headline, groups_causes) = said(own[each.id]), said(group)
+            assert headline == groups_headline, each.ad
+            assert [cause for cause in causes if cause in groups_causes] == groups_causes, each.ad
             assert own[each.id].match_count == group.match_count
         for first, *others in like_jobs(pool, group.jobs):
             for each in others:
+                assert said(own[each.id]) == said(own[first.id]), each.ad
                 fixes = ([cause.fix for cause in own[j.id].causes] for j in (each, first))
                 assert next(fixes) == next(fixes), each.ad
 
@@ -112,6 +115,33 @@ def test_parallel_jobs_of_different_sizes_get_their_own_answers():
     small, large = why_queue(analysis(jobs, [""]))
     assert "needs 2 slots" in small.headline
     assert "needs 64 slots" in large.headline
+
+
+@pytest.mark.parametrize(
+    ("wants", "change", "slots"),
+    [
+        ("", "MinHosts = 4", [""]),
+        ("", 'CondorVersion = "24"', [""]),
+        ("", "JobLeaseDuration = 600", [""]),
+        ("", "ScheddInterval = 60", [""]),
+        ("", "RequestMemory = 1", []),
+        ("TARGET.Fast", "PeriodicRemove = ExitCode == undefined", ["Fast = false"]),
+    ],
+)
+def test_a_difference_that_changes_no_headline_makes_no_group_of_its_own(wants, change, slots):
+    jobs = [job(wants, change if n == 1 else "", proc=n) for n in range(3)]
+    for order in (jobs, jobs[1:]):
+        [group] = why_queue(analysis(order, slots))
+        assert (group.jobs, len(group.causes)) == (order, 1)
+
+
+def test_a_group_has_the_negotiators_latest_reason():
+    reasons = {NOW - 5000: "no match found", NOW - 5: "group quota exceeded"}
+    extras = (
+        f'LastRejMatchTime = {at}; LastRejMatchReason = "{why}"' for at, why in reasons.items()
+    )
+    [group] = why_queue(analysis([job("", each, proc=n) for n, each in enumerate(extras)], [""]))
+    assert group.causes[0].rule == "quota"
 
 
 def test_a_fix_does_not_give_one_job_the_value_of_another():
