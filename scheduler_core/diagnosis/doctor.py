@@ -10,10 +10,9 @@ from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.findings import Cause, Finding, Severity, Verdict
 from scheduler_core.diagnosis.health.absent_machines import vanished_machines
 from scheduler_core.diagnosis.health.black_holes import black_holes
-from scheduler_core.diagnosis.health.grid_resources import failing_resources
 from scheduler_core.diagnosis.health.negotiation import negotiation_findings, silent_negotiators
 from scheduler_core.diagnosis.health.owner_state import OWNER_STATE, owner_cause, stuck_children
-from scheduler_core.diagnosis.health.schedds import saturated_schedds
+from scheduler_core.diagnosis.health.schedds import failing_resources, saturated_schedds
 from scheduler_core.diagnosis.health.timers import timer_findings
 from scheduler_core.diagnosis.health.unread_feeds import unread
 from scheduler_core.diagnosis.health.unused_resources import waste_findings
@@ -36,8 +35,7 @@ _FIXES_TRIED = 40
 def doctor(analysis: PoolAnalysis) -> list[Finding]:
     """All findings, from whole jobs. A fix with edits is for the finding's first subject."""
     checks = (
-        _unrunnable_jobs,
-        _jobs_without_slots,
+        _idle_jobs,
         _held_jobs,
         _silent_machines,
         _stuck_runs,
@@ -53,7 +51,7 @@ def doctor(analysis: PoolAnalysis) -> list[Finding]:
         failing_resources,
     )
     findings = [finding for check in checks for finding in check(analysis)]
-    findings += _linted(analysis, findings)
+    findings += list(_linted(analysis, findings))
     findings.sort(key=_rank)
     findings[:_FIXES_TRIED] = [_with_fix(analysis, each) for each in findings[:_FIXES_TRIED]]
     return [*unread(analysis.snapshot), *findings]
@@ -91,23 +89,20 @@ def _about_jobs(
     )
 
 
-def _unrunnable_jobs(analysis: PoolAnalysis) -> Iterator[Finding]:
+def _idle_jobs(analysis: PoolAnalysis) -> Iterator[Finding]:
     by_cause: dict[str, tuple[Cause, list[Job]]] = {}
+    without_slots: list[Job] = []
     for group in why_queue(analysis):
+        cause = group.causes[0]
         if group.verdict is Verdict.NEVER:
-            cause = group.causes[0]
             by_cause.setdefault(cause.phrase, (cause, []))[1].extend(group.jobs)
+        elif cause.rule is NO_SLOTS:
+            without_slots += group.jobs
     for cause, jobs in by_cause.values():
         yield _about_jobs(jobs, cause, "can never run", Severity.ERROR)
-
-
-def _jobs_without_slots(analysis: PoolAnalysis) -> Iterator[Finding]:
-    groups = (each for each in why_queue(analysis) if each.causes[0].rule is NO_SLOTS)
-    jobs = [job for group in groups for job in group.jobs]
-    if jobs and not analysis.snapshot.failures:
-        yield _about_jobs(
-            jobs, Cause(NO_SLOTS, "the pool shows no slots at all"), "cannot be judged"
-        )
+    if without_slots and not analysis.snapshot.failures:
+        cause = Cause(NO_SLOTS, "the pool shows no slots at all")
+        yield _about_jobs(without_slots, cause, "cannot be judged")
 
 
 def _held_jobs(analysis: PoolAnalysis) -> Iterator[Finding]:
@@ -175,14 +170,12 @@ def _owner_state_slots(analysis: PoolAnalysis) -> Iterator[Finding]:
             if cause.rule is not OWNER_STATE:
                 groups.setdefault((cause.rule, *cause.clauses), (cause, []))[1].append(slot)
     for cause, slots in groups.values():
-        cores = sum(
-            child.total("Cpus") for slot in slots for child in stuck_children(analysis, slot)
-        )
+        stuck = (child for slot in slots for child in stuck_children(analysis, slot))
+        cores = sum(child.total("Cpus") for child in stuck)
         who = join_names((slot.name for slot in slots), 1)
         headline = f"{cause.phrase}." if cores and len(slots) == 1 else f"{who}: {cause.phrase}."
-        yield _about_slots(
-            slots, cause, Severity.ERROR if cores else Severity.WARNING, headline, cores
-        )
+        severity = Severity.ERROR if cores else Severity.WARNING
+        yield _about_slots(slots, cause, severity, headline, cores)
 
 
 def _stranded_slots(analysis: PoolAnalysis) -> Iterator[Finding]:
@@ -191,22 +184,16 @@ def _stranded_slots(analysis: PoolAnalysis) -> Iterator[Finding]:
         for cause in stranded(analysis, slot):
             groups.setdefault(cause.attributes, (cause, []))[1].append(slot)
     for cause, slots in groups.values():
-        idle = {name: sum(slot.ad.number(name) or 0 for slot in slots) for name in cause.attributes}
-        spent = join_names(
-            name for name in cause.attributes if name not in ("Cpus", "GPUs") or not idle[name]
-        )
-        left = resources(
-            {name: total for name, total in idle.items() if total and name in ("Cpus", "GPUs")}
-        )
-        headline = (
-            f"{left} are stranded on {pluralize(len(slots), 'slot')} whose jobs have taken all the "
-            f"{spent}."
-        )
+        free = {name: sum(slot.ad.number(name) or 0 for slot in slots) for name in cause.attributes}
+        idle = {name: total for name, total in free.items() if total and name in ("Cpus", "GPUs")}
+        spent = join_names(name for name in free if name not in idle)
+        where = f"{pluralize(len(slots), 'slot')} whose jobs have taken all the {spent}"
+        headline = f"{resources(idle)} are stranded on {where}."
         severity = Severity.WARNING if analysis.idle else Severity.INFO
-        yield _about_slots(slots, cause, severity, headline, idle.get("Cpus", 0))
+        yield _about_slots(slots, cause, severity, headline, free.get("Cpus", 0))
 
 
-def _linted(analysis: PoolAnalysis, known: Iterable[Finding]) -> list[Finding]:
+def _linted(analysis: PoolAnalysis, known: Iterable[Finding]) -> Iterator[Finding]:
     """What lint sees in the ads, once for each distinct finding, unless a diagnosis said it."""
     told = {
         (subject, name.lower())
@@ -220,19 +207,13 @@ def _linted(analysis: PoolAnalysis, known: Iterable[Finding]) -> list[Finding]:
     ads: Iterable[Job | Slot] = chain(jobs, slots)
     for each in ads:
         is_job = isinstance(each, Job)
-        for mistake in (lint_job if is_job else lint_slot)(
-            each.ad, analysis.snapshot.settings, analysis
-        ):
+        lint = lint_job if is_job else lint_slot
+        for mistake in lint(each.ad, analysis.snapshot.settings, analysis):
             finding, subject = mistake.finding, str(each.id) if isinstance(each, Job) else each.name
             if not any((subject, name.lower()) in told for name in finding.attributes):
                 key = (finding.rule, finding.headline, is_job)
                 groups.setdefault(key, (finding, []))[1].append(subject)
-    return [
-        replace(
-            finding,
-            subjects=tuple(subjects),
-            headline=f"{pluralize(len(subjects), 'job' if is_job else 'slot')}: {finding.headline}",
-            jobs=len(subjects) if is_job else 0,
-        )
-        for (_, _, is_job), (finding, subjects) in groups.items()
-    ]
+    for (_, _, is_job), (finding, subjects) in groups.items():
+        headline = f"{pluralize(len(subjects), 'job' if is_job else 'slot')}: {finding.headline}"
+        cost = len(subjects) if is_job else 0
+        yield replace(finding, subjects=tuple(subjects), headline=headline, jobs=cost)

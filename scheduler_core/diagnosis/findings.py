@@ -6,14 +6,8 @@ from enum import StrEnum
 from typing import ClassVar, NamedTuple, Self, cast
 
 from scheduler_core.classad import Expr
-from scheduler_core.diagnosis.wording import (
-    MAX_HEADLINE,
-    ROOM,
-    first_fitting,
-    join_names,
-    shortened,
-)
-from scheduler_core.matching import Side
+from scheduler_core.diagnosis.wording import MAX_HEADLINE, ROOM, fit_headline, join_names, shortened
+from scheduler_core.matching import REQUIREMENTS, Side
 from scheduler_core.model import Job, JobId
 
 
@@ -79,7 +73,7 @@ _OF_THE_RULE = cast(Severity, None)
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    """One result of `lint` or `doctor`."""
+    """A result of `lint` or `doctor`."""
 
     rule: Rule
     headline: str
@@ -115,14 +109,14 @@ class Verdict(StrEnum):
     UNKNOWN = "unknown"
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@dataclass(frozen=True, slots=True)
 class Evidence:
     """Where the debugger shows a cause."""
 
-    expr: Expr
     side: Side
     #: The name of the slot to evaluate against.
     slot: str | None = None
+    expr: Expr = REQUIREMENTS
     #: Whether to evaluate the job as it was at the moment of its hold.
     is_as_when_held: bool = False
 
@@ -169,7 +163,7 @@ class Cause:
     evidence: Evidence | None = None
 
     premise: Premise | None = None
-    #: Why the summary is so. Another cause that quotes this one may leave it out.
+    #: Why the summary holds. Another cause that quotes this one may leave it out.
     reason: str = ""
     outlook: Outlook | None = None
     #: For a hold: what the release policy will do about it.
@@ -198,29 +192,24 @@ class Cause:
             # The verdict, never, already implies these two.
             is_optional = self.outlook in (Outlook.MISSES_START, Outlook.SKIPS_TICKS)
             longer = f"{text}, {self.outlook}"
-            text = first_fitting(ROOM, longer, text) if is_optional else longer
+            text = fit_headline(longer, text) if is_optional else longer
         if release := self.release:
-            text = first_fitting(
-                ROOM, f"{text}; {release.phrase}", f"{text}; {release.summary}", text
-            )
+            text = fit_headline(f"{text}; {release.phrase}", f"{text}; {release.summary}", text)
         if self.kept_off:
             job, count, total = self.kept_off
             who = f"job {job}" if count == 1 else f"{count:,} of {total:,} idle jobs, like {job},"
-            whole = first_fitting(
-                ROOM, f"{who} cannot start here: {text}", f"for job {job}, {text}"
-            )
+            blocked = f"{who} cannot start here"
+            whole = fit_headline(f"{blocked}: {text}", f"for job {job}, {text}")
             if len(whole) <= ROOM:
                 return whole, self.detail
             names = dict.fromkeys(self.attributes or ["Requirements"])
-            briefs = (
-                f"{who} cannot start here, because of {join_names(names, n)}" for n in (4, 2, 1)
-            )
-            return first_fitting(ROOM, *briefs), as_sentence(text)
+            briefs = (f"{blocked}, because of {join_names(names, n)}" for n in (4, 2, 1))
+            return fit_headline(*briefs), as_sentence(text)
         return text, self.detail
 
 
 def as_sentence(phrase: str) -> str:
-    """With a capital and a full stop. A name or a call at its start keeps its spelling."""
+    """Add a capital and a full stop. A name or a call at the start keeps its spelling."""
     is_word = phrase.partition(" ")[0].rstrip(",:").isalpha()
     return f"{phrase[0].upper() + phrase[1:] if is_word else phrase}".rstrip(".") + "."
 
@@ -229,7 +218,7 @@ def as_sentence(phrase: str) -> str:
 Answer = tuple[Verdict, list[Cause]]
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@dataclass(frozen=True, slots=True)
 class Diagnosis:
     subject: str
     verdict: Verdict

@@ -36,16 +36,8 @@ def why_job(analysis: PoolAnalysis, job: Job) -> Diagnosis:
         raise ValueError(f"job {job.id} was only listed; fetch its whole ad first")
     verdict, causes = _by_status(analysis, job)
     causes = with_lint(analysis, job, causes, try_fixes=True)
-    matching = analysis.index.matching(job.ad) if job.needs_slot else 0
-    names = tuple(sorted(slot.name for slot in analysis.slots_in(matching)))
-    return Diagnosis(
-        subject=str(job.id),
-        verdict=verdict,
-        causes=tuple(causes),
-        jobs=(job,),
-        matching=names,
-        match_count=len(names),
-    )
+    names = analysis.matching_names(job.ad) if job.needs_slot else ()
+    return Diagnosis(str(job.id), verdict, tuple(causes), (job,), names, len(names))
 
 
 def _by_status(analysis: PoolAnalysis, job: Job) -> Answer:
@@ -53,11 +45,8 @@ def _by_status(analysis: PoolAnalysis, job: Job) -> Answer:
     if status is JobStatus.IDLE:
         return why_idle(analysis, job, with_fixes=True)
     if status is JobStatus.HELD:
-        return Verdict.HELD, [
-            *why_held(analysis, job),
-            *_unconfirmed_stop(job),
-            *_once_released(analysis, job),
-        ]
+        others = (*_unconfirmed_stop(job), *_once_released(analysis, job))
+        return Verdict.HELD, [*why_held(analysis, job), *others]
     if status.is_on_a_slot:
         return why_running(analysis, job, with_fixes=True)
     if status.is_finished:
@@ -68,19 +57,15 @@ def _by_status(analysis: PoolAnalysis, job: Job) -> Answer:
 
 def _unconfirmed_stop(job: Job) -> Iterator[Cause]:
     if problem := job.ad.string("LeaseProblem"):
-        yield Cause(
-            UNCONFIRMED,
-            f"its last run is to be stopped, but may still be alive: {inline(problem)}",
-            detail="The job neither leaves the queue nor runs again until that is confirmed.",
-            attributes=("LeaseProblem",),
-        )
+        summary = f"its last run is to be stopped, but may still be alive: {inline(problem)}"
+        detail = "The job neither leaves the queue nor runs again until that is confirmed."
+        yield Cause(UNCONFIRMED, summary, detail, attributes=("LeaseProblem",))
 
 
 def _once_released(analysis: PoolAnalysis, job: Job) -> Iterator[Cause]:
     if job.needs_slot and analysis.slots and "DeferralWindow" not in job.ad:
-        verdict, causes = match_verdict(
-            analysis, job.ad.updated({"JobStatus": 1}), with_fixes=False
-        )
+        released = job.ad.updated({"JobStatus": 1})
+        verdict, causes = match_verdict(analysis, released, with_fixes=False)
         if verdict is Verdict.NEVER:
             yield replace(causes[0], premise=Premise.IF_RELEASED)
 
@@ -89,17 +74,11 @@ def _ending(job: Job) -> Cause:
     ad = job.ad
     if job.status is JobStatus.REMOVED:
         reason = inline(ad.string("RemoveReason"))
-        return Cause(
-            REMOVED,
-            "it was removed" + (f": {reason}" if reason else ""),
-            attributes=("RemoveReason",),
-        )
+        summary = f"it was removed: {reason}" if reason else "it was removed"
+        return Cause(REMOVED, summary, attributes=("RemoveReason",))
     if ad.flag("ExitBySignal"):
-        return Cause(
-            COMPLETED,
-            f"it was ended by signal {ad.integer('ExitSignal')}",
-            attributes=("ExitSignal",),
-        )
+        summary = f"it was ended by signal {ad.integer('ExitSignal')}"
+        return Cause(COMPLETED, summary, attributes=("ExitSignal",))
     code = f" with exit code {ad.integer('ExitCode')}" if "ExitCode" in ad else ""
     return Cause(COMPLETED, f"it completed{code}", attributes=("ExitCode",))
 
@@ -110,9 +89,7 @@ def why_slot(analysis: PoolAnalysis, slot: Slot) -> Diagnosis:
     verdict, causes = slot_answer(analysis, slot, matching)
     causes = with_lint(analysis, slot, causes)
     ids = tuple(str(job_id) for job_id in sorted(job.id for job in matching))
-    return Diagnosis(
-        subject=slot.name, verdict=verdict, causes=tuple(causes), matching=ids, match_count=len(ids)
-    )
+    return Diagnosis(slot.name, verdict, tuple(causes), matching=ids, match_count=len(ids))
 
 
 def why_queue(analysis: PoolAnalysis) -> list[Diagnosis]:
@@ -123,13 +100,7 @@ def why_queue(analysis: PoolAnalysis) -> list[Diagnosis]:
         verdict, causes = why_idle(analysis, job, with_fixes=False)
         causes = with_lint(analysis, job, causes)
         matching = analysis.index.matching(job.ad).bit_count() if job.needs_slot else 0
-        return Diagnosis(
-            subject=str(job.id),
-            verdict=verdict,
-            causes=tuple(causes),
-            jobs=group,
-            match_count=matching,
-        )
+        return Diagnosis(str(job.id), verdict, tuple(causes), group, match_count=matching)
 
     answers = map(answer, cancellable(idle_groups(analysis), 1))
     return analysis.cached("why queue", lambda: joined(analysis, list(answers)))
@@ -145,9 +116,8 @@ def jobs_with_same_fix(analysis: PoolAnalysis, job: Job, fix: Fix) -> list[Job]:
     ]  # fmt: skip
     if job.status is JobStatus.HELD:
         peers = [other for other in peers if hold_cause(other) == hold_cause(job)]
-    groups = (
-        like_jobs(analysis, peers) if job.status is JobStatus.IDLE else [[each] for each in peers]
-    )
+    is_idle = job.status is JobStatus.IDLE
+    groups = like_jobs(analysis, peers) if is_idle else [[each] for each in peers]
 
     def agrees(other: Job) -> bool:
         offered = (cause.fix for cause in why_job(analysis, other).causes if cause.fix)

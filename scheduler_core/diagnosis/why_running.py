@@ -1,24 +1,18 @@
-"""Whether a running job is well: on a silent node, hung, or only waiting for its start time."""
+"""Whether a running job is on a silent node, is hung, or only waits for its start time."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from scheduler_core.classad import Expr
 from scheduler_core.diagnosis.analysis.liveness import Lease, LeaseState
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.analysis.resource_usage import CpuUse, cpu_seconds, cpu_use, hung
 from scheduler_core.diagnosis.findings import Answer, Cause, Evidence, Fix, Rule, Severity, Verdict
-from scheduler_core.diagnosis.health.absent_machines import (
-    VANISHED_MACHINE,
-    jobs_on_unlisted_machines,
-)
-from scheduler_core.diagnosis.idle.exclude_machine import (
-    clause_against,
-    requirements_of,
-    with_clause,
-)
+from scheduler_core.diagnosis.health import absent_machines
+from scheduler_core.diagnosis.idle import exclude_machine
 from scheduler_core.diagnosis.idle.requirement_fixes import outcome
 from scheduler_core.diagnosis.wording import format_duration, inline
-from scheduler_core.matching import REQUIREMENTS, Side
+from scheduler_core.matching import Side
 from scheduler_core.model import Job, JobStatus, units
 from scheduler_core.model.slot import startd_of
 from scheduler_core.policy.job_policy import JobPolicy
@@ -57,13 +51,10 @@ def why_running(analysis: PoolAnalysis, job: Job, *, with_fixes: bool) -> Answer
 
 def _silent(analysis: PoolAnalysis, lease: Lease, *, with_fixes: bool) -> Cause:
     if problem := lease.job.ad.string("LeaseProblem"):
-        return Cause(
-            SILENT_RUN,
-            f"it shows as running, but cannot be reached: {inline(problem)}",
-            detail="A remote run is never replaced for silence alone, as it may well be alive.",
-            attributes=("LeaseProblem", "GridResource"),
-        )
-    slot = analysis.snapshot.slot_by_name.get(lease.slot)
+        summary = f"it shows as running, but cannot be reached: {inline(problem)}"
+        detail = "A remote run is never replaced for silence alone, as it may well be alive."
+        return Cause(SILENT_RUN, summary, detail, attributes=("LeaseProblem", "GridResource"))
+    slot = lease.slot if lease.slot in analysis.snapshot.slot_by_name else None
     machine = startd_of(lease.slot)
     age = format_duration(analysis.now - lease.last_heard) if lease.last_heard else "some time"
     if "LeaseState" in lease.job.ad:
@@ -77,18 +68,14 @@ def _silent(analysis: PoolAnalysis, lease: Lease, *, with_fixes: bool) -> Cause:
             "as long as the connection looks open."
         )
         fix = _move_away(analysis, lease.job, machine) if with_fixes else None
+    silence = f"its machine {machine} is unresponsive: its LastHeardFrom is {age} old"
     return Cause(
         SILENT_NODE,
-        (
-            f"it shows as running, but its machine {machine} is unresponsive: its LastHeardFrom is "
-            f"{age} old"
-        ),
-        detail=detail,
+        f"it shows as running, but {silence}",
+        detail,
         attributes=("LastHeardFrom", "JobLeaseDuration"),
         fix=fix,
-        evidence=Evidence(
-            expr=Expr("time() - LastHeardFrom"), side=Side.SLOT, slot=slot.name if slot else None
-        ),
+        evidence=Evidence(Side.SLOT, slot, Expr("time() - LastHeardFrom")),
     )
 
 
@@ -98,41 +85,38 @@ def usual_reporting(analysis: PoolAnalysis) -> str:
 
 
 def _vanished(analysis: PoolAnalysis, lease: Lease) -> Cause | None:
-    unlisted = analysis.cached("unlisted machines", lambda: jobs_on_unlisted_machines(analysis))
+    find = partial(absent_machines.jobs_on_unlisted_machines, analysis)
     startd = startd_of(lease.slot)
-    if all(job.id != lease.job.id for job in unlisted.get(startd, ())):
+    if all(job.id != lease.job.id for job in analysis.cached("unlisted", find).get(startd, ())):
         return None
     summary = f"it shows as running, but the collector no longer lists its machine {startd}"
-    return Cause(VANISHED_MACHINE, summary, attributes=("RemoteHost",))
+    return Cause(absent_machines.VANISHED_MACHINE, summary, attributes=("RemoteHost",))
 
 
 def _move_away(analysis: PoolAnalysis, job: Job, startd: str) -> Fix | None:
     """Exclude the machine and then vacate, so that the job cannot return to its stale slot."""
-    if requirements_of(job).problem:
+    requirements = exclude_machine.requirements_of(job)
+    if requirements.problem:
         return None
-    clause = clause_against(analysis.snapshot, startd)
-    edits = (("Requirements", with_clause(requirements_of(job), clause)),)
+    clause = exclude_machine.clause_against(analysis.snapshot, startd)
+    edits = (("Requirements", exclude_machine.with_clause(requirements, clause)),)
     result = outcome(analysis, job.ad.updated(dict(edits)))
-    summary = (
-        f"Exclude {startd} and vacate the job fast: {result}, but the old process may live on."
-    )
+    steps = f"Exclude {startd} and vacate the job fast"
+    summary = f"{steps}: {result}, but the old process may live on."
     return Fix(summary, edits, ("vacate",)) if result else None
 
 
 def _hung(job: Job, slot: str, use: CpuUse) -> Cause:
-    has_policy = "PeriodicHold" in job.ad and job.ad["PeriodicHold"].literal is None
-    policy = (
-        "Its PeriodicHold has not caught it"
-        if has_policy
-        else "It has no PeriodicHold that would catch it"
-    )
+    policy = "It has no PeriodicHold that would catch it"
+    if "PeriodicHold" in job.ad and job.ad["PeriodicHold"].literal is None:
+        policy = "Its PeriodicHold has not caught it"
     return Cause(
         HUNG,
         f"it looks hung: after {format_duration(use.seconds)} on {slot} it uses no CPU "
         f"({use.attribute} shows {use.cores:.1%} of a core)",
         f"The queue has {format_duration(cpu_seconds(job))} of CPU time for this run. {policy}.",
         attributes=tuple(dict.fromkeys((use.attribute, "RemoteUserCpu", "RemoteSysCpu"))),
-        evidence=Evidence(expr=Expr("TARGET.CpusUsage ?: RemoteUserCpu"), side=Side.JOB, slot=slot),
+        evidence=Evidence(Side.JOB, slot, Expr("TARGET.CpusUsage ?: RemoteUserCpu")),
     )
 
 
@@ -146,17 +130,15 @@ def _overtime(analysis: PoolAnalysis, job: Job) -> Iterator[Cause]:
 
 
 def _running(analysis: PoolAnalysis, job: Job, slot: str) -> Cause:
-    started = job.ad.number("JobCurrentStartDate")
     place = slot or ("its grid resource" if "GridResource" in job.ad else "the access point")
     doing = "running" if job.status is JobStatus.RUNNING else job.status.label
-    summary = f"it is {doing} on {place}" + (
-        f", {format_duration(max(0, analysis.now - started))} into this run" if started else ""
-    )
+    summary = f"it is {doing} on {place}"
+    if started := job.ad.number("JobCurrentStartDate"):
+        summary += f", {format_duration(max(0, analysis.now - started))} into this run"
     if use := cpu_use(analysis, job):
         cores = units.pluralize(job.ad.number("RequestCpus") or 1, "core")
         summary += f", using {use.cores:.2g} of {cores}"
     is_too_soon = use is None and job.needs_slot and job.status is JobStatus.RUNNING
     note = "Its CPU figures are too young, or too stale, to tell whether it is working."
     known = slot if slot in analysis.snapshot.slot_by_name else None
-    evidence = Evidence(expr=REQUIREMENTS, side=Side.JOB, slot=known)
-    return Cause(RUNNING, summary, note if is_too_soon else "", evidence=evidence)
+    return Cause(RUNNING, summary, note if is_too_soon else "", evidence=Evidence(Side.JOB, known))

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from scheduler_core.diagnosis.analysis.clause_failure import ClauseFailure
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.analysis.resource_usage import hung
 from scheduler_core.diagnosis.findings import (
@@ -18,8 +17,8 @@ from scheduler_core.diagnosis.findings import (
 )
 from scheduler_core.diagnosis.health.absent_machines import still_running
 from scheduler_core.diagnosis.health.owner_state import owner_cause, stuck_children
-from scheduler_core.diagnosis.idle import deferral
 from scheduler_core.diagnosis.idle.clause_wording import in_words
+from scheduler_core.diagnosis.idle.deferral import upcoming
 from scheduler_core.diagnosis.idle.job_groups import idle_groups
 from scheduler_core.diagnosis.idle.match_analysis import MatchAnalysis
 from scheduler_core.diagnosis.idle.no_match_causes import REFUSED
@@ -35,7 +34,7 @@ from scheduler_core.diagnosis.wording import (
     join_names,
     resources,
 )
-from scheduler_core.matching import REQUIREMENTS, Side
+from scheduler_core.matching import Side
 from scheduler_core.model import Job, Slot
 from scheduler_core.model.slot import startd_of
 from scheduler_core.model.units import pluralize
@@ -59,10 +58,12 @@ _SMALLEST_USEFUL = {"Cpus": 1, "Memory": 128, "Disk": 1024}
 
 def matching_jobs(analysis: PoolAnalysis, slot: Slot) -> list[Job]:
     bit = 1 << analysis.number_of[slot.name]
-    groups = (
-        group for group in cancellable(idle_groups(analysis, "matches"), 8) if group[0].needs_slot
-    )
+    groups = cancellable(_groups_wanting_slots(analysis), 8)
     return [job for group in groups if analysis.index.matching(group[0].ad) & bit for job in group]
+
+
+def _groups_wanting_slots(analysis: PoolAnalysis) -> Iterator[list[Job]]:
+    return (group for group in idle_groups(analysis, "matches") if group[0].needs_slot)
 
 
 def slot_answer(analysis: PoolAnalysis, slot: Slot, matching: list[Job]) -> Answer:
@@ -113,59 +114,43 @@ def _instance(slot: Slot) -> Answer:
 
 def _draining(analysis: PoolAnalysis, slot: Slot) -> Cause:
     machine = next(each for each in analysis.snapshot.machines if each.name == slot.startd)
-    busy = sum(each.is_claimed for each in machine.slots)
-    state = (
-        "is drained, and safe to reboot"
-        if machine.is_safe_to_reboot
-        else f"is draining, with {pluralize(busy, 'job')} still to finish"
-    )
-    return Cause(
-        DRAINING, f"it takes no new job: {machine.name} {state}", attributes=("Draining", "State")
-    )
+    busy = pluralize(sum(each.is_claimed for each in machine.slots), "job")
+    state = f"is draining, with {busy} still to finish"
+    if machine.is_safe_to_reboot:
+        state = "is drained, and safe to reboot"
+    summary = f"it takes no new job: {machine.name} {state}"
+    return Cause(DRAINING, summary, attributes=("Draining", "State"))
 
 
 def _closed(analysis: PoolAnalysis, slot: Slot) -> Cause:
     """The cause for a slot of the embedded scheduler, whose opening hours are not in START."""
-    opens = slot.ad.number("OpensAt")
-    when = (
-        f"; it opens in {format_duration(opens - analysis.now)}"
-        if opens and opens > analysis.now
-        else ""
-    )
-    summary = f"it takes jobs only in its opening hours, {slot.ad.string('OpeningHours')}{when}"
+    summary = f"it takes jobs only in its opening hours, {slot.ad.string('OpeningHours')}"
+    if (opens := slot.ad.number("OpensAt")) and opens > analysis.now:
+        summary += f"; it opens in {format_duration(opens - analysis.now)}"
     return Cause(HOURS, summary, attributes=("OpeningHours", "IsOpen"))
 
 
 def _claimed(analysis: PoolAnalysis, slot: Slot) -> Answer:
     job = analysis.running.get(slot.name)
-    evidence = Evidence(expr=REQUIREMENTS, side=Side.SLOT, slot=slot.name)
+    evidence = Evidence(Side.SLOT, slot.name)
+    totals = {name: slot.total(name) for name in ("Cpus", "Memory", "GPUs")}
+    size = resources({name: total for name, total in totals.items() if total})
     if job and (use := hung(analysis, job)):
-        summary = (
-            f"its job {job.id} looks hung: it uses no CPU after {format_duration(use.seconds)}, "
-            f"and holds {_size(slot)}"
-        )
-        return Verdict.SUSPECT, [
-            Cause(HUNG, summary, attributes=(use.attribute,), evidence=evidence)
-        ]
+        after = format_duration(use.seconds)
+        summary = f"its job {job.id} looks hung: it uses no CPU after {after}, and holds {size}"
+        cause = Cause(HUNG, summary, attributes=(use.attribute,), evidence=evidence)
+        return Verdict.SUSPECT, [cause]
     number = str(job.id) if job else slot.ad.string("JobId")
     what = f"job {number}" if number else "a job"
-    doing = {"Busy": f"running {what}", "Idle": "an unused claim"}.get(
-        slot.activity, f"{slot.activity.lower()} with {what}"
-    )
+    activities = {"Busy": f"running {what}", "Idle": "an unused claim"}
+    doing = activities.get(slot.activity, f"{slot.activity.lower()} with {what}")
     user = f" of {slot.ad.string('RemoteUser')}" if "RemoteUser" in slot.ad else ""
-    summary = f"it is {doing}{user}, and holds {_size(slot)}"
+    summary = f"it is {doing}{user}, and holds {size}"
     if began := slot.ad.number("EnteredCurrentActivity"):
         since = format_duration(max(analysis.now - began, 0))
-        summary = f"it has been {doing}{user} for {since}, with {_size(slot)}"
-    return Verdict.RUNNING, [
-        Cause(CLAIMED, summary, attributes=("State", "Activity"), evidence=evidence)
-    ]
-
-
-def _size(slot: Slot) -> str:
-    return resources(
-        {name: slot.total(name) for name in ("Cpus", "Memory", "GPUs") if slot.total(name)}
-    )
+        summary = f"it has been {doing}{user} for {since}, with {size}"
+    cause = Cause(CLAIMED, summary, attributes=("State", "Activity"), evidence=evidence)
+    return Verdict.RUNNING, [cause]
 
 
 def stranded(analysis: PoolAnalysis, slot: Slot) -> Iterator[Cause]:
@@ -173,53 +158,37 @@ def stranded(analysis: PoolAnalysis, slot: Slot) -> Iterator[Cause]:
     if not slot.is_partitionable:
         return
     free = {name: slot.ad.number(name) for name in (*_SMALLEST_USEFUL, "GPUs")}
-    spent = [
-        name
-        for name, least in _SMALLEST_USEFUL.items()
-        if (left := free[name]) is not None and left < least
-    ]
-    idle = {name: left for name in ("Cpus", "GPUs") if (left := free[name]) and name not in spent}
+    known = {name: left for name, left in free.items() if left is not None}
+    spent = [name for name, least in _SMALLEST_USEFUL.items() if known.get(name, least) < least]
+    idle = {name: known[name] for name in ("Cpus", "GPUs") if free[name] and name not in spent}
     if spent and idle:
-        yield Cause(
-            STRANDED,
-            (
-                f"{resources(idle)} on {slot.name} are stranded: its jobs have taken all its "
-                f"{join_names(spent)}"
-            ),
-            attributes=(*idle, *spent),
-            evidence=Evidence(expr=REQUIREMENTS, side=Side.SLOT, slot=slot.name),
-        )
+        taken = f"its jobs have taken all its {join_names(spent)}"
+        summary = f"{resources(idle)} on {slot.name} are stranded: {taken}"
+        evidence = Evidence(Side.SLOT, slot.name)
+        yield Cause(STRANDED, summary, attributes=(*idle, *spent), evidence=evidence)
 
 
 def _demand(analysis: PoolAnalysis, slot: Slot, matching: list[Job]) -> Answer:
     """Whether idle jobs can use the slot, and if not, what keeps most of them off."""
-    evidence = Evidence(expr=REQUIREMENTS, side=Side.SLOT, slot=slot.name)
-    if matching and all(_is_held_back(analysis, job) for job in matching):
+    evidence = Evidence(Side.SLOT, slot.name)
+    if matching and all(upcoming(analysis, job) or obstacles(analysis, job) for job in matching):
         summary = (
             f"it is free, but what matches it, such as job {matching[0].id}, is not yet due or is "
             "held back by a limit"
         )
         return Verdict.WAITING, [Cause(HELD_BACK, summary, evidence=evidence)]
     if matching:
-        summary = (
-            f"it is free, and {pluralize(len(matching), 'idle job')} "
-            f"{agreeing(len(matching), 'matches', 'match')} it, such as {matching[0].id}"
-        )
+        match_it = agreeing(len(matching), "idle job matches it", "idle jobs match it")
+        summary = f"it is free, and {len(matching):,} {match_it}, such as {matching[0].id}"
         return Verdict.READY, [Cause(READY, summary, evidence=evidence)]
     if slot.is_partitionable and not slot.ad.number("Cpus") and slot.total("Cpus"):
         summary = f"all its {slot.total('Cpus'):g} Cpus are in use by its dynamic slots"
         return Verdict.RUNNING, [Cause(FULL, summary, attributes=("Cpus",), evidence=evidence)]
-    due = (
-        group
-        for group in idle_groups(analysis, "matches")
-        if not deferral.upcoming(analysis, group[0])
-    )
-    groups = sorted((group for group in due if group[0].needs_slot), key=len, reverse=True)
+    due = (each for each in _groups_wanting_slots(analysis) if not upcoming(analysis, each[0]))
+    groups = sorted(due, key=len, reverse=True)
     if not groups:
-        summary = (
-            f"it is free, and no {'idle job wants a slot yet' if analysis.idle else 'job is idle'}"
-        )
-        return Verdict.READY, [Cause(NO_DEMAND, summary, evidence=evidence)]
+        nobody = "no idle job wants a slot yet" if analysis.idle else "no job is idle"
+        return Verdict.READY, [Cause(NO_DEMAND, f"it is free, and {nobody}", evidence=evidence)]
     counts = Counter[tuple[str, ...]]()
     examples: dict[tuple[str, ...], tuple[Verdict, Cause, Job]] = {}
     for group in groups[:_MOST_GROUPS]:
@@ -236,22 +205,14 @@ def _demand(analysis: PoolAnalysis, slot: Slot, matching: list[Job]) -> Answer:
     return examples[order[0]][0], causes
 
 
-def _is_held_back(analysis: PoolAnalysis, job: Job) -> bool:
-    return bool(deferral.upcoming(analysis, job) or obstacles(analysis, job))
-
-
 def _keeps_off(analysis: PoolAnalysis, slot: Slot, job: Job) -> tuple[Verdict, Cause]:
     bit = 1 << analysis.number_of[slot.name]
     if analysis.index_if_empty.matching(job.ad) & bit:
         gap = shortage(analysis, job.ad, slot)
         left = resources({name: free for name, (_, free) in gap.items()})
         summary = f"what is left{f' ({left})' if left else ''} is too little until its jobs end"
-        return Verdict.WAITING, Cause(
-            NO_ROOM,
-            summary,
-            attributes=tuple(gap),
-            clauses=tuple(f"TARGET.Request{name} <= MY.{name}" for name in gap),
-        )
+        clauses = tuple(f"TARGET.Request{name} <= MY.{name}" for name in gap)
+        return Verdict.WAITING, Cause(NO_ROOM, summary, attributes=tuple(gap), clauses=clauses)
     match = MatchAnalysis(analysis, job.ad, bit)
     if answer := not_yet(match):
         return answer[0], answer[1][0]
@@ -259,12 +220,9 @@ def _keeps_off(analysis: PoolAnalysis, slot: Slot, job: Job) -> tuple[Verdict, C
     if not failing:
         return Verdict.NEVER, match.faults()[0].cause
     clause = min(failing, key=lambda each: each.policy != "START")
-    failure = ClauseFailure(analysis, job.ad, clause, bit)
+    failure = match.failure(clause, bit)
     mistake = find_mistake(failure)
-    return Verdict.NEVER, Cause(
-        REFUSED if clause.side is Side.SLOT else UNWANTED,
-        mistake.summary if mistake else in_words(failure, room=_ROOM_AFTER_JOBS, job="the job"),
-        attributes=(*(mistake.attributes if mistake else ()), *failure.attributes),
-        clauses=(clause.expr.text,),
-        evidence=clause.evidence(analysis, bit),
-    )
+    rule = REFUSED if clause.side is Side.SLOT else UNWANTED
+    words = mistake.summary if mistake else in_words(failure, room=_ROOM_AFTER_JOBS, job="the job")
+    names = (*(mistake.attributes if mistake else ()), *failure.attributes)
+    return Verdict.NEVER, match.cause(rule, words, "", clause, bit, *names)

@@ -35,6 +35,10 @@ def first_fitting(room: int, *phrases: str) -> str:
     return next((phrase for phrase in phrases if len(phrase) <= room), phrases[-1])
 
 
+def fit_headline(*phrases: str) -> str:
+    return first_fitting(ROOM, *phrases)
+
+
 def inline(message: str, limit: int = 160) -> str:
     """Somebody's message, made part of one sentence."""
     return shortened(re.sub(r"[.!?]\s+", "; ", message.strip()).rstrip(".!?"), limit)
@@ -93,14 +97,13 @@ def spread(
     name: str, counts: Sequence[tuple[Value, int]], now: float, prefer: str = "", most: int = 4
 ) -> str:
     """What slots offer. `prefer` is "high" or "low" if only one end of a range matters."""
-    defined = [(value, count) for value, count in counts if value is not UNDEFINED]
-    numbers = [value for value, _ in defined if type(value) in (int, float)]
+    defined = [value for value, _ in counts if value is not UNDEFINED]
+    numbers = [value for value in defined if type(value) is int or type(value) is float]
     if not defined:
         return f"no {name}"
     if len(numbers) == len(defined):
-        ordered = sorted(number for number in numbers if isinstance(number, int | float))
-        low, high = amount(name, ordered[0], now), amount(name, ordered[-1], now)
-        if prefer == "high" and _is_moment(ordered[-1], now):
+        low, high = amount(name, min(numbers), now), amount(name, max(numbers), now)
+        if prefer == "high" and _is_moment(max(numbers), now):
             return f"{name} {high} at the latest"
         if prefer:
             return f"{name} of at most {high}" if prefer == "high" else f"{name} of at least {low}"

@@ -19,11 +19,7 @@ from scheduler_core.scheduler.startd.opening_hours import hours_of
 
 _DECIDING = tuple(f"SYSTEM_PERIODIC_{effect}" for effect in ("HOLD", "RELEASE", "REMOVE"))
 _CLAIMS = ("Owner", "AcctGroup", "AcctApplication", "ConcurrencyLimits", "JobPrio", "NiceUser")
-_ATTRIBUTE_OF_KIND = {
-    "group": "AcctGroup",
-    "application": "AcctApplication",
-    "route": "HandOffRoute",
-}
+_ATTRIBUTE_OF = {"group": "AcctGroup", "application": "AcctApplication", "route": "HandOffRoute"}
 _ALWAYS = Opening(True, None)
 
 
@@ -124,7 +120,7 @@ def _hours(snapshot: Snapshot, old: PoolConfig, new: PoolConfig, zone: tzinfo) -
 def _is_under(job: Job, kind: str, names: Sequence[str], *, is_all: bool) -> bool:
     if kind == "machine":
         return job.needs_slot if is_all else _machine_of(job) in names
-    return job.ad.string(_ATTRIBUTE_OF_KIND[kind]) in names
+    return job.ad.string(_ATTRIBUTE_OF[kind]) in names
 
 
 def _at_the_close(jobs: Sequence[Job], hours: Hours) -> str:
@@ -151,16 +147,11 @@ def _interruptions(snapshot: Snapshot, old: PoolConfig, new: PoolConfig) -> Iter
         if would is None or would == was:
             continue
         own = {**dict(would.attributes.pairs()), "Start": would.start}
-        for key, verb, expr in (
-            ("preempt", "vacate", would.preempt),
-            ("suspend", "suspend", would.suspend),
-        ):
-            slots = (snapshot.slot_by_name.get(job.ad.string("RemoteHost")) for job in jobs)
-            if count := sum(
-                holds(expr, slot.ad.updated(own), job.ad, context)
-                for slot, job in zip(slots, jobs, strict=True)
-                if slot
-            ):
+        slots = (snapshot.slot_by_name.get(job.ad.string("RemoteHost")) for job in jobs)
+        pairs = [(s.ad.updated(own), job.ad) for s, job in zip(slots, jobs, strict=True) if s]
+        policies = (("preempt", "vacate", would.preempt), ("suspend", "suspend", would.suspend))
+        for key, verb, expr in policies:
+            if count := sum(holds(expr, slot, job, context) for slot, job in pairs):
                 yield f"{key} would {verb} {pluralize(count, 'running job')} on {machine.name}."
     if new.preemption and not old.preemption:
         yield "Running jobs may be preempted from now on, for users of better priority."

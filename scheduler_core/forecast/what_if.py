@@ -85,10 +85,9 @@ def merged(impacts: Iterable[Impact]) -> list[Impact]:
     """One impact for each job, in order of id, with the slot counts of the job's first."""
     by_id: dict[JobId, Impact] = {}
     for impact in impacts:
-        first = by_id.get(impact.job.id)
-        by_id[impact.job.id] = (
-            replace(first, changes=first.changes + impact.changes) if first else impact
-        )
+        if first := by_id.get(impact.job.id):
+            impact = replace(first, changes=first.changes + impact.changes)
+        by_id[impact.job.id] = impact
     return sorted(by_id.values(), key=lambda impact: impact.job.id)
 
 
@@ -110,10 +109,8 @@ def _whose(analysis: PoolAnalysis, name: str) -> tuple[bool, str]:
         return side.lower() == "slot", attribute
     if name.lower() in ("start", "requirements"):
         return name.lower() == "start", name
-    is_slots, is_jobs = (
-        name.lower() in analysis.slot_names,
-        any(name in job.ad for job in analysis.snapshot.jobs),
-    )
+    is_slots = name.lower() in analysis.slot_names
+    is_jobs = any(name in job.ad for job in analysis.snapshot.jobs)
     if is_slots == is_jobs:
         raise ValueError(
             f"cannot tell what {name} is: set START, Requirements or SYSTEM_PERIODIC_HOLD, "
@@ -130,19 +127,15 @@ def _expanded(name: str, text: str, old: Expr | None) -> Expr:
                 raise ValueError(f"$({match[1]}) is not in this data; write its value out")
             return grouped(old)
         if macro and macro not in _MACRO_VALUES:
-            raise ValueError(
-                f"only $({name}), $(MINUTE) and $(HOUR) are known here, not {match[0]}"
-            )
+            known = f"$({name}), $(MINUTE) and $(HOUR)"
+            raise ValueError(f"only {known} are known here, not {match[0]}")
         return _MACRO_VALUES.get(macro, match[0])
 
     return parse(_MACRO.sub(value, text))
 
 
 def _matching(
-    analysis: PoolAnalysis,
-    jobs: Sequence[Job],
-    on_slots: Mapping[str, str],
-    on_jobs: Mapping[str, str],
+    analysis: PoolAnalysis, jobs: Sequence[Job], on_slots: dict[str, str], on_jobs: dict[str, str]
 ) -> Iterator[Impact]:
     if not (on_slots or on_jobs):
         return
@@ -192,12 +185,8 @@ def _policy(
         undecided += not isinstance(value, int | float)
         by_hand += value is True and "RELEASE" in knob and job.ad.integer("HoldReasonCode") == 1
     if undecided:
-        notes.append(
-            f"{knob} is undefined or an error for {pluralize(undecided, 'job')}, and does not "
-            "fire there."
-        )
+        count = pluralize(undecided, "job")
+        notes.append(f"{knob} is undefined or an error for {count}, and does not fire there.")
     if by_hand:
-        notes.append(
-            f"{knob} is true for {pluralize(by_hand, 'job')} held by a person, which no policy "
-            "releases."
-        )
+        count = pluralize(by_hand, "job")
+        notes.append(f"{knob} is true for {count} held by a person, which no policy releases.")

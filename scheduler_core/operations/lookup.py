@@ -21,7 +21,7 @@ def one_job(ref: JobRef, listing: Listing) -> Job:
         raise BadRequest(f"job {ref} is on several schedds; write {choices}")
     if listing.jobs:
         return min(listing.jobs, key=lambda job: job.id)
-    _raise_if_unreachable(listing)
+    raise_if_unreachable(listing)
     raise BadRequest(f"there is no job {ref} in the queue")
 
 
@@ -45,10 +45,10 @@ def one_slot(name: str, snapshot: Snapshot) -> Slot:
             raise BadRequest(f"{name} could mean several slots, such as {names}")
         if found:
             return min(found, key=lambda slot: (slot.is_dynamic, slot.name))
-    _raise_if_unreachable(snapshot)
+    raise_if_unreachable(snapshot)
     raise BadRequest(f"there is no slot {name}")
 
 
-def _raise_if_unreachable(listing: Listing) -> None:
+def raise_if_unreachable(listing: Listing) -> None:
     for feed in listing.failures:
         raise Unreachable(f"{feed.name}: {feed.problem}")

@@ -12,6 +12,7 @@ from scheduler_core.diagnosis.idle.why_idle import match_verdict
 from scheduler_core.diagnosis.why import why_job, why_queue
 from scheduler_core.model import Job, JobId, JobStatus, Snapshot
 from scheduler_core.model.job import Universe
+from scheduler_core.operations.lookup import raise_if_unreachable
 from scheduler_core.policy.routing import RUN_TAG, RouteTarget, is_forwarded, remote_id
 from scheduler_core.pools.pool import Pool, PoolError, Unreachable
 
@@ -45,8 +46,7 @@ def real_side(where: RouteTarget, job: Job) -> RoutedJob:
     if key is None or "RunId" not in job.ad:
         return RoutedJob(snapshot, None)
     listing = real.jobs([JobId(*key)])
-    for feed in listing.failures:
-        raise Unreachable(f"{feed.name}: {feed.problem}")
+    raise_if_unreachable(listing)
     ours = (each for each in listing.jobs if each.ad.string(RUN_TAG) == job.ad.string("RunId"))
     return RoutedJob(snapshot, next((j for j in ours if j.status is not JobStatus.HELD), None))
 
@@ -84,16 +84,12 @@ def diagnose(pool: Pool, analysis: PoolAnalysis, job: Job) -> Diagnosis:
         on_real_slots = PoolAnalysis(replace(analysis.snapshot, slots=real.snapshot.slots))
         return replace(_without_evidence(why_job(on_real_slots, _as_vanilla(job))), jobs=(job,))
     if real.job is None or job.ad.string("WaitCode") == "stopping":
-        return _before_hand_off(
-            why_job(analysis, job), PoolAnalysis(real.snapshot), _as_vanilla(job)
-        )
+        ours = why_job(analysis, job)
+        return _before_hand_off(ours, PoolAnalysis(real.snapshot), _as_vanilla(job))
     there = _without_evidence(why_job(PoolAnalysis(real.snapshot), real.job))
-    handed = Cause(
-        HANDED_OFF,
-        f"HTCondor has it as job {real.job.id} on schedd {where.schedd}",
-        detail=f"The slots named here are those of the pool at {where.pool}.",
-        attributes=("GridJobId",),
-    )
+    summary = f"HTCondor has it as job {real.job.id} on schedd {where.schedd}"
+    detail = f"The slots named here are those of the pool at {where.pool}."
+    handed = Cause(HANDED_OFF, summary, detail, attributes=("GridJobId",))
     causes = (*map(_fixable_here, there.causes), handed)
     return replace(there, subject=str(job.id), jobs=(job,), causes=causes)
 
@@ -121,16 +117,13 @@ def _with_pool_unreachable(
 ) -> Diagnosis:
     detail = f"So it was not matched against that pool's slots ({error})."
     unreachable = partial(Cause, POOL_UNREACHABLE, detail=detail, attributes=("GridResource",))
-    cause = unreachable(
-        f"schedd {where.schedd} or its pool, {where.pool}, cannot be reached from here"
-    )
+    schedd = f"schedd {where.schedd}"
+    cause = unreachable(f"{schedd} or its pool, {where.pool}, cannot be reached from here")
     if "RunId" not in job.ad or job.status is JobStatus.HELD or ours.verdict is Verdict.RUNNING:
         return replace(ours, causes=(*ours.causes, cause))
     if job.status is JobStatus.IDLE:
         return replace(ours, verdict=Verdict.UNKNOWN, causes=(cause, *ours.causes))
-    summary = (
-        f"it was running on schedd {where.schedd}, which cannot be reached; it is not replaced"
-    )
+    summary = f"it was running on {schedd}, which cannot be reached; it is not replaced"
     return replace(ours, causes=(unreachable(summary),))
 
 
@@ -139,13 +132,11 @@ def _before_hand_off(ours: Diagnosis, real: PoolAnalysis, job: Job) -> Diagnosis
     if not real.slots:
         return ours
     verdict, causes = match_verdict(real, job.ad, with_fixes=True)
-    ahead = [
-        replace(each, premise=Premise.IF_HANDED_OFF) for each in causes if verdict is Verdict.NEVER
-    ]
-    names = tuple(sorted(slot.name for slot in real.slots_in(real.index.matching(job.ad))))
-    return _without_evidence(
-        replace(ours, causes=(*ours.causes, *ahead), matching=names, match_count=len(names))
-    )
+    if verdict is Verdict.NEVER:
+        ahead = (replace(each, premise=Premise.IF_HANDED_OFF) for each in causes)
+        ours = replace(ours, causes=(*ours.causes, *ahead))
+    names = real.matching_names(job.ad)
+    return _without_evidence(replace(ours, matching=names, match_count=len(names)))
 
 
 def _without_evidence(diagnosis: Diagnosis) -> Diagnosis:

@@ -51,9 +51,8 @@ def what_if_command(run: Invocation) -> ExitStatus:
     for user, changes in users.items():
         print_line(user)
         stranded = set(changes.get(Change.STRANDED, ()))
-        changes[Change.LOSES] = [
-            job for job in changes.get(Change.LOSES, ()) if job not in stranded
-        ]
+        losing = changes.get(Change.LOSES, ())
+        changes[Change.LOSES] = [job for job in losing if job not in stranded]
         for change in filter(changes.get, Change):
             count, ids = pluralize(len(changes[change]), "job"), map(str, changes[change])
             print_line(f"  {count} {_CHANGE_WORDS[change]}: {join_names(ids, 8)}")

@@ -67,18 +67,15 @@ def _fix_steps(fix: Fix) -> list[str]:
 
 def _print_diagnosis(run: Invocation, diagnosis: Diagnosis) -> None:
     key, noun = ("matching_slots", "slot") if diagnosis.jobs else ("matching_jobs", "idle job")
+    names = list(diagnosis.matching)
     if run.args.json:
         causes = [
             {"explanation": cause.explanation, "attributes": list(dict.fromkeys(cause.attributes))}
             | {"clauses": list(cause.clauses), "fix": encoded_fix(cause.fix), "rule": cause.rule}
             for cause in diagnosis.causes
         ]
-        head = {
-            "subject": diagnosis.subject,
-            "verdict": diagnosis.verdict.value,
-            "headline": diagnosis.headline,
-        }
-        print_json(head | {key: list(diagnosis.matching), "causes": causes})
+        head = {"subject": diagnosis.subject, "verdict": diagnosis.verdict.value}
+        print_json(head | {"headline": diagnosis.headline, key: names, "causes": causes})
         return
     print_line(f"{diagnosis.subject}  {diagnosis.headline}")
     for number, cause in enumerate(diagnosis.causes):
@@ -88,11 +85,8 @@ def _print_diagnosis(run: Invocation, diagnosis: Diagnosis) -> None:
             paragraph(cause.fix.summary, f"    {cause.fix.label}: ")
             for line in _fix_steps(cause.fix):
                 print_line(f"         {line}")
-    if diagnosis.matching:
-        print_line(
-            f"  Matches now: {pluralize(len(diagnosis.matching), noun)} "
-            f"({join_names(diagnosis.matching)})"
-        )
+    if names:
+        print_line(f"  Matches now: {pluralize(len(names), noun)} ({join_names(names)})")
 
 
 def _print_queue(run: Invocation, groups: list[Diagnosis]) -> None:

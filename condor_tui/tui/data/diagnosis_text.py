@@ -72,10 +72,8 @@ def cause_lines(explanation: Explanation, fix_key: str = "", *, in_full: bool) -
     if in_full and (not isinstance(whole, Job) or whole.needs_slot):
         noun = "slot" if isinstance(whole, Job) else "idle job"
         names = f": {join_names(diagnosis.matching)}" if diagnosis.matching else ""
-        lines += [
-            "",
-            [(f"Matches now: {pluralize(len(diagnosis.matching), noun)}{names}", "muted")],
-        ]
+        count = pluralize(len(diagnosis.matching), noun)
+        lines += ["", [(f"Matches now: {count}{names}", "muted")]]
     return lines
 
 
@@ -98,7 +96,7 @@ def proof_question(explanation: Explanation) -> DebugRequest:
     attribute = reference[1] if reference and reference[0] != "target" else None
     if attribute is None and evidence.side is usual.side:
         attribute = next((name for name, expr in whole.ad.pairs() if expr == evidence.expr), None)
-    # A schedd judges a job's policy with no slot, and a startd its own state with no job.
+    # A schedd evaluates a job's policy with no slot, and a startd its own state with no job.
     if isinstance(whole, Job):
         stands_alone = whole.status is JobStatus.HELD and evidence.side is Side.JOB
     else:

@@ -20,7 +20,7 @@ from scheduler_core.matching.pslot_capacity import resources_of, restored_names
 from scheduler_core.model import Job, JobStatus, Slot, Snapshot
 from scheduler_core.support.cancel import cancellable
 
-Answer = TypeVar("Answer")
+Result = TypeVar("Result")
 
 _REOPENED = ("Requirements", "Start", "WithinResourceLimits", "Draining")
 _UNLOADED = ClassAd({
@@ -45,11 +45,11 @@ class PoolAnalysis:
         self.liveness = Liveness(snapshot)
         self._answers: dict[Hashable, Any] = {}
 
-    def cached(self, question: Hashable, work: Callable[[], Answer]) -> Answer:
+    def cached(self, question: Hashable, work: Callable[[], Result]) -> Result:
         """Memoize `work()` under `question` for this snapshot."""
         if question not in self._answers:
             self._answers[question] = work()
-        answer: Answer = self._answers[question]
+        answer: Result = self._answers[question]
         return answer
 
     @cached_property
@@ -186,6 +186,9 @@ class PoolAnalysis:
     def first_in(self, bits: int) -> Slot:
         return self.slots[first(bits)]
 
+    def matching_names(self, job: ClassAd) -> tuple[str, ...]:
+        return tuple(sorted(slot.name for slot in self.slots_in(self.index.matching(job))))
+
     def fitting(self, job: ClassAd) -> int:
         """The slots that would take the job if nothing else were running."""
         return self.index_if_empty.matching(job) & self.parent_slots
@@ -204,9 +207,8 @@ def _reopened(ad: ClassAd, draining: Collection[str]) -> ClassAd:
         return ad
     slot = Slot.of(ad)
     # The startd itself sets Requirements to false, and then may leave out what they read.
-    is_shut = ad.flag("RunningCODJob") or (
-        is_false and (slot.startd in draining or slot.is_claimed)
-    )
+    is_shut = is_false and (slot.startd in draining or slot.is_claimed)
+    is_shut |= ad.flag("RunningCODJob")
     if not (is_shut or slot.is_draining):
         return ad
     reopened: dict[str, Storable] = {}

@@ -1,4 +1,4 @@
-"""Machines that have dropped out of the collector without saying goodbye."""
+"""Machines that have dropped out of the collector without a clean shutdown."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -27,24 +27,20 @@ def vanished_machines(analysis: PoolAnalysis) -> Iterator[Finding]:
     if any(feed.schedd is None for feed in analysis.snapshot.failures):
         return
     present = {machine.name for machine in analysis.snapshot.machines}
-    stranded = jobs_on_unlisted_machines(analysis)
-    gone = {name: Machine(name, ()) for name in stranded}
+    unlisted = jobs_on_unlisted_machines(analysis)
+    gone = {name: Machine(name, ()) for name in unlisted}
     gone |= {machine.name: machine for machine in machines_of(analysis.snapshot.absent_slots)}
     long_gone = []
     for name in sorted(gone.keys() - present):
         heard = max((slot.ad.integer("LastHeardFrom") for slot in gone[name].slots), default=0)
-        age, jobs = analysis.now - heard if heard else None, stranded.get(name, [])
+        age, jobs = analysis.now - heard if heard else None, unlisted.get(name, [])
         if jobs or (age or 0) < RECENT_SECONDS:
             yield _finding(gone[name], age, jobs)
         else:
             long_gone.append(name)
     if long_gone:
-        yield Finding(
-            VANISHED_MACHINE,
-            f"{pluralize(len(long_gone), 'machine')} vanished more than a day ago.",
-            severity=Severity.INFO,
-            subjects=tuple(long_gone),
-        )
+        headline = f"{pluralize(len(long_gone), 'machine')} vanished more than a day ago."
+        yield Finding(VANISHED_MACHINE, headline, severity=Severity.INFO, subjects=tuple(long_gone))
 
 
 def jobs_on_unlisted_machines(analysis: PoolAnalysis) -> dict[str, list[Job]]:

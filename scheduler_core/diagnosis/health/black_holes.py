@@ -35,7 +35,7 @@ _NOT_THE_MACHINES = (
 )  # fmt: skip
 
 
-class _FinishedRun(NamedTuple):
+class _ObservedRun(NamedTuple):
     job: Job
     startd: str
     #: "failed", "held" or "restarted"; empty if nothing went wrong.
@@ -47,7 +47,7 @@ class _Tally(NamedTuple):
     runs: int
 
     @classmethod
-    def of(cls, runs: Sequence[_FinishedRun]) -> "_Tally":
+    def of(cls, runs: Sequence[_ObservedRun]) -> "_Tally":
         return cls(sum(bool(run.failure) for run in runs), len(runs))
 
     def without(self, part: "_Tally") -> "_Tally":
@@ -62,8 +62,8 @@ def last_machine(job: Job) -> str:
 def black_holes(analysis: PoolAnalysis) -> Iterator[Finding]:
     jobs = {job.id: job for job in cancellable(analysis.snapshot.history + analysis.snapshot.jobs)}
     runs = [run for job in cancellable(jobs.values()) for run in _runs(job, analysis.now)]
-    by_machine: dict[str, list[_FinishedRun]] = defaultdict(list)
-    by_owner: dict[str, list[_FinishedRun]] = defaultdict(list)
+    by_machine: dict[str, list[_ObservedRun]] = defaultdict(list)
+    by_owner: dict[str, list[_ObservedRun]] = defaultdict(list)
     for run in cancellable(runs):
         by_machine[run.startd].append(run)
         by_owner[run.job.owner].append(run)
@@ -78,14 +78,14 @@ def black_holes(analysis: PoolAnalysis) -> Iterator[Finding]:
             yield _finding(machine, here, elsewhere, affected)
 
 
-def _runs(job: Job, now: float) -> Iterator[_FinishedRun]:
+def _runs(job: Job, now: float) -> Iterator[_ObservedRun]:
     ad = job.ad
     if job.status.is_on_a_slot and "RemoteHost" in ad:
-        yield _FinishedRun(job, startd_of(ad.string("RemoteHost")), "")
-    if "LastRemoteHost" in ad and now - ad.integer("EnteredCurrentStatus") <= _WINDOW_SECONDS:
-        failure = _failure(job)
-        if failure is not None:
-            yield _FinishedRun(job, last_machine(job), failure)
+        yield _ObservedRun(job, startd_of(ad.string("RemoteHost")), "")
+    if "LastRemoteHost" not in ad or now - ad.integer("EnteredCurrentStatus") > _WINDOW_SECONDS:
+        return
+    if (failure := _failure(job)) is not None:
+        yield _ObservedRun(job, last_machine(job), failure)
 
 
 def _failure(job: Job) -> str | None:
@@ -105,7 +105,7 @@ def _failure(job: Job) -> str | None:
 
 
 def _affected_users(
-    here: Sequence[_FinishedRun], elsewhere: _Tally, owners: dict[str, _Tally], machine_count: int
+    here: Sequence[_ObservedRun], elsewhere: _Tally, owners: dict[str, _Tally], machine_count: int
 ) -> list[str]:
     """The users who fare far worse here; none unless they are several, and it is beyond chance."""
     total = _Tally.of(here)
@@ -138,18 +138,16 @@ def _chance(seen: _Tally, expected: float) -> float:
 
 
 def _finding(
-    machine: Machine, here: Sequence[_FinishedRun], elsewhere: _Tally, affected: list[str]
+    machine: Machine, here: Sequence[_ObservedRun], elsewhere: _Tally, affected: list[str]
 ) -> Finding:
     bad = [run for run in here if run.failure]
     kinds = Counter(run.failure for run in bad).most_common()
     queued = [run.job for run in bad if not run.job.status.is_finished]
     return Finding(
         BLACK_HOLE,
-        (
-            f"{machine.name} looks like a black hole: {len(bad):,} of {len(here):,} runs there "
-            f"went wrong ({', '.join(f'{count:,} {kind}' for kind, count in kinds)}), for "
-            f"{join_names(affected)}; elsewhere {elsewhere.bad:,} of {elsewhere.runs:,} did."
-        ),
+        f"{machine.name} looks like a black hole: {len(bad):,} of {len(here):,} runs there went "
+        f"wrong ({', '.join(f'{count:,} {kind}' for kind, count in kinds)}), for "
+        f"{join_names(affected)}; elsewhere {elsewhere.bad:,} of {elsewhere.runs:,} did.",
         subjects=(machine.name, *(str(job.id) for job in queued)),
         attributes=("LastRemoteHost",),
         fix=Fix(f"Drain {machine.name}, so that it takes no more jobs.", actions=(Ability.DRAIN,)),

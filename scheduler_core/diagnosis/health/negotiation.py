@@ -33,14 +33,12 @@ _CHECK_NEGOTIATOR = Fix(
 
 
 def cycle_interval(analysis: PoolAnalysis) -> int:
-    settings = analysis.snapshot.settings
-    return max(
-        seconds(settings, "NEGOTIATOR_INTERVAL"), seconds(settings, "NEGOTIATOR_CYCLE_DELAY")
-    )
+    knobs = ("NEGOTIATOR_INTERVAL", "NEGOTIATOR_CYCLE_DELAY")
+    return max(seconds(analysis.snapshot.settings, knob) for knob in knobs)
 
 
 def cycle_duration(negotiator: ClassAd) -> int:
-    """The longest of the cycles that its ad remembers."""
+    """The longest of the cycles that the negotiator's ad remembers."""
     return max(negotiator.integer(f"LastNegotiationCycleDuration{back}") for back in range(3))
 
 
@@ -51,21 +49,16 @@ def late_negotiation(analysis: PoolAnalysis) -> list[Cause]:
 def _causes(analysis: PoolAnalysis) -> Iterator[Cause]:
     negotiators = analysis.snapshot.negotiators
     if negotiators == ():
-        yield Cause(
-            NO_NEGOTIATOR,
-            "the collector lists no negotiator, so no new match can be made",
-            detail="A collector that has just restarted may take 5 minutes to hear from it.",
-            fix=_CHECK_NEGOTIATOR,
-        )
+        summary = "the collector lists no negotiator, so no new match can be made"
+        detail = "A collector that has just restarted may take 5 minutes to hear from it."
+        yield Cause(NO_NEGOTIATOR, summary, detail, fix=_CHECK_NEGOTIATOR)
     for ad in negotiators or ():
         if age := _overdue(analysis, ad):
             mute = " does not answer, and" if ad.flag("QueryFailed") else ""
             yield Cause(
                 LATE_NEGOTIATION,
-                (
-                    f"negotiation is late: the negotiator {ad.string('Name')}{mute} last finished "
-                    f"a cycle that we know of {format_duration(age)} ago"
-                ),
+                f"negotiation is late: the negotiator {ad.string('Name')}{mute} last finished "
+                f"a cycle that we know of {format_duration(age)} ago",
                 detail=f"One is due every {format_duration(cycle_interval(analysis))}.",
                 attributes=("LastNegotiationCycleEnd0",),
                 fix=_CHECK_NEGOTIATOR,
@@ -73,7 +66,7 @@ def _causes(analysis: PoolAnalysis) -> Iterator[Cause]:
 
 
 def _overdue(analysis: PoolAnalysis, ad: ClassAd) -> float | None:
-    """The age of its last cycle, if that is too great."""
+    """The age of the negotiator's last cycle, if that is too great."""
     ended = ad.number("LastNegotiationCycleEnd0") or ad.number("LastNegotiationCycleTime0")
     if not ended:
         return None

@@ -1,5 +1,7 @@
 """Why a slot is in the Owner state, and what that keeps from the pool."""
 
+from dataclasses import replace
+
 from scheduler_core.classad import ClassAd, Expr, Trace, evaluate, trace
 from scheduler_core.classad.syntax import tree
 from scheduler_core.diagnosis.analysis.evaluation import within_budget
@@ -37,41 +39,27 @@ def owner_cause(analysis: PoolAnalysis, slot: Slot) -> Cause:
     stuck = stuck_children(analysis, slot)
     if not stuck:
         return cause
-    held = resources(
-        {name: sum(child.total(name) for child in stuck) for name in ("Cpus", "Memory")}
-    )
-    reason = "START is false with no job" + (
-        " (it tests the job with =?=)" if cause.rule is FALSE_WITHOUT_JOB else ""
-    )
-    return Cause(
-        DYNAMIC_SLOTS_STUCK,
-        f"{pluralize(len(stuck), 'finished dynamic slot')} of {slot.name} stay in the Owner "
-        f"state and keep {held}, because {reason}",
-        f"{as_sentence(cause.phrase)} They return once START is undefined with no job, or the "
-        "startd restarts.",
+    totals = {name: sum(child.total(name) for child in stuck) for name in ("Cpus", "Memory")}
+    test = " (it tests the job with =?=)" if cause.rule is FALSE_WITHOUT_JOB else ""
+    return replace(
+        cause,
+        rule=DYNAMIC_SLOTS_STUCK,
+        summary=f"{pluralize(len(stuck), 'finished dynamic slot')} of {slot.name} stay in the "
+        f"Owner state and keep {resources(totals)}, because START is false with no job{test}",
+        detail=f"{as_sentence(cause.phrase)} They return once START is undefined with no job, or "
+        "the startd restarts.",
         attributes=(*cause.attributes, "Cpus", "State"),
-        clauses=cause.clauses,
-        fix=cause.fix,
-        evidence=cause.evidence,
     )
 
 
 def _why_owner(analysis: PoolAnalysis, slot: Slot) -> Cause:
-    evidence = Evidence(expr=_START, side=Side.SLOT, slot=slot.name)
+    evidence = Evidence(Side.SLOT, slot.name, _START)
     start = within_budget(trace, _START, slot.ad, None, analysis.snapshot.context)
     if start is None or start.value is not False:
-        known = analysis.snapshot.settings.get("IS_OWNER") or slot.ad.get("IsOwner")
-        source = (
-            f"IS_OWNER ({abbreviate(known)}) is true"
-            if known
-            else "IS_OWNER, which is not in its ad, must be true"
-        )
-        return Cause(
-            OWNER_STATE,
-            f"it is in Owner because {source}",
-            attributes=("IS_OWNER",),
-            evidence=evidence,
-        )
+        summary = "it is in Owner because IS_OWNER, which is not in its ad, must be true"
+        if known := analysis.snapshot.settings.get("IS_OWNER") or slot.ad.get("IsOwner"):
+            summary = f"it is in Owner because IS_OWNER ({abbreviate(known)}) is true"
+        return Cause(OWNER_STATE, summary, attributes=("IS_OWNER",), evidence=evidence)
 
     deciding = start.deciding_clause()
     names = mentions(Expr(deciding.text), Side.SLOT, ClassAd(), slot.ad)
@@ -79,10 +67,8 @@ def _why_owner(analysis: PoolAnalysis, slot: Slot) -> Cause:
         policy = abbreviate(slot.ad["Start"], 70, keep_scopes=True)
         return Cause(
             FALSE_WITHOUT_JOB,
-            (
-                f"it is in Owner because START = {policy} is false, not undefined, with no job, "
-                "which makes IS_OWNER true"
-            ),
+            f"it is in Owner because START = {policy} is false, not undefined, with no job, "
+            "which makes IS_OWNER true",
             detail="Jobs that START accepts still match, and it refuses the others either way.",
             attributes=("START", "IS_OWNER", *names.everything),
             clauses=(deciding.text,),
@@ -92,11 +78,8 @@ def _why_owner(analysis: PoolAnalysis, slot: Slot) -> Cause:
             ),
             evidence=evidence,
         )
-    values = join_names(
-        setting(name, slot.ad.value(name), analysis.now)
-        for name in names.of(Side.SLOT)
-        if name.lower() != "start"
-    )
+    read = (name for name in names.of(Side.SLOT) if name.lower() != "start")
+    values = join_names(setting(name, slot.ad.value(name), analysis.now) for name in read)
     failing = "" if deciding.text.lower() == "start" else f": {abbreviate(deciding.text)} fails"
     return Cause(
         OWNER_STATE,

@@ -1,11 +1,15 @@
-"""Schedds that have more to do than they can."""
+"""Schedds that have more to do than they can, or cannot get jobs to a grid resource."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from scheduler_core.classad import ClassAd
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.findings import Finding, Fix, Rule, Severity
+from scheduler_core.diagnosis.wording import inline
+from scheduler_core.model import Job
 from scheduler_core.model.units import pluralize
+from scheduler_core.support.cancel import cancellable
 
 SATURATED_SCHEDD = Rule(
     "saturated-schedd",
@@ -13,6 +17,7 @@ SATURATED_SCHEDD = Rule(
     "It is busy 95% of the time",
     alarm=(4, "schedd saturated"),
 )
+GRID_RESOURCE = Rule("grid-resource", Severity.WARNING, "In an embedded pool, jobs are held up")
 
 _SATURATED = 0.95
 # Reading its queue keeps any schedd busy at first.
@@ -43,10 +48,10 @@ def _overloads(ad: ClassAd, now: float) -> Iterator[tuple[str, str, str]]:
         )
     running, most = ad.integer("TotalRunningJobs"), ad.integer("MaxJobsRunning")
     if 0 < most <= running and ad.integer("TotalIdleJobs"):
+        jobs = pluralize(running, "job")
         yield (
             "MaxJobsRunning",
-            f"it runs {pluralize(running, 'job')}, all that MAX_JOBS_RUNNING allows, while more "
-            "wait",
+            f"it runs {jobs}, all that MAX_JOBS_RUNNING allows, while more wait",
             "Raise MAX_JOBS_RUNNING if its machine has the memory for more shadows.",
         )
     waiting = ad.integer("TransferQueueNumWaitingToUpload")
@@ -56,3 +61,27 @@ def _overloads(ad: ClassAd, now: float) -> Iterator[tuple[str, str, str]]:
             f"{waiting:,} jobs wait to be sent their input, so it asks for no new matches",
             "Send large inputs by URL, or raise MAX_CONCURRENT_UPLOADS if its disk can bear it.",
         )
+
+
+def failing_resources(analysis: PoolAnalysis) -> Iterator[Finding]:
+    """The EC2 endpoints and the schedds that the embedded scheduler cannot get its jobs to."""
+    groups: defaultdict[str, list[Job]] = defaultdict(list)
+    for job in cancellable(analysis.snapshot.jobs):
+        if (resource := job.ad.string("GridResource")) and _problem(job):
+            groups[resource].append(job)
+    for resource, jobs in groups.items():
+        which = f"Job {jobs[0].id} is" if len(jobs) == 1 else f"{pluralize(len(jobs), 'job')} are"
+        said = inline(_problem(jobs[0])).rstrip(".")
+        yield Finding(
+            GRID_RESOURCE,
+            f"{which} held up at {inline(resource, 80)}: {said}.",
+            subjects=tuple(str(job.id) for job in jobs),
+            attributes=("GridResource",),
+            jobs=len(jobs),
+        )
+
+
+def _problem(job: Job) -> str:
+    if job.ad.string("WaitCode") == "backoff":
+        return job.ad.string("WaitReason").partition(": ")[2]
+    return job.ad.string("LeaseProblem")

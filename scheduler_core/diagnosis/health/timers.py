@@ -30,14 +30,12 @@ def _lines(now: Mapping[str, int], advised: Mapping[str, int]) -> str:
 
 
 def _recovery(settings: Mapping[str, str]) -> Finding:
-    def knobs(recovery: Recovery) -> dict[str, int]:
-        return {
-            "TCP_KEEPALIVE_INTERVAL": recovery.keepalive,
-            "JOB_DEFAULT_LEASE_DURATION": recovery.lease,
-        }
-
     recovery = Recovery.of(settings)
-    lines = _lines(knobs(recovery), knobs(recovery.quickened))
+    now, advised = (
+        {"TCP_KEEPALIVE_INTERVAL": each.keepalive, "JOB_DEFAULT_LEASE_DURATION": each.lease}
+        for each in (recovery, recovery.quickened)
+    )
+    lines = _lines(now, advised)
     advice = (
         f"With {lines} on the schedd, new jobs take {round(recovery.quickened.total / 60)} min; "
         "a schedd outage past the lease loses runs."

@@ -13,12 +13,9 @@ INCOMPLETE = Rule("incomplete", Severity.WARNING, "Data was read only in part.")
 
 def unread(snapshot: Snapshot) -> Iterator[Finding]:
     for feed in snapshot.failures:
-        yield Finding(
-            UNREACHABLE,
-            f"{feed.name}: {feed.problem}",
-            severity=Severity.INFO if feed.is_only_old else Severity.ERROR,
-            subjects=(feed.name,),
-        )
+        severity = Severity.INFO if feed.is_only_old else Severity.ERROR
+        headline = f"{feed.name}: {feed.problem}"
+        yield Finding(UNREACHABLE, headline, severity=severity, subjects=(feed.name,))
     for warning in dict.fromkeys(snapshot.warnings):
         yield Finding(INCOMPLETE, warning)
 

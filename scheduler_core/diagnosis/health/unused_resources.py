@@ -3,14 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from scheduler_core.diagnosis.analysis import resource_usage
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
-from scheduler_core.diagnosis.analysis.resource_usage import (
-    cpu_use,
-    executing_since,
-    gpu_use,
-    hung,
-    peak_use,
-)
 from scheduler_core.diagnosis.findings import Finding, Fix, Rule, Severity
 from scheduler_core.diagnosis.wording import agreeing, resources
 from scheduler_core.model import Job
@@ -28,42 +22,34 @@ _WORTH_TELLING = {"Cpus": 2, "Memory": 4096, "GPUs": 0.9}
 _RULES = {"Cpus": UNUSED_CORES, "Memory": UNUSED_MEMORY, "GPUs": UNUSED_GPUS}
 
 
-def unused(analysis: PoolAnalysis, job: Job) -> dict[str, float]:
-    since = executing_since(job)
-    if since is None or analysis.now - since < _SETTLED or hung(analysis, job):
-        return {}
-    cpu = cpu_use(analysis, job)
-    used = {
+def _unused(analysis: PoolAnalysis, job: Job) -> Iterator[tuple[str, float]]:
+    since = resource_usage.executing_since(job)
+    if since is None or analysis.now - since < _SETTLED or resource_usage.hung(analysis, job):
+        return
+    cpu = resource_usage.cpu_use(analysis, job)
+    figures = {
         "Cpus": cpu.cores if cpu else None,
-        "Memory": peak_use(job.ad, "Memory") or None,
-        "GPUs": gpu_use(analysis, job),
+        "Memory": resource_usage.peak_use(job.ad, "Memory") or None,
+        "GPUs": resource_usage.gpu_use(analysis, job),
     }
-    spare = {}
-    for name, figure in used.items():
-        claimed = job.ad.number(f"Request{name}") or 0
-        if (
-            figure is not None
-            and figure < claimed * _SHARE_USED
-            and claimed - figure >= _WORTH_TELLING[name]
-        ):
-            spare[name] = claimed - figure
-    return spare
+    for name, used in figures.items():
+        asked = job.ad.number(f"Request{name}") or 0
+        if used is not None and used < asked * _SHARE_USED and asked - used >= _WORTH_TELLING[name]:
+            yield name, asked - used
 
 
 def waste_findings(analysis: PoolAnalysis) -> Iterator[Finding]:
     totals: dict[tuple[str, str], list[tuple[Job, float]]] = defaultdict(list)
     for job in cancellable(analysis.running.values(), 10):
-        for name, spare in unused(analysis, job).items():
+        for name, spare in _unused(analysis, job):
             totals[job.owner, name].append((job, spare))
     for (owner, name), spares in totals.items():
         total = round(sum(spare for _, spare in spares))
         jobs = f"{pluralize(len(spares), 'running job')} of {owner}"
         yield Finding(
             _RULES[name],
-            (
-                f"{jobs} {agreeing(len(spares), 'leaves', 'leave')} {resources({name: total})} "
-                "unused, over three quarters of the request."
-            ),
+            f"{jobs} {agreeing(len(spares), 'leaves', 'leave')} {resources({name: total})} "
+            "unused, over three quarters of the request.",
             # Unused capacity costs nothing while nobody is waiting.
             severity=Severity.WARNING if analysis.idle else Severity.INFO,
             subjects=tuple(str(job.id) for job, _ in spares),

@@ -35,9 +35,8 @@ def use_of_request(analysis: PoolAnalysis, job: Job) -> str:
 def over_request(analysis: PoolAnalysis, job: Job, resource: str) -> Cause:
     name, usage, reason = f"Request{resource}", f"{resource}Usage", job.ad.string("HoldReason")
     limit, used = request_of_run(job.ad, resource), peak_use(job.ad, resource)
-    summary = (
-        f"it used more {resource.lower()} than its {name} of {amount(name, limit, analysis.now)}"
-    )
+    asked = amount(name, limit, analysis.now)
+    summary = f"it used more {resource.lower()} than its {name} of {asked}"
     if used > limit:
         who = usage if used == job.ad.number(usage) else "it"
         summary += f" ({who} reached {amount(usage, used, analysis.now)})"
@@ -51,7 +50,7 @@ def over_request(analysis: PoolAnalysis, job: Job, resource: str) -> Cause:
         detail=" ".join(notes),
         attributes=(name, usage),
         fix=fix,
-        evidence=Evidence(expr=Expr(f"{usage} > {name}"), side=Side.JOB),
+        evidence=Evidence(Side.JOB, expr=Expr(f"{usage} > {name}")),
     )
 
 
@@ -61,10 +60,8 @@ def _larger_request(
     """Doubling gives the jobs of a group the same fix. If that fits nowhere, a little more may."""
     present = job.ad.number(name) or 0
     if present >= used * _MARGIN:
-        summary = (
-            f"Its {name} has since risen to {amount(name, present, analysis.now)}, so release it"
-        )
-        return _releasing(analysis, job, summary, ())
+        risen = f"Its {name} has since risen to {amount(name, present, analysis.now)}"
+        return _releasing(analysis, job, f"{risen}, so release it", ())
     doubled = asked * 2
     while doubled < used * _MARGIN:
         doubled *= 2
@@ -79,8 +76,7 @@ def _larger_request(
 def _releasing(analysis: PoolAnalysis, job: Job, summary: str, edits: Edits) -> Fix | None:
     """A fix that edits and releases the job, if it would then find a slot and not be held again."""
     edited = job.ad.updated(dict(edits))
-    again = system_policy(analysis).periodic(
-        edited.updated({"JobStatus": 1}), analysis.snapshot.context
-    )
+    released = edited.updated({"JobStatus": 1})
+    again = system_policy(analysis).periodic(released, analysis.snapshot.context)
     result = outcome(analysis, edited)
     return Fix(f"{summary}: {result}.", edits, ("release",)) if result and again is None else None

@@ -1,13 +1,9 @@
 """Whether a held job's release expressions can ever fire."""
 
 from scheduler_core.classad import UNDEFINED, ClassAd, Context, Expr, holds, trace
+from scheduler_core.diagnosis.analysis import evaluation
 from scheduler_core.diagnosis.analysis.clock import first_moment
-from scheduler_core.diagnosis.analysis.evaluation import (
-    job_facts,
-    system_policy,
-    undefined_names,
-    within_budget,
-)
+from scheduler_core.diagnosis.analysis.evaluation import within_budget
 from scheduler_core.diagnosis.analysis.hold_categories import hold_cause
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.analysis.referenced_attributes import direct, mentions
@@ -31,43 +27,32 @@ _HOLD_FACTS = ("HoldReasonCode", "HoldReasonSubCode", "HoldReason", "NumJobStart
 
 
 def release_outlook(analysis: PoolAnalysis, job: Job) -> Cause:
-    rules = [
-        rule
-        for rule in system_policy(analysis).rules(job.ad, "PeriodicRelease")
-        if rule.expr.literal is not False
-    ]
+    rules = evaluation.system_policy(analysis).rules(job.ad, "PeriodicRelease")
+    rules = [rule for rule in rules if rule.expr.literal is not False]
     if job.ad.integer("HoldReasonCode") == HoldCode.USER_REQUEST:
-        summary = (
-            "no policy frees a hold that a person made, so it stays until somebody releases it"
-        )
-        return Cause(NO_RELEASE, summary)
+        reason = "no policy frees a hold that a person made"
+        return Cause(NO_RELEASE, f"{reason}, so it stays until somebody releases it")
     if not rules:
         summary = "it has no PeriodicRelease, so it stays held until somebody releases it"
         unseen = ", unless the pool has a SYSTEM_PERIODIC_RELEASE"
         return Cause(NO_RELEASE, summary if analysis.snapshot.settings else summary + unseen)
-    times = [
-        (when, rule)
-        for rule in rules
-        if (when := fires_at(analysis, rule.expr, job.ad)) is not None
-    ]
-    if not times:
+    times = ((_fires_at(analysis, rule.expr, job.ad), rule) for rule in rules)
+    firing = [(when, rule) for when, rule in times if when is not None]
+    if not firing:
         return _never(analysis, job, rules[0])
-    when, rule = min(times, key=lambda pair: pair[0])
-    moment = (
-        f"in {format_duration(when - analysis.now)}"
-        if when > analysis.now
-        else "at the next check of policy"
-    )
+    when, rule = min(firing, key=lambda pair: pair[0])
+    wait = when - analysis.now
+    moment = f"in {format_duration(wait)}" if wait > 0 else "at the next check of policy"
     return Cause(
         RELEASE_DUE,
         f"{rule.source} will release it {moment}",
         attributes=(rule.source,),
         clauses=(rule.expr.text,),
-        evidence=Evidence(expr=rule.expr, side=Side.JOB),
+        evidence=Evidence(Side.JOB, expr=rule.expr),
     )
 
 
-def fires_at(analysis: PoolAnalysis, expr: Expr, ad: ClassAd) -> int | None:
+def _fires_at(analysis: PoolAnalysis, expr: Expr, ad: ClassAd) -> int | None:
     """When `expr` first holds. A held job's ad does not change, so only the clock can turn it."""
     read = mentions(expr, Side.JOB, ad, ClassAd())
     has_server_time = "servertime" in read.names[Side.JOB]
@@ -85,13 +70,11 @@ def fires_at(analysis: PoolAnalysis, expr: Expr, ad: ClassAd) -> int | None:
 
 def _with_limit(release: Expr, job: Job) -> Expr:
     """The release with a limit on tries, without which the job could be released for ever."""
-    if "NumJobStarts" not in job.ad or any(
-        name.lower().startswith("num") for _, name in direct(release)[0]
-    ):
+    is_limited = any(name.lower().startswith("num") for _, name in direct(release)[0])
+    if is_limited or "NumJobStarts" not in job.ad:
         return release
-    return Expr(
-        f"{grouped(release)} && NumJobStarts < {job.ad.integer('NumJobStarts') + _MORE_TRIES}"
-    )
+    most = job.ad.integer("NumJobStarts") + _MORE_TRIES
+    return Expr(f"{grouped(release)} && NumJobStarts < {most}")
 
 
 def _never(analysis: PoolAnalysis, job: Job, rule: PolicyExpr) -> Cause:
@@ -102,37 +85,26 @@ def _never(analysis: PoolAnalysis, job: Job, rule: PolicyExpr) -> Cause:
         summary = f"its {rule.source} is too costly to evaluate"
         return Cause(RELEASE_NEVER, summary, attributes=(rule.source,))
     deciding = traced.deciding_clause()
-    missing = undefined_names(deciding)
+    missing = evaluation.undefined_names(deciding)
     if missing and (deciding.value is UNDEFINED or deciding.operator == "=?="):
         wrong = missing[0]
         reason, names = f"{wrong.text} does not exist", [wrong.text]
         # The Periodic* attributes are the policy's own constants, and say nothing of this hold.
-        known = [
-            name
-            for name in (*_HOLD_FACTS, *job.ad)
-            if not name.lower().startswith(("periodic", "last"))
-        ]
-        for right in likely_names(wrong.text.rpartition(".")[2], known)[:1]:
+        known = (*_HOLD_FACTS, *job.ad)
+        telling = [name for name in known if not name.lower().startswith(("periodic", "last"))]
+        bare, text = wrong.text.rpartition(".")[2], rule.expr.text
+        for right in likely_names(bare, telling)[:1]:
             reason, names = f"{reason} (use {right})", [*names, right]
-            text = rule.expr.text
-            mended = _with_limit(
-                Expr(text[: wrong.node.start] + right + text[wrong.node.end :]), job
-            )
-            if (
-                not rule.is_system
-                and wrong.source == rule.expr
-                and is_misspelt_name(wrong.text.rpartition(".")[2], right)
-                and fires_at(analysis, mended, job.ad) is not None
-            ):
-                fix = Fix(
-                    f"With {right} in place of {wrong.text}, {rule.source} fires for this hold.",
-                    ((rule.source, mended),),
-                )
+            respelt = Expr(text[: wrong.node.start] + right + text[wrong.node.end :])
+            mended = _with_limit(respelt, job)
+            is_typo = wrong.source == rule.expr and is_misspelt_name(bare, right)
+            if is_typo and not rule.is_system and _fires_at(analysis, mended, job.ad) is not None:
+                change = f"With {right} in place of {wrong.text}"
+                fix = Fix(f"{change}, {rule.source} fires for this hold.", ((rule.source, mended),))
     else:
-        reason = (
-            f"{abbreviate(deciding.text, 60)} stays false, with "
-            f"{job_facts(analysis, Expr(deciding.text), job.ad) or 'nothing to change it'}"
-        )
+        facts = evaluation.job_facts(analysis, Expr(deciding.text), job.ad)
+        clause = abbreviate(deciding.text, 60)
+        reason = f"{clause} stays false, with {facts or 'nothing to change it'}"
     read = mentions(Expr(deciding.text), Side.JOB, job.ad, ClassAd()).everything
     summary = f"its {rule.source} can never fire"
     if names:
@@ -147,5 +119,5 @@ def _never(analysis: PoolAnalysis, job: Job, rule: PolicyExpr) -> Cause:
         attributes=tuple(dict.fromkeys((rule.source, *names, *read))),
         clauses=(deciding.text,),
         fix=fix,
-        evidence=Evidence(expr=rule.expr, side=Side.JOB),
+        evidence=Evidence(Side.JOB, expr=rule.expr),
     )

@@ -4,25 +4,14 @@ import re
 
 from scheduler_core.classad import UNDEFINED, ClassAd, Context, Expr, Trace, evaluate, holds, trace
 from scheduler_core.classad.syntax.strings import old_to_new
-from scheduler_core.diagnosis.analysis.evaluation import (
-    job_facts,
-    system_policy,
-    undefined_names,
-    within_budget,
-)
+from scheduler_core.diagnosis.analysis import evaluation
+from scheduler_core.diagnosis.analysis.evaluation import within_budget
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.analysis.referenced_attributes import mentions
 from scheduler_core.diagnosis.findings import Cause, Evidence, Fix, Rule, Severity
 from scheduler_core.diagnosis.lint.detector import check_expressions
 from scheduler_core.diagnosis.lint.expression import JOB_POLICY, LintedExpr
-from scheduler_core.diagnosis.wording import (
-    ROOM,
-    abbreviate,
-    first_fitting,
-    grouped,
-    inline,
-    join_names,
-)
+from scheduler_core.diagnosis.wording import abbreviate, fit_headline, grouped, inline, join_names
 from scheduler_core.matching import Side
 from scheduler_core.model import Job, JobStatus
 from scheduler_core.policy.hold_codes import HoldCode
@@ -54,33 +43,33 @@ def policy_cause(analysis: PoolAnalysis, job: Job) -> Cause | None:
 def _fired(analysis: PoolAnalysis, job: Job, rule: PolicyExpr, traced: Trace) -> Cause:
     clause = Expr(traced.deciding_clause().text if traced.value is True else rule.expr.text)
     read = mentions(clause, Side.JOB, job.ad, ClassAd()).everything
-    reason, values = job.ad.string("HoldReason"), job_facts(analysis, clause, as_it_was(job)[0])
+    reason = job.ad.string("HoldReason")
+    values = evaluation.job_facts(analysis, clause, as_it_was(job)[0])
     said = "" if _QUOTED_RULE.match(reason) or not reason else f' ("{inline(reason, 50)}")'
     fired = f"{'' if rule.is_system else 'its '}{rule.source} fired"
     having = f", with {values}" if values else ""
-    whole = f"The whole expression is {abbreviate(rule.expr, 300, keep_scopes=True)}."
     doubt, fix = _why_unintended(job, rule, clause, read)
-    summary = first_fitting(
-        ROOM,
+    summary = fit_headline(
         *([f"{fired}, which looks unintended: {doubt}"] if doubt else []),
         f"{fired}{said} on {abbreviate(clause, 200)}{having}",
         f"{fired} on {abbreviate(clause, 200)}{having}",
         f"{fired}{said}{having}",
         f"{fired}{having}",
     )
-    notes = [
-        f"That looks unintended: {doubt}." if doubt and doubt not in summary else "",
-        f"It is {abbreviate(clause, 200)}{having}." if doubt and doubt in summary else "",
-        whole if abbreviate(rule.expr, 200) not in summary and not doubt else "",
-    ]
+    if doubt:
+        culprit = f"It is {abbreviate(clause, 200)}{having}."
+        detail = culprit if doubt in summary else f"That looks unintended: {doubt}."
+    else:
+        whole = f"The whole expression is {abbreviate(rule.expr, 300, keep_scopes=True)}."
+        detail = "" if abbreviate(rule.expr, 200) in summary else whole
     return Cause(
         POLICY_SLIP if doubt else POLICY,
         summary,
-        detail="".join(notes),
+        detail,
         attributes=(rule.source, *read),
         clauses=(clause.text,),
         fix=fix,
-        evidence=Evidence(expr=rule.expr, side=Side.JOB, is_as_when_held=True),
+        evidence=Evidence(Side.JOB, expr=rule.expr, is_as_when_held=True),
     )
 
 
@@ -93,11 +82,9 @@ def _why_unintended(
     for mistake in check_expressions([subject]) if _holds(rule.expr, ad, context) else ():
         edits = mistake.edits
         if len(edits) == 1 and not _holds(edits[0][1], ad, context):
-            summary = (
-                f"As {abbreviate(edits[0][1], 120)}, it would not have fired: mend it and release."
-            )
-            fix = None if rule.is_system else Fix(summary, edits, ("release",))
-            return mistake.problem, fix
+            mended = abbreviate(edits[0][1], 120)
+            summary = f"As {mended}, it would not have fired: mend it and release."
+            return mistake.problem, None if rule.is_system else Fix(summary, edits, ("release",))
     keys, was_idle = {name.lower() for name in read}, ad.integer("JobStatus") == JobStatus.IDLE
     if "jobstatus" in keys or not mentions(clause, Side.JOB, ad, ClassAd()).reads_clock:
         return "", None
@@ -139,48 +126,37 @@ def _fired_rule(analysis: PoolAnalysis, job: Job) -> tuple[PolicyExpr, Trace] | 
         rules = [PolicyExpr(quoted[2], Expr(old_to_new(quoted[3])), quoted[1] == "system macro")]
     else:
         is_system = job.ad.integer("HoldReasonCode") == HoldCode.SYSTEM_POLICY
-        rules = system_policy(analysis).rules(ad, "PeriodicHold")
+        rules = evaluation.system_policy(analysis).rules(ad, "PeriodicHold")
         rules += [PolicyExpr("OnExitHold", ad["OnExitHold"], False)] if "OnExitHold" in ad else []
-        rules = [
-            rule for rule in rules if rule.is_system == is_system and rule.expr.literal is not False
-        ]
-    traces = [
-        (rule, each)
-        for rule in rules
-        if (each := within_budget(trace, rule.expr, ad, None, context))
-    ]
+        rules = [r for r in rules if r.is_system == is_system and r.expr.literal is not False]
+    attempts = ((rule, within_budget(trace, rule.expr, ad, None, context)) for rule in rules)
+    traces = [(rule, traced) for rule, traced in attempts if traced]
     true = [(rule, traced) for rule, traced in traces if traced.value is True]
     return next(iter(true or (traces if len(rules) == 1 else [])), None)
 
 
 def _undefined_policy(analysis: PoolAnalysis, job: Job, rule: PolicyExpr, traced: Trace) -> Cause:
     deciding = traced.deciding_clause()
-    missing = [step.text for step in undefined_names(deciding)]
+    missing = [step.text for step in evaluation.undefined_names(deciding)]
     through = [step.text for step in deciding.walk() if step.definition and step.value is UNDEFINED]
     origin = _undefined_origin(job, through, missing)
     guarded = Expr(f"{grouped(rule.expr)} =?= true")
     fix = None
     can_edit = not rule.is_system and rule.source != "OnExitRemove"
-    if (
-        can_edit
-        and within_budget(evaluate, guarded, job.ad, None, analysis.snapshot.context) is False
-    ):
-        summary = (
-            f"Guarded with =?= true, {rule.source} is false for this job, and it can be released."
-        )
-        fix = Fix(summary, ((rule.source, guarded),), ("release",))
+    context = analysis.snapshot.context
+    if can_edit and within_budget(evaluate, guarded, job.ad, None, context) is False:
+        result = f"{rule.source} is false for this job, and it can be released"
+        fix = Fix(f"Guarded with =?= true, {result}.", ((rule.source, guarded),), ("release",))
     guard = f", such as {(through or missing)[0]} =!= undefined" if missing else ""
     return Cause(
         POLICY_UNDEFINED,
         f"{rule.source} was undefined, not true: {origin}",
-        detail=(
-            "That looks unintended, as no limit was exceeded: older pools hold a job whose policy "
-            f"is undefined. It needs a guard{guard}."
-        ),
+        "That looks unintended, as no limit was exceeded: older pools hold a job whose policy is "
+        f"undefined. It needs a guard{guard}.",
         attributes=(rule.source, *through, *missing),
         clauses=(deciding.text,),
         fix=fix,
-        evidence=Evidence(expr=rule.expr, side=Side.JOB, is_as_when_held=True),
+        evidence=Evidence(Side.JOB, expr=rule.expr, is_as_when_held=True),
     )
 
 

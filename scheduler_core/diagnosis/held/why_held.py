@@ -4,26 +4,15 @@ import re
 from dataclasses import replace
 
 from scheduler_core.classad import to_expr
+from scheduler_core.diagnosis import wording
 from scheduler_core.diagnosis.analysis.hold_categories import exceeded_resource, hold_cause
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.findings import Cause, Fix, Rule, Severity
+from scheduler_core.diagnosis.held import periodic_release
 from scheduler_core.diagnosis.held.over_request import over_request, use_of_request
-from scheduler_core.diagnosis.held.periodic_release import (
-    NO_RELEASE,
-    RELEASE_UNDEFINED,
-    release_outlook,
-)
 from scheduler_core.diagnosis.held.policy_holds import POLICY_SLIP, policy_cause, would_fire
 from scheduler_core.diagnosis.idle import deferral
-from scheduler_core.diagnosis.wording import (
-    ROOM,
-    abbreviate,
-    first_fitting,
-    format_duration,
-    inline,
-    join_names,
-    setting,
-)
+from scheduler_core.diagnosis.wording import abbreviate, format_duration, inline, join_names
 from scheduler_core.files.cron import differences
 from scheduler_core.model import Job
 from scheduler_core.policy.hold_codes import HoldCode
@@ -51,10 +40,10 @@ _SUBJECTS = {"Ran": "it ", "Submitted": "it was ", "Waiting": "it is "}
 
 
 def why_held(analysis: PoolAnalysis, job: Job) -> list[Cause]:
-    cause, release = _cause(analysis, job), release_outlook(analysis, job)
-    if release.rule is RELEASE_UNDEFINED:
+    cause, release = _cause(analysis, job), periodic_release.release_outlook(analysis, job)
+    if release.rule is periodic_release.RELEASE_UNDEFINED:
         return [release, cause]  # The hold may be right; the surprise is that it will last.
-    if release.rule is not NO_RELEASE:
+    if release.rule is not periodic_release.NO_RELEASE:
         attributes = tuple(dict.fromkeys((*cause.attributes, *release.attributes)))
         cause = replace(cause, release=release, attributes=attributes)
     return [cause, release]
@@ -80,10 +69,8 @@ def _missed_start(analysis: PoolAnalysis, job: Job) -> Cause:
     window = format_duration(job.ad.integer("DeferralWindow"))
     return Cause(
         deferral.MISSED_DEFERRAL,
-        (
-            f"it missed its start time: it was ready {format_duration(max(late, 0))} after its "
-            f"DeferralTime, and its DeferralWindow is {window}"
-        ),
+        f"it missed its start time: it was ready {format_duration(max(late, 0))} after its "
+        f"DeferralTime, and its DeferralWindow is {window}",
         attributes=("DeferralTime", "DeferralWindow"),
         fix=deferral.run_late(analysis, job),
     )
@@ -100,12 +87,12 @@ def _as_recorded(analysis: PoolAnalysis, job: Job) -> Cause:
     if hold.code in _FILE_ATTRIBUTES and (file := _FILE.search(reason)):
         summary = f"{title} ({abbreviate(file[file.lastindex or 0], 90, keep_scopes=True)})"
     elif hold.code in _LIMIT_ATTRIBUTES and about in job.ad:
-        summary = f"{title}, {setting(about, job.ad.value(about), analysis.now)}"
+        summary = f"{title}, {wording.setting(about, job.ad.value(about), analysis.now)}"
     else:
         said = inline(reason, 300) or "no reason was recorded"
         summary, detail = f"{title.partition(':')[0]} (code {hold.codes}): {said}", ""
         if use := use_of_request(analysis, job):
-            summary = first_fitting(ROOM, f"{summary}; {use}", summary)
+            summary = wording.fit_headline(f"{summary}; {use}", summary)
             detail = "" if use in summary else f"By its last sample, {use}."
     names = ("HoldReason", "HoldReasonCode", *([about] if about else []))
     return Cause(HELD, summary, detail=detail, attributes=names)
@@ -120,10 +107,8 @@ def _cron_names(job: Job) -> Cause | None:
     summary = f"With {settings} the schedule is valid, and the job can be released."
     return Cause(
         INVALID_CRON,
-        (
-            f'its cron schedule is invalid: {named[0].attribute} is "{named[0].text}", but '
-            f'HTCondor takes only numbers ("{named[0].fix}")'
-        ),
+        f'its cron schedule is invalid: {named[0].attribute} is "{named[0].text}", but '
+        f'HTCondor takes only numbers ("{named[0].fix}")',
         attributes=tuple(each.attribute for each in named),
         fix=Fix(summary, edits, ("release",)),
     )

@@ -18,7 +18,7 @@ from scheduler_core.diagnosis.wording import (
 from scheduler_core.matching import Side
 
 _NOT_WORTH_TELLING = ("mycurrenttime", "currenttime")
-_LEGIBLE = 10**9
+_LARGEST_SHOWN = 10**9
 
 
 def in_words(failure: ClauseFailure, whose: str = "", room: int = ROOM, job: str = "it") -> str:
@@ -40,7 +40,7 @@ def in_words(failure: ClauseFailure, whose: str = "", room: int = ROOM, job: str
     but, unmet = "but", f"{home} cannot be met"
     if len(failure.failures) > 1:
         but, unmet = "but none has it all:", f"the slots fail different parts of {home}"
-    if failure.failures and failure.failures[0].is_nested and _wants_gpu(failure):
+    if _fails_on_gpus(failure):
         unmet = "no GPU meets its RequireGPUs"
     return first_fitting(
         room,
@@ -53,11 +53,8 @@ def in_words(failure: ClauseFailure, whose: str = "", room: int = ROOM, job: str
 
 
 def _clock_ranges(failure: ClauseFailure) -> str:
-    ranges = [
-        f"{name} runs from 0 to {VALUES[key][-1]}"
-        for key, name in failure.mentions.names[Side.SLOT].items()
-        if key in VALUES
-    ]
+    names = failure.mentions.names[Side.SLOT]
+    ranges = [f"{names[key]} runs from 0 to {VALUES[key][-1]}" for key in names if key in VALUES]
     return f" ({join_names(ranges)})" if ranges else ""
 
 
@@ -65,21 +62,16 @@ def _need(failure: ClauseFailure) -> str:
     kinds = [[abbreviate(text, 200) for text in each.texts] for each in failure.failures]
     if len(kinds) == 1:
         need = " or ".join(kinds[0])
-    elif (
-        kinds
-        and all(len(texts) == 1 for texts in kinds)
-        and "||" not in failure.mentions.operations
-    ):
+    elif set(map(len, kinds)) == {1} and "||" not in failure.mentions.operations:
         need = " and ".join(texts[0] for texts in kinds)
     else:
         return abbreviate(failure.clause.expr, 200)
-    if not failure.failures[0].is_nested:
-        return need
-    return f"a GPU with {need} (RequireGPUs)" if _wants_gpu(failure) else need
+    return f"a GPU with {need} (RequireGPUs)" if _fails_on_gpus(failure) else need
 
 
-def _wants_gpu(failure: ClauseFailure) -> bool:
-    return "requiregpus" in failure.mentions.names[Side.JOB]
+def _fails_on_gpus(failure: ClauseFailure) -> bool:
+    is_nested = bool(failure.failures) and failure.failures[0].is_nested
+    return is_nested and "requiregpus" in failure.mentions.names[Side.JOB]
 
 
 def facts(failure: ClauseFailure, whose: str = "", most: int = 4) -> str:
@@ -91,24 +83,15 @@ def facts(failure: ClauseFailure, whose: str = "", most: int = 4) -> str:
     return joiner.join(filter(None, parts)) or "that is not true"
 
 
-def offer(failure: ClauseFailure) -> str:
-    """What the slots have, whichever end of it the clause wants."""
-    names = failure.mentions.of(Side.SLOT)
-    return "slots have " + join_names(
-        spread(name, failure.offered(name), failure.analysis.now) for name in names
-    )
-
-
 def _job_facts(failure: ClauseFailure) -> Iterator[str]:
     named = {name.lower() for test in failure.tests for _, name in direct(Expr(test.text))[0]}
     for key, name in failure.focus.names[Side.JOB].items():
         expr, value = failure.job.lookup(key), failure.job_value(name)
         is_plain = expr is None or expr.literal is not None
         is_amount = (key in named or "usage" in key) and type(value) in (int, float, str, tuple)
-        is_slots = (
-            expr is None and failure.clause.side is Side.SLOT and key in failure.analysis.slot_names
-        )
-        if (is_plain or is_amount) and key not in _NOT_WORTH_TELLING and not is_slots:
+        if expr is None and failure.clause.side is Side.SLOT and key in failure.analysis.slot_names:
+            continue
+        if (is_plain or is_amount) and key not in _NOT_WORTH_TELLING:
             yield setting(name, value, failure.analysis.now)
 
 
@@ -154,7 +137,7 @@ def worked_out(failure: ClauseFailure) -> str:
         return ""
     numbers = [each.value for each in operands if isinstance(each.value, int | float)]
     is_sum = any(each.children and not each.definition for each in operands)
-    if len(numbers) != 2 or not is_sum or count_in(tests[0]) or max(numbers) > _LEGIBLE:
+    if len(numbers) != 2 or not is_sum or count_in(tests[0]) or max(numbers) > _LARGEST_SHOWN:
         return ""
     sums = f"{numbers[0]:.10g} {tests[0].operator} {numbers[1]:.10g}"
     return f"on {failure.analysis.first_in(failure.witness).name} it comes to {sums}"

@@ -10,9 +10,9 @@ from scheduler_core.diagnosis.analysis.evaluation import within_budget
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.analysis.referenced_attributes import mentions
 from scheduler_core.diagnosis.findings import Cause, Fix, Rule, Severity, Verdict
-from scheduler_core.diagnosis.idle import time_windows
 from scheduler_core.diagnosis.idle.match_analysis import MatchAnalysis
 from scheduler_core.diagnosis.idle.requirement_fixes import outcome
+from scheduler_core.diagnosis.idle.time_windows import is_open_between
 from scheduler_core.diagnosis.lint.checks.cron import EARLIEST_DATE
 from scheduler_core.diagnosis.lint.checks.units import UNITS
 from scheduler_core.diagnosis.wording import abbreviate, format_duration, slots_phrase
@@ -80,31 +80,28 @@ def closed_when_due(match: MatchAnalysis, job: Job) -> tuple[Verdict, Cause] | N
     timed = [each for each in match.timed if "deferraltime" not in each.expr.text.lower()]
     if not timed or due is None or due <= analysis.now or "DeferralWindow" not in job.ad:
         return None
-    untimed = [each for each in match.clauses if each not in match.timed]
-    slots = common(match.passes_unloaded, untimed, match.among)
+    slots = common(match.passes_unloaded, match.untimed, match.among)
     early = job.ad.integer("DeferralPrepTime") + job.ad.integer("ScheddInterval")
     late = job.ad.integer("DeferralWindow")
 
     def is_open(start: float, clauses: list[Clause] = timed, among: int = slots) -> bool:
-        return time_windows.is_open_between(
-            analysis, clauses, match.job, among, start - early, start + late
-        )
+        return is_open_between(analysis, clauses, match.job, among, start - early, start + late)
 
     if not slots or is_open(due):
         return None
     slot = 1 << first(slots)
     own = [each for each in timed if each.applies & slot]
     clause = next((each for each in own if not is_open(due, [each], slot)), own[0])
-    if not is_cron(job):
-        return Verdict.NEVER, _closed(analysis, job, clause, slots, "will miss its start")
     ticks = _later_ticks(analysis, job, due)
-    if start := next(filter(is_open, ticks), None):
+    if not is_cron(job):
+        verdict, loss = Verdict.NEVER, "will miss its start"
+    elif start := next(filter(is_open, ticks), None):
         verdict, loss = Verdict.SCHEDULED, f"first runs in {format_duration(start - analysis.now)}"
     elif ticks and ticks[-1] > due + _WEEK:
         verdict, loss = Verdict.NEVER, "skips every cron tick"
     else:
         verdict, loss = Verdict.WAITING, "skips that cron tick"
-    return verdict, _closed(analysis, job, clause, slots, loss)
+    return verdict, _closed(match, job, clause, slots, loss)
 
 
 def _later_ticks(analysis: PoolAnalysis, job: Job, due: float) -> list[int]:
@@ -124,26 +121,21 @@ def _later_ticks(analysis: PoolAnalysis, job: Job, due: float) -> list[int]:
     return ticks[1:]
 
 
-def _closed(analysis: PoolAnalysis, job: Job, clause: Clause, slots: int, loss: str) -> Cause:
+def _closed(match: MatchAnalysis, job: Job, clause: Clause, slots: int, loss: str) -> Cause:
+    analysis = match.analysis
     slot, due = analysis.first_in(slots).ad, _due(job) or analysis.now
     read = clause.mentions(job.ad, slot)
     when = f"in {format_duration(due - analysis.now)}"
     if read.is_cyclic:
         when = f"at {wall_clock(due, zone_of(slot, analysis.now))} on the machine"
-    return Cause(
-        CLOSED_WHEN_DUE,
-        (
-            f"its DeferralTime falls {when}, when {abbreviate(clause.expr, 80)} in {clause.policy} "
-            f"is false, so it {loss}"
-        ),
-        detail=(
-            f"The clock then shuts the {slots_phrase(slots.bit_count())} that could take it, and "
-            f"its DeferralWindow is {format_duration(job.ad.integer('DeferralWindow'))}."
-        ),
-        attributes=("DeferralTime", *clause.steps, *read.everything, "DeferralWindow"),
-        clauses=(clause.expr.text,),
-        evidence=clause.evidence(analysis, slots),
+    test = f"{abbreviate(clause.expr, 80)} in {clause.policy}"
+    summary = f"its DeferralTime falls {when}, when {test} is false, so it {loss}"
+    detail = (
+        f"The clock then shuts the {slots_phrase(slots.bit_count())} that could take it, and "
+        f"its DeferralWindow is {format_duration(job.ad.integer('DeferralWindow'))}."
     )
+    names = ("DeferralTime", *clause.steps, *read.everything, "DeferralWindow")
+    return match.cause(CLOSED_WHEN_DUE, summary, detail, clause, slots, *names)
 
 
 def missed(analysis: PoolAnalysis, job: Job) -> Cause | None:
@@ -159,14 +151,10 @@ def missed(analysis: PoolAnalysis, job: Job) -> Cause | None:
     window = format_duration(job.ad.number("DeferralWindow") or 0)
     return Cause(
         MISSED_DEFERRAL,
-        (
-            f"it missed its start: DeferralTime was {format_duration(analysis.now - due)} ago and "
-            f"DeferralWindow is {window}, so it will stay idle for ever"
-        ),
-        detail=(
-            "Its Requirements are false from the end of that window on, and nothing holds or "
-            "removes it."
-        ),
+        f"it missed its start: DeferralTime was {format_duration(analysis.now - due)} ago and "
+        f"DeferralWindow is {window}, so it will stay idle for ever",
+        "Its Requirements are false from the end of that window on, and nothing holds or "
+        "removes it.",
         attributes=("DeferralTime", "DeferralWindow"),
         clauses=("time() < (DeferralTime + DeferralWindow)",),
         fix=run_late(analysis, job),
@@ -201,16 +189,11 @@ def _not_a_date(job: Job) -> Cause | None:
     due = job.ad.number("DeferralTime")
     if due is None or EARLIEST_DATE <= due < units.LAST_DATE:
         return None
-    mistake = (
-        "lies ages ahead, and may count milliseconds"
-        if due >= units.LAST_DATE
-        else "is long past, and may be meant as a delay"
-    )
-    return Cause(
-        UNITS,
-        f"DeferralTime counts seconds since 1970, so {due:.0f} {mistake}",
-        attributes=("DeferralTime",),
-    )
+    mistake = "is long past, and may be meant as a delay"
+    if due >= units.LAST_DATE:
+        mistake = "lies ages ahead, and may count milliseconds"
+    summary = f"DeferralTime counts seconds since 1970, so {due:.0f} {mistake}"
+    return Cause(UNITS, summary, attributes=("DeferralTime",))
 
 
 def run_late(analysis: PoolAnalysis, job: Job) -> Fix | None:

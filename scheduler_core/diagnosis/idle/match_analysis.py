@@ -1,6 +1,6 @@
 """Why no slot will take a job, however long it waits."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import combinations
 
@@ -15,15 +15,9 @@ from scheduler_core.diagnosis.analysis.clauses import (
 from scheduler_core.diagnosis.analysis.conflicts import common, contradiction, smallest_conflict
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis, probe_attributes
 from scheduler_core.diagnosis.analysis.referenced_attributes import Mentions
-from scheduler_core.diagnosis.idle import time_windows
-from scheduler_core.diagnosis.idle.no_match_causes import (
-    Fault,
-    closed_windows,
-    conflicting,
-    contradicting,
-    refusal,
-    unmet,
-)
+from scheduler_core.diagnosis.findings import Cause, Rule
+from scheduler_core.diagnosis.idle import no_match_causes, time_windows
+from scheduler_core.diagnosis.idle.no_match_causes import Fault, refusal
 from scheduler_core.matching import Side, first
 
 _MOST_CAUSES = 4
@@ -68,6 +62,10 @@ class MatchAnalysis:
     def timed(self) -> list[Clause]:
         return [each for each in self.clauses if self.mentions(each).reads_clock]
 
+    @property
+    def untimed(self) -> list[Clause]:
+        return [each for each in self.clauses if each not in self.timed]
+
     @cached_property
     def passes_now(self) -> dict[Clause, int]:
         return {each: each.passes(self.analysis.index_if_empty, self.job) for each in self.clauses}
@@ -82,53 +80,59 @@ class MatchAnalysis:
                 slot = self.analysis.first_in(failing).ad
                 probed = {name.lower() for name in probe_attributes(slot)}
                 if probed and probed & set(self.mentions(clause, failing).names[Side.SLOT]):
-                    passes[clause] |= self.analysis.index.column("ProbeAttributes").like(
-                        first(failing)
-                    )
+                    probes = self.analysis.index.column("ProbeAttributes")
+                    passes[clause] |= probes.like(first(failing))
         return passes
 
     @cached_property
     def passes_ever(self) -> dict[Clause, int]:
         passes = dict(self.passes_unloaded)
         for clause in self.timed:
-            for change in time_windows.openings(
-                self.analysis, [clause], self.job, self.among & ~passes[clause]
-            ):
+            failing = self.among & ~passes[clause]
+            for change in time_windows.openings(self.analysis, [clause], self.job, failing):
                 passes[clause] |= change.slots
         return passes
 
-    def failure_of(self, clause: Clause, passes: dict[Clause, int]) -> ClauseFailure:
+    def failure(self, clause: Clause, slots: int) -> ClauseFailure:
+        return ClauseFailure(self.analysis, self.job, clause, slots)
+
+    def cause(
+        self, rule: Rule, summary: str, detail: str, clause: Clause, slots: int, *names: str
+    ) -> Cause:
+        """A cause that blames one clause, with the first of `slots` as its evidence."""
+        texts, shown = (clause.expr.text,), clause.evidence(self.analysis, slots)
+        return Cause(rule, summary, detail, attributes=names, clauses=texts, evidence=shown)
+
+    def _nearest_failure(self, clause: Clause) -> ClauseFailure:
         """The clause on the slots that come closest to matching apart from it."""
-        slots = self.among & ~passes[clause]
+        slots = self.among & ~self.passes_ever[clause]
         for other in self.clauses:
             if not self._says_the_same(clause, other):
-                slots = slots & passes[other] or slots
-        return ClauseFailure(self.analysis, self.job, clause, slots)
+                slots = slots & self.passes_ever[other] or slots
+        return self.failure(clause, slots)
 
     def _says_the_same(self, clause: Clause, other: Clause) -> bool:
         """Whether two clauses read the same names, as the job's and a slot's test of Memory do."""
         one, two = self.mentions(clause).names, self.mentions(other, clause.applies).names
         return all(names.keys() == two[side].keys() for side, names in one.items())
 
+    def _unlike(self, clauses: list[Clause], known: list[Clause]) -> list[Clause]:
+        return [each for each in clauses if not any(self._says_the_same(each, k) for k in known)]
+
     def faults(self) -> list[Fault]:
         passes = self.passes_ever
-        if common(passes, self.clauses, self.among):
-            return [self._closed_windows()]
-        faults = list(self._own_faults(passes))
+        if slots := common(passes, self.clauses, self.among):
+            return [self._closed_windows(slots)]
+        faults = list(self._own_faults())
         blamed = [failure.clause for fault in faults for failure in fault.failures]
         wanted = common(passes, [each for each in self.own if each not in blamed], self.among)
-        fresh = [
-            each
-            for each in self.theirs
-            if not any(self._says_the_same(each, known) for known in blamed)
-        ]
-        if wanted and not common(passes, fresh, wanted):
-            faults += self._refusals(passes, fresh, wanted)
+        unblamed = self._unlike(self.theirs, blamed)
+        if wanted and not common(passes, unblamed, wanted):
+            faults += self._refusals(unblamed, wanted)
         return faults[:_MOST_CAUSES]
 
-    def _closed_windows(self) -> Fault:
-        """The fault of clauses that each hold at some time, but never all at once."""
-        slots = common(self.passes_ever, self.clauses, self.among)
+    def _closed_windows(self, slots: int) -> Fault:
+        """The fault of clauses that each hold on `slots` at some time, but never all at once."""
         timed = [each for each in self.timed if each.applies >> first(slots) & 1]
         apart = (
             pair
@@ -136,63 +140,44 @@ class MatchAnalysis:
             if not time_windows.is_open_between(self.analysis, pair, self.job, 1 << first(slots))
         )
         clauses = next(apart, timed or self.clauses)
-        return closed_windows(
-            [ClauseFailure(self.analysis, self.job, each, slots) for each in clauses]
-        )
+        return no_match_causes.closed_windows([self.failure(each, slots) for each in clauses])
 
-    def _own_faults(self, passes: dict[Clause, int]) -> Iterator[Fault]:
-        left = list(self.own)
+    def _own_faults(self) -> Iterator[Fault]:
+        passes, left, among = self.passes_ever, self.own, self.among
         if found := contradiction(left, self.job, self.analysis.snapshot.context):
             name, pair = found
-            failing = [each for each in pair[::-1] if self.among & ~passes[each]]
-            failures = tuple(self.failure_of(each, passes) for each in failing)
-            yield contradicting(self._everywhere(pair[0]), name, pair, failures)
+            failing = [each for each in pair[::-1] if among & ~passes[each]]
+            failures = tuple(map(self._nearest_failure, failing))
+            yield no_match_causes.contradicting(self.failure(pair[0], among), name, pair, failures)
             left = [clause for clause in left if clause not in pair]
-        unmeetable = [clause for clause in left if not passes[clause] & self.among]
+        unmeetable = [clause for clause in left if not passes[clause] & among]
         for clause in unmeetable[:_MOST_CAUSES]:
-            yield unmet(self._everywhere(clause), self.failure_of(clause, passes))
+            yield no_match_causes.unmet(self.failure(clause, among), self._nearest_failure(clause))
         left = [clause for clause in left if clause not in unmeetable]
-        if not common(passes, left, self.among):
-            yield self._conflict(passes, smallest_conflict(passes, left, self.among))
+        if not common(passes, left, among):
+            yield self._conflict(smallest_conflict(passes, left, among))
 
-    def _everywhere(self, clause: Clause) -> ClauseFailure:
-        return ClauseFailure(self.analysis, self.job, clause, self.among)
-
-    def _conflict(self, passes: dict[Clause, int], clauses: list[Clause]) -> Fault:
-        def without(clause: Clause) -> ClauseFailure:
+    def _conflict(self, clauses: list[Clause]) -> Fault:
+        def where_others_hold(clause: Clause) -> ClauseFailure:
             others = [other for other in clauses if other is not clause]
-            return ClauseFailure(
-                self.analysis, self.job, clause, common(passes, others, self.among)
-            )
+            return self.failure(clause, common(self.passes_ever, others, self.among))
 
-        counts = [(passes[each] & self.among).bit_count() for each in clauses]
-        return conflicting([without(each) for each in clauses], counts)
+        counts = [(self.passes_ever[each] & self.among).bit_count() for each in clauses]
+        return no_match_causes.conflicting(list(map(where_others_hold, clauses)), counts)
 
-    def _refusals(
-        self, passes: dict[Clause, int], clauses: Sequence[Clause], wanted: int
-    ) -> list[Fault]:
+    def _refusals(self, clauses: list[Clause], wanted: int) -> list[Fault]:
         """The slots' clauses that between them turn the job away, the one with most slots first."""
-        failures, left = list[ClauseFailure](), wanted
+        passes, failures, left = self.passes_ever, list[ClauseFailure](), wanted
         while left and len(failures) < _MOST_CAUSES:
-            clause = max(
-                clauses,
-                key=lambda each: ((left & ~passes[each]).bit_count(), each.policy == "START"),
-            )
-            failures.append(ClauseFailure(self.analysis, self.job, clause, left & ~passes[clause]))
+            refused = {each: (left & ~passes[each]).bit_count() for each in clauses}
+            clause = max(clauses, key=lambda each: (refused[each], each.policy == "START"))
+            failures.append(self.failure(clause, left & ~passes[clause]))
             left &= passes[clause]
-        lead = refusal(failures[0], self.among, self._limits(passes, clauses, wanted), failures[1:])
+        lead = refusal(failures[0], self.among, self._limits(clauses, wanted), failures[1:])
         return [lead, *(refusal(failure, self.among) for failure in failures[1:])]
 
-    def _limits(
-        self, passes: dict[Clause, int], theirs: Sequence[Clause], wanted: int
-    ) -> list[ClauseFailure]:
+    def _limits(self, theirs: list[Clause], wanted: int) -> list[ClauseFailure]:
         """The job's own clauses, on the slots that would take it but for them."""
-        policy = [
-            each for each in theirs if not any(self._says_the_same(each, mine) for mine in self.own)
-        ]
-        willing = common(passes, policy, self.among) & ~wanted
-        failures = [
-            ClauseFailure(self.analysis, self.job, each, willing & ~passes[each])
-            for each in self.own
-        ]
+        willing = common(self.passes_ever, self._unlike(theirs, self.own), self.among) & ~wanted
+        failures = [self.failure(each, willing & ~self.passes_ever[each]) for each in self.own]
         return sorted((each for each in failures if each.slots), key=lambda s: -s.slots.bit_count())

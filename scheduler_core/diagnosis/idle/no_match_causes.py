@@ -6,15 +6,16 @@ from dataclasses import dataclass
 from scheduler_core.diagnosis.analysis.clause_failure import ClauseFailure
 from scheduler_core.diagnosis.analysis.clauses import Clause
 from scheduler_core.diagnosis.findings import Cause, Rule, Severity
-from scheduler_core.diagnosis.idle.clause_wording import facts, in_words, offer, worked_out
+from scheduler_core.diagnosis.idle.clause_wording import facts, in_words, worked_out
 from scheduler_core.diagnosis.lint import Mistake, find_mistake
 from scheduler_core.diagnosis.wording import (
     ROOM,
     abbreviate,
     agreeing,
-    first_fitting,
+    fit_headline,
     join_names,
     slots_phrase,
+    spread,
 )
 from scheduler_core.matching import Side
 
@@ -25,6 +26,9 @@ CONFLICT = Rule("conflict", Severity.ERROR, "No slot satisfies some of its claus
 WINDOWS_APART = Rule("windows-apart", Severity.ERROR, "Its time windows never overlap.")
 
 _ADDED_BY_SUBMIT = ("arch", "opsys")
+_ARCH_NOTE = (
+    "condor_submit adds the submit host's Arch and OpSys unless the requirements name them."
+)
 #: What lies behind a clause that condor_submit wrote, by the slot attribute that it reads.
 _BACKGROUND = {
     "filesystemdomain": (
@@ -61,15 +65,12 @@ def refusal(
     mistake, rest, count = find_mistake(failure), [*limits, *others], failure.slots.bit_count()
     if not rest:
         has = f"{slots_phrase(count)} {agreeing(count, 'has', 'have')}"
-        summary = (
-            mistake.summary if mistake else in_words(failure, "" if failure.slots == among else has)
-        )
+        whose = "" if failure.slots == among else has
+        summary = mistake.summary if mistake else in_words(failure, whose)
         return Fault(_cause(failure, mistake, summary), (failure,), mistake)
     if len(limits) == 1 and not others:
-        lead, tail = (
-            f"{abbreviate(limits[0].clause.expr, 44)} leaves only {failure.where}, where ",
-            "",
-        )
+        limit = abbreviate(limits[0].clause.expr, 44)
+        lead, tail = f"{limit} leaves only {failure.where}, where ", ""
     else:
         names = _distinct(name for each in rest for name in each.focus.everything or ["START"])
         lead, tail = f"on {failure.where}, ", f"; the other slots fail on {join_names(names, 4)}"
@@ -98,18 +99,15 @@ def _cause(
 ) -> Cause:
     clause, values = failure.clause, facts(failure)
     is_told = values in summary or failure.is_constant or failure.reads_only_clock
-    evidence = filter(
-        None, [_slots_ruled_out(failure), "" if is_told else values, worked_out(failure)]
-    )
+    said = [_slots_ruled_out(failure), "" if is_told else values, worked_out(failure)]
     plain_rule = UNMET_REQUIREMENT if clause.side is Side.JOB else REFUSED
+    rule, names = (mistake.rule, mistake.attributes) if mistake else (plain_rule, ())
     more = (name for each in rest for name in each.mentions.everything)
     return Cause(
-        mistake.rule if mistake else plain_rule,
+        rule,
         summary,
-        detail=f"{'; '.join(evidence)}. {note}".strip(),
-        attributes=_distinct(
-            (*(mistake.attributes if mistake else ()), *failure.attributes, *more)
-        ),
+        f"{'; '.join(filter(None, said))}. {note}".strip(),
+        attributes=_distinct((*names, *failure.attributes, *more)),
         clauses=_distinct(each.clause.expr.text for each in (failure, *rest)),
         evidence=clause.evidence(failure.analysis, failure.witness),
     )
@@ -121,9 +119,8 @@ def _slots_ruled_out(failure: ClauseFailure) -> str:
         return f"That rules out {slots}, even with nothing else running"
     through = f", through {join_names(clause.steps[1:])}," if clause.steps[1:] else ""
     place = f"{'its ' if clause.side is Side.JOB else ''}{clause.policy}{through}"
-    return (
-        f"The clause {abbreviate(clause.expr, 200, keep_scopes=True)} in {place} rules out {slots}"
-    )
+    text = abbreviate(clause.expr, 200, keep_scopes=True)
+    return f"The clause {text} in {place} rules out {slots}"
 
 
 def _distinct(names: Iterable[str]) -> tuple[str, ...]:
@@ -134,10 +131,12 @@ def contradicting(
     failure: ClauseFailure, name: str, pair: list[Clause], failures: tuple[ClauseFailure, ...]
 ) -> Fault:
     both = " and ".join(abbreviate(clause.expr, 56) for clause in pair)
+    names, now = failure.mentions.of(Side.SLOT), failure.analysis.now
+    offered = join_names(spread(each, failure.offered(each), now) for each in names)
     cause = Cause(
         CONTRADICTION,
         f"its Requirements contradict each other: no {name} can satisfy both {both}",
-        detail=f"As it is, {offer(failure)}.",
+        f"As it is, slots have {offered}.",
         attributes=(name, "Requirements"),
         clauses=tuple(clause.expr.text for clause in pair),
         evidence=pair[0].evidence(failure.analysis, failure.slots),
@@ -174,23 +173,16 @@ def conflicting(failures: Sequence[ClauseFailure], counts: Sequence[int]) -> Fau
     ]
     names = _distinct(name for failure in failures for name in failure.focus.everything)
     others = [abbreviate(each.expr, 90) for each in clauses if each is not odd.clause]
-    detail = (
-        f"Where {join_names(others, 4)} {agreeing(len(others), 'holds', 'hold')}, {facts(odd)}."
+    hold = agreeing(len(others), "holds", "hold")
+    detail = f"Where {join_names(others, 4)} {hold}, {facts(odd)}."
+    summary = fit_headline(
+        f"no slot has {'both' if len(clauses) == 2 else 'all of'} {join_names(parts, 4)}",
+        f"some slots meet each of its clauses on {join_names(names, 6)}, but none meets them all",
     )
-    if _is_added(odd):
-        detail += (
-            " condor_submit adds the submit host's Arch and OpSys unless the requirements "
-            "name them."
-        )
     cause = Cause(
         CONFLICT,
-        first_fitting(
-            ROOM,
-            f"no slot has {'both' if len(clauses) == 2 else 'all of'} {join_names(parts, 4)}",
-            f"some slots meet each of its clauses on {join_names(names, 6)}, but none meets them "
-            "all",
-        ),
-        detail=detail,
+        summary,
+        f"{detail} {_ARCH_NOTE}" if _is_added(odd) else detail,
         attributes=_distinct((*names, *(n for each in failures for n in each.mentions.everything))),
         clauses=tuple(clause.expr.text for clause in clauses),
         evidence=odd.clause.evidence(odd.analysis, odd.slots),
@@ -200,5 +192,5 @@ def conflicting(failures: Sequence[ClauseFailure], counts: Sequence[int]) -> Fau
 
 def _is_added(failure: ClauseFailure) -> bool:
     keys = list(failure.mentions.names[Side.SLOT])
-    is_stock = len(keys) == 1 and keys[0] in _ADDED_BY_SUBMIT
-    return is_stock and failure.clause.expr.text.startswith("TARGET.")
+    is_platform = len(keys) == 1 and keys[0] in _ADDED_BY_SUBMIT
+    return is_platform and failure.clause.expr.text.startswith("TARGET.")

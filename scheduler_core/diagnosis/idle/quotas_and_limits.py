@@ -63,28 +63,21 @@ def obstacles(analysis: PoolAnalysis, job: Job) -> list[Obstacle]:
     checks = (_cool_down, _concurrency, _quota, _ceiling, _schedd_cap, _negotiator_rejection)
     found = [obstacle for check in checks for obstacle in check(analysis, job)]
     found.sort(key=lambda obstacle: obstacle[0] is not Verdict.NEVER)
-    certain = {
-        cause.rule: (verdict, cause)
-        for verdict, cause in reversed(found)
-        if verdict is not Verdict.UNKNOWN
-    }
+    certain = {each[1].rule: each for each in reversed(found) if each[0] is not Verdict.UNKNOWN}
     return list(reversed(certain.values())) or found
 
 
 def _cool_down(analysis: PoolAnalysis, job: Job) -> Iterator[Obstacle]:
     left = (job.ad.number("JobCoolDownExpiration") or 0) - analysis.now
     if left > 0:
-        summary = (
-            f"it is cooling down after a run that did not finish, for {format_duration(left)} more"
-        )
+        wait = format_duration(left)
+        summary = f"it is cooling down after a run that did not finish, for {wait} more"
         yield Verdict.WAITING, Cause(COOL_DOWN, summary, attributes=("JobCoolDownExpiration",))
 
 
 def _limits_of(ad: ClassAd) -> dict[str, float]:
-    return {
-        name.lower(): float(weight or 1)
-        for name, weight in _LIMIT.findall(ad.string("ConcurrencyLimits"))
-    }
+    pairs = _LIMIT.findall(ad.string("ConcurrencyLimits"))
+    return {name.lower(): float(weight or 1) for name, weight in pairs}
 
 
 def _number(text: str | None) -> float | None:
@@ -104,40 +97,27 @@ def _concurrency(analysis: PoolAnalysis, job: Job) -> Iterator[Obstacle]:
     settings = analysis.snapshot.settings
     for name, weight in _limits_of(job.ad).items():
         used = analysis.cached("limits in use", tally)[name]
-        knobs = (
-            f"{name}_LIMIT",
-            f"CONCURRENCY_LIMIT_DEFAULT_{name.partition('.')[0]}",
-            "CONCURRENCY_LIMIT_DEFAULT",
-        )
-        limit = next(
-            (n for knob in knobs if (n := _number(settings.get(knob.upper()))) is not None), None
-        )
+        default, which = "CONCURRENCY_LIMIT_DEFAULT", f"the concurrency limit {name}"
+        knobs = (f"{name}_LIMIT", f"{default}_{name.partition('.')[0]}", default)
+        sizes = (_number(settings.get(knob.upper())) for knob in knobs)
+        limit = next((size for size in sizes if size is not None), None)
         if limit is None and used:
-            verdict = Verdict.UNKNOWN
-            summary = (
-                f"it matches, but running jobs hold {used:g} of the concurrency limit {name}, "
-                "whose size is not in this data"
-            )
+            verdict, held = Verdict.UNKNOWN, f"running jobs hold {used:g} of {which}"
+            summary = f"it matches, but {held}, whose size is not in this data"
         elif limit is not None and weight > limit:
             verdict = Verdict.NEVER
-            summary = (
-                f"it needs {weight:g} of the concurrency limit {name}, which allows only {limit:g}"
-            )
+            summary = f"it needs {weight:g} of {which}, which allows only {limit:g}"
         elif limit is not None and used + weight > limit:
             verdict = Verdict.WAITING
-            summary = (
-                f"the concurrency limit {name} is used up: running jobs hold {used:g} of {limit:g}"
-            )
+            summary = f"{which} is used up: running jobs hold {used:g} of {limit:g}"
         else:
             continue
-        yield (verdict, Cause(CONCURRENCY_LIMIT, summary, attributes=("ConcurrencyLimits",)))
+        yield verdict, Cause(CONCURRENCY_LIMIT, summary, attributes=("ConcurrencyLimits",))
 
 
 def _accounts(analysis: PoolAnalysis) -> dict[str, ClassAd]:
-    def by_name() -> dict[str, ClassAd]:
-        return {account_key(ad.string("Name")): ad for ad in analysis.snapshot.users}
-
-    return analysis.cached("accounts", by_name)
+    users = analysis.snapshot.users
+    return analysis.cached("accounts", lambda: {account_key(ad.string("Name")): ad for ad in users})
 
 
 def _quota(analysis: PoolAnalysis, job: Job) -> Iterator[Obstacle]:
@@ -155,9 +135,8 @@ def _quota(analysis: PoolAnalysis, job: Job) -> Iterator[Obstacle]:
     if not name:
         return
     group, settings = accounts[name], analysis.snapshot.settings
-    surplus = settings.get(
-        f"GROUP_ACCEPT_SURPLUS_{name.upper()}", settings.get("GROUP_ACCEPT_SURPLUS", "")
-    )
+    knob = "GROUP_ACCEPT_SURPLUS"
+    surplus = settings.get(f"{knob}_{name.upper()}", settings.get(knob, ""))
     if surplus.lower() == "true" or group.string("SurplusPolicy", "no") != "no":
         return
     quota, used = group.number("EffectiveQuota"), group.number("WeightedResourcesUsed") or 0
@@ -167,10 +146,8 @@ def _quota(analysis: PoolAnalysis, job: Job) -> Iterator[Obstacle]:
         yield Verdict.NEVER, Cause(QUOTA, summary, attributes=attributes)
     # While any of the quota is left, the negotiator makes one match, however large the job.
     elif quota is not None and used > quota - 0.01:
-        summary = (
-            f"its group {name} is at its quota: it uses {used:g} of "
-            f"{pluralize(round(quota, 1), 'core')}, and takes no surplus"
-        )
+        use = f"{used:g} of {pluralize(round(quota, 1), 'core')}"
+        summary = f"its group {name} is at its quota: it uses {use}, and takes no surplus"
         yield Verdict.WAITING, Cause(QUOTA, summary, attributes=attributes)
 
 
@@ -178,9 +155,8 @@ def _ceiling(analysis: PoolAnalysis, job: Job) -> Iterator[Obstacle]:
     account = _accounts(analysis).get(submitter(job), ClassAd())
     ceiling, used = account.number("Ceiling") or 0, account.number("WeightedResourcesUsed") or 0
     if 0 < ceiling <= used:
-        summary = (
-            f"{submitter(job)} is at their ceiling, using {used:g} of {pluralize(ceiling, 'core')}"
-        )
+        cores = pluralize(ceiling, "core")
+        summary = f"{submitter(job)} is at their ceiling, using {used:g} of {cores}"
         yield Verdict.WAITING, Cause(CEILING, summary, attributes=("User",))
 
 
@@ -200,9 +176,8 @@ def _schedd_cap(analysis: PoolAnalysis, job: Job) -> Iterator[Obstacle]:
 
 def _recent_rejection(analysis: PoolAnalysis, job: Job) -> str:
     when = job.ad.number("LastRejMatchTime") or analysis.now
-    is_recent = analysis.now - when < _RECENT_SECONDS and when >= job.ad.integer(
-        "EnteredCurrentStatus"
-    )
+    idle_since = job.ad.integer("EnteredCurrentStatus")
+    is_recent = analysis.now - when < _RECENT_SECONDS and when >= idle_since
     return job.ad.string("LastRejMatchReason").strip() if is_recent else ""
 
 
@@ -223,14 +198,10 @@ def users_ahead(analysis: PoolAnalysis, job: Job) -> Iterator[Cause]:
     if mine is None:
         return
     waiting = analysis.cached("idle submitters", lambda: set(map(submitter, analysis.idle)))
-    priorities = {
-        name: accounts[name].number("Priority") or mine for name in waiting & accounts.keys()
-    }
-    better = sorted((value, name) for name, value in priorities.items() if value < mine * 0.9)
+    priorities = ((accounts[name].number("Priority"), name) for name in waiting & accounts.keys())
+    better = sorted((value, name) for value, name in priorities if value and value < mine * 0.9)
     if better:
         names = join_names(f"{name} ({value:,.0f})" for value, name in better)
-        summary = (
-            f"users with a better priority than {submitter(job)} ({mine:,.0f}) also have idle "
-            f"jobs: {names}"
-        )
-        yield Cause(USER_PRIORITY, summary, detail="Lower is better.", attributes=("User",))
+        user = f"{submitter(job)} ({mine:,.0f})"
+        summary = f"users with a better priority than {user} also have idle jobs: {names}"
+        yield Cause(USER_PRIORITY, summary, "Lower is better.", attributes=("User",))

@@ -60,17 +60,14 @@ def outcome(analysis: PoolAnalysis, job: ClassAd) -> str:
     if count := analysis.index.matching(job).bit_count():
         return f"{slots_phrase(count)} {agreeing(count, 'matches', 'match')}"
     if count := analysis.fitting(job).bit_count():
-        return (
-            f"{slots_phrase(count)} will match once {agreeing(count, 'it has', 'they have')} room"
-        )
+        they_have = agreeing(count, "it has", "they have")
+        return f"{slots_phrase(count)} will match once {they_have} room"
     return ""
 
 
-def repair(
-    analysis: PoolAnalysis, job: ClassAd, fault: Fault, rounds: int = _MOST_ROUNDS
-) -> Fix | None:
+def repair(analysis: PoolAnalysis, job: ClassAd, fault: Fault) -> Fix | None:
     """A fix that starts with `fault`, and mends any others that are then still in the way."""
-    found = _changes_that_work(analysis, job, fault, rounds)
+    found = _changes_that_work(analysis, job, fault, _MOST_ROUNDS)
     if not found:
         return None
     edits = dict(edit for change in found for edit in change.edits)
@@ -119,9 +116,8 @@ def _is_below_usage(job: ClassAd, edit: Edit) -> bool:
 
 
 def _changes(fault: Fault) -> Iterator[_Change]:
-    for mistake in filter(
-        None, [fault.mistake] if fault.mistake else map(find_mistake, fault.failures)
-    ):
+    mistakes = [fault.mistake] if fault.mistake else map(find_mistake, fault.failures)
+    for mistake in filter(None, mistakes):
         yield _Change(mistake.change, mistake.edits, keeps_meaning=not mistake.is_guess)
     for failure in fault.failures if fault.cause.rule is not CONTRADICTION else ():
         yield from _over_defaults(failure)
@@ -193,9 +189,7 @@ def _largest_that_works(failure: ClauseFailure, step: Trace, value: int, name: s
         edited = failure.job.updated(dict(failure.replace_value(step, str(number))))
         return bool(failure.analysis.index.matching(edited) & failure.analysis.free)
 
-    best = _bisect(
-        lambda number: failure.is_mended_by(failure.replace_value(step, str(number))), 1, value
-    )
+    best = _bisect(lambda n: failure.is_mended_by(failure.replace_value(step, str(n))), 1, value)
     if best is None:
         return None
     if failure.mentions.reads_clock:

@@ -1,8 +1,9 @@
 """When time alone opens or closes a match."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from functools import partial
 from math import inf
+from typing import NamedTuple
 
 from scheduler_core.classad import ClassAd, Context, holds
 from scheduler_core.diagnosis.analysis.clauses import Clause
@@ -18,8 +19,7 @@ _MAX_KINDS = 48
 _MAX_ROUNDS = 16
 
 
-@dataclass(frozen=True, slots=True)
-class WindowChange:
+class WindowChange(NamedTuple):
     when: int
     slots: int
     zone: int
@@ -33,14 +33,56 @@ class WindowChange:
         return f"at {wall_clock(self.when, self.zone)} on the machine, in {wait}"
 
 
+class _LikeSlots(NamedTuple):
+    """Slots that have the same timed clauses, the same zone, and agree on all that those read."""
+
+    analysis: PoolAnalysis
+    job: ClassAd
+    clauses: list[Clause]
+    slots: int
+    zone: int
+
+    def opening(self, start: float = 0, end: float = inf) -> WindowChange | None:
+        """The first moment from `start` on, and not in the past, at which all the clauses hold."""
+        latest: WindowChange | None = None
+        when = int(max(start, self.analysis.now))
+        for _ in range(_MAX_ROUNDS):
+            began = when
+            for clause in self.clauses:
+                change = self.next_change(clause, when, end, to=True)
+                if change is None:
+                    return None
+                if latest is None or change.when > when:
+                    latest, when = change, change.when
+            if when == began:
+                return latest
+        return None
+
+    def next_change(
+        self, clause: Clause, start: int, end: float = inf, *, to: bool
+    ) -> WindowChange | None:
+        analysis, job, _, slots, zone = self
+        slot = analysis.index_if_unloaded.slots[first(slots)]
+        read = clause.mentions(job, slot)
+
+        def test(when: int) -> bool:
+            moved = slot_at(slot, when, analysis.now, zone)
+            ads = (job, moved) if clause.side is Side.JOB else (moved, job)
+            return within_budget(holds, clause.expr, *ads, Context(now=when, max_steps=5_000)) is to
+
+        facts = [job.lookup(key) for key in read.names[Side.JOB]]
+        facts += [slot.lookup(key) for key in read.names[Side.SLOT] if key not in _MOVED_BY_CLOCK]
+        question = ("window change", clause.expr, clause.side, zone, start, to, end, *facts)
+        search = partial(first_moment, test, start, is_cyclic=read.is_cyclic, end=end)
+        when = analysis.cached(question, search)
+        return None if when is None else WindowChange(when, slots, zone, clause, read.is_cyclic)
+
+
 def openings(
     analysis: PoolAnalysis, timed: Sequence[Clause], job: ClassAd, among: int
 ) -> list[WindowChange]:
     """For each kind of slot, the first moment at which all these clauses hold; soonest first."""
-    changes = (
-        _opening(analysis, job, *kind, int(analysis.now))
-        for kind in _like_slots(analysis, timed, job, among)
-    )
+    changes = (kind.opening() for kind in _like_slots(analysis, timed, job, among))
     return sorted(filter(None, changes), key=lambda change: change.when)
 
 
@@ -53,11 +95,11 @@ def is_open_between(
     end: float = inf,
 ) -> bool:
     """False only if on none of these slots the clauses ever hold together in that time."""
-    for clauses, slots, zone in _like_slots(analysis, timed, job, among):
-        change = _opening(analysis, job, clauses, slots, zone, int(max(start, analysis.now)), end)
-        if not clauses or (change and change.when <= end):
+    for kind in _like_slots(analysis, timed, job, among):
+        change = kind.opening(start, end)
+        if not kind.clauses or (change and change.when <= end):
             return True
-        among &= ~slots
+        among &= ~kind.slots
     return bool(among)
 
 
@@ -65,24 +107,20 @@ def closing(
     analysis: PoolAnalysis, timed: Sequence[Clause], job: ClassAd, among: int
 ) -> WindowChange | None:
     """When the last of these slots stops matching, if all of them will."""
-    last, seen = None, 0
-    for clauses, slots, zone in _like_slots(analysis, timed, job, among):
-        changes = (
-            _next_change(analysis, job, clause, slots, zone, int(analysis.now), False)
-            for clause in clauses
-        )
+    last = None
+    for kind in _like_slots(analysis, timed, job, among):
+        changes = (kind.next_change(each, int(analysis.now), to=False) for each in kind.clauses)
         soonest = min(filter(None, changes), key=lambda change: change.when, default=None)
         if soonest is None:
             return None
         last = soonest if last is None or soonest.when > last.when else last
-        seen |= slots
-    return last if seen == among else None
+        among &= ~kind.slots
+    return None if among else last
 
 
 def _like_slots(
     analysis: PoolAnalysis, timed: Sequence[Clause], job: ClassAd, among: int
-) -> Iterator[tuple[list[Clause], int, int]]:
-    """Slots that have the same timed clauses, the same zone, and agree on all that those read."""
+) -> Iterator[_LikeSlots]:
     for _ in range(_MAX_KINDS):
         if not among:
             return
@@ -96,55 +134,5 @@ def _like_slots(
             for key in clause.mentions(job, analysis.slots[number].ad).names[Side.SLOT]:
                 if key not in _MOVED_BY_CLOCK:
                     alike &= analysis.index_if_unloaded.column(key).like(number)
-        yield own, alike, zone
+        yield _LikeSlots(analysis, job, own, alike, zone)
         among &= ~alike
-
-
-def _opening(
-    analysis: PoolAnalysis,
-    job: ClassAd,
-    clauses: list[Clause],
-    slots: int,
-    zone: int,
-    when: int,
-    end: float = inf,
-) -> WindowChange | None:
-    latest: WindowChange | None = None
-    for _ in range(_MAX_ROUNDS):
-        began = when
-        for clause in clauses:
-            change = _next_change(analysis, job, clause, slots, zone, when, True, end)
-            if change is None:
-                return None
-            if latest is None or change.when > when:
-                latest, when = change, change.when
-        if when == began:
-            return latest
-    return None
-
-
-def _next_change(
-    analysis: PoolAnalysis,
-    job: ClassAd,
-    clause: Clause,
-    slots: int,
-    zone: int,
-    start: int,
-    to: bool,
-    end: float = inf,
-) -> WindowChange | None:
-    slot = analysis.index_if_unloaded.slots[first(slots)]
-    read = clause.mentions(job, slot)
-
-    def test(when: int) -> bool:
-        moved = slot_at(slot, when, analysis.now, zone)
-        ads = (job, moved) if clause.side is Side.JOB else (moved, job)
-        return within_budget(holds, clause.expr, *ads, Context(now=when, max_steps=5_000)) is to
-
-    facts = [job.lookup(key) for key in read.names[Side.JOB]]
-    facts += [slot.lookup(key) for key in read.names[Side.SLOT] if key not in _MOVED_BY_CLOCK]
-    question = ("window change", clause.expr, clause.side, zone, start, to, end, *facts)
-    when = analysis.cached(
-        question, lambda: first_moment(test, start, is_cyclic=read.is_cyclic, end=end)
-    )
-    return None if when is None else WindowChange(when, slots, zone, clause, read.is_cyclic)

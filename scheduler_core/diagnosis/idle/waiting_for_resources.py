@@ -1,6 +1,7 @@
 """Why a job that would fit an emptied slot does not fit now."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 from scheduler_core.classad import ClassAd, Expr, evaluate
 from scheduler_core.diagnosis.analysis.evaluation import within_budget
@@ -15,7 +16,7 @@ from scheduler_core.diagnosis.wording import (
     resources,
     slots_phrase,
 )
-from scheduler_core.matching import REQUIREMENTS, Side, resources_of
+from scheduler_core.matching import Side, resources_of
 from scheduler_core.model import Slot
 from scheduler_core.model.units import pluralize
 
@@ -31,18 +32,15 @@ OUT_OF_SERVICE = Rule("out-of-service", Severity.INFO, "All that fits is drainin
 _MOST_COMPARED = 50
 
 
-def request(analysis: PoolAnalysis, job: ClassAd, slot: Slot, resource: str) -> float:
-    expr = Expr(f"MY.'Request{resource}'")
-    value = within_budget(evaluate, expr, job, slot.ad, analysis.snapshot.context)
-    return value if isinstance(value, int | float) else 0
-
-
 def shortage(analysis: PoolAnalysis, job: ClassAd, slot: Slot) -> dict[str, tuple[float, float]]:
     """For each resource that is short: what the job asks for, and what is free."""
-    amounts = {
-        name: (request(analysis, job, slot, name), slot.ad.number(name) or 0)
-        for name in resources_of(slot.ad)
-    }
+
+    def request(resource: str) -> float:
+        expr = Expr(f"MY.'Request{resource}'")
+        value = within_budget(evaluate, expr, job, slot.ad, analysis.snapshot.context)
+        return value if isinstance(value, int | float) else 0
+
+    amounts = {name: (request(name), slot.ad.number(name) or 0) for name in resources_of(slot.ad)}
     return {name: pair for name, pair in amounts.items() if pair[0] > pair[1]}
 
 
@@ -50,39 +48,28 @@ def waiting_for_room(analysis: PoolAnalysis, job: ClassAd, fitting: int) -> Answ
     usable = fitting & ~analysis.unavailable
     if not usable:
         return Verdict.WAITING, [_out_of_service(analysis, fitting)]
-    stuck = analysis.cached(
-        "stuck parents",
-        lambda: analysis.where(lambda slot: _has_only_stuck_children(analysis, slot)),
-    )
+    is_stuck = partial(_has_only_stuck_children, analysis)
+    stuck = analysis.cached("stuck parents", lambda: analysis.where(is_stuck))
     if not usable & ~stuck:
         slot = analysis.first_in(usable)
         return Verdict.NEVER, [owner_cause(analysis, slot), _too_little_free(analysis, job, usable)]
-    return Verdict.WAITING, [
-        _too_little_free(analysis, job, usable & ~stuck, _hung_occupants(analysis, usable))
-    ]
+    hung_jobs = analysis.cached("hung jobs", lambda: dict(_hung_jobs(analysis)))
+    hung_ids = sorted(name for name, number in hung_jobs.items() if usable >> number & 1)
+    return Verdict.WAITING, [_too_little_free(analysis, job, usable & ~stuck, hung_ids)]
 
 
 def _out_of_service(analysis: PoolAnalysis, fitting: int) -> Cause:
+    def state_of(slot: Slot) -> str:
+        if slot.startd in analysis.liveness.silent:
+            return f"silent for {format_duration(analysis.liveness.silent[slot.startd])}"
+        return "powered down" if slot.ad.flag("Offline") else "draining"
+
     slots = analysis.slots_in(fitting)
-    states = {
-        slot.startd: f"silent for {format_duration(analysis.liveness.silent[slot.startd])}"
-        if slot.startd in analysis.liveness.silent
-        else "powered down"
-        if slot.ad.flag("Offline")
-        else "draining"
-        for slot in slots
-    }
-    return Cause(
-        OUT_OF_SERVICE,
-        (
-            "every machine that fits it is out of service: "
-            f"{join_names(f'{name} is {state}' for name, state in states.items())}"
-        ),
-        attributes=("LastHeardFrom",)
-        if fitting & analysis.silent
-        else ("Draining", "Offline", "State"),
-        evidence=Evidence(expr=REQUIREMENTS, side=Side.SLOT, slot=slots[0].name),
-    )
+    states = {slot.startd: f"{slot.startd} is {state_of(slot)}" for slot in slots}
+    summary = f"every machine that fits it is out of service: {join_names(states.values())}"
+    names = ("LastHeardFrom",) if fitting & analysis.silent else ("Draining", "Offline", "State")
+    evidence = Evidence(Side.SLOT, slots[0].name)
+    return Cause(OUT_OF_SERVICE, summary, attributes=names, evidence=evidence)
 
 
 def _has_only_stuck_children(analysis: PoolAnalysis, slot: Slot) -> bool:
@@ -96,9 +83,8 @@ def _too_little_free(
 ) -> Cause:
     count, also_hung, no_cpu = usable.bit_count(), "", ""
     if hung_ids:
-        also_hung = (
-            f"; {join_names(hung_ids)} there {agreeing(len(hung_ids), 'looks', 'look')} hung"
-        )
+        look = agreeing(len(hung_ids), "looks", "look")
+        also_hung = f"; {join_names(hung_ids)} there {look} hung"
         no_cpu = f" {pluralize(len(hung_ids), 'job')} in its way used no CPU for minutes."
     sample, rest = list[Slot](), usable
     while rest and len(sample) < _MOST_COMPARED:
@@ -107,46 +93,30 @@ def _too_little_free(
     gaps = [(shortage(analysis, job, slot), slot) for slot in sample if slot.is_partitionable]
     gaps = [(gap, slot) for gap, slot in gaps if gap]
     if not gaps:
-        return Cause(
-            BUSY,
-            (
-                f"the {slots_phrase(count)} that {agreeing(count, 'fits', 'fit')} it "
-                f"{agreeing(count, 'is', 'are')} busy{also_hung}"
-            ),
-            detail=f"It can start when a job there ends.{no_cpu}",
-            attributes=("State",),
-            evidence=Evidence(expr=REQUIREMENTS, side=Side.JOB, slot=sample[0].name),
-        )
-    gap, slot = min(
-        gaps, key=lambda pair: sum(1 - free / wanted for wanted, free in pair[0].values())
-    )
+        are_busy = agreeing(count, "fits it is busy", "fit it are busy")
+        summary = f"the {slots_phrase(count)} that {are_busy}{also_hung}"
+        detail = f"It can start when a job there ends.{no_cpu}"
+        evidence = Evidence(Side.JOB, sample[0].name)
+        return Cause(BUSY, summary, detail, attributes=("State",), evidence=evidence)
+    gap, slot = min(gaps, key=lambda pair: sum(1 - has / asks for asks, has in pair[0].values()))
     wanted, free = ({name: pair[end] for name, pair in gap.items()} for end in (0, 1))
     total = resources({name: slot.total(name) for name in gap})
     others = f", like the {pluralize(count - 1, 'other')} that would fit it," if count > 1 else ""
     return Cause(
         NO_ROOM,
-        (
-            f"it needs {resources(wanted)}, and {slot.name}{others} has too little free "
-            f"({resources(free)}) until jobs there end{also_hung}"
-        ),
+        f"it needs {resources(wanted)}, and {slot.name}{others} has too little free "
+        f"({resources(free)}) until jobs there end{also_hung}",
         detail=f"Emptied, that slot has {total}.{no_cpu}",
         attributes=tuple(spelled for name in gap for spelled in (f"Request{name}", name)),
         clauses=tuple(f"TARGET.Request{name} <= MY.{name}" for name in gap),
-        evidence=Evidence(expr=REQUIREMENTS, side=Side.SLOT, slot=slot.name),
+        evidence=Evidence(Side.SLOT, slot.name),
     )
 
 
-def _hung_occupants(analysis: PoolAnalysis, usable: int) -> list[str]:
-    def find() -> dict[str, int]:
-        hung_jobs = {}
-        for name, job in analysis.running.items():
-            slot = analysis.snapshot.slot_by_name.get(name)
-            if slot and hung(analysis, job):
-                hung_jobs[str(job.id)] = analysis.number_of.get(
-                    slot.parent_name or name, analysis.number_of[name]
-                )
-        return hung_jobs
-
-    return sorted(
-        job for job, number in analysis.cached("hung jobs", find).items() if usable >> number & 1
-    )
+def _hung_jobs(analysis: PoolAnalysis) -> Iterator[tuple[str, int]]:
+    """Each hung job's id, with the number of its slot, or of that slot's parent."""
+    numbers = analysis.number_of
+    for name, job in analysis.running.items():
+        slot = analysis.snapshot.slot_by_name.get(name)
+        if slot and hung(analysis, job):
+            yield str(job.id), numbers.get(slot.parent_name or name, numbers[name])

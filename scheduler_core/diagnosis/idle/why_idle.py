@@ -5,7 +5,6 @@ from dataclasses import replace
 from math import ceil
 
 from scheduler_core.classad import ClassAd
-from scheduler_core.diagnosis.analysis.clause_failure import ClauseFailure
 from scheduler_core.diagnosis.analysis.clock import wall_clock
 from scheduler_core.diagnosis.analysis.conflicts import common
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
@@ -25,14 +24,8 @@ from scheduler_core.diagnosis.idle.match_analysis import MatchAnalysis
 from scheduler_core.diagnosis.idle.quotas_and_limits import obstacles, users_ahead
 from scheduler_core.diagnosis.idle.requirement_fixes import repair
 from scheduler_core.diagnosis.idle.waiting_for_resources import waiting_for_room
-from scheduler_core.diagnosis.wording import (
-    ROOM,
-    abbreviate,
-    first_fitting,
-    join_names,
-    slots_phrase,
-)
-from scheduler_core.matching import REQUIREMENTS, Side
+from scheduler_core.diagnosis.wording import abbreviate, fit_headline, join_names, slots_phrase
+from scheduler_core.matching import Side
 from scheduler_core.model import Job
 from scheduler_core.model.job import Universe
 from scheduler_core.model.units import pluralize
@@ -100,68 +93,44 @@ def match_verdict(analysis: PoolAnalysis, job: ClassAd, *, with_fixes: bool) -> 
         return Verdict.UNKNOWN, [_NO_SLOTS_CAUSE]
     matching = analysis.index.matching(job)
     if free := matching & analysis.free:
-        return Verdict.READY, [
-            _ready(analysis, free),
-            *(_closing(analysis, job, free) if with_fixes else ()),
-        ]
+        closing = _closing(analysis, job, free) if with_fixes else ()
+        return Verdict.READY, [_ready(analysis, free), *closing]
     if fitting := analysis.fitting(job) | matching & analysis.parent_slots:
-        in_service = analysis.parent_slots & ~analysis.unavailable
-        later = (
-            None
-            if fitting & ~analysis.unavailable
-            else not_yet(MatchAnalysis(analysis, job, in_service))
-        )
-        return later or waiting_for_room(analysis, job, fitting)
+        if not fitting & ~analysis.unavailable:
+            in_service = analysis.parent_slots & ~analysis.unavailable
+            if later := not_yet(MatchAnalysis(analysis, job, in_service)):
+                return later
+        return waiting_for_room(analysis, job, fitting)
     match = MatchAnalysis(analysis, job)
-    return (
-        not_yet(match)
-        or _unknowable(match)
-        or (Verdict.NEVER, _faults(match, with_fixes=with_fixes))
-    )
+    answer = not_yet(match) or _unknowable(match)
+    return answer or (Verdict.NEVER, _faults(match, with_fixes=with_fixes))
 
 
 def _ready(analysis: PoolAnalysis, free: int) -> Cause:
-    slot, count = analysis.first_in(free), free.bit_count()
-    which = (
-        f"the free slot {slot.name}" if count == 1 else f"{count:,} free slots, such as {slot.name}"
-    )
-    return Cause(
-        READY,
-        f"it matches {which}",
-        outlook=Outlook.NEXT_CYCLE,
-        evidence=Evidence(expr=REQUIREMENTS, side=Side.JOB, slot=slot.name),
-    )
+    name, count = analysis.first_in(free).name, free.bit_count()
+    which = f"the free slot {name}" if count == 1 else f"{count:,} free slots, such as {name}"
+    evidence = Evidence(Side.JOB, name)
+    return Cause(READY, f"it matches {which}", outlook=Outlook.NEXT_CYCLE, evidence=evidence)
 
 
 def _closing(analysis: PoolAnalysis, job: ClassAd, free: int) -> Iterator[Cause]:
     match = MatchAnalysis(analysis, job, free)
     if match.timed and (change := time_windows.closing(analysis, match.timed, job, free)):
-        clause = change.clause
-        yield Cause(
-            WINDOW_CLOSES,
-            f"the match ends {change.phrase(analysis.now)}, when {abbreviate(clause.expr)} "
-            "turns false",
-            attributes=(
-                *clause.steps,
-                *clause.mentions(job, analysis.first_in(change.slots).ad).everything,
-            ),
-            clauses=(clause.expr.text,),
-            evidence=clause.evidence(analysis, change.slots),
-        )
+        clause, when = change.clause, change.phrase(analysis.now)
+        summary = f"the match ends {when}, when {abbreviate(clause.expr)} turns false"
+        names = (*clause.steps, *match.mentions(clause, change.slots).everything)
+        yield match.cause(WINDOW_CLOSES, summary, "", clause, change.slots, *names)
 
 
 def not_yet(match: MatchAnalysis) -> Answer | None:
     """The answer if only the clock, or an attribute that comes and goes, is in the way."""
-    analysis, job = match.analysis, match.job
-    untimed = [clause for clause in match.clauses if clause not in match.timed]
+    analysis, job, timed = match.analysis, match.job, match.timed
     unloaded = common(match.passes_unloaded, match.clauses, match.among)
     unloaded &= ~common(match.passes_now, match.clauses, match.among)
     # Where only the clock is in the way, the start is known; so that is said first.
     for passes in (match.passes_now, match.passes_unloaded):
-        candidates = common(passes, untimed, match.among) & ~unloaded
-        changes = (
-            time_windows.openings(analysis, match.timed, job, candidates) if match.timed else []
-        )
+        candidates = common(passes, match.untimed, match.among) & ~unloaded
+        changes = time_windows.openings(analysis, timed, job, candidates) if timed else []
         if changes and passes is match.passes_now:
             return Verdict.SCHEDULED, [_opens(match, changes[0])]
         if unloaded:
@@ -173,8 +142,7 @@ def not_yet(match: MatchAnalysis) -> Answer | None:
 
 def _opens(match: MatchAnalysis, change: time_windows.WindowChange) -> Cause:
     analysis, clause = match.analysis, change.clause
-    slot = analysis.first_in(change.slots)
-    names = clause.mentions(match.job, slot.ad).everything
+    names = match.mentions(clause, change.slots).everything
     clocks = join_names(name for name in names if name.lower().startswith("clock")) or "the time"
     wait = pluralize(ceil((change.when - analysis.now) / 60), "minute")
     where, when = slots_phrase(change.slots.bit_count()), change.phrase(analysis.now)
@@ -186,45 +154,25 @@ def _opens(match: MatchAnalysis, change: time_windows.WindowChange) -> Cause:
     if not change.is_cyclic:
         detail = "Nothing is broken."
         summary = f"{abbreviate(clause.expr, 110)} in {clause.policy} turns true on {where} {when}"
-    return Cause(
-        WINDOW,
-        summary,
-        detail=detail,
-        attributes=(*clause.steps, *names),
-        clauses=(clause.expr.text,),
-        evidence=clause.evidence(analysis, change.slots),
-    )
+    return match.cause(WINDOW, summary, detail, clause, change.slots, *clause.steps, *names)
 
 
 def _changing(match: MatchAnalysis, slots: int) -> Cause:
-    failing = [
-        each
-        for each in match.clauses
-        if slots & ~match.passes_now[each] & match.passes_unloaded[each]
-    ]
-    clause = max(failing, key=lambda each: (slots & ~match.passes_now[each]).bit_count())
-    failure = ClauseFailure(match.analysis, match.job, clause, slots & ~match.passes_now[clause])
-    changing = [
-        name
-        for name in failure.mentions.of(Side.SLOT)
-        if match.analysis.is_changing(name, failure.slot)
-    ]
+    failing = {each: slots & ~match.passes_now[each] for each in match.clauses}
+    passing_later = (each for each in match.clauses if failing[each] & match.passes_unloaded[each])
+    clause = max(passing_later, key=lambda each: failing[each].bit_count())
+    failure = match.failure(clause, failing[clause])
+    read = failure.mentions.of(Side.SLOT)
+    changing = [name for name in read if match.analysis.is_changing(name, failure.slot)]
     who = "the job" if clause.side is Side.JOB else clause.policy
-    return Cause(
-        CHANGING_ATTRIBUTE,
-        first_fitting(
-            ROOM,
-            f"{who} needs {abbreviate(clause.expr, 200)}, and for now {facts(failure)}",
-            f"{clause.policy} is not met for now: {facts(failure)}",
-        ),
-        detail=(
-            f"It can start on {slots_phrase(failure.slots.bit_count())} once "
-            f"{join_names(changing) or 'that'} changes."
-        ),
-        attributes=(*changing, *clause.steps, *failure.mentions.everything),
-        clauses=(clause.expr.text,),
-        evidence=clause.evidence(match.analysis, failure.witness),
+    summary = fit_headline(
+        f"{who} needs {abbreviate(clause.expr, 200)}, and for now {facts(failure)}",
+        f"{clause.policy} is not met for now: {facts(failure)}",
     )
+    where = slots_phrase(failure.slots.bit_count())
+    detail = f"It can start on {where} once {join_names(changing) or 'that'} changes."
+    names = (*changing, *clause.steps, *failure.mentions.everything)
+    return match.cause(CHANGING_ATTRIBUTE, summary, detail, clause, failure.witness, *names)
 
 
 def _unknowable(match: MatchAnalysis) -> Answer | None:
@@ -232,26 +180,20 @@ def _unknowable(match: MatchAnalysis) -> Answer | None:
     analysis, job, doubts = match.analysis, match.job, {}
     for clause in match.clauses:
         read = match.mentions(clause)
-        hidden = [
-            name
-            for name in read.everything
-            if name.lower().startswith(_NEGOTIATOR_PREFIXES) and name not in job
-        ]
+        missing = (name for name in read.everything if name not in job)
+        hidden = [name for name in missing if name.lower().startswith(_NEGOTIATOR_PREFIXES)]
         if analysis.index_if_empty.verdicts(clause.expr, job, clause.side, clause.applies).stopped:
             doubts[clause] = "is too costly to evaluate"
         elif hidden:
             doubts[clause] = f"reads {hidden[0]}, which only the negotiator knows"
         elif unseen := read.operations & {"usermap", "random"}:
             doubts[clause] = f"calls {min(unseen)}(), whose answer in the pool we cannot know"
-    slots = common(
-        match.passes_ever, [each for each in match.clauses if each not in doubts], match.among
-    )
+    certain = [each for each in match.clauses if each not in doubts]
+    slots = common(match.passes_ever, certain, match.among)
     for clause, doubt in doubts.items():
         if slots & ~match.passes_ever[clause]:
             summary = f"{abbreviate(clause.expr)} in {clause.policy} {doubt}"
-            evidence = clause.evidence(analysis, slots)
-            cause = Cause(UNKNOWABLE, summary, clauses=(clause.expr.text,), evidence=evidence)
-            return Verdict.UNKNOWN, [cause]
+            return Verdict.UNKNOWN, [match.cause(UNKNOWABLE, summary, "", clause, slots)]
     return None
 
 
@@ -260,12 +202,9 @@ def _faults(match: MatchAnalysis, *, with_fixes: bool) -> list[Cause]:
     if not faults:
         summary = "no slot and this job both accept each other"
         return [Cause(NO_MATCH, summary, attributes=("Requirements",))]
-    return [
-        replace(fault.cause, fix=repair(match.analysis, match.job, fault))
-        if with_fixes
-        else fault.cause
-        for fault in faults
-    ]
+    if not with_fixes:
+        return [fault.cause for fault in faults]
+    return [replace(fault.cause, fix=repair(match.analysis, match.job, fault)) for fault in faults]
 
 
 def _deferred(analysis: PoolAnalysis, job: Job, due: Cause, *, with_fixes: bool) -> Answer:
@@ -290,10 +229,8 @@ def _without_slot(analysis: PoolAnalysis, job: Job) -> Answer:
     if universe is Universe.GRID:
         remote = job.ad.string("GridJobStatus")
         said = f"reports {abbreviate(remote, 40)}" if remote else "has not started it"
-        summary = (
-            "a grid job takes no slot here, and "
-            f"{abbreviate(job.ad.string('GridResource', 'its resource'), 70)} {said}"
-        )
+        resource = abbreviate(job.ad.string("GridResource", "its resource"), 70)
+        summary = f"a grid job takes no slot here, and {resource} {said}"
         return Verdict.WAITING, [Cause(GRID, summary, attributes=("GridResource",))]
     knob = f"START_{universe.name}_UNIVERSE"
     summary = (
