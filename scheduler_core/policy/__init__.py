@@ -1,1 +1,1 @@
-"""Pure rules: job and machine policy, deferral, opening hours, shares and permissions."""
+"""Pure rules: job policy, deferral, opening hours, shares and permissions."""

@@ -25,6 +25,7 @@ from scheduler_core.scheduler.startd.reconfig import (
     probe_finished,
     start_probes,
 )
+from scheduler_core.scheduler.startd.slot_ads import slot_ads
 from scheduler_core.scheduler.state.jobs import Phase
 from scheduler_core.scheduler.state.request_dedup import earlier_reply, keep_reply
 from scheduler_core.scheduler.state.saved_form import write_unsaved
@@ -125,7 +126,7 @@ class Scheduler:
         return ad if is_allowed else without_private(ad)
 
     def slots(self) -> list[ClassAd]:
-        return client_ads.slot_ads(self._state)
+        return slot_ads(self._state)
 
     def users(self) -> list[ClassAd]:
         return client_ads.user_ads(self._state)

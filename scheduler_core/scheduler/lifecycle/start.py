@@ -2,14 +2,13 @@
 
 from scheduler_core.classad import Storable
 from scheduler_core.model import JobStatus
-from scheduler_core.policy.startd_policy import Activity
 from scheduler_core.scheduler.commands import StartRun
 from scheduler_core.scheduler.lifecycle.claims import DUE, claim
 from scheduler_core.scheduler.lifecycle.idle_jobs import enqueue, pending_start
 from scheduler_core.scheduler.lifecycle.job_router import closed_to_job, follow_route
 from scheduler_core.scheduler.lifecycle.leases import set_lease_timer
 from scheduler_core.scheduler.lifecycle.stop import set_status, withdraw
-from scheduler_core.scheduler.state.jobs import Grant, LiveRun, Phase, QueuedJob
+from scheduler_core.scheduler.state.jobs import Activity, Grant, LiveRun, Phase, QueuedJob
 from scheduler_core.scheduler.state.state import State
 
 

@@ -4,10 +4,9 @@ from collections.abc import Mapping
 
 from scheduler_core.classad import Storable
 from scheduler_core.model import Job, JobStatus
-from scheduler_core.policy.startd_policy import Activity
 from scheduler_core.scheduler.commands import ForgetRun, KillRun, Signal, SignalRun
 from scheduler_core.scheduler.lifecycle.claims import STOP, unclaim
-from scheduler_core.scheduler.state.jobs import LiveRun, Phase, QueuedJob
+from scheduler_core.scheduler.state.jobs import Activity, LiveRun, Phase, QueuedJob
 from scheduler_core.scheduler.state.state import State
 from scheduler_core.scheduler.step import JobEventKind
 

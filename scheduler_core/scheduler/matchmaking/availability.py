@@ -1,11 +1,12 @@
 """What is left of machines' resources, groups' quotas and concurrency limits."""
 
+import math
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
-from scheduler_core.policy.concurrency_limits import limit_on
+from scheduler_core.policy.ec2_access import DEFAULT_MOST_INSTANCES, EC2
 from scheduler_core.policy.fair_share import UsageAccount
 from scheduler_core.scheduler.lifecycle.job_router import most_in_flight, route_counted_by
 from scheduler_core.scheduler.startd.offers import Offers
@@ -57,7 +58,7 @@ class Availability:
         if limit.kind == LIMIT and (route := route_counted_by(limit.name)):
             return most_in_flight(route, state.config)
         if limit.kind == LIMIT:
-            return limit_on(limit.name, state.config.limits)
+            return _limit_on(limit.name, state.config.limits)
         if limit.kind == QUOTA:
             return state.config.groups[limit.name].quota or 0
         return state.machines[limit.name].total.get(limit.resource, 0)
@@ -141,3 +142,9 @@ def _largest_offers(state: State, offers: Offers, available: Availability) -> di
             amounts = (offer.room.resources.get(resource, 0) for offer in offers.free(machine))
             most[resource] = max(most.get(resource, 0), min(spare, max(amounts, default=0)))
     return most
+
+
+def _limit_on(name: str, limits: Mapping[str, float]) -> float:
+    """The size of a limit. As in HTCondor, `license.a` falls back on the limit for `license`."""
+    default = DEFAULT_MOST_INSTANCES if name == EC2 else math.inf
+    return limits.get(name, limits.get(name.partition(".")[0], default))

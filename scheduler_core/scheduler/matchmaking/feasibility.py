@@ -1,11 +1,11 @@
 """Finding where an autocluster could run on an empty pool, so that a cycle skips the rest."""
 
+import math
 from itertools import islice
 
 from scheduler_core.classad import BudgetExceeded, ClassAd
 from scheduler_core.matching import rank
 from scheduler_core.matching.dynamic_slot import Resources, requested
-from scheduler_core.policy.concurrency_limits import limits_wanted
 from scheduler_core.policy.ec2_access import EC2
 from scheduler_core.scheduler.commands import LOCAL_BACKEND
 from scheduler_core.scheduler.lifecycle import eval_budget
@@ -40,7 +40,7 @@ def review(state: State, offers: Offers, autocluster: Autocluster) -> None:
     state.work_left -= 1
     try:
         listed = eval_budget.job_value(state, job, "ConcurrencyLimits")
-        autocluster.limits = limits = limits_wanted(listed) if isinstance(listed, str) else {}
+        autocluster.limits = limits = _limits_wanted(listed) if isinstance(listed, str) else {}
         if backend_of(job) == LOCAL_BACKEND:
             machines = state.machines.values()
             autocluster.request = _request(state, job, {name for m in machines for name in m.total})
@@ -60,6 +60,19 @@ def review(state: State, offers: Offers, autocluster: Autocluster) -> None:
             autocluster.failed_in, state.needs_negotiation = -1, True
     plain = tuple((fit.machine, tuple(fit.resources.items()), fit.machine_rank) for fit in fits)
     state.autoclusters.set_fits(autocluster, _shared_fits(plain))
+
+
+def _limits_wanted(text: str) -> dict[str, float]:
+    """Parse a job's ConcurrencyLimits, such as "matlab, db:2". A bad amount counts as 1."""
+    wanted: dict[str, float] = {}
+    for item in text.lower().replace(",", " ").split():
+        name, _, written = item.partition(":")
+        try:
+            amount = float(written)
+        except ValueError:
+            amount = 1
+        wanted[name] = wanted.get(name, 0) + (amount if 0 < amount < math.inf else 1)
+    return wanted
 
 
 @bounded_cache(4096)

@@ -9,7 +9,6 @@ from scheduler_core.model.units import MB, size
 from scheduler_core.policy.fair_share import charge_for
 from scheduler_core.policy.hold_codes import HoldCode
 from scheduler_core.policy.routing import HAND_OFF
-from scheduler_core.policy.startd_policy import Activity
 from scheduler_core.scheduler.commands import AdoptRun, ForgetRun
 from scheduler_core.scheduler.events import (
     Exited,
@@ -37,7 +36,7 @@ from scheduler_core.scheduler.lifecycle.stop import (
     set_status,
 )
 from scheduler_core.scheduler.startd.offers import Offers, resources_from
-from scheduler_core.scheduler.state.jobs import LiveRun, Phase, QueuedJob, backend_of
+from scheduler_core.scheduler.state.jobs import Activity, LiveRun, Phase, QueuedJob, backend_of
 from scheduler_core.scheduler.state.state import State
 from scheduler_core.scheduler.step import JobEventKind
 

@@ -5,20 +5,12 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from scheduler_core.classad import ClassAd, Expr, Storable, to_text
-from scheduler_core.classad.values import truth
 from scheduler_core.model import JobId, JobRef
 from scheduler_core.policy.fair_share import UsageAccount, weight_of
 from scheduler_core.policy.protected_attributes import is_private, without_private
 from scheduler_core.scheduler.events import Caller
-from scheduler_core.scheduler.lifecycle.eval_budget import slot_value
 from scheduler_core.scheduler.lifecycle.leases import lease_of
 from scheduler_core.scheduler.matchmaking.wait_reasons import refresh_waits, wait_of
-from scheduler_core.scheduler.startd.slot_ads import (
-    claimed_ad,
-    instance_ads,
-    machine_ad,
-    unclaimed_ad,
-)
 from scheduler_core.scheduler.state.jobs import Cluster, LiveRun, Phase, QueuedJob
 from scheduler_core.scheduler.state.state import State
 from scheduler_core.wire.frames import HEARTBEAT_SECONDS
@@ -106,23 +98,6 @@ def _lease(state: State, run: LiveRun) -> dict[str, Storable]:
         "LeaseExpires": round(now.wall + run.heard + lease - now.monotonic),
         "JobLeaseDuration": round(lease),
     }
-
-
-def slot_ads(state: State) -> list[ClassAd]:
-    ads = []
-    for machine in state.machines.values():
-        shared = machine_ad(state, machine)
-        unclaimed = (unclaimed_ad(machine, shared, room) for room in machine.free_slots())
-        slots = [_with_owner_state(state, ad) for ad in unclaimed]
-        slots += [claimed_ad(state, shared, run) for run in machine.runs.values()]
-        ads += sorted(slots, key=lambda ad: (ad.integer("SlotID"), ad.integer("DSlotId")))
-    return ads + instance_ads(state)
-
-
-def _with_owner_state(state: State, ad: ClassAd) -> ClassAd:
-    if ad.string("State") == "Unclaimed" and truth(slot_value(state, ad, "IS_OWNER")) is True:
-        return ad.updated({"State": "Owner"})
-    return ad
 
 
 def user_name(state: State, group: str, user: str) -> str:

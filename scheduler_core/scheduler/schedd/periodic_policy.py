@@ -1,15 +1,15 @@
 """Looking at job and machine policy again and again, a slice of the queue at a time."""
 
+from collections.abc import Callable
 from functools import partial
 
 from scheduler_core.classad import ClassAd
 from scheduler_core.classad.values import truth
-from scheduler_core.policy.startd_policy import Activity, next_activity
 from scheduler_core.scheduler.lifecycle import eval_budget
 from scheduler_core.scheduler.lifecycle.job_policy import check_periodic
 from scheduler_core.scheduler.lifecycle.stop import kill, resume, suspend, vacate
 from scheduler_core.scheduler.startd.slot_ads import claimed_ad, machine_ad
-from scheduler_core.scheduler.state.jobs import LiveRun, Phase
+from scheduler_core.scheduler.state.jobs import Activity, LiveRun, Phase
 from scheduler_core.scheduler.state.machine import MachineState
 from scheduler_core.scheduler.state.state import WORK_PER_TICK, State
 
@@ -87,3 +87,17 @@ def _check_machine_policy(state: State, shared: ClassAd, run: LiveRun) -> None:
 
 def _is_true(state: State, slot: ClassAd, job: ClassAd, attribute: str) -> bool:
     return truth(eval_budget.slot_value(state, slot, attribute, job)) is True
+
+
+def next_activity(activity: Activity, is_true: Callable[[str], bool]) -> Activity:
+    """The activity that policy asks for. `is_true` evaluates a slot's attribute against its job."""
+    if activity is Activity.VACATING:
+        return Activity.KILLING if is_true("KILL") else activity
+    if activity not in (Activity.BUSY, Activity.SUSPENDED):
+        return activity
+    if is_true("PREEMPT"):
+        return Activity.VACATING
+    # SUSPEND beats CONTINUE, or a job for which both hold would stop and go on every check.
+    if is_true("SUSPEND"):
+        return Activity.SUSPENDED
+    return Activity.BUSY if activity is Activity.BUSY or is_true("CONTINUE") else activity

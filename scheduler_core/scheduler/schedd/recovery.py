@@ -10,7 +10,6 @@ from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.classad.syntax.literals import is_simple_literal
 from scheduler_core.model import JobId, JobStatus
 from scheduler_core.policy.fair_share import UsageAccount
-from scheduler_core.policy.startd_policy import Activity
 from scheduler_core.scheduler.commands import AdoptRun, Signal, SignalRun, StartRun
 from scheduler_core.scheduler.lifecycle.claims import claim
 from scheduler_core.scheduler.lifecycle.idle_jobs import clock_jumped, enqueue
@@ -19,7 +18,7 @@ from scheduler_core.scheduler.lifecycle.leases import renew_all
 from scheduler_core.scheduler.lifecycle.stop import send_kill, send_vacate
 from scheduler_core.scheduler.startd.reconfig import add_retired_machine
 from scheduler_core.scheduler.state import saved_form
-from scheduler_core.scheduler.state.jobs import Cluster, Grant, LiveRun, Phase, QueuedJob
+from scheduler_core.scheduler.state.jobs import Activity, Cluster, Grant, LiveRun, Phase, QueuedJob
 from scheduler_core.scheduler.state.state import State
 from scheduler_core.scheduler.step import RecordKey
 

@@ -3,7 +3,9 @@
 from datetime import datetime
 
 from scheduler_core.classad import ClassAd, Expr, Storable
+from scheduler_core.classad.values import truth
 from scheduler_core.matching.dynamic_slot import Resources, within_resource_limits
+from scheduler_core.scheduler.lifecycle.eval_budget import slot_value
 from scheduler_core.scheduler.state.jobs import LiveRun
 from scheduler_core.scheduler.state.machine import FreeResources, MachineState
 from scheduler_core.scheduler.state.state import State
@@ -18,6 +20,23 @@ _COPIED_FROM_EC2_JOB = (
     "GridResource", "GridJobStatus", "EC2InstanceName", "EC2InstanceAddress", "EC2InstanceType",
     "EC2RemoteVirtualMachineName", "EC2AmiID", "GlobalJobId",
 )  # fmt: skip
+
+
+def slot_ads(state: State) -> list[ClassAd]:
+    ads = []
+    for machine in state.machines.values():
+        shared = machine_ad(state, machine)
+        unclaimed = (unclaimed_ad(machine, shared, room) for room in machine.free_slots())
+        slots = [_with_owner_state(state, ad) for ad in unclaimed]
+        slots += [claimed_ad(state, shared, run) for run in machine.runs.values()]
+        ads += sorted(slots, key=lambda ad: (ad.integer("SlotID"), ad.integer("DSlotId")))
+    return ads + _instance_ads(state)
+
+
+def _with_owner_state(state: State, ad: ClassAd) -> ClassAd:
+    if ad.string("State") == "Unclaimed" and truth(slot_value(state, ad, "IS_OWNER")) is True:
+        return ad.updated({"State": "Owner"})
+    return ad
 
 
 def base_ad(state: State, machine: MachineState) -> ClassAd:
@@ -152,7 +171,7 @@ def _slot(
     return values
 
 
-def instance_ads(state: State) -> list[ClassAd]:
+def _instance_ads(state: State) -> list[ClassAd]:
     remote = (run for run in state.runs.values() if not run.grant.machine)
     return [
         _instance_ad(state, run)

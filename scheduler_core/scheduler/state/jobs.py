@@ -11,7 +11,6 @@ from scheduler_core.matching.dynamic_slot import Resources
 from scheduler_core.model import JobId, JobStatus
 from scheduler_core.model.job import Universe
 from scheduler_core.policy.fair_share import UsageAccount
-from scheduler_core.policy.startd_policy import Activity
 from scheduler_core.scheduler.commands import LOCAL_BACKEND, Run
 from scheduler_core.scheduler.events import RunId
 from scheduler_core.support.caching import bounded_cache
@@ -136,6 +135,14 @@ class Phase(StrEnum):
     PREPARING = "preparing"
     LAUNCHED = "launched"
     EXECUTING = "executing"
+
+
+class Activity(StrEnum):
+    IDLE = "Idle"
+    BUSY = "Busy"
+    SUSPENDED = "Suspended"
+    VACATING = "Vacating"
+    KILLING = "Killing"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
