@@ -5,7 +5,6 @@ import logging
 import os
 import resource
 import signal
-import socket
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
@@ -95,7 +94,6 @@ class Service:
         self._tasks: set[asyncio.Task[None]] = set()
         self._failure: BaseException | None = None
         self._server = Server(self.requests.handle, lambda: self.main_loop.scheduler.config.shared)
-        self._listener: asyncio.Server | None = None
 
     async def open(self) -> None:
         _allow_many_descriptors()
@@ -115,15 +113,10 @@ class Service:
         self.in_background(self.main_loop.run(self.logs, self._execute))
         # Wait for all workers, or the first jobs would go to the soonest, whatever their Rank.
         await _wait_until(self._is_ready_or_stopping, _WORKERS_START_SECONDS)
-        await self._listen(listener)
+        await self._server.listen(listener)
         self.in_background(self._replace_removed_files())
         path, jobs = self._folder.path, self.main_loop.scheduler.job_count
         _log.info("serving %s as pid %d; jobs in the queue: %d", path, os.getpid(), jobs)
-
-    async def _listen(self, listener: socket.socket) -> None:
-        if self._listener:
-            self._listener.close()
-        self._listener = await self._server.listen(listener)
 
     async def _replace_removed_files(self) -> None:
         """Remake a deleted socket or pid file. With no socket, no client could stop the daemon."""
@@ -134,7 +127,7 @@ class Service:
                 if folder.lacks(SOCKET_NAME) and folder.is_in_place():
                     listener = folder.bind()
                     folder.set_access(shared=self.main_loop.scheduler.config.shared)
-                    await self._listen(listener)
+                    await self._server.listen(listener)
                     _log.warning("the socket had been removed, and was made again")
                 if folder.lacks(PID_NAME) and folder.is_in_place():
                     folder.write_pid()
@@ -148,8 +141,7 @@ class Service:
             raise self._failure
 
     async def close(self) -> None:
-        if self._listener:
-            self._listener.close()
+        self._server.close()
         for task in self._tasks:
             task.cancel()
         await self.logs.close()

@@ -122,9 +122,7 @@ class Store:
     def unwritten_logs(self) -> list[LogEntry]:
         with self._reading():
             rows = self._db.execute("SELECT * FROM unwritten_logs ORDER BY number").fetchall()
-        return [
-            LogEntry(n, uid, os.fsdecode(path), os.fsdecode(text)) for n, uid, path, text in rows
-        ]
+        return [LogEntry(number, uid, *map(os.fsdecode, texts)) for number, uid, *texts in rows]
 
     def fact(self, name: str) -> str:
         with self._reading():

@@ -6,15 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from scheduler_core.classad import (
-    UNDEFINED,
-    BudgetExceeded,
-    ClassAd,
-    Context,
-    Expr,
-    Value,
-    evaluate,
-)
+from scheduler_core.classad import UNDEFINED, BudgetExceeded, ClassAd, Context, Expr, evaluate
 from scheduler_core.model import JobStatus
 from scheduler_core.model.units import duration
 from scheduler_core.policy.hold_codes import HoldCode
@@ -34,7 +26,6 @@ class Firing:
     effect: Effect
     #: The job's attribute, or the system's knob.
     source: str
-    expr: Expr
     is_system: bool
     reason: str
     code: int = 0
@@ -55,14 +46,10 @@ _ATTRIBUTES = {
     "PeriodicRelease": "SYSTEM_PERIODIC_RELEASE",
     "PeriodicRemove": "SYSTEM_PERIODIC_REMOVE",
 }
-#: Each limit on a run's duration, with the time that it counts from, its hold code and its name.
+#: The limits on a run's duration, each with the time that it counts from and its hold code.
 _DURATIONS = {
-    "AllowedJobDuration": ("JobCurrentStartDate", HoldCode.JOB_DURATION, "job"),
-    "AllowedExecuteDuration": (
-        "JobCurrentStartExecutingDate",
-        HoldCode.EXECUTE_DURATION,
-        "execute",
-    ),
+    "AllowedJobDuration": ("JobCurrentStartDate", HoldCode.JOB_DURATION),
+    "AllowedExecuteDuration": ("JobCurrentStartExecutingDate", HoldCode.EXECUTE_DURATION),
 }
 #: The attributes of a job's own periodic policy, in lower case.
 PERIODIC_KEYS = frozenset(map(str.lower, (*_ATTRIBUTES, *_DURATIONS, "TimerRemove")))
@@ -137,7 +124,7 @@ def _system_rules(knob: str, knobs: Mapping[str, Expr]) -> Iterator[PolicyExpr]:
             yield PolicyExpr(name, expr, True, reason, subcode)
 
 
-def _whole_number(value: Value) -> int | None:
+def _whole_number(value: object) -> int | None:
     """HTCondor cuts a policy's value to an integer, so 0.5 does not fire."""
     return int(value) if isinstance(value, int | float) and math.isfinite(value) else None
 
@@ -148,7 +135,7 @@ class _PolicyEvaluator:
     context: Context
     overruns: list[PolicyExpr] | None
 
-    def value(self, rule: PolicyExpr, expr: Expr | None) -> Value:
+    def value(self, rule: PolicyExpr, expr: Expr | None) -> object:
         if expr is None:
             return UNDEFINED
         if expr.literal is not None:
@@ -169,27 +156,24 @@ class _PolicyEvaluator:
         for rule in rules:
             if _whole_number(self.value(rule, rule.expr)):
                 reason = self.value(rule, rule.reason)
-                return Firing(
-                    effect,
-                    rule.source,
-                    rule.expr,
-                    rule.is_system,
-                    reason if isinstance(reason, str) and reason else _default_reason(rule, "TRUE"),
-                    HoldCode.SYSTEM_POLICY if rule.is_system else HoldCode.JOB_POLICY,
-                    _whole_number(self.value(rule, rule.subcode)) or 0,
-                )
+                if not (isinstance(reason, str) and reason):
+                    reason = _default_reason(rule, "TRUE")
+                code = HoldCode.SYSTEM_POLICY if rule.is_system else HoldCode.JOB_POLICY
+                subcode = _whole_number(self.value(rule, rule.subcode)) or 0
+                return Firing(effect, rule.source, rule.is_system, reason, code, subcode)
         return None
 
     def overtime(self) -> Firing | None:
-        for limit, (since, code, word) in _DURATIONS.items():
+        for limit, (since, code) in _DURATIONS.items():
             allowed = self.number(limit)
             if allowed is None:
                 continue
             began = self.ad.integer(since)
             is_this_run = began > 0 and began >= self.ad.integer("JobCurrentStartDate")
             if is_this_run and self.context.now - began >= allowed:
+                word = "job" if code is HoldCode.JOB_DURATION else "execute"
                 reason = f"The job exceeded allowed {word} duration of {duration(allowed)}"
-                return Firing(Effect.HOLD, limit, self.ad[limit], False, reason, code)
+                return Firing(Effect.HOLD, limit, False, reason, code)
         return None
 
     def timer(self) -> Firing | None:
@@ -207,7 +191,7 @@ class _PolicyEvaluator:
 
     def _own_firing(self, effect: Effect, attribute: str, outcome: str) -> Firing:
         rule = PolicyExpr(attribute, self.ad[attribute], False)
-        return Firing(effect, attribute, rule.expr, False, _default_reason(rule, outcome))
+        return Firing(effect, attribute, False, _default_reason(rule, outcome))
 
 
 def _default_reason(rule: PolicyExpr, outcome: str) -> str:

@@ -41,13 +41,14 @@ class RouteTarget(NamedTuple):
         return f"{HAND_OFF} {self.schedd} {self.pool}"
 
 
-def destination_of(route: RouteConfig) -> RouteTarget:
-    return RouteTarget(route.schedd, route.pool)
+def resource_of(route: RouteConfig) -> str:
+    """The GridResource of a job that takes this route."""
+    return str(RouteTarget(route.schedd, route.pool))
 
 
 def routes_to(resource: str, config: PoolConfig) -> list[RouteConfig]:
     wanted = resource.lower().split()
-    return [r for r in config.routes.values() if str(destination_of(r)).lower().split() == wanted]
+    return [r for r in config.routes.values() if resource_of(r).lower().split() == wanted]
 
 
 def route_of(ad: ClassAd, config: PoolConfig) -> RouteConfig | None:

@@ -19,12 +19,8 @@ from scheduler_core.scheduler.schedd.actions import act_on_job, act_on_machine, 
 from scheduler_core.scheduler.schedd.backend_reports import handle_report
 from scheduler_core.scheduler.schedd.client_ads import JobView
 from scheduler_core.scheduler.schedd.submit import reserve_cluster, submit
+from scheduler_core.scheduler.startd import reconfig
 from scheduler_core.scheduler.startd.opening_hours import apply_opening_hours
-from scheduler_core.scheduler.startd.reconfig import (
-    configure_machines,
-    probe_finished,
-    start_probes,
-)
 from scheduler_core.scheduler.startd.slot_ads import slot_ads
 from scheduler_core.scheduler.state.jobs import Phase
 from scheduler_core.scheduler.state.request_dedup import earlier_reply, keep_reply
@@ -55,7 +51,7 @@ class Scheduler:
         rng = random.Random(seed)
         state = self._state = State(config, host, now, rng, token=f"{rng.getrandbits(48):012x}")
         state.policy, state.load_as_of = JobPolicy(config.system_policy), now.monotonic
-        configure_machines(state)
+        reconfig.configure_machines(state)
         recovery.load(state, saved)
         self._has_started = False
 
@@ -100,7 +96,7 @@ class Scheduler:
         return list(self._state.machines)
 
     def has_all_workers(self) -> bool:
-        return all(self._state.machines[name].has_worker for name in self.machine_names())
+        return all(machine.has_worker for machine in self._state.machines.values())
 
     def runs(self) -> list[Run]:
         """The runs that a backend may know of."""
@@ -141,7 +137,7 @@ class Scheduler:
             self._has_started = True
             recovery.resume_after_restart(state)
             apply_opening_hours(state)
-            start_probes(state)
+            reconfig.start_probes(state)
         elif abs(now.wall - before.wall - (now.monotonic - before.monotonic)) > _CLOCK_JUMP:
             leases.renew_all(state)
             idle_jobs.clock_jumped(state)
@@ -169,7 +165,7 @@ class Scheduler:
             case events.WorkerLost():
                 leases.worker_lost(state, event)
             case events.ProbeFinished():
-                probe_finished(state, event)
+                reconfig.probe_finished(state, event)
             case _:
                 handle_report(state, event)
         return None
@@ -215,12 +211,12 @@ class Scheduler:
         for run in list(state.runs.values()):
             if run.phase is Phase.PREPARING:
                 idle_jobs.enqueue(state, run.job)
-        configure_machines(state)
+        reconfig.configure_machines(state)
         state.autoclusters.forget_fits()
         for run in state.runs.values():
             leases.set_lease_timer(state, run)
         if state.zone != old_zone:
             idle_jobs.zone_changed(state)
         apply_opening_hours(state)
-        start_probes(state)
+        reconfig.start_probes(state)
         return None

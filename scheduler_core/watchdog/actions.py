@@ -1,13 +1,9 @@
-"""Carrying out one step. What is about to be done is saved first, so a crash loses no count."""
+"""Carrying out one action. The intent is saved first, so a crash loses no count."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 
-from scheduler_core.classad import Expr
-from scheduler_core.diagnosis.idle.exclude_machine import (
-    requirements_of,
-    with_clause,
-    without_clause,
-)
+from scheduler_core.diagnosis.idle import exclude_machine
 from scheduler_core.model import Edit, Hold, Job, JobAction, Outcome, Release, Result, Vacate
 from scheduler_core.pools.change_context import noting
 from scheduler_core.pools.plans import Plan, carry_out
@@ -20,23 +16,21 @@ _RESTORE_RETRY_SECONDS = 600
 
 
 class Withheld(Exception):
-    """Nothing was done or counted, and the step may come up again. The text says why."""
+    """Nothing was done or counted, and the action may come up again. The text says why."""
 
 
+@dataclass
 class ActionExecutor:
     """Carries out the actions of one round."""
 
-    def __init__(
-        self, pool: Pool, state: WatchdogState, save: Callable[[], None], now: float
-    ) -> None:
-        self._pool = pool
-        self._state = state
-        self._save = save
-        self._now = now
-        self._is_answering: dict[str, bool] = {}
+    pool: Pool
+    state: WatchdogState
+    save: Callable[[], None]
+    now: float
+    _is_answering: dict[str, bool] = field(default_factory=dict)
 
     def execute(self, step: PlannedAction) -> Result:
-        """Carry out a step. Raises Withheld, or OSError if the state cannot be saved."""
+        """Carry out an action. Raises Withheld, or OSError if the state cannot be saved."""
         try:
             if step.kind is ActionKind.MOVE and self._answers(step.startd):
                 raise Withheld(f"{step.startd} answers when asked, so only its updates are missing")
@@ -46,10 +40,10 @@ class ActionExecutor:
         with noting(f"watchdog: {step.kind}: {step.why}"):
             if step.kind is ActionKind.RESTORE:
                 return self._restore(step, job)
-            self._state.actions.append(self._now)
+            self.state.actions.append(self.now)
             if step.kind is ActionKind.MOVE:
                 return self._move(step, job)
-            known, reason = self._state.of(job), f"{_SIGNATURE}: {step.why}"
+            known, reason = self.state.of(job), f"{_SIGNATURE}: {step.why}"
             if step.kind is ActionKind.HOLD:
                 known.hold_reason = reason
                 return self._once(Hold(reason, step.subcode), job)
@@ -58,14 +52,14 @@ class ActionExecutor:
 
     def _answers(self, startd: str) -> bool:
         if startd not in self._is_answering:
-            values = self._pool.config("UPDATE_INTERVAL", startds=[startd])
+            values = self.pool.config("UPDATE_INTERVAL", startds=[startd])
             if not values:
                 raise Withheld(f"{startd} cannot be asked whether it lives")
             self._is_answering[startd] = any(not each.problem for each in values)
         return self._is_answering[startd]
 
     def _read_again(self, step: PlannedAction) -> Job:
-        job = self._pool.jobs([step.job.id]).job_by_id.get(step.job.id)
+        job = self.pool.jobs([step.job.id]).job_by_id.get(step.job.id)
         if job is None or job_key(job) != job_key(step.job):
             raise Withheld("it can no longer be found in the queue")
         if step.kind is not ActionKind.RESTORE and status_stamp(job) != status_stamp(step.job):
@@ -73,22 +67,22 @@ class ActionExecutor:
         return job
 
     def _act(self, action: JobAction, job: Job) -> Result:
-        return carry_out(self._pool, Plan(action=action, jobs=(job,)))[0]
+        return carry_out(self.pool, Plan(action=action, jobs=(job,)))[0]
 
     def _once(self, action: JobAction, job: Job) -> Result:
-        self._state.of(job).acted_on = status_stamp(job)
-        self._save()
+        self.state.of(job).acted_on = status_stamp(job)
+        self.save()
         return self._act(action, job)
 
     def _move(self, step: PlannedAction, job: Job) -> Result:
         """Exclude the node and then vacate, or the job may go straight back to its stale slot."""
-        known, requirements = self._state.of(job), requirements_of(job)
-        # A clause that is there already is ours from before a crash, or else a person's, which
-        # stays.
-        if without_clause(requirements, step.clause) is None:
+        known, requirements = self.state.of(job), exclude_machine.requirements_of(job)
+        # A clause that is there already is ours from before a crash, or a person's, which stays.
+        if exclude_machine.without_clause(requirements, step.clause) is None:
             known.exclusions[step.startd] = step.clause.text
-            self._save()
-            edited = self._edit(job, with_clause(requirements, step.clause))
+            self.save()
+            narrowed = exclude_machine.with_clause(requirements, step.clause)
+            edited = self._act(Edit("Requirements", narrowed), job)
             if not edited.outcome.succeeded:
                 if edited.outcome is not Outcome.UNKNOWN:
                     del known.exclusions[step.startd]
@@ -97,15 +91,13 @@ class ActionExecutor:
         return self._once(Vacate(fast=True), job)
 
     def _restore(self, step: PlannedAction, job: Job) -> Result:
-        known, rest = self._state.of(job), without_clause(requirements_of(job), step.clause)
+        known, requirements = self.state.of(job), exclude_machine.requirements_of(job)
+        rest = exclude_machine.without_clause(requirements, step.clause)
         result = Result(job.id, Outcome.UNCHANGED, "its Requirements no longer have our clause")
         if rest is not None:
-            result = self._edit(job, rest)
+            result = self._act(Edit("Requirements", rest), job)
         if result.outcome.succeeded:
             del known.exclusions[step.startd]
         elif result.outcome is not Outcome.WRONG_STATE:
-            known.restore_after = self._now + _RESTORE_RETRY_SECONDS
+            known.restore_after = self.now + _RESTORE_RETRY_SECONDS
         return result
-
-    def _edit(self, job: Job, requirements: Expr) -> Result:
-        return self._act(Edit("Requirements", requirements), job)

@@ -30,7 +30,7 @@ class MoveRule:
 class HungRule:
     subcode: int
     constraint: Expr | None = None
-    #: For how many seconds a job must look hung in every round.
+    #: The seconds for which a job must look hung in every round.
     after: float = 600
 
 

@@ -3,15 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from typing import NamedTuple
 
 from scheduler_core.classad import BudgetExceeded, Expr, holds
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.analysis.resource_usage import hung
-from scheduler_core.diagnosis.idle.exclude_machine import (
-    clause_against,
-    requirements_of,
-    with_clause,
-)
+from scheduler_core.diagnosis.idle import exclude_machine
 from scheduler_core.diagnosis.lint.checks.job_lease import seconds
 from scheduler_core.diagnosis.wording import format_duration
 from scheduler_core.model import Job, JobStatus
@@ -22,7 +19,7 @@ from scheduler_core.policy.hold_codes import DELIBERATE_HOLDS
 from scheduler_core.watchdog.config import ReleaseRule, WatchdogConfig
 from scheduler_core.watchdog.state import JobState, WatchdogState, job_key, status_stamp
 
-HOUR = 3600
+_HOUR = 3600
 # Nodes that are cut off together turn silent one by one, over an update interval. By the time the
 # first has missed three updates, the rest are at least this many intervals behind.
 _LATE_INTERVALS = 1.75
@@ -43,37 +40,24 @@ class PlannedAction:
     kind: ActionKind
     job: Job
     why: str
-    #: For a move or a restore: the startd, and the clause that keeps the job off it.
+    #: The startd of a move or a restore, and the clause that keeps the job off it.
     startd: str = ""
     clause: Expr = field(default=Expr("true"))
-    #: For a move: about how long until the job runs elsewhere.
+    #: About how long a move takes, until the job runs elsewhere.
     seconds: float = 0
     subcode: int = 0
     #: Why the action is not to be done after all.
     obstacle: str = ""
 
-    @property
-    def is_capped(self) -> bool:
-        """Whether this counts against the hourly cap. Taking our own clause out never does."""
-        return self.kind is not ActionKind.RESTORE
 
-
-@dataclass(frozen=True)
-class Decision:
-    steps: list[PlannedAction]
+class Decision(NamedTuple):
+    actions: list[PlannedAction]
     #: Why nothing may be done in this round.
     pause: str = ""
 
 
-def cap_obstacle(config: WatchdogConfig, state: WatchdogState, now: float) -> str:
-    """Why the hourly cap bars a step, or empty. A step that came to nothing does not count."""
-    taken = sum(now - when < HOUR for when in state.actions)
-    cap = config.max_actions_per_hour
-    return f"the cap of {pluralize(cap, 'action')} an hour is reached" if taken >= cap else ""
-
-
 def prune_state(state: WatchdogState, analysis: PoolAnalysis) -> None:
-    state.actions = [when for when in state.actions if analysis.now - when < HOUR]
+    state.actions = [when for when in state.actions if analysis.now - when < _HOUR]
     if analysis.snapshot.failures:
         return
     queued = {job_key(job) for job in analysis.snapshot.jobs}
@@ -132,9 +116,10 @@ class Planner:
         self, analysis: PoolAnalysis, jobs: list[Job], silent: set[str]
     ) -> Iterator[PlannedAction]:
         rule = self._config.move_off_silent
-        for job in jobs if rule and silent else ():
-            startd = _node_of(job)
-            if rule and startd in silent and _passes(rule.constraint, job, analysis):
+        if rule is None or not silent:
+            return
+        for job in jobs:
+            if (startd := _node_of(job)) in silent and _passes(rule.constraint, job, analysis):
                 yield _move(analysis, job, startd)
 
     def _holds(
@@ -219,8 +204,8 @@ def _restores(
 
 
 def _move(analysis: PoolAnalysis, job: Job, startd: str) -> PlannedAction:
-    clause, silence = clause_against(analysis.snapshot, startd), analysis.liveness.silent[startd]
-    lease = analysis.liveness.lease(job).duration
+    clause = exclude_machine.clause_against(analysis.snapshot, startd)
+    silence, lease = analysis.liveness.silent[startd], analysis.liveness.lease(job).duration
     takes = max(_SHADOW_RETRY_SECONDS, lease - silence) + _SHADOW_RETRY_SECONDS
     takes += seconds(analysis.snapshot.settings, "NEGOTIATOR_INTERVAL")
     why = (
@@ -234,8 +219,9 @@ def _move(analysis: PoolAnalysis, job: Job, startd: str) -> PlannedAction:
 def _move_obstacle(analysis: PoolAnalysis, job: Job, clause: Expr) -> str:
     if job.ad.integer("JobUniverse") == Universe.PARALLEL:
         return "a parallel job's nodes cannot be moved one by one"
-    if requirements_of(job).problem:
+    requirements = exclude_machine.requirements_of(job)
+    if requirements.problem:
         return "its Requirements cannot be read"
-    moved = job.ad.updated({"Requirements": with_clause(requirements_of(job), clause)})
+    moved = job.ad.updated({"Requirements": exclude_machine.with_clause(requirements, clause)})
     # A job with nowhere to go is left alone, since it may still finish if its node wakes.
     return "" if analysis.fitting(moved) & ~analysis.unavailable else "no other node would take it"

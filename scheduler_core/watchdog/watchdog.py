@@ -11,19 +11,14 @@ from scheduler_core.diagnosis.doctor import doctor
 from scheduler_core.diagnosis.findings import Finding, Rule, Severity
 from scheduler_core.diagnosis.health.unread_feeds import unread
 from scheduler_core.model import Feed, Result, Snapshot
+from scheduler_core.model.units import pluralize
 from scheduler_core.pools.pool import Pool, PoolError
 from scheduler_core.pools.recent_history import RecentHistory
 from scheduler_core.pools.whole_ads import with_whole_jobs
 from scheduler_core.support.safe_files import replace_file
 from scheduler_core.watchdog.actions import ActionExecutor, Withheld
 from scheduler_core.watchdog.config import WatchdogConfig
-from scheduler_core.watchdog.decisions import (
-    ActionKind,
-    PlannedAction,
-    Planner,
-    cap_obstacle,
-    prune_state,
-)
+from scheduler_core.watchdog.decisions import ActionKind, PlannedAction, Planner, prune_state
 from scheduler_core.watchdog.outputs import prometheus_text
 from scheduler_core.watchdog.problems import compare
 from scheduler_core.watchdog.state import Problem, StateFile, WatchdogState, job_key
@@ -54,7 +49,7 @@ class Watchdog:
         self._is_first_round = True
         self._withheld: set[tuple[str, ActionKind, str]] = set()
         self._outcomes = Counter[tuple[str, str]]()
-        #: While this is set, ending the process would leave a step half done or untold.
+        #: While this is set, ending the process would leave an action half done or unreported.
         self.is_acting = False
 
     def round(self, should_stop: Callable[[], bool] = bool) -> None:
@@ -67,7 +62,7 @@ class Watchdog:
         try:
             self._save()
             if self._config.rules:
-                self._execute(decision.steps, should_stop)
+                self._execute(decision.actions, should_stop)
         except OSError as error:
             if isinstance(error, BrokenPipeError):
                 raise
@@ -117,10 +112,14 @@ class Watchdog:
         self._emit_withheld(withheld)
 
     def _check_allowed(self, step: PlannedAction) -> None:
-        capped = cap_obstacle(self._config, self._state, self._now) if step.is_capped else ""
-        read_only = "the pool is read-only" if self._pool.info.is_read_only else ""
-        if obstacle := step.obstacle or read_only or capped:
-            raise Withheld(obstacle)
+        if step.obstacle:
+            raise Withheld(step.obstacle)
+        if self._pool.info.is_read_only:
+            raise Withheld("the pool is read-only")
+        # The state holds only the last hour's actions. Taking our own clause out is never capped.
+        cap = self._config.max_actions_per_hour
+        if len(self._state.actions) >= cap and step.kind is not ActionKind.RESTORE:
+            raise Withheld(f"the cap of {pluralize(cap, 'action')} an hour is reached")
 
     def _save(self) -> None:
         if self._state_file:

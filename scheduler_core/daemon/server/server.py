@@ -9,6 +9,7 @@ import struct
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import dataclass
 
 from scheduler_core.scheduler.events import Caller
 from scheduler_core.wire.frames import HEADER_BYTES, VERSION, Message, pack, unpack
@@ -24,13 +25,13 @@ class RequestDenied(Exception):
     """The caller may not make this request, or not now."""
 
 
-def peer_uid(writer: asyncio.StreamWriter) -> int:
+def _peer_uid(writer: asyncio.StreamWriter) -> int:
     peer = writer.get_extra_info("socket")
     credentials = peer.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _PEER_CREDENTIALS.size)
     return int(_PEER_CREDENTIALS.unpack(credentials)[1])
 
 
-def caller_of(uid: int) -> Caller:
+def _caller_of(uid: int) -> Caller:
     """Look up the user behind a uid. It may block on a directory service."""
     is_admin = uid == os.getuid()
     try:
@@ -45,16 +46,13 @@ def caller_of(uid: int) -> Caller:
     return Caller(account.pw_name, uid, tuple(groups), is_admin)
 
 
+@dataclass
 class ClientConnection:
-    def __init__(
-        self,
-        reader: asyncio.StreamReader,
-        writer: asyncio.StreamWriter,
-        caller: Caller,
-        unread_bytes: Counter[int],
-    ) -> None:
-        self.caller = caller
-        self._reader, self._writer, self._unread_bytes = reader, writer, unread_bytes
+    _reader: asyncio.StreamReader
+    _writer: asyncio.StreamWriter
+    caller: Caller
+    #: The bytes of requests that are still arriving, by uid, across all connections.
+    _unread_bytes: Counter[int]
 
     async def receive(self) -> Message:
         """Read one message. Raises EOFError, ValueError and RequestDenied."""
@@ -84,12 +82,19 @@ class Server:
         self._handle, self._is_shared = handle, is_shared
         self._connections: Counter[int] = Counter()
         self._unread_bytes: Counter[int] = Counter()
+        self._listener: asyncio.Server | None = None
 
-    async def listen(self, listener: socket.socket) -> asyncio.Server:
-        return await asyncio.start_unix_server(self._serve, sock=listener, backlog=1024)
+    async def listen(self, listener: socket.socket) -> None:
+        """Accept connections on this socket, in place of any earlier one."""
+        self.close()
+        self._listener = await asyncio.start_unix_server(self._serve, sock=listener, backlog=1024)
+
+    def close(self) -> None:
+        if self._listener:
+            self._listener.close()
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        uid = peer_uid(writer)
+        uid = _peer_uid(writer)
         self._connections[uid] += 1
         try:
             with suppress(EOFError, ConnectionError, TimeoutError, asyncio.CancelledError):
@@ -108,7 +113,7 @@ class Server:
     ) -> Message | None:
         try:
             self._admit(uid)
-            caller = await asyncio.to_thread(caller_of, uid)
+            caller = await asyncio.to_thread(_caller_of, uid)
             connection = ClientConnection(reader, writer, caller, self._unread_bytes)
             async with asyncio.timeout(_REQUEST_SECONDS):
                 request = await connection.receive()

@@ -1,22 +1,11 @@
 """Expressions that cost too much: slowing down for them, and finding whose fault they are."""
 
-from scheduler_core.classad import (
-    UNDEFINED,
-    BudgetExceeded,
-    ClassAd,
-    Context,
-    Expr,
-    Value,
-    evaluate,
-)
+from scheduler_core.classad import UNDEFINED, BudgetExceeded, ClassAd, Expr, Value, evaluate
 from scheduler_core.classad.references import names_in, reachable
 from scheduler_core.policy.hold_codes import HoldCode
 from scheduler_core.scheduler.lifecycle.stop import hold
 from scheduler_core.scheduler.state.jobs import QueuedJob
 from scheduler_core.scheduler.state.state import State
-
-#: Ordinary expressions take far fewer steps. One that takes more uses up the rest of a Tick.
-_QUICK_STEPS = 3_000
 
 
 class JobTooCostly(Exception):
@@ -24,14 +13,12 @@ class JobTooCostly(Exception):
         self.attribute = attribute
 
 
-def quick_context(state: State) -> Context:
-    return Context(state.now.wall, state.random.random, max_steps=_QUICK_STEPS)
-
-
-def metered(state: State, expr: Expr, my: ClassAd, target: ClassAd | None = None) -> Value:
+def _metered(state: State, expr: Expr, my: ClassAd, target: ClassAd | None = None) -> Value:
     """Evaluate, and end this Tick's work if that was costly. Raises BudgetExceeded."""
+    if expr.literal is not None:
+        return expr.literal
     try:
-        return evaluate(expr, my, target, quick_context(state))
+        return evaluate(expr, my, target, state.quick_context)
     except BudgetExceeded:
         state.work_left = 0
         return evaluate(expr, my, target, state.context)
@@ -39,11 +26,10 @@ def metered(state: State, expr: Expr, my: ClassAd, target: ClassAd | None = None
 
 def job_value(state: State, job: ClassAd, attribute: str, slot: ClassAd | None = None) -> Value:
     """Evaluate a job's attribute. Raises JobTooCostly, unless the cost lies in the slot."""
-    expr = job.get(attribute)
-    if expr is None or expr.literal is not None:
-        return UNDEFINED if expr is None or expr.literal is None else expr.literal
+    if (expr := job.get(attribute)) is None:
+        return UNDEFINED
     try:
-        return metered(state, expr, job, slot)
+        return _metered(state, expr, job, slot)
     except BudgetExceeded:
         if slot and (culprit := costly_attribute(state, slot, reachable(job, names_in(expr)))):
             report(state, f"{culprit} of {slot.string('Machine')}")
@@ -55,7 +41,7 @@ def slot_value(state: State, slot: ClassAd, attribute: str, job: ClassAd | None 
     """Evaluate a slot's attribute. Raises JobTooCostly if the cost lies in the job."""
     expr = slot[attribute]
     try:
-        return expr.literal if expr.literal is not None else metered(state, expr, slot, job)
+        return _metered(state, expr, slot, job)
     except BudgetExceeded:
         if job and (culprit := costly_attribute(state, job, reachable(slot, names_in(expr)))):
             raise JobTooCostly(culprit) from None
@@ -66,9 +52,9 @@ def slot_value(state: State, slot: ClassAd, attribute: str, job: ClassAd | None 
 def costly_attribute(state: State, ad: ClassAd, names: set[str] | frozenset[str]) -> str:
     """The first of `names` that runs out of budget with no other ad involved, or empty."""
     for name in sorted(names):
-        if (expr := ad.lookup(name)) and expr.literal is None:
+        if expr := ad.lookup(name):
             try:
-                metered(state, expr, ad)
+                _metered(state, expr, ad)
             except BudgetExceeded:
                 return ad.spelling(name)
     return ""

@@ -9,16 +9,8 @@ from scheduler_core.model import JobStatus
 from scheduler_core.policy.deferral import deferred_start_of
 from scheduler_core.policy.hold_codes import HoldCode
 from scheduler_core.policy.job_policy import PERIODIC_KEYS, Effect, Firing, PolicyExpr
-from scheduler_core.scheduler.lifecycle import eval_budget
+from scheduler_core.scheduler.lifecycle import eval_budget, stop
 from scheduler_core.scheduler.lifecycle.idle_jobs import enqueue, skip_to_next_tick
-from scheduler_core.scheduler.lifecycle.stop import (
-    forget_kept_run,
-    hold,
-    move_to_history,
-    remove,
-    set_status,
-    vacate,
-)
 from scheduler_core.scheduler.state.jobs import QueuedJob
 from scheduler_core.scheduler.state.state import State
 from scheduler_core.scheduler.step import JobEventKind
@@ -39,13 +31,13 @@ def check_periodic(state: State, job: QueuedJob) -> None:
     if job.status is JobStatus.HELD and job.ad.integer("HoldReasonCode") == HoldCode.TOO_COSTLY:
         return
     if job.status is JobStatus.COMPLETED and not _stays_in_queue(state, job):
-        move_to_history(state, job)
+        stop.move_to_history(state, job)
         return
     try:
         firing = _evaluate_policy(state, job.ad, state.policy.periodic)
     except eval_budget.JobTooCostly as costly:
         if job.status is JobStatus.COMPLETED:
-            move_to_history(state, job)
+            stop.move_to_history(state, job)
         else:
             eval_budget.hold_for_cost(state, job, costly.attribute)
         return
@@ -60,8 +52,8 @@ def release(state: State, job: QueuedJob, reason: str) -> None:
         job.was_on_time = deferred_start is not None and state.now.wall >= deferred_start.missed
     last: dict[str, Storable] = {f"Last{name}": job.ad[name] for name in _HOLD_ATTRIBUTES}
     job.unset(*_HOLD_ATTRIBUTES)
-    forget_kept_run(state, job)
-    set_status(state, job, JobStatus.IDLE, {**last, "ReleaseReason": reason})
+    stop.forget_kept_run(state, job)
+    stop.set_status(state, job, JobStatus.IDLE, {**last, "ReleaseReason": reason})
     state.log(JobEventKind.RELEASED, job, reason)
     if job.has_unsettled_exit:
         settle_exit(state, job, state.now.wall)
@@ -91,12 +83,12 @@ def settle_exit(state: State, job: QueuedJob, at: float) -> None:
 
 
 def _complete(state: State, job: QueuedJob, at: float) -> None:
-    set_status(state, job, JobStatus.COMPLETED, {"CompletionDate": int(at)})
+    stop.set_status(state, job, JobStatus.COMPLETED, {"CompletionDate": int(at)})
     state.log(JobEventKind.TERMINATED, job, at=at)
     if _stays_in_queue(state, job):
         track_periodic_policy(state, job)
     else:
-        move_to_history(state, job)
+        stop.move_to_history(state, job)
 
 
 def _stays_in_queue(state: State, job: QueuedJob) -> bool:
@@ -109,15 +101,15 @@ def _stays_in_queue(state: State, job: QueuedJob) -> bool:
 def _carry_out(state: State, job: QueuedJob, firing: Firing) -> None:
     match firing.effect:
         case Effect.HOLD:
-            hold(state, job, firing.reason, firing.code, firing.subcode)
+            stop.hold(state, job, firing.reason, firing.code, firing.subcode)
         case Effect.RELEASE:
             release(state, job, firing.reason)
         case Effect.REMOVE:
-            remove(state, job, firing.reason)
+            stop.remove(state, job, firing.reason)
         case Effect.VACATE if job.run:
-            vacate(state, job.run, firing.reason)
+            stop.vacate(state, job.run, firing.reason)
         case Effect.REQUEUE:
-            set_status(state, job, JobStatus.IDLE)
+            stop.set_status(state, job, JobStatus.IDLE)
             enqueue(state, job)
 
 
@@ -126,7 +118,7 @@ def _evaluate_policy(
 ) -> Firing | None:
     """Evaluate policy within the budget. Raises JobTooCostly if the job is to blame."""
     overruns: list[PolicyExpr] = []
-    firing = ask(ad, eval_budget.quick_context(state), overruns)
+    firing = ask(ad, state.quick_context, overruns)
     if overruns:
         state.work_left = 0
         overruns = []

@@ -6,15 +6,8 @@ from scheduler_core.classad import BudgetExceeded, ClassAd, Storable, evaluate
 from scheduler_core.classad.values import truth
 from scheduler_core.files.pool_toml.model import DEFAULT_IN_FLIGHT, PoolConfig
 from scheduler_core.model.job import Universe
-from scheduler_core.policy.routing import (
-    HAND_OFF,
-    ROUTE,
-    RouteTarget,
-    destination_of,
-    route_of,
-)
+from scheduler_core.policy.routing import HAND_OFF, ROUTE, RouteTarget, resource_of, route_of
 from scheduler_core.scheduler.commands import Signal, SignalRun
-from scheduler_core.scheduler.lifecycle.eval_budget import quick_context
 from scheduler_core.scheduler.state.jobs import LiveRun, Phase, QueuedJob, backend_of
 from scheduler_core.scheduler.state.state import State, Subject
 
@@ -29,11 +22,11 @@ def choose_route(state: State, ad: ClassAd) -> dict[str, Storable]:
         return {}
     for route in state.config.routes.values():
         try:
-            value = route.when and evaluate(route.when, ad, None, quick_context(state))
+            value = route.when and evaluate(route.when, ad, None, state.quick_context)
         except BudgetExceeded as error:
             raise ValueError(f"route {route.name} is too costly to work out: {error}") from None
         if value is not None and truth(value) is True:
-            resource = str(destination_of(route))
+            resource = resource_of(route)
             return {"JobUniverse": Universe.GRID.value, "GridResource": resource, ROUTE: route.name}
     return {}
 
@@ -46,7 +39,7 @@ def check_destination(ad: ClassAd, config: PoolConfig) -> None:
     if RouteTarget.of(resource) is None:
         raise ValueError(f"grid_resource: write {HAND_OFF} SCHEDD POOL, not {resource[:80]!r}")
     if config.shared and route_of(ad, config) is None:
-        listed = dict.fromkeys(str(destination_of(route)) for route in config.routes.values())
+        listed = dict.fromkeys(map(resource_of, config.routes.values()))
         choices = f"only {', '.join(listed)}" if listed else "nor any other schedd"
         raise ValueError(f"grid_resource: no route in pool.toml lists {resource[:80]!r}, {choices}")
 
@@ -90,7 +83,7 @@ def closed_to_job(state: State, job: QueuedJob) -> list[Subject]:
 def follow_route(state: State, job: QueuedJob) -> None:
     """Update GridResource, since the admin may have pointed the job's route elsewhere."""
     if route := state.config.routes.get(job.ad.string(ROUTE)):
-        job.set({"GridResource": str(destination_of(route))})
+        job.set({"GridResource": resource_of(route)})
 
 
 def recall(state: State, run: LiveRun) -> None:

@@ -1,4 +1,4 @@
-"""Stopping runs, and taking jobs out of the running: suspend, vacate, kill, hold and remove."""
+"""Stopping runs and jobs: suspend, vacate, kill, hold and remove."""
 
 from collections.abc import Mapping
 
@@ -47,8 +47,9 @@ def hold(state: State, job: QueuedJob, reason: str, code: int, subcode: int = 0)
     withdraw(state, job)
     if job.run:
         vacate(state, job.run, reason)
-    why = {"HoldReason": reason, "HoldReasonCode": int(code), "HoldReasonSubCode": subcode}
-    set_status(state, job, JobStatus.HELD, {**why, **incremented(job, "NumHolds")})  # type: ignore[dict-item]
+    codes = {"HoldReasonCode": int(code), "HoldReasonSubCode": subcode}
+    counted = incremented(job, "NumHolds")
+    set_status(state, job, JobStatus.HELD, {"HoldReason": reason, **codes, **counted})
     state.log(JobEventKind.HELD, job, reason)
 
 
@@ -64,7 +65,6 @@ def remove(state: State, job: QueuedJob, reason: str) -> None:
 
 
 def move_to_history(state: State, job: QueuedJob) -> None:
-    """Move a completed or removed job to the history."""
     if job.status is JobStatus.REMOVED:
         state.log(JobEventKind.ABORTED, job, job.ad.string("RemoveReason"))
     forget_kept_run(state, job)
@@ -116,7 +116,7 @@ def vacate(state: State, run: LiveRun, reason: str) -> None:
     send_vacate(state, run)
 
 
-def kill(state: State, run: LiveRun, reason: str) -> None:
+def kill(state: State, run: LiveRun, reason: str = "") -> None:
     if run.activity is not Activity.KILLING:
         run.stop_reason = run.stop_reason or reason
         _enter(state, run, Activity.KILLING)
@@ -128,16 +128,12 @@ def send_vacate(state: State, run: LiveRun) -> None:
     wanted = run.job.ad.number("JobMaxVacateTime")
     grace = allowed if wanted is None else min(allowed, wanted)
     state.out.commands.append(SignalRun(run.for_backend(), Signal.VACATE))
-    state.timers.set(STOP, run, state.now.monotonic + grace, _vacate_time_is_up)
+    state.timers.set(STOP, run, state.now.monotonic + grace, kill)
 
 
 def send_kill(state: State, run: LiveRun) -> None:
     state.out.commands.append(KillRun(run.for_backend()))
     state.timers.set(STOP, run, state.now.monotonic + _REPEAT_KILL_EVERY, send_kill)
-
-
-def _vacate_time_is_up(state: State, run: LiveRun) -> None:
-    kill(state, run, run.stop_reason)
 
 
 def _enter(state: State, run: LiveRun, activity: Activity) -> None:

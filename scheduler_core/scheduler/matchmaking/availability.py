@@ -58,7 +58,10 @@ class Availability:
         if limit.kind == LIMIT and (route := route_counted_by(limit.name)):
             return most_in_flight(route, state.config)
         if limit.kind == LIMIT:
-            return _limit_on(limit.name, state.config.limits)
+            limits = state.config.limits
+            default = DEFAULT_MOST_INSTANCES if limit.name == EC2 else math.inf
+            # As in HTCondor, `license.a` falls back on the limit for `license`.
+            return limits.get(limit.name, limits.get(limit.name.partition(".")[0], default))
         if limit.kind == QUOTA:
             return state.config.groups[limit.name].quota or 0
         return state.machines[limit.name].total.get(limit.resource, 0)
@@ -142,9 +145,3 @@ def _largest_offers(state: State, offers: Offers, available: Availability) -> di
             amounts = (offer.room.resources.get(resource, 0) for offer in offers.free(machine))
             most[resource] = max(most.get(resource, 0), min(spare, max(amounts, default=0)))
     return most
-
-
-def _limit_on(name: str, limits: Mapping[str, float]) -> float:
-    """The size of a limit. As in HTCondor, `license.a` falls back on the limit for `license`."""
-    default = DEFAULT_MOST_INSTANCES if name == EC2 else math.inf
-    return limits.get(name, limits.get(name.partition(".")[0], default))

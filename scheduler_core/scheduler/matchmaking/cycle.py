@@ -24,7 +24,7 @@ from scheduler_core.scheduler.state.state import WORK_PER_TICK, Reservation, Sta
 _REST_PER_AUTOCLUSTER = 0.003
 #: Negotiate only once in this many intervals when no match depends on the time or the load.
 _STEADY_INTERVALS = 60
-#: After this many autoclusters of a band fail to start in a cycle, the rest are judged in bulk.
+#: After this many autoclusters of a band fail to start in a cycle, the rest are filtered in bulk.
 _TRIED_SINGLY = 50
 #: A way to start a job now. A job that takes no slot has no offer.
 _Choice = tuple[Fit, Offer | None]
@@ -52,17 +52,17 @@ def is_settled(state: State) -> bool:
 def schedule_cycle(state: State) -> None:
     """Schedule a periodic cycle: time and load change what matches, and no event tells of that."""
     autoclusters = state.autoclusters
-    if len(autoclusters) and not autoclusters.stale and not state.timers.has("negotiate", None):
+    if len(autoclusters) and not autoclusters.stale:
         _set_cycle_timer(state, "negotiate", _STEADY_INTERVALS)
-    is_urgent = autoclusters.unsteady or (len(autoclusters) and state.config.preemption)
-    if is_urgent and not autoclusters.stale and not state.timers.has("negotiate soon", None):
-        _set_cycle_timer(state, "negotiate soon", 1)
+        if autoclusters.unsteady or state.config.preemption:
+            _set_cycle_timer(state, "negotiate soon", 1)
 
 
 def _set_cycle_timer(state: State, purpose: str, intervals: int) -> None:
-    rest = len(state.autoclusters) * _REST_PER_AUTOCLUSTER
-    wait = max(intervals * state.config.negotiation_interval, rest)
-    state.timers.set(purpose, None, state.now.monotonic + wait, _periodic_cycle)
+    if not state.timers.has(purpose, None):
+        rest = len(state.autoclusters) * _REST_PER_AUTOCLUSTER
+        wait = max(intervals * state.config.negotiation_interval, rest)
+        state.timers.set(purpose, None, state.now.monotonic + wait, _periodic_cycle)
 
 
 def _periodic_cycle(state: State, _: None) -> None:
@@ -163,9 +163,8 @@ class _Cycle:
             hold_all(self._state, autocluster, costly.attribute)
             return
         if not may_borrow:
-            within_quota = [
-                c for c in choices if not self._available.needs_surplus(autocluster, c[0])
-            ]
+            needs_surplus = self._available.needs_surplus
+            within_quota = [c for c in choices if not needs_surplus(autocluster, c[0])]
             if len(within_quota) < len(choices):
                 self._borrowers.add(autocluster)
             choices = within_quota

@@ -90,7 +90,7 @@ def hold_all(state: State, autocluster: Autocluster, costly_attribute: str) -> N
 
 def _request(state: State, job: ClassAd, names: set[str]) -> Resources:
     try:
-        return requested(job, None, names, eval_budget.quick_context(state))
+        return requested(job, None, names, state.quick_context)
     except BudgetExceeded:
         for name in sorted(names):
             eval_budget.job_value(state, job, f"Request{name}")

@@ -30,10 +30,8 @@ def update_bands(state: State) -> None:
 
 
 def _bands_of(autocluster: Autocluster) -> set[PriorityBand]:
-    return {
-        PriorityBand(autocluster.is_nice, -f.machine_rank, autocluster.account.user)
-        for f in autocluster.placed_by
-    }
+    is_nice, user = autocluster.is_nice, autocluster.account.user
+    return {PriorityBand(is_nice, -fit.machine_rank, user) for fit in autocluster.placed_by}
 
 
 def _place_of(state: State, autocluster: Autocluster) -> Place:

@@ -10,7 +10,6 @@ from scheduler_core.policy.hold_codes import HoldCode
 from scheduler_core.policy.protected_attributes import why_not_editable
 from scheduler_core.policy.routing import is_forwarded
 from scheduler_core.scheduler.events import Caller
-from scheduler_core.scheduler.lifecycle.eval_budget import quick_context
 from scheduler_core.scheduler.lifecycle.idle_jobs import enqueue
 from scheduler_core.scheduler.lifecycle.job_policy import release, track_periodic_policy
 from scheduler_core.scheduler.lifecycle.job_router import recall
@@ -88,7 +87,7 @@ def set_usage(state: State, caller: Caller, name: str, cores: float) -> Result:
     accounts = [each for each in state.ledger if user_name(state, each.group, each.user) == name]
     if not accounts:
         return Result(name, Outcome.NOT_FOUND, "no user of that name has run anything")
-    balances = [state.ledger.balance(each, state.now.monotonic, state.config) for each in accounts]
+    balances = [state.balance(each) for each in accounts]
     total = sum(balance.recent for balance in balances)
     for account, balance in zip(accounts, balances, strict=True):
         balance.recent = cores * (balance.recent / total if total else 1 / len(balances))
@@ -136,7 +135,7 @@ def _edited_values(state: State, job: QueuedJob, attribute: str, expr: Expr) -> 
     values: dict[str, Storable] = {attribute: expr}
     if key in CHECKED_KEYS:
         edited = job.ad.updated(values)
-        values |= check_job(edited, quick_context(state), is_shared=state.config.shared)
+        values |= check_job(edited, state.quick_context, is_shared=state.config.shared)
         if cron := Cron.of(edited, state.zone):
             if key == "deferraltime":
                 raise ValueError("a cron job's DeferralTime follows from its cron fields")

@@ -9,32 +9,14 @@ from scheduler_core.model.units import MB, size
 from scheduler_core.policy.fair_share import charge_for
 from scheduler_core.policy.hold_codes import HoldCode
 from scheduler_core.policy.routing import HAND_OFF
+from scheduler_core.scheduler import events
 from scheduler_core.scheduler.commands import AdoptRun, ForgetRun
-from scheduler_core.scheduler.events import (
-    Exited,
-    RunEnded,
-    RunFailed,
-    RunMeasured,
-    RunNoted,
-    RunReport,
-    RunSilent,
-    RunStarted,
-    RunWaiting,
-    Stopped,
-    Usage,
-)
+from scheduler_core.scheduler.lifecycle import stop
 from scheduler_core.scheduler.lifecycle.claims import unclaim
 from scheduler_core.scheduler.lifecycle.eval_budget import JobTooCostly
 from scheduler_core.scheduler.lifecycle.idle_jobs import back_off, enqueue
 from scheduler_core.scheduler.lifecycle.job_policy import settle_exit
 from scheduler_core.scheduler.lifecycle.leases import restart_if_frozen
-from scheduler_core.scheduler.lifecycle.stop import (
-    hold,
-    incremented,
-    kill,
-    move_to_history,
-    set_status,
-)
 from scheduler_core.scheduler.startd.offers import Offers, resources_from
 from scheduler_core.scheduler.state.jobs import Activity, LiveRun, Phase, QueuedJob, backend_of
 from scheduler_core.scheduler.state.state import State
@@ -44,24 +26,24 @@ from scheduler_core.scheduler.step import JobEventKind
 _OVER_MEMORY = 102
 
 
-def handle_report(state: State, report: RunReport) -> None:
+def handle_report(state: State, report: events.RunReport) -> None:
     run = state.runs.get(report.run)
     if run is None or run.phase is Phase.PREPARING:
         return
     match report:
-        case RunStarted():
+        case events.RunStarted():
             _started(state, run, min(report.at or state.now.wall, state.now.wall))
-        case RunWaiting() if not run.grant.machine:
+        case events.RunWaiting() if not run.grant.machine:
             _waiting(state, run, report.reason)
-        case RunMeasured() if not run.is_expired:
+        case events.RunMeasured() if not run.is_expired:
             _measured(state, run, report.usage)
-        case RunNoted():
+        case events.RunNoted():
             state.save(run.job, dict(report.attributes.pairs()))
             if "GridJobId" in report.attributes and backend_of(run.job.ad) == HAND_OFF:
                 state.out.commands.append(AdoptRun(run.for_backend()))
-        case RunSilent():
+        case events.RunSilent():
             _silent(state, run, report.problem)
-        case RunEnded():
+        case events.RunEnded():
             _ended(state, run, report)
 
 
@@ -73,8 +55,8 @@ def _started(state: State, run: LiveRun, at: float) -> None:
         if not run.grant.machine:
             began["JobCurrentStartDate"] = int(at)
             if run.job.status is JobStatus.IDLE and not run.is_stopping:
-                set_status(state, run.job, JobStatus.RUNNING)
-        state.save(run.job, {**began, **incremented(run.job, "NumJobStarts")})
+                stop.set_status(state, run.job, JobStatus.RUNNING)
+        state.save(run.job, {**began, **stop.incremented(run.job, "NumJobStarts")})
         state.log(JobEventKind.EXECUTING, run.job, at=at)
 
 
@@ -86,12 +68,12 @@ def _waiting(state: State, run: LiveRun, reason: str) -> None:
         state.unsaved.runs[run] = None
         _add_time(state, run, state.now.wall)
         job.unset("JobCurrentStartDate", "RemoteHost")
-        set_status(state, job, JobStatus.IDLE, incremented(job, "NumVacates"))
+        stop.set_status(state, job, JobStatus.IDLE, stop.incremented(job, "NumVacates"))
         state.log(JobEventKind.EVICTED, job, reason)
         job.set({"RemoteUserCpu": 0.0, "RemoteSysCpu": 0.0})
 
 
-def _measured(state: State, run: LiveRun, usage: Usage) -> None:
+def _measured(state: State, run: LiveRun, usage: events.Usage) -> None:
     job, now = run.job, state.now.monotonic
     cpu, earlier = usage.user_cpu + usage.system_cpu, run.measured
     _note_usage(run, usage)
@@ -101,17 +83,15 @@ def _measured(state: State, run: LiveRun, usage: Usage) -> None:
     run.measured = cpu, now
     state.mark_changed(job)
     allowed = run.grant.resources.get("Memory", 0)
-    if run.grant.machine and usage.memory_kb > allowed * 1024 and not grow_slot(state, run):
-        reason = (
-            f"The job has gone over its memory limit of {size(allowed * MB)}: "
-            f"it used {size(usage.memory_kb * 1024)}"
-        )
-        kill(state, run, reason)
+    if run.grant.machine and usage.memory_kb > allowed * 1024 and not _grow_slot(state, run):
+        limit, used = size(allowed * MB), size(usage.memory_kb * 1024)
+        reason = f"The job has gone over its memory limit of {limit}: it used {used}"
+        stop.kill(state, run, reason)
         if job.status.is_on_a_slot:
-            hold(state, job, reason, HoldCode.OUT_OF_RESOURCES, _OVER_MEMORY)
+            stop.hold(state, job, reason, HoldCode.OUT_OF_RESOURCES, _OVER_MEMORY)
 
 
-def _note_usage(run: LiveRun, usage: Usage) -> None:
+def _note_usage(run: LiveRun, usage: events.Usage) -> None:
     ad = run.job.ad
     values: dict[str, Storable] = {
         "RemoteUserCpu": round(max(usage.user_cpu, ad.number("RemoteUserCpu") or 0.0), 2),
@@ -135,49 +115,45 @@ def _silent(state: State, run: LiveRun, problem: str) -> None:
     run.problem = problem
     state.mark_changed(run.job)
     if problem and run.activity is Activity.KILLING and run.job.status.is_on_a_slot:
-        set_status(state, run.job, JobStatus.IDLE)
+        stop.set_status(state, run.job, JobStatus.IDLE)
 
 
-def _ended(state: State, run: LiveRun, report: RunEnded) -> None:
+def _ended(state: State, run: LiveRun, report: events.RunEnded) -> None:
     job, ending = run.job, report.ending
     at = min(report.at or state.now.wall, state.now.wall)
-    if isinstance(ending, Exited):
+    if isinstance(ending, events.Exited):
         _started(state, run, at)
         _note_exit(job, ending)
     if report.usage:
         _note_usage(run, report.usage)
-    if isinstance(ending, RunFailed) and ending.kept_folder:
+    if isinstance(ending, events.RunFailed) and ending.kept_folder:
         job.kept_run = run.id
     else:
         state.out.commands.append(ForgetRun(run.for_backend()))
     _close(state, run, at)
     if job.status is JobStatus.REMOVED:
-        move_to_history(state, job)
+        stop.move_to_history(state, job)
     elif job.status is JobStatus.HELD:
-        job.has_unsettled_exit = isinstance(ending, Exited)
-        if isinstance(ending, RunFailed) and ending.kept_folder:
+        job.has_unsettled_exit = isinstance(ending, events.Exited)
+        if isinstance(ending, events.RunFailed) and ending.kept_folder:
             job.set({"HoldReason": f"{job.ad.string('HoldReason')}. {_hold_reason(ending)}"})
-    elif isinstance(ending, Exited):
+    elif isinstance(ending, events.Exited):
         settle_exit(state, job, at)
-    elif isinstance(ending, RunFailed):
-        hold(state, job, _hold_reason(ending), ending.code, ending.subcode)
+    elif isinstance(ending, events.RunFailed):
+        stop.hold(state, job, _hold_reason(ending), ending.code, ending.subcode)
     else:
         _requeue(state, run, ending)
 
 
-def _hold_reason(ending: RunFailed) -> str:
-    if not ending.kept_folder:
-        return ending.reason
-    return (
-        f"{ending.reason}. The results are kept in {ending.kept_folder} until the job is released"
-        " or removed"
-    )
+def _hold_reason(ending: events.RunFailed) -> str:
+    kept = f"The results are kept in {ending.kept_folder} until the job is released or removed"
+    return f"{ending.reason}. {kept}" if ending.kept_folder else ending.reason
 
 
-def _note_exit(job: QueuedJob, ending: Exited) -> None:
+def _note_exit(job: QueuedJob, ending: events.Exited) -> None:
     job.unset("ExitCode", "ExitSignal")
     how = {"ExitCode": ending.code} if ending.signal is None else {"ExitSignal": ending.signal}
-    counted = incremented(job, "NumJobCompletions")
+    counted = stop.incremented(job, "NumJobCompletions")
     job.set({**how, "ExitBySignal": ending.signal is not None, **counted})
     job.avoids = ""
 
@@ -207,12 +183,12 @@ def _close(state: State, run: LiveRun, at: float) -> None:
         restart_if_frozen(state, machine)
 
 
-def _requeue(state: State, run: LiveRun, ending: Stopped) -> None:
+def _requeue(state: State, run: LiveRun, ending: events.Stopped) -> None:
     job = run.job
     reason = run.stop_reason or ending.reason or "The run was lost"
     why: dict[str, Storable] = {"VacateReason": reason, "LastVacateTime": state.second}
     if job.status is not JobStatus.IDLE:
-        set_status(state, job, JobStatus.IDLE, {**why, **incremented(job, "NumVacates")})
+        stop.set_status(state, job, JobStatus.IDLE, {**why, **stop.incremented(job, "NumVacates")})
         state.log(JobEventKind.EVICTED, job, reason)
     # A backend that loses every launch at once must not make the scheduler spin.
     never_began = run.phase is Phase.LAUNCHED and not run.is_stopping
@@ -222,7 +198,7 @@ def _requeue(state: State, run: LiveRun, ending: Stopped) -> None:
         enqueue(state, job)
 
 
-def grow_slot(state: State, run: LiveRun) -> bool:
+def _grow_slot(state: State, run: LiveRun) -> bool:
     """Give the run the memory that it was measured to use. Returns whether it got it."""
     machine, old = state.machines[run.grant.machine], run.grant
     if run.job.ad.get("RequestMemory") != UNSTATED_MEMORY or not machine.is_partitionable:
@@ -238,8 +214,7 @@ def grow_slot(state: State, run: LiveRun) -> bool:
         return False
     resources = {**old.resources, "Memory": min(most, wanted[0]["Memory"])}
     run.grant = replace(old, resources=resources, charge=charge_for(resources, machine.total))
-    balance = state.balance(run.job.account)
-    balance.current += run.grant.charge - old.charge
+    state.balance(run.job.account).current += run.grant.charge - old.charge
     state.unsaved.runs[run] = None
     state.save(run.job, {"MemoryProvisioned": resources["Memory"]})
     return True

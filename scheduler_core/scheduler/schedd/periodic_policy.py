@@ -1,8 +1,5 @@
 """Looking at job and machine policy again and again, a slice of the queue at a time."""
 
-from collections.abc import Callable
-from functools import partial
-
 from scheduler_core.classad import ClassAd
 from scheduler_core.classad.values import truth
 from scheduler_core.scheduler.lifecycle import eval_budget
@@ -24,8 +21,8 @@ def schedule_checks(state: State) -> None:
     if has_job_policy and not state.unswept and not state.timers.has("sweep", None):
         count = len(state.jobs if state.policy.has_system_rules else state.watched)
         state.timers.set("sweep", None, now + max(interval, count * _REST_PER_JOB), _begin_sweep)
-    needs_look = state.runs and not state.timers.has("runs", None)
-    if needs_look and (has_job_policy or any(map(_has_policy, state.machines.values()))):
+    needs_timer = state.runs and not state.timers.has("runs", None)
+    if needs_timer and (has_job_policy or any(map(_has_policy, state.machines.values()))):
         state.timers.set("runs", None, now + interval, _check_runs)
 
 
@@ -47,9 +44,7 @@ def _check_runs(state: State, _: None) -> None:
     """Apply machine policy, and put the running jobs ahead of the rest of the sweep."""
     for machine in list(state.machines.values()):
         if machine.runs and _has_policy(machine):
-            shared = machine_ad(state, machine)
-            for run in list(machine.runs.values()):
-                _check_machine_policy(state, shared, run)
+            _check_machine(state, machine)
     if len(state.unswept) <= len(state.jobs):
         jobs = (run.job for run in state.runs.values() if run.job.status.is_on_a_slot)
         state.unswept += (j for j in jobs if state.policy.has_system_rules or j in state.watched)
@@ -62,42 +57,30 @@ def _has_policy(machine: MachineState) -> bool:
     return is_paused or any(expr.literal is not False for expr in exprs)
 
 
-def _check_machine_policy(state: State, shared: ClassAd, run: LiveRun) -> None:
-    if run.phase is not Phase.EXECUTING:
-        return
-    slot = claimed_ad(state, shared, run)
-    try:
-        wanted = next_activity(run.activity, partial(_is_true, state, slot, run.job.ad))
-    except eval_budget.JobTooCostly as costly:
-        if run.job.status.is_on_a_slot:
-            eval_budget.hold_for_cost(state, run.job, costly.attribute)
-        return
-    if wanted is run.activity:
-        return
-    match wanted:
-        case Activity.SUSPENDED:
-            suspend(state, run)
-        case Activity.BUSY:
-            resume(state, run)
-        case Activity.VACATING:
-            vacate(state, run, f"PREEMPT of {run.grant.machine} became true")
-        case Activity.KILLING:
+def _check_machine(state: State, machine: MachineState) -> None:
+    shared = machine_ad(state, machine)
+    for run in [run for run in machine.runs.values() if run.phase is Phase.EXECUTING]:
+        try:
+            _apply_machine_policy(state, claimed_ad(state, shared, run), run)
+        except eval_budget.JobTooCostly as costly:
+            if run.job.status.is_on_a_slot:
+                eval_budget.hold_for_cost(state, run.job, costly.attribute)
+
+
+def _apply_machine_policy(state: State, slot: ClassAd, run: LiveRun) -> None:
+    """Do what the machine's KILL, PREEMPT, SUSPEND and CONTINUE say. Raises JobTooCostly."""
+
+    def is_true(attribute: str) -> bool:
+        return truth(eval_budget.slot_value(state, slot, attribute, run.job.ad)) is True
+
+    if run.is_stopping:
+        if run.activity is Activity.VACATING and is_true("KILL"):
             kill(state, run, f"KILL of {run.grant.machine} became true")
-
-
-def _is_true(state: State, slot: ClassAd, job: ClassAd, attribute: str) -> bool:
-    return truth(eval_budget.slot_value(state, slot, attribute, job)) is True
-
-
-def next_activity(activity: Activity, is_true: Callable[[str], bool]) -> Activity:
-    """The activity that policy asks for. `is_true` evaluates a slot's attribute against its job."""
-    if activity is Activity.VACATING:
-        return Activity.KILLING if is_true("KILL") else activity
-    if activity not in (Activity.BUSY, Activity.SUSPENDED):
-        return activity
-    if is_true("PREEMPT"):
-        return Activity.VACATING
+    elif is_true("PREEMPT"):
+        vacate(state, run, f"PREEMPT of {run.grant.machine} became true")
     # SUSPEND beats CONTINUE, or a job for which both hold would stop and go on every check.
-    if is_true("SUSPEND"):
-        return Activity.SUSPENDED
-    return Activity.BUSY if activity is Activity.BUSY or is_true("CONTINUE") else activity
+    elif is_true("SUSPEND"):
+        if run.activity is Activity.BUSY:
+            suspend(state, run)
+    elif run.activity is Activity.SUSPENDED and is_true("CONTINUE"):
+        resume(state, run)

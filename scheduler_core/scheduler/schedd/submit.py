@@ -14,7 +14,6 @@ from scheduler_core.policy.protected_attributes import RESERVED
 from scheduler_core.policy.routing import HAND_OFF
 from scheduler_core.scheduler.commands import LOCAL_BACKEND
 from scheduler_core.scheduler.events import Caller, NewCluster, Submit
-from scheduler_core.scheduler.lifecycle.eval_budget import quick_context
 from scheduler_core.scheduler.lifecycle.idle_jobs import enqueue
 from scheduler_core.scheduler.lifecycle.job_policy import track_periodic_policy
 from scheduler_core.scheduler.lifecycle.job_router import check_destination, choose_route
@@ -205,7 +204,7 @@ class _ClusterBuilder:
 
     def _classify(self, ad: ClassAd, extra: ClassAd) -> _JobClass:
         state, user = self.state, self.request.caller.user
-        own = check_job(ad, quick_context(state), is_shared=state.config.shared)
+        own = check_job(ad, state.quick_context, is_shared=state.config.shared)
         is_per_job = bool(own)
         self._check_runnable(ad)
         if cron := Cron.of(ad, state.zone):

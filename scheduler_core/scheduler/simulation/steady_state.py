@@ -18,6 +18,7 @@ from scheduler_core.scheduler.state.saved_form import CLUSTER, JOB, MACHINE, POO
 from scheduler_core.scheduler.step import Host, RecordKey
 
 _ADMIN = Caller("admin", 0, is_admin=True)
+_ENDLESS = Behaviour(seconds=math.inf)
 _RUN_ATTRIBUTES = ("RunId", "DeferralTime", *CRON_ATTRIBUTES)
 _MINUTES_PER_DAY, _MINUTES_PER_WEEK = 1440, 7 * 1440
 #: Unix time began on a Thursday, and ClockDay counts from Sunday.
@@ -45,7 +46,7 @@ class SteadyState:
 
     def _settled(self, config: PoolConfig, kinds: Sequence[Sequence[Job]]) -> Scheduler:
         config, slots = _always_open(config), self._snapshot.slots
-        simulator = Simulator(config, self.host, self._snapshot.now, _never_exits, seed=0)
+        simulator = Simulator(config, self.host, self._snapshot.now, lambda _: _ENDLESS, seed=0)
         saved = self._records(kinds)
         simulator.scheduler = Scheduler(config, self.host, simulator.now, saved, seed=0)
         simulator.load = max((slot.ad.number("LoadAvg") or 0 for slot in slots), default=0)
@@ -80,10 +81,6 @@ def _record(kind: str, name: str, **values: object) -> tuple[RecordKey, str]:
     return RecordKey(kind, name), encode(values)
 
 
-def _never_exits(_: ClassAd) -> Behaviour:
-    return Behaviour(seconds=math.inf)
-
-
 def _always_open(config: PoolConfig) -> PoolConfig:
     """Drop opening hours and system policy: at noon, a night pool would show no shares."""
     return replace(
@@ -99,11 +96,8 @@ def _host_of(snapshot: Snapshot, running: PoolConfig) -> Host:
     """Rebuild the host. Its amounts are the sum over the machines that name none."""
 
     def amount(resource: str, field: str) -> int:
-        sharers = [
-            machine
-            for machine in snapshot.machines
-            if getattr(running.machines.get(machine.name), field, None) is None
-        ]
+        named = {m.name for m in running.machines.values() if getattr(m, field) is not None}
+        sharers = [machine for machine in snapshot.machines if machine.name not in named]
         return int(sum(machine.total(resource) for machine in sharers or snapshot.machines))
 
     ad = snapshot.slots[0].ad if snapshot.slots else ClassAd()

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
-from scheduler_core.classad import ClassAd, Expr, Storable
+from scheduler_core.classad import ClassAd, Storable
 from scheduler_core.files.platform import platform_attributes
 from scheduler_core.files.pool_toml.file import parse_pool_config
 from scheduler_core.files.submit import Submitter, expand_submit
@@ -14,6 +14,7 @@ from scheduler_core.scheduler import events
 from scheduler_core.scheduler.events import Caller, NewCluster
 from scheduler_core.scheduler.simulation.simulator import Behaviour, Simulator
 from scheduler_core.scheduler.step import Host, Refusal, Reply, Submitted
+from scheduler_core.wire.messages import read_ad
 
 _ADMIN = Caller("admin", 1000, is_admin=True)
 _A_MONDAY_NOON = datetime(2026, 1, 5, 12, tzinfo=UTC)
@@ -71,7 +72,7 @@ class VirtualPool:
         submitter = Submitter(now=int(self.now), name=user)
         expanded = expand_submit(text, submitter=submitter, next_cluster=reserve)
         clusters = [
-            NewCluster(_ad(each.common), list(map(_ad, each.jobs)), each.number)
+            NewCluster(read_ad(each.common), list(map(read_ad, each.jobs)), each.number)
             for each in expanded.clusters()
         ]
         commands = {ad.string("Cmd") for each in clusters for ad in (each.common, *each.jobs)}
@@ -128,7 +129,3 @@ class VirtualPool:
 
 def _caller(user: str | None) -> Caller:
     return _ADMIN if user is None else Caller(user, _ADMIN.uid)
-
-
-def _ad(texts: Mapping[str, str]) -> ClassAd:
-    return ClassAd({name: Expr(text) for name, text in texts.items()})

@@ -72,7 +72,7 @@ def resources_from(state: State, job: ClassAd, offer: Offer) -> Resources | None
 
 
 def _matches(state: State, job: ClassAd, slot: ClassAd) -> bool:
-    if matches(job, slot, eval_budget.quick_context(state)):
+    if matches(job, slot, state.quick_context):
         return True
     # The match may have failed for lack of budget, which the matcher does not report.
     return (

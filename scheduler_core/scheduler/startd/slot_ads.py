@@ -30,7 +30,11 @@ def slot_ads(state: State) -> list[ClassAd]:
         slots = [_with_owner_state(state, ad) for ad in unclaimed]
         slots += [claimed_ad(state, shared, run) for run in machine.runs.values()]
         ads += sorted(slots, key=lambda ad: (ad.integer("SlotID"), ad.integer("DSlotId")))
-    return ads + _instance_ads(state)
+    for run in state.runs.values():
+        job = run.job.ad
+        if not run.grant.machine and job.string("EC2InstanceName") and job.string("RemoteHost"):
+            ads.append(_instance_ad(state, run))
+    return ads
 
 
 def _with_owner_state(state: State, ad: ClassAd) -> ClassAd:
@@ -49,11 +53,8 @@ def base_ad(state: State, machine: MachineState) -> ClassAd:
         "HasJobDeferral": True,
         **dict(state.host.attributes.pairs()),
     }
-    probes = [
-        probe.name
-        for probe in state.config.probes.values()
-        if not probe.machines or machine.name in probe.machines
-    ]
+    configured = state.config.probes.values()
+    probes = [each.name for each in configured if not each.machines or config.name in each.machines]
     for probe in probes:
         values.update(state.probe_ads.get(probe, ClassAd()).pairs())
     if probes:
@@ -169,15 +170,6 @@ def _slot(
     if gpus:
         values["AssignedGPUs"] = ",".join(gpus)
     return values
-
-
-def _instance_ads(state: State) -> list[ClassAd]:
-    remote = (run for run in state.runs.values() if not run.grant.machine)
-    return [
-        _instance_ad(state, run)
-        for run in remote
-        if run.job.ad.string("EC2InstanceName") and run.job.ad.string("RemoteHost")
-    ]
 
 
 def _instance_ad(state: State, run: LiveRun) -> ClassAd:

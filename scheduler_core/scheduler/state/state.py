@@ -21,6 +21,8 @@ from scheduler_core.scheduler.step import Host, Instant, JobEvent, JobEventKind,
 
 #: How many timers, reviews, matches or policy checks one Tick does of each.
 WORK_PER_TICK = 200
+#: Ordinary expressions take far fewer steps. One that takes more uses up the rest of a Tick.
+_QUICK_STEPS = 3_000
 #: ("machine", name), ("group", name), ("application", name) or ("route", name).
 Subject: TypeAlias = tuple[str, str]
 _LOG_KEYS = frozenset({"userlog"})
@@ -110,6 +112,10 @@ class State:
     @property
     def context(self) -> Context:
         return Context(self.now.wall, self.random.random)
+
+    @property
+    def quick_context(self) -> Context:
+        return Context(self.now.wall, self.random.random, max_steps=_QUICK_STEPS)
 
     @property
     def second(self) -> int:
