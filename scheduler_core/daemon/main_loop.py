@@ -5,7 +5,6 @@ import logging
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
 
 from scheduler_core.daemon.store import Store, StoreError
 from scheduler_core.daemon.user_log.writer import EventLogs
@@ -21,11 +20,8 @@ _RETRY_SECONDS = 2
 #: A request takes many rounds of the event loop. With no rest between the Ticks of a long task,
 #: such as a sweep of the queue, each round would wait for one.
 _REST_PER_SECOND, _LONGEST_REST = 0.2, 0.01
-
-
-class _Pending(NamedTuple):
-    event: Event
-    reply: asyncio.Future[Reply] | None = None
+#: An event, with the future for its reply if a client waits for one.
+_Pending = tuple[Event, asyncio.Future[Reply] | None]
 
 
 class MainLoop:
@@ -50,13 +46,13 @@ class MainLoop:
     def report(self, event: Event) -> None:
         if isinstance(event, RunEnded) and event.at is not None:
             event = replace(event, at=event.at + self._clock_shift)
-        self._pending.append(_Pending(event))
+        self._pending.append((event, None))
         self._wake.set()
 
     async def ask(self, event: Event) -> Reply:
         """The scheduler's reply, once what it changed is on the disk."""
         reply: asyncio.Future[Reply] = asyncio.Future()
-        self._pending.append(_Pending(event, reply))
+        self._pending.append((event, reply))
         self._wake.set()
         return await reply
 
@@ -96,7 +92,7 @@ class MainLoop:
             # Reports of runs are safe to drop: the new scheduler's first step asks for them again.
             return Step()
         try:
-            steps = [self.scheduler.step(each.event, self.now()) for each in batch]
+            steps = [self.scheduler.step(event, self.now()) for event, _ in batch]
             whole = _merged([*steps, *self._tick_if_due()])
             self._commit(whole, logs)
         except Exception as error:
@@ -121,8 +117,7 @@ class MainLoop:
     def _commit(self, step: Step, logs: EventLogs) -> None:
         entries = logs.entries_for(step.events)
         if step.changes or step.finished or entries or logs.written:
-            limit = self.scheduler.config.history_limit
-            self._store.commit(step.changes, step.finished, limit, entries, logs.written)
+            self._store.commit(step, self.scheduler.config.history_limit, entries, logs.written)
             logs.written.clear()
             logs.write(entries)
 
@@ -138,7 +133,7 @@ class MainLoop:
             observer(None)
 
     def _has_recovered(self, batch: list[_Pending]) -> bool:
-        if time.monotonic() < self._next_retry and not any(each.reply for each in batch):
+        if time.monotonic() < self._next_retry and not any(reply for _, reply in batch):
             return False
         self._next_retry = time.monotonic() + _RETRY_SECONDS
         try:

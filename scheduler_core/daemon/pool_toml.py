@@ -9,14 +9,16 @@ from scheduler_core.files.pool_toml.model import PoolConfig
 from scheduler_core.files.toml.fields import TomlFileError
 from scheduler_core.files.toml.file import read_toml_text, save_toml_text
 
-DEFAULT_NAME = "pool.toml"
-
 
 class PolicyFile:
     """The pool.toml that a daemon follows. Its methods raise TomlFileError."""
 
-    def __init__(self, path: Path, *, is_optional: bool) -> None:
-        self.path, self._is_optional = path, is_optional
+    def __init__(self, state_dir: Path, named: Path | None, last_named: str) -> None:
+        default = state_dir / "pool.toml"
+        # Without `--config`, keep the last one: a default could widen access.
+        self.path = named.absolute() if named else Path(last_named or default)
+        self.is_default = self.path == default
+        self._is_optional = self.is_default and named is None
         #: Held during a reload or an edit, so that the file and the running policy agree.
         self.lock = asyncio.Lock()
 

@@ -18,7 +18,7 @@ from scheduler_core.backends.local.processes import boot_id
 from scheduler_core.backends.polling import from_threads
 from scheduler_core.daemon.host import this_host
 from scheduler_core.daemon.main_loop import MainLoop
-from scheduler_core.daemon.pool_toml import DEFAULT_NAME, PolicyFile
+from scheduler_core.daemon.pool_toml import PolicyFile
 from scheduler_core.daemon.server.requests import Requests
 from scheduler_core.daemon.server.server import RequestDenied, Server
 from scheduler_core.daemon.startd_cron import run_probe
@@ -33,7 +33,7 @@ from scheduler_core.policy.ec2_access import EC2
 from scheduler_core.policy.routing import HAND_OFF
 from scheduler_core.scheduler import commands
 from scheduler_core.scheduler.events import Reconfigure
-from scheduler_core.scheduler.step import Refusal
+from scheduler_core.scheduler.step import Refusal, Step
 from scheduler_core.wire.address import SOCKET_NAME
 
 _log = logging.getLogger(__name__)
@@ -53,7 +53,8 @@ async def running(
             parts.callback(folder.release)
             store = Store(folder.path)
             parts.callback(store.close)
-            service = Service(folder, store, _policy_file(folder, store, config), clock_shift)
+            policy = PolicyFile(folder.path, config, store.fact("config"))
+            service = Service(folder, store, policy, clock_shift)
             parts.push_async_callback(service.close)
             await service.open()
         except (StoreError, TomlFileError) as error:
@@ -65,13 +66,6 @@ async def running(
     service.has_stopped.set()
     # Whoever asked for the stop hears of it only now, when another daemon could start.
     await asyncio.sleep(0.02)
-
-
-def _policy_file(folder: StateFolder, store: Store, named: Path | None) -> PolicyFile:
-    """Choose pool.toml. Without `--config`, keep the last one: a default could widen access."""
-    default = folder.path / DEFAULT_NAME
-    path = named.absolute() if named else Path(store.fact("config") or default)
-    return PolicyFile(path, is_optional=named is None and path == default)
 
 
 class Service:
@@ -101,8 +95,7 @@ class Service:
         runs = [*self.main_loop.scheduler.runs(), *self.main_loop.scheduler.kept_runs()]
         for name, backend in self._backends.items():
             backend.recover([run for run in runs if run.backend == name])
-        is_default = self.policy.path == self._folder.path / DEFAULT_NAME
-        self.store.set_fact("config", "" if is_default else str(self.policy.path))
+        self.store.set_fact("config", "" if self.policy.is_default else str(self.policy.path))
         self.store.set_fact("boot", boot_id())
         loop = asyncio.get_running_loop()
         for number in (signal.SIGTERM, signal.SIGINT):
@@ -147,7 +140,7 @@ class Service:
         await self.logs.close()
         if self.logs.written:
             with suppress(StoreError):
-                self.store.commit({}, [], 0, written_logs=self.logs.written)
+                self.store.commit(Step(), 0, [], self.logs.written)
         backends = (backend.close() for backend in self._backends.values())
         await asyncio.gather(self.user_processes.close(), *backends)
 

@@ -3,13 +3,13 @@
 import json
 import os
 import sqlite3
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from scheduler_core.model import Job, JobRef
-from scheduler_core.scheduler.step import RecordKey
+from scheduler_core.scheduler.step import RecordKey, Step
 from scheduler_core.support.safe_files import sync_folder
 from scheduler_core.wire.messages import AdText, write_ad
 
@@ -155,25 +155,20 @@ class Store:
         return found
 
     def commit(
-        self,
-        changes: Mapping[RecordKey, str | None],
-        finished: Sequence[Job],
-        history_limit: int,
-        new_logs: Sequence[LogEntry] = (),
-        written_logs: Sequence[int] = (),
+        self, step: Step, history_limit: int, new_logs: list[LogEntry], written_logs: list[int]
     ) -> None:
-        """Save all of this in one transaction. Raises StoreError."""
+        """Save the step and the logs' entries in one transaction. Raises StoreError."""
         with self._writing(), self._db as db:
             db.executemany(
                 "REPLACE INTO records VALUES (?, ?, ?)",
-                ((*key, value) for key, value in changes.items() if value is not None),
+                ((*key, value) for key, value in step.changes.items() if value is not None),
             )
             db.executemany(
                 "DELETE FROM records WHERE kind = ? AND name = ?",
-                (key for key, value in changes.items() if value is None),
+                (key for key, value in step.changes.items() if value is None),
             )
-            if finished:
-                self._add_history(finished, history_limit)
+            if step.finished:
+                self._add_history(step.finished, history_limit)
             db.executemany("DELETE FROM unwritten_logs WHERE number = ?", zip(written_logs))
             db.executemany(
                 "REPLACE INTO unwritten_logs VALUES (?, ?, ?, ?)",

@@ -29,17 +29,14 @@ def weight_of(account: UsageAccount, config: PoolConfig) -> float:
 
 def groups_of(user: str, unix_groups: tuple[str, ...], config: PoolConfig) -> list[str]:
     """The groups that a user is in. The first is the default."""
-    return [
-        group.name
-        for group in config.groups.values()
-        if user in group.users or not set(unix_groups).isdisjoint(group.unix_groups)
-    ]
+    groups, own = config.groups.values(), set(unix_groups)
+    return [each.name for each in groups if user in each.users or own & set(each.unix_groups)]
 
 
 def application_of(resolved_path: str, config: PoolConfig) -> str:
     """The application that lists the file itself or, failing that, the nearest folder above it.
 
-    One that lists "/" takes all the rest, even a program whose path could not be resolved.
+    An application that lists "/" takes all the rest, even a path that could not be resolved.
     """
     path = PurePosixPath(resolved_path)
     if path.root != "/" or ".." in path.parts:
@@ -58,7 +55,7 @@ def charge_for(grant: Resources, machine: Resources) -> float:
 
 @dataclass(slots=True)
 class Balance:
-    """One account's usage, in cores."""
+    """An account's usage, in cores."""
 
     #: A running average of `current`, in which the past fades by half in each half-life.
     recent: float = 0.0

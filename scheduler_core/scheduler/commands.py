@@ -53,7 +53,7 @@ class Signal(StrEnum):
     CONTINUE = "continue"
     #: Ask the run to end, with the job's KillSig or SIGTERM.
     VACATE = "vacate"
-    #: For a handed-off run: end it as Stopped, but only if it is not executing.
+    #: End a handed-off run as Stopped, but only if it is not executing.
     RECALL = "recall"
 
 
@@ -98,5 +98,6 @@ class RunProbe:
     probe: ProbeConfig
 
 
-RunCommand: TypeAlias = StartRun | AdoptRun | SignalRun | KillRun | ForgetRun
-Command: TypeAlias = RunCommand | RestartWorker | RunProbe
+Command: TypeAlias = (
+    StartRun | AdoptRun | SignalRun | KillRun | ForgetRun | RestartWorker | RunProbe
+)

@@ -222,15 +222,7 @@ class RunEnded:
 
 Request: TypeAlias = Submit | ActOnJobs | ActOnMachines
 RunReport: TypeAlias = RunStarted | RunWaiting | RunMeasured | RunNoted | RunSilent | RunEnded
+HostReport: TypeAlias = Heartbeat | WorkerLost | ProbeFinished
 Event: TypeAlias = (
-    Request
-    | RunReport
-    | ReserveCluster
-    | SetUsage
-    | Reschedule
-    | Reconfigure
-    | Tick
-    | Heartbeat
-    | WorkerLost
-    | ProbeFinished
+    Request | ReserveCluster | SetUsage | Reschedule | Reconfigure | RunReport | HostReport | Tick
 )

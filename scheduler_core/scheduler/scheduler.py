@@ -105,7 +105,7 @@ class Scheduler:
 
     def kept_runs(self) -> list[Run]:
         """The runs that have ended, and whose undelivered output a backend must keep."""
-        return [job.kept_run_for_backend() for job in self._state.jobs.values() if job.kept_run]
+        return [job.for_backend(job.kept_run) for job in self._state.jobs.values() if job.kept_run]
 
     def jobs(
         self, viewer: Caller, refs: Collection[JobId | JobRef] | None = None, *, since: int = 0
@@ -181,8 +181,7 @@ class Scheduler:
 
     def _answer(self, request: Request) -> Reply:
         state, caller = self._state, request.caller
-        reply = earlier_reply(state, request)
-        if reply is not None:
+        if (reply := earlier_reply(state, request)) is not None:
             return reply
         match request:
             case events.Submit():

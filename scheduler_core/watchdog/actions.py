@@ -29,40 +29,41 @@ class ActionExecutor:
     now: float
     _is_answering: dict[str, bool] = field(default_factory=dict)
 
-    def execute(self, step: PlannedAction) -> Result:
+    def execute(self, action: PlannedAction) -> Result:
         """Carry out an action. Raises Withheld, or OSError if the state cannot be saved."""
         try:
-            if step.kind is ActionKind.MOVE and self._answers(step.startd):
-                raise Withheld(f"{step.startd} answers when asked, so only its updates are missing")
-            job = self._read_again(step)
+            if action.kind is ActionKind.MOVE:
+                self._check_is_silent(action.startd)
+            job = self._read_again(action)
         except PoolError as error:
             raise Withheld(str(error)) from None
-        with noting(f"watchdog: {step.kind}: {step.why}"):
-            if step.kind is ActionKind.RESTORE:
-                return self._restore(step, job)
+        with noting(f"watchdog: {action.kind}: {action.why}"):
+            if action.kind is ActionKind.RESTORE:
+                return self._restore(action, job)
             self.state.actions.append(self.now)
-            if step.kind is ActionKind.MOVE:
-                return self._move(step, job)
-            known, reason = self.state.of(job), f"{_SIGNATURE}: {step.why}"
-            if step.kind is ActionKind.HOLD:
+            if action.kind is ActionKind.MOVE:
+                return self._move(action, job)
+            known, reason = self.state.of(job), f"{_SIGNATURE}: {action.why}"
+            if action.kind is ActionKind.HOLD:
                 known.hold_reason = reason
-                return self._once(Hold(reason, step.subcode), job)
+                return self._once(Hold(reason, action.subcode), job)
             known.releases, known.hold_reason = known.releases + 1, ""
             return self._once(Release(reason), job)
 
-    def _answers(self, startd: str) -> bool:
+    def _check_is_silent(self, startd: str) -> None:
         if startd not in self._is_answering:
             values = self.pool.config("UPDATE_INTERVAL", startds=[startd])
             if not values:
                 raise Withheld(f"{startd} cannot be asked whether it lives")
             self._is_answering[startd] = any(not each.problem for each in values)
-        return self._is_answering[startd]
+        if self._is_answering[startd]:
+            raise Withheld(f"{startd} answers when asked, so only its updates are missing")
 
-    def _read_again(self, step: PlannedAction) -> Job:
-        job = self.pool.jobs([step.job.id]).job_by_id.get(step.job.id)
-        if job is None or job_key(job) != job_key(step.job):
+    def _read_again(self, action: PlannedAction) -> Job:
+        job = self.pool.jobs([action.job.id]).job_by_id.get(action.job.id)
+        if job is None or job_key(job) != job_key(action.job):
             raise Withheld("it can no longer be found in the queue")
-        if step.kind is not ActionKind.RESTORE and status_stamp(job) != status_stamp(step.job):
+        if action.kind is not ActionKind.RESTORE and status_stamp(job) != status_stamp(action.job):
             raise Withheld("it has changed since this round began")
         return job
 
@@ -74,30 +75,30 @@ class ActionExecutor:
         self.save()
         return self._act(action, job)
 
-    def _move(self, step: PlannedAction, job: Job) -> Result:
+    def _move(self, action: PlannedAction, job: Job) -> Result:
         """Exclude the node and then vacate, or the job may go straight back to its stale slot."""
         known, requirements = self.state.of(job), exclude_machine.requirements_of(job)
         # A clause that is there already is ours from before a crash, or a person's, which stays.
-        if exclude_machine.without_clause(requirements, step.clause) is None:
-            known.exclusions[step.startd] = step.clause.text
+        if exclude_machine.without_clause(requirements, action.clause) is None:
+            known.exclusions[action.startd] = action.clause.text
             self.save()
-            narrowed = exclude_machine.with_clause(requirements, step.clause)
+            narrowed = exclude_machine.with_clause(requirements, action.clause)
             edited = self._act(Edit("Requirements", narrowed), job)
             if not edited.outcome.succeeded:
                 if edited.outcome is not Outcome.UNKNOWN:
-                    del known.exclusions[step.startd]
+                    del known.exclusions[action.startd]
                 known.acted_on = status_stamp(job)
                 return Result(job.id, edited.outcome, f"not vacated: {edited.message}")
         return self._once(Vacate(fast=True), job)
 
-    def _restore(self, step: PlannedAction, job: Job) -> Result:
+    def _restore(self, action: PlannedAction, job: Job) -> Result:
         known, requirements = self.state.of(job), exclude_machine.requirements_of(job)
-        rest = exclude_machine.without_clause(requirements, step.clause)
+        rest = exclude_machine.without_clause(requirements, action.clause)
         result = Result(job.id, Outcome.UNCHANGED, "its Requirements no longer have our clause")
         if rest is not None:
             result = self._act(Edit("Requirements", rest), job)
         if result.outcome.succeeded:
-            del known.exclusions[step.startd]
+            del known.exclusions[action.startd]
         elif result.outcome is not Outcome.WRONG_STATE:
             known.restore_after = self.now + _RESTORE_RETRY_SECONDS
         return result

@@ -18,6 +18,8 @@ _HOOK_SECONDS = 30
 _MOST_WAITING = 1000
 _SECONDS_TO_FINISH = 5
 _COUNTED_STATUSES = (JobStatus.IDLE, JobStatus.RUNNING, JobStatus.HELD)
+#: How many actions there have been, by their kind and outcome.
+Outcomes = Counter[tuple[str, str]]
 
 
 class Hook:
@@ -52,12 +54,7 @@ class Hook:
 
 
 def prometheus_text(
-    pool: str,
-    snapshot: Snapshot,
-    state: WatchdogState,
-    outcomes: Mapping[tuple[str, str], int],
-    *,
-    is_paused: bool,
+    pool: str, snapshot: Snapshot, state: WatchdogState, outcomes: Outcomes, *, is_paused: bool
 ) -> str:
     def metric(
         name: str, meaning: str, labels: Sequence[str], samples: Mapping[Any, float]

@@ -1,7 +1,6 @@
 """The watchdog's round: read the pool, report what has changed, and do what is allowed."""
 
 import logging
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
@@ -19,7 +18,7 @@ from scheduler_core.support.safe_files import replace_file
 from scheduler_core.watchdog.actions import ActionExecutor, Withheld
 from scheduler_core.watchdog.config import WatchdogConfig
 from scheduler_core.watchdog.decisions import ActionKind, PlannedAction, Planner, prune_state
-from scheduler_core.watchdog.outputs import prometheus_text
+from scheduler_core.watchdog.outputs import Outcomes, prometheus_text
 from scheduler_core.watchdog.problems import compare
 from scheduler_core.watchdog.state import Problem, StateFile, WatchdogState, job_key
 
@@ -48,7 +47,7 @@ class Watchdog:
         self._now = datetime.now(UTC).timestamp()
         self._is_first_round = True
         self._withheld: set[tuple[str, ActionKind, str]] = set()
-        self._outcomes = Counter[tuple[str, str]]()
+        self._outcomes = Outcomes()
         #: While this is set, ending the process would leave an action half done or unreported.
         self.is_acting = False
 
@@ -94,31 +93,31 @@ class Watchdog:
             self._emit_problem("appeared" if problem in changes.appeared else "ongoing", problem)
         self._is_first_round = False
 
-    def _execute(self, steps: Sequence[PlannedAction], should_stop: Callable[[], bool]) -> None:
+    def _execute(self, actions: Sequence[PlannedAction], should_stop: Callable[[], bool]) -> None:
         executor = ActionExecutor(self._pool, self._state, self._save, self._now)
         withheld: list[PlannedAction] = []
-        for step in steps:
+        for action in actions:
             if should_stop():
                 return
             self.is_acting = True
             try:
-                self._check_allowed(step)
-                self._emit_action(step, executor.execute(step))
+                self._check_allowed(action)
+                self._emit_action(action, executor.execute(action))
                 self._save()
             except Withheld as reason:
-                withheld.append(replace(step, obstacle=str(reason)))
+                withheld.append(replace(action, obstacle=str(reason)))
             finally:
                 self.is_acting = False
         self._emit_withheld(withheld)
 
-    def _check_allowed(self, step: PlannedAction) -> None:
-        if step.obstacle:
-            raise Withheld(step.obstacle)
+    def _check_allowed(self, action: PlannedAction) -> None:
+        if action.obstacle:
+            raise Withheld(action.obstacle)
         if self._pool.info.is_read_only:
             raise Withheld("the pool is read-only")
         # The state holds only the last hour's actions. Taking our own clause out is never capped.
         cap = self._config.max_actions_per_hour
-        if len(self._state.actions) >= cap and step.kind is not ActionKind.RESTORE:
+        if len(self._state.actions) >= cap and action.kind is not ActionKind.RESTORE:
             raise Withheld(f"the cap of {pluralize(cap, 'action')} an hour is reached")
 
     def _save(self) -> None:
@@ -141,27 +140,27 @@ class Watchdog:
     def _emit_problem(self, event: str, problem: Problem) -> None:
         self._emit(event, **asdict(problem) | {"since": _stamp(problem.since)})
 
-    def _emit_action(self, step: PlannedAction, result: Result) -> None:
-        self._outcomes[step.kind, result.outcome] += 1
+    def _emit_action(self, action: PlannedAction, result: Result) -> None:
+        self._outcomes[action.kind, result.outcome] += 1
         self._emit(
             "action",
-            action=step.kind,
-            job=str(step.job.id),
+            action=action.kind,
+            job=str(action.job.id),
             outcome=result.outcome,
-            why=step.why,
+            why=action.why,
             message=result.message,
-            **({"machine": step.startd} if step.startd else {}),
-            **({"expected_seconds": round(step.seconds)} if step.seconds else {}),
+            **({"machine": action.startd} if action.startd else {}),
+            **({"expected_seconds": round(action.seconds)} if action.seconds else {}),
         )
 
-    def _emit_withheld(self, steps: Sequence[PlannedAction]) -> None:
+    def _emit_withheld(self, actions: Sequence[PlannedAction]) -> None:
         """Report each withheld job once for as long as the reason lasts, like cases together."""
         unreported: dict[tuple[ActionKind, str], list[str]] = {}
         reported, self._withheld = self._withheld, set()
-        for step in steps:
-            self._withheld.add(case := (job_key(step.job), step.kind, step.obstacle))
+        for action in actions:
+            self._withheld.add(case := (job_key(action.job), action.kind, action.obstacle))
             if case not in reported:
-                unreported.setdefault((step.kind, step.obstacle), []).append(str(step.job.id))
+                unreported.setdefault((action.kind, action.obstacle), []).append(str(action.job.id))
         for (kind, obstacle), jobs in unreported.items():
             self._emit("withheld", action=kind, jobs=jobs, why=obstacle)
 

@@ -105,9 +105,8 @@ class Requests:
         commands = await self._resolve_commands(caller, clusters)
         event = events.Submit(caller, clusters, commands, _request_id(request))
         with self.logs.failures(caller.uid) as failures:
-            reply = await self._ask(event)
+            reply = expect(await self._ask(event), Submitted)
             await self.logs.catch_up(caller.uid)
-        assert isinstance(reply, Submitted)
         return {"clusters": reply.clusters, "warnings": failures[:_MOST_WARNINGS]}
 
     async def _resolve_commands(
@@ -137,8 +136,7 @@ class Requests:
         else:
             ids = messages.read_ids(subjects)
             event = events.ActOnJobs(caller, action, ids, _request_id(request))
-        results = await self._ask(event)
-        assert isinstance(results, list)
+        results = expect(await self._ask(event), list)
         await self.logs.catch_up(caller.uid)
         return {"results": messages.write_results(results)}
 
@@ -148,8 +146,7 @@ class Requests:
         if len(names) > _MAX_USERS_PER_REQUEST:
             raise ValueError("the request names too many users")
         SetAccount(AccountSetting.USAGE, cores)  # Raises ValueError if it is out of range.
-        results = await self._ask(events.SetUsage(caller, names, cores))
-        assert isinstance(results, list)
+        results = expect(await self._ask(events.SetUsage(caller, names, cores)), list)
         return {"results": messages.write_results(results)}
 
     async def _reschedule(self, caller: Caller, request: Message) -> Message:

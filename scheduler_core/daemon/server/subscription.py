@@ -35,14 +35,12 @@ async def _send_jobs(connection: ClientConnection, jobs: Iterator[JobView], now:
 
 
 def _by_cluster(jobs: Iterable[JobView]) -> list[Message]:
-    groups = [list(group) for _, group in groupby(jobs, lambda job: id(job.common))]
-    return [
-        {
-            "common": write_ad(group[0].common),
-            "jobs": [(job.id.cluster, job.id.proc, job.own) for job in group],
-        }
-        for group in groups
-    ]
+    clusters: list[Message] = []
+    for _, group in groupby(jobs, lambda job: id(job.common)):
+        views = list(group)
+        listed = [(job.id.cluster, job.id.proc, job.own) for job in views]
+        clusters.append({"common": write_ad(views[0].common), "jobs": listed})
+    return clusters
 
 
 class Subscription:

@@ -1,7 +1,5 @@
 """Jobs that go to a real schedd: choosing their route, and counting them while they are there."""
 
-from collections.abc import Mapping
-
 from scheduler_core.classad import BudgetExceeded, ClassAd, Storable, evaluate
 from scheduler_core.classad.values import truth
 from scheduler_core.files.pool_toml.model import DEFAULT_IN_FLIGHT, PoolConfig
@@ -13,7 +11,7 @@ from scheduler_core.scheduler.state.state import State, Subject
 
 #: A job in flight holds one unit of a concurrency limit with this prefix. A job's own limits can
 #: have no colon.
-_LIMIT_PREFIX = "route:"
+ROUTE_LIMIT = "route:"
 
 
 def choose_route(state: State, ad: ClassAd) -> dict[str, Storable]:
@@ -52,13 +50,9 @@ def route_name(ad: ClassAd, config: PoolConfig) -> str:
     return route.name if route else ad.string("GridResource").lower()
 
 
-def route_limit(route: str) -> Mapping[str, float]:
-    return {_LIMIT_PREFIX + route: 1} if route else {}
-
-
 def route_counted_by(limit: str) -> str:
     """The route that a concurrency limit counts, or empty for any other limit."""
-    return limit.removeprefix(_LIMIT_PREFIX) if limit.startswith(_LIMIT_PREFIX) else ""
+    return limit.removeprefix(ROUTE_LIMIT) if limit.startswith(ROUTE_LIMIT) else ""
 
 
 def most_in_flight(route: str, config: PoolConfig) -> int:

@@ -79,7 +79,7 @@ def move_to_history(state: State, job: QueuedJob) -> None:
 
 def forget_kept_run(state: State, job: QueuedJob) -> None:
     if job.kept_run:
-        state.out.commands.append(ForgetRun(job.kept_run_for_backend()))
+        state.out.commands.append(ForgetRun(job.for_backend(job.kept_run)))
         job.kept_run = ""
 
 

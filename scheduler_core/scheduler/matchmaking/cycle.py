@@ -222,24 +222,19 @@ class _Cycle:
     ) -> None:
         resources, limits = fit.resources, autocluster.limits
         if offer is None:
-            grant = Grant(resources=resources, charge=resources["Cpus"], limits=limits)
+            grant = Grant(resources, resources["Cpus"], limits)
         else:
-            machine = offer.machine
-            grant = Grant(
-                resources=resources,
-                charge=charge_for(resources, machine.total),
-                limits=limits,
-                machine=machine.name,
-                slot=machine.new_dynamic_name() if machine.is_partitionable else offer.room.slot,
-                gpus=offer.room.gpus[: resources["GPUs"]],
-            )
+            machine, charge = offer.machine, charge_for(resources, offer.machine.total)
+            slot = machine.new_dynamic_name() if machine.is_partitionable else offer.room.slot
+            gpus = offer.room.gpus[: resources["GPUs"]]
+            grant = Grant(resources, charge, limits, machine.name, slot, gpus)
             self._offers.forget(machine)
         autocluster.overtaken_since, self._has_started = None, True
         start(self._state, job, grant)
         self._available = Availability(self._state)
 
     def _open_fits(self, autocluster: Autocluster) -> list[Fit]:
-        return [f for f in autocluster.fits if not f.machine or self._offers.is_open(f.machine)]
+        return [f for f in autocluster.fits if not f.machine or f.machine in self._offers.open]
 
     def _can_ever(self, autocluster: Autocluster, fit: Fit) -> bool:
         demand = self._available.demand(autocluster, fit)

@@ -9,7 +9,7 @@ from scheduler_core.matching.dynamic_slot import Resources, requested
 from scheduler_core.policy.ec2_access import EC2
 from scheduler_core.scheduler.commands import LOCAL_BACKEND
 from scheduler_core.scheduler.lifecycle import eval_budget
-from scheduler_core.scheduler.lifecycle.job_router import route_limit, route_name
+from scheduler_core.scheduler.lifecycle.job_router import ROUTE_LIMIT, route_name
 from scheduler_core.scheduler.startd.offers import Offer, Offers, resources_from
 from scheduler_core.scheduler.state.jobs import Autocluster, Fit, backend_of
 from scheduler_core.scheduler.state.machine import MachineState
@@ -47,7 +47,8 @@ def review(state: State, offers: Offers, autocluster: Autocluster) -> None:
             fits = tuple(fit for m in machines for fit in _fits(state, offers, job, m))
         else:
             autocluster.route = route_name(job, state.config)
-            limits |= route_limit(autocluster.route)
+            if autocluster.route:
+                limits[ROUTE_LIMIT + autocluster.route] = 1
             if backend_of(job) == EC2:
                 limits[EC2] = max(1, limits.get(EC2, 0))
             fits = (Fit("", _request(state, job, {"Cpus"})),)

@@ -18,11 +18,7 @@ def wait_of(state: State, job: QueuedJob) -> Wait | None:
     if job.status is not JobStatus.IDLE:
         return None
     if job.run and job.run.phase is not Phase.PREPARING:
-        if not job.run.is_stopping:
-            return _remote(job.run)
-        if problem := job.run.problem:
-            return Wait("unconfirmed", f"Its last run may still be alive: {problem.rstrip('.')}.")
-        return Wait("stopping", "Its last run is being stopped, and must be gone first.")
+        return _for_run(job.run)
     if job.backoff:
         reason, until = job.backoff
         return Wait("backoff", f"It will be tried again shortly: {reason.rstrip('.')}.", until)
@@ -37,7 +33,12 @@ def wait_of(state: State, job: QueuedJob) -> Wait | None:
     return None
 
 
-def _remote(run: LiveRun) -> Wait:
+def _for_run(run: LiveRun) -> Wait:
+    """Why a job is idle though it has a run: that is being stopped, or is a remote one."""
+    if run.is_stopping and run.problem:
+        return Wait("unconfirmed", f"Its last run may still be alive: {run.problem.rstrip('.')}.")
+    if run.is_stopping:
+        return Wait("stopping", "Its last run is being stopped, and must be gone first.")
     if run.problem:
         return Wait("unreachable", f"It is held up: {run.problem.rstrip('.')}.")
     reason = run.waits_for or f"It is being handed to {run.job.ad.string('GridResource')}"

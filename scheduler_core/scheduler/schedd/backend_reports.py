@@ -1,7 +1,5 @@
 """What backends say of runs. A report on a run that is over changes nothing."""
 
-from dataclasses import replace
-
 from scheduler_core.classad import Storable
 from scheduler_core.files.submit.commands.resources import UNSTATED_MEMORY
 from scheduler_core.model import JobStatus
@@ -213,7 +211,7 @@ def _grow_slot(state: State, run: LiveRun) -> bool:
     if not (wanted and wanted[0]) or run.job.ad.integer("MemoryUsage") > most:
         return False
     resources = {**old.resources, "Memory": min(most, wanted[0]["Memory"])}
-    run.grant = replace(old, resources=resources, charge=charge_for(resources, machine.total))
+    run.grant = old._replace(resources=resources, charge=charge_for(resources, machine.total))
     state.balance(run.job.account).current += run.grant.charge - old.charge
     state.unsaved.runs[run] = None
     state.save(run.job, {"MemoryProvisioned": resources["Memory"]})

@@ -109,11 +109,9 @@ class _Loader:
         self.receipts.append((float(record["at"]), name, saved_form.encode(record)))
 
     def usage(self, name: str, record: Any) -> None:
-        state = self._state
-        account = self._shared_account(*json.loads(name))
-        balance = state.balance(account)
+        balance = self._state.balance(self._shared_account(*json.loads(name)))
         balance.recent, balance.core_seconds = float(record["recent"]), record["core_seconds"]
-        balance.as_of -= max(0.0, state.now.wall - record["at"])
+        balance.as_of -= max(0.0, self._state.now.wall - record["at"])
 
     def cluster(self, name: str, record: Any) -> None:
         exprs = {self._shared_name(n): self._shared_expr(text) for n, text in record["ad"].items()}

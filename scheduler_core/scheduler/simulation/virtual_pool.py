@@ -14,7 +14,7 @@ from scheduler_core.scheduler import events
 from scheduler_core.scheduler.events import Caller, NewCluster
 from scheduler_core.scheduler.simulation.simulator import Behaviour, Simulator
 from scheduler_core.scheduler.step import Host, Refusal, Reply, Submitted
-from scheduler_core.wire.messages import read_ad
+from scheduler_core.wire.messages import expect, read_ad
 
 _ADMIN = Caller("admin", 1000, is_admin=True)
 _A_MONDAY_NOON = datetime(2026, 1, 5, 12, tzinfo=UTC)
@@ -65,9 +65,7 @@ class VirtualPool:
         caller = _caller(user)
 
         def reserve() -> int:
-            number = self._simulator.feed(events.ReserveCluster(caller))
-            assert isinstance(number, int)
-            return number
+            return expect(self._simulator.feed(events.ReserveCluster(caller)), int)
 
         submitter = Submitter(now=int(self.now), name=user)
         expanded = expand_submit(text, submitter=submitter, next_cluster=reserve)
@@ -77,22 +75,16 @@ class VirtualPool:
         ]
         commands = {ad.string("Cmd") for each in clusters for ad in (each.common, *each.jobs)}
         resolved = {command: str(Path(command).resolve()) for command in commands}
-        reply = self._request(events.Submit(caller, clusters, resolved))
-        assert isinstance(reply, Submitted)
-        return reply.ids
+        return expect(self._request(events.Submit(caller, clusters, resolved)), Submitted).ids
 
     def act(
         self, action: JobAction, ids: Sequence[JobId], *, user: str | None = None
     ) -> list[Result]:
         """Act on jobs as `user`, or as an admin if there is none."""
-        reply = self._request(events.ActOnJobs(_caller(user), action, ids))
-        assert isinstance(reply, list)
-        return reply
+        return expect(self._request(events.ActOnJobs(_caller(user), action, ids)), list)
 
     def act_on_machines(self, action: MachineAction, names: Sequence[str]) -> list[Result]:
-        reply = self._request(events.ActOnMachines(_ADMIN, action, names))
-        assert isinstance(reply, list)
-        return reply
+        return expect(self._request(events.ActOnMachines(_ADMIN, action, names)), list)
 
     def reconfigure(self, config: str) -> None:
         self._request(events.Reconfigure(parse_pool_config(config, folder=Path.cwd())))

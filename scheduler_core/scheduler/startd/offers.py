@@ -25,13 +25,11 @@ class Offers:
 
     def __init__(self, state: State) -> None:
         self._state = state
-        self._open = {name for name, each in state.machines.items() if state.takes_work(each)}
+        #: The names of the machines that take work.
+        self.open = {name for name, each in state.machines.items() if state.takes_work(each)}
         self._shared: dict[MachineState, ClassAd] = {}
         self._if_empty: dict[MachineState, list[Offer]] = {}
         self._free: dict[MachineState, list[Offer]] = {}
-
-    def is_open(self, machine: str) -> bool:
-        return machine in self._open
 
     def if_empty(self, machine: MachineState) -> list[Offer]:
         """The machine's slots as they would be with nothing running."""
@@ -42,7 +40,7 @@ class Offers:
     def free(self, machine: MachineState) -> list[Offer]:
         """The slots that can take a job now."""
         if machine not in self._free:
-            free_slots = machine.free_slots() if self.is_open(machine.name) else []
+            free_slots = machine.free_slots() if machine.name in self.open else []
             usable = [room for room in free_slots if covers(room.resources, _SMALLEST_SLOT)]
             self._free[machine] = self._offers(machine, usable)
         return self._free[machine]

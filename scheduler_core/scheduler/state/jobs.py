@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import NamedTuple, TypeAlias
 
@@ -64,7 +64,7 @@ class QueuedJob:
     def set_own(self, own: Mapping[str, str | Expr]) -> None:
         """Set a new job's own attributes. Only a literal may be given as text."""
         self._names, self._values = _shared_names(tuple(own)), tuple(own.values())
-        self.own_keys = keys_with(self.own_keys, self._names)
+        self.own_keys = _keys_with(self.own_keys, self._names)
 
     @property
     def ad(self) -> ClassAd:
@@ -80,7 +80,7 @@ class QueuedJob:
 
     def set(self, values: Mapping[str, Storable]) -> None:
         self._changed_ad = self.ad.updated(values)
-        self.own_keys = keys_with(self.own_keys, tuple(values))
+        self.own_keys = _keys_with(self.own_keys, tuple(values))
 
     def unset(self, *names: str) -> None:
         self._changed_ad = self.ad.without(*names)
@@ -92,9 +92,9 @@ class QueuedJob:
         found = ((key, ad.lookup(key)) for key in self.own_keys if key != "procid")
         return {ad.spelling(key): compact(expr) for key, expr in found if expr}
 
-    def kept_run_for_backend(self) -> Run:
-        ad, uid = self.ad, self.cluster.uid
-        return Run(id=self.kept_run, job=self.id, backend=backend_of(ad), ad=ad, uid=uid)
+    def for_backend(self, run: RunId) -> Run:
+        ad = self.ad
+        return Run(id=run, job=self.id, backend=backend_of(ad), ad=ad, uid=self.cluster.uid)
 
     def own_texts(self) -> dict[str, str]:
         return {name: str(value) for name, value in self.own().items()}
@@ -119,7 +119,7 @@ def _shared_names(names: tuple[str, ...]) -> tuple[str, ...]:
 
 
 @bounded_cache(4096)
-def keys_with(keys: tuple[str, ...], names: tuple[str, ...]) -> tuple[str, ...]:
+def _keys_with(keys: tuple[str, ...], names: tuple[str, ...]) -> tuple[str, ...]:
     """Add `names` to `keys`, in lower case. Cached, so that like jobs share one tuple."""
     return tuple(dict.fromkeys((*keys, *map(str.lower, names))))
 
@@ -145,13 +145,12 @@ class Activity(StrEnum):
     KILLING = "Killing"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Grant:
-    """What a run holds, and is charged for."""
+class Grant(NamedTuple):
+    """What a run holds, and is charged for. The fields' names are keys of the saved record."""
 
     resources: Resources
     charge: float
-    limits: Mapping[str, float] = field(default_factory=dict)
+    limits: Mapping[str, float]
     #: The machine's name, or empty for a run that takes no slot.
     machine: str = ""
     slot: str = ""
@@ -195,17 +194,8 @@ class LiveRun:
         return self.has_lease and now - self.heard > SILENT_AFTER
 
     def for_backend(self) -> Run:
-        job, grant = self.job, self.grant
-        return Run(
-            id=self.id,
-            job=job.id,
-            backend=backend_of(job.ad),
-            ad=job.ad,
-            uid=job.cluster.uid,
-            machine=grant.machine,
-            slot=grant.slot,
-            gpus=grant.gpus,
-        )
+        run, grant = self.job.for_backend(self.id), self.grant
+        return replace(run, machine=grant.machine, slot=grant.slot, gpus=grant.gpus)
 
 
 class Fit(NamedTuple):

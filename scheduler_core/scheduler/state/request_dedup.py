@@ -1,9 +1,8 @@
 """Remembering replies, so that a request that is repeated after a lost reply does nothing twice."""
 
 import json
-from collections.abc import Sequence
 
-from scheduler_core.model import JobId, Outcome, Result
+from scheduler_core.model import Outcome, Result
 from scheduler_core.scheduler.events import ActOnJobs, Request, Submit
 from scheduler_core.scheduler.state.saved_form import RECEIPT, encode
 from scheduler_core.scheduler.state.state import State
@@ -23,7 +22,6 @@ def earlier_reply(state: State, request: Request) -> Reply:
         return Refusal("this request's id was used for another request")
     if isinstance(request, Submit):
         return Submitted(tuple((number, count) for number, count in receipt["clusters"]))
-    subjects: Sequence[JobId | str]
     subjects = request.ids if isinstance(request, ActOnJobs) else request.names
     exceptions = {index: (Outcome(word), text) for index, word, text in receipt["exceptions"]}
     return [Result(subjects[i], *exceptions.get(i, _DONE)) for i in range(len(subjects))]

@@ -5,11 +5,10 @@ so that keys can be added, and ads are kept as `{name: expression text}`.
 """
 
 import json
-from dataclasses import fields
 from typing import Any
 
 from scheduler_core.policy.fair_share import UsageAccount
-from scheduler_core.scheduler.state.jobs import Grant, LiveRun, QueuedJob
+from scheduler_core.scheduler.state.jobs import LiveRun, QueuedJob
 from scheduler_core.scheduler.state.state import State, Unsaved
 from scheduler_core.scheduler.step import RecordKey
 
@@ -17,8 +16,6 @@ POOL, CLUSTER, JOB, RUN = "pool", "cluster", "job", "run"
 USAGE, MACHINE, RESERVED, RECEIPT = "usage", "machine", "reserved", "receipt"
 
 encode = json.JSONEncoder(separators=(",", ":")).encode
-# `asdict` would copy each value deeply, which is a tenth of the daemon's work for a short job.
-_GRANT_FIELDS = [field.name for field in fields(Grant)]
 
 
 def write_unsaved(state: State) -> None:
@@ -66,7 +63,7 @@ def _job(job: QueuedJob) -> str:
 def _run(run: LiveRun) -> str:
     return encode({
         "job": str(run.job.id),
-        "grant": {name: getattr(run.grant, name) for name in _GRANT_FIELDS},
+        "grant": run.grant._asdict(),
         "phase": run.phase,
         "activity": run.activity,
         "entered_state": run.entered_state,

@@ -1,5 +1,6 @@
 """The watchdog's configuration, state file, clauses and metrics."""
 
+import json
 import re
 
 import pytest
@@ -12,6 +13,7 @@ from scheduler_core.watchdog.config import load_config
 from scheduler_core.watchdog.outputs import prometheus_text
 from scheduler_core.watchdog.state import JobState, Problem, StateFile, WatchdogState
 from tests.support.paths import ROOT, SNAPSHOTS
+from tests.support.watchdog_lab import Lab, held
 
 VERSION_1 = """{"version": 1, "actions": [1700000000.0],
  "jobs": {"ap#1.0#1": {"exclusions": {"n0": "TARGET.Machine =!= \\"n0\\""}, "restore_after": 0,
@@ -116,3 +118,19 @@ def test_two_clauses_come_out_in_either_order(old, order):
 def test_a_pools_name_stays_inside_its_label():
     text = prometheus_text('a"\n\\', Snapshot(now=5), WatchdogState(), {}, is_paused=False)
     assert 'condor_watchdog_up{pool="a\\"\\n\\\\"} 1\n' in text
+
+
+def test_events_metrics_and_the_state_keep_their_released_keys_and_name_a_rule_by_its_id(tmp_path):
+    lab = Lab(tmp_path, 'prometheus = "m"\n[[release]]\ncode = 13\nbackoff = 1', [held(1, 13)])
+    lab.run()
+    problem, action = json.loads(json.dumps(lab.events))
+    heading, of_problem = ["time", "pool", "event"], ["rule", "severity", "headline", "subjects"]
+    assert list(problem) == [*heading, *of_problem, "since"]
+    assert list(action) == [*heading, "action", "job", "outcome", "why", "message"]
+    saved = json.loads((tmp_path / "state.json").read_text())
+    released = json.loads(VERSION_1)
+    assert saved.keys() == released.keys()
+    assert saved["jobs"]["ap#1.0#1"].keys() == released["jobs"]["ap#1.0#1"].keys()
+    assert saved["problems"][0].keys() == released["problems"][0].keys()
+    assert problem["rule"] == saved["problems"][0]["rule"] == "held"
+    assert 'rule="held",severity="warning"} 1\n' in (tmp_path / "m").read_text()
