@@ -13,9 +13,8 @@ from scheduler_core.forecast.what_if import Impact, merged, slot_changes, what_i
 from scheduler_core.model import Job, JobStatus, Snapshot
 from scheduler_core.model.slot import startd_of
 from scheduler_core.model.units import pluralize
-from scheduler_core.policy.opening_hours import Opening, opening_at
 from scheduler_core.scheduler.simulation.steady_state import SteadyState
-from scheduler_core.scheduler.startd.opening_hours import hours_of
+from scheduler_core.scheduler.startd.opening_hours import Opening, hours_of, opening_at
 
 _DECIDING = tuple(f"SYSTEM_PERIODIC_{effect}" for effect in ("HOLD", "RELEASE", "REMOVE"))
 _CLAIMS = ("Owner", "AcctGroup", "AcctApplication", "ConcurrencyLimits", "JobPrio", "NiceUser")

@@ -1,1 +1,1 @@
-"""Pure rules: job policy, deferral, opening hours, shares and permissions."""
+"""Pure rules: job policy, deferral, routing, shares and permissions."""

@@ -5,7 +5,7 @@ import pytest
 
 from scheduler_core.files.pool_toml.hours import parse_windows
 from scheduler_core.files.pool_toml.model import Hours
-from scheduler_core.policy.opening_hours import opening_at
+from scheduler_core.scheduler.startd.opening_hours import opening_at
 
 BERLIN = ZoneInfo("Europe/Berlin")
 
