@@ -13,6 +13,7 @@ Resources: TypeAlias = Mapping[str, int]
 #: Every slot has some of these, and gets them in multiples of this much.
 QUANTA: Resources = {"Cpus": 1, "Memory": 128, "Disk": 1024}
 _HUGE = 2**62
+_request_of = cache(lambda resource: Expr(f"MY.Request{resource}"))
 
 
 def requested(
@@ -64,8 +65,3 @@ def within_resource_limits(names: Iterable[str]) -> Expr:
         for name in names
     )
     return Expr(f"({' && '.join(clauses)})")
-
-
-@cache
-def _request_of(name: str) -> Expr:
-    return Expr(f"MY.Request{name}")

@@ -31,7 +31,7 @@ _SCOPE_NAMES = ("my", "self", "target", "other")
 _MAX_CACHED = 40_000
 _MAX_FOLLOWED = 50
 _EVALUATIONS_BETWEEN_PAUSES = 32
-# Where so many evaluations answer for few slots each, the next slots are scanned.
+# If the groups that were tried are too small on average, the next slots are scanned one by one.
 _GROUPS_TRIED, _SMALLEST_USEFUL_GROUP, _SCANNED_AT_ONCE = 24, 5, 2_500
 
 #: The job's keys that were read -> their texts -> the answer, and the slots' keys that were read.

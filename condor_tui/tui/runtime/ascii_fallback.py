@@ -1,4 +1,4 @@
-"""Fitting in with plain terminals, tmux and screen."""
+"""ASCII for a terminal that lacks UTF-8, and the clipboard through tmux and screen."""
 
 import base64
 import os

@@ -56,11 +56,12 @@ class Evaluation:
     searches: int = 0
     #: When tracing, the node being evaluated.
     tracing: Trace | None = None
-    draws: list[float] = field(default_factory=list)
+    #: What random() has drawn. Making the list only when needed keeps evaluation quick.
+    draws: list[float] | None = None
 
     def repeating_draws(self) -> Context:
         """The context for a retry: a seeded source must give what one run would have got."""
-        draws = chain(self.draws, iter(self.context.random, None))
+        draws = chain(self.draws or (), iter(self.context.random, None))
         return replace(self.context, random=draws.__next__)
 
     def start_again(self, cost: int) -> None:

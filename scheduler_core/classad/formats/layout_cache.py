@@ -30,7 +30,7 @@ _LAYOUTS_KEPT = 5_000
 # A table is worth its memory if this many ads share it.
 _ADS_FOR_A_TABLE = 4
 _TABLES_PER_REVIEW = 20
-# After so many ads, choose the rows afresh: a stretch of small clusters leaves them too long.
+# After this many ads, choose the rows afresh: a stretch of small clusters leaves them too long.
 _ADS_TO_KEEP_ROWS = 4096
 _ADS_BETWEEN_PAUSES = 32
 

@@ -75,5 +75,6 @@ def _random(scope: Scope, limit: Datum = 1.0) -> Datum:
     limit = wrap(limit, 32) if type(limit) is int else limit
     if not ((type(limit) is int or type(limit) is float) and limit > 0):
         return ERROR
+    scope.run.draws = scope.run.draws or []
     scope.run.draws.append(draw := scope.run.context.random())
     return int(draw * limit) if type(limit) is int else draw * limit

@@ -37,7 +37,7 @@ _MOST_UNTIMED_SEARCHES = 10
 # To PCRE2, `[.a.]` is a collating element, which it refuses.
 _CLASS = r"\[(?!\.[^]]*\.\])\^?(?:[a-z]-[a-z]|[A-Z]-[A-Z]|[0-9]-[0-9]|[\w.@])+-?\]"
 _ONE_CHARACTER = rf"[\w .,:;=/@-]|\\[dw.+*?()|$^/-]|{_CLASS}"
-# Nothing but a single character is repeated, so the work has a bound.
+# A simple pattern repeats nothing but a single character, so the work has a bound.
 _SIMPLE_PIECE = re.compile(rf"(?:{_ONE_CHARACTER})[*+?]?|[()|^$]", re.ASCII)
 _LONGEST_SIMPLE_PATTERN = 200
 _MOST_COMPARISONS = 4_000_000
