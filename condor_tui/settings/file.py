@@ -9,15 +9,8 @@ from condor_tui.common.paths import config_folder, settings_path
 from condor_tui.settings.model import Preferences, Profile, Settings, column_title
 from condor_tui.settings.source_spec import SOURCE_FLAGS, SOURCE_TEXTS, source_from
 from scheduler_core.files.toml import fields as read
+from scheduler_core.files.toml import file as toml_file
 from scheduler_core.files.toml.fields import Reader, TomlFileError, any_table
-from scheduler_core.files.toml.file import (
-    dotted,
-    parse_toml,
-    place_of,
-    read_toml_text,
-    save_toml_text,
-    toml_document,
-)
 from scheduler_core.pools import BadRequest
 
 FORMAT_VERSION = 1
@@ -34,8 +27,8 @@ def _load() -> tuple[str, Settings]:
     if not os.path.lexists(path):
         return "", Settings()
     try:
-        text = read_toml_text(path)
-        return text, parse_toml(text, path, _settings, _VERSION)
+        text = toml_file.read_toml_text(path)
+        return text, toml_file.parse_toml(text, path, _settings, _VERSION)
     except TomlFileError as error:
         raise BadRequest(str(error)) from None
 
@@ -43,10 +36,10 @@ def _load() -> tuple[str, Settings]:
 def in_the_file(problem: str) -> str:
     """Add the file and the line to a problem that the TUI found, which begins with "KEY: "."""
     try:
-        text = read_toml_text(settings_path())
+        text = toml_file.read_toml_text(settings_path())
     except TomlFileError:
         text = ""
-    return f"{place_of(settings_path(), text, problem.partition(': ')[0])}: {problem}"
+    return f"{toml_file.place_of(settings_path(), text, problem.partition(': ')[0])}: {problem}"
 
 
 def change_settings(change: Callable[[Settings], Settings]) -> Settings:
@@ -56,12 +49,12 @@ def change_settings(change: Callable[[Settings], Settings]) -> Settings:
     path, (text, old) = settings_path(), _load()
     settings, text = change(old), text or f"version = {FORMAT_VERSION}\n"
     try:
-        written = toml_document(text, path.name)
+        written = toml_file.toml_document(text, path.name)
         text = edited_toml(text, _changed(written, _document(old), _document(settings)))
         # What would not load again must not be saved.
-        _settings(toml_document(text.encode().decode(), path.name))
+        _settings(toml_file.toml_document(text.encode().decode(), path.name))
         path.parent.mkdir(parents=True, exist_ok=True)
-        save_toml_text(path, text)
+        toml_file.save_toml_text(path, text)
     except (OSError, ValueError) as error:
         raise BadRequest(f"cannot save {path}: {error}") from None
     return settings
@@ -154,7 +147,7 @@ def _by_title(where: str, table: object) -> dict[str, str]:
 def _keys(table: object) -> dict[str, tuple[str, ...]]:
     """Read the key bindings. A dotted name without quotes arrives as nested tables."""
     keys = {}
-    for spelling, value in dotted(any_table(table)):
+    for spelling, value in toml_file.dotted(any_table(table)):
         name, where = spelling.lower().replace("_", "-"), f"keys.{spelling}"
         if name in keys:
             raise TomlFileError("it is given twice", where)

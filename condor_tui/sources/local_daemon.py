@@ -2,13 +2,14 @@
 
 import json
 import os
-import subprocess
 import sys
 import threading
 import time
 from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen
+from typing import Any
 
 from scheduler_core.pools import BadRequest, Pool, Unreachable
 from scheduler_core.pools.embedded.pool import EmbeddedPool
@@ -33,14 +34,8 @@ def open_sample(name: str) -> Pool:
     """A throw-away pool with its jobs submitted. Nothing of it outlives this process."""
     if name not in sample_names():
         raise BadRequest(f"there is no sample {name!r}; there are {', '.join(sample_names())}")
-    supervisor = subprocess.Popen(
-        [sys.executable, "-P", "-m", "condor_tui.sources.samples.supervisor", sample_folder(name)],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        cwd="/",
-        start_new_session=True,
-    )
+    module, folder = "condor_tui.sources.samples.supervisor", sample_folder(name)
+    supervisor = _spawn(module, folder, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
     assert supervisor.stdout
     try:
         reply = json.loads(supervisor.stdout.readline() or '{"problem": "its daemon ended"}')
@@ -53,7 +48,7 @@ def open_sample(name: str) -> Pool:
 
 
 class SamplePool(EmbeddedPool):
-    def __init__(self, state_dir: Path, name: str, supervisor: subprocess.Popen[bytes]) -> None:
+    def __init__(self, state_dir: Path, name: str, supervisor: Popen[bytes]) -> None:
         super().__init__(state_dir, name=name)
         self._supervisor = supervisor
 
@@ -69,18 +64,24 @@ class SamplePool(EmbeddedPool):
 def start_detached(state_dir: Path, config: Path | None = None) -> None:
     """Start a daemon that outlives this process and its terminal, unless one is running."""
     state_dir = state_dir.absolute()
+    log_path = state_dir / LOG_NAME
+    options = ["--config", config.absolute()] if config else []
+    command = ["condor_tui", "--daemon", "--state", state_dir, *options]
     with EmbeddedPool(state_dir) as pool:
         if _is_answering(pool):
             return
         try:
             state_dir.mkdir(0o700, parents=True, exist_ok=True)
-            daemon, log_start = _spawn(state_dir, config)
+            log_path.touch(0o600)
+            with log_path.open("ab") as log:
+                log_start = log.tell()
+                daemon = _spawn(*command, stdin=DEVNULL, stdout=log, stderr=log)
         except OSError as error:
             raise BadRequest(f"cannot use {state_dir}: {error.strerror}") from None
         deadline = time.monotonic() + _START_SECONDS
         while not _is_answering(pool):
             if daemon.poll() is not None or time.monotonic() > deadline:
-                output = (state_dir / LOG_NAME).read_bytes()[log_start:].decode(errors="replace")
+                output = log_path.read_bytes()[log_start:].decode(errors="replace")
                 cause = output.strip().rpartition("\n")[2].removeprefix("condor-tui: ")
                 raise Unreachable(f"the daemon did not start: {cause or 'it does not answer'}")
             time.sleep(0.02)
@@ -94,16 +95,7 @@ def _is_answering(pool: EmbeddedPool) -> bool:
     return False
 
 
-def _spawn(state_dir: Path, config: Path | None) -> tuple[subprocess.Popen[bytes], int]:
-    options = ["--state", state_dir, *(["--config", config.absolute()] if config else [])]
-    (state_dir / LOG_NAME).touch(0o600)
-    with (state_dir / LOG_NAME).open("ab") as log:
-        start = log.tell()
-        return subprocess.Popen(
-            [sys.executable, "-P", "-m", "condor_tui", "--daemon", *map(str, options)],
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            cwd="/",
-            start_new_session=True,
-        ), start
+def _spawn(*module_and_arguments: object, **streams: Any) -> Popen[bytes]:
+    """Run one of our modules, apart from this terminal and this folder."""
+    command = [sys.executable, "-P", "-m", *map(str, module_and_arguments)]
+    return Popen(command, cwd="/", start_new_session=True, **streams)

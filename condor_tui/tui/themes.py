@@ -1,6 +1,6 @@
 """Themes: TOML files that give a colour to each role."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -58,14 +58,10 @@ def legible_on(tint: Color, colors: Mapping[str, str]) -> tuple[Color, Color]:
     return text_color, tint
 
 
-def theme_folders() -> list[Path]:
-    return [Path(__file__).parents[1] / "themes", config_folder() / "themes"]
-
-
-def load_themes(folders: Iterable[Path] | None = None) -> Themes:
+def load_themes(folders: Sequence[Path] = ()) -> Themes:
     """A theme is named after its file, and replaces one of that name from an earlier folder."""
     themes = Themes()
-    for folder in theme_folders() if folders is None else folders:
+    for folder in folders or (Path(__file__).parents[1] / "themes", config_folder() / "themes"):
         try:
             paths = sorted(folder.iterdir()) if folder.is_dir() else []
         except OSError as error:

@@ -43,11 +43,11 @@ def run_sample(sample: Path, folder: Path) -> None:
 async def _serve(sample: Path, folder: Path) -> None:
     files, state = _copy(sample, folder / "files"), folder / "state"
     script = tomllib.loads((files / "sample.toml").read_text(encoding="utf-8"))
-    macros = _start_pretend_ec2(**script["pretend_ec2"]) if "pretend_ec2" in script else []
+    macros = _start_fake_ec2(**script["pretend_ec2"]) if "pretend_ec2" in script else []
     zone = load_pool_config(files / "pool.toml").zone or local_zone()
     shift = _shift_to(script["time_of_day"], zone) if "time_of_day" in script else 0
     async with running(state, files / "pool.toml", clock_shift=shift) as service:
-        _stop_with_keeper(service)
+        _stop_with_supervisor(service)
         for entry in script.get("submit", []):
             submit = partial(_submit, service, files / entry["file"], entry["owner"], macros)
             cluster = await submit()
@@ -69,7 +69,7 @@ def _copy(sample: Path, files: Path) -> Path:
     return files
 
 
-def _start_pretend_ec2(lifetime: float) -> list[str]:
+def _start_fake_ec2(lifetime: float) -> list[str]:
     """Start the fake EC2 service. Returns the macro by which submit files find it."""
     os.environ.update(AWS_EC2_METADATA_DISABLED="true", no_proxy="127.0.0.1")
     command = [sys.executable, "-P", "-m", "condor_tui.sources.samples.fake_ec2", str(lifetime)]
@@ -85,7 +85,7 @@ def _shift_to(time_of_day: time, zone: tzinfo) -> float:
     return datetime.combine(now.date(), time_of_day, zone).timestamp() - now.timestamp()
 
 
-def _stop_with_keeper(service: Service) -> None:
+def _stop_with_supervisor(service: Service) -> None:
     def stop() -> None:
         service.in_background(service.stop(kill_jobs=True))
 

@@ -14,8 +14,8 @@ from scheduler_core.diagnosis.lint.detector import find_mistake
 from scheduler_core.diagnosis.lint.locations import reported
 from scheduler_core.diagnosis.lint.mistake import Mistake
 from scheduler_core.diagnosis.lint.submit_file import lint_submit_file
-from scheduler_core.files.detect_kind import is_submit_file
 from scheduler_core.files.macros.lines import FileError
+from scheduler_core.files.submit.inspection import is_submit_file
 
 __all__ = ["Mistake", "find_mistake", "lint_file", "lint_job", "lint_slot"]
 

@@ -8,8 +8,9 @@ from scheduler_core.files.condor_config.defaults import DESKTOP_MACROS, OPEN_POL
 
 #: Names with their raw values, to be assigned in this order.
 Assignments: TypeAlias = Iterator[tuple[str, str]]
-#: A template takes its arguments, and a test of whether a setting has a value.
-Template: TypeAlias = Callable[[list[str], Callable[[str], bool]], Assignments]
+#: Tells whether the setting of this name has a value.
+IsSet: TypeAlias = Callable[[str], bool]
+Template: TypeAlias = Callable[[list[str], IsSet], Assignments]
 
 _DAY = "24*3600"
 _DESKTOP = {
@@ -51,7 +52,7 @@ def _fixed(*tables: dict[str, str]) -> Template:
     return lambda arguments, is_set: (pair for table in tables for pair in table.items())
 
 
-def _preempt_if(arguments: list[str], is_set: Callable[[str], bool]) -> Assignments:
+def _preempt_if(arguments: list[str], is_set: IsSet) -> Assignments:
     if not arguments:
         raise ValueError("it needs the name of the setting that holds the test")
     test = f"$({arguments[0]})"
@@ -60,7 +61,7 @@ def _preempt_if(arguments: list[str], is_set: Callable[[str], bool]) -> Assignme
     yield "WANT_SUSPEND", f"{test} =!= true" + " && $(WANT_SUSPEND)" * is_set("WANT_SUSPEND")
 
 
-def _hold_if(arguments: list[str], is_set: Callable[[str], bool]) -> Assignments:
+def _hold_if(arguments: list[str], is_set: IsSet) -> Assignments:
     if len(arguments) < 3:
         raise ValueError("it needs the name of a setting, a subcode and a reason")
     yield from _preempt_if(arguments, is_set)
@@ -70,25 +71,22 @@ def _hold_if(arguments: list[str], is_set: Callable[[str], bool]) -> Assignments
     yield "WANT_HOLD_REASON", f'ifThenElse({test}, "{reason}", $(WANT_HOLD_REASON:UNDEFINED))'
 
 
-def _over_limit(
-    resource: str, action: Template, arguments: list[str], is_set: Callable[[str], bool]
-) -> Assignments:
-    name, test, subcode, reason = _LIMITS[resource]
+def _over_limit(kind: str, action: Template, arguments: list[str], is_set: IsSet) -> Assignments:
+    name, test, subcode, reason = _LIMITS[kind]
     yield name, test
     yield f"HOLD_REASON_{name}", reason
     yield from action([name, f"$(HOLD_SUBCODE_{name}:{subcode})", f"$(HOLD_REASON_{name})"], is_set)
 
 
-def _over_time(
-    name: str, action: Template, arguments: list[str], is_set: Callable[[str], bool]
-) -> Assignments:
+def _over_time(verb: str, action: Template, arguments: list[str], is_set: IsSet) -> Assignments:
     yield "MAX_JOB_RUNTIME", arguments[0] if arguments else _DAY
+    name = f"{verb}_RUNTIME_EXCEEDS"
     yield name, _RUNTIME_TEST
     reason = "runtime exceeded maximum ($(MAX_JOB_RUNTIME) seconds)"
     yield from action([name, "$(HOLD_SUBCODE_RUNTIME_EXCEEDS:103)", reason], is_set)
 
 
-def _limit_runtimes(arguments: list[str], is_set: Callable[[str], bool]) -> Assignments:
+def _limit_runtimes(arguments: list[str], is_set: IsSet) -> Assignments:
     yield "MAX_JOB_RUNTIME", arguments[0] if arguments else _DAY
     yield "MaxJobRetirementTime", "$(MAX_JOB_RUNTIME)+120"
     busy_for = "(time() - EnteredCurrentActivity)"
@@ -98,8 +96,6 @@ def _limit_runtimes(arguments: list[str], is_set: Callable[[str], bool]) -> Assi
 def _role(daemons: str) -> Template:
     return _fixed({"DAEMON_LIST": f"$(DAEMON_LIST) {daemons}"})
 
-
-_ACTIONS: dict[str, Template] = {"preempt": _preempt_if, "hold": _hold_if}
 
 #: The templates by "category:name", in lower case.
 TEMPLATES: dict[str, Template] = {
@@ -112,17 +108,10 @@ TEMPLATES: dict[str, Template] = {
     "policy:limit_job_runtimes": _limit_runtimes,
     "policy:preempt_if": _preempt_if,
     "policy:want_hold_if": _hold_if,
-    **{
-        f"policy:{verb}_if_{resource}_exceeded": partial(_over_limit, resource, action)
-        for verb, action in _ACTIONS.items()
-        for resource in _LIMITS
-    },
-    **{
-        f"policy:{verb}_if_runtime_exceeds": partial(
-            _over_time, f"{verb.upper()}_RUNTIME_EXCEEDS", action
-        )
-        for verb, action in _ACTIONS.items()
-    },
+    **{f"policy:preempt_if_{r}_exceeded": partial(_over_limit, r, _preempt_if) for r in _LIMITS},
+    **{f"policy:hold_if_{r}_exceeded": partial(_over_limit, r, _hold_if) for r in _LIMITS},
+    "policy:preempt_if_runtime_exceeds": partial(_over_time, "PREEMPT", _preempt_if),
+    "policy:hold_if_runtime_exceeds": partial(_over_time, "HOLD", _hold_if),
     "feature:policy_expr_fragments": _fixed(DESKTOP_MACROS),
     "feature:uwcs_desktop_policy_values": _fixed(_UWCS_VALUES),
     "role:centralmanager": _role("COLLECTOR NEGOTIATOR"),

@@ -128,10 +128,6 @@ def _choice(scope: MacroScope, body: str) -> str:
     return choices[index]
 
 
-def _random_choice(scope: MacroScope, body: str) -> str:
-    return SystemRandom().choice(_choices(scope, body))
-
-
 def _random_integer(scope: MacroScope, body: str) -> str:
     match [int(_number(scope, part)) for part in body.split(",")]:
         case [low, high] if low <= high:
@@ -182,7 +178,7 @@ FUNCTIONS: dict[str, Callable[[MacroScope, str], str]] = {
     "DIRNAME": lambda scope, body: path_parts(scope, body, "p"),
     "EVAL": _eval,
     "INT": _int,
-    "RANDOM_CHOICE": _random_choice,
+    "RANDOM_CHOICE": lambda scope, body: SystemRandom().choice(_choices(scope, body)),
     "RANDOM_INTEGER": _random_integer,
     "REAL": _real,
     "STRING": _string,

@@ -8,16 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from scheduler_core.files.macros import lines
 from scheduler_core.files.macros.expand import Macros
-from scheduler_core.files.macros.lines import (
-    FileError,
-    Line,
-    NotRead,
-    Place,
-    excerpt,
-    read_text,
-    statement_lines,
-)
+from scheduler_core.files.macros.lines import FileError, Line, NotRead, Place, excerpt
 
 MAX_INCLUDE_DEPTH = 20
 MAX_INCLUDES = 1_000
@@ -76,10 +69,10 @@ class StatementReader(ABC):
         self.macros.define(name, raw, place)
 
     def read_file(self, path: Path, named_at: Place | None = None) -> None:
-        lines = statement_lines(read_text(path, named_at), str(path))
-        self.read(lines, os.path.realpath(path), named_at or Place(str(path)))
+        source = lines.statement_lines(lines.read_text(path, named_at), str(path))
+        self.read(source, os.path.realpath(path), named_at or Place(str(path)))
 
-    def read(self, lines: Iterator[Line], identity: str, named_at: Place) -> None:
+    def read(self, source: Iterator[Line], identity: str, named_at: Place) -> None:
         self._sources_read += 1
         if identity in self._open_sources:
             raise FileError(named_at, f"{excerpt(identity)} includes itself")
@@ -88,15 +81,15 @@ class StatementReader(ABC):
             raise FileError(named_at, f"includes are limited to {limits}")
         self._open_sources.append(identity)
         conditions = Conditions(self.macros)
-        for line in lines:
+        for line in source:
             if conditions.take(line):
                 continue
             if assignment := _ASSIGNMENT.fullmatch(line.text):
-                value = _value(assignment, line.place, lines)
+                value = _value(assignment, line.place, source)
                 if conditions.is_active:
                     self._assignment(assignment["name"], assignment["joiner"], value, line.place)
             elif conditions.is_active:
-                self._statement(line, lines)
+                self._statement(line, source)
         conditions.finish()
         self._open_sources.pop()
 
@@ -128,7 +121,7 @@ class StatementReader(ABC):
         if "command" in options or target.endswith("|"):
             command = target.removesuffix("|").strip()
             if output := self.output_of(command, place):
-                self.read(statement_lines(output, f"{command} |"), command, place)
+                self.read(lines.statement_lines(output, f"{command} |"), command, place)
             return
         if options not in ([], ["ifexist"], ["ifexists"]):
             raise FileError(place, "write include : FILE, or include ifexist : FILE")

@@ -1,15 +1,14 @@
 """Reading and editing pool.toml."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from scheduler_core.files.pool_toml import schema
 from scheduler_core.files.pool_toml.model import PoolConfig
-from scheduler_core.files.pool_toml.schema import FORMAT_VERSION, VERSION, config_of, name_of
 from scheduler_core.files.toml.fields import TomlFileError
 from scheduler_core.files.toml.file import parse_toml, read_toml_text, toml_document
-
-_NAMED_KINDS = ("machine", "probe", "group", "user", "application", "route")
 
 
 def load_pool_config(path: Path) -> PoolConfig:
@@ -21,7 +20,7 @@ def parse_pool_config(
     text: str, source: str = "pool.toml", folder: Path | None = None
 ) -> PoolConfig:
     """Parse a pool.toml, resolving its paths from `folder` if given. Raises TomlFileError."""
-    return parse_toml(text, source, lambda document: config_of(document, folder), VERSION)
+    return parse_toml(text, source, partial(schema.config_of, folder=folder), schema.VERSION)
 
 
 def edited_pool_config(text: str, changes: Mapping[str, Any], folder: Path | None = None) -> str:
@@ -33,7 +32,7 @@ def edited_pool_config(text: str, changes: Mapping[str, Any], folder: Path | Non
     from scheduler_core.files.toml.edit import edited_toml
 
     parse_pool_config(text, folder=folder)
-    text = text or f"version = {FORMAT_VERSION}\n"
+    text = text or f"version = {schema.FORMAT_VERSION}\n"
     document = toml_document(text, "pool.toml")
     written = set(document)
     for path, value in changes.items():
@@ -46,7 +45,7 @@ def edited_pool_config(text: str, changes: Mapping[str, Any], folder: Path | Non
             table[_spelling(table, key)] = value
     edited = edited_toml(text, {k: v for k, v in document.items() if v or k in written})
     # A fault is told with no file and line, as nobody has seen this text.
-    config_of(toml_document(edited, "pool.toml"), folder)
+    schema.config_of(toml_document(edited, "pool.toml"), folder)
     return edited
 
 
@@ -57,10 +56,10 @@ def _spelling(table: Mapping[str, Any], key: str) -> str:
 def _change_entry(document: dict[str, Any], path: str, value: object) -> bool:
     """Add, replace or remove a whole entry. Returns False if `path` does not name one."""
     kind, _, name = path.partition(".")
-    if kind not in _NAMED_KINDS or not (value is None or isinstance(value, dict)):
+    if kind not in schema.ENTRY_KINDS or not (value is None or isinstance(value, dict)):
         return False
     entries = document.setdefault(_spelling(document, kind), [])
-    names = [name_of(entry) for entry in entries]
+    names = [schema.name_of(entry) for entry in entries]
     if name not in names and (value is None or name.rpartition(".")[0] in names):
         return False
     at = names.index(name) if name in names else len(entries)
@@ -75,11 +74,11 @@ def _place(document: dict[str, Any], path: str) -> tuple[dict[str, Any], str]:
     if kind in ("pool", "policy", "limits", "ec2") and rest:
         return document.setdefault(_spelling(document, kind), {}), rest
     name, _, key = rest.rpartition(".")
-    if kind not in _NAMED_KINDS or not name:
+    if kind not in schema.ENTRY_KINDS or not name:
         raise TomlFileError("write such as pool.lease or user.alice.priority", path)
     entries = document.setdefault(_spelling(document, kind), [])
     for entry in entries:
-        if name_of(entry) == name:
+        if schema.name_of(entry) == name:
             return entry, key
     if kind != "user":
         raise TomlFileError(f"there is no {kind} {name!r}", path)

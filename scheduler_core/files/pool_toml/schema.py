@@ -2,27 +2,16 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
 
 from scheduler_core.classad import ClassAd, Storable, parse
 from scheduler_core.classad.syntax.strings import is_plain_name
 from scheduler_core.files.ec2_endpoint import endpoint_of
+from scheduler_core.files.pool_toml import model
 from scheduler_core.files.pool_toml.hours import parse_windows
-from scheduler_core.files.pool_toml.model import (
-    SHORTEST_LEASE,
-    ApplicationConfig,
-    EC2Config,
-    GroupConfig,
-    Hours,
-    MachineConfig,
-    PoolConfig,
-    ProbeConfig,
-    RouteConfig,
-    UserConfig,
-)
 from scheduler_core.files.toml import fields as read
 from scheduler_core.files.toml.fields import Reader, TomlFileError, read_table, within
 
@@ -30,7 +19,6 @@ FORMAT_VERSION = 1
 VERSION = read.version_up_to(FORMAT_VERSION, within(read.count, 1))
 MAX_STATIC_SLOTS = 1024
 MAX_GPUS = 1024
-Entry = TypeVar("Entry")
 
 _MACHINE_NAME = re.compile(r"\w[\w.-]{0,62}")
 _DAEMON_NAME = re.compile(r"[\w\[][\w.@:?=\[\]-]{0,99}", re.ASCII)
@@ -45,39 +33,33 @@ _FIELD_OF_KEY = {
 }
 
 
-def config_of(document: Mapping[str, Any], folder: Path | None) -> PoolConfig:
+class _EntryKind(NamedTuple):
+    """A table that the file may have many of, such as [[machine]], each with a name."""
+
+    make: Callable[..., object]
+    readers: Mapping[str, Reader]
+    required: tuple[str, ...] = ()
+
+
+def config_of(document: Mapping[str, Any], folder: Path | None) -> model.PoolConfig:
     """Build the policy, resolving paths and their links from `folder`. Raises TomlFileError."""
-    application: dict[str, Reader] = {**_APPLICATION, "paths": partial(_paths, folder)}
-    top = read_table(document, "", {
-        "version": read.count,
-        "pool": lambda table: _fields(read_table(table, "pool", _POOL)),
-        "policy": lambda table: read_table(table, "policy", _POLICY),
-        "ec2": lambda table: read_table(table, "ec2", _EC2),
-        "limits": partial(_named_values, "limits", read.number),
-        "machine": partial(_entries, "machine", _MACHINE, MachineConfig, ()),
-        "probe": partial(_entries, "probe", _PROBE, ProbeConfig, ("command",)),
-        "group": partial(_entries, "group", _GROUP, GroupConfig, ()),
-        "user": partial(_entries, "user", _USER, UserConfig, ()),
-        "route": partial(_entries, "route", _ROUTE, RouteConfig, ("schedd", "pool")),
-        "application": partial(_entries, "application", application, ApplicationConfig, ("paths",)),
-    })  # fmt: skip
-    config = PoolConfig(
-        **top.get("pool", {}),
+    readers: dict[str, Reader] = {"version": read.count}
+    readers |= {kind: partial(read_table, where=kind, readers=_TABLES[kind]) for kind in _TABLES}
+    readers["limits"] = partial(_named_values, "limits", read.number)
+    readers |= {kind: partial(_entries, kind, folder) for kind in ENTRY_KINDS}
+    top = read_table(document, "", readers)
+    config = model.PoolConfig(
+        **_fields(top.get("pool", {})),
         system_policy={f"SYSTEM_{key.upper()}": e for key, e in top.get("policy", {}).items()},
         limits={name.lower(): limit for name, limit in top.get("limits", {}).items()},
-        machines=top.get("machine", {}),
-        probes=top.get("probe", {}),
-        groups=top.get("group", {}),
-        users=top.get("user", {}),
-        applications=top.get("application", {}),
-        routes=top.get("route", {}),
-        ec2=EC2Config(**top.get("ec2", {})),
+        ec2=model.EC2Config(**top.get("ec2", {})),
+        **{f"{kind}s": top.get(kind, {}) for kind in ENTRY_KINDS},
     )
     _check_whole(config)
     return config
 
 
-def _check_whole(config: PoolConfig) -> None:
+def _check_whole(config: model.PoolConfig) -> None:
     for machine in config.machines.values():
         if machine.cpus is not None and machine.static_slots > machine.cpus:
             raise TomlFileError("it is more than cpus", f"machine.{machine.name}.static_slots")
@@ -92,16 +74,13 @@ def _check_whole(config: PoolConfig) -> None:
                 raise TomlFileError(f"{path} belongs to {owner} too", f"application.{name}.paths")
 
 
-def _entries(
-    kind: str,
-    readers: Mapping[str, Reader],
-    make: Callable[..., Entry],
-    required: tuple[str, ...],
-    tables: object,
-) -> dict[str, Entry]:
+def _entries(kind: str, folder: Path | None, tables: object) -> dict[str, object]:
     if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
         raise TomlFileError(f'begin each one with [[{kind}]], and then name = "..."', kind)
-    entries: dict[str, Entry] = {}
+    make, readers, required = ENTRY_KINDS[kind]
+    if "paths" in readers:
+        readers = {**readers, "paths": partial(_paths, folder=folder)}
+    entries: dict[str, object] = {}
     for position, table in enumerate(tables, 1):
         where = f"{kind}.{name_of(table) or position}"
         values = read_table(table, where, readers)
@@ -129,7 +108,7 @@ def _gather_hours(values: dict[str, Any], where: str) -> None:
             raise TomlFileError("it means nothing without hours", f"{where}.{key}")
         return
     text = "; ".join(values["hours"])
-    values["hours"] = Hours(
+    values["hours"] = model.Hours(
         text=text,
         windows=read.read_value(text, f"{where}.hours", parse_windows),
         zone=values.pop("time_zone", None),
@@ -194,7 +173,7 @@ def _daemon_name(value: object) -> str:
     return name
 
 
-def _paths(folder: Path | None, value: object) -> tuple[str, ...]:
+def _paths(value: object, folder: Path | None = None) -> tuple[str, ...]:
     paths = read.texts(value)
     if folder is not None:
         return tuple(os.path.realpath(folder / path) for path in paths)
@@ -214,7 +193,7 @@ _POOL: dict[str, Reader] = {
     "time_zone": read.zone,
     "shared": read.flag,
     "admins": read.texts,
-    "lease": within(read.seconds, SHORTEST_LEASE),
+    "lease": within(read.seconds, model.SHORTEST_LEASE),
     "negotiation_interval": _INTERVAL,
     "policy_interval": _INTERVAL,
     "usage_interval": _INTERVAL,
@@ -274,16 +253,16 @@ _EC2: dict[str, Reader] = {
     "visible_within": within(read.seconds, 1),
 }
 _USER: dict[str, Reader] = {"name": read.text, "priority": _PRIORITY}
-_APPLICATION: dict[str, Reader] = {"name": read.text, "priority": _PRIORITY, **_HOURS}
-#: What each kind of table can hold.
-KEYS: Mapping[str, Collection[str]] = {
-    "pool": _POOL,
-    "policy": _POLICY,
-    "ec2": _EC2,
-    "machine": _MACHINE,
-    "probe": _PROBE,
-    "group": _GROUP,
-    "user": _USER,
-    "application": (*_APPLICATION, "paths"),
-    "route": _ROUTE,
+_APPLICATION: dict[str, Reader] = {**_USER, **_HOURS, "paths": _paths}
+_TABLES = {"pool": _POOL, "policy": _POLICY, "ec2": _EC2}
+#: The entries of a kind are kept in the field of PoolConfig that is named by its plural.
+ENTRY_KINDS = {
+    "machine": _EntryKind(model.MachineConfig, _MACHINE),
+    "probe": _EntryKind(model.ProbeConfig, _PROBE, ("command",)),
+    "group": _EntryKind(model.GroupConfig, _GROUP),
+    "user": _EntryKind(model.UserConfig, _USER),
+    "route": _EntryKind(model.RouteConfig, _ROUTE, ("schedd", "pool")),
+    "application": _EntryKind(model.ApplicationConfig, _APPLICATION, ("paths",)),
 }
+#: What each kind of table can hold.
+KEYS = _TABLES | {kind: each.readers for kind, each in ENTRY_KINDS.items()}

@@ -1,12 +1,13 @@
 """A submit file read for lint: no command runs, no named file need exist, nothing is refused."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from scheduler_core.classad import ClassAd, Storable
 from scheduler_core.files.macros.expand import Expanded
-from scheduler_core.files.macros.lines import FileError, NotRead, Place
+from scheduler_core.files.macros.lines import FileError, NotRead, Place, read_text, statement_lines
 from scheduler_core.files.submit.commands.pipeline import custom_steps, standard_steps, unused_keys
 from scheduler_core.files.submit.description import Submitter
 from scheduler_core.files.submit.queue_statement import Queue
@@ -15,6 +16,15 @@ from scheduler_core.files.submit.reader import SubmitReader
 MAX_INSPECTED_STATEMENTS = 1_000
 # A stand-in for an item that is not at hand. It is a valid number, name and expression.
 _ANY_VALUE = "1"
+_SUBMIT_SUFFIXES = (".sub", ".submit", ".jdl")
+# Lines that only a submit file has. Names that both kinds use, such as LOG, prove nothing.
+_SUBMIT_LINE = re.compile(
+    r"queue(?:\s+[^=\s]|$)|(?:\+\w+|my\.\w+|executable|arguments|universe|request_(?:cpus|memory"
+    r"|disk|gpus)|periodic_(?:hold|release|remove)|on_exit_\w+|cron_(?:minute|hour|month|day_\w+)"
+    r"|deferral_time|job_lease_duration|grid_resource)\s*=",
+    re.IGNORECASE | re.ASCII,
+)
+_BLOCK_START = re.compile(r"[^=]*@=\s*(.*)")
 
 
 @dataclass(frozen=True)
@@ -31,6 +41,18 @@ class QueueStatement:
     problems: list[FileError]
     #: The warnings of the whole file, which are all on its last statement.
     warnings: list[FileError] = field(default_factory=list)
+
+
+def is_submit_file(path: Path) -> bool:
+    """Tell a submit file from a condor_config. Raises FileError if it cannot be read."""
+    lines = (line.text for line in statement_lines(read_text(path), str(path)))
+    for line in lines:
+        if _SUBMIT_LINE.match(line):
+            return True
+        # A configuration's @= block may hold a submit template.
+        if block := _BLOCK_START.fullmatch(line):
+            next((inner for inner in lines if inner == f"@{block[1]}"), None)
+    return path.suffix.lower() in _SUBMIT_SUFFIXES
 
 
 def inspect_submit(path: Path) -> list[QueueStatement]:

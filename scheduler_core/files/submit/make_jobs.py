@@ -9,22 +9,9 @@ from typing import NamedTuple, TypeAlias
 
 from scheduler_core.classad import ClassAd, Expr, Storable, to_expr
 from scheduler_core.classad.arguments import split_arguments
-from scheduler_core.files.macros.lines import (
-    FileError,
-    Line,
-    Place,
-    excerpt,
-    read_stream,
-    statement_lines,
-)
-from scheduler_core.files.submit.commands import executable as program
-from scheduler_core.files.submit.commands import scheduling
-from scheduler_core.files.submit.commands.pipeline import (
-    custom_keys,
-    custom_steps,
-    standard_steps,
-    unused_keys,
-)
+from scheduler_core.files.macros import lines
+from scheduler_core.files.macros.lines import FileError, Line, Place, excerpt
+from scheduler_core.files.submit.commands import executable, pipeline, scheduling
 from scheduler_core.files.submit.commands.unsupported import refusal_steps, refuse_slot_values
 from scheduler_core.files.submit.description import SubmitStep, Submitter
 from scheduler_core.files.submit.queue_statement import MAX_JOBS, Queue
@@ -108,7 +95,7 @@ def expand_submit(
     if isinstance(source, Path):
         expander.read_file(source)
     else:
-        expander.read(statement_lines(source, name), name, Place(name))
+        expander.read(lines.statement_lines(source, name), name, Place(name))
     if not expander.has_queued:
         raise FileError(Place(name), "it has no queue statement, so it makes no jobs")
     return ExpandedSubmit(expander.jobs, [str(warning) for warning in expander.warnings()])
@@ -168,7 +155,7 @@ class _Expander(SubmitReader):
                 env=self.macros.environment,
             ) as process:
                 assert process.stdout is not None
-                output = read_stream(process.stdout, command)
+                output = lines.read_stream(process.stdout, command)
         except (OSError, ValueError) as error:
             raise FileError(place, f"cannot run {excerpt(command)}: {error}") from None
         if process.returncode:
@@ -180,7 +167,7 @@ class _Expander(SubmitReader):
             FileError(place, f"{name}: it comes after the last queue statement, so no job has it")
             for name, place in self._set_since_queue
         ]
-        unused = unused_keys(self.job) if self.jobs else []
+        unused = pipeline.unused_keys(self.job) if self.jobs else []
         return [*self.notes, *self.job.warnings.values(), *unused, *late]
 
     def queue(self, queue: Queue) -> None:
@@ -208,21 +195,22 @@ class _Expander(SubmitReader):
             made.append(MadeJob(self._plan.base, {n: to_expr(value) for n, value in own.items()}))
 
     def _choose_cluster(self) -> None:
-        setting = self.job.setting(*program.EXECUTABLE)
-        executable = setting.raw if setting else ""
-        if executable != self._cluster_executable:
-            self._cluster_executable = executable
+        setting = self.job.setting(*executable.EXECUTABLE)
+        program = setting.raw if setting else ""
+        if program != self._cluster_executable:
+            self._cluster_executable = program
             self._cluster = self._next_cluster()
             self.set_cluster(self._cluster)
             self._plan = None
 
     def _make_plan(self, variables: list[str]) -> _Plan:
         job = self.job
-        forced = set(custom_keys(job))
-        standard = [_skipping(forced, step) for step in standard_steps(job)]
+        forced = set(pipeline.custom_keys(job))
+        standard = [_skipping(forced, step) for step in pipeline.standard_steps(job)]
+        custom = pipeline.custom_steps(job)
         common: dict[str, Storable] = {"MyType": "Job", "TargetType": "Machine"}
         varying = []
-        for step in (*refusal_steps(job), *standard, scheduling.cron_check, *custom_steps(job)):
+        for step in (*refusal_steps(job), *standard, scheduling.cron_check, *custom):
             self.macros.varied = False
             attributes = step(job)
             if self.macros.varied:

@@ -8,15 +8,9 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from scheduler_core.files.macros import lines
 from scheduler_core.files.macros.expand import Macros, Setting
-from scheduler_core.files.macros.lines import (
-    FileError,
-    Line,
-    Place,
-    excerpt,
-    read_text,
-    statement_lines,
-)
+from scheduler_core.files.macros.lines import FileError, Line, Place, excerpt
 from scheduler_core.files.macros.statements import StatementReader
 from scheduler_core.files.platform import platform_attributes
 from scheduler_core.files.submit.description import Description, Submitter
@@ -85,5 +79,5 @@ class SubmitReader(StatementReader):
         if source.endswith("|"):
             text = self.output_of(source[:-1].strip(), place) or ""
         else:
-            text = read_text(self.folder_for(place) / source, place)
-        return [line.text for line in statement_lines(text, source, keep_comments=True)]
+            text = lines.read_text(self.folder_for(place) / source, place)
+        return [line.text for line in lines.statement_lines(text, source, keep_comments=True)]

@@ -4,7 +4,7 @@ import difflib
 import math
 import re
 import shlex
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from datetime import UTC, tzinfo
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -21,14 +21,10 @@ _KB_PER_UNIT = {
     for ending in ("", "b", "ib")
 }
 _SECONDS_PER_UNIT = {
-    spelling: seconds
-    for spellings, seconds in (
-        ("s sec secs second seconds", 1),
-        ("m min mins minute minutes", 60),
-        ("h hr hrs hour hours", 3600),
-        ("d day days", 86400),
-    )
-    for spelling in spellings.split()
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
+    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
+    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600),
+    **dict.fromkeys(("d", "day", "days"), 86400),
 }
 _LARGEST = 10**12
 
@@ -50,7 +46,10 @@ def read_table(table: object, where: str, readers: Mapping[str, Reader]) -> dict
     for spelling, value in table.items():
         key, path = spelling.lower(), f"{where}.{spelling}".lstrip(".")
         if key not in readers:
-            raise TomlFileError(f"unknown key; {_suggestion(key, readers)}", path)
+            close = difflib.get_close_matches(key, readers, n=1)
+            known = ", ".join(readers)
+            hint = f"did you mean {close[0]}?" if close else f"the keys here are {known}"
+            raise TomlFileError(f"unknown key; {hint}", path)
         if key in values:
             raise TomlFileError("it is given twice", path)
         values[key] = read_value(value, path, readers[key])
@@ -64,11 +63,6 @@ def read_value(value: object, path: str, reader: Callable[[Any], Read]) -> Read:
         raise
     except (ValueError, ClassAdSyntaxError) as error:
         raise TomlFileError(str(error), path) from None
-
-
-def _suggestion(key: str, known: Iterable[str]) -> str:
-    close = difflib.get_close_matches(key, list(known), n=1)
-    return f"did you mean {close[0]}?" if close else f"the keys here are {', '.join(known)}"
 
 
 def version_up_to(newest: int, number: Reader) -> Reader:

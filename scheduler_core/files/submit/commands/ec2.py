@@ -8,6 +8,7 @@ from scheduler_core.classad.syntax.strings import is_plain_name
 from scheduler_core.files.ec2_endpoint import FROM_INSTANCE
 from scheduler_core.files.macros.lines import excerpt
 from scheduler_core.files.submit.commands import executable
+from scheduler_core.files.submit.commands.known import copied
 from scheduler_core.files.submit.description import Attributes, Description, SubmitStep, given
 
 MAX_USER_DATA_BYTES = 16 * 1024
@@ -50,11 +51,11 @@ def ec2_steps(job: Description) -> list[SubmitStep]:
     if not any(map(is_ec2_key, job.given_keys())):
         return []
     return [
-        *(partial(_text, name, keys) for name, keys in _TEXTS.items()),
+        *(copied(name, Description.text, *keys) for name, keys in _TEXTS.items()),
         *(partial(_key_file, name, keys) for name, keys in _KEY_FILES.items()),
         _key_pair_file,
         _user_data_file,
-        _name_tag,
+        copied("WantNameTag", Description.flag, "wantnametag"),
         partial(_family, "ec2_tag_", "EC2Tag", "EC2TagNames"),
         partial(_family, "ec2_parameter_", "EC2Param_", "EC2ParamNames"),
     ]
@@ -81,10 +82,6 @@ def check_whole(job: Description) -> None:
     if size > MAX_USER_DATA_BYTES:
         problem = f"the user data has {size:,} bytes, and EC2 takes {MAX_USER_DATA_BYTES:,}"
         raise job.error((*_USER_DATA_FILE, "ec2_user_data"), problem)
-
-
-def _text(attribute: str, keys: tuple[str, ...], job: Description) -> Attributes:
-    return given(**{attribute: job.text(*keys)})
 
 
 def _path(job: Description, keys: tuple[str, ...]) -> str:
@@ -117,10 +114,6 @@ def _user_data_file(job: Description) -> Attributes:
     if path and job.checks_files and not os.path.isfile(path):
         raise job.error(_USER_DATA_FILE, f"there is no file {excerpt(path)}")
     return given(EC2UserDataFile=path)
-
-
-def _name_tag(job: Description) -> Attributes:
-    return given(WantNameTag=job.flag("wantnametag"))
 
 
 def _family(prefix: str, attribute: str, listing: str, job: Description) -> Attributes:

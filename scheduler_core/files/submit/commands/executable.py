@@ -8,7 +8,7 @@ from scheduler_core.classad.arguments import join_arguments
 from scheduler_core.files.macros.functions import constant_value
 from scheduler_core.files.macros.lines import excerpt
 from scheduler_core.files.submit import arguments as command_line
-from scheduler_core.files.submit.description import Attributes, Description, given
+from scheduler_core.files.submit.description import Attributes, Description, SubmitStep, given
 from scheduler_core.model.job import Universe
 
 UNIVERSE = ("universe", "jobuniverse")
@@ -131,3 +131,6 @@ def _inherited(job: Description) -> dict[str, str]:
         if any(fnmatchcase(name.lower(), pattern) for pattern in wanted)
         and not any(fnmatchcase(name.lower(), pattern) for pattern in unwanted)
     }
+
+
+STEPS: list[SubmitStep] = [universe, folder, executable, image_size, arguments, environment]

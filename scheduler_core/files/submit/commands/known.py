@@ -1,29 +1,36 @@
 """The keys that condor_submit knows and that need no code of their own, by what becomes of them."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any
 
-from scheduler_core.files.submit.description import Description, MaybeStorable
+from scheduler_core.files.submit.description import Attributes, Description, SubmitStep, given
 
-
-class Copied(NamedTuple):
-    """A key that becomes one attribute. The attribute's name is another spelling of it."""
-
-    keys: tuple[str, ...]
-    attribute: str
-    read: Callable[..., MaybeStorable]
-    default: MaybeStorable = None
+#: A method of Description, or a function like one, which takes the spellings of a key.
+_Read = Callable[..., Any]
 
 
-def _copied(read: Callable[..., MaybeStorable], **attributes: str) -> list[Copied]:
-    return [Copied((key, name.lower()), name, read) for key, name in attributes.items()]
+def copied(
+    attribute: str, read: _Read, *keys: str, default: str | float | None = None
+) -> SubmitStep:
+    """A step that makes one attribute of what `read` finds under any of these spellings."""
+
+    def step(job: Description) -> Attributes:
+        value = read(job, *keys)
+        return given(**{attribute: default if value in (None, "") else value})
+
+    return step
 
 
-COPIED = [
-    Copied(("priority", "prio", "jobprio"), "JobPrio", Description.integer, 0),
-    Copied(("rank", "preferences"), "Rank", Description.expr, 0.0),
-    Copied(("leave_in_queue", "leavejobinqueue"), "LeaveJobInQueue", Description.expr, False),
-    *_copied(
+def _each_copied(read: _Read, **attributes: str) -> list[SubmitStep]:
+    """A step for each key. The name of its attribute is another spelling of the key."""
+    return [copied(name, read, key, name.lower()) for key, name in attributes.items()]
+
+
+STEPS = [
+    copied("JobPrio", Description.integer, "priority", "prio", "jobprio", default=0),
+    copied("Rank", Description.expr, "rank", "preferences", default=0.0),
+    copied("LeaveJobInQueue", Description.expr, "leave_in_queue", "leavejobinqueue", default=False),
+    *_each_copied(
         Description.expr,
         periodic_hold="PeriodicHold",
         periodic_hold_reason="PeriodicHoldReason",
@@ -39,8 +46,8 @@ COPIED = [
         job_lease_duration="JobLeaseDuration",
         job_max_vacate_time="JobMaxVacateTime",
     ),
-    *_copied(Description.unquoted, batch_name="JobBatchName", batch_id="JobBatchId"),
-    *_copied(
+    *_each_copied(Description.unquoted, batch_name="JobBatchName", batch_id="JobBatchId"),
+    *_each_copied(
         Description.text,
         description="JobDescription",
         grid_resource="GridResource",
@@ -49,7 +56,7 @@ COPIED = [
         submit_event_user_notes="SubmitEventUserNotes",
     ),
     # Keys that matter only to a job that is handed to HTCondor.
-    *_copied(
+    *_each_copied(
         Description.flag,
         stream_input="StreamIn",
         stream_output="StreamOut",
@@ -58,16 +65,16 @@ COPIED = [
         transfer_output="TransferOut",
         transfer_error="TransferErr",
     ),
-    *_copied(
+    *_each_copied(
         Description.unquoted,
         encrypt_input_files="EncryptInputFiles",
         encrypt_output_files="EncryptOutputFiles",
         dont_encrypt_input_files="DontEncryptInputFiles",
         dont_encrypt_output_files="DontEncryptOutputFiles",
     ),
-    *_copied(Description.expr, want_graceful_removal="WantGracefulRemoval"),
+    *_each_copied(Description.expr, want_graceful_removal="WantGracefulRemoval"),
     # Lint reads these; the embedded scheduler refuses them.
-    *_copied(Description.text, docker_image="DockerImage", container_image="ContainerImage"),
+    *_each_copied(Description.text, docker_image="DockerImage", container_image="ContainerImage"),
 ]
 
 

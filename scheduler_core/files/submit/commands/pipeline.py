@@ -4,20 +4,14 @@ from functools import partial
 
 from scheduler_core.classad import UNDEFINED
 from scheduler_core.classad.syntax.strings import is_plain_name
-from scheduler_core.files.cron import CRON_KEYS
 from scheduler_core.files.macros.lines import FileError
 from scheduler_core.files.submit.commands import ec2, executable, resources, scheduling, transfer
 from scheduler_core.files.submit.commands import known as keys
-from scheduler_core.files.submit.description import Attributes, Description, SubmitStep, given
+from scheduler_core.files.submit.description import Attributes, Description, SubmitStep
 
 _CUSTOM, _REMOTE = "my.", "my.remote_"
 _SIMILARITY = 0.75
 _MOST_SUGGESTIONS = 50
-
-
-def _copy(copied: keys.Copied, job: Description) -> Attributes:
-    value = copied.read(job, *copied.keys)
-    return given(**{copied.attribute: copied.default if value is None else value})
 
 
 def _custom(key: str, attribute: str, job: Description) -> Attributes:
@@ -28,37 +22,11 @@ def _custom(key: str, attribute: str, job: Description) -> Attributes:
     return {name: job.expr(key) or UNDEFINED}
 
 
-_FIXED_STEPS: list[SubmitStep] = [
-    executable.universe,
-    executable.folder,
-    executable.executable,
-    executable.image_size,
-    executable.arguments,
-    executable.environment,
-    transfer.standard_input,
-    transfer.standard_output,
-    transfer.standard_error,
-    transfer.event_log,
-    transfer.mode,
-    transfer.input_files,
-    transfer.output_files,
-    transfer.remaps,
-    scheduling.status,
-    scheduling.exit_policy,
-    scheduling.concurrency_limits,
-    scheduling.accounting,
-    scheduling.signals,
-    scheduling.deferral_time,
-    scheduling.deferral_margins,
-    *(partial(scheduling.cron_field, key) for key in CRON_KEYS),
-    *(partial(_copy, copied) for copied in keys.COPIED),
-]
-
-
 def standard_steps(job: Description) -> list[SubmitStep]:
     names = resources.resource_names(job)
     requests = [partial(resources.request, name) for name in names]
-    return [*_FIXED_STEPS, *requests, partial(resources.requirements, names), *ec2.ec2_steps(job)]
+    fixed = [*executable.STEPS, *transfer.STEPS, *scheduling.STEPS, *keys.STEPS]
+    return [*fixed, *requests, partial(resources.requirements, names), *ec2.ec2_steps(job)]
 
 
 def custom_keys(job: Description) -> dict[str, str]:

@@ -7,6 +7,7 @@ from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.files.cron import CRON_KEYS, CronError, CronSchedule
 from scheduler_core.files.macros.functions import constant_value
 from scheduler_core.files.macros.lines import FileError, excerpt
+from scheduler_core.files.submit.commands.known import copied
 from scheduler_core.files.submit.description import Attributes, Description, given
 from scheduler_core.model.job import JobStatus
 
@@ -100,10 +101,6 @@ def _signal(job: Description, *keys: str) -> str | None:
     raise job.error(keys, f"{excerpt(text)} is not a signal, such as SIGTERM or 15")
 
 
-def deferral_time(job: Description) -> Attributes:
-    return given(DeferralTime=_seconds(job, *_DEFERRAL_TIME))
-
-
 def deferral_margins(job: Description) -> Attributes:
     window = _seconds(job, "cron_window", "cronwindow", "deferral_window", "deferralwindow")
     prep = _seconds(job, "cron_prep_time", "cronpreptime", "deferral_prep_time", "deferralpreptime")
@@ -122,15 +119,23 @@ def _seconds(job: Description, *keys: str) -> Expr | None:
     return expr
 
 
-def cron_field(key: str, job: Description) -> Attributes:
-    return given(**{CRON_KEYS[key]: job.text(*_CRON_SPELLINGS[key])})
-
-
 def cron_check(job: Description) -> Attributes:
     """Refuse a schedule that never ticks. condor_submit lets one through to the schedd."""
-    fields = {name: text for key in CRON_KEYS for name, text in cron_field(key, job).items()}
+    fields = {CRON_KEYS[key]: job.text(*keys) for key, keys in _CRON_SPELLINGS.items()}
     try:
-        CronSchedule.from_ad(ClassAd(fields))
+        CronSchedule.from_ad(ClassAd(given(**fields)))
     except CronError as error:
         raise FileError(job.error(_CRON_SPELLINGS[error.key], "").place, str(error)) from None
     return {}
+
+
+STEPS = [
+    status,
+    exit_policy,
+    concurrency_limits,
+    accounting,
+    signals,
+    copied("DeferralTime", _seconds, *_DEFERRAL_TIME),
+    deferral_margins,
+    *(copied(CRON_KEYS[key], Description.text, *keys) for key, keys in _CRON_SPELLINGS.items()),
+]

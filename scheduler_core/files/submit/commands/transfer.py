@@ -7,6 +7,7 @@ from scheduler_core.files.macros.lines import excerpt
 from scheduler_core.files.platform import platform_attributes
 from scheduler_core.files.submit.arguments import file_list
 from scheduler_core.files.submit.commands.executable import executable_kilobytes, folder_of
+from scheduler_core.files.submit.commands.known import copied
 from scheduler_core.files.submit.description import Attributes, Description, given
 
 INPUT_FILES = ("transfer_input_files", "transferinputfiles")
@@ -40,18 +41,6 @@ def _written(job: Description, *keys: str) -> str:
         if os.path.isdir(path):
             raise job.error(keys, f"{excerpt(path)} is a folder")
     return name
-
-
-def standard_input(job: Description) -> Attributes:
-    return {"In": job.text(*_INPUT) or _DEV_NULL}
-
-
-def standard_output(job: Description) -> Attributes:
-    return {"Out": _written(job, "output", "stdout") or _DEV_NULL}
-
-
-def standard_error(job: Description) -> Attributes:
-    return {"Err": _written(job, "error", "stderr") or _DEV_NULL}
 
 
 def event_log(job: Description) -> Attributes:
@@ -103,3 +92,15 @@ def mode(job: Description) -> Attributes:
         WhenToTransferOutput=None if should == "NO" else when or "ON_EXIT",
         FileSystemDomain=None if should == "YES" else platform_attributes()["FileSystemDomain"],
     )
+
+
+STEPS = [
+    copied("In", Description.text, *_INPUT, default=_DEV_NULL),
+    copied("Out", _written, "output", "stdout", default=_DEV_NULL),
+    copied("Err", _written, "error", "stderr", default=_DEV_NULL),
+    event_log,
+    mode,
+    input_files,
+    output_files,
+    remaps,
+]
