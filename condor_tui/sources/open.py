@@ -4,14 +4,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, assert_never
 
 from condor_tui.common.paths import default_state_dir
-from condor_tui.settings.source_spec import (
-    CondorSource,
-    DumpSource,
-    EmbeddedSource,
-    SampleSource,
-    Source,
-    SshSource,
-)
+from condor_tui.settings import source_spec as spec
+from condor_tui.settings.source_spec import Source, SshSource
 from scheduler_core.pools import Pool, ReadOnlyPool
 
 if TYPE_CHECKING:
@@ -25,8 +19,8 @@ def default_source() -> Source | None:
     from scheduler_core.condor_cli.tools import is_configured
 
     if is_configured():
-        return CondorSource()
-    return EmbeddedSource(default_state_dir()) if has_pool(default_state_dir()) else None
+        return spec.CondorSource()
+    return spec.EmbeddedSource(default_state_dir()) if has_pool(default_state_dir()) else None
 
 
 def open_pool(
@@ -54,19 +48,19 @@ def open_unwrapped(
     progress: Callable[[float], None] | None = None,
 ) -> Pool:
     match source:
-        case DumpSource():
+        case spec.DumpSource():
             from scheduler_core.pools.dump.pool import DumpPool
 
             return DumpPool(source.folder, progress=progress)
-        case CondorSource():
+        case spec.CondorSource():
             from scheduler_core.pools.condor.pool import CondorPool
 
             return CondorPool(pool=source.pool, schedd=source.schedd)
-        case EmbeddedSource():
+        case spec.EmbeddedSource():
             from scheduler_core.pools.embedded.pool import EmbeddedPool
 
             return EmbeddedPool(source.state)
-        case SampleSource():
+        case spec.SampleSource():
             from condor_tui.sources.local_daemon import open_sample
 
             return open_sample(source.name)
@@ -100,7 +94,7 @@ def _audited(pool: Pool, source: Source, runner: "SshRunner | None", *, syslog: 
     from scheduler_core.transport.runner import LocalRunner
 
     trail = personal_trail()
-    if isinstance(source, SampleSource):
+    if isinstance(source, spec.SampleSource):
         from scheduler_core.pools.embedded.pool import EmbeddedPool
 
         # Nothing of a throw-away pool outlives it.

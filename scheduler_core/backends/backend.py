@@ -1,13 +1,18 @@
-"""The seam between the scheduler and the places where jobs run."""
+"""What the scheduler asks of a backend, and how one that polls on threads joins the event loop."""
 
-from collections.abc import Callable
+import asyncio
+from collections.abc import Callable, Collection
+from concurrent.futures import wait
+from contextlib import suppress
 from typing import Protocol, TypeAlias
 
 from scheduler_core.scheduler.commands import Run, Signal
 from scheduler_core.scheduler.events import Event, RunId
+from scheduler_core.support.poller import Poller
 
 #: How a backend tells the scheduler what happened. Call it on the daemon's event loop only.
 Report: TypeAlias = Callable[[Event], None]
+_CLOSE_SECONDS = 5
 
 
 def pool_of(run: RunId) -> str:
@@ -37,3 +42,23 @@ class Backend(Protocol):
 
     async def close(self) -> None:
         """Stop watching. The runs go on."""
+
+
+def from_threads(report: Report) -> Report:
+    """A Report that any thread may call. Make it on the event loop."""
+    loop = asyncio.get_running_loop()
+
+    def report_soon(event: Event) -> None:
+        # Once the loop has closed, the next daemon asks again.
+        with suppress(RuntimeError):
+            loop.call_soon_threadsafe(report, event)
+
+    return report_soon
+
+
+async def close_pollers(pollers: Collection[Poller]) -> None:
+    """Stop the pollers. A round that outlasts the wait is cut short, as by a crash."""
+    for poller in pollers:
+        poller.stop()
+    rounds = [current for poller in pollers if (current := poller.round)]
+    await asyncio.to_thread(wait, rounds, _CLOSE_SECONDS)

@@ -10,12 +10,11 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import assert_never
 
-from scheduler_core.backends.backend import Backend
+from scheduler_core.backends.backend import Backend, from_threads
 from scheduler_core.backends.ec2.backend import EC2Backend
 from scheduler_core.backends.htcondor.backend import HTCondorBackend
 from scheduler_core.backends.local.backend import LocalBackend
 from scheduler_core.backends.local.processes import boot_id
-from scheduler_core.backends.polling import from_threads
 from scheduler_core.daemon.host import this_host
 from scheduler_core.daemon.main_loop import MainLoop
 from scheduler_core.daemon.pool_toml import PolicyFile
@@ -195,7 +194,7 @@ class Service:
             case commands.ForgetRun(run):
                 self._backends[run.backend].forget(run)
             case commands.RestartWorker(machine):
-                self.local.restart_worker(machine)
+                self.local.workers.kill(machine)
             case commands.RunProbe(probe):
                 self.in_background(self._probe(probe))
             case _:

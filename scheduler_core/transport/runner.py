@@ -39,7 +39,9 @@ class LocalRunner(Runner):
     """Runs programs on this machine. `options` are Popen's, such as the user to run as."""
 
     def __init__(self, **options: Any) -> None:
-        self._options = options
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        # With no terminal of its own, a tool cannot prompt over the screen.
+        self._options: dict[str, Any] = {**pipes, "start_new_session": True, **options}
         self._lock = threading.Lock()
         self._running: set[subprocess.Popen[bytes]] = set()
         self._is_closed = False
@@ -60,20 +62,11 @@ class LocalRunner(Runner):
         return Completed(process.returncode, out, err)
 
     def _start(self, argv: Sequence[str]) -> subprocess.Popen[bytes]:
-        pipe = subprocess.PIPE
         with self._lock:
             if self._is_closed:
                 raise ToolError(CLOSED)
             try:
-                # With no terminal of its own, a tool cannot prompt over the screen.
-                process = subprocess.Popen(
-                    argv,
-                    stdin=pipe,
-                    stdout=pipe,
-                    stderr=pipe,
-                    start_new_session=True,
-                    **self._options,
-                )
+                process = subprocess.Popen(argv, **self._options)
             except FileNotFoundError:
                 raise ToolError(f"{argv[0]} is not on PATH; is HTCondor installed?") from None
             except (OSError, ValueError) as error:

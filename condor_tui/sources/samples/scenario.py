@@ -117,5 +117,5 @@ async def _freeze(service: Service, machine: str, after: float, every: float) ->
     await asyncio.sleep(after)
     while True:
         with suppress(KeyError, ProcessLookupError):
-            os.kill(service.local.worker_pid(machine), signal.SIGSTOP)
+            os.kill(service.local.workers.pid(machine), signal.SIGSTOP)
         await asyncio.sleep(every)

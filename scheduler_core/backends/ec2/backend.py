@@ -6,13 +6,12 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from scheduler_core.backends.backend import Backend, Report
+from scheduler_core.backends.backend import Backend, Report, close_pollers
 from scheduler_core.backends.ec2.client import EC2Account
 from scheduler_core.backends.ec2.errors import EC2Refused
 from scheduler_core.backends.ec2.journal import EC2Journal, JournalEntry
 from scheduler_core.backends.ec2.lifecycle import Lifecycle, LifecycleContext, not_launched
 from scheduler_core.backends.ec2.poll import AccountPoll
-from scheduler_core.backends.polling import close_pollers
 from scheduler_core.files.pool_toml.model import PoolConfig
 from scheduler_core.scheduler.commands import Run, Signal
 from scheduler_core.scheduler.events import RunEnded, RunId
@@ -34,12 +33,10 @@ class EC2Backend(Backend):
         clock: Callable[[], Instant] = _now,
         new_poller: Callable[[str, Callable[[], float | None]], Poller] = Poller,
     ) -> None:
-        self._context = LifecycleContext(EC2Journal(state_dir / "ec2"), report, clock, PoolConfig())
+        self._context = LifecycleContext(EC2Journal(state_dir / "ec2"), report, clock)
         self._new_poller = new_poller
         self._polls: dict[EC2Account, tuple[AccountPoll, Poller]] = {}
         self._polls_lock = threading.Lock()
-        #: Every run that the scheduler has, which the cleanup must leave alone.
-        self._live: set[RunId] = set()
         self._recovered: dict[RunId, JournalEntry] = {}
         #: Runs of an earlier daemon that have no record. If the queue was restored from a backup,
         #: they may have been and gone, so their ids are not launched.
@@ -54,10 +51,11 @@ class EC2Backend(Backend):
 
     def recover(self, runs: list[Run]) -> None:
         """Load the journal. The cleanup of orphans begins at `configure`."""
-        self._live.update(run.id for run in runs)
-        self._unrecorded = {run for run in self._live if not self._context.journal.has(run)}
-        for record in self._context.journal.records():
-            if record.run in self._live:
+        live, journal = self._context.live, self._context.journal
+        live.update(run.id for run in runs)
+        self._unrecorded = {run for run in live if not journal.has(run)}
+        for record in journal.records():
+            if record.run in live:
                 self._recovered[record.run] = record
             else:
                 self._poll(record.account).cleanup.add(record)
@@ -79,7 +77,7 @@ class EC2Backend(Backend):
             self._track(run, must_end=True)
 
     def forget(self, run: Run) -> None:
-        self._live.discard(run.id)
+        self._context.live.discard(run.id)
         if lifecycle := self._lifecycles.pop(run.id, None):
             with self._polls_lock:
                 lifecycle.is_forgotten = True
@@ -91,7 +89,7 @@ class EC2Backend(Backend):
         await close_pollers(pollers)
 
     def _track(self, run: Run, *, may_launch: bool = False, must_end: bool = False) -> None:
-        self._live.add(run.id)
+        self._context.live.add(run.id)
         if (lifecycle := self._lifecycles.get(run.id)) is None:
             try:
                 record = self._recovered.pop(run.id, None) or self._new_record(run)
@@ -119,7 +117,7 @@ class EC2Backend(Backend):
     def _poll(self, account: EC2Account) -> AccountPoll:
         if account not in self._polls:
             poller = self._new_poller(account.host, partial(self._round, account))
-            self._polls[account] = AccountPoll(account, self._context, self._live), poller
+            self._polls[account] = AccountPoll(account, self._context), poller
         return self._polls[account][0]
 
     def _round(self, account: EC2Account) -> float | None:

@@ -8,14 +8,8 @@ from functools import cache
 from typing import Any, NamedTuple, TypeAlias
 from urllib.parse import urlsplit
 
-from scheduler_core.backends.ec2.errors import (
-    BAD_JOB,
-    NO_CREDENTIALS,
-    EC2Refused,
-    OutcomeUnknown,
-    RetryLater,
-    classify_error,
-)
+from scheduler_core.backends.ec2 import errors
+from scheduler_core.backends.ec2.errors import EC2Hold, EC2Refused, OutcomeUnknown
 from scheduler_core.backends.ec2.user_files import read_file
 from scheduler_core.files.ec2_endpoint import endpoint_in
 from scheduler_core.policy.ec2_access import key_files
@@ -27,6 +21,7 @@ _REGION_IN_HOST = re.compile(r"(?:^|\.)ec2(?:-fips)?\.([a-z]+(?:-[a-z]+)+-[0-9]+
 _USUAL_REGION = "us-east-1"
 _KEY = re.compile(r"[!-~]{1,256}")
 _PAGE = 1000
+_NO_KEYS = "the job names no key files, and the daemon has no AWS credentials of its own"
 #: A boto3 session must not be used by two threads at once. Its clients may.
 _session_lock = threading.Lock()
 
@@ -45,11 +40,11 @@ class EC2Account(NamedTuple):
         try:
             endpoint = endpoint_in(run.ad.string("GridResource"))
         except ValueError as error:
-            raise EC2Refused(f"in grid_resource, {error}", BAD_JOB) from None
+            raise EC2Refused(f"in grid_resource, {error}") from None
         in_host = _REGION_IN_HOST.search(urlsplit(endpoint).netloc)
         region = run.ad.string("EC2Region") or (in_host[1] if in_host else _USUAL_REGION)
         if not re.fullmatch(r"[A-Za-z0-9]+(-[A-Za-z0-9]+)*", region[:64]):
-            raise EC2Refused("ec2_region is not a region's name, such as eu-west-1", BAD_JOB)
+            raise EC2Refused("ec2_region is not a region's name, such as eu-west-1")
         files = key_files(run.ad)
         return cls(endpoint, region, run.uid, *files) if files else cls(endpoint, region)
 
@@ -85,24 +80,23 @@ class EC2Client:
 
     def call(self, action: str, raw: Mapping[str, str] | None = None, /, **request: Any) -> Reply:
         """Make one call. `raw` has query parameters, as the service's own reference names them."""
-        from botocore import exceptions as errors
-        from botocore import xform_name
+        from botocore import exceptions, xform_name
 
         host, self._raw = self.account.host, raw or {}
         try:
             return dict(getattr(self._client, xform_name(action))(**request))
-        except errors.ClientError as error:
+        except exceptions.ClientError as error:
             status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 500)
             details = error.response.get("Error", {})
             code, message = (self._redacted(details.get(part)) for part in ("Code", "Message"))
-            raise classify_error(host, action, status, code, message) from None
-        except (errors.EndpointConnectionError, errors.ConnectTimeoutError):
-            raise RetryLater(f"{host} cannot be reached") from None
-        except (errors.NoCredentialsError, errors.PartialCredentialsError):
-            raise _no_credentials() from None
-        except errors.ParamValidationError:
-            raise EC2Refused(f"the job's ec2_* values do not fit {action}", BAD_JOB) from None
-        except errors.SSLError:
+            raise errors.classify_error(host, action, status, code, message) from None
+        except (exceptions.EndpointConnectionError, exceptions.ConnectTimeoutError):
+            raise errors.RetryLater(f"{host} cannot be reached") from None
+        except (exceptions.NoCredentialsError, exceptions.PartialCredentialsError):
+            raise EC2Refused(_NO_KEYS, EC2Hold.NO_CREDENTIALS) from None
+        except exceptions.ParamValidationError:
+            raise EC2Refused(f"the job's ec2_* values do not fit {action}") from None
+        except exceptions.SSLError:
             problem = f"no TLS connection to {host} holds; check its certificate"
             raise OutcomeUnknown(problem) from None
         except Exception:
@@ -143,17 +137,11 @@ class EC2Client:
 
 
 def _read_key(uid: int, name: str, path: str) -> str:
-    key = read_file(uid, path, name, NO_CREDENTIALS).decode("utf-8-sig", "replace").strip()
+    hold = EC2Hold.NO_CREDENTIALS
+    key = read_file(uid, path, name, hold).decode("utf-8-sig", "replace").strip()
     if not _KEY.fullmatch(key):
-        raise EC2Refused(f"the file of {name} must hold the key, and nothing else", NO_CREDENTIALS)
+        raise EC2Refused(f"the file of {name} must hold the key, and nothing else", hold)
     return key
-
-
-def _no_credentials() -> EC2Refused:
-    return EC2Refused(
-        "the job names no key files, and the daemon has no AWS credentials of its own",
-        NO_CREDENTIALS,
-    )
 
 
 @cache
@@ -168,18 +156,16 @@ def _new_client(account: EC2Account, keys: tuple[str, ...]) -> Any:
     from botocore.exceptions import BotoCoreError
 
     settings = Config(
-        connect_timeout=10,
-        read_timeout=60,
-        retries={"mode": "standard", "total_max_attempts": 1},
+        connect_timeout=10, read_timeout=60, retries={"mode": "standard", "total_max_attempts": 1}
     )
     given = dict(zip(("aws_access_key_id", "aws_secret_access_key"), keys, strict=False))
     try:
         with _session_lock:
             if not keys and _session().get_credentials() is None:
-                raise _no_credentials()
+                raise EC2Refused(_NO_KEYS, EC2Hold.NO_CREDENTIALS)
             return _session().client(
                 "ec2", account.region, endpoint_url=account.endpoint, config=settings, **given
             )
     except (BotoCoreError, ValueError) as error:
         problem = f"boto3 cannot be set up for {account.host} ({type(error).__name__})"
-        raise EC2Refused(problem, NO_CREDENTIALS) from None
+        raise EC2Refused(problem, EC2Hold.NO_CREDENTIALS) from None

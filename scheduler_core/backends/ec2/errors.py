@@ -1,24 +1,20 @@
 """What can go wrong in a call, sorted by what we may conclude from it."""
 
-from typing import NamedTuple
+from enum import Enum
 
 
-class HoldCodes(NamedTuple):
-    """HTCondor's HoldReasonCode and HoldReasonSubCode."""
+class EC2Hold(Enum):
+    """Why a job is held, as HTCondor's HoldReasonCode and HoldReasonSubCode."""
 
-    code: int
-    subcode: int
-
-
-BAD_JOB = HoldCodes(37, 0)
-NO_CREDENTIALS = HoldCodes(37, 1)
-BAD_CREDENTIALS = HoldCodes(37, 9)
-NOT_ALLOWED = HoldCodes(39, 0)
-NOT_ATTACHED = HoldCodes(40, 0)
-NO_KEY_PAIR = HoldCodes(40, 11)
-NOT_LAUNCHED = HoldCodes(40, 12)
-ABNORMAL_END = HoldCodes(41, 13)
-MAY_BE_LOST = HoldCodes(42, 15)
+    BAD_JOB = 37, 0
+    NO_CREDENTIALS = 37, 1
+    BAD_CREDENTIALS = 37, 9
+    NOT_ALLOWED = 39, 0
+    NOT_ATTACHED = 40, 0
+    NO_KEY_PAIR = 40, 11
+    NOT_LAUNCHED = 40, 12
+    ABNORMAL_END = 41, 13
+    MAY_BE_LOST = 42, 15
 
 
 class EC2Error(Exception):
@@ -40,7 +36,7 @@ class OutcomeUnknown(EC2Error):
 class EC2Refused(EC2Error):
     """Nothing was done, and somebody has to mend the cause."""
 
-    def __init__(self, text: str, hold: HoldCodes, code: str = "") -> None:
+    def __init__(self, text: str, hold: EC2Hold = EC2Hold.BAD_JOB, code: str = "") -> None:
         super().__init__(text, code)
         self.hold = hold
 
@@ -77,11 +73,12 @@ def classify_error(host: str, action: str, status: int, code: str, message: str)
         return OutcomeUnknown(f"{host} failed to answer {action} ({code})", code)
     if code in _BAD_CREDENTIALS:
         problem = f"{host} does not accept the credentials ({code})"
-        return EC2Refused(problem, BAD_CREDENTIALS, code)
+        return EC2Refused(problem, EC2Hold.BAD_CREDENTIALS, code)
     if code == "UnauthorizedOperation":
-        return EC2Refused(f"the credentials may not call {action} ({code})", BAD_CREDENTIALS, code)
+        problem = f"the credentials may not call {action} ({code})"
+        return EC2Refused(problem, EC2Hold.BAD_CREDENTIALS, code)
     details = f": {quoted(message)}" if quoted(message) else ""
-    hold = NO_KEY_PAIR if action == "ImportKeyPair" else NOT_LAUNCHED
+    hold = EC2Hold.NO_KEY_PAIR if action == "ImportKeyPair" else EC2Hold.NOT_LAUNCHED
     return EC2Refused(f"{host} refused {action} ({code}){details}", hold, code)
 
 

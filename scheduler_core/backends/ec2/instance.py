@@ -1,7 +1,7 @@
 """What the description of an instance means for its job."""
 
 from scheduler_core.backends.ec2.client import EC2Account, Reply
-from scheduler_core.backends.ec2.errors import ABNORMAL_END, quoted
+from scheduler_core.backends.ec2.errors import EC2Hold, quoted
 from scheduler_core.classad import UNDEFINED, ClassAd
 from scheduler_core.scheduler.events import Ending, Exited, RunFailed, RunId, Stopped
 
@@ -25,12 +25,8 @@ def _reason(instance: Reply) -> str:
     return quoted(instance.get("StateReason", {}).get("Code", ""))
 
 
-def purged(instance_id: str) -> Reply:
-    return {
-        "InstanceId": instance_id,
-        "State": {"Name": TERMINATED},
-        "StateReason": {"Code": PURGED},
-    }
+def purged(name: str) -> Reply:
+    return {"InstanceId": name, "State": {"Name": TERMINATED}, "StateReason": {"Code": PURGED}}
 
 
 def attributes_of(instance: Reply, run: RunId, account: EC2Account) -> ClassAd:
@@ -55,4 +51,5 @@ def ending_of(instance: Reply) -> Ending:
         return Exited()
     if reason == "Server.InsufficientInstanceCapacity":
         return Stopped(f"EC2 had no capacity to start it ({reason})", _RETRY_CAPACITY_SECONDS)
-    return RunFailed(f"EC2 ended the instance {instance['InstanceId']}: {reason}", *ABNORMAL_END)
+    problem = f"EC2 ended the instance {instance['InstanceId']}: {reason}"
+    return RunFailed(problem, *EC2Hold.ABNORMAL_END.value)

@@ -2,37 +2,20 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from scheduler_core.backends.backend import Report
 from scheduler_core.backends.ec2 import instance as described
 from scheduler_core.backends.ec2 import request
 from scheduler_core.backends.ec2.client import EC2Client, Reply
-from scheduler_core.backends.ec2.errors import (
-    MAY_BE_LOST,
-    NOT_ATTACHED,
-    EC2Error,
-    EC2Refused,
-    RetryLater,
-)
+from scheduler_core.backends.ec2.errors import EC2Error, EC2Hold, EC2Refused, RetryLater
 from scheduler_core.backends.ec2.journal import EC2Journal, JournalEntry
 from scheduler_core.backends.ec2.user_files import public_key_of
 from scheduler_core.backends.ec2.volumes_and_address import attach, has_attachments, usable_address
 from scheduler_core.classad import ClassAd
 from scheduler_core.files.pool_toml.model import PoolConfig
+from scheduler_core.scheduler import events
 from scheduler_core.scheduler.commands import Run
-from scheduler_core.scheduler.events import (
-    Ending,
-    Exited,
-    RunEnded,
-    RunFailed,
-    RunNoted,
-    RunReport,
-    RunSilent,
-    RunStarted,
-    RunWaiting,
-    Stopped,
-)
 from scheduler_core.scheduler.step import Instant
 from scheduler_core.support.poller import back_off
 
@@ -48,13 +31,15 @@ class LifecycleContext:
     #: Safe to call from any thread.
     report: Report
     clock: Callable[[], Instant]
-    config: PoolConfig
+    config: PoolConfig = field(default_factory=PoolConfig)
+    #: Every run that the scheduler has, on any account. The cleanup must leave these alone.
+    live: set[events.RunId] = field(default_factory=set)
 
 
-def not_launched(error: EC2Error, failures: int = 1) -> Ending:
+def not_launched(error: EC2Error, failures: int = 1) -> events.Ending:
     if isinstance(error, EC2Refused):
-        return RunFailed(f"No instance was launched: {error}", *error.hold)
-    return Stopped(str(error), back_off(failures))
+        return events.RunFailed(f"No instance was launched: {error}", *error.hold.value)
+    return events.Stopped(str(error), back_off(failures))
 
 
 class Lifecycle:
@@ -63,9 +48,9 @@ class Lifecycle:
     def __init__(self, run: Run, record: JournalEntry, context: LifecycleContext) -> None:
         self.may_launch = self.must_end = self.is_forgotten = False
         #: The last report of each kind. Once it is emptied, the reports are made again.
-        self.reported: dict[type, RunReport] = {}
+        self.reported: dict[type, events.RunReport] = {}
         self.run, self.record, self._context = run, record, context
-        self.ending: Ending | None = None
+        self.ending: events.Ending | None = None
         self.is_steady = False
         self._missing_since: float | None = None
         self._first_tries: dict[str, float] = {}
@@ -75,17 +60,17 @@ class Lifecycle:
         """Whether the run is certain to have no instance."""
         return not self.record.may_exist
 
-    def end(self, ending: Ending) -> None:
+    def end(self, ending: events.Ending) -> None:
         self.ending = ending
-        self._report_once(RunEnded(self.run.id, ending))
+        self._report_once(events.RunEnded(self.run.id, ending))
 
     def handle_error(self, error: EC2Error) -> None:
         """End the run after an error. One that may have an instance is only reported silent."""
         if not self.has_no_instance:
-            self._report_once(RunSilent(self.run.id, str(error)))
+            self._report_once(events.RunSilent(self.run.id, str(error)))
             return
         failures = 0 if isinstance(error, EC2Refused) else self.run.ad.integer(_FAILURES) + 1
-        self._context.report(RunNoted(self.run.id, ClassAd({_FAILURES: failures})))
+        self._context.report(events.RunNoted(self.run.id, ClassAd({_FAILURES: failures})))
         self.end(not_launched(error, failures))
 
     def launch(self, client: EC2Client) -> None:
@@ -101,9 +86,10 @@ class Lifecycle:
         except (RetryLater, EC2Refused) as error:
             record.may_exist = False
             self._save()
+            is_key_missing = record.has_key_pair and error.code == "InvalidKeyPair.NotFound"
             if error.code == "IdempotentInstanceTerminated":
-                self.end(self._outcome(Exited()))
-            elif not self._is_key_propagating(error):
+                self.end(self._outcome(events.Exited()))
+            elif not (is_key_missing and self._may_be_propagating("key pair")):
                 raise
             return
         if not launched or "InstanceId" not in launched[0]:
@@ -117,22 +103,23 @@ class Lifecycle:
             record.may_exist, record.instance = True, instance["InstanceId"]
             self._save()
         attributes = described.attributes_of(instance, record.run, record.account)
-        self._report_once(RunNoted(record.run, attributes.updated({_FAILURES: 0})))
+        self._report_once(events.RunNoted(record.run, attributes.updated({_FAILURES: 0})))
         if state == described.TERMINATED:
-            ending = Stopped() if record.is_killed else described.ending_of(instance)
+            ending = events.Stopped() if record.is_killed else described.ending_of(instance)
             self.end(self._outcome(ending))
             return
         if state in described.HALTED:
             client.call("TerminateInstances", InstanceIds=[record.instance])
         elif (self.must_end or record.refusal) and state != described.SHUTTING_DOWN:
             self._kill(client)
-        elif state == described.PENDING and RunStarted not in self.reported:
-            self._report_once(RunWaiting(record.run, f"Its instance {record.instance} is starting"))
+        elif state == described.PENDING and events.RunStarted not in self.reported:
+            waiting = f"Its instance {record.instance} is starting"
+            self._report_once(events.RunWaiting(record.run, waiting))
         elif state == described.RUNNING:
-            self._report_once(RunStarted(record.run))
+            self._report_once(events.RunStarted(record.run))
             self._attach(client, instance)
             self.is_steady = record.is_equipped
-        self._report_once(RunSilent(record.run, ""))
+        self._report_once(events.RunSilent(record.run, ""))
 
     def handle_missing(self, client: EC2Client) -> None:
         """Handle a run that may have an instance, when none is listed."""
@@ -147,7 +134,7 @@ class Lifecycle:
                 f"Its access key was changed, and the new one shows no instance tagged "
                 f"{record.run}; if the old key's account still has it, terminate it there"
             )
-            self.end(RunFailed(reason, *MAY_BE_LOST))
+            self.end(events.RunFailed(reason, *EC2Hold.MAY_BE_LOST.value))
         elif record.instance:
             self.follow(client, described.purged(record.instance))
         else:
@@ -160,7 +147,7 @@ class Lifecycle:
             problem = "its launch got no answer, and no instance is listed so far"
         else:
             problem = f"its instance {record.instance} is not listed at present"
-        self._report_once(RunSilent(record.run, problem))
+        self._report_once(events.RunSilent(record.run, problem))
         if (self.must_end or record.refusal) and record.instance:
             self._kill(client)
 
@@ -190,10 +177,6 @@ class Lifecycle:
                 raise
         return name
 
-    def _is_key_propagating(self, error: EC2Error) -> bool:
-        is_missing = self.record.has_key_pair and error.code == "InvalidKeyPair.NotFound"
-        return is_missing and self._may_be_propagating("key pair")
-
     def _may_be_propagating(self, what: str) -> bool:
         """Whether `what` is new enough that some of the service's calls may not know it yet."""
         now = self._context.clock().monotonic
@@ -215,16 +198,16 @@ class Lifecycle:
             record.is_equipped = True
             self._save()
 
-    def _outcome(self, ending: Ending) -> Ending:
+    def _outcome(self, ending: events.Ending) -> events.Ending:
         """The ending to report. A run that went without its volumes or address has failed."""
-        record = self.record
+        record, ad = self.record, self.run.ad
         if record.refusal:
             reason = f"Its instance {record.instance} was terminated: {record.refusal}"
-        elif isinstance(ending, Exited) and has_attachments(self.run.ad) and not record.is_equipped:
+        elif isinstance(ending, events.Exited) and has_attachments(ad) and not record.is_equipped:
             reason = "Its instance ended before it could be given its volumes and its address"
         else:
             return ending
-        return RunFailed(reason, *NOT_ATTACHED)
+        return events.RunFailed(reason, *EC2Hold.NOT_ATTACHED.value)
 
     def _save(self) -> None:
         """Save the record. A full disk stops a launch, but not the end of an instance."""
@@ -234,7 +217,7 @@ class Lifecycle:
             if not self.record.instance:
                 raise RetryLater(f"its record cannot be saved: {error.strerror}") from None
 
-    def _report_once(self, report: RunReport) -> None:
+    def _report_once(self, report: events.RunReport) -> None:
         if self.reported.get(type(report)) != report:
             self.reported[type(report)] = report
             self._context.report(report)

@@ -1,7 +1,7 @@
 """Clearing away instances and key pairs that carry this pool's tag, and belong to no run."""
 
 import logging
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 
 from scheduler_core.backends.backend import pool_of
@@ -20,10 +20,8 @@ _GIVE_UP_SECONDS = 30 * 86_400
 
 
 class OrphanCleanup:
-    def __init__(
-        self, client: EC2Client, context: LifecycleContext, live: Container[RunId]
-    ) -> None:
-        self._client, self._context, self._live = client, context, live
+    def __init__(self, client: EC2Client, context: LifecycleContext) -> None:
+        self._client, self._context, self._live = client, context, context.live
         #: The journal entries of runs that are over.
         self.records: dict[RunId, JournalEntry] = {}
         self._may_have_keys = False

@@ -1,12 +1,11 @@
 """Polling one account: a listing, a step for each run, and the cleanup of orphans."""
 
 from collections import defaultdict
-from collections.abc import Container
 from functools import partial
 
 from scheduler_core.backends.backend import pool_of
 from scheduler_core.backends.ec2.client import EC2Account, EC2Client, Reply
-from scheduler_core.backends.ec2.errors import NOT_ALLOWED, EC2Error, EC2Refused
+from scheduler_core.backends.ec2.errors import EC2Error, EC2Hold, EC2Refused
 from scheduler_core.backends.ec2.lifecycle import Lifecycle, LifecycleContext
 from scheduler_core.backends.ec2.orphan_cleanup import OrphanCleanup
 from scheduler_core.backends.ec2.request import POOL_TAG, RUN_TAG, tags_of
@@ -22,14 +21,12 @@ _MOST_FILTER_VALUES = 200
 
 
 class AccountPoll:
-    """Polls one account. The event loop only adds to `runs`. `live` has every account's runs."""
+    """Polls one account. The event loop only adds to `runs`."""
 
-    def __init__(
-        self, account: EC2Account, context: LifecycleContext, live: Container[RunId]
-    ) -> None:
+    def __init__(self, account: EC2Account, context: LifecycleContext) -> None:
         self.runs: dict[RunId, Lifecycle] = {}
         self._client, self._context = EC2Client(account), context
-        self.cleanup = OrphanCleanup(self._client, context, live)
+        self.cleanup = OrphanCleanup(self._client, context)
         self._failures = self._launches_left = 0
         self._next_burst = float("-inf")
 
@@ -73,7 +70,7 @@ class AccountPoll:
             elif lifecycle.has_no_instance and (lifecycle.must_end or not lifecycle.may_launch):
                 lifecycle.end(Stopped())
             elif lifecycle.has_no_instance and (denial := why_denied(lifecycle.run.ad, config)):
-                lifecycle.handle_error(EC2Refused(denial, NOT_ALLOWED))
+                lifecycle.handle_error(EC2Refused(denial, EC2Hold.NOT_ALLOWED))
             else:
                 runs.append(lifecycle)
         return runs

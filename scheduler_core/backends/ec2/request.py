@@ -5,7 +5,7 @@ import re
 
 from scheduler_core.backends.backend import pool_of
 from scheduler_core.backends.ec2.client import Reply
-from scheduler_core.backends.ec2.errors import BAD_JOB, EC2Refused, quoted
+from scheduler_core.backends.ec2.errors import EC2Refused, quoted
 from scheduler_core.backends.ec2.user_files import read_file
 from scheduler_core.classad import ClassAd
 from scheduler_core.files.submit.commands.ec2 import MAX_USER_DATA_BYTES, names_in
@@ -35,9 +35,9 @@ def tagging(kind: str, run: RunId, others: dict[str, str]) -> list[Reply]:
 def launch_request(run: Run) -> Reply:
     ad = run.ad
     if not ad.string("EC2AmiID"):
-        raise EC2Refused("it has no ec2_ami_id", BAD_JOB)
+        raise EC2Refused("it has no ec2_ami_id")
     if len(ad.string("EC2KeyPair")) > _LONGEST_KEY_NAME:
-        raise EC2Refused(f"ec2_keypair is longer than {_LONGEST_KEY_NAME} characters", BAD_JOB)
+        raise EC2Refused(f"ec2_keypair is longer than {_LONGEST_KEY_NAME} characters")
     volumes_of(ad)
     zone = ad.string("EC2AvailabilityZone")
     arn, profile = ad.string("EC2IamProfileArn"), ad.string("EC2IamProfileName")
@@ -70,7 +70,7 @@ def launch_request(run: Run) -> Reply:
 def raw_parameters(ad: ClassAd) -> dict[str, str]:
     names = [name.replace("_", ".") for name in names_in(ad.string("EC2ParamNames"))]
     for name in filter(_OURS.fullmatch, names):
-        raise EC2Refused(f"ec2_parameter_* cannot set {quoted(name)}", BAD_JOB)
+        raise EC2Refused(f"ec2_parameter_* cannot set {quoted(name)}")
     return {name: ad.string(f"EC2Param_{name.replace('.', '_')}") for name in names}
 
 
@@ -82,7 +82,7 @@ def volumes_of(ad: ClassAd) -> list[tuple[str, str]]:
 def _pairs(ad: ClassAd, attribute: str, key: str) -> list[tuple[str, str]]:
     pairs = [item.partition(":")[::2] for item in names_in(ad.string(attribute))]
     if not all(map(all, pairs)):
-        raise EC2Refused(f"{key} must be a list of NAME:DEVICE", BAD_JOB)
+        raise EC2Refused(f"{key} must be a list of NAME:DEVICE")
     return pairs
 
 
@@ -92,14 +92,13 @@ def _own_tags(ad: ClassAd) -> dict[str, str]:
     if ad.value("WantNameTag") is not False and "name" not in map(str.lower, tags):
         tags["Name"] = ad.string("Cmd")[:_LONGEST_TAG]
     if len(tags) > _MOST_TAGS:
-        raise EC2Refused(f"it has more than {_MOST_TAGS} tags", BAD_JOB)
+        raise EC2Refused(f"it has more than {_MOST_TAGS} tags")
     for name, value in tags.items():
         if name.lower().startswith(("aws:", "condor-tui:")):
-            raise EC2Refused(f"the tag name {quoted(name)} is reserved", BAD_JOB)
+            raise EC2Refused(f"the tag name {quoted(name)} is reserved")
         if len(name) > _LONGEST_TAG_NAME or len(value) > _LONGEST_TAG:
             limits = f"{_LONGEST_TAG_NAME} characters in a name and {_LONGEST_TAG} in a value"
-            problem = f"the tag {quoted(name)[:40]} is too long; EC2 takes {limits}"
-            raise EC2Refused(problem, BAD_JOB)
+            raise EC2Refused(f"the tag {quoted(name)[:40]} is too long; EC2 takes {limits}")
     return tags
 
 
@@ -108,8 +107,7 @@ def _spot(ad: ClassAd) -> Reply:
         return {}
     price = str(ad.value("EC2SpotPrice"))
     if not re.fullmatch(r"[0-9]*\.?[0-9]+", price) or float(price) <= _LEAST_SPOT_PRICE:
-        problem = f"ec2_spot_price must be dollars an hour, above {_LEAST_SPOT_PRICE}"
-        raise EC2Refused(problem, BAD_JOB)
+        raise EC2Refused(f"ec2_spot_price must be dollars an hour, above {_LEAST_SPOT_PRICE}")
     options = {"SpotInstanceType": "one-time", "InstanceInterruptionBehavior": "terminate"}
     return {"MarketType": "spot", "SpotOptions": {"MaxPrice": price, **options}}
 
@@ -120,5 +118,5 @@ def _user_data(run: Run) -> bytes:
     if path := run.ad.string("EC2UserDataFile"):
         data += read_file(run.uid, path, "ec2_user_data_file")
     if len(data) > MAX_USER_DATA_BYTES:
-        raise EC2Refused(f"its user data has more than {MAX_USER_DATA_BYTES:,} bytes", BAD_JOB)
+        raise EC2Refused(f"its user data has more than {MAX_USER_DATA_BYTES:,} bytes")
     return data

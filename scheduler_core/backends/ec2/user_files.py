@@ -3,13 +3,7 @@
 import subprocess
 
 from scheduler_core.backends.as_user import credentials_of
-from scheduler_core.backends.ec2.errors import (
-    BAD_JOB,
-    NO_KEY_PAIR,
-    EC2Refused,
-    HoldCodes,
-    RetryLater,
-)
+from scheduler_core.backends.ec2.errors import EC2Hold, EC2Refused, RetryLater
 
 _SECONDS = 10
 _MOST_BYTES = 64 * 1024
@@ -24,7 +18,7 @@ cat > "$draft" && sync -- "$draft" || exit
 _KEY_BITS = 2048
 
 
-def read_file(uid: int, path: str, key: str, hold: HoldCodes = BAD_JOB) -> bytes:
+def read_file(uid: int, path: str, key: str, hold: EC2Hold = EC2Hold.BAD_JOB) -> bytes:
     """Read the file that the submit key `key` names. Raises EC2Error."""
     return _run(uid, _READ, path, f"the file of {key} cannot be read", hold)
 
@@ -35,29 +29,25 @@ def public_key_of(uid: int, path: str) -> bytes:
     from cryptography.hazmat.primitives import serialization as forms
     from cryptography.hazmat.primitives.asymmetric import rsa
 
+    hold = EC2Hold.NO_KEY_PAIR
     try:
         saved = read_file(uid, path, "ec2_keypair_file")
     except EC2Refused:
         new = rsa.generate_private_key(65537, _KEY_BITS).private_bytes(
             forms.Encoding.PEM, forms.PrivateFormat.TraditionalOpenSSL, forms.NoEncryption()
         )
-        _run(uid, _CREATE, path, "the file of ec2_keypair_file cannot be made", NO_KEY_PAIR, new)
-        saved = read_file(uid, path, "ec2_keypair_file", NO_KEY_PAIR)
+        _run(uid, _CREATE, path, "the file of ec2_keypair_file cannot be made", hold, new)
+        saved = read_file(uid, path, "ec2_keypair_file", hold)
     load = forms.load_ssh_private_key if b"BEGIN OPENSSH" in saved else forms.load_pem_private_key
     try:
         key = load(saved, None)
         return key.public_key().public_bytes(forms.Encoding.OpenSSH, forms.PublicFormat.OpenSSH)
     except (ValueError, TypeError, UnsupportedAlgorithm):
-        raise EC2Refused(
-            "ec2_keypair_file names a file that is not an unencrypted private key; "
-            "remove it, and a new key is made",
-            NO_KEY_PAIR,
-        ) from None
+        problem = "ec2_keypair_file names a file that is not an unencrypted private key"
+        raise EC2Refused(f"{problem}; remove it, and a new key is made", hold) from None
 
 
-def _run(
-    uid: int, script: str, path: str, failure: str, hold: HoldCodes, data: bytes = b""
-) -> bytes:
+def _run(uid: int, script: str, path: str, failure: str, hold: EC2Hold, data: bytes = b"") -> bytes:
     if not path.startswith("/") or "\0" in path:
         raise EC2Refused(f"{failure}: its path is not absolute", hold)
     try:

@@ -1,7 +1,7 @@
 """Giving an instance its job's volumes and address. The calls raise EC2Error."""
 
 from scheduler_core.backends.ec2.client import EC2Client, Reply
-from scheduler_core.backends.ec2.errors import BAD_JOB, EC2Refused, quoted
+from scheduler_core.backends.ec2.errors import EC2Refused, quoted
 from scheduler_core.backends.ec2.instance import TERMINATED, state_of
 from scheduler_core.backends.ec2.request import volumes_of
 from scheduler_core.classad import ClassAd
@@ -49,11 +49,11 @@ def usable_address(client: EC2Client, ad: ClassAd, instance: str = "") -> Reply 
     # Not every service applies a filter.
     address: Reply | None = next((a for a in reply["Addresses"] if a.get(key) == wanted), None)
     if address is None:
-        raise EC2Refused(f"the account has no elastic IP {quoted(wanted)} in this region", BAD_JOB)
+        raise EC2Refused(f"the account has no elastic IP {quoted(wanted)} in this region")
     holders = map(address.get, ("InstanceId", "NetworkInterfaceId", "AssociationId"))
     holder = next(filter(None, holders), instance)
     if holder != instance and not _is_terminated(client, holder):
-        raise EC2Refused(f"the elastic IP {quoted(wanted)} is in use by {quoted(holder)}", BAD_JOB)
+        raise EC2Refused(f"the elastic IP {quoted(wanted)} is in use by {quoted(holder)}")
     return address
 
 

@@ -3,42 +3,40 @@
 import asyncio
 from pathlib import Path
 
-from scheduler_core.backends.backend import Backend, Report, pool_of
+from scheduler_core.backends.backend import Backend, Report, close_pollers, from_threads, pool_of
 from scheduler_core.backends.htcondor.journal import ScheddJournal
 from scheduler_core.backends.htcondor.queue_sync import QueueSync
 from scheduler_core.backends.htcondor.tracked_run import TrackedRun
-from scheduler_core.backends.polling import close_pollers, from_threads
 from scheduler_core.files.pool_toml.model import PoolConfig
 from scheduler_core.policy.routing import RouteTarget, routes_to
 from scheduler_core.scheduler.commands import Run, Signal
-from scheduler_core.support.poller import Poller
 
 
 class HTCondorBackend(Backend):
     def __init__(self, state_dir: Path, report: Report) -> None:
         self._journal, self._report = ScheddJournal(state_dir / "hand-offs"), from_threads(report)
         self._config = PoolConfig()
-        self._queue_syncs: dict[tuple[RouteTarget, str], tuple[QueueSync, Poller]] = {}
+        self._queue_syncs: dict[tuple[RouteTarget, str], QueueSync] = {}
 
     def configure(self, config: PoolConfig) -> None:
         self._config = config
-        for queue_sync, poller in self._queue_syncs.values():
+        for queue_sync in self._queue_syncs.values():
             self._set_unix_group(queue_sync)
-            poller.wake()
+            queue_sync.poller.wake()
 
     def recover(self, runs: list[Run]) -> None:
         """Track the saved runs. The first round waits for `configure`, so it knows them all."""
         for run in runs:
             self._tracked_run(run)
         for entry in self._journal.entries():
-            self._queue_sync(entry.destination, entry.token)[0].uids.add(entry.uid)
+            self._queue_sync(entry.destination, entry.token).uids.add(entry.uid)
 
     def start(self, run: Run) -> None:
         tracked = self._tracked_run(run)
         tracked.run = run
         tracked.asked += 1
         # Wake it later, so that the commands of one step share a round.
-        asyncio.get_running_loop().call_soon(self._queue_sync_of(run)[1].wake)
+        asyncio.get_running_loop().call_soon(self._queue_sync_of(run).poller.wake)
 
     def adopt(self, run: Run) -> None:
         """As `start`: an adopted run has a saved remote id, so it is not submitted again."""
@@ -57,33 +55,32 @@ class HTCondorBackend(Backend):
         self.start(run)
 
     def forget(self, run: Run) -> None:
-        queue_sync, poller = self._queue_sync_of(run)
+        queue_sync = self._queue_sync_of(run)
         queue_sync.tracked_runs.pop(run.id, None)
-        asyncio.get_running_loop().call_soon(poller.wake)
+        asyncio.get_running_loop().call_soon(queue_sync.poller.wake)
 
     async def close(self) -> None:
-        for queue_sync, poller in self._queue_syncs.values():
-            poller.stop()
+        for queue_sync in self._queue_syncs.values():
+            queue_sync.poller.stop()
             queue_sync.queue.close()
-        await close_pollers([poller for _, poller in self._queue_syncs.values()])
+        await close_pollers([each.poller for each in self._queue_syncs.values()])
 
     def _tracked_run(self, run: Run) -> TrackedRun:
-        queue_sync, _ = self._queue_sync_of(run)
+        queue_sync = self._queue_sync_of(run)
         queue_sync.uids.add(run.uid)
         new = TrackedRun(queue_sync.destination, self._report, run)
         return queue_sync.tracked_runs.setdefault(run.id, new)
 
-    def _queue_sync_of(self, run: Run) -> tuple[QueueSync, Poller]:
+    def _queue_sync_of(self, run: Run) -> QueueSync:
         destination = RouteTarget.of(run.ad.string("GridResource"))
         assert destination, "the scheduler admits no job without one"
         return self._queue_sync(destination, pool_of(run.id))
 
-    def _queue_sync(self, destination: RouteTarget, token: str) -> tuple[QueueSync, Poller]:
+    def _queue_sync(self, destination: RouteTarget, token: str) -> QueueSync:
         if (destination, token) not in self._queue_syncs:
             queue_sync = QueueSync(destination, token, self._journal)
             self._set_unix_group(queue_sync)
-            poller = Poller(f"schedd {destination.schedd}", queue_sync.make_round)
-            self._queue_syncs[destination, token] = queue_sync, poller
+            self._queue_syncs[destination, token] = queue_sync
         return self._queue_syncs[destination, token]
 
     def _set_unix_group(self, queue_sync: QueueSync) -> None:

@@ -13,19 +13,14 @@ from itertools import groupby
 from scheduler_core.backends.htcondor.journal import ScheddJournal, UsedSchedd
 from scheduler_core.backends.htcondor.remote_queue import JobRejected, QueueFull, RemoteQueue
 from scheduler_core.backends.htcondor.submit_description import Settings, settings_of, shape_of
-from scheduler_core.backends.htcondor.tracked_run import (
-    TAKEN_BACK,
-    RemoteJob,
-    TrackedRun,
-    outcome_unknown,
-)
+from scheduler_core.backends.htcondor.tracked_run import TAKEN_BACK, RemoteJob, TrackedRun
 from scheduler_core.condor_cli.schedd import Key
 from scheduler_core.condor_cli.tools import LONG, Denied
 from scheduler_core.model import JobStatus
 from scheduler_core.policy.hold_codes import HoldCode
 from scheduler_core.policy.routing import UID_TAG, RouteTarget
 from scheduler_core.scheduler.events import RunFailed, RunId, Stopped
-from scheduler_core.support.poller import back_off
+from scheduler_core.support.poller import Poller, back_off
 from scheduler_core.support.throttle import Throttle
 from scheduler_core.transport.runner import ToolError
 
@@ -45,6 +40,7 @@ class QueueSync:
     def __init__(self, destination: RouteTarget, token: str, journal: ScheddJournal) -> None:
         self.destination, self._token, self._journal = destination, token, journal
         self.queue = RemoteQueue(destination, token)
+        self.poller = Poller(f"schedd {destination.schedd}", self.make_round)
         #: The runs, in the order that the scheduler started them.
         self.tracked_runs: dict[RunId, TrackedRun] = {}
         #: The users who may have jobs of ours there.
@@ -70,8 +66,8 @@ class QueueSync:
         if not self.tracked_runs and not self.uids:
             return None
         is_busy = time.monotonic() < self._last_busy + _LONGEST_REST
-        rest = 0 if is_put_off else _USUAL_REST if is_busy else _LONGEST_REST
-        return max(self._throttle.seconds_left, rest)
+        rest = _USUAL_REST if is_busy else _LONGEST_REST
+        return max(self._throttle.seconds_left, 0 if is_put_off else rest)
 
     def _open(self) -> list[TrackedRun]:
         tracked_runs = [each for each in list(self.tracked_runs.values()) if each.asked]
@@ -130,9 +126,7 @@ class QueueSync:
                 continue
             why = job.ad.string("RemoveReason") if job else ""
             outcome = f"was removed there, {why}" if why else "has vanished"
-            unknown = outcome_unknown(key, self.destination.schedd, outcome)
-            tracked.note(GridJobStatus="GONE")
-            tracked.end(Stopped() if tracked.wants_stop else unknown)
+            tracked.end_as_gone(key, outcome)
 
     def _take_back(self, pairs: list[tuple[TrackedRun, RemoteJob]]) -> None:
         """Stop or recall the jobs that were called off. A stop is known once the job has left."""
@@ -158,15 +152,12 @@ class QueueSync:
         self._for_each_user(self.queue.remove, orphans)
 
     def _release(
-        self,
-        tracked_runs: list[TrackedRun],
-        found: dict[RunId, RemoteJob],
-        orphans: list[RemoteJob],
+        self, going: list[TrackedRun], found: dict[RunId, RemoteJob], orphans: list[RemoteJob]
     ) -> None:
         """Release jobs in the scheduler's order, as far as the first whose id is not saved."""
         dying = {job.job_identity for job in orphans if job.status not in _AT_REST}
         ready = []
-        for tracked in tracked_runs:
+        for tracked in going:
             if not tracked.saved:
                 break
             job = found.get(tracked.run.id)

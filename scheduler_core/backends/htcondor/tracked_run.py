@@ -8,26 +8,13 @@ from scheduler_core.condor_cli.schedd import Key
 from scheduler_core.model import Job, JobStatus
 from scheduler_core.policy.hold_codes import HoldCode
 from scheduler_core.policy.routing import RUN_TAG, UID_TAG, RouteTarget, remote_id
+from scheduler_core.scheduler import events
 from scheduler_core.scheduler.commands import Run
-from scheduler_core.scheduler.events import (
-    Ending,
-    Exited,
-    RunEnded,
-    RunFailed,
-    RunId,
-    RunMeasured,
-    RunNoted,
-    RunReport,
-    RunSilent,
-    RunStarted,
-    RunWaiting,
-    Stopped,
-    Usage,
-)
+from scheduler_core.scheduler.events import RunId
 
 #: The HoldReasonSubCode of a job that we took back before it began.
 RECALLED = 7001
-TAKEN_BACK = Stopped("It was taken back before it began")
+TAKEN_BACK = events.Stopped("It was taken back before it began")
 WATCHED = (
     RUN_TAG, UID_TAG, "ClusterId", "ProcId", "Owner", "JobStatus", "HoldReason", "HoldReasonCode",
     "HoldReasonSubCode", "JobCurrentStartDate", "CompletionDate", "RemoteHost", "LastRemoteHost",
@@ -61,53 +48,48 @@ class RemoteJob:
         is_first_hold = self.ad.integer("HoldReasonCode") == HoldCode.SUBMITTED_ON_HOLD
         return self.status is JobStatus.HELD and is_first_hold
 
-    @property
-    def watched_values(self) -> object:
-        """A value that stays equal as long as there is nothing more to report."""
-        return [self.ad.get(name) for name in WATCHED]
-
-    def reports(self, schedd: str) -> list[RunReport]:
+    def reports(self, schedd: str) -> list[events.RunReport]:
         ad, run = self.ad, self.run
         noted: dict[str, Storable] = {"GridJobStatus": self.status.label.upper()}
         noted |= {name: ad[name] for name in ("RemoteHost", "LastRemoteHost") if name in ad}
-        reports: list[RunReport] = [RunNoted(run, ClassAd(noted))]
+        reports: list[events.RunReport] = [events.RunNoted(run, ClassAd(noted))]
         ending = self._ending(schedd)
         if self.status.is_on_a_slot or (ending and ad.integer("NumJobStarts")):
-            reports.append(RunStarted(run, ad.number("JobCurrentStartDate")))
+            reports.append(events.RunStarted(run, ad.number("JobCurrentStartDate")))
         if ending:
             at = ad.number("CompletionDate") or None
-            reports.append(RunEnded(run, ending, self._usage(), at))
+            reports.append(events.RunEnded(run, ending, self._usage(), at))
         elif self.status.is_on_a_slot:
-            reports.append(RunMeasured(run, self._usage()))
+            reports.append(events.RunMeasured(run, self._usage()))
         elif self.status is JobStatus.IDLE:
-            reports.append(RunWaiting(run, f"It waits in the queue of schedd {schedd}"))
+            reports.append(events.RunWaiting(run, f"It waits in the queue of schedd {schedd}"))
         return reports
 
-    def _ending(self, schedd: str) -> Ending | None:
+    def _ending(self, schedd: str) -> events.Ending | None:
         ad = self.ad
         if self.status is JobStatus.COMPLETED:
             if ad.flag("ExitBySignal"):
-                return Exited(signal=ad.integer("ExitSignal"))
+                return events.Exited(signal=ad.integer("ExitSignal"))
             if "ExitCode" in ad:
-                return Exited(ad.integer("ExitCode"))
-            return outcome_unknown(self.key, schedd, "completed with no exit code")
+                return events.Exited(ad.integer("ExitCode"))
+            return _outcome_unknown(self.key, schedd, "completed with no exit code")
         if self.status is not JobStatus.HELD or self.awaits_release:
             return None
         code, subcode = ad.integer("HoldReasonCode"), ad.integer("HoldReasonSubCode")
         if (code, subcode) == (HoldCode.USER_REQUEST, RECALLED):
             return TAKEN_BACK
         reason = ad.string("HoldReason") or f"Held on {schedd}, with no reason"
-        return RunFailed(reason, code, subcode)
+        return events.RunFailed(reason, code, subcode)
 
-    def _usage(self) -> Usage:
+    def _usage(self) -> events.Usage:
         ad = self.ad
         user, system = (ad.number(name) or 0.0 for name in ("RemoteUserCpu", "RemoteSysCpu"))
-        return Usage(user, system, ad.integer("ResidentSetSize"), ad.integer("DiskUsage"))
+        return events.Usage(user, system, ad.integer("ResidentSetSize"), ad.integer("DiskUsage"))
 
 
-def outcome_unknown(key: Key, schedd: str, outcome: str) -> RunFailed:
+def _outcome_unknown(key: Key, schedd: str, outcome: str) -> events.RunFailed:
     reason = f"Job outcome unknown: job {key[0]}.{key[1]} on {schedd} {outcome}"
-    return RunFailed(f"{reason}. Release it to run it again", HoldCode.OUTCOME_UNKNOWN)
+    return events.RunFailed(f"{reason}. Release it to run it again", HoldCode.OUTCOME_UNKNOWN)
 
 
 @dataclass(slots=True, eq=False)
@@ -125,7 +107,7 @@ class TrackedRun:
 
     #: The remote job's id, before it is saved.
     submitted: Key | None = None
-    ending: RunEnded | None = None
+    ending: events.RunEnded | None = None
     _answered: int = 0
     _watched_values: object = None
     _problem: str | None = None
@@ -147,16 +129,18 @@ class TrackedRun:
 
     def ask_to_save(self, key: Key) -> None:
         self.submitted = key
-        self.note(GridJobId=f"{self.destination} {key[0]}.{key[1]}")
+        self._note(GridJobId=f"{self.destination} {key[0]}.{key[1]}")
 
-    def note(self, **attributes: str) -> None:
-        self.report(RunNoted(self.run.id, ClassAd(attributes)))
+    def _note(self, **attributes: str) -> None:
+        self.report(events.RunNoted(self.run.id, ClassAd(attributes)))
 
     def report_job(self, job: RemoteJob) -> None:
-        if job.watched_values != self._watched_values and not job.awaits_release:
-            self._watched_values = job.watched_values
+        """Report on the remote job, if any attribute that we watch has changed."""
+        values = [job.ad.get(name) for name in WATCHED]
+        if values != self._watched_values and not job.awaits_release:
+            self._watched_values = values
             for report in job.reports(self.destination.schedd):
-                if isinstance(report, RunEnded):
+                if isinstance(report, events.RunEnded):
                     self.ending = report
                 self.report(report)
 
@@ -164,8 +148,13 @@ class TrackedRun:
         """Report a change in what is wrong. An empty `problem` means that all is well."""
         if problem != self._problem:
             self._problem = problem
-            self.report(RunSilent(self.run.id, problem))
+            self.report(events.RunSilent(self.run.id, problem))
 
-    def end(self, ending: Ending) -> None:
-        self.ending = RunEnded(self.run.id, ending)
+    def end_as_gone(self, key: Key, outcome: str) -> None:
+        self._note(GridJobStatus="GONE")
+        unknown = _outcome_unknown(key, self.destination.schedd, outcome)
+        self.end(events.Stopped() if self.wants_stop else unknown)
+
+    def end(self, ending: events.Ending) -> None:
+        self.ending = events.RunEnded(self.run.id, ending)
         self.report(self.ending)

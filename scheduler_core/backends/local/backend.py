@@ -39,7 +39,7 @@ class LocalBackend(Backend):
             folder.mkdir(0o700, exist_ok=True)
         self._report, self._has_rebooted = report, has_rebooted
         self._config = PoolConfig()
-        self._workers, self._machine_load = WorkerPool(self), MachineLoad()
+        self.workers, self._keyboard = WorkerPool(self), _Keyboard()
         self._runs: dict[RunId, Run] = {}
         #: The runs whose start is not reported yet, with the launch if we may still make it.
         self._unstarted: dict[RunId, Launch | None] = {}
@@ -48,13 +48,7 @@ class LocalBackend(Backend):
 
     def configure(self, config: PoolConfig, machines: list[str]) -> None:
         self._config = config
-        self._workers.keep(machines)
-
-    def restart_worker(self, machine: str) -> None:
-        self._workers.kill(machine)
-
-    def worker_pid(self, machine: str) -> int:
-        return self._workers.pid(machine)
+        self.workers.keep(machines)
 
     def recover(self, runs: list[Run]) -> None:
         """End the runs that the queue does not list. Raises OSError if one cannot be ended."""
@@ -117,7 +111,7 @@ class LocalBackend(Backend):
             record.remove()
 
     async def close(self) -> None:
-        await self._workers.close()
+        await self.workers.close()
         if self._tasks:
             await asyncio.wait(self._tasks, timeout=5)
 
@@ -135,10 +129,12 @@ class LocalBackend(Backend):
     def on_worker_message(self, machine: str, message: Message) -> None:
         match message["kind"]:
             case "heartbeat":
-                pid, runs, host = self._workers.pid(machine), message["runs"], self._machine_load
-                self._report(events.Heartbeat(machine, pid, runs, host.load, host.keyboard_idle))
+                pid, runs = self.workers.pid(machine), message["runs"]
+                load, idle = os.getloadavg()[0], self._keyboard.idle_seconds()
+                self._report(events.Heartbeat(machine, pid, runs, load, idle))
                 # A supervisor that an earlier worker forked cannot tell this one of its start.
-                self._note_starts([run for run in runs if self._has_just_executed(run)])
+                unstarted = [run for run in runs if run in self._unstarted]
+                self._note_starts([run for run in unstarted if self._record(run).has_executed])
             case "started":
                 self._note_starts(message["runs"])
             case "usage":
@@ -148,9 +144,6 @@ class LocalBackend(Backend):
                 self._give_up(message["run"], f"no process can be made: {message['problem']}")
             case "gone" if message["run"] in self._runs:
                 self._finish(message["run"])
-
-    def _has_just_executed(self, run: RunId) -> bool:
-        return run in self._unstarted and self._record(run).has_executed
 
     def _note_starts(self, runs: list[RunId]) -> None:
         for run in runs:
@@ -165,7 +158,7 @@ class LocalBackend(Backend):
         self._runs[run.id] = run
         folder, launch = self._record(run.id).folder, self._unstarted.get(run.id)
         message = {"run": run.id, "record": folder, "launch": launch}
-        self._workers.send(run.machine, message | {"usage_interval": self._config.usage_interval})
+        self.workers.send(run.machine, message | {"usage_interval": self._config.usage_interval})
 
     def _give_up(self, run: RunId, reason: str) -> None:
         self._runs.pop(run, None)
@@ -235,16 +228,11 @@ def _ending(end: RunExit, kept_folder: str) -> events.Ending:
     return events.Exited(end.number) if is_exit else events.Exited(signal=end.number)
 
 
-class MachineLoad:
+class _Keyboard:
     def __init__(self) -> None:
         self._next_scan = self._last_key = 0.0
 
-    @property
-    def load(self) -> float:
-        return os.getloadavg()[0]
-
-    @property
-    def keyboard_idle(self) -> float:
+    def idle_seconds(self) -> float:
         """Seconds since input on any terminal, as `w` counts them, or else since the boot."""
         if time.monotonic() >= self._next_scan:
             self._next_scan = time.monotonic() + _RESCAN_SECONDS

@@ -7,12 +7,7 @@ from contextlib import suppress
 
 from scheduler_core.backends.local.sandbox import MARKER, Launch, Transfer
 from scheduler_core.classad import ClassAd
-from scheduler_core.files.submit.arguments import (
-    file_list,
-    job_arguments,
-    job_environment,
-    output_remaps,
-)
+from scheduler_core.files.submit import arguments
 from scheduler_core.model import JobStatus
 from scheduler_core.scheduler.commands import Run
 
@@ -29,14 +24,14 @@ _KILL_SIGNALS = {JobStatus.HELD: "HoldKillSig", JobStatus.REMOVED: "RemoveKillSi
 def launch_of(run: Run, scratch: str, *, pool_has_gpus: bool) -> Launch:
     """A run's launch. Raises ValueError if its arguments, environment or remaps cannot be read."""
     ad = run.ad
-    environment = _default_environment(run, scratch) | job_environment(ad)
+    environment = _default_environment(run, scratch) | arguments.job_environment(ad)
     environment |= {MARKER: run.id, "_CONDOR_SCRATCH_DIR": scratch, "_CONDOR_SLOT": run.slot}
     if pool_has_gpus:
         environment["CUDA_VISIBLE_DEVICES"] = ",".join(run.gpus)
     return Launch(
         uid=run.uid,
         executable=ad.string("ResolvedCmd") or ad.string("Cmd"),
-        arguments=[ad.string("Cmd"), *job_arguments(ad)],
+        arguments=[ad.string("Cmd"), *arguments.job_arguments(ad)],
         environment=environment,
         directory=ad.string("Iwd") or "/",
         input=ad.string("In") or _DEV_NULL,
@@ -72,10 +67,11 @@ def _transfer(ad: ClassAd) -> Transfer | None:
     names_files = any(map(ad.string, ("TransferInput", "TransferOutput", "TransferOutputRemaps")))
     if mode == "NO" or not (mode == "YES" or names_files):
         return None
+    outputs = arguments.file_list(ad.string("TransferOutput"))
     return Transfer(
         executable=ad.value("TransferExecutable") is not False,
-        inputs=file_list(ad.string("TransferInput")),
-        outputs=file_list(ad.string("TransferOutput")) if "TransferOutput" in ad else None,
-        remaps=output_remaps(ad),
+        inputs=arguments.file_list(ad.string("TransferInput")),
+        outputs=outputs if "TransferOutput" in ad else None,
+        remaps=arguments.output_remaps(ad),
         only_on_success=ad.string("WhenToTransferOutput").upper() == "ON_SUCCESS",
     )

@@ -3,14 +3,14 @@
 import errno
 import mmap
 import os
+import secrets
 import shutil
 import signal
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import NoReturn, TypedDict
 
-from scheduler_core.backends.local.file_transfer import copy_in, copy_out
 from scheduler_core.backends.local.run_record import RunExit, RunFailure
 
 #: Every process of a run inherits this variable, which finds them if their supervisor is killed.
@@ -74,7 +74,7 @@ def transfer_input(launch: Launch, transfer: Transfer) -> Manifest:
     scratch = launch["scratch"]
     for source in transfer["inputs"]:
         with failing_as(_TRANSFER_INPUT, f"Transfer input files failure: reading {source}"):
-            copy_in(source, os.path.join(scratch, os.path.basename(source)))
+            _copy_tree(source, os.path.join(scratch, os.path.basename(source)), shutil.copy)
     source, program = launch["executable"], _copy_of_executable(launch)
     if transfer["executable"]:
         with failing_as(_TRANSFER_INPUT, f"Transfer input files failure: reading {source}"):
@@ -175,7 +175,7 @@ def transfer_output(launch: Launch, transfer: Transfer, before: Manifest) -> Non
         destination = transfer["remaps"].get(name) or transfer["remaps"].get(last) or last or "."
         try:
             with failing_as(TRANSFER_OUTPUT, f"Transfer output files failure: sending {name}"):
-                copy_out(os.path.join(scratch, name), destination)
+                _copy_tree(os.path.join(scratch, name), destination, _replace_whole)
         except StepFailed as failed:
             failures.append(failed)
     if failures:
@@ -266,3 +266,41 @@ def _open_as(number: int, path: str, flags: int) -> None:
 def _list_files(folder: str) -> Manifest:
     stats = {entry.name: entry.stat() for entry in os.scandir(folder) if entry.is_file()}
     return {name: [each.st_size, each.st_mtime_ns] for name, each in stats.items()}
+
+
+def _copy_tree(source: str, destination: str, copy_file: Callable[[str, str], object]) -> None:
+    if os.path.isdir(source):
+        os.makedirs(destination, exist_ok=True)
+        for name in os.listdir(source):
+            _copy_tree(os.path.join(source, name), os.path.join(destination, name), copy_file)
+    else:
+        copy_file(source, destination)
+
+
+def _replace_whole(source: str, destination: str) -> None:
+    """Copy a file. One that is there stays as it is until its replacement is whole."""
+    if os.path.isdir(destination) or destination.endswith("/"):
+        destination = os.path.join(destination, os.path.basename(source))
+    if os.path.exists(destination):
+        if os.path.samefile(source, destination):
+            return
+        # A rename would replace a device such as /dev/null, and a file that is write-protected.
+        if not os.path.isfile(destination):
+            shutil.copyfile(source, destination)
+            return
+        if not os.access(destination, os.W_OK):
+            raise OSError(errno.EACCES, os.strerror(errno.EACCES))
+    destination = os.path.realpath(destination)
+    temporary = os.path.join(os.path.dirname(destination), f".condor-tui-{secrets.token_hex(6)}")
+    descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    try:
+        shutil.copy(source, temporary)
+        # Some file systems report a lack of room only at fsync.
+        os.fsync(descriptor)
+        os.replace(temporary, destination)
+    except OSError:
+        with suppress(OSError):
+            os.unlink(temporary)
+        raise
+    finally:
+        os.close(descriptor)

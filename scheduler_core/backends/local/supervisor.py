@@ -17,7 +17,6 @@ from typing import Any
 
 from scheduler_core.backends.as_user import become
 from scheduler_core.backends.local import processes, sandbox
-from scheduler_core.backends.local.processes import ProcessId
 from scheduler_core.backends.local.run_record import (
     ExitKind,
     RunExit,
@@ -43,7 +42,7 @@ class Supervisor:
     def __init__(self, record: RunRecord, launch: Launch, on_start: Callable[[], None]) -> None:
         self._record, self._launch, self._on_start = record, launch, on_start
         self._commands = record.open_commands()
-        self._identity = processes.identify(os.getpid())
+        self._descendants = partial(processes.living_descendants, processes.identify(os.getpid()))
         #: The step under way, and its wait status once it has ended.
         self._child = 0
         self._status: int | None = None
@@ -77,7 +76,9 @@ class Supervisor:
             self._begin(partial(sandbox.execute, launch))
         if not self._is_stopping:
             self._is_executing = True
-            self._announce_start()
+            with suppress(OSError):  # On a full disk the job still runs.
+                self._record.note_job(processes.identify(self._child))
+            self._on_start()
         code = self._finish()
         self._is_executing, self._has_exited = False, True
         if code in _ENDS_BY_SHUTDOWN:
@@ -93,11 +94,6 @@ class Supervisor:
                 failure = failed.failure._replace(hold_code=sandbox.TRANSFER_OUTPUT)
                 raise StepFailed(failure) from None
         return code
-
-    def _announce_start(self) -> None:
-        with suppress(OSError):  # On a full disk the job still runs.
-            self._record.note_job(processes.identify(self._child))
-        self._on_start()
 
     def _step(self, work: Callable[[], object]) -> Any:
         result = self._begin(work)
@@ -143,7 +139,7 @@ class Supervisor:
         return os.waitstatus_to_exitcode(self._status)
 
     def _wait_for(self, *readers: int) -> bool:
-        """Serve orders and signals once. Returns whether one of `readers` is ready."""
+        """Serve commands and signals once. Returns whether one of `readers` is ready."""
         ready = select.select([self._signals, self._commands, *readers], [], [])[0]
         if self._was_told_to_shut_down():
             self._handle_command(SupervisorCommand.VACATE, signal.SIGTERM)
@@ -182,9 +178,6 @@ class Supervisor:
     def _continue(self) -> None:
         for process in self._descendants():
             processes.send_signal(process, signal.SIGCONT)
-
-    def _descendants(self) -> list[ProcessId]:
-        return processes.living_descendants(self._identity)
 
     def _reap(self) -> bool:
         """Collect every child that has ended. Returns whether any child is left."""

@@ -19,8 +19,8 @@ from scheduler_core.diagnosis.lint.expression import JOB_POLICY, POLICY_VALUE, L
 from scheduler_core.diagnosis.lint.known_attributes import is_known, near_miss
 from scheduler_core.diagnosis.lint.locations import Assignments, not_read, placed, trailing_comments
 from scheduler_core.diagnosis.lint.mistake import Mistake, Mistakes
-from scheduler_core.files.condor_config import Config, read_config
 from scheduler_core.files.condor_config.defaults import DEFAULTS
+from scheduler_core.files.condor_config.reader import Config, read_config
 from scheduler_core.files.macros.expand import Expanded
 from scheduler_core.files.macros.lines import Place
 from scheduler_core.matching import Side

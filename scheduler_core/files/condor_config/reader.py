@@ -32,11 +32,8 @@ class Config:
 
     def settings(self) -> list[Expanded]:
         """The last value of everything that the files and their templates set."""
-        return [
-            expanded
-            for key in self._macros.settings
-            if (expanded := self.get(key, daemon=key.rpartition(".")[0]))
-        ]
+        found = (self.get(key, daemon=key.rpartition(".")[0]) for key in self._macros.settings)
+        return list(filter(None, found))
 
     def expand(self, text: str) -> str:
         self._macros.prefix = ""

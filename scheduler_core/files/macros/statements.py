@@ -196,11 +196,9 @@ class Conditions:
         text = self._macros.expand(raw, place).strip().lower()
         answer = self._answer(text.removeprefix("!").strip()) if raw else None
         if answer is None:
-            raise FileError(
-                place,
-                f"{excerpt(text)} is not a condition; write true, false, a number, defined NAME "
-                "or version >= X.Y, and work out anything else with $INT(NAME)",
-            )
+            forms = "true, false, a number, defined NAME or version >= X.Y"
+            advice = f"write {forms}, and work out anything else with $INT(NAME)"
+            raise FileError(place, f"{excerpt(text)} is not a condition; {advice}")
         return answer != text.startswith("!")
 
     def _answer(self, text: str) -> bool | None:

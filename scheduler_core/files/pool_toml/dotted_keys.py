@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 from scheduler_core.files.pool_toml.schema import KEYS
 from scheduler_core.files.toml.fields import TomlFileError
-from scheduler_core.files.toml.file import toml_document
-from scheduler_core.files.toml.inline import inline_toml
+from scheduler_core.files.toml.file import inline_toml, toml_document
 
 _LISTS_OF_NAMES = (".users", ".admins", ".unix_groups", ".machines")
 

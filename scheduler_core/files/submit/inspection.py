@@ -61,10 +61,8 @@ def inspect_submit(path: Path) -> list[QueueStatement]:
     inspector.read_file(path)
     if not inspector.statements:
         inspector.queue(Queue(1, [], []))
-    job = inspector.job
-    inspector.statements[-1].warnings.extend(
-        [*inspector.notes, *job.warnings.values(), *unused_keys(job)]
-    )
+    warnings = [*inspector.notes, *inspector.job.warnings.values(), *unused_keys(inspector.job)]
+    inspector.statements[-1].warnings.extend(warnings)
     return inspector.statements
 
 

@@ -12,8 +12,8 @@ from scheduler_core.classad.arguments import split_arguments
 from scheduler_core.files.macros import lines
 from scheduler_core.files.macros.lines import FileError, Line, Place, excerpt
 from scheduler_core.files.submit.commands import executable, pipeline, scheduling
-from scheduler_core.files.submit.commands.unsupported import refusal_steps, refuse_slot_values
-from scheduler_core.files.submit.description import SubmitStep, Submitter
+from scheduler_core.files.submit.commands.unsupported import refusal_checks, refuse_slot_values
+from scheduler_core.files.submit.description import Attributes, Description, SubmitStep, Submitter
 from scheduler_core.files.submit.queue_statement import MAX_JOBS, Queue
 from scheduler_core.files.submit.reader import SubmitReader, full_name
 
@@ -106,7 +106,7 @@ class _Plan:
     """What jobs share, and the steps that must run for each of them."""
 
     base: ClassAd
-    varying: list[SubmitStep]
+    varying: list[Callable[[Description], Attributes | None]]
     variables: list[str]
 
 
@@ -191,7 +191,7 @@ class _Expander(SubmitReader):
             self._plan = self._plan or self._make_plan(queue.variables)
             own: dict[str, Storable] = {}
             for step in self._plan.varying:
-                own.update(step(self.job))
+                own.update(step(self.job) or {})
             made.append(MadeJob(self._plan.base, {n: to_expr(value) for n, value in own.items()}))
 
     def _choose_cluster(self) -> None:
@@ -210,13 +210,13 @@ class _Expander(SubmitReader):
         custom = pipeline.custom_steps(job)
         common: dict[str, Storable] = {"MyType": "Job", "TargetType": "Machine"}
         varying = []
-        for step in (*refusal_steps(job), *standard, scheduling.cron_check, *custom):
+        for step in (*refusal_checks(job), *standard, scheduling.cron_check, *custom):
             self.macros.varied = False
             attributes = step(job)
             if self.macros.varied:
                 varying.append(step)
             else:
-                common.update(attributes)
+                common.update(attributes or {})
         return _Plan(ClassAd(common | {"ClusterId": self._cluster}), varying, variables)
 
 

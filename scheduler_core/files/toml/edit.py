@@ -10,8 +10,7 @@ from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import AoT, Array, InlineTable, Table
 
 from scheduler_core.files.toml.fields import TomlFileError
-from scheduler_core.files.toml.file import saved_like, toml_document
-from scheduler_core.files.toml.inline import inline_toml
+from scheduler_core.files.toml.file import inline_toml, saved_like, toml_document
 
 # tomlkit takes the comments above a header to end the table before, and would add keys below them.
 # So they wait in the header's own comment, with a noncharacter for each line end.

@@ -25,10 +25,7 @@ _MOST_CHARACTERS_TRIED = 1_000_000
 
 
 def parse_toml(
-    text: str,
-    source: object,
-    build: Callable[[dict[str, Any]], Read],
-    version: Reader | None = None,
+    text: str, source: object, build: Callable[[Any], Read], version: Reader | None = None
 ) -> Read:
     """What `build` makes of the text. Raises TomlFileError, which names file, line and key.
 
@@ -86,6 +83,23 @@ def saved_like(old: str, text: str) -> str:
     if old.partition("\n")[0].endswith("\r"):
         text = re.sub(r"\r?\n", "\r\n", text)
     return "\ufeff" + text.removeprefix("\ufeff") if old.startswith("\ufeff") else text
+
+
+def inline_toml(value: Any) -> str:
+    """Spell a value on one line. tomlkit would use escapes of TOML 1.1, which tomllib refuses."""
+    import tomli_w
+
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(inline_toml, value))}]"
+    if isinstance(value, dict):
+        pairs = (
+            tomli_w.dumps({key: 0}).removesuffix("0\n") + inline_toml(item)
+            for key, item in value.items()
+        )
+        return f"{{ {', '.join(pairs)} }}"
+    if isinstance(value, str) and '"' in value and "'" not in value and value.isprintable():
+        return f"'{value}'"
+    return tomli_w.dumps({"value": value}).removeprefix("value = ").rstrip("\n")
 
 
 def dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

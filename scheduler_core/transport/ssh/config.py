@@ -156,18 +156,15 @@ def _read_with_ssh(destination: Destination, file: Path | None) -> dict[str, lis
         raise SshError(f"ssh -G did not read the SSH configuration: {error}") from None
     if done.returncode:
         output = "; ".join(os.fsdecode(done.stderr).strip().splitlines())
-        raise BadSshConfig(f"the SSH configuration cannot be read: {output}{_advice(output)}")
+        # ssh only quotes a byte-order mark, in octal.
+        if r"\357\273\277" in output or r"\377\376" in output:
+            output += "; it is UTF-16 or has a BOM, so save it as plain UTF-8"
+        raise BadSshConfig(f"the SSH configuration cannot be read: {output}")
     values: dict[str, list[str]] = {}
     for line in os.fsdecode(done.stdout).splitlines():
         keyword, _, value = line.partition(" ")
         values.setdefault(keyword.lower(), []).append(value)
     return values
-
-
-def _advice(output: str) -> str:
-    """Advice for a byte-order mark, which ssh only quotes in octal."""
-    has_mark = r"\357\273\277" in output or r"\377\376" in output
-    return "; it is UTF-16 or has a BOM, so save it as plain UTF-8" if has_mark else ""
 
 
 def _read_with_paramiko(destination: Destination, file: Path | None) -> dict[str, list[str]]:

@@ -9,13 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from cryptography.exceptions import UnsupportedAlgorithm
-from paramiko import (
-    AuthenticationException,
-    BadAuthenticationType,
-    PKey,
-    SSHException,
-    Transport,
-)
+from paramiko import AuthenticationException, BadAuthenticationType, PKey, SSHException, Transport
 from paramiko.agent import AgentSSH
 from paramiko.pkey import UnknownKeyType
 
@@ -65,8 +59,9 @@ class Login:
 
     def run(self) -> None:
         """Log in. Raises LoginRefused, or SSHException if the connection ends."""
-        attempts = {
-            "publickey": self._with_keys(),
+        with_key = partial(self._transport.auth_publickey, self._user)
+        attempts: dict[str, Iterator[_Attempt]] = {
+            "publickey": (partial(with_key, key) for key in self._keys()),
             "keyboard-interactive": (self._by_questions for _ in self._tries),
             "password": self._with_passwords(),
         }
@@ -133,10 +128,6 @@ class Login:
         for number in self._tries:
             again = "That was not accepted.\n" if number else ""
             yield partial(attempt, self._answer(f"{again}Password of {self._user}:"))
-
-    def _with_keys(self) -> Iterator[_Attempt]:
-        for key in self._keys():
-            yield partial(self._transport.auth_publickey, self._user, key)
 
     def _keys(self) -> Iterator[PKey]:
         """The keys in ssh's order: configured keys in the agent, its others, then files."""

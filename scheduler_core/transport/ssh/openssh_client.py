@@ -9,17 +9,10 @@ import tempfile
 import time
 from pathlib import Path
 
+from scheduler_core.transport.ssh import connection
 from scheduler_core.transport.ssh.child import Child, StderrReader
 from scheduler_core.transport.ssh.config import HostConfig
-from scheduler_core.transport.ssh.connection import (
-    Ask,
-    Challenge,
-    CommandStream,
-    LoginRefused,
-    ReplyKind,
-    SshConnection,
-    SshError,
-)
+from scheduler_core.transport.ssh.connection import Ask, LoginRefused, ReplyKind, SshError
 
 # The connection ends when its input closes, so also if we are killed.
 _MASTER_SCRIPT = """exec 3<&0
@@ -34,7 +27,7 @@ _LOGIN_SECONDS = 600
 _POLL_SECONDS = 0.02
 
 
-class OpenSshConnection(SshConnection):
+class OpenSshConnection(connection.SshConnection):
     def __init__(self, config: HostConfig, ask: Ask | None) -> None:
         """Connect, or raise SshError."""
         if not shutil.which("ssh"):
@@ -98,7 +91,7 @@ class OpenSshConnection(SshConnection):
             # BatchMode does not reach a jump host's ssh, which would try empty passwords.
             raise LoginRefused(f"there is no terminal to answer this: {' '.join(text.split())}")
         reply = ReplyKind.YES_OR_NO if kind == "confirm" or "(yes/no" in text else ReplyKind.SECRET
-        answer = ask(Challenge(self._config.destination.host, text.strip(), reply))
+        answer = ask(connection.Challenge(self._config.destination.host, text.strip(), reply))
         if answer is None:
             raise LoginRefused("the login was cancelled")
         return os.fsencode(answer + "\n")
@@ -107,7 +100,7 @@ class OpenSshConnection(SshConnection):
     def is_alive(self) -> bool:
         return self._stderr.is_alive() and (self._folder / "control").exists()
 
-    def start(self, command: str, seconds: float) -> CommandStream:
+    def start(self, command: str, seconds: float) -> Child:
         # If the shared connection will not do, ssh must fail, and not make one of its own.
         words = self._words("ControlMaster=no", "ProxyCommand=false")
         try:

@@ -11,13 +11,7 @@ from paramiko import Channel, ChannelException, SSHException, Transport
 
 from scheduler_core.transport.ssh.child import Child, StderrReader
 from scheduler_core.transport.ssh.config import BadSshConfig, Destination, HostConfig, resolve
-from scheduler_core.transport.ssh.connection import (
-    Ask,
-    CommandStream,
-    NoSession,
-    SshConnection,
-    SshError,
-)
+from scheduler_core.transport.ssh.connection import Ask, NoSession, SshConnection, SshError
 from scheduler_core.transport.ssh.host_keys import KnownHosts
 from scheduler_core.transport.ssh.login import Keyring, Login
 
@@ -45,8 +39,8 @@ class _TimedSocket:
         return getattr(self._inner, name)
 
 
-class _Session(CommandStream):
-    """A channel, which raises only OSError even when its transport has gone."""
+class _Session:
+    """A channel as a CommandStream, which raises only OSError even when its transport has gone."""
 
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
@@ -155,7 +149,7 @@ class ParamikoConnection(SshConnection):
     def is_alive(self) -> bool:
         return self._transport.is_active()
 
-    def start(self, command: str, seconds: float) -> CommandStream:
+    def start(self, command: str, seconds: float) -> _Session:
         try:
             # paramiko keeps the cause of a refusal in one place for all threads.
             with self._opening:

@@ -19,7 +19,7 @@ from condor_tui.tui.themes import load_themes
 from scheduler_core import classad
 from scheduler_core.classad import ClassAd, Expr, evaluate, load_ads, to_text, trace, write_ads
 from scheduler_core.diagnosis.lint import lint_file
-from scheduler_core.files.condor_config import read_config
+from scheduler_core.files.condor_config.reader import read_config
 from scheduler_core.files.cron import CRON_KEYS, CronError, CronSchedule, differences
 from scheduler_core.files.macros.expand import Macros
 from scheduler_core.files.macros.lines import FileError, Place

@@ -18,10 +18,8 @@ TRANSFER_EXECUTABLE = ("transfer_executable", "transferexecutable")
 _FOLDER = ("initialdir", "iwd", "initial_dir", "job_iwd")
 _ARGUMENTS = ("arguments", "args", "arguments2")
 _ENVIRONMENT = ("environment", "env", "environment2")
-_UNIVERSES = {universe.name.lower(): universe for universe in Universe} | {
-    "docker": Universe.VANILLA,
-    "container": Universe.VANILLA,
-}
+_UNIVERSES = {universe.name.lower(): universe for universe in Universe}
+_UNIVERSES |= dict.fromkeys(("docker", "container"), Universe.VANILLA)
 
 
 def universe_name(job: Description) -> str:

@@ -119,14 +119,13 @@ def _seconds(job: Description, *keys: str) -> Expr | None:
     return expr
 
 
-def cron_check(job: Description) -> Attributes:
+def cron_check(job: Description) -> None:
     """Refuse a schedule that never ticks. condor_submit lets one through to the schedd."""
     fields = {CRON_KEYS[key]: job.text(*keys) for key, keys in _CRON_SPELLINGS.items()}
     try:
         CronSchedule.from_ad(ClassAd(given(**fields)))
     except CronError as error:
         raise FileError(job.error(_CRON_SPELLINGS[error.key], "").place, str(error)) from None
-    return {}
 
 
 STEPS = [

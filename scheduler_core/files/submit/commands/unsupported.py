@@ -1,14 +1,16 @@
-"""Steps that refuse, by name, what the embedded scheduler cannot honour."""
+"""Checks that refuse, by name, what the embedded scheduler cannot honour."""
 
 import re
+from collections.abc import Callable
 from functools import partial
 
 from scheduler_core.files.ec2_endpoint import endpoint_of
 from scheduler_core.files.macros.lines import FileError, Place, excerpt
 from scheduler_core.files.submit.commands import ec2, executable, known, transfer
-from scheduler_core.files.submit.description import Attributes, Description, SubmitStep
+from scheduler_core.files.submit.description import Description
 from scheduler_core.model.job import Universe
 
+_Check = Callable[[Description], None]
 _SUPPORTED_UNIVERSES = ("vanilla", "local", "scheduler", "grid")
 _GRID_FORMS = {"condor": "condor SCHEDD POOL", "ec2": "ec2 URL"}
 _LACKS = "the embedded scheduler does not support"
@@ -16,20 +18,20 @@ _MACRO = re.compile(r"\$\w*\((\w+)")
 _TURNED_OFF = ("", "false", "never", "0")
 
 
-def refusal_steps(job: Description) -> list[SubmitStep]:
-    steps: list[SubmitStep] = [_universe, _grid_resource, _remote_universe, _transfers]
+def refusal_checks(job: Description) -> list[_Check]:
+    checks: list[_Check] = [_universe, _grid_resource, _remote_universe, _transfers]
     settings = job.macros.settings.values()
     macros = {name for setting in settings for name in _MACRO.findall(setting.raw.lower())}
     for key in job.given_keys():
         feature = known.missing_feature(key)
         # A name that only looks like one of HTCondor's families may be the user's own macro.
         if feature and (key in known.REFUSED or key not in macros):
-            steps.append(partial(_refuse, key, feature))
+            checks.append(partial(_refuse, key, feature))
         if ec2.is_ec2_key(key) and key not in macros:
-            steps.append(partial(_only_for_ec2, key))
+            checks.append(partial(_only_for_ec2, key))
         if key in known.WITHOUT_EFFECT:
-            steps.append(partial(_warn, key))
-    return steps
+            checks.append(partial(_warn, key))
+    return checks
 
 
 def refuse_slot_values(name: str, raw: str, place: Place) -> None:
@@ -37,7 +39,7 @@ def refuse_slot_values(name: str, raw: str, place: Place) -> None:
         raise FileError(place, f"{name}: {_LACKS} $$(), which takes values from the matched slot")
 
 
-def _universe(job: Description) -> Attributes:
+def _universe(job: Description) -> None:
     name = executable.universe_name(job)
     if name not in _SUPPORTED_UNIVERSES:
         supported = ", ".join(_SUPPORTED_UNIVERSES)
@@ -45,15 +47,14 @@ def _universe(job: Description) -> Attributes:
     if name in ("local", "scheduler"):
         note = f"the embedded scheduler gives {name} jobs a slot, as any other"
         job.warn(executable.UNIVERSE, note)
-    return {}
 
 
-def _grid_resource(job: Description) -> Attributes:
+def _grid_resource(job: Description) -> None:
     key = ("my.gridresource", *executable.GRID_RESOURCE)
     if executable.universe_name(job) != "grid":
         if job.text(*key):
             raise job.error(key, "it needs universe = grid")
-        return {}
+        return
     words, forms = executable.grid_resource(job), " and ".join(map(repr, _GRID_FORMS.values()))
     if not words:
         raise job.error(executable.UNIVERSE, f"a grid job needs a grid_resource, one of {forms}")
@@ -65,38 +66,32 @@ def _grid_resource(job: Description) -> Attributes:
     if words[0] == "ec2":
         job.parsed(key, endpoint_of, words[1])
         ec2.check_whole(job)
-    return {}
 
 
-def _remote_universe(job: Description) -> Attributes:
+def _remote_universe(job: Description) -> None:
     for key in known.REMOTE_UNIVERSE:
         if job.text(key).lower() not in ("", "vanilla", str(Universe.VANILLA.value)):
             raise job.error((key,), "a job that is handed to a schedd runs there as vanilla")
-    return {}
 
 
-def _only_for_ec2(key: str, job: Description) -> Attributes:
+def _only_for_ec2(key: str, job: Description) -> None:
     if executable.grid_type(job) != "ec2" and job.text(key):
         raise job.error((key,), "it needs universe = grid and grid_resource = ec2 URL")
-    return {}
 
 
-def _transfers(job: Description) -> Attributes:
+def _transfers(job: Description) -> None:
     if job.text(*transfer.WHEN).upper() == "ON_EXIT_OR_EVICT":
         raise job.error(transfer.WHEN, f"{_LACKS} ON_EXIT_OR_EVICT")
     for spellings in (transfer.INPUT_FILES, transfer.REMAPS):
         if transfer.URL.search(job.text(*spellings)):
             raise job.error(spellings, f"{_LACKS} URLs")
-    return {}
 
 
-def _refuse(key: str, feature: str, job: Description) -> Attributes:
+def _refuse(key: str, feature: str, job: Description) -> None:
     if job.text(key).lower() not in _TURNED_OFF:
         raise job.error((key,), f"{_LACKS} {feature}")
-    return {}
 
 
-def _warn(key: str, job: Description) -> Attributes:
+def _warn(key: str, job: Description) -> None:
     if job.text(key).lower() not in _TURNED_OFF:
         job.warn((key,), f"it has no effect; the embedded scheduler {known.WITHOUT_EFFECT[key]}")
-    return {}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from scheduler_core.files.condor_config import read_config
+from scheduler_core.files.condor_config.reader import read_config
 from scheduler_core.files.macros.lines import FileError
 
 
