@@ -50,6 +50,17 @@ def test_a_long_queue_is_diagnosed_from_one_ad_of_each_kind(condor, monkeypatch)
     assert [(len(group.jobs), group.verdict) for group in groups] == [(20, "never")] * 2
 
 
+def test_a_job_of_a_long_queue_keeps_what_its_autocluster_ignores(condor, monkeypatch):
+    monkeypatch.setattr(whole_ads, "_FEW", 0)
+    cluster = condor.submit(NEVER_RUNS, 20)
+    condor.run("condor_qedit", f"{cluster}.0", "MinHosts", "3")
+    wait_until(lambda: "undefined" not in condor.queue("AutoClusterId").values(), "autoclusters")
+    assert len(set(condor.queue("AutoClusterId").values())) == 1
+    with CondorPool() as pool:
+        jobs = whole_ads.with_whole_jobs(pool, pool.snapshot()).jobs
+    assert [job.ad.integer("MinHosts", 1) for job in jobs] == [3] + [1] * 19
+
+
 @pytest.mark.each_release
 def test_a_request_that_fits_nowhere_is_explained_and_not_lowered(cli, condor):
     job = f"{condor.submit(SLEEPER + 'request_disk = 50T')}.0"
