@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import filterfalse
+from itertools import compress, filterfalse
 from typing import Literal
 
-from scheduler_core.classad.bulk_lookup import names_across
+from scheduler_core.classad.bulk_lookup import names_across, texts_across
 from scheduler_core.classad.references import SCOPES, names_in, reachable
 from scheduler_core.diagnosis.analysis.clauses import slot_clauses
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
@@ -101,14 +101,16 @@ def _split_by_lint(analysis: PoolAnalysis, jobs: list[Job]) -> Iterable[list[Job
     """Lint one job for each set of policies, and of the site's attributes that those refer to."""
     if len(jobs) == 1:
         return [jobs]
-    site_names: dict[object, tuple[str, ...]] = {}
+    policies = [job.ad.lookup_all(LINTED_ATTRIBUTES) for job in cancellable(jobs)]
+    site_names = {
+        texts: tuple(filterfalse(is_known, reachable(job.ad, LINTED_ATTRIBUTES) - SCOPES))
+        for texts, job in cancellable(dict(zip(policies, jobs, strict=True)).items())
+    }
+    if list(site_names.values()) == [()]:  # One set of policies, which refers to none.
+        return [jobs]
     by_texts: dict[object, list[int]] = {}
-    for at, job in enumerate(cancellable(jobs)):
-        policies = job.ad.lookup_all(LINTED_ATTRIBUTES)
-        if (names := site_names.get(policies)) is None:
-            read = reachable(job.ad, LINTED_ATTRIBUTES) - SCOPES
-            names = site_names[policies] = tuple(filterfalse(is_known, read))
-        by_texts.setdefault((policies, names and job.ad.texts(names)), []).append(at)
+    for at, texts in enumerate(cancellable(policies)):
+        by_texts.setdefault((texts, jobs[at].ad.texts(site_names[texts])), []).append(at)
     if len(by_texts) == 1:
         return [jobs]
     by_findings: dict[object, list[int]] = {}
@@ -120,7 +122,7 @@ def _split_by_lint(analysis: PoolAnalysis, jobs: list[Job]) -> Iterable[list[Job
 
 def representative(group: list[Job]) -> Job:
     """The job that the negotiator last rejected, as it tells only one of a group why."""
-    rejected = (job for job in group if job.ad.lookup("lastrejmatchreason"))
+    rejected = compress(group, texts_across([job.ad for job in group], "lastrejmatchreason"))
     return max(rejected, key=lambda job: job.ad.integer("LastRejMatchTime"), default=group[0])
 
 
