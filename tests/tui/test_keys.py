@@ -8,12 +8,15 @@ import pytest
 from condor_tui.previews.preview import preview_machines
 from condor_tui.settings.file import change_settings, load_settings
 from condor_tui.tui.data.keymap import USUAL_KEYS
+from condor_tui.tui.dialogs.pools.ssh_login import LoginDialog
 from condor_tui.tui.header.trends import Figures, Trends
 from condor_tui.tui.keymap_check import checked_keys, rebindable
 from condor_tui.tui.widgets.key_bar import key_name
 from scheduler_core.model import Drain
 from scheduler_core.pools import BadRequest, DumpPool
 from scheduler_core.pools.wrapper import PoolWrapper
+from scheduler_core.transport.ssh.connection import Challenge, ReplyKind
+from tests.support.memory_pool import MemoryPool, job
 from tests.support.paths import DATA, ROOT
 from tests.support.tui import running
 from tests.unit.settings.test_profiles import DUMP, write
@@ -222,3 +225,16 @@ async def test_the_bar_says_what_enter_does_while_a_filter_is_typed():
         await terminal.sees("Enter keep the filter")
         await terminal.press("enter")
         await terminal.sees("Enter open")
+
+
+async def test_editing_keys_keep_their_place_in_a_burst_of_letters():
+    async with running(MemoryPool([job(1)])) as terminal:
+        await terminal.is_on("1.0")
+        await terminal.type("Xold\x15mine.cvs\x7f\x7fsv\x01all-")
+        await terminal.sees("Export", "│ all-mine.csv │")
+        answers = []
+        challenge = Challenge(host="head", text="Password:", reply=ReplyKind.SECRET)
+        await terminal.app.push_screen(LoginDialog(challenge), answers.append)
+        await terminal.type("wrong\x15sex\x7fcret\r")
+        await terminal.until(lambda: answers, "the password")
+        assert answers == ["secret"]

@@ -1,8 +1,11 @@
 """Where text is typed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from rich.text import Text
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.widget import Widget
 from textual.widgets import TextArea
 from textual.widgets.text_area import Selection
 
@@ -16,18 +19,26 @@ from condor_tui.tui.widgets.plain_text import rich_style
 _LONGEST_COLOURED = 3000
 
 
+async def edit_in_order(box: Widget, keys: Iterable[BindingType], event: events.Key) -> None:
+    """Run a key such as Backspace at once. Textual would run it after the letters that follow."""
+    for binding in () if event.is_printable else Binding.make_bindings(keys):
+        if binding.key == event.key and await box.app.run_action(binding.action, box):
+            event.stop()
+
+
 class LineEditor(TextArea):
     """An editor of a single line, which wraps. The widget that shows it binds Enter."""
 
-    def __init__(self, text: str = "", *, placeholder: str = "", id: str | None = None) -> None:
-        super().__init__(
-            text, compact=True, highlight_cursor_line=False, placeholder=placeholder, id=id
-        )
+    def __init__(self, text: str = "", *, placeholder: str = "") -> None:
+        super().__init__(text, compact=True, highlight_cursor_line=False, placeholder=placeholder)
         # A blinking cursor would keep an idle screen sending.
         self.cursor_blink = False
 
     def on_mount(self) -> None:
         self.move_cursor(self.document.end)
+
+    async def on_key(self, event: events.Key) -> None:
+        await edit_in_order(self, TextArea.BINDINGS, event)
 
     def check_consume_key(self, key: str, character: str | None = None) -> bool:
         return types_text(key)

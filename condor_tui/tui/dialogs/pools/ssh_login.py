@@ -5,18 +5,23 @@ from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from typing import Any
 
+from textual import events
 from textual.app import App, ComposeResult
 from textual.containers import VerticalScroll
 from textual.widgets import Input
 
 from condor_tui.tui.dialogs.dialog import Dialog
 from condor_tui.tui.runtime.tasks import on_loop
+from condor_tui.tui.widgets.editor import edit_in_order
 from condor_tui.tui.widgets.key_bar import key, key_list
 from condor_tui.tui.widgets.plain_text import PlainText
 from scheduler_core.transport.ssh.connection import Challenge, ReplyKind
 
 
 class _LoginInput(Input):
+    async def on_key(self, event: events.Key) -> None:
+        await edit_in_order(self, Input.BINDINGS, event)
+
     def check_consume_key(self, key: str, character: str | None) -> bool:
         return key not in ("enter", "escape")
 
