@@ -19,6 +19,10 @@ def _named(key):
     return Key(key, {"space": " ", "enter": "\r", "tab": "\t"}.get(key))
 
 
+def _displayed(widget):
+    return [widget, *(each for child in widget.displayed_children for each in _displayed(child))]
+
+
 class Terminal:
     def __init__(self, pilot):
         self.pilot, self.app = pilot, pilot.app
@@ -67,13 +71,25 @@ class Terminal:
         # Pilot.press waits for an idle CPU after each key, which a loaded machine never has.
         for key in keys:
             self.app.post_message(key)
-        await self.pilot.pause(0)
-        await self.pilot.pause(0)
+        await self._drain([self.app])
+        await self._drain([self.app, *_displayed(self.app.screen)])
+
+    async def _drain(self, nodes):
+        """Like Pilot.pause, which costs far more because it also visits every hidden pane."""
+        waiting = set(nodes)
+        for node in nodes:
+            if not node.call_later(lambda done: waiting.remove(done), node):
+                waiting.remove(node)
+        while any(node.is_running for node in waiting):
+            await asyncio.sleep(0)
+        if self.app.is_running:
+            self.app.screen._on_timer_update()
 
     async def until(self, condition, what, seconds=90):
         deadline = time.monotonic() + seconds
         while not condition():
-            if time.monotonic() > deadline or "internal error" in self.text:
+            has_failed = not self.app.is_running or "internal error" in self.text
+            if has_failed or time.monotonic() > deadline:
                 faults = "\n".join(self.app.main._warnings)
                 pytest.fail(f"gave up waiting for {what}:\n" + "\n".join([*self.lines, faults]))
             await asyncio.sleep(0.02)
