@@ -1,3 +1,5 @@
+import asyncio
+import threading
 import time
 from dataclasses import replace
 
@@ -168,6 +170,40 @@ async def test_a_constraint_is_asked_again_as_soon_as_its_schedd_is_back(monkeyp
         await terminal.sees("0 of 2 jobs")
         pool.set_jobs([job(1), job(2, JobStatus=5)])
         pool.feeds = None
+        await terminal.sees("1 of 2 jobs")
+
+
+async def test_a_constraint_typed_while_the_pool_opens_is_asked_once_it_is_open():
+    may_open = threading.Event()
+    async with running(MemoryPool()) as terminal:
+        await terminal.app.switch_pool(lambda: may_open.wait() and MemoryPool([job(1), job(2)]))
+        await terminal.type("/ClusterId == 2")
+        await terminal.sees("asking the pool…")
+        has_paused = asyncio.Event()
+        terminal.app.set_timer(0.2, has_paused.set)  # Later than the timer for quiet typing.
+        await terminal.until(has_paused.is_set, "a pause in the typing")
+        may_open.set()
+        await terminal.sees("1 of 2 jobs")
+
+
+async def test_an_answer_from_before_an_action_is_followed_by_a_new_one(monkeypatch):
+    monkeypatch.setattr("condor_tui.tui.panes.job_query._LEAST_SECONDS_BETWEEN_QUERIES", 3600)
+    pool, has_read, may_answer = MemoryPool([job(1), job(2)]), threading.Event(), threading.Event()
+    async with running(pool) as terminal:
+
+        def slowly(*args, **options):
+            listing = MemoryPool.jobs(pool, *args, **options)
+            if options.get("constraint"):
+                has_read.set()
+                may_answer.wait()
+            return listing
+
+        pool.jobs = slowly
+        await terminal.type("/JobStatus == 5")
+        await terminal.until(has_read.is_set, "the query")
+        pool.act(Hold(""), [JobId(1, 0)])
+        terminal.app.main.pane.after_acting()
+        may_answer.set()
         await terminal.sees("1 of 2 jobs")
 
 

@@ -84,7 +84,7 @@ class ColumnChoice(SavedList):
         self._rows.table.show(self._table_data(self._rows.filter, Folds()), go_to=title)
         self.refresh_bindings()
 
-    def on_table_moved(self) -> None:
+    def on_cursor_moved(self) -> None:
         self.refresh_bindings()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:

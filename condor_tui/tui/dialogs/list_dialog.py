@@ -56,7 +56,7 @@ class ListDialog(Dialog[Row[Any]]):
     def row(self) -> Row[Any] | None:
         return self._rows.table.row
 
-    async def on_table_double_clicked(self) -> None:
+    async def on_double_clicked(self) -> None:
         await self.run_action(self.ON_DOUBLE_CLICK)
 
     def show_table(self, table_data: TableData) -> None:

@@ -108,9 +108,9 @@ class Palette(Dialog[PaletteCommand]):
         self._editor.after_typing(move)
 
     def action_choose(self) -> None:
-        self._editor.after_typing(self.on_table_double_clicked)
+        self._editor.after_typing(self.on_double_clicked)
 
-    def on_table_double_clicked(self) -> None:
+    def on_double_clicked(self) -> None:
         self.on_text_area_changed()
         if row := self._table.row:
             self.finish(row.item)

@@ -104,7 +104,7 @@ class JobPage(Pane, Generic[Content]):
     def show_state(self, pool_state: PoolState) -> None:
         super().show_state(pool_state)
         job_id, known = self._job_id, self._job
-        if not (job_id and self._poll.throttle.is_due and self.is_following):
+        if not (job_id and self._poll.is_due and self.is_following):
             return
         self._read = read = self._read or self.new_reader(pool_state)
 

@@ -15,35 +15,33 @@ _SECONDS_OF_QUIET_TYPING = 0.15
 _LEAST_SECONDS_BETWEEN_QUERIES = 3
 
 
-class JobQuery:
+class JobQuery(RepeatedQuery):
     def __init__(self, view: FilterableTable) -> None:
+        # A schedd spends at most about a tenth of its time on a filter that is left standing.
+        super().__init__(view, Throttle(10, shortest=_LEAST_SECONDS_BETWEEN_QUERIES))
         #: The jobs that pass the constraint, or None if the filter is not a constraint.
         self.matching: Collection[JobId] | None = None
         self.answered_at = math.inf
-        # A schedd spends at most about a tenth of its time on a filter that is left standing.
-        self.throttle = Throttle(10, shortest=_LEAST_SECONDS_BETWEEN_QUERIES)
-        self._query = RepeatedQuery(view, self.throttle)
         self._view = view
         self._pool: Pool | None = None
         self._typed = Filter()
 
     def repeat_if_due(self, pool: Pool) -> None:
-        self._pool = pool
-        if pool.info.is_live and self.throttle.is_due:
+        # A constraint that was typed while the pool was opening has not been asked yet.
+        is_first, self._pool = self._pool is None, pool
+        if is_first or (pool.info.is_live and self.is_due):
             self._ask(self._typed, supersede=False)
 
     def set_filter(self, wanted: Filter) -> None:
         self._typed = wanted
-        self._query.cancel(due_in=math.inf)
+        self.cancel(due_in=math.inf)
         if wanted.constraint is None:
             self.matching, self.answered_at = None, math.inf
         else:
             self._view.note_on_filter("asking the pool…")
-            self._view.set_timer(
-                _SECONDS_OF_QUIET_TYPING, lambda: self._ask(wanted, supersede=True)
-            )
+            self._view.set_timer(_SECONDS_OF_QUIET_TYPING, lambda: self._ask(wanted))
 
-    def _ask(self, wanted: Filter, *, supersede: bool) -> None:
+    def _ask(self, wanted: Filter, *, supersede: bool = True) -> None:
         pool, view = self._pool, self._view
         if wanted is not self._typed or wanted.constraint is None or pool is None:
             return
@@ -61,4 +59,4 @@ class JobQuery:
                 view.show_problem(f"no answer from {', '.join(silent)}")
             view.rebuild(supersede=supersede)
 
-        self._query.run(ask, use, view.show_problem, supersede=supersede)
+        self.run(ask, use, view.show_problem, supersede=supersede)

@@ -138,7 +138,7 @@ class ListPane(Pane):
 
     def show_state(self, pool_state: PoolState) -> None:
         if self.job_query and self.is_recovery(pool_state):
-            self.job_query.throttle.due_in(0)
+            self.job_query.is_outdated = True
         super().show_state(pool_state)
         snapshot, sources = pool_state.snapshot, self.row_sources(pool_state)
         failed = [feed.name for feed in snapshot.failures]
@@ -225,7 +225,7 @@ class ListPane(Pane):
         self._columns.evaluate_soon()
         self._clear_marks()
         if self.job_query:
-            self.job_query.throttle.due_in(0)
+            self.job_query.is_outdated = True
 
     def _clear_marks(self) -> bool:
         had_marks = bool(self.table.marks)
@@ -278,7 +278,7 @@ class ListPane(Pane):
         if not self.view.handle_enter() and self.subject:
             self.navigator.open_page(self.subject)
 
-    def on_table_double_clicked(self) -> None:
+    def on_double_clicked(self) -> None:
         self.action_open()
 
     def action_debug(self) -> None:

@@ -171,7 +171,7 @@ class Pane(Vertical):
         if self.why and self.display:
             self.why.follow(self.pool_state, self.subject)
 
-    def on_table_moved(self) -> None:
+    def on_cursor_moved(self) -> None:
         self.follow_subject()
 
     def policy_to_try(self) -> str:

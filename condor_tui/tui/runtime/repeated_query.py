@@ -1,5 +1,6 @@
 """A pane's own query of the pool: run off the event loop, and repeated at a throttled pace."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -11,11 +12,17 @@ from scheduler_core.support.throttle import Throttle
 
 
 class RepeatedQuery:
-    """The owner calls `run` whenever it is given a new snapshot and the throttle `is_due`."""
+    """The owner calls `run` whenever it is given a new snapshot and the query `is_due`."""
 
     def __init__(self, owner: MessagePump, throttle: Throttle, *, is_unasked: bool = False) -> None:
         self.throttle = throttle
+        #: Set this to skip the rest. A query that is under way is then followed by another.
+        self.is_outdated = False
         self._task = LatestTask(owner, is_unasked=is_unasked)
+
+    @property
+    def is_due(self) -> bool:
+        return self.throttle.is_due or (self.is_outdated and self.throttle.seconds_left < math.inf)
 
     def run(
         self,
@@ -31,6 +38,7 @@ class RepeatedQuery:
             self.throttle.finish()
             callback(result)
 
+        self.is_outdated = False
         self.throttle.begin()
         self._task.run(
             work, partial(finish, on_done), partial(finish, on_error), supersede=supersede
@@ -38,5 +46,6 @@ class RepeatedQuery:
 
     def cancel(self, *, due_in: float = 0) -> None:
         """Drop the answer that is on its way, because the question has changed."""
+        self.is_outdated = False
         self._task.cancel()
         self.throttle.due_in(due_in)

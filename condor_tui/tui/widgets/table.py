@@ -19,8 +19,16 @@ from condor_tui.tui.widgets.column_layout import GUTTER, ColumnLayout, MeasuredC
 from condor_tui.tui.widgets.key_bar import MOVING, key, key_list
 from condor_tui.tui.widgets.plain_text import clipped, merged, rich_style
 
-_WHEEL_LINES = 3
+WHEEL_LINES = 3
 _MOST_CACHED_LINES = 500
+
+
+class CursorMoved(Message):
+    """The cursor of a table or a map is on another item."""
+
+
+class DoubleClicked(Message):
+    pass
 
 
 class Table(Widget, can_focus=True):
@@ -39,9 +47,6 @@ class Table(Widget, can_focus=True):
         key("right", "unfold", "unfold", "table.unfold"),
     )
 
-    class Moved(Message):
-        """The cursor is on another row."""
-
     @dataclass
     class FoldWanted(Message):
         row_id: Hashable
@@ -50,9 +55,6 @@ class Table(Widget, can_focus=True):
     @dataclass
     class SortWanted(Message):
         title: str
-
-    class DoubleClicked(Message):
-        pass
 
     def __init__(self, *, has_titles: bool = True, fits_rows: bool = False) -> None:
         super().__init__(classes="fitted" if fits_rows else None)
@@ -153,7 +155,7 @@ class Table(Widget, can_focus=True):
 
     def _post_moved(self) -> None:
         # Textual stops a message at its sender, which would be the parent that called `show`.
-        self.post_message(self.Moved().set_sender(self))
+        self.post_message(CursorMoved().set_sender(self))
 
     def toggle_marks(self, members: Sequence[Any]) -> None:
         if self.marks.issuperset(members):
@@ -187,10 +189,10 @@ class Table(Widget, can_focus=True):
             self.post_message(self.FoldWanted(self.row.id, is_open=True))
 
     def on_mouse_scroll_down(self) -> None:
-        self.action_move(_WHEEL_LINES)
+        self.action_move(WHEEL_LINES)
 
     def on_mouse_scroll_up(self) -> None:
-        self.action_move(-_WHEEL_LINES)
+        self.action_move(-WHEEL_LINES)
 
     def on_click(self, event: events.Click) -> None:
         if (offset := event.get_content_offset(self)) is None:
@@ -208,7 +210,7 @@ class Table(Widget, can_focus=True):
         if row.children and column == 0 and 0 <= x < len(self.table_data.guide(index)):
             self.post_message(self.FoldWanted(row.id, not self.table_data.folds.is_open(row.id)))
         elif event.chain == 2:
-            self.post_message(self.DoubleClicked())
+            self.post_message(DoubleClicked())
 
     def on_resize(self) -> None:
         if self.size != self._fitted_size:

@@ -50,7 +50,7 @@ class WhyPanel(PlainText):
             self._subject, self._status, self._is_current = subject, status, False
             self._query.cancel(due_in=math.inf)
             self._after(_SECONDS_BEFORE_QUERY, self._begin)
-        elif pool_state is not last and self._query.throttle.is_due:
+        elif pool_state is not last and self._query.is_due:
             self._explain()
 
     def _after(self, seconds: float, callback: Callable[[], None]) -> None:
@@ -82,7 +82,7 @@ class WhyPanel(PlainText):
         self._show_titled(lines)
 
     def refresh_soon(self) -> None:
-        self._query.throttle.due_in(0)
+        self._query.is_outdated = True
 
     def _show_titled(self, lines: list[Line]) -> None:
         self.border_title = content(f"Why {self._subject}") if self._subject else None

@@ -24,9 +24,9 @@ class CompareDialog(ListDialog):
 
     def show_table(self, table_data: TableData) -> None:
         super().show_table(table_data)
-        self.on_table_moved()
+        self.on_cursor_moved()
 
-    def on_table_moved(self) -> None:
+    def on_cursor_moved(self) -> None:
         """Show below the table the values that are too long for their row."""
         pair, indent = self.row and self.row.item, max(map(len, self._names)) + 2
         room = min(map(self._rows.table.width_of_column, (1, 2)))

@@ -63,7 +63,7 @@ class AdPane(Pane):
 
     def show_state(self, pool_state: PoolState) -> None:
         super().show_state(pool_state)
-        if self._subject and self._fetch.throttle.is_due:
+        if self._subject and self._fetch.is_due:
             self._fetch.run(self.reader_of(self._subject), self._use, self._fail)
 
     def _use(self, whole: Job | Slot) -> None:
@@ -86,10 +86,10 @@ class AdPane(Pane):
 
     def _show_table(self, table_data: TableData) -> None:
         self.view.show(table_data)
-        self.on_table_moved()
+        self.on_cursor_moved()
         self.post_message(self.Changed())
 
-    def on_table_moved(self) -> None:
+    def on_cursor_moved(self) -> None:
         """Show below the table, in full, a value that is too long for its row."""
         each = self.view.item
         is_cut = each and width_of(each.line) > self.view.table.width_of_column(1)
@@ -97,7 +97,7 @@ class AdPane(Pane):
 
     def after_acting(self) -> None:
         super().after_acting()
-        self._fetch.throttle.due_in(0)
+        self._fetch.is_outdated = True
 
     def text_to_copy(self) -> str:
         return self.edit_to_offer()

@@ -92,7 +92,7 @@ class DebuggerDisplay(Pane):
     def show_state(self, pool_state: PoolState) -> None:
         is_changed = pool_state is not self.pool_state
         super().show_state(pool_state)
-        if is_changed and self._job_query.throttle.is_due:
+        if is_changed and self._job_query.is_due:
             self._fetch(supersede=False)
 
     def _fetch(self, *, supersede: bool) -> None:
@@ -162,7 +162,7 @@ class DebuggerDisplay(Pane):
             self.table.show(table_data, go_to=go_to, afresh=self._is_new or self.editor.has_focus)
         self._is_new = False
         self._show_remark()
-        self.on_table_moved()
+        self.on_cursor_moved()
         self.refresh_bindings()
         self.post_message(self.Changed())
 
@@ -184,7 +184,7 @@ class DebuggerDisplay(Pane):
     def on_descendant_blur(self) -> None:
         self._show_remark()
 
-    def on_table_moved(self) -> None:
+    def on_cursor_moved(self) -> None:
         self._detail.show([step_detail(self.table.row.item)] if self.table.row else [])
         root = self.result and self.result.root
         if self.screen.focused is not self.editor and root and root.expr.text == self.editor.text:

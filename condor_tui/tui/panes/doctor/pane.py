@@ -1,6 +1,5 @@
 """The Doctor pane, which examines the pool even while hidden, for the count in the header."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -74,17 +73,14 @@ class DoctorPane(ListPane):
         return [self._rows]
 
     def notice_change(self) -> None:
-        """Make a round due, unless one is under way."""
-        if self._rounds.throttle.seconds_left < math.inf:
-            self._rounds.throttle.due_in(0)
-            self._while_hidden.due_in(0)
+        self._rounds.is_outdated = True
 
     def notice_state(self, pool_state: PoolState) -> None:
         self.pool_state = pool_state
         if stale_feeds(pool_state.snapshot) != self._unread:
             self.notice_change()
-        is_due = self._rounds.throttle.is_due and (self.display or self._while_hidden.is_due)
-        if pool_state.is_loading or not is_due:
+        is_wanted = self.display or self._rounds.is_outdated or self._while_hidden.is_due
+        if pool_state.is_loading or not (is_wanted and self._rounds.is_due):
             return
 
         def use(rows: list[Row[Finding]], empty: str, *, was_examined: bool) -> None:

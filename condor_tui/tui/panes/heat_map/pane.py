@@ -75,10 +75,10 @@ class HeatPane(Pane):
             supersede=supersede,
         )
 
-    def on_heat_map_moved(self) -> None:
+    def on_cursor_moved(self) -> None:
         self._detail.show_or_hide([tile_line(self.map.tile)] if self.map.tile else [])
 
-    def on_heat_map_double_clicked(self) -> None:
+    def on_double_clicked(self) -> None:
         self.action_open()
 
     def text_to_copy(self) -> str:

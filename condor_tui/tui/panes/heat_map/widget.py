@@ -6,7 +6,6 @@ from rich.segment import Segment
 from rich.style import Style
 from textual import events
 from textual.color import Color
-from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -15,12 +14,12 @@ from condor_tui.tui.panes.heat_map.tiles import HeatMapData, Mark, Tile
 from condor_tui.tui.themes import legible_on
 from condor_tui.tui.widgets.key_bar import MOVING, key, key_list
 from condor_tui.tui.widgets.plain_text import clipped, rich_style, width_of
+from condor_tui.tui.widgets.table import WHEEL_LINES, CursorMoved, DoubleClicked
 
 _LONGEST_LABEL = 14
 _ROOM_FOR_A_FIGURE = 11
 _LEGEND_LINES = 2
 _LEAST_ROOMY_WIDTH = 110
-_WHEEL_LINES = 3
 
 
 class _TileLayout(NamedTuple):
@@ -44,12 +43,6 @@ class HeatMap(Widget, can_focus=True):
         key("home,g", "step(-1000000000)", "the first machine", "map.first"),
         key("end,G", "step(1000000000)", "the last machine", "map.last"),
     )
-
-    class Moved(Message):
-        pass
-
-    class DoubleClicked(Message):
-        pass
 
     def __init__(self) -> None:
         super().__init__()
@@ -95,7 +88,7 @@ class HeatMap(Widget, can_focus=True):
         top = max(min(self._top, row), row - self._page + 1)
         self._top = max(0, min(top, -(-count // columns) - self._page))
         self.refresh()
-        self.post_message(self.Moved())
+        self.post_message(CursorMoved())
 
     def action_step(self, tiles: int) -> None:
         self._go_to(self._cursor + tiles)
@@ -110,10 +103,10 @@ class HeatMap(Widget, can_focus=True):
         self.action_move(pages * self._page)
 
     def on_mouse_scroll_down(self) -> None:
-        self.action_move(_WHEEL_LINES)
+        self.action_move(WHEEL_LINES)
 
     def on_mouse_scroll_up(self) -> None:
-        self.action_move(-_WHEEL_LINES)
+        self.action_move(-WHEEL_LINES)
 
     def on_click(self, event: events.Click) -> None:
         grid = self._grid
@@ -122,7 +115,7 @@ class HeatMap(Widget, can_focus=True):
         if row >= 0 and 0 <= column < grid.columns and index < len(self.heat.tiles):
             self._go_to(index)
             if event.chain == 2:
-                self.post_message(self.DoubleClicked())
+                self.post_message(DoubleClicked())
 
     def notify_style_update(self) -> None:
         super().notify_style_update()

@@ -55,7 +55,7 @@ class HistoryPane(ListPane):
         if Ability.HISTORY not in pool_state.pool.info.abilities:
             self._why_empty = _NO_HISTORY
         if self.is_recovery(pool_state):
-            self._query.throttle.due_in(0)
+            self._query.is_outdated = True
         super().show_state(pool_state)
         self._read_if_due()
 
@@ -69,7 +69,7 @@ class HistoryPane(ListPane):
 
     def _read_if_due(self) -> None:
         pool_state, constraint = self.pool_state, self.view.filter.constraint
-        if not (pool_state and self._query.throttle.is_due and self.can(Ability.HISTORY)):
+        if not (pool_state and self._query.is_due and self.can(Ability.HISTORY)):
             return
 
         def show(why_empty: str) -> None:

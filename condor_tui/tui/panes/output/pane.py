@@ -77,7 +77,7 @@ class OutputPane(JobPage[Output]):
         self._built_from = inputs
         return lambda: output_table(output, request.filter, width=width, left=left)
 
-    def on_table_moved(self) -> None:
+    def on_cursor_moved(self) -> None:
         self.show_heading()
 
     def on_resize(self) -> None:

@@ -47,9 +47,9 @@ class TimelinePane(JobPage[Timeline]):
 
     def show_table(self, table_data: TableData) -> None:
         super().show_table(table_data)
-        self.on_table_moved()
+        self.on_cursor_moved()
 
-    def on_table_moved(self) -> None:
+    def on_cursor_moved(self) -> None:
         gap = (
             [(f"! Partial. {self.content.gap}", "warning")]
             if self.content and self.content.gap
