@@ -79,11 +79,8 @@ class CondorApp(TerminalApp):
             self.theme = self._themes.choose(self._fixed_theme or self._session.preferences.theme)
         except BadRequest as error:
             problems.append(f"{theme_key(self._session)}: {error}")
-        warnings = [
-            *self._themes.problems.values(),
-            self._session.problem,
-            *map(in_the_file, problems),
-        ]
+        warnings = [*self._themes.problems.values(), self._session.problem]
+        warnings += map(in_the_file, problems)
         screen = MainScreen(self._read_now, list(filter(None, warnings)), self._session)
         screen.header.is_production = self._session.is_production
         return screen
@@ -118,9 +115,8 @@ class CondorApp(TerminalApp):
             if row:
                 await self.switch_pool(row.item)
 
-        self.push_screen(
-            SwitchPoolDialog(self._session, read_only=self._read_only, problem=problem), then
-        )
+        pools = SwitchPoolDialog(self._session, read_only=self._read_only, problem=problem)
+        self.push_screen(pools, then)
 
     async def switch_pool(self, opening: Opening) -> None:
         """Open the pool on a new screen, so that no mark, filter or answer carries over."""
@@ -143,14 +139,10 @@ class CondorApp(TerminalApp):
         )
 
     def _open(self, opening: Opening, ask: LoginPrompter) -> Pool:
-        if isinstance(opening, Profile):
-            return open_pool(
-                opening.source,
-                read_only=self._read_only or opening.read_only,
-                ask=ask,
-                syslog=self._syslog or opening.syslog,
-            )
-        return ReadOnlyPool(opening()) if self._read_only else opening()
+        if not isinstance(opening, Profile):
+            return ReadOnlyPool(opening()) if self._read_only else opening()
+        read_only, syslog = self._read_only or opening.read_only, self._syslog or opening.syslog
+        return open_pool(opening.source, read_only=read_only, ask=ask, syslog=syslog)
 
     def _read_now(self) -> None:
         if self._reader:
@@ -220,7 +212,6 @@ class CondorApp(TerminalApp):
         for pool in self._session.known_pools:
             words = [pool.name or command_line(pool.options), *self._session.settings.marks(pool)]
             if not self._session.is_open(pool):
-                commands.append(
-                    PaletteCommand(f"pool: {', '.join(words)}", partial(self.switch_pool, pool))
-                )
+                switch = partial(self.switch_pool, pool)
+                commands.append(PaletteCommand(f"pool: {', '.join(words)}", switch))
         await self.main.offer_commands(commands)

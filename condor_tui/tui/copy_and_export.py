@@ -42,9 +42,8 @@ async def copy_part(pane: Pane) -> None:
     if subject:
         choices.append(("the whole ad", f"every attribute of {subject}"))
     if pane.view and can_export(pane) and (row := pane.view.table.row):
-        now = pane.pool_state.snapshot.now if pane.pool_state else 0
         titled = (column for column in pane.view.table.table_data.columns if column.title)
-        texts = ((column.title, copied_text(column, row.item, now)) for column in titled)
+        texts = ((column.title, copied_text(column, row.item, pane.now)) for column in titled)
         cells = [(title, text) for title, text in texts if text]
         choices += [("the row", "  ".join(text for _, text in cells)), *cells]
 
@@ -53,14 +52,14 @@ async def copy_part(pane: Pane) -> None:
         empty = "No cell has that text. Esc clears the search."
         return TableData(_CHOICE_COLUMNS, [Row(each, each) for each in kept], empty=empty)
 
-    def use(row: Row[tuple[str, str]] | None) -> None:
-        if row and subject and row.item is choices[0]:
+    def use(row: Row[tuple[str, str]]) -> None:
+        if subject and row.item is choices[0]:
             _copy_ad(pane, subject)
-        elif row:
+        else:
             copy(pane, row.item[1])
 
     if choices:
-        await pane.app.push_screen(ListDialog("Copy", table_data), use)
+        await ListDialog("Copy", table_data).open(use)
 
 
 def _copy_ad(pane: Pane, subject: Subject) -> None:
@@ -73,9 +72,8 @@ def _copy_ad(pane: Pane, subject: Subject) -> None:
 
 
 async def export_list(pane: Pane) -> None:
-    if not (pane.view and pane.pool_state):
-        return
-    make, now = pane.table_to_export(pane.view.table.table_data), pane.pool_state.snapshot.now
+    assert pane.view
+    make, now = pane.table_to_export(pane.view.table.table_data), pane.now
 
     def write(text: str) -> str:
         path = read_path(text)
@@ -84,11 +82,10 @@ async def export_list(pane: Pane) -> None:
 
     name = f"{pane.title.split()[0].lower()}-{time.strftime('%Y%m%d-%H%M%S')}.csv"
     hint = "A new .csv or .json file, for every row that passes the filter."
-    prompt = Prompt("Export", hint, write, name, is_expression=False)
-    await pane.app.push_screen(prompt, lambda said: pane.tell(said) if said else None)
+    await Prompt("Export", hint, write, name, is_expression=False).open(pane.tell)
 
 
-class Comparison:
+class AdComparison:
     def __init__(self) -> None:
         #: The first of the two to be compared, and the work that reads its ad.
         self._first: tuple[Subject, Callable[[], Any]] | None = None
@@ -109,12 +106,11 @@ class Comparison:
 
     def _show_pair(self, pane: Pane, *sides: tuple[Subject, Callable[[], Any]]) -> None:
         (one, read_one), (other, read_other) = sides
-        now = pane.pool_state.snapshot.now if pane.pool_state else 0
 
         def show(pairs: list[Pair]) -> None:
             if pane.screen.is_active:
                 pane.app.clear_notifications()
-                pane.app.push_screen(CompareDialog((str(one), str(other)), pairs, now))
+                pane.app.push_screen(CompareDialog((str(one), str(other)), pairs, pane.now))
 
         pane.navigator.read_task.run(
             lambda: pairs_of(read_one().ad, read_other().ad), show, pane.warn

@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import permutations
+from itertools import chain, permutations
 
 from textual.binding import Binding
 from textual.keys import Keys
@@ -23,21 +23,14 @@ from condor_tui.tui.widgets.table import Table
 _FIXED_KEYS = frozenset({"escape", "enter", "tab", "ctrl+c"})
 _SENT_AS = {"ctrl+h": "Backspace", "ctrl+i": "Tab", "ctrl+j": "Enter", "ctrl+m": "Enter"}
 _SPELLINGS = {shown.lower(): name for name, shown in KEY_NAMES.items()}
-_NAMED_KEYS = frozenset(each.value for each in Keys if re.fullmatch(r"[a-z0-9+]+", each.value)) - {
-    "return"
-}
+_NAMED_KEYS = {each.value for each in Keys if re.fullmatch(r"[a-z0-9+]+", each.value)} - {"return"}
 
 #: The widgets whose keys work at the same time.
 _ON_THE_CONSOLE: list[tuple[type[Widget], ...]] = [
-    (MainScreen, entry.kind, *chain) for entry in PANES for chain in entry.kind.FOCUS_CHAINS
+    (MainScreen, entry.kind, *focus) for entry in PANES for focus in entry.kind.FOCUS_CHAINS
 ]
-_IN_DIALOGS: list[tuple[type, ...]] = [
-    (ConfirmDialog, Table),
-    *(
-        (dialog, FilterableTable, Table)
-        for dialog in (SwitchPoolDialog, SavedFilters, ColumnChoice)
-    ),
-]
+_SAVED_LISTS = (SwitchPoolDialog, SavedFilters, ColumnChoice)
+_IN_DIALOGS = [(ConfirmDialog, Table), *((each, FilterableTable, Table) for each in _SAVED_LISTS)]
 
 
 def _keys_by_id(kinds: Iterable[type]) -> dict[str, list[str]]:
@@ -46,7 +39,7 @@ def _keys_by_id(kinds: Iterable[type]) -> dict[str, list[str]]:
 
 def rebindable() -> dict[str, list[str]]:
     """The usual keys, by the names that settings.toml may use. The names must never change."""
-    every = _keys_by_id(kind for kinds in _ON_THE_CONSOLE for kind in kinds)
+    every = _keys_by_id(chain(*_ON_THE_CONSOLE))
     return {name: keys for name, keys in every.items() if _FIXED_KEYS.isdisjoint(keys)}
 
 
@@ -80,9 +73,7 @@ def _read_keys(name: str, spellings: Sequence[str]) -> list[str]:
             "y says yes to a preview, so holding it down could act; choose another key"
         )
     # Textual lets a text box have a key by the binding's usual key, not by its new one.
-    cursors = (
-        kind for kinds in _ON_THE_CONSOLE for kind in kinds if kind.BINDING_GROUP_TITLE == MOVING
-    )
+    cursors = (kind for kind in chain(*_ON_THE_CONSOLE) if kind.BINDING_GROUP_TITLE == MOVING)
     works_while_typing = name not in _keys_by_id(cursors) and not all(map(types_text, usual[name]))
     if works_while_typing and not all(re.match(r"ctrl\+|f\d", each) for each in keys):
         raise ValueError("it works while you type, so it needs a key such as Ctrl-R or F5")

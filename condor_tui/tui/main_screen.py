@@ -14,7 +14,7 @@ from condor_tui.previews.preview import preview_whole_pool
 from condor_tui.settings.session import SessionSettings
 from condor_tui.tui.actions.confirm import ActionOption, ConfirmDialog
 from condor_tui.tui.actions.pool_toml_dialog import browse_policy
-from condor_tui.tui.copy_and_export import Comparison, can_export, copy, copy_part, export_list
+from condor_tui.tui.copy_and_export import AdComparison, can_export, copy, copy_part, export_list
 from condor_tui.tui.data.debug_request import DebugRequest
 from condor_tui.tui.data.diagnosis_cache import DiagnosisCache
 from condor_tui.tui.data.keymap import key_for
@@ -92,7 +92,7 @@ class MainScreen(Screen[None]):
         self._read_problem = ""
         self._last_policy = ""
         self._identity = Identity(self, self._show_identity)
-        self._comparison = Comparison()
+        self._comparison = AdComparison()
         self._is_paused = self._is_choosing = False
         #: The pool's newest state, while the refresh is paused.
         self._held_back: PoolState | None = None
@@ -149,9 +149,6 @@ class MainScreen(Screen[None]):
         self.header.show_user(self._identity.user)
         self._show_banner()
 
-    def show_problem_count(self, count: int | None, alarm: str) -> None:
-        self.header.show_problem_count(count, alarm)
-
     def show_read_problem(self, problem: str) -> None:
         self._read_problem = problem
         if self.pool_state is None:
@@ -165,9 +162,8 @@ class MainScreen(Screen[None]):
             self._show_banner()
 
     def _problems(self) -> list[Span]:
-        return banner_problems(
-            self.pool_state, self._read_problem, self._identity.problem, self._warnings
-        )
+        login_problem = self._identity.problem
+        return banner_problems(self.pool_state, self._read_problem, login_problem, self._warnings)
 
     def _show_banner(self) -> None:
         is_retried = self.pool_state is not None and self.pool_state.pool.info.is_live
@@ -298,7 +294,7 @@ class MainScreen(Screen[None]):
     def action_edit_policy(self) -> None:
         def browse(policy: PolicyText) -> None:
             if self.pool_state and self.is_active:
-                browse_policy(self.app, self.pool_state.pool, policy, self.propose)
+                browse_policy(self.pool_state.pool, policy, self.propose)
 
         if self.pool_state:
             self.read_task.run(self.pool_state.pool.read_policy, browse, self.pane.warn)
@@ -311,7 +307,7 @@ class MainScreen(Screen[None]):
 
         if self.pool_state:
             text = self.pane.policy_to_try() or self._last_policy
-            await ask_what_if(self.app, self.pool_state, text, then)
+            await ask_what_if(self.pool_state, text, then)
 
     def action_copy(self) -> None:
         if text := self.get_selected_text() or self.pane.text_to_copy():
@@ -335,9 +331,8 @@ class MainScreen(Screen[None]):
         self.action_show_pane(self.find(DoctorPane).title)
 
     async def action_help(self) -> None:
-        await self.app.push_screen(
-            Help(self.active_bindings.values(), self.pane.title, self.size.width)
-        )
+        keys = self.active_bindings.values()
+        await self.app.push_screen(Help(keys, self.pane.title, self.size.width))
 
     async def action_warnings(self) -> None:
         lines = [[(line, role)] for text, role in self._problems() for line in text.split("\n")]

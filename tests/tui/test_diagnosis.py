@@ -173,7 +173,7 @@ async def test_a_machine_that_stopped_reporting_shows_as_silent():
 
 async def test_why_follows_the_header_into_stale_data_and_out_of_it(monkeypatch):
     # As after an answer that had to wait for a dead link.
-    monkeypatch.setattr("condor_tui.tui.widgets.why_panel._LEAST_SECONDS_BETWEEN_REFRESHES", 3600)
+    monkeypatch.setattr("condor_tui.tui.widgets.why_panel._SHORTEST_REST", 3600)
     pool = MemoryPool([job(1, JobStatus=5, HoldReason="by hand", HoldReasonCode=1)])
     async with running(pool) as terminal:
         await terminal.sees("Held:", without=["stale"])

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, ClassVar
 
-from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import VerticalScroll
 
@@ -17,7 +16,7 @@ from condor_tui.previews.preview import Preview
 from condor_tui.tui.data.table.table_data import Row, TableData
 from condor_tui.tui.dialogs.dialog import Dialog
 from condor_tui.tui.dialogs.prompt import Prompt
-from condor_tui.tui.runtime.tasks import LatestTask, on_loop
+from condor_tui.tui.runtime.tasks import on_loop
 from condor_tui.tui.widgets.key_bar import key
 from condor_tui.tui.widgets.plain_text import PlainText, content
 from condor_tui.tui.widgets.table import Table
@@ -63,14 +62,10 @@ class ConfirmDialog(Dialog[bool]):
         self._stage = _Stage.PLANNING
         self._preview: Preview | None = None
         self._has_acted = False
-        self._worker = LatestTask(self)
         self._lines = PlainText()
         self._scroller = VerticalScroll(self._lines, can_focus=False)
         self._table = Table(fits_rows=True)
-
-    def compose_body(self) -> ComposeResult:
-        yield self._scroller
-        yield self._table
+        self.body = [self._scroller, self._table]
 
     def on_mount(self) -> None:
         self._plan()
@@ -119,7 +114,7 @@ class ConfirmDialog(Dialog[bool]):
             preview = option.preview(reason)
             return preview, _table_of(preview.columns, preview.items)
 
-        self._worker.run(plan, lambda planned: self._ask(*planned), self._fail)
+        self.key_task.run(plan, lambda planned: self._ask(*planned), self._fail)
 
     def _ask(self, preview: Preview, table_data: TableData) -> None:
         self._preview = preview
@@ -135,21 +130,19 @@ class ConfirmDialog(Dialog[bool]):
         self._plan()
 
     async def action_give_reason(self) -> None:
-        def use(reason: str | None) -> None:
-            if reason is not None:
-                self._reason = reason
-                self._plan()
+        def use(reason: str) -> None:
+            self._reason = reason
+            self._plan()
 
         hint = "The job's owner sees this."
-        prompt = Prompt("Reason", hint, str.strip, self._reason, is_expression=False)
-        await self.app.push_screen(prompt, use)
+        await Prompt("Reason", hint, str.strip, self._reason, is_expression=False).open(use)
 
     def action_accept(self) -> None:
         assert self._preview and self._preview.act
         act = self._preview.act
         self._has_acted = True
         self._show(_Stage.ACTING, self._preview.question.rstrip("?"), ["Working…"])
-        self._worker.run(lambda: act(self._on_progress), self._report, self._fail)
+        self.key_task.run(lambda: act(self._on_progress), self._report, self._fail)
 
     def _on_progress(self, done: int, total: int) -> None:
         line = [*bar(done, total, 30), (f" {done:,} of {total:,}", "")]
@@ -158,7 +151,7 @@ class ConfirmDialog(Dialog[bool]):
     def _report(self, results: list[Result]) -> None:
         assert self._preview
         title = self._preview.question.rstrip("?")
-        self._worker.run(
+        self.key_task.run(
             lambda: (_outcome_summary(results), _outcome_table(results)),
             lambda report: self._conclude(title, *report),
         )

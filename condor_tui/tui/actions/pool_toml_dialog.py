@@ -4,14 +4,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any
 
-from textual.app import App
-
 from condor_tui.columns.column import Column
 from condor_tui.common.styled_text import Line
-from condor_tui.previews.pool_toml import (
-    PolicySetting,
-    preview_policy,
-)
+from condor_tui.previews.pool_toml import PolicySetting, preview_policy
 from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Folds, Row, TableData
@@ -63,26 +58,20 @@ def _read_setting(text: str) -> PolicySetting:
     return PolicySetting(key.strip(), value.strip())
 
 
-def browse_policy(app: App[Any], pool: Pool, policy: PolicyText, propose: Propose) -> None:
-    def edit(row: Row[PolicySetting] | None) -> None:
-        if row:
-            ask_setting(app, pool, row.item, propose)
-
-    app.push_screen(ListDialog("The pool's policy", partial(_key_table, policy)), edit)
+def browse_policy(pool: Pool, policy: PolicyText, propose: Propose) -> None:
+    dialog = ListDialog("The pool's policy", partial(_key_table, policy))
+    dialog.open(lambda row: ask_setting(pool, row.item, propose))
 
 
-def ask_setting(
-    app: App[Any], pool: Pool, offered: PolicySetting, propose: Propose, hint: str = _HINT
-) -> None:
+def ask_setting(pool: Pool, offered: PolicySetting, propose: Propose, hint: str = _HINT) -> None:
     def read(text: str) -> dict[str, str]:
         """Check the value in the prompt, where it can still be corrected."""
         typed = dict([_read_setting(text)])
         draft_policy(pool, typed)
         return typed
 
-    async def then(typed: dict[str, str] | None) -> None:
-        if typed:
-            await propose([ActionOption(lambda _: preview_policy(pool, typed))])
+    async def then(typed: dict[str, str]) -> None:
+        await propose([ActionOption(lambda _: preview_policy(pool, typed))])
 
     text = f"{offered.key} = {offered.value}" if offered.key else ""
-    app.push_screen(Prompt("Edit pool.toml", hint, read, text, is_expression=False), then)
+    Prompt("Edit pool.toml", hint, read, text, is_expression=False).open(then)

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from condor_tui.columns.column import Column
 from condor_tui.common.highlighting import coloured
+from condor_tui.common.styled_text import Line
 from condor_tui.settings.model import Preferences, column_title
 from condor_tui.settings.session import SessionSettings
 from condor_tui.tui.data.keymap import key_for
@@ -64,16 +66,14 @@ class ColumnChoice(SavedList):
 
     def _table_data(self, wanted: Filter, _: Folds) -> TableData:
         ticked, expressions = set(self._ticked), dict(self._expressions)
-        columns = [
-            Column(
-                "COLUMN",
-                lambda title, _: f"[x] {title}" if title in ticked else [(f"[ ] {title}", "muted")],
-                32,
-            ),
-            Column(
-                "EXPRESSION", lambda title, _: coloured(expressions.get(title, "")[:300]), 300, 16
-            ),
-        ]
+
+        def box(title: str, _: float) -> Line:
+            return f"[x] {title}" if title in ticked else [(f"[ ] {title}", "muted")]
+
+        def expression(title: str, _: float) -> Line:
+            return coloured(expressions.get(title, "")[:300])
+
+        columns = [Column("COLUMN", box, 32), Column("EXPRESSION", expression, 300, 16)]
         rows = [Row(title, title) for title in wanted.keep(list(self._titles), str.lower)]
         empty = "No column has that title. Esc clears the search."
         return TableData(columns, rows, empty=empty)
@@ -120,17 +120,16 @@ class ColumnChoice(SavedList):
                 raise ValueError(f"there is a column {title} already; choose another title")
             return title, expression
 
-        def use(answer: tuple[str, str] | None) -> None:
-            if answer:
-                at = self._titles.index(old) if old else self._rows.table.cursor + 1
-                self._forget(old)
-                title, self._expressions[title] = answer
-                self._titles.insert(at, title)
-                self._ticked.add(title)
-                self._show(title)
+        def use(answer: tuple[str, str]) -> None:
+            at = self._titles.index(old) if old else self._rows.table.cursor + 1
+            self._forget(old)
+            title, self._expressions[title] = answer
+            self._titles.insert(at, title)
+            self._ticked.add(title)
+            self._show(title)
 
         text = f"{old} = {self._expressions[old]}" if old else ""
-        await self.app.push_screen(Prompt("A column of your own", _HINT, read, text), use)
+        await Prompt("A column of your own", _HINT, read, text).open(use)
 
     def _forget(self, title: str | None) -> None:
         if title:
@@ -152,9 +151,8 @@ class ColumnChoice(SavedList):
         inherited = shared.expressions.get(pane, {}) if self._session.name else {}
         own = {t: text for t, text in self._expressions.items() if inherited.get(t) != text}
         # The usual columns are not saved, so that the pane still decides which to drop first.
-        is_usual = list(titles) == self._usual and not (
-            self._session.name and pane in shared.columns
-        )
+        has_inherited = self._session.name and pane in shared.columns
+        is_usual = list(titles) == self._usual and not has_inherited
 
         def change(old: Preferences) -> Preferences:
             columns = {**old.columns, pane: () if is_usual else titles}
@@ -164,8 +162,5 @@ class ColumnChoice(SavedList):
                 expressions={**old.expressions, pane: own},
             )
 
-        self.key_task.run(
-            lambda: self._session.prefer(change),
-            lambda _: self.finish(Row(pane, pane)),
-            self.complain,
-        )
+        save = partial(self._session.prefer, change)
+        self.key_task.run(save, lambda _: self.finish(Row(pane, pane)), self.complain)

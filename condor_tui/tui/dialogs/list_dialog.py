@@ -19,9 +19,7 @@ from condor_tui.tui.widgets.plain_text import PlainText, content
 class ListDialog(Dialog[Row[Any]]):
     """Answers with the row that Enter was pressed on. `make` runs off the loop."""
 
-    BINDINGS = key_list(
-        key("enter", "choose", "choose this row", "browse.choose", bar="choose"),
-    )
+    BINDINGS = key_list(key("enter", "choose", "choose this row", "browse.choose", bar="choose"))
     ON_DOUBLE_CLICK = "choose"
 
     def __init__(
@@ -34,7 +32,6 @@ class ListDialog(Dialog[Row[Any]]):
         now: float = 0,
     ) -> None:
         super().__init__(title)
-        self._lines = lines
         self._rows = FilterableTable(
             lambda request: partial(make, request.filter, request.folds),
             self.show_table,
@@ -42,14 +39,10 @@ class ListDialog(Dialog[Row[Any]]):
         )
         self._rows.table.set_time(now)
         self._start_at = start_at
-
-    def compose_body(self) -> ComposeResult:
-        if self._lines:
-            yield PlainText(*self._lines)
-        yield self._rows
+        self.body = [PlainText(*lines), self._rows] if lines else [self._rows]
+        self.first_focus = self._rows.table
 
     def on_mount(self) -> None:
-        self.set_focus(self._rows.table)
         self._rows.go_to(self._start_at)
 
     @property
@@ -75,9 +68,9 @@ class ListDialog(Dialog[Row[Any]]):
 class SavedList(ListDialog):
     """A list of what is kept in the settings file, with keys that change it."""
 
-    def compose_body(self) -> ComposeResult:
-        yield from super().compose_body()
-        yield self.problem_line
+    def compose(self) -> ComposeResult:
+        self.body.append(self.problem_line)
+        return super().compose()
 
     def write(self, work: Callable[[], object]) -> None:
         self.key_task.run(work, self._list_again, self.complain)

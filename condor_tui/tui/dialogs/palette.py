@@ -1,14 +1,14 @@
 """The command palette: everything that can be done now, found by typing."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from textual.app import ComposeResult
 from textual.binding import ActiveBinding
 
 from condor_tui.columns.column import Column
+from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Row, TableData
 from condor_tui.tui.dialogs.dialog import Dialog
 from condor_tui.tui.widgets.editor import LineEditor
@@ -26,37 +26,30 @@ class PaletteCommand:
     name: str = ""
 
 
-def bound_commands(
-    active: Iterable[ActiveBinding], rebindable: Iterable[str]
-) -> list[PaletteCommand]:
-    names, commands = set(rebindable), []
+def bound_commands(active: Iterable[ActiveBinding], names: Container[str]) -> list[PaletteCommand]:
+    """The commands of the keys that work now. `names` are the ids that can be rebound."""
+    commands = []
     for keys in by_action(active):
         node, binding = keys[0].node, keys[0].binding
         if node.BINDING_GROUP_TITLE != MOVING:
             run = partial(node.app.run_action, binding.action, node)
-            name = binding.id if binding.id in names else ""
-            commands.append(PaletteCommand(binding.tooltip, run, names_of(keys), name or ""))
+            name = str(binding.id) if binding.id in names else ""
+            commands.append(PaletteCommand(binding.tooltip, run, names_of(keys), name))
     return commands
 
 
-def matching(commands: Sequence[PaletteCommand], typed: str) -> list[PaletteCommand]:
+def matching(commands: Sequence[PaletteCommand], typed: str) -> Sequence[PaletteCommand]:
     """The commands that have all the typed words. An exact name comes first."""
-    phrase = " ".join(typed.lower().split())
+    words = tuple(typed.lower().split())
+    phrase = " ".join(words)
 
     def rank(command: PaletteCommand) -> tuple[bool, bool, int]:
         text = command.text.lower()
         is_named = phrase in (text, command.name, command.name.partition(".")[2])
-        return (
-            not is_named,
-            not text.startswith(phrase),
-            len({*phrase.split()} - {*re.findall(r"[\w-]+", text)}),
-        )
+        partial_words = set(words).difference(re.findall(r"[\w-]+", text))
+        return not is_named, not text.startswith(phrase), len(partial_words)
 
-    found = [
-        each
-        for each in commands
-        if all(word in f"{each.text} {each.name}".lower() for word in phrase.split())
-    ]
+    found = Filter(words).keep(commands, lambda each: f"{each.text} {each.name}".lower())
     return sorted(found, key=rank) if phrase else found
 
 
@@ -84,13 +77,9 @@ class Palette(Dialog[PaletteCommand]):
         self._table = Table(has_titles=False)
         self._table.can_focus = False
         self._listed_for: str | None = None
-
-    def compose_body(self) -> ComposeResult:
-        yield self._editor
-        yield self._table
+        self.body, self.first_focus = [self._editor, self._table], self._editor
 
     def on_mount(self) -> None:
-        self.set_focus(self._editor)
         self.on_text_area_changed()
 
     def on_text_area_changed(self) -> None:

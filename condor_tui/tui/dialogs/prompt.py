@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 
-from textual.app import ComposeResult
-
 from condor_tui.tui.dialogs.dialog import Answer, Dialog
 from condor_tui.tui.widgets.editor import ExpressionEditor, LineEditor
 from condor_tui.tui.widgets.key_bar import key, key_list
@@ -13,9 +11,7 @@ from condor_tui.tui.widgets.plain_text import PlainText
 class Prompt(Dialog[Answer]):
     """`read` makes the answer, or raises ValueError to say what is wrong. It runs off the loop."""
 
-    BINDINGS = key_list(
-        key("enter", "accept", "go on", "prompt.accept", bar="go on"),
-    )
+    BINDINGS = key_list(key("enter", "accept", "go on", "prompt.accept", bar="go on"))
 
     def __init__(
         self,
@@ -27,14 +23,10 @@ class Prompt(Dialog[Answer]):
         is_expression: bool = True,
     ) -> None:
         super().__init__(title)
-        self._hint, self._read = hint, read
+        self._read = read
         self._editor = ExpressionEditor(text) if is_expression else LineEditor(text)
-
-    def compose_body(self) -> ComposeResult:
-        yield from (PlainText([(self._hint, "muted")]), self._editor, self.problem_line)
-
-    def on_mount(self) -> None:
-        self.set_focus(self._editor)
+        self.body = [PlainText([(hint, "muted")]), self._editor, self.problem_line]
+        self.first_focus = self._editor
 
     def on_text_area_changed(self) -> None:
         self.problem_line.show([])

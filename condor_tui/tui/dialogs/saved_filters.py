@@ -35,10 +35,9 @@ class SavedFilters(SavedList):
             Column("FILTER", lambda each, _: each[1], 200, 16),
         ]
         typing, listing = key_for("list.filter"), key_for("list.saved-filters")
-        empty = f"None yet. Type a filter with {typing}, then press {listing} and w."
-        return TableData(
-            columns, rows, empty="No filter has that text. Esc clears it." if saved else empty
-        )
+        none_yet = f"None yet. Type a filter with {typing}, then press {listing} and w."
+        empty = "No filter has that text. Esc clears it." if saved else none_yet
+        return TableData(columns, rows, empty=empty)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "save" or bool(self._typed().strip())

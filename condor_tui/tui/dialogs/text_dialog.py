@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 
 from condor_tui.common.styled_text import Line
@@ -25,9 +24,7 @@ class TextDialog(Dialog[None]):
     def __init__(self, title: str, lines: Sequence[Line]) -> None:
         super().__init__(title)
         self._scroller = VerticalScroll(PlainText(*lines))
-
-    def compose_body(self) -> ComposeResult:
-        yield self._scroller
+        self.body = [self._scroller]
 
     def on_resize(self) -> None:
         self._scroller.styles.max_height = self.size.height - _LINES_OF_FRAME

@@ -28,17 +28,13 @@ def banner_lines(every: Sequence[Span], width: int, *, is_retried: bool) -> list
     lines: list[Line] = [[(text.partition("\n")[0], role)] for text, role in shown]
     advice: list[Line] = []
     if len(shown) < len(every):
-        advice += [
-            [(f"and {len(every) - len(shown):,} more", "muted")],
-            _hint("app.warnings", "lists them"),
-        ]
+        advice.append([(f"and {len(every) - len(shown):,} more", "muted")])
+        advice.append(_hint("app.warnings", "lists them"))
     elif any(len(text) > width or "\n" in text for text, _ in shown):
         advice.append(_hint("app.warnings", "shows all of it"))
     if any(role == "bad" for _, role in every):
-        advice += [
-            [("trying again" * is_retried, "muted")],
-            _hint("app.pools", "opens another pool"),
-        ]
+        advice.append([("trying again" * is_retried, "muted")])
+        advice.append(_hint("app.pools", "opens another pool"))
     return [*lines, [("  ", ""), *joined(advice)]] if advice else lines
 
 

@@ -66,10 +66,8 @@ def totals(pool_state: PoolState, trends: Trends) -> Iterator[Line]:
     cores: list[Span] = []
     meter: list[Span] = []
     if pool_state.cores:
-        cores = [
-            ("cores ", "muted"),
-            (f"{pool_state.cores_in_use / pool_state.cores:.0%}", "strong"),
-        ]
+        share = pool_state.cores_in_use / pool_state.cores
+        cores = [("cores ", "muted"), (f"{share:.0%}", "strong")]
         meter = [(" ", ""), *bar(pool_state.cores_in_use, pool_state.cores, 8)]
     for trend_width, more in ((12, cores + meter), (6, cores + meter), (4, cores), (4, [])):
         yield joined([jobs(trend_width), more], "  ")

@@ -85,10 +85,8 @@ class PoolHeader(Widget):
         if self._info is None:
             return joined([[("condor-tui", "key")], [(f"opening the pool… {waited}", "warning")]])
         if self._pool_state is None:
-            pool_state = summary.identity(
-                self._info, (f"reading… {waited}", "warning"), is_brief=True
-            )
-            return joined([pool_state, self._progress], "  ")
+            name = summary.identity(self._info, (f"reading… {waited}", "warning"), is_brief=True)
+            return joined([name, self._progress], "  ")
         age = summary.age(self._pool_state, time.time(), is_paused=self._is_paused)
         # The doctor's last round may be from before the data went stale.
         is_stale = not self._is_paused and summary.is_stale(self._pool_state, time.time())
@@ -132,11 +130,8 @@ class PaneTabs(Widget):
         """To leave the caption room, the tabs close up, and then the last lose their names."""
         room = self.size.width - max(_ROOM_FOR_CAPTION, width_of(self._first_of_caption))
         count, titles = len(self._binding_ids), list(enumerate(self._binding_ids))
-        forms = [
-            ("  ", " ", count),
-            (" ", " ", count),
-            *((" ", "", n) for n in range(count, -1, -1)),
-        ]
+        forms = [("  ", " ", count), (" ", " ", count)]
+        forms += [(" ", "", named) for named in range(count, -1, -1)]
         for gap, joint, named in forms:
             tabs = [self._tab(title, joint, gap, has_name=i < named) for i, title in titles]
             if sum(map(width_of, tabs)) <= room:

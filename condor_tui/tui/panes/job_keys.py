@@ -1,25 +1,17 @@
 """The keys that act on a pane's chosen jobs, or lead from a job to its other pages."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
 from condor_tui.previews.jobs import preview_jobs
 from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.data.subjects import slot_of
 from condor_tui.tui.data.table.filters import read_assignment
 from condor_tui.tui.dialogs.prompt import Prompt
-from condor_tui.tui.panes.pane import Pane, shared_key
-from scheduler_core.model import (
-    Ability,
-    Edit,
-    Hold,
-    JobAction,
-    JobId,
-    JobRef,
-    Release,
-    Remove,
-    SetPriority,
-    Vacate,
-)
+from condor_tui.tui.panes.pane import Pane, SharedKey, shared_key
+from scheduler_core.model import JobAction, JobId, JobRef
+from scheduler_core.model.actions import Edit, Hold, Release, Remove, SetPriority, Vacate
 
 
 def _is_not_a_slot(pane: Pane) -> bool:
@@ -30,10 +22,9 @@ def _has_logs(pane: Pane) -> bool:
     return bool(pane.pool_state and pane.pool_state.pool.info.is_live) and _is_not_a_slot(pane)
 
 
-def _can(ability: Ability) -> Callable[[Pane], bool]:
-    return lambda pane: (
-        pane.can(ability) and pane.is_about_jobs and not pane.navigator.finished_job(pane.subject)
-    )
+def _can(kind: type[JobAction], pane: Pane) -> bool:
+    has_left = pane.navigator.finished_job(pane.subject)
+    return pane.can(kind.ability) and pane.is_about_jobs and not has_left
 
 
 def _option(
@@ -50,21 +41,10 @@ def _option(
     return ActionOption(lambda reason: preview_jobs(pool, make(reason), refs), label, takes_reason)
 
 
-async def _propose(pane: Pane, make: Callable[[str], JobAction]) -> None:
-    if ids := pane.chosen_jobs():
-        await pane.propose(_option(pane, ids, make))
-
-
-async def _ask_then_propose(pane: Pane, prompt: Prompt[JobAction]) -> None:
+async def _ask_then_propose(pane: Pane, prompt: Prompt[Any]) -> None:
     # Take the ids now, because the cursor's job may leave the queue while the user types.
-    ids = pane.chosen_jobs()
-
-    async def propose(action: JobAction | None) -> None:
-        if action:
-            await pane.propose(_option(pane, ids, lambda _: action))
-
-    if ids:
-        await pane.app.push_screen(prompt, propose)
+    if ids := pane.chosen_jobs():
+        await prompt.open(lambda action: pane.propose(_option(pane, ids, lambda _: action)))
 
 
 @shared_key(
@@ -81,23 +61,22 @@ async def timeline(pane: Pane) -> None:
         pane.navigator.show_timeline(pane.subject)
 
 
-@shared_key("h", "hold", "job.hold", bar="hold", when=_can(Ability.HOLD))
-async def hold(pane: Pane) -> None:
-    await _propose(pane, Hold)
+def _key_with_reason(keys: str, kind: type[Hold | Release | Remove], id: str) -> SharedKey:
+    @shared_key(keys, kind.name, id, bar=kind.name, when=partial(_can, kind))
+    async def propose(pane: Pane) -> None:
+        if ids := pane.chosen_jobs():
+            await pane.propose(_option(pane, ids, kind))
+
+    return propose
 
 
-@shared_key("r", "release", "job.release", bar="release", when=_can(Ability.RELEASE))
-async def release(pane: Pane) -> None:
-    await _propose(pane, Release)
-
-
-@shared_key("x,delete", "remove", "job.remove", bar="remove", when=_can(Ability.REMOVE))
-async def remove(pane: Pane) -> None:
-    await _propose(pane, Remove)
+hold = _key_with_reason("h", Hold, "job.hold")
+release = _key_with_reason("r", Release, "job.release")
+remove = _key_with_reason("x,delete", Remove, "job.remove")
 
 
 @shared_key(
-    "v", "vacate: stop the run, and queue the job again", "job.vacate", when=_can(Ability.VACATE)
+    "v", "vacate: stop the run, and queue the job again", "job.vacate", when=partial(_can, Vacate)
 )
 async def vacate(pane: Pane) -> None:
     if ids := pane.chosen_jobs():
@@ -106,15 +85,14 @@ async def vacate(pane: Pane) -> None:
         await pane.propose(gentle, fast)
 
 
-@shared_key("e", "edit an attribute", "job.edit", when=_can(Ability.EDIT))
+@shared_key("e", "edit an attribute", "job.edit", when=partial(_can, Edit))
 async def edit(pane: Pane) -> None:
     hint = "NAME = EXPRESSION, such as RequestMemory = 4096. A preview follows."
-    await _ask_then_propose(
-        pane, Prompt("Edit", hint, lambda text: Edit(*read_assignment(text)), pane.edit_to_offer())
-    )
+    prompt = Prompt("Edit", hint, lambda text: Edit(*read_assignment(text)), pane.edit_to_offer())
+    await _ask_then_propose(pane, prompt)
 
 
-@shared_key("p", "set the priority", "job.priority", when=_can(Ability.PRIORITY))
+@shared_key("p", "set the priority", "job.priority", when=partial(_can, SetPriority))
 async def priority(pane: Pane) -> None:
     def read(text: str) -> SetPriority:
         try:
@@ -138,7 +116,6 @@ async def machine(pane: Pane) -> None:
 
 
 PAGES = (logs, timeline)
-
 ALL = (*PAGES, hold, release, remove, vacate, edit, priority, machine)
 FOR_HELD_JOBS = (*PAGES, release, remove, edit, priority, machine)
 FOR_RUNNING_JOBS = (*PAGES, hold, remove, vacate, edit, priority, machine)

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import ClassVar, Generic, TypeVar
 
-from textual.app import ComposeResult
-
 from condor_tui.common.styled_text import Line
 from condor_tui.tui.data.pool_state import PoolState, Subject
 from condor_tui.tui.data.subjects import heading
@@ -34,14 +32,16 @@ def _current(pool_state: PoolState, job_id: JobId, known: Job | None) -> Job:
     else:
         is_same = all(listed.ad.value(name) == known.ad.value(name) for name in _STAGE)
         is_same = is_same and not known.ad.flag("TransferringInput")
-    return (
-        known if is_same or pool_state.is_silent(job_id.schedd) else latest(pool_state.pool, known)
-    )
+    if is_same or pool_state.is_silent(job_id.schedd):
+        return known
+    return latest(pool_state.pool, known)
 
 
 class JobPage(Pane, Generic[Content]):
     FILTER_HINT: ClassVar[str]
     HAS_TITLES = True
+    #: Set where new content would move the text that the user is reading.
+    PAUSES_WHEN_SCROLLED_BACK = False
 
     def __init__(self, navigator: Navigator, title: str) -> None:
         super().__init__(navigator, title)
@@ -56,10 +56,7 @@ class JobPage(Pane, Generic[Content]):
         self._job: Job | None = None
         self._read: Callable[[Job], Content] | None = None
         self._poll = RepeatedQuery(self, job_throttle(_LEAST_SECONDS_BETWEEN_POLLS))
-        self._heading = PlainText(classes="heading")
-
-    def compose(self) -> ComposeResult:
-        yield from (self._heading, self.view)
+        self.heading: PlainText = PlainText(classes="heading")
 
     @property
     def subject(self) -> Subject | None:
@@ -71,7 +68,7 @@ class JobPage(Pane, Generic[Content]):
 
     @property
     def is_following(self) -> bool:
-        return True
+        return self.is_at_end or not self.PAUSES_WHEN_SCROLLED_BACK
 
     def new_reader(self, pool_state: PoolState) -> Callable[[Job], Content]:
         """The work that each poll does, off the loop. It may remember what it has read."""
@@ -99,7 +96,7 @@ class JobPage(Pane, Generic[Content]):
         self._read, self.content, self.problem = None, None, ""
         self.table.show(TableData(empty="Reading…"), afresh=True)
         self.view.rebuild()
-        self.show_heading()
+        self.follow_subject()
 
     def show_state(self, pool_state: PoolState) -> None:
         super().show_state(pool_state)
@@ -130,10 +127,10 @@ class JobPage(Pane, Generic[Content]):
         self.view.show(table_data)
         if stays_at_end:
             self.table.action_last()
-        self.show_heading()
+        self.follow_subject()
 
-    def show_heading(self) -> None:
+    def follow_subject(self) -> None:
         title = heading(self._job) if self._job else [(f"Job {self._job_id}", "key")]
         problem = [(f"✗ {self.problem}", "bad")] if self.problem else ""
-        self._heading.show_or_hide([title, self.subheading(), problem])
+        self.heading.show_or_hide([title, self.subheading(), problem])
         self.post_message(self.Changed())

@@ -6,8 +6,6 @@ from collections.abc import Callable, Sequence
 from operator import is_
 from typing import Any, ClassVar
 
-from textual.app import ComposeResult
-
 from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.data.debug_request import DebugRequest
 from condor_tui.tui.data.keymap import key_for
@@ -28,9 +26,6 @@ from scheduler_core.model import Job, JobId
 from scheduler_core.model.snapshot import STALE_SECONDS
 
 OPEN_KEY = key("enter", "open", "open the row, or unfold a group", "list.open", bar="open")
-DEBUG_KEY = key(
-    "d", "debug", "its Requirements or START in the debugger", "list.debug", bar="debug"
-)
 MARK_KEYS = (
     key("space", "mark", "mark or unmark the row", "list.mark", bar="mark"),
     key("a", "mark_all", "mark or unmark all that is listed", "list.mark-all"),
@@ -39,7 +34,8 @@ SETTINGS_KEYS = (
     key("F", "saved_filters", "saved filters", "list.saved-filters"),
     key("C", "columns", "choose the columns", "list.columns"),
 )
-LIST_KEYS = (OPEN_KEY, DEBUG_KEY, *MARK_KEYS, *SETTINGS_KEYS)
+_DEBUG = key("d", "debug", "its Requirements or START in the debugger", "list.debug", bar="debug")
+LIST_KEYS = (OPEN_KEY, _DEBUG, *MARK_KEYS, *SETTINGS_KEYS)
 
 
 def _are_same(one: Sequence[object], other: Sequence[object]) -> bool:
@@ -58,7 +54,6 @@ class ListPane(Pane):
     column_ads: AdSource | None = None
 
     view: FilterableTable
-    detail: DetailPanel | None = None
     job_query: JobQuery | None = None
 
     def __init__(self, navigator: Navigator, title: str) -> None:
@@ -80,9 +75,6 @@ class ListPane(Pane):
         self._listed: Sequence[object] = ()
         self._evaluated: Sequence[object] = ()
         self._health: object = None
-
-    def compose(self) -> ComposeResult:
-        yield from filter(None, (self.view, self.why, self.detail))
 
     def prepare(self, pool_state: PoolState, request: TableRequest) -> TableWork:
         """Return the work that makes the table. The work runs off the loop: it reads no widget."""
@@ -184,13 +176,11 @@ class ListPane(Pane):
             table_data.empty, table_data.caption = _why_unread(pool_state), ""
         if self.job_query and self.table.marks:
             self._unmark_unlisted(pool_state)
-        self.view.show(table_data)
+        super().show_table(table_data)
         # New rows need a pass of their own, since no new snapshot may come: a dump has only one.
         wait = self._columns.seconds_to_next_pass
         if wait < math.inf and not _are_same(self.row_sources(pool_state), self._evaluated):
             self.set_timer(wait + 0.05, self._evaluate_columns)
-        self.follow_subject()
-        self.post_message(self.Changed())
 
     def _unmark_unlisted(self, pool_state: PoolState) -> None:
         jobs = pool_state.snapshot.job_by_id
@@ -199,7 +189,7 @@ class ListPane(Pane):
 
     def follow_subject(self) -> None:
         super().follow_subject()
-        if self.detail:
+        if isinstance(self.detail, DetailPanel):
             self.detail.follow(self.view.item)
 
     def _filter_typed(self, text: str) -> None:
@@ -240,29 +230,22 @@ class ListPane(Pane):
         return " ".join(sorted(map(str, self.table.marks))) or super().text_to_copy()
 
     async def action_saved_filters(self) -> None:
-        saved = SavedFilters(
-            self.navigator.session, self.title.lower(), lambda: self.view.editor.text
-        )
-        await self.app.push_screen(
-            saved, lambda row: self.view.set_filter_text(row.item[1]) if row else None
-        )
+        session, editor = self.navigator.session, self.view.editor
+        saved = SavedFilters(session, self.title.lower(), lambda: editor.text)
+        await saved.open(lambda row: self.view.set_filter_text(row.item[1]))
 
     async def action_columns(self) -> None:
-        def use(has_saved: object) -> None:
-            if has_saved:
-                if was_own and not self._columns.is_own(self.view.order.title):
-                    self.view.order = self.FIRST_ORDER
-                self._columns.evaluate_soon()
-                self._evaluate_columns()
-                self.view.rebuild()
+        def use(_: object) -> None:
+            if was_own and not self._columns.is_own(self.view.order.title):
+                self.view.order = self.FIRST_ORDER
+            self._columns.evaluate_soon()
+            self._evaluate_columns()
+            self.view.rebuild()
 
         was_own = self._columns.is_own(self.view.order.title)
         if built_in := self._columns.built_in:
-            has_ads = self.column_ads is not None
-            choice = ColumnChoice(
-                self.navigator.session, self.title.lower(), built_in, has_ads=has_ads
-            )
-            await self.app.push_screen(choice, use)
+            session, has_ads = self.navigator.session, self.column_ads is not None
+            await ColumnChoice(session, self.title.lower(), built_in, has_ads=has_ads).open(use)
 
     def action_mark(self) -> None:
         if row := self.table.row:
@@ -273,10 +256,6 @@ class ListPane(Pane):
     def action_mark_all(self) -> None:
         self.table.toggle_marks(self.table.table_data.members)
         self.post_message(self.Changed())
-
-    def action_open(self) -> None:
-        if not self.view.handle_enter() and self.subject:
-            self.navigator.open_page(self.subject)
 
     def on_double_clicked(self) -> None:
         self.action_open()

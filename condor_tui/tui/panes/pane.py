@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar, Protocol
 
+from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
 from textual.message import Message
@@ -19,9 +20,11 @@ from condor_tui.tui.data.diagnosis_cache import DiagnosisCache, Explanation
 from condor_tui.tui.data.pool_state import PoolState, Subject
 from condor_tui.tui.data.table.table_data import TableData
 from condor_tui.tui.dialogs.list_dialog import ListDialog
+from condor_tui.tui.header.widget import PoolHeader
 from condor_tui.tui.runtime.tasks import LatestTask
 from condor_tui.tui.widgets.filterable_table import FilterableTable
 from condor_tui.tui.widgets.key_bar import key
+from condor_tui.tui.widgets.plain_text import PlainText
 from condor_tui.tui.widgets.table import Table
 from condor_tui.tui.widgets.why_panel import WhyPanel
 from scheduler_core.model import Ability, Job, JobId, Slot
@@ -31,11 +34,10 @@ class Navigator(Protocol):
     """What a pane may ask of the screen around it."""
 
     session: SessionSettings
+    header: PoolHeader
     diagnosis_cache: DiagnosisCache
     #: Reads for the keys that work everywhere, so that a pane's own keys do not cancel them.
     read_task: LatestTask
-
-    def show_problem_count(self, count: int | None, alarm: str) -> None: ...
 
     def open_page(self, subject: Subject) -> None: ...
 
@@ -82,8 +84,11 @@ class Pane(Vertical):
     #: The widgets whose keys work along with the pane's: one list for each place of the focus.
     FOCUS_CHAINS: ClassVar[Sequence[Sequence[type[Widget]]]] = [(FilterableTable, Table)]
 
+    #: The parts, from the top down.
+    heading: PlainText | None = None
     view: FilterableTable | None = None
     why: WhyPanel | None = None
+    detail: PlainText | None = None
 
     class Changed(Message):
         """The pane's caption has changed."""
@@ -95,6 +100,13 @@ class Pane(Vertical):
         #: Runs slow work that a key asks for. The last key wins.
         self.key_task = LatestTask(self)
         self._shared_keys = {each.id: each for each in self.BINDINGS if isinstance(each, SharedKey)}
+
+    def compose(self) -> ComposeResult:
+        yield from filter(None, (self.heading, self.view, self.why, self.detail))
+
+    @property
+    def now(self) -> float:
+        return self.pool_state.snapshot.now if self.pool_state else 0
 
     @property
     def caption(self) -> Line:
@@ -163,6 +175,12 @@ class Pane(Vertical):
             self.view.table.set_time(pool_state.snapshot.now)
         self.follow_subject()
 
+    def show_table(self, table_data: TableData) -> None:
+        assert self.view
+        self.view.show(table_data)
+        self.follow_subject()
+        self.post_message(self.Changed())
+
     def show_unreadable(self) -> None:
         """Called when the pool has never been read, and the last try failed."""
 
@@ -173,6 +191,10 @@ class Pane(Vertical):
 
     def on_cursor_moved(self) -> None:
         self.follow_subject()
+
+    def action_open(self) -> None:
+        if not (self.view and self.view.handle_enter()) and self.subject:
+            self.navigator.open_page(self.subject)
 
     def policy_to_try(self) -> str:
         """The text that the what-if prompt starts with."""

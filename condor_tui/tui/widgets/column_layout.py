@@ -74,10 +74,8 @@ class ColumnLayout:
         return [*line, (" " * left, "")]
 
 
-def _fit_widths(
-    table_data: TableData, needed: Sequence[int], room: int, gap: int
-) -> dict[int, int]:
-    columns, sorted_by = table_data.columns, table_data.order and table_data.order.title
+def _fit_widths(table: TableData, needed: Sequence[int], room: int, gap: int) -> dict[int, int]:
+    columns, sorted_by = table.columns, table.order and table.order.title
     wanted = {i: min(needed[i], column.widest) for i, column in enumerate(columns) if needed[i]}
     widths = {i: min(width, columns[i].narrowest or width) for i, width in wanted.items()}
 

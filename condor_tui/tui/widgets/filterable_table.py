@@ -62,17 +62,12 @@ class FilterableTable(Vertical):
         self._filter_typed = filter_typed or self._filter_by_words
         self._build_task = LatestTask(self)
         self._filter_note = PlainText(classes="note")
-        self._filter_bar = Horizontal(
-            PlainText([("/", "key")], classes="sign"),
-            self.editor,
-            self._filter_note,
-            classes="filter",
-        )
+        sign = PlainText([("/", "key")], classes="sign")
+        self._filter_bar = Horizontal(sign, self.editor, self._filter_note, classes="filter")
         self._filter_bar.display = False
 
     def compose(self) -> ComposeResult:
-        yield self.table
-        yield self._filter_bar
+        yield from (self.table, self._filter_bar)
 
     @property
     def item(self) -> Any:

@@ -78,9 +78,8 @@ def types_text(name: str) -> bool:
 def key_of(widget: Widget, binding_id: str) -> str:
     """The key that is bound to this id and works now, or ""."""
     active = widget.screen.active_bindings.values()
-    return next(
-        (key_name(each.binding.key) for each in active if each.binding.id == binding_id), ""
-    )
+    names = (key_name(each.binding.key) for each in active if each.binding.id == binding_id)
+    return next(names, "")
 
 
 @cache

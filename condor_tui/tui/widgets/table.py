@@ -105,9 +105,8 @@ class Table(Widget, can_focus=True):
         ids = dict.fromkeys(each for each in wanted if each is not None)
         places = (table_data.position(each, self.cursor) for each in ids)
         found = (index for index in places if index is not None)
-        self.cursor = next(
-            found, 0 if afresh else max(0, min(self.cursor, len(table_data.rows) - 1))
-        )
+        nearest = 0 if afresh else max(0, min(self.cursor, len(table_data.rows) - 1))
+        self.cursor = next(found, nearest)
         self._top = 0 if afresh else self.cursor - line
         self._cells.clear()
         if self._fits_rows:
@@ -302,10 +301,8 @@ class Table(Widget, can_focus=True):
         return self._segments(self._column_layout.line(gutter, self._cells_of(index)), has_cursor)
 
     def _scrollbar(self, line: int) -> Segment:
-        count, page = (
-            len(self.table_data.rows),
-            max(1, self._fitted_size.height - self._title_lines),
-        )
+        count = len(self.table_data.rows)
+        page = max(1, self._fitted_size.height - self._title_lines)
         length = max(1, page * page // count)
         start = round((page - length) * self._top / (count - page)) if count > page else page
         return Segment("▐" if start <= line < start + length else " ", self._style_of("muted"))

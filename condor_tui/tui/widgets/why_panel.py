@@ -17,7 +17,7 @@ from scheduler_core.support.throttle import Throttle
 # A cursor that only passes over a job must not cost the schedd a query.
 _SECONDS_BEFORE_QUERY = 0.08
 _SECONDS_BEFORE_BLANKING = 0.3
-_LEAST_SECONDS_BETWEEN_REFRESHES, _MOST_SECONDS_BETWEEN_REFRESHES = 3, 8
+_SHORTEST_REST, _LONGEST_REST = 3, 8
 
 
 class WhyPanel(PlainText):
@@ -31,9 +31,7 @@ class WhyPanel(PlainText):
         """`lines_of` words an explanation, given the key that previews its fix."""
         super().__init__()
         self._explainer_of, self._lines_of = explainer_of, lines_of
-        throttle = Throttle(
-            10, shortest=_LEAST_SECONDS_BETWEEN_REFRESHES, longest=_MOST_SECONDS_BETWEEN_REFRESHES
-        )
+        throttle = Throttle(10, shortest=_SHORTEST_REST, longest=_LONGEST_REST)
         self._query = RepeatedQuery(self, throttle, is_unasked=True)
         self._pool_state: PoolState | None = None
         self._subject: Subject | None = None

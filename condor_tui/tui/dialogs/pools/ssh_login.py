@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from textual import events
-from textual.app import App, ComposeResult
+from textual.app import App
 from textual.containers import VerticalScroll
 from textual.widgets import Input
 
@@ -37,13 +37,8 @@ class LoginDialog(Dialog[str]):
         self._challenge = challenge
         self._field = _LoginInput(password=challenge.reply is ReplyKind.SECRET, compact=True)
         self._field.cursor_blink = False
-
-    def compose_body(self) -> ComposeResult:
-        yield VerticalScroll(PlainText(*self._challenge.text.splitlines()), can_focus=False)
-        yield from (self._field, self.problem_line)
-
-    def on_mount(self) -> None:
-        self.set_focus(self._field)
+        question = VerticalScroll(PlainText(*challenge.text.splitlines()), can_focus=False)
+        self.body, self.first_focus = [question, self._field, self.problem_line], self._field
 
     def action_answer(self) -> None:
         # A binding runs at once, while letters typed before it may still be in the field's queue.

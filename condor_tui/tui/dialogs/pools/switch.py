@@ -72,11 +72,7 @@ class SwitchPoolDialog(SavedList):
         return joined([[(mark, _MARK_ROLES.get(mark, "accent"))] for mark in marks], " ")
 
     def action_ssh(self) -> None:
-        self.app.push_screen(ssh_prompt(), self._open)
-
-    def _open(self, profile: Profile | None) -> None:
-        if profile:
-            self.finish(Row(_id(profile), profile))
+        ssh_prompt().open(lambda profile: self.finish(Row(_id(profile), profile)))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "save" or self._session.profile is not None

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 
-from textual.app import ComposeResult
-
 from condor_tui.common.paths import default_state_dir
 from condor_tui.settings.model import Profile
 from condor_tui.settings.session import SessionSettings
@@ -36,12 +34,8 @@ class Welcome(Dialog[Opening]):
 
     def __init__(self, session: SessionSettings, problem: str, *, read_only: bool) -> None:
         super().__init__("No pool is set up here")
-        self._session, self._problem, self._read_only = session, problem, read_only
-
-    def compose_body(self) -> ComposeResult:
-        if self._problem:
-            yield PlainText([(f"✗ {self._problem}", "bad")], "")
-        yield PlainText(
+        self._session, self._read_only = session, read_only
+        choices = PlainText(
             [("d  ", "key"), ("Try the demo", "strong")],
             [("   A throw-away pool with real jobs. It ends when you quit.", "muted")],
             "",
@@ -53,18 +47,17 @@ class Welcome(Dialog[Opening]):
             "",
             [("For HTCondor or a dump, see --condor and --snapshot in --help.", "muted")],
         )
+        self.body = [PlainText([(f"✗ {problem}", "bad")], ""), choices] if problem else [choices]
 
     def action_demo(self) -> None:
         self.finish(Profile.unsaved(SampleSource("demo")))
 
     def action_ssh(self) -> None:
-        self.app.push_screen(
-            ssh_prompt(), lambda profile: self.finish(profile) if profile else None
-        )
+        ssh_prompt().open(self.finish)
 
     def action_profiles(self) -> None:
         pools = SwitchPoolDialog(self._session, read_only=self._read_only)
-        self.app.push_screen(pools, lambda row: self.finish(row.item) if row else None)
+        pools.open(lambda row: self.finish(row.item))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "profiles" or bool(self._session.settings.profiles)

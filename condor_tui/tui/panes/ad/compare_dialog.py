@@ -1,7 +1,5 @@
 """Two jobs or slots, attribute by attribute."""
 
-from textual.app import ComposeResult
-
 from condor_tui.common.styled_text import spans
 from condor_tui.tui.data.table.table_data import TableData
 from condor_tui.tui.dialogs.list_dialog import ListDialog
@@ -17,10 +15,7 @@ class CompareDialog(ListDialog):
         super().__init__(title, lambda wanted, _: comparison_table(names, pairs, wanted), now=now)
         self._names, self._now = names, now
         self._sides = PlainText(classes="side"), PlainText(classes="side")
-
-    def compose_body(self) -> ComposeResult:
-        yield from super().compose_body()
-        yield from self._sides
+        self.body += self._sides
 
     def show_table(self, table_data: TableData) -> None:
         super().show_table(table_data)

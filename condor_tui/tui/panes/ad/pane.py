@@ -33,16 +33,16 @@ class AdPane(Pane):
     def __init__(self, navigator: Navigator, title: str) -> None:
         super().__init__(navigator, title)
         hint = "words in a name or a value"
-        self.view: FilterableTable = FilterableTable(self._prepare, self._show_table, hint=hint)
+        self.view: FilterableTable = FilterableTable(self._prepare, self.show_table, hint=hint)
         self.why: WhyPanel = WhyPanel(self.explainer_of, partial(cause_lines, in_full=False))
         self._subject: Subject | None = None
         self._whole: Job | Slot | None = None
         self._fetch = RepeatedQuery(self, Throttle(0, shortest=3))
-        self._heading = PlainText(classes="heading")
-        self._detail = PlainText(classes="detail")
+        self.heading: PlainText = PlainText(classes="heading")
+        self.detail: PlainText = PlainText(classes="detail")
 
     def compose(self) -> ComposeResult:
-        yield from (self._heading, self.why, self.view, self._detail)
+        yield from (self.heading, self.why, self.view, self.detail)
 
     @property
     def subject(self) -> Subject | None:
@@ -57,7 +57,7 @@ class AdPane(Pane):
         self._fetch.cancel()
         self.why.show([])
         self.why.follow(None, None)
-        self._heading.show([[(str(subject), "key")]])
+        self.heading.show([[(str(subject), "key")]])
         self.view.table.show(TableData(empty="Reading the ad…"), afresh=True)
         self.view.set_filter_text("")
 
@@ -68,15 +68,14 @@ class AdPane(Pane):
 
     def _use(self, whole: Job | Slot) -> None:
         self._whole = whole
-        self._heading.show([heading(whole)])
+        self.heading.show([heading(whole)])
         self.view.refresh_rows()
 
     def _fail(self, problem: str) -> None:
-        self._heading.show([[(f"✗ {problem}", "bad")]])
+        self.heading.show([[(f"✗ {problem}", "bad")]])
         if self._whole is None:
-            self.view.table.show(
-                TableData(empty="It is tried again every few seconds. Esc goes back.")
-            )
+            advice = "It is tried again every few seconds. Esc goes back."
+            self.view.table.show(TableData(empty=advice))
 
     def _prepare(self, request: TableRequest) -> TableWork:
         if self._whole is None or self.pool_state is None:
@@ -84,16 +83,12 @@ class AdPane(Pane):
         ad, context = self._whole.ad, self.pool_state.snapshot.context
         return lambda: attribute_table(ad, context, request.filter)
 
-    def _show_table(self, table_data: TableData) -> None:
-        self.view.show(table_data)
-        self.on_cursor_moved()
-        self.post_message(self.Changed())
-
-    def on_cursor_moved(self) -> None:
+    def follow_subject(self) -> None:
         """Show below the table, in full, a value that is too long for its row."""
+        super().follow_subject()
         each = self.view.item
         is_cut = each and width_of(each.line) > self.view.table.width_of_column(1)
-        self._detail.show_or_hide([each.whole_line] if each and is_cut else [])
+        self.detail.show_or_hide([each.whole_line] if each and is_cut else [])
 
     def after_acting(self) -> None:
         super().after_acting()

@@ -49,10 +49,8 @@ class AuditPane(ListPane):
         """The change on the cursor's row, or the change that the row's job is part of."""
         table_data = self.table.table_data
         parent = table_data.parent(self.table.cursor) if table_data.rows else None
-        record: AuditRecord | None = (
-            self.view.item if parent is None else table_data.rows[parent].item
-        )
-        return record
+        row = self.table.row if parent is None else table_data.rows[parent]
+        return row.item if row else None
 
     def row_sources(self, pool_state: PoolState) -> Sequence[object]:
         return [self._page]
@@ -88,6 +86,4 @@ class AuditPane(ListPane):
 
     async def action_undo(self) -> None:
         if (pool_state := self.pool_state) and (record := self._record):
-            await self.navigator.propose(
-                [ActionOption(lambda _: preview_undo(pool_state.pool, record))]
-            )
+            await self.propose(ActionOption(lambda _: preview_undo(pool_state.pool, record)))

@@ -51,12 +51,12 @@ class DebuggerDisplay(Pane):
         self._evaluator = DebugEvaluator()
         self._job_query = RepeatedQuery(self, Throttle(0, shortest=3))
         self._result_task = LatestTask(self)
-        self._setting = PlainText(classes="heading")
+        self.heading: PlainText = PlainText(classes="heading")
         self._remark = PlainText(classes="remark")
-        self._detail = PlainText(classes="detail")
+        self.detail: PlainText = PlainText(classes="detail")
 
     def compose(self) -> ComposeResult:
-        yield from (self._setting, self.editor, self._remark, self.table, self._detail, self.why)
+        yield from (self.heading, self.editor, self._remark, self.table, self.detail, self.why)
 
     @property
     def first_focus(self) -> Widget:
@@ -140,7 +140,6 @@ class DebuggerDisplay(Pane):
         self._result_task.run(work, lambda done: use(*done), self.warn, supersede=supersede)
 
     def _show(self, result: DebugResult, table_data: TableData) -> None:
-        assert self.pool_state
         self._uncounted = None
         self.result, side = result, result.request.side
         if self.request.wants_partner:
@@ -149,16 +148,16 @@ class DebuggerDisplay(Pane):
             self.editor.set_text(result.text)
         self.editor.my, self.editor.target = result.ads[side], result.ads[side.other]
         self.editor.border_title = content(self._editor_title())
-        lines = setting_lines(result, self.pool_state.snapshot.now)
+        lines = setting_lines(result, self.now)
         if self._job_problem:
             lines.append([(f"✗ {self._job_problem}; this is its last ad", "bad")])
-        self._setting.show_or_hide(lines)
+        self.heading.show_or_hide(lines)
         # While the text does not parse, the last tree stays, dimmed.
         is_broken = result.root is None and bool(result.remark)
         self.table.set_class(is_broken, "outdated")
         if not is_broken or self._is_new:
-            deciding = [row.id for row in table_data.rows if row.item.step.decides][:1]
-            go_to = deciding[0] if deciding and self._is_new else None
+            deciding = (row.id for row in table_data.rows if row.item.step.decides)
+            go_to = next(deciding, None) if self._is_new else None
             self.table.show(table_data, go_to=go_to, afresh=self._is_new or self.editor.has_focus)
         self._is_new = False
         self._show_remark()
@@ -185,7 +184,7 @@ class DebuggerDisplay(Pane):
         self._show_remark()
 
     def on_cursor_moved(self) -> None:
-        self._detail.show([step_detail(self.table.row.item)] if self.table.row else [])
+        self.detail.show([step_detail(self.table.row.item)] if self.table.row else [])
         root = self.result and self.result.root
         if self.screen.focused is not self.editor and root and root.expr.text == self.editor.text:
             self.editor.point_at(self.step.span if self.step and self.table.cursor else None)

@@ -114,6 +114,5 @@ class DebugEvaluator:
         except BudgetExceeded as error:
             return replace(result, remark=[(f"✗ the evaluation was stopped: {error}", "bad")])
         grouping = with_parentheses(expr)
-        return replace(
-            result, root=root, remark=grouping and [("reads as  ", "warning"), *grouping]
-        )
+        remark = grouping and [("reads as  ", "warning"), *grouping]
+        return replace(result, root=root, remark=remark)

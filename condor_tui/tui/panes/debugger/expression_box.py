@@ -92,11 +92,10 @@ class ExpressionBox(ExpressionEditor):
 
     def point_at(self, span: tuple[int, int] | None) -> None:
         """Show where a step stands in the text. Editing then begins at its end."""
-        end = self.document.end
         if span and self.document.line_count == 1:
             self.selection = Selection((0, span[0]), (0, span[1]))
         else:
-            self.selection = Selection.cursor(end)
+            self.selection = Selection.cursor(self.document.end)
             self.scroll_home(animate=False)
 
     def on_focus(self) -> None:
@@ -106,6 +105,5 @@ class ExpressionBox(ExpressionEditor):
         self.match_cursor_bracket = False
         self.remember()
         if self.text.strip():
-            self._file_task.run(
-                partial(save_expression, self.text), lambda _: None, supersede=False
-            )
+            save = partial(save_expression, self.text)
+            self._file_task.run(save, lambda _: None, supersede=False)

@@ -1,17 +1,16 @@
 """The Debugger pane's keys: step into references, change the ads and the clock, write back."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 from condor_tui.common.highlighting import coloured, editable
 from condor_tui.previews.jobs import preview_jobs
+from condor_tui.previews.preview import Preview
 from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.data.debug_request import DebugRequest, Override, read_override, read_time
 from condor_tui.tui.data.table.filters import read_assignment
 from condor_tui.tui.data.table.table_data import Row
-from condor_tui.tui.dialogs.dialog import Dialog
 from condor_tui.tui.dialogs.list_dialog import ListDialog
 from condor_tui.tui.dialogs.prompt import Prompt
 from condor_tui.tui.panes import why_keys
@@ -23,7 +22,6 @@ from scheduler_core.diagnosis.analysis.debug_tree import DebugStep
 from scheduler_core.matching import Side
 from scheduler_core.model import Ability, Edit, Job, JobId
 
-Reply = TypeVar("Reply")
 _HOUR = 3600
 
 
@@ -66,9 +64,6 @@ class DebuggerPane(DebuggerDisplay):
 
     def _change(self, **changes: Any) -> None:
         self.ask(replace(self.request, **changes))
-
-    async def _dialog(self, dialog: Dialog[Reply], then: Callable[[Reply], Any]) -> None:
-        await self.app.push_screen(dialog, lambda reply: None if reply is None else then(reply))
 
     def policy_to_try(self) -> str:
         name, is_slots = self.request.attribute, self.request.side is Side.SLOT
@@ -125,11 +120,10 @@ class DebuggerPane(DebuggerDisplay):
         clause = self._clause()
         if (result := self.result) is None or clause is None:
             return
-
         make = partial(spread_table, result, clause)
         text = coloured(clause.expr.text[:150])
         dialog = ListDialog("Slots; Enter evaluates against one", make, text, folds=VERDICTS_OPEN)
-        await self._dialog(dialog, lambda row: self._change(slot=row.id))
+        await dialog.open(lambda row: self._change(slot=row.id))
 
     def _clause(self) -> DebugStep | None:
         """The step under the cursor, or the nearest condition around it."""
@@ -146,7 +140,7 @@ class DebuggerPane(DebuggerDisplay):
                 self._change(job=row.item.id, wants_partner=True)
 
         if self.pool_state:
-            await self._dialog(self.navigator.job_chooser(self.request.job), choose)
+            await self.navigator.job_chooser(self.request.job).open(choose)
 
     def action_no_job(self) -> None:
         job, self._removed_job = self._removed_job, self.request.job
@@ -163,14 +157,9 @@ class DebuggerPane(DebuggerDisplay):
         if (result := self.result) is None:
             return
         hint = "job.NAME = EXPRESSION, or slot.NAME for every slot. The pool is not changed."
-        side = self.request.side
-        prompt = Prompt(
-            "Override",
-            hint,
-            lambda text: read_override(text, side, result.ads),
-            self._to_override(),
-        )
-        await self._dialog(prompt, lambda override: self.ask(self.request.overriding(override)))
+        read = partial(read_override, my=self.request.side, ads=result.ads)
+        prompt = Prompt("Override", hint, read, self._to_override())
+        await prompt.open(lambda override: self.ask(self.request.overriding(override)))
 
     def _to_override(self) -> str:
         """The first attribute at or under the cursor, as it stands."""
@@ -186,18 +175,16 @@ class DebuggerPane(DebuggerDisplay):
 
     async def action_time(self) -> None:
         if self.pool_state:
-            now = self.pool_state.snapshot.now
+            now = self.now
             hint = "+2h, -30m, 18:00, 2026-01-31 18:00 or now. time(), ClockMin and ClockDay move."
-            prompt = Prompt(
-                "Move the clock", hint, lambda text: read_time(text, now), is_expression=False
-            )
-            await self._dialog(prompt, lambda at: self._change(at=None if at == now else at))
+            read = partial(read_time, now=now)
+            prompt = Prompt("Move the clock", hint, read, is_expression=False)
+            await prompt.open(lambda at: self._change(at=None if at == now else at))
 
     def action_hours(self, hours: int) -> None:
         if self.pool_state:
-            now = self.pool_state.snapshot.now
-            at = (self.request.at or now) + hours * _HOUR
-            self._change(at=None if at == now else at)
+            at = (self.request.at or self.now) + hours * _HOUR
+            self._change(at=None if at == self.now else at)
 
     def action_undo(self) -> None:
         text = None if self.request.attribute else self.request.text
@@ -209,15 +196,14 @@ class DebuggerPane(DebuggerDisplay):
             return
         pool = self.pool_state.pool
 
-        async def propose(assignment: str) -> None:
-            option = ActionOption(
-                lambda _: preview_jobs(pool, Edit(*read_assignment(assignment)), [job])
-            )
-            await self.propose(option)
+        async def save_to(name: str) -> None:
+            def preview(_: str) -> Preview:
+                return preview_jobs(pool, Edit(*read_assignment(f"{name} = {text}")), [job])
+
+            await self.propose(ActionOption(preview))
 
         if name:
-            await propose(f"{name} = {text}")
+            await save_to(name)
         else:
             hint = "The attribute to save this expression to. A preview follows."
-            prompt = Prompt("Save to the job", hint, str.strip, "Requirements")
-            await self._dialog(prompt, lambda typed: propose(f"{typed} = {text}"))
+            await Prompt("Save to the job", hint, str.strip, "Requirements").open(save_to)

@@ -55,10 +55,8 @@ def _note(each: CountedStep, _: float = 0) -> Line:
 def _count(each: CountedStep, _: float = 0) -> Line:
     if each.accepted is None:
         return [("counting…", "muted")] if each.is_being_counted else ""
-    return [
-        (f"{each.accepted:,}", "" if each.accepted else "bad"),
-        (f" of {each.slot_count:,}", "muted"),
-    ]
+    role = "" if each.accepted else "bad"
+    return [(f"{each.accepted:,}", role), (f" of {each.slot_count:,}", "muted")]
 
 
 def _share(each: CountedStep, _: float) -> Line:
@@ -105,16 +103,13 @@ def step_table(
             closed.add(path)
         inner = enumerate(step.children if is_seen else ())
         children = [row(child, (*path, i), is_seen=is_open) for i, child in inner]
-        return Row(
-            path,
-            CountedStep(step, accepted, len(result.slots), is_open, has_count and not with_counts),
-            children,
-        )
+        is_being_counted = has_count and not with_counts
+        counted = CountedStep(step, accepted, len(result.slots), is_open, is_being_counted)
+        return Row(path, counted, children)
 
     roots = [row(result.root, (0,), is_seen=True)] if result.root else []
-    empty = (
-        f"Press {key_for('debugger.edit')} and type an expression, such as TARGET.Memory >= 4096."
-    )
+    edit_key = key_for("debugger.edit")
+    empty = f"Press {edit_key} and type an expression, such as TARGET.Memory >= 4096."
     return TableData(_COLUMNS, roots, Folds(True, frozenset(closed)), empty=empty)
 
 
@@ -128,11 +123,9 @@ def setting_lines(result: DebugResult, now: float) -> list[Line]:
     pair = [("MY ", "muted"), (names[request.side], "strong")]
     pair += [("   TARGET ", "muted"), (names[request.side.other], "strong"), ("   at ", "muted")]
     pair.append(("now", "") if request.at is None else (units.moment(request.at, now), "warning"))
+    owners = {Side.JOB: "job", Side.SLOT: "every slot"}
     overrides = [
-        [
-            (f"{'job' if side is Side.JOB else 'every slot'}: {name} = ", "warning"),
-            *coloured(expr.text[:200]),
-        ]
+        [(f"{owners[side]}: {name} = ", "warning"), *coloured(expr.text[:200])]
         for side, name, expr in request.overrides
     ]
     return [pair, [("as if ", "muted"), *joined(overrides)] if overrides else ""]

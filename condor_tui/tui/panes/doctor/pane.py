@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from textual.app import ComposeResult
-
 from condor_tui.previews.preview import preview_machines
 from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.data.diagnosis_cache import stale_feeds
@@ -12,13 +10,7 @@ from condor_tui.tui.data.diagnosis_text import fix_line
 from condor_tui.tui.data.pool_state import PoolState, Subject
 from condor_tui.tui.data.table.table_data import Folds, Row
 from condor_tui.tui.panes import job_keys, why_keys
-from condor_tui.tui.panes.doctor.rows import (
-    alarm_of,
-    doctor_table,
-    finding_line,
-    finding_rows,
-    problem_count,
-)
+from condor_tui.tui.panes.doctor import rows as doctor
 from condor_tui.tui.panes.list_pane import LIST_KEYS, ListPane
 from condor_tui.tui.panes.pane import Navigator
 from condor_tui.tui.runtime.repeated_query import RepeatedQuery
@@ -47,17 +39,13 @@ class DoctorPane(ListPane):
     def __init__(self, navigator: Navigator, title: str) -> None:
         super().__init__(navigator, title)
         self.why: WhyPanel = WhyPanel(self.explainer_of)
-        self._finding_panel = PlainText(classes="detail")
+        self.detail: PlainText = PlainText(classes="detail")
         self._rows: list[Row[Finding]] = []
         self._empty = "Examining the pool…"
         self._rounds = RepeatedQuery(self, Throttle(4, shortest=5))
         self._while_hidden = Throttle(20)
         #: The sources that had failed when the last round began.
         self._unread: list[str] = []
-
-    def compose(self) -> ComposeResult:
-        yield from super().compose()
-        yield self._finding_panel
 
     @property
     def _finding(self) -> Finding | None:
@@ -87,21 +75,18 @@ class DoctorPane(ListPane):
             self._while_hidden.finish()
             self._rows, self._empty = rows, empty
             findings = [row.item for row in rows]
-            count = problem_count(findings)
+            count = doctor.problem_count(findings)
             is_certain = was_examined and not is_anything_unreachable(findings)
-            self.navigator.show_problem_count(
-                count if count or is_certain else None, alarm_of(findings)
-            )
+            shown_count = count if count or is_certain else None
+            self.navigator.header.show_problem_count(shown_count, doctor.alarm_of(findings))
             self.view.refresh_rows()
 
         healthy = "No problems found."
         healthy += " The pool is examined again every few seconds." * pool_state.pool.info.is_live
-        self._unread = stale_feeds(pool_state.snapshot)
+        self._unread, cache = stale_feeds(pool_state.snapshot), self.navigator.diagnosis_cache
         self._while_hidden.begin()
         self._rounds.run(
-            lambda: finding_rows(
-                self.navigator.diagnosis_cache.findings(pool_state), pool_state.snapshot
-            ),
+            lambda: doctor.finding_rows(cache.findings(pool_state), pool_state.snapshot),
             lambda rows: use(rows, healthy, was_examined=True),
             lambda problem: use([], f"The pool cannot be examined: {problem}", was_examined=False),
             supersede=False,
@@ -109,16 +94,16 @@ class DoctorPane(ListPane):
 
     def prepare(self, pool_state: PoolState, request: TableRequest) -> TableWork:
         rows, empty = self._rows, self._empty
-        return lambda: doctor_table(rows, request.filter, request.folds, empty)
+        return lambda: doctor.doctor_table(rows, request.filter, request.folds, empty)
 
     def follow_subject(self) -> None:
         """Show a finding in full, or the diagnosis of a job or slot that is listed under one."""
         finding = self._finding
-        self.why.display, self._finding_panel.display = finding is None, finding is not None
+        self.why.display, self.detail.display = finding is None, finding is not None
         self.why.follow(self.pool_state, None if finding or not self.display else self.subject)
         if finding:
             fix = [fix_line(finding.fix, key_of(self, "why.fix"))] if finding.fix else []
-            self._finding_panel.show([finding_line(finding), *fix])
+            self.detail.show([doctor.finding_line(finding), *fix])
 
     @property
     def _machine_to_drain(self) -> str | None:

@@ -1,5 +1,7 @@
 """The heat map of the pool's machines."""
 
+from functools import partial
+
 from textual.app import ComposeResult
 from textual.widget import Widget
 
@@ -28,11 +30,11 @@ class HeatPane(Pane):
         self._measure, self._by_name = Measure.CORES, True
         self._builder = HeatMapBuilder()
         self._build_task = LatestTask(self)
-        self._heading = PlainText(classes="heading")
-        self._detail = PlainText(classes="detail")
+        self.heading: PlainText = PlainText(classes="heading")
+        self.detail: PlainText = PlainText(classes="detail")
 
     def compose(self) -> ComposeResult:
-        yield from (self._heading, self.map, self._detail)
+        yield from (self.heading, self.map, self.detail)
 
     @property
     def first_focus(self) -> Widget:
@@ -45,10 +47,8 @@ class HeatPane(Pane):
     @property
     def subject(self) -> Subject | None:
         """The machine's first slot."""
-        tile = self.map.tile
-        return (
-            min(slot.name for slot in tile.machine.slots) if tile and tile.machine.slots else None
-        )
+        slots = self.map.tile.machine.slots if self.map.tile else ()
+        return min((slot.name for slot in slots), default=None)
 
     def show_state(self, pool_state: PoolState) -> None:
         super().show_state(pool_state)
@@ -63,20 +63,17 @@ class HeatPane(Pane):
             tabs = [[(f"[{m}]", "key") if m is measure else (f" {m} ", "muted")] for m in Measure]
             order = [("by name" if by_name else "the most pressing first", "muted")]
             stale = [("stale", "bad")] if pool_state.has_stale_slots else ""
-            self._heading.show([joined(["Machines", joined(tabs, ""), order, stale], "  ")])
+            self.heading.show([joined(["Machines", joined(tabs, ""), order, stale], "  ")])
             if heat is not self.map.heat or not heat.tiles:
                 self.map.empty = why_no_slots(pool_state)
                 self.map.show(heat)
                 self.post_message(self.Changed())
 
-        self._build_task.run(
-            lambda: self._builder.make(pool_state.snapshot, measure, by_name=by_name),
-            show,
-            supersede=supersede,
-        )
+        make = partial(self._builder.make, pool_state.snapshot, measure, by_name=by_name)
+        self._build_task.run(make, show, supersede=supersede)
 
-    def on_cursor_moved(self) -> None:
-        self._detail.show_or_hide([tile_line(self.map.tile)] if self.map.tile else [])
+    def follow_subject(self) -> None:
+        self.detail.show_or_hide([tile_line(self.map.tile)] if self.map.tile else [])
 
     def on_double_clicked(self) -> None:
         self.action_open()

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Hashable, Sequence
+from functools import partial
 
 from condor_tui.common.styled_text import Line
 from condor_tui.tui.data.pool_state import PoolState
@@ -88,9 +89,8 @@ class HistoryPane(ListPane):
             self._jobs = ()
             show(f"✗ {problem}")
 
-        self._query.run(
-            lambda: pool_state.pool.history(None, constraint, limit=MOST_JOBS), use, fail
-        )
+        read = partial(pool_state.pool.history, None, constraint, limit=MOST_JOBS)
+        self._query.run(read, use, fail)
 
     def prepare(self, pool_state: PoolState, request: TableRequest) -> TableWork:
         jobs, why_empty = self._jobs, self._why_empty

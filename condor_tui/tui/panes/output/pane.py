@@ -33,17 +33,13 @@ class OutputPane(JobPage[Output]):
     )
     FILTER_HINT = "words in a line"
     HAS_TITLES = False
+    PAUSES_WHEN_SCROLLED_BACK = True
 
     def __init__(self, navigator: Navigator, title: str) -> None:
         super().__init__(navigator, title)
         self._stream = Stream.OUTPUT
         self._left: int | None = None
         self._built_from: object = None
-
-    @property
-    def is_following(self) -> bool:
-        """Scrolling back pauses, so that what is being read stays where it is."""
-        return self.is_at_end
 
     @property
     def _place(self) -> Any:
@@ -72,13 +68,10 @@ class OutputPane(JobPage[Output]):
         width, left = max(10, self.screen.size.width - _MARGINS), self._left
         inputs = (output.lines, output.problem, request.filter, width, left)
         if inputs == self._built_from and self.table.table_data.rows:
-            self.show_heading()
+            self.follow_subject()
             return None
         self._built_from = inputs
         return lambda: output_table(output, request.filter, width=width, left=left)
-
-    def on_cursor_moved(self) -> None:
-        self.show_heading()
 
     def on_resize(self) -> None:
         self.view.rebuild()

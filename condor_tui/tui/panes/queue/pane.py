@@ -66,11 +66,9 @@ class QueuePane(ListPane):
 
     def show_table(self, table_data: TableData) -> None:
         super().show_table(table_data)
-        if self.pool_state:
-            if self._tables.lags_behind(self.pool_state):
-                self.view.refresh_rows()
-            read_ahead = partial(self._tables.read_ahead, self.pool_state.snapshot.now)
-            self._read_ahead_task.run(read_ahead, lambda _: None)
+        if self.pool_state and self._tables.lags_behind(self.pool_state):
+            self.view.refresh_rows()
+        self._read_ahead_task.run(partial(self._tables.read_ahead, self.now), lambda _: None)
 
     def show_jobs(self, filter_text: str, first: Hashable | None) -> None:
         self.view.folds = Folds()

@@ -61,9 +61,8 @@ class SlotsPane(ListPane):
 
     def show_slot(self, name: str) -> None:
         if self.pool_state and (slot := self.pool_state.snapshot.slot_by_name.get(name)):
-            self.view.folds = self.view.folds.setting(
-                [MachineId(slot.startd), slot.parent_name], is_open=True
-            )
+            parents = [MachineId(slot.startd), slot.parent_name]
+            self.view.folds = self.view.folds.setting(parents, is_open=True)
             self.view.set_filter_text("")
             self.view.go_to(name)
 

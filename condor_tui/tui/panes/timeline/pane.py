@@ -2,8 +2,7 @@
 
 import time
 from collections.abc import Callable
-
-from textual.app import ComposeResult
+from functools import partial
 
 from condor_tui.common.styled_text import plain
 from condor_tui.tui.data.pool_state import PoolState
@@ -28,11 +27,7 @@ class TimelinePane(JobPage[Timeline]):
 
     def __init__(self, navigator: Navigator, title: str) -> None:
         super().__init__(navigator, title)
-        self._detail = PlainText(classes="detail")
-
-    def compose(self) -> ComposeResult:
-        yield from super().compose()
-        yield self._detail
+        self.detail: PlainText = PlainText(classes="detail")
 
     def new_reader(self, pool_state: PoolState) -> Callable[[Job], Timeline]:
         builder = TimelineBuilder(pool_state.pool)
@@ -40,26 +35,15 @@ class TimelinePane(JobPage[Timeline]):
         return lambda job: builder.timeline(job, clock_lead)
 
     def prepare(self, request: TableRequest) -> TableWork:
-        if (timeline := self.content) is None or self.pool_state is None:
+        if (timeline := self.content) is None:
             return lambda: TableData(empty="" if self.problem else "Reading…")
-        now = self.pool_state.snapshot.now
-        return lambda: timeline_table(timeline, now, request.filter)
+        return partial(timeline_table, timeline, self.now, request.filter)
 
-    def show_table(self, table_data: TableData) -> None:
-        super().show_table(table_data)
-        self.on_cursor_moved()
-
-    def on_cursor_moved(self) -> None:
-        gap = (
-            [(f"! Partial. {self.content.gap}", "warning")]
-            if self.content and self.content.gap
-            else ""
-        )
-        self._detail.show_or_hide([gap, stage_line(self.table.row.item) if self.table.row else ""])
+    def follow_subject(self) -> None:
+        super().follow_subject()
+        gap = self.content and self.content.gap
+        warning = [(f"! Partial. {gap}", "warning")] if gap else ""
+        self.detail.show_or_hide([warning, stage_line(self.view.item) if self.view.item else ""])
 
     def text_to_copy(self) -> str:
         return plain(stage_line(self.table.row.item)) if self.table.row else ""
-
-    def action_open(self) -> None:
-        if not self.view.handle_enter() and self.subject:
-            self.navigator.open_page(self.subject)

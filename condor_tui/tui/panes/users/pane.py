@@ -13,20 +13,13 @@ from condor_tui.tui.dialogs.prompt import Prompt
 from condor_tui.tui.dialogs.text_dialog import TextDialog
 from condor_tui.tui.panes.list_pane import MARK_KEYS, SETTINGS_KEYS, ListPane
 from condor_tui.tui.panes.pane import Navigator
-from condor_tui.tui.panes.users.rows import (
-    GROUPS_FIRST,
-    account_lines,
-    account_table,
-    group_advice,
-    jobs_constraint,
-    policy_key,
-    read_account_change,
-)
+from condor_tui.tui.panes.users import rows
 from condor_tui.tui.widgets.filterable_table import TableRequest, TableWork
 from condor_tui.tui.widgets.key_bar import key, key_list
 from condor_tui.tui.widgets.plain_text import DetailPanel
 from scheduler_core.model import Ability, AccountSetting, SetAccount
 from scheduler_core.model.accounting import Account, setting_of
+from scheduler_core.pools import Pool
 
 _HINTS = {
     AccountSetting.FACTOR: "At least 1. Half the factor gets twice the cores.",
@@ -47,18 +40,18 @@ class UsersPane(ListPane):
     )
     NEEDS: ClassVar[dict[str, Ability]] = {"change": Ability.ACCOUNTS}
     FILTER_HINT = "words in a name, or a constraint such as PriorityFactor > 1000"
-    FIRST_ORDER = GROUPS_FIRST
+    FIRST_ORDER = rows.GROUPS_FIRST
     column_ads = staticmethod(account_ads)
 
     def __init__(self, navigator: Navigator, title: str) -> None:
         super().__init__(navigator, title)
-        self.detail = DetailPanel(account_lines)
+        self.detail = DetailPanel(rows.account_lines)
 
     def row_sources(self, pool_state: PoolState) -> Sequence[object]:
         return [pool_state.snapshot.users, pool_state.snapshot.jobs]
 
     def prepare(self, pool_state: PoolState, request: TableRequest) -> TableWork:
-        return lambda: account_table(pool_state, request.order, request.filter)
+        return lambda: rows.account_table(pool_state, request.order, request.filter)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in ("mark", "mark_all"):
@@ -67,34 +60,29 @@ class UsersPane(ListPane):
 
     def action_open(self) -> None:
         if not self.view.handle_enter() and (account := self.view.item):
-            self.navigator.show_jobs(jobs_constraint(account))
+            self.navigator.show_jobs(rows.jobs_constraint(account))
 
     def action_change(self, name: str) -> None:
         setting, pool_state, account = AccountSetting(name), self.pool_state, self.view.item
         if pool_state is None or account is None:
             return
         if self.can(Ability.POLICY) and setting is not AccountSetting.USAGE:
-            offered, hint = policy_key(account, setting, pool_state.snapshot)
-            ask_setting(self.app, pool_state.pool, offered, self.navigator.propose, hint)
+            offered, hint = rows.policy_key(account, setting, pool_state.snapshot)
+            ask_setting(pool_state.pool, offered, self.navigator.propose, hint)
         elif account.is_group and not self.table.marks:
-            self.app.push_screen(
-                TextDialog(account.name, group_advice(account, setting, pool_state.snapshot))
-            )
+            advice = rows.group_advice(account, setting, pool_state.snapshot)
+            self.app.push_screen(TextDialog(account.name, advice))
         else:
-            self._change_records(pool_state, account, setting)
+            self._change_records(pool_state.pool, account, setting)
 
-    def _change_records(
-        self, pool_state: PoolState, account: Account, setting: AccountSetting
-    ) -> None:
+    def _change_records(self, pool: Pool, account: Account, setting: AccountSetting) -> None:
         names = sorted(self.chosen)
 
-        async def propose(action: SetAccount | None) -> None:
-            if action:
-                option = ActionOption(lambda _: preview_accounts(pool_state.pool, action, names))
-                await self.propose(option)
+        async def propose(action: SetAccount) -> None:
+            await self.propose(ActionOption(lambda _: preview_accounts(pool, action, names)))
 
         present = setting_of(account.ad, setting) if names == [account.name] else None
         hint = _HINTS[setting] + ("" if present is None else f" It is {present:,.6g} now.")
         title = f"The {setting} of {names[0] if len(names) == 1 else f'{len(names):,} users'}"
-        read = partial(read_account_change, setting)
-        self.app.push_screen(Prompt(title, f"{hint} A preview follows.", read), propose)
+        read = partial(rows.read_account_change, setting)
+        Prompt(title, f"{hint} A preview follows.", read).open(propose)

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-from textual.app import App
-
 from condor_tui.common.highlighting import coloured
 from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.table.filters import split_assignment
@@ -20,20 +18,17 @@ _HINT = (
 
 
 async def ask_what_if(
-    app: App[Any], pool_state: PoolState, text: str, then: Callable[[str, Row[Any] | None], None]
+    pool_state: PoolState, text: str, then: Callable[[str, Row[Any] | None], None]
 ) -> None:
     """`then` gets what was typed, and the job's row if one was chosen."""
 
-    async def show(reply: tuple[str, WhatIf] | None) -> None:
-        if reply:
-            typed, forecast = reply
-            lines = [coloured(typed[:300]), *forecast.lines]
-            dialog = ListDialog(
-                "What if", forecast.table_data, *lines, folds=Folds(open_by_default=False)
-            )
-            await app.push_screen(dialog, lambda row: then(typed, row))
+    async def show(reply: tuple[str, WhatIf]) -> None:
+        typed, forecast = reply
+        lines, folds = [coloured(typed[:300]), *forecast.lines], Folds(open_by_default=False)
+        dialog = ListDialog("What if", forecast.table_data, *lines, folds=folds)
+        await dialog.app.push_screen(dialog, lambda row: then(typed, row))
 
     def read(typed: str) -> tuple[str, WhatIf]:
         return typed, WhatIf(pool_state, *split_assignment(typed))
 
-    await app.push_screen(Prompt("What if", _HINT, read, text), show)
+    await Prompt("What if", _HINT, read, text).open(show)
