@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from condor_tui.columns.column import Column
@@ -54,21 +55,14 @@ async def copy_part(pane: Pane) -> None:
 
     def use(row: Row[tuple[str, str]]) -> None:
         if subject and row.item is choices[0]:
-            _copy_ad(pane, subject)
+            read = pane.reader_of(subject)
+            then = partial(copy, pane, called=f"the ad of {subject}")
+            pane.navigator.read_task.run(lambda: "".join(write_ads([read().ad])), then, pane.warn)
         else:
             copy(pane, row.item[1])
 
     if choices:
         await ListDialog("Copy", table_data).open(use)
-
-
-def _copy_ad(pane: Pane, subject: Subject) -> None:
-    read = pane.reader_of(subject)
-    pane.navigator.read_task.run(
-        lambda: "".join(write_ads([read().ad])),
-        lambda text: copy(pane, text, f"the ad of {subject}"),
-        pane.warn,
-    )
 
 
 async def export_list(pane: Pane) -> None:
@@ -112,6 +106,5 @@ class AdComparison:
                 pane.app.clear_notifications()
                 pane.app.push_screen(CompareDialog((str(one), str(other)), pairs, pane.now))
 
-        pane.navigator.read_task.run(
-            lambda: pairs_of(read_one().ad, read_other().ad), show, pane.warn
-        )
+        task = pane.navigator.read_task
+        task.run(lambda: pairs_of(read_one().ad, read_other().ad), show, pane.warn)

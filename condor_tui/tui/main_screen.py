@@ -29,7 +29,6 @@ from condor_tui.tui.header.widget import PaneTabs, PoolHeader
 from condor_tui.tui.pane_registry import PANES, TABS
 from condor_tui.tui.panes.ad.pane import AdPane
 from condor_tui.tui.panes.debugger.pane import DebuggerPane
-from condor_tui.tui.panes.doctor.pane import DoctorPane
 from condor_tui.tui.panes.output.pane import OutputPane
 from condor_tui.tui.panes.pane import Pane
 from condor_tui.tui.panes.queue.pane import QueuePane, job_chooser
@@ -93,7 +92,7 @@ class MainScreen(Screen[None]):
         self._last_policy = ""
         self._identity = Identity(self, self._show_identity)
         self._comparison = AdComparison()
-        self._is_paused = self._is_choosing = False
+        self._is_choosing = False
         #: The pool's newest state, while the refresh is paused.
         self._held_back: PoolState | None = None
         #: The panes that Esc leads back to, the latest last.
@@ -130,7 +129,7 @@ class MainScreen(Screen[None]):
         return next(pane for pane in self.panes if isinstance(pane, kind))
 
     def show_state(self, pool_state: PoolState) -> None:
-        if self._is_paused or (self._is_choosing and self.pool_state):
+        if self.header.is_paused or (self._is_choosing and self.pool_state):
             self._held_back = pool_state
             return
         is_first = self.pool_state is None
@@ -146,7 +145,7 @@ class MainScreen(Screen[None]):
             self.set_timer(_SECONDS_FOR_FIRST_ROWS, self.mount_other_panes)
 
     def _show_identity(self) -> None:
-        self.header.show_user(self._identity.user)
+        self.header.user = self._identity.user
         self._show_banner()
 
     def show_read_problem(self, problem: str) -> None:
@@ -169,11 +168,6 @@ class MainScreen(Screen[None]):
         is_retried = self.pool_state is not None and self.pool_state.pool.info.is_live
         width = self.app.size.width - self._banner.gutter.width
         self._banner.show_or_hide(banner_lines(self._problems(), width, is_retried=is_retried))
-
-    def _pause(self, *, is_paused: bool) -> None:
-        self._is_paused = is_paused
-        self.header.show_paused(is_paused=is_paused)
-        self._catch_up()
 
     def _catch_up(self) -> None:
         newest, self._held_back = self._held_back, None
@@ -251,7 +245,8 @@ class MainScreen(Screen[None]):
     ) -> None:
         def on_close(has_acted: bool | None) -> None:
             if has_acted:
-                self._pause(is_paused=False)
+                self.header.is_paused = False
+                self._catch_up()
                 self._read_now()
                 self.diagnosis_cache.forget()
                 for pane in self.panes:
@@ -325,10 +320,8 @@ class MainScreen(Screen[None]):
         await export_list(self.pane)
 
     def action_pause(self) -> None:
-        self._pause(is_paused=not self._is_paused)
-
-    def action_show_problems(self) -> None:
-        self.action_show_pane(self.find(DoctorPane).title)
+        self.header.is_paused = not self.header.is_paused
+        self._catch_up()
 
     async def action_help(self) -> None:
         keys = self.active_bindings.values()

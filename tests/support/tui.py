@@ -72,18 +72,21 @@ class Terminal:
         for key in keys:
             self.app.post_message(key)
         await self._drain([self.app])
-        await self._drain([self.app, *_displayed(self.app.screen)])
+        if not self.app.is_running:
+            return
+        await self._drain(_displayed(self.app.screen))
+        # The widgets have now asked the screen for a new layout.
+        await self._drain([self.app, self.app.screen])
+        self.app.screen._on_timer_update()
 
     async def _drain(self, nodes):
-        """Like Pilot.pause, which costs far more because it also visits every hidden pane."""
+        """Wait for the nodes' queued messages. Pilot.pause would also visit every hidden pane."""
         waiting = set(nodes)
         for node in nodes:
             if not node.call_later(lambda done: waiting.remove(done), node):
                 waiting.remove(node)
         while any(node.is_running for node in waiting):
             await asyncio.sleep(0)
-        if self.app.is_running:
-            self.app.screen._on_timer_update()
 
     async def until(self, condition, what, seconds=90):
         deadline = time.monotonic() + seconds

@@ -6,6 +6,7 @@ from itertools import product, takewhile
 
 from textual import events
 from textual.content import Content
+from textual.reactive import reactive
 from textual.widget import Widget
 
 from condor_tui.common.styled_text import Line, Span, bar, joined, spans
@@ -21,25 +22,24 @@ _ROOM_FOR_CAPTION = 11
 
 
 class PoolHeader(Widget):
+    is_paused = reactive(False)
+    #: The name that the pool knows us by.
+    user = reactive("")
+
     def __init__(self) -> None:
         super().__init__()
         self.is_production = False
         self._info: PoolInfo | None = None
         self._pool_state: PoolState | None = None
         self._problem_count: int | None = None
-        self._user = ""
         self._alarm = ""
         self._waiting_since: float | None = None
         self._trends = Trends()
-        self._is_paused = False
         self._progress: Line = ""
-        self._line: Line = ""
+        self._shown: Line = ""
 
     def on_mount(self) -> None:
         self.set_interval(1, self._update)
-
-    def on_resize(self) -> None:
-        self._update()
 
     def show_opening(self, info: PoolInfo | None) -> None:
         self._info, self._waiting_since = info, time.time()
@@ -59,24 +59,17 @@ class PoolHeader(Widget):
             self._trends.add(Figures.of(pool_state), time.monotonic())
         self._update()
 
-    def show_paused(self, *, is_paused: bool) -> None:
-        self._is_paused = is_paused
-        self._update()
-
-    def show_user(self, user: str) -> None:
-        self._user = user
-        self._update()
-
     def show_problem_count(self, count: int | None, alarm: str) -> None:
         self._problem_count, self._alarm = count, alarm
         self._update()
 
     def _update(self) -> None:
-        mark: Line = [(" PRODUCTION ", "alarm"), (" ", "")] if self.is_production else ""
-        line = [*spans(mark), *spans(self._fitted(self.size.width - width_of(mark)))]
-        if line != self._line:
-            self._line = line
+        if self._line() != self._shown:
             self.refresh()
+
+    def _line(self) -> Line:
+        mark: Line = [(" PRODUCTION ", "alarm"), (" ", "")] if self.is_production else ""
+        return [*spans(mark), *spans(self._fitted(self.size.width - width_of(mark)))]
 
     def _fitted(self, width: int) -> Line:
         if self._waiting_since is None:
@@ -87,26 +80,27 @@ class PoolHeader(Widget):
         if self._pool_state is None:
             name = summary.identity(self._info, (f"reading… {waited}", "warning"), is_brief=True)
             return joined([name, self._progress], "  ")
-        age = summary.age(self._pool_state, time.time(), is_paused=self._is_paused)
+        age = summary.age(self._pool_state, time.time(), is_paused=self.is_paused)
         # The doctor's last round may be from before the data went stale.
-        is_stale = not self._is_paused and summary.is_stale(self._pool_state, time.time())
+        is_stale = not self.is_paused and summary.is_stale(self._pool_state, time.time())
         is_unproven_healthy = self._problem_count == 0 and is_stale
         problems = "" if is_unproven_healthy else summary.problems(self._problem_count, self._alarm)
         forms = [*summary.totals(self._pool_state, self._trends), ""]
         for totals, is_brief in product(forms, (False, True)):
-            left = summary.identity(self._info, age, self._user, is_brief=is_brief)
+            left = summary.identity(self._info, age, self.user, is_brief=is_brief)
             right = joined([totals, problems], "  ")
             if width_of(left) + 2 + width_of(right) <= width:
                 break
         return spread(left, right, width)
 
     def render(self) -> Content:
-        return content(self._line)
+        self._shown = self._line()
+        return content(self._shown)
 
     async def on_click(self, event: events.Click) -> None:
         problems = summary.problems(self._problem_count, self._alarm)
         if event.x - self.gutter.left >= self.size.width - width_of(problems):
-            await self.run_action("screen.show_problems")
+            await self.run_action("screen.show_pane('Doctor')")
 
 
 class PaneTabs(Widget):

@@ -48,7 +48,7 @@ class JobPage(Pane, Generic[Content]):
         self.view: FilterableTable = FilterableTable(
             self.prepare, self.show_table, hint=self.FILTER_HINT, has_titles=self.HAS_TITLES
         )
-        self.table = self.view.table
+        self.table = self.first_focus = self.view.table
         self.content: Content | None = None
         #: Why the last poll failed.
         self.problem = ""

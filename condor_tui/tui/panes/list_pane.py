@@ -66,7 +66,7 @@ class ListPane(Pane):
             order=self.FIRST_ORDER,
             folds=self.FIRST_FOLDS,
         )
-        self.table = self.view.table
+        self.table = self.first_focus = self.view.table
         #: When the pool answered the pane's own query, if the rows rest on one.
         self.answered_at = math.inf
         self._columns = OwnColumns(self, navigator.session, title.lower(), self.column_ads)
@@ -212,7 +212,7 @@ class ListPane(Pane):
 
     def after_acting(self) -> None:
         super().after_acting()
-        self._columns.evaluate_soon()
+        self._columns.cancel()
         self._clear_marks()
         if self.job_query:
             self.job_query.is_outdated = True
@@ -238,7 +238,7 @@ class ListPane(Pane):
         def use(_: object) -> None:
             if was_own and not self._columns.is_own(self.view.order.title):
                 self.view.order = self.FIRST_ORDER
-            self._columns.evaluate_soon()
+            self._columns.cancel()
             self._evaluate_columns()
             self.view.rebuild()
 

@@ -26,15 +26,15 @@ from scheduler_core.support.throttle import Throttle
 AdSource: TypeAlias = Callable[[PoolState, Sequence[Expr]], Mapping[Hashable, ClassAd]]
 
 
-class OwnColumns:
+class OwnColumns(RepeatedQuery):
     def __init__(
         self, owner: Widget, session: SessionSettings, pane: str, ads: AdSource | None
     ) -> None:
+        # A schedd spends at most about a tenth of its time on the columns.
+        super().__init__(owner, Throttle(10, shortest=2), is_unasked=True)
         self._session, self._pane, self._ads = session, pane, ads
         self.built_in: Sequence[Column] = ()
         self._values: Values = {}
-        # A schedd spends at most about a tenth of its time on the columns.
-        self._query = RepeatedQuery(owner, Throttle(10, shortest=2), is_unasked=True)
 
     @property
     def _titles(self) -> list[str]:
@@ -85,13 +85,10 @@ class OwnColumns:
 
         return work if expressions else lambda: table_data
 
-    def evaluate_soon(self) -> None:
-        self._query.cancel()
-
     @property
     def seconds_to_next_pass(self) -> float:
         """Infinite during a pass, and with nothing to evaluate."""
-        return self._query.throttle.seconds_left if self.expressions() else math.inf
+        return self.throttle.seconds_left if self.expressions() else math.inf
 
     def evaluate(self, pool_state: PoolState, then: Callable[[], None]) -> None:
         def use(values: Values) -> None:
@@ -100,7 +97,7 @@ class OwnColumns:
 
         # The banner reports a pool that fails, so the cells need only show as not read.
         work = partial(self._read_values, pool_state, self.expressions())
-        self._query.run(work, use, lambda _: use({}))
+        self.run(work, use, lambda _: use({}))
 
     def _read_values(self, pool_state: PoolState, expressions: Mapping[str, Expr]) -> Values:
         assert self._ads

@@ -89,6 +89,7 @@ class Pane(Vertical):
     view: FilterableTable | None = None
     why: WhyPanel | None = None
     detail: PlainText | None = None
+    first_focus: Widget
 
     class Changed(Message):
         """The pane's caption has changed."""
@@ -111,11 +112,6 @@ class Pane(Vertical):
     @property
     def caption(self) -> Line:
         return self.view.table.table_data.caption if self.view else ""
-
-    @property
-    def first_focus(self) -> Widget:
-        assert self.view, "a pane with no table must say what has the focus"
-        return self.view.table
 
     @property
     def subject(self) -> Subject | None:

@@ -92,18 +92,15 @@ class SwitchPoolDialog(SavedList):
             latest = settings.profiles.get(profile.name.lower(), profile)
             preferences = replace(latest.preferences, theme=theme)
             locked = self._read_only or latest.read_only
-            return settings.with_profile(
-                replace(latest, name=name, read_only=locked, preferences=preferences)
-            )
+            saved = replace(latest, name=name, read_only=locked, preferences=preferences)
+            return settings.with_profile(saved)
 
         session.change(saving)
         session.unsaved = [each for each in session.unsaved if each != profile]
         session.use(session.settings.profile(name))
 
     def action_production(self) -> None:
-        self._change(
-            lambda old, each: old.with_profile(replace(each, production=not each.production))
-        )
+        self._change(lambda old, it: old.with_profile(replace(it, production=not it.production)))
 
     def action_default(self) -> None:
         self._change(

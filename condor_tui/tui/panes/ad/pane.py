@@ -34,6 +34,7 @@ class AdPane(Pane):
         super().__init__(navigator, title)
         hint = "words in a name or a value"
         self.view: FilterableTable = FilterableTable(self._prepare, self.show_table, hint=hint)
+        self.first_focus = self.view.table
         self.why: WhyPanel = WhyPanel(self.explainer_of, partial(cause_lines, in_full=False))
         self._subject: Subject | None = None
         self._whole: Job | Slot | None = None

@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 
 from textual.app import ComposeResult
-from textual.widget import Widget
 
 from condor_tui.tui.data.debug_request import DebugRequest
 from condor_tui.tui.data.pool_state import PoolState, Subject
@@ -39,7 +38,7 @@ class DebuggerDisplay(Pane):
         self.outer: list[DebugRequest] = []
         self.result: DebugResult | None = None
         self.editor = ExpressionBox()
-        self.table = Table()
+        self.table = self.first_focus = Table()
         self.why: WhyPanel = WhyPanel(self.explainer_of)
         #: The whole ad of the request's job, and why it cannot be had.
         self._job: Job | None = None
@@ -53,14 +52,10 @@ class DebuggerDisplay(Pane):
         self._result_task = LatestTask(self)
         self.heading: PlainText = PlainText(classes="heading")
         self._remark = PlainText(classes="remark")
-        self.detail: PlainText = PlainText(classes="detail")
+        self.detail: PlainText = PlainText(classes="detail unwrapped")
 
     def compose(self) -> ComposeResult:
         yield from (self.heading, self.editor, self._remark, self.table, self.detail, self.why)
-
-    @property
-    def first_focus(self) -> Widget:
-        return self.table
 
     @property
     def subject(self) -> Subject | None:

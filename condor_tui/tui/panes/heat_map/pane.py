@@ -3,7 +3,6 @@
 from functools import partial
 
 from textual.app import ComposeResult
-from textual.widget import Widget
 
 from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.data.pool_state import PoolState, Subject, why_no_slots
@@ -26,7 +25,7 @@ class HeatPane(Pane):
 
     def __init__(self, navigator: Navigator, title: str) -> None:
         super().__init__(navigator, title)
-        self.map = HeatMap()
+        self.map = self.first_focus = HeatMap()
         self._measure, self._by_name = Measure.CORES, True
         self._builder = HeatMapBuilder()
         self._build_task = LatestTask(self)
@@ -35,10 +34,6 @@ class HeatPane(Pane):
 
     def compose(self) -> ComposeResult:
         yield from (self.heading, self.map, self.detail)
-
-    @property
-    def first_focus(self) -> Widget:
-        return self.map
 
     @property
     def caption(self) -> Line:

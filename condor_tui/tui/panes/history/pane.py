@@ -30,7 +30,7 @@ class HistoryPane(ListPane):
 
     def __init__(self, navigator: Navigator, title: str) -> None:
         super().__init__(navigator, title)
-        self.detail = DetailPanel(ending_lines)
+        self.detail = DetailPanel(ending_lines).add_class("unwrapped")
         self._jobs: Sequence[Job] = ()
         self._job_by_id: dict[JobId, Job] = {}
         self._why_empty = "Reading the history…"

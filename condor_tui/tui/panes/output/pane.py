@@ -37,6 +37,7 @@ class OutputPane(JobPage[Output]):
 
     def __init__(self, navigator: Navigator, title: str) -> None:
         super().__init__(navigator, title)
+        self.heading.add_class("unwrapped")
         self._stream = Stream.OUTPUT
         self._left: int | None = None
         self._built_from: object = None
