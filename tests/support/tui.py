@@ -1,6 +1,7 @@
 """Driving the real app with real keys, and reading its screen as text."""
 
 import asyncio
+import threading
 import time
 from contextlib import asynccontextmanager
 
@@ -11,6 +12,7 @@ from textual.events import Key
 from condor_tui.settings.model import Profile
 from condor_tui.tui.app import CondorApp
 from condor_tui.tui.pane_registry import TABS
+from condor_tui.tui.runtime.tasks import LatestTask
 from scheduler_core.pools import DumpPool
 from tests.support.paths import DATA
 
@@ -21,6 +23,10 @@ def _named(key):
 
 def _displayed(widget):
     return [widget, *(each for child in widget.displayed_children for each in _displayed(child))]
+
+
+def _is_a_task_running():
+    return any(LatestTask._serve.__name__ in each.name for each in threading.enumerate())
 
 
 class Terminal:
@@ -74,6 +80,10 @@ class Terminal:
         await self._drain([self.app])
         if not self.app.is_running:
             return
+        # Rows are made off the loop. The wait is short, since a test may hold work up on purpose.
+        deadline = time.monotonic() + 0.05
+        while _is_a_task_running() and time.monotonic() < deadline:
+            await asyncio.sleep(0.002)
         await self._drain(_displayed(self.app.screen))
         # The widgets have now asked the screen for a new layout.
         await self._drain([self.app, self.app.screen])
