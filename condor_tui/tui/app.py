@@ -17,9 +17,8 @@ from condor_tui.sources.open import open_pool
 from condor_tui.tui.data.keymap import use_keys
 from condor_tui.tui.data.table.table_data import Row
 from condor_tui.tui.dialogs.palette import PaletteCommand, bound_commands
-from condor_tui.tui.dialogs.pools.ssh_login import LoginPrompter
-from condor_tui.tui.dialogs.pools.switch import SwitchPoolDialog
-from condor_tui.tui.dialogs.pools.welcome import Opening, Welcome
+from condor_tui.tui.dialogs.pools import Opening, SwitchPoolDialog, Welcome
+from condor_tui.tui.dialogs.ssh_login import LoginPrompter
 from condor_tui.tui.keymap_check import checked_keys, rebindable
 from condor_tui.tui.main_screen import MainScreen
 from condor_tui.tui.runtime import pool_reader

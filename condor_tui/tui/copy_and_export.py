@@ -12,8 +12,8 @@ from condor_tui.tui.data.pool_state import Subject
 from condor_tui.tui.data.table.export import copied_text, export, read_path
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Folds, Row, TableData
+from condor_tui.tui.dialogs.dialog import Prompt
 from condor_tui.tui.dialogs.list_dialog import ListDialog
-from condor_tui.tui.dialogs.prompt import Prompt
 from condor_tui.tui.panes.ad.compare_dialog import CompareDialog
 from condor_tui.tui.panes.ad.compare_rows import Pair, pairs_of
 from condor_tui.tui.panes.pane import Pane

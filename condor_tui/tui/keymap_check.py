@@ -11,7 +11,7 @@ from textual.widget import Widget
 
 from condor_tui.tui.actions.confirm import ConfirmDialog
 from condor_tui.tui.dialogs.columns import ColumnChoice
-from condor_tui.tui.dialogs.pools.switch import SwitchPoolDialog
+from condor_tui.tui.dialogs.pools import SwitchPoolDialog
 from condor_tui.tui.dialogs.saved_filters import SavedFilters
 from condor_tui.tui.main_screen import MainScreen
 from condor_tui.tui.pane_registry import PANES

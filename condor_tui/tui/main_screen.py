@@ -20,10 +20,10 @@ from condor_tui.tui.data.diagnosis_cache import DiagnosisCache
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import PoolState, Subject
 from condor_tui.tui.data.table.table_data import Row
+from condor_tui.tui.dialogs.dialog import TextDialog
 from condor_tui.tui.dialogs.help import Help
 from condor_tui.tui.dialogs.list_dialog import ListDialog
 from condor_tui.tui.dialogs.palette import Palette, PaletteCommand
-from condor_tui.tui.dialogs.text_dialog import TextDialog
 from condor_tui.tui.header.banner import banner_lines, banner_problems
 from condor_tui.tui.header.widget import PaneTabs, PoolHeader
 from condor_tui.tui.pane_registry import PANES, TABS

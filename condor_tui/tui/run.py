@@ -7,7 +7,7 @@ import threading
 from functools import partial
 
 from condor_tui.tui.app import CondorApp
-from condor_tui.tui.dialogs.pools.welcome import Opening
+from condor_tui.tui.dialogs.pools import Opening
 from condor_tui.tui.runtime.console_tuning import tune_for_console
 from condor_tui.tui.runtime.key_priority import key_priority_loop
 

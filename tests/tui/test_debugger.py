@@ -6,7 +6,7 @@ from condor_tui.common.highlighting import coloured, completions, editable
 from condor_tui.common.styled_text import plain
 from condor_tui.settings.debugger_history import load_expressions
 from condor_tui.tui.data.debug_request import read_time
-from condor_tui.tui.panes.debugger.precedence import with_parentheses
+from condor_tui.tui.panes.debugger.evaluator import with_parentheses
 from scheduler_core.classad import ClassAd, Expr, evaluate, parse
 from scheduler_core.diagnosis.analysis.debug_tree import DebugStep
 from scheduler_core.model import Edit, JobId

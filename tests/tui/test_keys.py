@@ -8,8 +8,8 @@ import pytest
 from condor_tui.previews.preview import preview_machines
 from condor_tui.settings.file import change_settings, load_settings
 from condor_tui.tui.data.keymap import USUAL_KEYS
-from condor_tui.tui.dialogs.pools.ssh_login import LoginDialog
-from condor_tui.tui.header.trends import Figures, Trends
+from condor_tui.tui.dialogs.ssh_login import LoginDialog
+from condor_tui.tui.header.summary import Figures, Trends
 from condor_tui.tui.keymap_check import checked_keys, rebindable
 from condor_tui.tui.widgets.key_bar import key_name
 from scheduler_core.model import Drain

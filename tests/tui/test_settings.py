@@ -14,7 +14,7 @@ OTHER = next(each for each in sorted(SNAPSHOTS.iterdir()) if each.is_dir() and e
 
 @pytest.fixture(autouse=True)
 def _no_local_pool(monkeypatch):
-    monkeypatch.setattr("condor_tui.tui.dialogs.pools.switch.default_source", lambda: None)
+    monkeypatch.setattr("condor_tui.tui.dialogs.pools.default_source", lambda: None)
 
 
 async def choose(terminal, name):

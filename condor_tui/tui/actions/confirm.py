@@ -14,8 +14,7 @@ from condor_tui.common.safe_text import escape_controls
 from condor_tui.common.styled_text import Line, bar, joined
 from condor_tui.previews.preview import Preview
 from condor_tui.tui.data.table.table_data import Row, TableData
-from condor_tui.tui.dialogs.dialog import Dialog
-from condor_tui.tui.dialogs.prompt import Prompt
+from condor_tui.tui.dialogs.dialog import Dialog, Prompt
 from condor_tui.tui.runtime.tasks import on_loop
 from condor_tui.tui.widgets.key_bar import key
 from condor_tui.tui.widgets.plain_text import PlainText, content

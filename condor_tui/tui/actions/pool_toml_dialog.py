@@ -10,8 +10,8 @@ from condor_tui.previews.pool_toml import PolicySetting, preview_policy
 from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Folds, Row, TableData
+from condor_tui.tui.dialogs.dialog import Prompt
 from condor_tui.tui.dialogs.list_dialog import ListDialog
-from condor_tui.tui.dialogs.prompt import Prompt
 from scheduler_core.files.pool_toml.dotted_keys import every_key
 from scheduler_core.operations.edit_pool_toml import draft_policy
 from scheduler_core.pools import PolicyText, Pool

@@ -1,19 +1,22 @@
-"""The frame that every dialog shares."""
+"""The frame that every dialog shares, and the two basic ones: a text to read, and a prompt."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from textual import events
 from textual.app import ComposeResult
-from textual.containers import Vertical
+from textual.containers import Vertical, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widget import AwaitMount, Widget
 
+from condor_tui.common.styled_text import Line
 from condor_tui.tui.runtime.tasks import LatestTask
+from condor_tui.tui.widgets.editor import ExpressionEditor, LineEditor
 from condor_tui.tui.widgets.key_bar import KeyBar, key, key_list
 from condor_tui.tui.widgets.plain_text import PlainText, content
 
 Answer = TypeVar("Answer")
+_LINES_OF_FRAME = 6
 
 
 class Dialog(ModalScreen[Answer]):
@@ -63,3 +66,67 @@ class Dialog(ModalScreen[Answer]):
 
     def action_close(self) -> None:
         self.finish()
+
+
+class TextDialog(Dialog[None]):
+    BINDINGS = key_list(
+        key("q,question_mark,enter", "close", "close", "reader.close"),
+        key("down,j", "scroll(1)", "down", "reader.down", bar="more"),
+        key("up,k", "scroll(-1)", "up", "reader.up"),
+        key("space", "scroll(10)", "further down", "reader.further"),
+    )
+    CLOSES_ON_A_CLICK_OUTSIDE = True
+
+    def __init__(self, title: str, lines: Sequence[Line]) -> None:
+        super().__init__(title)
+        self._scroller = VerticalScroll(PlainText(*lines))
+        self.body = [self._scroller]
+
+    def on_resize(self) -> None:
+        self._scroller.styles.max_height = self.size.height - _LINES_OF_FRAME
+        self.call_after_refresh(self.refresh_bindings)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "scroll" or self._scroller.max_scroll_y > 0
+
+    def action_scroll(self, lines: int) -> None:
+        self._scroller.scroll_relative(y=lines, animate=False)
+
+
+class Prompt(Dialog[Answer]):
+    """`read` makes the answer, or raises ValueError to say what is wrong. It runs off the loop."""
+
+    BINDINGS = key_list(key("enter", "accept", "go on", "prompt.accept", bar="go on"))
+
+    def __init__(
+        self,
+        title: str,
+        hint: str,
+        read: Callable[[str], Answer],
+        text: str = "",
+        *,
+        is_expression: bool = True,
+    ) -> None:
+        super().__init__(title)
+        self._read = read
+        self._editor = ExpressionEditor(text) if is_expression else LineEditor(text)
+        self.body = [PlainText([(hint, "muted")]), self._editor, self.problem_line]
+        self.first_focus = self._editor
+
+    def on_text_area_changed(self) -> None:
+        self.problem_line.show([])
+
+    def action_accept(self) -> None:
+        self._editor.after_typing(self._submit)
+
+    def _submit(self) -> None:
+        text = self._editor.text
+        self.problem_line.show([[("Working…", "muted")]])
+        self.key_task.run(lambda: self._read(text), self.finish, self.complain)
+
+    def action_close(self) -> None:
+        self.key_task.cancel()
+        super().action_close()
+
+    def complain(self, problem: str) -> None:
+        self.problem_line.show([[(line, "bad")] for line in f"✗ {problem}".split("\n")])

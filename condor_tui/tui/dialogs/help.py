@@ -6,7 +6,7 @@ from itertools import zip_longest
 from textual.binding import ActiveBinding
 
 from condor_tui.common.styled_text import Line, spans
-from condor_tui.tui.dialogs.text_dialog import TextDialog
+from condor_tui.tui.dialogs.dialog import TextDialog
 from condor_tui.tui.widgets.key_bar import MOVING, by_action, names_of
 from condor_tui.tui.widgets.plain_text import width_of
 

@@ -9,8 +9,7 @@ from textual.app import ComposeResult
 from condor_tui.common.styled_text import Line
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Folds, Row, TableData
-from condor_tui.tui.dialogs.dialog import Dialog
-from condor_tui.tui.dialogs.prompt import Prompt
+from condor_tui.tui.dialogs.dialog import Dialog, Prompt
 from condor_tui.tui.widgets.filterable_table import FilterableTable
 from condor_tui.tui.widgets.key_bar import key, key_list
 from condor_tui.tui.widgets.plain_text import PlainText, content

@@ -13,7 +13,6 @@ from condor_tui.common.styled_text import Line, Span, bar, joined, spans
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.header import summary
-from condor_tui.tui.header.trends import Figures, Trends
 from condor_tui.tui.widgets.plain_text import content, spread, width_of
 from scheduler_core.model import units
 from scheduler_core.pools import PoolInfo
@@ -34,7 +33,7 @@ class PoolHeader(Widget):
         self._problem_count: int | None = None
         self._alarm = ""
         self._waiting_since: float | None = None
-        self._trends = Trends()
+        self._trends = summary.Trends()
         self._progress: Line = ""
         self._shown: Line = ""
 
@@ -56,7 +55,7 @@ class PoolHeader(Widget):
     def show_state(self, pool_state: PoolState) -> None:
         self._info, self._pool_state = pool_state.pool.info, pool_state
         if pool_state.is_complete and not pool_state.snapshot.failures:
-            self._trends.add(Figures.of(pool_state), time.monotonic())
+            self._trends.add(summary.Figures.of(pool_state), time.monotonic())
         self._update()
 
     def show_problem_count(self, count: int | None, alarm: str) -> None:

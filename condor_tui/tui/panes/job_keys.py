@@ -8,7 +8,7 @@ from condor_tui.previews.jobs import preview_jobs
 from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.data.subjects import slot_of
 from condor_tui.tui.data.table.filters import read_assignment
-from condor_tui.tui.dialogs.prompt import Prompt
+from condor_tui.tui.dialogs.dialog import Prompt
 from condor_tui.tui.panes.pane import Pane, SharedKey, shared_key
 from scheduler_core.model import JobAction, JobId, JobRef
 from scheduler_core.model.actions import Edit, Hold, Release, Remove, SetPriority, Vacate

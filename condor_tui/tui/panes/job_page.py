@@ -8,7 +8,7 @@ from condor_tui.tui.data.pool_state import PoolState, Subject
 from condor_tui.tui.data.subjects import heading
 from condor_tui.tui.data.table.table_data import TableData
 from condor_tui.tui.panes.pane import Navigator, Pane
-from condor_tui.tui.runtime.repeated_query import RepeatedQuery
+from condor_tui.tui.runtime.tasks import RepeatedQuery
 from condor_tui.tui.widgets.filterable_table import FilterableTable, TableRequest, TableWork
 from condor_tui.tui.widgets.plain_text import PlainText
 from scheduler_core.classad import ClassAd

@@ -5,7 +5,7 @@ import time
 from collections.abc import Collection
 
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.runtime.repeated_query import RepeatedQuery
+from condor_tui.tui.runtime.tasks import RepeatedQuery
 from condor_tui.tui.widgets.filterable_table import FilterableTable
 from scheduler_core.model import JobId
 from scheduler_core.pools import Pool

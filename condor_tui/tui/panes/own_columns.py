@@ -17,7 +17,7 @@ from condor_tui.tui.data.table.chosen_columns import chosen_columns, unknown_tit
 from condor_tui.tui.data.table.expression_columns import Values, values_of, with_computed
 from condor_tui.tui.data.table.filters import read_expression
 from condor_tui.tui.data.table.table_data import SortOrder, TableData
-from condor_tui.tui.runtime.repeated_query import RepeatedQuery
+from condor_tui.tui.runtime.tasks import RepeatedQuery
 from condor_tui.tui.widgets.filterable_table import TableWork
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.support.throttle import Throttle

@@ -6,7 +6,7 @@ from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.actions.fix_preview import preview_fix, preview_fix_everywhere
 from condor_tui.tui.data.diagnosis_cache import Explanation
 from condor_tui.tui.data.diagnosis_text import cause_lines
-from condor_tui.tui.dialogs.text_dialog import TextDialog
+from condor_tui.tui.dialogs.dialog import TextDialog
 from condor_tui.tui.panes.pane import Pane, shared_key
 from scheduler_core.model import Ability, Job, JobId
 from scheduler_core.model.units import pluralize

@@ -3,10 +3,12 @@
 The threads are daemons, unlike those of Textual's workers, so a hung pool cannot delay quitting.
 """
 
+import math
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 from textual.message import Message
@@ -15,6 +17,7 @@ from textual.message_pump import MessagePump
 from condor_tui.tui.runtime.key_priority import Superseded, running_task
 from scheduler_core.pools import PoolError
 from scheduler_core.support.cancel import checkpoint
+from scheduler_core.support.throttle import Throttle
 
 Answer = TypeVar("Answer")
 
@@ -102,6 +105,46 @@ class LatestTask:
                 answer(task.on_error, str(error) if is_expected else f"internal error: {error!r}")
             if not (task.on_error and is_expected):
                 answer(self._owner.post_message, Failed(error))
+
+
+class RepeatedQuery:
+    """A throttled query of the pool. Its owner calls `run` at a new snapshot, if it `is_due`."""
+
+    def __init__(self, owner: MessagePump, throttle: Throttle, *, is_unasked: bool = False) -> None:
+        self.throttle = throttle
+        #: Set this to skip the rest. A query that is under way is then followed by another.
+        self.is_outdated = False
+        self._task = LatestTask(owner, is_unasked=is_unasked)
+
+    @property
+    def is_due(self) -> bool:
+        return self.throttle.is_due or (self.is_outdated and self.throttle.seconds_left < math.inf)
+
+    def run(
+        self,
+        work: Callable[[], Answer],
+        on_done: Callable[[Answer], object],
+        on_error: Callable[[str], object],
+        *,
+        supersede: bool = True,
+    ) -> None:
+        """Like `LatestTask.run`. An answer and an error both start the throttle's rest."""
+
+        def finish(callback: Callable[[Any], object], result: object) -> None:
+            self.throttle.finish()
+            callback(result)
+
+        self.is_outdated = False
+        self.throttle.begin()
+        self._task.run(
+            work, partial(finish, on_done), partial(finish, on_error), supersede=supersede
+        )
+
+    def cancel(self, *, due_in: float = 0) -> None:
+        """Drop the answer that is on its way, because the question has changed."""
+        self.is_outdated = False
+        self._task.cancel()
+        self.throttle.due_in(due_in)
 
 
 def on_loop(owner: MessagePump, callback: Callable[[], object]) -> None:

@@ -9,7 +9,7 @@ from condor_tui.common.styled_text import Line
 from condor_tui.tui.data.diagnosis_cache import Explanation, stale_feeds
 from condor_tui.tui.data.diagnosis_text import brief_lines
 from condor_tui.tui.data.pool_state import PoolState, Subject
-from condor_tui.tui.runtime.repeated_query import RepeatedQuery
+from condor_tui.tui.runtime.tasks import RepeatedQuery
 from condor_tui.tui.widgets.key_bar import key_of
 from condor_tui.tui.widgets.plain_text import PlainText, content
 from scheduler_core.support.throttle import Throttle

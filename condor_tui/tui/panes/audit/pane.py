@@ -7,7 +7,7 @@ from condor_tui.previews.undo import preview_undo
 from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.table.table_data import Folds
-from condor_tui.tui.dialogs.text_dialog import TextDialog
+from condor_tui.tui.dialogs.dialog import TextDialog
 from condor_tui.tui.panes.audit.rows import audit_table, item_lines, record_lines
 from condor_tui.tui.panes.list_pane import OPEN_KEY, SETTINGS_KEYS, ListPane
 from condor_tui.tui.panes.pane import Navigator

@@ -13,8 +13,7 @@ from condor_tui.tui.panes.debugger.evaluator import DebugEvaluator, DebugResult,
 from condor_tui.tui.panes.debugger.expression_box import ExpressionBox
 from condor_tui.tui.panes.debugger.rows import setting_lines, step_detail, step_table
 from condor_tui.tui.panes.pane import Navigator, Pane
-from condor_tui.tui.runtime.repeated_query import RepeatedQuery
-from condor_tui.tui.runtime.tasks import LatestTask
+from condor_tui.tui.runtime.tasks import LatestTask, RepeatedQuery
 from condor_tui.tui.widgets.plain_text import PlainText, content
 from condor_tui.tui.widgets.table import Table
 from condor_tui.tui.widgets.why_panel import WhyPanel

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from condor_tui.common.highlighting import editable
+from condor_tui.common.highlighting import coloured, editable
 from condor_tui.common.parse_input import parse_typed
-from condor_tui.common.styled_text import Line
+from condor_tui.common.styled_text import Line, Span
 from condor_tui.tui.data.debug_request import DebugRequest
 from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.subjects import job_on, slot_of
-from condor_tui.tui.panes.debugger.precedence import with_parentheses
 from scheduler_core.classad import BudgetExceeded, ClassAd, ClassAdSyntaxError, Context, Expr
 from scheduler_core.classad.syntax import tree
 from scheduler_core.diagnosis.analysis.clock import slot_at
@@ -18,7 +17,42 @@ from scheduler_core.matching import REQUIREMENTS, Side, SlotIndex, first
 from scheduler_core.model import Job, JobStatus, Slot, Snapshot
 from scheduler_core.support.cancel import checkpoint
 
+_COMPARISONS = frozenset({"==", "!=", "=?=", "=!=", "<", "<=", ">", ">="})
 _EXCERPT = 24
+
+
+def _operator(node: tree.Node) -> str:
+    return node.operators[0] if isinstance(node, tree.Chain) else ""
+
+
+def _surprises(parent: tree.Node, child: tree.Node) -> bool:
+    outer, inner = _operator(parent), _operator(child)
+    if isinstance(parent, tree.Conditional):
+        return inner in ("&&", "||") and child is not parent.if_true
+    if isinstance(child, tree.Unary):
+        return child.operator == "!" and outer in _COMPARISONS
+    return (
+        (outer, inner) == ("||", "&&")
+        or (inner == "?:" and outer not in ("", "?:"))
+        or (inner in _COMPARISONS and (outer in ("&", "|", "^") or outer in _COMPARISONS))
+    )
+
+
+def with_parentheses(expr: Expr) -> list[Span]:
+    """The text with parentheses added where it does not group as it reads, or else nothing."""
+    marks = sorted(
+        mark
+        for parent in tree.walk(expr.tree)
+        for child in parent.children
+        if _surprises(parent, child)
+        for mark in ((child.start, "("), (child.end, ")"))
+    )
+    line: list[Span] = []
+    end = 0
+    for position, mark in marks:
+        line += [*coloured(expr.text[end:position]), (mark, "warning")]
+        end = position
+    return [*line, *coloured(expr.text[end:])] if marks else []
 
 
 @dataclass(frozen=True, kw_only=True)

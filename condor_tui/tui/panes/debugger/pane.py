@@ -11,8 +11,8 @@ from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.data.debug_request import DebugRequest, Override, read_override, read_time
 from condor_tui.tui.data.table.filters import read_assignment
 from condor_tui.tui.data.table.table_data import Row
+from condor_tui.tui.dialogs.dialog import Prompt
 from condor_tui.tui.dialogs.list_dialog import ListDialog
-from condor_tui.tui.dialogs.prompt import Prompt
 from condor_tui.tui.panes import why_keys
 from condor_tui.tui.panes.debugger.display import DebuggerDisplay
 from condor_tui.tui.panes.debugger.slot_values import VERDICTS_OPEN, spread_table

@@ -13,7 +13,7 @@ from condor_tui.tui.panes import job_keys, why_keys
 from condor_tui.tui.panes.doctor import rows as doctor
 from condor_tui.tui.panes.list_pane import LIST_KEYS, ListPane
 from condor_tui.tui.panes.pane import Navigator
-from condor_tui.tui.runtime.repeated_query import RepeatedQuery
+from condor_tui.tui.runtime.tasks import RepeatedQuery
 from condor_tui.tui.widgets.filterable_table import TableRequest, TableWork
 from condor_tui.tui.widgets.key_bar import key_list, key_of
 from condor_tui.tui.widgets.plain_text import PlainText

@@ -11,7 +11,7 @@ from condor_tui.tui.panes import job_keys
 from condor_tui.tui.panes.history.rows import MOST_JOBS, NEWEST_FIRST, ending_lines, history_table
 from condor_tui.tui.panes.list_pane import MARK_KEYS, OPEN_KEY, SETTINGS_KEYS, ListPane
 from condor_tui.tui.panes.pane import Navigator
-from condor_tui.tui.runtime.repeated_query import RepeatedQuery
+from condor_tui.tui.runtime.tasks import RepeatedQuery
 from condor_tui.tui.widgets.filterable_table import TableRequest, TableWork
 from condor_tui.tui.widgets.key_bar import key_list
 from condor_tui.tui.widgets.plain_text import DetailPanel

@@ -7,8 +7,8 @@ from condor_tui.common.highlighting import coloured
 from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.table.filters import split_assignment
 from condor_tui.tui.data.table.table_data import Folds, Row
+from condor_tui.tui.dialogs.dialog import Prompt
 from condor_tui.tui.dialogs.list_dialog import ListDialog
-from condor_tui.tui.dialogs.prompt import Prompt
 from condor_tui.tui.panes.what_if.rows import WhatIf
 
 _HINT = (

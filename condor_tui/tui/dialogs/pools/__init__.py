@@ -1,1 +1,0 @@
-"""Choosing a pool, and logging in to it."""
