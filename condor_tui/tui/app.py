@@ -26,6 +26,7 @@ from condor_tui.tui.runtime.tasks import Failed, LatestTask, on_loop
 from condor_tui.tui.runtime.terminal_app import TerminalApp
 from condor_tui.tui.settings_check import preference_problems, theme_key
 from condor_tui.tui.themes import load_themes
+from condor_tui.tui.widgets.editor import finish_typing
 from condor_tui.tui.widgets.key_bar import key_name
 from scheduler_core.pools import BadRequest, Pool, PoolError, ReadOnlyPool
 
@@ -97,6 +98,8 @@ class CondorApp(TerminalApp):
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.MouseDown) and not event.is_forwarded:
             await self.main.mount_other_panes()
+            if not getattr(event, "is_printable", False):
+                await finish_typing(self.focused)
         await super().on_event(event)
 
     def _welcome(self, problem: str = "") -> None:

@@ -117,9 +117,6 @@ class Prompt(Dialog[Answer]):
         self.problem_line.show([])
 
     def action_accept(self) -> None:
-        self._editor.after_typing(self._submit)
-
-    def _submit(self) -> None:
         text = self._editor.text
         self.problem_line.show([[("Working…", "muted")]])
         self.key_task.run(lambda: self._read(text), self.finish, self.complain)

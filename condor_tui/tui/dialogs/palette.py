@@ -90,16 +90,13 @@ class Palette(Dialog[PaletteCommand]):
             self._table.show(TableData(_COLUMNS, rows, empty=empty), afresh=True)
 
     def action_move(self, lines: int) -> None:
-        def move() -> None:
-            self.on_text_area_changed()
-            self._table.action_move(lines)
-
-        self._editor.after_typing(move)
+        self.on_text_area_changed()
+        self._table.action_move(lines)
 
     def action_choose(self) -> None:
-        self._editor.after_typing(self.on_double_clicked)
-
-    def on_double_clicked(self) -> None:
         self.on_text_area_changed()
         if row := self._table.row:
             self.finish(row.item)
+
+    def on_double_clicked(self) -> None:
+        self.action_choose()

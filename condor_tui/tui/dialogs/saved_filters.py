@@ -1,6 +1,5 @@
 """A pane's saved filters."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 from condor_tui.columns.column import Column
@@ -22,8 +21,7 @@ class SavedFilters(SavedList):
         key("x,delete", "forget", "forget this filter", "filters.forget", bar="forget"),
     )
 
-    def __init__(self, session: SessionSettings, pane: str, typed: Callable[[], str]) -> None:
-        """`typed` is called late, since over a slow link the last letters may still be arriving."""
+    def __init__(self, session: SessionSettings, pane: str, typed: str) -> None:
         super().__init__(f"Saved filters, for {session.owner}", self._table_data)
         self._session, self._pane, self._typed = session, pane, typed
 
@@ -40,7 +38,7 @@ class SavedFilters(SavedList):
         return TableData(columns, rows, empty=empty)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "save" or bool(self._typed().strip())
+        return action != "save" or bool(self._typed.strip())
 
     def _setting(self, old: Preferences, name: str, text: str) -> Preferences:
         """The preferences with this filter saved, or forgotten if it has no text."""
@@ -49,12 +47,10 @@ class SavedFilters(SavedList):
         return replace(old, filters={**old.filters, self._pane: kept})
 
     def action_save(self) -> None:
-        typed = self._typed()
-
         def save(name: str) -> None:
-            self._session.prefer(lambda old: self._setting(old, name, typed))
+            self._session.prefer(lambda old: self._setting(old, name, self._typed))
 
-        self.ask("Save the filter", f"A name for: {typed}", save)
+        self.ask("Save the filter", f"A name for: {self._typed}", save)
 
     def action_forget(self) -> None:
         if (row := self.row) is None:

@@ -41,10 +41,6 @@ class LoginDialog(Dialog[str]):
         self.body, self.first_focus = [question, self._field, self.problem_line], self._field
 
     def action_answer(self) -> None:
-        # A binding runs at once, while letters typed before it may still be in the field's queue.
-        self._field.call_later(self._answer)
-
-    def _answer(self) -> None:
         typed = self._field.value
         is_choice = typed.strip().lower() in ("yes", "no") or typed.strip().startswith("SHA256:")
         if self._challenge.reply is ReplyKind.YES_OR_NO and not is_choice:

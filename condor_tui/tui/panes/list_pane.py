@@ -230,8 +230,7 @@ class ListPane(Pane):
         return " ".join(sorted(map(str, self.table.marks))) or super().text_to_copy()
 
     async def action_saved_filters(self) -> None:
-        session, editor = self.navigator.session, self.view.editor
-        saved = SavedFilters(session, self.title.lower(), lambda: editor.text)
+        saved = SavedFilters(self.navigator.session, self.title.lower(), self.view.editor.text)
         await saved.open(lambda row: self.view.set_filter_text(row.item[1]))
 
     async def action_columns(self) -> None:

@@ -1,12 +1,13 @@
 """Where text is typed."""
 
-from collections.abc import Callable, Iterable
+import asyncio
+from collections.abc import Iterable
 
 from rich.text import Text
 from textual import events
 from textual.binding import Binding, BindingType
 from textual.widget import Widget
-from textual.widgets import TextArea
+from textual.widgets import Input, TextArea
 from textual.widgets.text_area import Selection
 
 from condor_tui.common.highlighting import coloured
@@ -24,6 +25,14 @@ async def edit_in_order(box: Widget, keys: Iterable[BindingType], event: events.
     for binding in () if event.is_printable else Binding.make_bindings(keys):
         if binding.key == event.key and await box.app.run_action(binding.action, box):
             event.stop()
+
+
+async def finish_typing(box: Widget | None) -> None:
+    """Wait until a text box has taken in its queued letters, which a binding would overtake."""
+    has_all = asyncio.Event()
+    if isinstance(box, TextArea | Input) and box.call_later(has_all.set):
+        while box.is_running and not has_all.is_set():
+            await asyncio.sleep(0)
 
 
 class LineEditor(TextArea):
@@ -48,10 +57,6 @@ class LineEditor(TextArea):
         with self.prevent(TextArea.Changed):
             self.load_text(text)
         self.selection = Selection.cursor(self.document.end)
-
-    def after_typing(self, callback: Callable[[], object]) -> None:
-        """Call back once earlier letters are handled: a binding overtakes those in the queue."""
-        self.call_later(callback)
 
     def spans(self, line: str) -> tuple[Span, ...]:
         return ((line, ""),)

@@ -58,9 +58,6 @@ class ExpressionBox(ExpressionEditor):
         return joined([[("Tab", "key")], names[0], *others], "  ")
 
     def action_complete(self) -> None:
-        self.after_typing(self._complete)
-
-    def _complete(self) -> None:
         stem, names = self._choices()
         if names:
             row, column = self.cursor_location
@@ -74,9 +71,6 @@ class ExpressionBox(ExpressionEditor):
         self._place = None
 
     def action_recall(self, step: int) -> None:
-        self.after_typing(lambda: self._recall(step))
-
-    def _recall(self, step: int) -> None:
         if self._place is None or self._past[self._place] != self.text:
             self.remember()
             self._place = len(self._past) - bool(self.text.strip())
