@@ -35,7 +35,7 @@ def _read_column(text: str) -> tuple[str, str]:
 
 
 class ColumnChoice(SavedList):
-    """Answers with a row if the choice was saved."""
+    """The dialog of a pane's columns, which answers with a row if the choice was saved."""
 
     BINDINGS = key_list(
         key("enter", "choose", "save the choice", "browse.choose", bar="save"),

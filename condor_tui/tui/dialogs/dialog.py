@@ -46,8 +46,7 @@ class Dialog(ModalScreen[Answer]):
             yield from (*self.body, KeyBar())
 
     def on_mount(self) -> None:
-        if self.first_focus:
-            self.set_focus(self.first_focus)
+        self.set_focus(self.first_focus)
 
     def open(self, then: Callable[[Answer], Any]) -> AwaitMount:
         """Show the dialog. `then` is called only if the dialog closes with an answer."""
@@ -94,7 +93,7 @@ class TextDialog(Dialog[None]):
 
 
 class Prompt(Dialog[Answer]):
-    """`read` makes the answer, or raises ValueError to say what is wrong. It runs off the loop."""
+    """Asks for a line. Off the loop, `read` makes the answer or raises ValueError to refuse it."""
 
     BINDINGS = key_list(key("enter", "accept", "go on", "prompt.accept", bar="go on"))
 

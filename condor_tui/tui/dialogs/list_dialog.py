@@ -16,7 +16,7 @@ from condor_tui.tui.widgets.plain_text import PlainText, content
 
 
 class ListDialog(Dialog[Row[Any]]):
-    """Answers with the row that Enter was pressed on. `make` runs off the loop."""
+    """A list that answers with the row that Enter was pressed on. `make` runs off the loop."""
 
     BINDINGS = key_list(key("enter", "choose", "choose this row", "browse.choose", bar="choose"))
     ON_DOUBLE_CLICK = "choose"

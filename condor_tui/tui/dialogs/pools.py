@@ -36,7 +36,7 @@ def ssh_prompt() -> Prompt[Profile]:
 
 
 class SwitchPoolDialog(SavedList):
-    """Answers with a row whose item is the Profile to open."""
+    """The list of pools, which answers with a row whose item is the Profile to open."""
 
     BINDINGS = key_list(
         key("enter", "choose", "open this pool", "browse.choose", bar="open"),

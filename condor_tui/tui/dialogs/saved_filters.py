@@ -13,7 +13,7 @@ from condor_tui.tui.widgets.key_bar import key, key_list
 
 
 class SavedFilters(SavedList):
-    """Answers with a row whose item is a name and a filter's text."""
+    """A list that answers with a row whose item is a name and a filter's text."""
 
     BINDINGS = key_list(
         key("enter", "choose", "use this filter", "browse.choose", bar="use"),
