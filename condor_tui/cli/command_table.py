@@ -59,7 +59,6 @@ _jobs = _option("jobs", nargs="*", metavar="JOB", help=_JOB_SHAPE)
 _jobs_or_owners = _option(
     "jobs", nargs="*", metavar="JOB|OWNER", help=f"only these: {_JOB_SHAPE}, or a user's name"
 )
-_machines = _option("names", nargs="+", metavar="MACHINE")
 _constraint = _option("--constraint", "-constraint", metavar="EXPR", help="only where true")
 _reason = _option("--reason", "-reason", default="", metavar="TEXT", help="say why")
 _ON_JOBS = (_jobs, _constraint, _dry_run, _yes, _json)
@@ -87,75 +86,11 @@ def _queue(command: ArgumentParser) -> None:
     )
 
 
-def _tail(command: ArgumentParser) -> None:
-    add = command.add_argument
-    add("--stream", choices=("output", "error", "log"), default="output", help="by default output")
-    add("--follow", "-follow", "-f", action="store_true", help="go on until the job ends")
-    add("--lines", "-n", type=_positive, default=10, metavar="N", help="by default 10")
-
-
-def _why(command: ArgumentParser) -> None:
-    add = command.add_argument
-    add("subject", nargs="?", metavar="JOB|SLOT", help="with none, every idle job")
-    add("--fix", action="store_true", help="apply the job's fix, after a preview")
-    add("--group", action="store_true", help="with --fix: also to the jobs that need the same")
-
-
-def _what_if(command: ArgumentParser) -> None:
-    does = "START, Requirements, SYSTEM_PERIODIC_*, job.NAME or slot.NAME"
-    command.add_argument("--set", action="append", required=True, metavar="NAME=EXPR", help=does)
-
-
-def _eval(command: ArgumentParser) -> None:
-    add = command.add_argument
-    add("expr", nargs="?", metavar="EXPR")
-    add("--my", type=Path, metavar="FILE", help="the ad that is MY")
-    add("--target", type=Path, metavar="FILE", help="the ad that is TARGET")
-    add("--job", metavar="JOB", help="a job of the pool, as MY")
-    add("--slot", metavar="NAME", help="a slot of the pool: TARGET with a job, or else MY")
-    add("--at", metavar="TIME", help="the clock, as Unix seconds or 2026-01-31T18:00")
-    add("--trace", action="store_true", help="show the value of each part")
-    add("--batch", action="store_true", help='answer JSON lines {"expr", "my", "target"} on stdin')
-
-
-def _prio(command: ArgumentParser) -> None:
-    does = "higher runs first"
-    command.add_argument("--set", dest="priority", type=int, required=True, metavar="N", help=does)
-
-
 def _edit(command: ArgumentParser) -> None:
     command.add_argument("jobs", nargs=1, metavar="JOB")
     command.add_argument("attribute", metavar="NAME")
     command.add_argument("expr", metavar="EXPR", help="a string needs its quotes: '\"text\"'")
     command.set_defaults(constraint=None)
-
-
-def _drain(command: ArgumentParser) -> None:
-    add = command.add_argument
-    add("--cancel", action="store_true", help="take jobs again")
-    add("--evict", action="store_true", help="do not let running jobs finish")
-    add("--yes", "-y", action="store_true", help=SUPPRESS)
-
-
-def _submit(command: ArgumentParser) -> None:
-    add = command.add_argument
-    add("file", metavar="FILE")
-    add("macros", nargs="*", metavar="NAME=VALUE")
-    add("--dry-run", action="store_true", help="print the jobs' ads, and submit nothing")
-
-
-def _audit(command: ArgumentParser) -> None:
-    command.add_argument("id", nargs="?", metavar="ID", help="show this change in full")
-    command.add_argument("--undo", action="store_true", help="take it back, after a preview")
-
-
-def _profile(command: ArgumentParser) -> None:
-    add = command.add_argument
-    add("verb", nargs="?", default="list", choices=("list", "save", "remove", "default"))
-    add("name", nargs="?", metavar="NAME", help="after `default`, none means no default")
-    add("--production", action="store_true", help="with save: mark it as production")
-    add("--default", action="store_true", help="with save: use it when no pool is named")
-    add("--theme", metavar="NAME", default=SUPPRESS, help="with save: its colours")
 
 
 COMMANDS = {
@@ -197,7 +132,11 @@ COMMANDS = {
     ),
     "tail": Command(
         "read.tail_and_timeline:tail", "print the end of a job's output, error or event log", "",
-        (_job, _tail),
+        (_job,
+         _option("--stream", choices=("output", "error", "log"), default="output",
+                 help="by default output"),
+         _flag("--follow", "-follow", "-f", does="go on until the job ends"),
+         _option("--lines", "-n", type=_positive, default=10, metavar="N", help="by default 10")),
         ("tail 1234.0", "tail 1234.0 --stream error --follow"),
     ),
     "timeline": Command(
@@ -207,7 +146,9 @@ COMMANDS = {
     ),
     "why": Command(
         "read.why:why", "say why a job, a slot or the queue is stuck", "Diagnosing",
-        (_why, _yes, _json),
+        (_option("subject", nargs="?", metavar="JOB|SLOT", help="with none, every idle job"),
+         _flag("--fix", does="apply the job's fix, after a preview"),
+         _flag("--group", does="with --fix: also to the jobs that need the same"), _yes, _json),
         ("why", "why 1234.0", "why 1234.0 --fix --group", "why slot1@node7"),
     ),
     "doctor": Command(
@@ -222,7 +163,9 @@ COMMANDS = {
     ),
     "what-if": Command(
         "read.what_if:what_if_command", "try a policy on the pool as it is", "Trying it",
-        (_what_if, _constraint, _json),
+        (_option("--set", action="append", required=True, metavar="NAME=EXPR",
+                 help="START, Requirements, SYSTEM_PERIODIC_*, job.NAME or slot.NAME"),
+         _constraint, _json),
         (
             "what-if --set 'START=TARGET.RequestMemory <= 8192'",
             "what-if --set 'SYSTEM_PERIODIC_HOLD=NumJobStarts > 10'",
@@ -235,7 +178,15 @@ COMMANDS = {
     ),
     "eval": Command(
         "read.eval:evaluate_command", "evaluate an expression", "Reading",
-        (_eval, _json),
+        (_option("expr", nargs="?", metavar="EXPR"),
+         _option("--my", type=Path, metavar="FILE", help="the ad that is MY"),
+         _option("--target", type=Path, metavar="FILE", help="the ad that is TARGET"),
+         _option("--job", metavar="JOB", help="a job of the pool, as MY"),
+         _option("--slot", metavar="NAME",
+                 help="a slot of the pool: TARGET with a job, or else MY"),
+         _option("--at", metavar="TIME", help="the clock, as Unix seconds or 2026-01-31T18:00"),
+         _flag("--trace", does="show the value of each part"),
+         _flag("--batch", does='answer JSON lines {"expr", "my", "target"} on stdin'), _json),
         (
             "eval 'quantize(3000, 1024)'",
             "eval Requirements --job 1234.0 --slot slot1@node7 --trace",
@@ -268,7 +219,8 @@ COMMANDS = {
     ),
     "prio": Command(
         "change.actions:act", "set the order of jobs among their owner's", "Working",
-        (_prio, *_ON_JOBS),
+        (_option("--set", dest="priority", type=int, required=True, metavar="N",
+                 help="higher runs first"), *_ON_JOBS),
         ("prio 1234 --set 10",),
         action="priority",
     ),
@@ -280,13 +232,16 @@ COMMANDS = {
     ),
     "drain": Command(
         "change.actions:drain", "stop machines from taking new jobs", "Asking the machines",
-        (_machines, _drain, _json),
+        (_option("names", nargs="+", metavar="MACHINE"), _flag("--cancel", does="take jobs again"),
+         _flag("--evict", does="do not let running jobs finish"),
+         _flag("--yes", "-y", does=SUPPRESS), _json),
         ("drain node7 node8", "drain node7 --cancel"),
         action="drain",
     ),
     "submit": Command(
         "change.actions:submit", "submit the jobs of a submit file", "Working",
-        (_submit, _json),
+        (_option("file", metavar="FILE"), _option("macros", nargs="*", metavar="NAME=VALUE"),
+         _flag("--dry-run", does="print the jobs' ads, and submit nothing"), _json),
         ("submit job.sub", "submit job.sub request_memory=4GB --dry-run"),
     ),
     "reschedule": Command(
@@ -312,12 +267,18 @@ COMMANDS = {
     ),
     "audit": Command(
         "change.audit:audit", "list recorded changes, or undo one", "Reading",
-        (_audit, _limit(100), _yes, _json),
+        (_option("id", nargs="?", metavar="ID", help="show this change in full"),
+         _flag("--undo", does="take it back, after a preview"), _limit(100), _yes, _json),
         ("audit --limit 10", "audit 3f9a1c2e --undo"),
     ),
     "profile": Command(
         "program.profile:profile", "list, save or remove profiles", "",
-        (_profile, _json),
+        (_option("verb", nargs="?", default="list", choices=("list", "save", "remove", "default")),
+         _option("name", nargs="?", metavar="NAME", help="after `default`, none means no default"),
+         _flag("--production", does="with save: mark it as production"),
+         _flag("--default", does="with save: use it when no pool is named"),
+         _option("--theme", metavar="NAME", default=SUPPRESS, help="with save: its colours"),
+         _json),
         ("--ssh admin@head profile save prod --production --default", "--profile prod queue"),
     ),
     "completion": Command(

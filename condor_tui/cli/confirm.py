@@ -1,10 +1,13 @@
 """What every command that changes a pool does: name it, ask, and report the results."""
 
+import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 from condor_tui.cli.invocation import Invocation
-from condor_tui.cli.output.streams import ExitStatus, confirm, print_json, print_line, print_note
+from condor_tui.cli.output.progress import status_hidden
+from condor_tui.cli.output.streams import ExitStatus, print_json, print_line, print_note
 from scheduler_core.model import Result
 from scheduler_core.pools import BadRequest, Pool
 
@@ -22,23 +25,27 @@ def ask_to_proceed(run: Invocation, *, is_required: bool) -> bool:
         if is_required:
             raise BadRequest("there is no terminal to ask on, so nothing was done; add --yes")
         return True
-    if not (is_agreed := confirm()):
+    with status_hidden():
+        print("Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
+        if not sys.stderr.isatty():
+            # Ask on the terminal too, or the command would seem to hang.
+            with suppress(OSError), open(os.ttyname(sys.stdin.fileno()), "w") as terminal:
+                terminal.write("The preview went to stderr, which is redirected. Go ahead? [y/N] ")
+        is_agreed = sys.stdin.readline().strip().lower() in ("y", "yes")
+    if not is_agreed:
         print_note("Nothing was done.")
     return is_agreed
 
 
 def report_results(run: Invocation, results: Sequence[Result], subject: str = "job") -> ExitStatus:
     if run.args.json:
-        print_json(
-            [
-                {"job": str(each.subject), subject: str(each.subject)}
-                | {"outcome": each.outcome.value, "message": each.message}
-                for each in results
-            ]
-        )
+        print_json([_encoded(each, subject) for each in results])
     else:
         for each in results:
-            print_line(
-                f"{each.subject}  {each.outcome}" + (f": {each.message}" if each.message else "")
-            )
+            print_line(f"{each.subject}  {each.outcome}" + f": {each.message}" * bool(each.message))
     return ExitStatus.DONE if all(each.outcome.succeeded for each in results) else ExitStatus.FAILED
+
+
+def _encoded(result: Result, subject: str) -> dict[str, str]:
+    name = str(result.subject)
+    return {"job": name, subject: name, "outcome": result.outcome.value, "message": result.message}

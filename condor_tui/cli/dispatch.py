@@ -75,7 +75,7 @@ def _daemon(run: Invocation) -> int:
 
 
 def _tui(run: Invocation) -> int:
-    profile = run.profile
+    args, profile = run.args, run.profile
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise BadRequest(
             "the TUI needs a terminal as its input and its output (over SSH, use ssh -t). "
@@ -83,6 +83,4 @@ def _tui(run: Invocation) -> int:
         )
     from condor_tui.tui.run import run_app
 
-    return run_app(
-        profile, read_only=run.args.read_only, theme=run.args.theme, syslog=run.args.syslog
-    )
+    return run_app(profile, read_only=args.read_only, theme=args.theme, syslog=args.syslog)

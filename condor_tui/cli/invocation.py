@@ -5,10 +5,9 @@ from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from condor_tui.cli.output.progress import show_reading
-from condor_tui.cli.output.streams import print_note
+from condor_tui.cli.output.streams import print_note, print_warnings
 from condor_tui.common.parse_input import parse_typed
 from condor_tui.common.paths import settings_path
 from condor_tui.settings.model import Profile
@@ -19,9 +18,6 @@ from scheduler_core.classad import Expr
 from scheduler_core.model import JobRef
 from scheduler_core.operations.lookup import job_ref
 from scheduler_core.pools import BadRequest, Pool
-
-if TYPE_CHECKING:
-    from scheduler_core.transport.ssh.connection import Ask
 
 
 class Invocation:
@@ -76,26 +72,23 @@ class Invocation:
                 "there is no pool here: HTCondor is not set up, and you have no embedded pool; "
                 "name one with --snapshot, --condor, --ssh, --state or --demo"
             )
+        ask = None
+        if isinstance(self.source, SshSource):
+            from condor_tui.cli.ssh_prompts import terminal_asker
+
+            ask = terminal_asker()
         pool = open_pool(
             self.source,
             read_only=self.is_read_only,
-            ask=self.ask,
+            ask=ask,
             syslog=self.wants_syslog,
             progress=show_reading,
         )
         if pool.info.is_live:
-            self._cleanup.enter_context(_accounting_for_changes(pool))
+            self._cleanup.enter_context(_reporting_audit_problems(pool))
         else:
             self._cleanup.enter_context(collector_paused())
         return self._cleanup.enter_context(pool)
-
-    @property
-    def ask(self) -> "Ask | None":
-        if not isinstance(self.source, SshSource):
-            return None
-        from condor_tui.cli.ssh_prompts import terminal_asker
-
-        return terminal_asker()
 
     @property
     def constraint(self) -> Expr | None:
@@ -107,7 +100,7 @@ class Invocation:
 
 
 @contextmanager
-def _accounting_for_changes(pool: Pool) -> Iterator[None]:
+def _reporting_audit_problems(pool: Pool) -> Iterator[None]:
     """Tell of a change that was interrupted, or that could not be recorded."""
     from scheduler_core.audit.pool import auditor_of
 
@@ -122,8 +115,7 @@ def _accounting_for_changes(pool: Pool) -> Iterator[None]:
             )
         raise
     finally:
-        for warning in auditor.warnings if auditor else ():
-            print_note(f"warning: {warning}")
+        print_warnings(auditor.warnings if auditor else ())
 
 
 def assignments(settings: Iterable[str]) -> Iterable[tuple[str, str]]:

@@ -31,6 +31,8 @@ _TAKE_EXPRESSIONS = ("eval", "edit")
 _SELECTORS = (
     "snapshot", "pool", "schedd", "ssh", "ssh_config", "state", "sample", "profile", "constraint",
 )  # fmt: skip
+#: The commands to suggest for the names of HTCondor's tools.
+_ALIASES = {"q": "queue", "status": "slots", "qedit": "edit", "userprio": "users", "remove": "rm"}
 _NOT_AN_OPTION = "\0"
 
 
@@ -52,12 +54,6 @@ class _Parser(ArgumentParser):
     def positionals(self) -> list[Action]:
         return self._get_positional_actions()
 
-    def shapes_of_positionals(self) -> Iterator[str]:
-        shapes = {"?": "[{}]", "*": "[{}...]", "+": "{}..."}
-        for action in self.positionals:
-            name = action.metavar or "|".join(action.choices or ())
-            yield shapes.get(str(action.nargs), "{}").format(name)
-
     def error(self, message: str) -> NoReturn:
         """Exit with the message alone: the usage would bury the message."""
         problem = escape_controls(message.replace(repr(_NOT_AN_OPTION)[:-1], "'"))
@@ -73,7 +69,7 @@ class _Version(Action):
 
 
 def _add_source_options(parser: ArgumentParser, *, has_defaults: bool) -> None:
-    """A command's parser has no defaults, so that it does not undo what came before it."""
+    """A command's parser has no defaults, which would undo the options before the command."""
     default = None if has_defaults else SUPPRESS
     add = parser.add_argument_group("which pool", argument_default=default).add_argument
     add("--snapshot", metavar="DIR", type=Path, help="a dump, with jobs.ads and slots.ads")
@@ -115,7 +111,10 @@ def _add_commands(program: _Parser, names: Collection[str]) -> Mapping[str, _Par
         )
         for add_options in command.options:
             add_options(parser)
-        parser.usage = " ".join(["%(prog)s [POOL] [OPTIONS]", *parser.shapes_of_positionals()])
+        parser.usage = "%(prog)s [POOL] [OPTIONS]"
+        for action in parser.positionals:
+            shape = {"?": " [{}]", "*": " [{}...]", "+": " {}..."}.get(str(action.nargs), " {}")
+            parser.usage += shape.format(action.metavar or "|".join(action.choices or ()))
         _add_source_options(parser, has_defaults=False)
     return parsers.choices
 
@@ -128,7 +127,7 @@ def build_parser() -> ArgumentParser:
 
 
 def parse_arguments(words: Sequence[str]) -> Namespace:
-    """`command` is the command's name, or None."""
+    """Parse the words. The result's `command` is the command's name, or None."""
     program = _program()
     at = _command_position(words, program)
     name = words[at] if at < len(words) else ""
@@ -164,15 +163,8 @@ def _command_position(words: Sequence[str], program: _Parser) -> int:
 def _no_such_command(name: str) -> str:
     from difflib import get_close_matches
 
-    aliases = {
-        "q": "queue",
-        "status": "slots",
-        "qedit": "edit",
-        "userprio": "users",
-        "remove": "rm",
-    }
     plain = name.lower().removeprefix("condor_")
-    guesses = get_close_matches(aliases.get(plain, plain), COMMANDS, n=1)
+    guesses = get_close_matches(_ALIASES.get(plain, plain), COMMANDS, n=1)
     return f"there is no command {name!r}" + "".join(f"; did you mean {it}?" for it in guesses)
 
 
@@ -186,7 +178,7 @@ def _in_full(word: str, options: Collection[str]) -> str:
 def _respelled(
     words: Sequence[str], options: Mapping[str, Action], *, may_shorten: bool
 ) -> Iterator[str]:
-    """The words as argparse needs them. It would take a value such as `-x+1` for an option."""
+    """Respell the words for argparse, which would take a value such as `-x+1` for an option."""
     for at, word in enumerate(words):
         if word == "--":
             yield from words[at:]

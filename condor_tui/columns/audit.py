@@ -28,15 +28,13 @@ def summary(record: AuditRecord) -> str:
     text = f"{record.action} {subjects}"
     if record.action in _SETTING_VALUES and record.items:
         text = f"set {record.attribute} of {subjects}" if record.attribute else f"set {subjects}"
-        first = record.items[0]
-        if all(item.new == first.new for item in record.items):
-            is_alike = all(item.old == first.old for item in record.items)
-            text += (
-                f": {old_and_new(first.old, first.new)}"
-                if is_alike
-                else f" to {first.new[:_LONGEST_VALUE]}"
-            )
-    return text + "".join(f" ({remark})" for remark in (record.note or record.reason,) if remark)
+        old, new = record.items[0].old, record.items[0].new
+        if all((item.old, item.new) == (old, new) for item in record.items):
+            text += f": {old_and_new(old, new)}"
+        elif all(item.new == new for item in record.items):
+            text += f" to {new[:_LONGEST_VALUE]}"
+    remark = record.note or record.reason
+    return f"{text} ({remark})" if remark else text
 
 
 class AuditedItem(NamedTuple):

@@ -1,7 +1,7 @@
 """What a column is. One definition serves the command line, the console and export."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias
 
@@ -73,6 +73,23 @@ def member(path: str) -> Callable[[Any, float], Any]:
 def members(*paths: str) -> dict[str, Field]:
     """A field for each dotted path, named after the path's last part."""
     return {path.rpartition(".")[2]: member(path) for path in paths}
+
+
+def member_column(title: str, path: str, **settings: Any) -> Column:
+    """A column that shows, sorts by and exports one dotted path, except where `settings` differ."""
+    usual = Column(title, member(path), sort_key=attrgetter(path), fields=members(path))
+    return replace(usual, **settings)
+
+
+def job_id_column(title: str, path: str) -> Column:
+    """The id is exported whole and in parts, since a spreadsheet reads 1.10 as 1.1."""
+    read = attrgetter(path)
+
+    def text(item: object, _: float) -> str:
+        return str(read(item))
+
+    fields = {"job": text, **members(f"{path}.cluster", f"{path}.proc")}
+    return Column(title, text, widest=48, sort_key=read, fields=fields)
 
 
 def ad_string(attribute: str) -> Callable[[Any, float], str]:

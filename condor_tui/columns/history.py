@@ -5,8 +5,8 @@ from functools import partial
 from typing import NamedTuple
 
 from condor_tui.columns import jobs
-from condor_tui.columns.column import Column, TimeField, ad_number
-from condor_tui.columns.formats import date, figure
+from condor_tui.columns.column import Column
+from condor_tui.columns.formats import figure
 from condor_tui.common.styled_text import Line
 from scheduler_core.classad import ClassAd
 from scheduler_core.diagnosis.analysis.resource_usage import peak_use
@@ -150,12 +150,7 @@ HISTORY_COLUMNS = (
         },
     ),
     replace(jobs.SUBMITTED, expendable=6),
-    Column[Job](
-        "ENDED",
-        lambda job, _: date(job.ad.number("EnteredCurrentStatus")),
-        sort_key=lambda job: job.ad.integer("EnteredCurrentStatus"),
-        fields={"ended": TimeField(ad_number("EnteredCurrentStatus"))},
-    ),
+    jobs.date_column("ENDED", "EnteredCurrentStatus"),
     replace(jobs.RUN_TIME, expendable=2),
     _use_column("CPUS", "Cpus", "cpus"),
     _use_column("MEMORY", "Memory", "memory_mb"),

@@ -32,9 +32,8 @@ def tally(impacts: Sequence[Impact]) -> Line:
 
 
 def effect_cell(impact: Impact, _: float) -> Line:
-    parts: list[Line] = [
-        [(" ".join(_SIGNS[each][:2]), _SIGNS[each][2])] for each in _changes(impact)
-    ]
+    signs = (_SIGNS[change] for change in _changes(impact))
+    parts = [[(f"{sign} {words}", role)] for sign, words, role in signs]
     if impact.slots_before is not None:
         parts.append([(f"{impact.slots_before:,} → {impact.slots_after:,} slots", "muted")])
     return joined(parts, "  ")

@@ -4,15 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from operator import attrgetter
 
-from condor_tui.columns.column import (
-    Column,
-    Field,
-    TimeField,
-    ad_number,
-    ad_string,
-    member,
-    members,
-)
+from condor_tui.columns.column import Column, TimeField, ad_number, job_id_column, member_column
 from condor_tui.columns.formats import amount, date, duration, since
 from condor_tui.common.styled_text import Span, joined
 from scheduler_core.model import Job, JobStatus, units
@@ -70,14 +62,18 @@ def _slot_name(job: Job, _: float = 0) -> str:
     return job.ad.string("RemoteHost") if job.status.is_on_a_slot else ""
 
 
-def job_id_fields(path: str) -> dict[str, Field]:
-    """The id whole and in parts, since a spreadsheet reads 1.10 as 1.1."""
-    read = attrgetter(path)
-    return {"job": lambda item, _: str(read(item)), **members(f"{path}.cluster", f"{path}.proc")}
-
-
 def _integer(attribute: str) -> Callable[[Job], int]:
     return lambda job: job.ad.integer(attribute)
+
+
+def date_column(title: str, attribute: str, expendable: int = 0) -> Column[Job]:
+    return Column[Job](
+        title,
+        lambda job, _: date(job.ad.number(attribute)),
+        expendable=expendable,
+        sort_key=_integer(attribute),
+        fields={title.lower(): TimeField(ad_number(attribute))},
+    )
 
 
 def _request_column(title: str, attribute: str, field: str, expendable: int) -> Column[Job]:
@@ -91,12 +87,8 @@ def _request_column(title: str, attribute: str, field: str, expendable: int) -> 
     )
 
 
-ID = Column[Job](
-    "ID", lambda job, _: str(job.id), 48, sort_key=attrgetter("id"), fields=job_id_fields("id")
-)
-OWNER = Column[Job](
-    "OWNER", lambda job, _: job.owner, 20, 8, sort_key=attrgetter("owner"), fields=members("owner")
-)
+ID: Column[Job] = job_id_column("ID", "id")
+OWNER: Column[Job] = member_column("OWNER", "owner", widest=20, narrowest=8)
 STATUS = Column[Job](
     "STATUS",
     lambda job, _: status_cell(job.status),
@@ -129,13 +121,7 @@ PRIORITY = Column[Job](
     sort_key=_integer("JobPrio"),
     fields={"priority": lambda job, _: job.ad.integer("JobPrio")},
 )
-SUBMITTED = Column[Job](
-    "SUBMITTED",
-    lambda job, _: date(job.ad.number("QDate")),
-    expendable=9,
-    sort_key=_integer("QDate"),
-    fields={"submitted": TimeField(ad_number("QDate"))},
-)
+SUBMITTED = date_column("SUBMITTED", "QDate", expendable=9)
 RUN_TIME = Column[Job](
     "RUN TIME",
     lambda job, now: duration(run_seconds(job, now) or None),
@@ -154,11 +140,10 @@ NEXT_RUN = Column[Job](
 SLOT = Column[Job](
     "SLOT", _slot_name, 32, expendable=6, sort_key=_slot_name, fields={"slot": _slot_name}
 )
-COMMAND = Column[Job](
-    "COMMAND", member("command"), 120, 16, sort_key=attrgetter("command"), fields=members("command")
-)
+COMMAND: Column[Job] = member_column("COMMAND", "command", widest=120, narrowest=16)
+HOLD_REASON = Column[Job]("REASON", lambda job, _: job.ad.string("HoldReason"))
 
 QUEUE_COLUMNS = (
     ID, OWNER, STATUS, BATCH, SUBMITTED, RUN_TIME, NEXT_RUN, PRIORITY, CPUS, MEMORY, SLOT, COMMAND,
 )  # fmt: skip
-HOLD_COLUMNS = (ID, OWNER, IN_STATUS, Column[Job]("REASON", ad_string("HoldReason")))
+HOLD_COLUMNS = (ID, OWNER, IN_STATUS, HOLD_REASON)

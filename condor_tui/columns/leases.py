@@ -1,10 +1,7 @@
 """The columns of leases."""
 
-from operator import attrgetter
-
-from condor_tui.columns.column import Column, TimeField, member, members
+from condor_tui.columns.column import Column, TimeField, job_id_column, member, member_column
 from condor_tui.columns.formats import duration, name_order, since
-from condor_tui.columns.jobs import job_id_fields
 from condor_tui.common.styled_text import Line
 from scheduler_core.diagnosis.analysis.liveness import Lease, LeaseState
 
@@ -22,30 +19,14 @@ def _state(lease: Lease, _: float) -> Line:
     return [(f"{sign} {lease.state}", role)]
 
 
+def _duration(lease: Lease, _: float) -> str:
+    return duration(lease.duration or None)
+
+
 LEASE_COLUMNS = (
-    Column[Lease](
-        "JOB",
-        lambda lease, _: str(lease.job.id),
-        widest=48,
-        sort_key=attrgetter("job.id"),
-        fields=job_id_fields("job.id"),
-    ),
-    Column[Lease](
-        "OWNER",
-        member("job.owner"),
-        widest=48,
-        expendable=1,
-        sort_key=attrgetter("job.owner"),
-        fields=members("job.owner"),
-    ),
-    Column[Lease](
-        "SLOT",
-        member("slot"),
-        widest=48,
-        narrowest=26,
-        sort_key=lambda lease: name_order(lease.slot),
-        fields=members("slot"),
-    ),
+    job_id_column("JOB", "job.id"),
+    member_column("OWNER", "job.owner", widest=48, expendable=1),
+    member_column("SLOT", "slot", widest=48, narrowest=26, sort_key=lambda it: name_order(it.slot)),
     Column[Lease](
         "STATE",
         _state,
@@ -54,14 +35,7 @@ LEASE_COLUMNS = (
         sort_key=lambda lease: list(LEASE_SIGNS).index(lease.state),
         fields={"state": member("state.value")},
     ),
-    Column[Lease](
-        "LEASE",
-        lambda lease, _: duration(lease.duration or None),
-        is_numeric=True,
-        expendable=2,
-        sort_key=attrgetter("duration"),
-        fields=members("duration"),
-    ),
+    member_column("LEASE", "duration", cell=_duration, is_numeric=True, expendable=2),
     Column[Lease](
         "HEARD",
         lambda lease, now: since(lease.last_heard, now),

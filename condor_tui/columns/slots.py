@@ -3,17 +3,8 @@
 from collections.abc import Collection
 from functools import partial
 
-from condor_tui.columns.column import (
-    Cell,
-    Column,
-    Field,
-    TimeField,
-    ad_number,
-    ad_string,
-    by_kind,
-    member,
-    members,
-)
+from condor_tui.columns import column
+from condor_tui.columns.column import Cell, Column, Field, TimeField, ad_number, by_kind, member
 from condor_tui.columns.formats import amount, name_order, since
 from condor_tui.common.styled_text import Line, bar, plain
 from scheduler_core.classad import ClassAd
@@ -30,20 +21,16 @@ _SIGNS = {
 
 
 def slot_state(slot: Slot, _: float = 0) -> Line:
-    sign, role = _SIGNS.get(slot.state, ("?", "muted"))
     if slot.is_instance:
-        return _instance_state(slot)
+        state = slot.ad.string("GridJobStatus")
+        if "LeaseProblem" in slot.ad:
+            return [(f"? silent, was {state}", "bad")]
+        if slot.state == "Preempting":
+            return [("‖ terminating", "warning")]
+        return [("● running", "good")] if state == "running" else [(f"» {state}", "warning")]
+    sign, role = _SIGNS.get(slot.state, ("?", "muted"))
     is_usual = slot.activity == ("Busy" if slot.state == "Claimed" else "Idle")
     return [(f"{sign} {slot.state}" + ("" if is_usual else f"/{slot.activity}"), role)]
-
-
-def _instance_state(slot: Slot) -> Line:
-    state = slot.ad.string("GridJobStatus")
-    if "LeaseProblem" in slot.ad:
-        return [(f"? silent, was {state}", "bad")]
-    if slot.state == "Preempting":
-        return [("‖ terminating", "warning")]
-    return [("● running", "good")] if state == "running" else [(f"» {state}", "warning")]
 
 
 def machine_state(machine: Machine, _: float = 0) -> Line:
@@ -78,18 +65,14 @@ def _use_in_words(resource: str, slot: Slot, _: float) -> str:
     if slot.is_instance or (resource == "GPUs" and not slot.total(resource)):
         return ""
     total = amount(resource, slot.total(resource))
-    return (
-        f"{amount(resource, slot.in_use(resource))}/{total} used"
-        if slot.is_partitionable
-        else total
-    )
+    if slot.is_partitionable:
+        return f"{amount(resource, slot.in_use(resource))}/{total} used"
+    return total
 
 
-def _resource_column(
-    title: str, resource: str, fields: dict[str, Field], expendable: int = 0
-) -> Column:
+def _resource_column(resource: str, fields: dict[str, Field], expendable: int = 0) -> Column:
     return Column(
-        title,
+        resource.upper(),
         share_cell(resource),
         cli_cell=partial(_use_in_words, resource),
         is_numeric=True,
@@ -178,9 +161,9 @@ def _job_column(with_schedd: bool) -> Column:
         cli_cell=lambda slot, _: job_text(slot, with_schedd=with_schedd),
         expendable=2,
         fields={
-            "job": ad_string("JobId"),
-            "global_job_id": ad_string("GlobalJobId"),
-            "user": ad_string("RemoteUser"),
+            "job": column.ad_string("JobId"),
+            "global_job_id": column.ad_string("GlobalJobId"),
+            "user": column.ad_string("RemoteUser"),
         },
     )
 
@@ -195,7 +178,7 @@ def _state_column(silent: Collection[str]) -> Column:
         cli_cell=member("state"),
         has_sign=True,
         sort_key=lambda machine: plain(state(machine)),
-        fields=members("state", "activity", "is_draining"),
+        fields=column.members("state", "activity", "is_draining"),
     )
 
 
@@ -211,7 +194,7 @@ _NAME = Column(
     sort_key=lambda machine: name_order(machine.name),
     fields={"slot": member("name"), "machine": member("machine"), "type": _slot_type},
 )
-_address = ad_string("EC2InstanceAddress")
+_address = column.ad_string("EC2InstanceAddress")
 _ADDRESS = Column("ADDRESS", by_kind({Slot: _address}), fields={"address": _address})
 _UP = Column(
     "UP",
@@ -219,9 +202,9 @@ _UP = Column(
     is_numeric=True,
     fields={"up_since": TimeField(_up_since)},
 )
-_CPUS = _resource_column("CPUS", "Cpus", {"cpus": ad_number("Cpus")})
-_MEMORY = _resource_column("MEMORY", "Memory", {"memory_mb": ad_number("Memory")})
-_GPUS = _resource_column("GPUS", "GPUs", {"gpus": lambda slot, _: slot.ad.number("GPUs") or 0}, 4)
+_CPUS = _resource_column("Cpus", {"cpus": ad_number("Cpus")})
+_MEMORY = _resource_column("Memory", {"memory_mb": ad_number("Memory")})
+_GPUS = _resource_column("GPUs", {"gpus": lambda slot, _: slot.ad.number("GPUs") or 0}, 4)
 _HEARD: Column = Column(
     "HEARD",
     by_kind({Machine: lambda machine, now: [(since(_last_heard(machine), now), "muted")]}),
@@ -235,7 +218,7 @@ _SYSTEM = Column(
     "SYSTEM",
     by_kind({Machine: _system}),
     expendable=7,
-    fields={"system": lambda slot, _: _os_name(slot.ad), "arch": ad_string("Arch")},
+    fields={"system": lambda slot, _: _os_name(slot.ad), "arch": column.ad_string("Arch")},
 )
 
 
@@ -250,13 +233,13 @@ def slot_columns(snapshot: Snapshot) -> list[Column[Slot]]:
         _MEMORY,
         _GPUS,
         _job_column(has_several_schedds(snapshot)),
-        Column("USER", ad_string("RemoteUser")),
+        Column("USER", column.ad_string("RemoteUser")),
         _HEARD,
     ]
 
 
 def machine_columns(silent: Collection[str], *, with_schedd: bool) -> list[Column]:
-    """The Slots pane's tree. Machines are what is sorted, and slots are what is exported."""
+    """The Slots pane's tree. Sort keys are given machines, and fields are given slots."""
     return [
         _NAME,
         _state_column(silent),
@@ -267,7 +250,7 @@ def machine_columns(silent: Collection[str], *, with_schedd: bool) -> list[Colum
         _MEMORY,
         _bar_column("Memory", expendable=3),
         _GPUS,
-        _resource_column("DISK", "Disk", {"disk_kb": ad_number("Disk")}, expendable=8),
+        _resource_column("Disk", {"disk_kb": ad_number("Disk")}, expendable=8),
         Column("LOAD", _load, is_numeric=True, expendable=6, fields={"load": ad_number("LoadAvg")}),
         _job_column(with_schedd),
         _HEARD,

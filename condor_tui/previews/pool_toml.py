@@ -1,7 +1,7 @@
 """The preview of an edit of the embedded pool's pool.toml, with a what-if."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from condor_tui.columns.audit import old_and_new
 from condor_tui.columns.column import Column
@@ -14,9 +14,6 @@ from scheduler_core.forecast.what_if import Impact
 from scheduler_core.model.units import pluralize
 from scheduler_core.operations.edit_pool_toml import draft_policy
 from scheduler_core.pools import Pool, Unreachable
-
-if TYPE_CHECKING:
-    from scheduler_core.forecast.pool_toml_trial import PolicyTrial
 
 _MOST_KEYS_SHOWN, _MOST_NOTES_SHOWN = 3, 4
 
@@ -38,7 +35,7 @@ def change_line(subject: str, old: str | None, new: str) -> Line:
 
 
 def preview_policy(pool: Pool, typed: Mapping[str, str]) -> Preview:
-    # This import brings the whole scheduler, which the first screen should not wait for.
+    # The import below brings the whole scheduler, which the first screen should not wait for.
     from scheduler_core.forecast.pool_toml_trial import try_policy
 
     draft = draft_policy(pool, typed)
@@ -48,16 +45,23 @@ def preview_policy(pool: Pool, typed: Mapping[str, str]) -> Preview:
     for feed in snapshot.failures:
         raise Unreachable(f"{feed.name}: {feed.problem}")
     trial = try_policy(snapshot, draft.old, draft.new)
+    by_user: dict[str, list[Impact]] = {user: [] for user in trial.cores}
+    for impact in trial.impacts:
+        by_user.setdefault(impact.job.owner, []).append(impact)
+    shares = [_Share(user, trial.cores.get(user, (0, 0)), own) for user, own in by_user.items()]
+    shares.sort(key=lambda share: (not share.impacts, share.cores[0] == share.cores[1]))
+    moved = sum(before != after for before, after in trial.cores.values())
+    effect = f"new shares for {pluralize(moved, 'user')}" if moved else "no share changes"
     return Preview(
         question=f"Change {draft.saved.path.name}?",
         lines=[
             *_first(_change_lines(draft.differences), _MOST_KEYS_SHOWN, "change"),
-            _what_if_line(trial),
+            joined([f"What if: {effect}.", tally(trial.impacts)], "  "),
             *_first(warning_lines(trial.notes), _MOST_NOTES_SHOWN, "warning"),
             [("It applies at once.", "muted")],
         ],
         columns=_SHARE_COLUMNS,
-        items=_shares(trial),
+        items=shares,
         act=lambda _: draft.apply(pool),
     )
 
@@ -77,25 +81,11 @@ def _first(lines: list[Line], most: int, noun: str) -> list[Line]:
     return [*lines[: most - 1], [(f"and {more}", "muted")]]
 
 
-def _what_if_line(trial: "PolicyTrial") -> Line:
-    moved = sum(before != after for before, after in trial.cores.values())
-    shares = f"new shares for {pluralize(moved, 'user')}" if moved else "no share changes"
-    return joined([f"What if: {shares}.", tally(trial.impacts)], "  ")
-
-
 def _cores_cell(share: _Share, _: float) -> Line:
     before, after = share.cores
     if before == after:
         return [(f"{before:,}", "muted")]
     return [(f"{before:,} → ", "muted"), (f"{after:,}", "good" if after > before else "warning")]
-
-
-def _shares(trial: "PolicyTrial") -> list[_Share]:
-    by_user: dict[str, list[Impact]] = {user: [] for user in trial.cores}
-    for impact in trial.impacts:
-        by_user.setdefault(impact.job.owner, []).append(impact)
-    shares = [_Share(user, trial.cores.get(user, (0, 0)), own) for user, own in by_user.items()]
-    return sorted(shares, key=lambda share: (not share.impacts, share.cores[0] == share.cores[1]))
 
 
 _SHARE_COLUMNS = (

@@ -9,7 +9,7 @@ from condor_tui.common.styled_text import Line
 from condor_tui.previews.pool_toml import preview_policy
 from condor_tui.previews.preview import Preview, pair_columns, warning_lines
 from condor_tui.previews.users import account_warnings
-from scheduler_core.audit.record import AuditItem, AuditRecord
+from scheduler_core.audit.record import AuditRecord
 from scheduler_core.audit.undo import Undo, apply_undo, old_policy_values, plan_undo
 from scheduler_core.model import actions
 from scheduler_core.model.units import pluralize
@@ -27,7 +27,11 @@ def preview_planned_undo(pool: Pool, undo: Undo) -> Preview:
         left = [[(f"{each.subject} stays: {each.message}", "muted")] for each in undo.skipped]
         lines = [*left, *preview.lines]
         return replace(preview, question="Undo this change of policy?", lines=lines, act=act)
-    rows: list[tuple[object, Line]] = [(item.subject, _restored(undo, item)) for item in undo.items]
+    is_hold = undo.record.action == actions.Hold.name
+    rows: list[tuple[object, Line]] = [
+        (item.subject, "held → released" if is_hold else old_and_new(item.new, item.old or ""))
+        for item in undo.items
+    ]
     rows += [(each.subject, [(f"– skipped: {each.message}", "muted")]) for each in undo.skipped]
     return Preview(
         question=f"Undo {len(undo.items):,} of {len(rows):,}?" if act else "Nothing can be undone",
@@ -49,8 +53,3 @@ def _warnings(pool: Pool, undo: Undo) -> list[str]:
         case actions.Edit.name if olds[""]:
             return [f"{attribute} was not set before, and becomes undefined."]
     return []
-
-
-def _restored(undo: Undo, item: AuditItem) -> str:
-    is_hold = undo.record.action == actions.Hold.name
-    return "held → released" if is_hold else old_and_new(item.new, item.old or "")

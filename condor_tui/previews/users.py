@@ -26,10 +26,7 @@ def preview_accounts(pool: Pool, action: SetAccount, names: Sequence[str]) -> Pr
             continue
         targets.append(name)
         ad, old = records[name], setting_of(records[name], action.setting)
-        change = [
-            (f"{figure(old) or 'none'} → ", "muted"),
-            (figure(action.value) or "none", "strong"),
-        ]
+        before, after = figure(old) or "none", figure(action.value) or "none"
         priority, running = ad.number("Priority"), ad.number("WeightedResourcesUsed") or 0
         effect = ""
         if action.setting is AccountSetting.CEILING:
@@ -37,7 +34,7 @@ def preview_accounts(pool: Pool, action: SetAccount, names: Sequence[str]) -> Pr
                 effect = f"the jobs on its {figure(running)} cores run on"
         elif priority and old and action.value and "RecentUsage" not in ad:
             effect = f"priority {figure(priority)} → {figure(priority * action.value / old)}"
-        rows.append((name, joined([change, effect], "   ")))
+        rows.append((name, joined([[(f"{before} → ", "muted"), (after, "strong")], effect], "   ")))
     rows += [(str(each.subject), [(f"– {each.message}", "muted")]) for each in skipped]
     question = action.question(pluralize(len(targets), "user"))
     # A value that is there already may be there only for a while.

@@ -15,7 +15,7 @@ from condor_tui.tui.data.table.table_data import Folds, Row, TableData
 from condor_tui.tui.dialogs.dialog import Prompt
 from condor_tui.tui.dialogs.list_dialog import ListDialog
 from condor_tui.tui.panes.ad.compare_dialog import CompareDialog
-from condor_tui.tui.panes.ad.compare_rows import Pair, pairs_of
+from condor_tui.tui.panes.ad.rows import Pair, pairs_of
 from condor_tui.tui.panes.pane import Pane
 from scheduler_core.classad import write_ads
 from scheduler_core.files.macros.lines import excerpt

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from condor_tui.columns.column import Column
-from condor_tui.columns.jobs import job_id_fields
+from condor_tui.columns.jobs import ID
 from condor_tui.common.styled_text import plain
 from condor_tui.settings.file import load_settings
 from condor_tui.tui.data.table.expression_columns import values_of, with_computed
@@ -32,7 +32,7 @@ def table_of(jobs, text, *, is_descending=False, unread=0):
     values = values_of([expr], {job.id: job.ad for job in jobs[unread:]}, Context(now=0))
     rows = [Row(job.id, job) for job in jobs]
     table_data = TableData(
-        [Column("ID", lambda item, _: str(getattr(item, "id", item)), fields=job_id_fields("id"))],
+        [Column("ID", lambda item, _: str(getattr(item, "id", item)), fields=ID.fields)],
         [Row(0, "all", rows)],
         exported=items_of(Job),
     )

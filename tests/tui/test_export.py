@@ -11,7 +11,7 @@ from condor_tui.tui.data.table.export import export, read_path
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Folds
 from condor_tui.tui.pane_registry import PANES
-from condor_tui.tui.panes.audit.rows import audit_table
+from condor_tui.tui.panes.audit.pane import audit_table
 from scheduler_core.audit.record import AuditItem, AuditRecord
 from scheduler_core.pools import DumpPool
 from tests.support.memory_pool import MemoryPool, job

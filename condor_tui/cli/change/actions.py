@@ -11,7 +11,7 @@ from condor_tui.cli.confirm import ask_to_proceed, named_pool, report_results
 from condor_tui.cli.invocation import Invocation, assignments
 from condor_tui.cli.output.ads import print_ads
 from condor_tui.cli.output.progress import show_progress
-from condor_tui.cli.output.streams import ExitStatus, print_line, print_note
+from condor_tui.cli.output.streams import ExitStatus, print_line, print_note, print_warnings
 from condor_tui.common.parse_input import parse_typed
 from condor_tui.common.paths import default_state_dir
 from condor_tui.settings.source_spec import EmbeddedSource
@@ -76,9 +76,9 @@ def _act_on_jobs(run: Invocation, action: JobAction) -> ExitStatus:
         )
     pool = named_pool(run)
     plan = make_plan(pool, action, refs, constraint)
-    if constraint is not None:
+    if has_constraint := constraint is not None:
         plan = _without_wrong_state(plan)
-    is_wider_than_named = constraint is not None or bool(plan.dag_nodes)
+    is_wider_than_named = has_constraint or bool(plan.dag_nodes)
     if is_wider_than_named or run.args.dry_run:
         _preview(plan)
     for line in plan.notes:
@@ -92,11 +92,7 @@ def _act_on_jobs(run: Invocation, action: JobAction) -> ExitStatus:
     elif action.ability not in pool.info.abilities:
         report_results(run, [*plan.skipped, *_refused(pool, action, targets)])
         status = ExitStatus.FAILED
-    elif (
-        targets
-        and is_wider_than_named
-        and not ask_to_proceed(run, is_required=constraint is not None)
-    ):
+    elif targets and is_wider_than_named and not ask_to_proceed(run, is_required=has_constraint):
         report_results(run, [])
         status = ExitStatus.FAILED
     else:
@@ -111,7 +107,7 @@ def _refused(pool: Pool, action: Action, subjects: Iterable[JobId | str]) -> lis
 
 
 def _without_wrong_state(plan: Plan) -> Plan:
-    """As in HTCondor, a constraint means those of its jobs that the action can apply to."""
+    """Leave out the matching jobs that the action cannot apply to, as HTCondor does."""
     kept = tuple(result for result in plan.skipped if result.outcome is not Outcome.WRONG_STATE)
     if left_out := len(plan.skipped) - len(kept):
         print_note(f"Leaving out {pluralize(left_out, 'matching job')} in no state for this.")
@@ -136,8 +132,7 @@ def submit(run: Invocation) -> ExitStatus:
     if is_dry and run.source is None:
         run.source = EmbeddedSource(default_state_dir())  # a dry run there needs no daemon
     submission = named_pool(run).submit(Path(run.args.file), macros, dry_run=is_dry)
-    for warning in submission.warnings:
-        print_note(f"warning: {warning}")
+    print_warnings(submission.warnings)
     ids = [job.id for job in submission.jobs]
     if is_dry:
         print_ads((job.ad for job in submission.jobs), as_json=run.args.json)

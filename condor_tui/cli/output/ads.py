@@ -21,7 +21,7 @@ def print_ads(ads: Iterable[ClassAd], *, as_json: bool) -> None:
 
 
 class AdOutput:
-    """The options that print ads. They are checked before the pool is read, to fail early."""
+    """The options that print ads, checked before the pool is read so as to fail early."""
 
     def __init__(self, args: Namespace) -> None:
         if args.autoformat and (args.json or args.long):

@@ -19,6 +19,8 @@ _ID_HEADING = " ID"
 class _FormatField:
     expr: Expr
     modifiers: str
+    #: What -af:l puts before each value.
+    label: str
 
     def value(self, ad: ClassAd, context: Context) -> Value:
         if "r" not in self.modifiers:
@@ -46,7 +48,9 @@ class AutoFormat:
                 raise BadRequest("-af needs attributes or expressions after it, as in -af Owner")
             if unknown := head[1:].strip(_MODIFIERS):
                 raise BadRequest(f"-af has no modifier {unknown[0]!r}; it has {_MODIFIERS}")
-            self._fields += [_FormatField(parse_typed(text), head) for text in texts]
+            for text in texts:
+                label = f"{text} = " if "l" in head else ""
+                self._fields.append(_FormatField(parse_typed(text), head, label))
             every += head
         self.texts = [text for _, *texts in groups for text in texts]
         self._has_ids, self._has_headings = "j" in every, "h" in every
@@ -70,15 +74,9 @@ class AutoFormat:
         return f"{self._id_label}{row.id}" if isinstance(row, Job) else ""
 
     def _plain(self, rows: Sequence[Job | Slot], context: Context) -> Iterator[list[str]]:
-        labels = [
-            f"{text} = " if "l" in field.modifiers else ""
-            for field, text in zip(self._fields, self.texts, strict=True)
-        ]
         for row in rows:
-            yield [self._id(row)] * self._has_ids + [
-                label + field.text(field.value(row.ad, context))
-                for label, field in zip(labels, self._fields, strict=True)
-            ]
+            cells = [each.label + each.text(each.value(row.ad, context)) for each in self._fields]
+            yield [self._id(row), *cells] if self._has_ids else cells
 
     def _aligned(self, rows: Sequence[Job | Slot], context: Context) -> Iterator[list[str]]:
         headings, columns, widths = list(self.texts), [], []
@@ -89,15 +87,11 @@ class AutoFormat:
         if self._has_ids:
             headings.insert(0, _ID_HEADING)
             columns.insert(0, list(map(self._id, rows)))
-            widths.insert(
-                0, max((_size(str(job.id)) for job in rows if isinstance(job, Job)), default=0)
-            )
+            ids = [str(job.id) for job in rows if isinstance(job, Job)]
+            widths.insert(0, max(map(_size, ids), default=0))
         for cells in (headings, *zip(*columns, strict=True)):
             widths = list(map(max, widths, map(_size, cells)))
-            padded = [
-                cell + " " * (width - _size(cell))
-                for cell, width in zip(cells, widths, strict=True)
-            ]
+            padded = [cell + " " * (widths[at] - _size(cell)) for at, cell in enumerate(cells)]
             # A slot has no id, and no room is kept for one.
             yield ["", *padded[1:]] if self._has_ids and not cells[0] else padded
 

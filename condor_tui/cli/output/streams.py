@@ -4,7 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from enum import IntEnum
 from itertools import repeat
 from typing import TYPE_CHECKING, TextIO, TypeVar
@@ -59,19 +59,14 @@ def print_note(text: str, *, keep_lines: bool = False) -> None:
             discard(sys.stderr)
 
 
+def print_warnings(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        print_note(f"warning: {warning}")
+
+
 def discard(stream: TextIO) -> None:
     """Point a broken stream at /dev/null, or Python would complain when it flushes at exit."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-
-
-def confirm() -> bool:
-    with progress.status_hidden():
-        print("Go ahead? [y/N] ", end="", file=sys.stderr, flush=True)
-        if not sys.stderr.isatty():
-            # Ask on the terminal too, or the command would seem to hang.
-            with suppress(OSError), open(os.ttyname(sys.stdin.fileno()), "w") as terminal:
-                terminal.write("The preview went to stderr, which is redirected. Go ahead? [y/N] ")
-        return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 def print_json(document: object) -> None:
@@ -94,8 +89,7 @@ def print_table(columns: Sequence["Column[Row]"], rows: Iterable[Row], now: floa
 
 def report(*listings: "Listing | Report") -> ExitStatus:
     """Print what could not be read, and give the exit status for it."""
-    for warning in dict.fromkeys(warning for each in listings for warning in each.warnings):
-        print_note(f"warning: {warning}")
+    print_warnings(dict.fromkeys(warning for each in listings for warning in each.warnings))
     failures = {feed.name: feed.problem for each in listings for feed in each.failures}
     for name, problem in failures.items():
         print_note(f"condor-tui: {name}: {problem}")

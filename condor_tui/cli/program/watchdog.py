@@ -35,13 +35,13 @@ def run_watchdog(run: Invocation) -> ExitStatus:
         state = cleanup.enter_context(closing(StateFile(path))) if path else None
         hook = cleanup.enter_context(closing(Hook(config.hook))) if config.hook else None
 
-        def tell(event: Event) -> None:
+        def publish(event: Event) -> None:
             line = json.dumps(event)
             print(line, flush=True)
             if hook:
                 hook.send(line)
 
-        watchdog = Watchdog(run.pool, config, state, tell)
+        watchdog = Watchdog(run.pool, config, state, publish)
         does = f"may act by {join_names(config.rules)} (state: {path})" if acts else "only reports"
         logging.info("watching %s every %s; it %s", name, format_duration(config.interval), does)
         with suppress(KeyboardInterrupt):
@@ -51,7 +51,7 @@ def run_watchdog(run: Invocation) -> ExitStatus:
 
 
 def _run_rounds(watchdog: Watchdog, interval: float) -> None:
-    """Run rounds until a signal. That stops them at once, but lets an action finish first."""
+    """Run rounds until a signal stops them: at once, unless an action has to finish first."""
     is_stopping = False
 
     def stop(*_: object) -> None:
@@ -74,5 +74,5 @@ def _run_rounds(watchdog: Watchdog, interval: float) -> None:
             logging.exception("this round went wrong")
         if is_stopping:
             return
-        # However slow the pool is to answer, it rests for half of the interval.
+        # A pool that is slow to answer still rests for half of the interval.
         time.sleep(max(interval / 2, interval - (time.monotonic() - began)))

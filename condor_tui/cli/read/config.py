@@ -4,14 +4,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import asdict
 
 from condor_tui.cli.invocation import Invocation
-from condor_tui.cli.output.streams import (
-    ExitStatus,
-    print_json,
-    print_line,
-    print_note,
-    print_table,
-)
-from condor_tui.columns.column import Column
+from condor_tui.cli.output import streams
+from condor_tui.cli.output.streams import ExitStatus
+from condor_tui.columns.column import Column, member
 from scheduler_core.diagnosis.wording import agreeing, join_names
 from scheduler_core.model import KnobValue
 from scheduler_core.model.knobs import odd_ones
@@ -21,12 +16,12 @@ def config(run: Invocation) -> ExitStatus:
     values = run.pool.config(run.args.knob)
     differing = odd_ones(values)
     if run.args.json:
-        print_json([asdict(each) | {"differs": each in differing} for each in values])
+        streams.print_json([asdict(each) | {"differs": each in differing} for each in values])
     else:
         _print([each for each in values if not each.problem], differing)
     silent = [each for each in values if each.problem]
     for each in silent:
-        print_note(f"condor-tui: {each.daemon} {each.name}: {each.problem}")
+        streams.print_note(f"condor-tui: {each.daemon} {each.name}: {each.problem}")
     return ExitStatus.UNREACHABLE if silent else ExitStatus.DONE
 
 
@@ -36,14 +31,14 @@ def _shown(value: str | None) -> str:
 
 def _print(values: Sequence[KnobValue], differing: Collection[KnobValue]) -> None:
     columns: list[Column] = [
-        Column("DAEMON", lambda each, _: each.daemon),
-        Column("NAME", lambda each, _: each.name),
+        Column("DAEMON", member("daemon")),
+        Column("NAME", member("name")),
         Column("VALUE", lambda each, _: _shown(each.value)),
         Column("NOTE", lambda each, _: "differs" if each in differing else ""),
-        Column("SOURCE", lambda each, _: each.source),
+        Column("SOURCE", member("source")),
     ]
-    print_table(columns, values, now=0)
+    streams.print_table(columns, values, now=0)
     for daemon in dict.fromkeys(each.daemon for each in values if each in differing):
         names = [each.name for each in values if each in differing and each.daemon == daemon]
         verb = agreeing(len(names), "differs", "differ")
-        print_line(f"Among the {daemon}s, {join_names(names, 8)} {verb}.")
+        streams.print_line(f"Among the {daemon}s, {join_names(names, 8)} {verb}.")

@@ -7,30 +7,18 @@ import time
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from condor_tui.cli.invocation import Invocation
-from condor_tui.cli.output import progress
-from condor_tui.cli.output.streams import ExitStatus, print_json, print_line, print_note
-from scheduler_core.classad import (
-    AdFile,
-    AdFormatError,
-    BudgetExceeded,
-    ClassAd,
-    ClassAdSyntaxError,
-    Context,
-    Value,
-    evaluate,
-    load_ads,
-    parse,
-    read_ads,
-    to_text,
-    trace,
-    type_name,
-)
-from scheduler_core.diagnosis.analysis.debug_tree import DebugStep, debug_tree, value_text
-from scheduler_core.matching import Side
+from condor_tui.cli.output import progress, streams
+from condor_tui.cli.output.streams import ExitStatus
+from scheduler_core import classad
+from scheduler_core.classad import AdFile, BudgetExceeded, ClassAd, Context, Value
 from scheduler_core.operations.lookup import job_ref, one_job, one_slot
 from scheduler_core.pools import BadRequest
+
+if TYPE_CHECKING:
+    from scheduler_core.diagnosis.analysis.debug_tree import DebugStep
 
 _LABEL_WIDTH = 56
 _LONGEST_REQUEST = 20_000_000
@@ -43,36 +31,43 @@ def evaluate_command(run: Invocation) -> ExitStatus:
     at = None if args.at is None else _parse_time(args.at)
     if args.batch:
         return _batch(Context(now=time.time() if at is None else at))
-    expr = parse(args.expr)
-    my, target, side, now = _ads(run)
+    expr = classad.parse(args.expr)
+    my, target, is_my_a_slot, now = _ads(run)
     context = Context(now=now if at is None else at)
     try:
-        traced = trace(expr, my, target, context)
-        job, slot = (my, target) if side is Side.JOB else (target, my)
-        proof = debug_tree(expr, job, slot, side, context) if args.trace else None
+        traced = classad.trace(expr, my, target, context)
+        proof = None
+        if args.trace:  # The matcher is slow to import, and only a trace needs it.
+            from scheduler_core.diagnosis.analysis.debug_tree import debug_tree
+            from scheduler_core.matching import Side
+
+            job, slot, side = (target, my, Side.SLOT) if is_my_a_slot else (my, target, Side.JOB)
+            proof = debug_tree(expr, job, slot, side, context)
     except BudgetExceeded:
         if args.json:
-            print_json({"type": "budget-exceeded"})
+            streams.print_json({"type": "budget-exceeded"})
         raise
     for line in traced.debug_log():
-        print_note(f"Classad debug: {line}")
+        streams.print_note(f"Classad debug: {line}")
     if args.json:
-        print_json(_encoded(traced.value) | ({"trace": _encoded_step(proof)} if proof else {}))
+        streams.print_json(
+            _encoded(traced.value) | ({"trace": _encoded_step(proof)} if proof else {})
+        )
     elif proof:
         _print_proof(proof)
     else:
-        print_line(to_text(traced.value))
+        streams.print_line(classad.to_text(traced.value))
     return ExitStatus.DONE
 
 
-def _ads(run: Invocation) -> tuple[ClassAd | None, ClassAd | None, Side, float]:
-    """MY, TARGET, MY's side and the time. --job, then --slot, fill what no file has filled."""
+def _ads(run: Invocation) -> tuple[ClassAd | None, ClassAd | None, bool, float]:
+    """MY, TARGET, whether MY is a slot, and the time. --job, then --slot, fill the gaps."""
     args = run.args
     places = [None if path is None else _file_ad(path) for path in (args.my, args.target)]
     if sum(given is not None for given in (args.my, args.target, args.job, args.slot)) > 2:
         raise BadRequest("give at most two of --my, --target, --job and --slot")
     now = time.time()
-    side = Side.SLOT if places[0] and places[0].string("MyType") == "Machine" else Side.JOB
+    is_my_a_slot = bool(places[0] and places[0].string("MyType") == "Machine")
     if args.job is not None:
         ref = job_ref(args.job)
         listing = run.pool.jobs([ref])
@@ -80,24 +75,23 @@ def _ads(run: Invocation) -> tuple[ClassAd | None, ClassAd | None, Side, float]:
         now = listing.time
     if args.slot is not None:
         snapshot = run.pool.slots()
-        side = Side.SLOT if places[0] is None else side
+        is_my_a_slot |= places[0] is None
         places[places.index(None)] = one_slot(args.slot, snapshot).ad
         now = snapshot.now
-    return places[0], places[1], side, now
+    return places[0], places[1], is_my_a_slot, now
 
 
 def _file_ad(path: Path) -> ClassAd:
-    file = load_ads(path)
+    file = classad.load_ads(path)
     if len(file.ads) > 1:
-        print_note(f"warning: {path} holds {len(file.ads):,} ads; the first is used")
+        streams.print_note(f"warning: {path} holds {len(file.ads):,} ads; the first is used")
     if not file.ads:
-        print_note(f"warning: {path} holds no ad")
+        streams.print_note(f"warning: {path} holds no ad")
     return _first_ad(file)
 
 
 def _first_ad(file: AdFile) -> ClassAd:
-    for warning in file.warnings:
-        print_note(f"warning: {warning}")
+    streams.print_warnings(file.warnings)
     return file.ads[0] if file.ads else ClassAd()
 
 
@@ -112,7 +106,7 @@ def _parse_time(text: str) -> float:
 
 
 def _encoded(value: Value) -> dict[str, object]:
-    answer: dict[str, object] = {"type": type_name(value)}
+    answer: dict[str, object] = {"type": classad.type_name(value)}
     if isinstance(value, tuple):
         answer["value"] = [_encoded(item) for item in value]
     elif isinstance(value, float) and not math.isfinite(value):
@@ -122,7 +116,7 @@ def _encoded(value: Value) -> dict[str, object]:
     return answer
 
 
-def _encoded_step(step: DebugStep) -> dict[str, object]:
+def _encoded_step(step: "DebugStep") -> dict[str, object]:
     return {
         "expr": step.expr.text,
         **_encoded(step.value),
@@ -134,13 +128,15 @@ def _encoded_step(step: DebugStep) -> dict[str, object]:
     }
 
 
-def _print_proof(root: DebugStep) -> None:
+def _print_proof(root: "DebugStep") -> None:
+    from scheduler_core.diagnosis.analysis.debug_tree import value_text
+
     lines = [("  " * depth + step.label, step) for depth, step in root.walk()]
     width = min(_LABEL_WIDTH, max(len(label) for label, _ in lines))
     for label, step in lines:
         remarks = ["<- decides" * step.decides, "(not reached)" * (not step.is_reached), step.note]
         remark = "  ".join(filter(None, remarks))
-        print_line(f"{label:<{width}}  {value_text(step.value):<9}  {remark}".rstrip())
+        streams.print_line(f"{label:<{width}}  {value_text(step.value):<9}  {remark}".rstrip())
 
 
 def _batch(context: Context) -> ExitStatus:
@@ -155,11 +151,10 @@ def _batch(context: Context) -> ExitStatus:
         if not line.strip():
             continue
         try:
-            answer = _answer(
-                json.loads(line.decode("utf-8-sig", "surrogateescape")), f"stdin:{number}", context
-            )
+            request = json.loads(line.decode("utf-8-sig", "surrogateescape"))
+            answer = _answer(request, f"stdin:{number}", context)
         except (ValueError, RecursionError) as error:
-            print_note(f"condor-tui: stdin:{number}: {error}")
+            streams.print_note(f"condor-tui: stdin:{number}: {error}")
             answer, status = {"type": "bad-input"}, ExitStatus.BAD_INPUT
         print(json.dumps(answer), flush=True)
     return status
@@ -168,13 +163,13 @@ def _batch(context: Context) -> ExitStatus:
 def _answer(request: object, origin: str, context: Context) -> dict[str, object]:
     if not isinstance(request, dict) or not isinstance(request.get("expr"), str):
         raise ValueError('expected an object with an "expr" string')
-    texts = [request.get("my"), request.get("target")]
-    if not all(isinstance(text, str | None) for text in texts):
+    ads = [request.get("my"), request.get("target")]
+    if not all(isinstance(ad, str | None) for ad in ads):
         raise ValueError('"my" and "target" must be strings, each holding an ad')
     try:
-        my, target = (None if text is None else _first_ad(read_ads(text, origin)) for text in texts)
-        return _encoded(evaluate(request["expr"], my, target, context))
-    except (ClassAdSyntaxError, AdFormatError):
+        my, target = (None if ad is None else _first_ad(classad.read_ads(ad, origin)) for ad in ads)
+        return _encoded(classad.evaluate(request["expr"], my, target, context))
+    except (classad.ClassAdSyntaxError, classad.AdFormatError):
         return {"type": "parse-error"}
     except BudgetExceeded:
         return {"type": "budget-exceeded"}

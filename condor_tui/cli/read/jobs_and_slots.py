@@ -6,15 +6,9 @@ from collections.abc import Iterable
 
 from condor_tui.cli.command_table import HISTORY_LIMIT
 from condor_tui.cli.invocation import Invocation
+from condor_tui.cli.output import streams
 from condor_tui.cli.output.ads import AdOutput
-from condor_tui.cli.output.streams import (
-    ExitStatus,
-    print_json,
-    print_line,
-    print_note,
-    print_table,
-    report,
-)
+from condor_tui.cli.output.streams import ExitStatus
 from condor_tui.columns.jobs import HOLD_COLUMNS, QUEUE_COLUMNS
 from condor_tui.columns.slots import slot_columns
 from scheduler_core.classad import Expr, holds, parse, to_text
@@ -68,11 +62,11 @@ def queue(run: Invocation) -> ExitStatus:
         output.print(jobs, listing.time)
     else:
         shown = HOLD_COLUMNS if run.args.held else QUEUE_COLUMNS
-        print_table(shown, jobs, listing.time)
+        streams.print_table(shown, jobs, listing.time)
         cut = f"; {len(jobs):,} shown" if len(jobs) < len(listing.jobs) else ""
-        print_line()
-        print_line(_totals(listing) + cut + _unanswered_note(listing))
-    return report(listing)
+        streams.print_line()
+        streams.print_line(_totals(listing) + cut + _unanswered_note(listing))
+    return streams.report(listing)
 
 
 def _totals(listing: Listing) -> str:
@@ -100,10 +94,10 @@ def history(run: Invocation) -> ExitStatus:
     if output.is_asked_for:
         output.print(listing.jobs, listing.time)
     else:
-        print_table(HISTORY_COLUMNS, listing.jobs, listing.time)
+        streams.print_table(HISTORY_COLUMNS, listing.jobs, listing.time)
     if len(listing.jobs) == run.args.limit == HISTORY_LIMIT:
-        print_note(f"These are only the newest {HISTORY_LIMIT:,}; --limit N gives more.")
-    return report(listing)
+        streams.print_note(f"These are only the newest {HISTORY_LIMIT:,}; --limit N gives more.")
+    return streams.report(listing)
 
 
 def slots(run: Invocation) -> ExitStatus:
@@ -122,14 +116,14 @@ def slots(run: Invocation) -> ExitStatus:
     chosen = chosen[: run.args.limit]
     if output.is_asked_for:
         output.print(chosen, snapshot.now)
-        return report(snapshot)
-    print_table(slot_columns(snapshot), chosen, snapshot.now)
+        return streams.report(snapshot)
+    streams.print_table(slot_columns(snapshot), chosen, snapshot.now)
     shown = {slot.startd for slot in chosen}
     for machine in snapshot.machines:
         if machine.is_draining and (machine.name in shown or not (constraint or names)):
             state = "drained: safe" if machine.is_safe_to_reboot else "draining: not yet safe"
-            print_line(f"{machine.name} is {state} to reboot")
-    return report(snapshot)
+            streams.print_line(f"{machine.name} is {state} to reboot")
+    return streams.report(snapshot)
 
 
 def held(run: Invocation) -> ExitStatus:
@@ -139,14 +133,14 @@ def held(run: Invocation) -> ExitStatus:
         groups[hold_cause(job)].append(job)
     largest_first = sorted(groups.items(), key=lambda group: -len(group[1]))
     if run.args.json:
-        print_json([_hold_group(cause, jobs) for cause, jobs in largest_first])
-        return report(listing)
+        streams.print_json([_hold_group(cause, jobs) for cause, jobs in largest_first])
+        return streams.report(listing)
     for cause, jobs in largest_first:
-        print_line(f"{cause.title} (code {cause.codes}): {pluralize(len(jobs), 'job')}")
-        print_table(HOLD_COLUMNS, jobs, listing.time)
-        print_line()
-    print_line(f"{pluralize(len(listing.jobs), 'job')} held{_unanswered_note(listing)}")
-    return report(listing)
+        streams.print_line(f"{cause.title} (code {cause.codes}): {pluralize(len(jobs), 'job')}")
+        streams.print_table(HOLD_COLUMNS, jobs, listing.time)
+        streams.print_line()
+    streams.print_line(f"{pluralize(len(listing.jobs), 'job')} held{_unanswered_note(listing)}")
+    return streams.report(listing)
 
 
 def _hold_group(cause: HoldCause, jobs: list[Job]) -> dict[str, object]:

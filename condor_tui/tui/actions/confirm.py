@@ -1,4 +1,4 @@
-"""Every change goes through this dialog: what it will touch, a yes, and each real outcome."""
+"""The dialog for every change: it previews the change, asks, and shows each outcome."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -27,7 +27,7 @@ _LINES_OF_FRAME = 7
 
 @dataclass(frozen=True)
 class ActionOption:
-    """One way of doing a thing, such as draining with or without eviction."""
+    """A way of making a change, such as draining with or without eviction."""
 
     #: Called off the event loop, with the reason that the person typed, if any.
     preview: Callable[[str], Preview]
@@ -138,30 +138,27 @@ class ConfirmDialog(Dialog[bool]):
 
     def action_accept(self) -> None:
         assert self._preview and self._preview.act
-        act = self._preview.act
+        act, title = self._preview.act, self._preview.question.rstrip("?")
         self._has_acted = True
-        self._show(_Stage.ACTING, self._preview.question.rstrip("?"), ["Working…"])
-        self.key_task.run(lambda: act(self._on_progress), self._report, self._fail)
+        self._show(_Stage.ACTING, title, ["Working…"])
+
+        def work() -> tuple[str, TableData]:
+            results = act(self._on_progress)
+            return f"{title}: {_outcome_summary(results)}", _outcome_table(results)
+
+        self.key_task.run(work, lambda report: self._report(*report), self._fail)
 
     def _on_progress(self, done: int, total: int) -> None:
         line = [*bar(done, total, 30), (f" {done:,} of {total:,}", "")]
         on_loop(self, lambda: self._lines.show([line]))
 
-    def _report(self, results: list[Result]) -> None:
-        assert self._preview
-        title = self._preview.question.rstrip("?")
-        self.key_task.run(
-            lambda: (_outcome_summary(results), _outcome_table(results)),
-            lambda report: self._conclude(title, *report),
-        )
-
-    def _conclude(self, title: str, summary: str, table_data: TableData) -> None:
+    def _report(self, summary: str, table_data: TableData) -> None:
         first = table_data.rows[0].item if table_data.rows else None
         if first and first.outcome is Outcome.DONE and not first.message:
-            self.app.notify(escape_controls(f"✓ {title}: {summary}"), markup=False)
+            self.app.notify(escape_controls(f"✓ {summary}"), markup=False)
             self.finish(True)
         else:
-            self._show(_Stage.OVER, f"{title}: {summary}", [], table_data)
+            self._show(_Stage.OVER, summary, [], table_data)
 
     def action_decline(self) -> None:
         self.finish(False)

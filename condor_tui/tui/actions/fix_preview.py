@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from functools import partial
+from typing import NoReturn
 
 from condor_tui.common.styled_text import Line, joined
 from condor_tui.previews.jobs import job_columns, owner_counts
@@ -32,27 +33,24 @@ def _fix_of(
     return None
 
 
-def _leading_fix(
-    pool: Pool, analysis: PoolAnalysis, job: Job, rule: str | None = None
-) -> tuple[str, Fix]:
-    if found := _fix_of(pool, analysis, job, rule):
-        return found
+def _no_fix(job: Job) -> NoReturn:
     raise BadRequest(f"no fix is known that works for job {job.id} and keeps its meaning")
 
 
 def preview_fix(
     pool_state: PoolState, first: Job, ids: Collection[JobId], rule: str | None = None
 ) -> Preview:
-    """Fix those jobs that share the cause of `first`, each by its own fix, as memory differs."""
-    analysis = PoolAnalysis(pool_state.pool.snapshot(wait=0))
-    rule, _ = _leading_fix(pool_state.pool, analysis, first, rule)
-    listing = pool_state.pool.jobs([each for each in ids if not each.is_factory])
+    """Fix the jobs that share the cause of `first`, each by its own fix, since needs differ."""
+    pool = pool_state.pool
+    analysis = PoolAnalysis(pool.snapshot(wait=0))
+    rule, _ = _fix_of(pool, analysis, first, rule) or _no_fix(first)
+    listing = pool.jobs([each for each in ids if not each.is_factory])
     idle = [job for job in listing.jobs if job.status is JobStatus.IDLE]
     others = [[job] for job in listing.jobs if job.status is not JobStatus.IDLE]
     by_fix: dict[object, tuple[Fix, list[Job]]] = {}
     for group in [*like_jobs(analysis, idle), *others]:
         checkpoint()
-        if found := _fix_of(pool_state.pool, analysis, group[0], rule):
+        if found := _fix_of(pool, analysis, group[0], rule):
             fix = found[1]
             suited = [job for job in group if _agree(job, group[0], fix)]
             by_fix.setdefault((fix.edits, fix.actions), (fix, []))[1].extend(suited)
@@ -61,9 +59,7 @@ def preview_fix(
         Result(each, Outcome.UNCHANGED, "this fix is not known to work for it")
         for each in sorted(set(ids) - fixed)
     ]
-    return _preview(
-        pool_state.pool, [plan_fix(pool_state.pool, *pair) for pair in by_fix.values()], left
-    )
+    return _preview(pool, [plan_fix(pool, *pair) for pair in by_fix.values()], left)
 
 
 def _agree(job: Job, other: Job, fix: Fix) -> bool:
@@ -72,12 +68,11 @@ def _agree(job: Job, other: Job, fix: Fix) -> bool:
 
 def preview_fix_everywhere(pool_state: PoolState, job: Job) -> Preview:
     """Fix every job in the queue whose own diagnosis offers the very fix of `job`."""
-    analysis = PoolAnalysis(
-        with_whole_jobs(pool_state.pool, pool_state.pool.snapshot(wait=0), exactly=True)
-    )
-    _, fix = _leading_fix(pool_state.pool, analysis, job)
-    plan = plan_fix(pool_state.pool, fix, jobs_with_same_fix(analysis, job, fix))
-    return _preview(pool_state.pool, [plan], [])
+    pool = pool_state.pool
+    analysis = PoolAnalysis(with_whole_jobs(pool, pool.snapshot(wait=0), exactly=True))
+    _, fix = _fix_of(pool, analysis, job) or _no_fix(job)
+    plan = plan_fix(pool, fix, jobs_with_same_fix(analysis, job, fix))
+    return _preview(pool, [plan], [])
 
 
 def _preview(pool: Pool, plans: Sequence[FixPlan], left: Sequence[Result]) -> Preview:
@@ -85,11 +80,8 @@ def _preview(pool: Pool, plans: Sequence[FixPlan], left: Sequence[Result]) -> Pr
     skipped = [*(result for plan in plans for result in plan.skipped), *left]
     fixes = {job.id: plan.fix for plan in plans for job in plan.jobs}
     notes = {note for plan in plans for step in plan.steps for note in step.notes}
-    if stopped := sum(
-        "vacate" in fixes[job.id].actions or "hold" in fixes[job.id].actions
-        for job in jobs
-        if job.status.is_on_a_slot
-    ):
+    running = [fixes[job.id].actions for job in jobs if job.status.is_on_a_slot]
+    if stopped := sum("vacate" in actions or "hold" in actions for actions in running):
         notes.add(f"{pluralize(stopped, 'running job')} will be stopped.")
     if len(plans) == 1:
         lines = [fix_line(plans[0].fix), *fix_steps(plans[0].fix)]
@@ -111,9 +103,7 @@ def _preview(pool: Pool, plans: Sequence[FixPlan], left: Sequence[Result]) -> Pr
 
 def _change(fixes: dict[JobId, Fix], job: Job, _: float) -> Line:
     edits = [
-        f"{name} {job.ad.get(name, 'not set')} → {expr}"
-        if expr.literal is not None
-        else f"set {name}"
+        f"set {name}" if expr.literal is None else f"{name} {job.ad.get(name, 'not set')} → {expr}"
         for name, expr in fixes[job.id].edits
     ]
     return joined([*edits, *fixes[job.id].actions], ", ")

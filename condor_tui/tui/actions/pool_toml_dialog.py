@@ -38,24 +38,14 @@ _KEY_COLUMNS = (
 
 def _key_table(policy: PolicyText, wanted: Filter, folds: Folds) -> TableData:
     tables: dict[str, list[Row[PolicySetting]]] = {}
-    for table, key, value in wanted.keep(
-        list(every_key(policy.text)), lambda each: "{}.{} {}".format(*each).lower()
-    ):
+    keys = list(every_key(policy.text))
+    for table, key, value in wanted.keep(keys, lambda each: "{}.{} {}".format(*each).lower()):
         setting = PolicySetting(f"{table}.{key}", value)
         tables.setdefault(table, []).append(Row(setting, setting))
+    roots: list[Row[Any]] = [Row(table, table, rows) for table, rows in tables.items()]
     other = PolicySetting("", "")
-    roots: list[Row[Any]] = [
-        *(Row(table, table, rows) for table, rows in tables.items()),
-        Row(other, other),
-    ]
+    roots.append(Row(other, other))
     return TableData(_KEY_COLUMNS, roots, folds, caption=str(policy.path))
-
-
-def _read_setting(text: str) -> PolicySetting:
-    key, equals, value = text.partition("=")
-    if not equals or not key.strip():
-        raise ValueError("write KEY = VALUE, such as group.physics.quota = 8")
-    return PolicySetting(key.strip(), value.strip())
 
 
 def browse_policy(pool: Pool, policy: PolicyText, propose: Propose) -> None:
@@ -66,7 +56,10 @@ def browse_policy(pool: Pool, policy: PolicyText, propose: Propose) -> None:
 def ask_setting(pool: Pool, offered: PolicySetting, propose: Propose, hint: str = _HINT) -> None:
     def read(text: str) -> dict[str, str]:
         """Check the value in the prompt, where it can still be corrected."""
-        typed = dict([_read_setting(text)])
+        key, equals, value = text.partition("=")
+        if not equals or not key.strip():
+            raise ValueError("write KEY = VALUE, such as group.physics.quota = 8")
+        typed = {key.strip(): value.strip()}
         draft_policy(pool, typed)
         return typed
 

@@ -1,18 +1,26 @@
-"""A snapshot with the pool that gave it, and the totals that the header shows."""
+"""A snapshot with the pool that gave it, its totals, and lookups of its jobs and slots."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
+from condor_tui.columns.jobs import batch_name, status_cell
+from condor_tui.columns.slots import slot_state
+from condor_tui.common.styled_text import Line, joined
 from scheduler_core.model import Feed, Job, JobId, JobStatus, Listing, Slot, Snapshot, units
 from scheduler_core.pools import BadRequest, Pool, Unreachable
-from scheduler_core.support.cancel import yielding
+from scheduler_core.support.cancel import cancellable, yielding
 
 #: A job's id or a slot's name.
 Subject: TypeAlias = JobId | str
 
 
-@dataclass(frozen=True, kw_only=True)
+class MachineId(NamedTuple):
+    name: str
+
+
+@dataclass(frozen=True)
 class PoolState:
     pool: Pool
     snapshot: Snapshot
@@ -35,9 +43,7 @@ class PoolState:
         else:
             cores = sum(machine.total("Cpus") for machine in yielding(snapshot.machines, 20))
             in_use = sum(machine.in_use("Cpus") for machine in yielding(snapshot.machines, 20))
-        return cls(
-            pool=pool, snapshot=snapshot, job_counts=counts, cores=cores, cores_in_use=in_use
-        )
+        return cls(pool, snapshot, counts, cores, in_use)
 
     @property
     def stale_schedds(self) -> frozenset[str]:
@@ -106,3 +112,24 @@ def why_no_slots(pool_state: PoolState) -> str:
     if not pool_state.is_complete:
         return "The slots have not been read yet."
     return "The pool has no slots. Is a startd running, and can it reach the collector?"
+
+
+def slot_of(job: Job, snapshot: Snapshot) -> Slot | None:
+    """Where the job runs, or last ran. A dynamic slot that has gone gives way to its parent."""
+    name = job.ad.string("RemoteHost") or job.ad.string("LastRemoteHost")
+    parent = re.sub(r"^([^@]*)_\d+(?=@|$)", r"\1", name)
+    is_there = job.status.is_on_a_slot and name in snapshot.slot_by_name
+    return snapshot.slot_by_name.get(name if is_there else parent)
+
+
+def job_on(slot: Slot, snapshot: Snapshot) -> JobId | None:
+    """The job that runs on the slot. The search reads every job."""
+    running = (job for job in cancellable(snapshot.jobs) if job.status.is_on_a_slot)
+    return next((job.id for job in running if job.ad.string("RemoteHost") == slot.name), None)
+
+
+def heading(whole: Job | Slot) -> Line:
+    if isinstance(whole, Slot):
+        return joined([[(f"Slot {whole.name}", "key")], slot_state(whole)])
+    facts: list[Line] = [whole.owner, status_cell(whole.status), batch_name(whole)]
+    return joined([[(f"Job {whole.id}", "key")], *facts, [(whole.command, "muted")]])

@@ -6,7 +6,7 @@ from typing import Any
 
 from condor_tui.previews.jobs import preview_jobs
 from condor_tui.tui.actions.confirm import ActionOption
-from condor_tui.tui.data.subjects import slot_of
+from condor_tui.tui.data.pool_state import slot_of
 from condor_tui.tui.data.table.filters import read_assignment
 from condor_tui.tui.dialogs.dialog import Prompt
 from condor_tui.tui.panes.pane import Pane, SharedKey, shared_key

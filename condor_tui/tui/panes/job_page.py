@@ -4,8 +4,7 @@ from collections.abc import Callable
 from typing import ClassVar, Generic, TypeVar
 
 from condor_tui.common.styled_text import Line
-from condor_tui.tui.data.pool_state import PoolState, Subject
-from condor_tui.tui.data.subjects import heading
+from condor_tui.tui.data.pool_state import PoolState, Subject, heading
 from condor_tui.tui.data.table.table_data import TableData
 from condor_tui.tui.panes.pane import Navigator, Pane
 from condor_tui.tui.runtime.tasks import RepeatedQuery

@@ -9,8 +9,7 @@ from typing import Any, ClassVar
 from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.data.debug_request import DebugRequest
 from condor_tui.tui.data.keymap import key_for
-from condor_tui.tui.data.pool_state import PoolState, Subject
-from condor_tui.tui.data.subjects import MachineId
+from condor_tui.tui.data.pool_state import MachineId, PoolState, Subject
 from condor_tui.tui.data.table.filters import Filter, is_constraint, read_filter, words_of
 from condor_tui.tui.data.table.table_data import Folds, SortOrder, TableData
 from condor_tui.tui.dialogs.columns import ColumnChoice

@@ -48,9 +48,8 @@ def _table(table_data: TableData, now: float) -> _Table:
     for column in table_data.columns:
         for name, field in (column.fields or {}).items():
             values = (field(item, now) for item in cancellable(items, 500))
-            table[name] = list(
-                map(_as_datetime, values) if isinstance(field, TimeField) else values
-            )
+            is_time = isinstance(field, TimeField)
+            table[name] = list(map(_as_datetime, values) if is_time else values)
     return table
 
 
@@ -96,16 +95,14 @@ def export(table_data: TableData, now: float, path: Path) -> int:
     """Write the rows, folded or not, to a new file, and count them. Raises ValueError."""
     table = _table(table_data, now)
     data = _FORMATS[path.suffix.lower()](table).encode()
+    file = None
     try:
-        file = path.open("xb")
+        with path.open("xb") as file:
+            file.write(data)
     except FileExistsError:
         raise ValueError(f"{path} exists already; choose another name") from None
     except OSError as error:
-        raise ValueError(f"{path}: {error.strerror}") from None
-    try:
-        with file:
-            file.write(data)
-    except OSError as error:
-        path.unlink(missing_ok=True)
+        if file:  # Leave no half-written file behind.
+            path.unlink(missing_ok=True)
         raise ValueError(f"{path}: {error.strerror}") from None
     return len(next(iter(table.values())))

@@ -11,16 +11,8 @@ from condor_tui.common.styled_text import Line, plain
 from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.table.chosen_columns import unknown_titles
 from condor_tui.tui.data.table.table_data import Row, SortOrder, TableData
-from scheduler_core.classad import (
-    ERROR,
-    UNDEFINED,
-    BudgetExceeded,
-    ClassAd,
-    Context,
-    Expr,
-    evaluate,
-    to_text,
-)
+from scheduler_core import classad
+from scheduler_core.classad import ERROR, UNDEFINED, ClassAd, Context, Expr, to_text
 from scheduler_core.model import Factory, Job, Slot, units
 from scheduler_core.model.accounting import Account, accounts_of
 from scheduler_core.support.cancel import cancellable
@@ -45,7 +37,7 @@ STOPPED = NoValue("(too costly)", "(too costly)")
 
 
 def job_ads(pool_state: PoolState, expressions: Sequence[Expr]) -> dict[Hashable, ClassAd]:
-    """Ads that have all that the expressions read. It may ask the schedds."""
+    """The jobs' ads, with all that the expressions read. May ask the schedds."""
     jobs = pool_state.snapshot.jobs
     if not all(job.is_whole for job in jobs):
         jobs = pool_state.pool.jobs_for(expressions).jobs
@@ -68,9 +60,9 @@ def values_of(
         stops = 0
         for subject, ad in cancellable(list(ads.items()), 200):
             try:
-                value = evaluate(expr, ad, None, context)
+                value = classad.evaluate(expr, ad, None, context)
                 values[subject] = to_text(value) if isinstance(value, tuple | ClassAd) else value
-            except BudgetExceeded:
+            except classad.BudgetExceeded:
                 if (stops := stops + 1) == _MOST_STOPPED:
                     break
         return values
@@ -200,12 +192,10 @@ def with_computed(
     table_data: TableData, expressions: Mapping[str, Expr], values: Values, order: SortOrder
 ) -> TableData:
     """Add a column for each expression, and sort by the one that `order` names, if any."""
-    titles = unknown_titles(table_data.columns, expressions)
-    added = {
-        title: _ExpressionCells(expressions[title], values, table_data.roots) for title in titles
-    }
+    titles, roots = unknown_titles(table_data.columns, expressions), table_data.roots
+    added = {title: _ExpressionCells(expressions[title], values, roots) for title in titles}
     columns = [*table_data.columns, *(cells.column(title) for title, cells in added.items())]
     if order.title not in added:
         return replace(table_data, columns=columns)
-    roots = added[order.title].in_order(table_data.roots, is_descending=order.is_descending)
+    roots = added[order.title].in_order(roots, is_descending=order.is_descending)
     return replace(table_data, columns=columns, roots=roots, order=order)

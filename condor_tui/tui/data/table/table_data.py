@@ -33,6 +33,11 @@ class SortOrder(NamedTuple):
     title: str
     is_descending: bool = False
 
+    def sorted(self, rows: Iterable[Row[Any]], columns: Sequence[Column]) -> list[Row[Any]]:
+        key = next(column.sort_key for column in columns if column.title == self.title)
+        assert key is not None
+        return sorted(rows, key=lambda row: key(row.item), reverse=self.is_descending)
+
 
 @dataclass(frozen=True)
 class Folds:
@@ -165,11 +170,3 @@ class TableData:
         if self.folds.is_open(row.id):
             return guide or "▾ "
         return guide + "▸ "
-
-
-def sorted_rows(
-    rows: Iterable[Row[Any]], columns: Sequence[Column], order: SortOrder
-) -> list[Row[Any]]:
-    key = next(column.sort_key for column in columns if column.title == order.title)
-    assert key is not None
-    return sorted(rows, key=lambda row: key(row.item), reverse=order.is_descending)

@@ -3,7 +3,7 @@
 from condor_tui.common.styled_text import spans
 from condor_tui.tui.data.table.table_data import TableData
 from condor_tui.tui.dialogs.list_dialog import ListDialog
-from condor_tui.tui.panes.ad.compare_rows import Pair, comparison_table
+from condor_tui.tui.panes.ad.rows import Pair, comparison_table
 from condor_tui.tui.widgets.plain_text import PlainText
 
 _LONGEST_SHARED_START = 80

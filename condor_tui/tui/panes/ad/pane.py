@@ -7,8 +7,7 @@ from textual.app import ComposeResult
 from condor_tui.common.highlighting import editable
 from condor_tui.tui.data.debug_request import DebugRequest
 from condor_tui.tui.data.diagnosis_text import cause_lines, proof_question
-from condor_tui.tui.data.pool_state import PoolState, Subject
-from condor_tui.tui.data.subjects import heading
+from condor_tui.tui.data.pool_state import PoolState, Subject, heading
 from condor_tui.tui.data.table.table_data import TableData
 from condor_tui.tui.panes import job_keys, why_keys
 from condor_tui.tui.panes.ad.rows import attribute_table

@@ -1,14 +1,18 @@
 """The Audit page: the changes that were made to this pool, newest first."""
 
+import time
 from collections.abc import Sequence
 from typing import ClassVar
 
+from condor_tui.columns import audit
+from condor_tui.common.styled_text import Line, joined
+from condor_tui.previews.pool_toml import change_line
 from condor_tui.previews.undo import preview_undo
 from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.tui.data.table.table_data import Folds
+from condor_tui.tui.data.table.filters import Filter
+from condor_tui.tui.data.table.table_data import Folds, Row, TableData
 from condor_tui.tui.dialogs.dialog import TextDialog
-from condor_tui.tui.panes.audit.rows import audit_table, item_lines, record_lines
 from condor_tui.tui.panes.list_pane import OPEN_KEY, SETTINGS_KEYS, ListPane
 from condor_tui.tui.panes.pane import Navigator
 from condor_tui.tui.runtime.tasks import LatestTask
@@ -17,10 +21,55 @@ from condor_tui.tui.widgets.key_bar import key, key_list
 from condor_tui.tui.widgets.plain_text import DetailPanel
 from scheduler_core.audit.log_file import AuditPage
 from scheduler_core.audit.pool import auditor_of
-from scheduler_core.audit.record import AuditRecord
+from scheduler_core.audit.record import AuditItem, AuditRecord
 from scheduler_core.model import Ability
+from scheduler_core.model.units import pluralize
 
 _MOST_RECORDS = 500
+_NO_CHANGES = "No change to this pool has been made from this account. Esc goes back."
+
+
+def _audited_items(rows: Sequence[Row[AuditRecord]]) -> list[audit.AuditedItem]:
+    return [audit.AuditedItem(row.item, item) for row in rows for item in row.item.items]
+
+
+def audit_table(records: Sequence[AuditRecord], wanted: Filter, folds: Folds) -> TableData:
+    def text(record: AuditRecord) -> str:
+        items = (f"{i.subject} {i.owner} {i.old} {i.new} {i.outcome}" for i in record.items)
+        head = (record.id, record.user, record.action, record.attribute, record.reason, record.note)
+        return " ".join([*head, *items]).lower()
+
+    rows = [
+        Row(each.id, each, [Row((each.id, n), item) for n, item in enumerate(each.items)])
+        for each in wanted.keep(records, text)
+    ]
+    return TableData(
+        audit.AUDIT_TREE_COLUMNS,
+        rows,
+        folds,
+        empty="No change passes the filter. Esc clears it." if wanted else _NO_CHANGES,
+        caption=joined([[("Audit", "key")], pluralize(len(rows), "change")]),
+        exported=_audited_items,
+    )
+
+
+def _record_lines(record: AuditRecord, *, in_full: bool = False) -> list[Line]:
+    when = time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(record.time))
+    who = record.user + (f" as {record.identity}" if record.identity else "")
+    commands = record.commands if in_full else [each[:400] for each in record.commands[:1]]
+    more = len(record.commands) - len(commands)
+    prompt = "like $ " if record.kind == "embedded" else "$ "
+    rest = pluralize(more, "more command") if more else ""
+    return [
+        joined([[(record.id, "strong")], when, who, record.note, rest]),
+        *([(prompt, "muted"), (command, "accent")] for command in commands),
+    ]
+
+
+def _detail_lines(item: AuditRecord | AuditItem) -> list[Line]:
+    if isinstance(item, AuditRecord):
+        return _record_lines(item)
+    return [change_line(item.subject, item.old, item.new), [(item.message, "muted")]]
 
 
 class AuditPane(ListPane):
@@ -37,9 +86,7 @@ class AuditPane(ListPane):
 
     def __init__(self, navigator: Navigator, title: str) -> None:
         super().__init__(navigator, title)
-        self.detail = DetailPanel(
-            lambda item: record_lines(item) if isinstance(item, AuditRecord) else item_lines(item)
-        )
+        self.detail = DetailPanel(_detail_lines)
         self._page = AuditPage()
         self._version: object = None
         self._read_task = LatestTask(self)
@@ -82,7 +129,7 @@ class AuditPane(ListPane):
 
     def action_commands(self) -> None:
         if record := self._record:
-            self.app.push_screen(TextDialog("The same change", record_lines(record, in_full=True)))
+            self.app.push_screen(TextDialog("The same change", _record_lines(record, in_full=True)))
 
     async def action_undo(self) -> None:
         if (pool_state := self.pool_state) and (record := self._record):

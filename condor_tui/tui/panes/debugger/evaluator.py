@@ -7,8 +7,7 @@ from condor_tui.common.highlighting import coloured, editable
 from condor_tui.common.parse_input import parse_typed
 from condor_tui.common.styled_text import Line, Span
 from condor_tui.tui.data.debug_request import DebugRequest
-from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.tui.data.subjects import job_on, slot_of
+from condor_tui.tui.data.pool_state import PoolState, job_on, slot_of
 from scheduler_core.classad import BudgetExceeded, ClassAd, ClassAdSyntaxError, Context, Expr
 from scheduler_core.classad.syntax import tree
 from scheduler_core.diagnosis.analysis.clock import slot_at

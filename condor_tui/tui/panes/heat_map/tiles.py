@@ -97,12 +97,8 @@ class HeatMapBuilder:
 def _heat(
     machines: Sequence[Machine], silent: Collection[str], measure: Measure, *, by_name: bool
 ) -> HeatMapData:
-    tiles = [
-        Tile(machine, _SILENT if machine.name in silent else _mark(machine, measure))
-        for machine in cancellable(
-            sorted(machines, key=lambda machine: name_order(machine.name)), 20
-        )
-    ]
+    in_order = cancellable(sorted(machines, key=lambda machine: name_order(machine.name)), 20)
+    tiles = [Tile(m, _SILENT if m.name in silent else _mark(m, measure)) for m in in_order]
     if not by_name:
         tiles.sort(key=lambda tile: _MARKS.index(tile.mark))
     counts = Counter(tile.mark for tile in tiles)

@@ -6,7 +6,7 @@ from condor_tui.columns.history import HISTORY_COLUMNS, ResourceUse, exit_text, 
 from condor_tui.columns.jobs import batch_name
 from condor_tui.common.styled_text import Line, bar, joined
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Row, SortOrder, TableData, sorted_rows
+from condor_tui.tui.data.table.table_data import Row, SortOrder, TableData
 from scheduler_core.job_log.timeline_entries import last_change
 from scheduler_core.model import Job, units
 from scheduler_core.support.cancel import cancellable
@@ -36,7 +36,7 @@ def history_table(jobs: Sequence[Job], order: SortOrder, wanted: Filter, empty: 
     ]
     return TableData(
         HISTORY_COLUMNS,
-        sorted_rows(rows, HISTORY_COLUMNS, order),
+        order.sorted(rows, HISTORY_COLUMNS),
         order=order,
         empty=empty or ("No job passes the filter. Esc clears it." if wanted else _NONE_YET),
         caption=joined(caption),

@@ -7,20 +7,13 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from condor_tui.columns.column import Column, ad_number, ad_string, by_kind
-from condor_tui.columns.jobs import IN_STATUS, OWNER, job_id_fields
+from condor_tui.columns.jobs import ID, IN_STATUS, OWNER
 from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.data.job_rows import JobRow, JobRows, with_stale_schedds
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import (
-    Folds,
-    Row,
-    SortOrder,
-    TableData,
-    items_of,
-    sorted_rows,
-)
+from condor_tui.tui.data.table.table_data import Folds, Row, SortOrder, TableData, items_of
 from scheduler_core.diagnosis.analysis.hold_categories import HoldCause, hold_cause
 from scheduler_core.diagnosis.health.black_holes import last_machine
 from scheduler_core.model import Job, JobId, JobStatus
@@ -30,22 +23,13 @@ from scheduler_core.support.cancel import cancellable
 BY_SIZE = SortOrder("JOBS", is_descending=True)
 
 
-@dataclass(frozen=True, slots=True)
-class HoldPlace:
-    """A machine as a group's cause. It has no code, since its jobs' codes differ."""
-
-    title: str
-    code: int = 0
-    codes: str = ""
-
-
-def _hold_place(job: Job) -> HoldPlace:
-    return HoldPlace(last_machine(job) or "(held before it ever ran)")
+def _machine_as_cause(job: Job) -> HoldCause:
+    return HoldCause(0, None, last_machine(job) or "(held before it ever ran)")
 
 
 @dataclass(frozen=True, slots=True)
 class HoldGroup:
-    cause: HoldCause | HoldPlace
+    cause: HoldCause
     #: The job that has been held longest.
     first: Job
     owners: Counter[str]
@@ -72,14 +56,15 @@ def _age(item: HoldGroup | Job, now: float) -> Line:
 
 
 def _columns(noun: str) -> list[Column]:
-    """Groups are what is sorted, and jobs are what is exported."""
-    cause_fields = job_id_fields("id") | {
+    """The columns. Sort keys are given groups, and fields are given jobs."""
+    cause_fields = dict(ID.fields or {}) | {
         "cause": lambda job, _: hold_cause(job).title,
         "reason": ad_string("HoldReason"),
         "machine": lambda job, _: last_machine(job),
     }
     size = by_kind({HoldGroup: lambda group, _: [(f"{group.owners.total():,}", "warning")]})
     owner = by_kind({HoldGroup: _owners, Job: OWNER.cell})
+    codes = by_kind({HoldGroup: lambda group, _: [(group.cause.codes, "muted")]})
     age: Column = IN_STATUS
     return [
         Column(
@@ -90,7 +75,7 @@ def _columns(noun: str) -> list[Column]:
         replace(age, cell=_age, sort_key=lambda group: -_held_since(group.first)),
         Column(
             "CODE",
-            by_kind({HoldGroup: lambda group, _: [(group.cause.codes, "muted")]}),
+            codes if noun == "cause" else by_kind({}),  # A machine's jobs have different codes.
             expendable=3,
             sort_key=attrgetter("cause.code"),
             fields={"code": ad_number("HoldReasonCode"), "subcode": ad_number("HoldReasonSubCode")},
@@ -98,7 +83,7 @@ def _columns(noun: str) -> list[Column]:
     ]
 
 
-def _group_row(cause: HoldCause | HoldPlace, rows: list[JobRow]) -> Row[HoldGroup]:
+def _group_row(cause: HoldCause, rows: list[JobRow]) -> Row[HoldGroup]:
     ids = [row.item.id for row in rows]
     first = min((row.item for row in rows), key=_held_since)
     owners = Counter(row.shared.owner for row in rows)
@@ -124,9 +109,8 @@ class HoldTables:
 
     def _held_among(self, jobs: Sequence[Job]) -> list[_Held]:
         if jobs is not self._jobs:
-            rows = self._job_rows.of(
-                [job for job in cancellable(jobs) if job.status is JobStatus.HELD]
-            )
+            held = [job for job in cancellable(jobs) if job.status is JobStatus.HELD]
+            rows = self._job_rows.of(held)
             known = {each.row: each for each in cancellable(self._held)}
             self._held = [known.get(row) or _Held.of(row) for row in cancellable(rows, 20)]
             self._jobs = jobs
@@ -143,13 +127,14 @@ class HoldTables:
         is_by_machine: bool = False,
     ) -> TableData:
         held = self._held_among(pool_state.snapshot.jobs)
-        groups: dict[HoldCause | HoldPlace, list[JobRow]] = {}
+        groups: dict[HoldCause, list[JobRow]] = {}
         for row, cause, _ in cancellable(wanted.keep(held, attrgetter("text"))):
             if matching is None or row.id in matching:
-                groups.setdefault(_hold_place(row.item) if is_by_machine else cause, []).append(row)
+                key = _machine_as_cause(row.item) if is_by_machine else cause
+                groups.setdefault(key, []).append(row)
         noun = "machine" if is_by_machine else "cause"
         columns = with_stale_schedds(_columns(noun), pool_state.stale_schedds)
-        roots = sorted_rows([_group_row(*group) for group in groups.items()], columns, order)
+        roots = order.sorted([_group_row(*group) for group in groups.items()], columns)
         shown = f"{sum(map(len, groups.values())):,} of " if wanted else ""
         caption = joined([f"{shown}{len(held):,} held", pluralize(len(groups), noun)])
         empty = f"No job is held. {key_for('pane.doctor')} lists what else is wrong."

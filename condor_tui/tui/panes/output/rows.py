@@ -49,10 +49,8 @@ class OutputReader:
         if follower.kept is not self._kept:
             self._kept, self._lines = follower.kept, _lines_of(follower)
         if not (problem or self._lines):
-            is_log = follower.stream is Stream.LOG
-            problem = (
-                "It has no event of this job." if is_log else f"It is empty.{_when_it_comes(job)}"
-            )
+            empty = f"It is empty.{_when_it_comes(job)}"
+            problem = "It has no event of this job." if follower.stream is Stream.LOG else empty
         return Output(self._lines, self._about(), problem[:1].upper() + problem[1:])
 
     def _about(self) -> str:

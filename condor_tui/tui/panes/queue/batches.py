@@ -8,9 +8,8 @@ from operator import attrgetter
 from typing import Any, TypeAlias
 
 from condor_tui.columns.jobs import ID
-from condor_tui.tui.data.job_rows import JobRow, SharedCells
+from condor_tui.tui.data.job_rows import JobRow, Parts, SharedCells
 from condor_tui.tui.data.table.table_data import Leaves, Row, SortOrder
-from condor_tui.tui.panes.queue.incremental_filter import Parts
 from scheduler_core.model import Factory, Job, JobId, JobStatus
 from scheduler_core.support.cancel import cancellable
 
@@ -22,6 +21,8 @@ _STEP = 1000
 
 
 class _Ids(Sequence[Any]):
+    """The ids of rows, without a copy of a long list."""
+
     def __init__(self, rows: Sequence[Row[Any]]) -> None:
         self._rows = rows
 
@@ -130,10 +131,9 @@ class Batches:
         if title not in self._sorted:
             plain, others = self._parts
             parts = [*(batch.jobs for batch in plain), others]
-            is_sorted = title == BY_ID.title
-            self._sorted[title] = (
-                parts if is_sorted else [sorted(p, key=key) for p in cancellable(parts, 5)]
-            )
+            if title != BY_ID.title:
+                parts = [sorted(part, key=key) for part in cancellable(parts, 5)]
+            self._sorted[title] = parts
         return self._sorted[title]
 
     def rows(
@@ -141,17 +141,16 @@ class Batches:
     ) -> tuple[list[Row[Any]], int]:
         """The outermost rows, each placed by its first job, and how many jobs were kept."""
         parts = keep(self._in_order(key, order.title))
-        *kept, loose = (
-            [part[::-1] for part in cancellable(parts, 10)] if order.is_descending else parts
-        )
+        if order.is_descending:
+            parts = [part[::-1] for part in cancellable(parts, 10)]
+        *kept, loose = parts
         groups = [
             (jobs, batch if len(jobs) == len(batch.jobs) else Batch(jobs, self._split))
             for jobs, batch in zip(kept, self._parts[0], strict=True)
             if jobs
         ]
-        groups += [
-            (jobs, Batch(jobs, self._split)) for jobs in _by_batch(with_dags(loose)).values()
-        ]
+        for jobs in _by_batch(with_dags(loose)).values():
+            groups.append((jobs, Batch(jobs, self._split)))
         groups.sort(key=lambda each: (key(each[0][0]), each[0][0].id), reverse=order.is_descending)
         waiting = {factory.id: factory for factory in factories}
         roots = [row for group in cancellable(groups) for row in self._rows_of(*group, waiting)]
@@ -167,9 +166,8 @@ class Batches:
             if own := [waiting.pop(each) for each in ids if each in waiting]:
                 batch = Batch(batch.jobs, self._split, own)
                 rows += map(factory_row, own)
-        return (
-            rows if len(rows) == 1 or lead.children else [Row(lead.batch, batch, rows, _Ids(rows))]
-        )
+        stands_alone = len(rows) == 1 or lead.children
+        return rows if stands_alone else [Row(lead.batch, batch, rows, _Ids(rows))]
 
 
 def _by_batch(rows: Sequence[JobRow]) -> dict[Hashable, list[JobRow]]:

@@ -11,21 +11,14 @@ from condor_tui.columns import jobs as job_columns
 from condor_tui.columns.column import Cell, Column, ad_string, by_kind, member
 from condor_tui.columns.jobs import batch_name, run_seconds, status_counts
 from condor_tui.common.styled_text import Line, joined
-from condor_tui.tui.data.job_rows import JobRow, JobRows, with_stale_schedds
+from condor_tui.tui.data import job_rows
+from condor_tui.tui.data.job_rows import JobRow, JobRows, Parts, with_stale_schedds
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Folds, Leaves, Row, SortOrder, TableData, items_of
-from condor_tui.tui.panes.queue.batches import (
-    BY_ID,
-    Batch,
-    Batches,
-    Keep,
-    SortKey,
-    factory_row,
-    with_dags,
-)
-from condor_tui.tui.panes.queue.incremental_filter import IncrementalFilter, Parts
+from condor_tui.tui.panes.queue import batches
+from condor_tui.tui.panes.queue.batches import BY_ID, Batch, Batches, Keep, SortKey
 from scheduler_core.model import Factory, Job, JobId, JobStatus
 from scheduler_core.model.units import pluralize
 from scheduler_core.support.cancel import checkpoint, yielding
@@ -106,7 +99,7 @@ class _Queue:
 
     def __init__(self, jobs: Sequence[Job], rows: Sequence[JobRow]) -> None:
         self.jobs, self.rows = jobs, rows
-        self.batches, self.filter = Batches(rows), IncrementalFilter()
+        self.batches, self.filter = Batches(rows), job_rows.IncrementalFilter()
         self.is_read_ahead = False
         self._sorted: dict[str, Parts] = {BY_ID.title: [rows]}
 
@@ -118,7 +111,7 @@ class _Queue:
         if order.is_descending:
             rows.reverse()
         is_nested = title == BY_ID.title and self.batches.has_dags
-        return [*with_dags(rows)] if is_nested else rows, len(rows)
+        return [*batches.with_dags(rows)] if is_nested else rows, len(rows)
 
 
 class QueueTables:
@@ -161,16 +154,20 @@ class QueueTables:
             roots, count = queue.batches.rows(keep, key, view.order, factories)
         else:
             roots, count = queue.flat(keep, key, view.order)
-            roots += map(factory_row, factories)
+            roots += map(batches.factory_row, factories)
         checkpoint()
         self._last = queue
         shown = (f"{count:,} of " if view.filter else "") + pluralize(len(queue.rows), "job")
         unmade = sum(factory.unmade for factory in factories)
         caption = joined([shown, f"{unmade:,} unmade" * bool(unmade)])
+        empty = "No job passes the filter. Esc clears it."
+        if not view.filter:
+            history = f"{key_for('pane.history')} lists the jobs that have finished"
+            empty = f"The queue is empty. Submit with `condor-tui submit FILE`; {history}."
         # A factory's row, and that of a DAGMan job, are made anew each time.
         find = None if factories or queue.batches.has_dags else partial(_row_by_id, queue.rows)
         return TableData(
-            columns, roots, view.folds, view.order, _empty(view), caption, find, items_of(Job)
+            columns, roots, view.folds, view.order, empty, caption, find, items_of(Job)
         )
 
     def _queue_of(self, jobs: Sequence[Job]) -> _Queue:
@@ -210,12 +207,3 @@ def _row_key(columns: Sequence[Column], title: str, now: float) -> SortKey:
     if title == _RUN_TIME.title:
         return run_time
     return lambda row: row.keys[at] if row.keys else read(row.item)
-
-
-def _empty(view: QueueView) -> str:
-    if view.filter:
-        return "No job passes the filter. Esc clears it."
-    return (
-        "The queue is empty. Submit with `condor-tui submit FILE`; "
-        f"{key_for('pane.history')} lists the jobs that have finished."
-    )

@@ -4,8 +4,7 @@ from typing import ClassVar
 
 from condor_tui.previews.preview import preview_machines
 from condor_tui.tui.actions.confirm import ActionOption
-from condor_tui.tui.data.pool_state import PoolState, Subject
-from condor_tui.tui.data.subjects import MachineId, job_on
+from condor_tui.tui.data.pool_state import MachineId, PoolState, Subject, job_on
 from condor_tui.tui.data.table.expression_columns import slot_ads
 from condor_tui.tui.data.table.filters import machine_word
 from condor_tui.tui.data.table.table_data import Folds

@@ -6,18 +6,10 @@ from typing import Any
 from condor_tui.columns.formats import name_order
 from condor_tui.columns.slots import has_several_schedds, job_text, machine_columns
 from condor_tui.common.styled_text import Line, joined
-from condor_tui.tui.data.pool_state import PoolState, why_no_slots
-from condor_tui.tui.data.subjects import MachineId
+from condor_tui.tui.data.pool_state import MachineId, PoolState, why_no_slots
 from condor_tui.tui.data.table.chosen_columns import with_stale_column
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import (
-    Folds,
-    Row,
-    SortOrder,
-    TableData,
-    items_of,
-    sorted_rows,
-)
+from condor_tui.tui.data.table.table_data import Folds, Row, SortOrder, TableData, items_of
 from scheduler_core.classad import BudgetExceeded, Context, holds
 from scheduler_core.diagnosis.analysis.liveness import Liveness
 from scheduler_core.model import Machine, Slot, units
@@ -73,7 +65,7 @@ class SlotTables:
         tree = machine_columns(Liveness(snapshot).silent, with_schedd=self._with_schedd)
         is_stale = pool_state.has_stale_slots
         columns = with_stale_column(tree, lambda _: is_stale)
-        roots = sorted_rows(self._rows, columns, order)
+        roots = order.sorted(self._rows, columns)
         slots = units.pluralize(len(self._slots), "slot")
         caption: Line = joined([slots, units.pluralize(len(roots), "machine")])
         empty = why_no_slots(pool_state)

@@ -4,18 +4,43 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from condor_tui.common.styled_text import plain
+from condor_tui.columns.column import Column
+from condor_tui.columns.timeline import DURATION, STEP, STEP_SIGNS, TIME, WHY, Stage, stages_of
+from condor_tui.common.styled_text import Line, bar, joined, plain
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.tui.data.table.table_data import TableData
+from condor_tui.tui.data.table.filters import Filter
+from condor_tui.tui.data.table.table_data import Row, TableData
 from condor_tui.tui.panes import job_keys
 from condor_tui.tui.panes.job_page import JobPage
 from condor_tui.tui.panes.pane import Navigator
-from condor_tui.tui.panes.timeline.rows import stage_line, timeline_table
 from condor_tui.tui.widgets.filterable_table import TableRequest, TableWork
 from condor_tui.tui.widgets.key_bar import key, key_list
 from condor_tui.tui.widgets.plain_text import PlainText
 from scheduler_core.job_log.timeline import Timeline, TimelineBuilder
-from scheduler_core.model import Job
+from scheduler_core.model import Job, units
+
+
+def _stage_line(stage: Stage) -> Line:
+    return joined([STEP.cell(stage, 0), WHY.cell(stage, 0)], " ")
+
+
+def _timeline_table(timeline: Timeline, now: float, wanted: Filter) -> TableData:
+    stages = stages_of(timeline, now)
+    whole = sum(stage.seconds or 0 for stage in stages)
+
+    def share(stage: Stage, _: float) -> Line:
+        role = STEP_SIGNS[stage.step.kind][1] or "muted"
+        return "" if stage.seconds is None else bar(stage.seconds, whole, 8, role)
+
+    def text(row: Row[Stage]) -> str:
+        return f"{row.item.step.kind} {row.item.step.by} {row.item.step.detail}".lower()
+
+    return TableData(
+        [TIME, STEP, DURATION, Column("", share, expendable=1), WHY],
+        wanted.keep([Row(place, stage) for place, stage in enumerate(stages)], text),
+        empty="No step has that text. Esc clears it." if stages else "The job's ad has no dates.",
+        caption=f"{units.pluralize(len(stages), 'step')} in {units.duration(whole)}",
+    )
 
 
 class TimelinePane(JobPage[Timeline]):
@@ -37,13 +62,13 @@ class TimelinePane(JobPage[Timeline]):
     def prepare(self, request: TableRequest) -> TableWork:
         if (timeline := self.content) is None:
             return lambda: TableData(empty="" if self.problem else "Reading…")
-        return partial(timeline_table, timeline, self.now, request.filter)
+        return partial(_timeline_table, timeline, self.now, request.filter)
 
     def follow_subject(self) -> None:
         super().follow_subject()
         gap = self.content and self.content.gap
         warning = [(f"! Partial. {gap}", "warning")] if gap else ""
-        self.detail.show_or_hide([warning, stage_line(self.view.item) if self.view.item else ""])
+        self.detail.show_or_hide([warning, _stage_line(self.view.item) if self.view.item else ""])
 
     def text_to_copy(self) -> str:
-        return plain(stage_line(self.table.row.item)) if self.table.row else ""
+        return plain(_stage_line(self.table.row.item)) if self.table.row else ""

@@ -7,14 +7,10 @@ from condor_tui.common.styled_text import Line, bar, joined
 from condor_tui.previews.pool_toml import PolicySetting
 from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Row, SortOrder, TableData, sorted_rows
+from condor_tui.tui.data.table.table_data import Row, SortOrder, TableData
 from scheduler_core.classad import holds, to_text
 from scheduler_core.model import AccountSetting, SetAccount, Snapshot
-from scheduler_core.model.accounting import (
-    NO_GROUP,
-    Account,
-    accounts_of,
-)
+from scheduler_core.model.accounting import NO_GROUP, Account, accounts_of
 from scheduler_core.model.units import pluralize
 
 GROUPS_FIRST = SortOrder("NAME")
@@ -43,7 +39,7 @@ def account_table(pool_state: PoolState, order: SortOrder, wanted: Filter) -> Ta
     empty = "Nobody has used the pool. A first `condor-tui submit FILE` lists its user here."
     if wanted:
         empty = "Nobody passes the filter. Esc clears it."
-    roots = sorted_rows(rows, columns, order)
+    roots = order.sorted(rows, columns)
     return TableData(columns, roots, order=order, empty=empty, caption=joined(counts))
 
 
