@@ -10,8 +10,8 @@ from condor_tui.columns.column import Column
 from condor_tui.columns.jobs import ID
 from condor_tui.common.styled_text import plain
 from condor_tui.settings.file import load_settings
-from condor_tui.tui.data.table.expression_columns import values_of, with_computed
 from condor_tui.tui.data.table.table_data import Row, SortOrder, TableData, items_of
+from condor_tui.tui.data.table.user_columns import values_of, with_computed
 from scheduler_core.classad import ClassAd, Context, parse, read_ads
 from scheduler_core.model import Job
 from scheduler_core.model.job import LISTING_ATTRIBUTES

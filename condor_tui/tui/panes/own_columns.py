@@ -14,9 +14,9 @@ from condor_tui.settings.model import column_title
 from condor_tui.settings.session import SessionSettings
 from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.table.chosen_columns import chosen_columns, unknown_titles
-from condor_tui.tui.data.table.expression_columns import Values, values_of, with_computed
 from condor_tui.tui.data.table.filters import read_expression
 from condor_tui.tui.data.table.table_data import SortOrder, TableData
+from condor_tui.tui.data.table.user_columns import Values, values_of, with_computed
 from condor_tui.tui.runtime.tasks import RepeatedQuery
 from condor_tui.tui.widgets.filterable_table import TableWork
 from scheduler_core.classad import ClassAd, Expr

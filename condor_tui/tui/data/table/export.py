@@ -13,8 +13,8 @@ from typing import TypeAlias
 from condor_tui.columns.column import Column, ExactValue, TimeField
 from condor_tui.common.safe_text import escape_controls, escaped_json
 from condor_tui.common.styled_text import plain
-from condor_tui.tui.data.table.expression_columns import subject_of
 from condor_tui.tui.data.table.table_data import TableData
+from condor_tui.tui.data.table.user_columns import subject_of
 from scheduler_core.classad import to_text
 from scheduler_core.model.units import LAST_DATE
 from scheduler_core.support.cancel import cancellable

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.tui.data.table.expression_columns import job_ads
 from condor_tui.tui.data.table.table_data import Folds
+from condor_tui.tui.data.table.user_columns import job_ads
 from condor_tui.tui.panes import job_keys, why_keys
 from condor_tui.tui.panes.holds.rows import BY_SIZE, HoldTables
 from condor_tui.tui.panes.job_query import JobQuery

@@ -9,9 +9,9 @@ from condor_tui.common.styled_text import Line, bar, joined
 from condor_tui.tui.data.job_rows import with_stale_schedds
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.tui.data.table.expression_columns import job_ads
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Folds, Row, SortOrder, TableData
+from condor_tui.tui.data.table.user_columns import job_ads
 from condor_tui.tui.panes import job_keys, why_keys
 from condor_tui.tui.panes.job_query import JobQuery
 from condor_tui.tui.panes.list_pane import LIST_KEYS, ListPane

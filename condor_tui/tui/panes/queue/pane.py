@@ -4,9 +4,9 @@ from collections.abc import Hashable, Sequence
 from functools import partial
 
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.tui.data.table.expression_columns import job_ads
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Folds, TableData
+from condor_tui.tui.data.table.user_columns import job_ads
 from condor_tui.tui.dialogs.list_dialog import ListDialog
 from condor_tui.tui.panes import job_keys, why_keys
 from condor_tui.tui.panes.job_query import JobQuery

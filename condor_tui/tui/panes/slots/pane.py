@@ -5,9 +5,9 @@ from typing import ClassVar
 from condor_tui.previews.preview import preview_machines
 from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.data.pool_state import MachineId, PoolState, Subject, job_on
-from condor_tui.tui.data.table.expression_columns import slot_ads
 from condor_tui.tui.data.table.filters import machine_word
 from condor_tui.tui.data.table.table_data import Folds
+from condor_tui.tui.data.table.user_columns import slot_ads
 from condor_tui.tui.panes import why_keys
 from condor_tui.tui.panes.list_pane import LIST_KEYS, ListPane
 from condor_tui.tui.panes.pane import Navigator
