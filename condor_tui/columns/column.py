@@ -100,6 +100,17 @@ def ad_number(attribute: str) -> Field:
     return lambda item, _: item.ad.number(attribute)
 
 
+def with_stale_column(columns: Sequence[Column], is_stale: Callable[[Any], bool]) -> list[Column]:
+    """Add, in second place, the column that marks the rows of a source that has gone quiet."""
+    stale = Column(
+        "DATA",
+        lambda item, _: [("stale", "bad")] if is_stale(item) else "",
+        is_transient=True,
+        fields={"is_stale": lambda item, _: is_stale(item)},
+    )
+    return [columns[0], stale, *columns[1:]]
+
+
 def field_rows(
     columns: Iterable[Column[Item]], names: Sequence[str], items: Iterable[Item], now: float
 ) -> list[dict[str, ExactValue]]:

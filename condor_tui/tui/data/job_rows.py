@@ -6,9 +6,8 @@ from itertools import pairwise, starmap
 from operator import attrgetter, le
 from typing import Any, NamedTuple, TypeAlias
 
-from condor_tui.columns.column import Column
+from condor_tui.columns.column import Column, with_stale_column
 from condor_tui.columns.jobs import batch_name
-from condor_tui.tui.data.table.chosen_columns import with_stale_column
 from condor_tui.tui.data.table.filters import machine_word
 from condor_tui.tui.data.table.table_data import Row
 from scheduler_core.model import Factory, Job, JobId, JobStatus

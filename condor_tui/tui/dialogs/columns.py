@@ -11,9 +11,9 @@ from condor_tui.common.styled_text import Line
 from condor_tui.settings.model import Preferences, column_title
 from condor_tui.settings.session import SessionSettings
 from condor_tui.tui.data.keymap import key_for
-from condor_tui.tui.data.table.chosen_columns import optional_titles, unknown_titles
 from condor_tui.tui.data.table.filters import Filter, read_expression
 from condor_tui.tui.data.table.table_data import Folds, Row, TableData
+from condor_tui.tui.data.table.user_columns import optional_titles, unknown_titles
 from condor_tui.tui.dialogs.dialog import Prompt
 from condor_tui.tui.dialogs.list_dialog import SavedList
 from condor_tui.tui.widgets.key_bar import key, key_list

@@ -13,10 +13,10 @@ from condor_tui.columns.column import Column
 from condor_tui.settings.model import column_title
 from condor_tui.settings.session import SessionSettings
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.tui.data.table.chosen_columns import chosen_columns, unknown_titles
+from condor_tui.tui.data.table import user_columns
 from condor_tui.tui.data.table.filters import read_expression
 from condor_tui.tui.data.table.table_data import SortOrder, TableData
-from condor_tui.tui.data.table.user_columns import Values, values_of, with_computed
+from condor_tui.tui.data.table.user_columns import Values, unknown_titles
 from condor_tui.tui.runtime.tasks import RepeatedQuery
 from condor_tui.tui.widgets.filterable_table import TableWork
 from scheduler_core.classad import ClassAd, Expr
@@ -66,11 +66,15 @@ class OwnColumns(RepeatedQuery):
     def choose_from(self, table_data: TableData) -> None:
         built_in = [each for each in table_data.columns if not each.is_user_defined]
         self.built_in = built_in or self.built_in
-        table_data.columns = chosen_columns(table_data.columns, self._titles)
+        table_data.columns = user_columns.chosen_columns(table_data.columns, self._titles)
 
     def adding_to(self, work: TableWork, order: SortOrder) -> TableWork:
         expressions, values = self.expressions(), self._values
-        return (lambda: with_computed(work(), expressions, values, order)) if expressions else work
+        return (
+            (lambda: user_columns.with_computed(work(), expressions, values, order))
+            if expressions
+            else work
+        )
 
     def completing(self, table_data: TableData, pool_state: PoolState) -> TableWork:
         """The work that gives this table again, with no value still to come."""
@@ -79,8 +83,10 @@ class OwnColumns(RepeatedQuery):
         def work() -> TableData:
             values = self._read_values(pool_state, expressions)
             plain = replace(table_data, columns=built_in)
-            whole = with_computed(plain, expressions, values, table_data.order or SortOrder(""))
-            whole.columns = chosen_columns(whole.columns, titles)
+            whole = user_columns.with_computed(
+                plain, expressions, values, table_data.order or SortOrder("")
+            )
+            whole.columns = user_columns.chosen_columns(whole.columns, titles)
             return whole
 
         return work if expressions else lambda: table_data
@@ -102,4 +108,6 @@ class OwnColumns(RepeatedQuery):
     def _read_values(self, pool_state: PoolState, expressions: Mapping[str, Expr]) -> Values:
         assert self._ads
         wanted = list(expressions.values())
-        return values_of(wanted, self._ads(pool_state, wanted), pool_state.snapshot.context)
+        return user_columns.values_of(
+            wanted, self._ads(pool_state, wanted), pool_state.snapshot.context
+        )

@@ -1,4 +1,4 @@
-"""Columns that the user defines, each by a ClassAd expression."""
+"""The user's columns: those defined by ClassAd expressions, and the choice of which to show."""
 
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -9,7 +9,6 @@ from typing import Any, TypeAlias
 from condor_tui.columns.column import Column, ExactValue
 from condor_tui.common.styled_text import Line, plain
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.tui.data.table.chosen_columns import unknown_titles
 from condor_tui.tui.data.table.table_data import Row, SortOrder, TableData
 from scheduler_core import classad
 from scheduler_core.classad import ERROR, UNDEFINED, ClassAd, Context, Expr, to_text
@@ -186,6 +185,42 @@ class _ExpressionCells:
                 keyed.append((key, row))
         keyed.sort(key=lambda pair: pair[0], reverse=is_descending)
         return [row for _, row in keyed] + last
+
+
+def _by_title(columns: Sequence[Column]) -> dict[str, list[Column]]:
+    """A column with no title, such as a bar, goes with the one before it."""
+    groups: dict[str, list[Column]] = {}
+    title = ""
+    for column in columns:
+        title = column.title.upper() or title
+        groups.setdefault(title, []).append(column)
+    return groups
+
+
+def optional_titles(columns: Sequence[Column]) -> list[str]:
+    return [
+        title for title, group in list(_by_title(columns).items())[1:] if not group[0].is_transient
+    ]
+
+
+def unknown_titles(columns: Sequence[Column], titles: Iterable[str]) -> list[str]:
+    return [title for title in titles if title.upper() not in _by_title(columns)]
+
+
+def chosen_columns(columns: Sequence[Column], titles: Sequence[str]) -> Sequence[Column]:
+    """The columns with these titles, in that order. The first, which names the row, stays."""
+    groups = _by_title(columns)
+    wanted = [title for title in map(str.upper, titles) if title in groups]
+    if not wanted:
+        return columns
+    fixed = [title for title in groups if title not in optional_titles(columns)]
+    built_in = [title for title in wanted if not groups[title][0].is_user_defined]
+    is_in_usual_order = built_in == [title for title in groups if title in built_in]
+    return [
+        column if is_in_usual_order else replace(column, expendable=0 if title in fixed else place)
+        for place, title in enumerate(dict.fromkeys([*fixed, *wanted]))
+        for column in groups[title]
+    ]
 
 
 def with_computed(

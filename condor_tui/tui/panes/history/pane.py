@@ -4,11 +4,13 @@ import time
 from collections.abc import Hashable, Sequence
 from functools import partial
 
-from condor_tui.common.styled_text import Line
+from condor_tui.columns.history import HISTORY_COLUMNS, ResourceUse, exit_text, outcome_of
+from condor_tui.columns.jobs import batch_name
+from condor_tui.common.styled_text import Line, bar, joined
 from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.table.filters import Filter
+from condor_tui.tui.data.table.table_data import Row, SortOrder, TableData
 from condor_tui.tui.panes import job_keys
-from condor_tui.tui.panes.history.rows import MOST_JOBS, NEWEST_FIRST, ending_lines, history_table
 from condor_tui.tui.panes.list_pane import MARK_KEYS, OPEN_KEY, SETTINGS_KEYS, ListPane
 from condor_tui.tui.panes.pane import Navigator
 from condor_tui.tui.runtime.tasks import RepeatedQuery
@@ -16,21 +18,76 @@ from condor_tui.tui.widgets.filterable_table import TableRequest, TableWork
 from condor_tui.tui.widgets.key_bar import key_list
 from condor_tui.tui.widgets.plain_text import DetailPanel
 from scheduler_core.classad import ClassAd, Expr
-from scheduler_core.model import Ability, Job, JobId, Listing
+from scheduler_core.job_log.timeline_entries import last_change
+from scheduler_core.model import Ability, Job, JobId, Listing, units
+from scheduler_core.support.cancel import cancellable
 from scheduler_core.support.throttle import Throttle
 
+_MOST_JOBS = 1000
+_NONE_YET = "No job has finished yet. Jobs come here when they leave the queue."
 _SECONDS_OF_QUIET_TYPING = 0.4
 _NO_HISTORY = "This dump has no history. To add it: condor_history -long > history.ads"
+
+
+def _text(job: Job) -> str:
+    words = (job.id, job.owner, job.status.label, outcome_of(job)[0], exit_text(job), job.command)
+    return f"{' '.join(map(str, words))} {batch_name(job)} {_machine(job)}".lower()
+
+
+def _machine(job: Job) -> str:
+    return job.ad.string("LastRemoteHost").rpartition("@")[2]
+
+
+def _history_table(jobs: Sequence[Job], order: SortOrder, wanted: Filter, empty: str) -> TableData:
+    shown = wanted.keep(jobs, _text)
+    rows = [Row(job.id, job, members=(job.id,)) for job in cancellable(shown)]
+    failed = sum(outcome_of(job)[0] == "failed" for job in cancellable(shown))
+    total = "the last " * (len(jobs) >= _MOST_JOBS) + units.pluralize(len(jobs), "job")
+    caption: list[Line] = [
+        f"{len(shown):,} of {total}" if wanted.words else total,
+        [(f"✗ {failed:,} failed", "bad")] if failed else "",
+    ]
+    return TableData(
+        HISTORY_COLUMNS,
+        order.sorted(rows, HISTORY_COLUMNS),
+        order=order,
+        empty=empty or ("No job passes the filter. Esc clears it." if wanted else _NONE_YET),
+        caption=joined(caption),
+    )
+
+
+def _share_line(use: ResourceUse) -> Line:
+    name = use.resource.lower()
+    if use.used is None:
+        return [(f"{name} not measured", "muted")]
+    if use.share is None:
+        return [(f"{name} ", "muted"), (use.amount(use.used), "")]
+    return [(f"{name} ", "muted"), *bar(use.share, 1, 8), (f" {use.share:.0%}", "")]
+
+
+def _ending_lines(job: Job) -> list[Line]:
+    _, sign, role = outcome_of(job)
+    kind, how = last_change(job) or (job.status.label, "")
+    ending = [(f"{sign} {kind}", role), (f": {how}" if how else "", "")]
+    runs = job.ad.integer("NumJobStarts")
+    place = f"on {_machine(job)}" if _machine(job) else ""
+    facts = [place, units.pluralize(runs, "run") if runs != 1 else ""]
+    shares = [_share_line(ResourceUse.of(job, each)) for each in ("Cpus", "Memory", "Disk")]
+    return [
+        joined([[(str(job.id), "key")], ending, *facts]),
+        joined([[("Used:", "muted")], *shares], "  "),
+        joined([batch_name(job), [(job.command, "muted")]]),
+    ]
 
 
 class HistoryPane(ListPane):
     BINDINGS = key_list(*job_keys.PAGES, OPEN_KEY, *MARK_KEYS, *SETTINGS_KEYS)
     FILTER_HINT = "words, such as failed, or a constraint such as ExitCode > 1"
-    FIRST_ORDER = NEWEST_FIRST
+    FIRST_ORDER = SortOrder("ENDED", is_descending=True)
 
     def __init__(self, navigator: Navigator, title: str) -> None:
         super().__init__(navigator, title)
-        self.detail = DetailPanel(ending_lines).add_class("unwrapped")
+        self.detail = DetailPanel(_ending_lines).add_class("unwrapped")
         self._jobs: Sequence[Job] = ()
         self._job_by_id: dict[JobId, Job] = {}
         self._why_empty = "Reading the history…"
@@ -89,9 +146,9 @@ class HistoryPane(ListPane):
             self._jobs = ()
             show(f"✗ {problem}")
 
-        read = partial(pool_state.pool.history, None, constraint, limit=MOST_JOBS)
+        read = partial(pool_state.pool.history, None, constraint, limit=_MOST_JOBS)
         self._query.run(read, use, fail)
 
     def prepare(self, pool_state: PoolState, request: TableRequest) -> TableWork:
         jobs, why_empty = self._jobs, self._why_empty
-        return lambda: history_table(jobs, request.order, request.filter, why_empty)
+        return lambda: _history_table(jobs, request.order, request.filter, why_empty)

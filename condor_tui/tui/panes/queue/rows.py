@@ -141,7 +141,9 @@ class QueueTables:
         """Make the table. `may_lag` reuses the last table's jobs in a long queue, for speed."""
         snapshot = pool_state.snapshot
         lags = may_lag and len(self._last.rows) >= _LONG_QUEUE
-        queue = self._last if lags else self._queue_of(snapshot.jobs)
+        if not lags and snapshot.jobs is not self._newest.jobs:
+            self._newest = _Queue(snapshot.jobs, self._job_rows.of(snapshot.jobs))
+        queue = self._last if lags else self._newest
         columns = queue_columns(snapshot.now, pool_state.stale_schedds)
         key = _row_key(columns, view.order.title, snapshot.now)
         factories = [
@@ -169,11 +171,6 @@ class QueueTables:
         return TableData(
             columns, roots, view.folds, view.order, empty, caption, find, items_of(Job)
         )
-
-    def _queue_of(self, jobs: Sequence[Job]) -> _Queue:
-        if jobs is not self._newest.jobs:
-            self._newest = _Queue(jobs, self._job_rows.of(jobs))
-        return self._newest
 
 
 def _factory_text(factory: Factory) -> str:

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Hashable, Sequence
 from typing import Any
 
+from condor_tui.columns.column import with_stale_column
 from condor_tui.columns.formats import name_order
 from condor_tui.columns.slots import has_several_schedds, job_text, machine_columns
 from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.data.pool_state import MachineId, PoolState, why_no_slots
-from condor_tui.tui.data.table.chosen_columns import with_stale_column
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Folds, Row, SortOrder, TableData, items_of
 from scheduler_core.classad import BudgetExceeded, Context, holds
