@@ -85,7 +85,7 @@ def _as_when_held(request: DebugRequest, job: Job) -> DebugRequest:
     return replace(request, overrides=overrides, at=context.now)
 
 
-def proof_question(explanation: Explanation) -> DebugRequest:
+def debug_request(explanation: Explanation) -> DebugRequest:
     """The evidence of the first cause that has some; otherwise the subject's own requirement."""
     whole = explanation.whole
     usual = DebugRequest.about(whole.id if isinstance(whole, Job) else whole.name)

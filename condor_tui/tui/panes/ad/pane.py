@@ -6,7 +6,7 @@ from textual.app import ComposeResult
 
 from condor_tui.common.highlighting import editable
 from condor_tui.tui.data.debug_request import DebugRequest
-from condor_tui.tui.data.diagnosis_text import cause_lines, proof_question
+from condor_tui.tui.data.diagnosis_text import cause_lines, debug_request
 from condor_tui.tui.data.pool_state import PoolState, Subject, heading
 from condor_tui.tui.data.table.table_data import TableData
 from condor_tui.tui.panes import job_keys, why_keys
@@ -103,7 +103,7 @@ class AdPane(Pane):
 
     def action_prove(self) -> None:
         if not self.view.handle_enter():
-            why_keys.explain_then(self, lambda answer: self.navigator.debug(proof_question(answer)))
+            why_keys.explain_then(self, lambda answer: self.navigator.debug(debug_request(answer)))
 
     def action_debug(self) -> None:
         if self._subject and self.view.item:
