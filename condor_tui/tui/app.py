@@ -175,7 +175,7 @@ class CondorApp(TerminalApp):
                 self.main.header.show_progress(fraction)
             case pool_reader.Read(pool_state):
                 self.main.show_state(pool_state)
-            case pool_reader.NotRead(problem):
+            case pool_reader.ReadFailed(problem):
                 self.main.show_read_problem(problem)
             case Failed():
                 self.on_failed(message)

@@ -41,7 +41,7 @@ class Read(Message):
 
 
 @dataclass
-class NotRead(Message):
+class ReadFailed(Message):
     problem: str
 
 
@@ -107,9 +107,9 @@ class PoolReader:
                 if pool_state is None and isinstance(error, BadRequest):
                     self._send(NotOpened(error))
                     return
-                self._send(NotRead(str(error)))
+                self._send(ReadFailed(str(error)))
             except Exception as error:
-                self._send(NotRead(f"internal error: {error!r}"))
+                self._send(ReadFailed(f"internal error: {error!r}"))
                 self._send(Failed(error))
             else:
                 self._send(Read(pool_state))
