@@ -17,7 +17,6 @@ from scheduler_core.scheduler.matchmaking import cycle
 from scheduler_core.scheduler.schedd import client_ads, periodic_policy, recovery
 from scheduler_core.scheduler.schedd.actions import act_on_job, act_on_machine, set_usage
 from scheduler_core.scheduler.schedd.backend_reports import handle_report
-from scheduler_core.scheduler.schedd.client_ads import JobView
 from scheduler_core.scheduler.schedd.submit import reserve_cluster, submit
 from scheduler_core.scheduler.startd import reconfig
 from scheduler_core.scheduler.startd.opening_hours import apply_opening_hours
@@ -109,7 +108,7 @@ class Scheduler:
 
     def jobs(
         self, viewer: Caller, refs: Collection[JobId | JobRef] | None = None, *, since: int = 0
-    ) -> Iterator[JobView]:
+    ) -> Iterator[client_ads.JobView]:
         """List the jobs. With `since`, list only those that have a run or changed after it.
 
         The call itself can raise the revision, so read that afterwards.

@@ -27,9 +27,7 @@ class Host:
     disk_kb: int = 100 * 1024**2
     zone: tzinfo = UTC
     #: Attributes of every slot ad: Arch, OpSys, OpSysAndVer and the like.
-    attributes: ClassAd = field(
-        default_factory=lambda: ClassAd({"Arch": "X86_64", "OpSys": "LINUX"})
-    )
+    attributes: ClassAd = field(default_factory=ClassAd)
     #: The backends that this host has. A job that needs another is refused.
     backends: frozenset[str] = frozenset({LOCAL_BACKEND})
 

@@ -113,10 +113,8 @@ def _version(value: object) -> None:
 
 def _releases(value: object) -> tuple[ReleaseRule, ...]:
     tables = value if isinstance(value, list) else [value]
-    return tuple(
-        _rule(ReleaseRule, table, f"release[{number}]")
-        for number, table in enumerate(tables, start=1)
-    )
+    numbered = enumerate(tables, start=1)
+    return tuple(_rule(ReleaseRule, table, f"release[{number}]") for number, table in numbered)
 
 
 _RULE_READERS: dict[str, Reader] = {

@@ -19,7 +19,8 @@ from scheduler_core.scheduler.step import Host, Submitted
 
 MONDAY_NOON = datetime(2026, 1, 5, 12, tzinfo=UTC).timestamp()
 ADMIN = Caller("admin", 0, is_admin=True)
-HOST = Host(cpus=4, memory_mb=8192, backends=frozenset({"local", "ec2"}))
+PLATFORM = ClassAd({"Arch": "X86_64", "OpSys": "LINUX"})
+HOST = Host(cpus=4, memory_mb=8192, attributes=PLATFORM, backends=frozenset({"local", "ec2"}))
 
 
 def machine(name="node1", cpus=4, more=""):

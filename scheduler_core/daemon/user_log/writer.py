@@ -13,7 +13,6 @@ from scheduler_core.daemon.store import LogEntry
 from scheduler_core.daemon.user_log.format import event_text
 from scheduler_core.daemon.user_log.user_processes import UserProcesses, UserProcessLost
 from scheduler_core.scheduler.step import JobEvent
-from scheduler_core.wire.frames import Message
 
 _log = logging.getLogger(__name__)
 _CATCH_UP_SECONDS = 2
@@ -113,7 +112,13 @@ class EventLogs:
 
     async def _write_first(self, backlog: _Backlog) -> bool:
         """Write the backlog's first entry. Returns False if it is to be tried again."""
-        answer = await self._request_write(backlog)
+        text = backlog.entries[0].text
+        request = {"log": backlog.path, "text": text, "may_be_written": backlog.may_be_written}
+        try:
+            answer = await self._user_processes.ask(backlog.uid, request)
+        except UserProcessLost:
+            backlog.may_be_written = True
+            answer = {"problem": "the process that writes it has ended", "may_pass": True}
         if "problem" not in answer:
             backlog.failure = ""
             # Entries are written in order, so none after a new one can be there already.
@@ -127,15 +132,6 @@ class EventLogs:
         self._tell_listeners(backlog.uid, failure)
         backlog.failure = failure if may_pass else ""
         return not may_pass
-
-    async def _request_write(self, backlog: _Backlog) -> Message:
-        text = backlog.entries[0].text
-        request = {"log": backlog.path, "text": text, "may_be_written": backlog.may_be_written}
-        try:
-            return await self._user_processes.ask(backlog.uid, request)
-        except UserProcessLost:
-            backlog.may_be_written = True
-            return {"problem": "the process that writes it has ended", "may_pass": True}
 
     def _tell_listeners(self, uid: int, failure: str) -> None:
         for owner, failures in self._listeners.values():

@@ -145,10 +145,9 @@ class Simulator:
             case commands.SignalRun(run, signal) if run.id in self.processes:
                 self._signal(self.processes[run.id], signal)
             case commands.KillRun(run):
-                process = self.processes.get(run.id)
-                ending = (process and process.ending) or Stopped()
-                if process:
-                    process.ending = ending
+                ending: Ending = Stopped()
+                if process := self.processes.get(run.id):
+                    ending = process.ending = process.ending or ending
                 self.inbox.append(events.RunEnded(run.id, ending))
             case commands.ForgetRun(run):
                 self.processes.pop(run.id, None)

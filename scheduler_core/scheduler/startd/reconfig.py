@@ -35,7 +35,7 @@ def configure_machines(state: State) -> None:
             state.machines[machine.name] = machine
         else:
             state.unsaved.machines[machine] = None
-    advertise(state)
+    _advertise(state)
 
 
 def add_retired_machine(state: State, name: str) -> None:
@@ -48,7 +48,7 @@ def add_retired_machine(state: State, name: str) -> None:
         state.machines[name] = machine
 
 
-def advertise(state: State) -> None:
+def _advertise(state: State) -> None:
     read: set[str] = set()
     for machine in state.machines.values():
         machine.base = base_ad(state, machine)
@@ -83,14 +83,14 @@ def _total(state: State, config: MachineConfig, all_configs: Sequence[MachineCon
 
 def start_probes(state: State) -> None:
     for name in state.config.probes:
-        state.timers.set("probe", name, state.now.monotonic, _run)
+        state.timers.set("probe", name, state.now.monotonic, _run_probe)
 
 
 def probe_finished(state: State, result: ProbeFinished) -> None:
     probe = state.config.probes.get(result.name)
     if probe is None:
         return
-    state.timers.set("probe", probe.name, state.now.monotonic + probe.period, _run)
+    state.timers.set("probe", probe.name, state.now.monotonic + probe.period, _run_probe)
     failed = f"Probe {probe.name} failed"
     if result.attributes is None:
         state.report_once(f"{failed}, so its attributes are undefined: {result.problem}")
@@ -100,15 +100,15 @@ def probe_finished(state: State, result: ProbeFinished) -> None:
     if state.probe_ads.get(probe.name, ClassAd()) != attributes:
         state.probe_ads[probe.name] = attributes
         state.probed_names.setdefault(probe.name, set()).update(attributes)
-        advertise(state)
+        _advertise(state)
 
 
-def _run(state: State, name: str) -> None:
+def _run_probe(state: State, name: str) -> None:
     if probe := state.config.probes.get(name):
         state.out.commands.append(RunProbe(probe))
         deadline = state.now.monotonic + probe.timeout + _REPORT_SECONDS
-        state.timers.set("probe", name, deadline, _time_out)
+        state.timers.set("probe", name, deadline, _probe_timed_out)
 
 
-def _time_out(state: State, name: str) -> None:
+def _probe_timed_out(state: State, name: str) -> None:
     probe_finished(state, ProbeFinished(name, None, "it gave no answer in time"))
