@@ -15,7 +15,7 @@ from scheduler_core.scheduler.events import RunId
 LOCAL_BACKEND = "local"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True)
 class Run:
     """One attempt at a job, as a backend needs to know it."""
 

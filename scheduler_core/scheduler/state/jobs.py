@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple, TypeAlias
 
@@ -92,9 +92,11 @@ class QueuedJob:
         found = ((key, ad.lookup(key)) for key in self.own_keys if key != "procid")
         return {ad.spelling(key): compact(expr) for key, expr in found if expr}
 
-    def for_backend(self, run: RunId) -> Run:
+    def for_backend(
+        self, run: RunId, machine: str = "", slot: str = "", gpus: tuple[str, ...] = ()
+    ) -> Run:
         ad = self.ad
-        return Run(id=run, job=self.id, backend=backend_of(ad), ad=ad, uid=self.cluster.uid)
+        return Run(run, self.id, backend_of(ad), ad, self.cluster.uid, machine, slot, gpus)
 
     def own_texts(self) -> dict[str, str]:
         return {name: str(value) for name, value in self.own().items()}
@@ -194,8 +196,7 @@ class LiveRun:
         return self.has_lease and now - self.heard > SILENT_AFTER
 
     def for_backend(self) -> Run:
-        run, grant = self.job.for_backend(self.id), self.grant
-        return replace(run, machine=grant.machine, slot=grant.slot, gpus=grant.gpus)
+        return self.job.for_backend(self.id, self.grant.machine, self.grant.slot, self.grant.gpus)
 
 
 class Fit(NamedTuple):
