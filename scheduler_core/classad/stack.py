@@ -10,7 +10,6 @@ import sys
 import threading
 from collections.abc import Callable
 from functools import wraps
-from traceback import walk_stack
 from typing import ParamSpec, TypeVar
 
 from scheduler_core.classad.limits import TOO_DEEP, BudgetExceeded
@@ -27,7 +26,7 @@ _host_limit = 0
 
 
 def may_recurse(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """For a function that follows an expression's nesting, and that can safely be run twice.
+    """Run a call that overflows the stack again with more, so it must be safe to repeat.
 
     If even the higher limit is too low, the call raises BudgetExceeded.
     """
@@ -71,6 +70,8 @@ def raise_limit() -> bool:
 
 def _restore_limit() -> None:
     """If a thread of the host's has gone past its limit meanwhile, a later call restores it."""
+    from traceback import walk_stack
+
     global _host_limit
     with _lock:
         if sys.getrecursionlimit() != RECURSION_LIMIT:  # The host has set another.

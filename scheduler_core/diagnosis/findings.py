@@ -35,36 +35,40 @@ class Severity(StrEnum):
     INFO = "info"
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Rule(str):
     """A kind of cause or finding, declared once, as a constant beside the code that raises it.
 
-    Like a member of a StrEnum, a rule is its id wherever text is wanted, as in JSON.
+    A rule is its id wherever text is wanted. It is no dataclass, which `asdict` would take apart.
     """
-
-    id: str
-    severity: Severity
-    #: The start of the last cell of the rule's row in the docs. A test compares the two.
-    doc: str
-    _: KW_ONLY
-    #: The attributes of an idle job that the rule reads by name. Jobs that differ in any of them
-    #: never share an answer. Those that an expression refers to need not be listed.
-    reads: tuple[str, ...] = ()
-    #: The console header's words for a fault of the pool itself, after a rank: 1 is the gravest.
-    alarm: tuple[int, str] | None = None
 
     declared: ClassVar[list["Rule"]] = []
 
     def __new__(cls, id: str, *_: object, **__: object) -> Self:
         return super().__new__(cls, id)
 
-    def __post_init__(self) -> None:
+    def __init__(
+        self,
+        id: str,
+        severity: Severity,
+        doc: str,
+        *,
+        reads: tuple[str, ...] = (),
+        alarm: tuple[int, str] | None = None,
+    ) -> None:
+        self.severity = severity
+        #: The start of the last cell of the rule's row in the docs. A test compares the two.
+        self.doc = doc
+        #: The attributes of an idle job that the rule reads by name. Jobs that differ in any of
+        #: them never share an answer. Those that an expression refers to need not be listed.
+        self.reads = reads
+        #: The header's words for a fault of the pool itself, after a rank: 1 is the gravest.
+        self.alarm = alarm
         self.declared.append(self)
 
     def with_id(self, id: str) -> "Rule":
         """The same rule under an id that comes from the pool, and so cannot be declared."""
         renamed = Rule.__new__(Rule, id)
-        vars(renamed).update(vars(self), id=id)
+        vars(renamed).update(vars(self))
         return renamed
 
 

@@ -25,7 +25,7 @@ def compare(known: Sequence[Problem], findings: Sequence[Finding], snapshot: Sna
         if finding.severity is Severity.INFO:
             continue
         problem = Problem(
-            rule=str(finding.rule),  # `asdict` would save a Rule as a table.
+            rule=finding.rule,
             severity=finding.severity.value,
             headline=finding.headline,
             subjects=list(finding.subjects[:_SUBJECTS_KEPT]),

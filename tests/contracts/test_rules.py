@@ -2,10 +2,13 @@
 
 import ast
 import importlib
+import json
+import pickle
 import re
 from collections import Counter
+from dataclasses import asdict
 
-from scheduler_core.diagnosis.findings import Rule
+from scheduler_core.diagnosis.findings import Finding, Rule
 from tests.support.paths import DOCS, ROOT
 
 SOURCES = {
@@ -34,7 +37,7 @@ def rows():
 
 
 def test_no_id_is_declared_twice():
-    counts = Counter(rule.id for rule in declared())
+    counts = Counter(declared())
     assert {name: count for name, count in counts.items() if count > 1} == RELEASED_TWICE
 
 
@@ -46,7 +49,7 @@ def test_the_docs_have_a_row_for_each_rule_and_for_nothing_else():
         if not any(name == rule and text.startswith(rule.doc) for name, text in found)
     ]
     assert missing == []
-    assert Counter(name for name, _ in found) == Counter(rule.id for rule in declared())
+    assert Counter(name for name, _ in found) == Counter(declared())
 
 
 def test_no_code_tests_the_spelling_of_a_rule():
@@ -64,3 +67,10 @@ def test_no_code_tests_the_spelling_of_a_rule():
     trees = {path: ast.parse(text) for path, text in SOURCES.items() if ".rule" in text}
     places = [f"{p}:{n.lineno}" for p, tree in trees.items() for n in ast.walk(tree) if spells(n)]
     assert places == []
+
+
+def test_a_rule_is_its_id_in_copies_and_in_json():
+    rule = declared()[0]
+    finding = pickle.loads(pickle.dumps(Finding(rule, "headline")))
+    assert (finding.rule, finding.rule.doc) == (rule, rule.doc)
+    assert json.loads(json.dumps(asdict(finding)))["rule"] == rule
