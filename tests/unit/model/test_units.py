@@ -3,4 +3,4 @@ from scheduler_core.model.units import natural_order
 
 def test_names_sort_by_the_numbers_in_them():
     names = ["node", "node2.a", "Node9.a", "node10.a", "node.a", "slot1_2", "slot1_10", "slot2"]
-    assert sorted(names[::-1], key=natural_order) == names
+    assert sorted(set(names), key=natural_order) == names
