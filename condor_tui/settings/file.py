@@ -33,13 +33,13 @@ def _load() -> tuple[str, Settings]:
         raise BadRequest(str(error)) from None
 
 
-def in_the_file(problem: str) -> str:
-    """Add the file and the line to a problem that the TUI found, which begins with "KEY: "."""
+def in_the_file(key: str, problem: str) -> str:
+    """A problem that the TUI found with a dotted key, as FILE:LINE: KEY: PROBLEM."""
     try:
         text = toml_file.read_toml_text(settings_path())
     except TomlFileError:
         text = ""
-    return f"{toml_file.place_of(settings_path(), text, problem.partition(': ')[0])}: {problem}"
+    return f"{toml_file.place_of(settings_path(), text, key)}: {key}: {problem}"
 
 
 def change_settings(change: Callable[[Settings], Settings]) -> Settings:

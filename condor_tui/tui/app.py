@@ -65,12 +65,12 @@ class CondorApp(TerminalApp):
         self._is_first_pool, self._has_opened_one = True, False
         self.main = self._new_screen(opening)
 
-    def _use_keys(self) -> list[str]:
+    def _use_keys(self) -> list[tuple[str, str]]:
         """Apply the settings' keys, and return the problems. A refused action keeps its key."""
         keys, problems = checked_keys(self._session.settings.keys)
         use_keys({name: key_name(each[0]) for name, each in keys.items()})
         self._rebound = {name: ",".join(each) for name, each in keys.items()}
-        return [f"keys.{name}: {problem}" for name, problem in problems.items()]
+        return [(f"keys.{name}", problem) for name, problem in problems.items()]
 
     def _new_screen(self, opening: Opening | None) -> MainScreen:
         self._session.use(opening if isinstance(opening, Profile) else None)
@@ -78,9 +78,9 @@ class CondorApp(TerminalApp):
         try:
             self.theme = self._themes.choose(self._fixed_theme or self._session.preferences.theme)
         except BadRequest as error:
-            problems.append(f"{theme_key(self._session)}: {error}")
+            problems.append((theme_key(self._session), str(error)))
         warnings = [*self._themes.problems.values(), self._session.problem]
-        warnings += map(in_the_file, problems)
+        warnings += [in_the_file(key, problem) for key, problem in problems]
         screen = MainScreen(self._read_now, list(filter(None, warnings)), self._session)
         screen.header.is_production = self._session.is_production
         return screen

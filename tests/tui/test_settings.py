@@ -94,6 +94,7 @@ async def test_a_production_pool_is_marked_however_it_is_named():
         ("theme = 'pink'", "pink"),
         ("columns.queue = 'HUE'", "HUE"),
         ("\n[filters.qeue]\na = 'b'", "settings.toml:2: filters.qeue: no such pane"),
+        ("\nexpressions.queue.'a: b' = '1 +'", "settings.toml:2: expressions.queue.A: B: column"),
     ],
 )
 async def test_bad_settings_only_warn_when_the_pool_is_named(text, said):
