@@ -13,6 +13,7 @@ from condor_tui.tui import panes
 from condor_tui.tui.main_screen import MainScreen
 from condor_tui.tui.pane_registry import PANES
 from condor_tui.tui.panes.pane import Pane
+from scheduler_core.model.actions import ACTIONS, TargetKind
 
 FOLDER = Path(panes.__file__).parent
 PANE_FOLDERS = {path.parent.name for path in FOLDER.glob("*/__init__.py")}
@@ -64,3 +65,9 @@ def test_only_its_own_files_under_panes_import_a_pane_folder():
         names = [f"{node.module}.{each.name}" for node in nodes for each in node.names]
         used = {name.split(".")[3] for name in names if name.startswith(f"{panes.__name__}.")}
         assert used & PANE_FOLDERS <= {path.parent.name}, path
+
+
+def test_a_pane_hides_the_key_of_each_action_on_machines_and_users_from_a_pool_without_it():
+    needed = {ability for entry in PANES for ability in entry.kind.NEEDS.values()}
+    chosen_in_a_pane = (TargetKind.MACHINE, TargetKind.USER)
+    assert {kind.ability for kind in ACTIONS.values() if kind.target in chosen_in_a_pane} <= needed

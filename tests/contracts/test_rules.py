@@ -74,3 +74,14 @@ def test_a_rule_is_its_id_in_copies_and_in_json():
     finding = pickle.loads(pickle.dumps(Finding(rule, "headline")))
     assert (finding.rule, finding.rule.doc) == (rule, rule.doc)
     assert json.loads(json.dumps(asdict(finding)))["rule"] == rule
+
+
+def test_each_rule_and_function_of_the_diagnosis_is_used():
+    """A rule that nothing raises, or whose function nothing calls, would be silently absent."""
+    mentions = Counter(re.findall(r"\w+", "\n".join(SOURCES.values())))
+    diagnosis = "\n".join(text for path, text in SOURCES.items() if "diagnosis" in path.parts)
+    # A function under a decorator, such as a check of lint's, is called through a registry.
+    functions = re.findall(r"\n\ndef (\w+)", diagnosis)
+    rules = re.findall(r"^(\w+) = Rule\(", diagnosis, re.M)
+    assert functions and rules
+    assert [name for name in (*functions, *rules) if mentions[name] < 2] == []

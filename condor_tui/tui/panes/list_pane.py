@@ -45,7 +45,8 @@ class ListPane(Pane):
     """A subclass writes `prepare`, and may add the parts `why`, `detail` and `job_query`."""
 
     FILTER_HINT = "words, or a constraint such as RequestMemory > 4096"
-    TAKES_CONSTRAINTS = True
+    #: Whether `prepare` applies a constraint. If not, whatever is typed counts as words.
+    TAKES_CONSTRAINTS = False
     FIRST_ORDER = SortOrder("")
     #: Which groups start unfolded. A list with no groups leaves this as None.
     FIRST_FOLDS: ClassVar[Folds | None] = None

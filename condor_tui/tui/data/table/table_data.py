@@ -34,8 +34,11 @@ class SortOrder(NamedTuple):
     is_descending: bool = False
 
     def sorted(self, rows: Iterable[Row[Any]], columns: Sequence[Column]) -> list[Row[Any]]:
-        key = next(column.sort_key for column in columns if column.title == self.title)
-        assert key is not None
+        """An order with no title leaves the rows as they are."""
+        if not self.title:
+            return list(rows)
+        key = {column.title: column.sort_key for column in columns}.get(self.title)
+        assert key is not None, f"no column {self.title} has a sort_key"
         return sorted(rows, key=lambda row: key(row.item), reverse=self.is_descending)
 
 

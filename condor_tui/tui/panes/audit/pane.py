@@ -81,7 +81,6 @@ class AuditPane(ListPane):
     )
     NEEDS: ClassVar[dict[str, Ability]] = {"undo": Ability.EDIT}
     FILTER_HINT = "words in a change: a job, a user, an attribute or a value"
-    TAKES_CONSTRAINTS = False
     FIRST_FOLDS = Folds(open_by_default=False)
 
     def __init__(self, navigator: Navigator, title: str) -> None:

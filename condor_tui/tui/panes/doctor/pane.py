@@ -33,7 +33,6 @@ class DoctorPane(ListPane):
         *LIST_KEYS,
     )
     FILTER_HINT = "words in a finding, a job or a slot"
-    TAKES_CONSTRAINTS = False
     FIRST_FOLDS = Folds(open_by_default=False)
 
     def __init__(self, navigator: Navigator, title: str) -> None:

@@ -83,6 +83,7 @@ def _ending_lines(job: Job) -> list[Line]:
 class HistoryPane(ListPane):
     BINDINGS = key_list(*job_keys.PAGES, OPEN_KEY, *MARK_KEYS, *SETTINGS_KEYS)
     FILTER_HINT = "words, such as failed, or a constraint such as ExitCode > 1"
+    TAKES_CONSTRAINTS = True
     FIRST_ORDER = SortOrder("ENDED", is_descending=True)
 
     def __init__(self, navigator: Navigator, title: str) -> None:

@@ -23,6 +23,7 @@ class HoldsPane(ListPane):
         *LIST_KEYS,
         key("b", "group", "by cause, or by machine", "holds.group", bar="cause/machine"),
     )
+    TAKES_CONSTRAINTS = True
     FIRST_ORDER = BY_SIZE
     FIRST_FOLDS = Folds(open_by_default=False)
     column_ads = staticmethod(job_ads)

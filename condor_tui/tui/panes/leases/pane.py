@@ -54,6 +54,7 @@ def _lease_table(
 
 class LeasesPane(ListPane):
     BINDINGS = key_list(*job_keys.FOR_RUNNING_JOBS, *why_keys.ALL, *LIST_KEYS)
+    TAKES_CONSTRAINTS = True
     FIRST_ORDER = SortOrder("STATE")  # the worst first
     column_ads = staticmethod(job_ads)
 

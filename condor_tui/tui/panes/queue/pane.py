@@ -31,6 +31,7 @@ class QueuePane(ListPane):
         *LIST_KEYS,
         key("b", "group", "by batch, or flat", "queue.group", bar="batch/flat"),
     )
+    TAKES_CONSTRAINTS = True
     FIRST_ORDER = BY_ID
     FIRST_FOLDS = Folds()
     column_ads = staticmethod(job_ads)

@@ -31,6 +31,7 @@ class SlotsPane(ListPane):
     )
     NEEDS: ClassVar[dict[str, Ability]] = {"drain": Ability.DRAIN, "cancel_drain": Ability.DRAIN}
     FILTER_HINT = "words, or a constraint such as Cpus > 0"
+    TAKES_CONSTRAINTS = True
     FIRST_ORDER = BY_NAME
     FIRST_FOLDS = Folds()
     column_ads = staticmethod(slot_ads)

@@ -39,6 +39,7 @@ class UsersPane(ListPane):
     )
     NEEDS: ClassVar[dict[str, Ability]] = {"change": Ability.ACCOUNTS}
     FILTER_HINT = "words in a name, or a constraint such as PriorityFactor > 1000"
+    TAKES_CONSTRAINTS = True
     FIRST_ORDER = rows.GROUPS_FIRST
     column_ads = staticmethod(account_ads)
 
