@@ -21,7 +21,7 @@ from scheduler_core.model.actions import Ability, Action, JobAction, Outcome, Re
 from scheduler_core.model.job import Factory, Job, JobId, JobRef
 from scheduler_core.pools.condor import draining, userprio
 from scheduler_core.pools.condor.cache.feed_reader import Deadline
-from scheduler_core.pools.condor.cache.projection import Projection
+from scheduler_core.pools.condor.cache.job_projection import Projection
 from scheduler_core.pools.condor.cache.schedds import ScheddList
 from scheduler_core.pools.condor.cache.snapshots import PoolCache
 from scheduler_core.pools.condor.job_actions import act_on_schedd, outcome_of

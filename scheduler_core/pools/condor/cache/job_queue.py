@@ -10,7 +10,7 @@ from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.condor_cli.schedd import Schedd, Totals
 from scheduler_core.model import Factory, Job, JobId, JobStatus
 from scheduler_core.pools.condor.cache.feed_reader import FeedReader
-from scheduler_core.pools.condor.cache.projection import Projection
+from scheduler_core.pools.condor.cache.job_projection import Projection
 from scheduler_core.support.cancel import yielding
 from scheduler_core.support.throttle import Throttle
 from scheduler_core.transport.runner import ToolError
