@@ -14,14 +14,12 @@ from scheduler_core.audit.pool import AuditedPool
 from scheduler_core.audit.undo import OBSTACLES
 from scheduler_core.classad import Expr
 from scheduler_core.condor_cli.change_commands import nearest_commands
-from scheduler_core.model import Ability, JobAction, JobId, MachineAction, Outcome, Result, actions
+from scheduler_core.model import Ability, JobAction, JobId, MachineAction, actions
 from scheduler_core.model.actions import ACTIONS, TargetKind
 from scheduler_core.pools import CondorPool, EmbeddedPool, PoolError, ReadOnlyPool, Refused
-from scheduler_core.pools.pool import PoolInfo
-from scheduler_core.pools.wrapper import PoolWrapper
 from scheduler_core.transport.runner import ToolError
 from scheduler_core.wire.messages import read_action, write_action
-from tests.support.memory_pool import MemoryPool, job
+from tests.support.memory_pool import Obliging, job
 from tests.support.paths import DOCS
 
 #: Arguments for the actions that need some.
@@ -54,23 +52,6 @@ class NoTools:
 
     def close(self):
         pass
-
-
-class Obliging(PoolWrapper):
-    """Offers everything, and says that it is done."""
-
-    info = PoolInfo(name="name", kind="test", abilities=frozenset(Ability))
-
-    def __init__(self, jobs=()):
-        super().__init__(MemoryPool(jobs))
-        self.acts = []
-
-    def slots(self):
-        return self.snapshot()
-
-    def perform(self, action, targets):
-        self.acts.append((action, targets))
-        return [Result(each, Outcome.DONE) for each in targets]
 
 
 def test_a_pool_performs_just_the_actions_that_it_lists(action, tmp_path):

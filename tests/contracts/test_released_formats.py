@@ -10,9 +10,7 @@ from condor_tui.settings.file import load_settings
 from scheduler_core.files.pool_toml.file import load_pool_config
 from scheduler_core.watchdog.config import load_config
 from scheduler_core.watchdog.state import StateFile
-from tests.support.paths import DATA
-
-FORMAT_1 = DATA / "released" / "format-1"
+from tests.support.paths import FORMAT_1
 
 
 def test_pool_toml():

@@ -5,17 +5,12 @@ import shutil
 import pytest
 
 from scheduler_core.model import JobId, JobStatus
+from tests.support.ads import any_of
+from tests.support.cli import MIXED
 from tests.support.embedded import ONE_MACHINE, Daemon
 from tests.support.memory_pool import MemoryPool
 from tests.support.paths import SNAPSHOTS
 from tests.support.tui import running
-
-MIXED = ("--snapshot", SNAPSHOTS / "mixed")
-
-
-def any_of(attribute, last):
-    names = [*(f"node{number:04}.cluster.example.org" for number in range(1999)), last]
-    return " || ".join(f'{attribute} == "{name}"' for name in names)
 
 
 def test_lint_finds_the_one_slip_in_it(cli, tmp_path):

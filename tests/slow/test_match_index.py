@@ -15,7 +15,7 @@ from scheduler_core.matching import (
     matches,
     members,
 )
-from tests.unit.matching.test_index import CONTEXT, verdicts_of
+from tests.support.matching import CONTEXT, verdicts_of
 
 NAMES = ["A", "B", "C", "D", "Start", "Requirements", "CurrentTime"]
 

@@ -2,10 +2,8 @@
 
 import pytest
 
-from scheduler_core.classad import (
-    BudgetExceeded,
-)
-from tests.unit.classad.test_limits import RUNAWAYS, run
+from scheduler_core.classad import BudgetExceeded
+from tests.support.runaways import RUNAWAYS, run
 
 __all__ = ["run"]
 

@@ -47,3 +47,8 @@ def analysis(jobs, slots, **more):
     """`slots` may be given as the text that sets each apart."""
     slots = [slot(f"n{n}", each) if isinstance(each, str) else each for n, each in enumerate(slots)]
     return PoolAnalysis(Snapshot(now=NOW, jobs=tuple(jobs), slots=tuple(slots), **more))
+
+
+def any_of(attribute, last):
+    names = [*(f"node{number:04}.cluster.example.org" for number in range(1999)), last]
+    return " || ".join(f'{attribute} == "{name}"' for name in names)

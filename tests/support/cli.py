@@ -7,6 +7,9 @@ from dataclasses import dataclass
 import pytest
 
 from condor_tui.cli import main
+from tests.support.paths import SNAPSHOTS
+
+MIXED = ("--snapshot", SNAPSHOTS / "mixed")
 
 
 @dataclass

@@ -25,6 +25,7 @@ from scheduler_core.model import (
 from scheduler_core.model.actions import RescheduleJobs
 from scheduler_core.model.job import LISTING_ATTRIBUTES, select
 from scheduler_core.pools import DumpPool, Pool, PoolInfo
+from scheduler_core.pools.wrapper import PoolWrapper
 from tests.support.paths import DATA
 
 
@@ -131,3 +132,20 @@ def _changes(action):
             return {attribute: expr}
         case SetPriority(priority):
             return {"JobPrio": priority}
+
+
+class Obliging(PoolWrapper):
+    """Offers everything, and says that it is done."""
+
+    info = PoolInfo(name="name", kind="test", abilities=frozenset(Ability))
+
+    def __init__(self, jobs=()):
+        super().__init__(MemoryPool(jobs))
+        self.acts = []
+
+    def slots(self):
+        return self.snapshot()
+
+    def perform(self, action, targets):
+        self.acts.append((action, targets))
+        return [Result(each, Outcome.DONE) for each in targets]

@@ -3,7 +3,10 @@
 import os
 from datetime import UTC, datetime
 
+from scheduler_core.backends.ec2 import user_files
 from scheduler_core.backends.ec2.backend import EC2Backend
+from scheduler_core.backends.ec2.client import EC2Client
+from scheduler_core.backends.ec2.journal import EC2Journal
 from scheduler_core.files.pool_toml.file import parse_pool_config
 from scheduler_core.files.submit import Submitter, expand_submit
 from scheduler_core.model import JobStatus
@@ -171,3 +174,32 @@ class EC2Pool:
                 case commands.ForgetRun(run):
                     self.backend.forget(run)
         return step.reply
+
+
+class Saboteur:
+    """Crashes the pool at one of the moments before and after each of its effects."""
+
+    def __init__(self, monkeypatch):
+        self.left = 0
+        for owner, name in ((EC2Journal, "save"), (EC2Client, "call"), (user_files, "_run")):
+            monkeypatch.setattr(owner, name, self._around(getattr(owner, name)))
+        monkeypatch.setattr(EC2Pool, "at_risk", lambda _: self._moment())
+
+    def _moment(self):
+        self.left -= 1
+        if self.left == 0:
+            raise Crash
+
+    def _around(self, function):
+        def wrapped(*arguments, **options):
+            # A read changes nothing, so a crash there is one at the moment before.
+            if {"DescribeInstances", "DescribeKeyPairs", user_files._READ} & set(
+                map(str, arguments)
+            ):
+                return function(*arguments, **options)
+            self._moment()
+            result = function(*arguments, **options)
+            self._moment()
+            return result
+
+        return wrapped

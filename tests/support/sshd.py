@@ -18,6 +18,7 @@ import pytest
 
 from tests.support.waiting import wait_until
 
+only_paramiko = pytest.mark.parametrize("client", ["paramiko"])
 SSHD = "/usr/sbin/sshd"
 
 
@@ -203,3 +204,7 @@ def start_sshd():
 @pytest.fixture
 def sshd(start_sshd):
     return start_sshd()
+
+
+def whoami(runner):
+    return runner.run(["id", "-un"], seconds=60).out.strip()

@@ -16,6 +16,8 @@ from condor_tui.tui.runtime.tasks import LatestTask
 from scheduler_core.pools import DumpPool
 from tests.support.paths import DATA
 
+SMALL = (80, 24)
+
 
 def _named(key):
     return Key(key, {"space": " ", "enter": "\r", "tab": "\t"}.get(key))

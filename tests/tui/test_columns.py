@@ -6,37 +6,17 @@ from dataclasses import replace
 
 import pytest
 
-from condor_tui.columns.column import Column
-from condor_tui.columns.jobs import ID
 from condor_tui.common.styled_text import plain
 from condor_tui.settings.file import load_settings
-from condor_tui.tui.data.table.table_data import Row, SortOrder, TableData, items_of
-from condor_tui.tui.data.table.user_columns import values_of, with_computed
-from scheduler_core.classad import ClassAd, Context, parse, read_ads
+from scheduler_core.classad import ClassAd, read_ads
 from scheduler_core.model import Job
 from scheduler_core.model.job import LISTING_ATTRIBUTES
 from scheduler_core.pools import DumpPool
 from scheduler_core.pools.wrapper import PoolWrapper
 from tests.support.memory_pool import MemoryPool, job
+from tests.support.settings import write
+from tests.support.tables import jobs_with, table_of
 from tests.support.tui import running
-from tests.unit.settings.test_profiles import write
-
-
-def jobs_with(values):
-    ads = (ClassAd({"ClusterId": 1, "ProcId": n} | each) for n, each in enumerate(values))
-    return [Job.of(ad) for ad in ads]
-
-
-def table_of(jobs, text, *, is_descending=False, unread=0):
-    expr = parse(text)
-    values = values_of([expr], {job.id: job.ad for job in jobs[unread:]}, Context(now=0))
-    rows = [Row(job.id, job) for job in jobs]
-    table_data = TableData(
-        [Column("ID", lambda item, _: str(getattr(item, "id", item)), fields=ID.fields)],
-        [Row(0, "all", rows)],
-        exported=items_of(Job),
-    )
-    return with_computed(table_data, {"X": expr}, values, SortOrder("X", is_descending))
 
 
 def cells(table_data):

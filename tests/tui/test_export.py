@@ -16,8 +16,8 @@ from scheduler_core.audit.record import AuditItem, AuditRecord
 from scheduler_core.pools import DumpPool
 from tests.support.memory_pool import MemoryPool, job
 from tests.support.paths import DOCS
+from tests.support.tables import jobs_with, table_of
 from tests.support.tui import running
-from tests.tui.test_columns import jobs_with, table_of
 
 AWKWARD = ["=cmd|' /C calc'!A0", "+1", " @SUM(A1)", 'a "b", c\r\nd', "● zoë [b]", "007"]
 NOON = 1_700_000_000

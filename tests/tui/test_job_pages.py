@@ -12,9 +12,7 @@ from scheduler_core.model import Ability, Listing, Snapshot
 from tests.support import ads
 from tests.support.file_pool import FilePool, own_job
 from tests.support.memory_pool import MemoryPool, job
-from tests.support.tui import running
-
-SMALL = (80, 24)
+from tests.support.tui import SMALL, running
 
 
 async def test_output_is_followed_paused_searched_and_stays_text(tmp_path):

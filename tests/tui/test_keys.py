@@ -18,8 +18,8 @@ from scheduler_core.pools.wrapper import PoolWrapper
 from scheduler_core.transport.ssh.connection import Challenge, ReplyKind
 from tests.support.memory_pool import MemoryPool, job
 from tests.support.paths import DATA, ROOT
+from tests.support.settings import DUMP, write
 from tests.support.tui import running
-from tests.unit.settings.test_profiles import DUMP, write
 
 
 def test_the_manual_lists_exactly_the_names_that_can_be_rebound():

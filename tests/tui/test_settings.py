@@ -6,8 +6,8 @@ from condor_tui.settings.file import load_settings
 from condor_tui.settings.model import Profile
 from condor_tui.settings.source_spec import DumpSource
 from tests.support.paths import SNAPSHOTS
+from tests.support.settings import DUMP, write
 from tests.support.tui import running
-from tests.unit.settings.test_profiles import DUMP, write
 
 OTHER = next(each for each in sorted(SNAPSHOTS.iterdir()) if each.is_dir() and each != DUMP)
 

@@ -10,11 +10,11 @@ from scheduler_core.model import (
     JobStatus,
 )
 from scheduler_core.transport.runner import LocalRunner
+from tests.support.audit import CHANGES, audited, recorded
 from tests.support.embedded import UNTIL_LET_GO
 from tests.support.memory_pool import job
 from tests.support.real_condor import SECOND_STARTD, SLEEPER
 from tests.support.waiting import wait_until
-from tests.unit.audit.test_pool import CHANGES, audited, recorded
 
 
 def test_commands_on_an_embedded_pool_are_all_recorded(daemon, cli):

@@ -6,8 +6,8 @@ from scheduler_core.classad import (
     load_ads,
     read_ads,
 )
+from tests.support.ad_formats import FORMS, text_of, values
 from tests.support.paths import DATA
-from tests.unit.classad.test_formats import FORMS, text_of, values
 
 SNAPSHOTS = sorted((DATA / "snapshots").iterdir())
 

@@ -10,8 +10,8 @@ import pytest
 
 from scheduler_core.classad import load_ads
 from scheduler_core.model import JobId, JobStatus, Release
-from tests.contracts.test_released_formats import FORMAT_1
 from tests.support.embedded import UNTIL_LET_GO, is_alive
+from tests.support.paths import FORMAT_1
 from tests.support.waiting import wait_until
 
 NOTE_RUN = "echo $_CONDOR_RUN_ID >> runs; echo $$ >> pids"

@@ -4,7 +4,7 @@ import re
 import subprocess
 
 from scheduler_core.files.submit import Submitter, expand_submit
-from tests.unit.files.test_ec2_settings import EC2
+from tests.support.submit_files import EC2
 
 
 def test_the_attributes_are_those_of_condor_submit(shared_condor):

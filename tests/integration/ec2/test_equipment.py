@@ -3,8 +3,8 @@
 import pytest
 
 from scheduler_core.model import JobStatus, Release, Remove
-from tests.integration.ec2.test_faults import Saboteur
 from tests.support.moto_ec2 import LOST, error
+from tests.support.moto_pool import Saboteur
 
 
 @pytest.fixture

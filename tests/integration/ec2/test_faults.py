@@ -6,15 +6,12 @@ from collections import Counter
 import pytest
 
 from scheduler_core.backends.backend import pool_of
-from scheduler_core.backends.ec2 import user_files
-from scheduler_core.backends.ec2.client import EC2Client
-from scheduler_core.backends.ec2.journal import EC2Journal
 from scheduler_core.backends.ec2.request import POOL_TAG, RUN_TAG, tagging, tags_of
 from scheduler_core.classad import to_expr
 from scheduler_core.model import Edit, Hold, JobStatus, Release, Remove
 from scheduler_core.scheduler.events import RunEnded, Tick
 from tests.support.moto_ec2 import LOST, error
-from tests.support.moto_pool import Crash, EC2Pool
+from tests.support.moto_pool import EC2Pool, Saboteur
 
 NEW_KEY = "ec2_keypair_file = saved.pem"
 UNCERTAIN = {
@@ -31,35 +28,6 @@ def assert_clean(pool, cloud):
     per_run = Counter(tags_of(instance)[RUN_TAG] for instance in cloud.instances())
     assert set(per_run.values()) <= {1}
     assert (pool.queue(), cloud.alive(), cloud.keys()) == ({}, [], {})
-
-
-class Saboteur:
-    """Crashes the pool at one of the moments before and after each of its effects."""
-
-    def __init__(self, monkeypatch):
-        self.left = 0
-        for owner, name in ((EC2Journal, "save"), (EC2Client, "call"), (user_files, "_run")):
-            monkeypatch.setattr(owner, name, self._around(getattr(owner, name)))
-        monkeypatch.setattr(EC2Pool, "at_risk", lambda _: self._moment())
-
-    def _moment(self):
-        self.left -= 1
-        if self.left == 0:
-            raise Crash
-
-    def _around(self, function):
-        def wrapped(*arguments, **options):
-            # A read changes nothing, so a crash there is one at the moment before.
-            if {"DescribeInstances", "DescribeKeyPairs", user_files._READ} & set(
-                map(str, arguments)
-            ):
-                return function(*arguments, **options)
-            self._moment()
-            result = function(*arguments, **options)
-            self._moment()
-            return result
-
-        return wrapped
 
 
 @pytest.mark.parametrize("ending", ["exit", "remove", "early remove"])

@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from tests.slow.test_long_host_lists import any_of
+from tests.support.ads import any_of
 from tests.support.real_condor import NEVER_RUNS
 from tests.support.waiting import wait_until
 

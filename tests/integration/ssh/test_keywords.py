@@ -8,8 +8,7 @@ import pytest
 
 from scheduler_core.transport.ssh.config import BadSshConfig, Destination, resolve
 from scheduler_core.transport.ssh.connection import LoginRefused, SshError
-from tests.integration.ssh.test_logging_in import only_paramiko, whoami
-from tests.support.sshd import make_key, public
+from tests.support.sshd import make_key, only_paramiko, public, whoami
 
 #: The settings that each system's own files make.
 STOCK = {

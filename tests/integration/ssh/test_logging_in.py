@@ -8,14 +8,8 @@ import pytest
 
 from scheduler_core.transport.ssh.config import BadSshConfig, Destination, resolve
 from scheduler_core.transport.ssh.connection import LoginRefused, ReplyKind, SshError
-from tests.support.sshd import User, make_key, public, running_agent
+from tests.support.sshd import User, make_key, only_paramiko, public, running_agent, whoami
 from tests.support.waiting import wait_until
-
-only_paramiko = pytest.mark.parametrize("client", ["paramiko"])
-
-
-def whoami(runner):
-    return runner.run(["id", "-un"], seconds=60).out.strip()
 
 
 def fingerprint(key):

@@ -1,7 +1,6 @@
 """A job's pages, on a real daemon."""
 
-from tests.support.tui import running
-from tests.tui.test_job_pages import SMALL
+from tests.support.tui import SMALL, running
 
 
 async def test_from_the_history_to_a_jobs_ad_timeline_and_output(daemon):

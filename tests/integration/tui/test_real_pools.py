@@ -14,9 +14,9 @@ import pytest
 from condor_tui.settings.source_spec import CondorSource, SampleSource
 from condor_tui.sources.open import open_unwrapped
 from tests.support.real_condor import NEVER_RUNS, SLEEPER
+from tests.support.settings import write
 from tests.support.tui import running
 from tests.support.waiting import wait_until
-from tests.unit.settings.test_profiles import write
 
 
 async def test_on_htcondor_it_lists_holds_releases_and_debugs(condor):

@@ -34,11 +34,11 @@ from scheduler_core.pools import BadRequest
 from scheduler_core.transport.ssh import config as ssh
 from scheduler_core.watchdog.config import load_config
 from scheduler_core.wire import frames, messages
-from tests.integration.htcondor.test_condor_config_val import FILES
-from tests.integration.htcondor.test_condor_submit import ACCEPTED, REJECTED
 from tests.slow.fuzz.fuzzer import Target
 from tests.support import expression_generators
+from tests.support.config_files import FILES
 from tests.support.paths import ROOT
+from tests.support.submit_files import ACCEPTED, REJECTED
 
 CASES = sorted((ROOT / "tests/data/field-cases").iterdir())
 MACRO_WORDS = (

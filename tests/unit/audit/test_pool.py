@@ -1,47 +1,18 @@
 """What is recorded, whoever makes the change and however it ends."""
 
-from dataclasses import replace
-from pathlib import Path
-
 import pytest
 
 from condor_tui.sources.audit_log import personal_trail
 from scheduler_core.audit.pool import AuditedPool
 from scheduler_core.model import (
-    AccountSetting,
-    Drain,
     Hold,
     JobId,
-    SetAccount,
     SetPriority,
 )
 from scheduler_core.pools import ReadOnlyPool, Refused, Unreachable, carry_out, make_plan
 from scheduler_core.pools.change_context import noting
+from tests.support.audit import CHANGES, audited, recorded
 from tests.support.memory_pool import MemoryPool, job
-
-CHANGES = {
-    "act": lambda pool: pool.act(Hold(), [JobId(1, 0)]),
-    "act_on_machines": lambda pool: pool.act_on_machines(Drain(), ["node1"]),
-    "act_on_accounts": lambda pool: pool.act_on_accounts(
-        SetAccount(AccountSetting.USAGE, 1), ["a"]
-    ),
-    "replace_policy": lambda pool: pool.replace_policy("", replacing=""),
-    "reschedule": lambda pool: pool.reschedule(),
-    "stop": lambda pool: pool.stop(kill_jobs=True),
-    "submit": lambda pool: pool.submit(Path("job.sub")),
-}
-
-
-class EmbeddedInMemory(MemoryPool):
-    info = replace(MemoryPool().info, kind="embedded")
-
-
-def audited(*jobs):
-    return AuditedPool(EmbeddedInMemory(jobs), personal_trail())
-
-
-def recorded():
-    return personal_trail().read(100).records
 
 
 @pytest.mark.parametrize("name", CHANGES)

@@ -8,25 +8,13 @@ from scheduler_core.classad import (
     AdFormatError,
     ClassAd,
     Expr,
-    evaluate,
     load_ads,
     parse,
     read_ads,
-    write_ads,
 )
 from scheduler_core.classad.formats import text_window
 from tests.support import expression_generators
-from tests.support.classad_oracle import encoded
-
-FORMS = ["long", "new", "json"]
-
-
-def text_of(ads, form):
-    return "".join(write_ads(ads, form))
-
-
-def values(ad):
-    return {name: encoded(evaluate(f"MY.'{name}'", ad)) for name in ad}
+from tests.support.ad_formats import FORMS, text_of, values
 
 
 def jobs(count=3):

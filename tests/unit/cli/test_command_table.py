@@ -11,8 +11,7 @@ from condor_tui.cli.dispatch import load_handler
 from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.parser import parse_arguments
 from scheduler_core.model.actions import ACTIONS
-from tests.contracts.test_actions import Obliging
-from tests.support.memory_pool import job
+from tests.support.memory_pool import Obliging, job
 
 
 @pytest.mark.parametrize("name", COMMANDS)

@@ -7,9 +7,8 @@ import pytest
 from scheduler_core.classad import evaluate, read_ads
 from scheduler_core.model import Hold, JobId
 from scheduler_core.pools import DumpPool, ReadOnlyPool, Refused
+from tests.support.cli import MIXED
 from tests.support.paths import SNAPSHOTS
-
-MIXED = ("--snapshot", SNAPSHOTS / "mixed")
 
 
 def dump(folder, jobs, slots=""):

@@ -2,9 +2,8 @@ import json
 
 import pytest
 
-from tests.support.paths import DATA, SNAPSHOTS
-
-MIXED = ("--snapshot", SNAPSHOTS / "mixed")
+from tests.support.cli import MIXED
+from tests.support.paths import DATA
 
 
 @pytest.mark.parametrize(

@@ -2,9 +2,7 @@
 
 import pytest
 
-from tests.support.paths import SNAPSHOTS
-
-MIXED = ("--snapshot", SNAPSHOTS / "mixed")
+from tests.support.cli import MIXED
 
 
 @pytest.mark.parametrize(

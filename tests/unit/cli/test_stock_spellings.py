@@ -4,9 +4,7 @@ import shlex
 
 import pytest
 
-from tests.support.paths import SNAPSHOTS
-
-MIXED = ("--snapshot", SNAPSHOTS / "mixed")
+from tests.support.cli import MIXED
 
 
 def test_owners_states_and_a_limit_narrow_a_dump(cli):

@@ -6,8 +6,7 @@ from scheduler_core.files.macros.lines import FileError
 from scheduler_core.files.pool_toml.file import parse_pool_config
 from scheduler_core.files.submit import Submitter, expand_submit
 from scheduler_core.files.toml.fields import TomlFileError
-
-EC2 = "universe = grid\ngrid_resource = ec2 http://127.0.0.1:1\nec2_ami_id = ami-1\n"
+from tests.support.submit_files import EC2
 
 
 @pytest.fixture

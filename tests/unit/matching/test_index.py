@@ -9,13 +9,7 @@ from scheduler_core.matching import (
     emptied,
     members,
 )
-from scheduler_core.matching.slot_sets import kind_of
-
-CONTEXT = Context(now=1_700_000_000)
-
-
-def verdicts_of(value, slot_number):
-    return Verdicts(**{Verdicts._fields[kind_of(value)]: 1 << slot_number})
+from tests.support.matching import CONTEXT, verdicts_of
 
 
 def test_a_varied_index_sees_the_change_and_shares_the_rest():

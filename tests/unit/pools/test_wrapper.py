@@ -19,8 +19,8 @@ from scheduler_core.pools import (
     make_plan,
 )
 from scheduler_core.pools.wrapper import PoolWrapper
+from tests.support.audit import CHANGES
 from tests.support.memory_pool import MemoryPool, job
-from tests.unit.audit.test_pool import CHANGES
 
 METHODS = {name for name, _ in inspect.getmembers(Pool, inspect.isfunction) if name[0] != "_"}
 

@@ -9,9 +9,8 @@ from condor_tui.common.paths import settings_path
 from condor_tui.settings.file import change_settings, load_settings
 from condor_tui.settings.model import Profile
 from condor_tui.settings.source_spec import DumpSource, SshSource
-from tests.support.paths import SNAPSHOTS
+from tests.support.settings import DUMP, write
 
-DUMP = SNAPSHOTS / "dead-node"
 #: Format 1. Every later release must read this.
 FORMAT_1 = """\
 version = 1
@@ -39,11 +38,6 @@ queue = ["OWNER", "STATUS"]
 [profiles.dump]
 snapshot = "~/dump"
 """
-
-
-def write(text):
-    settings_path().parent.mkdir(parents=True, exist_ok=True)
-    settings_path().write_bytes(text if isinstance(text, bytes) else text.encode())
 
 
 def test_format_1_is_read_whole_and_written_back_whole(monkeypatch, tmp_path):

@@ -4,21 +4,9 @@ import pytest
 
 from scheduler_core.files.condor_config.reader import read_config
 from scheduler_core.files.macros.lines import FileError
+from tests.support.config_files import our_value, write
 
-
-@pytest.fixture
-def write(tmp_path):
-    def run(text):
-        (tmp_path / "other").write_text("A = $(A) included\nB = inner\n")
-        (tmp_path / "config").write_text(text + "\n")
-        return tmp_path / "config"
-
-    return run
-
-
-def our_value(path, name):
-    value = read_config(path).get(name, "STARTD")
-    return value.text.strip() if value else ""
+__all__ = ["write"]
 
 
 def test_a_setting_tells_where_it_came_from(write):

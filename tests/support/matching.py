@@ -1,0 +1,11 @@
+"""What the tests of the match index share."""
+
+from scheduler_core.classad import Context
+from scheduler_core.matching import Verdicts
+from scheduler_core.matching.slot_sets import kind_of
+
+CONTEXT = Context(now=1_700_000_000)
+
+
+def verdicts_of(value, slot_number):
+    return Verdicts(**{Verdicts._fields[kind_of(value)]: 1 << slot_number})
