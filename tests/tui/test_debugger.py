@@ -1,13 +1,7 @@
 import threading
 
-import pytest
-
-from condor_tui.common.highlighting import coloured, completions, editable
-from condor_tui.common.styled_text import plain
 from condor_tui.settings.debugger_history import load_expressions
-from condor_tui.tui.data.debug_request import read_time
-from condor_tui.tui.panes.debugger.evaluator import with_parentheses
-from scheduler_core.classad import ClassAd, Expr, evaluate, parse
+from scheduler_core.classad import Expr
 from scheduler_core.diagnosis.analysis.debug_tree import DebugStep
 from scheduler_core.model import Edit, JobId
 from tests.support.memory_pool import MemoryPool
@@ -148,60 +142,6 @@ async def test_the_edited_expression_is_written_back_after_a_preview():
         await terminal.press("y")
         await terminal.sees("─ Requirements ─", "│ TARGET.Cpus > 0 │")
         assert pool.acts == [(Edit("Requirements", Expr("TARGET.Cpus > 0")), [JobId(4, 0)])]
-
-
-@pytest.mark.parametrize(
-    ("text", "shown"),
-    [
-        ("a || b && c", "a || (b && c)"),
-        ("!a == b", "(!a) == b"),
-        ("a && b ? 1 : 2", "(a && b) ? 1 : 2"),
-        ("x ?: 0 > 1", "(x ?: 0) > 1"),
-        ("x & 4 == 4", "x & (4 == 4)"),
-        ("(a || b) && c + d * e > 1", ""),
-    ],
-)
-def test_parentheses_are_shown_only_where_precedence_surprises(text, shown):
-    line = with_parentheses(parse(text))
-    assert plain(line) == shown
-
-
-def test_colouring_keeps_the_text_and_tells_strings_from_operators():
-    text = 'regexp("a && b", MY.x2) && 1.5 < "open'
-    assert plain(coloured(text)) == text
-    assert [span for span in coloured(text) if span[1]] == [
-        ("regexp", "function"),
-        ('"a && b"', "string"),
-        ("MY.", "muted"),
-        ("&&", "accent"),
-        ("1.5", "number"),
-        ("<", "accent"),
-        ('"open', "string"),
-    ]
-
-
-def test_completion_knows_scopes_and_functions_and_leaves_strings_alone():
-    my, target = ClassAd({"IsMine": 1}), ClassAd({"IsTheirs": 1})
-    assert completions("1 + target.is", my, target) == ("is", ["IsTheirs"])
-    assert completions("isund", my, target) == ("isund", ["isUndefined("])
-    assert completions('x == "is', my, target) == ("", [])
-
-
-def test_text_for_the_editor_keeps_its_value():
-    expr = Expr('"a\x1b[2J\x85\u2028é"')
-    assert editable(expr).isprintable()
-    assert evaluate(editable(expr)) == evaluate(expr)
-
-
-def test_times_as_people_type_them():
-    now = 1_800_000_000
-    assert read_time("+1h 30 min", now) == now + 5400
-    assert read_time("-2d", now) == now - 2 * 86400
-    assert 0 <= read_time("18:00", now) - now < 86400
-    assert read_time("2027-01-01T00:00Z", now) == 1_798_761_600
-    for bad in ("soon", "25:00", "+99999999999999d"):
-        with pytest.raises(ValueError, match="write"):
-            read_time(bad, now)
 
 
 async def test_another_job_can_be_chosen():

@@ -2,13 +2,8 @@
 
 from dataclasses import replace
 
-import pytest
-
-from condor_tui.columns.history import ResourceUse
-from condor_tui.columns.slots import slot_columns
 from condor_tui.tui.panes.heat_map.pane import HeatPane
-from scheduler_core.classad import parse
-from scheduler_core.model import Ability, Listing, Snapshot
+from scheduler_core.model import Ability, Listing
 from tests.support import ads
 from tests.support.file_pool import FilePool, own_job
 from tests.support.memory_pool import MemoryPool, job
@@ -53,35 +48,6 @@ async def test_a_dump_has_a_partial_timeline():
         await terminal.sees("submitted", "Partial.")
 
 
-def test_use_is_told_against_the_request():
-    done = job(
-        1, RemoteWallClockTime=900, LastRemoteWallClockTime=100, RemoteUserCpu=140.0,
-        RemoteSysCpu=10.0, RequestCpus=2, MemoryUsage=1536, RequestMemory=2048, DiskUsage=15,
-        RequestDisk=parse("DiskUsage"), DiskProvisioned=2048,
-    )  # fmt: skip
-    uses = [str(ResourceUse.of(done, each)) for each in ("Cpus", "Memory", "Disk")]
-    assert uses == ["1.5/2", "1.5/2 GB", "15 KB/2 MB"]
-
-
-@pytest.mark.parametrize(
-    ("resource", "ad", "text"),
-    [
-        ("Disk", "DiskUsage = 15; RequestDisk = 99", "?/99 KB"),
-        ("Memory", "NumJobStarts = 1; MemoryUsage = 0; RequestMemory = 64", "?/64 MB"),
-        ("Memory", "NumJobStarts = 1; MemoryUsage = 5; RequestMemory = MemoryUsage", "5 MB/?"),
-        ("Cpus", "NumJobStarts = 2; RemoteWallClockTime = 100; RemoteUserCpu = 10", "?/1"),
-        ("Cpus", "RemoteWallClockTime = 100; RemoteUserCpu = 10", "0.1/1"),
-        ("Cpus", "NumJobStarts = 2; RemoteWallClockTime = 9; CumulativeRemoteUserCpu = 9", "1/1"),
-    ],
-)
-def test_what_is_not_known_is_not_guessed(resource, ad, text):
-    pairs = (each.split(" = ") for each in f"RequestCpus = 1; {ad}".split("; "))
-    assert (
-        str(ResourceUse.of(job(1, **{name: parse(value) for name, value in pairs}), resource))
-        == text
-    )
-
-
 async def test_the_map_marks_machines_without_colour_and_leads_to_their_slots():
     looks = {0: "Cpus = 0; Memory = 16384", 1: "Cpus = 6", 2: "Draining = true"}
     slots = [ads.slot(f"node{n}", looks.get(n, "")) for n in range(1500)]
@@ -101,17 +67,6 @@ async def test_the_map_marks_machines_without_colour_and_leads_to_their_slots():
         await terminal.sees("Why slot1@node1498")
         await terminal.press("escape")
         assert isinstance(terminal.app.main.pane, HeatPane)
-
-
-def test_a_slots_job_has_its_schedd_where_there_are_several():
-    slots = [ads.slot(at, f'JobId = "1.0"; GlobalJobId = "{at}#1.0#5"') for at in ("a", "b")]
-
-    def jobs(snapshot):
-        [column] = [each for each in slot_columns(snapshot) if each.title == "JOB"]
-        return [column.cli_cell(slot, 0) for slot in snapshot.slots]
-
-    both = Snapshot(now=0, slots=tuple(slots))
-    assert (jobs(both), jobs(replace(both, slots=both.slots[:1]))) == (["a#1.0", "b#1.0"], ["1.0"])
 
 
 class _WithHistory(MemoryPool):

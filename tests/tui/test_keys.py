@@ -1,85 +1,20 @@
 """Keys that are rebound, the command palette, the mouse and pausing."""
 
-import re
 from dataclasses import replace
 
 import pytest
 
 from condor_tui.previews.preview import preview_machines
 from condor_tui.settings.file import change_settings, load_settings
-from condor_tui.tui.data.keymap import USUAL_KEYS
 from condor_tui.tui.dialogs.ssh_login import LoginDialog
-from condor_tui.tui.header.summary import Figures, Trends
-from condor_tui.tui.keymap_check import checked_keys, rebindable
-from condor_tui.tui.widgets.key_bar import key_name
 from scheduler_core.model import Drain
 from scheduler_core.pools import BadRequest, DumpPool
 from scheduler_core.pools.wrapper import PoolWrapper
 from scheduler_core.transport.ssh.connection import Challenge, ReplyKind
 from tests.support.memory_pool import MemoryPool, job
-from tests.support.paths import DATA, ROOT
+from tests.support.paths import DATA
 from tests.support.settings import DUMP, write
 from tests.support.tui import running
-
-
-def test_the_manual_lists_exactly_the_names_that_can_be_rebound():
-    section = (ROOT / "docs" / "profiles.md").read_text().partition("## Keys")[2]
-    rows = re.findall(r"^\| `(\w+)\.` \| (.*) \|$", section, re.MULTILINE)
-    listed = {f"{area}.{name}" for area, names in rows for name in re.findall(r"`(.+?)`", names)}
-    assert listed == set(rebindable())
-
-
-def test_every_hint_names_a_real_binding():
-    source = "".join(path.read_text() for path in (ROOT / "condor_tui").rglob("*.py"))
-    assert set() < set(re.findall(r"key_for\(['\"](.+?)['\"]\)", source)) <= set(USUAL_KEYS)
-
-
-def test_no_key_of_a_pane_is_left_out_of_rebinding():
-    console = ROOT / "condor_tui/tui"
-    dialogs = [
-        *console.glob("dialogs/**/*.py"),
-        *console.glob("actions/*.py"),
-        *console.rglob("*dialog.py"),
-    ]
-    in_dialogs = "".join(path.read_text() for path in dialogs)
-    others = {name for name in USUAL_KEYS.keys() - rebindable() if f'"{name}"' not in in_dialogs}
-    assert {USUAL_KEYS[name] for name in others} == {"Esc", "Enter", "Tab", "Ctrl-C"}
-
-
-def test_keys_are_spelled_as_the_help_or_as_textual_does():
-    given = {"job.hold": ["Ctrl-R", "F5", ",", "%"], "table.page-up": ["pgup", "ctrl+B"]}
-    assert checked_keys(given) == (
-        {
-            "job.hold": ["ctrl+r", "f5", "comma", "percent_sign"],
-            "table.page-up": ["pageup", "ctrl+b"],
-        },
-        {},
-    )
-
-
-@pytest.mark.parametrize(
-    ("name", "key", "problem"),
-    [
-        ("job.hld", "H", "did you mean job.hold?"),
-        ("confirm.accept", "H", "no action of this name can be rebound"),
-        ("job.hold", "hh", "'hh' is not a key"),
-        ("job.hold", "Esc", "Esc keeps its meaning"),
-        ("job.hold", "ctrl+h", "as Backspace"),
-        ("job.hold", "q", "q is also the key of app.quit"),
-        ("job.remove", "y", "y says yes to a preview"),
-        ("table.down", "n", "n is also the key of"),
-        ("app.redraw", "L", "it works while you type"),
-    ],
-)
-def test_a_key_that_will_not_do_is_refused_and_the_rest_are_kept(name, key, problem):
-    chosen, problems = checked_keys({name: [key], "app.theme": ["F9"]})
-    assert chosen == {"app.theme": ["f9"]}
-    assert problem in problems[name]
-
-
-def test_keys_may_be_swapped_unless_one_side_is_refused():
-    assert checked_keys({"job.hold": ["r"], "job.release": ["h"]})[1] == {}
-    assert checked_keys({"job.hold": ["r"], "job.release": ["q"]})[0] == {}
 
 
 async def test_rebound_keys_work_and_are_shown_and_a_bad_one_is_located():
@@ -157,12 +92,6 @@ async def test_a_click_below_the_rows_chooses_none():
         await terminal.sees("Commands", "filter as you type")
 
 
-def test_arrows_are_named_where_they_would_look_like_other_keys(monkeypatch):
-    monkeypatch.setenv("LC_ALL", "C")
-    assert [key_name(each) for each in ("down", "left", "pageup")] == ["Down", "Left", "PgUp"]
-    assert checked_keys({"table.up": ["↓"], "table.down": ["Up"]})[1] == {}
-
-
 class Shrinking(PoolWrapper):
     gone = 0
 
@@ -207,15 +136,6 @@ async def test_a_command_is_for_the_job_that_the_palette_was_opened_on():
         await terminal.type("copy the ids\r")
         await terminal.sees("12 jobs")
         assert terminal.app.clipboard == first
-
-
-def test_trends_cover_ten_minutes_and_do_not_magnify_small_changes():
-    trends = Trends()
-    for second in range(3600):
-        trends.add(
-            Figures(max(0, second - 3000), 10_000 + second // 3500, 99 * (second < 2990)), second
-        )
-    assert [trends.line(name, 6) for name in Figures._fields] == ["▁▂▃▄▅▆", "▁▁▁▁▁▁", ""]
 
 
 async def test_the_bar_says_what_enter_does_while_a_filter_is_typed():

@@ -1,12 +1,8 @@
 """What makes a long queue quick must change no answer."""
 
-import asyncio
-import gc
 import random
 import threading
 from dataclasses import replace
-from functools import lru_cache
-from types import SimpleNamespace
 
 import pytest
 
@@ -20,12 +16,9 @@ from condor_tui.tui.data.table.filters import words_of
 from condor_tui.tui.data.table.table_data import Folds, SortOrder
 from condor_tui.tui.panes.queue.batches import Batch
 from condor_tui.tui.panes.queue.rows import QueueTables, QueueView, queue_columns
-from condor_tui.tui.runtime import console_tuning, key_priority
-from scheduler_core.classad import parse, read_ads, write_ads
-from scheduler_core.classad.formats.text_window import TextWindow
+from scheduler_core.classad import parse
 from scheduler_core.pools import DumpPool
 from scheduler_core.support import cancel
-from scheduler_core.support.caching import bounded_cache, cached_by_text, clear_bounded_caches
 from tests.support.memory_pool import MemoryPool, job
 from tests.support.paths import DATA
 from tests.support.tui import Terminal, running
@@ -125,92 +118,6 @@ async def test_a_key_does_not_wait_for_a_long_queues_refresh_which_then_follows(
         finally:
             may_refresh.set()
         await terminal.sees("ID▼", "3 jobs", "3.0 alice")
-
-
-def test_background_work_waits_for_a_busy_event_loop_to_sleep(monkeypatch):
-    monkeypatch.setattr(key_priority, "_LONGEST_PAUSE", 1000)
-    monkeypatch.setattr(key_priority, "_paused_until", 0)
-    worker = threading.Thread(target=cancel.checkpoint, daemon=True)
-
-    async def paint():
-        await asyncio.sleep(0.001)
-        while key_priority._loop_woke_at < 0:  # That was over before the loop could sleep.
-            await asyncio.sleep(0.01)
-        worker.start()
-        worker.join(0.05)
-        assert worker.is_alive()
-        await asyncio.to_thread(worker.join, 60)
-        assert not worker.is_alive()
-
-    with asyncio.Runner(loop_factory=key_priority.key_priority_loop) as runner:
-        runner.run(paint())
-
-
-def test_our_caches_are_cleared_and_those_of_other_libraries_are_not():
-    caches = [each(lambda _: object()) for each in (bounded_cache(8), cached_by_text, lru_cache(8))]
-    before = [each("key") for each in caches]
-    assert [each("key") for each in caches] == before
-    clear_bounded_caches()
-    kept = [each("key") is old for each, old in zip(caches, before, strict=True)]
-    assert kept == [False, False, True]
-
-
-@pytest.mark.parametrize(("last_key_at", "first_collection_at"), [(100, 110), (10_000, 600)])
-def test_garbage_waits_for_a_pause_in_the_keys_but_not_for_ever(
-    monkeypatch, last_key_at, first_collection_at
-):
-    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now, thread_time=lambda: 0)
-
-    def sleep(seconds):
-        clock.now += seconds
-        assert clock.now < 1000
-        console_tuning.KeyPriorityDriver.last_input_at = min(clock.now, last_key_at)
-
-    def collect():
-        raise InterruptedError
-
-    clock.sleep = sleep
-    growing = SimpleNamespace(getallocatedblocks=lambda: 1000 + clock.now)
-    monkeypatch.setattr(console_tuning.KeyPriorityDriver, "last_input_at", 0)
-    monkeypatch.setattr(console_tuning, "time", clock)
-    monkeypatch.setattr(console_tuning, "sys", growing)
-    monkeypatch.setattr(console_tuning, "gc", SimpleNamespace(collect=collect))
-    monkeypatch.setattr(console_tuning, "clear_bounded_caches", lambda: None)
-    with pytest.raises(InterruptedError):
-        console_tuning._collect_between_keys(None)
-    assert clock.now == first_collection_at
-
-
-def test_background_work_rests_after_a_key_unless_it_is_awaited(monkeypatch):
-    rests = []
-    monkeypatch.setattr(key_priority, "_PAUSE_FOR_AWAITED_WORK", 1000)
-    monkeypatch.setattr(key_priority, "_paused_until", 0)
-    monkeypatch.setattr(
-        key_priority, "sleep", lambda _: rests.append(threading.current_thread().name)
-    )
-
-    def work(name, *, is_awaited):
-        def run():
-            with key_priority.running_task(bool, is_awaited=is_awaited):
-                list(cancel.cancellable(range(3)))
-
-        thread = threading.Thread(target=run, name=name)
-        thread.start()
-        thread.join()
-
-    work("alone", is_awaited=False)
-    work("asked for", is_awaited=True)
-    work("beside it", is_awaited=False)
-    cancel.checkpoint()
-    assert {"alone", "asked for", "beside it", "MainThread"} & set(rests) == {"beside it"}
-
-
-@pytest.mark.parametrize("form", ["long", "json", "new"])
-def test_reading_ads_leaves_nothing_for_the_collector(form):
-    text = "".join(write_ads([job(1, proc).ad for proc in range(50)], form))
-    kept = sum(isinstance(each, TextWindow) for each in gc.get_objects())
-    assert len(read_ads(text, "text", check=False).ads) == 50
-    assert sum(isinstance(each, TextWindow) for each in gc.get_objects()) <= kept
 
 
 async def test_a_dump_that_is_being_read_shows_its_progress_and_takes_keys():

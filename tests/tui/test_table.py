@@ -1,16 +1,11 @@
 import random
 import threading
-from itertools import product
 
-import pytest
-from rich.cells import cell_len
 from textual.app import App
 
 from condor_tui.columns.column import Column
-from condor_tui.common.styled_text import bar, plain
-from condor_tui.tui.data.table.table_data import Folds, Row, TableData
+from condor_tui.tui.data.table.table_data import Row, TableData
 from condor_tui.tui.runtime.tasks import LatestTask
-from condor_tui.tui.widgets.column_layout import ColumnLayout, MeasuredCell
 from condor_tui.tui.widgets.table import Table
 from scheduler_core.support.cancel import checkpoint
 from tests.support.memory_pool import MemoryPool, job
@@ -56,49 +51,6 @@ async def test_a_new_table_repaints_every_line_that_changed_and_no_other(monkeyp
                 texts.pop(number, None)
             table.action_move(rng.randint(-3, 3))
             assert paint() == [render_line(y).text for y in range(table.size.height)]
-
-
-def test_a_folded_row_stands_for_its_members():
-    group = Row("group", None, [Row("a", None), Row("b", None)], ["a", "b"])
-    roots = [Row("first", None), group]
-    assert TableData([], roots, Folds(open_by_default=True)).position("b") == 3
-    assert TableData([], roots, Folds(open_by_default=False)).position("b") == 1
-
-
-def test_columns_give_way_in_order_and_the_flexible_one_takes_the_rest():
-    table_data = TableData(
-        [Column("A", str), Column("B", str, expendable=1), Column("C", str, 99, 5)]
-    )
-    assert ColumnLayout.fitted(table_data, [10, 10, 50], 102).widths == {0: 10, 1: 10, 2: 50}
-    assert ColumnLayout.fitted(table_data, [10, 10, 50], 32).widths == {0: 10, 1: 10, 2: 5}
-    assert ColumnLayout.fitted(table_data, [10, 10, 50], 22).widths == {0: 10, 2: 7}
-
-
-@pytest.mark.parametrize("width", range(1, 45))
-def test_a_line_fills_the_table_exactly_whatever_its_cells_hold(width):
-    columns = [
-        Column("A", str),
-        Column("B", str, is_numeric=True),
-        Column("C", str, 99, 5),
-    ]
-    ruling = ColumnLayout.fitted(TableData(columns), [6, 4, 20], width)
-    for texts in product(["", "7", "日本語の長い名前です", "a\x1bb\u0301"], repeat=3):
-        line = plain(ruling.line([("  ", "")], list(map(MeasuredCell.of, texts))))
-        assert cell_len(line) == width - 1
-        assert "\x1b" not in line
-
-
-def test_numbers_stand_to_the_right_and_an_empty_cell_keeps_its_place():
-    columns = [Column("A", str), Column("B", str, is_numeric=True), Column("C", str)]
-    ruling = ColumnLayout.fitted(TableData(columns), [3, 3, 3], 17)
-    lines = [
-        ruling.line([("> ", "")], list(map(MeasuredCell.of, row))) for row in ("a1c", ["", "", "c"])
-    ]
-    assert list(map(plain, lines)) == ["> a      1  c   ", ">           c   "]
-
-
-def test_a_bar_is_empty_only_for_nothing_and_full_only_for_everything():
-    assert [plain(bar(n, 1000, 3)) for n in (0, 1, 999, 1000)] == ["···", "╸··", "━━╸", "━━━"]
 
 
 async def test_newer_work_stops_older_work_and_only_the_newest_answers():

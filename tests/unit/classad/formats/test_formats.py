@@ -1,3 +1,4 @@
+import gc
 import json
 import random
 
@@ -11,10 +12,13 @@ from scheduler_core.classad import (
     load_ads,
     parse,
     read_ads,
+    write_ads,
 )
 from scheduler_core.classad.formats import text_window
+from scheduler_core.classad.formats.text_window import TextWindow
 from tests.support import expression_generators
 from tests.support.ad_formats import FORMS, text_of, values
+from tests.support.memory_pool import job
 
 
 def jobs(count=3):
@@ -134,3 +138,11 @@ def test_what_is_not_ads_is_refused(tmp_path):
 def test_unchecked_reading_gives_the_same_values_with_no_warning():
     read = read_ads("A = 1 +\nB = 1 + 1\n", check=False)
     assert (read.warnings, read.ads[0].value("A"), read.ads[0].value("B")) == ([], ERROR, 2)
+
+
+@pytest.mark.parametrize("form", ["long", "json", "new"])
+def test_reading_ads_leaves_nothing_for_the_collector(form):
+    text = "".join(write_ads([job(1, proc).ad for proc in range(50)], form))
+    kept = sum(isinstance(each, TextWindow) for each in gc.get_objects())
+    assert len(read_ads(text, "text", check=False).ads) == 50
+    assert sum(isinstance(each, TextWindow) for each in gc.get_objects()) <= kept
