@@ -1,13 +1,16 @@
 """Background work and the garbage collector give way to keys."""
 
 import asyncio
+import re
 import threading
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
 from condor_tui.tui.runtime import console_tuning, key_priority
 from scheduler_core.support import cancel
+from scheduler_core.support.caching import bounded_cache
 
 
 def test_background_work_waits_for_a_busy_event_loop_to_sleep(monkeypatch):
@@ -53,6 +56,19 @@ def test_garbage_waits_for_a_pause_in_the_keys_but_not_for_ever(
     with pytest.raises(InterruptedError):
         console_tuning._collect_between_keys(None)
     assert clock.now == first_collection_at
+
+
+def test_our_caches_and_the_compiled_patterns_are_dropped_now_and_then(monkeypatch):
+    clock = Mock(monotonic=Mock(side_effect=[0, 1000]), thread_time=lambda: 0)
+    monkeypatch.setattr(console_tuning.KeyPriorityDriver, "last_input_at", 0)
+    monkeypatch.setattr(console_tuning, "time", clock)
+    monkeypatch.setattr(console_tuning, "gc", Mock(collect=Mock(side_effect=InterruptedError)))
+    bounded = bounded_cache(8)(object)
+    first, template = bounded(), re.compile("Owner = (.*)")
+    with pytest.raises(InterruptedError):
+        console_tuning._collect_between_keys(None)
+    assert re.compile(template.pattern) is not template
+    assert bounded() is not first
 
 
 def test_background_work_rests_after_a_key_unless_it_is_awaited(monkeypatch):
