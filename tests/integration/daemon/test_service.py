@@ -40,21 +40,19 @@ def machines(daemon):
     return sorted(machine.name for machine in daemon.pool.snapshot().machines)
 
 
-def test_a_folder_has_one_daemon(daemon):
-    second = subprocess.run(daemon.command, capture_output=True, text=True)
-    assert second.returncode == 1
-    assert f"already running in {daemon.state} (pid {daemon.process.pid})" in second.stderr
+def test_a_folder_has_one_daemon_even_if_its_pid_file_and_socket_are_deleted(daemon):
+    def assert_a_second_is_refused():
+        second = subprocess.run(daemon.command, capture_output=True, text=True, timeout=100)
+        assert second.returncode == 1
+        assert f"already running in {daemon.state} (pid {daemon.process.pid})" in second.stderr
+
+    assert_a_second_is_refused()
     daemon.run("true")
-
-
-def test_the_lock_outlasts_the_files_that_people_tidy_away(daemon):
-    # Stopped, it cannot make them again.
+    # A stopped daemon cannot make the files again.
     daemon.process.send_signal(signal.SIGSTOP)
     for name in ("daemon.pid", "socket"):
         (daemon.state / name).unlink()
-    second = subprocess.run(daemon.command, capture_output=True, text=True, timeout=100)
-    assert second.returncode == 1
-    assert f"already running in {daemon.state} (pid {daemon.process.pid})" in second.stderr
+    assert_a_second_is_refused()
     daemon.process.send_signal(signal.SIGCONT)
     pid_file = daemon.state / "daemon.pid"
     wait_until(lambda: pid_file.exists() and pid_file.read_text() == f"{daemon.process.pid}\n")

@@ -5,6 +5,7 @@ from scheduler_core.diagnosis.why import why_queue
 from scheduler_core.pools import whole_ads
 from scheduler_core.pools.condor.pool import CondorPool
 from tests.support.real_condor import NEVER_RUNS, SLEEPER
+from tests.support.spies import record_jobs_read
 from tests.support.waiting import wait_until
 
 
@@ -37,14 +38,7 @@ def test_a_long_queue_is_diagnosed_from_one_ad_of_each_kind(condor, monkeypatch)
     condor.submit(SLEEPER + "request_cpus = 99", 20)
     wait_until(lambda: "undefined" not in condor.queue("AutoClusterId").values(), "autoclusters")
     with CondorPool() as pool:
-        snapshot, asked, read = pool.snapshot(), [], pool.jobs
-
-        def counting(*args, **options):
-            listing = read(*args, **options)
-            asked.extend(listing.jobs)
-            return listing
-
-        monkeypatch.setattr(pool, "jobs", counting)
+        snapshot, asked = pool.snapshot(), record_jobs_read(pool, monkeypatch)
         groups = why_queue(PoolAnalysis(whole_ads.with_whole_jobs(pool, snapshot)))
     assert len(asked) == 2
     assert [(len(group.jobs), group.verdict) for group in groups] == [(20, "never")] * 2

@@ -10,6 +10,7 @@ from scheduler_core.pools import BadRequest, whole_ads
 from scheduler_core.pools.condor.cache.feed_reader import Deadline
 from scheduler_core.pools.condor.cache.job_queue import SMALL_QUEUE, QueueCache
 from tests.support.real_condor import NEVER_RUNS, SECOND_SCHEDD, SECOND_STARTD, SLEEPER
+from tests.support.spies import record_jobs_read
 from tests.support.waiting import wait_until
 
 
@@ -168,13 +169,7 @@ def test_jobs_without_autoclusters_are_told_apart_without_their_whole_ads(
     pool = connect(condor)
     listed = pool.snapshot()
     jobs = tuple(replace(job, ad=job.ad.without("AutoClusterId")) for job in listed.jobs)
-    asked, read = [], pool.jobs
-
-    def counting(*args, **options):
-        asked.extend((listing := read(*args, **options)).jobs)
-        return listing
-
-    monkeypatch.setattr(pool, "jobs", counting)
+    asked = record_jobs_read(pool, monkeypatch)
     whole = whole_ads.with_whole_jobs(pool, replace(listed, jobs=jobs))
     assert {str(job.id): job.ad["Wanted"].text for job in whole.jobs} == condor.queue("Wanted")
     assert len(asked) == 4

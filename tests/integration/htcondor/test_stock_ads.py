@@ -6,6 +6,7 @@ import pytest
 
 from scheduler_core.pools import CondorPool, whole_ads
 from tests.support.real_condor import SLEEPER
+from tests.support.spies import record_jobs_read
 
 
 @pytest.mark.parametrize(
@@ -16,13 +17,7 @@ def test_like_jobs_without_autoclusters_share_one_whole_ad(condor, monkeypatch, 
     monkeypatch.setattr(whole_ads, "_FEW", 0)
     condor.submit(f"{SLEEPER}request_cpus = 99\nrequest_memory = 1 GB\n{request_line}", 20)
     with CondorPool() as pool:
-        listed, asked, read = pool.snapshot(), [], pool.jobs
-
-        def counting(*args, **options):
-            asked.extend((listing := read(*args, **options)).jobs)
-            return listing
-
-        monkeypatch.setattr(pool, "jobs", counting)
+        listed, asked = pool.snapshot(), record_jobs_read(pool, monkeypatch)
         jobs = tuple(replace(job, ad=job.ad.without("AutoClusterId")) for job in listed.jobs)
         whole = whole_ads.with_whole_jobs(pool, replace(listed, jobs=jobs))
     assert listed.slots

@@ -142,24 +142,6 @@ def test_a_saved_dump_has_everything_but_the_secrets(cli, tmp_path):
     assert (saved.now, saved.slots[0].total("Cpus")) == (7, 2)
 
 
-@pytest.mark.parametrize(
-    ("words", "complaint"),
-    [
-        (["--snapshot", "/nonexistent", "queue"], "is not a folder"),
-        ([*MIXED, "--demo", "queue"], "name one pool only"),
-        ([*MIXED, "hold"], "name the jobs"),
-        ([*MIXED, "hold", "3.x"], "is not a job"),
-        ([*MIXED, "edit", "3.0", "JobStatus", "2"], "cannot be edited"),
-        ([*MIXED, "queue", "--constraint", "Owner = 1"], "write == to compare"),
-        ([*MIXED], "needs a terminal"),
-    ],
-)
-def test_bad_usage_exits_2_with_a_sentence(cli, words, complaint):
-    ran = cli(*words)
-    assert (ran.status, ran.out) == (2, "")
-    assert complaint in ran.err
-
-
 def test_commands_load_no_heavy_library():
     check = (
         "import sys; from condor_tui.cli import main; main(sys.argv[1:]);"

@@ -1,4 +1,4 @@
-"""Slips of the hand that would otherwise reach more jobs, or another pool, than was meant."""
+"""Bad usage, above all what would reach more jobs, or another pool, than was meant."""
 
 import pytest
 
@@ -22,9 +22,16 @@ from tests.support.cli import MIXED
         ((*MIXED, "rm", "--constraint", "-1", "--yes"), "true of every job"),
         ((*MIXED, "history", "--limit", "0"), "expected a whole number from 1 up, but found '0'"),
         (("wait", "--timeout", "-1.5"), "expected a number from 0 up, but found '-1.5'"),
+        (("--snapshot", "/nonexistent", "queue"), "is not a folder"),
+        ((*MIXED, "--demo", "queue"), "name one pool only"),
+        ((*MIXED, "hold"), "name the jobs"),
+        ((*MIXED, "hold", "3.x"), "is not a job"),
+        ((*MIXED, "edit", "3.0", "JobStatus", "2"), "cannot be edited"),
+        ((*MIXED, "queue", "--constraint", "Owner = 1"), "write == to compare"),
+        (MIXED, "needs a terminal"),
     ],
 )
-def test_a_slip_is_refused_by_name(cli, words, problem):
+def test_bad_usage_exits_2_with_a_sentence(cli, words, problem):
     ran = cli(*words)
     assert (ran.status, ran.out) == (2, "")
     assert problem in ran.err

@@ -240,15 +240,6 @@ def test_a_waiting_job_is_told_who_is_ahead():
     assert [cause.rule for cause in found.causes] == ["no-room", "user-priority"]
 
 
-def test_jobs_are_grouped_by_what_matching_reads_and_by_nothing_else():
-    extras = ['Want = 1; Args = "a"', 'Want = 1; Args = "b"', "Want = 2", "Want = 1.0"]
-    jobs = [job('TARGET.Has =?= eval("Want")', extra, proc=n) for n, extra in enumerate(extras)]
-    groups = why_queue(analysis(jobs, ["Has = 1"]))
-    assert [([j.id.proc for j in group.jobs], group.match_count) for group in groups] == [
-        ([0, 1], 1), ([2], 0), ([3], 0),
-    ]  # fmt: skip
-
-
 def test_a_fix_extends_only_to_jobs_with_the_same_fault():
     jobs = [
         job("Distr == 1", cluster=1),

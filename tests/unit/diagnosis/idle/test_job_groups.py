@@ -150,24 +150,20 @@ def test_a_fix_does_not_give_one_job_the_value_of_another():
     assert jobs_with_same_fix(pool, jobs[0], why_job(pool, jobs[0]).fix) == [jobs[0], jobs[3]]
 
 
-def test_jobs_stay_together_if_only_the_counters_in_their_policy_differ():
-    policy = "PeriodicRemove = JobStatus == 5 && time() - EnteredCurrentStatus > 9000"
-    extras = (
-        f"{policy}; EnteredCurrentStatus = {n}; MemoryUsage = {n}; Rank = {n}" for n in range(3)
-    )
-    jobs = [job("", extra, proc=n) for n, extra in enumerate(extras)]
-    assert idle_groups(analysis(jobs, [""])) == [jobs]
-
-
 @pytest.mark.parametrize(
     "extras",
     [
         ("JobLeaseDuration = 600", "JobLeaseDuration = 2400"),
         ('CondorVersion = "24"', 'CondorVersion = "25"'),
         ('HoldReason = "a"; HoldReasonCode = 1', 'HoldReason = "b"; HoldReasonCode = 3'),
+        [
+            "PeriodicRemove = JobStatus == 5 && time() - EnteredCurrentStatus > 9000;"
+            f" EnteredCurrentStatus = {n}; MemoryUsage = {n}; Rank = {n}"
+            for n in range(3)
+        ],
     ],
 )
-def test_jobs_stay_together_if_they_differ_only_where_lint_finds_nothing(extras):
+def test_jobs_stay_together_if_they_differ_only_in_counters_or_where_lint_finds_nothing(extras):
     jobs = [job("", extra, proc=n) for n, extra in enumerate(extras)]
     assert idle_groups(analysis(jobs, [""])) == [jobs]
 
@@ -238,3 +234,12 @@ read = {name.lower() for rule in Rule.declared for name in rule.reads}
 assert read - set(LINTED_ATTRIBUTES) == SIGNIFICANT_ATTRIBUTES
 """
     subprocess.run([sys.executable, "-c", code], check=True, cwd=ROOT)
+
+
+def test_jobs_are_grouped_by_what_matching_reads_and_by_nothing_else():
+    extras = ['Want = 1; Args = "a"', 'Want = 1; Args = "b"', "Want = 2", "Want = 1.0"]
+    jobs = [job('TARGET.Has =?= eval("Want")', extra, proc=n) for n, extra in enumerate(extras)]
+    groups = why_queue(analysis(jobs, ["Has = 1"]))
+    assert [([j.id.proc for j in group.jobs], group.match_count) for group in groups] == [
+        ([0, 1], 1), ([2], 0), ([3], 0),
+    ]  # fmt: skip
