@@ -19,7 +19,7 @@ from scheduler_core.model.actions import ACTIONS, TargetKind
 from scheduler_core.pools import CondorPool, EmbeddedPool, PoolError, ReadOnlyPool, Refused
 from scheduler_core.transport.runner import ToolError
 from scheduler_core.wire.messages import read_action, write_action
-from tests.support.memory_pool import Obliging, job
+from tests.support.memory_pool import AcceptingPool, job
 from tests.support.paths import DOCS
 
 #: Arguments for the actions that need some.
@@ -67,7 +67,9 @@ def test_a_pool_performs_just_the_actions_that_it_lists(action, tmp_path):
 
 
 def test_an_action_is_recorded_under_its_documented_name(action):
-    AuditedPool(inner := Obliging([job(1)]), personal_trail()).perform(action, targets_of(action))
+    AuditedPool(inner := AcceptingPool([job(1)]), personal_trail()).perform(
+        action, targets_of(action)
+    )
     (record,) = personal_trail().read(9).records
     assert inner.acts == [(action, targets_of(action))]
     assert (record.action, record.has_succeeded) == (action.name, True)
@@ -75,7 +77,7 @@ def test_an_action_is_recorded_under_its_documented_name(action):
 
 
 def test_read_only_refuses_an_action(action):
-    pool = ReadOnlyPool(inner := Obliging())
+    pool = ReadOnlyPool(inner := AcceptingPool())
     with pytest.raises(Refused, match="read-only"):
         pool.perform(action, targets_of(action))
     assert (inner.acts, action.ability in pool.info.abilities) == ([], False)

@@ -21,7 +21,7 @@ from scheduler_core.model import (
 )
 from scheduler_core.scheduler import events
 from scheduler_core.scheduler.events import Exited
-from tests.support.scheduler_lab import ADMIN, Lab, machine, submission
+from tests.support.simulated_pool import ADMIN, SimulatedPool, machine, submission
 
 POLICY = """
 [limits]
@@ -74,66 +74,66 @@ def random_submit(dice):
     return submission(owner, dice.randint(1, 3), Seconds=dice.randint(1, 12), **extras)
 
 
-def run_down(lab, submitted):
+def run_down(sim, submitted):
     """With every obstacle gone, each job must end, once."""
-    for name in list(lab.frozen):
-        lab.thaw(name)
-    lab.can_kill = True
-    lab.reload(PLAIN)
+    for name in list(sim.frozen):
+        sim.thaw(name)
+    sim.can_kill = True
+    sim.reload(PLAIN)
     for name in "ab":
-        lab.drain(name, CancelDrain())
+        sim.drain(name, CancelDrain())
     for _ in range(100):
-        if not lab.queue():
+        if not sim.queue():
             break
-        held = [job for job, ad in lab.queue().items() if ad.value("JobStatus") == JobStatus.HELD]
-        lab.act(Edit("Uses", parse("1")), *held)
-        lab.act(Release(), *held)
-        lab.advance(30)
-    assert Counter(job.id for job in lab.history) == Counter(submitted)
-    assert not lab.alive()
-    assert not {"job", "run", "cluster"} & {key.kind for key in lab.store}
-    assert sum(ad.integer("Cpus") for ad in lab.slots().values()) == 8
-    lab.check()
+        held = [job for job, ad in sim.queue().items() if ad.value("JobStatus") == JobStatus.HELD]
+        sim.act(Edit("Uses", parse("1")), *held)
+        sim.act(Release(), *held)
+        sim.advance(30)
+    assert Counter(job.id for job in sim.history) == Counter(submitted)
+    assert not sim.alive()
+    assert not {"job", "run", "cluster"} & {key.kind for key in sim.store}
+    assert sum(ad.integer("Cpus") for ad in sim.slots().values()) == 8
+    sim.check()
 
 
-def random_move(lab, dice, submitted):
+def random_move(sim, dice, submitted):
     name = dice.choice("ab")
     match dice.randrange(16):
         case 0 | 1 | 2 | 3:
-            submitted += lab.request(random_submit(dice)).ids
-        case 4 | 5 | 6 if lab.queue():
-            lab.act(dice.choice(ACTIONS), dice.choice(list(lab.queue())))
+            submitted += sim.request(random_submit(dice)).ids
+        case 4 | 5 | 6 if sim.queue():
+            sim.act(dice.choice(ACTIONS), dice.choice(list(sim.queue())))
         case 7:
-            lab.drain(name, dice.choice([Drain(), Drain(evict=True), CancelDrain(), CancelDrain()]))
+            sim.drain(name, dice.choice([Drain(), Drain(evict=True), CancelDrain(), CancelDrain()]))
         case 8:
-            (lab.thaw if name in lab.frozen else lab.freeze)(name)
+            (sim.thaw if name in sim.frozen else sim.freeze)(name)
         case 9:
-            lab.reload(dice.choice(CONFIGS))
+            sim.reload(dice.choice(CONFIGS))
         case 10:
             config = dice.choice([None, None, *CONFIGS])
-            lab.restart(dice.choice([0, 5, 90]), reboot=dice.random() < 0.3, config=config)
+            sim.restart(dice.choice([0, 5, 90]), reboot=dice.random() < 0.3, config=config)
         case 11:
-            lab.can_kill = dice.random() < 0.7
-            lab.set_clock(dice.choice([0, -70, 70]))
+            sim.can_kill = dice.random() < 0.7
+            sim.set_clock(dice.choice([0, -70, 70]))
         case _:
-            lab.advance(dice.uniform(0, 8))
+            sim.advance(dice.uniform(0, 8))
 
 
 @pytest.mark.parametrize("seed", range(25))
 def test_resources_are_conserved_and_no_job_is_lost(seed):
     dice, submitted = random.Random(seed), []
-    lab = Lab(dice.choice(CONFIGS))
+    sim = SimulatedPool(dice.choice(CONFIGS))
     for _ in range(70):
-        random_move(lab, dice, submitted)
-        lab.check()
-    run_down(lab, submitted)
+        random_move(sim, dice, submitted)
+        sim.check()
+    run_down(sim, submitted)
 
 
 class Crash(Exception):
     pass
 
 
-class CrashingLab(Lab):
+class CrashingPool(SimulatedPool):
     """Dies at one chosen point: before or after a commit, or after a command."""
 
     def __init__(self, config, crash_at):
@@ -166,18 +166,18 @@ class CrashingLab(Lab):
 
 def play(seed, crash_at):
     dice = random.Random(seed)
-    lab = CrashingLab(CONFIGS[seed % 2], crash_at)
+    sim = CrashingPool(CONFIGS[seed % 2], crash_at)
     submitted, removed = [], []
 
     def survive(move):
         with contextlib.suppress(Crash):
             return move()
-        lab.restart()
-        lab.check()
+        sim.restart()
+        sim.check()
         return move()
 
     def ask(request, number):
-        return survive(lambda: lab.request(replace(request, request_id=str(number))))
+        return survive(lambda: sim.request(replace(request, request_id=str(number))))
 
     for number in range(5):
         submitted += ask(random_submit(dice), f"submit {number}").ids
@@ -186,17 +186,17 @@ def play(seed, crash_at):
         if action == Remove() and result.outcome == "done":
             removed.append(job)
         if number == 2:
-            lab.freeze("a")
-        survive(lambda: lab.advance(4))
-    lab.crash_at, points = None, lab.points
-    run_down(lab, submitted)
+            sim.freeze("a")
+        survive(lambda: sim.advance(4))
+    sim.crash_at, points = None, sim.points
+    run_down(sim, submitted)
     assert sorted({job.cluster for job in submitted}) == [1, 2, 3, 4, 5]
-    for job in lab.history:
+    for job in sim.history:
         assert (job.status is JobStatus.REMOVED) == (job.id in removed)
         # A periodic hold is also tried at exit, and a job that it holds there runs again.
         if job.status is JobStatus.COMPLETED and "PeriodicHold" not in job.ad:
             wanted = 2 if "OnExitRemove" in job.ad else 1
-            assert lab.exits[job.id] == wanted, "a recorded exit is neither lost nor run again"
+            assert sim.exits[job.id] == wanted, "a recorded exit is neither lost nor run again"
     return points
 
 

@@ -134,7 +134,7 @@ def _changes(action):
             return {"JobPrio": priority}
 
 
-class Obliging(PoolWrapper):
+class AcceptingPool(PoolWrapper):
     """Offers everything, and says that it is done."""
 
     info = PoolInfo(name="name", kind="test", abilities=frozenset(Ability))

@@ -176,7 +176,7 @@ class EC2Pool:
         return step.reply
 
 
-class Saboteur:
+class CrashInjector:
     """Crashes the pool at one of the moments before and after each of its effects."""
 
     def __init__(self, monkeypatch):

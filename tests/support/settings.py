@@ -6,6 +6,6 @@ from tests.support.paths import SNAPSHOTS
 DUMP = SNAPSHOTS / "dead-node"
 
 
-def write(text):
+def write_settings(text):
     settings_path().parent.mkdir(parents=True, exist_ok=True)
     settings_path().write_bytes(text if isinstance(text, bytes) else text.encode())

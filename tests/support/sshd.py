@@ -66,9 +66,9 @@ class Link:
                     client.close()
                     continue
                 self.connections += 1
-                with socket.create_server(("127.0.0.1", 0)) as door:
-                    server = socket.create_connection(door.getsockname())
-                    with door.accept()[0] as theirs:
+                with socket.create_server(("127.0.0.1", 0)) as listener:
+                    server = socket.create_connection(listener.getsockname())
+                    with listener.accept()[0] as theirs:
                         self._servers.append(self._serve(theirs))
                 self._sockets += [client, server]
                 for ends in ((client, server, False), (server, client, True)):

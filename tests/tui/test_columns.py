@@ -13,7 +13,7 @@ from scheduler_core.model.job import LISTING_ATTRIBUTES
 from scheduler_core.pools import DumpPool
 from scheduler_core.pools.wrapper import PoolWrapper
 from tests.support.memory_pool import MemoryPool, job
-from tests.support.settings import write
+from tests.support.settings import write_settings
 from tests.support.tui import running
 
 
@@ -72,7 +72,7 @@ class Listed(PoolWrapper):
 
 
 async def test_what_was_not_fetched_is_not_undefined(pool):
-    write("[expressions.queue]\nbig = 'Size > 10'")
+    write_settings("[expressions.queue]\nbig = 'Size > 10'")
     listed = Listed(pool)
     listed.may_answer = threading.Event()
     async with running(listed) as terminal:
@@ -84,7 +84,7 @@ async def test_what_was_not_fetched_is_not_undefined(pool):
 async def test_finished_jobs_get_their_values_too(pool, tmp_path):
     ad = 'ClusterId = 9\nProcId = 0\nOwner = "ann"\nJobStatus = 4\nSize = 7\n\n'
     (tmp_path / "history.ads").write_text(ad)
-    write("expressions.history.twice = 'Size * 2'\ncolumns.history = ['twice']")
+    write_settings("expressions.history.twice = 'Size * 2'\ncolumns.history = ['twice']")
     async with running(DumpPool(tmp_path)) as terminal:
         await terminal.show_pane("History")
         await terminal.is_on("9.0 14")

@@ -13,12 +13,12 @@ from scheduler_core.pools.wrapper import PoolWrapper
 from scheduler_core.transport.ssh.connection import Challenge, ReplyKind
 from tests.support.memory_pool import MemoryPool, job
 from tests.support.paths import DATA
-from tests.support.settings import DUMP, write
+from tests.support.settings import DUMP, write_settings
 from tests.support.tui import running
 
 
 async def test_rebound_keys_work_and_are_shown_and_a_bad_one_is_located():
-    write(
+    write_settings(
         '[Keys]\r\nlist.filter = "F4"\r\n"Pane.Slots" = ["F2", "0"]\r\n\r\napp.quit = "w"\r\n'
         'app.help = "F1"\r\nlist.saved_filters = "F6"\r\n[expressions.queue]\r\nodd = "1 +"'
     )
@@ -40,7 +40,7 @@ async def test_rebound_keys_work_and_are_shown_and_a_bad_one_is_located():
 
 
 async def test_the_palette_has_actions_panes_themes_and_pools():
-    write(f"[profiles.other]\nsnapshot = '{DUMP}'")
+    write_settings(f"[profiles.other]\nsnapshot = '{DUMP}'")
     async with running("snapshots/mixed", (80, 24)) as terminal:
         await terminal.type(":remove")
         await terminal.sees("Nothing like that can be done here")

@@ -6,7 +6,7 @@ from condor_tui.settings.file import load_settings
 from condor_tui.settings.model import Profile
 from condor_tui.settings.source_spec import DumpSource
 from tests.support.paths import SNAPSHOTS
-from tests.support.settings import DUMP, write
+from tests.support.settings import DUMP, write_settings
 from tests.support.tui import running
 
 OTHER = next(each for each in sorted(SNAPSHOTS.iterdir()) if each.is_dir() and each != DUMP)
@@ -23,7 +23,7 @@ async def choose(terminal, name):
 
 
 async def test_switching_takes_the_profiles_marks_and_leaves_the_last_pools_behind(tmp_path):
-    write(
+    write_settings(
         f"[profiles.first]\nsnapshot = '{DUMP}'\n[profiles.broken]\nsnapshot = '{tmp_path}'\n"
         f"[profiles.prod]\nsnapshot = '{OTHER}'\nproduction = true\ntheme = 'light'\n"
     )
@@ -82,7 +82,7 @@ async def test_what_is_saved_is_there_the_next_time():
 
 
 async def test_a_production_pool_is_marked_however_it_is_named():
-    write(f"[profiles.prod]\nsnapshot = '{DUMP}'\nproduction = true\n")
+    write_settings(f"[profiles.prod]\nsnapshot = '{DUMP}'\nproduction = true\n")
     async with running(Profile.unsaved(DumpSource(DUMP)), (80, 24)) as terminal:
         await terminal.sees("PRODUCTION", DUMP.name)
 
@@ -98,7 +98,7 @@ async def test_a_production_pool_is_marked_however_it_is_named():
     ],
 )
 async def test_bad_settings_only_warn_when_the_pool_is_named(text, said):
-    write(text)
+    write_settings(text)
     async with running(Profile.unsaved(DumpSource(DUMP)), (200, 30)) as terminal:
         await terminal.sees(said, "5 jobs")
 

@@ -11,7 +11,7 @@ from scheduler_core.classad import to_expr
 from scheduler_core.model import Edit, Hold, JobStatus, Release, Remove
 from scheduler_core.scheduler.events import RunEnded, Tick
 from tests.support.moto_ec2 import LOST, error
-from tests.support.moto_pool import EC2Pool, Saboteur
+from tests.support.moto_pool import CrashInjector, EC2Pool
 
 NEW_KEY = "ec2_keypair_file = saved.pem"
 UNCERTAIN = {
@@ -36,14 +36,14 @@ def test_a_crash_at_any_step_gives_one_instance_and_leaves_nothing(
 ):
     from moto.ec2.models import ec2_backends
 
-    saboteur = Saboteur(monkeypatch)
+    injector = CrashInjector(monkeypatch)
     for moment in itertools.count(1):
         for regions in ec2_backends.values():
             regions["us-east-1"].reservations.clear()
         pool = EC2Pool(tmp_path, cloud, "[ec2]\nvisible_within = 1", seed=moment)
         (tmp_path / "saved.pem").unlink(missing_ok=True)
         # The other two endings try the crashes of a launch.
-        job, saboteur.left = pool.submit(NEW_KEY), 0 if ending == "remove" else moment
+        job, injector.left = pool.submit(NEW_KEY), 0 if ending == "remove" else moment
         if ending == "early remove":
             pool.advance(0)
         else:
@@ -51,7 +51,7 @@ def test_a_crash_at_any_step_gives_one_instance_and_leaves_nothing(
             assert cloud.alive() == [instance], moment
             assert cloud.lets_in(instance, tmp_path / "saved.pem"), moment
         if ending == "remove":
-            saboteur.left = moment
+            injector.left = moment
         if ending == "exit":
             cloud.terminate(instance)
         else:
@@ -60,7 +60,7 @@ def test_a_crash_at_any_step_gives_one_instance_and_leaves_nothing(
         assert_clean(pool, cloud)
         assert len(cloud.instances()) <= 1
         assert pool.ad(job).integer("NumJobCompletions") == (ending == "exit")
-        if saboteur.left > 0:
+        if injector.left > 0:
             break
     assert moment > 10
 

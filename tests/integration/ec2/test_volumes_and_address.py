@@ -4,7 +4,7 @@ import pytest
 
 from scheduler_core.model import JobStatus, Release, Remove
 from tests.support.moto_ec2 import LOST, error
-from tests.support.moto_pool import Saboteur
+from tests.support.moto_pool import CrashInjector
 
 
 @pytest.fixture
@@ -146,9 +146,9 @@ def test_a_job_removed_while_it_is_being_refused_leaves(pool, cloud):
 
 def test_the_hold_survives_a_crash_at_any_moment(pool, cloud, monkeypatch):
     pool.reload("[ec2]\nvisible_within = 5")
-    saboteur, moment = Saboteur(monkeypatch), 0
-    while saboteur.left <= 0:
-        saboteur.left = moment = moment + 1
+    injector, moment = CrashInjector(monkeypatch), 0
+    while injector.left <= 0:
+        injector.left = moment = moment + 1
         before = len(cloud.instances())
         assert "the volume vol-missing" in reason(pool, pool.submit(wanting("vol-missing")))
         assert (len(cloud.instances()), cloud.alive()) == (before + 1, [])

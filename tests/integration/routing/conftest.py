@@ -23,7 +23,7 @@ print(pool.submit(file).jobs[0].id.cluster)
 """
 
 
-class FrontDoor:
+class RoutingDaemon:
     def __init__(self, condor, start, folder, route="", more=""):
         self.condor = condor
         self.collector = condor.run("condor_config_val", "COLLECTOR_HOST").strip()
@@ -71,12 +71,12 @@ def open_folder():
 
 
 @pytest.fixture
-def open_door(open_folder, start_daemon):
-    return lambda condor, route="", more="": FrontDoor(
+def start_router(open_folder, start_daemon):
+    return lambda condor, route="", more="": RoutingDaemon(
         condor, start_daemon, open_folder, route, more
     )
 
 
 @pytest.fixture
-def door(condor, open_door):
-    return open_door(condor)
+def router(condor, start_router):
+    return start_router(condor)

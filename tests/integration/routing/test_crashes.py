@@ -38,29 +38,29 @@ def condor(logging_condor, monkeypatch):
     return point_at(logging_condor, monkeypatch)
 
 
-def queue_up(door, jobs, then):
+def queue_up(router, jobs, then):
     """Both users' jobs wait behind a closed route, which `then` opens."""
-    (door.work / "ran").touch()
-    (door.work / "ran").chmod(0o666)
+    (router.work / "ran").touch()
+    (router.work / "ran").chmod(0o666)
     for user in ("bob", "alice"):
-        door.submit(f'echo "{user} $1" >> {door.work}/ran', NUMBERED, jobs, user)
-    door.daemon.config.write_text(door.config(then, PRIORITIES))
-    door.daemon.process.send_signal(signal.SIGHUP)
+        router.submit(f'echo "{user} $1" >> {router.work}/ran', NUMBERED, jobs, user)
+    router.daemon.config.write_text(router.config(then, PRIORITIES))
+    router.daemon.process.send_signal(signal.SIGHUP)
 
 
-def check_each_ran_once(door, jobs):
-    wait_until(lambda: not door.pool.jobs().jobs, "every job to leave our queue", 280)
-    ends = Counter((job.status, job.ad.integer("ExitCode", -1)) for job in door.everything())
+def check_each_ran_once(router, jobs):
+    wait_until(lambda: not router.pool.jobs().jobs, "every job to leave our queue", 280)
+    ends = Counter((job.status, job.ad.integer("ExitCode", -1)) for job in router.everything())
     assert ends == {(JobStatus.COMPLETED, 0): 2 * jobs}
     wanted = [f"{user} {number}" for user in ("alice", "bob") for number in range(jobs)]
-    assert sorted(door.daemon.lines("ran")) == sorted(wanted)
-    door.until_cleared()
+    assert sorted(router.daemon.lines("ran")) == sorted(wanted)
+    router.until_cleared()
 
 
-def events(door):
+def events(router):
     """What the schedd itself logged of this pool's jobs, as (code, user, number)."""
-    ours = {job.ad.string("GridJobId").split()[-1]: job for job in door.everything()}
-    log = (door.condor.folder / "log" / "events").read_text()
+    ours = {job.ad.string("GridJobId").split()[-1]: job for job in router.everything()}
+    log = (router.condor.folder / "log" / "events").read_text()
     return [
         (code, job.owner, job.id.proc)
         for code, cluster, proc in re.findall(r"^(\d{3}) \((\d+)\.(\d+)\.", log, re.MULTILINE)
@@ -68,20 +68,20 @@ def events(door):
     ]
 
 
-def copies_never_run(door):
-    choice = f'Iwd == "{door.work}" && NumJobStarts == 0'
-    return door.condor.run("condor_history", "-constraint", choice, "-af", "ProcId").split()
+def copies_never_run(router):
+    choice = f'Iwd == "{router.work}" && NumJobStarts == 0'
+    return router.condor.run("condor_history", "-constraint", choice, "-af", "ProcId").split()
 
 
-def test_200_jobs_of_two_users_across_a_kill(condor, open_door):
-    door = open_door(condor, "max_in_flight = 0", PRIORITIES)
-    queue_up(door, 100, "max_in_flight = 20")
-    door.daemon.lines("ran", 50)
-    door.daemon.end(signal.SIGKILL)
-    door.daemon.start()
-    check_each_ran_once(door, 100)
+def test_200_jobs_of_two_users_across_a_kill(condor, start_router):
+    router = start_router(condor, "max_in_flight = 0", PRIORITIES)
+    queue_up(router, 100, "max_in_flight = 20")
+    router.daemon.lines("ran", 50)
+    router.daemon.end(signal.SIGKILL)
+    router.daemon.start()
+    check_each_ran_once(router, 100)
 
-    logged = events(door)
+    logged = events(router)
     released = [(user, number) for code, user, number in logged if code == RELEASED]
     for user in ("alice", "bob"):
         assert [number for owner, number in released if owner == user] == list(range(99, -1, -1))
@@ -125,84 +125,88 @@ def trap(condor, open_folder, monkeypatch):
         ("condor_rm", "after", 1),
     ],
 )
-def test_a_kill_at_each_step(condor, trap, open_door, tool, when, nth):
+def test_a_kill_at_each_step(condor, trap, start_router, tool, when, nth):
     folder = trap(tool, when, nth)
-    door = open_door(condor, "max_in_flight = 0", PRIORITIES)
-    queue_up(door, 4, "max_in_flight = 8")
+    router = start_router(condor, "max_in_flight = 0", PRIORITIES)
+    queue_up(router, 4, "max_in_flight = 8")
     wait_until((folder / str(nth)).exists, f"{tool} to be called")
-    door.daemon.end(signal.SIGKILL)
-    door.daemon.start()
+    router.daemon.end(signal.SIGKILL)
+    router.daemon.start()
     # The dead daemon's tool lives on, and may do its work after the new daemon's.
-    door.daemon.lines("ran")
+    router.daemon.lines("ran")
     (folder / "open").touch()
     if tool == "condor_submit":
-        wait_until(lambda: len(copies_never_run(door)) >= 4, "the spare copies to be removed")
-    check_each_ran_once(door, 4)
-    users = [user[0] for code, user, _ in events(door) if code == RELEASED]
+        wait_until(lambda: len(copies_never_run(router)) >= 4, "the spare copies to be removed")
+    check_each_ran_once(router, 4)
+    users = [user[0] for code, user, _ in events(router) if code == RELEASED]
     assert "".join(users) == "abaaabbb"
 
 
-def test_a_job_whose_result_was_saved_is_cleared_away_by_the_next_daemon(condor, trap, open_door):
+def test_a_job_whose_result_was_saved_is_cleared_away_by_the_next_daemon(
+    condor, trap, start_router
+):
     folder = trap("condor_rm", "before", 1)
-    door = open_door(condor)
-    door.daemon.until(door.submit("true"), JobStatus.COMPLETED)
+    router = start_router(condor)
+    router.daemon.until(router.submit("true"), JobStatus.COMPLETED)
     wait_until((folder / "1").exists, "condor_rm to be called")
-    door.daemon.end(signal.SIGKILL)
+    router.daemon.end(signal.SIGKILL)
     assert list(condor.queue().values()) == ["4"]
-    door.daemon.start()
-    door.until_cleared()
+    router.daemon.start()
+    router.until_cleared()
 
 
-def test_a_result_waits_in_the_history_if_the_job_is_removed_while_we_are_away(condor, open_door):
-    door = open_door(condor)
-    job = door.submit(f"while [ ! -e {door.work}/go ]; do sleep 0.1; done; exit 7")
-    remote = door.until_there(job, "RUNNING")
-    door.daemon.end(signal.SIGKILL)
-    door.daemon.let_go()
+def test_a_result_waits_in_the_history_if_the_job_is_removed_while_we_are_away(
+    condor, start_router
+):
+    router = start_router(condor)
+    job = router.submit(f"while [ ! -e {router.work}/go ]; do sleep 0.1; done; exit 7")
+    remote = router.until_there(job, "RUNNING")
+    router.daemon.end(signal.SIGKILL)
+    router.daemon.let_go()
     wait_until(lambda: condor.queue() == {remote: "4"}, "the job to complete")
     condor.run("condor_rm", remote)
-    door.until_cleared()
-    door.daemon.start()
-    assert door.daemon.until(job, JobStatus.COMPLETED).integer("ExitCode") == 7
+    router.until_cleared()
+    router.daemon.start()
+    assert router.daemon.until(job, JobStatus.COMPLETED).integer("ExitCode") == 7
 
 
 @pytest.mark.parametrize("has_backup", [True, False])
-def test_a_job_that_the_queue_does_not_list_is_removed_and_named(condor, open_door, has_backup):
-    door, never = open_door(condor), "requirements = TARGET.NoSuchAttribute =?= true"
-    door.submit("true", "hold = true")
+def test_a_job_that_the_queue_does_not_list_is_removed_and_named(condor, start_router, has_backup):
+    router, never = start_router(condor), "requirements = TARGET.NoSuchAttribute =?= true"
+    router.submit("true", "hold = true")
     if has_backup:
-        door.daemon.back_up()
-    old = door.submit("true", never)
-    remote, run = door.until_there(old), door.daemon.job(old).ad.string("RunId")
-    door.daemon.replace_queue()
-    door.daemon.start()
-    new = door.submit("true", never)
-    new_remote = door.until_there(new)
+        router.daemon.back_up()
+    old = router.submit("true", never)
+    remote, run = router.until_there(old), router.daemon.job(old).ad.string("RunId")
+    router.daemon.replace_queue()
+    router.daemon.start()
+    new = router.submit("true", never)
+    new_remote = router.until_there(new)
     wait_until(lambda: list(condor.queue()) == [new_remote], "only the new job to be left")
-    assert f"removing job {remote} of run {run}" in door.daemon.log.read_text()
-    assert door.daemon.job(new).ad.string("RunId") != run
+    assert f"removing job {remote} of run {run}" in router.daemon.log.read_text()
+    assert router.daemon.job(new).ad.string("RunId") != run
 
 
-def test_the_schedd_dies(start_condor, open_door, cli):
+def test_the_schedd_dies(start_condor, start_router, cli):
     condor = start_condor("MASTER_BACKOFF_CONSTANT = 3600")
-    door = open_door(condor)
+    router = start_router(condor)
     never = "requirements = TARGET.NoSuchAttribute =?= true"
-    there = door.submit("true", never)
-    remote = door.until_there(there)
+    there = router.submit("true", never)
+    remote = router.until_there(there)
     condor.daemon("schedd").kill()
-    wait_until(lambda: door.daemon.job(there).ad.string("LeaseState") == "silent", "silence")
-    answer = cli("--state", door.daemon.state, "why", there, "--json").json
+    wait_until(lambda: router.daemon.job(there).ad.string("LeaseState") == "silent", "silence")
+    answer = cli("--state", router.daemon.state, "why", there, "--json").json
     assert answer["verdict"] == "unknown"
     assert "cannot be reached" in answer["headline"]
 
-    unwanted, later = door.submit("true"), door.submit("true")
-    door.pool.act(Remove(), [unwanted])
-    door.daemon.until(unwanted, JobStatus.REMOVED)
+    unwanted, later = router.submit("true"), router.submit("true")
+    router.pool.act(Remove(), [unwanted])
+    router.daemon.until(unwanted, JobStatus.REMOVED)
     condor.run("condor_off", "-daemon", "schedd", "-addr", master_of(condor))
     condor.run("condor_on", "-daemon", "schedd", "-addr", master_of(condor))
-    door.daemon.until(later, JobStatus.COMPLETED)
+    router.daemon.until(later, JobStatus.COMPLETED)
     wait_until(lambda: list(condor.queue()) == [remote], "only the first job to be left")
-    assert door.until_there(there) == remote
+    assert router.until_there(there) == remote
 
 
 def master_of(condor):

@@ -61,8 +61,8 @@ SETTINGS = {
 ROUNDED = ("DiskUsage", "ExecutableSize", "ImageSize")
 
 
-def remote_ad(door, job):
-    text = door.condor.run("condor_q", "-allusers", "-json", door.until_there(job))
+def remote_ad(router, job):
+    text = router.condor.run("condor_q", "-allusers", "-json", router.until_there(job))
     return read_ads(text, "condor_q").ads[0]
 
 
@@ -71,12 +71,12 @@ def printed(expr):
 
 
 @pytest.mark.parametrize("settings", SETTINGS.values(), ids=SETTINGS)
-def test_each_forwarded_attribute_arrives(door, settings):
+def test_each_forwarded_attribute_arrives(router, settings):
     for name in ("in", "other"):
-        (door.work / name).touch()
-    first = door.submit("true", NEVER + settings, jobs=2)
+        (router.work / name).touch()
+    first = router.submit("true", NEVER + settings, jobs=2)
     for job in (first, JobId(first.cluster, 1)):
-        theirs, ours = remote_ad(door, job), door.daemon.job(job).ad
+        theirs, ours = remote_ad(router, job), router.daemon.job(job).ad
         wanted = {name: expr for name, expr in ours.pairs() if is_forwarded(name)}
         # Requests are worked out here, where the job's earlier tries are known.
         wanted["RequestDisk"] = to_expr(ours.value("RequestDisk"))
@@ -89,9 +89,9 @@ def test_each_forwarded_attribute_arrives(door, settings):
         }
 
 
-def test_keys_that_mean_nothing_on_one_machine_reach_htcondor(door):
+def test_keys_that_mean_nothing_on_one_machine_reach_htcondor(router):
     settings = "output = out\nstream_output = true\nencrypt_output_files = secret"
-    theirs = remote_ad(door, door.submit("true", NEVER + settings))
+    theirs = remote_ad(router, router.submit("true", NEVER + settings))
     assert (theirs.value("StreamOut"), theirs.value("EncryptOutputFiles")) == (True, "secret")
 
 
@@ -104,24 +104,24 @@ def test_keys_that_mean_nothing_on_one_machine_reach_htcondor(door):
         ('+Arguments = strcat("job ", ProcId)\n+Environment = "A=1"', ["job", "1", "1"]),
     ],
 )
-def test_the_process_gets_its_arguments_and_environment(door, settings, seen):
+def test_the_process_gets_its_arguments_and_environment(router, settings, seen):
     script = 'printf "%s\\n" "$@" "$A"'
-    job = JobId(door.submit(script, f"output = out$(Process)\n{settings}", jobs=2).cluster, 1)
-    door.daemon.until(job, JobStatus.COMPLETED)
-    assert door.daemon.lines("out1") == seen
+    job = JobId(router.submit(script, f"output = out$(Process)\n{settings}", jobs=2).cluster, 1)
+    router.daemon.until(job, JobStatus.COMPLETED)
+    assert router.daemon.lines("out1") == seen
 
 
-def test_an_expression_over_the_jobs_id_means_our_id(door):
-    door.condor.submit()
-    door.condor.clear_queue()
+def test_an_expression_over_the_jobs_id_means_our_id(router):
+    router.condor.submit()
+    router.condor.clear_queue()
     settings = '+Label = strcat(ClusterId, ".", MY.procid, " ProcId")\n+Theirs = TARGET.ProcId'
-    job = JobId(door.submit("true", NEVER + settings, jobs=2).cluster, 1)
-    theirs = remote_ad(door, job)
+    job = JobId(router.submit("true", NEVER + settings, jobs=2).cluster, 1)
+    theirs = remote_ad(router, job)
     assert theirs.integer("ClusterId") != job.cluster
     assert theirs.value("Label") == f"{job} ProcId"
     assert theirs["Theirs"] == Expr("TARGET.ProcId")
 
 
-def test_a_long_list_of_hosts_still_matches_there(door):
+def test_a_long_list_of_hosts_still_matches_there(router):
     hosts = " || ".join(f'TARGET.Machine == "{name}"' for name in [*range(500), "localhost"])
-    door.daemon.until(door.submit("true", f"requirements = {hosts}"), JobStatus.COMPLETED)
+    router.daemon.until(router.submit("true", f"requirements = {hosts}"), JobStatus.COMPLETED)

@@ -17,7 +17,7 @@ from scheduler_core.scheduler.events import RunEnded, RunNoted
 from tests.support.real_condor import NEVER_RUNS
 
 
-class Desk:
+class SyncHarness:
     def __init__(self, condor, folder):
         collector = condor.run("condor_config_val", "COLLECTOR_HOST").strip()
         self.queue_sync = QueueSync(
@@ -44,65 +44,67 @@ class Desk:
 
 
 @pytest.fixture
-def desk(condor, tmp_path, monkeypatch):
+def harness(condor, tmp_path, monkeypatch):
     monkeypatch.setattr(queue_sync_module, "_REST_PER_SECOND", 0)
-    return Desk(condor, tmp_path / "trail")
+    return SyncHarness(condor, tmp_path / "trail")
 
 
-def test_a_job_is_released_only_once_its_id_is_saved_and_never_out_of_turn(desk, condor):
-    first, second = desk.add(), desk.add()
-    desk.queue_sync.make_round()
-    desk.save_id(second)
-    desk.queue_sync.make_round()
+def test_a_job_is_released_only_once_its_id_is_saved_and_never_out_of_turn(harness, condor):
+    first, second = harness.add(), harness.add()
+    harness.queue_sync.make_round()
+    harness.save_id(second)
+    harness.queue_sync.make_round()
     assert list(condor.queue().values()) == ["5", "5"]
-    desk.save_id(first)
-    desk.queue_sync.make_round()
+    harness.save_id(first)
+    harness.queue_sync.make_round()
     assert list(condor.queue().values()) == ["1", "1"]
 
 
-def test_an_ending_is_told_again_and_the_job_stays_until_it_is_forgotten(desk, condor):
-    tracked_run = desk.add()
-    desk.queue_sync.make_round()
-    desk.save_id(tracked_run)
-    desk.queue_sync.make_round()
+def test_an_ending_is_told_again_and_the_job_stays_until_it_is_forgotten(harness, condor):
+    tracked_run = harness.add()
+    harness.queue_sync.make_round()
+    harness.save_id(tracked_run)
+    harness.queue_sync.make_round()
     condor.run("condor_hold", "-all", "-reason", "the disk is full")
-    desk.queue_sync.make_round()
+    harness.queue_sync.make_round()
     tracked_run.asked += 1
-    desk.queue_sync.make_round()
-    assert [ending.reason.startswith("the disk is full") for ending in desk.endings()] == [True] * 2
+    harness.queue_sync.make_round()
+    assert [ending.reason.startswith("the disk is full") for ending in harness.endings()] == [
+        True
+    ] * 2
     assert list(condor.queue().values()) == ["5"]
-    desk.queue_sync.tracked_runs.clear()
-    desk.queue_sync.make_round()
+    harness.queue_sync.tracked_runs.clear()
+    harness.queue_sync.make_round()
     assert set(condor.queue().values()) <= {"3"}
 
 
-def test_the_jobs_of_other_pools_and_of_no_pool_are_left_alone(desk, condor):
+def test_the_jobs_of_other_pools_and_of_no_pool_are_left_alone(harness, condor):
     condor.submit()
     uid = pwd.getpwnam("alice").pw_uid
     condor.submit(f'{NEVER_RUNS}+CondorTuiPool = "xyz"\n+CondorTuiUid = {uid}')
-    desk.queue_sync.uids.add(uid)
-    desk.queue_sync.make_round()
+    harness.queue_sync.uids.add(uid)
+    harness.queue_sync.make_round()
     assert list(condor.queue().values()) == ["1", "1"]
 
 
-def test_text_arrives_as_it_is(desk, condor):
+def test_text_arrives_as_it_is(harness, condor):
     texts = ["$(ProcId) $ENV(PATH) $Fn(x) $ $$ #", 'a "b" c:\\d\\', "queue 5, é", "$$(Name)", ""]
     for text in texts:
-        desk.add(Note=text)
-    desk.queue_sync.make_round()
+        harness.add(Note=text)
+    harness.queue_sync.make_round()
     ads = read_ads(condor.run("condor_q", "-allusers", "-json"), "condor_q").ads
     assert [ad.value("Note") for ad in ads] == texts
 
 
-def test_variables_of_many_lines_are_left_out_of_the_environment(desk, condor):
-    desk.add(Environment="A=1 'FUNCTION=() {\n}' 'B=x y'")
-    desk.queue_sync.make_round()
+def test_variables_of_many_lines_are_left_out_of_the_environment(harness, condor):
+    harness.add(Environment="A=1 'FUNCTION=() {\n}' 'B=x y'")
+    harness.queue_sync.make_round()
     assert condor.run("condor_q", "-allusers", "-af", "Environment").strip() == "A=1 B=x' 'y"
 
 
-def test_requests_are_worked_out_from_what_only_our_ad_knows(desk, condor):
-    desk.add(RequestMemory=Expr("100 * (1 + NumJobStarts)"), NumJobStarts=2, TransferOutput="")
-    desk.queue_sync.make_round()
+def test_requests_are_worked_out_from_what_only_our_ad_knows(harness, condor):
+    harness.add(RequestMemory=Expr("100 * (1 + NumJobStarts)"), NumJobStarts=2, TransferOutput="")
+    harness.queue_sync.make_round()
     said = condor.run("condor_q", "-allusers", "-af:r", "RequestMemory", "TransferOutput")
     assert said.split() == ["300", '""']
 
@@ -116,10 +118,10 @@ def test_requests_are_worked_out_from_what_only_our_ad_knows(desk, condor):
     ],
 )
 def test_a_job_that_cannot_be_handed_over_is_held_with_the_cause(
-    desk, condor, user, attributes, said
+    harness, condor, user, attributes, said
 ):
-    desk.add(user, **attributes)
-    desk.queue_sync.make_round()
-    (ending,) = desk.endings()
+    harness.add(user, **attributes)
+    harness.queue_sync.make_round()
+    (ending,) = harness.endings()
     assert said in ending.reason
     assert not condor.queue()

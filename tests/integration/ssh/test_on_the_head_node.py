@@ -19,7 +19,7 @@ PROGRAM = shlex.join([sys.executable, "-m", "condor_tui"])
 DUMP = f"--snapshot {SNAPSHOTS / 'dead-node'}"
 
 
-class Desk:
+class TmuxTerminal:
     """An 80x24 terminal, and `ssh -t head` in it."""
 
     def __init__(self, server):
@@ -49,12 +49,12 @@ class Desk:
 
 
 @pytest.fixture
-def desk(sshd):
+def terminal(sshd):
     if not shutil.which("tmux"):
         pytest.skip("tmux is not installed")
-    desk = Desk(sshd)
-    yield desk
-    desk.hang_up()
+    terminal = TmuxTerminal(sshd)
+    yield terminal
+    terminal.hang_up()
 
 
 def processes_with(variable, value):
@@ -67,7 +67,7 @@ def processes_with(variable, value):
 
 
 @pytest.mark.parametrize("around", ["", "screen", "tmux"])
-def test_it_draws_and_copies_to_the_users_own_clipboard(desk, around):
+def test_it_draws_and_copies_to_the_users_own_clipboard(terminal, around):
     if around and not shutil.which(around):
         pytest.skip(f"{around} is not installed")
     command = f"{PROGRAM} {DUMP}"
@@ -76,66 +76,68 @@ def test_it_draws_and_copies_to_the_users_own_clipboard(desk, around):
     if around == "tmux":
         inner = "tmux -S $HOME/tmux -f /dev/null start \\; set -g set-clipboard on"
         command = f"TERM=xterm {inner} \\; new {command}"
-    desk.log_in(command)
+    terminal.log_in(command)
     try:
-        desk.sees("5 jobs")
-        desk.tmux("send-keys", "/", "5.0", "Enter")
-        desk.sees("1 of 5 jobs")
-        desk.tmux("send-keys", "y")
-        assert wait_until(lambda: desk.tmux("show-buffer"), "the clipboard") == "5.0"
+        terminal.sees("5 jobs")
+        terminal.tmux("send-keys", "/", "5.0", "Enter")
+        terminal.sees("1 of 5 jobs")
+        terminal.tmux("send-keys", "y")
+        assert wait_until(lambda: terminal.tmux("show-buffer"), "the clipboard") == "5.0"
     finally:
-        desk.tmux("send-keys", "C-c")
-        wait_until(lambda: not processes_with("HOME", str(desk.server.home)), "it to end")
+        terminal.tmux("send-keys", "C-c")
+        wait_until(lambda: not processes_with("HOME", str(terminal.server.home)), "it to end")
 
 
 @pytest.mark.parametrize(
     ("setting", "allowed"),
     [("TERM=xterm", r"[0-7]|[349][0-79]|10[0-7]"), ("NO_COLOR=1", r"[0-7]|[34]9")],
 )
-def test_it_keeps_to_the_terminals_colours(desk, setting, allowed):
-    desk.log_in(f"{setting} {PROGRAM} {DUMP}")
-    codes = re.findall(r"\x1b\[([\d;]*)m", desk.sees("5 jobs", "-e"))
+def test_it_keeps_to_the_terminals_colours(terminal, setting, allowed):
+    terminal.log_in(f"{setting} {PROGRAM} {DUMP}")
+    codes = re.findall(r"\x1b\[([\d;]*)m", terminal.sees("5 jobs", "-e"))
     assert codes
     assert all(re.fullmatch(allowed, code) for code in ";".join(codes).split(";"))
 
 
 @pytest.mark.parametrize("setting", ["LANG=C", "LC_ALL=POSIX"])
-def test_in_the_c_locale_it_draws_in_ascii(desk, setting):
-    desk.log_in(f"{setting} {PROGRAM} {DUMP}")
-    assert desk.sees("5 jobs").isascii()
-    desk.tmux("send-keys", "?")
-    assert desk.sees("Keys").isascii()
+def test_in_the_c_locale_it_draws_in_ascii(terminal, setting):
+    terminal.log_in(f"{setting} {PROGRAM} {DUMP}")
+    assert terminal.sees("5 jobs").isascii()
+    terminal.tmux("send-keys", "?")
+    assert terminal.sees("Keys").isascii()
 
 
-def test_a_clock_that_ticks_costs_a_few_bytes_and_a_hang_up_leaves_no_process(desk, daemon):
+def test_a_clock_that_ticks_costs_a_few_bytes_and_a_hang_up_leaves_no_process(terminal, daemon):
     """The header's age is the measure of time here: with the daemon gone, it counts seconds."""
     daemon.submit("sleep 600", "hold = true", 30)
-    desk.log_in(f"{PROGRAM} --state {daemon.state}")
-    desk.sees("Held:")
+    terminal.log_in(f"{PROGRAM} --state {daemon.state}")
+    terminal.sees("Held:")
     daemon.end()
-    desk.sees("STALE")
+    terminal.sees("STALE")
 
     def age():
-        return int(re.search(r"STALE (\d+) s", desk.sees("STALE"))[1])
+        return int(re.search(r"STALE (\d+) s", terminal.sees("STALE"))[1])
 
     wait_until(lambda: age() >= 5, "the screen to settle")
-    start, before = age(), desk.server.link.bytes_down
+    start, before = age(), terminal.server.link.bytes_down
     wait_until(lambda: age() >= start + 4, "four more seconds")
-    assert (desk.server.link.bytes_down - before) / (age() - start) < 1000
-    assert processes_with("HOME", str(desk.server.home))
-    desk.hang_up()
-    wait_until(lambda: not processes_with("HOME", str(desk.server.home)), "every process to end")
+    assert (terminal.server.link.bytes_down - before) / (age() - start) < 1000
+    assert processes_with("HOME", str(terminal.server.home))
+    terminal.hang_up()
+    wait_until(
+        lambda: not processes_with("HOME", str(terminal.server.home)), "every process to end"
+    )
 
 
-def test_a_command_asks_on_the_terminal_and_killing_it_leaves_no_process(desk, daemon, client):
-    server, mark = desk.server, str(desk.server.folder)
+def test_a_command_asks_on_the_terminal_and_killing_it_leaves_no_process(terminal, daemon, client):
+    server, mark = terminal.server, str(terminal.server.folder)
     server.on_login({"PATH": sys.executable.rpartition("/")[0]})
     server.known_hosts.unlink()
     daemon.submit("sleep 600")
     options = [*server.options, *["--system-ssh"] * (client == "system"), "--state", daemon.state]
-    desk.start("env", f"MARK={mark}", sys.executable, "-m", "condor_tui", *options, "wait")
-    desk.sees("(yes/no")
-    desk.tmux("send-keys", "yes", "Enter")
+    terminal.start("env", f"MARK={mark}", sys.executable, "-m", "condor_tui", *options, "wait")
+    terminal.sees("(yes/no")
+    terminal.tmux("send-keys", "yes", "Enter")
 
     def far_side():
         return processes_with("HOME", str(server.home))
@@ -146,33 +148,33 @@ def test_a_command_asks_on_the_terminal_and_killing_it_leaves_no_process(desk, d
             return "relay" in process.cmdline()
 
     wait_until(lambda: any(map(is_relay, far_side())), "the relay")
-    psutil.Process(int(desk.tmux("display", "-p", "#{pane_pid}"))).kill()
+    psutil.Process(int(terminal.tmux("display", "-p", "#{pane_pid}"))).kill()
     wait_until(lambda: not processes_with("MARK", mark) + far_side(), "every process to end")
 
 
 @pytest.mark.parametrize("redirection", ["2>$HOME/errors", "2>&-"])
-def test_it_draws_wherever_stderr_goes(desk, redirection):
-    errors = desk.server.home / "errors"
+def test_it_draws_wherever_stderr_goes(terminal, redirection):
+    errors = terminal.server.home / "errors"
     errors.touch()
-    desk.log_in(f"{PROGRAM} {DUMP} {redirection}; echo status $?; read _")
-    desk.sees("5 jobs")
-    desk.tmux("send-keys", "q")
-    assert "5 jobs" not in desk.sees("status 0")
+    terminal.log_in(f"{PROGRAM} {DUMP} {redirection}; echo status $?; read _")
+    terminal.sees("5 jobs")
+    terminal.tmux("send-keys", "q")
+    assert "5 jobs" not in terminal.sees("status 0")
     assert errors.read_text() == ""
 
 
 @pytest.mark.parametrize("redirection", [">/dev/null", "</dev/null", ">&-", "<&-", "| cat"])
-def test_with_its_input_or_output_elsewhere_it_says_so(desk, redirection):
-    desk.log_in(f"{PROGRAM} {DUMP} {redirection}; read _")
-    desk.sees("needs a terminal as its input and its output")
+def test_with_its_input_or_output_elsewhere_it_says_so(terminal, redirection):
+    terminal.log_in(f"{PROGRAM} {DUMP} {redirection}; read _")
+    terminal.sees("needs a terminal as its input and its output")
 
 
-def test_a_question_is_seen_wherever_stderr_goes(desk, daemon):
+def test_a_question_is_seen_wherever_stderr_goes(terminal, daemon):
     daemon.submit("sleep 600", "hold = true")
-    desk.log_in(f"{PROGRAM} --state {daemon.state} rm --constraint true 2>/dev/null; read _")
-    desk.sees("Go ahead?")
-    desk.tmux("send-keys", "y", "Enter")
-    desk.sees("1.0  done")
+    terminal.log_in(f"{PROGRAM} --state {daemon.state} rm --constraint true 2>/dev/null; read _")
+    terminal.sees("Go ahead?")
+    terminal.tmux("send-keys", "y", "Enter")
+    terminal.sees("1.0  done")
 
 
 def test_with_no_terminal_it_says_what_to_use(sshd):

@@ -14,7 +14,7 @@ from tests.support.waiting import wait_until
 PROMPTS = [("Token:", True), ("Code:", False)]
 
 
-class Gate(paramiko.ServerInterface):
+class PasswordServer(paramiko.ServerInterface):
     """It wants each of `methods` in turn, and runs no commands."""
 
     def __init__(self, methods):
@@ -45,8 +45,8 @@ class Gate(paramiko.ServerInterface):
 
 
 @pytest.fixture
-def gate(sshd):
-    """Puts a Gate where the client's configuration looks for `head`."""
+def start_server(sshd):
+    """Puts a PasswordServer where the client's configuration looks for `head`."""
     transports = []
 
     def serve(methods):
@@ -55,7 +55,7 @@ def gate(sshd):
                 transport = paramiko.Transport(listener.accept()[0])
                 transport.add_server_key(paramiko.PKey.from_path(sshd.host_key))
                 transports.append(transport)
-                transport.start_server(threading.Event(), Gate(methods))
+                transport.start_server(threading.Event(), PasswordServer(methods))
 
     def start(*methods):
         threading.Thread(target=serve, args=(methods,), daemon=True).start()
@@ -69,8 +69,8 @@ def gate(sshd):
         transport.close()
 
 
-def test_a_password_and_then_a_second_factor(sshd, gate, connect):
-    gate("password", "keyboard-interactive")
+def test_a_password_and_then_a_second_factor(sshd, start_server, connect):
+    start_server("password", "keyboard-interactive")
     user = User("slip", "sesame", "blue", "000000", "blue", "123456")
     assert connect(sshd, user).connect().is_alive
     assert not user.answers
@@ -78,27 +78,27 @@ def test_a_password_and_then_a_second_factor(sshd, gate, connect):
     assert user.asked[0].reply is user.asked[3].reply is ReplyKind.SECRET
 
 
-def test_three_wrong_passwords_end_it(sshd, gate, connect):
-    gate("password")
+def test_three_wrong_passwords_end_it(sshd, start_server, connect):
+    start_server("password")
     with pytest.raises(LoginRefused, match="password"):
         connect(sshd, User("a", "b", "c")).connect()
 
 
-def test_with_nobody_to_ask_it_fails_at_once(sshd, gate, connect):
-    gate("keyboard-interactive")
+def test_with_nobody_to_ask_it_fails_at_once(sshd, start_server, connect):
+    start_server("keyboard-interactive")
     with pytest.raises(LoginRefused, match="keyboard-interactive"):
         connect(sshd).connect()
 
 
-def test_giving_up_at_the_second_factor(sshd, gate, connect):
-    gate("keyboard-interactive")
+def test_giving_up_at_the_second_factor(sshd, start_server, connect):
+    start_server("keyboard-interactive")
     with pytest.raises(LoginRefused, match="cancelled"):
         connect(sshd, User(None)).connect()
 
 
 @pytest.mark.parametrize("client", ["paramiko"])
-def test_reconnecting_asks_only_for_the_second_factor(sshd, gate, connect):
-    transports = gate("password", "keyboard-interactive")
+def test_reconnecting_asks_only_for_the_second_factor(sshd, start_server, connect):
+    transports = start_server("password", "keyboard-interactive")
     user = User("sesame", "blue", "123456", "blue", "123456")
     runner = connect(sshd, user)
     first = runner.connect()

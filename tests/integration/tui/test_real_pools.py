@@ -14,7 +14,7 @@ import pytest
 from condor_tui.settings.source_spec import CondorSource, SampleSource
 from condor_tui.sources.open import open_unwrapped
 from tests.support.real_condor import NEVER_RUNS, SLEEPER
-from tests.support.settings import write
+from tests.support.settings import write_settings
 from tests.support.tui import running
 from tests.support.waiting import wait_until
 
@@ -51,7 +51,9 @@ async def test_on_htcondor_it_lists_holds_releases_and_debugs(condor):
 
 async def test_on_htcondor_a_column_reads_what_the_listing_leaves_out(condor):
     condor.submit(NEVER_RUNS + "\n+Near = Far + 1\n+Far = 41\n")
-    write("""[expressions.queue]\na = 'Near'\nb = 'Nowhere'\n[columns]\nqueue = ['A', 'B']""")
+    write_settings(
+        """[expressions.queue]\na = 'Near'\nb = 'Nowhere'\n[columns]\nqueue = ['A', 'B']"""
+    )
     async with running(open_unwrapped(CondorSource())) as terminal:
         await terminal.is_on("42 undefined")
         await terminal.press("C", "n")

@@ -11,7 +11,7 @@ from condor_tui.cli.dispatch import load_handler
 from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.parser import parse_arguments
 from scheduler_core.model.actions import ACTIONS
-from tests.support.memory_pool import Obliging, job
+from tests.support.memory_pool import AcceptingPool, job
 
 
 @pytest.mark.parametrize("name", COMMANDS)
@@ -27,7 +27,7 @@ def test_a_command_performs_its_action_unless_in_a_dry_run(cli, monkeypatch, nam
     options = vars(parse_arguments(words))
     assert {each.name for each in fields(kind)} - {"subcode"} <= options.keys()
 
-    pool = Obliging([job(1234, JobStatus=5 if name == "release" else 2)])
+    pool = AcceptingPool([job(1234, JobStatus=5 if name == "release" else 2)])
     monkeypatch.setattr(Invocation, "pool", pool)
     monkeypatch.setattr(Invocation, "profile", None)
     if "dry_run" in options:

@@ -1,17 +1,17 @@
 import pytest
 
-from tests.support.scheduler_lab import Lab
+from tests.support.simulated_pool import SimulatedPool
 
 
 @pytest.fixture
 def pool():
     """Makes simulated pools, and checks their invariants as the test ends."""
-    labs = []
+    sims = []
 
     def make(*args, **options):
-        labs.append(Lab(*args, **options))
-        return labs[-1]
+        sims.append(SimulatedPool(*args, **options))
+        return sims[-1]
 
     yield make
-    for lab in labs:
-        lab.check()
+    for sim in sims:
+        sim.check()

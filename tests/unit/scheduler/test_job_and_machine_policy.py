@@ -4,13 +4,13 @@ from scheduler_core.classad import ClassAd, Expr, parse
 from scheduler_core.files.submit.commands.resources import UNSTATED_MEMORY
 from scheduler_core.model import Edit, Hold, JobStatus, Release, Remove
 from scheduler_core.scheduler.commands import RunProbe, SignalRun
-from tests.support.scheduler_lab import machine
+from tests.support.simulated_pool import machine
 
 PROBE = '[[probe]]\nname = "db"\ncommand = "check-db --quick"\nperiod = 5\n'
 
 
-def codes(lab, job):
-    return lab.ad(job).value("HoldReasonCode"), lab.ad(job).value("HoldReasonSubCode")
+def codes(sim, job):
+    return sim.ad(job).value("HoldReasonCode"), sim.ad(job).value("HoldReasonSubCode")
 
 
 def doubling(name):
@@ -20,10 +20,10 @@ def doubling(name):
 
 
 def test_jobs_that_hang_on_their_database(pool):
-    lab = pool(machine() + PROBE)
-    lab.probes["db"] = ClassAd({"DatabaseAvailable": True})
-    lab.advance(5)
-    job = lab.one(
+    sim = pool(machine() + PROBE)
+    sim.probes["db"] = ClassAd({"DatabaseAvailable": True})
+    sim.advance(5)
+    job = sim.one(
         Busy=0,
         Seconds=100,
         Requirements=parse("DatabaseAvailable"),
@@ -33,115 +33,115 @@ def test_jobs_that_hang_on_their_database(pool):
         PeriodicHoldSubCode=12345,
         PeriodicRelease=parse("HoldReasonSubCode == 12345 && time() - EnteredCurrentStatus > 10"),
     )
-    lab.probes["db"] = ClassAd({"DatabaseAvailable": False})
-    lab.advance(35)
-    assert codes(lab, job) == (3, 12345)
-    lab.advance(600)
-    assert (lab.status(job), len(lab.starts)) == (JobStatus.IDLE, 1)
-    lab.act(Edit("Busy", parse("1")), job)
-    lab.probes["db"] = ClassAd({"DatabaseAvailable": True})
-    lab.advance(106)
-    assert lab.status(job) is JobStatus.COMPLETED
+    sim.probes["db"] = ClassAd({"DatabaseAvailable": False})
+    sim.advance(35)
+    assert codes(sim, job) == (3, 12345)
+    sim.advance(600)
+    assert (sim.status(job), len(sim.starts)) == (JobStatus.IDLE, 1)
+    sim.act(Edit("Busy", parse("1")), job)
+    sim.probes["db"] = ClassAd({"DatabaseAvailable": True})
+    sim.advance(106)
+    assert sim.status(job) is JobStatus.COMPLETED
 
 
 def test_a_probe_that_fails_or_hangs_makes_its_attributes_undefined(pool):
-    lab = pool(machine() + PROBE)
+    sim = pool(machine() + PROBE)
 
     def slot_after(seconds):
-        lab.advance(seconds)
-        return lab.slots()["slot1@node1"]
+        sim.advance(seconds)
+        return sim.slots()["slot1@node1"]
 
-    lab.probes["db"] = good = ClassAd({"Up": True, "Cpus": 99, "Start": False})
+    sim.probes["db"] = good = ClassAd({"Up": True, "Cpus": 99, "Start": False})
     assert [slot_after(5).value(name) for name in ("Up", "Cpus", "Start")] == [True, 4, True]
-    del lab.probes["db"]
+    del sim.probes["db"]
     assert "Up" not in slot_after(5)
-    lab.probes["db"] = good
+    sim.probes["db"] = good
     assert "Up" in slot_after(5)
-    carry_out = lab.carry_out
-    lab.carry_out = lambda command: isinstance(command, RunProbe) or carry_out(command)
+    carry_out = sim.carry_out
+    sim.carry_out = lambda command: isinstance(command, RunProbe) or carry_out(command)
     assert "Up" not in slot_after(18)
     assert slot_after(0).string("ProbeAttributes") == "Cpus,Start,Up"
 
 
 def test_a_job_over_its_memory_is_killed_and_held(pool):
-    lab = pool()
+    sim = pool()
     over, within = (
-        lab.one(RequestMemory=256, Uses=300, Stubborn=True),
-        lab.one(RequestMemory=256, Uses=256),
+        sim.one(RequestMemory=256, Uses=300, Stubborn=True),
+        sim.one(RequestMemory=256, Uses=256),
     )
-    lab.advance(2)
-    assert (codes(lab, over)[0], lab.ad(over).value("MemoryUsage")) == (34, 300)
-    assert [process.run.job for process in lab.alive()] == [within]
-    lab.act(Edit("RequestMemory", parse("512")), over)
-    lab.act(Release(), over)
-    lab.advance(10)
-    assert lab.status(over) is JobStatus.RUNNING
+    sim.advance(2)
+    assert (codes(sim, over)[0], sim.ad(over).value("MemoryUsage")) == (34, 300)
+    assert [process.run.job for process in sim.alive()] == [within]
+    sim.act(Edit("RequestMemory", parse("512")), over)
+    sim.act(Release(), over)
+    sim.advance(10)
+    assert sim.status(over) is JobStatus.RUNNING
 
 
 def test_the_slot_of_a_job_that_names_no_memory_grows_and_is_charged(pool):
-    lab = pool(machine())
-    job = lab.one(RequestMemory=UNSTATED_MEMORY, ImageSize=1, Uses=4000)
-    lab.advance(5)
-    assert (lab.status(job), len(lab.starts)) == (JobStatus.RUNNING, 1)
-    assert [ad.value("Memory") for ad in lab.slots().values()] == [4096, 4096]
-    assert lab.scheduler.users()[0].value("WeightedResourcesUsed") == 2
+    sim = pool(machine())
+    job = sim.one(RequestMemory=UNSTATED_MEMORY, ImageSize=1, Uses=4000)
+    sim.advance(5)
+    assert (sim.status(job), len(sim.starts)) == (JobStatus.RUNNING, 1)
+    assert [ad.value("Memory") for ad in sim.slots().values()] == [4096, 4096]
+    assert sim.scheduler.users()[0].value("WeightedResourcesUsed") == 2
 
 
 @pytest.mark.parametrize(
     ("more", "taken"), [("", 5000), ("start = 'RequestMemory < 1000'", 1), ("static_slots = 4", 1)]
 )
 def test_a_slot_that_cannot_grow_holds_its_job(pool, more, taken):
-    lab = pool(machine(more=more))
-    lab.one("bob", RequestMemory=taken)
-    job = lab.one(RequestMemory=UNSTATED_MEMORY, ImageSize=1, Uses=4000)
-    lab.advance(5)
-    assert codes(lab, job)[0] == 34
+    sim = pool(machine(more=more))
+    sim.one("bob", RequestMemory=taken)
+    job = sim.one(RequestMemory=UNSTATED_MEMORY, ImageSize=1, Uses=4000)
+    sim.advance(5)
+    assert codes(sim, job)[0] == 34
 
 
 def test_retries_end_at_their_limit(pool):
-    lab = pool()
-    job = lab.one(Seconds=1, Code=1, OnExitRemove=parse("NumJobCompletions > 2 || ExitCode =?= 0"))
-    lab.advance(10)
-    assert (lab.status(job), len(lab.starts)) == (JobStatus.COMPLETED, 3)
+    sim = pool()
+    job = sim.one(Seconds=1, Code=1, OnExitRemove=parse("NumJobCompletions > 2 || ExitCode =?= 0"))
+    sim.advance(10)
+    assert (sim.status(job), len(sim.starts)) == (JobStatus.COMPLETED, 3)
 
 
 def test_a_job_held_at_exit_runs_again_when_released(pool):
-    lab = pool()
-    job = lab.one(Seconds=1, Code=2, OnExitHold=parse("ExitCode != 0"), OnExitHoldSubCode=7)
-    lab.advance(1)
-    assert codes(lab, job) == (3, 7)
-    lab.act(Release(), job)
-    assert len(lab.starts) == 2
+    sim = pool()
+    job = sim.one(Seconds=1, Code=2, OnExitHold=parse("ExitCode != 0"), OnExitHoldSubCode=7)
+    sim.advance(1)
+    assert codes(sim, job) == (3, 7)
+    sim.act(Release(), job)
+    assert len(sim.starts) == 2
 
 
 def test_system_policy_applies_as_soon_as_it_is_loaded(pool):
-    lab = pool(machine(cpus=1))
-    jobs = lab.submit(count=2)
-    lab.reload(machine(cpus=1) + "[policy]\nperiodic_hold = true\nperiodic_hold_subcode = 9")
-    lab.advance(2)
-    assert [codes(lab, job) for job in jobs] == [(26, 9)] * 2
+    sim = pool(machine(cpus=1))
+    jobs = sim.submit(count=2)
+    sim.reload(machine(cpus=1) + "[policy]\nperiodic_hold = true\nperiodic_hold_subcode = 9")
+    sim.advance(2)
+    assert [codes(sim, job) for job in jobs] == [(26, 9)] * 2
 
 
 def test_policy_frees_a_job_submitted_on_hold_but_not_one_that_a_person_held(pool):
-    lab = pool()
-    submitted, held = lab.one(JobStatus=5, PeriodicRelease=True), lab.one(PeriodicRelease=True)
-    assert codes(lab, submitted) == (15, 0)
-    lab.act(Hold(), held)
-    lab.advance(10)
-    assert (lab.status(submitted), lab.status(held)) == (JobStatus.RUNNING, JobStatus.HELD)
+    sim = pool()
+    submitted, held = sim.one(JobStatus=5, PeriodicRelease=True), sim.one(PeriodicRelease=True)
+    assert codes(sim, submitted) == (15, 0)
+    sim.act(Hold(), held)
+    sim.advance(10)
+    assert (sim.status(submitted), sim.status(held)) == (JobStatus.RUNNING, JobStatus.HELD)
 
 
 def test_a_finished_job_can_stay_in_the_queue(pool):
-    lab = pool()
-    brief = lab.one(Seconds=1, LeaveJobInQueue=parse("time() - CompletionDate < 20"))
-    kept = lab.one(Seconds=1, LeaveJobInQueue=True)
-    lab.advance(10)
-    assert list(lab.queue()) == [brief, kept]
-    lab.restart(20)
-    lab.advance(2)
-    assert list(lab.queue()) == [kept]
-    lab.act(Remove(), kept)
-    assert [job.status for job in lab.history] == [JobStatus.COMPLETED] * 2
+    sim = pool()
+    brief = sim.one(Seconds=1, LeaveJobInQueue=parse("time() - CompletionDate < 20"))
+    kept = sim.one(Seconds=1, LeaveJobInQueue=True)
+    sim.advance(10)
+    assert list(sim.queue()) == [brief, kept]
+    sim.restart(20)
+    sim.advance(2)
+    assert list(sim.queue()) == [kept]
+    sim.act(Remove(), kept)
+    assert [job.status for job in sim.history] == [JobStatus.COMPLETED] * 2
 
 
 DESKTOP = """
@@ -155,29 +155,29 @@ vacate_time = 600
 
 
 def test_load_suspends_continues_preempts_and_kills(pool):
-    lab = pool(machine(more=DESKTOP))
-    job = lab.one(Stubborn=True, Busy=0)
+    sim = pool(machine(more=DESKTOP))
+    job = sim.one(Stubborn=True, Busy=0)
 
     def after(seconds, load):
-        lab.load = load
-        lab.advance(seconds)
-        return lab.status(job), lab.slots().get("slot1_1@node1", ClassAd()).string("Activity")
+        sim.load = load
+        sim.advance(seconds)
+        return sim.status(job), sim.slots().get("slot1_1@node1", ClassAd()).string("Activity")
 
     assert after(4, load=3) == after(4, load=1.5) == (JobStatus.SUSPENDED, "Suspended")
     assert after(4, load=0) == (JobStatus.RUNNING, "Busy")
     assert after(66, load=3) == (JobStatus.RUNNING, "Vacating")
     assert after(6, load=3) == (JobStatus.IDLE, "")
-    signals = [command.signal for command in lab.sent if isinstance(command, SignalRun)]
+    signals = [command.signal for command in sim.sent if isinstance(command, SignalRun)]
     assert signals == ["suspend", "continue", "suspend", "continue", "vacate"]
 
 
 def test_a_suspended_job_goes_on_when_the_policy_is_taken_away(pool):
-    lab = pool(machine(more="suspend = true"))
-    job = lab.one()
-    lab.advance(5)
-    lab.reload(machine())
-    lab.advance(5)
-    assert lab.status(job) is JobStatus.RUNNING
+    sim = pool(machine(more="suspend = true"))
+    job = sim.one()
+    sim.advance(5)
+    sim.reload(machine())
+    sim.advance(5)
+    assert sim.status(job) is JobStatus.RUNNING
 
 
 @pytest.mark.parametrize(
@@ -185,11 +185,11 @@ def test_a_suspended_job_goes_on_when_the_policy_is_taken_away(pool):
     ["Requirements", "Rank", "RequestMemory", "PeriodicHold", "OnExitRemove", "ConcurrencyLimits"],
 )
 def test_a_job_whose_expression_runs_out_of_budget_is_held(pool, attribute):
-    lab = pool()
-    job = lab.one(Seconds=3, **doubling("a"), **{attribute: parse("a40 > 0")})
-    lab.advance(4)
-    assert codes(lab, job)[0] == 5
-    assert "budget" in lab.ad(job).string("HoldReason")
+    sim = pool()
+    job = sim.one(Seconds=3, **doubling("a"), **{attribute: parse("a40 > 0")})
+    sim.advance(4)
+    assert codes(sim, job)[0] == 5
+    assert "budget" in sim.ad(job).string("HoldReason")
 
 
 COSTLY_SLOT = "[machine.attributes]\n" + "\n".join(
@@ -210,15 +210,15 @@ COSTLY_ALONE = "[" + "; ".join(f"{n} = {v}" for n, v in doubling("c").items()) +
 def test_an_admins_costly_expression_is_reported_and_holds_nobody(
     pool, config, requirements, status
 ):
-    lab = pool(config)
-    job = lab.one(Requirements=parse(requirements))
-    lab.advance(5)
-    assert lab.status(job) is status
-    assert len([notice for notice in lab.notices if "budget" in notice]) == 1
+    sim = pool(config)
+    job = sim.one(Requirements=parse(requirements))
+    sim.advance(5)
+    assert sim.status(job) is status
+    assert len([notice for notice in sim.notices if "budget" in notice]) == 1
 
 
 def test_a_costly_attribute_is_no_way_out_of_the_systems_policy(pool):
-    lab = pool("[policy]\nperiodic_hold = 'a40 > 0'")
-    job = lab.one(**doubling("a"))
-    lab.advance(2)
-    assert "a40" in lab.ad(job).string("HoldReason")
+    sim = pool("[policy]\nperiodic_hold = 'a40 > 0'")
+    job = sim.one(**doubling("a"))
+    sim.advance(2)
+    assert "a40" in sim.ad(job).string("HoldReason")

@@ -8,7 +8,7 @@ from scheduler_core.classad import Expr
 from scheduler_core.model import Edit, Hold, JobStatus, Release, Remove, Vacate
 from scheduler_core.scheduler.simulation.simulator import Behaviour
 from scheduler_core.scheduler.step import Submitted
-from tests.support.scheduler_lab import machine
+from tests.support.simulated_pool import machine
 
 NAMES = """
     Requirements Rank RequestCpus RequestMemory RequestDisk RequestGPUs ConcurrencyLimits JobPrio
@@ -29,18 +29,18 @@ VALUES = [
 def test_odd_values_break_nothing(pool, seed):
     dice = random.Random(seed)
     config = machine(more="gpus = 1\nrank = 'ImageSize'") + "[limits]\nb = 2"
-    lab = pool(config, behaviour=lambda ad: Behaviour(seconds=20))
+    sim = pool(config, behaviour=lambda ad: Behaviour(seconds=20))
     for _ in range(30):
         odd = {name: Expr(dice.choice(VALUES)) for name in dice.sample(NAMES.split(), 3)}
-        reply = lab.try_submit(**odd)
+        reply = sim.try_submit(**odd)
         if not isinstance(reply, Submitted):
             continue
         edits = [Edit(dice.choice(NAMES.split()), Expr(dice.choice(VALUES))) for _ in range(4)]
         for action in dice.sample([*edits, Hold(), Release(), Vacate()], 5):
-            lab.act(action, *reply.ids)
-            lab.advance(7)
-            lab.queue()
-        lab.check()
-        lab.act(Remove(), *reply.ids)
-    assert len(lab.history) > 5
-    assert lab.status(lab.one()) is JobStatus.RUNNING
+            sim.act(action, *reply.ids)
+            sim.advance(7)
+            sim.queue()
+        sim.check()
+        sim.act(Remove(), *reply.ids)
+    assert len(sim.history) > 5
+    assert sim.status(sim.one()) is JobStatus.RUNNING

@@ -9,7 +9,7 @@ from condor_tui.common.paths import settings_path
 from condor_tui.settings.file import change_settings, load_settings
 from condor_tui.settings.model import Profile
 from condor_tui.settings.source_spec import DumpSource, SshSource
-from tests.support.settings import DUMP, write
+from tests.support.settings import DUMP, write_settings
 
 #: Format 1. Every later release must read this.
 FORMAT_1 = """\
@@ -42,7 +42,7 @@ snapshot = "~/dump"
 
 def test_format_1_is_read_whole_and_written_back_whole(monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(tmp_path))
-    write(FORMAT_1)
+    write_settings(FORMAT_1)
     settings = load_settings()
     prod, config = settings.profile("prod"), settings_path().with_name("ssh.conf")
     assert prod.source == SshSource("admin@head", config, system_ssh=True, schedd="ap1")
@@ -65,9 +65,9 @@ def test_format_1_is_read_whole_and_written_back_whole(monkeypatch, tmp_path):
     ],
 )
 def test_as_people_save_it(saved):
-    write(FORMAT_1)
+    write_settings(FORMAT_1)
     clean = load_settings()
-    write(saved)
+    write_settings(saved)
     assert load_settings() == clean
 
 
@@ -124,7 +124,7 @@ def test_saving_changes_only_what_is_new(change, old, new):
     def as_on_windows(text):
         return text.replace("\n", "\r\n").encode("utf-8-sig")
 
-    write(as_on_windows(BY_HAND))
+    write_settings(as_on_windows(BY_HAND))
     assert change_settings(change).preferences_of("prod") == load_settings().preferences_of("prod")
     assert settings_path().read_bytes() == as_on_windows(BY_HAND.replace(old, new))
 
@@ -150,7 +150,7 @@ def test_saving_changes_only_what_is_new(change, old, new):
     ],
 )
 def test_a_bad_file_is_named_with_its_key_and_left_alone(cli, text, said):
-    write(text)
+    write_settings(text)
     before = settings_path().read_bytes()
     for words in (["queue"], ["--profile", "a", "queue"], ["--condor", "profile", "save", "b"]):
         ran = cli(*words)
@@ -162,7 +162,7 @@ def test_a_bad_file_is_named_with_its_key_and_left_alone(cli, text, said):
 
 
 def test_production_goes_by_the_pool_and_not_by_the_login():
-    write(FORMAT_1)
+    write_settings(FORMAT_1)
     settings = load_settings()
     assert settings.is_production(Profile.unsaved(SshSource("root@head", schedd="ap1")))
     assert not settings.is_production(Profile.unsaved(SshSource("admin@head2", schedd="ap1")))

@@ -13,7 +13,7 @@ from scheduler_core.watchdog.config import load_config
 from scheduler_core.watchdog.outputs import prometheus_text
 from scheduler_core.watchdog.state import JobState, Problem, StateFile, WatchdogState
 from tests.support.paths import ROOT, SNAPSHOTS
-from tests.support.watchdog_lab import Lab, held
+from tests.support.simulated_watchdog import SimulatedWatchdog, held
 
 VERSION_1 = """{"version": 1, "actions": [1700000000.0],
  "jobs": {"ap#1.0#1": {"exclusions": {"n0": "TARGET.Machine =!= \\"n0\\""}, "restore_after": 0,
@@ -121,9 +121,11 @@ def test_a_pools_name_stays_inside_its_label():
 
 
 def test_events_metrics_and_the_state_keep_their_released_keys_and_name_a_rule_by_its_id(tmp_path):
-    lab = Lab(tmp_path, 'prometheus = "m"\n[[release]]\ncode = 13\nbackoff = 1', [held(1, 13)])
-    lab.run()
-    problem, action = json.loads(json.dumps(lab.events))
+    sim = SimulatedWatchdog(
+        tmp_path, 'prometheus = "m"\n[[release]]\ncode = 13\nbackoff = 1', [held(1, 13)]
+    )
+    sim.run()
+    problem, action = json.loads(json.dumps(sim.events))
     heading, of_problem = ["time", "pool", "event"], ["rule", "severity", "headline", "subjects"]
     assert list(problem) == [*heading, *of_problem, "since"]
     assert list(action) == [*heading, "action", "job", "outcome", "why", "message"]

@@ -10,7 +10,7 @@ from tests.support.memory_pool import MemoryPool, job
 REMOVED, COMPLETED = 3, 4
 
 
-class Unfolding(MemoryPool):
+class StagedPool(MemoryPool):
     """Each pause of the command brings the next stage: (jobs, factories)."""
 
     def __init__(self, stages, ended):
@@ -33,7 +33,7 @@ class Unfolding(MemoryPool):
 @pytest.fixture
 def unfolding(monkeypatch):
     def start(*stages, ended=()):
-        pool = Unfolding(stages, ended)
+        pool = StagedPool(stages, ended)
         monkeypatch.setattr("condor_tui.cli.invocation.open_pool", lambda *_, **__: pool)
         monkeypatch.setattr("condor_tui.cli.read.wait.time.sleep", pool.advance)
         return pool

@@ -4,7 +4,7 @@ from scheduler_core.model import JobId, JobStatus, Release
 from scheduler_core.scheduler import events
 from scheduler_core.scheduler.commands import AdoptRun
 from scheduler_core.scheduler.step import RecordKey
-from tests.support.scheduler_lab import machine, submission, user
+from tests.support.simulated_pool import machine, submission, user
 
 RECORDS = {
     ("pool", "counters"): '{"token":"cafe","next_cluster":3}',
@@ -35,19 +35,19 @@ RECORDS = {
 
 
 def test_format_1_opens_whole(pool):
-    lab = pool(machine(more="gpus = 1"))
-    lab.store = {RecordKey(*key): text for key, text in RECORDS.items()}
-    lab.carry_out = lab.sent.append
-    lab.restart()
-    (adoption,) = lab.sent
+    sim = pool(machine(more="gpus = 1"))
+    sim.store = {RecordKey(*key): text for key, text in RECORDS.items()}
+    sim.carry_out = sim.sent.append
+    sim.restart()
+    (adoption,) = sim.sent
     assert isinstance(adoption, AdoptRun)
     assert (adoption.run.id, adoption.run.uid, adoption.run.gpus) == ("cafe-1.0-2", 1510, ("0",))
-    assert (lab.status(JobId(1, 2)), lab.ad(JobId(1, 2)).value("ProcId")) == (JobStatus.IDLE, 2)
-    slot = lab.slots()["slot1@node1"]
+    assert (sim.status(JobId(1, 2)), sim.ad(JobId(1, 2)).value("ProcId")) == (JobStatus.IDLE, 2)
+    slot = sim.slots()["slot1@node1"]
     assert (slot.value("Cpus"), slot.value("State")) == (2, "Drained")
-    assert lab.scheduler.users()[0].value("WeightedAccumulatedUsage") == 90
+    assert sim.scheduler.users()[0].value("WeightedAccumulatedUsage") == 90
     repeat = events.Submit(user("alice"), submission().clusters, request_id="a")
-    assert lab.request(repeat).ids == [JobId(1, 0), JobId(1, 1)]
-    lab.act(Release(), JobId(1, 1))
-    assert lab.status(JobId(1, 1)) is JobStatus.COMPLETED
-    assert lab.one() == JobId(3, 0)
+    assert sim.request(repeat).ids == [JobId(1, 0), JobId(1, 1)]
+    sim.act(Release(), JobId(1, 1))
+    assert sim.status(JobId(1, 1)) is JobStatus.COMPLETED
+    assert sim.one() == JobId(3, 0)

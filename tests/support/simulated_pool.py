@@ -42,7 +42,7 @@ def behaviour_of(ad):
     )
 
 
-class Lab(Simulator):
+class SimulatedPool(Simulator):
     def __init__(self, config="", start=MONDAY_NOON, behaviour=behaviour_of):
         super().__init__(parse_pool_config(config), HOST, start, behaviour, seed=1)
         self.store = {}
@@ -164,7 +164,7 @@ class Lab(Simulator):
         """Resources are conserved, every job is somewhere, and what is saved says the same."""
         state = self.scheduler._state
         _check_slots(self.scheduler.slots(), state)
-        _check_stocks(state)
+        _check_resources_held(state)
         _check_autoclusters(state)
         for job in state.jobs.values():
             _check_job(job, state)
@@ -200,7 +200,7 @@ def _check_slots(slots, state):
             assert shown <= max(total, held), (name, resource)
 
 
-def _check_stocks(state):
+def _check_resources_held(state):
     cores, limits = Counter(), Counter()
     for run in state.runs.values():
         cores[run.job.account.group] += run.grant.resources["Cpus"]

@@ -81,7 +81,7 @@ class ClockedPool(MemoryPool):
         )
 
 
-class Lab:
+class SimulatedWatchdog:
     def __init__(self, folder, config, jobs, nodes=8, wrap=lambda pool: pool):
         self.pool, self.events, self.folder = ClockedPool(jobs, nodes), [], folder
         (folder / "watchdog.toml").write_text(config)
