@@ -108,7 +108,8 @@ async def _watch(seconds: float, clock: _FastClock) -> list[object]:
     tune_for_console()
 
     def read_at() -> float | None:
-        return app.main.pool_state and app.main.pool_state.snapshot.feeds[0].read_at
+        state = app.main.pool_state
+        return state.snapshot.feeds[0].read_at if state else None
 
     async def refresh() -> None:
         last = read_at()

@@ -10,9 +10,9 @@ from statistics import median
 from typing import NamedTuple
 from unittest.mock import patch
 
-from benchmarks.harness import CONDOR_TUI, Row, agree, measure
+from benchmarks.harness import CONDOR_TUI, Bounded, Row, agree, measure
 from benchmarks.screen import on_screen
-from benchmarks.tui import FEW_JOBS, Bounded, compared, move_about, show_flat_list
+from benchmarks.tui import FEW_JOBS, compared, move_about, show_flat_list
 from scheduler_core.condor_cli.schedd import Schedd
 from scheduler_core.condor_cli.tools import Tools
 from scheduler_core.pools.condor.cache.feed_reader import Deadline
@@ -79,15 +79,15 @@ def _refreshes(pool: RealCondor, size: str) -> Iterator[Row]:
     now, listings = 0, list[str]()
     with closing(LocalRunner()) as runner:
         # On this clock a refresh is always due, and the slower full listing never.
-        mirror = QueueCache(Schedd(Tools(runner), "localhost", None), "", lambda: now)
+        cache = QueueCache(Schedd(Tools(runner), "localhost", None), "", lambda: now)
         time.sleep(_SETTLING_SECONDS)
-        _refresh(mirror)
+        _refresh(cache)
         for index in range(ROUNDS):
             _change_a_little(pool, index)
             now += _SETTLING_SECONDS
-            ours.append(_cost(pool, partial(_refresh, mirror)))
+            ours.append(_cost(pool, partial(_refresh, cache)))
             peers.append(_cost(pool, lambda: listings.append(measure(PEER).output)))
-            listed = {(str(job.id), job.owner, _LETTERS[job.status]) for job in mirror.jobs}
+            listed = {(str(job.id), job.owner, _LETTERS[job.status]) for job in cache.jobs}
             theirs = set(_PEER_ROW.findall(listings.pop()))
             agree("the jobs that only one side lists", listed - theirs, theirs - listed)
     work = f"A refresh of {size} after {3 * CHANGED} changes"
@@ -97,10 +97,10 @@ def _refreshes(pool: RealCondor, size: str) -> Iterator[Row]:
         yield Row(f"{work}: {what}", "s", median(own), median(peer), 5)
 
 
-def _refresh(mirror: QueueCache) -> None:
-    Deadline(None).wait_for(mirror.reader.poll())
-    if mirror.reader.problem or not mirror.jobs:
-        raise SystemExit(f"the schedd was not read: {mirror.reader.problem}")
+def _refresh(cache: QueueCache) -> None:
+    Deadline(None).wait_for(cache.reader.poll())
+    if cache.reader.problem or not cache.jobs:
+        raise SystemExit(f"the schedd was not read: {cache.reader.problem}")
 
 
 def _change_a_little(pool: RealCondor, index: int) -> None:
