@@ -1,13 +1,13 @@
 """The Textual app: which pool is open, and the themes. The screen is main_screen.py."""
 
 import threading
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from textual import events
-from textual.message import Message
 
 from condor_tui.settings.file import in_the_file
 from condor_tui.settings.model import Profile
@@ -21,14 +21,14 @@ from condor_tui.tui.dialogs.pools import Opening, SwitchPoolDialog, Welcome
 from condor_tui.tui.dialogs.ssh_login import LoginPrompter
 from condor_tui.tui.keymap_check import checked_keys, rebindable
 from condor_tui.tui.main_screen import MainScreen
-from condor_tui.tui.runtime import pool_reader
+from condor_tui.tui.runtime.pool_reader import PoolReader, ReaderCallbacks
 from condor_tui.tui.runtime.tasks import Failed, LatestTask, on_loop
 from condor_tui.tui.runtime.terminal_app import TerminalApp
 from condor_tui.tui.settings_check import preference_problems, theme_key
 from condor_tui.tui.themes import load_themes
 from condor_tui.tui.widgets.editor import finish_typing
 from condor_tui.tui.widgets.key_bar import key_name
-from scheduler_core.pools import BadRequest, Pool, PoolError, ReadOnlyPool
+from scheduler_core.pools import BadRequest, Pool, PoolError, PoolInfo, ReadOnlyPool
 
 
 class CondorApp(TerminalApp):
@@ -59,7 +59,7 @@ class CondorApp(TerminalApp):
         self._first, self._read_only, self._syslog = opening, read_only, syslog
         self._session = SessionSettings()
         self._key_problems = self._use_keys()
-        self._reader: pool_reader.PoolReader | None = None
+        self._reader: PoolReader | None = None
         self._prompter = LoginPrompter(self)
         self._closers: list[threading.Thread] = []
         self._is_first_pool, self._has_opened_one = True, False
@@ -133,9 +133,22 @@ class CondorApp(TerminalApp):
     def _start(self, opening: Opening) -> None:
         screen, self._prompter = self.main, LoginPrompter(self)
         screen.header.show_opening(None)
-        self._reader = pool_reader.PoolReader(
+
+        def posted(show: Callable[[Any], None]) -> Callable[[Any], None]:
+            """Call `show` on the loop, unless the user has switched to another pool by then."""
+            return lambda value: on_loop(self, lambda: show(value) if screen is self.main else None)
+
+        callbacks = ReaderCallbacks(
+            opened=posted(self._opened),
+            not_opened=posted(self._not_opened),
+            progress=posted(screen.header.show_progress),
+            read=posted(screen.show_state),
+            read_failed=posted(screen.show_read_problem),
+            internal_error=posted(screen.show_fault),
+        )
+        self._reader = PoolReader(
             partial(self._open, opening, self._prompter),
-            lambda message: on_loop(self, partial(self._receive, screen, message)),
+            callbacks,
             # Do not wait for an SSH login at exit: it may take long, and leaves nothing behind.
             finish_opening=not isinstance(getattr(opening, "source", None), SshSource),
         )
@@ -162,23 +175,9 @@ class CondorApp(TerminalApp):
         for closer in self._closers:
             closer.join()
 
-    def _receive(self, screen: MainScreen, message: Message) -> None:
-        if screen is not self.main:
-            return
-        match message:
-            case pool_reader.Opened(info):
-                self._has_opened_one = True
-                self.main.header.show_opening(info)
-            case pool_reader.NotOpened(error):
-                self._not_opened(error)
-            case pool_reader.Progress(fraction):
-                self.main.header.show_progress(fraction)
-            case pool_reader.Read(pool_state):
-                self.main.show_state(pool_state)
-            case pool_reader.ReadFailed(problem):
-                self.main.show_read_problem(problem)
-            case Failed():
-                self.on_failed(message)
+    def _opened(self, info: PoolInfo) -> None:
+        self._has_opened_one = True
+        self.main.header.show_opening(info)
 
     def _not_opened(self, error: Exception) -> None:
         if self._is_first_pool or not isinstance(error, PoolError):

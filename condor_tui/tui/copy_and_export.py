@@ -10,8 +10,7 @@ from condor_tui.common.safe_text import escape_controls
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import Subject
 from condor_tui.tui.data.table.export import copied_text, export, read_path
-from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Folds, Row, TableData
+from condor_tui.tui.data.table.table_data import Row, TableData, TableRequest
 from condor_tui.tui.dialogs.dialog import Prompt
 from condor_tui.tui.dialogs.list_dialog import ListDialog
 from condor_tui.tui.panes.ad.compare_dialog import CompareDialog
@@ -48,8 +47,8 @@ async def copy_part(pane: Pane) -> None:
         cells = [(title, text) for title, text in texts if text]
         choices += [("the row", "  ".join(text for _, text in cells)), *cells]
 
-    def table_data(wanted: Filter, _: Folds) -> TableData:
-        kept = wanted.keep(choices, lambda choice: " ".join(choice).lower())
+    def table_data(request: TableRequest) -> TableData:
+        kept = request.filter.keep(choices, lambda choice: " ".join(choice).lower())
         empty = "No cell has that text. Esc clears the search."
         return TableData(_CHOICE_COLUMNS, [Row(each, each) for each in kept], empty=empty)
 

@@ -13,9 +13,9 @@ from condor_tui.tui.data.diagnosis_text import cause_lines
 from condor_tui.tui.data.job_rows import JobRows
 from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.table.filters import words_of
-from condor_tui.tui.data.table.table_data import Folds, SortOrder
-from condor_tui.tui.panes.queue.batches import Batch
-from condor_tui.tui.panes.queue.rows import QueueTables, QueueView, queue_columns
+from condor_tui.tui.data.table.table_data import Folds, SortOrder, TableRequest
+from condor_tui.tui.panes.queue.batches import BY_ID, Batch
+from condor_tui.tui.panes.queue.rows import QueueTables, queue_columns
 from scheduler_core.classad import parse
 from scheduler_core.pools import DumpPool
 from scheduler_core.support import cancel
@@ -49,7 +49,7 @@ def test_kept_keys_and_batches_give_what_a_plain_sort_and_filter_give(seed):
     chance, tables = random.Random(seed), QueueTables()
     pool = MemoryPool([random_job(chance, c, p) for c in range(1, 6) for p in range(6)], now=NOW)
     before = pool.snapshot()
-    tables.make(PoolState.of(pool, before), QueueView())
+    tables.make(PoolState.of(pool, before), TableRequest(order=BY_ID))
     tables.read_ahead(NOW)
     jobs = [*before.jobs[3:], *(random_job(chance, 6, proc) for proc in range(6))]
     chance.shuffle(jobs)
@@ -62,8 +62,8 @@ def test_kept_keys_and_batches_give_what_a_plain_sort_and_filter_give(seed):
         )
         wanted = [each for each in jobs if word in f"{each.id} {each.status.label}"]
         wanted.sort(key=lambda each: (column.sort_key(each), each.id), reverse=order.is_descending)
-        view = QueueView(order=order, filter=words_of(word))
-        flat = tables.make(pool_state, replace(view, is_grouped=False))
+        request = TableRequest(order=order, filter=words_of(word))
+        flat = tables.make(pool_state, request, is_grouped=False)
         assert [row.item for row in flat.rows] == wanted
         assert [flat.position(each.id, 10**6) for each in wanted] == list(range(len(wanted)))
 
@@ -71,7 +71,7 @@ def test_kept_keys_and_batches_give_what_a_plain_sort_and_filter_give(seed):
         for each in wanted:
             name = each.ad.string("JobBatchName") or each.id.cluster
             batches.setdefault((each.owner, name), []).append(each.id)
-        folded = tables.make(pool_state, replace(view, folds=Folds(open_by_default=False)))
+        folded = tables.make(pool_state, request._replace(folds=Folds(open_by_default=False)))
         assert [list(row.members) for row in folded.rows] == list(batches.values())
         for index, row in enumerate(folded.rows):
             assert folded.position(row.members[-1]) == index
@@ -87,8 +87,11 @@ def test_a_filter_gives_the_same_whatever_was_typed_before(is_grouped):
         at = chance.randint(0, len(text))
         text = (text[:at] + chance.choice(["", "", *"12.  el"]) + text[at + 1 :])[:5]
         order = SortOrder("ID" if chance.random() < 0.9 else "STATUS", chance.random() < 0.5)
-        view = QueueView(is_grouped=is_grouped, order=order, filter=words_of(text))
-        ours, fresh = (tables.make(pool_state, view) for tables in (kept, QueueTables()))
+        request = TableRequest(order=order, filter=words_of(text))
+        ours, fresh = (
+            tables.make(pool_state, request, is_grouped=is_grouped)
+            for tables in (kept, QueueTables())
+        )
         assert ours.members == fresh.members
 
 

@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any, ClassVar
+from typing import Any
 
-from textual.binding import BindingType
 from textual.containers import VerticalScroll
 
 from condor_tui.columns.column import Column
@@ -16,7 +15,7 @@ from condor_tui.previews.preview import Preview
 from condor_tui.tui.data.table.table_data import Row, TableData
 from condor_tui.tui.dialogs.dialog import Dialog, Prompt
 from condor_tui.tui.runtime.tasks import on_loop
-from condor_tui.tui.widgets.key_bar import key
+from condor_tui.tui.widgets.key_bar import key, key_list
 from condor_tui.tui.widgets.plain_text import PlainText, content
 from condor_tui.tui.widgets.table import Table
 from scheduler_core.model import Outcome, Result
@@ -45,12 +44,12 @@ class _Stage(Enum):
 class ConfirmDialog(Dialog[bool]):
     """Previews a change and makes it. Answers whether the pool was asked to change."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = key_list(
         key("y", "accept", "do it", "confirm.accept", bar="yes"),
         key("n", "decline", "do nothing", "confirm.decline", bar="no"),
         key("tab", "next_way", "the other way", "confirm.next-way", bar="other way"),
         key("r", "give_reason", "give a reason", "confirm.reason", bar="reason"),
-    ]
+    )
 
     def __init__(self, pool: PoolInfo, options: Sequence[ActionOption]) -> None:
         super().__init__("")

@@ -8,8 +8,7 @@ from condor_tui.columns.column import Column
 from condor_tui.common.styled_text import Line
 from condor_tui.previews.pool_toml import PolicySetting, preview_policy
 from condor_tui.tui.actions.confirm import ActionOption
-from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Folds, Row, TableData
+from condor_tui.tui.data.table.table_data import Row, TableData, TableRequest
 from condor_tui.tui.dialogs.dialog import Prompt
 from condor_tui.tui.dialogs.list_dialog import ListDialog
 from scheduler_core.files.pool_toml.dotted_keys import every_key
@@ -36,16 +35,16 @@ _KEY_COLUMNS = (
 )
 
 
-def _key_table(policy: PolicyText, wanted: Filter, folds: Folds) -> TableData:
+def _key_table(policy: PolicyText, request: TableRequest) -> TableData:
     tables: dict[str, list[Row[PolicySetting]]] = {}
     keys = list(every_key(policy.text))
-    for table, key, value in wanted.keep(keys, lambda each: "{}.{} {}".format(*each).lower()):
+    for table, key, value in request.filter.keep(keys, lambda it: "{}.{} {}".format(*it).lower()):
         setting = PolicySetting(f"{table}.{key}", value)
         tables.setdefault(table, []).append(Row(setting, setting))
     roots: list[Row[Any]] = [Row(table, table, rows) for table, rows in tables.items()]
     other = PolicySetting("", "")
     roots.append(Row(other, other))
-    return TableData(_KEY_COLUMNS, roots, folds, caption=str(policy.path))
+    return TableData(_KEY_COLUMNS, roots, request.folds, caption=str(policy.path))
 
 
 def browse_policy(pool: Pool, policy: PolicyText, propose: Propose) -> None:

@@ -11,8 +11,8 @@ from condor_tui.common.styled_text import Line
 from condor_tui.settings.model import Preferences, column_title
 from condor_tui.settings.session import SessionSettings
 from condor_tui.tui.data.keymap import key_for
-from condor_tui.tui.data.table.filters import Filter, read_expression
-from condor_tui.tui.data.table.table_data import Folds, Row, TableData
+from condor_tui.tui.data.table.filters import read_expression
+from condor_tui.tui.data.table.table_data import Row, TableData, TableRequest
 from condor_tui.tui.data.table.user_columns import optional_titles, unknown_titles
 from condor_tui.tui.dialogs.dialog import Prompt
 from condor_tui.tui.dialogs.list_dialog import SavedList
@@ -64,7 +64,7 @@ class ColumnChoice(SavedList):
     def _usual(self) -> list[str]:
         return [*optional_titles(self._built_in), *self._expressions]
 
-    def _table_data(self, wanted: Filter, _: Folds) -> TableData:
+    def _table_data(self, request: TableRequest) -> TableData:
         ticked, expressions = set(self._ticked), dict(self._expressions)
 
         def box(title: str, _: float) -> Line:
@@ -74,14 +74,14 @@ class ColumnChoice(SavedList):
             return coloured(expressions.get(title, "")[:300])
 
         columns = [Column("COLUMN", box, 32), Column("EXPRESSION", expression, 300, 16)]
-        rows = [Row(title, title) for title in wanted.keep(list(self._titles), str.lower)]
+        rows = [Row(title, title) for title in request.filter.keep(list(self._titles), str.lower)]
         empty = "No column has that title. Esc clears the search."
         return TableData(columns, rows, empty=empty)
 
     def _show(self, title: str | None) -> None:
         """Make the rows on the loop, so that each key of a burst sees what the last one did."""
         self.problem_line.show([])
-        self._rows.table.show(self._table_data(self._rows.filter, Folds()), go_to=title)
+        self._rows.table.show(self._table_data(TableRequest(self._rows.filter)), go_to=title)
         self.refresh_bindings()
 
     def on_cursor_moved(self) -> None:

@@ -7,8 +7,7 @@ from typing import Any
 from textual.app import ComposeResult
 
 from condor_tui.common.styled_text import Line
-from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Folds, Row, TableData
+from condor_tui.tui.data.table.table_data import Folds, Row, TableData, TableRequest
 from condor_tui.tui.dialogs.dialog import Dialog, Prompt
 from condor_tui.tui.widgets.filterable_table import FilterableTable
 from condor_tui.tui.widgets.key_bar import key, key_list
@@ -24,7 +23,7 @@ class ListDialog(Dialog[Row[Any]]):
     def __init__(
         self,
         title: str,
-        make: Callable[[Filter, Folds], TableData],
+        make: Callable[[TableRequest], TableData],
         *lines: Line,
         folds: Folds | None = None,
         start_at: Hashable | None = None,
@@ -32,9 +31,7 @@ class ListDialog(Dialog[Row[Any]]):
     ) -> None:
         super().__init__(title)
         self._rows = FilterableTable(
-            lambda request: partial(make, request.filter, request.folds),
-            self.show_table,
-            folds=folds or Folds(),
+            lambda request: partial(make, request), self.show_table, folds=folds or Folds()
         )
         self._rows.table.set_time(now)
         self._start_at = start_at

@@ -10,8 +10,7 @@ from condor_tui.settings.model import Profile, Settings
 from condor_tui.settings.session import SessionSettings
 from condor_tui.settings.source_spec import EmbeddedSource, SampleSource, SshSource, command_line
 from condor_tui.sources.open import default_source, open_pool
-from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Folds, Row, TableData
+from condor_tui.tui.data.table.table_data import Row, TableData, TableRequest
 from condor_tui.tui.dialogs.dialog import Dialog, Prompt
 from condor_tui.tui.dialogs.list_dialog import SavedList
 from condor_tui.tui.widgets.key_bar import key, key_list
@@ -53,7 +52,7 @@ class SwitchPoolDialog(SavedList):
         self._session, self._read_only = session, read_only
         self._built_in: list[Profile] | None = None
 
-    def _table_data(self, wanted: Filter, _: Folds) -> TableData:
+    def _table_data(self, request: TableRequest) -> TableData:
         session = self._session
         if self._built_in is None:
             session.reload()
@@ -66,7 +65,7 @@ class SwitchPoolDialog(SavedList):
             Column("MARKS", lambda each, _: self._marks(each), 44),
             Column("SOURCE", lambda each, _: command_line(each.options), 100, 16),
         ]
-        kept = wanted.keep(rows, lambda row: f"{row.id} {command_line(row.item.options)}".lower())
+        kept = request.filter.keep(rows, lambda r: f"{r.id} {command_line(r.item.options)}".lower())
         empty = "No pool has that text. Esc clears the search."
         return TableData(columns, kept, empty=empty, caption=[(session.problem, "bad")])
 

@@ -6,8 +6,7 @@ from condor_tui.columns.column import Column
 from condor_tui.settings.model import Preferences, Settings
 from condor_tui.settings.session import SessionSettings
 from condor_tui.tui.data.keymap import key_for
-from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Folds, Row, TableData
+from condor_tui.tui.data.table.table_data import Row, TableData, TableRequest
 from condor_tui.tui.dialogs.list_dialog import SavedList
 from condor_tui.tui.widgets.key_bar import key, key_list
 
@@ -25,9 +24,9 @@ class SavedFilters(SavedList):
         super().__init__(f"Saved filters, for {session.owner}", self._table_data)
         self._session, self._pane, self._typed = session, pane, typed
 
-    def _table_data(self, wanted: Filter, _: Folds) -> TableData:
+    def _table_data(self, request: TableRequest) -> TableData:
         saved = sorted(self._session.preferences.filters.get(self._pane, {}).items())
-        rows = [Row(each[0], each) for each in wanted.keep(saved, lambda f: " ".join(f).lower())]
+        kept = request.filter.keep(saved, lambda each: " ".join(each).lower())
         columns = [
             Column("NAME", lambda each, _: each[0]),
             Column("FILTER", lambda each, _: each[1], 200, 16),
@@ -35,7 +34,7 @@ class SavedFilters(SavedList):
         typing, listing = key_for("list.filter"), key_for("list.saved-filters")
         none_yet = f"None yet. Type a filter with {typing}, then press {listing} and w."
         empty = "No filter has that text. Esc clears it." if saved else none_yet
-        return TableData(columns, rows, empty=empty)
+        return TableData(columns, [Row(each[0], each) for each in kept], empty=empty)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "save" or bool(self._typed.strip())

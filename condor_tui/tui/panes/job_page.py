@@ -5,10 +5,10 @@ from typing import ClassVar, Generic, TypeVar
 
 from condor_tui.common.styled_text import Line
 from condor_tui.tui.data.pool_state import PoolState, Subject, heading
-from condor_tui.tui.data.table.table_data import TableData
+from condor_tui.tui.data.table.table_data import TableData, TableRequest, TableWork
 from condor_tui.tui.panes.pane import Navigator, Pane
 from condor_tui.tui.runtime.tasks import RepeatedQuery
-from condor_tui.tui.widgets.filterable_table import FilterableTable, TableRequest, TableWork
+from condor_tui.tui.widgets.filterable_table import FilterableTable
 from condor_tui.tui.widgets.plain_text import PlainText
 from scheduler_core.classad import ClassAd
 from scheduler_core.job_log.job_tracker import is_over, job_throttle, latest

@@ -2,12 +2,11 @@
 
 import math
 import time
-from collections.abc import Collection
+from dataclasses import replace
 
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.runtime.tasks import RepeatedQuery
 from condor_tui.tui.widgets.filterable_table import FilterableTable
-from scheduler_core.model import JobId
 from scheduler_core.pools import Pool
 from scheduler_core.support.throttle import Throttle
 
@@ -19,8 +18,6 @@ class JobQuery(RepeatedQuery):
     def __init__(self, view: FilterableTable) -> None:
         # A schedd spends at most about a tenth of its time on a filter that is left standing.
         super().__init__(view, Throttle(10, shortest=_LEAST_SECONDS_BETWEEN_QUERIES))
-        #: The jobs that pass the constraint, or None if the filter is not a constraint.
-        self.matching: Collection[JobId] | None = None
         self.answered_at = math.inf
         self._view = view
         self._pool: Pool | None = None
@@ -36,7 +33,7 @@ class JobQuery(RepeatedQuery):
         self._typed = wanted
         self.cancel(due_in=math.inf)
         if wanted.constraint is None:
-            self.matching, self.answered_at = None, math.inf
+            self.answered_at = math.inf
         else:
             self._view.note_on_filter("asking the pool…")
             self._view.set_timer(_SECONDS_OF_QUIET_TYPING, lambda: self._ask(wanted))
@@ -46,13 +43,13 @@ class JobQuery(RepeatedQuery):
         if wanted is not self._typed or wanted.constraint is None or pool is None:
             return
 
-        def ask() -> tuple[set[JobId], list[str]]:
+        def ask() -> tuple[Filter, list[str]]:
             listing = pool.jobs(constraint=wanted.constraint, whole=False)
             ids = {job.id for job in listing.jobs} | {each.id for each in listing.factories}
-            return ids, [feed.name for feed in listing.failures]
+            return replace(wanted, job_ids=ids), [feed.name for feed in listing.failures]
 
-        def use(answer: tuple[set[JobId], list[str]]) -> None:
-            view.filter, (self.matching, silent) = wanted, answer
+        def use(answer: tuple[Filter, list[str]]) -> None:
+            view.filter, silent = answer
             self.answered_at = time.time()
             view.note_filter_kind()
             if silent:

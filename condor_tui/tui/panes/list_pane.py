@@ -11,14 +11,14 @@ from condor_tui.tui.data.debug_request import DebugRequest
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import MachineId, PoolState, Subject
 from condor_tui.tui.data.table.filters import Filter, is_constraint, read_filter, words_of
-from condor_tui.tui.data.table.table_data import Folds, SortOrder, TableData
+from condor_tui.tui.data.table.table_data import UNSORTED, Folds, TableData, TableRequest, TableWork
 from condor_tui.tui.dialogs.columns import ColumnChoice
 from condor_tui.tui.dialogs.saved_filters import SavedFilters
 from condor_tui.tui.panes.job_query import JobQuery
 from condor_tui.tui.panes.own_columns import AdSource, OwnColumns
 from condor_tui.tui.panes.pane import Navigator, Pane
 from condor_tui.tui.runtime.tasks import LatestTask
-from condor_tui.tui.widgets.filterable_table import FilterableTable, TableRequest, TableWork
+from condor_tui.tui.widgets.filterable_table import FilterableTable
 from condor_tui.tui.widgets.key_bar import key
 from condor_tui.tui.widgets.plain_text import DetailPanel
 from scheduler_core.model import Job, JobId
@@ -47,7 +47,7 @@ class ListPane(Pane):
     FILTER_HINT = "words, or a constraint such as RequestMemory > 4096"
     #: Whether `prepare` applies a constraint. If not, whatever is typed counts as words.
     TAKES_CONSTRAINTS = False
-    FIRST_ORDER = SortOrder("")
+    FIRST_ORDER = UNSORTED
     #: Which groups start unfolded. A list with no groups leaves this as None.
     FIRST_FOLDS: ClassVar[Folds | None] = None
     #: Where the ads come from, if the user can define columns by expressions.

@@ -15,10 +15,9 @@ from condor_tui.settings.session import SessionSettings
 from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.table import user_columns
 from condor_tui.tui.data.table.filters import read_expression
-from condor_tui.tui.data.table.table_data import SortOrder, TableData
+from condor_tui.tui.data.table.table_data import UNSORTED, SortOrder, TableData, TableWork
 from condor_tui.tui.data.table.user_columns import Values, unknown_titles
 from condor_tui.tui.runtime.tasks import RepeatedQuery
-from condor_tui.tui.widgets.filterable_table import TableWork
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.support.throttle import Throttle
 
@@ -70,11 +69,9 @@ class OwnColumns(RepeatedQuery):
 
     def adding_to(self, work: TableWork, order: SortOrder) -> TableWork:
         expressions, values = self.expressions(), self._values
-        return (
-            (lambda: user_columns.with_computed(work(), expressions, values, order))
-            if expressions
-            else work
-        )
+        if not expressions:
+            return work
+        return lambda: user_columns.with_computed(work(), expressions, values, order)
 
     def completing(self, table_data: TableData, pool_state: PoolState) -> TableWork:
         """The work that gives this table again, with no value still to come."""
@@ -84,7 +81,7 @@ class OwnColumns(RepeatedQuery):
             values = self._read_values(pool_state, expressions)
             plain = replace(table_data, columns=built_in)
             whole = user_columns.with_computed(
-                plain, expressions, values, table_data.order or SortOrder("")
+                plain, expressions, values, table_data.order or UNSORTED
             )
             whole.columns = user_columns.chosen_columns(whole.columns, titles)
             return whole

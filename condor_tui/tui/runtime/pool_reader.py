@@ -3,12 +3,9 @@
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
-
-from textual.message import Message
+from typing import NamedTuple
 
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.tui.runtime.tasks import Failed
 from scheduler_core.pools import BadRequest, DumpPool, Pool, PoolError, PoolInfo
 from scheduler_core.pools.wrapper import layers
 
@@ -18,45 +15,26 @@ _SECONDS_BETWEEN_PROGRESS = 0.2
 _SECONDS_FOR_OPENING_TO_END = 15
 
 
-@dataclass
-class Opened(Message):
-    info: PoolInfo
+class ReaderCallbacks(NamedTuple):
+    """What a PoolReader calls, from its own thread."""
 
-
-@dataclass
-class NotOpened(Message):
-    error: Exception
-
-
-@dataclass
-class Progress(Message):
-    """How much of a dump has been read."""
-
-    fraction: float
-
-
-@dataclass
-class Read(Message):
-    pool_state: PoolState
-
-
-@dataclass
-class ReadFailed(Message):
-    problem: str
+    opened: Callable[[PoolInfo], object]
+    not_opened: Callable[[Exception], object]
+    #: Given how much of a dump has been read.
+    progress: Callable[[float], object]
+    read: Callable[[PoolState], object]
+    read_failed: Callable[[str], object]
+    internal_error: Callable[[Exception], object]
 
 
 class PoolReader:
     def __init__(
-        self,
-        open_pool: Callable[[], Pool],
-        send: Callable[[Message], object],
-        *,
-        finish_opening: bool,
+        self, open_pool: Callable[[], Pool], tell: ReaderCallbacks, *, finish_opening: bool
     ) -> None:
         """If `finish_opening` is set, `close` waits for a pool that is starting, to stop it."""
         self._opening_timeout = _SECONDS_FOR_OPENING_TO_END * finish_opening
         self._open_pool = open_pool
-        self._send = send
+        self._tell = tell
         self._pool: Pool | None = None
         self._has_tried_opening = threading.Event()
         self._is_closed = False
@@ -79,14 +57,14 @@ class PoolReader:
         try:
             pool = self._pool = self._open_pool()
         except Exception as error:
-            self._send(NotOpened(error))
+            self._tell.not_opened(error)
             return
         finally:
             self._has_tried_opening.set()
         if self._is_closed and not self._opening_timeout:
             self.close()
             return
-        self._send(Opened(pool.info))
+        self._tell.opened(pool.info)
         if isinstance(source := layers(pool)[-1], DumpPool):
             source.progress = self._send_progress
         self._keep_reading(pool)
@@ -94,7 +72,7 @@ class PoolReader:
     def _send_progress(self, fraction: float) -> None:
         if time.monotonic() >= self._next_progress_at:
             self._next_progress_at = time.monotonic() + _SECONDS_BETWEEN_PROGRESS
-            self._send(Progress(fraction))
+            self._tell.progress(fraction)
 
     def _keep_reading(self, pool: Pool) -> None:
         pool_state, is_loading = None, False
@@ -105,14 +83,14 @@ class PoolReader:
                 pool_state = PoolState.of(pool, snapshot, pool_state)
             except PoolError as error:
                 if pool_state is None and isinstance(error, BadRequest):
-                    self._send(NotOpened(error))
+                    self._tell.not_opened(error)
                     return
-                self._send(ReadFailed(str(error)))
+                self._tell.read_failed(str(error))
             except Exception as error:
-                self._send(ReadFailed(f"internal error: {error!r}"))
-                self._send(Failed(error))
+                self._tell.read_failed(f"internal error: {error!r}")
+                self._tell.internal_error(error)
             else:
-                self._send(Read(pool_state))
+                self._tell.read(pool_state)
                 if not pool.info.is_live:
                     return
             is_loading = pool_state is not None and pool_state.is_loading

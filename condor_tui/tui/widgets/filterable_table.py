@@ -1,30 +1,27 @@
 """A table with a filter, sorting and folding, whose rows are made off the event loop."""
 
 from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any
 
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.widgets import TextArea
 
 from condor_tui.tui.data.table.filters import Filter, words_of
-from condor_tui.tui.data.table.table_data import Folds, SortOrder, TableData
+from condor_tui.tui.data.table.table_data import (
+    UNSORTED,
+    Folds,
+    SortOrder,
+    TableData,
+    TableRequest,
+    TableWork,
+)
 from condor_tui.tui.runtime.tasks import LatestTask
 from condor_tui.tui.widgets.editor import LineEditor
 from condor_tui.tui.widgets.key_bar import key, key_list
 from condor_tui.tui.widgets.plain_text import PlainText
 from condor_tui.tui.widgets.table import Table
 from scheduler_core.model import Job, Slot
-
-#: Makes a table off the loop, and so must not read a widget.
-TableWork: TypeAlias = Callable[[], TableData]
-_UNSORTED = SortOrder("")
-
-
-class TableRequest(NamedTuple):
-    filter: Filter
-    folds: Folds
-    order: SortOrder
 
 
 class FilterableTable(Vertical):
@@ -43,7 +40,7 @@ class FilterableTable(Vertical):
         filter_typed: Callable[[str], None] | None = None,
         *,
         hint: str = "words to look for",
-        order: SortOrder = _UNSORTED,
+        order: SortOrder = UNSORTED,
         folds: Folds | None = None,
         has_titles: bool = True,
     ) -> None:

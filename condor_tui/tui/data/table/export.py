@@ -5,15 +5,15 @@ import io
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from condor_tui.columns.column import Column, ExactValue, TimeField
 from condor_tui.common.safe_text import escape_controls, escaped_json
 from condor_tui.common.styled_text import plain
-from condor_tui.tui.data.table.table_data import TableData
+from condor_tui.tui.data.table.table_data import Row, TableData
 from condor_tui.tui.data.table.user_columns import subject_of
 from scheduler_core.classad import to_text
 from scheduler_core.model.units import LAST_DATE
@@ -33,6 +33,19 @@ def copied_text(column: Column, item: object, now: float) -> str:
     text = plain(column.cell(item, now))
     # A group's signs stay, since they tell its counts apart.
     return re.sub(r"^\W ", "", text) if column.has_sign and subject_of(item) is not None else text
+
+
+def items_of(kind: type) -> Callable[[Sequence[Row[Any]]], Iterator[Any]]:
+    """Pick the items of one type, at any depth, for `TableData.exported`."""
+
+    def items(rows: Sequence[Row[Any]]) -> Iterator[Any]:
+        for row in rows:
+            if isinstance(row.item, kind):
+                yield row.item
+            if row.children:
+                yield from items(row.children)
+
+    return items
 
 
 def _as_datetime(seconds: _Exported) -> datetime | None:

@@ -1,12 +1,13 @@
 """What was typed after `/`: words to look for, or a ClassAd constraint."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 from condor_tui.common.parse_input import parse_typed
 from scheduler_core.classad import ClassAdSyntaxError, Expr
+from scheduler_core.model import JobId
 from scheduler_core.support.cancel import checkpoint
 
 Item = TypeVar("Item")
@@ -18,9 +19,14 @@ class Filter:
     #: The words that a row must all have, in lower case.
     words: tuple[str, ...] = ()
     constraint: Expr | None = None
+    #: The ids of the jobs that meet the constraint, where the pool has evaluated it.
+    job_ids: Collection[JobId] | None = None
 
     def __bool__(self) -> bool:
         return bool(self.words) or self.constraint is not None
+
+    def admits(self, job_id: object) -> bool:
+        return self.job_ids is None or job_id in self.job_ids
 
     def keep(self, items: Sequence[Item], text_of: Callable[[Item], str]) -> Sequence[Item]:
         """The items that have all the words. `text_of` must give lower case."""

@@ -1,14 +1,15 @@
 """What a table shows: rows with stable ids, and columns that format a row when it is seen."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from operator import attrgetter, indexOf
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 from condor_tui.columns.column import Column
 from condor_tui.common.styled_text import Line
+from condor_tui.tui.data.table.filters import Filter
 from scheduler_core.support.cancel import cancellable
 
 Item = TypeVar("Item")
@@ -42,6 +43,9 @@ class SortOrder(NamedTuple):
         return sorted(rows, key=lambda row: key(row.item), reverse=self.is_descending)
 
 
+UNSORTED = SortOrder("")
+
+
 @dataclass(frozen=True)
 class Folds:
     """Which rows show their children."""
@@ -57,6 +61,14 @@ class Folds:
         return Folds(self.open_by_default, change(self.exceptions, row_ids))
 
 
+class TableRequest(NamedTuple):
+    """How the user wants a table's rows."""
+
+    filter: Filter = Filter()
+    folds: Folds = Folds()
+    order: SortOrder = UNSORTED
+
+
 class _SiblingLines(NamedTuple):
     """Lines of sibling rows that follow one another."""
 
@@ -64,19 +76,6 @@ class _SiblingLines(NamedTuple):
     parent: int | None
     indent: str
     last_sibling: Row[Any]
-
-
-def items_of(kind: type) -> Callable[[Sequence[Row[Any]]], Iterator[Any]]:
-    """Pick the items of one type, at any depth, for `TableData.exported`."""
-
-    def items(rows: Sequence[Row[Any]]) -> Iterator[Any]:
-        for row in rows:
-            if isinstance(row.item, kind):
-                yield row.item
-            if row.children:
-                yield from items(row.children)
-
-    return items
 
 
 @dataclass
@@ -173,3 +172,7 @@ class TableData:
         if self.folds.is_open(row.id):
             return guide or "▾ "
         return guide + "▸ "
+
+
+#: Makes a table off the loop, and so must not read a widget.
+TableWork: TypeAlias = Callable[[], TableData]

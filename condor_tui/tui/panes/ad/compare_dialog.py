@@ -1,5 +1,7 @@
 """Two jobs or slots, attribute by attribute."""
 
+from functools import partial
+
 from condor_tui.common.styled_text import spans
 from condor_tui.tui.data.table.table_data import TableData
 from condor_tui.tui.dialogs.list_dialog import ListDialog
@@ -11,8 +13,7 @@ _LONGEST_SHARED_START = 80
 
 class CompareDialog(ListDialog):
     def __init__(self, names: tuple[str, str], pairs: list[Pair], now: float) -> None:
-        title = " and ".join(names)
-        super().__init__(title, lambda wanted, _: comparison_table(names, pairs, wanted), now=now)
+        super().__init__(" and ".join(names), partial(comparison_table, names, pairs), now=now)
         self._names, self._now = names, now
         self._sides = PlainText(classes="side"), PlainText(classes="side")
         self.body += self._sides

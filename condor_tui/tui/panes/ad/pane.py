@@ -8,12 +8,12 @@ from condor_tui.common.highlighting import editable
 from condor_tui.tui.data.debug_request import DebugRequest
 from condor_tui.tui.data.diagnosis_text import cause_lines, debug_request
 from condor_tui.tui.data.pool_state import PoolState, Subject, heading
-from condor_tui.tui.data.table.table_data import TableData
+from condor_tui.tui.data.table.table_data import TableData, TableRequest, TableWork
 from condor_tui.tui.panes import job_keys, why_keys
 from condor_tui.tui.panes.ad.rows import attribute_table
 from condor_tui.tui.panes.pane import Navigator, Pane
 from condor_tui.tui.runtime.tasks import RepeatedQuery
-from condor_tui.tui.widgets.filterable_table import FilterableTable, TableRequest, TableWork
+from condor_tui.tui.widgets.filterable_table import FilterableTable
 from condor_tui.tui.widgets.key_bar import key, key_list
 from condor_tui.tui.widgets.plain_text import PlainText, width_of
 from condor_tui.tui.widgets.why_panel import WhyPanel

@@ -8,7 +8,7 @@ from condor_tui.columns.column import Column, member
 from condor_tui.common.highlighting import coloured
 from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Row, TableData
+from condor_tui.tui.data.table.table_data import Row, TableData, TableRequest
 from scheduler_core.classad import UNDEFINED, BudgetExceeded, ClassAd, Context, Expr, trace
 from scheduler_core.diagnosis.analysis.debug_tree import value_text
 from scheduler_core.model import JobStatus, units
@@ -122,8 +122,10 @@ def _name(pair: Pair, _: float) -> Line:
     return [(f"= {pair.name}", "muted")] if pair.is_same else [("≠ ", "warning"), (pair.name, "")]
 
 
-def comparison_table(titles: tuple[str, str], pairs: list[Pair], wanted: Filter) -> TableData:
-    shown = wanted.keep(
+def comparison_table(
+    titles: tuple[str, str], pairs: list[Pair], request: TableRequest
+) -> TableData:
+    shown = request.filter.keep(
         pairs, lambda pair: " ".join(filter(None, (pair.name, *pair.texts))).lower()
     )
     same = sum(pair.is_same for pair in shown)

@@ -10,13 +10,11 @@ from condor_tui.previews.pool_toml import change_line
 from condor_tui.previews.undo import preview_undo
 from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Folds, Row, TableData
+from condor_tui.tui.data.table.table_data import Folds, Row, TableData, TableRequest, TableWork
 from condor_tui.tui.dialogs.dialog import TextDialog
 from condor_tui.tui.panes.list_pane import OPEN_KEY, SETTINGS_KEYS, ListPane
 from condor_tui.tui.panes.pane import Navigator
 from condor_tui.tui.runtime.tasks import LatestTask
-from condor_tui.tui.widgets.filterable_table import TableRequest, TableWork
 from condor_tui.tui.widgets.key_bar import key, key_list
 from condor_tui.tui.widgets.plain_text import DetailPanel
 from scheduler_core.audit.log_file import AuditPage
@@ -33,7 +31,7 @@ def _audited_items(rows: Sequence[Row[AuditRecord]]) -> list[audit.AuditedItem]:
     return [audit.AuditedItem(row.item, item) for row in rows for item in row.item.items]
 
 
-def audit_table(records: Sequence[AuditRecord], wanted: Filter, folds: Folds) -> TableData:
+def audit_table(records: Sequence[AuditRecord], request: TableRequest) -> TableData:
     def text(record: AuditRecord) -> str:
         items = (f"{i.subject} {i.owner} {i.old} {i.new} {i.outcome}" for i in record.items)
         head = (record.id, record.user, record.action, record.attribute, record.reason, record.note)
@@ -41,13 +39,13 @@ def audit_table(records: Sequence[AuditRecord], wanted: Filter, folds: Folds) ->
 
     rows = [
         Row(each.id, each, [Row((each.id, n), item) for n, item in enumerate(each.items)])
-        for each in wanted.keep(records, text)
+        for each in request.filter.keep(records, text)
     ]
     return TableData(
         audit.AUDIT_TREE_COLUMNS,
         rows,
-        folds,
-        empty="No change passes the filter. Esc clears it." if wanted else _NO_CHANGES,
+        request.folds,
+        empty="No change passes the filter. Esc clears it." if request.filter else _NO_CHANGES,
         caption=joined([[("Audit", "key")], pluralize(len(rows), "change")]),
         exported=_audited_items,
     )
@@ -124,7 +122,7 @@ class AuditPane(ListPane):
 
     def prepare(self, pool_state: PoolState, request: TableRequest) -> TableWork:
         records = self._page.records
-        return lambda: audit_table(records, request.filter, request.folds)
+        return lambda: audit_table(records, request)
 
     def action_commands(self) -> None:
         if record := self._record:

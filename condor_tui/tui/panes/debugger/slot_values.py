@@ -8,8 +8,7 @@ from condor_tui.columns.formats import name_order
 from condor_tui.columns.slots import slot_state
 from condor_tui.common.highlighting import coloured
 from condor_tui.common.styled_text import Line, bar
-from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Folds, Row, TableData
+from condor_tui.tui.data.table.table_data import Folds, Row, TableData, TableRequest
 from condor_tui.tui.panes.debugger.evaluator import DebugResult
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.classad.syntax import tree
@@ -87,7 +86,8 @@ def _range(result: DebugResult, places: list[int], names: list[str]) -> str:
     return f"  {names[0]} from {low} to {high}"
 
 
-def spread_table(result: DebugResult, step: DebugStep, wanted: Filter, folds: Folds) -> TableData:
+def spread_table(result: DebugResult, step: DebugStep, request: TableRequest) -> TableData:
+    wanted, folds, _ = request
     verdicts = result.index.verdicts(step.expr, result.ads[Side.JOB] or ClassAd(), step.side)
     names = _slot_attributes(step, result)
     roots = []

@@ -2,19 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from condor_tui.previews.preview import preview_machines
 from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.data.diagnosis_cache import stale_feeds
 from condor_tui.tui.data.diagnosis_text import fix_line
 from condor_tui.tui.data.pool_state import PoolState, Subject
-from condor_tui.tui.data.table.table_data import Folds, Row
+from condor_tui.tui.data.table.table_data import Folds, Row, TableRequest, TableWork
 from condor_tui.tui.panes import job_keys, why_keys
 from condor_tui.tui.panes.doctor import rows as doctor
 from condor_tui.tui.panes.list_pane import LIST_KEYS, ListPane
 from condor_tui.tui.panes.pane import Navigator
 from condor_tui.tui.runtime.tasks import RepeatedQuery
-from condor_tui.tui.widgets.filterable_table import TableRequest, TableWork
 from condor_tui.tui.widgets.key_bar import key_list, key_of
 from condor_tui.tui.widgets.plain_text import PlainText
 from condor_tui.tui.widgets.why_panel import WhyPanel
@@ -92,8 +92,7 @@ class DoctorPane(ListPane):
         )
 
     def prepare(self, pool_state: PoolState, request: TableRequest) -> TableWork:
-        rows, empty = self._rows, self._empty
-        return lambda: doctor.doctor_table(rows, request.filter, request.folds, empty)
+        return partial(doctor.doctor_table, self._rows, request, self._empty)
 
     def follow_subject(self) -> None:
         """Show a finding in full, or the diagnosis of a job or slot that is listed under one."""

@@ -8,8 +8,7 @@ from condor_tui.columns.column import Column, by_kind, members
 from condor_tui.columns.jobs import batch_name, status_cell
 from condor_tui.columns.slots import slot_state
 from condor_tui.common.styled_text import Line, joined
-from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Folds, Row, TableData
+from condor_tui.tui.data.table.table_data import Row, TableData, TableRequest
 from scheduler_core.diagnosis.findings import Finding, Severity
 from scheduler_core.model import Job, Slot, Snapshot
 from scheduler_core.model.units import pluralize
@@ -100,9 +99,7 @@ def finding_rows(findings: Sequence[Finding], snapshot: Snapshot) -> list[Row[Fi
     return rows
 
 
-def doctor_table(
-    rows: Sequence[Row[Finding]], wanted: Filter, folds: Folds, empty: str
-) -> TableData:
+def doctor_table(rows: Sequence[Row[Finding]], request: TableRequest, empty: str) -> TableData:
     def text(row: Row[Finding]) -> str:
         return " ".join([row.item.severity, row.item.headline, *row.item.subjects]).lower()
 
@@ -110,8 +107,8 @@ def doctor_table(
     notes = pluralize(len(rows) - problems, "note") if len(rows) > problems else ""
     return TableData(
         _COLUMNS,
-        wanted.keep(rows, text),
-        folds,
+        request.filter.keep(rows, text),
+        request.folds,
         empty="No finding has that text. Esc clears it." if rows else empty,
         caption=joined([pluralize(problems, "problem"), notes]) if rows else "",
     )

@@ -9,12 +9,11 @@ from condor_tui.columns.jobs import batch_name
 from condor_tui.common.styled_text import Line, bar, joined
 from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Row, SortOrder, TableData
+from condor_tui.tui.data.table.table_data import Row, SortOrder, TableData, TableRequest, TableWork
 from condor_tui.tui.panes import job_keys
 from condor_tui.tui.panes.list_pane import MARK_KEYS, OPEN_KEY, SETTINGS_KEYS, ListPane
 from condor_tui.tui.panes.pane import Navigator
 from condor_tui.tui.runtime.tasks import RepeatedQuery
-from condor_tui.tui.widgets.filterable_table import TableRequest, TableWork
 from condor_tui.tui.widgets.key_bar import key_list
 from condor_tui.tui.widgets.plain_text import DetailPanel
 from scheduler_core.classad import ClassAd, Expr
@@ -38,7 +37,8 @@ def _machine(job: Job) -> str:
     return job.ad.string("LastRemoteHost").rpartition("@")[2]
 
 
-def _history_table(jobs: Sequence[Job], order: SortOrder, wanted: Filter, empty: str) -> TableData:
+def _history_table(jobs: Sequence[Job], request: TableRequest, empty: str) -> TableData:
+    wanted, _, order = request
     shown = wanted.keep(jobs, _text)
     rows = [Row(job.id, job, members=(job.id,)) for job in cancellable(shown)]
     failed = sum(outcome_of(job)[0] == "failed" for job in cancellable(shown))
@@ -151,5 +151,4 @@ class HistoryPane(ListPane):
         self._query.run(read, use, fail)
 
     def prepare(self, pool_state: PoolState, request: TableRequest) -> TableWork:
-        jobs, why_empty = self._jobs, self._why_empty
-        return lambda: _history_table(jobs, request.order, request.filter, why_empty)
+        return partial(_history_table, self._jobs, request, self._why_empty)

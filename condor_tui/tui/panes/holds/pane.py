@@ -1,16 +1,16 @@
 """The Holds pane."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.tui.data.table.table_data import Folds
+from condor_tui.tui.data.table.table_data import Folds, TableRequest, TableWork
 from condor_tui.tui.data.table.user_columns import job_ads
 from condor_tui.tui.panes import job_keys, why_keys
 from condor_tui.tui.panes.holds.rows import BY_SIZE, HoldTables
 from condor_tui.tui.panes.job_query import JobQuery
 from condor_tui.tui.panes.list_pane import LIST_KEYS, ListPane
 from condor_tui.tui.panes.pane import Navigator
-from condor_tui.tui.widgets.filterable_table import TableRequest, TableWork
 from condor_tui.tui.widgets.key_bar import key, key_list
 from condor_tui.tui.widgets.why_panel import WhyPanel
 from scheduler_core.model import Job, JobStatus
@@ -31,7 +31,7 @@ class HoldsPane(ListPane):
     def __init__(self, navigator: Navigator, title: str) -> None:
         super().__init__(navigator, title)
         self.why = WhyPanel(self.explainer_of)
-        self.job_query: JobQuery = JobQuery(self.view)
+        self.job_query = JobQuery(self.view)
         self._tables = HoldTables()
         self._is_by_machine = False
 
@@ -42,11 +42,7 @@ class HoldsPane(ListPane):
         return [pool_state.snapshot.jobs]
 
     def prepare(self, pool_state: PoolState, request: TableRequest) -> TableWork:
-        wanted, folds, order = request
-        matching, by_machine = self.job_query.matching, self._is_by_machine
-        return lambda: self._tables.make(
-            pool_state, order, wanted, matching, folds, is_by_machine=by_machine
-        )
+        return partial(self._tables.make, pool_state, request, by_machine=self._is_by_machine)
 
     def action_group(self) -> None:
         self._is_by_machine = not self._is_by_machine

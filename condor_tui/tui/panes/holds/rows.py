@@ -1,7 +1,7 @@
 """Held jobs, grouped by cause or by the machine that they last ran on."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import NamedTuple
@@ -12,11 +12,11 @@ from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.data.job_rows import JobRow, JobRows, with_stale_schedds
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Folds, Row, SortOrder, TableData, items_of
+from condor_tui.tui.data.table.export import items_of
+from condor_tui.tui.data.table.table_data import Row, SortOrder, TableData, TableRequest
 from scheduler_core.diagnosis.analysis.hold_categories import HoldCause, hold_cause
 from scheduler_core.diagnosis.health.black_holes import last_machine
-from scheduler_core.model import Job, JobId, JobStatus
+from scheduler_core.model import Job, JobStatus
 from scheduler_core.model.units import pluralize
 from scheduler_core.support.cancel import cancellable
 
@@ -116,23 +116,15 @@ class HoldTables:
             self._jobs = jobs
         return self._held
 
-    def make(
-        self,
-        pool_state: PoolState,
-        order: SortOrder,
-        wanted: Filter,
-        matching: Collection[JobId] | None,
-        folds: Folds,
-        *,
-        is_by_machine: bool = False,
-    ) -> TableData:
+    def make(self, pool_state: PoolState, request: TableRequest, *, by_machine: bool) -> TableData:
+        wanted, folds, order = request
         held = self._held_among(pool_state.snapshot.jobs)
         groups: dict[HoldCause, list[JobRow]] = {}
         for row, cause, _ in cancellable(wanted.keep(held, attrgetter("text"))):
-            if matching is None or row.id in matching:
-                key = _machine_as_cause(row.item) if is_by_machine else cause
+            if wanted.admits(row.id):
+                key = _machine_as_cause(row.item) if by_machine else cause
                 groups.setdefault(key, []).append(row)
-        noun = "machine" if is_by_machine else "cause"
+        noun = "machine" if by_machine else "cause"
         columns = with_stale_schedds(_columns(noun), pool_state.stale_schedds)
         roots = order.sorted([_group_row(*group) for group in groups.items()], columns)
         shown = f"{sum(map(len, groups.values())):,} of " if wanted else ""

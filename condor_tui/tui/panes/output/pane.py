@@ -6,11 +6,11 @@ from typing import Any
 from condor_tui.common.styled_text import Line, Span, joined
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import PoolState
+from condor_tui.tui.data.table.table_data import TableRequest, TableWork
 from condor_tui.tui.panes import job_keys
 from condor_tui.tui.panes.job_page import JobPage
 from condor_tui.tui.panes.output.rows import Output, OutputReader, output_table
 from condor_tui.tui.panes.pane import Navigator
-from condor_tui.tui.widgets.filterable_table import TableRequest, TableWork
 from condor_tui.tui.widgets.key_bar import key, key_list
 from condor_tui.tui.widgets.plain_text import width_of
 from scheduler_core.model import Job

@@ -4,8 +4,7 @@ from collections.abc import Hashable, Sequence
 from functools import partial
 
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Folds, TableData
+from condor_tui.tui.data.table.table_data import Folds, TableData, TableRequest, TableWork
 from condor_tui.tui.data.table.user_columns import job_ads
 from condor_tui.tui.dialogs.list_dialog import ListDialog
 from condor_tui.tui.panes import job_keys, why_keys
@@ -13,10 +12,9 @@ from condor_tui.tui.panes.job_query import JobQuery
 from condor_tui.tui.panes.list_pane import LIST_KEYS, ListPane
 from condor_tui.tui.panes.pane import Navigator
 from condor_tui.tui.panes.queue.batches import BY_ID
-from condor_tui.tui.panes.queue.rows import QueueTables, QueueView
+from condor_tui.tui.panes.queue.rows import QueueTables
 from condor_tui.tui.runtime.key_priority import is_awaited
 from condor_tui.tui.runtime.tasks import LatestTask
-from condor_tui.tui.widgets.filterable_table import TableRequest, TableWork
 from condor_tui.tui.widgets.key_bar import key, key_list
 from condor_tui.tui.widgets.why_panel import WhyPanel
 from scheduler_core.model import JobId
@@ -39,7 +37,7 @@ class QueuePane(ListPane):
     def __init__(self, navigator: Navigator, title: str) -> None:
         super().__init__(navigator, title)
         self.why = WhyPanel(self.explainer_of)
-        self.job_query: JobQuery = JobQuery(self.view)
+        self.job_query = JobQuery(self.view)
         self._tables = QueueTables()
         self._is_grouped = True
         self._read_ahead_task = LatestTask(self, is_unasked=True)
@@ -54,16 +52,10 @@ class QueuePane(ListPane):
         super().show_state(pool_state)
 
     def prepare(self, pool_state: PoolState, request: TableRequest) -> TableWork:
-        view = QueueView(
-            is_grouped=self._is_grouped,
-            order=request.order,
-            filter=request.filter,
-            matching=self.job_query.matching,
-            folds=request.folds,
-        )
+        make = partial(self._tables.make, pool_state, request, is_grouped=self._is_grouped)
         # A key need not wait for a refresh, unless it leads to a job that may be new.
         may_lag = self.view.wanted_row is None
-        return lambda: self._tables.make(pool_state, view, may_lag=may_lag and is_awaited())
+        return lambda: make(may_lag=may_lag and is_awaited())
 
     def show_table(self, table_data: TableData) -> None:
         super().show_table(table_data)
@@ -86,8 +78,8 @@ class QueuePane(ListPane):
 def job_chooser(pool_state: PoolState, start_at: JobId | None) -> ListDialog:
     tables = QueueTables()
 
-    def make(wanted: Filter, folds: Folds) -> TableData:
-        flat = tables.make(pool_state, QueueView(is_grouped=False, filter=wanted, folds=folds))
+    def make(request: TableRequest) -> TableData:
+        flat = tables.make(pool_state, request._replace(order=BY_ID), is_grouped=False)
         flat.order = None
         return flat
 

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from operator import attrgetter
 from typing import Any
@@ -15,8 +15,8 @@ from condor_tui.tui.data import job_rows
 from condor_tui.tui.data.job_rows import JobRow, JobRows, Parts, with_stale_schedds
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Folds, Leaves, Row, SortOrder, TableData, items_of
+from condor_tui.tui.data.table.export import items_of
+from condor_tui.tui.data.table.table_data import Leaves, Row, SortOrder, TableData, TableRequest
 from condor_tui.tui.panes.queue import batches
 from condor_tui.tui.panes.queue.batches import BY_ID, Batch, Batches, Keep, SortKey
 from scheduler_core.model import Factory, Job, JobId, JobStatus
@@ -84,16 +84,6 @@ def queue_columns(now: float, stale: Collection[str]) -> list[Column]:
     return with_stale_schedds([run_time if each is _RUN_TIME else each for each in _COLUMNS], stale)
 
 
-@dataclass(frozen=True, kw_only=True)
-class QueueView:
-    is_grouped: bool = True
-    order: SortOrder = BY_ID
-    filter: Filter = Filter()  # noqa: RUF009  (it is frozen)
-    #: The jobs that the pool says meet the filter's constraint.
-    matching: Collection[JobId] | None = None
-    folds: Folds = Folds()  # noqa: RUF009
-
-
 class _Queue:
     """A snapshot's jobs, with the results of sorting and filtering them so far."""
 
@@ -137,40 +127,46 @@ class QueueTables:
     def lags_behind(self, pool_state: PoolState) -> bool:
         return self._last.jobs is not pool_state.snapshot.jobs
 
-    def make(self, pool_state: PoolState, view: QueueView, *, may_lag: bool = False) -> TableData:
+    def make(
+        self,
+        pool_state: PoolState,
+        request: TableRequest,
+        *,
+        is_grouped: bool = True,
+        may_lag: bool = False,
+    ) -> TableData:
         """Make the table. `may_lag` reuses the last table's jobs in a long queue, for speed."""
+        wanted, folds, order = request
         snapshot = pool_state.snapshot
         lags = may_lag and len(self._last.rows) >= _LONG_QUEUE
         if not lags and snapshot.jobs is not self._newest.jobs:
             self._newest = _Queue(snapshot.jobs, self._job_rows.of(snapshot.jobs))
         queue = self._last if lags else self._newest
         columns = queue_columns(snapshot.now, pool_state.stale_schedds)
-        key = _row_key(columns, view.order.title, snapshot.now)
+        key = _row_key(columns, order.title, snapshot.now)
         factories = [
             factory
-            for factory in view.filter.keep(snapshot.factories, _factory_text)
-            if factory.unmade and (view.matching is None or factory.id in view.matching)
+            for factory in wanted.keep(snapshot.factories, _factory_text)
+            if factory.unmade and wanted.admits(factory.id)
         ]
-        keep = partial(queue.filter.kept, words=view.filter.words, ids=view.matching)
-        if view.is_grouped:
-            roots, count = queue.batches.rows(keep, key, view.order, factories)
+        keep = partial(queue.filter.kept, words=wanted.words, ids=wanted.job_ids)
+        if is_grouped:
+            roots, count = queue.batches.rows(keep, key, order, factories)
         else:
-            roots, count = queue.flat(keep, key, view.order)
+            roots, count = queue.flat(keep, key, order)
             roots += map(batches.factory_row, factories)
         checkpoint()
         self._last = queue
-        shown = (f"{count:,} of " if view.filter else "") + pluralize(len(queue.rows), "job")
+        shown = (f"{count:,} of " if wanted else "") + pluralize(len(queue.rows), "job")
         unmade = sum(factory.unmade for factory in factories)
         caption = joined([shown, f"{unmade:,} unmade" * bool(unmade)])
         empty = "No job passes the filter. Esc clears it."
-        if not view.filter:
+        if not wanted:
             history = f"{key_for('pane.history')} lists the jobs that have finished"
             empty = f"The queue is empty. Submit with `condor-tui submit FILE`; {history}."
         # A factory's row, and that of a DAGMan job, are made anew each time.
         find = None if factories or queue.batches.has_dags else partial(_row_by_id, queue.rows)
-        return TableData(
-            columns, roots, view.folds, view.order, empty, caption, find, items_of(Job)
-        )
+        return TableData(columns, roots, folds, order, empty, caption, find, items_of(Job))
 
 
 def _factory_text(factory: Factory) -> str:

@@ -6,13 +6,12 @@ from condor_tui.previews.preview import preview_machines
 from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.data.pool_state import MachineId, PoolState, Subject, job_on
 from condor_tui.tui.data.table.filters import machine_word
-from condor_tui.tui.data.table.table_data import Folds
+from condor_tui.tui.data.table.table_data import Folds, TableRequest, TableWork
 from condor_tui.tui.data.table.user_columns import slot_ads
 from condor_tui.tui.panes import why_keys
 from condor_tui.tui.panes.list_pane import LIST_KEYS, ListPane
 from condor_tui.tui.panes.pane import Navigator
 from condor_tui.tui.panes.slots.rows import BY_NAME, SlotTables
-from condor_tui.tui.widgets.filterable_table import TableRequest, TableWork
 from condor_tui.tui.widgets.key_bar import key, key_list
 from condor_tui.tui.widgets.why_panel import WhyPanel
 from scheduler_core.model import Ability, CancelDrain, Drain, Slot
@@ -57,7 +56,7 @@ class SlotsPane(ListPane):
         super().show_state(pool_state)
 
     def prepare(self, pool_state: PoolState, request: TableRequest) -> TableWork:
-        return lambda: self._tables.make(pool_state, request.order, request.filter, request.folds)
+        return lambda: self._tables.make(pool_state, request)
 
     def show_slot(self, name: str) -> None:
         if self.pool_state and (slot := self.pool_state.snapshot.slot_by_name.get(name)):

@@ -8,8 +8,9 @@ from condor_tui.columns.formats import name_order
 from condor_tui.columns.slots import has_several_schedds, job_text, machine_columns
 from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.data.pool_state import MachineId, PoolState, why_no_slots
+from condor_tui.tui.data.table.export import items_of
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Folds, Row, SortOrder, TableData, items_of
+from condor_tui.tui.data.table.table_data import Row, SortOrder, TableData, TableRequest
 from scheduler_core.classad import BudgetExceeded, Context, holds
 from scheduler_core.diagnosis.analysis.liveness import Liveness
 from scheduler_core.model import Machine, Slot, units
@@ -53,9 +54,8 @@ class SlotTables:
         self._texts: dict[str, str] = {}
         self._with_schedd = False
 
-    def make(
-        self, pool_state: PoolState, order: SortOrder, wanted: Filter, folds: Folds
-    ) -> TableData:
+    def make(self, pool_state: PoolState, request: TableRequest) -> TableData:
+        wanted, folds, order = request
         snapshot = pool_state.snapshot
         if snapshot.slots is not self._slots or len(snapshot.machines) != len(self._rows):
             self._rows = [_machine_row(machine) for machine in cancellable(snapshot.machines, 200)]

@@ -9,11 +9,10 @@ from condor_tui.columns.timeline import DURATION, STEP, STEP_SIGNS, TIME, WHY, S
 from condor_tui.common.styled_text import Line, bar, joined, plain
 from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Row, TableData
+from condor_tui.tui.data.table.table_data import Row, TableData, TableRequest, TableWork
 from condor_tui.tui.panes import job_keys
 from condor_tui.tui.panes.job_page import JobPage
 from condor_tui.tui.panes.pane import Navigator
-from condor_tui.tui.widgets.filterable_table import TableRequest, TableWork
 from condor_tui.tui.widgets.key_bar import key, key_list
 from condor_tui.tui.widgets.plain_text import PlainText
 from scheduler_core.job_log.timeline import Timeline, TimelineBuilder

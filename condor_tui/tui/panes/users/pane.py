@@ -8,12 +8,12 @@ from condor_tui.previews.users import preview_accounts
 from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.actions.pool_toml_dialog import ask_setting
 from condor_tui.tui.data.pool_state import PoolState
+from condor_tui.tui.data.table.table_data import TableRequest, TableWork
 from condor_tui.tui.data.table.user_columns import account_ads
 from condor_tui.tui.dialogs.dialog import Prompt, TextDialog
 from condor_tui.tui.panes.list_pane import MARK_KEYS, SETTINGS_KEYS, ListPane
 from condor_tui.tui.panes.pane import Navigator
 from condor_tui.tui.panes.users import rows
-from condor_tui.tui.widgets.filterable_table import TableRequest, TableWork
 from condor_tui.tui.widgets.key_bar import key, key_list
 from condor_tui.tui.widgets.plain_text import DetailPanel
 from scheduler_core.model import Ability, AccountSetting, SetAccount

@@ -12,8 +12,8 @@ from condor_tui.common.parse_input import as_new_syntax
 from condor_tui.common.styled_text import Line, joined
 from condor_tui.previews.preview import warning_lines
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.tui.data.table.filters import Filter, split_assignment
-from condor_tui.tui.data.table.table_data import Folds, Row, TableData
+from condor_tui.tui.data.table.filters import split_assignment
+from condor_tui.tui.data.table.table_data import Folds, Row, TableData, TableRequest
 from condor_tui.tui.dialogs.dialog import Prompt
 from condor_tui.tui.dialogs.list_dialog import ListDialog
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
@@ -38,13 +38,13 @@ _COLUMNS = (
 )
 
 
-def _impact_table(users: Mapping[str, list[Impact]], wanted: Filter, folds: Folds) -> TableData:
+def _impact_table(users: Mapping[str, list[Impact]], request: TableRequest) -> TableData:
     roots: list[Row[Any]] = []
     for user, own in sorted(users.items(), key=lambda user: -len(user[1])):
-        if kept := wanted.keep(own, lambda each: f"{each.job.id} {each.job.owner}".lower()):
+        if kept := request.filter.keep(own, lambda each: f"{each.job.id} {each.job.owner}".lower()):
             roots.append(Row(user, (user, tally(kept)), [Row(each.job.id, each) for each in kept]))
     empty = "No job is affected. Esc goes back."
-    return TableData(_COLUMNS, roots, folds, empty=empty, caption="nothing is changed")
+    return TableData(_COLUMNS, roots, request.folds, empty=empty, caption="nothing is changed")
 
 
 async def ask_what_if(
