@@ -19,12 +19,11 @@ from condor_tui.tui.data.table.table_data import Row
 from condor_tui.tui.dialogs.palette import PaletteCommand, bound_commands
 from condor_tui.tui.dialogs.pools import Opening, SwitchPoolDialog, Welcome
 from condor_tui.tui.dialogs.ssh_login import LoginPrompter
-from condor_tui.tui.keymap_check import checked_keys, rebindable
 from condor_tui.tui.main_screen import MainScreen
 from condor_tui.tui.runtime.pool_reader import PoolReader, ReaderCallbacks
 from condor_tui.tui.runtime.tasks import Failed, LatestTask, on_loop
 from condor_tui.tui.runtime.terminal_app import TerminalApp
-from condor_tui.tui.settings_check import preference_problems, theme_key
+from condor_tui.tui.settings_check import checked_keys, preference_problems, rebindable, theme_key
 from condor_tui.tui.themes import load_themes
 from condor_tui.tui.widgets.editor import finish_typing
 from condor_tui.tui.widgets.key_bar import key_name

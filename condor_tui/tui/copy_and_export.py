@@ -7,15 +7,16 @@ from typing import Any
 
 from condor_tui.columns.column import Column
 from condor_tui.common.safe_text import escape_controls
+from condor_tui.common.styled_text import spans
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import Subject
 from condor_tui.tui.data.table.export import copied_text, export, read_path
 from condor_tui.tui.data.table.table_data import Row, TableData, TableRequest
 from condor_tui.tui.dialogs.dialog import Prompt
 from condor_tui.tui.dialogs.list_dialog import ListDialog
-from condor_tui.tui.panes.ad.compare_dialog import CompareDialog
-from condor_tui.tui.panes.ad.rows import Pair, pairs_of
+from condor_tui.tui.panes.ad.rows import Pair, comparison_table, pairs_of
 from condor_tui.tui.panes.pane import Pane
+from condor_tui.tui.widgets.plain_text import PlainText
 from scheduler_core.classad import write_ads
 from scheduler_core.files.macros.lines import excerpt
 from scheduler_core.model.units import pluralize
@@ -24,6 +25,7 @@ _CHOICE_COLUMNS = (
     Column("WHAT", lambda choice, _: choice[0], 32),
     Column("TEXT", lambda choice, _: [(choice[1][:300], "muted")], 300, 16),
 )
+_LONGEST_SHARED_START = 80
 
 
 def can_export(pane: Pane) -> bool:
@@ -107,3 +109,28 @@ class AdComparison:
 
         task = pane.navigator.read_task
         task.run(lambda: pairs_of(read_one().ad, read_other().ad), show, pane.warn)
+
+
+class CompareDialog(ListDialog):
+    def __init__(self, names: tuple[str, str], pairs: list[Pair], now: float) -> None:
+        super().__init__(" and ".join(names), partial(comparison_table, names, pairs), now=now)
+        self._names, self._now = names, now
+        self._sides = PlainText(classes="side"), PlainText(classes="side")
+        self.body += self._sides
+
+    def show_table(self, table_data: TableData) -> None:
+        super().show_table(table_data)
+        self.on_cursor_moved()
+
+    def on_cursor_moved(self) -> None:
+        """Show below the table the values that are too long for their row."""
+        pair, indent = self.row and self.row.item, max(map(len, self._names)) + 2
+        room = min(map(self._rows.table.width_of_column, (1, 2)))
+        is_cut = pair and max(len(text or "") for text in pair.texts) > room
+        for index, side in enumerate(self._sides):
+            value = pair.side(index, self._now, _LONGEST_SHARED_START) if pair and is_cut else ""
+            name = (self._names[index].ljust(indent), "key")
+            side.show_or_hide([[name, *spans(value)]] if value else [])
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "choose" or self._rows.is_typing

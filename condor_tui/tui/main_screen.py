@@ -25,7 +25,7 @@ from condor_tui.tui.dialogs.help import Help
 from condor_tui.tui.dialogs.list_dialog import ListDialog
 from condor_tui.tui.dialogs.palette import Palette, PaletteCommand
 from condor_tui.tui.dialogs.what_if import ask_what_if
-from condor_tui.tui.header.banner import banner_lines, banner_problems
+from condor_tui.tui.header.summary import banner_lines, banner_problems
 from condor_tui.tui.header.widget import PaneTabs, PoolHeader
 from condor_tui.tui.pane_registry import PANES, TABS
 from condor_tui.tui.panes.ad.pane import AdPane
@@ -35,7 +35,7 @@ from condor_tui.tui.panes.pane import Pane
 from condor_tui.tui.panes.queue.pane import QueuePane, job_chooser
 from condor_tui.tui.panes.slots.pane import SlotsPane
 from condor_tui.tui.panes.timeline.pane import TimelinePane
-from condor_tui.tui.runtime.identity import Identity
+from condor_tui.tui.runtime.pool_reader import Identity
 from condor_tui.tui.runtime.tasks import LatestTask
 from condor_tui.tui.widgets.key_bar import KeyBar, key, key_list
 from condor_tui.tui.widgets.plain_text import PlainText

@@ -1,12 +1,40 @@
-"""The checks of the preferences that need the console: panes' names, and expressions."""
+"""The checks of settings.toml that need the console: panes' names, expressions and keys."""
 
-from collections.abc import Iterator
+import difflib
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, permutations
+
+from textual.binding import Binding
+from textual.keys import Keys
+from textual.widget import Widget
 
 from condor_tui.settings.model import Preferences
 from condor_tui.settings.session import SessionSettings
+from condor_tui.tui.actions.confirm import ConfirmDialog
 from condor_tui.tui.data.table.filters import read_expression
+from condor_tui.tui.dialogs.columns import ColumnChoice
+from condor_tui.tui.dialogs.pools import SwitchPoolDialog
+from condor_tui.tui.dialogs.saved_filters import SavedFilters
+from condor_tui.tui.main_screen import MainScreen
 from condor_tui.tui.pane_registry import PANES
 from condor_tui.tui.panes.list_pane import ListPane
+from condor_tui.tui.widgets.filterable_table import FilterableTable
+from condor_tui.tui.widgets.key_bar import KEY_NAMES, MOVING, declared_keys, key_name, types_text
+from condor_tui.tui.widgets.table import Table
+
+#: The keys that leave a text box or a dialog cannot be rebound.
+_FIXED_KEYS = frozenset({"escape", "enter", "tab", "ctrl+c"})
+_SENT_AS = {"ctrl+h": "Backspace", "ctrl+i": "Tab", "ctrl+j": "Enter", "ctrl+m": "Enter"}
+_SPELLINGS = {shown.lower(): name for name, shown in KEY_NAMES.items()}
+_NAMED_KEYS = {each.value for each in Keys if re.fullmatch(r"[a-z0-9+]+", each.value)} - {"return"}
+
+#: The widgets whose keys work at the same time.
+_ON_THE_CONSOLE: list[tuple[type[Widget], ...]] = [
+    (MainScreen, entry.kind, *focus) for entry in PANES for focus in entry.kind.FOCUS_CHAINS
+]
+_SAVED_LISTS = (SwitchPoolDialog, SavedFilters, ColumnChoice)
+_IN_DIALOGS = [(ConfirmDialog, Table), *((each, FilterableTable, Table) for each in _SAVED_LISTS)]
 
 
 def theme_key(session: SessionSettings) -> str:
@@ -34,3 +62,75 @@ def _problems(preferences: Preferences, prefix: str) -> Iterator[tuple[str, str]
                 read_expression(text)
             except ValueError as error:
                 yield f"{prefix}expressions.{pane}.{title}", str(error)
+
+
+def _keys_by_id(kinds: Iterable[type]) -> dict[str, list[str]]:
+    return {name: keys for kind in kinds for name, keys in declared_keys(kind).items()}
+
+
+def rebindable() -> dict[str, list[str]]:
+    """The usual keys, by the names that settings.toml may use. The names must never change."""
+    every = _keys_by_id(chain(*_ON_THE_CONSOLE))
+    return {name: keys for name, keys in every.items() if _FIXED_KEYS.isdisjoint(keys)}
+
+
+def _read_key(spelling: str) -> str:
+    """Textual's name for a key that is spelled as the help spells it, or as Textual does."""
+    if spelling.lower() in _SPELLINGS or spelling in (" ", ","):
+        name = {" ": "space", ",": "comma"}.get(spelling) or _SPELLINGS[spelling.lower()]
+    elif len(spelling) == 1 and spelling.isprintable():
+        name = next(iter(Binding.make_bindings([(spelling, "")]))).key
+    else:
+        *modifiers, last = re.split(r"[-+]", spelling.lower())
+        name = "+".join([*sorted(modifiers), _SPELLINGS.get(last, last)])
+        if name in _SENT_AS:
+            raise ValueError(f"terminals send {key_name(name)} as {_SENT_AS[name]}")
+        if name not in _NAMED_KEYS:
+            raise ValueError(f'{spelling!r} is not a key; write such as "H", "Ctrl-R" or "F5"')
+    if name in _FIXED_KEYS:
+        raise ValueError(f"{key_name(name)} keeps its meaning; choose another key")
+    return name
+
+
+def _read_keys(name: str, spellings: Sequence[str]) -> list[str]:
+    usual = rebindable()
+    if name not in usual:
+        close = difflib.get_close_matches(name, usual, n=1, cutoff=0.75)
+        advice = f"did you mean {close[0]}?" if close else "the command palette lists the names"
+        raise ValueError(f"no action of this name can be rebound; {advice}")
+    keys = list(dict.fromkeys(map(_read_key, spellings)))
+    if "y" in keys and not name.startswith("app.copy"):
+        raise ValueError(
+            "y says yes to a preview, so holding it down could act; choose another key"
+        )
+    # Textual lets a text box have a key by the binding's usual key, not by its new one.
+    cursors = (kind for kind in chain(*_ON_THE_CONSOLE) if kind.BINDING_GROUP_TITLE == MOVING)
+    works_while_typing = name not in _keys_by_id(cursors) and not all(map(types_text, usual[name]))
+    if works_while_typing and not all(re.match(r"ctrl\+|f\d", each) for each in keys):
+        raise ValueError("it works while you type, so it needs a key such as Ctrl-R or F5")
+    return keys
+
+
+def _clashes(chosen: Mapping[str, list[str]]) -> dict[str, str]:
+    clashes: dict[str, str] = {}
+    for usual in map(_keys_by_id, (*_ON_THE_CONSOLE, *_IN_DIALOGS)):
+        for name, other in permutations(usual, 2):
+            new = [each for each in chosen.get(name, ()) if each not in usual[name]]
+            if shared := [each for each in new if each in chosen.get(other, usual[other])]:
+                clashes.setdefault(name, f"{key_name(shared[0])} is also the key of {other}")
+    return clashes
+
+
+def checked_keys(given: Mapping[str, Sequence[str]]) -> tuple[dict[str, list[str]], dict[str, str]]:
+    """The keys that can be used, and what is wrong with the others; both by the action's name."""
+    chosen, problems = {}, {}
+    for name, spellings in given.items():
+        try:
+            chosen[name] = _read_keys(name, spellings)
+        except ValueError as error:
+            problems[name] = str(error)
+    # An action that is refused keeps its usual key, which may then clash in its turn.
+    while chosen and (clashes := _clashes(chosen)):
+        problems |= clashes
+        chosen = {name: keys for name, keys in chosen.items() if name not in clashes}
+    return chosen, problems

@@ -1,11 +1,13 @@
-"""The header's line: which pool this is, how old the data is, and the totals with their trends."""
+"""The header's text: the pool, its data's age and its totals, then the banner of problems."""
 
+import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from condor_tui.common.styled_text import Line, Span, bar, joined
-from condor_tui.tui.data.pool_state import PoolState
+from condor_tui.tui.data.keymap import key_for
+from condor_tui.tui.data.pool_state import PoolState, feed_problem
 from scheduler_core.model import JobStatus, units
 from scheduler_core.model.snapshot import STALE_SECONDS
 from scheduler_core.pools import PoolInfo
@@ -18,6 +20,7 @@ _LEAST_RANGE = 0.1
 _LONGEST_BRIEF_NAME = 18
 _FRESH_SECONDS = 3
 _STATUS_STYLES = (("idle", "○", "strong"), ("running", "●", "good"), ("held", "■", "warning"))
+_MOST_BANNER_LINES = 3
 
 
 class Figures(NamedTuple):
@@ -126,3 +129,35 @@ def problems(count: int | None, alarm: str = "") -> Line:
     if alarm:
         return [(f"✗ {alarm}" + (f" +{count - 1:,}" if count > 1 else ""), "bad")]
     return [(units.pluralize(count, "problem"), "bad")] if count else [("✓ healthy", "good")]
+
+
+def banner_problems(
+    pool_state: PoolState | None, read_problem: str, login_problem: str, warnings: Sequence[str]
+) -> list[Span]:
+    snapshot = pool_state and pool_state.snapshot
+    failures = [feed_problem(feed, time.time()) for feed in snapshot.failures] if snapshot else []
+    # A schedd that refuses to be read has said the same in its feed.
+    if not any(login_problem.partition(": ")[2] in each for each in failures):
+        failures.append(login_problem)
+    errors = [(f"✗ {text}", "bad") for text in (read_problem, *failures) if text]
+    lesser = [*warnings, *(snapshot.warnings if snapshot else ())]
+    return errors + [(f"! {text}", "warning") for text in lesser]
+
+
+def banner_lines(every: Sequence[Span], width: int, *, is_retried: bool) -> list[Line]:
+    shown = every if len(every) <= _MOST_BANNER_LINES else every[: _MOST_BANNER_LINES - 1]
+    lines: list[Line] = [[(text.partition("\n")[0], role)] for text, role in shown]
+    advice: list[Line] = []
+    if len(shown) < len(every):
+        advice.append([(f"and {len(every) - len(shown):,} more", "muted")])
+        advice.append(_hint("app.warnings", "lists them"))
+    elif any(len(text) > width or "\n" in text for text, _ in shown):
+        advice.append(_hint("app.warnings", "shows all of it"))
+    if any(role == "bad" for _, role in every):
+        advice.append([("trying again" * is_retried, "muted")])
+        advice.append(_hint("app.pools", "opens another pool"))
+    return [*lines, [("  ", ""), *joined(advice)]] if advice else lines
+
+
+def _hint(binding_id: str, words: str) -> Line:
+    return [(key_for(binding_id), "key"), (f" {words}", "muted")]

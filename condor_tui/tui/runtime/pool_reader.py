@@ -1,18 +1,24 @@
-"""The thread that opens a pool, keeps reading it, and closes it."""
+"""Reading the pool in the background: its snapshots, and whom it takes us for."""
 
 import threading
 import time
 from collections.abc import Callable
 from typing import NamedTuple
 
+from textual.message_pump import MessagePump
+
 from condor_tui.tui.data.pool_state import PoolState
-from scheduler_core.pools import BadRequest, DumpPool, Pool, PoolError, PoolInfo
+from condor_tui.tui.runtime.tasks import LatestTask
+from scheduler_core.pools import BadRequest, DumpPool, Pool, PoolError, PoolInfo, Refused
 from scheduler_core.pools.wrapper import layers
+from scheduler_core.support.throttle import Throttle
 
 _SECONDS_BETWEEN_READS = 1.0
 _SECONDS_WHILE_LOADING = 0.1
 _SECONDS_BETWEEN_PROGRESS = 0.2
 _SECONDS_FOR_OPENING_TO_END = 15
+# The identity is checked again, since a token or a ticket may run out while the console is open.
+_SECONDS_BETWEEN_CHECKS, _SECONDS_AFTER_FAILURE = 300, 30
 
 
 class ReaderCallbacks(NamedTuple):
@@ -28,6 +34,8 @@ class ReaderCallbacks(NamedTuple):
 
 
 class PoolReader:
+    """The thread that opens a pool, keeps reading it, and closes it."""
+
     def __init__(
         self, open_pool: Callable[[], Pool], tell: ReaderCallbacks, *, finish_opening: bool
     ) -> None:
@@ -95,3 +103,32 @@ class PoolReader:
                     return
             is_loading = pool_state is not None and pool_state.is_loading
             self._wake.wait(_SECONDS_WHILE_LOADING if is_loading else _SECONDS_BETWEEN_READS)
+
+
+class Identity:
+    def __init__(self, owner: MessagePump, on_change: Callable[[], object]) -> None:
+        #: The name that the pool knows us by; empty until it has answered.
+        self.user = ""
+        #: Why the pool would refuse our changes, if it would.
+        self.problem = ""
+        self._on_change = on_change
+        self._task, self._throttle = LatestTask(owner), Throttle(0)
+
+    def check_if_due(self, pool: Pool) -> None:
+        if self._throttle.is_due:
+            self._throttle.begin()
+            self._task.run(lambda: _ask_identity(pool), lambda answer: self._use(*answer))
+
+    def _use(self, user: str, problem: str) -> None:
+        self.user, self.problem = user, problem
+        self._throttle.due_in(_SECONDS_BETWEEN_CHECKS if user else _SECONDS_AFTER_FAILURE)
+        self._on_change()
+
+
+def _ask_identity(pool: Pool) -> tuple[str, str]:
+    try:
+        return pool.identity(), ""
+    except Refused as error:
+        return "", str(error)
+    except PoolError:
+        return "", ""  # The feeds tell of a pool that is down.

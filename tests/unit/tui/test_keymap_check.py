@@ -5,7 +5,7 @@ import re
 import pytest
 
 from condor_tui.tui.data.keymap import USUAL_KEYS
-from condor_tui.tui.keymap_check import checked_keys, rebindable
+from condor_tui.tui.settings_check import checked_keys, rebindable
 from tests.support.paths import ROOT
 
 

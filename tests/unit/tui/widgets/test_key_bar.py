@@ -1,4 +1,4 @@
-from condor_tui.tui.keymap_check import checked_keys
+from condor_tui.tui.settings_check import checked_keys
 from condor_tui.tui.widgets.key_bar import key_name
 
 
