@@ -56,11 +56,9 @@ def _lines(plan: Plan) -> Iterator[Line]:
 
 def owner_counts(jobs: Sequence[Job]) -> Line:
     by_owner = Counter(job.owner for job in jobs).most_common()
-    owners: list[Line] = [
-        [(f"{owner} ", ""), (f"{count:,}", "strong")]
-        for owner, count in by_owner[:_MOST_OWNERS_NAMED]
-    ]
-    if more := len(by_owner[_MOST_OWNERS_NAMED:]):
+    named = by_owner[:_MOST_OWNERS_NAMED]
+    owners: list[Line] = [[(f"{owner} ", ""), (f"{count:,}", "strong")] for owner, count in named]
+    if more := len(by_owner) - len(named):
         owners.append(pluralize(more, "more owner"))
     return joined(owners)
 

@@ -85,9 +85,8 @@ def _key_meant(spelling: str, *tables: Mapping[str, Any]) -> str:
 def _settings(document: dict[str, Any]) -> Settings:
     readers = {"version": read.count, "default": read.text, "profiles": any_table, "keys": _keys}
     values, preferences = _with_preferences(document, "", readers)
-    settings = Settings(
-        default=values.get("default"), preferences=preferences, keys=values.get("keys", {})
-    )
+    keys = values.get("keys", {})
+    settings = Settings(default=values.get("default"), preferences=preferences, keys=keys)
     for name, table in values.get("profiles", {}).items():
         where = f"profiles.{name}"
         if name.lower() in settings.profiles:

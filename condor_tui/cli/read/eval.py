@@ -50,9 +50,8 @@ def evaluate_command(run: Invocation) -> ExitStatus:
     for line in traced.debug_log():
         streams.print_note(f"Classad debug: {line}")
     if args.json:
-        streams.print_json(
-            _encoded(traced.value) | ({"trace": _encoded_step(proof)} if proof else {})
-        )
+        trace = {"trace": _encoded_step(proof)} if proof else {}
+        streams.print_json(_encoded(traced.value) | trace)
     elif proof:
         _print_proof(proof)
     else:

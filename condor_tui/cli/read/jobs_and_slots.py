@@ -110,9 +110,7 @@ def slots(run: Invocation) -> ExitStatus:
         if not names or any(test(slot) for test in names)
         if constraint is None or holds(constraint, slot.ad, None, snapshot.context)
     ]
-    chosen.sort(
-        key=lambda slot: (natural_order(slot.startd), natural_order(slot.name.partition("@")[0]))
-    )
+    chosen.sort(key=lambda it: (natural_order(it.startd), natural_order(it.name.partition("@")[0])))
     chosen = chosen[: run.args.limit]
     if output.is_asked_for:
         output.print(chosen, snapshot.now)

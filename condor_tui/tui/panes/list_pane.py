@@ -118,9 +118,7 @@ class ListPane(Pane):
         """A marked machine is represented by its first slot."""
         marks = self.table.marks
         machines = self.pool_state.snapshot.machines if self.pool_state else ()
-        slots = (
-            each.slots[0].name for each in machines if each.slots and MachineId(each.name) in marks
-        )
+        slots = (it.slots[0].name for it in machines if it.slots and MachineId(it.name) in marks)
         return [*sorted(each for each in marks if isinstance(each, JobId)), *slots]
 
     def is_recovery(self, pool_state: PoolState) -> bool:

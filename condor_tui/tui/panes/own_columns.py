@@ -79,10 +79,8 @@ class OwnColumns(RepeatedQuery):
 
         def work() -> TableData:
             values = self._read_values(pool_state, expressions)
-            plain = replace(table_data, columns=built_in)
-            whole = user_columns.with_computed(
-                plain, expressions, values, table_data.order or UNSORTED
-            )
+            plain, order = replace(table_data, columns=built_in), table_data.order or UNSORTED
+            whole = user_columns.with_computed(plain, expressions, values, order)
             whole.columns = user_columns.chosen_columns(whole.columns, titles)
             return whole
 
@@ -104,7 +102,5 @@ class OwnColumns(RepeatedQuery):
 
     def _read_values(self, pool_state: PoolState, expressions: Mapping[str, Expr]) -> Values:
         assert self._ads
-        wanted = list(expressions.values())
-        return user_columns.values_of(
-            wanted, self._ads(pool_state, wanted), pool_state.snapshot.context
-        )
+        wanted, context = list(expressions.values()), pool_state.snapshot.context
+        return user_columns.values_of(wanted, self._ads(pool_state, wanted), context)

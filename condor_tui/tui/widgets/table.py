@@ -65,7 +65,7 @@ class Table(Widget, can_focus=True):
         self._now = 0.0
         self._top = 0
         self._title_lines = int(has_titles)
-        # Columns only grow while the table keeps its shape, so that scrolling is calm.
+        # Columns only grow while the table keeps its shape, so that they do not shift in scrolling.
         self._needed: list[int] = []
         self._column_layout = ColumnLayout()
         #: The size that the columns were fitted to. Textual works out `size` afresh at each use.

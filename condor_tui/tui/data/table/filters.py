@@ -42,6 +42,7 @@ def machine_word(name: str) -> str:
 
 
 def is_constraint(text: str) -> bool:
+    """Text with an operator is a constraint; `=` in front forces that, and quotes prevent it."""
     return _OPERATOR.search(text.strip()) is not None and _phrase(text) is None
 
 
@@ -56,9 +57,7 @@ def words_of(text: str) -> Filter:
 
 
 def read_filter(text: str) -> Filter:
-    """Text with an operator is a constraint; `=` in front forces that, and quotes prevent it."""
-    if not is_constraint(text):
-        return words_of(text)
+    """The filter for a text that `is_constraint`."""
     return Filter(constraint=read_expression(text.strip().removeprefix("=")))
 
 

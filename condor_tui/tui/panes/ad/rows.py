@@ -122,18 +122,14 @@ def _name(pair: Pair, _: float) -> Line:
     return [(f"= {pair.name}", "muted")] if pair.is_same else [("≠ ", "warning"), (pair.name, "")]
 
 
-def comparison_table(
-    titles: tuple[str, str], pairs: list[Pair], request: TableRequest
-) -> TableData:
-    shown = request.filter.keep(
-        pairs, lambda pair: " ".join(filter(None, (pair.name, *pair.texts))).lower()
-    )
+def comparison_table(names: tuple[str, str], pairs: list[Pair], request: TableRequest) -> TableData:
+    shown = request.filter.keep(pairs, lambda p: " ".join(filter(None, (p.name, *p.texts))).lower())
     same = sum(pair.is_same for pair in shown)
     return TableData(
         [
             Column("  ATTRIBUTE", _name, 36, 20),
-            Column(titles[0], lambda pair, now: pair.side(0, now), _LONGEST_SIDE, 20),
-            Column(titles[1], lambda pair, now: pair.side(1, now), _LONGEST_SIDE, 20),
+            Column(names[0], lambda pair, now: pair.side(0, now), _LONGEST_SIDE, 20),
+            Column(names[1], lambda pair, now: pair.side(1, now), _LONGEST_SIDE, 20),
         ],
         [Row(pair.name, pair) for pair in shown],
         empty=_NOT_FOUND,

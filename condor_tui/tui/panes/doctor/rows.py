@@ -79,9 +79,7 @@ _COLUMNS: tuple[Column[Finding], ...] = (
 
 def finding_rows(findings: Sequence[Finding], snapshot: Snapshot) -> list[Row[Finding]]:
     """A row for each finding. Its id leaves out the wording, which changes between readings."""
-    known: dict[str, Job | Slot] = {
-        each.name: each.slots[0] for each in snapshot.machines if each.slots
-    }
+    known: dict[str, Job | Slot] = {it.name: it.slots[0] for it in snapshot.machines if it.slots}
     known |= snapshot.slot_by_name
     known.update((str(job.id), job) for job in cancellable(snapshot.jobs))
     rows = []

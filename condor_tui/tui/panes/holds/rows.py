@@ -57,7 +57,7 @@ def _age(item: HoldGroup | Job, now: float) -> Line:
 
 def _columns(noun: str) -> list[Column]:
     """The columns. Sort keys are given groups, and fields are given jobs."""
-    cause_fields = dict(ID.fields or {}) | {
+    fields = dict(ID.fields or {}) | {
         "cause": lambda job, _: hold_cause(job).title,
         "reason": ad_string("HoldReason"),
         "machine": lambda job, _: last_machine(job),
@@ -67,9 +67,7 @@ def _columns(noun: str) -> list[Column]:
     codes = by_kind({HoldGroup: lambda group, _: [(group.cause.codes, "muted")]})
     age: Column = IN_STATUS
     return [
-        Column(
-            noun.upper(), _cause, 200, 40, sort_key=attrgetter("cause.title"), fields=cause_fields
-        ),
+        Column(noun.upper(), _cause, 200, 40, sort_key=attrgetter("cause.title"), fields=fields),
         Column("JOBS", size, is_numeric=True, sort_key=lambda each: each.owners.total(), fields={}),
         Column(OWNER.title, owner, 16, expendable=1, sort_key=_owners, fields=OWNER.fields),
         replace(age, cell=_age, sort_key=lambda group: -_held_since(group.first)),

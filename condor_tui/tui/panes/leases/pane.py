@@ -8,7 +8,6 @@ from condor_tui.common.styled_text import Line, bar, joined
 from condor_tui.tui.data.job_rows import with_stale_schedds
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Row, SortOrder, TableData, TableRequest, TableWork
 from condor_tui.tui.data.table.user_columns import job_ads
 from condor_tui.tui.panes import job_keys, why_keys
@@ -28,10 +27,11 @@ def _countdown(lease: Lease, now: float) -> Line:
     return bar(lease.expires - now, lease.expires - lease.last_heard, 10, role)
 
 
-def _lease_table(pool_state: PoolState, order: SortOrder, wanted: Filter) -> TableData:
+def _lease_table(pool_state: PoolState, request: TableRequest) -> TableData:
     def text(lease: Lease) -> str:
         return f"{lease.job.id} {lease.job.owner} {lease.slot} {lease.state}".lower()
 
+    wanted, folds, order = request
     leases = wanted.keep(Liveness(pool_state.snapshot).leases(), text)
     leases = [lease for lease in leases if wanted.admits(lease.job.id)]
     columns = with_stale_schedds([*LEASE_COLUMNS, Column("", _countdown)], pool_state.stale_schedds)
@@ -45,9 +45,7 @@ def _lease_table(pool_state: PoolState, order: SortOrder, wanted: Filter) -> Tab
     empty = f"No job is running on a slot. {key_for('pane.queue')} lists the queue, and says why."
     if wanted:
         empty = "No run passes the filter. Esc clears it."
-    return TableData(
-        columns, order.sorted(rows, columns), order=order, empty=empty, caption=caption
-    )
+    return TableData(columns, order.sorted(rows, columns), folds, order, empty, caption)
 
 
 class LeasesPane(ListPane):
@@ -65,4 +63,4 @@ class LeasesPane(ListPane):
         return job.status.is_on_a_slot
 
     def prepare(self, pool_state: PoolState, request: TableRequest) -> TableWork:
-        return lambda: _lease_table(pool_state, request.order, request.filter)
+        return lambda: _lease_table(pool_state, request)

@@ -8,7 +8,6 @@ from condor_tui.columns.column import Column
 from condor_tui.columns.timeline import DURATION, STEP, STEP_SIGNS, TIME, WHY, Stage, stages_of
 from condor_tui.common.styled_text import Line, bar, joined, plain
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Row, TableData, TableRequest, TableWork
 from condor_tui.tui.panes import job_keys
 from condor_tui.tui.panes.job_page import JobPage
@@ -23,7 +22,7 @@ def _stage_line(stage: Stage) -> Line:
     return joined([STEP.cell(stage, 0), WHY.cell(stage, 0)], " ")
 
 
-def _timeline_table(timeline: Timeline, now: float, wanted: Filter) -> TableData:
+def _timeline_table(timeline: Timeline, now: float, request: TableRequest) -> TableData:
     stages = stages_of(timeline, now)
     whole = sum(stage.seconds or 0 for stage in stages)
 
@@ -36,7 +35,7 @@ def _timeline_table(timeline: Timeline, now: float, wanted: Filter) -> TableData
 
     return TableData(
         [TIME, STEP, DURATION, Column("", share, expendable=1), WHY],
-        wanted.keep([Row(place, stage) for place, stage in enumerate(stages)], text),
+        request.filter.keep([Row(place, stage) for place, stage in enumerate(stages)], text),
         empty="No step has that text. Esc clears it." if stages else "The job's ad has no dates.",
         caption=f"{units.pluralize(len(stages), 'step')} in {units.duration(whole)}",
     )
@@ -61,7 +60,7 @@ class TimelinePane(JobPage[Timeline]):
     def prepare(self, request: TableRequest) -> TableWork:
         if (timeline := self.content) is None:
             return lambda: TableData(empty="" if self.problem else "Reading…")
-        return partial(_timeline_table, timeline, self.now, request.filter)
+        return partial(_timeline_table, timeline, self.now, request)
 
     def follow_subject(self) -> None:
         super().follow_subject()

@@ -51,7 +51,7 @@ class UsersPane(ListPane):
         return [pool_state.snapshot.users, pool_state.snapshot.jobs]
 
     def prepare(self, pool_state: PoolState, request: TableRequest) -> TableWork:
-        return lambda: rows.account_table(pool_state, request.order, request.filter)
+        return lambda: rows.account_table(pool_state, request)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in ("mark", "mark_all"):

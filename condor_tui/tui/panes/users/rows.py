@@ -6,8 +6,7 @@ from condor_tui.columns.users import ACCOUNT_COLUMNS
 from condor_tui.common.styled_text import Line, bar, joined
 from condor_tui.previews.pool_toml import PolicySetting
 from condor_tui.tui.data.pool_state import PoolState
-from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Row, SortOrder, TableData
+from condor_tui.tui.data.table.table_data import Row, SortOrder, TableData, TableRequest
 from scheduler_core.classad import holds, to_text
 from scheduler_core.model import AccountSetting, SetAccount, Snapshot
 from scheduler_core.model.accounting import NO_GROUP, Account, accounts_of
@@ -26,7 +25,8 @@ def _columns(pool_cores: float) -> list[Column]:
     return [*ACCOUNT_COLUMNS, Column("", meter, expendable=6)]
 
 
-def account_table(pool_state: PoolState, order: SortOrder, wanted: Filter) -> TableData:
+def account_table(pool_state: PoolState, request: TableRequest) -> TableData:
+    wanted, folds, order = request
     snapshot, constraint = pool_state.snapshot, wanted.constraint
     accounts = [
         account
@@ -39,8 +39,7 @@ def account_table(pool_state: PoolState, order: SortOrder, wanted: Filter) -> Ta
     empty = "Nobody has used the pool. A first `condor-tui submit FILE` lists its user here."
     if wanted:
         empty = "Nobody passes the filter. Esc clears it."
-    roots = order.sorted(rows, columns)
-    return TableData(columns, roots, order=order, empty=empty, caption=joined(counts))
+    return TableData(columns, order.sorted(rows, columns), folds, order, empty, joined(counts))
 
 
 def account_lines(account: Account) -> list[Line]:
