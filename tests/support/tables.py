@@ -2,7 +2,8 @@
 
 from condor_tui.columns.column import Column
 from condor_tui.columns.jobs import ID
-from condor_tui.tui.data.table.table_data import Row, SortOrder, TableData, items_of
+from condor_tui.tui.data.table.export import items_of
+from condor_tui.tui.data.table.table_data import Row, SortOrder, TableData
 from condor_tui.tui.data.table.user_columns import values_of, with_computed
 from scheduler_core.classad import ClassAd, Context, parse
 from scheduler_core.model import Job
