@@ -4,8 +4,7 @@ import json
 import pytest
 
 from condor_tui.tui.data.table.export import export, read_path
-from condor_tui.tui.data.table.filters import Filter
-from condor_tui.tui.data.table.table_data import Folds
+from condor_tui.tui.data.table.table_data import TableRequest
 from condor_tui.tui.panes.audit.pane import audit_table
 from scheduler_core.audit.record import AuditItem, AuditRecord
 from tests.support.tables import jobs_with, table_of
@@ -62,7 +61,7 @@ def test_a_change_has_a_row_for_each_job(tmp_path):
     record = AuditRecord(
         id="a", time=NOON, user="ann", pool="p", kind="k", action="edit", items=items
     )
-    export(audit_table([record], Filter(), Folds()), 0, tmp_path / "a.json")
+    export(audit_table([record], TableRequest()), 0, tmp_path / "a.json")
     rows = json.loads((tmp_path / "a.json").read_text())
     assert [(row["time"], row["subject"], row["old"], row["outcome"]) for row in rows] == [
         (NOON, "1.0", "1", "done"),
