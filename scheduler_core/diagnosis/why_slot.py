@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
+from scheduler_core.diagnosis import wording
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.analysis.resource_usage import hung
 from scheduler_core.diagnosis.findings import (
@@ -27,13 +28,6 @@ from scheduler_core.diagnosis.idle.waiting_for_resources import NO_ROOM, shortag
 from scheduler_core.diagnosis.idle.why_idle import READY, not_yet
 from scheduler_core.diagnosis.lint import find_mistake
 from scheduler_core.diagnosis.why_running import HUNG, SILENT_NODE, usual_reporting
-from scheduler_core.diagnosis.wording import (
-    agreeing,
-    format_duration,
-    inline,
-    join_names,
-    resources,
-)
 from scheduler_core.matching import Side
 from scheduler_core.model import Job, Slot
 from scheduler_core.model.slot import startd_of
@@ -93,7 +87,7 @@ def slot_answer(analysis: PoolAnalysis, slot: Slot, matching: list[Job]) -> Answ
 
 
 def silent_cause(analysis: PoolAnalysis, startd: str) -> Cause:
-    age = format_duration(analysis.liveness.silent[startd])
+    age = wording.format_duration(analysis.liveness.silent[startd])
     summary = f"{startd} is unresponsive: its LastHeardFrom is {age} old"
     if count := sum(startd_of(name) == startd for name in analysis.running):
         summary += f", and {still_running(count)}"
@@ -104,7 +98,7 @@ def _instance(slot: Slot) -> Answer:
     job, state = slot.ad.string("JobId"), slot.ad.string("GridJobStatus") or "starting"
     summary = f"it is the EC2 instance of job {job}"
     if problem := slot.ad.string("LeaseProblem"):
-        summary = f"{summary}, and was last seen {state}: {inline(problem)}"
+        summary = f"{summary}, and was last seen {state}: {wording.inline(problem)}"
         return Verdict.SUSPECT, [Cause(INSTANCE, summary, attributes=("LeaseProblem",))]
     address = slot.ad.string("EC2InstanceAddress")
     summary = f"{summary}, and is {state}" + (f" at {address}" if address else "")
@@ -126,7 +120,7 @@ def _closed(analysis: PoolAnalysis, slot: Slot) -> Cause:
     """The cause for a slot of the embedded scheduler, whose opening hours are not in START."""
     summary = f"it takes jobs only in its opening hours, {slot.ad.string('OpeningHours')}"
     if (opens := slot.ad.number("OpensAt")) and opens > analysis.now:
-        summary += f"; it opens in {format_duration(opens - analysis.now)}"
+        summary += f"; it opens in {wording.format_duration(opens - analysis.now)}"
     return Cause(HOURS, summary, attributes=("OpeningHours", "IsOpen"))
 
 
@@ -134,9 +128,9 @@ def _claimed(analysis: PoolAnalysis, slot: Slot) -> Answer:
     job = analysis.running.get(slot.name)
     evidence = Evidence(Side.SLOT, slot.name)
     totals = {name: slot.total(name) for name in ("Cpus", "Memory", "GPUs")}
-    size = resources({name: total for name, total in totals.items() if total})
+    size = wording.resources({name: total for name, total in totals.items() if total})
     if job and (use := hung(analysis, job)):
-        after = format_duration(use.seconds)
+        after = wording.format_duration(use.seconds)
         summary = f"its job {job.id} looks hung: it uses no CPU after {after}, and holds {size}"
         cause = Cause(HUNG, summary, attributes=(use.attribute,), evidence=evidence)
         return Verdict.SUSPECT, [cause]
@@ -147,7 +141,7 @@ def _claimed(analysis: PoolAnalysis, slot: Slot) -> Answer:
     user = f" of {slot.ad.string('RemoteUser')}" if "RemoteUser" in slot.ad else ""
     summary = f"it is {doing}{user}, and holds {size}"
     if began := slot.ad.number("EnteredCurrentActivity"):
-        since = format_duration(max(analysis.now - began, 0))
+        since = wording.format_duration(max(analysis.now - began, 0))
         summary = f"it has been {doing}{user} for {since}, with {size}"
     cause = Cause(CLAIMED, summary, attributes=("State", "Activity"), evidence=evidence)
     return Verdict.RUNNING, [cause]
@@ -162,8 +156,8 @@ def stranded(analysis: PoolAnalysis, slot: Slot) -> Iterator[Cause]:
     spent = [name for name, least in _SMALLEST_USEFUL.items() if known.get(name, least) < least]
     idle = {name: known[name] for name in ("Cpus", "GPUs") if free[name] and name not in spent}
     if spent and idle:
-        taken = f"its jobs have taken all its {join_names(spent)}"
-        summary = f"{resources(idle)} on {slot.name} are stranded: {taken}"
+        taken = f"its jobs have taken all its {wording.join_names(spent)}"
+        summary = f"{wording.resources(idle)} on {slot.name} are stranded: {taken}"
         evidence = Evidence(Side.SLOT, slot.name)
         yield Cause(STRANDED, summary, attributes=(*idle, *spent), evidence=evidence)
 
@@ -178,7 +172,7 @@ def _demand(analysis: PoolAnalysis, slot: Slot, matching: list[Job]) -> Answer:
         )
         return Verdict.WAITING, [Cause(HELD_BACK, summary, evidence=evidence)]
     if matching:
-        match_it = agreeing(len(matching), "idle job matches it", "idle jobs match it")
+        match_it = wording.agreeing(len(matching), "idle job matches it", "idle jobs match it")
         summary = f"it is free, and {len(matching):,} {match_it}, such as {matching[0].id}"
         return Verdict.READY, [Cause(READY, summary, evidence=evidence)]
     if slot.is_partitionable and not slot.ad.number("Cpus") and slot.total("Cpus"):
@@ -209,7 +203,7 @@ def _keeps_off(analysis: PoolAnalysis, slot: Slot, job: Job) -> tuple[Verdict, C
     bit = 1 << analysis.number_of[slot.name]
     if analysis.index_if_empty.matching(job.ad) & bit:
         gap = shortage(analysis, job.ad, slot)
-        left = resources({name: free for name, (_, free) in gap.items()})
+        left = wording.resources({name: free for name, (_, free) in gap.items()})
         summary = f"what is left{f' ({left})' if left else ''} is too little until its jobs end"
         clauses = tuple(f"TARGET.Request{name} <= MY.{name}" for name in gap)
         return Verdict.WAITING, Cause(NO_ROOM, summary, attributes=tuple(gap), clauses=clauses)

@@ -6,13 +6,7 @@ from functools import cache, cached_property, partial
 from itertools import compress
 from typing import Any, TypeVar
 
-from scheduler_core.classad import ClassAd, Expr, Storable
-from scheduler_core.classad.bulk_lookup import (
-    integers_across,
-    names_across,
-    strings_across,
-    texts_across,
-)
+from scheduler_core.classad import ClassAd, Expr, Storable, bulk_lookup
 from scheduler_core.diagnosis.analysis.clock import zone_of
 from scheduler_core.diagnosis.analysis.liveness import Liveness
 from scheduler_core.matching import SlotIndex, bits_of, emptied, first, members
@@ -77,7 +71,7 @@ class PoolAnalysis:
             probed = tuple([name for name in probe_attributes(ad) if ad.number(name) is None])
             return ad.overlaid(overlay(tuple(map(bool, ad.texts(keys))), probed))
 
-        lists = " ".join(set(strings_across(self.index.slots, "ProbeAttributes")))
+        lists = " ".join(set(bulk_lookup.strings_across(self.index.slots, "ProbeAttributes")))
         return self.index_if_empty.varied(unloaded, [*usual, *lists.replace(",", " ").split()])
 
     @cached_property
@@ -99,11 +93,13 @@ class PoolAnalysis:
     @cached_property
     def slot_names(self) -> dict[str, str]:
         """Every attribute that some slot has, by its name in lower case."""
-        return {name.lower(): name for name in sorted(names_across(self.index.slots))}
+        return {name.lower(): name for name in sorted(bulk_lookup.names_across(self.index.slots))}
 
     def is_on_some_job(self, name: str) -> bool:
         key = name.lower()
-        return self.cached(("on some job", key), lambda: any(texts_across(self._job_ads, key)))
+        return self.cached(
+            ("on some job", key), lambda: any(bulk_lookup.texts_across(self._job_ads, key))
+        )
 
     @cached_property
     def _job_ads(self) -> list[ClassAd]:
@@ -111,7 +107,7 @@ class PoolAnalysis:
 
     @cached_property
     def _statuses(self) -> list[int]:
-        return integers_across(self._job_ads, "JobStatus")
+        return bulk_lookup.integers_across(self._job_ads, "JobStatus")
 
     def _jobs_in(self, statuses: Iterable[JobStatus]) -> list[Job]:
         wanted = set(map(int, statuses))

@@ -4,18 +4,12 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from scheduler_core.classad import ClassAd, Expr, evaluate
+from scheduler_core.diagnosis import wording
 from scheduler_core.diagnosis.analysis.evaluation import within_budget
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.analysis.resource_usage import hung
 from scheduler_core.diagnosis.findings import Answer, Cause, Evidence, Rule, Severity, Verdict
 from scheduler_core.diagnosis.health.owner_state import owner_cause, stuck_children
-from scheduler_core.diagnosis.wording import (
-    agreeing,
-    format_duration,
-    join_names,
-    resources,
-    slots_phrase,
-)
 from scheduler_core.matching import Side, resources_of
 from scheduler_core.model import Slot
 from scheduler_core.model.units import pluralize
@@ -61,12 +55,12 @@ def waiting_for_room(analysis: PoolAnalysis, job: ClassAd, fitting: int) -> Answ
 def _out_of_service(analysis: PoolAnalysis, fitting: int) -> Cause:
     def state_of(slot: Slot) -> str:
         if slot.startd in analysis.liveness.silent:
-            return f"silent for {format_duration(analysis.liveness.silent[slot.startd])}"
+            return f"silent for {wording.format_duration(analysis.liveness.silent[slot.startd])}"
         return "powered down" if slot.ad.flag("Offline") else "draining"
 
     slots = analysis.slots_in(fitting)
     states = {slot.startd: f"{slot.startd} is {state_of(slot)}" for slot in slots}
-    summary = f"every machine that fits it is out of service: {join_names(states.values())}"
+    summary = f"every machine that fits it is out of service: {wording.join_names(states.values())}"
     names = ("LastHeardFrom",) if fitting & analysis.silent else ("Draining", "Offline", "State")
     evidence = Evidence(Side.SLOT, slots[0].name)
     return Cause(OUT_OF_SERVICE, summary, attributes=names, evidence=evidence)
@@ -83,8 +77,8 @@ def _too_little_free(
 ) -> Cause:
     count, also_hung, no_cpu = usable.bit_count(), "", ""
     if hung_ids:
-        look = agreeing(len(hung_ids), "looks", "look")
-        also_hung = f"; {join_names(hung_ids)} there {look} hung"
+        look = wording.agreeing(len(hung_ids), "looks", "look")
+        also_hung = f"; {wording.join_names(hung_ids)} there {look} hung"
         no_cpu = f" {pluralize(len(hung_ids), 'job')} in its way used no CPU for minutes."
     sample, rest = list[Slot](), usable
     while rest and len(sample) < _MOST_COMPARED:
@@ -93,19 +87,19 @@ def _too_little_free(
     gaps = [(shortage(analysis, job, slot), slot) for slot in sample if slot.is_partitionable]
     gaps = [(gap, slot) for gap, slot in gaps if gap]
     if not gaps:
-        are_busy = agreeing(count, "fits it is busy", "fit it are busy")
-        summary = f"the {slots_phrase(count)} that {are_busy}{also_hung}"
+        are_busy = wording.agreeing(count, "fits it is busy", "fit it are busy")
+        summary = f"the {wording.slots_phrase(count)} that {are_busy}{also_hung}"
         detail = f"It can start when a job there ends.{no_cpu}"
         evidence = Evidence(Side.JOB, sample[0].name)
         return Cause(BUSY, summary, detail, attributes=("State",), evidence=evidence)
     gap, slot = min(gaps, key=lambda pair: sum(1 - has / asks for asks, has in pair[0].values()))
     wanted, free = ({name: pair[end] for name, pair in gap.items()} for end in (0, 1))
-    total = resources({name: slot.total(name) for name in gap})
+    total = wording.resources({name: slot.total(name) for name in gap})
     others = f", like the {pluralize(count - 1, 'other')} that would fit it," if count > 1 else ""
     return Cause(
         NO_ROOM,
-        f"it needs {resources(wanted)}, and {slot.name}{others} has too little free "
-        f"({resources(free)}) until jobs there end{also_hung}",
+        f"it needs {wording.resources(wanted)}, and {slot.name}{others} has too little free "
+        f"({wording.resources(free)}) until jobs there end{also_hung}",
         detail=f"Emptied, that slot has {total}.{no_cpu}",
         attributes=tuple(spelled for name in gap for spelled in (f"Request{name}", name)),
         clauses=tuple(f"TARGET.Request{name} <= MY.{name}" for name in gap),
