@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.harness import CONDOR_TUI, Measured, agree, measure
-from scheduler_core.matching import matches
+from scheduler_core.matching.match import matches
 from scheduler_core.pools import DumpPool
 from tests.support.real_condor import HOME
 

@@ -19,7 +19,7 @@ from scheduler_core.diagnosis.health.unused_resources import waste_findings
 from scheduler_core.diagnosis.held.periodic_release import RELEASE_DUE
 from scheduler_core.diagnosis.held.why_held import why_held
 from scheduler_core.diagnosis.idle.why_idle import NO_SLOTS
-from scheduler_core.diagnosis.lint import lint_job, lint_slot
+from scheduler_core.diagnosis.lint.ads import lint_job, lint_slot
 from scheduler_core.diagnosis.why import why_job, why_queue
 from scheduler_core.diagnosis.why_running import why_running
 from scheduler_core.diagnosis.why_slot import silent_cause, stranded

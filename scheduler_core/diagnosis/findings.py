@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple, Self, cast
 
 from scheduler_core.classad import Expr
 from scheduler_core.diagnosis.wording import MAX_HEADLINE, ROOM, fit_headline, join_names, shortened
-from scheduler_core.matching import REQUIREMENTS, Side
+from scheduler_core.matching.match import REQUIREMENTS, Side
 from scheduler_core.model import Job, JobId
 
 

@@ -8,11 +8,12 @@ from scheduler_core.diagnosis.findings import Cause, Evidence, Fix, Premise, Sev
 from scheduler_core.diagnosis.held.policy_holds import POLICY
 from scheduler_core.diagnosis.idle.requirement_fixes import outcome
 from scheduler_core.diagnosis.idle.why_idle import READY
-from scheduler_core.diagnosis.lint import Mistake, lint_job, lint_slot
+from scheduler_core.diagnosis.lint.ads import lint_job, lint_slot
 from scheduler_core.diagnosis.lint.checks.names import MISSPELT
+from scheduler_core.diagnosis.lint.mistake import Mistake
 from scheduler_core.diagnosis.why_running import RUNNING
 from scheduler_core.diagnosis.wording import MAX_HEADLINE, shortened
-from scheduler_core.matching import Side
+from scheduler_core.matching.match import Side
 from scheduler_core.model import Job, Slot
 
 # Where nothing else is wrong with a job, a mistake in its own text leads the diagnosis.

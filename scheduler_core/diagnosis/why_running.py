@@ -12,7 +12,7 @@ from scheduler_core.diagnosis.health import absent_machines
 from scheduler_core.diagnosis.idle import exclude_machine
 from scheduler_core.diagnosis.idle.requirement_fixes import outcome
 from scheduler_core.diagnosis.wording import format_duration, inline
-from scheduler_core.matching import Side
+from scheduler_core.matching.match import Side
 from scheduler_core.model import Job, JobStatus, units
 from scheduler_core.model.slot import startd_of
 from scheduler_core.policy.job_policy import JobPolicy

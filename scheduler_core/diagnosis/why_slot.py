@@ -26,9 +26,9 @@ from scheduler_core.diagnosis.idle.no_match_causes import REFUSED
 from scheduler_core.diagnosis.idle.quotas_and_limits import obstacles
 from scheduler_core.diagnosis.idle.waiting_for_resources import NO_ROOM, shortage
 from scheduler_core.diagnosis.idle.why_idle import READY, not_yet
-from scheduler_core.diagnosis.lint import find_mistake
+from scheduler_core.diagnosis.lint.detector import find_mistake
 from scheduler_core.diagnosis.why_running import HUNG, SILENT_NODE, usual_reporting
-from scheduler_core.matching import Side
+from scheduler_core.matching.match import Side
 from scheduler_core.model import Job, Slot
 from scheduler_core.model.slot import startd_of
 from scheduler_core.model.units import pluralize

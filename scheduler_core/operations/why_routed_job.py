@@ -63,7 +63,7 @@ def where_it_runs(pool: Pool, job: Job) -> tuple[Pool, Job]:
 @cache
 def _real_pool(where: RouteTarget) -> Pool:
     """The pool stays open, so that a console which asks often reads only what has changed."""
-    from scheduler_core.pools.condor import CondorPool
+    from scheduler_core.pools.condor.pool import CondorPool
 
     real = CondorPool(pool=where.pool, schedd=where.schedd)
     atexit.register(real.close)

@@ -6,15 +6,10 @@ import re
 import pytest
 
 from scheduler_core.classad import ClassAd, Expr, evaluate
-from scheduler_core.matching import (
-    REQUIREMENTS,
-    Side,
-    SlotIndex,
-    Verdicts,
-    clause_split,
-    matches,
-    members,
-)
+from scheduler_core.matching import clause_split
+from scheduler_core.matching.index import SlotIndex
+from scheduler_core.matching.match import REQUIREMENTS, Side, matches
+from scheduler_core.matching.slot_sets import Verdicts, members
 from tests.support.matching import CONTEXT, verdicts_of
 
 NAMES = ["A", "B", "C", "D", "Start", "Requirements", "CurrentTime"]

@@ -24,7 +24,8 @@ from scheduler_core.classad import (
 )
 from scheduler_core.diagnosis.analysis.debug_tree import debug_tree
 from scheduler_core.diagnosis.lint import lint_file
-from scheduler_core.matching import Side, SlotIndex
+from scheduler_core.matching.index import SlotIndex
+from scheduler_core.matching.match import Side
 from scheduler_core.operations.diagnose import doctor, why
 from scheduler_core.pools import DumpPool
 from scheduler_core.scheduler import VirtualPool

@@ -1,8 +1,7 @@
 """What the tests of the match index share."""
 
 from scheduler_core.classad import Context
-from scheduler_core.matching import Verdicts
-from scheduler_core.matching.slot_sets import kind_of
+from scheduler_core.matching.slot_sets import Verdicts, kind_of
 
 CONTEXT = Context(now=1_700_000_000)
 

@@ -8,7 +8,8 @@ from scheduler_core.backends.ec2.backend import EC2Backend
 from scheduler_core.backends.ec2.client import EC2Client
 from scheduler_core.backends.ec2.journal import EC2Journal
 from scheduler_core.files.pool_toml.file import parse_pool_config
-from scheduler_core.files.submit import Submitter, expand_submit
+from scheduler_core.files.submit.description import Submitter
+from scheduler_core.files.submit.make_jobs import expand_submit
 from scheduler_core.model import JobStatus
 from scheduler_core.scheduler import commands, events
 from scheduler_core.scheduler.scheduler import Scheduler

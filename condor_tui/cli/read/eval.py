@@ -39,7 +39,7 @@ def evaluate_command(run: Invocation) -> ExitStatus:
         proof = None
         if args.trace:  # The matcher is slow to import, and only a trace needs it.
             from scheduler_core.diagnosis.analysis.debug_tree import debug_tree
-            from scheduler_core.matching import Side
+            from scheduler_core.matching.match import Side
 
             job, slot, side = (target, my, Side.SLOT) if is_my_a_slot else (my, target, Side.JOB)
             proof = debug_tree(expr, job, slot, side, context)

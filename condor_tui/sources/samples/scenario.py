@@ -22,7 +22,8 @@ from scheduler_core.backends.local.sandbox import remove_scratch
 from scheduler_core.daemon.host import local_zone
 from scheduler_core.daemon.service import Service, running
 from scheduler_core.files.pool_toml.file import load_pool_config
-from scheduler_core.files.submit import Submitter, expand_submit
+from scheduler_core.files.submit.description import Submitter
+from scheduler_core.files.submit.make_jobs import expand_submit
 from scheduler_core.model import JobRef
 from scheduler_core.scheduler.events import Caller, ReserveCluster
 from scheduler_core.wire.messages import write_submit

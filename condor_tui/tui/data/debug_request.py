@@ -9,7 +9,7 @@ from condor_tui.tui.data.pool_state import Subject
 from condor_tui.tui.data.table.filters import read_assignment
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.files.toml.fields import seconds
-from scheduler_core.matching import Side
+from scheduler_core.matching.match import Side
 from scheduler_core.model import JobId
 
 _AMOUNT = r"([0-9]+(?:\.[0-9]+)?)\s*(s|m|h|d)[a-z]*\s*"

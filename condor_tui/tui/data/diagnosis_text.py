@@ -10,7 +10,7 @@ from scheduler_core.classad.syntax import tree
 from scheduler_core.diagnosis.findings import Fix, Verdict
 from scheduler_core.diagnosis.held.policy_holds import as_it_was
 from scheduler_core.diagnosis.wording import join_names
-from scheduler_core.matching import Side
+from scheduler_core.matching.match import Side
 from scheduler_core.model import Job, JobStatus
 from scheduler_core.model.units import pluralize
 

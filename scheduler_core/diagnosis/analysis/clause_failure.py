@@ -11,8 +11,9 @@ from scheduler_core.diagnosis.analysis.failed_subexpressions import FailedTests,
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.analysis.referenced_attributes import Mentions, mentions
 from scheduler_core.diagnosis.wording import slots_phrase
-from scheduler_core.matching import Side, first
+from scheduler_core.matching.match import Side
 from scheduler_core.matching.slot_column import MIRRORED
+from scheduler_core.matching.slot_sets import first
 from scheduler_core.support.cancel import checkpoint
 
 Edits = tuple[tuple[str, Expr], ...]

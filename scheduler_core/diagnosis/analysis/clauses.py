@@ -11,7 +11,9 @@ from scheduler_core.classad.syntax.parse_cache import outline
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.analysis.referenced_attributes import Mentions, mentions
 from scheduler_core.diagnosis.findings import Evidence
-from scheduler_core.matching import REQUIREMENTS, Side, SlotIndex, first
+from scheduler_core.matching.index import SlotIndex
+from scheduler_core.matching.match import REQUIREMENTS, Side
+from scheduler_core.matching.slot_sets import first
 from scheduler_core.support.caching import cached_by_text
 from scheduler_core.support.cancel import cancellable
 

@@ -9,7 +9,7 @@ from scheduler_core.classad import ClassAd, Context, Storable, holds
 from scheduler_core.classad.syntax import tree
 from scheduler_core.diagnosis.analysis.clauses import Clause
 from scheduler_core.diagnosis.analysis.evaluation import within_budget
-from scheduler_core.matching import Side
+from scheduler_core.matching.match import Side
 
 _MOST_TO_COMBINE = 24
 

@@ -9,7 +9,8 @@ from scheduler_core.classad.stack import may_recurse
 from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.values import ERROR, UNDEFINED
 from scheduler_core.diagnosis.wording import shortened
-from scheduler_core.matching import Side, SlotIndex
+from scheduler_core.matching.index import SlotIndex
+from scheduler_core.matching.match import Side
 from scheduler_core.matching.slot_column import MIRRORED
 from scheduler_core.model import units
 

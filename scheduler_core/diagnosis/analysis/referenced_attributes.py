@@ -9,7 +9,7 @@ from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.classad.references import CLOCK_ATTRIBUTES, CLOCK_FUNCTIONS
 from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.syntax.parse_cache import outline
-from scheduler_core.matching import Side
+from scheduler_core.matching.match import Side
 from scheduler_core.support.caching import bounded_cache
 
 # The names and operations that can make a condition open and close again and again.

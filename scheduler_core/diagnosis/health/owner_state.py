@@ -10,7 +10,7 @@ from scheduler_core.diagnosis.analysis.referenced_attributes import mentions
 from scheduler_core.diagnosis.findings import Cause, Evidence, Fix, Rule, Severity, as_sentence
 from scheduler_core.diagnosis.lint.checks.start import FALSE_WITHOUT_JOB
 from scheduler_core.diagnosis.wording import abbreviate, join_names, resources, setting
-from scheduler_core.matching import Side
+from scheduler_core.matching.match import Side
 from scheduler_core.model import Slot
 from scheduler_core.model.units import pluralize
 

@@ -11,7 +11,7 @@ from scheduler_core.diagnosis.analysis.resource_usage import peak_use
 from scheduler_core.diagnosis.findings import Cause, Evidence, Fix, Rule, Severity
 from scheduler_core.diagnosis.idle.requirement_fixes import outcome
 from scheduler_core.diagnosis.wording import amount, inline
-from scheduler_core.matching import Side
+from scheduler_core.matching.match import Side
 from scheduler_core.model import Job
 from scheduler_core.policy.hold_codes import HoldCode
 

@@ -10,7 +10,7 @@ from scheduler_core.diagnosis.analysis.referenced_attributes import direct, ment
 from scheduler_core.diagnosis.findings import Cause, Evidence, Fix, Rule, Severity
 from scheduler_core.diagnosis.lint.known_attributes import is_misspelt_name, likely_names
 from scheduler_core.diagnosis.wording import abbreviate, format_duration, grouped, inline
-from scheduler_core.matching import Side
+from scheduler_core.matching.match import Side
 from scheduler_core.model import Job
 from scheduler_core.policy.hold_codes import HoldCode
 from scheduler_core.policy.job_policy import PolicyExpr

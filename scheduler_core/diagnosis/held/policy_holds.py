@@ -12,7 +12,7 @@ from scheduler_core.diagnosis.findings import Cause, Evidence, Fix, Rule, Severi
 from scheduler_core.diagnosis.lint.detector import check_expressions
 from scheduler_core.diagnosis.lint.expression import JOB_POLICY, LintedExpr
 from scheduler_core.diagnosis.wording import abbreviate, fit_headline, grouped, inline, join_names
-from scheduler_core.matching import Side
+from scheduler_core.matching.match import Side
 from scheduler_core.model import Job, JobStatus
 from scheduler_core.policy.hold_codes import HoldCode
 from scheduler_core.policy.job_policy import PolicyExpr

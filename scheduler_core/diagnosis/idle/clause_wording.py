@@ -15,7 +15,7 @@ from scheduler_core.diagnosis.wording import (
     setting,
     spread,
 )
-from scheduler_core.matching import Side
+from scheduler_core.matching.match import Side
 
 _NOT_WORTH_TELLING = ("mycurrenttime", "currenttime")
 _LARGEST_SHOWN = 10**9

@@ -17,7 +17,8 @@ from scheduler_core.diagnosis.lint.checks.cron import EARLIEST_DATE
 from scheduler_core.diagnosis.lint.checks.units import UNITS
 from scheduler_core.diagnosis.wording import abbreviate, format_duration, slots_phrase
 from scheduler_core.files.cron import CronSchedule
-from scheduler_core.matching import Side, first
+from scheduler_core.matching.match import Side
+from scheduler_core.matching.slot_sets import first
 from scheduler_core.model import Job, units
 from scheduler_core.policy.deferral import CRON_ATTRIBUTES
 

@@ -13,7 +13,7 @@ from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.analysis.resource_usage import PEAK_USE_ATTRIBUTES
 from scheduler_core.diagnosis.findings import Diagnosis, Rule
 from scheduler_core.diagnosis.idle import why_idle  # noqa: F401 (declares the rules for idle jobs)
-from scheduler_core.diagnosis.lint import lint_job
+from scheduler_core.diagnosis.lint.ads import lint_job
 from scheduler_core.diagnosis.lint.expression import JOB_ROLES
 from scheduler_core.diagnosis.lint.known_attributes import is_known, likely_names
 from scheduler_core.matching.signature import group_by_signature

@@ -18,7 +18,8 @@ from scheduler_core.diagnosis.analysis.referenced_attributes import Mentions
 from scheduler_core.diagnosis.findings import Cause, Rule
 from scheduler_core.diagnosis.idle import no_match_causes, time_windows
 from scheduler_core.diagnosis.idle.no_match_causes import Fault, refusal
-from scheduler_core.matching import Side, first
+from scheduler_core.matching.match import Side
+from scheduler_core.matching.slot_sets import first
 
 _MOST_CAUSES = 4
 _MOST_TIMED = 6

@@ -7,7 +7,8 @@ from scheduler_core.diagnosis.analysis.clause_failure import ClauseFailure
 from scheduler_core.diagnosis.analysis.clauses import Clause
 from scheduler_core.diagnosis.findings import Cause, Rule, Severity
 from scheduler_core.diagnosis.idle.clause_wording import facts, in_words, worked_out
-from scheduler_core.diagnosis.lint import Mistake, find_mistake
+from scheduler_core.diagnosis.lint.detector import find_mistake
+from scheduler_core.diagnosis.lint.mistake import Mistake
 from scheduler_core.diagnosis.wording import (
     ROOM,
     abbreviate,
@@ -17,7 +18,7 @@ from scheduler_core.diagnosis.wording import (
     slots_phrase,
     spread,
 )
-from scheduler_core.matching import Side
+from scheduler_core.matching.match import Side
 
 UNMET_REQUIREMENT = Rule("unmet-requirement", Severity.ERROR, "A clause of the job's is false.")
 REFUSED = Rule("refused", Severity.ERROR, "A clause of the slots' is false.")

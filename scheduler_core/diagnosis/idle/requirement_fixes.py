@@ -15,10 +15,10 @@ from scheduler_core.diagnosis.analysis.resource_usage import peak_use
 from scheduler_core.diagnosis.findings import Fix
 from scheduler_core.diagnosis.idle.match_analysis import MatchAnalysis
 from scheduler_core.diagnosis.idle.no_match_causes import CONTRADICTION, UNMET_REQUIREMENT, Fault
-from scheduler_core.diagnosis.lint import find_mistake
+from scheduler_core.diagnosis.lint.detector import find_mistake
 from scheduler_core.diagnosis.lint.known_attributes import likely_names
 from scheduler_core.diagnosis.wording import abbreviate, agreeing, amount, join_names, slots_phrase
-from scheduler_core.matching import Side
+from scheduler_core.matching.match import Side
 from scheduler_core.model import Edit, units
 
 _MOST_ROUNDS = 3

@@ -11,7 +11,8 @@ from scheduler_core.diagnosis.analysis.clock import first_moment, slot_at, wall_
 from scheduler_core.diagnosis.analysis.evaluation import within_budget
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.wording import format_duration
-from scheduler_core.matching import Side, first
+from scheduler_core.matching.match import Side
+from scheduler_core.matching.slot_sets import first
 
 _MOVED_BY_CLOCK = ("mycurrenttime", "clockmin", "clockday")
 # Slots that differ in more ways than this are almost always pilots, whose time only runs out.

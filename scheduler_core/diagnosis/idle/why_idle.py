@@ -25,7 +25,7 @@ from scheduler_core.diagnosis.idle.quotas_and_limits import obstacles, users_ahe
 from scheduler_core.diagnosis.idle.requirement_fixes import repair
 from scheduler_core.diagnosis.idle.waiting_for_resources import waiting_for_room
 from scheduler_core.diagnosis.wording import abbreviate, fit_headline, join_names, slots_phrase
-from scheduler_core.matching import Side
+from scheduler_core.matching.match import Side
 from scheduler_core.model import Job
 from scheduler_core.model.job import Universe
 from scheduler_core.model.units import pluralize

@@ -7,17 +7,12 @@ import os
 from pathlib import Path
 
 from scheduler_core.diagnosis.findings import Finding
-from scheduler_core.diagnosis.lint.ads import lint_job, lint_slot
 from scheduler_core.diagnosis.lint.checks.syntax import SYNTAX
 from scheduler_core.diagnosis.lint.config_file import lint_config_file
-from scheduler_core.diagnosis.lint.detector import find_mistake
 from scheduler_core.diagnosis.lint.locations import reported
-from scheduler_core.diagnosis.lint.mistake import Mistake
 from scheduler_core.diagnosis.lint.submit_file import lint_submit_file
 from scheduler_core.files.macros.lines import FileError
 from scheduler_core.files.submit.inspection import is_submit_file
-
-__all__ = ["Mistake", "find_mistake", "lint_file", "lint_job", "lint_slot"]
 
 
 def lint_file(path: str | os.PathLike[str]) -> list[Finding]:

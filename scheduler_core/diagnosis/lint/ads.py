@@ -16,7 +16,7 @@ from scheduler_core.diagnosis.lint.expression import JOB_ROLES, LintedExpr, Role
 from scheduler_core.diagnosis.lint.known_attributes import attributes_of
 from scheduler_core.diagnosis.lint.mistake import Mistake, Mistakes
 from scheduler_core.files.cron import CRON_KEYS
-from scheduler_core.matching import Side
+from scheduler_core.matching.match import Side
 from scheduler_core.support.caching import bounded_cache, cached_by_text
 
 _SLOT_ROLES = {

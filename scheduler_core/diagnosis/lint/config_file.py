@@ -23,7 +23,7 @@ from scheduler_core.files.condor_config.defaults import DEFAULTS
 from scheduler_core.files.condor_config.reader import Config, read_config
 from scheduler_core.files.macros.expand import Expanded
 from scheduler_core.files.macros.lines import Place
-from scheduler_core.matching import Side
+from scheduler_core.matching.match import Side
 from scheduler_core.policy.hold_codes import HoldCode
 
 BARE_MACRO = Rule("bare-macro", Severity.WARNING, "A macro is named without `$( )`.")

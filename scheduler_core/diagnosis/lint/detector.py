@@ -19,7 +19,7 @@ from scheduler_core.diagnosis.lint.checks import (
 from scheduler_core.diagnosis.lint.evidence import PoolEvidence, Symptom, steps_by_symptom
 from scheduler_core.diagnosis.lint.expression import LintedExpr, Role, names_read
 from scheduler_core.diagnosis.lint.mistake import Mistake, Mistakes
-from scheduler_core.matching import Side
+from scheduler_core.matching.match import Side
 from scheduler_core.support.cancel import checkpoint
 
 # Mistakes are reported in the order of these modules, and of the checks within each.

@@ -16,7 +16,7 @@ from scheduler_core.diagnosis.lint.evidence import PoolEvidence
 from scheduler_core.diagnosis.lint.known_attributes import only_side_with
 from scheduler_core.diagnosis.lint.mistake import Mistake, TextEdit
 from scheduler_core.diagnosis.wording import shortened
-from scheduler_core.matching import Side
+from scheduler_core.matching.match import Side
 from scheduler_core.matching.slot_column import MIRRORED
 from scheduler_core.support.caching import bounded_cache, cached_by_text
 

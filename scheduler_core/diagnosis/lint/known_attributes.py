@@ -10,7 +10,7 @@ from importlib import resources
 from string import digits
 from typing import NamedTuple
 
-from scheduler_core.matching import Side
+from scheduler_core.matching.match import Side
 from scheduler_core.support.caching import bounded_cache
 
 

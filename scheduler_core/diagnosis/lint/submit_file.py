@@ -15,9 +15,8 @@ from scheduler_core.diagnosis.lint.checks.units import size_without_unit
 from scheduler_core.diagnosis.lint.detector import check_expressions, distinct, parse_attributes
 from scheduler_core.diagnosis.lint.expression import JOB_ROLES, Role
 from scheduler_core.files.macros.lines import NotRead
-from scheduler_core.files.submit import inspect_submit
-from scheduler_core.files.submit.inspection import QueueStatement
-from scheduler_core.matching import Side
+from scheduler_core.files.submit.inspection import QueueStatement, inspect_submit
+from scheduler_core.matching.match import Side
 
 # `why` has a rule of the same id, for a slot that refuses a job. Both ids are in released JSON.
 REFUSED = Rule("refused", Severity.ERROR, "`condor_submit` would refuse this line.")

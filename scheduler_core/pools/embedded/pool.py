@@ -151,7 +151,7 @@ class EmbeddedPool(Pool):
 
     def _submit(self, action: actions.SubmitJobs, *, dry_run: bool) -> Submission:
         from scheduler_core.files.macros.lines import FileError
-        from scheduler_core.files.submit import expand_submit
+        from scheduler_core.files.submit.make_jobs import expand_submit
 
         next_cluster = count(1).__next__ if dry_run else self._reserve_cluster
         try:

@@ -8,7 +8,8 @@ from pathlib import Path
 from scheduler_core.classad import ClassAd, Storable
 from scheduler_core.files.platform import platform_attributes
 from scheduler_core.files.pool_toml.file import parse_pool_config
-from scheduler_core.files.submit import Submitter, expand_submit
+from scheduler_core.files.submit.description import Submitter
+from scheduler_core.files.submit.make_jobs import expand_submit
 from scheduler_core.model import Job, JobAction, JobId, MachineAction, Result, Slot, Snapshot
 from scheduler_core.scheduler import events
 from scheduler_core.scheduler.events import Caller, NewCluster

@@ -3,7 +3,8 @@
 import re
 import subprocess
 
-from scheduler_core.files.submit import Submitter, expand_submit
+from scheduler_core.files.submit.description import Submitter
+from scheduler_core.files.submit.make_jobs import expand_submit
 from tests.support.submit_files import EC2
 
 

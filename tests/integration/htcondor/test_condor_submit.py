@@ -10,8 +10,9 @@ from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.classad.syntax.printer import Style, print_tree
 from scheduler_core.classad.syntax.strings import old_to_new
 from scheduler_core.files.macros.lines import FileError
-from scheduler_core.files.submit import Submitter, expand_submit
 from scheduler_core.files.submit.arguments import job_arguments, job_environment
+from scheduler_core.files.submit.description import Submitter
+from scheduler_core.files.submit.make_jobs import expand_submit
 from tests.support.real_condor import SERIES
 from tests.support.submit_files import ACCEPTED, REJECTED
 

@@ -24,7 +24,9 @@ from scheduler_core.files.cron import CRON_KEYS, CronError, CronSchedule, differ
 from scheduler_core.files.macros.expand import Macros
 from scheduler_core.files.macros.lines import FileError, Place
 from scheduler_core.files.pool_toml.file import load_pool_config
-from scheduler_core.files.submit import Submitter, expand_submit, inspect_submit
+from scheduler_core.files.submit.description import Submitter
+from scheduler_core.files.submit.inspection import inspect_submit
+from scheduler_core.files.submit.make_jobs import expand_submit
 from scheduler_core.files.toml import fields
 from scheduler_core.files.toml.fields import TomlFileError
 from scheduler_core.job_log.event_reader import EventFilter, read_events

@@ -4,7 +4,8 @@ import pytest
 
 from scheduler_core.files.macros.lines import FileError
 from scheduler_core.files.pool_toml.file import parse_pool_config
-from scheduler_core.files.submit import Submitter, expand_submit
+from scheduler_core.files.submit.description import Submitter
+from scheduler_core.files.submit.make_jobs import expand_submit
 from scheduler_core.files.toml.fields import TomlFileError
 from tests.support.submit_files import EC2
 

@@ -12,7 +12,9 @@ from scheduler_core.classad import BudgetExceeded, ClassAd, ClassAdSyntaxError, 
 from scheduler_core.classad.syntax import tree
 from scheduler_core.diagnosis.analysis.clock import slot_at
 from scheduler_core.diagnosis.analysis.debug_tree import DebugStep, debug_tree
-from scheduler_core.matching import REQUIREMENTS, Side, SlotIndex, first
+from scheduler_core.matching.index import SlotIndex
+from scheduler_core.matching.match import REQUIREMENTS, Side
+from scheduler_core.matching.slot_sets import first
 from scheduler_core.model import Job, JobStatus, Slot, Snapshot
 from scheduler_core.support.cancel import checkpoint
 

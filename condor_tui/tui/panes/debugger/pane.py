@@ -19,7 +19,7 @@ from condor_tui.tui.panes.debugger.slot_values import VERDICTS_OPEN, spread_tabl
 from condor_tui.tui.widgets.key_bar import key, key_list
 from scheduler_core.classad.syntax import tree
 from scheduler_core.diagnosis.analysis.debug_tree import DebugStep
-from scheduler_core.matching import Side
+from scheduler_core.matching.match import Side
 from scheduler_core.model import Ability, Edit, Job, JobId
 
 _HOUR = 3600

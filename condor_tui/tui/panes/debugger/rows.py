@@ -11,7 +11,7 @@ from condor_tui.tui.data.table.table_data import Folds, Row, TableData
 from condor_tui.tui.panes.debugger.evaluator import DebugResult
 from scheduler_core.classad import ERROR, UNDEFINED, Value
 from scheduler_core.diagnosis.analysis.debug_tree import DebugStep, value_text
-from scheduler_core.matching import Side
+from scheduler_core.matching.match import Side
 from scheduler_core.model import units
 from scheduler_core.support.cancel import checkpoint
 

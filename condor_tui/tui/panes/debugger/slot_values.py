@@ -13,7 +13,8 @@ from condor_tui.tui.panes.debugger.evaluator import DebugResult
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.classad.syntax import tree
 from scheduler_core.diagnosis.analysis.debug_tree import DebugStep
-from scheduler_core.matching import Side, members
+from scheduler_core.matching.match import Side
+from scheduler_core.matching.slot_sets import members
 from scheduler_core.model import Slot, units
 
 _MOST_ATTRIBUTES_SPREAD = 3

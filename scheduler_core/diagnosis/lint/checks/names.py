@@ -23,7 +23,7 @@ from scheduler_core.diagnosis.lint.known_attributes import (
 )
 from scheduler_core.diagnosis.lint.mistake import Mistake, Mistakes, TextEdit, replacing
 from scheduler_core.diagnosis.wording import abbreviate, first_fitting, join_names
-from scheduler_core.matching import Side
+from scheduler_core.matching.match import Side
 
 MISSPELT = Rule("misspelt-attribute", Severity.WARNING, "It is close to a name that exists.")
 WRONG_SCOPE = Rule("wrong-scope", Severity.WARNING, "The other ad has it, or there is no other ad.")

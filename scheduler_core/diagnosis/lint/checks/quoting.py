@@ -15,7 +15,7 @@ from scheduler_core.diagnosis.lint.expression import Comparison, LintedExpr, Ref
 from scheduler_core.diagnosis.lint.known_attributes import VALUES, ValueKind, is_known, kind_of
 from scheduler_core.diagnosis.lint.mistake import Mistake, Mistakes, replacing
 from scheduler_core.diagnosis.wording import abbreviate
-from scheduler_core.matching import Side
+from scheduler_core.matching.match import Side
 
 UNQUOTED = Rule("unquoted-string", Severity.WARNING, "The word names an undefined attribute.")
 QUOTED_VALUE = Rule("quoted-value", Severity.ERROR, "A number or a condition is in quotes.")

@@ -14,7 +14,7 @@ from scheduler_core.diagnosis.lint.known_attributes import ValueKind, kind_of
 from scheduler_core.diagnosis.lint.mistake import Mistake, Mistakes, replacing
 from scheduler_core.diagnosis.wording import spread
 from scheduler_core.files.submit.inspection import QueueStatement
-from scheduler_core.matching import Side
+from scheduler_core.matching.match import Side
 from scheduler_core.model.units import KB, MB, bytes_per_unit, size
 
 UNITS = Rule("units", Severity.WARNING, "A size or a time is in the wrong unit.")

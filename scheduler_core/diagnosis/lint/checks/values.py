@@ -16,7 +16,7 @@ from scheduler_core.diagnosis.lint.evidence import PoolEvidence, Symptom
 from scheduler_core.diagnosis.lint.known_attributes import is_typo
 from scheduler_core.diagnosis.lint.mistake import Mistake, Mistakes
 from scheduler_core.diagnosis.wording import abbreviate
-from scheduler_core.matching import Side
+from scheduler_core.matching.match import Side
 
 WRONG_TYPE = Rule("wrong-type", Severity.ERROR, "The value is of a type that cannot work there.")
 WRONG_VALUE = Rule("wrong-value", Severity.ERROR, "A string is nearly what the slots want.")

@@ -3,7 +3,7 @@ from typing import NamedTuple
 import pytest
 
 from scheduler_core.diagnosis.why import jobs_with_same_fix, why_job, why_queue, why_slot
-from scheduler_core.matching import matches
+from scheduler_core.matching.match import matches
 from tests.support.ads import NOW, ad, analysis, job, slot
 
 EL9 = 'Distro = "el9"'

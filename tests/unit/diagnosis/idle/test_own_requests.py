@@ -5,7 +5,7 @@ import pytest
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.idle.job_groups import idle_groups
-from scheduler_core.diagnosis.lint import lint_job
+from scheduler_core.diagnosis.lint.ads import lint_job
 from scheduler_core.model import Job, JobId, Slot, Snapshot
 
 

@@ -2,8 +2,8 @@ import subprocess
 import sys
 
 from scheduler_core.classad import ClassAd, Context, Expr, load_ads
-from scheduler_core.diagnosis.lint import lint_job, lint_slot
-from scheduler_core.matching import matches
+from scheduler_core.diagnosis.lint.ads import lint_job, lint_slot
+from scheduler_core.matching.match import matches
 from tests.support.paths import DATA
 
 

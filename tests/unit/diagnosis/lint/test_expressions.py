@@ -3,7 +3,7 @@ import random
 import pytest
 
 from scheduler_core.classad import ClassAd, Expr
-from scheduler_core.diagnosis.lint import lint_job, lint_slot
+from scheduler_core.diagnosis.lint.ads import lint_job, lint_slot
 from tests.support import expression_generators
 
 JOB = {"Owner": "ann", "RequestMemory": 2048, "Least": "7.5", "Wanted": "true", "Site": "west"}

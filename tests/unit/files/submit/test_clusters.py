@@ -1,7 +1,7 @@
 """A submit's jobs, as they go to a queue."""
 
 from scheduler_core.classad import ClassAd, Expr
-from scheduler_core.files.submit import expand_submit
+from scheduler_core.files.submit.make_jobs import expand_submit
 
 VARIED = """
 executable = /bin/true

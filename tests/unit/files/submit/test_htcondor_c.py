@@ -3,7 +3,7 @@
 import pytest
 
 from scheduler_core.files.macros.lines import FileError
-from scheduler_core.files.submit import expand_submit
+from scheduler_core.files.submit.make_jobs import expand_submit
 
 GRID = "universe = grid\ngrid_resource = condor ap.test cm.test\nexecutable = /bin/true\n"
 

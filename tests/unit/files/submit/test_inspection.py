@@ -2,8 +2,7 @@
 
 import pytest
 
-from scheduler_core.files.submit import inspect_submit
-from scheduler_core.files.submit.inspection import is_submit_file
+from scheduler_core.files.submit.inspection import inspect_submit, is_submit_file
 
 
 def inspect(tmp_path, text):

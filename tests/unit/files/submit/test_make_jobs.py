@@ -9,13 +9,14 @@ from scheduler_core.classad.arguments import join_arguments, split_arguments
 from scheduler_core.files.macros import expand
 from scheduler_core.files.macros.lines import FileError
 from scheduler_core.files.platform import platform_attributes
-from scheduler_core.files.submit import Submitter, expand_submit
 from scheduler_core.files.submit.arguments import (
     job_arguments,
     job_environment,
     output_remaps,
 )
 from scheduler_core.files.submit.commands import known
+from scheduler_core.files.submit.description import Submitter
+from scheduler_core.files.submit.make_jobs import expand_submit
 
 
 @pytest.fixture
