@@ -33,7 +33,7 @@ from scheduler_core.policy.routing import HAND_OFF
 from scheduler_core.scheduler import commands
 from scheduler_core.scheduler.events import Reconfigure
 from scheduler_core.scheduler.step import Refusal, Step
-from scheduler_core.wire.address import SOCKET_NAME
+from scheduler_core.wire.frames import SOCKET_NAME
 
 _log = logging.getLogger(__name__)
 _KILL_JOBS_SECONDS = 20

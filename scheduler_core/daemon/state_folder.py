@@ -8,7 +8,7 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
-from scheduler_core.wire.address import SOCKET_NAME, socket_address
+from scheduler_core.wire.frames import SOCKET_NAME, socket_address
 
 PID_NAME = "daemon.pid"
 

@@ -1,14 +1,18 @@
-"""Following one of a job's files as it grows, moves, or is written anew."""
+"""Following a job into the history, and its files as they grow, move, or are written anew."""
+
+from dataclasses import replace
 
 from scheduler_core.job_log.event_reader import EventFilter
-from scheduler_core.model import Job
-from scheduler_core.pools.pool import FilePart, Pool, Refused, Stream
+from scheduler_core.model import Job, JobStatus
+from scheduler_core.model.units import MB
+from scheduler_core.operations.lookup import queued_or_finished, raise_if_unreachable
+from scheduler_core.pools.pool import BadRequest, FilePart, Pool, Refused, Stream
 from scheduler_core.support.cancel import checkpoint
+from scheduler_core.support.throttle import Throttle
 
-_MB = 1024**2
 #: How much of a file's end is kept, and how far back a shared log is searched for one job.
-KEPT_BYTES, LOG_BYTES = _MB // 2, 64 * _MB
-_PIECE_BYTES = 2 * _MB
+KEPT_BYTES, LOG_BYTES = MB // 2, 64 * MB
+_PIECE_BYTES = 2 * MB
 # The last bytes are read again each time, to see that the file is still the same.
 _OVERLAP_BYTES = 1024
 
@@ -94,3 +98,23 @@ class FileTail:
         if (excess := len(self.kept) - KEPT_BYTES) > 0:
             self.kept, self.dropped, self.is_cut = self.kept[excess:], self.dropped + excess, True
         return new
+
+
+def job_throttle(shortest: float) -> Throttle:
+    """The pace for following a job. One slow answer is ignored, as a starter is often busy."""
+    return Throttle(5, shortest=shortest, longest=30, last_round=0)
+
+
+def latest(pool: Pool, job: Job) -> Job:
+    """The job as it is now, with the status UNKNOWN if it has left no record. Raises PoolError."""
+    listing = queued_or_finished(pool, job.id)
+    if listing.jobs:
+        return listing.jobs[0]
+    raise_if_unreachable(listing)
+    if not job.is_whole:
+        raise BadRequest(f"job {job.id} has left the queue, and is not in the history")
+    return replace(job, ad=job.ad.updated({"JobStatus": JobStatus.UNKNOWN.value}))
+
+
+def is_over(job: Job) -> bool:
+    return job.status.is_finished or job.status is JobStatus.UNKNOWN

@@ -18,9 +18,8 @@ from scheduler_core.model.actions import (
     Vacate,
 )
 from scheduler_core.model.job import Factory, Job, JobId, JobRef, JobStatus
-from scheduler_core.model.knobs import KnobValue
 from scheduler_core.model.slot import Machine, Slot
-from scheduler_core.model.snapshot import Feed, Listing, Snapshot
+from scheduler_core.model.snapshot import Feed, KnobValue, Listing, Snapshot
 
 __all__ = [
     "Ability",

@@ -28,6 +28,21 @@ class Feed:
     is_only_old: bool = False
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class KnobValue:
+    """A configuration knob, as one daemon has it."""
+
+    #: The kind of daemon, such as "startd"; "pool" where a source knows only one value for all.
+    daemon: str
+    name: str
+    #: The expanded value; None if the knob is not defined there, or the daemon did not answer.
+    value: str | None = None
+    #: The file and line that set it, or such as "<Default>".
+    source: str = ""
+    #: Why the daemon gave no answer.
+    problem: str = ""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Listing:
     """Jobs, with how each source of them answered."""

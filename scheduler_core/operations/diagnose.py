@@ -8,12 +8,11 @@ from scheduler_core.diagnosis import doctor as pool_doctor
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.findings import Diagnosis, Finding
 from scheduler_core.diagnosis.why import why_slot
-from scheduler_core.model import Ability, Feed, Job, JobId, JobRef, Listing
-from scheduler_core.operations.lookup import job_ref, one_job, one_slot
+from scheduler_core.model import Feed, JobId, JobRef
+from scheduler_core.operations.lookup import job_ref, one_job, one_slot, queued_or_finished
 from scheduler_core.operations.why_routed_job import diagnose, diagnose_queue
 from scheduler_core.pools import Pool
-from scheduler_core.pools.recent_history import RecentHistory
-from scheduler_core.pools.whole_ads import with_whole_jobs
+from scheduler_core.pools.whole_ads import RecentHistory, with_whole_jobs
 
 JOB_PATTERN = re.compile(r"(.+#)?\d+(\.\d+)?")
 
@@ -40,7 +39,9 @@ class DoctorReport(Report):
 def why(pool: Pool, subject: str | JobId | JobRef | None = None) -> WhyReport:
     """Diagnose a job, a slot or a machine, or with no subject every idle job."""
     if subject is not None and JOB_PATTERN.fullmatch(str(subject)):
-        job, listing = find_job(pool, job_ref(str(subject)))
+        ref = job_ref(str(subject))
+        listing = queued_or_finished(pool, ref)
+        job = one_job(ref, listing)
         snapshot = pool.snapshot()
         diagnosis = diagnose(pool, PoolAnalysis(snapshot), job)
         failures = {feed.name: feed for feed in (*listing.failures, *snapshot.failures)}
@@ -68,11 +69,3 @@ def doctor(pool: Pool) -> DoctorReport:
     snapshot = RecentHistory().added_to(pool, with_whole_jobs(pool, pool.snapshot()))
     findings = pool_doctor.doctor(PoolAnalysis(snapshot))
     return DoctorReport(snapshot.failures, snapshot.warnings, findings)
-
-
-def find_job(pool: Pool, ref: JobRef) -> tuple[Job, Listing]:
-    """The whole job, from the queue or else from the history, and the listing that had it."""
-    listing = pool.jobs([ref])
-    if not listing.jobs and not listing.failures and Ability.HISTORY in pool.info.abilities:
-        listing = pool.history([ref], limit=1)
-    return one_job(ref, listing), listing

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from scheduler_core.model import Job, JobRef, Listing, Slot, Snapshot
-from scheduler_core.pools import BadRequest, Unreachable
+from scheduler_core.model import Ability, Job, JobId, JobRef, Listing, Slot, Snapshot
+from scheduler_core.pools import BadRequest, Pool, Unreachable
 
 
 def job_ref(text: str) -> JobRef:
@@ -11,6 +11,14 @@ def job_ref(text: str) -> JobRef:
         return JobRef.parse(text)
     except ValueError as error:
         raise BadRequest(str(error)) from None
+
+
+def queued_or_finished(pool: Pool, ref: JobId | JobRef) -> Listing:
+    """Seek the job in the queue, and then in the history."""
+    listing = pool.jobs([ref])
+    if listing.jobs or listing.failures or Ability.HISTORY not in pool.info.abilities:
+        return listing
+    return pool.history([ref], limit=1)
 
 
 def one_job(ref: JobRef, listing: Listing) -> Job:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.model import Job, JobId, JobRef, KnobValue, Listing, Snapshot, actions
@@ -139,22 +139,22 @@ class Pool(Protocol):
         self, refs: Refs = None, constraint: Expr | None = None, *, limit: int = 1000
     ) -> Listing:
         """Jobs that have left the queue, newest first."""
-        self._refuse(Ability.HISTORY)
+        raise refusal(self.info, Ability.HISTORY)
 
     def read_file(self, job: Job, stream: Stream, *, start: int, limit: int) -> FilePart:
         """Up to `limit` bytes of a whole job's file. A negative `start` counts from its end."""
         raise Refused(f"a {self.info.kind} has none of its jobs' files")
 
     def read_policy(self) -> PolicyText:
-        self._refuse(Ability.POLICY)
+        raise refusal(self.info, Ability.POLICY)
 
     def dry_run_submit(self, action: actions.SubmitJobs) -> Submission:
         """The jobs that the submit would make."""
-        self._refuse(Ability.SUBMIT)
+        raise refusal(self.info, Ability.SUBMIT)
 
     def perform(self, action: Action, targets: Sequence[Any]) -> list[Result]:
         """Make a change, and give the real outcomes. Targets are JobIds for jobs, else names."""
-        self._refuse(action.ability)
+        raise refusal(self.info, action.ability)
 
     def act(self, action: JobAction, ids: Sequence[JobId]) -> list[Result]:
         """Act on exactly these jobs. See also `carry_out`."""
@@ -192,9 +192,6 @@ class Pool(Protocol):
     def close(self) -> None:
         """Let go of everything, and make calls in other threads return soon."""
         return
-
-    def _refuse(self, ability: Ability) -> NoReturn:
-        raise refusal(self.info, ability)
 
     def __enter__(self) -> Self:
         return self

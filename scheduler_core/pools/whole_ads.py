@@ -1,21 +1,24 @@
-"""Whole ads for a diagnosis of the queue, without asking a schedd for every one."""
+"""What a diagnosis needs besides a snapshot, read sparingly: whole ads, and recent history."""
 
-from collections.abc import Iterable, Mapping
+import time
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 from scheduler_core.classad import Expr
 from scheduler_core.classad.bulk_lookup import texts_across
 from scheduler_core.classad.references import ANYTHING, SCOPES, reachable_through
 from scheduler_core.matching.signature import group_by_signature
-from scheduler_core.model import Job, JobId, JobStatus, Listing, Snapshot
+from scheduler_core.model import Ability, Job, JobId, JobStatus, Listing, Snapshot
 from scheduler_core.model.job import LISTING_ATTRIBUTES
-from scheduler_core.pools.pool import Pool
+from scheduler_core.pools.pool import Pool, PoolError
 from scheduler_core.support.cancel import yielding
+from scheduler_core.support.throttle import Throttle
 
 # Below this, reading every ad costs the schedd less than the extra queries would.
 _FEW = 2000
 # What an autocluster or a cluster fixes for all its jobs, and what each job's listing has.
 _KNOWN_FOR_EACH = ("Requirements", "ConcurrencyLimits", "CondorVersion", *LISTING_ATTRIBUTES)
+_JOBS_READ = 1000
 
 
 def with_whole_jobs(pool: Pool, snapshot: Snapshot, *, exactly: bool = False) -> Snapshot:
@@ -105,3 +108,31 @@ def _filled_in(groups: Iterable[list[Job]], samples: Mapping[JobId, Job]) -> dic
 
 def _in_order(jobs: Iterable[Job]) -> tuple[Job, ...]:
     return tuple(sorted(jobs, key=lambda job: (job.id.schedd, job.id)))
+
+
+class RecentHistory:
+    """Reads the history seldom, to spare the schedds. Keep one for as long as the pool is open."""
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._throttle = Throttle(100, shortest=60, clock=clock)
+        self._jobs: tuple[Job, ...] = ()
+        self._problems: list[str] = []
+
+    def added_to(self, pool: Pool, snapshot: Snapshot) -> Snapshot:
+        """`snapshot` with the history, or with a warning if that cannot be read."""
+        if Ability.HISTORY not in pool.info.abilities:
+            return snapshot
+        if self._throttle.is_due and not snapshot.failures:
+            with self._throttle.round():
+                self._read(pool)
+        warnings = (f"the history was not read: {problem}" for problem in self._problems)
+        return replace(snapshot, history=self._jobs, warnings=(*snapshot.warnings, *warnings))
+
+    def _read(self, pool: Pool) -> None:
+        try:
+            listing = pool.history(limit=_JOBS_READ)
+        except PoolError as error:
+            self._problems = [str(error)]
+        else:
+            self._jobs = listing.jobs
+            self._problems = [f"{feed.name}: {feed.problem}" for feed in listing.failures]

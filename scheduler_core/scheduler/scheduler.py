@@ -1,12 +1,13 @@
 """The state machine: an event and the time go in; changes to save and commands come out."""
 
+import json
 import math
 import random
 from collections.abc import Collection, Iterable, Iterator
 
 from scheduler_core.classad import ClassAd
 from scheduler_core.files.pool_toml.model import PoolConfig
-from scheduler_core.model import JobId, JobRef
+from scheduler_core.model import JobId, JobRef, Outcome, Result
 from scheduler_core.policy.job_policy import JobPolicy
 from scheduler_core.policy.protected_attributes import without_private
 from scheduler_core.scheduler import events
@@ -22,13 +23,14 @@ from scheduler_core.scheduler.startd import reconfig
 from scheduler_core.scheduler.startd.opening_hours import apply_opening_hours
 from scheduler_core.scheduler.startd.slot_ads import slot_ads
 from scheduler_core.scheduler.state.jobs import Phase
-from scheduler_core.scheduler.state.request_dedup import earlier_reply, keep_reply
-from scheduler_core.scheduler.state.saved_form import write_unsaved
+from scheduler_core.scheduler.state.saved_form import RECEIPT, encode, write_unsaved
 from scheduler_core.scheduler.state.state import WORK_PER_TICK, State
-from scheduler_core.scheduler.step import Host, Instant, RecordKey, Refusal, Reply, Step
+from scheduler_core.scheduler.step import Host, Instant, RecordKey, Refusal, Reply, Step, Submitted
 
 #: The two clocks part by this much between steps only if one was set, or the host slept.
 _CLOCK_JUMP = 2.0
+MAX_RECEIPTS = 10_000
+_DONE = (Outcome.DONE, "")
 
 
 class Scheduler:
@@ -180,7 +182,7 @@ class Scheduler:
 
     def _answer(self, request: Request) -> Reply:
         state, caller = self._state, request.caller
-        if (reply := earlier_reply(state, request)) is not None:
+        if (reply := _earlier_reply(state, request)) is not None:
             return reply
         match request:
             case events.Submit():
@@ -189,7 +191,7 @@ class Scheduler:
                 reply = [act_on_job(state, caller, request.action, job) for job in request.ids]
             case events.ActOnMachines():
                 reply = [act_on_machine(state, caller, request.action, n) for n in request.names]
-        keep_reply(state, request, reply)
+        _keep_reply(state, request, reply)
         return reply
 
     def _reconfigure(self, config: PoolConfig) -> Refusal | None:
@@ -218,3 +220,42 @@ class Scheduler:
         apply_opening_hours(state)
         reconfig.start_probes(state)
         return None
+
+
+def _earlier_reply(state: State, request: Request) -> Reply:
+    """The saved reply to this request, or None if the request is new."""
+    saved = state.receipts.get(_receipt_key(request)) if request.request_id else None
+    if saved is None:
+        return None
+    receipt = json.loads(saved)
+    if isinstance(request, events.Submit) != ("clusters" in receipt):
+        return Refusal("this request's id was used for another request")
+    if isinstance(request, events.Submit):
+        return Submitted(tuple((number, count) for number, count in receipt["clusters"]))
+    subjects = request.ids if isinstance(request, events.ActOnJobs) else request.names
+    exceptions = {index: (Outcome(word), text) for index, word, text in receipt["exceptions"]}
+    return [Result(subjects[i], *exceptions.get(i, _DONE)) for i in range(len(subjects))]
+
+
+def _keep_reply(state: State, request: Request, reply: Reply) -> None:
+    """Save the reply, so that a request repeated after a lost reply does nothing twice."""
+    receipt: dict[str, object]
+    if isinstance(reply, Submitted):
+        receipt = {"clusters": reply.clusters}
+    elif isinstance(reply, list) and any(result.outcome is Outcome.DONE for result in reply):
+        failures = ((i, r) for i, r in enumerate(reply) if r.outcome is not Outcome.DONE)
+        receipt = {"exceptions": [(i, r.outcome, r.message) for i, r in failures]}
+    else:
+        return
+    if request.request_id:
+        key = _receipt_key(request)
+        saved = encode({**receipt, "at": state.now.wall})
+        state.receipts[key] = state.out.changes[RecordKey(RECEIPT, key)] = saved
+    if len(state.receipts) > MAX_RECEIPTS:
+        oldest = next(iter(state.receipts))
+        del state.receipts[oldest]
+        state.out.changes[RecordKey(RECEIPT, oldest)] = None
+
+
+def _receipt_key(request: Request) -> str:
+    return f"{request.caller.uid}:{request.request_id[:200]!a}"

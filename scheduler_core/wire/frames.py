@@ -1,7 +1,10 @@
-"""A message is a JSON object, after four bytes that give its length."""
+"""Where a daemon listens, and its messages: four bytes of length, and then a JSON object."""
 
 import json
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import IO, Any, TypeAlias
 
 Message: TypeAlias = dict[str, Any]
@@ -11,6 +14,7 @@ VERSION = 1
 HEADER_BYTES = 4
 #: How often a worker renews its runs' leases.
 HEARTBEAT_SECONDS = 0.5
+SOCKET_NAME = "socket"
 
 
 def pack(message: Message) -> bytes:
@@ -42,3 +46,13 @@ def read_exactly(read: Callable[[int], bytes], count: int) -> bytes:
             raise EOFError
         data += more
     return data
+
+
+@contextmanager
+def socket_address(state_dir: Path) -> Iterator[str]:
+    """A name for the folder's socket that fits in an address's 107 bytes, however long the path."""
+    folder = os.open(state_dir, os.O_PATH | os.O_DIRECTORY)
+    try:
+        yield f"/proc/self/fd/{folder}/{SOCKET_NAME}"
+    finally:
+        os.close(folder)

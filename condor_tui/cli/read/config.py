@@ -1,5 +1,6 @@
 """`config KNOB`: each daemon's value, and where it is set."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import asdict
 
@@ -9,12 +10,11 @@ from condor_tui.cli.output.streams import ExitStatus
 from condor_tui.columns.column import Column, member
 from scheduler_core.diagnosis.wording import agreeing, join_names
 from scheduler_core.model import KnobValue
-from scheduler_core.model.knobs import odd_ones
 
 
 def config(run: Invocation) -> ExitStatus:
     values = run.pool.config(run.args.knob)
-    differing = odd_ones(values)
+    differing = differing_values(values)
     if run.args.json:
         streams.print_json([asdict(each) | {"differs": each in differing} for each in values])
     else:
@@ -23,6 +23,17 @@ def config(run: Invocation) -> ExitStatus:
     for each in silent:
         streams.print_note(f"condor-tui: {each.daemon} {each.name}: {each.problem}")
     return ExitStatus.UNREACHABLE if silent else ExitStatus.DONE
+
+
+def differing_values(values: Sequence[KnobValue]) -> set[KnobValue]:
+    """The values that differ from most of their kind of daemon; all, where no value leads."""
+    odd = set()
+    for daemon in {each.daemon for each in values}:
+        peers = [each for each in values if each.daemon == daemon and not each.problem]
+        counts = Counter(each.value for each in peers)
+        leading = [value for value, count in counts.items() if count == max(counts.values())]
+        odd |= {each for each in peers if [each.value] != leading}
+    return odd
 
 
 def _shown(value: str | None) -> str:

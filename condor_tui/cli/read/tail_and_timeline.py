@@ -9,11 +9,10 @@ from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output.streams import ExitStatus, print_json, print_note, print_table
 from condor_tui.columns.timeline import TIMELINE_COLUMNS, Stage, stages_of
 from condor_tui.common.safe_text import escape_controls
-from scheduler_core.job_log.job_tracker import find, is_over, job_throttle, latest
-from scheduler_core.job_log.tail import FileTail
+from scheduler_core.job_log.tail import FileTail, is_over, job_throttle, latest
 from scheduler_core.job_log.timeline import TimelineBuilder
 from scheduler_core.model import Job
-from scheduler_core.operations.lookup import job_ref, one_job
+from scheduler_core.operations.lookup import job_ref, one_job, queued_or_finished
 from scheduler_core.pools import BadRequest, Pool, Unreachable
 from scheduler_core.pools.pool import NotWritten, Stream
 
@@ -23,7 +22,7 @@ _SHORTEST_POLL_SECONDS = 1
 def _job(run: Invocation) -> tuple[Job, float]:
     """The named job, from the queue or the history, and the pool's time."""
     ref = job_ref(run.args.job)
-    listing = find(run.pool, ref)
+    listing = queued_or_finished(run.pool, ref)
     if not (listing.jobs or listing.failures):
         raise BadRequest(f"there is no job {ref} in the queue or the history")
     return one_job(ref, listing), listing.time

@@ -16,8 +16,8 @@ from scheduler_core.diagnosis.wording import join_names
 from scheduler_core.model import JobRef
 from scheduler_core.model.units import pluralize
 from scheduler_core.operations.apply_fix import apply_fix, plan_fix
-from scheduler_core.operations.diagnose import JOB_PATTERN, find_job
-from scheduler_core.operations.lookup import job_ref
+from scheduler_core.operations.diagnose import JOB_PATTERN
+from scheduler_core.operations.lookup import job_ref, one_job, queued_or_finished
 from scheduler_core.operations.why_routed_job import diagnose
 from scheduler_core.pools import BadRequest, Refused
 from scheduler_core.pools.whole_ads import with_whole_jobs
@@ -39,7 +39,7 @@ def why(run: Invocation) -> ExitStatus:
 
 
 def _fix(run: Invocation, ref: JobRef) -> ExitStatus:
-    job, snapshot = find_job(run.pool, ref)[0], run.pool.snapshot()
+    job, snapshot = one_job(ref, queued_or_finished(run.pool, ref)), run.pool.snapshot()
     if run.args.group:
         snapshot = with_whole_jobs(run.pool, snapshot, exactly=True)
     analysis = PoolAnalysis(snapshot)

@@ -11,7 +11,7 @@ from condor_tui.tui.runtime.tasks import RepeatedQuery
 from condor_tui.tui.widgets.filterable_table import FilterableTable
 from condor_tui.tui.widgets.plain_text import PlainText
 from scheduler_core.classad import ClassAd
-from scheduler_core.job_log.job_tracker import is_over, job_throttle, latest
+from scheduler_core.job_log.tail import is_over, job_throttle, latest
 from scheduler_core.model import Job, JobId
 
 Content = TypeVar("Content")

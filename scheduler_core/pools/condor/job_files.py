@@ -3,13 +3,13 @@
 from functools import cache, cached_property
 
 from scheduler_core.classad import Expr, to_text
+from scheduler_core.classad.values import to_bytes
 from scheduler_core.condor_cli.constraints import constraint_words
 from scheduler_core.condor_cli.schedd import Schedd
 from scheduler_core.condor_cli.tools import BRIEF, Tools, error_text
 from scheduler_core.model import Job, JobStatus
 from scheduler_core.pools.job_file_paths import path_of, read_job_file
 from scheduler_core.pools.pool import FilePart, NotWritten, Refused, Stream, Unreachable
-from scheduler_core.transport.read_file import as_bytes
 from scheduler_core.transport.runner import ToolError
 
 # condor_tail has no offsets, so each look sends this much again.
@@ -78,7 +78,7 @@ def _from_sandbox(schedd: Schedd, job: Job, stream: Stream, limit: int) -> FileP
         raise Refused(f"the {stream} of job {job.id} is in its sandbox, and {who}")
     if done.status:
         raise ToolError(f"condor_tail: {error_text(done)}")
-    data, place = as_bytes(done.out), f"the sandbox on {job.ad.string('RemoteHost')}"
+    data, place = to_bytes(done.out), f"the sandbox on {job.ad.string('RemoteHost')}"
     if len(data) < limit:
         return FilePart(place=place, data=data, start=0, size=len(data))
     return FilePart(place=place, data=data, start=None, size=None)

@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from scheduler_core.pools.pool import BadRequest, Refused, Unreachable
-from scheduler_core.wire.address import socket_address
-from scheduler_core.wire.frames import VERSION, Message, pack, read_message
+from scheduler_core.wire.frames import VERSION, Message, pack, read_message, socket_address
 from scheduler_core.wire.messages import MAX_REQUEST_BYTES, ErrorKind
 
 _READ_SECONDS, _CHANGE_SECONDS = 20, 120

@@ -121,7 +121,7 @@ class EmbeddedPool(Pool):
             case actions.StopDaemon(kill_jobs):
                 self._client.ask({"kind": "stop", "kill_jobs": kill_jobs}, _STOP_SECONDS)
             case _:
-                self._refuse(action.ability)
+                return super().perform(action, targets)
         return [Result(self._name, Outcome.DONE)]
 
     def _act_on_jobs(self, action: JobAction, ids: Sequence[JobId]) -> list[Result]:

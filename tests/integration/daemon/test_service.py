@@ -19,8 +19,7 @@ from scheduler_core.pools import BadRequest, Refused, Unreachable
 from scheduler_core.pools.embedded import connection
 from scheduler_core.pools.embedded.connection import Interrupted
 from scheduler_core.pools.embedded.pool import EmbeddedPool
-from scheduler_core.wire.address import socket_address
-from scheduler_core.wire.frames import VERSION, pack, read_message
+from scheduler_core.wire.frames import VERSION, pack, read_message, socket_address
 from tests.support.embedded import ONE_MACHINE, TWO_MACHINES, is_alive
 from tests.support.waiting import wait_until
 

@@ -10,8 +10,7 @@ from pathlib import Path
 import pytest
 
 from condor_tui.cli.read.tail_and_timeline import _follow, _Writer
-from scheduler_core.job_log.job_tracker import job_throttle
-from scheduler_core.job_log.tail import KEPT_BYTES, FileTail
+from scheduler_core.job_log.tail import KEPT_BYTES, FileTail, job_throttle
 from scheduler_core.model import Listing
 from scheduler_core.pools import Refused, Unreachable
 from scheduler_core.pools.job_file_paths import read_job_file

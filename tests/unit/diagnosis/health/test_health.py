@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import pytest
 
+from condor_tui.cli.read.config import differing_values
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.doctor import doctor
 from scheduler_core.diagnosis.health.black_holes import black_holes
 from scheduler_core.diagnosis.why import why_job
 from scheduler_core.model import Drain, KnobValue
-from scheduler_core.model.knobs import odd_ones
 from scheduler_core.pools import DumpPool
 from scheduler_core.pools.dump.pool import save_dump
 from tests.support.ads import NOW, ad, analysis, job, slot
@@ -193,7 +193,8 @@ def test_advice_never_lengthens_a_timer_or_outruns_a_slow_cycle():
 def test_a_daemon_differs_only_from_its_own_kind():
     given = [("schedd", "9"), ("startd", "5"), ("startd", "5"), ("startd", None)]
     values = [KnobValue(daemon=kind, name=str(n), value=v) for n, (kind, v) in enumerate(given)]
-    assert odd_ones([*values, KnobValue(daemon="startd", name="x", problem="hung")]) == {values[3]}
+    silent = KnobValue(daemon="startd", name="x", problem="hung")
+    assert differing_values([*values, silent]) == {values[3]}
 
 
 async def test_the_header_names_a_black_hole_and_doctor_offers_its_drain():

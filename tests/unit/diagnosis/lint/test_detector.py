@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from scheduler_core.diagnosis import lint
+from scheduler_core.diagnosis.lint.ads import lint_job
 from scheduler_core.diagnosis.lint.detector import CHECKS
 from scheduler_core.diagnosis.why import why_job
 from tests.support.ads import analysis, job
@@ -59,5 +60,5 @@ def test_a_mistake_leads_only_where_nothing_else_is_wrong(extra, in_a_sentence, 
 
 
 def test_a_name_that_opens_a_headline_keeps_its_spelling():
-    (mistake,) = lint.lint_job(job(extra='CondorVersion = "25"; CronMinute = 75').ad, {})
+    (mistake,) = lint_job(job(extra='CondorVersion = "25"; CronMinute = 75').ad, {})
     assert mistake.finding.headline.startswith("cron_minute = ")
