@@ -6,7 +6,7 @@ from condor_tui.columns.formats import figure
 from condor_tui.common.styled_text import Line, joined
 from condor_tui.previews.preview import Preview, consequences, pair_columns, warning_lines
 from scheduler_core.classad import ClassAd
-from scheduler_core.matching.pslot_capacity import emptied
+from scheduler_core.matching.partitionable import emptied
 from scheduler_core.model import AccountSetting, Outcome, Result, SetAccount, Slot
 from scheduler_core.model.accounting import ruled_out_for, setting_of
 from scheduler_core.model.units import moment, pluralize

@@ -12,7 +12,7 @@ from scheduler_core.model import Feed, JobId, JobRef
 from scheduler_core.operations.lookup import job_ref, one_job, one_slot, queued_or_finished
 from scheduler_core.operations.why_routed_job import diagnose, diagnose_queue
 from scheduler_core.pools import Pool
-from scheduler_core.pools.whole_ads import RecentHistory, with_whole_jobs
+from scheduler_core.pools.for_diagnosis import RecentHistory, with_whole_jobs
 
 JOB_PATTERN = re.compile(r"(.+#)?\d+(\.\d+)?")
 

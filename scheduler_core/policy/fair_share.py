@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from scheduler_core.files.pool_toml.model import PoolConfig
-from scheduler_core.matching.pslot_capacity import QUANTA, Resources
+from scheduler_core.matching.partitionable import QUANTA, Resources
 
 
 class UsageAccount(NamedTuple):

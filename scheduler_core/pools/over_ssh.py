@@ -13,8 +13,8 @@ from scheduler_core.model import Job, JobId, JobRef
 from scheduler_core.model.actions import SubmitJobs
 from scheduler_core.pools.embedded.connection import DaemonClient
 from scheduler_core.pools.embedded.pool import EmbeddedPool
-from scheduler_core.pools.job_file_paths import read_job_file
 from scheduler_core.pools.pool import BadRequest, FilePart, Refused, Stream, Submission, Unreachable
+from scheduler_core.pools.read_job_file import read_job_file
 from scheduler_core.transport.runner import ToolError
 from scheduler_core.transport.ssh.config import BadSshConfig
 from scheduler_core.transport.ssh.connection import Ask, SshError

@@ -12,8 +12,8 @@ from scheduler_core.diagnosis.findings import Finding, Rule, Severity
 from scheduler_core.diagnosis.health.unread_feeds import UNREACHABLE, unread
 from scheduler_core.model import Feed, Result, Snapshot
 from scheduler_core.model.units import pluralize
+from scheduler_core.pools.for_diagnosis import RecentHistory, with_whole_jobs
 from scheduler_core.pools.pool import Pool, PoolError
-from scheduler_core.pools.whole_ads import RecentHistory, with_whole_jobs
 from scheduler_core.support.safe_files import replace_file
 from scheduler_core.watchdog.actions import ActionExecutor, Withheld
 from scheduler_core.watchdog.config import WatchdogConfig

@@ -8,7 +8,7 @@ from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.diagnosis.doctor import doctor
 from scheduler_core.diagnosis.why import why_job, why_slot
 from scheduler_core.matching.match import matches
-from scheduler_core.matching.pslot_capacity import emptied
+from scheduler_core.matching.partitionable import emptied
 from tests.support.ads import analysis, job, slot
 from tests.support.paths import MAKE_POOL
 

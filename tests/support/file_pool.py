@@ -2,7 +2,7 @@
 
 import os
 
-from scheduler_core.pools.job_file_paths import read_job_file
+from scheduler_core.pools.read_job_file import read_job_file
 from scheduler_core.transport.runner import LocalRunner
 from tests.support.memory_pool import MemoryPool, job
 

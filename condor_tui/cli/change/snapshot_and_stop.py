@@ -7,7 +7,7 @@ from condor_tui.settings.source_spec import EmbeddedSource, SshSource
 from scheduler_core.model.units import pluralize
 from scheduler_core.pools import BadRequest
 from scheduler_core.pools.dump.pool import save_dump
-from scheduler_core.pools.whole_ads import RecentHistory, with_whole_jobs
+from scheduler_core.pools.for_diagnosis import RecentHistory, with_whole_jobs
 
 
 def snapshot(run: Invocation) -> ExitStatus:

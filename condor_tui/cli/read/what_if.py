@@ -12,7 +12,7 @@ from scheduler_core.model import JobId
 from scheduler_core.model.job import select
 from scheduler_core.model.units import pluralize
 from scheduler_core.pools import BadRequest
-from scheduler_core.pools.whole_ads import with_whole_jobs
+from scheduler_core.pools.for_diagnosis import with_whole_jobs
 
 _CHANGE_WORDS = {
     Change.STRANDED: "would lose every slot",

@@ -20,7 +20,7 @@ from scheduler_core.operations.diagnose import JOB_PATTERN
 from scheduler_core.operations.lookup import job_ref, one_job, queued_or_finished
 from scheduler_core.operations.why_routed_job import diagnose
 from scheduler_core.pools import BadRequest, Refused
-from scheduler_core.pools.whole_ads import with_whole_jobs
+from scheduler_core.pools.for_diagnosis import with_whole_jobs
 
 
 @collector_paused()

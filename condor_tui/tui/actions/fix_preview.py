@@ -18,8 +18,8 @@ from scheduler_core.model.units import pluralize
 from scheduler_core.operations.apply_fix import FixPlan, apply_fix, plan_fix
 from scheduler_core.operations.why_routed_job import diagnose
 from scheduler_core.pools import BadRequest, Pool
+from scheduler_core.pools.for_diagnosis import with_whole_jobs
 from scheduler_core.pools.plans import OnProgress
-from scheduler_core.pools.whole_ads import with_whole_jobs
 from scheduler_core.support.cancel import checkpoint
 
 

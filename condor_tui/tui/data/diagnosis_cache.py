@@ -14,7 +14,7 @@ from scheduler_core.diagnosis.findings import Diagnosis, Finding
 from scheduler_core.diagnosis.why import why_slot
 from scheduler_core.model import Job, Slot, Snapshot
 from scheduler_core.operations.why_routed_job import diagnose
-from scheduler_core.pools.whole_ads import RecentHistory, with_whole_jobs
+from scheduler_core.pools.for_diagnosis import RecentHistory, with_whole_jobs
 
 _LEAST_SECONDS_KEPT = 2
 _SECONDS_KEPT_PER_SECOND_OF_WORK = 10

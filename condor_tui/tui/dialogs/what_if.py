@@ -19,7 +19,7 @@ from condor_tui.tui.dialogs.list_dialog import ListDialog
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.forecast.what_if import Impact, what_if
 from scheduler_core.model.units import pluralize
-from scheduler_core.pools.whole_ads import with_whole_jobs
+from scheduler_core.pools.for_diagnosis import with_whole_jobs
 
 _HINT = (
     "START, Requirements, or SYSTEM_PERIODIC_HOLD, _RELEASE or _REMOVE = EXPRESSION. "

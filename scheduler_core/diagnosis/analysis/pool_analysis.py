@@ -10,7 +10,7 @@ from scheduler_core.classad import ClassAd, Expr, Storable, bulk_lookup
 from scheduler_core.diagnosis.analysis.clock import zone_of
 from scheduler_core.diagnosis.analysis.liveness import Liveness
 from scheduler_core.matching.index import SlotIndex
-from scheduler_core.matching.pslot_capacity import emptied, resources_of, restored_names
+from scheduler_core.matching.partitionable import emptied, resources_of, restored_names
 from scheduler_core.matching.slot_sets import bits_of, first, members
 from scheduler_core.model import Job, JobStatus, Slot, Snapshot
 from scheduler_core.support.cancel import cancellable

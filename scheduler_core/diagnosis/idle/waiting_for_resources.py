@@ -11,7 +11,7 @@ from scheduler_core.diagnosis.analysis.resource_usage import hung
 from scheduler_core.diagnosis.findings import Answer, Cause, Evidence, Rule, Severity, Verdict
 from scheduler_core.diagnosis.health.owner_state import owner_cause, stuck_children
 from scheduler_core.matching.match import Side
-from scheduler_core.matching.pslot_capacity import resources_of
+from scheduler_core.matching.partitionable import resources_of
 from scheduler_core.model import Slot
 from scheduler_core.model.units import pluralize
 

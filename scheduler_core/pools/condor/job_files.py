@@ -8,8 +8,8 @@ from scheduler_core.condor_cli.constraints import constraint_words
 from scheduler_core.condor_cli.schedd import Schedd
 from scheduler_core.condor_cli.tools import BRIEF, Tools, error_text
 from scheduler_core.model import Job, JobStatus
-from scheduler_core.pools.job_file_paths import path_of, read_job_file
 from scheduler_core.pools.pool import FilePart, NotWritten, Refused, Stream, Unreachable
+from scheduler_core.pools.read_job_file import path_of, read_job_file
 from scheduler_core.transport.runner import ToolError
 
 # condor_tail has no offsets, so each look sends this much again.

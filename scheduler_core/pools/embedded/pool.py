@@ -94,7 +94,7 @@ class EmbeddedPool(Pool):
 
     def read_file(self, job: Job, stream: Stream, *, start: int, limit: int) -> FilePart:
         """Read with the caller's own rights, so that the daemon cannot be tricked into it."""
-        from scheduler_core.pools.job_file_paths import read_job_file
+        from scheduler_core.pools.read_job_file import read_job_file
         from scheduler_core.transport.runner import LocalRunner
 
         return read_job_file(LocalRunner(), job, stream, start, limit, by_uid=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from scheduler_core.matching.match import rank
-from scheduler_core.matching.pslot_capacity import covers
+from scheduler_core.matching.partitionable import covers
 from scheduler_core.policy.fair_share import charge_for
 from scheduler_core.scheduler.lifecycle.eval_budget import JobTooCostly
 from scheduler_core.scheduler.lifecycle.start import start

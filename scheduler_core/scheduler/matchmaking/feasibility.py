@@ -5,7 +5,7 @@ from itertools import islice
 
 from scheduler_core.classad import BudgetExceeded, ClassAd
 from scheduler_core.matching.match import rank
-from scheduler_core.matching.pslot_capacity import Resources, requested
+from scheduler_core.matching.partitionable import Resources, requested
 from scheduler_core.policy.ec2_access import EC2
 from scheduler_core.scheduler.commands import LOCAL_BACKEND
 from scheduler_core.scheduler.lifecycle import eval_budget

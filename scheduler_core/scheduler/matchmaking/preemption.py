@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from scheduler_core.matching.pslot_capacity import covers, remainder
+from scheduler_core.matching.partitionable import covers, remainder
 from scheduler_core.policy.fair_share import charge_for, weight_of
 from scheduler_core.scheduler.lifecycle.stop import vacate
 from scheduler_core.scheduler.state.jobs import Autocluster, Fit, LiveRun, Phase

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from scheduler_core.classad import BudgetExceeded, ClassAd
 from scheduler_core.classad.values import truth
 from scheduler_core.matching.match import matches
-from scheduler_core.matching.pslot_capacity import QUANTA, Resources, carve, covers, requested
+from scheduler_core.matching.partitionable import QUANTA, Resources, carve, covers, requested
 from scheduler_core.scheduler.lifecycle import eval_budget
 from scheduler_core.scheduler.startd.slot_ads import machine_ad, unclaimed_ad
 from scheduler_core.scheduler.state.machine import FreeResources, MachineState

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from scheduler_core.classad import ClassAd
 from scheduler_core.classad.references import names_in, reachable
 from scheduler_core.files.pool_toml.model import MachineConfig
-from scheduler_core.matching.pslot_capacity import Resources
+from scheduler_core.matching.partitionable import Resources
 from scheduler_core.scheduler.commands import RunProbe
 from scheduler_core.scheduler.events import ProbeFinished
 from scheduler_core.scheduler.lifecycle.leases import set_worker_timer

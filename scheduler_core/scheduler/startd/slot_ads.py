@@ -4,7 +4,7 @@ from datetime import datetime
 
 from scheduler_core.classad import ClassAd, Expr, Storable
 from scheduler_core.classad.values import truth
-from scheduler_core.matching.pslot_capacity import Resources, within_resource_limits
+from scheduler_core.matching.partitionable import Resources, within_resource_limits
 from scheduler_core.scheduler.lifecycle.eval_budget import slot_value
 from scheduler_core.scheduler.state.jobs import LiveRun
 from scheduler_core.scheduler.state.machine import FreeResources, MachineState

@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import NamedTuple, TypeAlias
 
 from scheduler_core.classad import ClassAd, Expr, Storable
-from scheduler_core.matching.pslot_capacity import Resources
+from scheduler_core.matching.partitionable import Resources
 from scheduler_core.model import JobId, JobStatus
 from scheduler_core.model.job import Universe
 from scheduler_core.policy.fair_share import UsageAccount

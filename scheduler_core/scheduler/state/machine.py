@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from scheduler_core.classad import ClassAd
 from scheduler_core.files.pool_toml.model import MachineConfig
-from scheduler_core.matching.pslot_capacity import Resources, covers, remainder
+from scheduler_core.matching.partitionable import Resources, covers, remainder
 from scheduler_core.scheduler.state.jobs import SILENT_AFTER, LiveRun
 
 

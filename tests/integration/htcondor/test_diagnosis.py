@@ -2,7 +2,7 @@ import pytest
 
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.why import why_queue
-from scheduler_core.pools import whole_ads
+from scheduler_core.pools import for_diagnosis
 from scheduler_core.pools.condor.pool import CondorPool
 from tests.support.real_condor import NEVER_RUNS, SLEEPER
 from tests.support.spies import record_jobs_read
@@ -33,25 +33,25 @@ def test_a_memory_hold_is_raised_and_released_in_one_step(cli, condor):
 
 
 def test_a_long_queue_is_diagnosed_from_one_ad_of_each_kind(condor, monkeypatch):
-    monkeypatch.setattr(whole_ads, "_FEW", 0)
+    monkeypatch.setattr(for_diagnosis, "_FEW", 0)
     condor.submit(NEVER_RUNS, 20)
     condor.submit(SLEEPER + "request_cpus = 99", 20)
     wait_until(lambda: "undefined" not in condor.queue("AutoClusterId").values(), "autoclusters")
     with CondorPool() as pool:
         snapshot, asked = pool.snapshot(), record_jobs_read(pool, monkeypatch)
-        groups = why_queue(PoolAnalysis(whole_ads.with_whole_jobs(pool, snapshot)))
+        groups = why_queue(PoolAnalysis(for_diagnosis.with_whole_jobs(pool, snapshot)))
     assert len(asked) == 2
     assert [(len(group.jobs), group.verdict) for group in groups] == [(20, "never")] * 2
 
 
 def test_a_job_of_a_long_queue_keeps_what_its_autocluster_ignores(condor, monkeypatch):
-    monkeypatch.setattr(whole_ads, "_FEW", 0)
+    monkeypatch.setattr(for_diagnosis, "_FEW", 0)
     cluster = condor.submit(NEVER_RUNS, 20)
     condor.run("condor_qedit", f"{cluster}.0", "MinHosts", "3")
     wait_until(lambda: "undefined" not in condor.queue("AutoClusterId").values(), "autoclusters")
     assert len(set(condor.queue("AutoClusterId").values())) == 1
     with CondorPool() as pool:
-        jobs = whole_ads.with_whole_jobs(pool, pool.snapshot()).jobs
+        jobs = for_diagnosis.with_whole_jobs(pool, pool.snapshot()).jobs
     assert [job.ad.integer("MinHosts", 1) for job in jobs] == [3] + [1] * 19
 
 

@@ -6,7 +6,7 @@ from scheduler_core.classad import parse
 from scheduler_core.condor_cli.schedd import Schedd
 from scheduler_core.condor_cli.tools import Tools, is_configured
 from scheduler_core.model import Edit, Hold, JobId, JobRef, JobStatus
-from scheduler_core.pools import BadRequest, whole_ads
+from scheduler_core.pools import BadRequest, for_diagnosis
 from scheduler_core.pools.condor.cache.feed_reader import Deadline
 from scheduler_core.pools.condor.cache.job_queue import SMALL_QUEUE, QueueCache
 from tests.support.real_condor import NEVER_RUNS, SECOND_SCHEDD, SECOND_STARTD, SLEEPER
@@ -161,7 +161,7 @@ def test_a_first_listing_comes_in_parts_and_says_how_far_it_is(condor, pool, mon
 def test_jobs_without_autoclusters_are_told_apart_without_their_whole_ads(
     start_condor, connect, monkeypatch
 ):
-    monkeypatch.setattr(whole_ads, "_FEW", 0)
+    monkeypatch.setattr(for_diagnosis, "_FEW", 0)
     condor = start_condor("DAEMON_LIST = MASTER COLLECTOR SCHEDD\nSCHEDD_INTERVAL = 3600")
     condor.submit(SLEEPER + "requirements = Size == Wanted\nMy.Wanted = $(ProcId)", 2)
     cluster = condor.submit(SLEEPER + "requirements = Size == Wanted\nMy.Wanted = 1", 58)
@@ -170,7 +170,7 @@ def test_jobs_without_autoclusters_are_told_apart_without_their_whole_ads(
     listed = pool.snapshot()
     jobs = tuple(replace(job, ad=job.ad.without("AutoClusterId")) for job in listed.jobs)
     asked = record_jobs_read(pool, monkeypatch)
-    whole = whole_ads.with_whole_jobs(pool, replace(listed, jobs=jobs))
+    whole = for_diagnosis.with_whole_jobs(pool, replace(listed, jobs=jobs))
     assert {str(job.id): job.ad["Wanted"].text for job in whole.jobs} == condor.queue("Wanted")
     assert len(asked) == 4
 

@@ -13,8 +13,8 @@ from condor_tui.cli.read.tail_and_timeline import _follow, _Writer
 from scheduler_core.job_log.tail import KEPT_BYTES, FileTail, job_throttle
 from scheduler_core.model import Listing
 from scheduler_core.pools import Refused, Unreachable
-from scheduler_core.pools.job_file_paths import read_job_file
 from scheduler_core.pools.pool import FilePart, NotWritten, Stream
+from scheduler_core.pools.read_job_file import read_job_file
 from scheduler_core.support.throttle import Throttle
 from scheduler_core.transport.runner import LocalRunner
 from tests.support.file_pool import FilePool, own_job

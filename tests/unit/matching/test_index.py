@@ -3,7 +3,7 @@ import pytest
 from scheduler_core.classad import BudgetExceeded, ClassAd, Context, Expr, evaluate, parse
 from scheduler_core.matching.index import SlotIndex
 from scheduler_core.matching.match import REQUIREMENTS, Side
-from scheduler_core.matching.pslot_capacity import emptied
+from scheduler_core.matching.partitionable import emptied
 from scheduler_core.matching.slot_sets import Verdicts, members
 from tests.support.matching import CONTEXT, verdicts_of
 

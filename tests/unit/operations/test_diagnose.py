@@ -84,7 +84,7 @@ def test_a_group_is_offered_no_fix(tmp_path):
 
 def test_the_diagnosis_is_imported_only_when_it_is_asked_for():
     code = """
-import sys, scheduler_core.operations.lookup, scheduler_core.pools.whole_ads
+import sys, scheduler_core.operations.lookup, scheduler_core.pools.for_diagnosis
 assert not [name for name in sys.modules if ".diagnosis" in name]
 """
     subprocess.run([sys.executable, "-c", code], check=True, cwd=ROOT)

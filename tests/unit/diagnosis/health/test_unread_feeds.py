@@ -8,7 +8,7 @@ import pytest
 from scheduler_core.diagnosis.doctor import doctor
 from scheduler_core.model import Ability, Feed, Listing
 from scheduler_core.pools.dump.pool import save_dump
-from scheduler_core.pools.whole_ads import RecentHistory
+from scheduler_core.pools.for_diagnosis import RecentHistory
 from tests.support.ads import NOW, ad, analysis, job, slot
 from tests.support.memory_pool import MemoryPool
 from tests.support.paths import DATA

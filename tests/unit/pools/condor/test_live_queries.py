@@ -5,7 +5,7 @@ import json
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.model import Job, Slot, Snapshot
 from scheduler_core.model.snapshot_parts import PARTS
-from scheduler_core.pools import CondorPool, whole_ads
+from scheduler_core.pools import CondorPool, for_diagnosis
 from scheduler_core.transport.runner import Completed
 
 AD = {"Name": "ap.example.org", "MyAddress": "<127.0.0.1:1>", "ClusterId": 1, "JobStatus": 1}
@@ -34,12 +34,12 @@ def test_a_live_pool_fills_in_every_part_of_a_snapshot():
 
 
 def test_slots_that_name_a_scope_do_not_cause_every_whole_ad_to_be_read(monkeypatch):
-    monkeypatch.setattr(whole_ads, "_FEW", 0)
+    monkeypatch.setattr(for_diagnosis, "_FEW", 0)
     tools = CannedTools(20)
     jobs = tuple(Job.of(ClassAd(ad), is_whole=False) for ad in tools.ads)
     slot = Slot("slot1", ClassAd({"Start": Expr("TARGET.Project == MY.Project")}))
     pool = CondorPool(runner=tools)
-    whole_ads.with_whole_jobs(pool, Snapshot(now=0, jobs=jobs, slots=(slot,)))
+    for_diagnosis.with_whole_jobs(pool, Snapshot(now=0, jobs=jobs, slots=(slot,)))
     listing = next(argv for argv in tools.calls if argv[0] == "condor_q")
     assert listing[-2] == "-attributes"
     assert "project" in listing[-1].split(",")
