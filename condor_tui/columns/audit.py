@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from condor_tui.columns.column import Column, TimeField, member, members
+from condor_tui.columns.column import Column, TimeField, by_kind, member, members
 from condor_tui.columns.formats import date_to_the_second
 from condor_tui.common.styled_text import Line, joined
 from scheduler_core.audit.record import AuditItem, AuditRecord
@@ -52,10 +52,6 @@ def _outcome(row: AuditRecord | AuditItem, _: float) -> Line:
     return [(f"✓ {text}", "good") if has_succeeded else (f"✗ {text}", "bad")]
 
 
-def _when(row: AuditRecord | AuditItem, _: float) -> str:
-    return date_to_the_second(row.time) if isinstance(row, AuditRecord) else row.subject
-
-
 def _who(row: AuditRecord | AuditItem, _: float) -> str:
     return row.user.partition("@")[0] if isinstance(row, AuditRecord) else row.owner
 
@@ -68,7 +64,7 @@ def _change(row: AuditRecord | AuditItem, _: float) -> Line:
 
 _WHEN: Column = Column(
     "WHEN",
-    _when,
+    by_kind({AuditRecord: lambda it, _: date_to_the_second(it.time), AuditItem: member("subject")}),
     widest=36,
     fields={
         "id": member("record.id"),

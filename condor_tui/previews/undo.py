@@ -9,18 +9,13 @@ from condor_tui.common.styled_text import Line
 from condor_tui.previews.pool_toml import preview_policy
 from condor_tui.previews.preview import Preview, pair_columns, warning_lines
 from condor_tui.previews.users import account_warnings
-from scheduler_core.audit.record import AuditRecord
-from scheduler_core.audit.undo import Undo, apply_undo, old_policy_values, plan_undo
+from scheduler_core.audit.undo import Undo, apply_undo, old_policy_values
 from scheduler_core.model import actions
 from scheduler_core.model.units import pluralize
 from scheduler_core.pools import Pool
 
 
-def preview_undo(pool: Pool, record: AuditRecord) -> Preview:
-    return preview_planned_undo(pool, plan_undo(pool, record))
-
-
-def preview_planned_undo(pool: Pool, undo: Undo) -> Preview:
+def preview_undo(pool: Pool, undo: Undo) -> Preview:
     act = partial(apply_undo, pool, undo) if undo.items else None
     if undo.record.action == actions.ReplacePolicy.name and undo.items:
         preview = preview_policy(pool, old_policy_values(undo.items))

@@ -46,12 +46,12 @@ def audit(run: Invocation) -> ExitStatus:
 
 
 def _undo(run: Invocation, record: AuditRecord) -> ExitStatus:
-    from condor_tui.previews.undo import preview_planned_undo
+    from condor_tui.previews.undo import preview_undo
     from scheduler_core.audit.undo import plan_undo
 
     pool = named_pool(run)
     undo = plan_undo(pool, record)
-    preview = preview_planned_undo(pool, undo)
+    preview = preview_undo(pool, undo)
     for line in [preview.question, *preview.lines]:
         streams.print_note(plain(line))
     for item in preview.items[:_ROWS_IN_A_PREVIEW]:

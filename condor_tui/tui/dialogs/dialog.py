@@ -1,7 +1,7 @@
 """The frame that every dialog shares, and the two basic ones: a text to read, and a prompt."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from textual import events
 from textual.app import ComposeResult
@@ -10,12 +10,11 @@ from textual.screen import ModalScreen
 from textual.widget import AwaitMount, Widget
 
 from condor_tui.common.styled_text import Line
-from condor_tui.tui.runtime.tasks import LatestTask
+from condor_tui.tui.runtime.tasks import Answer, LatestTask
 from condor_tui.tui.widgets.editor import ExpressionEditor, LineEditor
 from condor_tui.tui.widgets.key_bar import KeyBar, key, key_list
 from condor_tui.tui.widgets.plain_text import PlainText, content
 
-Answer = TypeVar("Answer")
 _LINES_OF_FRAME = 6
 
 

@@ -84,7 +84,7 @@ class Pane(Vertical):
     #: The widgets whose keys work along with the pane's: one list for each place of the focus.
     FOCUS_CHAINS: ClassVar[Sequence[Sequence[type[Widget]]]] = [(FilterableTable, Table)]
 
-    #: The parts, from the top down.
+    #: The parts, from the top down. A pane with no `view` has its `first_focus` in that place.
     heading: PlainText | None = None
     view: FilterableTable | None = None
     why: WhyPanel | None = None
@@ -103,7 +103,9 @@ class Pane(Vertical):
         self._shared_keys = {each.id: each for each in self.BINDINGS if isinstance(each, SharedKey)}
 
     def compose(self) -> ComposeResult:
-        yield from filter(None, (self.heading, self.view, self.why, self.detail))
+        yield from filter(
+            None, (self.heading, self.view or self.first_focus, self.why, self.detail)
+        )
 
     @property
     def now(self) -> float:

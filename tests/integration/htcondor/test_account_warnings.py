@@ -8,6 +8,7 @@ from condor_tui.previews.users import preview_accounts
 from condor_tui.settings.source_spec import CondorSource
 from condor_tui.sources.audit_log import personal_trail
 from condor_tui.sources.open import open_pool
+from scheduler_core.audit.undo import plan_undo
 from scheduler_core.model import AccountSetting, SetAccount
 from scheduler_core.model.accounting import setting_of
 from tests.support.real_condor import SERIES, SLEEPER
@@ -49,7 +50,7 @@ def test_a_ceiling_below_the_smallest_slot_weight_stops_all_jobs(eight_cores):
     preview(pool, CEILING, 8).act(None)
     wait_until(lambda: "Busy" in condor.slots("Activity").values(), "the job to run")
     pool.snapshot()
-    undo = preview_undo(pool, personal_trail().read(1).records[0])
+    undo = preview_undo(pool, plan_undo(pool, personal_trail().read(1).records[0]))
     assert "when the pool is idle: the smallest slot weight is then 8." in warnings_of(undo)
 
 

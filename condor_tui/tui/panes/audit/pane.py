@@ -20,6 +20,7 @@ from condor_tui.tui.widgets.plain_text import DetailPanel
 from scheduler_core.audit.log_file import AuditPage
 from scheduler_core.audit.pool import auditor_of
 from scheduler_core.audit.record import AuditItem, AuditRecord
+from scheduler_core.audit.undo import plan_undo
 from scheduler_core.model import Ability
 from scheduler_core.model.units import pluralize
 
@@ -129,5 +130,5 @@ class AuditPane(ListPane):
             self.app.push_screen(TextDialog("The same change", _record_lines(record, in_full=True)))
 
     async def action_undo(self) -> None:
-        if (pool_state := self.pool_state) and (record := self._record):
-            await self.propose(ActionOption(lambda _: preview_undo(pool_state.pool, record)))
+        if (pool := self.pool_state and self.pool_state.pool) and (record := self._record):
+            await self.propose(ActionOption(lambda _: preview_undo(pool, plan_undo(pool, record))))

@@ -2,8 +2,6 @@
 
 from functools import partial
 
-from textual.app import ComposeResult
-
 from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.data.pool_state import PoolState, Subject, why_no_slots
 from condor_tui.tui.panes.heat_map.tiles import HeatMapBuilder, HeatMapData, Measure, tile_line
@@ -31,9 +29,6 @@ class HeatPane(Pane):
         self._build_task = LatestTask(self)
         self.heading: PlainText = PlainText(classes="heading")
         self.detail: PlainText = PlainText(classes="detail")
-
-    def compose(self) -> ComposeResult:
-        yield from (self.heading, self.map, self.detail)
 
     @property
     def caption(self) -> Line:
