@@ -28,7 +28,8 @@ def test_a_snapshot_lists_what_the_tools_list(condor, pool):
     assert "Start" in snapshot.slot_by_name["slot1@localhost"].ad
     assert [ad.string("Name") for ad in snapshot.schedds] == ["localhost"]
     assert snapshot.failures == []
-    assert pool.snapshot().jobs is snapshot.jobs
+    # The first negotiation gives each idle job an AutoClusterId, and then nothing changes.
+    wait_until(lambda: pool.snapshot().jobs is pool.snapshot().jobs, "unchanged jobs to be reused")
 
 
 def test_a_constraint_sees_whole_ads_and_keeps_its_text(condor, pool):
