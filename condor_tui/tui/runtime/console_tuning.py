@@ -12,6 +12,7 @@ from textual import screen
 
 from condor_tui.tui.runtime.key_priority import KeyPriorityDriver
 from scheduler_core.support.caching import clear_bounded_caches
+from scheduler_core.support.throttle import Throttle
 
 # A key waits this long for the interpreter each time that background work holds it.
 _SECONDS_BETWEEN_THREAD_SWITCHES = 0.0002
@@ -20,7 +21,6 @@ _M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
 _BYTES_RETURNED_AT_ONCE = 2**20
 _SECONDS_BETWEEN_CHECKS = 2
 _SECONDS_OF_IDLE_KEYS = 10
-_REST_PER_SECOND_OF_COLLECTING = 30
 _SECONDS_BETWEEN_CLEARINGS = 240
 _LONGEST_WAIT_FOR_IDLE_KEYS = 600
 # After it paints a typed letter, Textual waits up to two of these before it paints the result.
@@ -43,11 +43,11 @@ def tune_for_console() -> None:
 
 
 def _collect_between_keys(glibc: ctypes.CDLL | None) -> None:
-    blocks, took = sys.getallocatedblocks(), 0.0
+    blocks, throttle = sys.getallocatedblocks(), Throttle(30)
     checked_at = cleared_at = time.monotonic()
     while True:
-        time.sleep(_SECONDS_BETWEEN_CHECKS + took * _REST_PER_SECOND_OF_COLLECTING)
-        now, began, took = time.monotonic(), time.thread_time(), 0
+        time.sleep(_SECONDS_BETWEEN_CHECKS + throttle.seconds_left)
+        now = time.monotonic()
         is_in_use = now - KeyPriorityDriver.last_input_at < _SECONDS_OF_IDLE_KEYS
         if is_in_use and now - checked_at < _LONGEST_WAIT_FOR_IDLE_KEYS:
             continue
@@ -57,7 +57,8 @@ def _collect_between_keys(glibc: ctypes.CDLL | None) -> None:
             re.purge()  # `re` keeps the readers' templates, each of which is as long as an ad.
             cleared_at = now
         if must_clear or sys.getallocatedblocks() > blocks * _GROWTH_BEFORE_COLLECTING:
-            gc.collect()
-            if glibc:
-                glibc.malloc_trim(0)
-            blocks, took = sys.getallocatedblocks(), time.thread_time() - began
+            with throttle.round():
+                gc.collect()
+                if glibc:
+                    glibc.malloc_trim(0)
+            blocks = sys.getallocatedblocks()

@@ -1,8 +1,7 @@
 """Reading the pool in the background: its snapshots, and whom it takes us for."""
 
-import threading
-import time
 from collections.abc import Callable
+from concurrent.futures import wait
 from typing import NamedTuple
 
 from textual.message_pump import MessagePump
@@ -11,6 +10,7 @@ from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.runtime.tasks import LatestTask
 from scheduler_core.pools import BadRequest, DumpPool, Pool, PoolError, PoolInfo, Refused
 from scheduler_core.pools.wrapper import layers
+from scheduler_core.support.poller import Poller
 from scheduler_core.support.throttle import Throttle
 
 _SECONDS_BETWEEN_READS = 1.0
@@ -34,75 +34,83 @@ class ReaderCallbacks(NamedTuple):
 
 
 class PoolReader:
-    """The thread that opens a pool, keeps reading it, and closes it."""
+    """Opens a pool, keeps reading it, and closes it."""
 
     def __init__(
         self, open_pool: Callable[[], Pool], tell: ReaderCallbacks, *, finish_opening: bool
     ) -> None:
         """If `finish_opening` is set, `close` waits for a pool that is starting, to stop it."""
         self._opening_timeout = _SECONDS_FOR_OPENING_TO_END * finish_opening
-        self._open_pool = open_pool
-        self._tell = tell
+        self._open_pool, self._tell = open_pool, tell
         self._pool: Pool | None = None
-        self._has_tried_opening = threading.Event()
+        self._state: PoolState | None = None
         self._is_closed = False
-        self._next_progress_at = 0.0
-        self._wake = threading.Event()
-        threading.Thread(target=self._run, daemon=True).start()
+        self._progress = Throttle(0)
+        self._poller = Poller("the console's pool", self._open_or_read)
+        self._opening = self._poller.wake()
 
     def read_now(self) -> None:
-        self._wake.set()
+        self._poller.wake()
 
     def close(self) -> None:
         self._is_closed = True
-        self._wake.set()
-        self._has_tried_opening.wait(self._opening_timeout)
+        self._poller.stop()
+        wait([self._opening], self._opening_timeout)
         pool, self._pool = self._pool, None
         if pool:
             pool.close()
 
-    def _run(self) -> None:
+    def _open_or_read(self) -> float:
+        """Open the pool in the first round, and read it in the others. Returns the pause."""
+        if pool := self._pool:
+            self._read(pool)
+            return _SECONDS_WHILE_LOADING if self._is_loading else _SECONDS_BETWEEN_READS
+        if not self._is_closed:
+            self._open()
+        return 0
+
+    @property
+    def _is_loading(self) -> bool:
+        return self._state is not None and self._state.is_loading
+
+    def _open(self) -> None:
         try:
             pool = self._pool = self._open_pool()
         except Exception as error:
-            self._tell.not_opened(error)
+            self._give_up(error)
             return
-        finally:
-            self._has_tried_opening.set()
         if self._is_closed and not self._opening_timeout:
             self.close()
             return
         self._tell.opened(pool.info)
         if isinstance(source := layers(pool)[-1], DumpPool):
             source.progress = self._send_progress
-        self._keep_reading(pool)
+
+    def _give_up(self, error: Exception) -> None:
+        self._poller.stop()
+        self._tell.not_opened(error)
 
     def _send_progress(self, fraction: float) -> None:
-        if time.monotonic() >= self._next_progress_at:
-            self._next_progress_at = time.monotonic() + _SECONDS_BETWEEN_PROGRESS
+        if self._progress.is_due:
+            self._progress.due_in(_SECONDS_BETWEEN_PROGRESS)
             self._tell.progress(fraction)
 
-    def _keep_reading(self, pool: Pool) -> None:
-        pool_state, is_loading = None, False
-        while not self._is_closed:
-            self._wake.clear()
-            try:
-                snapshot = pool.snapshot(wait=_SECONDS_WHILE_LOADING * (1 if is_loading else 3))
-                pool_state = PoolState.of(pool, snapshot, pool_state)
-            except PoolError as error:
-                if pool_state is None and isinstance(error, BadRequest):
-                    self._tell.not_opened(error)
-                    return
-                self._tell.read_failed(str(error))
-            except Exception as error:
-                self._tell.read_failed(f"internal error: {error!r}")
-                self._tell.internal_error(error)
+    def _read(self, pool: Pool) -> None:
+        try:
+            snapshot = pool.snapshot(wait=_SECONDS_WHILE_LOADING * (1 if self._is_loading else 3))
+            self._state = PoolState.of(pool, snapshot, self._state)
+        except PoolError as error:
+            if self._state is None and isinstance(error, BadRequest):
+                self._give_up(error)
             else:
-                self._tell.read(pool_state)
-                if not pool.info.is_live:
-                    return
-            is_loading = pool_state is not None and pool_state.is_loading
-            self._wake.wait(_SECONDS_WHILE_LOADING if is_loading else _SECONDS_BETWEEN_READS)
+                self._tell.read_failed(str(error))
+        except Exception as error:
+            self._tell.read_failed(f"internal error: {error!r}")
+            self._tell.internal_error(error)
+        else:
+            self._tell.read(self._state)
+            if not pool.info.is_live:
+                self._poller.stop()
 
 
 class Identity:

@@ -36,7 +36,7 @@ def test_background_work_waits_for_a_busy_event_loop_to_sleep(monkeypatch):
 def test_garbage_waits_for_a_pause_in_the_keys_but_not_for_ever(
     monkeypatch, last_key_at, first_collection_at
 ):
-    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now, thread_time=lambda: 0)
+    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
 
     def sleep(seconds):
         clock.now += seconds
@@ -59,7 +59,7 @@ def test_garbage_waits_for_a_pause_in_the_keys_but_not_for_ever(
 
 
 def test_our_caches_and_the_compiled_patterns_are_dropped_now_and_then(monkeypatch):
-    clock = Mock(monotonic=Mock(side_effect=[0, 1000]), thread_time=lambda: 0)
+    clock = Mock(monotonic=Mock(side_effect=[0, 1000]))
     monkeypatch.setattr(console_tuning.KeyPriorityDriver, "last_input_at", 0)
     monkeypatch.setattr(console_tuning, "time", clock)
     monkeypatch.setattr(console_tuning, "gc", Mock(collect=Mock(side_effect=InterruptedError)))
