@@ -145,7 +145,7 @@ class ColumnChoice(SavedList):
             return
         titles = tuple(title for title in self._titles if title in self._ticked)
         if not titles:
-            self.complain(f"choose at least one column, with {key_for('columns.tick')}")
+            self.show_problem(f"choose at least one column, with {key_for('columns.tick')}")
             return
         pane, shared = self._pane, self._session.settings.preferences
         inherited = shared.expressions.get(pane, {}) if self._session.name else {}
@@ -163,4 +163,4 @@ class ColumnChoice(SavedList):
             )
 
         save = partial(self._session.prefer, change)
-        self.key_task.run(save, lambda _: self.finish(Row(pane, pane)), self.complain)
+        self.key_task.run(save, lambda _: self.finish(Row(pane, pane)), self.show_problem)

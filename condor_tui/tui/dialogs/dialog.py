@@ -34,7 +34,7 @@ class Dialog(ModalScreen[Answer]):
         self.key_task = LatestTask(self)
         self.set_title(title)
 
-    def complain(self, problem: str) -> None:
+    def show_problem(self, problem: str) -> None:
         self.problem_line.show([[(f"✗ {problem}", "bad")]])
 
     def set_title(self, title: str) -> None:
@@ -117,11 +117,11 @@ class Prompt(Dialog[Answer]):
     def action_accept(self) -> None:
         text = self._editor.text
         self.problem_line.show([[("Working…", "muted")]])
-        self.key_task.run(lambda: self._read(text), self.finish, self.complain)
+        self.key_task.run(lambda: self._read(text), self.finish, self.show_problem)
 
     def action_close(self) -> None:
         self.key_task.cancel()
         super().action_close()
 
-    def complain(self, problem: str) -> None:
+    def show_problem(self, problem: str) -> None:
         self.problem_line.show([[(line, "bad")] for line in f"✗ {problem}".split("\n")])

@@ -69,7 +69,7 @@ class SavedList(ListDialog):
         return super().compose()
 
     def write(self, work: Callable[[], object]) -> None:
-        self.key_task.run(work, self._list_again, self.complain)
+        self.key_task.run(work, self._list_again, self.show_problem)
 
     def ask(self, title: str, hint: str, save: Callable[[str], object], text: str = "") -> None:
         """Ask for a name, and give it to `save` off the loop."""

@@ -114,7 +114,7 @@ class SwitchPoolDialog(SavedList):
         if self.row and (name := self.row.item.name):
             self.write(lambda: self._session.change(lambda old: change(old, old.profile(name))))
         else:
-            self.complain("only a profile has marks: open the pool, then save it with w")
+            self.show_problem("only a profile has marks: open the pool, then save it with w")
 
 
 def _id(profile: Profile) -> str:

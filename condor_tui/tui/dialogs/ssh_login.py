@@ -44,7 +44,7 @@ class LoginDialog(Dialog[str]):
         typed = self._field.value
         is_choice = typed.strip().lower() in ("yes", "no") or typed.strip().startswith("SHA256:")
         if self._challenge.reply is ReplyKind.YES_OR_NO and not is_choice:
-            self.complain("type yes or no")
+            self.show_problem("type yes or no")
         else:
             self.finish(typed)
 
