@@ -189,7 +189,7 @@ def _respelled(
         if option and option.dest == "autoformat":
             yield from (flag, f":{modifiers}")
         elif option and not colon:
-            # Even where a value is due: that was an unset variable, and the flag must not be lost.
+            # Keep a flag even where a value is due: a shell's unset variable left that out.
             yield flag
         else:
             is_dashed = re.match(r"-(?!-|[0-9]*$)", word)

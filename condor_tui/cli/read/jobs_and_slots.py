@@ -87,7 +87,7 @@ def _unanswered_note(listing: Listing) -> str:
 
 
 def history(run: Invocation) -> ExitStatus:
-    from condor_tui.columns.history import HISTORY_COLUMNS  # here, so that `queue` starts sooner
+    from condor_tui.columns.history import HISTORY_COLUMNS  # Late, so that `queue` starts sooner.
 
     output = AdOutput(run.args)
     listing = run.pool.history(*_selection(run), limit=run.args.limit)

@@ -124,7 +124,7 @@ def read(source: TextWindow, start: int, *, check: bool) -> AdFile:
 def _line(text: str, name: str) -> str:
     expr = Expr(text)
     if expr.problem:
-        text = "error"  # its text could unbalance the ad, and this is its value
+        text = "error"  # Unparsable text could unbalance the ad, and evaluates to error anyway.
     elif "//" in text or "\n" in text:
         text = print_tree(expr.tree)
     return f"  {quote_name(name)} = {text};\n"

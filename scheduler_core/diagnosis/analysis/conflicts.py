@@ -28,7 +28,7 @@ def smallest_conflict(
             for chosen in combinations(needed, size):
                 if not common(passes, chosen, among):
                     return list(chosen)
-    # Too many to try: settle for a set from which no clause can be spared.
+    # Larger sets are too many to try, so find one from which no clause can be dropped.
     for clause in list(needed):
         rest = [other for other in needed if other is not clause]
         if not common(passes, rest, among):

@@ -121,7 +121,7 @@ def _affected_users(
         expected += rate * own.runs
         if own.bad / own.runs >= max(_LEAST_SHARE, _TIMES_WORSE * rate):
             affected[owner] = own.bad
-    # One user's broken batch and another's stray failure do not make several.
+    # One user's broken batch, with one stray failure of another user, is no shared fault.
     is_shared = sum(affected.values()) - max(affected.values(), default=0) >= 2
     is_rare = _chance(total, expected) * machine_count < _CHANCE_OF_A_FALSE_ALARM
     return sorted(affected) if is_shared and is_rare else []

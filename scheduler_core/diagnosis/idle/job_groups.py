@@ -106,7 +106,7 @@ def _split_by_lint(analysis: PoolAnalysis, jobs: list[Job]) -> Iterable[list[Job
         texts: tuple(filterfalse(is_known, reachable(job.ad, LINTED_ATTRIBUTES) - SCOPES))
         for texts, job in cancellable(dict(zip(policies, jobs, strict=True)).items())
     }
-    if list(site_names.values()) == [()]:  # One set of policies, which refers to none.
+    if list(site_names.values()) == [()]:  # The jobs share policies that read no site attribute.
         return [jobs]
     by_texts: dict[object, list[int]] = {}
     for at, texts in enumerate(cancellable(policies)):

@@ -13,7 +13,7 @@ from scheduler_core.files.toml.fields import TomlFileError
 from scheduler_core.files.toml.file import inline_toml, saved_like, toml_document
 
 # tomlkit takes the comments above a header to end the table before, and would add keys below them.
-# So they wait in the header's own comment, with a noncharacter for each line end.
+# An edit therefore moves them into the header's comment, with a noncharacter for each line end.
 _COMMENTS_THEN_HEADER = re.compile(r"^((?:[ \t]*(?:#.*)?\n)+)([ \t]*\[.*\][ \t]*(?:#.*)?$)?", re.M)
 _HEADER_THEN_COMMENTS = re.compile("^(.*?)#\uffff(.*)", re.M)
 

@@ -191,7 +191,7 @@ def unquoted_words(linted: LintedExpr) -> list[tuple[Node, Node]]:
             continue
         text, kind = linted.text(word), kind_of(reference.key)
         if text.lower().endswith(reference.key):
-            continue  # such as NodeOwner for Owner: an attribute that some ads have
+            continue  # A word such as NodeOwner, compared with Owner, is a site's attribute.
         # Had the word been an attribute, it would be this ad's, and we know all of those.
         is_missed = linted.is_complete and linted.reads_other_ad(reference)
         if kind is ValueKind.STRING:
