@@ -13,7 +13,7 @@ _caches: list[Any] = []
 
 
 def bounded_cache(size: int) -> Callable[[Callable[Rest, Result]], Callable[Rest, Result]]:
-    """An `lru_cache` that lasts as long as the process, for a function of a module."""
+    """An `lru_cache` for a function that lasts as long as the process."""
 
     def register(function: Callable[Rest, Result]) -> Any:
         _caches.append(cached := lru_cache(size)(function))

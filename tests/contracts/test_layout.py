@@ -51,3 +51,9 @@ def test_the_diagram_names_each_folder_of_the_top_two_levels_and_no_other():
     paths = [folder.relative_to(ROOT).parts for folder in FOLDERS]
     folders = {parts[-1] for parts in paths if len(parts) in (2, 3)}
     assert set(re.findall(r"(\w+)/", diagram)) == folders
+
+
+def test_no_bounded_cache_escapes_the_consoles_clearing():
+    users = {path.name for path in MODULES if "lru_cache" in path.read_text()}
+    # A reader's cache goes with the reader, at the end of one file.
+    assert users == {"caching.py", "base_reader.py"}

@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 
+from rich.cells import cached_cell_len
 from textual import screen
 
 from condor_tui.tui.runtime.key_priority import KeyPriorityDriver
@@ -54,6 +55,7 @@ def _collect_between_keys(glibc: ctypes.CDLL | None) -> None:
         checked_at = now
         if must_clear := now - cleared_at > _SECONDS_BETWEEN_CLEARINGS:
             clear_bounded_caches()
+            cached_cell_len.cache_clear()  # Rich keeps the text of cells that have long gone.
             re.purge()  # `re` keeps the readers' templates, each of which is as long as an ad.
             cleared_at = now
         if must_clear or sys.getallocatedblocks() > blocks * _GROWTH_BEFORE_COLLECTING:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Container, Iterable, Mapping
-from functools import lru_cache
 
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.classad.syntax.literals import is_simple_literal
@@ -151,7 +150,7 @@ class _FactReader:
             for at, key in enumerate(self._keys)
             if key in _ORDINARY_REQUESTS
         ]
-        self._start = lru_cache(maxsize=4096)(self._start_from)
+        self._start = bounded_cache(4096)(self._start_from)
 
     def facts(self, ad: ClassAd, *, exactly: bool = False) -> _Facts:
         texts = list(ad.lookup_all(self._keys))

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 from unittest.mock import Mock
 
 import pytest
+from rich.cells import cached_cell_len
 
 from condor_tui.tui.runtime import console_tuning, key_priority
 from scheduler_core.support import cancel
@@ -65,10 +66,12 @@ def test_our_caches_and_the_compiled_patterns_are_dropped_now_and_then(monkeypat
     monkeypatch.setattr(console_tuning, "gc", Mock(collect=Mock(side_effect=InterruptedError)))
     bounded = bounded_cache(8)(object)
     first, template = bounded(), re.compile("Owner = (.*)")
+    cached_cell_len("a job that has left")
     with pytest.raises(InterruptedError):
         console_tuning._collect_between_keys(None)
     assert re.compile(template.pattern) is not template
     assert bounded() is not first
+    assert cached_cell_len.cache_info().currsize == 0
 
 
 def test_background_work_rests_after_a_key_unless_it_is_awaited(monkeypatch):
