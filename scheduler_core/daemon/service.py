@@ -15,6 +15,7 @@ from scheduler_core.backends.ec2.backend import EC2Backend
 from scheduler_core.backends.htcondor.backend import HTCondorBackend
 from scheduler_core.backends.local.backend import LocalBackend
 from scheduler_core.backends.local.processes import boot_id
+from scheduler_core.classad.syntax.parser import parse_tree
 from scheduler_core.daemon.host import this_host
 from scheduler_core.daemon.main_loop import MainLoop
 from scheduler_core.daemon.pool_toml import PolicyFile
@@ -102,6 +103,7 @@ class Service:
         loop.add_signal_handler(signal.SIGHUP, lambda: self.in_background(self._reload()))
         listener = self._folder.bind()
         self._follow_config()
+        parse_tree("true")  # Build the parser now, or the first job would wait 0.1 s for it.
         self.in_background(self.main_loop.run(self.logs, self._execute))
         # Wait for all workers, or the first jobs would go to the soonest, whatever their Rank.
         await _wait_until(self._is_ready_or_stopping, _WORKERS_START_SECONDS)
