@@ -6,6 +6,7 @@ import pytest
 
 from condor_tui.tui.runtime.pool_reader import PoolReader, ReaderCallbacks
 from scheduler_core.pools import BadRequest
+from tests.support.waiting import wait_until
 
 _PATIENCE = 60
 
@@ -28,6 +29,7 @@ def test_a_pool_that_opens_after_the_reader_was_closed_is_closed_unread(finish_o
     assert is_opening.wait(_PATIENCE)
     closer = threading.Thread(target=reader.close)
     closer.start()
+    wait_until(lambda: reader._poller._is_stopped)
     closer.join(0.05 if finish_opening else _PATIENCE)
     assert closer.is_alive() is finish_opening
     may_open.set()
