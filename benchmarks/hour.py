@@ -93,10 +93,6 @@ def _run(*command: str, stdin: str = "") -> str:
 
 
 def _memory() -> tuple[int, float]:
-    from textual._xterm_parser import XTermParser
-
-    # The tests' terminal makes a parser for each key, and this cache would keep them all.
-    XTermParser._parse_extended_key.cache_clear()
     gc.collect()
     return sys.getallocatedblocks(), psutil.Process().memory_info().rss / 2**20
 

@@ -34,6 +34,8 @@ def _is_a_task_running():
 class Terminal:
     def __init__(self, pilot):
         self.pilot, self.app = pilot, pilot.app
+        # One parser for all keys, as in a real terminal: a cache of Textual's keeps each alive.
+        self._parser = XTermParser()
 
     @property
     def lines(self):
@@ -58,7 +60,7 @@ class Terminal:
 
     async def press(self, *keys):
         for key in keys:
-            await self._send(XTermParser().feed(key) if len(key) == 1 else [_named(key)])
+            await self._send(self._parser.feed(key) if len(key) == 1 else [_named(key)])
 
     async def type(self, text):
         """All at once, as a slow link delivers it."""
