@@ -1,9 +1,10 @@
 """An ad: an immutable map from names, in any letter case, to expressions."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import filterfalse
 from typing import Protocol, TypeAlias
 
 from scheduler_core.classad.expr import Expr
@@ -19,6 +20,16 @@ Value: TypeAlias = "Scalar | ClassAd | tuple[Value, ...]"
 #: What can be stored in an ad. A `str` is a string, never an expression.
 Storable: TypeAlias = "Expr | Scalar | ClassAd | Sequence[Storable]"
 Row: TypeAlias = tuple[str, ...]
+#: Stands for names that cannot be known before an expression runs, or for all of an ad's names.
+ANYTHING = "*"
+
+
+class NotFetched(Exception):
+    """A projected ad was asked for an attribute that its query left out, and that it may have."""
+
+    def __init__(self, key: str, ad: "ClassAd") -> None:
+        super().__init__(f"{'the whole ad' if key == ANYTHING else key} was not fetched")
+        self.key, self.ad = key, ad
 
 
 @dataclass(slots=True, eq=False)
@@ -72,6 +83,8 @@ _Differences: TypeAlias = Mapping[str, Attribute | RowAttribute | None]
 _NO_ATTRIBUTES: Table = {}
 _TABLES_REMEMBERED = 16
 _key = bounded_cache(4096)(fold)
+# The ads of one query share one set of keys.
+_union = bounded_cache(16)(frozenset[str].union)
 
 
 @cache
@@ -124,24 +137,56 @@ class ClassAd(Mapping[str, Expr]):
     differences, so the jobs of a cluster and the versions of one job cost little memory.
     """
 
-    __slots__ = ("_own", "_row", "_shared")
+    __slots__ = ("_fetched", "_own", "_row", "_shared")
 
     def __init__(self, values: Mapping[str, Storable] | None = None) -> None:
         self._shared: Table = _table(values) if values else _NO_ATTRIBUTES
         self._row: Row = ()
         self._own: _Differences = _NO_ATTRIBUTES
+        self._fetched: frozenset[str] | None = None
+
+    def projected(self, keys: frozenset[str] | None) -> "ClassAd":
+        """This ad as the answer to a query for `keys`: to read any other name raises NotFetched.
+
+        With None, it is taken for whole.
+        """
+        return layered(self._shared, self._row, self._own, keys)
+
+    def has_fetched(self, key: str) -> bool:
+        """Whether it is known what stands under a lower-case name, or under ANYTHING."""
+        return self._fetched is None or key in self._fetched or key in self._own
+
+    def _require(self, key: str) -> None:
+        if not self.has_fetched(key):
+            raise NotFetched(key, self)
+
+    def widened(self, more: "ClassAd") -> "ClassAd":
+        """This projected ad, with what another query fetched of the same ad."""
+        if more._fetched is None or self._fetched is None:
+            return more if more._fetched is None else self
+        row = more._row
+        added = {
+            each.key: Attribute(each.key, each.name, row[each.index]) if each.text is None else each
+            for each in more.projected(None)._attributes()
+        }
+        keys = _union(self._fetched, more._fetched)
+        return layered(self._shared, self._row, {**self._own, **added}, keys)
 
     def lookup(self, key: str, /) -> Expr | None:
         """The expression under a name that is already in lower case."""
         own = self._own
         attribute = own[key] if key in own else self._shared.get(key)
-        return None if attribute is None else attribute.expr or attribute.read(self._row)
+        if attribute is not None:
+            return attribute.expr or attribute.read(self._row)
+        if self._fetched is not None and key not in self._fetched:
+            self._require(key)
+        return None
 
     def lookup_all(self, keys: tuple[str, ...]) -> _Texts:
         """The text under each lower-case name: a quick key for what depends on only these."""
         own, shared = self._own, self._shared
         wanted, answers = _answers_for(keys)
-        if own and not wanted.isdisjoint(own):
+        if self._fetched or (own and not wanted.isdisjoint(own)):
             return self.texts(keys)
         known = answers.get(id(shared))
         if known is None:
@@ -158,9 +203,12 @@ class ClassAd(Mapping[str, Expr]):
             texts[at] = self._row[index]
         return tuple(texts)
 
-    def texts(self, keys: Iterable[str]) -> _Texts:
+    def texts(self, keys: Collection[str]) -> _Texts:
         """The same result as `lookup_all`, quicker for a few keys or keys that often change."""
         own, find, row = self._own, self._shared.get, self._row
+        if self._fetched is not None:
+            for key in filterfalse(self._fetched.__contains__, keys):
+                self._require(key)
         return tuple([
             None if (each := own[key] if key in own else find(key)) is None
             else row[each.index] if each.text is None else each.text
@@ -168,6 +216,7 @@ class ClassAd(Mapping[str, Expr]):
         ])  # fmt: skip
 
     def lower_names(self) -> list[str]:
+        self._require(ANYTHING)
         return [each.key for each in self._attributes()] if self._own else list(self._shared)
 
     def whole(self) -> "ClassAd":
@@ -207,17 +256,18 @@ class ClassAd(Mapping[str, Expr]):
 
     def updated(self, values: Mapping[str, Storable]) -> "ClassAd":
         """A copy with these attributes set. It shares the rest with this ad."""
-        return layered(self._shared, self._row, {**self._own, **_table(values)})
+        return layered(self._shared, self._row, {**self._own, **_table(values)}, self._fetched)
 
     def overlaid(self, other: "ClassAd") -> "ClassAd":
         """A copy with the attributes of `other` set: cheaper than `updated` for many ads."""
         if other._row or other._own:
             return self.updated(dict(other.pairs()))
-        return layered(self._shared, self._row, {**self._own, **other._shared})
+        return layered(self._shared, self._row, {**self._own, **other._shared}, self._fetched)
 
     def without(self, *names: str) -> "ClassAd":
         gone = {_key(name): None for name in names if name in self}
-        return layered(self._shared, self._row, {**self._own, **gone}) if gone else self
+        own = {**self._own, **gone}
+        return layered(self._shared, self._row, own, self._fetched) if gone else self
 
     def spelling(self, name: str) -> str:
         """`name` in the letter case that this ad uses."""
@@ -226,6 +276,7 @@ class ClassAd(Mapping[str, Expr]):
         return attribute.name if attribute else name
 
     def _attributes(self) -> Iterable[Attribute | RowAttribute]:
+        self._require(ANYTHING)
         merged = {**self._shared, **self._own} if self._own else self._shared
         return filter(None, merged.values())
 
@@ -251,35 +302,45 @@ class ClassAd(Mapping[str, Expr]):
         if not isinstance(name, str):
             return False
         key = _key(name)
+        if self._fetched is not None and key not in self._fetched:
+            self._require(key)
         return self._own[key] is not None if key in self._own else key in self._shared
 
     def __iter__(self) -> Iterator[str]:
         return (attribute.name for attribute in self._attributes())
 
     def __len__(self) -> int:
+        self._require(ANYTHING)
         return len(list(self._attributes())) if self._own else len(self._shared)
 
     def __bool__(self) -> bool:
-        return any(self._attributes()) if self._own else bool(self._shared)
+        return any(self.projected(None)._attributes()) if self._own else bool(self._shared)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, ClassAd):
             return NotImplemented
-        return self is other or _folded(self) == _folded(other)
+        return self is other or (
+            self._fetched == other._fetched and _folded(self) == _folded(other)
+        )
 
     def __repr__(self) -> str:
-        return to_text(self)
+        return to_text(self.projected(None))
 
 
 NO_AD = ClassAd()
 
 
-def layered(shared: Table, row: Row = (), own: _Differences = _NO_ATTRIBUTES) -> ClassAd:
+def layered(
+    shared: Table,
+    row: Row = (),
+    own: _Differences = _NO_ATTRIBUTES,
+    fetched: frozenset[str] | None = None,
+) -> ClassAd:
     ad = ClassAd.__new__(ClassAd)
-    ad._shared, ad._row, ad._own = shared, row, own
+    ad._shared, ad._row, ad._own, ad._fetched = shared, row, own, fetched
     return ad
 
 
 def _folded(ad: ClassAd) -> dict[str, str]:
-    row, attributes = ad._row, ad._attributes()
+    row, attributes = ad._row, (ad.projected(None) if ad._fetched else ad)._attributes()
     return {each.key: row[each.index] if each.text is None else each.text for each in attributes}

@@ -14,7 +14,7 @@ _ADS_BETWEEN_PAUSES = 2_000
 def texts_across(ads: Iterable[ClassAd], key: str) -> list[str | None]:
     """The text under one lower-case name in each ad, without making an Expr of any."""
     return [
-        None
+        (None if ad._fetched is None or key in ad._fetched else ad.texts((key,))[0])
         if (each := ad._own[key] if key in ad._own else ad._shared.get(key)) is None
         else (ad._row[each.index] if each.text is None else each.text)
         for ad in yielding(ads, _ADS_BETWEEN_PAUSES)
@@ -43,7 +43,7 @@ def strings_across(ads: Sequence[ClassAd], name: str) -> list[str]:
 
 def names_across(ads: Iterable[ClassAd]) -> set[str]:
     """Every name that some ad has, in each of its spellings."""
-    kinds = {(id(ad._shared), id(ad._own)): ad for ad in ads}
+    kinds = {(id(ad._shared), id(ad._own), ad._fetched): ad for ad in ads}
     names: set[str] = set()
     for ad in yielding(kinds.values()):
         names.update(map(attrgetter("name"), ad._attributes()))

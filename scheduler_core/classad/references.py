@@ -8,11 +8,10 @@ import re
 from collections.abc import Callable, Iterable
 
 from scheduler_core.classad import ClassAd, Expr
+from scheduler_core.classad.ad import ANYTHING as ANYTHING
 from scheduler_core.classad.syntax.strings import KEYWORDS, STRING_PATTERN
 from scheduler_core.support.caching import bounded_cache
 
-#: Stands for names that cannot be known before the expression runs.
-ANYTHING = "*"
 #: A scope counts as a name too, since an ad's attribute of that name hides the scope.
 SCOPES = frozenset({"my", "self", "target", "other", "parent", "toplevel", "root"})
 CLOCK_ATTRIBUTES = frozenset({"currenttime", "mycurrenttime", "clockmin", "clockday"})
