@@ -5,9 +5,12 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 CONDOR_TUI = [sys.executable, "-m", "condor_tui"]
+
+_MOST_TURNS, _SECONDS_FOR_TURNS = 5, 10
 
 
 @dataclass(frozen=True)
@@ -44,12 +47,14 @@ class Bounded:
     ours: float
     base: float
     base_name: str
-    most: float = 1
+    most: float | None = 1
 
     def __str__(self) -> str:
         ratio = self.ours / self.base
         figures = _figure(self.ours, self.unit), f"{_figure(self.base, self.unit)} {self.base_name}"
-        target = _verdict(f"at most {self.most:g}×", is_met=ratio <= self.most)
+        target = "none"
+        if self.most is not None:
+            target = _verdict(f"at most {self.most:g}×", is_met=ratio <= self.most)
         return _line(self.work, *figures, f"{ratio:.2f}×", target)
 
 
@@ -82,8 +87,10 @@ def _line(*cells: str) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def measure(command: list[str], env: dict[str, str] | None = None) -> Measured:
-    """Run a whole process. It must succeed."""
+def measure(
+    command: list[str], env: dict[str, str] | None = None, may_end_with: int = 0
+) -> Measured:
+    """Run a whole process. It must succeed, or end with that status."""
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         started = time.monotonic()
         environment = os.environ | (env or {})
@@ -91,13 +98,24 @@ def measure(command: list[str], env: dict[str, str] | None = None) -> Measured:
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.monotonic() - started
         process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
+        if process.returncode not in (0, may_end_with):
             errors.seek(0)
             raise SystemExit(f"{command} ended with {process.returncode}:\n{errors.read()}")
         output.seek(0)
         return Measured(
             seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output.read()
         )
+
+
+def in_turns(*runs: Callable[[], Measured]) -> list[Measured]:
+    """The median of each, by its time. They take turns, and more of them if they are short."""
+    began, turns = time.monotonic(), list[list[Measured]]()
+    while len(turns) % 2 == 0 or (
+        len(turns) < _MOST_TURNS and time.monotonic() - began < _SECONDS_FOR_TURNS
+    ):
+        turns.append([run() for run in runs])
+    by_run = zip(*turns, strict=True)
+    return [sorted(each, key=lambda one: one.seconds)[len(turns) // 2] for each in by_run]
 
 
 def agree(what: str, ours: object, peers: object) -> None:

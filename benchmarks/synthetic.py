@@ -17,8 +17,8 @@ from scheduler_core.pools import DumpPool
 from tests.support.real_condor import HOME
 
 _MAKE_POOL = Path(__file__).parents[1] / "tools" / "make-pool"
-# A job's id, the members of its autocluster, the slots that it accepts, and those that refuse it.
-_SUMMARY_LINE = re.compile(r"^(\d+)\.\d+ +\d+/\d+ +(\d+) +(\d+) ", re.MULTILINE)
+# A job's id, its autocluster's members if any, the slots that it accepts, and those that refuse it.
+_SUMMARY_LINE = re.compile(r"^(\d+)\.\d+ +(?:\d+/\d+ +)?(\d+) +(\d+) ", re.MULTILINE)
 _GROUPS_SAMPLED = 8
 
 

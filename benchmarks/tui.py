@@ -57,33 +57,33 @@ class Moves:
 
 
 def rows(scale: float) -> Iterator[Bounded]:
-    with _app_on(FEW_JOBS, FEW_JOBS) as screen:
+    with app_on(FEW_JOBS, FEW_JOBS) as screen:
         screen.wait_until(lambda: _DOCTOR_IS_DONE.search(screen.lines[0]))
         few = move_about(screen, FEW_JOBS)
         screen.process.send_signal(signal.SIGUSR1)
         few_changing = move_about(screen, FEW_JOBS)
     jobs = max(FEW_JOBS, int(100_000 * scale))
-    with _app_on(jobs, max(FEW_JOBS, int(10_000 * scale))) as screen:
-        is_examined = partial(_is_examined, screen)
-        yield from compared("while the doctor works", move_about(screen, jobs, is_examined), few)
-        screen.wait_until(is_examined)
+    with app_on(jobs, max(FEW_JOBS, int(10_000 * scale))) as screen:
+        is_over = partial(is_examined, screen)
+        yield from compared("while the doctor works", move_about(screen, jobs, is_over), few)
+        screen.wait_until(is_over)
         yield from compared(f"with {jobs:,} jobs", move_about(screen, jobs), few)
         for layout, key in (("flat", "b"), ("in unfolded batches", "z"), ("in batches", "b")):
-            yield _within_budget(f"A sort, {layout}", _sorts(screen))
-            yield _within_budget(f"A text filter's keystroke, {layout}", _filterings(screen))
+            yield within_budget(f"A sort, {layout}", sorts(screen))
+            yield within_budget(f"A text filter's keystroke, {layout}", _filterings(screen))
             screen.press(key)
             screen.rest(1)
-        yield from _debugging(screen, "with nothing changing")
+        yield from debugging(screen, "with nothing changing")
         screen.process.send_signal(signal.SIGUSR1)
         when = "during refreshes"
         yield from compared(when, move_about(screen, jobs), few_changing)
-        yield _within_budget(f"A sort, {when}", _sorts(screen))
-        yield _within_budget(f"A text filter's keystroke, {when}", _filterings(screen))
-        yield from _debugging(screen, when)
+        yield within_budget(f"A sort, {when}", sorts(screen))
+        yield within_budget(f"A text filter's keystroke, {when}", _filterings(screen))
+        yield from debugging(screen, when)
 
 
 @contextmanager
-def _app_on(jobs: int, slots: int) -> Iterator[Screen]:
+def app_on(jobs: int, slots: int) -> Iterator[Screen]:
     with tempfile.TemporaryDirectory() as folder:
         size = ["--jobs", str(jobs), "--slots", str(slots)]
         subprocess.run([sys.executable, _MAKE_POOL, folder, *size], check=True)
@@ -97,7 +97,7 @@ def show_flat_list(screen: Screen) -> None:
     screen.seconds_to("b", lambda: not re.search(r"\d\.\* ", screen.text))
 
 
-def _is_examined(screen: Screen) -> bool:
+def is_examined(screen: Screen) -> bool:
     return _DOCTOR_IS_DONE.search(screen.lines[0]) is not None
 
 
@@ -106,21 +106,23 @@ def _found(pattern: str, screen: Screen) -> str | None:
     return match[0] if match else None
 
 
-def _timed(screen: Screen, key: str, pattern: str) -> float:
+def timed(screen: Screen, key: str, pattern: str) -> float:
     screen.rest(_chance.uniform(*PAUSES))
     return screen.seconds_to_change(key, partial(_found, pattern, screen))
 
 
-def move_about(screen: Screen, jobs: int, is_over: Callable[[], object] = bool) -> Moves:
+def move_about(
+    screen: Screen, rows: int, is_over: Callable[[], object] = bool, cursor: str = r"^▌ +\S+"
+) -> Moves:
     """Page on to rows that have not been seen, as far as there are any."""
-    timed, moves = partial(_timed, screen, pattern=r"^▌ +\S+"), Moves()
-    pages = jobs // HEIGHT
+    press, moves = partial(timed, screen, pattern=cursor), Moves()
+    pages = rows // HEIGHT
     screen.press("g")
     screen.rest(0.3)
     for turn in range(ROUNDS):
         is_back = turn // pages % 2
-        moves.scrolling.append(timed(PAGE_UP if is_back else PAGE_DOWN))
-        moves.cursor += map(timed, (DOWN, UP) if is_back else (UP, DOWN))
+        moves.scrolling.append(press(PAGE_UP if is_back else PAGE_DOWN))
+        moves.cursor += map(press, (DOWN, UP) if is_back else (UP, DOWN))
         if turn and is_over():
             break
     return moves
@@ -139,17 +141,18 @@ def _p95(seconds: Sequence[float]) -> float:
     return quantiles(seconds, n=20, method="inclusive")[-1] * 1000
 
 
-def _within_budget(work: str, seconds: Sequence[float]) -> Bounded:
+def within_budget(work: str, seconds: Sequence[float]) -> Bounded:
     work = f"{work} ({len(seconds)} keys)"
     return Bounded(work, "ms", _p95(seconds), MOST_MILLISECONDS, "allowed")
 
 
-def _sorts(screen: Screen) -> list[float]:
+def sorts(screen: Screen) -> list[float]:
     """By each column, both ways, and so back to the first."""
     arrow, seconds = r"\w+[▲▼]", list[float]()
-    while not seconds or _found(arrow, screen) != "ID▲":
+    first = _found(arrow, screen)
+    while not seconds or _found(arrow, screen) != first:
         screen.press("g")
-        seconds += [_timed(screen, key, arrow) for key in "is"]
+        seconds += [timed(screen, key, arrow) for key in "is"]
     return seconds
 
 
@@ -157,22 +160,22 @@ def _filterings(screen: Screen) -> list[float]:
     """After a word that every job has, so that each keystroke searches them all twice."""
     count = r"[\d,]+ of [\d,]+ jobs"
     screen.press("/")
-    seconds = [_timed(screen, ".", count)]
+    seconds = [timed(screen, ".", count)]
     screen.press(" ")
     for digits in FILTERS:
-        seconds += [_timed(screen, key, count) for key in digits + BACKSPACE * len(digits)]
+        seconds += [timed(screen, key, count) for key in digits + BACKSPACE * len(digits)]
     screen.press(BACKSPACE * 2)
     screen.wait_until(lambda: not _found(count, screen))
     screen.press(ENTER)
     return seconds
 
 
-def _debugging(screen: Screen, when: str) -> Iterator[Bounded]:
+def debugging(screen: Screen, when: str) -> Iterator[Bounded]:
     screen.press("gd")
     screen.wait_for(r"SLOTS[^$]* of [\d,]+")
     for kind, clauses in CLAUSES.items():
         seconds = [each for clause in clauses for each in _keystrokes(screen, clause)]
-        yield _within_budget(f"A debugger keystroke in a clause that {kind}, {when}", seconds)
+        yield within_budget(f"A debugger keystroke in a clause that {kind}, {when}", seconds)
     screen.press("1")
     screen.wait_for("ID▲")
 
