@@ -59,7 +59,7 @@ def rows(scale: float) -> Iterator[Row | Bounded]:
             count = per_cluster - FEW_JOBS if index == 0 else per_cluster
             pool.submit(NEVER_RUNS, max(1, count), user=_OWNERS[index % 2])
         size = f"{per_cluster * CLUSTERS:,} jobs"
-        pairs = [(_seconds_to_first_rows(), measure(PEER).seconds) for _ in range(ROUNDS)]
+        pairs = [(seconds_to_first_rows(), measure(PEER).seconds) for _ in range(ROUNDS)]
         ours, peer = map(median, zip(*pairs, strict=True))
         yield Row(f"First rows on screen, live schedd with {size}", "s", ours, peer, 2)
         with on_screen(_APP) as screen:
@@ -69,7 +69,7 @@ def rows(scale: float) -> Iterator[Row | Bounded]:
         yield from _refreshes(pool, size)
 
 
-def _seconds_to_first_rows() -> float:
+def seconds_to_first_rows() -> float:
     with on_screen(_APP) as screen:
         return screen.wait_for("|".join(_OWNERS)) - screen.started_at
 

@@ -26,7 +26,7 @@ from tests.support.waiting import wait_until
 
 ROUNDS = 3
 UPDATE_INTERVAL = 300
-_SETTLING_SECONDS = 10
+SETTLING_SECONDS = 10
 _PEER = "`condor_status`"
 # From the cursor to the table's end, since rows with long names may look alike.
 _FROM_CURSOR = r"^▌(?s:.*?)^─"
@@ -49,7 +49,7 @@ def rows(scale: float, given: Path | None) -> Iterator[Bounded | Figure]:
                 for pane, key in ("Queue", "1"), ("Slots", "2"):
                     screen.wait_until(lambda: tui.is_examined(screen))
                     screen.press(key)
-                    screen.rest(_SETTLING_SECONDS)
+                    screen.rest(SETTLING_SECONDS)
                     log.write_text("")
                     before = _query_seconds(pool)
                     yield from at_rest(screen, f"on its {pane} pane, wide slots", scale)
@@ -71,7 +71,7 @@ def at_rest(screen: Screen, where: str, scale: float) -> Iterator[Figure]:
 
 def _per_refresh(seconds: float, queries: str, peers: float) -> Iterator[Bounded | Figure]:
     """All that the console asks is charged to its refreshes, which ask for slots by their time."""
-    refreshes = len(re.findall(r"^.*-constraint .*LastHeardFrom *>", queries, re.MULTILINE))
+    refreshes = len(re.findall(r"^-constraint\n.*LastHeardFrom", queries, re.MULTILINE))
     if refreshes:
         work = f"The collector's CPU for each of {refreshes} refreshes"
         yield Bounded(work, "ms", 1000 * seconds / refreshes, 1000 * peers, _PEER)
@@ -109,11 +109,11 @@ def _updates(pool: RealCondor, folder: Path, slots: int) -> Iterator[None]:
 
 @contextmanager
 def _logged_condor_status() -> Iterator[Path]:
-    """The file that gets a line for each run of `condor_status`."""
+    """The file that gets the arguments of each `condor_status`, one on a line."""
     with tempfile.TemporaryDirectory() as folder:
         log, wrapper = Path(folder, "log"), Path(folder, "condor_status")
         tool = shutil.which("condor_status")
-        wrapper.write_text(f'#!/bin/sh\necho "$*" >>"{log}"\nexec "{tool}" "$@"\n')
+        wrapper.write_text(f'#!/bin/sh\nprintf "%s\\n" "$@" >>"{log}"\nexec "{tool}" "$@"\n')
         wrapper.chmod(0o755)
         with patch.dict(os.environ, PATH=f"{folder}:{os.environ['PATH']}"):
             yield log
