@@ -19,7 +19,8 @@ from scheduler_core.support.caching import bounded_cache
 Value: TypeAlias = "Scalar | ClassAd | tuple[Value, ...]"
 #: What can be stored in an ad. A `str` is a string, never an expression.
 Storable: TypeAlias = "Expr | Scalar | ClassAd | Sequence[Storable]"
-Row: TypeAlias = tuple[str, ...]
+#: An ad's own texts, with None where it lacks a name that its table has.
+Row: TypeAlias = tuple[str | None, ...]
 #: Stands for names that cannot be known before an expression runs, or for all of an ad's names.
 ANYTHING = "*"
 
@@ -46,6 +47,9 @@ class Attribute:
         self.expr = Expr(self.text)
         return self.expr
 
+    def is_in(self, _row: Row) -> bool:
+        return True
+
 
 class RowAttribute:
     """An attribute whose text is not in the table, but at `index` in each ad's own row."""
@@ -57,14 +61,17 @@ class RowAttribute:
         self.name = name
         self.index = index
         self.text = self.expr = None
-        self._exprs: dict[str, Expr] = {}
+        self._exprs: dict[str | None, Expr] = {}
 
-    def read(self, row: Row) -> Expr:
+    def read(self, row: Row) -> Expr | None:
         text = row[self.index]
         expr = self._exprs.get(text)
-        if expr is None:
+        if expr is None and text is not None:
             expr = self._exprs[text] = Expr(text)
         return expr
+
+    def is_in(self, row: Row) -> bool:
+        return row[self.index] is not None
 
 
 Table: TypeAlias = dict[str, Attribute | RowAttribute]
@@ -164,10 +171,9 @@ class ClassAd(Mapping[str, Expr]):
         """This projected ad, with what another query fetched of the same ad."""
         if more._fetched is None or self._fetched is None:
             return more if more._fetched is None else self
-        row = more._row
         added = {
-            each.key: Attribute(each.key, each.name, row[each.index]) if each.text is None else each
-            for each in more.projected(None)._attributes()
+            each.key: Attribute(each.key, each.name, text) if each.text is None else each
+            for each, text in more._entries()
         }
         keys = _union(self._fetched, more._fetched)
         return layered(self._shared, self._row, {**self._own, **added}, keys)
@@ -176,8 +182,8 @@ class ClassAd(Mapping[str, Expr]):
         """The expression under a name that is already in lower case."""
         own = self._own
         attribute = own[key] if key in own else self._shared.get(key)
-        if attribute is not None:
-            return attribute.expr or attribute.read(self._row)
+        if attribute is not None and (expr := attribute.expr or attribute.read(self._row)):
+            return expr
         if self._fetched is not None and key not in self._fetched:
             self._require(key)
         return None
@@ -217,7 +223,9 @@ class ClassAd(Mapping[str, Expr]):
 
     def lower_names(self) -> list[str]:
         self._require(ANYTHING)
-        return [each.key for each in self._attributes()] if self._own else list(self._shared)
+        if self._own or self._row:
+            return [each.key for each, _ in self._entries()]
+        return list(self._shared)
 
     def whole(self) -> "ClassAd":
         return self
@@ -273,24 +281,32 @@ class ClassAd(Mapping[str, Expr]):
         """`name` in the letter case that this ad uses."""
         key = _key(name)
         attribute = self._own.get(key) or self._shared.get(key)
-        return attribute.name if attribute else name
+        return attribute.name if attribute and attribute.is_in(self._row) else name
 
     def _attributes(self) -> Iterable[Attribute | RowAttribute]:
-        self._require(ANYTHING)
+        """What the table and the differences hold. The row may lack some of it."""
         merged = {**self._shared, **self._own} if self._own else self._shared
         return filter(None, merged.values())
 
+    def _entries(self) -> list[tuple[Attribute | RowAttribute, str]]:
+        """Each attribute that is at hand, with its text."""
+        row = self._row
+        return [
+            (each, text)
+            for each in self._attributes()
+            if (text := row[each.index] if each.text is None else each.text) is not None
+        ]
+
     def pairs(self) -> list[tuple[str, Expr]]:
         """The names with their expressions, much faster than `items`."""
-        return [(each.name, each.expr or each.read(self._row)) for each in self._attributes()]
+        self._require(ANYTHING)
+        row, attributes = self._row, self._attributes()
+        return [(each.name, expr) for each in attributes if (expr := each.expr or each.read(row))]
 
     def sources(self) -> list[tuple[str, str, str]]:
         """The lower-case name, name and text of each attribute, in order of name."""
-        row = self._row
-        return sorted([
-            (each.key, each.name, row[each.index] if each.text is None else each.text)
-            for each in self._attributes()
-        ])  # fmt: skip
+        self._require(ANYTHING)
+        return sorted([(each.key, each.name, text) for each, text in self._entries()])
 
     def __getitem__(self, name: str) -> Expr:
         expr = self.lookup(_key(name))
@@ -304,17 +320,22 @@ class ClassAd(Mapping[str, Expr]):
         key = _key(name)
         if self._fetched is not None and key not in self._fetched:
             self._require(key)
-        return self._own[key] is not None if key in self._own else key in self._shared
+        each = self._own[key] if key in self._own else self._shared.get(key)
+        return each is not None and each.is_in(self._row)
 
     def __iter__(self) -> Iterator[str]:
-        return (attribute.name for attribute in self._attributes())
+        self._require(ANYTHING)
+        return (each.name for each, _ in self._entries())
 
     def __len__(self) -> int:
         self._require(ANYTHING)
-        return len(list(self._attributes())) if self._own else len(self._shared)
+        return len(self._entries()) if self._own or self._row else len(self._shared)
 
     def __bool__(self) -> bool:
-        return any(self.projected(None)._attributes()) if self._own else bool(self._shared)
+        if not self._own:
+            return bool(self._shared)
+        row = self._row
+        return any(each.is_in(row) for each in self._attributes())
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, ClassAd):
@@ -342,5 +363,4 @@ def layered(
 
 
 def _folded(ad: ClassAd) -> dict[str, str]:
-    row, attributes = ad._row, (ad.projected(None) if ad._fetched else ad)._attributes()
-    return {each.key: row[each.index] if each.text is None else each.text for each in attributes}
+    return {each.key: text for each, text in ad._entries()}

@@ -1,9 +1,8 @@
 """Reading one attribute of many ads, several times as fast as asking each ad."""
 
 from collections.abc import Iterable, Sequence
-from operator import attrgetter
 
-from scheduler_core.classad.ad import ClassAd, Value
+from scheduler_core.classad.ad import ANYTHING, ClassAd, Value
 from scheduler_core.classad.syntax.literals import read_literal
 from scheduler_core.classad.values import UNDEFINED, fold
 from scheduler_core.support.cancel import yielding
@@ -14,9 +13,10 @@ _ADS_BETWEEN_PAUSES = 2_000
 def texts_across(ads: Iterable[ClassAd], key: str) -> list[str | None]:
     """The text under one lower-case name in each ad, without making an Expr of any."""
     return [
-        (None if ad._fetched is None or key in ad._fetched else ad.texts((key,))[0])
-        if (each := ad._own[key] if key in ad._own else ad._shared.get(key)) is None
-        else (ad._row[each.index] if each.text is None else each.text)
+        text
+        if (each := ad._own[key] if key in ad._own else ad._shared.get(key)) is not None
+        and (text := ad._row[each.index] if each.text is None else each.text) is not None
+        else (None if ad._fetched is None or key in ad._fetched else ad.texts((key,))[0])
         for ad in yielding(ads, _ADS_BETWEEN_PAUSES)
     ]
 
@@ -43,8 +43,13 @@ def strings_across(ads: Sequence[ClassAd], name: str) -> list[str]:
 
 def names_across(ads: Iterable[ClassAd]) -> set[str]:
     """Every name that some ad has, in each of its spellings."""
-    kinds = {(id(ad._shared), id(ad._own), ad._fetched): ad for ad in ads}
+    kinds: dict[object, list[ClassAd]] = {}
+    for ad in yielding(ads, _ADS_BETWEEN_PAUSES):
+        kinds.setdefault((id(ad._shared), id(ad._own), ad._fetched), []).append(ad)
     names: set[str] = set()
-    for ad in yielding(kinds.values()):
-        names.update(map(attrgetter("name"), ad._attributes()))
+    for alike in yielding(kinds.values(), 10):
+        alike[0]._require(ANYTHING)
+        rows = [ad._row for ad in alike]
+        unseen = [each for each in alike[0]._attributes() if each.name not in names]
+        names.update(each.name for each in unseen if any(map(each.is_in, rows)))
     return names

@@ -1,20 +1,18 @@
 """What the three readers share: equal attributes are made once, and bad ones are reported."""
 
 import re
-import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
 from itertools import accumulate
 
-from scheduler_core.classad.ad import Attribute, ClassAd, Table, layered
+from scheduler_core.classad.ad import Attribute, ClassAd
 from scheduler_core.classad.expr import Expr
 from scheduler_core.classad.formats.layout_cache import Frame, LayoutCache, Positions
+from scheduler_core.classad.formats.shared_table import NO_CELL, Cell, SharedTable
 from scheduler_core.classad.formats.text_window import TextWindow, skip
 from scheduler_core.classad.limits import BudgetExceeded
 from scheduler_core.classad.syntax.literals import is_simple_literal
 from scheduler_core.classad.syntax.strings import is_plain_name
-from scheduler_core.classad.values import fold
 
 #: Reads the ad at a position, and gives the position after it.
 _ReadAd = Callable[["AdReader", int], int]
@@ -22,7 +20,9 @@ _ReadAd = Callable[["AdReader", int], int]
 #: NotAnAttribute, or ValueError if the ad was not cut into parts rightly.
 _Split = Callable[[str], tuple[str, str] | None]
 # Most distinct parts, such as a job's id, never come again.
-_PARTS_KEPT = 50_000
+_PARTS_KEPT = 100_000
+# Wider ads are the slots of a production pool, of which few have the same names.
+_WIDEST_TEMPLATE = 300
 _RUN_TOGETHER = (
     "this ad sets many names twice, and the last value of each is used; "
     "is a blank line missing between two ads?"
@@ -44,22 +44,70 @@ class Unfinished(Exception):
     """A position and a problem: an ad is broken there, unless its rest is beyond the window."""
 
 
+class _Parts(dict[str, Cell]):
+    """The cell for each part. Most parts repeat, so only a new one is taken apart and checked."""
+
+    def __init__(self, separator: str, split: _Split, *, check: bool) -> None:
+        self._separator, self._split_assignment, self._check = separator, split, check
+        #: What is wrong with the parts that have not had their warning yet.
+        self.problems: dict[str, str] = {}
+        #: The bad parts that have had their warning.
+        self.reported: set[str] = set()
+        self.start_table()
+
+    def start_table(self) -> None:
+        self.table = SharedTable()
+        self._plain_names: dict[str, int] = {}
+        self.clear()
+
+    def __missing__(self, part: str) -> Cell:
+        # Nearly all new parts are a familiar name with another number or string.
+        head, _, text = part.partition(self._separator)
+        index = self._plain_names.get(head)
+        cell = self[part] = (index, text) if index and is_simple_literal(text) else self._read(part)
+        return cell
+
+    def _read(self, part: str) -> Cell:
+        try:
+            assignment = self._split_assignment(part)
+        except NotAnAttribute:
+            self._note(part, "expected Name = value; this is ignored")
+            return NO_CELL
+        if assignment is None:
+            return NO_CELL
+        name, text = assignment
+        if self._check and not is_simple_literal(text) and (error := Expr(text).problem):
+            self._note(part, f"{name} does not parse, so its value is error: {error.problem}")
+        index = self.table.index_of(name)
+        if name not in self._plain_names and is_plain_name(name):
+            self._plain_names[name] = index
+        return index, text
+
+    def _note(self, part: str, problem: str) -> None:
+        if part not in self.reported:
+            self.problems[part] = problem
+
+    def valid_attribute_in(self, part: str) -> Attribute | None:
+        try:
+            index, text = self[part]
+        except (ValueError, BudgetExceeded):
+            return None
+        if text is None or part in self.problems:
+            return None
+        self.pop(part)  # The layout cache keeps what it needs.
+        column = self.table.columns[index]
+        return Attribute(column.key, column.name, text)
+
+
 class AdReader:
     def __init__(self, source: TextWindow, separator: str, split: _Split, *, check: bool) -> None:
         """`separator` is what usually stands between a name and its value."""
         self.source = source
         self.result = AdFile(warnings=source.warnings)
-        self._separator, self._split_assignment = separator, split
-        self._check = check
-        self._names: dict[str, tuple[str, str]] = {}
-        # A cycle would keep the whole text alive until the next full collection.
-        weakly = weakref.proxy(self)
-        self._attribute_in = lru_cache(_PARTS_KEPT)(partial(AdReader._parse_part, weakly))
-        self._layouts = LayoutCache(separator, partial(AdReader._valid_attribute_in, weakly))
-        self._last_table: Table = {}
-        self._problems: dict[str, str] = {}
+        self._parts = _Parts(separator, split, check=check)
+        self._layouts = LayoutCache(separator, self._parts.valid_attribute_in)
         #: The bad parts that have had their warning.
-        self.reported: set[str] = set()
+        self.reported = self._parts.reported
 
     def read_bracketed(
         self, position: int, marks: str, gap: re.Pattern[str], read_ad: _ReadAd
@@ -97,63 +145,29 @@ class AdReader:
 
     def add(self, parts: list[str], positions: Positions, frame: Frame | None = None) -> None:
         """Add an ad, given the text of each attribute. With a `frame`, it can become a template."""
-        attributes = list(filter(None, map(self._attribute_in, parts)))
-        if self._problems:
+        known = self._parts
+        if known.table.is_sparse:
+            known.start_table()
+        elif len(known) > _PARTS_KEPT:
+            known.clear()
+        cells = list(map(known.__getitem__, parts))
+        if known.problems:
             self._report(parts, positions())
-        table: Table = {each.key: each for each in attributes}
-        if parts and not table:
-            return
-        if len(attributes) - len(table) > len(table) // 3 + 1:
-            self.source.warn(positions()[0], _RUN_TOGETHER)
-        if frame and len(table) == len(parts):
-            self._layouts.learn(self.source.text, frame, parts, positions, table)
-        self.result.ads.append(self._sharing(table))
-
-    def _sharing(self, table: Table) -> ClassAd:
-        """An ad as its differences from an earlier one."""
-        shared = self._last_table
-        own = {key: each for key, each in table.items() if shared.get(key) is not each}
-        gone = dict.fromkeys(shared.keys() - table.keys())
-        # Starting afresh costs one table, and keeps the following ads' differences small.
-        if (len(own) + len(gone)) * 4 > len(table):
-            self._last_table = table
-            return layered(table)
-        return layered(shared, (), own | gone)
-
-    def _valid_attribute_in(self, part: str) -> Attribute | None:
-        try:
-            attribute = self._attribute_in(part)
-        except (ValueError, BudgetExceeded):
-            return None
-        return None if part in self._problems else attribute
-
-    def _parse_part(self, part: str) -> Attribute | None:
-        # Nearly all new parts are a familiar name with another number or string.
-        head, _, text = part.partition(self._separator)
-        if (names := self._names.get(head)) and is_simple_literal(text):
-            return Attribute(*names, text)
-        try:
-            assignment = self._split_assignment(part)
-        except NotAnAttribute:
-            self._note(part, "expected Name = value; this is ignored")
-            return None
-        if assignment is None:
-            return None
-        name, text = assignment
-        if self._check and not is_simple_literal(text) and (error := Expr(text).problem):
-            self._note(part, f"{name} does not parse, so its value is error: {error.problem}")
-        key, name = self._names.get(name) or (fold(name), name)
-        if is_plain_name(name):
-            self._names[name] = key, name
-        return Attribute(key, name, text)
-
-    def _note(self, part: str, problem: str) -> None:
-        if part not in self.reported:
-            self._problems[part] = problem
+        ad, size = known.table.ad_of(cells)
+        if size < len(parts):
+            if not size:
+                return
+            if len(cells) - cells.count(NO_CELL) - size > size // 3 + 1:
+                self.source.warn(positions()[0], _RUN_TOGETHER)
+        elif frame and size <= _WIDEST_TEMPLATE:
+            columns = known.table.columns
+            keys = tuple([columns[index].key for index, _ in cells])
+            self._layouts.learn(self.source.text, frame, parts, positions, keys)
+        self.result.ads.append(ad)
 
     def _report(self, parts: list[str], positions: list[int]) -> None:
         for part, position in zip(parts, positions, strict=False):
-            if problem := self._problems.pop(part, None):
+            if problem := self._parts.problems.pop(part, None):
                 self.reported.add(part)
                 self.source.warn(position, problem)
 

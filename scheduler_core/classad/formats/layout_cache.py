@@ -9,11 +9,12 @@ row, until they are asked for.
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from itertools import compress, count
 from operator import itemgetter, ne
 from typing import NamedTuple
 
-from scheduler_core.classad.ad import Attribute, ClassAd, Row, RowAttribute, Table, layered
+from scheduler_core.classad.ad import Attribute, ClassAd, RowAttribute, Table, layered
 from scheduler_core.classad.syntax.literals import are_simple_literals, is_simple_literal
 from scheduler_core.support.cancel import checkpoint
 
@@ -21,12 +22,14 @@ from scheduler_core.support.cancel import checkpoint
 AttributeIn = Callable[[str], Attribute | None]
 #: Gives where each part of an ad starts. It is called only when that is needed.
 Positions = Callable[[], list[int]]
+_Texts = tuple[str, ...]
 
 # Compiling a template takes about as long as taking this many ads apart.
 _ADS_FOR_A_TEMPLATE = 50
 _LONGEST_TEMPLATE = 50_000
 _TEMPLATES_TRIED = 6
 _LAYOUTS_KEPT = 5_000
+_ATTRIBUTES_KEPT = 50_000
 # A table is worth its memory if this many ads share it.
 _ADS_FOR_A_TABLE = 4
 _TABLES_PER_REVIEW = 20
@@ -76,18 +79,18 @@ class _Template:
         self._changes = Counter[int]()
         self._ads = self._tables = self._reviewed_at = 0
 
-    def ad_of(self, values: Row) -> ClassAd | None:
+    def ad_of(self, values: _Texts) -> ClassAd | None:
         self._ads += 1
         if self._ads > _ADS_TO_KEEP_ROWS:
             self._put_in_rows([])
         if self._pick_steady(values) != self._last and not self._begin_run(values):
             return None
-        row: Row | None = self._pick_row(values)
+        row: _Texts | None = self._pick_row(values)
         if row and (self._non_literal or not are_simple_literals(row)):
             row = self._parsed_row(row)
         return None if row is None else layered(self._table, row)
 
-    def _begin_run(self, values: Row) -> bool:
+    def _begin_run(self, values: _Texts) -> bool:
         if self._tables == _TABLES_PER_REVIEW:
             self._review_rows()
         steady = self._pick_steady(values)
@@ -109,7 +112,7 @@ class _Template:
             self._put_in_rows([*self._in_rows, *frequent])
         self._changes, self._tables, self._reviewed_at = Counter(), 0, self._ads
 
-    def _parsed_row(self, values: Row) -> Row | None:
+    def _parsed_row(self, values: _Texts) -> _Texts | None:
         row = list(values)
         for at in self._non_literal:
             row[at] = "0"
@@ -123,7 +126,7 @@ class _Template:
         return tuple(row)
 
 
-def _picker(places: list[int]) -> Callable[[Row], Row]:
+def _picker(places: list[int]) -> Callable[[_Texts], _Texts]:
     if len(places) > 1:
         return itemgetter(*places)
     return itemgetter(slice(places[0], places[0] + 1) if places else slice(0))
@@ -139,7 +142,7 @@ class _Layout:
 class LayoutCache:
     def __init__(self, separator: str, attribute_in: AttributeIn) -> None:
         self._separator = separator
-        self._attribute_in = attribute_in
+        self._attribute_in = lru_cache(_ATTRIBUTES_KEPT)(attribute_in)
         self._layouts: dict[tuple[str, ...], _Layout] = {}
         self._varying: set[str] = set()
         self._recent: list[_Template] = []
@@ -165,25 +168,28 @@ class LayoutCache:
         return position
 
     def learn(
-        self, text: str, frame: Frame, parts: list[str], positions: Positions, table: Table
+        self, text: str, frame: Frame, parts: list[str], positions: Positions, keys: tuple[str, ...]
     ) -> None:
-        """Take note of an ad that had to be taken apart. `table` has an entry for each part."""
+        """Take note of an ad that had to be taken apart. `keys` has the name in each part."""
         if len(self._layouts) > _LAYOUTS_KEPT:
             self._layouts.clear()
-        layout = self._layouts.setdefault(tuple(table), _Layout(parts))
+        layout = self._layouts.setdefault(keys, _Layout(parts))
         old = layout.template
         if not (old and old.match(text, frame.start)):
-            self._varying.update(compress(table, map(ne, parts, layout.last_parts)))
+            self._varying.update(compress(keys, map(ne, parts, layout.last_parts)))
             layout.last_parts, layout.misses = parts, layout.misses + 1
             if not layout.misses % _ADS_FOR_A_TEMPLATE:
-                layout.template = self._make_template(text, frame, parts, positions(), table)
+                layout.template = self._make_template(text, frame, parts, positions())
         if layout.template:
             others = [each for each in self._recent if each is not old]
             self._recent = [layout.template, *others[: _TEMPLATES_TRIED - 1]]
 
     def _make_template(
-        self, text: str, frame: Frame, parts: list[str], positions: list[int], table: Table
+        self, text: str, frame: Frame, parts: list[str], positions: list[int]
     ) -> _Template | None:
+        table: Table = {each.key: each for each in map(self._attribute_in, parts) if each}
+        if len(table) < len(parts):
+            return None
         fixed, holes, position = [], [], frame.start
         for each, part, start in zip(table.values(), parts, positions, strict=False):
             head = each.name + self._separator

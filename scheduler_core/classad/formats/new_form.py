@@ -7,7 +7,13 @@ import re
 
 from scheduler_core.classad.ad import ClassAd
 from scheduler_core.classad.expr import Expr
-from scheduler_core.classad.formats.base_reader import AdFile, AdReader, NotAnAttribute, Unfinished
+from scheduler_core.classad.formats.base_reader import (
+    AdFile,
+    AdReader,
+    NotAnAttribute,
+    Unfinished,
+    starts_of,
+)
 from scheduler_core.classad.formats.layout_cache import Frame
 from scheduler_core.classad.formats.text_window import BANNER, TextWindow, skip
 from scheduler_core.classad.syntax.printer import print_tree
@@ -29,6 +35,10 @@ _PLAIN_PART = re.compile(f"{NAME_PATTERN} = {_PLAIN_VALUE}")
 _PLAIN_AD = re.compile(
     rf"\[\s*(?>(?:{_PLAIN_PART.pattern}(?:;\s*|\s*(?=\])))*)\](?=\s*(?:[,\[}}]|\Z))"
 )
+_BETWEEN_PARTS = re.compile(r"; (?=\w++ = )", re.ASCII)
+_LONGEST_LINE = 1 << 18
+# Begins a part that was cut by its brackets and quotes. No text holds a zero byte.
+_MARK = "\0"
 # A semicolon may also part a function's arguments, so it ends an attribute only before the next.
 _DELIMITER = re.compile(
     rf'"(?>(?:[^"\\\n]|\\.)*)"|{_QUOTED_NAME}|//[^\n]*|/\*.*?\*/|(?P<open>\[)|(?P<close>\])'
@@ -79,11 +89,30 @@ def _indented_parts(text: str, start: int) -> tuple[list[tuple[int, int]], int] 
 
 
 def _split_assignment(part: str) -> tuple[str, str]:
+    """Raises ValueError for a part that is neither plain nor marked: it may have been cut amiss."""
+    if not (part.startswith(_MARK) or _PLAIN_PART.fullmatch(part)):
+        raise ValueError(part)
+    part = part.removeprefix(_MARK)
     assignment = _ASSIGNMENT.match(part)
     if assignment is None:
         raise NotAnAttribute
     name = unescape(assignment[1][1:-1]) if part[0] == "'" else assignment[1]
     return name, part[assignment.end() :].strip(" \t\r\n\f\v;")
+
+
+def _read_line(reader: AdReader, start: int) -> int:
+    """An ad that fills a line, as HTCondor prints it. Only its new attributes are looked into."""
+    text = reader.source.text
+    end = text.find("\n", start, start + _LONGEST_LINE)
+    if end < 0 or not (text.startswith("[ ", start) and text.endswith(" ]", start, end)):
+        return _read_plainly(reader, start)
+    parts = _BETWEEN_PARTS.split(text[start + 2 : end - 2])
+    frame = Frame(start, end, _PLAIN_VALUE, r"[\s,]*")
+    try:
+        reader.add(parts, starts_of(parts, start + 2, len("; ")), frame)
+    except ValueError:
+        return _read_plainly(reader, start)
+    return end
 
 
 def _read_plainly(reader: AdReader, start: int) -> int:
@@ -110,14 +139,14 @@ def _read_ad(reader: AdReader, start: int) -> int:
         spans, end = by_layout
     if by_layout and by_layout[1] != end and not text[end : by_layout[1]].lstrip().startswith("["):
         spans, end = by_layout
-    parts = [text[first:last] for first, last in spans]
+    parts = [_MARK + text[first:last] for first, last in spans]
     reader.add(parts, lambda: [first for first, _ in spans])
     return end
 
 
 def read(source: TextWindow, start: int, *, check: bool) -> AdFile:
     reader = AdReader(source, " = ", _split_assignment, check=check)
-    return reader.read_bracketed(start, "{}[", _BETWEEN_ADS, _read_plainly)
+    return reader.read_bracketed(start, "{}[", _BETWEEN_ADS, _read_line)
 
 
 @cached_by_text

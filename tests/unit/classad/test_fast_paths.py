@@ -2,6 +2,7 @@
 
 import dataclasses
 import random
+import re
 
 import pytest
 
@@ -13,13 +14,14 @@ from scheduler_core.classad import (
     read_ads,
     write_ads,
 )
+from scheduler_core.classad.ad import NotFetched
 from scheduler_core.classad.bulk_lookup import (
     integers_across,
     names_across,
     texts_across,
     values_across,
 )
-from scheduler_core.classad.formats import layout_cache
+from scheduler_core.classad.formats import base_reader, layout_cache, new_form
 from scheduler_core.classad.syntax.parse_cache import parse_once
 from scheduler_core.classad.syntax.parser import parse_tree
 from tests.support import expression_generators
@@ -100,10 +102,76 @@ def test_templates_read_what_taking_apart_reads(monkeypatch, form):
         assert quickly == outcome(text)
 
 
+def test_an_ad_on_one_line_is_cut_as_its_brackets_and_quotes_say(monkeypatch):
+    rng = random.Random(3)
+    texts = []
+    for _ in range(60):
+        ads = [ad.updated({"S": rng.choice(["", "x; B = 1", "]"])}) for ad in queue(rng)[:12]]
+        text = "{\n" + "\n,\n".join(map(repr, ads)) + "\n}\n"
+        for at in sorted(rng.sample(range(len(text)), rng.randrange(3))):
+            text = text[:at] + rng.choice(DAMAGE) + text[at:]
+        texts.append(text)
+    quickly = list(map(outcome, texts))
+    monkeypatch.setattr(new_form, "_read_line", new_form._read_plainly)
+    assert quickly == list(map(outcome, texts))
+
+
+def unlike_ads(rng):
+    """Lists of assignments whose names come and go, repeat, and differ in letter case."""
+    for number in range(150):
+        names = [f"N{number // 3 + rng.randrange(12)}" for _ in range(rng.choice([1, 5, 9]))]
+        names = [rng.choice([name, name, name, name.lower()]) for name in names]
+        yield [(name, rng.choice(["1", "2", '"a"', "undefined", "N7 + 1"])) for name in names]
+
+
+@pytest.mark.parametrize("form", ["long", "new", "json"])
+def test_ads_that_share_a_table_have_only_their_own_names(monkeypatch, form):
+    monkeypatch.setattr(base_reader, "_PARTS_KEPT", 40)
+    written = list(unlike_ads(random.Random(4)))
+    start, line, gap, end = {
+        "long": ("", "{} = {}", "\n", "\n\n"),
+        "new": ("[ ", "{} = {}", "; ", " ]\n"),
+        "json": ("{\n", '  "{}": {}', ",\n", "\n}\n"),
+    }[form]
+    text = "".join(start + gap.join(line.format(*each) for each in ad) + end for ad in written)
+    if form == "json":
+        text = re.sub(r"N7 \+ 1", r'"\\/Expr(\g<0>)\\/"', text.replace("undefined", "null"))
+    ads = read_ads(text).ads
+    plain = [ClassAd({name: Expr(value) for name, value in last_of_each(ad)}) for ad in written]
+    keys = tuple(f"n{number}" for number in range(65))
+    assert ads == plain
+    for ad, expected in zip(ads, plain, strict=True):
+        assert (ad.sources(), dict(ad.pairs())) == (expected.sources(), dict(expected.pairs()))
+        assert (set(ad), len(ad)) == (set(expected), len(expected))
+        assert sorted(ad.lower_names()) == sorted(expected.lower_names())
+        assert ad.lookup_all(keys) == expected.texts(keys)
+        assert not ad.without(*expected)
+        for ask in (ClassAd.lookup, ClassAd.spelling, ClassAd.__contains__):
+            assert [ask(ad, key) for key in keys] == [ask(expected, key) for key in keys]
+    assert [texts_across(ads, key) for key in keys] == [texts_across(plain, key) for key in keys]
+    assert names_across(ads[::9]) == names_across(plain[::9])
+
+
+def last_of_each(assignments):
+    return {name.lower(): (name, value) for name, value in assignments}.values()
+
+
+def test_a_name_that_only_a_neighbour_has_is_still_not_fetched():
+    ad = read_ads("A = 1\nB = 2\n\nA = 3\n\n").ads[1].projected(frozenset({"a"}))
+    for ask in (ad.lookup, ad.__contains__, lambda key: texts_across([ad], key)):
+        with pytest.raises(NotFetched):
+            ask("b")
+
+
+def test_rows_stay_short_when_each_ad_has_a_name_of_its_own():
+    ads = read_ads("".join(f"A = 1\nN{number} = 1\n\n" for number in range(2_000))).ads
+    assert max(len(ad._row) for ad in ads) < 100
+
+
 def test_ads_from_a_template_act_as_any_other():
     plain = [ClassAd({"Id": n, "Twice": Expr("Id * 2"), "Half": n / 2}) for n in range(99)]
     read = read_ads("".join(write_ads(plain))).ads
-    assert read[-1]._row
+    assert read[-1]._row == ("49.0", "98")
     for change in (lambda ad: ad, lambda ad: ad.updated({"Id": 7}), lambda ad: ad.without("Half")):
         ads, expected = list(map(change, read)), list(map(change, plain))
         keys = ("half", "none", "id")
