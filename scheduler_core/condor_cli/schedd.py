@@ -42,6 +42,8 @@ class Totals:
     held: int
     #: The schedd's clock.
     time: int
+    #: Whether some job meets the constraint that was given.
+    has_match: bool
 
 
 @dataclass
@@ -90,17 +92,21 @@ class Schedd:
         rows = re.findall(r"^(\d+) (\d+) (\d+)$", text, re.MULTILINE)
         return {(int(cluster), int(proc)): int(status) for cluster, proc, status in rows}
 
-    def totals(self, *, quickly: bool = False) -> Totals:
-        """Count the jobs. `quickly` reads the schedd's counters, which can drift, not its queue."""
+    def totals(self, constraint: Expr | None = None, *, quickly: bool = False) -> Totals:
+        """Count the jobs.
+
+        `quickly` reads the schedd's counters, which can drift and which ignore `constraint`.
+        """
         limit, prefix = (("-limit", "1"), "Allusers") if quickly else ((), "")
-        ads = self.tools.ads(*self._query(), "-totals", *limit)
+        ads = self.tools.ads(*self._query(), "-totals", *limit, *constraint_words(constraint))
         if not ads:
             raise ToolError("it gave condor_q no totals")
         jobs, idle, held = (
             ads[0].integer(prefix + name) + ads[0].integer(f"{prefix}Scheduler{name}")
             for name in ("Jobs", "Idle", "Held")
         )
-        return Totals(jobs, idle, held, ads[0].integer("ServerTime"))
+        has_match = ads[0].integer("Jobs") + ads[0].integer("SchedulerJobs") > 0
+        return Totals(jobs, idle, held, ads[0].integer("ServerTime"), has_match)
 
     def history(
         self, numbers: Iterable[Number] | None, constraint: Expr | None, limit: int

@@ -110,8 +110,7 @@ def test_a_long_queue_is_polled_and_reconciled_and_seldom_listed(condor, pool):
     assert (SMALL_QUEUE, None) in first_rows
     assert refresh(1) == []
     before = queue.jobs
-    (poll,) = refresh(2)
-    assert "EnteredCurrentStatus >=" in " ".join(poll)
+    assert all("EnteredCurrentStatus >=" in " ".join(poll) for poll in refresh(2))
     # The schedd gives out autoclusters in its own time.
     old, new = ([job.ad.get("AutoClusterId") for job in jobs] for jobs in (before, queue.jobs))
     assert (queue.jobs is before) == (old == new)
@@ -125,6 +124,26 @@ def test_a_long_queue_is_polled_and_reconciled_and_seldom_listed(condor, pool):
     condor.run("condor_qedit", f"{cluster}.0", "JobPrio", "7")
     refresh(100)
     assert queue.jobs[0].ad.value("JobPrio") == 7
+
+
+@pytest.mark.each_release
+def test_a_long_queue_at_rest_costs_one_query_and_still_shows_what_is_new(condor, pool):
+    condor.submit(count=SMALL_QUEUE + 50)
+    now = [0]
+    queue = QueueCache(Schedd(Tools(pool.runner), "localhost", None), "", lambda: now[0])
+
+    def queries(seconds=2):
+        now[0] += seconds
+        pool.runner.calls.clear()
+        Deadline(None).wait_for(queue.reader.poll())
+        return len(pool.runner.calls)
+
+    wait_until(lambda: queries() == 1, "a refresh of one query")
+    factory = condor.submit(NEVER_RUNS + "max_materialize = 2", 5)
+    wait_until(lambda: f"{factory}.1" in condor.queue(), "the factory's first jobs")
+    queries()
+    assert statuses(queue.jobs) == condor.queue()
+    assert [(each.id.cluster, each.unmade) for each in queue.factories] == [(factory, 3)]
 
 
 @pytest.mark.parametrize("keeps_history", [True, False])

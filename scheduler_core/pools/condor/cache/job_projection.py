@@ -1,14 +1,22 @@
 """Listing jobs by a few attributes, without leaving out one that those refer to."""
 
 from collections.abc import Iterable
+from itertools import filterfalse
 
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.classad.references import ANYTHING, names_in_text
+from scheduler_core.classad.syntax.literals import is_simple_literal
 from scheduler_core.condor_cli.constraints import Number
 from scheduler_core.condor_cli.schedd import Schedd
 from scheduler_core.model import Job
 from scheduler_core.model.job import LISTING_ATTRIBUTES
 from scheduler_core.support.cancel import yielding
+
+#: With a job's schedule in its listing, a diagnosis need not read each deferred job whole.
+LISTED = (
+    *LISTING_ATTRIBUTES, "DeferralPrepTime", "DeferralWindow", "ScheddInterval",
+    "CronMinute", "CronHour", "CronDayOfMonth", "CronMonth", "CronDayOfWeek",
+)  # fmt: skip
 
 # Nearly every expression names a scope or the clock, so these are asked for from the start.
 _ALWAYS = frozenset({"clusterid", "procid", "my", "target", "currenttime"})
@@ -18,9 +26,14 @@ _MOST_WIDENINGS, _MOST_NAMES_ADDED = 2, 60
 class Projection:
     """The attributes to ask a schedd for. Those that its jobs turn out to refer to are added."""
 
-    def __init__(self, names: Iterable[str] = LISTING_ATTRIBUTES) -> None:
+    def __init__(self, names: Iterable[str] = LISTED) -> None:
         self._names = _ALWAYS.union(map(str.lower, names))
         self._most_names = len(self._names) + _MOST_NAMES_ADDED
+
+    @property
+    def lasting_names(self) -> tuple[str, ...]:
+        """In lower case, all that a listed job may have, but for the time of the query."""
+        return tuple(sorted(self._names - {"servertime"}))
 
     def jobs(
         self,
@@ -36,11 +49,13 @@ class Projection:
         for _ in range(0 if ANYTHING in self._names else 1 + _MOST_WIDENINGS):
             names, short, lacking = self._names, list[Number](), set[str]()
             ads = schedd.jobs(numbers, constraint, attributes=_spelled(names), limit=limit)
+            leading_on = _unfetched_by_text(ads, names)
             for ad in yielding(ads, 20):
                 job = Job.of(ad, label, is_whole=False)
-                if unfetched := _names_read(ad) - names:
+                texts = leading_on.keys() & ad.texts(names) if leading_on else ()
+                if texts:
                     short.append(job.id[:2])
-                    lacking |= unfetched
+                    lacking.update(*(leading_on[text] for text in texts))
                 else:
                     jobs.append(job)
             numbers, wider = short, names | (lacking - {ANYTHING})
@@ -50,12 +65,16 @@ class Projection:
         return jobs + [Job.of(ad, label) for ad in schedd.jobs(numbers, constraint)]
 
 
-def _names_read(ad: ClassAd) -> set[str]:
-    read = [names_in_text(expr.text) for _, expr in ad.pairs() if expr.literal is None]
-    return set().union(*read)
+def _unfetched_by_text(ads: list[ClassAd], names: frozenset[str]) -> dict[str, frozenset[str]]:
+    """The ads' expressions that refer to more than `names`, each with what it lacks."""
+    keys, texts = tuple(names), set[str | None]()
+    for ad in yielding(ads):
+        texts.update(ad.lookup_all(keys))
+    expressions = filterfalse(is_simple_literal, yielding(filter(None, texts), 1000))
+    return {text: more for text in expressions if (more := names_in_text(text) - names)}
 
 
 def _spelled(names: frozenset[str]) -> list[str]:
     """The names in their usual letter case, since the schedd answers as it was asked."""
-    usual = {name.lower(): name for name in LISTING_ATTRIBUTES}
+    usual = {name.lower(): name for name in LISTED}
     return [usual.get(name, name) for name in sorted(names)]

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Collection
 from contextlib import suppress
 
-from scheduler_core.classad import ClassAd, Expr
+from scheduler_core.classad import Expr
 from scheduler_core.condor_cli.schedd import Schedd, Totals
 from scheduler_core.model import Factory, Job, JobId, JobStatus
 from scheduler_core.pools.condor.cache.feed_reader import FeedReader
@@ -19,6 +19,8 @@ from scheduler_core.transport.runner import ToolError
 SMALL_QUEUE = 300
 
 _REST_SECONDS = 2
+# A listing keeps a core busy throughout, so this rest holds it to 1% of one.
+_REST_PER_LISTING = 100
 _SLOWEST_JOBS_PER_SECOND = 1000
 _FACTORIES_POLLED = 20
 _HISTORY_READ, _MOST_HISTORY_READ = 200, 2000
@@ -54,7 +56,7 @@ class QueueCache:
         #: What our own actions changed during the present refresh, which may have read it before.
         self._corrections: dict[JobId, Job | None] = {}
         self._polled_at = 0
-        self._listings = Throttle(30, shortest=60, clock=clock)
+        self._listings = Throttle(_REST_PER_LISTING, shortest=60, clock=clock)
         self._expected = self._listed = 0
 
     @property
@@ -87,17 +89,22 @@ class QueueCache:
     def _refresh(self, fresh: bool) -> None:
         with self._lock:
             self._corrections = {}
-        totals = self.schedd.totals(quickly=True)
+        lists_all = fresh or self._listings.is_due
+        # Starting a tool costs more than its query, so one asks both for counts and for changes.
+        totals = self.schedd.totals(None if lists_all else self._new_or_changed(), quickly=True)
         skew = totals.time - time.time()
         self.skew = skew if totals.time and abs(skew) > _SMALLEST_CLOCK_SKEW else 0
         self._expected = totals.jobs
         self.reader.expect_delay(max(totals.jobs, len(self._jobs)) / _SLOWEST_JOBS_PER_SECOND)
-        if fresh or totals.jobs <= SMALL_QUEUE or self._listings.is_due:
+        lists_all |= totals.jobs <= SMALL_QUEUE
+        if lists_all:
             with self._listings.round():
                 self._list_afresh(show_first_rows=not fresh and totals.jobs > SMALL_QUEUE)
         else:
             self._poll(totals)
-        self._read_factories()
+        # A new factory makes jobs at once. One that does not is found by the next full listing.
+        if lists_all or self.factories or totals.has_match:
+            self._read_factories()
         self._polled_at = totals.time
         self.reader.expect_delay(0)
 
@@ -123,7 +130,8 @@ class QueueCache:
 
     def _poll(self, before: Totals) -> None:
         """Read what changed, taking each costlier step only if the counts still differ."""
-        self._store(self._list(self._new_or_changed()))
+        if before.has_match:
+            self._store(self._list(self._new_or_changed()))
         earlier = _sizes(before)
         if any(self._counts[group] > count > SMALL_QUEUE for group, count in earlier.items()):
             self._drop_departed(before)
@@ -193,8 +201,8 @@ class QueueCache:
 
     def _store(self, found: dict[JobId, Job | None]) -> None:
         # Comparing a long queue takes a while, and `jobs` must not wait for it.
-        pairs = yielding(found.items(), 20)
-        changes = {each: job for each, job in pairs if _differ(self._jobs.get(each), job)}
+        pairs, names = yielding(found.items(), 20), self._projection.lasting_names
+        changes = {each: job for each, job in pairs if _differ(self._jobs.get(each), job, names)}
         with self._lock:
             self._apply({key: job for key, job in changes.items() if key not in self._corrections})
 
@@ -227,11 +235,9 @@ def _group(status: int) -> int | None:
     return status if status in _GROUPS else None
 
 
-def _differ(old: Job | None, new: Job | None) -> bool:
+def _differ(old: Job | None, new: Job | None, listed: tuple[str, ...]) -> bool:
     if old is None or new is None:
         return old is not new
-    return _lasting(old.ad) != _lasting(new.ad)
-
-
-def _lasting(ad: ClassAd) -> dict[str, str]:
-    return {name: expr.text for name, expr in ad.pairs() if name != "ServerTime"}
+    if old.is_whole or new.is_whole:
+        return old.ad.without("ServerTime") != new.ad.without("ServerTime")
+    return old.ad.lookup_all(listed) != new.ad.lookup_all(listed)
