@@ -1,54 +1,68 @@
 """What a diagnosis needs besides a snapshot, read sparingly: whole ads, and recent history."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
-from scheduler_core.classad import Expr
-from scheduler_core.classad.bulk_lookup import texts_across
-from scheduler_core.classad.references import ANYTHING, SCOPES, reachable_through
+from scheduler_core.classad import ClassAd, Expr
+from scheduler_core.classad.bulk_lookup import names_across, texts_across
+from scheduler_core.classad.references import ANYTHING, SCOPES, reachable, reachable_through
 from scheduler_core.matching.signature import group_by_signature
 from scheduler_core.model import Ability, Job, JobId, JobStatus, Listing, Snapshot
 from scheduler_core.model.job import LISTING_ATTRIBUTES
+from scheduler_core.pools.condor.cache.job_projection import SCHEDULE_ATTRIBUTES
 from scheduler_core.pools.pool import Pool, PoolError
 from scheduler_core.support.cancel import yielding
 from scheduler_core.support.throttle import Throttle
 
 # Below this, reading every ad costs the schedd less than the extra queries would.
 _FEW = 2000
-# What an autocluster or a cluster fixes for all its jobs, and what each job's listing has.
-_KNOWN_FOR_EACH = ("Requirements", "ConcurrencyLimits", "CondorVersion", *LISTING_ATTRIBUTES)
+# What an autocluster or a cluster fixes for all its jobs.
+_SHARED = ("Requirements", "ConcurrencyLimits", "CondorVersion")
 _JOBS_READ = 1000
 
 
-def with_whole_jobs(pool: Pool, snapshot: Snapshot, *, exactly: bool = False) -> Snapshot:
-    """`snapshot`, with every job fit for a diagnosis.
+def with_whole_jobs(
+    pool: Pool, snapshot: Snapshot, *, exactly: bool = False, held: bool = True
+) -> Snapshot:
+    """`snapshot`, with every job fit for a diagnosis. Without `held`, those may stay as listed.
 
     Idle jobs that share a cluster and an autocluster agree on all that matchmaking reads, so one's
     ad fills in the others', unless `exactly` asks for each job's own.
     """
     if all(job.is_whole for job in snapshot.jobs):
         return snapshot
-    listings = [pool.jobs()] if exactly or len(snapshot.jobs) < _FEW else _sampled(pool, snapshot)
+    is_sampled = not exactly and len(snapshot.jobs) >= _FEW
+    listings = _sampled(pool, snapshot, held) if is_sampled else [pool.jobs()]
     feeds = {feed.name: feed for each in (snapshot, *listings) for feed in each.feeds}
     feeds |= {feed.name: feed for each in listings for feed in each.failures}
     return replace(snapshot, jobs=listings[0].jobs, feeds=tuple(feeds.values()))
 
 
-def _sampled(pool: Pool, snapshot: Snapshot) -> list[Listing]:
+def _sampled(pool: Pool, snapshot: Snapshot, with_held: bool) -> list[Listing]:
     """The listings that were read, of which the first has every job."""
     # Imported here, so that a command which makes no diagnosis starts fast.
     from scheduler_core.diagnosis.idle.job_groups import SIGNIFICANT_ATTRIBUTES
 
     most_groups = len(snapshot.jobs) // 10
-    idle = [job for job in yielding(snapshot.jobs) if job.status is JobStatus.IDLE]
+    idle = _with_status(snapshot, JobStatus.IDLE)
+    held = [] if with_held else _with_status(snapshot, JobStatus.HELD)
+    # A held cluster gives one ad all the same, since a name that some job has is not misspelt.
+    if len(of_held := _first_of_each_cluster(held)) > most_groups:
+        held, of_held = [], []
+    if len(firsts := _first_of_each_cluster(idle)) > most_groups:
+        return [pool.jobs()]
+    samples = Listing()
     autoclusters = [job.ad.integer("AutoClusterId", -1) for job in yielding(idle)]
     own_autoclusters: dict[JobId, JobId] = {}
     # A schedd assigns autoclusters when it negotiates, so new jobs have none, and maybe all.
     if autoclusters.count(-1) > most_groups:
         names = _read_by_slots(snapshot).union(SIGNIFICANT_ATTRIBUTES, {"rank"})
+        # Asking at once for what the samples refer to spares a second pass over the queue.
+        samples = pool.jobs(firsts)
+        likely = names.union(*(reachable(job.ad, names) for job in yielding(samples.jobs, 10)))
         # As an expression, a bare scope such as TARGET would ask for the whole ad.
-        wanted = [Expr(name) for name in names - SCOPES]
+        wanted = [Expr(name) for name in likely - SCOPES - {ANYTHING}]
         projected = Listing() if ANYTHING in names else pool.jobs_for(wanted)
         if projected.jobs and all(job.is_whole for job in projected.jobs):
             return [replace(projected, jobs=_in_order(projected.jobs))]
@@ -59,20 +73,46 @@ def _sampled(pool: Pool, snapshot: Snapshot) -> list[Listing]:
         groups.setdefault((job.id.schedd, job.id.cluster, key), []).append(job)
     if len(groups) > most_groups:
         return [pool.jobs()]
-    others = pool.jobs(constraint=_needs_own_ad(SIGNIFICANT_ATTRIBUTES))
+    listed = _listed_names(idle)
+    unlisted = SIGNIFICANT_ATTRIBUTES.difference(map(str.lower, (*_SHARED, *listed)))
+    others = pool.jobs(constraint=_needs_own_ad(unlisted, with_held=not held))
     rest = ([job for job in group if job.id not in others.job_by_id] for group in groups.values())
     sharing = list(filter(None, rest))
-    samples = pool.jobs([group[0].id for group in sharing]) if sharing else others
-    jobs = _filled_in(sharing, samples.job_by_id) | dict(others.job_by_id)
-    return [replace(samples, jobs=_in_order(jobs.values())), others]
+    needed = (*of_held, *(group[0].id for group in sharing))
+    more = pool.jobs([each for each in needed if each not in samples.job_by_id])
+    whole = {**samples.job_by_id, **more.job_by_id}
+    jobs = {job.id: whole.get(job.id, job) for job in yielding(held)}
+    for group in sharing:
+        if sample := whole.get(group[0].id):
+            jobs |= {job.id: job for job in _filled_in(group, sample.ad.without(*listed))}
+    jobs |= others.job_by_id
+    return [replace(others, jobs=_in_order(jobs.values())), samples, more]
 
 
-def _needs_own_ad(diagnosed: frozenset[str]) -> Expr:
-    """Jobs that are not idle, or have a `diagnosed` attribute that an autocluster may ignore."""
+def _with_status(snapshot: Snapshot, status: JobStatus) -> list[Job]:
+    return [job for job in yielding(snapshot.jobs) if job.status is status]
+
+
+def _first_of_each_cluster(jobs: list[Job]) -> list[JobId]:
+    ids = (job.id for job in yielding(reversed(jobs), 1000))
+    return list({(each.schedd, each.cluster): each for each in ids}.values())
+
+
+def _listed_names(jobs: list[Job]) -> list[str]:
+    """What a job lacks if its listing does. Not every kind of pool lists a job's schedule."""
+    ads = [job.ad for job in jobs if not job.is_whole]
+    shown = (name for name in SCHEDULE_ATTRIBUTES if any(texts_across(ads, name.lower())))
+    return [*LISTING_ATTRIBUTES, *shown]
+
+
+def _needs_own_ad(unlisted: frozenset[str], *, with_held: bool) -> Expr:
+    """Jobs that are not idle, or have an `unlisted` attribute, which an autocluster may ignore."""
     # Every job has a MinHosts, which is 1 unless the job is parallel.
-    rare = diagnosed.difference(map(str.lower, _KNOWN_FOR_EACH), {"minhosts"})
-    has_one = " || ".join(["MinHosts > 1", *(f"{name} =!= undefined" for name in sorted(rare))])
-    return Expr(f"JobStatus != {JobStatus.IDLE.value} || AutoClusterId >= 0 && ({has_one})")
+    rare = (f"{name} =!= undefined" for name in sorted(unlisted - {"minhosts"}))
+    has_one = " || ".join(["MinHosts > 1", *rare])
+    is_wanted = "true" if with_held else f"JobStatus != {JobStatus.HELD.value}"
+    is_idle = f"JobStatus == {JobStatus.IDLE.value}"
+    return Expr(f"{is_idle} ? AutoClusterId >= 0 && ({has_one}) : {is_wanted}")
 
 
 def _read_by_slots(snapshot: Snapshot) -> set[str]:
@@ -92,18 +132,27 @@ def _first_like_jobs(jobs: Iterable[Job], names: set[str]) -> dict[JobId, JobId]
     return {job.id: group[0].id for group in groups for job in group}
 
 
-def _filled_in(groups: Iterable[list[Job]], samples: Mapping[JobId, Job]) -> dict[JobId, Job]:
-    """Each job with its own listed attributes, and the rest from the first job of its group."""
-    jobs: dict[JobId, Job] = {}
-    for group in groups:
-        if sample := samples.get(group[0].id):
-            # What a job's listing lacks, such as a LastRemoteHost, the job lacks too.
-            shared = sample.ad.without(*LISTING_ATTRIBUTES)
-            jobs |= {
-                job.id: Job(job.id, shared.updated(dict(job.ad.pairs())))
-                for job in yielding(group, 10)
-            }
-    return jobs
+def _filled_in(group: list[Job], unlisted: ClassAd) -> Iterator[Job]:
+    """Each job with its own listed attributes, and the rest from `unlisted`.
+
+    What all the jobs have alike is stored once, or a long queue would take hundreds of megabytes.
+    """
+    ads = [job.ad for job in group]
+    names = tuple(names_across(ads))
+    keys = tuple(map(str.lower, names))
+    columns = zip(
+        names, zip(*(ad.lookup_all(keys) for ad in yielding(ads)), strict=True), strict=True
+    )
+    shared, varying = dict(unlisted.pairs()), {}
+    for name, texts in columns:
+        if texts.count(texts[0]) < len(texts):
+            varying[name] = texts
+        else:
+            shared[name] = ads[0][name]
+    alike = ClassAd(shared)
+    for at, job in enumerate(yielding(group, 20)):
+        own = {name: Expr(texts[at]) for name, texts in varying.items() if texts[at] is not None}
+        yield Job(job.id, alike.updated(own))
 
 
 def _in_order(jobs: Iterable[Job]) -> tuple[Job, ...]:

@@ -1,6 +1,7 @@
 import pytest
 
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
+from scheduler_core.diagnosis.idle.job_groups import SIGNIFICANT_ATTRIBUTES
 from scheduler_core.diagnosis.why import why_queue
 from scheduler_core.pools import for_diagnosis
 from scheduler_core.pools.condor.pool import CondorPool
@@ -53,6 +54,32 @@ def test_a_job_of_a_long_queue_keeps_what_its_autocluster_ignores(condor, monkey
     with CondorPool() as pool:
         jobs = for_diagnosis.with_whole_jobs(pool, pool.snapshot()).jobs
     assert [job.ad.integer("MinHosts", 1) for job in jobs] == [3] + [1] * 19
+
+
+def test_deferred_jobs_share_one_whole_ad_and_keep_their_own_schedules(condor, monkeypatch):
+    monkeypatch.setattr(for_diagnosis, "_FEW", 0)
+    cluster = condor.submit(NEVER_RUNS + "cron_month = 2\ncron_day_of_month = 29", 40)
+    edits = {"CronHour": '"3"', "CronDayOfWeek": '"1"', "LastRemoteHost": '"slot1@gone"'}
+    for proc, (name, text) in enumerate(edits.items()):
+        condor.run("condor_qedit", f"{cluster}.{proc}", name, text)
+    wait_until(lambda: "undefined" not in condor.queue("AutoClusterId").values(), "autoclusters")
+    names = [*SIGNIFICANT_ATTRIBUTES, "lastremotehost", "globaljobid", "environment"]
+    with CondorPool() as pool:
+        whole, snapshot, asked = pool.jobs(), pool.snapshot(), record_jobs_read(pool, monkeypatch)
+        jobs = for_diagnosis.with_whole_jobs(pool, snapshot).jobs
+    assert [job.ad.texts(names) for job in jobs] == [job.ad.texts(names) for job in whole.jobs]
+    assert len(asked) <= 1 + len(edits)
+
+
+@pytest.mark.parametrize(("held", "whole"), [(True, 20), (False, 1)])
+def test_held_jobs_are_read_whole_only_if_they_are_wanted(condor, monkeypatch, held, whole):
+    monkeypatch.setattr(for_diagnosis, "_FEW", 0)
+    condor.submit(NEVER_RUNS + "hold = true\nMy.SiteName = 1", 20)
+    with CondorPool() as pool:
+        snapshot = for_diagnosis.with_whole_jobs(pool, pool.snapshot(), held=held)
+    assert len(snapshot.jobs) == 20
+    assert sum(job.is_whole for job in snapshot.jobs) == whole
+    assert PoolAnalysis(snapshot).is_on_some_job("SiteName")
 
 
 @pytest.mark.each_release

@@ -13,10 +13,11 @@ from scheduler_core.model.job import LISTING_ATTRIBUTES
 from scheduler_core.support.cancel import yielding
 
 #: With a job's schedule in its listing, a diagnosis need not read each deferred job whole.
-LISTED = (
-    *LISTING_ATTRIBUTES, "DeferralPrepTime", "DeferralWindow", "ScheddInterval",
+SCHEDULE_ATTRIBUTES = (
+    "DeferralPrepTime", "DeferralWindow", "ScheddInterval",
     "CronMinute", "CronHour", "CronDayOfMonth", "CronMonth", "CronDayOfWeek",
 )  # fmt: skip
+_LISTED = (*LISTING_ATTRIBUTES, *SCHEDULE_ATTRIBUTES)
 
 # Nearly every expression names a scope or the clock, so these are asked for from the start.
 _ALWAYS = frozenset({"clusterid", "procid", "my", "target", "currenttime"})
@@ -26,7 +27,7 @@ _MOST_WIDENINGS, _MOST_NAMES_ADDED = 2, 60
 class Projection:
     """The attributes to ask a schedd for. Those that its jobs turn out to refer to are added."""
 
-    def __init__(self, names: Iterable[str] = LISTED) -> None:
+    def __init__(self, names: Iterable[str] = _LISTED) -> None:
         self._names = _ALWAYS.union(map(str.lower, names))
         self._most_names = len(self._names) + _MOST_NAMES_ADDED
 
@@ -76,5 +77,5 @@ def _unfetched_by_text(ads: list[ClassAd], names: frozenset[str]) -> dict[str, f
 
 def _spelled(names: frozenset[str]) -> list[str]:
     """The names in their usual letter case, since the schedd answers as it was asked."""
-    usual = {name.lower(): name for name in LISTED}
+    usual = {name.lower(): name for name in _LISTED}
     return [usual.get(name, name) for name in sorted(names)]

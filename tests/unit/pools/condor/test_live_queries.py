@@ -40,6 +40,8 @@ def test_slots_that_name_a_scope_do_not_cause_every_whole_ad_to_be_read(monkeypa
     slot = Slot("slot1", ClassAd({"Start": Expr("TARGET.Project == MY.Project")}))
     pool = CondorPool(runner=tools)
     for_diagnosis.with_whole_jobs(pool, Snapshot(now=0, jobs=jobs, slots=(slot,)))
-    listing = next(argv for argv in tools.calls if argv[0] == "condor_q")
+    (listing,) = [
+        argv for argv in tools.calls if "-stream-results" in argv and "-constraint" not in argv
+    ]
     assert listing[-2] == "-attributes"
     assert "project" in listing[-1].split(",")
