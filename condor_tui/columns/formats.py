@@ -4,12 +4,14 @@ import re
 import time
 
 from scheduler_core.model import units
+from scheduler_core.support.caching import bounded_cache
 
 
 def figure(number: float | None) -> str:
     return "" if number is None else f"{number:,.2f}".rstrip("0").rstrip(".")
 
 
+@bounded_cache(4096)
 def amount(attribute: str, value: float | None) -> str:
     return "" if value is None else units.readable(attribute, value, 0) or f"{value:g}"
 

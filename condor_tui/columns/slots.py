@@ -62,12 +62,12 @@ def share_cell(resource: str) -> Cell[Machine | Slot]:
 
 
 def _use_in_words(resource: str, slot: Slot, _: float) -> str:
-    if slot.is_instance or (resource == "GPUs" and not slot.total(resource)):
+    total = slot.total(resource)
+    if (resource == "GPUs" and not total) or slot.is_instance:
         return ""
-    total = amount(resource, slot.total(resource))
     if slot.is_partitionable:
-        return f"{amount(resource, slot.in_use(resource))}/{total} used"
-    return total
+        return f"{amount(resource, slot.in_use(resource))}/{amount(resource, total)} used"
+    return amount(resource, total)
 
 
 def _resource_column(resource: str, fields: dict[str, Field], expendable: int = 0) -> Column:
@@ -144,8 +144,9 @@ def has_several_schedds(snapshot: Snapshot) -> bool:
 
 
 def job_text(slot: Slot, *, with_schedd: bool) -> str:
-    number, schedd = slot.ad.string("JobId"), _schedd_of(slot.ad)
-    return f"{schedd}#{number}" if with_schedd and schedd and number else number
+    number = slot.ad.string("JobId")
+    schedd = _schedd_of(slot.ad) if with_schedd and number else ""
+    return f"{schedd}#{number}" if schedd else number
 
 
 def _job_column(with_schedd: bool) -> Column:

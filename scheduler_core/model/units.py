@@ -24,6 +24,7 @@ _DURATION = re.compile(
     r"|prep|run)time)|deferralwindow|totaltime.*"
 )
 _PLAUSIBLE_MOMENTS = (10**8, 10**10)
+_DIGITS = re.compile("([0-9]{1,18})")
 
 
 def size(byte_count: float) -> str:
@@ -34,6 +35,7 @@ def size(byte_count: float) -> str:
     return f"{byte_count:.1f}".removesuffix(".0") + f" {_SIZE_UNITS[step]}"
 
 
+@bounded_cache(4096)
 def duration(seconds: float) -> str:
     """The two largest units, such as "3 h 5 min"."""
     left = round(abs(seconds))
@@ -78,4 +80,6 @@ def pluralize(count: float, noun: str, plural: str = "") -> str:
 @bounded_cache(65_536)
 def natural_order(name: str) -> str:
     """A sort key that puts node2 before node10. A string, since those compare quickly."""
-    return re.sub(r"[0-9]{1,18}", lambda digits: "\0" + digits[0].zfill(18), name.lower())
+    pieces = _DIGITS.split(name.lower())
+    pieces[1::2] = ["\0" + digits.zfill(18) for digits in pieces[1::2]]
+    return "".join(pieces)

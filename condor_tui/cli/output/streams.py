@@ -79,12 +79,15 @@ def print_table(columns: Sequence["Column[Row]"], rows: Iterable[Row], now: floa
     padded = []
     for column in columns:
         lines = map(column.cli_cell or column.cell, listed, repeat(now))
-        cells = list(map(escape_controls, map(plain, lines)))
-        if any(cells) or not listed:
-            width = min(_WIDEST_PADDING, max(map(len, [column.title, *cells])))
+        cells = [column.title, *[line if type(line) is str else plain(line) for line in lines]]
+        if any(cells[1:]) or not listed:
+            if not all(map(str.isprintable, cells)):
+                cells = list(map(escape_controls, cells))
+            width = min(_WIDEST_PADDING, max(map(len, cells)))
             pad = str.rjust if column.is_numeric else str.ljust
-            padded.append([pad(cell, width) for cell in [column.title, *cells]])
-    write("  ".join(line).rstrip() + "\n" for line in zip(*padded, strict=True))
+            padded.append(map(pad, cells, repeat(width)))
+    if padded:
+        write(["\n".join(map(str.rstrip, map("  ".join, zip(*padded, strict=True)))), "\n"])
 
 
 def report(*listings: "Listing | Report") -> ExitStatus:
