@@ -10,6 +10,7 @@ from scheduler_core.audit.record import AuditItem
 from scheduler_core.classad import ClassAd
 from scheduler_core.model import Factory, Job, JobId, Listing, actions
 from scheduler_core.model.actions import Action, AuditFields, Outcome, Result, TargetKind
+from scheduler_core.model.needs import SLOT_STATES
 from scheduler_core.pools.change_context import just_read
 from scheduler_core.pools.pool import Pool, PoolError, SubmitResult
 
@@ -32,7 +33,7 @@ def items_before(pool: Pool, action: Action, targets: Sequence[Any]) -> list[Aud
         case actions.Drain() | actions.CancelDrain():
             old = {}
             with suppress(PoolError):
-                machines = pool.slots().machines
+                machines = pool.slots_for(SLOT_STATES).machines
                 old = {m.name: "draining" if m.is_draining else "taking jobs" for m in machines}
         case actions.SetAccount(setting):
             from scheduler_core.model.accounting import setting_of

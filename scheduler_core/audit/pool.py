@@ -14,6 +14,7 @@ from scheduler_core.audit.record import AuditRecord
 from scheduler_core.condor_cli.change_commands import logging_commands, nearest_commands
 from scheduler_core.model import Snapshot
 from scheduler_core.model.actions import Action, Outcome, ReplacePolicy, Result
+from scheduler_core.model.needs import Needs
 from scheduler_core.pools.change_context import next_part
 from scheduler_core.pools.pool import BadRequest, Pool, PoolError, Refused
 from scheduler_core.pools.wrapper import PoolWrapper, layers
@@ -44,7 +45,12 @@ class AuditedPool(PoolWrapper):
         return (record.pool, record.kind) == (self.info.name, self.info.kind)
 
     def snapshot(self, *, wait: float | None = None) -> Snapshot:
-        snapshot = self._pool.snapshot(wait=wait)
+        return self._with_warnings(self._pool.snapshot(wait=wait))
+
+    def snapshot_for(self, needs: Needs, *, wait: float | None = None) -> Snapshot:
+        return self._with_warnings(self._pool.snapshot_for(needs, wait=wait))
+
+    def _with_warnings(self, snapshot: Snapshot) -> Snapshot:
         if not self.warnings:
             return snapshot
         return replace(snapshot, warnings=(*snapshot.warnings, *self.warnings))

@@ -21,10 +21,15 @@ def master_ads(tools: Tools, constraint: Expr | None, attributes: Sequence[str])
     return tools.ads("condor_status", *words, attributes=attributes, seconds=_COLLECTOR_SECONDS)
 
 
+def slot_ads(
+    tools: Tools, constraint: Expr | None = None, names: Sequence[str] = (), *, limit: int = 0
+) -> list[ClassAd]:
+    words = (*constraint_words(constraint), *(("-limit", str(limit)) if limit else ()))
+    return tools.ads("condor_status", *words, attributes=names, seconds=_SLOTS_SECONDS)
+
+
 def slots(tools: Tools, constraint: Expr | None = None, names: Sequence[str] = ()) -> list[Slot]:
-    words = constraint_words(constraint)
-    ads = tools.ads("condor_status", *words, attributes=names, seconds=_SLOTS_SECONDS)
-    return [Slot.of(ad) for ad in ads]
+    return [Slot.of(ad) for ad in slot_ads(tools, constraint, names)]
 
 
 def user_ads(tools: Tools) -> list[ClassAd]:

@@ -109,7 +109,7 @@ def _whose(analysis: PoolAnalysis, name: str) -> tuple[bool, str]:
         return side.lower() == "slot", attribute
     if name.lower() in ("start", "requirements"):
         return name.lower() == "start", name
-    is_slots = name.lower() in analysis.slot_names
+    is_slots = analysis.is_on_some_slot(name)
     is_jobs = any(name in job.ad for job in analysis.snapshot.jobs)
     if is_slots == is_jobs:
         raise ValueError(

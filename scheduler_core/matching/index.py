@@ -8,13 +8,14 @@ Where slots each have an expression of their own, those of one shape are split t
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from copy import copy
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import count, islice
 from typing import Any
 
 from scheduler_core.classad import BudgetExceeded, ClassAd, Context, Expr, Value, evaluate
-from scheduler_core.classad.ad import NO_AD
+from scheduler_core.classad.ad import NO_AD, NotFetched
 from scheduler_core.classad.bulk_lookup import texts_across
 from scheduler_core.classad.stack import budget_errors, may_recurse
 from scheduler_core.classad.values import fold
@@ -24,7 +25,7 @@ from scheduler_core.matching.column_scan import ColumnScan
 from scheduler_core.matching.match import REQUIREMENTS, Side
 from scheduler_core.matching.read_tracking import EVERYTHING, MatchQuery, ReadTracker
 from scheduler_core.matching.slot_column import MIRRORED, SlotColumn
-from scheduler_core.matching.slot_sets import Verdicts, combined, first, kind_of, members
+from scheduler_core.matching.slot_sets import Verdicts, bits_of, combined, first, kind_of, members
 from scheduler_core.support.cancel import cancellable, checkpoint
 
 _SCOPE_NAMES = ("my", "self", "target", "other")
@@ -87,21 +88,23 @@ class SlotIndex:
         twin.context, twin._answers, twin._cached_count = context, {}, 0
         return twin
 
-    def column(self, name: str) -> SlotColumn:
+    def column(self, name: str, among: int | None = None) -> SlotColumn:
+        """The attribute across the slots. Raises NotFetched if it is unknown for any `among`."""
         key = fold(name)
-        if key not in self._columns:
-            self._columns[key] = self._column(key)
-        return self._columns[key]
+        column = self._columns.get(key) or self._columns.setdefault(key, self._column(key))
+        if unknown := column.unfetched & (self.everything if among is None else among):
+            raise NotFetched(key, self.slots[first(unknown)])
+        return column
 
     def _column(self, key: str) -> SlotColumn:
         if self._origin is None:
-            return SlotColumn(texts_across(self.slots, key))
+            return SlotColumn(*_fetched_texts(self.slots, key))
         origin, changed = self._origin
-        if key in changed:
-            texts = texts_across(self.slots, key)
-            if texts != texts_across(origin.slots, key):
-                return SlotColumn(texts)
-        return origin.column(key)
+        if key in changed and (texts := _fetched_texts(self.slots, key)) != _fetched_texts(
+            origin.slots, key
+        ):
+            return SlotColumn(*texts)
+        return origin.column(key, 0)
 
     def defining(self, name: str) -> int:
         return self.everything & ~self.column(name).absent
@@ -109,7 +112,9 @@ class SlotIndex:
     def matching(self, job: ClassAd) -> int:
         """The slots where both sides' Requirements hold."""
         wanted = self.verdicts(REQUIREMENTS, job, Side.JOB).true
-        return wanted and wanted & self.verdicts(REQUIREMENTS, job, Side.SLOT).true
+        # A slot that the job rejects needs no Requirements of its own.
+        known = self.everything & ~self.column("requirements", wanted).unfetched
+        return wanted and wanted & self.verdicts(REQUIREMENTS, job, Side.SLOT, known).true
 
     def verdicts(self, expr: Expr, job: ClassAd, side: Side, among: int | None = None) -> Verdicts:
         """`expr` for each slot, with the ad of `side` as MY and the other as TARGET."""
@@ -219,7 +224,7 @@ class SlotIndex:
         if query.side is Side.JOB:
             body = query.job.ad.lookup(key)
             family: Family = [] if body is None else [(body, among)]
-        elif (column := self.column(key)) in self._families:
+        elif (column := self.column(key, among)) in self._families:
             family = self._families[column]
         else:
             family = self._families[column] = clause_split.family_of(column)
@@ -241,7 +246,7 @@ class SlotIndex:
                 value, alike = self._first_value(other, query, among)
                 if alike == among:
                     query.slot_keys.add(key)
-                    return self.column(key).compare(oriented, value).among(among)
+                    return self.column(key, among).compare(oriented, value).among(among)
         return Verdicts()
 
     def _first_value(self, expr: Expr, query: MatchQuery, among: int) -> tuple[object, int]:
@@ -262,7 +267,7 @@ class SlotIndex:
                 among ^= slots
             differ = among and (before ^ among).bit_count() < _GROUPS_TRIED * _SMALLEST_USEFUL_GROUP
             if differ and self._has_plain_scopes(query):
-                scan = scan or ColumnScan(expr, query, self.column, self.context)
+                scan = scan or ColumnScan(expr, query, partial(self.column, among=0), self.context)
                 places = members(among)[:_SCANNED_AT_ONCE]
                 scanned = scanned.merged(scan.verdicts(self.slots, places))
                 among &= ~scanned.decided
@@ -285,7 +290,15 @@ class SlotIndex:
             alike = 1 << index if EVERYTHING in slot.keys else among
             for key in slot.keys:
                 if alike.bit_length() > index + 1:
-                    alike &= (self._columns.get(key) or self.column(key)).like(index)
+                    alike &= (self._columns.get(key) or self.column(key, 0)).like(index)
             query.slot_keys |= slot.keys
             yield value, alike
             among ^= alike
+
+
+def _fetched_texts(ads: Sequence[ClassAd], key: str) -> tuple[list[str | None], int]:
+    """Each ad's text under `key`, and the ads of which it was not fetched."""
+    with suppress(NotFetched):
+        return texts_across(ads, key), 0
+    unfetched = bits_of(at for at, ad in enumerate(ads) if not ad.has_fetched(key))
+    return texts_across((ad if ad.has_fetched(key) else NO_AD for ad in ads), key), unfetched

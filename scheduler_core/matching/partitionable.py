@@ -41,7 +41,8 @@ def emptied(slot: ClassAd) -> ClassAd:
         total = slot.number(f"TotalSlot{name}")
         if total is not None and total != slot.number(name):
             restored[name] = int(total) if total == int(total) else total
-            if f"Available{name}" in slot:
+            # What was not fetched stays so, and raises NotFetched if a match reads it.
+            if slot.has_fetched(f"available{name.lower()}") and f"Available{name}" in slot:
                 restored[f"Available{name}"] = _devices(slot, name)
     return slot.updated(restored) if restored else slot
 

@@ -27,9 +27,11 @@ def _is_comparable(value: object) -> TypeGuard[str | float]:
 
 
 class SlotColumn:
-    def __init__(self, texts: Sequence[str | None]) -> None:
+    def __init__(self, texts: Sequence[str | None], unfetched: int = 0) -> None:
         """`texts` has each slot's text for the attribute, or None where it is absent."""
         self._texts = texts
+        #: The slots that may have the attribute, though `texts` says None.
+        self.unfetched = unfetched
         self._by_text = dict.fromkeys(texts, 0)
         if len(self._by_text) == 1:
             self._by_text[texts[0]] = (1 << len(texts)) - 1
@@ -61,7 +63,7 @@ class SlotColumn:
 
     def like(self, index: int) -> int:
         """The slots that say the same as slot `index`."""
-        return self._by_text[self._texts[index]]
+        return self._by_text[self._texts[index]] & ~self.unfetched | 1 << index
 
     def compare(self, sign: str, value: object) -> Verdicts:
         """`attribute sign value`, for those slots that can be decided without evaluating."""

@@ -9,10 +9,11 @@ from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.findings import Diagnosis, Finding
 from scheduler_core.diagnosis.why import why_slot
 from scheduler_core.model import Feed, JobId, JobRef
+from scheduler_core.operations.analysis import analysed, diagnose_afresh, read_for_diagnosis
 from scheduler_core.operations.lookup import job_ref, one_job, one_slot, queued_or_finished
-from scheduler_core.operations.why_routed_job import diagnose, diagnose_queue
+from scheduler_core.operations.why_routed_job import diagnose_queue
 from scheduler_core.pools import Pool
-from scheduler_core.pools.for_diagnosis import RecentHistory, with_whole_jobs
+from scheduler_core.pools.for_diagnosis import RecentHistory
 
 JOB_PATTERN = re.compile(r"(.+#)?\d+(\.\d+)?")
 
@@ -42,17 +43,18 @@ def why(pool: Pool, subject: str | JobId | JobRef | None = None) -> WhyReport:
         ref = job_ref(str(subject))
         listing = queued_or_finished(pool, ref)
         job = one_job(ref, listing)
-        snapshot = pool.snapshot()
-        diagnosis = diagnose(pool, PoolAnalysis(snapshot), job)
+        snapshot, diagnosis = diagnose_afresh(pool, job)
         failures = {feed.name: feed for feed in (*listing.failures, *snapshot.failures)}
         warnings = dict.fromkeys((*listing.warnings, *snapshot.warnings))
         return WhyReport(list(failures.values()), tuple(warnings), [diagnosis])
-    snapshot = with_whole_jobs(pool, pool.snapshot())
-    analysis = PoolAnalysis(snapshot)
-    if subject is None:
-        diagnoses = list(map(_without_fixes, diagnose_queue(pool, analysis)))
-    else:
-        diagnoses = [why_slot(analysis, one_slot(str(subject), snapshot))]
+
+    def answer(analysis: PoolAnalysis) -> list[Diagnosis]:
+        if subject is None:
+            return list(map(_without_fixes, diagnose_queue(pool, analysis)))
+        return [why_slot(analysis, one_slot(str(subject), analysis.snapshot))]
+
+    snapshot = read_for_diagnosis(pool)
+    diagnoses = analysed(pool, snapshot, answer)
     return WhyReport(snapshot.failures, snapshot.warnings, diagnoses)
 
 
@@ -66,6 +68,6 @@ def _without_fixes(group: Diagnosis) -> Diagnosis:
 @may_recurse
 def doctor(pool: Pool) -> DoctorReport:
     """Find the pool's problems, the costliest first."""
-    snapshot = RecentHistory().added_to(pool, with_whole_jobs(pool, pool.snapshot()))
-    findings = pool_doctor.doctor(PoolAnalysis(snapshot))
+    snapshot = RecentHistory().added_to(pool, read_for_diagnosis(pool))
+    findings = analysed(pool, snapshot, pool_doctor.doctor)
     return DoctorReport(snapshot.failures, snapshot.warnings, findings)

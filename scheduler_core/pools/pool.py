@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol, Self
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.model import Job, JobId, JobRef, KnobValue, Listing, Snapshot, actions
 from scheduler_core.model.actions import Ability, Action, JobAction, MachineAction, Result
+from scheduler_core.model.needs import Needs
 
 #: The jobs and clusters to read; None for all.
 Refs = Collection[JobId | JobRef] | None
@@ -107,6 +108,17 @@ class Pool(Protocol):
         """The slots now. The snapshot may leave out all else, to spare the schedds."""
         return self.snapshot()
 
+    def snapshot_for(self, needs: Needs, *, wait: float | None = None) -> Snapshot:
+        """As `snapshot`, but what is not needed may be left out.
+
+        A slot's ad then raises NotFetched for what it lacks, and `widening` fetches that.
+        """
+        return self.snapshot(wait=wait)
+
+    def slots_for(self, needs: Needs) -> Snapshot:
+        """As `slots`, but their ads may have only what is needed."""
+        return self.slots()
+
     def users(self) -> tuple[ClassAd, ...]:
         """`Snapshot.users`, read afresh."""
         return self.snapshot().users
@@ -134,6 +146,10 @@ class Pool(Protocol):
     def jobs_for(self, expressions: Collection[Expr]) -> Listing:
         """Every job, with at least the attributes that these expressions read."""
         return self.jobs()
+
+    def has_unlisted(self, attribute: str) -> bool:
+        """Whether some job has this attribute, where a snapshot's jobs may not show it."""
+        return False
 
     def history(
         self, refs: Refs = None, constraint: Expr | None = None, *, limit: int = 1000

@@ -6,6 +6,7 @@ from dataclasses import replace
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.model import Job, KnobValue, Listing, Snapshot
 from scheduler_core.model.actions import SubmitJobs
+from scheduler_core.model.needs import Needs
 from scheduler_core.pools.pool import FilePart, PolicyText, Pool, PoolInfo, Refs, Stream, Submission
 
 
@@ -25,6 +26,12 @@ class PoolWrapper(Pool):
     def slots(self) -> Snapshot:
         return self._pool.slots()
 
+    def snapshot_for(self, needs: Needs, *, wait: float | None = None) -> Snapshot:
+        return self._pool.snapshot_for(needs, wait=wait)
+
+    def slots_for(self, needs: Needs) -> Snapshot:
+        return self._pool.slots_for(needs)
+
     def users(self) -> tuple[ClassAd, ...]:
         return self._pool.users()
 
@@ -41,6 +48,9 @@ class PoolWrapper(Pool):
 
     def jobs_for(self, expressions: Collection[Expr]) -> Listing:
         return self._pool.jobs_for(expressions)
+
+    def has_unlisted(self, attribute: str) -> bool:
+        return self._pool.has_unlisted(attribute)
 
     def history(
         self, refs: Refs = None, constraint: Expr | None = None, *, limit: int = 1000

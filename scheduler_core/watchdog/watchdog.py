@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -12,12 +13,19 @@ from scheduler_core.diagnosis.findings import Finding, Rule, Severity
 from scheduler_core.diagnosis.health.unread_feeds import UNREACHABLE, unread
 from scheduler_core.model import Feed, Result, Snapshot
 from scheduler_core.model.units import pluralize
-from scheduler_core.pools.for_diagnosis import RecentHistory, with_whole_jobs
+from scheduler_core.operations.analysis import analysed, read_for_diagnosis
+from scheduler_core.pools.for_diagnosis import RecentHistory
 from scheduler_core.pools.pool import Pool, PoolError
 from scheduler_core.support.safe_files import replace_file
 from scheduler_core.watchdog.actions import ActionExecutor, Withheld
 from scheduler_core.watchdog.config import WatchdogConfig
-from scheduler_core.watchdog.decisions import ActionKind, PlannedAction, Planner, prune_state
+from scheduler_core.watchdog.decisions import (
+    ActionKind,
+    Decision,
+    PlannedAction,
+    Planner,
+    prune_state,
+)
 from scheduler_core.watchdog.outputs import Outcomes, prometheus_text
 from scheduler_core.watchdog.state import Problem, StateFile, WatchdogState, job_key
 
@@ -52,12 +60,15 @@ class Watchdog:
         self.is_acting = False
 
     def round(self, should_stop: Callable[[], bool] = bool) -> None:
-        analysis = PoolAnalysis(self._read())
+        try:
+            examined = analysed(self._pool, self._read(), self._examine)
+        except PoolError as error:
+            failure = Feed(name=self._pool.info.name, read_at=None, problem=str(error))
+            examined = self._examine(PoolAnalysis(Snapshot(now=self._now, feeds=(failure,))))
+        analysis, findings, self._planner, decision = examined
         self._now = analysis.now
-        prune_state(self._state, analysis)
-        decision = self._planner.decide(analysis, self._state)
         pause = decision.pause if self._config.rules else ""
-        self._report(analysis, pause)
+        self._report(analysis, findings, pause)
         try:
             self._save()
             if self._config.rules:
@@ -70,19 +81,23 @@ class Watchdog:
         self._export(analysis.snapshot, is_paused=bool(pause))
 
     def _read(self) -> Snapshot:
-        try:
-            snapshot = with_whole_jobs(self._pool, self._pool.snapshot())
-        except PoolError as error:
-            failure = Feed(name=self._pool.info.name, read_at=None, problem=str(error))
-            return Snapshot(now=self._now, feeds=(failure,))
+        snapshot = read_for_diagnosis(self._pool)
         for warning in snapshot.warnings:
             _log.warning(warning)
         return self._history.added_to(self._pool, snapshot)
 
-    def _report(self, analysis: PoolAnalysis, pause: str) -> None:
+    def _examine(
+        self, analysis: PoolAnalysis
+    ) -> tuple[PoolAnalysis, list[Finding], Planner, Decision]:
+        """This may be begun again with wider slots, so it works on a copy of the planner."""
         # Stale slots would make healthy jobs look stuck.
         has_slots = all(feed.schedd is not None for feed in analysis.snapshot.failures)
         findings = doctor(analysis) if has_slots else list(unread(analysis.snapshot))
+        prune_state(self._state, analysis)
+        planner = copy(self._planner)
+        return analysis, findings, planner, planner.decide(analysis, self._state)
+
+    def _report(self, analysis: PoolAnalysis, findings: list[Finding], pause: str) -> None:
         if pause:
             findings.append(Finding(PAUSED, f"The watchdog does not act: {pause}."))
         changes = _compare(self._state.problems, findings, analysis.snapshot)

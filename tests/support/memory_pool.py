@@ -54,6 +54,9 @@ class MemoryPool(Pool):
         dump = DumpPool(DATA / folder).snapshot()
         return cls(dump.jobs, dump.slots, now=dump.now)
 
+    def slots_for(self, needs):
+        return self.snapshot()
+
     def set_jobs(self, jobs):
         self.whole = {each.id: each for each in jobs}
         self._listed = tuple(map(_listed, self.whole.values()))

@@ -71,7 +71,7 @@ class ClauseFailure:
             if is_undefined and (reference := tree.reference(step.node)):
                 scope, key = reference[0], reference[1].lower()
                 may_be_slots = not scope or self.side_sought(step, scope) is Side.SLOT
-                if key not in nested and not (may_be_slots and key in self.analysis.slot_names):
+                if key not in nested and not (may_be_slots and self.analysis.is_on_some_slot(key)):
                     found.append((step, parent))
         return found
 
@@ -92,7 +92,7 @@ class ClauseFailure:
             samples.append(index.slots[number])
             alike = left
             for key in self.clause.mentions(self.job, samples[-1]).names[Side.SLOT]:
-                alike &= index.column(key).like(number)
+                alike &= index.column(key, alike).like(number)
             left &= ~alike
             number = first(left) if left else 0
         return samples
@@ -217,7 +217,7 @@ class ClauseFailure:
         counts = [(ad.value(name), 1) for ad in self.nested_ads if name in ad]
         if counts:
             return counts
-        for expr, slots in self.analysis.index_if_empty.column(name).groups.items():
+        for expr, slots in self.analysis.index_if_empty.column(name, self.slots).groups.items():
             value = UNDEFINED if expr is None else expr.literal
             if slots & self.slots and value is not None:
                 counts.append((value, (slots & self.slots).bit_count()))

@@ -72,7 +72,7 @@ def job_clauses(analysis: PoolAnalysis, job: ClassAd) -> list[Clause]:
 
 
 def slot_clauses(analysis: PoolAnalysis) -> list[Clause]:
-    root = Clause(REQUIREMENTS, Side.SLOT, (), 0, analysis.index.everything)
+    root = Clause(REQUIREMENTS, Side.SLOT, (), 0, analysis.offered)
     return analysis.cached(
         "slot clauses",
         lambda: _merged(cancellable(_split(root, analysis.index_if_empty, ClassAd()))),
@@ -141,7 +141,9 @@ def _split(clause: Clause, index: SlotIndex, job: ClassAd) -> Iterator[Clause]:
             yield part
             continue
         is_job = clause.side is Side.JOB
-        bodies = {job.get(name): part.applies} if is_job else index.column(name).groups
+        bodies = (
+            {job.get(name): part.applies} if is_job else index.column(name, part.applies).groups
+        )
         plain = 0
         for body, slots in bodies.items():
             if body is None or body.literal is not None:

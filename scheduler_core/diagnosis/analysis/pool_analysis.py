@@ -33,8 +33,12 @@ _PROBE_HEALTH = re.compile(
 class PoolAnalysis:
     """All indexes number the slots as `snapshot.slots` does, so their bit sets combine."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(
+        self, snapshot: Snapshot, has_unlisted: Callable[[str], bool] = lambda _: False
+    ) -> None:
+        """`has_unlisted` is that of the snapshot's `Pool`."""
         self.snapshot = snapshot
+        self._has_unlisted = has_unlisted
         self.slots = snapshot.slots
         self.now = snapshot.now
         self.liveness = Liveness(snapshot)
@@ -56,7 +60,8 @@ class PoolAnalysis:
     def index_if_empty(self) -> SlotIndex:
         """The slots once their jobs have ended, and they are no longer draining."""
         reopened = self.index.varied(partial(_reopened, draining=self._draining_startds), _REOPENED)
-        return reopened.varied(emptied, restored_names(self.index.slots))
+        partitionable = [slot.ad for slot in cancellable(self.slots) if slot.is_partitionable]
+        return reopened.varied(emptied, restored_names(partitionable))
 
     @cached_property
     def index_if_unloaded(self) -> SlotIndex:
@@ -70,7 +75,7 @@ class PoolAnalysis:
 
         def unloaded(ad: ClassAd) -> ClassAd:
             probed = tuple([name for name in probe_attributes(ad) if ad.number(name) is None])
-            return ad.overlaid(overlay(tuple(map(bool, ad.texts(keys))), probed))
+            return ad.overlaid(overlay(tuple(map(bool, ad.projected(None).texts(keys))), probed))
 
         lists = " ".join(set(bulk_lookup.strings_across(self.index.slots, "ProbeAttributes")))
         return self.index_if_empty.varied(unloaded, [*usual, *lists.replace(",", " ").split()])
@@ -78,12 +83,14 @@ class PoolAnalysis:
     @cached_property
     def _probe_flags(self) -> dict[str, bool]:
         """Boolean attributes that look like a probe's, each with its healthy value."""
+        # An attribute that was not fetched cannot matter until it is read, and then it is fetched.
+        ads = [slot.ad.projected(None) for slot in self.slots_in(self.offered)]
         flags = {}
-        for key, name in self.slot_names.items():
+        for key, name in _by_key(bulk_lookup.names_across(ads)).items():
             is_fault = _PROBE_FAULT.fullmatch(key)
             if (is_fault or _PROBE_HEALTH.fullmatch(key)) and not key.startswith("has"):
-                exprs = filter(None, self.index.column(key).groups)
-                if all(isinstance(expr.literal, bool) for expr in exprs):
+                texts = filter(None, set(bulk_lookup.texts_across(ads, key)))
+                if all(isinstance(Expr(text).literal, bool) for text in texts):
                     flags[name] = not is_fault
         return flags
 
@@ -92,15 +99,21 @@ class PoolAnalysis:
         return name.lower() in map(str.lower, changing)
 
     @cached_property
-    def slot_names(self) -> dict[str, str]:
-        """Every attribute that some slot has, by its name in lower case."""
-        return {name.lower(): name for name in sorted(bulk_lookup.names_across(self.index.slots))}
+    def slot_names(self) -> list[str]:
+        """The attributes of partitionable and static slots. It takes their whole ads."""
+        names = bulk_lookup.names_across(slot.ad for slot in self.slots if not slot.is_dynamic)
+        return list(_by_key(names).values())
+
+    def is_on_some_slot(self, name: str) -> bool:
+        column = self.index.column(name, among=0)
+        return bool(self.index.everything & ~column.absent or self.index.defining(name))
 
     def is_on_some_job(self, name: str) -> bool:
+        def find() -> bool:
+            return any(bulk_lookup.texts_across(self._job_ads, key)) or self._has_unlisted(key)
+
         key = name.lower()
-        return self.cached(
-            ("on some job", key), lambda: any(bulk_lookup.texts_across(self._job_ads, key))
-        )
+        return self.cached(("on some job", key), find)
 
     @cached_property
     def _job_ads(self) -> list[ClassAd]:
@@ -122,6 +135,11 @@ class PoolAnalysis:
         """The slots, without dynamic ones and instances that were made for one job."""
         parents = self.snapshot.slot_by_name
         return self.where(lambda slot: slot.parent_name not in parents and not slot.is_instance)
+
+    @cached_property
+    def offered(self) -> int:
+        """The slots whose policy can explain anything: the above, and all that have no claim."""
+        return self.parent_slots | self.where(lambda slot: slot.state != "Claimed")
 
     @cached_property
     def silent(self) -> int:
@@ -149,8 +167,8 @@ class PoolAnalysis:
     def zones(self) -> dict[int, int]:
         """The slots by their minutes ahead of UTC."""
         zones: dict[int, int] = {}
-        for number, slot in enumerate(cancellable(self.slots)):
-            zone = zone_of(slot.ad, self.now)
+        for number in cancellable(members(self.offered)):
+            zone = zone_of(self.slots[number].ad, self.now)
             zones[zone] = zones.get(zone, 0) | 1 << number
         return zones
 
@@ -191,6 +209,10 @@ class PoolAnalysis:
         return self.index_if_empty.matching(job) & self.parent_slots
 
 
+def _by_key(names: Iterable[str]) -> dict[str, str]:
+    return {name.lower(): name for name in sorted(names)}
+
+
 def probe_attributes(slot: ClassAd) -> list[str]:
     """What the embedded scheduler's probes have set on this slot."""
     return slot.string("ProbeAttributes").replace(",", " ").split()
@@ -198,6 +220,8 @@ def probe_attributes(slot: ClassAd) -> list[str]:
 
 def _reopened(ad: ClassAd, draining: Collection[str]) -> ClassAd:
     """The slot once its drain, shutdown or change of claim is over."""
+    if not ad.has_fetched("requirements"):
+        return ad  # It cannot be matched as it is, so nothing rests on what would change.
     requirements = ad.lookup("requirements")
     is_false = requirements is not None and requirements.literal is False
     if not (is_false or draining or "RunningCODJob" in ad):

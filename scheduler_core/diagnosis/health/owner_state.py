@@ -101,7 +101,8 @@ def _undefined_without_job(analysis: PoolAnalysis, slot: Slot, deciding: Trace) 
     ]  # fmt: skip
     for step in sorted(tests, key=lambda step: -step.node.start):
         text = text[: step.node.children[0].end] + " == " + text[step.node.children[1].start :]
-    home = next((name for name, expr in slot.ad.pairs() if expr == deciding.source), None)
+    read = mentions(_START, Side.SLOT, ClassAd(), slot.ad).of(Side.SLOT)
+    home = next((name for name in read if slot.ad.get(name) == deciding.source), None)
     if not tests or home is None:
         return None
     value = within_budget(evaluate, Expr(text), slot.ad, None, analysis.snapshot.context)

@@ -89,7 +89,11 @@ def _job_facts(failure: ClauseFailure) -> Iterator[str]:
         expr, value = failure.job.lookup(key), failure.job_value(name)
         is_plain = expr is None or expr.literal is not None
         is_amount = (key in named or "usage" in key) and type(value) in (int, float, str, tuple)
-        if expr is None and failure.clause.side is Side.SLOT and key in failure.analysis.slot_names:
+        if (
+            expr is None
+            and failure.clause.side is Side.SLOT
+            and failure.analysis.is_on_some_slot(key)
+        ):
             continue
         if (is_plain or is_amount) and key not in _NOT_WORTH_TELLING:
             yield setting(name, value, failure.analysis.now)
@@ -108,7 +112,7 @@ def _slot_facts(failure: ClauseFailure, most: int) -> Iterator[str]:
     for key, name in failure.focus.names[Side.SLOT].items():
         values, expr = failure.offered(name), failure.slot.lookup(key)
         is_plain = expr is None or expr.literal is not None
-        is_jobs = key in attributes_of(Side.JOB) and key not in failure.analysis.slot_names
+        is_jobs = key in attributes_of(Side.JOB) and not failure.analysis.is_on_some_slot(key)
         if values and is_plain and not is_jobs and key not in _NOT_WORTH_TELLING:
             end = _end_that_matters(failure, key) if failure.slots.bit_count() > 1 else ""
             yield spread(name, values, failure.analysis.now, end, most)

@@ -134,6 +134,6 @@ def _like_slots(
         for clause in own:
             for key in clause.mentions(job, analysis.slots[number].ad).names[Side.SLOT]:
                 if key not in _MOVED_BY_CLOCK:
-                    alike &= analysis.index_if_unloaded.column(key).like(number)
+                    alike &= analysis.index_if_unloaded.column(key, alike).like(number)
         yield _LikeSlots(analysis, job, own, alike, zone)
         among &= ~alike

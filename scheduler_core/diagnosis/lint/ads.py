@@ -66,7 +66,7 @@ def _is_disproved(mistake: Mistake, pool: PoolAnalysis | None) -> bool:
     if pool is None or mistake.rule is not MISSPELT:
         return False
     name = mistake.attributes[0]
-    return name.lower() in pool.slot_names or pool.is_on_some_job(name)
+    return pool.is_on_some_slot(name) or pool.is_on_some_job(name)
 
 
 @bounded_cache(4096)

@@ -11,6 +11,7 @@ from typing import Any
 
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.classad.references import names_in
+from scheduler_core.classad.syntax.strings import quote_name
 from scheduler_core.condor_cli.config_val import ask_daemons
 from scheduler_core.condor_cli.constraints import Number
 from scheduler_core.condor_cli.schedd import Schedd
@@ -19,6 +20,7 @@ from scheduler_core.condor_cli.tools import BadConstraint, Denied, Tools
 from scheduler_core.model import Feed, KnobValue, Listing, Snapshot, actions
 from scheduler_core.model.actions import Ability, Action, JobAction, Outcome, Result, SubmitJobs
 from scheduler_core.model.job import Factory, Job, JobId, JobRef
+from scheduler_core.model.needs import Needs
 from scheduler_core.pools.condor import draining, userprio
 from scheduler_core.pools.condor.cache.feed_reader import Deadline
 from scheduler_core.pools.condor.cache.job_projection import Projection
@@ -79,10 +81,16 @@ class CondorPool(Pool):
         return PoolInfo(name=self._name, kind="live HTCondor", abilities=_ABILITIES)
 
     def snapshot(self, *, wait: float | None = None) -> Snapshot:
-        return self._cache.snapshot(wait)
+        return self.snapshot_for(Needs().reading_whole(), wait=wait)
+
+    def snapshot_for(self, needs: Needs, *, wait: float | None = None) -> Snapshot:
+        return self._cache.snapshot(needs, wait)
 
     def slots(self) -> Snapshot:
-        return self._cache.slots()
+        return self._cache.slots(Needs().reading_whole(), fresh=True)
+
+    def slots_for(self, needs: Needs) -> Snapshot:
+        return self._cache.slots(needs, fresh=False)
 
     def users(self) -> tuple[ClassAd, ...]:
         with _asking("negotiator"):
@@ -134,6 +142,16 @@ class CondorPool(Pool):
             return Listing(jobs=tuple(projection.jobs(schedd, label)))
 
         return self._gather(None, read)
+
+    def has_unlisted(self, attribute: str) -> bool:
+        having = Expr(f'unparse({quote_name(attribute)}) != ""')
+
+        def has_one(schedd: Schedd) -> bool:
+            with suppress(ToolError):  # Its feed will tell of that.
+                return bool(schedd.jobs(None, having, attributes=["ProcId"], limit=1))
+            return False
+
+        return any(at_once(has_one, self._cache.answering_schedds()))
 
     def read_file(self, job: Job, stream: Stream, *, start: int, limit: int) -> FilePart:
         schedds = self._reachable_schedds()

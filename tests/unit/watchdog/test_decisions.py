@@ -230,7 +230,7 @@ def test_a_hold_that_a_person_takes_over_during_the_round_stays(tmp_path, monkey
     sim.run()
     snapshot = sim.pool.snapshot
 
-    def then_held_by_a_person():
+    def then_held_by_a_person(wait):
         seen = snapshot()
         sim.pool.change(1, HoldReasonCode=1)
         return seen

@@ -69,7 +69,9 @@ def _misspelt_in_pool(pool: PoolEvidence, reference: Reference) -> Mistakes:
         return
     job, policy, sought = failure.job, failure.clause.policy, failure.side_sought(step, scope)
     nested = {each for ad in failure.nested_ads for each in ad}
-    real = {Side.JOB: list(job), Side.SLOT: [*failure.analysis.slot_names.values(), *nested]}
+    may_be_slots = sought is Side.SLOT or not scope
+    slots_own = [*failure.analysis.slot_names, *nested] if may_be_slots else []
+    real = {Side.JOB: list(job), Side.SLOT: slots_own}
     candidates = likely_names(name, real[sought] + ([] if scope else real[sought.other]))
     candidates = [each for each in candidates if _letters(each) != _letters(name)]
     is_jobs_text = bool(failure.rewrite(step, name))
@@ -133,7 +135,7 @@ def wrong_scope(linted: LintedExpr) -> Mistakes:
 
 
 def _has(failure: ClauseFailure, side: Side, name: str) -> bool:
-    return name in failure.job if side is Side.JOB else name.lower() in failure.analysis.slot_names
+    return name in failure.job if side is Side.JOB else failure.analysis.is_on_some_slot(name)
 
 
 def _is_compared_with_own(linted: LintedExpr, key: str) -> bool:

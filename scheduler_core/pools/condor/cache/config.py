@@ -65,7 +65,7 @@ class ConfigCache:
     def _daemons(self) -> list[_Daemon]:
         # IS_OWNER matters most where a slot is in that state; and a silent startd will not answer.
         slots = sorted(
-            self._slots(),
+            (slot for slot in self._slots() if slot.ad.has_fetched("myaddress")),
             key=lambda slot: (slot.state != "Owner", -slot.ad.integer("LastHeardFrom")),
         )
         startds = list(dict.fromkeys(slot.ad.string("MyAddress") for slot in slots))

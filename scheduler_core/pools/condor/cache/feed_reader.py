@@ -72,6 +72,9 @@ class FeedReader:
         """The source has just answered, and the rest of this reading may take so long."""
         self._patience = self._throttle.seconds_busy + _OVERDUE_SECONDS + seconds
 
+    def rest_at_least(self, seconds: float) -> None:
+        self._throttle.shortest = seconds
+
     def poll(self, *, fresh: bool = False) -> list[Future[None]]:
         """Start a reading if one is due, and give what is worth waiting for.
 

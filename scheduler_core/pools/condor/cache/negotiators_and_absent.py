@@ -33,7 +33,12 @@ class NegotiatorAndAbsentAds:
             last, self._last = self._last, current
             if current.slots is not last.slots:
                 present = {slot.startd for slot in current.slots}
-                gone = [slot for slot in last.slots if slot.startd not in present]
+                # Nothing more can be fetched of an ad that has expired.
+                gone = [
+                    Slot(slot.name, slot.ad.projected(None))
+                    for slot in last.slots
+                    if slot.startd not in present
+                ]
                 silent = Liveness(last).behind_by(_MISSED_UPDATES) if gone else {}
                 self._expired = tuple(
                     slot

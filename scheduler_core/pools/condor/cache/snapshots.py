@@ -7,20 +7,21 @@ from dataclasses import replace
 from itertools import chain
 
 from scheduler_core.classad import ClassAd
+from scheduler_core.classad.references import ANYTHING
 from scheduler_core.condor_cli import central_manager
 from scheduler_core.condor_cli.schedd import Key, Schedd
-from scheduler_core.condor_cli.startd import startd_controls, stopped_startds
 from scheduler_core.condor_cli.tools import Tools
+from scheduler_core.diagnosis.analysis.slot_needs import LIVENESS
 from scheduler_core.model import Job, JobId, Snapshot
+from scheduler_core.model.needs import EVERY_SLOT, Needs
 from scheduler_core.model.snapshot_parts import PARTS
 from scheduler_core.pools.condor.cache.config import ConfigCache
-from scheduler_core.pools.condor.cache.feed_reader import Deadline, FeedReader, Parts
+from scheduler_core.pools.condor.cache.feed_reader import Deadline, FeedReader
 from scheduler_core.pools.condor.cache.job_queue import QueueCache
 from scheduler_core.pools.condor.cache.negotiators_and_absent import NegotiatorAndAbsentAds
 from scheduler_core.pools.condor.cache.schedds import COLLECTOR, ScheddList
+from scheduler_core.pools.condor.cache.slots import SlotCache
 
-_SLOTS_REST_SECONDS = 2
-_SECONDS_FOR_A_LARGE_POOL = 60
 #: The PARTS that one query gives, with the shortest rest in seconds between two queries.
 _QUERIES: dict[str, tuple[Callable[[Tools], Iterable[ClassAd]], float]] = {
     "users": (central_manager.user_ads, 30),
@@ -35,10 +36,12 @@ def _reader_of(part: str, tools: Tools) -> FeedReader:
 class PoolCache:
     def __init__(self, tools: Tools, schedd_list: ScheddList) -> None:
         self._tools, self._schedd_list = tools, schedd_list
-        self._slots: FeedReader = FeedReader(self._read_slots, _SLOTS_REST_SECONDS)
+        # They are kept apart, or one call for whole ads would make every later question slow.
+        self._whole, self._projected = SlotCache(tools), SlotCache(tools)
+        self._last_used = self._projected
         self._queried = {part: _reader_of(part, tools) for part in _QUERIES}
         self._config = ConfigCache(
-            tools, self._answering_schedds, lambda: self._slots.parts.get("slots", ())
+            tools, self.answering_schedds, lambda: self._last_used.reader.parts.get("slots", ())
         )
         self.health = NegotiatorAndAbsentAds(tools, self._now)
         self._lock = threading.Lock()
@@ -46,29 +49,29 @@ class PoolCache:
         self._jobs_by_queue: list[tuple[Job, ...]] = []
         self._jobs: tuple[Job, ...] = ()
 
-    def snapshot(self, wait: float | None) -> Snapshot:
+    def snapshot(self, needs: Needs, wait: float | None) -> Snapshot:
         fresh, deadline = wait is None, Deadline(wait)
-        readings = self._slots.poll(fresh=fresh)
-        # Schedds that are known already need not wait for the collector.
-        known = self._current_queues()
-        readings += [each for queue in known for each in queue.reader.poll(fresh=fresh)]
-        self._schedd_list.settle(deadline, fresh=fresh)
-        queues = self._current_queues()
-        new = [queue for queue in queues if queue not in known]
-        readings += [each for queue in new for each in queue.reader.poll(fresh=fresh)]
+        cache = self._last_used = self._cache_for(needs)
+        # Liveness tells which of the machines that leave had fallen silent.
+        readings = cache.poll(needs | LIVENESS, fresh=fresh) if needs.slots else []
+        slots = cache.reader
+        queues = self._read_queues(deadline, fresh=fresh)
         deadline.wait_for(readings)
 
-        feeds = [each.reader.feed(each.schedd.name, each.label, fresh=fresh) for each in queues]
-        feeds = [*(feeds or self._schedd_list.gaps), self._slots.feed(COLLECTOR, fresh=fresh)]
+        feeds = [q.reader.feed(q.schedd.name, q.label, fresh=fresh) for q in queues]
+        feeds = feeds or self._schedd_list.gaps
+        feeds += [slots.feed(COLLECTOR, fresh=fresh)] if needs.slots else []
         # The time is taken here, or waiting for a hung daemon below would make slots look stale.
         now = self._now()
         if all(feed.read_at or feed.problem for feed in feeds):
-            readings = [each for part in self._queried.values() for each in part.poll(fresh=fresh)]
-            readings += self._config.poll(fresh=fresh)
-            if not self._slots.problem:
+            queried = [reader for part, reader in self._queried.items() if part in needs.parts]
+            readings = [each for reader in queried for each in reader.poll(fresh=fresh)]
+            if "settings" in needs.parts:
+                readings += self._config.poll(fresh=fresh)
+            if "negotiators" in needs.parts and not slots.problem:
                 readings += self.health.reader.poll(fresh=fresh)
             deadline.wait_for(readings if fresh else [])
-        readers = (self._slots, *self._queried.values(), self._config.reader, self.health.reader)
+        readers = (slots, *self._queried.values(), self._config.reader, self.health.reader)
         snapshot = Snapshot(
             now=now,
             jobs=self._all_jobs(queues),
@@ -80,9 +83,25 @@ class PoolCache:
         )
         return replace(snapshot, absent_slots=self.health.absent_slots(snapshot))
 
-    def slots(self) -> Snapshot:
-        Deadline(None).wait_for(self._slots.poll(fresh=True))
-        return Snapshot(now=self._now(), feeds=(self._slots.feed(COLLECTOR),), **self._slots.parts)
+    def _read_queues(self, deadline: Deadline, *, fresh: bool) -> list[QueueCache]:
+        # Schedds that are known already need not wait for the collector.
+        known = self._current_queues()
+        readings = [each for queue in known for each in queue.reader.poll(fresh=fresh)]
+        self._schedd_list.settle(deadline, fresh=fresh)
+        queues = self._current_queues()
+        new = [queue for queue in queues if queue not in known]
+        readings += [each for queue in new for each in queue.reader.poll(fresh=fresh)]
+        deadline.wait_for(readings)
+        return queues
+
+    def slots(self, needs: Needs, *, fresh: bool) -> Snapshot:
+        cache = self._cache_for(needs)
+        Deadline(None).wait_for(cache.poll(needs, fresh=fresh, now=True))
+        feed = cache.reader.feed(COLLECTOR)
+        return Snapshot(now=self._now(), feeds=(feed,), **cache.reader.parts)
+
+    def _cache_for(self, needs: Needs) -> SlotCache:
+        return self._whole if ANYTHING in needs.slots.get(EVERY_SLOT, ()) else self._projected
 
     def users(self) -> tuple[ClassAd, ...]:
         return tuple(self._queried["users"].read_now()["users"])
@@ -93,14 +112,7 @@ class PoolCache:
                 queue.reread([JobId(*key, label) for key in keys])
 
     def reread_slots(self) -> None:
-        if self._slots.read_at is not None:
-            self.slots()
-
-    def _read_slots(self, _fresh: bool) -> Parts:
-        known = startd_controls(self._tools)
-        self._slots.expect_delay(_SECONDS_FOR_A_LARGE_POOL)
-        slots = tuple(central_manager.slots(self._tools))
-        return {"slots": slots, "stopped_machines": tuple(sorted(stopped_startds(known, slots)))}
+        Deadline(None).wait_for([*self._whole.reread(), *self._projected.reread()])
 
     def _user_warnings(self) -> list[str]:
         users = self._queried["users"]
@@ -115,7 +127,7 @@ class PoolCache:
             }
             return list(self._queues.values())
 
-    def _answering_schedds(self) -> list[Schedd]:
+    def answering_schedds(self) -> list[Schedd]:
         return [queue.schedd for queue in self._queues.values() if not queue.reader.problem]
 
     def _now(self) -> float:

@@ -215,7 +215,7 @@ def test_all_that_a_diagnosis_reads_of_an_idle_job_is_declared(case, reads):
     for group in idle_groups(pool):
         reads.clear()
         causes = why_job(pool, group[0]).causes
-        read = reads - NOT_SIGNIFICANT - pool.slot_names.keys()
+        read = reads - NOT_SIGNIFICANT - {name.lower() for slot in pool.slots for name in slot.ad}
         assert "jobuniverse" in reads
         near_misses = {
             c.attributes[1].lower()

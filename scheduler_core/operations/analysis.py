@@ -1,0 +1,42 @@
+"""Putting a question to a `PoolAnalysis`, with no more read of the pool than it needs."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from scheduler_core.diagnosis.analysis import slot_needs
+from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
+from scheduler_core.diagnosis.findings import Diagnosis
+from scheduler_core.model import Job, Snapshot
+from scheduler_core.model.needs import Needs
+from scheduler_core.operations.why_routed_job import diagnose
+from scheduler_core.pools import Pool
+from scheduler_core.pools.for_diagnosis import with_whole_jobs
+from scheduler_core.pools.widening import widening
+
+Answer = TypeVar("Answer")
+
+
+def read_for_diagnosis(pool: Pool, *, exactly: bool = False) -> Snapshot:
+    """The pool now, with jobs as `with_whole_jobs` gives them."""
+    return with_whole_jobs(pool, pool.snapshot_for(slot_needs.for_jobs()), exactly=exactly)
+
+
+def analysed(pool: Pool, snapshot: Snapshot, question: Callable[[PoolAnalysis], Answer]) -> Answer:
+    """As `widening`, for a question about any of the snapshot's jobs or slots."""
+    return widening(
+        pool,
+        snapshot,
+        lambda wider: question(PoolAnalysis(wider, pool.has_unlisted)),
+        lambda _: slot_needs.for_jobs([job.ad for job in snapshot.jobs]),
+    )
+
+
+def diagnose_afresh(pool: Pool, job: Job) -> tuple[Snapshot, Diagnosis]:
+    """Diagnose one whole job, and give the pool as it was read for that."""
+    snapshot = pool.snapshot_for(slot_needs.for_one_job(job.ad))
+    return snapshot, widening(
+        pool,
+        snapshot,
+        lambda wider: diagnose(pool, PoolAnalysis(wider, pool.has_unlisted), job),
+        lambda key: slot_needs.for_jobs([job.ad]) if key == "requirements" else Needs(),
+    )

@@ -1,0 +1,182 @@
+"""Our copy of the collector's slots, with only the attributes that questions have needed."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future
+
+from scheduler_core.classad import ClassAd, Expr, holds
+from scheduler_core.classad.ad import ANYTHING, NotFetched
+from scheduler_core.classad.bulk_lookup import strings_across, texts_across
+from scheduler_core.condor_cli import central_manager
+from scheduler_core.condor_cli.startd import startd_controls, stopped_startds
+from scheduler_core.condor_cli.tools import Tools
+from scheduler_core.model import Slot
+from scheduler_core.model.needs import EVERY_SLOT, NOT_DYNAMIC, Needs
+from scheduler_core.pools.condor.cache.feed_reader import FeedReader, Parts
+from scheduler_core.pools.condor.cache.slot_projection import WHOLE, Selections, SlotProjection
+from scheduler_core.support.cancel import yielding
+from scheduler_core.support.poller import at_once
+from scheduler_core.support.throttle import Throttle
+
+#: A pool of up to so many slots is read in full each time.
+SMALL_POOL = 300
+
+_REST_SECONDS, _LONGEST_USUAL_REST, _SLOTS_PER_SECOND_OF_REST = 2, 10, 1000
+_SECONDS_BETWEEN_LISTINGS = 30
+_SECONDS_FOR_A_LARGE_POOL = 60
+_SAMPLE_SIZE = 20
+_MOST_WIDENINGS = 3
+_CONSTRAINTS_KEPT = 6
+# These change with each update. The second also tells apart two updates of one second.
+_STAMPS = ("lastheardfrom", "updatestotal")
+
+_Slots = dict[tuple[str, ...], Slot]
+
+
+class SlotCache:
+    def __init__(self, tools: Tools, clock: Callable[[], float] = time.monotonic) -> None:
+        self.reader = FeedReader(self._refresh, _REST_SECONDS, clock)
+        self._tools = tools
+        self._lock = threading.Lock()
+        self._wanted = {EVERY_SLOT: frozenset({"Name", "Machine", "LastHeardFrom", "UpdatesTotal"})}
+        self._wants_full_read = False
+        self._projection = SlotProjection(())
+        self._selections: Selections = {}
+        #: The attributes that tell slots apart.
+        self._identity: tuple[str, ...] = ("Name",)
+        self._has_namesakes = False
+        self._slots: _Slots = {}
+        self._stopped: tuple[str, ...] = ()
+        self._listings = Throttle(0, clock=clock)
+        self._newest = self._next_unread = 0
+
+    def poll(self, needs: Needs, *, fresh: bool, now: bool = False) -> list[Future[None]]:
+        """Start a reading if one is due, or asked for `now`, or if more is needed than before."""
+        with self._lock:
+            before, wanted = self._wanted, dict(self._wanted)
+            for where, texts in needs.slots.items():
+                wanted[where] = wanted.pop(where, frozenset()) | texts
+            kept = {EVERY_SLOT, *(needs.slots if fresh else list(wanted)[-_CONSTRAINTS_KEPT:])}
+            self._wanted = {where: texts for where, texts in wanted.items() if where in kept}
+            self._wants_full_read |= fresh
+        return self.reader.poll(fresh=fresh or now or self._wanted != before)
+
+    def reread(self) -> list[Future[None]]:
+        if self.reader.read_at is None:
+            return []
+        return self.poll(Needs(slots=self._wanted), fresh=True)
+
+    def _refresh(self, _fresh: bool) -> Parts:
+        with self._lock:
+            wanted, is_full, self._wants_full_read = self._wanted, self._wants_full_read, False
+        is_full |= len(self._slots) <= SMALL_POOL
+        is_listing = is_full or self._listings.is_due
+        controls = startd_controls(self._tools) if is_listing else []
+        self.reader.expect_delay(_SECONDS_FOR_A_LARGE_POOL)
+        if is_full:
+            self._read_all(wanted)
+        else:
+            self._widen(wanted)
+            self._list() if is_listing else self._read_changes(self._next_unread)
+        if self._has_namesakes and "MyAddress" not in self._identity:
+            self._identity += ("MyAddress",)
+            self._read_all(wanted)
+        slots = tuple(self._slots.values())
+        if is_listing:
+            self._stopped = tuple(sorted(stopped_startds(controls, slots)))
+            self._listings.due_in(_SECONDS_BETWEEN_LISTINGS)
+        rest = min(len(slots) / _SLOTS_PER_SECOND_OF_REST, _LONGEST_USUAL_REST)
+        self.reader.rest_at_least(max(_REST_SECONDS, rest))
+        return {"slots": slots, "stopped_machines": self._stopped}
+
+    def _read_all(self, wanted: Selections) -> None:
+        if not self._slots and ANYTHING not in wanted[EVERY_SLOT]:
+            sample = central_manager.slot_ads(self._tools, Expr(NOT_DYNAMIC), limit=_SAMPLE_SIZE)
+            self._projection = SlotProjection(sample)
+        selections = self._projection.selections(wanted)
+        self._slots, self._selections = _merged(*self._read(selections)), selections
+        self._note_newest(self._slots)
+        self._widen(wanted)
+
+    def _widen(self, wanted: Selections) -> None:
+        """Fetch only the names that are new, and then those that their expressions refer to."""
+        for _ in range(_MOST_WIDENINGS):
+            selections, had = self._projection.selections(wanted), self._selections
+            new = {where: keys.difference(had.get(where, ())) for where, keys in selections.items()}
+            if not (lacking := {where: keys for where, keys in new.items() if keys}):
+                self._selections = selections
+                return
+            answers = self._read(lacking)
+            present = answers[0] if EVERY_SLOT in lacking else self._slots
+            slots = {key: slot for key, slot in self._slots.items() if key in present}
+            self._slots, self._selections = _merged(slots, *answers), selections
+
+    def _list(self) -> None:
+        """Drop the slots that have left, and read any whose update came with an old stamp."""
+        listed, known = self._query(EVERY_SLOT, frozenset(_STAMPS)), self._slots
+        changed = [
+            slot.ad
+            for key, slot in yielding(listed.items())
+            if key not in known or known[key].ad.texts(_STAMPS) != slot.ad.texts(_STAMPS)
+        ]
+        self._slots = {key: known[key] for key in listed if key in known}
+        if changed:
+            self._read_changes(min(_last_heard(changed)))
+            self._slots = {
+                key: self._slots[key] for key in listed | self._slots if key in self._slots
+            }
+
+    def _read_changes(self, since: int) -> None:
+        recent = f"(LastHeardFrom ?: 0) >= {since}"
+        (_, common), *others = self._selections.items()
+        found = self._query(recent, common)
+        more = {
+            f"{recent} && ({where})": keys
+            for where, keys in others
+            if any(_may_select(where, slot.ad) for slot in yielding(found.values()))
+        }
+        self._slots = self._slots | _merged(found, *self._read(more))
+        self._note_newest(found)
+
+    def _note_newest(self, read: _Slots) -> None:
+        newest = max(_last_heard(slot.ad for slot in read.values()), default=self._newest)
+        # More updates may come within the newest second, so that one is read twice.
+        self._newest, self._next_unread = newest, newest + (newest == self._newest)
+
+    def _read(self, selections: Selections) -> list[_Slots]:
+        return at_once(lambda selection: self._query(*selection), list(selections.items()))
+
+    def _query(self, where: str, keys: frozenset[str]) -> _Slots:
+        constraint = None if where == EVERY_SLOT else Expr(where)
+        fetched = None if keys == WHOLE else keys.union(map(str.lower, self._identity))
+        names = self._projection.spelled(fetched or ())
+        ads = central_manager.slot_ads(self._tools, constraint, names)
+        columns = [strings_across(ads, name) for name in self._identity]
+        if fetched:
+            self._projection.learn(ads, fetched)
+            ads = [ad.projected(fetched) for ad in yielding(ads, 1000)]
+        slots = dict(zip(zip(*columns, strict=True), map(Slot, columns[0], ads), strict=True))
+        self._has_namesakes |= len(slots) < len(ads)
+        return slots
+
+
+def _merged(slots: _Slots, *answers: _Slots) -> _Slots:
+    """`slots`, with what further queries have fetched of them."""
+    merged = dict(slots)
+    for answer in answers:
+        for key, more in yielding(answer.items()):
+            if slot := merged.get(key):
+                merged[key] = Slot(slot.name, slot.ad.widened(more.ad))
+    return merged
+
+
+def _last_heard(ads: Iterable[ClassAd]) -> list[int]:
+    return [int(text) if text and text.isdecimal() else 0 for text in texts_across(ads, _STAMPS[0])]
+
+
+def _may_select(constraint: str, ad: ClassAd) -> bool:
+    try:
+        return holds(Expr(constraint), ad)
+    except NotFetched:
+        return True

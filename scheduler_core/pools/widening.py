@@ -1,0 +1,67 @@
+"""Answering from projected slots, and fetching more of them when an answer turns out to need it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from scheduler_core.classad.ad import ANYTHING, NotFetched
+from scheduler_core.classad.syntax.strings import is_plain_name
+from scheduler_core.model import Slot, Snapshot
+from scheduler_core.model.needs import EVERY_SLOT, NOT_DYNAMIC, Needs, named
+from scheduler_core.pools.pool import Pool, Unreachable
+
+Answer = TypeVar("Answer")
+
+# An expression that computes its names may read another on each slot.
+_TRIES_BY_NAME, _TRIES_WITH_WHOLE_ADS = 8, 4
+# So many names still fit in one argument.
+_MOST_NAMED = 400
+
+
+def nothing_more(_key: str) -> Needs:
+    return Needs()
+
+
+def widening(
+    pool: Pool,
+    snapshot: Snapshot,
+    question: Callable[[Snapshot], Answer],
+    likely: Callable[[str], Needs] = nothing_more,
+) -> Answer:
+    """The answer that `question` would give with whole slots. Raises PoolError.
+
+    It is asked again after each name that it finds unfetched, so it must change nothing. What is
+    `likely` to be needed along with that name is fetched too, which saves further rounds.
+    """
+    for tries in range(_TRIES_BY_NAME + _TRIES_WITH_WHOLE_ADS):
+        try:
+            return question(snapshot)
+        except NotFetched as missing:
+            needs = likely(missing.key)
+            if tries < _TRIES_BY_NAME and missing.key != ANYTHING and is_plain_name(missing.key):
+                needs = needs.reading([missing.key])
+            else:
+                needs = needs.reading_whole(
+                    EVERY_SLOT if Slot.of(missing.ad).is_dynamic else NOT_DYNAMIC
+                )
+        snapshot = with_slots_for(pool, snapshot, needs)
+    return question(with_slots_for(pool, snapshot, Needs().reading_whole()))
+
+
+def with_slots_for(pool: Pool, snapshot: Snapshot, needs: Needs) -> Snapshot:
+    """`snapshot` with the slots as they are now. Raises Unreachable."""
+    fetched = pool.slots_for(needs)
+    for feed in fetched.failures:
+        raise Unreachable(f"{feed.name}: {feed.problem}")
+    return replace(snapshot, slots=fetched.slots, stopped_machines=fetched.stopped_machines)
+
+
+def whole_slots(pool: Pool, slots: Sequence[Slot]) -> list[Slot]:
+    """These slots with their whole ads, but for those that have left. Raises Unreachable."""
+    if all(slot.ad.has_fetched(ANYTHING) for slot in slots):
+        return list(slots)
+    places = {slot.name: place for place, slot in enumerate(slots)}
+    needs = Needs().reading_whole(named(places) if len(places) <= _MOST_NAMED else EVERY_SLOT)
+    found = with_slots_for(pool, Snapshot(now=0), needs).slots
+    whole = (slot for slot in found if slot.name in places and slot.ad.has_fetched(ANYTHING))
+    return sorted(whole, key=lambda slot: places[slot.name])
