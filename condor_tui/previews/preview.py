@@ -8,6 +8,7 @@ from condor_tui.columns.column import Column, member
 from condor_tui.columns.slots import machine_state
 from condor_tui.common.styled_text import Line
 from scheduler_core.model.actions import Action, Result
+from scheduler_core.model.needs import SLOT_STATES
 from scheduler_core.model.units import pluralize
 from scheduler_core.pools import BadRequest, Pool
 from scheduler_core.pools.plans import OnProgress
@@ -41,7 +42,8 @@ def pair_columns(first: str, second: str, widest: int) -> list[Column]:
 
 def preview_machines(pool: Pool, action: Action, names: Collection[str]) -> Preview:
     # Read afresh, since the screen may have been paused for hours.
-    machines = [machine for machine in pool.snapshot(wait=0).machines if machine.name in names]
+    snapshot = pool.snapshot_for(SLOT_STATES, wait=0)
+    machines = [machine for machine in snapshot.machines if machine.name in names]
     if not machines:
         raise BadRequest(f"{', '.join(sorted(names))}: no longer in the pool")
     running = sum(slot.is_claimed for each in machines for slot in each.slots)

@@ -9,8 +9,10 @@ from scheduler_core.classad import ClassAd
 from scheduler_core.matching.partitionable import emptied
 from scheduler_core.model import AccountSetting, Outcome, Result, SetAccount, Slot
 from scheduler_core.model.accounting import ruled_out_for, setting_of
+from scheduler_core.model.needs import SLOT_STATES, Needs
 from scheduler_core.model.units import moment, pluralize
 from scheduler_core.pools import Pool
+from scheduler_core.pools.widening import widening
 
 # A lease, which `condor_userprio -duration` sets, has attributes that begin so.
 _LEASES = {AccountSetting.CEILING: "Ceiling", AccountSetting.FACTOR: "PriorityFactor"}
@@ -54,12 +56,14 @@ def account_warnings(
     pool: Pool, setting: AccountSetting, values: Mapping[str, float | None], ads: Iterable[ClassAd]
 ) -> list[str]:
     """The unexpected effects of new `values`, by user, given the negotiator's records."""
-    snapshot = pool.snapshot(wait=0)
+    snapshot = pool.snapshot_for(Needs().only(), wait=0)
     warnings = []
     if setting is AccountSetting.CEILING:
-        slots = snapshot.slots or pool.slots().slots
+        weighed = pool.slots_for(SLOT_STATES.reading(["SlotWeight", "MachineResources"]))
         ceilings = sorted({value for value in values.values() if value is not None})
-        warnings += [_low_ceiling(ceiling, slots) for ceiling in ceilings]
+        warnings += widening(
+            pool, weighed, lambda it: [_low_ceiling(c, it.slots) for c in ceilings]
+        )
     warnings += [_lease(ad, setting, snapshot.now) for ad in ads if ad.string("Name") in values]
     return list(filter(None, warnings))
 

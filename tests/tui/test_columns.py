@@ -61,7 +61,7 @@ class Listed(PoolWrapper):
 
     may_answer = None
 
-    def snapshot(self, *, wait=None):
+    def snapshot_for(self, needs, *, wait=None):
         whole = super().snapshot()
         ads = (ClassAd({n: j.ad[n] for n in LISTING_ATTRIBUTES if n in j.ad}) for j in whole.jobs)
         return replace(whole, jobs=tuple(Job.of(ad, is_whole=False) for ad in ads))

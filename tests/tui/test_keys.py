@@ -99,7 +99,7 @@ class Shrinking(PoolWrapper):
     def info(self):
         return replace(super().info, is_live=True)
 
-    def snapshot(self, *, wait=None):
+    def snapshot_for(self, needs, *, wait=None):
         whole = super().snapshot()
         return replace(whole, jobs=whole.jobs[self.gone :], slots=() if self.gone else whole.slots)
 

@@ -35,20 +35,22 @@ class AdOutput:
         self._names = re.findall(r"[^,\s]+", args.attributes or "")
         if args.attributes is not None and not self._names:
             raise BadRequest("--attributes is empty")
+        #: The names or expressions to print. With none, ads are printed whole.
+        self.reads = self._format.texts if self._format else self._names
         self.is_asked_for = bool(args.json or args.long or self._format or self._names)
 
     @property
     def needs_whole_jobs(self) -> bool:
         """Whether the output needs more than LISTING_ATTRIBUTES, which cost the schedd less."""
-        asked = self._format.texts if self._format else self._names
-        is_listed = {text.lower() for text in asked} <= set(map(str.lower, LISTING_ATTRIBUTES))
-        return self.is_asked_for and not (asked and is_listed)
+        is_listed = {text.lower() for text in self.reads} <= set(map(str.lower, LISTING_ATTRIBUTES))
+        return self.is_asked_for and not (self.reads and is_listed)
 
     def print(self, rows: Sequence[Job | Slot], now: float) -> None:
         if self._format:
-            write(self._format.lines(rows, Context(now=now), is_for_terminal=sys.stdout.isatty()))
+            lines = self._format.lines(rows, Context(now=now), is_for_terminal=sys.stdout.isatty())
+            write(list(lines))
         else:
-            print_ads((self._cut(row.ad) for row in rows), as_json=self._as_json)
+            print_ads([self._cut(row.ad) for row in rows], as_json=self._as_json)
 
     def _cut(self, ad: ClassAd) -> ClassAd:
         if not self._names:

@@ -4,6 +4,7 @@ import json
 import math
 import sys
 import time
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -14,8 +15,10 @@ from condor_tui.cli.output import progress, streams
 from condor_tui.cli.output.streams import ExitStatus
 from scheduler_core import classad
 from scheduler_core.classad import AdFile, BudgetExceeded, ClassAd, Context, Value
+from scheduler_core.model.needs import SLOT_KINDS
 from scheduler_core.operations.lookup import job_ref, one_job, one_slot
 from scheduler_core.pools import BadRequest
+from scheduler_core.pools.widening import whole_slots
 
 if TYPE_CHECKING:
     from scheduler_core.diagnosis.analysis.debug_tree import DebugStep
@@ -73,9 +76,10 @@ def _ads(run: Invocation) -> tuple[ClassAd | None, ClassAd | None, bool, float]:
         places[places.index(None)] = one_job(ref, listing).ad
         now = listing.time
     if args.slot is not None:
-        snapshot = run.pool.slots()
+        snapshot = run.pool.slots_for(SLOT_KINDS)
         is_my_a_slot |= places[0] is None
-        places[places.index(None)] = one_slot(args.slot, snapshot).ad
+        whole = whole_slots(run.pool, [one_slot(args.slot, snapshot)])
+        places[places.index(None)] = one_slot(args.slot, replace(snapshot, slots=tuple(whole))).ad
         now = snapshot.now
     return places[0], places[1], is_my_a_slot, now
 

@@ -13,9 +13,11 @@ from condor_tui.columns.jobs import HOLD_COLUMNS, QUEUE_COLUMNS
 from condor_tui.columns.slots import slot_columns
 from scheduler_core.classad import Expr, holds, parse, to_text
 from scheduler_core.diagnosis.analysis.hold_categories import HoldCause, hold_cause
-from scheduler_core.model import Job, JobRef, Listing
+from scheduler_core.model import Job, JobRef, Listing, Slot, Snapshot
+from scheduler_core.model.needs import SLOT_STATES, Needs
 from scheduler_core.model.units import natural_order, pluralize
 from scheduler_core.operations.lookup import job_ref, slot_tests
+from scheduler_core.pools.widening import whole_slots, widening
 
 _OWNER = re.compile(r"[^\W\d][\w.@$-]*")
 #: condor_q's own tests: its -run takes in jobs that are sending their output, or suspended.
@@ -103,24 +105,45 @@ def history(run: Invocation) -> ExitStatus:
 def slots(run: Invocation) -> ExitStatus:
     output, constraint = AdOutput(run.args), run.constraint
     names = [test for name in run.args.machines for test in slot_tests(name)]
-    snapshot = run.pool.slots()
-    chosen = [
-        slot
-        for slot in snapshot.slots
-        if not names or any(test(slot) for test in names)
-        if constraint is None or holds(constraint, slot.ad, None, snapshot.context)
-    ]
-    chosen.sort(key=lambda it: (natural_order(it.startd), natural_order(it.name.partition("@")[0])))
-    chosen = chosen[: run.args.limit]
-    if output.is_asked_for:
-        output.print(chosen, snapshot.now)
-        return streams.report(snapshot)
-    streams.print_table(slot_columns(snapshot), chosen, snapshot.now)
-    shown = {slot.startd for slot in chosen}
-    for machine in snapshot.machines:
-        if machine.is_draining and (machine.name in shown or not (constraint or names)):
-            state = "drained: safe" if machine.is_safe_to_reboot else "draining: not yet safe"
-            streams.print_line(f"{machine.name} is {state} to reboot")
+    is_chosen = bool(constraint or names)
+
+    def choose(snapshot: Snapshot) -> list[Slot]:
+        chosen = [
+            slot
+            for slot in snapshot.slots
+            if not names or any(test(slot) for test in names)
+            if constraint is None or holds(constraint, slot.ad, None, snapshot.context)
+        ]
+        chosen.sort(
+            key=lambda it: (natural_order(it.startd), natural_order(it.name.partition("@")[0]))
+        )
+        return chosen[: run.args.limit]
+
+    def show(snapshot: Snapshot) -> None:
+        """Print nothing until all is read, since a slot may turn out to need more."""
+        chosen = choose(snapshot)
+        if output.is_asked_for:
+            output.print(chosen if output.reads else whole_slots(run.pool, chosen), snapshot.now)
+            return
+        shown = {slot.startd for slot in chosen}
+        draining = [
+            (machine.name, machine.is_safe_to_reboot)
+            for machine in snapshot.machines
+            if machine.is_draining and (machine.name in shown or not is_chosen)
+        ]
+        streams.print_table(slot_columns(snapshot), chosen, snapshot.now)
+        for name, is_safe in draining:
+            state = "drained: safe" if is_safe else "draining: not yet safe"
+            streams.print_line(f"{name} is {state} to reboot")
+
+    if not output.is_asked_for:
+        needs = SLOT_STATES.reading(["RemoteUser"])
+    elif output.reads or is_chosen or run.args.limit:
+        needs = Needs().reading(output.reads)
+    else:
+        needs = Needs().reading_whole()
+    snapshot = run.pool.slots_for(needs.reading([constraint.text] if constraint else []))
+    widening(run.pool, snapshot, show)
     return streams.report(snapshot)
 
 

@@ -7,7 +7,10 @@ from condor_tui.columns.leases import LEASE_COLUMNS
 from condor_tui.columns.users import ACCOUNT_COLUMNS
 from scheduler_core.classad import holds
 from scheduler_core.diagnosis.analysis.liveness import Liveness
+from scheduler_core.diagnosis.analysis.slot_needs import LIVENESS
 from scheduler_core.model.accounting import accounts_of
+from scheduler_core.model.needs import Needs
+from scheduler_core.pools.widening import widening
 
 #: The fields that --json gives, in its order.
 _LEASE_KEYS = ("job", "slot", "state", "duration", "last_heard", "remaining")
@@ -19,8 +22,9 @@ _ACCOUNT_KEYS = (
 
 def leases(run: Invocation) -> ExitStatus:
     constraint = run.constraint
-    snapshot = run.pool.snapshot()
-    found = Liveness(snapshot).leases()
+    # The startds are asked for their UPDATE_INTERVAL.
+    snapshot = run.pool.snapshot_for(LIVENESS.reading(["MyAddress"]).only("settings"))
+    found = widening(run.pool, snapshot, lambda wider: Liveness(wider).leases())
     if constraint is not None:
         chosen = run.pool.jobs(constraint=constraint, whole=False).job_by_id
         found = [lease for lease in found if lease.job.id in chosen]
@@ -33,7 +37,7 @@ def leases(run: Invocation) -> ExitStatus:
 
 def users(run: Invocation) -> ExitStatus:
     constraint = run.constraint
-    snapshot = run.pool.snapshot()
+    snapshot = run.pool.snapshot_for(Needs().only("users"))
     accounts = [
         account
         for account in accounts_of(snapshot)

@@ -5,14 +5,13 @@ from collections.abc import Mapping, Sequence
 from condor_tui.cli.invocation import Invocation, assignments
 from condor_tui.cli.output.streams import ExitStatus, print_json, print_line, report
 from condor_tui.common.parse_input import as_new_syntax
-from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.wording import join_names
 from scheduler_core.forecast.what_if import Change, what_if
 from scheduler_core.model import JobId
 from scheduler_core.model.job import select
 from scheduler_core.model.units import pluralize
+from scheduler_core.operations.analysis import analysed, read_for_diagnosis
 from scheduler_core.pools import BadRequest
-from scheduler_core.pools.for_diagnosis import with_whole_jobs
 
 _CHANGE_WORDS = {
     Change.STRANDED: "would lose every slot",
@@ -30,10 +29,10 @@ def _encoded_changes(ids: Mapping[Change, Sequence[JobId]]) -> dict[str, object]
 
 def what_if_command(run: Invocation) -> ExitStatus:
     settings = {name: as_new_syntax(text) for name, text in assignments(run.args.set)}
-    analysis = PoolAnalysis(with_whole_jobs(run.pool, run.pool.snapshot(), exactly=True))
-    jobs = select(analysis.snapshot.jobs, None, run.constraint, analysis.snapshot.context)
+    snapshot = read_for_diagnosis(run.pool, exactly=True)
+    jobs = select(snapshot.jobs, None, run.constraint, snapshot.context)
     try:
-        forecast = what_if(analysis, settings, jobs)
+        forecast = analysed(run.pool, snapshot, lambda analysis: what_if(analysis, settings, jobs))
     except ValueError as error:
         raise BadRequest(str(error)) from None
     users = forecast.by_user()
@@ -47,7 +46,7 @@ def what_if_command(run: Invocation) -> ExitStatus:
             ],
             "notes": forecast.notes,
         })  # fmt: skip
-        return report(analysis.snapshot)
+        return report(snapshot)
     for user, changes in users.items():
         print_line(user)
         stranded = set(changes.get(Change.STRANDED, ()))
@@ -59,4 +58,4 @@ def what_if_command(run: Invocation) -> ExitStatus:
     print_line(f"{len(forecast.impacts):,} of {pluralize(len(jobs), 'job')} would be affected.")
     for line in forecast.notes:
         print_line(line)
-    return report(analysis.snapshot)
+    return report(snapshot)

@@ -13,14 +13,14 @@ from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.findings import Diagnosis, Fix
 from scheduler_core.diagnosis.why import jobs_with_same_fix
 from scheduler_core.diagnosis.wording import join_names
-from scheduler_core.model import JobRef
+from scheduler_core.model import Job, JobRef
 from scheduler_core.model.units import pluralize
+from scheduler_core.operations.analysis import analysed, diagnose_afresh, read_for_diagnosis
 from scheduler_core.operations.apply_fix import apply_fix, plan_fix
 from scheduler_core.operations.diagnose import JOB_PATTERN
 from scheduler_core.operations.lookup import job_ref, one_job, queued_or_finished
 from scheduler_core.operations.why_routed_job import diagnose
 from scheduler_core.pools import BadRequest, Refused
-from scheduler_core.pools.for_diagnosis import with_whole_jobs
 
 
 @collector_paused()
@@ -39,18 +39,23 @@ def why(run: Invocation) -> ExitStatus:
 
 
 def _fix(run: Invocation, ref: JobRef) -> ExitStatus:
-    job, snapshot = one_job(ref, queued_or_finished(run.pool, ref)), run.pool.snapshot()
+    job = one_job(ref, queued_or_finished(run.pool, ref))
+
+    def with_group(analysis: PoolAnalysis) -> tuple[Diagnosis, list[Job]]:
+        found = diagnose(run.pool, analysis, job)
+        return found, jobs_with_same_fix(analysis, job, found.fix) if found.fix else []
+
     if run.args.group:
-        snapshot = with_whole_jobs(run.pool, snapshot, exactly=True)
-    analysis = PoolAnalysis(snapshot)
-    diagnosis = diagnose(run.pool, analysis, job)
+        diagnosis, jobs = analysed(run.pool, read_for_diagnosis(run.pool, exactly=True), with_group)
+    else:
+        diagnosis, jobs = diagnose_afresh(run.pool, job)[1], [job]
     pool, fix = named_pool(run), diagnosis.fix
     print_note(f"{job.id}  {diagnosis.headline}")
     if fix is None:
         for advice in filter(None, (cause.fix for cause in diagnosis.causes)):
             print_note(f"{advice.label}: {advice.summary}")
         raise Refused(f"no fix is known that works for job {job.id} and keeps its meaning")
-    plan = plan_fix(pool, fix, jobs_with_same_fix(analysis, job, fix) if run.args.group else [job])
+    plan = plan_fix(pool, fix, jobs)
     print_note(fix.summary)
     ids = join_names((str(each.id) for each in plan.jobs), 20)
     print_note(f"On {pluralize(len(plan.jobs), 'job')} ({ids}):")

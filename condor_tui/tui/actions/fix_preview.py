@@ -10,11 +10,13 @@ from condor_tui.previews.preview import Preview, warning_lines
 from condor_tui.tui.data.diagnosis_text import fix_line, fix_steps
 from condor_tui.tui.data.pool_state import PoolState
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
+from scheduler_core.diagnosis.analysis.slot_needs import for_jobs
 from scheduler_core.diagnosis.findings import Fix
 from scheduler_core.diagnosis.idle.job_groups import like_jobs
 from scheduler_core.diagnosis.why import jobs_with_same_fix
-from scheduler_core.model import Job, JobId, JobStatus, Outcome, Result
+from scheduler_core.model import Job, JobId, JobStatus, Listing, Outcome, Result
 from scheduler_core.model.units import pluralize
+from scheduler_core.operations.analysis import analysed
 from scheduler_core.operations.apply_fix import FixPlan, apply_fix, plan_fix
 from scheduler_core.operations.why_routed_job import diagnose
 from scheduler_core.pools import BadRequest, Pool
@@ -42,9 +44,20 @@ def preview_fix(
 ) -> Preview:
     """Fix the jobs that share the cause of `first`, each by its own fix, since needs differ."""
     pool = pool_state.pool
-    analysis = PoolAnalysis(pool.snapshot(wait=0))
-    rule, _ = _fix_of(pool, analysis, first, rule) or _no_fix(first)
     listing = pool.jobs([each for each in ids if not each.is_factory])
+    preview = partial(_preview_own_fixes, pool, first, listing, ids, rule)
+    return analysed(pool, pool.snapshot_for(for_jobs([first.ad]), wait=0), preview)
+
+
+def _preview_own_fixes(
+    pool: Pool,
+    first: Job,
+    listing: Listing,
+    ids: Collection[JobId],
+    rule: str | None,
+    analysis: PoolAnalysis,
+) -> Preview:
+    rule, _ = _fix_of(pool, analysis, first, rule) or _no_fix(first)
     idle = [job for job in listing.jobs if job.status is JobStatus.IDLE]
     others = [[job] for job in listing.jobs if job.status is not JobStatus.IDLE]
     by_fix: dict[object, tuple[Fix, list[Job]]] = {}
@@ -69,10 +82,13 @@ def _agree(job: Job, other: Job, fix: Fix) -> bool:
 def preview_fix_everywhere(pool_state: PoolState, job: Job) -> Preview:
     """Fix every job in the queue whose own diagnosis offers the very fix of `job`."""
     pool = pool_state.pool
-    analysis = PoolAnalysis(with_whole_jobs(pool, pool.snapshot(wait=0), exactly=True))
-    _, fix = _fix_of(pool, analysis, job) or _no_fix(job)
-    plan = plan_fix(pool, fix, jobs_with_same_fix(analysis, job, fix))
-    return _preview(pool, [plan], [])
+
+    def plan(analysis: PoolAnalysis) -> FixPlan:
+        _, fix = _fix_of(pool, analysis, job) or _no_fix(job)
+        return plan_fix(pool, fix, jobs_with_same_fix(analysis, job, fix))
+
+    snapshot = with_whole_jobs(pool, pool.snapshot_for(for_jobs([job.ad]), wait=0), exactly=True)
+    return _preview(pool, [analysed(pool, snapshot, plan)], [])
 
 
 def _preview(pool: Pool, plans: Sequence[FixPlan], left: Sequence[Result]) -> Preview:

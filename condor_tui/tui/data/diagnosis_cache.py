@@ -3,18 +3,24 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeVar
 
-from condor_tui.tui.data.pool_state import PoolState, condition_of
+from condor_tui.tui.data.pool_state import PoolState, condition_of, slot_named
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
+from scheduler_core.diagnosis.analysis.slot_needs import for_jobs
 from scheduler_core.diagnosis.doctor import doctor
 from scheduler_core.diagnosis.findings import Diagnosis, Finding
 from scheduler_core.diagnosis.why import why_slot
 from scheduler_core.model import Job, Slot, Snapshot
+from scheduler_core.operations.analysis import analysed
 from scheduler_core.operations.why_routed_job import diagnose
 from scheduler_core.pools.for_diagnosis import RecentHistory, with_whole_jobs
+from scheduler_core.pools.widening import widening
+
+Answer = TypeVar("Answer")
 
 _LEAST_SECONDS_KEPT = 2
 _SECONDS_KEPT_PER_SECOND_OF_WORK = 10
@@ -24,6 +30,7 @@ _FEW_ADS = 500
 
 @dataclass(frozen=True)
 class Explanation:
+    #: A whole job, or a slot with all that the diagnosis read of it.
     whole: Job | Slot
     diagnosis: Diagnosis
     #: Whether the diagnosis rests on data from a source that has stopped answering.
@@ -55,17 +62,34 @@ class _CachedAnalysis:
         lifetime = max(_LEAST_SECONDS_KEPT, cost * _SECONDS_KEPT_PER_SECOND_OF_WORK)
         return snapshot is not self._source and now - self._made_at > lifetime
 
-    @contextmanager
-    def of(self, pool_state: PoolState) -> Iterator[PoolAnalysis]:
+    def answer(
+        self,
+        pool_state: PoolState,
+        question: Callable[[PoolAnalysis], Answer],
+        job: Job | None = None,
+    ) -> Answer:
+        """As `widening`, for a question about this job, or about any in the snapshot."""
+        pool = pool_state.pool
         with self._lock:
             began = time.monotonic()
             if self._analysis is None or self._is_outdated(pool_state.snapshot, began):
-                self._analysis = PoolAnalysis(self._snapshot_for(pool_state))
+                self._analysis = PoolAnalysis(self._snapshot_for(pool_state), pool.has_unlisted)
                 self._source, self._costliest_use = pool_state.snapshot, 0
                 self._made_at = began if pool_state.is_complete else -math.inf
             analysis = self._analysis
-        yield analysis
+
+        def ask(snapshot: Snapshot) -> Answer:
+            nonlocal analysis
+            if snapshot is not analysis.snapshot:
+                analysis = self._analysis = PoolAnalysis(snapshot, pool.has_unlisted)
+            return question(analysis)
+
+        jobs = [job] if job else analysis.snapshot.jobs
+        found = widening(
+            pool, analysis.snapshot, ask, lambda _: for_jobs([each.ad for each in jobs])
+        )
         self._costliest_use = max(self._costliest_use, time.monotonic() - began)
+        return found
 
 
 class DiagnosisCache:
@@ -83,24 +107,35 @@ class DiagnosisCache:
         self._listed.drop()
         self._whole.drop()
 
-    def explain(self, pool_state: PoolState, whole: Job | Slot) -> Explanation:
-        latest = pool_state.snapshot
-        if isinstance(whole, Job):
-            with self._listed.of(pool_state) as analysis:
-                if whole.status.is_on_a_slot and not _runs_in(analysis, whole):
-                    analysis = PoolAnalysis(latest)
-                diagnosis = diagnose(pool_state.pool, analysis, whole)
-        else:
-            with self._whole.of(pool_state) as analysis:
-                known = analysis.snapshot.slot_by_name.get(whole.name)
-                if known is None or condition_of(known) != condition_of(whole):
-                    analysis = PoolAnalysis(replace(latest, jobs=analysis.snapshot.jobs))
-                diagnosis = why_slot(analysis, analysis.snapshot.slot_by_name[whole.name])
-        return Explanation(whole, diagnosis, is_stale=bool(latest.failures))
+    def explain(self, pool_state: PoolState, subject: Job | Slot) -> Explanation:
+        """A job must be whole."""
+        pool, latest = pool_state.pool, pool_state.snapshot
+
+        def said(whole: Job | Slot, diagnosis: Diagnosis) -> Explanation:
+            return Explanation(whole, diagnosis, is_stale=bool(latest.failures))
+
+        def of_job(job: Job, analysis: PoolAnalysis) -> Explanation:
+            if job.status.is_on_a_slot and not _runs_in(analysis, job):
+                return analysed(pool, latest, lambda new: said(job, diagnose(pool, new, job)))
+            return said(job, diagnose(pool, analysis, job))
+
+        def of_slot(name: str, analysis: PoolAnalysis) -> Explanation:
+            slot = slot_named(name, analysis.snapshot)
+            return said(slot, why_slot(analysis, slot))
+
+        def of_current_slot(slot: Slot, analysis: PoolAnalysis) -> Explanation:
+            known = analysis.snapshot.slot_by_name.get(slot.name)
+            if known is not None and condition_of(known) == condition_of(slot):
+                return of_slot(slot.name, analysis)
+            current = replace(latest, jobs=analysis.snapshot.jobs)
+            return analysed(pool, current, partial(of_slot, slot.name))
+
+        if isinstance(subject, Job):
+            return self._listed.answer(pool_state, partial(of_job, subject), subject)
+        return self._whole.answer(pool_state, partial(of_current_slot, subject))
 
     def findings(self, pool_state: PoolState) -> list[Finding]:
-        with self._whole.of(pool_state) as analysis:
-            return doctor(analysis)
+        return self._whole.answer(pool_state, doctor)
 
 
 def _runs_in(analysis: PoolAnalysis, job: Job) -> bool:

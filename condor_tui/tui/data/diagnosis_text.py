@@ -95,7 +95,8 @@ def debug_request(explanation: Explanation) -> DebugRequest:
     reference = None if evidence.expr.problem else tree.reference(evidence.expr.tree)
     attribute = reference[1] if reference and reference[0] != "target" else None
     if attribute is None and evidence.side is usual.side:
-        attribute = next((name for name, expr in whole.ad.pairs() if expr == evidence.expr), None)
+        pairs = whole.ad.projected(None).pairs()
+        attribute = next((name for name, expr in pairs if expr == evidence.expr), None)
     # A schedd evaluates a job's policy with no slot, and a startd its own state with no job.
     if isinstance(whole, Job):
         stands_alone = whole.status is JobStatus.HELD and evidence.side is Side.JOB

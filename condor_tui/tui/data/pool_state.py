@@ -2,35 +2,52 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from condor_tui.columns.jobs import batch_name, status_cell
 from condor_tui.columns.slots import slot_state
 from condor_tui.common.styled_text import Line, joined
+from scheduler_core.classad.bulk_lookup import values_across
+from scheduler_core.classad.references import ANYTHING
+from scheduler_core.diagnosis.analysis.slot_needs import LIVENESS
 from scheduler_core.model import Feed, Job, JobId, JobStatus, Listing, Slot, Snapshot, units
+from scheduler_core.model.needs import EVERY_SLOT, SLOT_STATES, Needs, named
 from scheduler_core.pools import BadRequest, Pool, Unreachable
+from scheduler_core.pools.widening import nothing_more, widening, with_slots_for
 from scheduler_core.support.cancel import cancellable, yielding
 
 #: A job's id or a slot's name.
 Subject: TypeAlias = JobId | str
+Answer = TypeVar("Answer")
+#: What the panes show of every slot. Anything else is read through `PoolState.answer`.
+SHOWN = (SLOT_STATES | LIVENESS).reading((
+    "RemoteUser", "Disk", "TotalSlotDisk", "LoadAvg", "TotalLoadAvg", "OpSysAndVer", "OpSys",
+    "Arch", "EC2InstanceAddress", "MyAddress",
+))  # fmt: skip
 
 
 class MachineId(NamedTuple):
     name: str
 
 
-@dataclass(frozen=True)
+@dataclass
 class PoolState:
     pool: Pool
     snapshot: Snapshot
     job_counts: Counter[JobStatus]
     cores: float
     cores_in_use: float
+    #: The snapshot with the slots that `answer` last had to fetch.
+    _widened: Snapshot | None = field(default=None, init=False)
 
     @classmethod
     def of(cls, pool: Pool, snapshot: Snapshot, last: "PoolState | None" = None) -> "PoolState":
         """Count the totals and build the indexes, so that the event loop never has to."""
+        if not (last and last.snapshot.slots is snapshot.slots):
+            known = last.snapshot.slot_by_name if last else {}
+            snapshot = widening(pool, snapshot, lambda wider: _fit_to_show(wider, known))
         if last:
             snapshot.take_indexes(last.snapshot)
         snapshot.job_by_id, snapshot.slot_by_name  # noqa: B018
@@ -44,6 +61,27 @@ class PoolState:
             cores = sum(machine.total("Cpus") for machine in yielding(snapshot.machines, 20))
             in_use = sum(machine.in_use("Cpus") for machine in yielding(snapshot.machines, 20))
         return cls(pool, snapshot, counts, cores, in_use)
+
+    def answer(
+        self, question: Callable[[Snapshot], Answer], likely: Callable[[str], Needs] = nothing_more
+    ) -> Answer:
+        """As `widening`. It blocks while slots are fetched."""
+
+        def remembering(snapshot: Snapshot) -> Answer:
+            if snapshot is not known:
+                self._widened = snapshot
+            return question(snapshot)
+
+        known = self._widened or self.snapshot
+        return widening(self.pool, known, remembering, likely)
+
+    @property
+    def slot_sources(self) -> list[object]:
+        """What a table of slots is made from. Which are silent depends on when they were read."""
+        feeds = self.snapshot.feeds
+        collectors = [feed for feed in feeds if feed.schedd is None] or feeds
+        parts = self.snapshot.slots, self.snapshot.stopped_machines, self.snapshot.settings
+        return [*parts, *(each.read_at for each in collectors)]
 
     @property
     def stale_schedds(self) -> frozenset[str]:
@@ -74,12 +112,14 @@ class PoolState:
         return slot and condition_of(slot)
 
     def whole(self, subject: Subject) -> Job | Slot:
-        """The job or slot with its whole ad. Blocks if a job is fetched. Raises PoolError."""
+        """The job or slot with its whole ad. Blocks if that is fetched. Raises PoolError."""
         if isinstance(subject, JobId):
             return self.whole_job(subject)
-        if subject not in self.snapshot.slot_by_name:
-            raise BadRequest(f"slot {subject} has left the pool")
-        return self.snapshot.slot_by_name[subject]
+        snapshot = self._widened or self.snapshot
+        if not slot_named(subject, snapshot).ad.has_fetched(ANYTHING):
+            needs = Needs().reading_whole(named([subject]))
+            snapshot = self._widened = with_slots_for(self.pool, snapshot, needs)
+        return slot_named(subject, snapshot)
 
     def whole_job(self, job_id: JobId) -> Job:
         job = self.snapshot.job_by_id.get(job_id)
@@ -94,6 +134,23 @@ class PoolState:
             if feed.schedd == job_id.schedd:
                 raise Unreachable(f"job {job_id} cannot be read: {feed.problem}")
         raise BadRequest(f"job {job_id} has left the queue")
+
+
+def _fit_to_show(snapshot: Snapshot, checked: Mapping[str, Slot]) -> Snapshot:
+    """Raise NotFetched now if a cell would, as when a site has made an attribute an expression."""
+    new = [slot for slot in yielding(snapshot.slots) if checked.get(slot.name) is not slot]
+    projected = [slot for slot in new if not slot.ad.has_fetched(ANYTHING)]
+    for name in SHOWN.slots[EVERY_SLOT]:
+        values_across([slot.ad for slot in projected], name)
+    for slot in yielding(projected):
+        slot.is_draining  # noqa: B018
+    return snapshot
+
+
+def slot_named(name: str, snapshot: Snapshot) -> Slot:
+    if name not in snapshot.slot_by_name:
+        raise BadRequest(f"slot {name} has left the pool")
+    return snapshot.slot_by_name[name]
 
 
 def condition_of(slot: Slot) -> object:

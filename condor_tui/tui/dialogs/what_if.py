@@ -16,9 +16,9 @@ from condor_tui.tui.data.table.filters import split_assignment
 from condor_tui.tui.data.table.table_data import Folds, Row, TableData, TableRequest
 from condor_tui.tui.dialogs.dialog import Prompt
 from condor_tui.tui.dialogs.list_dialog import ListDialog
-from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.forecast.what_if import Impact, what_if
 from scheduler_core.model.units import pluralize
+from scheduler_core.operations.analysis import analysed
 from scheduler_core.pools.for_diagnosis import with_whole_jobs
 
 _HINT = (
@@ -56,7 +56,8 @@ async def ask_what_if(
         """Make the forecast. The prompt calls this off the loop, and shows any error."""
         name, expression = split_assignment(typed)
         snapshot = with_whole_jobs(pool_state.pool, pool_state.snapshot, exactly=True)
-        forecast = what_if(PoolAnalysis(snapshot), {name: as_new_syntax(expression)})
+        settings = {name: as_new_syntax(expression)}
+        forecast = analysed(pool_state.pool, snapshot, lambda it: what_if(it, settings))
         affected = f"{len(forecast.impacts):,} of {pluralize(len(snapshot.jobs), 'job')}"
         total = joined([f"{affected} would be affected.", tally(forecast.impacts)], "  ")
         left_out = (f"{feed.name} is left out: {feed.problem}" for feed in snapshot.failures)

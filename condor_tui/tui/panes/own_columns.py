@@ -19,6 +19,8 @@ from condor_tui.tui.data.table.table_data import UNSORTED, SortOrder, TableData,
 from condor_tui.tui.data.table.user_columns import Values, unknown_titles
 from condor_tui.tui.runtime.tasks import RepeatedQuery
 from scheduler_core.classad import ClassAd, Expr
+from scheduler_core.model import Snapshot
+from scheduler_core.model.needs import Needs
 from scheduler_core.support.throttle import Throttle
 
 #: Runs off the loop, and gives each row's ad, by the row's id, with all that the expressions read.
@@ -101,6 +103,11 @@ class OwnColumns(RepeatedQuery):
         self.run(work, use, lambda _: use({}))
 
     def _read_values(self, pool_state: PoolState, expressions: Mapping[str, Expr]) -> Values:
-        assert self._ads
-        wanted, context = list(expressions.values()), pool_state.snapshot.context
-        return user_columns.values_of(wanted, self._ads(pool_state, wanted), context)
+        ads_of, wanted = self._ads, list(expressions.values())
+        assert ads_of
+
+        def values(snapshot: Snapshot) -> Values:
+            ads = ads_of(replace(pool_state, snapshot=snapshot), wanted)
+            return user_columns.values_of(wanted, ads, snapshot.context)
+
+        return pool_state.answer(values, lambda _: Needs().reading(map(str, wanted)))

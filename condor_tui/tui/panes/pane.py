@@ -17,7 +17,7 @@ from condor_tui.settings.session import SessionSettings
 from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.data.debug_request import DebugRequest
 from condor_tui.tui.data.diagnosis_cache import DiagnosisCache, Explanation
-from condor_tui.tui.data.pool_state import PoolState, Subject
+from condor_tui.tui.data.pool_state import PoolState, Subject, slot_named
 from condor_tui.tui.data.table.table_data import TableData
 from condor_tui.tui.dialogs.list_dialog import ListDialog
 from condor_tui.tui.header.widget import PoolHeader
@@ -146,6 +146,8 @@ class Pane(Vertical):
         """The work, to run off the loop, that diagnoses the subject."""
         pool_state, read = self.pool_state, self.reader_of(subject)
         assert pool_state
+        if isinstance(subject, str):  # A cursor that rests on a slot need not fetch its whole ad.
+            read = partial(slot_named, subject, pool_state.snapshot)
         return lambda: self.navigator.diagnosis_cache.explain(pool_state, read())
 
     def table_to_export(self, shown: TableData) -> Callable[[], TableData]:

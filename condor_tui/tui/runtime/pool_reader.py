@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from textual.message_pump import MessagePump
 
-from condor_tui.tui.data.pool_state import PoolState
+from condor_tui.tui.data.pool_state import SHOWN, PoolState
 from condor_tui.tui.runtime.tasks import LatestTask
 from scheduler_core.pools import BadRequest, DumpPool, Pool, PoolError, PoolInfo, Refused
 from scheduler_core.pools.wrapper import layers
@@ -97,7 +97,8 @@ class PoolReader:
 
     def _read(self, pool: Pool) -> None:
         try:
-            snapshot = pool.snapshot(wait=_SECONDS_WHILE_LOADING * (1 if self._is_loading else 3))
+            seconds = _SECONDS_WHILE_LOADING * (1 if self._is_loading else 3)
+            snapshot = pool.snapshot_for(SHOWN, wait=seconds)
             self._state = PoolState.of(pool, snapshot, self._state)
         except PoolError as error:
             if self._state is None and isinstance(error, BadRequest):

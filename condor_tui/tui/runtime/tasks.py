@@ -4,7 +4,9 @@ The threads are daemons, unlike those of Textual's workers, so a hung pool canno
 """
 
 import math
+import re
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,11 +17,14 @@ from textual.message import Message
 from textual.message_pump import MessagePump
 
 from condor_tui.tui.runtime.key_priority import Superseded, running_task
+from scheduler_core.model.needs import EVERY_SLOT, Needs
 from scheduler_core.pools import PoolError
 from scheduler_core.support.cancel import checkpoint
 from scheduler_core.support.throttle import Throttle
 
 Answer = TypeVar("Answer")
+
+_SECONDS_OF_QUIET_TYPING = 0.25
 
 
 @dataclass
@@ -145,6 +150,24 @@ class RepeatedQuery:
         self.is_outdated = False
         self._task.cancel()
         self.throttle.due_in(due_in)
+
+
+def announcing_fetch(
+    owner: MessagePump, show: Callable[[str], object], likely: Callable[[], Needs]
+) -> Callable[[str], Needs]:
+    """The `likely` of `PoolState.answer` for typed text. It shows what is being fetched."""
+
+    def before_fetching(key: str) -> Needs:
+        needs = likely()
+        texts = " ".join(needs.slots[EVERY_SLOT])
+        typed = re.search(rf"\b{re.escape(key)}\b", texts, re.IGNORECASE)
+        on_loop(owner, partial(show, f"fetching {typed[0] if typed else 'more'} of the slots…"))
+        # A name that is still being typed must not cost the collector a query for each letter.
+        time.sleep(_SECONDS_OF_QUIET_TYPING)
+        checkpoint()
+        return needs
+
+    return before_fetching
 
 
 def on_loop(owner: MessagePump, callback: Callable[[], object]) -> None:

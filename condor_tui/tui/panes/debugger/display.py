@@ -1,11 +1,14 @@
 """The debugger's display: an expression, and its tree of values against a job and a slot."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 from textual.app import ComposeResult
 
+from condor_tui.common.styled_text import Line
 from condor_tui.tui.data.debug_request import DebugRequest
 from condor_tui.tui.data.pool_state import PoolState, Subject
 from condor_tui.tui.data.table.table_data import TableData
@@ -13,15 +16,18 @@ from condor_tui.tui.panes.debugger.evaluator import DebugEvaluator, DebugResult,
 from condor_tui.tui.panes.debugger.expression_box import ExpressionBox
 from condor_tui.tui.panes.debugger.rows import setting_lines, step_detail, step_table
 from condor_tui.tui.panes.pane import Navigator, Pane
-from condor_tui.tui.runtime.tasks import LatestTask, RepeatedQuery
+from condor_tui.tui.runtime.tasks import LatestTask, RepeatedQuery, announcing_fetch
 from condor_tui.tui.widgets.plain_text import PlainText, content
 from condor_tui.tui.widgets.table import Table
 from condor_tui.tui.widgets.why_panel import WhyPanel
 from scheduler_core.diagnosis.analysis.debug_tree import DebugStep
+from scheduler_core.diagnosis.analysis.slot_needs import for_jobs
 from scheduler_core.model import Job
+from scheduler_core.pools import PoolError
 from scheduler_core.support.throttle import Throttle
 
 # If counting slots takes longer than this, the tree is shown first and the counts follow.
+Answer = TypeVar("Answer")
 _SECONDS_FOR_COUNTS = 0.07
 
 
@@ -43,6 +49,7 @@ class DebuggerDisplay(Pane):
         self._job: Job | None = None
         self._job_problem = ""
         self._is_new = False
+        self._fetching = ""
         #: The newest tree, while it waits for its counts.
         self._uncounted: TableData | None = None
         self._folds: dict[Hashable, bool] = {}
@@ -107,23 +114,21 @@ class DebuggerDisplay(Pane):
         self._job_query.run(fetch, use, lambda problem: use(None, problem), supersede=supersede)
 
     def _evaluate(self, *, supersede: bool = True) -> None:
-        request, job, folds = self.request, self._job, dict(self._folds)
-        if self.pool_state is None or (request.job and job is None):
+        request, folds = self.request, dict(self._folds)
+        if self.pool_state is None or (request.job and self._job is None):
             # An ad that was not fetched must not be read as one with nothing defined.
             self.table.show(TableData(empty=self._job_problem or "Reading the job…"))
             return
-        snapshot = self.pool_state.snapshot
-
-        def work() -> tuple[DebugResult, TableData]:
-            result = self._evaluator.evaluate(request, job, snapshot)
-            return result, step_table(result, folds, with_counts=not supersede)
+        work = self.asking(
+            request, lambda it: (it, step_table(it, folds, with_counts=not supersede))
+        )
 
         def use(result: DebugResult, table_data: TableData) -> None:
             if not supersede:
                 self._show(result, table_data)
                 return
-            count = partial(step_table, result, folds)
-            self._result_task.run(count, partial(self._show, result), self.warn)
+            count = self.asking(result.request, lambda it: (it, step_table(it, folds)))
+            self._result_task.run(count, lambda done: self._show(*done), self._fail)
             self._uncounted = table_data
             self.set_timer(_SECONDS_FOR_COUNTS, partial(show_if_waiting, result, table_data))
 
@@ -131,16 +136,45 @@ class DebuggerDisplay(Pane):
             if table_data is self._uncounted and request == self.request:
                 self._show(result, table_data)
 
-        self._result_task.run(work, lambda done: use(*done), self.warn, supersede=supersede)
+        self._result_task.run(work, lambda done: use(*done), self._fail, supersede=supersede)
+
+    def asking(
+        self, request: DebugRequest, question: Callable[[DebugResult], Answer]
+    ) -> Callable[[], Answer]:
+        """The work that evaluates a request and asks about it, fetching what the slots lack."""
+        pool_state, job, typed = self.pool_state, self._job, [self.editor.text]
+        assert pool_state
+
+        def work() -> Answer:
+            likely = announcing_fetch(
+                self, self._note_fetch, lambda: for_jobs([job.ad] if job else []).reading(typed)
+            )
+            paired = pool_state.answer(partial(self._evaluator.with_partner, request, job), likely)
+            with suppress(PoolError):  # The heading or the banner tells of that.
+                pool_state.whole(paired.slot or "")
+            evaluate = partial(self._evaluator.evaluate, paired, job)
+            return pool_state.answer(lambda snapshot: question(evaluate(snapshot)), likely)
+
+        return work
+
+    def _note_fetch(self, note: str) -> None:
+        self._fetching = note
+        self._show_remark()
+
+    def _fail(self, problem: str) -> None:
+        self._note_fetch("")
+        self.warn(problem)
 
     def _show(self, result: DebugResult, table_data: TableData) -> None:
+        self._fetching = self._fetching if table_data is self._uncounted else ""
         self._uncounted = None
         self.result, side = result, result.request.side
         if self.request.wants_partner:
             self.request = replace(self.request, slot=result.request.slot, wants_partner=False)
         if self.request.text is None and self.editor.text != result.text:
             self.editor.set_text(result.text)
-        self.editor.my, self.editor.target = result.ads[side], result.ads[side.other]
+        known = {whose: ad and ad.projected(None) for whose, ad in result.ads.items()}
+        self.editor.my, self.editor.target = known[side], known[side.other]
         self.editor.border_title = content(self._editor_title())
         lines = setting_lines(result, self.now)
         if self._job_problem:
@@ -165,7 +199,8 @@ class DebuggerDisplay(Pane):
         return " › ".join(path) + (" (edited)" if is_edited else "")
 
     def _show_remark(self) -> None:
-        remark = self.editor.hint or (self.result.remark if self.result else "")
+        fetching: Line = [(self._fetching, "muted")] if self._fetching else ""
+        remark = fetching or self.editor.hint or (self.result.remark if self.result else "")
         # Keep the remark's line during typing, so that the tree does not jump as hints change.
         self._remark.show_or_hide([remark or " " * self.editor.has_focus])
 

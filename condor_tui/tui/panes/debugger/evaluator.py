@@ -123,11 +123,18 @@ class DebugEvaluator:
             self._index = self._index.at(Context(now=now))
         return self._index
 
-    def evaluate(self, request: DebugRequest, job: Job | None, snapshot: Snapshot) -> DebugResult:
+    def with_partner(
+        self, request: DebugRequest, job: Job | None, snapshot: Snapshot
+    ) -> DebugRequest:
+        if not request.wants_partner:
+            return request
         index = self._index_for(request, snapshot)
-        if request.wants_partner:
-            slot_name = request.slot or (_closest_slot(job, snapshot, index) if job else None)
-            request = replace(request, slot=slot_name, wants_partner=False)
+        slot_name = request.slot or (_closest_slot(job, snapshot, index) if job else None)
+        return replace(request, slot=slot_name, wants_partner=False)
+
+    def evaluate(self, request: DebugRequest, job: Job | None, snapshot: Snapshot) -> DebugResult:
+        request = self.with_partner(request, job, snapshot)
+        index = self._index_for(request, snapshot)
         slots = zip(snapshot.slots, index.slots, strict=True)
         ads = {
             Side.JOB: request.overridden(job.ad, Side.JOB) if job else None,

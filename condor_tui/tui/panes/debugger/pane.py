@@ -10,7 +10,7 @@ from condor_tui.previews.preview import Preview
 from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.data.debug_request import DebugRequest, Override, read_override, read_time
 from condor_tui.tui.data.table.filters import read_assignment
-from condor_tui.tui.data.table.table_data import Row
+from condor_tui.tui.data.table.table_data import Row, TableData, TableRequest
 from condor_tui.tui.dialogs.dialog import Prompt
 from condor_tui.tui.dialogs.list_dialog import ListDialog
 from condor_tui.tui.panes import why_keys
@@ -120,7 +120,10 @@ class DebuggerPane(DebuggerDisplay):
         clause = self._clause()
         if (result := self.result) is None or clause is None:
             return
-        make = partial(spread_table, result, clause)
+
+        def make(wanted: TableRequest) -> TableData:
+            return self.asking(result.request, lambda it: spread_table(it, clause, wanted))()
+
         text = coloured(clause.expr.text[:150])
         dialog = ListDialog("Slots; Enter evaluates against one", make, text, folds=VERDICTS_OPEN)
         await dialog.open(lambda row: self._change(slot=row.id))

@@ -42,7 +42,8 @@ class DoctorPane(ListPane):
         self._rows: list[Row[Finding]] = []
         self._empty = "Examining the pool…"
         self._rounds = RepeatedQuery(self, Throttle(4, shortest=5))
-        self._while_hidden = Throttle(20)
+        # The header's count of problems needs rounds even while the pane is hidden.
+        self._while_hidden = Throttle(60, longest=300)
         #: The sources that had failed when the last round began.
         self._unread: list[str] = []
 

@@ -26,6 +26,7 @@ class HeatPane(Pane):
         self.map = self.first_focus = HeatMap()
         self._measure, self._by_name = Measure.CORES, True
         self._builder = HeatMapBuilder()
+        self._sources: list[object] = []
         self._build_task = LatestTask(self)
         self.heading: PlainText = PlainText(classes="heading")
         self.detail: PlainText = PlainText(classes="detail")
@@ -42,7 +43,10 @@ class HeatPane(Pane):
 
     def show_state(self, pool_state: PoolState) -> None:
         super().show_state(pool_state)
-        self._rebuild(supersede=False)
+        sources = [*pool_state.slot_sources, pool_state.has_stale_slots, pool_state.is_complete]
+        if sources != self._sources:
+            self._sources = sources
+            self._rebuild(supersede=False)
 
     def _rebuild(self, *, supersede: bool = True) -> None:
         if (pool_state := self.pool_state) is None:

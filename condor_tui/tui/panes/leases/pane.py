@@ -1,6 +1,7 @@
 """The Leases pane: the leases of running jobs, with the time that each has left."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from condor_tui.columns.column import Column
 from condor_tui.columns.leases import LEASE_COLUMNS, LEASE_SIGNS
@@ -61,6 +62,9 @@ class LeasesPane(ListPane):
 
     def lists(self, job: Job) -> bool:
         return job.status.is_on_a_slot
+
+    def row_sources(self, pool_state: PoolState) -> Sequence[object]:
+        return [pool_state.snapshot.jobs, *pool_state.slot_sources]
 
     def prepare(self, pool_state: PoolState, request: TableRequest) -> TableWork:
         return lambda: _lease_table(pool_state, request)

@@ -1,21 +1,26 @@
 """The Slots pane."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import ClassVar
 
 from condor_tui.previews.preview import preview_machines
 from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.data.pool_state import MachineId, PoolState, Subject, job_on
 from condor_tui.tui.data.table.filters import machine_word
-from condor_tui.tui.data.table.table_data import Folds, TableRequest, TableWork
+from condor_tui.tui.data.table.table_data import Folds, TableData, TableRequest, TableWork
 from condor_tui.tui.data.table.user_columns import slot_ads
 from condor_tui.tui.panes import why_keys
 from condor_tui.tui.panes.list_pane import LIST_KEYS, ListPane
 from condor_tui.tui.panes.pane import Navigator
 from condor_tui.tui.panes.slots.rows import BY_NAME, SlotTables
+from condor_tui.tui.runtime.tasks import announcing_fetch, on_loop
 from condor_tui.tui.widgets.key_bar import key, key_list
 from condor_tui.tui.widgets.why_panel import WhyPanel
-from scheduler_core.model import Ability, CancelDrain, Drain, Slot
+from scheduler_core.model import Ability, CancelDrain, Drain, Slot, Snapshot
 from scheduler_core.model.actions import Action
+from scheduler_core.model.needs import Needs
 
 _MOST_SLOTS_UNFOLDED = 60
 
@@ -39,6 +44,7 @@ class SlotsPane(ListPane):
         super().__init__(navigator, title)
         self.why = WhyPanel(self.explainer_of)
         self._tables = SlotTables()
+        self._is_fetching = False
 
     @property
     def _slot(self) -> Slot | None:
@@ -50,13 +56,37 @@ class SlotsPane(ListPane):
     def subject(self) -> Subject | None:
         return self._slot.name if self._slot else None
 
+    def row_sources(self, pool_state: PoolState) -> Sequence[object]:
+        return pool_state.slot_sources
+
     def show_state(self, pool_state: PoolState) -> None:
         if pool_state.snapshot.slots and not (self.pool_state and self.pool_state.snapshot.slots):
             self.view.folds = Folds(len(pool_state.snapshot.slots) <= _MOST_SLOTS_UNFOLDED)
         super().show_state(pool_state)
 
     def prepare(self, pool_state: PoolState, request: TableRequest) -> TableWork:
-        return lambda: self._tables.make(pool_state, request)
+        if (constraint := request.filter.constraint) is None:
+            return lambda: self._tables.make(pool_state, request)
+
+        def make(snapshot: Snapshot) -> TableData:
+            return self._tables.make(replace(pool_state, snapshot=snapshot), request)
+
+        def work() -> TableData:
+            likely = partial(Needs().reading, [constraint.text])
+            table_data = pool_state.answer(make, announcing_fetch(self, self._note_fetch, likely))
+            on_loop(self, self._end_note)
+            return table_data
+
+        return work
+
+    def _note_fetch(self, note: str) -> None:
+        self._is_fetching = True
+        self.view.note_on_filter(note)
+
+    def _end_note(self) -> None:
+        if self._is_fetching:
+            self._is_fetching = False
+            self.view.note_filter_kind()
 
     def show_slot(self, name: str) -> None:
         if self.pool_state and (slot := self.pool_state.snapshot.slot_by_name.get(name)):

@@ -5,6 +5,7 @@ import pytest
 
 from condor_tui.tui.data import diagnosis_cache
 from tests.support.ads import analysis, job
+from tests.support.memory_pool import MemoryPool
 
 
 @pytest.mark.parametrize(("jobs", "kept_until"), [(501, 30), (5, 2)])
@@ -16,9 +17,15 @@ def test_an_analysis_is_kept_by_its_costliest_use(monkeypatch, jobs, kept_until)
 
     def use(at, seconds=0):
         clock.now = at
-        with cached.of(SimpleNamespace(snapshot=replace(snapshot), is_complete=True)) as used:
+        pool_state = SimpleNamespace(
+            pool=MemoryPool(), snapshot=replace(snapshot), is_complete=True
+        )
+
+        def question(used):
             clock.now += seconds
-        return used
+            return used
+
+        return cached.answer(pool_state, question)
 
     first = use(0, 0.1)
     assert use(1, 3) is first
