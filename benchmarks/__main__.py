@@ -6,7 +6,7 @@ from pathlib import Path
 
 #: The parts that `wide` stands for.
 WIDE = ("wide_live", "wide_console", "wide_dumps")
-PARTS = ("wide", "dumps", "growth", "odd", "live", "embedded", "load", "tui", "hour")
+PARTS = ("wide", "wide_jobs", "dumps", "growth", "odd", "live", "embedded", "load", "tui", "hour")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument(
