@@ -15,8 +15,8 @@ from pathlib import Path
 Attributes = dict[str, object]
 
 JOBS_PER_CLUSTER = 50
-#: What the slots' STARTs ask of every job.
-JOB_ATTRIBUTES = {"Project": '"survey"', "RuntimeClass": '"short"'}
+#: What STARTs ask of every job. Those of real shared pools ask for a ProjectName too.
+JOB_ATTRIBUTES = {"ProjectName": '"survey"', "RuntimeClass": '"short"'}
 
 _SITES = 24
 _RESOURCES = ("Cpus", "Memory", "Disk", "GPUs")
@@ -70,8 +70,8 @@ _SHARED_POLICY = (
     "(NodeIsHealthy ?: true) && (SiteIsDraining =!= true) && (LosesJobs =!= true) && "
     '(isUndefined(TARGET.WantedSites) || stringListIMember(MY.Site,TARGET.WantedSites,", ")) && '
     '(isUndefined(TARGET.AvoidedSites) || !stringListIMember(MY.Site,TARGET.AvoidedSites,", ")) && '
-    "isString(TARGET.Project) && (size(TARGET.Project) > 0) && "
-    "(isUndefined(BannedProjects) || !stringListMember(TARGET.Project,BannedProjects)) && "
+    "isString(TARGET.ProjectName) && (size(TARGET.ProjectName) > 0) && "
+    "(isUndefined(BannedProjects) || !stringListMember(TARGET.ProjectName,BannedProjects)) && "
     "(isUndefined(TARGET.ContainerImage) || AcceptsImage) && (TARGET.IsTestbedJob =!= true)"
 )
 _STARTS = (
