@@ -43,6 +43,11 @@ class Clause:
         return "START" if "start" in map(str.lower, self.path) else "the slot"
 
     @property
+    def is_resource_limit(self) -> bool:
+        """Whether the startd wrote it, to test that a request fits."""
+        return "withinresourcelimits" in map(str.lower, self.path)
+
+    @property
     def steps(self) -> tuple[str, ...]:
         """The attributes of `path` that somebody wrote, and may want to change."""
         if self.side is Side.JOB:
@@ -86,8 +91,7 @@ def with_plain_limits(analysis: PoolAnalysis, job: ClassAd, clauses: list[Clause
     """
 
     def plain(clause: Clause) -> Clause:
-        is_built_in = "withinresourcelimits" in map(str.lower, clause.path)
-        resources = set(_REQUEST.findall(clause.expr.text)) if is_built_in else set()
+        resources = set(_REQUEST.findall(clause.expr.text)) if clause.is_resource_limit else set()
         if len(resources) != 1:
             return clause
         expr = Expr("TARGET.Request{0} <= MY.{0}".format(*resources))

@@ -65,7 +65,14 @@ def like_jobs(
 
 
 def _slots_read(analysis: PoolAnalysis) -> set[str]:
-    return {name for clause in slot_clauses(analysis) for name in names_in(clause.expr)}
+    # Since 25, WithinResourceLimits names GlobalJobId, which would leave each job by itself. It
+    # reads that only of a job with shared files, and then `_split` sees the read.
+    return {
+        name
+        for clause in slot_clauses(analysis)
+        for name in names_in(clause.expr)
+        if not (name == "globaljobid" and clause.is_resource_limit)
+    }
 
 
 def _split(

@@ -18,7 +18,7 @@ from scheduler_core.diagnosis.idle.why_idle import WINDOW_CLOSES
 from scheduler_core.diagnosis.why import jobs_with_same_fix, why_job, why_queue
 from scheduler_core.model import Job, JobId, Slot, Snapshot
 from scheduler_core.pools import DumpPool
-from tests.support.ads import NOW, ad, analysis, job
+from tests.support.ads import LIMITS, NOW, ad, analysis, job
 from tests.support.paths import ROOT
 
 
@@ -243,3 +243,14 @@ def test_jobs_are_grouped_by_what_matching_reads_and_by_nothing_else():
     assert [([j.id.proc for j in group.jobs], group.match_count) for group in groups] == [
         ([0, 1], 1), ([2], 0), ([3], 0),
     ]  # fmt: skip
+
+
+def test_only_jobs_with_shared_files_are_told_apart_by_their_global_ids():
+    limits = f'{LIMITS} && (RequestedCatalogs =?= undefined || GlobalJobId == "ap#1.3#0")'
+    shared = ["", "", 'RequestedCatalogs = "a"', 'RequestedCatalogs = "a"']
+    jobs = [
+        job(extra=f'GlobalJobId = "ap#1.{proc}#0"; {more}', proc=proc)
+        for proc, more in enumerate(shared)
+    ]
+    answers = why_queue(analysis(jobs, [f"WithinResourceLimits = {limits}"]))
+    assert [(len(each.jobs), each.match_count) for each in answers] == [(2, 1), (1, 0), (1, 1)]
