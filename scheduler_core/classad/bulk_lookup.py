@@ -41,6 +41,15 @@ def strings_across(ads: Sequence[ClassAd], name: str) -> list[str]:
     return [value if type(value) is str else "" for value in values_across(ads, name)]
 
 
+def by_projection(ads: Iterable[ClassAd]) -> dict[frozenset[str], list[int]]:
+    """The places of the ads that are projected, by the names that were fetched of them."""
+    places: dict[frozenset[str], list[int]] = {}
+    for place, ad in enumerate(ads):
+        if ad._fetched is not None:
+            places.setdefault(ad._fetched, []).append(place)
+    return places
+
+
 def names_across(ads: Iterable[ClassAd]) -> set[str]:
     """Every name that some ad has, in each of its spellings."""
     kinds: dict[object, list[ClassAd]] = {}

@@ -28,6 +28,7 @@ UNSTEADY = CLOCK_ATTRIBUTES | {
 _READ_BY_FUNCTION = {"eval": ANYTHING, "unparse": ANYTHING, "random": "currenttime"}
 _READ_BY_FUNCTION |= dict.fromkeys(CLOCK_FUNCTIONS, "currenttime")
 _STRING_OR_COMMENT = re.compile(rf"{STRING_PATTERN}|//[^\n]*|/\*.*?\*/", re.DOTALL)
+_TARGETS_NAME = re.compile(r"\bTARGET\.\w+", re.IGNORECASE)
 _WORD_AND_NEXT = re.compile(r"\b([a-z_]\w*)\s*([(.]?)")
 
 
@@ -50,6 +51,11 @@ def names_in_text(text: str | None) -> frozenset[str]:
         if not following and word in SCOPES:  # a whole ad, as in MY[name] or size(TARGET)
             names.add(ANYTHING)
     return frozenset(names - KEYWORDS)
+
+
+def without_targets_names(text: str) -> str:
+    """The text with `TARGET.Name` for each name of TARGET, to find what it reads of MY."""
+    return _TARGETS_NAME.sub("TARGET.Name", text)
 
 
 def reachable(ad: ClassAd, roots: Iterable[str]) -> set[str]:

@@ -6,6 +6,7 @@ from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.condor_cli.constraints import constraint_words
 from scheduler_core.condor_cli.tools import BRIEF, Tools, ads_in
 from scheduler_core.model import Slot
+from scheduler_core.model.needs import EVERY_SLOT
 
 # Left to themselves, the tools wait a minute for a silent collector.
 _COLLECTOR_SECONDS = 20
@@ -21,15 +22,19 @@ def master_ads(tools: Tools, constraint: Expr | None, attributes: Sequence[str])
     return tools.ads("condor_status", *words, attributes=attributes, seconds=_COLLECTOR_SECONDS)
 
 
-def slot_ads(
-    tools: Tools, constraint: Expr | None = None, names: Sequence[str] = (), *, limit: int = 0
-) -> list[ClassAd]:
-    words = (*constraint_words(constraint), *(("-limit", str(limit)) if limit else ()))
-    return tools.ads("condor_status", *words, attributes=names, seconds=_SLOTS_SECONDS)
-
-
 def slots(tools: Tools, constraint: Expr | None = None, names: Sequence[str] = ()) -> list[Slot]:
-    return [Slot.of(ad) for ad in slot_ads(tools, constraint, names)]
+    return [
+        Slot.of(ad) for ad in slot_ads(tools, constraint.text if constraint else EVERY_SLOT, names)
+    ]
+
+
+def slot_ads(
+    tools: Tools, where: str, names: Sequence[str] = (), *, limit: int = 0
+) -> list[ClassAd]:
+    """`where` is a constraint that we wrote. Unlike a typed one, it seldom needs the parser."""
+    words = () if where == EVERY_SLOT else ("-constraint", Expr(where).old_text)
+    most = ("-limit", str(limit)) if limit else ()
+    return tools.ads("condor_status", *words, *most, attributes=names, seconds=_SLOTS_SECONDS)
 
 
 def user_ads(tools: Tools) -> list[ClassAd]:

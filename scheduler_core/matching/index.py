@@ -8,7 +8,6 @@ Where slots each have an expression of their own, those of one shape are split t
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
 from copy import copy
 from functools import cache, cached_property, partial
 from itertools import count, islice
@@ -16,7 +15,7 @@ from typing import Any
 
 from scheduler_core.classad import BudgetExceeded, ClassAd, Context, Expr, Value, evaluate
 from scheduler_core.classad.ad import NO_AD, NotFetched
-from scheduler_core.classad.bulk_lookup import texts_across
+from scheduler_core.classad.bulk_lookup import by_projection, texts_across
 from scheduler_core.classad.stack import budget_errors, may_recurse
 from scheduler_core.classad.values import fold
 from scheduler_core.matching import clause_split
@@ -67,8 +66,8 @@ class SlotIndex:
         self.everything = (1 << len(slots)) - 1
         self._columns: dict[str, SlotColumn] = {}
         self._families: dict[SlotColumn, Family] = {}
-        #: Another index, and the only keys in which its slots differ from these.
-        self._origin: tuple[SlotIndex, Collection[str]] | None = None
+        #: Another index, and the only keys and the only slots in which it differs from this one.
+        self._origin: tuple[SlotIndex, Collection[str], int] | None = None
         self._answers: dict[tuple[object, Side, int], _Answers] = {}
         self._cached_count = 0
 
@@ -76,10 +75,13 @@ class SlotIndex:
     def _scopes_are_plain(self) -> bool:
         return not any(self.defining(name) for name in _SCOPE_NAMES)
 
-    def varied(self, change: Callable[[ClassAd], ClassAd], names: Iterable[str]) -> "SlotIndex":
+    def varied(
+        self, change: Callable[[ClassAd], ClassAd], names: Iterable[str], among: int | None = None
+    ) -> "SlotIndex":
         """An index of the same slots after a change, which touches only these attributes."""
         index = SlotIndex(_ChangedAds(self.slots, change), self.context)
-        index._origin, index._families = (self, set(map(fold, names))), self._families
+        changed = self.everything if among is None else among
+        index._origin, index._families = (self, set(map(fold, names)), changed), self._families
         return index
 
     def at(self, context: Context) -> "SlotIndex":
@@ -97,14 +99,22 @@ class SlotIndex:
         return column
 
     def _column(self, key: str) -> SlotColumn:
-        if self._origin is None:
-            return SlotColumn(*_fetched_texts(self.slots, key))
-        origin, changed = self._origin
-        if key in changed and (texts := _fetched_texts(self.slots, key)) != _fetched_texts(
-            origin.slots, key
-        ):
-            return SlotColumn(*texts)
-        return origin.column(key, 0)
+        if self._origin is not None:
+            origin, changed, among = self._origin
+            column = origin.column(key, 0)
+            places = members(among & ~column.unfetched) if key in changed else []
+            texts = texts_across(map(self.slots.__getitem__, cancellable(places)), key)
+            return column.replaced(places, texts)
+        unfetched = sum(slots for keys, slots in self._projections.items() if key not in keys)
+        if not unfetched:
+            return SlotColumn(texts_across(self.slots, key))
+        places = members(self.everything & ~unfetched)
+        texts = texts_across(map(self.slots.__getitem__, places), key)
+        return SlotColumn([None] * len(self.slots), unfetched).replaced(places, texts)
+
+    @cached_property
+    def _projections(self) -> dict[frozenset[str], int]:
+        return {keys: bits_of(places) for keys, places in by_projection(self.slots).items()}
 
     def defining(self, name: str) -> int:
         return self.everything & ~self.column(name).absent
@@ -294,11 +304,3 @@ class SlotIndex:
             query.slot_keys |= slot.keys
             yield value, alike
             among ^= alike
-
-
-def _fetched_texts(ads: Sequence[ClassAd], key: str) -> tuple[list[str | None], int]:
-    """Each ad's text under `key`, and the ads of which it was not fetched."""
-    with suppress(NotFetched):
-        return texts_across(ads, key), 0
-    unfetched = bits_of(at for at, ad in enumerate(ads) if not ad.has_fetched(key))
-    return texts_across((ad if ad.has_fetched(key) else NO_AD for ad in ads), key), unfetched

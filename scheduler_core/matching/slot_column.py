@@ -11,7 +11,7 @@ from scheduler_core.classad import Expr
 from scheduler_core.classad.limits import LONG_LITERAL
 from scheduler_core.classad.syntax.literals import read_literal
 from scheduler_core.classad.values import Scalar, fold
-from scheduler_core.matching.slot_sets import Verdicts
+from scheduler_core.matching.slot_sets import Verdicts, bits_of
 from scheduler_core.support.cancel import yielding
 
 # Beyond this, comparing an integer with a real rounds in C but not in Python.
@@ -36,8 +36,10 @@ class SlotColumn:
         if len(self._by_text) == 1:
             self._by_text[texts[0]] = (1 << len(texts)) - 1
         else:
+            places: dict[str | None, list[int]] = {text: [] for text in self._by_text}
             for index, text in enumerate(_yielding(texts)):
-                self._by_text[text] |= 1 << index
+                places[text].append(index)
+            self._by_text = {text: bits_of(some) for text, some in _yielding(places.items())}
 
     @cached_property
     def groups(self) -> dict[Expr | None, int]:
@@ -60,6 +62,15 @@ class SlotColumn:
     def mapped(self, texts: Mapping[str, str]) -> "SlotColumn":
         """A copy with each text replaced. A text that `texts` lacks becomes absent."""
         return SlotColumn([None if text is None else texts.get(text) for text in self._texts])
+
+    def replaced(self, places: Sequence[int], texts: Sequence[str | None]) -> "SlotColumn":
+        """With these texts at these places. It is this column itself if nothing changes."""
+        if list(map(self._texts.__getitem__, places)) == texts:
+            return self
+        new = list(self._texts)
+        for place, text in zip(places, texts, strict=True):
+            new[place] = text
+        return SlotColumn(new, self.unfetched)
 
     def like(self, index: int) -> int:
         """The slots that say the same as slot `index`."""

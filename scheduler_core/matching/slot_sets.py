@@ -7,6 +7,8 @@ from typing import NamedTuple
 from scheduler_core.classad import UNDEFINED
 from scheduler_core.classad.values import truth
 
+_FEW, _ONE = 50, ord("1")
+
 
 def members(bits: int) -> list[int]:
     return list(compress(count(), f"{bits:b}"[::-1].encode().replace(b"0", b"\0")))
@@ -17,10 +19,14 @@ def first(bits: int) -> int:
 
 
 def bits_of(indexes: Iterable[int]) -> int:
-    bits = 0
-    for index in indexes:
-        bits |= 1 << index
-    return bits
+    places = list(indexes)
+    if len(places) < _FEW:
+        return sum({1 << index for index in places})
+    # Each `|=` would copy the whole int.
+    digits = bytearray(b"0" * (max(places) + 1))
+    for index in places:
+        digits[index] = _ONE
+    return int(digits[::-1], 2)
 
 
 class Verdicts(NamedTuple):

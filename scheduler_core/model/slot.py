@@ -14,6 +14,12 @@ def startd_of(slot_name: str) -> str:
     return slot_name.partition("@")[2] or slot_name
 
 
+def parent_of(slot_name: str) -> str:
+    """The name of a dynamic slot's partitionable one."""
+    found = _DYNAMIC_SUFFIX.match(slot_name)
+    return found[1] + slot_name[found.end() :] if found else slot_name
+
+
 @dataclass(frozen=True, slots=True)
 class Slot:
     name: str
@@ -56,7 +62,7 @@ class Slot:
     @property
     def parent_name(self) -> str | None:
         """The partitionable slot that a dynamic one was cut from."""
-        return _DYNAMIC_SUFFIX.sub(r"\1", self.name) if self.is_dynamic else None
+        return parent_of(self.name) if self.is_dynamic else None
 
     @property
     def is_claimed(self) -> bool:

@@ -5,13 +5,23 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from scheduler_core.classad import ClassAd, Expr
+from scheduler_core.classad.ad import NotFetched
 from scheduler_core.classad.bulk_lookup import names_across, texts_across
-from scheduler_core.classad.references import ANYTHING, SCOPES, reachable, reachable_through
+from scheduler_core.classad.references import (
+    ANYTHING,
+    SCOPES,
+    names_in_text,
+    reachable,
+    reachable_through,
+    without_targets_names,
+)
+from scheduler_core.diagnosis.analysis.slot_needs import for_jobs
 from scheduler_core.matching.signature import group_by_signature
 from scheduler_core.model import Ability, Job, JobId, JobStatus, Listing, Snapshot
 from scheduler_core.model.job import LISTING_ATTRIBUTES
 from scheduler_core.pools.condor.cache.job_projection import SCHEDULE_ATTRIBUTES
 from scheduler_core.pools.pool import Pool, PoolError
+from scheduler_core.pools.widening import with_slots_for
 from scheduler_core.support.cancel import yielding
 from scheduler_core.support.throttle import Throttle
 
@@ -57,7 +67,7 @@ def _sampled(pool: Pool, snapshot: Snapshot, with_held: bool) -> list[Listing]:
     own_autoclusters: dict[JobId, JobId] = {}
     # A schedd assigns autoclusters when it negotiates, so new jobs have none, and maybe all.
     if autoclusters.count(-1) > most_groups:
-        names = _read_by_slots(snapshot).union(SIGNIFICANT_ATTRIBUTES, {"rank"})
+        names = _read_by_slots(pool, snapshot).union(SIGNIFICANT_ATTRIBUTES, {"rank"})
         # Asking at once for what the samples refer to spares a second pass over the queue.
         samples = pool.jobs(firsts)
         likely = names.union(*(reachable(job.ad, names) for job in yielding(samples.jobs, 10)))
@@ -115,13 +125,23 @@ def _needs_own_ad(unlisted: frozenset[str], *, with_held: bool) -> Expr:
     return Expr(f"{is_idle} ? AutoClusterId >= 0 && ({has_one}) : {is_wanted}")
 
 
-def _read_by_slots(snapshot: Snapshot) -> set[str]:
+def _read_by_slots(pool: Pool, snapshot: Snapshot) -> set[str]:
     """The names that a slot may read of a job in a match."""
-    ads = [slot.ad for slot in snapshot.slots]
-    return reachable_through(
-        lambda names: {text for name in names for text in texts_across(ads, name)},
-        ("requirements", "start", "rank"),
-    )
+    read = {"requirements", "start", "rank"}
+
+    def texts_under(keys: set[str]) -> list[str]:
+        found = {text for key in keys - {ANYTHING} for text in texts_across(ads, key) if text}
+        read.update(*map(names_in_text, found))
+        return list(map(without_targets_names, found))
+
+    try:
+        if not all(slot.ad.has_fetched("requirements") for slot in snapshot.slots):
+            snapshot = with_slots_for(pool, snapshot, for_jobs())
+        ads = [slot.ad for slot in snapshot.slots]
+        reachable_through(texts_under, list(read))
+    except (NotFetched, PoolError):
+        read.add(ANYTHING)
+    return read
 
 
 def _first_like_jobs(jobs: Iterable[Job], names: set[str]) -> dict[JobId, JobId]:

@@ -1,6 +1,5 @@
 """A snapshot with the pool that gave it, its totals, and lookups of its jobs and slots."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -14,6 +13,7 @@ from scheduler_core.classad.references import ANYTHING
 from scheduler_core.diagnosis.analysis.slot_needs import LIVENESS
 from scheduler_core.model import Feed, Job, JobId, JobStatus, Listing, Slot, Snapshot, units
 from scheduler_core.model.needs import EVERY_SLOT, SLOT_STATES, Needs, named
+from scheduler_core.model.slot import parent_of
 from scheduler_core.pools import BadRequest, Pool, Unreachable
 from scheduler_core.pools.widening import nothing_more, widening, with_slots_for
 from scheduler_core.support.cancel import cancellable, yielding
@@ -174,7 +174,7 @@ def why_no_slots(pool_state: PoolState) -> str:
 def slot_of(job: Job, snapshot: Snapshot) -> Slot | None:
     """Where the job runs, or last ran. A dynamic slot that has gone gives way to its parent."""
     name = job.ad.string("RemoteHost") or job.ad.string("LastRemoteHost")
-    parent = re.sub(r"^([^@]*)_\d+(?=@|$)", r"\1", name)
+    parent = parent_of(name)
     is_there = job.status.is_on_a_slot and name in snapshot.slot_by_name
     return snapshot.slot_by_name.get(name if is_there else parent)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 
+from scheduler_core.classad.bulk_lookup import integers_across, texts_across
 from scheduler_core.diagnosis.analysis.clock import written_at
 from scheduler_core.model import Job, Slot, Snapshot
 from scheduler_core.model.slot import startd_of
@@ -71,10 +72,13 @@ class Liveness:
     def last_heard(self) -> dict[str, float]:
         """When the collector last heard from each startd."""
         heard: dict[str, float] = {}
-        for slot in cancellable(self._snapshot.slots):
-            stamp = slot.ad.number("LastHeardFrom")
-            if stamp and not slot.ad.flag("Offline"):
-                heard[slot.startd] = max(stamp, heard.get(slot.startd, 0))
+        slots = self._snapshot.slots
+        ads = [slot.ad for slot in slots]
+        columns = integers_across(ads, "LastHeardFrom"), texts_across(ads, "offline")
+        for slot, stamp, offline in cancellable(zip(slots, *columns, strict=True)):
+            if stamp and not (offline and slot.ad.flag("Offline")):
+                startd = slot.startd
+                heard[startd] = max(stamp, heard.get(startd, 0))
         return heard
 
     @cached_property

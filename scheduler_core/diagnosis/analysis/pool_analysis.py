@@ -13,6 +13,7 @@ from scheduler_core.matching.index import SlotIndex
 from scheduler_core.matching.partitionable import emptied, resources_of, restored_names
 from scheduler_core.matching.slot_sets import bits_of, first, members
 from scheduler_core.model import Job, JobStatus, Slot, Snapshot
+from scheduler_core.model.slot import parent_of
 from scheduler_core.support.cancel import cancellable
 
 Result = TypeVar("Result")
@@ -60,8 +61,11 @@ class PoolAnalysis:
     def index_if_empty(self) -> SlotIndex:
         """The slots once their jobs have ended, and they are no longer draining."""
         reopened = self.index.varied(partial(_reopened, draining=self._draining_startds), _REOPENED)
-        partitionable = [slot.ad for slot in cancellable(self.slots) if slot.is_partitionable]
-        return reopened.varied(emptied, restored_names(partitionable))
+        among = self.where_alike(
+            lambda slot: slot.is_partitionable, "PartitionableSlot", "SlotType"
+        )
+        names = restored_names([slot.ad for slot in self.slots_in(among)])
+        return reopened.varied(emptied, names, among)
 
     @cached_property
     def index_if_unloaded(self) -> SlotIndex:
@@ -127,41 +131,69 @@ class PoolAnalysis:
         wanted = set(map(int, statuses))
         return list(compress(self.snapshot.jobs, map(wanted.__contains__, self._statuses)))
 
-    def where(self, test: Callable[[Slot], object]) -> int:
-        return bits_of(number for number, slot in enumerate(cancellable(self.slots)) if test(slot))
+    def where(self, test: Callable[[Slot], object], among: int | None = None) -> int:
+        numbers = range(len(self.slots)) if among is None else members(among)
+        return bits_of(number for number in cancellable(numbers) if test(self.slots[number]))
+
+    def where_alike(self, test: Callable[[Slot], object], *names: str) -> int:
+        """As `where`, but far quicker, for a test of only these attributes, of few values."""
+        found, left = 0, self.index.everything
+        while left:
+            number, alike = first(left), left
+            for name in names:
+                expr = self.slots[number].ad.get(name)
+                is_literal = expr is None or expr.literal is not None
+                alike &= self.index.column(name).like(number) if is_literal else 1 << number
+            found |= alike if test(self.slots[number]) else 0
+            left ^= alike
+        return found
 
     @cached_property
     def parent_slots(self) -> int:
         """The slots, without dynamic ones and instances that were made for one job."""
+        dynamic = self.where_alike(lambda slot: slot.is_dynamic, "DynamicSlot", "SlotType")
         parents = self.snapshot.slot_by_name
-        return self.where(lambda slot: slot.parent_name not in parents and not slot.is_instance)
+        children = self.where(lambda slot: parent_of(slot.name) in parents, dynamic)
+        instances = self.where(
+            lambda slot: slot.is_instance, self.index.defining("EC2InstanceName")
+        )
+        return self.index.everything & ~children & ~instances
 
     @cached_property
     def offered(self) -> int:
         """The slots whose policy can explain anything: the above, and all that have no claim."""
-        return self.parent_slots | self.where(lambda slot: slot.state != "Claimed")
+        return self.parent_slots | ~self.in_state("Claimed") & self.index.everything
+
+    def in_state(self, state: str) -> int:
+        return self.where_alike(lambda slot: slot.state == state, "State")
+
+    def _of_startds(self, startds: Collection[str]) -> int:
+        return self.where(lambda slot: slot.startd in startds) if startds else 0
 
     @cached_property
     def silent(self) -> int:
-        return self.where(lambda slot: slot.startd in self.liveness.silent)
+        return self._of_startds(self.liveness.silent)
 
     @cached_property
     def _draining_startds(self) -> set[str]:
-        return {slot.startd for slot in cancellable(self.slots) if slot.is_draining}
+        retiring = self.where_alike(lambda slot: slot.activity == "Retiring", "Activity")
+        flagged = self.where_alike(lambda slot: slot.ad.flag("Draining"), "Draining")
+        suspects = self.slots_in(retiring | flagged | self.in_state("Drained"))
+        return {slot.startd for slot in suspects if slot.is_draining}
 
     @cached_property
     def draining(self) -> int:
         """All slots of a draining startd. In a peaceful shutdown only claimed ones may show it."""
-        startds = self._draining_startds
-        return self.where(lambda slot: slot.startd in startds) if startds else 0
+        return self._of_startds(self._draining_startds)
 
     @cached_property
     def unavailable(self) -> int:
-        return self.silent | self.draining | self.where(lambda slot: slot.ad.flag("Offline"))
+        offline = self.where_alike(lambda slot: slot.ad.flag("Offline"), "Offline")
+        return self.silent | self.draining | offline
 
     @cached_property
     def free(self) -> int:
-        return self.where(lambda slot: not slot.is_claimed) & ~self.unavailable
+        return self.where_alike(lambda slot: not slot.is_claimed, "State") & ~self.unavailable
 
     @cached_property
     def zones(self) -> dict[int, int]:
@@ -181,8 +213,8 @@ class PoolAnalysis:
         """Dynamic slots, by their parent's name."""
         children: dict[str, list[Slot]] = {}
         for slot in self.slots:
-            if slot.parent_name:
-                children.setdefault(slot.parent_name, []).append(slot)
+            if parent := slot.parent_name:
+                children.setdefault(parent, []).append(slot)
         return children
 
     @cached_property

@@ -31,7 +31,8 @@ _FOR_THE_WHOLE_POOL = (
     "Rank", "IsOwner", "IsOpen", "EnteredCurrentActivity", "RemoteUser", "Arch", "OpSys",
     "CondorVersion", "HasFileTransfer", "FileSystemDomain",
 )  # fmt: skip
-_LONGEST_CONSTRAINT = 20_000
+# The collector evaluates the constraint on every slot.
+_LONGEST_CONSTRAINT = 4_000
 
 
 def for_jobs(jobs: Sequence[ClassAd] = ()) -> Needs:
@@ -51,7 +52,7 @@ def for_one_job(job: ClassAd) -> Needs:
     nested = to_text(ClassAd({**own, "MY": Expr("self"), "TARGET": Expr("root")}))
     is_idle = f'State =!= "Claimed" || {RETIRING} || Draining =?= true'
     where = f"{NOT_DYNAMIC} || {is_idle} || {nested}.Requirements"
-    if len(where) > _LONGEST_CONSTRAINT:
+    if len(where) > _LONGEST_CONSTRAINT or "'" in where:  # Old syntax has no quoted names.
         return for_jobs([job])
     return _OF_EVERY_SLOT.reading(_TO_MATCH, where).reading(_texts_of_requirements([job]))
 

@@ -44,7 +44,9 @@ def waiting_for_room(analysis: PoolAnalysis, job: ClassAd, fitting: int) -> Answ
     if not usable:
         return Verdict.WAITING, [_out_of_service(analysis, fitting)]
     is_stuck = partial(_has_only_stuck_children, analysis)
-    stuck = analysis.cached("stuck parents", lambda: analysis.where(is_stuck))
+    stuck = analysis.cached(
+        "stuck parents", lambda: analysis.in_state("Owner") and analysis.where(is_stuck)
+    )
     if not usable & ~stuck:
         slot = analysis.first_in(usable)
         return Verdict.NEVER, [owner_cause(analysis, slot), _too_little_free(analysis, job, usable)]

@@ -23,6 +23,8 @@ _SLOT_ROLES = {
     "Requirements": Role(Side.SLOT, is_condition=True),
     "Rank": Role(Side.SLOT),
 }
+_SLOT_KEYS = tuple(map(str.lower, _SLOT_ROLES))
+_follows_start = bounded_cache(16)(lambda rule: start.follows_start(Expr(rule)))
 _cached_expr = cached_by_text(Expr)
 _is_number = re.compile(r"[0-9.]+").fullmatch
 # Requests that no check can fault. Masking them lets jobs of different sizes share a result.
@@ -57,8 +59,34 @@ def lint_slot(
     rule = is_owner.text if is_owner else settings.get("IS_OWNER")
     # Where IS_OWNER is unknown, the state itself shows that it follows START.
     rule = "START =?= false" if rule is None and ad.string("State") == "Owner" else rule
-    mistakes = _lint_slot(_SLOTS.facts(ad), rule or "false")
+    rule = rule or "false"
+    # Hardly two slots have the same values, and only a mistake or START's own value turns on them.
+    if not (_follows_start(rule) or _lint_slot(_outline(ad), rule)):
+        return []
+    mistakes = _lint_slot(_SLOTS.facts(ad), rule)
     return [each for each in mistakes if not _is_disproved(each, pool)]
+
+
+def _outline(slot: ClassAd) -> _Facts:
+    """As `_SLOTS.facts`, with a placeholder for each literal."""
+    facts: _Facts = ()
+    keys = _SLOT_KEYS
+    while keys:
+        facts, keys = _outline_further(facts, keys, tuple(map(_outlined, slot.texts(keys))))
+    return facts
+
+
+@bounded_cache(4096)
+def _outline_further(
+    facts: _Facts, keys: tuple[str, ...], texts: tuple[str | None, ...]
+) -> tuple[_Facts, tuple[str, ...]]:
+    found = [(key, text) for key, text in zip(keys, texts, strict=True) if text is not None]
+    return (*facts, *found), tuple(_unseen(found, dict((*facts, *found))))
+
+
+@bounded_cache(4096)
+def _outlined(text: str | None) -> str | None:
+    return _placeholder(Expr(text)) if text and is_simple_literal(text) else text
 
 
 def _is_disproved(mistake: Mistake, pool: PoolAnalysis | None) -> bool:
@@ -101,7 +129,7 @@ def _lint_slot(facts: _Facts, is_owner: str) -> list[Mistake]:
     ad = _ad_of(facts).updated({"WithinResourceLimits": True})
     parsed, mistakes = parse_attributes(ad, _SLOT_ROLES)
     mistakes += _check_with_cache(parsed.values())
-    if "start" in parsed and start.follows_start(Expr(is_owner)):
+    if "start" in parsed and _follows_start(is_owner):
         mistakes += start.false_without_job(parsed["start"], is_followed=True)
     return _worst_first(mistakes)
 

@@ -11,9 +11,10 @@ from scheduler_core.diagnosis.health.absent_machines import RECENT_SECONDS
 from scheduler_core.model import Slot, Snapshot
 from scheduler_core.pools.condor.cache.feed_reader import FeedReader, Parts
 from scheduler_core.support.poller import at_once
+from scheduler_core.support.throttle import Throttle
 from scheduler_core.transport.runner import ToolError
 
-_REST_SECONDS = 15
+_REST_SECONDS, _LONGEST_REST_FOR_ABSENT = 15, 120
 # With stock timers an ad may expire as its third update is missed, so we may never see that.
 _MISSED_UPDATES = 2
 
@@ -23,6 +24,8 @@ class NegotiatorAndAbsentAds:
         self.reader = FeedReader(self._read, _REST_SECONDS)
         self._tools, self._pool_clock = tools, pool_clock
         self._absent: tuple[Slot, ...] = ()
+        # The collector goes through every slot for one of these.
+        self._absent_queries = Throttle(1000, longest=_LONGEST_REST_FOR_ABSENT)
         self._expired: tuple[Slot, ...] = ()
         self._lock = threading.Lock()
         self._last = Snapshot(now=0)
@@ -52,9 +55,11 @@ class NegotiatorAndAbsentAds:
     def absent_addresses(self) -> dict[str, str]:
         return {slot.startd: slot.ad.string("MyAddress") for slot in self._absent + self._expired}
 
-    def _read(self, _fresh: bool) -> Parts:
+    def _read(self, fresh: bool) -> Parts:
         listed = central_manager.negotiator_ads(self._tools)
-        self._absent = tuple(central_manager.absent_slots(self._tools))
+        if fresh or self._absent_queries.is_due:
+            with self._absent_queries.round():
+                self._absent = tuple(central_manager.absent_slots(self._tools))
         # A collector that has restarted lists none for a while, though the last one known may work.
         known = self.reader.parts.get("negotiators", ())
         asked = at_once(lambda ad: self._ask(ad, known), listed or known)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from scheduler_core.classad import ClassAd
 from scheduler_core.classad.bulk_lookup import names_across, strings_across, texts_across
-from scheduler_core.classad.references import ANYTHING, names_in_text
+from scheduler_core.classad.references import ANYTHING, names_in_text, without_targets_names
 from scheduler_core.model.needs import EVERY_SLOT
 
 #: By a constraint, the lower-case names to fetch of the slots that it selects.
@@ -18,7 +18,6 @@ WHOLE = frozenset({ANYTHING})
 _DEVICES, _WITH_DEVICES = "availablegpus", "AvailableGPUs =!= undefined"
 # An attribute that leads to more than this has names of each machine's own too.
 _MOST_NAMES_FOLLOWED = 200
-_OF_THE_JOB = re.compile(r"\bTARGET\.\w+", re.IGNORECASE)
 
 
 class SlotProjection:
@@ -32,8 +31,13 @@ class SlotProjection:
         #: The names that each attribute has been seen to lead to.
         self._references = defaultdict[str, set[str]](set)
 
-    def learn(self, ads: Sequence[ClassAd], keys: Iterable[str]) -> None:
-        """Note what the ads' attributes under `keys` refer to."""
+    def learn(self, ads: Sequence[ClassAd], keys: frozenset[str]) -> None:
+        """Note what the ads refer to, under those keys that are likely to hold expressions."""
+        known = dict(self._references)
+        unseen = set[str]().union(*known.values()) - self._usual
+        self._follow(ads, [key for key in keys if known.get(key) or key in unseen])
+
+    def _follow(self, ads: Sequence[ClassAd], keys: Iterable[str]) -> None:
         for key in filter(_DEVICES.__ne__, keys):
             texts = filter(None, set(texts_across(ads, key)))
             code = [text for text in texts if not (text[0] == '"' or text[0].isdigit())]
@@ -41,9 +45,8 @@ class SlotProjection:
                 resources = re.findall(r"\w+", " ".join(set(strings_across(ads, key))))
                 code += [f"{each} + TotalSlot{each}" for each in resources]
             if len(self._references[key]) <= _MOST_NAMES_FOLLOWED:
-                self._references[key] |= self._names_in(
-                    [_OF_THE_JOB.sub("TARGET", text) for text in code]
-                ) - {_DEVICES}
+                self._references[key] |= self._names_in([*map(without_targets_names, code)])
+                self._references[key].discard(_DEVICES)
 
     def selections(self, wanted: Mapping[str, frozenset[str]]) -> Selections:
         """The queries that fetch `wanted`. That for every slot is the first."""
@@ -66,7 +69,7 @@ class SlotProjection:
         found, new = set[str](), self._names_in(texts)
         while new:
             found |= new
-            self.learn(self._sample, new - self._references.keys())
+            self._follow(self._sample, new - self._references.keys())
             further = (self._references[key] for key in new)
             new = set[str]().union(*(f for f in further if len(f) <= _MOST_NAMES_FOLLOWED)) - found
         return frozenset(found)

@@ -84,7 +84,7 @@ class SlotCache:
             self._read_all(wanted)
         slots = tuple(self._slots.values())
         if is_listing:
-            self._stopped = tuple(sorted(stopped_startds(controls, slots)))
+            self._stopped = tuple(sorted(stopped_startds(controls, slots) if controls else ()))
             self._listings.due_in(_SECONDS_BETWEEN_LISTINGS)
         rest = min(len(slots) / _SLOTS_PER_SECOND_OF_REST, _LONGEST_USUAL_REST)
         self.reader.rest_at_least(max(_REST_SECONDS, rest))
@@ -92,7 +92,7 @@ class SlotCache:
 
     def _read_all(self, wanted: Selections) -> None:
         if not self._slots and ANYTHING not in wanted[EVERY_SLOT]:
-            sample = central_manager.slot_ads(self._tools, Expr(NOT_DYNAMIC), limit=_SAMPLE_SIZE)
+            sample = central_manager.slot_ads(self._tools, NOT_DYNAMIC, limit=_SAMPLE_SIZE)
             self._projection = SlotProjection(sample)
         selections = self._projection.selections(wanted)
         self._slots, self._selections = _merged(*self._read(selections)), selections
@@ -148,10 +148,8 @@ class SlotCache:
         return at_once(lambda selection: self._query(*selection), list(selections.items()))
 
     def _query(self, where: str, keys: frozenset[str]) -> _Slots:
-        constraint = None if where == EVERY_SLOT else Expr(where)
         fetched = None if keys == WHOLE else keys.union(map(str.lower, self._identity))
-        names = self._projection.spelled(fetched or ())
-        ads = central_manager.slot_ads(self._tools, constraint, names)
+        ads = central_manager.slot_ads(self._tools, where, self._projection.spelled(fetched or ()))
         columns = [strings_across(ads, name) for name in self._identity]
         if fetched:
             self._projection.learn(ads, fetched)

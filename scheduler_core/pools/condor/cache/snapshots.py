@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable
+from concurrent.futures import Future
 from dataclasses import replace
 from itertools import chain
 
@@ -56,6 +57,8 @@ class PoolCache:
         readings = cache.poll(needs | LIVENESS, fresh=fresh) if needs.slots else []
         slots = cache.reader
         queues = self._read_queues(deadline, fresh=fresh)
+        # A console's first rows must not wait for these, but a caller that waits for all gains.
+        others = self._poll_others(needs, fresh=True) if fresh else []
         deadline.wait_for(readings)
 
         feeds = [q.reader.feed(q.schedd.name, q.label, fresh=fresh) for q in queues]
@@ -64,13 +67,10 @@ class PoolCache:
         # The time is taken here, or waiting for a hung daemon below would make slots look stale.
         now = self._now()
         if all(feed.read_at or feed.problem for feed in feeds):
-            queried = [reader for part, reader in self._queried.items() if part in needs.parts]
-            readings = [each for reader in queried for each in reader.poll(fresh=fresh)]
-            if "settings" in needs.parts:
-                readings += self._config.poll(fresh=fresh)
-            if "negotiators" in needs.parts and not slots.problem:
-                readings += self.health.reader.poll(fresh=fresh)
-            deadline.wait_for(readings if fresh else [])
+            if not fresh:
+                self._poll_others(needs, fresh=False)
+            others += self._config.poll(fresh=fresh) if "settings" in needs.parts else []
+            deadline.wait_for(others if fresh else [])
         readers = (slots, *self._queried.values(), self._config.reader, self.health.reader)
         snapshot = Snapshot(
             now=now,
@@ -82,6 +82,12 @@ class PoolCache:
             **{name: part for reader in readers for name, part in reader.parts.items()},
         )
         return replace(snapshot, absent_slots=self.health.absent_slots(snapshot))
+
+    def _poll_others(self, needs: Needs, *, fresh: bool) -> list[Future[None]]:
+        readers = [reader for part, reader in self._queried.items() if part in needs.parts]
+        if "negotiators" in needs.parts and not self._last_used.reader.problem:
+            readers.append(self.health.reader)
+        return [each for reader in readers for each in reader.poll(fresh=fresh)]
 
     def _read_queues(self, deadline: Deadline, *, fresh: bool) -> list[QueueCache]:
         # Schedds that are known already need not wait for the collector.

@@ -1,0 +1,65 @@
+"""The console on slots of which only some attributes were fetched."""
+
+import threading
+
+import pytest
+
+from tests.support.ads import NOW, job, slot
+from tests.support.memory_collector import ProjectingPool
+from tests.support.memory_pool import MemoryPool
+from tests.support.settings import write_settings
+from tests.support.tui import running
+
+
+@pytest.fixture
+def pool():
+    """It gives Shelf only once `may_answer` is set."""
+    computed = 'Shelf = 7; OpSysAndVer = eval(strcat("Dis", "tro")); Distro = "Plan9"'
+    slots = [*(slot(f"n{number:02}") for number in range(25)), slot("a", computed)]
+    pool = ProjectingPool(MemoryPool([job()], slots, now=NOW))
+    pool.may_answer = threading.Event()
+    pool.collector.before_answering = lambda names: "Shelf" in names and pool.may_answer.wait(90)
+    return pool
+
+
+async def test_a_filter_fetches_a_new_name_and_says_so(pool):
+    async with running(pool, size=(200, 36)) as terminal:
+        await terminal.show_pane("Slots")
+        await terminal.sees("26 slots", "Plan9")
+        await terminal.press("/")
+        await terminal.type("Shelf == 7")
+        await terminal.sees("fetching Shelf of the slots…")
+        pool.may_answer.set()
+        await terminal.sees("1 of 26 slots", without=["fetching"])
+
+
+async def test_the_debugger_fetches_a_new_name_and_says_so(pool):
+    async with running(pool) as terminal:
+        await terminal.go_to("1.0")
+        await terminal.press("d")
+        await terminal.sees("TARGET slot1@")
+        await terminal.press("n")
+        await terminal.type("TARGET.Shelf == 7")
+        await terminal.sees("fetching Shelf of the slots…")
+        pool.may_answer.set()
+        await terminal.sees("1 of 26", without=["fetching"])
+
+
+async def test_a_column_is_not_undefined_while_it_is_fetched(pool):
+    write_settings("[expressions.slots]\nhigh = 'Shelf * 111'")
+    async with running(pool, size=(200, 36)) as terminal:
+        await terminal.show_pane("Slots")
+        await terminal.sees("HIGH", "…", without=["undefined", "777"])
+        pool.may_answer.set()
+        await terminal.sees("777", "undefined")
+
+
+async def test_only_a_slot_that_is_opened_is_read_whole(pool):
+    async with running(pool) as terminal:
+        await terminal.show_pane("Slots")
+        await terminal.go_to("slot1")
+        await terminal.sees("Why slot1@a")
+        await terminal.press("enter", "/")
+        await terminal.type("shel")
+        await terminal.sees("Shelf 7")
+    assert {ads for _, names, ads in pool.collector.queries[1:] if not names} == {1}
