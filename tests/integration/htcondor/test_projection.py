@@ -90,7 +90,7 @@ def test_the_collector_picks_out_the_claimed_slots_that_a_job_wants(collector):
     cluster = collector.submit("\n".join(["executable = /bin/true", *lines]))
     with CondorPool(runner=(runner := Counting())) as pool:
         [diagnosis] = why(pool, JobId(cluster, 0)).diagnoses
-    assert diagnosis.matching[:2] == ("slot1_1@n2", "slot1_1@n3")
+    assert diagnosis.matching[4:] == ("slot1_1@n2", "slot1_1@n3")
     projected = [out for argv, out in runner.answers if "WithinResourceLimits" in argv[-1]]
     assert [out.count('"Name"') for out in projected] == [6]
 

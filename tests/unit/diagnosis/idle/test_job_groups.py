@@ -246,8 +246,8 @@ def test_jobs_are_grouped_by_what_matching_reads_and_by_nothing_else():
 
 
 def test_only_jobs_with_shared_files_are_told_apart_by_their_global_ids():
-    limits = f'{LIMITS} && (RequestedCatalogs =?= undefined || GlobalJobId == "ap#1.3#0")'
-    shared = ["", "", 'RequestedCatalogs = "a"', 'RequestedCatalogs = "a"']
+    limits = f'{LIMITS} && ifThenElse(isUndefined(Catalogs), true, GlobalJobId == "ap#1.3#0")'
+    shared = ["", "", 'Catalogs = "a"', 'Catalogs = "a"']
     jobs = [
         job(extra=f'GlobalJobId = "ap#1.{proc}#0"; {more}', proc=proc)
         for proc, more in enumerate(shared)
