@@ -90,7 +90,7 @@ def _line(*cells: str) -> str:
 def measure(
     command: list[str], env: dict[str, str] | None = None, may_end_with: int = 0
 ) -> Measured:
-    """Run a whole process. It must succeed, or end with that status."""
+    """Run a whole process. It must succeed, or else answer and end with that status."""
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         started = time.monotonic()
         environment = os.environ | (env or {})
@@ -98,7 +98,8 @@ def measure(
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.monotonic() - started
         process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode not in (0, may_end_with):
+        has_answered = os.fstat(output.fileno()).st_size
+        if process.returncode and not (process.returncode == may_end_with and has_answered):
             errors.seek(0)
             raise SystemExit(f"{command} ended with {process.returncode}:\n{errors.read()}")
         output.seek(0)
