@@ -1,11 +1,13 @@
 """Why a job is as it is, when its embedded pool hands it to a real one, whose slots then decide."""
 
 import atexit
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
 from typing import NamedTuple
 
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
+from scheduler_core.diagnosis.analysis.slot_needs import for_jobs
 from scheduler_core.diagnosis.findings import Cause, Diagnosis, Premise, Rule, Severity, Verdict
 from scheduler_core.diagnosis.idle.job_groups import joined, like_jobs
 from scheduler_core.diagnosis.idle.why_idle import match_verdict
@@ -15,6 +17,7 @@ from scheduler_core.model.job import Universe
 from scheduler_core.operations.lookup import raise_if_unreachable
 from scheduler_core.policy.routing import RUN_TAG, RouteTarget, is_forwarded, remote_id
 from scheduler_core.pools.pool import Pool, PoolError, Unreachable
+from scheduler_core.pools.widening import widening
 
 HANDED_OFF = Rule("handed-off", Severity.INFO, "HTCondor has the job.")
 POOL_UNREACHABLE = Rule(
@@ -39,7 +42,7 @@ def destination(pool: Pool, job: Job) -> RouteTarget | None:
 def real_side(where: RouteTarget, job: Job) -> RoutedJob:
     """The real pool and its copy of the job. Raises PoolError if that pool cannot be reached."""
     real, key = _real_pool(where), remote_id(job.ad)
-    snapshot = real.snapshot(wait=_WAIT_SECONDS)
+    snapshot = real.snapshot_for(for_jobs(), wait=_WAIT_SECONDS)
     for feed in snapshot.feeds:
         if feed.problem or feed.read_at is None:
             raise Unreachable(f"{feed.name}: {feed.problem or 'it has not answered yet'}")
@@ -67,7 +70,7 @@ def _real_pool(where: RouteTarget) -> Pool:
 
     real = CondorPool(pool=where.pool, schedd=where.schedd)
     atexit.register(real.close)
-    real.snapshot()
+    real.snapshot_for(for_jobs())
     return real
 
 
@@ -78,8 +81,17 @@ def diagnose(pool: Pool, analysis: PoolAnalysis, job: Job) -> Diagnosis:
         return why_job(analysis, job)
     try:
         real = real_side(where, job)
+        return widening(
+            _real_pool(where),
+            real.snapshot,
+            lambda wider: _as_routed(analysis, job, where, real._replace(snapshot=wider)),
+            lambda _: for_jobs([(real.job or job).ad]),
+        )
     except PoolError as error:
         return _with_pool_unreachable(why_job(analysis, job), job, where, error)
+
+
+def _as_routed(analysis: PoolAnalysis, job: Job, where: RouteTarget, real: RoutedJob) -> Diagnosis:
     if job.status is JobStatus.HELD:
         on_real_slots = PoolAnalysis(replace(analysis.snapshot, slots=real.snapshot.slots))
         return replace(_without_evidence(why_job(on_real_slots, _as_vanilla(job))), jobs=(job,))
@@ -96,15 +108,20 @@ def diagnose(pool: Pool, analysis: PoolAnalysis, job: Job) -> Diagnosis:
 
 def diagnose_queue(pool: Pool, analysis: PoolAnalysis) -> list[Diagnosis]:
     """Diagnose all idle jobs. Routed ones are grouped again, by the real pool's slots."""
+
+    def regrouped(jobs: Sequence[Job], there: Snapshot) -> list[Diagnosis]:
+        real = PoolAnalysis(there)
+        parts = like_jobs(real, jobs, "answer")
+        return joined(real, [replace(diagnose(pool, analysis, it[0]), jobs=it) for it in parts])
+
     answers = []
     for group in why_queue(analysis):
         if (where := destination(pool, group.jobs[0])) is None:
             answers.append(group)
             continue
-        real = PoolAnalysis(_real_pool(where).snapshot(wait=_WAIT_SECONDS))
-        parts = like_jobs(real, group.jobs, "answer")
-        found = [replace(diagnose(pool, analysis, jobs[0]), jobs=jobs) for jobs in parts]
-        answers += joined(real, found)
+        real = _real_pool(where)
+        there = real.snapshot_for(for_jobs([group.jobs[0].ad]), wait=_WAIT_SECONDS)
+        answers += widening(real, there, partial(regrouped, group.jobs))
     return answers
 
 

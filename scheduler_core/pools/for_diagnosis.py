@@ -15,7 +15,6 @@ from scheduler_core.classad.references import (
     reachable_through,
     without_targets_names,
 )
-from scheduler_core.diagnosis.analysis.slot_needs import for_jobs
 from scheduler_core.matching.signature import group_by_signature
 from scheduler_core.model import Ability, Job, JobId, JobStatus, Listing, Snapshot
 from scheduler_core.model.job import LISTING_ATTRIBUTES
@@ -127,6 +126,8 @@ def _needs_own_ad(unlisted: frozenset[str], *, with_held: bool) -> Expr:
 
 def _read_by_slots(pool: Pool, snapshot: Snapshot) -> set[str]:
     """The names that a slot may read of a job in a match."""
+    from scheduler_core.diagnosis.analysis.slot_needs import for_jobs  # Late, as above.
+
     read = {"requirements", "start", "rank"}
 
     def texts_under(keys: set[str]) -> list[str]:

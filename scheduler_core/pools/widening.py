@@ -50,8 +50,10 @@ def widening(
 
 def with_slots_for(pool: Pool, snapshot: Snapshot, needs: Needs) -> Snapshot:
     """`snapshot` with the slots as they are now. Raises Unreachable."""
-    fetched = pool.slots_for(needs)
-    for feed in fetched.failures:
+    # Asking a collector that hangs would hold up the questions that need nothing more.
+    silent = [feed for feed in snapshot.failures if feed.schedd is None and not feed.is_only_old]
+    fetched = snapshot if silent else pool.slots_for(needs)
+    for feed in silent or fetched.failures:
         raise Unreachable(f"{feed.name}: {feed.problem}")
     return replace(snapshot, slots=fetched.slots, stopped_machines=fetched.stopped_machines)
 

@@ -20,10 +20,11 @@ from scheduler_core.support.poller import at_once
 from scheduler_core.support.throttle import Throttle
 
 #: A pool of up to so many slots is read in full each time.
-SMALL_POOL = 300
+SMALL_POOL = 100
 
+# The rest grows with the pool, since each new list of slots has the console work through them all.
 _REST_SECONDS, _LONGEST_USUAL_REST, _SLOTS_PER_SECOND_OF_REST = 2, 10, 1000
-_SECONDS_BETWEEN_LISTINGS = 30
+_RESTS_BETWEEN_LISTINGS = 3
 _SECONDS_FOR_A_LARGE_POOL = 60
 _SAMPLE_SIZE = 20
 _MOST_WIDENINGS = 3
@@ -37,7 +38,7 @@ _Slots = dict[tuple[str, ...], Slot]
 class SlotCache:
     def __init__(self, tools: Tools, clock: Callable[[], float] = time.monotonic) -> None:
         self.reader = FeedReader(self._refresh, _REST_SECONDS, clock)
-        self._tools = tools
+        self._tools, self._clock = tools, clock
         self._lock = threading.Lock()
         self._wanted = {EVERY_SLOT: frozenset({"Name", "Machine", "LastHeardFrom", "UpdatesTotal"})}
         self._wants_full_read = False
@@ -50,6 +51,7 @@ class SlotCache:
         self._stopped: tuple[str, ...] = ()
         self._listings = Throttle(0, clock=clock)
         self._newest = self._next_unread = 0
+        self._newest_seen_at = 0.0
 
     def poll(self, needs: Needs, *, fresh: bool, now: bool = False) -> list[Future[None]]:
         """Start a reading if one is due, or asked for `now`, or if more is needed than before."""
@@ -78,16 +80,19 @@ class SlotCache:
             self._read_all(wanted)
         else:
             self._widen(wanted)
-            self._list() if is_listing else self._read_changes(self._next_unread)
+            if is_listing:
+                self._list()
+            else:
+                self._read_changes(self._next_unread)
         if self._has_namesakes and "MyAddress" not in self._identity:
             self._identity += ("MyAddress",)
             self._read_all(wanted)
         slots = tuple(self._slots.values())
-        if is_listing:
-            self._stopped = tuple(sorted(stopped_startds(controls, slots) if controls else ()))
-            self._listings.due_in(_SECONDS_BETWEEN_LISTINGS)
         rest = min(len(slots) / _SLOTS_PER_SECOND_OF_REST, _LONGEST_USUAL_REST)
         self.reader.rest_at_least(max(_REST_SECONDS, rest))
+        if is_listing:
+            self._stopped = tuple(sorted(stopped_startds(controls, slots) if controls else ()))
+            self._listings.due_in(rest * _RESTS_BETWEEN_LISTINGS)
         return {"slots": slots, "stopped_machines": self._stopped}
 
     def _read_all(self, wanted: Selections) -> None:
@@ -141,8 +146,10 @@ class SlotCache:
 
     def _note_newest(self, read: _Slots) -> None:
         newest = max(_last_heard(slot.ad for slot in read.values()), default=self._newest)
-        # More updates may come within the newest second, so that one is read twice.
-        self._newest, self._next_unread = newest, newest + (newest == self._newest)
+        if newest != self._newest:
+            self._newest, self._newest_seen_at = newest, self._clock()
+        # More updates may come within the newest second, so it is read again once it is over.
+        self._next_unread = newest + (self._clock() - self._newest_seen_at >= _REST_SECONDS)
 
     def _read(self, selections: Selections) -> list[_Slots]:
         return at_once(lambda selection: self._query(*selection), list(selections.items()))

@@ -4,6 +4,7 @@ import pytest
 
 from scheduler_core.model import Slot
 from scheduler_core.model.needs import SLOT_STATES, Needs, named
+from scheduler_core.pools.condor.cache import slots as slot_cache
 from scheduler_core.pools.condor.cache.feed_reader import Deadline
 from scheduler_core.pools.condor.cache.slots import SMALL_POOL, SlotCache
 from tests.support.ads import NOW, slot
@@ -13,12 +14,15 @@ SIZE = SMALL_POOL + 1
 
 
 @pytest.fixture
-def large():
+def large(monkeypatch):
+    """It is polled every 5 s, and listed every 30."""
+    monkeypatch.setattr(slot_cache, "_SLOTS_PER_SECOND_OF_REST", SIZE / 5)
+    monkeypatch.setattr(slot_cache, "_RESTS_BETWEEN_LISTINGS", 6)
     slots = [slot(f"n{at:03}", f"Rack = {at}; LastHeardFrom = {NOW - at}") for at in range(SIZE)]
     pool = SimpleNamespace(collector=MemoryCollector(slots), now=0)
     cache = SlotCache(pool.collector, lambda: pool.now)
 
-    def read(needs=SLOT_STATES, after=10, fresh=False):
+    def read(needs=SLOT_STATES, after=5, fresh=False):
         pool.now += after
         pool.collector.queries.clear()
         Deadline(None).wait_for(cache.poll(needs, fresh=fresh))
@@ -39,10 +43,10 @@ def sent(pool):
 
 def test_a_refresh_asks_only_for_what_has_changed(large):
     before = large.read()
-    assert large.read(after=5) is before
+    assert large.read() is before
     assert sent(large) == [0]
     large.change(7, State="Owner", LastHeardFrom=NOW + 5)
-    assert large.read(after=5)[7].state == "Owner"
+    assert large.read()[7].state == "Owner"
     assert sent(large) == [1]
 
 
