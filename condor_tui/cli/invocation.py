@@ -19,6 +19,8 @@ from scheduler_core.model import JobRef
 from scheduler_core.operations.lookup import job_ref
 from scheduler_core.pools import BadRequest, Pool
 
+_MAY_PRINT_WHOLE_SLOTS = ("slots", "snapshot")
+
 
 class Invocation:
     def __init__(self, args: Namespace, cleanup: ExitStack) -> None:
@@ -83,6 +85,7 @@ class Invocation:
             ask=ask,
             syslog=self.wants_syslog,
             progress=show_reading,
+            lazily=self.args.command not in _MAY_PRINT_WHOLE_SLOTS,
         )
         if pool.info.is_live:
             self._cleanup.enter_context(_reporting_audit_problems(pool))

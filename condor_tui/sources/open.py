@@ -30,13 +30,15 @@ def open_pool(
     ask: "Ask | None" = None,
     syslog: bool = False,
     progress: Callable[[float], None] | None = None,
+    lazily: bool = False,
 ) -> Pool:
     """Open `source` with its audit trail and, if asked, read-only.
 
-    `ask` puts a login's questions to the user. `progress` is told how much of a dump is read.
+    `ask` puts a login's questions to the user. `progress` is told how much of a dump is read,
+    and `lazily` is as for DumpPool.
     """
     runner = _log_in(source, ask) if isinstance(source, SshSource) else None
-    pool = open_unwrapped(source, runner, progress)
+    pool = open_unwrapped(source, runner, progress, lazily=lazily)
     if pool.info.is_live:
         pool = _audited(pool, source, runner, syslog=syslog)
     return ReadOnlyPool(pool) if read_only else pool
@@ -46,12 +48,14 @@ def open_unwrapped(
     source: Source,
     runner: "SshRunner | None" = None,
     progress: Callable[[float], None] | None = None,
+    *,
+    lazily: bool = False,
 ) -> Pool:
     match source:
         case spec.DumpSource():
             from scheduler_core.pools.dump.pool import DumpPool
 
-            return DumpPool(source.folder, progress=progress)
+            return DumpPool(source.folder, progress=progress, lazily=lazily)
         case spec.CondorSource():
             from scheduler_core.pools.condor.pool import CondorPool
 

@@ -20,7 +20,7 @@ Value: TypeAlias = "Scalar | ClassAd | tuple[Value, ...]"
 #: What can be stored in an ad. A `str` is a string, never an expression.
 Storable: TypeAlias = "Expr | Scalar | ClassAd | Sequence[Storable]"
 #: An ad's own texts, with None where it lacks a name that its table has.
-Row: TypeAlias = tuple[str | None, ...]
+Row: TypeAlias = tuple[str | None, ...] | dict[int, str | None]
 #: Stands for names that cannot be known before an expression runs, or for all of an ad's names.
 ANYTHING = "*"
 

@@ -52,13 +52,18 @@ def by_projection(ads: Iterable[ClassAd]) -> dict[frozenset[str], list[int]]:
 
 def names_across(ads: Iterable[ClassAd]) -> set[str]:
     """Every name that some ad has, in each of its spellings."""
-    kinds: dict[object, list[ClassAd]] = {}
+    by_table: dict[int, list[ClassAd]] = {}
+    differences = {}
     for ad in yielding(ads, _ADS_BETWEEN_PAUSES):
-        kinds.setdefault((id(ad._shared), id(ad._own), ad._fetched), []).append(ad)
-    names: set[str] = set()
-    for alike in yielding(kinds.values(), 10):
-        alike[0]._require(ANYTHING)
-        rows = [ad._row for ad in alike]
-        unseen = [each for each in alike[0]._attributes() if each.name not in names]
-        names.update(each.name for each in unseen if any(map(each.is_in, rows)))
+        if ad._fetched is not None:
+            ad._require(ANYTHING)
+        by_table.setdefault(id(ad._shared), []).append(ad)
+        differences[id(ad._own)] = ad._own
+    names = {each.name for own in yielding(differences.values()) for each in own.values() if each}
+    for alike in yielding(by_table.values(), 10):
+        for key, each in alike[0]._shared.items():
+            if each.name not in names:
+                rows = (ad._row for ad in yielding(alike) if key not in ad._own)
+                if any(map(each.is_in, rows)):
+                    names.add(each.name)
     return names

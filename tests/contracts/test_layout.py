@@ -56,4 +56,4 @@ def test_the_diagram_names_each_folder_of_the_top_two_levels_and_no_other():
 def test_no_bounded_cache_escapes_the_consoles_clearing():
     users = {path.name for path in MODULES if "lru_cache" in path.read_text()}
     # A reader's cache goes with the reader, at the end of one file.
-    assert users == {"caching.py", "base_reader.py"}
+    assert users == {"caching.py", "layout_cache.py"}

@@ -28,22 +28,28 @@ def read_ads(text: str, origin: str = "<text>", *, check: bool = True) -> AdFile
     return _read(TextWindow([text], origin), check=check)
 
 
-def load_ads(path: str | os.PathLike[str], *, progress: Progress | None = None) -> AdFile:
-    """Read a file of ads. Raises OSError and AdFormatError."""
+def load_ads(
+    path: str | os.PathLike[str], *, progress: Progress | None = None, lazily: bool = False
+) -> AdFile:
+    """Read a file of ads. Raises OSError and AdFormatError.
+
+    With `lazily`, wide ads are read sooner, but keep their text and so take more memory.
+    """
     with open(path, encoding="utf-8-sig", errors="surrogateescape", newline="\n") as file:
-        return _read(TextWindow(text_window.chunks_of(file, progress), os.fspath(path)), check=True)
+        source = TextWindow(text_window.chunks_of(file, progress), os.fspath(path))
+        return _read(source, check=True, lazily=lazily)
 
 
-def _read(source: TextWindow, *, check: bool) -> AdFile:
+def _read(source: TextWindow, *, check: bool, lazily: bool = False) -> AdFile:
     start = 0
     while len(source.text) - start < _LOOKAHEAD and source.slide(0):
         start = text_window.skip(_PREAMBLE, source.text, 0)
     if not source.text.startswith(("[", "{"), start):
-        return long_form.read(source, start, check=check)
+        return long_form.read(source, start, check=check, lazily=lazily)
     if _JSON.match(source.text, start):
         from scheduler_core.classad.formats import json_form
 
-        return json_form.read(source, start, check=check)
+        return json_form.read(source, start, check=check, lazily=lazily)
     from scheduler_core.classad.formats import new_form
 
     return new_form.read(source, start, check=check)

@@ -64,7 +64,10 @@ def _read_by_lines(reader: AdReader, start: int) -> int | None:
     closing, gap = f"\n{before if before.isspace() else ''}}}", f',\n{opening[1]}"'
     if (last := text.find(closing, start)) < 0:
         return None
-    lines, end = text[opening.end() : last].split(gap), last + len(closing)
+    end = last + len(closing)
+    if reader.add_lazily(opening.end(), last, gap):
+        return end
+    lines = text[opening.end() : last].split(gap)
     value = rf"[{{\[](?:\n{opening[1]}[ \t}}\]].*)+|.*"
     frame = Frame(start, end, value, r"[\s,]*")
     try:
@@ -107,9 +110,9 @@ def _read_ad(reader: AdReader, start: int) -> int:
         raise reader.source.error(start, problem) from None
 
 
-def read(source: TextWindow, start: int, *, check: bool) -> AdFile:
+def read(source: TextWindow, start: int, *, check: bool, lazily: bool) -> AdFile:
     """An array of objects, several arrays, or one object after another as in `-jsonl`."""
-    reader = AdReader(source, '": ', _split_assignment, check=check)
+    reader = AdReader(source, '": ', _split_assignment, check=check, lazily=lazily)
     return reader.read_bracketed(start, "[]{", _BETWEEN_ADS, _read_ad)
 
 

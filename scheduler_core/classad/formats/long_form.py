@@ -5,8 +5,9 @@ from itertools import takewhile
 
 from scheduler_core.classad.ad import ClassAd
 from scheduler_core.classad.expr import Expr
-from scheduler_core.classad.formats.base_reader import AdFile, AdReader, NotAnAttribute, starts_of
+from scheduler_core.classad.formats.base_reader import AdFile, AdReader, starts_of
 from scheduler_core.classad.formats.layout_cache import Frame
+from scheduler_core.classad.formats.part_cache import NotAnAttribute
 from scheduler_core.classad.formats.text_window import BANNER, AdFormatError, TextWindow
 from scheduler_core.classad.syntax.strings import old_to_new, quote_name, unescape
 from scheduler_core.support.caching import cached_by_text
@@ -44,14 +45,17 @@ def _read_ad(reader: AdReader, start: int, end: int) -> list[str]:
     return lines
 
 
-def read(source: TextWindow, position: int, *, check: bool) -> AdFile:
-    reader = AdReader(source, " = ", _split_assignment, check=check)
+def read(source: TextWindow, position: int, *, check: bool, lazily: bool) -> AdFile:
+    reader = AdReader(source, " = ", _split_assignment, check=check, lazily=lazily)
     first_place, first_line = source.place(position), source.excerpt(position)
     result = reader.result
     while True:
         position = reader.add_by_template(position)
-        if gap := _BETWEEN_ADS.search(source.text, position):
-            _read_ad(reader, position, gap.start())
+        lazy = reader.lazy_reader
+        earliest = lazy.skip_names(source.text, position) if lazy else position
+        if gap := _BETWEEN_ADS.search(source.text, earliest):
+            if not reader.add_lazily(position, gap.start(), "\n"):
+                _read_ad(reader, position, gap.start())
             position = gap.end()
         elif source.slide(position):
             position = 0

@@ -7,14 +7,9 @@ import re
 
 from scheduler_core.classad.ad import ClassAd
 from scheduler_core.classad.expr import Expr
-from scheduler_core.classad.formats.base_reader import (
-    AdFile,
-    AdReader,
-    NotAnAttribute,
-    Unfinished,
-    starts_of,
-)
+from scheduler_core.classad.formats.base_reader import AdFile, AdReader, Unfinished, starts_of
 from scheduler_core.classad.formats.layout_cache import Frame
+from scheduler_core.classad.formats.part_cache import NotAnAttribute
 from scheduler_core.classad.formats.text_window import BANNER, TextWindow, skip
 from scheduler_core.classad.syntax.printer import print_tree
 from scheduler_core.classad.syntax.strings import NAME_PATTERN, quote_name, unescape

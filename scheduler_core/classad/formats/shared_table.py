@@ -3,7 +3,7 @@
 Each name is a column, and each ad is a row of texts, with None for the names that it lacks.
 """
 
-from scheduler_core.classad.ad import ClassAd, RowAttribute, Table, layered
+from scheduler_core.classad.ad import ClassAd, Row, RowAttribute, Table, layered
 from scheduler_core.classad.values import fold
 
 #: The index of a column, and the text that an ad has there.
@@ -20,6 +20,7 @@ class SharedTable:
         self._table: Table = {}
         #: Columns that differ from an earlier one only in letter case.
         self._respelled: list[RowAttribute] = []
+        self._spellings: dict[tuple[RowAttribute, ...], Table] = {}
         self._width = 1
         self._ads = self._cells = 0
 
@@ -48,11 +49,22 @@ class SharedTable:
             row[index] = text
         self._ads += 1
         self._cells += len(cells)
-        table, texts, size = self._table, tuple(row), len([*filter(None, row)])
-        respelled = [column for column in self._respelled if row[column.index] is not None]
-        own = {column.key: column for column in respelled}
-        is_spelled_twice = len(own) < len(respelled) or any(table[key].is_in(texts) for key in own)
-        if size < len(cells) or is_spelled_twice:
-            table = {self.columns[index].key: self.columns[index] for index, _ in cells if index}
-            return layered(table, texts), len(table)
-        return layered(table, texts, own) if own else layered(table, texts), size
+        texts, size = tuple(row), len([*filter(None, row)])
+        if size == len(cells) and (ad := self.ad_with(texts)) is not None:
+            return ad, size
+        table: Table = {self.columns[at].key: self.columns[at] for at, _ in cells if at}
+        return layered(table, texts), len(table)
+
+    def ad_with(self, row: Row) -> ClassAd | None:
+        """None if the row has one name in two spellings."""
+        respelled = tuple([column for column in self._respelled if row[column.index] is not None])
+        if not respelled:
+            return layered(self._table, row)
+        own = self._spellings.setdefault(respelled, {column.key: column for column in respelled})
+        if len(own) < len(respelled) or any(self._table[key].is_in(row) for key in own):
+            return None
+        return layered(self._table, row, own)
+
+    @property
+    def respelled_keys(self) -> set[str]:
+        return {column.key for column in self._respelled}

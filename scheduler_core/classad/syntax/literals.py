@@ -20,6 +20,8 @@ _LITERAL = re.compile(
     re.ASCII,
 )
 _SIMPLE_BUT_STRING = r"-?+(?:[1-9][0-9]*+|0)(?:\.[0-9]++|)|true|false"
+#: A pattern for a simple literal in ASCII text.
+SIMPLE_LITERAL = rf'"[^"\\\n]*+"|{_SIMPLE_BUT_STRING}'
 #: Tells cheaply that the commonest texts parse.
 is_simple_literal = re.compile(rf'"[^"\\\n\0{NOT_TEXT}]*"|{_SIMPLE_BUT_STRING}').fullmatch
 find_non_text = re.compile(f"[{NOT_TEXT}]").search

@@ -26,10 +26,17 @@ _SECRET = re.compile(
 class DumpPool(Pool):
     """A folder with jobs.ads and slots.ads, or jobs.json and slots.json. Read on first use."""
 
-    def __init__(self, folder: str | os.PathLike[str], *, progress: Progress | None = None) -> None:
+    def __init__(
+        self,
+        folder: str | os.PathLike[str],
+        *,
+        progress: Progress | None = None,
+        lazily: bool = False,
+    ) -> None:
+        """`lazily` suits a single question: wide slots are read sooner, and take more memory."""
         #: Called on the reading thread with the fraction read, and with 1 only at the end.
         self.progress = progress
-        self._folder = Path(folder)
+        self._folder, self._lazily = Path(folder), lazily
         if not self._folder.is_dir():
             raise BadRequest(f"{folder} is not a folder; a dump is a folder with jobs.ads in it")
         for part in ("jobs", "slots"):
@@ -47,7 +54,9 @@ class DumpPool(Pool):
     def snapshot(self, *, wait: float | None = None) -> Snapshot:
         with self._reading:
             if self._snapshot is None:
-                self._snapshot = read_dump(self._folder, lambda done: self._report(0.99 * done))
+                self._snapshot = read_dump(
+                    self._folder, lambda done: self._report(0.99 * done), lazily=self._lazily
+                )
                 self._report(1)
             return self._snapshot
 

@@ -41,12 +41,12 @@ def schedds_of(ads: Sequence[ClassAd]) -> list[str]:
     ]
 
 
-def read_dump(folder: Path, progress: Progress) -> Snapshot:
+def read_dump(folder: Path, progress: Progress, *, lazily: bool) -> Snapshot:
     files = {part: path for part in PARTS if (path := file_of(folder, part))}
     warnings: list[str] = []
     try:
         saved_at = max((path.stat().st_mtime for path in files.values()), default=0)
-        return _snapshot(folder, _load(files, warnings, progress), warnings, saved_at)
+        return _snapshot(folder, _load(files, warnings, progress, lazily), warnings, saved_at)
     except AdFormatError as error:
         raise BadRequest(str(error)) from None
     except OSError as error:
@@ -54,7 +54,7 @@ def read_dump(folder: Path, progress: Progress) -> Snapshot:
 
 
 def _load(
-    files: dict[str, Path], warnings: list[str], progress: Progress
+    files: dict[str, Path], warnings: list[str], progress: Progress, lazily: bool
 ) -> dict[str, list[ClassAd]]:
     sizes = {part: path.stat().st_size for part, path in files.items()}
     ads, total, done = {}, sum(sizes.values()) or 1, 0
@@ -63,7 +63,7 @@ def _load(
         progress((done + fraction * sizes[part]) / total)
 
     for part, path in files.items():
-        file = load_ads(path, progress=report)
+        file = load_ads(path, progress=report, lazily=lazily and part == "slots")
         if file.ads and file.ads[0].string("Requirements").startswith("/Expr("):
             raise BadRequest(f"{path}: {_REWRITTEN}")
         ads[part] = _identified(file.ads, part, path, file.warnings)

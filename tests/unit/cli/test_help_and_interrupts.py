@@ -29,7 +29,7 @@ def test_ctrl_c_in_an_action_says_where_to_look(cli, monkeypatch):
             return super().act(action, ids)
 
     pool = Interrupted([job(1, proc) for proc in range(3)])
-    monkeypatch.setattr("condor_tui.sources.open.open_unwrapped", lambda *_: pool)
+    monkeypatch.setattr("condor_tui.sources.open.open_unwrapped", lambda *_, **__: pool)
     monkeypatch.setattr("scheduler_core.pools.plans.BATCH_SIZE", 1)
     ran = cli("--condor", "hold", "1")
     assert ran.status == 130
@@ -44,6 +44,6 @@ def test_ctrl_c_before_any_change_is_quiet(cli, monkeypatch):
         def jobs(self, *_, **__):
             raise KeyboardInterrupt
 
-    monkeypatch.setattr("condor_tui.sources.open.open_unwrapped", lambda *_: Interrupted())
+    monkeypatch.setattr("condor_tui.sources.open.open_unwrapped", lambda *_, **__: Interrupted())
     ran = cli("--condor", "hold", "1")
     assert (ran.status, ran.err.splitlines()[1:]) == (130, [])
