@@ -37,9 +37,10 @@ class Explanation:
     is_stale: bool
 
 
-def stale_feeds(snapshot: Snapshot) -> list[str]:
-    """The sources that do not answer. When they change, every diagnosis is out of date."""
-    return [feed.name for feed in snapshot.failures]
+def what_is_unread(snapshot: Snapshot) -> object:
+    """The sources that fail, and the parts yet to come. A change outdates every diagnosis."""
+    parts = snapshot.negotiators is None, not snapshot.settings, not snapshot.users
+    return [feed.name for feed in snapshot.failures], parts
 
 
 class _CachedAnalysis:
@@ -56,7 +57,7 @@ class _CachedAnalysis:
         self._made_at = -math.inf
 
     def _is_outdated(self, snapshot: Snapshot, now: float) -> bool:
-        if self._source and stale_feeds(self._source) != stale_feeds(snapshot):
+        if self._source and what_is_unread(self._source) != what_is_unread(snapshot):
             return True
         cost = self._costliest_use if len(snapshot.jobs) + len(snapshot.slots) > _FEW_ADS else 0
         lifetime = max(_LEAST_SECONDS_KEPT, cost * _SECONDS_KEPT_PER_SECOND_OF_WORK)

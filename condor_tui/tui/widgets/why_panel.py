@@ -6,7 +6,7 @@ from collections.abc import Callable
 from textual.timer import Timer
 
 from condor_tui.common.styled_text import Line
-from condor_tui.tui.data.diagnosis_cache import Explanation, stale_feeds
+from condor_tui.tui.data.diagnosis_cache import Explanation, what_is_unread
 from condor_tui.tui.data.diagnosis_text import brief_lines
 from condor_tui.tui.data.pool_state import PoolState, Subject
 from condor_tui.tui.runtime.tasks import RepeatedQuery
@@ -42,7 +42,11 @@ class WhyPanel(PlainText):
     def follow(self, pool_state: PoolState | None, subject: Subject | None) -> None:
         last, self._pool_state = self._pool_state, pool_state
         status = pool_state and subject and pool_state.status_of(subject)
-        if last and pool_state and stale_feeds(last.snapshot) != stale_feeds(pool_state.snapshot):
+        if (
+            last
+            and pool_state
+            and what_is_unread(last.snapshot) != what_is_unread(pool_state.snapshot)
+        ):
             self.refresh_soon()
         if (subject, status) != (self._subject, self._status):
             self._subject, self._status, self._is_current = subject, status, False

@@ -6,7 +6,7 @@ from functools import partial
 
 from condor_tui.previews.preview import preview_machines
 from condor_tui.tui.actions.confirm import ActionOption
-from condor_tui.tui.data.diagnosis_cache import stale_feeds
+from condor_tui.tui.data.diagnosis_cache import what_is_unread
 from condor_tui.tui.data.diagnosis_text import fix_line
 from condor_tui.tui.data.pool_state import PoolState, Subject
 from condor_tui.tui.data.table.table_data import Folds, Row, TableRequest, TableWork
@@ -22,6 +22,9 @@ from scheduler_core.diagnosis.findings import Finding
 from scheduler_core.diagnosis.health.unread_feeds import is_anything_unreachable
 from scheduler_core.model import Ability, Drain, Job
 from scheduler_core.support.throttle import Throttle
+
+# Settings and negotiators are read after the first rows, and a round without them is done again.
+_SECONDS_FOR_OTHER_PARTS = 1.5
 
 
 class DoctorPane(ListPane):
@@ -44,8 +47,8 @@ class DoctorPane(ListPane):
         self._rounds = RepeatedQuery(self, Throttle(4, shortest=5))
         # The header's count of problems needs rounds even while the pane is hidden.
         self._while_hidden = Throttle(60, longest=300)
-        #: The sources that had failed when the last round began.
-        self._unread: list[str] = []
+        #: What was unread when the last round began; None before the first.
+        self._unread: object = None
 
     @property
     def _finding(self) -> Finding | None:
@@ -65,7 +68,9 @@ class DoctorPane(ListPane):
 
     def notice_state(self, pool_state: PoolState) -> None:
         self.pool_state = pool_state
-        if stale_feeds(pool_state.snapshot) != self._unread:
+        if self._unread is None and pool_state.is_loading:
+            self._while_hidden.due_in(_SECONDS_FOR_OTHER_PARTS)
+        elif self._unread not in (None, what_is_unread(pool_state.snapshot)):
             self.notice_change()
         is_wanted = self.display or self._rounds.is_outdated or self._while_hidden.is_due
         if pool_state.is_loading or not (is_wanted and self._rounds.is_due):
@@ -83,7 +88,7 @@ class DoctorPane(ListPane):
 
         healthy = "No problems found."
         healthy += " The pool is examined again every few seconds." * pool_state.pool.info.is_live
-        self._unread, cache = stale_feeds(pool_state.snapshot), self.navigator.diagnosis_cache
+        self._unread, cache = what_is_unread(pool_state.snapshot), self.navigator.diagnosis_cache
         self._while_hidden.begin()
         self._rounds.run(
             lambda: doctor.finding_rows(cache.findings(pool_state), pool_state.snapshot),

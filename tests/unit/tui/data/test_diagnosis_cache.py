@@ -4,7 +4,8 @@ from types import SimpleNamespace
 import pytest
 
 from condor_tui.tui.data import diagnosis_cache
-from tests.support.ads import analysis, job
+from condor_tui.tui.data.pool_state import PoolState
+from tests.support.ads import ad, analysis, job
 from tests.support.memory_pool import MemoryPool
 
 
@@ -31,3 +32,14 @@ def test_an_analysis_is_kept_by_its_costliest_use(monkeypatch, jobs, kept_until)
     assert use(1, 3) is first
     assert use(kept_until) is first
     assert use(kept_until + 0.1) is not first
+
+
+def test_findings_are_made_again_as_soon_as_the_negotiators_are_read():
+    cache, pool = diagnosis_cache.DiagnosisCache(), MemoryPool()
+    early = analysis([job()], [""], schedds=(ad('Name = "ap"'),)).snapshot
+
+    def rules(snapshot):
+        return [each.rule for each in cache.findings(PoolState.of(pool, snapshot))]
+
+    assert "no-negotiator" not in rules(early)
+    assert "no-negotiator" in rules(replace(early, negotiators=()))
