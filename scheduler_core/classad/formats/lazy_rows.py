@@ -24,8 +24,8 @@ _USUAL_KEYS = frozenset({
     "machineresources", "cpus", "memory", "disk", "gpus", "arch", "opsys", "hasfiletransfer",
     "jobid", "globaljobid", "remoteuser",
 })  # fmt: skip
-# Taking an ad apart costs as much as a few dozen searches.
-_MOST_SEARCHES = 24
+# Taking an ad apart costs about as much as this many searches.
+_MOST_SEARCHES = 50
 # More names, or longer ones, may be too large a pattern for PCRE2.
 _MOST_NAMES, _LONGEST_NAME = 1_200, 80
 _LOOKAHEAD = 50_000

@@ -19,6 +19,7 @@ REPEATS = {"long": "\n{} = {}", "json": ',\n  "{}": {}'}
 def narrow_is_wide(monkeypatch):
     monkeypatch.setattr(base_reader, "_WIDEST_TEMPLATE", 10)
     monkeypatch.setattr(base_reader, "_ADS_BEFORE_SKIPPING", 3)
+    monkeypatch.setattr(lazy_rows, "_MOST_SEARCHES", 20)
 
 
 def slots(rng):
