@@ -9,7 +9,7 @@ from typing import NamedTuple
 from scheduler_core.classad.stack import may_recurse
 from scheduler_core.classad.syntax import tree
 from scheduler_core.classad.syntax.errors import ClassAdSyntaxError
-from scheduler_core.classad.syntax.literals import read_literal
+from scheduler_core.classad.syntax.literals import is_simple_literal, read_literal
 from scheduler_core.classad.syntax.strings import STRING_PATTERN
 from scheduler_core.classad.syntax.tree import Node
 from scheduler_core.classad.values import NOT_TEXT
@@ -41,8 +41,16 @@ class _Unreadable(Exception):
 @cached_by_text
 def has_valid_pattern(text: str) -> bool:
     """True only if `text` parses. One parse vouches for all texts of a pattern."""
+    if _is_simple_list(text):
+        return True
     pattern = _pattern_of(text)
     return pattern is not None and isinstance(parse_once(pattern), Node)
+
+
+def _is_simple_list(text: str) -> bool:
+    """A partitionable slot lists its children's values, and each length is another pattern."""
+    is_list = text.startswith("{ ") and text.endswith(" }") and len(text) <= _LONGEST_PATTERN
+    return is_list and all(is_simple_literal(i) or i == "undefined" for i in text[2:-2].split(","))
 
 
 def _pattern_of(text: str) -> str | None:

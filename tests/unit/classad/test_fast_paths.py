@@ -67,6 +67,14 @@ def test_trees_that_are_put_together_are_the_parsers():
             assert spelled_out(parse_once(text)) == expected, text
 
 
+def test_a_list_is_vouched_for_only_if_it_parses():
+    rng = random.Random(6)
+    items = ["1", "-2.5", '"a"', '"a,b"', '"', "undefined", "true", "", "1 1", "08", "}", "{ 1"]
+    for _ in range(300):
+        text = "{ " + ",".join(rng.choices(items, k=rng.randint(1, 3))) + " }"
+        assert (Expr(text).problem is None) != isinstance(parse_once(text), ClassAdSyntaxError)
+
+
 def queue(rng):
     ads = []
     while len(ads) < 60:
