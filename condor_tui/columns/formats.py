@@ -33,6 +33,7 @@ def date_to_the_second(seconds: float) -> str:
     return time.strftime("%m-%d %H:%M:%S", time.localtime(seconds))
 
 
+@bounded_cache(65_536)
 def name_order(name: str) -> str:
     """The console's sort key. Unlike `units.natural_order`, it puts node.a before node2.a."""
     return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(12), name.lower())

@@ -8,6 +8,7 @@ from condor_tui.columns.column import Cell, Column, Field, TimeField, ad_number,
 from condor_tui.columns.formats import amount, name_order, since
 from condor_tui.common.styled_text import Line, bar, plain
 from scheduler_core.classad import ClassAd
+from scheduler_core.classad.bulk_lookup import strings_across
 from scheduler_core.model import Machine, Slot, Snapshot, units
 
 _SIGNS = {
@@ -138,7 +139,7 @@ def _schedd_of(ad: ClassAd) -> str:
 def has_several_schedds(snapshot: Snapshot) -> bool:
     """Slots may also run the jobs of schedds that the source does not cover."""
     ads = [slot.ad for slot in snapshot.slots] + [job.ad for job in snapshot.jobs[:1]]
-    names = set(map(_schedd_of, ads)) - {""}
+    names = {text.partition("#")[0] for text in strings_across(ads, "GlobalJobId")} - {""}
     is_labelled = any(job.id.schedd for job in snapshot.jobs[:1])
     return len(names) > 1 or len(snapshot.schedds) > 1 or is_labelled
 

@@ -1,8 +1,8 @@
 """Slots, and the machines that they belong to."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 
 from scheduler_core.classad import ClassAd
 
@@ -98,16 +98,24 @@ class Machine:
 
     name: str
     slots: tuple[Slot, ...]
+    _amounts: dict[str, tuple[float, float]] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
 
     def total(self, resource: str) -> float:
-        return sum(slot.total(resource) for slot in self._outermost())
+        return (self._amounts.get(resource) or self._add_up(resource))[0]
 
     def in_use(self, resource: str) -> float:
-        return sum(slot.in_use(resource) for slot in self._outermost())
+        return (self._amounts.get(resource) or self._add_up(resource))[1]
 
-    def _outermost(self) -> list[Slot]:
-        names = {slot.name for slot in self.slots if not slot.is_dynamic}
-        return [slot for slot in self.slots if slot.parent_name not in names]
+    def _add_up(self, resource: str) -> tuple[float, float]:
+        slots: Sequence[Slot] = self.slots
+        if len(slots) > 1:
+            names = {slot.name for slot in slots if not slot.is_dynamic}
+            slots = [slot for slot in slots if slot.parent_name not in names]
+        total = sum(slot.total(resource) for slot in slots)
+        self._amounts[resource] = total, total and sum(slot.in_use(resource) for slot in slots)
+        return self._amounts[resource]
 
     @property
     def is_draining(self) -> bool:
@@ -122,8 +130,13 @@ class Machine:
         )
 
 
-def machines_of(slots: Iterable[Slot]) -> tuple[Machine, ...]:
+def machines_of(slots: Iterable[Slot], earlier: Iterable[Machine] = ()) -> tuple[Machine, ...]:
+    """An `earlier` machine whose slots are the same is used again, with what it has added up."""
     groups: dict[str, list[Slot]] = {}
     for slot in slots:
         groups.setdefault(slot.startd, []).append(slot)
-    return tuple(Machine(name, tuple(members)) for name, members in groups.items())
+    known = {machine.name: machine for machine in earlier}
+    return tuple(
+        known[name] if name in known and known[name].slots == members else Machine(name, members)
+        for name, members in zip(groups, map(tuple, groups.values()), strict=True)
+    )

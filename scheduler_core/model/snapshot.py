@@ -1,6 +1,6 @@
 """A pool at one moment. Every pane and every diagnosis works on this, whatever the pool's kind."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -103,6 +103,8 @@ class Snapshot(Listing):
         }
         built = vars(earlier).copy()
         vars(self).update({name: built[name] for name in built if still_hold.get(name)})
+        if "machines" not in vars(self):
+            vars(self)["machines"] = self._machines(built.get("machines", ()))
 
     @cached_property
     def context(self) -> Context:
@@ -114,4 +116,8 @@ class Snapshot(Listing):
 
     @cached_property
     def machines(self) -> tuple[Machine, ...]:
-        return (*machines_of(self.slots), *(Machine(name, ()) for name in self.stopped_machines))
+        return self._machines(())
+
+    def _machines(self, earlier: Iterable[Machine]) -> tuple[Machine, ...]:
+        stopped = (Machine(name, ()) for name in self.stopped_machines)
+        return (*machines_of(yielding(self.slots, 1000), earlier), *stopped)

@@ -16,9 +16,10 @@ from scheduler_core.pools.widening import widening
 Answer = TypeVar("Answer")
 
 
-def read_for_diagnosis(pool: Pool, *, exactly: bool = False) -> Snapshot:
+def read_for_diagnosis(pool: Pool, *, exactly: bool = False, held: bool = True) -> Snapshot:
     """The pool now, with jobs as `with_whole_jobs` gives them."""
-    return with_whole_jobs(pool, pool.snapshot_for(slot_needs.for_jobs()), exactly=exactly)
+    snapshot = pool.snapshot_for(slot_needs.for_jobs())
+    return with_whole_jobs(pool, snapshot, exactly=exactly, held=held)
 
 
 def analysed(pool: Pool, snapshot: Snapshot, question: Callable[[PoolAnalysis], Answer]) -> Answer:

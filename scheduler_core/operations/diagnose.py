@@ -53,7 +53,7 @@ def why(pool: Pool, subject: str | JobId | JobRef | None = None) -> WhyReport:
             return list(map(_without_fixes, diagnose_queue(pool, analysis)))
         return [why_slot(analysis, one_slot(str(subject), analysis.snapshot))]
 
-    snapshot = read_for_diagnosis(pool)
+    snapshot = read_for_diagnosis(pool, held=False)
     diagnoses = analysed(pool, snapshot, answer)
     return WhyReport(snapshot.failures, snapshot.warnings, diagnoses)
 

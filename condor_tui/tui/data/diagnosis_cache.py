@@ -15,6 +15,7 @@ from scheduler_core.diagnosis.doctor import doctor
 from scheduler_core.diagnosis.findings import Diagnosis, Finding
 from scheduler_core.diagnosis.why import why_slot
 from scheduler_core.model import Job, Slot, Snapshot
+from scheduler_core.model.snapshot import STALE_SECONDS
 from scheduler_core.operations.analysis import analysed
 from scheduler_core.operations.why_routed_job import diagnose
 from scheduler_core.pools.for_diagnosis import RecentHistory, with_whole_jobs
@@ -22,8 +23,8 @@ from scheduler_core.pools.widening import widening
 
 Answer = TypeVar("Answer")
 
-_LEAST_SECONDS_KEPT = 2
-_SECONDS_KEPT_PER_SECOND_OF_WORK = 10
+_LEAST_SECONDS_KEPT, _MOST_SECONDS_KEPT = 2, STALE_SECONDS
+_SECONDS_KEPT_PER_SECOND_OF_WORK = 100
 # In a pool this small, a slow answer is due to a first import or a busy machine.
 _FEW_ADS = 500
 
@@ -60,8 +61,10 @@ class _CachedAnalysis:
         if self._source and what_is_unread(self._source) != what_is_unread(snapshot):
             return True
         cost = self._costliest_use if len(snapshot.jobs) + len(snapshot.slots) > _FEW_ADS else 0
-        lifetime = max(_LEAST_SECONDS_KEPT, cost * _SECONDS_KEPT_PER_SECOND_OF_WORK)
-        return snapshot is not self._source and now - self._made_at > lifetime
+        lifetime = min(cost * _SECONDS_KEPT_PER_SECOND_OF_WORK, _MOST_SECONDS_KEPT)
+        return snapshot is not self._source and now - self._made_at > max(
+            _LEAST_SECONDS_KEPT, lifetime
+        )
 
     def answer(
         self,

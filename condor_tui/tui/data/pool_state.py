@@ -1,8 +1,9 @@
 """A snapshot with the pool that gave it, its totals, and lookups of its jobs and slots."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import is_
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from condor_tui.columns.jobs import batch_name, status_cell
@@ -136,14 +137,19 @@ class PoolState:
         raise BadRequest(f"job {job_id} has left the queue")
 
 
+def are_same(one: Sequence[object], other: Sequence[object]) -> bool:
+    return len(one) == len(other) and all(map(is_, one, other))
+
+
 def _fit_to_show(snapshot: Snapshot, checked: Mapping[str, Slot]) -> Snapshot:
     """Raise NotFetched now if a cell would, as when a site has made an attribute an expression."""
     new = [slot for slot in yielding(snapshot.slots) if checked.get(slot.name) is not slot]
     projected = [slot for slot in new if not slot.ad.has_fetched(ANYTHING)]
-    for name in SHOWN.slots[EVERY_SLOT]:
-        values_across([slot.ad for slot in projected], name)
-    for slot in yielding(projected):
-        slot.is_draining  # noqa: B018
+    ads = [slot.ad for slot in projected]
+    columns = {name: values_across(ads, name) for name in SHOWN.slots[EVERY_SLOT]}
+    for slot, activity in zip(projected, columns["Activity"], strict=True):
+        if activity == "Retiring":
+            slot.is_closed  # noqa: B018
     return snapshot
 
 

@@ -3,13 +3,12 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from operator import is_
 from typing import Any, ClassVar
 
 from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.data.debug_request import DebugRequest
 from condor_tui.tui.data.keymap import key_for
-from condor_tui.tui.data.pool_state import MachineId, PoolState, Subject
+from condor_tui.tui.data.pool_state import MachineId, PoolState, Subject, are_same
 from condor_tui.tui.data.table.filters import Filter, is_constraint, read_filter, words_of
 from condor_tui.tui.data.table.table_data import UNSORTED, Folds, TableData, TableRequest, TableWork
 from condor_tui.tui.dialogs.columns import ColumnChoice
@@ -35,10 +34,6 @@ SETTINGS_KEYS = (
 )
 _DEBUG = key("d", "debug", "its Requirements or START in the debugger", "list.debug", bar="debug")
 LIST_KEYS = (OPEN_KEY, _DEBUG, *MARK_KEYS, *SETTINGS_KEYS)
-
-
-def _are_same(one: Sequence[object], other: Sequence[object]) -> bool:
-    return len(one) == len(other) and all(map(is_, one, other))
 
 
 class ListPane(Pane):
@@ -133,7 +128,7 @@ class ListPane(Pane):
         snapshot, sources = pool_state.snapshot, self.row_sources(pool_state)
         failed = [feed.name for feed in snapshot.failures]
         health = snapshot.factories, failed, pool_state.is_complete, self._has_old_answer
-        if not _are_same(sources, self._listed) or health != self._health:
+        if not are_same(sources, self._listed) or health != self._health:
             self._listed, self._health = sources, health
             self.view.refresh_rows()
         self._evaluate_columns()
@@ -177,7 +172,7 @@ class ListPane(Pane):
         super().show_table(table_data)
         # New rows need a pass of their own, since no new snapshot may come: a dump has only one.
         wait = self._columns.seconds_to_next_pass
-        if wait < math.inf and not _are_same(self.row_sources(pool_state), self._evaluated):
+        if wait < math.inf and not are_same(self.row_sources(pool_state), self._evaluated):
             self.set_timer(wait + 0.05, self._evaluate_columns)
 
     def _unmark_unlisted(self, pool_state: PoolState) -> None:

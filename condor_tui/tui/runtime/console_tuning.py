@@ -44,7 +44,7 @@ def tune_for_console() -> None:
 
 
 def _collect_between_keys(glibc: ctypes.CDLL | None) -> None:
-    blocks, throttle = sys.getallocatedblocks(), Throttle(30)
+    blocks, throttle = sys.getallocatedblocks(), Throttle(100, longest=60)
     checked_at = cleared_at = time.monotonic()
     while True:
         time.sleep(_SECONDS_BETWEEN_CHECKS + throttle.seconds_left)

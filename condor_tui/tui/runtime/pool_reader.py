@@ -1,5 +1,6 @@
 """Reading the pool in the background: its snapshots, and whom it takes us for."""
 
+import time
 from collections.abc import Callable
 from concurrent.futures import wait
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 from textual.message_pump import MessagePump
 
 from condor_tui.tui.data.pool_state import SHOWN, PoolState
+from condor_tui.tui.runtime.key_priority import KeyPriorityDriver
 from condor_tui.tui.runtime.tasks import LatestTask
 from scheduler_core.pools import BadRequest, DumpPool, Pool, PoolError, PoolInfo, Refused
 from scheduler_core.pools.wrapper import layers
@@ -14,6 +16,8 @@ from scheduler_core.support.poller import Poller
 from scheduler_core.support.throttle import Throttle
 
 _SECONDS_BETWEEN_READS = 1.0
+# A large pool is read and redrawn less often while no key is pressed.
+_MANY_ADS, _SECONDS_BEFORE_RESTING, _SECONDS_WHILE_RESTING = 2000, 10, 4.0
 _SECONDS_WHILE_LOADING = 0.1
 _SECONDS_BETWEEN_PROGRESS = 0.2
 _SECONDS_FOR_OPENING_TO_END = 15
@@ -64,7 +68,7 @@ class PoolReader:
         """Open the pool in the first round, and read it in the others. Returns the pause."""
         if pool := self._pool:
             self._read(pool)
-            return _SECONDS_WHILE_LOADING if self._is_loading else _SECONDS_BETWEEN_READS
+            return _SECONDS_WHILE_LOADING if self._is_loading else self._pause
         if not self._is_closed:
             self._open()
         return 0
@@ -72,6 +76,13 @@ class PoolReader:
     @property
     def _is_loading(self) -> bool:
         return self._state is not None and self._state.is_loading
+
+    @property
+    def _pause(self) -> float:
+        snapshot = self._state.snapshot if self._state else None
+        is_large = snapshot is not None and len(snapshot.jobs) + len(snapshot.slots) > _MANY_ADS
+        is_resting = time.monotonic() - KeyPriorityDriver.last_input_at > _SECONDS_BEFORE_RESTING
+        return _SECONDS_WHILE_RESTING if is_large and is_resting else _SECONDS_BETWEEN_READS
 
     def _open(self) -> None:
         try:

@@ -1,6 +1,6 @@
 """Which machines have gone silent. LastJobLeaseRenewal is no sign of life; LastHeardFrom is."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -52,8 +52,7 @@ class Liveness:
             return max(1, int(configured))
         # Changes of state add updates, so the slowest slot is nearest the truth. A short
         # interval is believed only if it is far from the default.
-        paces = (pace for slot in cancellable(self._snapshot.slots) for pace in _pace(slot))
-        slowest = max(paces, default=None)
+        slowest = max(_paces(self._snapshot.slots), default=None)
         if slowest is None or slowest > 60:
             return max(_DEFAULT_UPDATE_INTERVAL, slowest or 0)
         return max(slowest, 10)
@@ -126,10 +125,13 @@ def _has_a_run(job: Job) -> bool:
     return state in (LeaseState.SILENT, LeaseState.EXPIRED)
 
 
-def _pace(slot: Slot) -> Iterator[float]:
-    """Seconds per update over the slot's life, if it has lived long enough to tell."""
-    updates = slot.ad.integer("UpdateSequenceNumber")
-    if updates >= _UPDATES_TO_LEARN_FROM:
-        born = slot.ad.number("EnteredCurrentState" if slot.is_dynamic else "DaemonStartTime")
-        if born and (latest := written_at(slot.ad)):
-            yield (latest - born) / (updates - 1)
+def _paces(slots: Sequence[Slot]) -> Iterator[float]:
+    """Seconds per update over each slot's life, if it has lived long enough to tell."""
+    ads = [slot.ad for slot in slots]
+    names = "UpdateSequenceNumber", "MyCurrentTime", "EnteredCurrentState", "DaemonStartTime"
+    columns = (integers_across(ads, name) for name in names)
+    for slot, updates, stamp, entered, started in cancellable(zip(slots, *columns, strict=True)):
+        if updates >= _UPDATES_TO_LEARN_FROM:
+            born = entered if slot.is_dynamic else started
+            if born and (latest := stamp or written_at(slot.ad)):
+                yield (latest - born) / (updates - 1)

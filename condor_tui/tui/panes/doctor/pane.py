@@ -46,7 +46,7 @@ class DoctorPane(ListPane):
         self._empty = "Examining the pool…"
         self._rounds = RepeatedQuery(self, Throttle(4, shortest=5))
         # The header's count of problems needs rounds even while the pane is hidden.
-        self._while_hidden = Throttle(60, longest=300)
+        self._while_hidden = Throttle(100, longest=300)
         #: What was unread when the last round began; None before the first.
         self._unread: object = None
 

@@ -3,7 +3,7 @@
 from functools import partial
 
 from condor_tui.common.styled_text import Line, joined
-from condor_tui.tui.data.pool_state import PoolState, Subject, why_no_slots
+from condor_tui.tui.data.pool_state import PoolState, Subject, are_same, why_no_slots
 from condor_tui.tui.panes.heat_map.tiles import HeatMapBuilder, HeatMapData, Measure, tile_line
 from condor_tui.tui.panes.heat_map.widget import HeatMap
 from condor_tui.tui.panes.pane import Navigator, Pane
@@ -44,7 +44,7 @@ class HeatPane(Pane):
     def show_state(self, pool_state: PoolState) -> None:
         super().show_state(pool_state)
         sources = [*pool_state.slot_sources, pool_state.has_stale_slots, pool_state.is_complete]
-        if sources != self._sources:
+        if not are_same(sources, self._sources):
             self._sources = sources
             self._rebuild(supersede=False)
 

@@ -7,7 +7,7 @@ from condor_tui.columns.column import with_stale_column
 from condor_tui.columns.formats import name_order
 from condor_tui.columns.slots import has_several_schedds, job_text, machine_columns
 from condor_tui.common.styled_text import Line, joined
-from condor_tui.tui.data.pool_state import MachineId, PoolState, why_no_slots
+from condor_tui.tui.data.pool_state import MachineId, PoolState, are_same, why_no_slots
 from condor_tui.tui.data.table.export import items_of
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Row, SortOrder, TableData, TableRequest
@@ -21,8 +21,8 @@ BY_NAME = SortOrder("NAME")
 
 def _machine_row(machine: Machine) -> Row[Machine]:
     rows = {slot.name: Row(slot.name, slot) for slot in machine.slots}
-    outermost = []
-    for name in sorted(rows, key=name_order):
+    outermost = [*rows.values()] if len(rows) == 1 else []
+    for name in () if outermost else sorted(rows, key=name_order):
         parent = rows.get(rows[name].item.parent_name or "")
         if parent and not parent.item.is_dynamic:
             parent.children = [*parent.children, rows[name]]
@@ -51,18 +51,24 @@ class SlotTables:
     def __init__(self) -> None:
         self._slots: Sequence[Slot] = ()
         self._rows: list[Row[Machine]] = []
-        self._texts: dict[str, str] = {}
+        #: Each machine's row, and its slots' texts for a filter, are kept while it stays the same.
+        self._made: dict[str, tuple[Row[Machine], dict[str, str]]] = {}
         self._with_schedd = False
+        self._sources: list[object] = []
+        self._silent: Collection[str] = ()
 
     def make(self, pool_state: PoolState, request: TableRequest) -> TableData:
         wanted, folds, order = request
         snapshot = pool_state.snapshot
         if snapshot.slots is not self._slots or len(snapshot.machines) != len(self._rows):
-            self._rows = [_machine_row(machine) for machine in cancellable(snapshot.machines, 200)]
-            self._texts = {slot.name: _search_text(slot) for slot in cancellable(snapshot.slots)}
+            machines = cancellable(snapshot.machines, 200)
+            self._made = {machine.name: self._made_of(machine) for machine in machines}
+            self._rows = [row for row, _ in self._made.values()]
             self._with_schedd = has_several_schedds(snapshot)
             self._slots = snapshot.slots
-        tree = machine_columns(Liveness(snapshot).silent, with_schedd=self._with_schedd)
+        if not are_same(pool_state.slot_sources, self._sources):
+            self._silent, self._sources = Liveness(snapshot).silent, pool_state.slot_sources
+        tree = machine_columns(self._silent, with_schedd=self._with_schedd)
         is_stale = pool_state.has_stale_slots
         columns = with_stale_column(tree, lambda _: is_stale)
         roots = order.sorted(self._rows, columns)
@@ -76,8 +82,16 @@ class SlotTables:
             empty = "No slot passes the filter. Esc clears it."
         return TableData(columns, roots, folds, order, empty, caption, exported=items_of(Slot))
 
+    def _made_of(self, machine: Machine) -> tuple[Row[Machine], dict[str, str]]:
+        made = self._made.get(machine.name)
+        return made if made and made[0].item is machine else (_machine_row(machine), {})
+
+    def _text_of(self, slot: Slot) -> str:
+        texts = self._made[slot.startd][1]
+        return texts.get(slot.name) or texts.setdefault(slot.name, _search_text(slot))
+
     def _passing(self, wanted: Filter, context: Context) -> set[str]:
-        slots = wanted.keep(self._slots, lambda slot: self._texts[slot.name])
+        slots = wanted.keep(self._slots, self._text_of)
         if (test := wanted.constraint) is None:
             return {slot.name for slot in slots}
         try:

@@ -19,8 +19,8 @@ from scheduler_core.transport.runner import ToolError
 SMALL_QUEUE = 300
 
 _REST_SECONDS = 2
-# A listing keeps a core busy throughout, so this rest holds it to 1% of one.
-_REST_PER_LISTING = 100
+# A listing keeps a core busy throughout, but others' edits show only then.
+_REST_PER_LISTING, _LONGEST_REST_FOR_LISTING = 100, 300
 _SLOWEST_JOBS_PER_SECOND = 1000
 _FACTORIES_POLLED = 20
 _HISTORY_READ, _MOST_HISTORY_READ = 200, 2000
@@ -56,7 +56,9 @@ class QueueCache:
         #: What our own actions changed during the present refresh, which may have read it before.
         self._corrections: dict[JobId, Job | None] = {}
         self._polled_at = 0
-        self._listings = Throttle(_REST_PER_LISTING, shortest=60, clock=clock)
+        self._listings = Throttle(
+            _REST_PER_LISTING, shortest=60, longest=_LONGEST_REST_FOR_LISTING, clock=clock
+        )
         self._expected = self._listed = 0
 
     @property

@@ -9,7 +9,7 @@ from tests.support.ads import ad, analysis, job
 from tests.support.memory_pool import MemoryPool
 
 
-@pytest.mark.parametrize(("jobs", "kept_until"), [(501, 30), (5, 2)])
+@pytest.mark.parametrize(("jobs", "kept_until"), [(501, 25), (5, 2)])
 def test_an_analysis_is_kept_by_its_costliest_use(monkeypatch, jobs, kept_until):
     clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
     monkeypatch.setattr(diagnosis_cache, "time", clock)
@@ -29,7 +29,7 @@ def test_an_analysis_is_kept_by_its_costliest_use(monkeypatch, jobs, kept_until)
         return cached.answer(pool_state, question)
 
     first = use(0, 0.1)
-    assert use(1, 3) is first
+    assert use(1, 0.25) is first
     assert use(kept_until) is first
     assert use(kept_until + 0.1) is not first
 
