@@ -90,8 +90,6 @@ _Differences: TypeAlias = Mapping[str, Attribute | RowAttribute | None]
 _NO_ATTRIBUTES: Table = {}
 _TABLES_REMEMBERED = 16
 _key = bounded_cache(4096)(fold)
-# The ads of one query share one set of keys.
-_union = bounded_cache(16)(frozenset[str].union)
 
 
 @cache
@@ -137,6 +135,18 @@ def _answers_for(
     return frozenset(keys), {}
 
 
+@bounded_cache(16)
+def _joining(
+    ours: frozenset[str], theirs: frozenset[str], spelling: Callable[[str], str]
+) -> tuple[tuple[str, ...], tuple[str, ...], Table, frozenset[str]]:
+    """What the ads of two queries share: the keys to take from each, their table, and all keys."""
+    first, second = tuple(sorted(ours)), tuple(sorted(theirs - ours))
+    table: Table = {
+        key: RowAttribute(key, spelling(key), at) for at, key in enumerate(first + second)
+    }
+    return first, second, table, ours | theirs
+
+
 class ClassAd(Mapping[str, Expr]):
     """`ClassAd({"Owner": "alice", "Cpus": 4, "Rank": parse("Memory")})`.
 
@@ -167,16 +177,12 @@ class ClassAd(Mapping[str, Expr]):
         if not self.has_fetched(key):
             raise NotFetched(key, self)
 
-    def widened(self, more: "ClassAd") -> "ClassAd":
+    def widened(self, more: "ClassAd", spelling: Callable[[str], str]) -> "ClassAd":
         """This projected ad, with what another query fetched of the same ad."""
         if more._fetched is None or self._fetched is None:
             return more if more._fetched is None else self
-        added = {
-            each.key: Attribute(each.key, each.name, text) if each.text is None else each
-            for each, text in more._entries()
-        }
-        keys = _union(self._fetched, more._fetched)
-        return layered(self._shared, self._row, {**self._own, **added}, keys)
+        ours, theirs, table, keys = _joining(self._fetched, more._fetched, spelling)
+        return layered(table, self.texts(ours) + more.texts(theirs), fetched=keys)
 
     def lookup(self, key: str, /) -> Expr | None:
         """The expression under a name that is already in lower case."""

@@ -1,6 +1,7 @@
 """Which machines have gone silent. LastJobLeaseRenewal is no sign of life; LastHeardFrom is."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -12,6 +13,7 @@ from scheduler_core.model.slot import startd_of
 from scheduler_core.support.cancel import cancellable
 
 _DEFAULT_UPDATE_INTERVAL = 300
+_LONGEST_SHORT_INTERVAL = 60
 _DEFAULT_LEASE = 2400
 _MISSED_UPDATES = 3
 _UPDATES_TO_LEARN_FROM = 6
@@ -53,9 +55,19 @@ class Liveness:
         # Changes of state add updates, so the slowest slot is nearest the truth. A short
         # interval is believed only if it is far from the default.
         slowest = max(_paces(self._snapshot.slots), default=None)
-        if slowest is None or slowest > 60:
+        if slowest is None or slowest > _LONGEST_SHORT_INTERVAL:
             return max(_DEFAULT_UPDATE_INTERVAL, slowest or 0)
         return max(slowest, 10)
+
+    @cached_property
+    def _least_update_interval(self) -> float:
+        """At most `update_interval`, and found without going through every slot of a usual pool."""
+        is_configured = self._snapshot.settings.get("UPDATE_INTERVAL", "").isdecimal()
+        if is_configured or all(
+            pace <= _LONGEST_SHORT_INTERVAL for pace in _paces(self._snapshot.slots)
+        ):
+            return self.update_interval
+        return _DEFAULT_UPDATE_INTERVAL
 
     @cached_property
     def _slots_read_at(self) -> float:
@@ -86,6 +98,9 @@ class Liveness:
         return self.behind_by(_MISSED_UPDATES)
 
     def behind_by(self, updates: float) -> dict[str, float]:
+        longest_silence = self._slots_read_at - min(self.last_heard.values(), default=math.inf)
+        if longest_silence <= updates * self._least_update_interval:
+            return {}
         latest = self._slots_read_at - updates * self.update_interval
         now = self._snapshot.now
         return {name: now - heard for name, heard in self.last_heard.items() if heard < latest}
@@ -125,13 +140,10 @@ def _has_a_run(job: Job) -> bool:
     return state in (LeaseState.SILENT, LeaseState.EXPIRED)
 
 
-def _paces(slots: Sequence[Slot]) -> Iterator[float]:
+def _paces(slots: Iterable[Slot]) -> Iterator[float]:
     """Seconds per update over each slot's life, if it has lived long enough to tell."""
-    ads = [slot.ad for slot in slots]
-    names = "UpdateSequenceNumber", "MyCurrentTime", "EnteredCurrentState", "DaemonStartTime"
-    columns = (integers_across(ads, name) for name in names)
-    for slot, updates, stamp, entered, started in cancellable(zip(slots, *columns, strict=True)):
-        if updates >= _UPDATES_TO_LEARN_FROM:
-            born = entered if slot.is_dynamic else started
-            if born and (latest := stamp or written_at(slot.ad)):
+    for slot in cancellable(slots):
+        if (updates := slot.ad.integer("UpdateSequenceNumber")) >= _UPDATES_TO_LEARN_FROM:
+            born = slot.ad.number("EnteredCurrentState" if slot.is_dynamic else "DaemonStartTime")
+            if born and (latest := written_at(slot.ad)):
                 yield (latest - born) / (updates - 1)

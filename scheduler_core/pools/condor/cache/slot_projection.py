@@ -44,8 +44,10 @@ class SlotProjection:
             if key == "machineresources":
                 resources = re.findall(r"\w+", " ".join(set(strings_across(ads, key))))
                 code += [f"{each} + TotalSlot{each}" for each in resources]
+            if ads is not self._sample:  # A name of the job's is worth no query of its own.
+                code = list(map(without_targets_names, code))
             if len(self._references[key]) <= _MOST_NAMES_FOLLOWED:
-                self._references[key] |= self._names_in([*map(without_targets_names, code)])
+                self._references[key] |= self._names_in(code)
                 self._references[key].discard(_DEVICES)
 
     def selections(self, wanted: Mapping[str, frozenset[str]]) -> Selections:
@@ -61,9 +63,9 @@ class SlotProjection:
             some[_WITH_DEVICES] = WHOLE
         return {EVERY_SLOT: common} | {w: k - common for w, k in some.items() if k - common}
 
-    def spelled(self, keys: Iterable[str]) -> list[str]:
-        """The names in their usual letter case, since the collector answers as it was asked."""
-        return [self._spellings.get(key, key) for key in sorted(keys)]
+    def spelling(self, key: str) -> str:
+        """The name in its usual letter case, since the collector answers as it was asked."""
+        return self._spellings.get(key, key)
 
     def _reached(self, texts: Collection[str]) -> frozenset[str]:
         found, new = set[str](), self._names_in(texts)

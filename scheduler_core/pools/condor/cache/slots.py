@@ -100,7 +100,7 @@ class SlotCache:
             sample = central_manager.slot_ads(self._tools, NOT_DYNAMIC, limit=_SAMPLE_SIZE)
             self._projection = SlotProjection(sample)
         selections = self._projection.selections(wanted)
-        self._slots, self._selections = _merged(*self._read(selections)), selections
+        self._slots, self._selections = self._merged(*self._read(selections)), selections
         self._note_newest(self._slots)
         self._widen(wanted)
 
@@ -115,7 +115,7 @@ class SlotCache:
             answers = self._read(lacking)
             present = answers[0] if EVERY_SLOT in lacking else self._slots
             slots = {key: slot for key, slot in self._slots.items() if key in present}
-            self._slots, self._selections = _merged(slots, *answers), selections
+            self._slots, self._selections = self._merged(slots, *answers), selections
 
     def _list(self) -> None:
         """Drop the slots that have left, and read any whose update came with an old stamp."""
@@ -141,7 +141,7 @@ class SlotCache:
             for where, keys in others
             if any(_may_select(where, slot.ad) for slot in yielding(found.values()))
         }
-        self._slots = self._slots | _merged(found, *self._read(more))
+        self._slots = self._slots | self._merged(found, *self._read(more))
         self._note_newest(found)
 
     def _note_newest(self, read: _Slots) -> None:
@@ -156,7 +156,8 @@ class SlotCache:
 
     def _query(self, where: str, keys: frozenset[str]) -> _Slots:
         fetched = None if keys == WHOLE else keys.union(map(str.lower, self._identity))
-        ads = central_manager.slot_ads(self._tools, where, self._projection.spelled(fetched or ()))
+        names = list(map(self._projection.spelling, sorted(fetched or ())))
+        ads = central_manager.slot_ads(self._tools, where, names)
         columns = [strings_across(ads, name) for name in self._identity]
         if fetched:
             self._projection.learn(ads, fetched)
@@ -165,15 +166,14 @@ class SlotCache:
         self._has_namesakes |= len(slots) < len(ads)
         return slots
 
-
-def _merged(slots: _Slots, *answers: _Slots) -> _Slots:
-    """`slots`, with what further queries have fetched of them."""
-    merged = dict(slots)
-    for answer in answers:
-        for key, more in yielding(answer.items()):
-            if slot := merged.get(key):
-                merged[key] = Slot(slot.name, slot.ad.widened(more.ad))
-    return merged
+    def _merged(self, slots: _Slots, *answers: _Slots) -> _Slots:
+        """`slots`, with what further queries have fetched of them."""
+        merged, spelling = dict(slots), self._projection.spelling
+        for answer in answers:
+            for key, more in yielding(answer.items()):
+                if slot := merged.get(key):
+                    merged[key] = Slot(slot.name, slot.ad.widened(more.ad, spelling))
+        return merged
 
 
 def _last_heard(ads: Iterable[ClassAd]) -> list[int]:
