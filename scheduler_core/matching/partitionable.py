@@ -57,11 +57,8 @@ def restored_names(slots: Sequence[ClassAd]) -> list[str]:
 def _devices(slot: ClassAd, resource: str) -> list[Expr]:
     """Each GPU has a nested ad of its own, which stays in the slot's ad while the GPU is in use."""
     prefix = f"{resource.lower()}_"
-    return [
-        Expr(name)
-        for name, expr in slot.pairs()
-        if name.lower().startswith(prefix) and expr.text.startswith("[")
-    ]
+    names = (name for name in slot if name.lower().startswith(prefix))
+    return [Expr(name) for name in names if slot[name].text.startswith("[")]
 
 
 def requested(

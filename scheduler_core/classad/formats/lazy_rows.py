@@ -22,7 +22,7 @@ _USUAL_KEYS = frozenset({
     "name", "mytype", "machine", "state", "activity", "enteredcurrentstate", "lastheardfrom",
     "mycurrenttime", "updatesequencenumber", "slottype", "partitionableslot", "dynamicslot",
     "machineresources", "cpus", "memory", "disk", "gpus", "arch", "opsys", "hasfiletransfer",
-    "jobid", "globaljobid", "remoteuser",
+    "jobid", "globaljobid", "remoteuser", "condorversion",
 })  # fmt: skip
 # Taking an ad apart costs about as much as this many searches.
 _MOST_SEARCHES = 50

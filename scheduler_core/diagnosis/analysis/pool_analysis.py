@@ -60,12 +60,21 @@ class PoolAnalysis:
     @cached_property
     def index_if_empty(self) -> SlotIndex:
         """The slots once their jobs have ended, and they are no longer draining."""
-        reopened = self.index.varied(partial(_reopened, draining=self._draining_startds), _REOPENED)
+        reopen = partial(_reopened, draining=self._draining_startds)
+        reopened = self.index.varied(reopen, _REOPENED, self._shut)
         among = self.where_alike(
             lambda slot: slot.is_partitionable, "PartitionableSlot", "SlotType"
         )
         names = restored_names([slot.ad for slot in self.slots_in(among)])
         return reopened.varied(emptied, names, among)
+
+    @property
+    def _shut(self) -> int:
+        """The slots that `_reopened` may change, with some more."""
+        bodies = self.index.column("Requirements", among=0).groups.items()
+        refusing = sum(slots for expr, slots in bodies if expr and expr.literal is False)
+        with_cod = self.index.everything & ~self.index.column("RunningCODJob", among=0).absent
+        return refusing | with_cod | self.draining
 
     @cached_property
     def index_if_unloaded(self) -> SlotIndex:

@@ -31,8 +31,11 @@ def shortage(analysis: PoolAnalysis, job: ClassAd, slot: Slot) -> dict[str, tupl
     """For each resource that is short: what the job asks for, and what is free."""
 
     def request(resource: str) -> float:
-        expr = Expr(f"MY.'Request{resource}'")
-        value = within_budget(evaluate, expr, job, slot.ad, analysis.snapshot.context)
+        own = job.lookup(f"request{resource.lower()}")
+        value: object = own and own.literal
+        if own and value is None:
+            expr = Expr(f"MY.'Request{resource}'")
+            value = within_budget(evaluate, expr, job, slot.ad, analysis.snapshot.context)
         return value if isinstance(value, int | float) else 0
 
     amounts = {name: (request(name), slot.ad.number(name) or 0) for name in resources_of(slot.ad)}
