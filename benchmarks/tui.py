@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -170,10 +170,12 @@ def _filterings(screen: Screen) -> list[float]:
     return seconds
 
 
-def debugging(screen: Screen, when: str) -> Iterator[Bounded]:
+def debugging(
+    screen: Screen, when: str, kinds: Mapping[str, Sequence[str]] = CLAUSES
+) -> Iterator[Bounded]:
     screen.press("gd")
     screen.wait_for(r"SLOTS[^$]* of [\d,]+")
-    for kind, clauses in CLAUSES.items():
+    for kind, clauses in kinds.items():
         seconds = [each for clause in clauses for each in _keystrokes(screen, clause)]
         yield within_budget(f"A debugger keystroke in a clause that {kind}, {when}", seconds)
     screen.press("1")

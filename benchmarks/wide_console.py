@@ -30,6 +30,11 @@ SETTLING_SECONDS = 10
 _PEER = "`condor_status`"
 # From the cursor to the table's end, since rows with long names may look alike.
 _FROM_CURSOR = r"^▌(?s:.*?)^─"
+_CLAUSES = {
+    "many slots answer alike": ("TARGET.Memory >= |16384|", 'regexp("|Alma|", TARGET.OpSysAndVer)'),
+    "differs slot by slot": tui.CLAUSES["differs slot by slot"],
+    "names a new attribute": ("TARGET.|HasSingularity|",),
+}
 
 
 def rows(scale: float, given: Path | None) -> Iterator[Bounded | Figure]:
@@ -42,8 +47,9 @@ def rows(scale: float, given: Path | None) -> Iterator[Bounded | Figure]:
             before = _query_seconds(pool)
             peer = median(measure(["condor_status"]).seconds for _ in range(ROUNDS))
             peers_load = (_query_seconds(pool) - before) / ROUNDS
-            first = median(_seconds_to_first_rows() for _ in range(ROUNDS))
-            yield Bounded(f"First rows of {slots:,} wide slots", "s", first, peer, _PEER, None)
+            jobs, machines = map(median, zip(*(_first_rows() for _ in range(ROUNDS)), strict=True))
+            yield Figure(f"First rows of the queue, beside {slots:,} wide slots", "s", jobs)
+            yield Bounded("First rows of those slots", "s", machines, peer, _PEER, None)
 
             with _logged_condor_status() as log, on_screen(LIVE) as screen:
                 for pane, key in ("Queue", "1"), ("Slots", "2"):
@@ -119,11 +125,12 @@ def _logged_condor_status() -> Iterator[Path]:
             yield log
 
 
-def _seconds_to_first_rows() -> float:
+def _first_rows() -> tuple[float, float]:
+    """The seconds until jobs are drawn, and then slots."""
     with on_screen(LIVE) as screen:
-        screen.wait_for("2 Slots")
+        jobs = screen.wait_for("alice") - screen.started_at
         screen.press("2")
-        return screen.wait_for(r"\[2 Slots\](?s:.*)\n▌.* GB") - screen.started_at
+        return jobs, screen.wait_for(r"\[2 Slots\](?s:.*)\n▌.* GB") - screen.started_at
 
 
 def _keys(screen: Screen, few: tui.Moves) -> Iterator[Bounded]:
@@ -143,4 +150,4 @@ def _keys(screen: Screen, few: tui.Moves) -> Iterator[Bounded]:
 
     screen.press("1")
     tui.show_flat_list(screen)
-    yield from tui.debugging(screen, "on wide slots")
+    yield from tui.debugging(screen, "on wide slots", _CLAUSES)

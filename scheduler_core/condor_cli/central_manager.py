@@ -37,6 +37,13 @@ def slot_ads(
     return tools.ads("condor_status", *words, *most, attributes=names, seconds=_SLOTS_SECONDS)
 
 
+def slot_values(tools: Tools, names: Sequence[str]) -> list[tuple[str, ...]]:
+    """These plain attributes of each slot, as text. It is far quicker to read than ads are."""
+    lines = tools.text("condor_status", "-af:t", *names, seconds=_SLOTS_SECONDS).splitlines()
+    rows = (tuple(line.split("\t")) for line in lines)
+    return [row for row in rows if len(row) == len(names)]
+
+
 def user_ads(tools: Tools) -> list[ClassAd]:
     """Users as the negotiator has them: the collector's copy lags, and omits unused records."""
     words = ("-negotiator", "-allusers", "-long", "-modular")

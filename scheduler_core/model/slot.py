@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import starmap
+from operator import is_
 
 from scheduler_core.classad import ClassAd
 
@@ -136,7 +138,10 @@ def machines_of(slots: Iterable[Slot], earlier: Iterable[Machine] = ()) -> tuple
     for slot in slots:
         groups.setdefault(slot.startd, []).append(slot)
     known = {machine.name: machine for machine in earlier}
-    return tuple(
-        known[name] if name in known and known[name].slots == members else Machine(name, members)
-        for name, members in zip(groups, map(tuple, groups.values()), strict=True)
-    )
+
+    def machine(name: str, members: list[Slot]) -> Machine:
+        old = known.get(name)
+        is_same = old and len(old.slots) == len(members) and all(map(is_, old.slots, members))
+        return old if old and is_same else Machine(name, tuple(members))
+
+    return tuple(starmap(machine, groups.items()))

@@ -35,6 +35,11 @@ class MemoryCollector:
             return ads
         return [ClassAd({name: ad[name] for name in attributes if name in ad}) for ad in ads]
 
+    def text(self, tool, _format, *names, seconds):
+        ads = self.ads(tool, attributes=names, seconds=seconds)
+        rows = ([ad.string(name) or str(ad.get(name, "undefined")) for name in names] for ad in ads)
+        return "".join("\t".join(row) + "\n" for row in rows)
+
 
 class ProjectingPool(PoolWrapper):
     def __init__(self, pool):

@@ -15,7 +15,6 @@ from scheduler_core.diagnosis.doctor import doctor
 from scheduler_core.diagnosis.findings import Diagnosis, Finding
 from scheduler_core.diagnosis.why import why_slot
 from scheduler_core.model import Job, Slot, Snapshot
-from scheduler_core.model.snapshot import STALE_SECONDS
 from scheduler_core.operations.analysis import analysed
 from scheduler_core.operations.why_routed_job import diagnose
 from scheduler_core.pools.for_diagnosis import RecentHistory, with_whole_jobs
@@ -23,8 +22,8 @@ from scheduler_core.pools.widening import widening
 
 Answer = TypeVar("Answer")
 
-_LEAST_SECONDS_KEPT, _MOST_SECONDS_KEPT = 2, STALE_SECONDS
-_SECONDS_KEPT_PER_SECOND_OF_WORK = 100
+_LEAST_SECONDS_KEPT, _MOST_SECONDS_KEPT = 2, 300
+_SECONDS_KEPT_PER_SECOND_OF_WORK, _THE_SAME_AT_REST = 10, 300
 # In a pool this small, a slow answer is due to a first import or a busy machine.
 _FEW_ADS = 500
 
@@ -57,11 +56,13 @@ class _CachedAnalysis:
     def drop(self) -> None:
         self._made_at = -math.inf
 
-    def _is_outdated(self, snapshot: Snapshot, now: float) -> bool:
+    def _is_outdated(self, pool_state: PoolState, now: float) -> bool:
+        snapshot = pool_state.snapshot
         if self._source and what_is_unread(self._source) != what_is_unread(snapshot):
             return True
         cost = self._costliest_use if len(snapshot.jobs) + len(snapshot.slots) > _FEW_ADS else 0
-        lifetime = min(cost * _SECONDS_KEPT_PER_SECOND_OF_WORK, _MOST_SECONDS_KEPT)
+        factor = _THE_SAME_AT_REST if pool_state.is_resting else _SECONDS_KEPT_PER_SECOND_OF_WORK
+        lifetime = min(cost * factor, _MOST_SECONDS_KEPT)
         return snapshot is not self._source and now - self._made_at > max(
             _LEAST_SECONDS_KEPT, lifetime
         )
@@ -76,7 +77,7 @@ class _CachedAnalysis:
         pool = pool_state.pool
         with self._lock:
             began = time.monotonic()
-            if self._analysis is None or self._is_outdated(pool_state.snapshot, began):
+            if self._analysis is None or self._is_outdated(pool_state, began):
                 self._analysis = PoolAnalysis(self._snapshot_for(pool_state), pool.has_unlisted)
                 self._source, self._costliest_use = pool_state.snapshot, 0
                 self._made_at = began if pool_state.is_complete else -math.inf

@@ -40,11 +40,20 @@ class PoolState:
     job_counts: Counter[JobStatus]
     cores: float
     cores_in_use: float
+    #: Whether the pool is large and no key has been pressed for a while, so that work can wait.
+    is_resting: bool = False
     #: The snapshot with the slots that `answer` last had to fetch.
     _widened: Snapshot | None = field(default=None, init=False)
 
     @classmethod
-    def of(cls, pool: Pool, snapshot: Snapshot, last: "PoolState | None" = None) -> "PoolState":
+    def of(
+        cls,
+        pool: Pool,
+        snapshot: Snapshot,
+        last: "PoolState | None" = None,
+        *,
+        is_resting: bool = False,
+    ) -> "PoolState":
         """Count the totals and build the indexes, so that the event loop never has to."""
         if not (last and last.snapshot.slots is snapshot.slots):
             known = last.snapshot.slot_by_name if last else {}
@@ -61,7 +70,7 @@ class PoolState:
         else:
             cores = sum(machine.total("Cpus") for machine in yielding(snapshot.machines, 20))
             in_use = sum(machine.in_use("Cpus") for machine in yielding(snapshot.machines, 20))
-        return cls(pool, snapshot, counts, cores, in_use)
+        return cls(pool, snapshot, counts, cores, in_use, is_resting)
 
     def answer(
         self, question: Callable[[Snapshot], Answer], likely: Callable[[str], Needs] = nothing_more

@@ -17,7 +17,7 @@ from scheduler_core.support.throttle import Throttle
 
 _SECONDS_BETWEEN_READS = 1.0
 # A large pool is read and redrawn less often while no key is pressed.
-_MANY_ADS, _SECONDS_BEFORE_RESTING, _SECONDS_WHILE_RESTING = 2000, 10, 4.0
+_MANY_ADS, _SECONDS_BEFORE_RESTING, _SECONDS_WHILE_RESTING = 2000, 10, 7.5
 _SECONDS_WHILE_LOADING = 0.1
 _SECONDS_BETWEEN_PROGRESS = 0.2
 _SECONDS_FOR_OPENING_TO_END = 15
@@ -49,11 +49,12 @@ class PoolReader:
         self._pool: Pool | None = None
         self._state: PoolState | None = None
         self._is_closed = False
-        self._progress = Throttle(0)
+        self._progress, self._while_resting = Throttle(0), Throttle(0)
         self._poller = Poller("the console's pool", self._open_or_read)
         self._opening = self._poller.wake()
 
     def read_now(self) -> None:
+        self._while_resting.due_in(0)
         self._poller.wake()
 
     def close(self) -> None:
@@ -67,8 +68,10 @@ class PoolReader:
     def _open_or_read(self) -> float:
         """Open the pool in the first round, and read it in the others. Returns the pause."""
         if pool := self._pool:
-            self._read(pool)
-            return _SECONDS_WHILE_LOADING if self._is_loading else self._pause
+            if not self._is_resting or self._while_resting.is_due:
+                self._while_resting.due_in(_SECONDS_WHILE_RESTING)
+                self._read(pool)
+            return _SECONDS_WHILE_LOADING if self._is_loading else _SECONDS_BETWEEN_READS
         if not self._is_closed:
             self._open()
         return 0
@@ -78,11 +81,12 @@ class PoolReader:
         return self._state is not None and self._state.is_loading
 
     @property
-    def _pause(self) -> float:
-        snapshot = self._state.snapshot if self._state else None
-        is_large = snapshot is not None and len(snapshot.jobs) + len(snapshot.slots) > _MANY_ADS
-        is_resting = time.monotonic() - KeyPriorityDriver.last_input_at > _SECONDS_BEFORE_RESTING
-        return _SECONDS_WHILE_RESTING if is_large and is_resting else _SECONDS_BETWEEN_READS
+    def _is_resting(self) -> bool:
+        if self._state is None or self._is_loading:
+            return False
+        size = len(self._state.snapshot.jobs) + len(self._state.snapshot.slots)
+        untouched = time.monotonic() - KeyPriorityDriver.last_input_at
+        return size > _MANY_ADS and untouched > _SECONDS_BEFORE_RESTING
 
     def _open(self) -> None:
         try:
@@ -110,7 +114,7 @@ class PoolReader:
         try:
             seconds = _SECONDS_WHILE_LOADING * (1 if self._is_loading else 3)
             snapshot = pool.snapshot_for(SHOWN, wait=seconds)
-            self._state = PoolState.of(pool, snapshot, self._state)
+            self._state = PoolState.of(pool, snapshot, self._state, is_resting=self._is_resting)
         except PoolError as error:
             if self._state is None and isinstance(error, BadRequest):
                 self._give_up(error)

@@ -6,6 +6,7 @@ import pytest
 
 from scheduler_core.classad import write_ads
 from scheduler_core.model import JobId
+from scheduler_core.model.needs import SLOT_STATES
 from scheduler_core.operations import why
 from scheduler_core.pools import CondorPool
 from scheduler_core.pools.condor.cache import slots as slot_cache
@@ -118,3 +119,23 @@ def test_commands_and_the_library_see_every_attribute(collector, cli, tmp_path):
         why(pool)
         for snapshot in pool.slots(), pool.snapshot():
             assert "Rarer" in list(snapshot.slot_by_name["slot1@z"].ad)
+
+
+def test_a_large_pool_follows_updates_and_departures_in_the_collectors_order(
+    collector, monkeypatch
+):
+    monkeypatch.setattr(slot_cache, "SMALL_POOL", 0)
+    slots = [slot(f"n{number}") for number in range(12)]
+    advertise(collector, slots[:-2])
+    with CondorPool(runner=(runner := Counting())) as pool:
+        pool.slots_for(SLOT_STATES)
+        gone = 'MyType = "Query"\nTargetType = "Machine"\nRequirements = Name == "slot1@n3"\n'
+        collector.run("condor_advertise", "INVALIDATE_STARTD_ADS", stdin=gone)
+        advertise(collector, [slot("n0", 'State = "Owner"'), *slots[1:3], *slots[4:]])
+        wait_until(lambda: collector.slots()["slot1@n0"] == "Owner", "the update")
+        seen = [(each.name, each.state) for each in pool.slots_for(SLOT_STATES).slots]
+        assert seen == [(each.name, each.state) for each in pool.slots().slots]
+        assert len(seen) == 11
+        runner.answers.clear()
+        pool.slots_for(SLOT_STATES)
+    assert not any("State" in argv[-1] for argv, _ in runner.answers)

@@ -37,7 +37,8 @@ def _pruned(rows: Sequence[Row[Any]], kept: Collection[Hashable]) -> list[Row[An
     for row in rows:
         children = _pruned(row.children, kept) if row.children else ()
         if children or row.id in kept:
-            result.append(Row(row.id, row.item, children, row.members))
+            is_whole = are_same(children, row.children)
+            result.append(row if is_whole else Row(row.id, row.item, children, row.members))
     return result
 
 
@@ -53,6 +54,9 @@ class SlotTables:
         self._rows: list[Row[Machine]] = []
         #: Each machine's row, and its slots' texts for a filter, are kept while it stays the same.
         self._made: dict[str, tuple[Row[Machine], dict[str, str]]] = {}
+        self._sorted: list[Row[Any]] = []
+        self._sorted_from: Sequence[object] = ()
+        self._order = BY_NAME
         self._with_schedd = False
         self._sources: list[object] = []
         self._silent: Collection[str] = ()
@@ -71,7 +75,10 @@ class SlotTables:
         tree = machine_columns(self._silent, with_schedd=self._with_schedd)
         is_stale = pool_state.has_stale_slots
         columns = with_stale_column(tree, lambda _: is_stale)
-        roots = order.sorted(self._rows, columns)
+        if not (are_same(self._sorted_from, (self._rows, self._silent)) and order == self._order):
+            self._sorted, self._order = order.sorted(self._rows, columns), order
+            self._sorted_from = (self._rows, self._silent)
+        roots = self._sorted
         slots = units.pluralize(len(self._slots), "slot")
         caption: Line = joined([slots, units.pluralize(len(roots), "machine")])
         empty = why_no_slots(pool_state)

@@ -2,8 +2,9 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import Future
+from itertools import chain
 
 from scheduler_core.classad import ClassAd, Expr, holds
 from scheduler_core.classad.ad import ANYTHING, NotFetched
@@ -24,7 +25,7 @@ SMALL_POOL = 100
 
 # The rest grows with the pool, since each new list of slots has the console work through them all.
 _REST_SECONDS, _LONGEST_USUAL_REST, _SLOTS_PER_SECOND_OF_REST = 2, 10, 1000
-_RESTS_BETWEEN_LISTINGS = 3
+_RESTS_BETWEEN_LISTINGS = 4
 _SECONDS_FOR_A_LARGE_POOL = 60
 _SAMPLE_SIZE = 20
 _MOST_WIDENINGS = 3
@@ -119,18 +120,18 @@ class SlotCache:
 
     def _list(self) -> None:
         """Drop the slots that have left, and read any whose update came with an old stamp."""
-        listed, known = self._query(EVERY_SLOT, frozenset(_STAMPS)), self._slots
-        changed = [
-            slot.ad
-            for key, slot in yielding(listed.items())
-            if key not in known or known[key].ad.texts(_STAMPS) != slot.ad.texts(_STAMPS)
-        ]
+        rows = central_manager.slot_values(self._tools, (*_STAMPS, *self._identity))
+        listed, known = {row[2:]: row[:2] for row in rows}, self._slots
+        self._has_namesakes |= len(listed) < len(rows)
+        ads = [slot.ad for slot in known.values()]
+        columns = ([text or "undefined" for text in texts_across(ads, key)] for key in _STAMPS)
+        stamps = dict(zip(known, zip(*columns, strict=True), strict=True))
+        changed = [stamp[0] for key, stamp in listed.items() if stamps.get(key) != stamp]
         self._slots = {key: known[key] for key in listed if key in known}
         if changed:
-            self._read_changes(min(_last_heard(changed)))
-            self._slots = {
-                key: self._slots[key] for key in listed | self._slots if key in self._slots
-            }
+            self._read_changes(min(map(_seconds, changed)))
+            slots = self._slots
+            self._slots = {key: slots[key] for key in chain(listed, slots) if key in slots}
 
     def _read_changes(self, since: int) -> None:
         recent = f"(LastHeardFrom ?: 0) >= {since}"
@@ -145,7 +146,8 @@ class SlotCache:
         self._note_newest(found)
 
     def _note_newest(self, read: _Slots) -> None:
-        newest = max(_last_heard(slot.ad for slot in read.values()), default=self._newest)
+        stamps = texts_across((slot.ad for slot in read.values()), _STAMPS[0])
+        newest = max(map(_seconds, stamps), default=self._newest)
         if newest != self._newest:
             self._newest, self._newest_seen_at = newest, self._clock()
         # More updates may come within the newest second, so it is read again once it is over.
@@ -176,8 +178,8 @@ class SlotCache:
         return merged
 
 
-def _last_heard(ads: Iterable[ClassAd]) -> list[int]:
-    return [int(text) if text and text.isdecimal() else 0 for text in texts_across(ads, _STAMPS[0])]
+def _seconds(stamp: str | None) -> int:
+    return int(stamp) if stamp and stamp.isdecimal() else 0
 
 
 def _may_select(constraint: str, ad: ClassAd) -> bool:

@@ -9,8 +9,10 @@ from tests.support.ads import ad, analysis, job
 from tests.support.memory_pool import MemoryPool
 
 
-@pytest.mark.parametrize(("jobs", "kept_until"), [(501, 25), (5, 2)])
-def test_an_analysis_is_kept_by_its_costliest_use(monkeypatch, jobs, kept_until):
+@pytest.mark.parametrize(
+    ("jobs", "is_resting", "kept_until"), [(501, False, 30), (501, True, 300), (5, False, 2)]
+)
+def test_an_analysis_is_kept_by_its_costliest_use(monkeypatch, jobs, is_resting, kept_until):
     clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
     monkeypatch.setattr(diagnosis_cache, "time", clock)
     snapshot = analysis([job()] * jobs, []).snapshot
@@ -18,9 +20,7 @@ def test_an_analysis_is_kept_by_its_costliest_use(monkeypatch, jobs, kept_until)
 
     def use(at, seconds=0):
         clock.now = at
-        pool_state = SimpleNamespace(
-            pool=MemoryPool(), snapshot=replace(snapshot), is_complete=True
-        )
+        pool_state = PoolState.of(MemoryPool(), replace(snapshot), is_resting=is_resting)
 
         def question(used):
             clock.now += seconds
@@ -29,7 +29,7 @@ def test_an_analysis_is_kept_by_its_costliest_use(monkeypatch, jobs, kept_until)
         return cached.answer(pool_state, question)
 
     first = use(0, 0.1)
-    assert use(1, 0.25) is first
+    assert use(1, 3) is first
     assert use(kept_until) is first
     assert use(kept_until + 0.1) is not first
 
