@@ -129,13 +129,13 @@ def test_a_large_pool_follows_updates_and_departures_in_the_collectors_order(
     advertise(collector, slots[:-2])
     with CondorPool(runner=(runner := Counting())) as pool:
         pool.slots_for(SLOT_STATES)
-        gone = 'MyType = "Query"\nTargetType = "Machine"\nRequirements = Name == "slot1@n3"\n'
+        gone = 'MyType = "Query"\nName = "slot1@n3"\nMyAddress = "<127.0.0.1:0>"\n'
         collector.run("condor_advertise", "INVALIDATE_STARTD_ADS", stdin=gone)
-        advertise(collector, [slot("n0", 'State = "Owner"'), *slots[1:3], *slots[4:]])
+        advertise(collector, [*slots[1:3], *slots[4:], slot("n0", 'State = "Owner"')])
         wait_until(lambda: collector.slots()["slot1@n0"] == "Owner", "the update")
         seen = [(each.name, each.state) for each in pool.slots_for(SLOT_STATES).slots]
         assert seen == [(each.name, each.state) for each in pool.slots().slots]
         assert len(seen) == 11
         runner.answers.clear()
         pool.slots_for(SLOT_STATES)
-    assert not any("State" in argv[-1] for argv, _ in runner.answers)
+    assert [out for argv, out in runner.answers if "Activity" in argv[-1]] == []
