@@ -12,6 +12,7 @@ from scheduler_core.model.needs import SLOT_STATES
 from scheduler_core.model.units import pluralize
 from scheduler_core.pools import BadRequest, Pool
 from scheduler_core.pools.plans import OnProgress
+from scheduler_core.pools.widening import machines_now
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +44,7 @@ def pair_columns(first: str, second: str, widest: int) -> list[Column]:
 def preview_machines(pool: Pool, action: Action, names: Collection[str]) -> Preview:
     # Read afresh, since the screen may have been paused for hours.
     snapshot = pool.snapshot_for(SLOT_STATES, wait=0)
-    machines = [machine for machine in snapshot.machines if machine.name in names]
+    machines = [machine for machine in machines_now(pool, snapshot) if machine.name in names]
     if not machines:
         raise BadRequest(f"{', '.join(sorted(names))}: no longer in the pool")
     running = sum(slot.is_claimed for each in machines for slot in each.slots)

@@ -13,6 +13,7 @@ from scheduler_core.model.actions import Action, AuditFields, Outcome, Result, T
 from scheduler_core.model.needs import SLOT_STATES
 from scheduler_core.pools.change_context import just_read
 from scheduler_core.pools.pool import Pool, PoolError, SubmitResult
+from scheduler_core.pools.widening import machines_now
 
 _JOB_STAMP = ("GlobalJobId", "QDate")
 _HOLD_STAMP = (
@@ -33,7 +34,7 @@ def items_before(pool: Pool, action: Action, targets: Sequence[Any]) -> list[Aud
         case actions.Drain() | actions.CancelDrain():
             old = {}
             with suppress(PoolError):
-                machines = pool.slots_for(SLOT_STATES).machines
+                machines = machines_now(pool, pool.slots_for(SLOT_STATES))
                 old = {m.name: "draining" if m.is_draining else "taking jobs" for m in machines}
         case actions.SetAccount(setting):
             from scheduler_core.model.accounting import setting_of

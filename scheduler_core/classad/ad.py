@@ -135,18 +135,6 @@ def _answers_for(
     return frozenset(keys), {}
 
 
-@bounded_cache(16)
-def _joining(
-    ours: frozenset[str], theirs: frozenset[str], spelling: Callable[[str], str]
-) -> tuple[tuple[str, ...], tuple[str, ...], Table, frozenset[str]]:
-    """What the ads of two queries share: the keys to take from each, their table, and all keys."""
-    first, second = tuple(sorted(ours)), tuple(sorted(theirs - ours))
-    table: Table = {
-        key: RowAttribute(key, spelling(key), at) for at, key in enumerate(first + second)
-    }
-    return first, second, table, ours | theirs
-
-
 class ClassAd(Mapping[str, Expr]):
     """`ClassAd({"Owner": "alice", "Cpus": 4, "Rank": parse("Memory")})`.
 
@@ -176,13 +164,6 @@ class ClassAd(Mapping[str, Expr]):
     def _require(self, key: str) -> None:
         if not self.has_fetched(key):
             raise NotFetched(key, self)
-
-    def widened(self, more: "ClassAd", spelling: Callable[[str], str]) -> "ClassAd":
-        """This projected ad, with what another query fetched of the same ad."""
-        if more._fetched is None or self._fetched is None:
-            return more if more._fetched is None else self
-        ours, theirs, table, keys = _joining(self._fetched, more._fetched, spelling)
-        return layered(table, self.texts(ours) + more.texts(theirs), fetched=keys)
 
     def lookup(self, key: str, /) -> Expr | None:
         """The expression under a name that is already in lower case."""
@@ -338,7 +319,7 @@ class ClassAd(Mapping[str, Expr]):
         return len(self._entries()) if self._own or self._row else len(self._shared)
 
     def __bool__(self) -> bool:
-        if not self._own:
+        if not (self._own or self._row):
             return bool(self._shared)
         row = self._row
         return any(each.is_in(row) for each in self._attributes())

@@ -1,13 +1,17 @@
 """Reading one attribute of many ads, several times as fast as asking each ad."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from itertools import starmap
 
-from scheduler_core.classad.ad import ANYTHING, ClassAd, Value
+from scheduler_core.classad.ad import ANYTHING, ClassAd, RowAttribute, Table, Value, layered
 from scheduler_core.classad.syntax.literals import read_literal
 from scheduler_core.classad.values import UNDEFINED, fold
 from scheduler_core.support.cancel import yielding
 
 _ADS_BETWEEN_PAUSES = 2_000
+#: The keys to take from each of two ads, the table of the ad that they make, and all its keys.
+_Layout = tuple[tuple[str, ...], tuple[str, ...], Table, frozenset[str]]
 
 
 def texts_across(ads: Iterable[ClassAd], key: str) -> list[str | None]:
@@ -48,6 +52,26 @@ def by_projection(ads: Iterable[ClassAd]) -> dict[frozenset[str], list[int]]:
         if ad._fetched is not None:
             places.setdefault(ad._fetched, []).append(place)
     return places
+
+
+def widened_ads(
+    pairs: Iterable[tuple[ClassAd, ClassAd]], spelling: Callable[[str], str]
+) -> list[ClassAd]:
+    """For each pair, one ad with what two queries fetched of it. The ads are rows of one table."""
+
+    @cache
+    def layout(one: frozenset[str], two: frozenset[str]) -> _Layout:
+        first, second = tuple(sorted(one)), tuple(sorted(two - one))
+        places = enumerate(first + second)
+        return first, second, {k: RowAttribute(k, spelling(k), at) for at, k in places}, one | two
+
+    def widened(ad: ClassAd, more: ClassAd) -> ClassAd:
+        if more._fetched is None or ad._fetched is None:
+            return more if more._fetched is None else ad
+        first, second, table, keys = layout(ad._fetched, more._fetched)
+        return layered(table, ad.texts(first) + more.texts(second), fetched=keys)
+
+    return list(starmap(widened, pairs))
 
 
 def names_across(ads: Iterable[ClassAd]) -> set[str]:

@@ -57,11 +57,10 @@ def negotiator_ads(tools: Tools, address: str = "") -> list[ClassAd]:
     return tools.ads("condor_status", "-negotiator", *direct, seconds=BRIEF)
 
 
-def absent_slots(tools: Tools) -> list[Slot]:
+def absent_ads(tools: Tools) -> list[ClassAd]:
     """Expired ads, which a collector keeps only if its ABSENT_REQUIREMENTS says so."""
     names = ("Name", "Machine", "MyAddress", "LastHeardFrom", "SlotType", "Cpus", "TotalSlotCpus")
-    ads = tools.ads("condor_status", "-absent", attributes=names, seconds=_COLLECTOR_SECONDS)
-    return [Slot.of(ad) for ad in ads]
+    return tools.ads("condor_status", "-absent", attributes=names, seconds=_COLLECTOR_SECONDS)
 
 
 def addresses(tools: Tools, kind: str) -> dict[str, str]:

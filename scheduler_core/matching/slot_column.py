@@ -2,9 +2,10 @@
 
 import operator
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
-from itertools import accumulate
+from itertools import accumulate, compress, count, repeat
 from typing import TypeGuard
 
 from scheduler_core.classad import Expr
@@ -32,14 +33,15 @@ class SlotColumn:
         self._texts = texts
         #: The slots that may have the attribute, though `texts` says None.
         self.unfetched = unfetched
-        self._by_text = dict.fromkeys(texts, 0)
-        if len(self._by_text) == 1:
-            self._by_text[texts[0]] = (1 << len(texts)) - 1
-        else:
-            places: dict[str | None, list[int]] = {text: [] for text in self._by_text}
-            for index, text in enumerate(_yielding(texts)):
-                places[text].append(index)
-            self._by_text = {text: bits_of(some) for text, some in _yielding(places.items())}
+        counts = Counter(texts)
+        # Most slots say the same, and are found as those that are left.
+        usual = max(counts, key=counts.__getitem__, default=None)
+        places: dict[str | None, list[int]] = {text: [] for text in counts}
+        for index in yielding(compress(count(), map(operator.ne, texts, repeat(usual))), 1000):
+            places[texts[index]].append(index)
+        self._by_text = {text: bits_of(some) for text, some in _yielding(places.items())}
+        if texts:
+            self._by_text[usual] = (1 << len(texts)) - 1 - sum(self._by_text.values())
 
     @cached_property
     def groups(self) -> dict[Expr | None, int]:

@@ -1,7 +1,9 @@
 """Sets of slots, as the bits of an int: bit i stands for the index's slot i."""
 
 from collections.abc import Iterable
+from functools import reduce
 from itertools import compress, count
+from operator import or_
 from typing import NamedTuple
 
 from scheduler_core.classad import UNDEFINED
@@ -21,7 +23,7 @@ def first(bits: int) -> int:
 def bits_of(indexes: Iterable[int]) -> int:
     places = list(indexes)
     if len(places) < _FEW:
-        return sum({1 << index for index in places})
+        return reduce(or_, map((1).__lshift__, places), 0)
     # Each `|=` would copy the whole int.
     digits = bytearray(b"0" * (max(places) + 1))
     for index in places:

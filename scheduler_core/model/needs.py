@@ -11,8 +11,8 @@ from scheduler_core.classad.references import ANYTHING
 EVERY_SLOT = "true"
 NOT_DYNAMIC = 'DynamicSlot =!= true && SlotType =!= "Dynamic"'
 RETIRING = 'Activity =?= "Retiring"'
-#: The fields of Snapshot that a live pool can leave out. Absent slots come with the negotiators.
-EVERY_PART = frozenset({"users", "settings", "negotiators"})
+#: The fields of Snapshot that a live pool can leave out.
+EVERY_PART = frozenset({"users", "settings", "negotiators", "absent_slots"})
 
 
 @dataclass(frozen=True)
@@ -51,5 +51,5 @@ SLOT_KINDS = Needs().reading((
 #: What `Slot.total` and `Slot.is_closed` read.
 SIZES = ("Cpus", "Memory", "GPUs", "TotalSlotCpus", "TotalSlotMemory", "TotalSlotGPUs")
 IS_CLOSED = ("Requirements", "Start", "LastDrainStartTime")
-#: Enough for the members of Slot and Machine.
-SLOT_STATES = SLOT_KINDS.reading(SIZES).reading(IS_CLOSED, RETIRING)
+#: Enough for the members of Slot and Machine, and for a table of slots.
+SLOT_STATES = SLOT_KINDS.reading((*SIZES, "RemoteUser")).reading(IS_CLOSED, RETIRING)

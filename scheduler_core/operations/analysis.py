@@ -1,8 +1,10 @@
 """Putting a question to a `PoolAnalysis`, with no more read of the pool than it needs."""
 
 from collections.abc import Callable
+from threading import Thread
 from typing import TypeVar
 
+from scheduler_core.classad import parse
 from scheduler_core.diagnosis.analysis import slot_needs
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.findings import Diagnosis
@@ -34,6 +36,8 @@ def analysed(pool: Pool, snapshot: Snapshot, question: Callable[[PoolAnalysis], 
 
 def diagnose_afresh(pool: Pool, job: Job) -> tuple[Snapshot, Diagnosis]:
     """Diagnose one whole job, and give the pool as it was read for that."""
+    # The parser is slow to build, so that is done while the pool answers.
+    Thread(target=parse, args=["a + b"], daemon=True).start()
     snapshot = pool.snapshot_for(slot_needs.for_one_job(job.ad))
     return snapshot, widening(
         pool,

@@ -131,7 +131,8 @@ def _read_by_slots(pool: Pool, snapshot: Snapshot) -> set[str]:
     read = {"requirements", "start", "rank"}
 
     def texts_under(keys: set[str]) -> list[str]:
-        keys = set() if ANYTHING in read else keys
+        # The devices' own ads are not fetched until needed, and read nothing of a job.
+        keys = set() if ANYTHING in read else keys - {"availablegpus"}
         found = {text for key in keys for text in texts_across(ads, key) if text}
         read.update(*map(names_in_text, found))
         return list(map(without_targets_names, found))

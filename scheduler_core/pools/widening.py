@@ -6,8 +6,8 @@ from typing import TypeVar
 
 from scheduler_core.classad.ad import ANYTHING, NotFetched
 from scheduler_core.classad.syntax.strings import is_plain_name
-from scheduler_core.model import Slot, Snapshot
-from scheduler_core.model.needs import EVERY_SLOT, NOT_DYNAMIC, Needs, named
+from scheduler_core.model import Machine, Slot, Snapshot
+from scheduler_core.model.needs import EVERY_SLOT, NOT_DYNAMIC, SLOT_KINDS, Needs, named
 from scheduler_core.pools.pool import Pool, Unreachable
 
 Answer = TypeVar("Answer")
@@ -41,8 +41,10 @@ def widening(
             if tries < _TRIES_BY_NAME and missing.key != ANYTHING and is_plain_name(missing.key):
                 needs = needs.reading([missing.key])
             else:
-                needs = needs.reading_whole(
-                    EVERY_SLOT if Slot.of(missing.ad).is_dynamic else NOT_DYNAMIC
+                # An ad that does not show its kind passes for not dynamic, until the next try.
+                is_dynamic = Slot.of(missing.ad.projected(None)).is_dynamic
+                needs = (needs | SLOT_KINDS).reading_whole(
+                    EVERY_SLOT if is_dynamic else NOT_DYNAMIC
                 )
         snapshot = with_slots_for(pool, snapshot, needs)
     return question(with_slots_for(pool, snapshot, Needs().reading_whole()))
@@ -56,6 +58,17 @@ def with_slots_for(pool: Pool, snapshot: Snapshot, needs: Needs) -> Snapshot:
     for feed in silent or fetched.failures:
         raise Unreachable(f"{feed.name}: {feed.problem}")
     return replace(snapshot, slots=fetched.slots, stopped_machines=fetched.stopped_machines)
+
+
+def machines_now(pool: Pool, snapshot: Snapshot) -> tuple[Machine, ...]:
+    """The machines of a snapshot for SLOT_STATES, of which each can tell whether it is draining."""
+
+    def checked(wider: Snapshot) -> tuple[Machine, ...]:
+        for slot in wider.slots:
+            slot.is_draining  # noqa: B018
+        return wider.machines
+
+    return widening(pool, snapshot, checked)
 
 
 def whole_slots(pool: Pool, slots: Sequence[Slot]) -> list[Slot]:

@@ -1,9 +1,11 @@
 """The console on slots of which only some attributes were fetched."""
 
 import threading
+from dataclasses import replace
 
 import pytest
 
+from condor_tui.tui.data.diagnosis_cache import DiagnosisCache
 from tests.support.ads import NOW, job, slot
 from tests.support.memory_collector import ProjectingPool
 from tests.support.memory_pool import MemoryPool
@@ -15,6 +17,7 @@ from tests.support.tui import running
 def pool():
     """It gives Shelf only once `may_answer` is set."""
     computed = 'Shelf = 7; OpSysAndVer = eval(strcat("Dis", "tro")); Distro = "Plan9"'
+    computed += '; EC2InstanceName = "i-1"'
     slots = [*(slot(f"n{number:02}") for number in range(25)), slot("a", computed)]
     pool = ProjectingPool(MemoryPool([job()], slots, now=NOW))
     pool.may_answer = threading.Event()
@@ -63,3 +66,10 @@ async def test_only_a_slot_that_is_opened_is_read_whole(pool):
         await terminal.type("shel")
         await terminal.sees("Shelf 7")
     assert {ads for _, names, ads in pool.collector.queries[1:] if not names} == {1}
+
+
+async def test_an_old_diagnosis_says_its_age(pool, monkeypatch):
+    explain = DiagnosisCache.explain
+    monkeypatch.setattr(DiagnosisCache, "explain", lambda *it: replace(explain(*it), age=180))
+    async with running(pool) as terminal:
+        await terminal.sees("Why 1.0, as of 3 min ago")

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 
 from condor_tui.cli.command_table import HISTORY_LIMIT
 from condor_tui.cli.invocation import Invocation
@@ -123,7 +124,9 @@ def slots(run: Invocation) -> ExitStatus:
         """Print nothing until all is read, since a slot may turn out to need more."""
         chosen = choose(snapshot)
         if output.is_asked_for:
-            output.print(chosen if output.reads else whole_slots(run.pool, chosen), snapshot.now)
+            if not output.reads:  # They are chosen again, since slots may share a name.
+                chosen = choose(replace(snapshot, slots=tuple(whole_slots(run.pool, chosen))))
+            output.print(chosen, snapshot.now)
             return
         shown = {slot.startd for slot in chosen}
         draining = [
@@ -137,7 +140,7 @@ def slots(run: Invocation) -> ExitStatus:
             streams.print_line(f"{name} is {state} to reboot")
 
     if not output.is_asked_for:
-        needs = SLOT_STATES.reading(["RemoteUser"])
+        needs = SLOT_STATES
     elif output.reads or is_chosen or run.args.limit:
         needs = Needs().reading(output.reads)
     else:

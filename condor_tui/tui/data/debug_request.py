@@ -66,6 +66,8 @@ def read_override(text: str, my: Side, ads: dict[Side, ClassAd | None]) -> Overr
     sides = {**_SIDES, "my": my, "target": my.other}
     if scope and scope.lower() not in sides:
         raise ValueError(f"write job.{name} or slot.{name}")
+    if not (scope or all(ad.has_fetched(name.lower()) for ad in ads.values() if ad)):
+        raise ValueError(f"the slot's {name} could not be read, so write job.{name} or slot.{name}")
     defining = (side for side in (my, my.other) if name in (ads[side] or ()))
     return Override(sides[scope.lower()] if scope else next(defining, my), name, expr)
 

@@ -35,6 +35,8 @@ class Explanation:
     diagnosis: Diagnosis
     #: Whether the diagnosis rests on data from a source that has stopped answering.
     is_stale: bool
+    #: The seconds since the slots and the other jobs were as the diagnosis takes them to be.
+    age: float = 0
 
 
 def what_is_unread(snapshot: Snapshot) -> object:
@@ -86,7 +88,9 @@ class _CachedAnalysis:
         def ask(snapshot: Snapshot) -> Answer:
             nonlocal analysis
             if snapshot is not analysis.snapshot:
-                analysis = self._analysis = PoolAnalysis(snapshot, pool.has_unlisted)
+                narrower, analysis = analysis, PoolAnalysis(snapshot, pool.has_unlisted)
+                with self._lock:
+                    self._analysis = analysis if self._analysis is narrower else self._analysis
             return question(analysis)
 
         jobs = [job] if job else analysis.snapshot.jobs
@@ -116,17 +120,17 @@ class DiagnosisCache:
         """A job must be whole."""
         pool, latest = pool_state.pool, pool_state.snapshot
 
-        def said(whole: Job | Slot, diagnosis: Diagnosis) -> Explanation:
-            return Explanation(whole, diagnosis, is_stale=bool(latest.failures))
+        def said(whole: Job | Slot, diagnosis: Diagnosis, age: float = 0) -> Explanation:
+            return Explanation(whole, diagnosis, bool(latest.failures), age)
 
         def of_job(job: Job, analysis: PoolAnalysis) -> Explanation:
             if job.status.is_on_a_slot and not _runs_in(analysis, job):
                 return analysed(pool, latest, lambda new: said(job, diagnose(pool, new, job)))
-            return said(job, diagnose(pool, analysis, job))
+            return said(job, diagnose(pool, analysis, job), latest.now - analysis.now)
 
         def of_slot(name: str, analysis: PoolAnalysis) -> Explanation:
             slot = slot_named(name, analysis.snapshot)
-            return said(slot, why_slot(analysis, slot))
+            return said(slot, why_slot(analysis, slot), latest.now - analysis.now)
 
         def of_current_slot(slot: Slot, analysis: PoolAnalysis) -> Explanation:
             known = analysis.snapshot.slot_by_name.get(slot.name)
@@ -140,7 +144,7 @@ class DiagnosisCache:
         return self._whole.answer(pool_state, partial(of_current_slot, subject))
 
     def findings(self, pool_state: PoolState) -> list[Finding]:
-        return self._whole.answer(pool_state, doctor)
+        return self._whole.answer(replace(pool_state, is_resting=False), doctor)
 
 
 def _runs_in(analysis: PoolAnalysis, job: Job) -> bool:

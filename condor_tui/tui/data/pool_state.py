@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias, TypeVar
 from condor_tui.columns.jobs import batch_name, status_cell
 from condor_tui.columns.slots import slot_state
 from condor_tui.common.styled_text import Line, joined
+from scheduler_core.classad import UNDEFINED
 from scheduler_core.classad.bulk_lookup import values_across
 from scheduler_core.classad.references import ANYTHING
 from scheduler_core.diagnosis.analysis.slot_needs import LIVENESS
@@ -24,7 +25,7 @@ Subject: TypeAlias = JobId | str
 Answer = TypeVar("Answer")
 #: What the panes show of every slot. Anything else is read through `PoolState.answer`.
 SHOWN = (SLOT_STATES | LIVENESS).reading((
-    "RemoteUser", "Disk", "TotalSlotDisk", "LoadAvg", "TotalLoadAvg", "OpSysAndVer", "OpSys",
+    "Disk", "TotalSlotDisk", "LoadAvg", "TotalLoadAvg", "OpSysAndVer", "OpSys",
     "Arch", "EC2InstanceAddress", "MyAddress",
 ))  # fmt: skip
 
@@ -156,9 +157,11 @@ def _fit_to_show(snapshot: Snapshot, checked: Mapping[str, Slot]) -> Snapshot:
     projected = [slot for slot in new if not slot.ad.has_fetched(ANYTHING)]
     ads = [slot.ad for slot in projected]
     columns = {name: values_across(ads, name) for name in SHOWN.slots[EVERY_SLOT]}
-    for slot, activity in zip(projected, columns["Activity"], strict=True):
-        if activity == "Retiring":
-            slot.is_closed  # noqa: B018
+    for slot, activity, instance in zip(
+        projected, columns["Activity"], columns["EC2InstanceName"], strict=True
+    ):
+        if activity == "Retiring" or instance is not UNDEFINED:
+            slot.is_draining, slot_state(slot), slot.is_instance and slot.ad.get("JobStart")
     return snapshot
 
 

@@ -12,6 +12,8 @@ from condor_tui.tui.data.pool_state import PoolState, Subject
 from condor_tui.tui.runtime.tasks import RepeatedQuery
 from condor_tui.tui.widgets.key_bar import key_of
 from condor_tui.tui.widgets.plain_text import PlainText, content
+from scheduler_core.model.snapshot import STALE_SECONDS
+from scheduler_core.model.units import duration
 from scheduler_core.support.throttle import Throttle
 
 # A cursor that only passes over a job must not cost the schedd a query.
@@ -75,17 +77,19 @@ class WhyPanel(PlainText):
         if self._pool_state and self._subject:
             self._query.run(
                 self._explainer_of(self._subject),
-                lambda answer: self._use(self._lines_of(answer, key_of(self, "why.fix"))),
+                lambda answer: self._use(
+                    self._lines_of(answer, key_of(self, "why.fix")), answer.age
+                ),
                 lambda problem: self._use([[(f"✗ {problem}", "bad")]]),
             )
 
-    def _use(self, lines: list[Line]) -> None:
+    def _use(self, lines: list[Line], age: float = 0) -> None:
         self._is_current = True
-        self._show_titled(lines)
+        self._show_titled(lines, f", as of {duration(age)} ago" * (age > STALE_SECONDS))
 
     def refresh_soon(self) -> None:
         self._query.is_outdated = True
 
-    def _show_titled(self, lines: list[Line]) -> None:
-        self.border_title = content(f"Why {self._subject}") if self._subject else None
+    def _show_titled(self, lines: list[Line], when: str = "") -> None:
+        self.border_title = content(f"Why {self._subject}{when}") if self._subject else None
         self.show(lines)

@@ -76,10 +76,12 @@ def job_clauses(analysis: PoolAnalysis, job: ClassAd) -> list[Clause]:
     return _merged(_split(root, analysis.index_if_empty, job))
 
 
-def slot_clauses(analysis: PoolAnalysis) -> list[Clause]:
-    root = Clause(REQUIREMENTS, Side.SLOT, (), 0, analysis.offered)
+def slot_clauses(analysis: PoolAnalysis, among: int | None = None) -> list[Clause]:
+    """The clauses of the offered slots, or at least of those `among`."""
+    slots = analysis.offered if among is None else analysis.covering(among)
+    root = Clause(REQUIREMENTS, Side.SLOT, (), 0, slots)
     return analysis.cached(
-        "slot clauses",
+        ("slot clauses", slots),
         lambda: _merged(cancellable(_split(root, analysis.index_if_empty, ClassAd()))),
     )
 

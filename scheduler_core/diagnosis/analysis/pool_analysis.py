@@ -158,11 +158,18 @@ class PoolAnalysis:
         return found
 
     @cached_property
+    def _dynamic(self) -> int:
+        return self.where_alike(lambda slot: slot.is_dynamic, "DynamicSlot", "SlotType")
+
+    @cached_property
+    def claimed_dynamic(self) -> int:
+        return self._dynamic & self.in_state("Claimed")
+
+    @cached_property
     def parent_slots(self) -> int:
         """The slots, without dynamic ones and instances that were made for one job."""
-        dynamic = self.where_alike(lambda slot: slot.is_dynamic, "DynamicSlot", "SlotType")
         parents = self.snapshot.slot_by_name
-        children = self.where(lambda slot: parent_of(slot.name) in parents, dynamic)
+        children = self.where(lambda slot: parent_of(slot.name) in parents, self._dynamic)
         instances = self.where(
             lambda slot: slot.is_instance, self.index.defining("EC2InstanceName")
         )
@@ -170,8 +177,17 @@ class PoolAnalysis:
 
     @cached_property
     def offered(self) -> int:
-        """The slots whose policy can explain anything: the above, and all that have no claim."""
-        return self.parent_slots | ~self.in_state("Claimed") & self.index.everything
+        """The slots whose policy can explain anything: all but the claimed children of a slot."""
+        return self.parent_slots | self.index.everything & ~self.claimed_dynamic
+
+    def covering(self, among: int) -> int:
+        """The offered slots, but no claimed dynamic one if that still covers `among`.
+
+        Their policies may cost a live pool a long query.
+        """
+        return (
+            self.offered if among & self.claimed_dynamic else self.offered & ~self.claimed_dynamic
+        )
 
     def in_state(self, state: str) -> int:
         return self.where_alike(lambda slot: slot.state == state, "State")
@@ -204,14 +220,17 @@ class PoolAnalysis:
     def free(self) -> int:
         return self.where_alike(lambda slot: not slot.is_claimed, "State") & ~self.unavailable
 
-    @cached_property
-    def zones(self) -> dict[int, int]:
-        """The slots by their minutes ahead of UTC."""
-        zones: dict[int, int] = {}
-        for number in cancellable(members(self.offered)):
-            zone = zone_of(self.slots[number].ad, self.now)
-            zones[zone] = zones.get(zone, 0) | 1 << number
-        return zones
+    def zones(self, among: int) -> dict[int, int]:
+        """At least the slots `among`, by their minutes ahead of UTC."""
+
+        def find() -> dict[int, int]:
+            zones: dict[int, list[int]] = {}
+            for number in cancellable(members(slots)):
+                zones.setdefault(zone_of(self.slots[number].ad, self.now), []).append(number)
+            return {zone: bits_of(numbers) for zone, numbers in zones.items()}
+
+        slots = self.covering(among)
+        return self.cached(("zones", slots), find)
 
     @cached_property
     def number_of(self) -> dict[str, int]:

@@ -6,6 +6,7 @@ from scheduler_core.classad import ClassAd, Expr, to_text
 from scheduler_core.classad.bulk_lookup import texts_across
 from scheduler_core.classad.references import ANYTHING, SCOPES, reachable, reachable_through
 from scheduler_core.model.needs import (
+    EVERY_PART,
     IS_CLOSED,
     NOT_DYNAMIC,
     RETIRING,
@@ -54,7 +55,9 @@ def for_one_job(job: ClassAd) -> Needs:
     where = f"{NOT_DYNAMIC} || {is_idle} || {nested}.Requirements"
     if len(where) > _LONGEST_CONSTRAINT or "'" in where:  # Old syntax has no quoted names.
         return for_jobs([job])
-    return _OF_EVERY_SLOT.reading(_TO_MATCH, where).reading(_texts_of_requirements([job]))
+    needs = _OF_EVERY_SLOT.reading(_TO_MATCH, where).reading(_texts_of_requirements([job]))
+    # Only a running job's diagnosis asks which machines have gone.
+    return needs if "RemoteHost" in job else needs.only(*EVERY_PART - {"absent_slots"})
 
 
 def _texts_of_requirements(jobs: Sequence[ClassAd]) -> set[str]:

@@ -114,7 +114,8 @@ def _later_ticks(analysis: PoolAnalysis, job: Job, due: float) -> list[int]:
     if schedule is None:
         return []
     # The schedd's zone is not in the ads, so it is taken to be one that makes `due` a tick.
-    zones = (timezone(timedelta(minutes=each)) for each in (*analysis.zones, 0) if abs(each) < 1440)
+    offsets = (*analysis.zones(analysis.offered), 0)
+    zones = (timezone(timedelta(minutes=each)) for each in offsets if abs(each) < 1440)
     zone = next((each for each in zones if schedule.next_after(due - 60, each) == due), None)
     ticks = [int(due)]
     while zone and len(ticks) < _MOST_TICKS and ticks[-1] <= due + _WEEK:

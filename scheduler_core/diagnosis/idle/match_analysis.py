@@ -34,7 +34,8 @@ class MatchAnalysis:
         self.job = job
         self.among = analysis.parent_slots if among is None else among
         self.own = job_clauses(analysis, job)
-        self.theirs = [clause for clause in slot_clauses(analysis) if clause.applies & self.among]
+        theirs = slot_clauses(analysis, self.among)
+        self.theirs = [clause for clause in theirs if clause.applies & self.among]
         if len(self.theirs) > _MOST_SLOT_CLAUSES:
             self._narrow()
         self.theirs = with_plain_limits(analysis, job, self.theirs)

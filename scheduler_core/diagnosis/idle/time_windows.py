@@ -126,7 +126,7 @@ def _like_slots(
         if not among:
             return
         number = first(among)
-        zone, alike = next(pair for pair in analysis.zones.items() if pair[1] >> number & 1)
+        zone, alike = next(pair for pair in analysis.zones(among).items() if pair[1] >> number & 1)
         alike &= among
         own = [clause for clause in timed if clause.applies >> number & 1]
         for clause in timed:

@@ -1,12 +1,12 @@
 import pytest
 
 from scheduler_core.classad.ad import NotFetched
-from scheduler_core.model.needs import SLOT_KINDS
+from scheduler_core.model.needs import SLOT_KINDS, Needs
 from scheduler_core.operations import doctor, why
 from scheduler_core.pools import DumpPool, Unreachable
 from scheduler_core.pools.condor.cache import slots as slot_cache
 from scheduler_core.pools.dump.pool import save_dump
-from scheduler_core.pools.widening import widening
+from scheduler_core.pools.widening import machines_now, widening
 from tests.support.ads import NOW, analysis, job, slot
 from tests.support.memory_collector import ProjectingPool
 from tests.support.memory_pool import MemoryPool
@@ -52,6 +52,17 @@ def test_a_job_is_explained_without_the_policy_of_claimed_slots_that_it_rejects(
     assert len(queries) == 2
 
 
+def test_a_ready_job_is_explained_without_the_policy_of_rejected_slots_whose_parent_is_gone():
+    timed = "Start = ClockMin < 1400"
+    orphan = child_of(slot("gone", timed), Memory=1024)
+    pool = ProjectingPool(MemoryPool([job()], [slot("a", timed), orphan], now=NOW))
+    assert [each.rule for each in why(pool, "1.0").diagnoses[0].causes] == [
+        "ready",
+        "window-closes",
+    ]
+    assert sorted(ads for *_, ads in pool.collector.queries) == [1, 1, 2]
+
+
 def test_the_doctor_of_a_usual_pool_takes_one_query_after_the_sample():
     pool = busy_pool(job(), job("TARGET.Memory > 10000000", cluster=2))
     assert doctor(pool).findings
@@ -66,3 +77,17 @@ def test_a_name_that_cannot_be_fetched_gives_no_answer():
     pool.collector.is_down = True
     with pytest.raises(Unreachable, match="collector: it is down"):
         widening(pool, snapshot, lambda wider: wider.slots[0].ad.value("Unused"))
+
+
+def test_whole_ads_are_fetched_even_if_the_slots_kinds_were_not():
+    pool = busy_pool()
+    sizes = widening(pool, pool.slots_for(Needs()), lambda it: [len(each.ad) for each in it.slots])
+    assert sizes == [len(each.ad) for each in pool.collector.slots]
+
+
+def test_a_slot_that_began_to_retire_between_two_queries_can_tell_if_it_drains():
+    pool = ProjectingPool(
+        MemoryPool(slots=[slot("a", 'Activity = "Retiring"; Requirements = false')])
+    )
+    [machine] = machines_now(pool, pool.slots_for(SLOT_KINDS))
+    assert machine.is_draining

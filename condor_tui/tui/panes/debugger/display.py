@@ -26,8 +26,9 @@ from scheduler_core.model import Job
 from scheduler_core.pools import PoolError
 from scheduler_core.support.throttle import Throttle
 
-# If counting slots takes longer than this, the tree is shown first and the counts follow.
 Answer = TypeVar("Answer")
+
+# If counting slots takes longer than this, the tree is shown first and the counts follow.
 _SECONDS_FOR_COUNTS = 0.07
 
 

@@ -11,7 +11,7 @@ from condor_tui.tui.data.pool_state import PoolState, job_on, slot_of
 from scheduler_core.classad import BudgetExceeded, ClassAd, ClassAdSyntaxError, Context, Expr
 from scheduler_core.classad.syntax import tree
 from scheduler_core.diagnosis.analysis.clock import slot_at
-from scheduler_core.diagnosis.analysis.debug_tree import DebugStep, debug_tree
+from scheduler_core.diagnosis.analysis.debug_tree import DebugStep, debug_tree, value_text
 from scheduler_core.matching.index import SlotIndex
 from scheduler_core.matching.match import REQUIREMENTS, Side
 from scheduler_core.matching.slot_sets import first
@@ -155,6 +155,9 @@ class DebugEvaluator:
             return replace(result, remark=_syntax_remark(error))
         except BudgetExceeded as error:
             return replace(result, remark=[(f"✗ the evaluation was stopped: {error}", "bad")])
+        for _, step in root.walk():
+            if isinstance(step.value, ClassAd | tuple):
+                value_text(step.value)  # It may hold a slot, which must be whole to be drawn.
         grouping = with_parentheses(expr)
         remark = grouping and [("reads as  ", "warning"), *grouping]
         return replace(result, root=root, remark=remark)

@@ -11,10 +11,9 @@ from scheduler_core.diagnosis.health.absent_machines import RECENT_SECONDS
 from scheduler_core.model import Slot, Snapshot
 from scheduler_core.pools.condor.cache.feed_reader import FeedReader, Parts
 from scheduler_core.support.poller import at_once
-from scheduler_core.support.throttle import Throttle
 from scheduler_core.transport.runner import ToolError
 
-_REST_SECONDS, _LONGEST_REST_FOR_ABSENT = 15, 120
+_REST_SECONDS = 15
 # With stock timers an ad may expire as its third update is missed, so we may never see that.
 _MISSED_UPDATES = 2
 
@@ -23,9 +22,6 @@ class NegotiatorAndAbsentAds:
     def __init__(self, tools: Tools, pool_clock: Callable[[], float]) -> None:
         self.reader = FeedReader(self._read, _REST_SECONDS)
         self._tools, self._pool_clock = tools, pool_clock
-        self._absent: tuple[Slot, ...] = ()
-        # The collector goes through every slot for one of these.
-        self._absent_queries = Throttle(1000, longest=_LONGEST_REST_FOR_ABSENT)
         self._expired: tuple[Slot, ...] = ()
         self._lock = threading.Lock()
         self._last = Snapshot(now=0)
@@ -49,17 +45,17 @@ class NegotiatorAndAbsentAds:
                     if slot.startd not in present
                     and current.now - slot.ad.integer("LastHeardFrom") < RECENT_SECONDS
                 )
-            return tuple({slot.name: slot for slot in (*self._absent, *self._expired)}.values())
+            return tuple(
+                {slot.name: slot for slot in (*current.absent_slots, *self._expired)}.values()
+            )
 
     @property
     def absent_addresses(self) -> dict[str, str]:
-        return {slot.startd: slot.ad.string("MyAddress") for slot in self._absent + self._expired}
+        absent = self._last.absent_slots + self._expired
+        return {slot.startd: slot.ad.string("MyAddress") for slot in absent}
 
-    def _read(self, fresh: bool) -> Parts:
+    def _read(self, _fresh: bool) -> Parts:
         listed = central_manager.negotiator_ads(self._tools)
-        if fresh or self._absent_queries.is_due:
-            with self._absent_queries.round():
-                self._absent = tuple(central_manager.absent_slots(self._tools))
         # A collector that has restarted lists none for a while, though the last one known may work.
         known = self.reader.parts.get("negotiators", ())
         asked = at_once(lambda ad: self._ask(ad, known), listed or known)

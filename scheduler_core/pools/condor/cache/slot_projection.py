@@ -27,7 +27,7 @@ class SlotProjection:
         """`sample` has a few whole ads, which show how names are spelled and what they refer to."""
         self._spellings = {name.lower(): name for name in sorted(names_across(sample))}
         self._usual = frozenset(self._spellings)
-        self._sample = sample
+        self._sample, self.has_sample = sample, bool(sample)
         #: The names that each attribute has been seen to lead to.
         self._references = defaultdict[str, set[str]](set)
 

@@ -8,12 +8,12 @@ from itertools import chain
 
 from scheduler_core.classad import ClassAd, Expr, holds
 from scheduler_core.classad.ad import ANYTHING, NotFetched
-from scheduler_core.classad.bulk_lookup import strings_across, texts_across
+from scheduler_core.classad.bulk_lookup import strings_across, texts_across, widened_ads
 from scheduler_core.condor_cli import central_manager
 from scheduler_core.condor_cli.startd import startd_controls, stopped_startds
 from scheduler_core.condor_cli.tools import Tools
 from scheduler_core.model import Slot
-from scheduler_core.model.needs import EVERY_SLOT, NOT_DYNAMIC, Needs
+from scheduler_core.model.needs import EVERY_SLOT, NOT_DYNAMIC, SLOT_STATES, Needs
 from scheduler_core.pools.condor.cache.feed_reader import FeedReader, Parts
 from scheduler_core.pools.condor.cache.slot_projection import WHOLE, Selections, SlotProjection
 from scheduler_core.support.cancel import yielding
@@ -28,10 +28,12 @@ _REST_SECONDS, _LONGEST_USUAL_REST, _SLOTS_PER_SECOND_OF_REST = 2, 10, 1000
 _RESTS_BETWEEN_LISTINGS = 4
 _SECONDS_FOR_A_LARGE_POOL = 60
 _SAMPLE_SIZE = 20
-_MOST_WIDENINGS = 3
+_MOST_ROUNDS = 4
 _CONSTRAINTS_KEPT = 6
 # These change with each update. The second also tells apart two updates of one second.
 _STAMPS = ("lastheardfrom", "updatestotal")
+
+_ALWAYS = frozenset({"Name", "Machine", "LastHeardFrom", "UpdatesTotal"})
 
 _Slots = dict[tuple[str, ...], Slot]
 
@@ -41,7 +43,7 @@ class SlotCache:
         self.reader = FeedReader(self._refresh, _REST_SECONDS, clock)
         self._tools, self._clock = tools, clock
         self._lock = threading.Lock()
-        self._wanted = {EVERY_SLOT: frozenset({"Name", "Machine", "LastHeardFrom", "UpdatesTotal"})}
+        self._wanted = {EVERY_SLOT: _ALWAYS}
         self._wants_full_read = False
         self._projection = SlotProjection(())
         self._selections: Selections = {}
@@ -77,14 +79,16 @@ class SlotCache:
         is_listing = is_full or self._listings.is_due
         controls = startd_controls(self._tools) if is_listing else []
         self.reader.expect_delay(_SECONDS_FOR_A_LARGE_POOL)
+        if not self._projection.has_sample and _gains_by_a_sample(wanted):
+            sample = central_manager.slot_ads(self._tools, NOT_DYNAMIC, limit=_SAMPLE_SIZE)
+            self._projection = SlotProjection(sample)
         if is_full:
             self._read_all(wanted)
+        # New names are of a later moment than the rest, so slots that changed between are sought.
+        elif self._widen(wanted) or is_listing:
+            self._list()
         else:
-            self._widen(wanted)
-            if is_listing:
-                self._list()
-            else:
-                self._read_changes(self._next_unread)
+            self._read_changes(self._next_unread)
         if self._has_namesakes and "MyAddress" not in self._identity:
             self._identity += ("MyAddress",)
             self._read_all(wanted)
@@ -94,29 +98,48 @@ class SlotCache:
         if is_listing:
             self._stopped = tuple(sorted(stopped_startds(controls, slots) if controls else ()))
             self._listings.due_in(rest * _RESTS_BETWEEN_LISTINGS)
+        elif self._stopped:
+            self._stopped = tuple(sorted(set(self._stopped) - {slot.startd for slot in slots}))
         return {"slots": slots, "stopped_machines": self._stopped}
 
     def _read_all(self, wanted: Selections) -> None:
-        if not self._slots and ANYTHING not in wanted[EVERY_SLOT]:
-            sample = central_manager.slot_ads(self._tools, NOT_DYNAMIC, limit=_SAMPLE_SIZE)
-            self._projection = SlotProjection(sample)
-        selections = self._projection.selections(wanted)
-        self._slots, self._selections = self._merged(*self._read(selections)), selections
+        selections, answers = self._fetch(wanted, {})
+        self._slots, self._selections = self._merged(*answers.values()), selections
         self._note_newest(self._slots)
-        self._widen(wanted)
 
-    def _widen(self, wanted: Selections) -> None:
-        """Fetch only the names that are new, and then those that their expressions refer to."""
-        for _ in range(_MOST_WIDENINGS):
-            selections, had = self._projection.selections(wanted), self._selections
-            new = {where: keys.difference(had.get(where, ())) for where, keys in selections.items()}
-            if not (lacking := {where: keys for where, keys in new.items() if keys}):
-                self._selections = selections
-                return
-            answers = self._read(lacking)
-            present = answers[0] if EVERY_SLOT in lacking else self._slots
+    def _widen(self, wanted: Selections) -> bool:
+        """Fetch only the names that are new. Tells whether there were any."""
+        selections, answers = self._fetch(wanted, self._selections)
+        if answers:
+            present = answers.get(EVERY_SLOT, self._slots)
             slots = {key: slot for key, slot in self._slots.items() if key in present}
-            self._slots, self._selections = self._merged(slots, *answers), selections
+            self._slots = self._merged(slots, *answers.values())
+        self._selections = selections
+        return bool(answers)
+
+    def _fetch(self, wanted: Selections, had: Selections) -> tuple[Selections, dict[str, _Slots]]:
+        """Query for the names that `had` lacks, and then for those that they refer to."""
+        selections = {
+            where: had.get(where, frozenset()) for where in self._projection.selections(wanted)
+        }
+
+        def fetch(where: str) -> _Slots | None:
+            slots = None
+            for _ in range(_MOST_ROUNDS):
+                needed = self._projection.selections(wanted).get(where, frozenset())
+                if not (keys := needed - selections[where]):
+                    break
+                found = self._query(where, keys)
+                slots = (
+                    found
+                    if slots is None
+                    else self._merged({key: slots[key] for key in slots if key in found}, found)
+                )
+                selections[where] |= keys
+            return slots
+
+        answers = zip(selections, at_once(fetch, list(selections)), strict=True)
+        return selections, {where: slots for where, slots in answers if slots is not None}
 
     def _list(self) -> None:
         """Drop the slots that have left, and read any whose update came with an old stamp."""
@@ -142,7 +165,9 @@ class SlotCache:
             for where, keys in others
             if any(_may_select(where, slot.ad) for slot in yielding(found.values()))
         }
-        self._slots = self._slots | self._merged(found, *self._read(more))
+        self._slots = self._slots | self._merged(
+            found, *at_once(lambda it: self._query(*it), list(more.items()))
+        )
         self._note_newest(found)
 
     def _note_newest(self, read: _Slots) -> None:
@@ -152,9 +177,6 @@ class SlotCache:
             self._newest, self._newest_seen_at = newest, self._clock()
         # More updates may come within the newest second, so it is read again once it is over.
         self._next_unread = newest + (self._clock() - self._newest_seen_at >= _REST_SECONDS)
-
-    def _read(self, selections: Selections) -> list[_Slots]:
-        return at_once(lambda selection: self._query(*selection), list(selections.items()))
 
     def _query(self, where: str, keys: frozenset[str]) -> _Slots:
         fetched = None if keys == WHOLE else keys.union(map(str.lower, self._identity))
@@ -170,12 +192,19 @@ class SlotCache:
 
     def _merged(self, slots: _Slots, *answers: _Slots) -> _Slots:
         """`slots`, with what further queries have fetched of them."""
-        merged, spelling = dict(slots), self._projection.spelling
+        merged = dict(slots)
         for answer in answers:
-            for key, more in yielding(answer.items()):
-                if slot := merged.get(key):
-                    merged[key] = Slot(slot.name, slot.ad.widened(more.ad, spelling))
+            keys = [key for key in answer if key in merged]
+            pairs = ((merged[key].ad, answer[key].ad) for key in yielding(keys))
+            ads = widened_ads(pairs, self._projection.spelling)
+            merged |= {key: Slot(key[0], ad) for key, ad in zip(keys, ads, strict=True)}
         return merged
+
+
+def _gains_by_a_sample(wanted: Selections) -> bool:
+    """Whole ads need none, and nor does a table, whose attributes are plain and rightly spelled."""
+    plain = _ALWAYS.union(*SLOT_STATES.slots.values())
+    return ANYTHING not in wanted[EVERY_SLOT] and not all(map(plain.issuperset, wanted.values()))
 
 
 def _seconds(stamp: str | None) -> int:

@@ -26,6 +26,8 @@ from scheduler_core.pools.condor.cache.slots import SlotCache
 #: The PARTS that one query gives, with the shortest rest in seconds between two queries.
 _QUERIES: dict[str, tuple[Callable[[Tools], Iterable[ClassAd]], float]] = {
     "users": (central_manager.user_ads, 30),
+    # The collector goes through every slot for this.
+    "absent_slots": (central_manager.absent_ads, 120),
 }
 
 
@@ -85,8 +87,10 @@ class PoolCache:
 
     def _poll_others(self, needs: Needs, *, fresh: bool) -> list[Future[None]]:
         readers = [reader for part, reader in self._queried.items() if part in needs.parts]
-        if "negotiators" in needs.parts and not self._last_used.reader.problem:
+        if "negotiators" in needs.parts:
             readers.append(self.health.reader)
+        if self._last_used.reader.problem:  # The others would only wait for the collector too.
+            readers = [each for each in readers if each is self._queried["users"]]
         return [each for reader in readers for each in reader.poll(fresh=fresh)]
 
     def _read_queues(self, deadline: Deadline, *, fresh: bool) -> list[QueueCache]:

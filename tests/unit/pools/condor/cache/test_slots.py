@@ -32,7 +32,7 @@ def large(monkeypatch):
     def change(at, **values):
         pool.collector.slots[at] = Slot.of(pool.collector.slots[at].ad.updated(values))
 
-    pool.read, pool.change = read, change
+    pool.read, pool.change, pool.reader = read, change, cache.reader
     read()
     return pool
 
@@ -73,7 +73,9 @@ def test_a_fresh_reading_trusts_no_stamp(large):
 def test_a_new_name_is_fetched_alone_and_at_once_and_then_kept_current(large):
     slots = large.read(Needs().reading(["rack + 1"]), after=0)
     assert [each.ad.integer("Rack") for each in slots] == list(range(SIZE))
-    assert large.collector.queries[0][1] == {"Name", "Rack"}
+    assert [names for _, names, _ in large.collector.queries if "Rack" in names] == [
+        {"Name", "Rack"}
+    ]
     large.change(7, Rack=-1, LastHeardFrom=NOW + 5)
     assert large.read()[7].ad.integer("Rack") == -1
 
@@ -89,3 +91,13 @@ def test_slots_of_one_name_at_two_addresses_are_kept_apart(large):
     large.collector.slots.insert(1, twin)
     slots = large.read(after=30)
     assert [each.ad.integer("Cpus") for each in slots if each.machine == "n000"] == [8, 3]
+
+
+def test_a_startd_that_is_back_is_no_longer_stopped(large, monkeypatch):
+    monkeypatch.setattr(slot_cache, "startd_controls", lambda _: ["a master"])
+    monkeypatch.setattr(slot_cache, "stopped_startds", lambda *_: {"back": None})
+    large.read(after=30)
+    assert large.reader.parts["stopped_machines"] == ("back",)
+    large.collector.slots.append(slot("back", f"LastHeardFrom = {NOW + 35}"))
+    large.read()
+    assert large.reader.parts["stopped_machines"] == ()
