@@ -63,11 +63,10 @@ def share_cell(resource: str) -> Cell[Machine | Slot]:
 
 
 def _use_in_words(resource: str, slot: Slot, _: float) -> str:
-    is_partitionable = slot.is_partitionable
-    total = slot.total(resource) if is_partitionable else slot.ad.number(resource) or 0
+    total = slot.total(resource)
     if (resource == "GPUs" and not total) or slot.is_instance:
         return ""
-    if is_partitionable:
+    if slot.is_partitionable:
         return f"{amount(resource, slot.in_use(resource))}/{amount(resource, total)} used"
     return amount(resource, total)
 
