@@ -53,7 +53,8 @@ def for_one_job(job: ClassAd) -> Needs:
     nested = to_text(ClassAd({**own, "MY": Expr("self"), "TARGET": Expr("root")}))
     is_idle = f'State =!= "Claimed" || {RETIRING} || Draining =?= true'
     where = f"{NOT_DYNAMIC} || {is_idle} || {nested}.Requirements"
-    if len(where) > _LONGEST_CONSTRAINT or "'" in where:  # Old syntax has no quoted names.
+    # A constraint is in old syntax, which cannot spell every quoted name or escaped string.
+    if len(where) > _LONGEST_CONSTRAINT or "'" in where or "\\" in where:
         return for_jobs([job])
     needs = _OF_EVERY_SLOT.reading(_TO_MATCH, where).reading(_texts_of_requirements([job]))
     # Only a running job's diagnosis asks which machines have gone.

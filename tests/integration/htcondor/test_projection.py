@@ -8,11 +8,12 @@ from scheduler_core.classad import write_ads
 from scheduler_core.model import JobId
 from scheduler_core.model.needs import SLOT_STATES
 from scheduler_core.operations import why
+from scheduler_core.operations.analysis import diagnose_afresh
 from scheduler_core.pools import CondorPool
 from scheduler_core.pools.condor.cache import slots as slot_cache
 from scheduler_core.pools.wrapper import PoolWrapper
 from scheduler_core.transport.runner import LocalRunner
-from tests.support.ads import NOW, slot
+from tests.support.ads import NOW, job, slot
 from tests.support.odd_pools import child_of, odd_jobs, odd_slots, questions
 from tests.support.real_condor import NEVER_RUNS
 from tests.support.waiting import wait_until
@@ -34,8 +35,8 @@ def advertise(pool, slots):
     wait_until(lambda: len(pool.slots()) == len(ads), "the slots")
 
 
-def submit(pool, job):
-    own = job.ad.without("ClusterId", "ProcId", "Owner", "JobStatus", "JobUniverse", "QDate")
+def submit(pool, model):
+    own = model.ad.without("ClusterId", "ProcId", "Owner", "JobStatus", "JobUniverse", "QDate")
     own = own.without("ServerTime", "EnteredCurrentStatus", "HoldReason", "HoldReasonCode")
     lines = [f"MY.{name} = {expr.old_text}" for name, expr in own.pairs()]
     return pool.submit("\n".join(["executable = /bin/true", *lines]))
@@ -74,9 +75,9 @@ def without_jobs(answers):
 def test_every_answer_is_that_from_whole_ads(collector, monkeypatch):
     monkeypatch.setattr(slot_cache, "SMALL_POOL", 0)
     advertise(collector, odd_slots(3, machines=40))
-    for job in odd_jobs(3):
-        if "'" not in job.ad["Requirements"].text:
-            submit(collector, job)
+    for each in odd_jobs(3):
+        if "'" not in each.ad["Requirements"].text:
+            submit(collector, each)
     with Whole(CondorPool()) as whole:
         for name, ask in questions(whole.snapshot(), slot_count=2).items():
             with AtOneMoment(CondorPool()) as projected:
@@ -94,6 +95,14 @@ def test_the_collector_picks_out_the_claimed_slots_that_a_job_wants(collector):
     assert diagnosis.matching[4:] == ("slot1_1@n2", "slot1_1@n3")
     projected = [out for argv, out in runner.answers if "WithinResourceLimits" in argv[-1]]
     assert [out.count('"Name"') for out in projected] == [6]
+
+
+def test_a_string_that_old_syntax_cannot_spell_does_not_spoil_the_query(collector):
+    advertise(collector, [slot("n1")])
+    with CondorPool() as pool:
+        wanting = job(r'TARGET.Folder =!= "C:\\" && TARGET.Note =!= "two\nlines"')
+        snapshot, diagnosis = diagnose_afresh(pool, wanting)
+    assert (snapshot.failures, diagnosis.matching) == ([], ("slot1@n1",))
 
 
 def test_a_name_that_only_another_job_has_is_not_called_misspelt(collector, cli):
@@ -125,6 +134,7 @@ def test_a_large_pool_follows_updates_and_departures_in_the_collectors_order(
     collector, monkeypatch
 ):
     monkeypatch.setattr(slot_cache, "SMALL_POOL", 0)
+    monkeypatch.setattr(slot_cache, "_RESTS_BETWEEN_LISTINGS", 0)
     slots = [slot(f"n{number}") for number in range(12)]
     advertise(collector, slots[:-2])
     with CondorPool(runner=(runner := Counting())) as pool:

@@ -111,9 +111,8 @@ class SlotCache:
         """Fetch only the names that are new. Tells whether there were any."""
         selections, answers = self._fetch(wanted, self._selections)
         if answers:
-            present = answers.get(EVERY_SLOT, self._slots)
-            slots = {key: slot for key, slot in self._slots.items() if key in present}
-            self._slots = self._merged(slots, *answers.values())
+            present = _among(self._slots, answers.get(EVERY_SLOT, self._slots))
+            self._slots = self._merged(present, *answers.values())
         self._selections = selections
         return bool(answers)
 
@@ -124,17 +123,13 @@ class SlotCache:
         }
 
         def fetch(where: str) -> _Slots | None:
-            slots = None
+            slots: _Slots | None = None
             for _ in range(_MOST_ROUNDS):
                 needed = self._projection.selections(wanted).get(where, frozenset())
                 if not (keys := needed - selections[where]):
                     break
                 found = self._query(where, keys)
-                slots = (
-                    found
-                    if slots is None
-                    else self._merged({key: slots[key] for key in slots if key in found}, found)
-                )
+                slots = found if slots is None else self._merged(_among(slots, found), found)
                 selections[where] |= keys
             return slots
 
@@ -165,9 +160,8 @@ class SlotCache:
             for where, keys in others
             if any(_may_select(where, slot.ad) for slot in yielding(found.values()))
         }
-        self._slots = self._slots | self._merged(
-            found, *at_once(lambda it: self._query(*it), list(more.items()))
-        )
+        answers = at_once(lambda selection: self._query(*selection), list(more.items()))
+        self._slots = self._slots | self._merged(found, *answers)
         self._note_newest(found)
 
     def _note_newest(self, read: _Slots) -> None:
@@ -199,6 +193,10 @@ class SlotCache:
             ads = widened_ads(pairs, self._projection.spelling)
             merged |= {key: Slot(key[0], ad) for key, ad in zip(keys, ads, strict=True)}
         return merged
+
+
+def _among(slots: _Slots, present: _Slots) -> _Slots:
+    return {key: slot for key, slot in slots.items() if key in present}
 
 
 def _gains_by_a_sample(wanted: Selections) -> bool:
