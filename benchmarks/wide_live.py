@@ -30,9 +30,6 @@ _ANALYZE = "`-better-analyze`"
 def rows(scale: float, given: Path | None) -> Iterator[Bounded | Figure]:
     with dump(scale, given) as folder, live_pool() as pool:
         smallest = submit(pool, _SMALLEST)
-        too_large = submit(pool, _SMALLEST | {"RequestMemory": 2**24})
-        misspelt = submit(pool, _SMALLEST, more=_MISSPELT)
-
         few = fill(pool, folder, sum(1 for _ in ads_in(folder / "slots.ads")) // 10)
         usual = next(filter(_peers_count, range(1, LIVE_CLUSTERS + 1)), smallest)
         small_why, small_slots = _why(usual)[0], _slots()[0]
@@ -41,6 +38,10 @@ def rows(scale: float, given: Path | None) -> Iterator[Bounded | Figure]:
         why, peer = _why(usual)
         yield Bounded(f"Live `why JOB`, {size}", "s", why.seconds, peer.seconds, _ANALYZE, 2)
         yield Figure("The same, peak memory", "MB", why.peak_mb)
+        yield _doctor("2,000 idle jobs", usual, set())
+
+        too_large = submit(pool, _SMALLEST | {"RequestMemory": 2**24})
+        misspelt = submit(pool, _SMALLEST, more=_MISSPELT)
         for cluster, kind, said in (
             (smallest, "the smallest job", "slot1@"),
             (too_large, "a job with too much memory", '"verdict": "never"'),
@@ -49,24 +50,21 @@ def rows(scale: float, given: Path | None) -> Iterator[Bounded | Figure]:
             ours, peer = _why(cluster)
             agree(f"whether the answer for {kind} says {said}", said in ours.output, True)
             yield Bounded(f"Live `why`, {kind}", "s", ours.seconds, peer.seconds, _ANALYZE, 2)
+        yield _doctor("with those jobs too", usual, {f"{too_large}.0", f"{misspelt}.0"})
 
         slots, peer = _slots()
         yield Bounded("Live `slots`", "s", slots.seconds, peer.seconds, "`condor_status`", 4)
 
-        doctor = partial(measure, [*LIVE, "doctor", "--json"], may_end_with=1)
-        ours, peer = in_turns(doctor, partial(_analyze, usual))
-        named = {job for finding in json.loads(ours.output) for job in finding["subjects"]}
-        agree(
-            "the stuck jobs that `doctor` misses",
-            {f"{too_large}.0", f"{misspelt}.0"} - named,
-            set(),
-        )
-        yield Bounded(
-            "Live `doctor`, 2,000 idle jobs", "s", ours.seconds, peer.seconds, _ANALYZE, 6
-        )
-
         yield from growth("Live `why JOB`", small_why, why, few)
         yield from growth("Live `slots`", small_slots, slots, few)
+
+
+def _doctor(queue: str, usual: int, stuck: set[str]) -> Bounded:
+    doctor = partial(measure, [*LIVE, "doctor", "--json"], may_end_with=1)
+    ours, peer = in_turns(doctor, partial(_analyze, usual))
+    named = {job for finding in json.loads(ours.output) for job in finding["subjects"]}
+    agree("the stuck jobs that `doctor` misses", stuck - named, set())
+    return Bounded(f"Live `doctor`, {queue}", "s", ours.seconds, peer.seconds, _ANALYZE, 6)
 
 
 def _analyze(cluster: int, form: str = "") -> Measured:

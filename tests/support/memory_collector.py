@@ -1,8 +1,9 @@
 """A collector in memory, and a pool that reads its slots from one as a live pool does."""
 
 from dataclasses import replace
+from random import Random
 
-from scheduler_core.classad import ClassAd, Expr, holds
+from scheduler_core.classad import ClassAd, Context, Expr, holds
 from scheduler_core.model import Feed
 from scheduler_core.pools.condor.cache.feed_reader import Deadline
 from scheduler_core.pools.condor.cache.slots import SlotCache
@@ -15,7 +16,7 @@ class MemoryCollector:
 
     def __init__(self, slots):
         self.slots = list(slots)
-        #: The constraint, the projection and the number of ads of each query for slots.
+        #: The constraint, the projection and the number of ads of each query, but for samples.
         self.queries = []
         self.before_answering = lambda attributes: None
         self.is_down = False
@@ -28,9 +29,11 @@ class MemoryCollector:
         self.before_answering(attributes)
         options = dict(zip(words[::2], words[1::2], strict=True))
         constraint = options.get("-constraint", "true")
-        ads = [each.ad for each in self.slots if holds(Expr(constraint), each.ad)]
+        chance = Context(random=Random(1).random)
+        ads = [each.ad for each in self.slots if holds(Expr(constraint), each.ad, None, chance)]
         ads = ads[: int(options.get("-limit", len(ads)))]
-        self.queries.append((constraint, set(attributes), len(ads)))
+        if "-limit" not in options:
+            self.queries.append((constraint, set(attributes), len(ads)))
         if not attributes:
             return ads
         return [ClassAd({name: ad[name] for name in attributes if name in ad}) for ad in ads]

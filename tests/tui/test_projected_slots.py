@@ -18,7 +18,7 @@ def pool():
     """It gives Shelf only once `may_answer` is set."""
     computed = 'Shelf = 7; OpSysAndVer = eval(strcat("Dis", "tro")); Distro = "Plan9"'
     computed += '; EC2InstanceName = "i-1"'
-    slots = [*(slot(f"n{number:02}") for number in range(25)), slot("a", computed)]
+    slots = [*(slot(f"n{number:02}") for number in range(35)), slot("a", computed)]
     pool = ProjectingPool(MemoryPool([job()], slots, now=NOW))
     pool.may_answer = threading.Event()
     pool.collector.before_answering = lambda names: "Shelf" in names and pool.may_answer.wait(90)
@@ -28,12 +28,12 @@ def pool():
 async def test_a_filter_fetches_a_new_name_and_says_so(pool):
     async with running(pool, size=(200, 36)) as terminal:
         await terminal.show_pane("Slots")
-        await terminal.sees("26 slots", "Plan9")
+        await terminal.sees("36 slots", "Plan9")
         await terminal.press("/")
         await terminal.type("Shelf == 7")
         await terminal.sees("fetching Shelf of the slots…")
         pool.may_answer.set()
-        await terminal.sees("1 of 26 slots", without=["fetching"])
+        await terminal.sees("1 of 36 slots", without=["fetching"])
 
 
 async def test_the_debugger_fetches_a_new_name_and_says_so(pool):
@@ -45,7 +45,7 @@ async def test_the_debugger_fetches_a_new_name_and_says_so(pool):
         await terminal.type("TARGET.Shelf == 7")
         await terminal.sees("fetching Shelf of the slots…")
         pool.may_answer.set()
-        await terminal.sees("1 of 26", without=["fetching"])
+        await terminal.sees("1 of 36", without=["fetching"])
 
 
 async def test_a_column_is_not_undefined_while_it_is_fetched(pool):
@@ -65,7 +65,7 @@ async def test_only_a_slot_that_is_opened_is_read_whole(pool):
         await terminal.press("enter", "/")
         await terminal.type("shel")
         await terminal.sees("Shelf 7")
-    assert {ads for _, names, ads in pool.collector.queries[1:] if not names} == {1}
+    assert {ads for _, names, ads in pool.collector.queries if not names} == {1}
 
 
 async def test_an_old_diagnosis_says_its_age(pool, monkeypatch):

@@ -46,7 +46,7 @@ def busy_pool(*jobs):
 def test_a_job_is_explained_without_the_policy_of_claimed_slots_that_it_rejects(wants):
     pool = busy_pool(job(wants))
     why(pool, "1.0")
-    _sample, *queries = pool.collector.queries
+    queries = pool.collector.queries
     assert [ads for _, names, ads in queries if "Requirements" in names] == [30]
     assert all(names and "Unused" not in names for _, names, _ in queries)
     assert len(queries) == 2
@@ -60,13 +60,13 @@ def test_a_ready_job_is_explained_without_the_policy_of_rejected_slots_whose_par
         "ready",
         "window-closes",
     ]
-    assert sorted(ads for *_, ads in pool.collector.queries) == [1, 1, 2]
+    assert sorted(ads for *_, ads in pool.collector.queries) == [1, 2]
 
 
 def test_the_doctor_of_a_usual_pool_takes_one_query_after_the_sample():
     pool = busy_pool(job(), job("TARGET.Memory > 10000000", cluster=2))
     assert doctor(pool).findings
-    assert [bool(names) for _, names, _ in pool.collector.queries] == [False, True]
+    assert [bool(names) for _, names, _ in pool.collector.queries] == [True]
 
 
 def test_a_name_that_cannot_be_fetched_gives_no_answer():

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from functools import partial
 from itertools import chain
 
 from scheduler_core.classad import ClassAd, Expr, holds
@@ -27,7 +28,7 @@ SMALL_POOL = 100
 _REST_SECONDS, _LONGEST_USUAL_REST, _SLOTS_PER_SECOND_OF_REST = 2, 10, 1000
 _RESTS_BETWEEN_LISTINGS = 4
 _SECONDS_FOR_A_LARGE_POOL = 60
-_SAMPLE_SIZE = 20
+_SAMPLE_SIZE = 28
 _MOST_ROUNDS = 4
 _CONSTRAINTS_KEPT = 6
 # These change with each update. The second also tells apart two updates of one second.
@@ -80,8 +81,7 @@ class SlotCache:
         controls = startd_controls(self._tools) if is_listing else []
         self.reader.expect_delay(_SECONDS_FOR_A_LARGE_POOL)
         if not self._projection.has_sample and _gains_by_a_sample(wanted):
-            sample = central_manager.slot_ads(self._tools, NOT_DYNAMIC, limit=_SAMPLE_SIZE)
-            self._projection = SlotProjection(sample)
+            self._projection = SlotProjection(self._sample())
         if is_full:
             self._read_all(wanted)
         # New names are of a later moment than the rest, so slots that changed between are sought.
@@ -101,6 +101,12 @@ class SlotCache:
         elif self._stopped:
             self._stopped = tuple(sorted(set(self._stopped) - {slot.startd for slot in slots}))
         return {"slots": slots, "stopped_machines": self._stopped}
+
+    def _sample(self) -> list[ClassAd]:
+        """A few whole ads. The collector's first are often alike, so we draw them if we can."""
+        ask = partial(central_manager.slot_ads, self._tools, limit=_SAMPLE_SIZE)
+        drawn = ask(f"{NOT_DYNAMIC} && random(10) == 0")
+        return drawn if len(drawn) == _SAMPLE_SIZE else ask(NOT_DYNAMIC)
 
     def _read_all(self, wanted: Selections) -> None:
         selections, answers = self._fetch(wanted, {})
