@@ -30,8 +30,10 @@ async def test_a_filter_fetches_a_new_name_and_says_so(pool):
         await terminal.show_pane("Slots")
         await terminal.sees("36 slots", "Plan9")
         await terminal.press("/")
-        await terminal.type("Shelf == 7")
-        await terminal.sees("fetching Shelf of the slots…")
+        await terminal.type("Shelf")
+        await terminal.sees("No slot passes")
+        await terminal.type(" == 7")
+        await terminal.sees("fetching Shelf of the slots…", without=["No slot passes", "0 of"])
         pool.may_answer.set()
         await terminal.sees("1 of 36 slots", without=["fetching"])
 

@@ -82,6 +82,9 @@ class SlotsPane(ListPane):
     def _note_fetch(self, note: str) -> None:
         self._is_fetching = True
         self.view.note_on_filter(note)
+        if not self.table.row:  # "No slot passes" would be the answer to an earlier filter.
+            self.table.show(TableData(empty="Reading the slots…"))
+            self.post_message(self.Changed())
 
     def _end_note(self) -> None:
         if self._is_fetching:
