@@ -132,21 +132,21 @@ def _system(machine: Machine, _: float) -> Line:
     return [(f"{_os_name(ad)} {ad.string('Arch')}".strip(), "muted")]
 
 
-def _schedd_of(ad: ClassAd) -> str:
-    return ad.string("GlobalJobId").partition("#")[0]
+def _schedd_of(global_job_id: str) -> str:
+    return global_job_id.partition("#")[0]
 
 
 def has_several_schedds(snapshot: Snapshot) -> bool:
     """Slots may also run the jobs of schedds that the source does not cover."""
     ads = [slot.ad for slot in snapshot.slots] + [job.ad for job in snapshot.jobs[:1]]
-    names = {text.partition("#")[0] for text in strings_across(ads, "GlobalJobId")} - {""}
+    names = set(map(_schedd_of, strings_across(ads, "GlobalJobId"))) - {""}
     is_labelled = any(job.id.schedd for job in snapshot.jobs[:1])
     return len(names) > 1 or len(snapshot.schedds) > 1 or is_labelled
 
 
 def job_text(slot: Slot, *, with_schedd: bool) -> str:
     number = slot.ad.string("JobId")
-    schedd = _schedd_of(slot.ad) if with_schedd and number else ""
+    schedd = _schedd_of(slot.ad.string("GlobalJobId")) if with_schedd and number else ""
     return f"{schedd}#{number}" if schedd else number
 
 

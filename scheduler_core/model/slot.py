@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import starmap
-from operator import is_
 
 from scheduler_core.classad import ClassAd
+from scheduler_core.model.identity import are_same
 
 _DYNAMIC_SUFFIX = re.compile(r"^([^@]*)_\d+(?=@|$)")
 _WORKING_STATES = ("Claimed", "Preempting", "Matched")
@@ -141,7 +141,6 @@ def machines_of(slots: Iterable[Slot], earlier: Iterable[Machine] = ()) -> tuple
 
     def machine(name: str, members: list[Slot]) -> Machine:
         old = known.get(name)
-        is_same = old and len(old.slots) == len(members) and all(map(is_, old.slots, members))
-        return old if old and is_same else Machine(name, tuple(members))
+        return old if old and are_same(old.slots, members) else Machine(name, tuple(members))
 
     return tuple(starmap(machine, groups.items()))

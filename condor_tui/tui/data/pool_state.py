@@ -1,9 +1,8 @@
 """A snapshot with the pool that gave it, its totals, and lookups of its jobs and slots."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from operator import is_
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from condor_tui.columns.jobs import batch_name, status_cell
@@ -145,10 +144,6 @@ class PoolState:
             if feed.schedd == job_id.schedd:
                 raise Unreachable(f"job {job_id} cannot be read: {feed.problem}")
         raise BadRequest(f"job {job_id} has left the queue")
-
-
-def are_same(one: Sequence[object], other: Sequence[object]) -> bool:
-    return len(one) == len(other) and all(map(is_, one, other))
 
 
 def _fit_to_show(snapshot: Snapshot, checked: Mapping[str, Slot]) -> Snapshot:

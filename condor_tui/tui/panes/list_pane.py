@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.data.debug_request import DebugRequest
 from condor_tui.tui.data.keymap import key_for
-from condor_tui.tui.data.pool_state import MachineId, PoolState, Subject, are_same
+from condor_tui.tui.data.pool_state import MachineId, PoolState, Subject
 from condor_tui.tui.data.table.filters import Filter, is_constraint, read_filter, words_of
 from condor_tui.tui.data.table.table_data import UNSORTED, Folds, TableData, TableRequest, TableWork
 from condor_tui.tui.dialogs.columns import ColumnChoice
@@ -21,6 +21,7 @@ from condor_tui.tui.widgets.filterable_table import FilterableTable
 from condor_tui.tui.widgets.key_bar import key
 from condor_tui.tui.widgets.plain_text import DetailPanel
 from scheduler_core.model import Job, JobId
+from scheduler_core.model.identity import are_same
 from scheduler_core.model.snapshot import STALE_SECONDS
 
 OPEN_KEY = key("enter", "open", "open the row, or unfold a group", "list.open", bar="open")

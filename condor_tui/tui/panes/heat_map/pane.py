@@ -3,7 +3,7 @@
 from functools import partial
 
 from condor_tui.common.styled_text import Line, joined
-from condor_tui.tui.data.pool_state import PoolState, Subject, are_same, why_no_slots
+from condor_tui.tui.data.pool_state import PoolState, Subject, why_no_slots
 from condor_tui.tui.panes.heat_map.tiles import HeatMapBuilder, HeatMapData, Measure, tile_line
 from condor_tui.tui.panes.heat_map.widget import HeatMap
 from condor_tui.tui.panes.pane import Navigator, Pane
@@ -11,6 +11,7 @@ from condor_tui.tui.runtime.tasks import LatestTask
 from condor_tui.tui.widgets.key_bar import key, key_list
 from condor_tui.tui.widgets.plain_text import PlainText
 from scheduler_core.model import units
+from scheduler_core.model.identity import are_same
 
 
 class HeatPane(Pane):

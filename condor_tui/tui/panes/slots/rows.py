@@ -7,13 +7,14 @@ from condor_tui.columns.column import with_stale_column
 from condor_tui.columns.formats import name_order
 from condor_tui.columns.slots import has_several_schedds, job_text, machine_columns
 from condor_tui.common.styled_text import Line, joined
-from condor_tui.tui.data.pool_state import MachineId, PoolState, are_same, why_no_slots
+from condor_tui.tui.data.pool_state import MachineId, PoolState, why_no_slots
 from condor_tui.tui.data.table.export import items_of
 from condor_tui.tui.data.table.filters import Filter
 from condor_tui.tui.data.table.table_data import Row, SortOrder, TableData, TableRequest
 from scheduler_core.classad import BudgetExceeded, Context, holds
 from scheduler_core.diagnosis.analysis.liveness import Liveness
 from scheduler_core.model import Machine, Slot, units
+from scheduler_core.model.identity import are_same
 from scheduler_core.support.cancel import cancellable
 
 BY_NAME = SortOrder("NAME")
