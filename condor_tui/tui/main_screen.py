@@ -28,13 +28,10 @@ from condor_tui.tui.dialogs.what_if import ask_what_if
 from condor_tui.tui.header.summary import banner_lines, banner_problems
 from condor_tui.tui.header.widget import PaneTabs, PoolHeader
 from condor_tui.tui.pane_registry import PANES, TABS
-from condor_tui.tui.panes.ad.pane import AdPane
 from condor_tui.tui.panes.debugger.pane import DebuggerPane
-from condor_tui.tui.panes.output.pane import OutputPane
 from condor_tui.tui.panes.pane import Pane
 from condor_tui.tui.panes.queue.pane import QueuePane, job_chooser
 from condor_tui.tui.panes.slots.pane import SlotsPane
-from condor_tui.tui.panes.timeline.pane import TimelinePane
 from condor_tui.tui.runtime.pool_reader import Identity
 from condor_tui.tui.runtime.tasks import LatestTask
 from condor_tui.tui.widgets.key_bar import KeyBar, key, key_list
@@ -128,6 +125,9 @@ class MainScreen(Screen[None]):
     def find(self, kind: type[SomePane]) -> SomePane:
         return next(pane for pane in self.panes if isinstance(pane, kind))
 
+    def _titled(self, title: str) -> Pane:
+        return next(pane for pane in self.panes if pane.title == title)
+
     def show_state(self, pool_state: PoolState) -> None:
         if self.header.is_paused or (self._is_choosing and self.pool_state):
             self._held_back = pool_state
@@ -209,8 +209,12 @@ class MainScreen(Screen[None]):
         self._tabs.show(next(each.title for each in path if each.title in TABS), self.pane.caption)
 
     def open_page(self, subject: Subject) -> None:
-        self.find(AdPane).open(subject)
-        self._go_on_to(self.find(AdPane))
+        self.show_page("Job or slot", subject)
+
+    def show_page(self, title: str, subject: object) -> None:
+        page = self._titled(title)
+        page.open(subject)
+        self._go_on_to(page)
 
     def debug(self, request: DebugRequest) -> None:
         self._go_on_to(self.find(DebuggerPane)).open(request)
@@ -220,14 +224,6 @@ class MainScreen(Screen[None]):
 
     def show_jobs(self, filter_text: str, first: Hashable | None = None) -> None:
         self._go_on_to(self.find(QueuePane)).show_jobs(filter_text, first)
-
-    def show_output(self, job: JobId) -> None:
-        self.find(OutputPane).open(job)
-        self._go_on_to(self.find(OutputPane))
-
-    def show_timeline(self, job: JobId) -> None:
-        self.find(TimelinePane).open(job)
-        self._go_on_to(self.find(TimelinePane))
 
     def job_chooser(self, start_at: JobId | None) -> ListDialog:
         assert self.pool_state
@@ -267,7 +263,7 @@ class MainScreen(Screen[None]):
         return action not in _NEEDS or self.pane.can(_NEEDS[action])
 
     def action_show_pane(self, title: str) -> None:
-        pane = next(pane for pane in self.panes if pane.title == title)
+        pane = self._titled(title)
         if title not in TABS:
             self._go_on_to(pane)
             return

@@ -52,13 +52,13 @@ async def _ask_then_propose(pane: Pane, prompt: Prompt[Any]) -> None:
 )
 async def logs(pane: Pane) -> None:
     if isinstance(pane.subject, JobId):
-        pane.navigator.show_output(pane.subject)
+        pane.navigator.show_page("Output", pane.subject)
 
 
 @shared_key("t", "timeline: the job's story", "job.timeline", bar="timeline", when=_is_not_a_slot)
 async def timeline(pane: Pane) -> None:
     if isinstance(pane.subject, JobId):
-        pane.navigator.show_timeline(pane.subject)
+        pane.navigator.show_page("Timeline", pane.subject)
 
 
 def _key_with_reason(keys: str, kind: type[Hold | Release | Remove], id: str) -> SharedKey:

@@ -83,8 +83,8 @@ class JobPage(Pane, Generic[Content]):
         job = self._job
         return job if job and job.id == job_id and job.status.is_finished else None
 
-    def open(self, job_id: JobId) -> None:
-        self._job_id, self._job = job_id, self.navigator.finished_job(job_id)
+    def open(self, subject: JobId) -> None:
+        self._job_id, self._job = subject, self.navigator.finished_job(subject)
         self.view.set_filter_text("")
         self.restart()
 

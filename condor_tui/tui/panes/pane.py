@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar, Protocol
+from typing import Any, ClassVar, Protocol
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -47,9 +47,7 @@ class Navigator(Protocol):
 
     def show_jobs(self, filter_text: str, first: Hashable | None = None) -> None: ...
 
-    def show_output(self, job: JobId) -> None: ...
-
-    def show_timeline(self, job: JobId) -> None: ...
+    def show_page(self, title: str, subject: object) -> None: ...
 
     def job_chooser(self, start_at: JobId | None) -> ListDialog: ...
 
@@ -128,6 +126,9 @@ class Pane(Vertical):
     def chosen_jobs(self) -> Sequence[JobId]:
         """The jobs that an action would be for."""
         return [self.subject] if isinstance(self.subject, JobId) else []
+
+    def open(self, subject: Any) -> None:
+        """Called on a page just before it is shown, with what it is to be about."""
 
     def marked_subjects(self) -> Sequence[Subject]:
         return ()

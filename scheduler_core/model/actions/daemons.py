@@ -1,0 +1,1 @@
+"""Actions on HTCondor's daemons."""
