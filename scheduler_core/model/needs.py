@@ -11,13 +11,15 @@ from scheduler_core.classad.references import ANYTHING
 EVERY_SLOT = "true"
 NOT_DYNAMIC = 'DynamicSlot =!= true && SlotType =!= "Dynamic"'
 RETIRING = 'Activity =?= "Retiring"'
-#: The fields of Snapshot that a live pool can leave out.
+#: The fields of Snapshot that a live pool reads unless it is told to leave them out.
 EVERY_PART = frozenset({"users", "user_caps", "settings", "negotiators", "absent_slots"})
+#: The fields that it reads only for a question that names them.
+EXTRA_PARTS = frozenset({"daemons"})
 
 
 @dataclass(frozen=True)
 class Needs:
-    #: What is needed besides jobs and slots, out of EVERY_PART.
+    #: What is needed besides jobs and slots, out of EVERY_PART and EXTRA_PARTS.
     parts: frozenset[str] = EVERY_PART
     #: By a constraint, the expressions that will be evaluated on the slots that it selects. A name
     #: is an expression too, and ANYTHING asks for whole ads.
@@ -36,6 +38,9 @@ class Needs:
 
     def only(self, *parts: str) -> "Needs":
         return replace(self, parts=frozenset(parts))
+
+    def also(self, *parts: str) -> "Needs":
+        return self.only(*self.parts, *parts)
 
 
 def named(slots: Collection[str]) -> str:

@@ -90,6 +90,9 @@ class Snapshot(Listing):
     #: None if unknown. The ad of a negotiator that was asked directly also has QueryTime, and
     #: QueryAnswered or QueryFailed.
     negotiators: tuple[ClassAd, ...] | None = None
+    #: None unless they were read. Masters, collectors and startds, and what the masters and the
+    #: schedds said when they were asked. `daemon_ads` joins these to the schedds and negotiators.
+    daemons: tuple[ClassAd, ...] | None = None
     #: The last ads of machines that fell silent and then dropped out of the collector.
     absent_slots: tuple[Slot, ...] = ()
     #: Jobs that have lately left the queue, if they were asked for. Their ads are not whole.

@@ -88,6 +88,7 @@ PARTS = {
     "other_schedds": SnapshotPart("other_schedds", lambda pool: pool.other_schedds),
     "user_caps": SnapshotPart("user_caps", lambda pool: pool.user_caps),
     "negotiators": SnapshotPart("negotiators", lambda pool: pool.negotiators, is_saved_empty=True),
+    "daemons": SnapshotPart("daemons", lambda pool: pool.daemons, is_saved_empty=True),
     "absent_slots": SnapshotPart("absent", lambda pool: [s.ad for s in pool.absent_slots], _slots),
     "history": SnapshotPart("history", lambda pool: [job.ad for job in pool.history], _history),
     "settings": SnapshotPart(

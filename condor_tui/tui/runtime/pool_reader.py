@@ -1,7 +1,7 @@
 """Reading the pool in the background: its snapshots, and whom it takes us for."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import wait
 from typing import NamedTuple
 
@@ -35,6 +35,8 @@ class ReaderCallbacks(NamedTuple):
     read: Callable[[PoolState], object]
     read_failed: Callable[[str], object]
     internal_error: Callable[[Exception], object]
+    #: Gives the `EXTRA_PARTS` of the pane that is shown.
+    extra_parts: Callable[[], Collection[str]] = tuple
 
 
 class PoolReader:
@@ -113,7 +115,7 @@ class PoolReader:
     def _read(self, pool: Pool) -> None:
         try:
             seconds = _SECONDS_WHILE_LOADING * (1 if self._is_loading else 3)
-            snapshot = pool.snapshot_for(SHOWN, wait=seconds)
+            snapshot = pool.snapshot_for(SHOWN.also(*self._tell.extra_parts()), wait=seconds)
             self._state = PoolState.of(pool, snapshot, self._state, is_resting=self._is_resting)
         except PoolError as error:
             if self._state is None and isinstance(error, BadRequest):

@@ -30,6 +30,7 @@ FULL = Snapshot(
     other_schedds=(ClassAd({"Name": "ap4"}),),
     user_caps=(ClassAd({"User": "alice@x", "MaxJobsRunning": 2, "ScheddName": "ap1"}),),
     negotiators=(ClassAd({"Name": "cm"}),),
+    daemons=(ClassAd({"MyType": "DaemonMaster", "Name": "cm"}),),
     settings={"NEGOTIATOR_INTERVAL": "60", "FLOCK_TO@AP1.X": "cm2", "GROUP_QUOTA_A.B": "1"},
     feeds=(Feed(name="ap3", read_at=None, problem="when this dump was saved: down", schedd="ap3"),),
 )
