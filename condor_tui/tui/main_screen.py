@@ -17,9 +17,10 @@ from condor_tui.tui.actions.pool_toml_dialog import browse_policy
 from condor_tui.tui.copy_and_export import AdComparison, can_export, copy, copy_part, export_list
 from condor_tui.tui.data.debug_request import DebugRequest
 from condor_tui.tui.data.diagnosis_cache import DiagnosisCache
+from condor_tui.tui.data.examination import Examination
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import PoolState, Subject
-from condor_tui.tui.data.table.table_data import Row
+from condor_tui.tui.data.table.table_data import Row, SortOrder, TableData
 from condor_tui.tui.dialogs.dialog import TextDialog
 from condor_tui.tui.dialogs.help import Help
 from condor_tui.tui.dialogs.list_dialog import ListDialog
@@ -29,6 +30,7 @@ from condor_tui.tui.header.summary import banner_lines, banner_problems
 from condor_tui.tui.header.widget import PaneTabs, PoolHeader
 from condor_tui.tui.pane_registry import PANES, TABS
 from condor_tui.tui.panes.debugger.pane import DebuggerPane
+from condor_tui.tui.panes.overview.pane import OverviewPane
 from condor_tui.tui.panes.pane import Pane
 from condor_tui.tui.panes.queue.pane import QueuePane, job_chooser
 from condor_tui.tui.panes.slots.pane import SlotsPane
@@ -224,6 +226,22 @@ class MainScreen(Screen[None]):
 
     def show_jobs(self, filter_text: str, first: Hashable | None = None) -> None:
         self._go_on_to(self.find(QueuePane)).show_jobs(filter_text, first)
+
+    def show_rows(
+        self, title: str, filter_text: str = "", row_id: Hashable | None = None, sort_by: str = ""
+    ) -> None:
+        """Go on to a list. `sort_by` is a column's title, and puts the largest first."""
+        view = self._go_on_to(self._titled(title)).view
+        assert view
+        if sort_by:
+            view.order = SortOrder(sort_by, is_descending=True)
+        view.table.show(TableData(empty="Reading…"), afresh=True)
+        view.set_filter_text(filter_text)
+        view.go_to(row_id)
+
+    def show_examination(self, examination: Examination) -> None:
+        self.header.show_problem_count(examination.problem_count, examination.alarm)
+        self.find(OverviewPane).show_examination(examination)
 
     def job_chooser(self, start_at: JobId | None) -> ListDialog:
         assert self.pool_state

@@ -13,6 +13,7 @@ from condor_tui.tui.panes.history.pane import HistoryPane
 from condor_tui.tui.panes.holds.pane import HoldsPane
 from condor_tui.tui.panes.leases.pane import LeasesPane
 from condor_tui.tui.panes.output.pane import OutputPane
+from condor_tui.tui.panes.overview.pane import OverviewPane
 from condor_tui.tui.panes.pane import Pane
 from condor_tui.tui.panes.queue.pane import QueuePane
 from condor_tui.tui.panes.slots.pane import SlotsPane
@@ -45,6 +46,7 @@ class PaneEntry(NamedTuple):
 
 #: The tabs stand in this order, and the console opens on the first.
 PANES = (
+    PaneEntry(OverviewPane, "Overview", "0"),
     PaneEntry(QueuePane, "Queue", "1"),
     PaneEntry(SlotsPane, "Slots", "2"),
     PaneEntry(HoldsPane, "Holds", "3"),

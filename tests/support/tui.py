@@ -136,8 +136,11 @@ class Terminal:
 
 
 @asynccontextmanager
-async def running(pool, size=(120, 36), **options):
-    """`pool` is a Pool, a Profile, a folder under tests/data, or None for no source."""
+async def running(pool, size=(120, 36), pane="Queue", **options):
+    """`pool` is a Pool, a Profile, a folder under tests/data, or None for no source.
+
+    The test begins on `pane`; with None, no key has been pressed.
+    """
     source = DumpPool(DATA / pool) if isinstance(pool, str) else pool
     opening = source if isinstance(source, Profile | None) else lambda: source
     app = CondorApp(opening, **options)
@@ -146,6 +149,8 @@ async def running(pool, size=(120, 36), **options):
             terminal = Terminal(pilot)
             if source:
                 await terminal.until(lambda: app.main.pool_state, "the first snapshot")
+                if pane:
+                    await terminal.show_pane(pane)
             yield terminal
             assert "internal error" not in "".join(app.main._warnings)
     finally:

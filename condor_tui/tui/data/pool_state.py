@@ -33,13 +33,27 @@ class MachineId(NamedTuple):
     name: str
 
 
+class ResourceUse(NamedTuple):
+    in_use: float
+    total: float
+
+    @classmethod
+    def of(cls, resource: str, snapshot: Snapshot) -> "ResourceUse":
+        total = sum(machine.total(resource) for machine in yielding(snapshot.machines, 20))
+        return cls(sum(machine.in_use(resource) for machine in snapshot.machines), total)
+
+    @property
+    def share(self) -> float:
+        return self.in_use / self.total if self.total else 0
+
+
 @dataclass
 class PoolState:
     pool: Pool
     snapshot: Snapshot
     job_counts: Counter[JobStatus]
-    cores: float
-    cores_in_use: float
+    #: Of "Cpus", "Memory" and "GPUs".
+    resources: Mapping[str, ResourceUse]
     #: Whether the pool is large and no key has been pressed for a while, so that work can wait.
     is_resting: bool = False
     #: The snapshot with the slots that `answer` last had to fetch.
@@ -66,11 +80,16 @@ class PoolState:
         else:
             counts = Counter(job.status for job in yielding(snapshot.jobs))
         if last and last.snapshot.slots is snapshot.slots:
-            cores, in_use = last.cores, last.cores_in_use
+            resources = last.resources
         else:
-            cores = sum(machine.total("Cpus") for machine in yielding(snapshot.machines, 20))
-            in_use = sum(machine.in_use("Cpus") for machine in yielding(snapshot.machines, 20))
-        return cls(pool, snapshot, counts, cores, in_use, is_resting)
+            resources = {
+                name: ResourceUse.of(name, snapshot) for name in ("Cpus", "Memory", "GPUs")
+            }
+        return cls(pool, snapshot, counts, resources, is_resting)
+
+    @property
+    def cores(self) -> float:
+        return self.resources["Cpus"].total
 
     def answer(
         self, question: Callable[[Snapshot], Answer], likely: Callable[[str], Needs] = nothing_more

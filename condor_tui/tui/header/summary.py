@@ -1,19 +1,17 @@
 """The header's text: the pool, its data's age and its totals, then the banner of problems."""
 
 import time
-from collections import deque
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from condor_tui.common.styled_text import Line, Span, bar, joined
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import PoolState, feed_problem
-from scheduler_core.model import JobStatus, units
+from condor_tui.tui.data.trends import Figures, Trends
+from scheduler_core.model import units
 from scheduler_core.model.snapshot import STALE_SECONDS
 from scheduler_core.pools import PoolInfo
 
-_SECONDS_PER_SAMPLE = 5
-_SECONDS_KEPT = 600
+_SECONDS_OF_SPARKLINE = 600
 _LEVELS = "▁▂▃▄▅▆"
 # The least range drawn, as a share of the peak: one job among thousands is not a surge.
 _LEAST_RANGE = 0.1
@@ -23,43 +21,16 @@ _STATUS_STYLES = (("idle", "○", "strong"), ("running", "●", "good"), ("held"
 _MOST_BANNER_LINES = 3
 
 
-class Figures(NamedTuple):
-    idle: int
-    running: int
-    held: int
-
-    @classmethod
-    def of(cls, pool_state: PoolState) -> "Figures":
-        counts = pool_state.job_counts
-        running = sum(count for status, count in counts.items() if status.is_on_a_slot)
-        return cls(counts[JobStatus.IDLE], running, counts[JobStatus.HELD])
-
-
-class Trends:
-    """The figures over the last ten minutes."""
-
-    def __init__(self) -> None:
-        self._samples: deque[tuple[int, Figures]] = deque()
-
-    def add(self, figures: Figures, clock: float) -> None:
-        """Record the figures. They replace any from the same five seconds."""
-        tick = int(clock // _SECONDS_PER_SAMPLE)
-        if self._samples and self._samples[-1][0] == tick:
-            self._samples.pop()
-        self._samples.append((tick, figures))
-        while (tick - self._samples[0][0]) * _SECONDS_PER_SAMPLE >= _SECONDS_KEPT:
-            self._samples.popleft()
-
-    def line(self, figure: str, width: int) -> str:
-        """The figure's sparkline, which is empty while there is no trend to show."""
-        values = [getattr(figures, figure) for _, figures in self._samples]
-        if len(values) > width > 1:
-            values = [values[i * (len(values) - 1) // (width - 1)] for i in range(width)]
-        if min(len(values), width) < 3 or min(values) == max(values):
-            return ""
-        low = min(values)
-        step = max(max(values) - low, max(values) * _LEAST_RANGE) / (len(_LEVELS) - 1)
-        return "".join(_LEVELS[round((value - low) / step)] for value in values)
+def sparkline(trends: Trends, figure: str, width: int) -> str:
+    """The figure over the last ten minutes; empty while there is no trend to show."""
+    values = trends.latest(figure, _SECONDS_OF_SPARKLINE)
+    if len(values) > width > 1:
+        values = [values[i * (len(values) - 1) // (width - 1)] for i in range(width)]
+    if min(len(values), width) < 3 or min(values) == max(values):
+        return ""
+    low = min(values)
+    step = max(max(values) - low, max(values) * _LEAST_RANGE) / (len(_LEVELS) - 1)
+    return "".join(_LEVELS[round((value - low) / step)] for value in values)
 
 
 def is_stale(pool_state: PoolState, clock: float) -> bool:
@@ -104,8 +75,9 @@ def totals(pool_state: PoolState, trends: Trends) -> Iterator[Line]:
 
     def jobs(trend_width: int, *, by_sign: bool = False) -> list[Span]:
         parts = []
-        for (name, sign, role), count in zip(_STATUS_STYLES, figures, strict=True):
-            trend = trends.line(name, trend_width)
+        for name, sign, role in _STATUS_STYLES:
+            count = getattr(figures, name)
+            trend = sparkline(trends, name, trend_width)
             label = (f"{sign if by_sign else name} ", "muted")
             number = (f"{count:,}", role if count else "muted")
             parts.append([label, number, (f" {trend}" if trend else "", "accent")])
@@ -113,10 +85,9 @@ def totals(pool_state: PoolState, trends: Trends) -> Iterator[Line]:
 
     cores: list[Span] = []
     meter: list[Span] = []
-    if pool_state.cores:
-        share = pool_state.cores_in_use / pool_state.cores
-        cores = [("cores ", "muted"), (f"{share:.0%}", "strong")]
-        meter = [(" ", ""), *bar(pool_state.cores_in_use, pool_state.cores, 8)]
+    if (use := pool_state.resources["Cpus"]).total:
+        cores = [("cores ", "muted"), (f"{use.share:.0%}", "strong")]
+        meter = [(" ", ""), *bar(use.in_use, use.total, 8)]
     for trend_width, more in ((12, cores + meter), (6, cores + meter), (4, cores), (4, [])):
         yield joined([jobs(trend_width), more], "  ")
     yield jobs(4, by_sign=True)

@@ -12,6 +12,7 @@ from textual.widget import Widget
 from condor_tui.common.styled_text import Line, Span, bar, joined, spans
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.pool_state import PoolState
+from condor_tui.tui.data.trends import Figures, Trends
 from condor_tui.tui.header import summary
 from condor_tui.tui.widgets.plain_text import content, spread, width_of
 from scheduler_core.model import units
@@ -33,7 +34,7 @@ class PoolHeader(Widget):
         self._problem_count: int | None = None
         self._alarm = ""
         self._waiting_since: float | None = None
-        self._trends = summary.Trends()
+        self.trends = Trends()
         self._progress: Line = ""
         self._shown: Line = ""
 
@@ -55,7 +56,7 @@ class PoolHeader(Widget):
     def show_state(self, pool_state: PoolState) -> None:
         self._info, self._pool_state = pool_state.pool.info, pool_state
         if pool_state.is_complete and not pool_state.snapshot.failures:
-            self._trends.add(summary.Figures.of(pool_state), time.monotonic())
+            self.trends.add(Figures.of(pool_state), time.monotonic())
         self._update()
 
     def show_problem_count(self, count: int | None, alarm: str) -> None:
@@ -84,7 +85,7 @@ class PoolHeader(Widget):
         is_stale = not self.is_paused and summary.is_stale(self._pool_state, time.time())
         is_unproven_healthy = self._problem_count == 0 and is_stale
         problems = "" if is_unproven_healthy else summary.problems(self._problem_count, self._alarm)
-        forms = [*summary.totals(self._pool_state, self._trends), ""]
+        forms = [*summary.totals(self._pool_state, self.trends), ""]
         for totals, is_brief in product(forms, (False, True)):
             left = summary.identity(self._info, age, self.user, is_brief=is_brief)
             right = joined([totals, problems], "  ")
@@ -120,13 +121,15 @@ class PaneTabs(Widget):
             self.refresh()
 
     def _tabs(self) -> list[list[Span]]:
-        """To leave the caption room, the tabs close up, and then the last lose their names."""
-        room = self.size.width - max(_ROOM_FOR_CAPTION, width_of(self._first_of_caption))
-        count, titles = len(self._binding_ids), list(enumerate(self._binding_ids))
+        """To leave the caption room, the tabs close up, and then the longest lose their names."""
+        caption = width_of(self._first_of_caption)
+        room = self.size.width - (caption and max(_ROOM_FOR_CAPTION, caption))
+        count, titles = len(self._binding_ids), list(self._binding_ids)
+        shortest = sorted(titles, key=lambda title: (len(title), title))
         forms = [("  ", " ", count), (" ", " ", count)]
         forms += [(" ", "", named) for named in range(count, -1, -1)]
         for gap, joint, named in forms:
-            tabs = [self._tab(title, joint, gap, has_name=i < named) for i, title in titles]
+            tabs = [self._tab(t, joint, gap, has_name=t in shortest[:named]) for t in titles]
             if sum(map(width_of, tabs)) <= room:
                 break
         return tabs

@@ -17,6 +17,7 @@ from condor_tui.settings.session import SessionSettings
 from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.data.debug_request import DebugRequest
 from condor_tui.tui.data.diagnosis_cache import DiagnosisCache, Explanation
+from condor_tui.tui.data.examination import Examination
 from condor_tui.tui.data.pool_state import PoolState, Subject, slot_named
 from condor_tui.tui.data.table.table_data import TableData
 from condor_tui.tui.dialogs.list_dialog import ListDialog
@@ -48,6 +49,12 @@ class Navigator(Protocol):
     def show_jobs(self, filter_text: str, first: Hashable | None = None) -> None: ...
 
     def show_page(self, title: str, subject: object) -> None: ...
+
+    def show_rows(
+        self, title: str, filter_text: str = "", row_id: Hashable | None = None, sort_by: str = ""
+    ) -> None: ...
+
+    def show_examination(self, examination: Examination) -> None: ...
 
     def job_chooser(self, start_at: JobId | None) -> ListDialog: ...
 

@@ -47,7 +47,9 @@ async def test_a_quota_shows_its_what_if_and_applies_with_no_restart(lab):
         assert lab.config.read_text() == LAB
         await terminal.press("y")
         await terminal.sees("a quota of 3 cores")
-        await terminal.until(lambda: terminal.app.main.pool_state.cores_in_use == 3, "three runs")
+        await terminal.until(
+            lambda: terminal.app.main.pool_state.resources["Cpus"].in_use == 3, "three runs"
+        )
         assert tomllib.loads(lab.config.read_text())["group"][0]["quota"] == 3
         assert lab.config.with_name("pool.toml.previous").read_text() == LAB
 

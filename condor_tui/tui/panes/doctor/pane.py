@@ -8,8 +8,9 @@ from condor_tui.previews.preview import preview_machines
 from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.data.diagnosis_cache import what_is_unread
 from condor_tui.tui.data.diagnosis_text import fix_line
+from condor_tui.tui.data.examination import Examination, finding_line
 from condor_tui.tui.data.pool_state import PoolState, Subject
-from condor_tui.tui.data.table.table_data import Folds, Row, TableRequest, TableWork
+from condor_tui.tui.data.table.table_data import Folds, TableRequest, TableWork
 from condor_tui.tui.panes import job_keys, why_keys
 from condor_tui.tui.panes.doctor import rows as doctor
 from condor_tui.tui.panes.list_pane import LIST_KEYS, ListPane
@@ -19,7 +20,6 @@ from condor_tui.tui.widgets.key_bar import key_list, key_of
 from condor_tui.tui.widgets.plain_text import PlainText
 from condor_tui.tui.widgets.why_panel import WhyPanel
 from scheduler_core.diagnosis.findings import Finding
-from scheduler_core.diagnosis.health.unread_feeds import is_anything_unreachable
 from scheduler_core.model import Ability, Drain, Job
 from scheduler_core.support.throttle import Throttle
 
@@ -42,8 +42,7 @@ class DoctorPane(ListPane):
         super().__init__(navigator, title)
         self.why: WhyPanel = WhyPanel(self.explainer_of)
         self.detail: PlainText = PlainText(classes="detail")
-        self._rows: list[Row[Finding]] = []
-        self._empty = "Examining the pool…"
+        self._examination = Examination()
         self._rounds = RepeatedQuery(self, Throttle(4, shortest=5))
         # The header's count of problems needs rounds even while the pane is hidden.
         self._while_hidden = Throttle(100, longest=300)
@@ -61,7 +60,7 @@ class DoctorPane(ListPane):
         return next((item.id if isinstance(item, Job) else item.name for item in items), None)
 
     def row_sources(self, pool_state: PoolState) -> Sequence[object]:
-        return [self._rows]
+        return [self._examination]
 
     def notice_change(self) -> None:
         self._rounds.is_outdated = True
@@ -76,29 +75,25 @@ class DoctorPane(ListPane):
         if pool_state.is_loading or not (is_wanted and self._rounds.is_due):
             return
 
-        def use(rows: list[Row[Finding]], empty: str, *, was_examined: bool) -> None:
+        def use(examination: Examination) -> None:
             self._while_hidden.finish()
-            self._rows, self._empty = rows, empty
-            findings = [row.item for row in rows]
-            count = doctor.problem_count(findings)
-            is_certain = was_examined and not is_anything_unreachable(findings)
-            shown_count = count if count or is_certain else None
-            self.navigator.header.show_problem_count(shown_count, doctor.alarm_of(findings))
+            self._examination = examination
+            self.navigator.show_examination(examination)
             self.view.refresh_rows()
 
-        healthy = "No problems found."
-        healthy += " The pool is examined again every few seconds." * pool_state.pool.info.is_live
         self._unread, cache = what_is_unread(pool_state.snapshot), self.navigator.diagnosis_cache
         self._while_hidden.begin()
         self._rounds.run(
             lambda: doctor.finding_rows(cache.findings(pool_state), pool_state.snapshot),
-            lambda rows: use(rows, healthy, was_examined=True),
-            lambda problem: use([], f"The pool cannot be examined: {problem}", was_examined=False),
+            lambda rows: use(Examination(rows, "")),
+            lambda problem: use(Examination((), f"The pool cannot be examined: {problem}")),
             supersede=False,
         )
 
     def prepare(self, pool_state: PoolState, request: TableRequest) -> TableWork:
-        return partial(doctor.doctor_table, self._rows, request, self._empty)
+        healthy = "No problems found."
+        healthy += " The pool is examined again every few seconds." * pool_state.pool.info.is_live
+        return partial(doctor.doctor_table, self._examination, request, healthy)
 
     def follow_subject(self) -> None:
         """Show a finding in full, or the diagnosis of a job or slot that is listed under one."""
@@ -107,7 +102,7 @@ class DoctorPane(ListPane):
         self.why.follow(self.pool_state, None if finding or not self.display else self.subject)
         if finding:
             fix = [fix_line(finding.fix, key_of(self, "why.fix"))] if finding.fix else []
-            self.detail.show([doctor.finding_line(finding), *fix])
+            self.detail.show([finding_line(finding), *fix])
 
     @property
     def _machine_to_drain(self) -> str | None:

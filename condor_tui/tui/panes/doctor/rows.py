@@ -8,32 +8,12 @@ from condor_tui.columns.column import Column, by_kind, members
 from condor_tui.columns.jobs import batch_name, status_cell
 from condor_tui.columns.slots import slot_state
 from condor_tui.common.styled_text import Line, joined
+from condor_tui.tui.data.examination import Examination, finding_line
 from condor_tui.tui.data.table.table_data import Row, TableData, TableRequest
-from scheduler_core.diagnosis.findings import Finding, Severity
+from scheduler_core.diagnosis.findings import Finding
 from scheduler_core.model import Job, Slot, Snapshot
 from scheduler_core.model.units import pluralize
 from scheduler_core.support.cancel import cancellable
-
-_SIGNS = {
-    Severity.ERROR: ("✗", "bad"),
-    Severity.WARNING: ("!", "warning"),
-    Severity.INFO: ("i", "muted"),
-}
-
-
-def alarm_of(findings: Sequence[Finding]) -> str:
-    """The header's words for the gravest fault of the pool itself."""
-    alarms = (each.rule.alarm for each in findings if each.severity is not Severity.INFO)
-    return min(filter(None, alarms), default=(0, ""))[1]
-
-
-def problem_count(findings: Sequence[Finding]) -> int:
-    return sum(finding.severity is not Severity.INFO for finding in findings)
-
-
-def finding_line(finding: Finding, _: float = 0) -> Line:
-    sign, role = _SIGNS[finding.severity]
-    return [(f"{sign} ", role), (finding.headline, "muted" if role == "muted" else "")]
 
 
 def _job(job: Job, _: float) -> Line:
@@ -97,16 +77,18 @@ def finding_rows(findings: Sequence[Finding], snapshot: Snapshot) -> list[Row[Fi
     return rows
 
 
-def doctor_table(rows: Sequence[Row[Finding]], request: TableRequest, empty: str) -> TableData:
+def doctor_table(examination: Examination, request: TableRequest, healthy: str) -> TableData:
     def text(row: Row[Finding]) -> str:
         return " ".join([row.item.severity, row.item.headline, *row.item.subjects]).lower()
 
-    problems = problem_count([row.item for row in rows])
+    rows, problems = examination.rows, len(examination.problems)
     notes = pluralize(len(rows) - problems, "note") if len(rows) > problems else ""
     return TableData(
         _COLUMNS,
         request.filter.keep(rows, text),
         request.folds,
-        empty="No finding has that text. Esc clears it." if rows else empty,
+        empty="No finding has that text. Esc clears it."
+        if rows
+        else examination.obstacle or healthy,
         caption=joined([pluralize(problems, "problem"), notes]) if rows else "",
     )

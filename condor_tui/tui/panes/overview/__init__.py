@@ -1,0 +1,1 @@
+"""The Overview pane: the pool's health, its use over time and its largest users, in one look."""

@@ -1,0 +1,72 @@
+"""The Overview pane."""
+
+import time
+from functools import partial
+
+from condor_tui.tui.data.examination import Examination
+from condor_tui.tui.data.keymap import key_for
+from condor_tui.tui.data.pool_state import PoolState
+from condor_tui.tui.panes.overview.boxes import Box, Overview
+from condor_tui.tui.panes.overview.largest_users import UserTotals, largest_users
+from condor_tui.tui.panes.overview.widget import Dashboard
+from condor_tui.tui.panes.pane import Navigator, Pane
+from condor_tui.tui.runtime.tasks import RepeatedQuery
+from condor_tui.tui.widgets.key_bar import key, key_list
+from scheduler_core.model.identity import are_same
+from scheduler_core.support.throttle import Throttle
+
+
+class OverviewPane(Pane):
+    BINDINGS = key_list(key("enter", "open", "go to its rows", "overview.open", bar="its rows"))
+    FOCUS_CHAINS = ((Dashboard,),)
+
+    def __init__(self, navigator: Navigator, title: str) -> None:
+        super().__init__(navigator, title)
+        self.dashboard = self.first_focus = Dashboard(self._boxes)
+        self._empty = "Reading the pool…"
+        self._examination = Examination()
+        self._users: list[UserTotals] | None = None
+        self._counted: list[object] = []
+        # Counting reads every job, so it gets a fiftieth of the time.
+        self._counting = RepeatedQuery(self, Throttle(50, longest=60))
+
+    def _boxes(self, width: int, height: int) -> list[Box]:
+        if self.pool_state is None:
+            return [Box(0, 1, width, [[(self._empty, "muted")]])]
+        trends, clocks = self.navigator.header.trends, (time.monotonic(), time.time())
+        overview = Overview(self.pool_state, self._examination, self._users, trends, *clocks)
+        return overview.boxes(width, height)
+
+    def show_state(self, pool_state: PoolState) -> None:
+        was_loading = self.pool_state is None or self.pool_state.is_loading
+        self._counting.is_outdated |= was_loading
+        super().show_state(pool_state)
+        snapshot = pool_state.snapshot
+        sources: list[object] = [snapshot.jobs, snapshot.slots]
+        if self._counting.is_due and not are_same(sources, self._counted):
+            self._counted = sources
+            self._counting.run(partial(largest_users, snapshot), self._show_users, self.warn)
+        self.dashboard.lay_out()
+
+    def _show_users(self, users: list[UserTotals]) -> None:
+        self._users = users
+        self.dashboard.lay_out()
+
+    def show_examination(self, examination: Examination) -> None:
+        self._examination = examination
+        if self.display:
+            self.dashboard.lay_out()
+
+    def show_unreadable(self) -> None:
+        self._empty = f"The pool cannot be read; see above. {key_for('app.pools')} opens another."
+        self.dashboard.lay_out()
+
+    def notice_change(self) -> None:
+        self._counting.is_outdated = True
+
+    def on_double_clicked(self) -> None:
+        self.action_open()
+
+    def action_open(self) -> None:
+        if (box := self.dashboard.cursor) and box.destination:
+            self.navigator.show_rows(*box.destination)
