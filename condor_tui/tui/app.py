@@ -144,6 +144,7 @@ class CondorApp(TerminalApp):
             read=posted(screen.show_state),
             read_failed=posted(screen.show_read_problem),
             internal_error=posted(screen.show_fault),
+            extra_parts=lambda: screen.pane.EXTRA_PARTS,
         )
         self._reader = PoolReader(
             partial(self._open, opening, self._prompter),

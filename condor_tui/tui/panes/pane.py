@@ -86,6 +86,8 @@ class Pane(Vertical):
 
     #: The ability that each action needs. The action's key is offered only where the pool has it.
     NEEDS: ClassVar[dict[str, Ability]] = {}
+    #: The parts of a snapshot, such as "daemons", that are read only while this pane is shown.
+    EXTRA_PARTS: ClassVar[tuple[str, ...]] = ()
     #: The widgets whose keys work along with the pane's: one list for each place of the focus.
     FOCUS_CHAINS: ClassVar[Sequence[Sequence[type[Widget]]]] = [(FilterableTable, Table)]
 

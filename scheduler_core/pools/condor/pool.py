@@ -20,7 +20,7 @@ from scheduler_core.condor_cli.tools import BadConstraint, Denied, Tools
 from scheduler_core.model import Feed, KnobValue, Listing, Snapshot, actions
 from scheduler_core.model.actions import Ability, Action, JobAction, Outcome, Result, SubmitJobs
 from scheduler_core.model.job import Factory, Job, JobId, JobRef
-from scheduler_core.model.needs import Needs
+from scheduler_core.model.needs import EXTRA_PARTS, Needs
 from scheduler_core.pools.condor import draining, userprio
 from scheduler_core.pools.condor.cache.feed_reader import Deadline
 from scheduler_core.pools.condor.cache.job_projection import Projection
@@ -81,7 +81,7 @@ class CondorPool(Pool):
         return PoolInfo(name=self._name, kind="live HTCondor", abilities=_ABILITIES)
 
     def snapshot(self, *, wait: float | None = None) -> Snapshot:
-        return self.snapshot_for(Needs().reading_whole(), wait=wait)
+        return self.snapshot_for(Needs().also(*EXTRA_PARTS).reading_whole(), wait=wait)
 
     def snapshot_for(self, needs: Needs, *, wait: float | None = None) -> Snapshot:
         return self._cache.snapshot(needs, wait)

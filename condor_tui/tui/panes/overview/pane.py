@@ -19,6 +19,7 @@ from scheduler_core.support.throttle import Throttle
 class OverviewPane(Pane):
     BINDINGS = key_list(key("enter", "open", "go to its rows", "overview.open", bar="its rows"))
     FOCUS_CHAINS = ((Dashboard,),)
+    EXTRA_PARTS = ("daemons",)
 
     def __init__(self, navigator: Navigator, title: str) -> None:
         super().__init__(navigator, title)
