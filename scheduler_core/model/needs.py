@@ -56,5 +56,7 @@ SLOT_KINDS = Needs().reading((
 #: What `Slot.total` and `Slot.is_closed` read.
 SIZES = ("Cpus", "Memory", "GPUs", "TotalSlotCpus", "TotalSlotMemory", "TotalSlotGPUs")
 IS_CLOSED = ("Requirements", "Start", "LastDrainStartTime")
+#: What `Machine.drain_note` reads. Only slots that were ever drained have these.
+DRAIN_NOTE = ("DrainReason", "LastDrainStartTime", "PeacefulDrainReason", "PeacefulDrainStartTime")
 #: Enough for the members of Slot and Machine, and for a table of slots.
-SLOT_STATES = SLOT_KINDS.reading((*SIZES, "RemoteUser")).reading(IS_CLOSED, RETIRING)
+SLOT_STATES = SLOT_KINDS.reading((*SIZES, *DRAIN_NOTE, "RemoteUser")).reading(IS_CLOSED, RETIRING)

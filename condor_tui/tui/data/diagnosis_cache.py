@@ -153,6 +153,12 @@ class DiagnosisCache:
             return self._listed.answer(pool_state, question, subject)
         return self._whole.answer(pool_state, partial(of_current_slot, subject))
 
+    def answer(
+        self, pool_state: PoolState, question: Callable[[PoolAnalysis], Answer], job: Job
+    ) -> Answer:
+        """For another question about a whole job, from the analysis that `explain` uses."""
+        return self._listed.answer(pool_state, question, job)
+
     def findings(self, pool_state: PoolState) -> list[Finding]:
         return self._whole.answer(replace(pool_state, is_resting=False), doctor)
 
