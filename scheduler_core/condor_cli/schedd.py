@@ -115,15 +115,25 @@ class Schedd:
         return Totals(jobs, idle, held, ads[0].integer("ServerTime"), has_match)
 
     def history(
-        self, numbers: Iterable[Number] | None, constraint: Expr | None, limit: int
+        self,
+        numbers: Iterable[Number] | None,
+        constraint: Expr | None,
+        limit: int,
+        *,
+        stop_at: Expr | None = None,
+        attributes: Sequence[str] = (),
     ) -> list[ClassAd]:
         """Finished jobs, newest first in each pass. Very many `numbers` take several passes."""
         if self.target():
             # condor_q gives up on a hung schedd, where condor_history would wait without end.
             self.totals(quickly=True)
         words = ("condor_history", *self.target(), "-limit", str(limit), *_WHOLE_HISTORY)
-        choices = selections(numbers, constraint)
-        return [ad for choice in choices for ad in self.tools.ads(*words, *choice, seconds=LONG)]
+        since = ("-since", stop_at.text) if stop_at else ()
+        return [
+            ad
+            for choice in selections(numbers, constraint)
+            for ad in self.tools.ads(*words, *since, *choice, attributes=attributes, seconds=LONG)
+        ]
 
     def last_to_leave(self, limit: int) -> list[Key]:
         """The jobs at the end of the history, if one is kept. The queue is not scanned."""
