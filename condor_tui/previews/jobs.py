@@ -19,7 +19,11 @@ _MOST_OWNERS_NAMED = 8
 
 
 def preview_jobs(pool: Pool, action: JobAction, refs: Collection[JobId | JobRef]) -> Preview:
-    plan = make_plan(pool, action, refs)
+    return preview_plan(pool, make_plan(pool, action, refs))
+
+
+def preview_plan(pool: Pool, plan: Plan) -> Preview:
+    action = plan.action
     targets = pluralize(len(plan.jobs), "job") if plan.jobs else _factories(plan)
     has_work = bool(plan.jobs or plan.factories)
 

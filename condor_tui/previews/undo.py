@@ -40,9 +40,10 @@ def preview_undo(pool: Pool, undo: Undo) -> Preview:
 def _warnings(pool: Pool, undo: Undo) -> list[str]:
     attribute, olds = undo.record.attribute, Counter(item.old for item in undo.items)
     match undo.record.action:
-        case actions.SetAccount.name:
+        case actions.SetAccount.name | actions.CancelLease.name:
             values = {item.subject: actions.setting_value(item.old) for item in undo.items}
-            return account_warnings(pool, actions.AccountSetting(attribute), values, pool.users())
+            # An undo is skipped where a later lease would wipe it out, so none needs a warning.
+            return account_warnings(pool, actions.setting_named(attribute), values, ())
         case actions.Hold.name if olds["running"]:
             return [f"The hold stopped {pluralize(olds['running'], 'run')}, which will start anew."]
         case actions.Edit.name if olds[""]:

@@ -9,17 +9,27 @@ from typing import Any
 from scheduler_core.audit.record import AuditItem
 from scheduler_core.classad import ClassAd
 from scheduler_core.model import Factory, Job, JobId, Listing, actions
+from scheduler_core.model.accounting import lease_end_of, setting_after_lease, setting_of
 from scheduler_core.model.actions import Action, AuditFields, Outcome, Result, TargetKind
 from scheduler_core.model.needs import SLOT_STATES
 from scheduler_core.pools.change_context import just_read
+from scheduler_core.pools.plans import by_id
 from scheduler_core.pools.pool import Pool, PoolError, SubmitResult
 from scheduler_core.pools.widening import machines_now
 
 _JOB_STAMP = ("GlobalJobId", "QDate")
-_HOLD_STAMP = (
-    "JobStatus", "EnteredCurrentStatus", "NumHolds", "HoldReason", "HoldReasonCode",
-    "HoldReasonSubCode", "JobMaterializePaused",
-)  # fmt: skip
+_SUSPENSION_STAMP = ("JobStatus", "JobCurrentStartDate", "TotalSuspensions")
+#: By action, what tells the state that it left a job in from a later one of the same kind.
+_STATE_STAMPS = {
+    actions.Hold.name: (
+        "JobStatus", "EnteredCurrentStatus", "NumHolds", "HoldReason", "HoldReasonCode",
+        "HoldReasonSubCode", "JobMaterializePaused",
+    ),
+    actions.Suspend.name: _SUSPENSION_STAMP,
+    actions.Continue.name: _SUSPENSION_STAMP,
+}  # fmt: skip
+#: The actions whose undo reads more of a job than a listing has.
+NEED_WHOLE_JOBS = (actions.Edit, actions.Suspend, actions.Continue)
 
 
 def items_before(pool: Pool, action: Action, targets: Sequence[Any]) -> list[AuditItem]:
@@ -37,10 +47,15 @@ def items_before(pool: Pool, action: Action, targets: Sequence[Any]) -> list[Aud
                 machines = machines_now(pool, pool.slots_for(SLOT_STATES))
                 old = {m.name: "draining" if m.is_draining else "taking jobs" for m in machines}
         case actions.SetAccount(setting):
-            from scheduler_core.model.accounting import setting_of
-
-            users = pool.users()
-            old = {ad.string("Name"): actions.setting_text(setting_of(ad, setting)) for ad in users}
+            users = accounts_by_name(pool).items()
+            old = {name: actions.setting_text(setting_of(ad, setting)) for name, ad in users}
+        case actions.CancelLease(setting):
+            ads = accounts_by_name(pool)
+            return [_lease_item(name, setting, ads.get(name, ClassAd())) for name in targets]
+        case _ if isinstance(action, actions.UserAction):
+            plan = pool.user_records().plan(action, targets)
+            old = {record.id: record.value(type(action)) for record in plan.records}
+            targets = [*old, *(str(each.subject) for each in plan.skipped)]
         case actions.ReplacePolicy(text, replacing):
             from scheduler_core.files.pool_toml.dotted_keys import differences
 
@@ -58,10 +73,14 @@ def items_after(
     """The items of a change that was made, with their outcomes."""
     stamps = {}
     match action, results:
-        case actions.Hold(), _:
+        case _ if action.name in _STATE_STAMPS:
             done = [each.subject for each in results if each.outcome is Outcome.DONE]
-            held = by_id(_read(pool, done, False))
-            stamps = {str(key): stamp_of(job.ad, with_hold=True) for key, job in held.items()}
+            jobs = by_id(_read(pool, done, isinstance(action, NEED_WHOLE_JOBS)))
+            stamps = {str(key): stamp_of(job.ad, action.name) for key, job in jobs.items()}
+        case actions.SetAccount(setting), _:
+            with suppress(PoolError):
+                ads = accounts_by_name(pool)
+                stamps = {name: lease_stamp(ad, setting) for name, ad in ads.items()}
         case actions.ReplacePolicy(), _:
             results = [Result(item.subject, Outcome.DONE) for item in before]
         case _, [SubmitResult(submission=submission)]:
@@ -76,15 +95,28 @@ def items_after(
     return list(map(concluded, results))
 
 
-def by_id(listing: Listing) -> dict[JobId, Job | Factory]:
-    return {**listing.job_by_id, **{factory.id: factory for factory in listing.factories}}
+def accounts_by_name(pool: Pool) -> dict[str, ClassAd]:
+    return {ad.string("Name"): ad for ad in pool.users()}
 
 
-def stamp_of(ad: ClassAd, *, with_hold: bool) -> str:
-    """A digest by which an undo knows the job, and optionally its hold."""
+def lease_stamp(ad: ClassAd, setting: actions.AccountSetting) -> str:
+    """Tells a temporary value from a later one, and from a lasting one."""
+    return str(lease_end_of(ad, setting) or "")
+
+
+def _lease_item(name: str, setting: actions.AccountSetting, ad: ClassAd) -> AuditItem:
+    if not (end := lease_end_of(ad, setting)):
+        return AuditItem(subject=name)
+    old = actions.setting_text(setting_of(ad, setting), end)
+    new = actions.setting_text(setting_after_lease(ad, setting))
+    return AuditItem(subject=name, old=old, new=new)
+
+
+def stamp_of(ad: ClassAd, action: str = "") -> str:
+    """A digest by which an undo knows the job, and the state that the action left it in."""
     import hashlib
 
-    names = (*_JOB_STAMP, *(_HOLD_STAMP if with_hold else ()))
+    names = (*_JOB_STAMP, *_STATE_STAMPS.get(action, ()))
     return hashlib.sha256(ascii([ad.value(name) or "" for name in names]).encode()).hexdigest()[:12]
 
 
@@ -100,7 +132,7 @@ def _job_item(fields: AuditFields, job_id: JobId, job: Job | Factory | None) -> 
     stamp = ""
     if fields.attribute:
         expr = job.ad.get(fields.attribute)
-        old, stamp = expr.text if expr else "", stamp_of(job.ad, with_hold=False)
+        old, stamp = expr.text if expr else "", stamp_of(job.ad)
     elif isinstance(job, Factory):
         old = "paused" if job.is_paused else "making jobs"
     else:

@@ -1,10 +1,11 @@
 """Taking a recorded change back, wherever nobody has changed the same thing since."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
-from scheduler_core.audit.items import by_id, stamp_of
+from scheduler_core.audit.items import NEED_WHOLE_JOBS, accounts_by_name, lease_stamp, stamp_of
 from scheduler_core.audit.record import AuditItem, AuditRecord
 from scheduler_core.classad import Expr
 from scheduler_core.classad.regrouping import regrouped
@@ -14,7 +15,7 @@ from scheduler_core.model import Factory, Job, JobId, JobRef, JobStatus, Listing
 from scheduler_core.model.accounting import is_same_value, setting_of
 from scheduler_core.model.actions import Outcome, Result
 from scheduler_core.pools.change_context import noting, one_change
-from scheduler_core.pools.plans import OnProgress, Plan, carry_out
+from scheduler_core.pools.plans import OnProgress, Plan, by_id, carry_out
 from scheduler_core.pools.pool import BadRequest, Pool, Unreachable, require
 
 
@@ -30,7 +31,7 @@ class Undo:
 
 def why_not_undoable(record: AuditRecord) -> str:
     if record.action not in OBSTACLES:
-        return "only a hold, an edit, and a change of priority or policy can be undone"
+        return f"{record.action} cannot be undone"
     if not any(item.outcome == Outcome.DONE for item in record.items):
         return "that change is not known to have done anything"
     return ""
@@ -45,7 +46,7 @@ def plan_undo(pool: Pool, record: AuditRecord) -> Undo:
     done = tuple(item for item in record.items if item.outcome == Outcome.DONE)
     kind, listing = actions.ACTIONS[record.action], Listing()
     if kind.target is actions.TargetKind.JOB:
-        listing = pool.jobs([_job_id(item) for item in done], whole=kind is actions.Edit)
+        listing = pool.jobs([_job_id(item) for item in done], whole=kind in NEED_WHOLE_JOBS)
     for feed in listing.failures:
         if feed.schedd is not None:
             raise Unreachable(f"{feed.name}: {feed.problem}")
@@ -74,14 +75,21 @@ def _job_obstacles(
             yield changed_since(undo.record, item, now)
 
 
-def _hold_changed(_: AuditRecord, item: AuditItem, now: Job | Factory) -> str:
+def _hold_changed(record: AuditRecord, item: AuditItem, now: Job | Factory) -> str:
     if isinstance(now, Job) and now.status is not JobStatus.HELD:
         return f"it has been released since, and is {now.status.label}"
-    return "" if item.stamp == stamp_of(now.ad, with_hold=True) else "it has been held anew since"
+    return "" if item.stamp == stamp_of(now.ad, record.action) else "it has been held anew since"
+
+
+def _suspension_changed(record: AuditRecord, item: AuditItem, now: Job | Factory) -> str:
+    if isinstance(now, Job) and now.status.label != item.new:
+        return f"it is {now.status.label} by now"
+    is_same = item.stamp == stamp_of(now.ad, record.action)
+    return "" if is_same else "it has been suspended or started anew since"
 
 
 def _attribute_changed(record: AuditRecord, item: AuditItem, now: Job | Factory) -> str:
-    if item.stamp != stamp_of(now.ad, with_hold=False):
+    if item.stamp != stamp_of(now.ad):
         return "another job has its number now"
     present = now.ad.get(record.attribute)
     if present is None or not _is_as_set(present.text, item.new):
@@ -98,13 +106,31 @@ def _is_as_set(present: str, given: str) -> bool:
 
 
 def _account_obstacles(pool: Pool, undo: Undo) -> Iterator[str]:
-    setting = actions.AccountSetting(undo.record.attribute)
-    present = {ad.string("Name"): setting_of(ad, setting) for ad in pool.users()}
+    setting, ads = actions.setting_named(undo.record.attribute), accounts_by_name(pool)
     for item in undo.items:
-        if item.subject not in present or item.old is None:
+        ad = ads.get(item.subject)
+        if ad is None or item.old is None:
             yield "the pool has no record of it, or had none"
-        elif not is_same_value(setting, present[item.subject], actions.setting_value(item.new)):
+        elif (lease := lease_stamp(ad, setting)) != item.stamp:
+            yield (f"it has a temporary {setting} now" if lease else f"that {setting} has ended")
+        elif not is_same_value(setting, setting_of(ad, setting), actions.setting_value(item.new)):
             yield f"its {setting} has changed since"
+        elif 0 < actions.lease_end(item.old) <= time.time():
+            yield f"the temporary {setting} would be over by now"
+        else:
+            yield ""
+
+
+def _user_obstacles(kind: type[actions.UserAction], pool: Pool, undo: Undo) -> Iterator[str]:
+    known = pool.user_records()
+    for item in undo.items:
+        found = known.named(item.subject)
+        if not found and known.failures:
+            raise Unreachable(f"{known.failures[0].name}: {known.failures[0].problem}")
+        if len(found) != 1 or item.old is None:
+            yield "several schedds have a record of it now" if found[1:] else "it has no record"
+        elif (now := found[0].value(kind)) != item.new:
+            yield f"it has been changed since, to {now or 'no cap'}"
         else:
             yield ""
 
@@ -123,7 +149,13 @@ OBSTACLES: dict[str, Callable[[Pool, Undo], Iterator[str]]] = {
     actions.Hold.name: partial(_job_obstacles, _hold_changed),
     actions.Edit.name: partial(_job_obstacles, _attribute_changed),
     actions.SetPriority.name: partial(_job_obstacles, _attribute_changed),
+    actions.Suspend.name: partial(_job_obstacles, _suspension_changed),
+    actions.Continue.name: partial(_job_obstacles, _suspension_changed),
     actions.SetAccount.name: _account_obstacles,
+    actions.CancelLease.name: _account_obstacles,
+    actions.DisableUser.name: partial(_user_obstacles, actions.DisableUser),
+    actions.EnableUser.name: partial(_user_obstacles, actions.EnableUser),
+    actions.CapUser.name: partial(_user_obstacles, actions.CapUser),
     actions.ReplacePolicy.name: _policy_obstacles,
 }
 

@@ -8,12 +8,26 @@ from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.condor_cli.change_commands import job_command
 from scheduler_core.condor_cli.constraints import Number, constraint_words, selections
 from scheduler_core.condor_cli.tools import BRIEF, LONG, Denied, Tools, ads_in, error_text, failure
-from scheduler_core.model.actions import Answer, Edit, Hold, Outcome, Release, Remove, Vacate
+from scheduler_core.model.actions import (
+    Answer,
+    CapUser,
+    Continue,
+    DisableUser,
+    Edit,
+    EnableUser,
+    Hold,
+    Outcome,
+    Release,
+    Remove,
+    Suspend,
+    UserAction,
+    Vacate,
+)
 from scheduler_core.transport.runner import ToolError
 
 #: A cluster and a proc. A factory's proc is -1.
 Key = tuple[int, int]
-StatusChange = Hold | Release | Remove | Vacate
+StatusChange = Hold | Release | Remove | Vacate | Suspend | Continue
 
 # The tools look any other name up in DNS first, and give up if that yields no domain.
 _USABLE_NAME = re.compile(r"\w[\w-]*[.@][\w.@-]+")
@@ -84,11 +98,26 @@ class Schedd:
     def factories(self, constraint: Expr | None = None) -> list[ClassAd]:
         return self.tools.ads(*self._query(), "-factory", *constraint_words(constraint))
 
-    def user_caps(self) -> list[ClassAd]:
-        """The records of users and of projects that have a cap on their running jobs."""
-        words = ("-projects:also", "-long:json", "-constraint", "MaxJobsRunning =!= undefined")
-        text = self.tools.text("condor_qusers", *self.target(), *words, seconds=BRIEF)
+    def user_records(self, *choice: str) -> list[ClassAd]:
+        words = (*self.target(), "-long:json", *choice)
+        text = self.tools.text("condor_qusers", *words, seconds=BRIEF)
         return [ad.updated({"ScheddName": self.name}) for ad in ads_in(text, "condor_qusers")]
+
+    def user_caps(self) -> list[ClassAd]:
+        """The records of users and of projects that are disabled, or have a cap on running jobs."""
+        choice = "MaxJobsRunning =!= undefined || !Enabled"
+        return self.user_records("-projects:also", "-constraint", choice)
+
+    def change_user(self, action: UserAction, user: str) -> None:
+        match action:
+            case DisableUser(reason):
+                # With no -reason, the record would keep an earlier one.
+                words = ["-disable", "-reason", reason]
+            case EnableUser():
+                words = ["-enable"]
+            case CapUser(jobs):
+                words = ["-edit", f"MaxJobsRunning={'undefined' if jobs is None else jobs}"]
+        self.tools.tell("condor_qusers", *self.target(), "-user", user, *words)
 
     def statuses(self, constraint: Expr) -> dict[Key, int]:
         """The cheapest way to learn which jobs there are."""

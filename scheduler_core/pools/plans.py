@@ -4,9 +4,16 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from scheduler_core.classad import Expr, parse
+from scheduler_core.classad import Expr, parse, to_text
 from scheduler_core.model import Factory, Feed, Job, JobId, JobRef, Listing, Outcome, Result
-from scheduler_core.model.actions import Edit, Hold, JobAction, Remove, factory_ruled_out, ruled_out
+from scheduler_core.model.actions import (
+    Edit,
+    Hold,
+    JobAction,
+    Remove,
+    factory_ruled_out,
+    job_ruled_out,
+)
 from scheduler_core.model.job import spellings
 from scheduler_core.model.units import pluralize
 from scheduler_core.pools.change_context import having_read, one_change
@@ -39,6 +46,13 @@ class Plan:
     def jobs_by_owner(self) -> list[tuple[str, int]]:
         return Counter(job.owner for job in self.jobs).most_common()
 
+    def without_wrong_state(self) -> "Plan":
+        """Leave out the matching jobs that the action cannot apply to, as HTCondor does."""
+        kept = tuple(each for each in self.skipped if each.outcome is not Outcome.WRONG_STATE)
+        left_out = len(self.skipped) - len(kept)
+        note = f"Leaving out {pluralize(left_out, 'matching job')} in no state for this."
+        return replace(self, skipped=kept, notes=(*self.notes, note)) if left_out else self
+
 
 def make_plan(
     pool: Pool,
@@ -50,16 +64,49 @@ def make_plan(
     if refs is None and constraint is None:
         raise BadRequest("name the jobs, or give a constraint")
     listing = pool.jobs(refs, constraint, whole=isinstance(action, Edit))
+    return _plan_of(pool, action, listing, refs, constraint)
+
+
+def plan_for_owners(pool: Pool, action: JobAction, owners: Collection[str]) -> Plan:
+    """As `make_plan`, for all jobs of each `NAME` or `NAME@DOMAIN`. One with none is not found."""
+    constraint = owned_by(owners)
+    listing = pool.jobs(None, constraint, whole=isinstance(action, Edit))
+    plan = _plan_of(pool, action, listing, None, constraint)
+    found = {each.ad.string(name) for each in by_id(listing).values() for name in ("Owner", "User")}
+    answer = Outcome.NOT_FOUND, "it is not a job, and no job in the queue has that owner"
+    if listing.failures:
+        answer = Outcome.UNKNOWN, _not_tried(listing.failures[0])
+    missing = (Result(owner, *answer) for owner in dict.fromkeys(owners) if owner not in found)
+    return replace(plan, skipped=(*missing, *plan.skipped))
+
+
+def owned_by(owners: Iterable[str]) -> Expr:
+    """With `==`, bob would also mean Bob, who is another user."""
+    tests = (f"{'User' if '@' in each else 'Owner'} =?= {to_text(each)}" for each in owners)
+    return parse(" || ".join(tests) or "false")
+
+
+def by_id(listing: Listing) -> dict[JobId, Job | Factory]:
+    return {**listing.job_by_id, **{factory.id: factory for factory in listing.factories}}
+
+
+def _plan_of(
+    pool: Pool,
+    action: JobAction,
+    listing: Listing,
+    refs: Collection[JobId | JobRef] | None,
+    constraint: Expr | None,
+) -> Plan:
     skipped = list(_check_refs(refs or (), listing, is_filtered=constraint is not None))
     named = {}
     for job in listing.jobs:
-        if answer := ruled_out(action, job.status):
+        if answer := job_ruled_out(action, job):
             skipped.append(Result(job.id, *answer))
         else:
             named[job.id] = job
 
     family = _dag_nodes(pool, named.values()) if isinstance(action, Hold | Remove) else []
-    nodes = [job for job in family if job.id not in named and not ruled_out(action, job.status)]
+    nodes = [job for job in family if job.id not in named and not job_ruled_out(action, job)]
     notes = [f"{feed.name} is left out: {feed.problem}" for feed in listing.failures]
     if nodes and isinstance(action, Hold):
         notes.append(f"Holding DAGMan leaves its {pluralize(len(nodes), 'node job')} as they are.")
@@ -98,8 +145,7 @@ def _check_refs(
 ) -> Iterable[Result]:
     """Report the references that found nothing, and refuse those that could mean several jobs."""
     found: dict[JobRef, set[str]] = {}
-    listed: list[Job | Factory] = [*listing.jobs, *listing.factories]
-    for each in listed:
+    for each in by_id(listing).values():
         # With one schedd, ids leave out its name, but a person may still write it.
         name = each.id.schedd or each.ad.string("GlobalJobId").partition("#")[0]
         names = [name] if name else [feed.name for feed in listing.feeds if feed.schedd == ""]
@@ -178,7 +224,7 @@ def _made_since(pool: Pool, plan: Plan, factories: Sequence[Factory]) -> list[Jo
         job
         for job in listing.jobs
         if job.id not in known
-        and not ruled_out(plan.action, job.status)
+        and not job_ruled_out(plan.action, job)
         and (factory := seen.get((job.id.schedd, job.id.cluster)))
         and factory.has_yet_to_make(JobRef(*job.id))
     ]

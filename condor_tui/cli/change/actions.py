@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import fields, replace
+from dataclasses import fields
 from pathlib import Path
 from typing import assert_never
 
@@ -19,11 +19,14 @@ from scheduler_core.model import JobAction, JobId, Outcome, Result, actions
 from scheduler_core.model.actions import Action, TargetKind
 from scheduler_core.model.units import pluralize
 from scheduler_core.pools import BadRequest, Plan, Pool, carry_out, make_plan
+from scheduler_core.pools.plans import plan_for_owners
 from scheduler_core.pools.pool import refusal
 
 _IDS_SHOWN = 20
 # A constraint that is only job numbers, such as 12.0, 12-15 or 12 || 13.
 _JOB_NUMBERS = re.compile(r"(?=.*[1-9])[-+.\d\s()|&]+")
+# NAME@DOMAIN, or a name that neither begins nor ends like a job's id, as l2.0 does.
+_OWNER = re.compile(r"\w[\w.$-]*@[\w.-]+|(?!.*\.\d+$)[^\W\d][\w.$-]*")
 
 
 def act(run: Invocation) -> ExitStatus:
@@ -61,23 +64,27 @@ def _perform(run: Invocation, action: Action) -> ExitStatus:
             assert_never(action.target)
     pool = named_pool(run)
     is_offered = action.ability in pool.info.abilities
-    results = pool.perform(action, names) if is_offered else _refused(pool, action, names)
+    results = pool.perform(action, names) if is_offered else refused(pool, action, names)
     return report_results(run, results, action.target)
 
 
 def _act_on_jobs(run: Invocation, action: JobAction) -> ExitStatus:
-    refs, constraint = run.refs, run.constraint
-    if (refs is None) == (constraint is None):
+    owners, constraint = _owners(run, action), run.constraint
+    if bool(run.args.jobs) == (constraint is not None):
         raise BadRequest("name the jobs, or give --constraint, but not both")
     if constraint is not None and _JOB_NUMBERS.fullmatch(constraint.text.strip()):
         raise BadRequest(
             f"as a constraint, {constraint} is only a number, which is true of every job; "
             "to name a job, leave out --constraint, and for all jobs write true"
         )
+    refs = None if owners else run.refs
     pool = named_pool(run)
-    plan = make_plan(pool, action, refs, constraint)
-    if has_constraint := constraint is not None:
-        plan = _without_wrong_state(plan)
+    if owners:
+        plan = plan_for_owners(pool, action, owners)
+    else:
+        plan = make_plan(pool, action, refs, constraint)
+    if has_constraint := plan.constraint is not None:
+        plan = plan.without_wrong_state()
     is_wider_than_named = has_constraint or bool(plan.dag_nodes)
     if is_wider_than_named or run.args.dry_run:
         _preview(plan)
@@ -90,7 +97,7 @@ def _act_on_jobs(run: Invocation, action: JobAction) -> ExitStatus:
         dry = [Result(each, Outcome.UNCHANGED, message) for each in targets]
         status = report_results(run, [*plan.skipped, *dry])
     elif action.ability not in pool.info.abilities:
-        report_results(run, [*plan.skipped, *_refused(pool, action, targets)])
+        report_results(run, [*plan.skipped, *refused(pool, action, targets)])
         status = ExitStatus.FAILED
     elif targets and is_wider_than_named and not ask_to_proceed(run, is_required=has_constraint):
         report_results(run, [])
@@ -100,18 +107,20 @@ def _act_on_jobs(run: Invocation, action: JobAction) -> ExitStatus:
     return ExitStatus.UNREACHABLE if plan.is_partial else status
 
 
-def _refused(pool: Pool, action: Action, subjects: Iterable[JobId | str]) -> list[Result]:
+def _owners(run: Invocation, action: JobAction) -> list[str]:
+    """The owners that are named. Beside a job's id, a word is more likely a mistyped one."""
+    if isinstance(action, actions.Edit | actions.SetPriority):
+        return []
+    owners = [word for word in run.args.jobs if _OWNER.fullmatch(word)]
+    if owners and len(owners) < len(run.args.jobs):
+        raise BadRequest(f"{owners[0]!r} is not a job; name either jobs or owners, but not both")
+    return owners
+
+
+def refused(pool: Pool, action: Action, subjects: Iterable[JobId | str]) -> list[Result]:
     reason = str(refusal(pool.info, action.ability))
     print_note(f"condor-tui: {reason}")
     return [Result(each, Outcome.DENIED, reason) for each in subjects]
-
-
-def _without_wrong_state(plan: Plan) -> Plan:
-    """Leave out the matching jobs that the action cannot apply to, as HTCondor does."""
-    kept = tuple(result for result in plan.skipped if result.outcome is not Outcome.WRONG_STATE)
-    if left_out := len(plan.skipped) - len(kept):
-        print_note(f"Leaving out {pluralize(left_out, 'matching job')} in no state for this.")
-    return replace(plan, skipped=kept)
 
 
 def _preview(plan: Plan) -> None:

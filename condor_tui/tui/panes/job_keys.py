@@ -10,8 +10,17 @@ from condor_tui.tui.data.pool_state import slot_of
 from condor_tui.tui.data.table.filters import read_assignment
 from condor_tui.tui.dialogs.dialog import Prompt
 from condor_tui.tui.panes.pane import Pane, SharedKey, shared_key
-from scheduler_core.model import JobAction, JobId, JobRef
-from scheduler_core.model.actions import Edit, Hold, Release, Remove, SetPriority, Vacate
+from scheduler_core.model import JobAction, JobId, JobRef, JobStatus
+from scheduler_core.model.actions import (
+    Continue,
+    Edit,
+    Hold,
+    Release,
+    Remove,
+    SetPriority,
+    Suspend,
+    Vacate,
+)
 
 
 def _is_not_a_slot(pane: Pane) -> bool:
@@ -85,6 +94,18 @@ async def vacate(pane: Pane) -> None:
         await pane.propose(gentle, fast)
 
 
+@shared_key("u", "suspend, or continue", "job.suspend", when=partial(_can, Suspend))
+async def suspend(pane: Pane) -> None:
+    if (ids := pane.chosen_jobs()) and pane.pool_state:
+        jobs = map(pane.pool_state.snapshot.job_by_id.get, ids)
+        options = [
+            _option(pane, ids, lambda _: Suspend(), "suspend"),
+            _option(pane, ids, lambda _: Continue(), "continue"),
+        ]
+        is_any_suspended = any(job and job.status is JobStatus.SUSPENDED for job in jobs)
+        await pane.propose(*(reversed(options) if is_any_suspended else options))
+
+
 @shared_key("e", "edit an attribute", "job.edit", when=partial(_can, Edit))
 async def edit(pane: Pane) -> None:
     hint = "NAME = EXPRESSION, such as RequestMemory = 4096. A preview follows."
@@ -116,6 +137,6 @@ async def machine(pane: Pane) -> None:
 
 
 PAGES = (logs, timeline)
-ALL = (*PAGES, hold, release, remove, vacate, edit, priority, machine)
+ALL = (*PAGES, hold, release, remove, vacate, suspend, edit, priority, machine)
 FOR_HELD_JOBS = (*PAGES, release, remove, edit, priority, machine)
-FOR_RUNNING_JOBS = (*PAGES, hold, remove, vacate, edit, priority, machine)
+FOR_RUNNING_JOBS = (*PAGES, hold, remove, vacate, suspend, edit, priority, machine)

@@ -8,6 +8,7 @@ from functools import cached_property
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.model import Job
+from scheduler_core.model.user_records import UserRecord
 from scheduler_core.negotiator.requests import JobLimit
 
 _JOB_OR_SLOT = re.compile(r'("(?:[^"\\]|\\.)*")|\b(JOB|SLOT)\.', re.IGNORECASE)
@@ -27,6 +28,8 @@ class ScheddRules:
         self._own_caps: dict[tuple[str, str], JobLimit] = {}
         self._own_caps_in_use: dict[JobLimit, float] = {}
         for ad in analysis.snapshot.user_caps:
+            if UserRecord(ad).cap is None:
+                continue
             schedd, user, project = ad.string("ScheddName"), ad.string("User"), ad.string("Name")
             name = user.partition("@")[0] or f"the project {project}"
             cap = JobLimit(name, "MaxJobsRunning", ad.integer("MaxJobsRunning"), schedd)

@@ -12,7 +12,7 @@ from scheduler_core.model.actions.base import (
     Outcome,
     TargetKind,
 )
-from scheduler_core.model.job import Factory, JobStatus
+from scheduler_core.model.job import Factory, Job, JobStatus
 from scheduler_core.model.units import pluralize
 
 # condor_qedit lets an owner set some of these attributes, and the queue is then inconsistent.
@@ -70,6 +70,27 @@ class Vacate(Action, target=TargetKind.JOB, ability=Ability.VACATE):
         return AuditFields("idle")
 
 
+class Suspend(Action, target=TargetKind.JOB, ability=Ability.SUSPEND):
+    def effect(self, running: int) -> str:
+        return "A suspended job keeps its slot and its memory, and its time limits run on."
+
+    def audit_fields(self) -> AuditFields:
+        return AuditFields("suspended")
+
+    @classmethod
+    def undo(cls, attribute: str, old: str) -> Action:
+        return Continue()
+
+
+class Continue(Action, target=TargetKind.JOB, ability=Ability.SUSPEND, name="continue"):
+    def audit_fields(self) -> AuditFields:
+        return AuditFields("running")
+
+    @classmethod
+    def undo(cls, attribute: str, old: str) -> Action:
+        return Suspend()
+
+
 class Edit(Action, target=TargetKind.JOB, ability=Ability.EDIT):
     """Raises ValueError for an attribute that nobody should edit."""
 
@@ -121,7 +142,7 @@ class SetPriority(Action, target=TargetKind.JOB, ability=Ability.PRIORITY):
         return cls(int(old)) if old.removeprefix("-").isdecimal() else Edit.undo(attribute, old)
 
 
-JobAction: TypeAlias = Hold | Release | Remove | Vacate | Edit | SetPriority
+JobAction: TypeAlias = Hold | Release | Remove | Vacate | Suspend | Continue | Edit | SetPriority
 
 
 def ruled_out(action: JobAction, status: JobStatus) -> Answer | None:
@@ -138,7 +159,21 @@ def ruled_out(action: JobAction, status: JobStatus) -> Answer | None:
             return Outcome.WRONG_STATE, f"{status.label}, not held"
         case Vacate() if not status.is_on_a_slot:
             return Outcome.WRONG_STATE, f"{status.label}, not running"
+        case Suspend() if status is JobStatus.SUSPENDED:
+            return Outcome.UNCHANGED, "already suspended"
+        case Suspend() if status is not JobStatus.RUNNING:
+            return Outcome.WRONG_STATE, f"{status.label}, not running"
+        case Continue() if status is not JobStatus.SUSPENDED:
+            return Outcome.WRONG_STATE, f"{status.label}, not suspended"
     return None
+
+
+def job_ruled_out(action: JobAction, job: Job) -> Answer | None:
+    """As `ruled_out`, and also by the job's universe."""
+    if isinstance(action, Suspend) and not job.needs_slot:
+        # The schedd would report success, and do nothing.
+        return Outcome.WRONG_STATE, "only a job that runs on a slot can be suspended"
+    return ruled_out(action, job.status)
 
 
 def factory_ruled_out(action: JobAction, factory: Factory) -> Answer | None:

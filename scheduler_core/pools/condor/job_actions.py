@@ -9,13 +9,22 @@ from scheduler_core.classad.syntax.strings import old_to_new
 from scheduler_core.condor_cli.cron_check import CRON_DATE_ATTRIBUTES, impossible_date
 from scheduler_core.condor_cli.schedd import NOT_IN_QUEUE, Key, Schedd, StatusChange
 from scheduler_core.condor_cli.tools import Denied
-from scheduler_core.model import Edit, Factory, Job, JobAction, Outcome, SetPriority
-from scheduler_core.model.actions import Answer, factory_ruled_out, ruled_out
+from scheduler_core.model import Edit, Factory, Job, JobAction, JobStatus, Outcome, SetPriority
+from scheduler_core.model.actions import (
+    Answer,
+    Continue,
+    Suspend,
+    Vacate,
+    factory_ruled_out,
+    job_ruled_out,
+)
 from scheduler_core.model.job import Universe
 from scheduler_core.policy.protected_attributes import is_private
+from scheduler_core.support.waiting import wait_until
 from scheduler_core.transport.runner import ToolError
 
 _BATCH_SIZE = 500
+_CONFIRM_SECONDS = 10
 _IDENTITY = ("ClusterId", "ProcId", "JobStatus", "JobUniverse", "Owner", "User")
 
 
@@ -80,14 +89,42 @@ class _ScheddAction:
     def _change(self, action: StatusChange, jobs: Mapping[Key, Job]) -> None:
         partly_named = self._parallel_clusters_not_named_whole(jobs)
         for key, job in jobs.items():
-            if answer := ruled_out(action, job.status):
+            if answer := job_ruled_out(action, job):
                 self.answers[key] = answer
+            elif isinstance(action, Vacate) and job.status is JobStatus.SUSPENDED:
+                self.answers[key] = Outcome.WRONG_STATE, "suspended, so continue it first"
             elif key[0] in partly_named:
                 problem = f"a parallel job's nodes all go together; name all of cluster {key[0]}"
                 self.answers[key] = Outcome.WRONG_STATE, problem
         if keys := [key for key in jobs if key not in self.answers]:
             self.sent.update(keys)
-            self.answers |= self._schedd.change_jobs(action, keys)
+            answers = self._schedd.change_jobs(action, keys)
+            if isinstance(action, Suspend | Continue):
+                accepted = [key for key in keys if answers[key][0] is Outcome.DONE]
+                answers |= self._unconfirmed({key: jobs[key] for key in accepted})
+            self.answers |= answers
+
+    def _unconfirmed(self, before: Mapping[Key, Job]) -> dict[Key, Answer]:
+        """The schedd only passes a suspension on, and the status changes once the machine acts."""
+        waiting, failures = dict(before), dict[Key, Answer]()
+
+        def have_all_changed() -> bool:
+            now = self._read(list(waiting))
+            for key in list(waiting):
+                if key not in now:
+                    failures[key] = NOT_IN_QUEUE
+                elif not now[key].status.is_on_a_slot:
+                    failures[key] = Outcome.WRONG_STATE, f"it is now {now[key].status.label}"
+                elif now[key].status is before[key].status:
+                    continue
+                del waiting[key]
+            return not waiting
+
+        wait_until(have_all_changed, _CONFIRM_SECONDS)
+        return failures | {
+            key: (Outcome.UNKNOWN, f"it was sent, but the job is still {job.status.label}")
+            for key, job in waiting.items()
+        }
 
     def _parallel_clusters_not_named_whole(self, jobs: Mapping[Key, Job]) -> set[int]:
         """The clusters to whose other nodes the schedd would widen the action."""

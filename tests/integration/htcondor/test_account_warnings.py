@@ -14,7 +14,7 @@ from scheduler_core.model.accounting import setting_of
 from tests.support.real_condor import SERIES, SLEEPER
 from tests.support.waiting import wait_until
 
-FACTOR, _, CEILING = AccountSetting
+FACTOR, _, CEILING, _ = AccountSetting
 BOB = "bob@localhost"
 
 

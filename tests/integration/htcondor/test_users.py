@@ -20,7 +20,7 @@ GROUP_QUOTA_lab = 2
 GROUP_QUOTA_DYNAMIC_guests = 0.25
 DENY_WRITE = testuser@*
 """
-FACTOR, USAGE, CEILING = AccountSetting
+FACTOR, USAGE, CEILING, _ = AccountSetting
 BOB = "bob@localhost"
 
 
