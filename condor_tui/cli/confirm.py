@@ -4,18 +4,33 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output.progress import status_hidden
 from condor_tui.cli.output.streams import ExitStatus, print_json, print_line, print_note
+from condor_tui.common.styled_text import plain
 from scheduler_core.model import Result
 from scheduler_core.pools import BadRequest, Pool
+
+if TYPE_CHECKING:
+    from condor_tui.previews.preview import Preview
 
 
 def named_pool(run: Invocation) -> Pool:
     mark = ", PRODUCTION" if run.profile and run.profile.production else ""
     print_note(f"Pool: {run.pool.info.name} ({run.pool.info.kind}){mark}")
     return run.pool
+
+
+def print_preview(preview: "Preview", most_rows: int | None = None) -> None:
+    for line in [preview.question, *preview.lines]:
+        print_note(plain(line))
+    shown = preview.items[:most_rows]
+    for item in shown:
+        print_note("  " + "  ".join(plain(each.cell(item, 0)) for each in preview.columns))
+    if more := len(preview.items) - len(shown):
+        print_note(f"  and {more:,} more")
 
 
 def ask_to_proceed(run: Invocation, *, is_required: bool) -> bool:

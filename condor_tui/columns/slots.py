@@ -4,7 +4,16 @@ from collections.abc import Collection
 from functools import partial
 
 from condor_tui.columns import column
-from condor_tui.columns.column import Cell, Column, Field, TimeField, ad_number, by_kind, member
+from condor_tui.columns.column import (
+    Cell,
+    Column,
+    ExactValue,
+    Field,
+    TimeField,
+    ad_number,
+    by_kind,
+    member,
+)
 from condor_tui.columns.formats import amount, name_order, since
 from condor_tui.common.styled_text import Line, bar, plain
 from scheduler_core.classad import ClassAd
@@ -224,6 +233,28 @@ _SYSTEM = Column(
 )
 
 
+def _note_field(name: str) -> Field:
+    def field(slot: Slot, _: float) -> ExactValue:
+        note = Machine(slot.startd, (slot,)).drain_note
+        return getattr(note, name) or None if note else None
+
+    return field
+
+
+_DRAIN = Column(
+    "DRAIN",
+    by_kind({Machine: Machine.why_draining}),
+    widest=80,
+    narrowest=20,
+    is_transient=True,
+    fields={
+        "drain_reason": _note_field("reason"),
+        "drained_by": _note_field("who"),
+        "drain_since": TimeField(_note_field("since")),
+    },
+)
+
+
 def slot_columns(snapshot: Snapshot) -> list[Column[Slot]]:
     """The command line's table, which has a line for each slot."""
     return [
@@ -245,6 +276,7 @@ def machine_columns(silent: Collection[str], *, with_schedd: bool) -> list[Colum
     return [
         _NAME,
         _state_column(silent),
+        _DRAIN,
         _ADDRESS,
         _UP,
         _CPUS,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from condor_tui.columns.column import Column, member
 from condor_tui.columns.slots import machine_state
@@ -14,6 +14,9 @@ from scheduler_core.pools import BadRequest, Pool
 from scheduler_core.pools.plans import OnProgress
 from scheduler_core.pools.widening import machines_now
 
+if TYPE_CHECKING:
+    from scheduler_core.operations.rolling_drain import RollingDrain
+
 
 @dataclass(frozen=True, kw_only=True)
 class Preview:
@@ -23,6 +26,8 @@ class Preview:
     items: Sequence[Any] = ()
     #: Makes the change. None if there is nothing to do.
     act: Callable[[OnProgress], list[Result]] | None = None
+    #: What `act` runs, if that may take hours and can be stopped.
+    rolling: "RollingDrain | None" = None
 
 
 def warning_lines(warnings: Iterable[str]) -> list[Line]:

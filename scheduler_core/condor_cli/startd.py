@@ -6,23 +6,17 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from scheduler_core.classad import ClassAd, Expr, to_text
+from scheduler_core.classad import ClassAd, Expr, to_expr, to_text
 from scheduler_core.condor_cli.central_manager import master_ads
 from scheduler_core.condor_cli.change_commands import drain_command
 from scheduler_core.condor_cli.config_val import full_daemon_name, knob_values
 from scheduler_core.condor_cli.constraints import constraint_words
 from scheduler_core.condor_cli.tools import BRIEF, Denied, Tools, error_text, failure
 from scheduler_core.model import Drain, MachineAction, Slot
+from scheduler_core.model.drain_note import DrainNote
 from scheduler_core.support.poller import at_once
 from scheduler_core.transport.runner import ToolError
 
-#: Retirement this long, in seconds, is as good as none at all.
-UNLIMITED_RETIREMENT = 365 * 86400
-
-_NO_JOB_WOULD_BE_EVICTED = (
-    '!member(Activity, {"Busy", "Suspended", "Retiring"})'
-    f" || RetirementTimeRemaining > {UNLIMITED_RETIREMENT}"
-)
 _STARTD_SECONDS = 20
 # A master's ad gives the start of each daemon, by its name in DAEMON_LIST; 0 if it is off.
 _STARTS = {name: f"{name}_StartTime" for name in ("STARTD", *(f"STARTD{n}" for n in range(1, 10)))}
@@ -53,9 +47,11 @@ class Startd:
         ads = self.tools.ads("condor_status", "-direct", self.address, seconds=_STARTD_SECONDS)
         return [Slot.of(ad) for ad in ads]
 
-    def drain_if_harmless(self) -> bool:
-        """Drain, unless a job would be evicted. The startd checks, so none starts in between."""
-        options = ("-graceful", "-start", "false", "-check", _NO_JOB_WOULD_BE_EVICTED)
+    def drain_gracefully(self, reason: str, known_jobs: Sequence[str]) -> bool:
+        """Drain, unless it runs a job with another GlobalJobId. The startd itself checks that."""
+        is_known = f'member(GlobalJobId ?: "", {to_text(list(known_jobs))})'
+        check = f'State =!= "Claimed" || Activity =?= "Idle" || {is_known}'
+        options = ("-graceful", "-reason", reason, "-start", "false", "-check", check)
         return self.send(Drain(), *options)
 
     def send(self, action: MachineAction, *options: str) -> bool:
@@ -77,6 +73,14 @@ class Startd:
         """Take no new job, and exit when the last one ends. Nothing takes this back."""
         # "-master" only chooses the command that makes the daemon at the address exit.
         self.tools.tell("condor_off", "-peaceful", "-master", "-addr", self.address)
+
+    def advertise(self, note: DrainNote) -> None:
+        """Put a note in the slots' ads until the startd exits, for a drain with no DrainReason."""
+        reason = to_expr(note.text).old_text
+        ad = f"PeacefulDrainReason = {reason}\nPeacefulDrainStartTime = {note.since or 0}\n"
+        done = self.tools.change("condor_update_machine_ad", "-name", self.address, stdin=ad)
+        if done.status:
+            raise failure("condor_update_machine_ad", done)
 
 
 @dataclass(frozen=True)

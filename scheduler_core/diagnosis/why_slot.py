@@ -1,7 +1,7 @@
 """Why a slot is as it is: in Owner, taking no job, or with capacity stranded."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from scheduler_core.diagnosis import wording
@@ -54,6 +54,17 @@ def matching_jobs(analysis: PoolAnalysis, slot: Slot) -> list[Job]:
     bit = 1 << analysis.number_of[slot.name]
     groups = cancellable(_groups_wanting_slots(analysis), 8)
     return [job for group in groups if analysis.index.matching(group[0].ad) & bit for job in group]
+
+
+def jobs_only_for(analysis: PoolAnalysis, startds: Collection[str]) -> list[Job]:
+    """The idle jobs that fit one of these startds, and no other machine that is in service."""
+    others = analysis.where(lambda slot: slot.startd not in startds)
+    jobs = []
+    for group in cancellable(_groups_wanting_slots(analysis), 8):
+        fitting = analysis.fitting(group[0].ad) & ~analysis.unavailable
+        if fitting and not fitting & others:
+            jobs += group
+    return sorted(jobs, key=lambda job: (job.id.schedd, job.id))
 
 
 def _groups_wanting_slots(analysis: PoolAnalysis) -> Iterator[list[Job]]:
@@ -115,7 +126,10 @@ def _draining(analysis: PoolAnalysis, slot: Slot) -> Cause:
     if machine.is_safe_to_reboot:
         state = "is drained, and safe to reboot"
     summary = f"it takes no new job: {machine.name} {state}"
-    return Cause(DRAINING, summary, attributes=("Draining", "State"))
+    why = machine.why_draining(analysis.now)
+    whole = wording.fit_headline(f"{summary}: {why}", summary)
+    detail = f"The drain: {why}." if whole == summary else ""
+    return Cause(DRAINING, whole, detail, attributes=("Draining", "State"))
 
 
 def _closed(analysis: PoolAnalysis, slot: Slot) -> Cause:

@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import starmap
 
 from scheduler_core.classad import ClassAd
+from scheduler_core.model.drain_note import DrainNote
 from scheduler_core.model.identity import are_same
+from scheduler_core.model.job import JobRef
 
 _DYNAMIC_SUFFIX = re.compile(r"^([^@]*)_\d+(?=@|$)")
 _WORKING_STATES = ("Claimed", "Preempting", "Matched")
@@ -71,6 +74,22 @@ class Slot:
         return self.state in _WORKING_STATES
 
     @property
+    def is_busy(self) -> bool:
+        """Whether a job is on it, and not just a claim."""
+        return self.is_claimed and self.activity != "Idle"
+
+    @property
+    def global_job_id(self) -> str:
+        return self.ad.string("GlobalJobId")
+
+    @property
+    def job_ref(self) -> JobRef | None:
+        """Its job, with the name of the schedd."""
+        with suppress(ValueError):
+            return JobRef.parse(self.global_job_id.rpartition("#")[0])
+        return None
+
+    @property
     def is_closed(self) -> bool:
         """Whether it refuses every job, as the slots of a startd that is shutting down do."""
         # A startd that was ever drained closes its slots with that drain's START.
@@ -122,6 +141,27 @@ class Machine:
     @property
     def is_draining(self) -> bool:
         return not self.slots or any(slot.is_draining for slot in self.slots)
+
+    @property
+    def busy_slots(self) -> list[Slot]:
+        return [slot for slot in self.slots if slot.is_busy]
+
+    @property
+    def drain_note(self) -> DrainNote | None:
+        """None unless a slot is draining. A peaceful shutdown has only what we put in its ads."""
+        draining = [slot.ad for slot in self.slots if slot.is_draining]
+        if not draining:
+            return None
+        ad = max(draining, key=lambda each: each.flag("Draining"))
+        text, since = "PeacefulDrainReason", "PeacefulDrainStartTime"
+        if ad.flag("Draining"):
+            text, since = "DrainReason", "LastDrainStartTime"
+        return DrainNote.parse(ad.string(text), ad.integer(since) or None)
+
+    def why_draining(self, now: float) -> str:
+        if not self.slots:
+            return "its startd is off, so only the audit has the reason"
+        return note.describe(now) if (note := self.drain_note) else ""
 
     @property
     def is_safe_to_reboot(self) -> bool:

@@ -3,13 +3,19 @@
 import os
 import signal
 import subprocess
+import tempfile
 import threading
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 CLOSED = "the pool was closed"
+#: Entered while a program has the terminal. A full-screen host sets it, to step aside.
+terminal_lender: ContextVar[Callable[[], AbstractContextManager[None]]] = ContextVar(
+    "terminal lender", default=nullcontext
+)
 
 
 class ToolError(Exception):
@@ -30,6 +36,10 @@ class Runner(Protocol):
         """Run a program, with no word interpreted. Raises ToolError if it does not end in time."""
         ...
 
+    def run_on_terminal(self, argv: Sequence[str]) -> Completed:
+        """Give a program this process's terminal until it ends. Only its stderr is collected."""
+        raise ToolError(f"there is no terminal for {argv[0]} here")
+
     def close(self) -> None:
         """End what is running, and run nothing more."""
         ...
@@ -47,7 +57,7 @@ class LocalRunner(Runner):
         self._is_closed = False
 
     def run(self, argv: Sequence[str], *, seconds: float, stdin: str = "") -> Completed:
-        with self._start(argv) as process:
+        with self._start(argv, self._options) as process:
             try:
                 streams = process.communicate(stdin.encode("utf-8", "surrogateescape"), seconds)
             except subprocess.TimeoutExpired:
@@ -61,12 +71,23 @@ class LocalRunner(Runner):
         out, err = (stream.decode("utf-8", "surrogateescape") for stream in streams)
         return Completed(process.returncode, out, err)
 
-    def _start(self, argv: Sequence[str]) -> subprocess.Popen[bytes]:
+    def run_on_terminal(self, argv: Sequence[str]) -> Completed:
+        # A file, since a pipe would be held open by whatever the program leaves running.
+        with tempfile.TemporaryFile() as errors, terminal_lender.get()():
+            streams = {"stdin": None, "stdout": None, "stderr": errors, "start_new_session": False}
+            process = self._start(argv, self._options | streams)
+            status = process.wait()
+            with self._lock:
+                self._running.discard(process)
+            errors.seek(0)
+            return Completed(status, "", errors.read().decode("utf-8", "surrogateescape"))
+
+    def _start(self, argv: Sequence[str], options: dict[str, Any]) -> subprocess.Popen[bytes]:
         with self._lock:
             if self._is_closed:
                 raise ToolError(CLOSED)
             try:
-                process = subprocess.Popen(argv, **self._options)
+                process = subprocess.Popen(argv, **options)
             except FileNotFoundError:
                 raise ToolError(f"{argv[0]} is not on PATH; is HTCondor installed?") from None
             except (OSError, ValueError) as error:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import partial
 from typing import Any
 
 from textual.containers import VerticalScroll
@@ -12,14 +13,17 @@ from condor_tui.columns.column import Column
 from condor_tui.common.safe_text import escape_controls
 from condor_tui.common.styled_text import Line, bar, joined
 from condor_tui.previews.preview import Preview
+from condor_tui.tui.actions.suspending import console_suspended
 from condor_tui.tui.data.table.table_data import Row, TableData
 from condor_tui.tui.dialogs.dialog import Dialog, Prompt
 from condor_tui.tui.runtime.tasks import on_loop
-from condor_tui.tui.widgets.key_bar import key, key_list
+from condor_tui.tui.widgets.key_bar import key, key_list, key_of
 from condor_tui.tui.widgets.plain_text import PlainText, content
 from condor_tui.tui.widgets.table import Table
 from scheduler_core.model import Outcome, Result
+from scheduler_core.operations.rolling_drain import RollingDrain
 from scheduler_core.pools import PoolInfo
+from scheduler_core.transport.runner import terminal_lender
 
 _LINES_OF_FRAME = 7
 
@@ -68,6 +72,10 @@ class ConfirmDialog(Dialog[bool]):
     def on_mount(self) -> None:
         self._plan()
 
+    @property
+    def _rolling(self) -> RollingDrain | None:
+        return self._preview.rolling if self._preview and self._stage is _Stage.ACTING else None
+
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         is_asking, is_open = self._stage is _Stage.ASKING, not self._has_acted
         return {
@@ -75,7 +83,7 @@ class ConfirmDialog(Dialog[bool]):
             "decline": is_open,
             "next_way": is_open and len(self._options) > 1,
             "give_reason": is_asking and self._option.takes_reason,
-            "close": self._stage is not _Stage.ACTING,
+            "close": self._stage is not _Stage.ACTING or bool(self._rolling),
         }.get(action, True)
 
     def _show(
@@ -132,7 +140,7 @@ class ConfirmDialog(Dialog[bool]):
             self._reason = reason
             self._plan()
 
-        hint = "The job's owner sees this."
+        hint = "Users of the pool see this."
         await Prompt("Reason", hint, str.strip, self._reason, is_expression=False).open(use)
 
     def action_accept(self) -> None:
@@ -142,10 +150,17 @@ class ConfirmDialog(Dialog[bool]):
         self._show(_Stage.ACTING, title, ["Working…"])
 
         def work() -> tuple[str, TableData]:
+            terminal_lender.set(partial(console_suspended, self))
             results = act(self._on_progress)
             return f"{title}: {_outcome_summary(results)}", _outcome_table(results)
 
+        if self._rolling:
+            self._rolling.on_status = self._on_status
         self.key_task.run(work, lambda report: self._report(*report), self._fail)
+
+    def _on_status(self, status: str) -> None:
+        how_to_stop = f"{key_of(self, 'dialog.close')} begins no more; those begun go on draining."
+        on_loop(self, lambda: self._lines.show([status, [(how_to_stop, "muted")]]))
 
     def _on_progress(self, done: int, total: int) -> None:
         line = [*bar(done, total, 30), (f" {done:,} of {total:,}", "")]
@@ -163,7 +178,10 @@ class ConfirmDialog(Dialog[bool]):
         self.finish(False)
 
     def action_close(self) -> None:
-        self.finish(self._has_acted)
+        if self._rolling:
+            self._rolling.stop()
+        else:
+            self.finish(self._has_acted)
 
 
 def _table_of(columns: Sequence[Column], items: Sequence[Any]) -> TableData:

@@ -1,15 +1,31 @@
-"""Actions on machines."""
+"""Actions on machines, and on a job's place there."""
 
 from typing import TypeAlias
 
 from scheduler_core.model.actions.base import Ability, Action, AuditFields, TargetKind
+from scheduler_core.model.drain_note import DrainNote
 from scheduler_core.model.units import pluralize
+
+_LONGEST_REASON = 500
 
 
 class Drain(Action, target=TargetKind.MACHINE, ability=Ability.DRAIN):
-    """Take no new jobs. Running jobs finish, unless `evict` is set."""
+    """Take no new jobs. Running jobs finish, unless `evict` is set.
+
+    Raises ValueError for a reason that is too long.
+    """
 
     evict: bool = False
+    reason: str = ""
+
+    def __post_init__(self) -> None:
+        # Every slot of the machine carries the reason in each update to the collector.
+        if len(self.reason) > _LONGEST_REASON:
+            raise ValueError(f"a drain's reason may have at most {_LONGEST_REASON} characters")
+
+    def note_by(self, who: str, since: int | None = None) -> DrainNote:
+        printable = "".join(each if each.isprintable() else " " for each in self.reason)
+        return DrainNote(" ".join(printable.split()), who, since)
 
     def question(self, targets: str) -> str:
         return f"Drain {targets}, and evict?" if self.evict else f"Drain {targets}?"
@@ -22,7 +38,11 @@ class Drain(Action, target=TargetKind.MACHINE, ability=Ability.DRAIN):
         return f"{pluralize(running, 'running job')} will be evicted." if self.evict else ""
 
     def audit_fields(self) -> AuditFields:
-        return AuditFields("draining")
+        return AuditFields("draining", reason=self.reason)
+
+    @classmethod
+    def undo(cls, attribute: str, old: str) -> Action:
+        return CancelDrain()
 
 
 class CancelDrain(Action, target=TargetKind.MACHINE, ability=Ability.DRAIN, name="undrain"):
@@ -34,6 +54,19 @@ class CancelDrain(Action, target=TargetKind.MACHINE, ability=Ability.DRAIN, name
 
     def audit_fields(self) -> AuditFields:
         return AuditFields("taking jobs")
+
+
+class SshToJob(Action, target=TargetKind.JOB, ability=Ability.SSH_TO_JOB):
+    """A shell in a running job's folder, on this process's terminal. It blocks until that ends."""
+
+    def verb(self) -> str:
+        return "open a shell beside"
+
+    def effect(self, running: int) -> str:
+        return "The shell has the job's rights and files. Leave it to come back here."
+
+    def audit_fields(self) -> AuditFields:
+        return AuditFields("shell opened")
 
 
 #: What `Pool.act_on_machines` takes, and the embedded scheduler knows.

@@ -1,115 +1,175 @@
 """Draining machines without evicting their jobs.
 
 condor_drain gives a job only its MaxJobRetirementTime, which is 0 on a stock pool and cannot be
-raised from afar. It is therefore used only where it would harm no job. A busy startd is shut down
-peacefully instead, and its master is told to leave it off.
+raised from afar. It is therefore used only where it would harm no job. Any other busy startd is
+shut down peacefully instead, and its master is told to leave it off.
 """
 
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from typing import assert_never
 
-from scheduler_core.classad import Expr, to_text
+from scheduler_core.classad import ClassAd, Expr, to_text
 from scheduler_core.condor_cli import central_manager
-from scheduler_core.condor_cli.startd import (
-    UNLIMITED_RETIREMENT,
-    Startd,
-    StartdControl,
-    startd_controls,
-    stopped_startds,
-)
-from scheduler_core.condor_cli.tools import Tools
-from scheduler_core.model import JobRef, Listing, Slot
+from scheduler_core.condor_cli.schedd import Schedd
+from scheduler_core.condor_cli.startd import Startd, StartdControl, startd_controls, stopped_startds
+from scheduler_core.condor_cli.tools import BRIEF, Tools
+from scheduler_core.model import Machine, Slot
 from scheduler_core.model.actions import Answer, CancelDrain, Drain, MachineAction, Outcome, Result
+from scheduler_core.model.drain_note import KEEP, DrainNote
 from scheduler_core.model.units import pluralize
+from scheduler_core.policy.retirement import JobAds, drain_keeps_jobs, why_any_drain_evicts
 from scheduler_core.pools.condor.cache.schedds import names_meant
 from scheduler_core.pools.condor.job_actions import outcome_of
 from scheduler_core.support.poller import at_once
+from scheduler_core.support.waiting import wait_until
 from scheduler_core.transport.runner import ToolError
 
-FindJobs = Callable[[list[JobRef], Expr], Listing]
+#: In the message of each drain that is a peaceful shutdown.
+SHUTS_DOWN = "its startd then exits, and a cancel waits for that"
 
 _CONFIRM_SECONDS = 15
-_ENDS_RETIREMENT_EARLY = Expr(f"MaxJobRetirementTime < {UNLIMITED_RETIREMENT}")
+_MOST_TRIES = 4
+_WHO_ASKS = ("sh", "-c", 'echo "${SUDO_USER:-$(id -un)}"')
+_CANCELLED = "cancelled; it returns after its last job"
 
 
 def act_on_machines(
-    tools: Tools, find_jobs: FindJobs, action: MachineAction, names: Sequence[str]
+    tools: Tools, find_jobs: object, action: MachineAction, names: Sequence[str]
 ) -> list[Result]:
-    """Drain or undrain. A name is only looked up, and never reaches a tool. Raises ToolError."""
+    return drain_or_cancel(tools, action, names)
+
+
+def drain_or_cancel(tools: Tools, action: MachineAction, names: Sequence[str]) -> list[Result]:
+    """A name is only looked up, and never reaches a tool. Raises ToolError."""
     slots = central_manager.slots(tools, names=("Name", "Machine", "MyAddress", "SlotType"))
     machines: dict[str, Startd | StartdControl] = {**stopped_startds(startd_controls(tools), slots)}
     machines.update({slot.startd: Startd(tools, slot) for slot in slots if not slot.is_dynamic})
     meant = {name: names_meant(name, machines) for name in names}
     chosen = list(dict.fromkeys(found[0] for found in meant.values() if len(found) == 1))
+    who = tools.runner.run(_WHO_ASKS, seconds=BRIEF).out.strip()
+    schedds = cache(lambda: central_manager.addresses(tools, "schedd"))
 
     def act(name: str) -> Answer:
         try:
             match action:
                 case Drain():
-                    return _drain(machines[name], action, find_jobs)
+                    return _drain(machines[name], action, who, schedds)
                 case CancelDrain():
-                    return _cancel(name, machines[name])
+                    return _cancel(name, machines[name], who)
             assert_never(action)
         except ToolError as error:
             return outcome_of(error), str(error)
 
     answers = dict(zip(chosen, at_once(act, chosen), strict=True))
     return [
-        Result(name, *answers[found[0]]) if len(found) == 1 else _not_found(name, found)
+        Result(name, *answers[found[0]]) if len(found) == 1 else no_such_machine(name, found)
         for name, found in meant.items()
     ]
 
 
-def _not_found(name: str, candidates: list[str]) -> Result:
+def no_such_machine(name: str, candidates: list[str]) -> Result:
     choices = f"write {' or '.join(candidates)}" if candidates else ""
-    return Result(name, Outcome.NOT_FOUND, choices or "the collector lists no such machine")
+    return Result(name, Outcome.NOT_FOUND, choices or "the pool lists no such machine")
 
 
-def _drain(startd: Startd | StartdControl, action: Drain, find_jobs: FindJobs) -> Answer:
+def _drain(
+    startd: Startd | StartdControl,
+    action: Drain,
+    who: str,
+    schedds: Callable[[], Mapping[str, str]],
+) -> Answer:
     if isinstance(startd, StartdControl):
         return Outcome.UNCHANGED, "already drained: its startd is off"
-    slots = startd.slots()
-    answer = _evict(startd, slots) if action.evict else _let_finish(startd, slots, find_jobs)
-    if answer[0] is Outcome.DONE:
+    note = action.note_by(who)
+    outcome, message = _evict(startd, note) if action.evict else _let_finish(startd, note, schedds)
+    if outcome is Outcome.DONE:
         _collector_shows(startd.tools, startd.slot.machine, startd.slot.startd, True)
-    return answer
+    return outcome, message
 
 
-def _evict(startd: Startd, slots: list[Slot]) -> Answer:
+def _evict(startd: Startd, note: DrainNote) -> Answer:
+    slots = startd.slots()
     if _has_drain_request(slots):
         if not _busy(slots):
             return Outcome.UNCHANGED, "already drained"
         startd.send(CancelDrain())
-    startd.send(Drain(evict=True))
+    if not note.reason and (earlier := _note_of(slots)).reason != _CANCELLED:
+        note = note._replace(reason=earlier.reason)
+    startd.send(Drain(evict=True), "-reason", note.text)
     return Outcome.DONE, f"evicting {_jobs_on(slots)}" if _busy(slots) else "it runs no job"
 
 
-def _let_finish(startd: Startd, slots: list[Slot], find_jobs: FindJobs) -> Answer:
-    if _has_drain_request(slots):
-        return Outcome.UNCHANGED, f"already draining: {slots[0].ad.string('DrainReason')}"
-    finishing = f"it takes no new job, and lets {_jobs_on(slots)} finish"
-    was_retiring = _is_retiring(slots)
-    if not was_retiring and startd.drain_if_harmless():
-        return Outcome.DONE, finishing if _busy(slots) else "it runs no job"
+def _let_finish(
+    startd: Startd, note: DrainNote, schedds: Callable[[], Mapping[str, str]]
+) -> Answer:
+    reason = f"{KEEP} {note.text}"
+    # A job that starts while the others are being checked holds the drain back, so we look again.
+    for _ in range(_MOST_TRIES):
+        slots = startd.slots()
+        busy = _busy(slots)
+        if _has_drain_request(slots):
+            return Outcome.UNCHANGED, f"already draining: {_note_of(slots).text}"
+        if _is_retiring(slots):
+            return _shut_down(startd, slots, note)
+        try:
+            jobs = _job_ads(startd.tools, busy, schedds()) if busy else {}
+        except ToolError as error:
+            return Outcome.UNKNOWN, f"not tried, as its jobs' schedd failed: {error}"
+        if problem := why_any_drain_evicts(busy, jobs):
+            return Outcome.WRONG_STATE, problem
+        if not drain_keeps_jobs(busy, jobs, reason):
+            outcome, message = _shut_down(startd, slots, note)
+        elif not startd.drain_gracefully(reason, [slot.global_job_id for slot in busy]):
+            continue
+        elif not _has_drain_request(startd.slots()):
+            return Outcome.UNKNOWN, "the startd took the request, yet is not draining"
+        else:
+            outcome, message = Outcome.DONE, _finishing(slots) if busy else "it runs no job"
+        if unread := sum(slot.global_job_id not in jobs for slot in busy):
+            message += f"; {pluralize(unread, 'job')} in no queue of this pool could not be checked"
+        return outcome, message
+    return Outcome.WRONG_STATE, "new jobs kept starting while its jobs were checked; try again"
+
+
+def _job_ads(tools: Tools, busy: list[Slot], schedds: Mapping[str, str]) -> JobAds:
+    """Ask every schedd that has a job there, even one that the source leaves out."""
+    refs = list(filter(None, (slot.job_ref for slot in busy)))
+    ads: list[ClassAd] = []
+    for name in {ref.schedd for ref in refs}.intersection(schedds):
+        numbers = [(ref.cluster, ref.proc) for ref in refs if ref.schedd == name]
+        ads += Schedd(tools, name, schedds[name]).jobs(numbers)
+    return {ad.string("GlobalJobId"): ad for ad in ads}
+
+
+def _shut_down(startd: Startd, slots: list[Slot], note: DrainNote) -> Answer:
     control = _control_of(startd)
     if control is None:
         problem = "its master is not in the collector, so it can be drained only by evicting"
         return Outcome.WRONG_STATE, problem
-    if not was_retiring:
-        if obstacle := _job_that_would_be_evicted(slots, find_jobs):
-            return obstacle
+    message = f"{_finishing(slots)}; {SHUTS_DOWN}"
+    if not (was_retiring := _is_retiring(slots)):
         startd.retire()
         # Until the startd has closed, the master's signal would begin a shutdown that does evict.
-        if not _wait_until(lambda: _has_closed(startd)):
+        if not wait_until(lambda: _has_closed(startd), _CONFIRM_SECONDS):
             return Outcome.UNKNOWN, "it was told to retire its jobs, but shows no sign of it"
     # A startd that was retiring needs this too: a cancel may have told the master to restart it.
     control.keep_off(startd.address)
-    return (Outcome.UNCHANGED if was_retiring else Outcome.DONE), finishing
+    if was_retiring and _note_of(slots).reason != _CANCELLED:
+        return Outcome.UNCHANGED, message
+    try:
+        _advertise(startd, slots, note)
+    except ToolError as error:
+        message += f"; only the audit has the reason, as {error}"
+    return Outcome.DONE, message
 
 
-def _cancel(name: str, startd: Startd | StartdControl) -> Answer:
+def _advertise(startd: Startd, slots: list[Slot], note: DrainNote) -> None:
+    startd.advertise(note._replace(since=slots[0].ad.integer("MyCurrentTime")))
+
+
+def _cancel(name: str, startd: Startd | StartdControl, who: str) -> Answer:
     if isinstance(startd, StartdControl):
         startd.turn_on()
         if _collector_shows(startd.tools, startd.host, name, False):
@@ -122,6 +182,8 @@ def _cancel(name: str, startd: Startd | StartdControl) -> Answer:
         if control is None:
             return Outcome.WRONG_STATE, "it is shutting down, and has no master to start it again"
         control.turn_on()
+        with suppress(ToolError):  # The cancel stands without its note.
+            _advertise(startd, slots, DrainNote(_CANCELLED, who))
         return Outcome.DONE, f"it will take jobs again after the end of {_jobs_on(slots)}"
     if not _has_drain_request(slots):
         return Outcome.UNCHANGED, "it is not draining"
@@ -132,31 +194,21 @@ def _cancel(name: str, startd: Startd | StartdControl) -> Answer:
     return Outcome.DONE, "it takes jobs again"
 
 
-def _job_that_would_be_evicted(slots: list[Slot], find_jobs: FindJobs) -> Answer | None:
-    """Find a job that limits its own retirement, which even a peaceful shutdown honours."""
-    refs = []
-    for slot in _busy(slots):
-        with suppress(ValueError):
-            refs.append(JobRef.parse(slot.ad.string("GlobalJobId").rpartition("#")[0]))
-    listing = find_jobs(refs, _ENDS_RETIREMENT_EARLY)
-    for job in listing.jobs:
-        return Outcome.WRONG_STATE, (
-            f"job {job.id} sets MaxJobRetirementTime, so any drain would evict it;"
-            " wait for it, vacate it, or drain with eviction"
-        )
-    for feed in listing.failures:
-        if feed.schedd is not None:
-            return Outcome.UNKNOWN, f"not tried, as its jobs' schedd failed: {feed.problem}"
-    return None
-
-
 def _control_of(startd: Startd) -> StartdControl | None:
     on_its_host = startd_controls(startd.tools, startd.slot.machine)
     return next((each for each in on_its_host if each.startd_name() == startd.slot.startd), None)
 
 
 def _busy(slots: list[Slot]) -> list[Slot]:
-    return [slot for slot in slots if slot.is_claimed and slot.activity != "Idle"]
+    return [slot for slot in slots if slot.is_busy]
+
+
+def _note_of(slots: list[Slot]) -> DrainNote:
+    return Machine("", tuple(slots)).drain_note or DrainNote()
+
+
+def _finishing(slots: list[Slot]) -> str:
+    return f"it takes no new job, and lets {_jobs_on(slots)} finish"
 
 
 def _jobs_on(slots: list[Slot]) -> str:
@@ -194,15 +246,6 @@ def _collector_shows(tools: Tools, host: str, name: str, is_draining: bool) -> b
         return is_draining == (not slots or any(slot.is_draining for slot in slots))
 
     try:
-        return _wait_until(is_shown)
+        return wait_until(is_shown, _CONFIRM_SECONDS)
     except ToolError:
         return False
-
-
-def _wait_until(condition: Callable[[], bool]) -> bool:
-    end = time.monotonic() + _CONFIRM_SECONDS
-    while not condition():
-        if time.monotonic() > end:
-            return False
-        time.sleep(0.3)
-    return True

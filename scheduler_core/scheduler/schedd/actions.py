@@ -60,18 +60,21 @@ def act_on_machine(state: State, caller: Caller, action: MachineAction, name: st
     if not state.is_admin(caller):
         return Result(name, Outcome.DENIED, "only an admin can drain a machine, or cancel that")
     runs = [run for run in machine.runs.values() if not run.is_stopping]
+    now, drain = state.now.wall, None
     match action:
         case actions.Drain():
-            drains, evicts = True, action.evict and bool(runs)
+            drain, evicts = action.note_by(caller.user, int(now)), action.evict and bool(runs)
+            if machine.drain and not drain.reason:
+                drain = drain._replace(reason=machine.drain.reason)
         case actions.CancelDrain():
-            drains, evicts = False, False
+            evicts = False
         case _:
             assert_never(action)
-    if machine.is_draining == drains and not evicts:
-        return Result(name, Outcome.UNCHANGED, "already draining" if drains else "not draining")
-    machine.is_draining, machine.since = drains, state.now.wall
+    if machine.is_draining == bool(drain) and not evicts:
+        return Result(name, Outcome.UNCHANGED, "already draining" if drain else "not draining")
+    machine.drain, machine.since = drain, now
     state.unsaved.machines[machine] = None
-    for run in runs if drains else ():
+    for run in runs if drain else ():
         if run.phase is Phase.PREPARING:
             enqueue(state, run.job)
         elif evicts:

@@ -9,6 +9,7 @@ from typing import Any
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.classad.syntax.literals import is_simple_literal
 from scheduler_core.model import JobId, JobStatus
+from scheduler_core.model.drain_note import DrainNote
 from scheduler_core.policy.fair_share import UsageAccount
 from scheduler_core.scheduler.commands import AdoptRun, Signal, SignalRun, StartRun
 from scheduler_core.scheduler.lifecycle.claims import claim
@@ -168,6 +169,6 @@ class _Loader:
 
     def machine(self, name: str, record: Any) -> None:
         if machine := self._state.machines.get(name):
-            machine.is_draining = record["draining"]
+            machine.drain = DrainNote(**record.get("note", {})) if record["draining"] else None
         else:
             self._state.out.changes[RecordKey(saved_form.MACHINE, name)] = None

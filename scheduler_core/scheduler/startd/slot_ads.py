@@ -108,6 +108,10 @@ def machine_ad(state: State, machine: MachineState) -> ClassAd:
         values["WorkerPid"] = machine.worker_pid
     if machine.is_draining or machine.is_retired:
         values["Draining"] = True
+    if drain := machine.drain:
+        values["DrainReason"] = drain.text
+        if drain.since:
+            values["LastDrainStartTime"] = drain.since
     if machine.config.hours:
         values["IsOpen"] = ("machine", machine.name) not in state.closed
         if opens := state.closed.get(("machine", machine.name)):

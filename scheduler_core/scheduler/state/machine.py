@@ -7,6 +7,7 @@ from typing import NamedTuple
 from scheduler_core.classad import ClassAd
 from scheduler_core.files.pool_toml.model import MachineConfig
 from scheduler_core.matching.partitionable import Resources, covers, remainder
+from scheduler_core.model.drain_note import DrainNote
 from scheduler_core.scheduler.state.jobs import SILENT_AFTER, LiveRun
 
 
@@ -28,7 +29,8 @@ class MachineState:
     base: ClassAd = field(default_factory=ClassAd)
     #: By slot name. A slot is nothing but its run, so a dynamic one cannot outlive its job.
     runs: dict[str, LiveRun] = field(default_factory=dict)
-    is_draining: bool = False
+    #: None unless the machine is draining.
+    drain: DrainNote | None = None
     #: The machine was taken out of pool.toml, and stays only until its runs end.
     is_retired: bool = False
     worker_pid: int = 0
@@ -40,6 +42,10 @@ class MachineState:
     @property
     def name(self) -> str:
         return self.config.name
+
+    @property
+    def is_draining(self) -> bool:
+        return self.drain is not None
 
     @property
     def is_partitionable(self) -> bool:

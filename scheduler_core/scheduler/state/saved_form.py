@@ -34,8 +34,9 @@ def write_unsaved(state: State) -> None:
     for account in unsaved.accounts:
         changes[RecordKey(USAGE, encode(account))] = _usage(state, account)
     for machine in unsaved.machines:
-        is_kept = machine.is_draining and machine.name in state.machines
-        changes[RecordKey(MACHINE, machine.name)] = encode({"draining": True}) if is_kept else None
+        drain = machine.drain if machine.name in state.machines else None
+        saved = drain and encode({"draining": True, "note": drain._asdict()})
+        changes[RecordKey(MACHINE, machine.name)] = saved
 
 
 def note_reserved(state: State, cluster: int, uid: int | None) -> None:

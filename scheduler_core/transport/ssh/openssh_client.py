@@ -9,6 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from scheduler_core.transport.runner import LocalRunner
 from scheduler_core.transport.ssh import connection
 from scheduler_core.transport.ssh.child import Child, StderrReader
 from scheduler_core.transport.ssh.config import HostConfig
@@ -100,13 +101,18 @@ class OpenSshConnection(connection.SshConnection):
     def is_alive(self) -> bool:
         return self._stderr.is_alive() and (self._folder / "control").exists()
 
-    def start(self, command: str, seconds: float) -> Child:
+    def _session(self, command: str, *options: str) -> list[str]:
         # If the shared connection will not do, ssh must fail, and not make one of its own.
-        words = self._words("ControlMaster=no", "ProxyCommand=false")
+        return ["ssh", *self._words("ControlMaster=no", "ProxyCommand=false", *options), command]
+
+    def start(self, command: str, seconds: float) -> Child:
         try:
-            return Child(["ssh", *words, command])
+            return Child(self._session(command))
         except OSError as error:
             raise SshError(f"cannot run ssh: {error}") from None
+
+    def run_on_terminal(self, command: str, seconds: float) -> None:
+        LocalRunner().run_on_terminal(self._session(command, "RequestTTY=force"))
 
     def close(self) -> None:
         # Remove the folder first: the master's script then finishes if our process ends in between.

@@ -4,11 +4,14 @@ import os
 import socket
 import threading
 import time
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from paramiko import Channel, ChannelException, SSHException, Transport
 
+from scheduler_core.transport.runner import terminal_lender
+from scheduler_core.transport.ssh import terminal
 from scheduler_core.transport.ssh.child import Child, StderrReader
 from scheduler_core.transport.ssh.config import BadSshConfig, Destination, HostConfig, resolve
 from scheduler_core.transport.ssh.connection import Ask, NoSession, SshConnection, SshError
@@ -150,18 +153,26 @@ class ParamikoConnection(SshConnection):
         return self._transport.is_active()
 
     def start(self, command: str, seconds: float) -> _Session:
+        with self._new_channel(seconds) as channel:
+            channel.exec_command(command)
+        return _Session(channel)
+
+    def run_on_terminal(self, command: str, seconds: float) -> None:
+        with self._new_channel(seconds) as channel, channel, terminal_lender.get()():
+            terminal.run_on_terminal(channel, command)
+
+    @contextmanager
+    def _new_channel(self, seconds: float) -> Iterator[Channel]:
         try:
             # paramiko keeps the cause of a refusal in one place for all threads.
             with self._opening:
                 channel = self._transport.open_session(timeout=seconds)
-            session = _Session(channel)
             for name, value in self._environment.items():
                 channel.set_environment_variable(os.fsencode(name), os.fsencode(value))
-            channel.exec_command(command)
+            yield channel
         except _BROKEN as error:
             problem = NoSession if isinstance(error, ChannelException) else SshError
             raise problem(f"SSH could not start a command: {_cause(error)}") from None
-        return session
 
     def close(self) -> None:
         with self._closing:

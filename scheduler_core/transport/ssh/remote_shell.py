@@ -108,14 +108,23 @@ class Shell:
         self._send(env, f"exec {' '.join(map(_quoted, argv))}")
 
     def _send(self, env: Mapping[str, str], *commands: str) -> None:
-        # A login profile may replace the PATH that the tools are on.
-        exports = [
-            f"export {name}={_quoted(value)}" + ':"$PATH"' * (name == "PATH")
-            for name, value in env.items()
-        ]
-        line = "; ".join([_NEWLINE, *exports, *commands]) + "\n"
         with suppress(OSError):
-            self.stream.sendall(line.encode("utf-8", "surrogateescape"))
+            self.stream.sendall(_script(env, *commands).encode("utf-8", "surrogateescape"))
+
+
+def terminal_script(argv: Sequence[str], env: Mapping[str, str]) -> str:
+    """A script that runs a program, and leaves its stderr and its status in files beside itself."""
+    run = f'{" ".join(map(_quoted, argv))} 2>"$0.err"'
+    return _script(env, "trap : INT QUIT", run, 'echo $? >"$0.status"')
+
+
+def _script(env: Mapping[str, str], *commands: str) -> str:
+    # A login profile may replace the PATH that the tools are on.
+    exports = [
+        f"export {name}={_quoted(value)}" + ':"$PATH"' * (name == "PATH")
+        for name, value in env.items()
+    ]
+    return "; ".join([_NEWLINE, *exports, *commands]) + "\n"
 
 
 def _quoted(word: str) -> str:

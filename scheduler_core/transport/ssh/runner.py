@@ -1,5 +1,6 @@
 """The Runner for a machine that is reached by SSH. It reconnects, and never repeats a command."""
 
+import os
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,7 +21,12 @@ from scheduler_core.transport.ssh.connection import (
 from scheduler_core.transport.ssh.login import Keyring
 from scheduler_core.transport.ssh.openssh_client import OpenSshConnection
 from scheduler_core.transport.ssh.paramiko_client import ParamikoConnection
-from scheduler_core.transport.ssh.remote_shell import LOGIN_ENVIRONMENT, Shell, login_variables
+from scheduler_core.transport.ssh.remote_shell import (
+    LOGIN_ENVIRONMENT,
+    Shell,
+    login_variables,
+    terminal_script,
+)
 
 #: sshd allows ten by default. Where it allows fewer, we learn that from its refusals.
 _MOST_SESSIONS = 8
@@ -132,6 +138,27 @@ class SshRunner(Runner):
         if done.status in _NOT_STARTED and self._run(connection, look_up, seconds, "").status:
             raise ToolError(f"{argv[0]} is not on the login PATH of {self.host}; is it installed?")
         return done
+
+    def run_on_terminal(self, argv: Sequence[str]) -> Completed:
+        # A terminal would echo a script that was sent through it, and mix stderr with stdout.
+        folder = f"/tmp/condor-tui-{os.urandom(8).hex()}"
+        seconds = _SESSION_WAIT_SECONDS
+        connection = self.connect_within(seconds)
+
+        def in_folder(commands: str, stdin: str = "") -> Completed:
+            return self._run(connection, ["/bin/sh", "-c", commands, folder], seconds, stdin)
+
+        script = terminal_script(argv, self._env or {})
+        if (saved := in_folder('mkdir -m 700 "$0" && cat >"$0/run"', script)).status:
+            raise ToolError(f"no script can be saved on {self.host}: {saved.err.strip()}")
+        try:
+            with self._session_slot(time.monotonic() + seconds):
+                connection.run_on_terminal(f"exec /bin/sh {folder}/run", seconds)
+        finally:
+            left = in_folder('cat "$0/run.status"; cat "$0/run.err" >&2; rm -r "$0"')
+        if not left.out.strip().isdecimal():
+            raise SshError(f"{self.host} gave {argv[0]} no terminal, or took it away")
+        return Completed(int(left.out), "", left.err)
 
     def connect_within(self, seconds: float) -> SshConnection:
         """Connect, or fail if that took so long that the action may no longer be wanted."""

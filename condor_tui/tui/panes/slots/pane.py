@@ -5,12 +5,15 @@ from dataclasses import replace
 from functools import partial
 from typing import ClassVar
 
+from condor_tui.columns.formats import name_order
 from condor_tui.previews.preview import preview_machines
 from condor_tui.tui.actions.confirm import ActionOption
+from condor_tui.tui.actions.drain_options import drain_options
 from condor_tui.tui.data.pool_state import MachineId, PoolState, Subject, job_on
 from condor_tui.tui.data.table.filters import machine_word
 from condor_tui.tui.data.table.table_data import Folds, TableData, TableRequest, TableWork
 from condor_tui.tui.data.table.user_columns import slot_ads
+from condor_tui.tui.dialogs.dialog import Prompt
 from condor_tui.tui.panes import why_keys
 from condor_tui.tui.panes.list_pane import LIST_KEYS, ListPane
 from condor_tui.tui.panes.pane import Navigator
@@ -18,9 +21,9 @@ from condor_tui.tui.panes.slots.rows import BY_NAME, SlotTables
 from condor_tui.tui.runtime.tasks import announcing_fetch, on_loop
 from condor_tui.tui.widgets.key_bar import key, key_list
 from condor_tui.tui.widgets.why_panel import WhyPanel
-from scheduler_core.model import Ability, CancelDrain, Drain, Slot, Snapshot
-from scheduler_core.model.actions import Action
+from scheduler_core.model import Ability, CancelDrain, Slot, Snapshot
 from scheduler_core.model.needs import Needs
+from scheduler_core.model.units import pluralize
 
 _MOST_SLOTS_UNFOLDED = 60
 
@@ -31,9 +34,12 @@ class SlotsPane(ListPane):
         *LIST_KEYS,
         key("m", "jobs", "go to the machine's jobs", "machine.jobs", bar="its jobs"),
         key("D", "drain", "drain the machine", "machine.drain", bar="drain"),
+        key("N", "rolling_drain", "drain marked machines, N at a time", "machine.rolling-drain"),
         key("U", "cancel_drain", "cancel its drain", "machine.cancel-drain", bar="undrain"),
     )
-    NEEDS: ClassVar[dict[str, Ability]] = {"drain": Ability.DRAIN, "cancel_drain": Ability.DRAIN}
+    NEEDS: ClassVar[dict[str, Ability]] = dict.fromkeys(
+        ("drain", "rolling_drain", "cancel_drain"), Ability.DRAIN
+    )
     FILTER_HINT = "words, or a constraint such as Cpus > 0"
     TAKES_CONSTRAINTS = True
     FIRST_ORDER = BY_NAME
@@ -106,18 +112,29 @@ class SlotsPane(ListPane):
                 lambda job: self.navigator.show_jobs(machine_word(slot.startd), job),
             )
 
-    def _option(self, action: Action, label: str = "") -> ActionOption:
-        assert self.pool_state
-        pool_state, names = self.pool_state, {each.name for each in self.chosen}
-        if not names and self._slot:
-            names = {self._slot.startd}
-        return ActionOption(lambda _: preview_machines(pool_state.pool, action, names), label)
+    def _machines(self) -> list[str]:
+        """The marked machines, or else the one under the cursor."""
+        names = sorted({each.name for each in self.chosen}, key=name_order)
+        return names or ([self._slot.startd] if self._slot else [])
 
     async def action_drain(self) -> None:
-        if self.table.row:
-            gentle = self._option(Drain(), "let jobs finish")
-            await self.propose(gentle, self._option(Drain(evict=True), "evict them"))
+        if self.pool_state and (names := self._machines()):
+            await self.propose(*drain_options(self.pool_state.pool, names))
+
+    async def action_rolling_drain(self) -> None:
+        if self.pool_state and (names := self._machines()):
+            options = partial(drain_options, self.pool_state.pool, names)
+            hint = f"How many of the {pluralize(len(names), 'machine')} may be draining at once?"
+            prompt = Prompt("Drain a few at a time", hint, _read_at_most, is_expression=False)
+            await prompt.open(lambda at_most: self.propose(*options(at_most)))
 
     async def action_cancel_drain(self) -> None:
-        if self.table.row:
-            await self.propose(self._option(CancelDrain()))
+        if self.pool_state and (names := self._machines()):
+            pool = self.pool_state.pool
+            await self.propose(ActionOption(lambda _: preview_machines(pool, CancelDrain(), names)))
+
+
+def _read_at_most(text: str) -> int:
+    if not (text.strip().isdecimal() and int(text)):
+        raise ValueError("write a whole number from 1 up")
+    return int(text)
