@@ -93,6 +93,8 @@ def app_on(jobs: int, slots: int) -> Iterator[Screen]:
 
 
 def show_flat_list(screen: Screen) -> None:
+    screen.wait_for("Largest users")
+    screen.press("1")
     screen.wait_for(r"▌.* \d+\.[\d*]")
     screen.seconds_to("b", lambda: not re.search(r"\d\.\* ", screen.text))
 

@@ -52,7 +52,7 @@ def rows(scale: float, given: Path | None) -> Iterator[Bounded | Figure]:
             yield Bounded("First rows of those slots", "s", machines, peer, _PEER, None)
 
             with _logged_condor_status() as log, on_screen(LIVE) as screen:
-                for pane, key in ("Queue", "1"), ("Slots", "2"):
+                for pane, key in ("Overview", "0"), ("Queue", "1"), ("Slots", "2"):
                     screen.wait_until(lambda: tui.is_examined(screen))
                     screen.press(key)
                     screen.rest(SETTLING_SECONDS)
@@ -128,7 +128,9 @@ def _logged_condor_status() -> Iterator[Path]:
 def _first_rows() -> tuple[float, float]:
     """The seconds until jobs are drawn, and then slots."""
     with on_screen(LIVE) as screen:
-        jobs = screen.wait_for("alice") - screen.started_at
+        screen.wait_for("Overview")
+        screen.press("1")
+        jobs = screen.wait_for(r"\[1 Queue\](?s:.*)alice") - screen.started_at
         screen.press("2")
         return jobs, screen.wait_for(r"\[2 Slots\](?s:.*)\n▌.* GB") - screen.started_at
 

@@ -28,6 +28,27 @@ _FIXED_KEYS = frozenset({"escape", "enter", "tab", "ctrl+c"})
 _SENT_AS = {"ctrl+h": "Backspace", "ctrl+i": "Tab", "ctrl+j": "Enter", "ctrl+m": "Enter"}
 _SPELLINGS = {shown.lower(): name for name, shown in KEY_NAMES.items()}
 _NAMED_KEYS = {each.value for each in Keys if re.fullmatch(r"[a-z0-9+]+", each.value)} - {"return"}
+#: The actions of the first release. A stored file may use the key of any later one for one of them.
+_FIRST_ACTIONS = {
+    "app": "what-if policy map audit reschedule warnings copy copy-part compare export "
+    "pause pools redraw theme palette help quit",
+    "pane": "queue slots holds debugger leases users doctor history",
+    "table": "up down page-up page-down first last fold unfold",
+    "list": "filter sort sort-back invert fold-all debug mark mark-all saved-filters columns",
+    "why": "causes fix",
+    "job": "logs timeline hold release remove vacate edit priority machine",
+    "audit": "undo commands",
+    "debugger": "edit new slots swap override time write later earlier undo job no-job",
+    "expression": "earlier later",
+    "holds": "group",
+    "logs": "previous wrap right left",
+    "machine": "jobs drain cancel-drain",
+    "map": "sort left right up down page-up page-down first last",
+    "page": "debug",
+    "queue": "group",
+    "user": "priority quota usage policy",
+}
+_SPARE_KEYS = [f"f{number}" for number in range(2, 13)]
 
 #: The widgets whose keys work at the same time.
 _ON_THE_CONSOLE: list[tuple[type[Widget], ...]] = [
@@ -111,14 +132,29 @@ def _read_keys(name: str, spellings: Sequence[str]) -> list[str]:
     return keys
 
 
-def _clashes(chosen: Mapping[str, list[str]]) -> dict[str, str]:
-    clashes: dict[str, str] = {}
-    for usual in map(_keys_by_id, (*_ON_THE_CONSOLE, *_IN_DIALOGS)):
+def _clashes(chosen: Mapping[str, list[str]]) -> Iterator[tuple[str, str, str]]:
+    """Yield an action, a key that was chosen for it, and another action that has that key."""
+    for usual in map(_keys_by_id, (*_ON_THE_CONSOLE, *_IN_DIALOGS) if chosen else ()):
         for name, other in permutations(usual, 2):
             new = [each for each in chosen.get(name, ()) if each not in usual[name]]
-            if shared := [each for each in new if each in chosen.get(other, usual[other])]:
-                clashes.setdefault(name, f"{key_name(shared[0])} is also the key of {other}")
-    return clashes
+            yield from ((name, k, other) for k in new if k in chosen.get(other, usual[other]))
+
+
+def _make_way(chosen: Mapping[str, list[str]]) -> dict[str, list[str]]:
+    """Function keys for the later actions whose usual keys were chosen for something else."""
+    taken = set(chain(*chosen.values()))
+    later = [
+        other
+        for _, _, other in _clashes(chosen)
+        if other not in chosen and other in rebindable() and not _is_of_first_release(other)
+    ]
+    spare = ([each] for each in _SPARE_KEYS if each not in taken)
+    return dict(zip(dict.fromkeys(later), spare, strict=False))
+
+
+def _is_of_first_release(name: str) -> bool:
+    area, _, action = name.partition(".")
+    return action in _FIRST_ACTIONS.get(area, "").split()
 
 
 def checked_keys(given: Mapping[str, Sequence[str]]) -> tuple[dict[str, list[str]], dict[str, str]]:
@@ -130,7 +166,8 @@ def checked_keys(given: Mapping[str, Sequence[str]]) -> tuple[dict[str, list[str
         except ValueError as error:
             problems[name] = str(error)
     # An action that is refused keeps its usual key, which may then clash in its turn.
-    while chosen and (clashes := _clashes(chosen)):
-        problems |= clashes
-        chosen = {name: keys for name, keys in chosen.items() if name not in clashes}
-    return chosen, problems
+    while clashes := list(_clashes(moved := chosen | _make_way(chosen))):
+        for name, shared, other in clashes:
+            problems.setdefault(name, f"{key_name(shared)} is also the key of {other}")
+            chosen.pop(name, None)
+    return moved, problems

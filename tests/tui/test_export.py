@@ -15,7 +15,7 @@ NOON = 1_700_000_000
 
 
 #: The panes that show no list of records, and so have nothing to export.
-NO_EXPORT = {"Debugger", "Output", "Map"}
+NO_EXPORT = {"Overview", "Debugger", "Output", "Map"}
 #: The keys, from the Queue, of the pages that have no key of their own.
 PAGE_KEYS = {"Job or slot": "enter", "Timeline": "t"}
 

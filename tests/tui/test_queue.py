@@ -177,7 +177,7 @@ async def test_a_constraint_typed_while_the_pool_opens_is_asked_once_it_is_open(
     may_open = threading.Event()
     async with running(MemoryPool()) as terminal:
         await terminal.app.switch_pool(lambda: may_open.wait() and MemoryPool([job(1), job(2)]))
-        await terminal.type("/ClusterId == 2")
+        await terminal.type("1/ClusterId == 2")
         await terminal.sees("asking the pool…")
         has_paused = asyncio.Event()
         terminal.app.set_timer(0.2, has_paused.set)  # Later than the timer for quiet typing.

@@ -33,13 +33,15 @@ async def test_switching_takes_the_profiles_marks_and_leaves_the_last_pools_behi
         await terminal.sees("1 marked", without=["PRODUCTION"])
         await terminal.press("P")
         await choose(terminal, "prod")
-        await terminal.sees("PRODUCTION", OTHER.name, "[1 Queue]", without=["marked", DUMP.name])
+        await terminal.sees("PRODUCTION", OTHER.name, "[0 Overview]", without=[DUMP.name])
+        await terminal.show_pane("Queue")
+        await terminal.sees("jobs", without=["marked"])
         assert terminal.app.theme == "light"
         await terminal.press("P")
         await choose(terminal, "broken")
         await terminal.sees("✗", "jobs.ads", "Pools")
         await choose(terminal, "first")
-        await terminal.sees(DUMP.name, "5 jobs", without=["PRODUCTION", "✗"])
+        await terminal.sees(DUMP.name, "Largest users", without=["PRODUCTION", "jobs.ads"])
         assert terminal.app.theme == "dark"
 
 

@@ -33,12 +33,12 @@ class MachineId(NamedTuple):
     name: str
 
 
-class ResourceUse(NamedTuple):
+class ResourceTotals(NamedTuple):
     in_use: float
     total: float
 
     @classmethod
-    def of(cls, resource: str, snapshot: Snapshot) -> "ResourceUse":
+    def of(cls, resource: str, snapshot: Snapshot) -> "ResourceTotals":
         total = sum(machine.total(resource) for machine in yielding(snapshot.machines, 20))
         return cls(sum(machine.in_use(resource) for machine in snapshot.machines), total)
 
@@ -53,7 +53,7 @@ class PoolState:
     snapshot: Snapshot
     job_counts: Counter[JobStatus]
     #: Of "Cpus", "Memory" and "GPUs".
-    resources: Mapping[str, ResourceUse]
+    resources: Mapping[str, ResourceTotals]
     #: Whether the pool is large and no key has been pressed for a while, so that work can wait.
     is_resting: bool = False
     #: The snapshot with the slots that `answer` last had to fetch.
@@ -83,7 +83,7 @@ class PoolState:
             resources = last.resources
         else:
             resources = {
-                name: ResourceUse.of(name, snapshot) for name in ("Cpus", "Memory", "GPUs")
+                name: ResourceTotals.of(name, snapshot) for name in ("Cpus", "Memory", "GPUs")
             }
         return cls(pool, snapshot, counts, resources, is_resting)
 

@@ -32,7 +32,7 @@ class Figures(NamedTuple):
 class Trends:
     def __init__(self) -> None:
         self._times: list[float] = []
-        self._values: dict[str, list[float]] = {name: [] for name in Figures._fields}
+        self._values: dict[str, list[float]] = {name: [] for name in Figures.__annotations__}
 
     def add(self, figures: Figures, clock: float) -> None:
         """Record the figures. They replace any from the same five seconds."""

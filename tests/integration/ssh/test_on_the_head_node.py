@@ -78,8 +78,8 @@ def test_it_draws_and_copies_to_the_users_own_clipboard(terminal, around):
         command = f"TERM=xterm {inner} \\; new {command}"
     terminal.log_in(command)
     try:
-        terminal.sees("5 jobs")
-        terminal.tmux("send-keys", "/", "5.0", "Enter")
+        terminal.sees("Largest users")
+        terminal.tmux("send-keys", "1", "/", "5.0", "Enter")
         terminal.sees("1 of 5 jobs")
         terminal.tmux("send-keys", "y")
         assert wait_until(lambda: terminal.tmux("show-buffer"), "the clipboard") == "5.0"
@@ -94,7 +94,7 @@ def test_it_draws_and_copies_to_the_users_own_clipboard(terminal, around):
 )
 def test_it_keeps_to_the_terminals_colours(terminal, setting, allowed):
     terminal.log_in(f"{setting} {PROGRAM} {DUMP}")
-    codes = re.findall(r"\x1b\[([\d;]*)m", terminal.sees("5 jobs", "-e"))
+    codes = re.findall(r"\x1b\[([\d;]*)m", terminal.sees("Largest users", "-e"))
     assert codes
     assert all(re.fullmatch(allowed, code) for code in ";".join(codes).split(";"))
 
@@ -102,7 +102,7 @@ def test_it_keeps_to_the_terminals_colours(terminal, setting, allowed):
 @pytest.mark.parametrize("setting", ["LANG=C", "LC_ALL=POSIX"])
 def test_in_the_c_locale_it_draws_in_ascii(terminal, setting):
     terminal.log_in(f"{setting} {PROGRAM} {DUMP}")
-    assert terminal.sees("5 jobs").isascii()
+    assert terminal.sees("Largest users").isascii()
     terminal.tmux("send-keys", "?")
     assert terminal.sees("Keys").isascii()
 
@@ -111,6 +111,8 @@ def test_a_clock_that_ticks_costs_a_few_bytes_and_a_hang_up_leaves_no_process(te
     """The header's age is the measure of time here: with the daemon gone, it counts seconds."""
     daemon.submit("sleep 600", "hold = true", 30)
     terminal.log_in(f"{PROGRAM} --state {daemon.state}")
+    terminal.sees("Held 30 jobs")
+    terminal.tmux("send-keys", "1")
     terminal.sees("Held:")
     daemon.end()
     terminal.sees("STALE")
@@ -157,9 +159,9 @@ def test_it_draws_wherever_stderr_goes(terminal, redirection):
     errors = terminal.server.home / "errors"
     errors.touch()
     terminal.log_in(f"{PROGRAM} {DUMP} {redirection}; echo status $?; read _")
-    terminal.sees("5 jobs")
+    terminal.sees("Largest users")
     terminal.tmux("send-keys", "q")
-    assert "5 jobs" not in terminal.sees("status 0")
+    assert "Largest users" not in terminal.sees("status 0")
     assert errors.read_text() == ""
 
 

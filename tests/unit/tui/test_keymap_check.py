@@ -67,3 +67,9 @@ def test_a_key_that_will_not_do_is_refused_and_the_rest_are_kept(name, key, prob
 def test_keys_may_be_swapped_unless_one_side_is_refused():
     assert checked_keys({"job.hold": ["r"], "job.release": ["h"]})[1] == {}
     assert checked_keys({"job.hold": ["r"], "job.release": ["q"]})[0] == {}
+
+
+def test_a_key_that_was_free_when_it_was_chosen_is_kept_and_the_later_action_moves():
+    given = {"pane.slots": ["0"], "app.help": ["F2"]}
+    expected = {"pane.slots": ["0"], "app.help": ["f2"], "pane.overview": ["f3"]}
+    assert checked_keys(given) == (expected, {})
