@@ -48,6 +48,8 @@ def act_on_job(state: State, caller: Caller, action: JobAction, job_id: JobId) -
             return Result(job_id, *_edit(state, job, action))
         case actions.SetPriority():
             return Result(job_id, *_edit(state, job, action.as_edit()))
+        case actions.Suspend() | actions.Continue():
+            return Result(job_id, Outcome.DENIED, "only a machine's policy suspends a job here")
         case _:
             assert_never(action)
     return Result(job_id, Outcome.DONE)

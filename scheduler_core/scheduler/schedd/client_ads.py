@@ -155,6 +155,10 @@ def settings(state: State) -> dict[str, str]:
         **{f"SYSTEM_PERIODIC_{kind}": "" for kind in kinds},
         **{knob: expr.old_text for knob, expr in config.system_policy.items()},
         **{f"{name.upper()}_LIMIT": f"{limit:g}" for name, limit in config.limits.items()},
+        **{
+            f"CONCURRENCY_LIMIT_DEFAULT_{n.upper()}": f"{most:g}"
+            for n, most in config.limits.items()
+        },
         "NEGOTIATOR_INTERVAL": f"{config.negotiation_interval:g}",
         "PERIODIC_EXPR_INTERVAL": f"{config.policy_interval:g}",
         "UPDATE_INTERVAL": str(math.ceil(HEARTBEAT_SECONDS)),
