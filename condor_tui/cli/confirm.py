@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -10,8 +10,10 @@ from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output.progress import status_hidden
 from condor_tui.cli.output.streams import ExitStatus, print_json, print_line, print_note
 from condor_tui.common.styled_text import plain
-from scheduler_core.model import Result
+from scheduler_core.model import JobId, Outcome, Result
+from scheduler_core.model.actions import Action
 from scheduler_core.pools import BadRequest, Pool
+from scheduler_core.pools.pool import refusal
 
 if TYPE_CHECKING:
     from condor_tui.previews.preview import Preview
@@ -50,6 +52,13 @@ def ask_to_proceed(run: Invocation, *, is_required: bool) -> bool:
     if not is_agreed:
         print_note("Nothing was done.")
     return is_agreed
+
+
+def refused(pool: Pool, action: Action, subjects: Iterable[JobId | str]) -> list[Result]:
+    """The results of an action that the pool does not offer."""
+    reason = str(refusal(pool.info, action.ability))
+    print_note(f"condor-tui: {reason}")
+    return [Result(each, Outcome.DENIED, reason) for each in subjects]
 
 
 def report_results(run: Invocation, results: Sequence[Result], subject: str = "job") -> ExitStatus:

@@ -1,6 +1,6 @@
 """The drain command."""
 
-from condor_tui.cli.confirm import named_pool, print_preview, report_results
+from condor_tui.cli.confirm import named_pool, print_preview, refused, report_results
 from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output.streams import ExitStatus, print_note
 from condor_tui.previews.drain import HOW_TO_KEEP_JOBS, preview_drain
@@ -10,7 +10,6 @@ from scheduler_core.operations.named_machines import named_machines
 from scheduler_core.operations.rolling_drain import RollingDrain
 from scheduler_core.pools import BadRequest, Pool
 from scheduler_core.pools.condor.draining import SHUTS_DOWN
-from scheduler_core.pools.pool import refusal
 
 
 def drain(run: Invocation) -> ExitStatus:
@@ -18,9 +17,7 @@ def drain(run: Invocation) -> ExitStatus:
     if run.args.dry_run:
         return _dry_run(run, pool, action)
     if action.ability not in pool.info.abilities:
-        reason = str(refusal(pool.info, action.ability))
-        print_note(f"condor-tui: {reason}")
-        return _report(run, [Result(name, Outcome.DENIED, reason) for name in names])
+        return _report(run, refused(pool, action, names))
     if isinstance(action, Drain) and run.args.at_most:
         return _roll(run, RollingDrain(pool, action, names, run.args.at_most))
     return _report(run, pool.perform(action, names))
