@@ -26,7 +26,7 @@ _MOST_LINES_OF_A_FINDING, _HIGHEST_CHART, _LINES_FOR_BARS = 2, 20, 5
 MARGIN = 2
 
 
-class Destination(NamedTuple):
+class RowsLink(NamedTuple):
     """The rows that Enter leads to."""
 
     pane: str
@@ -42,28 +42,28 @@ class Box(NamedTuple):
     width: int
     lines: Sequence[Line]
     #: None for text that the cursor passes over.
-    destination: Destination | None = None
+    link: RowsLink | None = None
 
 
 class _Chart(NamedTuple):
     title: str
     figure: str
     role: str
-    destination: Destination
+    link: RowsLink
     #: The slots' attribute, for a chart whose top is all that the pool has.
     resource: str = ""
 
 
-_WITH_GPUS = Destination("Slots", "(TotalSlotGPUs ?: GPUs) > 0", sort_by="GPUS")
+_WITH_GPUS = RowsLink("Slots", "(TotalSlotGPUs ?: GPUs) > 0", sort_by="GPUS")
 _ON_A_SLOT = f"member(JobStatus, {to_text([int(s) for s in JobStatus if s.is_on_a_slot])})"
 #: In two rows of three.
 _CHARTS = (
-    _Chart("Cores", "cores", "accent", Destination("Slots", sort_by="CPUS"), "Cpus"),
-    _Chart("Memory", "memory", "accent", Destination("Slots", sort_by="MEMORY"), "Memory"),
+    _Chart("Cores", "cores", "accent", RowsLink("Slots", sort_by="CPUS"), "Cpus"),
+    _Chart("Memory", "memory", "accent", RowsLink("Slots", sort_by="MEMORY"), "Memory"),
     _Chart("GPUs", "gpus", "accent", _WITH_GPUS, "GPUs"),
-    _Chart("Idle", "idle", "muted", Destination("Queue", f"JobStatus == {JobStatus.IDLE:d}")),
-    _Chart("Running", "running", "good", Destination("Queue", _ON_A_SLOT)),
-    _Chart("Held", "held", "warning", Destination("Holds")),
+    _Chart("Idle", "idle", "muted", RowsLink("Queue", f"JobStatus == {JobStatus.IDLE:d}")),
+    _Chart("Running", "running", "good", RowsLink("Queue", _ON_A_SLOT)),
+    _Chart("Held", "held", "warning", RowsLink("Holds")),
 )
 
 
@@ -79,7 +79,7 @@ class Overview:
     wall_clock: float
 
     def boxes(self, width: int, height: int) -> list[Box]:
-        """The first box with a destination is the worst finding, if there is one."""
+        """The first box with a link is the worst finding, if there is one."""
         verdict = Box(0, 0, width, [self._verdict()])
         if width >= _LEAST_WIDTH_SIDE_BY_SIDE:
             left = width // 3 * 2
@@ -127,7 +127,7 @@ class Overview:
                 break
             wrapped = textwrap.wrap(escape_controls(text), room, max_lines=left, placeholder=" …")
             lines = [[("  ", "") if i else sign, (each, role)] for i, each in enumerate(wrapped)]
-            shown.append(Box(x, line, width, lines, Destination("Doctor", row_id=row.id)))
+            shown.append(Box(x, line, width, lines, RowsLink("Doctor", row_id=row.id)))
             line += len(lines)
         title = _title("Needs attention", width, _more(len(rows) - len(shown)))
         empty = [(self.examination.obstacle or "Nothing was found.", "muted")]
@@ -142,7 +142,7 @@ class Overview:
         for index, chart in enumerate(_CHARTS):
             row, column = divmod(index, 3)
             lines = self._chart(chart, span, room, high - 1 - gap)
-            yield Box(column * wide, y + row * high, wide, lines, chart.destination)
+            yield Box(column * wide, y + row * high, wide, lines, chart.link)
         below = y + 2 * high - gap
         if self._is_live:
             axis = spread([(f"{units.duration(span)} ago", "muted")], [("now", "muted")], room)
@@ -200,9 +200,7 @@ class Overview:
             counts = [(f"{count:>8,}", "" if count else "muted") for count in user[1:]]
             drawn = bar(user.cores, self.pool_state.cores, meter)
             text = [*name, (" " * (names - width_of(name)), ""), *counts, ("  ", ""), *drawn]
-            yield Box(
-                x, line, width, [text], Destination("Queue", f"Owner == {to_text(user.name)}")
-            )
+            yield Box(x, line, width, [text], RowsLink("Queue", f"Owner == {to_text(user.name)}"))
 
 
 def area_chart(values: Sequence[float | None], top: float, height: int, role: str) -> list[Line]:

@@ -69,5 +69,5 @@ class OverviewPane(Pane):
         self.action_open()
 
     def action_open(self) -> None:
-        if (box := self.dashboard.cursor) and box.destination:
-            self.navigator.show_rows(*box.destination)
+        if (box := self.dashboard.cursor) and box.link:
+            self.navigator.show_rows(*box.link)

@@ -8,7 +8,7 @@ from textual.content import Content
 from textual.widget import Widget
 
 from condor_tui.common.styled_text import Span
-from condor_tui.tui.panes.overview.boxes import MARGIN, Box, Destination
+from condor_tui.tui.panes.overview.boxes import MARGIN, Box, RowsLink
 from condor_tui.tui.widgets.key_bar import MOVING, key, key_list
 from condor_tui.tui.widgets.plain_text import clipped, content, merged, width_of
 from condor_tui.tui.widgets.table import DoubleClicked
@@ -30,15 +30,15 @@ class Dashboard(Widget, can_focus=True):
         self._lay_out = lay_out
         self._boxes: list[Box] = []
         #: Where the user has put the cursor. Until then it is on the first box.
-        self._chosen: Destination | None = None
+        self._chosen: RowsLink | None = None
 
     @property
     def _stops(self) -> list[Box]:
-        return [box for box in self._boxes if box.destination and box.y < self.size.height]
+        return [box for box in self._boxes if box.link and box.y < self.size.height]
 
     @property
     def cursor(self) -> Box | None:
-        chosen = [box for box in self._stops if box.destination == self._chosen]
+        chosen = [box for box in self._stops if box.link == self._chosen]
         return next(iter(chosen or self._stops), None)
 
     def lay_out(self) -> None:
@@ -50,7 +50,7 @@ class Dashboard(Widget, can_focus=True):
         self.lay_out()
 
     def _choose(self, box: Box) -> None:
-        self._chosen = box.destination
+        self._chosen = box.link
         self.refresh()
 
     def action_move(self, right: int, down: int) -> None:

@@ -46,9 +46,9 @@ def test_all_parts_fit_and_none_covers_another(size, is_live):
     ]
     assert all(one.isdisjoint(other) for one, other in combinations(cells, 2))
     assert all(x < size[0] and y < size[1] for each in cells for x, y in each)
-    destinations = [box.destination for box in boxes if box.destination]
-    assert {each.pane for each in destinations} == {"Doctor", "Slots", "Queue", "Holds"}
-    assert any(each.filter_text.startswith("Owner") for each in destinations)
+    links = [box.link for box in boxes if box.link]
+    assert {each.pane for each in links} == {"Doctor", "Slots", "Queue", "Holds"}
+    assert any(each.filter_text.startswith("Owner") for each in links)
 
 
 def test_the_pool_is_called_well_only_when_all_of_it_was_examined():
