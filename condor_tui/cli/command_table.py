@@ -62,6 +62,10 @@ _jobs_or_owners = _option(
 _constraint = _option("--constraint", "-constraint", metavar="EXPR", help="only where true")
 _reason = _option("--reason", "-reason", default="", metavar="TEXT", help="say why")
 _ON_JOBS = (_jobs, _constraint, _dry_run, _yes, _json)
+_ON_OWNERS = (
+    _option("jobs", nargs="*", metavar="JOB|OWNER", help=f"{_JOB_SHAPE}, or else users' names"),
+    *_ON_JOBS[1:],
+)
 
 
 def _ad_output(command: ArgumentParser) -> None:
@@ -130,6 +134,11 @@ COMMANDS = {
         (_constraint, _json),
         ("users", "--ssh admin@head users --json"),
     ),
+    "limits": Command(
+        "read.leases_and_users:limits", "show the use of concurrency limits", "Reading the pool",
+        (_json,),
+        ("limits", "limits --json"),
+    ),
     "tail": Command(
         "read.tail_and_timeline:tail", "print the end of a job's output, error or event log", "",
         (_job,
@@ -195,27 +204,56 @@ COMMANDS = {
     ),
     "hold": Command(
         "change.actions:act", "put jobs on hold", "Working",
-        (*_ON_JOBS, _reason),
-        ("hold 1234", "hold --constraint 'Owner == \"bob\"' --reason 'disk is full'"),
+        (*_ON_OWNERS, _reason),
+        ("hold 1234", "hold bob --reason 'disk is full'"),
         action="hold",
     ),
     "release": Command(
         "change.actions:act", "release held jobs", "Working",
-        (*_ON_JOBS, _reason),
+        (*_ON_OWNERS, _reason),
         ("release 1234.0 1234.1", "release --constraint 'HoldReasonCode == 13' --yes"),
         action="release",
     ),
     "rm": Command(
         "change.actions:act", "remove jobs", "Working",
-        (*_ON_JOBS, _reason),
+        (*_ON_OWNERS, _reason),
         ("rm 1234.0", "rm --constraint 'NumJobStarts > 10' --dry-run"),
         action="remove",
     ),
     "vacate": Command(
         "change.actions:act", "take running jobs off their slots", "Working",
-        (*_ON_JOBS, _reason, _flag("--fast", does="kill at once")),
+        (*_ON_OWNERS, _reason, _flag("--fast", does="kill at once")),
         ("vacate 1234.0", "vacate --constraint 'RemoteHost == \"slot1@node7\"' --fast"),
         action="vacate",
+    ),
+    "suspend": Command(
+        "change.actions:act", "pause running jobs on their slots", "Working",
+        _ON_OWNERS,
+        ("suspend 1234.0",),
+        action="suspend",
+    ),
+    "continue": Command(
+        "change.actions:act", "let suspended jobs go on", "Working",
+        _ON_OWNERS,
+        ("continue 1234.0",),
+        action="continue",
+    ),
+    "user": Command(
+        "change.users:user", "disable, enable or cap a user, or set their share", "Working",
+        (_option("verb",
+                 choices=("disable", "enable", "cap", "factor", "ceiling", "floor", "usage")),
+         _option("name", metavar="NAME", help="such as bob, or bob@example.org"),
+         _option("value", nargs="?", metavar="VALUE",
+                 help="a number; none to clear it; cancel to end a temporary one"),
+         _option("--duration", "-duration", "--for", metavar="TIME",
+                 help="make a factor, a ceiling or a floor temporary, such as 90m"),
+         _reason, _dry_run, _yes, _json),
+        (
+            "user disable bob --reason 'see your mail'",
+            "user cap bob 200",
+            "user cap bob none",
+            "user ceiling bob 64 --duration 2h",
+        ),
     ),
     "prio": Command(
         "change.actions:act", "set the order of jobs among their owner's", "Working",

@@ -12,6 +12,7 @@ from condor_tui.tui.panes.heat_map.pane import HeatPane
 from condor_tui.tui.panes.history.pane import HistoryPane
 from condor_tui.tui.panes.holds.pane import HoldsPane
 from condor_tui.tui.panes.leases.pane import LeasesPane
+from condor_tui.tui.panes.limits.pane import LimitsPane
 from condor_tui.tui.panes.output.pane import OutputPane
 from condor_tui.tui.panes.overview.pane import OverviewPane
 from condor_tui.tui.panes.pane import Pane
@@ -58,6 +59,7 @@ PANES = (
     PaneEntry(AdPane, "Job or slot"),
     PaneEntry(OutputPane, "Output"),
     PaneEntry(TimelinePane, "Timeline"),
+    PaneEntry(LimitsPane, "Limits"),
     PaneEntry(HeatPane, "Map", "M", "a heat map of the machines"),
     PaneEntry(
         AuditPane, "Audit", "A", "the changes that were made, and undo", needs_live_pool=True

@@ -14,6 +14,7 @@ _USERPRIO_OPTIONS = {
     AccountSetting.FACTOR: "-setfactor",
     AccountSetting.USAGE: "-setprio",
     AccountSetting.CEILING: "-setceiling",
+    AccountSetting.FLOOR: "-setfloor",
 }
 _NO_CEILING = -1
 # A command with this many ids still fits in one message to syslog.
@@ -50,6 +51,8 @@ def job_command(action: JobAction, ids: Sequence[str] = ()) -> list[str]:
             return ["condor_rm", *_reason_words(action.reason), *ids]
         case actions.Vacate():
             return ["condor_vacate_job", *["-fast"] * action.fast, *ids]
+        case actions.Suspend() | actions.Continue():
+            return [f"condor_{action.name}", *ids]
         case actions.Edit():
             return ["condor_qedit", *ids, f"{action.attribute}={action.expr.old_text}"]
         case actions.SetPriority():
@@ -72,9 +75,12 @@ def drain_command(action: MachineAction) -> list[str]:
     assert_never(action)
 
 
-def userprio_command(action: actions.SetAccount, name: str) -> list[str]:
+def userprio_command(action: actions.AccountAction, name: str) -> list[str]:
+    if isinstance(action, actions.CancelLease):
+        return ["condor_userprio", f"-cancel{action.setting}lease", name]
     value = actions.setting_text(_NO_CEILING if action.value is None else action.value)
-    return ["condor_userprio", _USERPRIO_OPTIONS[action.setting], name, value]
+    lease = ["-duration", str(action.seconds)] if action.seconds else []
+    return ["condor_userprio", _USERPRIO_OPTIONS[action.setting], name, value, *lease]
 
 
 def nearest_commands(action: Action, targets: Sequence[str]) -> tuple[str, ...]:
@@ -86,7 +92,7 @@ def nearest_commands(action: Action, targets: Sequence[str]) -> tuple[str, ...]:
             commands = [job_command(action, targets[at : at + _IDS_PER_COMMAND]) for at in starts]
         case _ if isinstance(action, MachineAction):
             commands = [[*drain_command(action), name] for name in targets]
-        case actions.SetAccount():
+        case actions.SetAccount() | actions.CancelLease():
             commands = [userprio_command(action, name) for name in targets]
         case actions.SubmitJobs():
             commands = [["condor_submit", *action.assignments(), str(action.file)]]

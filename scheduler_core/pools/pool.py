@@ -10,6 +10,7 @@ from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.model import Job, JobId, JobRef, KnobValue, Listing, Snapshot, actions
 from scheduler_core.model.actions import Ability, Action, JobAction, MachineAction, Result
 from scheduler_core.model.needs import Needs
+from scheduler_core.model.user_records import UserRecords
 
 #: The jobs and clusters to read; None for all.
 Refs = Collection[JobId | JobRef] | None
@@ -122,6 +123,10 @@ class Pool(Protocol):
     def users(self) -> tuple[ClassAd, ...]:
         """`Snapshot.users`, read afresh."""
         return self.snapshot().users
+
+    def user_records(self) -> UserRecords:
+        """The schedds' records of users, read afresh. A dump has only those of `user_caps`."""
+        return UserRecords.saved_in(self.snapshot())
 
     def identity(self) -> str:
         """Whom the pool takes us for; empty if it does not ask. Raises Refused, to say why not."""

@@ -7,6 +7,7 @@ from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.model import Job, KnobValue, Listing, Snapshot
 from scheduler_core.model.actions import SubmitJobs
 from scheduler_core.model.needs import Needs
+from scheduler_core.model.user_records import UserRecords
 from scheduler_core.pools.pool import FilePart, PolicyText, Pool, PoolInfo, Refs, Stream, Submission
 
 
@@ -34,6 +35,9 @@ class PoolWrapper(Pool):
 
     def users(self) -> tuple[ClassAd, ...]:
         return self._pool.users()
+
+    def user_records(self) -> UserRecords:
+        return self._pool.user_records()
 
     def identity(self) -> str:
         return self._pool.identity()

@@ -27,6 +27,8 @@ ARGUMENTS = {
     actions.Edit: ("Size", Expr("2")),
     actions.SetPriority: (-5,),
     actions.SetAccount: (actions.AccountSetting.USAGE, 1),
+    actions.CancelLease: (actions.AccountSetting.FLOOR,),
+    actions.CapUser: (2,),
     actions.SubmitJobs: (Path("job.sub"), {"n": "1"}),
     actions.ReplacePolicy: ("", ""),
     actions.StopDaemon: (True,),

@@ -21,7 +21,8 @@ from scheduler_core.model import Feed, KnobValue, Listing, Snapshot, actions
 from scheduler_core.model.actions import Ability, Action, JobAction, Outcome, Result, SubmitJobs
 from scheduler_core.model.job import Factory, Job, JobId, JobRef
 from scheduler_core.model.needs import EXTRA_PARTS, Needs
-from scheduler_core.pools.condor import draining, userprio
+from scheduler_core.model.user_records import UserRecords
+from scheduler_core.pools.condor import draining, qusers, userprio
 from scheduler_core.pools.condor.cache.feed_reader import Deadline
 from scheduler_core.pools.condor.cache.job_projection import Projection
 from scheduler_core.pools.condor.cache.schedds import ScheddList
@@ -50,6 +51,7 @@ Reader = Callable[[Schedd, str, list[Number] | None], Listing]
 _ABILITIES = frozenset({
     Ability.HISTORY, Ability.HOLD, Ability.RELEASE, Ability.REMOVE, Ability.VACATE, Ability.EDIT,
     Ability.PRIORITY, Ability.DRAIN, Ability.RESCHEDULE, Ability.SUBMIT, Ability.ACCOUNTS,
+    Ability.SUSPEND, Ability.USER_RECORDS,
 })  # fmt: skip
 
 
@@ -95,6 +97,9 @@ class CondorPool(Pool):
     def users(self) -> tuple[ClassAd, ...]:
         with _asking("negotiator"):
             return self._cache.users()
+
+    def user_records(self) -> UserRecords:
+        return qusers.read_records(self._schedd_list, self._schedds())
 
     def identity(self) -> str:
         schedd = min(self._reachable_schedds().values(), key=lambda each: each.address is not None)
@@ -204,7 +209,10 @@ class CondorPool(Pool):
                     results = draining.act_on_machines(self._tools, self.jobs, action, targets)
                 self._cache.reread_slots()
                 return results
-            case actions.SetAccount():
+            case _ if isinstance(action, actions.UserAction):
+                schedds = self._reachable_schedds()
+                return qusers.act_on_users(self._schedd_list, schedds, action, targets)
+            case actions.SetAccount() | actions.CancelLease():
                 with _asking("negotiator"):
                     results = userprio.act_on_accounts(self._tools, action, targets)
                 with suppress(Unreachable):

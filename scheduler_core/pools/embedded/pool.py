@@ -109,7 +109,7 @@ class EmbeddedPool(Pool):
             case actions.SetAccount(actions.AccountSetting.USAGE, cores):
                 request = {"kind": "set-usage", "names": list(targets), "cores": float(cores or 0)}
                 return messages.read_results(self._change(request)["results"])
-            case actions.SetAccount():
+            case actions.SetAccount() | actions.CancelLease():
                 raise Refused("an embedded pool keeps priorities and quotas in its pool.toml")
             case actions.SubmitJobs():
                 submission = self._submit(action, dry_run=False)

@@ -27,7 +27,7 @@ def test_a_command_performs_its_action_unless_in_a_dry_run(cli, monkeypatch, nam
     options = vars(parse_arguments(words))
     assert {each.name for each in fields(kind)} - {"subcode"} <= options.keys()
 
-    pool = AcceptingPool([job(1234, JobStatus=5 if name == "release" else 2)])
+    pool = AcceptingPool([job(1234, JobStatus={"release": 5, "continue": 7}.get(name, 2))])
     monkeypatch.setattr(Invocation, "pool", pool)
     monkeypatch.setattr(Invocation, "profile", None)
     if "dry_run" in options:
