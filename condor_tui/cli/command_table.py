@@ -269,11 +269,14 @@ COMMANDS = {
         action="edit",
     ),
     "drain": Command(
-        "change.actions:drain", "stop machines from taking new jobs", "Asking the machines",
+        "change.machines:drain", "stop machines from taking new jobs", "Asking the machines",
         (_option("names", nargs="+", metavar="MACHINE"), _flag("--cancel", does="take jobs again"),
-         _flag("--evict", does="do not let running jobs finish"),
-         _flag("--yes", "-y", does=SUPPRESS), _json),
-        ("drain node7 node8", "drain node7 --cancel"),
+         _flag("--evict", does="do not let running jobs finish"), _reason,
+         _option("--at-most", type=_positive, metavar="N",
+                 help="drain N at a time; the next begins when one has emptied"),
+         _dry_run, _flag("--yes", "-y", does=SUPPRESS), _json),
+        ("drain node7 --reason 'new kernel'", "drain node1 node2 node3 --at-most 2 --dry-run",
+         "drain node7 --cancel"),
         action="drain",
     ),
     "submit": Command(

@@ -47,13 +47,13 @@ class Tools:
         self, tool: str, *words: str, seconds: float = ORDINARY, stdin: str = ""
     ) -> Completed:
         """Run a tool, whatever its exit status."""
-        return self.runner.run(self._argv(tool, words), seconds=seconds, stdin=stdin)
+        return self.runner.run(self.argv(tool, words), seconds=seconds, stdin=stdin)
 
     def change(
         self, tool: str, *words: str, seconds: float = ORDINARY, stdin: str = ""
     ) -> Completed:
         """Run a tool that changes the pool, whatever its exit status, and log it for the audit."""
-        log_command(self._argv(tool, words), stdin)
+        log_command(self.argv(tool, words), stdin)
         return self.attempt(tool, *words, seconds=seconds, stdin=stdin)
 
     def tell(self, tool: str, *words: str) -> None:
@@ -61,7 +61,7 @@ class Tools:
         if (done := self.change(tool, *words)).status:
             raise failure(tool, done)
 
-    def _argv(self, tool: str, words: Iterable[str]) -> list[str]:
+    def argv(self, tool: str, words: Iterable[str]) -> list[str]:
         return [tool, *(("-pool", self.pool) if self.pool else ()), *words]
 
     def text(self, tool: str, *words: str, seconds: float = ORDINARY) -> str:

@@ -86,7 +86,7 @@ def test_read_only_refuses_an_action(action):
 
 
 def test_an_action_on_jobs_can_be_planned(action):
-    assert isinstance(action, JobAction) == (action.target is TargetKind.JOB)
+    assert isinstance(action, JobAction | actions.SshToJob) == (action.target is TargetKind.JOB)
 
 
 def test_an_undo_first_checks_for_later_changes(action):

@@ -2,13 +2,12 @@
 
 from dataclasses import asdict
 
-from condor_tui.cli.confirm import ask_to_proceed, named_pool, report_results
+from condor_tui.cli.confirm import ask_to_proceed, named_pool, print_preview, report_results
 from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output import streams
 from condor_tui.cli.output.progress import show_progress
 from condor_tui.cli.output.streams import ExitStatus
 from condor_tui.columns.audit import ITEM_COLUMNS, RECORD_COLUMNS
-from condor_tui.common.styled_text import plain
 from condor_tui.sources.audit_log import personal_trail
 from scheduler_core.audit.record import AuditRecord
 from scheduler_core.pools import BadRequest
@@ -52,12 +51,7 @@ def _undo(run: Invocation, record: AuditRecord) -> ExitStatus:
     pool = named_pool(run)
     undo = plan_undo(pool, record)
     preview = preview_undo(pool, undo)
-    for line in [preview.question, *preview.lines]:
-        streams.print_note(plain(line))
-    for item in preview.items[:_ROWS_IN_A_PREVIEW]:
-        streams.print_note("  " + "  ".join(plain(each.cell(item, 0)) for each in preview.columns))
-    if more := len(preview.items[_ROWS_IN_A_PREVIEW:]):
-        streams.print_note(f"  and {more:,} more")
+    print_preview(preview, _ROWS_IN_A_PREVIEW)
     if preview.act and not ask_to_proceed(run, is_required=True):
         return ExitStatus.FAILED
     results = preview.act(show_progress) if preview.act else []

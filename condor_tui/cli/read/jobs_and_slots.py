@@ -130,14 +130,14 @@ def slots(run: Invocation) -> ExitStatus:
             return
         shown = {slot.startd for slot in chosen}
         draining = [
-            (machine.name, machine.is_safe_to_reboot)
+            (machine.name, machine.is_safe_to_reboot, machine.why_draining(snapshot.now))
             for machine in snapshot.machines
             if machine.is_draining and (machine.name in shown or not is_chosen)
         ]
         streams.print_table(slot_columns(snapshot), chosen, snapshot.now)
-        for name, is_safe in draining:
+        for name, is_safe, why in draining:
             state = "drained: safe" if is_safe else "draining: not yet safe"
-            streams.print_line(f"{name} is {state} to reboot")
+            streams.print_line(f"{name} is {state} to reboot; {why}")
 
     if not output.is_asked_for:
         needs = SLOT_STATES

@@ -6,6 +6,7 @@ from scheduler_core.classad import ClassAd, Expr, to_text
 from scheduler_core.classad.bulk_lookup import texts_across
 from scheduler_core.classad.references import ANYTHING, SCOPES, reachable, reachable_through
 from scheduler_core.model.needs import (
+    DRAIN_NOTE,
     EVERY_PART,
     IS_CLOSED,
     NOT_DYNAMIC,
@@ -33,7 +34,7 @@ _TO_MATCH = (
 # Besides the above, what lint and `why SLOT` read, and what condor_submit's own clauses do.
 _FOR_THE_WHOLE_POOL = (
     "IsOwner", "IsOpen", "EnteredCurrentActivity", "Arch", "OpSys",
-    "CondorVersion", "HasFileTransfer", "FileSystemDomain",
+    "CondorVersion", "HasFileTransfer", "FileSystemDomain", *DRAIN_NOTE,
 )  # fmt: skip
 _OFFERED = f'{NOT_DYNAMIC} || State =!= "Claimed"'
 # The collector evaluates the constraint on every slot.

@@ -29,6 +29,7 @@ from scheduler_core.pools.condor.cache.schedds import ScheddList
 from scheduler_core.pools.condor.cache.snapshots import PoolCache
 from scheduler_core.pools.condor.job_actions import act_on_schedd, outcome_of
 from scheduler_core.pools.condor.job_files import JobFiles
+from scheduler_core.pools.condor.ssh_to_job import ssh_to_job
 from scheduler_core.pools.pool import (
     BadRequest,
     FilePart,
@@ -52,6 +53,7 @@ _ABILITIES = frozenset({
     Ability.HISTORY, Ability.HOLD, Ability.RELEASE, Ability.REMOVE, Ability.VACATE, Ability.EDIT,
     Ability.PRIORITY, Ability.DRAIN, Ability.RESCHEDULE, Ability.SUBMIT, Ability.ACCOUNTS,
     Ability.SUSPEND, Ability.USER_RECORDS,
+    Ability.SSH_TO_JOB,
 })  # fmt: skip
 
 
@@ -206,7 +208,7 @@ class CondorPool(Pool):
                 return self._act_on_jobs(action, targets)
             case actions.Drain() | actions.CancelDrain():
                 with _asking("collector"):
-                    results = draining.act_on_machines(self._tools, self.jobs, action, targets)
+                    results = draining.drain_or_cancel(self._tools, action, targets)
                 self._cache.reread_slots()
                 return results
             case _ if isinstance(action, actions.UserAction):
@@ -218,6 +220,8 @@ class CondorPool(Pool):
                 with suppress(Unreachable):
                     self.users()
                 return results
+            case actions.SshToJob():
+                return [ssh_to_job(self._reachable_schedds(), each) for each in targets]
             case actions.RescheduleJobs():
                 return at_once(_reschedule, list(self._reachable_schedds().values()))
             case SubmitJobs():
