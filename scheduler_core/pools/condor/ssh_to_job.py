@@ -12,10 +12,9 @@ from scheduler_core.transport.runner import ToolError
 # The tool passes on the shell's exit status, so only ssh's last words show that a shell was opened.
 _CLOSED = re.compile(r"Connection to \S+ closed( by remote host)?\.")
 _FAILURES = {
-    "not authorized": Outcome.DENIED,
-    "disabled": Outcome.DENIED,
-    "still in the queue": Outcome.NOT_FOUND,
-    "not running": Outcome.WRONG_STATE,
+    "not authorized|ENABLE_SSH_TO_JOB": Outcome.DENIED,
+    "still in the queue|No such job": Outcome.NOT_FOUND,
+    "Job is held|parallel job|does not support": Outcome.WRONG_STATE,
 }
 
 
@@ -34,7 +33,9 @@ def ssh_to_job(schedds: Mapping[str, Schedd], job: JobId) -> Result:
         return Result(job, Outcome.DONE, "the machine closed the shell; the job may have ended")
     if closed or not done.status:
         return Result(job, Outcome.DONE)
+    if "-auto-retry" in done.err:
+        return Result(job, Outcome.WRONG_STATE, "it is not running, or is only just starting")
     if refusal := why_turned_away(done.err):
         return Result(job, Outcome.DENIED, refusal)
-    known = (outcome for words, outcome in _FAILURES.items() if words in done.err)
+    known = (outcome for words, outcome in _FAILURES.items() if re.search(words, done.err))
     return Result(job, next(known, Outcome.UNKNOWN), error_text(done))
