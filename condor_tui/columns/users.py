@@ -77,7 +77,7 @@ ACCOUNT_COLUMNS = (
         "NOTES",
         _notes,
         widest=80,
-        narrowest=8,
+        narrowest=16,
         cli_cell=lambda account, now: _notes(account, now, with_reason=True),
         sort_key=lambda account: not _notes(account, 0),
         fields={

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 
-from scheduler_core.model import Job, JobStatus, Slot, Snapshot
+from scheduler_core.model import Job, JobStatus, Snapshot
 from scheduler_core.model.needs import SLOT_KINDS
+from scheduler_core.model.slot import parent_of
 from scheduler_core.negotiator.requests import JobLimit, concurrency_limits
 from scheduler_core.negotiator.settings import STOCK, NegotiatorSettings
 from scheduler_core.policy.ec2_access import DEFAULT_MOST_INSTANCES, EC2
@@ -16,7 +17,7 @@ _CLAIMS = (("ConcurrencyLimits", "RemoteUser"), ("PreemptingConcurrencyLimits", 
 #: What `limits_in` reads of the pool, and of each job.
 NEEDS = SLOT_KINDS.reading(sum(_CLAIMS, ())).only("settings", "negotiators")
 JOB_ATTRIBUTES = (
-    "ConcurrencyLimits", "JobStatus", "JobUniverse", "Owner", "User", "RemoteHost", "RemotePool",
+    "ConcurrencyLimits", "JobStatus", "JobUniverse", "Owner", "User", "RemoteHost",
     "GlobalJobId", "GridResource",
 )  # fmt: skip
 #: HTCondor's own knobs that only look like a concurrency limit's.
@@ -112,28 +113,29 @@ def _entry(job: Job, listed: str) -> _Listed:
 
 def _holders(snapshot: Snapshot, jobs: list[tuple[Job, str]]) -> Iterator[_Listed]:
     """By the slots, as the negotiator counts, so that other schedds' jobs count too."""
-    running = {job.ad.string("GlobalJobId"): job for job, _ in jobs if job.status.is_on_a_slot}
-    running.pop("", None)
-
-    def job_on(slot: Slot) -> str:
-        job = running.get(global_id := slot.ad.string("GlobalJobId"))
-        return str(job.id) if job else global_id.rpartition("#")[0] or slot.name
-
-    told = set()
-    # Slots of an embedded pool, or of a dump made by hand, may not say what their claims hold.
-    is_complete = snapshot.negotiators is not None
+    running = [each for each in jobs if each[0].status.is_on_a_slot]
+    ids = {job.ad.string("GlobalJobId"): str(job.id) for job, _ in running}
+    # The slots, and their jobs, that have been counted.
+    counted = set[str]()
     for slot in snapshot.slots:
         for limits, user in _CLAIMS:
             if listed := slot.ad.string(limits):
-                told.add(slot.name)
-                yield slot.ad.string(user), job_on(slot), listed
-        if is_complete and slot.is_claimed:
-            told.add(slot.name)
-    for job, listed in jobs:
-        # The slot's ad of a job that has just started is yet to reach the collector.
-        is_untold = job.status.is_on_a_slot and job.ad.string("RemoteHost") not in told
-        if is_untold and "RemotePool" not in job.ad:
-            yield _entry(job, listed)
+                global_id = slot.ad.string("GlobalJobId")
+                counted.update(filter(None, (slot.name, global_id)))
+                job = global_id and ids.get(global_id, global_id.rpartition("#")[0])
+                yield slot.ad.string(user), job or slot.name, listed
+
+    def is_yet_to_show(host: str) -> bool:
+        slot = snapshot.slot_by_name.get(host) or snapshot.slot_by_name.get(parent_of(host))
+        return slot is not None and (slot.is_partitionable or not slot.is_claimed)
+
+    # The slots of an embedded pool, or of a dump made by hand, may not say what their jobs hold.
+    is_partial = snapshot.negotiators is None
+    for each, listed in running:
+        host = each.ad.string("RemoteHost")
+        is_new = counted.isdisjoint((host, each.ad.string("GlobalJobId")))
+        if is_new and (is_partial or is_yet_to_show(host)):
+            yield _entry(each, listed)
 
 
 def _shares(amounts: Iterable[_Amount]) -> list[LimitShare]:

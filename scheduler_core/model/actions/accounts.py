@@ -172,7 +172,7 @@ class CapUser(Action, target=TargetKind.USER, ability=Ability.USER_RECORDS, name
         return "A cap of 0 stops all of a user's jobs from starting." if self.jobs == 0 else ""
 
     def audit_fields(self) -> AuditFields:
-        return AuditFields(setting_text(self.jobs))
+        return AuditFields(setting_text(self.jobs), attribute="cap")
 
     @classmethod
     def undo(cls, attribute: str, old: str) -> Action:

@@ -60,7 +60,7 @@ def _limit_lines(limit: LimitUse) -> list[Line]:
     else:
         source = f"{limit.knob} allows {limit.maximum:g}"
     if limit.blocked:
-        source += f", which keeps {pluralize(limit.blocked, 'idle job')} from starting"
+        source += f", which blocks {pluralize(limit.blocked, 'idle job')}"
     shares = {"Held by ": limit.holders, "Wanted by ": limit.waiting}
     return [
         [(limit.name, "strong"), (f": {source}.", "")],
@@ -90,7 +90,7 @@ class LimitsPane(ListPane):
 
     def show_state(self, pool_state: PoolState) -> None:
         super().show_state(pool_state)
-        if self._query.is_due:
+        if self._query.is_due and (pool_state.pool.info.is_live or self._answer is None):
             # The first reading waits for the knobs, or their maximums would show as unknown.
             wait = 0 if "NEGOTIATOR_INTERVAL" in pool_state.snapshot.settings else None
             self._query.run(
