@@ -1,6 +1,5 @@
 """Putting snapshots together from sources that are each read at their own pace."""
 
-import re
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable
@@ -17,6 +16,7 @@ from scheduler_core.diagnosis.analysis.slot_needs import LIVENESS
 from scheduler_core.model import Job, JobId, Snapshot
 from scheduler_core.model.needs import EVERY_SLOT, Needs
 from scheduler_core.model.snapshot_parts import PARTS
+from scheduler_core.model.user_records import enforces_caps
 from scheduler_core.pools.condor.cache.config import ConfigCache
 from scheduler_core.pools.condor.cache.feed_reader import Deadline, FeedReader, Parts
 from scheduler_core.pools.condor.cache.job_queue import QueueCache
@@ -36,12 +36,6 @@ _QUERIES: dict[str, tuple[Callable[[Tools], Iterable[ClassAd]], float]] = {
 def _reader_of(part: str, tools: Tools) -> FeedReader:
     (query, rest), build = _QUERIES[part], PARTS[part].build
     return FeedReader(lambda _fresh: {part: build(query(tools))}, rest)
-
-
-def _enforces_caps(schedd: ClassAd) -> bool:
-    """An older schedd accepts a user's MaxJobsRunning, and ignores it."""
-    release = re.findall(r"\d+", schedd.string("CondorVersion"))[:2]
-    return list(map(int, release)) >= [25, 4]
 
 
 class PoolCache:
@@ -115,7 +109,7 @@ class PoolCache:
         return {"users": tuple(central_manager.user_ads(self._tools, from_collector=True))}
 
     def _read_user_caps(self, _fresh: bool) -> Parts:
-        enforcing = {ad.string("Name") for ad in self._schedd_list.ads if _enforces_caps(ad)}
+        enforcing = {ad.string("Name") for ad in self._schedd_list.ads if enforces_caps(ad)}
         schedds = [each for each in self.answering_schedds() if each.name in enforcing]
         return {"user_caps": tuple(chain(*at_once(Schedd.user_caps, schedds)))}
 
