@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from scheduler_core.condor_cli import central_manager
 from scheduler_core.condor_cli.tools import BRIEF, Tools, error_text, failure
 from scheduler_core.model import KnobValue
+from scheduler_core.model.daemon_config import DaemonSetting
 from scheduler_core.model.units import natural_order
 from scheduler_core.support.poller import at_once
 from scheduler_core.transport.runner import Runner, ToolError
@@ -14,6 +15,13 @@ from scheduler_core.transport.runner import Runner, ToolError
 _KINDS = ("collector", "negotiator", "schedd", "master", "startd")
 _LISTED = re.compile(r"^([\w.]+) @?=", re.MULTILINE)
 _ANSWER = re.compile(r"^[\w.]+ (?:= ?|@=\w+\n)(.*?)(?:\n@\w+)?\n # at: ", re.MULTILINE | re.DOTALL)
+_DUMPED = re.compile(
+    r"^(?P<knob>\S+) (?:= ?(?P<raw>.*)|@=end\n(?P<raw_lines>(?: .*\n)*)@end)\n"
+    r" # at: (?P<source>.*)\n"
+    r" # expanded: (?P<value>.*(?:\n #   .*)*)"
+    r"(?:\n # default: (?P<default>.*(?:\n #   .*)*))?",
+    re.MULTILINE,
+)
 _UNDEFINED = re.compile(r"^Not defined: (\S+)", re.MULTILINE)
 
 
@@ -60,6 +68,33 @@ def knob_values(tools: Tools, daemon: Sequence[str], names: Sequence[str]) -> di
     if len(values) != len(defined):
         raise ToolError(f"it did not give its configuration ({error_text(done)})")
     return {name: value.strip() for name, value in zip(defined, values, strict=True)}
+
+
+def all_settings(tools: Tools, address: str) -> list[DaemonSetting]:
+    """Every knob that a daemon lists, those that were changed first."""
+    done = tools.attempt("condor_config_val", "-address", address, "-dump", "-verbose")
+    settings = settings_in(done.out)
+    if done.status or not settings:
+        raise failure("condor_config_val", done)
+    return sorted(settings, key=lambda each: (not each.is_changed, each.knob.upper()))
+
+
+def settings_in(dump: str) -> list[DaemonSetting]:
+    def unindented(text: str) -> str:
+        return text.replace("\n #   ", "\n").strip()
+
+    return [
+        DaemonSetting(
+            knob=found["knob"],
+            value=unindented(found["value"]),
+            raw=textwrap.dedent(found["raw"] or found["raw_lines"] or "").strip(),
+            source=found["source"],
+            default=found["default"] and unindented(found["default"]),
+        )
+        for found in _DUMPED.finditer(dump)
+        # HTCondor tracks its processes by these variables, which only look like knobs.
+        if not re.fullmatch(r"ANCESTOR_\d+", found["knob"])
+    ]
 
 
 def ask_daemons(

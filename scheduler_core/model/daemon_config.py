@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Setting:
+class DaemonSetting:
     knob: str
     #: With its macros expanded, and as it was written.
     value: str
@@ -31,7 +31,7 @@ class DaemonConfig(NamedTuple):
     daemon: str
     name: str
     #: The changed ones first.
-    settings: Sequence[Setting]
+    settings: Sequence[DaemonSetting]
     #: What is missing, if these are not all.
     gap: str = ""
 
@@ -40,8 +40,8 @@ class SettingPair(NamedTuple):
     """A knob on two daemons. It is None where it is not defined."""
 
     knob: str
-    one: Setting | None
-    other: Setting | None
+    one: DaemonSetting | None
+    other: DaemonSetting | None
 
     @property
     def is_changed(self) -> bool:

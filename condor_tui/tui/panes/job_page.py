@@ -1,4 +1,4 @@
-"""The base of the Output and Timeline pages, which follow one job and poll what it writes."""
+"""The base of the pages that follow one job, or a daemon, and poll what it writes."""
 
 from collections.abc import Callable
 from typing import ClassVar, Generic, TypeVar
@@ -13,6 +13,7 @@ from condor_tui.tui.widgets.plain_text import PlainText
 from scheduler_core.classad import ClassAd
 from scheduler_core.job_log.tail import is_over, job_throttle, latest
 from scheduler_core.model import Job, JobId
+from scheduler_core.support.throttle import Throttle
 
 Content = TypeVar("Content")
 _LEAST_SECONDS_BETWEEN_POLLS = 0.5
@@ -38,15 +39,12 @@ def _current(pool_state: PoolState, job_id: JobId, known: Job | None) -> Job:
 
 class JobPage(Pane, Generic[Content]):
     FILTER_HINT: ClassVar[str]
-    HAS_TITLES = True
     #: Set where new content would move the text that the user is reading.
     PAUSES_WHEN_SCROLLED_BACK = False
 
     def __init__(self, navigator: Navigator, title: str) -> None:
         super().__init__(navigator, title)
-        self.view: FilterableTable = FilterableTable(
-            self.prepare, self.show_table, hint=self.FILTER_HINT, has_titles=self.HAS_TITLES
-        )
+        self.view: FilterableTable = self.new_view()
         self.table = self.first_focus = self.view.table
         self.content: Content | None = None
         #: Why the last poll failed.
@@ -54,7 +52,7 @@ class JobPage(Pane, Generic[Content]):
         self._job_id: JobId | None = None
         self._job: Job | None = None
         self._read: Callable[[Job], Content] | None = None
-        self._poll = RepeatedQuery(self, job_throttle(_LEAST_SECONDS_BETWEEN_POLLS))
+        self._poll = RepeatedQuery(self, self.new_throttle())
         self.heading: PlainText = PlainText(classes="heading")
 
     @property
@@ -69,12 +67,21 @@ class JobPage(Pane, Generic[Content]):
     def is_following(self) -> bool:
         return self.is_at_end or not self.PAUSES_WHEN_SCROLLED_BACK
 
+    def new_view(self) -> FilterableTable:
+        return FilterableTable(self.prepare, self.show_table, hint=self.FILTER_HINT)
+
+    def new_throttle(self) -> Throttle:
+        return job_throttle(_LEAST_SECONDS_BETWEEN_POLLS)
+
     def new_reader(self, pool_state: PoolState) -> Callable[[Job], Content]:
         """The work that each poll does, off the loop. It may remember what it has read."""
         raise NotImplementedError
 
     def prepare(self, request: TableRequest) -> TableWork | None:
         raise NotImplementedError
+
+    def title_line(self) -> Line:
+        return heading(self._job) if self._job else [(f"Job {self._job_id}", "key")]
 
     def subheading(self) -> Line:
         return ""
@@ -83,7 +90,7 @@ class JobPage(Pane, Generic[Content]):
         job = self._job
         return job if job and job.id == job_id and job.status.is_finished else None
 
-    def open(self, subject: JobId) -> None:
+    def open(self, subject: JobId | None) -> None:
         self._job_id, self._job = subject, self.navigator.finished_job(subject)
         self.view.set_filter_text("")
         self.restart()
@@ -91,26 +98,37 @@ class JobPage(Pane, Generic[Content]):
     def restart(self) -> None:
         # A new query has a new thread, so that a file which hangs does not hold up the next.
         self._poll.cancel()
-        self._poll = RepeatedQuery(self, job_throttle(_LEAST_SECONDS_BETWEEN_POLLS))
+        self._poll = RepeatedQuery(self, self.new_throttle())
         self._read, self.content, self.problem = None, None, ""
         self.table.show(TableData(empty="Reading…"), afresh=True)
         self.view.rebuild()
         self.follow_subject()
 
+    def read_again(self) -> None:
+        """Start afresh on the page that is shown, without waiting for the next snapshot."""
+        self.restart()
+        if self.pool_state:
+            self.show_state(self.pool_state)
+
     def show_state(self, pool_state: PoolState) -> None:
         super().show_state(pool_state)
+        if self._poll.is_due and self.is_following and (work := self.next_poll(pool_state)):
+            self._poll.run(work, self._use, self._show)
+
+    def next_poll(self, pool_state: PoolState) -> Callable[[], tuple[Job | None, Content]] | None:
+        """The work that reads the job and then the content, or None if there is nothing to read."""
         job_id, known = self._job_id, self._job
-        if not (job_id and self._poll.is_due and self.is_following):
-            return
+        if job_id is None:
+            return None
         self._read = read = self._read or self.new_reader(pool_state)
 
         def work() -> tuple[Job, Content]:
             job = _current(pool_state, job_id, known)
             return job, read(job)
 
-        self._poll.run(work, self._use, self._show)
+        return work
 
-    def _use(self, answer: tuple[Job, Content]) -> None:
+    def _use(self, answer: tuple[Job | None, Content]) -> None:
         self._job, content = answer
         if self.is_following:
             self.content = content
@@ -129,7 +147,6 @@ class JobPage(Pane, Generic[Content]):
         self.follow_subject()
 
     def follow_subject(self) -> None:
-        title = heading(self._job) if self._job else [(f"Job {self._job_id}", "key")]
         problem = [(f"✗ {self.problem}", "bad")] if self.problem else ""
-        self.heading.show_or_hide([title, self.subheading(), problem])
+        self.heading.show_or_hide([self.title_line(), self.subheading(), problem])
         self.post_message(self.Changed())
