@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from condor_tui.previews.preview import preview_machines
-from condor_tui.tui.actions.confirm import ActionOption
+from condor_tui.tui.actions.drain_options import drain_options
 from condor_tui.tui.data.diagnosis_cache import what_is_unread
 from condor_tui.tui.data.diagnosis_text import fix_line
 from condor_tui.tui.data.examination import Examination, finding_line
@@ -20,7 +19,7 @@ from condor_tui.tui.widgets.key_bar import key_list, key_of
 from condor_tui.tui.widgets.plain_text import PlainText
 from condor_tui.tui.widgets.why_panel import WhyPanel
 from scheduler_core.diagnosis.findings import Finding
-from scheduler_core.model import Ability, Drain, Job
+from scheduler_core.model import Ability, Job
 from scheduler_core.support.throttle import Throttle
 
 # Settings and negotiators are read after the first rows, and a round without them is done again.
@@ -118,8 +117,7 @@ class DoctorPane(ListPane):
 
     async def action_fix(self) -> None:
         if (pool_state := self.pool_state) and (machine := self._machine_to_drain):
-            option = ActionOption(lambda _: preview_machines(pool_state.pool, Drain(), [machine]))
-            await self.propose(option)
+            await self.propose(*drain_options(pool_state.pool, [machine]))
         else:
             await why_keys.propose_fix(self, self._finding.rule if self._finding else None)
 
