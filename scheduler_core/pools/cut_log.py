@@ -8,7 +8,6 @@ from scheduler_core.model.daemon_log import CutRequest, LogCut, LogFiles, LogId
 from scheduler_core.pools.pool import NotWritten, Refused, Unreachable
 from scheduler_core.transport.runner import Completed, Runner, ToolError
 
-EMBEDDED_LOG_NAME = "daemon.log"
 _SECONDS = 30
 # A pipe hides the command's exit status, so that is sent as the end of the last line. The line is
 # never taken as part of the log, which also holds back one that is only half written.
@@ -100,10 +99,10 @@ class EmbeddedLog(LogFiles):
 
     log: LogId
     runner: Runner
-    state_dir: PurePath
+    path: PurePath
 
     def cuts(self, request: CutRequest) -> Iterator[LogCut]:
-        path = self.state_dir / EMBEDDED_LOG_NAME
+        path = self.path
         try:
             cut = cut_output(self.runner, ["env", "LC_ALL=C", "cat", "--", str(path)], request)
         except ToolError as error:
