@@ -61,6 +61,8 @@ _jobs_or_owners = _option(
 )
 _constraint = _option("--constraint", "-constraint", metavar="EXPR", help="only where true")
 _reason = _option("--reason", "-reason", default="", metavar="TEXT", help="say why")
+_search = _option("--search", default="", metavar="WORDS", help="only what has all these words")
+_DAEMONS = ("master", "collector", "negotiator", "schedd", "startd")
 _ON_JOBS = (_jobs, _constraint, _dry_run, _yes, _json)
 _ON_OWNERS = (
     _option("jobs", nargs="*", metavar="JOB|OWNER", help=f"{_JOB_SHAPE}, or else users' names"),
@@ -165,10 +167,31 @@ COMMANDS = {
         (_json,),
         ("doctor", "--snapshot last-night doctor --json"),
     ),
+    "log": Command(
+        "read.log:log", "print, search or follow a daemon's log", "",
+        (_option("kind", choices=(*_DAEMONS, "shadow", "starter", "match", "all"), type=str.lower,
+                 metavar="KIND",
+                 help=f"{', '.join(_DAEMONS)}, shadow, starter or match; with --job, also all"),
+         _option("name", nargs="?", metavar="NAME", help="its daemon or machine; a starter's slot"),
+         _option("--job", metavar="JOB", help="only this job's lines, in rotated logs too"),
+         _search, _flag("--errors", does="only the lines that tell of an error"),
+         _option("--lines", "-n", type=_positive, metavar="N",
+                 help="the last N; by default 50, or 1,000 of those that were searched for"),
+         _flag("--follow", "-follow", "-f", does="go on until interrupted"), _json),
+        ("log schedd --follow", "log all --job 1234.0", "log startd node7 --errors"),
+    ),
     "config": Command(
-        "read.config:config", "show a knob as each daemon has it", "Asking the daemons",
-        (_option("knob", metavar="KNOB", help="such as UPDATE_INTERVAL"), _json),
-        ("config UPDATE_INTERVAL",),
+        "read.config:config", "show a knob on each daemon, or one daemon's settings",
+        "Asking the daemons",
+        (_option("knob", nargs="?", metavar="KNOB", help="such as UPDATE_INTERVAL"),
+         _option("--kind", choices=_DAEMONS, type=str.lower, help="by default startd"),
+         _option("--machine", metavar="NAME", help="the daemon's name or machine"),
+         _option("--compare", metavar="NAME", help="only what differs on this other one"),
+         _search, _flag("--all", does="also what no file has changed"), _json),
+        (
+            "config UPDATE_INTERVAL", "config --kind schedd --search periodic",
+            "config --machine node7 --compare node8",
+        ),
     ),
     "what-if": Command(
         "read.what_if:what_if_command", "try a policy on the pool as it is", "Trying it",

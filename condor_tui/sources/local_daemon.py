@@ -12,9 +12,8 @@ from subprocess import DEVNULL, PIPE, Popen
 from typing import Any
 
 from scheduler_core.pools import BadRequest, Pool, Unreachable
-from scheduler_core.pools.embedded.pool import EmbeddedPool
+from scheduler_core.pools.embedded.pool import LOG_NAME, EmbeddedPool
 
-LOG_NAME = "daemon.log"
 _START_SECONDS = 120
 
 

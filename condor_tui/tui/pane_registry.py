@@ -13,10 +13,12 @@ from condor_tui.tui.panes.history.pane import HistoryPane
 from condor_tui.tui.panes.holds.pane import HoldsPane
 from condor_tui.tui.panes.leases.pane import LeasesPane
 from condor_tui.tui.panes.limits.pane import LimitsPane
+from condor_tui.tui.panes.log.pane import LogPane
 from condor_tui.tui.panes.output.pane import OutputPane
 from condor_tui.tui.panes.overview.pane import OverviewPane
 from condor_tui.tui.panes.pane import Pane
 from condor_tui.tui.panes.queue.pane import QueuePane
+from condor_tui.tui.panes.settings.pane import SettingsPane
 from condor_tui.tui.panes.slots.pane import SlotsPane
 from condor_tui.tui.panes.timeline.pane import TimelinePane
 from condor_tui.tui.panes.users.pane import UsersPane
@@ -59,6 +61,8 @@ PANES = (
     PaneEntry(AdPane, "Job or slot"),
     PaneEntry(OutputPane, "Output"),
     PaneEntry(TimelinePane, "Timeline"),
+    PaneEntry(LogPane, "Log"),
+    PaneEntry(SettingsPane, "Settings"),
     PaneEntry(LimitsPane, "Limits"),
     PaneEntry(HeatPane, "Map", "M", "a heat map of the machines"),
     PaneEntry(

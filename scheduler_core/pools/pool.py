@@ -9,6 +9,9 @@ from typing import Any, NamedTuple, Protocol, Self
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.model import Job, JobId, JobRef, KnobValue, Listing, Snapshot, actions
 from scheduler_core.model.actions import Ability, Action, JobAction, MachineAction, Result
+from scheduler_core.model.daemon import DaemonId
+from scheduler_core.model.daemon_config import DaemonConfig, DaemonSetting
+from scheduler_core.model.daemon_log import LogFiles, LogId
 from scheduler_core.model.needs import Needs
 from scheduler_core.model.user_records import UserRecords
 
@@ -138,6 +141,17 @@ class Pool(Protocol):
         if value is None:
             raise Refused(f"{self.info.name} ({self.info.kind}) does not know the value of {knob}")
         return [KnobValue(daemon="pool", name=self.info.name, value=value)]
+
+    def daemon_config(self, daemon: DaemonId) -> DaemonConfig:
+        """All of a daemon's settings. Its name may be as typed, or empty for the only one."""
+        known = sorted(self.snapshot().settings.items())
+        settings = [DaemonSetting(knob=knob, value=value, raw=value) for knob, value in known]
+        gap = f"{self.info.name} ({self.info.kind}) knows only the knobs that the diagnoses use"
+        return DaemonConfig("pool", self.info.name, settings, f"{gap}, and not their files")
+
+    def open_log(self, log: LogId) -> LogFiles:
+        """Find a daemon's log."""
+        raise Refused(f"a {self.info.kind} has none of its daemons' logs")
 
     def jobs(
         self, refs: Refs = None, constraint: Expr | None = None, *, whole: bool = True

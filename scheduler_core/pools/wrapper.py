@@ -6,6 +6,9 @@ from dataclasses import replace
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.model import Job, KnobValue, Listing, Snapshot
 from scheduler_core.model.actions import SubmitJobs
+from scheduler_core.model.daemon import DaemonId
+from scheduler_core.model.daemon_config import DaemonConfig
+from scheduler_core.model.daemon_log import LogFiles, LogId
 from scheduler_core.model.needs import Needs
 from scheduler_core.model.user_records import UserRecords
 from scheduler_core.pools.pool import FilePart, PolicyText, Pool, PoolInfo, Refs, Stream, Submission
@@ -44,6 +47,12 @@ class PoolWrapper(Pool):
 
     def config(self, knob: str, *, startds: Collection[str] | None = None) -> list[KnobValue]:
         return self._pool.config(knob, startds=startds)
+
+    def daemon_config(self, daemon: DaemonId) -> DaemonConfig:
+        return self._pool.daemon_config(daemon)
+
+    def open_log(self, log: LogId) -> LogFiles:
+        return self._pool.open_log(log)
 
     def jobs(
         self, refs: Refs = None, constraint: Expr | None = None, *, whole: bool = True

@@ -12,13 +12,17 @@ from typing import Any
 from scheduler_core.classad import ClassAd, Expr
 from scheduler_core.classad.references import names_in
 from scheduler_core.classad.syntax.strings import quote_name
-from scheduler_core.condor_cli.config_val import ask_daemons
+from scheduler_core.condor_cli.config_val import all_settings, ask_daemons
 from scheduler_core.condor_cli.constraints import Number
+from scheduler_core.condor_cli.daemon_address import NoSuchDaemon, find_daemon
 from scheduler_core.condor_cli.schedd import Schedd
 from scheduler_core.condor_cli.submit import BadSubmitFile, SubmitFile
 from scheduler_core.condor_cli.tools import BadConstraint, Denied, Tools
 from scheduler_core.model import Feed, KnobValue, Listing, Snapshot, actions
 from scheduler_core.model.actions import Ability, Action, JobAction, Outcome, Result, SubmitJobs
+from scheduler_core.model.daemon import DaemonId, DaemonKind
+from scheduler_core.model.daemon_config import DaemonConfig
+from scheduler_core.model.daemon_log import LogFiles, LogId
 from scheduler_core.model.job import Factory, Job, JobId, JobRef
 from scheduler_core.model.needs import EXTRA_PARTS, Needs
 from scheduler_core.model.user_records import UserRecords
@@ -27,6 +31,7 @@ from scheduler_core.pools.condor.cache.feed_reader import Deadline
 from scheduler_core.pools.condor.cache.job_projection import Projection
 from scheduler_core.pools.condor.cache.schedds import ScheddList
 from scheduler_core.pools.condor.cache.snapshots import PoolCache
+from scheduler_core.pools.condor.daemon_logs import FetchedLog
 from scheduler_core.pools.condor.job_actions import act_on_schedd, outcome_of
 from scheduler_core.pools.condor.job_files import JobFiles
 from scheduler_core.pools.condor.ssh_to_job import ssh_to_job
@@ -54,6 +59,7 @@ _ABILITIES = frozenset({
     Ability.PRIORITY, Ability.DRAIN, Ability.RESCHEDULE, Ability.SUBMIT, Ability.ACCOUNTS,
     Ability.SUSPEND, Ability.USER_RECORDS,
     Ability.SSH_TO_JOB,
+    Ability.DAEMON_LOGS, Ability.DAEMON_CONFIG,
 })  # fmt: skip
 
 
@@ -116,6 +122,27 @@ class CondorPool(Pool):
             raise BadRequest(f"{knob!r} is not a knob's name; write such as UPDATE_INTERVAL")
         with _asking("collector"):
             return ask_daemons(self._tools, knob, startds, self._cache.health.absent_addresses)
+
+    def daemon_config(self, daemon: DaemonId) -> DaemonConfig:
+        try:
+            with _asking("collector"):
+                name = daemon.name or self._only(daemon.kind)
+                daemon, address = find_daemon(self._tools, daemon.kind, name)
+        except NoSuchDaemon as error:
+            raise BadRequest(str(error)) from None
+        with _asking(str(daemon)):
+            return DaemonConfig(*daemon, all_settings(self._tools, address))
+
+    def open_log(self, log: LogId) -> LogFiles:
+        if not log.name:
+            log = log._replace(name=self._only(log.kind.daemon), is_typed=False)
+        with _asking("collector"):
+            return FetchedLog(self._tools, log)
+
+    def _only(self, kind: DaemonKind) -> str:
+        """The name of the schedd that this pool is narrowed to, or has alone. Else empty."""
+        only = self._schedds().get("") if kind is DaemonKind.SCHEDD else None
+        return only.name if only else ""
 
     def jobs(
         self, refs: Refs = None, constraint: Expr | None = None, *, whole: bool = True

@@ -11,6 +11,7 @@ from typing import Any
 from scheduler_core.classad import BudgetExceeded, Context, Expr
 from scheduler_core.model import Feed, Job, JobId, Listing, Snapshot, actions
 from scheduler_core.model.actions import Ability, JobAction, MachineAction, Outcome, Result
+from scheduler_core.model.daemon_log import LogFiles, LogId
 from scheduler_core.model.job import select
 from scheduler_core.pools.embedded.cache import EmbeddedCache, receive_jobs
 from scheduler_core.pools.embedded.connection import DaemonClient, Interrupted, connect_to_daemon
@@ -32,12 +33,15 @@ from scheduler_core.pools.pool import (
 from scheduler_core.wire import messages
 from scheduler_core.wire.frames import Message
 
+#: In the state folder of a daemon that was started in the background.
+LOG_NAME = "daemon.log"
 _IDS_PER_ACTION = 2_000
 _STOP_SECONDS = 60
 _ABILITIES = frozenset({
     Ability.HISTORY, Ability.HOLD, Ability.RELEASE, Ability.REMOVE, Ability.VACATE, Ability.EDIT,
     Ability.PRIORITY, Ability.DRAIN, Ability.RESCHEDULE, Ability.SUBMIT, Ability.ACCOUNTS,
     Ability.POLICY, Ability.STOP,
+    Ability.DAEMON_LOGS, Ability.DAEMON_CONFIG,
 })  # fmt: skip
 
 
@@ -98,6 +102,12 @@ class EmbeddedPool(Pool):
         from scheduler_core.transport.runner import LocalRunner
 
         return read_job_file(LocalRunner(), job, stream, start, limit, by_uid=True)
+
+    def open_log(self, log: LogId) -> LogFiles:
+        from scheduler_core.pools.cut_log import EmbeddedLog
+        from scheduler_core.transport.runner import LocalRunner
+
+        return EmbeddedLog(log, LocalRunner(), self.state_dir / LOG_NAME)
 
     def perform(self, action: actions.Action, targets: Sequence[Any]) -> list[Result]:
         require(self, action.ability)
