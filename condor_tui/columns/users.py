@@ -28,9 +28,9 @@ def _figure_column(title: str, field: str, expendable: int = 0) -> Column[Accoun
     )
 
 
-def _notes(account: Account, now: float, *, with_reason: bool = False) -> Line:
+def _notes(account: Account, now: float) -> Line:
     """What an admin has set for the user, beyond what the other columns show."""
-    reason = f" ({account.disable_reason})" if with_reason and account.disable_reason else ""
+    reason = f" ({account.disable_reason})" if account.disable_reason else ""
     notes: list[Line] = [[(f"disabled{reason}", "bad")]] if account.is_disabled else []
     if account.cap is not None:
         notes.append([(f"cap {account.cap:,}", "warning")])
@@ -78,7 +78,6 @@ ACCOUNT_COLUMNS = (
         _notes,
         widest=80,
         narrowest=16,
-        cli_cell=lambda account, now: _notes(account, now, with_reason=True),
         sort_key=lambda account: not _notes(account, 0),
         fields={
             "disabled": member("is_disabled"),

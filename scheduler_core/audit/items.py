@@ -11,11 +11,9 @@ from scheduler_core.classad import ClassAd
 from scheduler_core.model import Factory, Job, JobId, Listing, actions
 from scheduler_core.model.accounting import lease_end_of, setting_after_lease, setting_of
 from scheduler_core.model.actions import Action, AuditFields, Outcome, Result, TargetKind
-from scheduler_core.model.needs import SLOT_STATES
 from scheduler_core.pools.change_context import just_read
 from scheduler_core.pools.plans import by_id
 from scheduler_core.pools.pool import Pool, PoolError, SubmitResult
-from scheduler_core.pools.widening import machines_now
 
 _JOB_STAMP = ("GlobalJobId", "QDate")
 _SUSPENSION_STAMP = ("JobStatus", "JobCurrentStartDate", "TotalSuspensions")
@@ -42,10 +40,9 @@ def items_before(pool: Pool, action: Action, targets: Sequence[Any]) -> list[Aud
             jobs = by_id(listing)
             return [_job_item(fields, each, jobs.get(each)) for each in targets]
         case actions.Drain() | actions.CancelDrain():
-            old = {}
-            with suppress(PoolError):
-                machines = machines_now(pool, pool.slots_for(SLOT_STATES))
-                old = {m.name: "draining" if m.is_draining else "taking jobs" for m in machines}
+            from scheduler_core.audit.drains import drain_states
+
+            old = drain_states(pool, targets)
         case actions.SetAccount(setting):
             users = accounts_by_name(pool).items()
             old = {name: actions.setting_text(setting_of(ad, setting)) for name, ad in users}
@@ -81,6 +78,10 @@ def items_after(
             with suppress(PoolError):
                 ads = accounts_by_name(pool)
                 stamps = {name: lease_stamp(ad, setting) for name, ad in ads.items()}
+        case actions.Drain(), _:
+            from scheduler_core.audit.drains import drain_stamps
+
+            stamps = drain_stamps(pool, [item.subject for item in before])
         case actions.ReplacePolicy(), _:
             results = [Result(item.subject, Outcome.DONE) for item in before]
         case _, [SubmitResult(submission=submission)]:

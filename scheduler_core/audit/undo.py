@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
+from scheduler_core.audit.drains import drain_obstacles
 from scheduler_core.audit.items import NEED_WHOLE_JOBS, accounts_by_name, lease_stamp, stamp_of
 from scheduler_core.audit.record import AuditItem, AuditRecord
 from scheduler_core.classad import Expr
@@ -156,6 +157,7 @@ OBSTACLES: dict[str, Callable[[Pool, Undo], Iterator[str]]] = {
     actions.DisableUser.name: partial(_user_obstacles, actions.DisableUser),
     actions.EnableUser.name: partial(_user_obstacles, actions.EnableUser),
     actions.CapUser.name: partial(_user_obstacles, actions.CapUser),
+    actions.Drain.name: lambda pool, undo: drain_obstacles(pool, undo.items),
     actions.ReplacePolicy.name: _policy_obstacles,
 }
 

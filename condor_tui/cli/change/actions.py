@@ -1,13 +1,12 @@
 """The commands that perform an action."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import fields
 from pathlib import Path
 from typing import assert_never
 
 from condor_tui.cli.command_table import COMMANDS
-from condor_tui.cli.confirm import ask_to_proceed, named_pool, report_results
+from condor_tui.cli.confirm import ask_to_proceed, named_pool, refused, report_results
 from condor_tui.cli.invocation import Invocation, assignments
 from condor_tui.cli.output.ads import print_ads
 from condor_tui.cli.output.progress import show_progress
@@ -15,12 +14,11 @@ from condor_tui.cli.output.streams import ExitStatus, print_line, print_note, pr
 from condor_tui.common.parse_input import parse_typed
 from condor_tui.common.paths import default_state_dir
 from condor_tui.settings.source_spec import EmbeddedSource
-from scheduler_core.model import JobAction, JobId, Outcome, Result, actions
+from scheduler_core.model import JobAction, Outcome, Result, actions
 from scheduler_core.model.actions import Action, TargetKind
 from scheduler_core.model.units import pluralize
-from scheduler_core.pools import BadRequest, Plan, Pool, carry_out, make_plan
+from scheduler_core.pools import BadRequest, Plan, carry_out, make_plan
 from scheduler_core.pools.plans import plan_for_owners
-from scheduler_core.pools.pool import refusal
 
 _IDS_SHOWN = 20
 # A constraint that is only job numbers, such as 12.0, 12-15 or 12 || 13.
@@ -43,12 +41,6 @@ def act(run: Invocation) -> ExitStatus:
 def edit(run: Invocation) -> ExitStatus:
     run.args.expr = parse_typed(run.args.expr)
     return act(run)
-
-
-def drain(run: Invocation) -> ExitStatus:
-    if run.args.cancel and run.args.evict:
-        raise BadRequest("--cancel and --evict do not go together")
-    return _perform(run, actions.CancelDrain()) if run.args.cancel else act(run)
 
 
 def _perform(run: Invocation, action: Action) -> ExitStatus:
@@ -115,12 +107,6 @@ def _owners(run: Invocation, action: JobAction) -> list[str]:
     if owners and len(owners) < len(run.args.jobs):
         raise BadRequest(f"{owners[0]!r} is not a job; name either jobs or owners, but not both")
     return owners
-
-
-def refused(pool: Pool, action: Action, subjects: Iterable[JobId | str]) -> list[Result]:
-    reason = str(refusal(pool.info, action.ability))
-    print_note(f"condor-tui: {reason}")
-    return [Result(each, Outcome.DENIED, reason) for each in subjects]
 
 
 def _preview(plan: Plan) -> None:

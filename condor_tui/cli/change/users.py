@@ -1,7 +1,6 @@
 """The user command: who may submit, and each user's cap, factor, ceiling, floor and usage."""
 
-from condor_tui.cli.change.actions import refused
-from condor_tui.cli.confirm import ask_to_proceed, named_pool, report_results
+from condor_tui.cli.confirm import ask_to_proceed, named_pool, refused, report_results
 from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output.progress import show_progress
 from condor_tui.cli.output.streams import ExitStatus, print_note

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from condor_tui.previews.jobs import preview_jobs
+from condor_tui.previews.ssh_to_job import preview_ssh_to_job
 from condor_tui.tui.actions.confirm import ActionOption
 from condor_tui.tui.data.pool_state import slot_of
 from condor_tui.tui.data.table.filters import read_assignment
@@ -18,6 +19,7 @@ from scheduler_core.model.actions import (
     Release,
     Remove,
     SetPriority,
+    SshToJob,
     Suspend,
     Vacate,
 )
@@ -136,7 +138,18 @@ async def machine(pane: Pane) -> None:
             pane.warn(f"Job {pane.subject} is on none of the pool's machines.")
 
 
+def _can_ssh(pane: Pane) -> bool:
+    return pane.can(SshToJob.ability) and pane.is_about_jobs and _is_not_a_slot(pane)
+
+
+@shared_key("S", "open a shell beside the running job", "job.shell", when=_can_ssh)
+async def shell(pane: Pane) -> None:
+    if pane.pool_state and isinstance(job := pane.subject, JobId):
+        pool = pane.pool_state.pool
+        await pane.propose(ActionOption(lambda _: preview_ssh_to_job(pool, job)))
+
+
 PAGES = (logs, timeline)
-ALL = (*PAGES, hold, release, remove, vacate, suspend, edit, priority, machine)
+ALL = (*PAGES, hold, release, remove, vacate, suspend, edit, priority, machine, shell)
 FOR_HELD_JOBS = (*PAGES, release, remove, edit, priority, machine)
-FOR_RUNNING_JOBS = (*PAGES, hold, remove, vacate, suspend, edit, priority, machine)
+FOR_RUNNING_JOBS = (*PAGES, hold, remove, vacate, suspend, edit, priority, machine, shell)

@@ -1,16 +1,30 @@
 """Users and groups: their priority, usage and quota, and what changing those takes."""
 
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+
 from condor_tui.columns.column import Column
 from condor_tui.columns.formats import figure
-from condor_tui.columns.users import ACCOUNT_COLUMNS
-from condor_tui.common.styled_text import Line, bar, joined
+from condor_tui.columns.users import ACCOUNT_COLUMNS, LEASED, by_parent
+from condor_tui.common.styled_text import Line, bar, joined, plain
 from condor_tui.previews.pool_toml import PolicySetting
 from condor_tui.tui.data.pool_state import PoolState
+from condor_tui.tui.data.table.export import items_of
 from condor_tui.tui.data.table.table_data import Row, SortOrder, TableData, TableRequest
-from scheduler_core.classad import holds, to_text
-from scheduler_core.model import AccountSetting, SetAccount, Snapshot
-from scheduler_core.model.accounting import NO_GROUP, Account, accounts_of
-from scheduler_core.model.units import pluralize
+from scheduler_core.classad import Expr, holds, parse, to_text
+from scheduler_core.model import AccountSetting, Snapshot
+from scheduler_core.model.accounting import (
+    NO_GROUP,
+    Account,
+    accounts_of,
+    lease_end_of,
+    setting_after_lease,
+    setting_of,
+)
+from scheduler_core.model.units import moment, pluralize
+from scheduler_core.model.user_records import UserRecords
+from scheduler_core.pools import BadRequest
+from scheduler_core.pools.plans import owned_by
 
 GROUPS_FIRST = SortOrder("NAME")
 
@@ -22,28 +36,69 @@ def _columns(pool_cores: float) -> list[Column]:
         drawn = bar(account.cores, whole, 10, "warning" if is_full else "accent")
         return [*drawn, (" at quota" * is_full, "warning")]
 
-    return [*ACCOUNT_COLUMNS, Column("", meter, expendable=6)]
+    return [*ACCOUNT_COLUMNS[:-1], Column("", meter, expendable=6), ACCOUNT_COLUMNS[-1]]
 
 
-def account_table(pool_state: PoolState, request: TableRequest) -> TableData:
+def account_table(pool_state: PoolState, known: UserRecords, request: TableRequest) -> TableData:
+    def text(account: Account) -> str:
+        return f"{account.name} {plain(ACCOUNT_COLUMNS[-1].cell(account, snapshot.now))}".lower()
+
+    def rows_under(group: str | None) -> list[Row[Account]]:
+        members = children.get(group, ())
+        rows = (Row(it.name, it, rows_under(it.name), (it.name,)) for it in members)
+        return order.sorted(rows, columns)
+
     wanted, folds, order = request
     snapshot, constraint = pool_state.snapshot, wanted.constraint
     accounts = [
         account
-        for account in wanted.keep(accounts_of(snapshot), lambda each: each.name.lower())
+        for account in wanted.keep(accounts_of(snapshot, known.records), text)
         if constraint is None or holds(constraint, account.ad, None, snapshot.context)
     ]
     columns, groups = _columns(pool_state.cores), sum(account.is_group for account in accounts)
-    rows = [Row(account.name, account, members=(account.name,)) for account in accounts]
-    counts = [pluralize(len(rows) - groups, "user"), pluralize(groups, "group") * bool(groups)]
+    # Any order but by name is for comparing users across groups, which a tree would hinder.
+    children: dict[str | None, list[Account]]
+    children = by_parent(accounts) if order.title == GROUPS_FIRST.title else {None: accounts}
+    silent = ", ".join(feed.name for feed in known.failures)
+    counts: list[Line] = [
+        pluralize(len(accounts) - groups, "user"),
+        pluralize(groups, "group") * bool(groups),
+        [(f"no user records from {silent}", "bad")] if silent else "",
+    ]
     empty = "Nobody has used the pool. A first `condor-tui submit FILE` lists its user here."
     if wanted:
         empty = "Nobody passes the filter. Esc clears it."
-    return TableData(columns, order.sorted(rows, columns), folds, order, empty, joined(counts))
+    rows, caption = rows_under(None), joined(counts)
+    return TableData(columns, rows, folds, order, empty, caption, exported=items_of(Account))
 
 
-def account_lines(account: Account) -> list[Line]:
-    """What the row's figures mean."""
+def _settings(account: Account, now: float) -> Iterator[Line]:
+    """What an admin has set for a user, at the schedds and at the negotiator."""
+    schedds = defaultdict[tuple[str, str], list[str]](list)
+    for record in account.records:
+        if record.is_disabled:
+            schedds[f"disabled ({record.reason or 'no reason given'})", "bad"].append(record.schedd)
+        if record.cap is not None:
+            ignored = "" if record.is_cap_enforced else " (not enforced before HTCondor 25.4)"
+            cap = f"a cap of {pluralize(record.cap, 'running job')}{ignored}"
+            schedds[cap, "warning"].append(record.schedd)
+    for (fact, role), names in schedds.items():
+        yield [(fact, role), (f" on {', '.join(dict.fromkeys(names))}" * any(names), "")]
+    for setting in LEASED if not account.is_group else ():
+        value = setting_of(account.ad, setting)
+        if end := lease_end_of(account.ad, setting):
+            then = figure(setting_after_lease(account.ad, setting)) or "none"
+            yield f"{setting} {figure(value) or 'none'} until {moment(end, now)}, then {then}"
+        elif setting is AccountSetting.CEILING and value is not None:
+            yield f"a ceiling of {pluralize(value, 'core')}"
+        elif setting is AccountSetting.FLOOR and value:
+            yield f"a floor of {pluralize(value, 'core')}"
+
+
+def account_lines(account: Account, now: float) -> list[Line]:
+    """What is set for the user, or else what the row's figures mean."""
+    if settings := list(_settings(account, now)):
+        return [joined([[(account.name, "strong")], joined(settings, "; ")], ": ")]
     ad, parts = account.ad, []
     if len(ad) == 1:
         parts.append("no priority is known: only the queue has this name")
@@ -53,6 +108,7 @@ def account_lines(account: Account) -> list[Line]:
         surplus = "may" if ad.string("SurplusPolicy", "no") != "no" else "may not"
         limit = f"a quota of {figure(account.quota)} cores, and {surplus} take spare ones beyond it"
         parts.append("no quota" if account.quota is None else limit)
+        parts.append(f"it uses {figure(account.cores)}, and has jobs for {figure(account.demand)}")
     elif "ConfigPriority" in ad:
         parts.append("the user with the lowest PRIORITY is served first")
     else:
@@ -64,19 +120,9 @@ def account_lines(account: Account) -> list[Line]:
     return [[(account.name, "strong"), (f": {'; '.join(parts)}.", "")]]
 
 
-def read_account_change(setting: AccountSetting, text: str) -> SetAccount:
-    if setting is AccountSetting.CEILING and text.strip().lower() in ("", "none", "-1"):
-        return SetAccount(setting, None)
-    try:
-        number = float(text)
-    except ValueError:
-        raise ValueError("write a number, with no comma in it") from None
-    return SetAccount(setting, number)
-
-
 def group_advice(group: Account, setting: AccountSetting, snapshot: Snapshot) -> list[Line]:
     """How to change a group's setting by hand, as no tool edits the negotiator's configuration."""
-    if group.name == NO_GROUP or setting is AccountSetting.USAGE:
+    if group.name == NO_GROUP or setting in (AccountSetting.USAGE, AccountSetting.FLOOR):
         return [f"{group.name} has no {setting} that can be set. Choose one of its users."]
     if setting is AccountSetting.FACTOR:
         lines = [f"GROUP_PRIO_FACTOR_{group.name} = 1000"]
@@ -126,3 +172,17 @@ def jobs_constraint(account: Account) -> str:
     if account.is_group:
         return f"substr(AccountingGroup, 0, {len(name) + 1}) == {to_text(name + '.')}"
     return f"(AccountingGroup ?: Owner) == {to_text(name)}"
+
+
+def users_named(snapshot: Snapshot, known: UserRecords, names: Collection[str]) -> list[Account]:
+    """The users among these rows, which a filter or a fold may be hiding. Raises BadRequest."""
+    accounts = accounts_of(snapshot, known.records)
+    if users := [each for each in accounts if each.name in names and not each.is_group]:
+        return users
+    raise BadRequest("this is for users, and not for a group; choose one of its users")
+
+
+def jobs_to_act_on(users: Sequence[Account]) -> Expr:
+    """These rows' jobs. The owners tell apart the names that differ only in case or domain."""
+    tests = (f"{jobs_constraint(user)} && ({owned_by(user.owners)})" for user in users)
+    return parse(" || ".join(tests))
