@@ -6,11 +6,11 @@ from condor_tui.columns.column import Column, TimeField, by_kind, member, member
 from condor_tui.columns.formats import date_to_the_second
 from condor_tui.common.styled_text import Line, joined
 from scheduler_core.audit.record import AuditItem, AuditRecord
-from scheduler_core.model import Ability, Outcome
+from scheduler_core.model import Outcome
 
 _MOST_SUBJECTS = 3
 _LONGEST_VALUE = 200
-_SETTING_VALUES = (Ability.EDIT, Ability.PRIORITY, Ability.ACCOUNTS, Ability.POLICY)
+_SETTING_VALUES = ("edit", "priority", "accounts", "cancel-lease", "cap", "policy")
 
 
 def old_and_new(old: str | None, new: str) -> str:

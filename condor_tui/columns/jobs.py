@@ -48,7 +48,9 @@ def run_seconds(job: Job, now: float = 0) -> float:
 
 def _time_in_status(job: Job, now: float) -> str:
     """Seconds show only for the first minute, so that a steady queue stands still."""
-    entered = job.ad.integer("EnteredCurrentStatus")
+    # A suspension leaves EnteredCurrentStatus as it was.
+    is_suspended = job.status is JobStatus.SUSPENDED
+    entered = job.ad.integer("LastSuspensionTime" if is_suspended else "EnteredCurrentStatus")
     seconds = max(0, now - entered)
     return units.duration(seconds if seconds < 60 else seconds // 60 * 60) if entered else ""
 

@@ -26,6 +26,10 @@ SILENT_NODE = Rule("silent-node", Severity.ERROR, "The machine has stopped repor
 SILENT_RUN = Rule("silent-run", Severity.ERROR, "Its remote run cannot be reached.")
 
 _ALLOWED_DURATIONS = ("AllowedJobDuration", "AllowedExecuteDuration")
+_SUSPENDED = (
+    "It keeps its slot, and makes no progress until it is continued: by a person, or by the "
+    "machine's CONTINUE if its SUSPEND stopped it."
+)
 
 
 def why_running(analysis: PoolAnalysis, job: Job, *, with_fixes: bool) -> Answer:
@@ -155,6 +159,10 @@ def _running(analysis: PoolAnalysis, job: Job, slot: str) -> Cause:
     place = slot or ("its grid resource" if "GridResource" in job.ad else "the access point")
     doing = "running" if job.status is JobStatus.RUNNING else job.status.label
     summary = f"it is {doing} on {place}"
+    is_suspended = job.status is JobStatus.SUSPENDED
+    if is_suspended and (paused := job.ad.number("LastSuspensionTime")):
+        length = format_duration(max(0, analysis.now - paused))
+        summary = f"it has been suspended on {place} for {length}"
     if started := job.ad.number("JobCurrentStartDate"):
         summary += f", {format_duration(max(0, analysis.now - started))} into this run"
     if use := cpu_use(analysis, job):
@@ -162,5 +170,6 @@ def _running(analysis: PoolAnalysis, job: Job, slot: str) -> Cause:
         summary += f", using {use.cores:.2g} of {cores}"
     is_too_soon = use is None and job.needs_slot and job.status is JobStatus.RUNNING
     note = "Its CPU figures are too young, or too stale, to tell whether it is working."
+    note = _SUSPENDED if is_suspended else note * is_too_soon
     known = slot if slot in analysis.snapshot.slot_by_name else None
-    return Cause(RUNNING, summary, note if is_too_soon else "", evidence=Evidence(Side.JOB, known))
+    return Cause(RUNNING, summary, note, evidence=Evidence(Side.JOB, known))
