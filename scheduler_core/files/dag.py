@@ -3,8 +3,9 @@
 import graphlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 
 from scheduler_core.files.macros.lines import (
@@ -16,13 +17,14 @@ from scheduler_core.files.macros.lines import (
     physical_lines,
     read_text,
 )
+from scheduler_core.support.cancel import cancellable
 
-_MOST_FILES = 100
+_MOST_FILES, _MOST_SPLICES, _DEEPEST_SPLICE = 100, 10_000, 50
 _FILE = r"""(?:"[^"]*"|'[^']*'|\S+)"""
 _NODE = r"(?P<node>\S+)"
 # DAGMan reads a number's leading digits, and ignores the rest of the word.
 _NUMBER = r"[-+]?\d\S*"
-_OPTIONS = rf"(?:\s+(?:NOOP|DONE|DIR\s+(?P<folder>{_FILE})))*"
+_OPTIONS = rf"(?:\s+(?:NOOP|(?P<done>DONE)|DIR\s+(?P<folder>{_FILE})))*"
 _DECLARATION = rf"(?P<name>\S+)\s+(?P<file>{_FILE}){_OPTIONS}"
 _VARIABLE = r"""([^\s="']+)\s*=\s*((?>(?>"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[^\s"'])+))"""
 _EDGES = r"(?P<parents>(?:\S++\s++)+?)CHILD\s+(?P<children>.+)"
@@ -46,12 +48,15 @@ COMMANDS = {
     ),
     "SCRIPT": (
         "PRE|POST|HOLD NODE PROGRAM [ARGUMENTS]",
-        rf"(?:(?:DEFER|DEBUG)\s+\S+\s+\S+\s+)*(?:PRE|POST|HOLD)\s+{_NODE}\s+.+",
+        rf"(?:(?:DEFER|DEBUG)\s+\S+\s+\S+\s+)*(?P<script>PRE|POST|HOLD)\s+{_NODE}\s+.+",
     ),
-    "ABORT_DAG_ON": ("NODE CODE [RETURN CODE]", rf"{_NODE}\s+{_NUMBER}(?:\s+RETURN\s+{_NUMBER})?"),
+    "ABORT_DAG_ON": (
+        "NODE CODE [RETURN CODE]",
+        rf"{_NODE}\s+(?P<code>{_NUMBER})(?:\s+RETURN\s+(?P<returned>{_NUMBER}))?",
+    ),
     **dict.fromkeys(("PRIORITY", "PRE_SKIP"), ("NODE NUMBER", rf"{_NODE}\s+{_NUMBER}")),
     **dict.fromkeys(("PIN_IN", "PIN_OUT"), ("NODE NUMBER", rf"{_NODE}\s+{_NUMBER}")),
-    "TOLERANCE": ("NODE NUMBER", rf"{_NODE}\s+\d.*"),
+    "TOLERANCE": ("NODE NUMBER", rf"{_NODE}\s+(?P<tolerance>\d{{1,9}}%?).*"),
     "CATEGORY": ("NODE CATEGORY", rf"{_NODE}\s+\S+"),
     "MAXJOBS": ("CATEGORY NUMBER", rf"\S+\s+{_NUMBER}"),
     "DONE": ("NODE", _NODE),
@@ -65,6 +70,17 @@ COMMANDS = {
 }
 
 
+@dataclass(frozen=True, eq=False)
+class Dependency:
+    """A PARENT line. It is kept whole, since one line can stand for millions of edges."""
+
+    parents: Sequence[str]
+    children: Sequence[str]
+    place: Place
+    #: Whether the children run even if a parent fails.
+    is_weak: bool = False
+
+
 @dataclass
 class DagNode:
     name: str
@@ -75,33 +91,96 @@ class DagNode:
     folder: Path
     #: Its submit file or DAG file, or the name of one of the DAG's descriptions.
     file: str
-    #: The names of its parents, each with the line that says so.
-    parents: dict[str, Place] = field(default_factory=dict)
+    is_done: bool = False
     retries: int = 0
     variables: dict[str, str] = field(default_factory=dict)
+    has_post_script: bool = False
+    #: How many of its jobs may fail, as a number or a percentage.
+    tolerance: str = ""
+    #: Whether it can make the whole DAG succeed although another node has failed.
+    can_overrule: bool = False
 
 
 @dataclass
 class Dag:
     nodes: dict[str, DagNode] = field(default_factory=dict)
+    dependencies: list[Dependency] = field(default_factory=list)
     #: The submit descriptions that are written in the DAG itself, by what `DagNode.file` has.
     descriptions: dict[str, list[Line]] = field(default_factory=dict)
     #: What DAGMan would refuse, and a NotRead for an include that is not there.
     problems: list[FileError] = field(default_factory=list)
 
 
-def read_dag(path: Path) -> Dag:
+def in_order(names: Iterable[str], dependencies: Iterable[Dependency]) -> list[str]:
+    """Parents before their children. Raises CycleError, whose cycle has the dependencies too."""
+    sorter = graphlib.TopologicalSorter[str | Dependency](dict.fromkeys(names, ()))
+    for dependency in cancellable(dependencies):
+        sorter.add(dependency, *dependency.parents)
+        for child in dependency.children:
+            sorter.add(child, dependency)
+    return [name for name in cancellable(sorter.static_order()) if isinstance(name, str)]
+
+
+#: Gives a file's text, or raises FileError at the line that names it.
+ReadText = Callable[[Path, Place | None], str]
+
+
+def _read_here(path: Path, named_at: Place | None) -> str:
+    if named_at and not os.path.isfile(path):
+        raise NotRead(named_at, f"there is no file {excerpt(str(path))} to include")
+    return read_text(path, named_at)
+
+
+def read_dag(path: Path, folder: Path | None = None, read: ReadText = _read_here) -> Dag:
     """Read a DAG with its includes. A splice or a sub-DAG is one node, whose file is not read."""
-    reader = _DagReader(path.parent)
+    reader = _DagReader(folder or path.parent, read)
     reader.read(path)
     reader.link()
     return reader.dag
 
 
+def read_spliced(files: Mapping[str, tuple[Path, Path]], read: ReadText) -> Dag:
+    """One DAG of these files and their splices, with the nodes named as DAGMan names them.
+
+    `files` has each file and its folder, by the prefix of its nodes' names. Raises FileError.
+    """
+    whole, count = Dag(), 0
+
+    def add(prefix: str, path: Path, folder: Path) -> None:
+        nonlocal count
+        if (count := count + 1) > _MOST_SPLICES or prefix.count("+") > _DEEPEST_SPLICE:
+            raise FileError(Place(str(path)), "it is spliced in too deeply, or after too many")
+        dag = read_dag(path, folder, read)
+        for problem in dag.problems:
+            if isinstance(problem, NotRead):
+                raise problem
+        firsts, lasts = dict[str, list[str]](), dict[str, list[str]]()
+        for name, node in dag.nodes.items():
+            if node.kind != "SPLICE":
+                node.name = prefix + name
+                whole.nodes[node.name] = node
+                continue
+            nodes, dependencies = len(whole.nodes), len(whole.dependencies)
+            add(f"{prefix}{name}+", node.folder / node.file, node.folder)
+            inner, names = whole.dependencies[dependencies:], list(whole.nodes)[nodes:]
+            children = {child for each in inner for child in each.children}
+            parents = {parent for each in inner for parent in each.parents}
+            firsts[name] = [each for each in names if each not in children]
+            lasts[name] = [each for each in names if each not in parents]
+        for each in dag.dependencies:
+            above = [end for name in each.parents for end in lasts.get(name, [prefix + name])]
+            below = [end for name in each.children for end in firsts.get(name, [prefix + name])]
+            whole.dependencies.append(Dependency(above, below, each.place, each.is_weak))
+
+    for prefix, (path, folder) in files.items():
+        add(prefix, path, folder)
+    return whole
+
+
 def _dag_lines(text: str, file: str) -> Iterator[Line]:
     """Unlike condor_submit, DAGMan skips blanks and comments among continued lines."""
     pieces: list[Line] = []
-    for number, line in enumerate(map(str.strip, physical_lines(text, file)), start=1):
+    for number, line in enumerate(map(str.strip, cancellable(physical_lines(text, file))), 1):
         if line and not line.startswith(("#", "//")):
             pieces.append(Line(line.removesuffix("\\"), Place(file, number)))
             if not line.endswith("\\"):
@@ -114,18 +193,35 @@ def _unquoted(word: str) -> str:
     return re.sub(r"\\(.)", r"\1", word[1:-1]) if is_quoted else word
 
 
+def _apply(command: str, match: re.Match[str], node: DagNode) -> None:
+    match command:
+        case "RETRY":
+            node.retries = int(match["count"])
+        case "VARS":
+            pairs = re.findall(_VARIABLE, match["variables"])
+            node.variables |= {name: _unquoted(value) for name, value in pairs}
+        case "SCRIPT":
+            node.has_post_script |= match["script"].upper() == "POST"
+        case "TOLERANCE":
+            node.tolerance = match["tolerance"]
+        case "ABORT_DAG_ON":
+            node.can_overrule |= (match["returned"] or match["code"]) == "0"
+        case "DONE":
+            node.is_done = True
+
+
 class _DagReader:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, read: ReadText) -> None:
         self.dag = Dag()
-        self._folder = folder
+        self._folder, self._read = folder, read
         self._files: set[str] = set()
         # A node may be declared after the lines that name it.
-        self._mentions: list[tuple[re.Match[str], Place]] = []
+        self._mentions: list[tuple[str, re.Match[str], Place]] = []
         self._is_whole = True
 
     def read(self, path: Path, named_at: Place | None = None) -> None:
+        lines = _dag_lines(self._read(path, named_at), str(path))
         self._files.add(os.path.realpath(path))
-        lines = _dag_lines(read_text(path, named_at), str(path))
         for line in lines:
             try:
                 self._command(line, lines)
@@ -149,17 +245,18 @@ class _DagReader:
         elif "name" in match.re.groupindex:
             self._declare(command, match, place, following)
         else:
-            self._mentions.append((match, place))
+            self._mentions.append((command, match, place))
 
     def _include(self, path: Path, place: Place) -> None:
-        if not os.path.isfile(path):
-            self._is_whole = False
-            raise NotRead(place, f"there is no file {excerpt(str(path))} to include")
         if os.path.realpath(path) in self._files or len(self._files) > _MOST_FILES:
             raise NotRead(
                 place, f"{excerpt(str(path))} is included again, or after too many others"
             )
-        self.read(path, place)
+        try:
+            self.read(path, place)
+        except NotRead:
+            self._is_whole = False
+            raise
 
     def _declare(
         self, command: str, match: re.Match[str], place: Place, following: Iterator[Line]
@@ -184,8 +281,10 @@ class _DagReader:
             return
         if earlier := self.dag.nodes.get(name):
             raise FileError(place, f"the node {name} is already declared, at {earlier.place}")
-        where = self._folder / _unquoted(folder or "")
-        self.dag.nodes[name] = DagNode(name, command, place, where, file)
+        where = self._folder / _unquoted(folder) if folder else self._folder
+        self.dag.nodes[name] = DagNode(
+            name, command, place, where, file, bool(match["done"]), can_overrule=command == "FINAL"
+        )
         if command != "SPLICE" and name.upper() in ("PARENT", "CHILD", "ALL_NODES"):
             raise FileError(place, f"{name} is a reserved word, which cannot name a node")
         if command != "SPLICE" and "+" in name:
@@ -196,23 +295,26 @@ class _DagReader:
             raise FileError(place, f"the name {name} has a macro, so {effect}")
 
     def link(self) -> None:
-        for match, place in self._mentions:
-            parts = match.groupdict()
-            for node in self._named(parts.get("node") or parts.get("children", ""), place):
-                node.retries = int(parts.get("count", node.retries))
-                pairs = re.findall(_VARIABLE, parts.get("variables", ""))
-                node.variables |= {name: _unquoted(value) for name, value in pairs}
-            parents = {node.name: place for node in self._named(parts.get("parents", ""), place)}
-            for name in parts.get("children", "").split():
-                if name in self.dag.nodes:
-                    self.dag.nodes[name].parents |= parents
-        graph = {name: node.parents for name, node in self.dag.nodes.items()}
+        for command, match, place in cancellable(self._mentions):
+            if command in ("PARENT", "WEAK"):
+                children, parents = (
+                    [node.name for node in self._named(match[side], place)]
+                    for side in ("children", "parents")
+                )
+                self.dag.dependencies.append(
+                    Dependency(parents, children, place, command == "WEAK")
+                )
+            else:
+                for node in self._named(match.groupdict().get("node", ""), place):
+                    _apply(command, match, node)
         try:
-            graphlib.TopologicalSorter(graph).prepare()
+            in_order(self.dag.nodes, self.dag.dependencies)
         except graphlib.CycleError as error:
-            cycle = error.args[1]
-            problem = f"the nodes {excerpt(' -> '.join(cycle))} form a cycle, so none can start"
-            self.dag.problems.append(FileError(graph[cycle[-1]][cycle[-2]], problem))
+            steps = pairwise(error.args[1])
+            ways = [(way, name) for way, name in steps if isinstance(way, Dependency)]
+            cycle = excerpt(" -> ".join(name for _, name in (ways[-1], *ways)))
+            problem = f"the nodes {cycle} form a cycle, so none can start"
+            self.dag.problems.append(FileError(ways[-1][0].place, problem))
 
     def _named(self, names: str, place: Place) -> list[DagNode]:
         nodes = self.dag.nodes

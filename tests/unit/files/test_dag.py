@@ -23,7 +23,11 @@ def test_nodes_with_their_parents_and_retries(tmp_path, newline):
     (tmp_path / "more").write_text("JOB B b.sub\nSUBDAG EXTERNAL C c.dag\n")
     dag = read_dag(tmp_path / "flow")
     assert dag.problems == []
-    assert [(n.name, n.kind, n.file, list(n.parents), n.retries) for n in dag.nodes.values()] == [
+
+    def parents(name):
+        return [p for each in dag.dependencies if name in each.children for p in each.parents]
+
+    assert [(n.name, n.kind, n.file, parents(n.name), n.retries) for n in dag.nodes.values()] == [
         ("A", "JOB", "a.sub", [], 1),
         ("B", "JOB", "b.sub", ["A"], 3),
         ("C", "SUBDAG", "c.dag", ["A"], 1),
