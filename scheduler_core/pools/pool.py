@@ -176,6 +176,10 @@ class Pool(Protocol):
         """Jobs that have left the queue, newest first."""
         raise refusal(self.info, Ability.HISTORY)
 
+    def node_history(self, dag: Job, since: float) -> Listing:
+        """At least those jobs of a DAG that left the queue after `since`. They may not be whole."""
+        return self.history(constraint=Expr(f"DAGManJobId == {dag.id.cluster}"), limit=2**31 - 1)
+
     def read_file(self, job: Job, stream: Stream, *, start: int, limit: int) -> FilePart:
         """Up to `limit` bytes of a whole job's file. A negative `start` counts from its end."""
         raise Refused(f"a {self.info.kind} has none of its jobs' files")

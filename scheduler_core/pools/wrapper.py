@@ -70,6 +70,9 @@ class PoolWrapper(Pool):
     ) -> Listing:
         return self._pool.history(refs, constraint, limit=limit)
 
+    def node_history(self, dag: Job, since: float) -> Listing:
+        return self._pool.node_history(dag, since)
+
     def read_file(self, job: Job, stream: Stream, *, start: int, limit: int) -> FilePart:
         return self._pool.read_file(job, stream, start=start, limit=limit)
 

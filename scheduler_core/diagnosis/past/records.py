@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from scheduler_core.diagnosis.past.dag_run import DagRun
 from scheduler_core.files.event_log import LogEvent
 from scheduler_core.model import Job, JobId
 
@@ -15,6 +16,8 @@ class JobRecords:
     nodes: Mapping[JobId, Sequence[Job]] = field(default_factory=dict)
     #: By DAGMan job, some nodes that have left the queue, newest first.
     finished_nodes: Mapping[JobId, Sequence[Job]] = field(default_factory=dict)
+    #: For a DAGMan job whose files were tried, what they and its nodes' jobs say.
+    dag_run: DagRun | None = None
 
 
 NO_RECORDS = JobRecords()

@@ -34,6 +34,7 @@ from scheduler_core.pools.condor.cache.snapshots import PoolCache
 from scheduler_core.pools.condor.daemon_logs import FetchedLog
 from scheduler_core.pools.condor.job_actions import act_on_schedd, outcome_of
 from scheduler_core.pools.condor.job_files import JobFiles
+from scheduler_core.pools.condor.node_history import finished_nodes
 from scheduler_core.pools.condor.ssh_to_job import ssh_to_job
 from scheduler_core.pools.pool import (
     BadRequest,
@@ -169,6 +170,9 @@ class CondorPool(Pool):
         listing = self._gather(refs, read)
         jobs = sorted(listing.jobs, key=lambda job: -job.ad.integer("EnteredCurrentStatus"))
         return replace(listing, jobs=tuple(jobs[:limit]))
+
+    def node_history(self, dag: Job, since: float) -> Listing:
+        return self._gather([dag.id], lambda schedd, *_: finished_nodes(schedd, dag, since))
 
     def jobs_for(self, expressions: Collection[Expr]) -> Listing:
         def read(schedd: Schedd, label: str, _: list[Number] | None) -> Listing:
