@@ -134,3 +134,18 @@ def test_every_machine_of_a_pool_that_lists_none_is_its_host(start_daemon):
     assert [(s.machine, s.ad["Start"].text) for s in pool.slots().slots] == [
         (machine.name, "false")
     ]
+
+
+def test_limits_are_shown_and_what_is_not_offered_is_said(start_daemon, cli):
+    daemon = start_daemon(f"{ONE_MACHINE}\n[limits]\nsw = 1\n")
+    job = daemon.submit(UNTIL_LET_GO, "concurrency_limits = sw.a", jobs=2)
+    daemon.until(job, JobStatus.RUNNING)
+    here = ("--state", daemon.state)
+    limit = cli(*here, "limits", "--json").json[-1]
+    assert [limit[key] for key in ("name", "used", "maximum", "blocked")] == ["sw.a", 1, 1, 1]
+    for words in (("suspend", job), ("user", "disable", ME), ("user", "cap", ME, 1)):
+        ran = cli(*here, *words)
+        assert (ran.status, "(embedded) does not offer" in ran.err) == (1, True)
+    assert "has no floors" in cli(*here, "user", "floor", ME, 1).out
+    assert cli(*here, "user", "usage", ME, 5).status == 0
+    assert set(cli(*here, "hold", ME, "--yes", "--json").outcomes.values()) == {"done"}
