@@ -155,6 +155,13 @@ COMMANDS = {
         (_job, _json),
         ("timeline 1234.0",),
     ),
+    "dag": Command(
+        "read.dag:dag", "show a DAG's progress, and what failed or blocks it", "Reading the DAG",
+        (_option("job", nargs="?", metavar="JOB",
+                 help="a DAGMan job, or a node's; with none, a line for each DAG in the queue"),
+         _flag("--nodes", does="also list every node"), _json),
+        ("dag", "dag 1234", "dag 1234 --nodes --json"),
+    ),
     "why": Command(
         "read.why:why", "say why a job, a slot or the queue is stuck", "Diagnosing",
         (_option("subject", nargs="?", metavar="JOB|SLOT", help="with none, every idle job"),

@@ -6,6 +6,7 @@ from textual.binding import Binding
 
 from condor_tui.tui.panes.ad.pane import AdPane
 from condor_tui.tui.panes.audit.pane import AuditPane
+from condor_tui.tui.panes.dag.pane import DagPane
 from condor_tui.tui.panes.debugger.pane import DebuggerPane
 from condor_tui.tui.panes.doctor.pane import DoctorPane
 from condor_tui.tui.panes.heat_map.pane import HeatPane
@@ -64,6 +65,7 @@ PANES = (
     PaneEntry(LogPane, "Log"),
     PaneEntry(SettingsPane, "Settings"),
     PaneEntry(LimitsPane, "Limits"),
+    PaneEntry(DagPane, "DAG"),
     PaneEntry(HeatPane, "Map", "M", "a heat map of the machines"),
     PaneEntry(
         AuditPane, "Audit", "A", "the changes that were made, and undo", needs_live_pool=True

@@ -250,6 +250,13 @@ class ListPane(Pane):
         self.table.toggle_marks(self.table.table_data.members)
         self.post_message(self.Changed())
 
+    def action_open(self) -> None:
+        job = self.view.item
+        if isinstance(job, Job) and job.is_dagman and not self.view.is_typing:
+            self.navigator.show_page("DAG", job.id)
+        else:
+            super().action_open()
+
     def on_double_clicked(self) -> None:
         self.action_open()
 
