@@ -2,15 +2,23 @@
 
 from collections.abc import Sequence
 
-from scheduler_core.classad import ClassAd, Expr
+from scheduler_core.classad import ClassAd, Expr, to_text
 from scheduler_core.condor_cli.constraints import constraint_words
 from scheduler_core.condor_cli.tools import BRIEF, Tools, ads_in
 from scheduler_core.model import Slot
-from scheduler_core.model.needs import EVERY_SLOT
+from scheduler_core.model.daemon import DaemonId, DaemonKind
+from scheduler_core.model.daemon_ads import STARTD_ATTRIBUTES, by_daemon, startd_ad
+from scheduler_core.model.needs import EVERY_SLOT, NOT_DYNAMIC
 
 # Left to themselves, the tools wait a minute for a silent collector.
 _COLLECTOR_SECONDS = 20
 _SLOTS_SECONDS = 120
+# There is a master and a startd on every machine, so only these two kinds are projected.
+_MASTER_ATTRIBUTES = (
+    "Name", "MyType", "DaemonLastReconfigTime", *STARTD_ATTRIBUTES,
+    *(f"{kind.upper()}{number or ''}_StartTime" for kind in DaemonKind for number in range(10)),
+)  # fmt: skip
+_FIRST_SLOTS = f"{NOT_DYNAMIC} && (SlotID =?= 1 || SlotID =?= undefined) && Offline =!= true"
 
 
 def schedd_ads(tools: Tools) -> list[ClassAd]:
@@ -20,6 +28,30 @@ def schedd_ads(tools: Tools) -> list[ClassAd]:
 def master_ads(tools: Tools, constraint: Expr | None, attributes: Sequence[str]) -> list[ClassAd]:
     words = ("-master", *constraint_words(constraint))
     return tools.ads("condor_status", *words, attributes=attributes, seconds=_COLLECTOR_SECONDS)
+
+
+def daemon_ads(tools: Tools, kind: DaemonKind, machine: str = "") -> dict[DaemonId, ClassAd]:
+    """The collector's ads of this kind of daemon, on one machine or on all."""
+    where = f"Machine == {to_text(machine)}" if machine else "true"
+    if kind is DaemonKind.STARTD:
+        firsts = slot_ads(tools, f"{_FIRST_SLOTS} && {where}", ("Name", *STARTD_ATTRIBUTES))
+        return by_daemon(startd_ad(Slot.of(ad)) for ad in firsts)
+    words = (f"-{kind}", "-constraint", Expr(where).old_text)
+    names = _MASTER_ATTRIBUTES if kind is DaemonKind.MASTER else ()
+    ads = tools.ads("condor_status", *words, attributes=names, seconds=_COLLECTOR_SECONDS)
+    return by_daemon(ads, kind)
+
+
+def own_schedd_ad(tools: Tools, address: str) -> ClassAd | None:
+    """The ad that a schedd gives when asked directly, with the time spent on each caller."""
+    words = ("-schedd", "-direct", address, "-statistics", "DC:2")
+    return next(iter(tools.ads("condor_status", *words, seconds=BRIEF)), None)
+
+
+def submitter_ads(tools: Tools, schedd: str) -> list[ClassAd]:
+    names = ("Name", "IdleJobs", "RunningJobs", "HeldJobs", "RecentJobsStarted")
+    words = ("-submitters", "-constraint", Expr(f"ScheddName == {to_text(schedd)}").old_text)
+    return tools.ads("condor_status", *words, attributes=names, seconds=_COLLECTOR_SECONDS)
 
 
 def slots(tools: Tools, constraint: Expr | None = None, names: Sequence[str] = ()) -> list[Slot]:

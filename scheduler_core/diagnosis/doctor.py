@@ -10,9 +10,10 @@ from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.findings import Answer, Cause, Diagnosis, Finding, Severity, Verdict
 from scheduler_core.diagnosis.health.absent_machines import vanished_machines
 from scheduler_core.diagnosis.health.black_holes import black_holes
-from scheduler_core.diagnosis.health.negotiation import negotiation_findings, silent_negotiators
+from scheduler_core.diagnosis.health.daemons import daemon_findings
+from scheduler_core.diagnosis.health.negotiation import missing_negotiator
 from scheduler_core.diagnosis.health.owner_state import OWNER_STATE, owner_cause, stuck_children
-from scheduler_core.diagnosis.health.schedds import failing_resources, saturated_schedds
+from scheduler_core.diagnosis.health.schedds import failing_resources
 from scheduler_core.diagnosis.health.timers import timer_findings
 from scheduler_core.diagnosis.health.unread_feeds import unread
 from scheduler_core.diagnosis.health.unused_resources import waste_findings
@@ -57,9 +58,8 @@ def doctor(analysis: PoolAnalysis) -> list[Finding]:
         _owner_state_slots,
         _stranded_slots,
         waste_findings,
-        negotiation_findings,
-        silent_negotiators,
-        saturated_schedds,
+        missing_negotiator,
+        daemon_findings,
         vanished_machines,
         black_holes,
         timer_findings,

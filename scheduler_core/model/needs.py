@@ -24,6 +24,8 @@ class Needs:
     #: By a constraint, the expressions that will be evaluated on the slots that it selects. A name
     #: is an expression too, and ANYTHING asks for whole ads.
     slots: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    #: Without jobs, no schedd is asked for its queue.
+    has_jobs: bool = True
 
     def reading(self, expressions: Iterable[str], where: str = EVERY_SLOT) -> "Needs":
         wider = self.slots.get(where, frozenset()).union(expressions)

@@ -91,7 +91,7 @@ class Snapshot(Listing):
     #: QueryAnswered or QueryFailed.
     negotiators: tuple[ClassAd, ...] | None = None
     #: None unless they were read. Masters, collectors and startds, and what the masters and the
-    #: schedds said when they were asked. `daemon_ads` joins these to the schedds and negotiators.
+    #: schedds said when they were asked. docs/htcondor-daemons.md lists the added attributes.
     daemons: tuple[ClassAd, ...] | None = None
     #: The last ads of machines that fell silent and then dropped out of the collector.
     absent_slots: tuple[Slot, ...] = ()

@@ -6,14 +6,15 @@ from dataclasses import dataclass, replace
 from scheduler_core.classad.stack import may_recurse
 from scheduler_core.diagnosis import doctor as pool_doctor
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
+from scheduler_core.diagnosis.analysis.slot_needs import for_jobs
 from scheduler_core.diagnosis.findings import Diagnosis, Finding
 from scheduler_core.diagnosis.why import why_slot
-from scheduler_core.model import Feed, JobId, JobRef
+from scheduler_core.model import Feed, JobId, JobRef, Snapshot
 from scheduler_core.operations.analysis import analysed, diagnose_afresh, read_for_diagnosis
 from scheduler_core.operations.lookup import job_ref, one_job, one_slot, queued_or_finished
 from scheduler_core.operations.why_routed_job import diagnose_queue
 from scheduler_core.pools import Pool
-from scheduler_core.pools.for_diagnosis import RecentHistory
+from scheduler_core.pools.for_diagnosis import RecentHistory, with_whole_jobs
 
 JOB_PATTERN = re.compile(r"(.+#)?\d+(\.\d+)?")
 
@@ -68,6 +69,10 @@ def _without_fixes(group: Diagnosis) -> Diagnosis:
 @may_recurse
 def doctor(pool: Pool) -> DoctorReport:
     """Find the pool's problems, the costliest first."""
-    snapshot = RecentHistory().added_to(pool, read_for_diagnosis(pool))
+    snapshot = RecentHistory().added_to(pool, read_for_doctor(pool))
     findings = analysed(pool, snapshot, pool_doctor.doctor)
     return DoctorReport(snapshot.failures, snapshot.warnings, findings)
+
+
+def read_for_doctor(pool: Pool) -> Snapshot:
+    return with_whole_jobs(pool, pool.snapshot_for(for_jobs().also("daemons")))

@@ -13,7 +13,8 @@ from scheduler_core.diagnosis.findings import Finding, Rule, Severity
 from scheduler_core.diagnosis.health.unread_feeds import UNREACHABLE, unread
 from scheduler_core.model import Feed, Result, Snapshot
 from scheduler_core.model.units import pluralize
-from scheduler_core.operations.analysis import analysed, read_for_diagnosis
+from scheduler_core.operations.analysis import analysed
+from scheduler_core.operations.diagnose import read_for_doctor
 from scheduler_core.pools.for_diagnosis import RecentHistory
 from scheduler_core.pools.pool import Pool, PoolError
 from scheduler_core.support.safe_files import replace_file
@@ -81,7 +82,7 @@ class Watchdog:
         self._export(analysis.snapshot, is_paused=bool(pause))
 
     def _read(self) -> Snapshot:
-        snapshot = read_for_diagnosis(self._pool)
+        snapshot = read_for_doctor(self._pool)
         for warning in snapshot.warnings:
             _log.warning(warning)
         return self._history.added_to(self._pool, snapshot)

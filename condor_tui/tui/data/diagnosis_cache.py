@@ -45,7 +45,7 @@ class Explanation:
 def what_is_unread(snapshot: Snapshot) -> object:
     """The sources that fail, and the parts yet to come. A change outdates every diagnosis."""
     parts = snapshot.negotiators is None, not snapshot.settings, not snapshot.users
-    return [feed.name for feed in snapshot.failures], parts
+    return [feed.name for feed in snapshot.failures], parts, snapshot.daemons is None
 
 
 class _CachedAnalysis:

@@ -7,7 +7,7 @@ from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.findings import Cause, Finding, Fix, Rule, Severity
 from scheduler_core.diagnosis.health.unread_feeds import UNREACHABLE
 from scheduler_core.diagnosis.lint.checks.job_lease import seconds
-from scheduler_core.diagnosis.wording import format_duration
+from scheduler_core.diagnosis.wording import format_duration, join_names
 from scheduler_core.support.cancel import cancellable
 
 NO_NEGOTIATOR = Rule(
@@ -23,7 +23,21 @@ LATE_NEGOTIATION = Rule(
     alarm=(2, "negotiator late"),
 )
 
+SLOW_NEGOTIATOR = Rule(
+    "slow-negotiator",
+    Severity.WARNING,
+    "Its last cycle took more than two intervals, or a submitter ran out of time",
+    alarm=(6, "negotiator slow"),
+)
+
 _MISSED_CYCLES = 3
+_LEAST_SLOW_CYCLE = 20
+_PHASES = {
+    1: ("fetching ads", "See how long the collector takes to send the slots."),
+    2: ("accounting", "Look for very many users or groups, or a slow disk under SPOOL."),
+    3: ("sorting submitters", "Look for very many submitters."),
+    4: ("matching", "Look for a slow schedd, or for jobs that each differ in what they ask for."),
+}
 _LEAST_LATENESS = 30
 # A negotiator answers nobody during a cycle, so only after brief cycles does its silence tell.
 _BRIEF_CYCLE = 2
@@ -52,17 +66,21 @@ def _causes(analysis: PoolAnalysis) -> Iterator[Cause]:
         summary = "the collector lists no negotiator, so no new match can be made"
         detail = "A collector that has just restarted may take 5 minutes to hear from it."
         yield Cause(NO_NEGOTIATOR, summary, detail, fix=_CHECK_NEGOTIATOR)
-    for ad in negotiators or ():
-        if age := _overdue(analysis, ad):
-            mute = " does not answer, and" if ad.flag("QueryFailed") else ""
-            yield Cause(
-                LATE_NEGOTIATION,
-                f"negotiation is late: the negotiator {ad.string('Name')}{mute} last finished "
-                f"a cycle that we know of {format_duration(age)} ago",
-                detail=f"One is due every {format_duration(cycle_interval(analysis))}.",
-                attributes=("LastNegotiationCycleEnd0",),
-                fix=_CHECK_NEGOTIATOR,
-            )
+    yield from filter(None, (_lateness(analysis, ad) for ad in negotiators or ()))
+
+
+def _lateness(analysis: PoolAnalysis, ad: ClassAd) -> Cause | None:
+    if not (age := _overdue(analysis, ad)):
+        return None
+    mute = " does not answer, and" if ad.flag("QueryFailed") else ""
+    return Cause(
+        LATE_NEGOTIATION,
+        f"negotiation is late: the negotiator {ad.string('Name')}{mute} last finished "
+        f"a cycle that we know of {format_duration(age)} ago",
+        detail=f"One is due every {format_duration(cycle_interval(analysis))}.",
+        attributes=("LastNegotiationCycleEnd0",),
+        fix=_CHECK_NEGOTIATOR,
+    )
 
 
 def _overdue(analysis: PoolAnalysis, ad: ClassAd) -> float | None:
@@ -80,31 +98,61 @@ def _overdue(analysis: PoolAnalysis, ad: ClassAd) -> float | None:
     return age if age > allowed else None
 
 
-def silent_negotiators(analysis: PoolAnalysis) -> Iterator[Finding]:
-    """Negotiators that did not answer, and are not yet known to be late."""
-    for ad in analysis.snapshot.negotiators or ():
-        if ad.flag("QueryFailed") and not _overdue(analysis, ad):
-            may_be_busy = cycle_duration(ad) > _BRIEF_CYCLE
-            excuse = ", and may only be in the middle of a cycle" if may_be_busy else ""
-            yield Finding(
-                UNREACHABLE,
-                f"The negotiator {ad.string('Name')} does not answer{excuse}.",
-                severity=Severity.INFO if may_be_busy else Severity.WARNING,
-                subjects=(f"negotiator {ad.string('Name')}",),
-                fix=_CHECK_NEGOTIATOR,
-            )
+def missing_negotiator(analysis: PoolAnalysis) -> Iterator[Finding]:
+    return (_finding(analysis, it) for it in late_negotiation(analysis) if it.rule is NO_NEGOTIATOR)
 
 
-def negotiation_findings(analysis: PoolAnalysis) -> Iterator[Finding]:
-    for cause in late_negotiation(analysis):
-        waiting = sum(job.needs_slot for job in cancellable(analysis.idle))
-        # A pool that only flocks, or has nothing to run, can do without a negotiator.
-        is_missed = cause.rule is LATE_NEGOTIATION or (waiting and analysis.slots)
+def stalled_negotiator(analysis: PoolAnalysis, ad: ClassAd) -> Iterator[Finding]:
+    """One that is late, or did not answer and is not yet known to be late."""
+    if cause := _lateness(analysis, ad):
+        yield _finding(analysis, cause)
+    elif ad.flag("QueryFailed"):
+        may_be_busy = cycle_duration(ad) > _BRIEF_CYCLE
+        excuse = ", and may only be in the middle of a cycle" if may_be_busy else ""
         yield Finding(
-            cause.rule,
-            cause.explanation,
-            severity=Severity.ERROR if is_missed else Severity.INFO,
-            attributes=cause.attributes,
-            fix=cause.fix,
-            jobs=waiting,
+            UNREACHABLE,
+            f"The negotiator {ad.string('Name')} does not answer{excuse}.",
+            severity=Severity.INFO if may_be_busy else Severity.WARNING,
+            subjects=(f"negotiator {ad.string('Name')}",),
+            fix=_CHECK_NEGOTIATOR,
         )
+
+
+def _finding(analysis: PoolAnalysis, cause: Cause) -> Finding:
+    waiting = sum(job.needs_slot for job in cancellable(analysis.idle))
+    # A pool that only flocks, or has nothing to run, can do without a negotiator.
+    is_missed = cause.rule is LATE_NEGOTIATION or (waiting and analysis.slots)
+    return Finding(
+        cause.rule,
+        cause.explanation,
+        severity=Severity.ERROR if is_missed else Severity.INFO,
+        attributes=cause.attributes,
+        fix=cause.fix,
+        jobs=waiting,
+    )
+
+
+def slow_negotiator(analysis: PoolAnalysis, ad: ClassAd) -> Iterator[Finding]:
+    def seconds_of(phase: int) -> int:
+        return ad.integer(f"LastNegotiationCyclePhase{phase}Duration0")
+
+    def out_of_time(who: str) -> list[str]:
+        return ad.string(f"LastNegotiationCycle{who}OutOfTime0").replace(",", " ").split()
+
+    took = ad.integer("LastNegotiationCycleDuration0")
+    late = [*out_of_time("Submitters"), *(f"the schedd {it}" for it in out_of_time("Schedds"))]
+    if not late and took <= max(_LEAST_SLOW_CYCLE, 2 * cycle_interval(analysis)):
+        return
+    # Durations are in whole seconds, and only matching has limits on its time.
+    phase = max(reversed(_PHASES), key=seconds_of)
+    work, advice = _PHASES[phase]
+    spent = f", {format_duration(seconds_of(phase))} of it in phase {phase} ({work})"
+    yield Finding(
+        SLOW_NEGOTIATOR,
+        f"The negotiator {ad.string('Name')} is slow: its last cycle took {format_duration(took)}"
+        + spent * (f"LastNegotiationCyclePhase{phase}Duration0" in ad)
+        + (f", and {join_names(late)} ran out of time." if late else "."),
+        subjects=(f"negotiator {ad.string('Name')}", *late),
+        attributes=("LastNegotiationCycleDuration0",),
+        fix=Fix(advice),
+    )

@@ -1,13 +1,13 @@
 """Schedds that have more to do than they can, or cannot get jobs to a grid resource."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from scheduler_core.classad import ClassAd
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.findings import Finding, Fix, Rule, Severity
-from scheduler_core.diagnosis.wording import inline
-from scheduler_core.model import Job
+from scheduler_core.diagnosis.wording import format_duration, inline
+from scheduler_core.model import Job, Snapshot
 from scheduler_core.model.units import pluralize
 from scheduler_core.support.cancel import cancellable
 
@@ -19,31 +19,64 @@ SATURATED_SCHEDD = Rule(
 )
 GRID_RESOURCE = Rule("grid-resource", Severity.WARNING, "In an embedded pool, jobs are held up")
 
-_SATURATED = 0.95
+#: The duty cycle at which a daemon falls behind.
+SATURATED = 0.95
 # Reading its queue keeps any schedd busy at first.
 _WARM_UP_SECONDS = 120
+# A job's start and end cost a schedd far more than its stay in the queue.
+_QUEUED_JOBS_PER_START = 20
+_CALLS = {
+    "command_query_job_ads": "condor_q",
+    "handle_q": "submits and edits",
+    "actOnJobs": "holds, releases and removals",
+    "command_history": "condor_history",
+    "command_query_ads": "condor_status -direct",
+}
 
 
-def saturated_schedds(analysis: PoolAnalysis) -> Iterator[Finding]:
-    for ad in analysis.snapshot.schedds:
-        for attribute, how, advice in _overloads(ad, analysis.now):
-            yield Finding(
-                SATURATED_SCHEDD,
-                f"The schedd {ad.string('Name')} is saturated: {how}.",
-                subjects=(ad.string("Name"),),
-                attributes=(attribute,),
-                fix=Fix(advice),
-                jobs=ad.integer("TotalIdleJobs"),
-            )
+def saturated_schedd(ad: ClassAd, snapshot: Snapshot) -> Iterator[Finding]:
+    for attribute, how, advice in _overloads(ad, snapshot):
+        yield Finding(
+            SATURATED_SCHEDD,
+            f"The schedd {ad.string('Name')} is saturated: {how}.",
+            subjects=(ad.string("Name"),),
+            attributes=(attribute,),
+            fix=Fix(advice),
+            jobs=ad.integer("TotalIdleJobs"),
+        )
 
 
-def _overloads(ad: ClassAd, now: float) -> Iterator[tuple[str, str, str]]:
+def heaviest_user(ad: ClassAd, snapshot: Snapshot) -> tuple[str, str]:
+    """Who loads a schedd, and a clause that says so and how we know. Empty if we do not."""
+    if user := ad.string("TopCaller"):
+        handler, period = ad.string("TopCallerHandler"), ad.integer("TopCallerPeriod")
+        share = ad.number("TopCallerShare") or 0
+        return user, (
+            f"{user} loads it most, with {_CALLS.get(handler, handler)} ({share:.0%} of its work "
+            f"in the last {format_duration(period)})"
+        )
+    starter, starts = ad.string("TopStarter"), ad.integer("TopStarterJobs")
+    user, queued = ad.string("TopQueuer"), ad.integer("TopQueuerJobs")
+    if not user:
+        is_only = [each.string("Name") for each in snapshot.schedds] == [ad.string("Name")]
+        own = (ad.string("Name"), "" if is_only else None)
+        owners = Counter(job.owner for job in cancellable(snapshot.jobs) if job.id.schedd in own)
+        user, queued = (owners.most_common(1) or [("", 0)])[0]
+    if starts * _QUEUED_JOBS_PER_START > queued:
+        return starter, f"going by job churn, {starter} loads it most ({starts:,} recent starts)"
+    jobs = pluralize(queued, "job")
+    return user, f"going by queue size, {user} loads it most ({jobs})" if user else ""
+
+
+def _overloads(ad: ClassAd, snapshot: Snapshot) -> Iterator[tuple[str, str, str]]:
     busy = ad.number("RecentDaemonCoreDutyCycle") or 0
-    uptime = (ad.number("MyCurrentTime") or now) - ad.integer("DaemonStartTime")
-    if busy >= _SATURATED and uptime >= _WARM_UP_SECONDS:
+    uptime = (ad.number("MyCurrentTime") or snapshot.now) - ad.integer("DaemonStartTime")
+    if busy >= SATURATED and (uptime >= _WARM_UP_SECONDS or "TopCaller" in ad):
+        _, who = heaviest_user(ad, snapshot)
         yield (
             "RecentDaemonCoreDutyCycle",
-            f"it has lately been busy {busy:.0%} of the time, so queries and job starts wait",
+            f"it has lately been busy {busy:.0%} of the time"
+            + (f"; {who}" if who else ", so queries and job starts wait"),
             "Look for very short jobs, condor_q run in a loop, or a slow disk under SPOOL.",
         )
     running, most = (

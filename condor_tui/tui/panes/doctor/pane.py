@@ -34,6 +34,7 @@ class DoctorPane(ListPane):
         replace(why_keys.fix, action="fix"),
         *LIST_KEYS,
     )
+    EXTRA_PARTS = ("daemons",)
     FILTER_HINT = "words in a finding, a job or a slot"
     FIRST_FOLDS = Folds(open_by_default=False)
 

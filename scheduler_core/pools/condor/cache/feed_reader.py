@@ -32,9 +32,10 @@ class FeedReader:
         read: Callable[[bool], Parts | None],
         shortest_rest: float,
         clock: Callable[[], float] = time.monotonic,
+        longest_rest: float = _LONGEST_REST,
     ) -> None:
         """`read` is told whether fresh data was demanded, and raises ToolError."""
-        self._read, self._clock = read, clock
+        self._read, self._clock, self._longest_rest = read, clock, longest_rest
         self._poller = Poller("a live pool", self._read_in_background)
         assumed = _LONGEST_FIRST_REST / _REST_PER_WORK
         self._throttle = Throttle(
@@ -75,6 +76,9 @@ class FeedReader:
     def rest_at_least(self, seconds: float) -> None:
         self._throttle.shortest = seconds
 
+    def read_at_next_poll(self) -> None:
+        self._throttle.due_in(0)
+
     def poll(self, *, fresh: bool = False) -> list[Future[None]]:
         """Start a reading if one is due, and give what is worth waiting for.
 
@@ -113,7 +117,7 @@ class FeedReader:
             else:
                 self.read_at, self._answered = time.time(), self._clock()
                 self._patience = _OVERDUE_SECONDS + 2 * self._throttle.seconds_busy
-            self._throttle.longest = _LONGEST_REST_AFTER_FAILURE if failure else _LONGEST_REST
+            self._throttle.longest = _LONGEST_REST_AFTER_FAILURE if failure else self._longest_rest
             self._throttle.finish()
 
 

@@ -33,13 +33,13 @@ class ScheddList:
         #: Done once it is known whether ids need a schedd, as far as that can be known.
         self._settling: Future[None] = Future()
         self._schedds: dict[str, Schedd] = {}
-        self._reader = FeedReader(self._read, _REST_SECONDS)
+        self.reader = FeedReader(self._read, _REST_SECONDS)
         self.ads: tuple[ClassAd, ...] = ()
         self.other_ads: tuple[ClassAd, ...] = ()
 
     def settle(self, deadline: Deadline, *, fresh: bool = False) -> None:
         """Wait until the schedds are known, as far as they can be."""
-        readings = self._reader.poll(fresh=fresh)
+        readings = self.reader.poll(fresh=fresh)
         for reading in readings:
             reading.add_done_callback(self._mark_settled)
         deadline.wait_for([self._settling])
@@ -59,12 +59,12 @@ class ScheddList:
     @property
     def gaps(self) -> list[Feed]:
         """Why there may be jobs that no known schedd gives."""
-        problem = self._reader.problem
+        problem = self.reader.problem
         if not self.schedds:
             name = self._wanted or "schedd"
             return [Feed(name=name, read_at=None, problem=self._why_none(problem), schedd="")]
         if problem and not self._wanted:
-            return [Feed(name=COLLECTOR, read_at=self._reader.read_at, problem=problem)]
+            return [Feed(name=COLLECTOR, read_at=self.reader.read_at, problem=problem)]
         return []
 
     def _why_none(self, problem: str) -> str:

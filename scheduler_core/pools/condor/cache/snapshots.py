@@ -18,6 +18,7 @@ from scheduler_core.model.needs import EVERY_SLOT, Needs
 from scheduler_core.model.snapshot_parts import PARTS
 from scheduler_core.model.user_records import enforces_caps
 from scheduler_core.pools.condor.cache.config import ConfigCache
+from scheduler_core.pools.condor.cache.daemons import DaemonCache
 from scheduler_core.pools.condor.cache.feed_reader import Deadline, FeedReader, Parts
 from scheduler_core.pools.condor.cache.job_queue import QueueCache
 from scheduler_core.pools.condor.cache.negotiators_and_absent import NegotiatorAndAbsentAds
@@ -51,6 +52,7 @@ class PoolCache:
             tools, self.answering_schedds, lambda: self._last_used.reader.parts.get("slots", ())
         )
         self.health = NegotiatorAndAbsentAds(tools, self._now)
+        self._daemons = DaemonCache(tools, lambda: schedd_list.ads)
         self._lock = threading.Lock()
         self._queues: dict[str, QueueCache] = {}
         self._jobs_by_queue: list[tuple[Job, ...]] = []
@@ -62,13 +64,13 @@ class PoolCache:
         # Liveness tells which of the machines that leave had fallen silent.
         readings = cache.poll(needs | LIVENESS, fresh=fresh) if needs.slots else []
         slots = cache.reader
-        queues = self._read_queues(deadline, fresh=fresh)
+        queues = self._read_queues(deadline, fresh=fresh, has_jobs=needs.has_jobs)
         # A console's first rows must not wait for these, but a caller that waits for all gains.
         others = self._poll_others(needs, fresh=True) if fresh else []
         deadline.wait_for(readings)
 
         feeds = [q.reader.feed(q.schedd.name, q.label, fresh=fresh) for q in queues]
-        feeds = feeds or self._schedd_list.gaps
+        feeds = feeds or (self._schedd_list.gaps if needs.has_jobs else [])
         feeds += [slots.feed(COLLECTOR, fresh=fresh)] if needs.slots else []
         # The time is taken here, or waiting for a hung daemon below would make slots look stale.
         now = self._now()
@@ -81,6 +83,8 @@ class PoolCache:
             deadline.wait_for(later if fresh else [])
         of_the_pool = (self._users_copy, *self._queried.values(), self._config.reader)
         readers = (slots, *of_the_pool, self.health.reader)
+        daemons, unread = self._daemons.known(is_wanted="daemons" in needs.parts)
+        warnings = chain(*(queue.warnings for queue in queues), self._user_warnings(), unread)
         snapshot = Snapshot(
             now=now,
             jobs=self._all_jobs(queues),
@@ -88,7 +92,8 @@ class PoolCache:
             schedds=self._schedd_list.ads,
             other_schedds=self._schedd_list.other_ads,
             feeds=tuple(feeds),
-            warnings=tuple(chain(*(queue.warnings for queue in queues), self._user_warnings())),
+            daemons=daemons,
+            warnings=tuple(warnings),
             **{name: part for reader in readers for name, part in reader.parts.items()},
         )
         return replace(snapshot, absent_slots=self.health.absent_slots(snapshot))
@@ -117,11 +122,16 @@ class PoolCache:
         readers = [reader for part, reader in self._queried.items() if part in needs.parts]
         if "negotiators" in needs.parts:
             readers.append(self.health.reader)
+        if "daemons" in needs.parts:
+            readers.append(self._daemons.reader)
         if self._last_used.reader.problem:  # The others would only wait for the collector too.
             readers = [each for each in readers if each is self._queried["users"]]
         return [each for reader in readers for each in reader.poll(fresh=fresh)]
 
-    def _read_queues(self, deadline: Deadline, *, fresh: bool) -> list[QueueCache]:
+    def _read_queues(self, deadline: Deadline, *, fresh: bool, has_jobs: bool) -> list[QueueCache]:
+        if not has_jobs:
+            self._schedd_list.settle(deadline, fresh=fresh)
+            return []
         # Schedds that are known already need not wait for the collector.
         known = self._current_queues()
         readings = [each for queue in known for each in queue.reader.poll(fresh=fresh)]
@@ -151,6 +161,11 @@ class PoolCache:
 
     def reread_slots(self) -> None:
         Deadline(None).wait_for([*self._whole.reread(), *self._projected.reread()])
+
+    def reread_daemons_soon(self) -> None:
+        """A daemon that was restarted may have another address."""
+        for reader in (self._schedd_list.reader, self.health.reader, self._daemons.reader):
+            reader.read_at_next_poll()
 
     def _user_warnings(self) -> list[str]:
         users = self._queried["users"]

@@ -1,0 +1,310 @@
+"""Reconfiguring and restarting daemons. The tools only send a command, so each is followed up."""
+
+import time
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from scheduler_core.classad import ClassAd, Expr, to_text
+from scheduler_core.condor_cli.central_manager import addresses, daemon_ads, own_schedd_ad
+from scheduler_core.condor_cli.constraints import constraint_words
+from scheduler_core.condor_cli.daemon_address import NoSuchDaemon, daemon_named
+from scheduler_core.condor_cli.master import ChildDaemon, Master, check_answers, kind_of
+from scheduler_core.condor_cli.startd import Startd
+from scheduler_core.condor_cli.tools import Denied, Tools, failure
+from scheduler_core.model import Slot
+from scheduler_core.model.actions import Answer, Outcome, Reconfig, Restart, Result
+from scheduler_core.model.daemon import DaemonId, DaemonKind
+from scheduler_core.model.daemon_ads import ChildState, start_of
+from scheduler_core.model.units import pluralize
+from scheduler_core.policy.retirement import why_any_drain_evicts
+from scheduler_core.pools.condor.draining import job_ads
+from scheduler_core.pools.condor.job_actions import outcome_of
+from scheduler_core.pools.condor.master_log import read_master_log
+from scheduler_core.support.poller import at_once
+from scheduler_core.support.waiting import wait_until
+from scheduler_core.transport.runner import ToolError
+
+_RECONFIG_SECONDS, _RESTART_SECONDS = 20, 60
+_NOT_RESTARTED = {
+    ChildState.DEAD: "is down, and its master will start it again by itself",
+    ChildState.OFF: "is switched off",
+    ChildState.STOPPING: "is already being stopped by its master",
+}
+_RUNNING_JOBS = ("ShadowsRunning", "TotalSchedulerJobsRunning", "TotalLocalJobsRunning")
+
+
+@dataclass(frozen=True)
+class _Target:
+    """A daemon as it was before the action."""
+
+    master: Master
+    #: The daemon's name in the master's DAEMON_LIST, which is the key of the next two.
+    entry: str
+    children: dict[str, ChildDaemon]
+    daemons: dict[str, DaemonId]
+
+    @property
+    def tools(self) -> Tools:
+        return self.master.tools
+
+    @property
+    def daemon(self) -> DaemonId:
+        return self.daemons[self.entry]
+
+    @cached_property
+    def ad(self) -> ClassAd:
+        return self.listed_now()
+
+    def listed_now(self) -> ClassAd:
+        """The collector's ad of it; empty if there is none."""
+        return daemon_ads(self.tools, self.daemon.kind, self.master.host).get(
+            self.daemon, ClassAd()
+        )
+
+    @property
+    def address(self) -> str:
+        return self.ad.string("MyAddress") or self.children[self.entry].address
+
+    def stopping_with_it(self, kind: DaemonKind) -> list["_Target"]:
+        """The running daemons of this kind that its restart stops, which may be itself."""
+        entries = self.daemons if self.entry == "MASTER" else [self.entry]
+        running = (each for each in entries if self.children[each].pid)
+        return [replace(self, entry=each) for each in running if self.daemons[each].kind is kind]
+
+    def slots(self) -> list[Slot]:
+        return Startd(self.tools, Slot.of(ClassAd({"MyAddress": self.address}))).slots()
+
+    def send(self, tool: str, *words: str) -> None:
+        # Through its ad, the tool gets the rights that the collector grants to a pool's admins.
+        choice = constraint_words(Expr(f"MyAddress == {to_text(self.address)}"))
+        where = choice if "MyAddress" in self.ad else ("-addr", self.address)
+        _send(self.tools, tool, f"-{self.daemon.kind}", *words, *where)
+
+
+def _send(tools: Tools, tool: str, *words: str) -> None:
+    done = tools.change(tool, *words)
+    # With a constraint, these tools exit 0 even when they are denied.
+    if done.status or "Sent " not in done.out:
+        raise failure(tool, done)
+
+
+def daemon_meant(kind: DaemonKind, typed: str, names: Collection[str]) -> str:
+    """As `daemon_named`, but any daemon's name stands for its master. Raises NoSuchDaemon."""
+    host = typed.rpartition("@")[2]
+    if not host:
+        raise NoSuchDaemon("a machine's name cannot be empty")
+    with suppress(NoSuchDaemon):
+        return daemon_named(kind, typed, names)
+    return daemon_named(kind, host if kind is DaemonKind.MASTER else typed, names)
+
+
+def act_on_daemons(tools: Tools, action: Reconfig | Restart, names: Sequence[str]) -> list[Result]:
+    """A name is only looked up, and never reaches a tool. Raises ToolError for the collector."""
+    masters = daemon_ads(tools, DaemonKind.MASTER)
+    listed = masters if action.kind is DaemonKind.MASTER else daemon_ads(tools, action.kind)
+
+    def find(typed: str) -> _Target | Answer:
+        try:
+            return _find(tools, action.kind, typed, masters.values(), listed)
+        except NoSuchDaemon as error:
+            return Outcome.NOT_FOUND, str(error)
+        except ToolError as error:
+            return outcome_of(error), f"nothing was sent, for want of its master: {error}"
+
+    def act(target: _Target) -> Answer:
+        try:
+            return _restart(target, action) if isinstance(action, Restart) else _reconfig(target)
+        except ToolError as error:
+            return outcome_of(error), f"{target.daemon}: {error}"
+
+    found = at_once(find, names)
+    targets = {each.daemon: each for each in found if isinstance(each, _Target)}
+    answers = dict(zip(targets, at_once(act, list(targets.values())), strict=True))
+    return [
+        Result(name, *(answers[each.daemon] if isinstance(each, _Target) else each))
+        for name, each in zip(names, found, strict=True)
+    ]
+
+
+def _find(
+    tools: Tools,
+    kind: DaemonKind,
+    typed: str,
+    masters: Collection[ClassAd],
+    listed: Mapping[DaemonId, ClassAd],
+) -> _Target | Answer:
+    """Look among the masters' children, since the collector may not list a daemon that is down."""
+    own = next((ad for each, ad in listed.items() if each.name.lower() == typed.lower()), None)
+    host = (own.string("Machine") if own else typed.rpartition("@")[2]).lower()
+    if kind is DaemonKind.MASTER:
+        masters = [listed[DaemonId(kind, daemon_meant(kind, typed, [it.name for it in listed]))]]
+    else:
+        masters = [
+            ad for ad in masters if f"{ad.string('Machine').lower()}.".startswith(f"{host}.")
+        ]
+    targets = {}
+    for master in (Master(tools, ad) for ad in masters):
+        children = master.children()
+        daemons = master.daemons(children)
+        for entry, daemon in daemons.items():
+            if daemon.kind is kind:
+                targets[daemon.name] = _Target(master, entry, children, daemons)
+    if own and own.string("Name") not in targets:
+        return Outcome.WRONG_STATE, "no master in the collector runs it, so it might not come back"
+    if not targets:
+        lack = f"runs no {kind}" if masters else "is no machine that the collector lists"
+        raise NoSuchDaemon(f"{typed} {lack}")
+    return targets[daemon_meant(kind, typed, targets)]
+
+
+def _reconfig(target: _Target) -> Answer:
+    master, last = target.master, target.ad.integer("DaemonLastReconfigTime")
+
+    def has_reported() -> bool:
+        master.children()  # There is no use in waiting for a master that has died.
+        return target.listed_now().integer("DaemonLastReconfigTime") > last
+
+    time.sleep(1)  # The ad counts in seconds, so this keeps two reconfigs apart.
+    target.send("condor_reconfig")
+    try:
+        if not wait_until(has_reported, _RECONFIG_SECONDS):
+            return Outcome.UNKNOWN, "the master took the request, but has not reported a reconfig"
+        # A daemon that answers has dealt with the master's signal, which came first.
+        time.sleep(1)
+        running = [
+            (entry, it) for entry, it in master.children().items() if it.pid and kind_of(entry)
+        ]
+        answers = at_once(lambda each: _answers(target.tools, each[1]), running)
+        after = master.children()
+    except ToolError as error:
+        return Outcome.UNKNOWN, f"the new configuration may have stopped the master: {error}"
+    if died := [entry for entry in after if _has_died(target.children.get(entry), after[entry])]:
+        return Outcome.UNKNOWN, f"after the reconfig, {_exits(master, died)}; its log says why"
+    if silent := [entry for (entry, _), has in zip(running, answers, strict=True) if not has]:
+        return Outcome.UNKNOWN, f"the master took it, but {' and '.join(silent)} did not answer"
+    down = [entry for entry, child in after.items() if child.state is ChildState.DEAD]
+    note = f"; {' and '.join(down)} was down before, and still is" if down else ""
+    return Outcome.DONE, f"{pluralize(len(running), 'daemon')} read the configuration again{note}"
+
+
+def _answers(tools: Tools, child: ChildDaemon) -> bool:
+    try:
+        check_answers(tools, child.address)
+    except ToolError as error:
+        return isinstance(error, Denied)
+    return True
+
+
+def _has_died(before: ChildDaemon | None, after: ChildDaemon) -> bool:
+    if before is None:
+        return after.state is ChildState.DEAD
+    return before.state is not ChildState.STOPPING and before.pid not in (0, after.pid)
+
+
+def _exits(master: Master, entries: Sequence[str]) -> str:
+    exits = read_master_log(master).exits
+    return ", and ".join(f"{it} {exits[it][-1].how if it in exits else 'exited'}" for it in entries)
+
+
+def _restart(target: _Target, action: Restart) -> Answer:
+    if obstacle := _NOT_RESTARTED.get(target.children[target.entry].state):
+        return Outcome.WRONG_STATE, f"the {target.daemon} {obstacle}"
+    startds, is_master = target.stopping_with_it(DaemonKind.STARTD), target.entry == "MASTER"
+    waits = action.kind_has_jobs and not action.evict
+    busy = [slot for startd in startds for slot in startd.slots() if slot.is_busy]
+    if waits and busy:
+        try:
+            jobs = job_ads(target.tools, busy, addresses(target.tools, "schedd"))
+        except ToolError as error:
+            return Outcome.UNKNOWN, f"not tried, as its jobs' schedd failed: {error}"
+        if problem := why_any_drain_evicts(busy, jobs):
+            return Outcome.WRONG_STATE, problem.replace("any drain", "a restart").replace(
+                "drain with", "restart with"
+            )
+    awaited = [*startds, *target.stopping_with_it(DaemonKind.SCHEDD)] if waits else []
+    progress = _Progress(target, awaited)
+    # A schedd that stops fast leaves its jobs running. A master has no fast restart.
+    is_fast = action.kind is DaemonKind.SCHEDD or (action.evict and not is_master)
+    target.send("condor_restart", *["-peaceful"] * waits, *["-fast"] * is_fast)
+    for startd in startds if is_master and action.evict else ():
+        with suppress(ToolError):  # An idle one has gone already.
+            startd.send("condor_restart", "-fast")
+    wait_until(progress.has_outcome, _RESTART_SECONDS)
+    outcome, message = progress.answer
+    evicted = len(busy) * (action.evict and outcome is Outcome.DONE)
+    return outcome, message + f"; it evicted {pluralize(evicted, 'job')}" * bool(evicted)
+
+
+class _Progress:
+    """Follows a restart."""
+
+    def __init__(self, target: _Target, awaited: list[_Target]) -> None:
+        """The restart waits for the jobs of `awaited`."""
+        self._target, self._awaited = target, awaited
+        self._was_hurried = self._was_started = False
+        #: What is known so far.
+        self.answer: Answer = Outcome.UNKNOWN, "it took the request, but has not come back yet"
+
+    def has_outcome(self) -> bool:
+        for check in (self._is_over, self._is_pending):
+            with suppress(ToolError):  # Whatever is asked may be restarting just now.
+                if check():
+                    return True
+        return False
+
+    def _is_over(self) -> bool:
+        target, master = self._target, self._target.master
+        if target.entry != "MASTER" and not self._has_new_process():
+            return False
+        ad = target.listed_now()
+        is_new = start_of(ad) not in (0, start_of(target.ad))
+        if target.entry != "MASTER":
+            children = {target.entry: master.children()[target.entry]}
+        elif is_new:
+            children = (master := Master(target.tools, ad)).children()
+        else:
+            return False
+        if dead := [entry for entry, it in children.items() if it.state is ChildState.DEAD]:
+            self.answer = Outcome.UNKNOWN, f"it was started again, but {_exits(master, dead)}"
+        elif is_new and all(it.state is not ChildState.STARTING for it in children.values()):
+            self.answer = Outcome.DONE, f"the {target.daemon} has restarted"
+        else:
+            self.answer = Outcome.UNKNOWN, "it was started again, but has not reported yet"
+            return False
+        return True
+
+    def _has_new_process(self) -> bool:
+        target, master = self._target, self._target.master
+        now = master.children()[target.entry]
+        if now.state is ChildState.DEAD and not (self._was_hurried or self._was_started):
+            self._was_hurried = True
+            self.answer = Outcome.UNKNOWN, "it has exited, and its master has yet to start it"
+            # The master would first wait for 10 s, and after several exits for up to an hour.
+            _send(master.tools, "condor_on", "-daemon", target.entry, "-addr", master.address)
+            self._was_started = True
+            return False
+        self._was_started |= now.pid not in (0, target.children[target.entry].pid)
+        return self._was_started
+
+    def _is_pending(self) -> bool:
+        children = self._target.master.children() if self._awaited else {}
+        still_up = (
+            it for it in self._awaited if children[it.entry].pid == it.children[it.entry].pid
+        )
+        if jobs := max((_jobs_awaited(it, children[it.entry]) for it in still_up), default=0):
+            waits = f"it takes no new job, and waits for {pluralize(jobs, 'running job')} to end"
+            self.answer = Outcome.DONE, f"the restart is pending: {waits}"
+        return bool(jobs)
+
+
+def _jobs_awaited(target: _Target, now: ChildDaemon) -> int:
+    """0, until the daemon shows that it is stopping."""
+    if target.daemon.kind is DaemonKind.STARTD:
+        slots = target.slots()
+        is_stopping = all(slot.is_closed for slot in slots if not slot.is_partitionable)
+        return sum(slot.is_busy for slot in slots) if is_stopping else 0
+    is_stopping = now.state is ChildState.STOPPING
+    ad = own_schedd_ad(target.tools, target.address) if is_stopping else None
+    return sum(map(ad.integer, _RUNNING_JOBS)) if ad else 0

@@ -1,0 +1,54 @@
+"""When and why a master's daemons exited. No ad tells that; only the master's log does."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from scheduler_core.condor_cli.master import Master
+from scheduler_core.model.daemon_log import CutRequest, LogCut
+from scheduler_core.pools.cut_log import cut_output
+from scheduler_core.transport.runner import ToolError
+
+_WANTED = CutRequest(wanted=(r" the [^ ]+ \(pid |pid and pgroup|starting up",), most=500)
+_STAMP = re.compile(r"\d\d/\d\d/\d\d \d\d:\d\d:\d\d")
+_EXIT = re.compile(r" The (\S+) \(pid \d+\) (.+)")
+_START = re.compile(r"pid and pgroup = (\d+)")
+
+
+class Exit(NamedTuple):
+    #: By the clock of the log, whose time zone is unknown, so only differences mean anything.
+    time: int
+    #: Such as "died due to signal 9 (Killed)".
+    how: str
+
+    @property
+    def is_failure(self) -> bool:
+        return self.how != "exited with status 0"
+
+
+class MasterLog(NamedTuple):
+    #: Since the master started, the oldest first, by entry of DAEMON_LIST.
+    exits: dict[str, list[Exit]]
+    #: By process id, on the same clock.
+    starts: dict[int, int]
+
+
+def read_master_log(master: Master) -> MasterLog:
+    """Empty if the log cannot be had. It takes ADMINISTRATOR rights."""
+    log, lines = MasterLog({}, {}), []
+    with suppress(ToolError):
+        fetch = ["condor_fetchlog", master.address, "MASTER"]
+        cut = cut_output(master.tools.runner, fetch, _WANTED)
+        lines = [text for _, text in cut.lines] if isinstance(cut, LogCut) else []
+    for line in lines:
+        if not (stamp := _STAMP.match(line)):
+            continue
+        time = int(datetime.strptime(stamp[0], "%m/%d/%y %H:%M:%S").replace(tzinfo=UTC).timestamp())
+        if found := _EXIT.search(line):
+            log.exits.setdefault(found[1].upper(), []).append(Exit(time, found[2]))
+        elif found := _START.search(line):
+            log.starts[int(found[1])] = time
+        else:
+            log.exits.clear()
+    return log
