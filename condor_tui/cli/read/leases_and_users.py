@@ -3,7 +3,13 @@
 from dataclasses import asdict
 
 from condor_tui.cli.invocation import Invocation
-from condor_tui.cli.output.streams import ExitStatus, print_json, print_table, report
+from condor_tui.cli.output.streams import (
+    ExitStatus,
+    print_json,
+    print_table,
+    print_warnings,
+    report,
+)
 from condor_tui.columns.column import field_rows
 from condor_tui.columns.leases import LEASE_COLUMNS
 from condor_tui.columns.limits import LIMIT_COLUMNS
@@ -11,7 +17,6 @@ from condor_tui.columns.users import ACCOUNT_COLUMNS, indented_by_group
 from scheduler_core.classad import holds
 from scheduler_core.diagnosis.analysis.liveness import Liveness
 from scheduler_core.diagnosis.analysis.slot_needs import LIVENESS
-from scheduler_core.model import Listing
 from scheduler_core.model.accounting import accounts_of
 from scheduler_core.model.needs import Needs
 from scheduler_core.operations.limits import read_limits
@@ -54,7 +59,13 @@ def users(run: Invocation) -> ExitStatus:
         print_json(field_rows(ACCOUNT_COLUMNS, _ACCOUNT_KEYS, accounts, snapshot.now))
     else:
         print_table(*indented_by_group(accounts), snapshot.now)
-    return report(Listing(feeds=tuple(known.feeds)), snapshot)
+    reported = {feed.name for feed in snapshot.failures}
+    print_warnings(
+        f"who is disabled or capped on {feed.name} is not known: {feed.problem}"
+        for feed in known.failures
+        if feed.name not in reported
+    )
+    return report(snapshot)
 
 
 def limits(run: Invocation) -> ExitStatus:

@@ -72,6 +72,12 @@ async def timeline(pane: Pane) -> None:
         pane.navigator.show_page("Timeline", pane.subject)
 
 
+@shared_key("L", "its lines in the daemons' logs", "job.daemon-logs", when=_is_not_a_slot)
+async def daemon_logs(pane: Pane) -> None:
+    if isinstance(pane.subject, JobId):
+        pane.navigator.show_page("Log", pane.subject)
+
+
 def _key_with_reason(keys: str, kind: type[Hold | Release | Remove], id: str) -> SharedKey:
     @shared_key(keys, kind.name, id, bar=kind.name, when=partial(_can, kind))
     async def propose(pane: Pane) -> None:
@@ -149,7 +155,7 @@ async def shell(pane: Pane) -> None:
         await pane.propose(ActionOption(lambda _: preview_ssh_to_job(pool, job)))
 
 
-PAGES = (logs, timeline)
+PAGES = (logs, daemon_logs, timeline)
 ALL = (*PAGES, hold, release, remove, vacate, suspend, edit, priority, machine, shell)
 FOR_HELD_JOBS = (*PAGES, release, remove, edit, priority, machine)
 FOR_RUNNING_JOBS = (*PAGES, hold, remove, vacate, suspend, edit, priority, machine, shell)
