@@ -117,7 +117,12 @@ class Schedd:
                 words = ["-enable"]
             case CapUser(jobs):
                 words = ["-edit", f"MaxJobsRunning={'undefined' if jobs is None else jobs}"]
-        self.tools.tell("condor_qusers", *self.target(), "-user", user, *words)
+        done = self.tools.change("condor_qusers", *self.target(), "-user", user, *words)
+        # HTCondor 23 prints this under "succeeded", and exits 0.
+        if 'ErrorString = "Permission denied"' in done.out:
+            raise Denied("permission denied")
+        if done.status:
+            raise failure("condor_qusers", done)
 
     def statuses(self, constraint: Expr) -> dict[Key, int]:
         """The cheapest way to learn which jobs there are."""

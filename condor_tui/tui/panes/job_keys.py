@@ -78,6 +78,18 @@ async def daemon_logs(pane: Pane) -> None:
         pane.navigator.show_page("Log", pane.subject)
 
 
+def _is_of_a_dag(pane: Pane) -> bool:
+    job = pane.navigator.finished_job(pane.subject)
+    if pane.pool_state and isinstance(pane.subject, JobId):
+        job = job or pane.pool_state.snapshot.job_by_id.get(pane.subject)
+    return bool(job and (job.is_dagman or job.dagman))
+
+
+@shared_key("D", "DAG: its progress and its nodes", "job.dag", bar="DAG", when=_is_of_a_dag)
+async def dag(pane: Pane) -> None:
+    pane.navigator.show_page("DAG", pane.subject)
+
+
 def _key_with_reason(keys: str, kind: type[Hold | Release | Remove], id: str) -> SharedKey:
     @shared_key(keys, kind.name, id, bar=kind.name, when=partial(_can, kind))
     async def propose(pane: Pane) -> None:
@@ -155,7 +167,7 @@ async def shell(pane: Pane) -> None:
         await pane.propose(ActionOption(lambda _: preview_ssh_to_job(pool, job)))
 
 
-PAGES = (logs, daemon_logs, timeline)
+PAGES = (logs, daemon_logs, timeline, dag)
 ALL = (*PAGES, hold, release, remove, vacate, suspend, edit, priority, machine, shell)
 FOR_HELD_JOBS = (*PAGES, release, remove, edit, priority, machine)
 FOR_RUNNING_JOBS = (*PAGES, hold, remove, vacate, suspend, edit, priority, machine, shell)

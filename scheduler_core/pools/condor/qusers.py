@@ -44,7 +44,7 @@ def act_on_users(
             schedds[record.schedd].change_user(action, record.user)
         except ToolError as error:
             if (outcome := outcome_of(error)) is Outcome.DENIED:
-                return outcome, f"only the schedd's ALLOW_ADMINISTRATOR may do this: {error}"
+                return outcome, f"only an admin of the schedd may do this: {error}"
             return outcome, f"the schedd did not confirm it: {error}"
         return None
 
