@@ -35,12 +35,6 @@ _WHO_ASKS = ("sh", "-c", 'echo "${SUDO_USER:-$(id -un)}"')
 _CANCELLED = "cancelled; it returns after its last job"
 
 
-def act_on_machines(
-    tools: Tools, find_jobs: object, action: MachineAction, names: Sequence[str]
-) -> list[Result]:
-    return drain_or_cancel(tools, action, names)
-
-
 def drain_or_cancel(tools: Tools, action: MachineAction, names: Sequence[str]) -> list[Result]:
     """A name is only looked up, and never reaches a tool. Raises ToolError."""
     slots = central_manager.slots(tools, names=("Name", "Machine", "MyAddress", "SlotType"))
