@@ -34,4 +34,6 @@ class DrainNote(NamedTuple):
         """Such as "new kernel (by alice, 5 min ago)"."""
         age = f"{duration(max(0, now - self.since))} ago" if self.since else ""
         asked = ", ".join(filter(None, (self.who and f"by {self.who}", age)))
-        return (self.reason or "no reason given") + (f" ({asked})" if asked else "")
+        if not asked:
+            return self.reason or "no reason given"
+        return f"{self.reason} ({asked})" if self.reason else f"asked {asked}"

@@ -50,7 +50,8 @@ class CancelDrain(Action, target=TargetKind.MACHINE, ability=Ability.DRAIN, name
         return "cancel the drain of"
 
     def effect(self, running: int) -> str:
-        return "New jobs may start again."
+        later = "; a startd that is shutting down first waits for its jobs" if running else ""
+        return f"New jobs may start again{later}."
 
     def audit_fields(self) -> AuditFields:
         return AuditFields("taking jobs")

@@ -30,7 +30,7 @@ def ssh_to_job(schedds: Mapping[str, Schedd], job: JobId) -> Result:
         return Result(job, Outcome.UNKNOWN, str(error))
     closed = _CLOSED.search(done.err)
     if closed and closed[1]:
-        return Result(job, Outcome.DONE, "the machine closed the shell; the job may have ended")
+        return Result(job, Outcome.UNKNOWN, "cut off: the job ended, or its sshd failed")
     if closed or not done.status:
         return Result(job, Outcome.DONE)
     if "-auto-retry" in done.err:

@@ -1,8 +1,10 @@
+import shutil
 from contextlib import ExitStack, closing
 
 import pytest
 
 from scheduler_core.transport.ssh.runner import SshRunner
+from tests.support.tmux import TmuxTerminal
 
 
 @pytest.fixture(autouse=True)
@@ -28,3 +30,12 @@ def connect(client):
             return runners.enter_context(closing(runner))
 
         yield make
+
+
+@pytest.fixture
+def terminal(sshd):
+    if not shutil.which("tmux"):
+        pytest.skip("tmux is not installed")
+    terminal = TmuxTerminal(sshd)
+    yield terminal
+    terminal.hang_up()

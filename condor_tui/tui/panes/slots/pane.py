@@ -34,7 +34,13 @@ class SlotsPane(ListPane):
         *LIST_KEYS,
         key("m", "jobs", "go to the machine's jobs", "machine.jobs", bar="its jobs"),
         key("D", "drain", "drain the machine", "machine.drain", bar="drain"),
-        key("N", "rolling_drain", "drain marked machines, N at a time", "machine.rolling-drain"),
+        key(
+            "N",
+            "rolling_drain",
+            "drain marked machines, N at a time",
+            "machine.rolling-drain",
+            bar="N at a time",
+        ),
         key("U", "cancel_drain", "cancel its drain", "machine.cancel-drain", bar="undrain"),
     )
     NEEDS: ClassVar[dict[str, Ability]] = dict.fromkeys(
