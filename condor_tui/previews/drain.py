@@ -25,14 +25,14 @@ _IDS_SHOWN = 20
 
 def preview_drain(pool: Pool, action: Drain, plan: DrainPlan, at_most: int | None) -> Preview:
     names = [each.machine.name for each in plan.machines]
-    changed = [each for each in plan.machines if not each.ruled_out(action)]
-    lines = consequences(action, sum(len(each.machine.busy_slots) for each in changed))
+    drained = [each for each in plan.machines if action.evict or not each.obstacle]
+    lines = consequences(action, sum(len(each.machine.busy_slots) for each in drained))
     if action.reason:
         lines.append(f"Reason: {action.reason}")
     if at_most:
         lines.append(f"At most {at_most:,} at a time; the next begins when one has emptied.")
-    lines += warning_lines(_warnings(action, plan, changed))
-    if not action.evict and any(each.shuts_down for each in changed):
+    lines += warning_lines(_warnings(action, plan, drained))
+    if not action.evict and any(each.shuts_down for each in drained):
         lines += [[(line, "muted")] for line in HOW_TO_KEEP_JOBS]
     preview = Preview(
         question=action.question(pluralize(len(names), "machine")),
@@ -47,16 +47,16 @@ def preview_drain(pool: Pool, action: Drain, plan: DrainPlan, at_most: int | Non
     return replace(preview, act=lambda _: rolling.run(), rolling=rolling)
 
 
-def _warnings(action: Drain, plan: DrainPlan, changed: list[MachinePlan]) -> Iterator[str]:
+def _warnings(action: Drain, plan: DrainPlan, drained: list[MachinePlan]) -> Iterator[str]:
     if idle := len(plan.left_without_machine):
         yield f"{pluralize(idle, 'idle job')} would be left with no machine."
     for feed in plan.failures:
         yield f"Jobs may be missing here: {feed.name}: {feed.problem}"
     if action.evict:
         return
-    if count := sum(each.shuts_down for each in changed):
+    if count := sum(each.shuts_down for each in drained):
         yield f"{pluralize(count, 'startd')} will exit after the last job; a cancel waits for that."
-    if unread := sum(each.unread_jobs for each in changed):
+    if unread := sum(each.unread_jobs for each in drained):
         yield f"{pluralize(unread, 'running job')} could not be checked for MaxJobRetirementTime."
 
 

@@ -14,7 +14,7 @@ _TEXT = re.compile(rf"(?:{KEEP})?\s*(?:by (\S+)|(.*?)\s*(?:\(by (\S+)\))?)", re.
 class DrainNote(NamedTuple):
     reason: str = ""
     who: str = ""
-    #: Unix time, by the startd's clock.
+    #: Unix time.
     since: int | None = None
 
     @classmethod

@@ -23,7 +23,7 @@ class Drain(Action, target=TargetKind.MACHINE, ability=Ability.DRAIN):
         if len(self.reason) > _LONGEST_REASON:
             raise ValueError(f"a drain's reason may have at most {_LONGEST_REASON} characters")
 
-    def note_by(self, who: str, since: int | None = None) -> DrainNote:
+    def note_by(self, who: str, since: int | None) -> DrainNote:
         printable = "".join(each if each.isprintable() else " " for each in self.reason)
         return DrainNote(" ".join(printable.split()), who, since)
 

@@ -31,7 +31,7 @@ SHUTS_DOWN = "its startd then exits, and a cancel waits for that"
 
 _CONFIRM_SECONDS = 15
 _MOST_TRIES = 4
-_WHO_ASKS = ("sh", "-c", 'echo "${SUDO_USER:-$(id -un)}"')
+_WHEN_AND_WHO = ("sh", "-c", 'date +%s; echo "${SUDO_USER:-$(id -un)}"')
 _CANCELLED = "cancelled; it returns after its last job"
 
 
@@ -42,16 +42,17 @@ def drain_or_cancel(tools: Tools, action: MachineAction, names: Sequence[str]) -
     machines.update({slot.startd: Startd(tools, slot) for slot in slots if not slot.is_dynamic})
     meant = {name: names_meant(name, machines) for name in names}
     chosen = list(dict.fromkeys(found[0] for found in meant.values() if len(found) == 1))
-    who = tools.runner.run(_WHO_ASKS, seconds=BRIEF).out.strip()
+    when, _, who = tools.runner.run(_WHEN_AND_WHO, seconds=BRIEF).out.strip().partition("\n")
+    asked = DrainNote(who=who, since=int(when) if when.isdecimal() else None)
     schedds = cache(lambda: central_manager.addresses(tools, "schedd"))
 
     def act(name: str) -> Answer:
         try:
             match action:
                 case Drain():
-                    return _drain(machines[name], action, who, schedds)
+                    return _drain(machines[name], action, asked, schedds)
                 case CancelDrain():
-                    return _cancel(name, machines[name], who)
+                    return _cancel(name, machines[name], asked)
             assert_never(action)
         except ToolError as error:
             return outcome_of(error), str(error)
@@ -71,12 +72,12 @@ def no_such_machine(name: str, candidates: list[str]) -> Result:
 def _drain(
     startd: Startd | StartdControl,
     action: Drain,
-    who: str,
+    asked: DrainNote,
     schedds: Callable[[], Mapping[str, str]],
 ) -> Answer:
     if isinstance(startd, StartdControl):
         return Outcome.UNCHANGED, "already drained: its startd is off"
-    note = action.note_by(who)
+    note = action.note_by(asked.who, asked.since)
     outcome, message = _evict(startd, note) if action.evict else _let_finish(startd, note, schedds)
     if outcome is Outcome.DONE:
         _collector_shows(startd.tools, startd.slot.machine, startd.slot.startd, True)
@@ -153,17 +154,13 @@ def _shut_down(startd: Startd, slots: list[Slot], note: DrainNote) -> Answer:
     if was_retiring and _note_of(slots).reason != _CANCELLED:
         return Outcome.UNCHANGED, message
     try:
-        _advertise(startd, slots, note)
+        startd.advertise(note)
     except ToolError as error:
         message += f"; only the audit has the reason, as {error}"
     return Outcome.DONE, message
 
 
-def _advertise(startd: Startd, slots: list[Slot], note: DrainNote) -> None:
-    startd.advertise(note._replace(since=slots[0].ad.integer("MyCurrentTime")))
-
-
-def _cancel(name: str, startd: Startd | StartdControl, who: str) -> Answer:
+def _cancel(name: str, startd: Startd | StartdControl, asked: DrainNote) -> Answer:
     if isinstance(startd, StartdControl):
         startd.turn_on()
         if _collector_shows(startd.tools, startd.host, name, False):
@@ -177,7 +174,7 @@ def _cancel(name: str, startd: Startd | StartdControl, who: str) -> Answer:
             return Outcome.WRONG_STATE, "it is shutting down, and has no master to start it again"
         control.turn_on()
         with suppress(ToolError):  # The cancel stands without its note.
-            _advertise(startd, slots, DrainNote(_CANCELLED, who))
+            startd.advertise(asked._replace(reason=_CANCELLED))
         return Outcome.DONE, f"it will take jobs again after the end of {_jobs_on(slots)}"
     if not _has_drain_request(slots):
         return Outcome.UNCHANGED, "it is not draining"

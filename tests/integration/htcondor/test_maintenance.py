@@ -18,8 +18,8 @@ from tests.support.real_condor import (
 )
 from tests.support.waiting import wait_until
 
-STOCK, KEEPING = "localhost", "second@localhost"
-SECOND = "second@localhost"
+STOCK = "localhost"
+KEEPING = OTHER_SCHEDD = "second@localhost"
 REASON = 'new "kernel" \\" é\\'
 
 
@@ -115,12 +115,14 @@ def test_a_job_with_its_own_limit_is_found_on_any_schedd_and_however_late(condor
 
     def start_it_just_before_the_drain(argv):
         if argv[0] == "condor_drain" and not jobs:
-            jobs.extend(run_on(condor, KEEPING, more="max_job_retirement_time = 0", schedd=SECOND))
+            jobs.extend(
+                run_on(condor, KEEPING, more="max_job_retirement_time = 0", schedd=OTHER_SCHEDD)
+            )
 
     pool.runner.before = start_it_just_before_the_drain
     (result,) = pool.perform(Drain(), [KEEPING])
     assert (result.outcome, f"job {jobs[0]} sets" in result.message) == ("wrong-state", True)
-    assert (notes(pool), condor.queue(schedd=SECOND)) == ({}, {jobs[0]: "2"})
+    assert (notes(pool), condor.queue(schedd=OTHER_SCHEDD)) == ({}, {jobs[0]: "2"})
 
 
 def test_the_preview_and_an_eviction(condor, connect, cli):

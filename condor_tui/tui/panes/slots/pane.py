@@ -37,7 +37,7 @@ class SlotsPane(ListPane):
         key(
             "N",
             "rolling_drain",
-            "drain marked machines, N at a time",
+            "drain the marked machines, N at a time",
             "machine.rolling-drain",
             bar="N at a time",
         ),
