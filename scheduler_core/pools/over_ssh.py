@@ -11,8 +11,10 @@ from scheduler_core.classad import AdFormatError, ClassAd, read_ads
 from scheduler_core.condor_cli.tools import LONG, ORDINARY
 from scheduler_core.model import Job, JobId, JobRef
 from scheduler_core.model.actions import SubmitJobs
+from scheduler_core.model.daemon_log import LogFiles, LogId
+from scheduler_core.pools.cut_log import EmbeddedLog
 from scheduler_core.pools.embedded.connection import DaemonClient
-from scheduler_core.pools.embedded.pool import EmbeddedPool
+from scheduler_core.pools.embedded.pool import LOG_NAME, EmbeddedPool
 from scheduler_core.pools.pool import BadRequest, FilePart, Refused, Stream, Submission, Unreachable
 from scheduler_core.pools.read_job_file import read_job_file
 from scheduler_core.transport.runner import ToolError
@@ -97,6 +99,9 @@ class RemoteEmbeddedPool(EmbeddedPool):
 
     def read_file(self, job: Job, stream: Stream, *, start: int, limit: int) -> FilePart:
         return read_job_file(self._runner, job, stream, start, limit, by_uid=True)
+
+    def open_log(self, log: LogId) -> LogFiles:
+        return EmbeddedLog(log, self._runner, Path(self._state.removeprefix("~/"), LOG_NAME))
 
     def _submit(self, action: SubmitJobs, *, dry_run: bool) -> Submission:
         options = [f"--state={self._state}", "submit", "--json", *["--dry-run"] * dry_run]
