@@ -46,7 +46,14 @@ class LogTail:
         #: Whether the first read left out earlier lines.
         self.is_cut = False
 
+    @property
+    def has_given_up(self) -> bool:
+        """A denial does not pass by itself, and each try would add to the daemon's log."""
+        return not isinstance(self.problem, NotWritten | Unreachable | None)
+
     def read(self) -> list[LogLine]:
+        if self.has_given_up:
+            return []
         try:
             files = self._files = self._files or self._pool.open_log(self.log)
             self.log = files.log
@@ -138,6 +145,16 @@ class LogFollower:
                 return [tail.problem for tail in self.tails[1:] if tail.problem]
             return problems or [NotWritten(f"job {self._search.job} has not run on any slot")]
         return problems
+
+    @property
+    def has_given_up(self) -> bool:
+        return all(tail.has_given_up for tail in self.tails)
+
+    @property
+    def caveat(self) -> str:
+        job, own = self._search.job, {LogKind.SCHEDD, LogKind.SHADOW}
+        is_ambiguous = job and job.schedd and not self._kinds <= own
+        return f"another schedd's {_number(job)} would match too" if job and is_ambiguous else ""
 
     def read(self) -> list[LogLine]:
         batches = at_once(LogTail.read, self.tails)

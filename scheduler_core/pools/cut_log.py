@@ -8,7 +8,7 @@ from scheduler_core.model.daemon_log import CutRequest, LogCut, LogFiles, LogId
 from scheduler_core.pools.pool import NotWritten, Refused, Unreachable
 from scheduler_core.transport.runner import Completed, Runner, ToolError
 
-_SECONDS = 30
+_SECONDS = 20
 # A pipe hides the command's exit status, so that is sent as the end of the last line. The line is
 # never taken as part of the log, which also holds back one that is only half written.
 _SCRIPT = r"""{ "$@"; echo " $?"; } | LC_ALL=C tr '\000' '?' | LC_ALL=C awk "$0" """
@@ -23,17 +23,23 @@ function is_wanted(line,  i) {
     for (i = 1; i <= patterns; i++) if (line !~ wanted[i]) return 0
     return unwanted == "" || line !~ unwanted
 }
-function begin_again() { kept = run_start = 0; runs_to_keep = 2 }
+function begin_again() { kept = run_start = has_banner = 0; runs_to_keep = 2 }
+# Starters overlap, so the run after a wanted one is kept, and the banner of the run before it.
+function end_run() {
+    if (runs_to_keep-- > 0) has_banner = 0
+    else {
+        kept = run_start + !has_banner
+        lines[kept] = lines[run_start + 1]
+        has_banner = 1
+    }
+    run_start = kept
+}
 function take(line,  is_match) {
     if (++count == 1) first = hash(0, line)
     if (count <= 5) fingerprint = hash(fingerprint, line)
     if (count <= 5 && line ~ /Now in new log file/) rotation = line
     is_match = is_wanted(patterns ? tolower(line) : line)
-    # A starter may still write after the next has started, so that run is kept too.
-    if (by_starter && line ~ /STARTING UP/) {
-        if (runs_to_keep-- <= 0) kept = run_start
-        run_start = kept
-    }
+    if (by_starter && line ~ /STARTING UP/) end_run()
     if (is_match) runs_to_keep = 2
     if (is_match || by_starter) {
         lines[++kept] = count " " (length(line) > 8000 ? substr(line, 1, 8000) "..." : line)

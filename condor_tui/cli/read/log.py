@@ -20,7 +20,6 @@ from scheduler_core.model.daemon_log import LogId, LogKind
 from scheduler_core.model.needs import SLOT_KINDS
 from scheduler_core.operations import lookup
 from scheduler_core.pools import BadRequest, Pool, PoolError, Unreachable
-from scheduler_core.pools.pool import NotWritten
 
 _LINES, _LINES_FOUND = 50, 1000
 
@@ -44,20 +43,20 @@ def log(run: Invocation) -> ExitStatus:
     _print(lines, run)
     if search and follower.is_cut and not args.lines:
         print_note(f"these are the last {most:,} lines; --lines gives more")
-    problems = follower.problems
-    if not args.follow or not all(isinstance(each, NotWritten | Unreachable) for each in problems):
-        if search and not lines and not problems:
-            print_note("no line was found")
-        return _report(problems)
+    if follower.caveat and lines:
+        print_note(f"outside the schedd's and the shadow's logs, {follower.caveat}")
+    if search and not (lines or follower.problems or args.follow):
+        print_note("no line was found")
     told: set[str] = set()
-    while True:
+    while args.follow and not follower.has_given_up:
         for problem in sorted(set(map(str, follower.problems)) - told):
-            print_note(f"{problem}; trying again")
+            print_note(f"condor-tui: {problem}")
         told = set(map(str, follower.problems))
         time.sleep(throttle.seconds_left)
         with throttle.round():
             lines = follower.read()
         _print(lines, run)
+    return _report(follower.problems)
 
 
 def _logs(pool: Pool, kind: str, name: str, ref: JobRef | None) -> list[LogId]:

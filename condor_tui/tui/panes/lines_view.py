@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 
-from condor_tui.common.styled_text import Span, joined
+from condor_tui.common.styled_text import Span
 from condor_tui.tui.data.keymap import key_for
 from condor_tui.tui.data.table.table_data import TableData, TableRequest, TableWork
 from condor_tui.tui.data.table.text_lines import Output, output_table
@@ -78,8 +78,11 @@ class LinesView(FilterableTable):
 LINES_FOCUS_CHAINS = [(FilterableTable, LinesView, Table)]
 
 
-def tab_line(names: Sequence[str], chosen: str, *, is_following: bool) -> list[Span]:
-    """The files that Tab leads to, and whether the chosen one is followed."""
-    tabs = [[(f"[{each}]", "key") if each == chosen else (f" {each} ", "muted")] for each in names]
+def tab_line(names: Sequence[str], chosen: str) -> list[Span]:
+    """The files that Tab leads to."""
+    return [(f"[{each}]", "key") if each == chosen else (f" {each} ", "muted") for each in names]
+
+
+def following_sign(*, is_following: bool) -> list[Span]:
     paused = (f"‖ paused; {key_for('table.last')} follows", "warning")
-    return joined([joined(tabs, ""), [("● following", "good") if is_following else paused]], "  ")
+    return [("● following", "good") if is_following else paused]

@@ -105,7 +105,8 @@ class FetchedLog(LogFiles):
         if isinstance(answer, Completed) and why_turned_away(answer.err):
             # Given a name, the tool uses the rights that the collector grants to a pool's admins.
             kind = DaemonKind.MASTER if self.outage else self._kind
-            by_name = self._ask(file, request, f"-{kind}", self.log.name)
+            slot = "slot1@" * (kind is DaemonKind.STARTD and "@" in self.log.name)
+            by_name = self._ask(file, request, f"-{kind}", slot + self.log.name)
             if isinstance(by_name, LogCut) or _NO_FILE.search(by_name.err):
                 answer = by_name
         if isinstance(answer, LogCut):

@@ -127,10 +127,11 @@ def test_a_job_has_its_stretch_of_a_starters_log(pool, has_pids, rotated_at, is_
 
 
 def test_starters_that_overlap_are_told_apart_and_the_others_are_cut_away(pool):
-    own, following = starter(1, "1.0"), starter(2, "2.0")
+    before, own, after = starter(3, "3.0"), starter(1, "1.0"), starter(2, "2.0")
     child = "(pid:9) DoDownload failed"
     many = [line for pid in range(10, 500) for line in starter(pid, "7.0")]
-    pool.write("slot1", *many, *own[:2], child, own[2], *following[:3], own[3], following[3], *many)
+    pool.write("slot1", *many, *before[:3], *own[:2], child, before[3], own[2])
+    pool.write("slot1", *after[:3], own[3], after[3], *many)
     read = follow(pool, [LogId(LogKind.STARTER, "node", "slot1")], job=JobRef(1, 0))
     assert read() == [*own[:2], child, *own[2:]]
     assert pool.lines_sent < 30

@@ -10,7 +10,13 @@ from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.table.table_data import TableRequest, TableWork
 from condor_tui.tui.data.table.text_lines import Output
 from condor_tui.tui.panes.job_page import JobPage
-from condor_tui.tui.panes.lines_view import CONTEXT_KEY, LINES_FOCUS_CHAINS, LinesView, tab_line
+from condor_tui.tui.panes.lines_view import (
+    CONTEXT_KEY,
+    LINES_FOCUS_CHAINS,
+    LinesView,
+    following_sign,
+    tab_line,
+)
 from condor_tui.tui.panes.log.rows import LogReader, related_logs
 from condor_tui.tui.panes.pane import Navigator
 from condor_tui.tui.widgets.key_bar import key, key_list
@@ -24,6 +30,7 @@ from scheduler_core.support.throttle import Throttle
 
 _FIRST_LINES = 2000
 _MOST_TABS = 4
+_SECONDS_FOR_LAST_LINES = 60
 _TEN_SECONDS = re.compile(r"\d\d/\d\d/\d\d \d\d:\d\d:\d")
 
 
@@ -65,8 +72,18 @@ class LogPane(JobPage[Output]):
         self._reader = None
         super().restart()
 
+    @property
+    def _is_done(self) -> bool:
+        """Whether nothing more can come: the logs are refused, or the job ended a while ago."""
+        if not (self._reader and self.content):
+            return False
+        job, follower = self._job, self._reader.follower
+        has_ended = job and job.status.is_finished and not follower.problems
+        age = self.now - job.ad.integer("EnteredCurrentStatus") if job and has_ended else 0
+        return follower.has_given_up or age > _SECONDS_FOR_LAST_LINES
+
     def next_poll(self, pool_state: PoolState) -> Callable[[], tuple[Job | None, Output]] | None:
-        if self._about is None:
+        if self._about is None or self._is_done:
             return None
         # The schedd is not asked for the job, since its log matters most when it does not answer.
         job = self._job
@@ -96,15 +113,15 @@ class LogPane(JobPage[Output]):
             about = "found in the whole log" + " (the last ones)" * bool(about)
         elif about and self.view.filter:
             about += f"; {key_for('logs.context')} searches all"
+        about = about or (self._reader.follower.caveat if self._reader else "")
         notes = joined(["only errors" * self._search.only_errors, [(about, "muted")]])
-        return joined(
-            [tab_line(shown, names[self._tab], is_following=self.is_following), notes], "  "
-        )
+        state = "" if self._is_done else following_sign(is_following=self.is_following)
+        return joined([tab_line(shown, names[self._tab]), state, notes], "  ")
 
     def follow_subject(self) -> None:
         super().follow_subject()
         problem = self.content.problem if self.content and self.content.lines else ""
-        self.detail.show_or_hide([[(f"✗ {problem}", "bad")] if problem else ""])
+        self.detail.show_or_hide([[(problem, "bad")]])
 
     def prepare(self, request: TableRequest) -> TableWork | None:
         if self._search.words and not request.filter:

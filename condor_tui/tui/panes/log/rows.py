@@ -30,22 +30,20 @@ class LogReader:
     """Keeps the lines that a follower has given. With `names_kinds`, each says where it is from."""
 
     def __init__(self, follower: LogFollower, *, names_kinds: bool) -> None:
-        self._follower, self._names_kinds = follower, names_kinds
+        self.follower, self._names_kinds = follower, names_kinds
         self._lines: Sequence[tuple[Hashable, str]] = ()
         self._errors: set[Hashable] = set()
-        #: Whether the logs have lines in front of those that are kept.
-        self.is_cut = False
 
     def read(self) -> Output:
-        if new := self._follower.read():
+        if new := self.follower.read():
             errors = {(line.log, line.place) for line in new if line.is_error}
             added = [((line.log, line.place), self._shown(line)) for line in new]
             self._lines = [*self._lines, *added][-MOST_LINES:]
             self._errors = (self._errors | errors).intersection(dict(self._lines))
-        self.is_cut = self._follower.is_cut or len(self._lines) == MOST_LINES
-        problems = dict.fromkeys(f"{each}." for each in self._follower.problems)
+        is_cut = self.follower.is_cut or len(self._lines) == MOST_LINES
+        problems = dict.fromkeys(f"✗ {each}." for each in self.follower.problems)
         problem = " ".join(problems) or "No line was found." * (not self._lines)
-        return Output(self._lines, "its end only" * self.is_cut, problem, self._errors)
+        return Output(self._lines, "its end only" * is_cut, problem, self._errors)
 
     def _shown(self, line: LogLine) -> str:
         origin = f"{line.log.kind:7} " * self._names_kinds

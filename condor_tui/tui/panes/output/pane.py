@@ -2,13 +2,19 @@
 
 from collections.abc import Callable
 
-from condor_tui.common.styled_text import Line
+from condor_tui.common.styled_text import Line, joined
 from condor_tui.tui.data.pool_state import PoolState
 from condor_tui.tui.data.table.table_data import TableRequest, TableWork
 from condor_tui.tui.data.table.text_lines import Output
 from condor_tui.tui.panes import job_keys
 from condor_tui.tui.panes.job_page import JobPage
-from condor_tui.tui.panes.lines_view import CONTEXT_KEY, LINES_FOCUS_CHAINS, LinesView, tab_line
+from condor_tui.tui.panes.lines_view import (
+    CONTEXT_KEY,
+    LINES_FOCUS_CHAINS,
+    LinesView,
+    following_sign,
+    tab_line,
+)
 from condor_tui.tui.panes.output.rows import OutputReader
 from condor_tui.tui.panes.pane import Navigator
 from condor_tui.tui.widgets.key_bar import key, key_list
@@ -40,7 +46,8 @@ class OutputPane(JobPage[Output]):
         return OutputReader(pool_state.pool, self._stream).read
 
     def subheading(self) -> Line:
-        line = tab_line(list(Stream), self._stream, is_following=self.is_following)
+        state = following_sign(is_following=self.is_following)
+        line = joined([tab_line(list(Stream), self._stream), state], "  ")
         if self.content is None:
             return line
         is_stuck = bool(self.content.problem and self.content.lines)

@@ -15,6 +15,7 @@ from condor_tui.tui.widgets.key_bar import key, key_list
 from condor_tui.tui.widgets.plain_text import DetailPanel, PlainText
 from scheduler_core.model.daemon import DaemonId
 from scheduler_core.model.daemon_config import DaemonConfig, DaemonSetting, SettingPair
+from scheduler_core.model.units import pluralize
 from scheduler_core.operations.compare_config import config_to_compare
 
 
@@ -27,7 +28,7 @@ def _table(one: DaemonConfig, other: DaemonConfig | None, request: TableRequest)
         columns,
         [Row(each.knob, each) for each in shown],
         empty="No setting has those words. Esc clears them." if every else empty,
-        caption=f"{len(shown):,} knobs" + f", {changed:,} changed" * (not one.gap),
+        caption=pluralize(len(shown), "knob") + f", {changed:,} changed" * (not one.gap),
     )
 
 
