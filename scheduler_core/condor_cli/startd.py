@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from scheduler_core.classad import ClassAd, Expr, to_expr, to_text
 from scheduler_core.condor_cli.central_manager import master_ads
 from scheduler_core.condor_cli.change_commands import drain_command
-from scheduler_core.condor_cli.config_val import full_daemon_name, knob_values
 from scheduler_core.condor_cli.constraints import constraint_words
-from scheduler_core.condor_cli.tools import BRIEF, Denied, Tools, error_text, failure
+from scheduler_core.condor_cli.master import Master
+from scheduler_core.condor_cli.tools import Denied, Tools, error_text, failure
 from scheduler_core.model import Drain, MachineAction, Slot
+from scheduler_core.model.daemon_ads import ChildState
 from scheduler_core.model.drain_note import DrainNote
 from scheduler_core.support.poller import at_once
 from scheduler_core.transport.runner import ToolError
@@ -22,12 +23,6 @@ _STARTD_SECONDS = 20
 _STARTS = {name: f"{name}_StartTime" for name in ("STARTD", *(f"STARTD{n}" for n in range(1, 10)))}
 # After a collector's restart, a whole pool may be without slots for a while.
 _MOST_MASTERS_ASKED = 16
-# condor_who is the one tool that asks a master how its daemons are, and it takes the master's
-# address only from a log folder.
-_ASK_MASTER = (
-    'folder=$(mktemp -d) || exit; echo "$1" >"$folder/.master_address";'
-    ' condor_who -log "$folder" -quick; rm -r "$folder"'
-)
 
 
 @dataclass(frozen=True)
@@ -98,13 +93,7 @@ class StartdControl:
     def startd_name(self) -> str:
         if self.daemon == "STARTD":
             return self.master.string("Name")
-        local_name = re.search(r"-local-name\s+([\w.]+)", self._knob(f"{self.daemon}_ARGS"))
-        name = self._knob(f"{local_name[1] if local_name else self.daemon}.STARTD_NAME")
-        return full_daemon_name(name or self.daemon, self.host)
-
-    def _knob(self, name: str) -> str:
-        where = ("-address", self.master.string("MyAddress"))
-        return "".join(knob_values(self.tools, where, [name]).values())
+        return Master(self.tools, self.master).daemons([self.daemon])[self.daemon].name
 
     @property
     def is_reported_off(self) -> bool:
@@ -114,9 +103,8 @@ class StartdControl:
         if self.is_reported_off:
             return True
         # The master tells the collector only at its next update, which may be minutes away.
-        ask = ["sh", "-c", _ASK_MASTER, "condor_who", self.master.string("MyAddress")]
-        lines = self.tools.runner.run(ask, seconds=BRIEF).out.splitlines()
-        return f'{self.daemon} = "Hold"' in lines and f"{self.daemon}_PID = 0" in lines
+        child = Master(self.tools, self.master).children_if_prompt().get(self.daemon)
+        return child is not None and child.state is ChildState.OFF
 
     def keep_off(self, startd_address: str) -> None:
         """Tell the master not to start the retired startd again."""

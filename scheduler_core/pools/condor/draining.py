@@ -109,7 +109,7 @@ def _let_finish(
         if _is_retiring(slots):
             return _shut_down(startd, slots, note)
         try:
-            jobs = _job_ads(startd.tools, busy, schedds()) if busy else {}
+            jobs = job_ads(startd.tools, busy, schedds()) if busy else {}
         except ToolError as error:
             return Outcome.UNKNOWN, f"not tried, as its jobs' schedd failed: {error}"
         if problem := why_any_drain_evicts(busy, jobs):
@@ -128,7 +128,7 @@ def _let_finish(
     return Outcome.WRONG_STATE, "new jobs kept starting while its jobs were checked; try again"
 
 
-def _job_ads(tools: Tools, busy: list[Slot], schedds: Mapping[str, str]) -> JobAds:
+def job_ads(tools: Tools, busy: list[Slot], schedds: Mapping[str, str]) -> JobAds:
     """Ask every schedd that has a job there, even one that the source leaves out."""
     refs = list(filter(None, (slot.job_ref for slot in busy)))
     ads: list[ClassAd] = []
