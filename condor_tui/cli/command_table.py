@@ -187,6 +187,11 @@ COMMANDS = {
          _flag("--follow", "-follow", "-f", does="go on until interrupted"), _json),
         ("log schedd --follow", "log all --job 1234.0", "log startd node7 --errors"),
     ),
+    "daemons": Command(
+        "read.daemons:daemons", "show each daemon's version, load and health", "Asking the daemons",
+        (_json,),
+        ("daemons", "--ssh admin@head daemons --json"),
+    ),
     "config": Command(
         "read.config:config", "show a knob on each daemon, or one daemon's settings",
         "Asking the daemons",
@@ -308,6 +313,24 @@ COMMANDS = {
         ("drain node7 --reason 'new kernel'", "drain node1 node2 node3 --at-most 2 --dry-run",
          "drain node7 --cancel"),
         action="drain",
+    ),
+    "reconfig": Command(
+        "change.daemons:reconfig", "have machines' daemons read their configuration again",
+        "Asking the daemons",
+        (_option("names", nargs="+", metavar="MACHINE"), _dry_run, _yes, _json),
+        ("reconfig node7 node8",),
+        action="reconfig",
+    ),
+    "restart": Command(
+        "change.daemons:restart", "restart a daemon on each machine", "Asking the daemons",
+        (_option("names", nargs="+", metavar="MACHINE"),
+         _option("--kind", required=True, type=str.lower, metavar="KIND",
+                 choices=_DAEMONS,
+                 help=", ".join(_DAEMONS)),
+         _flag("--evict", does="do not wait for a startd's or a master's jobs"),
+         _dry_run, _yes, _json),
+        ("restart ap1 --kind schedd", "restart node7 --kind startd --evict"),
+        action="restart",
     ),
     "submit": Command(
         "change.actions:submit", "submit the jobs of a submit file", "Working",

@@ -6,6 +6,7 @@ from textual.binding import Binding
 
 from condor_tui.tui.panes.ad.pane import AdPane
 from condor_tui.tui.panes.audit.pane import AuditPane
+from condor_tui.tui.panes.daemons.pane import DaemonsPane
 from condor_tui.tui.panes.dag.pane import DagPane
 from condor_tui.tui.panes.debugger.pane import DebuggerPane
 from condor_tui.tui.panes.doctor.pane import DoctorPane
@@ -59,6 +60,7 @@ PANES = (
     PaneEntry(UsersPane, "Users", "6"),
     PaneEntry(DoctorPane, "Doctor", "7"),
     PaneEntry(HistoryPane, "History", "8"),
+    PaneEntry(DaemonsPane, "Daemons", "9"),
     PaneEntry(AdPane, "Job or slot"),
     PaneEntry(OutputPane, "Output"),
     PaneEntry(TimelinePane, "Timeline"),

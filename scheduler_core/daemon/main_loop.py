@@ -30,6 +30,7 @@ class MainLoop:
     def __init__(self, store: Store, config: PoolConfig, host: Host, clock_shift: float) -> None:
         self._store, self._host, self._clock_shift = store, host, clock_shift
         self.scheduler = self._load(config)
+        self.started = self.now().wall
         #: Why nothing can be changed at present; empty if all is well.
         self.problem = ""
         #: False once the daemon is stopping, so that nothing new starts.

@@ -32,6 +32,7 @@ ARGUMENTS = {
     actions.SubmitJobs: (Path("job.sub"), {"n": "1"}),
     actions.ReplacePolicy: ("", ""),
     actions.StopDaemon: (True,),
+    actions.Restart: ("schedd",),
 }
 
 

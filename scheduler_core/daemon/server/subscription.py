@@ -4,8 +4,11 @@ import asyncio
 import time
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from functools import cache
+from importlib.metadata import version
 from itertools import groupby, islice
 
+from scheduler_core.classad import ClassAd
 from scheduler_core.daemon.main_loop import MainLoop
 from scheduler_core.daemon.server.server import ClientConnection
 from scheduler_core.model import JobId, JobRef
@@ -101,6 +104,7 @@ class Subscription:
         pool: Message = {
             "slots": [write_ad(ad) for ad in scheduler.slots()],
             "users": [write_ad(ad) for ad in scheduler.users()],
+            "daemons": [write_ad(_own_ad(self._main_loop.started))],
             "settings": scheduler.settings(),
             "problem": self._main_loop.problem,
         }
@@ -109,6 +113,12 @@ class Subscription:
         last = {"now": now, "is_whole": since is None, "departed": departed, "syncs": self._syncs}
         await _send_jobs(self._connection, jobs, now)
         await self._connection.send(last | changes)
+
+
+@cache
+def _own_ad(started: float) -> ClassAd:
+    own = {"MyType": "Scheduler", "Role": "it is the embedded pool's one daemon"}
+    return ClassAd({**own, "CondorVersion": version("condor-tui"), "DaemonStartTime": int(started)})
 
 
 async def _wait(event: asyncio.Event, seconds: float) -> None:

@@ -58,7 +58,7 @@ Reader = Callable[[Schedd, str, list[Number] | None], Listing]
 _ABILITIES = frozenset({
     Ability.HISTORY, Ability.HOLD, Ability.RELEASE, Ability.REMOVE, Ability.VACATE, Ability.EDIT,
     Ability.PRIORITY, Ability.DRAIN, Ability.RESCHEDULE, Ability.SUBMIT, Ability.ACCOUNTS,
-    Ability.SUSPEND, Ability.USER_RECORDS,
+    Ability.SUSPEND, Ability.USER_RECORDS, Ability.DAEMON_CONTROL,
     Ability.SSH_TO_JOB,
     Ability.DAEMON_LOGS, Ability.DAEMON_CONFIG,
 })  # fmt: skip
@@ -250,6 +250,13 @@ class CondorPool(Pool):
                     results = userprio.act_on_accounts(self._tools, action, targets)
                 with suppress(Unreachable):
                     self.users()
+                return results
+            case actions.Reconfig() | actions.Restart():
+                from scheduler_core.pools.condor.daemon_control import act_on_daemons
+
+                with _asking("collector"):
+                    results = act_on_daemons(self._tools, action, targets)
+                self._cache.reread_daemons_soon()
                 return results
             case actions.SshToJob():
                 return [ssh_to_job(self._reachable_schedds(), each) for each in targets]

@@ -103,6 +103,10 @@ class EmbeddedCache:
             for name, part in PARTS.items()
             if name in push
         }
+        if "daemons" in changed:
+            changed["daemons"] = tuple(
+                ad.updated({"Name": self._name}) for ad in changed["daemons"]
+            )
         if push["is_whole"]:
             self._jobs = {}
         if jobs or push["departed"] or push["is_whole"]:
