@@ -21,7 +21,11 @@ _ASK_MASTER = (
 _STATES = {
     "Alive": ChildState.ALIVE,
     "Hung": ChildState.HUNG,
+    "Hold": ChildState.OFF,
     "Dead": ChildState.DEAD,
+    # A master says this of a dead daemon that it has started more than once.
+    "WaitForStartup": ChildState.DEAD,
+    "WaitForStartupFile": ChildState.DEAD,
     "Shutdown": ChildState.STOPPING,
 }
 _KIND_IN_ENTRY = re.compile("^MASTER$|COLLECTOR|NEGOTIATOR|SCHEDD|STARTD")
@@ -112,5 +116,5 @@ class Master:
 
 def _child(entry: str, who: ClassAd) -> ChildDaemon:
     pid, said = who.integer(f"{entry}_PID"), who.string(entry).partition(",")[0]
-    state = _STATES.get(said, ChildState.STARTING if pid else ChildState.OFF)
+    state = _STATES.get(said, ChildState.STARTING if pid else ChildState.UNSTARTED)
     return ChildDaemon(state, pid, who.string(f"{entry}_Addr"))

@@ -16,6 +16,7 @@ from scheduler_core.diagnosis.wording import as_headline, format_duration
 from scheduler_core.model import Snapshot
 from scheduler_core.model.daemon import DaemonId, DaemonKind
 from scheduler_core.model.daemon_ads import (
+    NOT_RUNNING,
     NOTABLE_LOAD,
     ChildState,
     blank_ad,
@@ -54,7 +55,7 @@ class DaemonStatus:
 
     @property
     def is_running(self) -> bool:
-        return self.ad.string("ChildState") not in (ChildState.DEAD, ChildState.OFF)
+        return self.ad.string("ChildState") not in NOT_RUNNING
 
     @property
     def version(self) -> str:

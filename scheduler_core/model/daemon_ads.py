@@ -34,8 +34,12 @@ class ChildState(StrEnum):
     HUNG = "hung"
     #: It has exited, and the master will start it again.
     DEAD = "dead"
-    #: It was switched off, or stands by for another.
     OFF = "off"
+    #: It stands by for another, waits its turn, or cannot be executed.
+    UNSTARTED = "unstarted"
+
+
+NOT_RUNNING = (ChildState.DEAD, ChildState.OFF, ChildState.UNSTARTED)
 
 
 def blank_ad(daemon: DaemonId) -> ClassAd:

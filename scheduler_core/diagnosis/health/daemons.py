@@ -39,7 +39,7 @@ OVERLOADED_DAEMON = Rule(
     alarm=(4, "daemon overloaded"),
 )
 
-_FAILURES, _RESTARTS_SEEN, _RESTARTS_LOGGED = 2, 3, 4
+_FAILURES, _RESTARTS = 2, 3
 # As MASTER_RECOVER_FACTOR, after which the master itself takes a daemon to have recovered.
 _SECONDS_TO_RECOVER = 300
 # A master waits 10 s or so before it starts a daemon that was told to restart.
@@ -110,8 +110,9 @@ def _read_logs(ad: ClassAd) -> str:
 
 def _down(daemon: DaemonId, ad: ClassAd, now: float) -> Finding | None:
     state, how = ad.string("ChildState"), ad.string("LastExit")
-    if state == ChildState.OFF:
-        what = "is switched off, or stands by for another"
+    if state in (ChildState.OFF, ChildState.UNSTARTED):
+        unstarted = "has not been started: it stands by for another, or its master cannot run it"
+        what = "is switched off" if state == ChildState.OFF else unstarted
         return _finding(DAEMON_DOWN, daemon, what, "", Severity.INFO)
     if state == ChildState.DEAD:
         is_new = now - ad.integer("DeadSince") < _SECONDS_TO_RESTART
@@ -143,8 +144,7 @@ def _dead_children(daemon: DaemonId, ad: ClassAd) -> Iterator[Finding]:
 
 def _restarts(daemon: DaemonId, ad: ClassAd, now: float) -> Iterator[Finding]:
     count, first = ad.integer("RecentRestarts"), ad.integer("FirstRestartTime")
-    least = _RESTARTS_LOGGED if "RecentFailures" in ad else _RESTARTS_SEEN
-    if count < least and ad.integer("RecentFailures") < _FAILURES:
+    if count < _RESTARTS and ad.integer("RecentFailures") < _FAILURES:
         return
     state, start = ad.string("ChildState"), start_of(ad)
     usual_run = (start - first) / max(1, count - 1)

@@ -28,8 +28,9 @@ from scheduler_core.transport.runner import ToolError
 
 _RECONFIG_SECONDS, _RESTART_SECONDS = 20, 60
 _NOT_RESTARTED = {
-    ChildState.DEAD: "is down, and its master will start it again by itself",
+    ChildState.DEAD: "is down; its master will start it after a pause, or at once on condor_on",
     ChildState.OFF: "is switched off",
+    ChildState.UNSTARTED: "is not running",
     ChildState.STOPPING: "is already being stopped by its master",
 }
 _RUNNING_JOBS = ("ShadowsRunning", "TotalSchedulerJobsRunning", "TotalLocalJobsRunning")

@@ -10,9 +10,12 @@ from scheduler_core.model.daemon_log import CutRequest, LogCut
 from scheduler_core.pools.cut_log import cut_output
 from scheduler_core.transport.runner import ToolError
 
-_WANTED = CutRequest(wanted=(r" the [^ ]+ \(pid |pid and pgroup|starting up",), most=500)
+_WANTED = CutRequest(
+    wanted=(r" the [^ ]+ \(pid |pid and pgroup|starting up|daemon_on command",), most=500
+)
 _STAMP = re.compile(r"\d\d/\d\d/\d\d \d\d:\d\d:\d\d")
 _EXIT = re.compile(r" The (\S+) \(pid \d+\) (.+)")
+_SWITCHED_ON = re.compile(r"Handling DAEMON_ON command for (\S+)")
 _START = re.compile(r"pid and pgroup = (\d+)")
 
 
@@ -28,7 +31,8 @@ class Exit(NamedTuple):
 
 
 class MasterLog(NamedTuple):
-    #: Since the master started, the oldest first, by entry of DAEMON_LIST.
+    #: Since the master started, the oldest first, by entry of DAEMON_LIST. A clean exit that
+    #: condor_on followed, as it does in our own restart, was deliberate and is left out.
     exits: dict[str, list[Exit]]
     #: By process id, on the same clock.
     starts: dict[int, int]
@@ -49,6 +53,10 @@ def read_master_log(master: Master) -> MasterLog:
             log.exits.setdefault(found[1].upper(), []).append(Exit(time, found[2]))
         elif found := _START.search(line):
             log.starts[int(found[1])] = time
-        else:
+        elif found := _SWITCHED_ON.search(line):
+            exits = log.exits.get(found[1].upper(), [])
+            if exits and not exits[-1].is_failure:
+                exits.pop()
+        elif "STARTING UP" in line:
             log.exits.clear()
     return log

@@ -68,7 +68,10 @@ class DaemonCache:
         ]
         for facts in at_once(lambda ask: ask(), questions):
             for daemon, more in facts.items():
-                ads[daemon] = (ads.get(daemon) or blank_ad(daemon)).updated(more)
+                ad = ads.get(daemon) or blank_ad(daemon)
+                # With high availability several masters have the daemon, and one of them runs it.
+                if ad.string("ChildState") != ChildState.ALIVE:
+                    ads[daemon] = ad.updated(more)
         self._starts = {daemon: self._starts_with(daemon, ad) for daemon, ad in ads.items()}
         return {"daemons": tuple(_with_restarts(ads[each], self._starts[each]) for each in ads)}
 
@@ -151,9 +154,10 @@ def _of_child(master: ClassAd, entry: str, child: ChildDaemon, log: MasterLog) -
         facts["DaemonStartTime"] = start
     if child.state is ChildState.DEAD:
         facts["DeadSince"] = reported
-    if exits := log.exits.get(entry):
+    if entry in log.exits:
+        exits = log.exits[entry]
         # A moment that both the log and the ad show puts the log's times on the pool's clock.
-        logged = log.starts.get(child.pid, exits[-1].time)
+        logged = log.starts.get(child.pid) or max((each.time for each in exits), default=0)
         shift = (start if child.pid and start else reported) - logged
         recent = [each for each in exits if logged - each.time < _RESTARTS_COUNT_FOR]
         failures = [each for each in recent if each.is_failure]
