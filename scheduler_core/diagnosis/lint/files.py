@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from scheduler_core.diagnosis.findings import Finding
-from scheduler_core.diagnosis.lint.config_file import lint_configuration
+from scheduler_core.diagnosis.lint.config.configuration import lint_configuration
 from scheduler_core.diagnosis.lint.dag_file import lint_dag, submit_files
 from scheduler_core.diagnosis.lint.locations import not_read, place_of
 from scheduler_core.diagnosis.lint.submit_file import lint_submit_file
@@ -29,7 +29,7 @@ def lint_files(paths: Sequence[Path]) -> LintedFiles:
     kinds, skipped, unreadable = _sorted_by_kind(paths)
     # Several queue statements, or several settings, may share one faulty line.
     findings: dict[object, Finding] = {}
-    for each in (*map(not_read, skipped), *_findings(kinds)):
+    for each in (*map(not_read, skipped), *_findings(kinds, paths)):
         findings.setdefault((each.rule, place_of(each), each.clauses or each.headline), each)
     return LintedFiles(sorted(findings.values(), key=place_of), unreadable)
 
@@ -66,12 +66,13 @@ def _sorted_by_kind(
     return kinds, skipped, unreadable
 
 
-def _findings(kinds: dict[Path, FileKind]) -> Iterator[Finding]:
+def _findings(kinds: dict[Path, FileKind], named: Sequence[Path]) -> Iterator[Finding]:
     def of_kind(wanted: FileKind) -> list[Path]:
         return [file for file, kind in kinds.items() if kind is wanted]
 
     if configuration := of_kind(FileKind.CONFIG):
-        yield from lint_configuration(in_reading_order(configuration))
+        is_folder = any(file not in named for file in configuration)
+        yield from lint_configuration(in_reading_order(configuration), is_whole=is_folder)
     for file in of_kind(FileKind.TRANSFORM):
         yield from lint_transform(statement_lines(read_text(file), str(file)))
     nodes: set[Path] = set()

@@ -146,7 +146,7 @@ def is_typo(typed: str, meant: str) -> bool:
         return False
     if _SEPARATORS.sub("", key) == _SEPARATORS.sub("", right):
         return True
-    if not _within(key, right, 1):
+    if not within_typos(key, right, 1):
         return False
     if sorted(key) == sorted(right) and len(right) > _LONG_WORD and right.isalnum():
         return True
@@ -173,10 +173,12 @@ def _typos(typed: str, meant: str) -> int | None:
     allowed = 2 if len(meant) >= 11 else 1
     if len(set(typed) ^ set(meant)) > 2 * allowed:
         return None
-    return next((count for count in range(1, allowed + 1) if _within(typed, meant, count)), None)
+    return next(
+        (count for count in range(1, allowed + 1) if within_typos(typed, meant, count)), None
+    )
 
 
-def _within(left: str, right: str, typos: int) -> bool:
+def within_typos(left: str, right: str, typos: int) -> bool:
     """Whether so many insertions, deletions, changes and swaps turn one into the other."""
     while left and right and left[0] == right[0]:
         left, right = left[1:], right[1:]
@@ -185,4 +187,4 @@ def _within(left: str, right: str, typos: int) -> bool:
     rests = [(left[1:], right), (left, right[1:]), (left[1:], right[1:])]
     if left[:2] == right[1::-1]:
         rests.append((left[2:], right[2:]))
-    return any(_within(one, other, typos - 1) for one, other in rests)
+    return any(within_typos(one, other, typos - 1) for one, other in rests)

@@ -64,7 +64,7 @@ DESKTOP_MACROS = {
 }
 
 # The file may be for any machine. These examples keep an expression that uses them well formed.
-_DETECTED = {
+DETECTED = {
     "ARCH": "X86_64",
     "OPSYS": "LINUX",
     "HOSTNAME": "host",
@@ -90,5 +90,5 @@ DEFAULTS = {
     "DAEMON_LIST": "MASTER",
     **_POLICY_MACROS,
     **DESKTOP_MACROS,
-    **_DETECTED,
+    **DETECTED,
 }

@@ -1,4 +1,4 @@
-"""What the `use` templates that shape machine policy do to the settings."""
+"""What the `use` templates for policy, roles, slots and security do to the settings."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -44,6 +44,19 @@ _LIMITS = {
         104,
         "disk usage exceeded allocated disk",
     ),
+}
+# Of the templates for security, only what decides who may change the pool is modelled.
+_AUTHENTICATED = {"SEC_DEFAULT_AUTHENTICATION": "required"}
+_HOST_BASED = {
+    **dict.fromkeys(("ALLOW_ADMINISTRATOR", "ALLOW_NEGOTIATOR"), "$(CONDOR_HOST)"),
+    **dict.fromkeys(
+        ("ALLOW_WRITE", "ALLOW_DAEMON"), "$(FULL_HOSTNAME) $(IPV4_ADDRESS) $(IPV6_ADDRESS)"
+    ),
+    **dict.fromkeys(
+        ("ALLOW_WRITE_COLLECTOR", "ALLOW_WRITE_STARTD"), "$(ALLOW_WRITE) $(FLOCK_FROM)"
+    ),
+    "ALLOW_NEGOTIATOR_SCHEDD": "$(ALLOW_NEGOTIATOR) $(FLOCK_NEGOTIATOR_HOSTS)",
+    "LEGACY_ALLOW_SEMANTICS": "TRUE",
 }
 _RUNTIME_TEST = '(JobState == "Running") && ((time() - JobCurrentStartDate) > $(MAX_JOB_RUNTIME))'
 
@@ -97,6 +110,32 @@ def _role(daemons: str) -> Template:
     return _fixed({"DAEMON_LIST": f"$(DAEMON_LIST) {daemons}"})
 
 
+def _slots(count: str, share: str, arguments: list[str], is_set: IsSet) -> Assignments:
+    """A partitionable slot if `count` is fixed. Else static ones, whose count is an argument."""
+    number, *rest = arguments or ["1"]
+    is_static = not count
+    if is_static:
+        count, *rest = rest or ["$(NUM_CPUS)"]
+    yield f"NUM_SLOTS_TYPE_{number}", count
+    yield f"SLOT_TYPE_{number}_PARTITIONABLE", str(not is_static).lower()
+    yield f"SLOT_TYPE_{number}", ",".join(rest) or share
+
+
+def _recommended(pool_user: str, arguments: list[str], is_set: IsSet) -> Assignments:
+    user, *admins = arguments or ["condor"]
+    daemons = f"{user}@* {pool_user}"
+    yield from _AUTHENTICATED.items()
+    yield "ALLOW_ADMINISTRATOR", " ".join([daemons, *(admins or ["root@*"])])
+    yield from {"ALLOW_DAEMON": daemons, "ALLOW_NEGOTIATOR": daemons, "ALLOW_WRITE": "*"}.items()
+
+
+def _secure_role(daemons: str, arguments: list[str], is_set: IsSet) -> Assignments:
+    yield from _RECOMMENDED([], is_set)
+    yield from _role(daemons)([], is_set)
+
+
+_RECOMMENDED = partial(_recommended, "condor@password")
+
 #: The templates by "category:name", in lower case.
 TEMPLATES: dict[str, Template] = {
     "policy:always_run_jobs": _fixed(_ALWAYS),
@@ -114,7 +153,22 @@ TEMPLATES: dict[str, Template] = {
     "policy:hold_if_runtime_exceeds": partial(_over_time, "HOLD", _hold_if),
     "feature:policy_expr_fragments": _fixed(DESKTOP_MACROS),
     "feature:uwcs_desktop_policy_values": _fixed(_UWCS_VALUES),
+    "feature:partitionableslot": partial(_slots, "1", "100%"),
+    "feature:staticslots": partial(_slots, "", ""),
+    **{
+        f"security:{name}": _fixed(_AUTHENTICATED)
+        for name in ("fips", "strong", "with_authentication")
+    },
+    **{
+        f"security:{name}": _RECOMMENDED
+        for name in ("get_htcondor_idtokens", "recommended", "recommended_v24_0", "user_based")
+    },
+    "security:recommended_v9_0": partial(_recommended, "condor_pool@*"),
+    "security:host_based": _fixed(_HOST_BASED),
     "role:centralmanager": _role("COLLECTOR NEGOTIATOR"),
+    "role:get_htcondor_central_manager": partial(_secure_role, "COLLECTOR NEGOTIATOR"),
+    "role:get_htcondor_execute": partial(_secure_role, "STARTD"),
+    "role:get_htcondor_submit": partial(_secure_role, "SCHEDD"),
     "role:execute": _role("STARTD"),
     "role:submit": _role("SCHEDD"),
     "role:personal": _fixed({"DAEMON_LIST": "MASTER COLLECTOR NEGOTIATOR STARTD SCHEDD"}),

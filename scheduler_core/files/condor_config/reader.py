@@ -14,6 +14,15 @@ from scheduler_core.files.macros.statements import StatementReader
 
 _OLD_ASSIGNMENT = re.compile(r"([\w.]+)\s*:\s*(.*)", re.ASCII)
 _TEMPLATE = re.compile(r"(\w+)\s*(?:\(((?>(?:[^()]|\([^()]*\))*))\))?")
+#: The daemons, transforms and requirements that HTCondor's templates define.
+_STOCK_NAMES = frozenset({
+    "ANNEXJOBSEXCLUSIVELY", "AP_COLLECTOR", "ASSIGNACCOUNTINGGROUP", "ASSIGNANNEX",
+    "CHECKPOINTSTORAGE", "CHECKREQUESTEDGROUP",
+    "PELICANCACHE", "PELICANRETRY", "REJECTINVALIDCHECKPOINTDESTINATION", "REQUIREPROJECTNAME",
+    "SETPROJECTNAME", "VALIDATECHECKPOINTDESTINATION",
+})  # fmt: skip
+#: Those that are named after an argument of the template.
+_MADE_BY_TEMPLATE = re.compile(r"(?:COLLECTOR|SET|REQUIRE)(\w+)")
 
 
 def read_config(*paths: Path) -> "Config":
@@ -38,12 +47,19 @@ class Config(StatementReader):
         self.problems: list[FileError] = []
         #: The values that a later line replaced without building on them, oldest first.
         self.overridden: list[Setting] = []
+        #: The arguments, in capitals, of the templates that are not modelled.
+        self.template_words: set[str] = set()
 
     def get(self, name: str, daemon: str = "") -> Expanded | None:
         """The value that `daemon`, such as "STARTD", sees. A default has no place."""
         self.macros.prefix = daemon.lower()
         setting = self.macros.find(name)
         return self.macros.expanded(setting) if setting else None
+
+    def template_may_define(self, name: str) -> bool:
+        """Whether a daemon, transform or requirement may come from a template that was not read."""
+        made_from = _MADE_BY_TEMPLATE.fullmatch(name)
+        return name in _STOCK_NAMES or bool(made_from and made_from[1] in self.template_words)
 
     def assign(self, name: str, raw: str, place: Place) -> None:
         self._note_override(name, raw)
@@ -76,6 +92,7 @@ class Config(StatementReader):
                 raise FileError(place, _no_template(category, name, known))
             template = TEMPLATES.get(f"{category}:{name}".lower())
             if template is None:
+                self.template_words.update(re.findall(r"\w+", listed.upper()))
                 if category.lower() == "policy":
                     self.notes.append(FileError(place, f"the template POLICY:{name} was not read"))
                 continue

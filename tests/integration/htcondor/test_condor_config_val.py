@@ -60,6 +60,30 @@ def test_policy_templates(write, template):
 
 
 @needs_condor
+@pytest.mark.parametrize(
+    "template",
+    [
+        *(name for name in TEMPLATES if name.startswith(("security", "role:get"))),
+        "security:recommended(pool, ann@*, bo@*)",
+        "feature:PartitionableSlot",
+        "feature:PartitionableSlot(2, cpus=1, 25%)",
+        "feature:StaticSlots",
+        "feature:StaticSlots(2, 3, cpus=1, auto)",
+    ],
+)
+def test_templates_for_access_and_slots(write, template):
+    detected = ("FULL_HOSTNAME", "IPV4_ADDRESS", "IPV6_ADDRESS")
+    lines = [f"{name} = {real_value(write(''), name)}" for name in detected]
+    lines += ["CONDOR_HOST = cm", "NUM_CPUS = 4", "CondorIsAdmin = true", f"use {template}"]
+    path = write("\n".join(lines))
+    names = ["SEC_DEFAULT_AUTHENTICATION", "LEGACY_ALLOW_SEMANTICS"]
+    names += [f"ALLOW_{level}" for level in ("WRITE", "ADMINISTRATOR", "DAEMON", "NEGOTIATOR")]
+    names += [f"{stem}_TYPE_{n}" for stem in ("SLOT", "NUM_SLOTS") for n in (1, 2)]
+    ours = {name: without_spaces(our_value(path, name)) for name in names}
+    assert ours == {name: without_spaces(real_value(path, name)) for name in names}
+
+
+@needs_condor
 def test_the_uwcs_desktop_decides_as_htcondors_does(write):
     path = write("use POLICY : UWCS_Desktop")
     pairs = [(Expr(our_value(path, name)), Expr(real_value(path, name))) for name in POLICY[:8]]

@@ -95,7 +95,7 @@ MISTAKES = [
     ("config", "DEAMON_LIST = MASTER", "misspelt-setting warning 1", "DAEMON_LIST"),
     ("config", "Up = true\nSTARTD_ATTR = Up", "misspelt-setting warning 2", "STARTD_ATTRS"),
     ("config", "Release = 5.0.0\nSCHEDD_ATTRS = Release", "syntax error 1", "Release"),
-    ("config", "JOB_TRANSFORM_NAMES = Limits\nJOB_TRANSFORM_Limit = SET A 1", "no-effect warning 2", "LIMITS"),
+    ("config", "JOB_TRANSFORM_NAMES = Limits\nJOB_TRANSFORM_Limit = SET A 1", "no-effect warning 2", "lists Limits"),
     ("config", "SUBMIT_REQUIREMENT_Big = RequestCpus < 9", "no-effect info 1", "SUBMIT_REQUIREMENT_NAMES"),
     ("config", "JOB_TRANSFORM_NAMES = A\nJOB_TRANSFORM_A = [ set_B = 1; ]", "no-effect warning 2", "ClassAd form"),
     ("config", "JOB_ROUTER_ROUTE_A @=rt\n# note\nUNIVERSE vanilla\nSET B (1\n@rt", "syntax error 4", "SET B"),

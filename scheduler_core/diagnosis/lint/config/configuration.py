@@ -18,13 +18,13 @@ from scheduler_core.diagnosis.lint.checks.precedence import MACRO, PRECEDENCE, s
 from scheduler_core.diagnosis.lint.checks.quoting import unquoted_value
 from scheduler_core.diagnosis.lint.checks.start import false_without_job, follows_start
 from scheduler_core.diagnosis.lint.checks.syntax import SYNTAX, unparsable
-from scheduler_core.diagnosis.lint.config_values import (
-    FREE_TEXT,
-    NO_EFFECT,
-    knob_of,
-    plain_value,
-    unused_settings,
-)
+from scheduler_core.diagnosis.lint.config.access import check_access
+from scheduler_core.diagnosis.lint.config.lists import check_lists
+from scheduler_core.diagnosis.lint.config.quotas import check_quotas
+from scheduler_core.diagnosis.lint.config.settings import NO_EFFECT, FinalSettings, knob_of
+from scheduler_core.diagnosis.lint.config.slot_types import check_slot_types
+from scheduler_core.diagnosis.lint.config.spelling import check_spelling
+from scheduler_core.diagnosis.lint.config.values import FREE_TEXT, plain_value
 from scheduler_core.diagnosis.lint.detector import check_expressions, parse_attributes
 from scheduler_core.diagnosis.lint.expression import JOB_POLICY, POLICY_VALUE, LintedExpr, Role
 from scheduler_core.diagnosis.lint.known_attributes import is_known
@@ -71,12 +71,15 @@ _LISTS_OF_ATTRIBUTES = {
 _SIZE_WITH_UNIT = re.compile(r"[\d.]+\s*[KMGT]B?", re.IGNORECASE)
 
 
-def lint_configuration(paths: Sequence[Path]) -> Iterator[Finding]:
+def lint_configuration(paths: Sequence[Path], *, is_whole: bool) -> Iterator[Finding]:
     config = read_config(*paths)
+    final = FinalSettings(config, is_whole=is_whole)
     yield from map(locations.not_read, config.notes)
     yield from map(locations.bad_syntax, config.problems)
     linter = _ConfigLinter(config, paths[0])
     found = [*linter.line_findings(), *linter.joint_findings(), *_overridden(config, paths[0])]
+    for check in (check_spelling, check_lists, check_quotas, check_slot_types, check_access):
+        found += check(final)
     yield from _with_slips(config, found)
 
 
@@ -175,7 +178,6 @@ class _ConfigLinter:
         mistakes = [*self._owner_state(self._parsed), *self._job_policy(self._parsed)]
         mistakes += slow_timers(self._values)
         yield from (self._located(each.finding) for each in mistakes)
-        yield from unused_settings(self._config, self._settings)
 
     def _expression(self, name: str, role: Role) -> Iterator[Finding]:
         setting = self._settings[name]

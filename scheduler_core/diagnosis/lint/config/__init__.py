@@ -1,0 +1,1 @@
+"""Lint for a configuration. `configuration` reads the files and runs the checks beside it."""
