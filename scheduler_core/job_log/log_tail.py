@@ -16,8 +16,6 @@ from scheduler_core.pools.pool import NotWritten, Pool, PoolError, Unreachable
 from scheduler_core.support.poller import at_once
 from scheduler_core.support.throttle import Throttle
 
-#: Stands for the starters' logs of the slots that a job has run on.
-ITS_STARTERS = LogId(LogKind.STARTER)
 GAP = "[Lines may be missing here: the log was emptied, or rotated too often, between two reads.]"
 _MOST_STARTERS = 4
 _MOST_LINES_OF_JOB = 5000
@@ -105,7 +103,11 @@ class LogTail:
 
 
 class LogFollower:
-    """Follows some logs, and gives their lines in the order of time."""
+    """Follows some logs, and gives their lines in the order of time.
+
+    A starter's log with no slot stands for those of the slots that the search's job has run on:
+    on the machine that it names, or on any.
+    """
 
     def __init__(
         self,
@@ -117,17 +119,18 @@ class LogFollower:
     ) -> None:
         self._pool, self._search, self._most = pool, search, most
         self._kinds = {log.kind for log in logs}
-        self.tails = [self._tail(log) for log in logs if log != ITS_STARTERS]
-        self._seeks_starters = ITS_STARTERS in logs
+        sought = [log for log in logs if log.kind is LogKind.STARTER and not log.slot]
+        self._sought = sought[0] if sought else None
+        self._tails = [self._tail(log) for log in logs if log is not self._sought]
         self._last_slot = (
             job.ad.string("RemoteHost") or job.ad.string("LastRemoteHost") if job else ""
         )
         self._slots: set[str] = set()
-        if search.job and self._seeks_starters and LogKind.SCHEDD not in self._kinds:
+        if search.job and self._sought and LogKind.SCHEDD not in self._kinds:
             # Only the schedd's log tells of the slots before the last one.
-            self.tails.append(self._tail(LogId(LogKind.SCHEDD, search.job.schedd)))
+            self._tails.append(self._tail(LogId(LogKind.SCHEDD, search.job.schedd)))
         self._is_first = True
-        #: Whether the first read left out earlier lines.
+        #: Whether earlier lines, or earlier starters, were left out.
         self.is_cut = False
 
     def _tail(self, log: LogId) -> LogTail:
@@ -139,16 +142,19 @@ class LogFollower:
 
     @property
     def problems(self) -> list[PoolError]:
-        problems = [tail.problem for tail in self.tails if tail.problem]
-        if self._kinds == {LogKind.STARTER} and self._seeks_starters:
+        problems = [tail.problem for tail in self._tails if tail.problem]
+        if self._kinds == {LogKind.STARTER} and self._sought:
             if self._slots:
-                return [tail.problem for tail in self.tails[1:] if tail.problem]
-            return problems or [NotWritten(f"job {self._search.job} has not run on any slot")]
+                return [tail.problem for tail in self._tails[1:] if tail.problem]
+            where = self._sought.name or "any slot"
+            return problems or [
+                NotWritten(f"job {self._search.job} is not known to have run on {where}")
+            ]
         return problems
 
     @property
     def has_given_up(self) -> bool:
-        return all(tail.has_given_up for tail in self.tails)
+        return all(tail.has_given_up for tail in self._tails)
 
     @property
     def caveat(self) -> str:
@@ -157,25 +163,28 @@ class LogFollower:
         return f"another schedd's {_number(job)} would match too" if job and is_ambiguous else ""
 
     def read(self) -> list[LogLine]:
-        batches = at_once(LogTail.read, self.tails)
-        if self._seeks_starters:
+        batches = at_once(LogTail.read, self._tails)
+        if self._sought:
             new = self._new_starters(batches)
-            self.tails += new
+            self._tails += new
             batches += at_once(LogTail.read, new)
         merged = heapq.merge(*map(_with_times, batches), key=itemgetter(0))
         lines = [line for _, line in merged if line.log.kind in self._kinds]
         if self._search.job:
             lines = list(filter(self._search.admits, lines))
         if self._is_first:
-            self.is_cut = len(lines) > self._most or any(tail.is_cut for tail in self.tails)
+            self.is_cut |= len(lines) > self._most or any(tail.is_cut for tail in self._tails)
             self._is_first, lines = False, lines[-self._most :]
         return lines
 
     def _new_starters(self, batches: Iterable[Sequence[LogLine]]) -> list[LogTail]:
         starts = (_STARTED_ON.search(line.text) for lines in batches for line in lines)
         slots = [*(found[1] or found[2] for found in starts if found), self._last_slot]
-        newest = list(dict.fromkeys(filter(None, reversed(slots))))[:_MOST_STARTERS]
-        new = [slot for slot in newest if slot not in self._slots]
+        if self._sought and self._sought.name:
+            slots = [slot for slot in slots if startd_of(slot) == self._sought.name]
+        newest = list(dict.fromkeys(filter(None, reversed(slots))))
+        self.is_cut |= len(newest) > _MOST_STARTERS
+        new = [slot for slot in newest[:_MOST_STARTERS] if slot not in self._slots]
         self._slots.update(new)
         return [self._tail(starter_log(slot)) for slot in new]
 
@@ -200,7 +209,7 @@ def has_many_logs(pool: Pool) -> bool:
 
 def job_logs(schedd: str, *, is_typed: bool = False) -> list[LogId]:
     kinds = (LogKind.SCHEDD, LogKind.SHADOW)
-    return [*(LogId(kind, schedd, is_typed=is_typed) for kind in kinds), ITS_STARTERS]
+    return [*(LogId(kind, schedd, is_typed=is_typed) for kind in kinds), LogId(LogKind.STARTER)]
 
 
 def starter_log(slot: str) -> LogId:

@@ -18,7 +18,7 @@ function hash(sum, text,  i) {
         sum = (sum * 131 + code[substr(text, i, 1)]) % 1000000007
     return sum
 }
-function mark(line) { return count "-" hash(first, line) }
+function mark(line) { return count "-" first "-" hash(0, line) }
 function is_wanted(line,  i) {
     for (i = 1; i <= patterns; i++) if (line !~ wanted[i]) return 0
     return unwanted == "" || line !~ unwanted
@@ -38,6 +38,9 @@ function take(line,  is_match) {
     if (++count == 1) first = hash(0, line)
     if (count <= 5) fingerprint = hash(fingerprint, line)
     if (count <= 5 && line ~ /Now in new log file/) rotation = line
+    last = line
+    # The daemon waits while we read, so what was seen before is passed over quickly.
+    if (count < after_count && first == after_first) return
     is_match = is_wanted(patterns ? tolower(line) : line)
     if (by_starter && line ~ /STARTING UP/) end_run()
     if (is_match) runs_to_keep = 2
@@ -46,13 +49,12 @@ function take(line,  is_match) {
         if (most) delete lines[kept - most]
     }
     if (count == after_count && mark(line) == ENVIRON["AFTER"]) { has_mark = 1; begin_again() }
-    last = line
 }
 BEGIN {
     for (i = 1; i < 256; i++) code[sprintf("%c", i)] = i
     patterns = split(ENVIRON["WANTED"], wanted, "\n"); unwanted = ENVIRON["UNWANTED"]
     most = ENVIRON["MOST"] + 0; by_starter = ENVIRON["BY_STARTER"] + 0
-    split(ENVIRON["AFTER"], parts, "-"); after_count = parts[1] + 0
+    split(ENVIRON["AFTER"], parts, "-"); after_count = parts[1] + 0; after_first = parts[2] + 0
     begin_again()
 }
 NR > 1 { take(previous) }

@@ -28,7 +28,9 @@ def log(run: Invocation) -> ExitStatus:
     args = run.args
     ref = None if args.job is None else lookup.job_ref(args.job)
     job = None
-    if ref and args.kind in ("all", "schedd", "shadow", "starter") and not args.name:
+    if ref and (
+        args.kind == "starter" or (args.kind in ("all", "schedd", "shadow") and not args.name)
+    ):
         # A job that the history has forgotten may still be in the logs.
         listing = lookup.queued_or_finished(run.pool, ref)
         job = lookup.one_job(ref, listing) if listing.jobs else None
@@ -42,7 +44,7 @@ def log(run: Invocation) -> ExitStatus:
         lines = follower.read()
     _print(lines, run)
     if search and follower.is_cut and not args.lines:
-        print_note(f"these are the last {most:,} lines; --lines gives more")
+        print_note("earlier lines were left out; see --lines, or name an earlier starter's slot")
     if follower.caveat and lines:
         print_note(f"outside the schedd's and the shadow's logs, {follower.caveat}")
     if search and not (lines or follower.problems or args.follow):
@@ -67,26 +69,27 @@ def _logs(pool: Pool, kind: str, name: str, ref: JobRef | None) -> list[LogId]:
             raise BadRequest("`log all` shows the logs of one job, so it needs --job")
         return log_tail.job_logs(name or ref.schedd, is_typed=bool(name))
     if kind == LogKind.STARTER:
-        return [log_tail.ITS_STARTERS] if ref and not name else _starter_logs(pool, name)
+        return [LogId(LogKind.STARTER)] if ref and not name else _starter_logs(pool, name, ref)
     if ref and not name and LogKind(kind).daemon is DaemonKind.SCHEDD:
         return [LogId(LogKind(kind), ref.schedd)]
     return [LogId(LogKind(kind), name, is_typed=True)]
 
 
-def _starter_logs(pool: Pool, typed: str) -> list[LogId]:
+def _starter_logs(pool: Pool, typed: str, ref: JobRef | None) -> list[LogId]:
     """`typed` is a machine, or a slot, which need not be there any longer."""
     snapshot = pool.slots_for(SLOT_KINDS.only())
     lookup.raise_if_unreachable(snapshot)
     startds = {slot.startd for slot in snapshot.slots}
     try:
-        logs = log_tail.starter_logs(
-            snapshot.slots, daemon_named(DaemonKind.STARTD, typed, startds)
-        )
+        startd = daemon_named(DaemonKind.STARTD, typed, startds)
     except NoSuchDaemon as error:
         slot, _, machine = typed.partition("@")
         if not (machine or slot.startswith("slot")):
             raise BadRequest(str(error)) from None
         return [LogId(LogKind.STARTER, machine, slot, is_typed=True)]
+    logs = (
+        [LogId(LogKind.STARTER, startd)] if ref else log_tail.starter_logs(snapshot.slots, startd)
+    )
     if len(logs) > 1:
         first, last = (f"{each.slot}@{each.name}" for each in (logs[0], logs[-1]))
         raise BadRequest(f"each slot has its own log; name one from {first} to {last}, or a job")

@@ -73,6 +73,8 @@ def test_a_job_has_its_lines_from_every_log_and_rotated_file(run, condor):
         assert of["starter"].count("STARTING UP") == of["starter"].count("Process exited") == 1
         assert not any(f"Job {other}" in of["starter"] for other in others)
     assert "with ID: 1.2" in run("log", "starter", "--job", "1.2").out
+    assert "with ID: 1.2" in run("log", "starter", "localhost", "--job", "1.2").out
+    assert run("log", "starter", "second@localhost", "--job", "1.2").status == 1
 
 
 def test_a_search_reaches_the_files_that_are_named_by_time(run, condor):

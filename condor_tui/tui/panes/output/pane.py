@@ -26,6 +26,7 @@ from scheduler_core.pools.pool import Stream
 class OutputPane(JobPage[Output]):
     BINDINGS = key_list(
         job_keys.timeline,
+        job_keys.daemon_logs,
         key("tab", "stream(1)", "output, error or event log", "logs.next", bar="next file"),
         key("shift+tab", "stream(-1)", "the previous of those", "logs.previous"),
         CONTEXT_KEY,

@@ -44,6 +44,7 @@ def _timeline_table(timeline: Timeline, now: float, request: TableRequest) -> Ta
 class TimelinePane(JobPage[Timeline]):
     BINDINGS = key_list(
         job_keys.logs,
+        job_keys.daemon_logs,
         key("enter", "open", "open the job's ad", "timeline.open", bar="its ad"),
     )
     FILTER_HINT = "words in a step"
