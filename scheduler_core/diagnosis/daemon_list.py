@@ -1,5 +1,6 @@
 """Every daemon of a pool, with a verdict in one sentence."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 from scheduler_core.classad import ClassAd
@@ -75,7 +76,8 @@ def list_daemons(analysis: PoolAnalysis) -> list[DaemonStatus]:
     """The unhealthy first."""
     ads = _startds_of_slots(analysis.snapshot) | ads_of_daemons(analysis.snapshot)
     others = _told_by_other_rules(analysis, ads)
-    listed = []
+    slots, listed = analysis.snapshot.slots, []
+    retiring = Counter(slot.startd for slot in cancellable(slots) if slot.activity == "Retiring")
     for daemon in cancellable(ads.keys() | others.keys(), 50):
         ad = ads.get(daemon) or blank_ad(daemon)
         findings = faults_of(analysis, daemon, ad) if daemon in ads else []
@@ -84,8 +86,10 @@ def list_daemons(analysis: PoolAnalysis) -> list[DaemonStatus]:
         findings.sort(key=lambda each: list(Severity).index(each.severity))
         is_loaded = (ad.number("RecentDaemonCoreDutyCycle") or 0) >= NOTABLE_LOAD
         is_schedd = daemon.kind is DaemonKind.SCHEDD
-        user, who = heaviest_user(ad, analysis.snapshot) if is_schedd and is_loaded else ("", "")
-        headline = findings[0].headline if findings else _well(daemon, ad, who, analysis.now)
+        user, remark = heaviest_user(ad, analysis.snapshot) if is_schedd and is_loaded else ("", "")
+        if daemon.kind is DaemonKind.STARTD and (jobs := retiring[daemon.name]):
+            remark = f"it waits for {pluralize(jobs, 'retiring job')}"
+        headline = findings[0].headline if findings else _well(daemon, ad, remark, analysis.now)
         listed.append(DaemonStatus(daemon, ad, headline, tuple(findings), user))
     return sorted(listed, key=usual_order)
 
@@ -125,14 +129,14 @@ def _told_by_other_rules(
     return told
 
 
-def _well(daemon: DaemonId, ad: ClassAd, who: str, now: float) -> str:
+def _well(daemon: DaemonId, ad: ClassAd, remark: str, now: float) -> str:
     """The verdict on a daemon with no fault. It says no more than was read."""
     state, busy = ad.string("ChildState"), ad.number("RecentDaemonCoreDutyCycle") or 0
     if state in (ChildState.STARTING, ChildState.STOPPING):
-        return f"The {daemon} is {state}."
+        return f"The {daemon} is {state}{f': {remark}' * bool(remark)}."
     if state and "CondorVersion" not in ad:
         return f"The {daemon} runs, but the collector has no ad of it yet."
-    clauses = [_activity(daemon.kind, ad, now), who]
+    clauses = [_activity(daemon.kind, ad, now), remark]
     if ad.integer("RecentRestarts") and now - start_of(ad) < _RESTART_IS_NEWS_FOR:
         how = f", as it {ad.string('LastExit')}" * bool(ad.integer("RecentFailures"))
         clauses.append(f"it restarted {format_duration(max(0, now - start_of(ad)))} ago{how}")

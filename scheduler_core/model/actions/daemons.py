@@ -56,12 +56,9 @@ class Restart(Action, target=TargetKind.MACHINE, ability=Ability.DAEMON_CONTROL,
         if not self.kind_has_jobs:
             return _AFTER_RESTART[self.kind]
         jobs = pluralize(running, "running job")
-        waits = f"No new job starts, and the restart waits for {jobs}. This cannot be cancelled. "
-        text = waits * (not self.evict) + "A drain ends with the restart."
-        if self.kind is DaemonKind.MASTER:
-            text += " All the machine's daemons restart"
-            text += "." if self.evict else ", and a schedd there waits for its own jobs too."
-        return text
+        waits = f"No new job starts, and the restart waits for {jobs}; it cannot be cancelled. "
+        others = "All the machine's daemons restart. " * (self.kind is DaemonKind.MASTER)
+        return waits * bool(running and not self.evict) + others + "A drain there ends."
 
     def warning(self, running: int) -> str:
         return f"{pluralize(running, 'running job')} will be killed at once." if self.evict else ""

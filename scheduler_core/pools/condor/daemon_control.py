@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from scheduler_core.classad import ClassAd, Expr, to_text
-from scheduler_core.condor_cli.central_manager import addresses, daemon_ads, own_schedd_ad
+from scheduler_core.condor_cli.central_manager import addresses, daemon_ads
 from scheduler_core.condor_cli.constraints import constraint_words
 from scheduler_core.condor_cli.daemon_address import NoSuchDaemon, daemon_named
 from scheduler_core.condor_cli.master import ChildDaemon, Master, check_answers, kind_of
@@ -33,7 +33,6 @@ _NOT_RESTARTED = {
     ChildState.UNSTARTED: "is not running",
     ChildState.STOPPING: "is already being stopped by its master",
 }
-_RUNNING_JOBS = ("ShadowsRunning", "TotalSchedulerJobsRunning", "TotalLocalJobsRunning")
 
 
 @dataclass(frozen=True)
@@ -68,11 +67,12 @@ class _Target:
     def address(self) -> str:
         return self.ad.string("MyAddress") or self.children[self.entry].address
 
-    def stopping_with_it(self, kind: DaemonKind) -> list["_Target"]:
-        """The running daemons of this kind that its restart stops, which may be itself."""
+    @property
+    def startds(self) -> list["_Target"]:
+        """The running startds that its restart stops, which may be itself."""
         entries = self.daemons if self.entry == "MASTER" else [self.entry]
         running = (each for each in entries if self.children[each].pid)
-        return [replace(self, entry=each) for each in running if self.daemons[each].kind is kind]
+        return [replace(self, entry=it) for it in running if kind_of(it) is DaemonKind.STARTD]
 
     def slots(self) -> list[Slot]:
         return Startd(self.tools, Slot.of(ClassAd({"MyAddress": self.address}))).slots()
@@ -81,13 +81,13 @@ class _Target:
         # Through its ad, the tool gets the rights that the collector grants to a pool's admins.
         choice = constraint_words(Expr(f"MyAddress == {to_text(self.address)}"))
         where = choice if "MyAddress" in self.ad else ("-addr", self.address)
-        _send(self.tools, tool, f"-{self.daemon.kind}", *words, *where)
+        _send(self.tools, tool, *words, *where)
 
 
 def _send(tools: Tools, tool: str, *words: str) -> None:
     done = tools.change(tool, *words)
     # With a constraint, these tools exit 0 even when they are denied.
-    if done.status or "Sent " not in done.out:
+    if "Sent " not in done.out:
         raise failure(tool, done)
 
 
@@ -168,7 +168,7 @@ def _reconfig(target: _Target) -> Answer:
         return target.listed_now().integer("DaemonLastReconfigTime") > last
 
     time.sleep(1)  # The ad counts in seconds, so this keeps two reconfigs apart.
-    target.send("condor_reconfig")
+    target.send("condor_reconfig", "-master")
     try:
         if not wait_until(has_reported, _RECONFIG_SECONDS):
             return Outcome.UNKNOWN, "the master took the request, but has not reported a reconfig"
@@ -212,30 +212,43 @@ def _exits(master: Master, entries: Sequence[str]) -> str:
 def _restart(target: _Target, action: Restart) -> Answer:
     if obstacle := _NOT_RESTARTED.get(target.children[target.entry].state):
         return Outcome.WRONG_STATE, f"the {target.daemon} {obstacle}"
-    startds, is_master = target.stopping_with_it(DaemonKind.STARTD), target.entry == "MASTER"
+    startds, is_master = target.startds, target.entry == "MASTER"
     waits = action.kind_has_jobs and not action.evict
-    busy = [slot for startd in startds for slot in startd.slots() if slot.is_busy]
-    if waits and busy:
-        try:
-            jobs = job_ads(target.tools, busy, addresses(target.tools, "schedd"))
-        except ToolError as error:
-            return Outcome.UNKNOWN, f"not tried, as its jobs' schedd failed: {error}"
-        if problem := why_any_drain_evicts(busy, jobs):
-            return Outcome.WRONG_STATE, problem.replace("any drain", "a restart").replace(
-                "drain with", "restart with"
-            )
-    awaited = [*startds, *target.stopping_with_it(DaemonKind.SCHEDD)] if waits else []
-    progress = _Progress(target, awaited)
+    busy = {it.entry: [slot for slot in it.slots() if slot.is_busy] for it in startds}
+    if waits and (refusal := _why_jobs_would_die(target, busy)):
+        return refusal
+    for startd in startds if is_master and waits else ():
+        # A master only signals its startds, even in a peaceful restart, and they then evict. With
+        # no kind named, the tool first makes a startd peaceful; it finds no master to restart.
+        startd.send("condor_restart", "-peaceful")
+        startd.slots()  # Once it answers this, it has taken that.
     # A schedd that stops fast leaves its jobs running. A master has no fast restart.
     is_fast = action.kind is DaemonKind.SCHEDD or (action.evict and not is_master)
-    target.send("condor_restart", *["-peaceful"] * waits, *["-fast"] * is_fast)
+    target.send("condor_restart", f"-{action.kind}", *["-peaceful"] * waits, *["-fast"] * is_fast)
     for startd in startds if is_master and action.evict else ():
         with suppress(ToolError):  # An idle one has gone already.
-            startd.send("condor_restart", "-fast")
+            startd.send("condor_restart", "-startd", "-fast")
+    progress = _Progress(target, startds if waits else [])
     wait_until(progress.has_outcome, _RESTART_SECONDS)
     outcome, message = progress.answer
-    evicted = len(busy) * (action.evict and outcome is Outcome.DONE)
+    evicted = sum(map(len, busy.values())) * (action.evict and outcome is Outcome.DONE)
     return outcome, message + f"; it evicted {pluralize(evicted, 'job')}" * bool(evicted)
+
+
+def _why_jobs_would_die(target: _Target, busy: dict[str, list[Slot]]) -> Answer | None:
+    """`busy` has the busy slots of each startd, by its entry."""
+    has_schedd = any(kind_of(entry) is DaemonKind.SCHEDD for entry in target.children)
+    for entry in filter(busy.get, busy.keys() - {"STARTD"}):
+        if target.entry == "MASTER" and has_schedd:
+            problem = f"its schedd would stop while {entry} still runs jobs; drain that first"
+            return Outcome.WRONG_STATE, problem
+    slots = [slot for some in busy.values() for slot in some]
+    try:
+        jobs = job_ads(target.tools, slots, addresses(target.tools, "schedd")) if slots else {}
+    except ToolError as error:
+        return Outcome.UNKNOWN, f"not tried, as its jobs' schedd failed: {error}"
+    problem = why_any_drain_evicts(slots, jobs).replace("drain", "restart")
+    return (Outcome.WRONG_STATE, problem) if problem else None
 
 
 class _Progress:
@@ -290,22 +303,16 @@ class _Progress:
         return self._was_started
 
     def _is_pending(self) -> bool:
-        children = self._target.master.children() if self._awaited else {}
-        still_up = (
-            it for it in self._awaited if children[it.entry].pid == it.children[it.entry].pid
-        )
-        if jobs := max((_jobs_awaited(it, children[it.entry]) for it in still_up), default=0):
+        if jobs := sum(map(_jobs_retiring, self._awaited)):
             waits = f"it takes no new job, and waits for {pluralize(jobs, 'running job')} to end"
             self.answer = Outcome.DONE, f"the restart is pending: {waits}"
         return bool(jobs)
 
 
-def _jobs_awaited(target: _Target, now: ChildDaemon) -> int:
-    """0, until the daemon shows that it is stopping."""
-    if target.daemon.kind is DaemonKind.STARTD:
-        slots = target.slots()
-        is_stopping = all(slot.is_closed for slot in slots if not slot.is_partitionable)
-        return sum(slot.is_busy for slot in slots) if is_stopping else 0
-    is_stopping = now.state is ChildState.STOPPING
-    ad = own_schedd_ad(target.tools, target.address) if is_stopping else None
-    return sum(map(ad.integer, _RUNNING_JOBS)) if ad else 0
+def _jobs_retiring(startd: _Target) -> int:
+    """0 until the startd shows that it is stopping, and after it has gone."""
+    with suppress(ToolError):
+        slots = startd.slots()
+        if all(slot.is_closed for slot in slots if not slot.is_partitionable):
+            return sum(slot.is_busy and slot.state == "Claimed" for slot in slots)
+    return 0
