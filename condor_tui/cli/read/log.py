@@ -44,7 +44,7 @@ def log(run: Invocation) -> ExitStatus:
         lines = follower.read()
     _print(lines, run)
     if search and follower.is_cut and not args.lines:
-        print_note("earlier lines were left out; see --lines, or name an earlier starter's slot")
+        print_note("earlier lines were left out; see --lines")
     if follower.caveat and lines:
         print_note(f"outside the schedd's and the shadow's logs, {follower.caveat}")
     if search and not (lines or follower.problems or args.follow):

@@ -109,10 +109,11 @@ class LogPane(JobPage[Output]):
         first = self._tab - self._tab % _MOST_TABS
         shown = names[first : first + _MOST_TABS] + ["…"] * (len(names) > first + _MOST_TABS)
         about = self.content.about if self.content else ""
-        if self._search.words:
+        words = self.view.filter.words
+        if words and words == self._search.words:
             about = "found in the whole log" + " (the last ones)" * bool(about)
-        elif about and self.view.filter:
-            about += f"; {key_for('logs.context')} searches all"
+        elif words and (about or self._search.words):
+            about = f"{key_for('logs.context')} searches all of the log"
         about = about or (self._reader.follower.caveat if self._reader else "")
         notes = joined(["only errors" * self._search.only_errors, [(about, "muted")]])
         state = "" if self._is_done else following_sign(is_following=self.is_following)
