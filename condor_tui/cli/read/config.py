@@ -14,8 +14,8 @@ from condor_tui.tui.data.table.filters import words_of
 from scheduler_core.diagnosis.wording import agreeing, join_names
 from scheduler_core.model import KnobValue
 from scheduler_core.model.daemon import DaemonId, DaemonKind
-from scheduler_core.operations.compare_config import config_to_compare
 from scheduler_core.pools import BadRequest
+from scheduler_core.pools.compare_config import config_to_compare
 
 
 def config(run: Invocation) -> ExitStatus:

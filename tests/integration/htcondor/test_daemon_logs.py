@@ -195,3 +195,8 @@ def test_two_machines_are_compared(run):
 def test_the_rights_that_the_collector_grants_are_used(run):
     ran = run("log", "startd", "second@localhost", "--search", "STARTING UP")
     assert (ran.status, ran.out.count("\n")) == (0, 1)
+
+
+def test_the_embedded_pools_log_is_read_over_ssh(sshd, cli, tmp_path):
+    (tmp_path / "daemon.log").write_text("one\ntwo\n")
+    assert cli(*sshd.options, "--state", tmp_path, "log", "schedd", "-n", 1).out == "two\n"

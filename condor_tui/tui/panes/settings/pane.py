@@ -16,7 +16,7 @@ from condor_tui.tui.widgets.plain_text import DetailPanel, PlainText
 from scheduler_core.model.daemon import DaemonId
 from scheduler_core.model.daemon_config import DaemonConfig, DaemonSetting, SettingPair
 from scheduler_core.model.units import pluralize
-from scheduler_core.operations.compare_config import config_to_compare
+from scheduler_core.pools.compare_config import config_to_compare
 
 
 def _table(one: DaemonConfig, other: DaemonConfig | None, request: TableRequest) -> TableData:

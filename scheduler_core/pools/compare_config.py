@@ -2,8 +2,7 @@
 
 from scheduler_core.model.daemon import DaemonId, DaemonKind
 from scheduler_core.model.daemon_config import DaemonConfig
-from scheduler_core.pools import BadRequest, Pool
-from scheduler_core.pools.pool import Refused
+from scheduler_core.pools.pool import BadRequest, Pool, Refused
 
 
 def config_to_compare(pool: Pool, one: DaemonConfig, typed: str) -> DaemonConfig:
