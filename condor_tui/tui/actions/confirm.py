@@ -26,6 +26,7 @@ from scheduler_core.pools import PoolInfo
 from scheduler_core.transport.runner import terminal_lender
 
 _LINES_OF_FRAME = 7
+_MESSAGE_THAT_FITS_A_ROW = 40
 
 
 @dataclass(frozen=True)
@@ -172,7 +173,9 @@ class ConfirmDialog(Dialog[bool]):
             self.app.notify(escape_controls(f"✓ {summary}"), markup=False)
             self.finish(True)
         else:
-            self._show(_Stage.OVER, summary, [], table_data)
+            is_cut = first and len(first.message) > _MESSAGE_THAT_FITS_A_ROW
+            lines = [f"{first.subject}: {first.message}"] if first and is_cut else []
+            self._show(_Stage.OVER, summary, lines, table_data)
 
     def action_decline(self) -> None:
         self.finish(False)

@@ -178,6 +178,8 @@ def _cancel(name: str, startd: Startd | StartdControl, asked: DrainNote) -> Answ
         return Outcome.DONE, f"it will take jobs again after the end of {_jobs_on(slots)}"
     if not _has_drain_request(slots):
         return Outcome.UNCHANGED, "it is not draining"
+    # A cancel just after the last job has ended would leave MaxJobRetirementTime stuck at 0.
+    wait_until(lambda: not _is_about_to_complete(startd.slots()), _CONFIRM_SECONDS)
     startd.send(CancelDrain())
     if _has_drain_request(startd.slots()):
         return Outcome.UNKNOWN, "the startd took the request, yet is still draining"
@@ -208,6 +210,10 @@ def _jobs_on(slots: list[Slot]) -> str:
 
 def _has_drain_request(slots: list[Slot]) -> bool:
     return any(slot.ad.flag("Draining") for slot in slots)
+
+
+def _is_about_to_complete(slots: list[Slot]) -> bool:
+    return not _busy(slots) and any(slot.activity == "Retiring" for slot in slots)
 
 
 def _are_closed(slots: list[Slot]) -> bool:

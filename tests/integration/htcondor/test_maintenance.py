@@ -90,6 +90,11 @@ def test_with_the_line_a_drain_kills_nothing_and_is_undone_at_once(condor, conne
     assert undo().outcomes == {KEEPING: "wrong-state"}
     assert notes(pool)[KEEPING].reason == "bad DIMM"
 
+    condor.run("condor_rm", job)
+    wait_until(lambda: f"slot1_1@{KEEPING}" not in condor.slots(), "the job to end")
+    assert pool.perform(CancelDrain(), [KEEPING])[0].outcome == "done"
+    assert "keep:" in condor.run("condor_status", "-af:r", "MaxJobRetirementTime")
+
 
 @pytest.mark.each_release
 def test_without_the_line_the_startd_shuts_down_and_keeps_the_reason_until_then(condor, cli):
