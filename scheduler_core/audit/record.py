@@ -10,7 +10,7 @@ from scheduler_core.model import Outcome
 class AuditItem:
     """What became of one job, machine, user or key of pool.toml."""
 
-    subject: str
+    subject: str = ""
     owner: str = ""
     #: The old value: empty if it was not set, and None if it could not be read.
     old: str | None = ""

@@ -99,7 +99,7 @@ class Account:
 
 
 @dataclass(slots=True)
-class _Tally:
+class _AccountJobs:
     """The jobs of one account."""
 
     jobs: Counter[JobStatus] = field(default_factory=Counter)
@@ -154,10 +154,10 @@ def accounts_of(snapshot: Snapshot, records: Iterable[UserRecord] = ()) -> list[
     return sorted(accounts, key=lambda it: (not it.is_group, it.name.lower(), it.name))
 
 
-def _tallies(jobs: Iterable[Job], users: Sequence[str]) -> defaultdict[str, _Tally]:
+def _tallies(jobs: Iterable[Job], users: Sequence[str]) -> defaultdict[str, _AccountJobs]:
     # One name may have a record in each of several domains.
     names = {account_key(name): name for name in users} | {name.lower(): name for name in users}
-    tallies = defaultdict[str, _Tally](_Tally)
+    tallies = defaultdict[str, _AccountJobs](_AccountJobs)
     for job in jobs:
         key, user, status = submitter(job), job.ad.string("User"), job.status
         tally = tallies[names.get(f"{key}@{user.partition('@')[2].lower()}") or names.get(key, key)]

@@ -14,7 +14,7 @@ from scheduler_core.model.actions import (
     factory_ruled_out,
     job_ruled_out,
 )
-from scheduler_core.model.job import spellings
+from scheduler_core.model.job import JobStatus, spellings
 from scheduler_core.model.units import pluralize
 from scheduler_core.pools.change_context import having_read, one_change
 from scheduler_core.pools.pool import BadRequest, Pool, PoolError, Refused, Unreachable, require
@@ -41,6 +41,8 @@ class Plan:
     notes: tuple[str, ...] = ()
     #: Whether a schedd that might hold more such jobs did not answer. A note names it.
     is_partial: bool = False
+    #: Whether the jobs were chosen for whose they are, so that one which starts is still meant.
+    is_by_owner: bool = False
 
     @property
     def jobs_by_owner(self) -> list[tuple[str, int]]:
@@ -77,7 +79,7 @@ def plan_for_owners(pool: Pool, action: JobAction, owners: Collection[str]) -> P
     if listing.failures:
         answer = Outcome.UNKNOWN, _not_tried(listing.failures[0])
     missing = (Result(owner, *answer) for owner in dict.fromkeys(owners) if owner not in found)
-    return replace(plan, skipped=(*missing, *plan.skipped))
+    return replace(plan, skipped=(*missing, *plan.skipped), is_by_owner=True)
 
 
 def owned_by(owners: Iterable[str]) -> Expr:
@@ -262,7 +264,7 @@ def _carry_out_batch(
         if job.id in plan.dag_nodes:
             problem = "skipped: its DAG was not removed"
             results[job.id] = Result(job.id, Outcome.WRONG_STATE, problem)
-        elif change := _change_since(job, current, plan.action):
+        elif change := _change_since(job, current, plan):
             results[job.id] = change
     targets = [job for job in batch if job.id not in results]
     with having_read(current):
@@ -286,17 +288,18 @@ def _act(pool: Pool, action: JobAction, ids: Sequence[JobId]) -> list[Result]:
     return [answers.get(job_id) or Result(job_id, outcome, problem) for job_id in ids]
 
 
-def _change_since(seen: Job, current: Listing, action: JobAction) -> Result | None:
+def _change_since(seen: Job, current: Listing, plan: Plan) -> Result | None:
     for feed in current.failures:
         if feed.schedd == seen.id.schedd:
             return Result(seen.id, Outcome.UNKNOWN, _not_tried(feed))
     job = current.job_by_id.get(seen.id)
     if job is None or job.ad.get("GlobalJobId") != seen.ad.get("GlobalJobId"):
         return Result(seen.id, Outcome.NOT_FOUND, "it left the queue after the preview")
-    if job.status is not seen.status:
+    is_active = job.status is JobStatus.IDLE or job.status.is_on_a_slot
+    if job.status is not seen.status and not (plan.is_by_owner and is_active):
         change = f"it was {seen.status.label} at the preview, and is now {job.status.label}"
         return Result(seen.id, Outcome.WRONG_STATE, f"skipped: {change}")
-    watched = [action.attribute] if isinstance(action, Edit) else []
+    watched = [plan.action.attribute] if isinstance(plan.action, Edit) else []
     for attribute in [*watched, "HoldReasonCode", "HoldReasonSubCode"]:
         if job.ad.get(attribute) != seen.ad.get(attribute):
             change = f"skipped: its {attribute} changed after the preview"

@@ -19,7 +19,7 @@ from scheduler_core.diagnosis.analysis.liveness import Liveness
 from scheduler_core.diagnosis.analysis.slot_needs import LIVENESS
 from scheduler_core.model.accounting import accounts_of
 from scheduler_core.model.needs import Needs
-from scheduler_core.operations.limits import read_limits
+from scheduler_core.pools.read_limits import read_limits
 from scheduler_core.pools.widening import widening
 
 #: The fields that --json gives, in its order.

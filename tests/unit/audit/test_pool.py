@@ -9,10 +9,11 @@ from scheduler_core.model import (
     JobId,
     SetPriority,
 )
+from scheduler_core.model.actions import DisableUser
 from scheduler_core.pools import ReadOnlyPool, Refused, Unreachable, carry_out, make_plan
 from scheduler_core.pools.change_context import noting
 from tests.support.audit import CHANGES, audited, recorded
-from tests.support.memory_pool import MemoryPool, job
+from tests.support.memory_pool import AcceptingPool, MemoryPool, job
 
 
 @pytest.mark.parametrize("name", CHANGES)
@@ -53,3 +54,9 @@ def test_a_planned_change_reads_its_jobs_once_for_the_check_and_the_record(monke
     monkeypatch.setattr(inner, "jobs", lambda *a, **k: reads.append(a) or read(*a, **k))
     carry_out(pool, plan)
     assert (len(reads), recorded()[0].items[0].old) == (1, "5")
+
+
+def test_a_change_to_an_empty_name_can_be_read_back():
+    AuditedPool(AcceptingPool(), personal_trail()).perform(DisableUser(), [""])
+    page = personal_trail().read(1)
+    assert (page.warnings, page.records[0].items[0].subject) == ((), "")

@@ -3,7 +3,8 @@
 import pytest
 
 from condor_tui.cli.invocation import Invocation
-from scheduler_core.model import JobId
+from scheduler_core.model import Hold, JobId
+from scheduler_core.pools.plans import carry_out, make_plan, plan_for_owners
 from tests.support.cli import MIXED
 from tests.support.memory_pool import MemoryPool, job
 
@@ -32,6 +33,14 @@ def test_an_owner_means_exactly_that_name(cli, pool, owner, clusters):
 )  # fmt: skip
 def test_nothing_is_done_unasked_or_on_what_may_be_a_mistyped_id(cli, pool, words):
     assert (cli(*words.split()).status, pool.acts) == (2, [])
+
+
+def test_an_owners_job_that_starts_after_the_preview_is_still_held(pool):
+    by_owner = plan_for_owners(pool, Hold(), ["Bob"])
+    by_id = make_plan(pool, Hold(), [JobId(3, 0)])
+    pool.set_jobs([job(3, Owner="Bob", JobStatus=2)])
+    outcomes = [carry_out(pool, plan)[0].outcome for plan in (by_id, by_owner)]
+    assert outcomes == ["wrong-state", "done"]
 
 
 def test_a_job_with_no_slot_is_not_suspended(cli, pool):

@@ -18,7 +18,7 @@ from scheduler_core.classad import to_text
 from scheduler_core.diagnosis.negotiation.limit_use import LimitUse
 from scheduler_core.model import Listing
 from scheduler_core.model.units import pluralize
-from scheduler_core.operations.limits import read_limits
+from scheduler_core.pools.read_limits import read_limits
 from scheduler_core.support.throttle import Throttle
 
 _MOST_IN_DETAIL = 20

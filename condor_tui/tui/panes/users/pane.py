@@ -1,6 +1,7 @@
 """The Users pane."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import ClassVar
 
@@ -118,7 +119,7 @@ class UsersPane(ListPane):
     async def action_on_jobs(self, name: str) -> None:
         def preview(reason: str) -> Preview:
             plan = make_plan(pool, _ON_JOBS[name](reason), None, rows.jobs_to_act_on(users()))
-            return preview_plan(pool, plan.without_wrong_state())
+            return preview_plan(pool, replace(plan.without_wrong_state(), is_by_owner=True))
 
         if self.pool_state and self.chosen:
             pool, users = self.pool_state.pool, self._chosen_users

@@ -10,7 +10,7 @@ from scheduler_core.diagnosis.negotiation.limit_use import (
     limits_in,
 )
 from scheduler_core.model import Listing
-from scheduler_core.pools import Pool
+from scheduler_core.pools.pool import Pool
 from scheduler_core.pools.widening import widening
 
 
