@@ -7,6 +7,9 @@ from functools import cache
 from importlib import resources
 from typing import NamedTuple
 
+#: The prefixes of settings that are for tools. No master starts these.
+TOOLS = frozenset({"SUBMIT", "TOOL"})
+
 
 class KnobKind(Enum):
     """What a setting takes. At any other value a daemon stops, except where it says otherwise."""

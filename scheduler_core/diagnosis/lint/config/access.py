@@ -12,7 +12,7 @@ from scheduler_core.diagnosis.lint.config.settings import (
     knob_of,
     prefix_of,
 )
-from scheduler_core.files.condor_config.knobs import daemon_names
+from scheduler_core.files.condor_config.knobs import TOOLS, daemon_names
 from scheduler_core.files.macros.expand import Expanded
 
 OPEN_ACCESS = Rule("open-access", Severity.WARNING, "Everybody has write or admin rights.")
@@ -25,6 +25,8 @@ _UNAUTHENTICATED = re.compile(rf"(?:unauthenticated@(?:\*|unmapped)|\*@unmapped)
 _USER_ON_ANY_HOST = re.compile(rf"[^/@]+@[^/]+(?:/{_ANY_HOST})?")
 #: The methods of authentication that anybody passes, with the entries that they then match.
 _WITHOUT_PROOF = {"CLAIMTOBE": (_EVERYBODY, _USER_ON_ANY_HOST), "ANONYMOUS": (_EVERYBODY,)}
+#: HTCondor reads only the first letter, and also takes YES and TRUE.
+_REQUIRED = re.compile(r"\s*[RYT]", re.IGNORECASE)
 _ANYBODY = "anybody who can reach the port"
 _NARROW = "Name the users or hosts that need these rights"
 _MOST_DAEMONS = 100
@@ -44,7 +46,7 @@ def check_access(settings: FinalSettings) -> Iterator[Finding]:
     # One line may open several levels on several daemons. Its gravest finding comes first.
     found: dict[object, Finding] = {}
     for level in (*_ADMIN_LEVELS, *_WRITE_LEVELS):
-        for daemon in sorted({"", *daemons} - {"TOOL", "SUBMIT"})[:_MOST_DAEMONS]:
+        for daemon in sorted({"", *daemons} - TOOLS)[:_MOST_DAEMONS]:
             if finding := _Level(settings, level, daemon).finding():
                 found.setdefault((finding.file, finding.line), finding)
     yield from found.values()
@@ -84,8 +86,8 @@ class _Level:
     def _unauthenticated(self, entry: str) -> _Opening | None:
         """Required encryption is not enough: from release 24 it works without authentication."""
         setting = self._authentication
-        # HTCondor reads only the first letter, and a macro from another file may well say REQUIRED.
-        is_required = setting and (setting.unknown or setting.text[0].upper() in "RYT")
+        # A macro from another file may well say REQUIRED.
+        is_required = setting and (setting.unknown or _REQUIRED.match(setting.text))
         is_let_in = _EVERYBODY.fullmatch(entry) or _UNAUTHENTICATED.fullmatch(entry)
         if is_required or not is_let_in or any(map(_UNAUTHENTICATED.fullmatch, self._denied)):
             return None

@@ -154,10 +154,15 @@ class _ListLinter:
         return may_run and len(self._undefined) == len(self._listed)
 
     def _orphans(self) -> Iterator[Finding]:
+        # A file that adds to the list may leave the parents to an earlier file.
+        lines = [
+            each.raw for each in self._settings.config.typed if knob_of(each.name) == _GROUPS.knob
+        ]
+        is_added_to = all(_GROUPS.knob in each.upper() for each in lines)
         for item, listed in islice(self._listed.values(), _MOST_FINDINGS):
             parent = item.rpartition(".")[0]
             if parent and parent.upper() not in self._listed:
                 problem = f"The negotiator ignores {item}, as GROUP_NAMES lacks its parent {parent}"
                 line = self._settings.line_with(item, listed)
                 finding = at_line(line, NO_EFFECT, problem, f"List {parent} too")
-                yield self._settings.lacking(finding, is_likely=True)
+                yield self._settings.lacking(finding, is_likely=not is_added_to)

@@ -29,7 +29,8 @@ def prefix_of(name: str) -> str:
 
 
 def items(text: str) -> list[str]:
-    return re.findall(r"[^\s,]+", text)
+    """The items of a list. A comment after it is a finding of its own, and is left out."""
+    return re.findall(r"[^\s,]+", text.partition("#")[0])
 
 
 def at_line(line: Setting | Expanded, rule: Rule, problem: str, advice: str) -> Finding:

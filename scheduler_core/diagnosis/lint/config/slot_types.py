@@ -34,6 +34,7 @@ _RESOURCES = {
 #: The resources of which every slot needs some, with the setting for the total, and its unit.
 _TOTALS = {"cpus": ("NUM_CPUS", "cores"), "memory": ("MEMORY", "MB of memory")}
 _ROUNDING = 1e-6
+_MOST_TYPES = 100
 
 
 class _SlotShare(NamedTuple):
@@ -97,7 +98,7 @@ def check_slot_types(settings: FinalSettings) -> Iterator[Finding]:
     knobs = (
         re.fullmatch(r"(?:NUM_SLOTS|SLOT)_TYPE_(\d+)", knob_of(each.name)) for each in settings
     )
-    numbers = dict.fromkeys(match[1] for match in knobs if match)
+    numbers = list(dict.fromkeys(match[1] for match in knobs if match))[:_MOST_TYPES]
     counts = {n: line for n in numbers if (line := settings.value(f"NUM_SLOTS_TYPE_{n}", "STARTD"))}
     # Backfill slots share out the machine a second time.
     usual, backfill = list[_SlotType](), list[_SlotType]()
@@ -113,7 +114,7 @@ def check_slot_types(settings: FinalSettings) -> Iterator[Finding]:
             amounts = _amounts(settings.exact(f"SLOT_TYPE_{n}", "STARTD") or "")
             kind = backfill if settings.number(f"SLOT_TYPE_{n}_BACKFILL", "STARTD") else usual
             kind.append(_SlotType(line or counts[n], slots, amounts))
-    if settings.is_whole and not counts and (line := settings.value("NUM_SLOTS", "STARTD")):
+    if not counts and (line := settings.value("NUM_SLOTS", "STARTD")):
         usual.append(_SlotType(line, settings.number("NUM_SLOTS", "STARTD"), {}))
     for types in (usual, backfill):
         resources = dict.fromkeys([*_TOTALS, "disk", *(name for t in types for name in t.amounts)])
