@@ -45,7 +45,7 @@ def _limit_table(answer: _Answer | None, request: TableRequest) -> TableData:
     rows = [Row(limit.name, limit) for limit in wanted.keep(limits, text)]
     silent = ", ".join(dict.fromkeys(feed.name for feed in sources.failures))
     gap = [(f"no answer from {silent}", "bad")] if silent else ""
-    caption = joined([[("Limits", "key")], pluralize(len(rows), "limit"), gap])
+    caption = joined([gap, [("Limits", "key")], pluralize(len(rows), "limit")])
     empty = "No concurrency limit is known to be set, and no job asks for one. Esc goes back."
     if wanted:
         empty = "No limit passes the filter. Esc clears it."

@@ -61,9 +61,9 @@ def account_table(pool_state: PoolState, known: UserRecords, request: TableReque
     children = by_parent(accounts) if order.title == GROUPS_FIRST.title else {None: accounts}
     silent = ", ".join(feed.name for feed in known.failures)
     counts: list[Line] = [
+        [(f"no user records from {silent}", "bad")] if silent else "",
         pluralize(len(accounts) - groups, "user"),
         pluralize(groups, "group") * bool(groups),
-        [(f"no user records from {silent}", "bad")] if silent else "",
     ]
     empty = "Nobody has used the pool. A first `condor-tui submit FILE` lists its user here."
     if wanted:
