@@ -34,8 +34,8 @@ def check_quotas(settings: FinalSettings) -> Iterator[Finding]:
             outcome = "which is more than 1, so the negotiator scales them all down"
             yield from _excess(settings, dynamic, outcome, "Lower them to a sum of 1 or less")
         # Oversubscription is on by default, so only a file that turns it on shows that it is meant.
-        is_limited = parent.is_static and parent.configured and not negotiator.flag(_OVERSUBSCRIBE)
-        if is_limited and _total(static) > parent.configured * _ROUNDING:
+        is_limited = parent.is_static and not negotiator.flag(_OVERSUBSCRIBE)
+        if is_limited and 0 < parent.configured * _ROUNDING < _total(static):
             is_off = bool(knobs[_OVERSUBSCRIBE])
             result = "the negotiator scales them down" if is_off else "they may together use more"
             outcome = f"but {parent.name} has {parent.configured:g}, so {result}"

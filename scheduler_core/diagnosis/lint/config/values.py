@@ -96,6 +96,8 @@ def _wrong_type(setting: Expanded, knob: str, text: str) -> Finding | None:
             outcome = "HTCondor ignores or misreads it"
     elif knob.startswith("GROUP_QUOTA_DYNAMIC_") and not 0 <= value <= 1:
         wanted = "a fraction from 0 to 1"
+    elif knob.startswith("GROUP_QUOTA_") and value < 0:
+        wanted = "0 or more"
     elif wanted == "a number" and isinstance(value, bool) and knob != "DAGMAN_USE_STRICT":
         outcome, severity = f"HTCondor takes it for {value:d}", Severity.WARNING
     elif wanted != "a number" and value not in (0, 1):

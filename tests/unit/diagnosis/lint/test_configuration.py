@@ -70,6 +70,7 @@ MISTAKES = [
     ("CLAIM_WORKLIFE = 20 min", "bad-value error 1", "ignores or misreads"),
     ("SEC_WRITE_ENCRYPTION = mandatory", "bad-value error 1", "REQUIRED"),
     ("SLOT_TYPE_1_PARTITIONABLE = yes", "bad-value error 1", "true or false"),
+    ("GROUP_NAMES = a\nGROUP_QUOTA_a = -1", "bad-value error 2", "0 or more"),
     ("GROUP_NAMES = a\nGROUP_QUOTA_DYNAMIC_a = 30", "bad-value error 2", "from 0 to 1"),
     ("GROUP_NAMES = a a.start\nGROUP_QUOTA_a = 5\nGROUP_QUOTA_a.start = 30%", "bad-value error 3", "a number"),
     ("GROUP_NAMES = a b\nGROUP_QUOTA_DYNAMIC_a = 0.7\nGROUP_QUOTA_DYNAMIC_B = 1.0/2", "quotas-exceed warning 3", "add up to 1.2"),
