@@ -5,6 +5,7 @@ DAG file appends to it, and a DAGMan that is restarted tells of every job again.
 """
 
 import re
+from codecs import getincrementaldecoder
 from collections import defaultdict
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -46,6 +47,11 @@ _ANY_LINE = re.compile(
 )
 _COUNTS = ("Done", "Prerun", "Queued", "Postrun", "Ready", "Unready", "Failed", "Futile")
 _LONGEST_LINE, _MOST_ERRORS = 65_536, 3
+
+
+def is_join_node(name: str) -> bool:
+    """DAGMan adds and counts one for each line with several parents and several children."""
+    return "_condor_join_node" in name
 
 
 class NodePart(StrEnum):
@@ -104,6 +110,7 @@ class DagmanOut:
     def __init__(self, schedd: str = "") -> None:
         self.runs = [LoggedRun()]
         self._schedd, self._rest = schedd, ""
+        self._decoder = getincrementaldecoder("utf-8")("replace")
 
     def run_of(self, dag: Job) -> LoggedRun | None:
         """Only one DAGMan runs a file at a time, so a run that goes on needs no name."""
@@ -112,7 +119,7 @@ class DagmanOut:
         return next((run for run in reversed(self.runs) if run.is_of(dag)), None)
 
     def feed(self, piece: bytes) -> None:
-        text = self._rest + piece.decode(errors="replace")
+        text = self._rest + self._decoder.decode(piece)
         end = text.rfind("\n") + 1
         # A table of counts takes three lines, and waits for the last.
         if (table := text.rfind(" Done  ", max(0, end - 300), end)) >= 0:
@@ -121,10 +128,10 @@ class DagmanOut:
         for found in yielding(_ANY_LINE.finditer(text, 0, end)):
             kind = str(found.lastgroup)
             if line := _PATTERNS[kind].match(text, found.start() + 1):
-                if "node" in line.re.groupindex:
-                    self._of_node(kind, line, self.runs[-1].attempts)
-                else:
+                if "node" not in line.re.groupindex:
                     self._of_run(kind, line, self.runs[-1])
+                elif not is_join_node(line["node"]):
+                    self._of_node(kind, line, self.runs[-1].attempts)
 
     def _of_run(self, kind: str, line: re.Match[str], run: LoggedRun) -> None:
         match kind:
@@ -147,8 +154,9 @@ class DagmanOut:
             case "exited":
                 run.has_exited = True
                 # A second DAGMan on the same file gives up at once, and the first writes on.
-                if self.runs[1:] and not (run.counts or self.runs[-2].has_exited):
-                    self.runs[-2:] = run, self.runs[-2]
+                first = self.runs[-2:][0]
+                if first.counts and not (first.has_exited or run.counts):
+                    self.runs[-2:] = run, first
 
     def _of_node(self, kind: str, line: re.Match[str], attempts: dict[str, Attempt]) -> None:
         attempt = attempts[line["node"]]

@@ -3,11 +3,12 @@
 import os
 import re
 from calendar import timegm
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 from scheduler_core.files.dag import Dag, read_spliced
 from scheduler_core.files.dagman_out import DagmanOut, LoggedRun
@@ -19,8 +20,14 @@ from scheduler_core.pools.pool import FilePart, NotWritten, Pool, PoolError, Ref
 from scheduler_core.support.cancel import checkpoint
 
 _PIECE_BYTES, _END_BYTES, _LONGEST_LOG = 4 * MB, MB // 16, 1024 * MB
-_CREATED = re.compile(r"^# Created (\d+)/(\d+)/(\d{4}) (\d+):(\d+):(\d+) UTC", re.MULTILINE)
+_CREATED = re.compile(r"# Created (0?[1-9]|1[0-2])/(\d\d?)/([12]\d{3}) (\d\d):(\d\d):(\d\d) UTC")
 _DONE = re.compile(r"^DONE[ \t]+(\S+)", re.MULTILINE | re.IGNORECASE)
+
+
+class RescueFile(NamedTuple):
+    path: str
+    #: The nodes that it marks as done.
+    done: list[str]
 
 
 class DagFiles:
@@ -109,31 +116,34 @@ class DagFiles:
             self._file = read_spliced(files, read)
         return self._file
 
-    def rescue(self, name: str, earliest: float, latest: float) -> tuple[str, list[str]] | None:
-        """The path of the rescue file that was written between these times, and its done nodes.
+    def rescue(self, names: Iterable[str], earliest: float, latest: float) -> RescueFile | None:
+        """The one of these rescue files that was written between these times.
 
         A later run with -force adds .old to the name, and may then write another in its place.
         """
-        for each in (name, f"{name}.old"):
+        for name in (each for stem in filter(None, names) for each in (stem, f"{stem}.old")):
             with suppress(Refused):
-                text = self._text(each)
+                text = self._text(name)
                 if created := _CREATED.search(text):
                     month, day, year, *clock = map(int, created.groups())
                     if not earliest <= timegm((year, month, day, *clock)) <= latest:
                         continue
-                return self._path(each), _DONE.findall(text)
+                return RescueFile(self._path(name), _DONE.findall(text))
         return None
 
+    def rescue_names(self, first: int = 1, last: int = 999) -> list[str]:
+        """The rescue files that are there from the number `first` on, and then the next to be."""
+        if not (self._names and last):
+            return []
+        stem, names = self._names[0] + "_multi" * (len(self._names) > 1), []
+        with suppress(NotWritten):
+            for number in range(min(first, last), last + 1):
+                names.append(f"{stem}.rescue{number:03}")
+                self._part(names[-1], 0, 1)
+        return names
+
     def next_rescue(self, run: LoggedRun) -> str | None:
-        """DAGMan takes the number after the highest that is there."""
-        if not self._names:
-            return None
-        stem = f"{self._names[0]}{'_multi' * (len(self._names) > 1)}.rescue"
         used = re.search(r"\.rescue(\d+)$", run.rescue_used)
         most = run.settings.get("DAGMAN_MAX_RESCUE_NUM", 0)
-        number = min(int(used[1]) + 1 if used else 1, most)
-        with suppress(NotWritten):
-            while number < most:
-                self._part(f"{stem}{number:03}", 0, 1)
-                number += 1
-        return self._path(f"{stem}{number:03}") if most else None
+        names = self.rescue_names(int(used[1]) + 1 if used else 1, most)
+        return self._path(names[-1]) if names else None

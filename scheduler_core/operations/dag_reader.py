@@ -17,12 +17,14 @@ from scheduler_core.diagnosis.past.dag_run import (
     NodeState,
     logged_run,
     node_name,
+    queued_run,
     run_of_jobs,
 )
+from scheduler_core.diagnosis.wording import join_names
 from scheduler_core.files.dag import Dag
 from scheduler_core.files.dagman_out import LoggedRun
 from scheduler_core.files.macros.lines import FileError
-from scheduler_core.model import Ability, Job, JobId, units
+from scheduler_core.model import Ability, Job, JobId, JobStatus, Listing, units
 from scheduler_core.operations.dag_files import DagFiles
 from scheduler_core.operations.lookup import raise_if_unreachable
 from scheduler_core.pools.pool import Pool, PoolError
@@ -33,8 +35,8 @@ _MOST_NESTED_DAGS = 20
 _SECONDS_TO_EXIT = 2
 
 
-def queued_nodes(pool: Pool, job: Job) -> Queued:
-    """One listing for each level of nesting, and then the whole ads of a few nodes.
+def queued_nodes(pool: Pool, job: Job, queue: Listing | None = None) -> Queued:
+    """A listing for each level of nesting, unless `queue` is at hand, and a few whole ads.
 
     A DAG whose nodes could not be listed is left out.
     """
@@ -46,7 +48,7 @@ def queued_nodes(pool: Pool, job: Job) -> Queued:
             if not dags:
                 break
             is_node = Expr(" || ".join(f"DAGManJobId == {dag.id.cluster}" for dag in dags))
-            listing = pool.jobs(constraint=is_node, whole=False)
+            listing = queue or pool.jobs(constraint=is_node, whole=False)
             found = by_dagman(listing.jobs)
             # A dump may hold only some jobs, and a schedd that failed gave none.
             is_silent = any(feed.schedd == job.id.schedd for feed in listing.failures)
@@ -74,6 +76,8 @@ class DagReader:
 
     def read(self, dag: Job, queued: Queued, *, in_full: bool = True) -> DagRun:
         """Unless `in_full`, the nodes of a DAG in which nothing has failed are not read."""
+        if dag.status in (JobStatus.IDLE, JobStatus.HELD) and "JobStartDate" not in dag.ad:
+            return DagRun(dag)
         self._files = files = self._files or DagFiles(self._pool, dag)
         own = queued.get(dag.id, ())
         subdags = (job for job in nodes_to_examine(own) if job.is_dagman and job.is_whole)
@@ -82,10 +86,12 @@ class DagReader:
             counts: dict[str, int] = {}
             with suppress(PoolError):
                 counts = files.latest_counts() if dag.status.is_on_a_slot else {}
-            run = DagRun(_with_counts(dag, counts), is_logged=bool(counts))
+            run = queued_run(_with_counts(dag, counts), own, is_logged=bool(counts))
             if not run.count("Failed") and (has_succeeded(dag) or not dag.status.is_finished):
                 return run
         run = self._in_full(files, dag, own)
+        if run.count("Queued") and dag.id not in queued and not dag.status.is_finished:
+            run.gaps.append("The jobs of its nodes in the queue were not read.")
         failed = [node for node in run.nodes.values() if node.state is NodeState.FAILED]
         ids = [n.job for n in failed if n.job and (not n.declared or n.declared.kind == "SUBDAG")]
         ended = self.finished_jobs(ids[:_MOST_NESTED_DAGS], own).values()
@@ -113,7 +119,7 @@ class DagReader:
             self._log = log = LoggedRun()
             problem = f"DAGMan's log was not read: {error}"
         dag = _with_counts(dag, log.counts)
-        file = _dag_file(files, dag, gaps) if log.names else None
+        file = _dag_file(files, dag, log, gaps) if log.names else None
         rescue_file, done = _rescue_files(files, dag, log, gaps)
         if log.counts:
             run = logged_run(dag, queued, file, log, done)
@@ -122,6 +128,9 @@ class DagReader:
         else:
             gaps.insert(0, f"{problem}. {_what_jobs_lack(dag)}")
             run = run_of_jobs(dag, queued, self._node_history(dag, gaps), file)
+            unsure = (n for n in run.nodes.values() if n.failed_in and n.state is NodeState.UNKNOWN)
+            if endings := join_names((node.described(node.name) for node in unsure), 5):
+                gaps.append(f"It is not known whether these failures are final: {endings}.")
         if run.failed and log.names and files.has_later_run(log):
             gaps.append("The DAG was run again, which may have overwritten its nodes' errors.")
         return replace(run, errors=log.errors, rescue_file=rescue_file, gaps=gaps)
@@ -143,15 +152,15 @@ class DagReader:
         return self._history.values()
 
     def finished_jobs(self, ids: Sequence[JobId], queued: Iterable[Job]) -> dict[JobId, Job]:
-        """The whole ads of those jobs that the history has. It is searched for each only once."""
-        leaving = {job.id for job in queued}
-        wanted = [each for each in ids if each not in self._whole and each not in leaving]
+        """The whole ads of those jobs that are on record. Each is sought only once."""
+        wanted = set(ids) - self._whole.keys()
+        staying = wanted.intersection(job.id for job in queued) if wanted else set()
         with suppress(PoolError):
-            if wanted:
+            self._whole |= self._pool.jobs(staying).job_by_id if staying else {}
+            if wanted := wanted - self._whole.keys():
                 listing = self._pool.history(wanted, limit=len(wanted))
                 raise_if_unreachable(listing)
-                found = {job.id: job for job in listing.jobs if job.dagman}
-                self._whole |= {each: found.get(each) for each in wanted}
+                self._whole |= dict.fromkeys(wanted) | {j.id: j for j in listing.jobs if j.dagman}
         return {each: job for each in ids if (job := self._whole.get(each))}
 
 
@@ -169,19 +178,21 @@ def _what_jobs_lack(dag: Job) -> str:
     age = dag.ad.integer("ServerTime") - dag.ad.integer("DAG_AdUpdateTime", 2**63)
     lag = f" DAGMan's counts are {units.duration(age)} old." if age > 0 else ""
     return (
-        "The schedd alone knows nothing of PRE and POST scripts, retries that remain, a FINAL "
-        f"node or the rescue file.{'' if dag.status.is_finished else lag}"
+        "The schedd alone knows nothing of PRE and POST scripts, retries that remain or a FINAL "
+        f"node.{'' if dag.status.is_finished else lag}"
     )
 
 
-def _dag_file(files: DagFiles, dag: Job, gaps: list[str]) -> Dag | None:
+def _dag_file(files: DagFiles, dag: Job, log: LoggedRun, gaps: list[str]) -> Dag | None:
     try:
         file = files.dag_file()
     except FileError as error:
         gaps.append(f"Only the nodes that have begun are known: {error.problem}.")
         return None
     counted = sum(node.kind != "SERVICE" for node in file.nodes.values())
-    if counted == dag.ad.integer("DAG_NodesTotal", counted):
+    joins = sum(len(each.parents) > 1 < len(each.children) for each in file.dependencies)
+    total = dag.ad.integer("DAG_NodesTotal", counted)
+    if counted <= total <= counted + joins and log.attempts.keys() <= file.nodes.keys():
         return file
     gaps.append("Only the nodes that have begun are known: the DAG file has changed since.")
     return None
@@ -194,14 +205,15 @@ def _rescue_files(
     began = dag.ad.integer("JobCurrentStartDate")
     # A DAGMan that is removed writes the file a moment after its status has changed.
     left = dag.ad.integer("EnteredCurrentStatus") + _SECONDS_TO_EXIT
-    ended = left if files.has_later_run(log) else math.inf
-    written, done = None, set[str]()
-    for name, earliest, latest in ((log.rescue_used, 0, began), (log.rescue_written, began, ended)):
-        found = None
-        with suppress(PoolError):
-            found = files.rescue(name, earliest, latest) if name else None
+    ended = math.inf if log.counts and not files.has_later_run(log) else left
+    used = written = None
+    with suppress(PoolError):
+        used = files.rescue([log.rescue_used], 0, began)
+        is_untold = dag.status.is_finished and not (log.counts or has_succeeded(dag))
+        names = files.rescue_names()[:-1] if is_untold else []
+        written = files.rescue([log.rescue_written, *names], began, ended)
+    for name, found in ((log.rescue_used, used), (log.rescue_written, written)):
         if name and not found:
             gaps.append(f"The rescue file {name} is gone, or cannot be read.")
-        written = found[0] if found else None
-        done.update(found[1] if found else ())
-    return written, done
+    done = {name for found in (used, written) if found for name in found.done}
+    return written.path if written else None, done

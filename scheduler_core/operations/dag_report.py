@@ -22,7 +22,7 @@ from scheduler_core.diagnosis.past.dag_run import DagRun, NodeState, RunNode
 from scheduler_core.diagnosis.past.records import NO_RECORDS, JobRecords
 from scheduler_core.diagnosis.why import job_answer
 from scheduler_core.diagnosis.wording import as_headline
-from scheduler_core.model import Job, JobId, JobRef, JobStatus, Snapshot
+from scheduler_core.model import Job, JobId, JobRef, JobStatus, Listing, Snapshot
 from scheduler_core.model.units import pluralize
 from scheduler_core.operations.dag_reader import DagReader, Queued, queued_nodes
 from scheduler_core.operations.lookup import one_job, queued_or_finished
@@ -130,6 +130,9 @@ def judged(analysis: PoolAnalysis, run: DagRun, queued: Queued) -> DagReport:
     headline = as_headline(f"{verdict.capitalize()}: {phrase}.")
     others = (each for each in causes if each.rule in (DAG_STOPPED, DAG_HALTED, DAG_THROTTLED))
     remarks = [each.explanation for each in others if each.phrase not in headline]
+    joins = run.count("Total") - sum(not node.is_service for node in run.nodes.values())
+    if run.has_file and joins > 0:
+        remarks.append(f"DAGMan's counts include {pluralize(joins, 'join node')} of its own.")
     return DagReport(
         run=run, verdict=verdict, headline=headline, waiting_on=waiting_on, remarks=remarks
     )
@@ -142,8 +145,8 @@ class DagReporter:
         self._pool, self._reader = pool, DagReader(pool)
         self._errors: dict[JobId, ErrorTail] = {}
 
-    def report(self, dag: Job, ask: Ask) -> DagReport:
-        queued = queued_nodes(self._pool, dag)
+    def report(self, dag: Job, ask: Ask, queue: Listing | None = None) -> DagReport:
+        queued = queued_nodes(self._pool, dag, queue)
         run = self._reader.read(dag, queued)
         question = partial(judged, run=run, queued=queued)
         if dag.status.is_finished:

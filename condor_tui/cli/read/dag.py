@@ -1,6 +1,6 @@
 """The `dag` command."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output.fixes import paragraph
@@ -16,7 +16,6 @@ from condor_tui.columns.column import field_rows
 from condor_tui.columns.dag import NODE_COLUMNS, exit_code, job_text, progress_line
 from condor_tui.common.styled_text import plain
 from condor_tui.tui.runtime.interpreter_tuning import collector_paused
-from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.analysis.slot_needs import for_jobs
 from scheduler_core.diagnosis.past.dag_nodes import by_dagman, rescue_sentence
 from scheduler_core.diagnosis.past.dag_run import RunNode
@@ -40,20 +39,17 @@ _NODE_FIELDS = ("node", "state", "job", "retry", "exit_code", "note")
 def dag(run: Invocation) -> ExitStatus:
     if run.args.job is None:
         return _every_dag(run)
-    pool, snapshots = run.pool, list[Snapshot]()
-
-    def ask(question: Callable[[PoolAnalysis], DagReport], job: Job) -> DagReport:
-        snapshots.append(pool.snapshot_for(for_jobs([job.ad])))
-        return analysed(pool, snapshots[0], question)
-
-    found = DagReporter(pool).report(dag_of(pool, job_ref(run.args.job)), ask)
+    pool = run.pool
+    job = dag_of(pool, job_ref(run.args.job))
+    snapshot = Snapshot(now=0) if job.status.is_finished else pool.snapshot_for(for_jobs())
+    found = DagReporter(pool).report(job, lambda ask, _: analysed(pool, snapshot, ask), snapshot)
     nodes = list(found.run.nodes.values()) if run.args.nodes else []
     if run.args.json:
         listed = {"nodes": field_rows(NODE_COLUMNS, _NODE_FIELDS, nodes, 0)}
         print_json(_in_json(found) | (listed if run.args.nodes else {}))
     else:
         _print_report(found, nodes)
-    return report(*snapshots)
+    return report(snapshot)
 
 
 def _every_dag(run: Invocation) -> ExitStatus:

@@ -85,7 +85,7 @@ def why_dag(dag: Job, records: JobRecords, explain: Callable[[Job], Answer]) -> 
         others = join_names(f"{node.path} ({node.job.id})" for node in blocked[1:])
         if others:
             first = replace(first, detail=f"{first.detail} Also look at {others}.".strip())
-        causes.insert(len(failed), first)
+        causes.insert(len(failed) if run.is_doomed else 0, first)
         return Verdict.SUSPECT if is_stuck else Verdict.RUNNING, [*causes, progress]
     if nodes and not is_moving:
         causes.append(_about(DAG_WAITING, "the DAG waits on", nodes[0], is_relative=True))

@@ -8,11 +8,13 @@ from enum import StrEnum
 from functools import cached_property
 
 from scheduler_core.files.dag import Dag, DagNode, Dependency, in_order
-from scheduler_core.files.dagman_out import Attempt, LoggedRun, NodePart
+from scheduler_core.files.dagman_out import Attempt, LoggedRun, NodePart, is_join_node
 from scheduler_core.files.macros.lines import Place
 from scheduler_core.model import Job, JobId, JobStatus
 from scheduler_core.model.program_exit import ProgramExit
 from scheduler_core.support.cancel import cancellable
+
+_NO_BLAME = 2
 
 
 class NodeState(StrEnum):
@@ -160,9 +162,11 @@ def logged_run(
         if node.state is NodeState.FAILED and not (has_failures or node.is_service):
             node.state = NodeState.UNKNOWN
     for name in rescued:
-        if name not in log.attempts:
+        if name not in log.attempts and not is_join_node(name):
             nodes.setdefault(name, RunNode(name)).state = NodeState.DONE
-    _take_queue(nodes, queued)
+    # A listing of the queue may be older than the log.
+    ended = {each.job.cluster for each in log.attempts.values() if each.job and not each.queued}
+    _take_queue(nodes, (job for job in queued if job.id.cluster not in ended))
     nodes = _in_order(nodes, file.dependencies if file else [])
     _settle_unstarted(nodes, log.attempts, is_over=dag.status.is_finished)
     return DagRun(dag, nodes, is_logged=True, has_file=file is not None)
@@ -214,6 +218,13 @@ def _take_queue(nodes: dict[str, RunNode], queued: Iterable[Job]) -> None:
         job = min(jobs, key=lambda job: order.index(state_in_queue(job)))
         node.state, node.job, node.queued = state_in_queue(job), job.id, jobs
         node.failed_in = node.exit = None
+
+
+def queued_run(dag: Job, queued: Iterable[Job], *, is_logged: bool) -> DagRun:
+    """With only the nodes that are in the queue."""
+    run = DagRun(dag, is_logged=is_logged)
+    _take_queue(run.nodes, queued)
+    return run
 
 
 def _in_order(nodes: dict[str, RunNode], dependencies: list[Dependency]) -> dict[str, RunNode]:
@@ -270,7 +281,8 @@ def run_of_jobs(
             node.exit = ProgramExit.of(last.ad) if last.status is JobStatus.COMPLETED else None
             if not counted_at or last.ad.integer("EnteredCurrentStatus") <= counted_at:
                 suspects.append(node)
-        if own := list(filter(None, last.ad.string("DAGParentNodeNames").split(","))):
+        named = last.ad.string("DAGParentNodeNames").split(",")
+        if own := [each for each in named if each and not is_join_node(each)]:
             parents.update(own)
             dependencies += [] if file else [Dependency(own, [name], Place(""))]
     _take_queue(nodes, queued)
@@ -288,9 +300,6 @@ def run_of_jobs(
         for node in nodes.values():
             node.state, node.failed_in, node.exit = NodeState.DONE, None, None
     return DagRun(dag, _in_order(nodes, dependencies), has_file=file is not None)
-
-
-_NO_BLAME = 2
 
 
 def _blame(job: Job) -> int:

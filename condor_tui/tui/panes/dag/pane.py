@@ -87,7 +87,8 @@ class DagPane(ListPane):
             self._finished |= {job.id: job} if has_left else {}
             self._show("")
 
-        self._query.run(lambda: reporter.report(dag_of(pool, job_id), ask), use, self._show)
+        queue = pool_state.snapshot if pool_state.is_complete else None
+        self._query.run(lambda: reporter.report(dag_of(pool, job_id), ask, queue), use, self._show)
 
     def _show(self, problem: str) -> None:
         self._problem = problem
