@@ -146,6 +146,23 @@ def test_a_drain_lets_jobs_finish_and_survives_a_restart(pool):
     assert is_safe()
 
 
+def test_a_drains_reason_survives_a_restart_and_an_eviction(pool):
+    sim = pool(machine())
+    sim.one(Seconds=500)
+
+    def note():
+        return machines_of(map(Slot.of, sim.scheduler.slots()))[0].drain_note
+
+    sim.drain(action=Drain(reason="new kernel"))
+    first = note()
+    sim.restart(6)
+    assert (note(), first.reason, first.who) == (first, "new kernel", ADMIN.user)
+    sim.drain(action=Drain(evict=True))
+    assert (note().reason, note().since > first.since) == ("new kernel", True)
+    sim.drain(action=CancelDrain())
+    assert note() is None
+
+
 def test_a_repeated_request_does_nothing_twice(pool):
     sim = pool()
     submit = replace(submission(count=2), request_id="a")

@@ -34,14 +34,8 @@ class SlotsPane(ListPane):
         *LIST_KEYS,
         key("m", "jobs", "go to the machine's jobs", "machine.jobs", bar="its jobs"),
         key("D", "drain", "drain the machine", "machine.drain", bar="drain"),
-        key(
-            "N",
-            "rolling_drain",
-            "drain the marked machines, N at a time",
-            "machine.rolling-drain",
-            bar="N at a time",
-        ),
         key("U", "cancel_drain", "cancel its drain", "machine.cancel-drain", bar="undrain"),
+        key("N", "rolling_drain", "drain, a few at a time", "machine.rolling-drain", bar="in turn"),
     )
     NEEDS: ClassVar[dict[str, Ability]] = dict.fromkeys(
         ("drain", "rolling_drain", "cancel_drain"), Ability.DRAIN
