@@ -27,7 +27,7 @@ async def test_a_drain_a_few_at_a_time_takes_a_reason_and_can_be_stopped():
 async def test_slots_shows_why_a_machine_drains():
     note = f'Draining = true; DrainReason = "[b]disk (by bob)"; LastDrainStartTime = {NOW - 60}'
     pool = MemoryPool(slots=[slot("a"), slot("b", note)], now=NOW)
-    async with running(pool, pane="Slots") as terminal:
+    async with running(pool, (200, 60), pane="Slots") as terminal:
         await terminal.sees("[b]disk (by bob, 1 min ago)")
 
 

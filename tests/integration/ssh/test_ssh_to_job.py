@@ -22,7 +22,7 @@ OPEN, CLOSED, IDLE = JobId(1, 0), JobId(2, 0), JobId(3, 0)
 def pool_with_jobs():
     config = (
         "SSH_TO_JOB_SSHD_CONFIG_TEMPLATE = $(LOCAL_DIR)/sshd_template\n"
-        "ENABLE_SSH_TO_JOB = TARGET.IsClosed =!= true\nNEGOTIATOR_MIN_INTERVAL = 1"
+        "ENABLE_SSH_TO_JOB = TARGET.IsClosed =!= true"
     )
     with running_pool(config) as condor:
         # A job's sshd can have a terminal only where /dev/pts has gid=5, which containers may lack.
