@@ -273,7 +273,8 @@ class _Progress:
         if target.entry != "MASTER" and not self._has_new_process():
             return False
         ad = target.listed_now()
-        is_new = start_of(ad) not in (0, start_of(target.ad))
+        old, new = ((start_of(it), it.get("MyAddress")) for it in (target.ad, ad))
+        is_new = "MyAddress" in ad and new != old
         if target.entry != "MASTER":
             children = {target.entry: master.children()[target.entry]}
         elif is_new:

@@ -32,8 +32,8 @@ def _daemon_table(pool_state: PoolState, request: TableRequest) -> TableData:
     listed = pool_state.answer(lambda snapshot: list_daemons(PoolAnalysis(snapshot)))
     rows = [Row(each.id, each, members=(each.id,)) for each in wanted.keep(listed, text)]
     unwell = sum(not each.is_healthy for each in listed)
-    caption: list[Line] = [pluralize(len(listed), "daemon")]
-    caption.append([(f"{unwell:,} not well", "bad")] if unwell else "")
+    caption: list[Line] = [[(f"{unwell:,} not well", "bad")] if unwell else ""]
+    caption.append(pluralize(len(listed), "daemon"))
     empty = "The pool shows no daemon."
     if pool_state.snapshot.daemons is None:
         is_live = pool_state.pool.info.is_live
