@@ -59,7 +59,9 @@ def plan_drain(pool: Pool, names: Sequence[str], *, wait: float | None = None) -
         now = {each.name: each for each in wider.machines}
         return [_plan(now.get(each.name, each), jobs) for each in machines]
 
-    planned, failures = widening(pool, snapshot, plans), list(snapshot.failures)
+    planned = widening(pool, snapshot, plans)
+    unread = [feed for feed in snapshot.feeds if feed.read_at is None and not feed.problem]
+    failures = [*snapshot.failures, *(replace(feed, problem="not read yet") for feed in unread)]
     try:
         idle = _idle_jobs_only_for(pool, snapshot, {each.name for each in machines})
     except Unreachable as error:
@@ -80,6 +82,7 @@ def _running_jobs(pool: Pool, snapshot: Snapshot, machines: Sequence[Machine]) -
 
 
 def _plan(machine: Machine, jobs: JobAds) -> MachinePlan:
+    # The preview shows these outside `widening`, so they must be fetched now.
     for slot in machine.slots:
         slot.is_draining, slot.ad.number("JobStart")
     # The embedded scheduler, whose slots have a WorkerPid, lets every job finish.

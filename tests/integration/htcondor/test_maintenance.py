@@ -61,9 +61,9 @@ def notes(pool):
     return {each.name: each.drain_note for each in pool.slots().machines if each.is_draining}
 
 
-def undo_last(cli):
+def undo_last(cli, *source):
     record = next(each for each in personal_trail().read(9).records if each.action == "drain")
-    return lambda: cli("--condor", "audit", record.id, "--undo", "--yes", "--json")
+    return lambda: cli(*source, "audit", record.id, "--undo", "--yes", "--json")
 
 
 @pytest.mark.each_release
@@ -80,7 +80,7 @@ def test_with_the_line_a_drain_kills_nothing_and_is_undone_at_once(condor, conne
     assert int(condor.slots("RetirementTimeRemaining")[f"slot1_1@{KEEPING}"]) > 10**9
     assert f"{REASON} (by root, " in cli("--condor", "why", f"slot1@{KEEPING}").out
 
-    undo = undo_last(cli)
+    undo = undo_last(cli, "--condor")
     assert undo().outcomes == {KEEPING: "done"}
     assert condor.slots("Activity")[f"slot1_1@{KEEPING}"] == "Busy"
     assert (condor.queue(), condor.queue("NumShadowStarts")) == ({job: "2"}, {job: "1"})
@@ -97,12 +97,13 @@ def test_with_the_line_a_drain_kills_nothing_and_is_undone_at_once(condor, conne
 
 
 @pytest.mark.each_release
-def test_without_the_line_the_startd_shuts_down_and_keeps_the_reason_until_then(condor, cli):
+def test_without_the_line_the_startd_keeps_the_reason_until_it_exits(condor, cli, sshd):
+    sshd.on_login(condor.env)
     (job,) = run_on(condor, STOCK)
     # The startd takes this, and yet goes on evicting by its own configuration.
     update = ("condor_update_machine_ad", "-name", condor.slots("MyAddress")[f"slot1@{STOCK}"])
     condor.run(*update, stdin="MaxJobRetirementTime = 2000000000\n")
-    ran = cli("--condor", "drain", STOCK, "--reason", REASON)
+    ran = cli(*sshd.options, "drain", STOCK, "--reason", REASON)
     assert (ran.status, KEEP_JOBS_LINE in ran.err) == (0, True)
     wait_until(lambda: f"{REASON} (by root, " in cli("--condor", "slots").out, "the reason")
     assert (condor.queue(), condor.slots("Draining")[f"slot1_1@{STOCK}"]) == (
@@ -112,7 +113,7 @@ def test_without_the_line_the_startd_shuts_down_and_keeps_the_reason_until_then(
     condor.run("condor_rm", job)
     wait_until(lambda: "only the audit has the reason" in cli("--condor", "slots").out, "its exit")
     assert personal_trail().read(1).records[0].reason == REASON
-    assert undo_last(cli)().outcomes == {STOCK: "done"}
+    assert undo_last(cli, *sshd.options)().outcomes == {STOCK: "done"}
 
 
 def test_a_job_with_its_own_limit_is_found_on_any_schedd_and_however_late(condor, connect):
