@@ -62,7 +62,7 @@ class NodePart(StrEnum):
 
 
 @dataclass(slots=True)
-class Attempt:
+class NodeAttempt:
     """A node's latest try."""
 
     #: How many tries came before this one.
@@ -86,7 +86,9 @@ class Attempt:
 class LoggedRun:
     """What one DAGMan process wrote."""
 
-    attempts: defaultdict[str, Attempt] = field(default_factory=lambda: defaultdict(Attempt))
+    attempts: defaultdict[str, NodeAttempt] = field(
+        default_factory=lambda: defaultdict(NodeAttempt)
+    )
     #: As in the DAGMan job's ad. There are none if DAGMan was told to write less than usual.
     counts: dict[str, int] = field(default_factory=dict)
     settings: dict[str, int] = field(default_factory=dict)
@@ -158,7 +160,7 @@ class DagmanOut:
                 if first.counts and not (first.has_exited or run.counts):
                     self.runs[-2:] = run, first
 
-    def _of_node(self, kind: str, line: re.Match[str], attempts: dict[str, Attempt]) -> None:
+    def _of_node(self, kind: str, line: re.Match[str], attempts: dict[str, NodeAttempt]) -> None:
         attempt = attempts[line["node"]]
         match kind:
             case "event":
@@ -175,9 +177,9 @@ class DagmanOut:
             case "submit_failed":
                 attempt.part, attempt.has_ended = NodePart.SUBMIT, True
             case "retry":
-                attempts[line["node"]] = Attempt(retry=int(line["number"]))
+                attempts[line["node"]] = NodeAttempt(retry=int(line["number"]))
 
-    def _event(self, line: re.Match[str], attempt: Attempt) -> None:
+    def _event(self, line: re.Match[str], attempt: NodeAttempt) -> None:
         # A job factory counts as one more job, so that its node does not end between two others.
         proc = int(line["proc"])
         if line["event"].endswith("SUBMIT"):
@@ -190,7 +192,9 @@ class DagmanOut:
                 self._job_failed(line, attempt, None)
         attempt.part, attempt.has_ended = NodePart.JOB, not attempt.queued
 
-    def _job_failed(self, line: re.Match[str], attempt: Attempt, how: ProgramExit | None) -> None:
+    def _job_failed(
+        self, line: re.Match[str], attempt: NodeAttempt, how: ProgramExit | None
+    ) -> None:
         attempt.failed_jobs += 1
         if attempt.failed_jobs == 1:
             attempt.job, attempt.job_exit = self._job_in(line), how

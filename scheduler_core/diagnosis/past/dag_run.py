@@ -8,7 +8,7 @@ from enum import StrEnum
 from functools import cached_property
 
 from scheduler_core.files.dag import Dag, DagNode, Dependency, in_order
-from scheduler_core.files.dagman_out import Attempt, LoggedRun, NodePart, is_join_node
+from scheduler_core.files.dagman_out import LoggedRun, NodeAttempt, NodePart, is_join_node
 from scheduler_core.files.macros.lines import Place
 from scheduler_core.model import Job, JobId, JobStatus
 from scheduler_core.model.program_exit import ProgramExit
@@ -179,7 +179,7 @@ def _declared(file: Dag | None) -> dict[str, RunNode]:
     }
 
 
-def _take_attempt(node: RunNode, attempt: Attempt, tolerance: str) -> None:
+def _take_attempt(node: RunNode, attempt: NodeAttempt, tolerance: str) -> None:
     node.job, node.retry, part = attempt.job, attempt.retry, attempt.part
     tolerance = (node.declared and node.declared.tolerance) or tolerance
     tolerated = int(tolerance.rstrip("%")) * (attempt.submitted / 100 if "%" in tolerance else 1)
