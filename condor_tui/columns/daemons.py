@@ -33,7 +33,7 @@ def _memory(daemon: DaemonStatus) -> int:
 DAEMON_COLUMNS = (
     member_column("KIND", "id.kind.value", fields={"kind": member("id.kind.value")}),
     member_column(
-        "NAME", "id.name", widest=40, narrowest=16, sort_key=lambda it: name_order(it.id.name)
+        "NAME", "id.name", widest=40, narrowest=12, sort_key=lambda it: name_order(it.id.name)
     ),
     member_column("VERSION", "version", expendable=1, sort_key=lambda it: name_order(it.version)),
     Column[DaemonStatus](
@@ -65,7 +65,7 @@ DAEMON_COLUMNS = (
         "VERDICT",
         _verdict,
         widest=200,
-        narrowest=24,
+        narrowest=28,
         has_sign=True,
         sort_key=usual_order,
         fields={

@@ -30,6 +30,8 @@ def preview_daemons(
     snapshot, listed = read_daemons(pool)
     for feed in (feed for feed in snapshot.failures if feed.schedd is None):
         raise Unreachable(f"{feed.name}: {feed.problem}")
+    if snapshot.daemons is None and pool.info.is_live:
+        raise Unreachable("; ".join(snapshot.warnings) or "the daemons' ads were not read")
     of_kind = {
         each.id.name: each for each in listed if each.id.kind is action.kind and each.id.name
     }

@@ -10,7 +10,7 @@ from scheduler_core.diagnosis.findings import Finding, Severity
 from scheduler_core.diagnosis.health.absent_machines import VANISHED_MACHINE, vanished_machines
 from scheduler_core.diagnosis.health.daemons import DAEMON_DOWN, ads_of_daemons, faults_of
 from scheduler_core.diagnosis.health.negotiation import missing_negotiator
-from scheduler_core.diagnosis.health.schedds import heaviest_user
+from scheduler_core.diagnosis.health.schedds import BUSY, heaviest_user
 from scheduler_core.diagnosis.health.unread_feeds import UNREACHABLE
 from scheduler_core.diagnosis.why_slot import silent_cause
 from scheduler_core.diagnosis.wording import as_headline, format_duration
@@ -34,7 +34,6 @@ NOT_IN_DUMP = (
     "This dump has no daemons.ads, so only its schedds, negotiators and slots tell of daemons."
 )
 _ORDER = ("collector", "negotiator", "schedd", "master", "startd")
-_BUSY = 0.5
 _RESTART_IS_NEWS_FOR = 3600
 
 
@@ -136,11 +135,11 @@ def _well(daemon: DaemonId, ad: ClassAd, remark: str, now: float) -> str:
         return f"The {daemon} is {state}{f': {remark}' * bool(remark)}."
     if state and "CondorVersion" not in ad:
         return f"The {daemon} runs, but the collector has no ad of it yet."
-    clauses = [_activity(daemon.kind, ad, now), remark]
+    clauses = [remark, _activity(daemon.kind, ad, now)]
     if ad.integer("RecentRestarts") and now - start_of(ad) < _RESTART_IS_NEWS_FOR:
         how = f", as it {ad.string('LastExit')}" * bool(ad.integer("RecentFailures"))
         clauses.append(f"it restarted {format_duration(max(0, now - start_of(ad)))} ago{how}")
-    is_busy = busy >= _BUSY and daemon.kind is not DaemonKind.NEGOTIATOR
+    is_busy = busy >= BUSY and daemon.kind is not DaemonKind.NEGOTIATOR
     verdict = f"is busy {busy:.0%} of the time" if is_busy else "is well"
     details = "; ".join(filter(None, clauses))
     return as_headline(f"The {daemon} {verdict}{': ' * bool(details)}{details}.")

@@ -48,7 +48,7 @@ async def test_the_keys_restart_the_daemon_and_reconfigure_its_machine():
     async with running(pool := WithDaemons(), pane="Daemons") as terminal:
         await terminal.sees("1 not well")
         await terminal.go_to("gpu@n1")
-        for keys, question in [(["r", "tab"], ", and evict?"), (["g"], "Reconfigure 1 machine?")]:
+        for keys, question in [(["r", "tab"], ", and evict?"), (["f"], "Reconfigure 1 machine?")]:
             await terminal.press(*keys)
             await terminal.sees(question)
             await terminal.press("y")

@@ -21,4 +21,5 @@ def daemons(run: Invocation) -> ExitStatus:
         print_table(DAEMON_COLUMNS, listed, snapshot.now)
     if snapshot.daemons is None and not run.pool.info.is_live:
         print_note(NOT_IN_DUMP)
-    return report(snapshot)
+    is_unread = snapshot.daemons is None and run.pool.info.is_live
+    return report(snapshot) or (ExitStatus.UNREACHABLE if is_unread else ExitStatus.DONE)

@@ -19,8 +19,8 @@ SATURATED_SCHEDD = Rule(
 )
 GRID_RESOURCE = Rule("grid-resource", Severity.WARNING, "In an embedded pool, jobs are held up")
 
-#: The duty cycle at which a daemon falls behind.
-SATURATED = 0.95
+#: The duty cycles at which a daemon is called busy, and at which it falls behind.
+BUSY, SATURATED = 0.5, 0.95
 # Reading its queue keeps any schedd busy at first.
 _WARM_UP_SECONDS = 120
 # A job's start and end cost a schedd far more than its stay in the queue.
@@ -71,11 +71,14 @@ def heaviest_user(ad: ClassAd, snapshot: Snapshot) -> tuple[str, str]:
 def _overloads(ad: ClassAd, snapshot: Snapshot) -> Iterator[tuple[str, str, str]]:
     busy = ad.number("RecentDaemonCoreDutyCycle") or 0
     uptime = (ad.number("MyCurrentTime") or snapshot.now) - ad.integer("DaemonStartTime")
-    if busy >= SATURATED and (uptime >= _WARM_UP_SECONDS or "TopCaller" in ad):
+    # The recent figure spans 20 minutes, so alone it would be slow to show a flood.
+    is_flooded = SATURATED > busy >= BUSY and (ad.number("SampledDutyCycle") or 0) >= SATURATED
+    if (busy >= SATURATED or is_flooded) and (uptime >= _WARM_UP_SECONDS or "TopCaller" in ad):
         _, who = heaviest_user(ad, snapshot)
         yield (
             "RecentDaemonCoreDutyCycle",
             f"it has lately been busy {busy:.0%} of the time"
+            + ", and now has no pause" * is_flooded
             + (f"; {who}" if who else ", so queries and job starts wait"),
             "Look for very short jobs, condor_q run in a loop, or a slow disk under SPOOL.",
         )

@@ -62,7 +62,7 @@ class DaemonsPane(ListPane):
         key("enter", "open", "list its jobs, or its heaviest user's", "daemon.jobs", bar="jobs"),
         key("l", "page('Log')", "read its log", "daemon.log", bar="log"),
         key("c", "page('Settings')", "browse its settings", "daemon.settings", bar="settings"),
-        key("g", "reconfig", "reconfigure its machine", "daemon.reconfig", bar="reconfig"),
+        key("f", "reconfig", "reconfigure its machine", "daemon.reconfig", bar="reconfig"),
         key("r", "restart", "restart it", "daemon.restart", bar="restart"),
         *MARK_KEYS,
         *SETTINGS_KEYS,

@@ -11,7 +11,7 @@ from typing import Any
 from scheduler_core.classad import ClassAd
 from scheduler_core.condor_cli import central_manager
 from scheduler_core.condor_cli.master import ChildDaemon, Master
-from scheduler_core.condor_cli.tools import BRIEF, Denied, Tools
+from scheduler_core.condor_cli.tools import Denied, Tools
 from scheduler_core.model.daemon import DaemonId, DaemonKind
 from scheduler_core.model.daemon_ads import ChildState, blank_ad, child_starts, start_of
 from scheduler_core.pools.condor.cache.feed_reader import FeedReader, Parts
@@ -26,7 +26,7 @@ Facts = dict[DaemonId, dict[str, Any]]
 _LISTED = (DaemonKind.MASTER, DaemonKind.COLLECTOR, DaemonKind.STARTD)
 # Waiting for a hung daemon is no load on the pool, so it earns no long rest.
 _SHORTEST_REST, _LONGEST_REST = 10, 30
-_SECONDS_KEPT_UNWANTED = 120
+_PATIENCE_SECONDS, _SECONDS_KEPT_UNWANTED = 60, 120
 _MOST_SUSPECTS_ASKED = 16
 _RESTARTS_COUNT_FOR = 3600
 # A master starts its daemons one after another.
@@ -55,9 +55,9 @@ class DaemonCache:
         return self.reader.parts.get("daemons"), []
 
     def _read(self, _fresh: bool) -> Parts:
-        self.reader.expect_delay(4 * BRIEF)
-        listed = at_once(partial(central_manager.daemon_ads, self._tools), _LISTED)
-        self.reader.expect_delay(4 * BRIEF)
+        self.reader.expect_delay(_PATIENCE_SECONDS)
+        # One after another, since a collector drops the queries for which it has no worker.
+        listed = [central_manager.daemon_ads(self._tools, kind) for kind in _LISTED]
         ads = {daemon: ad for some in listed for daemon, ad in some.items()}
         schedds = self._schedds()
         central, asked = _masters_to_ask(listed[0].values(), schedds, listed[2].values())

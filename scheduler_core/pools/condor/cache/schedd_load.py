@@ -44,18 +44,19 @@ class ScheddLoad:
             return central_manager.own_schedd_ad(self._tools, listed.string("MyAddress")) or listed
 
         name, ad = listed.string("Name"), read()
-        earlier, caller = self._earlier.get(name, ad), {}
-        if _load(ad) >= NOTABLE_LOAD and _callers(ad):
+        earlier, added = self._earlier.get(name, ad), {}
+        if _load(ad) >= NOTABLE_LOAD and _age(ad):
             is_same_run = earlier.get("DaemonStartTime") == ad.get("DaemonStartTime")
             if not (is_same_run and _SAMPLE_SECONDS <= _age(ad) - _age(earlier) < _RECENT_SECONDS):
                 time.sleep(_SAMPLE_SECONDS)
                 earlier, ad = ad, read()
-            caller = _top_caller(earlier, ad)
-            if not caller and _age(ad) < _RECENT_SECONDS:
-                caller = _top_caller(ClassAd(), ad)
+            added = _top_caller(earlier, ad)
+            if not added and _age(ad) < _RECENT_SECONDS:
+                added = _top_caller(ClassAd(), ad)
+            added["SampledDutyCycle"] = _duty_cycle(earlier, ad)
         self._earlier[name] = ad
         own = {name: ad[name] for name in ad if not name.startswith(_STATISTICS)}
-        return listed.updated({**own, **caller})
+        return listed.updated({**own, **added})
 
 
 def _load(ad: ClassAd) -> float:
@@ -70,6 +71,11 @@ def _seconds_busy(ad: ClassAd) -> float:
     return _age(ad) - (ad.number("DCSelectWaittime") or 0)
 
 
+def _duty_cycle(earlier: ClassAd, later: ClassAd) -> float:
+    seconds = _age(later) - _age(earlier)
+    return (_seconds_busy(later) - _seconds_busy(earlier)) / seconds if seconds > 0 else 0
+
+
 def _callers(ad: ClassAd) -> Counter[tuple[str, str]]:
     """Milliseconds by user and handler. HTCondor 23 counts none."""
     found = filter(None, map(_CALLER.fullmatch, ad))
@@ -81,8 +87,8 @@ def _top_caller(earlier: ClassAd, later: ClassAd) -> dict[str, str | float]:
     spent, by_user = _callers(later) - _callers(earlier), Counter[str]()
     for (user, _), milliseconds in spent.items():
         by_user[user] += milliseconds
-    seconds, busy = _age(later) - _age(earlier), _seconds_busy(later) - _seconds_busy(earlier)
-    was_loaded = busy > seconds * _load(later) / 4 > 0
+    busy = _seconds_busy(later) - _seconds_busy(earlier)
+    was_loaded = _duty_cycle(earlier, later) > _load(later) / 4
     for user, milliseconds in by_user.most_common(1):
         # Shadows and other daemons call because of jobs, whose owners say more.
         is_person = not re.fullmatch(r".*@(family|child|parent|matchsession)", user)
@@ -93,7 +99,7 @@ def _top_caller(earlier: ClassAd, later: ClassAd) -> dict[str, str | float]:
                     key[1] for key, _ in spent.most_common() if key[0] == user
                 ),
                 "TopCallerShare": min(1, milliseconds / 1000 / busy),
-                "TopCallerPeriod": round(seconds),
+                "TopCallerPeriod": round(_age(later) - _age(earlier)),
             }
     return {}
 

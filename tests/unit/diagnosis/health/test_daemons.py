@@ -47,6 +47,13 @@ def alarms(pool):
         ("StartD", f"RecentRestarts = 3; {RESTARTED}", "restarting-daemon", "3 times in"),
         ("StartD", f"RecentRestarts = 9; FirstRestartTime = {NOW - 9900}", None, "is well"),
         ("Negotiator", f"{CYCLE}Duration0 = 100; {CYCLE}Duration1 = 900", None, "is well"),
+        ("Scheduler", "RecentDaemonCoreDutyCycle = 0.2; SampledDutyCycle = 1.0", None, "is well"),
+        (
+            "Scheduler",
+            "RecentDaemonCoreDutyCycle = 0.6; SampledDutyCycle = 1.0",
+            "saturated-schedd",
+            "60% of the time, and now has no pause",
+        ),
         ("Negotiator", "RecentDaemonCoreDutyCycle = 1.0", None, "is well"),
         (
             "Negotiator",
