@@ -66,5 +66,5 @@ def _seconds_to_open() -> float:
     with on_screen(_APP) as screen:
         screen.wait_for("Overview")
         screen.press("1")
-        screen.wait_for("big.dag")
+        screen.wait_for("waits on node")
         return screen.seconds_to("D", lambda: "nodes done" in screen.text)

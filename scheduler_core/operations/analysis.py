@@ -42,7 +42,8 @@ def diagnose_afresh(pool: Pool, job: Job) -> tuple[Snapshot, Diagnosis]:
     """Diagnose one whole job, and give the pool as it was read for that."""
     # The parser is slow to build, so that is done while the pool answers.
     Thread(target=parse, args=["a + b"], daemon=True).start()
-    records = read_records(pool, job)
+    has_nodes = job.is_dagman and job.status.is_on_a_slot
+    records = read_records(pool, job, pool.snapshot_for(Needs()) if has_nodes else None)
     ads = [job.ad, *(node.ad for some in records.nodes.values() for node in nodes_to_examine(some))]
     needs = slot_needs.for_jobs(ads) if ads[1:] else slot_needs.for_one_job(job.ad)
     snapshot = pool.snapshot_for(needs)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from scheduler_core.diagnosis.past.failed_attempts import has_restarted
 from scheduler_core.diagnosis.past.records import JobRecords
 from scheduler_core.files.event_log import EventFilter, read_events
-from scheduler_core.model import Job
+from scheduler_core.model import Job, Listing
 from scheduler_core.model.units import MB
 from scheduler_core.operations.dag_reader import DagReader, queued_nodes
 from scheduler_core.pools.pool import Pool, PoolError, Stream
@@ -14,8 +14,11 @@ from scheduler_core.pools.pool import Pool, PoolError, Stream
 _LOG_BYTES = 2 * MB
 
 
-def read_records(pool: Pool, job: Job) -> JobRecords:
-    """What cannot be read is left out. For most jobs, the pool is asked nothing."""
+def read_records(pool: Pool, job: Job, queue: Listing | None = None) -> JobRecords:
+    """What cannot be read is left out. For most jobs, the pool is asked nothing.
+
+    A recent `queue` spares a listing of a DAG's nodes.
+    """
     records = JobRecords()
     if has_restarted(job) and not job.status.is_finished:
         with suppress(PoolError):
@@ -24,7 +27,7 @@ def read_records(pool: Pool, job: Job) -> JobRecords:
                 events=read_events(EventFilter(job.id)(log), job.ad.integer("QDate"))
             )
     if job.is_dagman and (job.status.is_on_a_slot or job.status.is_finished):
-        nodes = queued_nodes(pool, job)
+        nodes = queued_nodes(pool, job, queue)
         run = DagReader(pool).read(job, nodes, in_full=False)
         records = replace(records, nodes=nodes, dag_run=run)
     return records

@@ -149,7 +149,8 @@ class DiagnosisCache:
             return analysed(pool, current, partial(of_slot, slot.name))
 
         if isinstance(subject, Job):
-            question = partial(of_job, subject, read_records(pool, subject))
+            records = read_records(pool, subject, latest if pool_state.is_complete else None)
+            question = partial(of_job, subject, records)
             return self._listed.answer(pool_state, question, subject)
         return self._whole.answer(pool_state, partial(of_current_slot, subject))
 
