@@ -70,7 +70,7 @@ def test_a_live_pools_record_has_the_commands_that_were_run(start_condor, cli, m
     def tools_of(*words):
         ran.clear()
         assert cli("--condor", *words).status == ("typo" in words)
-        commands = recorded()[0].commands
+        commands = [each.rpartition("' | ")[2] for each in recorded()[0].commands]
         assert sorted(commands) == sorted(each for each in ran if "-negotiator" not in each)
         return [command.split()[0] for command in commands]
 
@@ -81,6 +81,10 @@ def test_a_live_pools_record_has_the_commands_that_were_run(start_condor, cli, m
     assert tools_of("drain", "--cancel", "localhost") == ["condor_drain"]
     condor.submit(SLEEPER)
     wait_until(lambda: "Busy" in condor.slots("Activity").values(), "the job to run")
-    assert tools_of("drain", "localhost") == ["condor_drain", "condor_off", "condor_off"]
-    assert tools_of("drain", "--cancel", "localhost") == ["condor_on"]
+    assert tools_of("drain", "localhost") == [
+        "condor_off",
+        "condor_off",
+        "condor_update_machine_ad",
+    ]
+    assert tools_of("drain", "--cancel", "localhost") == ["condor_on", "condor_update_machine_ad"]
     assert tools_of("hold", "1") == ["condor_hold"]
