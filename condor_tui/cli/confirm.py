@@ -2,8 +2,8 @@
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from condor_tui.cli.invocation import Invocation
@@ -17,6 +17,15 @@ from scheduler_core.pools.pool import refusal
 
 if TYPE_CHECKING:
     from condor_tui.previews.preview import Preview
+
+
+@contextmanager
+def as_bad_request() -> Iterator[None]:
+    """An action checks its own fields, and raises ValueError."""
+    try:
+        yield
+    except ValueError as error:
+        raise BadRequest(str(error)) from None
 
 
 def named_pool(run: Invocation) -> Pool:
@@ -59,6 +68,12 @@ def refused(pool: Pool, action: Action, subjects: Iterable[JobId | str]) -> list
     reason = str(refusal(pool.info, action.ability))
     print_note(f"condor-tui: {reason}")
     return [Result(each, Outcome.DENIED, reason) for each in subjects]
+
+
+def not_attempted(action: Action, subjects: Iterable[JobId | str]) -> list[Result]:
+    """The results of a dry run."""
+    message = f"dry run: would {action.verb()} it"
+    return [Result(each, Outcome.UNCHANGED, message) for each in subjects]
 
 
 def report_results(run: Invocation, results: Sequence[Result], subject: str = "job") -> ExitStatus:

@@ -8,7 +8,7 @@ from scheduler_core.diagnosis.past.records import JobRecords
 from scheduler_core.files.event_log import EventFilter, read_events
 from scheduler_core.model import Job, Listing
 from scheduler_core.model.units import MB
-from scheduler_core.operations.dag_reader import DagReader, queued_nodes
+from scheduler_core.operations.dags.reader import DagReader, queued_nodes
 from scheduler_core.pools.pool import Pool, PoolError, Stream
 
 _LOG_BYTES = 2 * MB

@@ -6,7 +6,14 @@ from pathlib import Path
 from typing import assert_never
 
 from condor_tui.cli.command_table import COMMANDS
-from condor_tui.cli.confirm import ask_to_proceed, named_pool, refused, report_results
+from condor_tui.cli.confirm import (
+    as_bad_request,
+    ask_to_proceed,
+    named_pool,
+    not_attempted,
+    refused,
+    report_results,
+)
 from condor_tui.cli.invocation import Invocation, assignments
 from condor_tui.cli.output.ads import print_ads
 from condor_tui.cli.output.progress import show_progress
@@ -31,10 +38,8 @@ def act(run: Invocation) -> ExitStatus:
     """Perform the command's `action`, whose fields come from the options of the same names."""
     kind = actions.ACTIONS[COMMANDS[run.args.command].action]
     given = {each.name: vars(run.args)[each.name] for each in fields(kind) if each.name in run.args}
-    try:
+    with as_bad_request():
         action = kind(**given)
-    except ValueError as error:
-        raise BadRequest(str(error)) from None
     return _perform(run, action)
 
 
@@ -85,9 +90,7 @@ def _act_on_jobs(run: Invocation, action: JobAction) -> ExitStatus:
 
     targets = [*(factory.id for factory in plan.factories), *(job.id for job in plan.jobs)]
     if run.args.dry_run:
-        message = f"dry run: would {action.verb()} it"
-        dry = [Result(each, Outcome.UNCHANGED, message) for each in targets]
-        status = report_results(run, [*plan.skipped, *dry])
+        status = report_results(run, [*plan.skipped, *not_attempted(action, targets)])
     elif action.ability not in pool.info.abilities:
         report_results(run, [*plan.skipped, *refused(pool, action, targets)])
         status = ExitStatus.FAILED

@@ -2,14 +2,19 @@
 
 import sys
 
-from condor_tui.cli.confirm import ask_to_proceed, named_pool, print_preview, report_results
+from condor_tui.cli.confirm import (
+    as_bad_request,
+    ask_to_proceed,
+    named_pool,
+    not_attempted,
+    print_preview,
+    refused,
+    report_results,
+)
 from condor_tui.cli.invocation import Invocation
-from condor_tui.cli.output.streams import ExitStatus, print_note
+from condor_tui.cli.output.streams import ExitStatus
 from condor_tui.previews.daemons import preview_daemons
-from scheduler_core.model import Outcome, Result
 from scheduler_core.model.actions import Reconfig, Restart
-from scheduler_core.pools import BadRequest
-from scheduler_core.pools.pool import refusal
 
 
 def reconfig(run: Invocation) -> ExitStatus:
@@ -17,10 +22,8 @@ def reconfig(run: Invocation) -> ExitStatus:
 
 
 def restart(run: Invocation) -> ExitStatus:
-    try:
+    with as_bad_request():
         action = Restart(run.args.kind, run.args.evict)
-    except ValueError as error:
-        raise BadRequest(str(error)) from None
     return _perform(run, action)
 
 
@@ -29,12 +32,9 @@ def _perform(run: Invocation, action: Reconfig | Restart) -> ExitStatus:
     if run.args.dry_run:
         preview, results = preview_daemons(pool, action, names)
         print_preview(preview)
-        message = f"dry run: would {action.verb()} it"
-        results += (Result(each.typed, Outcome.UNCHANGED, message) for each in preview.items)
+        results += not_attempted(action, (each.typed for each in preview.items))
     elif action.ability not in pool.info.abilities:
-        reason = str(refusal(pool.info, action.ability))
-        print_note(f"condor-tui: {reason}")
-        results = [Result(name, Outcome.DENIED, reason) for name in names]
+        results = refused(pool, action, names)
     else:
         if isinstance(action, Restart) and sys.stdin.isatty() and not run.args.yes:
             preview, _ = preview_daemons(pool, action, names)

@@ -1,6 +1,13 @@
 """The drain command."""
 
-from condor_tui.cli.confirm import named_pool, print_preview, refused, report_results
+from condor_tui.cli.confirm import (
+    as_bad_request,
+    named_pool,
+    not_attempted,
+    print_preview,
+    refused,
+    report_results,
+)
 from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output.streams import ExitStatus, print_note
 from condor_tui.previews.drain import HOW_TO_KEEP_JOBS, preview_drain
@@ -30,15 +37,13 @@ def _action(run: Invocation) -> MachineAction:
         for option in filter(others.get, others):
             raise BadRequest(f"--cancel and {option} do not go together")
         return CancelDrain()
-    try:
+    with as_bad_request():
         return Drain(args.evict, args.reason)
-    except ValueError as error:
-        raise BadRequest(str(error)) from None
 
 
 def _dry_run(run: Invocation, pool: Pool, action: MachineAction) -> ExitStatus:
     def would(name: str) -> Result:
-        return Result(name, Outcome.UNCHANGED, f"dry run: would {action.verb()} it")
+        return not_attempted(action, [name])[0]
 
     if isinstance(action, CancelDrain):
         machines, not_found = named_machines(pool, run.args.names)

@@ -1,16 +1,25 @@
 """The user command: who may submit, and each user's cap, factor, ceiling, floor and usage."""
 
-from condor_tui.cli.confirm import ask_to_proceed, named_pool, refused, report_results
+from dataclasses import replace
+
+from condor_tui.cli.confirm import (
+    as_bad_request,
+    ask_to_proceed,
+    named_pool,
+    not_attempted,
+    print_preview,
+    refused,
+    report_results,
+)
 from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output.progress import show_progress
-from condor_tui.cli.output.streams import ExitStatus, print_note
-from condor_tui.common.styled_text import plain
+from condor_tui.cli.output.streams import ExitStatus
 from condor_tui.common.user_changes import read_account_change, read_cap
 from condor_tui.previews.users import preview_accounts, preview_users
 from scheduler_core.model import AccountSetting, Outcome, Result
 from scheduler_core.model.accounting import account_key
 from scheduler_core.model.actions import AccountAction, DisableUser, EnableUser, UserAction
-from scheduler_core.pools import BadRequest, Pool
+from scheduler_core.pools import Pool
 
 _IN_POOL_TOML = (
     "an embedded pool keeps priorities and quotas in its pool.toml, "
@@ -20,10 +29,8 @@ _TAKEN = {"disable": ("--reason",), "enable": ("--reason",), "cap": ("VALUE",)}
 
 
 def user(run: Invocation) -> ExitStatus:
-    try:
+    with as_bad_request():
         action = _action(run)
-    except ValueError as error:
-        raise BadRequest(str(error)) from None
     pool, name = named_pool(run), run.args.name
     may_preview = run.args.dry_run and pool.info.is_read_only
     if action.ability not in pool.info.abilities and not may_preview:
@@ -37,13 +44,10 @@ def user(run: Invocation) -> ExitStatus:
         preview = preview_accounts(pool, action, [_full_name(pool, name)])
     changes = [item for item in preview.items if not isinstance(item, Result)]
     skipped = [item for item in preview.items if isinstance(item, Result)]
-    for line in [preview.question] * bool(changes) + [*preview.lines]:
-        print_note(plain(line))
-    for subject, change in changes:
-        print_note(f"  {subject}  {plain(change)}")
+    if changes or preview.lines:
+        print_preview(replace(preview, items=changes))
     if run.args.dry_run or not preview.act:
-        message = f"dry run: would {action.verb()} it"
-        results = [Result(subject, Outcome.UNCHANGED, message) for subject, _ in changes]
+        results = not_attempted(action, (subject for subject, _ in changes))
     elif ask_to_proceed(run, is_required=False):
         results = preview.act(show_progress)
     else:

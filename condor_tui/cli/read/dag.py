@@ -21,8 +21,8 @@ from scheduler_core.diagnosis.past.dag_nodes import by_dagman, rescue_sentence
 from scheduler_core.diagnosis.past.dag_run import RunNode
 from scheduler_core.model import Job, Snapshot
 from scheduler_core.operations.analysis import analysed, read_for_diagnosis
-from scheduler_core.operations.dag_reader import DagReader
-from scheduler_core.operations.dag_report import (
+from scheduler_core.operations.dags.reader import DagReader
+from scheduler_core.operations.dags.report import (
     MOST_ERRORS,
     DagReport,
     DagReporter,

@@ -7,7 +7,7 @@ import pytest
 
 from scheduler_core.model import JobRef
 from scheduler_core.operations.analysis import analysed
-from scheduler_core.operations.dag_report import DagReporter, dag_of
+from scheduler_core.operations.dags.report import DagReporter, dag_of
 from tests.support.real_condor import point_at, running_pool
 from tests.support.tui import SMALL, running
 from tests.support.waiting import wait_until

@@ -8,7 +8,7 @@ from condor_tui.tui.data.table.table_data import TableRequest
 from condor_tui.tui.panes.dag.rows import node_table
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.past.dag_run import run_of_jobs
-from scheduler_core.operations.dag_report import DagReporter
+from scheduler_core.operations.dags.report import DagReporter
 from tests.support.file_pool import FilePool, own_job
 from tests.support.memory_pool import job
 

@@ -15,7 +15,7 @@ from condor_tui.tui.widgets.plain_text import PlainText
 from condor_tui.tui.widgets.why_panel import WhyPanel
 from scheduler_core.diagnosis.past.dag_run import RunNode
 from scheduler_core.model import Job, JobId, Slot
-from scheduler_core.operations.dag_report import DagReport, DagReporter, any_job, dag_of
+from scheduler_core.operations.dags.report import DagReport, DagReporter, any_job, dag_of
 from scheduler_core.support.throttle import Throttle
 
 

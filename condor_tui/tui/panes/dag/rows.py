@@ -13,7 +13,7 @@ from scheduler_core.diagnosis.past.dag_run import NodeState, RunNode, state_in_q
 from scheduler_core.files.dag import Dependency
 from scheduler_core.model import JobId
 from scheduler_core.model.units import pluralize
-from scheduler_core.operations.dag_report import DagReport, DagVerdict
+from scheduler_core.operations.dags.report import DagReport, DagVerdict
 from scheduler_core.support.cancel import cancellable
 
 #: Deeper nodes are indented no further, so that a long chain stays on the screen.

@@ -25,7 +25,7 @@ from scheduler_core.files.dag import Dag
 from scheduler_core.files.dagman_out import LoggedRun
 from scheduler_core.files.macros.lines import FileError
 from scheduler_core.model import Ability, Job, JobId, JobStatus, Listing, units
-from scheduler_core.operations.dag_files import DagFiles
+from scheduler_core.operations.dags.files import DagFiles
 from scheduler_core.operations.lookup import raise_if_unreachable
 from scheduler_core.pools.pool import Pool, PoolError
 

@@ -24,7 +24,7 @@ from scheduler_core.diagnosis.why import job_answer
 from scheduler_core.diagnosis.wording import as_headline
 from scheduler_core.model import Job, JobId, JobRef, JobStatus, Listing, Snapshot
 from scheduler_core.model.units import pluralize
-from scheduler_core.operations.dag_reader import DagReader, Queued, queued_nodes
+from scheduler_core.operations.dags.reader import DagReader, Queued, queued_nodes
 from scheduler_core.operations.lookup import one_job, queued_or_finished
 from scheduler_core.pools.pool import BadRequest, Pool, PoolError, Stream
 

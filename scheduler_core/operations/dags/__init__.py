@@ -1,0 +1,1 @@
+"""Reading a DAG's run from a pool, and reporting on it."""
