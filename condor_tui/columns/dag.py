@@ -75,7 +75,8 @@ NODE_COLUMNS: list[Column[RunNode]] = [
     ),
     Column("JOB", lambda node, _: job_text(node) or "", widest=48, fields={"job": job_text}),
     Column("RETRY", _retries, is_numeric=True, fields={"retry": member("retry")}),
-    Column("AFTER", _parents, widest=32, expendable=1),
+    # Parents are not exported: two wide layers would give millions of names.
+    Column("AFTER", _parents, widest=32, expendable=1, fields={}),
     Column(
         "NOTE",
         node_note,

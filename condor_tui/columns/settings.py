@@ -22,7 +22,7 @@ def _short_source(setting: DaemonSetting, _: float) -> Line:
 
 
 _KNOB = Column("KNOB", _knob, widest=36, fields=members("knob", "is_changed"))
-_OF_ONE: Sequence[Column] = (
+SETTING_COLUMNS: Sequence[Column] = (
     _KNOB,
     Column(
         "VALUE",
@@ -54,6 +54,6 @@ def settings_table(
 ) -> tuple[Sequence[Column], Sequence[DaemonSetting | SettingPair]]:
     """The columns and the items: one daemon's settings, or those that differ on the other."""
     if other is None:
-        return _OF_ONE, one.settings
+        return SETTING_COLUMNS, one.settings
     columns = (_KNOB, _side(one.name, "one", ""), _side(other.name, "other", "other_"))
     return columns, differences(one, other)

@@ -5,6 +5,9 @@ import json
 import re
 import time
 
+from condor_tui.columns.dag import NODE_COLUMNS
+from condor_tui.columns.limits import LIMIT_COLUMNS
+from condor_tui.columns.settings import SETTING_COLUMNS
 from condor_tui.tui.pane_registry import PANES
 from scheduler_core.pools import DumpPool
 from tests.support.memory_pool import MemoryPool, job
@@ -15,25 +18,31 @@ NOON = 1_700_000_000
 
 
 #: The panes that show no list of records, and so have nothing to export.
-NO_EXPORT = {"Overview", "Debugger", "Output", "Map"}
+NO_EXPORT = {"Overview", "Debugger", "Output", "Log", "Map"}
 #: The keys, from the Queue, of the pages that have no key of their own.
 PAGE_KEYS = {"Job or slot": "enter", "Timeline": "t"}
+#: The pages that a queue of one plain job does not lead to.
+PAGE_COLUMNS = {"DAG": NODE_COLUMNS, "Limits": LIMIT_COLUMNS, "Settings": SETTING_COLUMNS}
 
 
 async def test_every_column_of_every_pane_exports_the_fields_that_the_manual_lists():
     manual = (DOCS / "export.md").read_text()
-    rows = re.findall(r"^\| ([A-Z][a-z ]+) \| (`.*) \|$", manual, re.MULTILINE)
+    rows = re.findall(r"^\| ([A-Z][A-Za-z ]+) \| (`.*) \|$", manual, re.MULTILINE)
     listed = {title: re.findall(r"`(\w+)`", names) for title, names in rows}
     assert listed.keys() == {entry.title for entry in PANES} - NO_EXPORT
     async with running(MemoryPool([job(1)])) as terminal:
         main = terminal.app.main
-        for entry in (entry for entry in PANES if entry.title in listed):
+
+        async def columns_of(entry):
             await terminal.show_pane("Queue")
             await terminal.is_on("1.0")
             await terminal.press(entry.key or PAGE_KEYS[entry.title])
             assert main.pane.title == entry.title
             await terminal.until(lambda: main.pane.view.table.table_data.columns, entry.title)
-            columns = [each for each in main.pane.view.table.table_data.columns if each.title]
+            return [each for each in main.pane.view.table.table_data.columns if each.title]
+
+        for entry in (entry for entry in PANES if entry.title in listed):
+            columns = PAGE_COLUMNS.get(entry.title) or await columns_of(entry)
             assert [each.title for each in columns if each.fields is None] == [], entry.title
             assert columns[0].fields, entry.title
             names = [name for each in columns for name in each.fields if name != "is_stale"]

@@ -121,16 +121,17 @@ class PaneTabs(Widget):
             self.refresh()
 
     def _tabs(self) -> list[list[Span]]:
-        """To leave the caption room, the tabs close up, and then the longest lose their names."""
-        caption = width_of(self._first_of_caption)
-        room = self.size.width - (caption and max(_ROOM_FOR_CAPTION, caption))
+        """The tabs close up for the caption. For its first part, the longest lose their names."""
+        whole, first = width_of(self._caption), width_of(self._first_of_caption)
+        least = first and max(_ROOM_FOR_CAPTION, first)
         count, titles = len(self._binding_ids), list(self._binding_ids)
         shortest = sorted(titles, key=lambda title: (len(title), title))
-        forms = [("  ", " ", count), (" ", " ", count)]
-        forms += [(" ", "", named) for named in range(count, -1, -1)]
-        for gap, joint, named in forms:
+        spacings = [("  ", " "), (" ", " "), (" ", "")]
+        forms = [(*each, count, room) for room in (max(whole, least), least) for each in spacings]
+        forms += [(" ", "", named, least) for named in reversed(range(count))]
+        for gap, joint, named, room in forms:
             tabs = [self._tab(t, joint, gap, has_name=t in shortest[:named]) for t in titles]
-            if sum(map(width_of, tabs)) <= room:
+            if sum(map(width_of, tabs)) + room <= self.size.width:
                 break
         return tabs
 

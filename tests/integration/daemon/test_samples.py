@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from collections import Counter
+from importlib.metadata import version
 from pathlib import Path
 
 import psutil
@@ -32,6 +33,16 @@ def having(pool, constraint):
 def test_an_unknown_sample_names_the_known_ones():
     with pytest.raises(BadRequest, match=", ".join(sample_names())):
         open_sample("../themes")
+
+
+def test_an_embedded_pool_lists_its_one_daemon_and_cannot_restart_it(cli):
+    with open_sample("dead-node") as pool:
+        source = ("--state", pool.state_dir)
+        (daemon,) = cli(*source, "daemons", "--json").json
+        assert (daemon["kind"], daemon["healthy"]) == ("schedd", True)
+        assert daemon["version"] == version("condor-tui") and 0 <= daemon["uptime"] < 600
+        refused = cli(*source, "restart", daemon["name"], "--kind", "schedd", "--json")
+        assert refused.outcomes == {daemon["name"]: "denied"}
 
 
 @pytest.mark.parametrize("victim", ["nobody", "owner", "daemon", "keeper"])

@@ -55,6 +55,19 @@ def test_commands_through_a_jump_host(head, start_sshd, shared_condor, there):
     assert released.outcomes == {job: "done"}
 
 
+def test_daemons_are_listed_reconfigured_and_restarted_from_afar(shared_condor, there):
+    wait_until(lambda: shared_condor.run("condor_status", "-master"), "the master's ad")
+    kinds = [each["kind"] for each in there("daemons", "--json").json if each["version"]]
+    assert sorted(kinds) == ["collector", "master", "negotiator", "schedd", "startd"]
+    assert there("reconfig", "localhost", "--json").outcomes == {"localhost": "done"}
+    before = shared_condor.daemon("negotiator").pid
+    restart = ("restart", "localhost", "--kind", "negotiator", "--json")
+    assert there("--read-only", *restart).outcomes == {"localhost": "denied"}
+    assert shared_condor.daemon("negotiator").pid == before
+    assert there(*restart).outcomes == {"localhost": "done"}
+    assert shared_condor.daemon("negotiator").pid != before
+
+
 def test_a_changed_host_key_stops_an_action(head, shared_condor, there):
     job = f"{shared_condor.submit()}.0"
     make_key(head.host_key)
