@@ -1,5 +1,6 @@
 """The columns of concurrency limits."""
 
+import sys
 from collections.abc import Sequence
 
 from condor_tui.columns.column import Column, member_column, members
@@ -25,6 +26,15 @@ def shares_text(shares: Sequence[LimitShare], most: int = _MOST_NAMED) -> str:
     return ", ".join(named) + (f" and {len(shares) - most:,} more" if shares[most:] else "")
 
 
+def _shares(title: str, name: str) -> Column[LimitUse]:
+    def in_full(limit: LimitUse, _: float) -> str:
+        return shares_text(getattr(limit, name), sys.maxsize)
+
+    return Column(
+        title, lambda limit, _: shares_text(getattr(limit, name)), 60, 12, fields={name: in_full}
+    )
+
+
 LIMIT_COLUMNS = (
     member_column("LIMIT", "name", widest=32),
     member_column("USED", "used", cell=lambda limit, _: figure(limit.used), is_numeric=True),
@@ -37,6 +47,6 @@ LIMIT_COLUMNS = (
     ),
     member_column("IDLE", "idle", cell=lambda limit, _: f"{limit.idle:,}", is_numeric=True),
     Column[LimitUse]("STATE", _state, fields=members("blocked")),
-    Column[LimitUse]("HELD BY", lambda limit, _: shares_text(limit.holders), 60, 12),
-    Column[LimitUse]("WANTED BY", lambda limit, _: shares_text(limit.waiting), 60, 12),
+    _shares("HELD BY", "holders"),
+    _shares("WANTED BY", "waiting"),
 )

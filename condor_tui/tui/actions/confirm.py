@@ -71,6 +71,8 @@ class ConfirmDialog(Dialog[bool]):
         self.body = [self._scroller, self._table]
 
     def on_mount(self) -> None:
+        # Only a finished layout tells how high the text is.
+        self.screen_layout_refresh_signal.subscribe(self, self._fit_table)
         self._plan()
 
     @property
@@ -97,9 +99,8 @@ class ConfirmDialog(Dialog[bool]):
         self._table.display = bool(table_data and table_data.rows)
         self.set_focus(self._table if self._table.display else None)
         self.refresh_bindings()
-        self.call_after_refresh(self.on_resize)
 
-    def on_resize(self) -> None:
+    def _fit_table(self, _: object) -> None:
         """Give the list the height that the text leaves, so that the keys stay on screen."""
         spare = self.size.height - self._scroller.size.height - _LINES_OF_FRAME
         self._table.styles.max_height = max(2, spare)

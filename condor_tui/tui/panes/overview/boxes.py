@@ -14,6 +14,7 @@ from condor_tui.tui.header.summary import is_stale
 from condor_tui.tui.panes.overview.largest_users import UserTotals
 from condor_tui.tui.widgets.plain_text import clipped, spread, width_of
 from scheduler_core.classad import to_text
+from scheduler_core.diagnosis.findings import Severity
 from scheduler_core.model import JobStatus, units
 
 _BLOCKS = " ▁▂▃▄▅▆▇█"
@@ -119,6 +120,9 @@ class Overview:
 
     def _findings(self, x: int, y: int, width: int, height: int) -> Iterator[Box]:
         rows, shown, line = self.examination.rows, list[Box](), y + 1
+        # A note needs nobody, unless it says why the pool's health is not known.
+        if self.examination.problem_count is not None:
+            rows = [row for row in rows if row.item.severity is not Severity.INFO]
         # A fault of the pool itself may cost no job yet, and so rank low in the Doctor pane.
         for row in sorted(rows, key=lambda row: not row.item.rule.alarm):
             sign, (text, role) = finding_line(row.item)
@@ -130,7 +134,7 @@ class Overview:
             shown.append(Box(x, line, width, lines, RowsLink("Doctor", row_id=row.id)))
             line += len(lines)
         title = _title("Needs attention", width, _more(len(rows) - len(shown)))
-        empty = [(self.examination.obstacle or "Nothing was found.", "muted")]
+        empty = [(self.examination.obstacle or "Nothing.", "muted")]
         yield Box(x, y, width, [title] if rows else [title, empty])
         yield from shown
 

@@ -60,6 +60,14 @@ def test_the_pool_is_called_well_only_when_all_of_it_was_examined():
     assert "Idle 1 job stale" in text_of(pool)
 
 
+def test_a_note_needs_no_attention():
+    dump = DumpPool(DATA / "snapshots/mixed")
+    found = operations.doctor(dump).findings
+    notes = finding_rows([each for each in found if each.severity == "info"], dump.snapshot())
+    text = text_of(MemoryPool([job(1)], [slot("a")]), Examination(notes, ""))
+    assert notes and "The pool is well" in text and "\nNothing.\n" in text
+
+
 def test_what_was_never_read_is_not_shown_as_zero():
     pool = MemoryPool([], [slot("a")])
     pool.feeds = (Feed(name="ap", read_at=None, schedd=""), Feed(name="cm", read_at=time.time()))
