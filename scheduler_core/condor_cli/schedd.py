@@ -54,6 +54,7 @@ class Totals:
     jobs: int
     idle: int
     held: int
+    suspended: int
     #: The schedd's clock.
     time: int
     #: Whether some job meets the constraint that was given.
@@ -141,12 +142,12 @@ class Schedd:
         ads = self.tools.ads(*self._query(), "-totals", *limit, *constraint_words(constraint))
         if not ads:
             raise ToolError("it gave condor_q no totals")
-        jobs, idle, held = (
+        jobs, idle, held, suspended = (
             ads[0].integer(prefix + name) + ads[0].integer(f"{prefix}Scheduler{name}")
-            for name in ("Jobs", "Idle", "Held")
+            for name in ("Jobs", "Idle", "Held", "Suspended")
         )
         has_match = ads[0].integer("Jobs") + ads[0].integer("SchedulerJobs") > 0
-        return Totals(jobs, idle, held, ads[0].integer("ServerTime"), has_match)
+        return Totals(jobs, idle, held, suspended, ads[0].integer("ServerTime"), has_match)
 
     def history(
         self,

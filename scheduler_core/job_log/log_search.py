@@ -16,7 +16,10 @@ _ERROR = (
     "|can't|cannot|couldn't|could not|unable to)([^a-z_]|$)"
 )
 #: Said in the normal course of things, or caused by our own look for a rotated log.
-_HARMLESS = " 0 (failed|errors)|assuming final_update|handle_fetch_log: can't open"
+_HARMLESS = (
+    " 0 (failed|errors)|assuming (final_update|absent)|to read update ad|[)] error file: "
+    "|siocethtool|safely ignore|handle_fetch_log: can't open"
+)
 _PID = re.compile(r"\(pid:(\d+)\)")
 
 

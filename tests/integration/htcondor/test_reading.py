@@ -146,6 +146,30 @@ def test_a_long_queue_at_rest_costs_one_query_and_still_shows_what_is_new(condor
     assert [(each.id.cluster, each.unmade) for each in queue.factories] == [(factory, 3)]
 
 
+@pytest.mark.each_release
+def test_a_long_queue_shows_a_suspension_without_a_listing(condor, pool):
+    job = f"{condor.submit(SLEEPER)}.0"
+    condor.submit(count=SMALL_QUEUE + 50)
+    now = [0]
+    queue = QueueCache(Schedd(Tools(pool.runner), "localhost", None), "", lambda: now[0])
+
+    def queries():
+        now[0] += 2
+        pool.runner.calls.clear()
+        Deadline(None).wait_for(queue.reader.poll())
+        return len(pool.runner.calls)
+
+    wait_until(lambda: "Busy" in condor.slots("Activity").values(), "the job to run")
+    queries()
+    queue._listings.due_in(10**6)
+    for tool, status in [("condor_suspend", "7"), ("condor_continue", "2")]:
+        wait_until(lambda: queries() == 1, "a refresh of one query")
+        condor.run(tool, job)
+        wait_until(lambda status=status: condor.queue()[job] == status, tool)
+        wait_until(queries)
+        assert statuses(queue.jobs)[job] == status
+
+
 @pytest.mark.parametrize("keeps_history", [True, False])
 def test_the_history_spares_a_list_of_ids_when_idle_jobs_leave(
     start_condor, connect, keeps_history

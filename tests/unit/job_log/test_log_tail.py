@@ -60,6 +60,7 @@ def test_errors_are_told_from_harmless_lines(pool):
         "10 failed",
     ]
     harmless = ["logging: D_ALWAYS D_ERROR", "0 were paused, 0 failed to load", "terror"]
+    harmless += ["(pid:7) Error file: job.err", "Failed to open '.update.ad' to read update ad"]
     pool.write("schedd", *errors, *harmless)
     assert follow(pool, only_errors=True, most=4)() == errors
     assert [t for t in errors + harmless if LogLine(SCHEDD, ("", 0), t).is_error] == errors

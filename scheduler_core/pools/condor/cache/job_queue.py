@@ -34,7 +34,8 @@ _SMALLEST_CLOCK_SKEW = 3
 _GROUPS = {
     JobStatus.IDLE: "JobStatus == 1",
     JobStatus.HELD: "JobStatus == 5",
-    None: "JobStatus != 1 && JobStatus != 5",
+    JobStatus.SUSPENDED: "JobStatus == 7",
+    None: "JobStatus != 1 && JobStatus != 5 && JobStatus != 7",
 }
 
 
@@ -134,6 +135,9 @@ class QueueCache:
         """Read what changed, taking each costlier step only if the counts still differ."""
         if before.has_match:
             self._store(self._list(self._new_or_changed()))
+        # Suspending or continuing a job leaves its EnteredCurrentStatus as it was.
+        if self._counts[JobStatus.SUSPENDED] != before.suspended:
+            self._reconcile([JobStatus.SUSPENDED])
         earlier = _sizes(before)
         if any(self._counts[group] > count > SMALL_QUEUE for group, count in earlier.items()):
             self._drop_departed(before)
@@ -229,8 +233,8 @@ class QueueCache:
 
 
 def _sizes(totals: Totals) -> dict[JobStatus | None, int]:
-    others = totals.jobs - totals.idle - totals.held
-    return dict(zip(_GROUPS, (totals.idle, totals.held, others), strict=True))
+    counts = totals.idle, totals.held, totals.suspended
+    return dict(zip(_GROUPS, (*counts, totals.jobs - sum(counts)), strict=True))
 
 
 def _group(status: int) -> int | None:
