@@ -75,8 +75,8 @@ def list_daemons(analysis: PoolAnalysis) -> list[DaemonStatus]:
     """The unhealthy first."""
     ads = _startds_of_slots(analysis.snapshot) | ads_of_daemons(analysis.snapshot)
     others = _told_by_other_rules(analysis, ads)
-    slots, listed = analysis.snapshot.slots, []
-    retiring = Counter(slot.startd for slot in cancellable(slots) if slot.activity == "Retiring")
+    busy, listed = (slot for slot in cancellable(analysis.snapshot.slots) if slot.is_busy), []
+    retiring = Counter(slot.startd for slot in busy if slot.activity == "Retiring")
     for daemon in cancellable(ads.keys() | others.keys(), 50):
         ad = ads.get(daemon) or blank_ad(daemon)
         findings = faults_of(analysis, daemon, ad) if daemon in ads else []

@@ -79,6 +79,7 @@ def test_with_the_line_a_drain_kills_nothing_and_is_undone_at_once(condor, conne
     assert str(note.since) == condor.slots("LastDrainStartTime")[f"slot1@{KEEPING}"]
     assert int(condor.slots("RetirementTimeRemaining")[f"slot1_1@{KEEPING}"]) > 10**9
     assert f"{REASON} (by root, " in cli("--condor", "why", f"slot1@{KEEPING}").out
+    wait_until(lambda: "waits for 1 retiring job" in cli("--condor", "daemons").out, "the count")
 
     undo = undo_last(cli, "--condor")
     assert undo().outcomes == {KEEPING: "done"}
