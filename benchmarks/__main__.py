@@ -6,7 +6,9 @@ from pathlib import Path
 
 #: The parts that `wide` stands for.
 WIDE = ("wide_live", "wide_console", "wide_dumps")
-PARTS = ("wide", "wide_jobs", "dumps", "growth", "odd", "live", "embedded", "load", "tui", "hour")
+PARTS = (
+    "wide", "wide_jobs", "dumps", "growth", "odd", "live", "dag", "embedded", "load", "tui", "hour"
+)  # fmt: skip
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument(

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from pathlib import Path
 
-from condor_tui.cli.output.log_setup import log_to_stderr
+from condor_tui.common.log_setup import start_log
 from scheduler_core.daemon.service import running
 from scheduler_core.daemon.state_folder import AlreadyRunning, StartError
 from scheduler_core.daemon.store import StoreError
@@ -13,7 +13,7 @@ from scheduler_core.pools import BadRequest, Refused
 
 def run_daemon(state_dir: Path, config: Path | None) -> int:
     """Raises PoolError if the daemon cannot start."""
-    log_to_stderr()
+    start_log()
     try:
         asyncio.run(_serve(state_dir, config))
     except (AlreadyRunning, StoreError) as error:

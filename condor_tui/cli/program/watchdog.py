@@ -9,8 +9,8 @@ from contextlib import ExitStack, closing, suppress
 from urllib.parse import quote
 
 from condor_tui.cli.invocation import Invocation
-from condor_tui.cli.output.log_setup import log_to_stderr
 from condor_tui.cli.output.streams import ExitStatus
+from condor_tui.common.log_setup import start_log
 from condor_tui.common.paths import state_folder
 from scheduler_core.diagnosis.wording import format_duration, join_names
 from scheduler_core.pools import BadRequest
@@ -26,7 +26,7 @@ def run_watchdog(run: Invocation) -> ExitStatus:
         raise BadRequest(f"{run.args.config}: hook: {config.hook[0]} is not a program")
     if config.prometheus and not config.prometheus.parent.is_dir():
         raise BadRequest(f"{run.args.config}: prometheus: {config.prometheus.parent} is no folder")
-    log_to_stderr()
+    start_log()
     name, path = run.pool.info.name, config.state
     acts = config.rules and not run.is_read_only
     if acts and path is None:

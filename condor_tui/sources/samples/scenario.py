@@ -17,6 +17,7 @@ from datetime import datetime, time, tzinfo
 from functools import partial
 from pathlib import Path
 
+from condor_tui.common.log_setup import start_log
 from scheduler_core.backends.local.processes import signal_on_parents_death
 from scheduler_core.backends.local.sandbox import remove_scratch
 from scheduler_core.daemon.host import local_zone
@@ -25,6 +26,7 @@ from scheduler_core.files.pool_toml.file import load_pool_config
 from scheduler_core.files.submit.description import Submitter
 from scheduler_core.files.submit.make_jobs import expand_submit
 from scheduler_core.model import JobRef
+from scheduler_core.pools.embedded.pool import LOG_NAME
 from scheduler_core.scheduler.events import Caller, ReserveCluster
 from scheduler_core.wire.messages import write_submit
 
@@ -43,6 +45,8 @@ def run_sample(sample: Path, folder: Path) -> None:
 
 async def _serve(sample: Path, folder: Path) -> None:
     files, state = _copy(sample, folder / "files"), folder / "state"
+    state.mkdir(0o700)
+    start_log(state / LOG_NAME)
     script = tomllib.loads((files / "sample.toml").read_text(encoding="utf-8"))
     macros = _start_fake_ec2(**script["pretend_ec2"]) if "pretend_ec2" in script else []
     zone = load_pool_config(files / "pool.toml").zone or local_zone()

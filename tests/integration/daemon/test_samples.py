@@ -35,12 +35,13 @@ def test_an_unknown_sample_names_the_known_ones():
         open_sample("../themes")
 
 
-def test_an_embedded_pool_lists_its_one_daemon_and_cannot_restart_it(cli):
+def test_an_embedded_pool_lists_its_one_daemon_and_its_log_but_cannot_restart_it(cli):
     with open_sample("dead-node") as pool:
         source = ("--state", pool.state_dir)
         (daemon,) = cli(*source, "daemons", "--json").json
         assert (daemon["kind"], daemon["healthy"]) == ("schedd", True)
         assert daemon["version"] == version("condor-tui") and 0 <= daemon["uptime"] < 600
+        assert "INFO serving" in cli(*source, "log", "schedd").out
         refused = cli(*source, "restart", daemon["name"], "--kind", "schedd", "--json")
         assert refused.outcomes == {daemon["name"]: "denied"}
 

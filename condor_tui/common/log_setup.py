@@ -1,6 +1,7 @@
 """The log of a program that runs headless."""
 
 import logging
+from pathlib import Path
 
 from condor_tui.common.safe_text import escape_controls
 
@@ -10,7 +11,8 @@ class _Formatter(logging.Formatter):
         return escape_controls(super().formatMessage(record))
 
 
-def log_to_stderr() -> None:
-    handler = logging.StreamHandler()
+def start_log(file: Path | None = None) -> None:
+    """With no file, it goes to stderr."""
+    handler = logging.FileHandler(file, encoding="utf-8") if file else logging.StreamHandler()
     handler.setFormatter(_Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S"))
     logging.basicConfig(level=logging.INFO, handlers=[handler])
