@@ -70,6 +70,12 @@ def refused(pool: Pool, action: Action, subjects: Iterable[JobId | str]) -> list
     return [Result(each, Outcome.DENIED, reason) for each in subjects]
 
 
+def is_dry_run(run: Invocation, action: Action) -> bool:
+    """A read-only pool previews any action, and another only those that it offers."""
+    info = run.pool.info
+    return bool(run.args.dry_run) and (info.is_read_only or action.ability in info.abilities)
+
+
 def not_attempted(action: Action, subjects: Iterable[JobId | str]) -> list[Result]:
     """The results of a dry run."""
     message = f"dry run: would {action.verb()} it"

@@ -56,6 +56,9 @@ def _warnings(action: Drain, plan: DrainPlan, drained: list[MachinePlan]) -> Ite
         return
     if count := sum(each.shuts_down for each in drained):
         yield f"{pluralize(count, 'startd')} will exit after the last job; a cancel waits for that."
+    slots = (slot for each in drained for slot in each.machine.busy_slots)
+    if suspended := sum(slot.activity == "Suspended" for slot in slots):
+        yield f"{pluralize(suspended, 'suspended job')} may be continued, so as to finish."
     if unread := sum(each.unread_jobs for each in drained):
         yield f"{pluralize(unread, 'running job')} could not be checked for MaxJobRetirementTime."
 

@@ -55,7 +55,7 @@ def preview_users(pool: Pool, action: UserAction, names: Sequence[str]) -> Previ
     """A change to the schedds' records."""
     plan, changes = pool.user_records().plan(action, names), {}
     for record in plan.records:
-        running, effect = record.ad.integer("NumRunning"), ""
+        running, effect = record.ad.integer("NumRunning") + record.ad.integer("NumSuspended"), ""
         if isinstance(action, CapUser) and action.jobs is not None and running > action.jobs:
             effect = f"its {pluralize(running, 'running job')} run on"
         change = _change(record.value(type(action)), action.audit_fields().new)

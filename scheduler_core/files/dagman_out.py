@@ -28,6 +28,7 @@ _LINES = {
     r".*?\} (?P<why>.*)",
     "submit_failed": r"Shortcutting node (?P<node>\S+) retries",
     "retry": r"(?:Retrying|Looking for retry of) node (?P<node>\S+) \(retry #(?P<number>\d+) ",
+    "status": r"DAG status: (?P<number>\d+) ",
     "counts": r"Done +Pre +Queued.*\n.*\n.*?(?P<counts>(?: +\d+){8})\r?\n",
     "started": r"\*\* (?P<name>\S+) \(CONDOR_DAGMAN\) STARTING UP",
     "named": r"(?:DaemonCore: command socket at|Workflow batch-id:) (?P<name><.*>)",
@@ -91,6 +92,8 @@ class LoggedRun:
     )
     #: As in the DAGMan job's ad. There are none if DAGMan was told to write less than usual.
     counts: dict[str, int] = field(default_factory=dict)
+    #: The DAG_Status, which comes just before each table of counts.
+    status: int | None = None
     settings: dict[str, int] = field(default_factory=dict)
     rescue_used: str = ""
     rescue_written: str = ""
@@ -141,10 +144,13 @@ class DagmanOut:
                 self.runs.append(LoggedRun(names={line["name"]}))
             case "named":
                 run.names.add(line["name"])
+            case "status":
+                run.status = int(line["number"])
             case "counts":
                 numbers = list(map(int, line["counts"].split()))
                 run.counts = {f"DAG_Nodes{a}": b for a, b in zip(_COUNTS, numbers, strict=True)}
                 run.counts["DAG_NodesTotal"] = sum(numbers)
+                run.counts |= {} if run.status is None else {"DAG_Status": run.status}
             case "setting":
                 run.settings[line["name"]] = int(line["number"])
             case "rescue_used":

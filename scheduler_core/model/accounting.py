@@ -237,7 +237,9 @@ def ruled_out_for(
 ) -> Answer | None:
     """The outcome and its reason, if the negotiator's records or its release rule `action` out."""
     if name not in records:
-        like = [each for each in records if account_key(each) == account_key(name)]
+        key = account_key(name)
+        like = [each for each in records if account_key(each) == key]
+        like = like or [each for each in records if account_key(each).endswith(f".{key}")]
         like = like or get_close_matches(name, records, 1)
         hint = f"; did you mean {like[0]}?" if like else ""
         return Outcome.NOT_FOUND, f"the negotiator has no record of that name{hint}"

@@ -7,6 +7,8 @@ from scheduler_core.model.units import duration
 
 #: A DrainReason that begins so makes a startd with `KEEP_JOBS_LINE` wait for its jobs.
 KEEP = "keep:"
+#: The reason that a cancel leaves on a peaceful shutdown, which goes on.
+CANCELLED = "cancelled; it returns after its last job"
 # HTCondor has no attribute for who asked. With no reason given, condor_drain writes "by USER".
 _TEXT = re.compile(rf"(?:{KEEP})?\s*(?:by (\S+)|(.*?)\s*(?:\(by (\S+)\))?)", re.DOTALL)
 
@@ -29,6 +31,11 @@ class DrainNote(NamedTuple):
         if not self.who:
             return self.reason
         return f"{self.reason} (by {self.who})" if self.reason else f"by {self.who}"
+
+    @property
+    def is_defrag(self) -> bool:
+        """condor_defrag's drain ends by itself, and the machine then takes jobs again."""
+        return self.reason.partition(" ")[0] == "Defrag" and not self.who
 
     def describe(self, now: float) -> str:
         """Such as "new kernel (by alice, 5 min ago)"."""

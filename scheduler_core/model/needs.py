@@ -6,11 +6,12 @@ from functools import reduce
 
 from scheduler_core.classad import to_text
 from scheduler_core.classad.references import ANYTHING
+from scheduler_core.model.slot import RETIRING_ACTIVITIES
 
 #: Constraints on slots.
 EVERY_SLOT = "true"
 NOT_DYNAMIC = 'DynamicSlot =!= true && SlotType =!= "Dynamic"'
-RETIRING = 'Activity =?= "Retiring"'
+RETIRING = " || ".join(f'Activity =?= "{each}"' for each in RETIRING_ACTIVITIES)
 #: The fields of Snapshot that a live pool reads unless it is told to leave them out.
 EVERY_PART = frozenset({"users", "user_caps", "settings", "negotiators", "absent_slots"})
 #: The fields that it reads only for a question that names them.

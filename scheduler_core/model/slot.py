@@ -13,6 +13,8 @@ from scheduler_core.model.job import JobRef
 
 _DYNAMIC_SUFFIX = re.compile(r"^([^@]*)_\d+(?=@|$)")
 _WORKING_STATES = ("Claimed", "Preempting", "Matched")
+#: A slot that is retiring shows the second while its job is suspended.
+RETIRING_ACTIVITIES = ("Retiring", "Suspended")
 
 
 def startd_of(slot_name: str) -> str:
@@ -97,9 +99,13 @@ class Slot:
         return any(expr.literal is False for expr in filter(None, map(self.ad.get, names)))
 
     @property
+    def is_shutting_down(self) -> bool:
+        """Whether it waits for its job to end, and then takes no other."""
+        return self.activity in RETIRING_ACTIVITIES and self.is_closed
+
+    @property
     def is_draining(self) -> bool:
-        is_shutting_down = self.activity == "Retiring" and self.is_closed
-        return self.ad.flag("Draining") or self.state == "Drained" or is_shutting_down
+        return self.ad.flag("Draining") or self.state == "Drained" or self.is_shutting_down
 
     def total(self, resource: str) -> float:
         """How much of "Cpus", "Memory", "Disk", "GPUs" or a custom resource the slot was given."""

@@ -7,11 +7,13 @@ from scheduler_core.diagnosis.analysis import slot_needs
 from scheduler_core.diagnosis.why_slot import jobs_only_for
 from scheduler_core.model import Feed, Job, JobStatus, Machine, Outcome, Result, Snapshot
 from scheduler_core.model.actions import Drain
+from scheduler_core.model.drain_note import CANCELLED
 from scheduler_core.model.needs import SLOT_STATES
 from scheduler_core.operations.analysis import analysed
 from scheduler_core.operations.named_machines import named_machines
 from scheduler_core.policy.retirement import JobAds, drain_keeps_jobs, why_any_drain_evicts
 from scheduler_core.pools import Pool, Unreachable
+from scheduler_core.pools.condor.draining import IN_DEFRAG
 from scheduler_core.pools.for_diagnosis import whole_idle_jobs
 from scheduler_core.pools.widening import widening, with_slots_for
 
@@ -29,8 +31,11 @@ class MachinePlan:
     unread_jobs: int
 
     def ruled_out(self, action: Drain) -> Result | None:
-        name = self.machine.name
-        if self.machine.is_draining and not (action.evict and self.machine.busy_slots):
+        name, note = self.machine.name, self.machine.drain_note
+        if note and note.is_defrag:
+            return None if action.evict else Result(name, Outcome.WRONG_STATE, IN_DEFRAG)
+        is_drained = self.machine.is_draining and not (note and note.reason == CANCELLED)
+        if is_drained and not (action.evict and self.machine.busy_slots):
             return Result(name, Outcome.UNCHANGED, "already draining")
         if self.obstacle and not action.evict:
             return Result(name, Outcome.WRONG_STATE, self.obstacle)

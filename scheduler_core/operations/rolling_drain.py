@@ -63,8 +63,7 @@ class RollingDrain:
         except PoolError as error:
             self.on_status(f"Waiting for the pool: {error}")
             return []
-        # One that is draining already counts, whoever began that.
-        begun = [name for name in self._waiting if name in machines and machines[name].is_draining]
+        begun = [name for name in self._waiting if self._has_begun(machines.get(name))]
         for name in [name for name in (*self._draining, *begun) if name in machines]:
             machine, was_shown = machines[name], self._draining.get(name)
             self._draining[name] = machine.is_draining
@@ -75,6 +74,12 @@ class RollingDrain:
         left = join_names(f"{name} ({_jobs_left(machines.get(name))})" for name in self._draining)
         self.on_status(f"Draining {left}; {pluralize(len(self._waiting), 'machine')} to go")
         return []
+
+    def _has_begun(self, machine: Machine | None) -> bool:
+        """One that is draining already counts, whoever began that. An eviction waits its turn."""
+        if machine is None or (self._action.evict and machine.busy_slots):
+            return False
+        return machine.is_draining
 
     def _begin(self, names: list[str]) -> None:
         if self._stopped.is_set():

@@ -239,12 +239,23 @@ class Pool(Protocol):
         self.close()
 
 
+#: The abilities that no command is named after.
+_IN_WORDS = {
+    Ability.ACCOUNTS: "a change to a user's share",
+    Ability.USER_RECORDS: "disabling or capping a user",
+    Ability.DAEMON_CONTROL: "a reconfig or a restart",
+    Ability.DAEMON_LOGS: "daemons' logs",
+    Ability.DAEMON_CONFIG: "daemons' settings",
+}
+
+
 def require(pool: Pool, ability: Ability) -> None:
     if ability not in pool.info.abilities:
         raise refusal(pool.info, ability)
 
 
 def refusal(info: PoolInfo, ability: Ability) -> Refused:
+    what = _IN_WORDS.get(ability, ability)
     if info.is_read_only and ability.changes_pool:
-        return Refused(f"{info.name} ({info.kind}) is read-only: {ability} is refused")
-    return Refused(f"{info.name} ({info.kind}) does not offer {ability}")
+        return Refused(f"{info.name} ({info.kind}) is read-only: {what} is refused")
+    return Refused(f"{info.name} ({info.kind}) does not offer {what}")

@@ -98,9 +98,7 @@ def read_action(value: object) -> JobAction | MachineAction:
     kind = _ACTIONS.get(expect(message.get("kind"), str))
     if kind is None:
         raise ValueError("the action is not known")
-    # A client of an earlier release sends a drain with no reason.
-    given = {"reason": ""} | message
-    values = {each.name: _read_field(given.get(each.name), each.type) for each in fields(kind)}
+    values = {each.name: _read_field(message.get(each.name), each.type) for each in fields(kind)}
     return kind(**values)
 
 

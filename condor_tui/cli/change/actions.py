@@ -9,6 +9,7 @@ from condor_tui.cli.command_table import COMMANDS
 from condor_tui.cli.confirm import (
     as_bad_request,
     ask_to_proceed,
+    is_dry_run,
     named_pool,
     not_attempted,
     refused,
@@ -83,13 +84,13 @@ def _act_on_jobs(run: Invocation, action: JobAction) -> ExitStatus:
     if has_constraint := plan.constraint is not None:
         plan = plan.without_wrong_state()
     is_wider_than_named = has_constraint or bool(plan.dag_nodes)
-    if is_wider_than_named or run.args.dry_run:
+    if is_wider_than_named or is_dry_run(run, action):
         _preview(plan)
     for line in plan.notes:
         print_note(line)
 
     targets = [*(factory.id for factory in plan.factories), *(job.id for job in plan.jobs)]
-    if run.args.dry_run:
+    if is_dry_run(run, action):
         status = report_results(run, [*plan.skipped, *not_attempted(action, targets)])
     elif action.ability not in pool.info.abilities:
         report_results(run, [*plan.skipped, *refused(pool, action, targets)])

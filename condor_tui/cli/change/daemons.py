@@ -5,6 +5,7 @@ import sys
 from condor_tui.cli.confirm import (
     as_bad_request,
     ask_to_proceed,
+    is_dry_run,
     named_pool,
     not_attempted,
     print_preview,
@@ -29,7 +30,7 @@ def restart(run: Invocation) -> ExitStatus:
 
 def _perform(run: Invocation, action: Reconfig | Restart) -> ExitStatus:
     pool, names = named_pool(run), list(dict.fromkeys(run.args.names))
-    if run.args.dry_run:
+    if is_dry_run(run, action):
         preview, results = preview_daemons(pool, action, names)
         print_preview(preview)
         results += not_attempted(action, (each.typed for each in preview.items))

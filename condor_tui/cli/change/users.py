@@ -5,6 +5,7 @@ from dataclasses import replace
 from condor_tui.cli.confirm import (
     as_bad_request,
     ask_to_proceed,
+    is_dry_run,
     named_pool,
     not_attempted,
     print_preview,
@@ -17,7 +18,6 @@ from condor_tui.cli.output.streams import ExitStatus
 from condor_tui.common.user_changes import read_account_change, read_cap
 from condor_tui.previews.users import preview_accounts, preview_users
 from scheduler_core.model import AccountSetting, Outcome, Result
-from scheduler_core.model.accounting import account_key
 from scheduler_core.model.actions import AccountAction, DisableUser, EnableUser, UserAction
 from scheduler_core.pools import Pool
 
@@ -32,7 +32,7 @@ def user(run: Invocation) -> ExitStatus:
     with as_bad_request():
         action = _action(run)
     pool, name = named_pool(run), run.args.name
-    may_preview = run.args.dry_run and pool.info.is_read_only
+    may_preview = is_dry_run(run, action) and pool.info.is_live
     if action.ability not in pool.info.abilities and not may_preview:
         return report_results(run, refused(pool, action, [name]), action.target)
     if isinstance(action, UserAction):
@@ -80,5 +80,5 @@ def _action(run: Invocation) -> UserAction | AccountAction:
 def _full_name(pool: Pool, name: str) -> str:
     """The negotiator's name for a user who was named with no domain, if that can mean only one."""
     known = (ad.string("Name") for ad in pool.users())
-    meant = [each for each in known if "@" not in name and account_key(each) == name.lower()]
+    meant = [each for each in known if each.partition("@")[0] == name]
     return meant[0] if len(meant) == 1 else name

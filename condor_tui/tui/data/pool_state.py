@@ -14,7 +14,7 @@ from scheduler_core.classad.references import ANYTHING
 from scheduler_core.diagnosis.analysis.slot_needs import LIVENESS
 from scheduler_core.model import Feed, Job, JobId, JobStatus, Listing, Slot, Snapshot, units
 from scheduler_core.model.needs import EVERY_SLOT, SLOT_STATES, Needs, named
-from scheduler_core.model.slot import parent_of
+from scheduler_core.model.slot import RETIRING_ACTIVITIES, parent_of
 from scheduler_core.pools import BadRequest, Pool, Unreachable
 from scheduler_core.pools.widening import nothing_more, widening, with_slots_for
 from scheduler_core.support.cancel import cancellable, yielding
@@ -174,7 +174,7 @@ def _fit_to_show(snapshot: Snapshot, checked: Mapping[str, Slot]) -> Snapshot:
     for slot, activity, instance in zip(
         projected, columns["Activity"], columns["EC2InstanceName"], strict=True
     ):
-        if activity == "Retiring" or instance is not UNDEFINED:
+        if activity in RETIRING_ACTIVITIES or instance is not UNDEFINED:
             slot.is_draining, slot_state(slot), slot.is_instance and slot.ad.get("JobStart")
     return snapshot
 

@@ -13,7 +13,7 @@ from scheduler_core.matching.index import SlotIndex
 from scheduler_core.matching.partitionable import emptied, resources_of, restored_names
 from scheduler_core.matching.slot_sets import bits_of, first, members
 from scheduler_core.model import Job, JobStatus, Slot, Snapshot
-from scheduler_core.model.slot import parent_of
+from scheduler_core.model.slot import RETIRING_ACTIVITIES, parent_of
 from scheduler_core.support.cancel import cancellable
 
 Result = TypeVar("Result")
@@ -211,7 +211,7 @@ class PoolAnalysis:
 
     @cached_property
     def _draining_startds(self) -> set[str]:
-        retiring = self.where_alike(lambda slot: slot.activity == "Retiring", "Activity")
+        retiring = self.where_alike(lambda slot: slot.activity in RETIRING_ACTIVITIES, "Activity")
         flagged = self.where_alike(lambda slot: slot.ad.flag("Draining"), "Draining")
         suspects = self.slots_in(retiring | flagged | self.in_state("Drained"))
         return {slot.startd for slot in suspects if slot.is_draining}

@@ -99,8 +99,11 @@ def examined_nodes(
     dag: Job, records: JobRecords, explain: Callable[[Job], Answer], outer: tuple[str, ...] = ()
 ) -> Iterator[ExaminedNode]:
     """A nested DAG that has nodes in the queue is replaced by them."""
+    known = records.dag_run.nodes if records.dag_run and not outer else {}
     for job in nodes_to_examine(records.nodes.get(dag.id, ())):
         path = (*outer, node_name(job))
+        if (node := known.get(path[-1])) and node.is_service:
+            continue  # DAGMan never waits for one.
         is_open = job.is_dagman and job.status.is_on_a_slot and len(path) < DEEPEST_NESTING
         if inner := list(examined_nodes(job, records, explain, path) if is_open else ()):
             yield from inner
@@ -166,8 +169,9 @@ def failed_nodes(dag: Job, records: JobRecords) -> list[Cause]:
     causes = []
     if count := max(run.count("Failed"), len(run.failed)):
         causes.append(_node_failed(run, count))
-    if run.errors and dag.status.is_finished and not has_succeeded(dag):
-        causes.append(Cause(DAG_STOPPED, f"DAGMan stopped: {inline('; '.join(run.errors))}"))
+    errors = run.errors or ["the DAG was halted"] * (run.job.ad.integer("DAG_Status") == _HALTED)
+    if errors and dag.status.is_finished and not has_succeeded(dag):
+        causes.append(Cause(DAG_STOPPED, f"DAGMan stopped: {inline('; '.join(errors))}"))
     return causes
 
 
@@ -179,7 +183,8 @@ def _node_failed(run: DagRun, count: int) -> Cause:
     nodes, have = pluralize(count, "node"), agreeing(count, "has", "have")
     lead = f"{nodes} of the DAG {have} failed"
     if run.is_doomed:
-        lead = f"the DAG can no longer succeed, as {nodes} {have} failed"
+        unless = "" if run.has_file else " (unless it has a FINAL node)"
+        lead = f"the DAG can no longer succeed{unless}, as {nodes} {have} failed"
     elif has_succeeded(run.job):
         lead = f"the DAG has succeeded, although {nodes} {have} failed"
     elif run.deciding_node and not run.job.status.is_finished:
@@ -188,8 +193,10 @@ def _node_failed(run: DagRun, count: int) -> Cause:
     if not failures and (failures := {n.name: n for n in run.nodes.values() if n.failed_in}):
         lead += ", and it is not known which"
     endings = [node.described(path) for path, node in islice(failures.items(), 4)]
-    named = [f"{lead}; {join_names(endings)}"] if 0 < len(failures) <= 3 else []
-    named += [f"{lead}: {join_names(failures, most)}" for most in (3, 1) if failures]
+    # Where scripts have failed other nodes, one may also have overruled these jobs.
+    doubt = "" if run.is_logged or len(run.failed) in (0, count) else "probably "
+    named = [f"{lead}; {doubt}{join_names(endings)}"] if 0 < len(failures) <= 3 else []
+    named += [f"{lead}: {doubt}{join_names(failures, most)}" for most in (3, 1) if failures]
     summary = fit_headline(*named, lead)
     futile = run.count("Futile")
     detail = f"So {pluralize(futile, 'later node')} cannot run. " if futile else ""

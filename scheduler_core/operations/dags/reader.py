@@ -119,7 +119,7 @@ class DagReader:
             self._log = log = LoggedRun()
             problem = f"DAGMan's log was not read: {error}"
         dag = _with_counts(dag, log.counts)
-        file = _dag_file(files, dag, log, gaps) if log.names else None
+        file = _dag_file(files, dag, log, gaps if log.names else [])
         rescue_file, done = _rescue_files(files, dag, log, gaps)
         if log.counts:
             run = logged_run(dag, queued, file, log, done)
@@ -131,6 +131,12 @@ class DagReader:
             unsure = (n for n in run.nodes.values() if n.failed_in and n.state is NodeState.UNKNOWN)
             if endings := join_names((node.described(node.name) for node in unsure), 5):
                 gaps.append(f"It is not known whether these failures are final: {endings}.")
+            seen = sum(bool(node.failed_in) for node in run.nodes.values())
+            if (unseen := run.count("Failed") - seen) > 0:
+                gaps.append(
+                    f"No job tells of {units.pluralize(unseen, 'failure')}, so a node's state "
+                    "may differ from its job's."
+                )
         if run.failed and log.names and files.has_later_run(log):
             gaps.append("The DAG was run again, which may have overwritten its nodes' errors.")
         return replace(run, errors=log.errors, rescue_file=rescue_file, gaps=gaps)

@@ -21,6 +21,7 @@ from scheduler_core.diagnosis.past.dag_nodes import (
 from scheduler_core.diagnosis.past.dag_run import DagRun, NodeState, RunNode
 from scheduler_core.diagnosis.past.records import NO_RECORDS, JobRecords
 from scheduler_core.diagnosis.why import job_answer
+from scheduler_core.diagnosis.why_running import HUNG
 from scheduler_core.diagnosis.wording import as_headline
 from scheduler_core.model import Job, JobId, JobRef, JobStatus, Listing, Snapshot
 from scheduler_core.model.units import pluralize
@@ -109,6 +110,7 @@ def judged(analysis: PoolAnalysis, run: DagRun, queued: Queued) -> DagReport:
         return answers[node.id]
 
     why, causes = job_answer(analysis, dag, records, with_fixes=False, explain_node=explain)
+    nodes = list(examined_nodes(dag, records, explain))
     phrase = causes[0].phrase
     if dag.status.is_finished:
         verdict = DagVerdict.DONE if has_succeeded(dag) else DagVerdict.FAILED
@@ -120,11 +122,13 @@ def judged(analysis: PoolAnalysis, run: DagRun, queued: Queued) -> DagReport:
     elif run.is_doomed:
         verdict, phrase = DagVerdict.DOOMED, failed_nodes(dag, records)[0].phrase
     else:
-        is_stuck = why in _STUCK or any(cause.rule is DAG_HALTED for cause in causes)
+        # A job that only looks hung may be waiting for a file or a service.
+        may_end = dag.status.is_on_a_slot and any(node.cause.rule is HUNG for node in nodes)
+        is_halted = any(cause.rule is DAG_HALTED for cause in causes)
+        is_stuck = is_halted or (why in _STUCK and not may_end)
         verdict = DagVerdict.BLOCKED if is_stuck else DagVerdict.RUNNING
         if not dag.status.is_on_a_slot:
             phrase = f"the DAGMan job is {dag.status.label}: {phrase}"
-    nodes = list(examined_nodes(dag, records, explain))
     is_moving = any(node.verdict is Verdict.RUNNING for node in nodes)
     waiting_on = [node for node in nodes if node.verdict in _STUCK] or ([] if is_moving else nodes)
     headline = as_headline(f"{verdict.capitalize()}: {phrase}.")

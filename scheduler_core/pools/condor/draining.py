@@ -17,7 +17,7 @@ from scheduler_core.condor_cli.startd import Startd, StartdControl, startd_contr
 from scheduler_core.condor_cli.tools import BRIEF, Tools
 from scheduler_core.model import Machine, Slot
 from scheduler_core.model.actions import Answer, CancelDrain, Drain, MachineAction, Outcome, Result
-from scheduler_core.model.drain_note import KEEP, DrainNote
+from scheduler_core.model.drain_note import CANCELLED, KEEP, DrainNote
 from scheduler_core.model.units import pluralize
 from scheduler_core.policy.retirement import JobAds, drain_keeps_jobs, why_any_drain_evicts
 from scheduler_core.pools.condor.cache.schedds import names_meant
@@ -28,11 +28,12 @@ from scheduler_core.transport.runner import ToolError
 
 #: In the message of each drain that is a peaceful shutdown.
 SHUTS_DOWN = "its startd then exits, and a cancel waits for that"
+IN_DEFRAG = "condor_defrag is draining it, and will put it back in service; cancel that first"
 
 _CONFIRM_SECONDS = 15
 _MOST_TRIES = 4
+_NOT_DRAINING = Outcome.UNKNOWN, "the startd took the request, yet is not draining"
 _WHEN_AND_WHO = ("sh", "-c", 'date +%s; echo "${SUDO_USER:-$(id -un)}"')
-_CANCELLED = "cancelled; it returns after its last job"
 
 
 def drain_or_cancel(tools: Tools, action: MachineAction, names: Sequence[str]) -> list[Result]:
@@ -86,13 +87,19 @@ def _drain(
 
 def _evict(startd: Startd, note: DrainNote) -> Answer:
     slots = startd.slots()
+    earlier, is_retiring = _note_of(slots), _is_retiring(slots)
     if _has_drain_request(slots):
-        if not _busy(slots):
+        if not (_busy(slots) or earlier.is_defrag):
             return Outcome.UNCHANGED, "already drained"
         startd.send(CancelDrain())
-    if not note.reason and (earlier := _note_of(slots)).reason != _CANCELLED:
+    elif is_retiring and (control := _control_of(startd)):
+        # It exits after the eviction, and a cancel or a restart would have it started again.
+        control.keep_off(startd.address)
+    if not (note.reason or earlier.reason == CANCELLED or earlier.is_defrag):
         note = note._replace(reason=earlier.reason)
     startd.send(Drain(evict=True), "-reason", note.text)
+    if not (is_retiring or _has_drain_request(startd.slots())):
+        return _NOT_DRAINING
     return Outcome.DONE, f"evicting {_jobs_on(slots)}" if _busy(slots) else "it runs no job"
 
 
@@ -104,6 +111,8 @@ def _let_finish(
     for _ in range(_MOST_TRIES):
         slots = startd.slots()
         busy = _busy(slots)
+        if _note_of(slots).is_defrag:
+            return Outcome.WRONG_STATE, IN_DEFRAG
         if _has_drain_request(slots):
             return Outcome.UNCHANGED, f"already draining: {_note_of(slots).text}"
         if _is_retiring(slots):
@@ -119,7 +128,7 @@ def _let_finish(
         elif not startd.drain_gracefully(reason, [slot.global_job_id for slot in busy]):
             continue
         elif not _has_drain_request(startd.slots()):
-            return Outcome.UNKNOWN, "the startd took the request, yet is not draining"
+            return _NOT_DRAINING
         else:
             outcome, message = Outcome.DONE, _finishing(slots) if busy else "it runs no job"
         if unread := sum(slot.global_job_id not in jobs for slot in busy):
@@ -151,7 +160,7 @@ def _shut_down(startd: Startd, slots: list[Slot], note: DrainNote) -> Answer:
             return Outcome.UNKNOWN, "it was told to retire its jobs, but shows no sign of it"
     # A startd that was retiring needs this too: a cancel may have told the master to restart it.
     control.keep_off(startd.address)
-    if was_retiring and _note_of(slots).reason != _CANCELLED:
+    if was_retiring and _note_of(slots).reason != CANCELLED:
         return Outcome.UNCHANGED, message
     try:
         startd.advertise(note)
@@ -174,7 +183,7 @@ def _cancel(name: str, startd: Startd | StartdControl, asked: DrainNote) -> Answ
             return Outcome.WRONG_STATE, "it is shutting down, and has no master to start it again"
         control.turn_on()
         with suppress(ToolError):  # The cancel stands without its note.
-            startd.advertise(asked._replace(reason=_CANCELLED))
+            startd.advertise(asked._replace(reason=CANCELLED))
         return Outcome.DONE, f"it will take jobs again after the end of {_jobs_on(slots)}"
     if not _has_drain_request(slots):
         return Outcome.UNCHANGED, "it is not draining"
@@ -223,7 +232,7 @@ def _are_closed(slots: list[Slot]) -> bool:
 
 def _is_retiring(slots: list[Slot]) -> bool:
     """Whether the startd is shutting down peacefully."""
-    is_waiting = any(slot.activity == "Retiring" for slot in slots)
+    is_waiting = any(slot.is_shutting_down and not slot.is_partitionable for slot in slots)
     return is_waiting and _are_closed(slots) and not _has_drain_request(slots)
 
 

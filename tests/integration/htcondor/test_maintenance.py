@@ -117,6 +117,29 @@ def test_without_the_line_the_startd_keeps_the_reason_until_it_exits(condor, cli
     assert undo_last(cli, *sshd.options)().outcomes == {STOCK: "done"}
 
 
+@pytest.mark.each_release
+def test_a_shutdown_outlasts_a_suspension_and_an_eviction_undoes_its_cancel(condor, connect, cli):
+    (job,), pool = run_on(condor, STOCK), connect(condor)
+    assert pool.perform(Drain(reason="kernel"), [STOCK])[0].outcome == "done"
+    condor.run("condor_suspend", job)
+    wait_until(lambda: "Suspended" in condor.slots("Activity").values(), "the suspension")
+    wait_until(lambda: "kernel (by root" in cli("--condor", "slots").out, "the reason")
+    assert pool.perform(CancelDrain(), [STOCK])[0].outcome == "done"
+    wait_until(lambda: "would drain" in cli("--condor", "drain", STOCK, "--dry-run").out)
+
+    assert pool.perform(Drain(evict=True), [STOCK])[0].outcome == "done"
+    wait_until(lambda: 'STARTD = "Hold"' in condor.run("condor_who", "-quick"), "it to stay off")
+    wait_until(lambda: condor.queue() == {job: "1"}, "the job to be idle")
+
+
+def test_a_drain_by_defrag_is_not_taken_for_ours(condor, connect):
+    pool = connect(condor)
+    condor.run("condor_drain", "-reason", "Defrag cm", f"slot1@{KEEPING}")
+    assert pool.perform(Drain(reason="kernel"), [KEEPING])[0].outcome == "wrong-state"
+    assert pool.perform(Drain(evict=True, reason="kernel"), [KEEPING])[0].outcome == "done"
+    wait_until(lambda: notes(pool)[KEEPING].reason == "kernel", "our own drain")
+
+
 def test_a_job_with_its_own_limit_is_found_on_any_schedd_and_however_late(condor, connect):
     pool, jobs = connect(condor, schedd="localhost"), []
 

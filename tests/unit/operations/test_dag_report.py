@@ -106,6 +106,30 @@ def test_a_held_node_blocks_a_dag_only_if_no_script_runs(report, post, verdict):
     assert (found.verdict, [node.path for node in found.waiting_on]) == (verdict, ["a"])
 
 
+def test_a_held_service_node_blocks_nothing(report):
+    log = event("SUBMIT", "v", 2) + counts(waiting=1)
+    found = report("JOB a s\nSERVICE v s\n", log, held("v", 2))
+    assert (found.verdict, found.waiting_on) == ("running", [])
+
+
+def test_a_node_that_looks_hung_is_named_but_blocks_nothing(report):
+    times = dict.fromkeys(("JobCurrentStartDate", "EnteredCurrentStatus"), 1000)
+    quiet = job(2, JobStatus=2, DAGManJobId=1, DAGNodeName="a", RemoteUserCpu=0, **times)
+    found = report("JOB a s\n", event("SUBMIT", "a", 2) + counts(queued=1), quiet)
+    assert found.verdict == "running" and "looks hung" in found.headline
+
+
+def test_a_halt_is_known_before_the_ad_shows_it(report):
+    found = report("JOB a s\n", "DAG status: 6 (DAG_STATUS_HALTED)\n" + counts(waiting=1))
+    assert found.verdict == "blocked" and "halted" in found.headline
+
+
+def test_without_the_dag_file_doom_is_not_certain(report):
+    log = ran("a", 2, 1) + counts(failed=1)
+    assert "unless it has a FINAL node" in report("INCLUDE gone", log).headline
+    assert "unless" not in report("JOB a s", log).headline
+
+
 def test_splices_includes_and_several_files_name_nodes_as_dagman_does(report):
     dag = "\ufeffjob a s\r\nINCLUDE more\r\nSPLICE s in.dag DIR d\r\nPARENT a b CHILD s\r\n"
     files = {"more": "JOB b s", "d/in.dag": "JOB x s\nJOB y s", "y.dag": "JOB a s"}

@@ -53,6 +53,14 @@ def test_one_that_is_draining_already_counts_wherever_it_is_named():
     assert roll(pool, "abc", 1)[1]["a"] == "done"
 
 
+def test_an_eviction_of_machines_that_are_draining_keeps_to_the_limit():
+    pool = pool_of(a=DRAINING, b=DRAINING)
+    rolling = RollingDrain(pool, Drain(evict=True), ["a", "b"], 1)
+    rolling.on_status = lambda _: rolling.stop()
+    rolling.run()
+    assert [names for _, names in pool.acts] == [["a"]]
+
+
 def test_none_begins_while_a_machine_or_the_collector_is_missing():
     pool = pool_of(a=BUSY, b=BUSY)
 
