@@ -5,8 +5,6 @@ import re
 import pytest
 
 from scheduler_core import operations
-from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
-from scheduler_core.diagnosis.doctor import doctor
 from scheduler_core.pools import CondorPool
 from tests.support.real_condor import SECOND_STARTD, SLEEPER
 from tests.support.waiting import wait_until
@@ -86,7 +84,7 @@ def test_a_hung_negotiator_and_an_expired_machine_are_noticed(start_condor):
     with CondorPool() as pool:
 
         def rules():
-            found = doctor(PoolAnalysis(pool.snapshot()))
+            found = operations.doctor(pool).findings
             return {each.rule: each for each in found if each.severity != "info"}
 
         assert rules() == {}

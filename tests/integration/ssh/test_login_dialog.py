@@ -52,7 +52,7 @@ async def test_the_questions_come_as_dialogs_and_a_drop_shows(locked, daemon, cl
         await terminal.type("q/[b] ")
         await terminal.sees("••••••", without=["[b]"])
         await terminal.type("?\r")
-        await waits_for(terminal, "1.0")
+        await waits_for(terminal, "running 1")
         with locked.link.down():
             await waits_for(terminal, "STALE")
         if client == "system":

@@ -117,7 +117,7 @@ class Shell:
 def test_the_demo_opens_in_a_terminal_and_every_way_out_leaves_no_process(way_out):
     shell = Shell("--demo")
     try:
-        wait_until(lambda: "● " in shell.read(), "a running job on the screen")
+        wait_until(lambda: "alice" in shell.read(), "a user of the pool on the screen")
         family = psutil.Process(shell.process.pid).children(recursive=True)
         assert family
         if way_out == "q":
@@ -145,7 +145,7 @@ async def test_with_no_source_the_demo_is_offered():
     async with running(None, read_only=True) as terminal:
         await terminal.sees("Try the demo", "Start a pool on this machine")
         await terminal.press("d")
-        await terminal.sees("read-only", "● ", without=["Try the demo"])
+        await terminal.sees("read-only", "alice", without=["Try the demo"])
 
 
 async def test_on_htcondor_an_applied_fix_makes_the_stuck_jobs_run(condor):
