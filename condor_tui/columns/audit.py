@@ -7,6 +7,7 @@ from condor_tui.columns.formats import date_to_the_second
 from condor_tui.common.styled_text import Line, joined
 from scheduler_core.audit.record import AuditItem, AuditRecord
 from scheduler_core.model import Outcome
+from scheduler_core.model.actions import Restart
 
 _MOST_SUBJECTS = 3
 _LONGEST_VALUE = 200
@@ -34,6 +35,8 @@ def summary(record: AuditRecord) -> str:
         elif all(item.new == new for item in record.items):
             text += f" to {new[:_LONGEST_VALUE]}"
     remark = record.note or record.reason
+    if record.action == Restart.name and record.items:
+        remark = record.items[0].new
     return f"{text} ({remark})" if remark else text
 
 

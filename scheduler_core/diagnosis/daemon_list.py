@@ -1,6 +1,7 @@
 """Every daemon of a pool, with a verdict in one sentence."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from scheduler_core.classad import ClassAd
@@ -76,7 +77,7 @@ def list_daemons(analysis: PoolAnalysis) -> list[DaemonStatus]:
     ads = _startds_of_slots(analysis.snapshot) | ads_of_daemons(analysis.snapshot)
     others = _told_by_other_rules(analysis, ads)
     busy, listed = (slot for slot in cancellable(analysis.snapshot.slots) if slot.is_busy), []
-    retiring = Counter(slot.startd for slot in busy if slot.activity == "Retiring")
+    retiring = Counter(slot.startd for slot in busy if slot.is_draining)
     for daemon in cancellable(ads.keys() | others.keys(), 50):
         ad = ads.get(daemon) or blank_ad(daemon)
         findings = faults_of(analysis, daemon, ad) if daemon in ads else []
@@ -87,7 +88,7 @@ def list_daemons(analysis: PoolAnalysis) -> list[DaemonStatus]:
         is_schedd = daemon.kind is DaemonKind.SCHEDD
         user, remark = heaviest_user(ad, analysis.snapshot) if is_schedd and is_loaded else ("", "")
         if daemon.kind is DaemonKind.STARTD and (jobs := retiring[daemon.name]):
-            remark = f"it waits for {pluralize(jobs, 'retiring job')}"
+            remark = f"it takes no new job, and waits for {pluralize(jobs, 'retiring job')}"
         headline = findings[0].headline if findings else _well(daemon, ad, remark, analysis.now)
         listed.append(DaemonStatus(daemon, ad, headline, tuple(findings), user))
     return sorted(listed, key=usual_order)
@@ -116,6 +117,9 @@ def _told_by_other_rules(
     for name in analysis.liveness.silent:
         cause = silent_cause(analysis, name)
         told[DaemonId(DaemonKind.STARTD, name)] = Finding(cause.rule, f"{cause.phrase}.")
+    for master in _masters_of_silent_startds(ads, analysis):
+        headline = f"The {master} may be down too: it has not reported since its startd did."
+        told[master] = Finding(UNREACHABLE, headline, severity=Severity.WARNING)
     for feed in (feed for feed in snapshot.failures if not feed.is_only_old):
         kind = DaemonKind.COLLECTOR if feed.schedd is None else DaemonKind.SCHEDD
         named = [each for each in ads if each.kind is kind and feed.name in (each.name, kind)]
@@ -126,6 +130,19 @@ def _told_by_other_rules(
         for daemon in named or [DaemonId(DaemonKind.NEGOTIATOR, "")]:
             told[daemon] = Finding(finding.rule, finding.headline, fix=finding.fix)
     return told
+
+
+def _masters_of_silent_startds(
+    ads: dict[DaemonId, ClassAd], analysis: PoolAnalysis
+) -> Iterator[DaemonId]:
+    """A master reports too seldom for its own silence to tell."""
+    startds = (ads.get(DaemonId(DaemonKind.STARTD, name)) for name in analysis.liveness.silent)
+    heard = {ad.string("Machine"): ad.integer("LastHeardFrom") for ad in startds if ad}
+    for daemon, ad in ads.items() if heard else ():
+        if daemon.kind is DaemonKind.MASTER and "ChildState" not in ad:
+            last = heard.get(ad.string("Machine"))
+            if last and ad.integer("LastHeardFrom") <= last + analysis.liveness.update_interval:
+                yield daemon
 
 
 def _well(daemon: DaemonId, ad: ClassAd, remark: str, now: float) -> str:

@@ -83,7 +83,7 @@ def _starter_logs(pool: Pool, typed: str, ref: JobRef | None) -> list[LogId]:
     try:
         startd = daemon_named(DaemonKind.STARTD, typed, startds)
     except NoSuchDaemon as error:
-        slot, _, machine = typed.partition("@")
+        slot, _, machine = typed.lower().partition("@")
         if not (machine or slot.startswith("slot")):
             raise BadRequest(str(error)) from None
         return [LogId(LogKind.STARTER, machine, slot, is_typed=True)]

@@ -20,6 +20,8 @@ class Examination(NamedTuple):
     rows: Sequence[Row[Finding]] = ()
     #: Why the pool was not examined; empty if it was.
     obstacle: str = "Examining the pool…"
+    #: When the round began, by the monotonic clock.
+    time: float = 0
 
     @property
     def problems(self) -> list[Finding]:

@@ -46,9 +46,6 @@ class Restart(Action, target=TargetKind.MACHINE, ability=Ability.DAEMON_CONTROL,
     def kind_has_jobs(self) -> bool:
         return self.kind in (DaemonKind.STARTD, DaemonKind.MASTER)
 
-    def verb(self) -> str:
-        return f"restart the {self.kind} of"
-
     def question(self, targets: str) -> str:
         return f"Restart the {self.kind} of {targets}{', and evict' * self.evict}?"
 

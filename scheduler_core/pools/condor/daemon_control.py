@@ -1,5 +1,6 @@
 """Reconfiguring and restarting daemons. The tools only send a command, so each is followed up."""
 
+import math
 import time
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
@@ -11,12 +12,14 @@ from scheduler_core.condor_cli.central_manager import addresses, daemon_ads
 from scheduler_core.condor_cli.constraints import constraint_words
 from scheduler_core.condor_cli.daemon_address import NoSuchDaemon, daemon_named
 from scheduler_core.condor_cli.master import ChildDaemon, Master, check_answers, kind_of
+from scheduler_core.condor_cli.schedd import Schedd
 from scheduler_core.condor_cli.startd import Startd
 from scheduler_core.condor_cli.tools import Denied, Tools, failure
-from scheduler_core.model import Slot
+from scheduler_core.model import JobStatus, Slot
 from scheduler_core.model.actions import Answer, Outcome, Reconfig, Restart, Result
 from scheduler_core.model.daemon import DaemonId, DaemonKind
 from scheduler_core.model.daemon_ads import ChildState, start_of
+from scheduler_core.model.job import Universe
 from scheduler_core.model.units import pluralize
 from scheduler_core.policy.retirement import why_any_drain_evicts
 from scheduler_core.pools.condor.draining import job_ads
@@ -26,7 +29,7 @@ from scheduler_core.support.poller import at_once
 from scheduler_core.support.waiting import wait_until
 from scheduler_core.transport.runner import ToolError
 
-_RECONFIG_SECONDS, _RESTART_SECONDS = 20, 60
+_RECONFIG_SECONDS, _RESTART_SECONDS, _SECONDS_TO_STOP = 20, 60, 20
 _NOT_RESTARTED = {
     ChildState.DEAD: "is down; its master will start it after a pause, or at once on condor_on",
     ChildState.OFF: "is switched off",
@@ -67,12 +70,11 @@ class _Target:
     def address(self) -> str:
         return self.ad.string("MyAddress") or self.children[self.entry].address
 
-    @property
-    def startds(self) -> list["_Target"]:
-        """The running startds that its restart stops, which may be itself."""
+    def stopped_with_it(self, kind: DaemonKind) -> list["_Target"]:
+        """The running daemons of this kind that its restart stops, which may be itself."""
         entries = self.daemons if self.entry == "MASTER" else [self.entry]
         running = (each for each in entries if self.children[each].pid)
-        return [replace(self, entry=it) for it in running if kind_of(it) is DaemonKind.STARTD]
+        return [replace(self, entry=it) for it in running if kind_of(it) is kind]
 
     def slots(self) -> list[Slot]:
         return Startd(self.tools, Slot.of(ClassAd({"MyAddress": self.address}))).slots()
@@ -91,14 +93,14 @@ def _send(tools: Tools, tool: str, *words: str) -> None:
         raise failure(tool, done)
 
 
-def daemon_meant(kind: DaemonKind, typed: str, names: Collection[str]) -> str:
-    """As `daemon_named`, but any daemon's name stands for its master. Raises NoSuchDaemon."""
+def daemon_meant(action: Reconfig | Restart, typed: str, names: Collection[str]) -> str:
+    """In a reconfig, any daemon's name stands for its master. Raises NoSuchDaemon."""
     host = typed.rpartition("@")[2]
     if not host:
         raise NoSuchDaemon("a machine's name cannot be empty")
     with suppress(NoSuchDaemon):
-        return daemon_named(kind, typed, names)
-    return daemon_named(kind, host if kind is DaemonKind.MASTER else typed, names)
+        return daemon_named(action.kind, typed, names)
+    return daemon_named(action.kind, host if isinstance(action, Reconfig) else typed, names)
 
 
 def act_on_daemons(tools: Tools, action: Reconfig | Restart, names: Sequence[str]) -> list[Result]:
@@ -108,7 +110,7 @@ def act_on_daemons(tools: Tools, action: Reconfig | Restart, names: Sequence[str
 
     def find(typed: str) -> _Target | Answer:
         try:
-            return _find(tools, action.kind, typed, masters.values(), listed)
+            return _find(tools, action, typed, masters.values(), listed)
         except NoSuchDaemon as error:
             return Outcome.NOT_FOUND, str(error)
         except ToolError as error:
@@ -131,16 +133,17 @@ def act_on_daemons(tools: Tools, action: Reconfig | Restart, names: Sequence[str
 
 def _find(
     tools: Tools,
-    kind: DaemonKind,
+    action: Reconfig | Restart,
     typed: str,
     masters: Collection[ClassAd],
     listed: Mapping[DaemonId, ClassAd],
 ) -> _Target | Answer:
     """Look among the masters' children, since the collector may not list a daemon that is down."""
+    kind = action.kind
     own = next((ad for each, ad in listed.items() if each.name.lower() == typed.lower()), None)
     host = (own.string("Machine") if own else typed.rpartition("@")[2]).lower()
     if kind is DaemonKind.MASTER:
-        masters = [listed[DaemonId(kind, daemon_meant(kind, typed, [it.name for it in listed]))]]
+        masters = [listed[DaemonId(kind, daemon_meant(action, typed, [it.name for it in listed]))]]
     else:
         masters = [
             ad for ad in masters if f"{ad.string('Machine').lower()}.".startswith(f"{host}.")
@@ -157,7 +160,7 @@ def _find(
     if not targets:
         lack = f"runs no {kind}" if masters else "is no machine that the collector lists"
         raise NoSuchDaemon(f"{typed} {lack}")
-    return targets[daemon_meant(kind, typed, targets)]
+    return targets[daemon_meant(action, typed, targets)]
 
 
 def _reconfig(target: _Target) -> Answer:
@@ -212,7 +215,7 @@ def _exits(master: Master, entries: Sequence[str]) -> str:
 def _restart(target: _Target, action: Restart) -> Answer:
     if obstacle := _NOT_RESTARTED.get(target.children[target.entry].state):
         return Outcome.WRONG_STATE, f"the {target.daemon} {obstacle}"
-    startds, is_master = target.startds, target.entry == "MASTER"
+    startds, is_master = target.stopped_with_it(DaemonKind.STARTD), target.entry == "MASTER"
     waits = action.kind_has_jobs and not action.evict
     busy = {it.entry: [slot for slot in it.slots() if slot.is_busy] for it in startds}
     if waits and (refusal := _why_jobs_would_die(target, busy)):
@@ -237,18 +240,26 @@ def _restart(target: _Target, action: Restart) -> Answer:
 
 def _why_jobs_would_die(target: _Target, busy: dict[str, list[Slot]]) -> Answer | None:
     """`busy` has the busy slots of each startd, by its entry."""
-    has_schedd = any(kind_of(entry) is DaemonKind.SCHEDD for entry in target.children)
-    for entry in filter(busy.get, busy.keys() - {"STARTD"}):
-        if target.entry == "MASTER" and has_schedd:
-            problem = f"its schedd would stop while {entry} still runs jobs; drain that first"
-            return Outcome.WRONG_STATE, problem
+    schedds = target.stopped_with_it(DaemonKind.SCHEDD)
+    for entry in filter(busy.get, busy.keys() - {"STARTD"}) if schedds else ():
+        problem = f"its schedd would stop while {entry} still runs jobs; drain that first"
+        return Outcome.WRONG_STATE, problem
     slots = [slot for some in busy.values() for slot in some]
     try:
+        if local := sum(map(_local_jobs, schedds)):
+            problem = f"its schedd would kill {pluralize(local, 'job')} of the local universe"
+            return Outcome.WRONG_STATE, f"{problem}; wait for that, or restart with eviction"
         jobs = job_ads(target.tools, slots, addresses(target.tools, "schedd")) if slots else {}
     except ToolError as error:
         return Outcome.UNKNOWN, f"not tried, as its jobs' schedd failed: {error}"
     problem = why_any_drain_evicts(slots, jobs).replace("drain", "restart")
     return (Outcome.WRONG_STATE, problem) if problem else None
+
+
+def _local_jobs(schedd: _Target) -> int:
+    running = Expr(f"JobUniverse == {Universe.LOCAL:d} && JobStatus == {JobStatus.RUNNING:d}")
+    queue = Schedd(schedd.tools, schedd.daemon.name, schedd.address)
+    return len(queue.jobs(None, running, attributes=["ClusterId"]))
 
 
 class _Progress:
@@ -258,11 +269,12 @@ class _Progress:
         """The restart waits for the jobs of `awaited`."""
         self._target, self._awaited = target, awaited
         self._was_hurried = self._was_started = False
+        self._hurry_at = time.monotonic() + _SECONDS_TO_STOP
         #: What is known so far.
         self.answer: Answer = Outcome.UNKNOWN, "it took the request, but has not come back yet"
 
     def has_outcome(self) -> bool:
-        for check in (self._is_over, self._is_pending):
+        for check in (self._is_over, self._is_pending, self._hurry_schedds):
             with suppress(ToolError):  # Whatever is asked may be restarting just now.
                 if check():
                     return True
@@ -308,6 +320,23 @@ class _Progress:
             waits = f"it takes no new job, and waits for {pluralize(jobs, 'running job')} to end"
             self.answer = Outcome.DONE, f"the restart is pending: {waits}"
         return bool(jobs)
+
+    def _hurry_schedds(self) -> bool:
+        """One shadow can keep a schedd from stopping, after the collector has gone already."""
+        target = self._target
+        if target.entry != "MASTER" or time.monotonic() < self._hurry_at:
+            return False
+        now = target.master.children()
+        old = {e for e, it in target.children.items() if e in now and 0 < it.pid == now[e].pid}
+        if left := sorted(filter(kind_of, old - {"MASTER"})):
+            self.answer = Outcome.UNKNOWN, f"its master waits for {' and '.join(left)} to exit"
+        if all(kind_of(entry) is DaemonKind.SCHEDD for entry in left):
+            self._hurry_at = math.inf
+            for entry in left:
+                _send(
+                    target.tools, "condor_restart", "-schedd", "-fast", "-addr", now[entry].address
+                )
+        return False
 
 
 def _jobs_retiring(startd: _Target) -> int:

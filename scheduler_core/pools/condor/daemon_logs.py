@@ -9,7 +9,7 @@ from functools import cached_property
 from scheduler_core.condor_cli.central_manager import addresses
 from scheduler_core.condor_cli.config_val import knob_values
 from scheduler_core.condor_cli.daemon_address import NoSuchDaemon, daemon_named
-from scheduler_core.condor_cli.tools import Denied, Tools, failure, why_turned_away
+from scheduler_core.condor_cli.tools import BRIEF, Denied, Tools, failure, why_turned_away
 from scheduler_core.model.daemon import DaemonKind
 from scheduler_core.model.daemon_log import CutRequest, LogCut, LogFiles, LogId, LogKind
 from scheduler_core.pools.cut_log import cut_output
@@ -17,6 +17,11 @@ from scheduler_core.pools.pool import BadRequest, NotWritten, Refused, Unreachab
 from scheduler_core.transport.runner import Completed, ToolError
 
 _STARTER_SUFFIX = "STARTER_LOG_NAME_APPEND"
+_ASK_LOCAL = (
+    "sh",
+    "-c",
+    'condor_config_val FULL_HOSTNAME && head -n 1 "$(condor_config_val MASTER_ADDRESS_FILE)"',
+)
 _NO_FILE = re.compile("no log file by that name|server was unable to access it")
 
 
@@ -27,7 +32,15 @@ class FetchedLog(LogFiles):
         """Raises PoolError, or ToolError for the collector."""
         self._tools, self._kind = tools, log.kind.daemon
         self._subsystem = "NEGOTIATOR_MATCH" if log.kind is LogKind.MATCH else log.kind.upper()
-        listed = addresses(tools, self._kind)
+        try:
+            listed = addresses(tools, self._kind)
+        except ToolError as error:
+            if not (local := _local_master(tools, log)):
+                raise
+            host, self._address = local
+            self.log = log._replace(name=host, is_typed=False)
+            self.outage = f"collector: {error}; the log is read through the master of {host}"
+            return
         name = _full_name(tools, log, listed)
         self.log = log._replace(name=name, is_typed=False)
         self._address = listed.get(name, "")
@@ -123,6 +136,17 @@ class FetchedLog(LogFiles):
         pool = ("-pool", self._tools.pool) if self._tools.pool else ()
         argv = ["condor_fetchlog", "-debug", *pool, *daemon, file]
         return cut_output(self._tools.runner, argv, request)
+
+
+def _local_master(tools: Tools, log: LogId) -> tuple[str, str] | None:
+    """The host and the address of the master beside the tools, if the log may be one of its."""
+    said = [] if tools.pool else tools.runner.run(_ASK_LOCAL, seconds=BRIEF).out.split()
+    if len(said) != 2:
+        return None
+    # Any other daemon with an @ in its name may be a second one, whose knobs the master lacks.
+    name = log.name.rpartition("@")[2] if log.kind is LogKind.COLLECTOR else log.name
+    host = said[0].lower()
+    return (said[0], said[1]) if name.lower() in ("", host, host.partition(".")[0]) else None
 
 
 def _full_name(tools: Tools, log: LogId, listed: dict[str, str]) -> str:

@@ -13,7 +13,7 @@ from scheduler_core.transport.runner import ToolError
 _WANTED = CutRequest(
     wanted=(r" the [^ ]+ \(pid |pid and pgroup|starting up|daemon_on command",), most=500
 )
-_STAMP = re.compile(r"\d\d/\d\d/\d\d \d\d:\d\d:\d\d")
+_STAMP_LENGTH = len("01/31/26 18:00:00")
 _EXIT = re.compile(r" The (\S+) \(pid \d+\) (.+)")
 _SWITCHED_ON = re.compile(r"Handling DAEMON_ON command for (\S+)")
 _START = re.compile(r"pid and pgroup = (\d+)")
@@ -46,9 +46,11 @@ def read_master_log(master: Master) -> MasterLog:
         cut = cut_output(master.tools.runner, fetch, _WANTED)
         lines = [text for _, text in cut.lines] if isinstance(cut, LogCut) else []
     for line in lines:
-        if not (stamp := _STAMP.match(line)):
+        try:
+            stamp = datetime.strptime(line[:_STAMP_LENGTH], "%m/%d/%y %H:%M:%S")
+        except ValueError:  # DEBUG_TIME_FORMAT may give it any other form.
             continue
-        time = int(datetime.strptime(stamp[0], "%m/%d/%y %H:%M:%S").replace(tzinfo=UTC).timestamp())
+        time = int(stamp.replace(tzinfo=UTC).timestamp())
         if found := _EXIT.search(line):
             log.exits.setdefault(found[1].upper(), []).append(Exit(time, found[2]))
         elif found := _START.search(line):

@@ -156,6 +156,14 @@ def test_a_stopped_daemon_is_not_a_denial(run, condor):
         wait_until(condor.schedds, "the schedd")
 
 
+def test_a_collector_that_is_down_has_its_log_read_through_the_local_master(start_condor, cli):
+    condor = start_condor("DAEMON_LIST = MASTER COLLECTOR SCHEDD\nMASTER_BACKOFF_CONSTANT = 600")
+    condor.daemon("collector").kill()
+    ran = cli("--condor", "log", "collector", "--search", "starting up")
+    assert (ran.status, "CONDOR_COLLECTOR" in ran.out) == (3, True)
+    assert cli("--condor", "log", "schedd", "elsewhere").out == ""
+
+
 def test_over_ssh_only_the_wanted_lines_cross(condor, sshd, cli):
     sshd.on_login(condor.env)
     filler = "".join(f"filler {hash(str(n)):x} {hash(str(-n)):x}\n" for n in range(100_000))

@@ -230,10 +230,32 @@ def test_a_restart_kills_no_job_unless_it_may_evict(condor, cli, kind):
     condor.clear_queue()
 
 
-def test_a_job_that_limits_its_own_retirement_stops_a_restart_but_not_a_schedds(condor, pool):
+def test_a_masters_restart_kills_no_local_job_and_takes_no_mistyped_name(condor, pool):
+    condor.submit(SLEEPER + "universe = local")
+    wait_until(lambda: list(condor.queue().values()) == ["2"], "the local job")
+    refused, mistyped = pool.perform(Restart("master"), ["localhost", "typo@localhost"])
+    assert (refused.outcome, mistyped.outcome) == ("wrong-state", "not-found")
+    assert "1 job of the local universe" in refused.message
+    condor.clear_queue()
+
+
+def test_a_log_with_other_times_and_a_masters_restarts_are_no_fault(condor, pool):
+    with configured(condor, 'DEBUG_TIME_FORMAT = "31/12/%y %H:%M:%S "'):
+        for kind in ("master", "master", "master", "negotiator"):
+            assert pool.perform(Restart(kind), ["localhost"])[0].outcome == "done"
+            wait_until(lambda: len(condor.schedds()) == 2 and condor.slots(), "the daemons' ads")
+            listed = verdicts(pool)
+        assert listed["master localhost"].version
+        assert listed["schedd localhost"].is_healthy and listed["startd localhost"].is_healthy
+    assert pool.perform(Reconfig(), ["localhost"])[0].outcome == "done"
+
+
+def test_a_job_that_limits_its_own_retirement_stops_a_restart_but_not_a_schedds(condor, pool, cli):
     job = start_job(condor, SLEEPER + "+MaxJobRetirementTime = 0")
     (result,) = pool.perform(Restart("startd"), ["localhost"])
     assert result.outcome == "wrong-state" and "any restart would evict it" in result.message
+    previewed = cli("--condor", "restart", "localhost", "--kind", "startd", "--dry-run", "--json")
+    assert previewed.outcomes == {"localhost": "wrong-state"}
     assert pool.perform(Restart("schedd"), ["localhost"])[0].outcome == "done"
     assert job.is_running()
 

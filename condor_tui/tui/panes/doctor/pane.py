@@ -1,5 +1,6 @@
 """The Doctor pane, which examines the pool even while hidden, for the count in the header."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -83,9 +84,10 @@ class DoctorPane(ListPane):
 
         self._unread, cache = what_is_unread(pool_state.snapshot), self.navigator.diagnosis_cache
         self._while_hidden.begin()
+        began = time.monotonic()
         self._rounds.run(
             lambda: doctor.finding_rows(cache.findings(pool_state), pool_state.snapshot),
-            lambda rows: use(Examination(rows, "")),
+            lambda rows: use(Examination(rows, "", began)),
             lambda problem: use(Examination((), f"The pool cannot be examined: {problem}")),
             supersede=False,
         )

@@ -21,6 +21,7 @@ _BLOCKS = " ▁▂▃▄▅▆▇█"
 #: The times that a chart may cover, in seconds.
 _SPANS = (120, 600, 1800, 3600, 3 * 3600, 6 * 3600, SECONDS_KEPT)
 _FULL_SHARE = 0.95
+_OLD_EXAMINATION_SECONDS = 60
 _LEAST_WIDTH_SIDE_BY_SIDE = 160
 _MOST_LINES_OF_A_FINDING, _HIGHEST_CHART, _LINES_FOR_BARS = 2, 20, 5
 #: The cursor's mark stands in the first of the columns that are left free in front of a box.
@@ -109,6 +110,9 @@ class Overview:
             health = [(f"✗ {units.pluralize(count, 'problem')}.", "bad")]
         elif count == 0 and not is_stale(self.pool_state, self.wall_clock):
             health = [("✓ The pool is well.", "good")]
+        age = self.clock - self.examination.time
+        if count is not None and self._is_live and age >= _OLD_EXAMINATION_SECONDS:
+            health.append((f" That was {age // 60:.0f} min ago.", "muted"))
         resources, use = self.pool_state.resources, ""
         if (cores := resources["Cpus"]).total:
             use = f"{_percent(cores.share)} of the cores are in use."

@@ -153,10 +153,8 @@ class SettingsPane(Pane):
 
     def text_to_copy(self) -> str:
         item = self.view.item
-        return (
-            f"{item.knob} = {item.raw}"
-            if isinstance(item, DaemonSetting)
-            else item.knob
-            if item
-            else ""
-        )
+        if not isinstance(item, DaemonSetting):
+            return item.knob if item else ""
+        if "\n" in item.raw:
+            return f"{item.knob} @=end\n{item.raw}\n@end"
+        return f"{item.knob} = {item.raw}"

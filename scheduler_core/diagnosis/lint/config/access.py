@@ -29,6 +29,7 @@ _WITHOUT_PROOF = {"CLAIMTOBE": (_EVERYBODY, _USER_ON_ANY_HOST), "ANONYMOUS": (_E
 _REQUIRED = re.compile(r"\s*[RYT]", re.IGNORECASE)
 _ANYBODY = "anybody who can reach the port"
 _NARROW = "Name the users or hosts that need these rights"
+_ALL_TRUSTED = "QUEUE_ALL_USERS_TRUSTED"
 _MOST_DAEMONS = 100
 
 
@@ -50,6 +51,9 @@ def check_access(settings: FinalSettings) -> Iterator[Finding]:
             if finding := _Level(settings, level, daemon).finding():
                 found.setdefault((finding.file, finding.line), finding)
     yield from found.values()
+    if settings.number(_ALL_TRUSTED, "SCHEDD") and (line := settings.value(_ALL_TRUSTED, "SCHEDD")):
+        problem = f"{_ALL_TRUSTED} lets everybody with WRITE rights change anybody's jobs"
+        yield at_line(line, OPEN_ACCESS, problem, "Name the admins in QUEUE_SUPER_USERS instead")
 
 
 class _Level:

@@ -24,7 +24,7 @@ from scheduler_core.diagnosis.lint.config.quotas import check_quotas
 from scheduler_core.diagnosis.lint.config.settings import NO_EFFECT, FinalSettings, knob_of
 from scheduler_core.diagnosis.lint.config.slot_types import check_slot_types
 from scheduler_core.diagnosis.lint.config.spelling import check_spelling
-from scheduler_core.diagnosis.lint.config.values import FREE_TEXT, plain_value
+from scheduler_core.diagnosis.lint.config.values import FREE_TEXT, check_limits, plain_value
 from scheduler_core.diagnosis.lint.detector import check_expressions, parse_attributes
 from scheduler_core.diagnosis.lint.expression import JOB_POLICY, POLICY_VALUE, LintedExpr, Role
 from scheduler_core.diagnosis.lint.known_attributes import is_known
@@ -63,6 +63,14 @@ _ROLES = {
 }
 _TRANSFORM = re.compile(r"JOB_(?:TRANSFORM|ROUTER_ROUTE|ROUTER_TRANSFORM)_(?!NAMES$)\w+")
 _MOST_OVERRIDES = 10
+_OF_FINAL_SETTINGS = (
+    check_spelling,
+    check_lists,
+    check_limits,
+    check_quotas,
+    check_slot_types,
+    check_access,
+)
 _LISTS_OF_ATTRIBUTES = {
     Side.SLOT: re.compile(rf"{_SLOT}(?:SYSTEM_)?STARTD_(?:ATTRS|EXPRS|LATCH_EXPRS|JOB_ATTRS)"),
     Side.JOB: re.compile(r"(?:SYSTEM_)?SUBMIT_(?:ATTRS|EXPRS)"),
@@ -78,7 +86,7 @@ def lint_configuration(paths: Sequence[Path], *, is_whole: bool) -> Iterator[Fin
     yield from map(locations.bad_syntax, config.problems)
     linter = _ConfigLinter(config, paths[0])
     found = [*linter.line_findings(), *linter.joint_findings(), *_overridden(config, paths[0])]
-    for check in (check_spelling, check_lists, check_quotas, check_slot_types, check_access):
+    for check in _OF_FINAL_SETTINGS:
         found += check(final)
     yield from _with_slips(config, found)
 

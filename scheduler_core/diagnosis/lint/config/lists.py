@@ -71,7 +71,7 @@ class _ListLinter:
         self._listed: dict[str, tuple[str, Expanded]] = {
             item.upper(): (item, each)
             for each in self._lists
-            for item in re.findall(r"[\w.]+", each.text.partition("#")[0])
+            for item in re.findall(r"[\w.-]+", each.text.partition("#")[0])
         }
         earlier = (each for each in settings.config.overridden if knob_of(each.name) == names.knob)
         self._replaced = {item for each in earlier for item in items(each.raw.upper())}

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from scheduler_core.classad import ERROR, UNDEFINED
 from scheduler_core.diagnosis.findings import Finding, Rule, Severity
-from scheduler_core.diagnosis.lint.config.settings import NO_EFFECT, knob_of
+from scheduler_core.diagnosis.lint.config.settings import NO_EFFECT, FinalSettings, at_line, knob_of
 from scheduler_core.diagnosis.lint.config.slot_types import SLOT_TYPE, check_items
 from scheduler_core.diagnosis.lint.locations import in_value
 from scheduler_core.diagnosis.lint.punctuation import STRAY, needless_marks, unpaired
@@ -45,6 +45,7 @@ _READ_WITH_AD = re.compile(
     r"|NEGOTIATOR_TRIM_SHUTDOWN_THRESHOLD|USE_DEFAULT_CONTAINER|CLAIM_WORKLIFE"
     r"|JOB_DEFAULT_LEASE_DURATION"
 )
+_WORDS = re.compile(r"[\w ,]+")
 _NO_ATTRIBUTE = re.compile(r"yes|no|on|off|[tfyn]|tr[eu]+|f[als]+e?", re.IGNORECASE)
 
 
@@ -67,6 +68,19 @@ def plain_value(setting: Expanded) -> Iterator[Finding]:
         yield in_value(setting, STRAY, stray, "Remove it, or add its partner")
     elif _NEVER_QUOTED.fullmatch(knob) and (stray := needless_marks(text)):
         yield in_value(setting, STRAY, stray, "Write it bare")
+
+
+def check_limits(settings: FinalSettings) -> Iterator[Finding]:
+    """Any name may be a concurrency limit, so only one that no macro uses is taken for one."""
+    for each in settings:
+        knob = knob_of(each.name)
+        if knob.endswith("_LIMIT") and not (find_knob(knob) or knob in settings.mentioned):
+            text = settings.exact(each.name, "NEGOTIATOR") or ""
+            if _WORDS.fullmatch(text) and not isinstance(constant_value(text), int | float):
+                problem = f"{each.name} is {excerpt(text)} and not a number"
+                problem += ", so the negotiator stops once a job names that concurrency limit"
+                finding = at_line(each, BAD_VALUE, problem, "Write a number")
+                yield replace(finding, severity=Severity.WARNING)
 
 
 def _is_checked(knob: str, text: str) -> bool:

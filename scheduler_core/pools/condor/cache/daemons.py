@@ -72,11 +72,18 @@ class DaemonCache:
                 # With high availability several masters have the daemon, and one of them runs it.
                 if ad.string("ChildState") != ChildState.ALIVE:
                     ads[daemon] = ad.updated(more)
-        self._starts = {daemon: self._starts_with(daemon, ad) for daemon, ad in ads.items()}
+        masters_began = {ad.string("Machine"): start_of(ad) for ad in listed[0].values()}
+        self._starts = {
+            daemon: self._starts_with(daemon, ad, masters_began.get(ad.string("Machine"), 0))
+            for daemon, ad in ads.items()
+        }
         return {"daemons": tuple(_with_restarts(ads[each], self._starts[each]) for each in ads)}
 
-    def _starts_with(self, daemon: DaemonId, ad: ClassAd) -> list[int]:
+    def _starts_with(self, daemon: DaemonId, ad: ClassAd, master_began: int) -> list[int]:
         seen, start = self._starts.get(daemon, []), start_of(ad)
+        if daemon.kind is not DaemonKind.MASTER:
+            # A daemon is not to blame for its master's restart.
+            seen = [each for each in seen if each >= master_began - 1]
         # A daemon and its master may differ by a second on when it started.
         if start <= (seen[-1] + 1 if seen else 0):
             return seen

@@ -13,14 +13,15 @@ from scheduler_core.pools.condor.cache.feed_reader import FeedReader, Parts
 from scheduler_core.support.poller import at_once
 from scheduler_core.transport.runner import ToolError
 
-_REST_SECONDS = 15
+# Waiting for a negotiator that is in a cycle is no load on it, so that earns no long rest.
+_SHORTEST_REST, _LONGEST_REST = 15, 60
 # With stock timers an ad may expire as its third update is missed, so we may never see that.
 _MISSED_UPDATES = 2
 
 
 class NegotiatorAndAbsentAds:
     def __init__(self, tools: Tools, pool_clock: Callable[[], float]) -> None:
-        self.reader = FeedReader(self._read, _REST_SECONDS)
+        self.reader = FeedReader(self._read, _SHORTEST_REST, longest_rest=_LONGEST_REST)
         self._tools, self._pool_clock = tools, pool_clock
         self._expired: tuple[Slot, ...] = ()
         self._lock = threading.Lock()

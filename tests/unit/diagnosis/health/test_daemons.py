@@ -141,6 +141,15 @@ def test_a_silent_startd_and_a_collector_that_does_not_answer_are_listed():
     assert [(it.id.kind, it.is_healthy) for it in list_daemons(pool)] == [("collector", False)]
 
 
+@pytest.mark.parametrize(("age", "is_healthy"), [(1100, False), (10, True)])
+def test_a_master_that_fell_silent_with_its_startd_is_not_well(age, is_healthy):
+    heard = f"LastHeardFrom = {NOW - 1000}"
+    master = daemon("DaemonMaster", f'Machine = "n1"; LastHeardFrom = {NOW - age}', "n1")
+    startd = daemon("StartD", f'Machine = "n1"; {heard}', "n1")
+    listed = list_daemons(analysis([], ["", heard], daemons=(master, startd)))
+    assert [it.is_healthy for it in listed if it.id.kind == "master"] == [is_healthy]
+
+
 def test_an_older_dump_shows_what_it_has_and_says_what_it_lacks(cli, tmp_path):
     ran = cli(*MIXED, "daemons", "--json")
     assert [(each["kind"], each["name"]) for each in ran.json] == [("startd", "localhost")]

@@ -55,6 +55,8 @@ def test_a_misspelt_name(lint, typed, meant):
 
 # The text, and the one finding's rule, severity, line and some of its words.
 MISTAKES = [
+    ("MATLAB_LIMIT = ten\nIDL_LIMIT = 2 * 5", "bad-value warning 1", "concurrency limit"),
+    ("QUEUE_ALL_USERS_TRUSTED = True", "open-access warning 1", "anybody's jobs"),
     ("STARTD_ATTR = $(STARTD_ATTR) Up", "misspelt-setting warning 1", "STARTD_ATTRS"),
     ("DAEMON_LIST = MASTER, SHEDD\nuse ROLE : Execute", "unknown-daemon error 1", "SCHEDD"),
     ("More = negotator\nDAEMON_LIST = MASTER $(More)", "unknown-daemon error 1", "NEGOTIATOR"),

@@ -12,6 +12,8 @@ from condor_tui.tui.panes.overview.boxes import Overview, area_chart
 from condor_tui.tui.panes.overview.largest_users import largest_users
 from scheduler_core import operations
 from scheduler_core.classad import ClassAd
+from scheduler_core.diagnosis.findings import Finding, Severity
+from scheduler_core.diagnosis.health.daemons import DAEMON_DOWN
 from scheduler_core.model import Feed, Slot
 from scheduler_core.pools import DumpPool
 from tests.support.memory_pool import MemoryPool, job
@@ -60,12 +62,17 @@ def test_the_pool_is_called_well_only_when_all_of_it_was_examined():
     assert "Idle 1 job stale" in text_of(pool)
 
 
+def test_an_old_verdict_says_how_old_it_is():
+    pool = MemoryPool([job(1)], [slot("a")])
+    assert "That was" not in text_of(pool, Examination((), "", -59))
+    assert "well. That was 3 min ago." in text_of(pool, Examination((), "", -200))
+
+
 def test_a_note_needs_no_attention():
-    dump = DumpPool(DATA / "snapshots/mixed")
-    found = operations.doctor(dump).findings
-    notes = finding_rows([each for each in found if each.severity == "info"], dump.snapshot())
-    text = text_of(MemoryPool([job(1)], [slot("a")]), Examination(notes, ""))
-    assert notes and "The pool is well" in text and "\nNothing.\n" in text
+    pool = MemoryPool([job(1)], [slot("a")])
+    note = Finding(DAEMON_DOWN, "It is switched off.", severity=Severity.INFO)
+    text = text_of(pool, Examination(finding_rows([note], pool.snapshot()), ""))
+    assert "The pool is well" in text and "\nNothing.\n" in text and "switched" not in text
 
 
 def test_what_was_never_read_is_not_shown_as_zero():
