@@ -7,6 +7,7 @@ from unittest.mock import patch
 
 from benchmarks.harness import CONDOR_TUI, Bounded, agree, in_turns, measure
 from benchmarks.screen import on_screen
+from benchmarks.tui import show_queue
 from tests.support.real_condor import SLEEPER, RealCondor, running_pool
 from tests.support.waiting import wait_until
 
@@ -64,7 +65,6 @@ def _submit(pool: RealCondor, count: int) -> None:
 
 def _seconds_to_open() -> float:
     with on_screen(_APP) as screen:
-        screen.wait_for("Overview")
-        screen.press("1")
+        show_queue(screen)
         screen.wait_for("waits on node")
         return screen.seconds_to("D", lambda: "nodes done" in screen.text)

@@ -12,7 +12,7 @@ from unittest.mock import patch
 
 from benchmarks.harness import CONDOR_TUI, Bounded, Row, agree, measure
 from benchmarks.screen import on_screen
-from benchmarks.tui import FEW_JOBS, compared, move_about, show_flat_list
+from benchmarks.tui import FEW_JOBS, compared, move_about, show_flat_list, show_queue
 from scheduler_core.condor_cli.schedd import Schedd
 from scheduler_core.condor_cli.tools import Tools
 from scheduler_core.pools.condor.cache.feed_reader import Deadline
@@ -71,7 +71,7 @@ def rows(scale: float) -> Iterator[Row | Bounded]:
 
 def seconds_to_first_rows() -> float:
     with on_screen(_APP) as screen:
-        return screen.wait_for("|".join(_OWNERS)) - screen.started_at
+        return show_queue(screen)
 
 
 def _refreshes(pool: RealCondor, size: str) -> Iterator[Row]:

@@ -92,10 +92,15 @@ def app_on(jobs: int, slots: int) -> Iterator[Screen]:
             yield screen
 
 
-def show_flat_list(screen: Screen) -> None:
-    screen.wait_for("Largest users")
+def show_queue(screen: Screen) -> float:
+    """Gives the seconds from the console's start until a job is drawn."""
+    screen.wait_for("Overview")
     screen.press("1")
-    screen.wait_for(r"▌.* \d+\.[\d*]")
+    return screen.wait_for(r"▌.* \d+\.[\d*]") - screen.started_at
+
+
+def show_flat_list(screen: Screen) -> None:
+    show_queue(screen)
     screen.seconds_to("b", lambda: not re.search(r"\d\.\* ", screen.text))
 
 

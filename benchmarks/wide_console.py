@@ -128,9 +128,7 @@ def _logged_condor_status() -> Iterator[Path]:
 def _first_rows() -> tuple[float, float]:
     """The seconds until jobs are drawn, and then slots."""
     with on_screen(LIVE) as screen:
-        screen.wait_for("Overview")
-        screen.press("1")
-        jobs = screen.wait_for(r"\[1 Queue\](?s:.*)alice") - screen.started_at
+        jobs = tui.show_queue(screen)
         screen.press("2")
         return jobs, screen.wait_for(r"\[2 Slots\](?s:.*)\n▌.* GB") - screen.started_at
 
@@ -150,6 +148,5 @@ def _keys(screen: Screen, few: tui.Moves) -> Iterator[Bounded]:
     screen.press(BACKSPACE * len("slot1_") + ENTER)
     yield tui.within_budget("A text filter's keystroke in wide slots", seconds)
 
-    screen.press("1")
     tui.show_flat_list(screen)
     yield from tui.debugging(screen, "on wide slots", _CLAUSES)
