@@ -75,7 +75,7 @@ class DagReader:
         self._whole: dict[JobId, Job | None] = {}
 
     def read(self, dag: Job, queued: Queued, *, in_full: bool = True) -> DagRun:
-        """Unless `in_full`, the nodes of a DAG in which nothing has failed are not read."""
+        """Unless `in_full`, a DAG's nodes are read only where its counts leave something open."""
         if dag.status in (JobStatus.IDLE, JobStatus.HELD) and "JobStartDate" not in dag.ad:
             return DagRun(dag)
         self._files = files = self._files or DagFiles(self._pool, dag)
@@ -87,7 +87,10 @@ class DagReader:
             with suppress(PoolError):
                 counts = files.latest_counts() if dag.status.is_on_a_slot else {}
             run = queued_run(_with_counts(dag, counts), own, is_logged=bool(counts))
-            if not run.count("Failed") and (has_succeeded(dag) or not dag.status.is_finished):
+            # DAGMan leaves SERVICE nodes out of its counts, and only the DAG file names them.
+            has_uncounted = run.is_logged and len(run.nodes) > run.count("Queued")
+            is_well = not run.count("Failed") and (has_succeeded(dag) or not dag.status.is_finished)
+            if is_well and not has_uncounted:
                 return run
         run = self._in_full(files, dag, own)
         if run.count("Queued") and dag.id not in queued and not dag.status.is_finished:

@@ -80,9 +80,10 @@ FILES = {
     "middle.dag": node("deep", 7) + node("slow3", "sleep"),
     "held.dag": "JOB stuck held.sub\n" + node("after", 0, "PARENT stuck CHILD after"),
     "never.dag": "JOB huge never.sub\n",
+    "served.dag": "SERVICE helper held.sub\n" + node("work", "sleep"),
 }
 ENDING = ("every", "rerun", "final", "syntax")
-GOING_ON = ("doomed", "hopeful", "outer", "held", "never")
+GOING_ON = ("doomed", "hopeful", "outer", "held", "never", "served")
 
 
 class Dags:
@@ -114,6 +115,7 @@ def all_dags():
             dags.wait_for_end(dags.jobs[name])
         for name in ("doomed", "hopeful", "middle"):
             dags.wait_for_line(name, r"DAG status: 2 (?s:.*) currently held")
+        dags.wait_for_line("served", "ULOG_EXECUTE")
         yield dags
 
 
@@ -181,6 +183,7 @@ def test_the_nodes_states_are_those_of_dagmans_rescue_file(ask, dags):
         ("hopeful", "running", "but node tidy2 may yet make it succeed"),
         ("held", "blocked", "waits on node stuck ("),
         ("never", "blocked", "which can never run"),
+        ("served", "running", "has done 0 of 1 node"),
         ("final", "done", "has succeeded, although 1 node has failed"),
         ("syntax", "failed", "nobody"),
     ],
