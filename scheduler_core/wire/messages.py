@@ -1,7 +1,7 @@
 """The model's values as JSON. Readers raise ValueError for anything of the wrong shape."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import fields
+from dataclasses import MISSING, fields
 from enum import StrEnum
 from typing import Any, TypeAlias, TypeVar, get_args
 
@@ -98,8 +98,8 @@ def read_action(value: object) -> JobAction | MachineAction:
     kind = _ACTIONS.get(expect(message.get("kind"), str))
     if kind is None:
         raise ValueError("the action is not known")
-    values = {each.name: _read_field(message.get(each.name), each.type) for each in fields(kind)}
-    return kind(**values)
+    given = (each for each in fields(kind) if each.name in message or each.default is MISSING)
+    return kind(**{each.name: _read_field(message.get(each.name), each.type) for each in given})
 
 
 def _read_field(value: object, kind: Any) -> Any:

@@ -33,5 +33,7 @@ def test_a_reason_cannot_change_who_asked(reason):
     assert (DrainNote.parse(note.text, 5), note.text.isprintable()) == (note, True)
 
 
-def test_an_earlier_clients_drain_is_understood():
+def test_a_request_may_leave_out_only_what_has_a_default():
     assert read_action({"kind": "drain", "evict": True}) == Drain(evict=True)
+    with pytest.raises(ValueError, match="expected str"):
+        read_action({"kind": "edit", "attribute": "A"})
