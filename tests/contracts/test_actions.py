@@ -14,7 +14,7 @@ from scheduler_core.audit.pool import AuditedPool
 from scheduler_core.audit.undo import OBSTACLES
 from scheduler_core.classad import Expr
 from scheduler_core.condor_cli.change_commands import nearest_commands
-from scheduler_core.model import Ability, JobAction, JobId, MachineAction, actions
+from scheduler_core.model import Ability, Drain, JobAction, JobId, MachineAction, actions
 from scheduler_core.model.actions import ACTIONS, TargetKind
 from scheduler_core.pools import CondorPool, EmbeddedPool, PoolError, ReadOnlyPool, Refused
 from scheduler_core.transport.runner import ToolError
@@ -128,6 +128,12 @@ def test_the_daemon_knows_actions_by_their_released_names():
     assert [read_action(write_action(each)) for each in examples] == examples
     released = "hold release remove vacate edit priority drain cancel-drain"
     assert {write_action(each)["kind"] for each in examples} >= set(released.split())
+
+
+def test_a_request_may_leave_out_only_what_has_a_default():
+    assert read_action({"kind": "drain", "evict": True}) == Drain(evict=True)
+    with pytest.raises(ValueError, match="expected str"):
+        read_action({"kind": "edit", "attribute": "A"})
 
 
 def test_an_action_is_an_immutable_value(action):

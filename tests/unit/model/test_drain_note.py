@@ -2,7 +2,6 @@ import pytest
 
 from scheduler_core.model import Drain, Machine
 from scheduler_core.model.drain_note import DrainNote
-from scheduler_core.wire.messages import read_action
 from tests.support.ads import slot
 
 
@@ -31,9 +30,3 @@ def test_a_note_outside_a_drain_is_not_shown():
 def test_a_reason_cannot_change_who_asked(reason):
     note = Drain(reason=reason).note_by("alice", 5)
     assert (DrainNote.parse(note.text, 5), note.text.isprintable()) == (note, True)
-
-
-def test_a_request_may_leave_out_only_what_has_a_default():
-    assert read_action({"kind": "drain", "evict": True}) == Drain(evict=True)
-    with pytest.raises(ValueError, match="expected str"):
-        read_action({"kind": "edit", "attribute": "A"})
