@@ -1,12 +1,13 @@
 """The one interface to every kind of pool."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self
 
-from scheduler_core.classad import ClassAd, Expr
+from scheduler_core.classad import ClassAd, Expr, holds
 from scheduler_core.model import Job, JobId, JobRef, KnobValue, Listing, Snapshot, actions
 from scheduler_core.model.actions import Ability, Action, JobAction, MachineAction, Result
 from scheduler_core.model.daemon import DaemonId
@@ -17,6 +18,8 @@ from scheduler_core.model.user_records import UserRecords
 
 #: The jobs and clusters to read; None for all.
 Refs = Collection[JobId | JobRef] | None
+#: As a limit on jobs, this is none.
+EVERY_JOB = 2**31 - 1
 
 
 class PoolError(Exception):
@@ -42,12 +45,14 @@ class Unreachable(PoolError):
 @dataclass(frozen=True, kw_only=True)
 class PoolInfo:
     name: str
-    #: The kind as shown to people: "dump", "live HTCondor" or "embedded".
+    #: The kind as shown to people: "dump", "recording", "live HTCondor" or "embedded".
     kind: str
     abilities: frozenset[Ability] = frozenset()
-    #: False for a dump, whose data never changes.
+    #: False for a dump or a recorded moment, whose data never changes.
     is_live: bool = True
     is_read_only: bool = False
+    #: For a recording, the moment that it shows, by the pool's clock.
+    as_of: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -176,9 +181,21 @@ class Pool(Protocol):
         """Jobs that have left the queue, newest first."""
         raise refusal(self.info, Ability.HISTORY)
 
+    def scan_history(
+        self, stop_at: Expr | None, attributes: Sequence[str] = (), *, limit: int = EVERY_JOB
+    ) -> Listing:
+        """Each schedd's history from its last record back to the first where `stop_at` holds.
+
+        That record is left out, and `limit` is for each schedd. With `attributes`, the ads need
+        have no others. The records are in the order of leaving, which is not quite that of time.
+        """
+        listing = self.history(limit=limit)
+        jobs = takewhile(lambda job: not (stop_at and holds(stop_at, job.ad)), listing.jobs)
+        return replace(listing, jobs=tuple(jobs))
+
     def node_history(self, dag: Job, since: float) -> Listing:
         """At least those jobs of a DAG that left the queue after `since`. They may not be whole."""
-        return self.history(constraint=Expr(f"DAGManJobId == {dag.id.cluster}"), limit=2**31 - 1)
+        return self.history(constraint=Expr(f"DAGManJobId == {dag.id.cluster}"), limit=EVERY_JOB)
 
     def read_file(self, job: Job, stream: Stream, *, start: int, limit: int) -> FilePart:
         """Up to `limit` bytes of a whole job's file. A negative `start` counts from its end."""

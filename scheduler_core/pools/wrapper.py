@@ -1,6 +1,6 @@
 """Pools that stand in front of another."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from scheduler_core.classad import ClassAd, Expr
@@ -11,7 +11,16 @@ from scheduler_core.model.daemon_config import DaemonConfig
 from scheduler_core.model.daemon_log import LogFiles, LogId
 from scheduler_core.model.needs import Needs
 from scheduler_core.model.user_records import UserRecords
-from scheduler_core.pools.pool import FilePart, PolicyText, Pool, PoolInfo, Refs, Stream, Submission
+from scheduler_core.pools.pool import (
+    EVERY_JOB,
+    FilePart,
+    PolicyText,
+    Pool,
+    PoolInfo,
+    Refs,
+    Stream,
+    Submission,
+)
 
 
 class PoolWrapper(Pool):
@@ -69,6 +78,11 @@ class PoolWrapper(Pool):
         self, refs: Refs = None, constraint: Expr | None = None, *, limit: int = 1000
     ) -> Listing:
         return self._pool.history(refs, constraint, limit=limit)
+
+    def scan_history(
+        self, stop_at: Expr | None, attributes: Sequence[str] = (), *, limit: int = EVERY_JOB
+    ) -> Listing:
+        return self._pool.scan_history(stop_at, attributes, limit=limit)
 
     def node_history(self, dag: Job, since: float) -> Listing:
         return self._pool.node_history(dag, since)

@@ -37,6 +37,7 @@ from scheduler_core.pools.condor.job_files import JobFiles
 from scheduler_core.pools.condor.node_history import finished_nodes
 from scheduler_core.pools.condor.ssh_to_job import ssh_to_job
 from scheduler_core.pools.pool import (
+    EVERY_JOB,
     BadRequest,
     FilePart,
     Pool,
@@ -170,6 +171,15 @@ class CondorPool(Pool):
         listing = self._gather(refs, read)
         jobs = sorted(listing.jobs, key=lambda job: -job.ad.integer("EnteredCurrentStatus"))
         return replace(listing, jobs=tuple(jobs[:limit]))
+
+    def scan_history(
+        self, stop_at: Expr | None, attributes: Sequence[str] = (), *, limit: int = EVERY_JOB
+    ) -> Listing:
+        def read(schedd: Schedd, label: str, _: list[Number] | None) -> Listing:
+            ads = schedd.history(None, None, limit, stop_at=stop_at, attributes=attributes)
+            return Listing(jobs=tuple(Job.of(ad, label, is_whole=not attributes) for ad in ads))
+
+        return self._gather(None, read)
 
     def node_history(self, dag: Job, since: float) -> Listing:
         return self._gather([dag.id], lambda schedd, *_: finished_nodes(schedd, dag, since))

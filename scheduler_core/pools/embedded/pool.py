@@ -4,11 +4,11 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import count, islice
+from itertools import count, islice, takewhile
 from pathlib import Path
 from typing import Any
 
-from scheduler_core.classad import BudgetExceeded, Context, Expr
+from scheduler_core.classad import BudgetExceeded, Context, Expr, holds
 from scheduler_core.model import Feed, Job, JobId, Listing, Snapshot, actions
 from scheduler_core.model.actions import Ability, JobAction, MachineAction, Outcome, Result
 from scheduler_core.model.daemon_log import LogFiles, LogId
@@ -16,6 +16,7 @@ from scheduler_core.model.job import select
 from scheduler_core.pools.embedded.cache import EmbeddedCache, receive_jobs
 from scheduler_core.pools.embedded.connection import DaemonClient, Interrupted, connect_to_daemon
 from scheduler_core.pools.pool import (
+    EVERY_JOB,
     BadRequest,
     FilePart,
     PolicyText,
@@ -77,8 +78,17 @@ class EmbeddedPool(Pool):
     def history(
         self, refs: Refs = None, constraint: Expr | None = None, *, limit: int = 1000
     ) -> Listing:
+        return self._listing_of(islice(self._finished_jobs(refs, constraint, limit), limit))
+
+    def scan_history(
+        self, stop_at: Expr | None, attributes: Sequence[str] = (), *, limit: int = EVERY_JOB
+    ) -> Listing:
+        jobs = islice(self._finished_jobs(None, None, limit), limit)
+        return self._listing_of(takewhile(lambda j: not (stop_at and holds(stop_at, j.ad)), jobs))
+
+    def _listing_of(self, arriving: Iterator[Job]) -> Listing:
         try:
-            return self._listing(tuple(islice(self._finished_jobs(refs, constraint, limit), limit)))
+            return self._listing(tuple(arriving))
         except Unreachable as error:
             return self._listing((), str(error))
 
