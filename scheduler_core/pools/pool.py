@@ -13,8 +13,10 @@ from scheduler_core.model.actions import Ability, Action, JobAction, MachineActi
 from scheduler_core.model.daemon import DaemonId
 from scheduler_core.model.daemon_config import DaemonConfig, DaemonSetting
 from scheduler_core.model.daemon_log import LogFiles, LogId
+from scheduler_core.model.finished_job import FinishedJobs
 from scheduler_core.model.needs import Needs
 from scheduler_core.model.user_records import UserRecords
+from scheduler_core.pools.history_scan import read_finished_jobs
 
 #: The jobs and clusters to read; None for all.
 Refs = Collection[JobId | JobRef] | None
@@ -192,6 +194,10 @@ class Pool(Protocol):
         listing = self.history(limit=limit)
         jobs = takewhile(lambda job: not (stop_at and holds(stop_at, job.ad)), listing.jobs)
         return replace(listing, jobs=tuple(jobs))
+
+    def finished_jobs(self, since: float) -> FinishedJobs:
+        """At least the jobs that ended at or after `since`, reduced to what usage needs."""
+        return read_finished_jobs(self.scan_history, since)
 
     def node_history(self, dag: Job, since: float) -> Listing:
         """At least those jobs of a DAG that left the queue after `since`. They may not be whole."""

@@ -9,6 +9,7 @@ from scheduler_core.model.actions import SubmitJobs
 from scheduler_core.model.daemon import DaemonId
 from scheduler_core.model.daemon_config import DaemonConfig
 from scheduler_core.model.daemon_log import LogFiles, LogId
+from scheduler_core.model.finished_job import FinishedJobs
 from scheduler_core.model.needs import Needs
 from scheduler_core.model.user_records import UserRecords
 from scheduler_core.pools.pool import (
@@ -83,6 +84,9 @@ class PoolWrapper(Pool):
         self, stop_at: Expr | None, attributes: Sequence[str] = (), *, limit: int = EVERY_JOB
     ) -> Listing:
         return self._pool.scan_history(stop_at, attributes, limit=limit)
+
+    def finished_jobs(self, since: float) -> FinishedJobs:
+        return self._pool.finished_jobs(since)
 
     def node_history(self, dag: Job, since: float) -> Listing:
         return self._pool.node_history(dag, since)
