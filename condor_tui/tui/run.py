@@ -31,7 +31,12 @@ def _leave(app: CondorApp, loop: asyncio.AbstractEventLoop, number: int, _frame:
 
 
 def run_app(
-    opening: Opening | None, *, read_only: bool, theme: str | None, syslog: bool = False
+    opening: Opening | None,
+    *,
+    read_only: bool,
+    theme: str | None,
+    syslog: bool = False,
+    as_of: str | None = None,
 ) -> int:
     """Raises PoolError, with the terminal given back, for a bad theme or a pool that won't open."""
     app = CondorApp(opening, read_only=read_only, theme=theme, syslog=syslog)
