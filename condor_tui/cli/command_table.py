@@ -62,6 +62,10 @@ _jobs_or_owners = _option(
 _constraint = _option("--constraint", "-constraint", metavar="EXPR", help="only where true")
 _reason = _option("--reason", "-reason", default="", metavar="TEXT", help="say why")
 _search = _option("--search", default="", metavar="WORDS", help="only what has all these words")
+_PERIOD = (
+    _option("--since", metavar="TIME", help="from then on: 90m, 7d, 03:00 or 2026-01-31T18:00"),
+    _option("--until", metavar="TIME", help="up to then"),
+)
 _DAEMONS = ("master", "collector", "negotiator", "schedd", "startd")
 _ON_JOBS = (_jobs, _constraint, _dry_run, _yes, _json)
 _ON_OWNERS = (
@@ -122,8 +126,35 @@ COMMANDS = {
     ),
     "history": Command(
         "read.jobs_and_slots:history", "list finished jobs, newest first", "Reading the history",
-        (_jobs_or_owners, _constraint, _limit(HISTORY_LIMIT, "-match"), _ad_output, _json),
-        ("history alice -limit 20", "history -constraint 'ExitCode != 0' -af:j ExitCode Cmd"),
+        (_jobs_or_owners, _constraint, *_PERIOD, _limit(HISTORY_LIMIT, "-match"), _ad_output,
+         _json),
+        (
+            "history alice -limit 20", "history --since 22:00 --until 06:00",
+            "history -constraint 'ExitCode != 0' -af:j ExitCode Cmd",
+        ),
+    ),
+    "usage": Command(
+        "read.usage:usage", "show who used what, and what was wasted", "Reading the history",
+        (_option("names", nargs="*", metavar="NAME", help="only these"), *_PERIOD,
+         _option("--by", choices=("user", "group", "batch", "machine"), default="user",
+                 type=str.lower, help="by default user"),
+         _flag("--fix", does="with --by batch: right-size the idle jobs, after a preview"),
+         _dry_run, _yes, _flag("--csv", does="print CSV"), _json),
+        ("usage --since 7d", "usage --by group --csv", "usage --by batch nightly --fix"),
+    ),
+    "record": Command(
+        "program.record:record", "record the pool, so that it can be rewound", "",
+        (_option("--to", type=Path, metavar="DIR", help="by default where --as-of looks"),
+         _option("--every", default="60", metavar="SECONDS", help="by default 60"),
+         _option("--keep", metavar="DURATION", help="at first 7d"),
+         _option("--max-size", metavar="SIZE", help="at first 4GB")),
+        ("record", "--ssh admin@head record --to head-recording --keep 30d --max-size 20GB"),
+    ),
+    "events": Command(
+        "read.events:events", "list what changed, oldest first", "Reading the recording",
+        (_option("subjects", nargs="*", metavar="JOB|OWNER|MACHINE", help="only these"), *_PERIOD,
+         _flag("--bursts", does="tell like events that came together in one line"), _json),
+        ("events --since 02:30 --until 03:30 --bursts", "events 1234.0", "events node07 --json"),
     ),
     "leases": Command(
         "read.leases_and_users:leases", "show each run as healthy, silent or expired",

@@ -14,7 +14,9 @@ from condor_tui.cli.output.streams import ExitStatus, print_note
 from condor_tui.common.paths import default_state_dir
 from condor_tui.settings.source_spec import CondorSource, EmbeddedSource, SshSource
 from scheduler_core.classad import AdFormatError, BudgetExceeded, ClassAdSyntaxError
+from scheduler_core.classad.ad import NotFetched
 from scheduler_core.pools import BadRequest, PoolError, Unreachable
+from scheduler_core.pools.widening import not_recorded
 
 
 def run_program(args: Namespace) -> int:
@@ -25,6 +27,8 @@ def run_program(args: Namespace) -> int:
         return _fail(str(error), ExitStatus.UNREACHABLE)
     except (BadRequest, AdFormatError, ClassAdSyntaxError) as error:
         return _fail(str(error), ExitStatus.BAD_INPUT)
+    except NotFetched as missing:
+        return _fail(str(not_recorded(missing)), ExitStatus.FAILED)
     except PoolError as error:
         return _fail(str(error), ExitStatus.FAILED)
     except BudgetExceeded as error:
@@ -55,8 +59,8 @@ def load_handler(command: Command) -> Any:
 
 
 def _daemon(run: Invocation) -> int:
-    if run.args.command:
-        raise BadRequest("--daemon takes no command")
+    if run.args.command or run.args.as_of:
+        raise BadRequest(f"--daemon takes no {'command' if run.args.command else '--as-of'}")
     named = run.named_source
     if isinstance(named, CondorSource) or (isinstance(named, SshSource) and named.state is None):
         from condor_tui.cli.program.watchdog import run_watchdog
@@ -83,4 +87,6 @@ def _tui(run: Invocation) -> int:
         )
     from condor_tui.tui.run import run_app
 
-    return run_app(profile, read_only=args.read_only, theme=args.theme, syslog=args.syslog)
+    return run_app(
+        profile, read_only=args.read_only, theme=args.theme, syslog=args.syslog, as_of=args.as_of
+    )

@@ -1,23 +1,37 @@
 """A run of a command: its arguments, and its pool, opened when it is first needed."""
 
+import math
 import os
+import time
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from condor_tui.cli.output.progress import show_reading
 from condor_tui.cli.output.streams import print_note, print_warnings
 from condor_tui.common.parse_input import parse_typed
 from condor_tui.common.paths import settings_path
 from condor_tui.settings.model import Profile
-from condor_tui.settings.source_spec import Source, SshSource, source_from
+from condor_tui.settings.source_spec import (
+    DumpSource,
+    RecordingSource,
+    SampleSource,
+    Source,
+    SshSource,
+    source_from,
+)
 from condor_tui.sources.open import default_source, open_pool
 from condor_tui.tui.runtime.interpreter_tuning import collector_paused
 from scheduler_core.classad import Expr
 from scheduler_core.model import JobRef
 from scheduler_core.operations.lookup import job_ref
 from scheduler_core.pools import BadRequest, Pool
+
+if TYPE_CHECKING:
+    from scheduler_core.recording.reader import Recording
 
 _MAY_PRINT_WHOLE_SLOTS = ("slots", "snapshot")
 
@@ -67,20 +81,80 @@ class Invocation:
     def wants_syslog(self) -> bool:
         return bool(self.args.syslog or (self.profile and self.profile.syslog))
 
+    @property
+    def is_past(self) -> bool:
+        return self.args.as_of is not None or isinstance(self.source, RecordingSource)
+
     @cached_property
     def pool(self) -> Pool:
+        if not self.is_past:
+            return self._present_pool
+        from scheduler_core.recording.moment import local_time
+        from scheduler_core.recording.pool import RecordedPool
+
+        self._cleanup.enter_context(collector_paused())
+        asked = None if self.args.as_of is None else _parse_time(self.args.as_of, self._present)
+        pool = RecordedPool(self.recording, asked, lazily=True)
+        print_note(f"As of {local_time(pool.moment.time)}, from the recording of {pool.info.name}.")
+        return pool
+
+    @property
+    def _needed_source(self) -> Source:
         if self.source is None:
             raise BadRequest(
                 "there is no pool here: HTCondor is not set up, and you have no embedded pool; "
                 "name one with --snapshot, --condor, --ssh, --state or --demo"
             )
+        return self.source
+
+    @property
+    def sample(self) -> Pool | None:
+        """A sample has its clock and its recording only while it is open."""
+        return self._present_pool if isinstance(self.source, SampleSource) else None
+
+    @property
+    def recording_folder(self) -> Path:
+        from condor_tui.sources.recordings import recording_folder
+
+        if folder := recording_folder(self._needed_source, self.sample):
+            return folder
+        raise BadRequest("a dump is of one moment; a live pool or --recording DIR has a past")
+
+    @cached_property
+    def recording(self) -> "Recording":
+        from scheduler_core.recording.reader import Recording
+
+        return self._cleanup.enter_context(closing(Recording(self.recording_folder)))
+
+    @property
+    def _present(self) -> float:
+        return self.sample.snapshot().now if self.sample else time.time()
+
+    @cached_property
+    def now(self) -> float:
+        """The time from which a TIME counts back."""
+        if self.is_past:
+            return self.pool.info.as_of or 0
+        return self.pool.snapshot().now if isinstance(self.source, DumpSource) else self._present
+
+    @property
+    def period(self) -> tuple[float, float]:
+        """From --since to --until, or else from the beginning of time to its end."""
+        since = 0 if self.args.since is None else _parse_time(self.args.since, self.now)
+        until = math.inf if self.args.until is None else _parse_time(self.args.until, self.now)
+        if since > until:
+            raise BadRequest(f"--since {self.args.since} is later than --until {self.args.until}")
+        return since, until if self.args.as_of is None else min(until, self.now)
+
+    @cached_property
+    def _present_pool(self) -> Pool:
         ask = None
         if isinstance(self.source, SshSource):
             from condor_tui.cli.ssh_prompts import terminal_asker
 
             ask = terminal_asker()
         pool = open_pool(
-            self.source,
+            self._needed_source,
             read_only=self.is_read_only,
             ask=ask,
             syslog=self.wants_syslog,
@@ -100,6 +174,12 @@ class Invocation:
     @property
     def refs(self) -> list[JobRef] | None:
         return [job_ref(text) for text in self.args.jobs] or None
+
+
+def _parse_time(text: str, now: float) -> float:
+    from condor_tui.common.times import parse_time
+
+    return parse_time(text, now)
 
 
 @contextmanager

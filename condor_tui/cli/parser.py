@@ -30,6 +30,7 @@ _TAKE_EXPRESSIONS = ("eval", "edit")
 #: The options that decide which pool and which jobs a command reaches.
 _SELECTORS = (
     "snapshot", "pool", "schedd", "ssh", "ssh_config", "state", "sample", "profile", "constraint",
+    "recording", "as_of",
 )  # fmt: skip
 #: The commands to suggest for the names of HTCondor's tools.
 _ALIASES = {"q": "queue", "status": "slots", "qedit": "edit", "userprio": "users", "remove": "rm"}
@@ -73,6 +74,7 @@ def _add_source_options(parser: ArgumentParser, *, has_defaults: bool) -> None:
     default = None if has_defaults else SUPPRESS
     add = parser.add_argument_group("which pool", argument_default=default).add_argument
     add("--snapshot", metavar="DIR", type=Path, help="a dump, with jobs.ads and slots.ads")
+    add("--recording", metavar="DIR", type=Path, help="a recording, at its newest moment")
     add("--condor", action="store_true", help="live HTCondor, through the tools on PATH")
     add("--pool", "-pool", metavar="HOST", help="with --condor or --ssh: this collector")
     add("--schedd", "-name", metavar="NAME", help="with --condor or --ssh: this schedd only")
@@ -83,6 +85,7 @@ def _add_source_options(parser: ArgumentParser, *, has_defaults: bool) -> None:
     add("--demo", action="store_true", help="a throw-away pool with example jobs")
     add("--sample", metavar="NAME", help="another throw-away pool from sample_pools/")
     add("--profile", metavar="NAME", help="a saved source; see the profile command")
+    add("--as-of", metavar="TIME", help="the pool as it was recorded: 90m, 03:00, 2026-01-31T18:00")
     add("--read-only", action="store_true", help="refuse every change")
     add("--syslog", action="store_true", help="also record each change in the pool's syslog")
 

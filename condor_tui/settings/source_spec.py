@@ -11,12 +11,17 @@ from scheduler_core.pools import BadRequest
 
 #: A source as the command line and a profile both spell it, keyed by the names below.
 Options = Mapping[str, Any]
-SOURCE_TEXTS = ("ssh", "ssh_config", "pool", "schedd", "state", "snapshot", "sample")
+SOURCE_TEXTS = ("ssh", "ssh_config", "pool", "schedd", "state", "snapshot", "sample", "recording")
 SOURCE_FLAGS = ("condor", "demo", "system_ssh")
 
 
 @dataclass(frozen=True)
 class DumpSource:
+    folder: Path
+
+
+@dataclass(frozen=True)
+class RecordingSource:
     folder: Path
 
 
@@ -48,7 +53,7 @@ class SshSource:
     state: str | None = None
 
 
-Source = DumpSource | CondorSource | EmbeddedSource | SampleSource | SshSource
+Source = DumpSource | RecordingSource | CondorSource | EmbeddedSource | SampleSource | SshSource
 
 
 def source_from(options: Options, folder: Path = Path()) -> Source | None:
@@ -69,6 +74,8 @@ def source_from(options: Options, folder: Path = Path()) -> Source | None:
         return SshSource(given["ssh"], config, "system_ssh" in given, *remote)
     if "snapshot" in given:
         return DumpSource(path("snapshot"))
+    if "recording" in given:
+        return RecordingSource(path("recording"))
     if "state" in given:
         return EmbeddedSource(path("state"))
     if given.keys() & {"demo", "sample"}:
@@ -91,6 +98,8 @@ def options_of(source: Source) -> Options:
     match source:
         case DumpSource():
             options = {"snapshot": source.folder}
+        case RecordingSource():
+            options = {"recording": source.folder}
         case SampleSource():
             options = {"sample": source.name}
         case CondorSource():

@@ -56,6 +56,11 @@ def open_unwrapped(
             from scheduler_core.pools.dump.pool import DumpPool
 
             return DumpPool(source.folder, progress=progress, lazily=lazily)
+        case spec.RecordingSource():
+            from scheduler_core.recording.pool import RecordedPool
+            from scheduler_core.recording.reader import Recording
+
+            return RecordedPool(Recording(source.folder))
         case spec.CondorSource():
             from scheduler_core.pools.condor.pool import CondorPool
 

@@ -157,6 +157,11 @@ class ClassAd(Mapping[str, Expr]):
         """
         return layered(self._shared, self._row, self._own, keys)
 
+    @property
+    def fetched(self) -> frozenset[str] | None:
+        """The keys of the query that gave it; None for a whole ad."""
+        return self._fetched
+
     def has_fetched(self, key: str) -> bool:
         """Whether it is known what stands under a lower-case name, or under ANYTHING."""
         return self._fetched is None or key in self._fetched or key in self._own

@@ -1,5 +1,6 @@
 """A job's timeline: its event log, filled in from its ad, with who acted from the audit trail."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -16,6 +17,8 @@ from scheduler_core.job_log.timeline_entries import (
 )
 from scheduler_core.model import Ability, Job, Outcome, units
 from scheduler_core.pools.pool import Pool, PoolError, Stream
+from scheduler_core.recording.reader import Recording
+from scheduler_core.recording.waits import Wait
 
 #: A running job's hold, removal or eviction is logged when it has stopped, which may take long.
 _STOPS, _SECONDS_TO_STOP = (EntryKind.HELD, EntryKind.REMOVED, EntryKind.EVICTED), 900
@@ -29,6 +32,8 @@ _ACTS = {
     Ability.PRIORITY: EntryKind.EDITED,
     Ability.SUBMIT: EntryKind.SUBMITTED,
 }
+_ENDS_A_WAIT = (EntryKind.MATCHED, EntryKind.STARTED, EntryKind.HELD, EntryKind.REMOVED)
+_BEGINS_A_WAIT = (EntryKind.RELEASED, EntryKind.EVICTED)
 _OF_A_RUN = (EntryKind.INPUT, EntryKind.STARTED)
 
 
@@ -38,6 +43,8 @@ class Timeline:
     #: Why entries may be missing or inexact; empty if the event log has them all.
     gap: str
     is_over: bool
+    #: Why it was idle, as far as a recording tells.
+    waits: tuple[Wait, ...] = ()
 
     def spans(self, now: float) -> list[tuple[TimelineEntry, float | None]]:
         """The entries, each with the time until the next one, or until now."""
@@ -49,7 +56,8 @@ class Timeline:
 class TimelineBuilder:
     """Builds one job's timeline again and again, and each time reads only what is new."""
 
-    def __init__(self, pool: Pool) -> None:
+    def __init__(self, pool: Pool, recording: Recording | None = None) -> None:
+        self._recording, self._until = recording, pool.info.as_of or math.inf
         self._log = FileTail(pool, Stream.LOG)
         self._auditor = auditor_of(pool)
         self._trail_version: object = None
@@ -64,7 +72,22 @@ class TimelineBuilder:
         acts = [act for act in self._acts(job, clock_lead) if act.time >= since]
         for place, act in enumerate(acts, 1):
             _add_act(entries, act, acts[place:])
-        return Timeline(tuple(entries), gap, is_over(job))
+        return Timeline(tuple(entries), gap, is_over(job), tuple(self._waits(job, entries)))
+
+    def _waits(self, job: Job, entries: Sequence[TimelineEntry]) -> list[Wait]:
+        """A recording learns of a wait's end only at its next diagnosis; the steps tell better."""
+        try:
+            waits = self._recording.waits(job, self._until) if self._recording else []
+        except PoolError:
+            return []
+        ends = [entry.time for entry in entries if entry.kind in _ENDS_A_WAIT]
+        began = [entry.time for entry in entries if entry.kind in _BEGINS_A_WAIT]
+
+        def end_of(wait: Wait) -> float:
+            idle_since = max([wait.start, *(time for time in began if time < wait.end)])
+            return min([wait.end, *(time for time in ends if time >= idle_since)])
+
+        return [wait._replace(end=end_of(wait)) for wait in waits if end_of(wait) > wait.start]
 
     def _logged(self, job: Job, in_ad: Sequence[TimelineEntry]) -> tuple[list[TimelineEntry], str]:
         try:

@@ -1,6 +1,5 @@
 """`why` and `doctor` for a pool, as scripts and the command line call them."""
 
-import re
 from dataclasses import dataclass, replace
 
 from scheduler_core.classad.stack import may_recurse
@@ -11,12 +10,16 @@ from scheduler_core.diagnosis.findings import Diagnosis, Finding
 from scheduler_core.diagnosis.why import why_slot
 from scheduler_core.model import Feed, JobId, JobRef, Snapshot
 from scheduler_core.operations.analysis import analysed, diagnose_afresh, read_for_diagnosis
-from scheduler_core.operations.lookup import job_ref, one_job, one_slot, queued_or_finished
+from scheduler_core.operations.lookup import (
+    JOB_PATTERN,
+    job_ref,
+    one_job,
+    one_slot,
+    queued_or_finished,
+)
 from scheduler_core.operations.why_routed_job import diagnose_queue
 from scheduler_core.pools import Pool
-from scheduler_core.pools.for_diagnosis import RecentHistory, with_whole_jobs
-
-JOB_PATTERN = re.compile(r"(.+#)?\d+(\.\d+)?")
+from scheduler_core.pools.for_diagnosis import RecentHistory, fit_for_diagnosis, with_whole_jobs
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ def why(pool: Pool, subject: str | JobId | JobRef | None = None) -> WhyReport:
     if subject is not None and JOB_PATTERN.fullmatch(str(subject)):
         ref = job_ref(str(subject))
         listing = queued_or_finished(pool, ref)
-        job = one_job(ref, listing)
+        job = fit_for_diagnosis(pool, one_job(ref, listing))
         snapshot, diagnosis = diagnose_afresh(pool, job)
         failures = {feed.name: feed for feed in (*listing.failures, *snapshot.failures)}
         warnings = dict.fromkeys((*listing.warnings, *snapshot.warnings))

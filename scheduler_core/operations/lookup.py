@@ -1,9 +1,12 @@
 """Finding the job or the slot that a person names."""
 
+import re
 from collections.abc import Callable
 
 from scheduler_core.model import Ability, Job, JobId, JobRef, Listing, Slot, Snapshot
 from scheduler_core.pools import BadRequest, Pool, Unreachable
+
+JOB_PATTERN = re.compile(r"(.+#)?\d+(\.\d+)?")
 
 
 def job_ref(text: str) -> JobRef:

@@ -1,7 +1,7 @@
 """What a diagnosis needs besides a snapshot, read sparingly: whole ads, and recent history."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -17,10 +17,10 @@ from scheduler_core.classad.references import (
     without_targets_names,
 )
 from scheduler_core.matching.signature import group_by_signature
-from scheduler_core.model import Ability, Job, JobId, JobStatus, Listing, Snapshot
+from scheduler_core.model import Ability, Job, JobId, JobRef, JobStatus, Listing, Snapshot
 from scheduler_core.model.job import LISTING_ATTRIBUTES
-from scheduler_core.pools.condor.cache.job_projection import SCHEDULE_ATTRIBUTES
-from scheduler_core.pools.pool import Pool, PoolError, Unreachable
+from scheduler_core.pools.condor.cache.job_projection import LISTED, SCHEDULE_ATTRIBUTES
+from scheduler_core.pools.pool import Pool, PoolError, Refused, Unreachable
 from scheduler_core.pools.widening import with_slots_for
 from scheduler_core.support.cancel import yielding
 from scheduler_core.support.throttle import Throttle
@@ -31,7 +31,8 @@ _FEW, _FEW_IDLE = 2000, 200
 _SHARED = ("Requirements", "ConcurrencyLimits", "CondorVersion", "FlockTo", "ProjectName")
 _IS_IDLE = Expr(f"JobStatus == {JobStatus.IDLE.value}")
 _IS_NOT_HELD = Expr(f"JobStatus != {JobStatus.HELD.value}")
-_JOBS_READ = 1000
+#: How much of the history the doctor reads.
+RECENT_JOBS = 1000
 
 
 def with_whole_jobs(
@@ -44,6 +45,9 @@ def with_whole_jobs(
     """
     if all(job.is_whole for job in snapshot.jobs):
         return snapshot
+    if not pool.info.is_live:
+        jobs = pool.jobs().jobs if exactly else filled_from_like_jobs(snapshot.jobs)
+        return replace(snapshot, jobs=jobs)
     is_sampled = not exactly and len(snapshot.jobs) >= _FEW
     listings = (
         _sampled(pool, snapshot, None if held else _IS_NOT_HELD) if is_sampled else [pool.jobs()]
@@ -58,12 +62,51 @@ def whole_idle_jobs(pool: Pool, snapshot: Snapshot) -> list[Job]:
     # Slots whose policy was not fetched are claimed, and what they read of a job matters little.
     slots = tuple(slot for slot in snapshot.slots if slot.ad.has_fetched("requirements"))
     idle = replace(snapshot, jobs=tuple(_with_status(snapshot, JobStatus.IDLE)), slots=slots)
+    if not pool.info.is_live:
+        return list(filled_from_like_jobs(idle.jobs))
     is_sampled = len(idle.jobs) >= _FEW_IDLE
     listings = _sampled(pool, idle, _IS_IDLE) if is_sampled else [pool.jobs(None, _IS_IDLE)]
     known = {feed.name for feed in snapshot.failures}
     for feed in (feed for each in listings for feed in each.failures if feed.name not in known):
         raise Unreachable(f"{feed.name}: {feed.problem}")
     return _with_status(listings[0], JobStatus.IDLE)
+
+
+def like_jobs_key(job: Job) -> tuple[str, int, int] | None:
+    """Idle jobs that have never run agree on all that matchmaking reads if they agree on this."""
+    has_run = job.ad.integer("NumShadowStarts") or job.ad.integer("NumJobStarts")
+    autocluster = job.ad.integer("AutoClusterId", -1)
+    if job.status is not JobStatus.IDLE or has_run or autocluster < 0:
+        return None
+    return job.id.schedd, job.id.cluster, autocluster
+
+
+def filled_from_like_jobs(jobs: Sequence[Job]) -> tuple[Job, ...]:
+    """For a recording, which may have read only one of each group whole. Raises Refused."""
+    if all(job.is_whole for job in jobs):
+        return tuple(jobs)
+    groups: dict[object, list[Job]] = {}
+    samples: dict[object, Job] = {}
+    for job in yielding(jobs, 50):
+        if job.is_whole:
+            samples[like_jobs_key(job)] = job
+        else:
+            groups.setdefault(like_jobs_key(job), []).append(job)
+    filled: dict[JobId, Job] = {}
+    for key, group in groups.items():
+        if key is None or key not in samples:
+            raise Refused(f"only some attributes of job {group[0].id} were recorded")
+        unlisted = samples[key].ad.without(*LISTED)
+        filled |= {job.id: job for job in _filled_in(group, unlisted)}
+    return tuple(filled.get(job.id, job) for job in jobs)
+
+
+def fit_for_diagnosis(pool: Pool, job: Job) -> Job:
+    """A job that `Pool.jobs` gave. Only a recording can give one that is not whole."""
+    if job.is_whole or job.status.is_finished:
+        return job
+    cluster = pool.jobs([JobRef(job.id.cluster, None, job.id.schedd)], whole=False).jobs
+    return next(each for each in filled_from_like_jobs(cluster) if each.id == job.id)
 
 
 def _sampled(pool: Pool, snapshot: Snapshot, wanted: Expr | None) -> list[Listing]:
@@ -228,7 +271,7 @@ class RecentHistory:
 
     def _read(self, pool: Pool) -> None:
         try:
-            listing = pool.history(limit=_JOBS_READ)
+            listing = pool.history(limit=RECENT_JOBS)
         except PoolError as error:
             self._problems = [str(error)]
         else:

@@ -8,7 +8,7 @@ from scheduler_core.classad.ad import ANYTHING, NotFetched
 from scheduler_core.classad.syntax.strings import is_plain_name
 from scheduler_core.model import Machine, Slot, Snapshot
 from scheduler_core.model.needs import EVERY_SLOT, NOT_DYNAMIC, SLOT_KINDS, Needs, named
-from scheduler_core.pools.pool import Pool, Unreachable
+from scheduler_core.pools.pool import Pool, Refused, Unreachable
 
 Answer = TypeVar("Answer")
 
@@ -20,6 +20,13 @@ _MOST_NAMED = 400
 
 def nothing_more(_key: str) -> Needs:
     return Needs()
+
+
+def not_recorded(missing: NotFetched) -> Refused:
+    """The answer to a question that reads what a recording lacks."""
+    if missing.key == ANYTHING:
+        return Refused("that takes whole ads, and only some attributes were recorded")
+    return Refused(f"the attribute {missing.key} was not recorded, so its value is not known")
 
 
 def widening(
@@ -37,6 +44,8 @@ def widening(
         try:
             return question(snapshot)
         except NotFetched as missing:
+            if not pool.info.is_live:
+                raise not_recorded(missing) from None
             needs = likely(missing.key)
             if tries < _TRIES_BY_NAME and missing.key != ANYTHING and is_plain_name(missing.key):
                 needs = needs.reading([missing.key])
@@ -72,8 +81,11 @@ def machines_now(pool: Pool, snapshot: Snapshot) -> tuple[Machine, ...]:
 
 
 def whole_slots(pool: Pool, slots: Sequence[Slot]) -> list[Slot]:
-    """These slots with their whole ads, but for those that have left. Raises Unreachable."""
-    if all(slot.ad.has_fetched(ANYTHING) for slot in slots):
+    """These slots with their whole ads, but for those that have left. Raises Unreachable.
+
+    Those of a recording stay as they were recorded.
+    """
+    if not pool.info.is_live or all(slot.ad.has_fetched(ANYTHING) for slot in slots):
         return list(slots)
     places = {slot.name: place for place, slot in enumerate(slots)}
     needs = Needs().reading_whole(named(places) if len(places) <= _MOST_NAMED else EVERY_SLOT)

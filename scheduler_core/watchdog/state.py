@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from scheduler_core.model import Job
+from scheduler_core.operations.problems import Problem
 from scheduler_core.pools.pool import BadRequest, Refused
 from scheduler_core.support.safe_files import regular_only, replace_file
 from scheduler_core.wire.messages import expect
@@ -37,15 +38,6 @@ class JobState:
     acted_on: str = ""
     #: The reason that we gave when we last held the job.
     hold_reason: str = ""
-
-
-@dataclass(kw_only=True)
-class Problem:
-    rule: str
-    severity: str
-    headline: str
-    subjects: list[str]
-    since: float
 
 
 @dataclass(kw_only=True)

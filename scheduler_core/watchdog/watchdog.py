@@ -5,16 +5,16 @@ from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
-from typing import NamedTuple
 
 from scheduler_core.diagnosis.analysis.pool_analysis import PoolAnalysis
 from scheduler_core.diagnosis.doctor import doctor
 from scheduler_core.diagnosis.findings import Finding, Rule, Severity
-from scheduler_core.diagnosis.health.unread_feeds import UNREACHABLE, unread
+from scheduler_core.diagnosis.health.unread_feeds import unread
 from scheduler_core.model import Feed, Result, Snapshot
 from scheduler_core.model.units import pluralize
 from scheduler_core.operations.analysis import analysed
 from scheduler_core.operations.diagnose import read_for_doctor
+from scheduler_core.operations.problems import Problem, compare_problems
 from scheduler_core.pools.for_diagnosis import RecentHistory
 from scheduler_core.pools.pool import Pool, PoolError
 from scheduler_core.support.safe_files import replace_file
@@ -28,13 +28,12 @@ from scheduler_core.watchdog.decisions import (
     prune_state,
 )
 from scheduler_core.watchdog.outputs import Outcomes, prometheus_text
-from scheduler_core.watchdog.state import Problem, StateFile, WatchdogState, job_key
+from scheduler_core.watchdog.state import StateFile, WatchdogState, job_key
 
 Event = dict[str, object]
 
 PAUSED = Rule("paused", Severity.WARNING, "The watchdog does not act")
 _log = logging.getLogger(__name__)
-_SUBJECTS_KEPT = 200
 
 
 class Watchdog:
@@ -101,7 +100,7 @@ class Watchdog:
     def _report(self, analysis: PoolAnalysis, findings: list[Finding], pause: str) -> None:
         if pause:
             findings.append(Finding(PAUSED, f"The watchdog does not act: {pause}."))
-        changes = _compare(self._state.problems, findings, analysis.snapshot)
+        changes = compare_problems(self._state.problems, findings, analysis.snapshot)
         self._state.problems = changes.current
         for problem in changes.cleared:
             self._emit_problem("cleared", problem)
@@ -183,52 +182,3 @@ class Watchdog:
 
 def _stamp(seconds: float) -> str:
     return datetime.fromtimestamp(int(seconds), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
-class _ProblemChanges(NamedTuple):
-    current: list[Problem]
-    appeared: list[Problem]
-    cleared: list[Problem]
-
-
-def _compare(
-    known: Sequence[Problem], findings: Sequence[Finding], snapshot: Snapshot
-) -> _ProblemChanges:
-    """Match findings to known problems. One lasts while a finding of its rule shares a subject."""
-    changes, unmatched = _ProblemChanges([], [], []), list(known)
-    for finding in findings:
-        if finding.severity is Severity.INFO:
-            continue
-        problem = Problem(
-            rule=finding.rule,
-            severity=finding.severity.value,
-            headline=finding.headline,
-            subjects=list(finding.subjects[:_SUBJECTS_KEPT]),
-            since=snapshot.now,
-        )
-        if earlier := _same_as(finding, unmatched):
-            unmatched.remove(earlier)
-            changes.current.append(replace(problem, since=earlier.since))
-        else:
-            changes.current.append(problem)
-            changes.appeared.append(problem)
-    for problem in unmatched:
-        (changes.current if _is_hidden(problem, snapshot) else changes.cleared).append(problem)
-    return changes
-
-
-def _same_as(finding: Finding, problems: Sequence[Problem]) -> Problem | None:
-    subjects = set(finding.subjects)
-    for problem in problems:
-        is_shared = not subjects.isdisjoint(problem.subjects) or not (subjects or problem.subjects)
-        if problem.rule == finding.rule and is_shared:
-            return problem
-    return None
-
-
-def _is_hidden(problem: Problem, snapshot: Snapshot) -> bool:
-    """Whether the problem's source did not answer, in which case it has not cleared."""
-    return problem.rule != UNREACHABLE and any(
-        not feed.schedd or any(each.startswith(f"{feed.schedd}#") for each in problem.subjects)
-        for feed in snapshot.failures
-    )

@@ -22,6 +22,9 @@ def audit(run: Invocation) -> ExitStatus:
     trail = personal_trail()
     if wanted:
         page = trail.read(1, lambda record: record.id == wanted)
+    elif run.is_past:
+        recorded, end = run.recording.pool, run.now
+        page = trail.read(run.args.limit, lambda r: (r.pool, r.kind) == recorded and r.time <= end)
     elif run.named_source:
         pool = run.pool.info.name, run.pool.info.kind
         page = trail.read(run.args.limit, lambda record: (record.pool, record.kind) == pool)

@@ -71,7 +71,9 @@ def _every_dag(run: Invocation) -> ExitStatus:
 def _reports(pool: Pool, snapshot: Snapshot) -> list[DagReport]:
     dags = [job for job in snapshot.jobs if job.is_dagman]
     # A dump may hold a DAGMan job without its nodes.
-    queued = {job.id: list[Job]() for job in dags if pool.info.is_live} | by_dagman(snapshot.jobs)
+    queued = {job.id: list[Job]() for job in dags if pool.info.kind != "dump"} | by_dagman(
+        snapshot.jobs
+    )
     runs = [DagReader(pool).read(job, queued, in_full=False) for job in dags]
     return analysed(pool, snapshot, lambda analysis: [judged(analysis, r, queued) for r in runs])
 

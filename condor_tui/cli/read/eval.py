@@ -5,7 +5,6 @@ import math
 import sys
 import time
 from dataclasses import replace
-from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING
 from condor_tui.cli.invocation import Invocation
 from condor_tui.cli.output import progress, streams
 from condor_tui.cli.output.streams import ExitStatus
+from condor_tui.common.times import parse_time
 from scheduler_core import classad
 from scheduler_core.classad import AdFile, BudgetExceeded, ClassAd, Context, Value
 from scheduler_core.model.needs import SLOT_KINDS
@@ -31,7 +31,9 @@ def evaluate_command(run: Invocation) -> ExitStatus:
     args = run.args
     if args.batch == (args.expr is not None):
         raise BadRequest("give one expression, or --batch to read many from stdin")
-    at = None if args.at is None else _parse_time(args.at)
+    at = None if args.at is None else parse_time(args.at, time.time())
+    if at is None and args.as_of is not None:
+        at = run.now
     if args.batch:
         return _batch(Context(now=time.time() if at is None else at))
     expr = classad.parse(args.expr)
@@ -96,16 +98,6 @@ def _file_ad(path: Path) -> ClassAd:
 def _first_ad(file: AdFile) -> ClassAd:
     streams.print_warnings(file.warnings)
     return file.ads[0] if file.ads else ClassAd()
-
-
-def _parse_time(text: str) -> float:
-    try:
-        if text.replace(".", "", 1).isdigit():
-            return datetime.fromtimestamp(float(text), UTC).timestamp()
-        return datetime.fromisoformat(text).timestamp()
-    except (ValueError, OverflowError, OSError):
-        problem = f"cannot read {text!r} as a time; write Unix seconds or 2026-01-31T18:00"
-        raise BadRequest(problem) from None
 
 
 def _encoded(value: Value) -> dict[str, object]:

@@ -57,7 +57,7 @@ def _in_order(jobs: Iterable[Job]) -> list[Job]:
 
 
 def queue(run: Invocation) -> ExitStatus:
-    output = AdOutput(run.args)
+    output = AdOutput(run.args, is_recorded=run.is_past)
     states = [test for flag, test in _STATES.items() if getattr(run.args, flag)]
     listing = run.pool.jobs(*_selection(run, *states), whole=output.needs_whole_jobs)
     jobs = _in_order(listing.jobs)[: run.args.limit]
@@ -92,8 +92,11 @@ def _unanswered_note(listing: Listing) -> str:
 def history(run: Invocation) -> ExitStatus:
     from condor_tui.columns.history import HISTORY_COLUMNS  # Late, so that `queue` starts sooner.
 
-    output = AdOutput(run.args)
-    listing = run.pool.history(*_selection(run), limit=run.args.limit)
+    output = AdOutput(run.args, is_recorded=run.is_past)
+    since, until = run.period
+    tests = [f"EnteredCurrentStatus >= {since:.0f}"] if run.args.since else []
+    tests += [f"EnteredCurrentStatus <= {until:.0f}"] if run.args.until else []
+    listing = run.pool.history(*_selection(run, *tests), limit=run.args.limit)
     if output.is_asked_for:
         output.print(listing.jobs, listing.time)
     else:
@@ -104,7 +107,7 @@ def history(run: Invocation) -> ExitStatus:
 
 
 def slots(run: Invocation) -> ExitStatus:
-    output, constraint = AdOutput(run.args), run.constraint
+    output, constraint = AdOutput(run.args, is_recorded=run.is_past), run.constraint
     names = [test for name in run.args.machines for test in slot_tests(name)]
     is_chosen = bool(constraint or names)
 

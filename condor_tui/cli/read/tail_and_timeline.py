@@ -6,7 +6,13 @@ from codecs import getincrementaldecoder
 from io import IncrementalNewlineDecoder
 
 from condor_tui.cli.invocation import Invocation
-from condor_tui.cli.output.streams import ExitStatus, print_json, print_note, print_table
+from condor_tui.cli.output.streams import (
+    ExitStatus,
+    print_json,
+    print_line,
+    print_note,
+    print_table,
+)
 from condor_tui.columns.timeline import TIMELINE_COLUMNS, Stage, stages_of
 from condor_tui.common.safe_text import escape_controls
 from scheduler_core.job_log.tail import FileTail, is_over, job_throttle, latest
@@ -15,6 +21,7 @@ from scheduler_core.model import Job
 from scheduler_core.operations.lookup import job_ref, one_job, queued_or_finished
 from scheduler_core.pools import BadRequest, Pool, Unreachable
 from scheduler_core.pools.pool import NotWritten, Stream
+from scheduler_core.recording.waits import in_words
 
 _SHORTEST_POLL_SECONDS = 1
 
@@ -31,13 +38,22 @@ def _job(run: Invocation) -> tuple[Job, float]:
 def timeline(run: Invocation) -> ExitStatus:
     job, now = _job(run)
     # A finished job's ad has the time of its last update, and not the time now.
-    result = TimelineBuilder(run.pool).timeline(job, 0 if is_over(job) else now - time.time())
+    builder = TimelineBuilder(run.pool, None if run.pool.info.kind == "dump" else run.recording)
+    result = builder.timeline(job, 0 if is_over(job) else now - time.time())
     stages = stages_of(result, now)
     if run.args.json:
         steps = [_in_json(stage) for stage in stages]
-        print_json({"job": str(job.id), "partial": result.gap or None, "steps": steps})
+        waits = [
+            {"time": int(start), "seconds": round(end - start), "reason": reason}
+            for start, end, reason in result.waits
+        ]
+        partial = result.gap or None
+        print_json({"job": str(job.id), "partial": partial, "steps": steps, "waits": waits})
         return ExitStatus.DONE
     print_table(TIMELINE_COLUMNS, stages, now)
+    if result.waits:
+        print_line()
+        print_line(f"As far as it was recorded, it waited {in_words(result.waits)}.")
     if result.gap:
         print_note(f"Partial. {result.gap}")
     return ExitStatus.DONE

@@ -18,7 +18,7 @@ _HISTORY_LIMIT = 1_000_000
 def wait(run: Invocation) -> ExitStatus:
     pool, refs, timeout = run.pool, run.refs or [], run.args.timeout
     if not pool.info.is_live:
-        raise BadRequest("a dump never changes, so there is nothing to wait for")
+        raise BadRequest(f"a {pool.info.kind} never changes, so there is nothing to wait for")
     started = time.monotonic()
     last_seen: dict[JobId, JobStatus] = {}
     promised: set[JobId] = set()

@@ -17,8 +17,7 @@ from scheduler_core.model import Job, JobRef
 from scheduler_core.model.units import pluralize
 from scheduler_core.operations.analysis import analysed, diagnose_afresh, read_for_diagnosis
 from scheduler_core.operations.apply_fix import apply_fix, plan_fix
-from scheduler_core.operations.diagnose import JOB_PATTERN
-from scheduler_core.operations.lookup import job_ref, one_job, queued_or_finished
+from scheduler_core.operations.lookup import JOB_PATTERN, job_ref, one_job, queued_or_finished
 from scheduler_core.operations.why_routed_job import diagnose
 from scheduler_core.pools import BadRequest, Refused
 

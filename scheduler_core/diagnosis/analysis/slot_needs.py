@@ -13,6 +13,7 @@ from scheduler_core.model.needs import (
     RETIRING,
     SIZES,
     SLOT_KINDS,
+    SLOT_STATES,
     Needs,
 )
 
@@ -20,6 +21,11 @@ from scheduler_core.model.needs import (
 LIVENESS = SLOT_KINDS.reading(
     ("Offline", "UpdateSequenceNumber", "EnteredCurrentState", "DaemonStartTime", "MyCurrentTime")
 )
+#: What the console's panes show of every slot, and so what a recording keeps besides.
+SHOWN = (SLOT_STATES | LIVENESS).reading((
+    "Disk", "TotalSlotDisk", "LoadAvg", "TotalLoadAvg", "OpSysAndVer", "OpSys",
+    "Arch", "EC2InstanceAddress", "MyAddress",
+))  # fmt: skip
 _OF_EVERY_SLOT = LIVENESS.reading((
     "ConcurrencyLimits", "CpusUsage", "GPUsUsage", "GPUsAverageUsage", "ProbeAttributes",
     "WorkerPid", "CurrentTime", *SCOPES,

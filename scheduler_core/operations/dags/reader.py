@@ -52,7 +52,7 @@ def queued_nodes(pool: Pool, job: Job, queue: Listing | None = None) -> Queued:
             found = by_dagman(listing.jobs)
             # A dump may hold only some jobs, and a schedd that failed gave none.
             is_silent = any(feed.schedd == job.id.schedd for feed in listing.failures)
-            is_complete = pool.info.is_live and not is_silent
+            is_complete = pool.info.kind != "dump" and not is_silent
             level = {d.id: found.get(d.id, []) for d in dags if is_complete or d.id in found}
             picked = [node for some in level.values() for node in nodes_to_examine(some)]
             nodes, examined = nodes | level, examined + picked

@@ -1,7 +1,6 @@
 """A pool that was saved to files, and the saving of one."""
 
 import os
-import re
 import tempfile
 import threading
 from collections.abc import Iterable
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from scheduler_core.classad import BudgetExceeded, ClassAd, Expr, write_ads
 from scheduler_core.classad.formats.text_window import Progress
+from scheduler_core.classad.secrets import is_secret_name, may_hold_a_secret
 from scheduler_core.model import Ability, Job, Listing, Snapshot
 from scheduler_core.model.job import Chosen, select
 from scheduler_core.model.snapshot_parts import PARTS
@@ -26,11 +26,6 @@ from scheduler_core.pools.pool import (
     require,
 )
 from scheduler_core.pools.schedd_names import check_schedds
-
-# Whoever holds a claim id or a transfer key can use the slot, and environments often hold tokens.
-_SECRET = re.compile(
-    r".*claimid(s|list)?|capability|transferkey|(orig_?)?env(ironment)?(v?[12])?", re.IGNORECASE
-)
 
 
 class DumpPool(Pool):
@@ -154,4 +149,6 @@ def save_dump(snapshot: Snapshot, folder: Path) -> None:
 
 
 def _without_secrets(ad: ClassAd) -> ClassAd:
-    return ad.without(*filter(_SECRET.fullmatch, ad))
+    return ad.without(
+        *(name for name in ad if is_secret_name(name) and may_hold_a_secret(ad[name].text))
+    )

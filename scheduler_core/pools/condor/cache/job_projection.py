@@ -17,7 +17,7 @@ SCHEDULE_ATTRIBUTES = (
     "DeferralPrepTime", "DeferralWindow", "ScheddInterval",
     "CronMinute", "CronHour", "CronDayOfMonth", "CronMonth", "CronDayOfWeek",
 )  # fmt: skip
-_LISTED = (*LISTING_ATTRIBUTES, *SCHEDULE_ATTRIBUTES)
+LISTED = (*LISTING_ATTRIBUTES, *SCHEDULE_ATTRIBUTES)
 
 # Nearly every expression names a scope or the clock, so these are asked for from the start.
 _ALWAYS = frozenset({"clusterid", "procid", "my", "target", "currenttime"})
@@ -27,7 +27,7 @@ _MOST_WIDENINGS, _MOST_NAMES_ADDED = 2, 60
 class Projection:
     """The attributes to ask a schedd for. Those that its jobs turn out to refer to are added."""
 
-    def __init__(self, names: Iterable[str] = _LISTED) -> None:
+    def __init__(self, names: Iterable[str] = LISTED) -> None:
         self._names = _ALWAYS.union(map(str.lower, names))
         self._most_names = len(self._names) + _MOST_NAMES_ADDED
 
@@ -77,5 +77,5 @@ def _unfetched_by_text(ads: list[ClassAd], names: frozenset[str]) -> dict[str, f
 
 def _spelled(names: frozenset[str]) -> list[str]:
     """The names in their usual letter case, since the schedd answers as it was asked."""
-    usual = {name.lower(): name for name in _LISTED}
+    usual = {name.lower(): name for name in LISTED}
     return [usual.get(name, name) for name in sorted(names)]

@@ -1,0 +1,1 @@
+"""How a recording is stored: its tables, and ads as rows."""

@@ -1,0 +1,153 @@
+"""A recorded moment, as a Pool."""
+
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import islice
+
+from scheduler_core.classad import BudgetExceeded, ClassAd, Expr, holds
+from scheduler_core.classad.ad import NotFetched
+from scheduler_core.model import Ability, Job, JobId, JobRef, Listing, Snapshot
+from scheduler_core.model.finished_job import FinishedJobs
+from scheduler_core.model.job import select
+from scheduler_core.pools.condor.cache.job_projection import LISTED
+from scheduler_core.pools.pool import BadRequest, FilePart, Pool, PoolInfo, Refs, Refused, Stream
+from scheduler_core.pools.schedd_names import check_schedds
+from scheduler_core.pools.widening import not_recorded
+from scheduler_core.recording.format.database import FINISHED_COLUMNS
+from scheduler_core.recording.format.rows import job_key
+from scheduler_core.recording.reader import Recording
+
+_LISTED_KEYS = frozenset(map(str.lower, LISTED))
+_MOST_JOBS_STAMPED = 2000
+
+
+class RecordedPool(Pool):
+    """The pool at `time`, or at the recording's newest moment. Raises Refused if there is none."""
+
+    def __init__(
+        self, recording: Recording, time: float | None = None, *, lazily: bool = False
+    ) -> None:
+        """With `lazily`, the moment is loaded only for a question about its jobs or slots."""
+        self.recording, self.moment = recording, recording.moment_at(time)
+        self._info = PoolInfo(
+            name=recording.pool[0],
+            kind="recording",
+            abilities=frozenset([Ability.HISTORY]),
+            is_live=False,
+            is_read_only=True,
+            as_of=self.moment.time,
+        )
+        self._snapshot: Snapshot | None = None
+        if not lazily:
+            self.snapshot()
+
+    @property
+    def info(self) -> PoolInfo:
+        return self._info
+
+    def snapshot(self, *, wait: float | None = None) -> Snapshot:
+        if self._snapshot is None:
+            loaded, self._logs = self.recording.load(self.moment)
+            # A long queue's jobs must stay the same objects from one moment to the next.
+            is_short = len(loaded.jobs) <= _MOST_JOBS_STAMPED
+            self._snapshot = (
+                replace(loaded, jobs=_stamped(loaded, loaded.jobs)) if is_short else loaded
+            )
+        return self._snapshot
+
+    def slots(self) -> Snapshot:
+        snapshot = self.snapshot()
+        of_slots = tuple(feed for feed in snapshot.feeds if feed.schedd is None)
+        return replace(snapshot, feeds=of_slots) if of_slots else snapshot
+
+    def jobs(
+        self, refs: Refs = None, constraint: Expr | None = None, *, whole: bool = True
+    ) -> Listing:
+        """A job that was recorded only as listed raises NotFetched for any other attribute."""
+        snapshot = self.snapshot()
+        refs = self._as_recorded(refs)
+        feeds = [
+            feed
+            for feed in snapshot.feeds
+            if feed.schedd is not None and not feed.is_only_old
+            if not refs or any(ref.schedd in ("", feed.schedd) for ref in refs)
+        ]
+        silent = {feed.schedd for feed in feeds if feed.problem}
+        clusters = None if refs is None else {ref.cluster for ref in refs}
+        jobs = [
+            job if job.is_whole or not (whole or constraint) else _as_listed(job)
+            for job in snapshot.jobs
+            if (clusters is None or job.id.cluster in clusters) and job.id.schedd not in silent
+        ]
+        with _evaluating():
+            chosen = select(_stamped(snapshot, jobs), refs, constraint, snapshot.context)
+            factories = select(snapshot.factories, refs, constraint, snapshot.context)
+        if constraint and not whole:
+            chosen = tuple(replace(job, ad=job.ad.projected(None)) for job in chosen)
+        # `Listing.time` falls back on when a feed was read, which is by the recorder's clock.
+        feeds = [feed if feed.problem else replace(feed, read_at=snapshot.now) for feed in feeds]
+        return Listing(jobs=chosen, factories=factories, feeds=tuple(feeds))
+
+    def history(
+        self, refs: Refs = None, constraint: Expr | None = None, *, limit: int = 1000
+    ) -> Listing:
+        snapshot, refs = self.snapshot(), self._as_recorded(refs)
+        clusters = None if refs is None else {ref.cluster for ref in refs}
+        found = (
+            job
+            for job in self.recording.history(self.moment.time, clusters)
+            if refs is None or any(JobRef(*ref).covers(job.id) for ref in refs)
+            if constraint is None or holds(constraint, job.ad, None, snapshot.context)
+        )
+        with _evaluating():
+            jobs = list(islice(found, max(0, limit)))
+        jobs.sort(key=lambda job: -job.ad.integer("EnteredCurrentStatus"))
+        return Listing(jobs=tuple(jobs), feeds=self.jobs([]).feeds)
+
+    def finished_jobs(self, since: float) -> FinishedJobs:
+        database = self.recording.database
+        choice = f"SELECT {FINISHED_COLUMNS} FROM finished WHERE moment <= ? AND ended >= ?"
+        complete = max(database.fact("history_since", 0), database.fact("dropped_before", 0))
+        return FinishedJobs(
+            rows=database.query(choice, self.moment.time, since), complete_since=complete or None
+        )
+
+    def read_file(self, job: Job, stream: Stream, *, start: int, limit: int) -> FilePart:
+        self.snapshot()
+        if stream is not Stream.LOG or (log := self._logs.get(job_key(job.id))) is None:
+            raise Refused(f"the recording has no copy of the job's {stream}")
+        data = log.string("Events").encode(errors="surrogateescape")
+        start = max(0, len(data) + start) if start < 0 else start
+        place = log.string("Place")
+        return FilePart(place=place, data=data[start:][:limit], start=start, size=len(data))
+
+    def _as_recorded(self, refs: Refs) -> Collection[JobId | JobRef] | None:
+        """Job ids name a schedd only in a pool of several, but a person may name it anyway."""
+        if refs is None or not any(ref.schedd for ref in refs):
+            return refs
+        labels = {f.name: f.schedd for f in self.snapshot().feeds if f.schedd is not None}
+        check_schedds(refs, labels)
+        return [ref._replace(schedd=labels.get(ref.schedd, "")) for ref in refs]
+
+    def close(self) -> None:
+        self.recording.close()
+
+
+@contextmanager
+def _evaluating() -> Iterator[None]:
+    try:
+        yield
+    except BudgetExceeded as error:
+        raise BadRequest(f"the constraint was stopped: {error}") from None
+    except NotFetched as missing:
+        raise not_recorded(missing) from None
+
+
+def _as_listed(job: Job) -> Job:
+    return replace(job, ad=job.ad.projected(_LISTED_KEYS))
+
+
+def _stamped(snapshot: Snapshot, jobs: Iterable[Job]) -> tuple[Job, ...]:
+    stamp = ClassAd({"ServerTime": int(snapshot.now)})
+    return tuple(Job(job.id, job.ad.overlaid(stamp), job.is_whole) for job in jobs)

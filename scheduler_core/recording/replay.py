@@ -1,0 +1,129 @@
+"""Making the snapshot of a recorded moment, from a full moment and the changes since."""
+
+import json
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import repeat
+from typing import Any
+
+from scheduler_core.classad import ClassAd
+from scheduler_core.classad.bulk_lookup import strings_across
+from scheduler_core.model import Feed, Job, Slot, Snapshot
+from scheduler_core.model.snapshot_parts import PARTS
+from scheduler_core.pools.pool import Refused
+from scheduler_core.recording.format.database import Database
+from scheduler_core.recording.format.packing import BATCH_SIZE, SEPARATOR, Template, Unpacker
+from scheduler_core.recording.format.rows import LOGS, ORDER, Changes, Rows, apply, job_id, lines_in
+
+#: The parts of a snapshot that are stored as ads under their names, besides jobs and slots.
+OTHER_PARTS = tuple(name for name in PARTS if name not in ("jobs", "slots", "history", "feeds"))
+_LAST_FULL = "SELECT max(time) FROM moments WHERE is_full AND time <= ?"
+
+
+def stored_unpacker(database: Database) -> Unpacker:
+    batches: dict[int, list[Any]] = {}
+
+    def template(number: int) -> Template:
+        batch, place = divmod(number, BATCH_SIZE)
+        if batch not in batches:
+            found = database.query("SELECT list FROM templates WHERE batch = ?", batch)
+            if not found:
+                raise Refused("that moment has just been dropped from the recording")
+            with database.using():
+                batches[batch] = list(lines_in(found[0][0]))
+        return Template(*json.loads(batches[batch][place]))
+
+    return Unpacker(template)
+
+
+def queued_job(key: str, ad: ClassAd) -> Job:
+    """As on a live pool, a job that was only listed says so itself, and its ad does not."""
+    return (
+        Job(job_id(key), ad) if ad.fetched is None else Job(job_id(key), ad.projected(None), False)
+    )
+
+
+def _slot(_key: str, ad: ClassAd) -> Slot:
+    return Slot.of(ad)
+
+
+class Replay:
+    """A position in a recording. Moving it a little is cheap, in either direction."""
+
+    def __init__(self, database: Database) -> None:
+        self._database, self._lock = database, threading.Lock()
+        self._rows: Rows = {}
+        #: The moments that were applied, from a full one on, each with the changes that undo it.
+        self._applied: list[tuple[int, Changes]] = []
+        self._unpacker = stored_unpacker(database)
+        #: By part and row, what the last snapshot had.
+        self._made: dict[str, dict[str, Any]] = {}
+
+    def load(self, time: int) -> tuple[Snapshot, Mapping[str, ClassAd]]:
+        """The snapshot of exactly this moment, and its LOGS by job key."""
+        with self._lock:
+            try:
+                header = json.loads(self._move_to(time))
+            except BaseException:
+                self._applied = []
+                raise
+            self._unpacker.now = time
+            jobs = self._items("jobs", sorted(self._rows.get("jobs", ())), queued_job)
+            parts: dict[str, Any] = {
+                name: self._other_part(name) for name in OTHER_PARTS if name not in header["unread"]
+            }
+            snapshot = Snapshot(
+                now=header["now"],
+                jobs=jobs,
+                slots=self._items("slots", self._keys("slots"), _slot),
+                feeds=tuple(Feed(**feed) for feed in header["feeds"]),
+                warnings=tuple(header["warnings"]),
+                stopped_machines=tuple(header["stopped_machines"]),
+                **parts,
+            )
+            logged = self._keys(LOGS)
+            return snapshot, dict(self._items(LOGS, logged, lambda key, ad: (key, ad)))
+
+    def _move_to(self, time: int) -> str:
+        """Gives the moment's header."""
+        with self._database.using() as connection, connection:
+            connection.execute("BEGIN")
+            (full,) = connection.execute(_LAST_FULL, [time]).fetchone()
+            header = connection.execute("SELECT header FROM moments WHERE time = ?", [time])
+            if (found := header.fetchone()) is None:
+                raise Refused("that moment has just been dropped from the recording")
+            if not self._applied or self._applied[0][0] != full:
+                self._rows, self._applied = {}, []
+            first = self._applied[-1][0] + 1 if self._applied else full
+            wanted = "SELECT time, changes FROM moments WHERE time BETWEEN ? AND ? ORDER BY time"
+            later = connection.execute(wanted, [first, time]).fetchall()
+        with self._database.using():
+            for each, changes in later:
+                undo = apply(self._rows, lines_in(changes))
+                self._applied.append((each, undo if self._applied else {}))
+        while self._applied[-1][0] > time:
+            apply(self._rows, self._applied.pop()[1].items())
+        return str(found[0])
+
+    def _keys(self, part: str) -> list[str]:
+        order = self._rows.get(ORDER, {}).get(part)
+        return order.split(SEPARATOR) if order else sorted(self._rows.get(part, ()))
+
+    def _items(
+        self, part: str, keys: Sequence[str], make: Callable[[str, ClassAd], Any]
+    ) -> tuple[Any, ...]:
+        """What is unchanged is the same object as before, so that callers can tell."""
+        rows = list(map(self._rows.get(part, {}).__getitem__, keys))
+        items = list(map(self._made.get(part, {}).get, rows))
+        new = [place for place, item in enumerate(items) if item is None]
+        for place, ad in zip(new, self._unpacker.unpack(rows[at] for at in new), strict=True):
+            items[place] = make(keys[place], ad)
+        self._made[part] = dict(zip(rows, items, strict=True))
+        return tuple(items)
+
+    def _other_part(self, name: str) -> object:
+        ads = list(self._items(name, self._keys(name), lambda _, ad: ad))
+        schedds: Iterable[str] = repeat("")
+        if name == "factories":
+            schedds = strings_across(ads, "ScheddName")
+        return PARTS[name].from_ads(ads, schedds)

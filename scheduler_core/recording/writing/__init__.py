@@ -1,0 +1,1 @@
+"""Adding a reading of a live pool to its recording."""

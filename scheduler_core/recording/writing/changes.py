@@ -1,0 +1,178 @@
+"""Telling the events from one reading to the next."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from scheduler_core.classad.secrets import without_url_secrets
+from scheduler_core.model import Job, JobId, JobStatus, Snapshot
+from scheduler_core.model.daemon import DaemonId
+from scheduler_core.model.daemon_ads import by_daemon, start_of
+from scheduler_core.model.program_exit import ProgramExit
+from scheduler_core.model.slot import startd_of
+from scheduler_core.model.units import pluralize
+from scheduler_core.recording.moment import Event
+from scheduler_core.support.cancel import yielding
+
+_LONGEST_REASON = 300
+# A collector gives only its age, so its start is known to a second or two.
+_START_ERROR = 2
+
+
+class _Progress(NamedTuple):
+    """Enough of a job to tell what it did between two readings."""
+
+    status: JobStatus
+    entered: int
+    submitted: int
+    started: int
+    starts: int
+    holds: int
+
+    @classmethod
+    def of(cls, job: Job) -> "_Progress":
+        number = job.ad.integer
+        dates = map(number, ("EnteredCurrentStatus", "QDate", "JobCurrentStartDate"))
+        starts = max(number("NumJobStarts"), number("NumShadowStarts"))
+        return cls(job.status, next(dates), next(dates), next(dates), starts, number("NumHolds"))
+
+
+class JobChanges:
+    def __init__(self) -> None:
+        self._known: dict[JobId, _Progress] = {}
+        self._missing: set[JobId] = set()
+
+    def seen(self, jobs: Iterable[Job], since: int, now: int) -> list[Event]:
+        """Note the jobs as they are now. `since` is the time of the reading before."""
+        events, alike = [], dict[_Progress, _Progress]()
+        for job in yielding(jobs, 50):
+            before, after = self._known.get(job.id), _Progress.of(job)
+            if before and before.submitted != after.submitted:
+                before = None
+            if before != after and not (before and before.status.is_finished):
+                self._known[job.id] = alike.setdefault(after, after)
+                events += _job_events(job, before, after, since, now) if since else []
+        return events
+
+    def has_finished(self, job: Job) -> bool:
+        known = self._known.get(job.id)
+        return bool(known and known.status.is_finished)
+
+    def departed(self, queued: Iterable[JobId], snapshot: Snapshot, now: int) -> list[Event]:
+        """Forget the jobs that have left. The history has one more reading to say how they did."""
+        silent = {feed.schedd for feed in snapshot.failures}
+        missing = {each for each in self._known.keys() - queued if each.schedd not in silent}
+        gone, self._missing = missing & self._missing, missing - self._missing
+        return [
+            Event(now, str(each), "left", f"job {each} left the queue, and is not in the history")
+            for each in sorted(gone)
+            if not self._known.pop(each).status.is_finished
+        ]
+
+
+def _job_events(
+    job: Job, before: _Progress | None, after: _Progress, since: int, now: int
+) -> list[Event]:
+    """An ad keeps only the last of each date, so a run or a hold in between is merely counted."""
+    ad, events = job.ad, list[Event]()
+    machine = startd_of(ad.string("RemoteHost") or ad.string("LastRemoteHost"))
+
+    def add(kind: str, time: int, detail: str = "", times: int = 1, where: str = "") -> None:
+        text = f"job {job.id} of {job.owner} {kind}" + f" {pluralize(times, 'time')}" * (times > 1)
+        text += f" on {where}" * bool(where)
+        text += f": {without_url_secrets(detail)[:_LONGEST_REASON]}" * bool(detail)
+        time = min(now, max([time or now, *(each.time for each in events[-1:])]))
+        events.append(Event(time, str(job.id), kind, text, where, job.owner))
+
+    if before is None:
+        before = _Progress(JobStatus.IDLE, 0, 0, 0, 0, 0)
+        add("submitted", ad.integer("JobMaterializeDate") or after.submitted)
+    was, is_held = before.status, after.status is JobStatus.HELD
+    has_started = after.started != before.started and after.started > 0
+    starts = max(1, after.starts - before.starts) if has_started else 0
+    # NumJobStarts rises a moment after the start, so part of its rise may be the run before's.
+    starts = min(starts, max(1, after.starts - max(before.starts, was.is_on_a_slot)))
+    is_held_anew = is_held and (was is not JobStatus.HELD or after.holds > before.holds)
+    past_holds = max(0, after.holds - before.holds - is_held_anew) if not is_held else 0
+    last = ad.integer("LastJobStatus") if ad.has_fetched("lastjobstatus") else 0
+    is_removed_on_hold = after.status is JobStatus.REMOVED and last == JobStatus.HELD
+    ended_runs = was.is_on_a_slot + starts - after.status.is_on_a_slot
+    was_stopped = (is_held or after.status.is_finished) and last not in (
+        JobStatus.IDLE,
+        JobStatus.HELD,
+    )
+    evictions = ended_runs - past_holds - was_stopped
+    vacated = ad.integer("LastVacateTime")
+    has_run_since = vacated <= after.started and has_started and after.status is not JobStatus.IDLE
+
+    def evicted() -> None:
+        time = vacated if vacated >= before.started > 0 or vacated >= since else 0
+        time = time or (after.started if has_run_since else after.entered)
+        where = (
+            startd_of(ad.string("LastRemoteHost")) if not has_run_since or not was_stopped else ""
+        )
+        add("evicted", time, ad.string("VacateReason") * (time == vacated), evictions, where)
+
+    release_time = min(after.started, after.entered) if has_started else after.entered
+    if was is JobStatus.HELD and (is_held_anew or not is_held) and not is_removed_on_hold:
+        add("released", release_time, ad.string("ReleaseReason"))
+    if past_holds:
+        add(
+            "held", release_time, ad.string("LastHoldReason") or ad.string("HoldReason"), past_holds
+        )
+        if not is_removed_on_hold:
+            add("released", release_time, ad.string("ReleaseReason"), past_holds)
+    if evictions > 0 and has_run_since:
+        evicted()
+    if starts:
+        add("started", after.started, "", starts, machine)
+    if evictions > 0 and not has_run_since:
+        evicted()
+    if is_held_anew:
+        add("held", after.entered, ad.string("HoldReason"), where=machine * (ended_runs > 0))
+    elif after.status is JobStatus.COMPLETED:
+        add("completed", after.entered, str(ProgramExit.of(ad) or ""), where=machine)
+    elif after.status is JobStatus.REMOVED:
+        add("removed", after.entered, ad.string("RemoveReason"))
+    elif (after.status is JobStatus.SUSPENDED) != (was is JobStatus.SUSPENDED) and not ended_runs:
+        add("continued" if was is JobStatus.SUSPENDED else "suspended", now, where=machine)
+    return events
+
+
+class PoolChanges:
+    """Machines, daemons, and the sources that fall silent."""
+
+    def __init__(self) -> None:
+        self._machines: dict[str, str] | None = None
+        self._starts: dict[DaemonId, int] = {}
+
+    def seen(self, snapshot: Snapshot, now: int) -> list[Event]:
+        return [*self._of_machines(snapshot, now), *self._of_daemons(snapshot, now)]
+
+    def _of_machines(self, snapshot: Snapshot, now: int) -> Iterator[Event]:
+        collectors = [feed for feed in snapshot.feeds if feed.schedd is None] or snapshot.feeds
+        if any(feed.problem for feed in collectors):
+            return
+        machines = {each.name: each for each in snapshot.machines}
+        before, self._machines = self._machines, {}
+        for name, machine in yielding(machines.items(), 20):
+            state = "resumed"
+            if machine.is_draining:
+                state = "drained" if machine.is_safe_to_reboot else "draining"
+            self._machines[name] = state
+            if before is not None and name not in before:
+                cores = pluralize(machine.total("Cpus"), "core")
+                yield Event(now, name, "joined", f"machine {name} joined the pool, with {cores}")
+            if before is not None and state != before.get(name, "resumed"):
+                why = machine.why_draining(snapshot.now)
+                how = "takes jobs again" if state == "resumed" else f"is {state}"
+                yield Event(now, name, state, f"machine {name} {how}" + f"; {why}" * bool(why))
+        for name in sorted((before or {}).keys() - machines.keys()):
+            yield Event(now, name, "gone", f"machine {name} has gone from the pool")
+
+    def _of_daemons(self, snapshot: Snapshot, now: int) -> Iterator[Event]:
+        ads = (*(snapshot.daemons or ()), *snapshot.schedds, *(snapshot.negotiators or ()))
+        for daemon, ad in yielding(by_daemon(ads).items()):
+            started, known = start_of(ad), self._starts.get(daemon, 0)
+            if known and started > known + _START_ERROR:
+                yield Event(min(started, now), daemon.name, "restarted", f"{daemon} restarted")
+            self._starts[daemon] = max(started, known)

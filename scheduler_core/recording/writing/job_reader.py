@@ -1,0 +1,166 @@
+"""Reading the jobs to record: whole ads of those that changed, and what is new in the history."""
+
+from collections.abc import Callable, Iterator
+from itertools import chain, islice
+
+from scheduler_core.classad import ClassAd, Expr
+from scheduler_core.diagnosis.past.failed_attempts import has_restarted
+from scheduler_core.files.event_log import EventFilter
+from scheduler_core.model import Job, JobId, Listing, Snapshot, finished_job
+from scheduler_core.model.units import MB
+from scheduler_core.pools.condor.cache.job_projection import LISTED
+from scheduler_core.pools.for_diagnosis import like_jobs_key
+from scheduler_core.pools.pool import Pool, PoolError, Stream
+from scheduler_core.support.cancel import yielding
+
+#: A queue of up to so many jobs is read whole each time. Of a longer one, so many are, in turn.
+FEW_JOBS = 2000
+_JOBS_PER_QUERY = 2000
+_LOGS_PER_READING, _LOG_BYTES, _LOG_BYTES_KEPT = 20, 2 * MB, 64 * 1024
+_WHOLE_RECORDS, _MOST_RECORDS = 2000, 100_000
+# Past the newest records, only what `history`, `usage`, `events` and `doctor` read is kept.
+_RECORD_ATTRIBUTES = sorted({
+    *LISTED, *finished_job.ATTRIBUTES, "DAGParentNodeNames", "ExitSignal", "JobLastStartDate",
+    "JobMaterializeDate", "LastHoldReason", "LastJobStatus", "LastVacateTime", "ReleaseReason",
+    "RemoveReason", "VacateReason", "VacateReasonCode", "DiskProvisioned",
+})  # fmt: skip
+_RECORD_KEYS = frozenset(map(str.lower, _RECORD_ATTRIBUTES))
+_LISTED_KEYS = frozenset(map(str.lower, LISTED))
+
+
+class QueueReader:
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+        self._listed: dict[JobId, Job] = {}
+        #: The jobs that are recorded only as listed, each with the key of those like it.
+        self._unread: dict[JobId, object] = {}
+        self._next_in_turn = 0
+        self._rejections_since = 0
+        #: The jobs that have restarted and then changed, so that their logs have new events.
+        self._logs_due: dict[JobId, Job] = {}
+
+    def changed(self, snapshot: Snapshot) -> Iterator[list[Job]]:
+        """The jobs that may differ from the last reading, in batches to bound the memory.
+
+        A job whose ad is projected was not read whole. Each such job is idle, and one like it is
+        read whole each time, so that it can be diagnosed.
+        """
+        known, self._listed = self._listed, dict(snapshot.job_by_id)
+        changed = [job for job in yielding(snapshot.jobs, 1000) if known.get(job.id) is not job]
+        self._unread = {each: like for each, like in self._unread.items() if each in self._listed}
+        wanted = {job.id for job in self._in_turn(snapshot) if not job.is_whole}
+        is_short, likes = len(snapshot.jobs) <= FEW_JOBS, dict[object, object]()
+        for job in yielding(changed, 50):
+            self._unread.pop(job.id, None)
+            like = None if job.is_whole or len(changed) <= FEW_JOBS else like_jobs_key(job)
+            if like:
+                self._unread[job.id] = likes.setdefault(like, like)
+            elif is_short or not job.is_whole:
+                wanted.add(job.id)
+        wanted.update({like: each for each, like in self._unread.items()}.values())
+        silent = {feed.schedd for feed in snapshot.failures if not feed.is_only_old}
+        ids = sorted(each for each in wanted if each.schedd not in silent)
+        read = set[JobId]()
+        batches = (ids[at : at + _JOBS_PER_QUERY] for at in range(0, len(ids), _JOBS_PER_QUERY))
+        listings = chain(map(self._pool.jobs, batches), self._rejected(snapshot))
+        for listing in listings:
+            jobs = [job for job in listing.jobs if job.id in self._listed]
+            for job in jobs:
+                read.add(job.id)
+                self._unread.pop(job.id, None)
+                if known.get(job.id) is not self._listed[job.id] and has_restarted(job):
+                    self._logs_due[job.id] = job
+            yield jobs
+        rest = (job for job in changed if job.id not in read)
+        while jobs := list(islice(rest, _JOBS_PER_QUERY)):
+            # A job that could not be read whole has left, or else it is tried again next time.
+            self._unread |= {job.id: job.id for job in jobs if job.id in wanted}
+            yield [job if job.is_whole else _as_listed(job) for job in jobs]
+
+    def _in_turn(self, snapshot: Snapshot) -> tuple[Job, ...]:
+        """A listing does not show every change, such as an edit of a policy."""
+        start = self._next_in_turn if self._next_in_turn < len(snapshot.jobs) else 0
+        self._next_in_turn = start + FEW_JOBS
+        return snapshot.jobs[start : self._next_in_turn]
+
+    def _rejected(self, snapshot: Snapshot) -> Iterator[Listing]:
+        """The negotiator tells one job of each group why it got no slot."""
+        since, self._rejections_since = self._rejections_since, int(snapshot.now)
+        is_listed = len(snapshot.jobs) > FEW_JOBS and not snapshot.jobs[0].is_whole
+        if since and is_listed and not snapshot.failures:
+            yield self._pool.jobs(constraint=Expr(f"LastRejMatchTime >= {since}"))
+
+    def logs(self) -> dict[JobId, ClassAd]:
+        """The events of a few restarted jobs, from which `why` tells how their runs failed."""
+        logs = {}
+        self._logs_due = {each: j for each, j in self._logs_due.items() if each in self._listed}
+        for each in list(self._logs_due)[:_LOGS_PER_READING]:
+            job = self._logs_due.pop(each)
+            try:
+                log = self._pool.read_file(job, Stream.LOG, start=-_LOG_BYTES, limit=_LOG_BYTES)
+            except PoolError:
+                continue
+            events = EventFilter(each)(log.data)[-_LOG_BYTES_KEPT:].decode(errors="replace")
+            logs[each] = ClassAd({"Place": log.place, "Events": events})
+        return logs
+
+
+def _as_listed(job: Job) -> Job:
+    return Job(job.id, job.ad.projected(_LISTED_KEYS), is_whole=False)
+
+
+class HistoryReader:
+    """Reads each schedd's history back to the last record but one that it had read.
+
+    The last is thus read again. If it is not, the schedd has dropped records that we never saw.
+    """
+
+    def __init__(
+        self, pool: Pool, marks: dict[str, list[list[int]]], is_known: Callable[[Job], bool]
+    ) -> None:
+        self._pool, self._is_known = pool, is_known
+        #: By schedd, the ClusterId, ProcId and QDate of its last two records, the last first.
+        self.marks = marks
+
+    def read(self, oldest: float | None) -> tuple[list[Job], float]:
+        """The new records, the last first; and if some are missing, from when on none is.
+
+        A first reading goes back to `oldest`, or with None takes only the newest records.
+        """
+        tests = [
+            f"ClusterId == {cluster:d} && ProcId == {proc:d} && QDate == {at:d}"
+            for marks in self.marks.values()
+            for cluster, proc, at in marks[1:]
+        ]
+        jobs = self._pool.scan_history(_any_of(tests), limit=_WHOLE_RECORDS).jobs
+        if len(jobs) >= _WHOLE_RECORDS and (self.marks or oldest is not None):
+            tests += [] if self.marks else [f"EnteredCurrentStatus < {oldest}"]
+            more = self._pool.scan_history(_any_of(tests), _RECORD_ATTRIBUTES, limit=_MOST_RECORDS)
+            whole = {_mark(job): job for job in jobs}
+            listed = [whole.pop(_mark(job), _as_scanned(job)) for job in more.jobs]
+            jobs = (*listed, *whole.values())
+        by_schedd: dict[str, list[Job]] = {}
+        for job in jobs:
+            by_schedd.setdefault(job.id.schedd, []).append(job)
+        new, complete_since = list[Job](), 0.0
+        for schedd, records in by_schedd.items():
+            unknown = [job for job in yielding(records) if not self._is_known(job)]
+            if len(unknown) == len(records):
+                ends = (job.ad.integer("EnteredCurrentStatus") for job in records[-100:])
+                complete_since = max(complete_since, min(ends))
+            marks = [list(_mark(job)[:3]) for job in records[:2]]
+            self.marks[schedd] = [*marks, *self.marks.get(schedd, [])[1:]][:2]
+            new += {_mark(job): job for job in unknown}.values()
+        return new, complete_since
+
+
+def _mark(job: Job) -> tuple[int, int, int, str]:
+    return job.id.cluster, job.id.proc, job.ad.integer("QDate"), job.id.schedd
+
+
+def _any_of(tests: list[str]) -> Expr | None:
+    return Expr(" || ".join(tests)) if tests else None
+
+
+def _as_scanned(job: Job) -> Job:
+    return job if job.is_whole else Job(job.id, job.ad.projected(_RECORD_KEYS), is_whole=False)

@@ -1,0 +1,256 @@
+"""One unbroken run of readings of a pool, each told against the one before."""
+
+import logging
+import math
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from itertools import islice
+
+from scheduler_core.classad.references import names_in_text
+from scheduler_core.classad.secrets import without_url_secrets
+from scheduler_core.diagnosis.analysis import slot_needs
+from scheduler_core.files.recording_options import RecordingOptions
+from scheduler_core.model import Ability, Job, JobId, Snapshot
+from scheduler_core.model.needs import EVERY_SLOT, EXTRA_PARTS
+from scheduler_core.model.units import MB, size
+from scheduler_core.operations.analysis import analysed
+from scheduler_core.operations.problems import Problem, compare_problems
+from scheduler_core.pools.for_diagnosis import RECENT_JOBS, filled_from_like_jobs
+from scheduler_core.pools.pool import BadRequest, Pool, PoolError, Refused
+from scheduler_core.recording.moment import Event, Figures, Moment, local_time
+from scheduler_core.recording.reader import Recording
+from scheduler_core.recording.waits import NO_REASONS
+from scheduler_core.recording.writing.changes import JobChanges, PoolChanges
+from scheduler_core.recording.writing.examination import Examined, examine
+from scheduler_core.recording.writing.job_reader import FEW_JOBS, HistoryReader, QueueReader
+from scheduler_core.recording.writing.store import Reading, Store
+from scheduler_core.recording.writing.writer import RowWriter
+from scheduler_core.support.throttle import Throttle
+
+_log = logging.getLogger(__name__)
+#: A pool of up to so many slots has them recorded whole.
+FEW_SLOTS = 300
+#: The seconds to keep and the most bytes, by whether the recording is only incidental.
+DEFAULT_BOUNDS = {False: (7 * 86400, 4096 * MB), True: (12 * 3600, 500 * MB)}
+_PATIENCE_SECONDS = 30
+# Moments are dropped a part at a time, so up to one part more than was asked for is kept.
+_PARTS_OF_A_RECORDING = 10
+_MOST_CLOCK_STEP = 60
+# In a large pool, the diagnoses rest so many times as long as they took.
+_REST_AFTER_DIAGNOSES, _REST_IF_INCIDENTAL, _FIRST_REST_IF_INCIDENTAL = 40, 150, 600
+
+
+class Session:
+    def __init__(
+        self,
+        pool: Pool,
+        store: Store,
+        options: RecordingOptions,
+        is_incidental: bool,
+        clock: Callable[[], float],
+    ) -> None:
+        self.store, self.recording = store, Recording(store.database.folder)
+        self._pool, self._every, self._clock = pool, options.every, clock
+        self._is_incidental = is_incidental
+        fact, own = store.database.fact, (pool.info.name, pool.info.kind)
+        if (recorded := tuple(fact("pool", own))) != own:
+            raise BadRequest(
+                f"{self.recording.folder} is the recording of {recorded[0]} ({recorded[1]}), "
+                f"and this is {own[0]} ({own[1]})"
+            )
+        asked = options.keep or fact("keep"), options.max_bytes or fact("max_bytes")
+        keep, max_bytes = DEFAULT_BOUNDS[is_incidental]
+        self.keep, self.max_bytes = asked[0] or keep, asked[1] or max_bytes
+        self._facts: dict[str, object] = {"pool": own}
+        if not is_incidental:
+            self._facts |= {"keep": self.keep, "max_bytes": self.max_bytes}
+        (last_batch,) = store.database.query("SELECT max(batch) FROM templates")[0]
+        self._writer = RowWriter((last_batch or 0) + 1)
+        self._queue = QueueReader(pool)
+        self._history = HistoryReader(pool, fact("history_marks", {}), store.has_finished)
+        self._history_since: float = fact("history_since", 0)
+        self._problems = [Problem(**each) for each in fact("problems", [])]
+        newest = "SELECT cluster_id, schedd, reasons, max(moment) FROM waits GROUP BY 1, 2"
+        self._waits = {r[:2]: r[2] for r in store.database.query(newest) if r[2] != NO_REASONS}
+        self._jobs, self._others = JobChanges(), PoolChanges()
+        self._queued: set[JobId] = set()
+        self._needs = (slot_needs.for_jobs() | slot_needs.SHOWN).also(*EXTRA_PARTS)
+        self._names_needed: set[str] = set()
+        self._has_few_slots = self._is_small = False
+        self._fresh_readings = Throttle(10, last_round=0, clock=clock)
+        rest = _REST_IF_INCIDENTAL if is_incidental else _REST_AFTER_DIAGNOSES
+        self._diagnoses = Throttle(rest, clock=clock)
+        self._diagnoses.due_in(_FIRST_REST_IF_INCIDENTAL * is_incidental)
+        self._pending: Reading | None = None
+        self._last = self.recording.last_moment()
+        self._is_first = True
+        self._began = self.recording.span[0]
+
+    def write_pending(self) -> None:
+        """Store the last reading. After a failure it is kept, and the pool is left in peace."""
+        if reading := self._pending:
+            room = self.max_bytes - len(reading.changes)
+            self.store.prune(reading.moment.time - self.keep, room)
+            if self.store.size > self.max_bytes and not reading.is_full:
+                raise Refused(f"one moment of this pool is larger than {size(self.max_bytes)}")
+            self.store.write(reading)
+            self._pending = None
+
+    def read(self) -> None:
+        began, last = self._clock(), self._last
+        if last and self._is_first:
+            self._recall(last)
+        snapshot = self._snapshot()
+        if any(feed.read_at is None and not feed.problem for feed in snapshot.feeds):
+            return
+        since, now = last.time if last else 0, self._time_of(snapshot)
+        self._began = self._began or now
+        events = self._read_queue(snapshot, since, now)
+        if not self._is_small:
+            snapshot = self._with_newer_parts(snapshot)
+        finished = self._read_history(snapshot)
+        now = self._time_of(snapshot)
+        events += self._jobs.seen(
+            (job for job in reversed(finished) if self._is_news(job)), since, now
+        )
+        self._drop_departed(snapshot)
+        events += self._jobs.departed(snapshot.job_by_id, snapshot, now)
+        waits: dict[tuple[int, str], str] = {}
+        if examined := self._examine(snapshot, finished, now):
+            snapshot = replace(snapshot, slots=examined.snapshot.slots)
+            events += self._problem_events(examined, now)
+            waits = dict.fromkeys(self._waits, NO_REASONS) | examined.waits
+            waits = {key: why for key, why in waits.items() if self._waits.get(key) != why}
+            self._waits = examined.waits
+        events += self._others.seen(snapshot, now)
+
+        # A reading that is slow is no gap, but a recorder that was stopped for as long is one.
+        slack = 0 if self._is_first else _PATIENCE_SECONDS
+        moment = self._last = Moment(
+            now,
+            Figures.of(snapshot),
+            is_after_gap=bool(last and now > last.holds_until + slack),
+            has_silent_feed=any(not feed.is_only_old for feed in snapshot.failures),
+            interval=max(self._every, round(self._clock() - began, 1)),
+        )
+        is_full = now - self._writer.last_full >= self.keep / _PARTS_OF_A_RECORDING
+        is_full |= self.store.size_since_full > self.max_bytes / _PARTS_OF_A_RECORDING
+        reading = self._pending = self._writer.reading(
+            moment, snapshot, finished, events, is_full=is_full
+        )
+        reading.first_event = min((event.time for event in events), default=None)
+        reading.waits = waits
+        reading.facts = self._facts | {
+            "history_marks": self._history.marks,
+            "history_since": self._history_since,
+            "problems": list(map(asdict, self._problems)),
+        }
+        self._is_first = False
+
+    def _recall(self, last: Moment) -> None:
+        """Learn how the pool last was, so that what happened since then gives events too."""
+        recording = Recording(self.recording.folder)
+        try:
+            snapshot, _ = recording.load(last)
+        finally:
+            recording.close()
+        self._jobs.seen(snapshot.jobs, 0, last.time)
+        self._others.seen(snapshot, last.time)
+
+    def _snapshot(self) -> Snapshot:
+        """A small pool is read afresh when it can bear that, and another as its cache sees fit."""
+        needs = self._needs.reading_whole() if self._has_few_slots else self._needs
+        if self._is_small and self._fresh_readings.is_due:
+            with self._fresh_readings.round():
+                snapshot = self._pool.snapshot_for(needs)
+        else:
+            snapshot = self._pool.snapshot_for(needs, wait=_PATIENCE_SECONDS)
+        had_few_slots = self._has_few_slots
+        is_read = all(feed.read_at or feed.problem for feed in snapshot.feeds)
+        self._has_few_slots = is_read and len(snapshot.slots) <= FEW_SLOTS
+        self._is_small = self._has_few_slots and len(snapshot.jobs) <= FEW_JOBS
+        return self._snapshot() if self._has_few_slots and not had_few_slots else snapshot
+
+    def _time_of(self, snapshot: Snapshot) -> int:
+        last = self._last.time if self._last else 0
+        if snapshot.now < last - _MOST_CLOCK_STEP:
+            raise Refused(f"the pool's clock is before the last moment, {local_time(last)}")
+        return max(math.ceil(snapshot.now), last + 1)
+
+    def _read_queue(self, snapshot: Snapshot, since: int, now: int) -> list[Event]:
+        events = []
+        for jobs in self._queue.changed(snapshot):
+            self._writer.set_jobs(jobs)
+            self._queued.update(job.id for job in jobs)
+            events += self._jobs.seen(jobs, since, now)
+            # Jobs may differ in countless constants, so only a text with a new name is kept.
+            for text in slot_needs.for_rivals([j.ad for j in jobs if j.is_whole]).slots.values():
+                new = [each for each in text if not names_in_text(each) <= self._names_needed]
+                self._names_needed.update(*map(names_in_text, new))
+                self._needs = self._needs.reading(new, EVERY_SLOT)
+        self._writer.set_logs(self._queue.logs())
+        return events
+
+    def _with_newer_parts(self, snapshot: Snapshot) -> Snapshot:
+        """The jobs may need more of the slots, and the other parts have arrived meanwhile."""
+        needs = self._needs.reading_whole() if self._has_few_slots else self._needs
+        newer = self._pool.snapshot_for(replace(needs, has_jobs=False), wait=_PATIENCE_SECONDS)
+        feeds = {(feed.name, feed.schedd): feed for feed in (*snapshot.feeds, *newer.feeds)}
+        queue = {"jobs": snapshot.jobs, "factories": snapshot.factories}
+        merged = replace(newer, feeds=tuple(feeds.values()), **queue)  # type: ignore[arg-type]
+        merged.take_indexes(snapshot)
+        return merged
+
+    def _read_history(self, snapshot: Snapshot) -> list[Job]:
+        # A schedd that hangs would hold up every reading. Its records will keep.
+        is_silent = [
+            feed.problem and not feed.is_only_old
+            for feed in snapshot.feeds
+            if feed.schedd is not None
+        ]
+        if Ability.HISTORY not in self._pool.info.abilities or all(is_silent):
+            return []
+        oldest = None if self._is_incidental else snapshot.now - self.keep
+        finished, complete_since = self._history.read(oldest)
+        self._history_since = max(self._history_since, complete_since) or snapshot.now
+        return finished
+
+    def _is_news(self, job: Job) -> bool:
+        """False for a record from before the recording, as a schedd that was silent may give."""
+        return job.id in self._queued or job.ad.integer("EnteredCurrentStatus") >= self._began
+
+    def _drop_departed(self, snapshot: Snapshot) -> None:
+        gone = self._queued - snapshot.job_by_id.keys()
+        self._writer.drop_jobs(gone)
+        self._queued -= gone
+
+    def _examine(self, snapshot: Snapshot, finished: list[Job], now: int) -> Examined | None:
+        if not (self._is_small or self._diagnoses.is_due):
+            return None
+        with self._diagnoses.round():
+            earlier = self.recording.history(now)
+            history = [*finished, *islice(earlier, max(0, RECENT_JOBS - len(finished)))]
+            try:
+                jobs = filled_from_like_jobs(self._writer.jobs(now))
+                whole = replace(snapshot, jobs=jobs, history=tuple(history[:RECENT_JOBS]))
+                return analysed(self._pool, whole, examine)
+            except PoolError as error:
+                _log.info("the pool was recorded, but not examined: %s", error)
+            except Exception:
+                # One odd ad must not stop the recording.
+                _log.exception("the pool was recorded, but not examined")
+        return None
+
+    def _problem_events(self, examined: Examined, now: int) -> list[Event]:
+        changes = compare_problems(self._problems, examined.findings, examined.snapshot)
+        self._problems = [
+            replace(each, headline=without_url_secrets(each.headline)) for each in changes.current
+        ]
+        return [
+            Event(now, str(problem.rule), kind, f"{lead}{without_url_secrets(problem.headline)}")
+            for kind, lead, problems in (
+                ("cleared", "no longer so: ", changes.cleared),
+                ("raised", "", changes.appeared),
+            )
+            for problem in problems
+        ]
