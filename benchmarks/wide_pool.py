@@ -218,13 +218,13 @@ def _machine(
         "CurrentRank": 0.0, "RetirementTimeRemaining": 0,
     }  # fmt: skip
     if chance.random() < 8 / 19:
-        slot = machine | _claim(now, chance) | {"Name": f'"slot1@{host}"', "SlotType": '"Static"'}
+        slot = machine | claim(now, chance) | {"Name": f'"slot1@{host}"', "SlotType": '"Static"'}
         slot |= _totals(slot, "Total", "TotalSlot") | {"TotalSlots": 1}
-        return [slot | _statistics(now, chance)]
+        return [slot | statistics(now, chance)]
 
     claims = min(most_children, chance.choice((0, 1, 1, 2, 2, 2, 3, 4, 4, 4, 6, 8, 8, 8, 16, 48)))
     children = [
-        _claim(now, chance)
+        claim(now, chance)
         | {"Name": f'"slot1_{index}@{host}"', "DSlotId": index, "GPUs": 0}
         | {"SlotType": '"Dynamic"', "DynamicSlot": "true"}
         for index in range(1, claims + 1)
@@ -246,7 +246,7 @@ def _machine(
         values = (str(child.get(name, machine.get(name))) for child in children)
         parent[f"Child{name}"] = f"{{ {','.join(values)} }}"
     slots = (parent, *(child | _totals(child, "TotalSlot") for child in children))
-    return [machine | slot | _statistics(now, chance) for slot in slots]
+    return [machine | slot | statistics(now, chance) for slot in slots]
 
 
 def _totals(resources: Attributes, *prefixes: str) -> Attributes:
@@ -270,7 +270,7 @@ def _share_out_gpus(
     return devices | {f"GPUs_{name}": value for name, value in model.items()}
 
 
-def _claim(now: int, chance: random.Random) -> Attributes:
+def claim(now: int, chance: random.Random) -> Attributes:
     user, schedd = f"user{chance.randrange(60)}@example.org", f"ap{chance.randrange(4)}.example.org"
     job = f"{chance.randrange(10**6, 10**7)}.{chance.randrange(5000)}"
     began, cpus = now - chance.randrange(60, 3600), chance.choice((1, 1, 1, 1, 1, 2, 4))
@@ -287,7 +287,7 @@ def _claim(now: int, chance: random.Random) -> Attributes:
     }  # fmt: skip
 
 
-def _statistics(now: int, chance: random.Random) -> Attributes:
+def statistics(now: int, chance: random.Random) -> Attributes:
     """A counter that has had no sample is left out."""
     heard = now - chance.randrange(200)
     counters = {name: chance.getrandbits(16) for name in _COUNTERS if chance.random() < 0.85}
