@@ -23,6 +23,7 @@ from condor_tui.tui.panes.queue.pane import QueuePane
 from condor_tui.tui.panes.settings.pane import SettingsPane
 from condor_tui.tui.panes.slots.pane import SlotsPane
 from condor_tui.tui.panes.timeline.pane import TimelinePane
+from condor_tui.tui.panes.usage.pane import UsagePane
 from condor_tui.tui.panes.users.pane import UsersPane
 from condor_tui.tui.widgets.key_bar import key
 
@@ -67,6 +68,7 @@ PANES = (
     PaneEntry(LogPane, "Log"),
     PaneEntry(SettingsPane, "Settings"),
     PaneEntry(LimitsPane, "Limits"),
+    PaneEntry(UsagePane, "Usage"),
     PaneEntry(DagPane, "DAG"),
     PaneEntry(HeatPane, "Map", "M", "a heat map of the machines"),
     PaneEntry(

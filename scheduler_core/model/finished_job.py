@@ -89,10 +89,10 @@ class FinishedJob(NamedTuple):
         return cls(
             ended=ended,
             owner=job.owner,
-            accounting_group=_group_of(ad),
+            accounting_group=group_of(ad),
             batch=batch_of(job),
-            executable=ad.string("Cmd").rpartition("/")[2],
-            machine=startd_of(ad.string("RemoteHost") or ad.string("LastRemoteHost")),
+            executable=executable_of(job),
+            machine=startd_of(ad.string("LastRemoteHost")),
             wait=max(0, (known_start or first_started) - submitted) if has_wait else None,
             first_started=first_started,
             earlier_ended=first_started + earlier if runs == 2 else last_started,
@@ -126,6 +126,18 @@ def batch_of(job: Job) -> str:
     return job.ad.string("JobBatchName") or str(JobRef(job.id.cluster, None, job.id.schedd))
 
 
+def executable_of(job: Job) -> str:
+    return job.ad.string("Cmd").rpartition("/")[2]
+
+
+def group_of(ad: ClassAd) -> str:
+    """The negotiator goes by AccountingGroup, and a transform may have set that alone."""
+    named, full = ad.string("AcctGroup"), ad.string("AccountingGroup").partition("@")[0]
+    if named and (not full or f"{full}.".startswith(f"{named}.")):
+        return named
+    return full.rpartition(".")[0]
+
+
 def fixed_request(ad: ClassAd, resource: str) -> float | None:
     """A request's value, unless it may change from run to run."""
     request = ad.get(f"Request{resource}")
@@ -141,14 +153,6 @@ def _amount(ad: ClassAd, name: str) -> float | None:
 
 def _seconds(ad: ClassAd, name: str) -> int:
     return round(_amount(ad, name) or 0)
-
-
-def _group_of(ad: ClassAd) -> str:
-    """The negotiator goes by AccountingGroup, and a transform may have set that alone."""
-    named, full = ad.string("AcctGroup"), ad.string("AccountingGroup").partition("@")[0]
-    if named and (not full or f"{full}.".startswith(f"{named}.")):
-        return named
-    return full.rpartition(".")[0]
 
 
 def _last_run(ad: ClassAd, runs: int, wall: int, ended: int) -> tuple[int, int]:

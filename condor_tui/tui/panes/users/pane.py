@@ -45,6 +45,7 @@ class UsersPane(ListPane):
         key("enter", "open", "list the user's or the group's jobs", "user.jobs", bar="jobs"),
         key("d", "disable", "disable the user, or enable", "user.disable", bar="disable"),
         key("h", "on_jobs('hold')", "hold the user's jobs", "user.hold", bar="hold"),
+        key("U", "show_usage", "usage: hours, efficiency, waits", "user.hours", bar="hours"),
         key("l", "limits", "the concurrency limits", "user.limits", bar="limits"),
         key("m", "cap", "cap the user's running jobs", "user.cap", bar="cap"),
         key("p", "change('factor')", "change the priority", "user.priority", bar="priority"),
@@ -63,6 +64,7 @@ class UsersPane(ListPane):
         "disable": Ability.USER_RECORDS,
         "cap": Ability.USER_RECORDS,
         "on_jobs": Ability.HOLD,
+        "show_usage": Ability.HISTORY,
     }
     FILTER_HINT = "words in a name or a note, or a constraint such as PriorityFactor > 1000"
     TAKES_CONSTRAINTS = True
@@ -106,6 +108,9 @@ class UsersPane(ListPane):
             self.view.handle_enter()
         elif account := self.view.item:
             self.navigator.show_jobs(rows.jobs_constraint(account))
+
+    def action_show_usage(self) -> None:
+        self.navigator.show_page("Usage", None)
 
     def action_limits(self) -> None:
         self.navigator.show_page("Limits", None)

@@ -1,0 +1,146 @@
+"""A pool's usage in a period, with what is missing from it."""
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from scheduler_core.classad import Expr
+from scheduler_core.model import Ability, Job, JobStatus, Listing
+from scheduler_core.model.finished_job import FinishedJobs, batch_of
+from scheduler_core.model.units import moment
+from scheduler_core.pools import Pool, PoolError
+from scheduler_core.pools.pool import require
+from scheduler_core.support.cancel import cancellable
+from scheduler_core.usage.capacity import with_capacity
+from scheduler_core.usage.right_sizing import QUEUE_ATTRIBUTES, RightSize, right_size
+from scheduler_core.usage.totals import (
+    Grouping,
+    JobFields,
+    Period,
+    Totals,
+    UsageKey,
+    add_up,
+    grouped,
+    running_core_hours,
+)
+
+_IS_ON_A_SLOT = Expr(
+    " || ".join(f"JobStatus == {status.value}" for status in JobStatus if status.is_on_a_slot)
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    name: str
+    #: A batch's owner, and else empty.
+    owner: str
+    totals: Totals
+    #: None if the queue could not be read.
+    running_core_hours: float | None
+    right_size: RightSize | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class UsageReport:
+    #: The most core hours first.
+    rows: Sequence[Usage]
+    #: The period's ends. An open one stands at the start of the history, or at the pool's time.
+    since: float | None
+    until: float
+    #: Has no jobs, but says what could not be read, and whether the history is too short.
+    sources: Listing
+
+
+def pool_time(pool: Pool) -> float:
+    """The time that "so long ago" counts from."""
+    if pool.info.as_of is not None:
+        return pool.info.as_of
+    if pool.info.is_live:
+        return time.time()
+    dump = pool.snapshot()
+    # A history that stands alone has only its file's date, which changes when it is copied.
+    last = dump.history[0].ad.integer("EnteredCurrentStatus") if _is_history_alone(pool) else 0
+    return last or dump.now
+
+
+def _is_history_alone(pool: Pool) -> bool:
+    if pool.info.is_live or pool.info.as_of is not None:
+        return False
+    dump = pool.snapshot()
+    return bool(dump.history) and not (dump.jobs or dump.slots)
+
+
+def read_usage(
+    pool: Pool, by: Grouping, period: Period, names: Collection[str] = (), *, to_fix: bool = False
+) -> UsageReport:
+    """With `names`, only those rows. `to_fix` looks for peaks in the whole history."""
+    require(pool, Ability.HISTORY)
+    now = pool_time(pool)
+    if pool.info.as_of is not None:
+        period = period._replace(until=min(period.until, now))
+    finished = pool.finished_jobs(0 if to_fix else max(0, period.since))
+    warnings = [*_shortfall(finished, period, now), *finished.warnings]
+    queue = None if _is_history_alone(pool) else _read_queue(pool, by)
+    running = running_core_hours(queue.jobs, by, period, now) if queue else {}
+    groups = grouped(finished.rows, by)
+    wanted = {
+        key: groups.get(key, []) for key in {*groups, *running} if not names or key[0] in names
+    }
+    sizes = _right_sizes(wanted, queue, period, now) if by is Grouping.BATCH else {}
+    if sizes:
+        try:
+            sizes = dict(zip(sizes, with_capacity(pool, list(sizes.values())), strict=True))
+        except PoolError as error:
+            warnings.append(f"the slots were not read: {error}")
+    has_queue = queue is not None and not queue.failures
+    rows = [
+        Usage(*key, totals, running.get(key, 0) if has_queue else None, sizes.get(key))
+        for key, jobs in cancellable(wanted.items(), 100)
+        if (totals := add_up(jobs, period)).jobs or key in running
+    ]
+    rows.sort(key=lambda row: (-row.totals.core_hours, row.name, row.owner))
+    feeds = (*finished.feeds, *(queue.feeds if queue else ()))
+    return UsageReport(
+        rows=rows,
+        since=period.since if math.isfinite(period.since) else finished.complete_since,
+        until=min(period.until, now),
+        sources=Listing(feeds=feeds, warnings=tuple(warnings)),
+    )
+
+
+def _read_queue(pool: Pool, by: Grouping) -> Listing:
+    if by is Grouping.BATCH:
+        return pool.jobs_for(list(map(Expr, QUEUE_ATTRIBUTES)))
+    return pool.jobs(None, _IS_ON_A_SLOT, whole=False)
+
+
+def _shortfall(finished: FinishedJobs, period: Period, now: float) -> list[str]:
+    first = finished.complete_since
+    if first is None:
+        has_failed = any(feed.problem for feed in finished.feeds)
+        problem = "it is not known how far back the history reaches"
+        return [] if has_failed else [problem if finished.rows else "the history has no jobs"]
+    if first <= (period.since if math.isfinite(period.since) else period.until):
+        return []
+    return [
+        f"the history reaches back only to {moment(first, max(first, now))}; "
+        "any job that ended before that is missing"
+    ]
+
+
+def _right_sizes(
+    batches: Mapping[UsageKey, Sequence[JobFields]],
+    queue: Listing | None,
+    period: Period,
+    now: float,
+) -> dict[UsageKey, RightSize]:
+    queued = defaultdict[UsageKey, list[Job]](list)
+    for job in cancellable(queue.jobs if queue else ()):
+        queued[batch_of(job), job.owner].append(job)
+    return {
+        key: size
+        for key, jobs in cancellable(batches.items(), 10)
+        if (size := right_size(jobs, queued.get(key, ()), period, now))
+    }
