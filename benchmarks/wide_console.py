@@ -43,7 +43,7 @@ def rows(scale: float, given: Path | None) -> Iterator[Bounded | Figure]:
         few = tui.move_about(screen, tui.FEW_JOBS)
     with dump(scale, given) as folder, live_pool() as pool:
         slots = fill(pool, folder)
-        with _updates(pool, folder, slots):
+        with updates(pool, folder, slots):
             before = _query_seconds(pool)
             peer = median(measure(["condor_status"]).seconds for _ in range(ROUNDS))
             peers_load = (_query_seconds(pool) - before) / ROUNDS
@@ -93,7 +93,7 @@ def _query_seconds(pool: RealCondor) -> float:
 
 
 @contextmanager
-def _updates(pool: RealCondor, folder: Path, slots: int) -> Iterator[None]:
+def updates(pool: RealCondor, folder: Path, slots: int) -> Iterator[None]:
     """Meanwhile, each slot is advertised anew once in every UPDATE_INTERVAL."""
     is_over, chance = threading.Event(), random.Random(1)
 

@@ -30,7 +30,7 @@ MAX_JOBS_PER_OWNER = 1000000
 """
 
 _ENVIRONMENT = " ".join(f"SETTING_{n}=/srv/software/release-{n}/{'lib/' * 12}" for n in range(48))
-_WIDE_JOB = f"""
+WIDE_JOB = f"""
 executable = /bin/sleep
 arguments = 7200 0.$(Process)
 environment = "{_ENVIRONMENT}"
@@ -54,7 +54,7 @@ def rows(scale: float) -> Iterator[Bounded | Figure]:
 def fill(pool: RealCondor, clusters: int) -> int:
     """Of every ten clusters, one is deferred and one is held."""
     for index, request in enumerate(requests(clusters)):
-        lines = [_WIDE_JOB, *(f"{name} = {value}" for name, value in request.items())]
+        lines = [WIDE_JOB, *(f"{name} = {value}" for name, value in request.items())]
         if index % 10 == 4:
             lines.append(f"deferral_time = {time.time() + 86_400:.0f}")
         user = ("alice", "bob")[index % 2]

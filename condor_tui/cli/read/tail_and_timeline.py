@@ -38,7 +38,9 @@ def _job(run: Invocation) -> tuple[Job, float]:
 def timeline(run: Invocation) -> ExitStatus:
     job, now = _job(run)
     # A finished job's ad has the time of its last update, and not the time now.
-    builder = TimelineBuilder(run.pool, None if run.pool.info.kind == "dump" else run.recording)
+    # A sample has only just begun, so none of its jobs has a recorded wait.
+    has_waits = run.is_past or (run.pool.info.is_live and not run.sample)
+    builder = TimelineBuilder(run.pool, run.recording if has_waits else None)
     result = builder.timeline(job, 0 if is_over(job) else now - time.time())
     stages = stages_of(result, now)
     if run.args.json:

@@ -92,7 +92,7 @@ def _job_events(
     # NumJobStarts rises a moment after the start, so part of its rise may be the run before's.
     starts = min(starts, max(1, after.starts - max(before.starts, was.is_on_a_slot)))
     is_held_anew = is_held and (was is not JobStatus.HELD or after.holds > before.holds)
-    past_holds = max(0, after.holds - before.holds - is_held_anew) if not is_held else 0
+    past_holds = max(0, after.holds - before.holds - is_held_anew)
     last = ad.integer("LastJobStatus") if ad.has_fetched("lastjobstatus") else 0
     is_removed_on_hold = after.status is JobStatus.REMOVED and last == JobStatus.HELD
     ended_runs = was.is_on_a_slot + starts - after.status.is_on_a_slot

@@ -7,7 +7,7 @@ from scheduler_core.diagnosis.doctor import doctor
 from scheduler_core.diagnosis.findings import Diagnosis, Finding, Verdict
 from scheduler_core.diagnosis.health.unread_feeds import unread
 from scheduler_core.diagnosis.idle.deferral import DEFERRED
-from scheduler_core.diagnosis.idle.waiting_for_resources import BUSY, NO_ROOM
+from scheduler_core.diagnosis.idle.waiting_for_resources import BUSY, NO_ROOM, OUT_OF_SERVICE
 from scheduler_core.diagnosis.idle.why_idle import READY
 from scheduler_core.diagnosis.negotiation import competition, limit_causes
 from scheduler_core.diagnosis.why import why_queue
@@ -20,6 +20,7 @@ _REASONS: dict[str, str] = {
     READY: "for the next negotiation",
     DEFERRED: "for its start time",
     BUSY: "for a free slot",
+    OUT_OF_SERVICE: "for a machine in service",
     limit_causes.QUOTA: "at its group's quota",
     limit_causes.CEILING: "at its user's ceiling",
     limit_causes.CONCURRENCY_LIMIT: "at a concurrency limit",

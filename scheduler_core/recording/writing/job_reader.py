@@ -9,7 +9,7 @@ from scheduler_core.files.event_log import EventFilter
 from scheduler_core.model import Job, JobId, Listing, Snapshot, finished_job
 from scheduler_core.model.units import MB
 from scheduler_core.pools.condor.cache.job_projection import LISTED
-from scheduler_core.pools.for_diagnosis import like_jobs_key
+from scheduler_core.pools.for_diagnosis import RECENT_JOBS, like_jobs_key
 from scheduler_core.pools.pool import Pool, PoolError, Stream
 from scheduler_core.support.cancel import yielding
 
@@ -17,7 +17,7 @@ from scheduler_core.support.cancel import yielding
 FEW_JOBS = 2000
 _JOBS_PER_QUERY = 2000
 _LOGS_PER_READING, _LOG_BYTES, _LOG_BYTES_KEPT = 20, 2 * MB, 64 * 1024
-_WHOLE_RECORDS, _MOST_RECORDS = 2000, 100_000
+_WHOLE_RECORDS, _MOST_RECORDS = 5000, 100_000
 # Past the newest records, only what `history`, `usage`, `events` and `doctor` read is kept.
 _RECORD_ATTRIBUTES = sorted({
     *LISTED, *finished_job.ATTRIBUTES, "DAGParentNodeNames", "ExitSignal", "JobLastStartDate",
@@ -132,24 +132,31 @@ class HistoryReader:
             for marks in self.marks.values()
             for cluster, proc, at in marks[1:]
         ]
-        jobs = self._pool.scan_history(_any_of(tests), limit=_WHOLE_RECORDS).jobs
-        if len(jobs) >= _WHOLE_RECORDS and (self.marks or oldest is not None):
+        takes_all = self.marks or oldest is not None
+        limit = _WHOLE_RECORDS if takes_all else RECENT_JOBS
+        listing = self._pool.scan_history(_any_of(tests), limit=limit)
+        jobs = listing.jobs
+        if len(jobs) >= limit and takes_all:
             tests += [] if self.marks else [f"EnteredCurrentStatus < {oldest}"]
             more = self._pool.scan_history(_any_of(tests), _RECORD_ATTRIBUTES, limit=_MOST_RECORDS)
+            if more.failures:
+                return [], 0
             whole = {_mark(job): job for job in jobs}
             listed = [whole.pop(_mark(job), _as_scanned(job)) for job in more.jobs]
             jobs = (*listed, *whole.values())
-        by_schedd: dict[str, list[Job]] = {}
+        answered = (feed.schedd for feed in listing.feeds if not feed.problem)
+        by_schedd = {schedd: list[Job]() for schedd in answered if schedd is not None}
         for job in jobs:
             by_schedd.setdefault(job.id.schedd, []).append(job)
         new, complete_since = list[Job](), 0.0
         for schedd, records in by_schedd.items():
             unknown = [job for job in yielding(records) if not self._is_known(job)]
-            if len(unknown) == len(records):
+            was_empty = self.marks.get(schedd) == [] and len(records) < _MOST_RECORDS
+            if records and len(unknown) == len(records) and not was_empty:
                 ends = (job.ad.integer("EnteredCurrentStatus") for job in records[-100:])
                 complete_since = max(complete_since, min(ends))
             marks = [list(_mark(job)[:3]) for job in records[:2]]
-            self.marks[schedd] = [*marks, *self.marks.get(schedd, [])[1:]][:2]
+            self.marks[schedd] = marks and [*marks, *self.marks.get(schedd, [])[1:]][:2]
             new += {_mark(job): job for job in unknown}.values()
         return new, complete_since
 

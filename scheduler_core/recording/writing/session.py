@@ -2,6 +2,7 @@
 
 import logging
 import math
+import os
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from itertools import islice
@@ -53,7 +54,7 @@ class Session:
         self._pool, self._every, self._clock = pool, options.every, clock
         self._is_incidental = is_incidental
         fact, own = store.database.fact, (pool.info.name, pool.info.kind)
-        if (recorded := tuple(fact("pool", own))) != own:
+        if _identity(*(recorded := fact("pool", own))) != _identity(*own):
             raise BadRequest(
                 f"{self.recording.folder} is the recording of {recorded[0]} ({recorded[1]}), "
                 f"and this is {own[0]} ({own[1]})"
@@ -61,7 +62,7 @@ class Session:
         asked = options.keep or fact("keep"), options.max_bytes or fact("max_bytes")
         keep, max_bytes = DEFAULT_BOUNDS[is_incidental]
         self.keep, self.max_bytes = asked[0] or keep, asked[1] or max_bytes
-        self._facts: dict[str, object] = {"pool": own}
+        self._facts: dict[str, object] = {"pool": recorded}
         if not is_incidental:
             self._facts |= {"keep": self.keep, "max_bytes": self.max_bytes}
         (last_batch,) = store.database.query("SELECT max(batch) FROM templates")[0]
@@ -89,12 +90,13 @@ class Session:
     def write_pending(self) -> None:
         """Store the last reading. After a failure it is kept, and the pool is left in peace."""
         if reading := self._pending:
-            room = self.max_bytes - len(reading.changes)
-            self.store.prune(reading.moment.time - self.keep, room)
+            oldest = reading.moment.time - self.keep
+            self.store.prune(oldest, self.max_bytes - reading.size)
             if self.store.size > self.max_bytes and not reading.is_full:
                 raise Refused(f"one moment of this pool is larger than {size(self.max_bytes)}")
             self.store.write(reading)
             self._pending = None
+            self.store.prune(oldest, self.max_bytes)
 
     def read(self) -> None:
         began, last = self._clock(), self._last
@@ -254,3 +256,8 @@ class Session:
             )
             for problem in problems
         ]
+
+
+def _identity(name: str, kind: str) -> tuple[str, str]:
+    """An embedded pool is named by its state folder, which has many spellings."""
+    return os.path.realpath(name) if os.path.isabs(name) else name, kind

@@ -17,6 +17,7 @@ from scheduler_core.pools.pool import BadRequest, Refused
 from scheduler_core.recording.format.database import FILE_NAME, Database
 from scheduler_core.recording.moment import Moment
 
+_BYTES_PER_FINISHED_JOB = 150
 _LOCK_NAME = "recorder.lock"
 # A schedd whose disk is full stops, so a recording leaves the smaller of these free.
 _BYTES_LEFT_FREE, _SHARE_LEFT_FREE = 1024 * MB, 0.02
@@ -46,6 +47,12 @@ class Reading:
     #: By cluster and schedd.
     waits: dict[tuple[int, str], str] = field(default_factory=dict)
     facts: dict[str, object] = field(default_factory=dict)
+
+    @property
+    def size(self) -> int:
+        """About so many bytes are stored."""
+        blobs = (self.changes, self.events, self.history, *self.templates.values())
+        return sum(map(len, filter(None, blobs))) + _BYTES_PER_FINISHED_JOB * len(self.finished)
 
 
 def finished_id(job: Job) -> tuple[int, int, int, int]:

@@ -1,0 +1,1 @@
+from tests.support.scripted_pool import scripted  # noqa: F401
