@@ -23,7 +23,10 @@ def period_text(report: UsageReport) -> str:
     def local(seconds: float) -> str:
         return time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds))
 
-    return f"{'up' if report.since is None else local(report.since)} to {local(report.until)}"
+    if report.since is not None:
+        return f"{local(report.since)} to {local(report.until)}"
+    first = report.complete_since
+    return f"up to {local(report.until)}" + (f", complete from {local(first)}" if first else "")
 
 
 def _figure(title: str, path: str, text: Callable[[float], Line], expendable: int = 0) -> Column:

@@ -1,6 +1,6 @@
 """What usage and right-sizing need to know of a job that has left the queue."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -115,7 +115,8 @@ class FinishedJob(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class FinishedJobs:
     #: Each has FinishedJob's fields in order, and may be a plain tuple. They are in no order.
-    rows: Sequence[tuple[Any, ...]] = ()
+    #: Go through them only once: a million take a gigabyte, so they may be read as they are used.
+    rows: Iterable[tuple[Any, ...]] = ()
     #: No job that ended after this time is missing. None if that is not known.
     complete_since: float | None = None
     feeds: tuple[Feed, ...] = ()

@@ -2,27 +2,23 @@
 
 import math
 import time
-from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from scheduler_core.classad import Expr
-from scheduler_core.model import Ability, Job, JobStatus, Listing
-from scheduler_core.model.finished_job import FinishedJobs, batch_of
+from scheduler_core.model import Ability, JobStatus, Listing
+from scheduler_core.model.finished_job import FinishedJobs
 from scheduler_core.model.units import moment
 from scheduler_core.pools import Pool, PoolError
 from scheduler_core.pools.pool import require
 from scheduler_core.support.cancel import cancellable
 from scheduler_core.usage.capacity import with_capacity
-from scheduler_core.usage.right_sizing import QUEUE_ATTRIBUTES, RightSize, right_size
+from scheduler_core.usage.right_sizing import QUEUE_ATTRIBUTES, RightSize, RightSizer
 from scheduler_core.usage.totals import (
     Grouping,
-    JobFields,
     Period,
     Totals,
-    UsageKey,
     add_up,
-    grouped,
     running_core_hours,
 )
 
@@ -46,9 +42,11 @@ class Usage:
 class UsageReport:
     #: The most core hours first.
     rows: Sequence[Usage]
-    #: The period's ends. An open one stands at the start of the history, or at the pool's time.
+    #: None for the whole history.
     since: float | None
     until: float
+    #: No job that ended after this is missing; None if that is not known.
+    complete_since: float | None
     #: Has no jobs, but says what could not be read, and whether the history is too short.
     sources: Listing
 
@@ -84,11 +82,11 @@ def read_usage(
     warnings = [*_shortfall(finished, period, now), *finished.warnings]
     queue = None if _is_history_alone(pool) else _read_queue(pool, by)
     running = running_core_hours(queue.jobs, by, period, now) if queue else {}
-    groups = grouped(finished.rows, by)
-    wanted = {
-        key: groups.get(key, []) for key in {*groups, *running} if not names or key[0] in names
-    }
-    sizes = _right_sizes(wanted, queue, period, now) if by is Grouping.BATCH else {}
+    sizer, is_by_batch = RightSizer(), by is Grouping.BATCH
+    jobs = sizer.noting(finished.rows, period) if is_by_batch else finished.rows
+    totals = {key: Totals() for key in running} | add_up(jobs, by, period)
+    totals = {key: sums for key, sums in totals.items() if not names or key[0] in names}
+    sizes = sizer.right_sizes(totals, queue.jobs if queue else (), now) if is_by_batch else {}
     if sizes:
         try:
             sizes = dict(zip(sizes, with_capacity(pool, list(sizes.values())), strict=True))
@@ -96,15 +94,15 @@ def read_usage(
             warnings.append(f"the slots were not read: {error}")
     has_queue = queue is not None and not queue.failures
     rows = [
-        Usage(*key, totals, running.get(key, 0) if has_queue else None, sizes.get(key))
-        for key, jobs in cancellable(wanted.items(), 100)
-        if (totals := add_up(jobs, period)).jobs or key in running
+        Usage(*key, sums, running.get(key, 0) if has_queue else None, sizes.get(key))
+        for key, sums in cancellable(totals.items())
     ]
     rows.sort(key=lambda row: (-row.totals.core_hours, row.name, row.owner))
     feeds = (*finished.feeds, *(queue.feeds if queue else ()))
     return UsageReport(
         rows=rows,
-        since=period.since if math.isfinite(period.since) else finished.complete_since,
+        since=period.since if math.isfinite(period.since) else None,
+        complete_since=finished.complete_since,
         until=min(period.until, now),
         sources=Listing(feeds=feeds, warnings=tuple(warnings)),
     )
@@ -120,27 +118,10 @@ def _shortfall(finished: FinishedJobs, period: Period, now: float) -> list[str]:
     first = finished.complete_since
     if first is None:
         has_failed = any(feed.problem for feed in finished.feeds)
-        problem = "it is not known how far back the history reaches"
-        return [] if has_failed else [problem if finished.rows else "the history has no jobs"]
+        return [] if has_failed else ["the history is empty, or its beginning is not known"]
     if first <= (period.since if math.isfinite(period.since) else period.until):
         return []
     return [
         f"the history reaches back only to {moment(first, max(first, now))}; "
         "any job that ended before that is missing"
     ]
-
-
-def _right_sizes(
-    batches: Mapping[UsageKey, Sequence[JobFields]],
-    queue: Listing | None,
-    period: Period,
-    now: float,
-) -> dict[UsageKey, RightSize]:
-    queued = defaultdict[UsageKey, list[Job]](list)
-    for job in cancellable(queue.jobs if queue else ()):
-        queued[batch_of(job), job.owner].append(job)
-    return {
-        key: size
-        for key, jobs in cancellable(batches.items(), 10)
-        if (size := right_size(jobs, queued.get(key, ()), period, now))
-    }

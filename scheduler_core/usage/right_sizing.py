@@ -2,8 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
 
 from scheduler_core.classad import Expr
 from scheduler_core.classad.references import reachable
@@ -16,9 +17,10 @@ from scheduler_core.diagnosis.analysis.resource_usage import (
 from scheduler_core.diagnosis.findings import Fix
 from scheduler_core.matching.partitionable import QUANTA
 from scheduler_core.model import Job, JobStatus, units
-from scheduler_core.model.finished_job import executable_of, fixed_request
+from scheduler_core.model.finished_job import batch_of, executable_of, fixed_request
 from scheduler_core.model.job import LISTING_ATTRIBUTES, Universe
-from scheduler_core.usage.totals import JobFields, Period, getter_of
+from scheduler_core.support.cancel import cancellable
+from scheduler_core.usage.totals import JobFields, Period, UsageKey, getter_of
 
 #: What is read of the queue's jobs.
 QUEUE_ATTRIBUTES = (*LISTING_ATTRIBUTES, *PEAK_USE_ATTRIBUTES, "CpusUsage")
@@ -30,13 +32,15 @@ ENOUGH_SECONDS = 30
 _HEADROOM = {"Cpus": 1, "Memory": 1.25}
 #: A request is worth changing only if this share of it will do.
 _FAR_LESS = 0.5
-_PEAKS = {"Cpus": getter_of("peak_cores"), "Memory": getter_of("peak_memory")}
-_EXECUTABLE, _GPUS = getter_of("executable"), getter_of("gpus")
-_REQUEST = getter_of("request_cores", "request_memory")
-_ENDING = getter_of("ended", "succeeded", "cores", "last_seconds")
+_EVIDENCE = getter_of(
+    "batch", "owner", "executable", "request_cores", "request_memory", "gpus", "peak_cores",
+    "peak_memory", "ended", "succeeded", "cores", "last_seconds",
+)  # fmt: skip
+#: A batch's name and owner, and an executable.
+_Program: TypeAlias = tuple[str, str, str]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class RightSize:
     """For those jobs of a batch that have one executable and one request."""
 
@@ -92,66 +96,85 @@ def amount_text(resource: str, value: float) -> str:
     return units.pluralize(math.ceil(value * 100) / 100, "core")
 
 
-def right_size(
-    finished: Sequence[JobFields], queued: Sequence[Job], period: Period, now: float
-) -> RightSize | None:
-    """The best for one batch. Jobs outside the period support nothing, but their peaks count."""
-    if len(finished) < ENOUGH_JOBS:
-        return None
-    by_executable = defaultdict[str, list[JobFields]](list)
-    for job in finished:
-        by_executable[_EXECUTABLE(job)].append(job)
-    found = []
-    for executable, jobs in by_executable.items():
-        alike = [job for job in queued if executable_of(job) == executable]
-        peaks = _peaks(jobs, alike, now)
-        found += [_with_jobs(each, alike) for each in _oversized(executable, jobs, peaks, period)]
-    return max(found, key=lambda each: (len(each.idle), each.succeeded), default=None)
+@dataclass(slots=True)
+class _Use:
+    peak_cores: float = 0
+    peak_memory: float = 0
+    #: By the cores and memory asked for, and the GPUs: how many succeeded and were measured.
+    succeeded: defaultdict[tuple[float | None, float | None, float], int] = field(
+        default_factory=lambda: defaultdict(int)
+    )
 
 
-def _peaks(finished: Sequence[JobFields], queued: Sequence[Job], now: float) -> dict[str, float]:
-    """Small jobs tend to finish first, so the jobs that are still in the queue count too."""
-    peaks = {name: max(filter(None, map(of, finished)), default=0) for name, of in _PEAKS.items()}
-    for job in queued:
-        started = executing_since(job)
-        mean_cores = cpu_seconds(job) / max(1, now - started) if started else 0
-        peaks["Cpus"] = max(peaks["Cpus"], mean_cores, job.ad.number("CpusUsage") or 0)
-        peaks["Memory"] = max(peaks["Memory"], peak_use(job.ad, "Memory"))
-    return peaks
+class RightSizer:
+    def __init__(self) -> None:
+        self._uses = defaultdict[_Program, _Use](_Use)
+
+    def noting(self, jobs: Iterable[JobFields], period: Period) -> Iterator[JobFields]:
+        """Pass the jobs on. Those outside the period support no request, but their peaks count."""
+        since, until = period
+        for job in jobs:
+            (
+                batch, owner, executable, request_cores, request_memory, gpus, peak_cores,
+                peak_memory, ended, succeeded, cores, seconds,
+            ) = _EVIDENCE(job)  # fmt: skip
+            use = self._uses[batch, owner, executable]
+            if peak_cores and peak_cores > use.peak_cores:
+                use.peak_cores = peak_cores
+            if peak_memory and peak_memory > use.peak_memory:
+                use.peak_memory = peak_memory
+            is_measured = cores and peak_memory and seconds >= ENOUGH_SECONDS
+            if succeeded and is_measured and since < ended <= until:
+                use.succeeded[request_cores, request_memory, gpus] += 1
+            yield job
+
+    def right_sizes(
+        self, batches: Collection[UsageKey], queue: Iterable[Job], now: float
+    ) -> dict[UsageKey, RightSize]:
+        """Where a batch has several, the one with the most idle jobs to fix."""
+        queued = defaultdict[_Program, list[Job]](list)
+        for job in cancellable(queue):
+            queued[batch_of(job), job.owner, executable_of(job)].append(job)
+        found = [
+            (program[:2], size)
+            for program, use in cancellable(self._uses.items())
+            if program[:2] in batches
+            for size in _oversized(program[2], use, queued.get(program, ()), now)
+        ]
+        return dict(sorted(found, key=lambda pair: (len(pair[1].idle), pair[1].succeeded)))
 
 
 def _oversized(
-    executable: str, jobs: Sequence[JobFields], peaks: Mapping[str, float], period: Period
+    executable: str, use: _Use, queued: Sequence[Job], now: float
 ) -> Iterator[RightSize]:
-    # A peak of 0 was not measured.
+    for (cores, memory, gpus), count in use.succeeded.items():
+        asked = {"Cpus": cores, "Memory": memory}
+        # The queue can only raise the peaks, so most batches are spared the look at it.
+        if count >= ENOUGH_JOBS and _enough(asked, _peaks(use, (), now)):
+            peaks = _peaks(use, queued, now)
+            if enough := _enough(asked, peaks):
+                yield _with_jobs(RightSize(executable, asked, gpus, peaks, enough, count), queued)
+
+
+def _peaks(use: _Use, queued: Sequence[Job], now: float) -> dict[str, float]:
+    """Small jobs tend to finish first, so the jobs that are still in the queue count too."""
+    cores, memory = use.peak_cores, use.peak_memory
+    for job in cancellable(queued):
+        started = executing_since(job)
+        mean_cores = cpu_seconds(job) / max(1, now - started) if started else 0
+        cores = max(cores, mean_cores, job.ad.number("CpusUsage") or 0)
+        memory = max(memory, peak_use(job.ad, "Memory"))
+    # A figure from the queue cannot stand in for one that no finished job has.
+    return {"Cpus": use.peak_cores and cores, "Memory": memory}
+
+
+def _enough(asked: Mapping[str, float | None], peaks: Mapping[str, float]) -> dict[str, int]:
+    """A peak of 0 was not measured."""
     covering = {
         name: math.ceil(peak * _HEADROOM[name] / QUANTA[name]) * QUANTA[name]
         for name, peak in peaks.items()
-        if peak
     }
-    since, until = period
-    by_request = defaultdict[tuple[float | None, ...], list[JobFields]](list)
-    for job in jobs:
-        ended, succeeded, cores, seconds = _ENDING(job)
-        if succeeded and cores and seconds >= ENOUGH_SECONDS and since < ended <= until:
-            by_request[_REQUEST(job)].append(job)
-    for request, alike in by_request.items():
-        asked = dict(zip(_PEAKS, request, strict=True))
-        enough = {
-            name: amount
-            for name, amount in covering.items()
-            if amount <= (asked[name] or 0) * _FAR_LESS
-            and len(alike) - list(map(_PEAKS[name], alike)).count(None) >= ENOUGH_JOBS
-        }
-        if enough:
-            yield RightSize(
-                executable=executable,
-                asked=asked,
-                gpus=_GPUS(alike[0]),
-                peaks=peaks,
-                enough=enough,
-                succeeded=len(alike),
-            )
+    return {name: it for name, it in covering.items() if 0 < it <= (asked[name] or 0) * _FAR_LESS}
 
 
 def _with_jobs(size: RightSize, queued: Sequence[Job]) -> RightSize:
@@ -166,6 +189,6 @@ def _with_jobs(size: RightSize, queued: Sequence[Job]) -> RightSize:
         others = {"requestcpus", "requestmemory", "requestdisk", "requestgpus"} - edited
         return job.status is JobStatus.IDLE and edited.isdisjoint(reachable(job.ad, others))
 
-    alike = list(filter(is_alike, queued))
-    idle = tuple(filter(is_editable, alike))
+    alike = list(filter(is_alike, cancellable(queued)))
+    idle = tuple(filter(is_editable, cancellable(alike)))
     return replace(size, idle=idle, example=next(iter(idle or alike), None))

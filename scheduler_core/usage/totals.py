@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from operator import itemgetter
 from statistics import median
@@ -16,13 +16,12 @@ from scheduler_core.model.slot import startd_of
 from scheduler_core.support.cancel import cancellable
 
 #: FinishedJob's fields. Making a million named tuples would take longer than adding them up.
-JobFields: TypeAlias = tuple[Any, ...]
+JobFields: TypeAlias = Sequence[Any]
 #: A name, and for a batch its owner.
 UsageKey: TypeAlias = tuple[str, str]
 #: The machine of runs whose place the history does not have.
 UNKNOWN_MACHINE = "<unknown>"
 _HOUR = 3600
-_STEP = 5000
 
 
 class Grouping(StrEnum):
@@ -38,19 +37,6 @@ class Period(NamedTuple):
 
     def overlap(self, start: float, end: float) -> float:
         return max(0, min(end, self.until) - max(start, self.since))
-
-
-@dataclass(frozen=True, slots=True)
-class Totals:
-    """Of finished jobs. What was measured for none of them is None."""
-
-    jobs: int = 0
-    core_hours: float = 0
-    gpu_hours: float = 0
-    lost_core_hours: float = 0
-    cpu_efficiency: float | None = None
-    memory_efficiency: float | None = None
-    median_wait: float | None = None
 
 
 def getter_of(*names: str) -> "itemgetter[Any]":
@@ -70,48 +56,77 @@ _KEYS_IN_QUEUE: dict[Grouping, Callable[[Job], str | UsageKey]] = {
     Grouping.MACHINE: lambda job: startd_of(job.ad.string("RemoteHost")),
 }
 _NAMELESS = {Grouping.GROUP: NO_GROUP, Grouping.MACHINE: UNKNOWN_MACHINE}
-_EARLIER_SECONDS, _LAST_SECONDS = getter_of("earlier_seconds"), getter_of("last_seconds")
-_CORES = getter_of("cores")
+_ENDED, _MACHINE, _EARLIER_ENDED, _EARLIER, _LAST, _LOST, _CORES = map(
+    FinishedJob._fields.index,
+    (
+        "ended",
+        "machine",
+        "earlier_ended",
+        "earlier_seconds",
+        "last_seconds",
+        "lost_seconds",
+        "cores",
+    ),
+)
 
 
 def _named(key: str | UsageKey, by: Grouping) -> UsageKey:
     return (key or _NAMELESS.get(by, ""), "") if isinstance(key, str) else key
 
 
-def grouped(jobs: Iterable[JobFields], by: Grouping) -> dict[UsageKey, list[JobFields]]:
-    groups, key_of = defaultdict[Any, list[JobFields]](list), _KEYS[by]
-    for job in cancellable(_split_by_machine(jobs) if by is Grouping.MACHINE else jobs, _STEP):
-        groups[key_of(job)].append(job)
-    return {_named(key, by): members for key, members in groups.items()}
-
-
 def _split_by_machine(jobs: Iterable[JobFields]) -> Iterator[JobFields]:
     """Only a job's last machine is known, and it must not be blamed for the earlier runs."""
-    for fields in filter(_CORES, jobs):
-        if _EARLIER_SECONDS(fields):
-            job = FinishedJob._make(fields)
-            lost = min(job.lost_seconds, job.earlier_seconds)
-            yield job._replace(earlier_seconds=0, lost_seconds=job.lost_seconds - lost)
-            yield job._replace(
-                machine="", ended=job.earlier_ended, last_seconds=0, lost_seconds=lost
-            )
-        elif _LAST_SECONDS(fields):
-            yield fields
+    for job in filter(itemgetter(_CORES), jobs):
+        if job[_EARLIER]:
+            earlier, last, lost = list(job), list(job), min(job[_LOST], job[_EARLIER])
+            earlier[_MACHINE], earlier[_ENDED] = "", job[_EARLIER_ENDED]
+            earlier[_LAST], earlier[_LOST] = 0, lost
+            last[_EARLIER], last[_LOST] = 0, job[_LOST] - lost
+            yield from (earlier, last)
+        elif job[_LAST]:
+            yield job
 
 
-def add_up(jobs: Sequence[JobFields], period: Period) -> Totals:
+@dataclass(slots=True)
+class Totals:
+    """Of finished jobs. What was measured for none of them is None."""
+
+    jobs: int = 0
+    core_hours: float = 0
+    gpu_hours: float = 0
+    lost_core_hours: float = 0
+    #: In core hours and MB hours, of the jobs that were measured.
+    cpu_used: float = 0
+    cpu_given: float = 0
+    memory_used: float = 0
+    memory_given: float = 0
+    waits: list[int] = field(default_factory=list)
+
+    @property
+    def cpu_efficiency(self) -> float | None:
+        return self.cpu_used / self.cpu_given if self.cpu_given else None
+
+    @property
+    def memory_efficiency(self) -> float | None:
+        return self.memory_used / self.memory_given if self.memory_given else None
+
+    @property
+    def median_wait(self) -> float | None:
+        self.waits.sort()  # In place, so that asking again is quick.
+        return median(self.waits) if self.waits else None
+
+
+def add_up(jobs: Iterable[JobFields], by: Grouping, period: Period) -> dict[UsageKey, Totals]:
     """A job counts if it ended in the period, or ran in it."""
-    since, until = period
-    count, waits = 0, []
-    core_seconds = gpu_seconds = lost_core_seconds = 0.0
-    cpu_used = cpu_given = memory_used = memory_given = 0.0
-    for (
-        ended, _, _, _, _, _, wait, first_started, earlier_ended, earlier, last_started, last, lost,
-        _, cores, gpus, memory, mean_cores, _, peak_memory, _, _,
-    ) in cancellable(jobs, _STEP):  # fmt: skip
+    totals, key_of, (since, until) = defaultdict[Any, Totals](Totals), _KEYS[by], period
+    for job in cancellable(_split_by_machine(jobs) if by is Grouping.MACHINE else jobs, 500):
+        (
+            ended, _, _, _, _, _, wait, first_started, earlier_ended, earlier, last_started, last,
+            lost, _, cores, gpus, memory, mean_cores, _, peak_memory, _, _,
+        ) = job  # fmt: skip
         seconds = earlier + last
         if first_started < since or last_started + last > until:
-            # Nothing says when the earlier runs were, so they are spread evenly.
+            # Nothing says just when the earlier runs were, so they are spread evenly.
             span = earlier_ended - first_started
             of_earlier = earlier and period.overlap(first_started, earlier_ended) / span
             of_last = last and period.overlap(last_started, last_started + last) / last
@@ -119,31 +134,25 @@ def add_up(jobs: Sequence[JobFields], period: Period) -> Totals:
             lost = min(lost, earlier) * of_earlier + max(0, lost - earlier) * of_last
         if not (seconds or since < ended <= until):
             continue
-        count += 1
+        sums = totals[key_of(job)]
+        sums.jobs += 1
         if wait is not None:
-            waits.append(wait)
+            sums.waits.append(wait)
         if not cores:
             continue
-        core_seconds += cores * seconds
+        hours = seconds / _HOUR
+        sums.core_hours += cores * hours
         if gpus:
-            gpu_seconds += gpus * seconds
+            sums.gpu_hours += gpus * hours
         if lost:
-            lost_core_seconds += cores * lost
+            sums.lost_core_hours += cores * (lost / _HOUR)
         if mean_cores is not None:
-            cpu_used += mean_cores * seconds
-            cpu_given += cores * seconds
+            sums.cpu_used += mean_cores * hours
+            sums.cpu_given += cores * hours
         if peak_memory and memory:
-            memory_used += peak_memory * seconds
-            memory_given += memory * seconds
-    return Totals(
-        jobs=count,
-        core_hours=core_seconds / _HOUR,
-        gpu_hours=gpu_seconds / _HOUR,
-        lost_core_hours=lost_core_seconds / _HOUR,
-        cpu_efficiency=cpu_used / cpu_given if cpu_given else None,
-        memory_efficiency=memory_used / memory_given if memory_given else None,
-        median_wait=median(waits) if waits else None,
-    )
+            sums.memory_used += peak_memory * hours
+            sums.memory_given += memory * hours
+    return {_named(key, by): sums for key, sums in totals.items()}
 
 
 def running_core_hours(

@@ -2,11 +2,13 @@
 
 import random
 from dataclasses import replace
+from itertools import repeat
+from operator import attrgetter
 
 import pytest
 
 from scheduler_core.model import Feed, JobId
-from scheduler_core.model.finished_job import ATTRIBUTES, FinishedJob
+from scheduler_core.model.finished_job import ATTRIBUTES, FinishedJob, FinishedJobs
 from scheduler_core.usage.report import read_usage
 from scheduler_core.usage.totals import Grouping, Period, Totals, add_up
 from tests.support import ads
@@ -24,7 +26,13 @@ NEVER_RAN = ads.job(extra=f"{REMOVED}; RemoteWallClockTime = 0.0")
 
 
 def totals(*jobs, **period):
-    return add_up(list(map(FinishedJob.of, jobs)), Period(**period))
+    by_user = add_up(map(FinishedJob.of, jobs), Grouping.USER, Period(**period))
+    return next(iter(by_user.values()), Totals())
+
+
+def figures(*jobs):
+    names = "jobs core_hours gpu_hours lost_core_hours cpu_efficiency memory_efficiency median_wait"
+    return attrgetter(*names.split())(totals(*jobs))
 
 
 def changed(job, text="", without=()):
@@ -36,13 +44,13 @@ def report(jobs, by="user", queue=(), **period):
 
 
 def test_a_plain_job():
-    assert totals(finished()) == Totals(1, 2, 0, 0, 0.25, 0.25, 60)
+    assert figures(finished()) == (1, 2, 0, 0, 0.25, 0.25, 60)
 
 
 def test_an_evicted_run_is_lost_and_its_cpu_time_is_divided_by_all_runs():
-    assert totals(EVICTED) == Totals(1, 8, 0, 6, 0.75, 0.25, 60)
+    assert figures(EVICTED) == (1, 8, 0, 6, 0.75, 0.25, 60)
     older = changed(EVICTED, without=["CumulativeRemoteUserCpu", "LastRemoteWallClockTime"])
-    assert totals(older) == Totals(1, 8, 0, 6, 0.25, 0.25, 60)
+    assert figures(older) == (1, 8, 0, 6, 0.25, 0.25, 60)
 
 
 @pytest.mark.parametrize(
@@ -70,13 +78,13 @@ def test_hours_go_by_what_was_provisioned_and_else_by_the_request():
 
 
 def test_jobs_that_took_no_slot_count_as_jobs_alone():
-    assert totals(NEVER_RAN) == Totals(jobs=1)
-    assert totals(finished(extra="JobUniverse = 7")) == Totals(jobs=1, median_wait=60)
+    assert figures(NEVER_RAN) == (1, 0, 0, 0, None, None, None)
+    assert figures(finished(extra="JobUniverse = 7")) == (1, 0, 0, 0, None, None, 60)
 
 
 def test_a_job_that_was_not_measured_lowers_no_efficiency():
     blank = changed(finished(), "ResidentSetSize = 0", ["RemoteUserCpu", "CumulativeRemoteUserCpu"])
-    assert totals(finished(), blank) == Totals(2, 4, 0, 0, 0.25, 0.25, 60)
+    assert figures(finished(), blank) == (2, 4, 0, 0, 0.25, 0.25, 60)
 
 
 @pytest.mark.parametrize(
@@ -126,6 +134,14 @@ def test_the_last_machine_is_not_blamed_for_earlier_runs():
     assert found == [("<unknown>", 6, 6), ("n1", 2, 0)]
 
 
+def test_a_long_history_is_added_up_in_one_pass():
+    pool, job = PoolWithHistory([]), tuple(FinishedJob.of(finished()))
+    pool.finished_jobs = lambda _: FinishedJobs(rows=repeat(job, 4500))
+    for by in Grouping:
+        (row,) = read_usage(pool, by, Period()).rows
+        assert (row.totals.jobs, row.totals.core_hours) == (4500, 9000)
+
+
 def test_groups_and_batches():
     jobs = [
         finished(1, extra='AcctGroup = "lab"; AccountingGroup = "lab.j.doe"; JobBatchName = "x"'),
@@ -153,7 +169,7 @@ def test_a_history_that_is_too_short_is_told_from_one_that_was_read_far_enough()
     assert report(jobs).sources.warnings == ()
     for period in ({"since": START - HOUR}, {"until": START - HOUR}):
         assert "reaches back only to" in report(jobs, **period).sources.warnings[0]
-    assert report([]).sources.warnings == ("the history has no jobs",)
+    assert report([]).sources.warnings[0].startswith("the history is empty")
 
 
 def test_the_shortest_of_several_histories_counts_and_a_silent_one_is_unknown():
