@@ -76,7 +76,7 @@ def advertise(pool: RealCondor, ads: Iterable[str]) -> int:
 
 def fill(pool: RealCondor, folder: Path, most: int | None = None) -> int:
     sent = advertise(pool, islice(ads_in(folder / "slots.ads"), most))
-    wait_until(lambda: len(pool.slots()) == sent, "the collector to have every slot")
+    wait_until(lambda: len(pool.slots()) >= sent, "the collector to have every slot")
     return sent
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import sys
 import threading
 import time
@@ -14,6 +15,8 @@ from typing import Any
 from scheduler_core.pools import BadRequest, Pool, Unreachable
 from scheduler_core.pools.embedded.pool import LOG_NAME, EmbeddedPool
 
+#: In the state folder of an embedded pool.
+RECORDING_NAME = "recording"
 _START_SECONDS = 120
 
 
@@ -34,30 +37,48 @@ def open_sample(name: str) -> Pool:
     if name not in sample_names():
         raise BadRequest(f"there is no sample {name!r}; there are {', '.join(sample_names())}")
     module, folder = "condor_tui.sources.samples.supervisor", sample_folder(name)
-    supervisor = _spawn(module, folder, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
-    assert supervisor.stdout
+    supervisor = spawn(module, folder, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
     try:
-        reply = json.loads(supervisor.stdout.readline() or '{"problem": "its daemon ended"}')
-        if "problem" in reply:
-            raise Unreachable(f"the sample {name} could not start: {reply['problem']}")
+        reply = _next_reply(supervisor, f"the sample {name} could not start")
     except BaseException:
         supervisor.communicate()
         raise
-    return SamplePool(Path(reply["state"]), name, supervisor)
+    return SamplePool(Path(reply["state"]), name, supervisor, has_night=reply["has_night"])
+
+
+def _next_reply(supervisor: Popen[bytes], failure: str) -> Any:
+    assert supervisor.stdout
+    reply = json.loads(supervisor.stdout.readline() or '{"problem": "its daemon ended"}')
+    if "problem" in reply:
+        raise Unreachable(f"{failure}: {reply['problem']}")
+    return reply
 
 
 class SamplePool(EmbeddedPool):
-    def __init__(self, state_dir: Path, name: str, supervisor: Popen[bytes]) -> None:
+    def __init__(
+        self, state_dir: Path, name: str, supervisor: Popen[bytes], *, has_night: bool
+    ) -> None:
         super().__init__(state_dir, name=name)
         self._supervisor = supervisor
+        self._is_night_due, self._replies = has_night, threading.Lock()
+
+    def wait_for_night(self) -> None:
+        """Have the night before recorded, if the sample has one. Only the first call can fail."""
+        with self._replies:
+            if self._is_night_due:
+                self._is_night_due = False
+                with suppress(ProcessLookupError):
+                    os.kill(self.daemon_pid(), signal.SIGUSR2)
+                _next_reply(self._supervisor, "the sample's night could not be recorded")
 
     def close(self) -> None:
         super().close()
+        assert self._supervisor.stdin and self._supervisor.stdout
         # The supervisor cleans up when this pipe closes, which also happens if we are killed.
-        for pipe in (self._supervisor.stdin, self._supervisor.stdout):
-            if pipe:
-                pipe.close()
+        self._supervisor.stdin.close()
         self._supervisor.wait()
+        with self._replies:
+            self._supervisor.stdout.close()
 
 
 def start_detached(state_dir: Path, config: Path | None = None) -> None:
@@ -74,7 +95,7 @@ def start_detached(state_dir: Path, config: Path | None = None) -> None:
             log_path.touch(0o600)
             with log_path.open("ab") as log:
                 log_start = log.tell()
-                daemon = _spawn(*command, stdin=DEVNULL, stdout=log, stderr=log)
+                daemon = spawn(*command, stdin=DEVNULL, stdout=log, stderr=log)
         except OSError as error:
             raise BadRequest(f"cannot use {state_dir}: {error.strerror}") from None
         deadline = time.monotonic() + _START_SECONDS
@@ -94,7 +115,7 @@ def _is_answering(pool: EmbeddedPool) -> bool:
     return False
 
 
-def _spawn(*module_and_arguments: object, **streams: Any) -> Popen[bytes]:
+def spawn(*module_and_arguments: object, **streams: Any) -> Popen[bytes]:
     """Run one of our modules, apart from this terminal and this folder."""
     command = [sys.executable, "-P", "-m", *map(str, module_and_arguments)]
     return Popen(command, cwd="/", start_new_session=True, **streams)

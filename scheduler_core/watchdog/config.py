@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from scheduler_core.classad import Expr
+from scheduler_core.files.recording_options import RecordTable, read_record_table
 from scheduler_core.files.toml import fields as values
 from scheduler_core.files.toml.fields import Reader, TomlFileError, read_table, within
 from scheduler_core.files.toml.file import parse_toml, read_toml_text
@@ -55,6 +56,7 @@ class WatchdogConfig:
     move_off_silent: MoveRule | None = None
     hold_hung: HungRule | None = None
     release: tuple[ReleaseRule, ...] = ()
+    record: RecordTable | None = None
 
     @property
     def rules(self) -> list[str]:
@@ -91,6 +93,7 @@ def _config(document: Mapping[str, Any], folder: Path) -> WatchdogConfig:
         "move_off_silent": lambda table: _rule(MoveRule, table, "move_off_silent"),
         "hold_hung": lambda table: _rule(HungRule, table, "hold_hung"),
         "release": _releases,
+        "record": partial(read_record_table, folder=path),
     }
     given = read_table(document, "", readers)
     given.pop("version", None)

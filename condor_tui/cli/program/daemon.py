@@ -5,6 +5,7 @@ import logging
 from pathlib import Path
 
 from condor_tui.common.log_setup import start_log
+from condor_tui.sources.daemon_recorder import recording_while_wanted
 from scheduler_core.daemon.service import running
 from scheduler_core.daemon.state_folder import AlreadyRunning, StartError
 from scheduler_core.daemon.store import StoreError
@@ -26,4 +27,6 @@ def run_daemon(state_dir: Path, config: Path | None) -> int:
 
 async def _serve(state_dir: Path, config: Path | None) -> None:
     async with running(state_dir, config) as service:
-        await service.until_stopped()
+        loop = service.main_loop
+        async with recording_while_wanted(state_dir, lambda: loop.scheduler.config.record):
+            await service.until_stopped()

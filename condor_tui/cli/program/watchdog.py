@@ -14,6 +14,7 @@ from condor_tui.common.log_setup import start_log
 from condor_tui.common.paths import state_folder
 from scheduler_core.diagnosis.wording import format_duration, join_names
 from scheduler_core.pools import BadRequest
+from scheduler_core.recording.recorder import Recorder
 from scheduler_core.watchdog.config import WatchdogConfig, load_config
 from scheduler_core.watchdog.outputs import Hook
 from scheduler_core.watchdog.state import StateFile
@@ -44,6 +45,10 @@ def run_watchdog(run: Invocation) -> ExitStatus:
         watchdog = Watchdog(run.pool, config, state, publish)
         does = f"may act by {join_names(config.rules)} (state: {path})" if acts else "only reports"
         logging.info("watching %s every %s; it %s", name, format_duration(config.interval), does)
+        if config.record:
+            folder = config.record.to or run.recording_folder
+            logging.info("recording every %s in %s", format_duration(config.record.every), folder)
+            cleanup.enter_context(closing(Recorder(run.pool, folder, config.record))).start()
         with suppress(KeyboardInterrupt):
             _run_rounds(watchdog, config.interval)
     logging.info("stopped")

@@ -53,6 +53,8 @@ async def _serve(sample: Path, folder: Path) -> None:
     shift = _shift_to(script["time_of_day"], zone) if "time_of_day" in script else 0
     async with running(state, files / "pool.toml", clock_shift=shift) as service:
         _stop_with_supervisor(service)
+        if has_night := script.get("night", False):
+            _record_night_on_request(service, files, state)
         for entry in script.get("submit", []):
             submit = partial(_submit, service, files / entry["file"], entry["owner"], macros)
             cluster = await submit()
@@ -60,7 +62,7 @@ async def _serve(sample: Path, folder: Path) -> None:
                 service.in_background(_repeat(service, submit, cluster))
         for entry in script.get("freeze", []):
             service.in_background(_freeze(service, **entry))
-        print(json.dumps({"state": str(state)}), flush=True)
+        print(json.dumps({"state": str(state), "has_night": has_night}), flush=True)
         await service.until_stopped()
 
 
@@ -96,6 +98,22 @@ def _stop_with_supervisor(service: Service) -> None:
 
     asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, stop)
     signal_on_parents_death(signal.SIGUSR1)
+
+
+def _record_night_on_request(service: Service, files: Path, state: Path) -> None:
+    """That takes a while, so it is done only for who needs it, and in a process of its own."""
+
+    async def record() -> None:
+        module, began = "condor_tui.sources.samples.night", str(int(service.main_loop.started))
+        process = await asyncio.create_subprocess_exec(
+            sys.executable, "-P", "-m", module, files, state, began, stderr=subprocess.PIPE
+        )
+        _, errors = await process.communicate()
+        problem = errors.decode(errors="replace").strip().rpartition("\n")[2] or "it was stopped"
+        print(json.dumps({"problem": problem} if process.returncode else {}), flush=True)
+
+    loop = asyncio.get_running_loop()
+    loop.add_signal_handler(signal.SIGUSR2, lambda: service.in_background(record()))
 
 
 async def _submit(service: Service, file: Path, owner: str, macros: list[str]) -> int:

@@ -104,7 +104,7 @@ class Subscription:
         pool: Message = {
             "slots": [write_ad(ad) for ad in scheduler.slots()],
             "users": [write_ad(ad) for ad in scheduler.users()],
-            "daemons": [write_ad(_own_ad(self._main_loop.started))],
+            "daemons": [write_ad(daemon_ad(self._main_loop.started))],
             "settings": scheduler.settings(),
             "problem": self._main_loop.problem,
         }
@@ -116,7 +116,7 @@ class Subscription:
 
 
 @cache
-def _own_ad(started: float) -> ClassAd:
+def daemon_ad(started: float) -> ClassAd:
     own = {"MyType": "Scheduler", "Role": "it is the embedded pool's one daemon"}
     return ClassAd({**own, "CondorVersion": version("condor-tui"), "DaemonStartTime": int(started)})
 

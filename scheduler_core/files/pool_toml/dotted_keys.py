@@ -62,6 +62,7 @@ def tables_of(text: str) -> dict[str, dict[str, Any]]:
 def every_key(text: str) -> Iterator[tuple[str, str, str]]:
     """The table, the key and the value, for what is set and for what could be."""
     tables: dict[str, dict[str, Any]] = {"pool": {}, "policy": {}} | tables_of(text)
+    tables.setdefault("record", {})
     for table, values in tables.items():
         for key in dict.fromkeys([*values, *KEYS.get(table.partition(".")[0], ())]):
             if key != "name" or "." not in table:
@@ -85,5 +86,8 @@ def differences(old_text: str, new_text: str) -> list[KeyChange]:
         values = {f"{table}.{key}": (old.get(key), new.get(key)) for key in {**old, **new}}
         if "." in table and not (old and new):
             values = {table: (old or None, new or None)}
+        elif table == "record" and (table in old_tables) != (table in new_tables):
+            # Even with no key in it, this table turns recording on.
+            values = {table: (old_tables.get(table), new_tables.get(table))}
         found += [KeyChange(key, *(spelled(key, v) for v in pair)) for key, pair in values.items()]
     return [each for each in found if each.old != each.new]

@@ -27,18 +27,18 @@ def edited_pool_config(text: str, changes: Mapping[str, Any], folder: Path | Non
     """The text with keys such as `pool.lease` or `user.alice.priority` set, and checked.
 
     None removes a key. A user who is not listed is added. A path such as `group.physics` is a whole
-    entry, which a table adds or replaces. Comments and layout are kept.
+    entry, which a table adds or replaces, and so is `record`. Comments and layout are kept.
     """
     from scheduler_core.files.toml.edit import edited_toml
 
     parse_pool_config(text, folder=folder)
     text = text or f"version = {schema.FORMAT_VERSION}\n"
     document = toml_document(text, "pool.toml")
-    written = set(document)
+    written = {*document, *changes}
     for path, value in changes.items():
         if _change_entry(document, path, value):
             continue
-        table, key = _place(document, path)
+        table, key = (document, path) if path == "record" else _place(document, path)
         if value is None:
             table.pop(_spelling(table, key), None)
         else:
@@ -71,7 +71,7 @@ def _change_entry(document: dict[str, Any], path: str, value: object) -> bool:
 
 def _place(document: dict[str, Any], path: str) -> tuple[dict[str, Any], str]:
     kind, _, rest = path.partition(".")
-    if kind in ("pool", "policy", "limits", "ec2") and rest:
+    if kind in ("pool", "policy", "limits", "ec2", "record") and rest:
         return document.setdefault(_spelling(document, kind), {}), rest
     name, _, key = rest.rpartition(".")
     if kind not in schema.ENTRY_KINDS or not name:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import tzinfo
 
 from scheduler_core.classad import ClassAd, Expr
+from scheduler_core.files.recording_options import RecordingOptions
 
 TRUE, FALSE = Expr("true"), Expr("false")
 SHORTEST_LEASE = 3.0
@@ -152,3 +153,5 @@ class PoolConfig:
     applications: Mapping[str, ApplicationConfig] = field(default_factory=dict)
     routes: Mapping[str, RouteConfig] = field(default_factory=dict)
     ec2: EC2Config = field(default_factory=EC2Config)
+    #: With None, the pool is not recorded.
+    record: RecordingOptions | None = None

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from scheduler_core.classad import ClassAd, Storable, parse
 from scheduler_core.classad.syntax.strings import is_plain_name
+from scheduler_core.files import recording_options
 from scheduler_core.files.ec2_endpoint import endpoint_of
 from scheduler_core.files.pool_toml import model
 from scheduler_core.files.pool_toml.hours import parse_windows
@@ -46,6 +47,8 @@ def config_of(document: Mapping[str, Any], folder: Path | None) -> model.PoolCon
     readers: dict[str, Reader] = {"version": read.count}
     readers |= {kind: partial(read_table, where=kind, readers=_TABLES[kind]) for kind in _TABLES}
     readers["limits"] = partial(_named_values, "limits", read.number)
+    # It has no `to`: an admin who may replace this file could make root write in any folder.
+    readers["record"] = recording_options.read_record_table
     readers |= {kind: partial(_entries, kind, folder) for kind in ENTRY_KINDS}
     top = read_table(document, "", readers)
     config = model.PoolConfig(
@@ -53,6 +56,7 @@ def config_of(document: Mapping[str, Any], folder: Path | None) -> model.PoolCon
         system_policy={f"SYSTEM_{key.upper()}": e for key, e in top.get("policy", {}).items()},
         limits={name.lower(): limit for name, limit in top.get("limits", {}).items()},
         ec2=model.EC2Config(**top.get("ec2", {})),
+        record=top.get("record"),
         **{f"{kind}s": top.get(kind, {}) for kind in ENTRY_KINDS},
     )
     _check_whole(config)
@@ -254,7 +258,7 @@ _EC2: dict[str, Reader] = {
 }
 _USER: dict[str, Reader] = {"name": read.text, "priority": _PRIORITY}
 _APPLICATION: dict[str, Reader] = {**_USER, **_HOURS, "paths": _paths}
-_TABLES = {"pool": _POOL, "policy": _POLICY, "ec2": _EC2}
+_TABLES = {"pool": _POOL, "policy": _POLICY, "ec2": _EC2, "record": recording_options.READERS}
 #: The entries of a kind are kept in the field of PoolConfig that is named by its plural.
 ENTRY_KINDS = {
     "machine": _EntryKind(model.MachineConfig, _MACHINE),

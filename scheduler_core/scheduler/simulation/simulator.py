@@ -10,7 +10,7 @@ from scheduler_core.files.pool_toml.model import PoolConfig
 from scheduler_core.model import Job
 from scheduler_core.scheduler import commands, events
 from scheduler_core.scheduler.commands import Command, Run, Signal
-from scheduler_core.scheduler.events import Ending, Event, Exited, RunId, Stopped, Usage
+from scheduler_core.scheduler.events import Ending, Event, Exited, RunFailed, RunId, Stopped, Usage
 from scheduler_core.scheduler.scheduler import Scheduler
 from scheduler_core.scheduler.step import Host, Instant, Reply, Step
 
@@ -25,6 +25,8 @@ class Behaviour:
     cpus: float = 1.0
     memory_mb: float = 1.0
     ignores_vacate: bool = False
+    #: Ends the run in place of an exit, so that the job is held.
+    failure: RunFailed | None = None
 
 
 @dataclass(slots=True)
@@ -68,6 +70,8 @@ class Simulator:
         #: What each probe prints; one that is missing fails.
         self.probes: dict[str, ClassAd] = {}
         self.load = 0.0
+        #: If False, the clock does not stop for the scheduler's timers, which then fire late.
+        self.is_punctual = True
         self.inbox: deque[Event] = deque()
 
     @property
@@ -117,7 +121,7 @@ class Simulator:
             run = process.run
             watched.setdefault(run.machine, []).append(run.id)
             if process.ends <= now:
-                self.end(process, Exited(process.behaviour.exit_code))
+                self.end(process, process.behaviour.failure or Exited(process.behaviour.exit_code))
             elif now >= process.measured + interval:
                 process.measured, process.is_known = now, True
                 self.tell(run.machine, events.RunMeasured(run.id, process.usage(now)))
@@ -168,7 +172,7 @@ class Simulator:
     def _next_wake(self) -> float:
         """When to stop the clock next: at a deadline, an exit, or a process's first measurement."""
         interval, deadline = self.scheduler.config.usage_interval, self.scheduler.next_deadline()
-        wakes = [math.inf if deadline is None else deadline]
+        wakes = [deadline if deadline is not None and self.is_punctual else math.inf]
         for process in self.alive():
             wakes += process.ends, math.inf if process.is_known else process.measured + interval
         return min(wakes)

@@ -63,20 +63,7 @@ class VirtualPool:
 
     def submit(self, text: str, *, user: str = "user") -> list[JobId]:
         """Submit the text of a submit file. Jobs that can start do so at once."""
-        caller = _caller(user)
-
-        def reserve() -> int:
-            return expect(self._simulator.feed(events.ReserveCluster(caller)), int)
-
-        submitter = Submitter(now=int(self.now), name=user)
-        expanded = expand_submit(text, submitter=submitter, next_cluster=reserve)
-        clusters = [
-            NewCluster(read_ad(each.common), list(map(read_ad, each.jobs)), each.number)
-            for each in expanded.clusters()
-        ]
-        commands = {ad.string("Cmd") for each in clusters for ad in (each.common, *each.jobs)}
-        resolved = {command: str(Path(command).resolve()) for command in commands}
-        return expect(self._request(events.Submit(caller, clusters, resolved)), Submitted).ids
+        return expect(self._request(submission(self._simulator, text, user)), Submitted).ids
 
     def act(
         self, action: JobAction, ids: Sequence[JobId], *, user: str | None = None
@@ -99,15 +86,7 @@ class VirtualPool:
             self._simulator.probes[name] = ClassAd(attributes)
 
     def snapshot(self) -> Snapshot:
-        self._simulator.settle()
-        scheduler = self._simulator.scheduler
-        return Snapshot(
-            now=self.now,
-            jobs=tuple(Job(view.id, view.ad) for view in scheduler.jobs(_ADMIN)),
-            slots=tuple(map(Slot.of, scheduler.slots())),
-            users=tuple(scheduler.users()),
-            settings=scheduler.settings(),
-        )
+        return snapshot_of(self._simulator)
 
     def history(self) -> list[Job]:
         """The jobs that have left the queue, newest first."""
@@ -118,6 +97,36 @@ class VirtualPool:
         if isinstance(reply, Refusal):
             raise (PermissionError if reply.is_denied else ValueError)(reply.message)
         return reply
+
+
+def submission(simulator: Simulator, text: str, user: str) -> events.Submit:
+    """The request for the text of a submit file, with its cluster numbers reserved."""
+    caller = _caller(user)
+
+    def reserve() -> int:
+        return expect(simulator.feed(events.ReserveCluster(caller)), int)
+
+    submitter = Submitter(now=int(simulator.now.wall), name=user)
+    expanded = expand_submit(text, submitter=submitter, next_cluster=reserve)
+    clusters = [
+        NewCluster(read_ad(each.common), list(map(read_ad, each.jobs)), each.number)
+        for each in expanded.clusters()
+    ]
+    commands = {ad.string("Cmd") for each in clusters for ad in (each.common, *each.jobs)}
+    resolved = {command: str(Path(command).resolve()) for command in commands}
+    return events.Submit(caller, clusters, resolved)
+
+
+def snapshot_of(simulator: Simulator) -> Snapshot:
+    simulator.settle()
+    scheduler = simulator.scheduler
+    return Snapshot(
+        now=simulator.now.wall,
+        jobs=tuple(Job(view.id, view.ad) for view in scheduler.jobs(_ADMIN)),
+        slots=tuple(map(Slot.of, scheduler.slots())),
+        users=tuple(scheduler.users()),
+        settings=scheduler.settings(),
+    )
 
 
 def _caller(user: str | None) -> Caller:

@@ -7,6 +7,7 @@ import pytest
 
 from scheduler_core.classad import parse
 from scheduler_core.diagnosis.idle.exclude_machine import with_clause, without_clause
+from scheduler_core.files.recording_options import RecordTable
 from scheduler_core.model import Snapshot
 from scheduler_core.pools import BadRequest, Refused
 from scheduler_core.watchdog.config import load_config
@@ -37,6 +38,8 @@ VERSION_1 = """{"version": 1, "actions": [1700000000.0],
         ("[hold_hung]\nsubcode = 4\n[[release]]\ncode = 1\nsubcode = 5", "a person made"),
         ("[[release]]\ncode = 15", "a person made"),
         ("[[release]]\ncode = 13\ntries = 0", r"release\[1\].tries"),
+        ("record = true", "record: expected a table"),
+        ("[record]\nevery = 0", "record.every: it must be at least 1"),
         ('hook = "./missing"', "hook: .*missing is not a program"),
         ('prometheus = "no/such.prom"', "prometheus: .*no is no folder"),
     ],
@@ -58,6 +61,20 @@ def test_the_manuals_example_loads_however_it_is_saved(tmp_path):
     )
     assert load_config(tmp_path / "a") == load_config(tmp_path / "b")
     assert load_config(tmp_path / "a").rules == ["move_off_silent", "hold_hung", "release"]
+
+
+def test_the_record_table_is_read_with_its_folder_and_its_lines(tmp_path):
+    path = tmp_path / "watchdog.toml"
+    path.write_text('[Record]\nTo = "past"\nevery = "2 min"\nkeep = "3 d"\nmax_size = "1 GB"\n')
+    wanted = RecordTable(to=tmp_path / "past", every=120, keep=3 * 86400, max_bytes=1024**3)
+    assert load_config(path).record == wanted
+    path.write_text("[record]\n")
+    assert load_config(path).record == RecordTable()
+    path.write_text("")
+    assert load_config(path).record is None
+    path.write_text('interval = 5\n[record]\nkeep = "long"\n')
+    with pytest.raises(BadRequest, match=r"watchdog.toml:3: record.keep: expected such as"):
+        load_config(path)
 
 
 def test_a_dump_gets_no_watchdog(cli):

@@ -56,6 +56,7 @@ def test_unset_keys_are_listed_beside_those_that_are_set():
         ("limits.db.write", "", "3"),
         ("machine.a.b.attributes", "", "{ Fast = true }"),
         ("machine.a.b", '{ name = "a.b", cpus = 2 }', ""),
+        ("record", "", "{ every = 5 }"),
         ("probe.db", "", '{ name = "db", command = "/bin/true" }'),
     ],
 )

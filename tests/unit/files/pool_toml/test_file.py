@@ -152,7 +152,7 @@ def test_a_mistake_is_told_with_its_line(mistake, line):
 @pytest.mark.parametrize(
     ("kind", "config", "elsewhere"),
     [
-        ("pool", model.PoolConfig, {"system_policy", "limits", "ec2", *ENTRIES}),
+        ("pool", model.PoolConfig, {"system_policy", "limits", "ec2", "record", *ENTRIES}),
         ("ec2", model.EC2Config, set()),
         ("machine", model.MachineConfig, set()),
         ("probe", model.ProbeConfig, set()),

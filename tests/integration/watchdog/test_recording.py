@@ -1,0 +1,50 @@
+"""The watchdog records HTCondor's pool, as watchdog.toml asks."""
+
+from contextlib import closing
+
+from scheduler_core.recording.reader import Recording
+from scheduler_core.recording.writing.store import Store
+from tests.integration.watchdog.test_on_real_daemons import watchdog
+from tests.support.real_condor import NEVER_RUNS
+from tests.support.waiting import wait_until
+
+
+def recorded_kinds(folder):
+    with closing(Recording(folder)) as recording:
+        return {each.kind for each in recording.events()} if recording.moments() else None
+
+
+def test_an_empty_table_records_where_as_of_looks(condor, tmp_path, cli):
+    job = f"{condor.submit(NEVER_RUNS)}.0"
+    with watchdog(tmp_path, "[record]\n") as dog:
+        dog.wait_for(event="appeared")
+        wait_until(lambda: job in cli("--condor", "queue", "--as-of", "now").out, "a moment")
+    live = cli("--condor", "why", job, "--json").json
+    condor.clear_queue()
+    assert cli("--condor", "why", job, "--json", "--as-of", "now").json == live
+
+
+def test_it_watches_on_while_it_cannot_record_and_then_takes_over(condor, tmp_path, capfd):
+    folder = tmp_path / "past"
+    folder.touch()
+    logged = []
+
+    def log():
+        logged.append(capfd.readouterr().err)
+        return "".join(logged)
+
+    with watchdog(tmp_path, '[record]\nevery = 1\nto = "past"\n') as dog:
+        wait_until(lambda: "not recording" in log(), "the warning")
+        condor.submit(NEVER_RUNS)
+        rule = dog.wait_for(event="appeared")["rule"]
+        with closing(Store(tmp_path / "taken")):
+            folder.unlink()
+            folder.symlink_to("taken")
+            condor.clear_queue()
+            dog.wait_for(event="cleared", rule=rule)
+            assert recorded_kinds(folder) is None
+        wait_until(lambda: recorded_kinds(folder) is not None, "a first moment")
+        condor.submit(NEVER_RUNS)
+        wait_until(lambda: "submitted" in recorded_kinds(folder), "the new job")
+    assert log().count("not recording") == 1
+    Store(folder).close()
