@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from scheduler_core.audit.pool import auditor_of
@@ -17,6 +18,7 @@ from scheduler_core.job_log.timeline_entries import (
 )
 from scheduler_core.model import Ability, Job, Outcome, units
 from scheduler_core.pools.pool import Pool, PoolError, Stream
+from scheduler_core.recording.moment import Event
 from scheduler_core.recording.reader import Recording
 from scheduler_core.recording.waits import Wait
 
@@ -34,6 +36,7 @@ _ACTS = {
 }
 _ENDS_A_WAIT = (EntryKind.MATCHED, EntryKind.STARTED, EntryKind.HELD, EntryKind.REMOVED)
 _BEGINS_A_WAIT = (EntryKind.RELEASED, EntryKind.EVICTED)
+_RECORDED = (EntryKind.STARTED, EntryKind.EVICTED, EntryKind.HELD, EntryKind.RELEASED)
 _OF_A_RUN = (EntryKind.INPUT, EntryKind.STARTED)
 
 
@@ -58,6 +61,7 @@ class TimelineBuilder:
 
     def __init__(self, pool: Pool, recording: Recording | None = None) -> None:
         self._recording, self._until = recording, pool.info.as_of or math.inf
+        self._last_recorded: tuple[object, tuple[list[Wait], list[Event]]] = None, ([], [])
         self._log = FileTail(pool, Stream.LOG)
         self._auditor = auditor_of(pool)
         self._trail_version: object = None
@@ -67,38 +71,42 @@ class TimelineBuilder:
         """`clock_lead` is how far the pool's clock is ahead of this machine's."""
         in_ad = entries_in_ad(job)
         logged, gap = self._logged(job, in_ad)
-        entries = _filled_in(logged, in_ad) if logged else in_ad
+        waits, events = self._recorded(job, with_events=not logged)
+        entries = _filled_in(logged, in_ad) if logged else _with_events(in_ad, events, job)
+        if not logged:
+            gap = (
+                f"These steps are from the job's ad and the recording: {gap}."
+                if events
+                else _only_the_ad(job, gap)
+            )
         since = job.ad.integer("QDate") - SLACK_SECONDS
         acts = [act for act in self._acts(job, clock_lead) if act.time >= since]
         for place, act in enumerate(acts, 1):
             _add_act(entries, act, acts[place:])
-        return Timeline(tuple(entries), gap, is_over(job), tuple(self._waits(job, entries)))
+        return Timeline(tuple(entries), gap, is_over(job), _ended_by(entries, waits))
 
-    def _waits(self, job: Job, entries: Sequence[TimelineEntry]) -> list[Wait]:
-        """A recording learns of a wait's end only at its next diagnosis; the steps tell better."""
-        try:
-            waits = self._recording.waits(job, self._until) if self._recording else []
-        except PoolError:
-            return []
-        ends = [entry.time for entry in entries if entry.kind in _ENDS_A_WAIT]
-        began = [entry.time for entry in entries if entry.kind in _BEGINS_A_WAIT]
-
-        def end_of(wait: Wait) -> float:
-            idle_since = max([wait.start, *(time for time in began if time < wait.end)])
-            return min([wait.end, *(time for time in ends if time >= idle_since)])
-
-        return [wait._replace(end=end_of(wait)) for wait in waits if end_of(wait) > wait.start]
+    def _recorded(self, job: Job, *, with_events: bool) -> tuple[list[Wait], list[Event]]:
+        recording = self._recording
+        with suppress(PoolError):
+            if recording and recording.database.exists:
+                asked = job.id, with_events, recording.span
+                if self._last_recorded[0] != asked:
+                    events = recording.events_of_job(job, self._until) if with_events else []
+                    self._last_recorded = asked, (recording.waits(job, self._until), events)
+                return self._last_recorded[1]
+        return [], []
 
     def _logged(self, job: Job, in_ad: Sequence[TimelineEntry]) -> tuple[list[TimelineEntry], str]:
+        """The log's entries, with what they may lack; or none, with the cause."""
         try:
             self._log.catch_up(job)
         except PoolError as error:
-            return [], _only_the_ad(job, str(error))
+            return [], str(error)
         events = read_events(self._log.kept, job.ad.integer("QDate"))
         found = (entry_of(event, job.ad.integer("JobSuccessExitCode")) for event in events)
         entries, may_be_an_hour_off = own_entries([entry for entry in found if entry], job, in_ad)
         if not entries:
-            return [], _only_the_ad(job, f"{self._log.place} has no event of this job")
+            return [], f"{self._log.place} has no event of this job"
         if entries[0].kind is not EntryKind.SUBMITTED:
             return entries, f"The job's first events were not found in {self._log.place}."
         if [entry.kind for entry in entries[1:2]] == [EntryKind.RELEASED]:
@@ -134,6 +142,34 @@ class TimelineBuilder:
             for item in record.items
             if item.subject == name and item.outcome == Outcome.DONE and record.action in _ACTS
         ]
+
+
+def _ended_by(entries: Sequence[TimelineEntry], waits: Sequence[Wait]) -> tuple[Wait, ...]:
+    """A recording learns of a wait's end only at its next diagnosis; the steps tell better."""
+    ends = [entry.time for entry in entries if entry.kind in _ENDS_A_WAIT]
+    began = [entry.time for entry in entries if entry.kind in _BEGINS_A_WAIT]
+
+    def ended(wait: Wait) -> Wait:
+        idle_since = max([wait.start, *(time for time in began if time < wait.end)])
+        return wait._replace(end=min([wait.end, *(time for time in ends if time >= idle_since)]))
+
+    return tuple(wait for wait in map(ended, waits) if wait.end > wait.start)
+
+
+def _with_events(
+    in_ad: Sequence[TimelineEntry], events: Sequence[Event], job: Job
+) -> list[TimelineEntry]:
+    """Add the earlier runs and holds, which the ad has lost."""
+    entries, last_start = list(in_ad), job.ad.integer("JobCurrentStartDate")
+    for event in events:
+        if event.kind in _RECORDED and (event.kind != "started" or event.time < last_start):
+            detail = event.text.partition(": ")[2] or f"on {event.machine}" * bool(event.machine)
+            entry = TimelineEntry(event.time, EntryKind(event.kind), detail, source="recording")
+            if (same := _duplicate_of(entries, entry)) is None:
+                _insert(entries, entry)
+            else:
+                entries[same] = replace(entries[same], detail=entries[same].detail or detail)
+    return entries
 
 
 def _only_the_ad(job: Job, cause: str) -> str:

@@ -38,7 +38,7 @@ class TimelineEntry:
     detail: str = ""
     #: Who acted, if the audit trail knows.
     by: str = ""
-    #: "log", "ad" or "audit".
+    #: "log", "ad", "audit" or "recording".
     source: str = "ad"
 
 

@@ -7,10 +7,13 @@ from itertools import islice
 
 from scheduler_core.classad import BudgetExceeded, ClassAd, Expr, holds
 from scheduler_core.classad.ad import NotFetched
+from scheduler_core.classad.references import names_in
+from scheduler_core.diagnosis.analysis.resource_usage import PEAK_USE_ATTRIBUTES
 from scheduler_core.model import Ability, Job, JobId, JobRef, Listing, Snapshot
 from scheduler_core.model.finished_job import FinishedJobs
 from scheduler_core.model.job import select
-from scheduler_core.pools.condor.cache.job_projection import LISTED
+from scheduler_core.pools.condor.cache.job_projection import LISTED_KEYS, as_listed
+from scheduler_core.pools.for_diagnosis import filled_from_like_jobs
 from scheduler_core.pools.pool import BadRequest, FilePart, Pool, PoolInfo, Refs, Refused, Stream
 from scheduler_core.pools.schedd_names import check_schedds
 from scheduler_core.pools.widening import not_recorded
@@ -18,7 +21,10 @@ from scheduler_core.recording.format.database import FINISHED_COLUMNS
 from scheduler_core.recording.format.rows import job_key
 from scheduler_core.recording.reader import Recording
 
-_LISTED_KEYS = frozenset(map(str.lower, LISTED))
+#: What a job that was only listed has itself, or is sure to share with the jobs like it.
+_ALIKE = LISTED_KEYS.union(
+    map(str.lower, (*PEAK_USE_ATTRIBUTES, "CpusUsage", "ConcurrencyLimits", "GridResource"))
+)
 _MOST_JOBS_STAMPED = 2000
 
 
@@ -76,7 +82,7 @@ class RecordedPool(Pool):
         silent = {feed.schedd for feed in feeds if feed.problem}
         clusters = None if refs is None else {ref.cluster for ref in refs}
         jobs = [
-            job if job.is_whole or not (whole or constraint) else _as_listed(job)
+            job if job.is_whole or not (whole or constraint) else as_listed(job)
             for job in snapshot.jobs
             if (clusters is None or job.id.cluster in clusters) and job.id.schedd not in silent
         ]
@@ -88,6 +94,12 @@ class RecordedPool(Pool):
         # `Listing.time` falls back on when a feed was read, which is by the recorder's clock.
         feeds = [feed if feed.problem else replace(feed, read_at=snapshot.now) for feed in feeds]
         return Listing(jobs=chosen, factories=factories, feeds=tuple(feeds))
+
+    def jobs_for(self, expressions: Collection[Expr]) -> Listing:
+        if not all(names_in(expr) <= _ALIKE for expr in expressions):
+            return self.jobs()
+        listing = self.jobs(whole=False)
+        return replace(listing, jobs=filled_from_like_jobs(listing.jobs))
 
     def history(
         self, refs: Refs = None, constraint: Expr | None = None, *, limit: int = 1000
@@ -142,10 +154,6 @@ def _evaluating() -> Iterator[None]:
         raise BadRequest(f"the constraint was stopped: {error}") from None
     except NotFetched as missing:
         raise not_recorded(missing) from None
-
-
-def _as_listed(job: Job) -> Job:
-    return replace(job, ad=job.ad.projected(_LISTED_KEYS))
 
 
 def _stamped(snapshot: Snapshot, jobs: Iterable[Job]) -> tuple[Job, ...]:

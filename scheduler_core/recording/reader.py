@@ -113,19 +113,28 @@ class Recording:
                 ids = (job_id(key.rpartition(" ")[0]) for key in rows)
                 yield from map(Job, ids, ads, [ad.fetched is None for ad in ads])
 
-    def events(self, since: float = 0, until: float = math.inf) -> list[Event]:
+    def events(self, since: float = 0, until: float = math.inf, naming: str = "") -> list[Event]:
         """Oldest first. An event has its own time, which is before that of its reading."""
         times = self.database.query(
             "SELECT time FROM moments WHERE time >= ? AND first_event <= ?", since, until
         )
-        lines = (line for (time,) in cancellable(times, 1) for line in self._lines("events", time))
+        lines = (
+            line
+            for (time,) in cancellable(times, 1)
+            for line in self._lines("events", time, naming)
+        )
         found = [Event(*each) for line in lines for each in line if since <= each[0] <= until]
         return sorted(found, key=lambda event: event.time)
 
+    def events_of_job(self, job: Job, until: float) -> list[Event]:
+        """As `events`, but far quicker, since only the lines that name the job are parsed."""
+        since, name = job.ad.integer("QDate"), str(job.id)
+        if job.status.is_finished:
+            until = min(until, job.ad.integer("EnteredCurrentStatus"))
+        return [each for each in self.events(since, until, name) if each.subject == name]
+
     def waits(self, job: Job, until: float) -> list[Wait]:
         """Why the job was idle, oldest first. What was not recorded is left out."""
-        if not self.database.exists:
-            return []
         rounds = self.database.query(
             "SELECT moment, reasons FROM waits WHERE cluster_id = ? AND schedd = ? AND moment <= ?"
             " ORDER BY moment", job.id.cluster, job.id.schedd, until,
@@ -157,7 +166,7 @@ class Recording:
         choice = "SELECT time, is_full FROM moments WHERE time BETWEEN ? AND ? ORDER BY time"
         for time, is_full in cancellable(self.database.query(choice, first, last), 1):
             found = [
-                r[key] for name, r in self._lines("changes", time) if name == part and key in r
+                r[key] for name, r in self._lines("changes", time, key) if name == part and key in r
             ]
             if found or is_full:
                 row, before = changed(row, found[0] if found else None), state
@@ -165,10 +174,10 @@ class Recording:
                 if state != before and time != first:
                     yield time
 
-    def _lines(self, column: str, time: int) -> list[Any]:
+    def _lines(self, column: str, time: int, naming: str = "") -> list[Any]:
         with self.database.using() as connection:
             found = connection.execute(f"SELECT {column} FROM moments WHERE time = ?", [time])
-            return [line for (stored,) in found.fetchall() for line in lines_in(stored)]
+            return [line for (stored,) in found.fetchall() for line in lines_in(stored, naming)]
 
     def close(self) -> None:
         self.database.close()

@@ -74,9 +74,11 @@ def compressed(lines: Iterable[object]) -> bytes:
     return stored.getvalue()
 
 
-def lines_in(stored: bytes) -> Iterator[Any]:
+def lines_in(stored: bytes, naming: str = "") -> Iterator[Any]:
+    """With `naming`, only the lines that have this string."""
+    sought = json.dumps(naming).encode() if naming else b""
     with gzip.open(io.BytesIO(stored)) as file:
-        yield from map(json.loads, yielding(file, 1))
+        yield from (json.loads(line) for line in yielding(file, 1) if sought in line)
 
 
 def in_lines(parts: Mapping[str, Mapping[str, Change]]) -> Iterator[tuple[str, dict[str, Change]]]:

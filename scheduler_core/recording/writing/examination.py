@@ -8,7 +8,7 @@ from scheduler_core.diagnosis.findings import Diagnosis, Finding, Verdict
 from scheduler_core.diagnosis.health.unread_feeds import unread
 from scheduler_core.diagnosis.idle.deferral import DEFERRED
 from scheduler_core.diagnosis.idle.waiting_for_resources import BUSY, NO_ROOM, OUT_OF_SERVICE
-from scheduler_core.diagnosis.idle.why_idle import READY
+from scheduler_core.diagnosis.idle.why_idle import READY, WINDOW
 from scheduler_core.diagnosis.negotiation import competition, limit_causes
 from scheduler_core.diagnosis.why import why_queue
 from scheduler_core.diagnosis.wording import join_names
@@ -19,6 +19,7 @@ from scheduler_core.recording.waits import by_cluster
 _REASONS: dict[str, str] = {
     READY: "for the next negotiation",
     DEFERRED: "for its start time",
+    WINDOW: "for opening hours",
     BUSY: "for a free slot",
     OUT_OF_SERVICE: "for a machine in service",
     limit_causes.QUOTA: "at its group's quota",
@@ -27,6 +28,15 @@ _REASONS: dict[str, str] = {
     **dict.fromkeys(
         (competition.TAKEN, competition.LATER_CYCLE, competition.USER_PRIORITY), "behind other jobs"
     ),
+    # These are the embedded scheduler's WaitCodes.
+    "deferral": "for its start time",
+    "hours": "for opening hours",
+    "concurrency": "at a concurrency limit",
+    **dict.fromkeys(("priority", "reserved"), "behind other jobs"),
+    **dict.fromkeys(("stopping", "unconfirmed"), "for its last run to stop"),
+    "backoff": "to be tried again",
+    "route": "for room on its route",
+    **dict.fromkeys(("remote", "unreachable"), "for its remote resource"),
 }
 _RESOURCES = {"cpus": "cores", "gpus": "GPUs"}
 

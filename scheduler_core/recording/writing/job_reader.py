@@ -8,7 +8,7 @@ from scheduler_core.diagnosis.past.failed_attempts import has_restarted
 from scheduler_core.files.event_log import EventFilter
 from scheduler_core.model import Job, JobId, Listing, Snapshot, finished_job
 from scheduler_core.model.units import MB
-from scheduler_core.pools.condor.cache.job_projection import LISTED
+from scheduler_core.pools.condor.cache.job_projection import LISTED, as_listed
 from scheduler_core.pools.for_diagnosis import RECENT_JOBS, like_jobs_key
 from scheduler_core.pools.pool import Pool, PoolError, Stream
 from scheduler_core.support.cancel import yielding
@@ -18,14 +18,14 @@ FEW_JOBS = 2000
 _JOBS_PER_QUERY = 2000
 _LOGS_PER_READING, _LOG_BYTES, _LOG_BYTES_KEPT = 20, 2 * MB, 64 * 1024
 _WHOLE_RECORDS, _MOST_RECORDS = 5000, 100_000
-# Past the newest records, only what `history`, `usage`, `events` and `doctor` read is kept.
+# Of older records, only what `history`, `usage`, `events`, `timeline` and `doctor` read is kept.
 _RECORD_ATTRIBUTES = sorted({
     *LISTED, *finished_job.ATTRIBUTES, "DAGParentNodeNames", "ExitSignal", "JobLastStartDate",
     "JobMaterializeDate", "LastHoldReason", "LastJobStatus", "LastVacateTime", "ReleaseReason",
-    "RemoveReason", "VacateReason", "VacateReasonCode", "DiskProvisioned",
+    "RemoveReason", "VacateReason", "VacateReasonCode", "DiskProvisioned", "LastMatchTime",
+    "VacateReasonSubCode",
 })  # fmt: skip
 _RECORD_KEYS = frozenset(map(str.lower, _RECORD_ATTRIBUTES))
-_LISTED_KEYS = frozenset(map(str.lower, LISTED))
 
 
 class QueueReader:
@@ -75,7 +75,7 @@ class QueueReader:
         while jobs := list(islice(rest, _JOBS_PER_QUERY)):
             # A job that could not be read whole has left, or else it is tried again next time.
             self._unread |= {job.id: job.id for job in jobs if job.id in wanted}
-            yield [job if job.is_whole else _as_listed(job) for job in jobs]
+            yield [job if job.is_whole else as_listed(job) for job in jobs]
 
     def _in_turn(self, snapshot: Snapshot) -> tuple[Job, ...]:
         """A listing does not show every change, such as an edit of a policy."""
@@ -103,10 +103,6 @@ class QueueReader:
             events = EventFilter(each)(log.data)[-_LOG_BYTES_KEPT:].decode(errors="replace")
             logs[each] = ClassAd({"Place": log.place, "Events": events})
         return logs
-
-
-def _as_listed(job: Job) -> Job:
-    return Job(job.id, job.ad.projected(_LISTED_KEYS), is_whole=False)
 
 
 class HistoryReader:

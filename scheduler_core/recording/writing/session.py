@@ -196,7 +196,9 @@ class Session:
     def _with_newer_parts(self, snapshot: Snapshot) -> Snapshot:
         """The jobs may need more of the slots, and the other parts have arrived meanwhile."""
         needs = self._needs.reading_whole() if self._has_few_slots else self._needs
-        newer = self._pool.snapshot_for(replace(needs, has_jobs=False), wait=_PATIENCE_SECONDS)
+        # Only a call with no limit waits for every part, and at first none is in the cache.
+        wait = None if self._is_first else _PATIENCE_SECONDS
+        newer = self._pool.snapshot_for(replace(needs, has_jobs=False), wait=wait)
         feeds = {(feed.name, feed.schedd): feed for feed in (*snapshot.feeds, *newer.feeds)}
         queue = {"jobs": snapshot.jobs, "factories": snapshot.factories}
         merged = replace(newer, feeds=tuple(feeds.values()), **queue)  # type: ignore[arg-type]

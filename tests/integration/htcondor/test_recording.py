@@ -121,7 +121,7 @@ def test_why_says_of_the_past_what_it_said_then(start_condor, cli, folder, monke
 
 
 @pytest.mark.each_release
-def test_events_are_those_of_the_jobs_own_log(condor, cli, folder):
+def test_events_tell_what_was_done_to_each_job(condor, cli, folder):
     def reach(job, status):
         wait_until(lambda: condor.queue().get(job) == status, f"status {status}")
 

@@ -177,3 +177,14 @@ def test_a_gap_is_no_part_of_a_wait(scripted):
     times = [scripted.record(then) for then in (60, 3600, 60, 60)]
     waits = scripted.recording.waits(scripted.whole[1, 0, ""], times[-1])
     assert [each[:2] for each in waits] == [(times[0], times[1]), (times[2], times[3])]
+
+
+def test_a_timeline_with_no_log_has_the_steps_that_the_ad_has_lost(scripted, cli):
+    life = ["started", "held", "released", "started", "completed"]
+    times, _ = live(scripted, life, range(9))
+    story = cli("--recording", scripted.folder, "timeline", "1.0", "--json").json
+    recorded = [each for each in story["steps"] if each["source"] == "recording"]
+    assert [(each["step"], each["time"]) for each in recorded] == [
+        *zip(life[:3], times[1:4], strict=True)
+    ]
+    assert (recorded[1]["detail"], "and the recording" in story["partial"]) == ("no room", True)

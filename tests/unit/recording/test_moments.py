@@ -210,6 +210,11 @@ def test_a_job_that_was_only_listed_is_diagnosed_through_one_like_it(long_queue)
     assert doctor(past).findings == doctor(long_queue).findings
 
 
+@pytest.mark.parametrize("words", ["limits", "holds", "users", "leases", "usage --by batch", "dag"])
+def test_a_command_needs_no_more_than_was_listed(long_queue, cli, words):
+    assert cli("--recording", long_queue.folder, *words.split()).status == 0
+
+
 def test_no_action_works_in_the_past(scripted, cli):
     scripted.submit(1)
     scripted.record()

@@ -12,6 +12,11 @@ _STATUS = (
     r"(?:^|error:? |status(?: code)?:? |returned |HTTP[ /\d.]* |: )(?P<status>{})\b"
     r"(?![.:/-]\w| (?:bytes|[kmg]i?b|ms|(?:milli)?seconds|files|of)\b)"
 )
+_NO_ROOM_FOR_INPUT = Meaning(
+    "No room for input", _UNWRITTEN,
+    "See that RequestDisk covers the input and that the machine has room. Then release it.",
+    when=FULL, attribute="RequestDisk",
+)  # fmt: skip
 
 TRANSFER_MEANINGS: dict[int | TransferStep, tuple[Meaning, ...]] = {
     TransferStep.READ_INPUT: (
@@ -32,6 +37,8 @@ TRANSFER_MEANINGS: dict[int | TransferStep, tuple[Meaning, ...]] = {
             "Replace the link with a copy, or send an archive, and then release the job.",
             recurs=True, when="symlinks to directories", attribute="TransferInput",
         ),
+        # A copy that fails is reported as a failure to read, but only its writing can lack room.
+        _NO_ROOM_FOR_INPUT,
         Meaning(
             "Input file could not be read", _UNREAD,
             "Check that the job's owner can read the file there, and then release it.",
@@ -39,11 +46,7 @@ TRANSFER_MEANINGS: dict[int | TransferStep, tuple[Meaning, ...]] = {
         ),
     ),
     TransferStep.WRITE_INPUT: (
-        Meaning(
-            "No room for input", _UNWRITTEN,
-            "See that RequestDisk covers the input and that the machine has room. Then release it.",
-            when=FULL, attribute="RequestDisk",
-        ),
+        _NO_ROOM_FOR_INPUT,
         Meaning(
             "Input file could not be written", _UNWRITTEN,
             "Look for two inputs of the same name.",

@@ -18,10 +18,16 @@ SCHEDULE_ATTRIBUTES = (
     "CronMinute", "CronHour", "CronDayOfMonth", "CronMonth", "CronDayOfWeek",
 )  # fmt: skip
 LISTED = (*LISTING_ATTRIBUTES, *SCHEDULE_ATTRIBUTES)
+LISTED_KEYS = frozenset(map(str.lower, LISTED))
 
 # Nearly every expression names a scope or the clock, so these are asked for from the start.
 _ALWAYS = frozenset({"clusterid", "procid", "my", "target", "currenttime"})
 _MOST_WIDENINGS, _MOST_NAMES_ADDED = 2, 60
+
+
+def as_listed(job: Job) -> Job:
+    """A listed job whose ad raises NotFetched for the names that a listing leaves out."""
+    return Job(job.id, job.ad.projected(LISTED_KEYS), is_whole=False)
 
 
 class Projection:
