@@ -151,3 +151,16 @@ def test_root_is_shown_a_jobs_output_only_as_its_owner_would_be(daemon, cli):
     assert cli("--state", daemon.state, "tail", FIRST).out == "mine\n"
     refused = cli("--state", daemon.state, "tail", FIRST, "--stream", "error")
     assert (refused.status, refused.out, "permission denied" in refused.err) == (1, "", True)
+
+
+def test_the_recording_has_everybodys_jobs_and_is_roots_alone(folder, start_daemon, cli):
+    daemon = start_daemon(SHARED + "[record]\nevery = 1\n", folder=folder)
+    submit_as_alice(daemon, UNTIL_LET_GO, "environment = TOKEN=not-for-others")
+
+    def recorded():
+        return cli("--state", daemon.state, "queue", "--long", "--as-of", "now").out
+
+    wait_until(lambda: '"alice"' in recorded(), "the job to be recorded")
+    assert "not-for-others" not in recorded()
+    read = subprocess.run(["ls", daemon.state / "recording"], user="bob", capture_output=True)
+    assert b"Permission denied" in read.stderr

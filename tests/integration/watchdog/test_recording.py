@@ -1,5 +1,6 @@
 """The watchdog records HTCondor's pool, as watchdog.toml asks."""
 
+import sqlite3
 from contextlib import closing
 
 from scheduler_core.recording.reader import Recording
@@ -48,3 +49,15 @@ def test_it_watches_on_while_it_cannot_record_and_then_takes_over(condor, tmp_pa
         wait_until(lambda: "submitted" in recorded_kinds(folder), "the new job")
     assert log().count("not recording") == 1
     Store(folder).close()
+
+
+def test_neither_a_round_nor_the_stop_waits_for_a_recorder_that_is_stuck(condor, tmp_path, capfd):
+    folder = tmp_path / "past"
+    Store(folder).close()
+    with closing(sqlite3.connect(folder / "recording.db")) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        with watchdog(tmp_path, '[record]\nto = "past"\n') as dog:
+            condor.submit(NEVER_RUNS)
+            dog.wait_for(event="appeared")
+    assert "not recording" not in capfd.readouterr().err, "the recorder was waited for"
+    assert recorded_kinds(folder) is None

@@ -22,8 +22,9 @@ def record_night(config_file: Path, state: Path, end: int) -> None:
     """The recording ends just before `end`, and appears only when it is whole."""
     config = load_pool_config(config_file)
     three = parse_time("03:00", end)
-    acts = story.acts()
-    times = sorted({*acts, *story.readings()})
+    last = int(end - 1 - three)
+    acts = story.acts() | {last - 1: story.empty_the_queue}
+    times = sorted(each for each in {*acts, *story.readings()} if each < last)
     behaviour = partial(story.behaviour, three=three)
     simulator = LoggingSimulator(
         config, this_host(state), three + times[0], behaviour, _FIRST_CLUSTER
@@ -33,12 +34,12 @@ def record_night(config_file: Path, state: Path, end: int) -> None:
     options = RecordingOptions(every=story.LONGEST_PAUSE)
     # The recorder's clock stands still, so that a busy computer does not make it skip work.
     with closing(Recorder(pool, unfinished, options, clock=lambda: 0)) as recorder:
-        for time in (each for each in times if three + each < end - 1):
+        for time in times:
             simulator.advance(three + time - simulator.now.wall)
             if time in acts:
                 acts[time](simulator)
             recorder.record()
-        simulator.advance(end - 1 - simulator.now.wall)
+        simulator.advance(three + last - simulator.now.wall)
         # The live demo begins with no history, which must not look like a loss of records.
         simulator.history.clear()
         recorder.record()

@@ -1,7 +1,7 @@
 """What the demo's users and its admin do. All that follows from it is the scheduler's doing.
 
-A time is in seconds from 03:00, when the disk of node2 fills. Nothing is left in the queue by the
-afternoon, since the live demo begins with an empty one.
+A time is in seconds from 03:00, when the disk of node2 fills. The last jobs end just before the
+live demo begins, since that has none of them.
 """
 
 import errno
@@ -12,7 +12,7 @@ from functools import partial
 from typing import NamedTuple
 
 from scheduler_core.classad import ClassAd
-from scheduler_core.model import CancelDrain, Drain, JobStatus, MachineAction, Release
+from scheduler_core.model import CancelDrain, Drain, JobStatus, MachineAction, Release, Remove
 from scheduler_core.model.slot import startd_of
 from scheduler_core.policy.hold_codes import HoldCode
 from scheduler_core.scheduler.events import ActOnJobs, ActOnMachines, Caller, RunFailed
@@ -68,8 +68,10 @@ _BATCHES = (
     _Batch("02:58", "bob", "call-variants", 40, 2, 0.9, 1, 1, _SMALL_NODES),
     _Batch("02:59", "dave", "database-import", 30, 2, 0.8, 1, 1, _SMALL_NODES),
     _Batch("06:00", "bob", "align-reads", 12, 200, 0.6, 2, 1, _NOT_DESKTOP),
-    _Batch("09:30", "alice", "train-model", 2, 170, 13, 16, 2, _GPU),
+    _Batch("09:10", "alice", "train-model", 2, 170, 13, 16, 2, _GPU),
     _Batch("11:00", "carol", "parameter-sweep", 10, 70, 3, 4, 2, _NOT_DESKTOP),
+    _Batch("12:10", "alice", "train-model", 4, 170, 13, 16, 2, _GPU),
+    _Batch("14:30", "bob", "align-reads", 12, 200, 0.6, 2, 1, _NOT_DESKTOP),
 )
 
 
@@ -125,3 +127,9 @@ def _act_on_node(action: MachineAction, simulator: Simulator) -> None:
 def _release(simulator: Simulator) -> None:
     held = [job.id for job in snapshot_of(simulator).jobs if job.status is JobStatus.HELD]
     simulator.request(ActOnJobs(_ADMIN, Release(f"{_FULL_NODE} is drained"), held))
+
+
+def empty_the_queue(simulator: Simulator) -> None:
+    """Jobs are left over only where summer time has made the day an hour shorter."""
+    jobs = [job.id for job in snapshot_of(simulator).jobs]
+    simulator.request(ActOnJobs(_ADMIN, Remove("the scheduler is to be restarted"), jobs))
